@@ -1,0 +1,49 @@
+import { z } from "zod";
+
+// Files are read as plain text values, so that `model: 3.10` stays "3.10". The schema gives each value its type.
+const text = z.union([z.string(), z.number().transform(String)], "expected text");
+const number = (range: z.ZodNumber = z.number()) =>
+  z
+    .union([z.number(), z.string().transform(Number)], "expected a number")
+    .refine(Number.isFinite, "expected a number, such as 0.5")
+    .pipe(range);
+const count = number(z.int("expected a whole number").positive());
+const amount = number(z.number().nonnegative());
+const flag = z.union([z.boolean(), z.stringbool()], "expected true or false");
+
+/** One `llm` block. docs/config.md describes each key. */
+export const llmSchema = z
+  .object({
+    api_type: text.transform((type) => type.toLowerCase()),
+    base_url: text,
+    api_key: text,
+    api_version: text,
+    model: text,
+    proxy: text,
+    timeout: amount,
+    stream: flag,
+    use_system_prompt: flag,
+    max_token: count,
+    context_length: count,
+    threads: count,
+    temperature: amount,
+    top_p: number(z.number().min(0).max(1)),
+    top_k: number(z.int().nonnegative()),
+    presence_penalty: number(),
+    frequency_penalty: number(),
+    repetition_penalty: amount,
+    seed: number(z.int()),
+    stop: z.union([text.transform((stop) => [stop]), z.array(text)], "expected text or a list"),
+    pricing_plan: text,
+    input_price: amount,
+    output_price: amount,
+    cached_input_price: amount,
+  })
+  .partial();
+
+/** An `llm` block as people write it. */
+export type LlmOptions = z.input<typeof llmSchema>;
+export type LlmBlock = z.output<typeof llmSchema>;
+
+/** What a provider is given: all layers merged, with the defaults of its `api_type` filled in. */
+export type LlmSettings = Readonly<LlmBlock & { api_type: string; model: string }>;

@@ -1,0 +1,91 @@
+/** Mistakes in what the user gave us: arguments, config or files. */
+const usageCodes = [
+  "INVALID_ARGUMENT",
+  "INVALID_CONFIG",
+  "MISSING_DEPENDENCY",
+  "INVALID_SAVE",
+  "MISSING_ROLE",
+  "STORAGE_IN_USE",
+] as const;
+
+/** Ways to stop that are not failures. A run turns them into the `reason` of its result. */
+const pauses = { BUDGET: "budget", WAITING: "waiting", ABORTED: "aborted", LIMIT: "limit" } as const;
+
+export type ErrorCode =
+  | (typeof usageCodes)[number]
+  | keyof typeof pauses
+  | "ACTION_FAILED"
+  | "NOT_JSON"
+  | "STORAGE_FAILED"
+  | "DOWNLOAD_FAILED"
+  | "MODEL_REFUSED"
+  | "MODEL_UNAVAILABLE"
+  | "MODEL_TIMEOUT"
+  | "RATE_LIMITED"
+  | "QUOTA_EXHAUSTED"
+  | "BAD_KEY"
+  | "CONTEXT_OVERFLOW"
+  | "OUTPUT_CUT_OFF"
+  | "EMPTY_ANSWER"
+  | "INVALID_ANSWER"
+  | "UNEXPECTED_CALL";
+
+export type StopReason = "done" | (typeof pauses)[keyof typeof pauses];
+
+export interface ErrorDetails {
+  cause?: unknown;
+  role?: string;
+  action?: string;
+  /** The HTTP status that a model server answered with. */
+  status?: number;
+  /** How long a server asked us to wait, in milliseconds. */
+  retryAfter?: number;
+  /** For `CONTEXT_OVERFLOW`: the model's window and the prompt's size, in tokens, where they are known. */
+  overflow?: { window?: number; promptTokens?: number };
+}
+
+const brand = Symbol.for("troupe.error");
+
+/** The one error that Troupe throws. `code` is stable; the message says what to do. */
+export class TroupeError extends Error {
+  override readonly name = "TroupeError";
+  readonly code: ErrorCode;
+  declare readonly role?: string;
+  declare readonly action?: string;
+  declare readonly status?: number;
+  declare readonly retryAfter?: number;
+  declare readonly overflow?: ErrorDetails["overflow"];
+
+  constructor(code: ErrorCode, message: string, { cause, ...details }: ErrorDetails = {}) {
+    super(message, cause === undefined ? undefined : { cause });
+    this.code = code;
+    Object.assign(this, details);
+    Object.defineProperty(this, brand, { value: true });
+  }
+
+  /** A user's module and the command may each have their own copy of this package. */
+  static override [Symbol.hasInstance](value: unknown): value is TroupeError {
+    return typeof value === "object" && value !== null && brand in value;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function isUsageError(error: unknown): boolean {
+  return error instanceof TroupeError && (usageCodes as readonly string[]).includes(error.code);
+}
+
+export function pauseOf(error: unknown): StopReason | undefined {
+  return error instanceof TroupeError ? (pauses as Partial<Record<ErrorCode, StopReason>>)[error.code] : undefined;
+}
+
+/** The error again, naming the role and action in which it happened. The innermost place wins. */
+export function blame(error: unknown, { role, action }: { role?: string; action?: string }): TroupeError {
+  if (error instanceof TroupeError && error.role !== undefined) return error;
+  const place = action === undefined ? role : `${role} (${action})`;
+  const code = error instanceof TroupeError ? error.code : "ACTION_FAILED";
+  const status = error instanceof TroupeError && error.status !== undefined ? { status: error.status } : {};
+  return new TroupeError(code, `${place}: ${messageOf(error)}`, { cause: error, role, action, ...status });
+}

@@ -1,0 +1,28 @@
+import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, afterEach, beforeEach, vi } from "vitest";
+
+// Every test gets an empty working folder and home, so no developer's config, key or Ollama is ever reached.
+const root = realpathSync(mkdtempSync(join(tmpdir(), "troupe-test-")));
+const checkout = process.cwd();
+
+for (const name of Object.keys(process.env)) {
+  if (/_API_KEY$|^OPENAI_|^TROUPE_LOG$|^FORCE_COLOR$/.test(name)) delete process.env[name];
+}
+
+beforeEach(() => {
+  const folder = mkdtempSync(join(root, "case-"));
+  for (const name of ["home", "project"]) mkdirSync(join(folder, name));
+  vi.stubEnv("HOME", join(folder, "home"));
+  vi.stubEnv("USERPROFILE", join(folder, "home"));
+  process.chdir(join(folder, "project"));
+});
+
+afterEach(() => {
+  process.chdir(checkout);
+  vi.unstubAllEnvs();
+  vi.restoreAllMocks();
+});
+
+afterAll(() => rmSync(root, { recursive: true, force: true }));

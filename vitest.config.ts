@@ -1,0 +1,24 @@
+import { fileURLToPath } from "node:url";
+import { defineConfig } from "vitest/config";
+
+const source = (path: string): string => fileURLToPath(new URL(`./src/${path}`, import.meta.url));
+
+export default defineConfig({
+  resolve: { alias: { "troupe/testing": source("testing/index.ts"), troupe: source("index.ts") } },
+  test: {
+    setupFiles: ["tests/support/isolate.ts"],
+    projects: [
+      { extends: true, test: { name: "offline", include: ["tests/*.test.ts"], testTimeout: 60_000 } },
+      {
+        extends: true,
+        test: {
+          name: "real",
+          include: ["tests/real/*.test.ts"],
+          testTimeout: 600_000,
+          hookTimeout: 600_000,
+          fileParallelism: false,
+        },
+      },
+    ],
+  },
+});
