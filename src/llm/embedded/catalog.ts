@@ -1,0 +1,58 @@
+/** A file of a repository on the hub. */
+export interface HubFile {
+  readonly repo: string;
+  readonly revision: string;
+  readonly path: string;
+}
+
+export interface Checksum {
+  readonly size: number;
+  readonly sha256: string;
+}
+
+/** A model as its publisher ships it, pinned to the byte. It needs converting. */
+export interface PublishedModel {
+  readonly name: string;
+  readonly repo: string;
+  readonly revision: string;
+  readonly files: Readonly<Record<string, Checksum>>;
+}
+
+function smolLm2(size: string, revision: string, config: Checksum, weights: Checksum): PublishedModel {
+  const name = `SmolLM2-${size}-Instruct`;
+  return {
+    name,
+    repo: `HuggingFaceTB/${name}`,
+    revision,
+    files: {
+      "config.json": config,
+      "tokenizer_config.json": {
+        size: 3764,
+        sha256: "4ec77d44f62efeb38d7e044a1db318f6a939438425312dfa333b8382dbad98df",
+      },
+      "tokenizer.json": { size: 2104556, sha256: "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c" },
+      "model.safetensors": weights,
+    },
+  };
+}
+
+export const catalog: readonly PublishedModel[] = [
+  smolLm2(
+    "135M",
+    "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+    { size: 861, sha256: "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a" },
+    { size: 269060552, sha256: "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c" },
+  ),
+  smolLm2(
+    "360M",
+    "a10cc1512eabd3dde888204e902eca88bddb4951",
+    { size: 846, sha256: "224f72354f10d617a359cc82ad15a3c96e866b9b2ffadb81997eeea9e88e22ee" },
+    { size: 723674912, sha256: "e6bffe7435d7ddc10fd3b9a9efd429dafbacb1cb17015fb5562664e7532bf86e" },
+  ),
+  smolLm2(
+    "1.7B",
+    "31b70e2e869a7173562077fd711b654946d38674",
+    { size: 908, sha256: "994f50b16abb4ae00880baefe03c10260b5bd608d2bf586f7056ca05a534feea" },
+    { size: 3422777952, sha256: "f55217be716b6a997b97b9d8d7eb6fad02e00858f5010ec24f64603c3a98a0e8" },
+  ),
+];
