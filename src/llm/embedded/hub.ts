@@ -125,10 +125,7 @@ export class Hub {
         lost(error);
       }
     }
-    // Readable.from would throw the disk's errors into the generator, where they would pass for the network's.
-    const source = chunks();
-    const iterator = { next: () => source.next(), return: () => source.return(undefined) };
-    await pipeline({ [Symbol.asyncIterator]: () => iterator }, createWriteStream(target, { flush: true }));
+    await pipeline(chunks(), createWriteStream(target, { flush: true }));
 
     const remedy = "Nothing was kept. Run again; if it fails again, check HF_ENDPOINT and your proxy.";
     if (size !== undefined && received !== size) {

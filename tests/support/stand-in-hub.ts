@@ -1,0 +1,39 @@
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { onTestFinished, vi } from "vitest";
+
+export const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
+
+async function serve(handler) {
+  const server = createServer(handler).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const stop = () => server.close().closeAllConnections();
+  onTestFinished(stop);
+  return { url: `http://127.0.0.1:${server.address().port}`, stop };
+}
+
+/**
+ * Serves `files` as huggingface.co does: the hub reports the checksum, and redirects to a storage host that has an
+ * ETag of its own. Replace `send` to spoil a download. HF_ENDPOINT points at it until the test ends.
+ */
+export async function standInHub(files) {
+  const hub = { requests: [], downloads: [], reportsChecksums: true, send: (response, bytes) => response.end(bytes) };
+  const fileFor = (request) => files[decodeURIComponent(request.url.split("/").at(-1))];
+  const storage = await serve((request, response) => {
+    hub.downloads.push(request);
+    response.setHeader("etag", `"${sha256(request.url)}"`);
+    hub.send(response, fileFor(request));
+  });
+  const front = await serve((request, response) => {
+    hub.requests.push(request);
+    const bytes = fileFor(request);
+    if (bytes === undefined) return response.writeHead(404).end();
+    const linked = hub.reportsChecksums && { "x-linked-etag": `"${sha256(bytes)}"`, "x-linked-size": bytes.length };
+    response.writeHead(302, { location: storage.url + request.url, ...linked }).end();
+  });
+  vi.stubEnv("HF_ENDPOINT", front.url);
+  vi.stubEnv("NO_PROXY", "127.0.0.1");
+  vi.stubEnv("no_proxy", "127.0.0.1");
+  return Object.assign(hub, { stop: front.stop });
+}
