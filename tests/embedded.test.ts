@@ -6,6 +6,7 @@ import {
   readdirSync,
   readFileSync,
   rmSync,
+  symlinkSync,
   utimesSync,
   writeFileSync,
 } from "node:fs";
@@ -391,6 +392,17 @@ describe("the cache", () => {
     const hub = await standInHub(checkpoint);
     expect((await failure(obtain(published(1e15), undefined, quiet))).message).toMatch(/needs .* GB .* are free/);
     expect(hub.requests).toEqual([]);
+  });
+
+  test.skipIf(!existsSync("/dev/full"))("a disk that fills up is not blamed on the network", async () => {
+    await standInHub(checkpoint);
+    const notice = (_, progress) => {
+      const scratch = cached().find((entry) => entry.includes(".partial-"));
+      if (progress === 0) symlinkSync("/dev/full", join(cache(), scratch, "model.safetensors"));
+    };
+    const error = await failure(obtain(published(), undefined, { signal: never, notice }));
+    expect(error).toMatchObject({ code: "STORAGE_FAILED", message: expect.stringMatching(/ENOSPC.*TROUPE_CACHE_DIR/) });
+    expect(cached()).toEqual([]);
   });
 
   test("a touched file is still used, and a damaged one is named", async () => {
