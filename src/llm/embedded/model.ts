@@ -20,13 +20,7 @@ export class LoadedModel {
     readonly runtime: Runtime,
     readonly weights: LlamaModel,
   ) {
-    const { resolveChatWrapper, ChatMLChatWrapper } = runtime.library;
-    const guess = resolveChatWrapper(weights, { warningLogs: false });
-    // The library's ChatML always adds a start token, which SmolLM2 would read as a second <|im_start|>.
-    this.template =
-      guess instanceof ChatMLChatWrapper
-        ? resolveChatWrapper(weights, { type: "jinjaTemplate", warningLogs: false })
-        : guess;
+    this.template = templateOf(runtime, weights);
   }
 
   static async load(runtime: Runtime, { kind, path }: ModelSource, signal: AbortSignal): Promise<LoadedModel> {
@@ -83,4 +77,14 @@ export class LoadedModel {
     const cores = Math.min(this.runtime.llama.cpuMathCores, availableParallelism());
     return Math.min(Math.max(Math.floor(cores / 2), 1), 8);
   }
+}
+
+function templateOf({ library }: Runtime, weights: LlamaModel): ChatWrapper {
+  const { general, tokenizer } = weights.fileInfo.metadata;
+  const isPlainChatMl = general.architecture === "llama" && tokenizer.chat_template?.includes("<|im_start|>");
+  // The library blocks for a second while it compares its built-in templates, so it guesses only when it must.
+  const guess = isPlainChatMl ? undefined : library.resolveChatWrapper(weights, { warningLogs: false });
+  // Its ChatML always adds a start token, which SmolLM2 would read as a second <|im_start|>.
+  if (guess && !(guess instanceof library.ChatMLChatWrapper)) return guess;
+  return library.resolveChatWrapper(weights, { type: "jinjaTemplate", warningLogs: false });
 }
