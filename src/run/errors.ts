@@ -73,6 +73,13 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** An error and its causes, outermost first. */
+export function causesOf(error: unknown): Error[] {
+  const chain: Error[] = [];
+  for (let link = error; link instanceof Error && !chain.includes(link); link = link.cause) chain.push(link);
+  return chain;
+}
+
 export function isUsageError(error: unknown): boolean {
   return error instanceof TroupeError && (usageCodes as readonly string[]).includes(error.code);
 }

@@ -1,0 +1,57 @@
+import type { ErrorCode, StopReason } from "./errors.js";
+import type { Charge, Usage } from "./ledger.js";
+
+/** Where in a run something happens. */
+export interface Place {
+  readonly role?: string;
+  readonly action?: string;
+  readonly round?: number;
+  /** The same for all events of one model call, and the path of that call in the journal. */
+  readonly call?: string;
+}
+
+export type WarningCode =
+  | "CONFIG"
+  | "UNKNOWN_ADDRESS"
+  | "NOBODY_WOKE"
+  | "EMPTY_MESSAGE"
+  | "NO_CHOICE"
+  | "UNKNOWN_PRICE"
+  | "OUTPUT_CUT_OFF"
+  | "JSON_REPAIRED"
+  | "HISTORY_TRIMMED"
+  | "PROMPT_TRUNCATED"
+  | "PROVIDER"
+  | "FALLBACK"
+  | "REQUEST_CHANGED"
+  | "SECRET_REDACTED"
+  | "ALSO_FAILED"
+  | "RECOVERY";
+
+export interface Warning {
+  readonly code: WarningCode;
+  readonly message: string;
+}
+
+/** Why a role did or did not take a message. The first two wake it. */
+export type Delivery = "addressed" | "watched" | "remembered" | "known" | "elsewhere";
+
+export type EventBody =
+  | { type: "runStart"; storage: string | false }
+  | { type: "runEnd"; reason: StopReason | "failed"; error?: ErrorCode; usage: Usage }
+  | { type: "turnStart"; news: readonly string[] }
+  | { type: "turnEnd" }
+  | { type: "delivery"; messageId: string; outcome: Delivery }
+  | { type: "callStart"; model: string }
+  | { type: "token"; text: string }
+  | { type: "reasoning"; text: string }
+  /** The call's text and reasoning so far are void: drop them. */
+  | { type: "reset" }
+  | { type: "retry"; reason: string; wait: number }
+  /** `usage` is this call's, and is absent if it failed. `total` is the run's. */
+  | { type: "callEnd"; model: string; usage?: Charge; total: Usage }
+  | { type: "question"; questionId: string; prompt: string }
+  | { type: "notice"; message: string; progress?: number }
+  | ({ type: "warning" } & Warning);
+
+export type RunEvent = Readonly<EventBody> & Place & { readonly run: string; readonly time: number };

@@ -1,0 +1,149 @@
+import { z } from "zod";
+import { chargeSchema } from "./ledger.js";
+import type { Store } from "./store.js";
+
+export const entrySchema = z.object({
+  /** Counts from 1 through the whole run. */
+  n: z.int().positive(),
+  time: z.number(),
+  kind: z.string(),
+  /** Present if the entry is the result of a step. */
+  path: z.string().optional(),
+  value: z.unknown().optional(),
+  usage: chargeSchema.optional(),
+  /** What was asked. It is kept for people to read; recovery does not need it. */
+  prompt: z.unknown().optional(),
+});
+export type Entry = z.infer<typeof entrySchema>;
+
+export const finishedStepSchema = entrySchema.pick({ n: true, kind: true, value: true }).extend({ path: z.string() });
+export type FinishedStep = z.infer<typeof finishedStepSchema>;
+
+interface StepNode {
+  finished?: FinishedStep;
+  children?: Map<string, StepNode>;
+}
+
+/**
+ * All that has happened in a run, in order. State changes only by following it, through the same listeners
+ * in a live run and in recovery, so the two cannot drift apart.
+ */
+export class Journal {
+  /** The number of the newest entry. */
+  length = 0;
+  /** Why the store stopped taking entries. Nothing new may start until it is attached again. */
+  failure: unknown;
+  readonly #steps: StepNode = {};
+  readonly #replayed = new WeakSet<FinishedStep>();
+  readonly #listeners: ((entry: Entry) => void)[] = [];
+  readonly #scrub: (text: string) => string;
+  #store: Store | undefined;
+  /** Entries made while no store could take them. Undefined in a run that is not saved. */
+  #unwritten: Entry[] | undefined = [];
+
+  constructor(scrub: (text: string) => string) {
+    this.#scrub = scrub;
+  }
+
+  follow(listener: (entry: Entry) => void): void {
+    this.#listeners.push(listener);
+  }
+
+  /** Writes an entry and applies it. It never throws over the store: see `failure`. */
+  append(fields: Omit<Entry, "n" | "time">): Promise<void> | undefined {
+    const entry = { n: this.length + 1, time: Date.now(), ...fields };
+    const written = this.#write(entry);
+    this.apply(entry);
+    return written;
+  }
+
+  /** Applies an entry that is already stored. */
+  apply(entry: Entry): void {
+    const { n, kind, path, value } = entry;
+    this.length = n;
+    if (path !== undefined) this.remember({ n, kind, path, value });
+    if (kind === "discard") for (const discarded of value as string[]) this.forget(discarded);
+    for (const listener of this.#listeners) listener(entry);
+  }
+
+  /** From now on entries go to this store, starting with any that had to wait. */
+  async attach(store: Store | undefined): Promise<void> {
+    const waiting = this.#unwritten ?? [];
+    this.#store = store;
+    this.failure = undefined;
+    this.#unwritten = store ? [] : undefined;
+    await Promise.all(waiting.map((entry) => this.#write(entry)));
+  }
+
+  /** Starts over from a snapshot that includes this many entries. */
+  reset(length: number): void {
+    this.length = length;
+    this.#steps.children = undefined;
+    this.#unwritten = [];
+  }
+
+  detach(): void {
+    this.#store = undefined;
+  }
+
+  /** Keeps a step's result for replay. What happened inside the step is no longer needed. */
+  remember(step: FinishedStep): void {
+    let node = this.#steps;
+    for (const name of step.path.split("/")) {
+      node.children ??= new Map();
+      const child = node.children.get(name) ?? {};
+      node.children.set(name, child);
+      node = child;
+    }
+    node.finished = step;
+    node.children = undefined;
+  }
+
+  /** The result of a step, if it has one. */
+  replay(path: string): FinishedStep | undefined {
+    const finished = this.#find(path.split("/"))?.finished;
+    if (finished) this.#replayed.add(finished);
+    return finished;
+  }
+
+  /** What an earlier try at this step finished. A faithful replay asks for all of it again. */
+  beginReplay(path: string): FinishedStep[] {
+    const earlier = this.finishedWithin(path);
+    for (const step of earlier) this.#replayed.delete(step);
+    return earlier;
+  }
+
+  wasReplayed(step: FinishedStep): boolean {
+    return this.#replayed.has(step);
+  }
+
+  /** The finished steps inside an unfinished one, oldest first. */
+  finishedWithin(path: string): FinishedStep[] {
+    const collect = (node: StepNode): FinishedStep[] =>
+      node.finished ? [node.finished] : [...(node.children?.values() ?? [])].flatMap(collect);
+    return collect(this.#find(path.split("/")) ?? {}).sort((a, b) => a.n - b.n);
+  }
+
+  /** Frees a result that its scheduler has taken into its own state. */
+  forget(path: string): void {
+    const names = path.split("/");
+    this.#find(names.slice(0, -1))?.children?.delete(names.at(-1) as string);
+  }
+
+  #find(names: string[]): StepNode | undefined {
+    return names.reduce<StepNode | undefined>((node, name) => node?.children?.get(name), this.#steps);
+  }
+
+  #write(entry: Entry): Promise<void> | undefined {
+    const fail = (error: unknown): undefined => {
+      this.failure ??= error;
+      this.#unwritten?.push(entry);
+    };
+    if (!this.#store || this.failure) return void this.#unwritten?.push(entry);
+    try {
+      return this.#store.append(this.#scrub(JSON.stringify(entry)))?.catch(fail);
+    } catch (error) {
+      return fail(error);
+    }
+  }
+}

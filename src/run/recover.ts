@@ -1,0 +1,78 @@
+import { z } from "zod";
+import { check } from "./check.js";
+import { messageOf, TroupeError } from "./errors.js";
+import { type Entry, entrySchema } from "./journal.js";
+import { tryJson } from "./json.js";
+import { capsSchema, spendingSchema } from "./ledger.js";
+import type { Run } from "./run.js";
+import type { StoredRun } from "./store.js";
+
+/** The kernel's part of a snapshot. */
+export const savedRunSchema = z.object({
+  id: z.string().regex(/^[\w-]+$/),
+  started: z.iso.datetime(),
+  status: z.enum(["new", "running", "failed", "done", "limit", "budget", "waiting", "aborted"]),
+  /** How many journal entries the snapshot includes. */
+  entries: z.int().nonnegative(),
+  budget: capsSchema,
+  spent: spendingSchema,
+});
+export type SavedRun = z.infer<typeof savedRunSchema>;
+
+const kernelEntries = { discard: z.array(z.string()), stop: z.object({ reason: savedRunSchema.shape.status }) };
+
+export function saveRun({ identity, status, journal, ledger }: Run): SavedRun {
+  return { ...identity, status, entries: journal.length, budget: ledger.caps, spent: ledger.spent };
+}
+
+export function restoreRun(run: Run, { id, started, status, entries, budget, spent }: SavedRun): void {
+  run.identity = { id, started };
+  run.status = status;
+  run.journal.reset(entries);
+  run.ledger.spent = spent;
+  // A cap that the program has set again is the one in force.
+  run.ledger.caps = { ...budget, ...run.ledger.caps };
+}
+
+export function damaged(place: string, what: string): TroupeError {
+  return new TroupeError(
+    "INVALID_SAVE",
+    `${place} is damaged: ${what}. Nothing was changed. Restore the file from a copy, or delete this line ` +
+      "and all after it to go on from there; the calls that they held are then made again.",
+  );
+}
+
+/** The journal entries that are newer than a snapshot, checked. `values` gives the shape of each known kind. */
+export function entriesAfter(
+  saved: SavedRun,
+  { journal, snapshotPlace }: StoredRun,
+  values: Record<string, z.ZodType>,
+): Entry[] {
+  if (!journal) return [];
+  if (journal.run !== saved.id) {
+    const remedy = "Put back the journal that belongs to it, or move this one away.";
+    throw new TroupeError(
+      "INVALID_SAVE",
+      `${snapshotPlace} and the journal beside it are of different runs. ${remedy}`,
+    );
+  }
+  const shapes = new Map<string, z.ZodType>(Object.entries({ ...kernelEntries, ...values }));
+  const entries: Entry[] = [];
+  // From the end, so that a long run that stopped cleanly has nothing to parse.
+  for (let index = journal.records.length - 1; index >= 0; index--) {
+    try {
+      const entry = check(entrySchema, tryJson(journal.records[index] as string), "it is not an entry");
+      if (entry.n <= saved.entries) break;
+      const shape = shapes.get(entry.kind);
+      if (shape) entry.value = check(shape, entry.value, `its ${entry.kind} is not valid`);
+      entries.push(entry);
+    } catch (error) {
+      throw damaged(journal.placeOf(index), messageOf(error));
+    }
+  }
+  entries.reverse();
+  const gap = entries.findIndex((entry, index) => entry.n !== saved.entries + index + 1);
+  if (gap < 0) return entries;
+  const place = journal.placeOf(journal.records.length - entries.length + gap);
+  throw damaged(place, `entry ${saved.entries + gap + 1} should stand here`);
+}

@@ -1,0 +1,228 @@
+import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { setImmediate as nextTick } from "node:timers/promises";
+import { causesOf, messageOf, pauseOf, type StopReason, TroupeError } from "./errors.js";
+import type { Warning } from "./events.js";
+import { Journal } from "./journal.js";
+import { Ledger, type Usage } from "./ledger.js";
+import { ReplayOrder } from "./replay-order.js";
+import { Reporter } from "./reporter.js";
+import { Scope } from "./scope.js";
+import { Secrets } from "./secrets.js";
+import type { RunIdentity, Store } from "./store.js";
+
+export type RunStatus = StopReason | "new" | "running" | "failed";
+
+export interface RunResult {
+  readonly reason: StopReason;
+  readonly usage: Usage;
+  /** The folder to resume from, or false if the run is not saved. */
+  readonly storage: string | false;
+  /** Every distinct warning of the run, so that none is lost when nobody listened. */
+  readonly warnings: readonly Warning[];
+}
+
+/** What a scheduler gives the kernel. */
+export interface Schedule {
+  /** Sets the work up. It precedes the first snapshot, so a saved run always has its input. */
+  begin(): void | Promise<void>;
+  /** Starts steps until none is left or one throws. */
+  play(scope: Scope): Promise<StopReason>;
+  /** The scheduler's state as a document. Needed only with a store. */
+  snapshot?(): string;
+}
+
+const longestWithoutBreath = 20;
+
+export function newId(): string {
+  return randomUUID().replaceAll("-", "");
+}
+
+/** One execution, from its first step to its last, however often it is stopped and resumed between them. */
+export class Run {
+  identity: RunIdentity = { id: newId(), started: new Date().toISOString() };
+  status: RunStatus = "new";
+  store: Store | undefined;
+  readonly secrets = new Secrets();
+  readonly ledger = new Ledger();
+  readonly reporter = new Reporter(() => this.identity.id, this.secrets);
+  readonly journal = new Journal((text) => this.scrubForStorage(text));
+  readonly replayOrder = new ReplayOrder();
+  readonly #pauses = new WeakSet<object>();
+  readonly #badResults = new WeakMap<Error, string[]>();
+  readonly #onAbort = new Set<() => void>();
+  readonly #leftovers = new Set<Promise<unknown>>();
+  #controller = new AbortController();
+  #driving = false;
+  #lastBreath = performance.now();
+  #breath: Promise<void> | undefined;
+
+  constructor() {
+    this.journal.follow(({ kind, value, usage }) => {
+      if (usage) this.ledger.add(usage);
+      if (kind === "stop") this.status = (value as { reason: RunStatus }).reason;
+    });
+  }
+
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  get isDriving(): boolean {
+    return this.#driving;
+  }
+
+  assertStopped(what: string): void {
+    if (!this.#driving) return;
+    throw new TroupeError("INVALID_ARGUMENT", `Cannot ${what} while the run is going on. Await it first.`);
+  }
+
+  /** Carries the run on until it stops, and says why it did. */
+  async drive(schedule: Schedule, signal?: AbortSignal): Promise<RunResult> {
+    this.assertStopped("start again");
+    this.#driving = true;
+    this.#controller = new AbortController();
+    setMaxListeners(0, this.signal);
+    const abort = (): void => {
+      this.#controller.abort(this.pause("ABORTED", "The run was cancelled."));
+      for (const cancel of this.#onAbort) cancel();
+    };
+    if (signal?.aborted) abort();
+    signal?.addEventListener("abort", abort, { once: true });
+    try {
+      const reason = await this.#play(schedule);
+      const storage = this.store?.location ?? false;
+      return { reason, usage: this.ledger.usage, storage, warnings: this.reporter.warnings };
+    } catch (error) {
+      throw this.#withoutSecrets(error);
+    } finally {
+      signal?.removeEventListener("abort", abort);
+      this.#driving = false;
+    }
+  }
+
+  /** An error that stops this run without failing it. */
+  pause(code: "BUDGET" | "WAITING" | "ABORTED", message: string): TroupeError {
+    const error = new TroupeError(code, message);
+    this.#pauses.add(error);
+    return error;
+  }
+
+  /** False for the pause of another run, which an action may have started by itself. */
+  isPause(error: unknown): boolean {
+    return this.#pauses.has(error as object);
+  }
+
+  /** Marks an error as the fault of these steps' results, which replay would only lead into again. */
+  causedBy(paths: string[], error: TroupeError): TroupeError {
+    this.#badResults.set(error, paths);
+    return error;
+  }
+
+  /** Called only if the error ends an action. One that user code caught must be replayed as it happened. */
+  discardCausesOf(error: unknown): void {
+    const paths = causesOf(error).flatMap((link) => this.#badResults.get(link) ?? []);
+    if (paths.length > 0) void this.journal.append({ kind: "discard", value: paths });
+  }
+
+  assertLive(): void {
+    this.signal.throwIfAborted();
+    if (this.journal.failure) throw this.journal.failure;
+  }
+
+  /** Calls `cancel` if the run is cancelled. Returns the way to stop listening. */
+  onAbort(cancel: () => void): () => void {
+    if (this.signal.aborted) cancel();
+    this.#onAbort.add(cancel);
+    return () => this.#onAbort.delete(cancel);
+  }
+
+  /** Stops waiting at a cancel, even for code that ignores the signal. */
+  unlessAborted<T>(work: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const stopListening = this.onAbort(() => reject(this.signal.reason));
+      // What fails after a cancel, such as the user's own fetch, failed because of it.
+      work
+        .then(resolve, (error) => reject(this.signal.aborted ? this.signal.reason : error))
+        .then(stopListening, reject);
+    });
+  }
+
+  /** Steps that never wait would keep timers, signals and the cancel itself from being seen. This lets them in. */
+  breathe(): Promise<void> | undefined {
+    if (!this.#breath && performance.now() - this.#lastBreath < longestWithoutBreath) return undefined;
+    this.#breath ??= nextTick().then(() => {
+      this.#breath = undefined;
+      this.#lastBreath = performance.now();
+    });
+    return this.#breath;
+  }
+
+  /** The run does not stop before this work has. */
+  keep(work: Promise<unknown>): void {
+    const done = (): boolean => this.#leftovers.delete(work);
+    this.#leftovers.add(work);
+    work.then(done, done);
+  }
+
+  scrubForStorage(text: string): string {
+    const clean = this.secrets.scrub(text);
+    if (clean !== text) {
+      const message = "An API key appeared in a message, prompt or state. The saved run has [redacted] in its place.";
+      // Later, because a subscriber must not act in the middle of a write.
+      queueMicrotask(() => this.reporter.warn({}, "SECRET_REDACTED", message));
+    }
+    return clean;
+  }
+
+  async #play(schedule: Schedule): Promise<StopReason> {
+    const { store, journal, reporter } = this;
+    const save = (): Promise<void> | undefined => store?.saveSnapshot(schedule.snapshot?.() ?? "");
+    await schedule.begin();
+    await store?.open(this.identity);
+    let stop: { reason: StopReason } | { reason: "failed"; error: unknown };
+    try {
+      this.status = "running";
+      // What is added while the snapshot is being written waits, and follows it in the journal.
+      await save();
+      await journal.attach(store);
+      reporter.emit({}, { type: "runStart", storage: store?.location ?? false });
+      stop = { reason: await schedule.play(new Scope(this)) };
+    } catch (error) {
+      stop = this.isPause(error) ? { reason: pauseOf(error) as StopReason } : { reason: "failed", error };
+    }
+    while (this.#leftovers.size > 0) await Promise.allSettled(this.#leftovers);
+
+    await journal.append({ kind: "stop", value: { reason: stop.reason, error: codeOf(stop) } });
+    journal.detach();
+    let lost = journal.failure;
+    for (const finish of [save, () => store?.close()]) {
+      try {
+        await finish();
+      } catch (error) {
+        lost ??= error;
+      }
+    }
+    // The first failure is the one to act on. Trouble with saving must not hide it.
+    if (lost && "error" in stop) reporter.warn({}, "RECOVERY", messageOf(lost));
+    else if (lost) stop = { reason: "failed", error: lost };
+
+    reporter.emit({}, { type: "runEnd", reason: stop.reason, error: codeOf(stop), usage: this.ledger.usage });
+    if ("error" in stop) throw stop.error;
+    return stop.reason;
+  }
+
+  #withoutSecrets(error: unknown): unknown {
+    for (const link of causesOf(error)) {
+      for (const key of ["message", "stack"] as const) {
+        const clean = this.secrets.scrub(link[key] ?? "");
+        if (clean !== (link[key] ?? "")) Reflect.defineProperty(link, key, { value: clean });
+      }
+    }
+    return error;
+  }
+}
+
+function codeOf(stop: { reason: string; error?: unknown }): TroupeError["code"] | undefined {
+  return stop.error instanceof TroupeError ? stop.error.code : undefined;
+}

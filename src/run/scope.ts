@@ -1,0 +1,140 @@
+import type { z } from "zod";
+import { check } from "./check.js";
+import { TroupeError } from "./errors.js";
+import type { EventBody, Place, WarningCode } from "./events.js";
+import type { Entry, FinishedStep } from "./journal.js";
+import type { Run } from "./run.js";
+
+export interface StepSpec<T> {
+  readonly kind: string;
+  /** Unique within the enclosing step. */
+  readonly name: string;
+  /** Checks a result that comes back from storage. */
+  readonly schema: z.ZodType<T>;
+  /** Whether a result may be recorded. If not, the step runs again on replay, and the steps inside it are kept. */
+  readonly recordIf?: () => boolean;
+}
+
+/** The inside of one step, from which further steps are started. */
+export class Scope {
+  readonly run: Run;
+  readonly path: string;
+  place: Place;
+  /** Written to the journal beside the step's result. */
+  notes: Pick<Entry, "usage" | "prompt"> | undefined;
+  /** Called once the result is in the journal. */
+  afterwards: (() => void) | undefined;
+  readonly #parent: Scope | undefined;
+  #counts: Map<string, number> | undefined;
+  #running: Set<Promise<unknown>> | undefined;
+  /** Kept here as well as thrown, so that a user's `catch` cannot turn a pause into a result. */
+  #pause: unknown;
+  #ended = false;
+
+  constructor(run: Run, path = "", place: Place = {}, parent?: Scope) {
+    this.run = run;
+    this.path = path;
+    this.place = place;
+    this.#parent = parent;
+  }
+
+  emit(event: EventBody): void {
+    this.run.reporter.emit(this.place, event);
+  }
+
+  warn(code: WarningCode, message: string): void {
+    this.run.reporter.warn(this.place, code, message);
+  }
+
+  /** Tells repeats apart by their count: `name#1`, `name#2`. */
+  numbered(name: string): string {
+    this.#counts ??= new Map();
+    const count = (this.#counts.get(name) ?? 0) + 1;
+    this.#counts.set(name, count);
+    return `${name}#${count}`;
+  }
+
+  pathOf(name: string): string {
+    const segment = name.replace(/[%/]/g, encodeURIComponent);
+    return this.path === "" ? segment : `${this.path}/${segment}`;
+  }
+
+  encloses(other: Scope): boolean {
+    return other === this || (other.#parent !== undefined && this.encloses(other.#parent));
+  }
+
+  /** The kernel's one primitive: runs `body` once, writes its result to the journal, and returns that ever after. */
+  step<T>(spec: StepSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
+    const path = this.pathOf(spec.name);
+    const finished = this.run.journal.replay(path);
+    if (finished) return this.run.replayOrder.turnOf(finished.n).then(() => resultOf(finished, spec));
+
+    const work = new Scope(this.run, path, this.place, this).#perform(spec, body);
+    this.#running ??= new Set();
+    const running = this.#running.add(work);
+    const done = (): boolean => running.delete(work);
+    work.then(done, done);
+    return work;
+  }
+
+  /** A step whose value is at hand at once, such as the time. */
+  instant<T>(spec: StepSpec<T>, read: () => T): T {
+    const path = this.pathOf(spec.name);
+    const finished = this.run.journal.replay(path);
+    if (finished) return resultOf(finished, spec);
+    this.#assertLive();
+    const value = read();
+    void this.run.journal.append({ kind: spec.kind, path, value });
+    return value;
+  }
+
+  /** Waits for the steps still running in here. They may have been paid for, so their results are kept. */
+  async #settled(): Promise<void> {
+    while (this.#running?.size) await Promise.allSettled(this.#running);
+  }
+
+  async #perform<T>({ kind, recordIf }: StepSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
+    const { journal, replayOrder } = this.run;
+    const parent = this.#parent as Scope;
+    const isOutermost = parent.#parent === undefined;
+    const earlier = isOutermost ? journal.beginReplay(this.path) : [];
+    try {
+      parent.#assertLive();
+      const value = await body(this);
+      if (this.#pause) throw this.#pause;
+      this.#ended = true;
+      if (earlier.some((step) => !journal.wasReplayed(step))) this.warn("REQUEST_CHANGED", changedRequest(this.place));
+      if (recordIf?.() !== false) await journal.append({ kind, path: this.path, value, ...this.notes });
+      this.afterwards?.();
+      if (journal.failure) throw journal.failure;
+      if (replayOrder.draining) await replayOrder.draining;
+      // The loser of a `Promise.race` is still running. The run waits for it at its end, so it is accounted for.
+      for (const work of this.#running ?? []) this.run.keep(work);
+      return value;
+    } catch (error) {
+      this.#ended = true;
+      const reason = this.#pause ?? error;
+      if (this.run.isPause(reason) && !isOutermost) parent.#pause ??= reason;
+      await this.#settled();
+      if (isOutermost) this.run.discardCausesOf(reason);
+      throw reason;
+    }
+  }
+
+  #assertLive(): void {
+    this.run.assertLive();
+    if (!this.#ended) return;
+    throw new TroupeError("INVALID_ARGUMENT", "This ctx belongs to an action that has ended. Await every call on it.");
+  }
+}
+
+function changedRequest({ role, action }: Place): string {
+  return (
+    `${role} (${action}) did not repeat a request that it had made before the stop, so the saved answer went unused. ` +
+    "If a prompt holds the time or a random value, take it from ctx.now() or ctx.random()."
+  );
+}
+
+function resultOf<T>({ path, value }: FinishedStep, { schema }: StepSpec<T>): T {
+  return check(schema, value, `The saved result of ${path} is damaged`, "INVALID_SAVE");
+}

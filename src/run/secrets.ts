@@ -1,0 +1,22 @@
+export const redacted = "[redacted]";
+
+/** The keys and passwords that a run knows of, so that they can be kept out of all that it writes. */
+export class Secrets {
+  readonly #known = new Set<string>();
+
+  add(secret: string | undefined): void {
+    // Local servers take stand-in keys such as "ollama". Blanking those would damage ordinary text.
+    if (secret !== undefined && secret.length >= (secret.startsWith("sk-") ? 6 : 12)) this.#known.add(secret);
+  }
+
+  scrub(text: string): string {
+    let clean = text;
+    for (const secret of this.#known) clean = clean.replaceAll(secret, redacted);
+    return clean;
+  }
+}
+
+/** A URL without its password and query, either of which may be a key. */
+export function publicUrl(url: string): string {
+  return url.replace(/^([^/]*\/\/)?[^/]*@/, "$1").replace(/\?.*$/s, "");
+}

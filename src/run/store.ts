@@ -1,0 +1,37 @@
+export interface RunIdentity {
+  readonly id: string;
+  /** When the run first began, in ISO form. */
+  readonly started: string;
+}
+
+export interface StoredRun {
+  readonly snapshot: string;
+  /** Where the snapshot is, for error messages. */
+  readonly snapshotPlace: string;
+  /** Absent if the snapshot stands alone. */
+  readonly journal?: {
+    readonly run: string;
+    /** The whole records, oldest first, each a JSON object. */
+    readonly records: readonly string[];
+    placeOf(index: number): string;
+  };
+}
+
+/** Where one run is kept: a journal that grows, and a snapshot that is replaced. It has one owner at a time. */
+export interface Store {
+  /** Where the run is, as a user would name it to resume. It may change at `open`. */
+  readonly location: string;
+  /** Reads the saved run and changes nothing. The next `open` continues it. */
+  load(): Promise<StoredRun>;
+  /**
+   * Becomes the owner. A store that has loaded or written a run continues it, and refuses if someone else has
+   * meanwhile. Any other starts afresh, and keeps whatever run was there.
+   */
+  open(run: RunIdentity): Promise<void>;
+  /** Once this has returned or resolved, the record outlives the process. Records keep their order. */
+  append(record: string): Promise<void> | undefined;
+  /** Replaces the snapshot, all or nothing. */
+  saveSnapshot(text: string): Promise<void>;
+  /** Makes everything outlive the machine, and gives up ownership. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,191 @@
+import { copyFileSync, existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { z } from "zod";
+import { messageOf, TroupeError } from "../run/errors.js";
+import { tryJson } from "../run/json.js";
+import { savedRunSchema } from "../run/recover.js";
+import type { RunIdentity, Store, StoredRun } from "../run/store.js";
+import { renamePatiently, replaceFile } from "./files.js";
+import { type JournalEnd, JournalWriter, readJournal } from "./journal-file.js";
+import { assertUnowned, own } from "./owner.js";
+
+const snapshotName = "team.json";
+const journalName = "journal.jsonl";
+const importedName = "team.imported.json";
+const identitySchema = z.object({ run: savedRunSchema.pick({ id: true, started: true }) });
+
+/** Keeps a run in a folder, as storage/README.md describes. */
+export class FolderStore implements Store {
+  location: string;
+  readonly #home: string;
+  readonly #exactly: boolean;
+  readonly #snapshotFile: string | undefined;
+  /** How the files stood when we last read or wrote them. */
+  #seen: { fingerprint: string; end: JournalEnd | undefined } | undefined;
+  #owned: { run: RunIdentity; release: () => void; writer?: JournalWriter } | undefined;
+  #saving: Promise<unknown> = Promise.resolve();
+
+  /** `path` is the folder, or a file in it. Unless `exactly`, a new run takes another folder if this one is in use. */
+  constructor(path: string, { exactly = false } = {}) {
+    this.#exactly = exactly;
+    const given = resolve(path);
+    const isFile = /\.jsonl?$/i.test(given) && existsSync(given) && statSync(given).isFile();
+    this.#home = isFile || basename(given) === snapshotName ? dirname(given) : given;
+    this.location = this.#home;
+    if (isFile && ![snapshotName, journalName].includes(basename(given))) this.#snapshotFile = given;
+  }
+
+  load(): Promise<StoredRun> {
+    return this.#explaining("read", async () => {
+      const snapshotPlace = this.#snapshotFile ?? this.#file(snapshotName);
+      if (!existsSync(snapshotPlace)) {
+        const remedy = "Give the folder that the stopped run named, such as storage/team.";
+        throw new TroupeError(
+          "INVALID_SAVE",
+          `There is no saved run at ${this.location}: it has no ${snapshotName}. ${remedy}`,
+        );
+      }
+      const snapshot = (): string => new TextDecoder().decode(readFileSync(snapshotPlace));
+      // A copy under another name stands alone, and goes on as if it were a new run in that folder.
+      if (this.#snapshotFile) return { snapshot: snapshot(), snapshotPlace };
+
+      assertUnowned(this.location);
+      const fingerprint = this.#fingerprint();
+      const file = this.#file(journalName);
+      const journal = existsSync(file) ? readJournal(file) : undefined;
+      this.#seen = { fingerprint, end: journal?.end };
+      const placeOf = (index: number): string => `${file}:${index + 2}`;
+      return { snapshot: snapshot(), snapshotPlace, journal: journal && { ...journal, placeOf } };
+    });
+  }
+
+  open(run: RunIdentity): Promise<void> {
+    return this.#explaining("save", async () => {
+      if (this.#seen && this.#fingerprint() !== this.#seen.fingerprint) this.#follow(run);
+      const release = await (this.#seen ? own(this.location) : this.#ownFresh(run));
+      try {
+        if (this.#seen) this.#continue(this.#seen.fingerprint);
+        else await this.#moveAside(run);
+      } catch (error) {
+        release();
+        throw error;
+      }
+      this.#owned = { run, release };
+    });
+  }
+
+  append(record: string): undefined {
+    try {
+      if (!this.#owned) throw new Error("the store is not open");
+      this.#owned.writer ??= new JournalWriter(this.#file(journalName), this.#owned.run, this.#seen?.end);
+      this.#owned.writer.append(record);
+    } catch (error) {
+      throw this.#failure("save", error);
+    }
+  }
+
+  saveSnapshot(text: string): Promise<void> {
+    const saved = this.#saving.then(() => this.#explaining("save", () => replaceFile(this.#file(snapshotName), text)));
+    this.#saving = saved.catch(() => {});
+    return saved;
+  }
+
+  close(): Promise<void> {
+    return this.#explaining("save", async () => {
+      const owned = this.#owned;
+      this.#owned = undefined;
+      try {
+        await this.#saving;
+        await owned?.writer?.close();
+      } finally {
+        if (owned) this.#seen = { fingerprint: this.#fingerprint(), end: owned.writer?.end ?? this.#seen?.end };
+        owned?.release();
+      }
+    });
+  }
+
+  /** A newer run may have moved ours aside since it stopped. If ours is gone altogether, it is saved anew. */
+  #follow(run: RunIdentity): void {
+    const isHere = (folder: string): boolean => identityIn(folder)?.id === run.id;
+    if (isHere(this.location)) return;
+    if (isHere(datedFolder(this.#home, run))) this.location = datedFolder(this.#home, run);
+    // A file from another program has no id of ours; if it changed, somebody else has resumed it.
+    else if (!existsSync(this.#file(importedName))) this.#seen = undefined;
+  }
+
+  #continue(fingerprint: string): void {
+    if (this.#fingerprint() !== fingerprint) {
+      const remedy = "Load it again with deserialize() or --recover-path.";
+      throw new TroupeError(
+        "STORAGE_IN_USE",
+        `${this.location} was changed by someone else since it was loaded. ${remedy}`,
+      );
+    }
+    const isImported = !this.#seen?.end && existsSync(this.#file(snapshotName)) && !identityIn(this.location);
+    if (isImported) copyFileSync(this.#file(snapshotName), this.#file(importedName));
+  }
+
+  async #ownFresh(run: RunIdentity): Promise<() => void> {
+    const claim = (folder: string): Promise<() => void> => {
+      mkdirSync(folder, { recursive: true });
+      this.location = folder;
+      return own(folder);
+    };
+    return claim(this.#home).catch((error) => {
+      if (this.#exactly || !(error instanceof TroupeError)) throw error;
+      return claim(unusedFolder(datedFolder(this.#home, run)));
+    });
+  }
+
+  /** Only the run's own files move, because the user may have chosen a folder that holds others. */
+  async #moveAside(run: RunIdentity): Promise<void> {
+    const names = [journalName, importedName, snapshotName].filter((name) => existsSync(this.#file(name)));
+    const [first] = names;
+    if (first === undefined) return;
+    const old = identityIn(this.location) ?? { id: "saved", started: statSync(this.#file(first)).mtime.toISOString() };
+    const isOurExport = old.id === run.id && first === snapshotName;
+    if (isOurExport) return;
+    const aside = unusedFolder(datedFolder(this.#home, old));
+    mkdirSync(aside);
+    for (const name of names) await renamePatiently(this.#file(name), join(aside, name));
+  }
+
+  #file(name: string): string {
+    return join(this.location, name);
+  }
+
+  #fingerprint(): string {
+    const stats = [snapshotName, journalName].map((name) => statSync(this.#file(name), { throwIfNoEntry: false }));
+    return stats.map((stat) => `${stat?.ino}:${stat?.size}:${stat?.mtimeMs}`).join();
+  }
+
+  #explaining<T>(verb: "read" | "save", work: () => Promise<T>): Promise<T> {
+    return work().catch((error) => Promise.reject(this.#failure(verb, error)));
+  }
+
+  #failure(verb: "read" | "save", cause: unknown): TroupeError {
+    if (cause instanceof TroupeError) return cause;
+    const isFull = ["ENOSPC", "EDQUOT", "EFBIG"].includes((cause as NodeJS.ErrnoException).code ?? "");
+    const remedy = isFull
+      ? "The disk is full. What was saved before is intact: free some space and resume."
+      : "Check that it is a folder that you may use, or choose another one.";
+    const message = `Cannot ${verb} the run in ${this.location} (${messageOf(cause)}). ${remedy}`;
+    return new TroupeError(verb === "read" ? "INVALID_SAVE" : "STORAGE_FAILED", message, { cause });
+  }
+}
+
+function identityIn(folder: string): RunIdentity | undefined {
+  const file = join(folder, snapshotName);
+  if (!existsSync(file)) return undefined;
+  return identitySchema.safeParse(tryJson(new TextDecoder().decode(readFileSync(file)))).data?.run;
+}
+
+function datedFolder(home: string, { id, started }: RunIdentity): string {
+  return `${home}-${started.slice(0, 19).replaceAll(":", "-")}-${id.slice(0, 6)}`;
+}
+
+function unusedFolder(wanted: string): string {
+  let folder = wanted;
+  for (let copy = 2; existsSync(folder); copy++) folder = `${wanted}-${copy}`;
+  return folder;
+}

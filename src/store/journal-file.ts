@@ -1,0 +1,121 @@
+import fs from "node:fs";
+import { promisify } from "node:util";
+import { crc32 } from "node:zlib";
+import { z } from "zod";
+import { TroupeError } from "../run/errors.js";
+import { tryJson } from "../run/json.js";
+import { damaged } from "../run/recover.js";
+import type { RunIdentity } from "../run/store.js";
+
+const format = "troupe-journal";
+const version = 1;
+const headerSchema = z.object({
+  format: z.literal(format),
+  version: z.coerce.number(),
+  id: z.string(),
+  started: z.string(),
+});
+const syncDelay = 200;
+const sealLength = ',"crc":"00000000"}'.length;
+
+/** Where a journal's good part ends, which is all that is needed to add to it. */
+export interface JournalEnd {
+  readonly bytes: number;
+  readonly checksum: number;
+  /** True if the last record is whole but has no line break. */
+  readonly unterminated?: boolean;
+}
+
+// Each checksum continues the one before, so a lost or moved line is noticed as well as a changed one.
+function seal(checksum: number): string {
+  return `,"crc":"${checksum.toString(16).padStart(8, "0")}"}`;
+}
+
+export function readJournal(file: string): { run: string; records: string[]; end: JournalEnd } | undefined {
+  const bytes = fs.readFileSync(file);
+  const records: string[] = [];
+  let end: JournalEnd = { bytes: 0, checksum: 0 };
+  for (let start = 0; start < bytes.length; ) {
+    const lineBreak = bytes.indexOf(10, start);
+    const next = lineBreak < 0 ? bytes.length : lineBreak + 1;
+    const line = bytes.toString("utf8", start, next).trim();
+    start = next;
+    if (line === "") continue;
+    if (records.length === 0) refuseNewer(line, file);
+    const checksum = crc32(line.slice(0, -sealLength), end.checksum);
+    if (!line.endsWith(seal(checksum))) {
+      const isTorn = next === bytes.length && tryJson(line) === undefined;
+      if (isTorn) break;
+      const number = bytes.toString("latin1", 0, next - 1).split("\n").length;
+      throw damaged(`${file}:${number}`, "it does not match its checksum, or a line before it is missing");
+    }
+    records.push(line);
+    end = { bytes: next, checksum, unterminated: lineBreak < 0 };
+  }
+  const first = records.shift();
+  if (first === undefined) return undefined;
+  const header = headerSchema.safeParse(tryJson(first));
+  if (!header.success) throw damaged(`${file}:1`, "it is not the header of a journal");
+  return { run: header.data.id, records, end };
+}
+
+function refuseNewer(line: string, file: string): void {
+  const found = headerSchema.pick({ version: true }).safeParse(tryJson(line)).data?.version ?? version;
+  if (found <= version) return;
+  const remedy = "Upgrade Troupe to open it.";
+  throw new TroupeError(
+    "INVALID_SAVE",
+    `${file}:1 has the newer format ${found}; this Troupe reads ${version}. ${remedy}`,
+  );
+}
+
+/** Appends records. Each reaches the file at once, and the disk with the next batch. */
+export class JournalWriter {
+  end: JournalEnd;
+  readonly #descriptor: number;
+  #timer: NodeJS.Timeout | undefined;
+  #syncing: Promise<void> = Promise.resolve();
+  #syncFailure: unknown;
+
+  constructor(file: string, { id, started }: RunIdentity, end: JournalEnd = { bytes: 0, checksum: 0 }) {
+    this.end = end;
+    this.#descriptor = fs.openSync(file, fs.constants.O_WRONLY | fs.constants.O_CREAT);
+    try {
+      fs.ftruncateSync(this.#descriptor, end.bytes);
+      if (end.bytes === 0) this.append(JSON.stringify({ format, version, id, started }));
+    } catch (error) {
+      fs.closeSync(this.#descriptor);
+      throw error;
+    }
+  }
+
+  append(record: string): void {
+    if (this.#syncFailure) throw this.#syncFailure;
+    const body = record.slice(0, -1);
+    const checksum = crc32(body, this.end.checksum);
+    const line = Buffer.from(`${this.end.unterminated ? "\n" : ""}${body}${seal(checksum)}\n`);
+    // A nearly full disk takes part of a line before it refuses the rest.
+    for (let done = 0; done < line.length; ) {
+      done += fs.writeSync(this.#descriptor, line, done, line.length - done, this.end.bytes + done);
+    }
+    this.end = { bytes: this.end.bytes + line.length, checksum };
+    this.#timer ??= setTimeout(() => this.#sync(), syncDelay).unref();
+  }
+
+  async close(): Promise<void> {
+    this.#sync();
+    await this.#syncing;
+    fs.closeSync(this.#descriptor);
+    if (this.#syncFailure) throw this.#syncFailure;
+  }
+
+  #sync(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#syncing = this.#syncing
+      .then(() => promisify(fs.fdatasync)(this.#descriptor))
+      .catch((error) => {
+        this.#syncFailure ??= error;
+      });
+  }
+}
