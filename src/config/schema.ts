@@ -9,6 +9,9 @@ const number = (range: z.ZodNumber = z.number()) =>
     .pipe(range);
 const count = number(z.int("expected a whole number").positive());
 const amount = number(z.number().nonnegative());
+// A timer holds no more than 24 days.
+const seconds = number(z.number().nonnegative().max(2_000_000));
+const thinkLevel = z.enum(["low", "medium", "high"]);
 const flag = z.union([z.boolean(), z.stringbool()], "expected true or false");
 
 /** One `llm` block. docs/config.md describes each key. */
@@ -20,8 +23,18 @@ export const llmSchema = z
     api_version: text,
     model: text,
     proxy: text,
-    timeout: amount,
+    timeout: seconds,
+    idle_timeout: seconds,
+    max_retries: number(z.int().nonnegative()),
+    max_concurrency: count,
+    requests_per_minute: number(z.number().positive()),
+    fallback: text,
     stream: flag,
+    schema_mode: flag,
+    think: z.union(
+      [flag, text.transform((level) => level.toLowerCase()).pipe(thinkLevel)],
+      "expected true, false, low, medium or high",
+    ),
     use_system_prompt: flag,
     max_token: count,
     context_length: count,
@@ -44,6 +57,8 @@ export const llmSchema = z
 /** An `llm` block as people write it. */
 export type LlmOptions = z.input<typeof llmSchema>;
 export type LlmBlock = z.output<typeof llmSchema>;
+
+export type LlmKey = keyof LlmBlock;
 
 /** What a provider is given: all layers merged, with the defaults of its `api_type` filled in. */
 export type LlmSettings = Readonly<LlmBlock & { api_type: string; model: string }>;

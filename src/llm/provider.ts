@@ -3,6 +3,8 @@ import type { LlmSettings } from "../config/schema.js";
 export interface ChatMessage {
   readonly role: "system" | "user" | "assistant";
   readonly content: string;
+  /** `data:` or `https:` URLs. */
+  readonly images?: readonly string[];
 }
 
 export type JsonSchema = Record<string, unknown>;
@@ -17,10 +19,17 @@ export interface ModelRequest {
 
 /** A provider's link to the run while it answers one request. */
 export interface ModelCall {
+  /** The names of the role and action that ask. */
+  readonly role?: string;
+  readonly action?: string;
   /** Fires when the run is cancelled or the call has timed out. */
   readonly signal: AbortSignal;
   /** Hands on a piece of the reply as it arrives. The pieces together are the reply. */
   text(piece: string): void;
+  /** Hands on a piece of the model's thinking, which is no part of the reply. */
+  reasoning(piece: string): void;
+  /** Raises a warning, once in a run for each message. */
+  warn(message: string): void;
   /** Tells the user about slow preparation, such as a download. Repeat a message to update its progress (0 to 1). */
   notice(message: string, progress?: number): void;
 }
@@ -36,5 +45,6 @@ export interface ModelReply {
 export interface Provider {
   /** Slow work that must precede a request, such as a download. The call's timeout does not run meanwhile. */
   prepare?(llm: LlmSettings, call: ModelCall): Promise<void>;
+  /** Throw a TroupeError with the code MODEL_UNAVAILABLE or RATE_LIMITED to have the request tried again. */
   complete(request: ModelRequest, call: ModelCall): Promise<ModelReply>;
 }

@@ -1,0 +1,81 @@
+export interface ApiType {
+  /** Which of our providers speaks to it. */
+  readonly protocol: "openai" | "ollama" | "embedded";
+  readonly url?: string;
+  /** Set for a hosted service: the variable that holds its key by convention. */
+  readonly keyVariable?: string;
+  readonly model?: string;
+}
+
+const hosted = (url: string | undefined, keyVariable: string): ApiType => ({ protocol: "openai", url, keyVariable });
+const selfHosted = (url?: string): ApiType => ({ protocol: "openai", url });
+
+export const apiTypes: ReadonlyMap<string, ApiType> = new Map(
+  Object.entries({
+    openai: { ...hosted("https://api.openai.com/v1", "OPENAI_API_KEY"), model: "gpt-5-mini" },
+    azure: hosted(undefined, "AZURE_OPENAI_API_KEY"),
+    anthropic: hosted("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
+    gemini: hosted("https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
+    deepseek: hosted("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY"),
+    openrouter: hosted("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+    groq: hosted("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
+    mistral: hosted("https://api.mistral.ai/v1", "MISTRAL_API_KEY"),
+    fireworks: hosted("https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY"),
+    together: hosted("https://api.together.xyz/v1", "TOGETHER_API_KEY"),
+    xai: hosted("https://api.x.ai/v1", "XAI_API_KEY"),
+    moonshot: hosted("https://api.moonshot.cn/v1", "MOONSHOT_API_KEY"),
+    yi: hosted("https://api.lingyiwanwu.com/v1", "YI_API_KEY"),
+    ark: hosted("https://ark.cn-beijing.volces.com/api/v3", "ARK_API_KEY"),
+    siliconflow: hosted("https://api.siliconflow.cn/v1", "SILICONFLOW_API_KEY"),
+    dashscope: hosted("https://dashscope.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY"),
+    zhipuai: hosted("https://open.bigmodel.cn/api/paas/v4", "ZHIPUAI_API_KEY"),
+    llama_api: hosted("https://api.llama.com/compat/v1", "LLAMA_API_KEY"),
+    vllm: selfHosted("http://127.0.0.1:8000/v1"),
+    llama_cpp: { ...selfHosted("http://127.0.0.1:8080/v1"), model: "default" },
+    lm_studio: selfHosted("http://127.0.0.1:1234/v1"),
+    open_llm: selfHosted(),
+    ollama: { protocol: "ollama", url: "http://127.0.0.1:11434" },
+    embedded: { protocol: "embedded", model: "SmolLM2-360M-Instruct" },
+  } satisfies Record<string, ApiType>),
+);
+
+const otherNames = new Map([
+  ["claude", "anthropic"],
+  ["google", "gemini"],
+  ["metagpt", "open_llm"],
+  ["openrouter_reasoning", "openrouter"],
+  ["ollama.generate", "ollama"],
+]);
+
+/** Our name for a type that MetaGPT or the user spells another way, such as `claude` or `llama.cpp`. */
+export function canonicalType(type: string): string {
+  const bare = (name: string): string => name.replace(/[\s._-]/g, "");
+  return otherNames.get(type) ?? [...apiTypes.keys()].find((name) => bare(name) === bare(type)) ?? type;
+}
+
+/** The hosted service that a URL belongs to, whatever `api_type` it was written under. */
+export function vendorAt(url: string | undefined): [name: string, type: ApiType] | undefined {
+  const host = url === undefined ? undefined : URL.parse(url)?.origin;
+  return [...apiTypes].find(([, type]) => type.keyVariable && type.url && new URL(type.url).origin === host);
+}
+
+export function isLocal(url: URL): boolean {
+  return /^(127\.|10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.)[\d.]+$|^[^.]+$|\.(local|internal|lan)$/.test(url.hostname);
+}
+
+/** One form for the many ways in which people write an address. Undefined if it is none. */
+export function normalUrl(given: string, type: string): string | undefined {
+  const isOllama = apiTypes.get(type)?.protocol === "ollama";
+  const hasScheme = given.includes("://");
+  const url = URL.parse(hasScheme ? given : `http://${given.replace(/^:/, "127.0.0.1:")}`);
+  if (!url || !/^https?:$/.test(url.protocol)) return undefined;
+  if (!hasScheme && isOllama && !/:\d+(\/|$)/.test(given)) url.port = "11434";
+  else if (!hasScheme && !isOllama && !isLocal(url)) url.protocol = "https:";
+  if (url.hostname === "0.0.0.0") url.hostname = "127.0.0.1";
+
+  const suffix = isOllama ? /\/(api(\/chat|\/generate)?|v1(\/chat\/completions)?)$/ : /\/chat\/completions$/;
+  const path = url.pathname.replace(/\/+$/, "").replace(suffix, "");
+  const usual = path === "" ? vendorAt(url.href)?.[1].url : undefined;
+  const login = url.username === "" && url.password === "" ? "" : `${url.username}:${url.password}@`;
+  return `${url.protocol}//${login}${url.host}${usual ? new URL(usual).pathname : path}${url.search}`;
+}

@@ -1,0 +1,119 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { inspect } from "node:util";
+import { z } from "zod";
+import { TroupeError } from "../run/errors.js";
+import { isRecord } from "../run/json.js";
+import { publicUrl, redacted } from "../run/secrets.js";
+import { type Block, type Layer, parseLayer } from "./layer.js";
+import { stack } from "./merge.js";
+import type { LlmBlock, LlmKey, LlmOptions } from "./schema.js";
+import { variables } from "./variables.js";
+import { readYamlFile } from "./yaml-file.js";
+
+/** A config in code, with the keys of config2.yaml. */
+export interface ConfigData {
+  llm?: LlmOptions;
+  models?: Record<string, LlmOptions>;
+  roles?: { role: string; llm: LlmOptions | string }[];
+  workspace?: { path?: string };
+}
+
+/** A Config, plain data, or the name of an entry under `models:`. */
+export type ConfigInput = Config | ConfigData | string;
+
+export const configInputSchema = z.custom<ConfigInput>(
+  (given) => typeof given === "string" || isRecord(given),
+  "expected a Config, { llm: { ... } } or the name of an entry under models:",
+);
+
+const emptyLayer: Layer = { llm: new Map(), models: new Map(), roles: [], warnings: [] };
+// Registered, so that a Config from another copy of this package is still recognised.
+const layerKey = Symbol.for("troupe.config");
+
+/** Settings read from config2.yaml files. It never changes, and never prints a key. */
+export class Config {
+  /** The `llm` block. To vary it, spread it: `{ llm: { ...config.llm, model: "other" } }`. */
+  declare readonly llm: Readonly<LlmBlock>;
+
+  private constructor(layer: Layer) {
+    Object.defineProperty(this, layerKey, { value: layer });
+    Object.defineProperty(this, "llm", { value: Object.freeze(valuesOf(layer.llm)) });
+  }
+
+  /** The global config: all the usual files merged. With none of them, it is empty. */
+  static default(): Config {
+    return new Config(defaultFiles().map(readLayer).reduce(stack, emptyLayer));
+  }
+
+  /** One file alone. */
+  static fromFile(path: string): Config {
+    const file = eitherSuffix(resolve(path));
+    if (file) return new Config(readLayer(file));
+    throw new TroupeError("INVALID_CONFIG", `There is no config at ${resolve(path)}. Check the path.`);
+  }
+
+  /** One file from ~/.troupe, or else from ~/.metagpt. */
+  static fromHome(name: string): Config {
+    const places = [".troupe", ".metagpt"].map((folder) => join(homedir(), folder));
+    const file = places.flatMap(
+      (place) => eitherSuffix(join(place, name)) ?? eitherSuffix(join(place, `${name}.yaml`)) ?? [],
+    )[0];
+    if (file) return Config.fromFile(file);
+    throw new TroupeError("INVALID_CONFIG", `There is no config "${name}" in ${places.join(" or ")}. Check the name.`);
+  }
+
+  toJSON(): { llm: Record<string, unknown> } {
+    return {
+      llm: Object.fromEntries(Object.entries(this.llm).map(([key, value]) => [key, shown(key as LlmKey, value)])),
+    };
+  }
+
+  /** @internal */
+  [inspect.custom](): object {
+    return this.toJSON();
+  }
+}
+
+/** A value as it may be printed. */
+export function shown(key: LlmKey, value: unknown): unknown {
+  if (key === "api_key") return redacted;
+  return key === "base_url" || key === "proxy" ? publicUrl(String(value)) : value;
+}
+
+export function valuesOf(block: Block): LlmBlock {
+  return Object.fromEntries([...block].flatMap(([key, { value }]) => (value === undefined ? [] : [[key, value]])));
+}
+
+/** `owner` says whose config this is, such as "the config of Alice". */
+export function layerOf(config: Config | ConfigData, owner: string): Layer {
+  return (
+    (config as { [layerKey]?: Layer })[layerKey] ?? parseLayer({ data: config, placeOf: () => owner }, variables())
+  );
+}
+
+/** The files that make up the global config, weakest first. */
+export function defaultFiles(): string[] {
+  const usual = [join(homedir(), ".metagpt"), join(homedir(), ".troupe"), "config", "."];
+  const files = usual.flatMap((folder) => eitherSuffix(resolve(folder, "config2.yaml")) ?? []);
+  const chosen = process.env.TROUPE_CONFIG;
+  if (!chosen) return files;
+  const file = eitherSuffix(resolve(chosen));
+  if (file) return [...files.filter((other) => other !== file), file];
+  throw new TroupeError("INVALID_CONFIG", `There is no config at ${resolve(chosen)}. Check --config or TROUPE_CONFIG.`);
+}
+
+function eitherSuffix(file: string): string | undefined {
+  return [file, file.replace(/\.yaml$/, ".yml")].find((candidate) => existsSync(candidate));
+}
+
+function readLayer(file: string): Layer {
+  const layer = parseLayer(readYamlFile(file), variables());
+  const twin = file.replace(/\.yaml$/, ".yml");
+  if (twin === file || !existsSync(twin)) return layer;
+  return {
+    ...layer,
+    warnings: [...layer.warnings, `${twin} was ignored, because ${file} is there too. Keep one of them.`],
+  };
+}

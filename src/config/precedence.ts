@@ -1,0 +1,70 @@
+import { didYouMean, listOf, looseName } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
+import { Config, type ConfigInput, layerOf } from "./config.js";
+import type { Block, Layer } from "./layer.js";
+import { overlay, stack } from "./merge.js";
+
+export interface ConfigOwner {
+  readonly name: string;
+  readonly config?: ConfigInput;
+}
+
+export interface ConfiguredRole extends ConfigOwner {
+  readonly profile: string;
+}
+
+/** The global config of a run, and the way to put a role's and an action's on top of it. */
+export class Precedence {
+  readonly global: Layer;
+  readonly #warn: (message: string) => void;
+
+  /** `configs` are the team's and the run's, weakest first. They go over `base`, by default the usual files. */
+  constructor(configs: readonly ConfigInput[], warn: (message: string) => void, base: ConfigInput = Config.default()) {
+    this.#warn = warn;
+    this.global = layerOf({}, "");
+    for (const config of [base, ...configs]) {
+      this.global =
+        typeof config === "string"
+          ? { ...this.global, llm: this.named(config) }
+          : stack(this.global, layerOf(config, "the config in code"));
+    }
+    for (const warning of this.global.warnings) warn(warning);
+  }
+
+  /** Action over role over global. A role's config in code goes over its entry under `roles:`. */
+  of(role?: ConfiguredRole, action?: ConfigOwner): Block {
+    const names = role ? [role.name, role.constructor.name, role.profile].map(looseName) : [];
+    let block = this.global.llm;
+    for (const { role: name, llm } of this.global.roles) {
+      if (names.includes(looseName(name)))
+        block = typeof llm === "string" ? this.named(llm, block) : overlay(block, llm);
+    }
+    for (const owner of [role, action]) {
+      if (typeof owner?.config === "string") block = this.named(owner.config, block);
+      else if (owner?.config) {
+        const layer = layerOf(owner.config, `the config of ${owner.name}`);
+        for (const warning of layer.warnings) this.#warn(warning);
+        block = overlay(block, layer.llm);
+      }
+    }
+    return block;
+  }
+
+  /** An entry under `models:`. Its model defaults to its name. */
+  named(name: string, below: Block = this.global.llm): Block {
+    const { models } = this.global;
+    const key = models.has(name)
+      ? name
+      : [...models.keys()].find((other) => other.toLowerCase() === name.toLowerCase());
+    const entry = key === undefined ? undefined : models.get(key);
+    if (!entry) {
+      const hint = didYouMean(name, models.keys()) || ` To name a model directly, write { llm: { model: "${name}" } }.`;
+      throw new TroupeError(
+        "INVALID_CONFIG",
+        `There is no entry "${name}" under models: (it has ${listOf(models.keys())}).${hint}`,
+      );
+    }
+    const origin = entry.values().next().value?.origin ?? `models.${key}`;
+    return overlay(below, new Map([["model", { value: key, origin }], ...entry]));
+  }
+}

@@ -1,0 +1,112 @@
+import { didYouMean, listOf } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
+import { publicUrl } from "../run/secrets.js";
+import { type ApiType, apiTypes, isLocal, normalUrl, vendorAt } from "./api-types.js";
+import { valuesOf } from "./config.js";
+import type { Block } from "./layer.js";
+import type { LlmBlock, LlmKey, LlmSettings } from "./schema.js";
+import type { Variables } from "./variables.js";
+
+export function namesProvider(block: Block): boolean {
+  return block.has("api_type") || block.has("base_url") || block.has("api_key");
+}
+
+/** Turns merged layers into what a provider is given, or says which line keeps them from working. */
+export function settingsOf(block: Block, lookUp: Variables, customTypes: readonly string[]): LlmSettings {
+  const llm = valuesOf(block);
+  const api_type = llm.api_type ?? "openai";
+  const refuse = (key: LlmKey, message: string): TroupeError => {
+    const origin = (block.get(key) ?? block.get("api_type") ?? block.values().next().value)?.origin;
+    return new TroupeError("INVALID_CONFIG", `${origin}: ${message}`);
+  };
+
+  for (const [key, { missing }] of block) {
+    if (missing)
+      throw refuse(
+        key,
+        `${key} needs the variable ${missing}, which is not set. Set it in the environment or in .env.`,
+      );
+  }
+  if (customTypes.includes(api_type)) return { ...llm, api_type, model: llm.model ?? api_type };
+  const type = apiTypes.get(api_type);
+  if (!type) {
+    const valid = [...apiTypes.keys(), ...customTypes];
+    const remedy =
+      'For an OpenAI-compatible service use "api_type: openai" with its base_url; for any other, registerProvider().';
+    throw refuse(
+      "api_type",
+      `Troupe has no provider "${api_type}".${didYouMean(api_type, valid)} It has ${listOf(valid)}. ${remedy}`,
+    );
+  }
+  for (const key of ["api_type", "base_url", "model", "api_version"] as const) {
+    const { placeholder } = block.get(key) ?? {};
+    if (placeholder)
+      throw refuse(key, `${key} is still the placeholder ${placeholder}. Fill it in, or delete the line.`);
+  }
+
+  const endpoint = type.protocol === "embedded" ? {} : endpointOf(block, llm, api_type, type, lookUp, refuse);
+  const model =
+    llm.model ??
+    (llm.base_url === undefined || !type.keyVariable || endpoint.base_url === type.url ? type.model : undefined);
+  if (model === undefined) {
+    throw refuse(
+      "base_url",
+      'no model is named. Add "model: NAME". A config that changes api_type or base_url inherits none.',
+    );
+  }
+  if ((llm.input_price === undefined) !== (llm.output_price === undefined)) {
+    throw refuse(
+      llm.input_price === undefined ? "output_price" : "input_price",
+      "set both input_price and output_price, in dollars for a million tokens.",
+    );
+  }
+  return { ...llm, ...endpoint, api_type, model };
+}
+
+function endpointOf(
+  block: Block,
+  llm: LlmBlock,
+  name: string,
+  type: ApiType,
+  lookUp: Variables,
+  refuse: (key: LlmKey, message: string) => TroupeError,
+): Pick<LlmBlock, "base_url" | "api_key" | "proxy"> {
+  // OPENAI_BASE_URL is where OPENAI_API_KEY belongs, so the two are taken together or not at all.
+  const fromEnvironment =
+    name === "ollama"
+      ? lookUp("OLLAMA_HOST")
+      : name === "openai" && !llm.api_key
+        ? lookUp("OPENAI_BASE_URL")
+        : undefined;
+  const given = llm.base_url ?? fromEnvironment ?? type.url;
+  if (given === undefined) throw refuse("base_url", `${name} needs a base_url: the address of your server.`);
+  const base_url = normalUrl(given, name);
+  if (base_url === undefined)
+    throw refuse("base_url", `"${publicUrl(given)}" is not an http or https address. Correct base_url.`);
+  const proxy = llm.proxy === undefined || llm.proxy.includes("://") ? llm.proxy : `http://${llm.proxy}`;
+  if (proxy !== undefined && !/^(https?|socks5?):$/.test(URL.parse(proxy)?.protocol ?? "")) {
+    throw refuse("proxy", `"${publicUrl(proxy)}" is not the address of a proxy. Write it as http://HOST:PORT.`);
+  }
+
+  const url = new URL(base_url);
+  const vendor = vendorAt(base_url)?.[1];
+  const isAzure = name === "azure" && /\.azure\.com$/.test(url.hostname);
+  const keyVariable = given === fromEnvironment || isAzure ? type.keyVariable : vendor?.keyVariable;
+  const keyIsElsewhere =
+    keyVariable === "OPENAI_API_KEY" && normalUrl(lookUp("OPENAI_BASE_URL") ?? base_url, name) !== base_url;
+  const api_key = llm.api_key ?? (keyVariable && !keyIsElsewhere ? lookUp(keyVariable)?.trim() : undefined);
+  const { placeholder } = block.get("api_key") ?? {};
+  const remedy = `Put your key there${keyVariable && !keyIsElsewhere ? `, or set ${keyVariable}` : ""}.`;
+  const isHosted = type.keyVariable !== undefined && (name !== "openai" || !isLocal(url));
+  if (api_key === undefined && placeholder && isHosted)
+    throw refuse("api_key", `api_key is still the placeholder ${placeholder}. ${remedy}`);
+  if (api_key === undefined && (vendor || isAzure))
+    throw refuse("base_url", `${url.host} needs an api_key, and this config has none. ${remedy}`);
+  if (api_key !== undefined && !/^[\x20-\x7e]+$/.test(api_key)) {
+    throw refuse(
+      "api_key",
+      "api_key holds a line break or a character that no key has, such as a curly quote. Paste it again.",
+    );
+  }
+  return { base_url, api_key, proxy };
+}

@@ -1,0 +1,119 @@
+import { z } from "zod";
+import { messageOf, TroupeError } from "../run/errors.js";
+import type { Charge } from "../run/ledger.js";
+import type { Scope } from "../run/scope.js";
+import { toChat } from "./chat.js";
+import { Deadline } from "./deadline.js";
+import type { Model } from "./models.js";
+import { pricerOf } from "./prices.js";
+import type { JsonSchema, ModelCall, ModelReply } from "./provider.js";
+import { ReplyText } from "./thinking.js";
+import { estimateTokens, type Fitted } from "./window.js";
+
+/** A model's reply, as the journal keeps it. */
+export const answerSchema = z.object({
+  text: z.string(),
+  model: z.string().optional(),
+  cutOff: z.literal(true).optional(),
+  reasoned: z.literal(true).optional(),
+});
+export type Answer = z.infer<typeof answerSchema>;
+
+const tokens = z.number().nonnegative();
+const reportedSchema = z.object({ inputTokens: tokens, outputTokens: tokens, cachedInputTokens: tokens.optional() });
+
+/** Sends one request, once: through the endpoint's gate, within the budget and under the timeouts. */
+export async function attempt(
+  scope: Scope,
+  model: Model,
+  fitted: Fitted,
+  schema?: JsonSchema,
+): Promise<[Answer, Charge]> {
+  const { run } = scope;
+  const llm = { ...model.llm, max_token: fitted.maxTokens };
+  const controller = new AbortController();
+  const { signal } = controller;
+  const stopListening = run.onAbort(() => controller.abort(run.signal.reason));
+  const reply = new ReplyText((event) => scope.emit(event));
+  const clock = new Deadline(llm, controller);
+  const call: ModelCall = {
+    role: scope.place.role,
+    action: scope.place.action,
+    signal,
+    text: (piece) => clock.heard(piece) && reply.add(piece),
+    reasoning: (piece) => clock.heard(piece) && reply.addReasoning(piece),
+    warn: (message) => scope.warn("PROVIDER", message),
+    notice: (message, progress) => run.reporter.notice(scope.place, message, progress),
+  };
+  const charge: Charge = { inputTokens: 0, outputTokens: 0, cost: 0 };
+  const checkBudget = (): void => {
+    run.assertLive();
+    const cap = run.ledger.exhausted();
+    if (cap) throw run.pause("BUDGET", `The budget of ${cap} is spent.`);
+  };
+
+  try {
+    checkBudget();
+    const [provider, pricer] = await Promise.all([model.provider(), pricerOf(model.llm)]);
+    if (!pricer) warnOfUnknownPrice(scope, llm.model);
+    await provider.prepare?.(llm, call);
+    return await model.endpoint.admit(async () => {
+      // Again, because the calls ahead in the queue have been paid for meanwhile.
+      checkBudget();
+      run.ledger.inFlight.add(charge);
+      clock.start();
+      const messages = toChat(fitted.parts, llm.use_system_prompt);
+      const said = await provider.complete(
+        { llm, messages, schema: llm.schema_mode === false ? undefined : schema },
+        call,
+      );
+      signal.throwIfAborted();
+      model.endpoint.reached = true;
+      const text = reply.finish();
+      const usage = usageOf(said, fitted, reply);
+      const flags = {
+        ...(said?.cutOff && { cutOff: true as const }),
+        ...(reply.reasoned && { reasoned: true as const }),
+      };
+      Object.assign(charge, usage, { cost: pricer ? pricer(usage) : null });
+      return [{ text, model: llm.model, ...flags }, charge];
+    }, signal);
+  } catch (error) {
+    run.ledger.inFlight.delete(charge);
+    if (reply.started) scope.emit({ type: "reset" });
+    if (signal.aborted) throw signal.reason;
+    if (error instanceof TroupeError) throw error;
+    throw new TroupeError("MODEL_REFUSED", `The provider of ${llm.model} failed: ${messageOf(error)}`, {
+      cause: error,
+    });
+  } finally {
+    clock.stop();
+    stopListening();
+  }
+}
+
+/** Accounting never fails a call: counts that are missing or make no sense are estimated, and marked so. */
+function usageOf(said: ModelReply | undefined, fitted: Fitted, reply: ReplyText): Omit<Charge, "cost"> {
+  const reported = reportedSchema.safeParse(said?.usage).data;
+  if (!reported || reported.inputTokens + reported.outputTokens === 0) {
+    return {
+      inputTokens: estimateTokens(fitted.parts),
+      outputTokens: Math.ceil(reply.characters / 4),
+      estimated: true,
+    };
+  }
+  const { cachedInputTokens = 0, ...usage } = reported;
+  return cachedInputTokens > 0
+    ? { ...usage, cachedInputTokens: Math.min(cachedInputTokens, usage.inputTokens) }
+    : usage;
+}
+
+function warnOfUnknownPrice(scope: Scope, model: string): void {
+  if (scope.run.ledger.caps.dollars === undefined) return;
+  const remedy =
+    "Set input_price and output_price in its config, or cap tokens or calls with invest({ tokens, calls }).";
+  scope.warn(
+    "UNKNOWN_PRICE",
+    `The price of ${model} is unknown, so the budget in dollars cannot be enforced on it. ${remedy}`,
+  );
+}

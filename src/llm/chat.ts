@@ -1,0 +1,35 @@
+import type { ChatMessage } from "./provider.js";
+
+/** One piece of a prompt. Only pieces marked `droppable` may be left out to make it fit. */
+export interface PromptPart extends ChatMessage {
+  readonly droppable?: boolean;
+  /** For an assistant's message: the user's words that it answered. The two stay or go together. */
+  readonly cue?: string;
+  /** Where in the role's memory this is from, so that the journal need not store it again. */
+  readonly remembered?: number;
+}
+
+/** The form that every chat template accepts: one system message, then user and assistant in turn. */
+export function toChat(parts: readonly PromptPart[], useSystem = true): ChatMessage[] {
+  const chat: ChatMessage[] = [];
+  function add({ role, content, images = [] }: ChatMessage): void {
+    const before = chat.at(-1)?.role === role ? chat.pop() : undefined;
+    const allImages = [...(before?.images ?? []), ...images];
+    chat.push({
+      role,
+      content: before ? `${before.content}\n\n${content}` : content,
+      ...(allImages.length > 0 && { images: allImages }),
+    });
+  }
+
+  for (const { role, content } of parts) {
+    if (role === "system" && content !== "") add({ role: useSystem ? "system" : "user", content });
+  }
+  for (const part of parts) {
+    const opens = part.role === "assistant" && (chat.at(-1)?.role ?? "system") === "system";
+    if (part.cue !== undefined || opens) add({ role: "user", content: part.cue ?? "Begin." });
+    if (part.role !== "system") add(part);
+  }
+  if (chat.at(-1)?.role !== "user") add({ role: "user", content: "Go on." });
+  return chat;
+}

@@ -1,0 +1,96 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type ErrorCode, TroupeError } from "../run/errors.js";
+import type { Charge } from "../run/ledger.js";
+import type { Scope } from "../run/scope.js";
+import { type Answer, attempt } from "./attempt.js";
+import type { PromptPart } from "./chat.js";
+import type { Model } from "./models.js";
+import type { JsonSchema } from "./provider.js";
+import type { Fitted } from "./window.js";
+
+const passing: ErrorCode[] = ["MODEL_UNAVAILABLE", "MODEL_TIMEOUT", "RATE_LIMITED"];
+const defaultRetries = 6;
+const firstBackoff = 500;
+const longestBackoff = 30_000;
+const longestRetryAfter = 60_000;
+const mostRefits = 4;
+
+export interface Completion {
+  readonly answer: Answer;
+  readonly charge: Charge;
+  /** The prompt as it was sent. */
+  readonly fitted: Fitted;
+}
+
+/** Gets one answer from a model, or from its fallback. This is the only place where a request is repeated. */
+export async function complete(
+  scope: Scope,
+  model: Model,
+  parts: readonly PromptPart[],
+  schema?: JsonSchema,
+): Promise<Completion> {
+  try {
+    return await persist(scope, model, parts, schema);
+  } catch (error) {
+    const isOutage = error instanceof TroupeError && [...passing, "QUOTA_EXHAUSTED"].includes(error.code);
+    if (!isOutage || !model.fallback) throw error;
+    scope.warn("FALLBACK", `Using the fallback ${model.fallback.llm.model}. ${error.message}`);
+    return persist(scope, model.fallback, parts, schema);
+  }
+}
+
+async function persist(
+  scope: Scope,
+  model: Model,
+  parts: readonly PromptPart[],
+  schema?: JsonSchema,
+): Promise<Completion> {
+  let fitted = model.window.fit(parts);
+  for (let retries = 0, refits = 0; ; ) {
+    try {
+      const [answer, charge] = await attempt(scope, model, fitted, schema);
+      reportLosses(scope, model, fitted, charge);
+      return { answer, charge, fitted };
+    } catch (error) {
+      if (!(error instanceof TroupeError)) throw error;
+      if (error.status !== undefined) model.endpoint.reached = true;
+      if (error.code === "CONTEXT_OVERFLOW" && refits++ < mostRefits) fitted = model.window.refit(parts, fitted, error);
+      else if (passing.includes(error.code) && retries < retriesFor(model, error))
+        await wait(scope, model, error, retries++);
+      else throw error;
+    }
+  }
+}
+
+function retriesFor({ llm, endpoint }: Model, { code }: TroupeError): number {
+  // A timeout is slow and may be billed, and a server that never answered is probably not there.
+  const isUnpromising = code === "MODEL_TIMEOUT" || (code === "MODEL_UNAVAILABLE" && !endpoint.reached);
+  return llm.max_retries ?? (isUnpromising ? 2 : defaultRetries);
+}
+
+async function wait(scope: Scope, { endpoint }: Model, error: TroupeError, retries: number): Promise<void> {
+  const backoff = Math.min(firstBackoff * 2 ** retries, longestBackoff) * (0.5 + Math.random() / 2);
+  const asked = error.retryAfter === undefined ? undefined : Math.min(error.retryAfter, longestRetryAfter);
+  // The jitter keeps roles that failed together from coming back together.
+  const delay = Math.ceil(asked === undefined ? backoff : asked + Math.random() * 100);
+  if (error.code === "RATE_LIMITED") endpoint.holdOff(asked ?? backoff);
+  scope.emit({ type: "retry", reason: scope.run.secrets.scrub(error.message), wait: delay });
+  await scope.run.unlessAborted(sleep(delay, undefined, { signal: scope.run.signal }));
+}
+
+function reportLosses(scope: Scope, { llm, window }: Model, { dropped, estimate }: Fitted, charge: Charge): void {
+  if (dropped > 0) {
+    const what = `${dropped} older messages were left out of the prompt. The role still remembers them.`;
+    scope.warn(
+      "HISTORY_TRIMMED",
+      `The history of ${scope.place.role} has outgrown the window of ${llm.model} (${window.size} tokens), so ${what}`,
+    );
+  }
+  if (!charge.estimated && estimate > 2000 && charge.inputTokens < estimate / 2) {
+    const remedy = 'Set context_length to its real window, and reach Ollama with "api_type: ollama".';
+    scope.warn(
+      "PROMPT_TRUNCATED",
+      `${llm.model} counted less than half of the tokens that it was sent, so its server probably cut the prompt. ${remedy}`,
+    );
+  }
+}

@@ -1,0 +1,30 @@
+import { z } from "zod";
+import { apiTypes, normalUrl } from "../config/api-types.js";
+import type { LlmOptions } from "../config/schema.js";
+import type { Variables } from "../config/variables.js";
+
+const tagsSchema = z.object({ models: z.array(z.object({ name: z.string() })) });
+
+export interface Discovery {
+  readonly llm: LlmOptions;
+  readonly because: string;
+}
+
+/** What to use when no config names a provider. */
+export async function discover(lookUp: Variables): Promise<Discovery> {
+  if (lookUp("OPENAI_API_KEY")) return { llm: { api_type: "openai" }, because: "OPENAI_API_KEY is set" };
+  const model = await ollamaModel(lookUp("OLLAMA_HOST") ?? (apiTypes.get("ollama")?.url as string));
+  if (model) return { llm: { api_type: "ollama", model }, because: "Ollama is running" };
+  return { llm: { api_type: "embedded" }, because: "there is no OPENAI_API_KEY and no Ollama with a model" };
+}
+
+async function ollamaModel(host: string): Promise<string | undefined> {
+  try {
+    const response = await fetch(`${normalUrl(host, "ollama")}/api/tags`, { signal: AbortSignal.timeout(2000) });
+    const names = tagsSchema.parse(await response.json()).models.map(({ name }) => name);
+    // An embedding model cannot chat, and a cloud model would send the prompts off this machine unasked.
+    return names.find((name) => !/embed|minilm|bge-|[:-]cloud$/i.test(name));
+  } catch {
+    return undefined;
+  }
+}

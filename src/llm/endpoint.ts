@@ -1,0 +1,58 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import PQueue from "p-queue";
+import type { LlmSettings } from "../config/schema.js";
+
+// A server's limits hold for the whole process, so every role and run that uses it shares one gate.
+const endpoints = new Map<string, WeakRef<Endpoint>>();
+const collected = new FinalizationRegistry<string>((key) => endpoints.get(key)?.deref() ?? endpoints.delete(key));
+
+/** The gate in front of one server and key: how many requests at once, how many a minute, and when to hold off. */
+export class Endpoint {
+  /** Whether a request has ever come back. Until then, a refused connection most likely means a wrong address. */
+  reached = false;
+  readonly #queue = new PQueue();
+  #spacing = 0;
+  #notBefore = 0;
+  #line: Promise<unknown> = Promise.resolve();
+
+  /** Where configs disagree about one endpoint, the strictest limit holds. */
+  static of(llm: LlmSettings): Endpoint {
+    const key = JSON.stringify([llm.base_url ?? [llm.api_type, llm.model], llm.api_key]);
+    let endpoint = endpoints.get(key)?.deref();
+    if (!endpoint) {
+      endpoint = new Endpoint();
+      endpoints.set(key, new WeakRef(endpoint));
+      collected.register(endpoint, key);
+    }
+    // The embedded model answers one call at a time. Queueing here keeps the wait out of the call's timeout.
+    const concurrency = llm.api_type === "embedded" ? 1 : (llm.max_concurrency ?? Infinity);
+    endpoint.#queue.concurrency = Math.min(endpoint.#queue.concurrency, concurrency);
+    // Spaced evenly, because services enforce a minute's allowance over shorter spans too.
+    endpoint.#spacing = Math.max(endpoint.#spacing, 60_000 / (llm.requests_per_minute ?? Infinity));
+    return endpoint;
+  }
+
+  /** One role's 429 holds for all of them. */
+  holdOff(milliseconds: number): void {
+    this.#notBefore = Math.max(this.#notBefore, performance.now() + milliseconds);
+  }
+
+  admit<T>(request: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    const paced = async (): Promise<T> => {
+      if (this.#spacing > 0 || this.#notBefore > performance.now()) await this.#pace(signal);
+      return request();
+    };
+    return this.#queue.add(paced, { signal });
+  }
+
+  #pace(signal: AbortSignal): Promise<void> {
+    const turn = this.#line.then(async () => {
+      signal.throwIfAborted();
+      while (this.#notBefore > performance.now())
+        await sleep(this.#notBefore - performance.now(), undefined, { signal });
+      this.holdOff(this.#spacing);
+    });
+    this.#line = turn.catch(() => {});
+    return turn;
+  }
+}

@@ -1,0 +1,121 @@
+import { createParser } from "eventsource-parser";
+import { z } from "zod";
+import { TroupeError } from "../../run/errors.js";
+import { tryJson } from "../../run/json.js";
+import type { ModelCall, ModelReply } from "../provider.js";
+import type { Exchange } from "./exchange.js";
+
+// Servers bend every field, so one that makes no sense is treated as absent rather than losing a paid answer.
+const lenient = <T>(schema: z.ZodType<T>) => schema.nullish().catch(undefined);
+const text = lenient(z.string());
+const count = lenient(z.number());
+const usageSchema = lenient(
+  z.object({
+    prompt_tokens: z.number(),
+    completion_tokens: z.number(),
+    prompt_cache_hit_tokens: count,
+    prompt_tokens_details: lenient(z.object({ cached_tokens: count })),
+  }),
+);
+const partsSchema = z.array(z.object({ text })).transform((parts) => parts.map((part) => part.text ?? "").join(""));
+const saidSchema = lenient(
+  z.object({
+    content: lenient(z.union([z.string(), partsSchema])),
+    reasoning_content: text,
+    reasoning: text,
+    refusal: text,
+  }),
+);
+const chunkSchema = z.object({
+  error: z.unknown().optional(),
+  object: text,
+  system_fingerprint: text,
+  usage: usageSchema,
+  x_groq: lenient(z.object({ usage: usageSchema })),
+  choices: lenient(
+    z.array(z.object({ delta: saidSchema, message: saidSchema, finish_reason: text, usage: usageSchema })),
+  ),
+});
+
+/** How long to wait for usage and [DONE] once the answer itself is complete. */
+const afterFinish = 2000;
+const longestUnparsed = 32 * 1024 * 1024;
+
+/** Reads a chat completion, streamed or whole. The body decides which it is, since headers often lie. */
+export async function readReply(response: Response, exchange: Exchange, call: ModelCall): Promise<ModelReply> {
+  const state = {
+    events: 0,
+    unparsed: "",
+    refusal: "",
+    done: false,
+    finish: "",
+    usage: undefined as ModelReply["usage"],
+  };
+
+  function take(data: string): boolean {
+    const chunk = chunkSchema.safeParse(tryJson(data)).data;
+    if (!chunk) return false;
+    const choice = chunk.choices?.[0];
+    if (chunk.error || chunk.object === "error" || choice?.finish_reason === "error")
+      throw exchange.refusal({ status: 200, body: data });
+    if (chunk.system_fingerprint === "fp_ollama") {
+      call.warn('This server is Ollama, whose /v1 API cuts long prompts without saying so. Use "api_type: ollama".');
+    }
+    const said = choice?.delta ?? choice?.message;
+    call.reasoning(said?.reasoning_content || said?.reasoning || "");
+    call.text(said?.content ?? "");
+    state.refusal += said?.refusal ?? "";
+    state.finish = choice?.finish_reason || state.finish;
+    const usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage;
+    if (usage) {
+      const cachedInputTokens =
+        usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens ?? undefined;
+      state.usage = { inputTokens: usage.prompt_tokens, outputTokens: usage.completion_tokens, cachedInputTokens };
+    }
+    return choice !== undefined;
+  }
+
+  const parser = createParser({
+    onEvent({ event, data }) {
+      state.events += 1;
+      if (state.done) return;
+      if (event === "error") throw exchange.refusal({ status: 200, body: data });
+      state.done = data.startsWith("[DONE]");
+      // Skipping a garbled piece would leave a hole in the answer.
+      if (!state.done && !take(data) && /^\s*\{/.test(data) && tryJson(data) === undefined)
+        throw new Error("a piece of it was not JSON");
+    },
+    onError({ field, value }) {
+      if (field === "error") throw exchange.refusal({ status: 200, body: value ?? "" });
+    },
+  });
+
+  const decoder = new TextDecoder();
+  let closing: NodeJS.Timeout | undefined;
+  try {
+    for await (const bytes of response.body ?? []) {
+      const piece = decoder.decode(bytes, { stream: true });
+      parser.feed(piece);
+      if (state.events === 0) state.unparsed += piece;
+      if (state.done || state.unparsed.length > longestUnparsed) break;
+      if (state.finish) closing ??= setTimeout(() => exchange.close(), afterFinish);
+    }
+    parser.feed("\n\n");
+  } catch (error) {
+    // A connection that drops after the finish reason has cost only the usage figures.
+    if (!state.finish || error instanceof TroupeError) throw error;
+  } finally {
+    clearTimeout(closing);
+  }
+
+  const isWhole = state.events === 0 && !/^\s*(:|$)/.test(state.unparsed);
+  if (isWhole && !take(state.unparsed)) throw exchange.nonsense(state.unparsed);
+  if (!isWhole && !state.done && !state.finish) throw new Error("the stream ended with no finish reason");
+  if (state.refusal || state.finish === "content_filter") {
+    throw new TroupeError(
+      "MODEL_REFUSED",
+      `The model declined to answer: "${state.refusal || "content filter"}" Reword the prompt.`,
+    );
+  }
+  return { usage: state.usage, cutOff: ["length", "max_tokens", "model_length"].includes(state.finish) };
+}

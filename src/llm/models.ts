@@ -1,0 +1,112 @@
+import { type ConfigInput, layerOf } from "../config/config.js";
+import type { Block } from "../config/layer.js";
+import { textOf } from "../config/merge.js";
+import { type ConfigOwner, type ConfiguredRole, Precedence } from "../config/precedence.js";
+import type { LlmSettings } from "../config/schema.js";
+import { namesProvider, settingsOf } from "../config/settings.js";
+import { variables } from "../config/variables.js";
+import type { Run } from "../run/run.js";
+import { type Discovery, discover } from "./discover.js";
+import { Endpoint } from "./endpoint.js";
+import type { Provider } from "./provider.js";
+import { customTypes, providerFor, standIns } from "./registry.js";
+import { ContextWindow } from "./window.js";
+
+/** A model, ready to be called. */
+export interface Model {
+  readonly llm: LlmSettings;
+  readonly endpoint: Endpoint;
+  readonly window: ContextWindow;
+  readonly fallback?: Model;
+  provider(): Promise<Provider>;
+}
+
+/** Finds the model for each role and action of a run. */
+export class Models {
+  readonly precedence: Precedence;
+  readonly #run: Run;
+  readonly #standIn: Provider | undefined;
+  readonly #lookUp = variables();
+  readonly #byOwner = new WeakMap<object, WeakMap<object, Promise<Model>>>();
+  readonly #settings = new WeakMap<Block, LlmSettings>();
+  readonly #bySettings = new Map<string, Model>();
+  #discovery: Promise<Discovery> | undefined;
+
+  constructor(run: Run, configs: readonly ConfigInput[]) {
+    this.#run = run;
+    this.#standIn = configs.map((config) => standIns.get(config as object)).findLast(Boolean);
+    const warn = (message: string): void => run.reporter.warn({}, "CONFIG", message);
+    this.precedence = new Precedence(configs, warn, this.#standIn && {});
+    const { llm, models } = this.precedence.global;
+    for (const block of [llm, ...models.values()]) run.secrets.add(textOf(block, "api_key"));
+  }
+
+  /** Raises any mistake in the config, without touching the network. */
+  check(role: ConfiguredRole, action?: ConfigOwner): void {
+    const block = this.#blockOf(role, action);
+    if (this.#standIn || namesProvider(block)) this.#build(block);
+  }
+
+  of(role: ConfiguredRole, action?: ConfigOwner): Promise<Model> {
+    const ofRole = this.#byOwner.get(role) ?? new WeakMap<object, Promise<Model>>();
+    const model = ofRole.get(action ?? role) ?? this.from(this.#blockOf(role, action));
+    this.#byOwner.set(role, ofRole.set(action ?? role, model));
+    return model;
+  }
+
+  async from(block: Block): Promise<Model> {
+    if (this.#standIn || namesProvider(block)) return this.#build(block);
+    this.#discovery ??= discover(this.#lookUp);
+    const { llm, because } = await this.#discovery;
+    const model = this.#build(new Map([...layerOf({ llm }, "the default").llm, ...block]));
+    const taken = `${model.llm.model} (${model.llm.api_type})`;
+    this.#run.reporter.notice({}, `No provider is configured and ${because}, so this run uses ${taken}.`);
+    return model;
+  }
+
+  #blockOf(role: ConfiguredRole, action?: ConfigOwner): Block {
+    if (!this.#standIn) return this.precedence.of(role, action);
+    // A test has no `models:` to look a name up in, so the name is the model.
+    const inline = ({ name, config }: ConfigOwner): ConfigOwner => ({
+      name,
+      config: typeof config === "string" ? { llm: { model: config } } : config,
+    });
+    return this.precedence.of({ ...inline(role), profile: role.profile }, action && inline(action));
+  }
+
+  #build(block: Block, isFallback = false): Model {
+    const llm =
+      this.#settings.get(block) ??
+      (this.#standIn ? standInSettings(block) : settingsOf(block, this.#lookUp, customTypes()));
+    this.#settings.set(block, llm);
+    const key = JSON.stringify([llm, isFallback]);
+    const known = this.#bySettings.get(key);
+    if (known) return known;
+
+    const { secrets } = this.#run;
+    secrets.add(llm.api_key);
+    for (const url of [llm.base_url, llm.proxy]) secrets.add(URL.parse(url ?? "")?.password);
+    let provider = this.#standIn && Promise.resolve(this.#standIn);
+    const model: Model = {
+      llm,
+      endpoint: Endpoint.of(llm),
+      window: new ContextWindow(llm),
+      fallback: llm.fallback && !isFallback ? this.#build(this.precedence.named(llm.fallback), true) : undefined,
+      provider: () => (provider ??= providerFor(llm.api_type)),
+    };
+    this.#bySettings.set(key, model);
+    return model;
+  }
+}
+
+function standInSettings(block: Block): LlmSettings {
+  const usable = [...block].filter(
+    ([key, { missing }]) => !missing && !["api_key", "base_url", "fallback"].includes(key),
+  );
+  const scripted = layerOf({ llm: { api_type: "scripted" } }, "the scripted model").llm;
+  return {
+    input_price: 0,
+    output_price: 0,
+    ...settingsOf(new Map([...usable, ...scripted]), () => undefined, ["scripted"]),
+  };
+}

@@ -1,0 +1,86 @@
+import { messageOf } from "../run/errors.js";
+import type { RunEvent } from "../run/events.js";
+import { tryJson } from "../run/json.js";
+import { Run } from "../run/run.js";
+import { complete } from "./complete.js";
+import type { Model } from "./models.js";
+import type { ChatMessage, JsonSchema } from "./provider.js";
+import { ContextWindow } from "./window.js";
+
+export interface Probe {
+  readonly feature: string;
+  readonly works: boolean;
+  readonly detail?: string;
+}
+
+// The prompt does not mention this shape, so only a server that enforces it can produce it.
+const secretShape = {
+  type: "object",
+  properties: { mark: { type: "string", enum: ["k7"] } },
+  required: ["mark"],
+  additionalProperties: false,
+};
+const redSquare =
+  "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAEAAAABAAQMAAACQp+OdAAAAA1BMVEX/AAAZ4gk3AAAAD0lEQVR42mNgGAWjgHwAAAJAAAHgTR1EAAAAAElFTkSuQmCC";
+
+/** Tries a model with three small requests, and says what it can do. If the first fails, that is all there is to say. */
+export async function probeModel(configured: Model, onEvent: (event: RunEvent) => void): Promise<Probe[]> {
+  const isEmbedded = configured.llm.api_type === "embedded";
+  // Room for a reasoning model to think, but not for any model to run up a bill.
+  const llm = {
+    ...configured.llm,
+    max_retries: 0,
+    max_token: isEmbedded ? 32 : Math.min(configured.llm.max_token ?? 1024, 1024),
+  };
+  const model = { ...configured, llm, window: new ContextWindow(llm), fallback: undefined };
+
+  async function send(message: Omit<ChatMessage, "role">, schema?: JsonSchema) {
+    const run = new Run();
+    const events: RunEvent[] = [];
+    run.secrets.add(llm.api_key);
+    run.reporter.events$.subscribe((event) => {
+      events.push(event);
+      onEvent(event);
+    });
+    let completion: Awaited<ReturnType<typeof complete>> | undefined;
+    const play = async (scope: Parameters<typeof complete>[0]): Promise<"done"> => {
+      completion = await complete(scope, model, [{ role: "user", ...message }], schema);
+      return "done";
+    };
+    const error = await run.drive({ begin() {}, play }).then(() => undefined, messageOf);
+    return {
+      ...completion,
+      error,
+      count: (type: RunEvent["type"]) => events.filter((event) => event.type === type).length,
+    };
+  }
+
+  const chat = await send({ content: "Count from one to five in words." });
+  if (!chat.charge) return [{ feature: "chat", works: false, detail: chat.error }];
+  const shaped = await send({ content: "Say hello." }, secretShape);
+  const seen = await send({ content: "Name the colour of this image in one word.", images: [redSquare] });
+  const isEnforced = JSON.stringify(tryJson(shaped.answer?.text ?? "")) === '{"mark":"k7"}';
+  const sawIt = /\bred\b/i.test(seen.answer?.text ?? "");
+  const { cost, estimated } = chat.charge;
+  return [
+    { feature: "chat", works: true },
+    { feature: "streaming", works: chat.count("token") > 1 },
+    { feature: "usage", works: !estimated, detail: estimated && "token counts will be estimated" },
+    {
+      feature: "price",
+      works: cost !== null,
+      detail: cost === null ? "set input_price and output_price to use a budget in dollars" : undefined,
+    },
+    {
+      feature: "schema mode",
+      works: isEnforced,
+      detail: isEnforced ? undefined : (shaped.error ?? "the prompt alone will ask for JSON"),
+    },
+    { feature: "reasoning", works: chat.count("reasoning") > 0 },
+    {
+      feature: "images",
+      works: sawIt,
+      detail: sawIt ? undefined : (seen.error ?? "it did not name the colour of a test image"),
+    },
+  ];
+}

@@ -1,0 +1,36 @@
+import { z } from "zod";
+import { apiTypes, canonicalType } from "../config/api-types.js";
+import { check } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
+import type { Provider } from "./provider.js";
+
+const custom = new Map<string, Provider>();
+
+// Each client is loaded on first use, so importing Troupe costs none of them.
+const builtIn = {
+  openai: async () => (await import("./http/openai.js")).openai,
+  ollama: async () => (await import("./http/ollama.js")).ollama,
+  embedded: async () => (await import("./embedded/index.js")).embedded,
+};
+
+const providerSchema = z.object({ complete: z.function(), prepare: z.function().optional() });
+
+/** Makes `api_type: name` use a provider of your own. */
+export function registerProvider(name: string, provider: Provider): void {
+  const type = canonicalType(check(z.string().trim().min(1), name, "registerProvider() name").toLowerCase());
+  check(providerSchema, provider, `The provider "${name}"`);
+  if (apiTypes.has(type))
+    throw new TroupeError("INVALID_ARGUMENT", `"${name}" is a built-in api_type. Choose another name.`);
+  custom.set(type, provider);
+}
+
+export function customTypes(): string[] {
+  return [...custom.keys()];
+}
+
+export async function providerFor(type: string): Promise<Provider> {
+  return custom.get(type) ?? builtIn[apiTypes.get(type)?.protocol ?? "openai"]();
+}
+
+/** Configs that send every call of a run to one provider, whatever any file, role or action says. */
+export const standIns = new WeakMap<object, Provider>();

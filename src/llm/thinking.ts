@@ -1,0 +1,106 @@
+import type { EventBody } from "../run/events.js";
+
+const opening = /^\s*<(think|thinking|reasoning)>/i;
+const openings = ["<think>", "<thinking>", "<reasoning>"];
+
+/** Collects a streamed reply, and keeps the reasoning at its start apart from the answer. */
+export class ReplyText {
+  /** Whether the model reasoned, in tags or in a field of its own. */
+  reasoned = false;
+  /** Whether listeners have been given anything. */
+  started = false;
+  /** All that the model wrote, for estimating usage. */
+  characters = 0;
+  #state: "start" | "thinking" | "afterThinking" | "answer" = "start";
+  #closing = "";
+  #held = "";
+  #answer = "";
+  readonly #emit: (event: EventBody) => void;
+
+  constructor(emit: (event: EventBody) => void) {
+    this.#emit = emit;
+  }
+
+  addReasoning(text: string): void {
+    this.characters += text.length;
+    this.#think(text);
+  }
+
+  add(piece: string): void {
+    this.characters += piece.length;
+    this.#held += piece;
+    if (this.#state === "start") this.#readStart();
+    if (this.#state === "thinking") this.#readThinking();
+    if (this.#state === "afterThinking") {
+      this.#held = this.#held.trimStart();
+      if (this.#held !== "") this.#state = "answer";
+    }
+    if (this.#state === "answer") this.#say(this.#take());
+  }
+
+  finish(): string {
+    if (this.#state === "thinking") this.#think(this.#take());
+    else this.#say(this.#take());
+    const end = this.reasoned ? -1 : endOfUnopenedThinking(this.#answer);
+    if (end >= 0) {
+      const whole = this.#answer;
+      this.#answer = "";
+      this.#emit({ type: "reset" });
+      this.#think(whole.slice(0, end));
+      this.#say(whole.slice(end + "</think>".length).trimStart());
+    }
+    return this.#answer;
+  }
+
+  #readStart(): void {
+    const tag = opening.exec(this.#held);
+    const soFar = this.#held.trimStart().toLowerCase();
+    if (tag) {
+      this.reasoned = true;
+      this.#state = "thinking";
+      this.#closing = `</${tag[1]}>`;
+      this.#held = this.#held.slice(tag[0].length);
+    } else if (!openings.some((candidate) => candidate.startsWith(soFar))) this.#state = "answer";
+  }
+
+  #readThinking(): void {
+    const end = this.#held.indexOf(this.#closing);
+    // The closing tag may be split over two pieces, so its possible start is held back.
+    this.#think(this.#take(end >= 0 ? end : Math.max(0, this.#held.length - this.#closing.length + 1)));
+    if (end < 0) return;
+    this.#take(this.#closing.length);
+    this.#state = "afterThinking";
+  }
+
+  #take(length = this.#held.length): string {
+    const taken = this.#held.slice(0, length);
+    this.#held = this.#held.slice(length);
+    return taken;
+  }
+
+  #think(text: string): void {
+    if (text === "") return;
+    this.reasoned = this.started = true;
+    this.#emit({ type: "reasoning", text });
+  }
+
+  #say(text: string): void {
+    if (text === "") return;
+    this.started = true;
+    this.#answer += text;
+    this.#emit({ type: "token", text });
+  }
+}
+
+/** Some templates write the opening tag themselves. A closing tag in code, in quotes or in a sentence is not theirs. */
+function endOfUnopenedThinking(text: string): number {
+  const end = text.indexOf("</think>");
+  if (end < 0) return -1;
+  const before = text.slice(0, end);
+  const line = before.slice(before.lastIndexOf("\n") + 1).replace(/\\./g, "");
+  const isInside = (part: string, mark: string): boolean => part.split(mark).length % 2 === 0;
+  const after = text.slice(end + "</think>".length);
+  const isMention = (/[ '(]$/.test(line) && /^[ '),.]\S/.test(after)) || /'$/.test(line);
+  const isQuoted = isInside(before, "```") || isInside(line, '"') || isInside(line.replaceAll("```", ""), "`");
+  return before.includes("<think>") || isQuoted || isMention ? -1 : end;
+}

@@ -1,0 +1,98 @@
+import type { LlmSettings } from "../config/schema.js";
+import { TroupeError } from "../run/errors.js";
+import type { PromptPart } from "./chat.js";
+
+export interface Fitted {
+  readonly parts: readonly PromptPart[];
+  readonly maxTokens: number | undefined;
+  readonly estimate: number;
+  readonly dropped: number;
+}
+
+/** More than this makes Ollama set aside gigabytes, so it is used only when `context_length` asks for it. */
+export const ollamaWindow = 32_768;
+const usualAnswer = 4096;
+const leastAnswer = 64;
+const tokensPerImage = 1000;
+
+/** A rough count that needs no tokenizer. The server has the last word: see `ContextWindow.refit`. */
+export function estimateTokens(parts: readonly PromptPart[]): number {
+  const tokensIn = (text?: string): number => (text === undefined ? 0 : Math.ceil(Buffer.byteLength(text) / 4) + 4);
+  return parts.reduce(
+    (sum, { content, cue, images }) => sum + tokensIn(content) + tokensIn(cue) + (images?.length ?? 0) * tokensPerImage,
+    0,
+  );
+}
+
+/** Makes a prompt and its answer fit a model's context, and never by cutting a text. */
+export class ContextWindow {
+  readonly #llm: LlmSettings;
+  #size: number;
+  /** Real tokens for each estimated one. */
+  #density = 1;
+
+  constructor(llm: LlmSettings) {
+    this.#llm = llm;
+    this.#size = llm.context_length ?? (llm.api_type === "ollama" ? ollamaWindow : Infinity);
+  }
+
+  get size(): number {
+    return this.#size;
+  }
+
+  fit(parts: readonly PromptPart[]): Fitted {
+    const fitted = this.#shrink(parts);
+    if (fitted) return fitted;
+    const promptTokens = Math.ceil(estimateTokens(parts.filter((part) => !part.droppable)) * this.#density);
+    throw new TroupeError(
+      "CONTEXT_OVERFLOW",
+      `The prompt needs about ${promptTokens} tokens, which leaves no room for an answer in the window of ` +
+        `${this.#llm.model} (${this.#size} tokens). Shorten it, or raise context_length if the model can take more.`,
+      { overflow: { window: this.#size, promptTokens } },
+    );
+  }
+
+  #shrink(parts: readonly PromptPart[]): Fitted | undefined {
+    const wanted = this.#llm.max_token;
+    const sizes = parts.map((part) => estimateTokens([part]) * this.#density);
+    const total = sizes.reduce((sum, size) => sum + size, 0);
+    const allowance = this.#size - Math.min(wanted ?? usualAnswer, this.#size / 4);
+    // Whole steps of half the allowance keep the prompt's start the same for many turns, so caches still hit.
+    const step = allowance / 2;
+    const toFree = total > allowance ? Math.ceil((total - allowance) / step) * step : 0;
+
+    let freed = 0;
+    const kept = parts.filter((part, index) => {
+      if (freed >= toFree || !part.droppable) return true;
+      freed += sizes[index] as number;
+      return false;
+    });
+    const dropped = parts.length - kept.length;
+    if (dropped > 0) {
+      const gap = parts.findIndex((part) => part.droppable);
+      kept.splice(gap, 0, { role: "user", content: "[Older messages were left out here for lack of room.]" });
+    }
+    const estimate = Math.ceil(total - freed);
+    const room = Math.floor(this.#size - estimate);
+    if (room < Math.min(wanted ?? leastAnswer, leastAnswer)) return undefined;
+    return { parts: kept, maxTokens: wanted && Math.min(wanted, room), estimate, dropped };
+  }
+
+  /** Takes a server's word that a request was too long, and gives a smaller one. The same one is never sent again. */
+  refit(parts: readonly PromptPart[], refused: Fitted, error: TroupeError): Fitted {
+    const { window, promptTokens } = error.overflow ?? {};
+    const counted = estimateTokens(refused.parts);
+    const answer = refused.maxTokens ?? 0;
+    const before = [this.#size, this.#density] as const;
+    this.#size = Math.min(this.#size, window ?? Math.floor(((promptTokens ?? refused.estimate) + answer) * 0.75));
+    // If it fitted by our count, our count is too low.
+    const atLeast = promptTokens ?? (refused.estimate + answer <= this.#size ? (this.#size - answer) * 1.1 : 0);
+    this.#density = Math.max(this.#density, (atLeast / counted) * 1.02);
+
+    const next = this.#shrink(parts);
+    if (next && (next.dropped > refused.dropped || (next.maxTokens ?? 0) < answer)) return next;
+    // A guess that led nowhere must not hold back the next prompt.
+    [this.#size, this.#density] = before;
+    throw error;
+  }
+}
