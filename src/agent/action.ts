@@ -1,0 +1,86 @@
+import { z } from "zod";
+import { type ConfigInput, configInputSchema } from "../config/config.js";
+import { checkOptions } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
+import type { ActionContext, ActionRef } from "./context.js";
+import { addressesOf, addressesSchema, type MessageInput, type Named, userRequirement } from "./message.js";
+
+export interface ActionOptions<Data = unknown> {
+  /** Its identity, which roles watch. By default the name of the class. */
+  readonly name?: string;
+  /** What to ask of the model, after the role's history. With this, no subclass is needed. */
+  readonly instruction?: string;
+  /** The shape of its messages' `data`. */
+  readonly output?: z.ZodType<Data>;
+  /** Where its messages go, unless they say otherwise. By default to everyone. */
+  readonly send_to?: Named | readonly Named[];
+  readonly config?: ConfigInput;
+}
+
+// biome-ignore lint/suspicious/noConfusingVoidType: an action may simply end without returning
+export type ActionResult = MessageInput | null | undefined | void;
+
+export const zodTypeSchema = z.custom<z.ZodType>(
+  (given) => typeof given === "object" && given !== null && "_zod" in given && "safeParseAsync" in given,
+  'expected a zod 4 schema: import { z } from "zod"',
+);
+
+const optionsSchema = z.object({
+  name: z.string().min(1).optional(),
+  instruction: z.string().optional(),
+  output: zodTypeSchema.optional(),
+  send_to: addressesSchema.optional(),
+  config: configInputSchema.optional(),
+});
+
+/** One thing that a role can do. It holds no run state, so roles can share it. */
+export class Action<Data = unknown> {
+  readonly name: string;
+  readonly instruction?: string;
+  readonly output?: z.ZodType<Data>;
+  readonly send_to?: Named | readonly Named[];
+  readonly config?: ConfigInput;
+
+  constructor(options: ActionOptions<Data> = {}) {
+    checkOptions(optionsSchema, options, `The action ${options?.name ?? new.target.name}`, {
+      extensible: new.target !== Action,
+    });
+    this.name = options.name ?? new.target.name;
+    this.instruction = options.instruction;
+    this.output = options.output;
+    this.send_to = options.send_to && addressesOf(options.send_to);
+    this.config = options.config;
+  }
+
+  /** Returns text or a message to publish, or nothing. By default, follows `instruction`. */
+  run(ctx: ActionContext): ActionResult | Promise<ActionResult> {
+    assertRunnable(this, true);
+    const prompt = this.instruction ? [...ctx.history, this.instruction] : ctx.history;
+    return this.output ? ctx.ask(prompt, { schema: this.output }).then((data) => ({ data })) : ctx.ask(prompt);
+  }
+}
+
+/** The cause of a message from outside the team, such as the idea. It is watched, never run. */
+export class UserRequirement extends Action {
+  constructor() {
+    super({ name: userRequirement });
+  }
+}
+
+export function assertRunnable(action: Action, usesDefault = action.run === Action.prototype.run): void {
+  if (!usesDefault || action.instruction || action.output) return;
+  throw new TroupeError(
+    "INVALID_ARGUMENT",
+    `The action ${action.name} has nothing to do. Give it an instruction or a run() method.`,
+  );
+}
+
+// By shape, so that an action from another copy of this package passes too.
+export const actionRefSchema = z.custom<ActionRef>(
+  (given) => typeof (typeof given === "function" ? given.prototype : given)?.run === "function",
+  "expected an Action or a subclass of Action",
+);
+
+export function instantiate<A extends Action>(action: ActionRef<A>): A {
+  return typeof action === "function" ? new action() : action;
+}

@@ -1,0 +1,53 @@
+import { looseName } from "../run/check.js";
+import { isRecord } from "../run/json.js";
+import type { Action } from "./action.js";
+import { findJson } from "./find-json.js";
+import type { LiveContext } from "./live-context.js";
+import type { Reading } from "./structured.js";
+
+const stop = "none";
+
+/** Has the role's model, or its person, pick the next action. `mayStop` offers the choice of none. */
+export function chooseAction(
+  ctx: LiveContext,
+  actions: readonly Action[],
+  mayStop: boolean,
+): Promise<Action | undefined> {
+  const names = [...new Set(actions.map(({ name }) => name)), ...(mayStop ? [stop] : [])];
+  const menu = actions.map(
+    ({ name, instruction }, index) => `${index}. ${name}${instruction ? `: ${instruction}` : ""}`,
+  );
+  const question = [
+    "Which of your actions should you take next?",
+    ...menu,
+    ...(mayStop ? [`Choose "${stop}" if there is nothing more to do.`] : []),
+  ].join("\n");
+
+  function read(text: string): Reading<Action | undefined> {
+    const json = findJson(text).at(-1)?.value;
+    const choice = String((isRecord(json) ? Object.values(json).at(-1) : json) ?? text).trim();
+    const words = choice.split(/[^\p{L}\p{N}_-]+/u).map(looseName);
+    const named = actions.filter(({ name }) => looseName(name) === looseName(choice));
+    const mentioned = named.length > 0 ? named : actions.filter(({ name }) => words.includes(looseName(name)));
+    if (new Set(mentioned.map(({ name }) => name)).size === 1) return { value: mentioned[0] };
+    if (words[0] === stop || choice === "-1") return { value: undefined };
+    if (!/^\d+\.?$/.test(choice)) return { problem: `Name exactly one of: ${names.join(", ")}.` };
+    const numbered = actions[Number.parseInt(choice, 10)];
+    if (!numbered)
+      ctx.warn("NO_CHOICE", `${ctx.role.name} chose action ${choice}, which it does not have, so its turn ended.`);
+    return { value: numbered };
+  }
+
+  const schema = {
+    type: "object",
+    properties: { action: { type: "string", enum: names } },
+    required: ["action"],
+    additionalProperties: false,
+  };
+  return ctx.askFor([...ctx.history, question], {
+    schema,
+    serverSchema: schema,
+    hint: 'Answer with JSON: {"action": "<its name>"}',
+    read,
+  });
+}

@@ -1,0 +1,137 @@
+import { z } from "zod";
+import { checkOptions } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
+import { copyJson } from "../run/json.js";
+import { newId } from "../run/run.js";
+
+export const everyone = "<all>";
+export const nobody = "<none>";
+export const oneself = "<self>";
+export const userRequirement = "UserRequirement";
+
+/** A name, or a class or instance that stands for its name. */
+export type Named = string | { readonly name: string };
+
+export const messageSchema = z.object({
+  id: z.string().min(1),
+  content: z.string(),
+  data: z.unknown().optional(),
+  /** The sender's profile, or "user". */
+  role: z.string(),
+  /** The name of the action that made it. */
+  cause_by: z.string(),
+  /** The name of the role that sent it. Empty if it came from outside. */
+  sent_from: z.string(),
+  send_to: z.array(z.string()).readonly(),
+});
+
+/** A frozen plain record. */
+export type Message<Data = unknown> = Readonly<Omit<z.infer<typeof messageSchema>, "data"> & { data?: Data }>;
+
+export interface MessageFields {
+  /** Defaults to `data` as JSON. */
+  readonly content?: string;
+  readonly data?: unknown;
+  readonly role?: string;
+  readonly cause_by?: Named;
+  readonly send_to?: Named | readonly Named[];
+}
+
+export type MessageInput = string | MessageFields;
+
+/** Who is writing, when it is an action. */
+export interface Author {
+  readonly name: string;
+  readonly profile: string;
+  readonly action: string;
+  readonly send_to?: readonly string[];
+}
+
+export const namedSchema = z.custom<Named>(
+  (given) => typeof given === "string" || typeof (given as { name?: unknown } | undefined)?.name === "string",
+  "expected a name, a class or an instance",
+);
+export const addressesSchema = z.union(
+  [namedSchema, z.array(namedSchema)],
+  "expected a name, a class, an instance or a list of them",
+);
+
+const fieldsSchema = z.object({
+  id: z.string().optional(),
+  content: z.string().optional(),
+  data: z.unknown().optional(),
+  role: z.string().optional(),
+  cause_by: namedSchema.optional(),
+  sent_from: namedSchema.optional(),
+  send_to: addressesSchema.optional(),
+});
+
+const toEveryone = Object.freeze([everyone]);
+const made = new WeakSet<object>();
+const actionNames = new WeakMap<object, string>();
+
+/** An action class stands for the name that its instances have, which its constructor may set. */
+export function actionName(action: Named): string {
+  if (typeof action !== "function") return typeof action === "string" ? action : action.name;
+  const Class = action as new () => { name?: string };
+  if (!actionNames.has(Class)) {
+    // Set first, since the constructor may name its own class.
+    actionNames.set(Class, Class.name);
+    try {
+      actionNames.set(Class, new Class().name ?? Class.name);
+    } catch {
+      // It needs arguments, so only its class name is known.
+    }
+  }
+  return actionNames.get(Class) as string;
+}
+
+export function addressesOf(given: Named | readonly Named[] | undefined): string[] {
+  const all: readonly Named[] = Array.isArray(given) ? given : [given ?? ""];
+  return [...new Set(all.map((address) => (typeof address === "string" ? address : address.name)))].filter(Boolean);
+}
+
+/** From outside an action, a whole message keeps its identity. What an action writes is always a new one. */
+export function toMessage(input: MessageInput, author?: Author): Message {
+  if (!author && made.has(input as object)) return input as Message;
+  const fields = typeof input === "string" ? { content: input } : checkOptions(fieldsSchema, input, "A message");
+  const data = fields.data === undefined ? undefined : copyJson(fields.data, "The message's data", { freeze: true });
+  const content = fields.content ?? (data === undefined ? undefined : JSON.stringify(data));
+  if (content === undefined) throw new TroupeError("INVALID_ARGUMENT", "A message needs content or data.");
+  const addresses = addressesOf(fields.send_to).map((address) =>
+    author && address === oneself ? author.name : address,
+  );
+  return sealed({
+    // A copy made by spreading has the original's id, and would be taken for it.
+    id: newId(),
+    content,
+    ...(data !== undefined && { data }),
+    role: fields.role ?? (author ? author.profile || "assistant" : "user"),
+    cause_by: actionName(fields.cause_by || (author?.action ?? userRequirement)),
+    sent_from: author?.name ?? addressesOf(fields.sent_from)[0] ?? "",
+    send_to: addresses.length > 0 ? addresses : (author?.send_to ?? toEveryone),
+  });
+}
+
+function sealed(message: Message): Message {
+  Object.freeze(message.send_to);
+  made.add(Object.freeze(message));
+  return message;
+}
+
+/** A message that comes back from storage. */
+export function revived({ id, content, data, role, cause_by, sent_from, send_to }: Message): Message {
+  const payload = data === undefined ? undefined : { data: copyJson(data, "A saved message's data", { freeze: true }) };
+  return sealed({ id, content, ...payload, role, cause_by, sent_from, send_to });
+}
+
+export const savedMessage = messageSchema.transform(revived);
+
+export function isMessage(value: unknown): value is Message {
+  return made.has(value as object);
+}
+
+/** Makes a whole message, with a new id. Wherever a message is taken, its fields alone are enough too. */
+export function createMessage(input: MessageInput): Message {
+  return toMessage(isMessage(input) ? { ...input } : input);
+}

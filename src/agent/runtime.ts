@@ -1,0 +1,73 @@
+import { mkdirSync } from "node:fs";
+import { resolve } from "node:path";
+import { z } from "zod";
+import { type ConfigInput, configInputSchema } from "../config/config.js";
+import { Desk } from "../human/desk.js";
+import type { Human } from "../human/question.js";
+import { Models } from "../llm/models.js";
+import { type Budget, budgetSchema } from "../run/ledger.js";
+import type { EventLogger } from "../run/reporter.js";
+import { Run } from "../run/run.js";
+import { PromptLog } from "./prompt-log.js";
+
+/** What every kind of run can be given. */
+export interface RunOptions {
+  /** Goes over the config files, and under the config of a role or action. */
+  readonly config?: ConfigInput;
+  readonly budget?: Budget;
+  /** Answers for roles with `is_human`. By default, the console. */
+  readonly human?: Human;
+  /** The folder for the run's files. By default `workspace.path` of the config, or else `workspace`. */
+  readonly workspace?: string;
+  /** A pino logger, to be given every event. */
+  readonly logger?: EventLogger;
+}
+
+export const runOptionsSchema = z.object({
+  config: configInputSchema.optional(),
+  budget: budgetSchema.optional(),
+  human: z.custom<Human>((given) => typeof given === "function", "expected a function").optional(),
+  workspace: z.string().min(1).optional(),
+  logger: z
+    .custom<EventLogger>((given) => typeof (given as EventLogger)?.info === "function", "expected a pino logger")
+    .optional(),
+});
+
+export const signalSchema = z.instanceof(AbortSignal).optional();
+
+/** A run, with the ports that its actions use. */
+export class Runtime extends Run {
+  readonly desk = new Desk(this);
+  readonly prompts = new PromptLog((text) => this.secrets.scrub(text));
+  #configs: ConfigInput[] = [];
+  #models: Models | undefined;
+  #workspace: string | undefined;
+
+  /** Applies options. The first config given stays at the bottom, and each later one replaces the last on top. */
+  configure({ config, budget, human, workspace, logger }: z.output<typeof runOptionsSchema>): void {
+    if (config !== undefined) {
+      this.#configs = [...this.#configs.slice(0, 1), config];
+      this.#models = undefined;
+    }
+    if (budget) this.ledger.caps = budget;
+    if (human) this.desk.human = human;
+    if (workspace) this.#workspace = resolve(workspace);
+    if (logger) this.reporter.logger = logger;
+  }
+
+  /** Reads the config again, as the user may have mended it since the run stopped. */
+  reloadConfig(): void {
+    this.#models = undefined;
+  }
+
+  get models(): Models {
+    this.#models ??= new Models(this, this.#configs);
+    return this.#models;
+  }
+
+  get workspace(): string {
+    this.#workspace ??= resolve(this.models.precedence.global.workspace ?? "workspace");
+    mkdirSync(this.#workspace, { recursive: true });
+    return this.#workspace;
+  }
+}

@@ -1,0 +1,87 @@
+import { z } from "zod";
+import type { JsonSchema } from "../llm/provider.js";
+import { describeIssues } from "../run/check.js";
+import { isRecord, tryJson } from "../run/json.js";
+
+export interface Asker {
+  say(text: string): void;
+  /** What the person typed, which may be empty. */
+  read(): Promise<string>;
+}
+
+const yesOrNo = z.stringbool();
+
+/** Asks for a structured answer field by field, and checks each as it is given. */
+export async function fillForm(schema: JsonSchema, asker: Asker, name = "", optional = false): Promise<unknown> {
+  const options = (schema.anyOf as JsonSchema[] | undefined) ?? [];
+  const notNull = options.filter((option) => option.type !== "null");
+  if (options.length === 2 && notNull.length === 1) {
+    const value = await fillForm({ description: schema.description, ...notNull[0] }, asker, name, true);
+    return value ?? (optional ? undefined : null);
+  }
+  if (schema.type === "object" && isRecord(schema.properties)) return fillFields(schema, asker, name, optional);
+  if ("const" in schema) return schema.const;
+
+  for (;;) {
+    const isList = schema.type === "array" && isRecord(schema.items);
+    const value = isList ? await fillList(schema, asker, name) : await fillValue(schema, asker, name, optional);
+    if (optional && (value === undefined || (isList && (value as unknown[]).length === 0))) return undefined;
+    const problem = problemWith(value, schema);
+    if (!problem) return value;
+    asker.say(`That does not fit: ${problem}`);
+  }
+}
+
+async function fillFields(schema: JsonSchema, asker: Asker, name: string, optional: boolean): Promise<unknown> {
+  if (optional && !(await confirm(asker, `Fill in ${name}?`))) return undefined;
+  const required = (schema.required as string[] | undefined) ?? [];
+  const fields: [string, unknown][] = [];
+  for (const [key, field] of Object.entries(schema.properties as Record<string, JsonSchema>)) {
+    fields.push([key, await fillForm(field, asker, name ? `${name}.${key}` : key, !required.includes(key))]);
+  }
+  return Object.fromEntries(fields);
+}
+
+async function fillList(schema: JsonSchema, asker: Asker, name: string): Promise<unknown[]> {
+  const items: unknown[] = [];
+  asker.say(`${labelOf(schema, name)} (a list; an empty line ends it)`);
+  while (items.length < ((schema.maxItems as number | undefined) ?? Infinity)) {
+    const item = await fillForm(schema.items as JsonSchema, asker, `${name}[${items.length + 1}]`, true);
+    if (item === undefined) break;
+    items.push(item);
+  }
+  return items;
+}
+
+async function fillValue(schema: JsonSchema, asker: Asker, name: string, optional: boolean): Promise<unknown> {
+  const choices = schema.enum as unknown[] | undefined;
+  const kinds: Record<string, string> = {
+    string: "text",
+    number: "a number",
+    integer: "a whole number",
+    boolean: "yes or no",
+  };
+  const kind = choices?.join(" | ") ?? kinds[String(schema.type)] ?? "JSON";
+  asker.say(`${labelOf(schema, name)} (${kind}${optional ? ", or empty" : ""})`);
+  const typed = await asker.read();
+  const text = typed.trim();
+  if (text === "" && optional) return undefined;
+  if (choices) return choices.find((choice) => String(choice).toLowerCase() === text.toLowerCase()) ?? text;
+  if (schema.type === "boolean") return yesOrNo.safeParse(text).data ?? text;
+  return schema.type === "string" ? typed : (tryJson(text) ?? text);
+}
+
+async function confirm(asker: Asker, question: string): Promise<boolean> {
+  return (await fillForm({ type: "boolean" }, asker, question, true)) === true;
+}
+
+function labelOf({ description }: JsonSchema, name: string): string {
+  return [name || "Answer", description].filter(Boolean).join(": ");
+}
+
+function problemWith(value: unknown, schema: JsonSchema): string | undefined {
+  // A part that refers to another part cannot be checked alone. The whole answer is checked afterwards.
+  if (JSON.stringify(schema).includes('"$ref"')) return undefined;
+  const { error } = z.fromJSONSchema(schema).safeParse(value);
+  return error && describeIssues(error);
+}

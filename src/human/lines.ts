@@ -1,0 +1,83 @@
+import { createInterface, type Interface } from "node:readline";
+import { Writable } from "node:stream";
+
+const pasteGap = 25;
+
+/** Standard input, a line at a time. It holds the process open only while a line is awaited. */
+export class Lines {
+  /** Lines that came early belong to later questions. */
+  readonly #waiting: string[] = [];
+  #reader: Interface | undefined;
+  #ended = false;
+  #wake: (() => void) | undefined;
+  #write: (text: string) => void = () => {};
+
+  /** Starts a sitting. Prompts and echoes go to `write`. */
+  open(write: (text: string) => void): void {
+    this.#write = write;
+    if (this.#reader || this.#ended) return;
+    if (process.stdin.readableEnded || process.stdin.destroyed) {
+      this.#ended = true;
+      return;
+    }
+    const output = new Writable({ write: (chunk, _, done) => done(void this.#write(String(chunk))) });
+    Object.defineProperty(output, "columns", { get: () => process.stderr.columns });
+    const terminal = Boolean(process.stdin.isTTY && process.stderr.isTTY);
+    this.#reader = createInterface({ input: process.stdin, output, terminal, crlfDelay: Infinity })
+      .on("line", (line) => {
+        this.#waiting.push(line.replace(/^\ufeff/, ""));
+        this.#wake?.();
+      })
+      // In raw mode Ctrl-C is only a key.
+      .on("SIGINT", () => process.kill(process.pid, "SIGINT"))
+      .on("close", () => {
+        this.#ended ||= this.#reader !== undefined;
+        this.#wake?.();
+      })
+      .on("error", () => this.#reader?.close());
+  }
+
+  /** Ends a sitting. A pipe is only paused, since closing it would lose a line that has half arrived. */
+  close(): void {
+    const reader = this.#reader;
+    if (!process.stdin.isTTY) {
+      if (!this.#ended) reader?.pause();
+      return;
+    }
+    this.#reader = undefined;
+    this.#ended = false;
+    reader?.close();
+  }
+
+  /** The next line, or undefined at the end of input or on cancel. */
+  async next(prompt: string, signal: AbortSignal): Promise<string | undefined> {
+    const isTyped = process.stdin.isTTY;
+    if (this.#waiting.length === 0 && !this.#ended) {
+      this.#reader?.setPrompt(prompt);
+      this.#reader?.prompt(true);
+      await this.#change(signal);
+    } else if (!isTyped) this.#write(prompt);
+    const line = signal.aborted ? undefined : this.#waiting.shift();
+    if (!isTyped || line === undefined) this.#write("\n");
+    return line;
+  }
+
+  /** Whether more came in one go with the last line, as it does in a paste. */
+  async isPasting(signal: AbortSignal): Promise<boolean> {
+    if (!process.stdin.isTTY) return false;
+    if (this.#waiting.length === 0) await this.#change(AbortSignal.any([signal, AbortSignal.timeout(pasteGap)]));
+    return this.#waiting.length > 0 || Boolean(this.#reader?.line);
+  }
+
+  #change(signal: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        signal.removeEventListener("abort", wake);
+        resolve();
+      };
+      this.#wake = wake;
+      if (signal.aborted) wake();
+      else signal.addEventListener("abort", wake);
+    });
+  }
+}

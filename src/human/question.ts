@@ -1,0 +1,32 @@
+import { z } from "zod";
+import type { ChatMessage } from "../llm/provider.js";
+
+export const openQuestionSchema = z.object({
+  /** The same for this question after any restart. */
+  id: z.string(),
+  role: z.string(),
+  action: z.string().optional(),
+  /** The question itself: the last part of what the role would have sent to a model. */
+  prompt: z.string(),
+  /** JSON Schema, if the answer must be structured. */
+  schema: z.record(z.string(), z.unknown()).optional(),
+  /** What was wrong with the previous answer, if this asks again. */
+  problem: z.string().optional(),
+});
+
+/** A question that a person has yet to answer. */
+export type OpenQuestion = Readonly<z.infer<typeof openQuestionSchema>>;
+
+export interface Question extends OpenQuestion {
+  readonly run: string;
+  /** All that the role would have sent to a model. */
+  readonly messages: readonly ChatMessage[];
+  /** Fires when the answer is no longer needed. */
+  readonly signal: AbortSignal;
+}
+
+/** Text, or a value of the question's schema. */
+export type HumanAnswer = string | number | boolean | object;
+
+/** Puts a question to a person. With no answer (undefined or null) the run stops as "waiting". */
+export type Human = (question: Question) => HumanAnswer | null | undefined | Promise<HumanAnswer | null | undefined>;

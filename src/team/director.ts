@@ -1,0 +1,156 @@
+import { z } from "zod";
+import { assertRunnable } from "../agent/action.js";
+import { type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
+import type { OpenQuestion } from "../human/question.js";
+import { check, listOf } from "../run/check.js";
+import { blame, TroupeError } from "../run/errors.js";
+import type { RunResult } from "../run/run.js";
+import type { Role } from "./role.js";
+import { saveRole } from "./saved-role.js";
+import { playEagerly, playRounds, roundsDone } from "./schedules.js";
+import { Stage } from "./stage.js";
+
+export interface PendingWork {
+  readonly role: string;
+  /** The messages that it has yet to answer. */
+  readonly news: readonly Message[];
+}
+
+export interface TeamResult extends RunResult {
+  /** The content of the last message published. */
+  readonly output: string;
+  /** Every message published, oldest first. */
+  readonly history: readonly Message[];
+  /** What is left to do. Empty if the reason is "done". */
+  readonly pending: readonly PendingWork[];
+  /** What people have yet to answer. */
+  readonly questions: readonly OpenQuestion[];
+}
+
+export interface PlayOptions {
+  readonly idea?: MessageInput;
+  readonly send_to?: Named | readonly Named[];
+  readonly n_round?: number;
+  readonly signal?: AbortSignal;
+}
+
+const defaultRounds = 100;
+const rolesSchema = z.array(
+  z.custom<Role>(
+    (given) => typeof (given as Role)?.think === "function",
+    "expected an instance of Role, such as new Coder()",
+  ),
+);
+
+/** Runs a stage: checks the roles, publishes the idea, counts the rounds and sums up. */
+export class Director {
+  readonly stage = new Stage();
+  idea: string | undefined;
+  /** The last round that the current or latest call may play, and whether the user chose it. */
+  limit: { round: number; chosen: boolean } | undefined;
+  /** True from loading a saved run until it has been carried on. */
+  isRestored = false;
+  /** Makes the snapshot of a run that has a store. */
+  snapshot: (() => string) | undefined;
+
+  hire(given: Role | readonly Role[]): void {
+    const { stage } = this;
+    const roles = check(rolesSchema, [given].flat(), "The roles to hire");
+    const names = new Set<string>();
+    for (const { name } of roles) {
+      if (stage.seats.has(name) || names.has(name)) {
+        throw new TroupeError(
+          "INVALID_ARGUMENT",
+          `The name "${name}" is repeated: two roles have it. Give each its own name.`,
+          { role: name },
+        );
+      }
+      names.add(name);
+    }
+    for (const role of roles) {
+      const seat = stage.seat(role);
+      if (!stage.runtime.isDriving) continue;
+      seat.state = seat.stateText((text) => text);
+      void stage.record("hire", { role: saveRole(role), state: seat.state, remembered: role.memory.get() });
+    }
+  }
+
+  publish(input: MessageInput): Message {
+    const { stage } = this;
+    const message = toMessage(input);
+    // Under the eager schedule a message from outside begins a chain of its own.
+    const round = stage.schedule === "eager" ? roundsDone(stage) : stage.round;
+    if (!stage.roundOf.has(message)) void stage.record("message", { round, message });
+    return message;
+  }
+
+  /** Takes in what the user has done to `role.state` since the last stop. */
+  captureStates(): void {
+    const { runtime, seats } = this.stage;
+    for (const seat of seats.values())
+      seat.state = seat.stateText((text) => (runtime.store ? runtime.scrubForStorage(text) : text));
+  }
+
+  async play({ idea, send_to, n_round, signal }: PlayOptions, prepare?: () => void): Promise<TeamResult> {
+    const { stage } = this;
+    const { runtime } = stage;
+    const begin = (): void => {
+      const wasInterrupted = !["new", "done", "limit"].includes(runtime.status);
+      if (wasInterrupted) runtime.reloadConfig();
+      runtime.reporter.startLog();
+      this.#checkRoles();
+      this.captureStates();
+      if (idea !== undefined) this.#publishIdea(idea, send_to);
+      prepare?.();
+      this.isRestored = false;
+      if (n_round !== undefined || !wasInterrupted || !this.limit) {
+        this.limit = { round: roundsDone(stage) + (n_round ?? defaultRounds), chosen: n_round !== undefined };
+      }
+    };
+    const schedule = stage.schedule === "eager" ? playEagerly : playRounds;
+    const result = await runtime.drive(
+      { begin, snapshot: this.snapshot, play: (scope) => schedule(stage, scope, this.limit?.round ?? 0) },
+      signal,
+    );
+    const pending = [...stage.seats.values()].flatMap(({ role, turn, inbox }) => {
+      const news = [...(turn && !turn.finished ? turn.news : []), ...inbox];
+      return news.length > 0 ? [{ role: role.name, news }] : [];
+    });
+    const history = [...stage.history];
+    return { ...result, output: history.at(-1)?.content ?? "", history, pending, questions: runtime.desk.open };
+  }
+
+  /** Finds what can be found before any money is spent. */
+  #checkRoles(): void {
+    const { runtime, seats } = this.stage;
+    const { models } = runtime;
+    for (const { role } of seats.values()) {
+      for (const action of role.actions.length === 1 ? role.actions : [undefined, ...role.actions]) {
+        try {
+          if (action && role.isPlain) assertRunnable(action);
+          const choosesByModel = role.mode === "react" && role.actions.length > 1;
+          if (!role.is_human && (action || choosesByModel)) models.check(role, action);
+        } catch (error) {
+          throw blame(error, { role: role.name, action: action?.name });
+        }
+      }
+    }
+  }
+
+  #publishIdea(idea: MessageInput, send_to: PlayOptions["send_to"]): void {
+    const { stage } = this;
+    if (stage.seats.size === 0)
+      throw new TroupeError("INVALID_ARGUMENT", "The team has no roles. Call hire([...]) before run().");
+    const fields = typeof idea === "string" ? { content: idea } : idea;
+    const message = toMessage(send_to === undefined ? idea : { ...fields, send_to });
+    if (message.content.trim() === "")
+      throw new TroupeError("INVALID_ARGUMENT", "The idea is empty. Say what the team should do.");
+    // A script that resumes usually passes its idea again.
+    if (message.content === this.idea && (this.isRestored || !stage.isIdle)) return;
+    this.idea = message.content;
+    this.publish(message);
+    if (!stage.isIdle) return;
+    const remedy = `Have a role watch ${message.cause_by}, or pass send_to with one of: ${listOf(stage.seats.keys())}.`;
+    stage.runtime.reporter.warn({}, "NOBODY_WOKE", `The idea woke no role. ${remedy}`);
+  }
+}

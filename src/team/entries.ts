@@ -1,0 +1,35 @@
+import { z } from "zod";
+import { savedMessage } from "../agent/message.js";
+import { savedQuestionSchema } from "../human/desk.js";
+import { editSchema } from "../run/edit.js";
+import { savedRoleSchema } from "./saved-role.js";
+
+const round = z.int().nonnegative();
+const messages = z.array(savedMessage);
+
+/** The journal entries that change a team, by kind. `Stage` is what they add up to. */
+export const teamEntries = {
+  /** A message from outside. */
+  message: z.object({ round, message: savedMessage }),
+  /** A role that joins in the middle of a run. */
+  hire: z.object({ role: savedRoleSchema, state: z.string(), remembered: messages }),
+  /** These roles take their news and begin a turn. */
+  turn: z.object({ round, roles: z.array(z.string()) }),
+  /** All that one action did, so that it commits together or not at all. */
+  action: z.object({
+    role: z.string(),
+    /** Absent if `think` chose none. */
+    action: z.string().optional(),
+    reply: savedMessage.optional(),
+    sent: messages.optional(),
+    remembered: messages.optional(),
+    state: editSchema.optional(),
+    /** Set if the turn goes on. */
+    more: z.literal(true).optional(),
+  }),
+  /** What this role has to send goes out. With no role, everyone's does, in hiring order. */
+  deliver: z.object({ role: z.string().optional() }),
+  question: savedQuestionSchema,
+};
+
+export type TeamEntries = { [Kind in keyof typeof teamEntries]: z.infer<(typeof teamEntries)[Kind]> };

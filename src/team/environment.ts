@@ -1,0 +1,59 @@
+import type { Observable } from "rxjs";
+import { z } from "zod";
+import type { Message, MessageInput } from "../agent/message.js";
+import { type RunOptions, runOptionsSchema, signalSchema } from "../agent/runtime.js";
+import { checkOptions } from "../run/check.js";
+import type { RunEvent } from "../run/events.js";
+import { Director, type TeamResult } from "./director.js";
+import type { Role } from "./role.js";
+
+const roundOptionsSchema = z.object({ signal: signalSchema });
+
+/** The bus that roles share. A Team has one, and it works without a Team too, in memory. */
+export class Environment {
+  /** @internal */
+  readonly director = new Director();
+
+  constructor(options: RunOptions = {}) {
+    this.director.stage.runtime.configure(checkOptions(runOptionsSchema, options, "new Environment()"));
+  }
+
+  /** In hiring order. */
+  get roles(): readonly Role[] {
+    return [...this.director.stage.seats.values()].map(({ role }) => role);
+  }
+
+  /** Every message published, oldest first. */
+  get history(): readonly Message[] {
+    return this.director.stage.history;
+  }
+
+  /** Whether no role has anything to do. */
+  get isIdle(): boolean {
+    return this.director.stage.isIdle;
+  }
+
+  /** Each message as it is published, in the order of `history` for every subscriber. */
+  get messages$(): Observable<Message> {
+    return this.director.stage.messages$;
+  }
+
+  get events$(): Observable<RunEvent> {
+    return this.director.stage.runtime.reporter.events$;
+  }
+
+  addRoles(roles: Role | readonly Role[]): this {
+    this.director.hire(roles);
+    return this;
+  }
+
+  /** Delivers a message from outside. The roles that it wakes act in the next round. */
+  publish(message: MessageInput): Message {
+    return this.director.publish(message);
+  }
+
+  /** Plays one round. */
+  async run(options: { readonly signal?: AbortSignal } = {}): Promise<TeamResult> {
+    return this.director.play({ ...checkOptions(roundOptionsSchema, options, "environment.run()"), n_round: 1 });
+  }
+}

@@ -1,0 +1,183 @@
+import { z } from "zod";
+import { Action } from "../agent/action.js";
+import { type Message, revived } from "../agent/message.js";
+import { check } from "../run/check.js";
+import { messageOf, TroupeError } from "../run/errors.js";
+import { entriesAfter, restoreRun } from "../run/recover.js";
+import type { StoredRun } from "../run/store.js";
+import type { Director } from "./director.js";
+import { type TeamEntries, teamEntries } from "./entries.js";
+import { fromMetaGpt, isMetaGptSave, lostByMetaGpt } from "./metagpt-save.js";
+import { Role } from "./role.js";
+import type { SavedRole } from "./saved-role.js";
+import type { Seat } from "./seat.js";
+import { teamFileSchema, teamFormat } from "./team-file.js";
+
+type TeamFile = z.output<typeof teamFileSchema>;
+
+/** Puts a saved run into a team. Everything is checked first, so a refusal leaves the team as it was. */
+export function restoreTeam(director: Director, stored: StoredRun): void {
+  const { stage } = director;
+  const { runtime } = stage;
+  const { file, warnings } = readTeamFile(stored);
+  const entries = entriesAfter(file.run, stored, teamEntries);
+  const hires = entries.flatMap(({ kind, value }) => (kind === "hire" ? [(value as TeamEntries["hire"]).role] : []));
+  const hired = new Map([...stage.seats].map(([name, { role }]) => [name, role]));
+  const cast = castOf([...file.roles, ...hires], hired, stored.snapshotPlace);
+  const messages = file.messages.map(revived);
+  const fills = file.roles.map((saved) => seatFiller(saved, messages, stored.snapshotPlace));
+
+  stage.clear();
+  restoreRun(runtime, file.run);
+  runtime.desk.restore(file.questions);
+  Object.assign(director, { idea: file.idea, limit: file.limit, isRestored: true });
+  Object.assign(stage, { round: file.round, schedule: file.schedule });
+  for (const [index, { round }] of file.messages.entries()) {
+    if (round !== undefined) stage.history.push(messages[index] as Message);
+    if (round !== undefined) stage.roundOf.set(messages[index] as Message, round);
+  }
+  for (const [index, saved] of file.roles.entries()) {
+    const role = cast.get(saved.name) as Role;
+    fills[index]?.(stage.seat(role));
+    for (const step of saved.turn?.steps ?? []) runtime.journal.remember(step);
+    const names = ({ actions }: SavedRole | Role): string => actions.map(({ name }) => name).join(", ");
+    if (names(saved) !== names(role))
+      warnings.push(`${role.name} was saved with the actions ${names(saved)}, and now has ${names(role)}.`);
+  }
+
+  stage.recovering = true;
+  try {
+    for (const entry of entries) {
+      if (entry.kind === "hire") {
+        const { role, state, remembered } = entry.value as TeamEntries["hire"];
+        fillSeat(stage.seat(cast.get(role.name) as Role), state, remembered);
+      }
+      runtime.journal.apply(entry);
+    }
+  } finally {
+    stage.recovering = false;
+  }
+  for (const seat of stage.seats.values()) seat.role.state = JSON.parse(seat.state);
+  for (const role of hired.values()) if (!cast.has(role.name)) stage.seat(role);
+  for (const warning of warnings) runtime.reporter.warn({}, "RECOVERY", warning);
+}
+
+function readTeamFile({ snapshot, snapshotPlace, journal }: StoredRun): { file: TeamFile; warnings: string[] } {
+  const untouched = "Nothing was changed. Correct it, or restore it from a copy.";
+  let json: unknown;
+  try {
+    json = JSON.parse(snapshot);
+  } catch (cause) {
+    const offset = Number(
+      /position (\d+)/.exec(messageOf(cause))?.[1] ??
+        (/end of JSON/.test(messageOf(cause)) ? snapshot.length : Number.NaN),
+    );
+    const line = Number.isNaN(offset) ? "" : `:${snapshot.slice(0, offset).split("\n").length}`;
+    throw new TroupeError(
+      "INVALID_SAVE",
+      `${snapshotPlace}${line} is not valid JSON (${messageOf(cause)}). ${untouched}`,
+      { cause },
+    );
+  }
+  const version = z.object({ version: z.coerce.number() }).safeParse(json).data?.version ?? teamFormat.version;
+  if (version > teamFormat.version) {
+    throw new TroupeError(
+      "INVALID_SAVE",
+      `${snapshotPlace} has the newer format ${version}; this Troupe reads ${teamFormat.version}. Upgrade Troupe to open it.`,
+    );
+  }
+  try {
+    const isImport = isMetaGptSave(json);
+    const file = check(teamFileSchema, isImport ? fromMetaGpt(json) : json, "is not a saved team");
+    const misplaced = file.messages.findIndex(({ n }, index) => n !== index + 1);
+    if (misplaced >= 0) throw new Error(`lacks message ${misplaced + 1}`);
+    const warnings = isImport ? [lostByMetaGpt] : [];
+    if (file.run.status === "running" && !journal && file.round > 0) {
+      warnings.push(
+        `${snapshotPlace} was saved while the run went on, and has no journal beside it. Any later work is done again.`,
+      );
+    }
+    return { file, warnings };
+  } catch (cause) {
+    throw new TroupeError("INVALID_SAVE", `${snapshotPlace} ${messageOf(cause)}. ${untouched}`, { cause });
+  }
+}
+
+/** The role for each saved one: the hired role of that name, or a new one if it is plain data. */
+function castOf(saved: SavedRole[], hired: Map<string, Role>, place: string): Map<string, Role> {
+  const missing = saved.filter(({ name, needs }) => needs && !hired.has(name));
+  if (missing.length > 0) {
+    const what = missing.map(({ name, needs }) => `the role ${name}, which needs ${needs}`).join("; and ");
+    throw new TroupeError("MISSING_ROLE", `${place} has ${what}. Hire a role of that name before loading it.`, {
+      role: missing[0]?.name,
+    });
+  }
+  const cast = new Map(saved.map((role) => [role.name, hired.get(role.name) ?? rebuild(role)]));
+  if (cast.size === saved.length) return cast;
+  throw new TroupeError(
+    "INVALID_SAVE",
+    `${place} has two roles of one name. Nothing was changed. Rename or remove one.`,
+  );
+}
+
+function rebuild({
+  name,
+  profile,
+  goal,
+  constraints,
+  desc,
+  is_human,
+  mode,
+  maxSteps,
+  addresses,
+  config,
+  watch,
+  actions,
+}: SavedRole): Role {
+  const options = { name, profile, goal, constraints, desc, is_human, mode, maxSteps, addresses, config, watch };
+  return new Role({ ...options, actions: actions.map((action) => new Action(action)) });
+}
+
+function fillSeat(seat: Seat, state: string, memory: readonly Message[]): void {
+  seat.state = state;
+  seat.role.memory.truncate(0);
+  for (const message of memory) seat.role.memory.append(message);
+}
+
+function seatFiller(
+  { name, state, memory, inbox, turns, turn }: TeamFile["roles"][number],
+  messages: Message[],
+  place: string,
+): (seat: Seat) => void {
+  function pick(ranges: string): Message[] {
+    const picked: Message[] = [];
+    for (const range of ranges.split(",").filter((part) => part.trim() !== "")) {
+      const [from = 0, to = from] = range.split("-").map(Number);
+      if (from < 1 || to < from || to > messages.length || picked.length + to - from >= messages.length) {
+        throw new TroupeError(
+          "INVALID_SAVE",
+          `${place}: ${name} refers to messages ${range.trim()}, but there are ${messages.length}. Nothing was changed. Correct it, or restore it from a copy.`,
+        );
+      }
+      for (let number = from; number <= to; number++) picked.push(messages[number - 1] as Message);
+    }
+    return picked;
+  }
+
+  const remembered = pick(memory);
+  const progress = {
+    inbox: pick(inbox),
+    turns,
+    turn: turn && {
+      round: turn.round,
+      taken: turn.taken,
+      finished: turn.finished,
+      next: turn.next,
+      news: Object.freeze(pick(turn.news)),
+      reply: pick(turn.reply)[0],
+      outbox: pick(turn.outbox),
+      held: pick(turn.held),
+    },
+  };
+  return (seat) => fillSeat(Object.assign(seat, progress), JSON.stringify(state), remembered);
+}

@@ -1,0 +1,119 @@
+import { z } from "zod";
+import { type Action, type ActionResult, actionRefSchema, instantiate } from "../agent/action.js";
+import { chooseAction } from "../agent/choose.js";
+import type { ActionContext, ActionRef, Actor } from "../agent/context.js";
+import type { LiveContext } from "../agent/live-context.js";
+import { Memory } from "../agent/memory.js";
+import {
+  actionName,
+  addressesOf,
+  type Message,
+  type MessageInput,
+  type Named,
+  namedSchema,
+  userRequirement,
+} from "../agent/message.js";
+import type { RunOptions } from "../agent/runtime.js";
+import { type ConfigInput, configInputSchema } from "../config/config.js";
+import { checkOptions } from "../run/check.js";
+import { runAlone } from "./alone.js";
+import { modeSchema } from "./saved-role.js";
+
+export interface RoleOptions {
+  /** Unique in a team. By default the profile, or else the name of the class. */
+  readonly name?: string;
+  readonly profile?: string;
+  readonly goal?: string;
+  readonly constraints?: string;
+  /** Opens the system prompt, in place of the sentence made from name and profile. */
+  readonly desc?: string;
+  readonly actions?: readonly ActionRef[];
+  /** The actions whose messages wake it. By default `[UserRequirement]`. */
+  readonly watch?: readonly Named[];
+  /** What it answers to besides its name and the name of its class. */
+  readonly addresses?: readonly string[];
+  /** Sends all its questions to a person, and none to a model. */
+  readonly is_human?: boolean;
+  readonly config?: ConfigInput;
+  /** In "react", the default, the model chooses among several actions. "by_order" runs each once. */
+  readonly mode?: "react" | "by_order";
+  /** The most actions in one "react" turn. By default 1. */
+  readonly maxSteps?: number;
+}
+
+const text = z.string().optional();
+const optionsSchema = z.object({
+  name: z
+    .string()
+    .regex(/^(?!<(all|none|self)>$)\s*\S/, "expected a name that is not empty or a reserved address")
+    .optional(),
+  profile: text,
+  goal: text,
+  constraints: text,
+  desc: text,
+  actions: z.array(actionRefSchema).optional(),
+  watch: z.array(namedSchema).optional(),
+  addresses: z.array(z.string()).optional(),
+  is_human: z.boolean().optional(),
+  config: configInputSchema.optional(),
+  mode: modeSchema.optional(),
+  maxSteps: z.int().positive().optional(),
+});
+
+/** An agent: it remembers what it hears, wakes on what it watches, and answers with its actions. */
+export class Role implements Actor {
+  readonly name: string;
+  readonly profile: string;
+  readonly goal: string;
+  readonly constraints: string;
+  readonly desc: string;
+  readonly actions: readonly Action[];
+  readonly watch: readonly string[];
+  readonly addresses: readonly string[];
+  readonly is_human: boolean;
+  readonly config?: ConfigInput;
+  readonly mode: "react" | "by_order";
+  readonly maxSteps: number;
+  readonly memory = new Memory();
+  /** The subclass's own JSON state. It is saved with the team, and taken back if an action fails. */
+  state: Record<string, unknown> = {};
+
+  constructor(options: RoleOptions = {}) {
+    checkOptions(optionsSchema, options, `The role ${options?.name ?? new.target.name}`, {
+      extensible: new.target !== Role,
+    });
+    this.name = options.name ?? (options.profile || new.target.name);
+    this.profile = options.profile ?? "";
+    this.goal = options.goal ?? "";
+    this.constraints = options.constraints ?? "";
+    this.desc = options.desc ?? "";
+    this.actions = (options.actions ?? []).map(instantiate);
+    this.watch = (options.watch ?? [userRequirement]).map(actionName);
+    this.addresses = addressesOf(options.addresses);
+    this.is_human = options.is_human ?? false;
+    this.config = options.config;
+    this.mode = options.mode ?? "react";
+    this.maxSteps = options.maxSteps ?? 1;
+  }
+
+  /** Picks the next action, or nothing to end the turn. `taken` is how many this turn has had so far. */
+  think(ctx: ActionContext, taken: number): ActionRef | undefined | Promise<ActionRef | undefined> {
+    if (this.mode === "by_order") return this.actions[taken];
+    return this.actions.length > 1 ? chooseAction(ctx as LiveContext, this.actions, taken > 0) : this.actions[0];
+  }
+
+  /** Runs the action that `think` picked. What it returns is the role's message. */
+  act(ctx: ActionContext, action: Action): ActionResult | Promise<ActionResult> {
+    return action.run(ctx);
+  }
+
+  /** Runs the role with no team, whatever it watches, and returns its reply. Its memory carries over. */
+  run(input: MessageInput, options: RunOptions & { readonly signal?: AbortSignal } = {}): Promise<Message | undefined> {
+    return runAlone(this, input, options);
+  }
+
+  /** @internal */
+  get isPlain(): boolean {
+    return this.constructor === Role && !Object.hasOwn(this, "act") && !Object.hasOwn(this, "think");
+  }
+}

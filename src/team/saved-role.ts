@@ -1,0 +1,80 @@
+import { z } from "zod";
+import { Action } from "../agent/action.js";
+import { addressesOf } from "../agent/message.js";
+import type { ConfigInput } from "../config/config.js";
+import { llmSchema } from "../config/schema.js";
+import type { Role } from "./role.js";
+
+export const modeSchema = z.enum(["react", "by_order"]);
+
+// A saved file is data from anywhere. It may choose a model, but never a host, a key, a file or a variable.
+const portableLlm = llmSchema
+  .omit({ api_key: true, base_url: true, proxy: true, api_type: true })
+  .strict()
+  .refine((llm) => !/\$\{|\.gguf|^hf:/i.test(Object.values(llm).join("\n")), "it may not name a variable or a file");
+const portableConfig = z.union([z.string(), z.strictObject({ llm: portableLlm })]);
+
+const savedActionSchema = z.object({
+  name: z.string().min(1),
+  instruction: z.string().optional(),
+  send_to: z.array(z.string()).optional(),
+  config: portableConfig.optional(),
+});
+
+/** What a role is, apart from what it has done. Values that are the default are left out. */
+export const savedRoleSchema = z.object({
+  name: z.string().min(1),
+  /** Why it cannot be rebuilt from this alone. For people to read: nothing is ever loaded by it. */
+  needs: z.string().optional(),
+  profile: z.string().optional(),
+  goal: z.string().optional(),
+  constraints: z.string().optional(),
+  desc: z.string().optional(),
+  is_human: z.boolean().optional(),
+  mode: modeSchema.optional(),
+  maxSteps: z.int().positive().optional(),
+  addresses: z.array(z.string()).readonly().optional(),
+  config: portableConfig.optional(),
+  watch: z.array(z.string()).readonly(),
+  actions: z.array(savedActionSchema),
+});
+export type SavedRole = z.infer<typeof savedRoleSchema>;
+
+export function saveRole(role: Role): SavedRole {
+  return {
+    name: role.name,
+    needs: needsOf(role),
+    profile: role.profile || undefined,
+    goal: role.goal || undefined,
+    constraints: role.constraints || undefined,
+    desc: role.desc || undefined,
+    is_human: role.is_human || undefined,
+    mode: role.mode === "react" ? undefined : role.mode,
+    maxSteps: role.maxSteps === 1 ? undefined : role.maxSteps,
+    addresses: role.addresses.length > 0 ? role.addresses : undefined,
+    config: portable(role.config),
+    watch: role.watch,
+    actions: role.actions.map(({ name, instruction, send_to, config }) => ({
+      name,
+      instruction,
+      send_to: send_to === undefined ? undefined : addressesOf(send_to),
+      config: portable(config),
+    })),
+  };
+}
+
+function portable(config: ConfigInput | undefined): z.infer<typeof portableConfig> | undefined {
+  // Only a literal: a Config has no keys of its own to show what else it holds.
+  const isLiteral = typeof config === "string" || config?.constructor === Object;
+  return isLiteral ? portableConfig.safeParse(config).data : undefined;
+}
+
+function needsOf(role: Role): string | undefined {
+  if (!role.isPlain) return `the class ${role.constructor.name}`;
+  const coded = role.actions.find((action) => action.constructor !== Action || Object.hasOwn(action, "run"));
+  if (coded) return `the class ${coded.constructor.name} of its action ${coded.name}`;
+  const typed = role.actions.find((action) => action.output);
+  if (typed) return `the output schema of its action ${typed.name}`;
+  const hasOwnEndpoint = [role, ...role.actions].some(({ config }) => config !== undefined && !portable(config));
+  return hasOwnEndpoint ? "its config, which is not saved" : undefined;
+}

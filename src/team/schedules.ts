@@ -1,0 +1,104 @@
+import type { StopReason } from "../run/errors.js";
+import type { Scope } from "../run/scope.js";
+import type { Seat } from "./seat.js";
+import type { Stage } from "./stage.js";
+import { playTurn } from "./turn.js";
+
+/** The woken roles run together, and what they publish is delivered when the last has finished, in hiring order. */
+export async function playRounds(stage: Stage, scope: Scope, lastRound: number): Promise<StopReason> {
+  const { runtime } = stage;
+  while (!stage.isIdle) {
+    if (roundsDone(stage) >= lastRound) return "limit";
+    runtime.assertLive();
+    const seats = [...stage.seats.values()];
+    if (!seats.some((seat) => seat.turn)) {
+      const roles = seats.filter((seat) => seat.hasWork).map((seat) => seat.role.name);
+      await stage.record("turn", { round: stage.round + 1, roles });
+    }
+    const turns = await Promise.allSettled(
+      seats.filter((seat) => seat.turn).map((seat) => playTurn(runtime, scope, seat)),
+    );
+    throwGravest(
+      stage,
+      turns.flatMap((turn) => (turn.status === "rejected" ? [turn.reason] : [])),
+    );
+    await stage.record("deliver", {});
+    await runtime.breathe();
+  }
+  return "done";
+}
+
+/** A role starts as soon as it is woken and free. A turn's round is its distance from the idea. */
+export async function playEagerly(stage: Stage, scope: Scope, lastRound: number): Promise<StopReason> {
+  const { runtime } = stage;
+  const playing = new Set<Seat>();
+  const errors: unknown[] = [];
+  let allDone = (): void => {};
+
+  async function play(seat: Seat, round: number): Promise<void> {
+    const role = seat.role.name;
+    const deliver = async (): Promise<void> => {
+      if (seat.turn?.finished || seat.turn?.outbox.length) await stage.record("deliver", { role });
+    };
+    const deliverAndWake = (): Promise<void> => deliver().then(wake);
+    try {
+      await (seat.turn ? deliverAndWake() : stage.record("turn", { round, roles: [role] }));
+      await runtime.breathe();
+      if (seat.turn) await playTurn(runtime, scope, seat, deliverAndWake);
+      await deliver();
+    } catch (error) {
+      errors.push(error);
+    }
+    playing.delete(seat);
+    wake();
+  }
+
+  function wake(): void {
+    for (const seat of errors.length === 0 && !runtime.signal.aborted ? stage.seats.values() : []) {
+      if (!seat.hasWork || playing.has(seat)) continue;
+      const within = roundsOpenTo(stage, seat).filter((round) => round <= lastRound);
+      if (within.length === 0) continue;
+      playing.add(seat);
+      void play(
+        seat,
+        within.reduce((a, b) => Math.max(a, b)),
+      );
+    }
+    if (playing.size === 0) allDone();
+  }
+
+  // Later, so that the message has reached every seat before any turn begins.
+  stage.onArrival = () => queueMicrotask(() => stage.onArrival && wake());
+  await new Promise<void>((resolve) => {
+    allDone = () => {
+      stage.onArrival = undefined;
+      resolve();
+    };
+    wake();
+  });
+  throwGravest(stage, errors);
+  if (stage.isIdle) return "done";
+  runtime.assertLive();
+  return "limit";
+}
+
+/** The rounds that are wholly over. */
+export function roundsDone(stage: Stage): number {
+  const seats = [...stage.seats.values()];
+  if (stage.schedule === "rounds") return seats.some((seat) => seat.turn) ? stage.round - 1 : stage.round;
+  return seats
+    .flatMap((seat) => roundsOpenTo(stage, seat))
+    .reduce((least, round) => Math.min(least, round - 1), stage.round);
+}
+
+function roundsOpenTo(stage: Stage, { turn, inbox }: Seat): number[] {
+  return turn ? [turn.round] : inbox.map((message) => (stage.roundOf.get(message) ?? 0) + 1);
+}
+
+/** A failure outranks a cancel, and a cancel any other pause. Further failures become warnings. */
+function throwGravest({ runtime }: Stage, errors: unknown[]): void {
+  if (errors.length === 0) return;
+  const [failure, ...others] = errors.filter((error) => !runtime.isPause(error));
+  for (const other of others) runtime.reporter.warn({}, "ALSO_FAILED", String((other as Error).message));
+  throw failure ?? (runtime.signal.aborted ? runtime.signal.reason : errors[0]);
+}

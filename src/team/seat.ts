@@ -1,0 +1,108 @@
+import { stateTextOf } from "../agent/live-context.js";
+import { everyone, type Message } from "../agent/message.js";
+import { applyEdit } from "../run/edit.js";
+import type { Delivery } from "../run/events.js";
+import type { TeamEntries } from "./entries.js";
+import type { Role } from "./role.js";
+
+export interface Turn {
+  readonly round: number;
+  readonly news: readonly Message[];
+  /** How many actions have finished. */
+  taken: number;
+  finished: boolean;
+  /** The action to take next, where that was settled before the run was imported. */
+  next?: string;
+  /** What the latest action returned. */
+  reply?: Message;
+  /** What finished actions have published, until it is delivered. */
+  outbox: Message[];
+  /** What arrived during the turn. It waits, so that an action's history stands still. */
+  held: Message[];
+}
+
+/** A role's place in one environment: its addresses, its inbox, and how far its turn has come. */
+export class Seat {
+  readonly role: Role;
+  readonly addresses: ReadonlySet<string>;
+  /** The remembered messages that will wake it. */
+  inbox: Message[] = [];
+  turn: Turn | undefined;
+  /** How many turns it has begun. */
+  turns = 0;
+  /** The last committed `role.state`, as JSON. */
+  state = "{}";
+  /** While an action runs: how much of the memory is committed. */
+  lasting: number | undefined;
+  readonly #watch: ReadonlySet<string>;
+
+  constructor(role: Role) {
+    this.role = role;
+    this.addresses = new Set([role.name, role.constructor.name, ...role.addresses]);
+    this.#watch = new Set(role.watch);
+  }
+
+  get hasWork(): boolean {
+    return this.turn !== undefined || this.inbox.length > 0;
+  }
+
+  /** The name of the step that the next action will be. */
+  get nextStep(): string {
+    return `${this.role.name}#${this.turns}.${(this.turn?.taken ?? 0) + 1}`;
+  }
+
+  /** The routing rules. */
+  verdictOn({ send_to, cause_by }: Pick<Message, "send_to" | "cause_by">): Delivery {
+    let isHeard = false;
+    for (const address of send_to) {
+      if (address === everyone) isHeard = true;
+      else if (this.addresses.has(address)) return "addressed";
+    }
+    if (!isHeard) return "elsewhere";
+    return this.#watch.has(cause_by) ? "watched" : "remembered";
+  }
+
+  receive(message: Message): Delivery {
+    const verdict = this.verdictOn(message);
+    if (verdict === "elsewhere") return verdict;
+    if (this.turn) this.turn.held.push(message);
+    else if (!this.role.memory.append(message)) return "known";
+    else if (verdict !== "remembered") this.inbox.push(message);
+    return verdict;
+  }
+
+  begin(round: number, isNews: (message: Message) => boolean): void {
+    const news = Object.freeze(this.inbox.filter(isNews));
+    this.inbox = news.length === this.inbox.length ? [] : this.inbox.filter((message) => !isNews(message));
+    this.turns += 1;
+    this.turn = { round, news, taken: 0, finished: false, outbox: [], held: [] };
+  }
+
+  commit({ action, reply, sent = [], remembered = [], state, more }: TeamEntries["action"]): void {
+    const turn = this.turn as Turn;
+    this.rollBackMemory();
+    for (const message of reply ? [...remembered, reply] : remembered) this.role.memory.append(message);
+    if (state) this.state = applyEdit(this.state, state);
+    if (action !== undefined) turn.reply = reply;
+    turn.outbox = turn.outbox.concat(sent);
+    turn.next = undefined;
+    turn.taken += 1;
+    turn.finished = !more;
+  }
+
+  /** Ends a finished turn, and takes in what arrived during it. */
+  end(): void {
+    const held = this.turn?.held ?? [];
+    this.turn = undefined;
+    for (const message of held) this.receive(message);
+  }
+
+  rollBackMemory(): void {
+    if (this.lasting !== undefined) this.role.memory.truncate(this.lasting);
+    this.lasting = undefined;
+  }
+
+  stateText(scrub: (text: string) => string): string {
+    return scrub(stateTextOf(this.role));
+  }
+}

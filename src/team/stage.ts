@@ -1,0 +1,147 @@
+import { filter, type Observable, Subject, Subscription } from "rxjs";
+import { everyone, type Message, nobody } from "../agent/message.js";
+import { Runtime } from "../agent/runtime.js";
+import { didYouMean, listOf } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
+import type { Entry } from "../run/journal.js";
+import type { TeamEntries } from "./entries.js";
+import type { Role } from "./role.js";
+import { Seat } from "./seat.js";
+
+interface Post {
+  readonly message: Message;
+  /** The seat whose action returned it. That one has it already, and is not woken by it. */
+  readonly author?: Seat;
+}
+
+/** The bus and all who sit on it. Its state is what the journal's entries add up to, live and in recovery alike. */
+export class Stage {
+  readonly runtime = new Runtime();
+  readonly seats = new Map<string, Seat>();
+  history: Message[] = [];
+  /** The round in which each message of the history was published. */
+  readonly roundOf = new Map<Message, number>();
+  /** The latest round that has begun. */
+  round = 0;
+  schedule: "rounds" | "eager" = "rounds";
+  /** While set, what passes on the bus happened before the stop, and users are not told again. */
+  recovering = false;
+  /** Told of work that arrives from outside a turn. */
+  onArrival: (() => void) | undefined;
+  readonly #bus = new Subject<Post>();
+  readonly #published = new Subject<Message>();
+  readonly messages$: Observable<Message> = this.#published.pipe(filter(() => !this.recovering));
+  readonly #addresses = new Set([everyone, nobody]);
+  #subscriptions = new Subscription();
+  #queue: Post[] = [];
+  #isDraining = false;
+
+  constructor() {
+    this.runtime.journal.follow((entry) => this.#follow(entry));
+  }
+
+  get isIdle(): boolean {
+    for (const seat of this.seats.values()) if (seat.hasWork) return false;
+    return true;
+  }
+
+  seat(role: Role): Seat {
+    const seat = new Seat(role);
+    this.seats.set(role.name, seat);
+    for (const address of seat.addresses) this.#addresses.add(address);
+    this.#subscriptions.add(this.#bus.subscribe((post) => this.#offer(seat, post)));
+    return seat;
+  }
+
+  /** Empties the stage, for a saved run to take its place. */
+  clear(): void {
+    this.#subscriptions.unsubscribe();
+    this.#subscriptions = new Subscription();
+    this.seats.clear();
+    this.roundOf.clear();
+    this.history = [];
+  }
+
+  record<Kind extends keyof TeamEntries>(kind: Kind, value: TeamEntries[Kind]): Promise<void> | undefined {
+    return this.runtime.journal.append({ kind, value });
+  }
+
+  #follow({ kind, path, value }: Entry): void {
+    if (kind === "message") {
+      const { message, round } = value as TeamEntries["message"];
+      this.#enqueue({ message }, round);
+    } else if (kind === "turn") {
+      const { round, roles } = value as TeamEntries["turn"];
+      this.round = Math.max(this.round, round);
+      for (const name of roles) this.#named(name).begin(round, (message) => (this.roundOf.get(message) ?? 0) < round);
+    } else if (kind === "action") {
+      const action = value as TeamEntries["action"];
+      this.#named(action.role).commit(action);
+      this.runtime.journal.forget(path as string);
+    } else if (kind === "deliver") {
+      const { role } = value as TeamEntries["deliver"];
+      for (const seat of role === undefined ? this.seats.values() : [this.#named(role)]) this.#collect(seat);
+    }
+    this.#drain();
+    if (kind === "message") this.onArrival?.();
+  }
+
+  #named(name: string): Seat {
+    const seat = this.seats.get(name);
+    if (seat) return seat;
+    throw new TroupeError(
+      "INVALID_SAVE",
+      `The journal names the role "${name}", which team.json lacks. Put it back there.`,
+    );
+  }
+
+  #collect(seat: Seat): void {
+    const { turn } = seat;
+    if (!turn) return;
+    for (const message of turn.outbox.splice(0)) this.#enqueue({ message }, turn.round);
+    if (!turn.finished) return;
+    if (turn.reply) this.#enqueue({ message: turn.reply, author: seat }, turn.round);
+    seat.end();
+  }
+
+  #enqueue(post: Post, round: number): void {
+    this.history.push(post.message);
+    this.roundOf.set(post.message, round);
+    this.#queue.push(post);
+  }
+
+  // A Subject is re-entrant: a publish from inside a subscriber would overtake the message that caused it.
+  #drain(): void {
+    if (this.#isDraining || this.#queue.length === 0) return;
+    this.#isDraining = true;
+    for (const post of this.#queue) {
+      this.#bus.next(post);
+      if (!this.recovering) this.#checkAddresses(post.message);
+      this.#published.next(post.message);
+    }
+    this.#queue = [];
+    this.#isDraining = false;
+  }
+
+  #offer(seat: Seat, { message, author }: Post): void {
+    const outcome = seat === author ? "known" : seat.receive(message);
+    const { reporter } = this.runtime;
+    if (reporter.listening && !this.recovering) {
+      reporter.emit({ role: seat.role.name, round: this.round }, { type: "delivery", messageId: message.id, outcome });
+    }
+  }
+
+  #checkAddresses({ send_to, sent_from, cause_by }: Message): void {
+    for (const address of send_to) {
+      if (this.#addresses.has(address)) continue;
+      const valid = [...this.#addresses].filter((known) => known !== "Role");
+      const what = `A message from ${sent_from || "outside"} (${cause_by}) is addressed to "${address}", which nobody has.`;
+      const place = sent_from ? { role: sent_from, action: cause_by } : {};
+      this.runtime.reporter.warn(
+        place,
+        "UNKNOWN_ADDRESS",
+        `${what}${didYouMean(address, valid)} Valid addresses: ${listOf(valid)}.`,
+      );
+    }
+  }
+}

@@ -1,0 +1,110 @@
+import { z } from "zod";
+import { type Message, messageSchema } from "../agent/message.js";
+import { savedQuestionSchema } from "../human/desk.js";
+import { finishedStepSchema } from "../run/journal.js";
+import { savedRunSchema, saveRun } from "../run/recover.js";
+import { Scope } from "../run/scope.js";
+import type { Director } from "./director.js";
+import { savedRoleSchema, saveRole } from "./saved-role.js";
+import type { Seat } from "./seat.js";
+
+export const teamFormat = { format: "troupe-team", version: 1 } as const;
+export const scheduleSchema = z.enum(["rounds", "eager"]);
+
+/** Numbers of messages, such as "1-4, 7". */
+const ranges = z
+  .string()
+  .regex(/^[\d\s,-]*$/, 'expected numbers of messages, such as "1-4, 7"')
+  .default("");
+const count = z.int().nonnegative();
+
+const turnSchema = z.object({
+  round: count,
+  news: ranges,
+  taken: count,
+  finished: z.boolean().default(false),
+  next: z.string().optional(),
+  reply: ranges,
+  outbox: ranges,
+  held: ranges,
+  steps: z.array(finishedStepSchema).default([]),
+});
+
+/** team.json. storage/README.md describes it. */
+export const teamFileSchema = z.object({
+  format: z.literal(teamFormat.format),
+  version: z.literal(teamFormat.version),
+  idea: z.string().optional(),
+  run: savedRunSchema,
+  schedule: scheduleSchema,
+  round: count,
+  limit: z.object({ round: count, chosen: z.boolean() }).optional(),
+  questions: z.array(savedQuestionSchema).default([]),
+  roles: z.array(
+    savedRoleSchema.extend({
+      state: z.custom<Record<string, unknown>>((state) => typeof state === "object").default({}),
+      memory: ranges,
+      inbox: ranges,
+      turns: count,
+      turn: turnSchema.optional(),
+    }),
+  ),
+  /** The history comes first, and is the messages that have a `round`. */
+  messages: z.array(messageSchema.extend({ n: count, round: count.optional() })),
+});
+export type TeamFile = z.input<typeof teamFileSchema>;
+
+/** The committed state of a team, as the text of team.json. */
+export function teamFileOf({ stage, idea, limit }: Director): string {
+  const { runtime } = stage;
+  const numbers = new Map(stage.history.map((message, index) => [message, index + 1]));
+
+  function rangesOf(messages: readonly Message[]): string | undefined {
+    const spans: [number, number][] = [];
+    for (const message of messages) {
+      const number = numbers.get(message) ?? numbers.set(message, numbers.size + 1).size;
+      const last = spans.at(-1);
+      if (last && last[1] === number - 1) last[1] = number;
+      else spans.push([number, number]);
+    }
+    return spans.map(([from, to]) => (from === to ? from : `${from}-${to}`)).join(", ") || undefined;
+  }
+
+  function saveSeat({ role, state, lasting, inbox, turns, turn, nextStep }: Seat): TeamFile["roles"][number] {
+    const steps = turn ? runtime.journal.finishedWithin(new Scope(runtime).pathOf(nextStep)) : [];
+    return {
+      ...saveRole(role),
+      state: state === "{}" ? undefined : JSON.parse(state),
+      memory: rangesOf(role.memory.messages.slice(0, lasting)),
+      inbox: rangesOf(inbox),
+      turns,
+      turn: turn && {
+        round: turn.round,
+        news: rangesOf(turn.news),
+        taken: turn.taken,
+        finished: turn.finished || undefined,
+        next: turn.next,
+        reply: rangesOf(turn.reply ? [turn.reply] : []),
+        outbox: rangesOf(turn.outbox),
+        held: rangesOf(turn.held),
+        steps: steps.length > 0 ? steps : undefined,
+      },
+    };
+  }
+
+  const questions = runtime.desk.saved;
+  const file: TeamFile = {
+    ...teamFormat,
+    idea,
+    run: saveRun(runtime),
+    schedule: stage.schedule,
+    round: stage.round,
+    limit,
+    questions: questions.length > 0 ? questions.map((question) => savedQuestionSchema.parse(question)) : undefined,
+    roles: [...stage.seats.values()].map(saveSeat),
+    messages: Array.from(numbers, ([message, n]) => ({ n, round: stage.roundOf.get(message), ...message })),
+  };
+  // A list of names reads best on one line. No text can match, as JSON escapes its line breaks.
+  const text = JSON.stringify(file, null, 2).replace(/\[\n +("[^\n]{0,60}")\n +\]/g, "[$1]");
+  return `${runtime.scrubForStorage(text)}\n`;
+}

@@ -1,0 +1,163 @@
+import { resolve } from "node:path";
+import type { Observable } from "rxjs";
+import { z } from "zod";
+import { addressesSchema, type Message, type MessageInput, type Named } from "../agent/message.js";
+import { type RunOptions, runOptionsSchema, signalSchema } from "../agent/runtime.js";
+import type { HumanAnswer, OpenQuestion } from "../human/question.js";
+import { check, checkOptions } from "../run/check.js";
+import type { RunEvent } from "../run/events.js";
+import { type Budget, budgetSchema, type Usage } from "../run/ledger.js";
+import { FolderStore } from "../store/folder-store.js";
+import type { Director, TeamResult } from "./director.js";
+import { Environment } from "./environment.js";
+import { restoreTeam } from "./restore.js";
+import type { Role } from "./role.js";
+import { scheduleSchema, teamFileOf } from "./team-file.js";
+import { type Finding, Wiring } from "./wiring.js";
+
+export interface TeamOptions extends RunOptions {
+  /** The folder in which the run is saved, or false for memory only. By default `storage/team`. */
+  readonly storage?: string | false;
+  /** In "rounds", the default, the history never depends on timing. In "eager" nobody waits for an unrelated role. */
+  readonly schedule?: "rounds" | "eager";
+}
+
+export interface TeamRunOptions extends Omit<TeamOptions, "schedule"> {
+  readonly idea?: MessageInput;
+  /** Who gets the idea. By default everyone. */
+  readonly send_to?: Named | readonly Named[];
+  /** The most rounds to play. By default, those that an interrupted call had left, or else 100. */
+  readonly n_round?: number;
+  readonly signal?: AbortSignal;
+  /** A saved run to carry on, as if by `deserialize`. */
+  readonly recoverPath?: string;
+}
+
+const pathSchema = z.string().min(1);
+const storageSchema = z.union([pathSchema, z.literal(false)], "expected a folder, or false").optional();
+const optionsSchema = runOptionsSchema.extend({ storage: storageSchema, schedule: scheduleSchema.optional() });
+const runSchema = runOptionsSchema.extend({
+  idea: z.custom<MessageInput>().optional(),
+  send_to: addressesSchema.optional(),
+  n_round: z.int().nonnegative().optional(),
+  signal: signalSchema,
+  storage: storageSchema,
+  recoverPath: pathSchema.optional(),
+});
+
+/** Roles, a budget and a saved run. Each call of `run` carries the same run on. */
+export class Team {
+  readonly env: Environment = new Environment();
+  readonly #director: Director = this.env.director;
+  readonly #schedule: TeamOptions["schedule"];
+
+  constructor(options: TeamOptions = {}) {
+    const { storage = "storage/team", schedule, ...rest } = checkOptions(optionsSchema, options, "new Team()");
+    const director = this.#director;
+    this.#schedule = schedule;
+    director.stage.schedule = schedule ?? "rounds";
+    // A config of its own, even an empty one, so that a run's config goes over it and not under a later one.
+    director.stage.runtime.configure({ ...rest, config: rest.config ?? {} });
+    director.snapshot = () => teamFileOf(director);
+    this.#useStorage(storage);
+  }
+
+  get roles(): readonly Role[] {
+    return this.env.roles;
+  }
+
+  get history(): readonly Message[] {
+    return this.env.history;
+  }
+
+  get messages$(): Observable<Message> {
+    return this.env.messages$;
+  }
+
+  get events$(): Observable<RunEvent> {
+    return this.env.events$;
+  }
+
+  /** What the run has used so far, before any stop included. */
+  get usage(): Usage {
+    return this.#director.stage.runtime.ledger.usage;
+  }
+
+  /** What people have yet to answer. */
+  get questions(): readonly OpenQuestion[] {
+    return this.#director.stage.runtime.desk.open;
+  }
+
+  hire(roles: Role | readonly Role[]): this {
+    this.env.addRoles(roles);
+    return this;
+  }
+
+  /** Sets the budget of the whole run, which is checked before every call. It replaces any earlier one. */
+  invest(budget: Budget): this {
+    this.#director.stage.runtime.configure({ budget: check(budgetSchema, budget, "team.invest()") });
+    return this;
+  }
+
+  /** Answers an open question; `id` is needed if there are several. After a stop, `run` then carries on with it. */
+  answer(answer: HumanAnswer, id?: string): this {
+    this.#director.stage.runtime.desk.answer(answer, id);
+    return this;
+  }
+
+  /** Plays until the team is idle or something stops it. `run(5)` is short for `run({ n_round: 5 })`. */
+  async run(options: TeamRunOptions | number = {}): Promise<TeamResult> {
+    const given = typeof options === "number" ? { n_round: options } : options;
+    const { idea, send_to, n_round, signal, storage, recoverPath, ...rest } = checkOptions(
+      runSchema,
+      given,
+      "team.run({ idea, n_round })",
+    );
+    const { runtime } = this.#director.stage;
+    runtime.assertStopped("start again");
+    if (recoverPath !== undefined) await this.deserialize(recoverPath);
+    if (storage !== undefined) this.#useStorage(storage);
+    runtime.configure(rest);
+    return this.#director.play({ idea, send_to, n_round, signal });
+  }
+
+  /** Saves the team as `team.json` in a folder, by default its own. That file is enough to resume from. */
+  async serialize(folder?: string): Promise<void> {
+    const director = this.#director;
+    const { runtime } = director.stage;
+    const path = resolve(check(pathSchema, folder ?? runtime.store?.location ?? "storage/team", "team.serialize()"));
+    const store = runtime.store?.location === path ? runtime.store : new FolderStore(path, { exactly: true });
+    if (runtime.isDriving && store === runtime.store) return store.saveSnapshot(teamFileOf(director));
+    if (!runtime.isDriving) director.captureStates();
+    const text = teamFileOf(director);
+    await store.open(runtime.identity);
+    await store.saveSnapshot(text).finally(() => store.close());
+  }
+
+  /** Loads a saved run into this team, from its folder or its team.json. `run` then carries on in that folder. */
+  async deserialize(path: string): Promise<this> {
+    const { stage } = this.#director;
+    stage.runtime.assertStopped("load a saved run");
+    const store = new FolderStore(check(pathSchema, path, "team.deserialize()"));
+    restoreTeam(this.#director, await store.load());
+    stage.runtime.store = store;
+    stage.schedule = this.#schedule ?? stage.schedule;
+    return this;
+  }
+
+  /** Finds mistakes in the routing, with no model call. `send_to` is who will get the idea. */
+  validate({ send_to }: Pick<TeamRunOptions, "send_to"> = {}): Finding[] {
+    return new Wiring([...this.#director.stage.seats.values()], send_to).findings();
+  }
+
+  /** Who wakes whom, as Mermaid source. */
+  toMermaid({ send_to }: Pick<TeamRunOptions, "send_to"> = {}): string {
+    return new Wiring([...this.#director.stage.seats.values()], send_to).toMermaid();
+  }
+
+  #useStorage(storage: string | false): void {
+    const { runtime } = this.#director.stage;
+    if (storage === false) runtime.store = undefined;
+    else if (runtime.store?.location !== resolve(storage)) runtime.store = new FolderStore(storage);
+  }
+}

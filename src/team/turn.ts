@@ -1,0 +1,118 @@
+import { type Action, actionRefSchema, instantiate } from "../agent/action.js";
+import type { ActionRef } from "../agent/context.js";
+import { LiveContext } from "../agent/live-context.js";
+import type { Message } from "../agent/message.js";
+import type { Runtime } from "../agent/runtime.js";
+import { check } from "../run/check.js";
+import { editBetween } from "../run/edit.js";
+import { blame, messageOf, TroupeError } from "../run/errors.js";
+import type { Scope } from "../run/scope.js";
+import { type TeamEntries, teamEntries } from "./entries.js";
+import type { Role } from "./role.js";
+import type { Seat, Turn } from "./seat.js";
+
+const working = new WeakSet<Role>();
+
+/** Plays a seat's open turn to its end, from wherever it had got to. */
+export async function playTurn(runtime: Runtime, scope: Scope, seat: Seat, afterAction?: () => unknown): Promise<void> {
+  const { role } = seat;
+  const turn = seat.turn as Turn;
+  if (turn.finished) return;
+  if (working.has(role)) {
+    const remedy = "A role has one memory, so make a new one for each run that goes on at the same time.";
+    throw new TroupeError("INVALID_ARGUMENT", `${role.name} is already working in another run. ${remedy}`, {
+      role: role.name,
+    });
+  }
+  const place = { role: role.name, round: turn.round };
+  working.add(role);
+  if (runtime.reporter.listening)
+    runtime.reporter.emit(place, { type: "turnStart", news: turn.news.map(({ id }) => id) });
+  try {
+    while (!turn.finished) {
+      await takeAction(runtime, scope, seat);
+      if (afterAction && !turn.finished) await afterAction();
+    }
+  } finally {
+    working.delete(role);
+    runtime.reporter.emit(place, { type: "turnEnd" });
+  }
+}
+
+/** Thinking and acting are one step, so that all they change is committed together or taken back together. */
+async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<void> {
+  const { role } = seat;
+  const turn = seat.turn as Turn;
+  const lasting = role.memory.size;
+  const stateNow = (): string => seat.stateText((text) => (runtime.store ? runtime.scrubForStorage(text) : text));
+  let action: Action | undefined;
+
+  async function thinkAndAct(step: Scope): Promise<TeamEntries["action"]> {
+    seat.lasting = lasting;
+    step.place = { role: role.name, round: turn.round };
+    const thinking = new LiveContext({ runtime, scope: step, role, lasting }, turn.news);
+    role.memory.author = thinking.author;
+    const settled = role.actions.find(({ name }) => name === turn.next);
+    action = settled ?? ownAction(role, await runtime.unlessAborted(Promise.resolve(role.think(thinking, turn.taken))));
+
+    let sent = thinking.sent;
+    let reply: Message | undefined;
+    let returned: unknown;
+    if (action) {
+      const chosen = action;
+      step.place = { ...step.place, action: chosen.name };
+      const ctx = new LiveContext({ runtime, scope: step, role, action, lasting }, turn.news);
+      role.memory.author = ctx.author;
+      reply = await ctx.perform(async () => {
+        const result = await role.act(ctx, chosen);
+        returned = result;
+        return result;
+      });
+      sent = sent.concat(ctx.sent);
+    }
+
+    // MetaGPT's habit is to remember a reply and then return it. It is remembered once.
+    const remembered = role.memory.messages.slice(lasting).filter((message) => message !== returned);
+    const state = stateNow();
+    const most = role.mode === "by_order" ? role.actions.length : role.maxSteps;
+    return {
+      role: role.name,
+      action: action?.name,
+      reply,
+      sent: sent.length > 0 ? sent : undefined,
+      remembered: remembered.length > 0 ? remembered : undefined,
+      state: state === seat.state ? undefined : editBetween(seat.state, state),
+      more: (action && turn.taken + 1 < most) || undefined,
+    };
+  }
+
+  try {
+    await scope.step({ kind: "action", name: seat.nextStep, schema: teamEntries.action }, thinkAndAct);
+  } catch (error) {
+    rollBack(runtime, seat, stateNow, error);
+    throw runtime.isPause(error) ? error : blame(error, { role: role.name, action: action?.name });
+  } finally {
+    role.memory.author = undefined;
+  }
+}
+
+function rollBack(runtime: Runtime, seat: Seat, stateNow: () => string, error: unknown): void {
+  seat.rollBackMemory();
+  try {
+    if (stateNow() === seat.state) return;
+  } catch (fault) {
+    // It would fail the next try too, so the user hears of it now, beside the error at hand.
+    if (messageOf(fault) !== messageOf(error))
+      runtime.reporter.warn({ role: seat.role.name }, "RECOVERY", messageOf(fault));
+  }
+  seat.role.state = JSON.parse(seat.state);
+}
+
+function ownAction(role: Role, choice: ActionRef | null | undefined): Action | undefined {
+  if (choice === undefined || choice === null) return undefined;
+  if (role.actions.includes(choice as Action)) return choice as Action;
+  return (
+    role.actions.find((action) => action.constructor === choice) ??
+    instantiate(check(actionRefSchema, choice, "What think() returned"))
+  );
+}

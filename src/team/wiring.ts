@@ -1,0 +1,152 @@
+import type { Action } from "../agent/action.js";
+import { addressesOf, everyone, type Named, nobody, oneself, userRequirement } from "../agent/message.js";
+import { didYouMean, listOf } from "../run/check.js";
+import { Role } from "./role.js";
+import type { Seat } from "./seat.js";
+
+export interface Finding {
+  /** A warning is what the team's own code may yet put right as it runs. */
+  readonly severity: "error" | "warning";
+  readonly code: "NEVER_PUBLISHED" | "NEVER_WOKEN" | "REPEATED_NAME" | "UNKNOWN_ADDRESS" | "NO_ACTIONS" | "NO_ROLES";
+  readonly role?: string;
+  readonly message: string;
+}
+
+/** One way in which a role can be woken. No `from` means by the idea. */
+interface Wire {
+  readonly from?: Seat;
+  readonly cause: string;
+  readonly to: Seat;
+}
+
+/** What can be told of a team's routing without running it. */
+export class Wiring {
+  readonly #seats: Seat[];
+  readonly #wires: Wire[];
+
+  constructor(seats: Seat[], ideaTo?: Named | readonly Named[]) {
+    this.#seats = seats;
+    const wiresOf = (cause: string, to: Named | readonly Named[] | undefined, from?: Seat): Wire[] => {
+      const message = { cause_by: cause, send_to: addressesOf(to ?? everyone) };
+      const woken = seats.filter((seat) => seat !== from && ["addressed", "watched"].includes(seat.verdictOn(message)));
+      return woken.map((seat) => ({ from, cause, to: seat }));
+    };
+    const sent = seats.flatMap((seat) =>
+      publishedBy(seat).flatMap((action) => wiresOf(action.name, action.send_to, seat)),
+    );
+    this.#wires = [...wiresOf(userRequirement, ideaTo), ...sent];
+  }
+
+  findings(): Finding[] {
+    if (this.#seats.length === 0)
+      return [{ severity: "error", code: "NO_ROLES", message: "The team has no roles. Hire some." }];
+    return [...this.#repeatedNames(), ...this.#seats.flatMap((seat) => this.#faultsOf(seat)), ...this.#neverWoken()];
+  }
+
+  toMermaid(): string {
+    const ids = new Map(this.#seats.map((seat, index) => [seat, `role${index + 1}`]));
+    // Entities keep a name from being read as Mermaid or HTML.
+    const quoted = (text: string): string =>
+      `"${text.replace(/[^\p{L}\p{N} ,.():_-]/gu, (mark) => `#${mark.codePointAt(0)};`)}"`;
+    const nodes = this.#seats.map((seat) => {
+      const { name, profile, is_human } = seat.role;
+      const label = quoted(profile && profile !== name ? `${name} (${profile})` : name);
+      return `${ids.get(seat)}${is_human ? `[/${label}/]` : `[${label}]`}`;
+    });
+    const edges = this.#wires.map(
+      ({ from, cause, to }) => `${from ? ids.get(from) : "idea"} -->|${quoted(cause)}| ${ids.get(to)}`,
+    );
+    return ["flowchart LR", "idea([idea])", ...nodes, ...new Set(edges)].join("\n  ");
+  }
+
+  #repeatedNames(): Finding[] {
+    const first = new Map<string, Action>();
+    return this.#seats.flatMap(({ role }) =>
+      role.actions.flatMap((action): Finding[] => {
+        const other = first.get(action.name) ?? action;
+        first.set(action.name, other);
+        if (other.constructor === action.constructor && other.instruction === action.instruction) return [];
+        const message = `The action name "${action.name}" is repeated: ${role.name} uses it for a different action, and a watch cannot tell them apart. Rename one.`;
+        return [{ severity: "error", code: "REPEATED_NAME", role: role.name, message }];
+      }),
+    );
+  }
+
+  #faultsOf({ role }: Seat): Finding[] {
+    const findings: Finding[] = [];
+    const add = (severity: Finding["severity"], code: Finding["code"], message: string): number =>
+      findings.push({ severity, code, role: role.name, message });
+    if (role.actions.length === 0 && role.isPlain)
+      add("error", "NO_ACTIONS", `${role.name} has no actions. Give it one.`);
+
+    const published = new Set([userRequirement, ...this.#seats.flatMap(publishedBy).map(({ name }) => name)]);
+    for (const cause of role.watch.filter((name) => !published.has(name))) {
+      const owner = this.#seats.find((seat) => seat.role.actions.some(({ name }) => name === cause))?.role;
+      const why = owner
+        ? `${owner.name} runs its actions by order, and only the last one's message goes out. Watch that, or use ctx.publish().`
+        : `No role has that action.${didYouMean(cause, published) || ` Published are: ${listOf(published)}.`}`;
+      const inCode = this.#seats.some((seat) => {
+        const code = codeOf(seat);
+        return seat.role === owner
+          ? /\bpublish\b/.test(code)
+          : /\bcause_by\b|\bthink\(/.test(code) && code.includes(cause);
+      });
+      if (!inCode)
+        add(
+          this.#mayRoute(/\bcause_by\b/) ? "warning" : "error",
+          "NEVER_PUBLISHED",
+          `${role.name} watches ${cause}, which is never published. ${why}`,
+        );
+    }
+
+    const valid = new Set([everyone, nobody, oneself, ...this.#seats.flatMap((seat) => [...seat.addresses])]);
+    for (const { name, send_to } of role.actions) {
+      for (const address of addressesOf(send_to).filter((given) => !valid.has(given))) {
+        add(
+          "error",
+          "UNKNOWN_ADDRESS",
+          `${role.name} (${name}) sends to "${address}", which nobody has.${didYouMean(address, valid)}`,
+        );
+      }
+    }
+    return findings;
+  }
+
+  #neverWoken(): Finding[] {
+    const woken = new Set<Seat | undefined>([undefined]);
+    for (const from of woken) {
+      for (const wire of this.#wires) if (wire.from === from) woken.add(wire.to);
+      const code = from && /\b(send_to|cause_by|publish|think)\b/.test(codeOf(from)) ? codeOf(from) : "";
+      const named = (seat: Seat): boolean =>
+        [...seat.addresses, ...seat.role.watch].some((name) => name !== "Role" && code.includes(name));
+      for (const seat of code === "" ? [] : this.#seats.filter(named)) woken.add(seat);
+    }
+    const mayRoute = this.#mayRoute(/\b(send_to|cause_by|publish)\b/, woken);
+    return this.#seats
+      .filter((seat) => !woken.has(seat))
+      .map(({ role }) => ({
+        severity: mayRoute ? "warning" : "error",
+        code: "NEVER_WOKEN",
+        role: role.name,
+        message:
+          `Nothing can wake ${role.name}${mayRoute ? ", unless an action addresses it in code" : ""}. It watches ${listOf(role.watch)}, ` +
+          "and no such message reaches it from the idea. Have it watch an action that runs, or send to it by name.",
+      }));
+  }
+
+  #mayRoute(words: RegExp, among: Iterable<Seat | undefined> = this.#seats): boolean {
+    return [...among].some((seat) => seat && words.test(codeOf(seat)));
+  }
+}
+
+function publishedBy({ role }: Seat): readonly Action[] {
+  return role.mode === "by_order" ? role.actions.slice(-1) : role.actions;
+}
+
+/** Code can address and publish as it likes. Its text is the only sign of that, and is only ever grounds for lenience. */
+function codeOf({ role }: Seat): string {
+  const overrides = (["think", "act"] as const)
+    .filter((name) => role[name] !== Role.prototype[name])
+    .map((name) => role[name]);
+  return [...overrides, ...role.actions.map((action) => action.run)].join("\n");
+}

@@ -1,0 +1,97 @@
+import type { ConfigInput } from "../config/config.js";
+import type { LlmOptions } from "../config/schema.js";
+import type { ChatMessage, JsonSchema, ModelCall, ModelRequest, Provider } from "../llm/provider.js";
+import { standIns } from "../llm/registry.js";
+import { TroupeError } from "../run/errors.js";
+
+export interface ScriptedRequest {
+  readonly role?: string;
+  readonly action?: string;
+  readonly model: string;
+  readonly messages: readonly ChatMessage[];
+  /** All the messages as one text. */
+  readonly prompt: string;
+  readonly schema?: JsonSchema;
+  readonly signal: AbortSignal;
+}
+
+type Reply = string | object;
+
+/** Text, a value to be sent as JSON, an Error to fail with, or a function that gives one of these. */
+export type ScriptedReply = Reply | ((request: ScriptedRequest) => Reply | Promise<Reply>);
+
+export interface ScriptedModel {
+  /** Give this to a team, an environment or `role.run`. It takes every call, whatever other configs say. */
+  readonly config: ConfigInput;
+  /** The requests so far, in the order in which they were made. */
+  readonly calls: readonly ScriptedRequest[];
+  readonly unused: readonly ScriptedReply[];
+  /** Throws if a reply is left over, or if there was a surprise call, even one whose error was caught. */
+  assertDone(): void;
+}
+
+/**
+ * A model for tests that fails on any call it has no reply for. The script is a list that is used in order,
+ * a list for each name of a role or action, or one function that answers every call.
+ */
+export function scriptedModel(
+  script:
+    | readonly ScriptedReply[]
+    | Record<string, readonly ScriptedReply[]>
+    | ((request: ScriptedRequest) => Reply | Promise<Reply>),
+  llm: LlmOptions = {},
+): ScriptedModel {
+  const lists: Record<string, readonly ScriptedReply[]> =
+    typeof script === "function" ? {} : Array.isArray(script) ? { "": script } : { ...(script as object) };
+  const queues = new Map(Object.entries(lists).map(([name, replies]) => [name, [...replies]]));
+  const calls: ScriptedRequest[] = [];
+  const surprises: TroupeError[] = [];
+
+  function next(request: ScriptedRequest): ScriptedReply {
+    if (typeof script === "function") return script;
+    const reply = [request.action, request.role, ""]
+      .map((name) => queues.get(name ?? ""))
+      .find((queue) => queue?.length)
+      ?.shift();
+    if (reply !== undefined) return reply;
+    const asked = request.messages.at(-1)?.content.slice(-200);
+    const surprise = new TroupeError(
+      "UNEXPECTED_CALL",
+      `The script has no reply for call ${calls.length}, which ends: "${asked}"`,
+    );
+    surprises.push(surprise);
+    throw surprise;
+  }
+
+  const provider: Provider = {
+    async complete({ llm: { model }, messages, schema }: ModelRequest, { role, action, signal, text }: ModelCall) {
+      const prompt = messages.map(({ content }) => content).join("\n\n");
+      const request = { role, action, model, messages, prompt, schema, signal };
+      calls.push(request);
+      const scripted = next(request);
+      const reply = typeof scripted === "function" ? await scripted(request) : scripted;
+      if (reply instanceof Error) throw reply;
+      text(typeof reply === "string" ? reply : JSON.stringify(reply));
+      return {};
+    },
+  };
+  const config = { llm };
+  standIns.set(config, provider);
+
+  return {
+    config,
+    calls,
+    get unused() {
+      return [...queues.values()].flat();
+    },
+    assertDone() {
+      const left = [...queues.values()].flat();
+      if (surprises[0]) throw surprises[0];
+      if (left.length === 0) return;
+      throw new TroupeError(
+        "UNEXPECTED_CALL",
+        `${left.length} scripted replies were never asked for. The first: ${JSON.stringify(left[0]) ?? left[0]}`,
+      );
+    },
+  };
+}
