@@ -1,0 +1,111 @@
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { Runtime } from "../src/agent/runtime.js";
+import { defaultFiles, shown } from "../src/config/config.js";
+import type { Block } from "../src/config/layer.js";
+import { overlay } from "../src/config/merge.js";
+import type { Model } from "../src/llm/models.js";
+import { type Probe, probeModel } from "../src/llm/probe.js";
+import { messageOf, TroupeError } from "../src/run/errors.js";
+import type { RunEvent } from "../src/run/events.js";
+import { printResult, say } from "./print.js";
+
+interface Section {
+  readonly name: string;
+  readonly values: Record<string, { value: unknown; from: string }>;
+  /** Where its calls go, with all layers and defaults applied. */
+  uses?: string;
+  error?: string;
+  check?: Probe[];
+}
+
+export function initConfig(): void {
+  const chosen = process.env.TROUPE_CONFIG;
+  const file = chosen ? resolve(chosen) : join(homedir(), ".troupe", "config2.yaml");
+  const starter = join(dirname(createRequire(import.meta.url).resolve("troupe/package.json")), "config2.yaml");
+  const existing = chosen ? undefined : defaultFiles().find((found) => dirname(found) === dirname(file));
+  try {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(existing ?? file, readFileSync(starter), { flag: "wx", mode: 0o600 });
+    printResult(`Wrote ${file}. Edit it to name your model, then try it with "troupe config --check".`);
+  } catch (cause) {
+    if ((cause as NodeJS.ErrnoException).code !== "EEXIST") {
+      throw new TroupeError("INVALID_CONFIG", `Cannot write ${file} (${messageOf(cause)}).`, { cause });
+    }
+    printResult(`${existing ?? file} already exists, and was left as it is.`);
+  }
+}
+
+export async function showConfig({ check, json }: { check?: boolean; json?: boolean }): Promise<number> {
+  const runtime = new Runtime();
+  const said = new Set<string>();
+  const remark = (event: RunEvent): void => {
+    if (!("message" in event) || said.has(event.message)) return;
+    said.add(event.message);
+    say(event.type === "warning" ? `warning: ${event.message}` : event.message);
+  };
+  runtime.reporter.events$.subscribe(remark);
+  const { precedence } = runtime.models;
+  const { llm, models, roles } = precedence.global;
+  const blocks: [name: string, own: Block, merged: () => Block][] = [["llm", llm, () => llm]];
+  for (const [name, own] of models) blocks.push([`models.${name}`, own, () => precedence.named(name)]);
+  for (const { role, llm: own } of roles) {
+    const isNamed = typeof own === "string";
+    blocks.push([
+      `roles.${role}`,
+      isNamed ? new Map() : own,
+      () => (isNamed ? precedence.named(own) : overlay(llm, own)),
+    ]);
+  }
+
+  const files = defaultFiles();
+  if (!json)
+    printResult(
+      files.length > 0
+        ? `Files, strongest first:\n  ${files.toReversed().join("\n  ")}`
+        : 'No config file was found. "troupe --init-config" writes one.',
+    );
+  const probed = new Map<Model, Probe[]>();
+  const sections: Section[] = [];
+  for (const [name, own, merged] of blocks) {
+    const section: Section = { name, values: valuesOf(own) };
+    try {
+      const model = await runtime.models.from(merged());
+      section.uses = `${model.llm.model} (${model.llm.api_type}${model.llm.base_url ? ` at ${shown("base_url", model.llm.base_url)}` : ""})`;
+      if (check) section.check = probed.get(model) ?? (await probeModel(model, remark));
+      if (section.check) probed.set(model, section.check);
+    } catch (error) {
+      section.error = messageOf(error);
+    }
+    sections.push(section);
+    if (!json) printSection(section);
+  }
+  if (json) printResult(JSON.stringify({ files: files.toReversed(), sections, warnings: runtime.reporter.warnings }));
+  if (sections.some(({ error }) => error)) return 2;
+  return sections.some((section) => section.check?.[0]?.works === false) ? 1 : 0;
+}
+
+function valuesOf(block: Block): Section["values"] {
+  return Object.fromEntries(
+    [...block].map(([key, { value, origin, placeholder, missing }]) => {
+      const unusable = placeholder ? `${placeholder} (a placeholder)` : missing && `\${${missing}} (not set)`;
+      return [key, { value: unusable ?? shown(key, value), from: origin }];
+    }),
+  );
+}
+
+function printSection({ name, values, uses, error, check = [] }: Section): void {
+  const rows = Object.entries(values).map(([key, { value, from }]) => [`  ${key}: ${value}`, from] as const);
+  const width = Math.max(0, ...rows.map(([text]) => text.length));
+  const lines = [
+    `\n${name}:`,
+    ...rows.map(([text, from]) => `${text.padEnd(width)}  # ${from}`),
+    ...(uses ? [`  uses ${uses}`] : []),
+  ];
+  for (const { feature, works, detail } of check)
+    lines.push(`    ${feature.padEnd(12)}${(works ? "yes" : "no").padEnd(5)}${detail ?? ""}`.trimEnd());
+  printResult(lines.join("\n"));
+  if (error) say(`error: ${error}`, "red");
+}

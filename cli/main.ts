@@ -1,0 +1,103 @@
+#!/usr/bin/env node
+import { createRequire } from "node:module";
+import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { isUsageError } from "../src/run/errors.js";
+import { initConfig, showConfig } from "./config.js";
+import { printError } from "./print.js";
+import { runFile } from "./run.js";
+import { validateFiles } from "./validate.js";
+
+const { version } = createRequire(import.meta.url)("troupe/package.json") as { version: string };
+
+function parsed(pattern: RegExp, expected: string): (text: string) => number {
+  return (text) => {
+    if (pattern.test(text.trim())) return Number(text.replace("$", ""));
+    throw new InvalidArgumentError(`Expected ${expected}.`);
+  };
+}
+
+/** MetaGPT's guides write `--n_round` and its parser `--n-round`, so both are taken. */
+function withHyphens(words: string[]): string[] {
+  const end = words.includes("--") ? words.indexOf("--") : words.length;
+  return words.map((word, index) =>
+    index < end ? word.replace(/^--\w[\w-]*(?==|$)/, (flag) => flag.replaceAll("_", "-")) : word,
+  );
+}
+
+let exitCode = 0;
+const exitWith = (code: number): void => {
+  exitCode = code;
+};
+
+const program = new Command("troupe")
+  .description("Runs teams of LLM agents.")
+  .version(version)
+  .exitOverride()
+  .configureHelp({ showGlobalOptions: true })
+  .option("--config <file>", "a config file, which goes over the usual ones")
+  .option("--log-level <level>", "write a JSON log to standard error: trace, debug, info or warn")
+  .option("--init-config", "write a starter config to ~/.troupe/config2.yaml, unless one is there")
+  .on("option:init-config", () => {
+    initConfig();
+    throw new CommanderError(0, "troupe.initConfig", "");
+  })
+  // Through the environment, so that a module's own Config.default() and Team see them too.
+  .on("option:config", (file: string) => Object.assign(process.env, { TROUPE_CONFIG: file }))
+  .on("option:log-level", (level: string) => Object.assign(process.env, { TROUPE_LOG: level }));
+
+program
+  .command("run")
+  .description("run a team")
+  .argument("<file>", "a .ts or .js module whose default export is a team, or a function that makes one")
+  .argument("[idea]", "what the team should do (default: the module's export named idea)")
+  .option(
+    "--n-round <rounds>",
+    "the most rounds to play (default: until idle, 100 at most)",
+    parsed(/^\d+$/, "a whole number, such as 5"),
+  )
+  .option(
+    "--investment <dollars>",
+    "the budget of the whole run",
+    parsed(/^\$?(\d+\.?\d*|\.\d+)$/, "an amount in dollars, such as 2.50"),
+  )
+  .option("--send-to <address...>", "who gets the idea (default: everyone)")
+  .option("--recover-path <path>", "carry on a saved run: its folder or its team.json")
+  .option("--storage <folder>", "where to save the run (default: storage/team)")
+  .option("--no-storage", "do not save the run")
+  .option("--json", "print the result as one JSON object")
+  .action(async (file, idea, options) => exitWith(await runFile(file, idea, options)));
+
+program
+  .command("validate")
+  .description("find mistakes in a team, with no model call")
+  .argument("<file...>", "team modules")
+  .option("--send-to <address...>", "who will get the idea (default: everyone)")
+  .option("--mermaid", "print the team as a Mermaid diagram")
+  .option("--json", "print the findings as one JSON object")
+  .action(async (files, options) => exitWith(await validateFiles(files, options)));
+
+program
+  .command("config")
+  .description("show the merged config, redacted, with the file that each value came from")
+  .option("--check", "try each configured model with a few small requests, and say what it supports")
+  .option("--json", "print it as one JSON object")
+  .action(async (options) => exitWith(await showConfig(options)));
+
+// A reader such as `head` may leave early.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+
+try {
+  await program.parseAsync(withHyphens(process.argv.slice(2)), { from: "user" });
+} catch (error) {
+  if (error instanceof CommanderError) exitCode = error.exitCode === 0 ? 0 : 2;
+  else {
+    printError(error);
+    exitCode = isUsageError(error) ? 2 : 1;
+  }
+}
+
+// A user's module may have left a timer or a socket open.
+await Promise.all(
+  [process.stdout, process.stderr].map((stream) => new Promise((flushed) => stream.write("", flushed))),
+);
+process.exit(exitCode);

@@ -1,0 +1,63 @@
+import { relative } from "node:path";
+import { styleText } from "node:util";
+import { inert } from "../src/human/terminal.js";
+import { causesOf, messageOf, TroupeError } from "../src/run/errors.js";
+import type { Usage } from "../src/run/ledger.js";
+
+const writeResult = process.stdout.write.bind(process.stdout);
+
+export function paint(style: Parameters<typeof styleText>[0], text: string): string {
+  return process.stderr.isTTY && !process.env.NO_COLOR ? styleText(style, text, { validateStream: false }) : text;
+}
+
+/** Progress, on standard error. */
+export function say(text: string, style?: Parameters<typeof styleText>[0]): void {
+  process.stderr.write(`${style ? paint(style, inert(text)) : inert(text)}\n`);
+}
+
+/** A result, on standard output. A pipe gets it exactly as it is. */
+export function printResult(text: string): void {
+  writeResult(`${process.stdout.isTTY ? inert(text) : text}${text.endsWith("\n") ? "" : "\n"}`);
+}
+
+/** Keeps a module's own console.log out of a result that a program will read. */
+export function reserveStandardOutput(): void {
+  process.stdout.write = ((...parts: Parameters<typeof process.stderr.write>) =>
+    process.stderr.write(...parts)) as typeof process.stdout.write;
+}
+
+export function printError(error: unknown): void {
+  say(`error: ${messageOf(error)}`, "red");
+  // The stack helps only where the fault is in code, and then only the frames of that code.
+  const inCode = causesOf(error).find((link) => !(link instanceof TroupeError));
+  const isOurs = error instanceof TroupeError && error.code !== "ACTION_FAILED" && error.code !== "INVALID_ARGUMENT";
+  const frames = (inCode?.stack ?? "")
+    .split("\n")
+    .filter((line) => /^\s+at .*[\\/]/.test(line) && !/node_modules|node:|[\\/]dist[\\/](src|cli)[\\/]/.test(line));
+  if (!isOurs && frames.length > 0) say(frames.slice(0, 5).join("\n"), "dim");
+}
+
+export function describeError(error: unknown): Record<string, unknown> {
+  const { code = "ACTION_FAILED", role, action } = error instanceof TroupeError ? error : ({} as Partial<TroupeError>);
+  return { code, message: messageOf(error), role, action };
+}
+
+export function describeUsage({ calls, inputTokens, outputTokens, cost }: Usage): string {
+  const dollars = cost === null ? "cost unknown" : `$${cost.toFixed(cost > 0 && cost < 1 ? 4 : 2)}`;
+  return `${calls} ${calls === 1 ? "call" : "calls"}, ${inputTokens} tokens in, ${outputTokens} out, ${dollars}`;
+}
+
+/** A path from the working folder, if it lies within it. */
+export function shortPath(path: string): string {
+  const within = relative(process.cwd(), path);
+  return within.startsWith("..") ? path : within || ".";
+}
+
+/** A command that can be pasted into a shell. */
+export function commandLine(words: string[]): string {
+  const quote = (word: string): string =>
+    process.platform === "win32" ? `"${word}"` : `'${word.replaceAll("'", "'\\''")}'`;
+  const quoted = words.map((word) => (/^[\w./:=@-]+$/.test(word) ? word : quote(word)));
+  // Under npm the command is not on the user's own PATH.
+  return [process.env.npm_command ? "npx troupe" : "troupe", ...quoted].join(" ");
+}

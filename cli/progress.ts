@@ -1,0 +1,130 @@
+import { inert } from "../src/human/terminal.js";
+import type { Message, RunEvent, Team } from "../src/index.js";
+import { describeUsage, paint, say } from "./print.js";
+
+/** A call's share of the screen. Calls take the screen one after another, and the rest wait with their text. */
+interface Panel {
+  readonly title: string;
+  waiting: string;
+  text: string;
+  ended: boolean;
+}
+
+/** Shows a run on standard error: streamed on a terminal, in plain lines otherwise. */
+export function showProgress(team: Team): void {
+  const view = process.stderr.isTTY ? new TerminalView(team) : new PlainView();
+  team.events$.subscribe((event) => view.onEvent(event));
+  team.messages$.subscribe((message) => view.onMessage(message));
+}
+
+function titleOf(role: string | undefined, action: string | undefined): string {
+  return `${role || "User"} (${action ?? "choosing an action"})`;
+}
+
+function remarkOn(event: RunEvent): string | undefined {
+  if (event.type === "warning") return `warning: ${event.message}`;
+  if (event.type === "retry")
+    return `${event.role}: trying again in ${(event.wait / 1000).toFixed(1)} s. ${event.reason}`;
+  return event.type === "notice" ? event.message : undefined;
+}
+
+class PlainView {
+  #lastRemark = "";
+
+  onEvent(event: RunEvent): void {
+    const title = titleOf(event.role, event.action);
+    if (event.type === "callStart") say(`[round ${event.round}] ${title} asks ${event.model}`);
+    if (event.type === "callEnd" && event.usage)
+      say(`[round ${event.round}] ${title} was answered. So far: ${describeUsage(event.total)}`);
+    const progress =
+      event.type === "notice" && event.progress !== undefined ? ` ${Math.floor(event.progress * 4) * 25}%` : "";
+    const remark = remarkOn(event)?.concat(progress);
+    if (remark && remark !== this.#lastRemark) say(remark);
+    this.#lastRemark = remark ?? this.#lastRemark;
+  }
+
+  onMessage({ sent_from, cause_by, content }: Message): void {
+    say(`${titleOf(sent_from, cause_by)}:\n${content.trimEnd().replace(/^/gm, "  ")}`);
+  }
+}
+
+class TerminalView {
+  readonly #team: Team;
+  readonly #panels = new Map<string, Panel>();
+  /** What each role streamed last, so that its message is not shown a second time. */
+  readonly #streamed = new Map<string, string>();
+  #onScreen: Panel | undefined;
+  #atLineStart = true;
+  #lastNotice = "";
+  #barIsShown = false;
+
+  constructor(team: Team) {
+    this.#team = team;
+  }
+
+  onEvent(event: RunEvent): void {
+    const panel = this.#panels.get(event.call ?? "");
+    if (event.type === "callStart") {
+      const title = `${paint("bold", inert(titleOf(event.role, event.action)))} ${paint("dim", inert(`round ${event.round}, ${event.model}`))}`;
+      this.#panels.set(event.call ?? "", { title, waiting: "", text: "", ended: false });
+    } else if (panel && event.type === "token") {
+      panel.waiting += inert(event.text);
+      panel.text += event.text;
+    } else if (panel && event.type === "reasoning") {
+      panel.waiting += paint("dim", inert(event.text));
+    } else if (panel && event.type === "reset") {
+      panel.waiting = panel === this.#onScreen ? `\n${paint("dim", "(that is not the answer)")}\n` : "";
+      panel.text = "";
+    } else if (panel && event.type === "callEnd") {
+      panel.ended = true;
+      this.#streamed.set(event.role ?? "", panel.text);
+    } else this.#remark(event);
+    this.#flush();
+  }
+
+  onMessage({ id, sent_from, cause_by, content }: Message): void {
+    const squeezed = (text = ""): string => text.replace(/\s+/g, "");
+    const isPersons = this.#team.roles.some(({ name, is_human }) => is_human && name === sent_from);
+    if (isPersons || squeezed(this.#streamed.get(sent_from)).includes(squeezed(content))) return;
+    const title = paint("bold", inert(titleOf(sent_from, cause_by)));
+    this.#panels.set(id, { title, waiting: inert(content), text: "", ended: true });
+    this.#flush();
+  }
+
+  #remark(event: RunEvent): void {
+    const remark = remarkOn(event);
+    if (remark === undefined) return;
+    const progress = event.type === "notice" ? event.progress : undefined;
+    if (progress === undefined || remark !== this.#lastNotice) this.#line(paint("yellow", inert(remark)));
+    this.#lastNotice = remark;
+    if (progress === undefined) return;
+    process.stderr.write(`\r[${"#".repeat(Math.floor(progress * 30)).padEnd(30, ".")}] ${Math.floor(progress * 100)}%`);
+    this.#barIsShown = true;
+  }
+
+  #flush(): void {
+    for (const [key, panel] of this.#panels) {
+      if (panel !== this.#onScreen) this.#line(`\n${panel.title}`);
+      this.#onScreen = panel;
+      this.#write(panel.waiting);
+      panel.waiting = "";
+      if (!panel.ended) return;
+      this.#panels.delete(key);
+      const others = [...this.#panels.values()].filter(({ ended }) => !ended).length;
+      const tally = `${describeUsage(this.#team.usage)} so far${others > 0 ? `; ${others} more at work` : ""}`;
+      if (panel.text !== "") this.#line(paint("dim", tally));
+      else this.#write(this.#atLineStart ? "" : "\n");
+    }
+  }
+
+  #line(text: string): void {
+    this.#write(`${this.#atLineStart ? "" : "\n"}${text}\n`);
+  }
+
+  #write(text: string): void {
+    if (text === "") return;
+    process.stderr.write(this.#barIsShown ? `\r\x1b[K${text}` : text);
+    this.#barIsShown = false;
+    this.#atLineStart = text.endsWith("\n");
+  }
+}
