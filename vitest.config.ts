@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
@@ -6,6 +7,7 @@ const source = (path: string): string => fileURLToPath(new URL(`./src/${path}`, 
 export default defineConfig({
   resolve: { alias: { "troupe/testing": source("testing/index.ts"), troupe: source("index.ts") } },
   test: {
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     setupFiles: ["tests/support/isolate.ts"],
     projects: [
       { extends: true, test: { name: "offline", include: ["tests/*.test.ts"], testTimeout: 60_000 } },

@@ -6,9 +6,14 @@ import { Action, type ActionContext, extractCode, Role, type RoleOptions, Team, 
 
 export const idea = "Write a function that returns the product of a list of numbers";
 
+// A small model reaches for modules and then forgets to import them.
+const codingRules =
+  "Write a short Python function for it. Use only loops and built-in operators. " +
+  "If you use a module, import it first. Reply with the code alone.";
+
 class WriteCode extends Action {
   override async run(ctx: ActionContext): Promise<string> {
-    const request = `${ctx.latest(UserRequirement)?.content}\n\nUse Python. Reply with one code block that holds the function and its imports.`;
+    const request = `Request: ${ctx.latest(UserRequirement)?.content}\n\n${codingRules}`;
     const [draft, review] = [ctx.latest(WriteCode), ctx.latest(Review)];
     const revision =
       draft && review ? `\n\nRevise this draft:\n${draft.content}\nThe reviewer says: ${review.content}` : "";
@@ -22,7 +27,7 @@ class WriteTests extends Action {
   override async run(ctx: ActionContext): Promise<string> {
     const code = `\`\`\`python\n${ctx.latest(WriteCode)?.content}\`\`\``;
     const reply = await ctx.ask(
-      `${code}\n\nWrite three assert statements that test this function. Reply with one Python code block.`,
+      `${code}\n\nWrite three assert statements that test this function. Reply with those three lines alone.`,
     );
     const tests = extractCode(reply, "python");
     await writeFile(join(ctx.workspace, "test_solution.py"), `from solution import *\n\n${tests}`);

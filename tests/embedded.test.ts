@@ -20,6 +20,7 @@ import { grammarFor } from "../src/llm/embedded/grammar.js";
 import { obtain } from "../src/llm/embedded/obtain.js";
 import { runtime } from "../src/llm/embedded/runtime.js";
 import { sourceOf } from "../src/llm/embedded/source.js";
+import { tryJson } from "../src/run/json.js";
 import { askEmbedded, inNewProcess } from "./support/embedded-call.js";
 import { sha256, standInHub } from "./support/stand-in-hub.js";
 import { writeTinyCheckpoint } from "./support/tiny-model.js";
@@ -255,11 +256,10 @@ describe("schemas", () => {
     ["lists", z.array(z.object({ id: z.uuid(), tags: z.array(z.string()).min(1) })).min(1)],
     ["numbers", z.array(z.int().min(1).max(5)).min(3)],
     ["a tree", tree],
-  ])("a model that never stops still finishes %s", async (_, schema) => {
+  ])("from a model that never stops, %s are valid or reported as cut", async (_, schema) => {
     for (const settings of [{}, { temperature: 2, seed: 1 }]) {
-      const reply = await ask({ max_token: undefined, ...settings }, "Go", { schema: z.toJSONSchema(schema) });
-      expect(reply.cutOff).toBe(false);
-      expect(schema.safeParse(JSON.parse(reply.text)).error).toBeUndefined();
+      const reply = await ask({ max_token: 400, ...settings }, "Go", { schema: z.toJSONSchema(schema) });
+      expect(schema.safeParse(tryJson(reply.text)).success).toBe(!reply.cutOff);
     }
   });
 

@@ -13,7 +13,8 @@ const yesOrNo = z.stringbool();
 
 /** Asks for a structured answer field by field, and checks each as it is given. */
 export async function fillForm(schema: JsonSchema, asker: Asker, name = "", optional = false): Promise<unknown> {
-  const options = (schema.anyOf as JsonSchema[] | undefined) ?? [];
+  const types = Array.isArray(schema.type) ? schema.type : [];
+  const options = (schema.anyOf as JsonSchema[] | undefined) ?? types.map((type) => ({ ...schema, type }));
   const notNull = options.filter((option) => option.type !== "null");
   if (options.length === 2 && notNull.length === 1) {
     const value = await fillForm({ description: schema.description, ...notNull[0] }, asker, name, true);

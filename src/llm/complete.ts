@@ -4,6 +4,7 @@ import type { Charge } from "../run/ledger.js";
 import type { Scope } from "../run/scope.js";
 import { type Answer, attempt } from "./attempt.js";
 import type { PromptPart } from "./chat.js";
+import { retryAfterOf } from "./endpoint.js";
 import type { Model } from "./models.js";
 import type { JsonSchema } from "./provider.js";
 import type { Fitted } from "./window.js";
@@ -12,7 +13,6 @@ const passing: ErrorCode[] = ["MODEL_UNAVAILABLE", "MODEL_TIMEOUT", "RATE_LIMITE
 const defaultRetries = 6;
 const firstBackoff = 500;
 const longestBackoff = 30_000;
-const longestRetryAfter = 60_000;
 const mostRefits = 4;
 
 export interface Completion {
@@ -55,8 +55,7 @@ async function persist(
       if (!(error instanceof TroupeError)) throw error;
       if (error.status !== undefined) model.endpoint.reached = true;
       if (error.code === "CONTEXT_OVERFLOW" && refits++ < mostRefits) fitted = model.window.refit(parts, fitted, error);
-      else if (passing.includes(error.code) && retries < retriesFor(model, error))
-        await wait(scope, model, error, retries++);
+      else if (passing.includes(error.code) && retries < retriesFor(model, error)) await wait(scope, error, retries++);
       else throw error;
     }
   }
@@ -68,12 +67,11 @@ function retriesFor({ llm, endpoint }: Model, { code }: TroupeError): number {
   return llm.max_retries ?? (isUnpromising ? 2 : defaultRetries);
 }
 
-async function wait(scope: Scope, { endpoint }: Model, error: TroupeError, retries: number): Promise<void> {
+async function wait(scope: Scope, error: TroupeError, retries: number): Promise<void> {
   const backoff = Math.min(firstBackoff * 2 ** retries, longestBackoff) * (0.5 + Math.random() / 2);
-  const asked = error.retryAfter === undefined ? undefined : Math.min(error.retryAfter, longestRetryAfter);
+  const asked = retryAfterOf(error);
   // The jitter keeps roles that failed together from coming back together.
   const delay = Math.ceil(asked === undefined ? backoff : asked + Math.random() * 100);
-  if (error.code === "RATE_LIMITED") endpoint.holdOff(asked ?? backoff);
   scope.emit({ type: "retry", reason: scope.run.secrets.scrub(error.message), wait: delay });
   await scope.run.unlessAborted(sleep(delay, undefined, { signal: scope.run.signal }));
 }

@@ -1,10 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import PQueue from "p-queue";
 import type { LlmSettings } from "../config/schema.js";
+import { TroupeError } from "../run/errors.js";
 
 // A server's limits hold for the whole process, so every role and run that uses it shares one gate.
 const endpoints = new Map<string, WeakRef<Endpoint>>();
 const collected = new FinalizationRegistry<string>((key) => endpoints.get(key)?.deref() ?? endpoints.delete(key));
+
+const usualHoldOff = 250;
+const longestRetryAfter = 60_000;
+
+/** How long a server asked us to wait, as far as we will. */
+export function retryAfterOf({ retryAfter }: TroupeError): number | undefined {
+  return retryAfter === undefined ? undefined : Math.min(retryAfter, longestRetryAfter);
+}
 
 /** The gate in front of one server and key: how many requests at once, how many a minute, and when to hold off. */
 export class Endpoint {
@@ -32,15 +41,21 @@ export class Endpoint {
     return endpoint;
   }
 
-  /** One role's 429 holds for all of them. */
-  holdOff(milliseconds: number): void {
+  #holdOff(milliseconds: number): void {
     this.#notBefore = Math.max(this.#notBefore, performance.now() + milliseconds);
   }
 
   admit<T>(request: () => Promise<T>, signal: AbortSignal): Promise<T> {
     const paced = async (): Promise<T> => {
       if (this.#spacing > 0 || this.#notBefore > performance.now()) await this.#pace(signal);
-      return request();
+      try {
+        return await request();
+      } catch (error) {
+        // One role's 429 holds for all of them, from before the next in line is let through.
+        if (error instanceof TroupeError && error.code === "RATE_LIMITED")
+          this.#holdOff(retryAfterOf(error) ?? usualHoldOff);
+        throw error;
+      }
     };
     return this.#queue.add(paced, { signal });
   }
@@ -50,7 +65,7 @@ export class Endpoint {
       signal.throwIfAborted();
       while (this.#notBefore > performance.now())
         await sleep(this.#notBefore - performance.now(), undefined, { signal });
-      this.holdOff(this.#spacing);
+      this.#holdOff(this.#spacing);
     });
     this.#line = turn.catch(() => {});
     return turn;

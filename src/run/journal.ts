@@ -87,15 +87,15 @@ export class Journal {
   }
 
   /** Keeps a step's result for replay. What happened inside the step is no longer needed. */
-  remember(step: FinishedStep): void {
+  remember({ n, kind, path, value }: FinishedStep): void {
     let node = this.#steps;
-    for (const name of step.path.split("/")) {
+    for (const name of path.split("/")) {
       node.children ??= new Map();
       const child = node.children.get(name) ?? {};
       node.children.set(name, child);
       node = child;
     }
-    node.finished = step;
+    node.finished = { n, kind, path, value };
     node.children = undefined;
   }
 

@@ -4,7 +4,7 @@ import { type Message, type MessageInput, type Named, toMessage } from "../agent
 import type { OpenQuestion } from "../human/question.js";
 import { check, listOf } from "../run/check.js";
 import { blame, TroupeError } from "../run/errors.js";
-import type { RunResult } from "../run/run.js";
+import type { Run, RunResult } from "../run/run.js";
 import type { Role } from "./role.js";
 import { saveRole } from "./saved-role.js";
 import { playEagerly, playRounds, roundsDone } from "./schedules.js";
@@ -35,6 +35,7 @@ export interface PlayOptions {
 }
 
 const defaultRounds = 100;
+const workplaces = new WeakMap<Role, Run>();
 const rolesSchema = z.array(
   z.custom<Role>(
     (given) => typeof (given as Role)?.think === "function",
@@ -125,6 +126,14 @@ export class Director {
     const { runtime, seats } = this.stage;
     const { models } = runtime;
     for (const { role } of seats.values()) {
+      const other = workplaces.get(role);
+      if (other && other !== runtime && other.isDriving) {
+        const remedy = "A role has one memory, so make a new one for each run that goes on at the same time.";
+        throw new TroupeError("INVALID_ARGUMENT", `${role.name} is already working in another run. ${remedy}`, {
+          role: role.name,
+        });
+      }
+      workplaces.set(role, runtime);
       for (const action of role.actions.length === 1 ? role.actions : [undefined, ...role.actions]) {
         try {
           if (action && role.isPlain) assertRunnable(action);

@@ -5,27 +5,18 @@ import type { Message } from "../agent/message.js";
 import type { Runtime } from "../agent/runtime.js";
 import { check } from "../run/check.js";
 import { editBetween } from "../run/edit.js";
-import { blame, messageOf, TroupeError } from "../run/errors.js";
+import { blame, messageOf } from "../run/errors.js";
 import type { Scope } from "../run/scope.js";
 import { type TeamEntries, teamEntries } from "./entries.js";
 import type { Role } from "./role.js";
 import type { Seat, Turn } from "./seat.js";
-
-const working = new WeakSet<Role>();
 
 /** Plays a seat's open turn to its end, from wherever it had got to. */
 export async function playTurn(runtime: Runtime, scope: Scope, seat: Seat, afterAction?: () => unknown): Promise<void> {
   const { role } = seat;
   const turn = seat.turn as Turn;
   if (turn.finished) return;
-  if (working.has(role)) {
-    const remedy = "A role has one memory, so make a new one for each run that goes on at the same time.";
-    throw new TroupeError("INVALID_ARGUMENT", `${role.name} is already working in another run. ${remedy}`, {
-      role: role.name,
-    });
-  }
   const place = { role: role.name, round: turn.round };
-  working.add(role);
   if (runtime.reporter.listening)
     runtime.reporter.emit(place, { type: "turnStart", news: turn.news.map(({ id }) => id) });
   try {
@@ -34,7 +25,6 @@ export async function playTurn(runtime: Runtime, scope: Scope, seat: Seat, after
       if (afterAction && !turn.finished) await afterAction();
     }
   } finally {
-    working.delete(role);
     runtime.reporter.emit(place, { type: "turnEnd" });
   }
 }

@@ -16,6 +16,9 @@ export async function askEmbedded(settings, prompt = "Hello", { schema, signal, 
       pieces.push(piece);
       onText?.(piece);
     },
+    warn(message) {
+      notices.push({ message });
+    },
     notice(message, progress) {
       notices.push({ message, progress });
       onNotice?.(message, progress);

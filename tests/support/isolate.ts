@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeEach, vi } from "vitest";
@@ -8,8 +10,13 @@ const root = realpathSync(mkdtempSync(join(tmpdir(), "troupe-test-")));
 const checkout = process.cwd();
 
 for (const name of Object.keys(process.env)) {
-  if (/_API_KEY$|^OPENAI_|^TROUPE_LOG$|^FORCE_COLOR$/.test(name)) delete process.env[name];
+  if (/_API_KEY$|^OPENAI_|^TROUPE_(LOG|CONFIG)$|^FORCE_COLOR$/.test(name)) delete process.env[name];
 }
+
+// An Ollama of our own that has no model, in place of whatever may be running on this machine.
+const noOllama = createServer((_, response) => response.end('{"models":[]}'));
+await once(noOllama.listen(0, "127.0.0.1"), "listening");
+process.env.OLLAMA_HOST = `127.0.0.1:${noOllama.address().port}`;
 
 beforeEach(() => {
   const folder = mkdtempSync(join(root, "case-"));
@@ -25,4 +32,7 @@ afterEach(() => {
   vi.restoreAllMocks();
 });
 
-afterAll(() => rmSync(root, { recursive: true, force: true }));
+afterAll(() => {
+  noOllama.close().closeAllConnections();
+  rmSync(root, { recursive: true, force: true });
+});

@@ -33,6 +33,9 @@ async function answer(
   { llm, messages, schema }: ModelRequest,
   call: ModelCall,
 ): Promise<ModelReply> {
+  if (messages.some(({ images }) => images?.length)) {
+    throw new TroupeError("MODEL_REFUSED", "The embedded model cannot see images. Use a vision model on a server.");
+  }
   const { library, llama } = model.runtime;
   const chatHistory = [...messages, { role: "assistant", content: "" } as const].map(historyItem);
   const prompt = model.template.generateContextState({ chatHistory }).contextText.tokenize(model.weights.tokenizer);
@@ -49,7 +52,7 @@ async function answer(
   }
   const maxTokens = Math.min(llm.max_token ?? defaultMaxTokens, window - prompt.length);
   const grammar = schema && (await llama.createGrammar({ grammar: grammarFor(schema) }));
-  const guard = schema && new RambleGuard(model, maxTokens);
+  const guard = schema && new RambleGuard(model);
 
   const sequence = await model.sequenceFor(llm);
   const cachedInputTokens = await readPrompt(sequence, prompt, call.signal);
@@ -65,7 +68,7 @@ async function answer(
       ...sampling(llm),
       maxTokens,
       grammar,
-      tokenBias: guard && (() => guard.bias(written())),
+      tokenBias: guard && (() => guard.bias()),
       contextShift: { size: 1 },
       signal: call.signal,
       onTextChunk(piece) {
@@ -74,11 +77,8 @@ async function answer(
       },
     });
     const cutOff = metadata.stopReason === "maxTokens";
-    if (guard?.hurried && !cutOff) {
-      call.notice(
-        `${llm.model} was made to finish a structured reply near its limit of ${maxTokens} tokens (llm.max_token).`,
-      );
-    }
+    if (guard?.intervened)
+      call.warn(`${llm.model} kept repeating itself in a structured reply, so that part was ended.`);
     return { usage: { inputTokens: prompt.length, outputTokens: written(), cachedInputTokens }, cutOff };
   } finally {
     chat.dispose();

@@ -5,34 +5,28 @@ import type { LoadedModel } from "./model.js";
 const loopCopies = 4;
 const loopLength = 160;
 const longestPassage = 600;
-/** A limit below this leaves no room to finish in good order, so the reply is simply cut off. */
-const leastLimit = 256;
-/** While finishing, each string that is still required gets this many characters. */
-const hurriedStringLength = 40;
 const certain = { logit: 100 };
 
 /**
  * Small models seldom end a list or a string by themselves. A bound in the grammar would forbid long, valid answers,
- * so this follows the JSON as it is written, and favours the closing tokens once the reply is in a loop or has used
- * three quarters of its limit. The grammar still decides where closing is allowed.
+ * so this follows the JSON as it is written, and favours the closing tokens once the reply is in a loop. The grammar
+ * still decides where closing is allowed. A reply that is merely long is never closed: that would hide a cut.
  */
 export class RambleGuard {
-  /** True once the nearness of the limit has changed the reply. */
-  hurried = false;
+  /** True once a loop has been ended. */
+  intervened = false;
   readonly #model: LoadedModel;
-  readonly #hurryAt: number;
   #text = "";
   /** The nesting after each character. A string counts as a level. */
   readonly #depths: number[] = [];
   #depth = 0;
-  #stringStart?: number;
+  #inString = false;
   #escaped = false;
   /** The level that holds a loop, until it is closed. */
   #loopDepth?: number;
 
-  constructor(model: LoadedModel, maxTokens: number) {
+  constructor(model: LoadedModel) {
     this.#model = model;
-    this.#hurryAt = maxTokens < leastLimit ? Number.POSITIVE_INFINITY : maxTokens * 0.75;
   }
 
   read(piece: string): void {
@@ -46,33 +40,29 @@ export class RambleGuard {
   }
 
   /** The bias for the next token. */
-  bias(tokensWritten: number): TokenBias {
+  bias(): TokenBias {
     const { runtime, weights } = this.#model;
     const bias = new runtime.library.TokenBias(weights.tokenizer);
-    const hurry = tokensWritten >= this.#hurryAt && this.#depth > 0;
-    this.hurried ||= hurry;
-    if (!hurry && this.#loopDepth === undefined) return bias;
+    if (this.#loopDepth === undefined) return bias;
+    this.intervened = true;
 
     const { quote, brackets, continuers } = punctuationOf(weights);
     for (const token of continuers) bias.set(token, { logit: -certain.logit });
-    const inLoop = this.#depth === this.#loopDepth;
-    if (this.#stringStart === undefined) {
-      if (hurry || inLoop) for (const token of brackets) bias.set(token, certain);
-    } else if (!this.#escaped && (inLoop || (hurry && this.#text.length - this.#stringStart > hurriedStringLength))) {
-      for (const token of quote) bias.set(token, certain);
+    if (this.#depth === this.#loopDepth && !this.#escaped) {
+      for (const token of this.#inString ? quote : brackets) bias.set(token, certain);
     }
     return bias;
   }
 
   #follow(character: string): void {
-    if (this.#stringStart === undefined) {
-      if (character === '"') this.#stringStart = this.#text.length;
+    if (!this.#inString) {
+      this.#inString = character === '"';
       if ('"[{'.includes(character)) this.#depth++;
       else if ("]}".includes(character)) this.#depth--;
     } else if (this.#escaped) this.#escaped = false;
     else if (character === "\\") this.#escaped = true;
     else if (character === '"') {
-      this.#stringStart = undefined;
+      this.#inString = false;
       this.#depth--;
     }
   }

@@ -2,6 +2,7 @@ import { type ChatRequest, Ollama } from "ollama";
 import { z } from "zod";
 import type { LlmSettings } from "../../config/schema.js";
 import { messageOf, TroupeError } from "../../run/errors.js";
+import { tryJson } from "../../run/json.js";
 import type { ChatMessage, ModelCall, ModelReply, ModelRequest, Provider } from "../provider.js";
 import { estimateTokens, ollamaWindow } from "../window.js";
 import { Exchange } from "./exchange.js";
@@ -99,8 +100,7 @@ function withBareImages({ role, content, images }: ChatMessage): object {
 async function chat(exchange: Exchange, body: ChatRequest, call: ModelCall): Promise<ModelReply> {
   const fetch: Exchange["fetch"] = async (url, init) => {
     const response = await exchange.fetch(url, init);
-    if (response.headers.get("content-type")?.includes("html")) throw exchange.nonsense(await response.text());
-    return response;
+    return new Response(response.body?.pipeThrough(new TextDecoderStream()).pipeThrough(wholeLines(exchange)));
   };
   const answer = await new Ollama({ host: exchange.base, fetch }).chat(body as ChatRequest & { stream: true });
   try {
@@ -123,4 +123,23 @@ async function chat(exchange: Exchange, body: ChatRequest, call: ModelCall): Pro
     throw isServers ? exchange.refusal({ status: 200, body: messageOf(error) }) : error;
   }
   throw new Error("the answer was not marked done");
+}
+
+/** The library prints a line that is not JSON and goes on, which would leave a hole in the answer. */
+function wholeLines(exchange: Exchange): TransformStream<string, Uint8Array> {
+  let rest = "";
+  return new TransformStream({
+    transform(piece, output) {
+      if (rest === "" && /^\s*[^\s{]/.test(piece)) throw exchange.nonsense(piece);
+      const lines = (rest + piece).split("\n");
+      rest = lines.pop() ?? "";
+      for (const line of lines) pass(line, output);
+    },
+    flush: (output) => pass(rest, output),
+  });
+}
+
+function pass(line: string, output: TransformStreamDefaultController<Uint8Array>): void {
+  if (line.trim() !== "" && tryJson(line) === undefined) throw new SyntaxError("a piece of it was not JSON");
+  if (line.trim() !== "") output.enqueue(Buffer.from(`${line}\n`));
 }

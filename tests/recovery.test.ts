@@ -1,0 +1,403 @@
+import fs, { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import fsPromises from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
+import { Action, Role, Team, UserRequirement } from "troupe";
+import { scriptedModel } from "troupe/testing";
+import { describe, expect, test, vi } from "vitest";
+import { startServer } from "./support/server.js";
+import { action, contents, eventsOf, role, write } from "./support/teams.js";
+
+const folder = "storage/team";
+const read = (path) => readFileSync(path, "utf8");
+const saved = (at = folder) => JSON.parse(read(join(at, "team.json")));
+const echo = () => scriptedModel(({ messages }) => `re: ${messages.at(-1).content}`);
+const failingOnce = () => vi.fn().mockRejectedValueOnce(new Error("boom"));
+
+test.each(["the journal", "team.json alone"])(
+  "after an exception, %s carries on at the action that failed",
+  async (source) => {
+    const [pass, ok] = [vi.fn(() => "pass"), vi.fn(() => "ok")];
+    const model = echo();
+    const fail = failingOnce();
+    const boom = async (ctx) => [await ctx.ask("1"), await fail(), await ctx.ask("2"), contents(ctx.history)].join("|");
+    const fresh = () =>
+      new Team({ config: model.config }).hire([
+        role("A", pass),
+        new Role({ name: "B", watch: ["AWork"], mode: "by_order", actions: [action("Ok", ok), action("Boom", boom)] }),
+      ]);
+    await expect(fresh().run({ idea: "go", n_round: 4 })).rejects.toThrow("B (Boom): boom");
+    if (source !== "the journal") rmSync(join(folder, "journal.jsonl"));
+
+    const { history, storage, usage } = await (await fresh().deserialize(join(folder, "team.json"))).run({
+      idea: "go",
+    });
+    expect(contents(history)).toEqual(["go", "pass", "re: 1||re: 2|go,pass,ok"]);
+    expect([pass.mock.calls.length, ok.mock.calls.length, model.calls.length, usage.calls, storage]).toEqual([
+      1,
+      1,
+      2,
+      2,
+      resolve(folder),
+    ]);
+  },
+);
+
+test("the round, the rounds left, the state, the spending and the budget come back", async () => {
+  const { config } = scriptedModel(() => "ok", { input_price: 0, output_price: 1e6 });
+  const count = async (ctx) => {
+    ctx.role.state.turns = [...(ctx.role.state.turns ?? []), ctx.round];
+    ctx.publish({ content: "again", send_to: "<self>" });
+    return `${await ctx.ask("?")} ${ctx.role.state.turns}`;
+  };
+  const fresh = () => new Team({ config }).hire(role("A", count));
+  expect((await fresh().invest(2).run({ idea: "go", n_round: 4 })).reason).toBe("budget");
+  expect(await fresh().run({ recoverPath: folder })).toMatchObject({ reason: "budget", usage: { cost: 2 } });
+  expect(await fresh().invest(10).run({ recoverPath: folder })).toMatchObject({
+    reason: "limit",
+    output: "ok 1,2,3,4",
+    usage: { cost: 4 },
+  });
+});
+
+test("F32: a team stopped at a person runs nothing before it again", async () => {
+  const [first, inner] = [vi.fn(() => "a"), vi.fn((ctx) => ctx.publish("aside") ?? "b")];
+  const nested = async (ctx) => `${(await ctx.run(action("Inner", inner))).content} ${await ctx.ask("Well?")}`;
+  const fresh = (human) =>
+    new Team({ human }).hire([
+      role("A", first),
+      role("B", nested, { is_human: true, watch: ["AWork"] }),
+      role("C", (ctx) => `c ${ctx.latest(UserRequirement).content}`, { watch: ["BWork"] }),
+    ]);
+  expect((await fresh(() => undefined).run({ idea: "go" })).reason).toBe("waiting");
+  expect(saved().questions).toMatchObject([{ role: "B", prompt: "Well?" }]);
+  expect(contents((await fresh(() => "yes").run({ recoverPath: folder })).history)).toEqual([
+    "go",
+    "a",
+    "aside",
+    "b yes",
+    "c go",
+  ]);
+  expect([first.mock.calls.length, inner.mock.calls.length]).toEqual([1, 1]);
+});
+
+describe("replay", () => {
+  async function twice(work, config = echo().config) {
+    const fail = failingOnce();
+    const seen = [];
+    const fresh = () =>
+      new Team({ config }).hire(
+        role("A", async (ctx) => {
+          seen.push(await work(ctx, seen.length));
+          await fail();
+        }),
+      );
+    await expect(fresh().run({ idea: "go" })).rejects.toThrow("boom");
+    await sleep(3);
+    const resumed = fresh();
+    return { seen, resumed, ...(await resumed.run({ recoverPath: folder })) };
+  }
+
+  test("ctx.step, ctx.now and ctx.random give the same again, also when nested", async () => {
+    const effect = vi.fn();
+    const { seen, warnings } = await twice(async (ctx) => {
+      const inside = await ctx.step("charge", ({ key }) => effect(key) ?? { luck: ctx.random(), list: [] });
+      inside.list.push("changed");
+      return [inside, await ctx.step("charge", ({ key }) => void effect(key)), ctx.now(), ctx.random()];
+    });
+    expect(seen[1]).toEqual(seen[0]);
+    expect([new Set(effect.mock.calls.flat()).size, effect.mock.calls.length, warnings]).toEqual([2, 2, []]);
+  });
+
+  test("a step that was cut short gets the same key again", async () => {
+    const { seen } = await twice((ctx) => ctx.step("pay", ({ key }) => Promise.reject(key)).catch((key) => key));
+    expect(seen).toEqual([expect.stringMatching(/^\w{32}$/), seen[0]]);
+  });
+
+  test("calls are matched by their request, never by position", async () => {
+    const { seen, usage } = await twice((ctx, life) =>
+      Promise.all((life === 0 ? ["a", "b"] : ["b", "a"]).map((text) => ctx.ask(text))),
+    );
+    expect([seen[1], usage.calls]).toEqual([["re: b", "re: a"], 2]);
+  });
+
+  test("a request that differs is sent, with a warning", async () => {
+    const { usage, warnings } = await twice((ctx) => ctx.ask(`It is ${Date.now()}`));
+    expect([usage.calls, warnings]).toEqual([
+      2,
+      [{ code: "REQUEST_CHANGED", message: expect.stringContaining("ctx.now()") }],
+    ]);
+  });
+
+  test("an inner action that changed the role changes it again, without a new call", async () => {
+    const inner = action("Inner", async (ctx) => void Object.assign(ctx.role.state, { said: await ctx.ask("?") }));
+    const { resumed, usage } = await twice((ctx) => ctx.run(inner));
+    expect([resumed.roles[0].state, usage.calls]).toEqual([{ said: "re: ?" }, 1]);
+  });
+
+  test("a call beside one that failed is kept, and a mended key and URL change nothing", async () => {
+    const [first, second] = [await startServer(() => sleep(30, "paid")), await startServer(() => "paid twice")];
+    const fail = failingOnce();
+    const fresh = (config) =>
+      new Team({ config }).hire(role("A", async (ctx) => (await Promise.all([ctx.ask("?"), fail()]))[0]));
+    await expect(fresh(first.config({ api_key: "old" })).run({ idea: "go" })).rejects.toThrow("boom");
+    expect((await fresh(second.config({ api_key: "new" })).run({ recoverPath: folder })).output).toBe("paid");
+  });
+});
+
+test("random teams, stopped at random points, end as if undisturbed", async () => {
+  const names = ["A", "B", "C", "D"];
+  const roles = fc.array(
+    fc.record({
+      steps: fc.integer({ min: 1, max: 2 }),
+      watch: fc.subarray(["UserRequirement", ...names.map((name) => `${name}0`)], { minLength: 1 }),
+      to: fc.constantFrom("<all>", "<all>", ...names),
+      is_human: fc.boolean(),
+    }),
+    { minLength: 2, maxLength: 4 },
+  );
+  const stops = fc.array(fc.record({ after: fc.nat(8), how: fc.constantFrom("throw", "abort", "kill", "export") }), {
+    minLength: 1,
+    maxLength: 3,
+  });
+  let trials = 0;
+
+  const property = fc.asyncProperty(
+    roles,
+    stops,
+    fc.constantFrom("rounds", "eager"),
+    async (shapes, plan, schedule) => {
+      let beforeAnswer = () => {};
+      let answered = 0;
+      const answer = async (text) => {
+        await sleep(0);
+        beforeAnswer();
+        answered++;
+        return `${text.length}${text.slice(0, 9)}`;
+      };
+      const work = (name, to) => async (ctx) => {
+        ctx.role.state.done = (ctx.role.state.done ?? 0) + 1;
+        ctx.role.memory.add(`note ${ctx.round}`);
+        const replies = await Promise.all(
+          ["same", "same", `${name} ${contents(ctx.history)}`].map((text) => ctx.ask(text)),
+        );
+        return { content: `${name}:${ctx.role.state.done}:${replies}`, send_to: to };
+      };
+      const fresh = (storage) =>
+        new Team({
+          storage,
+          schedule,
+          config: scriptedModel(({ messages }) => answer(messages.at(-1).content)).config,
+          human: ({ prompt }) => answer(prompt),
+        }).hire(
+          shapes.map(({ steps, watch, to, is_human }, index) => {
+            const actions = [1, 0]
+              .slice(-steps)
+              .map((step) => action(`${names[index]}${step}`, work(names[index] + step, to)));
+            return new Role({ name: names[index], watch, is_human, mode: "by_order", actions });
+          }),
+        );
+      const stateOf = (done) => [done.history, ...done.roles.map(({ memory }) => memory.get())].map(contents);
+      const undisturbed = fresh(false);
+      const expected = await undisturbed.run({ idea: "go", n_round: 3 });
+
+      let at = `run-${trials++}`;
+      let options = { idea: "go", n_round: 3 };
+      let last = fresh(at);
+      for (const { after, how } of [...plan, { after: -1 }]) {
+        const controller = new AbortController();
+        const copy = `${at}-copy`;
+        let calls = 0;
+        let isStopped = false;
+        beforeAnswer = () => {
+          if (calls++ !== after) return;
+          isStopped = true;
+          if (how === "throw") throw new Error("boom");
+          // The files as they stand are what a kill at this moment would leave.
+          if (how === "kill") cpSync(at, copy, { recursive: true, filter: (file) => !file.endsWith(".lock") });
+          controller.abort();
+        };
+        await last
+          .run({ ...options, signal: controller.signal })
+          .catch((error) => expect(error.message).toContain("boom"));
+        await sleep(3);
+        if (!isStopped) break;
+        if (how === "export") await last.serialize(copy);
+        if (how === "export" || how === "kill") at = copy;
+
+        options = {};
+        last = await fresh(false).deserialize(at);
+        await last.serialize(`${at}-again`);
+        await (await fresh(false).deserialize(`${at}-again`)).serialize(`${at}-thrice`);
+        expect(read(`${at}-thrice/team.json`)).toBe(read(`${at}-again/team.json`));
+        if (how !== "kill") expect(read(`${at}-again/team.json`)).toBe(read(`${at}/team.json`));
+      }
+
+      // Every action that finished made three calls, and each of those was bought once.
+      const actionsOf = (done, which) =>
+        done.roles.filter(which).reduce((sum, { state }) => sum + (state.done ?? 0), 0);
+      expect(last.usage.calls).toBe(3 * actionsOf(last, ({ is_human }) => !is_human));
+      expect(answered).toBeGreaterThanOrEqual(3 * actionsOf(last, () => true));
+      expect(last.questions).toEqual([]);
+      // In an eager team, who hears what first depends on timing even with no stop.
+      if (schedule === "rounds") expect([stateOf(last), last.usage]).toEqual([stateOf(undisturbed), expected.usage]);
+      else expect(new Set(contents(last.history)).size).toBe(last.history.length);
+    },
+  );
+  await fc.assert(property, { seed: 4, numRuns: 60 });
+});
+
+describe("F29: state that JSON cannot hold", () => {
+  const cycle = {};
+  cycle.self = cycle;
+
+  test.each([
+    [new Date(0), "notes[1] is a Date"],
+    [new Map(), "notes[1] is a Map"],
+    [1n, "notes[1] is a bigint"],
+    [Role, "notes[1] is a function"],
+    [Number.NaN, "notes[1] is NaN"],
+    [cycle, "notes[1].self is a circular reference"],
+  ])("%s is named, and the last good state is kept with the answer that was paid for", async (bad, fault) => {
+    const model = echo();
+    const fresh = (value) =>
+      new Team({ config: model.config }).hire(
+        role("A", async (ctx) => void Object.assign(ctx.role.state, { notes: [await ctx.ask("?"), value] })),
+      );
+    await expect(fresh(bad).run({ idea: "go" })).rejects.toMatchObject({
+      code: "NOT_JSON",
+      message: expect.stringContaining(`A's state.${fault}`),
+    });
+    await fresh("good").run({ recoverPath: folder });
+    expect([saved().roles[0].state, model.calls.length]).toEqual([{ notes: ["re: ?", "good"] }, 1]);
+  });
+
+  test("does not hide the error of a call that then fails", async () => {
+    const broken = new Team({ config: scriptedModel([new Error("down")]).config }).hire(
+      role("A", (ctx) => Object.assign(ctx.role.state, { at: new Date() }) && ctx.ask("?")),
+    );
+    const warnings = eventsOf(broken, "warning");
+    await expect(broken.run({ idea: "go" })).rejects.toThrow("down");
+    expect([warnings[0].message, saved().run.status]).toEqual([
+      expect.stringContaining("state.at is a Date"),
+      "failed",
+    ]);
+  });
+});
+
+describe("the folder", () => {
+  const simple = (text, options) => new Team(options).hire(role("A", (ctx) => `${text} ${ctx.round}`));
+
+  test("F41: a new run moves the old one aside, and leaves other files where they are", async () => {
+    const first = simple("first");
+    await first.run({ idea: "go" });
+    write(join(folder, "notes.txt"), "mine");
+    await simple("second").run({ idea: "go" });
+    const [, aside] = readdirSync("storage").sort();
+    expect(aside).toMatch(/^team-\d{4}-\d\d-\d\dT/);
+    expect([readdirSync(folder).sort(), saved().messages[1].content]).toEqual([
+      ["journal.jsonl", "notes.txt", "team.json"],
+      "second 1",
+    ]);
+
+    // The first team follows its run to where it now is.
+    expect((await first.run({ idea: "more" })).storage).toBe(resolve("storage", aside));
+    expect(contents(saved(join("storage", aside)).messages)).toEqual(["go", "first 1", "more", "first 2"]);
+  });
+
+  test("runs at the same time each get a folder", async () => {
+    const results = await Promise.all(
+      ["a", "b", "c"].map((text) => new Team().hire(role("A", () => sleep(200, text))).run({ idea: "go" })),
+    );
+    expect(results.map(({ storage }) => saved(storage).messages[1].content)).toEqual(["a", "b", "c"]);
+  });
+
+  test("a run that another has carried on meanwhile is refused", async () => {
+    await simple("x").run({ idea: "go", n_round: 0 });
+    const [one, two] = [await simple("x").deserialize(folder), await simple("x").deserialize(folder)];
+    await one.run();
+    await expect(two.run()).rejects.toMatchObject({ code: "STORAGE_IN_USE" });
+  });
+
+  test("F41: a rename that is busy for a moment is tried again", async () => {
+    const busy = Object.assign(new Error("busy"), { code: "EBUSY" });
+    vi.spyOn(fsPromises, "rename").mockRejectedValueOnce(busy).mockRejectedValueOnce(busy);
+    expect((await simple("x").run({ idea: "go" })).reason).toBe("done");
+  });
+
+  test("team.json is there from the start, and a result is in the journal before user code sees it", async () => {
+    const look = async (ctx) =>
+      `${saved().run.status} ${await ctx.ask("?")} ${read(join(folder, "journal.jsonl")).includes("re: ?")}`;
+    expect((await new Team({ config: echo().config }).hire(role("A", look)).run({ idea: "go" })).output).toBe(
+      "running re: ? true",
+    );
+  });
+
+  test("the journal is synced in batches, and at the stop", async () => {
+    const synced = vi.spyOn(fs, "fdatasync");
+    const slow = (ctx) =>
+      ctx.round < 50
+        ? ctx.publish({ content: "on", send_to: "<self>" })
+        : vi.waitUntil(() => synced.mock.calls.length > 0).then(() => {});
+    await new Team().hire(role("A", slow)).run({ idea: "go" });
+    expect(synced.mock.calls.length).toBeGreaterThanOrEqual(2);
+    expect(synced.mock.calls.length).toBeLessThan(25);
+  });
+
+  test("a full disk stops the run before another call, and what was saved carries on", async () => {
+    const model = echo();
+    const fresh = () =>
+      new Team({ config: model.config }).hire(
+        role(
+          "A",
+          async (ctx) =>
+            (await Promise.all([ctx.ask("1")])) + (await ctx.ask("2").catch(() => "")) + (await ctx.ask("3")),
+        ),
+      );
+    const full = Object.assign(new Error("ENOSPC: no space left on device"), { code: "ENOSPC" });
+    const { writeSync } = fs;
+    vi.spyOn(fs, "writeSync").mockImplementation((descriptor, line, offset, length, position) => {
+      if (!String(line).includes("re: 2")) return writeSync(descriptor, line, offset, length, position);
+      if (offset === 0) return writeSync(descriptor, line, 0, 20, position);
+      vi.spyOn(fsPromises, "writeFile").mockRejectedValue(full);
+      throw full;
+    });
+    const stopped = fresh();
+    await expect(stopped.run({ idea: "go" })).rejects.toMatchObject({
+      code: "STORAGE_FAILED",
+      message: expect.stringContaining("disk is full"),
+    });
+    expect(model.calls).toHaveLength(2);
+
+    vi.restoreAllMocks();
+    cpSync(folder, "copy", { recursive: true });
+    expect([(await fresh().run({ recoverPath: "copy" })).output, model.calls.length]).toEqual(["re: 1re: 2re: 3", 4]);
+    // The process that was stopped still holds the answer that it could not write.
+    expect([(await stopped.run()).output, model.calls.length]).toEqual(["re: 1re: 2re: 3", 5]);
+    expect((await fresh().deserialize(folder)).usage.calls).toBe(3);
+  });
+
+  test("a folder that cannot be made is an error before any call", async () => {
+    writeFileSync("file", "");
+    const work = vi.fn();
+    await expect(new Team({ storage: "file/team" }).hire(role("A", work)).run({ idea: "go" })).rejects.toMatchObject({
+      code: "STORAGE_FAILED",
+    });
+    expect(work).not.toHaveBeenCalled();
+  });
+});
+
+test("a role hired in the middle of a run comes back from the journal", async () => {
+  const late = new Role({
+    name: "Late",
+    watch: ["AWork"],
+    actions: [new Action({ name: "Join", instruction: "Join in." })],
+  });
+  const copyNow = () =>
+    cpSync(folder, "killed", { recursive: true, filter: (file) => !file.endsWith(".lock") }) ?? "joined";
+  const growing = new Team({ config: scriptedModel(copyNow).config });
+  await growing.hire(role("A", () => growing.hire(late) && "hired")).run({ idea: "go" });
+  const resumed = new Team({ config: scriptedModel(["again"]).config }).hire(role("A", () => {}));
+  expect(contents((await resumed.run({ recoverPath: "killed" })).history)).toEqual(["go", "hired", "again"]);
+});
