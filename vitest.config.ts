@@ -1,4 +1,5 @@
-import { availableParallelism } from "node:os";
+import { availableParallelism, homedir } from "node:os";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
@@ -19,6 +20,8 @@ export default defineConfig({
           testTimeout: 600_000,
           hookTimeout: 600_000,
           fileParallelism: false,
+          // Each test has a home of its own, but the model is fetched once.
+          env: { TROUPE_CACHE_DIR: process.env.TROUPE_CACHE_DIR ?? join(homedir(), ".cache", "troupe") },
         },
       },
     ],

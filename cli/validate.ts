@@ -17,6 +17,8 @@ interface Report {
 
 export async function validateFiles(files: string[], { sendTo, mermaid, json }: ValidateFlags): Promise<number> {
   reserveStandardOutput();
+  // Importing a script must not cost money, or move a saved run aside.
+  process.env.TROUPE_VALIDATING = "1";
   const reports: Report[] = [];
   for (const file of files) {
     try {

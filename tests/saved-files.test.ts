@@ -65,9 +65,9 @@ describe("format 1", () => {
       "killed",
       "journal.jsonl",
       (text) => text.replace("Tides", "Tydes"),
-      /journal.jsonl:4 is damaged.*delete this line/,
+      /journal.jsonl:5 is damaged.*delete this line/,
     ],
-    ["stopped", "journal.jsonl", (text) => text.replace('"kind":"turn"', '"kind'), /journal.jsonl:3 is damaged/],
+    ["stopped", "journal.jsonl", (text) => text.replace('"kind":"turn"', '"kind'), /journal.jsonl:4 is damaged/],
     ["killed", "journal.jsonl", (text) => text.split("\n").toSpliced(3, 1).join("\n"), /journal.jsonl:4 is damaged/],
     [
       "killed",

@@ -47,7 +47,7 @@ export async function probeModel(configured: Model, onEvent: (event: RunEvent) =
       completion = await complete(scope, model, [{ role: "user", ...message }], schema);
       return "done";
     };
-    const error = await run.drive({ begin() {}, play }).then(() => undefined, messageOf);
+    const error = await run.drive({ begin: () => ({}), play }).then(() => undefined, messageOf);
     return {
       ...completion,
       error,

@@ -19,19 +19,23 @@ export const savedRunSchema = z.object({
 });
 export type SavedRun = z.infer<typeof savedRunSchema>;
 
+/** A scheduler extends this with its own settings. */
+export const startSchema = z.object({ budget: capsSchema });
 const kernelEntries = { discard: z.array(z.string()), stop: z.object({ reason: savedRunSchema.shape.status }) };
 
 export function saveRun({ identity, status, journal, ledger }: Run): SavedRun {
   return { ...identity, status, entries: journal.length, budget: ledger.caps, spent: ledger.spent };
 }
 
-export function restoreRun(run: Run, { id, started, status, entries, budget, spent }: SavedRun): void {
+/** `later` are the entries that are about to be applied. */
+export function restoreRun(run: Run, { id, started, status, entries, budget, spent }: SavedRun, later: Entry[]): void {
+  const lastStart = later.findLast(({ kind }) => kind === "start")?.value as z.infer<typeof startSchema> | undefined;
   run.identity = { id, started };
   run.status = status;
   run.journal.reset(entries);
   run.ledger.spent = spent;
   // A cap that the program has set again is the one in force.
-  run.ledger.caps = { ...budget, ...run.ledger.caps };
+  run.ledger.caps = { ...(lastStart?.budget ?? budget), ...run.ledger.caps };
 }
 
 export function damaged(place: string, what: string): TroupeError {

@@ -24,8 +24,11 @@ export interface RunResult {
 
 /** What a scheduler gives the kernel. */
 export interface Schedule {
-  /** Sets the work up. It precedes the first snapshot, so a saved run always has its input. */
-  begin(): void | Promise<void>;
+  /**
+   * Sets the work up, before the first snapshot, so that a saved run always has its input. `settings` go into the
+   * journal. With `isSaved`, nothing else has changed since the last stop, and a long run is spared a snapshot.
+   */
+  begin(): { readonly settings?: object; readonly isSaved?: boolean };
   /** Starts steps until none is left or one throws. */
   play(scope: Scope): Promise<StopReason>;
   /** The scheduler's state as a document. Needed only with a store. */
@@ -54,12 +57,14 @@ export class Run {
   readonly #leftovers = new Set<Promise<unknown>>();
   #controller = new AbortController();
   #driving = false;
+  #lastSaveWorked = true;
   #lastBreath = performance.now();
   #breath: Promise<void> | undefined;
 
   constructor() {
     this.journal.follow(({ kind, value, usage }) => {
       if (usage) this.ledger.add(usage);
+      if (kind === "start") this.status = "running";
       if (kind === "stop") this.status = (value as { reason: RunStatus }).reason;
     });
   }
@@ -80,6 +85,13 @@ export class Run {
   /** Carries the run on until it stops, and says why it did. */
   async drive(schedule: Schedule, signal?: AbortSignal): Promise<RunResult> {
     this.assertStopped("start again");
+    if (process.env.TROUPE_VALIDATING) {
+      const remedy = "Export the team, and leave running it to `troupe run` or to another file.";
+      throw new TroupeError(
+        "INVALID_ARGUMENT",
+        `It starts a run when it is imported, so it cannot be validated. ${remedy}`,
+      );
+    }
     this.#driving = true;
     this.#controller = new AbortController();
     setMaxListeners(0, this.signal);
@@ -178,13 +190,13 @@ export class Run {
   async #play(schedule: Schedule): Promise<StopReason> {
     const { store, journal, reporter } = this;
     const save = (): Promise<void> | undefined => store?.saveSnapshot(schedule.snapshot?.() ?? "");
-    await schedule.begin();
-    await store?.open(this.identity);
+    const { settings, isSaved } = schedule.begin();
+    const hasSnapshot = await store?.open(this.identity);
     let stop: { reason: StopReason } | { reason: "failed"; error: unknown };
     try {
-      this.status = "running";
+      void journal.append({ kind: "start", value: { budget: this.ledger.caps, ...settings } });
       // What is added while the snapshot is being written waits, and follows it in the journal.
-      await save();
+      if (!isSaved || !hasSnapshot || !this.#lastSaveWorked) await save();
       await journal.attach(store);
       reporter.emit({}, { type: "runStart", storage: store?.location ?? false });
       stop = { reason: await schedule.play(new Scope(this)) };
@@ -203,6 +215,7 @@ export class Run {
         lost ??= error;
       }
     }
+    this.#lastSaveWorked = !lost;
     // The first failure is the one to act on. Trouble with saving must not hide it.
     if (lost && "error" in stop) reporter.warn({}, "RECOVERY", messageOf(lost));
     else if (lost) stop = { reason: "failed", error: lost };

@@ -25,9 +25,9 @@ export interface Store {
   load(): Promise<StoredRun>;
   /**
    * Becomes the owner. A store that has loaded or written a run continues it, and refuses if someone else has
-   * meanwhile. Any other starts afresh, and keeps whatever run was there.
+   * meanwhile. Any other starts afresh, and keeps whatever run was there. Says whether the run has a snapshot here.
    */
-  open(run: RunIdentity): Promise<void>;
+  open(run: RunIdentity): Promise<boolean>;
   /** Once this has returned or resolved, the record outlives the process. Records keep their order. */
   append(record: string): Promise<void> | undefined;
   /** Replaces the snapshot, all or nothing. */

@@ -59,7 +59,7 @@ export class FolderStore implements Store {
     });
   }
 
-  open(run: RunIdentity): Promise<void> {
+  open(run: RunIdentity): Promise<boolean> {
     return this.#explaining("save", async () => {
       if (this.#seen && this.#fingerprint() !== this.#seen.fingerprint) this.#follow(run);
       const release = await (this.#seen ? own(this.location) : this.#ownFresh(run));
@@ -71,6 +71,7 @@ export class FolderStore implements Store {
         throw error;
       }
       this.#owned = { run, release };
+      return this.#seen?.end !== undefined;
     });
   }
 

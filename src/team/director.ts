@@ -4,7 +4,8 @@ import { type Message, type MessageInput, type Named, toMessage } from "../agent
 import type { OpenQuestion } from "../human/question.js";
 import { check, listOf } from "../run/check.js";
 import { blame, TroupeError } from "../run/errors.js";
-import type { Run, RunResult } from "../run/run.js";
+import type { Run, RunResult, Schedule } from "../run/run.js";
+import type { TeamEntries } from "./entries.js";
 import type { Role } from "./role.js";
 import { saveRole } from "./saved-role.js";
 import { playEagerly, playRounds, roundsDone } from "./schedules.js";
@@ -47,12 +48,30 @@ const rolesSchema = z.array(
 export class Director {
   readonly stage = new Stage();
   idea: string | undefined;
-  /** The last round that the current or latest call may play, and whether the user chose it. */
-  limit: { round: number; chosen: boolean } | undefined;
+  limit: TeamEntries["start"]["limit"] | undefined;
   /** True from loading a saved run until it has been carried on. */
   isRestored = false;
   /** Makes the snapshot of a run that has a store. */
   snapshot: (() => string) | undefined;
+
+  #savedOutline: string | undefined;
+
+  constructor() {
+    this.stage.runtime.journal.follow(({ kind, value }) => {
+      if (kind === "start") ({ limit: this.limit, schedule: this.stage.schedule } = value as TeamEntries["start"]);
+    });
+  }
+
+  /** Notes that the store has the team as it now is. */
+  markSaved(): void {
+    this.#savedOutline = this.#outline();
+  }
+
+  /** All that a user can change between runs without the journal's seeing it. */
+  #outline(): string {
+    const roles = [...this.stage.seats.values()].map(({ role, state }) => [role.name, role.memory.size, state]);
+    return JSON.stringify([this.stage.history.length, roles]);
+  }
 
   hire(given: Role | readonly Role[]): void {
     const { stage } = this;
@@ -95,7 +114,7 @@ export class Director {
   async play({ idea, send_to, n_round, signal }: PlayOptions, prepare?: () => void): Promise<TeamResult> {
     const { stage } = this;
     const { runtime } = stage;
-    const begin = (): void => {
+    const begin: Schedule["begin"] = () => {
       const wasInterrupted = !["new", "done", "limit"].includes(runtime.status);
       if (wasInterrupted) runtime.reloadConfig();
       runtime.reporter.startLog();
@@ -104,15 +123,18 @@ export class Director {
       if (idea !== undefined) this.#publishIdea(idea, send_to);
       prepare?.();
       this.isRestored = false;
-      if (n_round !== undefined || !wasInterrupted || !this.limit) {
-        this.limit = { round: roundsDone(stage) + (n_round ?? defaultRounds), chosen: n_round !== undefined };
-      }
+      const left = n_round === undefined && wasInterrupted ? this.limit : undefined;
+      const limit = left ?? { round: roundsDone(stage) + (n_round ?? defaultRounds), chosen: n_round !== undefined };
+      const isSaved = this.#savedOutline !== undefined && this.#savedOutline === this.#outline();
+      this.#savedOutline = undefined;
+      return { settings: { schedule: stage.schedule, limit }, isSaved };
     };
     const schedule = stage.schedule === "eager" ? playEagerly : playRounds;
     const result = await runtime.drive(
       { begin, snapshot: this.snapshot, play: (scope) => schedule(stage, scope, this.limit?.round ?? 0) },
       signal,
     );
+    if (runtime.store) this.markSaved();
     const pending = [...stage.seats.values()].flatMap(({ role, turn, inbox }) => {
       const news = [...(turn && !turn.finished ? turn.news : []), ...inbox];
       return news.length > 0 ? [{ role: role.name, news }] : [];

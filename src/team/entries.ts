@@ -2,13 +2,18 @@ import { z } from "zod";
 import { savedMessage } from "../agent/message.js";
 import { savedQuestionSchema } from "../human/desk.js";
 import { editSchema } from "../run/edit.js";
+import { startSchema } from "../run/recover.js";
 import { savedRoleSchema } from "./saved-role.js";
 
 const round = z.int().nonnegative();
+export const scheduleSchema = z.enum(["rounds", "eager"]);
+/** The last round that a call of `run` may play, and whether the user chose it. */
+export const limitSchema = z.object({ round, chosen: z.boolean() });
 const messages = z.array(savedMessage);
 
 /** The journal entries that change a team, by kind. `Stage` is what they add up to. */
 export const teamEntries = {
+  start: startSchema.extend({ schedule: scheduleSchema, limit: limitSchema }),
   /** A message from outside. */
   message: z.object({ round, message: savedMessage }),
   /** A role that joins in the middle of a run. */

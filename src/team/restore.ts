@@ -28,7 +28,7 @@ export function restoreTeam(director: Director, stored: StoredRun): void {
   const fills = file.roles.map((saved) => seatFiller(saved, messages, stored.snapshotPlace));
 
   stage.clear();
-  restoreRun(runtime, file.run);
+  restoreRun(runtime, file.run, entries);
   runtime.desk.restore(file.questions);
   Object.assign(director, { idea: file.idea, limit: file.limit, isRestored: true });
   Object.assign(stage, { round: file.round, schedule: file.schedule });
@@ -58,6 +58,7 @@ export function restoreTeam(director: Director, stored: StoredRun): void {
     stage.recovering = false;
   }
   for (const seat of stage.seats.values()) seat.role.state = JSON.parse(seat.state);
+  director.markSaved();
   for (const role of hired.values()) if (!cast.has(role.name)) stage.seat(role);
   for (const warning of warnings) runtime.reporter.warn({}, "RECOVERY", warning);
 }

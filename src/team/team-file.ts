@@ -5,11 +5,11 @@ import { finishedStepSchema } from "../run/journal.js";
 import { savedRunSchema, saveRun } from "../run/recover.js";
 import { Scope } from "../run/scope.js";
 import type { Director } from "./director.js";
+import { limitSchema, scheduleSchema } from "./entries.js";
 import { savedRoleSchema, saveRole } from "./saved-role.js";
 import type { Seat } from "./seat.js";
 
 export const teamFormat = { format: "troupe-team", version: 1 } as const;
-export const scheduleSchema = z.enum(["rounds", "eager"]);
 
 /** Numbers of messages, such as "1-4, 7". */
 const ranges = z
@@ -38,7 +38,7 @@ export const teamFileSchema = z.object({
   run: savedRunSchema,
   schedule: scheduleSchema,
   round: count,
-  limit: z.object({ round: count, chosen: z.boolean() }).optional(),
+  limit: limitSchema.optional(),
   questions: z.array(savedQuestionSchema).default([]),
   roles: z.array(
     savedRoleSchema.extend({

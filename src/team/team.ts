@@ -9,10 +9,11 @@ import type { RunEvent } from "../run/events.js";
 import { type Budget, budgetSchema, type Usage } from "../run/ledger.js";
 import { FolderStore } from "../store/folder-store.js";
 import type { Director, TeamResult } from "./director.js";
+import { scheduleSchema } from "./entries.js";
 import { Environment } from "./environment.js";
 import { restoreTeam } from "./restore.js";
 import type { Role } from "./role.js";
-import { scheduleSchema, teamFileOf } from "./team-file.js";
+import { teamFileOf } from "./team-file.js";
 import { type Finding, Wiring } from "./wiring.js";
 
 export interface TeamOptions extends RunOptions {

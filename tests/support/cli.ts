@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 
 export const checkout = fileURLToPath(new URL("../..", import.meta.url));
-export const command = join(checkout, "dist/cli/main.js");
+const command = join(checkout, "dist/cli/main.js");
 
 /** Makes the test's folder a project that has the built package installed. */
 export function install() {

@@ -1,0 +1,63 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeEach, expect, test } from "vitest";
+import { checkout, troupe, tsx } from "./support/cli.js";
+import { sampleOf, startServer } from "./support/server.js";
+import { write } from "./support/teams.js";
+
+const example = (name) => join(checkout, "examples", name);
+let server: Awaited<ReturnType<typeof startServer>>;
+
+beforeEach(async () => {
+  server = await startServer(({ body, prompt, number }) => {
+    if (body.response_format) return JSON.stringify(sampleOf(body.response_format.json_schema.schema));
+    return /Python|assert st/.test(prompt) ? `Here:\n\`\`\`python\nx = ${number}\n\`\`\`` : `reply ${number}`;
+  });
+  write("config2.yaml", JSON.stringify(server.config({ temperature: 0.7 })));
+});
+
+async function run(name, flags = [], input = "") {
+  const { stdout, stderr } = await troupe(["run", example(name), "--json", ...flags], { input });
+  expect(stderr).not.toContain("warning");
+  const result = JSON.parse(stdout);
+  return { ...result, speakers: result.history.slice(1).map(({ sent_from }) => sent_from) };
+}
+
+const checks = {
+  "one-role.ts": async () => {
+    expect(await tsx([example("one-role.ts")])).toMatchObject({ stdout: "reply 1\n", stderr: "" });
+  },
+  "code-team.ts": async () => {
+    expect(await run("code-team.ts")).toMatchObject({ reason: "done", speakers: ["Alice", "Bob", "Cleo"] });
+    expect(readFileSync("workspace/solution.py", "utf8")).toBe("x = 1\n");
+  },
+  "human-review.ts": async () => {
+    const { speakers, usage } = await run("human-review.ts", [], "Handle None\nok\n");
+    expect([speakers, usage.calls]).toEqual([["Alice", "Bob", "Cleo", "Alice", "Bob"], 4]);
+    expect(server.requests[2].prompt).toContain("Handle None");
+  },
+  "revise-document.ts": async () => {
+    expect(await run("revise-document.ts")).toMatchObject({
+      output: "# text\n\n- text",
+      speakers: ["Ana", "Pat", "Ana", "Pat", "Ana", "Pat"],
+    });
+  },
+  "election.ts": async () => {
+    expect((await run("election.ts")).history.at(-1).data).toMatchObject({ candidate: "Avery" });
+    expect(server.requests.map(({ body }) => body.temperature).sort()).toEqual([0.4, 0.7, 0.9]);
+  },
+  "debate.ts": async () => {
+    expect(await run("debate.ts", ["--n-round", "3"])).toMatchObject({
+      reason: "limit",
+      speakers: ["Pia", "Cal", "Pia"],
+    });
+  },
+  "resume.ts": async () => {
+    expect((await tsx([example("resume.ts")])).signal).toBe("SIGKILL");
+    expect((await tsx([example("resume.ts"), "storage/team"])).stdout).toBe(
+      "Title: reply 1\n(calling stand-in)\nreply 2\n2 calls in all\n",
+    );
+  },
+};
+
+test.each(readdirSync(example(".")).filter((name) => name.endsWith(".ts")))("%s", (name) => checks[name]());

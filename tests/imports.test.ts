@@ -1,0 +1,44 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { dirname, join, normalize } from "node:path";
+import { expect, test } from "vitest";
+import { checkout } from "./support/cli.js";
+
+// What each folder may import, types included. Biome finds cycles between files.
+const allowed = {
+  run: [],
+  store: ["run"],
+  config: ["run"],
+  llm: ["config", "run"],
+  human: ["llm", "run"],
+  agent: ["human", "llm", "config", "run"],
+  team: ["agent", "human", "config", "store", "run"],
+  testing: ["llm", "config", "run"],
+};
+
+function importsUnder(folder) {
+  const files = readdirSync(join(checkout, folder), { recursive: true }).filter((name) => name.endsWith(".ts"));
+  expect(files).not.toEqual([]);
+  return files.flatMap((name) =>
+    [...readFileSync(join(checkout, folder, name), "utf8").matchAll(/(?:from |import\()"([^"]+)"/g)].map(
+      ([, target]) => ({
+        file: name,
+        target: target.startsWith(".") ? normalize(join(folder, dirname(name), target)).replaceAll("\\", "/") : target,
+      }),
+    ),
+  );
+}
+
+test("every folder of src has its place", () => {
+  expect(readdirSync(join(checkout, "src")).sort()).toEqual([...Object.keys(allowed), "index.ts"].sort());
+});
+
+test.each(Object.entries(allowed))("src/%s imports only from %j", (folder, below) => {
+  const ours = importsUnder(`src/${folder}`).filter(({ target }) => /^(src|cli|examples|tests)\/|^troupe/.test(target));
+  expect(ours.filter(({ target }) => ![folder, ...below].some((name) => target.startsWith(`src/${name}/`)))).toEqual(
+    [],
+  );
+});
+
+test("examples import only what a user can", () => {
+  expect(importsUnder("examples").filter(({ target }) => !/^(troupe$|zod$|node:|examples\/)/.test(target))).toEqual([]);
+});
