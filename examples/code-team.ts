@@ -8,8 +8,8 @@ export const idea = "Write a function that returns the product of a list of numb
 
 // A small model reaches for modules and then forgets to import them.
 const codingRules =
-  "Write a short Python function for it. Use only loops and built-in operators. " +
-  "If you use a module, import it first. Reply with the code alone.";
+  "Write one short Python function for it, in a plain style: prefer a loop to a library call. " +
+  "Import any module that you use. Reply with the code alone.";
 
 class WriteCode extends Action {
   override async run(ctx: ActionContext): Promise<string> {
