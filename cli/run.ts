@@ -1,6 +1,6 @@
 import type { Team, TeamResult } from "../src/index.js";
 import { listOf } from "../src/run/check.js";
-import { isUsageError, TroupeError } from "../src/run/errors.js";
+import { isUsageError, pauseOf, TroupeError } from "../src/run/errors.js";
 import { loadTeam } from "./load.js";
 import {
   commandLine,
@@ -39,7 +39,7 @@ export async function runFile(file: string, givenIdea: string | undefined, flags
     if (flags.json) printResult(JSON.stringify(result));
     // On one terminal it has just been shown.
     else if (!(process.stdout.isTTY && process.stderr.isTTY) && result.output !== "") printResult(result.output);
-    sayWhy(result, team.env.director.stage.round);
+    sayWhy(result, team);
     if (result.reason !== "done") sayHowToResume(file, result.storage, flags, result);
     return { done: 0, limit: limitWasChosen ? 0 : 3, budget: 3, waiting: 3, aborted: 130 }[result.reason];
   } catch (error) {
@@ -66,10 +66,15 @@ async function play(
   } else {
     await team.deserialize(recoverPath);
     say(`Carrying on ${recoverPath}. So far: ${describeUsage(team.usage)}`);
-    if (idea !== undefined && idea !== team.env.director.idea)
+    if (idea !== undefined && !team.env.director.ideas.some(({ content }) => content === idea))
       say("warning: a saved run keeps its own idea, so the one given now is not used.", "yellow");
   }
 
+  const working = new Set<string>();
+  team.events$.subscribe(({ type, role = "" }) => {
+    if (type === "turnStart") working.add(role);
+    if (type === "turnEnd") working.delete(role);
+  });
   const controller = new AbortController();
   const interrupt = (): void => {
     if (controller.signal.aborted) process.exit(130);
@@ -77,15 +82,25 @@ async function play(
     say("\nStopping and saving. Press Ctrl-C again to exit at once.");
   };
   process.on("SIGINT", interrupt).on("SIGTERM", interrupt);
+  // With nothing left to wait for, Node would exit without a word.
+  process.once("beforeExit", () => {
+    say(`error: ${listOf(working)} can never finish: an action awaits a promise that nothing will settle.`, "red");
+    controller.abort();
+  });
+  // A stop rejects every call at once, and the module may not be awaiting them all yet.
+  process.on("unhandledRejection", (error) => {
+    if (!pauseOf(error)) throw error;
+  });
   const start = recoverPath === undefined ? { idea, send_to: sendTo } : {};
   return team.run({ ...start, n_round: nRound, storage, signal: controller.signal });
 }
 
-function sayWhy({ reason, usage, pending, questions, storage }: TeamResult, round: number): void {
+function sayWhy({ reason, usage, pending, questions, storage }: TeamResult, team: Team): void {
+  const { round, runtime } = team.env.director.stage;
   const why = {
     done: "nothing is left to do",
     limit: `the rounds ran out after round ${round}`,
-    budget: "the budget is spent",
+    budget: `the budget of ${runtime.ledger.exhausted()} is spent`,
     waiting: `no answer came for ${listOf(new Set(questions.map(({ role }) => role)))}`,
     aborted: "it was interrupted",
   }[reason];

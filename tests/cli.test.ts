@@ -219,3 +219,12 @@ test("importing troupe reads no config, loads no provider and keeps nothing runn
   );
   expect(await node(["main.mjs"])).toMatchObject({ code: 0, stdout: "", stderr: "" });
 });
+
+test("an action that can never finish is named, and the run is saved", async () => {
+  write(
+    "never.mjs",
+    `${imports}class Never extends Action { run() { return new Promise(() => {}); } }\nexport default new Team().hire(new Role({ name: "Ann", actions: [Never] }));`,
+  );
+  const { stdout, stderr } = await troupe(["run", "never.mjs", "go", "--json"]);
+  expect([JSON.parse(stdout).reason, stderr]).toEqual(["aborted", expect.stringContaining("Ann can never finish")]);
+});

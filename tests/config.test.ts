@@ -97,7 +97,7 @@ describe("a key never travels to another host", () => {
   test("a MetaGPT block of key and model is not sent to the vendor below it", async () => {
     write(home(".troupe/config2.yaml"), "llm: { api_type: deepseek, api_key: k, model: deepseek-chat }");
     write("config2.yaml", "llm:\n  api_key: sk-for-openai\n  model: gpt-4-turbo");
-    expect(() => Config.default()).toThrow(/config2.yaml:2 .*would send it to deepseek.*api_type: openai/);
+    expect(() => Config.default()).toThrow(/config2.yaml:2 .*would send it to api.deepseek.com.*api_type/);
   });
 
   test("nor after a redirect", async () => {
@@ -281,4 +281,49 @@ test("users can add a provider", async () => {
     usage: { inputTokens: 2, outputTokens: 3, cost: null },
   });
   expect(() => registerProvider("openai", { complete() {} })).toThrow("built-in");
+});
+
+describe("an entry stays with the host that it was written for", () => {
+  test("when a stronger file moves the global one", async () => {
+    const [own, other] = [await startServer(() => "ok"), await startServer(() => "ok")];
+    const entries = { models: { big: { api_key: "sk-big" } }, roles: [{ role: "B", llm: { api_key: "sk-role" } }] };
+    write(home(".troupe/config2.yaml"), JSON.stringify({ ...own.config(), ...entries }));
+    write("config2.yaml", JSON.stringify(other.config()));
+    await team([role("A", asks, { config: "big" }), role("B", asks), role("C", asks)]).run({ idea: "go" });
+    const keysAt = ({ requests }) => requests.map(({ headers }) => headers.authorization).sort();
+    expect([keysAt(own), keysAt(other)]).toEqual([["Bearer sk-big", "Bearer sk-role"], [undefined]]);
+  });
+
+  test("when an action takes it in a role that points elsewhere", async () => {
+    const [own, other] = [await startServer(() => "ok"), await startServer(() => "ok")];
+    const big = new Action({ name: "Big", instruction: "?", config: "big" });
+    await new Role({ actions: [big], config: other.config() }).run("go", {
+      config: { ...own.config(), models: { big: { api_key: "sk-big" } } },
+    });
+    expect([own.requests, other.requests]).toMatchObject([
+      [{ body: { model: "big" }, headers: { authorization: "Bearer sk-big" } }],
+      [],
+    ]);
+  });
+
+  test.each([
+    ["base_url: YOUR_BASE_URL, api_key: sk-mine", "still the placeholder"],
+    ["api_type: openai, api_key: sk-mine", "would send it to gateway.example"],
+  ])("and a key beside %j does not go to the gateway below", async (keys, message) => {
+    write(home(".troupe/config2.yaml"), "llm: { base_url: 'https://gateway.example/v1', api_key: theirs, model: m }");
+    write("config2.yaml", `llm: { ${keys} }`);
+    expect((await refusal()).message).toContain(message);
+  });
+});
+
+test("an indented comment or a line of spaces in .env loses nothing", () => {
+  write(".env", "A=1\n  \nB=2\n  # note\nexport C=3\n");
+  expect(Config.fromFile(write("c.yaml", "llm:\n  model: ${A}${B}${C}")).llm.model).toBe("123");
+});
+
+test("a password that breaks its URL is not shown, and a hosted model with no provider is refused", async () => {
+  expect(
+    (await refusal({ llm: { api_type: "ollama", model: "m", proxy: "http://me:hush/hush@127.0.0.1:1" } })).message,
+  ).toMatch(/"http:\/\/127.0.0.1:1" is not/);
+  expect((await refusal({ llm: { model: "gpt-4o" } })).message).toContain("no provider is configured for gpt-4o");
 });

@@ -1,12 +1,31 @@
-import { existsSync, readFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { build } from "esbuild";
 import PQueue from "p-queue";
-import { expect, test, vi } from "vitest";
+import { beforeAll, expect, test, vi } from "vitest";
 import { checkout, start } from "./support/cli.js";
 import { sendJson, startServer } from "./support/server.js";
 
-const script = join(checkout, "tests/support/killable-team.mjs");
+// Bundled, because it is started over a hundred times and would spend most of that finding its modules.
+const script = join(mkdtempSync(join(tmpdir(), "troupe-kill-")), "killable-team.mjs");
+beforeAll(async () => {
+  const entryPoints = [join(checkout, "tests/support/killable-team.mjs")];
+  const external = ["openai", "ollama", "undici", "node-llama-cpp", "proper-lockfile", "@pydantic/*"];
+  await build({
+    entryPoints,
+    outdir: dirname(script),
+    outExtension: { ".js": ".mjs" },
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    external,
+  });
+  return () => rmSync(dirname(script), { recursive: true });
+});
+
 const answersInAll = 7;
 const linesOf = (file) => (existsSync(file) ? readFileSync(file, "utf8").split("\n").slice(0, -1) : []);
 

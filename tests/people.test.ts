@@ -135,3 +135,22 @@ describe("the console", () => {
     expect(stderr).not.toContain("\x1b");
   });
 });
+
+test("a question that its action no longer waits for is withdrawn", async () => {
+  const human = vi.fn(() => new Promise(() => {}));
+  const impatient = person("A", (ctx) =>
+    Promise.race([ctx.ask("Well?"), vi.waitUntil(() => human.mock.calls.length > 0).then(() => "no answer")]),
+  );
+  expect(await team([impatient], { human }).run({ idea: "go" })).toMatchObject({
+    reason: "done",
+    output: "no answer",
+    questions: [],
+  });
+  expect(human.mock.calls[0][0].signal.aborted).toBe(true);
+});
+
+test("an answer given after a stop survives a run that names the same folder", async () => {
+  const waiting = new Team({ human: () => undefined }).hire(person("A"));
+  await waiting.run({ idea: "go" });
+  expect((await waiting.answer("yes").run({ recoverPath: "storage/team" })).output).toBe("yes");
+});

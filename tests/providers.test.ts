@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { Agent, getGlobalDispatcher, setGlobalDispatcher } from "undici";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { z } from "zod";
 import { delta, event, sendJson, sendStream, startServer, startStream } from "./support/server.js";
 import { askOnce, role, team, write } from "./support/teams.js";
 
@@ -373,5 +374,80 @@ describe("F21: retries and limits", () => {
       warnings: [{ code: "FALLBACK" }],
     });
     expect([down.requests.length, spare.requests[0].headers.authorization]).toEqual([2, undefined]);
+  });
+});
+
+describe("what other services say", () => {
+  test.each([
+    ["MAX_TOKENS", { value: "half", warnings: [{ code: "OUTPUT_CUT_OFF" }] }],
+    ["insufficient_system_resource", { error: { code: "MODEL_UNAVAILABLE" } }],
+    ["content_filter: RECITATION", { error: { code: "MODEL_REFUSED" }, usage: { calls: 1 } }],
+  ])("the finish reason %s is no whole answer", async (finish, outcome) => {
+    const server = await startServer((_, response) => sendStream(response, "half", { finish }));
+    expect(await askOnce(server.config({ max_retries: 0 }))).toMatchObject(outcome);
+  });
+
+  test("reasoning that is counted only in the total is paid for", async () => {
+    const server = await startServer((_, response) =>
+      sendStream(response, "ok", { usage: { ...usage, total_tokens: 510 } }),
+    );
+    expect((await askOnce(server.config())).usage.outputTokens).toBe(503);
+  });
+
+  test.each([
+    [400, { message: "Cannot truncate prompt with n_keep (5000) >= n_ctx (4096)" }, "CONTEXT_OVERFLOW", "n_ctx"],
+    [400, { message: "Prompt exceeds max length" }, "CONTEXT_OVERFLOW", "max length"],
+    [429, { message: "Request too large for m: Limit 6000, Requested 20004" }, "CONTEXT_OVERFLOW", "Limit"],
+    [403, { message: "Country, region, or territory not supported" }, "MODEL_REFUSED", "Country"],
+    [
+      400,
+      { message: "Provider returned error", metadata: { raw: "the real cause" } },
+      "MODEL_REFUSED",
+      "the real cause",
+    ],
+  ])("%i %j", async (status, error, code, words) => {
+    const server = await startServer((_, response) => sendJson(response, status, { error }));
+    expect((await askOnce(server.config())).error).toMatchObject({ code, message: expect.stringContaining(words) });
+    expect(server.requests).toHaveLength(1);
+  });
+
+  test.each([
+    ["`temperature` is deprecated for this model.", "temperature"],
+    ["temperature and top_p cannot both be specified", "top_p"],
+  ])("%j drops %s", async (message, name) => {
+    const server = await startServer(({ body }, response) =>
+      name in body ? sendJson(response, 400, { error: { message } }) : "ok",
+    );
+    expect((await askOnce(server.config({ temperature: 1, top_p: 0.5 }))).warnings).toMatchObject([
+      { message: expect.stringContaining(name) },
+    ]);
+  });
+
+  test("a passing fault or one bad schema turns nothing off for later calls", async () => {
+    const faults = {
+      1: [500, "Unknown error while reading stream"],
+      2: [400, "Invalid schema for response_format 'answer'"],
+    };
+    const server = await startServer(({ number }, response) =>
+      faults[number] ? sendJson(response, faults[number][0], { error: faults[number][1] }, now) : "{}",
+    );
+    for (const _ of [1, 2]) await askOnce(server.config(), { schema: z.object({}) });
+    expect(server.requests.map(({ body }) => [body.stream, "response_format" in body].join())).toEqual([
+      "true,true",
+      "true,true",
+      "true,false",
+      "true,true",
+    ]);
+  });
+
+  test("a cap on the output lowers max_token, and is not taken for the window", async () => {
+    const message = "max_tokens is too large: 16000. This model supports at most 4096 completion tokens";
+    const server = await startServer(({ body }, response) =>
+      body.max_tokens > 4096 ? sendJson(response, 400, { error: { message } }) : "ok",
+    );
+    await role("A", async (ctx) => (await ctx.ask("hi")) + (await ctx.ask("word ".repeat(30_000)))).run("go", {
+      config: server.config({ max_token: 16_000 }),
+    });
+    expect(server.requests.map(({ body }) => body.max_tokens)).toEqual([16_000, 4096, 4096]);
   });
 });

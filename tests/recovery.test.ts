@@ -401,3 +401,74 @@ test("a role hired in the middle of a run comes back from the journal", async ()
   const resumed = new Team({ config: scriptedModel(["again"]).config }).hire(role("A", () => {}));
   expect(contents((await resumed.run({ recoverPath: "killed" })).history)).toEqual(["go", "hired", "again"]);
 });
+
+describe("an action that has failed changes nothing more", () => {
+  test("through branches whose calls were still running", async () => {
+    const model = scriptedModel(({ prompt }) => sleep(10, prompt.at(-1)));
+    const fan = async ({ ask, role: self, history }) => {
+      self.state.done ??= [];
+      const branch = async (item) => {
+        await ask([...history, `item ${item}`]);
+        self.memory.add(`note ${item}`);
+        self.state.done.push(item);
+      };
+      await Promise.all([1, 2, 3].map(branch));
+    };
+    const fresh = () => new Team({ config: model.config }).hire(role("A", fan));
+    await fresh().run({ idea: "go", budget: { calls: 2 } });
+    expect(contents(saved().messages)).toEqual(["go"]);
+    const resumed = fresh().invest(1);
+    await resumed.run({ recoverPath: folder });
+    expect([resumed.roles[0].state.done, model.calls.length]).toEqual([[1, 2, 3], 3]);
+  });
+
+  test("through code that ignored a cancel", async () => {
+    const late = async (ctx) => {
+      await sleep(40);
+      ctx.role.state.count = (ctx.role.state.count ?? 0) + 1;
+      ctx.role.memory.add("note");
+    };
+    const deaf = new Team({ storage: false }).hire(role("A", late));
+    await deaf.run({ idea: "go", signal: AbortSignal.timeout(10) });
+    await deaf.run();
+    expect([deaf.roles[0].state.count, contents(deaf.roles[0].memory.get())]).toEqual([1, ["go", "note"]]);
+  });
+});
+
+test("a user's own retry is the same step, with the same key, and is not repeated on resume", async () => {
+  const [pay, fail] = [failingOnce(), failingOnce()];
+  const model = scriptedModel([new Error("down"), "paid"]);
+  const retrying = async (ctx) => {
+    await ctx.step("pay", ({ key }) => pay(key)).catch(() => ctx.step("pay", ({ key }) => pay(key)));
+    const answer = await ctx.ask("?").catch(() => ctx.ask("?"));
+    await fail();
+    return answer;
+  };
+  const fresh = () => new Team({ config: model.config }).hire(role("A", retrying));
+  await expect(fresh().run({ idea: "go" })).rejects.toThrow("boom");
+  expect((await fresh().run({ recoverPath: folder })).output).toBe("paid");
+  expect(pay.mock.calls).toEqual([pay.mock.calls[0], pay.mock.calls[0]]);
+});
+
+test("a script that passes its ideas again publishes none of them, but a real repeat is published", async () => {
+  const fresh = () => new Team().hire(role("A", (ctx) => `re ${ctx.news[0].content}`));
+  const script = async (team) => [await team.run({ idea: "hello" }), await team.run({ idea: "yes" })][1];
+  await script(fresh());
+  expect(await script(await fresh().deserialize(folder))).toMatchObject({
+    history: { length: 4 },
+    warnings: [{ code: "RECOVERY" }],
+  });
+  expect((await fresh().run({ recoverPath: folder, idea: "yes" })).history).toHaveLength(6);
+});
+
+test("serialize in the middle of a run never touches another run's folder", async () => {
+  const busy = new Team().hire(role("A", () => sleep(300, "a")));
+  const running = busy.run({ idea: "first" });
+  const saves = [];
+  const other = new Team().hire(role("B", () => "b"));
+  other.messages$.subscribe(() => saves.push(other.serialize()));
+  other.events$.subscribe(({ type }) => type === "runEnd" && saves.push(other.serialize()));
+  await other.run({ idea: "second" });
+  await Promise.all(saves);
+  expect([saved().idea, (await other.run()).reason, (await running).reason]).toEqual(["first", "done", "done"]);
+});

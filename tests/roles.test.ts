@@ -74,6 +74,7 @@ describe("react", () => {
 
   test.each([
     [1, [{ action: "Build" }], ["built"]],
+    [1, [{ action: "Plan", reason: "nothing to Build yet", confidence: 1 }], ["planned"]],
     [1, ["I would go with Build."], ["built"]],
     [3, ["0", "1", "0"], ["planned", "built", "planned"]],
     [3, ["plan", { action: "none" }], ["planned"]],
@@ -252,4 +253,42 @@ describe("the scripted model", () => {
     expect(model.unused).toEqual(["two"]);
     expect(() => model.assertDone()).toThrow("never asked for");
   });
+});
+
+test("what an action returns is its own, also if an inner action or createMessage made it", async () => {
+  const inner = action("Inner", () => "from inside");
+  const roles = [
+    new Role({ name: "A", actions: [action("Outer", (ctx) => ctx.run(inner), { send_to: "B" })] }),
+    role("B", () => createMessage("made"), { watch: [] }),
+  ];
+  expect((await team(roles).run({ idea: "go" })).history.slice(1)).toMatchObject([
+    { content: "from inside", cause_by: "Outer", send_to: ["B"] },
+    { content: "made", cause_by: "BWork", sent_from: "B" },
+  ]);
+});
+
+test("actions and watch may be class fields", async () => {
+  class Draft extends Action {
+    run = () => "draft";
+  }
+  class Writer extends Role {
+    actions = [Draft];
+    watch = [UserRequirement];
+  }
+  expect((await team([new Writer()]).run({ idea: "go" })).output).toBe("draft");
+});
+
+test("a role by itself can be asked again after a failure", async () => {
+  const model = scriptedModel([new Error("down"), "fine"]);
+  const [ann, question] = [role("Ann", (ctx) => ctx.ask("?")), createMessage("hi")];
+  await expect(ann.run(question, { config: model.config })).rejects.toThrow("down");
+  await ann.run(question, { config: model.config });
+  expect(contents(ann.memory.get())).toEqual(["hi", "fine"]);
+});
+
+test("publishing from inside ctx.step is refused, also through an inner action", async () => {
+  const inner = action("Inner", (ctx) => ctx.publish("lost"));
+  for (const effect of [(ctx) => ctx.publish("lost"), (ctx) => ctx.run(inner)]) {
+    await expect(role("A", (ctx) => ctx.step("s", () => effect(ctx))).run("go")).rejects.toThrow("lost on replay");
+  }
 });

@@ -266,3 +266,15 @@ test("a hundred runs at once in one process keep to themselves", async () => {
   for (const [index, { output, usage }] of (await Promise.all(runs)).entries())
     expect([output, usage.calls]).toEqual([`answer ${index}`, 2]);
 });
+
+test("a stop does not crash an action that starts two calls and awaits them in turn", async () => {
+  const inTurn = async (ctx) => {
+    const [first, second] = [ctx.ask("1"), ctx.ask("2")];
+    return (await first) + (await second);
+  };
+  const { config } = scriptedModel(() => sleep(20, "ok"));
+  expect(await team([role("A", inTurn)], { config }).run({ idea: "go", budget: { calls: 1 } })).toMatchObject({
+    reason: "budget",
+    usage: { calls: 1 },
+  });
+});

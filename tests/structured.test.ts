@@ -198,12 +198,13 @@ test("F6: an answer that thinking left empty is a named error with its cause", a
 test("F7: the prompt has a schema and no sample, and an answer that copies it or its example is refused", async () => {
   const schema = z.object({ name: z.string().optional() }).meta({ examples: [{ name: "snake game" }] });
   const server = await startServer(
-    ({ number, prompt }) => [prompt.split("\n").at(-1), '{"name":"snake game"}', '{"name":"invoices"}'][number - 1],
+    ({ number, prompt }) =>
+      [/.*\(optional\)}/.exec(prompt)[0], '{"name":"snake game"}', '{"name":"invoices"}'][number - 1],
   );
   expect((await askOnce(server.config(), { schema })).value).toEqual({ name: "invoices" });
-  expect(server.requests.map(({ prompt }) => /That is the (schema|example)/.exec(prompt)?.[1])).toEqual([
+  expect(server.requests.map(({ prompt }) => /That is the (shape|example)/.exec(prompt)?.[1])).toEqual([
     undefined,
-    "schema",
+    "shape",
     "example",
   ]);
 });
@@ -253,7 +254,7 @@ describe("schema mode", () => {
     for (const llm of [{}, {}, { model: "other", schema_mode: false }])
       expect((await askOnce(server.config(llm), { schema: risky })).value).toEqual(good);
     expect(server.requests.map(({ body }) => "response_format" in body)).toEqual([true, false, false, false]);
-    expect(server.requests[1].prompt).toContain('"format":"email"');
+    expect(server.requests[1].prompt).toContain('"pattern": <string, email>');
   });
 });
 
@@ -282,4 +283,73 @@ describe("extractCode", () => {
       expect(() => extractCode(reply, "python")).toThrow("holds no python code");
     },
   );
+});
+
+describe("which JSON is the answer", () => {
+  const x = z.object({ x: z.int() });
+  const issues = z.object({ issues: z.array(z.string()).default([]) });
+  const text = z.object({ s: z.string() });
+  const once = (reply, schema) => askOnce(scriptedModel([reply]).config, { schema });
+
+  test.each([
+    [x, 'Draft:\n{"x":0}\nThat is wrong. Final answer: {"x":7}', { x: 7 }],
+    [x, `Scores lie in [0, 1). Result:\n${fence}json\n{"x":7}\n${fence}`, { x: 7 }],
+    [x, `It starts \`{"x":\` like so.\n${fence}json\n{"x":7}\n${fence}`, { x: 7 }],
+    [x, '{\n  "x": 7 # a "note" }\n}', { x: 7 }],
+    [issues, '{"review":{"issues":["leak"]}}', { issues: ["leak"] }],
+    [issues, '{"type":"object","properties":{"issues":["leak"]}}', { issues: ["leak"] }],
+    [issues, "{}", { issues: [] }],
+    [z.object({ a: z.int().optional(), b: z.int().nullish() }), '{"a":null,"b":null}', { b: null }],
+    [z.record(z.string(), z.int()), `${fence}json\n{"a":1}\n${fence}\nAn empty one is {}.`, { a: 1 }],
+    [z.union([x, text]), `${fence}json\n{"x":1}\n${fence}\nOr I might say {"s":"no"} instead.`, { x: 1 }],
+    [text, String.raw`{"s":"match('\d+\.\w')"}`, { s: String.raw`match('\d+\.\w')` }],
+    [text, String.raw`{"s":"C:\Program Files\bin"}`, { s: String.raw`C:\Program Files\bin` }],
+  ])("is plain in case %#", async (schema, reply, expected) => {
+    expect((await once(reply, schema)).value).toEqual(expected);
+  });
+
+  test.each([
+    [x, '{"x":0}\nCorrected:\n{"x":"seven"}'],
+    [x, '{"x":0}\nCorrected:\n{"x":7'],
+    [z.array(z.string()), "- [ ] write code\n- [ ] write tests"],
+    [z.array(z.int()), "The primes are [2,3,5], see [1]."],
+    [z.array(z.string()), '["a.ts", "b.ts", ...]'],
+    [issues, "There is a bug: function f() {} is empty."],
+    [issues, '{"problems":["leak"]}'],
+    [z.string(), '{"value": "half an ans'],
+    [text, '{"s":"""def f():\n  return 1\n"""}'],
+  ])("is not guessed in case %#, but asked for again", async (schema, reply) => {
+    expect((await once(reply, schema)).error.code).toBe("UNEXPECTED_CALL");
+  });
+
+  test("a schema that no JSON can match is refused before any call", async () => {
+    expect((await once("{}", z.object({ at: z.date() }))).error.message).toContain("z.iso.date()");
+    expect((await once('{"at":"2026-01-02"}', z.object({ at: z.coerce.date() }))).value).toEqual({
+      at: new Date("2026-01-02"),
+    });
+  });
+});
+
+test.each([
+  ["def strip(s):\n    # drop all before </think>\n    return s", undefined],
+  ['So the 5" nail is it.</think>{"x":"y"}', '{"x":"y"}'],
+  ["Hmm. </think> Answer", "Answer"],
+])("F5: a lone closing tag in %j", async (reply, answer = reply) => {
+  expect((await askOnce(scriptedModel([reply]).config)).value).toBe(answer);
+});
+
+describe("extractCode, on untidy replies", () => {
+  const docstring = `def f():\n    """\n    Use\n    ~~~\n${fence}\nf()\n${fence}\n    """\n`;
+
+  test.each([
+    [`Here it is: ${fence}python\nprint(1)\n${fence}\nEnjoy it.`, "python", "print(1)\n"],
+    [`${fence}python\nprint(1)${fence}\nEnjoy it.`, "python", "print(1)\n"],
+    [`${fence}python\n${docstring}${fence}`, "python", docstring],
+    [docstring, "python", docstring],
+    ["Title\n~~~~~\ntext\n", "rst", "Title\n~~~~~\ntext\n"],
+    [`${fence}tsx\n<A />\n${fence}`, "typescript", "<A />\n"],
+    [`${fence}C++\nint a;\n${fence}`, "cpp", "int a;\n"],
+  ])("takes the file out of %j", (reply, language, file) => {
+    expect(extractCode(reply, language)).toBe(file);
+  });
 });

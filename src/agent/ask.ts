@@ -41,8 +41,8 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
 
   for (;;) {
     const parts = model ? [...prompt, ...guidance(reader, last)] : prompt;
-    // Keys, URLs and limits stay out of the hash, so that a run resumes after they are mended.
-    const request = [model?.llm.model, toChat(parts), reader?.schema, last?.fault.problem];
+    // Keys, URLs, limits and our own wording stay out of the hash, so that a run resumes after any of them changes.
+    const request = [model?.llm.model, toChat(prompt), reader?.schema, last?.answer.text];
     const name = scope.numbered(shortHash(JSON.stringify(request), 16));
     paths.push(scope.pathOf(name));
     const answer = await scope.step({ kind: model ? "call" : "answer", name, schema: answerSchema }, (step) =>
@@ -66,7 +66,9 @@ async function read<T>(
   byModel: boolean,
   reader?: Reader<T>,
 ): Promise<{ value: T } | Fault> {
-  const { text, cutOff, reasoned, model } = answer;
+  const { text, cutOff, reasoned, refusal, model } = answer;
+  if (refusal)
+    return { code: "MODEL_REFUSED", problem: `It declined: "${refusal}"`, remedy: "Reword the prompt.", final: true };
   const raise = "Raise max_token, or context_length if the window is full";
   if (byModel && text.trim() === "") {
     const problem = cutOff

@@ -25,7 +25,9 @@ export function chooseAction(
 
   function read(text: string): Reading<Action | undefined> {
     const json = findJson(text).at(-1)?.value;
-    const choice = String((isRecord(json) ? Object.values(json).at(-1) : json) ?? text).trim();
+    const entries = Object.entries(isRecord(json) ? json : {});
+    const [, chosen] = entries.find(([key]) => /action|choice/i.test(key)) ?? entries[0] ?? [];
+    const choice = String(chosen ?? json ?? text).trim();
     const words = choice.split(/[^\p{L}\p{N}_-]+/u).map(looseName);
     const named = actions.filter(({ name }) => looseName(name) === looseName(choice));
     const mentioned = named.length > 0 ? named : actions.filter(({ name }) => words.includes(looseName(name)));

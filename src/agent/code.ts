@@ -1,25 +1,31 @@
 import { TroupeError } from "../run/errors.js";
 
-interface Block {
+interface Fence {
+  readonly index: number;
+  readonly indent: string;
+  readonly marks: string;
   readonly language: string;
-  readonly code: string;
 }
 
-const fenceLine = /^([ \t]*)(`{3,}|~{3,})[ \t]*([^`\s]*)[^`]*$/;
-const sameLanguage: Record<string, string> = {
-  py: "python",
-  python3: "python",
-  js: "javascript",
-  ts: "typescript",
-  md: "markdown",
-  sh: "bash",
-  shell: "bash",
-  yml: "yaml",
-};
+// The first name of each is the one used here.
+const spellings = [
+  "python py python3",
+  "javascript js jsx mjs cjs node",
+  "typescript ts tsx mts",
+  "markdown md",
+  "bash sh shell zsh",
+  "yaml yml",
+  "cpp c++ cc",
+  "csharp c# cs",
+  "go golang",
+  "rust rs",
+  "ruby rb",
+  "kotlin kt",
+].map((names) => names.split(" "));
 
 function canonical(language: string): string {
-  const name = language.toLowerCase().replace(/:.*/, "");
-  return Object.hasOwn(sameLanguage, name) ? (sameLanguage[name] as string) : name;
+  const name = language.toLowerCase().replace(/[:\s].*/, "");
+  return spellings.find((names) => names.includes(name))?.[0] ?? name;
 }
 
 /**
@@ -28,49 +34,67 @@ function canonical(language: string): string {
  */
 export function extractCode(reply: string, language?: string): string {
   const wanted = language === undefined ? undefined : canonical(language);
-  const blocks = blocksIn(reply.split(/\r?\n/));
+  // An opening fence often ends the sentence that introduces it.
+  const lines = reply
+    .replace(/(?<=\w[:.!]) ?(?=```[\w+#]*\r?\n)/g, (space, at) => (reply.indexOf("```") >= at ? "\n" : space))
+    .split(/\r?\n/);
+  const blocks = blocksIn(lines, wanted === "markdown");
   const named = blocks.filter((block) => block.language === wanted);
   const unnamed = blocks.filter((block) => wanted === undefined || block.language === "");
   const [longest] = (named.length > 0 ? named : unnamed).toSorted((a, b) => b.code.length - a.code.length);
   // A Markdown file that came bare has fences of its own, which are not its wrapping.
   const isBare =
-    blocks.length === 0 || (wanted === "markdown" && named.length === 0 && !/^\s*(`{3,}|~{3,})\s*\n/.test(reply));
+    blocks.length === 0 || (wanted === "markdown" && named.length === 0 && !/^(```|~~~)/.test(reply.trimStart()));
   const code = (isBare ? reply : (longest?.code ?? "")).replace(/^\s*\n/, "").trimEnd();
   if (code !== "") return `${code}\n`;
-  throw new TroupeError(
-    "INVALID_ANSWER",
-    `The reply holds no ${language ?? "fenced"} code. Ask for it in a fenced block.`,
-  );
+  const message = `The reply holds no ${language ?? "fenced"} code. Ask for it in a fenced block.`;
+  throw new TroupeError("INVALID_ANSWER", message);
 }
 
-function blocksIn(lines: string[]): Block[] {
-  const fences = lines.flatMap((line, index) => {
-    const [, indent = "", marks, language = ""] = fenceLine.exec(line) ?? [];
-    return marks ? [{ index, indent, marks, language: canonical(language) }] : [];
+function fencesIn(lines: string[], isProse: boolean): Fence[] {
+  let inString = false;
+  let tildesAreOpen = false;
+  return lines.flatMap((line, index) => {
+    const [start = "", indent = "", marks] = /^([ \t]*)(`{3,}|~{3,})/.exec(line) ?? [];
+    const rest = line.slice(start.length).trim();
+    // A fence in a docstring is part of the code, and a row of tildes is as likely an underline.
+    if (!isProse && line.split(/"""|'''/).length % 2 === 0) inString = !inString;
+    tildesAreOpen ||= marks?.[0] === "~" && (rest !== "" || index === 0);
+    if (!marks || inString || rest.includes("`") || (marks[0] === "~" && !tildesAreOpen)) return [];
+    return [{ index, indent, marks, language: canonical(rest) }];
   });
-  const blocks: Block[] = [];
+}
+
+function blocksIn(lines: string[], isProse: boolean): { language: string; code: string }[] {
+  const fences = fencesIn(lines, isProse);
+  const blocks = [];
   for (let at = 0; at < fences.length; at++) {
-    const opener = fences[at] as (typeof fences)[number];
-    const isPeer = ({ marks, indent }: typeof opener): boolean =>
-      marks.startsWith(opener.marks) && indent.length <= opener.indent.length + 3;
-    let end = lines.length;
+    const opener = fences[at] as Fence;
+    let end: number | undefined;
     // Models nest fences of one length. One that names a language opens; a bare one closes.
     for (let depth = 1; depth > 0 && ++at < fences.length; ) {
-      const fence = fences[at] as typeof opener;
-      if (!isPeer(fence)) continue;
+      const { index, marks, indent, language } = fences[at] as Fence;
+      if (!marks.startsWith(opener.marks) || indent.length > opener.indent.length + 3) continue;
       // In Markdown a bare fence may open too. It does if there are fences left to close both it and the file.
-      const spare =
-        opener.language === "markdown" &&
-        depth === 1 &&
-        fences[at + 1]?.language === "" &&
-        fences[at + 2] !== undefined;
-      depth += fence.language !== "" || spare ? 1 : -1;
-      if (depth === 0) end = fence.index;
+      const isSpare =
+        opener.language === "markdown" && depth === 1 && fences[at + 1]?.language === "" && fences[at + 2];
+      depth += language !== "" || isSpare ? 1 : -1;
+      if (depth === 0) end = index;
     }
     const body = lines
       .slice(opener.index + 1, end)
       .map((line) => (line.startsWith(opener.indent) ? line.slice(opener.indent.length) : line));
-    blocks.push({ language: opener.language, code: body.join("\n") });
+    // With no closing line, the fence may be stuck to the last line of the code.
+    const last = end === undefined ? body.findLastIndex((line) => line.trimEnd().endsWith(opener.marks)) : -1;
+    const code =
+      last < 0
+        ? body.join("\n")
+        : body
+            .slice(0, last + 1)
+            .join("\n")
+            .trimEnd()
+            .slice(0, -opener.marks.length);
+    blocks.push({ language: opener.language, code });
   }
   return blocks;
 }

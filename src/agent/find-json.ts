@@ -2,14 +2,17 @@ import { jsonrepair } from "jsonrepair";
 import { tryJson } from "../run/json.js";
 
 export interface FoundJson {
+  readonly source: string;
+  /** Undefined if it never closes, or is past repair. */
   readonly value: unknown;
   readonly repaired: boolean;
-  /** Whether it stood alone or in a code fence, rather than within a sentence. */
-  readonly setApart: boolean;
+  /** Whether it is presented as an answer, on lines of its own or after a colon, rather than within a sentence. */
+  readonly standsOut: boolean;
 }
 
 const mostCandidates = 200;
 const deepest = 200;
+const stringsAndComments = /"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'|\/\/[^\n]*|#[^\n]*/gs;
 
 /**
  * The objects and arrays in a reply, among prose and fences. Only one whose brackets close is repaired,
@@ -17,7 +20,7 @@ const deepest = 200;
  */
 export function findJson(text: string): FoundJson[] {
   const whole = tryJson(text);
-  if (whole !== undefined) return [{ value: whole, repaired: false, setApart: true }];
+  if (whole !== undefined) return [{ source: text, value: whole, repaired: false, standsOut: true }];
 
   const found: FoundJson[] = [];
   const openers = /[{[]/g;
@@ -25,26 +28,39 @@ export function findJson(text: string): FoundJson[] {
     const start = openers.exec(text)?.index;
     if (start === undefined) break;
     const end = endOfValue(text, start);
-    const looksLikeJson = /^(\[\s*)*(\{\s*(["'“/]|\w+\s*:)|["'\d])/.test(text.slice(start, start + 200));
-    // What lies inside a broken value is not the answer, however well it fits.
-    if (end === undefined && looksLikeJson) break;
-    if (end === undefined) continue;
     const source = text.slice(start, end);
-    const strict = tryJson(source);
-    const value = strict ?? (looksLikeJson ? repair(source) : undefined);
-    if (value !== undefined || looksLikeJson) openers.lastIndex = end;
-    const setApart = /(^|\n|```\w*)[ \t]*$/.test(text.slice(Math.max(0, start - 40), start));
-    if (value !== undefined) found.push({ value, repaired: strict === undefined, setApart });
+    const strict = end === undefined ? undefined : tryJson(source);
+    if (strict === undefined && !/^(\[\s*)*(\{\s*(["'“/#]|\w+\s*:)|["'\d])/.test(source.slice(0, 200))) continue;
+
+    const isIntroduced = /(^|\n|:|```\w*)[ \t]*$/.test(text.slice(Math.max(0, start - 40), start));
+    const standsOut = isIntroduced && (end === undefined || /^\.?[ \t]*(\r?\n|```|$)/.test(text.slice(end, end + 40)));
+    found.push({ source, value: strict ?? (end && repair(source)), repaired: strict === undefined, standsOut });
+    // What lies inside a broken value is not the answer, however well it fits. One in a sentence ends with its line.
+    const next = end ?? text.indexOf(isIntroduced ? "\n```" : "\n", start);
+    if (next < 0) break;
+    openers.lastIndex = next;
   }
   return found;
 }
 
+/** The library mends the syntax. What it would do to strings and elisions loses content, so that is settled first. */
 function repair(source: string): unknown {
+  if (source.includes('"""') || /\.\.\.|…/.test(source.replace(stringsAndComments, ""))) return undefined;
   try {
-    return JSON.parse(jsonrepair(source));
+    return JSON.parse(
+      jsonrepair(source.replace(stringsAndComments, (token) => (token.startsWith("#") ? "" : keepBackslashes(token)))),
+    );
   } catch {
     return undefined;
   }
+}
+
+/** In `"\d+"` or `"C:\Users\bob"` a backslash is meant as itself. `\_` is only a habit from Markdown. */
+function keepBackslashes(text: string): string {
+  const isStray = (pair: string): boolean => !/^\\(u[\da-fA-F]{4}|["'\\/_bfnrt])/.test(pair);
+  const pairs = /\\(u[\da-fA-F]{4}|.)/gs;
+  if (!text.match(pairs)?.some(isStray)) return text;
+  return text.replace(pairs, (pair) => (isStray(pair) || /[bf]/.test(pair[1] as string) ? `\\${pair}` : pair));
 }
 
 /** Where the bracket at `start` closes, going by strings and comments. */
@@ -53,11 +69,12 @@ function endOfValue(text: string, start: number): number | undefined {
   let last = "";
   for (let index = start; index < text.length && depth <= deepest; index++) {
     const character = text[index] as string;
+    const comment = last === ":" ? undefined : ["//", "/*", "# "].find((mark) => text.startsWith(mark, index));
     // An apostrophe opens a string only where a key or value may begin.
     if (character === '"' || (character === "'" && "{[:,".includes(last))) {
       for (index++; index < text.length && text[index] !== character; index++) if (text[index] === "\\") index++;
-    } else if (character === "/" && last !== ":" && "/*".includes(text[index + 1] ?? " ")) {
-      index = text.indexOf(text[index + 1] === "/" ? "\n" : "*/", index + 2);
+    } else if (comment) {
+      index = text.indexOf(comment === "/*" ? "*/" : "\n", index + 2);
       if (index < 0) return undefined;
       continue;
     } else if (character === "{" || character === "[") depth++;

@@ -1,59 +1,78 @@
 import { z } from "zod";
 import type { JsonSchema } from "../llm/provider.js";
 import { looseName } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
 import { isRecord } from "../run/json.js";
 
-/** Local servers compile a schema to a grammar, and crash on a pattern or on a large bound. */
-const largestBound = 100;
-const bounds = ["minLength", "maxLength", "minItems", "maxItems"];
-
-/** What a model must write: the schema's input side. With `forServer`, only what every server can enforce. */
-export function toJsonSchema(schema: z.ZodType, { forServer = false } = {}): JsonSchema {
+/** What a model must write: the schema's input side. */
+export function toJsonSchema(schema: z.ZodType): JsonSchema {
   const { $schema: _, ...json } = z.toJSONSchema(schema, {
     io: "input",
     unrepresentable: "any",
-    override({ jsonSchema }) {
+    override({ zodSchema, jsonSchema, path }) {
+      const { type, coerce } = zodSchema._zod.def as { type: string; coerce?: boolean };
+      if (["date", "bigint", "map", "set"].includes(type) && !coerce) {
+        const remedy = "Use a type that JSON has, such as z.iso.date(), z.record() or z.array().";
+        throw new TroupeError(
+          "INVALID_ARGUMENT",
+          `No answer can match z.${type}() at ${path.at(-1) ?? "the top"} of the schema. ${remedy}`,
+        );
+      }
       const node = jsonSchema as JsonSchema;
-      for (const key of ["minimum", "maximum"])
+      for (const key of ["minimum", "maximum"]) {
         if (Math.abs(node[key] as number) === Number.MAX_SAFE_INTEGER) delete node[key];
-      if (node.format || forServer) delete node.pattern;
-      if (!forServer) return;
-      for (const key of ["format", "propertyNames", "contentEncoding"]) delete node[key];
-      for (const key of bounds) if ((node[key] as number) > largestBound) delete node[key];
+      }
       if (node.type === "object" && node.properties) node.additionalProperties ??= false;
     },
   });
   return json;
 }
 
-/** Renames keys that differ from the schema's only in case and separators, at every depth. */
+/** The alternatives of a schema: the branches of a union, or else itself. */
+export function branchesOf(schema: JsonSchema): JsonSchema[] {
+  const branches = [schema.anyOf, schema.oneOf, schema.allOf].find(Array.isArray);
+  return branches ? branches.flatMap(branchesOf) : [schema];
+}
+
+export function fieldsOf(schema: JsonSchema): string[] {
+  return Object.keys(schema.properties ?? {});
+}
+
+/** How many of a value's keys are among these fields, whatever their case and separators. */
+export function sharedKeys(value: unknown, fields: string[]): number {
+  const names = fields.map(looseName);
+  return isRecord(value) ? Object.keys(value).filter((key) => names.includes(looseName(key))).length : 0;
+}
+
+/** Renames keys that differ from the schema's only in case and separators, and reads null in an optional field as absent. */
 export function alignKeys(value: unknown, schema: unknown, root = schema as JsonSchema, depth = 0): unknown {
   if (!isRecord(schema) || typeof value !== "object" || value === null || depth > 100) return value;
   const within = (item: unknown, part: unknown): unknown => alignKeys(item, part, root, depth + 1);
   if (typeof schema.$ref === "string") {
-    return within(
-      value,
-      schema.$ref === "#" ? root : (root.$defs as JsonSchema | undefined)?.[schema.$ref.replace("#/$defs/", "")],
-    );
+    const definitions = root.$defs as JsonSchema | undefined;
+    return within(value, schema.$ref === "#" ? root : definitions?.[schema.$ref.replace("#/$defs/", "")]);
   }
-  const options = [schema.anyOf, schema.oneOf, schema.allOf].find(Array.isArray);
-  if (options) return within(value, options.toSorted((a, b) => overlap(value, b) - overlap(value, a))[0]);
-  if (Array.isArray(value))
+  const branches = branchesOf(schema).filter(({ type }) => type !== "null");
+  const fit = (branch: JsonSchema): number =>
+    Array.isArray(value) ? Number(branch.type === "array") : sharedKeys(value, fieldsOf(branch));
+  if (branches[0] !== schema) return within(value, branches.sort((a, b) => fit(b) - fit(a))[0]);
+  if (Array.isArray(value)) {
     return value.map((item, index) => within(item, (schema.prefixItems as unknown[])?.[index] ?? schema.items));
+  }
 
-  const properties = new Map(Object.entries(isRecord(schema.properties) ? schema.properties : {}));
+  const properties = new Map(Object.entries((schema.properties ?? {}) as Record<string, JsonSchema>));
   const missing = [...properties.keys()].filter((name) => !Object.hasOwn(value, name));
   return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => {
+    Object.entries(value).flatMap(([key, item]) => {
       const name = properties.has(key) ? key : (missing.find((wanted) => looseName(wanted) === looseName(key)) ?? key);
-      return [name, within(item, properties.get(name) ?? schema.additionalProperties)];
+      const field = properties.get(name);
+      const isOptional = field && !(schema.required as string[] | undefined)?.includes(name);
+      if (item === null && isOptional && !takesNull(field)) return [];
+      return [[name, within(item, field ?? schema.additionalProperties)]];
     }),
   );
 }
 
-/** How well a value's keys match one branch of a union. */
-export function overlap(value: unknown, schema: JsonSchema): number {
-  if (Array.isArray(value) || !isRecord(value)) return Number(schema.type === "array" && Array.isArray(value));
-  const names = Object.keys(schema.properties ?? {}).map(looseName);
-  return Object.keys(value).filter((key) => names.includes(looseName(key))).length + (schema.type === "null" ? -1 : 0);
+function takesNull(schema: JsonSchema): boolean {
+  return branchesOf(schema).some(({ type }) => type === undefined || [type].flat().includes("null"));
 }

@@ -8,16 +8,20 @@ import { type Action, type ActionResult, actionRefSchema, instantiate, zodTypeSc
 import { type Asker, ask } from "./ask.js";
 import type { ActionContext, ActionRef, Actor, AskOptions, MessageOf, Prompt } from "./context.js";
 import { imageUrl } from "./images.js";
+import { Memory } from "./memory.js";
 import {
   type Author,
   actionName,
   addressesOf,
+  isMessage,
   type Message,
   type MessageInput,
   type Named,
   oneself,
   savedMessage,
   toMessage,
+  userRequirement,
+  withoutDefaults,
 } from "./message.js";
 import { partsOf, systemPromptOf } from "./prompt.js";
 import { shortHash } from "./prompt-log.js";
@@ -33,6 +37,19 @@ const innerSchema = z.object({ reply: savedMessage.optional(), sent: z.array(sav
 // A call made inside `ctx.step` belongs to that step. Counted outside it, it would shift the others on replay.
 const currentStep = new AsyncLocalStorage<Scope>();
 
+const innerReplies = new WeakSet<Message>();
+/** How long an effect gets to finish after a cancel, in milliseconds. One that finishes is not repeated. */
+const effectGrace = 5000;
+
+/** A stop rejects every call at once, which must not crash a program that has started two and is awaiting the first. */
+function awaitableLater<Args extends unknown[], T>(call: (...args: Args) => Promise<T>): (...args: Args) => Promise<T> {
+  return (...args) => {
+    const promise = call(...args);
+    promise.catch(() => {});
+    return promise;
+  };
+}
+
 /** The `ctx` of one action while it runs. */
 export class LiveContext implements ActionContext {
   readonly news: readonly Message[];
@@ -40,6 +57,8 @@ export class LiveContext implements ActionContext {
   readonly sent: Message[] = [];
   readonly #asker: Asker;
   #ended = false;
+  /** Takes the role's place once the action has failed, for any of its code that is still running. */
+  #standIn: Actor | undefined;
 
   constructor(asker: Asker, news: readonly Message[]) {
     this.#asker = asker;
@@ -47,7 +66,7 @@ export class LiveContext implements ActionContext {
   }
 
   get role(): Actor {
-    return this.#asker.role;
+    return this.#standIn ?? this.#asker.role;
   }
 
   get history(): readonly Message[] {
@@ -89,27 +108,22 @@ export class LiveContext implements ActionContext {
     return this.history.findLast(({ cause_by }) => cause_by === cause) as MessageOf<A> | undefined;
   };
 
-  readonly ask = (async (prompt: Prompt, options: AskOptions = {}) => {
+  readonly ask = awaitableLater(async (prompt: Prompt, options: AskOptions = {}) => {
     const { schema, ...rest } = checkOptions(askOptionsSchema, options, "ctx.ask()");
     return this.askFor(prompt, schema && readerOf(schema), rest);
   }) as ActionContext["ask"];
 
   readonly publish = (message: MessageInput): void => {
-    if (this.#ended)
+    if (this.#ended) {
       throw new TroupeError(
         "INVALID_ARGUMENT",
         "ctx.publish() was called after its action had ended. Await the work that calls it.",
       );
-    if (this.#scope !== this.#asker.scope) {
-      throw new TroupeError(
-        "INVALID_ARGUMENT",
-        "ctx.publish() inside ctx.step() would be lost on replay. Publish what the step returns.",
-      );
     }
-    this.sent.push(toMessage(message, this.author));
+    this.#send([toMessage(message, this.author)], this.#scope);
   };
 
-  readonly run = async <A extends Action>(given: ActionRef<A>): Promise<MessageOf<A> | undefined> => {
+  readonly run = awaitableLater(async (given: ActionRef) => {
     const action = instantiate(check(actionRefSchema, given, "ctx.run()"));
     const { role, runtime } = this.#asker;
     const scope = this.#scope;
@@ -131,11 +145,12 @@ export class LiveContext implements ActionContext {
         throw runtime.isPause(error) ? error : blame(error, inner.place);
       }
     });
-    this.sent.push(...sent);
-    return reply as MessageOf<A> | undefined;
-  };
+    this.#send(sent, scope);
+    if (reply) innerReplies.add(reply);
+    return reply;
+  }) as ActionContext["run"];
 
-  readonly step: ActionContext["step"] = async (name, effect) => {
+  readonly step = awaitableLater(async (...[name, effect]: Parameters<ActionContext["step"]>) => {
     const scope = this.#scope;
     const { runtime } = this.#asker;
     const label = `The result of ctx.step("${check(z.string().min(1), name, "The name of ctx.step()")}")`;
@@ -143,13 +158,14 @@ export class LiveContext implements ActionContext {
       { kind: "step", name: scope.numbered(`step ${name}`), schema: z.unknown() },
       async (inner) => {
         const key = shortHash(`${runtime.identity.id} ${inner.path}`, 32);
-        const value = await currentStep.run(inner, effect, { key, signal: runtime.signal });
+        const running = (async () => currentStep.run(inner, effect, { key, signal: runtime.signal }))();
+        const value = await runtime.unlessAborted(running, effectGrace);
         return value === undefined ? undefined : copyJson(value, label);
       },
     );
     // A copy again, so that changing it cannot change the record.
-    return structuredClone(result) as Awaited<ReturnType<typeof effect>>;
-  };
+    return structuredClone(result);
+  }) as ActionContext["step"];
 
   readonly now = (): number => this.#instant("now", Date.now);
 
@@ -190,10 +206,27 @@ export class LiveContext implements ActionContext {
           "run() must return text, { content, data } or nothing. To send a value, return { data: value }.",
         );
       }
-      return toMessage(action?.output ? await withValidData(result, action.output) : result, this.author);
+      // Returned as this action's own, an inner action's message is for those who watch this one.
+      const own = innerReplies.has(result as Message)
+        ? withoutDefaults({ ...(result as Message), cause_by: userRequirement })
+        : result;
+      return toMessage(action?.output ? await withValidData(own, action.output) : own, this.author);
+    } catch (error) {
+      this.#standIn = Object.assign(Object.create(role), { state: role.state, memory: new Memory() });
+      throw error;
     } finally {
       this.#ended = true;
     }
+  }
+
+  #send(messages: Message[], from: Scope): void {
+    if (messages.length > 0 && from !== this.#asker.scope) {
+      throw new TroupeError(
+        "INVALID_ARGUMENT",
+        "ctx.publish() inside ctx.step() would be lost on replay. Publish what the step returns.",
+      );
+    }
+    for (const message of messages) this.sent.push(message);
   }
 
   #instant(kind: string, read: () => number): number {
@@ -207,7 +240,8 @@ export function stateTextOf({ name, state }: Actor): string {
 }
 
 async function withValidData(result: MessageInput, output: z.ZodType): Promise<MessageInput> {
-  const fields = typeof result === "string" ? { content: result } : result;
+  const fields =
+    typeof result === "string" ? { content: result } : isMessage(result) ? withoutDefaults(result) : result;
   if (wasParsedBy(fields.data, output)) return fields;
   const reading = await readerOf(output).read(
     fields.data === undefined ? (fields.content ?? "") : JSON.stringify(copyJson(fields.data, "The message's data")),
@@ -215,6 +249,7 @@ async function withValidData(result: MessageInput, output: z.ZodType): Promise<M
   if ("value" in reading) return { ...fields, data: reading.value };
   throw new TroupeError(
     "INVALID_ANSWER",
-    `What run() returned does not match the action's output schema. ${reading.problem}`,
+    `What run() returned does not match the action's output schema: ${reading.problem}. ` +
+      "Ask with ctx.ask(prompt, { schema }), so that a bad answer is asked for again.",
   );
 }

@@ -94,7 +94,8 @@ export function addressesOf(given: Named | readonly Named[] | undefined): string
 /** From outside an action, a whole message keeps its identity. What an action writes is always a new one. */
 export function toMessage(input: MessageInput, author?: Author): Message {
   if (!author && made.has(input as object)) return input as Message;
-  const fields = typeof input === "string" ? { content: input } : checkOptions(fieldsSchema, input, "A message");
+  const given = isMessage(input) ? withoutDefaults(input) : input;
+  const fields = typeof given === "string" ? { content: given } : checkOptions(fieldsSchema, given, "A message");
   const data = fields.data === undefined ? undefined : copyJson(fields.data, "The message's data", { freeze: true });
   const content = fields.content ?? (data === undefined ? undefined : JSON.stringify(data));
   if (content === undefined) throw new TroupeError("INVALID_ARGUMENT", "A message needs content or data.");
@@ -111,6 +112,17 @@ export function toMessage(input: MessageInput, author?: Author): Message {
     sent_from: author?.name ?? addressesOf(fields.sent_from)[0] ?? "",
     send_to: addresses.length > 0 ? addresses : (author?.send_to ?? toEveryone),
   });
+}
+
+/** A message's fields, less those that were only filled in for lack of an author. */
+export function withoutDefaults({ content, data, role, cause_by, send_to }: Message): MessageFields {
+  return {
+    content,
+    data,
+    role: role === "user" ? undefined : role,
+    cause_by: cause_by === userRequirement ? undefined : cause_by,
+    send_to: send_to.join() === everyone ? undefined : send_to,
+  };
 }
 
 function sealed(message: Message): Message {

@@ -49,7 +49,7 @@ export class Runtime extends Run {
       this.#configs = [...this.#configs.slice(0, 1), config];
       this.#models = undefined;
     }
-    if (budget) this.ledger.caps = budget;
+    if (budget) Object.assign(this.ledger, { caps: budget, capsWereGiven: true });
     if (human) this.desk.human = human;
     if (workspace) this.#workspace = resolve(workspace);
     if (logger) this.reporter.logger = logger;

@@ -1,9 +1,10 @@
 import type { z } from "zod";
 import type { JsonSchema } from "../llm/provider.js";
-import { describeIssues } from "../run/check.js";
+import { describeIssues, listOf } from "../run/check.js";
 import { isRecord, tryJson } from "../run/json.js";
 import { type FoundJson, findJson } from "./find-json.js";
-import { alignKeys, overlap, toJsonSchema } from "./json-schema.js";
+import { alignKeys, branchesOf, fieldsOf, sharedKeys, toJsonSchema } from "./json-schema.js";
+import { sketchOf } from "./sketch.js";
 
 export type Reading<T> = { readonly value: T; readonly repaired?: boolean } | { readonly problem: string };
 
@@ -36,13 +37,36 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
   const schema = toJsonSchema(zod);
   // Servers take only an object at the top, so anything else is asked for as the field "value".
   const isWrapped = schema.type !== "object";
-  const wrap = (inner: JsonSchema): JsonSchema => (isWrapped ? wrapped(inner) : inner);
+  const serverSchema = isWrapped ? wrapped(schema) : schema;
+  const branches = branchesOf(schema);
+  const fields = [...branches.flatMap(fieldsOf), ...(isWrapped ? ["value"] : [])];
+  const takesAnyKeys = branches.some(
+    (branch) => branch.type === undefined || (branch.type === "object" && fieldsOf(branch).length === 0),
+  );
+  const takesList = branches.some(({ type }) => type === undefined || type === "array");
   const examples = Array.isArray(schema.examples) ? schema.examples.map((example) => JSON.stringify(example)) : [];
 
-  async function judge({ value: found, repaired }: Omit<FoundJson, "setApart">): Promise<Reading<T>> {
-    if (isSchemaItself(found, schema)) return { problem: "That is the schema. Write the data that it describes." };
-    const isEnvelope = isWrapped && isRecord(found) && Object.keys(found).join().toLowerCase() === "value";
-    const value = alignKeys(isEnvelope ? Object.values(found)[0] : found, schema);
+  /** Whether this is meant as the answer at all, valid or not. An empty one in a sentence is only a mention. */
+  function isMeant({ source, value, standsOut }: FoundJson): boolean {
+    if (value === undefined) return standsOut || fields.some((field) => source.includes(`"${field}"`));
+    if (typeof value !== "object" || value === null || Object.keys(value).length === 0) return standsOut;
+    return Array.isArray(value) ? takesList : takesAnyKeys || sharedKeys(unwrapped(value), fields) > 0;
+  }
+
+  /** A model may put the answer under a name of its own, or where the schema had its "properties". */
+  function unwrapped(value: unknown): unknown {
+    if (!isRecord(value) || (takesAnyKeys && !isWrapped)) return value;
+    const inner = Object.values(value).filter((item) => typeof item === "object");
+    const isLone = inner.length === 1 && (Object.keys(value).length === 1 || "properties" in value);
+    return isLone && sharedKeys(value, fields) === 0 && sharedKeys(inner[0], fields) > 0 ? inner[0] : value;
+  }
+
+  async function judge({ value: found, repaired }: Pick<FoundJson, "value" | "repaired">): Promise<Reading<T>> {
+    if (found === undefined) return { problem: "Its JSON is incomplete or broken." };
+    const bare = unwrapped(found);
+    const isEnvelope = isWrapped && isRecord(bare) && Object.keys(bare).join().toLowerCase() === "value";
+    const value = alignKeys(isEnvelope ? Object.values(bare)[0] : bare, schema);
+    if (isTemplate(found)) return { problem: "That is the shape. Write the data that it describes." };
     if (examples.includes(JSON.stringify(value)))
       return { problem: "That is the example. Write your own answer to the request." };
     const result = await zod.safeParseAsync(value);
@@ -51,35 +75,26 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
     return { value: result.data, repaired };
   }
 
-  return {
-    schema,
-    serverSchema: wrap(toJsonSchema(zod, { forServer: true })),
-    hint: `Answer with JSON alone, following this JSON Schema:\n${JSON.stringify(wrap(schema))}`,
-    async read(text) {
-      // Models put their drafts and examples first, and the answer last and on lines of its own.
-      const found = findJson(text).reverse();
-      const apart = found.filter(
-        (json) => json.setApart && overlap(json.value, wrap(schema)) + overlap(json.value, schema) > 0,
-      );
-      const candidates =
-        apart.length > 0 ? apart : found.sort((a, b) => overlap(b.value, schema) - overlap(a.value, schema));
-      const bare = text
-        .trim()
-        .replace(/^```\w*\s|```$/g, "")
-        .trim();
-      const plain = isWrapped ? [tryJson(bare) ?? bare, bare].map((value) => ({ value, repaired: false })) : [];
-      let first: Reading<T> | undefined;
-      for (const candidate of [
-        ...candidates,
-        ...(found.some((json) => json.setApart && typeof json.value === "object") ? [] : plain),
-      ]) {
-        const reading = await judge(candidate);
-        if ("value" in reading) return reading;
-        first ??= reading;
-      }
-      return first ?? { problem: "It holds no complete JSON object." };
-    },
-  };
+  async function read(text: string): Promise<Reading<T>> {
+    const found = findJson(text);
+    const meant = found.filter(isMeant);
+    // Drafts come first. If the last answer is no good, an earlier one is not taken in its place.
+    const final = meant.findLast(({ standsOut, value }) => standsOut || value === undefined);
+    if (final) return judge(final);
+
+    const readings = await Promise.all([...new Map(meant.map((json) => [json.source, json])).values()].map(judge));
+    const valid = readings.filter((reading) => "value" in reading);
+    if (valid.length > 1) return { problem: "It holds several answers. Give one." };
+    const bare = text
+      .trim()
+      .replace(/^```\w*\s|```$/g, "")
+      .trim();
+    const isPlain = isWrapped && readings.length === 0 && !found.some(({ standsOut }) => standsOut);
+    if (isPlain) return judge({ value: schema.type === "string" ? bare : (tryJson(bare) ?? bare), repaired: false });
+    return valid[0] ?? readings.at(-1) ?? { problem: `It holds no JSON object with the fields ${listOf(fields)}.` };
+  }
+
+  return { schema, serverSchema, read, hint: `Answer with JSON alone, in this shape:\n${sketchOf(serverSchema)}` };
 }
 
 function wrapped(inner: JsonSchema): JsonSchema {
@@ -95,12 +110,7 @@ function wrapped(inner: JsonSchema): JsonSchema {
   };
 }
 
-/** A small model may hand the schema back, which passes if every field is optional. */
-function isSchemaItself(value: unknown, schema: JsonSchema): boolean {
-  return (
-    isRecord(value) &&
-    value.type === "object" &&
-    isRecord(value.properties) &&
-    !Object.hasOwn(schema.properties ?? {}, "properties")
-  );
+/** A small model may hand back the placeholders that it was shown, which pass as text. */
+function isTemplate(value: unknown): boolean {
+  return /"<(string|integer|number|boolean)(, [^"]*| or null)?>( \(optional\))?"/.test(JSON.stringify(value));
 }

@@ -44,7 +44,7 @@ function isEmpty(value: unknown): boolean {
 }
 
 function isPlaceholder(text: string): boolean {
-  return /^(sk-)?(your[_ -]\w[\w -]*|<.*>|x{3,}|\.{3})$|^sk-$/i.test(text);
+  return /^(sk-)?(your[_ -]\w[\w -]*|<[a-z _-]{1,30}>|x{3,}|\.{3})$|^sk-$/i.test(text);
 }
 
 export function parseLayer({ data, placeOf }: Source, lookUp: Variables): Layer {
@@ -91,6 +91,9 @@ export function parseLayer({ data, placeOf }: Source, lookUp: Variables): Layer 
     if (typeof written === "string") {
       const { text, missing } = expand(written, lookUp);
       if (missing) return { origin, missing };
+      if (key !== "stop" && /^\$[A-Z_]+$|\$\{/.test(text)) {
+        warnings.push(`${origin}: ${key} looks like a variable, but is used as it stands. Only \${NAME} is filled in.`);
+      }
       value = key === "stop" ? text : text.trim();
       if (key !== "stop" && isPlaceholder(value as string)) return { origin, placeholder: value as string };
     }

@@ -1,6 +1,6 @@
 import { TroupeError } from "../run/errors.js";
-import { apiTypes, normalUrl, vendorAt } from "./api-types.js";
-import type { Block, Layer } from "./layer.js";
+import { apiTypes, isLocal, normalUrl, vendorAt } from "./api-types.js";
+import type { Block, Layer, Setting } from "./layer.js";
 import type { LlmKey } from "./schema.js";
 
 const ofTheModel: LlmKey[] = ["pricing_plan", "input_price", "output_price", "cached_input_price", "context_length"];
@@ -43,33 +43,77 @@ export function overlay(lower: Block, upper: Block): Block {
 
   for (const [key, setting] of upper) {
     const below = merged.get(key);
-    if (setting.placeholder === undefined || !below || below.placeholder !== undefined) merged.set(key, setting);
+    // A key beside an unfilled address was not meant for the address below.
+    const blocks = key === "base_url" && textOf(upper, "api_key") !== undefined;
+    if (blocks || setting.placeholder === undefined || !below || below.placeholder !== undefined)
+      merged.set(key, setting);
   }
   return merged;
 }
 
-// In MetaGPT a block with only a key and a model means OpenAI. Merged key by key, it would send that key elsewhere.
+// In MetaGPT a block with a key and no address means OpenAI. Merged key by key, it would send that key elsewhere.
 function refuseStrayKey(lower: Block, upper: Block, typeBelow: string): void {
   const key = upper.get("api_key");
-  if (key?.value === undefined || upper.has("api_type") || upper.has("base_url")) return;
-  const vendor = vendorAt(urlOf(lower, typeBelow))?.[0] ?? (typeBelow === "ollama" ? typeBelow : "openai");
-  if (vendor === "openai" || !/^(gpt-\d|o\d|chatgpt)/i.test(textOf(upper, "model") ?? "")) return;
+  if (key?.value === undefined || key.value === textOf(lower, "api_key") || upper.has("base_url")) return;
+  const url = URL.parse(urlOf(lower, typeBelow) ?? "");
+  const vendor = vendorAt(url?.href)?.[0];
+  const isForOpenAi = !upper.has("api_type") && /^(gpt-\d|o\d|chatgpt)/i.test(textOf(upper, "model") ?? "");
+  const isOtherVendor = typeBelow === "ollama" || (vendor !== undefined && vendor !== "openai");
+  const isThirdParty =
+    url && !isLocal(url) && vendor !== typeBelow && apiTypes.get(typeBelow)?.keyVariable && typeBelow !== "azure";
+  if (!(isForOpenAi && isOtherVendor) && !(upper.has("api_type") && lower.has("api_key") && isThirdParty)) return;
   const below = (lower.get("base_url") ?? lower.get("api_type"))?.origin;
   throw new TroupeError(
     "INVALID_CONFIG",
-    `${key.origin} gives a key for an OpenAI model but no api_type, and ${below} would send it to ${vendor}. ` +
-      `Add "api_type: openai" beside the key, or "api_type: ${typeBelow}" if that is meant.`,
+    `${key.origin} gives a key but no base_url, and ${below} would send it to ${url?.host}. ` +
+      "Say where it belongs: add api_type and base_url beside the key.",
   );
 }
 
+/** An entry, tied to the endpoint of the `llm` block that it was written for, unless it names one itself. */
+export function pinned(entry: Block, llm: Block): Block {
+  if (!namesProvider(llm) && !entry.has("api_key")) return entry;
+  const origin = [...llm.values(), ...entry.values()][0]?.origin as string;
+  const resolved = overlay(llm, entry);
+  const type = textOf(resolved, "api_type") ?? "openai";
+  const url = urlOf(resolved, type);
+  const place = new Map<LlmKey, Setting>([["api_type", { value: type, origin }]]);
+  if (url !== undefined && type !== "ollama") place.set("base_url", { value: url, origin });
+  return new Map([
+    ...place,
+    ...[...resolved].filter(([key]) => key === "api_type" || ofTheEndpoint.includes(key)),
+    ...entry,
+  ]);
+}
+
+export function namesProvider(block: Block): boolean {
+  return block.has("api_type") || block.has("base_url") || block.has("api_key");
+}
+
 export function stack(lower: Layer, upper: Layer): Layer {
-  const models = new Map(lower.models);
-  for (const [name, block] of upper.models) models.set(name, overlay(models.get(name) ?? new Map(), block));
+  const llm = overlay(lower.llm, upper.llm);
+  const moved = ["api_type", "base_url"].some((key) => textOf(llm, key as LlmKey) !== textOf(lower.llm, key as LlmKey));
+  // An entry with a key of its own stays with the host that it was written for.
+  const kept = (entry: Block): Block => (moved && entry.has("api_key") ? pinned(entry, lower.llm) : entry);
+  const models = new Map([...lower.models].map(([name, entry]) => [name, kept(withModel(name, entry))]));
+  for (const [name, entry] of upper.models) models.set(name, overlay(models.get(name) ?? new Map(), entry));
+  const roles = lower.roles.filter((entry) => !upper.roles.includes(entry));
   return {
-    llm: overlay(lower.llm, upper.llm),
+    llm,
     models,
-    roles: [...lower.roles.filter((entry) => !upper.roles.includes(entry)), ...upper.roles],
+    roles: [
+      ...roles.map(({ role, llm: own }) => ({ role, llm: typeof own === "string" ? own : kept(own) })),
+      ...upper.roles,
+    ],
     workspace: upper.workspace ?? lower.workspace,
     warnings: [...new Set([...lower.warnings, ...upper.warnings])],
   };
+}
+
+/** The model of an entry under `models:` defaults to its name. */
+export function withModel(name: string, entry: Block): Block {
+  return new Map([
+    ["model", { value: name, origin: entry.values().next().value?.origin ?? `models.${name}` }],
+    ...entry,
+  ]);
 }

@@ -2,7 +2,7 @@ import { didYouMean, listOf, looseName } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import { Config, type ConfigInput, layerOf } from "./config.js";
 import type { Block, Layer } from "./layer.js";
-import { overlay, stack } from "./merge.js";
+import { overlay, pinned, stack, withModel } from "./merge.js";
 
 export interface ConfigOwner {
   readonly name: string;
@@ -25,7 +25,7 @@ export class Precedence {
     for (const config of [base, ...configs]) {
       this.global =
         typeof config === "string"
-          ? { ...this.global, llm: this.named(config) }
+          ? stack(this.global, { ...layerOf({}, ""), llm: this.named(config) })
           : stack(this.global, layerOf(config, "the config in code"));
     }
     for (const warning of this.global.warnings) warn(warning);
@@ -50,8 +50,8 @@ export class Precedence {
     return block;
   }
 
-  /** An entry under `models:`. Its model defaults to its name. */
-  named(name: string, below: Block = this.global.llm): Block {
+  /** An entry under `models:`. It means the global endpoint unless it names one, whatever lies below it. */
+  named(name: string, below: Block = this.global.llm, origin?: string): Block {
     const { models } = this.global;
     const key = models.has(name)
       ? name
@@ -61,10 +61,10 @@ export class Precedence {
       const hint = didYouMean(name, models.keys()) || ` To name a model directly, write { llm: { model: "${name}" } }.`;
       throw new TroupeError(
         "INVALID_CONFIG",
-        `There is no entry "${name}" under models: (it has ${listOf(models.keys())}).${hint}`,
+        `${origin ? `${origin}: ` : ""}There is no entry "${name}" under models: (it has ${listOf(models.keys())}).${hint}`,
       );
     }
-    const origin = entry.values().next().value?.origin ?? `models.${key}`;
-    return overlay(below, new Map([["model", { value: key, origin }], ...entry]));
+    const whole = withModel(key as string, entry);
+    return overlay(below, below === this.global.llm ? whole : pinned(whole, this.global.llm));
   }
 }

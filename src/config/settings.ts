@@ -7,10 +7,6 @@ import type { Block } from "./layer.js";
 import type { LlmBlock, LlmKey, LlmSettings } from "./schema.js";
 import type { Variables } from "./variables.js";
 
-export function namesProvider(block: Block): boolean {
-  return block.has("api_type") || block.has("base_url") || block.has("api_key");
-}
-
 /** Turns merged layers into what a provider is given, or says which line keeps them from working. */
 export function settingsOf(block: Block, lookUp: Variables, customTypes: readonly string[]): LlmSettings {
   const llm = valuesOf(block);

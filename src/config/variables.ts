@@ -1,5 +1,5 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
-import { parseEnv } from "node:util";
+import { createRequire } from "node:module";
 
 export type Variables = (name: string) => string | undefined;
 
@@ -10,7 +10,7 @@ export function variables(): Variables {
     if (process.env[name]) return process.env[name];
     // A Python virtual environment is often a folder of this name.
     const isThere = (): boolean => existsSync(".env") && statSync(".env").isFile();
-    file ??= isThere() ? parseEnv(new TextDecoder().decode(readFileSync(".env"))) : {};
+    file ??= isThere() ? parse(new TextDecoder().decode(readFileSync(".env"))) : {};
     return (file as NodeJS.Dict<string>)[name] || undefined;
   };
 }
@@ -24,4 +24,10 @@ export function expand(text: string, lookUp: Variables): { text: string; missing
     return value ?? "";
   });
   return { text: filled, missing };
+}
+
+// Not util.parseEnv, which on Node 20 loses the variable after an indented comment or a line of spaces.
+function parse(text: string): NodeJS.Dict<string> {
+  const dotenv: typeof import("dotenv") = createRequire(import.meta.url)("dotenv");
+  return dotenv.parse(text);
 }

@@ -20,7 +20,7 @@ export class Desk {
   human: Human = atConsole;
   readonly #run: Run;
   readonly #open = new Map<string, SavedQuestion>();
-  readonly #listening = new Map<string, (answer: HumanAnswer) => void>();
+  readonly #listening = new Map<string, (answer?: HumanAnswer) => void>();
 
   constructor(run: Run) {
     this.#run = run;
@@ -50,7 +50,7 @@ export class Desk {
 
     const over = new AbortController();
     try {
-      const answered = new Promise<HumanAnswer>((resolve) => this.#listening.set(id, resolve));
+      const answered = new Promise<HumanAnswer | undefined>((resolve) => this.#listening.set(id, resolve));
       scope.emit({ type: "question", questionId: id, prompt: question.prompt });
       const fromHuman = async (): Promise<Awaited<ReturnType<Human>>> =>
         this.#listening.has(id)
@@ -89,7 +89,10 @@ export class Desk {
     if (kind === "question") this.#open.set((value as SavedQuestion).id, value as SavedQuestion);
     if (path === undefined) return;
     for (const question of this.#open.values()) {
-      if (question.path === path || question.path.startsWith(`${path}/`)) this.#open.delete(question.id);
+      if (question.path !== path && !question.path.startsWith(`${path}/`)) continue;
+      this.#open.delete(question.id);
+      // Its action has finished without the answer, as after a timeout of the user's own.
+      this.#listening.get(question.id)?.();
     }
   }
 }

@@ -15,6 +15,7 @@ export const answerSchema = z.object({
   text: z.string(),
   model: z.string().optional(),
   cutOff: z.literal(true).optional(),
+  refusal: z.string().optional(),
   reasoned: z.literal(true).optional(),
 });
 export type Answer = z.infer<typeof answerSchema>;
@@ -34,7 +35,9 @@ export async function attempt(
   const controller = new AbortController();
   const { signal } = controller;
   const stopListening = run.onAbort(() => controller.abort(run.signal.reason));
-  const reply = new ReplyText((event) => scope.emit(event));
+  const reply = new ReplyText((event) =>
+    scope.emit("text" in event ? { ...event, text: run.secrets.scrub(event.text) } : event),
+  );
   const clock = new Deadline(llm, controller);
   const call: ModelCall = {
     role: scope.place.role,
@@ -73,6 +76,7 @@ export async function attempt(
       const usage = usageOf(said, fitted, reply);
       const flags = {
         ...(said?.cutOff && { cutOff: true as const }),
+        ...(said?.refusal && { refusal: said.refusal }),
         ...(reply.reasoned && { reasoned: true as const }),
       };
       Object.assign(charge, usage, { cost: pricer ? pricer(usage) : null });

@@ -1,10 +1,11 @@
 import { type ConfigInput, layerOf } from "../config/config.js";
 import type { Block } from "../config/layer.js";
-import { textOf } from "../config/merge.js";
+import { namesProvider, textOf } from "../config/merge.js";
 import { type ConfigOwner, type ConfiguredRole, Precedence } from "../config/precedence.js";
 import type { LlmSettings } from "../config/schema.js";
-import { namesProvider, settingsOf } from "../config/settings.js";
+import { settingsOf } from "../config/settings.js";
 import { variables } from "../config/variables.js";
+import { TroupeError } from "../run/errors.js";
 import type { Run } from "../run/run.js";
 import { type Discovery, discover } from "./discover.js";
 import { Endpoint } from "./endpoint.js";
@@ -58,6 +59,14 @@ export class Models {
     if (this.#standIn || namesProvider(block)) return this.#build(block);
     this.#discovery ??= discover(this.#lookUp);
     const { llm, because } = await this.#discovery;
+    const named = block.get("model");
+    if (named && llm.api_type === "embedded" && !/smol|\.gguf|^hf:|^[\d.]+[mb]$/i.test(String(named.value))) {
+      const remedy = "Add api_type and api_key beside it.";
+      throw new TroupeError(
+        "INVALID_CONFIG",
+        `${named.origin}: no provider is configured for ${named.value}, and ${because}. ${remedy}`,
+      );
+    }
     const model = this.#build(new Map([...layerOf({ llm }, "the default").llm, ...block]));
     const taken = `${model.llm.model} (${model.llm.api_type})`;
     this.#run.reporter.notice({}, `No provider is configured and ${because}, so this run uses ${taken}.`);
@@ -85,13 +94,20 @@ export class Models {
 
     const { secrets } = this.#run;
     secrets.add(llm.api_key);
-    for (const url of [llm.base_url, llm.proxy]) secrets.add(URL.parse(url ?? "")?.password);
+    for (const url of [llm.base_url, llm.proxy]) {
+      const { password, searchParams = new URLSearchParams() } = URL.parse(url ?? "") ?? {};
+      secrets.add(password);
+      for (const [name, value] of searchParams) if (name !== "api-version") secrets.add(value);
+    }
     let provider = this.#standIn && Promise.resolve(this.#standIn);
     const model: Model = {
       llm,
       endpoint: Endpoint.of(llm),
       window: new ContextWindow(llm),
-      fallback: llm.fallback && !isFallback ? this.#build(this.precedence.named(llm.fallback), true) : undefined,
+      fallback:
+        llm.fallback && !isFallback
+          ? this.#build(this.precedence.named(llm.fallback, undefined, block.get("fallback")?.origin), true)
+          : undefined,
       provider: () => (provider ??= providerFor(llm.api_type)),
     };
     this.#bySettings.set(key, model);

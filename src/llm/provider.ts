@@ -39,6 +39,8 @@ export interface ModelReply {
   readonly usage?: { inputTokens: number; outputTokens: number; cachedInputTokens?: number };
   /** True if the output limit ended the reply. */
   readonly cutOff?: boolean;
+  /** Why the model, or a filter, declined to answer. */
+  readonly refusal?: string;
 }
 
 /** The port to a model. Retries, budget, prices and the journal are layers around it, never its own work. */

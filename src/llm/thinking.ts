@@ -29,7 +29,7 @@ export class ReplyText {
   add(piece: string): void {
     this.characters += piece.length;
     this.#held += piece;
-    if (this.#state === "start") this.#readStart();
+    if (this.#state === "start" && piece.trim() !== "") this.#readStart();
     if (this.#state === "thinking") this.#readThinking();
     if (this.#state === "afterThinking") {
       this.#held = this.#held.trimStart();
@@ -99,8 +99,10 @@ function endOfUnopenedThinking(text: string): number {
   const before = text.slice(0, end);
   const line = before.slice(before.lastIndexOf("\n") + 1).replace(/\\./g, "");
   const isInside = (part: string, mark: string): boolean => part.split(mark).length % 2 === 0;
-  const after = text.slice(end + "</think>".length);
-  const isMention = (/[ '(]$/.test(line) && /^[ '),.]\S/.test(after)) || /'$/.test(line);
-  const isQuoted = isInside(before, "```") || isInside(line, '"') || isInside(line.replaceAll("```", ""), "`");
+  const [after = ""] = text.slice(end + "</think>".length).split("\n", 1);
+  const isBetween = (mark: string): boolean =>
+    isInside(line.replaceAll("```", ""), mark) && isInside(after.replace(/\\./g, ""), mark);
+  const isMention = /['(]$|(^|\s)(#|\/\/) /.test(line) || (line.endsWith(" ") && /^([,.)]| [a-z])/.test(after));
+  const isQuoted = isInside(before, "```") || isBetween('"') || isBetween("`");
   return before.includes("<think>") || isQuoted || isMention ? -1 : end;
 }

@@ -30,9 +30,13 @@ export class ContextWindow {
   #size: number;
   /** Real tokens for each estimated one. */
   #density = 1;
+  /** Set if a server refused a prompt without saying its size. A guess trims history, but refuses nothing. */
+  #isGuess = false;
+  #maxTokens: number | undefined;
 
   constructor(llm: LlmSettings) {
     this.#llm = llm;
+    this.#maxTokens = llm.max_token;
     this.#size = llm.context_length ?? (llm.api_type === "ollama" ? ollamaWindow : Infinity);
   }
 
@@ -53,7 +57,7 @@ export class ContextWindow {
   }
 
   #shrink(parts: readonly PromptPart[]): Fitted | undefined {
-    const wanted = this.#llm.max_token;
+    const wanted = this.#maxTokens;
     const sizes = parts.map((part) => estimateTokens([part]) * this.#density);
     const total = sizes.reduce((sum, size) => sum + size, 0);
     const allowance = this.#size - Math.min(wanted ?? usualAnswer, this.#size / 4);
@@ -74,16 +78,23 @@ export class ContextWindow {
     }
     const estimate = Math.ceil(total - freed);
     const room = Math.floor(this.#size - estimate);
-    if (room < Math.min(wanted ?? leastAnswer, leastAnswer)) return undefined;
+    if (room < Math.min(wanted ?? leastAnswer, leastAnswer)) {
+      return this.#isGuess ? { parts: kept, maxTokens: wanted, estimate, dropped } : undefined;
+    }
     return { parts: kept, maxTokens: wanted && Math.min(wanted, room), estimate, dropped };
   }
 
   /** Takes a server's word that a request was too long, and gives a smaller one. The same one is never sent again. */
   refit(parts: readonly PromptPart[], refused: Fitted, error: TroupeError): Fitted {
-    const { window, promptTokens } = error.overflow ?? {};
+    const { window, outputLimit, promptTokens } = error.overflow ?? {};
+    if (outputLimit !== undefined && outputLimit < (refused.maxTokens ?? 0)) {
+      this.#maxTokens = outputLimit;
+      return this.fit(parts);
+    }
     const counted = estimateTokens(refused.parts);
     const answer = refused.maxTokens ?? 0;
-    const before = [this.#size, this.#density] as const;
+    const before = [this.#size, this.#density, this.#isGuess] as const;
+    this.#isGuess = window === undefined;
     this.#size = Math.min(this.#size, window ?? Math.floor(((promptTokens ?? refused.estimate) + answer) * 0.75));
     // If it fitted by our count, our count is too low.
     const atLeast = promptTokens ?? (refused.estimate + answer <= this.#size ? (this.#size - answer) * 1.1 : 0);
@@ -92,7 +103,7 @@ export class ContextWindow {
     const next = this.#shrink(parts);
     if (next && (next.dropped > refused.dropped || (next.maxTokens ?? 0) < answer)) return next;
     // A guess that led nowhere must not hold back the next prompt.
-    [this.#size, this.#density] = before;
+    [this.#size, this.#density, this.#isGuess] = before;
     throw error;
   }
 }

@@ -40,8 +40,8 @@ export interface ErrorDetails {
   status?: number;
   /** How long a server asked us to wait, in milliseconds. */
   retryAfter?: number;
-  /** For `CONTEXT_OVERFLOW`: the model's window and the prompt's size, in tokens, where they are known. */
-  overflow?: { window?: number; promptTokens?: number };
+  /** For `CONTEXT_OVERFLOW`: the model's window and output limit and the prompt's size, in tokens, where they are known. */
+  overflow?: { window?: number; outputLimit?: number; promptTokens?: number };
 }
 
 const brand = Symbol.for("troupe.error");

@@ -45,6 +45,10 @@ export class Journal {
     this.#scrub = scrub;
   }
 
+  get hasUnwritten(): boolean {
+    return Boolean(this.#unwritten?.length);
+  }
+
   follow(listener: (entry: Entry) => void): void {
     this.#listeners.push(listener);
   }

@@ -35,6 +35,7 @@ export const spendingSchema = usageSchema.extend({ cost: count, unpricedCalls: c
 /** The one account of a run, shared by all its roles and models. */
 export class Ledger {
   caps: z.output<typeof capsSchema> = {};
+  capsWereGiven = false;
   /** Here `cost` is the part that is known, so that a budget still binds the priced models. */
   spent: z.infer<typeof spendingSchema> = { calls: 0, inputTokens: 0, outputTokens: 0, cost: 0, unpricedCalls: 0 };
   /** Calls that have started and are not in the journal yet. They count against the caps as far as they are known. */

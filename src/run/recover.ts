@@ -34,8 +34,8 @@ export function restoreRun(run: Run, { id, started, status, entries, budget, spe
   run.status = status;
   run.journal.reset(entries);
   run.ledger.spent = spent;
-  // A cap that the program has set again is the one in force.
-  run.ledger.caps = { ...(lastStart?.budget ?? budget), ...run.ledger.caps };
+  // A budget that the program has set again is the one in force.
+  if (!run.ledger.capsWereGiven) run.ledger.caps = lastStart?.budget ?? budget;
 }
 
 export function damaged(place: string, what: string): TroupeError {

@@ -58,6 +58,8 @@ export class Run {
   #controller = new AbortController();
   #driving = false;
   #lastSaveWorked = true;
+  /** Resolves, once the store is ours, to the way to save; or to nothing, once it no longer is. */
+  #saver: Promise<(() => unknown) | undefined> | undefined;
   #lastBreath = performance.now();
   #breath: Promise<void> | undefined;
 
@@ -113,6 +115,11 @@ export class Run {
     }
   }
 
+  /** Saves a snapshot in the middle of a run. While it is starting or stopping, it is saving one anyway. */
+  async saveNow(): Promise<void> {
+    await (await this.#saver)?.();
+  }
+
   /** An error that stops this run without failing it. */
   pause(code: "BUDGET" | "WAITING" | "ABORTED", message: string): TroupeError {
     const error = new TroupeError(code, message);
@@ -149,14 +156,22 @@ export class Run {
     return () => this.#onAbort.delete(cancel);
   }
 
-  /** Stops waiting at a cancel, even for code that ignores the signal. */
-  unlessAborted<T>(work: Promise<T>): Promise<T> {
+  /** Stops waiting at a cancel, or `grace` milliseconds after it, even for code that ignores the signal. */
+  unlessAborted<T>(work: Promise<T>, grace = 0): Promise<T> {
+    const { signal } = this;
     return new Promise((resolve, reject) => {
-      const stopListening = this.onAbort(() => reject(this.signal.reason));
+      let timer: NodeJS.Timeout | undefined;
+      const stopListening = this.onAbort(() => {
+        if (grace === 0) reject(signal.reason);
+        else timer = setTimeout(reject, grace, signal.reason);
+      });
       // What fails after a cancel, such as the user's own fetch, failed because of it.
-      work
-        .then(resolve, (error) => reject(this.signal.aborted ? this.signal.reason : error))
-        .then(stopListening, reject);
+      void work
+        .then(resolve, (error) => reject(signal.aborted ? signal.reason : error))
+        .then(() => {
+          stopListening();
+          clearTimeout(timer);
+        });
     });
   }
 
@@ -190,8 +205,15 @@ export class Run {
   async #play(schedule: Schedule): Promise<StopReason> {
     const { store, journal, reporter } = this;
     const save = (): Promise<void> | undefined => store?.saveSnapshot(schedule.snapshot?.() ?? "");
-    const { settings, isSaved } = schedule.begin();
-    const hasSnapshot = await store?.open(this.identity);
+    let opened: (canSave?: typeof save) => void = () => {};
+    this.#saver = new Promise((resolve) => {
+      opened = resolve;
+    });
+    const [{ settings, isSaved }, hasSnapshot] = await this.#open(schedule).catch((error) => {
+      opened();
+      throw error;
+    });
+    opened(save);
     let stop: { reason: StopReason } | { reason: "failed"; error: unknown };
     try {
       void journal.append({ kind: "start", value: { budget: this.ledger.caps, ...settings } });
@@ -206,9 +228,27 @@ export class Run {
     while (this.#leftovers.size > 0) await Promise.allSettled(this.#leftovers);
 
     await journal.append({ kind: "stop", value: { reason: stop.reason, error: codeOf(stop) } });
-    journal.detach();
-    let lost = journal.failure;
-    for (const finish of [save, () => store?.close()]) {
+    const closing = this.#close(save);
+    this.#saver = closing.then(() => undefined);
+    const lost = await closing;
+    // The first failure is the one to act on. Trouble with saving must not hide it.
+    if (lost && !("error" in stop)) stop = { reason: "failed", error: lost };
+    else if (lost && codeOf(stop) !== "STORAGE_FAILED") reporter.warn({}, "RECOVERY", messageOf(lost));
+
+    reporter.emit({}, { type: "runEnd", reason: stop.reason, error: codeOf(stop), usage: this.ledger.usage });
+    if ("error" in stop) throw stop.error;
+    return stop.reason;
+  }
+
+  async #open(schedule: Schedule): Promise<[ReturnType<Schedule["begin"]>, hasSnapshot: boolean | undefined]> {
+    return [schedule.begin(), await this.store?.open(this.identity)];
+  }
+
+  /** Saves and lets go of the store, come what may. Gives the first thing that went wrong with it. */
+  async #close(save: () => unknown): Promise<unknown> {
+    this.journal.detach();
+    let lost = this.journal.failure;
+    for (const finish of [save, () => this.store?.close()]) {
       try {
         await finish();
       } catch (error) {
@@ -216,13 +256,7 @@ export class Run {
       }
     }
     this.#lastSaveWorked = !lost;
-    // The first failure is the one to act on. Trouble with saving must not hide it.
-    if (lost && "error" in stop) reporter.warn({}, "RECOVERY", messageOf(lost));
-    else if (lost) stop = { reason: "failed", error: lost };
-
-    reporter.emit({}, { type: "runEnd", reason: stop.reason, error: codeOf(stop), usage: this.ledger.usage });
-    if ("error" in stop) throw stop.error;
-    return stop.reason;
+    return lost;
   }
 
   #withoutSecrets(error: unknown): unknown {

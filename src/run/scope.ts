@@ -1,3 +1,4 @@
+import { setImmediate as nextTick } from "node:timers/promises";
 import type { z } from "zod";
 import { check } from "./check.js";
 import { TroupeError } from "./errors.js";
@@ -25,11 +26,12 @@ export class Scope {
   /** Called once the result is in the journal. */
   afterwards: (() => void) | undefined;
   readonly #parent: Scope | undefined;
-  #counts: Map<string, number> | undefined;
+  #counts: Map<string, { last: number; free: string[] }> | undefined;
   #running: Set<Promise<unknown>> | undefined;
   /** Kept here as well as thrown, so that a user's `catch` cannot turn a pause into a result. */
   #pause: unknown;
   #ended = false;
+  #failure: { readonly reason: unknown } | undefined;
 
   constructor(run: Run, path = "", place: Place = {}, parent?: Scope) {
     this.run = run;
@@ -49,9 +51,9 @@ export class Scope {
   /** Tells repeats apart by their count: `name#1`, `name#2`. */
   numbered(name: string): string {
     this.#counts ??= new Map();
-    const count = (this.#counts.get(name) ?? 0) + 1;
+    const count = this.#counts.get(name) ?? { last: 0, free: [] };
     this.#counts.set(name, count);
-    return `${name}#${count}`;
+    return count.free.shift() ?? `${name}#${++count.last}`;
   }
 
   pathOf(name: string): string {
@@ -90,10 +92,13 @@ export class Scope {
 
   /** Waits for the steps still running in here. They may have been paid for, so their results are kept. */
   async #settled(): Promise<void> {
-    while (this.#running?.size) await Promise.allSettled(this.#running);
+    if (!this.#running) return;
+    while (this.#running.size > 0) await Promise.allSettled(this.#running);
+    // So that the user's own `catch` and `finally` have run before anything is taken back.
+    await nextTick();
   }
 
-  async #perform<T>({ kind, recordIf }: StepSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
+  async #perform<T>({ kind, name, recordIf }: StepSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
     const { journal, replayOrder } = this.run;
     const parent = this.#parent as Scope;
     const isOutermost = parent.#parent === undefined;
@@ -110,12 +115,18 @@ export class Scope {
       if (replayOrder.draining) await replayOrder.draining;
       // The loser of a `Promise.race` is still running. The run waits for it at its end, so it is accounted for.
       for (const work of this.#running ?? []) this.run.keep(work);
+      // The result is kept for the next try. Handing it on now would let a failed action go on changing things.
+      if (parent.#failure) throw parent.#failure.reason;
       return value;
     } catch (error) {
       this.#ended = true;
       const reason = this.#pause ?? error;
+      this.#failure = { reason };
       if (this.run.isPause(reason) && !isOutermost) parent.#pause ??= reason;
       await this.#settled();
+      // A try that left nothing behind gives up its number, so a user's retry is the same step, now and on replay.
+      if (journal.finishedWithin(this.path).length === 0)
+        parent.#counts?.get(name.replace(/#\d+$/, ""))?.free.push(name);
       if (isOutermost) this.run.discardCausesOf(reason);
       throw reason;
     }

@@ -18,5 +18,7 @@ export class Secrets {
 
 /** A URL without its password and query, either of which may be a key. */
 export function publicUrl(url: string): string {
-  return url.replace(/^([^/]*\/\/)?[^/]*@/, "$1").replace(/\?.*$/s, "");
+  // In one that does not parse, the password may hold any character.
+  const login = URL.parse(url)?.host ? /^([^/]*\/\/)[^/]*@/ : /^(\w+:\/\/)?.*@/s;
+  return url.replace(login, "$1").replace(/\?.*$/s, "");
 }

@@ -86,6 +86,7 @@ export class FolderStore implements Store {
   }
 
   saveSnapshot(text: string): Promise<void> {
+    if (!this.#owned) return Promise.reject(this.#failure("save", new Error("the store is not open")));
     const saved = this.#saving.then(() => this.#explaining("save", () => replaceFile(this.#file(snapshotName), text)));
     this.#saving = saved.catch(() => {});
     return saved;

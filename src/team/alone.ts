@@ -20,13 +20,19 @@ export async function runAlone(role: Role, input: MessageInput, options: unknown
   director.stage.runtime.configure(given);
   director.hire(role);
   const message = toMessage(input);
+  let isNew = false;
   const wake = (): void => {
-    if (role.memory.has(message)) return;
-    role.memory.add(message);
-    director.stage.seats.get(role.name)?.inbox.push(message);
+    isNew = !role.memory.has(message);
+    if (isNew) director.stage.seats.get(role.name)?.inbox.push(role.memory.add(message));
   };
-  const { reason, history } = await director.play({ signal }, wake);
-  if (reason === "done") return history.at(-1);
-  const [code, what] = stops[reason];
-  throw new TroupeError(code, `${role.name} ${what}.`, { role: role.name });
+  try {
+    const { reason, history } = await director.play({ signal }, wake);
+    if (reason === "done") return history.at(-1);
+    const [code, what] = stops[reason];
+    throw new TroupeError(code, `${role.name} ${what}.`, { role: role.name });
+  } catch (error) {
+    // An input that led to nothing is taken back, so that the caller can simply try again.
+    if (isNew && role.memory.messages.at(-1) === message) role.memory.truncate(role.memory.size - 1);
+    throw error;
+  }
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { assertRunnable } from "../agent/action.js";
-import { type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
+import { assertRunnable, instantiate } from "../agent/action.js";
+import { actionName, type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
 import type { OpenQuestion } from "../human/question.js";
 import { check, listOf } from "../run/check.js";
 import { blame, TroupeError } from "../run/errors.js";
@@ -47,13 +47,13 @@ const rolesSchema = z.array(
 /** Runs a stage: checks the roles, publishes the idea, counts the rounds and sums up. */
 export class Director {
   readonly stage = new Stage();
-  idea: string | undefined;
+  /** The ideas of all calls so far, oldest first. */
+  ideas: Message[] = [];
   limit: TeamEntries["start"]["limit"] | undefined;
-  /** True from loading a saved run until it has been carried on. */
-  isRestored = false;
+  /** The ideas of a loaded run, which a script that runs again from its top will pass again, in this order. */
+  expectedIdeas: Message[] = [];
   /** Makes the snapshot of a run that has a store. */
   snapshot: (() => string) | undefined;
-
   #savedOutline: string | undefined;
 
   constructor() {
@@ -88,7 +88,10 @@ export class Director {
       names.add(name);
     }
     for (const role of roles) {
-      const seat = stage.seat(role);
+      // A subclass may set these as fields, past the constructor that turns classes into instances and names.
+      const seat = stage.seat(
+        Object.assign(role, { actions: role.actions.map(instantiate), watch: role.watch.map(actionName) }),
+      );
       if (!stage.runtime.isDriving) continue;
       seat.state = seat.stateText((text) => text);
       void stage.record("hire", { role: saveRole(role), state: seat.state, remembered: role.memory.get() });
@@ -120,9 +123,9 @@ export class Director {
       runtime.reporter.startLog();
       this.#checkRoles();
       this.captureStates();
-      if (idea !== undefined) this.#publishIdea(idea, send_to);
+      if (idea === undefined) this.expectedIdeas = [];
+      else this.#publishIdea(idea, send_to);
       prepare?.();
-      this.isRestored = false;
       const left = n_round === undefined && wasInterrupted ? this.limit : undefined;
       const limit = left ?? { round: roundsDone(stage) + (n_round ?? defaultRounds), chosen: n_round !== undefined };
       const isSaved = this.#savedOutline !== undefined && this.#savedOutline === this.#outline();
@@ -176,9 +179,18 @@ export class Director {
     const message = toMessage(send_to === undefined ? idea : { ...fields, send_to });
     if (message.content.trim() === "")
       throw new TroupeError("INVALID_ARGUMENT", "The idea is empty. Say what the team should do.");
-    // A script that resumes usually passes its idea again.
-    if (message.content === this.idea && (this.isRestored || !stage.isIdle)) return;
-    this.idea = message.content;
+    const isExpected = message.content === this.expectedIdeas.shift()?.content;
+    if (isExpected && stage.isIdle && this.expectedIdeas.length === 0) {
+      stage.runtime.reporter.warn(
+        {},
+        "RECOVERY",
+        "The saved run already has this idea and has finished it, so nothing was done.",
+      );
+    }
+    if (isExpected) return;
+    this.expectedIdeas = [];
+    if (message.content === this.ideas.at(-1)?.content && !stage.isIdle) return;
+    this.ideas.push(message);
     this.publish(message);
     if (!stage.isIdle) return;
     const remedy = `Have a role watch ${message.cause_by}, or pass send_to with one of: ${listOf(stage.seats.keys())}.`;

@@ -107,7 +107,7 @@ export function fromMetaGpt(json: unknown): TeamFile {
   const tokens = { inputTokens: cost?.total_prompt_tokens ?? 0, outputTokens: cost?.total_completion_tokens ?? 0 };
   return {
     ...teamFormat,
-    idea: save.idea,
+    ideas: rangesOf(history.filter(({ content }) => content === save.idea).slice(0, 1)),
     run: {
       id: newId(),
       started: new Date().toISOString(),

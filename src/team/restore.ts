@@ -25,12 +25,13 @@ export function restoreTeam(director: Director, stored: StoredRun): void {
   const hired = new Map([...stage.seats].map(([name, { role }]) => [name, role]));
   const cast = castOf([...file.roles, ...hires], hired, stored.snapshotPlace);
   const messages = file.messages.map(revived);
+  const ideas = pickMessages(file.ideas, messages, `${stored.snapshotPlace}: ideas`);
   const fills = file.roles.map((saved) => seatFiller(saved, messages, stored.snapshotPlace));
 
   stage.clear();
   restoreRun(runtime, file.run, entries);
   runtime.desk.restore(file.questions);
-  Object.assign(director, { idea: file.idea, limit: file.limit, isRestored: true });
+  Object.assign(director, { ideas, expectedIdeas: [...ideas], limit: file.limit });
   Object.assign(stage, { round: file.round, schedule: file.schedule });
   for (const [index, { round }] of file.messages.entries()) {
     if (round !== undefined) stage.history.push(messages[index] as Message);
@@ -150,21 +151,7 @@ function seatFiller(
   messages: Message[],
   place: string,
 ): (seat: Seat) => void {
-  function pick(ranges: string): Message[] {
-    const picked: Message[] = [];
-    for (const range of ranges.split(",").filter((part) => part.trim() !== "")) {
-      const [from = 0, to = from] = range.split("-").map(Number);
-      if (from < 1 || to < from || to > messages.length || picked.length + to - from >= messages.length) {
-        throw new TroupeError(
-          "INVALID_SAVE",
-          `${place}: ${name} refers to messages ${range.trim()}, but there are ${messages.length}. Nothing was changed. Correct it, or restore it from a copy.`,
-        );
-      }
-      for (let number = from; number <= to; number++) picked.push(messages[number - 1] as Message);
-    }
-    return picked;
-  }
-
+  const pick = (ranges: string): Message[] => pickMessages(ranges, messages, `${place}: ${name}`);
   const remembered = pick(memory);
   const progress = {
     inbox: pick(inbox),
@@ -181,4 +168,19 @@ function seatFiller(
     },
   };
   return (seat) => fillSeat(Object.assign(seat, progress), JSON.stringify(state), remembered);
+}
+
+function pickMessages(ranges: string, messages: Message[], owner: string): Message[] {
+  const picked: Message[] = [];
+  for (const range of ranges.split(",").filter((part) => part.trim() !== "")) {
+    const [from = 0, to = from] = range.split("-").map(Number);
+    if (from < 1 || to < from || to > messages.length || picked.length + to - from >= messages.length) {
+      throw new TroupeError(
+        "INVALID_SAVE",
+        `${owner} refers to messages ${range.trim()}, but there are ${messages.length}. Nothing was changed. Correct it, or restore it from a copy.`,
+      );
+    }
+    for (let number = from; number <= to; number++) picked.push(messages[number - 1] as Message);
+  }
+  return picked;
 }

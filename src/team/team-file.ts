@@ -34,7 +34,9 @@ const turnSchema = z.object({
 export const teamFileSchema = z.object({
   format: z.literal(teamFormat.format),
   version: z.literal(teamFormat.version),
+  /** For people to read: the start of the first of `ideas`. */
   idea: z.string().optional(),
+  ideas: ranges,
   run: savedRunSchema,
   schedule: scheduleSchema,
   round: count,
@@ -55,7 +57,7 @@ export const teamFileSchema = z.object({
 export type TeamFile = z.input<typeof teamFileSchema>;
 
 /** The committed state of a team, as the text of team.json. */
-export function teamFileOf({ stage, idea, limit }: Director): string {
+export function teamFileOf({ stage, ideas, limit }: Director): string {
   const { runtime } = stage;
   const numbers = new Map(stage.history.map((message, index) => [message, index + 1]));
 
@@ -95,7 +97,8 @@ export function teamFileOf({ stage, idea, limit }: Director): string {
   const questions = runtime.desk.saved;
   const file: TeamFile = {
     ...teamFormat,
-    idea,
+    idea: ideas[0]?.content.slice(0, 200),
+    ideas: rangesOf(ideas),
     run: saveRun(runtime),
     schedule: stage.schedule,
     round: stage.round,

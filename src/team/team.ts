@@ -116,7 +116,12 @@ export class Team {
     );
     const { runtime } = this.#director.stage;
     runtime.assertStopped("start again");
-    if (recoverPath !== undefined) await this.deserialize(recoverPath);
+    // Loading the same run again would drop an answer that it has been given since.
+    const isLoaded =
+      runtime.status !== "new" &&
+      runtime.journal.hasUnwritten &&
+      runtime.store?.location === new FolderStore(recoverPath ?? ".").location;
+    if (recoverPath !== undefined && !isLoaded) await this.deserialize(recoverPath);
     if (storage !== undefined) this.#useStorage(storage);
     runtime.configure(rest);
     return this.#director.play({ idea, send_to, n_round, signal });
@@ -128,7 +133,7 @@ export class Team {
     const { runtime } = director.stage;
     const path = resolve(check(pathSchema, folder ?? runtime.store?.location ?? "storage/team", "team.serialize()"));
     const store = runtime.store?.location === path ? runtime.store : new FolderStore(path, { exactly: true });
-    if (runtime.isDriving && store === runtime.store) return store.saveSnapshot(teamFileOf(director));
+    if (runtime.isDriving && store === runtime.store) return runtime.saveNow();
     if (!runtime.isDriving) director.captureStates();
     const text = teamFileOf(director);
     await store.open(runtime.identity);

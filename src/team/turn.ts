@@ -89,12 +89,13 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
 function rollBack(runtime: Runtime, seat: Seat, stateNow: () => string, error: unknown): void {
   seat.rollBackMemory();
   try {
-    if (stateNow() === seat.state) return;
+    stateNow();
   } catch (fault) {
     // It would fail the next try too, so the user hears of it now, beside the error at hand.
     if (messageOf(fault) !== messageOf(error))
       runtime.reporter.warn({ role: seat.role.name }, "RECOVERY", messageOf(fault));
   }
+  // Always a new object, since code of the failed action may still hold the old one.
   seat.role.state = JSON.parse(seat.state);
 }
 

@@ -12,6 +12,8 @@ export interface Finding {
   readonly message: string;
 }
 
+type Addresses = Named | readonly Named[] | undefined;
+
 /** One way in which a role can be woken. No `from` means by the idea. */
 interface Wire {
   readonly from?: Seat;
@@ -22,19 +24,26 @@ interface Wire {
 /** What can be told of a team's routing without running it. */
 export class Wiring {
   readonly #seats: Seat[];
-  readonly #wires: Wire[];
+  readonly #ideaTo: Addresses;
+  readonly #published: Set<string>;
+  readonly #addresses: Set<string>;
 
-  constructor(seats: Seat[], ideaTo?: Named | readonly Named[]) {
+  constructor(seats: Seat[], ideaTo?: Addresses) {
     this.#seats = seats;
-    const wiresOf = (cause: string, to: Named | readonly Named[] | undefined, from?: Seat): Wire[] => {
-      const message = { cause_by: cause, send_to: addressesOf(to ?? everyone) };
-      const woken = seats.filter((seat) => seat !== from && ["addressed", "watched"].includes(seat.verdictOn(message)));
-      return woken.map((seat) => ({ from, cause, to: seat }));
-    };
-    const sent = seats.flatMap((seat) =>
-      publishedBy(seat).flatMap((action) => wiresOf(action.name, action.send_to, seat)),
-    );
-    this.#wires = [...wiresOf(userRequirement, ideaTo), ...sent];
+    this.#ideaTo = ideaTo;
+    this.#published = new Set([userRequirement, ...seats.flatMap(publishedBy).map(({ name }) => name)]);
+    this.#addresses = new Set([everyone, nobody, oneself, ...seats.flatMap((seat) => [...seat.addresses])]);
+  }
+
+  #wiresFrom(from: Seat | undefined): Wire[] {
+    const sent = from ? publishedBy(from) : [{ name: userRequirement, send_to: this.#ideaTo }];
+    return sent.flatMap(({ name, send_to }) => {
+      const message = { cause_by: name, send_to: addressesOf(send_to ?? everyone) };
+      const woken = this.#seats.filter(
+        (seat) => seat !== from && ["addressed", "watched"].includes(seat.verdictOn(message)),
+      );
+      return woken.map((to) => ({ from, cause: name, to }));
+    });
   }
 
   findings(): Finding[] {
@@ -53,9 +62,9 @@ export class Wiring {
       const label = quoted(profile && profile !== name ? `${name} (${profile})` : name);
       return `${ids.get(seat)}${is_human ? `[/${label}/]` : `[${label}]`}`;
     });
-    const edges = this.#wires.map(
-      ({ from, cause, to }) => `${from ? ids.get(from) : "idea"} -->|${quoted(cause)}| ${ids.get(to)}`,
-    );
+    const edges = [undefined, ...this.#seats]
+      .flatMap((from) => this.#wiresFrom(from))
+      .map(({ from, cause, to }) => `${from ? ids.get(from) : "idea"} -->|${quoted(cause)}| ${ids.get(to)}`);
     return ["flowchart LR", "idea([idea])", ...nodes, ...new Set(edges)].join("\n  ");
   }
 
@@ -79,7 +88,7 @@ export class Wiring {
     if (role.actions.length === 0 && role.isPlain)
       add("error", "NO_ACTIONS", `${role.name} has no actions. Give it one.`);
 
-    const published = new Set([userRequirement, ...this.#seats.flatMap(publishedBy).map(({ name }) => name)]);
+    const published = this.#published;
     for (const cause of role.watch.filter((name) => !published.has(name))) {
       const owner = this.#seats.find((seat) => seat.role.actions.some(({ name }) => name === cause))?.role;
       const why = owner
@@ -99,7 +108,7 @@ export class Wiring {
         );
     }
 
-    const valid = new Set([everyone, nobody, oneself, ...this.#seats.flatMap((seat) => [...seat.addresses])]);
+    const valid = this.#addresses;
     for (const { name, send_to } of role.actions) {
       for (const address of addressesOf(send_to).filter((given) => !valid.has(given))) {
         add(
@@ -115,7 +124,8 @@ export class Wiring {
   #neverWoken(): Finding[] {
     const woken = new Set<Seat | undefined>([undefined]);
     for (const from of woken) {
-      for (const wire of this.#wires) if (wire.from === from) woken.add(wire.to);
+      if (woken.size > this.#seats.length) break;
+      for (const wire of this.#wiresFrom(from)) woken.add(wire.to);
       const code = from && /\b(send_to|cause_by|publish|think)\b/.test(codeOf(from)) ? codeOf(from) : "";
       const named = (seat: Seat): boolean =>
         [...seat.addresses, ...seat.role.watch].some((name) => name !== "Role" && code.includes(name));

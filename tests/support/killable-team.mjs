@@ -58,7 +58,7 @@ const build = doing("Build", async (ctx) => {
 const team = new Team({
   storage: folder,
   schedule,
-  config: { llm: { api_type: "test" } },
+  config: { llm: { api_type: "test", input_price: 1, output_price: 1 } },
   human: ({ prompt }) => post(prompt),
 }).hire([
   new Role({ name: "Cy", actions: [chains] }),

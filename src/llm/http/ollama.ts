@@ -7,6 +7,7 @@ import type { ChatMessage, ModelCall, ModelReply, ModelRequest, Provider } from 
 import { estimateTokens, ollamaWindow } from "../window.js";
 import { Exchange } from "./exchange.js";
 import { Quirks } from "./quirks.js";
+import { safeSchema } from "./safe-schema.js";
 
 const count = z.number().optional().catch(undefined);
 const chunkSchema = z.object({
@@ -31,7 +32,7 @@ export const ollama: Provider = {
       const exchange = new Exchange(llm, call.signal);
       const { think } = quirks.adapt({ think: llm.think });
       try {
-        return await chat(exchange, { ...bodyOf(request, context), think } as ChatRequest, call);
+        return quirks.confirm(await chat(exchange, { ...bodyOf(request, context), think } as ChatRequest, call));
       } catch (thrown) {
         const error = exchange.explain(thrown);
         if (error.code === "CONTEXT_OVERFLOW") {
@@ -79,7 +80,7 @@ function bodyOf({ llm, messages, schema }: ModelRequest, num_ctx: number): objec
     model: llm.model,
     messages: messages.map(withBareImages),
     stream: llm.stream ?? true,
-    format: schema,
+    format: schema && safeSchema(schema),
     // Without these two, Ollama drops the start of a long prompt and answers 200.
     truncate: false,
     shift: false,

@@ -13,6 +13,7 @@ const usageSchema = lenient(
   z.object({
     prompt_tokens: z.number(),
     completion_tokens: z.number(),
+    total_tokens: count,
     prompt_cache_hit_tokens: count,
     prompt_tokens_details: lenient(z.object({ cached_tokens: count })),
   }),
@@ -56,7 +57,7 @@ export async function readReply(response: Response, exchange: Exchange, call: Mo
     const chunk = chunkSchema.safeParse(tryJson(data)).data;
     if (!chunk) return false;
     const choice = chunk.choices?.[0];
-    if (chunk.error || chunk.object === "error" || choice?.finish_reason === "error")
+    if (chunk.error || chunk.object === "error" || /error|abort|insufficient/i.test(choice?.finish_reason ?? ""))
       throw exchange.refusal({ status: 200, body: data });
     if (chunk.system_fingerprint === "fp_ollama") {
       call.warn('This server is Ollama, whose /v1 API cuts long prompts without saying so. Use "api_type: ollama".');
@@ -70,7 +71,9 @@ export async function readReply(response: Response, exchange: Exchange, call: Mo
     if (usage) {
       const cachedInputTokens =
         usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens ?? undefined;
-      state.usage = { inputTokens: usage.prompt_tokens, outputTokens: usage.completion_tokens, cachedInputTokens };
+      // Some services bill reasoning as output, but count it only in the total.
+      const outputTokens = Math.max(usage.completion_tokens, (usage.total_tokens ?? 0) - usage.prompt_tokens);
+      state.usage = { inputTokens: usage.prompt_tokens, outputTokens, cachedInputTokens };
     }
     return choice !== undefined;
   }
@@ -111,11 +114,7 @@ export async function readReply(response: Response, exchange: Exchange, call: Mo
   const isWhole = state.events === 0 && !/^\s*(:|$)/.test(state.unparsed);
   if (isWhole && !take(state.unparsed)) throw exchange.nonsense(state.unparsed);
   if (!isWhole && !state.done && !state.finish) throw new Error("the stream ended with no finish reason");
-  if (state.refusal || state.finish === "content_filter") {
-    throw new TroupeError(
-      "MODEL_REFUSED",
-      `The model declined to answer: "${state.refusal || "content filter"}" Reword the prompt.`,
-    );
-  }
-  return { usage: state.usage, cutOff: ["length", "max_tokens", "model_length"].includes(state.finish) };
+  const isFiltered = /filter|safety|recitation|sensitive|refusal/i.test(state.finish);
+  const refusal = state.refusal || (isFiltered ? state.finish : undefined);
+  return { usage: state.usage, cutOff: /length|max_tokens/i.test(state.finish), refusal };
 }

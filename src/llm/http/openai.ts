@@ -6,6 +6,7 @@ import type { ChatMessage, JsonSchema, ModelRequest, Provider } from "../provide
 import { Exchange } from "./exchange.js";
 import { readReply } from "./openai-reply.js";
 import { Quirks } from "./quirks.js";
+import { safeSchema } from "./safe-schema.js";
 
 const azureVersion = "2024-10-21";
 const longestTimer = 2 ** 31 - 1;
@@ -21,7 +22,7 @@ export const openai: Provider = {
         const { completions } = clientFor(request.llm, exchange).chat;
         // The raw response, because the library's reader cannot tell a finished stream from a cut one.
         const response = await completions.create(body as unknown as ChatCompletionCreateParams).asResponse();
-        return await readReply(response, exchange, call);
+        return quirks.confirm(await readReply(response, exchange, call));
       } catch (thrown) {
         exchange.close();
         const error = exchange.explain(thrown);
@@ -47,7 +48,8 @@ function clientFor({ api_type, api_version, model }: LlmSettings, { base, fetch 
   });
 }
 
-function bodyOf({ llm, messages, schema }: ModelRequest): Record<string, unknown> {
+function bodyOf({ llm, messages, schema: whole }: ModelRequest): Record<string, unknown> {
+  const schema = whole && safeSchema(whole);
   const {
     model,
     stream = true,

@@ -10,44 +10,44 @@ type Body = Record<string, unknown>;
 const refusedByModel = new Map<string, Set<string>>();
 
 const refusalWords =
-  /unsupported|not (currently )?support|n't support|unknown|unrecognized|not permitted|not allowed|extra_forbidden|unavailable|invalid (schema|param)|must be verified|must be (one of|either)/i;
+  /unsupported|not (currently )?support|n't support|unknown (param|field|name|arg|key)|unrecognized|deprecated|cannot both|json_validate_failed|not permitted|not allowed|extra_forbidden|unavailable|invalid (schema|param)|must be verified|must be (one of|either)/i;
 const namedSchema = z.object({ error: z.object({ param: z.string() }) });
 const essential = ["model", "messages"];
 const alsoCalled: Record<string, string> = {
-  response_format: "response[_ ]format|json[_ ]schema|structured output",
+  response_format: "response[_ ]format|json[_ ]schema|structured output|json_validate_failed",
   reasoning_effort: "reasoning[_. ]effort",
   think: "think(ing)?",
 };
 
-/** The parameters that one model on one server does not take. */
+/** The parameters that one model on one server does not take, as one request finds them out. */
 export class Quirks {
+  readonly #key: string;
   readonly #refused: Set<string>;
   readonly #model: string;
   readonly #call: ModelCall;
+  #changes: string[] = [];
+  #isOnlyThisSchema = false;
 
   constructor({ base_url, model }: LlmSettings, call: ModelCall) {
-    const key = `${base_url} ${model}`;
-    this.#refused = refusedByModel.get(key) ?? new Set();
-    refusedByModel.set(key, this.#refused);
+    this.#key = `${base_url} ${model}`;
+    this.#refused = new Set(refusedByModel.get(this.#key));
     this.#model = model;
     this.#call = call;
   }
 
-  /** The body without what is unset or was refused. The user hears of each such change once in a run. */
+  /** The body without what is unset or was refused. */
   adapt(body: Body): Body {
     const adapted: Body = {};
+    this.#changes = [];
     for (const [name, value] of Object.entries(body)) {
       if (value === undefined) continue;
-      const renames = name === "max_tokens" && !this.#refused.has("max_completion_tokens");
       if (!this.#refused.has(name)) adapted[name] = value;
-      else if (renames) adapted.max_completion_tokens = value;
-      if (!this.#refused.has(name) || name === "stream_options") continue;
-      const instead = renames
-        ? "is sent as max_completion_tokens"
-        : name === "response_format"
-          ? "is left out, and the prompt alone asks for JSON"
-          : "is left out";
-      this.#call.warn(`${this.#model} does not take ${name}, so it ${instead}.`);
+      else if (name === "max_tokens" && !this.#refused.has("max_completion_tokens")) {
+        adapted.max_completion_tokens = value;
+        this.#changes.push("max_tokens, so it is sent as max_completion_tokens");
+      } else if (name === "response_format")
+        this.#changes.push("this response_format, so the prompt alone asks for JSON");
+      else if (name !== "stream_options") this.#changes.push(`${name}, so it is left out`);
     }
     if (!adapted.stream) delete adapted.stream_options;
     return adapted;
@@ -59,10 +59,21 @@ export class Quirks {
       return false;
     const optional = Object.keys(sent).filter((name) => !essential.includes(name));
     const param = namedSchema.safeParse(tryJson(complaint.body)).data?.error.param.split(".")[0];
+    // The last, so that of two parameters that exclude each other, temperature stays.
     const culprit =
       optional.find((name) => name === param) ??
-      optional.find((name) => new RegExp(`\\b(${alsoCalled[name] ?? name})\\b`, "i").test(complaint.body));
+      optional.findLast((name) => new RegExp(`\\b(${alsoCalled[name] ?? name})\\b`, "i").test(complaint.body));
     if (culprit) this.#refused.add(culprit);
+    this.#isOnlyThisSchema ||= /invalid schema|json_validate_failed/i.test(complaint.body);
     return culprit !== undefined;
+  }
+
+  /** Called with the answer. Only now is it known that the changes helped, so only now are they kept and told. */
+  confirm<T>(reply: T): T {
+    if (this.#isOnlyThisSchema) this.#refused.delete("response_format");
+    if (this.#refused.size > 0)
+      refusedByModel.set(this.#key, new Set([...(refusedByModel.get(this.#key) ?? []), ...this.#refused]));
+    for (const change of this.#changes) this.#call.warn(`${this.#model} does not take ${change}.`);
+    return reply;
   }
 }

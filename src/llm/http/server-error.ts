@@ -14,6 +14,7 @@ export interface Complaint {
 const detailSchema = z.object({
   message: z.string().optional().catch(undefined),
   code: z.coerce.number().optional().catch(undefined),
+  metadata: z.object({ raw: z.string() }).optional().catch(undefined),
   n_ctx: z.number().optional().catch(undefined),
   n_prompt_tokens: z.number().optional().catch(undefined),
 });
@@ -24,9 +25,14 @@ const bodySchema = z.union([
 ]);
 
 const overflowWords =
-  /context[_ ](length|size|window)|context (is )?too (small|long)|maximum context|exceeds? (the )?(available )?context|(prompt|input) is too long|too many (input )?tokens|input token count.*exceeds|max_tokens is too large/i;
+  /context[_ ](length|size|window)|context (is )?too (small|long)|maximum context|exceeds? (the )?(available )?context|(prompt|input) is too long|too many (input )?tokens|input token count.*exceeds|max_tokens is too large|n_keep.*n_ctx|maximum prompt length|prompt exceeds max|request too large/i;
 const quotaWords =
   /insufficient[_ ](quota|balance|credits?|funds)|credit balance is too low|billing[_ ]hard[_ ]limit|exceeded your current quota(?!.*retry)/is;
+const outputLimitWords = [
+  /at most (\d+) (?:completion|output) tokens/,
+  /> (\d+), which is the maximum allowed number of output/,
+  /max_(?:completion_)?tokens\W* (?:is \[1, |must be less than or equal to \W?)(\d+)/,
+];
 const keyWords = /(invalid|incorrect)[_ ](x-)?api[_ -]key|api[_ ]key (is )?(not valid|invalid)/i;
 
 /** Sorts a complaint by who can fix it. The body counts as well as the status, which servers choose freely. */
@@ -35,7 +41,7 @@ export function serverError(llm: LlmSettings, url: string, { status, body, heade
   const detail: z.infer<typeof detailSchema> =
     bodySchema.safeParse(Array.isArray(parsed) ? parsed[0] : parsed).data ?? {};
   const words =
-    withoutKey(detail.message ?? body, llm)
+    withoutKey([detail.message ?? body, detail.metadata?.raw ?? ""].join(" "), llm)
       .replace(/\s+/g, " ")
       .trim()
       .slice(0, 400) || "(no text)";
@@ -56,7 +62,11 @@ export function withoutKey(text: string, { api_key }: LlmSettings): string {
 
 function codeFor(status: number, body: string): ErrorCode {
   if (status === 402 || quotaWords.test(body)) return "QUOTA_EXHAUSTED";
+  if (status === 403 && /moderation|flagged|region|country/i.test(body)) return "MODEL_REFUSED";
   if (status === 401 || status === 403 || keyWords.test(body)) return "BAD_KEY";
+  // Waiting does not help a request that is larger than a whole minute's allowance.
+  if (/request too large/i.test(body) || (status === 400 && outputLimitWords.some((words) => words.test(body))))
+    return "CONTEXT_OVERFLOW";
   if (status === 429) return "RATE_LIMITED";
   if (status === 413 || overflowWords.test(body)) return "CONTEXT_OVERFLOW";
   if (status === 200) return /invalid_request/.test(body) ? "MODEL_REFUSED" : "MODEL_UNAVAILABLE";
@@ -94,11 +104,15 @@ function overflowOf(detail: z.infer<typeof detailSchema>, words: string): Troupe
       .map((pattern) => Number(pattern.exec(words.replace(/(\d),(?=\d{3})/g, "$1"))?.[1]))
       .find((found) => found > 0);
   return {
+    outputLimit: numberIn(...outputLimitWords),
     window:
       detail.n_ctx ??
       numberIn(
         /context (?:length|size|window)(?: is| of)?(?: only)? \(?(\d+)/i,
         /> (\d+) maximum/,
+        /n_ctx\W+(\d+)/,
+        /prompt length is (\d+)/,
+        /Limit (\d+), Requested/,
         /tokens allowed \((\d+)/,
       ),
     promptTokens:
@@ -107,6 +121,7 @@ function overflowOf(detail: z.infer<typeof detailSchema>, words: string): Troupe
         /(\d+) in (?:the|your) (?:messages|prompt)/,
         /resulted in (\d+)/,
         /too long: (\d+)/,
+        /request contains (\d+)/,
         /(\d+) input tokens/,
         /token count \((\d+)/,
       ),

@@ -1,0 +1,58 @@
+import type { JsonSchema } from "../llm/provider.js";
+import { isRecord } from "../run/json.js";
+import { branchesOf } from "./json-schema.js";
+
+const limits = {
+  minimum: "at least #",
+  exclusiveMinimum: "above #",
+  maximum: "at most #",
+  exclusiveMaximum: "below #",
+  multipleOf: "a multiple of #",
+  minLength: "at least # characters",
+  maxLength: "at most # characters",
+  minItems: "at least # items",
+  maxItems: "at most # items",
+};
+
+/**
+ * A schema drawn as the JSON that it describes, with placeholders for the values. Small models hand back the words
+ * of a JSON Schema and the values of a sample; this has neither, and is shorter than both.
+ */
+export function sketchOf(schema: JsonSchema): string {
+  // Recursion cannot be drawn.
+  return JSON.stringify(schema).includes('"$ref"')
+    ? `a value of the JSON Schema ${JSON.stringify(schema)}`
+    : draw(schema);
+}
+
+function draw(schema: JsonSchema): string {
+  const branches = branchesOf(schema);
+  const notes = [
+    ...Object.entries(limits).flatMap(([key, words]) =>
+      key in schema ? [words.replace("#", String(schema[key]))] : [],
+    ),
+    schema.format ?? (schema.pattern && `matching ${schema.pattern}`),
+    schema.description,
+    Array.isArray(schema.examples) && `like ${schema.examples.map((example) => JSON.stringify(example)).join(" or ")}`,
+  ].filter(Boolean);
+  const shape = branches[0] === schema ? shapeOf(schema) : branches.map(draw).join(schema.allOf ? " and " : " or ");
+  if (shape === undefined) return `<${[[schema.type ?? "any value"].flat().join(" or "), ...notes].join(", ")}>`;
+  return notes.length > 0 ? `${shape} (${notes.join(", ")})` : shape;
+}
+
+function shapeOf(schema: JsonSchema): string | undefined {
+  const choices = "const" in schema ? [schema.const] : (schema.enum as unknown[] | undefined);
+  if (choices) return choices.map((choice) => JSON.stringify(choice)).join(" or ");
+  if (Array.isArray(schema.prefixItems)) return `[${schema.prefixItems.map(draw).join(", ")}]`;
+  if (isRecord(schema.items)) return `[${draw(schema.items)}, and so on]`;
+  if (schema.type !== "object") return undefined;
+  const required = (schema.required as string[] | undefined) ?? [];
+  const fields = Object.entries((schema.properties ?? {}) as Record<string, JsonSchema>).map(
+    ([name, field]) => `${JSON.stringify(name)}: ${draw(field)}${required.includes(name) ? "" : " (optional)"}`,
+  );
+  const key = isRecord(schema.propertyNames) && schema.propertyNames.enum ? draw(schema.propertyNames) : "<name>";
+  const others = isRecord(schema.additionalProperties)
+    ? [`${key}: ${draw(schema.additionalProperties)}, and so on`]
+    : [];
+  return `{${[...fields, ...others].join(", ")}}`;
+}
