@@ -44,7 +44,11 @@ function shapeOf(schema: JsonSchema): string | undefined {
   const choices = "const" in schema ? [schema.const] : (schema.enum as unknown[] | undefined);
   if (choices) return choices.map((choice) => JSON.stringify(choice)).join(" or ");
   if (Array.isArray(schema.prefixItems)) return `[${schema.prefixItems.map(draw).join(", ")}]`;
-  if (isRecord(schema.items)) return `[${draw(schema.items)}, and so on]`;
+  if (isRecord(schema.items)) {
+    const item = draw(schema.items);
+    // A list of bare placeholders looks so much like an answer that small models copy it.
+    return /^<\w+>$/.test(item) ? `<list of ${item.slice(1, -1)}s>` : `[${item}, and so on]`;
+  }
   if (schema.type !== "object") return undefined;
   const required = (schema.required as string[] | undefined) ?? [];
   const fields = Object.entries((schema.properties ?? {}) as Record<string, JsonSchema>).map(

@@ -112,5 +112,5 @@ function wrapped(inner: JsonSchema): JsonSchema {
 
 /** A small model may hand back the placeholders that it was shown, which pass as text. */
 function isTemplate(value: unknown): boolean {
-  return /"<(string|integer|number|boolean)(, [^"]*| or null)?>( \(optional\))?"/.test(JSON.stringify(value));
+  return /"<(list of )?(string|integer|number|boolean)s?(, [^"]*| or null)?>( \([^"]*\))?"/.test(JSON.stringify(value));
 }
