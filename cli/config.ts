@@ -5,7 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { Runtime } from "../src/agent/runtime.js";
 import { defaultFiles, shown } from "../src/config/config.js";
 import type { Block } from "../src/config/layer.js";
-import { overlay } from "../src/config/merge.js";
+import { overlayEntry } from "../src/config/merge.js";
 import type { Model } from "../src/llm/models.js";
 import { type Probe, probeModel } from "../src/llm/probe.js";
 import { messageOf, TroupeError } from "../src/run/errors.js";
@@ -56,7 +56,7 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
     blocks.push([
       `roles.${role}`,
       isNamed ? new Map() : own,
-      () => (isNamed ? precedence.named(own) : overlay(llm, own)),
+      () => (isNamed ? precedence.named(own) : overlayEntry(llm, own)),
     ]);
   }
 

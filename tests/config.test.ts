@@ -327,3 +327,16 @@ test("a password that breaks its URL is not shown, and a hosted model with no pr
   ).toMatch(/"http:\/\/127.0.0.1:1" is not/);
   expect((await refusal({ llm: { model: "gpt-4o" } })).message).toContain("no provider is configured for gpt-4o");
 });
+
+test("an entry on the same endpoint still merges key by key, and an unused one is never an error", async () => {
+  const server = await startServer(() => "ok");
+  const models = { unused: { api_type: "openai", api_key: "sk-other" }, quick: { max_token: 5 } };
+  write(
+    home(".troupe/config2.yaml"),
+    JSON.stringify({ llm: { api_type: "openai", base_url: "https://gateway.example/v1", api_key: "k" }, models }),
+  );
+  write("config2.yaml", JSON.stringify(server.config({ api_key: "sk-global" })));
+  const quick = new Action({ name: "Quick", instruction: "?", config: "quick" });
+  await new Role({ actions: [quick], config: { llm: { api_key: "sk-role" } } }).run("go");
+  expect(server.requests).toMatchObject([{ body: { model: "quick" }, headers: { authorization: "Bearer sk-role" } }]);
+});

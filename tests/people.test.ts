@@ -124,7 +124,7 @@ describe("the console", () => {
   });
 
   test("holds other output until the person has answered, and shows escape codes as text", async () => {
-    const noisy = `doing("B", async () => { await new Promise((go) => setTimeout(go, 200)); console.error("NOISE"); process.getBuiltinModule("fs").writeSync(1, " "); }, false)`;
+    const noisy = `doing("B", async () => { while (!process.stdin.listenerCount("data")) await new Promise((go) => setTimeout(go, 20)); console.error("NOISE"); process.getBuiltinModule("fs").writeSync(1, " "); }, false)`;
     const running = run(`[doing("A", (ctx) => ctx.ask("Well?\\x1b[2J")), ${noisy}]`, {});
     await vi.waitUntil(() => running.seen.stdout === " " && running.seen.stderr.includes("Well?"), { timeout: 20_000 });
     expect(running.seen.stderr).not.toContain("NOISE");

@@ -413,6 +413,7 @@ describe("what other services say", () => {
 
   test.each([
     ["`temperature` is deprecated for this model.", "temperature"],
+    ["Unknown property: top_p", "top_p"],
     ["temperature and top_p cannot both be specified", "top_p"],
   ])("%j drops %s", async (message, name) => {
     const server = await startServer(({ body }, response) =>

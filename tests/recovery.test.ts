@@ -307,8 +307,10 @@ describe("the folder", () => {
   });
 
   test("runs at the same time each get a folder", async () => {
+    let started = 0;
+    const whenAllRun = (text) => ++started && vi.waitUntil(() => started === 3, { timeout: 20_000 }).then(() => text);
     const results = await Promise.all(
-      ["a", "b", "c"].map((text) => new Team().hire(role("A", () => sleep(200, text))).run({ idea: "go" })),
+      ["a", "b", "c"].map((text) => new Team().hire(role("A", () => whenAllRun(text))).run({ idea: "go" })),
     );
     expect(results.map(({ storage }) => saved(storage).messages[1].content)).toEqual(["a", "b", "c"]);
   });
@@ -435,7 +437,7 @@ describe("an action that has failed changes nothing more", () => {
   });
 });
 
-test("a user's own retry is the same step, with the same key, and is not repeated on resume", async () => {
+test("a retry of the user's own that succeeded is not repeated on resume", async () => {
   const [pay, fail] = [failingOnce(), failingOnce()];
   const model = scriptedModel([new Error("down"), "paid"]);
   const retrying = async (ctx) => {
@@ -447,10 +449,10 @@ test("a user's own retry is the same step, with the same key, and is not repeate
   const fresh = () => new Team({ config: model.config }).hire(role("A", retrying));
   await expect(fresh().run({ idea: "go" })).rejects.toThrow("boom");
   expect((await fresh().run({ recoverPath: folder })).output).toBe("paid");
-  expect(pay.mock.calls).toEqual([pay.mock.calls[0], pay.mock.calls[0]]);
+  expect(pay).toHaveBeenCalledTimes(2);
 });
 
-test("a script that passes its ideas again publishes none of them, but a real repeat is published", async () => {
+test("a script that passes its ideas again publishes none of them, and says so", async () => {
   const fresh = () => new Team().hire(role("A", (ctx) => `re ${ctx.news[0].content}`));
   const script = async (team) => [await team.run({ idea: "hello" }), await team.run({ idea: "yes" })][1];
   await script(fresh());
@@ -458,17 +460,46 @@ test("a script that passes its ideas again publishes none of them, but a real re
     history: { length: 4 },
     warnings: [{ code: "RECOVERY" }],
   });
-  expect((await fresh().run({ recoverPath: folder, idea: "yes" })).history).toHaveLength(6);
+  expect((await fresh().run({ recoverPath: folder, idea: "yes" })).history).toHaveLength(4);
+  expect((await fresh().run({ recoverPath: folder, idea: "more" })).history).toHaveLength(6);
 });
 
 test("serialize in the middle of a run never touches another run's folder", async () => {
-  const busy = new Team().hire(role("A", () => sleep(300, "a")));
+  let release: (text: string) => void;
+  const busy = new Team().hire(role("A", () => new Promise((resolve) => (release = resolve))));
   const running = busy.run({ idea: "first" });
+  await vi.waitUntil(() => release, { timeout: 20_000 });
   const saves = [];
   const other = new Team().hire(role("B", () => "b"));
   other.messages$.subscribe(() => saves.push(other.serialize()));
   other.events$.subscribe(({ type }) => type === "runEnd" && saves.push(other.serialize()));
   await other.run({ idea: "second" });
   await Promise.all(saves);
+  expect(saved().idea).toBe("first");
+  release("a");
   expect([saved().idea, (await other.run()).reason, (await running).reason]).toEqual(["first", "done", "done"]);
+});
+
+test("after a caught failure, each step of one name still gets its own result", async () => {
+  const fail = failingOnce();
+  const upload = vi.fn((file) =>
+    file === "a" ? Promise.reject(Object.assign(new Error("gone"), { code: "ENOENT" })) : `url-${file}`,
+  );
+  const each = async (ctx) => {
+    const urls = [];
+    for (const file of "abc") urls.push(await ctx.step("upload", () => upload(file)).catch(({ code }) => code));
+    await fail();
+    return urls.join();
+  };
+  await expect(new Team().hire(role("A", each)).run({ idea: "go" })).rejects.toThrow("boom");
+  expect((await new Team().hire(role("A", each)).run({ recoverPath: folder })).output).toBe("ENOENT,url-b,url-c");
+  expect(upload).toHaveBeenCalledTimes(3);
+});
+
+test("of parallel steps of one name, the one that failed is tried again", async () => {
+  const fail = failingOnce();
+  const all = async (ctx) =>
+    (await Promise.all([() => fail(), () => "b"].map((effect) => ctx.step("upload", effect)))).join();
+  await expect(new Team().hire(role("A", all)).run({ idea: "go" })).rejects.toThrow("boom");
+  expect((await new Team().hire(role("A", all)).run({ recoverPath: folder })).output).toBe(",b");
 });

@@ -278,3 +278,15 @@ test("a stop does not crash an action that starts two calls and awaits them in t
     usage: { calls: 1 },
   });
 });
+
+test("a call that fails and is never awaited is a warning, and one that is caught is not", async () => {
+  const careless = async (ctx) => {
+    void ctx.step("post", () => Promise.reject(new Error("not posted")));
+    const later = ctx.step("other", () => Promise.reject(new Error("caught")));
+    await sleep(5);
+    return later.catch(() => "x");
+  };
+  expect((await team([role("A", careless)]).run({ idea: "go" })).warnings).toEqual([
+    { code: "ALSO_FAILED", message: expect.stringContaining("not posted") },
+  ]);
+});

@@ -45,8 +45,12 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
     const request = [model?.llm.model, toChat(prompt), reader?.schema, last?.answer.text];
     const name = scope.numbered(shortHash(JSON.stringify(request), 16));
     paths.push(scope.pathOf(name));
-    const answer = await scope.step({ kind: model ? "call" : "answer", name, schema: answerSchema }, (step) =>
-      model ? askModel(asker, step, model, parts, reader) : askPerson(asker, step, parts, reader, last?.fault.problem),
+    const answer = await scope.step(
+      { kind: model ? "call" : "answer", name, schema: answerSchema, isInterchangeable: true },
+      (step) =>
+        model
+          ? askModel(asker, step, model, parts, reader)
+          : askPerson(asker, step, parts, reader, last?.fault.problem),
     );
 
     const reading = await read(answer, scope, Boolean(model), reader);

@@ -52,17 +52,29 @@ export function extractCode(reply: string, language?: string): string {
 }
 
 function fencesIn(lines: string[], isProse: boolean): Fence[] {
-  let inString = false;
+  const fences: Fence[] = [];
   let tildesAreOpen = false;
-  return lines.flatMap((line, index) => {
+  for (let index = 0; index < lines.length; index++) {
+    const line = lines[index] as string;
     const [start = "", indent = "", marks] = /^([ \t]*)(`{3,}|~{3,})/.exec(line) ?? [];
     const rest = line.slice(start.length).trim();
-    // A fence in a docstring is part of the code, and a row of tildes is as likely an underline.
-    if (!isProse && line.split(/"""|'''/).length % 2 === 0) inString = !inString;
-    tildesAreOpen ||= marks?.[0] === "~" && (rest !== "" || index === 0);
-    if (!marks || inString || rest.includes("`") || (marks[0] === "~" && !tildesAreOpen)) return [];
-    return [{ index, indent, marks, language: canonical(rest) }];
-  });
+    // A row of tildes under a line of text is an underline.
+    tildesAreOpen ||= marks?.[0] === "~" && (rest !== "" || /(^|:)\s*$/.test(lines[index - 1] ?? ""));
+    if (marks && !rest.includes("`") && (marks[0] === "`" || tildesAreOpen)) {
+      fences.push({ index, indent, marks, language: canonical(rest) });
+    } else if (!isProse) index = endOfDocstring(lines, index);
+  }
+  return fences;
+}
+
+/** A fence in one of Python's long strings is part of the code. If this line opens one, gives the line that closes it. */
+function endOfDocstring(lines: string[], index: number): number {
+  const line = lines[index] as string;
+  const quotes = /^\s*(?:[\w.]+ ?[=(] ?|return )?[rfb]{0,2}("""|''')/.exec(line)?.[1];
+  if (!quotes || line.split(quotes).length !== 2) return index;
+  let end = index + 1;
+  while (end < lines.length && !lines[end]?.includes(quotes)) end++;
+  return end < lines.length ? end : index;
 }
 
 function blocksIn(lines: string[], isProse: boolean): { language: string; code: string }[] {

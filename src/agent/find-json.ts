@@ -8,11 +8,12 @@ export interface FoundJson {
   readonly repaired: boolean;
   /** Whether it is presented as an answer, on lines of its own or after a colon, rather than within a sentence. */
   readonly standsOut: boolean;
+  readonly endsLine: boolean;
 }
 
 const mostCandidates = 200;
 const deepest = 200;
-const stringsAndComments = /"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'|\/\/[^\n]*|#[^\n]*/gs;
+const stringsAndComments = /"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'|“[^”]*”|\/\/[^\n]*|#[^\n]*/gs;
 
 /**
  * The objects and arrays in a reply, among prose and fences. Only one whose brackets close is repaired,
@@ -20,7 +21,7 @@ const stringsAndComments = /"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'|\/
  */
 export function findJson(text: string): FoundJson[] {
   const whole = tryJson(text);
-  if (whole !== undefined) return [{ source: text, value: whole, repaired: false, standsOut: true }];
+  if (whole !== undefined) return [{ source: text, value: whole, repaired: false, standsOut: true, endsLine: true }];
 
   const found: FoundJson[] = [];
   const openers = /[{[]/g;
@@ -33,8 +34,16 @@ export function findJson(text: string): FoundJson[] {
     if (strict === undefined && !/^(\[\s*)*(\{\s*(["'“/#]|\w+\s*:)|["'\d])/.test(source.slice(0, 200))) continue;
 
     const isIntroduced = /(^|\n|:|```\w*)[ \t]*$/.test(text.slice(Math.max(0, start - 40), start));
-    const standsOut = isIntroduced && (end === undefined || /^\.?[ \t]*(\r?\n|```|$)/.test(text.slice(end, end + 40)));
-    found.push({ source, value: strict ?? (end && repair(source)), repaired: strict === undefined, standsOut });
+    const endsLine = end === undefined || /^\.?[ \t]*(\r?\n|```|$)/.test(text.slice(end, end + 40));
+    // Brackets are common in prose, so a list must also end its line.
+    const standsOut = isIntroduced && (endsLine || source.startsWith("{"));
+    found.push({
+      source,
+      value: strict ?? (end && repair(source)),
+      repaired: strict === undefined,
+      standsOut,
+      endsLine,
+    });
     // What lies inside a broken value is not the answer, however well it fits. One in a sentence ends with its line.
     const next = end ?? text.indexOf(isIntroduced ? "\n```" : "\n", start);
     if (next < 0) break;
@@ -73,6 +82,8 @@ function endOfValue(text: string, start: number): number | undefined {
     // An apostrophe opens a string only where a key or value may begin.
     if (character === '"' || (character === "'" && "{[:,".includes(last))) {
       for (index++; index < text.length && text[index] !== character; index++) if (text[index] === "\\") index++;
+    } else if (character === "“" && text.includes("”", index)) {
+      index = text.indexOf("”", index);
     } else if (comment) {
       index = text.indexOf(comment === "/*" ? "*/" : "\n", index + 2);
       if (index < 0) return undefined;

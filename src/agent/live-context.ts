@@ -1,13 +1,14 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { z } from "zod";
-import { check, checkOptions } from "../run/check.js";
-import { blame, TroupeError } from "../run/errors.js";
+import { check, checkOptions, describeIssues } from "../run/check.js";
+import { blame, messageOf, TroupeError } from "../run/errors.js";
 import { copyJson } from "../run/json.js";
 import type { Scope } from "../run/scope.js";
 import { type Action, type ActionResult, actionRefSchema, instantiate, zodTypeSchema } from "./action.js";
 import { type Asker, ask } from "./ask.js";
 import type { ActionContext, ActionRef, Actor, AskOptions, MessageOf, Prompt } from "./context.js";
 import { imageUrl } from "./images.js";
+import { LateAwait } from "./late-await.js";
 import { Memory } from "./memory.js";
 import {
   type Author,
@@ -41,21 +42,17 @@ const innerReplies = new WeakSet<Message>();
 /** How long an effect gets to finish after a cancel, in milliseconds. One that finishes is not repeated. */
 const effectGrace = 5000;
 
-/** A stop rejects every call at once, which must not crash a program that has started two and is awaiting the first. */
-function awaitableLater<Args extends unknown[], T>(call: (...args: Args) => Promise<T>): (...args: Args) => Promise<T> {
-  return (...args) => {
-    const promise = call(...args);
-    promise.catch(() => {});
-    return promise;
-  };
-}
-
 /** The `ctx` of one action while it runs. */
 export class LiveContext implements ActionContext {
   readonly news: readonly Message[];
   /** What `publish` has collected. */
   readonly sent: Message[] = [];
   readonly #asker: Asker;
+  readonly #calls = new LateAwait((error) => {
+    const { runtime, role } = this.#asker;
+    if (!runtime.isPause(error))
+      this.warn("ALSO_FAILED", `${role.name} never awaited a call on ctx, and it failed: ${messageOf(error)}`);
+  });
   #ended = false;
   /** Takes the role's place once the action has failed, for any of its code that is still running. */
   #standIn: Actor | undefined;
@@ -108,7 +105,7 @@ export class LiveContext implements ActionContext {
     return this.history.findLast(({ cause_by }) => cause_by === cause) as MessageOf<A> | undefined;
   };
 
-  readonly ask = awaitableLater(async (prompt: Prompt, options: AskOptions = {}) => {
+  readonly ask = this.#calls.watch(async (prompt: Prompt, options: AskOptions = {}) => {
     const { schema, ...rest } = checkOptions(askOptionsSchema, options, "ctx.ask()");
     return this.askFor(prompt, schema && readerOf(schema), rest);
   }) as ActionContext["ask"];
@@ -123,11 +120,17 @@ export class LiveContext implements ActionContext {
     this.#send([toMessage(message, this.author)], this.#scope);
   };
 
-  readonly run = awaitableLater(async (given: ActionRef) => {
+  readonly run = this.#calls.watch(async (given: ActionRef) => {
     const action = instantiate(check(actionRefSchema, given, "ctx.run()"));
     const { role, runtime } = this.#asker;
     const scope = this.#scope;
-    const mark = (): string => `${role.memory.size} ${stateTextOf(role)}`;
+    const mark = (): string | symbol => {
+      try {
+        return `${role.memory.size} ${stateTextOf(role)}`;
+      } catch {
+        return Symbol("state that is not JSON, which the commit will report");
+      }
+    };
     const before = mark();
     // Skipping an inner action that changed the role would lose that change, so such a one runs again on replay.
     const spec = {
@@ -150,7 +153,7 @@ export class LiveContext implements ActionContext {
     return reply;
   }) as ActionContext["run"];
 
-  readonly step = awaitableLater(async (...[name, effect]: Parameters<ActionContext["step"]>) => {
+  readonly step = this.#calls.watch(async (...[name, effect]: Parameters<ActionContext["step"]>) => {
     const scope = this.#scope;
     const { runtime } = this.#asker;
     const label = `The result of ctx.step("${check(z.string().min(1), name, "The name of ctx.step()")}")`;
@@ -195,6 +198,7 @@ export class LiveContext implements ActionContext {
     const { runtime, action, role } = this.#asker;
     try {
       const result = await runtime.unlessAborted((async () => body())());
+      this.#calls.end();
       if (result === undefined || result === null) return undefined;
       if (typeof result === "string" && result.trim() === "") {
         this.warn("EMPTY_MESSAGE", `${role.name} (${action?.name}) returned empty text, which was not published.`);
@@ -243,13 +247,13 @@ async function withValidData(result: MessageInput, output: z.ZodType): Promise<M
   const fields =
     typeof result === "string" ? { content: result } : isMessage(result) ? withoutDefaults(result) : result;
   if (wasParsedBy(fields.data, output)) return fields;
-  const reading = await readerOf(output).read(
-    fields.data === undefined ? (fields.content ?? "") : JSON.stringify(copyJson(fields.data, "The message's data")),
-  );
+  const given = fields.data === undefined ? undefined : await output.safeParseAsync(fields.data);
+  if (given?.success) return { ...fields, data: given.data };
+  const reading = given ? { problem: describeIssues(given.error) } : await readerOf(output).read(fields.content ?? "");
   if ("value" in reading) return { ...fields, data: reading.value };
   throw new TroupeError(
     "INVALID_ANSWER",
-    `What run() returned does not match the action's output schema: ${reading.problem}. ` +
+    `What run() returned does not match the action's output schema: ${reading.problem.replace(/\.$/, "")}. ` +
       "Ask with ctx.ask(prompt, { schema }), so that a bad answer is asked for again.",
   );
 }

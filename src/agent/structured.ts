@@ -46,11 +46,12 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
   const takesList = branches.some(({ type }) => type === undefined || type === "array");
   const examples = Array.isArray(schema.examples) ? schema.examples.map((example) => JSON.stringify(example)) : [];
 
-  /** Whether this is meant as the answer at all, valid or not. An empty one in a sentence is only a mention. */
+  /** Whether this has content that is meant as the answer, valid or not. */
   function isMeant({ source, value, standsOut }: FoundJson): boolean {
+    if (source.trimStart().startsWith("[") && !takesList) return false;
     if (value === undefined) return standsOut || fields.some((field) => source.includes(`"${field}"`));
-    if (typeof value !== "object" || value === null || Object.keys(value).length === 0) return standsOut;
-    return Array.isArray(value) ? takesList : takesAnyKeys || sharedKeys(unwrapped(value), fields) > 0;
+    if (typeof value !== "object" || value === null || Object.keys(value).length === 0) return false;
+    return Array.isArray(value) || takesAnyKeys || sharedKeys(unwrapped(value), fields) > 0;
   }
 
   /** A model may put the answer under a name of its own, or where the schema had its "properties". */
@@ -61,12 +62,8 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
     return isLone && sharedKeys(value, fields) === 0 && sharedKeys(inner[0], fields) > 0 ? inner[0] : value;
   }
 
-  async function judge({ value: found, repaired }: Pick<FoundJson, "value" | "repaired">): Promise<Reading<T>> {
-    if (found === undefined) return { problem: "Its JSON is incomplete or broken." };
-    const bare = unwrapped(found);
-    const isEnvelope = isWrapped && isRecord(bare) && Object.keys(bare).join().toLowerCase() === "value";
-    const value = alignKeys(isEnvelope ? Object.values(bare)[0] : bare, schema);
-    if (isTemplate(found)) return { problem: "That is the shape. Write the data that it describes." };
+  async function validate(given: unknown, repaired: boolean): Promise<Reading<T>> {
+    const value = alignKeys(given, schema);
     if (examples.includes(JSON.stringify(value)))
       return { problem: "That is the example. Write your own answer to the request." };
     const result = await zod.safeParseAsync(value);
@@ -75,23 +72,45 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
     return { value: result.data, repaired };
   }
 
+  async function firstValid(values: unknown[], repaired = false): Promise<Reading<T>> {
+    const readings = await Promise.all(values.map((value) => validate(value, repaired)));
+    return readings.find((reading) => "value" in reading) ?? (readings[0] as Reading<T>);
+  }
+
+  async function judge({ value: found, repaired }: FoundJson): Promise<Reading<T>> {
+    if (found === undefined) return { problem: "Its JSON is incomplete or broken." };
+    if (isTemplate(found)) return { problem: "That is the shape. Write the data that it describes." };
+    const bare = unwrapped(found);
+    const isEnvelope = isWrapped && isRecord(bare) && Object.keys(bare).join().toLowerCase() === "value";
+    // As it stands too, since the schema may have a field "value" of its own.
+    return firstValid(isEnvelope ? [Object.values(bare)[0], bare] : [bare], repaired);
+  }
+
   async function read(text: string): Promise<Reading<T>> {
     const found = findJson(text);
-    const meant = found.filter(isMeant);
-    // Drafts come first. If the last answer is no good, an earlier one is not taken in its place.
-    const final = meant.findLast(({ standsOut, value }) => standsOut || value === undefined);
-    if (final) return judge(final);
+    const meant = [...new Map(found.filter(isMeant).map((json) => [json.source, json])).values()];
+    const judged = await Promise.all(meant.map(async (json) => ({ ...json, reading: await judge(json) })));
+    const valid = judged.filter(({ reading }) => "value" in reading);
+    // Drafts come first, so an earlier answer never stands in for a bad last one. A short list is only a citation.
+    const isCitation = ({ source, reading }: (typeof judged)[number]): boolean =>
+      /^\[[\d, ]{1,12}[\])]/.test(source) && "problem" in reading;
+    const final = judged.findLast(
+      (json) => (json.standsOut || json.value === undefined) && !(valid.length > 0 && isCitation(json)),
+    );
+    if (!final && valid.length > 1) return { problem: "It holds several answers. Give one." };
+    const chosen = final ?? valid[0] ?? judged.at(-1);
+    if (chosen) return chosen.reading;
 
-    const readings = await Promise.all([...new Map(meant.map((json) => [json.source, json])).values()].map(judge));
-    const valid = readings.filter((reading) => "value" in reading);
-    if (valid.length > 1) return { problem: "It holds several answers. Give one." };
+    const empty = found.findLast(({ source, endsLine }) => endsLine && /^\s*(\[\]|\{\s*\})\s*$/.test(source));
+    if (empty && found.every(({ source }) => source === empty.source)) return judge(empty);
+    if (!isWrapped || found.some(({ value, standsOut }) => standsOut && isRecord(value))) {
+      return { problem: `It holds no JSON object with the fields ${listOf(fields)}.` };
+    }
     const bare = text
       .trim()
       .replace(/^```\w*\s|```$/g, "")
       .trim();
-    const isPlain = isWrapped && readings.length === 0 && !found.some(({ standsOut }) => standsOut);
-    if (isPlain) return judge({ value: schema.type === "string" ? bare : (tryJson(bare) ?? bare), repaired: false });
-    return valid[0] ?? readings.at(-1) ?? { problem: `It holds no JSON object with the fields ${listOf(fields)}.` };
+    return firstValid(tryJson(bare) === undefined ? [bare] : [tryJson(bare), bare]);
   }
 
   return { schema, serverSchema, read, hint: `Answer with JSON alone, in this shape:\n${sketchOf(serverSchema)}` };

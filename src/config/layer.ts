@@ -14,6 +14,8 @@ export interface Setting {
   readonly placeholder?: string;
   /** The variable that the value names, and that is not set. */
   readonly missing?: string;
+  /** For the key of an entry under `models:` or `roles:`: the `llm` block that was in force in its file. */
+  readonly writtenFor?: Block;
 }
 
 export type Block = ReadonlyMap<LlmKey, Setting>;

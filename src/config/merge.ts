@@ -1,6 +1,6 @@
 import { TroupeError } from "../run/errors.js";
 import { apiTypes, isLocal, normalUrl, vendorAt } from "./api-types.js";
-import type { Block, Layer, Setting } from "./layer.js";
+import type { Block, Layer } from "./layer.js";
 import type { LlmKey } from "./schema.js";
 
 const ofTheModel: LlmKey[] = ["pricing_plan", "input_price", "output_price", "cached_input_price", "context_length"];
@@ -70,20 +70,20 @@ function refuseStrayKey(lower: Block, upper: Block, typeBelow: string): void {
   );
 }
 
-/** An entry, tied to the endpoint of the `llm` block that it was written for, unless it names one itself. */
-export function pinned(entry: Block, llm: Block): Block {
-  if (!namesProvider(llm) && !entry.has("api_key")) return entry;
-  const origin = [...llm.values(), ...entry.values()][0]?.origin as string;
-  const resolved = overlay(llm, entry);
-  const type = textOf(resolved, "api_type") ?? "openai";
-  const url = urlOf(resolved, type);
-  const place = new Map<LlmKey, Setting>([["api_type", { value: type, origin }]]);
-  if (url !== undefined && type !== "ollama") place.set("base_url", { value: url, origin });
-  return new Map([
-    ...place,
-    ...[...resolved].filter(([key]) => key === "api_type" || ofTheEndpoint.includes(key)),
-    ...entry,
-  ]);
+/**
+ * An entry of `models:` or `roles:` over what lies below it. It means the endpoint that its key was written for,
+ * or else `home`, even if a stronger layer has since moved to another.
+ */
+export function overlayEntry(below: Block, entry: Block, home: Block = below): Block {
+  const meant = entry.get("api_key")?.writtenFor ?? home;
+  const endpointOf = (block: Block): string => {
+    const type = textOf(block, "api_type") ?? "openai";
+    return `${type} ${urlOf(block, type)}`;
+  };
+  if (!namesProvider(meant) || endpointOf(meant) === endpointOf(below)) return overlay(below, entry);
+  const isBound = (key: LlmKey): boolean => key === "api_type" || ofTheEndpoint.includes(key);
+  const moved = [...[...below].filter(([key]) => !isBound(key)), ...[...meant].filter(([key]) => isBound(key))];
+  return overlay(new Map(moved), entry);
 }
 
 export function namesProvider(block: Block): boolean {
@@ -91,29 +91,18 @@ export function namesProvider(block: Block): boolean {
 }
 
 export function stack(lower: Layer, upper: Layer): Layer {
-  const llm = overlay(lower.llm, upper.llm);
-  const moved = ["api_type", "base_url"].some((key) => textOf(llm, key as LlmKey) !== textOf(lower.llm, key as LlmKey));
-  // An entry with a key of its own stays with the host that it was written for.
-  const kept = (entry: Block): Block => (moved && entry.has("api_key") ? pinned(entry, lower.llm) : entry);
-  const models = new Map([...lower.models].map(([name, entry]) => [name, kept(withModel(name, entry))]));
+  function tied(entry: Block): Block {
+    const key = entry.get("api_key");
+    return key && namesProvider(lower.llm) ? new Map(entry).set("api_key", { writtenFor: lower.llm, ...key }) : entry;
+  }
+  const models = new Map([...lower.models].map(([name, entry]) => [name, tied(entry)]));
   for (const [name, entry] of upper.models) models.set(name, overlay(models.get(name) ?? new Map(), entry));
-  const roles = lower.roles.filter((entry) => !upper.roles.includes(entry));
+  const roles = lower.roles.map(({ role, llm }) => ({ role, llm: typeof llm === "string" ? llm : tied(llm) }));
   return {
-    llm,
+    llm: overlay(lower.llm, upper.llm),
     models,
-    roles: [
-      ...roles.map(({ role, llm: own }) => ({ role, llm: typeof own === "string" ? own : kept(own) })),
-      ...upper.roles,
-    ],
+    roles: [...roles, ...upper.roles],
     workspace: upper.workspace ?? lower.workspace,
     warnings: [...new Set([...lower.warnings, ...upper.warnings])],
   };
-}
-
-/** The model of an entry under `models:` defaults to its name. */
-export function withModel(name: string, entry: Block): Block {
-  return new Map([
-    ["model", { value: name, origin: entry.values().next().value?.origin ?? `models.${name}` }],
-    ...entry,
-  ]);
 }

@@ -1,8 +1,8 @@
 import { didYouMean, listOf, looseName } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import { Config, type ConfigInput, layerOf } from "./config.js";
-import type { Block, Layer } from "./layer.js";
-import { overlay, pinned, stack, withModel } from "./merge.js";
+import type { Block, Layer, Setting } from "./layer.js";
+import { overlay, overlayEntry, stack } from "./merge.js";
 
 export interface ConfigOwner {
   readonly name: string;
@@ -37,7 +37,7 @@ export class Precedence {
     let block = this.global.llm;
     for (const { role: name, llm } of this.global.roles) {
       if (names.includes(looseName(name)))
-        block = typeof llm === "string" ? this.named(llm, block) : overlay(block, llm);
+        block = typeof llm === "string" ? this.named(llm, block) : overlayEntry(block, llm);
     }
     for (const owner of [role, action]) {
       if (typeof owner?.config === "string") block = this.named(owner.config, block);
@@ -50,7 +50,7 @@ export class Precedence {
     return block;
   }
 
-  /** An entry under `models:`. It means the global endpoint unless it names one, whatever lies below it. */
+  /** An entry under `models:`. Its model defaults to its name, and its endpoint to the global one. */
   named(name: string, below: Block = this.global.llm, origin?: string): Block {
     const { models } = this.global;
     const key = models.has(name)
@@ -64,7 +64,7 @@ export class Precedence {
         `${origin ? `${origin}: ` : ""}There is no entry "${name}" under models: (it has ${listOf(models.keys())}).${hint}`,
       );
     }
-    const whole = withModel(key as string, entry);
-    return overlay(below, below === this.global.llm ? whole : pinned(whole, this.global.llm));
+    const model: Setting = { value: key, origin: entry.values().next().value?.origin ?? `models.${key}` };
+    return overlayEntry(below, new Map([["model", model], ...entry]), this.global.llm);
   }
 }

@@ -1,7 +1,7 @@
 import { setImmediate as nextTick } from "node:timers/promises";
-import type { z } from "zod";
+import { z } from "zod";
 import { check } from "./check.js";
-import { TroupeError } from "./errors.js";
+import { type ErrorCode, messageOf, TroupeError } from "./errors.js";
 import type { EventBody, Place, WarningCode } from "./events.js";
 import type { Entry, FinishedStep } from "./journal.js";
 import type { Run } from "./run.js";
@@ -14,7 +14,23 @@ export interface StepSpec<T> {
   readonly schema: z.ZodType<T>;
   /** Whether a result may be recorded. If not, the step runs again on replay, and the steps inside it are kept. */
   readonly recordIf?: () => boolean;
+  /** Set if the name says all that the step does, so that one of the same name can stand in for a failed one. */
+  readonly isInterchangeable?: boolean;
 }
+
+/** The steps of one name within a scope. */
+interface Series {
+  last: number;
+  /** Numbered names that failed interchangeable steps have given back. */
+  readonly free: string[];
+  readonly failed: { path: string; error: unknown }[];
+}
+
+const failureSchema = z.object({
+  name: z.string(),
+  message: z.string(),
+  code: z.union([z.string(), z.number()]).optional(),
+});
 
 /** The inside of one step, from which further steps are started. */
 export class Scope {
@@ -26,7 +42,7 @@ export class Scope {
   /** Called once the result is in the journal. */
   afterwards: (() => void) | undefined;
   readonly #parent: Scope | undefined;
-  #counts: Map<string, { last: number; free: string[] }> | undefined;
+  #counts: Map<string, Series> | undefined;
   #running: Set<Promise<unknown>> | undefined;
   /** Kept here as well as thrown, so that a user's `catch` cannot turn a pause into a result. */
   #pause: unknown;
@@ -51,9 +67,19 @@ export class Scope {
   /** Tells repeats apart by their count: `name#1`, `name#2`. */
   numbered(name: string): string {
     this.#counts ??= new Map();
-    const count = this.#counts.get(name) ?? { last: 0, free: [] };
-    this.#counts.set(name, count);
-    return count.free.shift() ?? `${name}#${++count.last}`;
+    const series = this.#counts.get(name) ?? { last: 0, free: [], failed: [] };
+    this.#counts.set(name, series);
+    // The user has caught these and gone on, perhaps to try again. Replay must not run them and then skip this one.
+    for (const { path, error } of series.failed.splice(0)) {
+      const { name: type = "Error", code } = Object(error);
+      const value = {
+        name: String(type),
+        message: messageOf(error),
+        code: failureSchema.shape.code.safeParse(code).data,
+      };
+      void this.run.journal.append({ kind: "failure", path, value });
+    }
+    return series.free.shift() ?? `${name}#${++series.last}`;
   }
 
   pathOf(name: string): string {
@@ -98,7 +124,8 @@ export class Scope {
     await nextTick();
   }
 
-  async #perform<T>({ kind, name, recordIf }: StepSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
+  async #perform<T>(spec: StepSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
+    const { kind, recordIf } = spec;
     const { journal, replayOrder } = this.run;
     const parent = this.#parent as Scope;
     const isOutermost = parent.#parent === undefined;
@@ -124,12 +151,16 @@ export class Scope {
       this.#failure = { reason };
       if (this.run.isPause(reason) && !isOutermost) parent.#pause ??= reason;
       await this.#settled();
-      // A try that left nothing behind gives up its number, so a user's retry is the same step, now and on replay.
-      if (journal.finishedWithin(this.path).length === 0)
-        parent.#counts?.get(name.replace(/#\d+$/, ""))?.free.push(name);
+      if (!parent.#ended && !this.run.isPause(reason)) parent.#noteFailure(spec, this.path, reason);
       if (isOutermost) this.run.discardCausesOf(reason);
       throw reason;
     }
+  }
+
+  #noteFailure({ name, isInterchangeable, recordIf }: StepSpec<unknown>, path: string, error: unknown): void {
+    const series = this.#counts?.get(name.replace(/#\d+$/, ""));
+    if (isInterchangeable) series?.free.push(name);
+    else if (recordIf?.() !== false) series?.failed.push({ path, error });
   }
 
   #assertLive(): void {
@@ -146,6 +177,11 @@ function changedRequest({ role, action }: Place): string {
   );
 }
 
-function resultOf<T>({ path, value }: FinishedStep, { schema }: StepSpec<T>): T {
-  return check(schema, value, `The saved result of ${path} is damaged`, "INVALID_SAVE");
+function resultOf<T>({ kind, path, value }: FinishedStep, { schema }: StepSpec<T>): T {
+  const what = `The saved result of ${path} is damaged`;
+  if (kind !== "failure") return check(schema, value, what, "INVALID_SAVE");
+  const { name, message, code } = check(failureSchema, value, what, "INVALID_SAVE");
+  throw name === "TroupeError"
+    ? new TroupeError(code as ErrorCode, message)
+    : Object.assign(new Error(message), { name, code });
 }

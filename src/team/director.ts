@@ -50,7 +50,7 @@ export class Director {
   /** The ideas of all calls so far, oldest first. */
   ideas: Message[] = [];
   limit: TeamEntries["start"]["limit"] | undefined;
-  /** The ideas of a loaded run, which a script that runs again from its top will pass again, in this order. */
+  /** The ideas of a loaded run, which a script that runs again from its top will pass again. */
   expectedIdeas: Message[] = [];
   /** Makes the snapshot of a run that has a store. */
   snapshot: (() => string) | undefined;
@@ -123,8 +123,7 @@ export class Director {
       runtime.reporter.startLog();
       this.#checkRoles();
       this.captureStates();
-      if (idea === undefined) this.expectedIdeas = [];
-      else this.#publishIdea(idea, send_to);
+      if (idea !== undefined) this.#publishIdea(idea, send_to);
       prepare?.();
       const left = n_round === undefined && wasInterrupted ? this.limit : undefined;
       const limit = left ?? { round: roundsDone(stage) + (n_round ?? defaultRounds), chosen: n_round !== undefined };
@@ -179,16 +178,14 @@ export class Director {
     const message = toMessage(send_to === undefined ? idea : { ...fields, send_to });
     if (message.content.trim() === "")
       throw new TroupeError("INVALID_ARGUMENT", "The idea is empty. Say what the team should do.");
-    const isExpected = message.content === this.expectedIdeas.shift()?.content;
-    if (isExpected && stage.isIdle && this.expectedIdeas.length === 0) {
-      stage.runtime.reporter.warn(
-        {},
-        "RECOVERY",
-        "The saved run already has this idea and has finished it, so nothing was done.",
-      );
+    const saved = this.expectedIdeas.findIndex(({ content }) => content === message.content);
+    if (saved >= 0) {
+      this.expectedIdeas.splice(saved, 1);
+      const what =
+        "The saved run already has this idea, so it was not published again. To say it anew, use team.env.publish().";
+      if (stage.isIdle) stage.runtime.reporter.warn({}, "RECOVERY", what);
+      return;
     }
-    if (isExpected) return;
-    this.expectedIdeas = [];
     if (message.content === this.ideas.at(-1)?.content && !stage.isIdle) return;
     this.ideas.push(message);
     this.publish(message);

@@ -10,7 +10,7 @@ type Body = Record<string, unknown>;
 const refusedByModel = new Map<string, Set<string>>();
 
 const refusalWords =
-  /unsupported|not (currently )?support|n't support|unknown (param|field|name|arg|key)|unrecognized|deprecated|cannot both|json_validate_failed|not permitted|not allowed|extra_forbidden|unavailable|invalid (schema|param)|must be verified|must be (one of|either)/i;
+  /unsupported|not (currently )?support|n't support|unknown(?! error)|unrecognized|deprecated|cannot both|json_validate_failed|not permitted|not allowed|extra_forbidden|unavailable|invalid (schema|param)|must be verified|must be (one of|either)/i;
 const namedSchema = z.object({ error: z.object({ param: z.string() }) });
 const essential = ["model", "messages"];
 const alsoCalled: Record<string, string> = {
