@@ -304,6 +304,9 @@ describe("which JSON is the answer", () => {
     [z.array(z.string()), '["a"]\n\nSources: [1]', ["a"]],
     [z.array(z.string()), "The list is [].", []],
     [z.string(), "42", "42"],
+    [x, 'Range: [0, 1)\n{"x":7}', { x: 7 }],
+    [text, '{"s":"use "#fff" here"}', { s: 'use "#fff" here' }],
+    [text, String.raw`{"s":"C:\new\dir"}`, { s: String.raw`C:\new\dir` }],
     [z.string(), `${fence}json\n"hello"\n${fence}`, "hello"],
     [z.record(z.string(), z.int()), '{"a b":1}\nNote: {}', { "a b": 1 }],
     [z.object({ value: z.int() }).nullable(), '{"value":1}', { value: 1 }],
@@ -356,6 +359,7 @@ describe("extractCode, on untidy replies", () => {
     [`${fence}python\nprint(1)${fence}\nEnjoy it.`, "python", "print(1)\n"],
     [`${fence}python\n${docstring}${fence}`, "python", docstring],
     [docstring, "python", docstring],
+    [`${fence}sh\nnpm i\n${fence}\n\n# Title\n`, "md", `${fence}sh\nnpm i\n${fence}\n\n# Title\n`],
     [
       `I use \`"""\` here.\n${fence}python\ns.startswith('"""')\n${fence}\nThen:\n${fence}sh\nrun it now, please, with flags\n${fence}`,
       "python",

@@ -44,7 +44,8 @@ export function extractCode(reply: string, language?: string): string {
   const [longest] = (named.length > 0 ? named : unnamed).toSorted((a, b) => b.code.length - a.code.length);
   // A Markdown file that came bare has fences of its own, which are not its wrapping.
   const isBare =
-    blocks.length === 0 || (wanted === "markdown" && named.length === 0 && !/^(```|~~~)/.test(reply.trimStart()));
+    blocks.length === 0 ||
+    (wanted === "markdown" && named.length === 0 && !/^(`{3,}|~{3,})\s*\n/.test(reply.trimStart()));
   const code = (isBare ? reply : (longest?.code ?? "")).replace(/^\s*\n/, "").trimEnd();
   if (code !== "") return `${code}\n`;
   const message = `The reply holds no ${language ?? "fenced"} code. Ask for it in a fenced block.`;

@@ -13,7 +13,7 @@ export interface FoundJson {
 
 const mostCandidates = 200;
 const deepest = 200;
-const stringsAndComments = /"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'|“[^”]*”|\/\/[^\n]*|#[^\n]*/gs;
+const stringsAndComments = /"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'|“[^”]*”|\/\/[^\n]*|(?<=\s)# [^\n]*/gs;
 
 /**
  * The objects and arrays in a reply, among prose and fences. Only one whose brackets close is repaired,
@@ -45,7 +45,8 @@ export function findJson(text: string): FoundJson[] {
       endsLine,
     });
     // What lies inside a broken value is not the answer, however well it fits. One in a sentence ends with its line.
-    const next = end ?? text.indexOf(isIntroduced ? "\n```" : "\n", start);
+    const isInSentence = !isIntroduced || /^\[[\d., -]+\)/.test(source);
+    const next = end ?? text.indexOf(isInSentence ? "\n" : "\n```", start);
     if (next < 0) break;
     openers.lastIndex = next;
   }
@@ -69,7 +70,9 @@ function keepBackslashes(text: string): string {
   const isStray = (pair: string): boolean => !/^\\(u[\da-fA-F]{4}|["'\\/_bfnrt])/.test(pair);
   const pairs = /\\(u[\da-fA-F]{4}|.)/gs;
   if (!text.match(pairs)?.some(isStray)) return text;
-  return text.replace(pairs, (pair) => (isStray(pair) || /[bf]/.test(pair[1] as string) ? `\\${pair}` : pair));
+  // Nobody means a backspace or a form feed, nor a line break in a Windows path.
+  const literal = /^.[A-Za-z]:\\/.test(text) ? /[bfnrt]/ : /[bf]/;
+  return text.replace(pairs, (pair) => (isStray(pair) || literal.test(pair[1] as string) ? `\\${pair}` : pair));
 }
 
 /** Where the bracket at `start` closes, going by strings and comments. */
