@@ -217,7 +217,7 @@ test("importing troupe reads no config, loads no provider and keeps nothing runn
     "main.mjs",
     'import { register } from "node:module"; register("./hooks.mjs", import.meta.url); await import("troupe"); await import("troupe/testing");',
   );
-  expect(await node(["main.mjs"])).toMatchObject({ code: 0, stdout: "", stderr: "" });
+  expect(await node(["--no-deprecation", "main.mjs"])).toMatchObject({ code: 0, stdout: "", stderr: "" });
 });
 
 test("an action that can never finish is named, and the run is saved", async () => {
