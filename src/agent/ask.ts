@@ -3,10 +3,10 @@ import { type PromptPart, toChat } from "../llm/chat.js";
 import { complete } from "../llm/complete.js";
 import type { Model } from "../llm/models.js";
 import { type ErrorCode, TroupeError } from "../run/errors.js";
+import { shortHash } from "../run/ids.js";
 import type { Scope } from "../run/scope.js";
 import type { Action } from "./action.js";
 import type { Actor } from "./context.js";
-import { shortHash } from "./prompt-log.js";
 import type { Runtime } from "./runtime.js";
 import type { Reader } from "./structured.js";
 

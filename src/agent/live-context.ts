@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { z } from "zod";
 import { check, checkOptions, describeIssues } from "../run/check.js";
 import { blame, messageOf, TroupeError } from "../run/errors.js";
+import { shortHash } from "../run/ids.js";
 import { copyJson } from "../run/json.js";
 import type { Scope } from "../run/scope.js";
 import { type Action, type ActionResult, actionRefSchema, instantiate, zodTypeSchema } from "./action.js";
@@ -25,7 +26,6 @@ import {
   withoutDefaults,
 } from "./message.js";
 import { partsOf, systemPromptOf } from "./prompt.js";
-import { shortHash } from "./prompt-log.js";
 import { type Reader, readerOf, wasParsedBy } from "./structured.js";
 
 const askOptionsSchema = z.object({
@@ -33,6 +33,9 @@ const askOptionsSchema = z.object({
   schema: zodTypeSchema.optional(),
   images: z.array(z.union([z.string(), z.object({ data: z.instanceof(Uint8Array), type: z.string() })])).optional(),
 });
+const stepNameSchema = z.string().min(1);
+const resultSchema = z.unknown();
+const instantSchema = z.number();
 const innerSchema = z.object({ reply: savedMessage.optional(), sent: z.array(savedMessage) });
 
 // A call made inside `ctx.step` belongs to that step. Counted outside it, it would shift the others on replay.
@@ -156,9 +159,9 @@ export class LiveContext implements ActionContext {
   readonly step = this.#calls.watch(async (...[name, effect]: Parameters<ActionContext["step"]>) => {
     const scope = this.#scope;
     const { runtime } = this.#asker;
-    const label = `The result of ctx.step("${check(z.string().min(1), name, "The name of ctx.step()")}")`;
+    const label = `The result of ctx.step("${check(stepNameSchema, name, "The name of ctx.step()")}")`;
     const result = await scope.step(
-      { kind: "step", name: scope.numbered(`step ${name}`), schema: z.unknown() },
+      { kind: "step", name: scope.numbered(`step ${name}`), schema: resultSchema },
       async (inner) => {
         const key = shortHash(`${runtime.identity.id} ${inner.path}`, 32);
         const running = (async () => currentStep.run(inner, effect, { key, signal: runtime.signal }))();
@@ -235,7 +238,7 @@ export class LiveContext implements ActionContext {
 
   #instant(kind: string, read: () => number): number {
     const scope = this.#scope;
-    return scope.instant({ kind, name: scope.numbered(kind), schema: z.number() }, read);
+    return scope.instant({ kind, name: scope.numbered(kind), schema: instantSchema }, read);
   }
 }
 

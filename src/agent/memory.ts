@@ -58,9 +58,7 @@ export class Memory {
   }
 
   /** @internal Takes back all but the first `size` messages. */
-  truncate(size: number): Message[] {
-    const removed = this.messages.splice(size);
-    for (const { id } of removed) this.#ids?.delete(id);
-    return removed;
+  truncate(size: number): void {
+    for (const { id } of this.messages.splice(size)) this.#ids?.delete(id);
   }
 }

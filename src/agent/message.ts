@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { checkOptions } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
+import { newId } from "../run/ids.js";
 import { copyJson } from "../run/json.js";
-import { newId } from "../run/run.js";
 
 export const everyone = "<all>";
 export const nobody = "<none>";

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import type { PromptPart } from "../llm/chat.js";
 import { type Edit, editBetween } from "../run/edit.js";
+import { shortHash } from "../run/ids.js";
 
 /** One piece of a stored prompt. storage/README.md says how to read it back. */
 type Stored =
@@ -8,10 +8,6 @@ type Stored =
   | { role: string; id: string; text?: string; base?: string; edit?: Edit; cue?: string; images?: string[] };
 
 const recentTexts = 8;
-
-export function shortHash(text: string, length = 12): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, length);
-}
 
 /** Stores only what is new in each prompt, so the journal grows linearly although prompts repeat the history. */
 export class PromptLog {

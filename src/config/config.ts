@@ -28,7 +28,7 @@ export const configInputSchema = z.custom<ConfigInput>(
   "expected a Config, { llm: { ... } } or the name of an entry under models:",
 );
 
-const emptyLayer: Layer = { llm: new Map(), models: new Map(), roles: [], warnings: [] };
+export const emptyLayer: Layer = { llm: new Map(), models: new Map(), roles: [], warnings: [] };
 // Registered, so that a Config from another copy of this package is still recognised.
 const layerKey = Symbol.for("troupe.config");
 

@@ -1,6 +1,6 @@
 import { didYouMean, listOf, looseName } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
-import { Config, type ConfigInput, layerOf } from "./config.js";
+import { Config, type ConfigInput, emptyLayer, layerOf } from "./config.js";
 import type { Block, Layer, Setting } from "./layer.js";
 import { overlay, overlayEntry, stack } from "./merge.js";
 
@@ -21,19 +21,19 @@ export class Precedence {
   /** `configs` are the team's and the run's, weakest first. They go over `base`, by default the usual files. */
   constructor(configs: readonly ConfigInput[], warn: (message: string) => void, base: ConfigInput = Config.default()) {
     this.#warn = warn;
-    this.global = layerOf({}, "");
+    this.global = emptyLayer;
     for (const config of [base, ...configs]) {
       this.global =
         typeof config === "string"
-          ? stack(this.global, { ...layerOf({}, ""), llm: this.named(config) })
+          ? stack(this.global, { ...emptyLayer, llm: this.named(config) })
           : stack(this.global, layerOf(config, "the config in code"));
     }
     for (const warning of this.global.warnings) warn(warning);
   }
 
   /** Action over role over global. A role's config in code goes over its entry under `roles:`. */
-  of(role?: ConfiguredRole, action?: ConfigOwner): Block {
-    const names = role ? [role.name, role.constructor.name, role.profile].map(looseName) : [];
+  of(role: ConfiguredRole, action?: ConfigOwner): Block {
+    const names = [role.name, role.constructor.name, role.profile].map(looseName);
     let block = this.global.llm;
     for (const { role: name, llm } of this.global.roles) {
       if (names.includes(looseName(name)))

@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
 import { z } from "zod";
 import type { ChatMessage } from "../llm/provider.js";
 import { listOf } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
+import { shortHash } from "../run/ids.js";
 import type { Entry } from "../run/journal.js";
 import { copyJson } from "../run/json.js";
 import type { Run } from "../run/run.js";
@@ -43,7 +43,7 @@ export class Desk {
   /** Asks from inside the step that will hold the answer. */
   async ask(scope: Scope, asked: Omit<OpenQuestion, "id">, messages: readonly ChatMessage[]): Promise<string> {
     const run = this.#run;
-    const id = createHash("sha256").update(`${run.identity.id} ${scope.path}`).digest("hex").slice(0, 12);
+    const id = shortHash(`${run.identity.id} ${scope.path}`);
     const question = copyJson({ id, ...asked }, "The question");
     if (!this.#open.has(id)) await run.journal.append({ kind: "question", value: { ...question, path: scope.path } });
     run.assertLive();

@@ -22,7 +22,7 @@ export interface Completion {
   readonly fitted: Fitted;
 }
 
-/** Gets one answer from a model, or from its fallback. This is the only place where a request is repeated. */
+/** Gets one answer from a model, or from its fallback. This is the one retry layer: providers only ever send a changed request. */
 export async function complete(
   scope: Scope,
   model: Model,

@@ -1,8 +1,8 @@
-import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { causesOf, messageOf, pauseOf, type StopReason, TroupeError } from "./errors.js";
 import type { Warning } from "./events.js";
+import { newId } from "./ids.js";
 import { Journal } from "./journal.js";
 import { Ledger, type Usage } from "./ledger.js";
 import { ReplayOrder } from "./replay-order.js";
@@ -36,10 +36,6 @@ export interface Schedule {
 }
 
 const longestWithoutBreath = 20;
-
-export function newId(): string {
-  return randomUUID().replaceAll("-", "");
-}
 
 /** One execution, from its first step to its last, however often it is stopped and resumed between them. */
 export class Run {

@@ -32,6 +32,11 @@ const failureSchema = z.object({
   code: z.union([z.string(), z.number()]).optional(),
 });
 
+/** A step's name as it stands in a path. */
+export function segmentOf(name: string): string {
+  return name.replace(/[%/]/g, encodeURIComponent);
+}
+
 /** The inside of one step, from which further steps are started. */
 export class Scope {
   readonly run: Run;
@@ -83,8 +88,7 @@ export class Scope {
   }
 
   pathOf(name: string): string {
-    const segment = name.replace(/[%/]/g, encodeURIComponent);
-    return this.path === "" ? segment : `${this.path}/${segment}`;
+    return this.path === "" ? segmentOf(name) : `${this.path}/${segmentOf(name)}`;
   }
 
   encloses(other: Scope): boolean {

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { everyone } from "../agent/message.js";
 import { check } from "../run/check.js";
+import { newId } from "../run/ids.js";
 import { isRecord, tryJson } from "../run/json.js";
-import { newId } from "../run/run.js";
 import { type TeamFile, teamFormat } from "./team-file.js";
 
 export const lostByMetaGpt =

@@ -34,8 +34,9 @@ export function restoreTeam(director: Director, stored: StoredRun): void {
   Object.assign(director, { ideas, expectedIdeas: [...ideas], limit: file.limit });
   Object.assign(stage, { round: file.round, schedule: file.schedule });
   for (const [index, { round }] of file.messages.entries()) {
-    if (round !== undefined) stage.history.push(messages[index] as Message);
-    if (round !== undefined) stage.roundOf.set(messages[index] as Message, round);
+    if (round === undefined) continue;
+    stage.history.push(messages[index] as Message);
+    stage.roundOf.set(messages[index] as Message, round);
   }
   for (const [index, saved] of file.roles.entries()) {
     const role = cast.get(saved.name) as Role;

@@ -3,7 +3,7 @@ import { type Message, messageSchema } from "../agent/message.js";
 import { savedQuestionSchema } from "../human/desk.js";
 import { finishedStepSchema } from "../run/journal.js";
 import { savedRunSchema, saveRun } from "../run/recover.js";
-import { Scope } from "../run/scope.js";
+import { segmentOf } from "../run/scope.js";
 import type { Director } from "./director.js";
 import { limitSchema, scheduleSchema } from "./entries.js";
 import { savedRoleSchema, saveRole } from "./saved-role.js";
@@ -73,7 +73,7 @@ export function teamFileOf({ stage, ideas, limit }: Director): string {
   }
 
   function saveSeat({ role, state, lasting, inbox, turns, turn, nextStep }: Seat): TeamFile["roles"][number] {
-    const steps = turn ? runtime.journal.finishedWithin(new Scope(runtime).pathOf(nextStep)) : [];
+    const steps = turn ? runtime.journal.finishedWithin(segmentOf(nextStep)) : [];
     return {
       ...saveRole(role),
       state: state === "{}" ? undefined : JSON.parse(state),

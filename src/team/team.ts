@@ -116,12 +116,7 @@ export class Team {
     );
     const { runtime } = this.#director.stage;
     runtime.assertStopped("start again");
-    // Loading the same run again would drop an answer that it has been given since.
-    const isLoaded =
-      runtime.status !== "new" &&
-      runtime.journal.hasUnwritten &&
-      runtime.store?.location === new FolderStore(recoverPath ?? ".").location;
-    if (recoverPath !== undefined && !isLoaded) await this.deserialize(recoverPath);
+    if (recoverPath !== undefined && !this.#isAheadOf(recoverPath)) await this.deserialize(recoverPath);
     if (storage !== undefined) this.#useStorage(storage);
     runtime.configure(rest);
     return this.#director.play({ idea, send_to, n_round, signal });
@@ -159,6 +154,12 @@ export class Team {
   /** Who wakes whom, as Mermaid source. */
   toMermaid({ send_to }: Pick<TeamRunOptions, "send_to"> = {}): string {
     return new Wiring([...this.#director.stage.seats.values()], send_to).toMermaid();
+  }
+
+  /** Whether this is that saved run, with an answer or message given since, which loading it again would drop. */
+  #isAheadOf(path: string): boolean {
+    const { status, journal, store } = this.#director.stage.runtime;
+    return status !== "new" && journal.hasUnwritten && store?.location === new FolderStore(path).location;
   }
 
   #useStorage(storage: string | false): void {

@@ -47,6 +47,8 @@ export function scriptedModel(
   const calls: ScriptedRequest[] = [];
   const surprises: TroupeError[] = [];
 
+  const unused = (): ScriptedReply[] => [...queues.values()].flat();
+
   function next(request: ScriptedRequest): ScriptedReply {
     if (typeof script === "function") return script;
     const reply = [request.action, request.role, ""]
@@ -82,10 +84,10 @@ export function scriptedModel(
     config,
     calls,
     get unused() {
-      return [...queues.values()].flat();
+      return unused();
     },
     assertDone() {
-      const left = [...queues.values()].flat();
+      const left = unused();
       if (surprises[0]) throw surprises[0];
       if (left.length === 0) return;
       throw new TroupeError(

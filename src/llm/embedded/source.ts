@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join, posix, resolve } from "node:path";
 import { TroupeError } from "../../run/errors.js";
+import { shortHash } from "../../run/ids.js";
 import { catalog, type HubFile, type PublishedModel } from "./catalog.js";
 
 /** What `llm.model` names. `path` is where its GGUF file is, or will be. */
@@ -24,7 +24,7 @@ export function sourceOf(name: string): ModelSource {
         `${file.path} is one part of a split model. Download all its parts, and set llm.model to the path of the first.`,
       );
     }
-    const origin = createHash("sha256").update(JSON.stringify(file)).digest("hex").slice(0, 12);
+    const origin = shortHash(JSON.stringify(file));
     const stem = posix.parse(file.path).name.replace(/[^\w.-]/g, "_");
     return { kind: "hub", file, path: cached(`${stem}-${origin}.gguf`) };
   }

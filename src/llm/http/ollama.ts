@@ -141,6 +141,7 @@ function wholeLines(exchange: Exchange): TransformStream<string, Uint8Array> {
 }
 
 function pass(line: string, output: TransformStreamDefaultController<Uint8Array>): void {
-  if (line.trim() !== "" && tryJson(line) === undefined) throw new SyntaxError("a piece of it was not JSON");
-  if (line.trim() !== "") output.enqueue(Buffer.from(`${line}\n`));
+  if (line.trim() === "") return;
+  if (tryJson(line) === undefined) throw new SyntaxError("a piece of it was not JSON");
+  output.enqueue(Buffer.from(`${line}\n`));
 }

@@ -25,7 +25,7 @@ const bodySchema = z.union([
 ]);
 
 const overflowWords =
-  /context[_ ](length|size|window)|context (is )?too (small|long)|maximum context|exceeds? (the )?(available )?context|(prompt|input) is too long|too many (input )?tokens|input token count.*exceeds|max_tokens is too large|n_keep.*n_ctx|maximum prompt length|prompt exceeds max|request too large/i;
+  /context[_ ](length|size|window)|context (is )?too (small|long)|maximum context|exceeds? (the )?(available )?context|(prompt|input) is too long|too many (input )?tokens|input token count.*exceeds|max_tokens is too large|n_keep.*n_ctx|maximum prompt length|prompt exceeds max/i;
 const quotaWords =
   /insufficient[_ ](quota|balance|credits?|funds)|credit balance is too low|billing[_ ]hard[_ ]limit|exceeded your current quota(?!.*retry)/is;
 const outputLimitWords = [
@@ -51,7 +51,7 @@ export function serverError(llm: LlmSettings, url: string, { status, body, heade
   const remedy = remedyFor(code, status, llm, words, headers?.get("location") ?? undefined);
   return new TroupeError(code, `${llm.model} at ${url} ${what}: "${words}" ${remedy}`, {
     status,
-    retryAfter: retryAfterOf(headers),
+    retryAfter: waitAskedIn(headers),
     ...(code === "CONTEXT_OVERFLOW" && { overflow: overflowOf(detail, words) }),
   });
 }
@@ -87,7 +87,7 @@ function remedyFor(code: ErrorCode, status: number, llm: LlmSettings, words: str
   return llm.api_type === "ollama" ? `Fetch it with: ollama pull ${llm.model}` : "Check the name of the model.";
 }
 
-function retryAfterOf(headers: Complaint["headers"]): number | undefined {
+function waitAskedIn(headers: Complaint["headers"]): number | undefined {
   const given = headers?.get("retry-after") || "none";
   const waits = [
     Number(headers?.get("retry-after-ms") || "none"),
