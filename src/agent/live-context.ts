@@ -129,7 +129,7 @@ export class LiveContext implements ActionContext {
     const scope = this.#scope;
     const mark = (): string | symbol => {
       try {
-        return `${role.memory.size} ${stateTextOf(role)}`;
+        return `${role.memory.size} ${runtime.stateTextOf(role)}`;
       } catch {
         return Symbol("state that is not JSON, which the commit will report");
       }
@@ -240,10 +240,6 @@ export class LiveContext implements ActionContext {
     const scope = this.#scope;
     return scope.instant({ kind, name: scope.numbered(kind), schema: instantSchema }, read);
   }
-}
-
-export function stateTextOf({ name, state }: Actor): string {
-  return JSON.stringify(copyJson(state, `${name}'s state`));
 }
 
 async function withValidData(result: MessageInput, output: z.ZodType): Promise<MessageInput> {

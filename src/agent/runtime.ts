@@ -5,9 +5,11 @@ import { type ConfigInput, configInputSchema } from "../config/config.js";
 import { Desk } from "../human/desk.js";
 import type { Human } from "../human/question.js";
 import { Models } from "../llm/models.js";
+import { copyJson } from "../run/json.js";
 import { type Budget, budgetSchema } from "../run/ledger.js";
 import type { EventLogger } from "../run/reporter.js";
 import { Run } from "../run/run.js";
+import type { Actor } from "./context.js";
 import { PromptLog } from "./prompt-log.js";
 
 /** What every kind of run can be given. */
@@ -58,6 +60,12 @@ export class Runtime extends Run {
   /** Reads the config again, as the user may have mended it since the run stopped. */
   reloadConfig(): void {
     this.#models = undefined;
+  }
+
+  /** A role's state as it would be saved. Scrubbed here, since the journal's edits count characters in this text. */
+  stateTextOf({ name, state }: Actor): string {
+    const text = JSON.stringify(copyJson(state, `${name}'s state`));
+    return this.store ? this.scrubForStorage(text) : text;
   }
 
   get models(): Models {

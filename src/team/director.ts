@@ -93,7 +93,7 @@ export class Director {
         Object.assign(role, { actions: role.actions.map(instantiate), watch: role.watch.map(actionName) }),
       );
       if (!stage.runtime.isDriving) continue;
-      seat.state = seat.stateText((text) => text);
+      seat.state = stage.runtime.stateTextOf(role);
       void stage.record("hire", { role: saveRole(role), state: seat.state, remembered: role.memory.get() });
     }
   }
@@ -110,8 +110,7 @@ export class Director {
   /** Takes in what the user has done to `role.state` since the last stop. */
   captureStates(): void {
     const { runtime, seats } = this.stage;
-    for (const seat of seats.values())
-      seat.state = seat.stateText((text) => (runtime.store ? runtime.scrubForStorage(text) : text));
+    for (const seat of seats.values()) seat.state = runtime.stateTextOf(seat.role);
   }
 
   async play({ idea, send_to, n_round, signal }: PlayOptions, prepare?: () => void): Promise<TeamResult> {

@@ -1,4 +1,3 @@
-import { stateTextOf } from "../agent/live-context.js";
 import { everyone, type Message } from "../agent/message.js";
 import { applyEdit } from "../run/edit.js";
 import type { Delivery } from "../run/events.js";
@@ -100,9 +99,5 @@ export class Seat {
   rollBackMemory(): void {
     if (this.lasting !== undefined) this.role.memory.truncate(this.lasting);
     this.lasting = undefined;
-  }
-
-  stateText(scrub: (text: string) => string): string {
-    return scrub(stateTextOf(this.role));
   }
 }

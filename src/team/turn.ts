@@ -34,7 +34,6 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
   const { role } = seat;
   const turn = seat.turn as Turn;
   const lasting = role.memory.size;
-  const stateNow = (): string => seat.stateText((text) => (runtime.store ? runtime.scrubForStorage(text) : text));
   let action: Action | undefined;
 
   async function thinkAndAct(step: Scope): Promise<TeamEntries["action"]> {
@@ -63,7 +62,7 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
 
     // MetaGPT's habit is to remember a reply and then return it. It is remembered once.
     const remembered = role.memory.messages.slice(lasting).filter((message) => message !== returned);
-    const state = stateNow();
+    const state = runtime.stateTextOf(role);
     const most = role.mode === "by_order" ? role.actions.length : role.maxSteps;
     return {
       role: role.name,
@@ -79,17 +78,17 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
   try {
     await scope.step({ kind: "action", name: seat.nextStep, schema: teamEntries.action }, thinkAndAct);
   } catch (error) {
-    rollBack(runtime, seat, stateNow, error);
+    rollBack(runtime, seat, error);
     throw runtime.isPause(error) ? error : blame(error, { role: role.name, action: action?.name });
   } finally {
     role.memory.author = undefined;
   }
 }
 
-function rollBack(runtime: Runtime, seat: Seat, stateNow: () => string, error: unknown): void {
+function rollBack(runtime: Runtime, seat: Seat, error: unknown): void {
   seat.rollBackMemory();
   try {
-    stateNow();
+    runtime.stateTextOf(seat.role);
   } catch (fault) {
     // It would fail the next try too, so the user hears of it now, beside the error at hand.
     if (messageOf(fault) !== messageOf(error))
