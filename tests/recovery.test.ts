@@ -503,3 +503,34 @@ test("of parallel steps of one name, the one that failed is tried again", async 
   await expect(new Team().hire(role("A", all)).run({ idea: "go" })).rejects.toThrow("boom");
   expect((await new Team().hire(role("A", all)).run({ recoverPath: folder })).output).toBe(",b");
 });
+
+test("a role hired during a run with a key in its state still comes back after a kill", async () => {
+  const key = "sk-a-key-that-is-longer-than-its-stand-in";
+  const { config } = await startServer(() => "unused");
+  const late = () =>
+    Object.assign(
+      role("Late", (ctx) => void ctx.role.state.count++, { watch: ["AWork"] }),
+      { state: { key, count: 0 } },
+    );
+  const growing = new Team({ config: config({ api_key: key }) });
+  await growing.hire(role("A", () => growing.hire(late()) && "hired")).run({ idea: "go", n_round: 0 });
+  cpSync(join(folder, "team.json"), "killed/team.json");
+  await growing.run();
+  cpSync(join(folder, "journal.jsonl"), "killed/journal.jsonl");
+  const resumed = await new Team().hire([role("A", () => {}), late()]).deserialize("killed");
+  expect(resumed.roles[1].state).toEqual({ key: "[redacted]", count: 1 });
+});
+
+test.each(["rounds", "eager"])("a spent budget and then a waiting person are both resumed (%s)", async (schedule) => {
+  const model = echo();
+  const human = vi.fn().mockReturnValueOnce(undefined).mockReturnValue("yes");
+  const fresh = () =>
+    new Team({ config: model.config, schedule, human }).hire([
+      role("A", async (ctx) => `${await ctx.ask("1")} ${await ctx.ask("2")}`),
+      role("B", (ctx) => ctx.ask("Well?"), { watch: ["AWork"], is_human: true }),
+    ]);
+  expect((await fresh().run({ idea: "go", budget: { calls: 1 } })).reason).toBe("budget");
+  expect((await fresh().run({ recoverPath: folder, budget: { calls: 2 } })).reason).toBe("waiting");
+  expect(contents((await fresh().run({ recoverPath: folder })).history)).toEqual(["go", "re: 1 re: 2", "yes"]);
+  expect([model.calls.length, human.mock.calls.length]).toEqual([2, 2]);
+});
