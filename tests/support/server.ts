@@ -2,10 +2,19 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { onTestFinished } from "vitest";
 
-/** A real server on loopback, closed when the test ends. `handle` gets each request with its parsed body. */
+/** A real server on loopback, closed when the test ends. */
+export async function serve(listener) {
+  const server = createServer(listener);
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const close = () => server.close().closeAllConnections();
+  onTestFinished(close);
+  return { url: `http://127.0.0.1:${server.address().port}`, close };
+}
+
+/** A stand-in for a model's server. `handle` gets each request with its parsed body. */
 export async function startServer(handle) {
   const requests = [];
-  const server = createServer(async (incoming, response) => {
+  const { url, close } = await serve(async (incoming, response) => {
     const text = Buffer.concat(await incoming.toArray().catch(() => [])).toString();
     const body = text ? JSON.parse(text) : undefined;
     const request = {
@@ -21,10 +30,6 @@ export async function startServer(handle) {
     const reply = await handle(request, response);
     if (typeof reply === "string") (incoming.url.endsWith("/api/chat") ? sendOllama : sendStream)(response, reply);
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const close = () => server.close().closeAllConnections();
-  onTestFinished(close);
-  const url = `http://127.0.0.1:${server.address().port}`;
   const config = (llm = {}) => ({ llm: { api_type: "openai", base_url: `${url}/v1`, model: "stand-in", ...llm } });
   return { url, requests, config, close };
 }

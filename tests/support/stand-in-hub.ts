@@ -1,17 +1,8 @@
 import { createHash } from "node:crypto";
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { onTestFinished, vi } from "vitest";
+import { vi } from "vitest";
+import { serve } from "./server.js";
 
 export const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
-
-async function serve(handler) {
-  const server = createServer(handler).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const stop = () => server.close().closeAllConnections();
-  onTestFinished(stop);
-  return { url: `http://127.0.0.1:${server.address().port}`, stop };
-}
 
 /**
  * Serves `files` as huggingface.co does: the hub reports the checksum, and redirects to a storage host that has an
@@ -35,5 +26,5 @@ export async function standInHub(files) {
   vi.stubEnv("HF_ENDPOINT", front.url);
   vi.stubEnv("NO_PROXY", "127.0.0.1");
   vi.stubEnv("no_proxy", "127.0.0.1");
-  return Object.assign(hub, { stop: front.stop });
+  return Object.assign(hub, { stop: front.close });
 }
