@@ -2,7 +2,7 @@ export { Action, type ActionOptions, type ActionResult, UserRequirement } from "
 export { extractCode } from "./agent/code.js";
 export type { ActionContext, AskOptions, Prompt } from "./agent/context.js";
 export { Memory } from "./agent/memory.js";
-export { createMessage, type Message, type MessageInput } from "./agent/message.js";
+export type { Message, MessageInput } from "./agent/message.js";
 export type { RunOptions } from "./agent/runtime.js";
 export { Config, type ConfigInput } from "./config/config.js";
 export type { LlmOptions, LlmSettings } from "./config/schema.js";

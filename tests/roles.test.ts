@@ -1,16 +1,16 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { Action, createMessage, Memory, Role, Team, UserRequirement } from "troupe";
+import { Action, Memory, Role, Team, UserRequirement } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { action, contents, role, team } from "./support/teams.js";
+import { action, contents, messageOf, role, team } from "./support/teams.js";
 
 const instructed = (name, options = {}) => new Action({ name, instruction: `Do ${name}.`, ...options });
 
 test("a message is a frozen plain record with defaults", () => {
   const data = { list: [1] };
-  const message = createMessage({ content: "hi", data });
+  const message = messageOf({ content: "hi", data });
   data.list.push(2);
   expect(JSON.parse(JSON.stringify(message))).toEqual({
     id: expect.stringMatching(/^[0-9a-f]{32}$/),
@@ -22,8 +22,8 @@ test("a message is a frozen plain record with defaults", () => {
     send_to: ["<all>"],
   });
   expect([message, message.send_to, message.data.list].every(Object.isFrozen)).toBe(true);
-  expect(createMessage({ content: "hi", send_to: [] }).send_to).toEqual(["<all>"]);
-  expect(() => createMessage({ content: "hi", sendTo: "Bob" })).toThrow('Did you mean "send_to"');
+  expect(messageOf({ content: "hi", send_to: [] }).send_to).toEqual(["<all>"]);
+  expect(() => messageOf({ content: "hi", sendTo: "Bob" })).toThrow('Did you mean "send_to"');
 });
 
 test("memory adds once and looks up by count, cause and sender", () => {
@@ -43,7 +43,7 @@ describe("a role by itself", () => {
   test("answers whatever it watches, remembers, and saves nothing", async () => {
     const ann = role("Ann", (ctx) => `${ctx.news[0].content} ${ctx.history.length}`, { watch: ["Other"] });
     expect(await ann.run("hi")).toMatchObject({ content: "hi 1", sent_from: "Ann", cause_by: "AnnWork" });
-    const once = createMessage("again");
+    const once = messageOf("again");
     expect((await ann.run(once)).content).toBe("again 3");
     expect(await ann.run(once)).toBeUndefined();
     expect(existsSync("storage")).toBe(false);
@@ -255,11 +255,11 @@ describe("the scripted model", () => {
   });
 });
 
-test("what an action returns is its own, also if an inner action or createMessage made it", async () => {
+test("what an action returns is its own, also if an inner action or a memory made it", async () => {
   const inner = action("Inner", () => "from inside");
   const roles = [
     new Role({ name: "A", actions: [action("Outer", (ctx) => ctx.run(inner), { send_to: "B" })] }),
-    role("B", () => createMessage("made"), { watch: [] }),
+    role("B", () => messageOf("made"), { watch: [] }),
   ];
   expect((await team(roles).run({ idea: "go" })).history.slice(1)).toMatchObject([
     { content: "from inside", cause_by: "Outer", send_to: ["B"] },
@@ -280,7 +280,7 @@ test("actions and watch may be class fields", async () => {
 
 test("a role by itself can be asked again after a failure", async () => {
   const model = scriptedModel([new Error("down"), "fine"]);
-  const [ann, question] = [role("Ann", (ctx) => ctx.ask("?")), createMessage("hi")];
+  const [ann, question] = [role("Ann", (ctx) => ctx.ask("?")), messageOf("hi")];
   await expect(ann.run(question, { config: model.config })).rejects.toThrow("down");
   await ann.run(question, { config: model.config });
   expect(contents(ann.memory.get())).toEqual(["hi", "fine"]);

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
-import { Action, createMessage, Environment, Role, UserRequirement } from "troupe";
+import { Action, Environment, Role, UserRequirement } from "troupe";
 import { describe, expect, test } from "vitest";
-import { action, contents, eventsOf, role, team } from "./support/teams.js";
+import { action, contents, eventsOf, messageOf, role, team } from "./support/teams.js";
 
 const cases = readFileSync(new URL("fixtures/team-routing.jsonl", import.meta.url), "utf8")
   .trim()
@@ -137,7 +137,7 @@ test("a class stands for the name that its constructor gives", async () => {
 test("one message is remembered once, however often it is published or added", async () => {
   const ann = role("Ann", (ctx) => ctx.role.memory.add(`seen ${ctx.news.length}`));
   const env = new Environment().addRoles(ann);
-  const message = createMessage("hi");
+  const message = messageOf("hi");
   env.publish(message);
   env.publish(message);
   env.publish({ ...message, content: "a changed copy" });

@@ -142,8 +142,3 @@ export const savedMessage = messageSchema.transform(revived);
 export function isMessage(value: unknown): value is Message {
   return made.has(value as object);
 }
-
-/** Makes a whole message, with a new id. Wherever a message is taken, its fields alone are enough too. */
-export function createMessage(input: MessageInput): Message {
-  return toMessage(isMessage(input) ? { ...input } : input);
-}

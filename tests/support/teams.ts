@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { Action, Role, Team } from "troupe";
+import { Action, Memory, Role, Team } from "troupe";
 
 /** An action of the given name whose `run` is the given function. */
 export function action(name, run, options = {}) {
@@ -19,6 +19,9 @@ export function role(name, run, options = {}) {
 export function team(roles, options = {}) {
   return new Team({ storage: false, ...options }).hire(roles);
 }
+
+/** A whole message, with an id of its own. */
+export const messageOf = (input) => new Memory().add(input);
 
 export const contents = (messages) => messages.map(({ content }) => content);
 
