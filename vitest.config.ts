@@ -6,7 +6,13 @@ import { defineConfig } from "vitest/config";
 const source = (path: string): string => fileURLToPath(new URL(`./src/${path}`, import.meta.url));
 
 export default defineConfig({
-  resolve: { alias: { "troupe/testing": source("testing/index.ts"), troupe: source("index.ts") } },
+  resolve: {
+    alias: {
+      "troupe/testing": source("testing/index.ts"),
+      "troupe/roles": source("../roles/index.ts"),
+      troupe: source("index.ts"),
+    },
+  },
   test: {
     maxWorkers: Math.max(2, availableParallelism() - 1),
     setupFiles: ["tests/support/isolate.ts"],

@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Action, type ActionContext, Role, Team, UserRequirement } from "troupe";
 import { scriptedModel } from "troupe/testing";
+import { report } from "./report.js";
 
 const payload = 1024;
 const textFor = (turn: number): string => `${turn} `.padEnd(payload, "lorem ipsum ");
@@ -31,11 +32,6 @@ function pair(storage: string, withPrompts: boolean): Team {
     new Role({ name: "Ann", actions: [speak("Ping")], watch: [UserRequirement, "Pong"] }),
     new Role({ name: "Bob", actions: [speak("Pong")], watch: ["Ping"] }),
   ]);
-}
-
-function report(what: string, figure: number, unit: string, target: number): void {
-  console.log(`${what}: ${figure.toFixed(2)}${unit} (target ${target}${unit})${figure > target ? " MISSED" : ""}`);
-  if (figure > target) process.exitCode = 1;
 }
 
 async function sizeOnDisk(folder: string, withPrompts: boolean): Promise<number> {

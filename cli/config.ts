@@ -10,11 +10,13 @@ import type { Model } from "../src/llm/models.js";
 import { type Probe, probeModel } from "../src/llm/probe.js";
 import { messageOf, TroupeError } from "../src/run/errors.js";
 import type { RunEvent } from "../src/run/events.js";
+import { publicUrl } from "../src/run/secrets.js";
+import { problemWith } from "../src/tools/mcp-server.js";
 import { printResult, say } from "./print.js";
 
 interface Section {
   readonly name: string;
-  readonly values: Record<string, { value: unknown; from: string }>;
+  readonly values: Record<string, { value: unknown; from?: string }>;
   /** Where its calls go, with all layers and defaults applied. */
   uses?: string;
   error?: string;
@@ -60,6 +62,7 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
     ]);
   }
 
+  const { embedding, mcpServers, sandbox } = precedence.global;
   const files = defaultFiles();
   if (!json)
     printResult(
@@ -73,7 +76,7 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
     const section: Section = { name, values: valuesOf(own) };
     try {
       const model = await runtime.models.from(merged());
-      section.uses = `${model.llm.model} (${model.llm.api_type}${model.llm.base_url ? ` at ${shown("base_url", model.llm.base_url)}` : ""})`;
+      section.uses = describe(model);
       if (check) section.check = probed.get(model) ?? (await probeModel(model, remark));
       if (section.check) probed.set(model, section.check);
     } catch (error) {
@@ -82,9 +85,43 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
     sections.push(section);
     if (!json) printSection(section);
   }
+  // Their arguments, variables and headers may all hold keys.
+  const servers = [...mcpServers].map(
+    ([name, { origin, settings, unset }]): Section => ({
+      name: `mcp_servers.${name}`,
+      values: {
+        [settings.url ? "url" : "command"]: {
+          value: settings.url ? publicUrl(settings.url) : settings.command,
+          from: origin,
+        },
+      },
+      error: unset?.message ?? problemWith(settings)?.replace(/^/, `${origin}: the MCP server ${name} `),
+    }),
+  );
+  const others = [...(embedding ? [embeddingSection(runtime, embedding)] : []), ...servers];
+  if (Object.keys(sandbox).length > 0)
+    others.push({
+      name: "sandbox",
+      values: Object.fromEntries(Object.entries(sandbox).map(([key, value]) => [key, { value }])),
+    });
+  for (const section of json ? [] : others) printSection(section);
+  sections.push(...others);
   if (json) printResult(JSON.stringify({ files: files.toReversed(), sections, warnings: runtime.reporter.warnings }));
   if (sections.some(({ error }) => error)) return 2;
   return sections.some((section) => section.check?.[0]?.works === false) ? 1 : 0;
+}
+
+function describe({ llm }: Model): string {
+  return `${llm.model} (${llm.api_type}${llm.base_url ? ` at ${publicUrl(llm.base_url)}` : ""})`;
+}
+
+function embeddingSection({ models }: Runtime, block: Block): Section {
+  const section = { name: "embedding", values: valuesOf(block) };
+  try {
+    return { ...section, uses: describe(models.embedding as Model) };
+  } catch (error) {
+    return { ...section, error: messageOf(error) };
+  }
 }
 
 function valuesOf(block: Block): Section["values"] {
@@ -101,7 +138,7 @@ function printSection({ name, values, uses, error, check = [] }: Section): void 
   const width = Math.max(0, ...rows.map(([text]) => text.length));
   const lines = [
     `\n${name}:`,
-    ...rows.map(([text, from]) => `${text.padEnd(width)}  # ${from}`),
+    ...rows.map(([text, from]) => (from ? `${text.padEnd(width)}  # ${from}` : text)),
     ...(uses ? [`  uses ${uses}`] : []),
   ];
   for (const { feature, works, detail } of check)

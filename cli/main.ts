@@ -1,8 +1,10 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
 import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { defaultMemoryPath } from "../src/memory/long-term-memory.js";
 import { isUsageError } from "../src/run/errors.js";
 import { initConfig, showConfig } from "./config.js";
+import { manageMemory } from "./memory.js";
 import { printError } from "./print.js";
 import { runFile } from "./run.js";
 import { validateFiles } from "./validate.js";
@@ -64,6 +66,9 @@ program
   .option("--recover-path <path>", "carry on a saved run: its folder or its team.json")
   .option("--storage <folder>", "where to save the run (default: storage/team)")
   .option("--no-storage", "do not save the run")
+  .option("--workspace <folder>", "the folder for the run's files (default: workspace)")
+  .option("--allow-network", "let sandboxed code reach the network")
+  .option("--allow-unsandboxed", "run model-written code even where there is no sandbox")
   .option("--json", "print the result as one JSON object")
   .action(async (file, idea, options) => exitWith(await runFile(file, idea, options)));
 
@@ -82,6 +87,18 @@ program
   .option("--check", "try each configured model with a few small requests, and say what it supports")
   .option("--json", "print it as one JSON object")
   .action(async (options) => exitWith(await showConfig(options)));
+
+program
+  .command("memory")
+  .description("list, search and delete long-term memories")
+  .argument("[namespace]", "whose memories, usually a role's name (default: list the namespaces)")
+  .option("--path <file>", "the store", defaultMemoryPath)
+  .option("--search <words>", "only those that match, best first")
+  .option("--limit <entries>", "the most to show", parsed(/^[1-9]\d*$/, "a whole number, such as 20"), 100)
+  .option("--delete <id...>", "erase these entries")
+  .option("--clear", "erase all entries of the namespace")
+  .option("--json", "print the result as one JSON object")
+  .action(manageMemory);
 
 // A reader such as `head` may leave early.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});

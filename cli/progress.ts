@@ -8,6 +8,8 @@ interface Panel {
   waiting: string;
   text: string;
   ended: boolean;
+  /** A line that waits for its place among the calls, and has no blank line before it. */
+  readonly isNote?: boolean;
 }
 
 /** Shows a run on standard error: streamed on a terminal, in plain lines otherwise. */
@@ -28,6 +30,27 @@ function remarkOn(event: RunEvent): string | undefined {
   return event.type === "notice" ? event.message : undefined;
 }
 
+/** What a role does besides talking, on one line for each thing. */
+function doingOf(event: RunEvent): string | undefined {
+  const brief = (text: string): string =>
+    text
+      .slice(0, 2000)
+      .trim()
+      .replace(/\s+/g, " ")
+      .replace(/(?<=^.{160}).+/su, "…");
+  if (event.type === "toolStart") return `${event.role} calls ${event.tool} ${brief(event.arguments)}`;
+  if (event.type === "toolEnd" && event.result !== "")
+    return `  ${event.tool} ${event.failed ? "failed" : "gave"}: ${brief(event.failed ? (event.result.trim().split("\n").at(-1) ?? "") : event.result)}`;
+  if (event.type === "recall" && event.memories.length > 0)
+    return event.memories.map((memory) => `${event.role} recalls: ${brief(memory)}`).join("\n");
+  if (event.type !== "plan") return undefined;
+  const marks: Record<string, string> = { done: "x", failed: "!", review: "?" };
+  return [
+    `${event.role}'s plan:`,
+    ...event.tasks.map((task) => `  [${marks[task.status] ?? " "}] ${task.id}. ${brief(task.instruction)}`),
+  ].join("\n");
+}
+
 class PlainView {
   #lastRemark = "";
 
@@ -36,6 +59,8 @@ class PlainView {
     if (event.type === "callStart") say(`[round ${event.round}] ${title} asks ${event.model}`);
     if (event.type === "callEnd" && event.usage)
       say(`[round ${event.round}] ${title} was answered. So far: ${describeUsage(event.total)}`);
+    const doing = doingOf(event);
+    if (doing) say(doing);
     const progress =
       event.type === "notice" && event.progress !== undefined ? ` ${Math.floor(event.progress * 4) * 25}%` : "";
     const remark = remarkOn(event)?.concat(progress);
@@ -57,6 +82,7 @@ class TerminalView {
   #atLineStart = true;
   #lastNotice = "";
   #barIsShown = false;
+  #doings = 0;
 
   constructor(team: Team) {
     this.#team = team;
@@ -64,6 +90,7 @@ class TerminalView {
 
   onEvent(event: RunEvent): void {
     const panel = this.#panels.get(event.call ?? "");
+    const doing = doingOf(event);
     if (event.type === "callStart") {
       const title = `${paint("bold", inert(titleOf(event.role, event.action)))} ${paint("dim", inert(`round ${event.round}, ${event.model}`))}`;
       this.#panels.set(event.call ?? "", { title, waiting: "", text: "", ended: false });
@@ -78,6 +105,14 @@ class TerminalView {
     } else if (panel && event.type === "callEnd") {
       panel.ended = true;
       this.#streamed.set(event.role ?? "", panel.text);
+    } else if (doing) {
+      this.#panels.set(`doing ${this.#doings++}`, {
+        title: paint("cyan", inert(doing)),
+        waiting: "",
+        text: "",
+        ended: true,
+        isNote: true,
+      });
     } else this.#remark(event);
     this.#flush();
   }
@@ -104,7 +139,7 @@ class TerminalView {
 
   #flush(): void {
     for (const [key, panel] of this.#panels) {
-      if (panel !== this.#onScreen) this.#line(`\n${panel.title}`);
+      if (panel !== this.#onScreen) this.#line(`${panel.isNote ? "" : "\n"}${panel.title}`);
       this.#onScreen = panel;
       this.#write(panel.waiting);
       panel.waiting = "";

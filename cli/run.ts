@@ -20,6 +20,9 @@ interface RunFlags {
   readonly sendTo?: string[];
   readonly recoverPath?: string;
   readonly storage?: string | false;
+  readonly workspace?: string;
+  readonly allowNetwork?: boolean;
+  readonly allowUnsandboxed?: boolean;
   readonly json?: boolean;
 }
 
@@ -54,14 +57,16 @@ export async function runFile(file: string, givenIdea: string | undefined, flags
 async function play(
   team: Team,
   idea: string | undefined,
-  { nRound, investment, sendTo, recoverPath, storage }: RunFlags,
+  { nRound, investment, sendTo, recoverPath, storage, workspace, allowNetwork, allowUnsandboxed }: RunFlags,
 ): Promise<TeamResult> {
   showProgress(team);
   if (investment !== undefined) team.invest(investment);
   if (recoverPath === undefined) {
     if (idea === undefined && team.env.isIdle)
       throw new TroupeError("INVALID_ARGUMENT", 'Give the team an idea: troupe run FILE "what to do"');
-    const mistakes = team.validate({ send_to: sendTo }).filter(({ severity }) => severity === "error");
+    const mistakes = team
+      .validate({ send_to: sendTo })
+      .filter(({ severity, code }) => severity === "error" && code !== "UNKNOWN_TOOL");
     for (const { message } of mistakes) say(`warning: ${message}`, "yellow");
   } else {
     await team.deserialize(recoverPath);
@@ -92,7 +97,9 @@ async function play(
     if (!pauseOf(error)) throw error;
   });
   const start = recoverPath === undefined ? { idea, send_to: sendTo } : {};
-  return team.run({ ...start, n_round: nRound, storage, signal: controller.signal });
+  const sandbox = { allow_network: allowNetwork, allow_unsandboxed: allowUnsandboxed };
+  const config = allowNetwork || allowUnsandboxed ? { sandbox } : undefined;
+  return team.run({ ...start, n_round: nRound, storage, workspace, config, signal: controller.signal });
 }
 
 function sayWhy({ reason, usage, pending, questions, storage }: TeamResult, team: Team): void {
@@ -123,6 +130,9 @@ function sayHowToResume(file: string, storage: string | false, flags: RunFlags, 
     ...["run", file, "--recover-path", shortPath(storage)],
     ...(result?.reason === "limit" ? ["--n-round", String(flags.nRound || 10)] : []),
     ...(investment === undefined ? [] : ["--investment", String(investment)]),
+    ...(flags.workspace ? ["--workspace", flags.workspace] : []),
+    ...(flags.allowNetwork ? ["--allow-network"] : []),
+    ...(flags.allowUnsandboxed ? ["--allow-unsandboxed"] : []),
     ...(process.env.TROUPE_CONFIG ? ["--config", process.env.TROUPE_CONFIG] : []),
   ];
   say(`To carry on: ${commandLine(words)}`);

@@ -2,14 +2,18 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import { checkout, troupe, tsx } from "./support/cli.js";
+import { hasSandbox } from "./support/sandbox.js";
 import { sampleOf, startServer } from "./support/server.js";
 import { write } from "./support/teams.js";
 
 const example = (name) => join(checkout, "examples", name);
 let server: Awaited<ReturnType<typeof startServer>>;
 
+let call: object | undefined;
+
 beforeEach(async () => {
   server = await startServer(({ body, prompt, number }) => {
+    if (body.tools && number === 1) return JSON.stringify(call);
     if (body.response_format) return JSON.stringify(sampleOf(body.response_format.json_schema.schema));
     return /Python|assert st/.test(prompt) ? `Here:\n\`\`\`python\nx = ${number}\n\`\`\`` : `reply ${number}`;
   });
@@ -52,6 +56,29 @@ const checks = {
       speakers: ["Pia", "Cal", "Pia"],
     });
   },
+  "custom-tool.ts": async () => {
+    call = { name: "find_order", arguments: { number: 1042 } };
+    expect((await run("custom-tool.ts")).output).toBe("reply 2");
+    expect(server.requests[1].prompt).toContain("depot in Leeds");
+  },
+  "mcp-server.ts": async () => {
+    call = { name: "demo__get-sum", arguments: { a: 48213, b: 9377 } };
+    await run("mcp-server.ts");
+    expect(server.requests[1].prompt).toContain("57590");
+  },
+  "analyze-csv.ts": async ({ skip }) => {
+    skip(!hasSandbox);
+    expect(await run("analyze-csv.ts")).toMatchObject({ reason: "done", output: "reply 3" });
+    expect([server.requests[0].prompt, readdirSync("workspace")]).toEqual([
+      expect.stringContaining("month,region"),
+      ["analysis.ipynb", "sales.csv"],
+    ]);
+  },
+  "remember.ts": async () => {
+    await tsx([example("remember.ts"), "My dog is called Biscuit."]);
+    await tsx([example("remember.ts")]);
+    expect(server.requests[1].prompt).toContain("Biscuit");
+  },
   "resume.ts": async () => {
     expect((await tsx([example("resume.ts")])).signal).toBe("SIGKILL");
     expect((await tsx([example("resume.ts"), "storage/team"])).stdout).toBe(
@@ -60,4 +87,6 @@ const checks = {
   },
 };
 
-test.each(readdirSync(example(".")).filter((name) => name.endsWith(".ts")))("%s", (name) => checks[name]());
+test.for(readdirSync(example(".")).filter((name) => name.endsWith(".ts")))("%s", (name, context) =>
+  checks[name](context),
+);

@@ -10,8 +10,10 @@ const allowed = {
   config: ["run"],
   llm: ["config", "run"],
   human: ["llm", "run"],
-  agent: ["human", "llm", "config", "run"],
-  team: ["agent", "human", "config", "store", "run"],
+  tools: ["human", "llm", "config", "run"],
+  memory: ["run"],
+  agent: ["tools", "memory", "human", "llm", "config", "run"],
+  team: ["agent", "tools", "memory", "llm", "human", "config", "store", "run"],
   testing: ["llm", "config", "run"],
 };
 
@@ -33,12 +35,21 @@ test("every folder of src has its place", () => {
 });
 
 test.each(Object.entries(allowed))("src/%s imports only from %j", (folder, below) => {
-  const ours = importsUnder(`src/${folder}`).filter(({ target }) => /^(src|cli|examples|tests)\/|^troupe/.test(target));
+  const ours = importsUnder(`src/${folder}`).filter(({ target }) =>
+    /^(src|roles|cli|examples|tests)\/|^troupe/.test(target),
+  );
   expect(ours.filter(({ target }) => ![folder, ...below].some((name) => target.startsWith(`src/${name}/`)))).toEqual(
     [],
   );
 });
 
 test("examples import only what a user can", () => {
-  expect(importsUnder("examples").filter(({ target }) => !/^(troupe$|zod$|node:|examples\/)/.test(target))).toEqual([]);
+  expect(
+    importsUnder("examples").filter(({ target }) => !/^(troupe(\/\w+)?$|zod$|node:|examples\/)/.test(target)),
+  ).toEqual([]);
+});
+
+test("ready-made roles import only what a user can", () => {
+  const isPublic = /^(src\/(\w+\/)?index\.js$|zod$|node:|roles\/)/;
+  expect(importsUnder("roles").filter(({ target }) => !isPublic.test(target))).toEqual([]);
 });

@@ -1,9 +1,12 @@
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
+import { zodTypeSchema } from "../llm/json-schema.js";
 import { checkOptions } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
+import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
 import type { ActionContext, ActionRef } from "./context.js";
 import { addressesOf, addressesSchema, type MessageInput, type Named, userRequirement } from "./message.js";
+import { failureMark } from "./task.js";
 
 export interface ActionOptions<Data = unknown> {
   /** Its identity, which roles watch. By default the name of the class. */
@@ -14,22 +17,23 @@ export interface ActionOptions<Data = unknown> {
   readonly output?: z.ZodType<Data>;
   /** Where its messages go, unless they say otherwise. By default to everyone. */
   readonly send_to?: Named | readonly Named[];
+  /** What the model may call in each `ctx.ask` of this action that names no tools of its own. */
+  readonly tools?: readonly ToolChoice[];
+  /** The most rounds of tool calls in one `ctx.ask`. By default 25. */
+  readonly maxToolRounds?: number;
   readonly config?: ConfigInput;
 }
 
 // biome-ignore lint/suspicious/noConfusingVoidType: an action may simply end without returning
 export type ActionResult = MessageInput | null | undefined | void;
 
-export const zodTypeSchema = z.custom<z.ZodType>(
-  (given) => typeof given === "object" && given !== null && "_zod" in given && "safeParseAsync" in given,
-  'expected a zod 4 schema: import { z } from "zod"',
-);
-
 const optionsSchema = z.object({
   name: z.string().min(1).optional(),
   instruction: z.string().optional(),
   output: zodTypeSchema.optional(),
   send_to: addressesSchema.optional(),
+  tools: toolChoicesSchema.optional(),
+  maxToolRounds: z.int().positive().optional(),
   config: configInputSchema.optional(),
 });
 
@@ -39,6 +43,8 @@ export class Action<Data = unknown> {
   readonly instruction?: string;
   readonly output?: z.ZodType<Data>;
   readonly send_to?: Named | readonly Named[];
+  readonly tools?: readonly ToolChoice[];
+  readonly maxToolRounds?: number;
   readonly config?: ConfigInput;
 
   constructor(options: ActionOptions<Data> = {}) {
@@ -49,13 +55,19 @@ export class Action<Data = unknown> {
     this.instruction = options.instruction;
     this.output = options.output;
     this.send_to = options.send_to && addressesOf(options.send_to);
+    this.tools = options.tools;
+    this.maxToolRounds = options.maxToolRounds;
     this.config = options.config;
   }
 
   /** Returns text or a message to publish, or nothing. By default, follows `instruction`. */
   run(ctx: ActionContext): ActionResult | Promise<ActionResult> {
     assertRunnable(this, true);
-    const prompt = this.instruction ? [...ctx.history, this.instruction] : ctx.history;
+    const wayOut = !this.output && `Only if it cannot be done, answer "${failureMark}" and the reason.`;
+    const asked = ctx.task
+      ? [ctx.task.prompt, this.instruction, wayOut].filter(Boolean).join("\n\n")
+      : this.instruction;
+    const prompt = asked ? [...ctx.history, asked] : ctx.history;
     return this.output ? ctx.ask(prompt, { schema: this.output }).then((data) => ({ data })) : ctx.ask(prompt);
   }
 }

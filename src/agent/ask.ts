@@ -1,4 +1,5 @@
-import { type Answer, answerSchema } from "../llm/attempt.js";
+import { isYes, type OpenQuestion } from "../human/question.js";
+import { type Answer, answerSchema, type Wanted } from "../llm/attempt.js";
 import { type PromptPart, toChat } from "../llm/chat.js";
 import { complete } from "../llm/complete.js";
 import type { Model } from "../llm/models.js";
@@ -6,9 +7,12 @@ import { type ErrorCode, TroupeError } from "../run/errors.js";
 import { shortHash } from "../run/ids.js";
 import type { Scope } from "../run/scope.js";
 import type { Action } from "./action.js";
-import type { Actor } from "./context.js";
+import type { Actor, AskOptions } from "./context.js";
 import type { Runtime } from "./runtime.js";
 import type { Reader } from "./structured.js";
+import type { CurrentTask } from "./task.js";
+import { type Caller, jsonOf } from "./tool-call.js";
+import { ToolRounds } from "./tool-rounds.js";
 
 /** Who asks, and from inside which step. */
 export interface Asker {
@@ -18,6 +22,15 @@ export interface Asker {
   readonly action?: Action;
   /** How much of the role's memory is committed. */
   readonly lasting: number;
+  readonly task?: CurrentTask;
+  /** What long-term memory has to say to this action's prompts. */
+  readonly recalled?: PromptPart;
+}
+
+interface Asking<T> extends Pick<AskOptions, "tools" | "maxToolRounds"> {
+  readonly reader?: Reader<T>;
+  /** Set to ask a person although the role is not one. */
+  readonly ofPerson?: Pick<OpenQuestion, "approval">;
 }
 
 interface Fault {
@@ -31,37 +44,78 @@ interface Fault {
 
 const modelTries = 3;
 const personTries = 10;
+const noMoreTools = "No more tools can be called. Give your answer now, from what you have.";
 
-/** The one agent loop: ask, read the answer, and ask again with what was wrong, a bounded number of times. */
-export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[], reader?: Reader<T>): Promise<T> {
+/**
+ * The one agent loop: ask, call the tools that the answer names and ask again with their results, read the answer,
+ * and ask again with what was wrong. Each of the two is done a bounded number of times.
+ */
+export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[], asking: Asking<T> = {}): Promise<T> {
   const { runtime, scope, role, action } = asker;
-  const model = role.is_human ? undefined : await runtime.models.of(role, action);
-  const paths: string[] = [];
+  const { reader, tools: choices = [], maxToolRounds, ofPerson } = asking;
+  const model = role.is_human || ofPerson ? undefined : await runtime.models.of(role, action);
+  const tools =
+    model && choices.length > 0 ? await ToolRounds.open(callerOf(asker), choices, prompt, maxToolRounds) : undefined;
+  const hint: PromptPart[] = reader?.hint ? [{ role: "user", content: reader.hint }] : [];
+  const chat = toChat(prompt);
+  const unusable: string[] = [];
   let last: { answer: Answer; fault: Fault } | undefined;
+  let follows: string | undefined;
 
   for (;;) {
-    const parts = model ? [...prompt, ...guidance(reader, last)] : prompt;
+    // The last try has no tools, since only then can a server hold the answer to its schema.
+    const offered = tools?.closed || unusable.length === modelTries - 1 ? undefined : tools?.offered;
+    const closing: PromptPart[] = tools && !offered ? [{ role: "user", content: noMoreTools }] : [];
+    const parts = model ? [...prompt, ...hint, ...(tools?.parts ?? []), ...closing, ...correction(last)] : prompt;
     // Keys, URLs, limits and our own wording stay out of the hash, so that a run resumes after any of them changes.
-    const request = [model?.llm.model, toChat(prompt), reader?.schema, last?.answer.text];
+    const request = [model?.llm.model, chat, reader?.schema, last?.answer.text, ...(tools ? [tools.trail] : [])];
     const name = scope.numbered(shortHash(JSON.stringify(request), 16));
-    paths.push(scope.pathOf(name));
     const answer = await scope.step(
       { kind: model ? "call" : "answer", name, schema: answerSchema, isInterchangeable: true },
       (step) =>
         model
-          ? askModel(asker, step, model, parts, reader)
-          : askPerson(asker, step, parts, reader, last?.fault.problem),
+          ? askModel(asker, step, model, parts, { schema: reader?.serverSchema, tools: offered }, follows)
+          : askPerson(asker, step, parts, { schema: reader?.schema, problem: last?.fault.problem, ...ofPerson }),
     );
 
-    const reading = await read(answer, scope, Boolean(model), reader);
+    if (tools && offered && answer.toolCalls) {
+      await tools.play(answer);
+      [last, follows] = [undefined, scope.pathOf(name)];
+      if (tools.closed)
+        scope.warn("TOOL_LIMIT", `${role.name} had to answer without further tools: it ${tools.closed}.`);
+      continue;
+    }
+    const isStuck = tools?.closed && answer.toolCalls && answer.text.trim() === "";
+    const reading: { value: T } | Fault = isStuck
+      ? {
+          code: "TOOL_LIMIT",
+          problem: `It went on calling tools after it had ${tools.closed}.`,
+          remedy: "",
+          final: true,
+        }
+      : await read(answer, scope, Boolean(model), reader);
     if ("value" in reading) return reading.value;
     last = { answer, fault: reading };
-    if (reading.final || paths.length === (model ? modelTries : personTries)) {
-      const tries = paths.length > 1 ? ` in ${paths.length} tries` : "";
+    unusable.push(scope.pathOf(name));
+    if (reading.final || unusable.length === (model ? modelTries : personTries)) {
+      const tries = unusable.length > 1 ? ` in ${unusable.length} tries` : "";
       const message = `${answer.model ?? "The person"} gave no usable answer${tries}. ${reading.problem} ${reading.remedy}`;
-      throw runtime.causedBy(paths, new TroupeError(reading.code, message.trim()));
+      throw runtime.causedBy(unusable, new TroupeError(reading.code, message.trim()));
     }
   }
+}
+
+/** What a tool call needs of the one who asks. */
+export function callerOf(asker: Asker): Omit<Caller, "tools"> {
+  // The question is a step inside the call's, and is named by its text. So its answer holds for these arguments alone.
+  async function objectionTo(step: Scope, tool: string, args: unknown): Promise<string | undefined> {
+    const shown = asker.runtime.secrets.scrub(jsonOf(args, 2));
+    const content = `${asker.role.name} wants to call ${tool} with:\n${shown}\nAnswer "yes" to allow it. Any other answer is passed on as the reason why not.`;
+    const ofPerson = { approval: { tool, arguments: JSON.parse(shown) } };
+    const answer = await ask({ ...asker, scope: step }, [{ role: "user", content }], { ofPerson });
+    return isYes(answer) ? undefined : answer.replace(/^(false|)$/, "no");
+  }
+  return { runtime: asker.runtime, scope: asker.scope, objectionTo };
 }
 
 async function read<T>(
@@ -106,39 +160,46 @@ async function read<T>(
   return reading;
 }
 
-/** What follows the prompt. Only the last failed try is shown, so the prompt does not grow with each. */
-function guidance(reader: Reader<unknown> | undefined, last?: { answer: Answer; fault: Fault }): PromptPart[] {
-  const hint: PromptPart[] = reader?.hint ? [{ role: "user", content: reader.hint }] : [];
-  if (!last) return hint;
+/** Only the last failed try is shown, so the prompt does not grow with each. */
+function correction(last?: { answer: Answer; fault: Fault }): PromptPart[] {
+  if (!last) return [];
   const { answer, fault } = last;
   if (fault.code === "INVALID_ANSWER") {
-    const correction = `That answer cannot be used: ${fault.problem}\nWrite the whole answer again, corrected.`;
-    return [...hint, { role: "assistant", content: answer.text }, { role: "user", content: correction }];
+    const content = `That answer cannot be used: ${fault.problem}\nWrite the whole answer again, corrected.`;
+    return [
+      { role: "assistant", content: answer.text },
+      { role: "user", content },
+    ];
   }
-  return [
-    ...hint,
-    {
-      role: "user",
-      content: answer.cutOff
-        ? "Keep it short: your last answer was cut off."
-        : "Your last answer was empty. Answer now.",
-    },
-  ];
+  const content = answer.cutOff
+    ? "Keep it short: your last answer was cut off."
+    : "Your last answer was empty. Answer now.";
+  return [{ role: "user", content }];
 }
 
+/** `follows` is the call whose tool results this one brings back. */
 async function askModel(
   asker: Asker,
   step: Scope,
   model: Model,
   parts: readonly PromptPart[],
-  reader?: Reader<unknown>,
+  wanted: Wanted,
+  follows: string | undefined,
 ): Promise<Answer> {
   const { ledger } = asker.runtime;
   step.place = { ...step.place, call: step.path };
   step.emit({ type: "callStart", model: model.llm.model });
   try {
-    const { answer, charge, fitted } = await complete(step, model, parts, reader?.serverSchema);
-    step.notes = { usage: charge, prompt: record(asker, fitted.parts) };
+    const { answer, charge, fitted } = await complete(step, model, parts, wanted);
+    step.notes = {
+      usage: charge,
+      prompt: record(
+        asker,
+        fitted.parts,
+        wanted.tools && { tools: wanted.tools.map(({ name }) => name) },
+        follows && { follows },
+      ),
+    };
     step.afterwards = () =>
       step.emit({ type: "callEnd", model: answer.model as string, usage: charge, total: ledger.usage });
     return answer;
@@ -152,22 +213,15 @@ async function askPerson(
   asker: Asker,
   step: Scope,
   parts: readonly PromptPart[],
-  reader?: Reader<unknown>,
-  problem?: string,
+  details: Pick<OpenQuestion, "schema" | "problem" | "approval">,
 ): Promise<Answer> {
   const { runtime, role, action } = asker;
-  const question = {
-    role: role.name,
-    action: action?.name,
-    prompt: parts.at(-1)?.content ?? "",
-    schema: reader?.schema,
-    problem,
-  };
+  const question = { role: role.name, action: action?.name, prompt: parts.at(-1)?.content ?? "", ...details };
   const text = await runtime.desk.ask(step, question, toChat(parts));
   step.notes = { prompt: record(asker, parts) };
   return { text };
 }
 
-function record({ runtime, role, lasting }: Asker, parts: readonly PromptPart[]): unknown {
-  return runtime.store && runtime.prompts.record(role.name, parts, lasting);
+function record({ runtime, role, lasting }: Asker, parts: readonly PromptPart[], ...others: unknown[]): unknown {
+  return runtime.store && [...runtime.prompts.record(role.name, parts, lasting), ...others.filter(Boolean)];
 }

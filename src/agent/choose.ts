@@ -1,7 +1,7 @@
+import { findJson } from "../llm/find-json.js";
 import { looseName } from "../run/check.js";
 import { isRecord } from "../run/json.js";
 import type { Action } from "./action.js";
-import { findJson } from "./find-json.js";
 import type { LiveContext } from "./live-context.js";
 import type { Reading } from "./structured.js";
 

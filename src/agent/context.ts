@@ -1,10 +1,16 @@
 import type { z } from "zod";
 import type { ConfigInput } from "../config/config.js";
-import type { ChatMessage } from "../llm/provider.js";
+import type { ChatMessage, ToolSpec } from "../llm/provider.js";
+import type { LongTermMemory } from "../memory/long-term-memory.js";
+import type { Execution, Program } from "../tools/sandbox/program.js";
+import type { Cell } from "../tools/sandbox/python-session.js";
+import type { ToolChoice } from "../tools/toolbox.js";
+import type { Files } from "../tools/workspace.js";
 import type { Action } from "./action.js";
 import type { ImageInput } from "./images.js";
 import type { Memory } from "./memory.js";
 import type { Message, MessageInput } from "./message.js";
+import type { CurrentTask, Plan } from "./task.js";
 
 /** What an action can see of the role that runs it. */
 export interface Actor {
@@ -17,6 +23,8 @@ export interface Actor {
   readonly config?: ConfigInput;
   readonly actions: readonly Action[];
   readonly memory: Memory;
+  readonly longTermMemory?: LongTermMemory;
+  readonly plan?: Plan;
   state: Record<string, unknown>;
 }
 
@@ -27,6 +35,19 @@ export interface AskOptions {
   /** Replaces the role's own system prompt. */
   readonly system?: string;
   readonly images?: readonly ImageInput[];
+  /** What the model may call before it answers. By default the action's `tools`. */
+  readonly tools?: readonly ToolChoice[];
+  /** The most rounds of tool calls. By default the action's, or else 25. */
+  readonly maxToolRounds?: number;
+}
+
+export interface CellOptions {
+  /** The cells whose variables this one starts with, oldest first. By default none. */
+  readonly after?: readonly Cell[];
+  /** Tools that the code may call as functions of their names. */
+  readonly tools?: readonly ToolChoice[];
+  /** In seconds. By default `sandbox.timeout` of the config, or else 120. */
+  readonly timeout?: number;
 }
 
 export type ActionRef<A extends Action = Action> = A | (new () => A);
@@ -46,6 +67,10 @@ export interface ActionContext {
   readonly signal: AbortSignal;
   /** The absolute path of the folder for the run's files. It is created on first use. */
   readonly workspace: string;
+  /** The workspace's files, by paths that cannot lead out of it. Each use is recorded. */
+  readonly files: Files;
+  /** In a "plan_and_act" role, the task to do. */
+  readonly task?: CurrentTask;
 
   /** The newest remembered message with this cause. */
   latest<A extends Action>(action: A | (abstract new (...args: never[]) => A) | string): MessageOf<A> | undefined;
@@ -64,6 +89,12 @@ export interface ActionContext {
     name: string,
     effect: (step: { readonly key: string; readonly signal: AbortSignal }) => T | Promise<T>,
   ): Promise<T>;
+  /** Runs code or a command in the sandbox, once. One that fails does not throw: see its `exitCode`. */
+  exec(program: Program): Promise<Execution>;
+  /** Runs Python in the sandbox, once, with the variables that earlier cells have left. */
+  runCell(code: string, options?: CellOptions): Promise<Cell>;
+  /** The tools that these choices stand for, as a model is told of them. Of many, those that suit the query. */
+  findTools(tools: readonly ToolChoice[], query: string): Promise<ToolSpec[]>;
   /** `Date.now()`, the same on replay. */
   now(): number;
   /** `Math.random()`, the same on replay. */

@@ -1,13 +1,20 @@
-import { AsyncLocalStorage } from "node:async_hooks";
 import { z } from "zod";
+import { timeoutSchema } from "../config/schema.js";
+import { zodTypeSchema } from "../llm/json-schema.js";
 import { check, checkOptions, describeIssues } from "../run/check.js";
 import { blame, messageOf, TroupeError } from "../run/errors.js";
-import { shortHash } from "../run/ids.js";
 import { copyJson } from "../run/json.js";
 import type { Scope } from "../run/scope.js";
-import { type Action, type ActionResult, actionRefSchema, instantiate, zodTypeSchema } from "./action.js";
-import { type Asker, ask } from "./ask.js";
-import type { ActionContext, ActionRef, Actor, AskOptions, MessageOf, Prompt } from "./context.js";
+import { pickTools } from "../tools/pick.js";
+import type { Program } from "../tools/sandbox/program.js";
+import { cellSchema } from "../tools/sandbox/python-session.js";
+import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
+import type { Files } from "../tools/workspace.js";
+import { type Action, type ActionResult, actionRefSchema, instantiate } from "./action.js";
+import { type Asker, ask, callerOf } from "./ask.js";
+import { runCell } from "./cells.js";
+import type { ActionContext, ActionRef, Actor, AskOptions, CellOptions, MessageOf, Prompt } from "./context.js";
+import { currentStep, keyOf, recordedExec, recordedFiles, within } from "./effects.js";
 import { imageUrl } from "./images.js";
 import { LateAwait } from "./late-await.js";
 import { Memory } from "./memory.js";
@@ -27,23 +34,26 @@ import {
 } from "./message.js";
 import { partsOf, systemPromptOf } from "./prompt.js";
 import { type Reader, readerOf, wasParsedBy } from "./structured.js";
+import type { CurrentTask } from "./task.js";
 
 const askOptionsSchema = z.object({
   system: z.string().optional(),
   schema: zodTypeSchema.optional(),
   images: z.array(z.union([z.string(), z.object({ data: z.instanceof(Uint8Array), type: z.string() })])).optional(),
+  tools: toolChoicesSchema.optional(),
+  maxToolRounds: z.int().positive().optional(),
+});
+const cellOptionsSchema = z.object({
+  after: z.array(cellSchema).optional(),
+  tools: toolChoicesSchema.optional(),
+  timeout: timeoutSchema.optional(),
 });
 const stepNameSchema = z.string().min(1);
 const resultSchema = z.unknown();
 const instantSchema = z.number();
 const innerSchema = z.object({ reply: savedMessage.optional(), sent: z.array(savedMessage) });
 
-// A call made inside `ctx.step` belongs to that step. Counted outside it, it would shift the others on replay.
-const currentStep = new AsyncLocalStorage<Scope>();
-
 const innerReplies = new WeakSet<Message>();
-/** How long an effect gets to finish after a cancel, in milliseconds. One that finishes is not repeated. */
-const effectGrace = 5000;
 
 /** The `ctx` of one action while it runs. */
 export class LiveContext implements ActionContext {
@@ -83,6 +93,14 @@ export class LiveContext implements ActionContext {
 
   get workspace(): string {
     return this.#asker.runtime.workspace;
+  }
+
+  get files(): Files {
+    return recordedFiles(this.#asker.runtime, () => this.#scope);
+  }
+
+  get task(): CurrentTask | undefined {
+    return this.#asker.task;
   }
 
   get author(): Author {
@@ -163,9 +181,7 @@ export class LiveContext implements ActionContext {
     const result = await scope.step(
       { kind: "step", name: scope.numbered(`step ${name}`), schema: resultSchema },
       async (inner) => {
-        const key = shortHash(`${runtime.identity.id} ${inner.path}`, 32);
-        const running = (async () => currentStep.run(inner, effect, { key, signal: runtime.signal }))();
-        const value = await runtime.unlessAborted(running, effectGrace);
+        const value = await within(inner, () => effect({ key: keyOf(inner), signal: runtime.signal }));
         return value === undefined ? undefined : copyJson(value, label);
       },
     );
@@ -173,12 +189,35 @@ export class LiveContext implements ActionContext {
     return structuredClone(result);
   }) as ActionContext["step"];
 
+  readonly exec = this.#calls.watch(async (program: Program) => ({
+    ...(await recordedExec(this.#asker.runtime, this.#scope, program)),
+  }));
+
+  readonly runCell = this.#calls.watch(async (code: string, options: CellOptions = {}) => {
+    const caller = callerOf({ ...this.#asker, scope: this.#scope });
+    return runCell(
+      caller,
+      check(z.string(), code, "The code of ctx.runCell()"),
+      checkOptions(cellOptionsSchema, options, "ctx.runCell()"),
+    );
+  });
+
+  readonly findTools = this.#calls.watch(async (tools: readonly ToolChoice[], query: string) => {
+    const selection = await this.#asker.runtime.selectTools(check(toolChoicesSchema, tools, "ctx.findTools()"));
+    const picked = await pickTools(selection, check(z.string(), query, "The query of ctx.findTools()"));
+    return picked.map(({ name, description, parameters }) => ({ name, description, parameters }));
+  });
+
   readonly now = (): number => this.#instant("now", Date.now);
 
   readonly random = (): number => this.#instant("random", Math.random);
 
-  async askFor<T = string>(prompt: Prompt, reader?: Reader<T>, { system, images }: AskOptions = {}): Promise<T> {
+  async askFor<T = string>(prompt: Prompt, reader?: Reader<T>, options: AskOptions = {}): Promise<T> {
+    const { action, recalled } = this.#asker;
     const scope = this.#scope;
+    // A tool that asks would otherwise be offered itself, with no end.
+    const inherited = scope.place.tool === undefined ? action?.tools : undefined;
+    const { system, images, tools = inherited, maxToolRounds = action?.maxToolRounds } = options;
     const parts = partsOf(prompt, this.role);
     if (parts.every(({ content }) => content.trim() === "") && !images?.length) {
       throw new TroupeError("INVALID_ARGUMENT", "ctx.ask() was given an empty prompt.");
@@ -187,9 +226,16 @@ export class LiveContext implements ActionContext {
       const last = parts.at(-1)?.role === "user" ? parts.pop() : undefined;
       parts.push({ role: "user", content: last?.content ?? "", images: await Promise.all(images.map(imageUrl)) });
     }
+    // Late, so that the start of the prompt stays as a provider has cached it.
+    if (recalled) parts.splice(-1, 0, recalled);
     // A list that brings its own system message is a whole conversation.
     const own = system ?? (parts.some(({ role }) => role === "system") ? "" : systemPromptOf(this.role));
-    return ask({ ...this.#asker, scope }, own === "" ? parts : [{ role: "system", content: own }, ...parts], reader);
+    if (own !== "") parts.unshift({ role: "system", content: own });
+    return ask({ ...this.#asker, scope }, parts, { reader, tools, maxToolRounds });
+  }
+
+  askPerson<T>(content: string, reader: Reader<T>): Promise<T> {
+    return ask({ ...this.#asker, scope: this.#scope }, [{ role: "user", content }], { reader, ofPerson: {} });
   }
 
   warn(...warning: Parameters<Scope["warn"]>): void {

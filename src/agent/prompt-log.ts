@@ -5,6 +5,7 @@ import { shortHash } from "../run/ids.js";
 /** One piece of a stored prompt. storage/README.md says how to read it back. */
 type Stored =
   | { memory: [from: number, to: number] }
+  | { rounds: [from: number, to: number] }
   | { role: string; id: string; text?: string; base?: string; edit?: Edit; cue?: string; images?: string[] };
 
 const recentTexts = 8;
@@ -24,6 +25,12 @@ export class PromptLog {
     const stored: Stored[] = [];
     for (const part of parts) {
       const last = stored.at(-1);
+      if (part.round !== undefined) {
+        // The calls and their results are entries of their own.
+        if (last && "rounds" in last) last.rounds[1] = part.round;
+        else stored.push({ rounds: [part.round, part.round] });
+        continue;
+      }
       const position =
         part.remembered !== undefined && part.remembered < lasting && !part.images ? part.remembered + 1 : undefined;
       if (position === undefined) stored.push(this.#text(role, part));

@@ -9,6 +9,10 @@ import { copyJson } from "../run/json.js";
 import { type Budget, budgetSchema } from "../run/ledger.js";
 import type { EventLogger } from "../run/reporter.js";
 import { Run } from "../run/run.js";
+import { runsCode } from "../tools/built-in.js";
+import type { ToolRegistry } from "../tools/registry.js";
+import type { Sandbox } from "../tools/sandbox/sandbox.js";
+import { type Selection, Toolbox, type ToolChoice } from "../tools/toolbox.js";
 import type { Actor } from "./context.js";
 import { PromptLog } from "./prompt-log.js";
 
@@ -21,6 +25,8 @@ export interface RunOptions {
   readonly human?: Human;
   /** The folder for the run's files. By default `workspace.path` of the config, or else `workspace`. */
   readonly workspace?: string;
+  /** The tools that names and tags stand for. By default, those given to `registerTool`. */
+  readonly registry?: ToolRegistry;
   /** A pino logger, to be given every event. */
   readonly logger?: EventLogger;
 }
@@ -30,6 +36,9 @@ export const runOptionsSchema = z.object({
   budget: budgetSchema.optional(),
   human: z.custom<Human>((given) => typeof given === "function", "expected a function").optional(),
   workspace: z.string().min(1).optional(),
+  registry: z
+    .custom<ToolRegistry>((given) => typeof (given as ToolRegistry)?.register === "function", "expected a ToolRegistry")
+    .optional(),
   logger: z
     .custom<EventLogger>((given) => typeof (given as EventLogger)?.info === "function", "expected a pino logger")
     .optional(),
@@ -41,12 +50,14 @@ export const signalSchema = z.instanceof(AbortSignal).optional();
 export class Runtime extends Run {
   readonly desk = new Desk(this);
   readonly prompts = new PromptLog((text) => this.secrets.scrub(text));
+  readonly toolbox = new Toolbox(this, () => this.models.precedence.global.mcpServers);
+  #sandbox: Promise<Sandbox> | undefined;
   #configs: ConfigInput[] = [];
   #models: Models | undefined;
   #workspace: string | undefined;
 
   /** Applies options. The first config given stays at the bottom, and each later one replaces the last on top. */
-  configure({ config, budget, human, workspace, logger }: z.output<typeof runOptionsSchema>): void {
+  configure({ config, budget, human, workspace, registry, logger }: z.output<typeof runOptionsSchema>): void {
     if (config !== undefined) {
       this.#configs = [...this.#configs.slice(0, 1), config];
       this.#models = undefined;
@@ -54,6 +65,7 @@ export class Runtime extends Run {
     if (budget) Object.assign(this.ledger, { caps: budget, capsWereGiven: true });
     if (human) this.desk.human = human;
     if (workspace) this.#workspace = resolve(workspace);
+    if (registry) this.toolbox.registry = registry;
     if (logger) this.reporter.logger = logger;
   }
 
@@ -71,6 +83,26 @@ export class Runtime extends Run {
   get models(): Models {
     this.#models ??= new Models(this, this.#configs);
     return this.#models;
+  }
+
+  /** Opened on first need, and again after each stop. */
+  get sandbox(): Promise<Sandbox> {
+    if (this.#sandbox) return this.#sandbox;
+    this.#sandbox = import("../tools/sandbox/sandbox.js").then(({ Sandbox }) =>
+      Sandbox.open(this, this.models.precedence.global.sandbox, this.workspace),
+    );
+    this.keep(this.#sandbox);
+    this.atStop(() => {
+      this.#sandbox = undefined;
+    });
+    return this.#sandbox;
+  }
+
+  /** With servers started and the sandbox open, so that what they lack is known before a model is paid. */
+  async selectTools(choices: readonly ToolChoice[]): Promise<Selection> {
+    const selection = await this.toolbox.select(choices);
+    if ([...selection.tools.values()].some(runsCode)) await this.sandbox;
+    return selection;
   }
 
   get workspace(): string {

@@ -1,19 +1,19 @@
 import type { z } from "zod";
+import { type FoundJson, findJson } from "../llm/find-json.js";
+import { alignKeys, branchesOf, fieldsOf, sharedKeys, toJsonSchema } from "../llm/json-schema.js";
 import type { JsonSchema } from "../llm/provider.js";
+import { sketchOf } from "../llm/sketch.js";
 import { describeIssues, listOf } from "../run/check.js";
 import { isRecord, tryJson } from "../run/json.js";
-import { type FoundJson, findJson } from "./find-json.js";
-import { alignKeys, branchesOf, fieldsOf, sharedKeys, toJsonSchema } from "./json-schema.js";
-import { sketchOf } from "./sketch.js";
 
 export type Reading<T> = { readonly value: T; readonly repaired?: boolean } | { readonly problem: string };
 
 /** How to ask for a typed answer, and how to read it. */
 export interface Reader<T> {
   /** For a person's form. */
-  readonly schema: JsonSchema;
+  readonly schema?: JsonSchema;
   /** For the server's own schema mode. */
-  readonly serverSchema: JsonSchema;
+  readonly serverSchema?: JsonSchema;
   /** For the prompt, since some servers ignore a schema without saying so. */
   readonly hint?: string;
   read(text: string): Promise<Reading<T>> | Reading<T>;

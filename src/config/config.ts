@@ -8,7 +8,7 @@ import { isRecord } from "../run/json.js";
 import { publicUrl, redacted } from "../run/secrets.js";
 import { type Block, type Layer, parseLayer } from "./layer.js";
 import { stack } from "./merge.js";
-import type { LlmBlock, LlmKey, LlmOptions } from "./schema.js";
+import type { LlmBlock, LlmKey, LlmOptions, McpOptions, SandboxOptions } from "./schema.js";
 import { variables } from "./variables.js";
 import { readYamlFile } from "./yaml-file.js";
 
@@ -17,6 +17,9 @@ export interface ConfigData {
   llm?: LlmOptions;
   models?: Record<string, LlmOptions>;
   roles?: { role: string; llm: LlmOptions | string }[];
+  embedding?: LlmOptions;
+  mcp_servers?: Record<string, McpOptions>;
+  sandbox?: SandboxOptions;
   workspace?: { path?: string };
 }
 
@@ -28,7 +31,14 @@ export const configInputSchema = z.custom<ConfigInput>(
   "expected a Config, { llm: { ... } } or the name of an entry under models:",
 );
 
-export const emptyLayer: Layer = { llm: new Map(), models: new Map(), roles: [], warnings: [] };
+export const emptyLayer: Layer = {
+  llm: new Map(),
+  models: new Map(),
+  roles: [],
+  mcpServers: new Map(),
+  sandbox: {},
+  warnings: [],
+};
 // Registered, so that a Config from another copy of this package is still recognised.
 const layerKey = Symbol.for("troupe.config");
 

@@ -1,8 +1,16 @@
-import { describeIssues, looseName, nearest } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
+import { describeIssues } from "../run/check.js";
+import type { TroupeError } from "../run/errors.js";
 import { isRecord } from "../run/json.js";
 import { canonicalType } from "./api-types.js";
-import { type LlmKey, llmSchema } from "./schema.js";
+import { ConfigReader, isEmpty, type Placed } from "./reader.js";
+import {
+  type LlmKey,
+  llmSchema,
+  type McpSettings,
+  mcpServerSchema,
+  type SandboxSettings,
+  sandboxSchema,
+} from "./schema.js";
 import { expand, type Variables } from "./variables.js";
 import type { KeyPath, Source } from "./yaml-file.js";
 
@@ -20,72 +28,49 @@ export interface Setting {
 
 export type Block = ReadonlyMap<LlmKey, Setting>;
 
+export interface McpEntry {
+  readonly origin: string;
+  readonly settings: McpSettings;
+  /** Raised once the server is needed, if it names a variable that is not set. */
+  readonly unset?: TroupeError;
+}
+
 /** What one file or one object in code says. */
 export interface Layer {
   readonly llm: Block;
   readonly models: ReadonlyMap<string, Block>;
   /** A role's config is a block, or the name of one under `models`. */
   readonly roles: readonly { readonly role: string; readonly llm: Block | string }[];
+  readonly embedding?: Block;
+  readonly mcpServers: ReadonlyMap<string, McpEntry>;
+  readonly sandbox: SandboxSettings;
   readonly workspace?: string;
   readonly warnings: readonly string[];
 }
 
 const llmKeys = Object.keys(llmSchema.shape) as LlmKey[];
+const topKeys = ["llm", "models", "roles", "embedding", "mcp_servers", "sandbox", "workspace"] as const;
 const words = (list: string): string[] => list.split(/\s+/);
 
 // MetaGPT's keys that Troupe has no use for. They are passed over without a warning.
-const unusedTop = words(`embedding search browser mermaid redis redis_key s3 omniparse exp_pool role_zero proxy language
+const unusedTop = words(`search browser mermaid redis redis_key s3 omniparse exp_pool role_zero proxy language
   repair_llm_output prompt_schema code_review_k_times code_validate_k_times enable_longterm_memory enable_search inc
   project_path project_name reqa_file max_auto_summarize_code git_reinit agentops_api_key metagpt_tti_url
   azure_tts_subscription_key azure_tts_region iflytek_app_id iflytek_api_id iflytek_api_key iflytek_api_secret`);
 const unusedLlm = words(`access_key secret_key session_token endpoint region_name app_id api_secret domain best_of n
   logprobs top_logprobs calc_usage compress_type reasoning reasoning_max_token`);
 
-function isEmpty(value: unknown): boolean {
-  return value === undefined || value === null || (typeof value === "string" && /^(|~|null|none)$/i.test(value.trim()));
-}
-
 function isPlaceholder(text: string): boolean {
   return /^(sk-)?(your[_ -]\w[\w -]*|<[a-z _-]{1,30}>|x{3,}|\.{3})$|^sk-$/i.test(text);
 }
 
-export function parseLayer({ data, placeOf }: Source, lookUp: Variables): Layer {
-  const warnings: string[] = [];
-  const refuse = (path: KeyPath, message: string): TroupeError =>
-    new TroupeError("INVALID_CONFIG", `${placeOf(path)}: ${message}`);
+function namesModel(block: Block): boolean {
+  return [...block].some(([key, { placeholder }]) => /^(api_type|base_url|api_key|model)$/.test(key) && !placeholder);
+}
 
-  function entriesOf(value: unknown, path: KeyPath): [string, unknown][] {
-    if (isEmpty(value)) return [];
-    if (isRecord(value)) return Object.entries(value);
-    throw refuse(
-      path,
-      `${path.join(".") || "a config"} must be a map of "key: value" lines, such as "llm:" with "model: NAME" indented under it.`,
-    );
-  }
-
-  /** The known keys of a map, in our spelling, each with its value and path. */
-  function known<Key extends string>(value: unknown, path: KeyPath, keys: readonly Key[], unused: string[] = []) {
-    const found = new Map<Key, [value: unknown, path: KeyPath]>();
-    for (const [written, item] of entriesOf(value, path)) {
-      const here = [...path, written];
-      const key = keys.find((name) => looseName(name) === looseName(written));
-      if (key && found.has(key)) throw refuse(here, `${key} is set twice. Keep one.`);
-      if (key && !isEmpty(item)) found.set(key, [item, here]);
-      if (key || unused.includes(written.toLowerCase())) continue;
-      const meant = nearest(written, keys);
-      const belongsInLlm = path.length === 0 && nearest(written.replace(/^openai_/i, ""), llmKeys);
-      const hint = meant
-        ? ` Did you mean "${meant}"?`
-        : belongsInLlm
-          ? ` Did you mean "${belongsInLlm}", indented under "llm:"?`
-          : "";
-      // "api_key:sk-1" without its space is all key, and must not be repeated.
-      warnings.push(
-        `${placeOf(here)}: the key "${written.replace(/[:=].*/s, "…")}" is unknown and was ignored.${hint}`,
-      );
-    }
-    return found;
-  }
+export function parseLayer(source: Source, lookUp: Variables): Layer {
+  const reader = new ConfigReader(source, lookUp);
+  const { warnings, placeOf } = reader;
 
   function setting(key: LlmKey, written: unknown, path: KeyPath): Setting {
     const origin = placeOf(path);
@@ -102,42 +87,58 @@ export function parseLayer({ data, placeOf }: Source, lookUp: Variables): Layer 
     const parsed = llmSchema.shape[key].safeParse(value);
     if (parsed.success) return { origin, value: key === "api_type" ? canonicalType(String(parsed.data)) : parsed.data };
     const shown = typeof value === "object" ? "" : ` (it is "${value}")`;
-    throw refuse(path, `${key}: ${describeIssues(parsed.error)}${shown}.`);
+    throw reader.refuse(path, `${key}: ${describeIssues(parsed.error)}${shown}.`);
   }
 
   function block(value: unknown, path: KeyPath): Block {
     return new Map(
-      [...known(value, path, llmKeys, unusedLlm)].map(([key, [item, at]]) => [key, setting(key, item, at)]),
+      [...reader.known(value, path, llmKeys, unusedLlm)].map(([key, [item, at]]) => [key, setting(key, item, at)]),
     );
   }
 
   function roleEntry(value: unknown, path: KeyPath): Layer["roles"][number] {
-    const entry = known(value, path, ["role", "llm"]);
+    const entry = reader.known(value, path, ["role", "llm"]);
     const [role] = entry.get("role") ?? [];
-    if (typeof role !== "string") throw refuse(path, 'each entry of roles needs "role: NAME" and an "llm:" block.');
+    if (typeof role !== "string")
+      throw reader.refuse(path, 'each entry of roles needs "role: NAME" and an "llm:" block.');
     const [llm, at = path] = entry.get("llm") ?? [];
     return { role: role.trim(), llm: typeof llm === "string" ? llm.trim() : block(llm, at) };
   }
 
   function workspaceOf(value: unknown, path: KeyPath): string | undefined {
-    const [folder] = isRecord(value) ? (known(value, path, ["path"], ["use_uid", "uid"]).get("path") ?? []) : [value];
+    const [folder] = isRecord(value)
+      ? (reader.known(value, path, ["path"], ["use_uid", "uid"]).get("path") ?? [])
+      : [value];
     if (folder === undefined) return undefined;
-    if (typeof folder !== "string") throw refuse(path, "workspace.path must be the name of a folder.");
+    if (typeof folder !== "string") throw reader.refuse(path, "workspace.path must be the name of a folder.");
     const { text, missing } = expand(folder, lookUp);
-    if (missing) throw refuse(path, `the variable ${missing} is not set. Set it in the environment or in .env.`);
+    if (missing) throw reader.refuse(path, `the variable ${missing} is not set. Set it in the environment or in .env.`);
     return text;
   }
 
-  const top = known(data, [], ["llm", "models", "roles", "workspace"], unusedTop);
-  const section = (key: "llm" | "models" | "roles" | "workspace"): [unknown, KeyPath] =>
-    top.get(key) ?? [undefined, [key]];
+  function mcpEntry([name, value]: [string, unknown]): [string, McpEntry] {
+    const path = [...serversAt, name];
+    return [name, { origin: placeOf(path), ...reader.section(mcpServerSchema, value, path) }];
+  }
+
+  const top = reader.known(source.data, [], topKeys, unusedTop);
+  const section = (key: (typeof topKeys)[number]): Placed => top.get(key) ?? [undefined, [key]];
+  const [servers, serversAt] = section("mcp_servers");
+  const sandbox = reader.section(sandboxSchema, ...section("sandbox"));
+  if (sandbox.unset) throw sandbox.unset;
+  const embedding = block(...section("embedding"));
   const [models, modelsAt] = section("models");
   const [roles = [], rolesAt] = section("roles");
-  if (!Array.isArray(roles)) throw refuse(rolesAt, 'roles must be a list. Start each entry with "- role: NAME".');
+  if (!Array.isArray(roles))
+    throw reader.refuse(rolesAt, 'roles must be a list. Start each entry with "- role: NAME".');
   return {
     llm: block(...section("llm")),
-    models: new Map(entriesOf(models, modelsAt).map(([name, llm]) => [name, block(llm, [...modelsAt, name])])),
+    models: new Map(reader.entriesOf(models, modelsAt).map(([name, llm]) => [name, block(llm, [...modelsAt, name])])),
     roles: roles.flatMap((entry, index) => (isEmpty(entry) ? [] : [roleEntry(entry, [...rolesAt, index])])),
+    // MetaGPT's starter file has this block with nothing but a batch size filled in.
+    embedding: namesModel(embedding) ? embedding : undefined,
+    mcpServers: new Map(reader.entriesOf(servers, serversAt).map(mcpEntry)),
+    sandbox: sandbox.settings,
     workspace: workspaceOf(...section("workspace")),
     warnings,
   };

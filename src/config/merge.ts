@@ -102,6 +102,10 @@ export function stack(lower: Layer, upper: Layer): Layer {
     llm: overlay(lower.llm, upper.llm),
     models,
     roles: [...roles, ...upper.roles],
+    // Replaced whole, so that no key or header of one file goes to the host of another.
+    embedding: upper.embedding ?? lower.embedding,
+    mcpServers: new Map([...lower.mcpServers, ...upper.mcpServers]),
+    sandbox: { ...lower.sandbox, ...upper.sandbox },
     workspace: upper.workspace ?? lower.workspace,
     warnings: [...new Set([...lower.warnings, ...upper.warnings])],
   };

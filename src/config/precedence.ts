@@ -50,6 +50,16 @@ export class Precedence {
     return block;
   }
 
+  /** The `embedding` block. With no key or address of its own, it means the global model's server. */
+  get embedding(): Block | undefined {
+    const { llm, embedding } = this.global;
+    if (!embedding || embedding.has("api_key") || embedding.has("base_url")) return embedding;
+    const server = [...llm].filter(([key]) =>
+      ["api_type", "base_url", "api_key", "api_version", "proxy"].includes(key),
+    );
+    return overlay(new Map(server), embedding);
+  }
+
   /** An entry under `models:`. Its model defaults to its name, and its endpoint to the global one. */
   named(name: string, below: Block = this.global.llm, origin?: string): Block {
     const { models } = this.global;

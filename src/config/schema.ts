@@ -31,6 +31,8 @@ export const llmSchema = z
     fallback: text,
     stream: flag,
     schema_mode: flag,
+    native_tools: flag,
+    send_reasoning: flag,
     think: z.union(
       [flag, text.transform((level) => level.toLowerCase()).pipe(thinkLevel)],
       "expected true, false, low, medium or high",
@@ -51,6 +53,8 @@ export const llmSchema = z
     input_price: amount,
     output_price: amount,
     cached_input_price: amount,
+    dimensions: count,
+    embed_batch_size: count,
   })
   .partial();
 
@@ -62,3 +66,41 @@ export type LlmKey = keyof LlmBlock;
 
 /** What a provider is given: all layers merged, with the defaults of its `api_type` filled in. */
 export type LlmSettings = Readonly<LlmBlock & { api_type: string; model: string }>;
+
+const texts = z.array(text, "expected a list");
+const textMap = z.record(z.string(), z.union([text, z.boolean().transform(String)]), 'expected "NAME: value" lines');
+const allOrSome = z.union([flag, texts, text.transform((name) => [name])], "expected true, false or a list of tools");
+export const timeoutSchema = number(z.number().positive().max(2_000_000));
+
+/** One entry of `mcp_servers`. docs/tools.md describes each key. */
+export const mcpServerSchema = z
+  .object({
+    // Other clients' files have it. Which of command and url is there says the same.
+    type: text.refine((type) => /^(stdio|(streamable.?)?http)$/i.test(type), "expected stdio or http"),
+    command: text,
+    args: texts,
+    env: textMap,
+    cwd: text,
+    url: text,
+    headers: textMap,
+    timeout: timeoutSchema,
+    approval: allOrSome,
+    repeatable: allOrSome,
+  })
+  .partial();
+export type McpOptions = z.input<typeof mcpServerSchema>;
+export type McpSettings = z.output<typeof mcpServerSchema>;
+
+/** The `sandbox` block. docs/sandbox.md describes each key. */
+export const sandboxSchema = z
+  .object({
+    allow_network: flag,
+    allow_unsandboxed: flag,
+    timeout: timeoutSchema,
+    memory_mb: count,
+    python: text,
+    readable: z.union([texts, text.transform((path) => [path])], "expected a list of paths"),
+  })
+  .partial();
+export type SandboxOptions = z.input<typeof sandboxSchema>;
+export type SandboxSettings = z.output<typeof sandboxSchema>;

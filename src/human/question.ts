@@ -12,6 +12,8 @@ export const openQuestionSchema = z.object({
   schema: z.record(z.string(), z.unknown()).optional(),
   /** What was wrong with the previous answer, if this asks again. */
   problem: z.string().optional(),
+  /** The call to approve, if that is what is asked. Answer true, or else false or the reason why not. */
+  approval: z.object({ tool: z.string(), arguments: z.unknown() }).optional(),
 });
 
 /** A question that a person has yet to answer. */
@@ -30,3 +32,8 @@ export type HumanAnswer = string | number | boolean | object;
 
 /** Puts a question to a person. With no answer (undefined or null) the run stops as "waiting". */
 export type Human = (question: Question) => HumanAnswer | null | undefined | Promise<HumanAnswer | null | undefined>;
+
+/** Only a plain yes. "Yes, but..." is not one. */
+export function isYes(answer: string): boolean {
+  return /^\s*(y|yes|ok|okay|true|approved?|confirm|continue|c)[.!]?\s*$/i.test(answer);
+}

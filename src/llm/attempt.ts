@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { check } from "../run/check.js";
 import { messageOf, TroupeError } from "../run/errors.js";
 import type { Charge } from "../run/ledger.js";
 import type { Scope } from "../run/scope.js";
@@ -6,9 +7,15 @@ import { toChat } from "./chat.js";
 import { Deadline } from "./deadline.js";
 import type { Model } from "./models.js";
 import { pricerOf } from "./prices.js";
-import type { JsonSchema, ModelCall, ModelReply } from "./provider.js";
+import type { ModelCall, ModelReply, ModelRequest } from "./provider.js";
 import { ReplyText } from "./thinking.js";
+import { authorOf, callsInText, inNativeForm, inPromptForm, withIds } from "./tool-form.js";
 import { estimateTokens, type Fitted } from "./window.js";
+
+const extraSchema = z.record(z.string(), z.unknown()).optional();
+const toolCallsSchema = z.array(
+  z.object({ id: z.string(), name: z.string(), arguments: z.string(), extra: extraSchema }),
+);
 
 /** A model's reply, as the journal keeps it. */
 export const answerSchema = z.object({
@@ -17,8 +24,15 @@ export const answerSchema = z.object({
   cutOff: z.literal(true).optional(),
   refusal: z.string().optional(),
   reasoned: z.literal(true).optional(),
+  toolCalls: toolCallsSchema.optional(),
+  extra: extraSchema,
+  /** Who wrote the extra fields. */
+  by: z.string().optional(),
 });
 export type Answer = z.infer<typeof answerSchema>;
+
+/** What a request asks for besides text. Without `tools`, none may be called. */
+export type Wanted = Pick<ModelRequest, "schema" | "tools">;
 
 const tokens = z.number().nonnegative();
 const reportedSchema = z.object({ inputTokens: tokens, outputTokens: tokens, cachedInputTokens: tokens.optional() });
@@ -28,7 +42,7 @@ export async function attempt(
   scope: Scope,
   model: Model,
   fitted: Fitted,
-  schema?: JsonSchema,
+  { schema, tools }: Wanted,
 ): Promise<[Answer, Charge]> {
   const { run } = scope;
   const llm = { ...model.llm, max_token: fitted.maxTokens };
@@ -45,6 +59,7 @@ export async function attempt(
     signal,
     text: (piece) => clock.heard(piece) && reply.add(piece),
     reasoning: (piece) => clock.heard(piece) && reply.addReasoning(piece),
+    alive: () => void clock.heard("."),
     warn: (message) => scope.warn("PROVIDER", message),
     notice: (message, progress) => run.reporter.notice(scope.place, message, progress),
   };
@@ -65,9 +80,16 @@ export async function attempt(
       checkBudget();
       run.ledger.inFlight.add(charge);
       clock.start();
-      const messages = toChat(fitted.parts, llm.use_system_prompt);
+      const isNative = tools && provider.takesTools && llm.native_tools !== false && !model.refusesTools;
+      const parts = isNative ? inNativeForm(fitted.parts, llm) : inPromptForm(fitted.parts, tools);
       const said = await provider.complete(
-        { llm, messages, schema: llm.schema_mode === false ? undefined : schema },
+        {
+          llm,
+          messages: toChat(parts, llm.use_system_prompt),
+          // A server that holds the reply to a schema leaves no way to call a tool.
+          schema: llm.schema_mode === false || tools ? undefined : schema,
+          ...(isNative && { tools }),
+        },
         call,
       );
       signal.throwIfAborted();
@@ -80,7 +102,18 @@ export async function attempt(
         ...(reply.reasoned && { reasoned: true as const }),
       };
       Object.assign(charge, usage, { cost: pricer ? pricer(usage) : null });
-      return [{ text, model: llm.model, ...flags }, charge];
+      const called = said?.toolCalls?.length
+        ? { text, toolCalls: said.toolCalls }
+        : tools && callsInText(text, tools, !isNative);
+      if (!called) return [{ text, model: llm.model, ...flags }, charge];
+      if (called.text !== text) scope.emit({ type: "reset" });
+      const toolCalls = withIds(
+        check(toolCallsSchema, called.toolCalls, "Its tool calls", "MODEL_REFUSED"),
+        scope.path,
+      );
+      const hasExtra = said?.extra || toolCalls.some(({ extra }) => extra);
+      const extras = hasExtra && { extra: said.extra, by: authorOf(llm) };
+      return [{ text: called.text, model: llm.model, ...flags, toolCalls, ...extras }, charge];
     }, signal);
   } catch (error) {
     run.ledger.inFlight.delete(charge);
@@ -101,8 +134,10 @@ function usageOf(said: ModelReply | undefined, fitted: Fitted, reply: ReplyText)
   const reported = reportedSchema.safeParse(said?.usage).data;
   if (!reported || reported.inputTokens + reported.outputTokens === 0) {
     return {
-      inputTokens: estimateTokens(fitted.parts),
-      outputTokens: Math.ceil(reply.characters / 4),
+      inputTokens: estimateTokens(fitted.parts) + fitted.overhead,
+      outputTokens: Math.ceil(
+        (reply.characters + (said?.toolCalls?.length ? JSON.stringify(said.toolCalls).length : 0)) / 4,
+      ),
       estimated: true,
     };
   }

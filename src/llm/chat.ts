@@ -7,18 +7,22 @@ export interface PromptPart extends ChatMessage {
   readonly cue?: string;
   /** Where in the role's memory this is from, so that the journal need not store it again. */
   readonly remembered?: number;
+  /** For a part with `toolCalls`: its number among the rounds of its loop, and who may be sent its extra fields. */
+  readonly round?: number;
+  readonly by?: string;
 }
 
 /** The form that every chat template accepts: one system message, then user and assistant in turn. */
 export function toChat(parts: readonly PromptPart[], useSystem = true): ChatMessage[] {
   const chat: ChatMessage[] = [];
-  function add({ role, content, images = [] }: ChatMessage): void {
-    const before = chat.at(-1)?.role === role ? chat.pop() : undefined;
+  function add({ role, content, images = [], toolCalls, extra }: ChatMessage): void {
+    const before = chat.at(-1)?.role === role && !chat.at(-1)?.toolCalls ? chat.pop() : undefined;
     const allImages = [...(before?.images ?? []), ...images];
     chat.push({
       role,
       content: before ? `${before.content}\n\n${content}` : content,
       ...(allImages.length > 0 && { images: allImages }),
+      ...(toolCalls && { toolCalls, extra }),
     });
   }
 
@@ -30,6 +34,6 @@ export function toChat(parts: readonly PromptPart[], useSystem = true): ChatMess
     if (part.cue !== undefined || opens) add({ role: "user", content: part.cue ?? "Begin." });
     if (part.role !== "system") add(part);
   }
-  if (chat.at(-1)?.role !== "user") add({ role: "user", content: "Go on." });
+  if (chat.at(-1)?.role !== "user" && !chat.at(-1)?.toolCalls) add({ role: "user", content: "Go on." });
   return chat;
 }

@@ -2,12 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type ErrorCode, TroupeError } from "../run/errors.js";
 import type { Charge } from "../run/ledger.js";
 import type { Scope } from "../run/scope.js";
-import { type Answer, attempt } from "./attempt.js";
+import { type Answer, attempt, type Wanted } from "./attempt.js";
 import type { PromptPart } from "./chat.js";
 import { retryAfterOf } from "./endpoint.js";
 import type { Model } from "./models.js";
-import type { JsonSchema } from "./provider.js";
-import type { Fitted } from "./window.js";
+import { estimateTools, type Fitted } from "./window.js";
 
 const passing: ErrorCode[] = ["MODEL_UNAVAILABLE", "MODEL_TIMEOUT", "RATE_LIMITED"];
 const defaultRetries = 6;
@@ -27,35 +26,38 @@ export async function complete(
   scope: Scope,
   model: Model,
   parts: readonly PromptPart[],
-  schema?: JsonSchema,
+  wanted: Wanted = {},
 ): Promise<Completion> {
   try {
-    return await persist(scope, model, parts, schema);
+    return await persist(scope, model, parts, wanted);
   } catch (error) {
     const isOutage = error instanceof TroupeError && [...passing, "QUOTA_EXHAUSTED"].includes(error.code);
     if (!isOutage || !model.fallback) throw error;
     scope.warn("FALLBACK", `Using the fallback ${model.fallback.llm.model}. ${error.message}`);
-    return persist(scope, model.fallback, parts, schema);
+    return persist(scope, model.fallback, parts, wanted);
   }
 }
 
-async function persist(
-  scope: Scope,
-  model: Model,
-  parts: readonly PromptPart[],
-  schema?: JsonSchema,
-): Promise<Completion> {
-  let fitted = model.window.fit(parts);
+async function persist(scope: Scope, model: Model, parts: readonly PromptPart[], wanted: Wanted): Promise<Completion> {
+  let fitted = model.window.fit(parts, estimateTools(wanted.tools));
   for (let retries = 0, refits = 0; ; ) {
+    const { refusesTools } = model;
     try {
-      const [answer, charge] = await attempt(scope, model, fitted, schema);
+      const [answer, charge] = await attempt(scope, model, fitted, wanted);
       reportLosses(scope, model, fitted, charge);
       return { answer, charge, fitted };
     } catch (error) {
       if (!(error instanceof TroupeError)) throw error;
       if (error.status !== undefined) model.endpoint.reached = true;
       if (error.code === "CONTEXT_OVERFLOW" && refits++ < mostRefits) fitted = model.window.refit(parts, fitted, error);
-      else if (passing.includes(error.code) && retries < retriesFor(model, error)) await wait(scope, error, retries++);
+      else if (error.code === "TOOLS_UNSUPPORTED" && !refusesTools) {
+        model.refusesTools = true;
+        scope.warn(
+          "PROVIDER",
+          `${model.llm.model} has no native tool calls, so its tools are described in the prompt.`,
+        );
+      } else if (passing.includes(error.code) && retries < retriesFor(model, error))
+        await wait(scope, error, retries++);
       else throw error;
     }
   }

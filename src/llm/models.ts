@@ -19,6 +19,8 @@ export interface Model {
   readonly endpoint: Endpoint;
   readonly window: ContextWindow;
   readonly fallback?: Model;
+  /** Set once its server has refused native tools. */
+  refusesTools?: boolean;
   provider(): Promise<Provider>;
 }
 
@@ -38,8 +40,8 @@ export class Models {
     this.#standIn = configs.map((config) => standIns.get(config as object)).findLast(Boolean);
     const warn = (message: string): void => run.reporter.warn({}, "CONFIG", message);
     this.precedence = new Precedence(configs, warn, this.#standIn && {});
-    const { llm, models } = this.precedence.global;
-    for (const block of [llm, ...models.values()]) run.secrets.add(textOf(block, "api_key"));
+    const { llm, models, embedding = llm } = this.precedence.global;
+    for (const block of [llm, embedding, ...models.values()]) run.secrets.add(textOf(block, "api_key"));
   }
 
   /** Raises any mistake in the config, without touching the network. */
@@ -53,6 +55,22 @@ export class Models {
     const model = ofRole.get(action ?? role) ?? this.from(this.#blockOf(role, action));
     this.#byOwner.set(role, ofRole.set(action ?? role, model));
     return model;
+  }
+
+  /** The model that `embedding:` names, if there is one. A scripted model leaves memory to its keywords. */
+  get embedding(): Model | undefined {
+    const block = this.#standIn ? undefined : this.precedence.embedding;
+    if (!block) return undefined;
+    const refuse = (remedy: string): TroupeError =>
+      new TroupeError(
+        "INVALID_CONFIG",
+        `${this.precedence.global.embedding?.values().next().value?.origin}: ${remedy}`,
+      );
+    if (!block.has("model"))
+      throw refuse('embedding names no model. Add one, such as "model: text-embedding-3-small".');
+    if (textOf(block, "api_type") === "embedded")
+      throw refuse("the embedded model gives no embeddings. Add the api_type of a server, such as ollama.");
+    return this.#build(block, true);
   }
 
   async from(block: Block): Promise<Model> {
@@ -94,11 +112,7 @@ export class Models {
 
     const { secrets } = this.#run;
     secrets.add(llm.api_key);
-    for (const url of [llm.base_url, llm.proxy]) {
-      const { password, searchParams = new URLSearchParams() } = URL.parse(url ?? "") ?? {};
-      secrets.add(password);
-      for (const [name, value] of searchParams) if (name !== "api-version") secrets.add(value);
-    }
+    for (const url of [llm.base_url, llm.proxy]) secrets.addFrom(url);
     let provider = this.#standIn && Promise.resolve(this.#standIn);
     const model: Model = {
       llm,

@@ -2,9 +2,10 @@ import { messageOf } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
 import { tryJson } from "../run/json.js";
 import { Run } from "../run/run.js";
+import type { Wanted } from "./attempt.js";
 import { complete } from "./complete.js";
 import type { Model } from "./models.js";
-import type { ChatMessage, JsonSchema } from "./provider.js";
+import type { ChatMessage } from "./provider.js";
 import { ContextWindow } from "./window.js";
 
 export interface Probe {
@@ -20,21 +21,26 @@ const secretShape = {
   required: ["mark"],
   additionalProperties: false,
 };
+const weatherTool = {
+  name: "get_weather",
+  description: "Gives the current weather in a city.",
+  parameters: { type: "object", properties: { city: { type: "string" } }, required: ["city"] },
+};
 const redSquare =
   "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAEAAAABAAQMAAACQp+OdAAAAA1BMVEX/AAAZ4gk3AAAAD0lEQVR42mNgGAWjgHwAAAJAAAHgTR1EAAAAAElFTkSuQmCC";
 
-/** Tries a model with three small requests, and says what it can do. If the first fails, that is all there is to say. */
+/** Tries a model with four small requests, and says what it can do. If the first fails, that is all there is to say. */
 export async function probeModel(configured: Model, onEvent: (event: RunEvent) => void): Promise<Probe[]> {
   const isEmbedded = configured.llm.api_type === "embedded";
   // Room for a reasoning model to think, but not for any model to run up a bill.
   const llm = {
     ...configured.llm,
     max_retries: 0,
-    max_token: isEmbedded ? 32 : Math.min(configured.llm.max_token ?? 1024, 1024),
+    max_token: isEmbedded ? 48 : Math.min(configured.llm.max_token ?? 1024, 1024),
   };
-  const model = { ...configured, llm, window: new ContextWindow(llm), fallback: undefined };
+  const model: Model = { ...configured, llm, window: new ContextWindow(llm), fallback: undefined };
 
-  async function send(message: Omit<ChatMessage, "role">, schema?: JsonSchema) {
+  async function send(message: Omit<ChatMessage, "role">, wanted?: Wanted) {
     const run = new Run();
     const events: RunEvent[] = [];
     run.secrets.add(llm.api_key);
@@ -44,7 +50,7 @@ export async function probeModel(configured: Model, onEvent: (event: RunEvent) =
     });
     let completion: Awaited<ReturnType<typeof complete>> | undefined;
     const play = async (scope: Parameters<typeof complete>[0]): Promise<"done"> => {
-      completion = await complete(scope, model, [{ role: "user", ...message }], schema);
+      completion = await complete(scope, model, [{ role: "user", ...message }], wanted);
       return "done";
     };
     const error = await run.drive({ begin: () => ({}), play }).then(() => undefined, messageOf);
@@ -57,7 +63,10 @@ export async function probeModel(configured: Model, onEvent: (event: RunEvent) =
 
   const chat = await send({ content: "Count from one to five in words." });
   if (!chat.charge) return [{ feature: "chat", works: false, detail: chat.error }];
-  const shaped = await send({ content: "Say hello." }, secretShape);
+  const shaped = await send({ content: "Say hello." }, { schema: secretShape });
+  const tooled = await send({ content: "What is the weather in Oslo? Use your tool." }, { tools: [weatherTool] });
+  const calledIt = tooled.answer?.toolCalls?.[0]?.name === weatherTool.name;
+  const isNative = (await model.provider()).takesTools && llm.native_tools !== false && !model.refusesTools;
   const seen = await send({ content: "Name the colour of this image in one word.", images: [redSquare] });
   const isEnforced = JSON.stringify(tryJson(shaped.answer?.text ?? "")) === '{"mark":"k7"}';
   const sawIt = /\bred\b/i.test(seen.answer?.text ?? "");
@@ -75,6 +84,12 @@ export async function probeModel(configured: Model, onEvent: (event: RunEvent) =
       feature: "schema mode",
       works: isEnforced,
       detail: isEnforced ? undefined : (shaped.error ?? "the prompt alone will ask for JSON"),
+    },
+    {
+      feature: "tools",
+      works: calledIt,
+      detail:
+        tooled.error ?? (calledIt ? (isNative ? undefined : "through the prompt") : "it did not call a test tool"),
     },
     { feature: "reasoning", works: chat.count("reasoning") > 0 },
     {

@@ -1,20 +1,42 @@
 import type { LlmSettings } from "../config/schema.js";
 
+export type JsonSchema = Record<string, unknown>;
+
+/** A tool as a model is told of it. */
+export interface ToolSpec {
+  readonly name: string;
+  readonly description: string;
+  readonly parameters: JsonSchema;
+}
+
+/** Fields that a provider wants back with the next request, such as reasoning or its signature. They must be JSON. */
+type Extra = Readonly<Record<string, unknown>>;
+
+export interface ToolCall {
+  readonly id: string;
+  readonly name: string;
+  /** JSON, as the model wrote it. */
+  readonly arguments: string;
+  readonly extra?: Extra;
+}
+
 export interface ChatMessage {
   readonly role: "system" | "user" | "assistant";
   readonly content: string;
   /** `data:` or `https:` URLs. */
   readonly images?: readonly string[];
+  /** On an assistant's message, for a provider that takes tools: what it called, and what came back. */
+  readonly toolCalls?: readonly (ToolCall & { readonly result: string })[];
+  readonly extra?: Extra;
 }
-
-export type JsonSchema = Record<string, unknown>;
 
 export interface ModelRequest {
   readonly llm: LlmSettings;
-  /** At most one system message, first; then user and assistant in turn, starting and ending with the user. */
+  /** At most one system message, first; then user and assistant in turn, starting and ending with the user. The results of `toolCalls` count as a turn of the user. */
   readonly messages: readonly ChatMessage[];
   /** Set when the reply must be JSON of this shape. The reply is validated afterwards either way. */
   readonly schema?: JsonSchema;
+  readonly tools?: readonly ToolSpec[];
 }
 
 /** A provider's link to the run while it answers one request. */
@@ -28,6 +50,8 @@ export interface ModelCall {
   text(piece: string): void;
   /** Hands on a piece of the model's thinking, which is no part of the reply. */
   reasoning(piece: string): void;
+  /** Says that the reply is still arriving although there is no text, as while a long tool call is written. */
+  alive(): void;
   /** Raises a warning, once in a run for each message. */
   warn(message: string): void;
   /** Tells the user about slow preparation, such as a download. Repeat a message to update its progress (0 to 1). */
@@ -41,12 +65,28 @@ export interface ModelReply {
   readonly cutOff?: boolean;
   /** Why the model, or a filter, declined to answer. */
   readonly refusal?: string;
+  /** An empty id is made up. */
+  readonly toolCalls?: readonly ToolCall[];
+  readonly extra?: Extra;
+}
+
+export interface Embeddings {
+  /** One for each text, in order. */
+  readonly vectors: readonly (readonly number[])[];
+  readonly inputTokens?: number;
 }
 
 /** The port to a model. Retries, budget, prices and the journal are layers around it, never its own work. */
 export interface Provider {
+  /** Whether it handles `tools` and `toolCalls`. If not, Troupe puts them into the text of the messages. */
+  readonly takesTools?: boolean;
   /** Slow work that must precede a request, such as a download. The call's timeout does not run meanwhile. */
   prepare?(llm: LlmSettings, call: ModelCall): Promise<void>;
   /** Throw a TroupeError with the code MODEL_UNAVAILABLE or RATE_LIMITED to have the request tried again. */
   complete(request: ModelRequest, call: ModelCall): Promise<ModelReply>;
+  /** For `embedding:` in the config. */
+  embed?(
+    request: { readonly llm: LlmSettings; readonly texts: readonly string[] },
+    call: ModelCall,
+  ): Promise<Embeddings>;
 }

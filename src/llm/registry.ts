@@ -13,7 +13,11 @@ const builtIn = {
   embedded: async () => (await import("./embedded/index.js")).embedded,
 };
 
-const providerSchema = z.object({ complete: z.function(), prepare: z.function().optional() });
+const providerSchema = z.object({
+  complete: z.function(),
+  prepare: z.function().optional(),
+  embed: z.function().optional(),
+});
 
 /** Makes `api_type: name` use a provider of your own. */
 export function registerProvider(name: string, provider: Provider): void {

@@ -3,6 +3,8 @@ const usageCodes = [
   "INVALID_ARGUMENT",
   "INVALID_CONFIG",
   "MISSING_DEPENDENCY",
+  "UNKNOWN_TOOL",
+  "NO_SANDBOX",
   "INVALID_SAVE",
   "MISSING_ROLE",
   "STORAGE_IN_USE",
@@ -28,6 +30,12 @@ export type ErrorCode =
   | "OUTPUT_CUT_OFF"
   | "EMPTY_ANSWER"
   | "INVALID_ANSWER"
+  | "TOOLS_UNSUPPORTED"
+  | "TOOL_FAILED"
+  | "TOOL_LIMIT"
+  | "MCP_FAILED"
+  | "BAD_PATH"
+  | "PLAN_FAILED"
   | "UNEXPECTED_CALL";
 
 export type StopReason = "done" | (typeof pauses)[keyof typeof pauses];

@@ -8,6 +8,8 @@ export interface Place {
   readonly round?: number;
   /** The same for all events of one model call, and the path of that call in the journal. */
   readonly call?: string;
+  /** The tool within whose call it happens. */
+  readonly tool?: string;
 }
 
 export type WarningCode =
@@ -23,6 +25,9 @@ export type WarningCode =
   | "PROMPT_TRUNCATED"
   | "PROVIDER"
   | "FALLBACK"
+  | "TOOL_FAILED"
+  | "TOOL_LIMIT"
+  | "UNSANDBOXED"
   | "REQUEST_CHANGED"
   | "SECRET_REDACTED"
   | "ALSO_FAILED"
@@ -50,6 +55,11 @@ export type EventBody =
   | { type: "retry"; reason: string; wait: number }
   /** `usage` is this call's, and is absent if it failed. `total` is the run's. */
   | { type: "callEnd"; model: string; usage?: Charge; total: Usage }
+  /** `step` is the same for the start and the end of one call, and is its path in the journal. */
+  | { type: "toolStart"; step: string; tool: string; arguments: string }
+  | { type: "toolEnd"; step: string; tool: string; result: string; failed: boolean }
+  | { type: "recall"; memories: readonly string[] }
+  | { type: "plan"; tasks: readonly { id: number; instruction: string; status: string }[] }
   | { type: "question"; questionId: string; prompt: string }
   | { type: "notice"; message: string; progress?: number }
   | ({ type: "warning" } & Warning);

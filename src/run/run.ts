@@ -51,6 +51,7 @@ export class Run {
   readonly #badResults = new WeakMap<Error, string[]>();
   readonly #onAbort = new Set<() => void>();
   readonly #leftovers = new Set<Promise<unknown>>();
+  readonly #closers: (() => unknown)[] = [];
   #controller = new AbortController();
   #driving = false;
   #lastSaveWorked = true;
@@ -188,6 +189,11 @@ export class Run {
     work.then(done, done);
   }
 
+  /** Lets go of something, such as a child process, when the run next stops. */
+  atStop(close: () => unknown): void {
+    this.#closers.push(close);
+  }
+
   scrubForStorage(text: string): string {
     const clean = this.secrets.scrub(text);
     if (clean !== text) {
@@ -222,6 +228,10 @@ export class Run {
       stop = this.isPause(error) ? { reason: pauseOf(error) as StopReason } : { reason: "failed", error };
     }
     while (this.#leftovers.size > 0) await Promise.allSettled(this.#leftovers);
+
+    for (const closed of await Promise.allSettled(this.#closers.splice(0).map(async (close) => close()))) {
+      if (closed.status === "rejected") reporter.warn({}, "ALSO_FAILED", messageOf(closed.reason));
+    }
 
     await journal.append({ kind: "stop", value: { reason: stop.reason, error: codeOf(stop) } });
     const closing = this.#close(save);

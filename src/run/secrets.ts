@@ -9,6 +9,13 @@ export class Secrets {
     if (secret !== undefined && secret.length >= (secret.startsWith("sk-") ? 6 : 12)) this.#known.add(secret);
   }
 
+  /** The password and the query of a URL, either of which may be a key. */
+  addFrom(url: string | undefined): void {
+    const { password, searchParams = new URLSearchParams() } = URL.parse(url ?? "") ?? {};
+    this.add(password);
+    for (const [name, value] of searchParams) if (name !== "api-version") this.add(value);
+  }
+
   scrub(text: string): string {
     let clean = text;
     for (const secret of this.#known) clean = clean.replaceAll(secret, redacted);

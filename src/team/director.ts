@@ -1,10 +1,12 @@
 import { z } from "zod";
 import { assertRunnable, instantiate } from "../agent/action.js";
 import { actionName, type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
+import { keepMemories } from "../agent/recall.js";
 import type { OpenQuestion } from "../human/question.js";
 import { check, listOf } from "../run/check.js";
 import { blame, TroupeError } from "../run/errors.js";
 import type { Run, RunResult, Schedule } from "../run/run.js";
+import { toolChoicesSchema } from "../tools/toolbox.js";
 import type { TeamEntries } from "./entries.js";
 import type { Role } from "./role.js";
 import { saveRole } from "./saved-role.js";
@@ -131,10 +133,14 @@ export class Director {
       return { settings: { schedule: stage.schedule, limit }, isSaved };
     };
     const schedule = stage.schedule === "eager" ? playEagerly : playRounds;
-    const result = await runtime.drive(
-      { begin, snapshot: this.snapshot, play: (scope) => schedule(stage, scope, this.limit?.round ?? 0) },
-      signal,
-    );
+    const play: Schedule["play"] = async (scope) => {
+      runtime.atStop(() => {
+        for (const { role } of stage.seats.values()) keepMemories(runtime, role);
+      });
+      if (!stage.isIdle) await this.#openTools();
+      return schedule(stage, scope, this.limit?.round ?? 0);
+    };
+    const result = await runtime.drive({ begin, snapshot: this.snapshot, play }, signal);
     if (runtime.store) this.markSaved();
     const pending = [...stage.seats.values()].flatMap(({ role, turn, inbox }) => {
       const news = [...(turn && !turn.finished ? turn.news : []), ...inbox];
@@ -159,6 +165,15 @@ export class Director {
       workplaces.set(role, runtime);
       for (const action of role.actions.length === 1 ? role.actions : [undefined, ...role.actions]) {
         try {
+          if (action?.tools) runtime.toolbox.check(check(toolChoicesSchema, action.tools, "tools"));
+          if (role.longTermMemory) void models.embedding;
+          if (role.mode === "plan_and_act" && role.actions.length === 0)
+            throw new TroupeError("INVALID_ARGUMENT", "It plans, but has no action to do its tasks with. Give it one.");
+          if (role.review && role.mode !== "plan_and_act")
+            throw new TroupeError(
+              "INVALID_ARGUMENT",
+              'review is of a plan. Set mode: "plan_and_act", or leave review out.',
+            );
           if (action && role.isPlain) assertRunnable(action);
           const choosesByModel = role.mode === "react" && role.actions.length > 1;
           if (!role.is_human && (action || choosesByModel)) models.check(role, action);
@@ -167,6 +182,23 @@ export class Director {
         }
       }
     }
+  }
+
+  /** The same for what takes time: servers that do not start, and a sandbox that is not there. */
+  async #openTools(): Promise<void> {
+    const { runtime, seats } = this.stage;
+    const equipped = [...seats.values()].flatMap(({ role }) =>
+      role.is_human
+        ? []
+        : role.actions.flatMap(({ name, tools }) => (tools ? { role: role.name, action: name, tools } : [])),
+    );
+    await Promise.all(
+      equipped.map(({ tools, ...place }) =>
+        runtime.selectTools(tools).catch((error) => {
+          throw runtime.isPause(error) ? error : blame(error, place);
+        }),
+      ),
+    );
   }
 
   #publishIdea(idea: MessageInput, send_to: PlayOptions["send_to"]): void {

@@ -29,6 +29,7 @@ export const teamEntries = {
     sent: messages.optional(),
     remembered: messages.optional(),
     state: editSchema.optional(),
+    plan: editSchema.optional(),
     /** Set if the turn goes on. */
     more: z.literal(true).optional(),
   }),

@@ -9,7 +9,7 @@ import type { Director } from "./director.js";
 import { type TeamEntries, teamEntries } from "./entries.js";
 import { fromMetaGpt, isMetaGptSave, lostByMetaGpt } from "./metagpt-save.js";
 import { Role } from "./role.js";
-import type { SavedRole } from "./saved-role.js";
+import { type SavedRole, savedRoleSchema } from "./saved-role.js";
 import type { Seat } from "./seat.js";
 import { teamFileSchema, teamFormat } from "./team-file.js";
 
@@ -59,7 +59,10 @@ export function restoreTeam(director: Director, stored: StoredRun): void {
   } finally {
     stage.recovering = false;
   }
-  for (const seat of stage.seats.values()) seat.role.state = JSON.parse(seat.state);
+  for (const seat of stage.seats.values()) {
+    seat.role.state = JSON.parse(seat.state);
+    seat.showPlan();
+  }
   director.markSaved();
   for (const role of hired.values()) if (!cast.has(role.name)) stage.seat(role);
   for (const warning of warnings) runtime.reporter.warn({}, "RECOVERY", warning);
@@ -123,22 +126,10 @@ function castOf(saved: SavedRole[], hired: Map<string, Role>, place: string): Ma
   );
 }
 
-function rebuild({
-  name,
-  profile,
-  goal,
-  constraints,
-  desc,
-  is_human,
-  mode,
-  maxSteps,
-  addresses,
-  config,
-  watch,
-  actions,
-}: SavedRole): Role {
-  const options = { name, profile, goal, constraints, desc, is_human, mode, maxSteps, addresses, config, watch };
-  return new Role({ ...options, actions: actions.map((action) => new Action(action)) });
+function rebuild(saved: SavedRole): Role {
+  // Parsed again, to leave out what it has done.
+  const { needs: _, actions, ...options } = savedRoleSchema.parse(saved);
+  return new Role({ ...options, actions: actions.map(({ tools: _, ...action }) => new Action(action)) });
 }
 
 function fillSeat(seat: Seat, state: string, memory: readonly Message[]): void {
@@ -148,7 +139,7 @@ function fillSeat(seat: Seat, state: string, memory: readonly Message[]): void {
 }
 
 function seatFiller(
-  { name, state, memory, inbox, turns, turn }: TeamFile["roles"][number],
+  { name, state, plan, memory, inbox, turns, turn }: TeamFile["roles"][number],
   messages: Message[],
   place: string,
 ): (seat: Seat) => void {
@@ -156,6 +147,7 @@ function seatFiller(
   const remembered = pick(memory);
   const progress = {
     inbox: pick(inbox),
+    plan: plan ? JSON.stringify(plan) : "",
     turns,
     turn: turn && {
       round: turn.round,

@@ -14,10 +14,13 @@ import {
   userRequirement,
 } from "../agent/message.js";
 import type { RunOptions } from "../agent/runtime.js";
+import type { Plan } from "../agent/task.js";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
+import { LongTermMemory } from "../memory/long-term-memory.js";
 import { checkOptions } from "../run/check.js";
 import { runAlone } from "./alone.js";
-import { modeSchema } from "./saved-role.js";
+import { concludePlan } from "./planning.js";
+import { type Mode, modeSchema } from "./saved-role.js";
 
 export interface RoleOptions {
   /** Unique in a team. By default the profile, or else the name of the class. */
@@ -35,10 +38,18 @@ export interface RoleOptions {
   /** Sends all its questions to a person, and none to a model. */
   readonly is_human?: boolean;
   readonly config?: ConfigInput;
-  /** In "react", the default, the model chooses among several actions. "by_order" runs each once. */
-  readonly mode?: "react" | "by_order";
+  /** In "react", the default, the model chooses among several actions. "by_order" runs each once. "plan_and_act" plans tasks, and runs an action for each. */
+  readonly mode?: Mode;
   /** The most actions in one "react" turn. By default 1. */
   readonly maxSteps?: number;
+  /** The most tasks in a plan. By default 8. */
+  readonly maxTasks?: number;
+  /** How often a plan may be revised after a task has failed. By default 2. */
+  readonly maxReplans?: number;
+  /** Whether a person must accept the plan, and the result of each task. */
+  readonly review?: boolean;
+  /** Keeps what it sees from run to run. `true` is the default store, under its name. */
+  readonly longTermMemory?: boolean | LongTermMemory;
 }
 
 const text = z.string().optional();
@@ -58,6 +69,15 @@ const optionsSchema = z.object({
   config: configInputSchema.optional(),
   mode: modeSchema.optional(),
   maxSteps: z.int().positive().optional(),
+  maxTasks: z.int().positive().max(200).optional(),
+  maxReplans: z.int().nonnegative().optional(),
+  review: z.boolean().optional(),
+  longTermMemory: z
+    .custom(
+      (given) => typeof given === "boolean" || typeof (given as LongTermMemory)?.keep === "function",
+      "expected true or a LongTermMemory",
+    )
+    .optional(),
 });
 
 /** An agent: it remembers what it hears, wakes on what it watches, and answers with its actions. */
@@ -72,9 +92,15 @@ export class Role implements Actor {
   readonly addresses: readonly string[];
   readonly is_human: boolean;
   readonly config?: ConfigInput;
-  readonly mode: "react" | "by_order";
+  readonly mode: Mode;
   readonly maxSteps: number;
+  readonly maxTasks: number;
+  readonly maxReplans: number;
+  readonly review: boolean;
   readonly memory = new Memory();
+  readonly longTermMemory?: LongTermMemory;
+  /** The plan of its latest "plan_and_act" turn, with the results so far. */
+  readonly plan?: Plan;
   /** The subclass's own JSON state. It is saved with the team, and taken back if an action fails. */
   state: Record<string, unknown> = {};
 
@@ -94,6 +120,12 @@ export class Role implements Actor {
     this.config = options.config;
     this.mode = options.mode ?? "react";
     this.maxSteps = options.maxSteps ?? 1;
+    this.maxTasks = options.maxTasks ?? 8;
+    this.maxReplans = options.maxReplans ?? 2;
+    this.review = options.review ?? false;
+    const { longTermMemory } = options;
+    this.longTermMemory =
+      longTermMemory === true ? new LongTermMemory({ namespace: this.name }) : longTermMemory || undefined;
   }
 
   /** Picks the next action, or nothing to end the turn. `taken` is how many this turn has had so far. */
@@ -107,6 +139,16 @@ export class Role implements Actor {
     return action.run(ctx);
   }
 
+  /** In "plan_and_act": what the model should know when it plans, besides the role's history. */
+  briefing(_ctx: ActionContext): string | Promise<string> {
+    return "";
+  }
+
+  /** In "plan_and_act": the turn's message, once every task is done. By default the model sums up their results. */
+  conclude(ctx: ActionContext, plan: Plan): ActionResult | Promise<ActionResult> {
+    return concludePlan(ctx, plan, this.actions.at(-1) as Action);
+  }
+
   /** Runs the role with no team, whatever it watches, and returns its reply. Its memory carries over. */
   run(input: MessageInput, options: RunOptions & { readonly signal?: AbortSignal } = {}): Promise<Message | undefined> {
     return runAlone(this, input, options);
@@ -114,6 +156,8 @@ export class Role implements Actor {
 
   /** @internal */
   get isPlain(): boolean {
-    return this.constructor === Role && !Object.hasOwn(this, "act") && !Object.hasOwn(this, "think");
+    return (
+      this.constructor === Role && !["think", "act", "briefing", "conclude"].some((name) => Object.hasOwn(this, name))
+    );
   }
 }

@@ -3,9 +3,11 @@ import { Action } from "../agent/action.js";
 import { addressesOf } from "../agent/message.js";
 import type { ConfigInput } from "../config/config.js";
 import { llmSchema } from "../config/schema.js";
+import { nameOfChoice } from "../tools/toolbox.js";
 import type { Role } from "./role.js";
 
-export const modeSchema = z.enum(["react", "by_order"]);
+export const modeSchema = z.enum(["react", "by_order", "plan_and_act"]);
+export type Mode = z.infer<typeof modeSchema>;
 
 // A saved file is data from anywhere. It may choose a model, but never a host, a key, a file or a variable.
 const portableLlm = llmSchema
@@ -18,6 +20,8 @@ const savedActionSchema = z.object({
   name: z.string().min(1),
   instruction: z.string().optional(),
   send_to: z.array(z.string()).optional(),
+  /** For people to read. A saved file grants no tool. */
+  tools: z.array(z.string()).optional(),
   config: portableConfig.optional(),
 });
 
@@ -33,6 +37,9 @@ export const savedRoleSchema = z.object({
   is_human: z.boolean().optional(),
   mode: modeSchema.optional(),
   maxSteps: z.int().positive().optional(),
+  maxTasks: z.int().positive().optional(),
+  maxReplans: z.int().nonnegative().optional(),
+  review: z.boolean().optional(),
   addresses: z.array(z.string()).readonly().optional(),
   config: portableConfig.optional(),
   watch: z.array(z.string()).readonly(),
@@ -51,13 +58,19 @@ export function saveRole(role: Role): SavedRole {
     is_human: role.is_human || undefined,
     mode: role.mode === "react" ? undefined : role.mode,
     maxSteps: role.maxSteps === 1 ? undefined : role.maxSteps,
+    ...(role.mode === "plan_and_act" && {
+      maxTasks: role.maxTasks,
+      maxReplans: role.maxReplans,
+      review: role.review || undefined,
+    }),
     addresses: role.addresses.length > 0 ? role.addresses : undefined,
     config: portable(role.config),
     watch: role.watch,
-    actions: role.actions.map(({ name, instruction, send_to, config }) => ({
+    actions: role.actions.map(({ name, instruction, send_to, tools, config }) => ({
       name,
       instruction,
       send_to: send_to === undefined ? undefined : addressesOf(send_to),
+      tools: tools?.length ? tools.map(nameOfChoice) : undefined,
       config: portable(config),
     })),
   };
@@ -75,6 +88,9 @@ function needsOf(role: Role): string | undefined {
   if (coded) return `the class ${coded.constructor.name} of its action ${coded.name}`;
   const typed = role.actions.find((action) => action.output);
   if (typed) return `the output schema of its action ${typed.name}`;
+  const equipped = role.actions.find((action) => action.tools?.length);
+  if (equipped) return `the tools of its action ${equipped.name}`;
+  if (role.longTermMemory) return "its long-term memory";
   const hasOwnEndpoint = [role, ...role.actions].some(({ config }) => config !== undefined && !portable(config));
   return hasOwnEndpoint ? "its config, which is not saved" : undefined;
 }

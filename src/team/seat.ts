@@ -1,6 +1,7 @@
 import { everyone, type Message } from "../agent/message.js";
 import { applyEdit } from "../run/edit.js";
 import type { Delivery } from "../run/events.js";
+import { copyJson } from "../run/json.js";
 import type { TeamEntries } from "./entries.js";
 import type { Role } from "./role.js";
 
@@ -31,6 +32,8 @@ export class Seat {
   turns = 0;
   /** The last committed `role.state`, as JSON. */
   state = "{}";
+  /** The last committed `role.plan`, as JSON. Empty if it has none. */
+  plan = "";
   /** While an action runs: how much of the memory is committed. */
   lasting: number | undefined;
   readonly #watch: ReadonlySet<string>;
@@ -77,11 +80,15 @@ export class Seat {
     this.turn = { round, news, taken: 0, finished: false, outbox: [], held: [] };
   }
 
-  commit({ action, reply, sent = [], remembered = [], state, more }: TeamEntries["action"]): void {
+  commit({ action, reply, sent = [], remembered = [], state, plan, more }: TeamEntries["action"]): void {
     const turn = this.turn as Turn;
     this.rollBackMemory();
     for (const message of reply ? [...remembered, reply] : remembered) this.role.memory.append(message);
     if (state) this.state = applyEdit(this.state, state);
+    if (plan) {
+      this.plan = applyEdit(this.plan, plan);
+      this.showPlan();
+    }
     if (action !== undefined) turn.reply = reply;
     turn.outbox = turn.outbox.concat(sent);
     turn.next = undefined;
@@ -94,6 +101,12 @@ export class Seat {
     const held = this.turn?.held ?? [];
     this.turn = undefined;
     for (const message of held) this.receive(message);
+  }
+
+  showPlan(): void {
+    Object.assign(this.role, {
+      plan: this.plan === "" ? undefined : copyJson(JSON.parse(this.plan), "The plan", { freeze: true }),
+    });
   }
 
   rollBackMemory(): void {

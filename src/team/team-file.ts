@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type Message, messageSchema } from "../agent/message.js";
+import { planSchema } from "../agent/task.js";
 import { savedQuestionSchema } from "../human/desk.js";
 import { finishedStepSchema } from "../run/journal.js";
 import { savedRunSchema, saveRun } from "../run/recover.js";
@@ -45,6 +46,7 @@ export const teamFileSchema = z.object({
   roles: z.array(
     savedRoleSchema.extend({
       state: z.custom<Record<string, unknown>>((state) => typeof state === "object").default({}),
+      plan: planSchema.optional(),
       memory: ranges,
       inbox: ranges,
       turns: count,
@@ -72,11 +74,12 @@ export function teamFileOf({ stage, ideas, limit }: Director): string {
     return spans.map(([from, to]) => (from === to ? from : `${from}-${to}`)).join(", ") || undefined;
   }
 
-  function saveSeat({ role, state, lasting, inbox, turns, turn, nextStep }: Seat): TeamFile["roles"][number] {
+  function saveSeat({ role, state, plan, lasting, inbox, turns, turn, nextStep }: Seat): TeamFile["roles"][number] {
     const steps = turn ? runtime.journal.finishedWithin(segmentOf(nextStep)) : [];
     return {
       ...saveRole(role),
       state: state === "{}" ? undefined : JSON.parse(state),
+      plan: plan === "" ? undefined : JSON.parse(plan),
       memory: rangesOf(role.memory.messages.slice(0, lasting)),
       inbox: rangesOf(inbox),
       turns,

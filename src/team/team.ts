@@ -14,7 +14,7 @@ import { Environment } from "./environment.js";
 import { restoreTeam } from "./restore.js";
 import type { Role } from "./role.js";
 import { teamFileOf } from "./team-file.js";
-import { type Finding, Wiring } from "./wiring.js";
+import { type Finding, unknownTools, Wiring } from "./wiring.js";
 
 export interface TeamOptions extends RunOptions {
   /** The folder in which the run is saved, or false for memory only. By default `storage/team`. */
@@ -146,9 +146,13 @@ export class Team {
     return this;
   }
 
-  /** Finds mistakes in the routing, with no model call. `send_to` is who will get the idea. */
+  /** Finds mistakes in the routing and in the names of tools, with no model call. `send_to` is who will get the idea. */
   validate({ send_to }: Pick<TeamRunOptions, "send_to"> = {}): Finding[] {
-    return new Wiring([...this.#director.stage.seats.values()], send_to).findings();
+    const { seats, runtime } = this.#director.stage;
+    return [
+      ...new Wiring([...seats.values()], send_to).findings(),
+      ...this.roles.flatMap((role) => unknownTools(role, runtime.toolbox)),
+    ];
   }
 
   /** Who wakes whom, as Mermaid source. */

@@ -2,12 +2,16 @@ import { type Action, actionRefSchema, instantiate } from "../agent/action.js";
 import type { ActionRef } from "../agent/context.js";
 import { LiveContext } from "../agent/live-context.js";
 import type { Message } from "../agent/message.js";
+import { keepMemories, recall } from "../agent/recall.js";
 import type { Runtime } from "../agent/runtime.js";
+import type { CurrentTask } from "../agent/task.js";
+import type { PromptPart } from "../llm/chat.js";
 import { check } from "../run/check.js";
 import { editBetween } from "../run/edit.js";
 import { blame, messageOf } from "../run/errors.js";
 import type { Scope } from "../run/scope.js";
 import { type TeamEntries, teamEntries } from "./entries.js";
+import { advancePlan, type Move, type Perform } from "./planning.js";
 import type { Role } from "./role.js";
 import type { Seat, Turn } from "./seat.js";
 
@@ -39,31 +43,61 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
   async function thinkAndAct(step: Scope): Promise<TeamEntries["action"]> {
     seat.lasting = lasting;
     step.place = { role: role.name, round: turn.round };
-    const thinking = new LiveContext({ runtime, scope: step, role, lasting }, turn.news);
-    role.memory.author = thinking.author;
-    const settled = role.actions.find(({ name }) => name === turn.next);
-    action = settled ?? ownAction(role, await runtime.unlessAborted(Promise.resolve(role.think(thinking, turn.taken))));
-
-    let sent = thinking.sent;
-    let reply: Message | undefined;
+    let sent: Message[] = [];
     let returned: unknown;
-    if (action) {
-      const chosen = action;
-      step.place = { ...step.place, action: chosen.name };
-      const ctx = new LiveContext({ runtime, scope: step, role, action, lasting }, turn.news);
+    let recalling: Promise<PromptPart | undefined> | undefined;
+    const contextFor = async (chosen?: Action, task?: CurrentTask): Promise<LiveContext> => {
+      if (role.longTermMemory && !role.is_human)
+        recalling ??= recall(
+          runtime,
+          step,
+          role,
+          [...turn.news.map(({ content }) => content), task?.instruction ?? ""].join("\n"),
+        );
+      const recalled = recalling && (await recalling);
+      const ctx = new LiveContext({ runtime, scope: step, role, action: chosen, lasting, task, recalled }, turn.news);
       role.memory.author = ctx.author;
-      reply = await ctx.perform(async () => {
-        const result = await role.act(ctx, chosen);
+      return ctx;
+    };
+    const perform: Perform = async (chosen, body, task) => {
+      action = chosen;
+      step.place = { ...step.place, action: chosen.name };
+      const ctx = await contextFor(chosen, task);
+      const reply = await ctx.perform(async () => {
+        const result = await body(ctx);
         returned = result;
         return result;
       });
       sent = sent.concat(ctx.sent);
+      return reply;
+    };
+    async function react(): Promise<Move> {
+      const thinking = await contextFor();
+      const settled = role.actions.find(({ name }) => name === turn.next);
+      const chosen =
+        settled ?? ownAction(role, await runtime.unlessAborted(Promise.resolve(role.think(thinking, turn.taken))));
+      sent = thinking.sent;
+      const reply = chosen && (await perform(chosen, (ctx) => role.act(ctx, chosen)));
+      return {
+        reply,
+        isOver: !chosen || turn.taken + 1 >= (role.mode === "by_order" ? role.actions.length : role.maxSteps),
+      };
     }
 
+    const { reply, plan, isOver } =
+      role.mode === "plan_and_act" ? await advancePlan(role, turn.news, turn.taken === 0, perform) : await react();
+    if (plan && !isOver) {
+      const tasks = plan.tasks.map(({ id, instruction, status }) => ({
+        id,
+        instruction: runtime.secrets.scrub(instruction),
+        status,
+      }));
+      step.afterwards = () => step.emit({ type: "plan", tasks });
+    }
     // MetaGPT's habit is to remember a reply and then return it. It is remembered once.
     const remembered = role.memory.messages.slice(lasting).filter((message) => message !== returned);
     const state = runtime.stateTextOf(role);
-    const most = role.mode === "by_order" ? role.actions.length : role.maxSteps;
+    const planned = plan ? runtime.secrets.scrub(JSON.stringify(plan)) : seat.plan;
     return {
       role: role.name,
       action: action?.name,
@@ -71,11 +105,13 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
       sent: sent.length > 0 ? sent : undefined,
       remembered: remembered.length > 0 ? remembered : undefined,
       state: state === seat.state ? undefined : editBetween(seat.state, state),
-      more: (action && turn.taken + 1 < most) || undefined,
+      plan: planned === seat.plan ? undefined : editBetween(seat.plan, planned),
+      more: !isOver || undefined,
     };
   }
 
   try {
+    keepMemories(runtime, role);
     await scope.step({ kind: "action", name: seat.nextStep, schema: teamEntries.action }, thinkAndAct);
   } catch (error) {
     rollBack(runtime, seat, error);

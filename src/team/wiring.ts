@@ -1,13 +1,22 @@
 import type { Action } from "../agent/action.js";
 import { addressesOf, everyone, type Named, nobody, oneself, userRequirement } from "../agent/message.js";
 import { didYouMean, listOf } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
+import type { Toolbox } from "../tools/toolbox.js";
 import { Role } from "./role.js";
 import type { Seat } from "./seat.js";
 
 export interface Finding {
   /** A warning is what the team's own code may yet put right as it runs. */
   readonly severity: "error" | "warning";
-  readonly code: "NEVER_PUBLISHED" | "NEVER_WOKEN" | "REPEATED_NAME" | "UNKNOWN_ADDRESS" | "NO_ACTIONS" | "NO_ROLES";
+  readonly code:
+    | "NEVER_PUBLISHED"
+    | "NEVER_WOKEN"
+    | "REPEATED_NAME"
+    | "UNKNOWN_ADDRESS"
+    | "NO_ACTIONS"
+    | "NO_ROLES"
+    | "UNKNOWN_TOOL";
   readonly role?: string;
   readonly message: string;
 }
@@ -92,7 +101,7 @@ export class Wiring {
     for (const cause of role.watch.filter((name) => !published.has(name))) {
       const owner = this.#seats.find((seat) => seat.role.actions.some(({ name }) => name === cause))?.role;
       const why = owner
-        ? `${owner.name} runs its actions by order, and only the last one's message goes out. Watch that, or use ctx.publish().`
+        ? `${owner.name} ${owner.mode === "by_order" ? "runs its actions by order" : "plans which of its actions to run"}, and only the last one's message goes out. Watch that, or use ctx.publish().`
         : `No role has that action.${didYouMean(cause, published) || ` Published are: ${listOf(published)}.`}`;
       const inCode = this.#seats.some((seat) => {
         const code = codeOf(seat);
@@ -149,8 +158,20 @@ export class Wiring {
   }
 }
 
+export function unknownTools({ name: role, actions }: Role, toolbox: Toolbox): Finding[] {
+  return actions.flatMap(({ name, tools = [] }): Finding[] => {
+    try {
+      toolbox.check(tools);
+      return [];
+    } catch (error) {
+      if (!(error instanceof TroupeError) || error.code !== "UNKNOWN_TOOL") throw error;
+      return [{ severity: "error", code: "UNKNOWN_TOOL", role, message: `${role} (${name}): ${error.message}` }];
+    }
+  });
+}
+
 function publishedBy({ role }: Seat): readonly Action[] {
-  return role.mode === "by_order" ? role.actions.slice(-1) : role.actions;
+  return role.mode === "react" ? role.actions : role.actions.slice(-1);
 }
 
 /** Code can address and publish as it likes. Its text is the only sign of that, and is only ever grounds for lenience. */

@@ -1,1 +1,7 @@
-export { type ScriptedModel, type ScriptedReply, type ScriptedRequest, scriptedModel } from "./scripted-model.js";
+export {
+  type ScriptedModel,
+  type ScriptedReply,
+  type ScriptedRequest,
+  scriptedModel,
+  toolCall,
+} from "./scripted-model.js";

@@ -1,6 +1,6 @@
 import type { ConfigInput } from "../config/config.js";
 import type { LlmOptions } from "../config/schema.js";
-import type { ChatMessage, JsonSchema, ModelCall, ModelRequest, Provider } from "../llm/provider.js";
+import type { ChatMessage, JsonSchema, ModelCall, ModelRequest, Provider, ToolCall } from "../llm/provider.js";
 import { standIns } from "../llm/registry.js";
 import { TroupeError } from "../run/errors.js";
 
@@ -9,15 +9,26 @@ export interface ScriptedRequest {
   readonly action?: string;
   readonly model: string;
   readonly messages: readonly ChatMessage[];
-  /** All the messages as one text. */
+  /** All the messages, with the results of tools, as one text. */
   readonly prompt: string;
   readonly schema?: JsonSchema;
+  /** The names of the tools on offer. */
+  readonly tools: readonly string[];
   readonly signal: AbortSignal;
+}
+
+// Registered, so that one from another copy of this package is still recognised.
+const callKey = Symbol.for("troupe.toolCall");
+type ScriptedCall = { readonly [callKey]?: ToolCall };
+
+/** A reply that calls a tool. A list of them is one reply that calls them all. */
+export function toolCall(name: string, args: object | string = {}): object {
+  return { [callKey]: { id: "", name, arguments: typeof args === "string" ? args : JSON.stringify(args) } };
 }
 
 type Reply = string | object;
 
-/** Text, a value to be sent as JSON, an Error to fail with, or a function that gives one of these. */
+/** Text, a value to be sent as JSON, a `toolCall()`, an Error to fail with, or a function that gives one of these. */
 export type ScriptedReply = Reply | ((request: ScriptedRequest) => Reply | Promise<Reply>);
 
 export interface ScriptedModel {
@@ -66,13 +77,21 @@ export function scriptedModel(
   }
 
   const provider: Provider = {
-    async complete({ llm: { model }, messages, schema }: ModelRequest, { role, action, signal, text }: ModelCall) {
-      const prompt = messages.map(({ content }) => content).join("\n\n");
-      const request = { role, action, model, messages, prompt, schema, signal };
+    takesTools: true,
+    async complete(
+      { llm: { model }, messages, schema, tools = [] }: ModelRequest,
+      { role, action, signal, text }: ModelCall,
+    ) {
+      const prompt = messages
+        .flatMap(({ content, toolCalls = [] }) => [content, ...toolCalls.map(({ result }) => result)])
+        .join("\n\n");
+      const request = { role, action, model, messages, prompt, schema, tools: tools.map(({ name }) => name), signal };
       calls.push(request);
       const scripted = next(request);
       const reply = typeof scripted === "function" ? await scripted(request) : scripted;
       if (reply instanceof Error) throw reply;
+      const toolCalls = [reply].flat().flatMap((part) => (part as ScriptedCall | null)?.[callKey] ?? []);
+      if (toolCalls.length > 0) return { toolCalls };
       text(typeof reply === "string" ? reply : JSON.stringify(reply));
       return {};
     },

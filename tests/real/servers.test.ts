@@ -57,6 +57,12 @@ describe.each(["embedded", "ollama", "llama-server"])("%s", (name) => {
     expect([of("token").length > 3, of("callEnd")[0].usage.estimated, usage.cost]).toEqual([true, undefined, 0]);
   });
 
+  test("is told of tools in the prompt, since its template has none", async () => {
+    const { of, warnings } = await askOnce(config({ max_token: 5 }), { tools: ["workspace"], maxToolRounds: 1 });
+    expect(of("callEnd")[0].usage.inputTokens).toBeGreaterThan(300);
+    expect(warnings.some(({ message }) => message.includes("described in the prompt"))).toBe(name !== "embedded");
+  });
+
   test("answers without streaming", async () => {
     expect(
       (await askOnce(config({ stream: false }), {}, { prompt: "What is the capital of France?" })).value,

@@ -74,6 +74,7 @@ export function sendJson(response, status, body, headers = {}) {
 
 /** The smallest value that a JSON Schema allows, for a stand-in that must answer any request. */
 export function sampleOf(schema) {
+  if (schema.default !== undefined) return schema.default;
   if (schema.enum) return schema.enum[0];
   if (schema.type === "object")
     return Object.fromEntries(Object.entries(schema.properties).map(([key, part]) => [key, sampleOf(part)]));

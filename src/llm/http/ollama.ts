@@ -3,20 +3,34 @@ import { z } from "zod";
 import type { LlmSettings } from "../../config/schema.js";
 import { messageOf, TroupeError } from "../../run/errors.js";
 import { tryJson } from "../../run/json.js";
-import type { ChatMessage, ModelCall, ModelReply, ModelRequest, Provider } from "../provider.js";
-import { estimateTokens, ollamaWindow } from "../window.js";
+import type { ChatMessage, ModelCall, ModelReply, ModelRequest, Provider, ToolCall } from "../provider.js";
+import { estimateTokens, estimateTools, ollamaWindow } from "../window.js";
 import { Exchange } from "./exchange.js";
 import { Quirks } from "./quirks.js";
-import { safeSchema } from "./safe-schema.js";
+import { functionsOf, safeSchema } from "./safe-schema.js";
 
 const count = z.number().optional().catch(undefined);
 const chunkSchema = z.object({
-  message: z.object({ content: z.string().nullish(), thinking: z.string().nullish() }).nullish(),
+  message: z
+    .object({
+      content: z.string().nullish(),
+      thinking: z.string().nullish(),
+      tool_calls: z
+        .array(
+          z.object({
+            id: z.string().nullish(),
+            function: z.object({ name: z.string(), arguments: z.unknown().optional() }),
+          }),
+        )
+        .nullish(),
+    })
+    .nullish(),
   done: z.boolean().nullish(),
   done_reason: z.string().nullish(),
   prompt_eval_count: count,
   eval_count: count,
 });
+const embedSchema = z.object({ embeddings: z.array(z.array(z.number())), prompt_eval_count: count });
 const showSchema = z.object({ model_info: z.record(z.string(), z.unknown()) });
 
 const smallestContext = 8192;
@@ -25,6 +39,8 @@ const contexts = new Map<string, number>();
 
 /** Ollama's native API, the only one through which the context size can be set. */
 export const ollama: Provider = {
+  takesTools: true,
+
   async complete(request, call) {
     const { llm } = request;
     const quirks = new Quirks(llm, call);
@@ -45,19 +61,41 @@ export const ollama: Provider = {
               overflow: { ...error.overflow, window },
             });
           context = contextFor(request, context * 2);
-        } else if (think === undefined || !quirks.learn({ think }, exchange.complaint)) throw error;
+        } else if (
+          think === undefined ||
+          error.code === "TOOLS_UNSUPPORTED" ||
+          !quirks.learn({ think }, exchange.complaint)
+        )
+          throw error;
       } finally {
         // Leaving the library's stream does not close its connection.
         exchange.close();
       }
     }
   },
+
+  async embed({ llm, texts }, call) {
+    const exchange = new Exchange(llm, call.signal);
+    try {
+      const client = new Ollama({ host: exchange.base, fetch: exchange.fetch });
+      const answer = await client.embed({ model: llm.model, input: [...texts], dimensions: llm.dimensions });
+      const { embeddings, prompt_eval_count } = embedSchema.safeParse(answer).data ?? {};
+      if (!embeddings) throw exchange.nonsense(JSON.stringify(answer));
+      return { vectors: embeddings, inputTokens: prompt_eval_count };
+    } catch (thrown) {
+      throw exchange.explain(thrown);
+    }
+  },
 };
 
-function contextFor({ llm, messages }: ModelRequest, atLeast = smallestContext): number {
+function contextFor({ llm, messages, tools }: ModelRequest, atLeast = smallestContext): number {
   if (llm.context_length) return llm.context_length;
   const key = `${llm.base_url} ${llm.model}`;
-  const needed = Math.max(estimateTokens(messages) * 1.3 + (llm.max_token ?? 2048), atLeast, contexts.get(key) ?? 0);
+  const needed = Math.max(
+    (estimateTokens(messages) + estimateTools(tools)) * 1.3 + (llm.max_token ?? 2048),
+    atLeast,
+    contexts.get(key) ?? 0,
+  );
   const context = Math.min(2 ** Math.ceil(Math.log2(needed)), ollamaWindow);
   contexts.set(key, context);
   return context;
@@ -73,12 +111,13 @@ async function trainedContext(llm: LlmSettings, signal: AbortSignal): Promise<nu
   return Number(found?.[1]) || Infinity;
 }
 
-function bodyOf({ llm, messages, schema }: ModelRequest, num_ctx: number): object {
+function bodyOf({ llm, messages, schema, tools }: ModelRequest, num_ctx: number): object {
   const { temperature, top_p, top_k, presence_penalty, frequency_penalty, seed, stop } = llm;
   const renamed = { num_predict: llm.max_token, num_thread: llm.threads, repeat_penalty: llm.repetition_penalty };
   return {
     model: llm.model,
-    messages: messages.map(withBareImages),
+    messages: messages.flatMap(messagesOf),
+    tools: functionsOf(tools),
     stream: llm.stream ?? true,
     format: schema && safeSchema(schema),
     // Without these two, Ollama drops the start of a long prompt and answers 200.
@@ -88,7 +127,20 @@ function bodyOf({ llm, messages, schema }: ModelRequest, num_ctx: number): objec
   };
 }
 
-function withBareImages({ role, content, images }: ChatMessage): object {
+function messagesOf({ role, content, images, toolCalls, extra }: ChatMessage): object | object[] {
+  if (toolCalls) {
+    const tool_calls = toolCalls.map((call) => ({
+      id: call.id,
+      function: { name: call.name, arguments: tryJson(call.arguments) },
+    }));
+    const results = toolCalls.map(({ id, name, result }) => ({
+      role: "tool",
+      tool_call_id: id,
+      tool_name: name,
+      content: result,
+    }));
+    return [{ ...extra, role, content, tool_calls }, ...results];
+  }
   if (images?.some((url) => !url.startsWith("data:"))) {
     throw new TroupeError(
       "INVALID_ARGUMENT",
@@ -104,17 +156,26 @@ async function chat(exchange: Exchange, body: ChatRequest, call: ModelCall): Pro
     return new Response(response.body?.pipeThrough(new TextDecoderStream()).pipeThrough(wholeLines(exchange)));
   };
   const answer = await new Ollama({ host: exchange.base, fetch }).chat(body as ChatRequest & { stream: true });
+  const toolCalls: ToolCall[] = [];
+  let thinking = "";
   try {
     for await (const piece of body.stream ? answer : [answer]) {
       const chunk = chunkSchema.safeParse(piece).data;
       if (!chunk || (!chunk.message && !chunk.done)) throw exchange.nonsense(JSON.stringify(piece));
       call.reasoning(chunk.message?.thinking ?? "");
       call.text(chunk.message?.content ?? "");
+      thinking += chunk.message?.thinking ?? "";
+      for (const { id, function: called } of chunk.message?.tool_calls ?? []) {
+        toolCalls.push({ id: id ?? "", name: called.name, arguments: JSON.stringify(called.arguments ?? {}) });
+        call.alive();
+      }
       if (!chunk.done) continue;
       const { prompt_eval_count: inputTokens, eval_count: outputTokens = 0 } = chunk;
       return {
         usage: inputTokens === undefined ? undefined : { inputTokens, outputTokens },
         cutOff: chunk.done_reason === "length",
+        toolCalls,
+        extra: thinking === "" ? undefined : { thinking },
       };
     }
   } catch (error) {

@@ -2,8 +2,9 @@ import { createParser } from "eventsource-parser";
 import { z } from "zod";
 import { TroupeError } from "../../run/errors.js";
 import { tryJson } from "../../run/json.js";
-import type { ModelCall, ModelReply } from "../provider.js";
+import type { ModelCall, ModelReply, ModelRequest } from "../provider.js";
 import type { Exchange } from "./exchange.js";
+import { callPieceSchema, StreamedCalls } from "./streamed-calls.js";
 
 // Servers bend every field, so one that makes no sense is treated as absent rather than losing a paid answer.
 const lenient = <T>(schema: z.ZodType<T>) => schema.nullish().catch(undefined);
@@ -25,6 +26,9 @@ const saidSchema = lenient(
     reasoning_content: text,
     reasoning: text,
     refusal: text,
+    tool_calls: lenient(z.array(callPieceSchema)),
+    reasoning_details: lenient(z.array(z.unknown())),
+    extra_content: z.unknown().optional(),
   }),
 );
 const chunkSchema = z.object({
@@ -43,7 +47,13 @@ const afterFinish = 2000;
 const longestUnparsed = 32 * 1024 * 1024;
 
 /** Reads a chat completion, streamed or whole. The body decides which it is, since headers often lie. */
-export async function readReply(response: Response, exchange: Exchange, call: ModelCall): Promise<ModelReply> {
+export async function readReply(
+  response: Response,
+  exchange: Exchange,
+  { llm, tools }: ModelRequest,
+  call: ModelCall,
+): Promise<ModelReply> {
+  const calls = new StreamedCalls();
   const state = {
     events: 0,
     unparsed: "",
@@ -62,9 +72,16 @@ export async function readReply(response: Response, exchange: Exchange, call: Mo
     if (chunk.system_fingerprint === "fp_ollama") {
       call.warn('This server is Ollama, whose /v1 API cuts long prompts without saying so. Use "api_type: ollama".');
     }
+    if (tools && llm.api_type !== "llama_cpp" && /^b\d+-\w+$/.test(chunk.system_fingerprint ?? "")) {
+      call.warn(
+        'This server is llama.cpp, which ignores tools if the model has no template for them. Use "api_type: llama_cpp".',
+      );
+    }
     const said = choice?.delta ?? choice?.message;
     call.reasoning(said?.reasoning_content || said?.reasoning || "");
     call.text(said?.content ?? "");
+    if (said) calls.take(said);
+    if (said?.tool_calls?.length) call.alive();
     state.refusal += said?.refusal ?? "";
     state.finish = choice?.finish_reason || state.finish;
     const usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage;
@@ -116,5 +133,5 @@ export async function readReply(response: Response, exchange: Exchange, call: Mo
   if (!isWhole && !state.done && !state.finish) throw new Error("the stream ended with no finish reason");
   const isFiltered = /filter|safety|recitation|sensitive|refusal/i.test(state.finish);
   const refusal = state.refusal || (isFiltered ? state.finish : undefined);
-  return { usage: state.usage, cutOff: /length|max_tokens/i.test(state.finish), refusal };
+  return { usage: state.usage, cutOff: /length|max_tokens/i.test(state.finish), refusal, ...calls.finish() };
 }

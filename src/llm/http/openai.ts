@@ -1,19 +1,29 @@
 import OpenAI from "openai";
 import type { ChatCompletionCreateParams } from "openai/resources/chat/completions";
+import { z } from "zod";
 import type { LlmSettings } from "../../config/schema.js";
+import { TroupeError } from "../../run/errors.js";
 import { isRecord } from "../../run/json.js";
 import type { ChatMessage, JsonSchema, ModelRequest, Provider } from "../provider.js";
 import { Exchange } from "./exchange.js";
 import { readReply } from "./openai-reply.js";
 import { Quirks } from "./quirks.js";
-import { safeSchema } from "./safe-schema.js";
+import { functionsOf, safeSchema } from "./safe-schema.js";
 
 const azureVersion = "2024-10-21";
 const longestTimer = 2 ** 31 - 1;
+const propsSchema = z.object({ chat_template_caps: z.object({ supports_tools: z.boolean() }) });
+const embeddingsSchema = z.object({
+  data: z.array(z.object({ index: z.number().catch(0), embedding: z.array(z.number()) })),
+  usage: z.object({ prompt_tokens: z.number() }).optional().catch(undefined),
+});
 
 /** OpenAI's chat completions, as OpenAI, Azure and compatible servers speak them. */
 export const openai: Provider = {
+  takesTools: true,
+
   async complete(request, call) {
+    if (request.tools && request.llm.api_type === "llama_cpp") await assertTemplateHasTools(request.llm, call.signal);
     const quirks = new Quirks(request.llm, call);
     for (;;) {
       const exchange = new Exchange(request.llm, call.signal);
@@ -22,15 +32,45 @@ export const openai: Provider = {
         const { completions } = clientFor(request.llm, exchange).chat;
         // The raw response, because the library's reader cannot tell a finished stream from a cut one.
         const response = await completions.create(body as unknown as ChatCompletionCreateParams).asResponse();
-        return quirks.confirm(await readReply(response, exchange, call));
+        return quirks.confirm(await readReply(response, exchange, request, call));
       } catch (thrown) {
         exchange.close();
         const error = exchange.explain(thrown);
-        if (error.code === "CONTEXT_OVERFLOW" || !quirks.learn(body, exchange.complaint)) throw error;
+        if (["CONTEXT_OVERFLOW", "TOOLS_UNSUPPORTED"].includes(error.code) || !quirks.learn(body, exchange.complaint))
+          throw error;
       }
     }
   },
+
+  async embed({ llm, texts }, call) {
+    const exchange = new Exchange(llm, call.signal);
+    try {
+      const body = {
+        model: llm.model,
+        input: [...texts],
+        dimensions: llm.dimensions,
+        encoding_format: "float" as const,
+      };
+      const answer = await clientFor(llm, exchange).embeddings.create(body);
+      const { data, usage } = embeddingsSchema.safeParse(answer).data ?? {};
+      if (!data) throw exchange.nonsense(JSON.stringify(answer));
+      const vectors = data.sort((a, b) => a.index - b.index).map(({ embedding }) => embedding);
+      return { vectors, inputTokens: usage?.prompt_tokens };
+    } catch (thrown) {
+      throw exchange.explain(thrown);
+    }
+  },
 };
+
+/** llama.cpp drops the tools without a word if the model's template has no place for them. */
+async function assertTemplateHasTools(llm: LlmSettings, signal: AbortSignal): Promise<void> {
+  const { base, fetch } = new Exchange(llm, signal);
+  const props = await fetch(`${base.replace(/\/v1$/, "")}/props`)
+    .then((response) => response.json())
+    .catch(() => undefined);
+  if (propsSchema.safeParse(props).data?.chat_template_caps.supports_tools !== false) return;
+  throw new TroupeError("TOOLS_UNSUPPORTED", `The chat template of ${llm.model} has no tools.`);
+}
 
 function clientFor({ api_type, api_version, model }: LlmSettings, { base, fetch }: Exchange): OpenAI {
   const byDeployment = api_type === "azure" && !base.endsWith("/openai/v1");
@@ -48,7 +88,7 @@ function clientFor({ api_type, api_version, model }: LlmSettings, { base, fetch 
   });
 }
 
-function bodyOf({ llm, messages, schema: whole }: ModelRequest): Record<string, unknown> {
+function bodyOf({ llm, messages, schema: whole, tools }: ModelRequest): Record<string, unknown> {
   const schema = whole && safeSchema(whole);
   const {
     model,
@@ -64,7 +104,8 @@ function bodyOf({ llm, messages, schema: whole }: ModelRequest): Record<string, 
   } = llm;
   return {
     model,
-    messages: messages.map(messageOf),
+    messages: messages.flatMap(messagesOf),
+    tools: functionsOf(tools),
     response_format: schema && {
       type: "json_schema",
       json_schema: { name: "answer", schema, strict: isStrict(schema) },
@@ -77,7 +118,17 @@ function bodyOf({ llm, messages, schema: whole }: ModelRequest): Record<string, 
   };
 }
 
-function messageOf({ role, content, images }: ChatMessage): object {
+function messagesOf({ role, content, images, toolCalls, extra }: ChatMessage): object | object[] {
+  if (toolCalls) {
+    const tool_calls = toolCalls.map((call) => ({
+      ...call.extra,
+      id: call.id,
+      type: "function",
+      function: { name: call.name, arguments: call.arguments },
+    }));
+    const results = toolCalls.map(({ id, result }) => ({ role: "tool", tool_call_id: id, content: result }));
+    return [{ ...extra, role, content: content || null, tool_calls }, ...results];
+  }
   if (!images?.length) return { role, content };
   return {
     role,

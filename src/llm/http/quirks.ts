@@ -12,7 +12,7 @@ const refusedByModel = new Map<string, Set<string>>();
 const refusalWords =
   /unsupported|not (currently )?support|n't support|unknown(?! error)|unrecognized|deprecated|cannot both|json_validate_failed|not permitted|not allowed|extra_forbidden|unavailable|invalid (schema|param)|must be verified|must be (one of|either)/i;
 const namedSchema = z.object({ error: z.object({ param: z.string() }) });
-const essential = ["model", "messages"];
+const essential = ["model", "messages", "tools"];
 const alsoCalled: Record<string, string> = {
   response_format: "response[_ ]format|json[_ ]schema|structured output|json_validate_failed",
   reasoning_effort: "reasoning[_. ]effort",

@@ -1,7 +1,7 @@
 import { isRecord } from "../../run/json.js";
-import type { JsonSchema } from "../provider.js";
+import type { JsonSchema, ToolSpec } from "../provider.js";
 
-const risky = ["pattern", "format", "propertyNames", "contentEncoding"];
+const risky = ["$schema", "pattern", "format", "propertyNames", "contentEncoding"];
 const bounds = ["minLength", "maxLength", "minItems", "maxItems"];
 const largestBound = 100;
 const byName = ["properties", "$defs"];
@@ -18,4 +18,12 @@ export function safeSchema(schema: JsonSchema): JsonSchema {
       return [[key, Object.fromEntries(Object.entries(value as object).map(([name, part]) => [name, within(part)]))]];
     }),
   );
+}
+
+/** Tools in the form that OpenAI and Ollama share. */
+export function functionsOf(tools: readonly ToolSpec[] | undefined): object[] | undefined {
+  return tools?.map(({ name, description, parameters }) => ({
+    type: "function",
+    function: { name, description, parameters: { properties: {}, ...safeSchema(parameters) } },
+  }));
 }

@@ -33,6 +33,8 @@ const outputLimitWords = [
   /> (\d+), which is the maximum allowed number of output/,
   /max_(?:completion_)?tokens\W* (?:is \[1, |must be less than or equal to \W?)(\d+)/,
 ];
+const noToolsWords =
+  /(not|n't) support (tool|function)|(tools?|function)( use| calling| calls)?\W* (is |are )?(not |un)supported|enable-auto-tool-choice|tools param requires|endpoints found that support tool|(unsupported|unknown|unrecognized) [\w ]*(parameter|argument|field)[\w ]*\W+tools\b/i;
 const keyWords = /(invalid|incorrect)[_ ](x-)?api[_ -]key|api[_ ]key (is )?(not valid|invalid)/i;
 
 /** Sorts a complaint by who can fix it. The body counts as well as the status, which servers choose freely. */
@@ -62,6 +64,7 @@ export function withoutKey(text: string, { api_key }: LlmSettings): string {
 
 function codeFor(status: number, body: string): ErrorCode {
   if (status === 402 || quotaWords.test(body)) return "QUOTA_EXHAUSTED";
+  if (noToolsWords.test(body)) return "TOOLS_UNSUPPORTED";
   if (status === 403 && /moderation|flagged|region|country/i.test(body)) return "MODEL_REFUSED";
   if (status === 401 || status === 403 || keyWords.test(body)) return "BAD_KEY";
   // Waiting does not help a request that is larger than a whole minute's allowance.

@@ -1,6 +1,6 @@
-import type { JsonSchema } from "../llm/provider.js";
 import { isRecord } from "../run/json.js";
 import { branchesOf } from "./json-schema.js";
+import type { JsonSchema } from "./provider.js";
 
 const limits = {
   minimum: "at least #",

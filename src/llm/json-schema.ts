@@ -1,8 +1,13 @@
 import { z } from "zod";
-import type { JsonSchema } from "../llm/provider.js";
 import { looseName } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import { isRecord } from "../run/json.js";
+import type { JsonSchema } from "./provider.js";
+
+export const zodTypeSchema = z.custom<z.ZodType>(
+  (given) => typeof given === "object" && given !== null && "_zod" in given && "safeParseAsync" in given,
+  'expected a zod 4 schema: import { z } from "zod"',
+);
 
 /** What a model must write: the schema's input side. */
 export function toJsonSchema(schema: z.ZodType): JsonSchema {

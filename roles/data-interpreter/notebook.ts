@@ -1,0 +1,49 @@
+import type { Cell } from "../../src/index.js";
+
+/** A cell, and what it was written for. */
+export type Attempt = Cell & { task: string };
+
+/** Jupyter's format 4.5. Plots are linked, so the notebook belongs with the folder that it is in. */
+export function notebookOf(requirement: string, attempts: readonly Attempt[], answer?: string): string {
+  const markdown = (id: string, source: string): object => ({ cell_type: "markdown", id, metadata: {}, source });
+  const cells = attempts.flatMap((attempt, index) => [
+    ...(attempt.task === attempts[index - 1]?.task ? [] : [markdown(`task-${attempt.id}`, `## ${attempt.task}`)]),
+    {
+      cell_type: "code",
+      id: attempt.id,
+      execution_count: index + 1,
+      // With this tag, running the whole notebook goes on past a try that failed.
+      metadata: attempt.error === undefined ? {} : { tags: ["raises-exception"] },
+      source: attempt.code.trimEnd(),
+      outputs: outputsOf(attempt),
+    },
+  ]);
+  const notebook = {
+    nbformat: 4,
+    nbformat_minor: 5,
+    metadata: { kernelspec: { name: "python3", display_name: "Python 3", language: "python" } },
+    cells: [
+      markdown("requirement", `# Requirement\n\n${requirement}`),
+      ...cells,
+      ...(answer ? [markdown("answer", `# Answer\n\n${answer}`)] : []),
+    ],
+  };
+  return `${JSON.stringify(notebook, null, 1)}\n`;
+}
+
+function outputsOf({ output, error, images }: Cell): object[] {
+  const traceback = error?.split("\n") ?? [];
+  const [, ename = "Error", evalue = error] = /^([\w.]+): (.*)$/.exec(traceback.at(-1) ?? "") ?? [];
+  return [
+    ...(output === "" ? [] : [{ output_type: "stream", name: "stdout", text: output }]),
+    ...images.map((path) => ({
+      output_type: "display_data",
+      metadata: {},
+      data: {
+        "text/markdown": `![](${encodeURI(path).replaceAll(")", "%29").replaceAll("(", "%28")})`,
+        "text/plain": path,
+      },
+    })),
+    ...(error === undefined ? [] : [{ output_type: "error", ename, evalue, traceback }]),
+  ];
+}

@@ -1,0 +1,58 @@
+import type { Cell, ToolSpec } from "../../src/index.js";
+import type { Attempt } from "./notebook.js";
+
+const longestOutput = 3000;
+
+export function describeTools(tools: readonly ToolSpec[]): string {
+  if (tools.length === 0) return "";
+  const lines = tools.map(({ name, description, parameters }) => {
+    const fields = Object.entries((parameters.properties ?? {}) as Record<string, object>);
+    const required = (parameters.required ?? []) as string[];
+    const signature = fields.map(([field]) => field).join(", ");
+    const details = fields.map(
+      ([field, schema]) =>
+        `\n    ${field}${required.includes(field) ? "" : " (may be left out)"}: ${JSON.stringify(schema)}`,
+    );
+    return `- ${name.replaceAll("-", "_")}(${signature}): ${description}${details.join("")}`;
+  });
+  return `These functions already exist. Call them as they are, without importing or defining them:\n${lines.join("\n")}`;
+}
+
+export function describeResult({ output, error, images }: Cell): string {
+  const half = longestOutput / 2;
+  const printed =
+    output.length > longestOutput ? `${output.slice(0, half)}\n[... cut ...]\n${output.slice(-half)}` : output;
+  const parts = [printed.trimEnd(), images.length > 0 && `Saved: ${images.join(", ")}`, error?.slice(-longestOutput)];
+  return (
+    parts
+      .filter(Boolean)
+      .join("\n")
+      .replace(/\p{Cs}/gu, "") || "(It printed nothing.)"
+  );
+}
+
+function describeCell(cell: Cell): string {
+  return `\`\`\`python\n${cell.code.trimEnd()}\n\`\`\`\nOutput:\n${describeResult(cell)}`;
+}
+
+export function describeWork(attempts: readonly Attempt[]): string {
+  const worked = attempts.filter(({ error }) => error === undefined);
+  return worked.length === 0
+    ? ""
+    : `This code has already run, and its variables still exist:\n\n${worked.map(describeCell).join("\n\n")}`;
+}
+
+export function codeRequest(task: string): string {
+  return `Write Python for this task: ${task}\nAnswer with one fenced python block. Import what you use, and print the results. A matplotlib plot is saved for you.`;
+}
+
+export function retryRequest(failed: Cell): string {
+  return `That code failed:\n${describeResult(failed)}\n\nWrite it again with the cause put right, as one fenced python block.`;
+}
+
+export function answerRequest(requirement: string, attempts: readonly Attempt[]): string {
+  const results = attempts
+    .filter(({ error }) => error === undefined)
+    .map((cell) => `${cell.task}\nOutput:\n${describeResult(cell)}`);
+  return `The analysis is done. These are its steps and what they printed:\n\n${results.join("\n\n")}\n\nThe request was: ${requirement}\nAnswer it in a few plain sentences, with no code. Use only figures that were printed above.`;
+}

@@ -1,0 +1,1 @@
+export { DataInterpreter, type DataInterpreterOptions } from "./data-interpreter/role.js";

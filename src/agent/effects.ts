@@ -1,0 +1,90 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { z } from "zod";
+import { checkOptions } from "../run/check.js";
+import { shortHash } from "../run/ids.js";
+import type { Scope } from "../run/scope.js";
+import { reportOf } from "../tools/built-in.js";
+import { type Execution, executionSchema, type Program, programSchema } from "../tools/sandbox/program.js";
+import { type Files, Workspace } from "../tools/workspace.js";
+import type { Runtime } from "./runtime.js";
+
+/** A call made inside `ctx.step` or a tool belongs to that step. Counted outside it, it would shift the others on replay. */
+export const currentStep = new AsyncLocalStorage<Scope>();
+
+/** How long an effect gets to finish after a cancel, in milliseconds. One that finishes is not repeated. */
+const effectGrace = 5000;
+const textSchema = z.string();
+const listSchema = z.array(textSchema);
+
+/** The same for a step after any restart. */
+export function keyOf({ run, path }: Scope): string {
+  return shortHash(`${run.identity.id} ${path}`, 32);
+}
+
+/** Runs the user's code as the body of a step. */
+export function within<T>(step: Scope, effect: () => T | Promise<T>): Promise<T> {
+  return step.run.unlessAborted((async () => currentStep.run(step, effect))(), effectGrace);
+}
+
+/** Shows a piece of work as a tool call, to those who listen. */
+export async function shownAsTool<T>(
+  step: Scope,
+  [tool, args]: [name: string, args: string],
+  work: () => Promise<T>,
+  endOf: (value: T) => { result: string; failed: boolean },
+): Promise<T> {
+  const { secrets, reporter } = step.run;
+  if (!reporter.listening) return work();
+  const call = { step: step.path, tool };
+  step.emit({ type: "toolStart", ...call, arguments: secrets.scrub(args) });
+  let end = { result: "", failed: true };
+  try {
+    const value = await work();
+    end = endOf(value);
+    return value;
+  } finally {
+    step.emit({ type: "toolEnd", ...call, ...end });
+  }
+}
+
+/** Runs a program in the sandbox. Keys are taken out of its output, so that a replay gives what the first run gave. */
+export async function execute(runtime: Runtime, program: Program, signal: AbortSignal): Promise<Execution> {
+  const checked = checkOptions(programSchema, program, "The program to run") as Program;
+  const { stdout, stderr, ...end } = await (await runtime.sandbox).exec(checked, signal);
+  return { ...end, stdout: runtime.secrets.scrub(stdout), stderr: runtime.secrets.scrub(stderr) };
+}
+
+/** `ctx.exec`. */
+export function recordedExec(runtime: Runtime, scope: Scope, program: Program): Promise<Execution> {
+  const args = JSON.stringify(program) ?? "";
+  const spec = { kind: "exec", name: scope.numbered(`exec ${shortHash(args)}`), schema: executionSchema };
+  return scope.step(spec, (step) =>
+    shownAsTool(
+      step,
+      ["exec", args],
+      () => execute(runtime, program, runtime.signal),
+      (execution) => ({ result: reportOf(execution), failed: execution.exitCode !== 0 }),
+    ),
+  );
+}
+
+/** `ctx.files`. Each use is a step, so that a replay sees the files as they were, and undoes no later change. */
+export function recordedFiles(runtime: Runtime, scopeOf: () => Scope): Files {
+  function record<T>(
+    verb: string,
+    args: unknown[],
+    schema: z.ZodType<T>,
+    use: (files: Files) => Promise<T>,
+  ): Promise<T> {
+    const scope = scopeOf();
+    const parts = args.map((arg) => (arg instanceof Uint8Array ? Buffer.from(arg).toString("base64") : arg));
+    const name = scope.numbered(`${verb} ${shortHash(JSON.stringify(parts))}`);
+    return scope.step({ kind: "file", name, schema }, async () => use(new Workspace(runtime.workspace)));
+  }
+  return {
+    read: (path) => record("read", [path], textSchema, (files) => files.read(path)),
+    write: (path, content) => record("write", [path, content], textSchema, (files) => files.write(path, content)),
+    create: (path, content) => record("create", [path, content], textSchema, (files) => files.create(path, content)),
+    list: (folder) => record("list", [folder], listSchema, (files) => files.list(folder)).then((paths) => [...paths]),
+  };
+}

@@ -1,0 +1,40 @@
+import { z } from "zod";
+
+const taskSchema = z.object({
+  id: z.int(),
+  instruction: z.string(),
+  /** The ids of the tasks that must be done first. */
+  needs: z.array(z.int()).readonly(),
+  /** The name of the action that does it, if the role has several. */
+  action: z.string().optional(),
+  /** In "review" it has a result, which a person has yet to accept. */
+  status: z.enum(["open", "review", "done", "failed"]),
+  /** The content of what its action returned. */
+  result: z.string().optional(),
+  data: z.unknown().optional(),
+});
+export type Task = Readonly<z.infer<typeof taskSchema>>;
+
+export const planSchema = z.object({
+  goal: z.string(),
+  /** In the order in which they run. */
+  tasks: z.array(taskSchema).readonly(),
+  /** How often it was revised after a failure. */
+  replans: z.int().nonnegative(),
+  /** How often a person sent it or one of its tasks back. */
+  objections: z.int().nonnegative().optional(),
+  /** Set while a person has yet to accept it. */
+  inReview: z.literal(true).optional(),
+  /** What a person wants changed, until it has been revised. */
+  feedback: z.string().optional(),
+});
+export type Plan = Readonly<z.infer<typeof planSchema>>;
+
+/** The task that an action is to do. */
+export interface CurrentTask extends Task {
+  /** The goal, the plan with its results so far, and this task, as text for a model. */
+  readonly prompt: string;
+}
+
+/** How an action, or the model behind it, says that its task cannot be done. */
+export const failureMark = "FAILED:";

@@ -1,0 +1,147 @@
+import { z } from "zod";
+import { findJson } from "../llm/find-json.js";
+import { alignKeys } from "../llm/json-schema.js";
+import { sketchOf } from "../llm/sketch.js";
+import { describeIssues, didYouMean, listOf } from "../run/check.js";
+import { clip } from "../run/clip.js";
+import { type ErrorCode, messageOf, TroupeError } from "../run/errors.js";
+import { shortHash } from "../run/ids.js";
+import { isRecord, tryJson } from "../run/json.js";
+import type { Scope } from "../run/scope.js";
+import type { Tool, ToolContext } from "../tools/tool.js";
+import { Workspace } from "../tools/workspace.js";
+import { execute, keyOf, shownAsTool, within } from "./effects.js";
+import type { Runtime } from "./runtime.js";
+
+/** What came of a call, as the journal keeps it. */
+const outcomeSchema = z.object({
+  text: z.string(),
+  failed: z.literal(true).optional(),
+  /** Set if the tool returned a value, and this is its JSON. */
+  isJson: z.literal(true).optional(),
+});
+export type Outcome = z.infer<typeof outcomeSchema>;
+
+export interface Caller {
+  readonly runtime: Runtime;
+  readonly scope: Scope;
+  readonly tools: ReadonlyMap<string, Tool>;
+  /** In place of each tool's own. */
+  readonly maxOutput?: number;
+  /** Asks a person from inside the call's step. Gives nothing if they approve, and else what they said. */
+  objectionTo(step: Scope, tool: string, args: unknown): Promise<string | undefined>;
+}
+
+/** A tool may raise these over what the model asked of it. Any other error of ours is for the user to mend. */
+const forTheModel: ErrorCode[] = ["TOOL_FAILED", "BAD_PATH", "INVALID_ARGUMENT"];
+
+/** The arguments of a call as an object, or undefined if they are past repair. */
+export function argumentsOf(text: string): Record<string, unknown> | undefined {
+  const parsed = text.trim() === "" ? {} : tryJson(text);
+  // Some models encode them twice. Only a whole object is repaired, never a part of one.
+  const [found] = parsed === undefined && /^\s*\{/.test(text) ? findJson(text) : [];
+  const repaired = found?.source.length === text.trim().length ? found.value : undefined;
+  const value = typeof parsed === "string" ? tryJson(parsed) : parsed === null ? {} : (parsed ?? repaired);
+  return isRecord(value) ? value : undefined;
+}
+
+/** One call of a tool, as a step. What the model can put right comes back as a result, and is not thrown. */
+export function callTool(caller: Caller, name: string, args: string): Promise<Outcome> {
+  const { scope, runtime, tools, maxOutput } = caller;
+  const tool = tools.get(name);
+  const spec = {
+    kind: "tool",
+    name: scope.numbered(`tool ${tool?.name ?? "?"} ${shortHash(`${name} ${args}`)}`),
+    schema: outcomeSchema,
+    isInterchangeable: true,
+  };
+  return scope.step(spec, (step) => {
+    step.place = { ...step.place, tool: name.slice(0, 64) };
+    const perform = async (): Promise<Outcome> => {
+      const outcome = await outcomeOf(caller, step, name, args);
+      // Before the model sees it, so that no key is sent on, and a replay makes the same next request.
+      const whole = runtime.secrets.scrub(outcome.text);
+      const text = clip(whole, maxOutput ?? tool?.maxOutput ?? 2000);
+      return { ...outcome, text, isJson: text === whole ? outcome.isJson : undefined };
+    };
+    return shownAsTool(step, [name, args], perform, ({ text, failed = false }) => ({ result: text, failed }));
+  });
+}
+
+async function outcomeOf(caller: Caller, step: Scope, name: string, written: string): Promise<Outcome> {
+  const { tools, runtime } = caller;
+  const failure = (text: string): Outcome => ({ text: `Error: ${text}`, failed: true });
+  const tool = tools.get(name);
+  if (name === "") return failure('that call could not be read. Write it as JSON, with "name" and "arguments".');
+  if (!tool)
+    return failure(`there is no tool "${name}".${didYouMean(name, tools.keys())} There are: ${listOf(tools.keys())}.`);
+  const refused = (why: string): Outcome => failure(`${why}. Call ${name} again with ${sketchOf(tool.parameters)}`);
+  const given = argumentsOf(written);
+  if (!given) return refused("the arguments are not one whole JSON object. If they were cut off, send less at a time");
+  try {
+    const parsed = await tool.input.safeParseAsync(alignKeys(given, tool.parameters));
+    if (!parsed.success) return refused(`the arguments do not fit (${describeIssues(parsed.error)})`);
+    const args = parsed.data as never;
+    const needsApproval = typeof tool.approval === "function" ? await tool.approval(args) : tool.approval;
+    const objection = needsApproval ? await caller.objectionTo(step, name, args) : undefined;
+    if (objection !== undefined)
+      return failure(`a person did not approve this call, so it was not made. They said: ${objection}`);
+    runtime.assertLive();
+    const value = await runInTime(runtime, step, tool, args);
+    if (typeof value === "string") return { text: value === "" ? "(Nothing.)" : value };
+    return value === undefined ? { text: "Done." } : { text: jsonOf(value), isJson: true };
+  } catch (error) {
+    runtime.assertLive();
+    if (error instanceof TroupeError && !forTheModel.includes(error.code)) throw error;
+    // The model may work around it, and the user would then never hear of a bug in their tool.
+    if (!(error instanceof TroupeError) || error.code === "INVALID_ARGUMENT")
+      step.warn("TOOL_FAILED", `The tool ${name} failed, and the model was told: ${messageOf(error).slice(0, 300)}`);
+    return failure(messageOf(error));
+  }
+}
+
+function runInTime(runtime: Runtime, step: Scope, tool: Tool, args: never): Promise<unknown> {
+  const controller = new AbortController();
+  const { signal } = controller;
+  const ctx: ToolContext = {
+    key: keyOf(step),
+    signal,
+    role: step.place.role ?? "",
+    get workspace() {
+      return runtime.workspace;
+    },
+    get files() {
+      return new Workspace(runtime.workspace);
+    },
+    exec: (program) => execute(runtime, program, signal),
+  };
+  const stopListening = runtime.onAbort(() => controller.abort(runtime.signal.reason));
+  let timer: NodeJS.Timeout | undefined;
+  return new Promise((resolve, reject) => {
+    const expire = (): void => {
+      const error = new Error(
+        `${tool.name} did not finish within ${tool.timeout} s. It may or may not have taken effect.`,
+      );
+      reject(error);
+      controller.abort(error);
+    };
+    if (tool.timeout !== Infinity) timer = setTimeout(expire, tool.timeout * 1000);
+    within(step, () => tool.run(args, ctx)).then(resolve, reject);
+  }).finally(() => {
+    clearTimeout(timer);
+    stopListening();
+  });
+}
+
+/** Lenient, since the tool has already had its effect. */
+export function jsonOf(value: unknown, indent?: number): string {
+  const plain = (_: string, item: unknown): unknown => {
+    if (item instanceof Map) return Object.fromEntries(item);
+    return item instanceof Set ? [...item] : typeof item === "bigint" ? String(item) : item;
+  };
+  try {
+    return JSON.stringify(value, plain, indent) ?? "null";
+  } catch (cause) {
+    throw new Error(`It ran, but what it returned is not JSON (${messageOf(cause).split("\n")[0]}).`, { cause });
+  }
+}

@@ -1,0 +1,122 @@
+import { z } from "zod";
+import type { Answer } from "../llm/attempt.js";
+import type { PromptPart } from "../llm/chat.js";
+import type { ToolCall, ToolSpec } from "../llm/provider.js";
+import { shortHash } from "../run/ids.js";
+import { pickTools, searchOver, type ToolSearch } from "../tools/pick.js";
+import { type Tool, tool } from "../tools/tool.js";
+import { nameOfChoice, type ToolChoice } from "../tools/toolbox.js";
+import { argumentsOf, type Caller, callTool } from "./tool-call.js";
+
+export const defaultToolRounds = 25;
+const mostCallsAtOnce = 64;
+const mostRepeats = 2;
+const foundAtOnce = 8;
+const finderName = "find_tools";
+
+/** The tools of one `ask`: which are on offer, what has been called, and when to stop offering them. */
+export class ToolRounds {
+  /** One for each round, so that a call and its results stay or go together. */
+  readonly parts: PromptPart[] = [];
+  /** Stands for all that has happened so far, in the hash of the next request. */
+  trail: string;
+  /** Why no more tools may be called, once that is so. */
+  closed: string | undefined;
+  readonly #caller: Caller;
+  readonly #offered: Set<Tool>;
+  readonly #most: number;
+  readonly #search: ToolSearch | undefined;
+  #lastRound = "";
+  #repeats = 0;
+
+  private constructor(caller: Caller, offered: Tool[], trail: string, most: number, search?: ToolSearch) {
+    this.#caller = caller;
+    this.#offered = new Set(offered);
+    this.trail = trail;
+    this.#most = most;
+    this.#search = search;
+  }
+
+  /** Undefined if the choices come to no tool. */
+  static async open(
+    caller: Omit<Caller, "tools">,
+    choices: readonly ToolChoice[],
+    prompt: readonly PromptPart[],
+    most = defaultToolRounds,
+  ): Promise<ToolRounds | undefined> {
+    const selection = await caller.runtime.selectTools(choices);
+    if (selection.tools.size === 0) return undefined;
+    const query = prompt.slice(-3).map(({ content }) => content);
+    const offered = await pickTools(selection, query.join("\n"));
+    const tools = new Map(selection.tools);
+    const search = offered.length < tools.size && !tools.has(finderName) ? await searchOver(selection) : undefined;
+    if (search) {
+      const finder = finderOver(search, tools.size - offered.length);
+      tools.set(finderName, finder);
+      offered.push(finder);
+    }
+    // The choices as they were written, so that a server's new tool does not make a resumed run pay again.
+    return new ToolRounds({ ...caller, tools }, offered, choices.map(nameOfChoice).join(), most, search);
+  }
+
+  get offered(): ToolSpec[] {
+    return [...this.#offered].map(({ name, description, parameters }) => ({ name, description, parameters }));
+  }
+
+  /** Makes the calls of an answer, all at once, and adds their results in the order of the calls. */
+  async play({ text, toolCalls = [], extra, by }: Answer): Promise<void> {
+    const { tools } = this.#caller;
+    const results = await Promise.all(
+      toolCalls.map(async ({ name, arguments: args }, index) =>
+        index < mostCallsAtOnce
+          ? (await callTool(this.#caller, name, args)).text
+          : `Error: not run, because a reply may hold ${mostCallsAtOnce} calls at most.`,
+      ),
+    );
+    // A server may parse the calls that it is sent back, and refuse the whole request over a broken one.
+    const calls = toolCalls.map((call, index) => ({
+      ...call,
+      name: call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unreadable",
+      arguments: JSON.stringify(argumentsOf(call.arguments) ?? {}),
+      result: results[index] as string,
+    }));
+    for (const call of calls) this.#widen(call);
+
+    const round = shortHash(JSON.stringify(calls.map((call) => [call.name, call.arguments, call.result])), 32);
+    const isRepeat = round === this.#lastRound && !calls.every(({ name }) => tools.get(name)?.repeatable);
+    this.#repeats = isRepeat ? this.#repeats + 1 : 0;
+    this.#lastRound = round;
+    this.trail = shortHash(this.trail + round, 32);
+    const last = calls.at(-1);
+    if (isRepeat && last)
+      last.result += "\n(You made this same call just before, with the same result. Do not repeat it.)";
+
+    const before = this.parts.pop();
+    if (before) this.parts.push({ ...before, droppable: true });
+    this.parts.push({ role: "assistant", content: text, toolCalls: calls, extra, by, round: this.parts.length + 1 });
+    if (this.#repeats >= mostRepeats)
+      this.closed = `called ${last?.name} ${mostRepeats + 1} times in a row with the same arguments and result. If that is polling, mark the tool repeatable`;
+    else if (this.parts.length >= this.#most)
+      this.closed = `used all ${this.#most} rounds of tool calls. If it needs more, raise maxToolRounds`;
+  }
+
+  /** Done here and not in the step, which a replay skips. */
+  #widen({ name, arguments: args }: ToolCall): void {
+    const query = name === finderName ? argumentsOf(args)?.query : undefined;
+    const found = typeof query === "string" ? (this.#search?.(query).slice(0, foundAtOnce) ?? []) : [];
+    for (const known of [...found, this.#caller.tools.get(name)]) if (known) this.#offered.add(known);
+  }
+}
+
+function finderOver(search: ToolSearch, hidden: number): Tool {
+  return tool({
+    name: finderName,
+    description: `Searches ${hidden} more tools, and lets you call those that it finds. Use it if none of yours fits.`,
+    input: z.object({ query: z.string().describe("a few words for what the tool should do") }),
+    run: ({ query }) =>
+      search(query)
+        .slice(0, foundAtOnce)
+        .map(({ name, description }) => `${name}: ${description.slice(0, 200)}`)
+        .join("\n") || "No tool matches. Try other words.",
+  });
+}

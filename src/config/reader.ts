@@ -1,0 +1,87 @@
+import type { z } from "zod";
+import { describeIssues, looseName, nearest } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
+import { isRecord } from "../run/json.js";
+import { llmSchema } from "./schema.js";
+import { expand, type Variables } from "./variables.js";
+import type { KeyPath, Source } from "./yaml-file.js";
+
+/** A value of a config, and where it stands. */
+export type Placed = [value: unknown, path: KeyPath];
+
+export function isEmpty(value: unknown): boolean {
+  return value === undefined || value === null || (typeof value === "string" && /^(|~|null|none)$/i.test(value.trim()));
+}
+
+/** Reads the maps of one config as people write them: keys in any case, and empty values as absent. */
+export class ConfigReader {
+  readonly warnings: string[] = [];
+  readonly placeOf: Source["placeOf"];
+  readonly lookUp: Variables;
+
+  constructor({ placeOf }: Source, lookUp: Variables) {
+    this.placeOf = placeOf;
+    this.lookUp = lookUp;
+  }
+
+  refuse(path: KeyPath, message: string): TroupeError {
+    return new TroupeError("INVALID_CONFIG", `${this.placeOf(path)}: ${message}`);
+  }
+
+  entriesOf(value: unknown, path: KeyPath): [string, unknown][] {
+    if (isEmpty(value)) return [];
+    if (isRecord(value)) return Object.entries(value);
+    throw this.refuse(
+      path,
+      `${path.join(".") || "a config"} must be a map of "key: value" lines, such as "llm:" with "model: NAME" indented under it.`,
+    );
+  }
+
+  /** The known keys of a map, in our spelling, each with its value and path. */
+  known<Key extends string>(value: unknown, path: KeyPath, keys: readonly Key[], unused: string[] = []) {
+    const found = new Map<Key, Placed>();
+    for (const [written, item] of this.entriesOf(value, path)) {
+      const here = [...path, written];
+      const key = keys.find((name) => looseName(name) === looseName(written));
+      if (key && found.has(key)) throw this.refuse(here, `${key} is set twice. Keep one.`);
+      if (key && !isEmpty(item)) found.set(key, [item, here]);
+      if (key || unused.includes(written.toLowerCase())) continue;
+      const meant = nearest(written, keys) ?? keys.find((name) => name.startsWith(`${written.toLowerCase()}_`));
+      const belongsInLlm = path.length === 0 && nearest(written.replace(/^openai_/i, ""), Object.keys(llmSchema.shape));
+      const hint = meant
+        ? ` Did you mean "${meant}"?`
+        : belongsInLlm
+          ? ` Did you mean "${belongsInLlm}", indented under "llm:"?`
+          : "";
+      // "api_key:sk-1" without its space is all key, and must not be repeated.
+      this.warnings.push(
+        `${this.placeOf(here)}: the key "${written.replace(/[:=].*/s, "…")}" is unknown and was ignored.${hint}`,
+      );
+    }
+    return found;
+  }
+
+  /** A map of plain settings, with its variables filled in. `unset` is the error to raise for one that is not set. */
+  section<Schema extends z.ZodObject>(schema: Schema, ...[value, path]: Placed) {
+    const settings: Record<string, unknown> = {};
+    let unset: TroupeError | undefined;
+    for (const [key, [written, at]] of this.known(value, path, Object.keys(schema.shape))) {
+      let isFilled = true;
+      const fill = (item: unknown): unknown => {
+        if (Array.isArray(item)) return item.map(fill);
+        if (isRecord(item)) return Object.fromEntries(Object.entries(item).map(([name, part]) => [name, fill(part)]));
+        if (typeof item !== "string") return item;
+        const { text, missing } = expand(item, this.lookUp);
+        if (missing) {
+          isFilled = false;
+          unset ??= this.refuse(at, `the variable ${missing} is not set. Set it in the environment or in .env.`);
+        }
+        return text;
+      };
+      const parsed = (schema.shape[key] as z.ZodType).safeParse(fill(written));
+      if (parsed.success) settings[key] = parsed.data;
+      else if (isFilled) throw this.refuse(at, `${key}: ${describeIssues(parsed.error)}.`);
+    }
+    return { settings: settings as z.output<Schema>, unset };
+  }
+}

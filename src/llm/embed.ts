@@ -1,0 +1,42 @@
+import { TroupeError } from "../run/errors.js";
+import type { Charge } from "../run/ledger.js";
+import type { Scope } from "../run/scope.js";
+import { complete } from "./complete.js";
+import type { Model } from "./models.js";
+import type { Embeddings, Provider } from "./provider.js";
+import { ContextWindow } from "./window.js";
+
+/** Embeds texts in one request. It goes the way of a completion, to share its retries, gate, timeouts, budget and prices. */
+export async function embed(
+  scope: Scope,
+  model: Model,
+  texts: readonly string[],
+): Promise<{ vectors: Embeddings["vectors"]; charge: Charge }> {
+  const provider = await model.provider();
+  const { api_type, model: name } = model.llm;
+  let vectors: Embeddings["vectors"] = [];
+  const asCompletion: Provider = {
+    async complete({ llm }, call) {
+      if (!provider.embed)
+        throw new TroupeError(
+          "INVALID_CONFIG",
+          `The provider ${api_type} has no embed(). Name another under embedding:.`,
+        );
+      const given = await provider.embed({ llm, texts }, call);
+      vectors = given.vectors;
+      if (
+        vectors.length !== texts.length ||
+        vectors.some(({ length }) => length === 0 || length !== vectors[0]?.length)
+      ) {
+        const remedy = "Check that it is an embedding model.";
+        throw new TroupeError("MODEL_REFUSED", `${name} did not give one vector for each text. ${remedy}`);
+      }
+      return { usage: { inputTokens: given.inputTokens ?? 0, outputTokens: 0 } };
+    },
+  };
+  // The window is for each text, and not for the batch.
+  const window = new ContextWindow({ ...model.llm, context_length: Infinity });
+  const parts = texts.map((content) => ({ role: "user", content }) as const);
+  const { charge } = await complete(scope, { ...model, window, provider: async () => asCompletion }, parts);
+  return { vectors, charge };
+}

@@ -1,0 +1,99 @@
+import type { LlmSettings } from "../config/schema.js";
+import { shortHash } from "../run/ids.js";
+import { isRecord, tryJson } from "../run/json.js";
+import type { PromptPart } from "./chat.js";
+import { findJson } from "./find-json.js";
+import type { ToolCall, ToolSpec } from "./provider.js";
+
+export function authorOf({ api_type, model }: LlmSettings): string {
+  return `${api_type} ${model}`;
+}
+
+/** For a provider that takes tools. Extra fields go back only to the model that wrote them. */
+export function inNativeForm(parts: readonly PromptPart[], llm: LlmSettings): PromptPart[] {
+  return parts.map((part) => {
+    if (!part.toolCalls) return part;
+    const isOwn = part.by === authorOf(llm) && llm.send_reasoning !== false;
+    const toolCalls = part.toolCalls.map((call) => ({ ...call, extra: isOwn ? call.extra : undefined }));
+    return { ...part, toolCalls, extra: isOwn ? part.extra : undefined };
+  });
+}
+
+/** Tools, calls and results as plain text. Earlier calls are reported, since small models copy any that they are shown. */
+export function inPromptForm(parts: readonly PromptPart[], tools?: readonly ToolSpec[]): readonly PromptPart[] {
+  if (!tools && !parts.some(({ toolCalls }) => toolCalls)) return parts;
+  const turns = parts.flatMap((part): PromptPart[] => {
+    const { content, toolCalls } = part;
+    if (!toolCalls) return [part];
+    const results = toolCalls.map((call) => `The tool ${call.name}(${call.arguments}) has returned:\n${call.result}`);
+    const next = tools
+      ? ["If that is enough, give your answer in plain words. If not, call the tool that you still need."]
+      : [];
+    return [
+      ...(content === "" ? [] : [{ role: "assistant", content } as const]),
+      { role: "user", content: [...results, ...next].join("\n\n") },
+    ];
+  });
+  return tools ? [...turns, { role: "system", content: guideTo(tools) }] : turns;
+}
+
+function guideTo(tools: readonly ToolSpec[]): string {
+  return [
+    "You can call these tools:",
+    `<tools>\n${tools.map(({ name, description, parameters }) => JSON.stringify({ name, description, parameters })).join("\n")}\n</tools>`,
+    "To call one, reply with nothing but this line, and wait for its result:",
+    '<tool_call>{"name": "the tool\'s name", "arguments": {"argument": "value"}}</tool_call>',
+    "When you need no tool, answer in plain words.",
+  ].join("\n");
+}
+
+/**
+ * The calls that a model wrote into its text. Bare JSON counts only if the whole reply is calls of offered tools,
+ * since it may be an example. A model that was told to use tags may say something before them.
+ */
+export function callsInText(
+  text: string,
+  tools: readonly ToolSpec[],
+  wasToldOfTags: boolean,
+): { text: string; toolCalls: ToolCall[] } | undefined {
+  const reply = text
+    .trim()
+    .replace(/^```\w*\s(.*)```$/s, "$1")
+    .trim();
+  const start = reply.search(/^[ \t]*<tool_call>/m);
+  const lead = reply.slice(0, Math.max(start, 0));
+  const isQuoted = lead.split("```").length % 2 === 0;
+  if (start === 0 || (start > 0 && wasToldOfTags && !isQuoted)) {
+    const bodies = reply.slice(start).split("<tool_call>").slice(1);
+    // A call that cannot be read is still one, so that the model hears what was wrong with it.
+    const toolCalls = bodies.flatMap(
+      (body) => callsIn(findJson(body)[0]?.value) ?? { id: "", name: "", arguments: "" },
+    );
+    return { text: lead.trim(), toolCalls };
+  }
+  const toolCalls = callsIn(tryJson(reply));
+  const areOffered = toolCalls?.every((call) => tools.some(({ name }) => name === call.name));
+  return toolCalls && areOffered ? { text: "", toolCalls } : undefined;
+}
+
+function callsIn(value: unknown): ToolCall[] | undefined {
+  const calls = [value].flat().map((item) => {
+    const call = isRecord(item) && isRecord(item.function) ? item.function : item;
+    if (!isRecord(call)) return undefined;
+    const { name, arguments: given, parameters, type: _, id: __, ...rest } = call;
+    if (typeof name !== "string" || Object.keys(rest).length > 0) return undefined;
+    const args = given ?? parameters ?? {};
+    return { id: "", name, arguments: typeof args === "string" ? args : JSON.stringify(args) };
+  });
+  return calls.length > 0 && calls.every((call) => call !== undefined) ? calls : undefined;
+}
+
+/** Every call with an id of its own. Nine letters and digits suit the strictest server. */
+export function withIds(calls: readonly ToolCall[], path: string): ToolCall[] {
+  const seen = new Set([""]);
+  return calls.map((call, index) => {
+    const id = seen.has(call.id) ? shortHash(`${path} ${index}`, 9) : call.id;
+    seen.add(id);
+    return { ...call, id };
+  });
+}

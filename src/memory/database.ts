@@ -1,0 +1,127 @@
+import { existsSync, mkdirSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname } from "node:path";
+import type Libsql from "libsql";
+import { messageOf, TroupeError } from "../run/errors.js";
+
+const version = 1;
+/** Marks the file as ours: "TRPE". */
+const application = 0x54525045;
+const longestWait = 30_000;
+
+// storage/README.md describes these.
+const tables = `
+  create table entries (
+    id integer primary key autoincrement, namespace text not null, hash text not null,
+    sent_from text not null, content text not null, time integer not null, unique (namespace, hash));
+  create index entries_in_order on entries (namespace, id);
+  create table seen (namespace text, message text, primary key (namespace, message)) without rowid;
+  create virtual table words using fts5 (space, terms, tokenize = 'porter unicode61 remove_diacritics 2');
+  insert into words (words, rank) values ('secure-delete', 1);
+  create table spaces (id integer primary key, namespace text, model text, upto integer not null, unique (namespace, model));
+  create table vectors (id integer primary key, entry integer, space integer, vector blob, unique (entry, space));
+  pragma application_id = ${application};
+  pragma user_version = ${version};`;
+
+const opened = new Map<string, Database>();
+
+function load<Module>(name: string): Module {
+  try {
+    return createRequire(import.meta.url)(name);
+  } catch (cause) {
+    const message = `Long-term memory needs the package ${name}, which did not load (${messageOf(cause).split("\n")[0]}).`;
+    throw new TroupeError("MISSING_DEPENDENCY", `${message} Install it with: npm install ${name}`, { cause });
+  }
+}
+
+/** A SQLite file of memories. A process has one connection to each, and any number of processes may share it. */
+export class Database {
+  readonly #connection: Libsql.Database;
+  readonly #statements = new Map<string, Libsql.Statement<unknown[]>>();
+  #hasVectors = false;
+
+  private constructor(path: string) {
+    mkdirSync(dirname(path), { recursive: true });
+    this.#connection = new (load<typeof Libsql>("libsql"))(path);
+    this.#connection.exec(
+      `pragma busy_timeout = ${longestWait}; pragma secure_delete = on; pragma synchronous = normal`,
+    );
+    if (this.#isEmpty(path)) this.transaction(() => this.#isEmpty(path) && this.#connection.exec(tables));
+    // Changing the mode does not wait for another process that is opening the file too.
+    for (const until = Date.now() + longestWait; ; ) {
+      try {
+        this.all("pragma journal_mode = wal");
+        break;
+      } catch (error) {
+        if (!/locked|busy/i.test(messageOf(error)) || Date.now() > until) throw error;
+      }
+    }
+  }
+
+  /** Does some work on the file at this absolute path, which is made if it is not there. */
+  static use<T>(path: string, work: (database: Database) => T): T {
+    try {
+      const database = (existsSync(path) && opened.get(path)) || new Database(path);
+      opened.set(path, database);
+      return work(database);
+    } catch (cause) {
+      if (cause instanceof TroupeError) throw cause;
+      const remedy = "Check the disk and the path. If the file is damaged, restore it from a copy or move it away.";
+      throw new TroupeError("STORAGE_FAILED", `Cannot use the memory store ${path} (${messageOf(cause)}). ${remedy}`, {
+        cause,
+      });
+    }
+  }
+
+  all<Row>(sql: string, ...values: unknown[]): Row[] {
+    return this.#prepared(sql).all(values) as Row[];
+  }
+
+  /** Gives the id of the row that it inserted, if it did. */
+  run(sql: string, ...values: unknown[]): number | undefined {
+    const { changes, lastInsertRowid } = this.#prepared(sql).run(values);
+    return changes > 0 ? Number(lastInsertRowid) : undefined;
+  }
+
+  /** Takes the lock at its start, since one that is taken midway cannot wait for another process. */
+  transaction<T>(work: () => T): T {
+    return this.#connection.transaction(work).immediate();
+  }
+
+  /** Loads the vector index. A store that is searched only by keywords never needs it. */
+  withVectors(): this {
+    if (this.#hasVectors) return this;
+    this.#connection.loadExtension(load<typeof import("sqlite-vec")>("sqlite-vec").getLoadablePath());
+    this.transaction(() =>
+      this.#connection.exec(
+        "create virtual table if not exists sketches using vec0 (space integer partition key, bits bit[512])",
+      ),
+    );
+    this.#hasVectors = true;
+    return this;
+  }
+
+  #prepared(sql: string): Libsql.Statement<unknown[]> {
+    const statement = this.#statements.get(sql) ?? this.#connection.prepare(sql);
+    this.#statements.set(sql, statement);
+    return statement;
+  }
+
+  #isEmpty(path: string): boolean {
+    const [found] = this.all<{ owner: number; format: number; size: number }>(
+      `select application_id as owner, user_version as format, (select count(*) from sqlite_schema) as size
+       from pragma_application_id, pragma_user_version`,
+    );
+    if (!found?.size) return true;
+    if (found.owner !== application)
+      throw new TroupeError(
+        "INVALID_SAVE",
+        `${path} is some other database, and was left as it is. Choose another path.`,
+      );
+    if (found.format <= version) return false;
+    throw new TroupeError(
+      "INVALID_SAVE",
+      `${path} has the newer format ${found.format}; this Troupe reads ${version}. Upgrade Troupe to open it.`,
+    );
+  }
+}

@@ -1,0 +1,74 @@
+import { shortHash } from "../run/ids.js";
+import { wordsOf } from "../run/words.js";
+import type { Database } from "./database.js";
+
+const mostWords = 128;
+/** Ranking costs time for each entry that matches, so this many at most are ranked. */
+const mostRanked = 4000;
+const commonFrom = 1000;
+const mostCommonWords = 4;
+
+/** One token for a namespace. It ends in a digit, which the stemmer leaves alone. */
+function tokenOf(namespace: string): string {
+  return `${shortHash(namespace, 20)}0`;
+}
+
+export function indexWords(database: Database, namespace: string, id: number, content: string): void {
+  database.run(
+    "insert into words (rowid, space, terms) values (cast(? as integer), ?, ?)",
+    id,
+    tokenOf(namespace),
+    wordsOf(content).join(" "),
+  );
+}
+
+/** The ids of the entries that best match a query by BM25, best first. The rarest words of the query decide. */
+export function byKeywords(database: Database, namespace: string, query: string, limit: number): number[] {
+  const among = (words: string[], joint: string): string =>
+    `space: ${tokenOf(namespace)} AND terms: (${words.map((word) => `"${word}"`).join(joint)})`;
+  const ids = (sql: string, ...values: unknown[]): number[] =>
+    database.all<{ id: number }>(sql, ...values).map(({ id }) => id);
+  const countOf = (word: string): number =>
+    ids(
+      "select count(*) as id from (select 1 from words where words match ? limit ?)",
+      among([word], ""),
+      commonFrom,
+    )[0] ?? 0;
+
+  const distinct = [...new Set(wordsOf(query))];
+  // What a long message asks for is usually at its start or its end.
+  distinct.splice(mostWords / 2, Math.max(0, distinct.length - mostWords));
+  const counted = distinct
+    .map((word) => ({ word, count: countOf(word) }))
+    .filter(({ count }) => count > 0)
+    .sort((a, b) => a.count - b.count);
+  const rare: string[] = [];
+  let matches = 0;
+  for (const { word, count } of counted) {
+    matches += count;
+    if (count < commonFrom && matches <= mostRanked) rare.push(word);
+  }
+  const found = new Set(
+    rare.length === 0
+      ? []
+      : ids(
+          "select rowid as id from words where words match ? order by bm25(words, 0, 1), rowid desc limit ?",
+          among(rare, " OR "),
+          limit,
+        ),
+  );
+  // Common words say little one by one. The newest entries that have most of them fill what room is left.
+  const common = counted
+    .filter(({ count }) => count >= commonFrom)
+    .slice(0, mostCommonWords)
+    .map(({ word }) => word);
+  for (; common.length > 0 && found.size < limit; common.pop()) {
+    for (const id of ids(
+      "select rowid as id from words where words match ? order by rowid desc limit ?",
+      among(common, " AND "),
+      limit,
+    ))
+      found.add(id);
+  }
+  return [...found].slice(0, limit);
+}

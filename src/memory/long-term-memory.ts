@@ -1,0 +1,193 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { z } from "zod";
+import { check, checkOptions } from "../run/check.js";
+import { shortHash } from "../run/ids.js";
+import { Database } from "./database.js";
+import { byKeywords, indexWords } from "./keywords.js";
+import { deleteVectorsOf, Vectors } from "./vectors.js";
+
+export const memoryEntrySchema = z.object({
+  id: z.int(),
+  namespace: z.string(),
+  /** The role that said it. Empty if it came from outside. */
+  sent_from: z.string(),
+  content: z.string(),
+  /** When it was last seen, in milliseconds since 1970. */
+  time: z.number(),
+});
+export type MemoryEntry = Readonly<z.infer<typeof memoryEntrySchema>>;
+
+export interface LongTermMemoryOptions {
+  /** Whose memories these are, such as a role's name or a user's id. Namespaces do not see each other. */
+  readonly namespace: string;
+  /** The SQLite file. By default `storage/memory.db`. */
+  readonly path?: string;
+  /** The most entries that are recalled into a prompt. By default 5. */
+  readonly limit?: number;
+}
+
+/** Something to keep. One with an `id` is kept once, and stays deleted however often a resumed role sees it again. */
+interface Sighting {
+  readonly id?: string;
+  readonly sent_from: string;
+  readonly content: string;
+}
+
+export const defaultMemoryPath = "storage/memory.db";
+const limitSchema = z.int().positive();
+const optionsSchema = z.object({
+  namespace: z.string().min(1),
+  path: z.string().min(1).optional(),
+  limit: limitSchema.max(100).optional(),
+});
+const pageSchema = z.object({ limit: limitSchema.optional(), before: z.int().optional() });
+const columns = "id, namespace, sent_from, content, time";
+const longestEntry = 1200;
+/** The usual constant of reciprocal rank fusion. */
+const rankOffset = 60;
+
+/** What a role remembers from run to run, in a SQLite file that processes can share. */
+export class LongTermMemory {
+  readonly namespace: string;
+  /** Absolute. */
+  readonly path: string;
+  readonly limit: number;
+
+  constructor(options: LongTermMemoryOptions) {
+    const {
+      namespace,
+      path = defaultMemoryPath,
+      limit = 5,
+    } = checkOptions(optionsSchema, options, "new LongTermMemory()");
+    this.namespace = namespace;
+    this.path = resolve(path);
+    this.limit = limit;
+  }
+
+  /** Keeps texts as if the role had been told them. A long one becomes several entries, and a known one none. */
+  async add(texts: string | readonly string[]): Promise<void> {
+    const checked = check(z.array(z.string()), [texts].flat(), "The texts to remember");
+    this.keep(checked.map((content) => ({ content, sent_from: "" })));
+  }
+
+  /** The entries, newest first: 100 unless `limit` says otherwise, and only those below the id `before`. */
+  async list(page: { readonly limit?: number; readonly before?: number } = {}): Promise<MemoryEntry[]> {
+    const { limit = 100, before = Number.MAX_SAFE_INTEGER } = checkOptions(pageSchema, page, "list()");
+    const sql = `select ${columns} from entries where namespace = ? and id < ? order by id desc limit ?`;
+    return this.#ifStored((database) => database.all<MemoryEntry>(sql, this.namespace, before, limit)) ?? [];
+  }
+
+  /** The entries that best match by keywords, best first. */
+  async search(query: string, limit = this.limit): Promise<MemoryEntry[]> {
+    return this.find(check(z.string(), query, "The query"), check(limitSchema, limit, "The limit"));
+  }
+
+  /** Erases entries of this namespace from the file, and says how many there were. */
+  async delete(ids: number | readonly number[]): Promise<number> {
+    const checked = check(z.array(z.int()), [ids].flat(), "The ids to delete");
+    const erase = (database: Database): number => {
+      if (database.all("select 1 from spaces limit 1").length > 0) database.withVectors();
+      const erased = database.transaction(() =>
+        checked.filter((id) => {
+          if (database.run("delete from entries where id = ? and namespace = ?", id, this.namespace) === undefined)
+            return false;
+          database.run("delete from words where rowid = cast(? as integer)", id);
+          deleteVectorsOf(database, id);
+          return true;
+        }),
+      );
+      // The log beside the file would hold the text for a while yet.
+      database.all("pragma wal_checkpoint(truncate)");
+      return erased.length;
+    };
+    return this.#ifStored(erase) ?? 0;
+  }
+
+  /** Erases all entries of this namespace, and says how many there were. */
+  async clear(): Promise<number> {
+    const rows = this.#ifStored((database) =>
+      database.all<{ id: number }>("select id from entries where namespace = ?", this.namespace),
+    );
+    return this.delete(rows?.map(({ id }) => id) ?? []);
+  }
+
+  /** @internal */
+  keep(sightings: readonly Sighting[]): void {
+    const { namespace } = this;
+    const time = Date.now();
+    const store = (database: Database): void => {
+      for (const { id: message, sent_from, content: whole } of sightings) {
+        if (message && database.run("insert or ignore into seen values (?, ?)", namespace, message) === undefined)
+          continue;
+        for (const content of piecesOf(whole)) {
+          const hash = shortHash(`${sent_from}\n${content}`, 24);
+          if (
+            database.run("update entries set time = ? where namespace = ? and hash = ?", time, namespace, hash) !==
+            undefined
+          )
+            continue;
+          const sql = "insert into entries (namespace, hash, sent_from, content, time) values (?, ?, ?, ?, ?)";
+          indexWords(
+            database,
+            namespace,
+            database.run(sql, namespace, hash, sent_from, content, time) as number,
+            content,
+          );
+        }
+      }
+    };
+    if (sightings.length > 0) Database.use(this.path, (database) => database.transaction(() => store(database)));
+  }
+
+  /** @internal */
+  withVectors<T>(model: string, work: (vectors: Vectors) => T): T {
+    return Database.use(this.path, (database) => work(new Vectors(database, this.namespace, model)));
+  }
+
+  /** @internal By keywords, merged with a ranking by meaning if there is one. */
+  find(query: string, limit: number, byMeaning: readonly number[] = []): MemoryEntry[] {
+    const search = (database: Database): MemoryEntry[] => {
+      const scores = new Map<number, number>();
+      for (const ranking of [byKeywords(database, this.namespace, query, limit), byMeaning]) {
+        for (const [rank, id] of ranking.entries()) scores.set(id, (scores.get(id) ?? 0) + 1 / (rankOffset + rank));
+      }
+      const best = [...scores].sort((a, b) => b[1] - a[1]).slice(0, limit);
+      return best.flatMap(([id]) => database.all<MemoryEntry>(`select ${columns} from entries where id = ?`, id));
+    };
+    return this.#ifStored(search) ?? [];
+  }
+
+  /** Reading makes no file. */
+  #ifStored<T>(work: (database: Database) => T): T | undefined {
+    return existsSync(this.path) ? Database.use(this.path, work) : undefined;
+  }
+}
+
+/** The namespaces of a store, with how many entries each has. */
+export function namespacesIn(path: string): { namespace: string; entries: number }[] {
+  const sql = "select namespace, count(*) as entries from entries group by namespace";
+  return Database.use(resolve(path), (database) => database.all(sql));
+}
+
+/** A text in pieces that are small enough to recall, cut at a paragraph, a sentence or a space where there is one. */
+export function piecesOf(whole: string): string[] {
+  // SQLite's text is UTF-8, which has no half characters, and its driver ends a text at NUL.
+  const text = whole.replace(/\0|\p{Cs}/gu, "\ufffd").trim();
+  const pieces: string[] = [];
+  for (let start = 0; start < text.length; ) {
+    let piece = text.slice(start, start + longestEntry);
+    if (start + piece.length < text.length) {
+      const cuts = ["\n\n", "\n", ". ", "。", " "].map((mark) => piece.lastIndexOf(mark) + 1);
+      piece = piece
+        .slice(
+          0,
+          cuts.find((cut) => cut > longestEntry / 2),
+        )
+        .replace(/\p{Cs}$/u, "");
+    }
+    start += piece.length;
+    if (piece.trim() !== "") pieces.push(piece.trim());
+  }
+  return pieces;
+}

@@ -1,0 +1,89 @@
+import type { Database } from "./database.js";
+
+type Vector = readonly number[];
+
+const sketchBits = 512;
+/** Up to this many entries are compared in full. Of more, so many are picked by their sketches first. */
+const mostCompared = 256;
+/** Unrelated texts lie below this with the usual models. */
+const leastSimilarity = 0.25;
+
+/** The embeddings of one namespace by one model. Another model's are kept apart, and cost nothing to go back to. */
+export class Vectors {
+  readonly #database: Database;
+  readonly #namespace: string;
+  readonly #space: number;
+
+  constructor(database: Database, namespace: string, model: string) {
+    this.#database = database.withVectors();
+    this.#namespace = namespace;
+    const find = (): number | undefined =>
+      database.all<{ id: number }>("select id from spaces where namespace = ? and model = ?", namespace, model)[0]?.id;
+    if (find() === undefined)
+      database.run("insert or ignore into spaces (namespace, model, upto) values (?, ?, 0)", namespace, model);
+    this.#space = find() as number;
+  }
+
+  /** The oldest entries that have no embedding yet. */
+  missing(limit: number): { id: number; content: string }[] {
+    return this.#database.all(
+      "select id, content from entries where namespace = ? and id > (select upto from spaces where id = ?) order by id limit ?",
+      ...[this.#namespace, this.#space, limit],
+    );
+  }
+
+  add(ids: readonly number[], vectors: readonly Vector[]): void {
+    const database = this.#database;
+    if (ids.length === 0) return;
+    database.transaction(() => {
+      for (const [index, entry] of ids.entries()) {
+        const vector = vectors[index] as Vector;
+        // Another process may have embedded or deleted the entry meanwhile.
+        const sql = "insert or ignore into vectors (entry, space, vector) select id, ?, ? from entries where id = ?";
+        const id = database.run(sql, this.#space, bytesOf(vector), entry);
+        if (id === undefined) continue;
+        database.run(
+          "insert into sketches (rowid, space, bits) values (cast(? as integer), cast(? as integer), vec_bit(?))",
+          ...[id, this.#space, sketchOf(vector)],
+        );
+      }
+      database.run("update spaces set upto = max(upto, ?) where id = ?", ids.at(-1), this.#space);
+    });
+  }
+
+  /** The ids of the entries that are closest in meaning, best first. */
+  nearest(query: Vector, limit: number): number[] {
+    const bytes = bytesOf(query);
+    return this.#database
+      .all<{ entry: number; distance: number }>(
+        `with near as materialized (select rowid from sketches where bits match vec_bit(?) and space = cast(? as integer) and k = ${mostCompared})
+         select entry, vec_distance_cosine(vector, ?) as distance from near cross join vectors on vectors.id = near.rowid
+         where length(vector) = ? order by distance nulls last limit ?`,
+        ...[sketchOf(query), this.#space, bytes, bytes.length, limit],
+      )
+      .filter(({ distance }) => distance !== null && 1 - distance >= leastSimilarity)
+      .map(({ entry }) => entry);
+  }
+}
+
+export function deleteVectorsOf(database: Database, entry: number): void {
+  for (const { id } of database.all<{ id: number }>("select id from vectors where entry = ?", entry)) {
+    database.run("delete from sketches where rowid = cast(? as integer)", id);
+    database.run("delete from vectors where id = ?", id);
+  }
+}
+
+function bytesOf(vector: Vector): Buffer {
+  return Buffer.from(Float32Array.from(vector).buffer);
+}
+
+/** The signs of a vector, folded to a fixed width. Close vectors differ in few of them, and bits compare quickly. */
+function sketchOf(vector: Vector): Buffer {
+  const sums = new Float64Array(sketchBits);
+  for (const [index, value] of vector.entries())
+    sums[index % sketchBits] = (sums[index % sketchBits] as number) + value;
+  const bits = Buffer.alloc(sketchBits / 8);
+  for (const [index, sum] of sums.entries())
+    if (sum > 0) bits[index >> 3] = (bits[index >> 3] as number) | (1 << (index & 7));
+  return bits;
+}

@@ -1,0 +1,27 @@
+import { createRequire } from "node:module";
+
+const unspaced = "\\p{scx=Han}\\p{scx=Hiragana}\\p{scx=Katakana}\\p{scx=Hangul}\\p{scx=Thai}";
+const runs = new RegExp(`((?:(?=[\\p{L}\\p{M}])[${unspaced}])+)|(?:(?![${unspaced}])[\\p{L}\\p{M}\\p{N}])+`, "gu");
+let stopWords: Set<string> | undefined;
+
+/**
+ * The words to search a text by. Scripts that are written without spaces give each character and each pair,
+ * which needs no dictionary and finds a word wherever it begins.
+ */
+export function wordsOf(text: string): string[] {
+  if (!stopWords) {
+    const { eng, zho }: typeof import("stopword") = createRequire(import.meta.url)("stopword");
+    stopWords = new Set([...eng, ...zho, "s", "t", "does", "when", "why", "will", "not"]);
+  }
+  const isStop = (word: string): boolean => stopWords?.has(word) === true;
+  const words: string[] = [];
+  for (const [word, isUnspaced] of text.normalize("NFKC").toLowerCase().matchAll(runs)) {
+    let before = "";
+    for (const piece of isUnspaced ? word : [word]) {
+      if (!isStop(piece)) words.push(piece);
+      if (before !== "" && !(isStop(before) && isStop(piece))) words.push(before + piece);
+      before = piece;
+    }
+  }
+  return words;
+}

@@ -1,0 +1,61 @@
+import { z } from "zod";
+import type { Plan, Task } from "../agent/task.js";
+import { listOf } from "../run/check.js";
+
+/** What a model writes of a task. */
+export type Draft = Pick<Task, "id" | "instruction" | "needs" | "action">;
+
+export function draftSchema(
+  actions: readonly string[],
+  most: number,
+  before: readonly Task[],
+): z.ZodType<{ tasks: Draft[] }> {
+  const task = z.object({
+    id: z.int().min(0),
+    instruction: z.string().trim().min(1),
+    needs: z.array(z.int()).default([]).describe("ids of the tasks that must come first"),
+    ...(actions.length > 1 && { action: z.enum(actions) }),
+  }) as z.ZodType<Draft>;
+  // A revision may repeat the finished tasks, or say that nothing is left to do.
+  const finished = before.filter(({ status }) => status === "done").length;
+  const tasks = z
+    .array(task)
+    .min(finished > 0 ? 0 : 1)
+    .max(most + finished);
+  return z.object({ tasks }).superRefine((draft, issues) => {
+    const merged = merge(before, draft.tasks);
+    if (typeof merged === "string") issues.addIssue(merged);
+  });
+}
+
+/**
+ * The drafted tasks with those that are already done, in an order in which they can run; or what is wrong with them.
+ * A finished task stays finished unless it, or one that it needs, has been rewritten.
+ */
+export function merge(before: readonly Task[], drafts: readonly Draft[]): Task[] | string {
+  const ids = drafts.map(({ id }) => id);
+  const repeated = ids.find((id, index) => ids.indexOf(id) !== index);
+  if (repeated !== undefined) return `Two tasks have the id ${repeated}`;
+  const done = new Map(before.filter(({ status }) => status === "done").map((task) => [task.id, task]));
+  const waiting: Draft[] = [...[...done.values()].filter(({ id }) => !ids.includes(id)), ...drafts];
+  for (const { id, needs } of waiting) {
+    const unknown = needs.find((need) => !waiting.some((task) => task.id === need));
+    if (unknown !== undefined) return `Task ${id} needs task ${unknown}, which is not in the plan`;
+  }
+
+  const ordered = new Map<number, Task>();
+  while (waiting.length > 0) {
+    const next = waiting.findIndex(({ needs }) => needs.every((need) => ordered.has(need)));
+    if (next < 0)
+      return `A task needs itself, directly or through others. Look at ${listOf(waiting.map(({ id }) => `task ${id}`))}`;
+    const { id, instruction, needs, action } = waiting.splice(next, 1)[0] as Draft;
+    const earlier = done.get(id);
+    const stands = earlier?.instruction === instruction && needs.every((need) => ordered.get(need)?.status === "done");
+    ordered.set(id, stands ? earlier : { id, instruction, needs, action, status: "open" });
+  }
+  return [...ordered.values()];
+}
+
+export function withTask(plan: Plan, id: number, change: Partial<Task>): Plan {
+  return { ...plan, tasks: plan.tasks.map((task) => (task.id === id ? { ...task, ...change } : task)) };
+}

@@ -1,0 +1,57 @@
+import { z } from "zod";
+import { type McpOptions, type McpSettings, mcpServerSchema } from "../config/schema.js";
+import { checkOptions } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
+import { shortHash } from "../run/ids.js";
+
+/** An MCP server, which stands for all of its tools wherever tools are taken. */
+export interface McpServer {
+  readonly name: string;
+  /** @internal Not enumerable, so that printing a role shows no key. */
+  readonly settings: McpSettings;
+}
+
+const optionsSchema = mcpServerSchema.extend({ name: z.string().trim().min(1) });
+const longestName = 64;
+
+/** Declares an MCP server in code. A run starts it when its tools are needed, and stops it at its own end. */
+export function mcpServer(options: McpOptions & { readonly name: string }): McpServer {
+  const { name, ...settings } = checkOptions(optionsSchema, options, "mcpServer()");
+  const problem = problemWith(settings);
+  if (problem) throw new TroupeError("INVALID_ARGUMENT", `The MCP server ${name} ${problem}`);
+  return serverOf(name, settings);
+}
+
+export function serverOf(name: string, settings: McpSettings): McpServer {
+  return Object.defineProperty({ name }, "settings", { value: settings }) as McpServer;
+}
+
+export function isServer(given: unknown): given is McpServer {
+  return typeof given === "object" && given !== null && "name" in given && "settings" in given;
+}
+
+export function problemWith({ command, url, args, env, cwd, headers }: McpSettings): string | undefined {
+  if ((command === undefined) === (url === undefined)) return "needs either a command to start or a url to reach.";
+  if (url === undefined) return headers && "has headers, which go with a url. For a command, use env.";
+  if (args || env || cwd) return "has args, env or cwd, which go with a command. For a url, use headers.";
+  return /^https?:$/.test(URL.parse(url)?.protocol ?? "")
+    ? undefined
+    : "has a url that does not start with http(s)://.";
+}
+
+export function prefixOf(server: string): string {
+  return `${safe(server)
+    .replace(/^(?=[\d-])/, "_")
+    .slice(0, 24)}__`;
+}
+
+/** A name that every model server takes. One that had to be changed ends in a hash, so that it stays unique. */
+export function offeredName(server: string, tool: string): string {
+  const name = prefixOf(server) + safe(tool);
+  const isUnchanged = name === `${server}__${tool}` && name.length <= longestName && !/__|_$/.test(server);
+  return isUnchanged ? name : `${name.slice(0, longestName - 7)}_${shortHash(JSON.stringify([server, tool]), 6)}`;
+}
+
+function safe(name: string): string {
+  return name.replace(/[^\w-]/g, "_");
+}

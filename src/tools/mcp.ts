@@ -1,0 +1,148 @@
+import { createRequire } from "node:module";
+import { type CallToolResult, Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { z } from "zod";
+import { didYouMean, listOf } from "../run/check.js";
+import { causesOf, messageOf, TroupeError } from "../run/errors.js";
+import type { Run } from "../run/run.js";
+import { publicUrl } from "../run/secrets.js";
+import { type McpServer, offeredName } from "./mcp-server.js";
+import { type Tool, type ToolContext, toolDefaults } from "./tool.js";
+
+const { version } = createRequire(import.meta.url)("troupe/package.json") as { version: string };
+const anyArguments = z.record(z.string(), z.unknown());
+const longestTimer = 2 ** 31 - 1;
+const longestGoodbye = 2000;
+
+/** One run's link to an MCP server. If the server goes away, the next call connects again. */
+export class McpConnection {
+  readonly #server: McpServer;
+  readonly #run: Run;
+  #client: Promise<Client> | undefined;
+  #hangUp: (() => Promise<void>) | undefined;
+  /** The end of what the server wrote to standard error, which is where it says why it failed. */
+  #log = "";
+
+  constructor(server: McpServer, run: Run) {
+    this.#server = server;
+    this.#run = run;
+    run.atStop(() => this.#hangUp?.());
+  }
+
+  async tools(): Promise<Tool[]> {
+    const { name: server, settings } = this.#server;
+    const { tools } = await (await this.#connected()).listTools(undefined, this.#limits).catch((error) => {
+      throw this.#failure("did not list its tools", error);
+    });
+    const names = tools.map(({ name }) => name);
+    const appliesTo = (key: "approval" | "repeatable"): ((name: string) => boolean) => {
+      const chosen = settings[key] ?? false;
+      if (typeof chosen === "boolean") return () => chosen;
+      // A slip of the pen here would let a call through without its approval.
+      const unknown = chosen.find((name) => !names.includes(name));
+      if (unknown === undefined) return (name) => chosen.includes(name);
+      const what = `The MCP server ${server} has no tool "${unknown}", which its ${key} names.`;
+      throw new TroupeError("UNKNOWN_TOOL", `${what}${didYouMean(unknown, names)} It has ${listOf(names)}.`);
+    };
+    const [needsApproval, isRepeatable] = [appliesTo("approval"), appliesTo("repeatable")];
+    return tools.map(({ name, title, description, inputSchema: { $schema: _, ...parameters } }) => ({
+      ...toolDefaults,
+      name: offeredName(server, name),
+      description: description || title || name,
+      parameters,
+      // The server checks them, and its complaint goes back to the model.
+      input: anyArguments,
+      tags: [server],
+      approval: needsApproval(name),
+      repeatable: isRepeatable(name),
+      timeout: settings.timeout ?? toolDefaults.timeout,
+      run: (args: Record<string, unknown>, ctx: ToolContext) => this.#call(name, args, ctx),
+    }));
+  }
+
+  get #limits(): { signal: AbortSignal; timeout: number } {
+    return {
+      signal: this.#run.signal,
+      timeout: Math.max(this.#server.settings.timeout ?? 0, toolDefaults.timeout) * 1000,
+    };
+  }
+
+  async #call(name: string, args: Record<string, unknown>, ctx: ToolContext): Promise<unknown> {
+    const client = await this.#connected();
+    const request = { name, arguments: args, _meta: { "troupe/idempotency-key": ctx.key } };
+    const result = await client
+      .callTool(request, { signal: ctx.signal, timeout: longestTimer })
+      .catch(async (error) => {
+        // A JSON-RPC error is the server's answer. Anything else may have left the link or its session broken.
+        const isAnswer = typeof error?.code === "number" && error.code < 0;
+        if (!isAnswer && !ctx.signal.aborted && client.transport instanceof StreamableHTTPClientTransport)
+          await client.close();
+        throw error;
+      });
+    const text = (await Promise.all(result.content.map((block, index) => textOf(block, index, ctx)))).join("\n");
+    if (result.isError) throw new TroupeError("TOOL_FAILED", text);
+    return text || result.structuredContent;
+  }
+
+  #connected(): Promise<Client> {
+    this.#client ??= this.#connect();
+    return this.#client;
+  }
+
+  async #connect(): Promise<Client> {
+    const { command, args, env, cwd, url, headers } = this.#server.settings;
+    const transport = url
+      ? new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } })
+      : new StdioClientTransport({ command: command as string, args, env, cwd, stderr: "pipe" });
+    if (transport instanceof StdioClientTransport) {
+      transport.stderr?.on("data", (chunk) => {
+        this.#log = (this.#log + chunk).slice(-4000);
+      });
+    }
+    // Asking a command for its protocol version would start it twice.
+    const client = new Client({ name: "troupe", version }, { versionNegotiation: { mode: url ? "auto" : "legacy" } });
+    this.#hangUp = async () => {
+      if (transport instanceof StreamableHTTPClientTransport) {
+        const giveUp = setTimeout(() => void client.close(), longestGoodbye);
+        await transport.terminateSession().catch(() => {});
+        clearTimeout(giveUp);
+      }
+      await client.close();
+      await transport.close();
+    };
+    try {
+      await client.connect(transport, this.#limits);
+    } catch (error) {
+      throw this.#failure(url ? `cannot be reached at ${publicUrl(url)}` : `did not start with "${command}"`, error);
+    }
+    client.onclose = () => {
+      this.#client = undefined;
+    };
+    return client;
+  }
+
+  #failure(what: string, error: unknown): unknown {
+    if (this.#run.signal.aborted) return this.#run.signal.reason;
+    const { name, settings } = this.#server;
+    const scrub = (text: string): string => this.#run.secrets.scrub(text).trim();
+    const reason = scrub(messageOf(causesOf(error).at(-1) ?? error)).slice(0, 300);
+    const said = this.#log.trim() === "" ? "" : ` It said:\n${scrub(this.#log).slice(-1000)}`;
+    const isOneString = /ENOENT/.test(reason) && settings.command?.includes(" ");
+    const remedy = isOneString
+      ? "command is the program alone: put the rest under args."
+      : `Check its ${settings.url ? "url and headers" : "command, args, cwd and env"}.`;
+    return new TroupeError("MCP_FAILED", `The MCP server ${name} ${what} (${reason}). ${remedy}${said}`);
+  }
+}
+
+/** A model is given text. Anything else is saved in the workspace, and the model is told where. */
+async function textOf(block: CallToolResult["content"][number], index: number, ctx: ToolContext): Promise<string> {
+  if (block.type === "text") return block.text;
+  if (block.type === "resource_link") return `[${block.name}: ${block.uri}]`;
+  const item = block.type === "resource" ? block.resource : block;
+  if ("text" in item) return item.text;
+  const suffix = /^\w+\/(?:x-)?([a-z\d]{1,8})\b/.exec(item.mimeType ?? "")?.[1] ?? "bin";
+  const path = `mcp/${ctx.key.slice(0, 8)}-${index + 1}.${suffix}`;
+  await ctx.files.write(path, Buffer.from("data" in item ? item.data : item.blob, "base64"));
+  return `[${item.mimeType ?? "A file"}, saved as ${path}]`;
+}

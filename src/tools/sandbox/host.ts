@@ -1,0 +1,77 @@
+import { execFile } from "node:child_process";
+import { accessSync, constants, realpathSync, statSync } from "node:fs";
+import { delimiter, dirname, isAbsolute, join, parse, resolve } from "node:path";
+import { promisify } from "node:util";
+import { z } from "zod";
+import { messageOf, TroupeError } from "../../run/errors.js";
+import { isWithin } from "../workspace.js";
+
+/** An interpreter on this machine, and what it must be able to read. */
+export interface Interpreter {
+  readonly path: string;
+  readonly needs: readonly string[];
+  readonly env?: Record<string, string>;
+}
+
+const describePython =
+  "import json, site, sys; print(json.dumps([sys.executable, sys.prefix, sys.base_prefix, site.ENABLE_USER_SITE and site.getuserbase(), site.getusersitepackages()]))";
+const describedSchema = z.tuple([
+  z.string(),
+  z.string(),
+  z.string(),
+  z.union([z.string(), z.literal(false), z.null()]),
+  z.string(),
+]);
+
+/** A program on PATH. One in the workspace is passed over, since sandboxed code could have put it there. */
+export function findProgram(name: string, workspace: string): string | undefined {
+  const folders = /[\\/]/.test(name) ? [process.cwd()] : (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
+  const names = process.platform === "win32" ? [name, `${name}.exe`] : [name];
+  return folders
+    .flatMap((folder) => names.map((each) => resolve(folder, each)))
+    .find((path) => {
+      try {
+        accessSync(path, constants.X_OK);
+        const places = [path, realpathSync(dirname(path)), realpathSync(path)];
+        return statSync(path).isFile() && !places.some((place) => isWithin(workspace, place));
+      } catch {
+        return false;
+      }
+    });
+}
+
+export function findNode(): Interpreter {
+  const path = realpathSync(process.execPath);
+  return { path, needs: [dirname(path), join(dirname(path), "../lib")] };
+}
+
+/** The user's Python, be it the system's, pyenv's, conda's or a virtual environment. Undefined if there is none. */
+export async function findPython(chosen: string | undefined, workspace: string): Promise<Interpreter | undefined> {
+  const found = chosen
+    ? findProgram(chosen, workspace)
+    : (findProgram("python3", workspace) ?? findProgram("python", workspace));
+  const refuse = (what: string): TroupeError =>
+    new TroupeError(
+      "MISSING_DEPENDENCY",
+      `${what} Set sandbox.python in the config to a Python 3 outside the workspace.`,
+    );
+  if (!found && chosen) throw refuse(`There is no program "${chosen}", or it lies where code could change it.`);
+  if (!found) return undefined;
+  try {
+    // From the root, so that no file of the workspace can stand in for a module.
+    const { stdout } = await promisify(execFile)(found, ["-E", "-c", describePython], {
+      cwd: parse(found).root,
+      timeout: 30_000,
+    });
+    const [path, prefix, base, userBase, userPackages] = describedSchema.parse(JSON.parse(stdout));
+    // Not the prefixes whole: one may be a home folder, or a project with its keys.
+    const parts = [prefix, base, dirname(dirname(realpathSync(path)))].flatMap((folder) =>
+      ["bin", "lib", "lib64", "ssl", "pyvenv.cfg"].map((part) => join(folder, part)),
+    );
+    return userBase
+      ? { path, needs: [...parts, userPackages], env: { PYTHONUSERBASE: userBase } }
+      : { path, needs: parts };
+  } catch (error) {
+    throw refuse(`${found} does not run (${messageOf(error).trim().split("\n").at(-1)}).`);
+  }
+}

@@ -1,0 +1,54 @@
+import { z } from "zod";
+import { timeoutSchema } from "../../config/schema.js";
+
+interface ProgramOptions {
+  /** Its standard input. */
+  readonly input?: string;
+  /** The folder to run in, relative to the workspace. */
+  readonly cwd?: string;
+  /** In seconds. By default `sandbox.timeout` of the config, or else 120. */
+  readonly timeout?: number;
+}
+
+/** Code, a line for the shell, or a program with its arguments, which no shell sees. */
+export type Program = ProgramOptions &
+  (
+    | { readonly language: "python" | "javascript"; readonly code: string }
+    | { readonly command: string | readonly string[] }
+  );
+
+// It travels as one argument, and Linux takes none over 128 KB.
+const argument = z
+  .string()
+  .refine(
+    (text) => Buffer.byteLength(text) <= 120_000,
+    "it is over the limit of 120 KB; write it to a file and run that",
+  )
+  .refine((text) => !text.includes("\0"), "it holds a NUL character");
+
+export const programSchema = z
+  .object({
+    language: z.enum(["python", "javascript"]).optional(),
+    code: argument.optional(),
+    command: z.union([argument, z.array(argument).min(1)]).optional(),
+    input: z.string().optional(),
+    cwd: z.string().optional(),
+    timeout: timeoutSchema.optional(),
+  })
+  .refine(
+    ({ language, code, command }) => (command === undefined ? language && code !== undefined : !language && !code),
+    "expected { language, code } or { command }",
+  );
+
+export const limitSchema = z.enum(["time", "memory", "output", "processes"]);
+export type Limit = z.infer<typeof limitSchema>;
+
+export const executionSchema = z.object({
+  /** 128 plus the signal's number, if one ended it. */
+  exitCode: z.int(),
+  stdout: z.string(),
+  stderr: z.string(),
+  /** The limit at which it was killed, if it was. */
+  stoppedBy: limitSchema.optional(),
+});
+export type Execution = Readonly<z.infer<typeof executionSchema>>;

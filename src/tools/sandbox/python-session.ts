@@ -1,0 +1,114 @@
+import { createInterface } from "node:readline";
+import { z } from "zod";
+import { tryJson } from "../../run/json.js";
+import type { Tool } from "../tool.js";
+import { type Child, capture } from "./child.js";
+import { pythonDriver } from "./python-driver.js";
+import type { Sandbox } from "./sandbox.js";
+
+const toolReplySchema = z.object({ value: z.unknown().optional(), error: z.string().optional() });
+export type ToolReply = z.infer<typeof toolReplySchema>;
+
+const endingSchema = z.object({
+  /** What it printed, and the value of its last line. */
+  output: z.string(),
+  /** The traceback, if it raised. */
+  error: z.string().optional(),
+  /** The plots that it drew or saved, as paths in the workspace. */
+  images: z.array(z.string()),
+});
+export const cellSchema = endingSchema.extend({
+  id: z.string(),
+  code: z.string(),
+  /** Set if it ended the session, as at a timeout. It leaves no variables, and a rebuild skips it. */
+  crashed: z.literal(true).optional(),
+  /** What its tools gave, so that a rebuild need not call them again. */
+  toolReplies: z.array(toolReplySchema.extend({ call: z.string() })).optional(),
+});
+
+/** A piece of Python that has run, as plain JSON. */
+export type Cell = z.infer<typeof cellSchema>;
+
+export interface CellRequest {
+  readonly code: string;
+  readonly tools: readonly Tool[];
+  /** The start of the names under which open plots are saved. Without it they are dropped. */
+  readonly plot?: string;
+  readonly timeout?: number;
+  readonly signal: AbortSignal;
+  callTool(name: string, args: string): Promise<ToolReply>;
+}
+
+const messageSchema = z.union([z.object({ tool: z.string(), arguments: z.unknown() }), endingSchema]);
+
+/** A Python process in the sandbox, whose variables last from cell to cell. */
+export class PythonSession {
+  /** The ids of the cells that have made it what it is. */
+  readonly ran: string[] = [];
+  isAlive = true;
+  readonly #sandbox: Sandbox;
+  readonly #child: Child;
+  readonly #lines: AsyncIterator<string>;
+  readonly #complaint: () => string;
+
+  constructor(sandbox: Sandbox) {
+    this.#sandbox = sandbox;
+    this.#child = sandbox.start([sandbox.python, "-c", pythonDriver]);
+    const { stdout, stderr } = this.#child.process;
+    const lines = createInterface({ input: stdout });
+    this.#lines = lines[Symbol.asyncIterator]();
+    this.#complaint = capture(stderr, 2000);
+    void this.#child.ended.then(() => {
+      this.isAlive = false;
+      lines.close();
+    });
+  }
+
+  close(): void {
+    this.isAlive = false;
+    this.#child.kill();
+  }
+
+  async run({ code, tools, plot, timeout, signal, callTool }: CellRequest): Promise<Omit<Cell, "id" | "code">> {
+    signal.throwIfAborted();
+    const child = this.#child;
+    const send = (message: object): boolean => child.process.stdin.write(`${JSON.stringify(message)}\n`);
+    const cancel = (): void => this.close();
+    signal.addEventListener("abort", cancel);
+    child.written = 0;
+    const functions = tools.map(({ name, parameters }) => [
+      name.replaceAll("-", "_"),
+      { name, parameters: Object.keys(parameters.properties ?? {}) },
+    ]);
+    send({ code, plot, tools: Object.fromEntries(functions) });
+    try {
+      // The clock stands still while a tool runs, since that may wait for a person.
+      for (let left = this.#sandbox.timeoutOf(timeout); ; ) {
+        const since = performance.now();
+        const timer = setTimeout(() => child.kill("time"), Math.max(left, 1));
+        const line = await this.#lines.next();
+        clearTimeout(timer);
+        left -= performance.now() - since;
+        signal.throwIfAborted();
+        const message = line.done ? undefined : messageSchema.safeParse(tryJson(line.value)).data;
+        if (!message) return await this.#crash();
+        if (!("tool" in message)) return message;
+        send(await callTool(message.tool, JSON.stringify(message.arguments)));
+      }
+    } catch (error) {
+      this.close();
+      throw error;
+    } finally {
+      signal.removeEventListener("abort", cancel);
+    }
+  }
+
+  async #crash(): Promise<Omit<Cell, "id" | "code">> {
+    this.close();
+    await this.#child.ended;
+    const { stoppedBy } = this.#child;
+    const what = stoppedBy ? `was stopped at the limit on ${stoppedBy}` : "ended the Python process";
+    const error = `The cell ${what}. The variables of earlier cells are kept.\n${this.#complaint()}`.trim();
+    return { output: "", error, images: [], crashed: true };
+  }
+}

@@ -1,0 +1,88 @@
+import { z } from "zod";
+import { toJsonSchema, zodTypeSchema } from "../llm/json-schema.js";
+import type { ToolSpec } from "../llm/provider.js";
+import { checkOptions } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
+import type { Execution, Program } from "./sandbox/program.js";
+import type { Files } from "./workspace.js";
+
+/** A tool's access to the run that calls it. */
+export interface ToolContext {
+  /** The same for this call after any restart, for services that take an idempotency key. */
+  readonly key: string;
+  /** Fires at the tool's timeout, and when the run is cancelled. */
+  readonly signal: AbortSignal;
+  /** The name of the role that calls. */
+  readonly role: string;
+  /** The absolute path of the folder for the run's files. */
+  readonly workspace: string;
+  readonly files: Files;
+  /** Runs code or a command in the sandbox. */
+  exec(program: Program): Promise<Execution>;
+}
+
+export interface ToolOptions<Args> {
+  /** Up to 64 letters, digits, `_` and `-`. */
+  readonly name: string;
+  /** All that the model knows of what it does. */
+  readonly description: string;
+  /** A zod object. By default it takes no arguments. */
+  readonly input?: z.ZodType<Args>;
+  readonly tags?: readonly string[];
+  /** Whether a person must approve a call first: always, or for certain arguments. */
+  readonly approval?: boolean | ((args: Args) => boolean | Promise<boolean>);
+  /** In seconds. By default 120. */
+  readonly timeout?: number;
+  /** The most characters of a result that the model is given. By default 20,000. */
+  readonly maxOutput?: number;
+  /** Set for polling, where the same call with the same result is no sign of a stuck model. */
+  readonly repeatable?: boolean;
+  /** Text goes to the model as it is, and any other value as JSON. So does the message of an error. */
+  run(args: Args, ctx: ToolContext): unknown;
+}
+
+/** Something that a model can call. Make one with `tool()`. */
+export interface Tool<Args = never> extends ToolSpec {
+  readonly input: z.ZodType;
+  readonly tags: readonly string[];
+  readonly approval: NonNullable<ToolOptions<Args>["approval"]>;
+  readonly timeout: number;
+  readonly maxOutput: number;
+  readonly repeatable: boolean;
+  run(args: Args, ctx: ToolContext): unknown;
+}
+
+export const toolDefaults = { tags: [], approval: false, timeout: 120, maxOutput: 20_000, repeatable: false } as const;
+
+const optionsSchema = z.object({
+  name: z.string().regex(/^[a-z_][\w-]{0,63}$/i, "expected a letter and then up to 63 letters, digits, _ and -"),
+  description: z.string().trim().min(1),
+  input: zodTypeSchema.optional(),
+  tags: z.array(z.string().min(1)).optional(),
+  approval: z.union([z.boolean(), z.function()], "expected true, false or a function").optional(),
+  timeout: z.union([z.number().positive().max(2_000_000), z.literal(Infinity)], "expected seconds, above 0").optional(),
+  maxOutput: z.int().min(100).optional(),
+  repeatable: z.boolean().optional(),
+  run: z.function(),
+});
+
+/** Makes a tool. Give it to an action or to `ctx.ask`, or register it so that its name and tags stand for it. */
+export function tool<Args = Record<string, never>>(options: ToolOptions<Args>): Tool<Args> {
+  const what = `The tool ${options?.name ?? "with no name"}`;
+  checkOptions(optionsSchema, options, what);
+  const input = options.input ?? z.object({});
+  const parameters = toJsonSchema(input);
+  if (parameters.type !== "object")
+    throw new TroupeError(
+      "INVALID_ARGUMENT",
+      `${what}: input must be an object, such as z.object({ city: z.string() }).`,
+    );
+  const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+  return Object.freeze({ ...toolDefaults, ...(given as unknown as ToolOptions<Args>), input, parameters });
+}
+
+// By shape, so that a tool from another copy of this package passes too.
+export const toolSchema = z.custom<Tool>(
+  (given) => typeof (given as Tool | undefined)?.run === "function" && "parameters" in (given as Tool),
+  "expected a tool made by tool()",
+);

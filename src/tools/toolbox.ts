@@ -1,0 +1,126 @@
+import { z } from "zod";
+import type { Layer } from "../config/layer.js";
+import { didYouMean, listOf } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
+import type { Run } from "../run/run.js";
+import { builtInTools } from "./built-in.js";
+import { isServer, type McpServer, prefixOf, problemWith, serverOf } from "./mcp-server.js";
+import { defaultRegistry, type ToolRegistry } from "./registry.js";
+import { type Tool, toolSchema } from "./tool.js";
+
+/** A tool, an MCP server, the name of either, a tag, or `"<all>"`. */
+export type ToolChoice = Tool | McpServer | string;
+
+export const toolChoicesSchema = z.array(
+  z.union([z.string(), toolSchema, z.custom<McpServer>(isServer)], "expected a name, a tool() or an mcpServer()"),
+  'expected a list, such as ["<all>"]',
+);
+
+export interface Selection {
+  readonly tools: ReadonlyMap<string, Tool>;
+  /** Those that were asked for one by one. However many there are, these are offered. */
+  readonly named: ReadonlySet<Tool>;
+}
+
+const all = "<all>";
+const secretName = /key|token|secret|passw|auth|cookie|credential/i;
+
+export function nameOfChoice(choice: ToolChoice): string {
+  return typeof choice === "string" ? choice : choice.name;
+}
+
+/** Turns choices into the tools of one run, and keeps its MCP servers going until it stops. */
+export class Toolbox {
+  registry: ToolRegistry = defaultRegistry;
+  readonly #run: Run;
+  readonly #configured: () => Layer["mcpServers"];
+  readonly #connected = new Map<string, Promise<Tool[]>>();
+
+  constructor(run: Run, configured: () => Layer["mcpServers"]) {
+    this.#run = run;
+    this.#configured = configured;
+  }
+
+  /** Raises every mistake that can be found without starting a server. */
+  check(choices: readonly ToolChoice[]): void {
+    for (const choice of choices) {
+      if (typeof choice !== "string") continue;
+      const found = this.#serversFor(choice).length + matching(choice, this.#local).length;
+      if (found === 0 && choice !== all) throw this.#unknown(choice, this.#local);
+    }
+  }
+
+  async select(choices: readonly ToolChoice[]): Promise<Selection> {
+    this.check(choices);
+    const groups = await Promise.all(choices.map((choice) => this.#toolsOf(choice)));
+    const tools = new Map<string, Tool>();
+    for (const tool of groups.flat()) {
+      if ((tools.get(tool.name) ?? tool) !== tool)
+        throw new TroupeError("INVALID_ARGUMENT", `Two of the chosen tools are called "${tool.name}". Rename one.`);
+      tools.set(tool.name, tool);
+    }
+    return { tools, named: new Set(choices.flatMap((choice) => tools.get(nameOfChoice(choice)) ?? [])) };
+  }
+
+  /** A registered tool takes the place of a built-in one of its name. */
+  get #local(): Tool[] {
+    return [...new Map([...builtInTools(), ...this.registry.tools].map((tool) => [tool.name, tool])).values()];
+  }
+
+  async #toolsOf(choice: ToolChoice): Promise<Tool[]> {
+    if (typeof choice !== "string") return isServer(choice) ? this.#connect(choice) : [choice];
+    const remote = (await Promise.all(this.#serversFor(choice).map((server) => this.#connect(server)))).flat();
+    // Reaching files and running code are granted only by name or tag.
+    if (choice === all) return [...this.registry.tools, ...remote];
+    const known = [...this.#local, ...remote];
+    const found = matching(choice, known);
+    if (found.length > 0 || this.#configured().has(choice)) return found;
+    throw this.#unknown(choice, known);
+  }
+
+  #serversFor(choice: string): McpServer[] {
+    return [...this.#configured()].flatMap(([name, { origin, settings, unset }]) => {
+      if (choice !== all && choice !== name && !choice.startsWith(prefixOf(name))) return [];
+      if (unset) throw unset;
+      const problem = problemWith(settings);
+      if (problem) throw new TroupeError("INVALID_CONFIG", `${origin}: the MCP server ${name} ${problem}`);
+      return [serverOf(name, settings)];
+    });
+  }
+
+  #connect(server: McpServer): Promise<Tool[]> {
+    const run = this.#run;
+    const key = JSON.stringify([server.name, server.settings]);
+    const known = this.#connected.get(key);
+    if (known) return known;
+    const { env, headers, url, args = [] } = server.settings;
+    const flags = args.map((arg, index) => (/^-.*=/.test(arg) ? arg.split(/=(.*)/s) : [args[index - 1] ?? "", arg]));
+    const given = [...Object.entries({ ...env, ...headers }), ...flags.filter(([name]) => name?.startsWith("-"))];
+    for (const [name = "", value] of given)
+      if (secretName.test(name)) run.secrets.add(value?.replace(/^(Bearer|Basic) /i, ""));
+    run.secrets.addFrom(url);
+    const tools = import("./mcp.js").then(({ McpConnection }) => {
+      run.assertLive();
+      return new McpConnection(server, run).tools();
+    });
+    this.#connected.set(key, tools);
+    // So that the stop comes after the start, and ends it.
+    run.keep(tools);
+    run.atStop(() => this.#connected.delete(key));
+    return tools;
+  }
+
+  #unknown(choice: string, known: Tool[]): TroupeError {
+    const names = known.map(({ name }) => name);
+    const tags = new Set([...known.flatMap((tool) => tool.tags), ...this.#configured().keys(), all]);
+    return new TroupeError(
+      "UNKNOWN_TOOL",
+      `There is no tool or tag "${choice}".${didYouMean(choice, [...names, ...tags])} Tools: ${listOf(names, 200)}. Tags: ${listOf(tags)}.`,
+    );
+  }
+}
+
+function matching(choice: string, tools: Tool[]): Tool[] {
+  const named = tools.filter(({ name }) => name === choice);
+  return named.length > 0 ? named : tools.filter(({ tags }) => tags.includes(choice));
+}
