@@ -36,3 +36,18 @@
 #   - role: Reviewer
 #     llm:
 #       temperature: 0.2
+
+# MCP servers, whose tools an action takes by the server's name: tools: ["files"]
+# mcp_servers:
+#   files:
+#     command: npx
+#     args: [-y, "@modelcontextprotocol/server-filesystem", ./notes]
+
+# Where model-written code runs.
+# sandbox:
+#   timeout: 300
+#   python: .venv/bin/python
+
+# With this, long-term memory recalls by meaning as well as by keywords.
+# embedding:
+#   model: text-embedding-3-small

@@ -1,5 +1,6 @@
 import { inert } from "../src/human/terminal.js";
 import type { Message, RunEvent, Team } from "../src/index.js";
+import { tryJson } from "../src/run/json.js";
 import { describeUsage, paint, say } from "./print.js";
 
 /** A call's share of the screen. Calls take the screen one after another, and the rest wait with their text. */
@@ -38,7 +39,11 @@ function doingOf(event: RunEvent): string | undefined {
       .trim()
       .replace(/\s+/g, " ")
       .replace(/(?<=^.{160}).+/su, "…");
-  if (event.type === "toolStart") return `${event.role} calls ${event.tool} ${brief(event.arguments)}`;
+  if (event.type === "toolStart") {
+    const { code, command } = ["exec", "python"].includes(event.tool) ? Object(tryJson(event.arguments)) : Object();
+    if (typeof code === "string") return `${event.role} runs ${code.trim().split("\n").length} lines of code`;
+    return `${event.role} ${command ? `runs ${brief([command].flat().join(" "))}` : `calls ${event.tool} ${brief(event.arguments)}`}`;
+  }
   if (event.type === "toolEnd" && event.result !== "")
     return `  ${event.tool} ${event.failed ? "failed" : "gave"}: ${brief(event.failed ? (event.result.trim().split("\n").at(-1) ?? "") : event.result)}`;
   if (event.type === "recall" && event.memories.length > 0)

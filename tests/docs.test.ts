@@ -3,8 +3,9 @@ import { dirname, join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { apiTypes } from "../src/config/api-types.js";
 import { Config, layerOf } from "../src/config/config.js";
-import { llmSchema } from "../src/config/schema.js";
+import { llmSchema, mcpServerSchema, sandboxSchema } from "../src/config/schema.js";
 import { checkout, install, node } from "./support/cli.js";
+import { hasSandbox } from "./support/sandbox.js";
 import { sampleOf, startServer } from "./support/server.js";
 import { write } from "./support/teams.js";
 
@@ -29,9 +30,14 @@ describe("the code in the docs", () => {
     expect(await node([join(checkout, "node_modules/typescript/bin/tsc")])).toMatchObject({ code: 0, stdout: "" });
   });
 
-  test.each(blocksIn("ts"))("runs: $name", async ({ name, code }) => {
-    const server = await startServer(({ body }) =>
-      body.response_format ? JSON.stringify(sampleOf(body.response_format.json_schema.schema)) : "a reply",
+  test.for(blocksIn("ts"))("runs: $name", async ({ name, code }, { skip }) => {
+    skip(!hasSandbox && /ctx\.exec|DataInterpreter/.test(code));
+    const server = await startServer(({ body, prompt }) =>
+      body.response_format
+        ? JSON.stringify(sampleOf(body.response_format.json_schema.schema))
+        : prompt.includes("fenced python")
+          ? "print(1)"
+          : "a reply",
     );
     write("config2.yaml", JSON.stringify(server.config()));
     install();
@@ -50,7 +56,11 @@ test("every key, provider and error code is documented", () => {
   const codes = [...read("src/run/errors.ts").matchAll(/\b[A-Z]+(?:_[A-Z]+)+\b/g)].map(([code]) => code);
   const text = pages.map(read).join("\n");
   expect(
-    [...Object.keys(llmSchema.shape), ...apiTypes.keys(), ...codes].filter((name) => !text.includes(`\`${name}\``)),
+    [
+      ...[llmSchema, mcpServerSchema, sandboxSchema].flatMap(({ shape }) => Object.keys(shape)),
+      ...apiTypes.keys(),
+      ...codes,
+    ].filter((name) => !text.includes(`\`${name}\``)),
   ).toEqual([]);
 });
 

@@ -28,7 +28,11 @@ describe("a plan", () => {
     [done, [task(2, [], "anew")], "2 open, 3 open"],
     [done, [task(4, [9])], "Task 4 needs task 9, which is not in the plan"],
     [[], [task(1), task(1)], "Two tasks have the id 1"],
-    [[], [task(1, [2]), task(2, [1])], "A task needs itself, directly or through others. Look at task 1, task 2"],
+    [
+      [],
+      [task(1, [2]), task(2, [1])],
+      "The tasks wait for each other in a circle. Task 1 needs 2, which cannot be done before it",
+    ],
   ])("merges: %#", (before, drafts, expected) => {
     const merged = merge(before, drafts);
     expect(typeof merged === "string" ? merged : statuses(merged)).toBe(expected);
@@ -63,7 +67,7 @@ test("plans, asks again over a cycle, does the tasks in order, and publishes onl
   const { team, model, pam } = planner([planOf(task(1, [1])), planOf(task(1, [2]), task(2)), "two", "one", "all done"]);
   const { history } = await team.hire(role("Bob", () => "seen", { watch: [work] })).run({ idea: "Make tea" });
   expect(contents(history)).toEqual(["Make tea", "all done", "seen"]);
-  expect(model.calls[1].prompt).toContain("A task needs itself");
+  expect(model.calls[1].prompt).toContain("in a circle");
   expect(model.calls[3].prompt).toMatch(/Result: two.*Now do task 1, and no other: step 1\n\nBe brief/s);
   expect(pam.plan).toMatchObject({
     goal: "Make tea",

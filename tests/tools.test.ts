@@ -257,7 +257,7 @@ describe("the loop", () => {
       ["system", "user", "assistant", "user"],
     ]);
     expect(messages[0].content).toContain('"name":"add"');
-    expect(messages[3].content).toMatch(/add\(\{"a":1,"b":2\}\) has returned:\n3\n.*could not be read/s);
+    expect(messages[3].content).toMatch(/add \{"a":1,"b":2\}:\n3\n.*could not be read/s);
   });
 
   test("an action's tools serve its asks, but not those inside a tool", async () => {

@@ -25,9 +25,9 @@ export function inPromptForm(parts: readonly PromptPart[], tools?: readonly Tool
   const turns = parts.flatMap((part): PromptPart[] => {
     const { content, toolCalls } = part;
     if (!toolCalls) return [part];
-    const results = toolCalls.map((call) => `The tool ${call.name}(${call.arguments}) has returned:\n${call.result}`);
+    const results = toolCalls.map((call) => `Result of ${call.name} ${call.arguments}:\n${call.result}`);
     const next = tools
-      ? ["If that is enough, give your answer in plain words. If not, call the tool that you still need."]
+      ? ["If that is enough, answer the request in your own words. If not, call the tool that you still need."]
       : [];
     return [
       ...(content === "" ? [] : [{ role: "assistant", content } as const]),

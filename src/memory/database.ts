@@ -16,7 +16,7 @@ const tables = `
     sent_from text not null, content text not null, time integer not null, unique (namespace, hash));
   create index entries_in_order on entries (namespace, id);
   create table seen (namespace text, message text, primary key (namespace, message)) without rowid;
-  create virtual table words using fts5 (space, terms, tokenize = 'porter unicode61 remove_diacritics 2');
+  create virtual table words using fts5 (terms, tokenize = 'porter unicode61 remove_diacritics 2');
   insert into words (words, rank) values ('secure-delete', 1);
   create table spaces (id integer primary key, namespace text, model text, upto integer not null, unique (namespace, model));
   create table vectors (id integer primary key, entry integer, space integer, vector blob, unique (entry, space));
@@ -86,6 +86,18 @@ export class Database {
   /** Takes the lock at its start, since one that is taken midway cannot wait for another process. */
   transaction<T>(work: () => T): T {
     return this.#connection.transaction(work).immediate();
+  }
+
+  /** The number of a namespace's index: by one embedding model, or with none named, by keywords. */
+  spaceOf(namespace: string, model = ""): number {
+    const [found] = this.all<{ id: number }>(
+      "select id from spaces where namespace = ? and model = ?",
+      namespace,
+      model,
+    );
+    if (found) return found.id;
+    this.run("insert or ignore into spaces (namespace, model, upto) values (?, ?, 0)", namespace, model);
+    return this.spaceOf(namespace, model);
   }
 
   /** Loads the vector index. A store that is searched only by keywords never needs it. */

@@ -1,4 +1,3 @@
-import { shortHash } from "../run/ids.js";
 import { wordsOf } from "../run/words.js";
 import type { Database } from "./database.js";
 
@@ -8,24 +7,19 @@ const mostRanked = 4000;
 const commonFrom = 1000;
 const mostCommonWords = 4;
 
-/** One token for a namespace. It ends in a digit, which the stemmer leaves alone. */
-function tokenOf(namespace: string): string {
-  return `${shortHash(namespace, 20)}0`;
-}
-
-export function indexWords(database: Database, namespace: string, id: number, content: string): void {
-  database.run(
-    "insert into words (rowid, space, terms) values (cast(? as integer), ?, ?)",
-    id,
-    tokenOf(namespace),
-    wordsOf(content).join(" "),
-  );
+/**
+ * Each word is indexed behind the number of its namespace, so a search costs nothing for the entries of others.
+ * The stemmer takes that for leading consonants, which change no stem.
+ */
+export function indexWords(database: Database, space: number, id: number, content: string): void {
+  const terms = wordsOf(content).map((word) => `${space}x${word}`);
+  database.run("insert into words (rowid, terms) values (cast(? as integer), ?)", id, terms.join(" "));
 }
 
 /** The ids of the entries that best match a query by BM25, best first. The rarest words of the query decide. */
 export function byKeywords(database: Database, namespace: string, query: string, limit: number): number[] {
-  const among = (words: string[], joint: string): string =>
-    `space: ${tokenOf(namespace)} AND terms: (${words.map((word) => `"${word}"`).join(joint)})`;
+  const space = database.spaceOf(namespace);
+  const among = (words: string[], joint: string): string => words.map((word) => `"${space}x${word}"`).join(joint);
   const ids = (sql: string, ...values: unknown[]): number[] =>
     database.all<{ id: number }>(sql, ...values).map(({ id }) => id);
   const countOf = (word: string): number =>
@@ -52,7 +46,7 @@ export function byKeywords(database: Database, namespace: string, query: string,
     rare.length === 0
       ? []
       : ids(
-          "select rowid as id from words where words match ? order by bm25(words, 0, 1), rowid desc limit ?",
+          "select rowid as id from words where words match ? order by bm25(words), rowid desc limit ?",
           among(rare, " OR "),
           limit,
         ),

@@ -87,7 +87,7 @@ export class LongTermMemory {
   async delete(ids: number | readonly number[]): Promise<number> {
     const checked = check(z.array(z.int()), [ids].flat(), "The ids to delete");
     const erase = (database: Database): number => {
-      if (database.all("select 1 from spaces limit 1").length > 0) database.withVectors();
+      if (database.all("select 1 from vectors limit 1").length > 0) database.withVectors();
       const erased = database.transaction(() =>
         checked.filter((id) => {
           if (database.run("delete from entries where id = ? and namespace = ?", id, this.namespace) === undefined)
@@ -117,6 +117,7 @@ export class LongTermMemory {
     const { namespace } = this;
     const time = Date.now();
     const store = (database: Database): void => {
+      const space = database.spaceOf(namespace);
       for (const { id: message, sent_from, content: whole } of sightings) {
         if (message && database.run("insert or ignore into seen values (?, ?)", namespace, message) === undefined)
           continue;
@@ -128,12 +129,7 @@ export class LongTermMemory {
           )
             continue;
           const sql = "insert into entries (namespace, hash, sent_from, content, time) values (?, ?, ?, ?, ?)";
-          indexWords(
-            database,
-            namespace,
-            database.run(sql, namespace, hash, sent_from, content, time) as number,
-            content,
-          );
+          indexWords(database, space, database.run(sql, namespace, hash, sent_from, content, time) as number, content);
         }
       }
     };

@@ -4,7 +4,7 @@ type Vector = readonly number[];
 
 const sketchBits = 512;
 /** Up to this many entries are compared in full. Of more, so many are picked by their sketches first. */
-const mostCompared = 256;
+const mostCompared = 64;
 /** Unrelated texts lie below this with the usual models. */
 const leastSimilarity = 0.25;
 
@@ -17,11 +17,7 @@ export class Vectors {
   constructor(database: Database, namespace: string, model: string) {
     this.#database = database.withVectors();
     this.#namespace = namespace;
-    const find = (): number | undefined =>
-      database.all<{ id: number }>("select id from spaces where namespace = ? and model = ?", namespace, model)[0]?.id;
-    if (find() === undefined)
-      database.run("insert or ignore into spaces (namespace, model, upto) values (?, ?, 0)", namespace, model);
-    this.#space = find() as number;
+    this.#space = database.spaceOf(namespace, model);
   }
 
   /** The oldest entries that have no embedding yet. */

@@ -13,7 +13,7 @@ export function draftSchema(
   const task = z.object({
     id: z.int().min(0),
     instruction: z.string().trim().min(1),
-    needs: z.array(z.int()).default([]).describe("ids of the tasks that must come first"),
+    needs: z.array(z.int()).default([]).describe("ids of earlier tasks that it builds on, so [] for the first task"),
     ...(actions.length > 1 && { action: z.enum(actions) }),
   }) as z.ZodType<Draft>;
   // A revision may repeat the finished tasks, or say that nothing is left to do.
@@ -46,8 +46,11 @@ export function merge(before: readonly Task[], drafts: readonly Draft[]): Task[]
   const ordered = new Map<number, Task>();
   while (waiting.length > 0) {
     const next = waiting.findIndex(({ needs }) => needs.every((need) => ordered.has(need)));
-    if (next < 0)
-      return `A task needs itself, directly or through others. Look at ${listOf(waiting.map(({ id }) => `task ${id}`))}`;
+    if (next < 0) {
+      const [{ id, needs }] = waiting as [Draft];
+      const later = listOf(needs.filter((need) => !ordered.has(need)));
+      return `The tasks wait for each other in a circle. Task ${id} needs ${later}, which cannot be done before it`;
+    }
     const { id, instruction, needs, action } = waiting.splice(next, 1)[0] as Draft;
     const earlier = done.get(id);
     const stands = earlier?.instruction === instruction && needs.every((need) => ordered.get(need)?.status === "done");

@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { LongTermMemory } from "troupe";
@@ -17,29 +18,41 @@ beforeAll(async () => {
 });
 afterAll(() => ollama.stop());
 
-async function fetchEmbeddingModel() {
+/** Through the API, since `ollama create` leaves out the subfolder that says how the model pools. */
+async function createEmbeddingModel(model) {
   const folder = join(process.env.TROUPE_CACHE_DIR, "test-models", "all-MiniLM-L6-v2");
   const names =
     "config.json model.safetensors tokenizer.json tokenizer_config.json special_tokens_map.json modules.json 1_Pooling/config.json";
-  for (const name of names.split(" ").filter((each) => !existsSync(join(folder, each)))) {
-    const hub = process.env.HF_ENDPOINT ?? "https://huggingface.co";
-    const response = await fetch(`${hub}/sentence-transformers/all-MiniLM-L6-v2/resolve/main/${name}`);
-    expect(response.status).toBe(200);
-    mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, "part"), Buffer.from(await response.arrayBuffer()));
-    renameSync(join(folder, "part"), join(folder, name));
+  const files = {};
+  for (const name of names.split(" ")) {
+    const file = join(folder, name);
+    if (!existsSync(file)) {
+      const hub = process.env.HF_ENDPOINT ?? "https://huggingface.co";
+      const response = await fetch(`${hub}/sentence-transformers/all-MiniLM-L6-v2/resolve/main/${name}`);
+      expect(response.status).toBe(200);
+      mkdirSync(dirname(file), { recursive: true });
+      writeFileSync(`${file}.part`, Buffer.from(await response.arrayBuffer()));
+      renameSync(`${file}.part`, file);
+    }
+    const body = readFileSync(file);
+    files[name] = `sha256:${createHash("sha256").update(body).digest("hex")}`;
+    await fetch(`${ollama.url}/api/blobs/${files[name]}`, { method: "POST", body });
   }
-  return folder;
+  const body = JSON.stringify({ model, files, stream: false, parameters: { num_thread: 1 } });
+  expect(await (await fetch(`${ollama.url}/api/create`, { method: "POST", body })).json()).toEqual({
+    status: "success",
+  });
 }
 
 test("a real embedding model recalls what shares no word with the question, through both of Ollama's APIs", async () => {
-  await ollama.create("minilm", await fetchEmbeddingModel());
+  await createEmbeddingModel("minilm");
   for (const [api_type, base_url] of [
     ["ollama", ollama.url],
     ["openai", `${ollama.url}/v1`],
   ]) {
     const longTermMemory = new LongTermMemory({ namespace: api_type, limit: 1 });
     await longTermMemory.add(["Invoices are due in May.", "Our puppy is called Biscuit.", "The server runs Debian."]);
+    expect(await longTermMemory.search("Name of my dog?")).toEqual([]);
     const one = team(
       role("Ada", () => {}, { longTermMemory }),
       { config: { embedding: { api_type, base_url, model: "minilm" } } },
@@ -47,7 +60,6 @@ test("a real embedding model recalls what shares no word with the question, thro
     const recalls = eventsOf(one, "recall");
     const { usage } = await one.run({ idea: "Name of my dog?" });
     expect([recalls[0].memories, usage.inputTokens > 10]).toEqual([["Our puppy is called Biscuit."], true]);
-    expect(await longTermMemory.search("Name of my dog?")).toEqual([]);
   }
 });
 
