@@ -79,6 +79,13 @@ test("plans, asks again over a cycle, does the tasks in order, and publishes onl
   expect(JSON.parse(readFileSync("run/team.json", "utf8")).roles[0].plan).toEqual(pam.plan);
 });
 
+test("a plan whose order is wrong twice runs as it was written, with a warning", async () => {
+  const tangled = planOf(task(1, [2]), task(2, [1]));
+  const { team, pam } = planner([tangled, tangled, "one", "two", "sum"]);
+  expect(await team.run({ idea: "go" })).toMatchObject({ output: "sum", warnings: [{ code: "PLAN_REPAIRED" }] });
+  expect(pam.plan.tasks).toMatchObject([task(1), task(2, [1])]);
+});
+
 test("a plan of one task needs no summary, and each new request gets a new plan", async () => {
   const { pam, model } = planner([planOf(task(1)), "first", planOf(task(1)), "second"]);
   const replies = [await pam.run("a", { config: model.config }), await pam.run("b", { config: model.config })];

@@ -21,6 +21,7 @@ export type WarningCode =
   | "UNKNOWN_PRICE"
   | "OUTPUT_CUT_OFF"
   | "JSON_REPAIRED"
+  | "PLAN_REPAIRED"
   | "HISTORY_TRIMMED"
   | "PROMPT_TRUNCATED"
   | "PROVIDER"

@@ -22,10 +22,25 @@ export function draftSchema(
     .array(task)
     .min(finished > 0 ? 0 : 1)
     .max(most + finished);
+  // Once only: a model that gets the order wrong twice will not get it right, and `inWrittenOrder` then settles it.
+  let wasTold = false;
   return z.object({ tasks }).superRefine((draft, issues) => {
     const merged = merge(before, draft.tasks);
-    if (typeof merged === "string") issues.addIssue(merged);
+    if (typeof merged !== "string" || wasTold) return;
+    wasTold = true;
+    issues.addIssue(merged);
   });
+}
+
+/** The drafts as a chain that follows the finished tasks, whatever ids and needs they were given. */
+export function inWrittenOrder(before: readonly Task[], drafts: readonly Draft[]): Task[] {
+  const tasks = before.filter(({ status }) => status === "done");
+  const fresh = drafts.filter((draft) => !tasks.some(({ instruction }) => instruction === draft.instruction));
+  for (const { instruction, action } of fresh) {
+    const id = Math.max(0, ...tasks.map((task) => task.id)) + 1;
+    tasks.push({ id, instruction, needs: tasks.slice(-1).map((task) => task.id), action, status: "open" });
+  }
+  return tasks;
 }
 
 /**
@@ -48,7 +63,7 @@ export function merge(before: readonly Task[], drafts: readonly Draft[]): Task[]
     const next = waiting.findIndex(({ needs }) => needs.every((need) => ordered.has(need)));
     if (next < 0) {
       const [{ id, needs }] = waiting as [Draft];
-      const later = listOf(needs.filter((need) => !ordered.has(need)));
+      const later = listOf(needs.filter((need) => !ordered.has(need)).map(String));
       return `The tasks wait for each other in a circle. Task ${id} needs ${later}, which cannot be done before it`;
     }
     const { id, instruction, needs, action } = waiting.splice(next, 1)[0] as Draft;

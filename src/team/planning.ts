@@ -7,7 +7,7 @@ import { type CurrentTask, failureMark, type Plan, type Task } from "../agent/ta
 import { isYes } from "../human/question.js";
 import { clip } from "../run/clip.js";
 import { TroupeError } from "../run/errors.js";
-import { draftSchema, merge, withTask } from "./plan.js";
+import { draftSchema, inWrittenOrder, merge, withTask } from "./plan.js";
 
 /** What planning needs of a role. */
 interface Planner extends Actor {
@@ -88,9 +88,15 @@ async function draft(ctx: LiveContext, role: Planner, plan: Plan): Promise<Plan>
   ];
   const schema = draftSchema(names, maxTasks, plan.tasks);
   const { tasks } = await ctx.ask([...ctx.history, request.filter(Boolean).join("\n\n")], { schema });
+  const merged = merge(plan.tasks, tasks);
+  if (typeof merged === "string")
+    ctx.warn(
+      "PLAN_REPAIRED",
+      `${role.name}'s plan was wrong twice, so its tasks run in the order in which they were written. ${merged}.`,
+    );
   return {
     ...plan,
-    tasks: merge(plan.tasks, tasks) as Task[],
+    tasks: typeof merged === "string" ? inWrittenOrder(plan.tasks, tasks) : merged,
     replans: plan.replans + (failed ? 1 : 0),
     inReview: role.review || undefined,
     feedback: undefined,
