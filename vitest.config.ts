@@ -18,6 +18,7 @@ export default defineConfig({
     setupFiles: ["tests/support/isolate.ts"],
     projects: [
       { extends: true, test: { name: "offline", include: ["tests/*.test.ts"], testTimeout: 60_000 } },
+      { extends: true, test: { name: "slow", include: ["tests/slow/*.test.ts"], testTimeout: 60_000 } },
       {
         extends: true,
         test: {

@@ -87,15 +87,20 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
   }
   // Their arguments, variables and headers may all hold keys.
   const servers = [...mcpServers].map(
-    ([name, { origin, settings, unset }]): Section => ({
+    ([name, { origin, settings, fault }]): Section => ({
       name: `mcp_servers.${name}`,
-      values: {
-        [settings.url ? "url" : "command"]: {
-          value: settings.url ? publicUrl(settings.url) : settings.command,
-          from: origin,
-        },
-      },
-      error: unset?.message ?? problemWith(settings)?.replace(/^/, `${origin}: the MCP server ${name} `),
+      values: Object.fromEntries(
+        Object.entries({
+          ...settings,
+          url: settings.url && publicUrl(settings.url),
+          args: undefined,
+          env: undefined,
+          headers: undefined,
+        })
+          .filter(([, value]) => value !== undefined)
+          .map(([key, value]) => [key, { value, from: origin }]),
+      ),
+      error: fault?.message ?? problemWith(settings)?.replace(/^/, `${origin}: the MCP server ${name} `),
     }),
   );
   const others = [...(embedding ? [embeddingSection(runtime, embedding)] : []), ...servers];

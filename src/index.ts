@@ -4,11 +4,20 @@ export type { ActionContext, AskOptions, CellOptions, Prompt } from "./agent/con
 export { Memory } from "./agent/memory.js";
 export type { Message, MessageInput } from "./agent/message.js";
 export type { RunOptions } from "./agent/runtime.js";
-export type { Plan, Task } from "./agent/task.js";
+export type { CurrentTask, Plan, Task } from "./agent/task.js";
 export { Config, type ConfigInput } from "./config/config.js";
-export type { LlmOptions, LlmSettings } from "./config/schema.js";
+export type { LlmOptions, LlmSettings, McpOptions, SandboxOptions } from "./config/schema.js";
 export type { Human, OpenQuestion, Question } from "./human/question.js";
-export type { ChatMessage, ModelCall, ModelReply, ModelRequest, Provider, ToolCall, ToolSpec } from "./llm/provider.js";
+export type {
+  ChatMessage,
+  Embeddings,
+  ModelCall,
+  ModelReply,
+  ModelRequest,
+  Provider,
+  ToolCall,
+  ToolSpec,
+} from "./llm/provider.js";
 export { registerProvider } from "./llm/registry.js";
 export { LongTermMemory, type LongTermMemoryOptions, type MemoryEntry } from "./memory/long-term-memory.js";
 export { type ErrorCode, type StopReason, TroupeError } from "./run/errors.js";

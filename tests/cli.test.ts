@@ -201,7 +201,7 @@ describe("troupe config", () => {
     write("config2.yaml", JSON.stringify({ ...server.config(), models: { gone: { temperature: 0 } } }));
     const { code, stdout } = await troupe(["config", "--check"]);
     expect(stdout).toMatch(
-      /chat +yes\s+streaming +yes\s+usage +yes\s+price +no.*\s+schema mode +yes\s+reasoning +no\s+images +no.*text only/,
+      /chat +yes\s+streaming +yes\s+usage +yes\s+price +no.*\s+schema mode +yes\s+tools +no.*\s+reasoning +no\s+images +no.*text only/,
     );
     expect([code, stdout]).toEqual([1, expect.stringMatching(/models.gone:[\s\S]*chat +no .*no such model/)]);
   });

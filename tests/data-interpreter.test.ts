@@ -157,7 +157,7 @@ describe.skipIf(!hasSandbox)("ctx.runCell", () => {
     write("workspace/json.py", "raise SystemExit(1)");
     const { value } = await cells(
       "import os; os.system('echo 你好 >&2'); None",
-      "import asyncio\nawait asyncio.sleep(0, 5)",
+      "%matplotlib inline\nimport asyncio\nt = asyncio.create_task(asyncio.sleep(0, 5))\nawait t",
       "input()",
       "exit(0)",
       "print('x' * 10**6)",
@@ -168,21 +168,42 @@ describe.skipIf(!hasSandbox)("ctx.runCell", () => {
       "5\n",
       expect.stringContaining("EOFError"),
       "",
-      expect.stringContaining("bytes cut"),
+      expect.stringContaining("characters cut"),
       expect.stringContaining("SyntaxError"),
     ]);
   });
 
   test("a cell that hangs or kills Python loses only itself", async () => {
-    const { value, warnings } = await cells("x = 1", "x = 2\nwhile True: pass", "import os; os._exit(9)", "x");
+    const { value, warnings } = await cells(
+      "x = 1",
+      "x = 2\nprint(x)\nwhile True: pass",
+      "import os; os._exit(9)",
+      "x",
+    );
     expect([value, warnings]).toEqual([
-      ["", expect.stringContaining("limit on time"), expect.stringContaining("ended the Python process"), "1\n"],
+      ["", expect.stringMatching(/^2\n.*limit on time/), expect.stringContaining("ended the Python process"), "1\n"],
       [],
     ]);
   });
 
-  test("warns if a rebuilt cell ends otherwise than it had", async () => {
-    const { warnings } = await cells("import os; os.mkdir('made')", "os._exit(0)", "1");
-    expect(warnings).toMatchObject([{ code: "RECOVERY", message: expect.stringMatching(/cell 1 .*FileExistsError/) }]);
+  test("a rebuild leaves the files as they were, and says if a cell came out differently", async () => {
+    write("workspace/p.txt", "100");
+    const doubles =
+      "import os, pathlib; os.mkdir('made'); p = pathlib.Path('p.txt'); v = int(p.read_text()) * 2; p.write_text(str(v)); None";
+    const { warnings, value } = await cells(
+      doubles,
+      "os.remove(p); p.write_text('7'); w = 1; os.rmdir('made'); p.write_text('200')",
+      "os._exit(0)",
+      "w",
+    );
+    expect([value[3], readFileSync("workspace/p.txt", "utf8"), warnings]).toEqual(["1\n", "200", []]);
+    const again = await cells(doubles, "os._exit(0)", "boom");
+    expect([readFileSync("workspace/p.txt", "utf8"), again.value[2]]).toEqual([
+      "400",
+      expect.stringContaining("restarted"),
+    ]);
+    expect(again.warnings).toMatchObject([
+      { code: "RECOVERY", message: expect.stringContaining("wrote p.txt differently") },
+    ]);
   });
 });

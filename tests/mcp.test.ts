@@ -12,7 +12,7 @@ import { checkout, start, troupe } from "./support/cli.js";
 import { processesWith } from "./support/sandbox.js";
 import { serve } from "./support/server.js";
 import { askOnce, write } from "./support/teams.js";
-import { resultsIn, useTools } from "./support/tools.js";
+import { resultsIn, toolOf, useTools } from "./support/tools.js";
 
 const everything = join(checkout, "node_modules/@modelcontextprotocol/server-everything/dist/index.js");
 const ours = (name, tools, options = {}) =>
@@ -136,6 +136,8 @@ test.each([
     "MCP_FAILED",
     /It said:\nbad key \[redacted\]/,
   ],
+  [{ command: "x", aproval: true }, "INVALID_CONFIG", /"aproval" is unknown in mcp_servers.s. Did you mean "approval"/],
+  [{ type: "sse", url: "http://127.0.0.1:1" }, "INVALID_CONFIG", /mcp_servers.s.type: expected stdio or http/],
   [{ args: ["x"] }, "INVALID_CONFIG", /needs either a command to start or a url/],
   [{ command: "x", env: { KEY: `\${NOT_SET}` } }, "INVALID_CONFIG", /NOT_SET is not set/],
   [{ ...ours("s", ["delete"]).settings, approval: "delte" }, "UNKNOWN_TOOL", /Did you mean "delete"/],
@@ -143,6 +145,47 @@ test.each([
   const { error, model } = await useTools(["s"], [], { mcp_servers: { s } });
   expect([error.code, error.message, model.calls]).toEqual([code, expect.stringMatching(message), []]);
   expect((await useTools(["workspace"], [], { mcp_servers: { s } })).value).toBe("ok");
+});
+
+test("a server behind a launcher is stopped too, though it would not go by itself", async () => {
+  const mark = `mark-${Math.random()}`;
+  const { command, args } = ours(mark, ["work"]).settings;
+  const launched = [
+    "-c",
+    '"$@"; true',
+    "sh",
+    command,
+    "--import",
+    "data:text/javascript,setInterval(()=>{},1e3)",
+    ...args,
+  ];
+  expect((await useTools([mcpServer({ name: "s", command: "sh", args: launched })], [["s__work"]])).results).toEqual([
+    `${mark} ran work`,
+  ]);
+  await vi.waitFor(() => expect(processesWith(mark)).toEqual([]), 10_000);
+});
+
+test("the keys of a server that is not in use are secrets too, and its other settings are not", async () => {
+  const env = {
+    GIT_AUTHOR_EMAIL: "ann@example.com",
+    DATABASE_URL: "postgres://u:secret-one-1234@db/x",
+    apiKey: "secret-two-1234",
+  };
+  const args = [
+    "--header",
+    "Authorization: Bearer secret-three-1234",
+    "-e",
+    "GITHUB_TOKEN=secret-four-1234",
+    "--keyspace",
+    "public-keyspace",
+  ];
+  const { results } = await useTools([toolOf("dump", () => [env, args])], [["dump"]], {
+    mcp_servers: { s: { command: "x", env, args } },
+  });
+  expect([results[0].match(/redacted/g).length, results[0]]).toEqual([
+    4,
+    expect.stringMatching(/ann@example.com.*public-keyspace/),
+  ]);
 });
 
 test("a refused address is named without its query", async () => {

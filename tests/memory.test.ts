@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import fc from "fast-check";
 import Libsql from "libsql";
 import { Action, LongTermMemory, Role, Team } from "troupe";
@@ -93,6 +93,8 @@ describe("with embedding: in the config", () => {
     const server = await startServer(({ url, body, number }, response) => {
       if (!/embed/.test(url)) return "Noted.";
       if (fail(number)) return sendJson(response, 429, {}, { "retry-after": "0" });
+      if (body.input.some(({ length }) => length > 500))
+        return sendJson(response, 400, { error: "maximum context length is 128 tokens" });
       const embeddings = body.input.map(vectorOf);
       const data = embeddings.map((embedding, index) => ({ index, embedding })).reverse();
       return sendJson(response, 200, { embeddings, prompt_eval_count: 7, data, usage: { prompt_tokens: 7 } });
@@ -140,6 +142,13 @@ describe("with embedding: in the config", () => {
       config: { ...chat.config({ api_key: "sk-abcdefghijklmnop" }), embedding: { base_url: other.url, model: "e" } },
     });
     expect([other.requests.length, other.requests[0].headers.authorization]).toEqual([1, undefined]);
+  });
+
+  test("an entry that is too long for the model is embedded by its start", async () => {
+    const server = await serverFor();
+    await store().add(`dog ${"长".repeat(1100)}`);
+    await ada().run("puppy", { config: { ...server.config(), embedding: { model: "e" } } });
+    expect(server.requests.at(-1).prompt).toContain("长".repeat(1100));
   });
 
   test("a block with no model is refused before any call", async () => {
@@ -197,6 +206,18 @@ describe("the store", () => {
       Array(3).fill({ code: 0, stderr: "" }),
     );
     expect(await store().list({ limit: 999 })).toHaveLength(300);
+  });
+
+  test("follows a file that was replaced", async () => {
+    await store().add("old");
+    rmSync("storage", { recursive: true });
+    await node([
+      "--input-type=module",
+      "-e",
+      'import { LongTermMemory as M } from "troupe"; await new M({ namespace: "Ada" }).add("other")',
+    ]);
+    await store().add("new");
+    expect(contents(await store().list())).toEqual(["new", "other"]);
   });
 
   test("refuses another database, a newer one and a file that is none, and changes nothing", async () => {

@@ -120,7 +120,37 @@ test("replanning is bounded, and a higher bound carries the run on", async () =>
   expect(model.calls[3].prompt).toContain("no milk");
   const more = planner([planOf(task(3, [1])), "black", "tea"], { maxReplans: 2 });
   expect((await more.team.run({ recoverPath: "run" })).output).toBe("tea");
-  expect([statuses(more.pam.plan.tasks), more.pam.plan.replans]).toEqual(["1 done, 3 done", 2]);
+  expect([statuses(more.pam.plan.tasks), more.pam.plan.failures.length]).toEqual(["1 done, 3 done", 2]);
+});
+
+test("a revision that counts from 1 again repeats no finished task", async () => {
+  const first = planOf(task(1), task(2, [1], "charge"), task(3, [2]));
+  const { team, pam, model } = planner([
+    first,
+    "one",
+    "charged",
+    "**FAILED:** no mail",
+    planOf(task(1, [], "text"), task(2, [1], "log")),
+    "sent",
+    "logged",
+    "sum",
+  ]);
+  await team.run({ idea: "go" });
+  expect(pam.plan.tasks.map(({ id, needs, result }) => `${id} ${needs} ${result}`)).toEqual([
+    "1  one",
+    "2 1 charged",
+    "3  sent",
+    "4 3 logged",
+  ]);
+  expect(model.calls.at(-1).prompt).toContain("Tried, and failed: step 3\n   no mail");
+});
+
+test("a failed task that is given up is a warning, and the conclusion knows of it", async () => {
+  const { team, model } = planner([planOf(task(1), task(2)), "draft", "FAILED: smtp", planOf(), "Not sent."], {
+    actions: [new Action({ name: "W", instruction: "x", config: "own" })],
+  });
+  expect(await team.run({ idea: "go" })).toMatchObject({ output: "Not sent.", warnings: [{ code: "TASK_DROPPED" }] });
+  expect(new Set(model.calls.map((call) => call.model))).toEqual(new Set(["own"]));
 });
 
 test.each([1, 2, 3])("a stop after %i calls loses nothing, from team.json alone or from the journal", async (calls) => {
@@ -172,7 +202,7 @@ describe("review", () => {
     expect([1, 3, 4].map((n) => model.calls[n].prompt)).toEqual(
       [/Make it shorter/, /again.*long/s, /add a chart/].map((pattern) => expect.stringMatching(pattern)),
     );
-    expect([pam.plan.tasks.map(({ result }) => result), pam.plan.replans]).toEqual([["short", "chart"], 0]);
+    expect([pam.plan.tasks.map(({ result }) => result), pam.plan.failures.length]).toEqual([["short", "chart"], 0]);
   });
 
   test("waits with the plan saved", async () => {

@@ -44,6 +44,17 @@ describe.skipIf(!hasSandbox)("the sandbox", () => {
     });
   });
 
+  test("runs programs as they are usually written", async () => {
+    const serves = `const s = require("http").createServer((_, r) => r.end(require("fs").readFileSync("/dev/stdin")));
+      if (require.main === module) s.listen(0, "localhost", async () => { console.log(await (await fetch("http://localhost:" + s.address().port)).text()); process.exit(); });`;
+    const { value } = await inAction(async (ctx) => [
+      await ctx.exec({ language: "javascript", code: serves, input: "hello" }),
+      await ctx.exec({ language: "python", code: "import os; print(os.path.dirname(os.path.abspath(__file__)))" }),
+      await ctx.exec({ command: "[[ 1 ]] && echo {1..2} $(whoami) > /dev/stdout; ls -A" }),
+    ]);
+    expect(value.map(({ stdout, stderr }) => stdout + stderr)).toEqual(["hello\n", "/workspace\n", "1 2 sandbox\n"]);
+  });
+
   test("a file outside the workspace is out of reach, also through a link", async () => {
     const secret = write("secret.txt", "swordfish");
     mkdirSync("workspace");
@@ -53,7 +64,7 @@ describe.skipIf(!hasSandbox)("the sandbox", () => {
     });
     expect([stdout, stderr.match(/No such file|denied/g).length, readFileSync(secret, "utf8")]).toEqual([
       "",
-      4,
+      6,
       "swordfish",
     ]);
     expect((await exec({ command: `cat ${secret}; echo x > ${secret}` }, { readable: [secret] })).stdout).toBe(

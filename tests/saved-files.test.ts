@@ -1,13 +1,14 @@
 import { appendFileSync, cpSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { Action, Role, Team, UserRequirement } from "troupe";
+import { Action, LongTermMemory, Role, Team, UserRequirement } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { checkout } from "./support/cli.js";
 import { newsroom } from "./support/newsroom.js";
 import { startServer } from "./support/server.js";
 import { action, contents, role, write } from "./support/teams.js";
+import { workshop } from "./support/workshop.js";
 
 const read = (path) => readFileSync(path, "utf8");
 const edit = (path, change) => writeFileSync(path, change(read(path)));
@@ -33,6 +34,27 @@ describe("format 1", () => {
   test.each(["killed", "stopped"])("a run that was %s opens whole, and repeats no call", async (name) => {
     fixture(name);
     await expectWhole();
+  });
+
+  test("a run that was waiting for an approval, in the middle of a plan, repeats no call and no tool", async () => {
+    fixture("planned");
+    const model = scriptedModel(["both ordered", "built"]);
+    const ordered = [];
+    const team = await workshop({ config: model.config }, ({ part }) => void ordered.push(part)).deserialize("run");
+    expect(await team.answer(true).run()).toMatchObject({ output: "built", warnings: [], usage: { calls: 6 } });
+    expect([ordered, team.roles[0].plan.tasks.map(({ result }) => result)]).toEqual([
+      ["nut"],
+      ["drawn", "both ordered"],
+    ]);
+  });
+
+  test("a memory store opens, with its keywords", async () => {
+    fixture("memory");
+    const memory = new LongTermMemory({ namespace: "Ada", path: "run/memory.db" });
+    expect([contents(await memory.search("dogs")), contents(await memory.search("猫"))]).toEqual([
+      ["My dog is Biscuit."],
+      ["我的猫叫咪咪。"],
+    ]);
   });
 
   test("a run that was waiting has its question", async () => {

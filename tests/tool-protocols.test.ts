@@ -41,6 +41,11 @@ describe("F12: streamed calls", () => {
       [piece({ index: 0 }, "add", '{"a":1,'), piece({ index: 0 }, "add", '"b":2}')],
       ["3"],
     ],
+    [
+      "with no id, and the name ahead of the arguments",
+      [one, two].flatMap((args) => [piece({ index: 0 }, "add", ""), piece({ index: 0 }, undefined, args)]),
+      ["3", "7"],
+    ],
     ["with an object for arguments", [piece({ id: "x" }, "add", { a: 1, b: 2 })], ["3"]],
   ])("%s", async (_, pieces, results) => {
     const server = await startServer(({ number }, response) =>

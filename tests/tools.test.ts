@@ -241,6 +241,8 @@ describe("the loop", () => {
     ['You could send {"name": "add", "arguments": {"a": 1, "b": 2}}', false],
     ['{"name": "subtract", "arguments": {}}', false],
     ['{"name": "add", "age": 3}', false],
+    ['{"name": "add"}', false],
+    ['<tool_call>{"name": "add", "arguments": {"a": 1, "b": 2, "note": "a <tool_call>"}}</tool_call>', true],
   ])("takes the text %s for a call: %s", async (text, isCall) => {
     const { value, results } = await loop([text, "ok"], [adder]);
     expect([value, results]).toEqual(isCall ? ["ok", ["3"]] : [text, []]);
@@ -282,6 +284,36 @@ describe("the loop", () => {
     expect(readFileSync("run/journal.jsonl", "utf8")).not.toContain("abcdefghijklmnop");
   });
 
+  test("a resume gives each conversation its own result of an identical call, also with a key in it", async () => {
+    let [count, tries] = [0, 0];
+    const next = toolOf("next", () => ++count, { input: z.object({ key: z.string() }) });
+    const model = scriptedModel(
+      async ({ messages }) => messages.at(-1).toolCalls?.[0].result ?? toolCall("next", { key: "sk-abcdefghijklmnop" }),
+      { api_key: "sk-abcdefghijklmnop" },
+    );
+    async function work(ctx) {
+      const ask = (text, wait) => sleep(wait).then(() => ctx.ask(text, { tools: [next] }));
+      const both = await Promise.all([ask("A", tries * 50), ask("B", 50 - tries * 50)]);
+      return ++tries === 1 ? undefined.fails : both.join();
+    }
+    const make = () => team(role("Ann", work), { config: model.config, storage: "run" });
+    await expect(make().run({ idea: "go" })).rejects.toThrow("fails");
+    expect([(await make().run({ recoverPath: "run" })).output, count, model.calls.length]).toEqual(["1,2", 2, 4]);
+  });
+
+  test("a resume after unusable answers keeps the tool calls between them", async () => {
+    const run = vi.fn();
+    const model = scriptedModel(["prose", toolCall("pay"), "prose", "prose", { ok: true }]);
+    const one = team(
+      role("Ann", async (ctx) => ({
+        data: await ctx.ask("x", { tools: [toolOf("pay", run)], schema: z.object({ ok: z.boolean() }) }),
+      })),
+      { config: model.config },
+    );
+    await expect(one.run({ idea: "go" })).rejects.toMatchObject({ code: "INVALID_ANSWER" });
+    expect([(await one.run()).output, run.mock.calls.length, resultsIn(model)]).toEqual(['{"ok":true}', 1, ["Done."]]);
+  });
+
   test("the journal grows with the rounds, not with their square", async () => {
     async function sizeFor(rounds) {
       const model = scriptedModel([...Array.from({ length: rounds }, (_, a) => toolCall("add", { a, b: 1 })), "ok"]);
@@ -296,7 +328,7 @@ describe("approval", () => {
   function bank(replies, human, storage = "run") {
     const paid = [];
     const pay = toolOf("pay", (args) => void paid.push(args.sum), {
-      input: z.object({ sum: z.int() }),
+      input: z.object({ sum: z.int(), id: z.number().default(Math.random) }),
       approval: ({ sum }) => sum > 10,
     });
     const model = scriptedModel(replies);

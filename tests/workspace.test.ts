@@ -149,6 +149,28 @@ describe("F40", () => {
   });
 });
 
+test("a file with a key in it is not written back blanked after a resume", async () => {
+  write("workspace/.env", "KEY=sk-abcdefghijklmnop\n");
+  let tries = 0;
+  async function work({ files }) {
+    const text = await files.read(".env");
+    await files.write(".env", ++tries === 1 ? undefined.fails : `${text}PORT=1`);
+  }
+  const make = () => team(role("Ann", work), { config: { llm: { api_key: "sk-abcdefghijklmnop" } }, storage: "run" });
+  await expect(make().run({ idea: "go" })).rejects.toThrow("fails");
+  await make().run({ recoverPath: "run" });
+  expect([read("workspace/.env"), read("run/journal.jsonl").includes("abcdefg")]).toEqual([
+    "KEY=sk-abcdefghijklmnop\nPORT=1",
+    false,
+  ]);
+});
+
+test("a workspace that holds the working folder is a warning", async () => {
+  expect((await useTools(["read_file"], [], {}, { workspace: "." })).warnings).toMatchObject([
+    { message: expect.stringContaining("your config") },
+  ]);
+});
+
 test("ctx.files is recorded, so that a replay neither sees nor undoes a later change", async () => {
   write("workspace/a.txt", "old");
   let tries = 0;

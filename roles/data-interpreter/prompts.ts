@@ -43,7 +43,7 @@ export function describeWork(attempts: readonly Attempt[]): string {
 }
 
 export function codeRequest(task: string): string {
-  return `Write Python for this task: ${task}\nAnswer with one fenced python block. Import what you use, and print the results. A matplotlib plot is saved for you.`;
+  return `Write Python for this task: ${task}\nAnswer with one fenced python block. Import what you use, and print the results. A matplotlib plot is saved for you. Never overwrite a file that you read.`;
 }
 
 export function retryRequest(failed: Cell): string {
@@ -51,8 +51,9 @@ export function retryRequest(failed: Cell): string {
 }
 
 export function answerRequest(requirement: string, attempts: readonly Attempt[]): string {
-  const results = attempts
-    .filter(({ error }) => error === undefined)
-    .map((cell) => `${cell.task}\nOutput:\n${describeResult(cell)}`);
+  // The last try at each task, so that a task that was given up is not passed over.
+  const results = [...new Map(attempts.map((cell) => [cell.task, cell])).values()].map(
+    (cell) => `${cell.task}\n${cell.error === undefined ? "Output" : "It failed"}:\n${describeResult(cell)}`,
+  );
   return `The analysis is done. These are its steps and what they printed:\n\n${results.join("\n\n")}\n\nThe request was: ${requirement}\nAnswer it in a few plain sentences, with no code. Use only figures that were printed above.`;
 }

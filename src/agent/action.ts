@@ -6,7 +6,6 @@ import { TroupeError } from "../run/errors.js";
 import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
 import type { ActionContext, ActionRef } from "./context.js";
 import { addressesOf, addressesSchema, type MessageInput, type Named, userRequirement } from "./message.js";
-import { failureMark } from "./task.js";
 
 export interface ActionOptions<Data = unknown> {
   /** Its identity, which roles watch. By default the name of the class. */
@@ -63,7 +62,7 @@ export class Action<Data = unknown> {
   /** Returns text or a message to publish, or nothing. By default, follows `instruction`. */
   run(ctx: ActionContext): ActionResult | Promise<ActionResult> {
     assertRunnable(this, true);
-    const wayOut = !this.output && `Only if it cannot be done, answer "${failureMark}" and the reason.`;
+    const wayOut = !this.output && 'Only if it cannot be done, answer "FAILED:" and the reason.';
     const asked = ctx.task
       ? [ctx.task.prompt, this.instruction, wayOut].filter(Boolean).join("\n\n")
       : this.instruction;

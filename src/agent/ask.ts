@@ -58,13 +58,14 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
     model && choices.length > 0 ? await ToolRounds.open(callerOf(asker), choices, prompt, maxToolRounds) : undefined;
   const hint: PromptPart[] = reader?.hint ? [{ role: "user", content: reader.hint }] : [];
   const chat = toChat(prompt);
-  const unusable: string[] = [];
+  let tries = 0;
+  let unusable: string[] = [];
   let last: { answer: Answer; fault: Fault } | undefined;
   let follows: string | undefined;
 
   for (;;) {
     // The last try has no tools, since only then can a server hold the answer to its schema.
-    const offered = tools?.closed || unusable.length === modelTries - 1 ? undefined : tools?.offered;
+    const offered = tools?.closed || tries === modelTries - 1 ? undefined : tools?.offered;
     const closing: PromptPart[] = tools && !offered ? [{ role: "user", content: noMoreTools }] : [];
     const parts = model ? [...prompt, ...hint, ...(tools?.parts ?? []), ...closing, ...correction(last)] : prompt;
     // Keys, URLs, limits and our own wording stay out of the hash, so that a run resumes after any of them changes.
@@ -79,8 +80,9 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
     );
 
     if (tools && offered && answer.toolCalls) {
-      await tools.play(answer);
-      [last, follows] = [undefined, scope.pathOf(name)];
+      await tools.play(answer, name);
+      // An answer that tools have followed must stand, or a resumed model would not know of their effects.
+      [last, follows, unusable] = [undefined, scope.pathOf(name), []];
       if (tools.closed)
         scope.warn("TOOL_LIMIT", `${role.name} had to answer without further tools: it ${tools.closed}.`);
       continue;
@@ -97,9 +99,9 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
     if ("value" in reading) return reading.value;
     last = { answer, fault: reading };
     unusable.push(scope.pathOf(name));
-    if (reading.final || unusable.length === (model ? modelTries : personTries)) {
-      const tries = unusable.length > 1 ? ` in ${unusable.length} tries` : "";
-      const message = `${answer.model ?? "The person"} gave no usable answer${tries}. ${reading.problem} ${reading.remedy}`;
+    if (++tries === (model ? modelTries : personTries) || reading.final) {
+      const times = tries > 1 ? ` in ${tries} tries` : "";
+      const message = `${answer.model ?? "The person"} gave no usable answer${times}. ${reading.problem} ${reading.remedy}`;
       throw runtime.causedBy(unusable, new TroupeError(reading.code, message.trim()));
     }
   }

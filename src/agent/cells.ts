@@ -1,7 +1,14 @@
+import { clip } from "../run/clip.js";
 import { shortHash } from "../run/ids.js";
 import { tryJson } from "../run/json.js";
 import type { Scope } from "../run/scope.js";
-import { type Cell, type CellRequest, cellSchema, PythonSession } from "../tools/sandbox/python-session.js";
+import {
+  type Cell,
+  type CellRequest,
+  cellSchema,
+  PythonSession,
+  type SavedCell,
+} from "../tools/sandbox/python-session.js";
 import type { Sandbox } from "../tools/sandbox/sandbox.js";
 import type { CellOptions } from "./context.js";
 import { keyOf, shownAsTool } from "./effects.js";
@@ -15,47 +22,51 @@ const resting = new WeakMap<Sandbox, Map<string | undefined, PythonSession>>();
 /** `ctx.runCell`. A session is only a cache: where none has run the cells before this one, a new one runs them again. */
 export function runCell(caller: Omit<Caller, "tools">, code: string, options: CellOptions): Promise<Cell> {
   const { runtime, scope } = caller;
-  const after = (options.after ?? []).filter(({ crashed }) => !crashed);
+  const after = ((options.after ?? []) as readonly SavedCell[]).filter(({ crashed }) => !crashed);
   const lineage = after.map(({ id }) => id).join();
 
-  async function perform(step: Scope): Promise<Cell> {
+  async function perform(step: Scope): Promise<SavedCell> {
     const [sandbox, { tools }] = await Promise.all([runtime.sandbox, runtime.selectTools(options.tools ?? [])]);
     const sessions = resting.get(sandbox) ?? new Map<string | undefined, PythonSession>();
     resting.set(sandbox, sessions);
     const { role } = step.place;
-    const common = { tools: [...tools.values()], timeout: options.timeout, signal: runtime.signal };
+    const common = { tools: [...tools.values()], signal: runtime.signal };
+    const { timeout } = options;
+    const doubts: string[] = [];
     const known = sessions.get(role);
     const isKnown = known?.isAlive && known.ran.join() === lineage;
     if (isKnown) sessions.delete(role);
-    const session = isKnown ? known : await rebuild(step, sandbox, after, common);
+    const session = isKnown ? known : await rebuild(sandbox, after, common, doubts);
+    for (const doubt of doubts) step.warn("RECOVERY", `${role}'s Python session was rebuilt, and ${doubt}`);
 
     const id = keyOf(step).slice(0, 8);
-    const toolReplies: NonNullable<Cell["toolReplies"]> = [];
+    const replies: NonNullable<NonNullable<SavedCell["replay"]>["replies"]> = [];
     const ending = await session.run({
       ...common,
       code,
+      timeout,
+      number: after.length + 1,
       plot: `plot-${id}`,
       async callTool(name, args) {
-        if (toolReplies.length >= mostToolCalls)
-          return { error: `A cell may call tools ${mostToolCalls} times at most.` };
+        if (replies.length >= mostToolCalls) return { error: `A cell may call tools ${mostToolCalls} times at most.` };
         const inner = { ...caller, scope: step, tools, maxOutput: longestToolResult };
-        const { text, failed, isJson } = await callTool(inner, name, args);
+        const { text, failed, isJson } = await callTool(inner, "tool", name, args);
         const reply = failed
           ? { error: text.replace(/^Error: /, "") }
           : { value: isJson ? (tryJson(text) ?? null) : text };
-        toolReplies.push({ call: shortHash(name + args), ...reply });
+        replies.push({ call: shortHash(name + args), ...reply });
         return reply;
       },
     });
     session.ran.push(id);
     sessions.get(role)?.close();
     sessions.set(role, session);
-    const cell = { id, code, ...ending, ...(toolReplies.length > 0 && { toolReplies }) };
-    return {
-      ...cell,
-      output: runtime.secrets.scrub(cell.output),
-      error: cell.error && runtime.secrets.scrub(cell.error),
-    };
+    const { scrub } = runtime.secrets;
+    // Whoever wrote the code should know why a variable is not what it was.
+    const why = doubts.map((doubt) => `\n(Python was restarted before this cell, and ${doubt})`).join("");
+    const error = ending.error && clip(scrub(why === "" ? ending.error : `${why.trim()}\n${ending.error}`), 10_000);
+    const replay = timeout || replies.length > 0 ? { timeout, replies } : undefined;
+    return { id, code: scrub(code), ...ending, error, replay };
   }
 
   const spec = { kind: "cell", name: scope.numbered(`cell ${shortHash(`${lineage} ${code}`)}`), schema: cellSchema };
@@ -73,33 +84,43 @@ export function runCell(caller: Omit<Caller, "tools">, code: string, options: Ce
 
 /** Cells that raised run again too, since later ones may use what they had set by then. */
 async function rebuild(
-  step: Scope,
   sandbox: Sandbox,
-  cells: readonly Cell[],
-  common: Pick<CellRequest, "tools" | "timeout" | "signal">,
+  cells: readonly SavedCell[],
+  common: Pick<CellRequest, "tools" | "signal">,
+  doubts: string[],
 ): Promise<PythonSession> {
-  const session = new PythonSession(sandbox);
-  for (const [index, cell] of cells.entries()) {
-    const replies = [...(cell.toolReplies ?? [])];
+  let session = new PythonSession(sandbox);
+  const sound = new Set(cells);
+  for (let index = 0; index < cells.length; index++) {
+    const cell = cells[index] as SavedCell;
+    if (!sound.has(cell)) continue;
+    const replies = [...(cell.replay?.replies ?? [])];
     const again = await session.run({
       ...common,
       code: cell.code,
+      number: index + 1,
+      again: true,
+      timeout: cell.replay?.timeout,
       async callTool(name, args) {
         const at = replies.findIndex(({ call }) => call === shortHash(name + args));
         return at < 0 ? { error: "This call was not made when the cell first ran." } : (replies.splice(at, 1)[0] ?? {});
       },
     });
-    const isSame = step.run.secrets.scrub(again.output) === cell.output && Boolean(again.error) === Boolean(cell.error);
-    if (!isSame || again.crashed) {
-      const what = `${step.place.role}'s Python session was rebuilt, and its cell ${index + 1} did not end as it had at first`;
-      step.warn("RECOVERY", `${what}, so its variables may differ. ${again.error?.split("\n").at(-1) ?? ""}`.trim());
+    if (again.crashed || again.output !== cell.output || Boolean(again.error) !== Boolean(cell.error)) {
+      const error = again.error?.split("\n").at(-1)?.slice(0, 300) ?? "";
+      doubts.push(`cell ${index + 1} did not end as it had at first, so its variables may differ. ${error}`.trim());
     }
-    if (again.crashed) {
-      const rest = await rebuild(step, sandbox, cells.toSpliced(index, 1), common);
-      rest.ran.splice(index, 0, cell.id);
-      return rest;
-    }
-    session.ran.push(cell.id);
+    if (!again.crashed) continue;
+    sound.delete(cell);
+    [session, index] = [new PythonSession(sandbox), -1];
   }
+  const changed =
+    cells.length > 0 &&
+    (await session.run({ ...common, code: "", restore: true, callTool: async () => ({}) })).output.trim();
+  if (changed)
+    doubts.push(
+      `its cells wrote ${changed.replaceAll("\n", ", ")} differently. The files were put back, but variables that came from them may differ.`,
+    );
+  session.ran.push(...cells.map(({ id }) => id));
   return session;
 }

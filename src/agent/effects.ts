@@ -14,6 +14,7 @@ export const currentStep = new AsyncLocalStorage<Scope>();
 /** How long an effect gets to finish after a cancel, in milliseconds. One that finishes is not repeated. */
 const effectGrace = 5000;
 const textSchema = z.string();
+const nothingSchema = z.void();
 const listSchema = z.array(textSchema);
 
 /** The same for a step after any restart. */
@@ -47,11 +48,9 @@ export async function shownAsTool<T>(
   }
 }
 
-/** Runs a program in the sandbox. Keys are taken out of its output, so that a replay gives what the first run gave. */
 export async function execute(runtime: Runtime, program: Program, signal: AbortSignal): Promise<Execution> {
   const checked = checkOptions(programSchema, program, "The program to run") as Program;
-  const { stdout, stderr, ...end } = await (await runtime.sandbox).exec(checked, signal);
-  return { ...end, stdout: runtime.secrets.scrub(stdout), stderr: runtime.secrets.scrub(stderr) };
+  return (await runtime.sandbox).exec(checked, signal);
 }
 
 /** `ctx.exec`. */
@@ -79,12 +78,19 @@ export function recordedFiles(runtime: Runtime, scopeOf: () => Scope): Files {
     const scope = scopeOf();
     const parts = args.map((arg) => (arg instanceof Uint8Array ? Buffer.from(arg).toString("base64") : arg));
     const name = scope.numbered(`${verb} ${shortHash(JSON.stringify(parts))}`);
-    return scope.step({ kind: "file", name, schema }, async () => use(new Workspace(runtime.workspace)));
+    // A text with a key in it is read again on replay. Its record would have a blank there, which could be written back.
+    let holdsKey = false;
+    return scope.step({ kind: "file", name, schema, recordIf: () => !holdsKey }, async () => {
+      const value = await use(new Workspace(runtime.workspace));
+      holdsKey = typeof value === "string" && runtime.secrets.scrub(value) !== value;
+      return value;
+    });
   }
   return {
     read: (path) => record("read", [path], textSchema, (files) => files.read(path)),
     write: (path, content) => record("write", [path, content], textSchema, (files) => files.write(path, content)),
     create: (path, content) => record("create", [path, content], textSchema, (files) => files.create(path, content)),
+    delete: (path) => record("delete", [path], nothingSchema, (files) => files.delete(path)),
     list: (folder) => record("list", [folder], listSchema, (files) => files.list(folder)).then((paths) => [...paths]),
   };
 }

@@ -58,7 +58,7 @@ export async function recall(
           `Embedding ${role.name}'s older memories with ${name}, which is needed only once.`,
         );
       const { vectors, charge } = await embed(step, model, [
-        ...missing.map(({ content }) => content),
+        ...missing.map(({ content }) => runtime.secrets.scrub(content)),
         ...(isLast ? [query] : []),
       ]);
       step.notes = { usage: charge };
@@ -74,7 +74,10 @@ export async function recall(
     const found = store
       .find(query, wanted, byMeaning)
       .filter(({ content }) => !known.has(content) && known.add(content));
-    const entries = found.slice(0, store.limit).sort((a, b) => a.time - b.time || a.id - b.id);
+    const entries = found
+      .slice(0, store.limit)
+      .map((entry) => ({ ...entry, content: runtime.secrets.scrub(entry.content) }))
+      .sort((a, b) => a.time - b.time || a.id - b.id);
     step.emit({ type: "recall", memories: entries.map(({ content }) => content) });
     return entries;
   }

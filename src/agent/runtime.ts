@@ -9,10 +9,11 @@ import { copyJson } from "../run/json.js";
 import { type Budget, budgetSchema } from "../run/ledger.js";
 import type { EventLogger } from "../run/reporter.js";
 import { Run } from "../run/run.js";
-import { runsCode } from "../tools/built-in.js";
+import { builtInTools, runsCode } from "../tools/built-in.js";
 import type { ToolRegistry } from "../tools/registry.js";
 import type { Sandbox } from "../tools/sandbox/sandbox.js";
 import { type Selection, Toolbox, type ToolChoice } from "../tools/toolbox.js";
+import { isWithin } from "../tools/workspace.js";
 import type { Actor } from "./context.js";
 import { PromptLog } from "./prompt-log.js";
 
@@ -88,6 +89,7 @@ export class Runtime extends Run {
   /** Opened on first need, and again after each stop. */
   get sandbox(): Promise<Sandbox> {
     if (this.#sandbox) return this.#sandbox;
+    this.#warnIfExposed();
     this.#sandbox = import("../tools/sandbox/sandbox.js").then(({ Sandbox }) =>
       Sandbox.open(this, this.models.precedence.global.sandbox, this.workspace),
     );
@@ -101,7 +103,9 @@ export class Runtime extends Run {
   /** With servers started and the sandbox open, so that what they lack is known before a model is paid. */
   async selectTools(choices: readonly ToolChoice[]): Promise<Selection> {
     const selection = await this.toolbox.select(choices);
-    if ([...selection.tools.values()].some(runsCode)) await this.sandbox;
+    const tools = [...selection.tools.values()];
+    if (tools.some((tool) => builtInTools().includes(tool))) this.#warnIfExposed();
+    if (tools.some(runsCode)) await this.sandbox;
     return selection;
   }
 
@@ -109,5 +113,12 @@ export class Runtime extends Run {
     this.#workspace ??= resolve(this.models.precedence.global.workspace ?? "workspace");
     mkdirSync(this.#workspace, { recursive: true });
     return this.#workspace;
+  }
+
+  #warnIfExposed(): void {
+    if (![process.cwd(), this.store?.location].some((path) => path && isWithin(this.workspace, path))) return;
+    const what =
+      "The workspace holds the working folder or the saved run, so a model can read and change your config, keys and code.";
+    this.reporter.warn({}, "CONFIG", `${what} Unless you mean that, give it a folder of its own.`);
   }
 }

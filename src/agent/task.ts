@@ -19,8 +19,8 @@ export const planSchema = z.object({
   goal: z.string(),
   /** In the order in which they run. */
   tasks: z.array(taskSchema).readonly(),
-  /** How often it was revised after a failure. */
-  replans: z.int().nonnegative(),
+  /** The tasks that failed. Each had the plan revised. */
+  failures: z.array(taskSchema.pick({ instruction: true, result: true })).readonly(),
   /** How often a person sent it or one of its tasks back. */
   objections: z.int().nonnegative().optional(),
   /** Set while a person has yet to accept it. */
@@ -35,6 +35,3 @@ export interface CurrentTask extends Task {
   /** The goal, the plan with its results so far, and this task, as text for a model. */
   readonly prompt: string;
 }
-
-/** How an action, or the model behind it, says that its task cannot be done. */
-export const failureMark = "FAILED:";

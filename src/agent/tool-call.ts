@@ -45,13 +45,17 @@ export function argumentsOf(text: string): Record<string, unknown> | undefined {
   return isRecord(value) ? value : undefined;
 }
 
-/** One call of a tool, as a step. What the model can put right comes back as a result, and is not thrown. */
-export function callTool(caller: Caller, name: string, args: string): Promise<Outcome> {
+/**
+ * One call of a tool, as a step. What the model can put right comes back as a result, and is not thrown.
+ * `origin` names what asked for it, so that the same call from two conversations is not taken for one.
+ */
+export function callTool(caller: Caller, origin: string, name: string, args: string): Promise<Outcome> {
   const { scope, runtime, tools, maxOutput } = caller;
   const tool = tools.get(name);
   const spec = {
     kind: "tool",
-    name: scope.numbered(`tool ${tool?.name ?? "?"} ${shortHash(`${name} ${args}`)}`),
+    // Without keys, as a replayed answer has it.
+    name: scope.numbered(`${origin} ${tool?.name ?? "?"} ${shortHash(runtime.secrets.scrub(`${name} ${args}`))}`),
     schema: outcomeSchema,
     isInterchangeable: true,
   };
@@ -79,11 +83,16 @@ async function outcomeOf(caller: Caller, step: Scope, name: string, written: str
   const given = argumentsOf(written);
   if (!given) return refused("the arguments are not one whole JSON object. If they were cut off, send less at a time");
   try {
-    const parsed = await tool.input.safeParseAsync(alignKeys(given, tool.parameters));
+    const aligned = alignKeys(given, tool.parameters) as object;
+    const parsed = await tool.input.safeParseAsync(aligned);
     if (!parsed.success) return refused(`the arguments do not fit (${describeIssues(parsed.error)})`);
     const args = parsed.data as never;
     const needsApproval = typeof tool.approval === "function" ? await tool.approval(args) : tool.approval;
-    const objection = needsApproval ? await caller.objectionTo(step, name, args) : undefined;
+    // Less what the tool's own defaults fill in, which may differ each time, so that no approval would ever hold.
+    const isGiven = ([key]: [string, unknown]): boolean =>
+      key in aligned || !(key in Object(tool.parameters.properties));
+    const shown = needsApproval && isRecord(args) ? Object.fromEntries(Object.entries(args).filter(isGiven)) : args;
+    const objection = needsApproval ? await caller.objectionTo(step, name, shown) : undefined;
     if (objection !== undefined)
       return failure(`a person did not approve this call, so it was not made. They said: ${objection}`);
     runtime.assertLive();
@@ -95,7 +104,10 @@ async function outcomeOf(caller: Caller, step: Scope, name: string, written: str
     if (error instanceof TroupeError && !forTheModel.includes(error.code)) throw error;
     // The model may work around it, and the user would then never hear of a bug in their tool.
     if (!(error instanceof TroupeError) || error.code === "INVALID_ARGUMENT")
-      step.warn("TOOL_FAILED", `The tool ${name} failed, and the model was told: ${messageOf(error).slice(0, 300)}`);
+      step.warn(
+        "TOOL_FAILED",
+        `The tool ${name} failed, and the model was told: ${runtime.secrets.scrub(messageOf(error)).slice(0, 300)}`,
+      );
     return failure(messageOf(error));
   }
 }

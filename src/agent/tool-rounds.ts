@@ -8,7 +8,7 @@ import { type Tool, tool } from "../tools/tool.js";
 import { nameOfChoice, type ToolChoice } from "../tools/toolbox.js";
 import { argumentsOf, type Caller, callTool } from "./tool-call.js";
 
-export const defaultToolRounds = 25;
+const defaultToolRounds = 25;
 const mostCallsAtOnce = 64;
 const mostRepeats = 2;
 const foundAtOnce = 8;
@@ -56,7 +56,7 @@ export class ToolRounds {
       offered.push(finder);
     }
     // The choices as they were written, so that a server's new tool does not make a resumed run pay again.
-    return new ToolRounds({ ...caller, tools }, offered, choices.map(nameOfChoice).join(), most, search);
+    return new ToolRounds({ ...caller, tools }, offered, choices.map(nameOfChoice).sort().join(), most, search);
   }
 
   get offered(): ToolSpec[] {
@@ -64,12 +64,12 @@ export class ToolRounds {
   }
 
   /** Makes the calls of an answer, all at once, and adds their results in the order of the calls. */
-  async play({ text, toolCalls = [], extra, by }: Answer): Promise<void> {
-    const { tools } = this.#caller;
+  async play({ text, toolCalls = [], extra, by }: Answer, origin: string): Promise<void> {
+    const { tools, runtime } = this.#caller;
     const results = await Promise.all(
       toolCalls.map(async ({ name, arguments: args }, index) =>
         index < mostCallsAtOnce
-          ? (await callTool(this.#caller, name, args)).text
+          ? (await callTool(this.#caller, origin, name, args)).text
           : `Error: not run, because a reply may hold ${mostCallsAtOnce} calls at most.`,
       ),
     );
@@ -82,7 +82,10 @@ export class ToolRounds {
     }));
     for (const call of calls) this.#widen(call);
 
-    const round = shortHash(JSON.stringify(calls.map((call) => [call.name, call.arguments, call.result])), 32);
+    const round = shortHash(
+      runtime.secrets.scrub(JSON.stringify(calls.map((call) => [call.name, call.arguments, call.result]))),
+      32,
+    );
     const isRepeat = round === this.#lastRound && !calls.every(({ name }) => tools.get(name)?.repeatable);
     this.#repeats = isRepeat ? this.#repeats + 1 : 0;
     this.#lastRound = round;

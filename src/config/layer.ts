@@ -31,8 +31,8 @@ export type Block = ReadonlyMap<LlmKey, Setting>;
 export interface McpEntry {
   readonly origin: string;
   readonly settings: McpSettings;
-  /** Raised once the server is needed, if it names a variable that is not set. */
-  readonly unset?: TroupeError;
+  /** Raised once the server is needed. Until then, a mistake in it hinders nobody. */
+  readonly fault?: TroupeError;
 }
 
 /** What one file or one object in code says. */
@@ -125,7 +125,7 @@ export function parseLayer(source: Source, lookUp: Variables): Layer {
   const section = (key: (typeof topKeys)[number]): Placed => top.get(key) ?? [undefined, [key]];
   const [servers, serversAt] = section("mcp_servers");
   const sandbox = reader.section(sandboxSchema, ...section("sandbox"));
-  if (sandbox.unset) throw sandbox.unset;
+  if (sandbox.fault) throw sandbox.fault;
   const embedding = block(...section("embedding"));
   const [models, modelsAt] = section("models");
   const [roles = [], rolesAt] = section("roles");

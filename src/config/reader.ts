@@ -61,27 +61,31 @@ export class ConfigReader {
     return found;
   }
 
-  /** A map of plain settings, with its variables filled in. `unset` is the error to raise for one that is not set. */
+  /** A map of plain settings, with its variables filled in. `fault` is its first mistake, for the caller to raise. */
   section<Schema extends z.ZodObject>(schema: Schema, ...[value, path]: Placed) {
     const settings: Record<string, unknown> = {};
-    let unset: TroupeError | undefined;
-    for (const [key, [written, at]] of this.known(value, path, Object.keys(schema.shape))) {
-      let isFilled = true;
+    const warned = this.warnings.length;
+    const known = this.known(value, path, Object.keys(schema.shape));
+    // A misspelt key here would be a guard that is not there.
+    const [unknown] = this.warnings.splice(warned);
+    let fault =
+      unknown === undefined
+        ? undefined
+        : new TroupeError("INVALID_CONFIG", unknown.replace(" and was ignored", ` in ${path.join(".")}`));
+    for (const [key, [written, at]] of known) {
       const fill = (item: unknown): unknown => {
         if (Array.isArray(item)) return item.map(fill);
         if (isRecord(item)) return Object.fromEntries(Object.entries(item).map(([name, part]) => [name, fill(part)]));
         if (typeof item !== "string") return item;
         const { text, missing } = expand(item, this.lookUp);
-        if (missing) {
-          isFilled = false;
-          unset ??= this.refuse(at, `the variable ${missing} is not set. Set it in the environment or in .env.`);
-        }
+        if (missing)
+          fault ??= this.refuse(at, `the variable ${missing} is not set. Set it in the environment or in .env.`);
         return text;
       };
       const parsed = (schema.shape[key] as z.ZodType).safeParse(fill(written));
       if (parsed.success) settings[key] = parsed.data;
-      else if (isFilled) throw this.refuse(at, `${key}: ${describeIssues(parsed.error)}.`);
+      else fault ??= this.refuse(at, `${[...path, key].join(".")}: ${describeIssues(parsed.error)}.`);
     }
-    return { settings: settings as z.output<Schema>, unset };
+    return { settings: settings as z.output<Schema>, fault };
   }
 }

@@ -1,3 +1,4 @@
+import { homedir } from "node:os";
 import { z } from "zod";
 
 // Files are read as plain text values, so that `model: 3.10` stays "3.10". The schema gives each value its type.
@@ -67,6 +68,7 @@ export type LlmKey = keyof LlmBlock;
 /** What a provider is given: all layers merged, with the defaults of its `api_type` filled in. */
 export type LlmSettings = Readonly<LlmBlock & { api_type: string; model: string }>;
 
+const path = text.transform((given) => given.replace(/^~(?=[\\/]|$)/, () => homedir()));
 const texts = z.array(text, "expected a list");
 const textMap = z.record(z.string(), z.union([text, z.boolean().transform(String)]), 'expected "NAME: value" lines');
 const allOrSome = z.union([flag, texts, text.transform((name) => [name])], "expected true, false or a list of tools");
@@ -80,7 +82,7 @@ export const mcpServerSchema = z
     command: text,
     args: texts,
     env: textMap,
-    cwd: text,
+    cwd: path,
     url: text,
     headers: textMap,
     timeout: timeoutSchema,
@@ -98,8 +100,8 @@ export const sandboxSchema = z
     allow_unsandboxed: flag,
     timeout: timeoutSchema,
     memory_mb: count,
-    python: text,
-    readable: z.union([texts, text.transform((path) => [path])], "expected a list of paths"),
+    python: path,
+    readable: z.union([z.array(path), path.transform((one) => [one])], "expected a list of paths"),
   })
   .partial();
 export type SandboxOptions = z.input<typeof sandboxSchema>;

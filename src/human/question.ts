@@ -35,5 +35,7 @@ export type Human = (question: Question) => HumanAnswer | null | undefined | Pro
 
 /** Only a plain yes. "Yes, but..." is not one. */
 export function isYes(answer: string): boolean {
-  return /^\s*(y|yes|ok|okay|true|approved?|confirm|continue|c)[.!]?\s*$/i.test(answer);
+  return /^\s*(y|yes|ok|okay|true|approved?|confirm|continue|c)([\s,.!]+(please|thanks|thank you|go ahead|do it|looks good))*[.!]?\s*$/i.test(
+    answer,
+  );
 }

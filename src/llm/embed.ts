@@ -15,6 +15,7 @@ export async function embed(
   const provider = await model.provider();
   const { api_type, model: name } = model.llm;
   let vectors: Embeddings["vectors"] = [];
+  let bytes = (model.llm.context_length ?? Infinity) * 3;
   const asCompletion: Provider = {
     async complete({ llm }, call) {
       if (!provider.embed)
@@ -22,7 +23,7 @@ export async function embed(
           "INVALID_CONFIG",
           `The provider ${api_type} has no embed(). Name another under embedding:.`,
         );
-      const given = await provider.embed({ llm, texts }, call);
+      const given = await provider.embed({ llm, texts: texts.map((text) => startOf(text, bytes)) }, call);
       vectors = given.vectors;
       if (
         vectors.length !== texts.length ||
@@ -37,6 +38,26 @@ export async function embed(
   // The window is for each text, and not for the batch.
   const window = new ContextWindow({ ...model.llm, context_length: Infinity });
   const parts = texts.map((content) => ({ role: "user", content }) as const);
-  const { charge } = await complete(scope, { ...model, window, provider: async () => asCompletion }, parts);
-  return { vectors, charge };
+  for (;;) {
+    try {
+      return {
+        charge: (await complete(scope, { ...model, window, provider: async () => asCompletion }, parts)).charge,
+        vectors,
+      };
+    } catch (error) {
+      bytes = Math.min(bytes, Math.max(...texts.map((text) => Buffer.byteLength(text)))) / 2;
+      // One long entry would otherwise fail every later recall.
+      if (!(error instanceof TroupeError) || error.code !== "CONTEXT_OVERFLOW" || bytes < 100) throw error;
+      scope.warn(
+        "PROVIDER",
+        `${name} cannot take some texts whole, so only their start is embedded. Set context_length under embedding:.`,
+      );
+    }
+  }
+}
+
+function startOf(text: string, bytes: number): string {
+  return Buffer.byteLength(text) <= bytes
+    ? text
+    : new TextDecoder().decode(Buffer.from(text).subarray(0, bytes), { stream: true });
 }

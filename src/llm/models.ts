@@ -1,5 +1,6 @@
 import { type ConfigInput, layerOf } from "../config/config.js";
 import type { Block } from "../config/layer.js";
+import { addSecretsOf } from "../config/mcp-secrets.js";
 import { namesProvider, textOf } from "../config/merge.js";
 import { type ConfigOwner, type ConfiguredRole, Precedence } from "../config/precedence.js";
 import type { LlmSettings } from "../config/schema.js";
@@ -42,6 +43,7 @@ export class Models {
     this.precedence = new Precedence(configs, warn, this.#standIn && {});
     const { llm, models, embedding = llm } = this.precedence.global;
     for (const block of [llm, embedding, ...models.values()]) run.secrets.add(textOf(block, "api_key"));
+    for (const { settings } of this.precedence.global.mcpServers.values()) addSecretsOf(settings, run.secrets);
   }
 
   /** Raises any mistake in the config, without touching the network. */

@@ -64,14 +64,18 @@ export function callsInText(
   const lead = reply.slice(0, Math.max(start, 0));
   const isQuoted = lead.split("```").length % 2 === 0;
   if (start === 0 || (start > 0 && wasToldOfTags && !isQuoted)) {
-    const bodies = reply.slice(start).split("<tool_call>").slice(1);
+    const bodies = reply
+      .slice(start)
+      .split(/(?:^|\n|<\/tool_call>)\s*<tool_call>/)
+      .slice(1);
     // A call that cannot be read is still one, so that the model hears what was wrong with it.
     const toolCalls = bodies.flatMap(
       (body) => callsIn(findJson(body)[0]?.value) ?? { id: "", name: "", arguments: "" },
     );
     return { text: lead.trim(), toolCalls };
   }
-  const toolCalls = callsIn(tryJson(reply));
+  // With a name alone it may well be the answer.
+  const toolCalls = /"(arguments|parameters)"/.test(reply) ? callsIn(tryJson(reply)) : undefined;
   const areOffered = toolCalls?.every((call) => tools.some(({ name }) => name === call.name));
   return toolCalls && areOffered ? { text: "", toolCalls } : undefined;
 }

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync } from "node:fs";
+import { mkdirSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import type Libsql from "libsql";
@@ -38,11 +38,13 @@ function load<Module>(name: string): Module {
 export class Database {
   readonly #connection: Libsql.Database;
   readonly #statements = new Map<string, Libsql.Statement<unknown[]>>();
+  readonly #inode: number;
   #hasVectors = false;
 
   private constructor(path: string) {
     mkdirSync(dirname(path), { recursive: true });
     this.#connection = new (load<typeof Libsql>("libsql"))(path);
+    this.#inode = statSync(path).ino;
     this.#connection.exec(
       `pragma busy_timeout = ${longestWait}; pragma secure_delete = on; pragma synchronous = normal`,
     );
@@ -61,7 +63,10 @@ export class Database {
   /** Does some work on the file at this absolute path, which is made if it is not there. */
   static use<T>(path: string, work: (database: Database) => T): T {
     try {
-      const database = (existsSync(path) && opened.get(path)) || new Database(path);
+      const known = opened.get(path);
+      // The file may have been deleted or replaced since, and writes to the old one would be lost.
+      const database =
+        known && known.#inode === statSync(path, { throwIfNoEntry: false })?.ino ? known : new Database(path);
       opened.set(path, database);
       return work(database);
     } catch (cause) {

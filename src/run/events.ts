@@ -22,6 +22,7 @@ export type WarningCode =
   | "OUTPUT_CUT_OFF"
   | "JSON_REPAIRED"
   | "PLAN_REPAIRED"
+  | "TASK_DROPPED"
   | "HISTORY_TRIMMED"
   | "PROMPT_TRUNCATED"
   | "PROVIDER"
@@ -60,7 +61,10 @@ export type EventBody =
   | { type: "toolStart"; step: string; tool: string; arguments: string }
   | { type: "toolEnd"; step: string; tool: string; result: string; failed: boolean }
   | { type: "recall"; memories: readonly string[] }
-  | { type: "plan"; tasks: readonly { id: number; instruction: string; status: string }[] }
+  | {
+      type: "plan";
+      tasks: readonly { id: number; instruction: string; status: "open" | "review" | "done" | "failed" }[];
+    }
   | { type: "question"; questionId: string; prompt: string }
   | { type: "notice"; message: string; progress?: number }
   | ({ type: "warning" } & Warning);

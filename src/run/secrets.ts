@@ -16,11 +16,11 @@ export class Secrets {
     for (const [name, value] of searchParams) if (name !== "api-version") this.add(value);
   }
 
-  scrub(text: string): string {
+  readonly scrub = (text: string): string => {
     let clean = text;
     for (const secret of this.#known) clean = clean.replaceAll(secret, redacted);
     return clean;
-  }
+  };
 }
 
 /** A URL without its password and query, either of which may be a key. */

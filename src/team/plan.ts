@@ -9,6 +9,7 @@ export function draftSchema(
   actions: readonly string[],
   most: number,
   before: readonly Task[],
+  mayRewrite: boolean,
 ): z.ZodType<{ tasks: Draft[] }> {
   const task = z.object({
     id: z.int().min(0),
@@ -25,7 +26,7 @@ export function draftSchema(
   // Once only: a model that gets the order wrong twice will not get it right, and `inWrittenOrder` then settles it.
   let wasTold = false;
   return z.object({ tasks }).superRefine((draft, issues) => {
-    const merged = merge(before, draft.tasks);
+    const merged = merge(before, draft.tasks, mayRewrite);
     if (typeof merged !== "string" || wasTold) return;
     wasTold = true;
     issues.addIssue(merged);
@@ -47,11 +48,12 @@ export function inWrittenOrder(before: readonly Task[], drafts: readonly Draft[]
  * The drafted tasks with those that are already done, in an order in which they can run; or what is wrong with them.
  * A finished task stays finished unless it, or one that it needs, has been rewritten.
  */
-export function merge(before: readonly Task[], drafts: readonly Draft[]): Task[] | string {
+export function merge(before: readonly Task[], given: readonly Draft[], mayRewrite = true): Task[] | string {
+  const done = new Map(before.filter(({ status }) => status === "done").map((task) => [task.id, task]));
+  const drafts = mayRewrite ? given : renumbered(done, given);
   const ids = drafts.map(({ id }) => id);
   const repeated = ids.find((id, index) => ids.indexOf(id) !== index);
   if (repeated !== undefined) return `Two tasks have the id ${repeated}`;
-  const done = new Map(before.filter(({ status }) => status === "done").map((task) => [task.id, task]));
   const waiting: Draft[] = [...[...done.values()].filter(({ id }) => !ids.includes(id)), ...drafts];
   for (const { id, needs } of waiting) {
     const unknown = needs.find((need) => !waiting.some((task) => task.id === need));
@@ -72,6 +74,22 @@ export function merge(before: readonly Task[], drafts: readonly Draft[]): Task[]
     ordered.set(id, stands ? earlier : { id, instruction, needs, action, status: "open" });
   }
   return [...ordered.values()];
+}
+
+/** A model often counts from 1 again. Taken at its word, it would have finished tasks done a second time. */
+function renumbered(done: ReadonlyMap<number, Task>, drafts: readonly Draft[]): Draft[] {
+  const fresh = drafts.filter(({ id, instruction }) => done.get(id)?.instruction !== instruction);
+  if (!fresh.some(({ id }) => done.has(id))) return fresh;
+  const offset = Math.max(...done.keys()) + 1 - Math.min(...fresh.map(({ id }) => id));
+  return fresh.map((draft, index) => {
+    const isFresh = (need: number): boolean =>
+      fresh.slice(0, done.has(need) ? index : undefined).some(({ id }) => id === need);
+    return {
+      ...draft,
+      id: draft.id + offset,
+      needs: draft.needs.map((need) => (isFresh(need) ? need + offset : need)),
+    };
+  });
 }
 
 export function withTask(plan: Plan, id: number, change: Partial<Task>): Plan {

@@ -3,7 +3,7 @@ import type { ActionContext, Actor } from "../agent/context.js";
 import type { LiveContext } from "../agent/live-context.js";
 import type { Message } from "../agent/message.js";
 import type { Reading } from "../agent/structured.js";
-import { type CurrentTask, failureMark, type Plan, type Task } from "../agent/task.js";
+import type { CurrentTask, Plan, Task } from "../agent/task.js";
 import { isYes } from "../human/question.js";
 import { clip } from "../run/clip.js";
 import { TroupeError } from "../run/errors.js";
@@ -47,9 +47,10 @@ export async function advancePlan(
   perform: Perform,
 ): Promise<Move> {
   const goal = news.map(({ content }) => content).join("\n\n");
-  let plan: Plan = (!isFirst && role.plan) || { goal, tasks: [], replans: 0 };
+  let plan: Plan = (!isFirst && role.plan) || { goal, tasks: [], failures: [] };
+  const { name, output, send_to, config } = role.actions.at(-1) as Action;
   const change = async (name: string, how: (ctx: LiveContext) => Promise<Plan>): Promise<{ plan: Plan }> => {
-    await perform(new Action({ name }), async (ctx) => {
+    await perform(new Action({ name, config }), async (ctx) => {
       plan = await how(ctx);
     });
     return { plan };
@@ -61,7 +62,6 @@ export async function advancePlan(
   if (plan.inReview || task?.status === "review") return change("ReviewPlan", (ctx) => review(ctx, plan, task));
   if (task) return { plan: withTask(plan, task.id, await work(role, plan, task, perform)) };
 
-  const { name, output, send_to, config } = role.actions.at(-1) as Action;
   const reply = await perform(new Action({ name, output, send_to, config }), (ctx) => role.conclude(ctx, plan));
   return { plan, reply, isOver: true };
 }
@@ -69,7 +69,7 @@ export async function advancePlan(
 async function draft(ctx: LiveContext, role: Planner, plan: Plan): Promise<Plan> {
   const { actions, maxTasks, maxReplans } = role;
   const failed = plan.tasks.find(({ status }) => status === "failed");
-  if (failed && plan.replans >= maxReplans) {
+  if (failed && plan.failures.length >= maxReplans) {
     throw new TroupeError(
       "PLAN_FAILED",
       `Task ${failed.id} (${clip(failed.instruction, 200)}) failed, and the plan may be revised only ${maxReplans} times. ` +
@@ -83,21 +83,28 @@ async function draft(ctx: LiveContext, role: Planner, plan: Plan): Promise<Plan>
     plan.tasks.length === 0
       ? `Plan how to meet the request above, in as few tasks as it takes: one for something simple, ${maxTasks} at most. Each instruction says in a sentence what to do.`
       : `Your plan so far:\n${describe(plan, true)}\n\n${failed ? `Task ${failed.id} failed, so find another way.` : `A person asks for this change: ${plan.feedback}`}\n` +
-        "Write every task that is still to do; any that you leave out is dropped. Finished tasks are kept, unless you write one anew under its id.",
+        `Write every task that is still to do; any that you leave out is dropped. Finished tasks are kept${failed ? "" : ", unless you write one anew under its id"}. ` +
+        `New ids start at ${Math.max(...plan.tasks.map(({ id }) => id)) + 1}.`,
     names.length > 1 && `Each task is done by one of your actions:\n${menu.join("\n")}`,
   ];
-  const schema = draftSchema(names, maxTasks, plan.tasks);
+  const schema = draftSchema(names, maxTasks, plan.tasks, !failed);
   const { tasks } = await ctx.ask([...ctx.history, request.filter(Boolean).join("\n\n")], { schema });
-  const merged = merge(plan.tasks, tasks);
+  const merged = merge(plan.tasks, tasks, !failed);
   if (typeof merged === "string")
     ctx.warn(
       "PLAN_REPAIRED",
       `${role.name}'s plan was wrong twice, so its tasks run in the order in which they were written. ${merged}.`,
     );
+  const revised = typeof merged === "string" ? inWrittenOrder(plan.tasks, tasks) : merged;
+  if (failed && revised.every(({ status }) => status === "done"))
+    ctx.warn(
+      "TASK_DROPPED",
+      `${role.name} found no other way after a task had failed, and goes on without it: ${failed.instruction}`,
+    );
   return {
     ...plan,
-    tasks: typeof merged === "string" ? inWrittenOrder(plan.tasks, tasks) : merged,
-    replans: plan.replans + (failed ? 1 : 0),
+    tasks: revised,
+    failures: failed ? [...plan.failures, { instruction: failed.instruction, result: failed.result }] : plan.failures,
     inReview: role.review || undefined,
     feedback: undefined,
   };
@@ -113,9 +120,10 @@ async function work(role: Planner, plan: Plan, task: Task, perform: Perform): Pr
   let failure: string | undefined;
   const body = async (ctx: LiveContext): Promise<ActionResult> => {
     const result = await role.act(ctx, action);
-    const text = (typeof result === "string" ? result : result?.content)?.trimStart();
-    if (!text?.startsWith(failureMark)) return result;
-    failure = text.slice(failureMark.length).trim();
+    const text = (typeof result === "string" ? result : result?.content) ?? "";
+    const [mark] = /^[\s*_#]*FAILED[*_]*:[*_]*/.exec(text) ?? [];
+    if (mark === undefined) return result;
+    failure = text.slice(mark.length).trim();
     return undefined;
   };
   const reply = await perform(action, body, { ...task, prompt });
@@ -148,7 +156,7 @@ async function review(ctx: LiveContext, plan: Plan, current: Task | undefined): 
 /** What `Role.conclude` does unless it is overridden. */
 export async function concludePlan(ctx: ActionContext, plan: Plan, { name, output }: Action): Promise<ActionResult> {
   const [only, ...others] = plan.tasks;
-  if (only && others.length === 0 && (only.action ?? name) === name)
+  if (only && others.length + plan.failures.length === 0 && (only.action ?? name) === name)
     return only.result ? { content: only.result, data: only.data } : undefined;
   const prompt = [
     ...ctx.history,
@@ -157,11 +165,13 @@ export async function concludePlan(ctx: ActionContext, plan: Plan, { name, outpu
   return output ? { data: await ctx.ask(prompt, { schema: output }) } : ctx.ask(prompt);
 }
 
-function describe({ tasks }: Plan, withResults: boolean): string {
+function describe({ tasks, failures }: Plan, withResults: boolean): string {
   const lines = tasks.map(({ id, instruction, needs, status, result }) => {
     const notes = [needs.length > 0 && `after ${needs.join(", ")}`, status !== "open" && status].filter(Boolean);
     const outcome = withResults && status !== "open" && result ? `\n   Result: ${clip(result, longestResult)}` : "";
     return `${id}. ${instruction}${notes.length > 0 ? ` (${notes.join("; ")})` : ""}${outcome}`;
   });
+  for (const { instruction, result = "" } of withResults ? failures : [])
+    lines.push(`Tried, and failed: ${instruction}\n   ${clip(result, longestResult / 4)}`);
   return lines.join("\n");
 }

@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import { type CallToolResult, Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import pidtree from "pidtree";
 import { z } from "zod";
 import { didYouMean, listOf } from "../run/check.js";
 import { causesOf, messageOf, TroupeError } from "../run/errors.js";
@@ -19,14 +20,16 @@ export class McpConnection {
   readonly #server: McpServer;
   readonly #run: Run;
   #client: Promise<Client> | undefined;
-  #hangUp: (() => Promise<void>) | undefined;
+  #hasStopped = false;
   /** The end of what the server wrote to standard error, which is where it says why it failed. */
   #log = "";
 
   constructor(server: McpServer, run: Run) {
     this.#server = server;
     this.#run = run;
-    run.atStop(() => this.#hangUp?.());
+    run.atStop(() => {
+      this.#hasStopped = true;
+    });
   }
 
   async tools(): Promise<Tool[]> {
@@ -68,23 +71,24 @@ export class McpConnection {
   }
 
   async #call(name: string, args: Record<string, unknown>, ctx: ToolContext): Promise<unknown> {
-    const client = await this.#connected();
+    const connecting = this.#connected();
+    const client = await connecting;
     const request = { name, arguments: args, _meta: { "troupe/idempotency-key": ctx.key } };
-    const result = await client
-      .callTool(request, { signal: ctx.signal, timeout: longestTimer })
-      .catch(async (error) => {
-        // A JSON-RPC error is the server's answer. Anything else may have left the link or its session broken.
-        const isAnswer = typeof error?.code === "number" && error.code < 0;
-        if (!isAnswer && !ctx.signal.aborted && client.transport instanceof StreamableHTTPClientTransport)
-          await client.close();
-        throw error;
-      });
+    const result = await client.callTool(request, { signal: ctx.signal, timeout: longestTimer }).catch((error) => {
+      // A JSON-RPC error is the server's own answer.
+      if ((typeof error?.code === "number" && error.code < 0) || ctx.signal.aborted) throw error;
+      // Its session may be gone. The next call gets a new one, and calls in flight keep this one.
+      if (this.#server.settings.url && this.#client === connecting) this.#client = undefined;
+      throw new Error(`${messageOf(error)}. The call may or may not have taken effect.`, { cause: error });
+    });
     const text = (await Promise.all(result.content.map((block, index) => textOf(block, index, ctx)))).join("\n");
     if (result.isError) throw new TroupeError("TOOL_FAILED", text);
     return text || result.structuredContent;
   }
 
   #connected(): Promise<Client> {
+    if (this.#hasStopped)
+      throw new TroupeError("MCP_FAILED", `The MCP server ${this.#server.name} has stopped with its run.`);
     this.#client ??= this.#connect();
     return this.#client;
   }
@@ -101,22 +105,14 @@ export class McpConnection {
     }
     // Asking a command for its protocol version would start it twice.
     const client = new Client({ name: "troupe", version }, { versionNegotiation: { mode: url ? "auto" : "legacy" } });
-    this.#hangUp = async () => {
-      if (transport instanceof StreamableHTTPClientTransport) {
-        const giveUp = setTimeout(() => void client.close(), longestGoodbye);
-        await transport.terminateSession().catch(() => {});
-        clearTimeout(giveUp);
-      }
-      await client.close();
-      await transport.close();
-    };
+    this.#run.atStop(() => hangUp(client, transport));
     try {
       await client.connect(transport, this.#limits);
     } catch (error) {
       throw this.#failure(url ? `cannot be reached at ${publicUrl(url)}` : `did not start with "${command}"`, error);
     }
     client.onclose = () => {
-      this.#client = undefined;
+      if (!url) this.#client = undefined;
     };
     return client;
   }
@@ -132,6 +128,25 @@ export class McpConnection {
       ? "command is the program alone: put the rest under args."
       : `Check its ${settings.url ? "url and headers" : "command, args, cwd and env"}.`;
     return new TroupeError("MCP_FAILED", `The MCP server ${name} ${what} (${reason}). ${remedy}${said}`);
+  }
+}
+
+async function hangUp(client: Client, transport: StreamableHTTPClientTransport | StdioClientTransport): Promise<void> {
+  let descendants: number[] = [];
+  if (transport instanceof StreamableHTTPClientTransport) {
+    const giveUp = setTimeout(() => void client.close(), longestGoodbye);
+    await transport.terminateSession().catch(() => {});
+    clearTimeout(giveUp);
+  } else if (transport.pid) descendants = await pidtree(transport.pid).catch(() => []);
+  await client.close();
+  await transport.close();
+  // The SDK ends only the process that it started, which may be a launcher such as npx.
+  for (const pid of descendants) {
+    try {
+      process.kill(pid, "SIGKILL");
+    } catch {
+      // It has ended by itself, as most do.
+    }
   }
 }
 

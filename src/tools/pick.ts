@@ -3,7 +3,7 @@ import type { Tool } from "./tool.js";
 import type { Selection } from "./toolbox.js";
 
 /** More than this cost tokens in every request, and make models choose worse. */
-export const mostOffered = 20;
+const mostOffered = 20;
 const longestQuery = 200;
 
 export type ToolSearch = (query: string) => Tool[];

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Layer } from "../config/layer.js";
+import { addSecretsOf } from "../config/mcp-secrets.js";
 import { didYouMean, listOf } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import type { Run } from "../run/run.js";
@@ -23,7 +24,6 @@ export interface Selection {
 }
 
 const all = "<all>";
-const secretName = /key|token|secret|passw|auth|cookie|credential/i;
 
 export function nameOfChoice(choice: ToolChoice): string {
   return typeof choice === "string" ? choice : choice.name;
@@ -79,9 +79,9 @@ export class Toolbox {
   }
 
   #serversFor(choice: string): McpServer[] {
-    return [...this.#configured()].flatMap(([name, { origin, settings, unset }]) => {
+    return [...this.#configured()].flatMap(([name, { origin, settings, fault }]) => {
       if (choice !== all && choice !== name && !choice.startsWith(prefixOf(name))) return [];
-      if (unset) throw unset;
+      if (fault) throw fault;
       const problem = problemWith(settings);
       if (problem) throw new TroupeError("INVALID_CONFIG", `${origin}: the MCP server ${name} ${problem}`);
       return [serverOf(name, settings)];
@@ -93,19 +93,12 @@ export class Toolbox {
     const key = JSON.stringify([server.name, server.settings]);
     const known = this.#connected.get(key);
     if (known) return known;
-    const { env, headers, url, args = [] } = server.settings;
-    const flags = args.map((arg, index) => (/^-.*=/.test(arg) ? arg.split(/=(.*)/s) : [args[index - 1] ?? "", arg]));
-    const given = [...Object.entries({ ...env, ...headers }), ...flags.filter(([name]) => name?.startsWith("-"))];
-    for (const [name = "", value] of given)
-      if (secretName.test(name)) run.secrets.add(value?.replace(/^(Bearer|Basic) /i, ""));
-    run.secrets.addFrom(url);
-    const tools = import("./mcp.js").then(({ McpConnection }) => {
-      run.assertLive();
-      return new McpConnection(server, run).tools();
-    });
+    addSecretsOf(server.settings, run.secrets);
+    const tools: Promise<Tool[]> = import("./mcp.js").then(({ McpConnection }) =>
+      // The run may have stopped while the client was loading.
+      this.#connected.get(key) === tools ? new McpConnection(server, run).tools() : [],
+    );
     this.#connected.set(key, tools);
-    // So that the stop comes after the start, and ends it.
-    run.keep(tools);
     run.atStop(() => this.#connected.delete(key));
     return tools;
   }

@@ -12,6 +12,8 @@ export interface Files {
   write(path: string, content: string | Uint8Array): Promise<string>;
   /** Like `write`, but never replaces: if `a.txt` is there, it makes `a-2.txt`. */
   create(path: string, content: string | Uint8Array): Promise<string>;
+  /** Removes a file. */
+  delete(path: string): Promise<void>;
   /** The paths of the files in a folder and below it, nearest first. It does not look into .git and installed packages. */
   list(folder?: string): Promise<string[]>;
 }
@@ -68,6 +70,15 @@ export class Workspace implements Files {
         }
       });
     });
+  }
+
+  async delete(path: string): Promise<void> {
+    // Of a link it removes the link, and not what that leads to.
+    this.#at(path, (_, clean) =>
+      this.#inFolder(this.#realOf(posix.dirname(clean)), false, (folder) =>
+        fs.unlinkSync(join(folder, posix.basename(clean))),
+      ),
+    );
   }
 
   /** Rewrites a file's text, byte-order mark and all. */

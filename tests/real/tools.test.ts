@@ -90,7 +90,7 @@ test.skipIf(!python)("pandas and matplotlib of a virtual environment give plots 
     },
     "import pandas as pd\ntotals = pd.read_csv('sales.csv').groupby('region').revenue.sum()\ntotals.plot.bar()\ntotals.idxmax()",
     "totals.draw()",
-    "import matplotlib.pyplot as plt\ntotals.plot.pie()\nplt.savefig('pie.png')\nplt.show()",
+    "import matplotlib.pyplot as plt\ntotals.plot.pie()\nplt.savefig('pie.png')\nplt.show()\nplt.plot([1, 2])\nplt.show()\nplt.close()",
     "West.",
   ]);
   const david = new DataInterpreter();
@@ -99,7 +99,7 @@ test.skipIf(!python)("pandas and matplotlib of a virtual environment give plots 
   expect(model.calls[0].prompt).toContain("pandas, numpy, matplotlib");
   expect([first, last]).toMatchObject([
     { output: "'West'\n", images: [expect.stringMatching(/^plot-\w+-1.png$/)] },
-    { output: "", images: ["pie.png"] },
+    { output: "", images: ["pie.png", expect.stringMatching(/^plot-/)] },
   ]);
   expect(readFileSync(`workspace/${first.images[0]}`).toString("latin1", 1, 4)).toBe("PNG");
   execFileSync(python, [

@@ -43,7 +43,7 @@ export class StreamedCalls {
     for (const piece of tool_calls ?? []) {
       const given = piece.function?.arguments ?? "";
       const more = typeof given === "string" ? given : JSON.stringify(given);
-      const call = this.#continuedBy(piece, more) ?? this.#open(piece);
+      const call = this.#continuedBy(piece, more) ?? this.#open(piece.index);
       call.id ||= piece.id ?? "";
       call.name ||= piece.function?.name ?? "";
       call.arguments += more;
@@ -60,14 +60,14 @@ export class StreamedCalls {
   #continuedBy({ id, index, function: called }: Piece, more: string): OpenCall | undefined {
     const hasIndex = typeof index === "number";
     const call = this.#calls.findLast((open) => (!id || open.id === id) && (!hasIndex || open.index === index));
-    if (!call || !called?.name || !call.name) return call;
-    if (called.name !== call.name) return undefined;
+    if (!call?.name) return call;
+    if (called?.name && called.name !== call.name) return undefined;
     // The same tool twice: the second call opens an object where the first has closed its own.
-    return /^\s*\{/.test(more) && tryJson(call.arguments) !== undefined ? undefined : call;
+    return /^\s*\{/.test(more) && tryJson(call.arguments) !== undefined ? this.#open(index, call.name) : call;
   }
 
-  #open({ index }: Piece): OpenCall {
-    const call = { index, id: "", name: "", arguments: "" };
+  #open(index: Piece["index"], name = ""): OpenCall {
+    const call = { index, id: "", name, arguments: "" };
     this.#calls.push(call);
     return call;
   }

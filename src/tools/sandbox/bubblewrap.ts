@@ -63,17 +63,21 @@ export class Bubblewrap {
     const top = ["/bin", "/sbin", "/lib", "/lib32", "/lib64"];
     const isShown = (path: string): boolean => [...system, ...top].some((folder) => isWithin(folder, path));
     const hidden = [process.cwd(), homedir()].filter((path) => isShown(path) && path.split("/").length > 3);
+    // So that a program can look up localhost and its own user, and learns nothing of this machine.
+    const [uid, gid] = [process.getuid?.(), process.getgid?.()];
+    const madeUp = [
+      ["passwd", `sandbox:x:${uid}:${gid}::/tmp:/bin/sh`],
+      ["group", `sandbox:x:${gid}:`],
+      ...(allowNetwork ? [] : [["hosts", "127.0.0.1 localhost sandbox"]]),
+    ];
+    const prelude = [
+      ...madeUp.map(([name, line]) => `echo '${line}' > /tmp/.${name}`),
+      // A lower limit that the user's own shell has set stays in force.
+      `{ ulimit -c 0; ulimit -d ${memory / 1024}; ulimit -f ${largestFile / 512}; } 2>/dev/null`,
+    ];
     return [
-      ...[
-        this.#path,
-        "--unshare-all",
-        "--unshare-user",
-        "--die-with-parent",
-        "--cap-drop",
-        "ALL",
-        "--hostname",
-        "sandbox",
-      ],
+      this.#path,
+      ..."--unshare-all --unshare-user --die-with-parent --cap-drop ALL --hostname sandbox".split(" "),
       ...ifKnown("--disable-userns"),
       ...extra,
       ...system.flatMap(show),
@@ -90,15 +94,9 @@ export class Bubblewrap {
         .filter((path) => !isShown(path) || hidden.some((folder) => isWithin(folder, path)))
         .flatMap(show),
       ...["--bind", workspace, sandboxHome, "--chdir", posix.join(sandboxHome, cwd)],
+      ...madeUp.flatMap(([name]) => ["--symlink", `/tmp/.${name}`, `/etc/${name}`]),
       ...["--remount-ro", "/dev", "--remount-ro", "/", "--"],
-      // A lower limit that the user's own shell has set stays in force.
-      ...[
-        "/bin/sh",
-        "-c",
-        `{ ulimit -c 0; ulimit -d ${memory / 1024}; ulimit -f ${largestFile / 512}; } 2>/dev/null; exec "$@"`,
-        "sh",
-      ],
-      ...program,
+      ...["/bin/sh", "-c", `${prelude.join("; ")}; exec "$@"`, "sh", ...program],
     ];
   }
 }

@@ -1,8 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { constants } from "node:os";
-import type { Readable } from "node:stream";
-import { clip } from "../../run/clip.js";
 import type { Limit } from "./program.js";
 
 const mostProcesses = 512;
@@ -42,12 +40,12 @@ export class Child {
     this.ended = new Promise((resolve) => {
       child.once("error", (error) => child.stderr.emit("data", error.message));
       child.once("exit", () => {
-        this.kill();
+        // A sandbox takes its processes with it, and the rest of its group is still handing on its output.
+        if (!memory) this.kill();
         this.#hasExited = true;
         // Outside a sandbox a descendant can leave the group, and hold the pipes open for ever.
-        timers.push(
-          setTimeout(() => setImmediate(() => child.stdio.map((stream) => stream?.destroy())), longestLinger),
-        );
+        const hangUp = (): unknown => child.stdio.map((stream) => stream?.destroy());
+        timers.push(setTimeout(() => setImmediate(hangUp), memory ? 10 * longestLinger : longestLinger));
       });
       child.once("close", (code, signal) => {
         for (const timer of timers) clearTimeout(timer);
@@ -105,17 +103,4 @@ function sumOf(processes: string[], file: string, fields: RegExp): number {
     }
   }
   return sum;
-}
-
-/** Follows a stream in bounded memory. The result gives its start and its end so far. */
-export function capture(stream: Readable, most: number): () => string {
-  let text = "";
-  let cut = 0;
-  stream.on("data", (piece: string) => {
-    text += piece;
-    if (text.length <= 2 * most) return;
-    cut += text.length - most;
-    text = text.slice(0, most / 2) + text.slice(-most / 2);
-  });
-  return () => clip(text, most, cut);
 }

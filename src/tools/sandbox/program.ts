@@ -29,7 +29,7 @@ const argument = z
 export const programSchema = z
   .object({
     language: z.enum(["python", "javascript"]).optional(),
-    code: argument.optional(),
+    code: z.string().optional(),
     command: z.union([argument, z.array(argument).min(1)]).optional(),
     input: z.string().optional(),
     cwd: z.string().optional(),

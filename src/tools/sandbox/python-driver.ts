@@ -1,34 +1,46 @@
 /**
  * The program behind a Python session. It needs only the standard library, and speaks in JSON lines: it is sent
- * a cell, may ask for tools to be called, and then says how the cell ended.
+ * a cell, may ask for tools to be called, and then says how the cell ended. All other output goes to standard error.
  */
 export const pythonDriver = String.raw`
 import sys
 # Out of the way for a moment, so that a workspace file such as json.py cannot stand in for these.
 here = sys.path.pop(0)
-import ast, glob, inspect, json, linecache, os, tempfile, threading, traceback, types, warnings
+import ast, builtins, filecmp, functools, importlib.machinery, inspect, json, linecache, os, re, shutil
+import tempfile, threading, traceback, types
+if sys.version_info >= (3, 14) and sys.platform == "linux":
+    # The newer default starts workers that know none of a cell's functions.
+    import multiprocessing
+    multiprocessing.set_start_method("fork")
 sys.path.insert(0, here)
 
-requests, replies = os.fdopen(os.dup(0), encoding="utf-8"), os.fdopen(os.dup(1), "w")
+requests, replies, log = os.fdopen(os.dup(0), encoding="utf-8"), os.fdopen(os.dup(1), "w"), os.dup(2)
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-# By descriptor, so that the output of C libraries and child processes is caught too.
-log = tempfile.TemporaryFile("a+b", buffering=0)
-os.dup2(log.fileno(), 1)
-os.dup2(log.fileno(), 2)
-warnings.filterwarnings("ignore", message=".*non-interactive.*|.*non-GUI backend.*")
-
+os.dup2(2, 1)
 driver, session = sys.modules["__main__"], types.ModuleType("__main__")
 sys.modules["__main__"] = session
+builtins.display = print
 home, pid, line = os.getcwd(), os.getpid(), threading.Lock()
-KEPT = 10000
+request, written, backups = {}, [], {}
 
 
 class ToolError(Exception):
     pass
 
 
+def plain(value):
+    if hasattr(value, "columns") and hasattr(value, "to_json"):
+        return json.loads(value.to_json(orient="records", date_format="iso"))
+    for method in ("tolist", "isoformat", "__fspath__", "__float__"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    if isinstance(value, (set, frozenset, range)):
+        return list(value)
+    raise TypeError(f"A tool takes JSON values, and no {type(value).__name__}.")
+
+
 def send(message):
-    replies.write(json.dumps(message, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v), allow_nan=False) + "\n")
+    replies.write(json.dumps(message, default=plain, allow_nan=False) + "\n")
     replies.flush()
 
 
@@ -45,78 +57,125 @@ def function_for(name, parameters):
     return call
 
 
-def evaluate(node, name, mode):
-    code = compile(node, name, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-    value = eval(code, session.__dict__)
-    if not code.co_flags & inspect.CO_COROUTINE:
-        return value
+@functools.lru_cache(None)
+def event_loop():
     import asyncio
-    return asyncio.run(value)
+    return asyncio.new_event_loop()
 
 
-def run(code, name):
-    linecache.cache[name] = (len(code), None, code.splitlines(True), name)
-    tree = ast.parse(code, name)
+def run(source, name):
+    source = re.sub(r"(?m)^%matplotlib\b.*", "", source)
+    linecache.cache[name] = (len(source), None, source.splitlines(True), name)
+    tree = ast.parse(source, name)
     last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
-    evaluate(tree, name, "exec")
-    value = last and evaluate(ast.Expression(last.value), name, "eval")
+    parts = [(tree, "exec")] + ([(ast.Expression(last.value), "eval")] if last else [])
+    codes = [compile(node, name, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT) for node, mode in parts]
+
+    async def awaiting():
+        for code in codes:
+            value = eval(code, session.__dict__)
+            value = await value if code.co_flags & inspect.CO_COROUTINE else value
+        return value
+
+    if any(code.co_flags & inspect.CO_COROUTINE for code in codes):
+        value = event_loop().run_until_complete(awaiting())
+    else:
+        value = [eval(code, session.__dict__) for code in codes][-1]
     if inspect.iscoroutine(value):
         raise RuntimeError("The last line makes a coroutine and does not await it.")
-    if value is not None and "matplotlib" not in type(value).__module__:
+    if value is not None and "matplotlib" not in type(value[0] if type(value) is list and value else value).__module__:
         print(repr(value))
 
 
 def describe(error):
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith("<cell")]
-    text = "".join(traceback.format_list(frames[-5:]) + traceback.format_exception_only(type(error), error))
-    return text.rstrip()[:KEPT]
+    return "".join(traceback.format_list(frames[-5:]) + traceback.format_exception_only(type(error), error)).rstrip()
 
 
-def output():
-    size = log.seek(0, os.SEEK_END)
-    log.seek(0)
-    data = log.read(2 * KEPT)
-    if size > 2 * KEPT:
-        log.seek(size - KEPT)
-        data = data[:KEPT] + b"\n[... %d bytes cut ...]\n" % (size - 2 * KEPT) + log.read(KEPT)
-    log.seek(0)
-    log.truncate()
-    return data.decode("utf-8", "replace")
+def on_event(event, args):
+    """Notes each file of the workspace that is written. In a rebuild, first keeps a copy to put back."""
+    if event != "open" or isinstance(args[0], int) or not args[2] & (os.O_WRONLY | os.O_RDWR):
+        return
+    path = os.path.abspath(os.fsdecode(args[0]))
+    if not path.startswith(home + os.sep):
+        return
+    written.append(os.path.relpath(path, home).replace(os.sep, "/"))
+    if request.get("again") and path not in backups and os.path.isfile(path):
+        backups[path] = shutil.copy(path, tempfile.mkdtemp())
 
 
-def pictures():
-    paths = [path for depth in ("*", "*/*") for path in glob.glob(os.path.join(glob.escape(home), depth + ".[pjs][npv]g"))]
-    return {os.path.relpath(path, home).replace(os.sep, "/"): os.lstat(path).st_mtime_ns for path in paths}
+def restore():
+    for path, copy in backups.items():
+        if os.path.isfile(path) and not filecmp.cmp(path, copy, shallow=False):
+            shutil.copy(copy, path)
+            print(os.path.relpath(path, home))
+        shutil.rmtree(os.path.dirname(copy))
+    backups.clear()
 
 
-def new_pictures(before, stem):
-    pyplot = sys.modules.get("matplotlib.pyplot")
-    changed = lambda: sorted(path for path, time in pictures().items() if before.get(path) != time)
-    if pyplot:
-        figures = [] if changed() or not stem else pyplot.get_fignums()
-        try:
-            for count, number in enumerate(figures[:20], 1):
-                pyplot.figure(number).savefig(os.path.join(home, f"{stem}-{count}.png"), bbox_inches="tight")
-        finally:
-            pyplot.close("all")
-    return changed()[:50]
+def mkdir(path, *args, make=os.mkdir, **named):
+    if not (request.get("again") and os.path.isdir(path)):
+        make(path, *args, **named)
 
 
-for count, request in enumerate(map(json.loads, iter(requests.readline, "")), 1):
+def show(*_, **__):
+    """Saves the open figures that the cell has not saved itself, and closes them all."""
+    pyplot = sys.modules["matplotlib.pyplot"]
+    try:
+        for figure in map(pyplot.figure, pyplot.get_fignums() if request.get("plot") else []):
+            if figure.axes and not getattr(figure, "was_saved", False) and len(written) < 1000:
+                count = sum(path.startswith(request["plot"]) for path in set(written)) + 1
+                figure.savefig(os.path.join(home, f"{request['plot']}-{count}.png"), bbox_inches="tight")
+    finally:
+        pyplot.close("all")
+
+
+class OnPyplot:
+    def find_spec(self, name, path=None, target=None):
+        spec = name == "matplotlib.pyplot" and importlib.machinery.PathFinder.find_spec(name, path)
+        if not spec:
+            return None
+        load = spec.loader.exec_module
+
+        def exec_module(pyplot):
+            load(pyplot)
+            save = pyplot.Figure.savefig
+
+            @functools.wraps(save)
+            def savefig(figure, *args, **named):
+                figure.was_saved = True
+                return save(figure, *args, **named)
+            pyplot.show, pyplot.Figure.show, pyplot.Figure.savefig = show, show, savefig
+        spec.loader.exec_module = exec_module
+        return spec
+
+
+sys.addaudithook(on_event)
+sys.meta_path.insert(0, OnPyplot())
+os.mkdir = mkdir
+
+for request in map(json.loads, iter(requests.readline, "")):
     for function, tool in request["tools"].items():
         session.__dict__.setdefault(function, function_for(tool["name"], tool["parameters"]))
-    before, result = pictures(), {}
+    written.clear()
+    result = {}
     try:
-        run(request["code"], f"<cell {count}>")
+        restore() if request.get("restore") else run(request["code"], f"<cell {request['number']}>")
     except BaseException as error:
         if not (isinstance(error, SystemExit) and not error.code):
             result["error"] = describe(error)
+            request["plot"] = None
     if os.getpid() != pid:
         os._exit(0)
     try:
-        result["images"] = new_pictures(before, "error" not in result and request.get("plot"))
+        if "matplotlib.pyplot" in sys.modules:
+            show()
+        sys.stdout.flush()
+        sys.stderr.flush()
     except Exception as error:
         result.setdefault("error", describe(error))
+    pictures = [path for path in dict.fromkeys(written) if re.search(r"(?i)\.(png|jpe?g|svg|gif|webp)$", path)]
     with line:
-        send({"output": output(), "images": [], **result})
+        os.write(log, request["mark"].encode())
+        send({"images": pictures[:50], **result})
 `;

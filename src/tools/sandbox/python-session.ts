@@ -1,8 +1,10 @@
 import { createInterface } from "node:readline";
 import { z } from "zod";
+import { newId } from "../../run/ids.js";
 import { tryJson } from "../../run/json.js";
 import type { Tool } from "../tool.js";
-import { type Child, capture } from "./child.js";
+import type { Capture } from "./capture.js";
+import type { Child } from "./child.js";
 import { pythonDriver } from "./python-driver.js";
 import type { Sandbox } from "./sandbox.js";
 
@@ -10,8 +12,6 @@ const toolReplySchema = z.object({ value: z.unknown().optional(), error: z.strin
 export type ToolReply = z.infer<typeof toolReplySchema>;
 
 const endingSchema = z.object({
-  /** What it printed, and the value of its last line. */
-  output: z.string(),
   /** The traceback, if it raised. */
   error: z.string().optional(),
   /** The plots that it drew or saved, as paths in the workspace. */
@@ -20,25 +20,41 @@ const endingSchema = z.object({
 export const cellSchema = endingSchema.extend({
   id: z.string(),
   code: z.string(),
+  /** What it printed, and the value of its last line. */
+  output: z.string(),
   /** Set if it ended the session, as at a timeout. It leaves no variables, and a rebuild skips it. */
   crashed: z.literal(true).optional(),
-  /** What its tools gave, so that a rebuild need not call them again. */
-  toolReplies: z.array(toolReplySchema.extend({ call: z.string() })).optional(),
+  /** What a rebuild needs: the cell's own timeout, and what its tools gave, so that they need not be called again. */
+  replay: z
+    .object({
+      timeout: z.number().optional(),
+      replies: z.array(toolReplySchema.extend({ call: z.string() })).optional(),
+    })
+    .optional(),
 });
+export type SavedCell = z.infer<typeof cellSchema>;
 
-/** A piece of Python that has run, as plain JSON. */
-export type Cell = z.infer<typeof cellSchema>;
+/** A piece of Python that has run, as plain JSON. `replay` is for Troupe alone. */
+export type Cell = Omit<SavedCell, "replay"> & { replay?: unknown };
+type Ending = Pick<Cell, "output" | "error" | "images" | "crashed">;
 
 export interface CellRequest {
   readonly code: string;
   readonly tools: readonly Tool[];
   /** The start of the names under which open plots are saved. Without it they are dropped. */
   readonly plot?: string;
+  /** Its place in the session, as tracebacks name it. */
+  readonly number?: number;
+  /** Set for a cell that has run before. The files that it changes are copied first. */
+  readonly again?: boolean;
+  /** Runs no code, but puts those copies back. Its output names the files that had come out differently. */
+  readonly restore?: boolean;
   readonly timeout?: number;
   readonly signal: AbortSignal;
   callTool(name: string, args: string): Promise<ToolReply>;
 }
 
+const longestOutput = 20_000;
 const messageSchema = z.union([z.object({ tool: z.string(), arguments: z.unknown() }), endingSchema]);
 
 /** A Python process in the sandbox, whose variables last from cell to cell. */
@@ -49,7 +65,7 @@ export class PythonSession {
   readonly #sandbox: Sandbox;
   readonly #child: Child;
   readonly #lines: AsyncIterator<string>;
-  readonly #complaint: () => string;
+  readonly #output: Capture;
 
   constructor(sandbox: Sandbox) {
     this.#sandbox = sandbox;
@@ -57,7 +73,7 @@ export class PythonSession {
     const { stdout, stderr } = this.#child.process;
     const lines = createInterface({ input: stdout });
     this.#lines = lines[Symbol.asyncIterator]();
-    this.#complaint = capture(stderr, 2000);
+    this.#output = sandbox.capture(stderr, longestOutput);
     void this.#child.ended.then(() => {
       this.isAlive = false;
       lines.close();
@@ -69,7 +85,7 @@ export class PythonSession {
     this.#child.kill();
   }
 
-  async run({ code, tools, plot, timeout, signal, callTool }: CellRequest): Promise<Omit<Cell, "id" | "code">> {
+  async run({ tools, timeout, signal, callTool, ...request }: CellRequest): Promise<Ending> {
     signal.throwIfAborted();
     const child = this.#child;
     const send = (message: object): boolean => child.process.stdin.write(`${JSON.stringify(message)}\n`);
@@ -80,19 +96,22 @@ export class PythonSession {
       name.replaceAll("-", "_"),
       { name, parameters: Object.keys(parameters.properties ?? {}) },
     ]);
-    send({ code, plot, tools: Object.fromEntries(functions) });
+    const mark = `\0${newId()}`;
+    const output = this.#output.until(mark);
+    send({ ...request, mark, tools: Object.fromEntries(functions) });
     try {
       // The clock stands still while a tool runs, since that may wait for a person.
       for (let left = this.#sandbox.timeoutOf(timeout); ; ) {
         const since = performance.now();
         const timer = setTimeout(() => child.kill("time"), Math.max(left, 1));
         const line = await this.#lines.next();
+        const message = line.done ? undefined : messageSchema.safeParse(tryJson(line.value)).data;
+        const printed = message && !("tool" in message) ? await Promise.race([output, child.ended]) : undefined;
         clearTimeout(timer);
         left -= performance.now() - since;
         signal.throwIfAborted();
-        const message = line.done ? undefined : messageSchema.safeParse(tryJson(line.value)).data;
-        if (!message) return await this.#crash();
-        if (!("tool" in message)) return message;
+        if (!message || typeof printed === "number") return await this.#crash();
+        if (!("tool" in message)) return { ...message, output: printed ?? "" };
         send(await callTool(message.tool, JSON.stringify(message.arguments)));
       }
     } catch (error) {
@@ -103,12 +122,16 @@ export class PythonSession {
     }
   }
 
-  async #crash(): Promise<Omit<Cell, "id" | "code">> {
+  async #crash(): Promise<Ending> {
     this.close();
     await this.#child.ended;
     const { stoppedBy } = this.#child;
     const what = stoppedBy ? `was stopped at the limit on ${stoppedBy}` : "ended the Python process";
-    const error = `The cell ${what}. The variables of earlier cells are kept.\n${this.#complaint()}`.trim();
-    return { output: "", error, images: [], crashed: true };
+    return {
+      output: this.#output.take(),
+      error: `The cell ${what}. The variables of earlier cells are kept.`,
+      images: [],
+      crashed: true,
+    };
   }
 }

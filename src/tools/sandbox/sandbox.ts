@@ -1,20 +1,34 @@
 import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
-import { delimiter, dirname, join, resolve } from "node:path";
+import { basename, delimiter, dirname, join, resolve } from "node:path";
+import type { Readable } from "node:stream";
 import type { SandboxSettings } from "../../config/schema.js";
 import { isYes } from "../../human/question.js";
 import { TroupeError } from "../../run/errors.js";
 import type { Run } from "../../run/run.js";
 import { isWithin, Workspace } from "../workspace.js";
 import { Bubblewrap } from "./bubblewrap.js";
-import { Child, capture, infoDescriptor } from "./child.js";
+import { Capture } from "./capture.js";
+import { Child, infoDescriptor } from "./child.js";
 import { findNode, findPython, type Interpreter } from "./host.js";
 import type { Execution, Program } from "./program.js";
 
 const defaultTimeout = 120;
 const defaultMemory = 2048;
 const longestOutput = 100_000;
+const bash = "/bin/bash";
+// Node gives a child sockets, which /dev/stdin and its kin cannot open. This puts pipes in between.
+const throughPipes = [
+  bash,
+  "--norc",
+  "-c",
+  'exec "$@" < <(exec /bin/cat) > >(exec /bin/cat) 2> >(exec /bin/cat >&2)',
+  "bash",
+];
 const commonEnv = {
+  GIT_AUTHOR_NAME: "Troupe",
+  GIT_COMMITTER_NAME: "Troupe",
+  EMAIL: "troupe@localhost",
   LANG: "C.UTF-8",
   USER: "sandbox",
   NO_COLOR: "1",
@@ -30,6 +44,7 @@ const commonEnv = {
 
 /** Where one run executes what a model wrote, from when it first needs to until it stops. */
 export class Sandbox {
+  readonly #run: Run;
   readonly #settings: SandboxSettings;
   readonly #workspace: string;
   /** Absent only with the user's consent. */
@@ -37,7 +52,14 @@ export class Sandbox {
   readonly #python: Interpreter | undefined;
   readonly #children = new Set<Child>();
 
-  private constructor(settings: SandboxSettings, workspace: string, bubblewrap?: Bubblewrap, python?: Interpreter) {
+  private constructor(
+    run: Run,
+    settings: SandboxSettings,
+    workspace: string,
+    bubblewrap?: Bubblewrap,
+    python?: Interpreter,
+  ) {
+    this.#run = run;
     this.#settings = settings;
     this.#workspace = workspace;
     this.#bubblewrap = bubblewrap;
@@ -61,7 +83,7 @@ export class Sandbox {
       );
     const [found, python] = await Promise.all([Bubblewrap.find(workspace), findPython(settings.python, workspace)]);
     if (typeof found === "string") await getConsent(run, settings, found);
-    const sandbox = new Sandbox(settings, workspace, typeof found === "string" ? undefined : found, python);
+    const sandbox = new Sandbox(run, settings, workspace, typeof found === "string" ? undefined : found, python);
     run.atStop(() => sandbox.#close());
     return sandbox;
   }
@@ -79,12 +101,33 @@ export class Sandbox {
     );
   }
 
+  capture(stream: Readable, most: number): Capture {
+    return new Capture(stream, most, (text) => this.#run.secrets.scrub(text));
+  }
+
+  /** Code runs from a file, as it expects to: it may look for its own path, or ask whether it is the main module. */
   async exec(program: Program, signal: AbortSignal): Promise<Execution> {
+    if ("command" in program && program.command !== undefined)
+      return this.#exec(commandOf(program.command), program, signal);
+    const { language, code, cwd = "" } = program as Extract<Program, { code: string }>;
+    const interpreter = language === "python" ? this.python : findNode().path;
+    const isCommonJs =
+      /\brequire\(|\b(require\.main|module\.exports|__dirname)\b/.test(code) && !/^\s*(import|export)\s/m.test(code);
+    const files = new Workspace(this.#workspace);
+    const file = await files.create(
+      join(files.folder(cwd), `.main.${language === "python" ? "py" : isCommonJs ? "cjs" : "mjs"}`),
+      code,
+    );
+    // The program may have removed it.
+    return this.#exec([interpreter, basename(file)], program, signal).finally(() => files.delete(file).catch(() => {}));
+  }
+
+  async #exec(command: readonly string[], program: Program, signal: AbortSignal): Promise<Execution> {
     signal.throwIfAborted();
-    const child = this.start(this.#commandOf(program), program.cwd);
+    const child = this.start(command, program.cwd);
     const [stdout, stderr] = [
-      capture(child.process.stdout, longestOutput),
-      capture(child.process.stderr, longestOutput),
+      this.capture(child.process.stdout, longestOutput),
+      this.capture(child.process.stderr, longestOutput),
     ];
     const timer = setTimeout(() => child.kill("time"), this.timeoutOf(program.timeout));
     const cancel = (): void => child.kill();
@@ -94,7 +137,12 @@ export class Sandbox {
     clearTimeout(timer);
     signal.removeEventListener("abort", cancel);
     signal.throwIfAborted();
-    return { exitCode, stdout: stdout(), stderr: stderr(), ...(child.stoppedBy && { stoppedBy: child.stoppedBy }) };
+    return {
+      exitCode,
+      stdout: stdout.take(),
+      stderr: stderr.take(),
+      ...(child.stoppedBy && { stoppedBy: child.stoppedBy }),
+    };
   }
 
   start(command: readonly string[], folder = ""): Child {
@@ -117,7 +165,12 @@ export class Sandbox {
       };
       const PATH = [...programs, "/usr/local/bin", "/usr/bin", "/bin"].join(":");
       const confined = this.#bubblewrap.commandFor(command, walls, ["--info-fd", String(infoDescriptor)]);
-      child = new Child(confined, "/", { ...env, PATH, HOME: "/tmp" }, memory);
+      child = new Child(
+        [...(existsSync(bash) ? throughPipes : []), ...confined],
+        "/",
+        { ...env, PATH, HOME: "/tmp" },
+        memory,
+      );
     } else {
       const HOME = mkdtempSync(join(tmpdir(), "troupe-home-"));
       const PATH = [...programs, process.env.PATH].join(delimiter);
@@ -134,21 +187,16 @@ export class Sandbox {
     return child;
   }
 
-  #commandOf(program: Program): readonly string[] {
-    if ("code" in program && program.language === "python") return [this.python, "-c", program.code];
-    // Models write both require() and import.
-    if ("code" in program)
-      return [findNode().path, "--experimental-detect-module", "--no-warnings", `--eval= ${program.code}`];
-    if (typeof program.command !== "string") return program.command;
-    return process.platform === "win32"
-      ? ["powershell", "-NoProfile", "-Command", program.command]
-      : ["/bin/sh", "-c", program.command];
-  }
-
   #close(): Promise<unknown> {
     for (const child of this.#children) child.kill();
     return Promise.all([...this.#children].map(({ ended }) => ended));
   }
+}
+
+function commandOf(command: string | readonly string[]): readonly string[] {
+  if (typeof command !== "string") return command;
+  if (process.platform === "win32") return ["powershell", "-NoProfile", "-Command", command];
+  return existsSync(bash) ? [bash, "--norc", "-c", command] : ["/bin/sh", "-c", command];
 }
 
 /** Consent is never saved with a run, so that no saved file can give it. */

@@ -5,8 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { build } from "esbuild";
 import PQueue from "p-queue";
 import { beforeAll, expect, test, vi } from "vitest";
-import { checkout, start } from "./support/cli.js";
-import { sendJson, startServer } from "./support/server.js";
+import { checkout, start } from "../support/cli.js";
+import { sendJson, startServer } from "../support/server.js";
 
 // Bundled, because it is started over a hundred times and would spend most of that finding its modules.
 const script = join(mkdtempSync(join(tmpdir(), "troupe-kill-")), "killable-team.mjs");

@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
-import { checkout, troupe, tsx } from "./support/cli.js";
-import { hasSandbox } from "./support/sandbox.js";
-import { sampleOf, startServer } from "./support/server.js";
-import { write } from "./support/teams.js";
+import { checkout, troupe, tsx } from "../support/cli.js";
+import { hasSandbox } from "../support/sandbox.js";
+import { sampleOf, startServer } from "../support/server.js";
+import { write } from "../support/teams.js";
 
 const example = (name) => join(checkout, "examples", name);
 let server: Awaited<ReturnType<typeof startServer>>;
