@@ -10,6 +10,8 @@ export default defineConfig({
     alias: {
       "troupe/testing": source("testing/index.ts"),
       "troupe/roles": source("../roles/index.ts"),
+      "troupe/graph": source("graph/index.ts"),
+      "troupe/patterns": source("patterns/index.ts"),
       troupe: source("index.ts"),
     },
   },

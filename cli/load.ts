@@ -1,6 +1,8 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import type { Flow } from "../src/graph/flow.js";
+import type { Fields } from "../src/graph/keys.js";
 import { messageOf, TroupeError } from "../src/run/errors.js";
 import type { Team } from "../src/team/team.js";
 
@@ -9,8 +11,12 @@ interface Exports {
   readonly idea?: unknown;
 }
 
-/** The team that a module exports, and its own idea if it has one. */
-export async function loadTeam(file: string): Promise<{ team: Team; idea?: string }> {
+export type AnyGraph = Flow<Fields, Fields, { maxSteps?: number }>;
+
+/** The team or graph that a module exports, and its own idea if it has one. */
+export async function loadModule(
+  file: string,
+): Promise<{ team: Team; idea?: string } | { graph: AnyGraph; idea?: string | Fields }> {
   const refuse = (message: string, cause?: unknown): TroupeError =>
     new TroupeError("INVALID_ARGUMENT", `${file}: ${message}`, { cause });
   if (!existsSync(file)) throw refuse("there is no such file. The file comes first, then the idea.");
@@ -29,9 +35,11 @@ export async function loadTeam(file: string): Promise<{ team: Team; idea?: strin
       cause,
     );
   }
+  if (typeof (team as AnyGraph | undefined)?.asAction === "function")
+    return { graph: team as AnyGraph, idea: exported.idea as string | Fields | undefined };
   if (typeof (team as Team | undefined)?.hire !== "function") {
     throw refuse(
-      'its default export must be a Team or a function that returns one, such as "export default new Team().hire([...])".',
+      'its default export must be a Team, a graph or a function that returns one, such as "export default new Team().hire([...])".',
     );
   }
   return { team: team as Team, idea: typeof exported.idea === "string" ? exported.idea : undefined };

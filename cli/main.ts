@@ -49,9 +49,12 @@ const program = new Command("troupe")
 
 program
   .command("run")
-  .description("run a team")
-  .argument("<file>", "a .ts or .js module whose default export is a team, or a function that makes one")
-  .argument("[idea]", "what the team should do (default: the module's export named idea)")
+  .description("run a team or a graph")
+  .argument("<file>", "a .ts or .js module whose default export is a team or a graph, or a function that makes one")
+  .argument(
+    "[idea]",
+    "what it should do; for a graph with several inputs, a JSON object (default: the module's export named idea)",
+  )
   .option(
     "--n-round <rounds>",
     "the most rounds to play (default: until idle, 100 at most)",
@@ -62,9 +65,14 @@ program
     "the budget of the whole run",
     parsed(/^\$?(\d+\.?\d*|\.\d+)$/, "an amount in dollars, such as 2.50"),
   )
+  .option(
+    "--max-steps <steps>",
+    "for a StateGraph: the most nodes to fire",
+    parsed(/^[1-9]\d*$/, "a whole number, such as 50"),
+  )
   .option("--send-to <address...>", "who gets the idea (default: everyone)")
   .option("--recover-path <path>", "carry on a saved run: its folder or its team.json")
-  .option("--storage <folder>", "where to save the run (default: storage/team)")
+  .option("--storage <folder>", "where to save the run (default: storage/team, or storage/ and the graph's name)")
   .option("--no-storage", "do not save the run")
   .option("--workspace <folder>", "the folder for the run's files (default: workspace)")
   .option("--allow-network", "let sandboxed code reach the network")
@@ -74,10 +82,10 @@ program
 
 program
   .command("validate")
-  .description("find mistakes in a team, with no model call")
-  .argument("<file...>", "team modules")
+  .description("find mistakes in a team or a graph, with no model call")
+  .argument("<file...>", "modules")
   .option("--send-to <address...>", "who will get the idea (default: everyone)")
-  .option("--mermaid", "print the team as a Mermaid diagram")
+  .option("--mermaid", "print it as a Mermaid diagram")
   .option("--json", "print the findings as one JSON object")
   .action(async (files, options) => exitWith(await validateFiles(files, options)));
 

@@ -38,8 +38,13 @@ export function printError(error: unknown): void {
 }
 
 export function describeError(error: unknown): Record<string, unknown> {
-  const { code = "ACTION_FAILED", role, action } = error instanceof TroupeError ? error : ({} as Partial<TroupeError>);
-  return { code, message: messageOf(error), role, action };
+  const {
+    code = "ACTION_FAILED",
+    role,
+    action,
+    node,
+  } = error instanceof TroupeError ? error : ({} as Partial<TroupeError>);
+  return { code, message: messageOf(error), role, action, node };
 }
 
 export function describeUsage({ calls, inputTokens, outputTokens, cost }: Usage): string {

@@ -1,5 +1,6 @@
 import { inert } from "../src/human/terminal.js";
-import type { Message, RunEvent, Team } from "../src/index.js";
+import type { Message, RunEvent, Usage } from "../src/index.js";
+import type { Place } from "../src/run/events.js";
 import { tryJson } from "../src/run/json.js";
 import { describeUsage, paint, say } from "./print.js";
 
@@ -13,15 +14,19 @@ interface Panel {
   readonly isNote?: boolean;
 }
 
-/** Shows a run on standard error: streamed on a terminal, in plain lines otherwise. */
-export function showProgress(team: Team): void {
-  const view = process.stderr.isTTY ? new TerminalView(team) : new PlainView();
-  team.events$.subscribe((event) => view.onEvent(event));
-  team.messages$.subscribe((message) => view.onMessage(message));
+export interface Progress {
+  onEvent(event: RunEvent): void;
+  onMessage(message: Message): void;
 }
 
-function titleOf(role: string | undefined, action: string | undefined): string {
-  return `${role || "User"} (${action ?? "choosing an action"})`;
+/** Shows a run on standard error: streamed on a terminal, in plain lines otherwise. */
+export function showProgress(people: readonly string[] = []): Progress {
+  return process.stderr.isTTY ? new TerminalView(people) : new PlainView();
+}
+
+function titleOf({ role, action, node }: Place): string {
+  if (node !== undefined && action === undefined) return node;
+  return `${node === undefined ? "" : `${node}: `}${role || "User"} (${action ?? "choosing an action"})`;
 }
 
 function remarkOn(event: RunEvent): string | undefined {
@@ -60,10 +65,11 @@ class PlainView {
   #lastRemark = "";
 
   onEvent(event: RunEvent): void {
-    const title = titleOf(event.role, event.action);
-    if (event.type === "callStart") say(`[round ${event.round}] ${title} asks ${event.model}`);
+    const title = titleOf(event);
+    const round = event.round === undefined ? "" : `[round ${event.round}] `;
+    if (event.type === "callStart") say(`${round}${title} asks ${event.model}`);
     if (event.type === "callEnd" && event.usage)
-      say(`[round ${event.round}] ${title} was answered. So far: ${describeUsage(event.total)}`);
+      say(`${round}${title} was answered. So far: ${describeUsage(event.total)}`);
     const doing = doingOf(event);
     if (doing) say(doing);
     const progress =
@@ -74,12 +80,13 @@ class PlainView {
   }
 
   onMessage({ sent_from, cause_by, content }: Message): void {
-    say(`${titleOf(sent_from, cause_by)}:\n${content.trimEnd().replace(/^/gm, "  ")}`);
+    say(`${titleOf({ role: sent_from, action: cause_by })}:\n${content.trimEnd().replace(/^/gm, "  ")}`);
   }
 }
 
 class TerminalView {
-  readonly #team: Team;
+  readonly #people: readonly string[];
+  #usage: Usage | undefined;
   readonly #panels = new Map<string, Panel>();
   /** What each role streamed last, so that its message is not shown a second time. */
   readonly #streamed = new Map<string, string>();
@@ -89,15 +96,15 @@ class TerminalView {
   #barIsShown = false;
   #doings = 0;
 
-  constructor(team: Team) {
-    this.#team = team;
+  constructor(people: readonly string[]) {
+    this.#people = people;
   }
 
   onEvent(event: RunEvent): void {
     const panel = this.#panels.get(event.call ?? "");
     const doing = doingOf(event);
     if (event.type === "callStart") {
-      const title = `${paint("bold", inert(titleOf(event.role, event.action)))} ${paint("dim", inert(`round ${event.round}, ${event.model}`))}`;
+      const title = `${paint("bold", inert(titleOf(event)))} ${paint("dim", inert(`${event.round === undefined ? "" : `round ${event.round}, `}${event.model}`))}`;
       this.#panels.set(event.call ?? "", { title, waiting: "", text: "", ended: false });
     } else if (panel && event.type === "token") {
       panel.waiting += inert(event.text);
@@ -109,6 +116,7 @@ class TerminalView {
       panel.text = "";
     } else if (panel && event.type === "callEnd") {
       panel.ended = true;
+      this.#usage = event.total;
       this.#streamed.set(event.role ?? "", panel.text);
     } else if (doing) {
       this.#panels.set(`doing ${this.#doings++}`, {
@@ -124,9 +132,9 @@ class TerminalView {
 
   onMessage({ id, sent_from, cause_by, content }: Message): void {
     const squeezed = (text = ""): string => text.replace(/\s+/g, "");
-    const isPersons = this.#team.roles.some(({ name, is_human }) => is_human && name === sent_from);
+    const isPersons = this.#people.includes(sent_from);
     if (isPersons || squeezed(this.#streamed.get(sent_from)).includes(squeezed(content))) return;
-    const title = paint("bold", inert(titleOf(sent_from, cause_by)));
+    const title = paint("bold", inert(titleOf({ role: sent_from, action: cause_by })));
     this.#panels.set(id, { title, waiting: inert(content), text: "", ended: true });
     this.#flush();
   }
@@ -151,7 +159,7 @@ class TerminalView {
       if (!panel.ended) return;
       this.#panels.delete(key);
       const others = [...this.#panels.values()].filter(({ ended }) => !ended).length;
-      const tally = `${describeUsage(this.#team.usage)} so far${others > 0 ? `; ${others} more at work` : ""}`;
+      const tally = `${this.#usage && describeUsage(this.#usage)} so far${others > 0 ? `; ${others} more at work` : ""}`;
       if (panel.text !== "") this.#line(paint("dim", tally));
       else this.#write(this.#atLineStart ? "" : "\n");
     }

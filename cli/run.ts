@@ -1,7 +1,8 @@
-import type { Team, TeamResult } from "../src/index.js";
+import type { RunEvent, Usage } from "../src/index.js";
 import { listOf } from "../src/run/check.js";
 import { isUsageError, pauseOf, TroupeError } from "../src/run/errors.js";
-import { loadTeam } from "./load.js";
+import { loadModule } from "./load.js";
+import { graphPlayer, type Played, type Player, type RunFlags, teamPlayer } from "./players.js";
 import {
   commandLine,
   describeError,
@@ -12,74 +13,43 @@ import {
   say,
   shortPath,
 } from "./print.js";
-import { showProgress } from "./progress.js";
 
-interface RunFlags {
-  readonly nRound?: number;
-  readonly investment?: number;
-  readonly sendTo?: string[];
-  readonly recoverPath?: string;
-  readonly storage?: string | false;
-  readonly workspace?: string;
-  readonly allowNetwork?: boolean;
-  readonly allowUnsandboxed?: boolean;
-  readonly json?: boolean;
-}
-
-/** Runs a team module, and gives the exit code. */
-export async function runFile(file: string, givenIdea: string | undefined, flags: RunFlags): Promise<number> {
+/** Runs a module's team or graph, and gives the exit code. */
+export async function runFile(file: string, idea: string | undefined, flags: RunFlags): Promise<number> {
   if (flags.json) reserveStandardOutput();
-  let team: Team | undefined;
-  let storage: string | false = false;
+  const seen: { usage?: Usage; storage: string | false } = { storage: false };
   try {
-    const loaded = await loadTeam(file);
-    team = loaded.team;
-    team.events$.subscribe((event) => {
-      if (event.type === "runStart") storage = event.storage;
+    const loaded = await loadModule(file);
+    const player = "team" in loaded ? teamPlayer(loaded, idea, flags) : graphPlayer(loaded, idea, flags);
+    const played = await play(player, flags, (event) => {
+      if (event.type === "runStart") seen.storage = event.storage;
+      if (event.type === "runEnd") seen.usage = event.usage;
     });
-    const result = await play(team, flags.recoverPath ? givenIdea : (givenIdea ?? loaded.idea), flags);
-    const limitWasChosen = team.env.director.limit?.chosen ?? false;
+    const { result, text, limitWasChosen } = played;
     if (flags.json) printResult(JSON.stringify(result));
-    // On one terminal it has just been shown.
-    else if (!(process.stdout.isTTY && process.stderr.isTTY) && result.output !== "") printResult(result.output);
-    sayWhy(result, team);
+    else if (text !== "") printResult(text);
+    sayWhy(played);
     if (result.reason !== "done") sayHowToResume(file, result.storage, flags, result);
     return { done: 0, limit: limitWasChosen ? 0 : 3, budget: 3, waiting: 3, aborted: 130 }[result.reason];
   } catch (error) {
-    if (flags.json)
-      printResult(JSON.stringify({ reason: "failed", error: describeError(error), usage: team?.usage, storage }));
+    if (flags.json) printResult(JSON.stringify({ reason: "failed", error: describeError(error), ...seen }));
     printError(error);
-    if (storage) sayHowToResume(file, storage, flags);
+    const isOutOfSteps = error instanceof TroupeError && error.code === "STEP_LIMIT";
+    const most = isOutOfSteps ? Number(/within (\d+) steps/.exec(error.message)?.[1]) * 2 || undefined : flags.maxSteps;
+    if (seen.storage) sayHowToResume(file, seen.storage, { ...flags, maxSteps: most });
     return isUsageError(error) ? 2 : 1;
   }
 }
 
-async function play(
-  team: Team,
-  idea: string | undefined,
-  { nRound, investment, sendTo, recoverPath, storage, workspace, allowNetwork, allowUnsandboxed }: RunFlags,
-): Promise<TeamResult> {
-  showProgress(team);
-  if (investment !== undefined) team.invest(investment);
-  if (recoverPath === undefined) {
-    if (idea === undefined && team.env.isIdle)
-      throw new TroupeError("INVALID_ARGUMENT", 'Give the team an idea: troupe run FILE "what to do"');
-    const mistakes = team
-      .validate({ send_to: sendTo })
-      .filter(({ severity, code }) => severity === "error" && code !== "UNKNOWN_TOOL");
-    for (const { message } of mistakes) say(`warning: ${message}`, "yellow");
-  } else {
-    await team.deserialize(recoverPath);
-    say(`Carrying on ${recoverPath}. So far: ${describeUsage(team.usage)}`);
-    if (idea !== undefined && !team.env.director.ideas.some(({ content }) => content === idea))
-      say("warning: a saved run keeps its own idea, so the one given now is not used.", "yellow");
-  }
-
+function play(player: Player, flags: RunFlags, note: (event: RunEvent) => void): Promise<Played> {
+  const { storage, workspace, allowNetwork, allowUnsandboxed } = flags;
   const working = new Set<string>();
-  team.events$.subscribe(({ type, role = "" }) => {
-    if (type === "turnStart") working.add(role);
-    if (type === "turnEnd") working.delete(role);
-  });
+  const onEvent = (event: RunEvent): void => {
+    const who = event.node ?? event.role ?? "";
+    if (event.type === "turnStart" || event.type === "nodeStart") working.add(who);
+    if (event.type === "turnEnd" || event.type === "nodeEnd") working.delete(who);
+    note(event);
+  };
   const controller = new AbortController();
   const interrupt = (): void => {
     if (controller.signal.aborted) process.exit(130);
@@ -96,30 +66,28 @@ async function play(
   process.on("unhandledRejection", (error) => {
     if (!pauseOf(error)) throw error;
   });
-  const start = recoverPath === undefined ? { idea, send_to: sendTo } : {};
   const sandbox = { allow_network: allowNetwork, allow_unsandboxed: allowUnsandboxed };
   const config = allowNetwork || allowUnsandboxed ? { sandbox } : undefined;
-  return team.run({ ...start, n_round: nRound, storage, workspace, config, signal: controller.signal });
+  return player({ storage, workspace, config, signal: controller.signal }, onEvent);
 }
 
-function sayWhy({ reason, usage, pending, questions, storage }: TeamResult, team: Team): void {
-  const { round, runtime } = team.env.director.stage;
-  const why = {
+function sayWhy({ result: { reason, usage, questions, storage }, why, pending = [] }: Played): void {
+  const usual = {
     done: "nothing is left to do",
-    limit: `the rounds ran out after round ${round}`,
-    budget: `the budget of ${runtime.ledger.exhausted()} is spent`,
+    limit: "the rounds ran out",
+    budget: "the budget is spent",
     waiting: `no answer came for ${listOf(new Set(questions.map(({ role }) => role)))}`,
     aborted: "it was interrupted",
-  }[reason];
-  say(`\nStopped (${reason}): ${why}. ${describeUsage(usage)}.`, reason === "done" ? "green" : "yellow");
-  const work = pending.map(
-    ({ role, news }) => `${role} (woken by ${listOf(new Set(news.map(({ cause_by }) => cause_by)))})`,
+  };
+  say(
+    `\nStopped (${reason}): ${why?.[reason] ?? usual[reason]}. ${describeUsage(usage)}.`,
+    reason === "done" ? "green" : "yellow",
   );
-  if (work.length > 0) say(`Still to act: ${listOf(work)}.`);
+  if (pending.length > 0) say(`Still to act: ${listOf(pending)}.`);
   if (storage && reason === "done") say(`Saved in ${shortPath(storage)}.`, "dim");
 }
 
-function sayHowToResume(file: string, storage: string | false, flags: RunFlags, result?: TeamResult): void {
+function sayHowToResume(file: string, storage: string | false, flags: RunFlags, result?: Played["result"]): void {
   if (!storage) {
     say("This run was not saved, so it cannot be resumed.");
     return;
@@ -129,6 +97,7 @@ function sayHowToResume(file: string, storage: string | false, flags: RunFlags, 
   const words = [
     ...["run", file, "--recover-path", shortPath(storage)],
     ...(result?.reason === "limit" ? ["--n-round", String(flags.nRound || 10)] : []),
+    ...(flags.maxSteps ? ["--max-steps", String(flags.maxSteps)] : []),
     ...(investment === undefined ? [] : ["--investment", String(investment)]),
     ...(flags.workspace ? ["--workspace", flags.workspace] : []),
     ...(flags.allowNetwork ? ["--allow-network"] : []),

@@ -1,6 +1,6 @@
 import type { Finding } from "../src/index.js";
 import { messageOf } from "../src/run/errors.js";
-import { loadTeam } from "./load.js";
+import { loadModule } from "./load.js";
 import { printResult, reserveStandardOutput, say } from "./print.js";
 
 interface ValidateFlags {
@@ -22,7 +22,8 @@ export async function validateFiles(files: string[], { sendTo, mermaid, json }: 
   const reports: Report[] = [];
   for (const file of files) {
     try {
-      const { team } = await loadTeam(file);
+      const loaded = await loadModule(file);
+      const team = "team" in loaded ? loaded.team : loaded.graph;
       reports.push({
         file,
         findings: team.validate({ send_to: sendTo }),

@@ -1,1 +1,2 @@
+export { ChatDevLite, type ChatDevLiteOptions } from "./chatdev-lite/graph.js";
 export { DataInterpreter, type DataInterpreterOptions } from "./data-interpreter/role.js";

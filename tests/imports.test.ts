@@ -14,6 +14,8 @@ const allowed = {
   memory: ["run"],
   agent: ["tools", "memory", "human", "llm", "config", "run"],
   team: ["agent", "tools", "memory", "llm", "human", "config", "store", "run"],
+  graph: ["team", "agent", "tools", "human", "llm", "config", "store", "run"],
+  patterns: ["graph", "agent", "tools", "config", "run"],
   testing: ["llm", "config", "run"],
 };
 

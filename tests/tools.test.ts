@@ -4,6 +4,7 @@ import { Action, Role, registerTool, Team, ToolRegistry, tool } from "troupe";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
+import { deferred } from "./support/graphs.js";
 import { askOnce, eventsOf, role, team } from "./support/teams.js";
 import { adder, resultsIn, toolOf } from "./support/tools.js";
 
@@ -375,11 +376,3 @@ describe("approval", () => {
     await expect(new Team().deserialize("run")).rejects.toThrow(/Ann, which needs the tools of its action Pay/);
   });
 });
-
-function deferred() {
-  let resolve: () => void;
-  const promise = new Promise((settle) => {
-    resolve = settle;
-  });
-  return { promise, resolve };
-}

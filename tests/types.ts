@@ -1,5 +1,7 @@
 // Claims about types. docs.test.ts compiles this file, and nothing runs it.
 import { Action, type ActionContext, Role, Team } from "troupe";
+import { Graph, StateGraph } from "troupe/graph";
+import { RoundTable } from "troupe/patterns";
 import { z } from "zod";
 
 const plan = z.object({ steps: z.array(z.string()) });
@@ -34,3 +36,42 @@ new Counter({ actions: [byOption, ByField], watch: [ByConstructor, "Other"] }).s
 new Team().events$.subscribe((event) => event.type === "token" && (event.text satisfies string));
 // @ts-expect-error the name is n_round
 void new Team().run({ nRound: 1 });
+
+const machine = new StateGraph<{ question: string; answer?: string }>()
+  .addNode("ask", async ({ question }, ctx) => ({ answer: await ctx.ask(question) }))
+  .addNode("rest", () => {})
+  .addEdge("ask", "rest", ({ answer }) => answer !== "")
+  .setEntry("ask");
+// @ts-expect-error there is no such node
+machine.addEdge("ask", "rset");
+// @ts-expect-error nor this one
+machine.setEntry("start");
+// @ts-expect-error a wrong key, even beside a right one
+machine.addNode("a", () => ({ answer: "", anwser: "" }));
+// @ts-expect-error also from an async node
+machine.addNode("b", async () => ({ answer: "", anwser: "" }));
+// @ts-expect-error a wrong type
+machine.addNode("c", () => ({ answer: 1 }));
+// @ts-expect-error a wrong key to read
+machine.addEdge("ask", "rest", (state) => state.anwser === "");
+machine.addNode("d", ({ answer }) => (answer ? { question: answer } : undefined));
+machine.addNode("e", ({ answer }) => (answer ? { question: answer } : { answer: "" }));
+
+new StateGraph<{ kind: "a" | "b" }>().addNode("literal", () => ({ kind: "a" }));
+
+const loose = new Graph({ nodes: { up: ({ n }) => ({ n: Number(n) + 1 }), crew: new Team(), machine } });
+loose.addNode("typed", ({ n }: { n: number }) => ({ n }));
+loose.addNode(machine);
+new Role({ actions: [machine, loose, new RoundTable({ members: [] })], watch: [machine] });
+
+export async function typesOfRuns(ctx: ActionContext): Promise<(string | undefined)[]> {
+  // @ts-expect-error a wrong key of the input
+  await machine.run({ qestion: "" });
+  return [
+    (await machine.run({ question: "" }, { onNode: (name) => name === "rest" })).output.answer,
+    (await ctx.run(machine, { question: "" })).answer,
+    (await ctx.run(new Team(), { idea: "", n_round: 2 })).output,
+    (await ctx.run(new Role(), ""))?.content,
+    (await ctx.run(new RoundTable({ members: [] }), "topic")).summary,
+  ];
+}

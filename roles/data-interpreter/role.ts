@@ -36,7 +36,7 @@ export class DataInterpreter extends Role {
   readonly tools: readonly ToolChoice[];
   readonly maxAttempts: number;
   /** A "react" turn is one action, which counts its own steps. */
-  readonly #maxCells: number;
+  private readonly maxCells: number;
 
   constructor({ tools = [], maxAttempts = 3, maxSteps = 10, ...options }: DataInterpreterOptions = {}) {
     const defaults = { name: "David", profile: "DataInterpreter", mode: "plan_and_act", maxTasks: 4 } as const;
@@ -49,13 +49,13 @@ export class DataInterpreter extends Role {
         "INVALID_ARGUMENT",
         `${this.name}: maxAttempts and maxSteps must be 1 or more, and mode "plan_and_act" or "react".`,
       );
-    this.#maxCells = maxSteps;
+    this.maxCells = maxSteps;
     this.tools = tools;
     this.maxAttempts = maxAttempts;
   }
 
   override async briefing(ctx: ActionContext): Promise<string> {
-    const { setting } = await this.#analysis(ctx);
+    const { setting } = await this.analysis(ctx);
     const tools = describeTools(await ctx.findTools(this.tools, requirementOf(ctx)));
     return [
       setting,
@@ -68,33 +68,33 @@ export class DataInterpreter extends Role {
 
   override async act(ctx: ActionContext): Promise<string | undefined> {
     if (ctx.task) {
-      const cell = await this.#work(ctx, ctx.task.instruction);
+      const cell = await this.work(ctx, ctx.task.instruction);
       return `${cell.error === undefined ? "Output:\n" : "FAILED: "}${describeResult(cell)}`;
     }
-    return this.#react(ctx);
+    return this.react(ctx);
   }
 
   override async conclude(ctx: ActionContext): Promise<string> {
-    const { notebook, cells } = await this.#analysis(ctx);
+    const { notebook, cells } = await this.analysis(ctx);
     const answer = await ctx.ask(answerRequest(requirementOf(ctx), cells), { tools: [] });
     await ctx.files.write(notebook, notebookOf(requirementOf(ctx), cells, answer));
     return answer;
   }
 
-  async #react(ctx: ActionContext): Promise<string> {
+  private async react(ctx: ActionContext): Promise<string> {
     let task = requirementOf(ctx);
     for (let steps = 1; ; steps++) {
-      const cell = await this.#work(ctx, task);
+      const cell = await this.work(ctx, task);
       if (cell.error !== undefined)
         throw new TroupeError(
           "PLAN_FAILED",
           `Its code failed ${this.maxAttempts} times. Raise maxAttempts and resume, or reword the request. It ended with: ${cell.error}`,
         );
-      const { cells } = await this.#analysis(ctx);
+      const { cells } = await this.analysis(ctx);
       const question = `${describeWork(cells)}\n\nIs that enough to answer the request?`;
       const { done, next } = await ctx.ask([...ctx.history, question], { schema: nextStepSchema, tools: [] });
       if (done) return this.conclude(ctx);
-      if (steps >= this.#maxCells)
+      if (steps >= this.maxCells)
         throw new TroupeError(
           "PLAN_FAILED",
           `It had not finished after ${steps} steps. Raise maxSteps and resume, or reword the request.`,
@@ -104,8 +104,8 @@ export class DataInterpreter extends Role {
   }
 
   /** Writes code for a task until it runs, and gives the last try. */
-  async #work(ctx: ActionContext, task: string): Promise<Cell> {
-    const { setting, notebook, cells } = await this.#analysis(ctx);
+  private async work(ctx: ActionContext, task: string): Promise<Cell> {
+    const { setting, notebook, cells } = await this.analysis(ctx);
     const tools = describeTools(await ctx.findTools(this.tools, task));
     const request = [setting, describeWork(cells), tools, codeRequest(task)].filter(Boolean).join("\n\n");
     const tries: { role: "assistant" | "user"; content: string }[] = [];
@@ -121,7 +121,7 @@ export class DataInterpreter extends Role {
   }
 
   /** Each requirement gets a session and a notebook of its own. */
-  async #analysis(ctx: ActionContext): Promise<Analysis> {
+  private async analysis(ctx: ActionContext): Promise<Analysis> {
     const turn = ctx.news[0]?.id ?? "";
     if (this.state.analysis?.turn === turn) return this.state.analysis;
     const setting = await survey(ctx, requirementOf(ctx));

@@ -3,7 +3,9 @@ import { type ConfigInput, configInputSchema } from "../config/config.js";
 import { zodTypeSchema } from "../llm/json-schema.js";
 import { checkOptions } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
+import type { Finding } from "../run/finding.js";
 import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
+import type { Asker } from "./ask.js";
 import type { ActionContext, ActionRef } from "./context.js";
 import { addressesOf, addressesSchema, type MessageInput, type Named, userRequirement } from "./message.js";
 
@@ -46,6 +48,11 @@ export class Action<Data = unknown> {
   readonly maxToolRounds?: number;
   readonly config?: ConfigInput;
 
+  /** @internal Set on an action that runs a graph: its mistakes, and the checks that take time. */
+  declare findings?: () => Finding[];
+  /** @internal */
+  declare checkWithin?: (asker: Asker) => Promise<void>;
+
   constructor(options: ActionOptions<Data> = {}) {
     checkOptions(optionsSchema, options, `The action ${options?.name ?? new.target.name}`, {
       extensible: new.target !== Action,
@@ -87,11 +94,13 @@ export function assertRunnable(action: Action, usesDefault = action.run === Acti
 }
 
 // By shape, so that an action from another copy of this package passes too.
-export const actionRefSchema = z.custom<ActionRef>(
-  (given) => typeof (typeof given === "function" ? given.prototype : given)?.run === "function",
-  "expected an Action or a subclass of Action",
-);
+export const actionRefSchema = z.custom<ActionRef>((given) => {
+  const instance = typeof given === "function" ? given.prototype : given;
+  // A role and a team have a run() too.
+  return typeof instance?.run === "function" && (!("runWithin" in instance) || "asAction" in instance);
+}, "expected an Action, a subclass of Action or a graph");
 
 export function instantiate<A extends Action>(action: ActionRef<A>): A {
-  return typeof action === "function" ? new action() : action;
+  const instance = typeof action === "function" ? new action() : action;
+  return "asAction" in instance ? instance.asAction() : instance;
 }

@@ -23,6 +23,8 @@ export interface Asker {
   /** How much of the role's memory is committed. */
   readonly lasting: number;
   readonly task?: CurrentTask;
+  /** Set for a node of a graph, which has no system prompt unless it gives one. */
+  readonly isBare?: boolean;
   /** What long-term memory has to say to this action's prompts. */
   readonly recalled?: PromptPart;
 }

@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import type { ConfigInput } from "../config/config.js";
+import type { ConfiguredRole } from "../config/precedence.js";
 import type { ChatMessage, ToolSpec } from "../llm/provider.js";
 import type { LongTermMemory } from "../memory/long-term-memory.js";
 import type { Execution, Program } from "../tools/sandbox/program.js";
@@ -7,6 +8,7 @@ import type { Cell } from "../tools/sandbox/python-session.js";
 import type { ToolChoice } from "../tools/toolbox.js";
 import type { Files } from "../tools/workspace.js";
 import type { Action } from "./action.js";
+import type { Asker } from "./ask.js";
 import type { ImageInput } from "./images.js";
 import type { Memory } from "./memory.js";
 import type { Message, MessageInput } from "./message.js";
@@ -26,6 +28,8 @@ export interface Actor {
   readonly longTermMemory?: LongTermMemory;
   readonly plan?: Plan;
   state: Record<string, unknown>;
+  /** @internal */
+  readonly host?: ConfiguredRole["host"];
 }
 
 /** Text, or a list in which the role's own messages are its turns and all others name their sender. */
@@ -50,7 +54,17 @@ export interface CellOptions {
   readonly timeout?: number;
 }
 
-export type ActionRef<A extends Action = Action> = A | (new () => A);
+export type ActionRef<A extends Action = Action> = A | (new () => A) | { asAction(): A };
+
+/** A role, a team, a graph or a pattern: what `ctx.run` can run as a part of its own run. */
+export interface Runnable<Input, Output> {
+  /** Only for its types. */
+  readonly "~runs": { readonly input: Input; readonly output: Output };
+  /** @internal Raises what can be found before a model is paid. */
+  checkWithin(asker: Asker): Promise<void>;
+  /** @internal */
+  runWithin(asker: Asker, input: Input): Promise<Output>;
+}
 
 /** An action's message. If the action has an `output` schema, `data` has its type. */
 export type MessageOf<A extends Action> = Message & { readonly data: z.output<NonNullable<A["output"]>> };
@@ -82,8 +96,16 @@ export interface ActionContext {
   ask(prompt: Prompt, options?: AskOptions): Promise<string>;
   /** Sends an extra message, once this action has finished. */
   publish(message: MessageInput): void;
-  /** Runs another action inside this one. Its message is returned, and is neither remembered nor published. */
-  run<A extends Action>(action: ActionRef<A>): Promise<MessageOf<A> | undefined>;
+  /** Runs a graph, a pattern, or a fresh copy of a role or a team, under this run's budget and in its journal. */
+  run<R extends Runnable<unknown, unknown>>(
+    runnable: R,
+    input: R["~runs"]["input"] | string,
+  ): Promise<R["~runs"]["output"]>;
+  /**
+   * Runs another action inside this one. Its message is returned, and is neither remembered nor published.
+   * With `input`, that is all its news and history.
+   */
+  run<A extends Action>(action: ActionRef<A>, input?: MessageInput): Promise<MessageOf<A> | undefined>;
   /** Runs an effect of your own once, and returns its recorded result on replay. The result must be JSON. */
   step<T>(
     name: string,

@@ -3,6 +3,7 @@ import { timeoutSchema } from "../config/schema.js";
 import { zodTypeSchema } from "../llm/json-schema.js";
 import { check, checkOptions, describeIssues } from "../run/check.js";
 import { blame, messageOf, TroupeError } from "../run/errors.js";
+import { shortHash } from "../run/ids.js";
 import { copyJson } from "../run/json.js";
 import type { Scope } from "../run/scope.js";
 import { pickTools } from "../tools/pick.js";
@@ -13,7 +14,16 @@ import type { Files } from "../tools/workspace.js";
 import { type Action, type ActionResult, actionRefSchema, instantiate } from "./action.js";
 import { type Asker, ask, callerOf } from "./ask.js";
 import { runCell } from "./cells.js";
-import type { ActionContext, ActionRef, Actor, AskOptions, CellOptions, MessageOf, Prompt } from "./context.js";
+import type {
+  ActionContext,
+  ActionRef,
+  Actor,
+  AskOptions,
+  CellOptions,
+  MessageOf,
+  Prompt,
+  Runnable,
+} from "./context.js";
 import { currentStep, keyOf, recordedExec, recordedFiles, within } from "./effects.js";
 import { imageUrl } from "./images.js";
 import { LateAwait } from "./late-await.js";
@@ -141,10 +151,16 @@ export class LiveContext implements ActionContext {
     this.#send([toMessage(message, this.author)], this.#scope);
   };
 
-  readonly run = this.#calls.watch(async (given: ActionRef) => {
-    const action = instantiate(check(actionRefSchema, given, "ctx.run()"));
-    const { role, runtime } = this.#asker;
+  readonly run = this.#calls.watch(async (given: ActionRef | Runnable<unknown, unknown>, input?: MessageInput) => {
     const scope = this.#scope;
+    const isRunnable = typeof given === "object" && given !== null && "runWithin" in given;
+    if (isRunnable && (input !== undefined || !("asAction" in given)))
+      return given.runWithin({ ...this.#asker, scope }, input);
+    const action = instantiate(check(actionRefSchema, given, "ctx.run()"));
+    const { runtime } = this.#asker;
+    const news = input === undefined ? this.news : [toMessage(input)];
+    const apart = input === undefined ? undefined : { role: withMemoryOf(this.#asker.role, news, action), lasting: 0 };
+    const { role } = apart ?? this.#asker;
     const mark = (): string | symbol => {
       try {
         return `${role.memory.size} ${runtime.stateTextOf(role)}`;
@@ -156,13 +172,15 @@ export class LiveContext implements ActionContext {
     // Skipping an inner action that changed the role would lose that change, so such a one runs again on replay.
     const spec = {
       kind: "inner",
-      name: scope.numbered(`run ${action.name}`),
+      name: scope.numbered(
+        `run ${action.name}${apart ? ` ${shortHash(runtime.secrets.scrub(news[0]?.content ?? ""))}` : ""}`,
+      ),
       schema: innerSchema,
       recordIf: () => mark() === before,
     };
     const { reply, sent } = await scope.step(spec, async (inner) => {
       inner.place = { ...scope.place, action: action.name };
-      const ctx = new LiveContext({ ...this.#asker, scope: inner, action }, this.news);
+      const ctx = new LiveContext({ ...this.#asker, ...apart, scope: inner, action }, news);
       try {
         return { reply: await ctx.perform(() => action.run(ctx)), sent: ctx.sent };
       } catch (error) {
@@ -229,7 +247,8 @@ export class LiveContext implements ActionContext {
     // Late, so that the start of the prompt stays as a provider has cached it.
     if (recalled) parts.splice(-1, 0, recalled);
     // A list that brings its own system message is a whole conversation.
-    const own = system ?? (parts.some(({ role }) => role === "system") ? "" : systemPromptOf(this.role));
+    const own =
+      system ?? (this.#asker.isBare || parts.some(({ role }) => role === "system") ? "" : systemPromptOf(this.role));
     if (own !== "") parts.unshift({ role: "system", content: own });
     return ask({ ...this.#asker, scope }, parts, { reader, tools, maxToolRounds });
   }
@@ -242,12 +261,18 @@ export class LiveContext implements ActionContext {
     this.#asker.scope.warn(...warning);
   }
 
+  /** Runs the user's code, which a cancel does not wait for. */
+  async guard<T>(body: () => T | Promise<T>): Promise<T> {
+    const result = await this.#asker.runtime.unlessAborted((async () => body())());
+    this.#calls.end();
+    return result;
+  }
+
   /** Runs the action's code, and turns what it returns into its message. */
   async perform(body: () => ActionResult | Promise<ActionResult>): Promise<Message | undefined> {
-    const { runtime, action, role } = this.#asker;
+    const { action, role } = this.#asker;
     try {
-      const result = await runtime.unlessAborted((async () => body())());
-      this.#calls.end();
+      const result = await this.guard(body);
       if (result === undefined || result === null) return undefined;
       if (typeof result === "string" && result.trim() === "") {
         this.warn("EMPTY_MESSAGE", `${role.name} (${action?.name}) returned empty text, which was not published.`);
@@ -286,6 +311,13 @@ export class LiveContext implements ActionContext {
     const scope = this.#scope;
     return scope.instant({ kind, name: scope.numbered(kind), schema: instantSchema }, read);
   }
+}
+
+/** The role as an action sees it that was given an input of its own. */
+function withMemoryOf(role: Actor, messages: readonly Message[], action: Action): Actor {
+  const memory = new Memory();
+  for (const message of messages) memory.append(message);
+  return Object.assign(Object.create(role), { memory, actions: [action] });
 }
 
 async function withValidData(result: MessageInput, output: z.ZodType): Promise<MessageInput> {

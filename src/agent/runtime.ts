@@ -45,6 +45,7 @@ export const runOptionsSchema = z.object({
     .optional(),
 });
 
+export const storageSchema = z.union([z.string().min(1), z.literal(false)], "expected a folder, or false").optional();
 export const signalSchema = z.instanceof(AbortSignal).optional();
 
 /** A run, with the ports that its actions use. */

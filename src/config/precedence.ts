@@ -11,6 +11,10 @@ export interface ConfigOwner {
 
 export interface ConfiguredRole extends ConfigOwner {
   readonly profile: string;
+  /** For one that works inside an action: that action and its role, whose config it starts from. */
+  readonly host?: readonly [ConfiguredRole, ConfigOwner?];
+  /** Used only if no config sets one. */
+  readonly temperature?: number;
 }
 
 /** The global config of a run, and the way to put a role's and an action's on top of it. */
@@ -34,7 +38,7 @@ export class Precedence {
   /** Action over role over global. A role's config in code goes over its entry under `roles:`. */
   of(role: ConfiguredRole, action?: ConfigOwner): Block {
     const names = [role.name, role.constructor.name, role.profile].map(looseName);
-    let block = this.global.llm;
+    let block = role.host ? this.of(...role.host) : this.global.llm;
     for (const { role: name, llm } of this.global.roles) {
       if (names.includes(looseName(name)))
         block = typeof llm === "string" ? this.named(llm, block) : overlayEntry(block, llm);
@@ -47,7 +51,8 @@ export class Precedence {
         block = overlay(block, layer.llm);
       }
     }
-    return block;
+    if (role.temperature === undefined || block.has("temperature")) return block;
+    return new Map(block).set("temperature", { value: role.temperature, origin: `the default of ${role.name}` });
   }
 
   /** The `embedding` block. With no key or address of its own, it means the global model's server. */

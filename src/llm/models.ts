@@ -100,7 +100,16 @@ export class Models {
       name,
       config: typeof config === "string" ? { llm: { model: config } } : config,
     });
-    return this.precedence.of({ ...inline(role), profile: role.profile }, action && inline(action));
+    const inlined = (...[actor, doing]: NonNullable<ConfiguredRole["host"]>): [ConfiguredRole, ConfigOwner?] => [
+      {
+        ...inline(actor),
+        profile: actor.profile,
+        temperature: actor.temperature,
+        host: actor.host && inlined(...actor.host),
+      },
+      doing && inline(doing),
+    ];
+    return this.precedence.of(...inlined(role, action));
   }
 
   #build(block: Block, isFallback = false): Model {

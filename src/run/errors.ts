@@ -5,6 +5,7 @@ const usageCodes = [
   "MISSING_DEPENDENCY",
   "UNKNOWN_TOOL",
   "NO_SANDBOX",
+  "INVALID_GRAPH",
   "INVALID_SAVE",
   "MISSING_ROLE",
   "STORAGE_IN_USE",
@@ -36,6 +37,8 @@ export type ErrorCode =
   | "MCP_FAILED"
   | "BAD_PATH"
   | "PLAN_FAILED"
+  | "GRAPH_STUCK"
+  | "STEP_LIMIT"
   | "UNEXPECTED_CALL";
 
 export type StopReason = "done" | (typeof pauses)[keyof typeof pauses];
@@ -44,6 +47,8 @@ export interface ErrorDetails {
   cause?: unknown;
   role?: string;
   action?: string;
+  /** In a graph: the node, after the names of the graphs that it lies in. */
+  node?: string;
   /** The HTTP status that a model server answered with. */
   status?: number;
   /** How long a server asked us to wait, in milliseconds. */
@@ -60,6 +65,7 @@ export class TroupeError extends Error {
   readonly code: ErrorCode;
   declare readonly role?: string;
   declare readonly action?: string;
+  declare readonly node?: string;
   declare readonly status?: number;
   declare readonly retryAfter?: number;
   declare readonly overflow?: ErrorDetails["overflow"];
@@ -96,11 +102,14 @@ export function pauseOf(error: unknown): StopReason | undefined {
   return error instanceof TroupeError ? (pauses as Partial<Record<ErrorCode, StopReason>>)[error.code] : undefined;
 }
 
-/** The error again, naming the role and action in which it happened. The innermost place wins. */
-export function blame(error: unknown, { role, action }: { role?: string; action?: string }): TroupeError {
-  if (error instanceof TroupeError && error.role !== undefined) return error;
-  const place = action === undefined ? role : `${role} (${action})`;
-  const code = error instanceof TroupeError ? error.code : "ACTION_FAILED";
-  const status = error instanceof TroupeError && error.status !== undefined ? { status: error.status } : {};
-  return new TroupeError(code, `${place}: ${messageOf(error)}`, { cause: error, role, action, ...status });
+/** The error again, naming where it happened. Of several roles or several nodes, the innermost wins. */
+export function blame(error: unknown, place: Pick<ErrorDetails, "role" | "action" | "node">): TroupeError {
+  const known = error instanceof TroupeError ? error : undefined;
+  const { role, action, node } = place;
+  const isNode = role === undefined;
+  if (known && (isNode ? known.node : known.role) !== undefined) return known;
+  const name = isNode ? node : action === undefined ? role : `${role} (${action})`;
+  const { name: _, code = "ACTION_FAILED", ...details } = { ...known };
+  const here = isNode ? { node } : { role, action };
+  return new TroupeError(code, `${name}: ${messageOf(error)}`, { ...details, ...here, cause: error });
 }

@@ -6,6 +6,8 @@ export interface Place {
   readonly role?: string;
   readonly action?: string;
   readonly round?: number;
+  /** In a graph: the node, after the names of the graphs that it lies in. */
+  readonly node?: string;
   /** The same for all events of one model call, and the path of that call in the journal. */
   readonly call?: string;
   /** The tool within whose call it happens. */
@@ -14,6 +16,7 @@ export interface Place {
 
 export type WarningCode =
   | "CONFIG"
+  | "GRAPH"
   | "UNKNOWN_ADDRESS"
   | "NOBODY_WOKE"
   | "EMPTY_MESSAGE"
@@ -48,6 +51,8 @@ export type EventBody =
   | { type: "runEnd"; reason: StopReason | "failed"; error?: ErrorCode; usage: Usage }
   | { type: "turnStart"; news: readonly string[] }
   | { type: "turnEnd" }
+  /** `step` is the same for the start and the end of one firing, and is its path in the journal. */
+  | { type: "nodeStart" | "nodeEnd"; step: string }
   | { type: "delivery"; messageId: string; outcome: Delivery }
   | { type: "callStart"; model: string }
   | { type: "token"; text: string }

@@ -35,7 +35,7 @@ export class Journal {
   failure: unknown;
   readonly #steps: StepNode = {};
   readonly #replayed = new WeakSet<FinishedStep>();
-  readonly #listeners: ((entry: Entry) => void)[] = [];
+  readonly #listeners = new Set<(entry: Entry) => void>();
   readonly #scrub: (text: string) => string;
   #store: Store | undefined;
   /** Entries made while no store could take them. Undefined in a run that is not saved. */
@@ -49,8 +49,10 @@ export class Journal {
     return Boolean(this.#unwritten?.length);
   }
 
-  follow(listener: (entry: Entry) => void): void {
-    this.#listeners.push(listener);
+  /** Returns the way to stop following. */
+  follow(listener: (entry: Entry) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
   }
 
   /** Writes an entry and applies it. It never throws over the store: see `failure`. */
@@ -121,11 +123,11 @@ export class Journal {
     return this.#replayed.has(step);
   }
 
-  /** The finished steps inside an unfinished one, oldest first. */
+  /** The finished steps inside an unfinished one, or with "" in the whole run, oldest first. */
   finishedWithin(path: string): FinishedStep[] {
     const collect = (node: StepNode): FinishedStep[] =>
       node.finished ? [node.finished] : [...(node.children?.values() ?? [])].flatMap(collect);
-    return collect(this.#find(path.split("/")) ?? {}).sort((a, b) => a.n - b.n);
+    return collect(this.#find(path === "" ? [] : path.split("/")) ?? {}).sort((a, b) => a.n - b.n);
   }
 
   /** Frees a result that its scheduler has taken into its own state. */

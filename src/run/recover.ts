@@ -38,6 +38,39 @@ export function restoreRun(run: Run, { id, started, status, entries, budget, spe
   if (!run.ledger.capsWereGiven) run.ledger.caps = lastStart?.budget ?? budget;
 }
 
+export const untouched = "Nothing was changed. Correct it, or restore it from a copy.";
+
+/** The JSON of a snapshot, unless it is of another of our formats or of a newer version. */
+export function parseSnapshot(
+  { snapshot, snapshotPlace }: StoredRun,
+  ours: { format: string; version: number },
+): unknown {
+  let json: unknown;
+  try {
+    json = JSON.parse(snapshot);
+  } catch (cause) {
+    const offset = Number(
+      /position (\d+)/.exec(messageOf(cause))?.[1] ??
+        (/end of JSON/.test(messageOf(cause)) ? snapshot.length : Number.NaN),
+    );
+    const line = Number.isNaN(offset) ? "" : `:${snapshot.slice(0, offset).split("\n").length}`;
+    throw new TroupeError(
+      "INVALID_SAVE",
+      `${snapshotPlace}${line} is not valid JSON (${messageOf(cause)}). ${untouched}`,
+      { cause },
+    );
+  }
+  const { format, version } = Object(json);
+  const kind = format === ours.format ? undefined : /^troupe-(team|graph)$/.exec(format)?.[1];
+  if (kind)
+    throw new TroupeError("INVALID_SAVE", `${snapshotPlace} is the run of a ${kind}. Resume it with that ${kind}.`);
+  if (!(Number(version) > ours.version)) return json;
+  throw new TroupeError(
+    "INVALID_SAVE",
+    `${snapshotPlace} has the newer format ${version}; this Troupe reads ${ours.version}. Upgrade Troupe to open it.`,
+  );
+}
+
 export function damaged(place: string, what: string): TroupeError {
   return new TroupeError(
     "INVALID_SAVE",

@@ -129,6 +129,14 @@ export class Run {
     return this.#pauses.has(error as object);
   }
 
+  /** Of work that ran side by side: a failure outranks a cancel, and a cancel any other pause. Further failures become warnings. */
+  throwGravest(errors: readonly unknown[]): void {
+    if (errors.length === 0) return;
+    const [failure, ...others] = errors.filter((error) => !this.isPause(error));
+    for (const other of others) this.reporter.warn({}, "ALSO_FAILED", messageOf(other));
+    throw failure ?? (this.signal.aborted ? this.signal.reason : errors[0]);
+  }
+
   /** Marks an error as the fault of these steps' results, which replay would only lead into again. */
   causedBy(paths: string[], error: TroupeError): TroupeError {
     this.#badResults.set(error, paths);

@@ -61,6 +61,11 @@ export class Scope {
     this.#parent = parent;
   }
 
+  /** The part of its place that still holds for a role that plays inside it. */
+  get inherited(): Place {
+    return this.place.node === undefined ? {} : { node: this.place.node };
+  }
+
   emit(event: EventBody): void {
     this.run.reporter.emit(this.place, event);
   }
@@ -174,9 +179,9 @@ export class Scope {
   }
 }
 
-function changedRequest({ role, action }: Place): string {
+function changedRequest({ role, action, node }: Place): string {
   return (
-    `${role} (${action}) did not repeat a request that it had made before the stop, so the saved answer went unused. ` +
+    `${node ?? `${role} (${action})`} did not repeat a request that it had made before the stop, so the saved answer went unused. ` +
     "If a prompt holds the time or a random value, take it from ctx.now() or ctx.random()."
   );
 }

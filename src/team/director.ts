@@ -1,16 +1,16 @@
 import { z } from "zod";
-import { assertRunnable, instantiate } from "../agent/action.js";
+import { instantiate } from "../agent/action.js";
 import { actionName, type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
 import { keepMemories } from "../agent/recall.js";
 import type { OpenQuestion } from "../human/question.js";
 import { check, listOf } from "../run/check.js";
-import { blame, TroupeError } from "../run/errors.js";
+import { TroupeError } from "../run/errors.js";
 import type { Run, RunResult, Schedule } from "../run/run.js";
-import { toolChoicesSchema } from "../tools/toolbox.js";
 import type { TeamEntries } from "./entries.js";
+import { checkRole, prepareRoles } from "./preflight.js";
 import type { Role } from "./role.js";
 import { saveRole } from "./saved-role.js";
-import { playEagerly, playRounds, roundsDone } from "./schedules.js";
+import { defaultRounds, playEagerly, playRounds, roundsDone } from "./schedules.js";
 import { Stage } from "./stage.js";
 
 export interface PendingWork {
@@ -37,7 +37,6 @@ export interface PlayOptions {
   readonly signal?: AbortSignal;
 }
 
-const defaultRounds = 100;
 const workplaces = new WeakMap<Role, Run>();
 const rolesSchema = z.array(
   z.custom<Role>(
@@ -137,7 +136,12 @@ export class Director {
       runtime.atStop(() => {
         for (const { role } of stage.seats.values()) keepMemories(runtime, role);
       });
-      if (!stage.isIdle) await this.#openTools();
+      if (!stage.isIdle)
+        await prepareRoles(
+          runtime,
+          scope,
+          [...stage.seats.values()].map(({ role }) => role),
+        );
       return schedule(stage, scope, this.limit?.round ?? 0);
     };
     const result = await runtime.drive({ begin, snapshot: this.snapshot, play }, signal);
@@ -153,7 +157,6 @@ export class Director {
   /** Finds what can be found before any money is spent. */
   #checkRoles(): void {
     const { runtime, seats } = this.stage;
-    const { models } = runtime;
     for (const { role } of seats.values()) {
       const other = workplaces.get(role);
       if (other && other !== runtime && other.isDriving) {
@@ -163,42 +166,8 @@ export class Director {
         });
       }
       workplaces.set(role, runtime);
-      for (const action of role.actions.length === 1 ? role.actions : [undefined, ...role.actions]) {
-        try {
-          if (action?.tools) runtime.toolbox.check(check(toolChoicesSchema, action.tools, "tools"));
-          if (role.longTermMemory) void models.embedding;
-          if (role.mode === "plan_and_act" && role.actions.length === 0)
-            throw new TroupeError("INVALID_ARGUMENT", "It plans, but has no action to do its tasks with. Give it one.");
-          if (role.review && role.mode !== "plan_and_act")
-            throw new TroupeError(
-              "INVALID_ARGUMENT",
-              'review is of a plan. Set mode: "plan_and_act", or leave review out.',
-            );
-          if (action && role.isPlain) assertRunnable(action);
-          const choosesByModel = role.mode === "react" && role.actions.length > 1;
-          if (!role.is_human && (action || choosesByModel)) models.check(role, action);
-        } catch (error) {
-          throw blame(error, { role: role.name, action: action?.name });
-        }
-      }
+      checkRole(runtime, role);
     }
-  }
-
-  /** The same for what takes time: servers that do not start, and a sandbox that is not there. */
-  async #openTools(): Promise<void> {
-    const { runtime, seats } = this.stage;
-    const equipped = [...seats.values()].flatMap(({ role }) =>
-      role.is_human
-        ? []
-        : role.actions.flatMap(({ name, tools }) => (tools ? { role: role.name, action: name, tools } : [])),
-    );
-    await Promise.all(
-      equipped.map(({ tools, ...place }) =>
-        runtime.selectTools(tools).catch((error) => {
-          throw runtime.isPause(error) ? error : blame(error, place);
-        }),
-      ),
-    );
   }
 
   #publishIdea(idea: MessageInput, send_to: PlayOptions["send_to"]): void {

@@ -1,9 +1,9 @@
-import { z } from "zod";
+import type { z } from "zod";
 import { Action } from "../agent/action.js";
 import { type Message, revived } from "../agent/message.js";
 import { check } from "../run/check.js";
 import { messageOf, TroupeError } from "../run/errors.js";
-import { entriesAfter, restoreRun } from "../run/recover.js";
+import { entriesAfter, parseSnapshot, restoreRun, untouched } from "../run/recover.js";
 import type { StoredRun } from "../run/store.js";
 import type { Director } from "./director.js";
 import { type TeamEntries, teamEntries } from "./entries.js";
@@ -59,39 +59,15 @@ export function restoreTeam(director: Director, stored: StoredRun): void {
   } finally {
     stage.recovering = false;
   }
-  for (const seat of stage.seats.values()) {
-    seat.role.state = JSON.parse(seat.state);
-    seat.showPlan();
-  }
+  for (const seat of stage.seats.values()) seat.showCommitted();
   director.markSaved();
   for (const role of hired.values()) if (!cast.has(role.name)) stage.seat(role);
   for (const warning of warnings) runtime.reporter.warn({}, "RECOVERY", warning);
 }
 
-function readTeamFile({ snapshot, snapshotPlace, journal }: StoredRun): { file: TeamFile; warnings: string[] } {
-  const untouched = "Nothing was changed. Correct it, or restore it from a copy.";
-  let json: unknown;
-  try {
-    json = JSON.parse(snapshot);
-  } catch (cause) {
-    const offset = Number(
-      /position (\d+)/.exec(messageOf(cause))?.[1] ??
-        (/end of JSON/.test(messageOf(cause)) ? snapshot.length : Number.NaN),
-    );
-    const line = Number.isNaN(offset) ? "" : `:${snapshot.slice(0, offset).split("\n").length}`;
-    throw new TroupeError(
-      "INVALID_SAVE",
-      `${snapshotPlace}${line} is not valid JSON (${messageOf(cause)}). ${untouched}`,
-      { cause },
-    );
-  }
-  const version = z.object({ version: z.coerce.number() }).safeParse(json).data?.version ?? teamFormat.version;
-  if (version > teamFormat.version) {
-    throw new TroupeError(
-      "INVALID_SAVE",
-      `${snapshotPlace} has the newer format ${version}; this Troupe reads ${teamFormat.version}. Upgrade Troupe to open it.`,
-    );
-  }
+function readTeamFile(stored: StoredRun): { file: TeamFile; warnings: string[] } {
+  const { snapshotPlace, journal } = stored;
+  const json = parseSnapshot(stored, teamFormat);
   try {
     const isImport = isMetaGptSave(json);
     const file = check(teamFileSchema, isImport ? fromMetaGpt(json) : json, "is not a saved team");

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { type Action, type ActionResult, actionRefSchema, instantiate } from "../agent/action.js";
+import type { Asker } from "../agent/ask.js";
 import { chooseAction } from "../agent/choose.js";
-import type { ActionContext, ActionRef, Actor } from "../agent/context.js";
+import type { ActionContext, ActionRef, Actor, Runnable } from "../agent/context.js";
 import type { LiveContext } from "../agent/live-context.js";
 import { Memory } from "../agent/memory.js";
 import {
@@ -11,6 +12,7 @@ import {
   type MessageInput,
   type Named,
   namedSchema,
+  toMessage,
   userRequirement,
 } from "../agent/message.js";
 import type { RunOptions } from "../agent/runtime.js";
@@ -19,6 +21,7 @@ import { type ConfigInput, configInputSchema } from "../config/config.js";
 import { LongTermMemory } from "../memory/long-term-memory.js";
 import { checkOptions } from "../run/check.js";
 import { runAlone } from "./alone.js";
+import { checkCast, playCast } from "./nested.js";
 import { concludePlan } from "./planning.js";
 import { type Mode, modeSchema } from "./saved-role.js";
 
@@ -81,7 +84,8 @@ const optionsSchema = z.object({
 });
 
 /** An agent: it remembers what it hears, wakes on what it watches, and answers with its actions. */
-export class Role implements Actor {
+export class Role implements Actor, Runnable<MessageInput, Message | undefined> {
+  declare readonly "~runs": { readonly input: MessageInput; readonly output: Message | undefined };
   readonly name: string;
   readonly profile: string;
   readonly goal: string;
@@ -152,6 +156,17 @@ export class Role implements Actor {
   /** Runs the role with no team, whatever it watches, and returns its reply. Its memory carries over. */
   run(input: MessageInput, options: RunOptions & { readonly signal?: AbortSignal } = {}): Promise<Message | undefined> {
     return runAlone(this, input, options);
+  }
+
+  /** @internal */
+  checkWithin(asker: Asker): Promise<void> {
+    return checkCast(asker, { name: this.name, roles: [this] });
+  }
+
+  /** @internal */
+  async runWithin(asker: Asker, input: MessageInput): Promise<Message | undefined> {
+    const idea = toMessage({ ...toMessage(input), send_to: this.name });
+    return (await playCast(asker, { name: this.name, roles: [this] }, idea)).slice(1).at(-1);
   }
 
   /** @internal */

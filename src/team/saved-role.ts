@@ -85,6 +85,7 @@ function portable(config: ConfigInput | undefined): z.infer<typeof portableConfi
 function needsOf(role: Role): string | undefined {
   if (!role.isPlain) return `the class ${role.constructor.name}`;
   const coded = role.actions.find((action) => action.constructor !== Action || Object.hasOwn(action, "run"));
+  if (coded?.findings) return `the graph ${coded.name}`;
   if (coded) return `the class ${coded.constructor.name} of its action ${coded.name}`;
   const typed = role.actions.find((action) => action.output);
   if (typed) return `the output schema of its action ${typed.name}`;

@@ -4,6 +4,8 @@ import type { Seat } from "./seat.js";
 import type { Stage } from "./stage.js";
 import { playTurn } from "./turn.js";
 
+export const defaultRounds = 100;
+
 /** The woken roles run together, and what they publish is delivered when the last has finished, in hiring order. */
 export async function playRounds(stage: Stage, scope: Scope, lastRound: number): Promise<StopReason> {
   const { runtime } = stage;
@@ -18,10 +20,7 @@ export async function playRounds(stage: Stage, scope: Scope, lastRound: number):
     const turns = await Promise.allSettled(
       seats.filter((seat) => seat.turn).map((seat) => playTurn(runtime, scope, seat)),
     );
-    throwGravest(
-      stage,
-      turns.flatMap((turn) => (turn.status === "rejected" ? [turn.reason] : [])),
-    );
+    runtime.throwGravest(turns.flatMap((turn) => (turn.status === "rejected" ? [turn.reason] : [])));
     await stage.record("deliver", {});
     await runtime.breathe();
   }
@@ -76,7 +75,7 @@ export async function playEagerly(stage: Stage, scope: Scope, lastRound: number)
     };
     wake();
   });
-  throwGravest(stage, errors);
+  runtime.throwGravest(errors);
   if (stage.isIdle) return "done";
   runtime.assertLive();
   return "limit";
@@ -93,12 +92,4 @@ export function roundsDone(stage: Stage): number {
 
 function roundsOpenTo(stage: Stage, { turn, inbox }: Seat): number[] {
   return turn ? [turn.round] : inbox.map((message) => (stage.roundOf.get(message) ?? 0) + 1);
-}
-
-/** A failure outranks a cancel, and a cancel any other pause. Further failures become warnings. */
-function throwGravest({ runtime }: Stage, errors: unknown[]): void {
-  if (errors.length === 0) return;
-  const [failure, ...others] = errors.filter((error) => !runtime.isPause(error));
-  for (const other of others) runtime.reporter.warn({}, "ALSO_FAILED", String((other as Error).message));
-  throw failure ?? (runtime.signal.aborted ? runtime.signal.reason : errors[0]);
 }

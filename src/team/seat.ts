@@ -87,7 +87,7 @@ export class Seat {
     if (state) this.state = applyEdit(this.state, state);
     if (plan) {
       this.plan = applyEdit(this.plan, plan);
-      this.showPlan();
+      this.#showPlan();
     }
     if (action !== undefined) turn.reply = reply;
     turn.outbox = turn.outbox.concat(sent);
@@ -103,7 +103,13 @@ export class Seat {
     for (const message of held) this.receive(message);
   }
 
-  showPlan(): void {
+  /** Gives the role its state and plan as the journal has them. */
+  showCommitted(): void {
+    this.role.state = JSON.parse(this.state);
+    this.#showPlan();
+  }
+
+  #showPlan(): void {
     Object.assign(this.role, {
       plan: this.plan === "" ? undefined : copyJson(JSON.parse(this.plan), "The plan", { freeze: true }),
     });

@@ -1,10 +1,12 @@
 import { filter, type Observable, Subject, Subscription } from "rxjs";
+import type { z } from "zod";
 import { everyone, type Message, nobody } from "../agent/message.js";
 import { Runtime } from "../agent/runtime.js";
-import { didYouMean, listOf } from "../run/check.js";
+import { check, didYouMean, listOf } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import type { Entry } from "../run/journal.js";
-import type { TeamEntries } from "./entries.js";
+import type { Scope } from "../run/scope.js";
+import { type TeamEntries, teamEntries } from "./entries.js";
 import type { Role } from "./role.js";
 import { Seat } from "./seat.js";
 
@@ -16,7 +18,9 @@ interface Post {
 
 /** The bus and all who sit on it. Its state is what the journal's entries add up to, live and in recovery alike. */
 export class Stage {
-  readonly runtime = new Runtime();
+  readonly runtime: Runtime;
+  /** Stops following the journal. */
+  readonly leave: () => void;
   readonly seats = new Map<string, Seat>();
   history: Message[] = [];
   /** The round in which each message of the history was published. */
@@ -35,9 +39,33 @@ export class Stage {
   #subscriptions = new Subscription();
   #queue: Post[] = [];
   #isDraining = false;
+  readonly #within: Scope | undefined;
+  #recorded = 0;
 
-  constructor() {
-    this.runtime.journal.follow((entry) => this.#follow(entry));
+  /** With `within`, it plays inside that step of another's run, and its entries have paths below it. */
+  constructor(runtime = new Runtime(), within?: Scope) {
+    this.runtime = runtime;
+    this.#within = within;
+    this.leave = runtime.journal.follow((entry) => this.#isOwn(entry.path) && this.#follow(entry));
+  }
+
+  /** For a stage within a step: takes in what an earlier try at that step had recorded. */
+  catchUp(): void {
+    const { journal } = this.runtime;
+    this.recovering = true;
+    for (const { kind, path, value } of journal.finishedWithin((this.#within as Scope).path)) {
+      if (!this.#isOwn(path) || !Object.hasOwn(teamEntries, kind)) continue;
+      journal.replay(path);
+      if (kind !== "action") this.#recorded += 1;
+      const schema: z.ZodType = teamEntries[kind as keyof TeamEntries];
+      this.#follow({ kind, path, value: check(schema, value, `The saved ${path} is damaged`, "INVALID_SAVE") });
+    }
+    this.recovering = false;
+    for (const seat of this.seats.values()) seat.showCommitted();
+  }
+
+  #isOwn(path = ""): boolean {
+    return path.slice(0, Math.max(0, path.lastIndexOf("/"))) === (this.#within?.path ?? "");
   }
 
   get isIdle(): boolean {
@@ -63,10 +91,10 @@ export class Stage {
   }
 
   record<Kind extends keyof TeamEntries>(kind: Kind, value: TeamEntries[Kind]): Promise<void> | undefined {
-    return this.runtime.journal.append({ kind, value });
+    return this.runtime.journal.append({ kind, path: this.#within?.pathOf(`${kind} ${++this.#recorded}`), value });
   }
 
-  #follow({ kind, path, value }: Entry): void {
+  #follow({ kind, path, value }: Pick<Entry, "kind" | "path" | "value">): void {
     if (kind === "message") {
       const { message, round } = value as TeamEntries["message"];
       this.#enqueue({ message }, round);
@@ -77,7 +105,8 @@ export class Stage {
     } else if (kind === "action") {
       const action = value as TeamEntries["action"];
       this.#named(action.role).commit(action);
-      this.runtime.journal.forget(path as string);
+      // A stage within a step has no snapshot of its own, so its entries are all that it is.
+      if (!this.#within) this.runtime.journal.forget(path as string);
     } else if (kind === "deliver") {
       const { role } = value as TeamEntries["deliver"];
       for (const seat of role === undefined ? this.seats.values() : [this.#named(role)]) this.#collect(seat);
@@ -127,7 +156,10 @@ export class Stage {
     const outcome = seat === author ? "known" : seat.receive(message);
     const { reporter } = this.runtime;
     if (reporter.listening && !this.recovering) {
-      reporter.emit({ role: seat.role.name, round: this.round }, { type: "delivery", messageId: message.id, outcome });
+      reporter.emit(
+        { ...this.#within?.inherited, role: seat.role.name, round: this.round },
+        { type: "delivery", messageId: message.id, outcome },
+      );
     }
   }
 

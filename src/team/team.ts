@@ -1,20 +1,24 @@
 import { resolve } from "node:path";
 import type { Observable } from "rxjs";
 import { z } from "zod";
-import { addressesSchema, type Message, type MessageInput, type Named } from "../agent/message.js";
-import { type RunOptions, runOptionsSchema, signalSchema } from "../agent/runtime.js";
+import type { Asker } from "../agent/ask.js";
+import type { Runnable } from "../agent/context.js";
+import { addressesSchema, type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
+import { type RunOptions, runOptionsSchema, signalSchema, storageSchema } from "../agent/runtime.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
 import { check, checkOptions } from "../run/check.js";
 import type { RunEvent } from "../run/events.js";
+import type { Finding } from "../run/finding.js";
 import { type Budget, budgetSchema, type Usage } from "../run/ledger.js";
 import { FolderStore } from "../store/folder-store.js";
 import type { Director, TeamResult } from "./director.js";
 import { scheduleSchema } from "./entries.js";
 import { Environment } from "./environment.js";
+import { type Cast, checkCast, playCast } from "./nested.js";
 import { restoreTeam } from "./restore.js";
 import type { Role } from "./role.js";
 import { teamFileOf } from "./team-file.js";
-import { type Finding, unknownTools, Wiring } from "./wiring.js";
+import { faultsWithin, Wiring } from "./wiring.js";
 
 export interface TeamOptions extends RunOptions {
   /** The folder in which the run is saved, or false for memory only. By default `storage/team`. */
@@ -34,8 +38,10 @@ export interface TeamRunOptions extends Omit<TeamOptions, "schedule"> {
   readonly recoverPath?: string;
 }
 
+/** What `ctx.run` gives a team. */
+type TeamInput = Pick<TeamRunOptions, "send_to" | "n_round"> & { readonly idea: MessageInput };
+
 const pathSchema = z.string().min(1);
-const storageSchema = z.union([pathSchema, z.literal(false)], "expected a folder, or false").optional();
 const optionsSchema = runOptionsSchema.extend({ storage: storageSchema, schedule: scheduleSchema.optional() });
 const runSchema = runOptionsSchema.extend({
   idea: z.custom<MessageInput>().optional(),
@@ -46,16 +52,21 @@ const runSchema = runOptionsSchema.extend({
   recoverPath: pathSchema.optional(),
 });
 
+const inputSchema = runSchema.pick({ idea: true, send_to: true, n_round: true }).required({ idea: true });
+
 /** Roles, a budget and a saved run. Each call of `run` carries the same run on. */
-export class Team {
+export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "history">> {
+  declare readonly "~runs": { readonly input: TeamInput; readonly output: Pick<TeamResult, "output" | "history"> };
   readonly env: Environment = new Environment();
   readonly #director: Director = this.env.director;
   readonly #schedule: TeamOptions["schedule"];
+  readonly #options: RunOptions;
 
   constructor(options: TeamOptions = {}) {
     const { storage = "storage/team", schedule, ...rest } = checkOptions(optionsSchema, options, "new Team()");
     const director = this.#director;
     this.#schedule = schedule;
+    this.#options = rest;
     director.stage.schedule = schedule ?? "rounds";
     // A config of its own, even an empty one, so that a run's config goes over it and not under a later one.
     director.stage.runtime.configure({ ...rest, config: rest.config ?? {} });
@@ -151,13 +162,37 @@ export class Team {
     const { seats, runtime } = this.#director.stage;
     return [
       ...new Wiring([...seats.values()], send_to).findings(),
-      ...this.roles.flatMap((role) => unknownTools(role, runtime.toolbox)),
+      ...this.roles.flatMap((role) => faultsWithin(role, runtime.toolbox)),
     ];
   }
 
   /** Who wakes whom, as Mermaid source. */
   toMermaid({ send_to }: Pick<TeamRunOptions, "send_to"> = {}): string {
     return new Wiring([...this.#director.stage.seats.values()], send_to).toMermaid();
+  }
+
+  /** @internal */
+  checkWithin(asker: Asker): Promise<void> {
+    const { human, workspace, registry } = this.#options;
+    if (human || workspace || registry || this.#director.stage.runtime.ledger.capsWereGiven) {
+      const what =
+        "A team inside another run has that run's budget, human, workspace and registry, so its own are not used.";
+      asker.runtime.reporter.warn({}, "CONFIG", what);
+    }
+    return checkCast(asker, this.#cast);
+  }
+
+  /** @internal */
+  async runWithin(asker: Asker, input: TeamInput | string): Promise<Pick<TeamResult, "output" | "history">> {
+    const given = typeof input === "string" ? { idea: input } : input;
+    const { idea, send_to, n_round } = checkOptions(inputSchema, given, "ctx.run(team, { idea, n_round })");
+    const fields = typeof idea === "string" ? { content: idea } : idea;
+    const history = await playCast(asker, this.#cast, toMessage(send_to ? { ...fields, send_to } : fields), n_round);
+    return { output: history.at(-1)?.content ?? "", history: [...history] };
+  }
+
+  get #cast(): Cast {
+    return { name: "the team", roles: this.roles, schedule: this.#schedule, config: this.#options.config };
   }
 
   /** Whether this is that saved run, with an answer or message given since, which loading it again would drop. */

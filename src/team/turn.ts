@@ -20,7 +20,7 @@ export async function playTurn(runtime: Runtime, scope: Scope, seat: Seat, after
   const { role } = seat;
   const turn = seat.turn as Turn;
   if (turn.finished) return;
-  const place = { role: role.name, round: turn.round };
+  const place = { ...scope.inherited, role: role.name, round: turn.round };
   if (runtime.reporter.listening)
     runtime.reporter.emit(place, { type: "turnStart", news: turn.news.map(({ id }) => id) });
   try {
@@ -42,7 +42,7 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
 
   async function thinkAndAct(step: Scope): Promise<TeamEntries["action"]> {
     seat.lasting = lasting;
-    step.place = { role: role.name, round: turn.round };
+    step.place = { ...scope.inherited, role: role.name, round: turn.round };
     let sent: Message[] = [];
     let returned: unknown;
     let recalling: Promise<PromptPart | undefined> | undefined;

@@ -2,24 +2,11 @@ import type { Action } from "../agent/action.js";
 import { addressesOf, everyone, type Named, nobody, oneself, userRequirement } from "../agent/message.js";
 import { didYouMean, listOf } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
+import type { Finding } from "../run/finding.js";
+import { mermaidText } from "../run/mermaid.js";
 import type { Toolbox } from "../tools/toolbox.js";
 import { Role } from "./role.js";
 import type { Seat } from "./seat.js";
-
-export interface Finding {
-  /** A warning is what the team's own code may yet put right as it runs. */
-  readonly severity: "error" | "warning";
-  readonly code:
-    | "NEVER_PUBLISHED"
-    | "NEVER_WOKEN"
-    | "REPEATED_NAME"
-    | "UNKNOWN_ADDRESS"
-    | "NO_ACTIONS"
-    | "NO_ROLES"
-    | "UNKNOWN_TOOL";
-  readonly role?: string;
-  readonly message: string;
-}
 
 type Addresses = Named | readonly Named[] | undefined;
 
@@ -63,17 +50,14 @@ export class Wiring {
 
   toMermaid(): string {
     const ids = new Map(this.#seats.map((seat, index) => [seat, `role${index + 1}`]));
-    // Entities keep a name from being read as Mermaid or HTML.
-    const quoted = (text: string): string =>
-      `"${text.replace(/[^\p{L}\p{N} ,.():_-]/gu, (mark) => `#${mark.codePointAt(0)};`)}"`;
     const nodes = this.#seats.map((seat) => {
       const { name, profile, is_human } = seat.role;
-      const label = quoted(profile && profile !== name ? `${name} (${profile})` : name);
+      const label = mermaidText(profile && profile !== name ? `${name} (${profile})` : name);
       return `${ids.get(seat)}${is_human ? `[/${label}/]` : `[${label}]`}`;
     });
     const edges = [undefined, ...this.#seats]
       .flatMap((from) => this.#wiresFrom(from))
-      .map(({ from, cause, to }) => `${from ? ids.get(from) : "idea"} -->|${quoted(cause)}| ${ids.get(to)}`);
+      .map(({ from, cause, to }) => `${from ? ids.get(from) : "idea"} -->|${mermaidText(cause)}| ${ids.get(to)}`);
     return ["flowchart LR", "idea([idea])", ...nodes, ...new Set(edges)].join("\n  ");
   }
 
@@ -158,8 +142,11 @@ export class Wiring {
   }
 }
 
-export function unknownTools({ name: role, actions }: Role, toolbox: Toolbox): Finding[] {
-  return actions.flatMap(({ name, tools = [] }): Finding[] => {
+/** What is wrong inside a role's actions: the names of their tools, and the graphs that they run. */
+export function faultsWithin({ name: role, actions }: Role, toolbox: Toolbox): Finding[] {
+  return actions.flatMap(({ name, tools = [], findings }): Finding[] => {
+    if (findings)
+      return findings().map((finding) => ({ ...finding, role, message: `${role} (${name}): ${finding.message}` }));
     try {
       toolbox.check(tools);
       return [];

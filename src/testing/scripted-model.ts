@@ -8,6 +8,7 @@ export interface ScriptedRequest {
   readonly role?: string;
   readonly action?: string;
   readonly model: string;
+  readonly temperature?: number;
   readonly messages: readonly ChatMessage[];
   /** All the messages, with the results of tools, as one text. */
   readonly prompt: string;
@@ -79,13 +80,23 @@ export function scriptedModel(
   const provider: Provider = {
     takesTools: true,
     async complete(
-      { llm: { model }, messages, schema, tools = [] }: ModelRequest,
+      { llm: { model, temperature }, messages, schema, tools = [] }: ModelRequest,
       { role, action, signal, text }: ModelCall,
     ) {
       const prompt = messages
         .flatMap(({ content, toolCalls = [] }) => [content, ...toolCalls.map(({ result }) => result)])
         .join("\n\n");
-      const request = { role, action, model, messages, prompt, schema, tools: tools.map(({ name }) => name), signal };
+      const request = {
+        role,
+        action,
+        model,
+        temperature,
+        messages,
+        prompt,
+        schema,
+        tools: tools.map(({ name }) => name),
+        signal,
+      };
       calls.push(request);
       const scripted = next(request);
       const reply = typeof scripted === "function" ? await scripted(request) : scripted;

@@ -1,8 +1,11 @@
 import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Config, Role, Team } from "troupe";
+import { ChatDevLite } from "troupe/roles";
+import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { checkout } from "../support/cli.js";
+import { sampleOf } from "../support/server.js";
 import { action, askOnce, contents, write } from "../support/teams.js";
 
 // Other projects' own files, which are not ours to ship. These checks run where a copy lies beside the checkout.
@@ -54,3 +57,20 @@ describe.runIf(existsSync(peers))("MetaGPT's own files", () => {
     expect(contents(team.roles[1].memory.get())).toEqual([idea, draft, "facts hold", "polished"]);
   });
 });
+
+test.skipIf(!existsSync(join(peers, "chatdev-lite-config")))(
+  "ChatDev Lite runs the chain of MASFactory's folder",
+  async () => {
+    const model = scriptedModel(({ schema, role }) => {
+      if (!schema) return "text";
+      const files = [{ filename: "main.py", code: role.startsWith("TestModification") ? "print('mended')" : "boom" }];
+      return { ...sampleOf(schema), files, agreed: true, review_passed: true };
+    });
+    const company = new ChatDevLite({ folder: join(peers, "chatdev-lite-config") });
+    const { output, warnings } = await company.run("Gomoku", { config: model.config });
+    expect([output.status, output.files, warnings]).toEqual(["runs", ["main.py", "manual.md", "requirements.txt"], []]);
+    expect([...new Set(model.calls.map(({ role }) => role.split("_")[0]))].join()).toBe(
+      "DemandAnalysis,LanguageChoose,Coding,CodeReviewComment,TestErrorSummary,TestModification,EnvironmentDoc,Manual",
+    );
+  },
+);

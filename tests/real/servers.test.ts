@@ -122,7 +122,7 @@ describe.each(["embedded", "ollama", "llama-server"])("%s", (name) => {
     expect([code, stdout]).toEqual([
       0,
       expect.stringMatching(
-        /chat +yes\s+streaming +yes\s+usage +yes\s+price +yes\s+schema mode +yes\s+reasoning +no\s+images +no/,
+        /chat +yes\s+streaming +yes\s+usage +yes\s+price +yes\s+schema mode +yes\s+tools +no.*\s+reasoning +no\s+images +no/,
       ),
     ]);
   });

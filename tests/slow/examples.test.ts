@@ -20,10 +20,14 @@ beforeEach(async () => {
   write("config2.yaml", JSON.stringify(server.config({ temperature: 0.7 })));
 });
 
-async function run(name, flags = [], input = "") {
+async function runGraph(name, flags = [], input = "") {
   const { stdout, stderr } = await troupe(["run", example(name), "--json", ...flags], { input });
   expect(stderr).not.toContain("warning");
-  const result = JSON.parse(stdout);
+  return JSON.parse(stdout);
+}
+
+async function run(...args) {
+  const result = await runGraph(...args);
   return { ...result, speakers: result.history.slice(1).map(({ sent_from }) => sent_from) };
 }
 
@@ -79,6 +83,34 @@ const checks = {
     await tsx([example("remember.ts")]);
     expect(server.requests[1].prompt).toContain("Biscuit");
   },
+  "chatdev-lite.ts": async ({ skip }) => {
+    skip(!hasSandbox);
+    expect((await runGraph("chatdev-lite.ts")).output).toMatchObject({
+      directory: "project",
+      files: ["text", "manual.md"],
+      status: "fails",
+    });
+  },
+  "patterns/generator-verifier.ts": async ({ skip }) => {
+    skip(!hasSandbox);
+    expect((await runGraph("patterns/generator-verifier.ts")).output).toMatchObject({ passed: false, iterations: 3 });
+  },
+  ...Object.fromEntries(
+    Object.entries({
+      "graphs/state-machine.ts": 2,
+      "graphs/two-agents.ts": 2,
+      "graphs/dialog-loop.ts": 8,
+      "graphs/switch.ts": 4,
+      "graphs/own-phase.ts": 4,
+      "graphs/instructor-assistant.ts": 4,
+      "graphs/six-phases.ts": 12,
+      "patterns/orchestrator-workers.ts": 3,
+      "patterns/round-table.ts": 5,
+    }).map(([name, calls]) => [
+      name,
+      async () => expect(await runGraph(name)).toMatchObject({ reason: "done", usage: { calls } }),
+    ]),
+  ),
   "resume.ts": async () => {
     expect((await tsx([example("resume.ts")])).signal).toBe("SIGKILL");
     expect((await tsx([example("resume.ts"), "storage/team"])).stdout).toBe(
@@ -87,6 +119,6 @@ const checks = {
   },
 };
 
-test.for(readdirSync(example(".")).filter((name) => name.endsWith(".ts")))("%s", (name, context) =>
+test.for(readdirSync(example("."), { recursive: true }).filter((name) => name.endsWith(".ts")))("%s", (name, context) =>
   checks[name](context),
 );

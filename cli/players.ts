@@ -1,0 +1,121 @@
+import type { GraphResult } from "../src/graph/index.js";
+import type { Fields } from "../src/graph/keys.js";
+import type { RunEvent, StopReason, Team, TeamRunOptions } from "../src/index.js";
+import { listOf } from "../src/run/check.js";
+import { TroupeError } from "../src/run/errors.js";
+import { isRecord, tryJson } from "../src/run/json.js";
+import type { AnyGraph } from "./load.js";
+import { describeUsage, say } from "./print.js";
+import { showProgress } from "./progress.js";
+
+export interface RunFlags {
+  readonly nRound?: number;
+  readonly maxSteps?: number;
+  readonly investment?: number;
+  readonly sendTo?: string[];
+  readonly recoverPath?: string;
+  readonly storage?: string | false;
+  readonly workspace?: string;
+  readonly allowNetwork?: boolean;
+  readonly allowUnsandboxed?: boolean;
+  readonly json?: boolean;
+}
+
+export interface Played {
+  readonly result: GraphResult<unknown>;
+  /** What is left to print of its output. */
+  readonly text: string;
+  /** Reasons in more detail. */
+  readonly why?: Partial<Record<StopReason, string>>;
+  readonly pending?: readonly string[];
+  readonly limitWasChosen?: boolean;
+}
+
+/** Runs one kind of thing for `troupe run`, and shows its progress. */
+export type Player = (
+  options: Pick<TeamRunOptions, "storage" | "workspace" | "config" | "signal">,
+  onEvent: (event: RunEvent) => void,
+) => Promise<Played>;
+
+function refuse(message: string): TroupeError {
+  return new TroupeError("INVALID_ARGUMENT", message);
+}
+
+export function teamPlayer(
+  { team, idea: own }: { team: Team; idea?: string },
+  given: string | undefined,
+  flags: RunFlags,
+): Player {
+  const { nRound, maxSteps, investment, sendTo, recoverPath } = flags;
+  const { director } = team.env;
+  if (maxSteps) throw refuse("--max-steps is for a StateGraph. A team takes --n-round.");
+  return async (options, onEvent) => {
+    const progress = showProgress(team.roles.flatMap(({ name, is_human }) => (is_human ? name : [])));
+    for (const listener of [onEvent, (event: RunEvent) => progress.onEvent(event)]) team.events$.subscribe(listener);
+    team.messages$.subscribe((message) => progress.onMessage(message));
+    if (investment !== undefined) team.invest(investment);
+    const idea = given ?? own;
+    if (recoverPath === undefined) {
+      if (idea === undefined && team.env.isIdle) throw refuse('Give the team an idea: troupe run FILE "what to do"');
+      // The run itself refuses the others.
+      const mistakes = team
+        .validate({ send_to: sendTo })
+        .filter(({ severity, code, node }) => severity === "error" && code !== "UNKNOWN_TOOL" && !node);
+      for (const { message } of mistakes) say(`warning: ${message}`, "yellow");
+    } else {
+      await team.deserialize(recoverPath);
+      say(`Carrying on ${recoverPath}. So far: ${describeUsage(team.usage)}`);
+      if (given !== undefined && !director.ideas.some(({ content }) => content === given))
+        say("warning: a saved run keeps its own idea, so the one given now is not used.", "yellow");
+    }
+    const result = await team.run({
+      ...(recoverPath === undefined && { idea, send_to: sendTo }),
+      n_round: nRound,
+      ...options,
+    });
+    const { round, runtime } = director.stage;
+    return {
+      result,
+      // On one terminal it has just been shown.
+      text: process.stdout.isTTY && process.stderr.isTTY ? "" : result.output,
+      why: {
+        limit: `the rounds ran out after round ${round}`,
+        budget: `the budget of ${runtime.ledger.exhausted()} is spent`,
+      },
+      pending: result.pending.map(
+        ({ role, news }) => `${role} (woken by ${listOf(new Set(news.map(({ cause_by }) => cause_by)))})`,
+      ),
+      limitWasChosen: director.limit?.chosen,
+    };
+  };
+}
+
+export function graphPlayer(
+  { graph, idea }: { graph: AnyGraph; idea?: string | Fields },
+  given: string | undefined,
+  flags: RunFlags,
+): Player {
+  const { nRound, maxSteps, investment, sendTo, recoverPath } = flags;
+  if (nRound !== undefined || sendTo) throw refuse("--n-round and --send-to are for a team, and this is a graph.");
+  const json = tryJson(given ?? "");
+  const isFields = isRecord(json) && (graph.inputKeys?.length !== 1 || graph.inputKeys.every((key) => key in json));
+  const input = isFields ? json : (given ?? (recoverPath === undefined ? idea : undefined));
+  if (input === undefined && recoverPath === undefined && graph.inputKeys?.length)
+    throw refuse(
+      `Give the graph its ${listOf(graph.inputKeys)}: troupe run FILE "text", or a JSON object for several fields.`,
+    );
+  return async (options, onEvent) => {
+    const progress = showProgress();
+    const result = await graph.run(input, {
+      ...options,
+      ...(maxSteps && { maxSteps }),
+      recoverPath,
+      budget: investment,
+      onEvent(event) {
+        onEvent(event);
+        progress.onEvent(event);
+      },
+    });
+    return { result, text: result.reason === "done" ? graph.textOf(result.output) : "" };
+  };
+}

@@ -1,0 +1,168 @@
+import { z } from "zod";
+import {
+  FunctionNode,
+  Graph,
+  type GraphNode,
+  InstructorAssistantGraph,
+  type Keys,
+  LogicSwitch,
+  Loop,
+} from "../../src/graph/index.js";
+import { filePath, TroupeError } from "../../src/index.js";
+import { type Company, type Cycle, ownCompany, type Phase } from "./company.js";
+import { readCompany } from "./folder.js";
+import { finish, type Project, runProgram, saveCode, setUp } from "./project.js";
+
+export interface ChatDevLiteOptions {
+  /** By default "ChatDevLite". */
+  readonly name?: string;
+  /** The folder within the workspace. By default "project"; one that is taken gets a number. */
+  readonly project?: string;
+  /** A folder with ChatDev's RoleConfig.json, PhaseConfig.json and ChatChainConfig.json, in place of Troupe's own roles and phases. */
+  readonly folder?: string;
+}
+
+const optionsSchema = z.strictObject({
+  name: z.string().default("ChatDevLite"),
+  project: filePath.default("project"),
+  folder: z.string().optional(),
+});
+const codeRules =
+  "Give each file that you write or change in full. The program starts at main.py or main.js, runs in a terminal, and uses only the standard library.";
+const files = z
+  .array(z.object({ filename: filePath, code: z.string().trim().min(1) }))
+  .min(1)
+  .max(30);
+
+/** What the assistant of each known phase decides. Any other phase gives text, under its own name. */
+const results: Record<string, Exclude<Keys, readonly string[]>> = {
+  DemandAnalysis: { modality: "the kind of product" },
+  LanguageChoose: { language: z.enum(["python", "javascript"]) },
+  Coding: {
+    files,
+    sample_input: z.string().default("").describe("lines that a user might type into it, if it reads any"),
+  },
+  ArtDesign: { images: "the pictures that it needs" },
+  ArtIntegration: { files },
+  CodeComplete: { files },
+  CodeReviewComment: {
+    review_comments: "the change that matters most",
+    review_passed: z.boolean().describe("true if nothing must change"),
+  },
+  CodeReviewModification: { files },
+  TestErrorSummary: { error_summary: "the cause" },
+  TestModification: { files },
+  EnvironmentDoc: { requirements: "the content of requirements.txt" },
+  Manual: { manual: "the manual" },
+};
+
+const blank = { files: [], sources: [], review_passed: false, language: "python" };
+const texts =
+  "task directory description ideas gui modality codes command sample_input unimplemented_file status test_reports error_summary review_comments images requirements manual";
+
+/** A software company as a graph: from a task to a program that has been run in the sandbox, and its manual. */
+export class ChatDevLite extends Graph {
+  constructor(options: ChatDevLiteOptions = {}) {
+    const { data, error } = optionsSchema.safeParse(options);
+    if (error) throw new TroupeError("INVALID_ARGUMENT", `new ChatDevLite(): ${z.prettifyError(error)}`);
+    const company = data.folder === undefined ? ownCompany : readCompany(data.folder);
+    const attributes = {
+      ...Object.fromEntries(texts.split(" ").map((name) => [name, ""])),
+      ...blank,
+      chatdev_prompt: company.background,
+    };
+    super({ name: data.name, attributes, pullKeys: "none", pushKeys: "none" });
+
+    const start = this.addNode("setup", ({ task }: { task: string }, ctx) => setUp(data.project, task, ctx));
+    const names = new Map<string, number>();
+    const steps = company.chain.flatMap((link) =>
+      "phases" in link ? cycleOf(company, link, freeName(names, link)) : nodesOf(company, link, freeName(names, link)),
+    );
+    const end = step("finish", finish);
+    this.edgeFromEntry(start, { task: "What the customer wants" });
+    chain(this, start, [...steps, end]);
+    this.edgeToExit(end, ["directory", "files", "command", "status", "report"]);
+  }
+}
+
+function step(name: string, run: (ctx: Parameters<typeof finish>[0]) => Promise<object>): GraphNode {
+  return new FunctionNode<unknown, Project>({ name, run: (_, ctx) => run(ctx) });
+}
+
+/** Adds the nodes, each after the one before. They share attributes, so their edges carry nothing. */
+function chain(graph: Graph, first: GraphNode | string, nodes: readonly GraphNode[]): void {
+  for (const [index, node] of nodes.entries()) graph.addEdge(nodes[index - 1] ?? first, graph.addNode(node), []);
+}
+
+function freeName(counts: Map<string, number>, { name }: Phase | Cycle): string {
+  const count = (counts.get(name) ?? 0) + 1;
+  counts.set(name, count);
+  return count === 1 ? name : `${name}-${count}`;
+}
+
+/** A phase, and the saving of its code if it writes any. */
+function nodesOf({ roles }: Company, phase: Phase, name: string): GraphNode[] {
+  const result = (Object.hasOwn(results, phase.name) && results[phase.name]) || { [phase.name]: "your conclusion" };
+  const writesCode = "files" in result;
+  const prompt = writesCode ? `${phase.prompt}\n\n${codeRules}` : phase.prompt;
+  const side = (role: string) => ({ roleName: role, instructions: roles[role], hideUnusedFields: true });
+  const proposal = Object.keys(result).map((key) => `${key}: {${key}}`);
+  const talk = new InstructorAssistantGraph({
+    name,
+    instructorFirst: false,
+    maxTurns: 2 * phase.rounds - 1,
+    initialMessages: { feedback: "" },
+    terminateCondition: ({ agreed }) => agreed === true,
+    assistant: {
+      ...side(phase.assistant),
+      promptTemplate: phase.rounds > 1 ? `${prompt}\n\n{feedback}` : prompt,
+      pushKeys: result,
+      outKeys: [],
+      // Prose comes out better, and streams, when it need not be escaped.
+      plainText: Object.values(result).every((key) => typeof key === "string"),
+    },
+    instructor: {
+      ...side(phase.instructor),
+      promptTemplate: [
+        `Your ${phase.assistant} was asked:`,
+        phase.prompt,
+        "",
+        "The answer is:",
+        ...proposal,
+        "",
+        "Do you agree with it?",
+      ],
+      attributes: Object.fromEntries(Object.keys(result).map((key) => [key, ""])),
+      outKeys: { agreed: z.boolean(), feedback: "what to change, if you do not agree" },
+    },
+  });
+  return writesCode ? [talk, step(`${name}-save`, saveCode)] : [talk];
+}
+
+/** Each round starts by looking whether there is anything left to mend. */
+function cycleOf(company: Company, { phases, times }: Cycle, name: string): GraphNode {
+  const loop = new Loop({ name, maxIterations: times });
+  const names = new Map<string, number>();
+  const nodes = phases.flatMap((phase): GraphNode[] => {
+    const own = nodesOf(company, phase, freeName(names, phase));
+    const isNeeded = neededIf[phase.name];
+    if (!isNeeded) return own;
+    const [first] = own as [GraphNode];
+    const gate = new LogicSwitch({
+      name: `${first.name}-needed`,
+      routes: { [first.name]: (_, attributes) => isNeeded(attributes) },
+      otherwise: "terminate",
+    });
+    return [...(phase.name.startsWith("Test") ? [step(`${first.name}-run`, runProgram)] : []), gate, ...own];
+  });
+  chain(loop, "controller", nodes);
+  for (const node of nodes) if (node instanceof LogicSwitch) loop.edgeToTerminate(node, []);
+  return loop.edgeToController(nodes.at(-1) as GraphNode, []);
+}
+
+const neededIf: Record<string, ((attributes: Readonly<Record<string, unknown>>) => boolean) | undefined> = {
+  CodeComplete: ({ unimplemented_file }) => unimplemented_file !== "",
+  CodeReviewModification: ({ review_passed }) => review_passed !== true,
+  TestErrorSummary: ({ status }) => status === "fails",
+  TestModification: ({ status }) => status === "fails",
+};

@@ -1,0 +1,113 @@
+import type { NodeContext } from "../../src/graph/index.js";
+import { TroupeError } from "../../src/index.js";
+
+export interface SourceFile {
+  readonly filename: string;
+  readonly code: string;
+}
+
+/** The attributes that the company's own steps read. */
+export interface Project {
+  readonly directory: string;
+  readonly language: "python" | "javascript";
+  /** What the latest phase wrote. */
+  readonly files: readonly SourceFile[];
+  /** All the files, as they are on disk. */
+  readonly sources: readonly SourceFile[];
+  readonly sample_input: string;
+  /** Empty while the code has changed since it last ran. */
+  readonly status: "" | "runs" | "fails";
+  readonly test_reports: string;
+  readonly requirements: string;
+  readonly manual: string;
+}
+
+type Context = NodeContext & { readonly attributes: Project };
+
+const secondsToRun = 10;
+const mainFiles = { python: "main.py", javascript: "main.js" };
+const interpreters = { python: "python3", javascript: "node" };
+/** A function with nothing in it, or a note that something is left to do. An empty class or handler is not one. */
+const stub =
+  /^[ \t]*(async )?def .*:[ \t]*\n([ \t]*(#.*|"""[^"]*""")\n)*[ \t]*(pass|\.\.\.)[ \t]*$|raise NotImplementedError|(#|\/\/) ?TODO\b|new Error\(.not implemented/im;
+
+/** Takes a folder that holds nothing, and proves that code can run before any model is paid. */
+export async function setUp(name: string, task: string, ctx: NodeContext): Promise<object> {
+  await ctx.exec({ command: "exit 0" });
+  for (;;) {
+    // Making this file is what claims the name, also against runs that go on at the same time.
+    const directory = (await ctx.files.create(`${name}.txt`, `${task}\n`)).replace(/\.txt$/, "");
+    const taken = await ctx.files
+      .list(directory)
+      .catch((error) =>
+        error instanceof TroupeError && /does not exist/.test(error.message) ? [] : Promise.reject(error),
+      );
+    if (taken.length === 0) return { task, directory };
+  }
+}
+
+/** Writes the latest files, so that what the next phase is shown is what is on disk. */
+export async function saveCode({ attributes, files: workspace }: Context): Promise<object> {
+  const { directory, language, files, sources: before } = attributes;
+  const byName = new Map(before.map((file) => [file.filename.toLowerCase(), file]));
+  for (const { filename, code } of files) {
+    const file = {
+      filename: byName.get(filename.toLowerCase())?.filename ?? filename,
+      code: `${code.replace(/^```\w*\n(.*?)\n?```\s*$/s, "$1").trimEnd()}\n`,
+    };
+    byName.set(filename.toLowerCase(), file);
+    await workspace.write(`${directory}/${file.filename}`, file.code);
+  }
+  const sources = [...byName.values()];
+  return {
+    sources,
+    codes: sources.map(({ filename, code }) => `${filename}:\n\`\`\`\n${code}\`\`\``).join("\n\n"),
+    unimplemented_file: sources.find(({ code }) => stub.test(code))?.filename ?? "",
+    command: commandOf(language, sources).join(" "),
+    status: "",
+  };
+}
+
+/** Starts the program in the sandbox, unless it has run as it now is. */
+export async function runProgram({ attributes, exec }: Context): Promise<Pick<Project, "status" | "test_reports">> {
+  const { directory, language, sources, sample_input, status, test_reports } = attributes;
+  if (status !== "") return { status, test_reports };
+  if (sources.length === 0) return { status: "fails", test_reports: "No phase has written any code." };
+  const input = sample_input === "" ? "" : `${sample_input.trimEnd()}\n`;
+  const { exitCode, stdout, stderr, stoppedBy } = await exec({
+    command: commandOf(language, sources),
+    cwd: directory,
+    input,
+    timeout: secondsToRun,
+  });
+  const ending =
+    exitCode === 0
+      ? "It ran to its end."
+      : stoppedBy === "time"
+        ? `It was still running after ${secondsToRun} seconds.`
+        : /^EOFError/m.test(stderr) && input !== ""
+          ? "It ran until it wanted more input."
+          : undefined;
+  if (ending) return { status: "runs", test_reports: `${ending}\n${stdout.slice(-1000)}`.trim() };
+  const why = stoppedBy ? `It was stopped at the limit on ${stoppedBy}.` : `It failed with exit code ${exitCode}.`;
+  return { status: "fails", test_reports: `${why}\n${(stderr || stdout).slice(-2000)}`.trim() };
+}
+
+export async function finish(ctx: Context): Promise<object> {
+  const { directory, sources, manual, requirements, language } = ctx.attributes;
+  const documents = Object.entries({ "manual.md": manual, "requirements.txt": requirements }).filter(
+    ([, text]) => text.trim() !== "",
+  );
+  for (const [name, text] of documents) await ctx.files.write(`${directory}/${name}`, `${text.trim()}\n`);
+  const { status, test_reports } = await runProgram(ctx);
+  const files = [...sources.map(({ filename }) => filename), ...documents.map(([name]) => name)];
+  return { directory, files, command: commandOf(language, sources).join(" "), status, report: test_reports };
+}
+
+function commandOf(language: Project["language"], sources: readonly SourceFile[]): string[] {
+  const main = mainFiles[language];
+  const suffix = main.slice(main.indexOf("."));
+  const names = sources.map(({ filename }) => filename);
+  const file = names.find((name) => name.toLowerCase() === main) ?? names.find((name) => name.endsWith(suffix)) ?? main;
+  return [interpreters[language], file.replace(/^-/, "./-")];
+}

@@ -1,0 +1,138 @@
+import { z } from "zod";
+import { type ConfigInput, configInputSchema } from "../config/config.js";
+import { TroupeError } from "../run/errors.js";
+import { copyJson } from "../run/json.js";
+import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
+import type { HistoryMemory } from "./history-memory.js";
+import { counterKeys, type Fields, type KeyMap, type Keys, mergeKeys, sectionsOf } from "./keys.js";
+import {
+  type Arrival,
+  type Fitted,
+  Leaf,
+  type NodeOptions,
+  nodeOptionsSchema,
+  outputSchema,
+  type Site,
+} from "./node.js";
+import type { Speaker } from "./play.js";
+import { Template, type Text, textSchema } from "./template.js";
+
+export interface AgentOptions extends NodeOptions {
+  /** Its system prompt. */
+  readonly instructions?: Text;
+  /** Its request. The fields that no placeholder uses follow it. */
+  readonly promptTemplate?: Text;
+  /** What `{role_name}` gives. By default its name. */
+  readonly roleName?: string;
+  /** It is asked for these too. By default none. */
+  readonly pushKeys?: Keys | "none";
+  readonly memory?: HistoryMemory;
+  readonly tools?: readonly ToolChoice[];
+  readonly maxToolRounds?: number;
+  readonly config?: ConfigInput;
+  /** Puts the request to a person, and not to a model. */
+  readonly is_human?: boolean;
+  /** Shows only the fields that its placeholders name. */
+  readonly hideUnusedFields?: boolean;
+  /** Asks for text and not for JSON, and gives each output field the whole answer. */
+  readonly plainText?: boolean;
+}
+
+export const agentOptionsSchema = nodeOptionsSchema.extend({
+  instructions: textSchema.optional(),
+  promptTemplate: textSchema.optional(),
+  roleName: z.string().optional(),
+  memory: z
+    .custom<HistoryMemory>((given) => typeof (given as HistoryMemory)?.topK === "number", "expected a HistoryMemory")
+    .optional(),
+  tools: toolChoicesSchema.optional(),
+  maxToolRounds: z.int().positive().optional(),
+  config: configInputSchema.optional(),
+  is_human: z.boolean().optional(),
+  hideUnusedFields: z.boolean().optional(),
+  plainText: z.boolean().optional(),
+});
+
+/** A node that asks a model, or a person, for the fields of its outgoing edges and its push keys. */
+export class Agent extends Leaf {
+  readonly #options: AgentOptions;
+  readonly #speaker: Speaker;
+  readonly #instructions: Template;
+  readonly #request: Template;
+
+  constructor(options: AgentOptions) {
+    super(agentOptionsSchema, options, "none");
+    if (this.settings.push === "all")
+      throw new TroupeError(
+        "INVALID_ARGUMENT",
+        `The node ${this.name} is asked for its pushKeys, so name them one by one.`,
+      );
+    const { name, roleName = name, config, is_human } = options;
+    this.#options = options;
+    this.#speaker = { name, profile: roleName, config, is_human };
+    this.#instructions = new Template(options.instructions);
+    this.#request = new Template(options.promptTemplate);
+  }
+
+  /** @internal */
+  draw(id: string, label: string): string[] {
+    return [this.#speaker.is_human ? `${id}[/${label}/]` : `${id}(${label})`];
+  }
+
+  /** @internal */
+  fit(site: Site): Fitted {
+    const { memory, tools, maxToolRounds, plainText, is_human } = this.#options;
+    for (const template of [this.#instructions, this.#request]) template.check(site, ["role_name"]);
+    const gives = mergeKeys([site.outputs, this.settings.push as KeyMap]);
+    const isTyped = [...gives.values()].some(({ type }) => type);
+    if (plainText && isTyped)
+      site.report(
+        "MISSING_FIELD",
+        "answers in plain text, so its fields cannot have types. Leave plainText or the types out.",
+      );
+    const schema =
+      plainText || gives.size === 0 || (is_human && gives.size === 1 && !isTyped) ? undefined : schemaOf(gives, site);
+
+    return {
+      gives,
+      check: (play) => play.check(this.#speaker, tools),
+      fire: async (play, arrival) => {
+        const { system, request } = this.#render(arrival);
+        const prompt = [...(memory?.turnsIn(play) ?? []), { role: "user", content: request } as const];
+        const output = await play.node(this.name, this.#speaker, outputSchema, async (ctx) => {
+          const options = { system, tools, maxToolRounds };
+          if (schema) return copyJson(await ctx.ask(prompt, { ...options, schema }), "Its answer", { freeze: true });
+          const text = await ctx.ask(prompt, options);
+          return Object.fromEntries((gives.size > 0 ? [...gives.keys()] : [""]).map((name) => [name, text]));
+        });
+        memory?.add(play, request, schema ? JSON.stringify(output) : String(Object.values(output)[0]));
+        return { output };
+      },
+    };
+  }
+
+  #render({ input, attributes, fallback }: Arrival): { system: string; request: string } {
+    const values = { ...fallback, ...attributes, ...input, role_name: this.#speaker.profile };
+    const isUnused = ([name]: [string, unknown]): boolean =>
+      !this.#options.hideUnusedFields &&
+      !this.#request.names.has(name) &&
+      !this.#instructions.names.has(name) &&
+      !counterKeys.includes(name);
+    const unused = Object.fromEntries(Object.entries({ ...attributes, ...input }).filter(isUnused));
+    const system = this.#instructions.render(values);
+    // A person is shown the request alone, so the instructions belong in it.
+    const parts = [this.#speaker.is_human ? system : "", this.#request.render(values), ...sectionsOf(unused)];
+    return { system: this.#speaker.is_human ? "" : system, request: parts.filter(Boolean).join("\n\n") || "Begin." };
+  }
+}
+
+/** A push key may be left out if it has a value to keep. */
+function schemaOf(keys: KeyMap, { outputs, existing }: Site): z.ZodType<Fields> {
+  const fields = [...keys].map(([name, { type = z.string(), description }]) => {
+    const described = description ? type.describe(description) : type;
+    return [name, outputs.has(name) || !existing.has(name) || keys.size === 1 ? described : described.optional()];
+  });
+  return z
+    .object(Object.fromEntries(fields))
+    .refine((answer) => Object.keys(answer).length > 0 || outputs.size > 0, "Fill in the fields");
+}

@@ -1,0 +1,248 @@
+import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
+import { Action, type ActionOptions } from "../agent/action.js";
+import type { Asker } from "../agent/ask.js";
+import type { ActionContext, Runnable } from "../agent/context.js";
+import type { MessageInput } from "../agent/message.js";
+import { type RunOptions, Runtime, runOptionsSchema, signalSchema, storageSchema } from "../agent/runtime.js";
+import type { HumanAnswer, OpenQuestion } from "../human/question.js";
+import { check, checkOptions, listOf } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
+import type { RunEvent } from "../run/events.js";
+import type { Finding } from "../run/finding.js";
+import { shortHash } from "../run/ids.js";
+import { copyJson, isRecord } from "../run/json.js";
+import type { RunResult } from "../run/run.js";
+import type { Scope } from "../run/scope.js";
+import { FolderStore } from "../store/folder-store.js";
+import { type Given, graphFileOf, restoreGraph } from "./graph-file.js";
+import { contentOf, type Fields, fieldsSchema, pick } from "./keys.js";
+import { Play } from "./play.js";
+
+export interface GraphRunOptions extends RunOptions {
+  /** The folder in which the run is saved, or false for memory only. By default `storage/` and the graph's name. */
+  readonly storage?: string | false;
+  /** A saved run to carry on. It keeps its own input. */
+  readonly recoverPath?: string;
+  /** With `recoverPath`: answers to its open questions, by their ids. */
+  readonly answers?: Readonly<Record<string, HumanAnswer>>;
+  readonly signal?: AbortSignal;
+  readonly onEvent?: (event: RunEvent) => void;
+}
+
+export interface GraphResult<Output> extends RunResult {
+  /** Unless the reason is "done", only what there is of it so far. */
+  readonly output: Output;
+  /** What people have yet to answer. */
+  readonly questions: readonly OpenQuestion[];
+}
+
+export interface AsActionOptions<Input, Output> extends Pick<ActionOptions, "name" | "send_to" | "config"> {
+  /** By default the newest message's `data` if that has the input's fields, and else the news as text. */
+  readonly input?: (ctx: ActionContext) => Input;
+  /** By default a message with the output as its `data`. */
+  readonly message?: (output: Output) => MessageInput | undefined;
+}
+
+/** @internal One run's state, apart from the journal. */
+export interface Performance {
+  readonly findings: readonly Finding[];
+  /** Raises mistakes in configs and tools. */
+  check(play: Play): Promise<unknown>;
+  play(play: Play): Promise<void>;
+  /** The output, and any further fields of the result, as they stand. */
+  result(): { readonly output: unknown };
+}
+
+/** Step names are joined by dots and counted by #, so neither may be in a name. */
+export const nameSchema = z
+  .string()
+  .regex(/^[\p{L}\p{N}_-]+( [\p{L}\p{N}_-]+)*$/u, "expected a name of letters, digits, _, - and spaces");
+export const functionSchema = z.custom<(...args: never[]) => unknown>(
+  (given) => typeof given === "function",
+  "expected a function",
+);
+
+const runSchema = runOptionsSchema.extend({
+  storage: storageSchema,
+  recoverPath: z.string().min(1).optional(),
+  answers: z.record(z.string(), z.custom<HumanAnswer>()).optional(),
+  signal: signalSchema,
+  onEvent: z
+    .custom<(event: RunEvent) => void>((given) => typeof given === "function", "expected a function")
+    .optional(),
+});
+const actionOptionsSchema = z.object({
+  name: z.string().optional(),
+  send_to: z.unknown().optional(),
+  config: z.unknown().optional(),
+  input: functionSchema.optional(),
+  message: functionSchema.optional(),
+});
+const resultSchema = z.object({ output: fieldsSchema });
+
+/** What graphs and patterns share: each runs alone, as a role's action, or inside another. None holds run state. */
+export abstract class Flow<Input, Output, Options = unknown, More = unknown> implements Runnable<Input, Output> {
+  declare readonly "~runs": { readonly input: Input; readonly output: Output };
+  readonly name: string;
+
+  constructor(name: string) {
+    this.name = check(nameSchema, name, "The name of a graph");
+  }
+
+  /** @internal The fields that its input needs, as far as they are known. */
+  abstract get inputKeys(): readonly string[] | undefined;
+
+  /** @internal */
+  get outputKeys(): readonly string[] | undefined {
+    return undefined;
+  }
+
+  /** @internal The run options that this kind has besides the usual ones. */
+  get ownOptions(): z.ZodRawShape {
+    return {};
+  }
+
+  /** @internal Without `given`, it is only to be checked. */
+  abstract perform(given?: Given, options?: Options): Performance;
+
+  /** Its shape, as Mermaid source. */
+  abstract toMermaid(): string;
+
+  /** @internal The output as a message's content. */
+  textOf(output: Output): string {
+    return contentOf(output as Fields);
+  }
+
+  /** Finds mistakes, with no model call. `run` makes the same checks, and refuses to start over an error. */
+  validate(): Finding[] {
+    return [...this.perform().findings];
+  }
+
+  /** Text stands for the input's one field. With `recoverPath`, the input may be left out. */
+  async run(input?: Input | string, options?: GraphRunOptions & Options): Promise<GraphResult<Output> & More> {
+    const checked = checkOptions(runSchema.extend(this.ownOptions), options ?? {}, `${this.name}.run()`);
+    const {
+      storage,
+      recoverPath,
+      answers = {},
+      signal,
+      onEvent,
+      attributes,
+      maxSteps,
+    } = checked as z.output<typeof runSchema> & Partial<Given>;
+    const runtime = new Runtime();
+    runtime.configure(checked as z.output<typeof runSchema>);
+    if (onEvent) runtime.reporter.events$.subscribe(onEvent);
+    runtime.reporter.startLog();
+
+    let given: Given;
+    if (recoverPath === undefined)
+      given = {
+        input: this.inputFrom(input ?? {}),
+        attributes: attributes && copyJson(attributes, "The attributes", { freeze: true }),
+      };
+    else {
+      runtime.store = new FolderStore(recoverPath);
+      given = copyJson(restoreGraph(runtime, await runtime.store.load(), this.name), "The saved input", {
+        freeze: true,
+      });
+      const isOther =
+        (input !== undefined && !isDeepStrictEqual(this.inputFrom(input), given.input)) ||
+        (attributes && !isDeepStrictEqual(attributes, given.attributes));
+      if (isOther)
+        runtime.reporter.warn({}, "RECOVERY", "A saved run keeps its own input, so the one given now is not used.");
+    }
+    given = { ...given, maxSteps: maxSteps ?? given.maxSteps };
+    for (const [id, answer] of Object.entries(answers)) runtime.desk.answer(answer, id);
+    const folder = storage ?? runtime.store?.location ?? `storage/${this.name}`;
+    const store = folder === false ? undefined : new FolderStore(folder);
+    if (store?.location !== runtime.store?.location) runtime.store = store;
+
+    const performance = this.#sound(runtime, given, options);
+    const play = async (scope: Scope): Promise<"done"> => {
+      await this.#play(performance, Play.in(runtime, scope));
+      return "done";
+    };
+    const result = await runtime.drive(
+      { begin: () => ({}), play, snapshot: () => graphFileOf(runtime, this.name, given) },
+      signal,
+    );
+    // A copy, since what nodes share is frozen.
+    return {
+      ...result,
+      ...structuredClone(performance.result()),
+      questions: runtime.desk.open,
+    } as GraphResult<Output> & More;
+  }
+
+  /** This as an action. A graph can also stand in a role's `actions` as it is. */
+  asAction(options: AsActionOptions<Input, Output> = {}): Action<Output> {
+    checkOptions(actionOptionsSchema, options, `${this.name}.asAction()`);
+    const {
+      input = (ctx) => this.#inputOf(ctx) as Input,
+      message = (output) => ({ content: this.textOf(output), data: output }),
+      ...rest
+    } = options;
+    const action = new Action<Output>({ name: this.name, ...rest });
+    action.run = async (ctx) => message(await ctx.run(this, input(ctx)));
+    action.findings = () => this.validate();
+    action.checkWithin = (asker) => this.checkWithin(asker);
+    return action;
+  }
+
+  /** @internal */
+  async checkWithin({ runtime, scope, role, action }: Asker): Promise<void> {
+    await this.#sound(runtime).check(Play.in(runtime, scope, [role, action]));
+  }
+
+  /** @internal */
+  async runWithin({ runtime, scope, role, action }: Asker, input: Input): Promise<Output> {
+    const given = { input: this.inputFrom(input) };
+    const performance = this.#sound(runtime, given);
+    const name = scope.numbered(`run ${this.name} ${shortHash(runtime.secrets.scrub(JSON.stringify(given.input)))}`);
+    const { output } = await scope.step({ kind: "graph", name, schema: resultSchema }, async (step) => {
+      await this.#play(performance, Play.in(runtime, step, [role, action]));
+      return { output: performance.result().output as Fields };
+    });
+    return structuredClone(output) as Output;
+  }
+
+  /** @internal */
+  inputFrom(input: unknown): Fields {
+    const keys = typeof input === "string" ? this.inputKeys : undefined;
+    if (typeof input === "string" && keys?.length !== 1) {
+      const needed = keys ? `the fields ${listOf(keys)}` : "named fields";
+      throw new TroupeError(
+        "INVALID_ARGUMENT",
+        `${this.name} takes ${needed}, so one text is not enough. Give them as an object.`,
+      );
+    }
+    const fields = keys ? { [keys[0] as string]: input } : check(fieldsSchema, input, `The input of ${this.name}`);
+    return copyJson(fields, `The input of ${this.name}`, { freeze: true });
+  }
+
+  #inputOf({ news }: ActionContext): unknown {
+    const keys = this.inputKeys;
+    const data = news.at(-1)?.data;
+    if (keys?.length === 0) return {};
+    if (isRecord(data) && (keys ?? []).every((key) => key in data)) return keys ? pick(data, keys) : data;
+    return news.map(({ content }) => content).join("\n\n");
+  }
+
+  #sound(runtime: Runtime, given?: Given, options?: Options): Performance {
+    const performance = this.perform(given, options);
+    const errors = performance.findings.filter(({ severity }) => severity === "error");
+    if (errors.length > 0) {
+      const list = errors.slice(0, 20).map(({ message }) => `\n- ${message}`);
+      throw new TroupeError("INVALID_GRAPH", `${this.name} cannot run:${list.join("")}`, { node: errors[0]?.node });
+    }
+    for (const { message } of given ? performance.findings : []) runtime.reporter.warn({}, "GRAPH", message);
+    return performance;
+  }
+
+  async #play(performance: Performance, play: Play): Promise<void> {
+    await performance.check(play);
+    await performance.play(play);
+  }
+}

@@ -1,0 +1,81 @@
+import { type ConfigInput, configInputSchema } from "../config/config.js";
+import { check, didYouMean, listOf } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
+import { copyJson } from "../run/json.js";
+import { functionSchema } from "./flow.js";
+import { type Fields, fieldsSchema, type KeyMap, mergeKeys } from "./keys.js";
+import {
+  type Fitted,
+  Leaf,
+  type NodeContext,
+  type NodeOptions,
+  nodeOptionsSchema,
+  outputSchema,
+  type Site,
+} from "./node.js";
+
+/** Gives the fields of its outgoing edges and push keys. What it is given is frozen. */
+export type NodeFunction<Input = Fields, Attributes = Fields> = (
+  input: Input,
+  ctx: NodeContext & { readonly attributes: Attributes },
+  // biome-ignore lint/suspicious/noConfusingVoidType: a node may simply end without returning
+) => object | void | Promise<object | void>;
+
+export interface FunctionNodeOptions<Input = Fields, Attributes = Fields> extends NodeOptions {
+  readonly run: NodeFunction<Input, Attributes>;
+  /** For its `ctx.ask`. */
+  readonly config?: ConfigInput;
+}
+
+const optionsSchema = nodeOptionsSchema.extend({ run: functionSchema, config: configInputSchema.optional() });
+
+/** A node that runs your own code, once. */
+export class FunctionNode<Input = Fields, Attributes = Fields> extends Leaf {
+  readonly #options: FunctionNodeOptions<Input, Attributes>;
+
+  constructor(options: FunctionNodeOptions<Input, Attributes>) {
+    super(optionsSchema, options, "all");
+    this.#options = options;
+  }
+
+  /** @internal */
+  fit(site: Site): Fitted {
+    const { name, config, run } = this.#options;
+    const speaker = { name, config };
+    const gives = this.settings.push === "all" ? site.outputs : mergeKeys([site.outputs, this.settings.push]);
+    return {
+      gives,
+      check: config ? (play) => play.check(speaker) : undefined,
+      fire: async (play, { input, attributes }) => ({
+        output: await play.node(name, speaker, outputSchema, async (ctx) =>
+          checkedOutput(
+            await run(input as Input, Object.assign(ctx, { attributes: attributes as Attributes })),
+            gives,
+            site.outputs,
+          ),
+        ),
+      }),
+    };
+  }
+}
+
+/** Checked before it is recorded, so that a resumed run calls the mended code. */
+export function checkedOutput(returned: unknown, keys: KeyMap, required: KeyMap): Fields {
+  const output = { ...check(fieldsSchema, returned ?? {}, "What it returned", "INVALID_GRAPH") };
+  for (const [name, { type }] of keys) {
+    if (type && (required.has(name) || output[name] !== undefined))
+      output[name] = check(type, output[name], `Its field ${name}`, "INVALID_GRAPH");
+    else if (output[name] === undefined && required.has(name)) {
+      const given = Object.keys(output);
+      const hint =
+        didYouMean(name, given) === ""
+          ? "Return it, or take it off the edge; [] is an edge with no fields."
+          : "Check the spelling.";
+      throw new TroupeError(
+        "INVALID_GRAPH",
+        `An edge needs its field "${name}", and it gave ${listOf(given)}. ${hint}`,
+      );
+    }
+  }
+  return copyJson(output, "Its output", { freeze: true });
+}

@@ -1,0 +1,113 @@
+import { z } from "zod";
+import { type Action, actionRefSchema, instantiate } from "../agent/action.js";
+import type { ActionRef, Runnable } from "../agent/context.js";
+import type { LiveContext } from "../agent/live-context.js";
+import type { Message, MessageInput } from "../agent/message.js";
+import { check, didYouMean, listOf } from "../run/check.js";
+import { isRecord } from "../run/json.js";
+import type { Role } from "../team/role.js";
+import type { Team } from "../team/team.js";
+import type { Flow } from "./flow.js";
+import { checkedOutput } from "./function-node.js";
+import { contentOf, counterKeys, defaultKey, type Fields, type KeyMap, mergeKeys, pick } from "./keys.js";
+import { type Fitted, Leaf, type NodeOptions, nodeOptionsSchema, outputSchema, type Site } from "./node.js";
+
+/** What can be a node although it is not one. */
+export type Guest = ActionRef | Role | Team | Runnable<unknown, unknown>;
+
+export interface GuestOptions extends Omit<NodeOptions, "name"> {
+  /** For a team: the most rounds to play. By default it plays until it is idle. */
+  readonly n_round?: number;
+}
+
+const optionsSchema = nodeOptionsSchema.extend({ n_round: z.int().positive().optional() });
+
+/** An action, a role, a team, a state machine or a pattern as a node. */
+export class GuestNode extends Leaf {
+  readonly #guest: Action | Role | Team | Flow<Fields, Fields>;
+  readonly #rounds: number | undefined;
+
+  constructor(guest: Guest, options: GuestOptions & { readonly name: string }) {
+    super(optionsSchema, options, "none");
+    const isRunnable = typeof guest === "object" && guest !== null && "runWithin" in guest;
+    this.#guest = isRunnable ? (guest as Role) : instantiate(check(actionRefSchema, guest, `The node ${options.name}`));
+    this.#rounds = options.n_round;
+  }
+
+  /** @internal */
+  draw(id: string, label: string): string[] {
+    return [`${id}[[${label}]]`];
+  }
+
+  /** @internal */
+  fit(site: Site): Fitted {
+    const guest = this.#guest;
+    const speaker = { name: this.name };
+    const gives = this.settings.push === "all" ? site.outputs : mergeKeys([site.outputs, this.settings.push]);
+    const seen = new Set([
+      ...site.inputs.keys(),
+      ...[...site.attributes].filter((name) => !counterKeys.includes(name)),
+    ]);
+    if ("perform" in guest) fitFlow(guest, site, seen, gives);
+    else if (seen.size === 0)
+      site.report(
+        "MISSING_FIELD",
+        "is given nothing to work on. Put a field on an edge that leads to it, or add pullKeys.",
+      );
+    if (this.#rounds && !("hire" in guest))
+      site.report("MISSING_FIELD", "has n_round, which is only for a team. Leave it out.");
+    return {
+      gives,
+      check: async (play) => {
+        if ("runWithin" in guest) return guest.checkWithin(play.askerFor(speaker));
+        return play.check({ ...speaker, config: guest.config }, guest.tools);
+      },
+      fire: async (play, { input, attributes }) => ({
+        output: await play.node(this.name, speaker, outputSchema, async (ctx) =>
+          checkedOutput(await this.#run(ctx, pick({ ...attributes, ...input }, seen), gives), gives, site.outputs),
+        ),
+      }),
+    };
+  }
+
+  async #run(ctx: LiveContext, fields: Fields, gives: KeyMap): Promise<Fields> {
+    const guest = this.#guest;
+    if ("perform" in guest) {
+      const { inputKeys = [], outputKeys } = guest;
+      const isRenamed = inputKeys.length === 1 && !inputKeys.every((key) => key in fields);
+      const { [defaultKey]: _, ...rest } = fields;
+      const output = await ctx.run(
+        guest,
+        isRenamed ? { ...rest, [inputKeys[0] as string]: fields[defaultKey] } : fields,
+      );
+      return {
+        ...(gives.has(defaultKey) && !outputKeys?.includes(defaultKey) && { [defaultKey]: guest.textOf(output) }),
+        ...output,
+      };
+    }
+    const idea: MessageInput = { content: contentOf(fields), data: fields };
+    let reply: Message | undefined;
+    if ("hire" in guest) reply = (await ctx.run(guest, { idea, n_round: this.#rounds })).history.slice(1).at(-1);
+    else reply = await ("think" in guest ? ctx.run(guest, idea) : ctx.run(guest, idea));
+    const data = isRecord(reply?.data) ? reply.data : {};
+    const [open, ...others] = [...gives.keys()].filter((name) => !(name in data));
+    return reply && open !== undefined && others.length === 0 ? { ...data, [open]: reply.content } : data;
+  }
+}
+
+function fitFlow(flow: Flow<Fields, Fields>, site: Site, seen: ReadonlySet<string>, gives: KeyMap): void {
+  const { inputKeys = [], outputKeys } = flow;
+  for (const { code, message, severity } of flow.validate()) site.report(code, `has a mistake: ${message}`, severity);
+  for (const key of inputKeys.length === 1 && seen.has(defaultKey) ? [] : inputKeys.filter((name) => !seen.has(name)))
+    site.report(
+      "MISSING_FIELD",
+      `needs the field "${key}", and is given ${listOf(seen)}. Add it to an edge that leads there.`,
+    );
+  for (const key of outputKeys
+    ? [...gives.keys()].filter((name) => name !== defaultKey && !outputKeys.includes(name))
+    : [])
+    site.report(
+      "MISSING_FIELD",
+      `has no field "${key}" to send.${didYouMean(key, outputKeys ?? [])} It gives ${listOf(outputKeys ?? [])}.`,
+    );
+}

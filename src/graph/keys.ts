@@ -1,0 +1,61 @@
+import { z } from "zod";
+import { zodTypeSchema } from "../llm/json-schema.js";
+
+/** Named values. They must be JSON. */
+export type Fields = Readonly<Record<string, unknown>>;
+
+/** The names of fields: a list, or a map to each one's description or zod type. */
+export type Keys = readonly string[] | Readonly<Record<string, string | z.ZodType>>;
+
+export interface Key {
+  readonly description?: string;
+  readonly type?: z.ZodType;
+}
+export type KeyMap = ReadonlyMap<string, Key>;
+
+/** What an edge carries if it does not say. */
+export const defaultKey = "message";
+/** A loop's counters. They can be read inside it, and never written. */
+export const counterKeys = ["current_iteration", "max_iterations"];
+
+const nameSchema = z.string().regex(/^(?!__proto__$)\S(.*\S)?$/, "expected the name of a field");
+export const keysSchema = z.union(
+  [z.array(nameSchema), z.record(nameSchema, z.union([z.string(), zodTypeSchema]))],
+  'expected a list of names, or { name: "its description" } or { name: zodType }',
+);
+export const fieldsSchema = z.record(z.string(), z.unknown(), "expected an object of named fields");
+
+export function keyMapOf(keys: Keys): KeyMap {
+  if (Array.isArray(keys)) return new Map(keys.map((name) => [name, {}]));
+  return new Map(
+    Object.entries(keys).map(([name, key]) => [name, typeof key === "string" ? { description: key } : { type: key }]),
+  );
+}
+
+/** Where a name is in several, the later description and type win. */
+export function mergeKeys(maps: Iterable<KeyMap>): KeyMap {
+  const merged = new Map<string, Key>();
+  for (const map of maps) for (const [name, key] of map) merged.set(name, { ...merged.get(name), ...key });
+  return merged;
+}
+
+export function pick(fields: Fields, names: Iterable<string>): Fields {
+  const picked: Record<string, unknown> = {};
+  for (const name of names) if (Object.hasOwn(fields, name)) picked[name] = fields[name];
+  return picked;
+}
+
+export function textOf(value: unknown): string {
+  return typeof value === "string" ? value : JSON.stringify(value, null, 2);
+}
+
+/** Each field under its name. */
+export function sectionsOf(fields: Fields): string[] {
+  return Object.entries(fields).map(([name, value]) => `${name}:\n${textOf(value)}`);
+}
+
+/** Fields as one text. A lone one needs no label. */
+export function contentOf(fields: Fields): string {
+  const values = Object.values(fields);
+  return values.length === 1 ? textOf(values[0]) : sectionsOf(fields).join("\n\n");
+}

@@ -1,0 +1,149 @@
+import { z } from "zod";
+import { type ConfigInput, configInputSchema } from "../config/config.js";
+import { checkOptions } from "../run/check.js";
+import { copyJson } from "../run/json.js";
+import { functionSchema } from "./flow.js";
+import { type End, type Frame, Graph, type GraphOptions, graphOptionsSchema, type Prepared } from "./graph.js";
+import { counterKeys, type Fields, fieldsSchema, type KeyMap, type Keys, keyMapOf, mergeKeys, pick } from "./keys.js";
+import { entry, exit, keysOn, type Layout, layOut, terminate } from "./layout.js";
+import { pass, stuck } from "./pass.js";
+import type { Play, Speaker } from "./play.js";
+import { type Condition, holds } from "./switches.js";
+import { Template } from "./template.js";
+
+export interface LoopOptions extends GraphOptions {
+  /** By default 10. `Infinity` needs a condition, or an edge to "terminate". */
+  readonly maxIterations?: number;
+  /** What the controller has for the first iteration, besides the loop's input. */
+  readonly initialMessages?: Fields;
+  /** Judged between iterations, on the controller's fields. One in words is judged by a model. */
+  readonly terminateCondition?: Condition | string;
+  /** For that model. */
+  readonly config?: ConfigInput;
+}
+
+export const loopOptionsSchema = graphOptionsSchema.extend({
+  maxIterations: z
+    .union([z.int().positive(), z.literal(Infinity)], "expected a whole number above 0, or Infinity")
+    .optional(),
+  initialMessages: fieldsSchema.optional(),
+  terminateCondition: z
+    .union([functionSchema, z.string().trim().min(1)], "expected a function or a sentence")
+    .optional(),
+  config: configInputSchema.optional(),
+});
+const verdictSchema = z.boolean();
+
+/** A graph that repeats. Its controller keeps the loop's input, lays each iteration's feedback over it, and gives that in the end. */
+export class Loop extends Graph {
+  readonly #most: number;
+  readonly #initial: Fields;
+  readonly #condition: Condition | Template | undefined;
+  readonly #judge: Speaker;
+
+  constructor(options: LoopOptions = {}) {
+    checkOptions(loopOptionsSchema, options, `The loop ${options?.name ?? new.target.name}`, {
+      extensible: new.target !== Loop,
+    });
+    super(options);
+    const { maxIterations = 10, initialMessages = {}, terminateCondition, config } = options;
+    this.#most = maxIterations;
+    this.#initial = copyJson(initialMessages, "initialMessages", { freeze: true });
+    this.#condition = typeof terminateCondition === "string" ? new Template(terminateCondition) : terminateCondition;
+    this.#judge = { name: this.name, config };
+  }
+
+  edgeFromController(to: End, keys?: Keys): this {
+    return this.addEdge(entry, to, keys);
+  }
+
+  edgeToController(from: End, keys?: Keys): this {
+    return this.addEdge(from, exit, keys);
+  }
+
+  /** A message on this edge ends the loop. Nodes that are running finish, and no other starts. */
+  edgeToTerminate(from: End, keys?: Keys): this {
+    return this.addEdge(from, terminate, keys);
+  }
+
+  /** @internal */
+  override get isLoop(): boolean {
+    return true;
+  }
+
+  /** @internal */
+  protected override needs(): KeyMap {
+    const fedBack = keysOn(
+      this.shapeAt({ inputs: new Map(), outputs: new Map() }).edges.filter(({ to }) => to === exit),
+    );
+    return new Map([...super.needs()].filter(([name]) => !fedBack.has(name) && !(name in this.#initial)));
+  }
+
+  /** @internal */
+  protected override async checkNodes(layout: Layout, play: Play): Promise<void> {
+    await super.checkNodes(layout, play);
+    if (this.#condition instanceof Template) await play.check(this.#judge);
+  }
+
+  /** @internal */
+  protected override prepare(site: Frame): Prepared {
+    const { path, findings } = site;
+    const condition = this.#condition;
+    const shape = this.shapeAt(site);
+    const source = mergeKeys([
+      keyMapOf(Object.keys(this.#initial)),
+      site.inputs,
+      keysOn(shape.edges.filter(({ to }) => to === exit)),
+    ]);
+    const known = new Set([...site.attributes, ...counterKeys]);
+    const around = {
+      path,
+      findings,
+      attributes: known,
+      parents: [...site.parents, this],
+      exitReducers: this.exitReducers,
+    };
+    const layout = layOut(shape, { ...around, source, isLoop: true });
+    const nothing = new Set<string>();
+    if (condition instanceof Template)
+      condition.check({
+        ...site,
+        inputs: source,
+        attributes: new Set([...known, ...layout.writes]),
+        existing: nothing,
+        fallback: nothing,
+      });
+    if (this.#most === Infinity && !condition && !layout.into.has(terminate))
+      site.report("CYCLE", "never ends. Give it maxIterations, a terminateCondition or an edge to terminate.");
+
+    const run: Prepared["run"] = async (play, input, attributes) => {
+      const outer = pick(attributes.values, counterKeys);
+      let message: Fields = Object.freeze({ ...this.#initial, ...input });
+      try {
+        for (let iteration = 1; ; iteration++) {
+          const round = play.within(`${this.name}#${iteration}`);
+          attributes.values = {
+            ...attributes.values,
+            current_iteration: iteration,
+            max_iterations: this.#most === Infinity ? null : this.#most,
+          };
+          const ending = await pass(round, layout, message, attributes, this.exitReducers);
+          if (!ending.output && !ending.broke)
+            throw play.blame(stuck(`the controller in iteration ${iteration}`, ending), this.name);
+          message = Object.freeze({ ...message, ...ending.output, ...ending.broke });
+          if (ending.broke || iteration === this.#most) return message;
+          const arrival = { input: message, attributes: Object.freeze(attributes.values), fallback: {} };
+          if (
+            condition &&
+            (await round.node("controller", this.#judge, verdictSchema, (ctx) => holds(ctx, condition, arrival)))
+          )
+            return message;
+        }
+      } finally {
+        const own = Object.keys(attributes.values).filter((name) => !counterKeys.includes(name));
+        attributes.values = { ...pick(attributes.values, own), ...outer };
+      }
+    };
+    return { layout, gives: mergeKeys([source, keysOn(layout.into.get(terminate))]), run };
+  }
+}

@@ -1,0 +1,60 @@
+import { z } from "zod";
+import { copyJson, isRecord } from "../run/json.js";
+
+/** A value as a change to the one before: a new value, more at the end of a list or a text, or changes to some fields. */
+export type Patch = { set: unknown } | { add: unknown } | { fields: Record<string, Patch> };
+
+export const patchSchema: z.ZodType<Patch> = z.lazy(() =>
+  z.union([
+    z.strictObject({ set: z.json() }),
+    z.strictObject({ add: z.json() }),
+    z.strictObject({ fields: z.record(z.string(), patchSchema) }),
+  ]),
+);
+
+const shortText = 100;
+
+/** So that a node that returns `[...state.log, line]` costs a line in the journal, and not the whole log. */
+export function patchBetween(before: unknown, after: unknown, field: string): Patch {
+  const copy = (value: unknown): unknown => copyJson(value, field, { freeze: true });
+  if (
+    Array.isArray(before) &&
+    Array.isArray(after) &&
+    before.length > 0 &&
+    before.every((item, index) => item === after[index])
+  )
+    return { add: copy(after.slice(before.length)) };
+  if (typeof before === "string" && typeof after === "string" && before.length > shortText && after.startsWith(before))
+    return { add: after.slice(before.length) };
+  const isWider =
+    isRecord(before) &&
+    isRecord(after) &&
+    after.constructor === Object &&
+    Object.keys(before).every((key) => after[key] !== undefined);
+  return isWider ? { fields: patchesOf(before, after, field) } : { set: copy(after) };
+}
+
+export function patchesOf(
+  before: Record<string, unknown>,
+  update: Record<string, unknown>,
+  field: string,
+): Record<string, Patch> {
+  const changed = Object.entries(update).filter(([key, value]) => value !== undefined && value !== before[key]);
+  return Object.fromEntries(
+    changed.map(([key, value]) => [
+      key,
+      patchBetween(Object.hasOwn(before, key) ? before[key] : undefined, value, `${field}.${key}`),
+    ]),
+  );
+}
+
+export function applyPatch(before: unknown, patch: Patch): unknown {
+  const frozen = (value: unknown): unknown =>
+    Object.isFrozen(value) ? value : copyJson(value, "A saved update", { freeze: true });
+  if ("set" in patch) return frozen(patch.set);
+  if ("add" in patch)
+    return Array.isArray(before) ? Object.freeze(before.concat(frozen(patch.add))) : `${before}${patch.add}`;
+  const old = before as Record<string, unknown>;
+  const changed = Object.entries(patch.fields).map(([key, inner]) => [key, applyPatch(old[key], inner)]);
+  return Object.freeze({ ...old, ...Object.fromEntries(changed) });
+}

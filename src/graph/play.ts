@@ -1,0 +1,134 @@
+import type { z } from "zod";
+import type { Asker } from "../agent/ask.js";
+import type { Actor } from "../agent/context.js";
+import { LiveContext } from "../agent/live-context.js";
+import { Memory } from "../agent/memory.js";
+import type { Runtime } from "../agent/runtime.js";
+import type { ConfigInput } from "../config/config.js";
+import type { ConfiguredRole } from "../config/precedence.js";
+import { blame } from "../run/errors.js";
+import type { Scope } from "../run/scope.js";
+import type { ToolChoice } from "../tools/toolbox.js";
+
+/** Who a node is to a model or a person. `roles:` in a config knows it by this name. */
+export interface Speaker {
+  readonly name: string;
+  readonly profile?: string;
+  readonly config?: ConfigInput;
+  readonly is_human?: boolean;
+  /** Used only if no config sets one. */
+  readonly temperature?: number;
+}
+
+/** What all parts of one graph's run have in common. */
+interface Shared {
+  readonly host: ConfiguredRole["host"];
+  readonly actors: WeakMap<Speaker, Actor>;
+  /** What definitions, such as a HistoryMemory, keep for the length of a run. */
+  readonly kept: Map<object, unknown>;
+  /** Once a node has failed, no other starts. */
+  failure?: { readonly error: unknown };
+}
+
+/**
+ * A graph's place in a run. A graph keeps no record of its own: a resumed one runs again from its start, and each
+ * node that had finished gives its recorded result, in the order in which they first did.
+ */
+export class Play {
+  readonly runtime: Runtime;
+  readonly #scope: Scope;
+  readonly #prefix: string;
+  readonly #shared: Shared;
+
+  private constructor(runtime: Runtime, scope: Scope, prefix: string, shared: Shared) {
+    this.runtime = runtime;
+    this.#scope = scope;
+    this.#prefix = prefix;
+    this.#shared = shared;
+  }
+
+  /** `host` is the role and action that run the graph, whose config its nodes start from. */
+  static in(runtime: Runtime, scope: Scope, host?: ConfiguredRole["host"]): Play {
+    return new Play(runtime, scope, "", { host, actors: new WeakMap(), kept: new Map() });
+  }
+
+  /** For the nodes of a nested graph, or of one round of a loop. */
+  within(name: string): Play {
+    return new Play(this.runtime, this.#scope, `${this.#prefix}${name}.`, this.#shared);
+  }
+
+  keptFor<T>(owner: object, make: () => T): T {
+    const { kept } = this.#shared;
+    if (!kept.has(owner)) kept.set(owner, make());
+    return kept.get(owner) as T;
+  }
+
+  get failure(): Shared["failure"] {
+    return this.#shared.failure;
+  }
+
+  fail(error: unknown): void {
+    if (!this.runtime.isPause(error)) this.#shared.failure ??= { error };
+  }
+
+  /** An error that names a node of this graph. */
+  blame(error: unknown, name: string): unknown {
+    return this.runtime.isPause(error) ? error : blame(error, { node: this.#nodeOf(name) });
+  }
+
+  /** Raises what is wrong with a node's config, tools or anything else that it will run, before a model is paid. */
+  async check(speaker: Speaker, tools?: readonly ToolChoice[]): Promise<void> {
+    if (speaker.is_human) return;
+    this.runtime.models.check(this.#actorOf(speaker));
+    if (tools?.length) await this.runtime.selectTools(tools);
+  }
+
+  askerFor(speaker: Speaker, scope = this.#scope): Asker {
+    return { runtime: this.runtime, scope, role: this.#actorOf(speaker), lasting: 0, isBare: true };
+  }
+
+  /** One firing of a node, as a step. `name` must be unique here, so one that fires again ends in `#2`. */
+  node<T>(
+    name: string,
+    speaker: Speaker,
+    schema: z.ZodType<T>,
+    body: (ctx: LiveContext, inner: Play) => T | Promise<T>,
+  ): Promise<T> {
+    const { runtime } = this;
+    return this.#scope.step({ kind: "node", name: this.#prefix + name, schema }, async (step) => {
+      step.place = { round: this.#scope.place.round, role: speaker.name, node: this.#nodeOf(name) };
+      step.emit({ type: "nodeStart", step: step.path });
+      const ctx = new LiveContext(this.askerFor(speaker, step), []);
+      try {
+        await runtime.breathe();
+        return await ctx.guard(() => body(ctx, new Play(runtime, step, "", { ...this.#shared, failure: undefined })));
+      } catch (error) {
+        throw this.blame(error, name);
+      } finally {
+        step.emit({ type: "nodeEnd", step: step.path });
+      }
+    });
+  }
+
+  /** Drops a node's recorded result, so that a resumed run fires it again. */
+  forget(name: string): void {
+    void this.runtime.journal.append({ kind: "discard", value: [this.#scope.pathOf(this.#prefix + name)] });
+  }
+
+  /** Its name within the outermost graph, without the counts of loops and firings. */
+  #nodeOf(name: string): string {
+    const own = (this.#prefix + name).replace(/#\d+(?=\.|$)/g, "");
+    return this.#scope.place.node ? `${this.#scope.place.node}.${own}` : own;
+  }
+
+  #actorOf(speaker: Speaker): Actor {
+    const { actors, host } = this.#shared;
+    const { name, profile = "", config, is_human = false, temperature } = speaker;
+    const known = actors.get(speaker);
+    if (known) return known;
+    const plain = { goal: "", constraints: "", desc: "", actions: [], memory: new Memory(), state: {} };
+    const actor = { ...plain, name, profile, config, is_human, temperature, host };
+    actors.set(speaker, actor);
+    return actor;
+  }
+}

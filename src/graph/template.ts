@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { didYouMean, listOf } from "../run/check.js";
+import { type Fields, textOf } from "./keys.js";
+import type { Site } from "./node.js";
+
+/** Text with `{placeholders}`. A list is its lines. */
+export type Text = string | readonly string[];
+export const textSchema = z.union([z.string(), z.array(z.string())], "expected text, or a list of lines");
+
+const placeholder = /(?<!\{)\{([\p{L}_][\p{L}\p{N}_]*)\}|\{\{[^{}]*\}\}/gu;
+/** For a field of a branch that was skipped, or one that a loop has yet to feed back. */
+const unset = "(not set yet)";
+
+export class Template {
+  readonly names: ReadonlySet<string>;
+  readonly #text: string;
+
+  constructor(text: Text = "") {
+    this.#text = [text].flat().join("\n");
+    this.names = new Set([...this.#text.matchAll(placeholder)].flatMap(([, name]) => name ?? []));
+  }
+
+  /** In one pass, so that braces in a value stay text. */
+  render(values: Fields): string {
+    return this.#text.replace(placeholder, (whole, name?: string) =>
+      name === undefined ? whole : Object.hasOwn(values, name) ? textOf(values[name]) : unset,
+    );
+  }
+
+  /** Reports each placeholder that nothing at this site could fill. */
+  check(
+    site: Pick<Site, "inputs" | "attributes" | "existing" | "fallback" | "report">,
+    further: Iterable<string> = [],
+  ): void {
+    const known = new Set([...further, ...site.inputs.keys(), ...site.attributes, ...site.fallback]);
+    for (const name of this.names) {
+      if (known.has(name)) continue;
+      const remedy = site.existing.has(name)
+        ? ` Its graph has that attribute: add it to pullKeys.`
+        : `${didYouMean(name, known)} It has ${listOf(known)}. Add the field to an edge that leads here, or write {{${name}}} for plain braces.`;
+      site.report("MISSING_FIELD", `uses {${name}}, which nothing gives it.${remedy}`);
+    }
+  }
+}

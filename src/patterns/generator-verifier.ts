@@ -1,0 +1,187 @@
+import { z } from "zod";
+import { extractCode } from "../agent/code.js";
+import type { LiveContext } from "../agent/live-context.js";
+import type { Reader } from "../agent/structured.js";
+import type { Play, Speaker } from "../graph/play.js";
+import { checkOptions } from "../run/check.js";
+import { clip } from "../run/clip.js";
+import { messageOf } from "../run/errors.js";
+import { Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
+import {
+  argumentsOf,
+  type Language,
+  runTestCases,
+  type TestCase,
+  type TestResult,
+  testCaseSchema,
+  testResultSchema,
+} from "./test-cases.js";
+
+export interface GeneratorVerifierOptions extends PatternOptions {
+  /** How often a rejected solution is written anew. By default 3. */
+  readonly maxRevisions?: number;
+  /** By default Python. */
+  readonly language?: Language;
+  /** Seconds for all the test cases together. By default 20. */
+  readonly timeout?: number;
+}
+
+export interface CodingTask {
+  readonly task: string;
+  readonly testCases?: readonly TestCase[];
+  /** The function that the test cases call. By default `solve`. */
+  readonly functionName?: string;
+}
+
+export interface VerifiedSolution {
+  readonly solution: string;
+  /** Whether `solution` passed every test case, and the verifier approved it. */
+  readonly passed: boolean;
+  /** What the verifier said of `solution`. */
+  readonly reviewComments: string;
+  /** How `solution` did in each test case. */
+  readonly tests: readonly TestResult[];
+  /** How many reviews there were. */
+  readonly iterations: number;
+  /** Every version, from the first draft to `solution`. */
+  readonly revisions: readonly string[];
+}
+
+const optionsSchema = patternOptionsSchema.extend({
+  maxRevisions: z.int().nonnegative().default(3),
+  language: z.enum(["python", "javascript"]).default("python"),
+  timeout: z.number().positive().default(20),
+});
+const inputSchema = z.object({
+  task: z.string().trim().min(1),
+  testCases: z.array(testCaseSchema).optional(),
+  functionName: z
+    .string()
+    .regex(/^[a-z_]\w*$/i, "expected the name of a function")
+    .optional(),
+});
+const verdictSchema = z.object({
+  comments: z.string().describe("what you found"),
+  approved: z.boolean(),
+  feedback: z.string().default("").describe("what to change, if it is not approved"),
+});
+const reviewSchema = verdictSchema.extend({ tests: z.array(testResultSchema) });
+const codeSchema = z.string();
+const mostShown = 5;
+
+/** One agent writes code and another reviews it, with the test cases really run, until it passes or the revisions are used up. */
+export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
+  readonly #options: z.output<typeof optionsSchema>;
+  readonly #generator: Speaker;
+  readonly #verifier: Speaker;
+
+  constructor(options: GeneratorVerifierOptions = {}) {
+    const checked = checkOptions(optionsSchema, options, "new GeneratorVerifier()");
+    super(checked.name ?? new.target.name);
+    this.#options = checked;
+    this.#generator = { name: "generator", config: checked.config, temperature: 0.2 };
+    this.#verifier = { ...this.#generator, name: "verifier" };
+  }
+
+  toMermaid(): string {
+    return [
+      "flowchart LR",
+      "entry([task]) --> generator --> verifier",
+      "verifier -.->|rejected| generator",
+      "verifier --> exit([solution])",
+    ].join("\n  ");
+  }
+
+  /** @internal */
+  override textOf({ solution, passed, reviewComments }: VerifiedSolution): string {
+    return `\`\`\`${this.#options.language}\n${solution}\`\`\`\n\n${passed ? "It passed" : "It did not pass"}: ${reviewComments}`;
+  }
+
+  /** @internal */
+  protected get inputSchema(): z.ZodObject {
+    return inputSchema;
+  }
+
+  /** @internal */
+  protected get blank(): VerifiedSolution {
+    return { solution: "", passed: false, reviewComments: "", tests: [], iterations: 0, revisions: [] };
+  }
+
+  /** @internal */
+  protected async check(play: Play, input: CodingTask | undefined): Promise<void> {
+    await Promise.all([play.check(this.#generator), play.check(this.#verifier)]);
+    const sandbox = input?.testCases?.length ? await play.runtime.sandbox : undefined;
+    if (this.#options.language === "python") void sandbox?.python;
+  }
+
+  /** @internal */
+  protected async play(play: Play, input: CodingTask, output: VerifiedSolution): Promise<void> {
+    const { language, maxRevisions, timeout } = this.#options;
+    const { task, testCases = [], functionName: name = "solve" } = input;
+    const callOf = (testCase: TestCase): string =>
+      `${name}(${argumentsOf(testCase)
+        .map((arg) => brief(arg))
+        .join(", ")})`;
+    const examples = testCases
+      .slice(0, mostShown)
+      .map((testCase) => `${callOf(testCase)} returns ${brief(testCase.expected)}`);
+    const contract =
+      examples.length > 0 || input.functionName ? [`Name the function ${name}.`, ...examples].join("\n") : "";
+    const request = [task, contract].filter(Boolean).join("\n\n");
+    let objection = "";
+
+    for (let iteration = 1; iteration <= maxRevisions + 1 && !output.passed; iteration++) {
+      const code = await play.node(`generator#${iteration}`, this.#generator, codeSchema, (ctx) =>
+        this.#write(ctx, `${request}${objection}`),
+      );
+      const shown = `\`\`\`${language}\n${code}\`\`\``;
+      Object.assign(output, { solution: code, revisions: [...output.revisions, code], reviewComments: "", tests: [] });
+      const failuresIn = (tests: readonly TestResult[]): string[] =>
+        testCases.flatMap((testCase, index) => {
+          const { passed, actual, error } = tests[index] as TestResult;
+          return passed
+            ? []
+            : `${callOf(testCase)} should return ${brief(testCase.expected)}, but ${error === undefined ? `returned ${brief(actual)}` : `failed: ${clip(error, 1000)}`}`;
+        });
+
+      const review = await play.node(`verifier#${iteration}`, this.#verifier, reviewSchema, async (ctx) => {
+        const tests = testCases.length > 0 ? await runTestCases(ctx, { language, code, name, timeout }, testCases) : [];
+        const failures = failuresIn(tests);
+        const report =
+          failures.length > 0
+            ? `It was run, and failed:\n${failures.slice(0, mostShown).join("\n")}`
+            : tests.length > 0
+              ? "It was run, and passed every test."
+              : "";
+        const system =
+          "You review code. Approve it if it does what the task asks, edge cases included. Style is no reason to reject it.";
+        const prompt = [`The task: ${request}`, `The code:\n${shown}`, report].filter(Boolean).join("\n\n");
+        return { ...(await ctx.ask(prompt, { system, schema: verdictSchema })), tests };
+      });
+      const failures = failuresIn(review.tests);
+      const passed = review.approved && failures.length === 0;
+      const reviewComments = passed
+        ? review.comments
+        : [...failures.slice(0, mostShown), review.feedback || review.comments].join("\n");
+      Object.assign(output, { passed, reviewComments, tests: review.tests, iterations: iteration });
+      objection = `\n\nThis version was rejected:\n${shown}\n${reviewComments}\n\nWrite the whole code again, with that put right.`;
+    }
+  }
+
+  #write(ctx: LiveContext, prompt: string): Promise<string> {
+    const { language } = this.#options;
+    const read: Reader<string>["read"] = (text) => {
+      try {
+        return { value: extractCode(text, language) };
+      } catch (error) {
+        return { problem: messageOf(error).replace("Ask for it", "Put it") };
+      }
+    };
+    const system = `You are a senior ${language} developer. Answer with one fenced block of complete, documented code, with its imports and no tests. Handle the edge cases.`;
+    return ctx.askFor(prompt, { read }, { system });
+  }
+}
+
+function brief(value: unknown): string {
+  return clip(JSON.stringify(value) ?? "nothing", 300);
+}

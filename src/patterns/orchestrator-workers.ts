@@ -1,0 +1,137 @@
+import PQueue from "p-queue";
+import { z } from "zod";
+import type { Play, Speaker } from "../graph/play.js";
+import { checkOptions } from "../run/check.js";
+import { isUsageError, messageOf } from "../run/errors.js";
+import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
+import { Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
+
+export interface OrchestratorWorkersOptions extends PatternOptions {
+  /** What each worker may call. */
+  readonly tools?: readonly ToolChoice[];
+  readonly maxToolRounds?: number;
+  /** How many workers run at once. By default 4. */
+  readonly maxConcurrency?: number;
+  /** By default 5. */
+  readonly maxSubtasks?: number;
+}
+
+const resultsSchema = z.array(
+  z.object({ subtask: z.string(), result: z.string().optional(), error: z.string().optional() }),
+);
+
+export interface OrchestratedAnswer {
+  readonly answer: string;
+  /** In the order of the subtasks. Each has its `result`, or the `error` that its worker failed with. */
+  readonly results: Readonly<z.infer<typeof resultsSchema>>;
+}
+
+const optionsSchema = patternOptionsSchema.extend({
+  tools: toolChoicesSchema.optional(),
+  maxToolRounds: z.int().positive().optional(),
+  maxConcurrency: z.int().positive().default(4),
+  maxSubtasks: z.int().positive().default(5),
+});
+const inputSchema = z.object({ task: z.string().trim().min(1) });
+const textSchema = z.string();
+const textsSchema = z.array(textSchema);
+
+/** One agent splits a task, workers do the parts side by side, and the first puts their results together. */
+export class OrchestratorWorkers extends Pattern<{ readonly task: string }, OrchestratedAnswer> {
+  readonly #options: z.output<typeof optionsSchema>;
+  readonly #splitter: Speaker;
+  readonly #worker: Speaker;
+  readonly #writer: Speaker;
+
+  constructor(options: OrchestratorWorkersOptions = {}) {
+    const checked = checkOptions(optionsSchema, options, "new OrchestratorWorkers()");
+    super(checked.name ?? new.target.name);
+    this.#options = checked;
+    this.#worker = { name: "worker", config: checked.config };
+    this.#splitter = { name: "orchestrator", config: checked.config, temperature: 0.1 };
+    this.#writer = { ...this.#splitter, temperature: 0.3 };
+  }
+
+  toMermaid(): string {
+    return [
+      "flowchart LR",
+      `entry([task]) --> split --> workers[["workers, ${this.#options.maxConcurrency} at once"]] --> synthesize --> exit([answer])`,
+    ].join("\n  ");
+  }
+
+  /** @internal */
+  override textOf({ answer }: OrchestratedAnswer): string {
+    return answer;
+  }
+
+  /** @internal */
+  protected get inputSchema(): z.ZodObject {
+    return inputSchema;
+  }
+
+  /** @internal */
+  protected get blank(): OrchestratedAnswer {
+    return { answer: "", results: [] };
+  }
+
+  /** @internal */
+  protected check(play: Play): Promise<unknown> {
+    return Promise.all([play.check(this.#splitter), play.check(this.#worker, this.#options.tools)]);
+  }
+
+  /** @internal */
+  protected async play(play: Play, { task }: { task: string }, output: OrchestratedAnswer): Promise<void> {
+    const { maxSubtasks } = this.#options;
+    const schema = z.object({ subtasks: z.array(z.string().trim().min(1)).min(1).max(maxSubtasks) });
+    const subtasks = await play.node("split", this.#splitter, textsSchema, async (ctx) => {
+      const request = `Split this task into ${maxSubtasks} subtasks at most. Each goes to a worker of its own, at the same time, so none may need the result of another.`;
+      return (await ctx.ask(`${task}\n\n${request}`, { schema })).subtasks;
+    });
+    // One step around them all, so that which of them failed is settled once the answer is being written.
+    const results = await play.node("workers", this.#worker, resultsSchema, (_, inner) =>
+      this.#work(inner, task, subtasks),
+    );
+    Object.assign(output, { results });
+
+    const parts = results.map(
+      ({ subtask, result, error }, index) =>
+        `Subtask ${index + 1}: ${subtask}\n${error === undefined ? result : "(This one failed, and has no result.)"}`,
+    );
+    const request = `The task: ${task}\n\n${parts.join("\n\n")}\n\nFrom these results, write the answer to the task. Say so if a part is missing.`;
+    Object.assign(output, {
+      answer: await play.node("synthesize", this.#writer, textSchema, (ctx) => ctx.ask(request)),
+    });
+  }
+
+  async #work(play: Play, task: string, subtasks: readonly string[]): Promise<z.infer<typeof resultsSchema>> {
+    const { tools, maxToolRounds, maxConcurrency } = this.#options;
+    const { runtime } = play;
+    const queue = new PQueue({ concurrency: maxConcurrency });
+    const outcomes = await Promise.allSettled(
+      subtasks.map((subtask, index) => {
+        const prompt = `Others are working on the other parts of this goal: ${task}\n\nDo only your part: ${subtask}`;
+        return queue.add(() =>
+          play.node(`${index + 1}`, this.#worker, textSchema, (ctx) => ctx.ask(prompt, { tools, maxToolRounds })),
+        );
+      }),
+    );
+    const errors = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : []));
+    runtime.throwGravest(
+      errors.length === subtasks.length
+        ? errors
+        : errors.filter((error) => runtime.isPause(error) || isUsageError(error)),
+    );
+    for (const error of errors)
+      runtime.reporter.warn(
+        {},
+        "TASK_DROPPED",
+        `A worker of ${this.name} failed, and the answer is written without it. ${messageOf(error)}`,
+      );
+    return outcomes.map((outcome, index) => ({
+      subtask: subtasks[index] as string,
+      ...(outcome.status === "fulfilled"
+        ? { result: outcome.value }
+        : { error: runtime.secrets.scrub(messageOf(outcome.reason)) }),
+    }));
+  }
+}

@@ -1,0 +1,56 @@
+import { z } from "zod";
+import { type ConfigInput, configInputSchema } from "../config/config.js";
+import { Flow, type Performance } from "../graph/flow.js";
+import type { Given } from "../graph/graph-file.js";
+import type { Play } from "../graph/play.js";
+import { checkOptions } from "../run/check.js";
+
+export interface PatternOptions {
+  /** By default the name of its class. */
+  readonly name?: string;
+  /** For all its calls. A temperature that no config sets is the pattern's own. */
+  readonly config?: ConfigInput;
+}
+
+export const patternOptionsSchema = z.object({ name: z.string().optional(), config: configInputSchema.optional() });
+
+/** A fixed way for several agents to work together. It runs wherever a graph does. */
+export abstract class Pattern<Input, Output extends object> extends Flow<Input, Output> {
+  /** @internal Its first field is the one that text stands for. */
+  protected abstract get inputSchema(): z.ZodObject;
+
+  /** @internal What the output is before anything has run. */
+  protected abstract get blank(): Output;
+
+  /** @internal */
+  protected abstract check(play: Play, input: Input | undefined): Promise<unknown>;
+
+  /** @internal Fills `output` in as it goes, so that a run that stops has what there is. */
+  protected abstract play(
+    play: Play,
+    input: Input,
+    output: { -readonly [Key in keyof Output]: Output[Key] },
+  ): Promise<void>;
+
+  /** @internal */
+  get inputKeys(): string[] {
+    return Object.keys(this.inputSchema.shape).slice(0, 1);
+  }
+
+  /** @internal */
+  override get outputKeys(): string[] {
+    return Object.keys(this.blank);
+  }
+
+  /** @internal */
+  perform(given?: Given): Performance {
+    const input = given && (checkOptions(this.inputSchema, given.input, `The input of ${this.name}`) as Input);
+    const output = this.blank;
+    return {
+      findings: [],
+      check: (play) => this.check(play, input),
+      play: (play) => this.play(play, input as Input, output),
+      result: () => ({ output }),
+    };
+  }
+}

@@ -1,0 +1,138 @@
+import { z } from "zod";
+import { type ConfigInput, configInputSchema } from "../config/config.js";
+import { functionSchema, nameSchema } from "../graph/flow.js";
+import type { Play, Speaker } from "../graph/play.js";
+import { checkOptions } from "../run/check.js";
+import { Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
+
+export interface Member {
+  readonly name: string;
+  /** What it is there for, such as "Architect, who minds how the parts fit". */
+  readonly role: string;
+  readonly config?: ConfigInput;
+  readonly is_human?: boolean;
+}
+
+export interface Speech {
+  /** Counts from 1. */
+  readonly round: number;
+  readonly speaker: string;
+  readonly content: string;
+}
+
+export interface RoundTableOptions extends PatternOptions {
+  /** In the order in which they speak. */
+  readonly members: readonly Member[];
+  /** By default 3. */
+  readonly rounds?: number;
+  /** Judged between rounds. If it holds, the summary comes at once. */
+  readonly terminateCondition?: (history: readonly Speech[]) => boolean | Promise<boolean>;
+  /** How many of the latest speeches a speaker is shown. By default all that fit. */
+  readonly topK?: number;
+}
+
+export interface Discussion {
+  readonly summary: string;
+  readonly history: readonly Speech[];
+}
+
+const memberSchema = z.strictObject({
+  name: nameSchema,
+  role: z.string().min(1),
+  config: configInputSchema.optional(),
+  is_human: z.boolean().optional(),
+});
+const optionsSchema = patternOptionsSchema.extend({
+  members: z
+    .array(memberSchema)
+    .min(1)
+    .refine((members) => new Set(members.map(({ name }) => name)).size === members.length, "two members have one name"),
+  rounds: z.int().positive().optional(),
+  terminateCondition: functionSchema.optional(),
+  topK: z.int().positive().optional(),
+});
+const inputSchema = z.object({ topic: z.string().trim().min(1) });
+const textSchema = z.string();
+const verdictSchema = z.boolean();
+
+/** Members speak in turn for some rounds, each having heard the others, and the whole is then summed up. */
+export class RoundTable extends Pattern<{ readonly topic: string }, Discussion> {
+  readonly #options: RoundTableOptions;
+  readonly #members: readonly (Speaker & Member)[];
+  readonly #chair: Speaker;
+
+  constructor(options: RoundTableOptions) {
+    checkOptions(optionsSchema, options, "new RoundTable()");
+    super(options.name ?? new.target.name);
+    this.#options = options;
+    this.#members = options.members.map((member) => ({
+      ...member,
+      config: member.config ?? options.config,
+      temperature: 0.7,
+    }));
+    this.#chair = { name: "summary", config: options.config, temperature: 0.3 };
+  }
+
+  toMermaid(): string {
+    // Their names have no character that Mermaid would read.
+    const members = this.#members.map(({ name }, index) => `member${index + 1}["${name}"]`);
+    return [
+      "flowchart LR",
+      ["entry([topic])", ...members, "summary", "exit([summary])"].join(" --> "),
+      `member${members.length} -.->|next round| member1`,
+    ].join("\n  ");
+  }
+
+  /** @internal */
+  override textOf({ summary }: Discussion): string {
+    return summary;
+  }
+
+  /** @internal */
+  protected get inputSchema(): z.ZodObject {
+    return inputSchema;
+  }
+
+  /** @internal */
+  protected get blank(): Discussion {
+    return { summary: "", history: [] };
+  }
+
+  /** @internal */
+  protected check(play: Play): Promise<unknown> {
+    return Promise.all([...this.#members, this.#chair].map((speaker) => play.check(speaker)));
+  }
+
+  /** @internal */
+  protected async play(play: Play, { topic }: { topic: string }, output: Discussion): Promise<void> {
+    const { rounds = 3, terminateCondition, topK } = this.#options;
+    const history = output.history as Speech[];
+    const opening = `The topic: ${topic}\nAt the table: ${this.#members.map(({ name, role }) => `${name} (${role})`).join("; ")}`;
+    // A list that only grows, so that providers' caches hit and the oldest speeches can be dropped for room.
+    const transcript = (speeches: readonly Speech[]) =>
+      [opening, ...speeches.map(({ speaker, content }) => `${speaker}:\n${content}`)].map(
+        (content) => ({ role: "user", content }) as const,
+      );
+
+    for (let round = 1; round <= rounds; round++) {
+      for (const member of this.#members) {
+        const system = `You are ${member.name}: ${member.role}. You are in a discussion. Agree, object or add something new, briefly, and speak only for yourself.`;
+        const content = await play.node(`${member.name}#${round}`, member, textSchema, (ctx) =>
+          ctx.ask([...transcript(history.slice(topK ? -topK : 0)), `It is your turn, ${member.name}.`], { system }),
+        );
+        history.push(Object.freeze({ round, speaker: member.name, content }));
+      }
+      const judge = async (): Promise<boolean> => Boolean(await terminateCondition?.([...history]));
+      if (
+        terminateCondition &&
+        round < rounds &&
+        (await play.node(`after round ${round}`, this.#chair, verdictSchema, judge))
+      )
+        break;
+    }
+    const request = "Sum this discussion up: what was agreed, what is still in dispute, and what is to be done next.";
+    Object.assign(output, {
+      summary: await play.node("summary", this.#chair, textSchema, (ctx) => ctx.ask([...transcript(history), request])),
+    });
+  }
+}

@@ -1,0 +1,98 @@
+import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
+import type { NodeContext } from "../graph/node.js";
+import { clip } from "../run/clip.js";
+import { tryJson } from "../run/json.js";
+import { reportOf } from "../tools/built-in.js";
+
+/** `input` is the function's one argument. For several, give `args`. */
+export type TestCase = ({ readonly input: unknown } | { readonly args: readonly unknown[] }) & {
+  readonly expected: unknown;
+};
+
+export const testCaseSchema = z.union(
+  [
+    z.strictObject({ input: z.json(), expected: z.json() }),
+    z.strictObject({ args: z.array(z.json()), expected: z.json() }),
+  ],
+  "expected { input, expected } or { args, expected }",
+);
+
+export const testResultSchema = z.object({
+  passed: z.boolean(),
+  /** What the function returned. */
+  actual: z.unknown().optional(),
+  /** Why it returned nothing. */
+  error: z.string().optional(),
+});
+export type TestResult = z.infer<typeof testResultSchema>;
+
+const mark = "\u001e";
+const lineSchema = testResultSchema.omit({ passed: true }).extend({ n: z.int() });
+
+// Each is given the solution and the arguments, and never the expected values. What the solution prints is dropped.
+const harnesses = {
+  python: `
+import json, os, sys, traceback, types
+job, out = json.load(sys.stdin), os.fdopen(os.dup(1), "w")
+os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+module = sys.modules["solution"] = types.ModuleType("solution")
+exec(compile(job["code"], "solution.py", "exec"), module.__dict__)
+for n, args in enumerate(job["calls"]):
+    try:
+        line = json.dumps({"n": n, "actual": getattr(module, job["name"])(*args)}, allow_nan=False)
+    except Exception as error:
+        line = json.dumps({"n": n, "error": "".join(traceback.format_exception_only(type(error), error)).strip()})
+    print("\\x1e" + line, file=out, flush=True)
+`,
+  javascript: `
+const fs = require("fs");
+const job = JSON.parse(fs.readFileSync(0, "utf8"));
+const isModule = /^\\s*(import|export)\\s/m.test(job.code);
+const file = require("path").join(fs.mkdtempSync(require("os").tmpdir() + "/solution-"), isModule ? "solution.mjs" : "solution.cjs");
+fs.writeFileSync(file, job.code + (isModule ? "\\nexport const underTest = " : "\\n;module.exports = {}; module.exports.underTest = ") + job.name);
+process.stdout.write = () => true;
+import(require("url").pathToFileURL(file)).then(async (loaded) => {
+  for (const [n, args] of job.calls.entries()) {
+    let line;
+    try {
+      line = JSON.stringify({ n, actual: (await (loaded.underTest ?? loaded.default.underTest)(...args)) ?? null });
+    } catch (error) {
+      line = JSON.stringify({ n, error: String(error) });
+    }
+    fs.writeSync(1, "\\x1e" + line + "\\n");
+  }
+  process.exit();
+});
+`,
+};
+export type Language = keyof typeof harnesses;
+
+export function argumentsOf(testCase: TestCase): readonly unknown[] {
+  return "args" in testCase ? testCase.args : [testCase.input];
+}
+
+/** Calls the solution's function in the sandbox, and compares what it returns out here. */
+export async function runTestCases(
+  ctx: NodeContext,
+  solution: { language: Language; code: string; name: string; timeout: number },
+  cases: readonly TestCase[],
+): Promise<TestResult[]> {
+  const { language, code, name, timeout } = solution;
+  const input = JSON.stringify({ code, name, calls: cases.map(argumentsOf) });
+  const execution = await ctx.exec({ language, code: harnesses[language], input, timeout });
+  const lines = execution.stdout.split(mark).flatMap((line) => lineSchema.safeParse(tryJson(line)).data ?? []);
+  const byNumber = new Map(lines.map(({ n, ...line }) => [n, line]));
+  const unfinished =
+    execution.exitCode === 0
+      ? "Its result is missing, or is over 50,000 characters."
+      : clip(reportOf({ ...execution, stdout: "" }), 1000);
+  return cases.map(({ expected }, n) => {
+    const line = byNumber.get(n) ?? { error: unfinished };
+    // Through JSON, so that -0 is 0.
+    return {
+      passed: line.error === undefined && isDeepStrictEqual(JSON.parse(JSON.stringify(line.actual ?? null)), expected),
+      ...line,
+    };
+  });
+}

@@ -1,0 +1,97 @@
+import { z } from "zod";
+import type { Asker } from "../agent/ask.js";
+import type { Actor } from "../agent/context.js";
+import { Memory } from "../agent/memory.js";
+import { type Message, savedMessage } from "../agent/message.js";
+import { keepMemories } from "../agent/recall.js";
+import type { ConfigInput } from "../config/config.js";
+import { TroupeError } from "../run/errors.js";
+import { shortHash } from "../run/ids.js";
+import { checkRole, prepareRoles } from "./preflight.js";
+import type { Role } from "./role.js";
+import { defaultRounds, playEagerly, playRounds } from "./schedules.js";
+import { Stage } from "./stage.js";
+
+/** Roles that are to play inside another's run. */
+export interface Cast {
+  readonly name: string;
+  readonly roles: readonly Role[];
+  readonly schedule?: Stage["schedule"];
+  readonly config?: ConfigInput;
+}
+
+const historySchema = z.array(savedMessage);
+const statesSchema = z.record(z.string(), z.string());
+
+export async function checkCast(asker: Asker, cast: Cast): Promise<void> {
+  const roles = understudies(asker, cast);
+  for (const role of roles) checkRole(asker.runtime, role);
+  await prepareRoles(asker.runtime, asker.scope, roles);
+}
+
+/** Plays as one step of the asker's run, on a stage of its own. Gives the history, which starts with the idea. */
+export function playCast(asker: Asker, cast: Cast, idea: Message, n_round?: number): Promise<Message[]> {
+  const { runtime, scope } = asker;
+  const name = scope.numbered(`run ${cast.name} ${shortHash(runtime.secrets.scrub(idea.content))}`);
+  return scope.step({ kind: "team", name, schema: historySchema }, async (step) => {
+    const roles = understudies(asker, cast);
+    const stage = new Stage(runtime, step);
+    try {
+      stage.schedule = cast.schedule ?? "rounds";
+      // Recorded, since the journal's edits of a state are made against this text.
+      const read = (): Record<string, string> =>
+        Object.fromEntries(roles.map((role) => [role.name, runtime.stateTextOf(role)]));
+      const states = step.instant({ kind: "step", name: "states", schema: statesSchema }, read);
+      for (const role of roles) stage.seat(role).state = states[role.name] ?? runtime.stateTextOf(role);
+      stage.catchUp();
+      if (stage.history.length === 0) await stage.record("message", { round: 0, message: idea });
+      if (stage.history.length === 1 && stage.round === 0 && stage.isIdle)
+        throw new TroupeError(
+          "INVALID_ARGUMENT",
+          `The idea woke no role of ${cast.name}. Have one watch ${idea.cause_by}.`,
+        );
+      const reason = await (stage.schedule === "eager" ? playEagerly : playRounds)(
+        stage,
+        step,
+        n_round ?? defaultRounds,
+      );
+      if (reason === "limit" && n_round === undefined)
+        throw new TroupeError(
+          "STEP_LIMIT",
+          `${cast.name} was not idle after ${defaultRounds} rounds. Give it an n_round, and resume.`,
+        );
+      for (const role of roles) keepMemories(runtime, role);
+      return stage.history;
+    } finally {
+      stage.leave();
+    }
+  });
+}
+
+/** Copies with a memory and a state of their own, so that what holds the roles can run many times at once. */
+function understudies({ runtime, role: outer, action }: Asker, { name, roles, config }: Cast): Role[] {
+  const host: Actor["host"] = [{ name, profile: "", config, host: [outer, action] }];
+  return roles.map((role) => {
+    if (!isCopyable(role)) {
+      const why =
+        "Inside another run a role works as a copy of itself, which has no #private members and cannot use functions that are fields";
+      throw new TroupeError(
+        "INVALID_ARGUMENT",
+        `${role.name} cannot be copied. ${why}. Make them ordinary methods and fields.`,
+        { role: role.name },
+      );
+    }
+    const memory = new Memory();
+    for (const message of role.memory.messages) memory.append(message);
+    const own = { memory, state: JSON.parse(runtime.stateTextOf(role)), plan: undefined, host };
+    return Object.assign(Object.create(Object.getPrototypeOf(role)), role, own);
+  });
+}
+
+/** An arrow function in a field would go on working on the original. */
+function isCopyable(role: Role): boolean {
+  for (let level = Object.getPrototypeOf(role); level !== Object.prototype; level = Object.getPrototypeOf(level)) {
+    if (/\bthis\.#/.test(String(level.constructor))) return false;
+  }
+  return !Object.values(role).some((field) => typeof field === "function" && /\b(this|super)\b/.test(String(field)));
+}

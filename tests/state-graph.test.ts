@@ -1,0 +1,171 @@
+import { readFileSync, statSync } from "node:fs";
+import fc from "fast-check";
+import { StateGraph } from "troupe/graph";
+import { scriptedModel } from "troupe/testing";
+import { expect, test, vi } from "vitest";
+import { z } from "zod";
+import lookup from "../examples/graphs/state-machine.js";
+import { applyPatch, patchBetween } from "../src/graph/patch.js";
+import { play } from "./support/graphs.js";
+
+const count = ({ n = 0 }) => ({ n: n + 1 });
+function machine(names, edges, options = {}) {
+  const graph = new StateGraph(options);
+  for (const name of names) graph.addNode(name, (state) => ({ ...count(state), last: name }));
+  for (const edge of edges) graph.addEdge(...edge);
+  return graph.setEntry(names[0]);
+}
+
+test("SM1", async () => {
+  const seen = [];
+  const input = { question: "What is Python's GIL?" };
+  const { output, calls, reason } = await play(lookup, input, scriptedModel(["python", "S"]), {
+    onNode: (...args) => seen.push(args),
+  });
+  expect([reason, output]).toEqual([
+    "done",
+    { ...input, category: "python", docs: [expect.stringContaining("GIL")], answer: "S" },
+  ]);
+  expect(calls.map(({ messages, tools }) => [messages.map(({ role }) => role), tools])).toEqual(
+    Array(2).fill([["user"], []]),
+  );
+  expect(seen.map(([name]) => name)).toEqual(["classify", "retrieve", "synthesize"]);
+  expect(seen.map(([, before]) => before)).toEqual([{ question: input.question }, seen[0][2], seen[1][2]]);
+  expect(Object.keys(input)).toEqual(["question"]);
+});
+
+test("a self-loop runs maxSteps times and throws, and more steps carry it on", async () => {
+  const run = vi.fn(count);
+  const graph = new StateGraph()
+    .addNode("a", run)
+    .addEdge("a", "a", ({ n }) => n < 5)
+    .setEntry("a");
+  await expect(graph.run({}, { maxSteps: 3 })).rejects.toMatchObject({
+    code: "STEP_LIMIT",
+    node: "a",
+    message: expect.stringContaining("within 3 steps"),
+  });
+  expect(run).toHaveBeenCalledTimes(3);
+  const onNode = vi.fn();
+  expect((await graph.run(undefined, { recoverPath: "storage/graph", maxSteps: 5, onNode })).output).toEqual({ n: 5 });
+  expect([run.mock.calls.length, onNode.mock.calls.length]).toEqual([5, 2]);
+});
+
+test.each([
+  [
+    "a chain of exactly maxSteps",
+    [
+      ["a", "b"],
+      ["b", "c"],
+    ],
+    { n: 3, last: "c" },
+  ],
+  [
+    "the earlier of two true edges",
+    [
+      ["a", "b", () => true],
+      ["a", "c", () => true],
+    ],
+    { n: 2, last: "b" },
+  ],
+  [
+    "an edge that sees the update",
+    [
+      ["a", "b", ({ n }) => n === 0],
+      ["a", "c", async ({ n }) => n === 1],
+    ],
+    { n: 2, last: "c" },
+  ],
+  [
+    "no true edge",
+    [
+      ["a", "b", () => false],
+      ["a", "c", () => false],
+    ],
+    { n: 1, last: "a" },
+  ],
+])("%s", async (_, edges, output) => {
+  expect(await play(machine(["a", "b", "c"], edges), {}, undefined, { maxSteps: 3 })).toMatchObject({
+    reason: "done",
+    output,
+  });
+});
+
+test.each([
+  [new StateGraph().addNode("a", count), /no entry/],
+  [machine(["classify"], [["classify", "clasify"]]), /leads to "clasify", which is no node. Did you mean "classify"/],
+  [
+    machine(
+      ["a", "b"],
+      [
+        ["a", "a"],
+        ["a", "b", () => true],
+      ],
+    ),
+    /never taken/,
+  ],
+  [
+    new StateGraph({ state: z.object({ count: z.int().optional() }) })
+      .addNode("a", count, { writes: ["cuont"] })
+      .setEntry("a"),
+    /Did you mean "count"/,
+  ],
+])("a mistake is found before any node runs: %#", async (graph, message) => {
+  const onNode = vi.fn();
+  const { error } = await play(graph, {}, undefined, { onNode });
+  expect([error.code, error.message, graph.validate().length, onNode.mock.calls]).toEqual([
+    "INVALID_GRAPH",
+    expect.stringMatching(message),
+    1,
+    [],
+  ]);
+  expect(() => machine(["a", "a"], [])).toThrow(/already has a node "a"/);
+});
+
+test("with a schema, a wrong key or type is refused in the input and in an update", async () => {
+  const graph = (update) =>
+    new StateGraph({ state: z.object({ count: z.int() }) }).addNode("a", () => update).setEntry("a");
+  expect((await play(graph({}), { count: 1, cuont: 2 })).error.message).toMatch(/Did you mean "count"/);
+  expect((await play(graph({ cuont: 1 }), { count: 1 })).error).toMatchObject({
+    node: "a",
+    message: expect.stringMatching(/^a: It updates "cuont"/),
+  });
+  expect((await play(graph({ count: "1" }), { count: 1 })).error.message).toMatch(/update of count/);
+});
+
+test.each([
+  [(state) => state.list.push(1), "ACTION_FAILED"],
+  [() => ({ when: new Date() }), "NOT_JSON"],
+])("a node cannot change the state in place, nor put in what JSON cannot hold: %#", async (run, code) => {
+  expect((await play(new StateGraph().addNode("a", run).setEntry("a"), { list: [] })).error).toMatchObject({
+    code,
+    node: "a",
+  });
+});
+
+test("a state that grows is stored by what is new", async () => {
+  const graph = new StateGraph({ maxSteps: 200 })
+    .addNode("a", ({ log, text }) => ({ log: [...log, "x".repeat(1000)], text: text + "y".repeat(1000) }))
+    .addEdge("a", "a", ({ log }) => log.length < 200)
+    .setEntry("a");
+  const { output } = await graph.run({ log: [], text: "" });
+  expect(statSync("storage/graph/journal.jsonl").size).toBeLessThan(200 * 2000 * 1.2);
+  expect((await graph.run(undefined, { recoverPath: "storage/graph" })).output).toEqual(output);
+  expect(JSON.parse(readFileSync("storage/graph/team.json", "utf8"))).toMatchObject({
+    format: "troupe-graph",
+    run: { status: "done" },
+  });
+});
+
+test("a patch gives back the value that it was made from", () => {
+  const value = fc.jsonValue({ maxDepth: 3 }).map((json) => JSON.parse(JSON.stringify(json)));
+  const grow = (before, more) =>
+    Array.isArray(before) ? [...before, more] : before && typeof before === "object" ? { ...before, more } : more;
+  fc.assert(
+    fc.property(value, value, fc.boolean(), (before, other, grows) => {
+      const after = grows ? grow(before, other) : other;
+      expect(applyPatch(before, JSON.parse(JSON.stringify(patchBetween(before, after, "state"))))).toEqual(after);
+    }),
+    { seed: 7, numRuns: 500 },
+  );
+});
