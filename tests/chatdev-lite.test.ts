@@ -6,7 +6,7 @@ import { play } from "./support/graphs.js";
 import { hasSandbox } from "./support/sandbox.js";
 import { write } from "./support/teams.js";
 
-const code = (source, filename = "main.py", more = {}) => ({ files: [{ filename, code: source }], ...more });
+const code = (source, filename = "main.py") => `**${filename}**\n\`\`\`\n${source}\n\`\`\`\n`;
 const agree = { agreed: true, feedback: "" };
 const opening = (language = "python") => ["A terminal tool", agree, { language }, agree];
 const speakers = (calls) => calls.map(({ role }) => role.replace(/_(.).*/, " $1"));
@@ -15,13 +15,8 @@ const read = (path) => readFileSync(`workspace/${path}`, "utf8");
 describe.skipIf(!hasSandbox)("ChatDev Lite", () => {
   test("discusses, codes, completes, runs, mends the error and writes the manual", async () => {
     write("workspace/project/mine.txt", "mine");
-    const first = {
-      files: [
-        { filename: "main.py", code: "from lib import f\n\npassword = input()\nprint(f(password))" },
-        { filename: "lib.py", code: "def f(x):\n    pass" },
-      ],
-      sample_input: "21",
-    };
+    const main = "from lib import f\n\npassword = input()\nprint(f(password))";
+    const first = `${code(main)}${code("def f(x):\n    pass", "lib.py")}Run main.py:\n\`\`\`sh\npython main.py\n\`\`\`\n\`\`\`input\n21\n\`\`\``;
     const model = scriptedModel([
       ...[
         "A website",
@@ -30,7 +25,7 @@ describe.skipIf(!hasSandbox)("ChatDev Lite", () => {
         ...opening().slice(2),
       ],
       ...[code("x", "../evil.py"), first, code("def f(x):\n    return x / 2", "LIB.py")],
-      ...["It divides text.", code("```python\ndef f(x):\n    return int(x) * 2\n```", "lib.py"), "# Manual"],
+      ...["It divides text.", "Mended:\n```python\ndef f(x):\n    return int(x) * 2\n```", "# Manual"],
     ]);
     const { output, calls } = await play(new ChatDevLite(), "Double a number", model);
     expect(speakers(calls).join()).toBe(
@@ -49,7 +44,7 @@ describe.skipIf(!hasSandbox)("ChatDev Lite", () => {
       report: "It ran to its end.\n42",
     });
     expect([read("project-2/main.py"), read("project-2/manual.md"), readdirSync("workspace/project")]).toEqual([
-      `${first.files[0].code}\n`,
+      `${main}\n`,
       "# Manual\n",
       ["mine.txt"],
     ]);

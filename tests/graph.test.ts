@@ -538,6 +538,13 @@ describe("an agent", () => {
     expect([output, calls[0].prompt]).toEqual([{ sum: 3 }, expect.stringContaining("the total")]);
   });
 
+  test("is asked again if it hands a description back", async () => {
+    const model = scriptedModel([{ slogan: "One short line" }, { slogan: "Drink up" }]);
+    expect((await play(around(new Agent({ name: "a" }), [], { slogan: "one short line" }), {}, model)).output).toEqual({
+      slogan: "Drink up",
+    });
+  });
+
   test("a switch in words makes one typed call for each route", async () => {
     const graph = new Graph({
       nodes: {

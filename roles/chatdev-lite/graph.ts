@@ -11,6 +11,7 @@ import {
 import { filePath, TroupeError } from "../../src/index.js";
 import { type Company, type Cycle, ownCompany, type Phase } from "./company.js";
 import { readCompany } from "./folder.js";
+import { filesInText as files, inputInText, inputRule, listingRules } from "./listing.js";
 import { finish, type Project, runProgram, saveCode, setUp } from "./project.js";
 
 export interface ChatDevLiteOptions {
@@ -27,21 +28,12 @@ const optionsSchema = z.strictObject({
   project: filePath.default("project"),
   folder: z.string().optional(),
 });
-const codeRules =
-  "Give each file that you write or change in full. The program starts at main.py or main.js, runs in a terminal, and uses only the standard library.";
-const files = z
-  .array(z.object({ filename: filePath, code: z.string().trim().min(1) }))
-  .min(1)
-  .max(30);
 
 /** What the assistant of each known phase decides. Any other phase gives text, under its own name. */
 const results: Record<string, Exclude<Keys, readonly string[]>> = {
   DemandAnalysis: { modality: "the kind of product" },
   LanguageChoose: { language: z.enum(["python", "javascript"]) },
-  Coding: {
-    files,
-    sample_input: z.string().default("").describe("lines that a user might type into it, if it reads any"),
-  },
+  Coding: { files, sample_input: inputInText },
   ArtDesign: { images: "the pictures that it needs" },
   ArtIntegration: { files },
   CodeComplete: { files },
@@ -104,7 +96,9 @@ function freeName(counts: Map<string, number>, { name }: Phase | Cycle): string 
 function nodesOf({ roles }: Company, phase: Phase, name: string): GraphNode[] {
   const result = (Object.hasOwn(results, phase.name) && results[phase.name]) || { [phase.name]: "your conclusion" };
   const writesCode = "files" in result;
-  const prompt = writesCode ? `${phase.prompt}\n\n${codeRules}` : phase.prompt;
+  const prompt = [phase.prompt, writesCode && listingRules, "sample_input" in result && inputRule]
+    .filter(Boolean)
+    .join("\n\n");
   const side = (role: string) => ({ roleName: role, instructions: roles[role], hideUnusedFields: true });
   const proposal = Object.keys(result).map((key) => `${key}: {${key}}`);
   const talk = new InstructorAssistantGraph({
@@ -118,8 +112,8 @@ function nodesOf({ roles }: Company, phase: Phase, name: string): GraphNode[] {
       promptTemplate: phase.rounds > 1 ? `${prompt}\n\n{feedback}` : prompt,
       pushKeys: result,
       outKeys: [],
-      // Prose comes out better, and streams, when it need not be escaped.
-      plainText: Object.values(result).every((key) => typeof key === "string"),
+      // Prose and code come out better when they need not be escaped.
+      plainText: writesCode || Object.values(result).every((key) => typeof key === "string"),
     },
     instructor: {
       ...side(phase.instructor),

@@ -1,10 +1,6 @@
 import type { NodeContext } from "../../src/graph/index.js";
 import { TroupeError } from "../../src/index.js";
-
-export interface SourceFile {
-  readonly filename: string;
-  readonly code: string;
-}
+import type { SourceFile } from "./listing.js";
 
 /** The attributes that the company's own steps read. */
 export interface Project {
@@ -50,11 +46,9 @@ export async function setUp(name: string, task: string, ctx: NodeContext): Promi
 export async function saveCode({ attributes, files: workspace }: Context): Promise<object> {
   const { directory, language, files, sources: before } = attributes;
   const byName = new Map(before.map((file) => [file.filename.toLowerCase(), file]));
-  for (const { filename, code } of files) {
-    const file = {
-      filename: byName.get(filename.toLowerCase())?.filename ?? filename,
-      code: `${code.replace(/^```\w*\n(.*?)\n?```\s*$/s, "$1").trimEnd()}\n`,
-    };
+  for (const { filename: given, code } of files) {
+    const filename = given || (mostLike(code, before) ?? mainFiles[language]);
+    const file = { filename: byName.get(filename.toLowerCase())?.filename ?? filename, code };
     byName.set(filename.toLowerCase(), file);
     await workspace.write(`${directory}/${file.filename}`, file.code);
   }
@@ -66,6 +60,13 @@ export async function saveCode({ attributes, files: workspace }: Context): Promi
     command: commandOf(language, sources).join(" "),
     status: "",
   };
+}
+
+/** The file that some code with no name is a new version of. */
+function mostLike(code: string, sources: readonly SourceFile[]): string | undefined {
+  const lines = new Set(code.split("\n").filter((line) => line.trim() !== ""));
+  const shared = (source: SourceFile): number => source.code.split("\n").filter((line) => lines.has(line)).length;
+  return sources.toSorted((a, b) => shared(b) - shared(a))[0]?.filename;
 }
 
 /** Starts the program in the sandbox, unless it has run as it now is. */

@@ -1,5 +1,7 @@
 import { z } from "zod";
+import type { Reading } from "../agent/structured.js";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
+import { describeIssues, looseName } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import { copyJson } from "../run/json.js";
 import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
@@ -34,7 +36,7 @@ export interface AgentOptions extends NodeOptions {
   readonly is_human?: boolean;
   /** Shows only the fields that its placeholders name. */
   readonly hideUnusedFields?: boolean;
-  /** Asks for text and not for JSON, and gives each output field the whole answer. */
+  /** Asks for text and not for JSON, and gives each output field the whole answer. A field's type may parse it. */
   readonly plainText?: boolean;
 }
 
@@ -52,6 +54,9 @@ export const agentOptionsSchema = nodeOptionsSchema.extend({
   hideUnusedFields: z.boolean().optional(),
   plainText: z.boolean().optional(),
 });
+
+/** Holds an answer that no field has as it was said, for the history. No key can have this name. */
+const said = "";
 
 /** A node that asks a model, or a person, for the fields of its outgoing edges and its push keys. */
 export class Agent extends Leaf {
@@ -85,13 +90,13 @@ export class Agent extends Leaf {
     for (const template of [this.#instructions, this.#request]) template.check(site, ["role_name"]);
     const gives = mergeKeys([site.outputs, this.settings.push as KeyMap]);
     const isTyped = [...gives.values()].some(({ type }) => type);
-    if (plainText && isTyped)
-      site.report(
-        "MISSING_FIELD",
-        "answers in plain text, so its fields cannot have types. Leave plainText or the types out.",
-      );
-    const schema =
-      plainText || gives.size === 0 || (is_human && gives.size === 1 && !isTyped) ? undefined : schemaOf(gives, site);
+    const isPlain = plainText || gives.size === 0 || (is_human && gives.size === 1 && !isTyped);
+    const schema = schemaOf(gives, site);
+    const wholeText = (text: string): Fields => Object.fromEntries([...gives.keys()].map((name) => [name, text]));
+    async function read(text: string): Promise<Reading<Fields>> {
+      const { data, error } = await schema.safeParseAsync(wholeText(text));
+      return error ? { problem: describeIssues(error) } : { value: { ...data, [said]: text } };
+    }
 
     return {
       gives,
@@ -101,11 +106,12 @@ export class Agent extends Leaf {
         const prompt = [...(memory?.turnsIn(play) ?? []), { role: "user", content: request } as const];
         const output = await play.node(this.name, this.#speaker, outputSchema, async (ctx) => {
           const options = { system, tools, maxToolRounds };
-          if (schema) return copyJson(await ctx.ask(prompt, { ...options, schema }), "Its answer", { freeze: true });
+          if (!isPlain) return copyJson(await ctx.ask(prompt, { ...options, schema }), "Its answer", { freeze: true });
+          if (isTyped) return copyJson(await ctx.askFor(prompt, { read }, options), "Its answer", { freeze: true });
           const text = await ctx.ask(prompt, options);
-          return Object.fromEntries((gives.size > 0 ? [...gives.keys()] : [""]).map((name) => [name, text]));
+          return gives.size > 0 ? wholeText(text) : { [said]: text };
         });
-        memory?.add(play, request, schema ? JSON.stringify(output) : String(Object.values(output)[0]));
+        memory?.add(play, request, isPlain ? String(output[said] ?? Object.values(output)[0]) : JSON.stringify(output));
         return { output };
       },
     };
@@ -129,7 +135,12 @@ export class Agent extends Leaf {
 /** A push key may be left out if it has a value to keep. */
 function schemaOf(keys: KeyMap, { outputs, existing }: Site): z.ZodType<Fields> {
   const fields = [...keys].map(([name, { type = z.string(), description }]) => {
-    const described = description ? type.describe(description) : type;
+    // A small model may hand a field's description back as its value.
+    const own = (text: unknown): boolean =>
+      typeof text !== "string" || looseName(text) !== looseName(description ?? "");
+    const described = description
+      ? type.refine(own, "that is its description; write the content itself").describe(description)
+      : type;
     return [name, outputs.has(name) || !existing.has(name) || keys.size === 1 ? described : described.optional()];
   });
   return z

@@ -37,7 +37,10 @@ import json, os, sys, traceback, types
 job, out = json.load(sys.stdin), os.fdopen(os.dup(1), "w")
 os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 module = sys.modules["solution"] = types.ModuleType("solution")
-exec(compile(job["code"], "solution.py", "exec"), module.__dict__)
+try:
+    exec(compile(job["code"], "solution.py", "exec"), module.__dict__)
+except Exception as error:
+    sys.exit("Loading the code raised " + "".join(traceback.format_exception_only(type(error), error)))
 for n, args in enumerate(job["calls"]):
     try:
         line = json.dumps({"n": n, "actual": getattr(module, job["name"])(*args)}, allow_nan=False)

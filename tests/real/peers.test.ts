@@ -62,9 +62,8 @@ test.skipIf(!existsSync(join(peers, "chatdev-lite-config")))(
   "ChatDev Lite runs the chain of MASFactory's folder",
   async () => {
     const model = scriptedModel(({ schema, role }) => {
-      if (!schema) return "text";
-      const files = [{ filename: "main.py", code: role.startsWith("TestModification") ? "print('mended')" : "boom" }];
-      return { ...sampleOf(schema), files, agreed: true, review_passed: true };
+      if (schema) return { ...sampleOf(schema), agreed: true, review_passed: true };
+      return `main.py\n\`\`\`\n${role.startsWith("TestModification") ? "print('mended')" : "boom"}\n\`\`\``;
     });
     const company = new ChatDevLite({ folder: join(peers, "chatdev-lite-config") });
     const { output, warnings } = await company.run("Gomoku", { config: model.config });

@@ -15,7 +15,9 @@ beforeEach(async () => {
   server = await startServer(({ body, prompt, number }) => {
     if (body.tools && number === 1) return JSON.stringify(call);
     if (body.response_format) return JSON.stringify(sampleOf(body.response_format.json_schema.schema));
-    return /Python|assert st/.test(prompt) ? `Here:\n\`\`\`python\nx = ${number}\n\`\`\`` : `reply ${number}`;
+    return /Python|assert st|fenced block/.test(prompt)
+      ? `Here:\n\`\`\`python\nx = ${number}\n\`\`\``
+      : `reply ${number}`;
   });
   write("config2.yaml", JSON.stringify(server.config({ temperature: 0.7 })));
 });
@@ -87,8 +89,8 @@ const checks = {
     skip(!hasSandbox);
     expect((await runGraph("chatdev-lite.ts")).output).toMatchObject({
       directory: "project",
-      files: ["text", "manual.md"],
-      status: "fails",
+      files: ["main.py", "manual.md"],
+      status: "runs",
     });
   },
   "patterns/generator-verifier.ts": async ({ skip }) => {
