@@ -98,12 +98,12 @@ export function graphPlayer(
   const { nRound, maxSteps, investment, sendTo, recoverPath } = flags;
   if (nRound !== undefined || sendTo) throw refuse("--n-round and --send-to are for a team, and this is a graph.");
   const json = tryJson(given ?? "");
-  const isFields = isRecord(json) && (graph.inputKeys?.length !== 1 || graph.inputKeys.every((key) => key in json));
-  const input = isFields ? json : (given ?? (recoverPath === undefined ? idea : undefined));
-  if (input === undefined && recoverPath === undefined && graph.inputKeys?.length)
-    throw refuse(
-      `Give the graph its ${listOf(graph.inputKeys)}: troupe run FILE "text", or a JSON object for several fields.`,
-    );
+  if (maxSteps && !("maxSteps" in graph.ownOptions))
+    throw refuse("--max-steps is for a StateGraph. One inside another graph has its own maxSteps.");
+  // Taken for text, a slip in the JSON would silently drop every field but one.
+  if (/^\s*\{/.test(given ?? "") && !isRecord(json))
+    throw refuse("The input starts with {, and is not valid JSON. Check its quotes and commas.");
+  const input = isRecord(json) ? json : (given ?? (recoverPath === undefined ? idea : undefined));
   return async (options, onEvent) => {
     const progress = showProgress();
     const result = await graph.run(input, {

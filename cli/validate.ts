@@ -23,6 +23,7 @@ export async function validateFiles(files: string[], { sendTo, mermaid, json }: 
   for (const file of files) {
     try {
       const loaded = await loadModule(file);
+      if (sendTo && "graph" in loaded) throw new Error("--send-to is for a team, and this is a graph.");
       const team = "team" in loaded ? loaded.team : loaded.graph;
       reports.push({
         file,

@@ -64,6 +64,23 @@ describe.skipIf(!hasSandbox)("ChatDev Lite", () => {
     });
   });
 
+  test("runs no library in place of the program, and a cycle goes past a phase that is not needed", async () => {
+    const Composition = [{ phase: "CodeComplete" }, { phase: "TestModification" }];
+    writeFolder({
+      chain: { chain: [{ phase: "Naming" }, { phase: "Coding" }, { phase: "Mend", cycleNum: 3, Composition }] },
+    });
+    const model = scriptedModel([
+      "Todo",
+      code("# todo app\nx = 1", "utils.py") + code("boom", "app.py"),
+      code("print(3)", "src/main.py"),
+    ]);
+    const { output, calls } = await play(new ChatDevLite({ folder: "company" }), "x", model);
+    expect([calls[2].prompt, output]).toMatchObject([
+      expect.stringContaining("There is no main.py"),
+      { command: "python3 src/main.py", status: "runs" },
+    ]);
+  });
+
   test("takes its roles and phases from a folder, as people save them", async () => {
     writeFolder();
     const model = scriptedModel([
@@ -91,6 +108,8 @@ function writeFolder({ chain = {}, phase = {} } = {}) {
   save("Phase", {
     Naming: of("Name {task}"),
     Coding: of(["Write {Naming}"]),
+    CodeComplete: of("{codes}"),
+    TestModification: of("{test_reports}"),
     CodeReviewComment: of("{codes}"),
     CodeReviewModification: of("{review_comments}"),
   });

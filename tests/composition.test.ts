@@ -1,8 +1,8 @@
-import { readFileSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { Action, Role, Team } from "troupe";
-import { Agent, Graph, HistoryMemory, Loop, StateGraph } from "troupe/graph";
+import { Agent, Graph, HistoryMemory, InstructorAssistantGraph, Loop, StateGraph } from "troupe/graph";
 import { RoundTable } from "troupe/patterns";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
@@ -101,6 +101,60 @@ test("a mistake in a later role's graph is found before the first role is paid",
   );
   await expect(both.run({ idea: "go" })).rejects.toMatchObject({ code: "INVALID_GRAPH", role: "Pam", node: "a" });
   expect([model.calls, both.validate()]).toMatchObject([[], [{ code: "MISSING_FIELD", role: "Pam" }]]);
+});
+
+test("a loop and a phase as actions are given the news", async () => {
+  const phase = new InstructorAssistantGraph({
+    name: "p",
+    instructor: { plainText: true },
+    assistant: {},
+    maxTurns: 1,
+  });
+  for (const graph of [line({ a: agent("a") }, { maxIterations: 1 }, Loop), phase])
+    expect((await new Role({ actions: [graph] }).run("seed", { config: wrapper().config })).data.message).toMatch(
+      /<seed>$/,
+    );
+});
+
+test.each([
+  [new Action({ name: "Idle" }), ["message"], /nothing to do/],
+  [speak("Say"), ["a", "b"], /cannot fill a, b/],
+  [
+    new RoundTable({ members: [{ name: "Dr. O'Neil", role: "r" }], config: scriptedModel([]).config }),
+    ["message"],
+    /outermost team or run/,
+  ],
+])("a guest that cannot work is refused before any call: %#", async (guest, keys, message) => {
+  const graph = new Graph({
+    nodes: { first: agent("first"), guest },
+    edges: [
+      ["entry", "first"],
+      ["first", "guest"],
+      ["guest", "exit", keys],
+    ],
+  });
+  await expect(graph.run("x")).rejects.toThrow(message);
+  expect(existsSync("storage")).toBe(false);
+});
+
+test("a graph that lies inside itself through a role is refused", async () => {
+  const graph = new Graph();
+  graph.edgeFromEntry(graph.addNode("crew", new Team().hire(new Role({ actions: [graph] })))).edgeToExit("crew");
+  expect((await play(graph, "x")).error.message).toMatch(/inside itself/);
+});
+
+test("a node's key is not in the first snapshot, and another workspace on resume is a warning", async () => {
+  const snapshots = [];
+  const run = (input, { workspace }) =>
+    snapshots.push(readFileSync("storage/graph/team.json", "utf8"), workspace) === 2 ? undefined.fails : input;
+  const graph = line({ run, a: agent("a", { config: { llm: { api_key: "sk-abcdefghijklmnop" } } }) });
+  const { config } = scriptedModel(["ok"]);
+  await expect(graph.run("sk-abcdefghijklmnop", { workspace: "one" })).rejects.toThrow("fails");
+  const { warnings } = await graph.run(undefined, { config, recoverPath: "storage/graph" });
+  expect([snapshots[0].includes("abcdefg"), warnings]).toMatchObject([
+    false,
+    [{ message: expect.stringMatching(/its files in .*one,/) }],
+  ]);
 });
 
 test("a team that is never idle plays the rounds that its node gives it", async () => {

@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import fc from "fast-check";
 import {
   Agent,
@@ -311,6 +312,26 @@ describe("scheduling", () => {
     expect((await play(graph(Loop), { message: "x" })).error).toMatchObject({ code: "GRAPH_STUCK", node: "g" });
   });
 
+  test("nodes that finish in one tick are seen in the same order by a resumed run", async () => {
+    const inner = around(new FunctionNode({ name: "f", run: () => ({ note: "new" }) }), [], [], { name: "inner" });
+    const seen = [];
+    const c = (_, { attributes }) => (seen.push(attributes.note) === 1 ? undefined.fails : {});
+    const graph = new Graph({
+      attributes: { note: "old" },
+      nodes: { inner, b() {}, c },
+      edges: [
+        ["entry", "inner", []],
+        ["entry", "b", []],
+        ["b", "c", []],
+        ["inner", "exit", []],
+        ["c", "exit", []],
+      ],
+    });
+    await expect(graph.run()).rejects.toThrow("fails");
+    await graph.run(undefined, { recoverPath: "storage/graph" });
+    expect(seen).toEqual(["new", "new"]);
+  });
+
   test("after a failure nothing starts, and what was running is kept", async () => {
     const gate = deferred();
     const [slow, later] = [vi.fn(() => gate.promise), vi.fn()];
@@ -478,7 +499,7 @@ describe("mistakes", () => {
       code,
       node: "a",
     });
-    expect(onEvent.mock.calls.map(([{ type }]) => type)).toEqual(["runStart", "runEnd"]);
+    expect(onEvent.mock.calls.map(([{ type }]) => type)).toEqual([]);
   });
 
   test.each([
@@ -538,6 +559,30 @@ describe("an agent", () => {
     expect([output, calls[0].prompt]).toEqual([{ sum: 3 }, expect.stringContaining("the total")]);
   });
 
+  test("is held to the types of all its edges, also behind a switch and an exit", async () => {
+    const inner = new Graph({
+      name: "inner",
+      nodes: [
+        new Agent({ name: "a" }),
+        new LogicSwitch({ name: "s", routes: {}, otherwise: "exit" }),
+        new FunctionNode({ name: "f", run() {} }),
+      ],
+      edges: [
+        ["entry", "a", []],
+        ["a", "s", ["n"]],
+        ["a", "f", { n: z.number() }],
+        ["s", "exit", ["n"]],
+        ["f", "exit", []],
+      ],
+    });
+    const { output, calls } = await play(
+      around(inner, [], { n: z.int().max(5) }),
+      {},
+      scriptedModel([{ n: 9 }, { n: 4 }]),
+    );
+    expect([output, calls.length]).toEqual([{ n: 4 }, 2]);
+  });
+
   test("is asked again if it hands a description back", async () => {
     const model = scriptedModel([{ slogan: "One short line" }, { slogan: "Drink up" }]);
     expect((await play(around(new Agent({ name: "a" }), [], { slogan: "one short line" }), {}, model)).output).toEqual({
@@ -594,6 +639,33 @@ describe("a loop", () => {
         [1, 1],
         [2, 2],
       ],
+    ]);
+  });
+
+  test("that ends without a typed field is an error", async () => {
+    const gate = new LogicSwitch({ name: "gate", routes: { terminate: () => false }, otherwise: "controller" });
+    const loop = new Loop({
+      name: "loop",
+      nodes: { f: say("x"), gate },
+      edges: [
+        ["controller", "f", []],
+        ["f", "gate"],
+        ["gate", "controller", []],
+        ["gate", "terminate"],
+      ],
+    });
+    expect((await play(around(loop, [], { message: z.string() }))).error.message).toMatch(
+      /^loop: It ended without its field "message"/,
+    );
+  });
+
+  test("stores a growing field by what is new", async () => {
+    const graph = counting({ maxIterations: 200 }, ({ n = [] }) => ({ n: [...n, "x".repeat(1000)] }));
+    const { output } = await graph.run();
+    expect(statSync("storage/loop/journal.jsonl").size).toBeLessThan(200 * 1000 * 1.3);
+    expect([output.n.length, (await graph.run(undefined, { recoverPath: "storage/loop" })).output]).toEqual([
+      200,
+      output,
     ]);
   });
 

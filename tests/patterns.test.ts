@@ -71,6 +71,28 @@ describe("generator and verifier", () => {
   });
 
   test.skipIf(!hasSandbox).each([
+    ["javascript", "exports.solve = () => NaN", null, /not JSON/],
+    ["python", "def solve(x): return 2 ** 53 + 1", 2 ** 53, /too large/],
+  ])("as an action it gets the test cases, and %s cannot pass by rounding", async (language, code, expected, error) => {
+    const coder = new Role({ actions: [new GeneratorVerifier({ language, maxRevisions: 0 })] });
+    const { data } = await coder.run(
+      { data: { task: "t", testCases: [{ input: 1, expected }] } },
+      { config: scriptedModel([code, verdict(true)]).config },
+    );
+    expect(data).toMatchObject({ passed: false, tests: [{ error: expect.stringMatching(error) }] });
+  });
+
+  test.skipIf(!hasSandbox)("many long results are all compared", async () => {
+    const many = Array(25).fill({ input: 5000, expected: "x".repeat(5000) });
+    const { output } = await play(
+      new GeneratorVerifier(),
+      { task: "t", testCases: many },
+      scriptedModel(["def solve(n): return 'x' * n", verdict(true)]),
+    );
+    expect(output.passed).toBe(true);
+  });
+
+  test.skipIf(!hasSandbox).each([
     ["def solve(:", /SyntaxError/],
     ["import sys; sys.exit(0)", /missing/],
     ["def solve(xs):\n    while True: pass", /limit on time/],

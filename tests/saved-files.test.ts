@@ -8,7 +8,7 @@ import { checkout } from "./support/cli.js";
 import { newsroom } from "./support/newsroom.js";
 import { startServer } from "./support/server.js";
 import { action, contents, role, write } from "./support/teams.js";
-import { workshop } from "./support/workshop.js";
+import { press, workshop } from "./support/workshop.js";
 
 const read = (path) => readFileSync(path, "utf8");
 const edit = (path, change) => writeFileSync(path, change(read(path)));
@@ -46,6 +46,17 @@ describe("format 1", () => {
       ["nut"],
       ["drawn", "both ordered"],
     ]);
+  });
+
+  test("a graph that was stopped inside a team, inside a loop, repeats no call", async () => {
+    fixture("graph");
+    const model = scriptedModel(["edit 2"]);
+    const { output, attributes, warnings } = await press().run(undefined, {
+      config: model.config,
+      recoverPath: "run",
+      budget: { calls: 9 },
+    });
+    expect([output, attributes, warnings]).toEqual([{ message: "edit 2" }, { log: ["start", "edit 1", "edit 2"] }, []]);
   });
 
   test("a memory store opens, with its keywords", async () => {

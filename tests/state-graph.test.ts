@@ -47,7 +47,9 @@ test("a self-loop runs maxSteps times and throws, and more steps carry it on", a
   });
   expect(run).toHaveBeenCalledTimes(3);
   const onNode = vi.fn();
-  expect((await graph.run(undefined, { recoverPath: "storage/graph", maxSteps: 5, onNode })).output).toEqual({ n: 5 });
+  expect((await graph.run(undefined, { recoverPath: "storage/machine", maxSteps: 5, onNode })).output).toEqual({
+    n: 5,
+  });
   expect([run.mock.calls.length, onNode.mock.calls.length]).toEqual([5, 2]);
 });
 
@@ -143,15 +145,27 @@ test.each([
   });
 });
 
+test("an update removes with undefined, keeps its order of keys, is parsed, and is checked with the whole", async () => {
+  const state = z
+    .object({ n: z.coerce.number(), error: z.string().optional(), map: z.record(z.string(), z.int()) })
+    .refine(({ n }) => n < 9, "too large");
+  const run = (update) =>
+    play(new StateGraph({ state }).addNode("a", () => update).setEntry("a"), { n: 1, error: "x", map: { a: 1, b: 2 } });
+  expect(JSON.stringify((await run({ n: "7", error: undefined, map: { b: 2, a: 1 } })).output)).toBe(
+    '{"n":7,"map":{"b":2,"a":1}}',
+  );
+  expect((await run({ n: 9 })).error.message).toMatch(/too large/);
+});
+
 test("a state that grows is stored by what is new", async () => {
   const graph = new StateGraph({ maxSteps: 200 })
     .addNode("a", ({ log, text }) => ({ log: [...log, "x".repeat(1000)], text: text + "y".repeat(1000) }))
     .addEdge("a", "a", ({ log }) => log.length < 200)
     .setEntry("a");
   const { output } = await graph.run({ log: [], text: "" });
-  expect(statSync("storage/graph/journal.jsonl").size).toBeLessThan(200 * 2000 * 1.2);
-  expect((await graph.run(undefined, { recoverPath: "storage/graph" })).output).toEqual(output);
-  expect(JSON.parse(readFileSync("storage/graph/team.json", "utf8"))).toMatchObject({
+  expect(statSync("storage/machine/journal.jsonl").size).toBeLessThan(200 * 2000 * 1.2);
+  expect((await graph.run(undefined, { recoverPath: "storage/machine" })).output).toEqual(output);
+  expect(JSON.parse(readFileSync("storage/machine/team.json", "utf8"))).toMatchObject({
     format: "troupe-graph",
     run: { status: "done" },
   });

@@ -22,7 +22,7 @@ const chainSchema = z.object({
   chain: z
     .array(
       linkSchema.extend({
-        cycleNum: count.pipe(z.int().positive()).default(1),
+        cycleNum: count.pipe(z.int().positive()).optional(),
         Composition: z.array(linkSchema).min(1).optional(),
       }),
     )
@@ -77,10 +77,12 @@ export function readCompany(folder: string): Company {
   return {
     background: background_prompt,
     roles,
-    chain: chain.map((link) =>
-      link.Composition
-        ? { name: link.phase, phases: link.Composition.map(phaseOf), times: link.cycleNum }
-        : phaseOf(link),
-    ),
+    chain: chain.map((link) => {
+      const { phase: name, Composition, cycleNum } = link;
+      if (!Composition) return phaseOf(link);
+      if (cycleNum === undefined)
+        throw refuse("ChatChainConfig.json", `${name} has a Composition, so it needs a cycleNum.`);
+      return { name, phases: Composition.map(phaseOf), times: cycleNum };
+    }),
   };
 }

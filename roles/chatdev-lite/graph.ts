@@ -1,5 +1,6 @@
 import { z } from "zod";
 import {
+  type Fields,
   FunctionNode,
   Graph,
   type GraphNode,
@@ -25,7 +26,11 @@ export interface ChatDevLiteOptions {
 
 const optionsSchema = z.strictObject({
   name: z.string().default("ChatDevLite"),
-  project: filePath.default("project"),
+  project: z
+    .string()
+    .transform((name) => name.replace(/[\\/]+$/, ""))
+    .pipe(filePath)
+    .default("project"),
   folder: z.string().optional(),
 });
 
@@ -68,7 +73,7 @@ export class ChatDevLite extends Graph {
     const start = this.addNode("setup", ({ task }: { task: string }, ctx) => setUp(data.project, task, ctx));
     const names = new Map<string, number>();
     const steps = company.chain.flatMap((link) =>
-      "phases" in link ? cycleOf(company, link, freeName(names, link)) : nodesOf(company, link, freeName(names, link)),
+      "phases" in link ? cycleOf(company, link, freeName(names, link)) : gated(company, link, freeName(names, link)),
     );
     const end = step("finish", finish);
     this.edgeFromEntry(start, { task: "What the customer wants" });
@@ -133,28 +138,36 @@ function nodesOf({ roles }: Company, phase: Phase, name: string): GraphNode[] {
   return writesCode ? [talk, step(`${name}-save`, saveCode)] : [talk];
 }
 
-/** Each round starts by looking whether there is anything left to mend. */
-function cycleOf(company: Company, { phases, times }: Cycle, name: string): GraphNode {
-  const loop = new Loop({ name, maxIterations: times });
-  const names = new Map<string, number>();
-  const nodes = phases.flatMap((phase): GraphNode[] => {
-    const own = nodesOf(company, phase, freeName(names, phase));
-    const isNeeded = neededIf[phase.name];
-    if (!isNeeded) return own;
-    const [first] = own as [GraphNode];
-    const gate = new LogicSwitch({
-      name: `${first.name}-needed`,
-      routes: { [first.name]: (_, attributes) => isNeeded(attributes) },
-      otherwise: "terminate",
-    });
-    return [...(phase.name.startsWith("Test") ? [step(`${first.name}-run`, runProgram)] : []), gate, ...own];
+/** A phase that mends something is passed over when there is nothing to mend. */
+function gated(company: Company, phase: Phase, name: string): GraphNode[] {
+  const own = nodesOf(company, phase, name);
+  const isNeeded = neededIf[phase.name];
+  if (!isNeeded) return own;
+  const graph = new Graph({ name });
+  const gate = new LogicSwitch({
+    name: "if-needed",
+    routes: { [name]: (_, attributes) => isNeeded(attributes) },
+    otherwise: "exit",
   });
+  chain(graph, "entry", [...(phase.name.startsWith("Test") ? [step("run", runProgram)] : []), gate, ...own]);
+  return [graph.edgeToExit(gate, []).edgeToExit(own.at(-1) as GraphNode, [])];
+}
+
+/** It repeats while any of its phases is needed. Code that has changed must be run to know that. */
+function cycleOf(company: Company, { phases, times }: Cycle, name: string): GraphNode {
+  const hasWork = (attributes: Fields): boolean =>
+    phases.some(({ name: phase }) => {
+      if (phase.startsWith("Test") && attributes.status === "") return true;
+      return neededIf[phase === "CodeReviewComment" ? "CodeReviewModification" : phase]?.(attributes) ?? true;
+    });
+  const loop = new Loop({ name, maxIterations: times, terminateCondition: (_, attributes) => !hasWork(attributes) });
+  const names = new Map<string, number>();
+  const nodes = phases.flatMap((phase) => gated(company, phase, freeName(names, phase)));
   chain(loop, "controller", nodes);
-  for (const node of nodes) if (node instanceof LogicSwitch) loop.edgeToTerminate(node, []);
   return loop.edgeToController(nodes.at(-1) as GraphNode, []);
 }
 
-const neededIf: Record<string, ((attributes: Readonly<Record<string, unknown>>) => boolean) | undefined> = {
+const neededIf: Record<string, ((attributes: Fields) => boolean) | undefined> = {
   CodeComplete: ({ unimplemented_file }) => unimplemented_file !== "",
   CodeReviewModification: ({ review_passed }) => review_passed !== true,
   TestErrorSummary: ({ status }) => status === "fails",

@@ -49,6 +49,8 @@ export const filesInText = z.string().transform((text, issues): SourceFile[] => 
   const named = blocks.filter(({ name }) => name !== "");
   const unnamed = blocks.filter(({ language }) => program.test(language)).sort((a, b) => b.code.length - a.code.length);
   if (named.length + unnamed.length === 0) issues.addIssue("There is no code in a closed fenced block");
+  const clash = named.find(({ name }) => named.some((other) => other.name.startsWith(`${name}/`)));
+  if (clash) issues.addIssue(`${clash.name} cannot be both a file and a folder`);
   return (named.length > 0 ? named : unnamed.slice(0, 1)).map(({ name, code }) => {
     const { data: filename = "", error } = filePath.safeParse(name);
     if (error && name !== "") issues.addIssue(error.issues[0]?.message ?? name);

@@ -22,10 +22,9 @@ type Context = NodeContext & { readonly attributes: Project };
 
 const secondsToRun = 10;
 const mainFiles = { python: "main.py", javascript: "main.js" };
-const interpreters = { python: "python3", javascript: "node" };
 /** A function with nothing in it, or a note that something is left to do. An empty class or handler is not one. */
 const stub =
-  /^[ \t]*(async )?def .*:[ \t]*\n([ \t]*(#.*|"""[^"]*""")\n)*[ \t]*(pass|\.\.\.)[ \t]*$|raise NotImplementedError|(#|\/\/) ?TODO\b|new Error\(.not implemented/im;
+  /^[ \t]*(async )?def .*:[ \t]*\n([ \t]*(#.*|"""[^"]*""")\n)*[ \t]*(pass|\.\.\.)[ \t]*$|raise NotImplementedError|(#|\/\/) ?TODO:|new Error\(.[Nn]ot implemented/m;
 
 /** Takes a folder that holds nothing, and proves that code can run before any model is paid. */
 export async function setUp(name: string, task: string, ctx: NodeContext): Promise<object> {
@@ -52,6 +51,9 @@ export async function saveCode({ attributes, files: workspace }: Context): Promi
     byName.set(filename.toLowerCase(), file);
     await workspace.write(`${directory}/${file.filename}`, file.code);
   }
+  // Or a package.json further up would decide how Node reads the code, which it does not in the sandbox.
+  if (!byName.has("package.json") && [...byName.keys()].some((name) => name.endsWith(".js")))
+    await workspace.write(`${directory}/package.json`, "{}\n");
   const sources = [...byName.values()];
   return {
     sources,
@@ -73,7 +75,8 @@ function mostLike(code: string, sources: readonly SourceFile[]): string | undefi
 export async function runProgram({ attributes, exec }: Context): Promise<Pick<Project, "status" | "test_reports">> {
   const { directory, language, sources, sample_input, status, test_reports } = attributes;
   if (status !== "") return { status, test_reports };
-  if (sources.length === 0) return { status: "fails", test_reports: "No phase has written any code." };
+  if (commandOf(language, sources).length === 0)
+    return { status: "fails", test_reports: `There is no ${mainFiles[language]} to start the program with.` };
   const input = sample_input === "" ? "" : `${sample_input.trimEnd()}\n`;
   const { exitCode, stdout, stderr, stoppedBy } = await exec({
     command: commandOf(language, sources),
@@ -101,14 +104,16 @@ export async function finish(ctx: Context): Promise<object> {
   );
   for (const [name, text] of documents) await ctx.files.write(`${directory}/${name}`, `${text.trim()}\n`);
   const { status, test_reports } = await runProgram(ctx);
-  const files = [...sources.map(({ filename }) => filename), ...documents.map(([name]) => name)];
+  const files = [...new Set([...sources.map(({ filename }) => filename), ...documents.map(([name]) => name)])];
   return { directory, files, command: commandOf(language, sources).join(" "), status, report: test_reports };
 }
 
+/** Empty if it is unclear where the program starts. Running a library instead would prove nothing. */
 function commandOf(language: Project["language"], sources: readonly SourceFile[]): string[] {
-  const main = mainFiles[language];
-  const suffix = main.slice(main.indexOf("."));
-  const names = sources.map(({ filename }) => filename);
-  const file = names.find((name) => name.toLowerCase() === main) ?? names.find((name) => name.endsWith(suffix)) ?? main;
-  return [interpreters[language], file.replace(/^-/, "./-")];
+  const programs = sources.map(({ filename }) => filename).filter((name) => /\.(py|[cm]?js)$/i.test(name));
+  const mains = programs.filter((name) => /(^|\/)main\.\w+$/i.test(name));
+  const candidates = mains.length > 0 ? mains : programs;
+  const file =
+    candidates.length === 1 ? candidates[0] : mains.find((name) => name.toLowerCase() === mainFiles[language]);
+  return file === undefined ? [] : [/\.py$/i.test(file) ? "python3" : "node", file.replace(/^-/, "./-")];
 }

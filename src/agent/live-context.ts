@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { timeoutSchema } from "../config/schema.js";
 import { zodTypeSchema } from "../llm/json-schema.js";
-import { check, checkOptions, describeIssues } from "../run/check.js";
+import { check, checkOptions } from "../run/check.js";
 import { blame, messageOf, TroupeError } from "../run/errors.js";
 import { shortHash } from "../run/ids.js";
 import { copyJson } from "../run/json.js";
@@ -32,7 +32,6 @@ import {
   type Author,
   actionName,
   addressesOf,
-  isMessage,
   type Message,
   type MessageInput,
   type Named,
@@ -43,8 +42,9 @@ import {
   withoutDefaults,
 } from "./message.js";
 import { partsOf, systemPromptOf } from "./prompt.js";
-import { type Reader, readerOf, wasParsedBy } from "./structured.js";
+import { type Reader, readerOf } from "./structured.js";
 import type { CurrentTask } from "./task.js";
+import { withValidData } from "./valid-data.js";
 
 const askOptionsSchema = z.object({
   system: z.string().optional(),
@@ -159,7 +159,7 @@ export class LiveContext implements ActionContext {
     const action = instantiate(check(actionRefSchema, given, "ctx.run()"));
     const { runtime } = this.#asker;
     const news = input === undefined ? this.news : [toMessage(input)];
-    const apart = input === undefined ? undefined : { role: withMemoryOf(this.#asker.role, news, action), lasting: 0 };
+    const apart = input === undefined ? undefined : { role: withMemoryOf(this.#asker, news, action), lasting: 0 };
     const { role } = apart ?? this.#asker;
     const mark = (): string | symbol => {
       try {
@@ -313,24 +313,9 @@ export class LiveContext implements ActionContext {
   }
 }
 
-/** The role as an action sees it that was given an input of its own. */
-function withMemoryOf(role: Actor, messages: readonly Message[], action: Action): Actor {
+/** The role as an action sees it that was given an input of its own. A node keeps no state from one firing to the next. */
+function withMemoryOf({ role, isBare }: Asker, messages: readonly Message[], action: Action): Actor {
   const memory = new Memory();
   for (const message of messages) memory.append(message);
-  return Object.assign(Object.create(role), { memory, actions: [action] });
-}
-
-async function withValidData(result: MessageInput, output: z.ZodType): Promise<MessageInput> {
-  const fields =
-    typeof result === "string" ? { content: result } : isMessage(result) ? withoutDefaults(result) : result;
-  if (wasParsedBy(fields.data, output)) return fields;
-  const given = fields.data === undefined ? undefined : await output.safeParseAsync(fields.data);
-  if (given?.success) return { ...fields, data: given.data };
-  const reading = given ? { problem: describeIssues(given.error) } : await readerOf(output).read(fields.content ?? "");
-  if ("value" in reading) return { ...fields, data: reading.value };
-  throw new TroupeError(
-    "INVALID_ANSWER",
-    `What run() returned does not match the action's output schema: ${reading.problem.replace(/\.$/, "")}. ` +
-      "Ask with ctx.ask(prompt, { schema }), so that a bad answer is asked for again.",
-  );
+  return Object.assign(Object.create(role), { memory, actions: [action] }, isBare && { state: {} });
 }

@@ -1,5 +1,5 @@
 import { mkdirSync } from "node:fs";
-import { resolve } from "node:path";
+import { relative, resolve } from "node:path";
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
 import { Desk } from "../human/desk.js";
@@ -103,6 +103,11 @@ export class Runtime extends Run {
 
   /** With servers started and the sandbox open, so that what they lack is known before a model is paid. */
   async selectTools(choices: readonly ToolChoice[]): Promise<Selection> {
+    if (!this.isDriving) {
+      // Nothing is started that no stop would end.
+      this.toolbox.check(choices);
+      return { tools: new Map(), named: new Set() };
+    }
     const selection = await this.toolbox.select(choices);
     const tools = [...selection.tools.values()];
     if (tools.some((tool) => builtInTools().includes(tool))) this.#warnIfExposed();
@@ -113,7 +118,19 @@ export class Runtime extends Run {
   get workspace(): string {
     this.#workspace ??= resolve(this.models.precedence.global.workspace ?? "workspace");
     mkdirSync(this.#workspace, { recursive: true });
+    if (this.store && this.isDriving) this.#noteWorkspace(this.store.location, this.#workspace);
     return this.#workspace;
+  }
+
+  /** A saved file does not get to choose the folder that is written to, so a change is only pointed out. */
+  #noteWorkspace(storage: string, workspace: string): void {
+    const value = relative(storage, workspace);
+    if (this.savedWorkspace === value) return;
+    if (this.savedWorkspace !== undefined) {
+      const what = `This run has so far kept its files in ${resolve(storage, this.savedWorkspace)}, and its workspace is now ${workspace}.`;
+      this.reporter.warn({}, "RECOVERY", `${what} Unless you moved them, resume it with the workspace that it had.`);
+    }
+    void this.journal.append({ kind: "workspace", value });
   }
 
   #warnIfExposed(): void {

@@ -1,5 +1,5 @@
 import { mermaidText } from "../run/mermaid.js";
-import { edgesBy, entry, exit, keysOn, type Shape, terminate } from "./layout.js";
+import { edgesBy, entry, exit, keysOn, type Shape, terminate } from "./shape.js";
 
 /** The lines of Mermaid for a graph's nodes and edges. Ids start with `id`, so that nested graphs do not clash. */
 export function drawShape({ nodes, edges }: Shape, id: string, isLoop: boolean, parents: readonly object[]): string[] {

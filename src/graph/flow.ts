@@ -5,6 +5,7 @@ import type { Asker } from "../agent/ask.js";
 import type { ActionContext, Runnable } from "../agent/context.js";
 import type { MessageInput } from "../agent/message.js";
 import { type RunOptions, Runtime, runOptionsSchema, signalSchema, storageSchema } from "../agent/runtime.js";
+import type { ConfiguredRole } from "../config/precedence.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
 import { check, checkOptions, listOf } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
@@ -13,7 +14,7 @@ import type { Finding } from "../run/finding.js";
 import { shortHash } from "../run/ids.js";
 import { copyJson, isRecord } from "../run/json.js";
 import type { RunResult } from "../run/run.js";
-import type { Scope } from "../run/scope.js";
+import { Scope } from "../run/scope.js";
 import { FolderStore } from "../store/folder-store.js";
 import { type Given, graphFileOf, restoreGraph } from "./graph-file.js";
 import { contentOf, type Fields, fieldsSchema, pick } from "./keys.js";
@@ -85,6 +86,7 @@ const resultSchema = z.object({ output: fieldsSchema });
 export abstract class Flow<Input, Output, Options = unknown, More = unknown> implements Runnable<Input, Output> {
   declare readonly "~runs": { readonly input: Input; readonly output: Output };
   readonly name: string;
+  #isValidating = false;
 
   constructor(name: string) {
     this.name = check(nameSchema, name, "The name of a graph");
@@ -92,6 +94,11 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
 
   /** @internal The fields that its input needs, as far as they are known. */
   abstract get inputKeys(): readonly string[] | undefined;
+
+  /** @internal The fields that it would take, those that it needs included. Undefined if it takes any. */
+  get takenKeys(): readonly string[] | undefined {
+    return this.inputKeys;
+  }
 
   /** @internal */
   get outputKeys(): readonly string[] | undefined {
@@ -116,7 +123,14 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
 
   /** Finds mistakes, with no model call. `run` makes the same checks, and refuses to start over an error. */
   validate(): Finding[] {
-    return [...this.perform().findings];
+    // A graph may hold a team that holds the graph.
+    if (this.#isValidating) return [];
+    this.#isValidating = true;
+    try {
+      return [...this.perform().findings];
+    } finally {
+      this.#isValidating = false;
+    }
   }
 
   /** Text stands for the input's one field. With `recoverPath`, the input may be left out. */
@@ -160,6 +174,9 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     if (store?.location !== runtime.store?.location) runtime.store = store;
 
     const performance = this.#sound(runtime, given, options);
+    // Once before the run, where it reads only the configs: their keys must be known before anything is saved.
+    void runtime.models;
+    await performance.check(Play.in(runtime, new Scope(runtime)));
     const play = async (scope: Scope): Promise<"done"> => {
       await this.#play(performance, Play.in(runtime, scope));
       return "done";
@@ -193,6 +210,13 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
 
   /** @internal */
   async checkWithin({ runtime, scope, role, action }: Asker): Promise<void> {
+    for (let host: ConfiguredRole["host"] = [role, action], depth = 0; host; host = host[0].host) {
+      if (++depth > 100)
+        throw new TroupeError("INVALID_GRAPH", `${this.name} lies inside itself, through a role. Take it out of one.`, {
+          node: this.name,
+          role: role.name,
+        });
+    }
     await this.#sound(runtime).check(Play.in(runtime, scope, [role, action]));
   }
 
@@ -215,7 +239,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
       const needed = keys ? `the fields ${listOf(keys)}` : "named fields";
       throw new TroupeError(
         "INVALID_ARGUMENT",
-        `${this.name} takes ${needed}, so one text is not enough. Give them as an object.`,
+        `${this.name} takes ${needed}, so one text is not enough. Give them as an object; in a role, with asAction({ input }).`,
       );
     }
     const fields = keys ? { [keys[0] as string]: input } : check(fieldsSchema, input, `The input of ${this.name}`);
@@ -226,7 +250,8 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     const keys = this.inputKeys;
     const data = news.at(-1)?.data;
     if (keys?.length === 0) return {};
-    if (isRecord(data) && (keys ?? []).every((key) => key in data)) return keys ? pick(data, keys) : data;
+    if (isRecord(data) && (keys ?? []).every((key) => key in data))
+      return this.takenKeys ? pick(data, this.takenKeys) : data;
     return news.map(({ content }) => content).join("\n\n");
   }
 

@@ -4,15 +4,8 @@ import { TroupeError } from "../run/errors.js";
 import { copyJson } from "../run/json.js";
 import { functionSchema } from "./flow.js";
 import { type Fields, fieldsSchema, type KeyMap, mergeKeys } from "./keys.js";
-import {
-  type Fitted,
-  Leaf,
-  type NodeContext,
-  type NodeOptions,
-  nodeOptionsSchema,
-  outputSchema,
-  type Site,
-} from "./node.js";
+import { type Fitted, Leaf, type NodeContext, type NodeOptions, nodeOptionsSchema, type Site } from "./node.js";
+import { applyPatch, patchBetween, patchesSchema } from "./patch.js";
 
 /** Gives the fields of its outgoing edges and push keys. What it is given is frozen. */
 export type NodeFunction<Input = Fields, Attributes = Fields> = (
@@ -46,21 +39,34 @@ export class FunctionNode<Input = Fields, Attributes = Fields> extends Leaf {
     return {
       gives,
       check: config ? (play) => play.check(speaker) : undefined,
-      fire: async (play, { input, attributes }) => ({
-        output: await play.node(name, speaker, outputSchema, async (ctx) =>
-          checkedOutput(
-            await run(input as Input, Object.assign(ctx, { attributes: attributes as Attributes })),
-            gives,
-            site.outputs,
+      async fire(play, { input, attributes }) {
+        // By what is new in it, since a loop may hand a growing list round and round.
+        const before = (key: string): unknown => (Object.hasOwn(input, key) ? input : attributes)[key];
+        const patches = await play.node(name, speaker, patchesSchema, async (ctx) => {
+          const returned = await run(input as Input, Object.assign(ctx, { attributes: attributes as Attributes }));
+          const fields = Object.entries(checkedFields(returned, gives, site.outputs)).filter(
+            ([, value]) => value !== undefined,
+          );
+          return Object.fromEntries(
+            fields.map(([key, value]) => [key, patchBetween(before(key), value, `Its output.${key}`)]),
+          );
+        });
+        return {
+          output: Object.fromEntries(
+            Object.entries(patches).map(([key, patch]) => [key, applyPatch(before(key), patch)]),
           ),
-        ),
-      }),
+        };
+      },
     };
   }
 }
 
 /** Checked before it is recorded, so that a resumed run calls the mended code. */
 export function checkedOutput(returned: unknown, keys: KeyMap, required: KeyMap): Fields {
+  return copyJson(checkedFields(returned, keys, required), "Its output", { freeze: true });
+}
+
+function checkedFields(returned: unknown, keys: KeyMap, required: KeyMap): Fields {
   const output = { ...check(fieldsSchema, returned ?? {}, "What it returned", "INVALID_GRAPH") };
   for (const [name, { type }] of keys) {
     if (type && (required.has(name) || output[name] !== undefined))
@@ -77,5 +83,5 @@ export function checkedOutput(returned: unknown, keys: KeyMap, required: KeyMap)
       );
     }
   }
-  return copyJson(output, "Its output", { freeze: true });
+  return output;
 }

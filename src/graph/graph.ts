@@ -18,7 +18,7 @@ import {
   keysSchema,
   mergeKeys,
 } from "./keys.js";
-import { type Edge, entry, exit, keysOn, type Layout, layOut, type Shape, terminate } from "./layout.js";
+import { type Layout, layOut } from "./layout.js";
 import {
   type Fitted,
   type GraphNode,
@@ -30,8 +30,9 @@ import {
   type Site,
   settingsOf,
 } from "./node.js";
-import { Attributes, pass, stuck } from "./pass.js";
+import { Attributes, type Ending, pass, stuck } from "./pass.js";
 import type { Play } from "./play.js";
+import { type Edge, entry, exit, keysOn, type Shape, terminate } from "./shape.js";
 
 /** A node of this graph, its name, or one of "entry" and "exit". In a loop, also "controller" and "terminate". */
 export type End = GraphNode | string;
@@ -102,7 +103,7 @@ export class Graph
     const name = typeof first === "string" ? first : actionName(Object(first) as Named);
     const refuse = (problem: string): TroupeError =>
       new TroupeError("INVALID_GRAPH", `${this.name} cannot take the node "${name}": ${problem}`);
-    const isNode = typeof given === "object" && given !== null && "~node" in given;
+    const isNode = typeof given === "object" && given !== null && "fit" in given;
     const isPlainFunction = typeof given === "function" && typeof given.prototype?.run !== "function";
     if (isNode && ((given as GraphNode).name !== name || Object.keys(options).length > 0))
       throw refuse(
@@ -179,8 +180,8 @@ export class Graph
       check: (play) => this.checkNodes(layout, play.within(this.name)),
       fire: async (play, arrival) => {
         const attributes = new Attributes(arrival.attributes);
-        const output = await run(play, arrival.input, attributes, false);
-        return { output: output ?? {}, written: attributes.written, chosen: output ? undefined : [] };
+        const { output, unrouted } = await run(play, arrival.input, attributes, false);
+        return { output: output ?? {}, written: attributes.written, ...(!output && { chosen: [], unrouted }) };
       },
     };
   }
@@ -206,7 +207,7 @@ export class Graph
       findings,
       check: (play) => this.checkNodes(layout, play),
       play: async (play) => {
-        output = (await run(play, input, attributes, true)) as Fields;
+        output = (await run(play, input, attributes, true)).output as Fields;
       },
       result: () => ({ output, attributes: attributes.values }),
     };
@@ -226,7 +227,7 @@ export class Graph
   protected prepare(site: Frame): Prepared {
     const { path, findings, attributes } = site;
     const around = { path, findings, attributes, parents: [...site.parents, this], exitReducers: this.exitReducers };
-    const layout = layOut(this.shapeAt(site), { ...around, source: site.inputs, isLoop: false });
+    const layout = layOut(this.shapeAt(site), { ...around, outputs: site.outputs, source: site.inputs, isLoop: false });
     const run: Prepared["run"] = async (play, input, attributes, isOutermost) => {
       const ending = await pass(
         isOutermost ? play : play.within(this.name),
@@ -236,7 +237,7 @@ export class Graph
         this.exitReducers,
       );
       if (isOutermost && !ending.output) throw stuck(`the exit of ${this.name}`, ending);
-      return ending.output;
+      return ending;
     };
     return { layout, gives: keysOn(layout.into.get(exit)), run };
   }
@@ -285,6 +286,5 @@ export type Frame = Pick<Site, "path" | "inputs" | "outputs" | "attributes" | "p
 export interface Prepared {
   readonly layout: Layout;
   readonly gives: KeyMap;
-  /** Gives nothing if its exit was skipped. */
-  run(play: Play, input: Fields, attributes: Attributes, isOutermost: boolean): Promise<Fields | undefined>;
+  run(play: Play, input: Fields, attributes: Attributes, isOutermost: boolean): Promise<Ending>;
 }

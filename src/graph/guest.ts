@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Action, actionRefSchema, instantiate } from "../agent/action.js";
+import { Action, actionRefSchema, assertRunnable, instantiate } from "../agent/action.js";
 import type { ActionRef, Runnable } from "../agent/context.js";
 import type { LiveContext } from "../agent/live-context.js";
 import type { Message, MessageInput } from "../agent/message.js";
@@ -54,12 +54,29 @@ export class GuestNode extends Leaf {
         "MISSING_FIELD",
         "is given nothing to work on. Put a field on an edge that leads to it, or add pullKeys.",
       );
+    if ("hire" in guest) {
+      // Only warnings, as for a team by itself: its code may route in ways that cannot be seen.
+      for (const { code, message } of guest
+        .validate()
+        .filter((finding) => finding.code !== "UNKNOWN_TOOL" && !finding.node))
+        site.report(code, `has a mistake: ${message}`, "warning");
+    }
+    if (!("runWithin" in guest) && guest.run === Action.prototype.run) {
+      const typed = Object.keys((guest.output as z.ZodObject | undefined)?.shape ?? {});
+      const open = [...site.outputs.keys()].filter((name) => !typed.includes(name));
+      if (open.length > 1 && (!guest.output || typed.length > 0))
+        site.report(
+          "MISSING_FIELD",
+          `gives one text, which cannot fill ${listOf(open)}. Give the action an output with those fields.`,
+        );
+    }
     if (this.#rounds && !("hire" in guest))
       site.report("MISSING_FIELD", "has n_round, which is only for a team. Leave it out.");
     return {
       gives,
       check: async (play) => {
         if ("runWithin" in guest) return guest.checkWithin(play.askerFor(speaker));
+        assertRunnable(guest);
         return play.check({ ...speaker, config: guest.config }, guest.tools);
       },
       fire: async (play, { input, attributes }) => ({

@@ -1,5 +1,6 @@
 export { Agent, type AgentOptions } from "./agent.js";
 export type { AsActionOptions, GraphResult, GraphRunOptions } from "./flow.js";
+export type { NodeFunction } from "./function-node.js";
 export { FunctionNode, type FunctionNodeOptions } from "./function-node.js";
 export { Graph, type GraphOptions } from "./graph.js";
 export { HistoryMemory } from "./history-memory.js";
@@ -8,4 +9,5 @@ export type { Fields, Keys } from "./keys.js";
 export { Loop, type LoopOptions } from "./loop.js";
 export type { GraphNode, NodeContext, NodeOptions } from "./node.js";
 export { StateGraph, type StateGraphOptions } from "./state-graph.js";
+export type { Condition } from "./switches.js";
 export { AgentSwitch, type AgentSwitchOptions, LogicSwitch, type LogicSwitchOptions } from "./switches.js";

@@ -4,9 +4,9 @@ import { TroupeError } from "../run/errors.js";
 import { Agent, type AgentOptions, agentOptionsSchema } from "./agent.js";
 import { HistoryMemory } from "./history-memory.js";
 import { defaultKey, type KeyMap, type Keys, keyMapOf, keysSchema, mergeKeys } from "./keys.js";
-import { entry, exit, type Shape } from "./layout.js";
 import { Loop, type LoopOptions, loopOptionsSchema } from "./loop.js";
 import type { Site } from "./node.js";
+import { entry, exit, type Shape } from "./shape.js";
 import { LogicSwitch } from "./switches.js";
 import { type Text, textSchema } from "./template.js";
 
@@ -51,6 +51,11 @@ export class InstructorAssistantGraph extends Loop {
     for (const side of sides) checkOptions(sideSchema, options[side], `${what}: its ${side}`);
     super({ ...options, maxIterations: options.maxTurns ?? 2 });
     this.#options = options;
+  }
+
+  /** @internal */
+  override get inputKeys(): string[] {
+    return [defaultKey];
   }
 
   /** @internal */

@@ -1,20 +1,17 @@
 import { didYouMean, listOf } from "../run/check.js";
-import { counterKeys, type KeyMap, mergeKeys } from "./keys.js";
+import { counterKeys, type KeyMap } from "./keys.js";
 import type { Fitted, GraphNode, Reducers, Site } from "./node.js";
-
-/** In a loop, the first two are its controller. */
-export const [entry, exit, terminate] = ["entry", "exit", "terminate"];
-
-export interface Edge {
-  readonly from: string;
-  readonly to: string;
-  readonly keys: KeyMap;
-}
-
-export interface Shape {
-  readonly nodes: ReadonlyMap<string, GraphNode>;
-  readonly edges: readonly Edge[];
-}
+import {
+  type Edge,
+  edgesBy,
+  entry,
+  exit,
+  keysOn,
+  keysToSend,
+  type Shape,
+  terminate,
+  withTypesFromAhead,
+} from "./shape.js";
 
 /** A graph's nodes, each fitted to its edges. It is made anew for each run, and does not change. */
 export interface Layout {
@@ -29,25 +26,15 @@ export interface Layout {
   readonly maySkip: boolean;
 }
 
-export interface Surroundings extends Pick<Site, "path" | "parents" | "findings" | "attributes"> {
+export interface Surroundings extends Pick<Site, "path" | "parents" | "findings" | "attributes" | "outputs"> {
   readonly source: KeyMap;
   readonly exitReducers: Reducers;
   readonly isLoop: boolean;
 }
 
-export function edgesBy(edges: readonly Edge[], end: "from" | "to"): Map<string, Edge[]> {
-  const grouped = new Map<string, Edge[]>();
-  for (const edge of edges)
-    (grouped.get(edge[end]) ?? (grouped.set(edge[end], []).get(edge[end]) as Edge[])).push(edge);
-  return grouped;
-}
-
-export function keysOn(edges: readonly Edge[] = []): KeyMap {
-  return mergeKeys(edges.map(({ keys }) => keys));
-}
-
 /** Fits the nodes in the order in which they can run, and reports every mistake that can be seen before the run. */
-export function layOut({ nodes, edges }: Shape, around: Surroundings): Layout {
+export function layOut(shape: Shape, around: Surroundings): Layout {
+  const [{ nodes }, edges] = [shape, withTypesFromAhead(shape, around.outputs)];
   const { findings, source, isLoop } = around;
   const [into, outOf] = [edgesBy(edges, "to"), edgesBy(edges, "from")];
   const pathOf = (name: string): string => (around.path ? `${around.path}.${name}` : name);
@@ -76,7 +63,7 @@ export function layOut({ nodes, edges }: Shape, around: Surroundings): Layout {
   function checkJoining(name: string, reducers: Reducers): void {
     const senders = new Map<string, string>();
     for (const { from, keys } of (into.get(name) ?? []).filter(
-      (edge) => after.get(edge.from)?.isSure && !fitted.get(edge.from)?.passesOn,
+      (edge) => after.get(edge.from)?.isSure && !nodes.get(edge.from)?.passesOn,
     )) {
       for (const key of keys.keys()) {
         const other = senders.get(key);
@@ -88,8 +75,8 @@ export function layOut({ nodes, edges }: Shape, around: Surroundings): Layout {
         senders.set(key, other === undefined ? from : other);
       }
     }
-    const brought = keysOn(into.get(name));
-    for (const key of Object.keys(reducers).filter((each) => !brought.has(each)))
+    const brought = keysOn(nodes.has(name) ? into.get(name) : [exit, terminate].flatMap((end) => into.get(end) ?? []));
+    for (const key of Object.keys(name === terminate ? {} : reducers).filter((each) => !brought.has(each)))
       reporter(name)(
         "MISSING_FIELD",
         `has a reducer for "${key}", which no edge brings.${didYouMean(key, brought.keys())}`,
@@ -109,7 +96,7 @@ export function layOut({ nodes, edges }: Shape, around: Surroundings): Layout {
       settings.pull === "all"
         ? [...existing]
         : [...settings.pull.keys(), ...counterKeys].filter((key) => existing.has(key));
-    const [inputs, outputs] = [keysOn(into.get(name)), keysOn(outOf.get(name))];
+    const [inputs, outputs] = [keysOn(into.get(name)), keysToSend(outOf.get(name))];
     const receivers = (outOf.get(name) ?? []).map(({ to }) => port(to));
     const attributes = new Set([...Object.keys(settings.attributes), ...pulled]);
     const site = {
@@ -177,6 +164,7 @@ export function layOut({ nodes, edges }: Shape, around: Surroundings): Layout {
       `has no edge that leads to it. Add one with ${isLoop ? "edgeToController" : "edgeToExit"}().`,
     );
   checkJoining(exit, around.exitReducers);
+  checkJoining(terminate, around.exitReducers);
   for (const { node } of fitted.values()) {
     const known = [...around.attributes, ...writes, ...Object.keys(node.settings.attributes)];
     for (const key of node.settings.pull === "all"

@@ -5,9 +5,10 @@ import { copyJson } from "../run/json.js";
 import { functionSchema } from "./flow.js";
 import { type End, type Frame, Graph, type GraphOptions, graphOptionsSchema, type Prepared } from "./graph.js";
 import { counterKeys, type Fields, fieldsSchema, type KeyMap, type Keys, keyMapOf, mergeKeys, pick } from "./keys.js";
-import { entry, exit, keysOn, type Layout, layOut, terminate } from "./layout.js";
-import { pass, stuck } from "./pass.js";
+import { type Layout, layOut } from "./layout.js";
+import { type Ending, pass, stuck } from "./pass.js";
 import type { Play, Speaker } from "./play.js";
+import { entry, exit, keysOn, terminate } from "./shape.js";
 import { type Condition, holds } from "./switches.js";
 import { Template } from "./template.js";
 
@@ -71,6 +72,12 @@ export class Loop extends Graph {
     return true;
   }
 
+  /** @internal If it needs nothing, text is for what goes round in it. */
+  override get inputKeys(): string[] {
+    const needed = [...this.needs().keys()];
+    return needed.length > 0 ? needed : [...super.needs().keys()].filter((name) => !(name in this.#initial));
+  }
+
   /** @internal */
   protected override needs(): KeyMap {
     const fedBack = keysOn(
@@ -103,7 +110,7 @@ export class Loop extends Graph {
       parents: [...site.parents, this],
       exitReducers: this.exitReducers,
     };
-    const layout = layOut(shape, { ...around, source, isLoop: true });
+    const layout = layOut(shape, { ...around, outputs: site.outputs, source, isLoop: true });
     const nothing = new Set<string>();
     if (condition instanceof Template)
       condition.check({
@@ -119,6 +126,7 @@ export class Loop extends Graph {
     const run: Prepared["run"] = async (play, input, attributes) => {
       const outer = pick(attributes.values, counterKeys);
       let message: Fields = Object.freeze({ ...this.#initial, ...input });
+      const done = (): Ending => ({ output: message, unrouted: new Map() });
       try {
         for (let iteration = 1; ; iteration++) {
           const round = play.within(`${this.name}#${iteration}`);
@@ -131,13 +139,13 @@ export class Loop extends Graph {
           if (!ending.output && !ending.broke)
             throw play.blame(stuck(`the controller in iteration ${iteration}`, ending), this.name);
           message = Object.freeze({ ...message, ...ending.output, ...ending.broke });
-          if (ending.broke || iteration === this.#most) return message;
+          if (ending.broke || iteration === this.#most) return done();
           const arrival = { input: message, attributes: Object.freeze(attributes.values), fallback: {} };
           if (
             condition &&
             (await round.node("controller", this.#judge, verdictSchema, (ctx) => holds(ctx, condition, arrival)))
           )
-            return message;
+            return done();
         }
       } finally {
         const own = Object.keys(attributes.values).filter((name) => !counterKeys.includes(name));

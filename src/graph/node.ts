@@ -99,6 +99,8 @@ export interface Outcome {
   readonly output: Fields;
   /** The receivers that get it, if not all do. */
   readonly chosen?: readonly string[];
+  /** For a graph that gave nothing, its switches that chose no route. */
+  readonly unrouted?: ReadonlyMap<string, Outcome>;
   /** Has a switch that led nowhere judge anew on resume, by which time its code may be mended. */
   readonly reconsider?: () => void;
   /** For a graph, the attributes that were written inside it. */
@@ -113,18 +115,18 @@ export interface Fitted {
   readonly writes?: ReadonlySet<string>;
   /** Set if it can leave an edge without a message. */
   readonly maySkip?: boolean;
-  /** Set if it sends what it got, and makes nothing. */
-  readonly passesOn?: boolean;
   check?(play: Play): Promise<unknown>;
   fire(play: Play, arrival: Arrival): Promise<Outcome>;
 }
 
-/** What can stand in a Graph. */
+/** What can stand in a Graph. It is not for you to implement: use a FunctionNode, or subclass Graph or Loop. */
 export interface GraphNode {
   readonly name: string;
   readonly "~node": true;
   /** @internal */
   readonly settings: Settings;
+  /** @internal Set if it sends what it got, and makes nothing. */
+  readonly passesOn?: boolean;
   /** @internal */
   fit(site: Site): Fitted;
   /** @internal Its lines of Mermaid, if it is not a plain box. */

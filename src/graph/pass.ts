@@ -3,9 +3,10 @@ import { check } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import { copyJson } from "../run/json.js";
 import { counterKeys, type Fields, pick } from "./keys.js";
-import { type Edge, entry, exit, type Layout, reducerAdvice, terminate } from "./layout.js";
+import { type Layout, reducerAdvice } from "./layout.js";
 import type { Outcome, Reducers, Settings } from "./node.js";
 import type { Play } from "./play.js";
+import { type Edge, entry, exit, terminate } from "./shape.js";
 
 /** The attributes of one graph while it runs. */
 export class Attributes {
@@ -106,6 +107,19 @@ export async function pass(
       for (const [name, { type }] of keys) {
         if (type && type !== gives.get(name)?.type && name in output)
           check(type, output[name], `Its field ${name}`, "INVALID_GRAPH");
+        // A controller has none yet of what is fed back, and a switch only hands that on.
+        if (name in output || (fitted.get(from)?.node.passesOn ?? from === entry) || type?.safeParse(undefined).success)
+          continue;
+        if (type)
+          throw new TroupeError(
+            "INVALID_GRAPH",
+            `It ended without its field "${name}". Give that a first value, or make its type optional.`,
+          );
+        play.runtime.reporter.warn(
+          {},
+          "GRAPH",
+          `${from} ended without its field "${name}", so what follows goes on without it.`,
+        );
       }
     } catch (error) {
       throw play.blame(error, from);
@@ -130,7 +144,8 @@ export async function pass(
     const input = arrivedAt(name, node.settings.reducers) ?? {};
     const outcome = await fire(play, { input, attributes: attributes.seenBy(node.settings), fallback: source });
     attributes.takeFrom(node.settings, outcome);
-    if (outcome.chosen?.length === 0) unrouted.set(name, outcome);
+    for (const [inner, skipped] of outcome.unrouted ?? []) unrouted.set(`${name}.${inner}`, skipped);
+    if (outcome.chosen?.length === 0 && !outcome.unrouted) unrouted.set(name, outcome);
     send(name, outcome);
   }
 

@@ -15,6 +15,8 @@ export interface Speaker {
   readonly name: string;
   readonly profile?: string;
   readonly config?: ConfigInput;
+  /** A config that its own goes over. */
+  readonly under?: ConfigInput;
   readonly is_human?: boolean;
   /** Used only if no config sets one. */
   readonly temperature?: number;
@@ -88,26 +90,35 @@ export class Play {
   }
 
   /** One firing of a node, as a step. `name` must be unique here, so one that fires again ends in `#2`. */
-  node<T>(
+  async node<T>(
     name: string,
     speaker: Speaker,
     schema: z.ZodType<T>,
     body: (ctx: LiveContext, inner: Play) => T | Promise<T>,
   ): Promise<T> {
     const { runtime } = this;
-    return this.#scope.step({ kind: "node", name: this.#prefix + name, schema }, async (step) => {
+    let entry: number | undefined;
+    const value = await this.#scope.step({ kind: "node", name: this.#prefix + name, schema }, async (step) => {
+      step.afterwards = () => {
+        entry = runtime.journal.replay(step.path)?.n;
+      };
       step.place = { round: this.#scope.place.round, role: speaker.name, node: this.#nodeOf(name) };
       step.emit({ type: "nodeStart", step: step.path });
       const ctx = new LiveContext(this.askerFor(speaker, step), []);
       try {
-        await runtime.breathe();
         return await ctx.guard(() => body(ctx, new Play(runtime, step, "", { ...this.#shared, failure: undefined })));
       } catch (error) {
         throw this.blame(error, name);
       } finally {
+        if (ctx.sent.length > 0)
+          step.warn("GRAPH", `${step.place.node} published a message, but a node has no bus. Return it.`);
         step.emit({ type: "nodeEnd", step: step.path });
       }
     });
+    // A new result is handed on as a recorded one is: alone in its tick, and in the journal's order. What it sets off
+    // is then over before the next, however deep each lies, and so is the same on replay.
+    if (entry !== undefined) await runtime.replayOrder.turnOf(entry);
+    return value;
   }
 
   /** Drops a node's recorded result, so that a resumed run fires it again. */
@@ -122,7 +133,10 @@ export class Play {
   }
 
   #actorOf(speaker: Speaker): Actor {
-    const { actors, host } = this.#shared;
+    const { actors } = this.#shared;
+    const host: ConfiguredRole["host"] = speaker.under
+      ? [{ name: "", profile: "", config: speaker.under, host: this.#shared.host }]
+      : this.#shared.host;
     const { name, profile = "", config, is_human = false, temperature } = speaker;
     const known = actors.get(speaker);
     if (known) return known;

@@ -9,11 +9,11 @@ import { Flow, functionSchema, nameSchema, type Performance } from "./flow.js";
 import type { Given } from "./graph-file.js";
 import { type Fields, fieldsSchema } from "./keys.js";
 import type { NodeContext } from "./node.js";
-import { applyPatch, patchesOf, patchSchema } from "./patch.js";
+import { applyPatch, patchesOf, patchesSchema } from "./patch.js";
 import type { Play, Speaker } from "./play.js";
 
 export interface StateGraphOptions<State> {
-  /** By default "graph". */
+  /** By default "machine". */
   readonly name?: string;
   /** A zod object. It types the state, and the input and every update are checked against it. */
   readonly state?: z.ZodType<State>;
@@ -56,7 +56,7 @@ const optionsSchema = z.object({
   maxSteps: maxStepsSchema,
 });
 const nodeOptionsSchema = z.object({ config: z.unknown().optional(), writes: z.array(z.string()).optional() });
-const firingSchema = z.object({ update: z.record(z.string(), patchSchema), next: z.string().optional() });
+const firingSchema = z.object({ update: patchesSchema, next: z.string().optional() });
 
 /** A state machine: one node at a time updates a shared state, and the first edge that matches leads on. */
 export class StateGraph<State extends object, Name extends string = never> extends Flow<
@@ -64,6 +64,8 @@ export class StateGraph<State extends object, Name extends string = never> exten
   State,
   StateRunOptions<State, Name>
 > {
+  /** The whole schema, if it has checks that span its keys. */
+  readonly #whole: z.ZodType | undefined;
   readonly #shape: Record<string, z.ZodType> | undefined;
   readonly #maxSteps: number;
   readonly #nodes = new Map<string, StateNode>();
@@ -71,13 +73,14 @@ export class StateGraph<State extends object, Name extends string = never> exten
   #entry: string | undefined;
 
   constructor(options: StateGraphOptions<State> = {}) {
-    const { name = "graph", state, maxSteps = 25 } = checkOptions(optionsSchema, options, "new StateGraph()");
+    const { name = "machine", state, maxSteps = 25 } = checkOptions(optionsSchema, options, "new StateGraph()");
     super(name);
     this.#shape = (state as z.ZodObject | undefined)?.shape;
+    this.#whole = state?.def.checks?.length ? state : undefined;
     this.#maxSteps = maxSteps;
   }
 
-  /** `run` returns the keys to replace. The state that it is given is frozen. */
+  /** `run` returns the keys to replace; `undefined` removes one. The state that it is given is frozen. */
   addNode<
     const New extends string,
     Run extends (state: Readonly<State>, ctx: NodeContext) => Returned<State> | Promise<Returned<State>>,
@@ -129,6 +132,11 @@ export class StateGraph<State extends object, Name extends string = never> exten
   }
 
   /** @internal */
+  override get takenKeys(): string[] | undefined {
+    return this.outputKeys;
+  }
+
+  /** @internal */
   override get outputKeys(): string[] | undefined {
     return this.#shape && Object.keys(this.#shape);
   }
@@ -151,7 +159,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
             `The saved run goes on to the node "${name}", which ${this.name} no longer has. Put it back.`,
           );
         if (step > most) {
-          const remedy = "If it only needs longer, raise maxSteps and resume.";
+          const remedy = "If it only needs longer, raise its maxSteps and resume.";
           throw new TroupeError(
             "STEP_LIMIT",
             `${this.name} did not come to an end within ${most} steps; ${name} was next. ${remedy}`,
@@ -163,6 +171,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
         const { update, next } = await play.node(`${name}#${step}`, node, firingSchema, async (ctx) => {
           const update = patchesOf(before, this.#checkedUpdate(node, await node.run(before as never, ctx)), "state");
           after = applyPatch(before, { fields: update }) as Fields;
+          if (this.#whole) check(this.#whole, after, "The state after it", "INVALID_GRAPH");
           return { update, next: await this.#nextAfter(node.name, after) };
         });
         state = after ?? (applyPatch(before, { fields: update }) as Fields);
@@ -170,13 +179,13 @@ export class StateGraph<State extends object, Name extends string = never> exten
         name = next;
       }
     };
-    const check = (play: Play): Promise<unknown> =>
+    const checkNodes = (play: Play): Promise<unknown> =>
       Promise.all(
         [...this.#nodes.values()]
           .filter(({ config }) => config)
           .map((node) => play.check(node).catch((error) => Promise.reject(play.blame(error, node.name)))),
       );
-    return { findings: this.#findings(), check, play, result: () => ({ output: state }) };
+    return { findings: this.#findings(), check: checkNodes, play, result: () => ({ output: state }) };
   }
 
   async #nextAfter(name: string, state: Fields): Promise<string | undefined> {
@@ -187,6 +196,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
   #checkedInput(input: Fields): Fields {
     if (!this.#shape) return input;
     const parsed = checkOptions(z.object(this.#shape), input, `The state of ${this.name}`);
+    if (this.#whole) check(this.#whole, input, `The state of ${this.name}`);
     return copyJson(parsed, "state", { freeze: true });
   }
 
@@ -199,8 +209,8 @@ export class StateGraph<State extends object, Name extends string = never> exten
           "INVALID_GRAPH",
           `It updates "${key}", and may update only ${listOf(valid ?? [])}.${didYouMean(key, valid ?? [])}`,
         );
-      if (value !== undefined && this.#shape)
-        check(this.#shape[key] as z.ZodType, value, `Its update of ${key}`, "INVALID_GRAPH");
+      if (this.#shape)
+        update[key] = check(this.#shape[key] as z.ZodType, value, `Its update of ${key}`, "INVALID_GRAPH");
     }
     return update;
   }

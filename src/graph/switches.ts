@@ -46,6 +46,8 @@ export async function holds(
 
 /** Passes its input on, unchanged, along some of its edges. What lies behind the others is skipped. */
 abstract class Switch extends Leaf {
+  /** @internal */
+  readonly passesOn = true;
   readonly #options: SwitchOptions<Condition | string> & { readonly config?: ConfigInput };
 
   /** @internal */
@@ -81,7 +83,6 @@ abstract class Switch extends Leaf {
     return {
       gives: site.inputs,
       maySkip: true,
-      passesOn: true,
       check: asksModel ? (play) => play.check(speaker) : undefined,
       async fire(play, arrival) {
         const held = await play.node(name, speaker, chosenSchema, async (ctx) => {

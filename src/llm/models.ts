@@ -94,6 +94,13 @@ export class Models {
   }
 
   #blockOf(role: ConfiguredRole, action?: ConfigOwner): Block {
+    for (let host: ConfiguredRole["host"] = [role, action]; host && !this.#standIn; host = host[0].host) {
+      if (host.some((owner) => standIns.has(owner?.config as object)))
+        throw new TroupeError(
+          "INVALID_CONFIG",
+          "A scripted model takes a whole run, so a real one would be called here. Give its config to the outermost team or run().",
+        );
+    }
     if (!this.#standIn) return this.precedence.of(role, action);
     // A test has no `models:` to look a name up in, so the name is the model.
     const inline = ({ name, config }: ConfigOwner): ConfigOwner => ({

@@ -93,8 +93,9 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
   }
 
   /** @internal */
-  override textOf({ solution, passed, reviewComments }: VerifiedSolution): string {
-    return `\`\`\`${this.#options.language}\n${solution}\`\`\`\n\n${passed ? "It passed" : "It did not pass"}: ${reviewComments}`;
+  override textOf({ solution, passed, reviewComments, tests }: VerifiedSolution): string {
+    const verdict = !passed ? "It did not pass" : tests.length > 0 ? "It passed" : "It was approved, with no test run";
+    return `\`\`\`${this.#options.language}\n${solution}\`\`\`\n\n${verdict}: ${reviewComments}`;
   }
 
   /** @internal */
@@ -110,7 +111,7 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
   /** @internal */
   protected async check(play: Play, input: CodingTask | undefined): Promise<void> {
     await Promise.all([play.check(this.#generator), play.check(this.#verifier)]);
-    const sandbox = input?.testCases?.length ? await play.runtime.sandbox : undefined;
+    const sandbox = input?.testCases?.length && play.runtime.isDriving ? await play.runtime.sandbox : undefined;
     if (this.#options.language === "python") void sandbox?.python;
   }
 

@@ -9,4 +9,5 @@ export {
   OrchestratorWorkers,
   type OrchestratorWorkersOptions,
 } from "./orchestrator-workers.js";
-export { type Discussion, RoundTable, type RoundTableOptions } from "./round-table.js";
+export { type Discussion, type Member, RoundTable, type RoundTableOptions, type Speech } from "./round-table.js";
+export type { TestCase, TestResult } from "./test-cases.js";

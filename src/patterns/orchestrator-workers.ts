@@ -20,10 +20,12 @@ const resultsSchema = z.array(
   z.object({ subtask: z.string(), result: z.string().optional(), error: z.string().optional() }),
 );
 
+type Result = z.infer<typeof resultsSchema>[number];
+
 export interface OrchestratedAnswer {
   readonly answer: string;
   /** In the order of the subtasks. Each has its `result`, or the `error` that its worker failed with. */
-  readonly results: Readonly<z.infer<typeof resultsSchema>>;
+  readonly results: readonly Result[];
 }
 
 const optionsSchema = patternOptionsSchema.extend({
@@ -89,9 +91,15 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
     });
     // One step around them all, so that which of them failed is settled once the answer is being written.
     const results = await play.node("workers", this.#worker, resultsSchema, (_, inner) =>
-      this.#work(inner, task, subtasks),
+      this.#work(inner, task, subtasks, output.results as Result[]),
     );
     Object.assign(output, { results });
+    for (const { error } of results.filter((result) => "error" in result))
+      play.runtime.reporter.warn(
+        {},
+        "TASK_DROPPED",
+        `A worker of ${this.name} failed, and the answer is written without it. ${error}`,
+      );
 
     const parts = results.map(
       ({ subtask, result, error }, index) =>
@@ -103,7 +111,7 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
     });
   }
 
-  async #work(play: Play, task: string, subtasks: readonly string[]): Promise<z.infer<typeof resultsSchema>> {
+  async #work(play: Play, task: string, subtasks: readonly string[], soFar: Result[]): Promise<Result[]> {
     const { tools, maxToolRounds, maxConcurrency } = this.#options;
     const { runtime } = play;
     const queue = new PQueue({ concurrency: maxConcurrency });
@@ -115,18 +123,15 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
         );
       }),
     );
+    for (const [index, outcome] of outcomes.entries()) {
+      if (outcome.status === "fulfilled") soFar.push({ subtask: subtasks[index] as string, result: outcome.value });
+    }
     const errors = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : []));
     runtime.throwGravest(
       errors.length === subtasks.length
         ? errors
         : errors.filter((error) => runtime.isPause(error) || isUsageError(error)),
     );
-    for (const error of errors)
-      runtime.reporter.warn(
-        {},
-        "TASK_DROPPED",
-        `A worker of ${this.name} failed, and the answer is written without it. ${messageOf(error)}`,
-      );
     return outcomes.map((outcome, index) => ({
       subtask: subtasks[index] as string,
       ...(outcome.status === "fulfilled"

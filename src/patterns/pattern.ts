@@ -34,7 +34,12 @@ export abstract class Pattern<Input, Output extends object> extends Flow<Input, 
 
   /** @internal */
   get inputKeys(): string[] {
-    return Object.keys(this.inputSchema.shape).slice(0, 1);
+    return this.takenKeys.slice(0, 1);
+  }
+
+  /** @internal */
+  override get takenKeys(): string[] {
+    return Object.keys(this.inputSchema.shape);
   }
 
   /** @internal */

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
-import { functionSchema, nameSchema } from "../graph/flow.js";
+import { functionSchema } from "../graph/flow.js";
 import type { Play, Speaker } from "../graph/play.js";
 import { checkOptions } from "../run/check.js";
+import { mermaidText } from "../run/mermaid.js";
 import { Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
 
 export interface Member {
@@ -37,7 +38,7 @@ export interface Discussion {
 }
 
 const memberSchema = z.strictObject({
-  name: nameSchema,
+  name: z.string().trim().min(1),
   role: z.string().min(1),
   config: configInputSchema.optional(),
   is_human: z.boolean().optional(),
@@ -67,15 +68,14 @@ export class RoundTable extends Pattern<{ readonly topic: string }, Discussion> 
     this.#options = options;
     this.#members = options.members.map((member) => ({
       ...member,
-      config: member.config ?? options.config,
+      under: options.config,
       temperature: 0.7,
     }));
     this.#chair = { name: "summary", config: options.config, temperature: 0.3 };
   }
 
   toMermaid(): string {
-    // Their names have no character that Mermaid would read.
-    const members = this.#members.map(({ name }, index) => `member${index + 1}["${name}"]`);
+    const members = this.#members.map(({ name }, index) => `member${index + 1}[${mermaidText(name)}]`);
     return [
       "flowchart LR",
       ["entry([topic])", ...members, "summary", "exit([summary])"].join(" --> "),

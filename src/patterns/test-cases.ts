@@ -27,13 +27,20 @@ export const testResultSchema = z.object({
 });
 export type TestResult = z.infer<typeof testResultSchema>;
 
+const longestBatch = 90_000;
 const mark = "\u001e";
 const lineSchema = testResultSchema.omit({ passed: true }).extend({ n: z.int() });
 
 // Each is given the solution and the arguments, and never the expected values. What the solution prints is dropped.
 const harnesses = {
   python: `
-import json, os, sys, traceback, types
+import sys
+sys.path.pop(0)
+import json, os, tempfile, traceback, types
+os.chdir(tempfile.mkdtemp())
+def exact(digits):
+    if abs(int(digits)) >= 2 ** 53:
+        raise ValueError("The result holds an integer too large to compare as JSON.")
 job, out = json.load(sys.stdin), os.fdopen(os.dup(1), "w")
 os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 module = sys.modules["solution"] = types.ModuleType("solution")
@@ -44,6 +51,7 @@ except Exception as error:
 for n, args in enumerate(job["calls"]):
     try:
         line = json.dumps({"n": n, "actual": getattr(module, job["name"])(*args)}, allow_nan=False)
+        json.loads(line, parse_int=exact)
     except Exception as error:
         line = json.dumps({"n": n, "error": "".join(traceback.format_exception_only(type(error), error)).strip()})
     print("\\x1e" + line, file=out, flush=True)
@@ -53,13 +61,19 @@ const fs = require("fs");
 const job = JSON.parse(fs.readFileSync(0, "utf8"));
 const isModule = /^\\s*(import|export)\\s/m.test(job.code);
 const file = require("path").join(fs.mkdtempSync(require("os").tmpdir() + "/solution-"), isModule ? "solution.mjs" : "solution.cjs");
-fs.writeFileSync(file, job.code + (isModule ? "\\nexport const underTest = " : "\\n;module.exports = {}; module.exports.underTest = ") + job.name);
+const ending = isModule ? job.name : \`typeof \${job.name} === "function" ? \${job.name} : exported.\${job.name}\`;
+const plain = (_, value) => {
+  if (value instanceof Map || value instanceof Set || (typeof value === "number" && !Number.isFinite(value))) throw new TypeError("The result is not JSON: it holds " + value);
+  return value;
+};
+process.chdir(require("path").dirname(file));
+fs.writeFileSync(file, job.code + (isModule ? "\\nexport const underTest = " : "\\n;const exported = module.exports; module.exports = {}; module.exports.underTest = ") + ending);
 process.stdout.write = () => true;
 import(require("url").pathToFileURL(file)).then(async (loaded) => {
   for (const [n, args] of job.calls.entries()) {
     let line;
     try {
-      line = JSON.stringify({ n, actual: (await (loaded.underTest ?? loaded.default.underTest)(...args)) ?? null });
+      line = JSON.stringify({ n, actual: (await (loaded.underTest ?? loaded.default.underTest)(...args)) ?? null }, plain);
     } catch (error) {
       line = JSON.stringify({ n, error: String(error) });
     }
@@ -82,20 +96,43 @@ export async function runTestCases(
   cases: readonly TestCase[],
 ): Promise<TestResult[]> {
   const { language, code, name, timeout } = solution;
-  const input = JSON.stringify({ code, name, calls: cases.map(argumentsOf) });
-  const execution = await ctx.exec({ language, code: harnesses[language], input, timeout });
-  const lines = execution.stdout.split(mark).flatMap((line) => lineSchema.safeParse(tryJson(line)).data ?? []);
-  const byNumber = new Map(lines.map(({ n, ...line }) => [n, line]));
-  const unfinished =
-    execution.exitCode === 0
-      ? "Its result is missing, or is over 50,000 characters."
-      : clip(reportOf({ ...execution, stdout: "" }), 1000);
+  const results: Omit<TestResult, "passed">[] = [];
+  // In batches whose results fit into what the sandbox keeps of a program's output.
+  for (const batch of batchesOf(cases)) {
+    const input = JSON.stringify({ code, name, calls: batch.map(argumentsOf) });
+    const execution = await ctx.exec({ language, code: harnesses[language], input, timeout });
+    const lines = execution.stdout.split(mark).flatMap((line) => lineSchema.safeParse(tryJson(line)).data ?? []);
+    const byNumber = new Map(lines.map(({ n, ...line }) => [n, line]));
+    const why =
+      execution.exitCode === 0
+        ? "Its result is missing, or is far too long."
+        : clip(reportOf({ ...execution, stdout: "" }), 1000);
+    const first = batch.findIndex((_, n) => !byNumber.has(n));
+    results.push(
+      ...batch.map(
+        (_, n) => byNumber.get(n) ?? { error: n === first ? why : "It was not run, because of the case before." },
+      ),
+    );
+  }
   return cases.map(({ expected }, n) => {
-    const line = byNumber.get(n) ?? { error: unfinished };
+    const line = results[n] as Omit<TestResult, "passed">;
     // Through JSON, so that -0 is 0.
     return {
       passed: line.error === undefined && isDeepStrictEqual(JSON.parse(JSON.stringify(line.actual ?? null)), expected),
       ...line,
     };
   });
+}
+
+function batchesOf(cases: readonly TestCase[]): TestCase[][] {
+  const batches: TestCase[][] = [];
+  let size = Infinity;
+  for (const testCase of cases) {
+    // Python writes a character outside ASCII as six, and puts spaces after commas.
+    const length = Buffer.byteLength(JSON.stringify(testCase.expected)) * 3 + 100;
+    if (size + length > longestBatch) [batches[batches.length], size] = [[], 0];
+    batches.at(-1)?.push(testCase);
+    size += length;
+  }
+  return batches;
 }

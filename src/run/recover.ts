@@ -16,22 +16,39 @@ export const savedRunSchema = z.object({
   entries: z.int().nonnegative(),
   budget: capsSchema,
   spent: spendingSchema,
+  workspace: z.string().optional(),
 });
 export type SavedRun = z.infer<typeof savedRunSchema>;
 
 /** A scheduler extends this with its own settings. */
 export const startSchema = z.object({ budget: capsSchema });
-const kernelEntries = { discard: z.array(z.string()), stop: z.object({ reason: savedRunSchema.shape.status }) };
+const kernelEntries = {
+  workspace: z.string(),
+  discard: z.array(z.string()),
+  stop: z.object({ reason: savedRunSchema.shape.status }),
+};
 
-export function saveRun({ identity, status, journal, ledger }: Run): SavedRun {
-  return { ...identity, status, entries: journal.length, budget: ledger.caps, spent: ledger.spent };
+export function saveRun({ identity, status, journal, ledger, savedWorkspace }: Run): SavedRun {
+  return {
+    ...identity,
+    status,
+    entries: journal.length,
+    budget: ledger.caps,
+    spent: ledger.spent,
+    workspace: savedWorkspace,
+  };
 }
 
 /** `later` are the entries that are about to be applied. */
-export function restoreRun(run: Run, { id, started, status, entries, budget, spent }: SavedRun, later: Entry[]): void {
+export function restoreRun(
+  run: Run,
+  { id, started, status, entries, budget, spent, workspace }: SavedRun,
+  later: Entry[],
+): void {
   const lastStart = later.findLast(({ kind }) => kind === "start")?.value as z.infer<typeof startSchema> | undefined;
   run.identity = { id, started };
   run.status = status;
+  run.savedWorkspace = workspace;
   run.journal.reset(entries);
   run.ledger.spent = spent;
   // A budget that the program has set again is the one in force.

@@ -42,6 +42,8 @@ export class Run {
   identity: RunIdentity = { id: newId(), started: new Date().toISOString() };
   status: RunStatus = "new";
   store: Store | undefined;
+  /** Where its files are, from the store's folder, once it has any. */
+  savedWorkspace: string | undefined;
   readonly secrets = new Secrets();
   readonly ledger = new Ledger();
   readonly reporter = new Reporter(() => this.identity.id, this.secrets);
@@ -63,6 +65,7 @@ export class Run {
   constructor() {
     this.journal.follow(({ kind, value, usage }) => {
       if (usage) this.ledger.add(usage);
+      if (kind === "workspace") this.savedWorkspace = value as string;
       if (kind === "start") this.status = "running";
       if (kind === "stop") this.status = (value as { reason: RunStatus }).reason;
     });

@@ -84,8 +84,18 @@ function understudies({ runtime, role: outer, action }: Asker, { name, roles, co
     const memory = new Memory();
     for (const message of role.memory.messages) memory.append(message);
     const own = { memory, state: JSON.parse(runtime.stateTextOf(role)), plan: undefined, host };
-    return Object.assign(Object.create(Object.getPrototypeOf(role)), role, own);
+    return Object.assign(
+      Object.create(Object.getPrototypeOf(role)),
+      Object.fromEntries(Object.entries(role).map(([key, field]) => [key, copyOf(field)])),
+      own,
+    );
   });
+}
+
+/** A list, map or set of its own. Anything else, such as a client or a config, is shared. */
+function copyOf(field: unknown): unknown {
+  if (Array.isArray(field)) return [...field];
+  return field instanceof Map ? new Map(field) : field instanceof Set ? new Set(field) : field;
 }
 
 /** An arrow function in a field would go on working on the original. */
@@ -93,5 +103,7 @@ function isCopyable(role: Role): boolean {
   for (let level = Object.getPrototypeOf(role); level !== Object.prototype; level = Object.getPrototypeOf(level)) {
     if (/\bthis\.#/.test(String(level.constructor))) return false;
   }
-  return !Object.values(role).some((field) => typeof field === "function" && /\b(this|super)\b/.test(String(field)));
+  return !Object.values(role).some(
+    (field) => typeof field === "function" && /\b(this|super)\??[.[]\S/.test(String(field)),
+  );
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Plan, Task } from "../agent/task.js";
-import { listOf } from "../run/check.js";
+import { listOf, looseName } from "../run/check.js";
 
 /** What a model writes of a task. */
 export type Draft = Pick<Task, "id" | "instruction" | "needs" | "action">;
@@ -36,7 +36,7 @@ export function draftSchema(
 /** The drafts as a chain that follows the finished tasks, whatever ids and needs they were given. */
 export function inWrittenOrder(before: readonly Task[], drafts: readonly Draft[]): Task[] {
   const tasks = before.filter(({ status }) => status === "done");
-  const fresh = drafts.filter((draft) => !tasks.some(({ instruction }) => instruction === draft.instruction));
+  const fresh = drafts.filter((draft) => !tasks.some(({ instruction }) => isSame(instruction, draft.instruction)));
   for (const { instruction, action } of fresh) {
     const id = Math.max(0, ...tasks.map((task) => task.id)) + 1;
     tasks.push({ id, instruction, needs: tasks.slice(-1).map((task) => task.id), action, status: "open" });
@@ -70,7 +70,10 @@ export function merge(before: readonly Task[], given: readonly Draft[], mayRewri
     }
     const { id, instruction, needs, action } = waiting.splice(next, 1)[0] as Draft;
     const earlier = done.get(id);
-    const stands = earlier?.instruction === instruction && needs.every((need) => ordered.get(need)?.status === "done");
+    const stands =
+      earlier &&
+      isSame(earlier.instruction, instruction) &&
+      needs.every((need) => ordered.get(need)?.status === "done");
     ordered.set(id, stands ? earlier : { id, instruction, needs, action, status: "open" });
   }
   return [...ordered.values()];
@@ -78,7 +81,7 @@ export function merge(before: readonly Task[], given: readonly Draft[], mayRewri
 
 /** A model often counts from 1 again. Taken at its word, it would have finished tasks done a second time. */
 function renumbered(done: ReadonlyMap<number, Task>, drafts: readonly Draft[]): Draft[] {
-  const fresh = drafts.filter(({ id, instruction }) => done.get(id)?.instruction !== instruction);
+  const fresh = drafts.filter(({ id, instruction }) => !isSame(done.get(id)?.instruction, instruction));
   if (!fresh.some(({ id }) => done.has(id))) return fresh;
   const offset = Math.max(...done.keys()) + 1 - Math.min(...fresh.map(({ id }) => id));
   return fresh.map((draft, index) => {
@@ -94,4 +97,10 @@ function renumbered(done: ReadonlyMap<number, Task>, drafts: readonly Draft[]): 
 
 export function withTask(plan: Plan, id: number, change: Partial<Task>): Plan {
   return { ...plan, tasks: plan.tasks.map((task) => (task.id === id ? { ...task, ...change } : task)) };
+}
+
+/** A model that repeats a task may not repeat its capitals and full stop. */
+function isSame(one: string | undefined, other: string): boolean {
+  const bare = (text: string): string => looseName(text).replace(/[.!。]+$/, "");
+  return one !== undefined && bare(one) === bare(other);
 }

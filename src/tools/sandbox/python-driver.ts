@@ -94,9 +94,11 @@ def describe(error):
 
 def on_event(event, args):
     """Notes each file of the workspace that is written. In a rebuild, first keeps a copy to put back."""
-    if event != "open" or isinstance(args[0], int) or not args[2] & (os.O_WRONLY | os.O_RDWR):
+    writes = event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR) or event == "sqlite3.connect"
+    target = args[0] if writes else args[1] if event == "os.rename" else None
+    if not isinstance(target, (str, bytes, os.PathLike)):
         return
-    path = os.path.abspath(os.fsdecode(args[0]))
+    path = os.path.abspath(os.fsdecode(target))
     if not path.startswith(home + os.sep):
         return
     written.append(os.path.relpath(path, home).replace(os.sep, "/"))

@@ -1,0 +1,21 @@
+import type { z } from "zod";
+import { describeIssues } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
+import { isMessage, type MessageInput, withoutDefaults } from "./message.js";
+import { readerOf, wasParsedBy } from "./structured.js";
+
+/** What an action returned, with `data` that fits its output schema. */
+export async function withValidData(result: MessageInput, output: z.ZodType): Promise<MessageInput> {
+  const fields =
+    typeof result === "string" ? { content: result } : isMessage(result) ? withoutDefaults(result) : result;
+  if (wasParsedBy(fields.data, output)) return fields;
+  const given = fields.data === undefined ? undefined : await output.safeParseAsync(fields.data);
+  if (given?.success) return { ...fields, data: given.data };
+  const reading = given ? { problem: describeIssues(given.error) } : await readerOf(output).read(fields.content ?? "");
+  if ("value" in reading) return { ...fields, data: reading.value };
+  throw new TroupeError(
+    "INVALID_ANSWER",
+    `What run() returned does not match the action's output schema: ${reading.problem.replace(/\.$/, "")}. ` +
+      "Ask with ctx.ask(prompt, { schema }), so that a bad answer is asked for again.",
+  );
+}
