@@ -332,6 +332,24 @@ describe("scheduling", () => {
     expect(seen).toEqual(["new", "new"]);
   });
 
+  test("a finished function keeps its result although what it was given has changed", async () => {
+    const graph = (log, last) =>
+      new Graph({
+        attributes: { log },
+        nodes: { a: (_, { attributes }) => ({ log: [...attributes.log, "y"] }), last },
+        edges: [
+          ["entry", "a", []],
+          ["a", "last", []],
+          ["last", "exit", []],
+        ],
+      });
+    await expect(graph(["x"], () => undefined.fails).run()).rejects.toThrow("fails");
+    expect((await graph(["q"], () => {}).run(undefined, { recoverPath: "storage/graph" })).attributes.log).toEqual([
+      "x",
+      "y",
+    ]);
+  });
+
   test("after a failure nothing starts, and what was running is kept", async () => {
     const gate = deferred();
     const [slow, later] = [vi.fn(() => gate.promise), vi.fn()];
@@ -559,7 +577,7 @@ describe("an agent", () => {
     expect([output, calls[0].prompt]).toEqual([{ sum: 3 }, expect.stringContaining("the total")]);
   });
 
-  test("is held to the types of all its edges, also behind a switch and an exit", async () => {
+  test("is asked for the type that its field needs behind a switch and an exit", async () => {
     const inner = new Graph({
       name: "inner",
       nodes: [
@@ -570,7 +588,7 @@ describe("an agent", () => {
       edges: [
         ["entry", "a", []],
         ["a", "s", ["n"]],
-        ["a", "f", { n: z.number() }],
+        ["a", "f", ["n"]],
         ["s", "exit", ["n"]],
         ["f", "exit", []],
       ],
@@ -581,6 +599,60 @@ describe("an agent", () => {
       scriptedModel([{ n: 9 }, { n: 4 }]),
     );
     expect([output, calls.length]).toEqual([{ n: 4 }, 2]);
+  });
+
+  test("is not made to pass a condition, nor asked for what a reducer makes", async () => {
+    const gate = new LogicSwitch({ name: "gate", routes: { good: ({ n }) => n >= 8 }, otherwise: "bad" });
+    const guarded = new Graph({
+      nodes: { a: new Agent({ name: "a" }), gate, good: say("good"), bad: say("bad") },
+      edges: [
+        ["entry", "a", []],
+        ["a", "gate", ["n"]],
+        ["gate", "good", { n: z.int().min(8) }],
+        ["gate", "bad", ["n"]],
+        ["good", "exit"],
+        ["bad", "exit"],
+      ],
+    });
+    expect((await play(guarded, {}, scriptedModel([{ n: 3 }]))).output).toEqual({ message: "bad" });
+    const loop = new Loop({
+      name: "l",
+      terminateCondition: ({ n }) => n >= 8,
+      nodes: [new Agent({ name: "a" })],
+      edges: [
+        ["entry", "a", []],
+        ["a", "exit", ["n"]],
+      ],
+    });
+    const looped = await play(around(loop, [], { n: z.int().min(8) }), {}, scriptedModel([{ n: 3 }, { n: 9 }]));
+    expect([looped.output, looped.calls[1].prompt.includes("cannot be used")]).toEqual([{ n: 9 }, false]);
+    const reduced = around(new Agent({ name: "a" }), [], ["n"], { name: "inner", exitReducers: { n: "list" } });
+    expect((await play(around(reduced, [], { n: z.array(z.string()) }))).output).toEqual({ n: ["n#1"] });
+  });
+
+  test("satisfies the types of all its edges", async () => {
+    const graph = (one, other) =>
+      new Graph({
+        nodes: { a: new Agent({ name: "a" }), f() {} },
+        edges: [
+          ["entry", "a", []],
+          ["a", "f", { v: one }],
+          ["a", "exit", { v: other }],
+          ["f", "exit", []],
+        ],
+      });
+    expect((await play(graph(z.int().max(5), z.number()), {}, scriptedModel([{ v: 9 }, { v: 4 }]))).output).toEqual({
+      v: 4,
+    });
+    expect(
+      (
+        await play(
+          graph(z.object({ p: z.int() }), z.object({ q: z.int() })),
+          {},
+          scriptedModel([{ v: { p: 1, q: 2 } }]),
+        )
+      ).output.v.q,
+    ).toBe(2);
   });
 
   test("is asked again if it hands a description back", async () => {

@@ -71,8 +71,13 @@ describe("generator and verifier", () => {
   });
 
   test.skipIf(!hasSandbox).each([
-    ["javascript", "exports.solve = () => NaN", null, /not JSON/],
-    ["python", "def solve(x): return 2 ** 53 + 1", 2 ** 53, /too large/],
+    [
+      "javascript",
+      "const exported = NaN; module.exports = { g: () => exported, solve: () => module.exports.g() }",
+      null,
+      /not JSON/,
+    ],
+    ["python", "def solve(x): return 2 ** 53 + 1", 1, /too large/],
   ])("as an action it gets the test cases, and %s cannot pass by rounding", async (language, code, expected, error) => {
     const coder = new Role({ actions: [new GeneratorVerifier({ language, maxRevisions: 0 })] });
     const { data } = await coder.run(

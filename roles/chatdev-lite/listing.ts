@@ -43,13 +43,17 @@ function blocksIn(text: string): { name: string; language: string; code: string 
   return blocks;
 }
 
+function clean(name: string): string {
+  return (filePath.safeParse(name).data ?? name).toLowerCase();
+}
+
 /** The files in an answer. One that names none is taken for its longest block of code. */
 export const filesInText = z.string().transform((text, issues): SourceFile[] => {
   const blocks = blocksIn(text).filter(({ code, language }) => code.trim() !== "" && !notAFile.test(language));
   const named = blocks.filter(({ name }) => name !== "");
   const unnamed = blocks.filter(({ language }) => program.test(language)).sort((a, b) => b.code.length - a.code.length);
   if (named.length + unnamed.length === 0) issues.addIssue("There is no code in a closed fenced block");
-  const clash = named.find(({ name }) => named.some((other) => other.name.startsWith(`${name}/`)));
+  const clash = named.find(({ name }) => named.some((other) => clean(other.name).startsWith(`${clean(name)}/`)));
   if (clash) issues.addIssue(`${clash.name} cannot be both a file and a folder`);
   return (named.length > 0 ? named : unnamed.slice(0, 1)).map(({ name, code }) => {
     const { data: filename = "", error } = filePath.safeParse(name);

@@ -9,6 +9,7 @@ import { copyJson } from "../run/json.js";
 import { type Budget, budgetSchema } from "../run/ledger.js";
 import type { EventLogger } from "../run/reporter.js";
 import { Run } from "../run/run.js";
+import type { Store } from "../run/store.js";
 import { builtInTools, runsCode } from "../tools/built-in.js";
 import type { ToolRegistry } from "../tools/registry.js";
 import type { Sandbox } from "../tools/sandbox/sandbox.js";
@@ -69,6 +70,14 @@ export class Runtime extends Run {
     if (workspace) this.#workspace = resolve(workspace);
     if (registry) this.toolbox.registry = registry;
     if (logger) this.reporter.logger = logger;
+  }
+
+  /** Saves the run in another place from now on, or nowhere. */
+  moveTo(store: Store | undefined): void {
+    if (store?.location === this.store?.location) return;
+    this.store = store;
+    // It was a path from the old folder.
+    this.savedWorkspace = undefined;
   }
 
   /** Reads the config again, as the user may have mended it since the run stopped. */

@@ -89,7 +89,7 @@ export class Agent extends Leaf {
     const { memory, tools, maxToolRounds, plainText, is_human } = this.#options;
     for (const template of [this.#instructions, this.#request]) template.check(site, ["role_name"]);
     const gives = mergeKeys([site.outputs, this.settings.push as KeyMap]);
-    const isTyped = [...gives.values()].some(({ type }) => type);
+    const isTyped = [...gives.values()].some(({ type, hint }) => type ?? hint);
     const isPlain = plainText || gives.size === 0 || (is_human && gives.size === 1 && !isTyped);
     const schema = schemaOf(gives, site);
     const wholeText = (text: string): Fields => Object.fromEntries([...gives.keys()].map((name) => [name, text]));
@@ -134,7 +134,7 @@ export class Agent extends Leaf {
 
 /** A push key may be left out if it has a value to keep. */
 function schemaOf(keys: KeyMap, { outputs, existing }: Site): z.ZodType<Fields> {
-  const fields = [...keys].map(([name, { type = z.string(), description }]) => {
+  const fields = [...keys].map(([name, { hint, type = hint ?? z.string(), description }]) => {
     // A small model may hand a field's description back as its value.
     const own = (text: unknown): boolean =>
       typeof text !== "string" || looseName(text) !== looseName(description ?? "");

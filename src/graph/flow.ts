@@ -170,8 +170,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     given = { ...given, maxSteps: maxSteps ?? given.maxSteps };
     for (const [id, answer] of Object.entries(answers)) runtime.desk.answer(answer, id);
     const folder = storage ?? runtime.store?.location ?? `storage/${this.name}`;
-    const store = folder === false ? undefined : new FolderStore(folder);
-    if (store?.location !== runtime.store?.location) runtime.store = store;
+    runtime.moveTo(folder === false ? undefined : new FolderStore(folder));
 
     const performance = this.#sound(runtime, given, options);
     // Once before the run, where it reads only the configs: their keys must be known before anything is saved.

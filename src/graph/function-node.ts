@@ -40,8 +40,10 @@ export class FunctionNode<Input = Fields, Attributes = Fields> extends Leaf {
       gives,
       check: config ? (play) => play.check(speaker) : undefined,
       async fire(play, { input, attributes }) {
-        // By what is new in it, since a loop may hand a growing list round and round.
-        const before = (key: string): unknown => (Object.hasOwn(input, key) ? input : attributes)[key];
+        // As a change to its last output, since a loop may hand a growing list round and round. That one is recorded
+        // too, so the two fit whatever else has been changed before a resume.
+        const last = play.keptFor(speaker, () => new Map<string, unknown>());
+        const before = (key: string): unknown => last.get(key);
         const patches = await play.node(name, speaker, patchesSchema, async (ctx) => {
           const returned = await run(input as Input, Object.assign(ctx, { attributes: attributes as Attributes }));
           const fields = Object.entries(checkedFields(returned, gives, site.outputs)).filter(
@@ -51,11 +53,9 @@ export class FunctionNode<Input = Fields, Attributes = Fields> extends Leaf {
             fields.map(([key, value]) => [key, patchBetween(before(key), value, `Its output.${key}`)]),
           );
         });
-        return {
-          output: Object.fromEntries(
-            Object.entries(patches).map(([key, patch]) => [key, applyPatch(before(key), patch)]),
-          ),
-        };
+        const output = Object.entries(patches).map(([key, patch]) => [key, applyPatch(before(key), patch)] as const);
+        for (const [key, value] of output) last.set(key, value);
+        return { output: Object.fromEntries(output) };
       },
     };
   }

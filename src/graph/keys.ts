@@ -10,6 +10,8 @@ export type Keys = readonly string[] | Readonly<Record<string, string | z.ZodTyp
 export interface Key {
   readonly description?: string;
   readonly type?: z.ZodType;
+  /** For a field with no type: what an agent is asked for, because an edge further on will need it. */
+  readonly hint?: z.ZodType;
 }
 export type KeyMap = ReadonlyMap<string, Key>;
 

@@ -34,7 +34,7 @@ export interface Surroundings extends Pick<Site, "path" | "parents" | "findings"
 
 /** Fits the nodes in the order in which they can run, and reports every mistake that can be seen before the run. */
 export function layOut(shape: Shape, around: Surroundings): Layout {
-  const [{ nodes }, edges] = [shape, withTypesFromAhead(shape, around.outputs)];
+  const [{ nodes }, edges] = [shape, withTypesFromAhead(shape, around)];
   const { findings, source, isLoop } = around;
   const [into, outOf] = [edgesBy(edges, "to"), edgesBy(edges, "from")];
   const pathOf = (name: string): string => (around.path ? `${around.path}.${name}` : name);

@@ -103,13 +103,16 @@ export async function pass(
 
   function carry({ from, keys }: Edge, { output }: Outcome): Fields {
     const gives = fitted.get(from)?.gives ?? layout.source;
+    const defaults: Record<string, unknown> = {};
     try {
       for (const [name, { type }] of keys) {
         if (type && type !== gives.get(name)?.type && name in output)
           check(type, output[name], `Its field ${name}`, "INVALID_GRAPH");
         // A controller has none yet of what is fed back, and a switch only hands that on.
-        if (name in output || (fitted.get(from)?.node.passesOn ?? from === entry) || type?.safeParse(undefined).success)
-          continue;
+        if (name in output || (fitted.get(from)?.node.passesOn ?? from === entry)) continue;
+        const absent = type?.safeParse(undefined);
+        if (absent?.data !== undefined) defaults[name] = absent.data;
+        if (absent?.success) continue;
         if (type)
           throw new TroupeError(
             "INVALID_GRAPH",
@@ -124,7 +127,7 @@ export async function pass(
     } catch (error) {
       throw play.blame(error, from);
     }
-    return pick(output, keys.keys());
+    return { ...defaults, ...pick(output, keys.keys()) };
   }
 
   function start(name: string): void {

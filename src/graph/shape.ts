@@ -1,5 +1,6 @@
+import { z } from "zod";
 import { type Key, type KeyMap, mergeKeys } from "./keys.js";
-import type { GraphNode } from "./node.js";
+import type { GraphNode, Reducers } from "./node.js";
 
 /** In a loop, the first two are its controller. */
 export const [entry, exit, terminate] = ["entry", "exit", "terminate"];
@@ -26,29 +27,41 @@ export function keysOn(edges: readonly Edge[] = []): KeyMap {
   return mergeKeys(edges.map(({ keys }) => keys));
 }
 
-/** An untyped field gets the type that it must have behind a switch or the exit, so that its maker is asked for that. */
-export function withTypesFromAhead({ nodes, edges }: Shape, outputs: KeyMap): Edge[] {
+/**
+ * Hints at the type that an untyped field must have behind a switch or the exit. Where only some values get there,
+ * as past a condition or after a loop, it hints at the kind alone: a model held to the bounds would be made to pass.
+ */
+export function withTypesFromAhead(
+  { nodes, edges }: Shape,
+  ahead: { outputs: KeyMap; exitReducers: Reducers; isLoop: boolean },
+): Edge[] {
   const outOf = edgesBy(edges, "from");
   function typeOn({ to, keys }: Edge, name: string, passed: string[] = []): Key["type"] {
-    const own = keys.get(name)?.type;
-    if (own || !nodes.has(to)) return own ?? outputs.get(name)?.type;
-    if (!nodes.get(to)?.passesOn || passed.includes(to)) return undefined;
-    const onward = (outOf.get(to) ?? []).filter((edge) => edge.keys.has(name));
-    const types = new Set(onward.flatMap((edge) => typeOn(edge, name, [...passed, to]) ?? []));
-    return types.size === 1 ? [...types][0] : undefined;
+    const [own, node] = [keys.get(name)?.type, nodes.get(to)];
+    if (own || Object.hasOwn(node?.settings.reducers ?? ahead.exitReducers, name)) return own;
+    if (!node) {
+      const { type, hint } = ahead.outputs.get(name) ?? {};
+      return ahead.isLoop ? kindOf(type ?? hint) : (type ?? hint);
+    }
+    if (!node.passesOn || passed.includes(to)) return undefined;
+    const onward = (outOf.get(to) ?? []).map((edge) =>
+      edge.keys.has(name) ? typeOn(edge, name, [...passed, to]) : undefined,
+    );
+    return onward.every((type) => type === onward[0]) ? onward[0] : kindOf(onward.find(Boolean));
   }
-  return edges.map((edge) => ({
-    ...edge,
-    keys: mergeKeys([
-      edge.keys,
-      new Map(
-        [...edge.keys.keys()].flatMap((name) => {
-          const type = typeOn(edge, name);
-          return type ? [[name, { type }] as const] : [];
-        }),
-      ),
-    ]),
-  }));
+  return edges.map((edge) => {
+    const hinted = [...edge.keys].map(([name, key]): [string, Key] => {
+      const hint = key.type ? undefined : typeOn(edge, name);
+      return [name, hint ? { ...key, hint } : key];
+    });
+    return { ...edge, keys: new Map(hinted) };
+  });
+}
+
+function kindOf(type: z.ZodType | undefined): z.ZodType | undefined {
+  if (type?.type === "number") return (type as z.ZodNumber).isInt ? z.int() : z.number();
+  if (type?.type === "array") return z.array((type as z.ZodArray<z.ZodType>).element);
+  return type?.type === "boolean" || type?.type === "object" ? type : undefined;
 }
 
 /** The keys of a node's outgoing edges. A field that several of them type must satisfy all. */
@@ -59,6 +72,10 @@ export function keysToSend(edges: readonly Edge[] = []): KeyMap {
         edges.flatMap(({ keys }) => keys.get(name)?.type ?? []).filter((type) => type !== key.type),
       );
       if (!key.type || others.size === 0) return [name, key];
+      // An object drops the keys that it does not know, so the others could not check what it has left.
+      const all = [...others, key.type];
+      if (all.every(({ type }) => type === "object"))
+        return [name, { ...key, type: z.object(Object.assign({}, ...all.map((each) => (each as z.ZodObject).shape))) }];
       const type = key.type.superRefine((value, issues) => {
         for (const other of others)
           for (const { message } of other.safeParse(value).error?.issues ?? []) issues.addIssue(message);

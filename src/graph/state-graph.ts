@@ -76,7 +76,9 @@ export class StateGraph<State extends object, Name extends string = never> exten
     const { name = "machine", state, maxSteps = 25 } = checkOptions(optionsSchema, options, "new StateGraph()");
     super(name);
     this.#shape = (state as z.ZodObject | undefined)?.shape;
-    this.#whole = state?.def.checks?.length ? state : undefined;
+    // Its keys are parsed one by one, and must not be parsed twice.
+    const parsed = Object.fromEntries(Object.keys(this.#shape ?? {}).map((key) => [key, z.unknown().optional()]));
+    this.#whole = state?.def.checks?.length ? (state as z.ZodObject).safeExtend(parsed) : undefined;
     this.#maxSteps = maxSteps;
   }
 
@@ -196,7 +198,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
   #checkedInput(input: Fields): Fields {
     if (!this.#shape) return input;
     const parsed = checkOptions(z.object(this.#shape), input, `The state of ${this.name}`);
-    if (this.#whole) check(this.#whole, input, `The state of ${this.name}`);
+    if (this.#whole) check(this.#whole, parsed, `The state of ${this.name}`);
     return copyJson(parsed, "state", { freeze: true });
   }
 

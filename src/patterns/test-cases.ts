@@ -10,13 +10,23 @@ export type TestCase = ({ readonly input: unknown } | { readonly args: readonly 
   readonly expected: unknown;
 };
 
-export const testCaseSchema = z.union(
-  [
-    z.strictObject({ input: z.json(), expected: z.json() }),
-    z.strictObject({ args: z.array(z.json()), expected: z.json() }),
-  ],
-  "expected { input, expected } or { args, expected }",
-);
+export const testCaseSchema = z
+  .union(
+    [
+      z.strictObject({ input: z.json(), expected: z.json() }),
+      z.strictObject({ args: z.array(z.json()), expected: z.json() }),
+    ],
+    "expected { input, expected } or { args, expected }",
+  )
+  .refine(
+    ({ expected }) => !holdsHugeInteger(expected),
+    "an integer from 2^53 on cannot be compared as JSON; have it returned as text",
+  );
+
+function holdsHugeInteger(value: unknown): boolean {
+  if (typeof value === "object") return Object.values(value ?? {}).some(holdsHugeInteger);
+  return Number.isInteger(value) && !Number.isSafeInteger(value);
+}
 
 export const testResultSchema = z.object({
   passed: z.boolean(),
@@ -61,19 +71,21 @@ const fs = require("fs");
 const job = JSON.parse(fs.readFileSync(0, "utf8"));
 const isModule = /^\\s*(import|export)\\s/m.test(job.code);
 const file = require("path").join(fs.mkdtempSync(require("os").tmpdir() + "/solution-"), isModule ? "solution.mjs" : "solution.cjs");
-const ending = isModule ? job.name : \`typeof \${job.name} === "function" ? \${job.name} : exported.\${job.name}\`;
+// Beside its own exports, which are left as they are.
+const ending = \`\\n;globalThis[Symbol.for("solution")] = typeof \${job.name} === "function" ? \${job.name} : undefined;\`;
 const plain = (_, value) => {
   if (value instanceof Map || value instanceof Set || (typeof value === "number" && !Number.isFinite(value))) throw new TypeError("The result is not JSON: it holds " + value);
   return value;
 };
 process.chdir(require("path").dirname(file));
-fs.writeFileSync(file, job.code + (isModule ? "\\nexport const underTest = " : "\\n;const exported = module.exports; module.exports = {}; module.exports.underTest = ") + ending);
+fs.writeFileSync(file, job.code + ending);
 process.stdout.write = () => true;
-import(require("url").pathToFileURL(file)).then(async (loaded) => {
+import(require("url").pathToFileURL(file)).then(async ({ default: exported }) => {
+  const solution = globalThis[Symbol.for("solution")] ?? exported?.[job.name] ?? exported;
   for (const [n, args] of job.calls.entries()) {
     let line;
     try {
-      line = JSON.stringify({ n, actual: (await (loaded.underTest ?? loaded.default.underTest)(...args)) ?? null }, plain);
+      line = JSON.stringify({ n, actual: (await solution(...args)) ?? null }, plain);
     } catch (error) {
       line = JSON.stringify({ n, error: String(error) });
     }

@@ -202,8 +202,6 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   }
 
   #useStorage(storage: string | false): void {
-    const { runtime } = this.#director.stage;
-    if (storage === false) runtime.store = undefined;
-    else if (runtime.store?.location !== resolve(storage)) runtime.store = new FolderStore(storage);
+    this.#director.stage.runtime.moveTo(storage === false ? undefined : new FolderStore(storage));
   }
 }
