@@ -74,6 +74,13 @@ describe.skipIf(!hasSandbox)("the DataInterpreter", () => {
     expect(notebook().cells[2].outputs).toMatchObject([{ output_type: "error", ename: "ZeroDivisionError" }]);
   });
 
+  test("is told to do without a module that is missing", async () => {
+    const { team, model } = analyst([oneTask, py("import no_such_module"), py("1 / 0"), py("print(1)"), "1"]);
+    await team.run({ idea: "go" });
+    expect(model.calls[2].prompt).toContain("Write it again without no_such_module, with Python's standard library");
+    expect(model.calls[3].prompt).toMatch(/ZeroDivisionError.*with the cause put right/s);
+  });
+
   test("replans after three failures, a bounded number of times", async () => {
     const failures = Array(3).fill(py("boom"));
     const { team, model } = analyst([oneTask, ...failures, oneTask, ...failures], { maxReplans: 1 });

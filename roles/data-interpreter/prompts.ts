@@ -47,7 +47,12 @@ export function codeRequest(task: string): string {
 }
 
 export function retryRequest(failed: Cell): string {
-  return `That code failed:\n${describeResult(failed)}\n\nWrite it again with the cause put right, as one fenced python block.`;
+  // Told only to put it right, a small model imports the same module on every try.
+  const [, missing] = /^ModuleNotFoundError: No module named '([\w.]+)'/m.exec(failed.error ?? "") ?? [];
+  const remedy = missing
+    ? `${missing} is not installed. Write it again without ${missing}, with Python's standard library (such as csv, json and statistics) in its place`
+    : "Write it again with the cause put right";
+  return `That code failed:\n${describeResult(failed)}\n\n${remedy}, as one fenced python block.`;
 }
 
 export function answerRequest(requirement: string, attempts: readonly Attempt[]): string {
