@@ -74,6 +74,15 @@ describe.skipIf(!hasSandbox)("the DataInterpreter", () => {
     expect(notebook().cells[2].outputs).toMatchObject([{ output_type: "error", ename: "ZeroDivisionError" }]);
   });
 
+  test("is told of each common library, whether it is there or not", async () => {
+    const { team, model } = analyst([oneTask, py("print(1)"), "1"]);
+    await team.run({ idea: "go" });
+    for (const name of ["pandas", "numpy", "matplotlib"])
+      expect(model.calls[1].prompt.match(new RegExp(`(Installed besides|Not installed).*${name}`, "g"))).toHaveLength(
+        1,
+      );
+  });
+
   test("is told to do without a module that is missing", async () => {
     const { team, model } = analyst([oneTask, py("import no_such_module"), py("1 / 0"), py("print(1)"), "1"]);
     await team.run({ idea: "go" });

@@ -5,7 +5,9 @@ import importlib.util, os, sys
 sys.path.pop(0)
 usual = "pandas numpy matplotlib scipy sklearn statsmodels seaborn openpyxl polars pyarrow sympy PIL".split()
 found = [name for name in usual if importlib.util.find_spec(name)]
-print("Installed besides Python's standard library: " + (", ".join(found) or "no data library, so no pandas and no matplotlib") + ".")
+print("Installed besides Python's standard library: " + (", ".join(found) or "no data library") + ".")
+absent = [name for name in usual[:3] if name not in found]
+if absent: print("Not installed, so do without: " + ", ".join(absent) + ".")
 
 paths = []
 for folder, folders, names in os.walk("."):
