@@ -9,6 +9,7 @@ import type { Scope } from "../run/scope.js";
 import { pickTools } from "../tools/pick.js";
 import type { Program } from "../tools/sandbox/program.js";
 import { cellSchema } from "../tools/sandbox/python-session.js";
+import { specOf } from "../tools/tool.js";
 import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
 import type { Files } from "../tools/workspace.js";
 import { type Action, type ActionResult, actionRefSchema, instantiate } from "./action.js";
@@ -223,7 +224,7 @@ export class LiveContext implements ActionContext {
   readonly findTools = this.#calls.watch(async (tools: readonly ToolChoice[], query: string) => {
     const selection = await this.#asker.runtime.selectTools(check(toolChoicesSchema, tools, "ctx.findTools()"));
     const picked = await pickTools(selection, check(z.string(), query, "The query of ctx.findTools()"));
-    return picked.map(({ name, description, parameters }) => ({ name, description, parameters }));
+    return picked.map(specOf);
   });
 
   readonly now = (): number => this.#instant("now", Date.now);

@@ -4,7 +4,7 @@ import type { PromptPart } from "../llm/chat.js";
 import type { ToolCall, ToolSpec } from "../llm/provider.js";
 import { shortHash } from "../run/ids.js";
 import { pickTools, searchOver, type ToolSearch } from "../tools/pick.js";
-import { type Tool, tool } from "../tools/tool.js";
+import { specOf, type Tool, tool } from "../tools/tool.js";
 import { nameOfChoice, type ToolChoice } from "../tools/toolbox.js";
 import { argumentsOf, type Caller, callTool } from "./tool-call.js";
 
@@ -60,7 +60,7 @@ export class ToolRounds {
   }
 
   get offered(): ToolSpec[] {
-    return [...this.#offered].map(({ name, description, parameters }) => ({ name, description, parameters }));
+    return [...this.#offered].map(specOf);
   }
 
   /** Makes the calls of an answer, all at once, and adds their results in the order of the calls. */

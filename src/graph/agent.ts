@@ -6,7 +6,7 @@ import { TroupeError } from "../run/errors.js";
 import { copyJson } from "../run/json.js";
 import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
 import type { HistoryMemory } from "./history-memory.js";
-import { counterKeys, type Fields, type KeyMap, type Keys, mergeKeys, sectionsOf } from "./keys.js";
+import { counterKeys, type Fields, type KeyMap, type Keys, sectionsOf } from "./keys.js";
 import {
   type Arrival,
   type Fitted,
@@ -88,7 +88,7 @@ export class Agent extends Leaf {
   fit(site: Site): Fitted {
     const { memory, tools, maxToolRounds, plainText, is_human } = this.#options;
     for (const template of [this.#instructions, this.#request]) template.check(site, ["role_name"]);
-    const gives = mergeKeys([site.outputs, this.settings.push as KeyMap]);
+    const gives = this.givesAt(site);
     const isTyped = [...gives.values()].some(({ type, hint }) => type ?? hint);
     const isPlain = plainText || gives.size === 0 || (is_human && gives.size === 1 && !isTyped);
     const schema = schemaOf(gives, site);

@@ -3,7 +3,7 @@ import { check, didYouMean, listOf } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import { copyJson } from "../run/json.js";
 import { functionSchema } from "./flow.js";
-import { type Fields, fieldsSchema, type KeyMap, mergeKeys } from "./keys.js";
+import { type Fields, fieldsSchema, type KeyMap } from "./keys.js";
 import { type Fitted, Leaf, type NodeContext, type NodeOptions, nodeOptionsSchema, type Site } from "./node.js";
 import { applyPatch, patchBetween, patchesSchema } from "./patch.js";
 
@@ -35,7 +35,7 @@ export class FunctionNode<Input = Fields, Attributes = Fields> extends Leaf {
   fit(site: Site): Fitted {
     const { name, config, run } = this.#options;
     const speaker = { name, config };
-    const gives = this.settings.push === "all" ? site.outputs : mergeKeys([site.outputs, this.settings.push]);
+    const gives = this.givesAt(site);
     return {
       gives,
       check: config ? (play) => play.check(speaker) : undefined,

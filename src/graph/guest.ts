@@ -9,7 +9,7 @@ import type { Role } from "../team/role.js";
 import type { Team } from "../team/team.js";
 import type { Flow } from "./flow.js";
 import { checkedOutput } from "./function-node.js";
-import { contentOf, counterKeys, defaultKey, type Fields, type KeyMap, mergeKeys, pick } from "./keys.js";
+import { contentOf, counterKeys, defaultKey, type Fields, type KeyMap, pick } from "./keys.js";
 import { type Fitted, Leaf, type NodeOptions, nodeOptionsSchema, outputSchema, type Site } from "./node.js";
 
 /** What can be a node although it is not one. */
@@ -43,7 +43,7 @@ export class GuestNode extends Leaf {
   fit(site: Site): Fitted {
     const guest = this.#guest;
     const speaker = { name: this.name };
-    const gives = this.settings.push === "all" ? site.outputs : mergeKeys([site.outputs, this.settings.push]);
+    const gives = this.givesAt(site);
     const seen = new Set([
       ...site.inputs.keys(),
       ...[...site.attributes].filter((name) => !counterKeys.includes(name)),

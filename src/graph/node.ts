@@ -4,7 +4,7 @@ import { checkOptions } from "../run/check.js";
 import type { Finding } from "../run/finding.js";
 import { copyJson } from "../run/json.js";
 import { functionSchema, nameSchema } from "./flow.js";
-import { type Fields, fieldsSchema, type KeyMap, type Keys, keyMapOf, keysSchema } from "./keys.js";
+import { type Fields, fieldsSchema, type KeyMap, type Keys, keyMapOf, keysSchema, mergeKeys } from "./keys.js";
 import type { Play } from "./play.js";
 
 /** A node's access to its run. What goes through it is recorded, and is never paid for twice. */
@@ -149,6 +149,11 @@ export abstract class Leaf implements GraphNode {
 
   /** @internal */
   abstract fit(site: Site): Fitted;
+
+  /** @internal The fields of its outgoing edges, and the push keys that it names. */
+  protected givesAt({ outputs }: Site): KeyMap {
+    return this.settings.push === "all" ? outputs : mergeKeys([outputs, this.settings.push]);
+  }
 }
 
 /** A recorded output, frozen like a new one, so that no receiver can change what another gets. */

@@ -7,7 +7,7 @@ import { toChat } from "./chat.js";
 import { Deadline } from "./deadline.js";
 import type { Model } from "./models.js";
 import { pricerOf } from "./prices.js";
-import type { ModelCall, ModelReply, ModelRequest } from "./provider.js";
+import type { ModelCall, ModelReply, ModelRequest, Provider } from "./provider.js";
 import { ReplyText } from "./thinking.js";
 import { authorOf, callsInText, inNativeForm, inPromptForm, withIds } from "./tool-form.js";
 import { estimateTokens, type Fitted } from "./window.js";
@@ -33,6 +33,10 @@ export type Answer = z.infer<typeof answerSchema>;
 
 /** What a request asks for besides text. Without `tools`, none may be called. */
 export type Wanted = Pick<ModelRequest, "schema" | "tools">;
+
+export function hasNativeTools({ llm, refusesTools }: Model, { takesTools }: Provider): boolean {
+  return Boolean(takesTools) && llm.native_tools !== false && !refusesTools;
+}
 
 const tokens = z.number().nonnegative();
 const reportedSchema = z.object({ inputTokens: tokens, outputTokens: tokens, cachedInputTokens: tokens.optional() });
@@ -80,7 +84,7 @@ export async function attempt(
       checkBudget();
       run.ledger.inFlight.add(charge);
       clock.start();
-      const isNative = tools && provider.takesTools && llm.native_tools !== false && !model.refusesTools;
+      const isNative = tools && hasNativeTools(model, provider);
       const parts = isNative ? inNativeForm(fitted.parts, llm) : inPromptForm(fitted.parts, tools);
       const said = await provider.complete(
         {

@@ -2,7 +2,7 @@ import { messageOf } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
 import { tryJson } from "../run/json.js";
 import { Run } from "../run/run.js";
-import type { Wanted } from "./attempt.js";
+import { hasNativeTools, type Wanted } from "./attempt.js";
 import { complete } from "./complete.js";
 import type { Model } from "./models.js";
 import type { ChatMessage } from "./provider.js";
@@ -66,7 +66,7 @@ export async function probeModel(configured: Model, onEvent: (event: RunEvent) =
   const shaped = await send({ content: "Say hello." }, { schema: secretShape });
   const tooled = await send({ content: "What is the weather in Oslo? Use your tool." }, { tools: [weatherTool] });
   const calledIt = tooled.answer?.toolCalls?.[0]?.name === weatherTool.name;
-  const isNative = (await model.provider()).takesTools && llm.native_tools !== false && !model.refusesTools;
+  const isNative = hasNativeTools(model, await model.provider());
   const seen = await send({ content: "Name the colour of this image in one word.", images: [redSquare] });
   const isEnforced = JSON.stringify(tryJson(shaped.answer?.text ?? "")) === '{"mark":"k7"}';
   const sawIt = /\bred\b/i.test(seen.answer?.text ?? "");

@@ -146,7 +146,7 @@ function pickMessages(ranges: string, messages: Message[], owner: string): Messa
     if (from < 1 || to < from || to > messages.length || picked.length + to - from >= messages.length) {
       throw new TroupeError(
         "INVALID_SAVE",
-        `${owner} refers to messages ${range.trim()}, but there are ${messages.length}. Nothing was changed. Correct it, or restore it from a copy.`,
+        `${owner} refers to messages ${range.trim()}, but there are ${messages.length}. ${untouched}`,
       );
     }
     for (let number = from; number <= to; number++) picked.push(messages[number - 1] as Message);

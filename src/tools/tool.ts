@@ -52,6 +52,11 @@ export interface Tool<Args = never> extends ToolSpec {
   run(args: Args, ctx: ToolContext): unknown;
 }
 
+/** Only what a model is told of a tool. */
+export function specOf({ name, description, parameters }: Tool): ToolSpec {
+  return { name, description, parameters };
+}
+
 export const toolDefaults = { tags: [], approval: false, timeout: 120, maxOutput: 20_000, repeatable: false } as const;
 
 const optionsSchema = z.object({
