@@ -8,6 +8,8 @@ interface ProgramOptions {
   readonly cwd?: string;
   /** In seconds. By default `sandbox.timeout` of the config, or else 120. */
   readonly timeout?: number;
+  /** Environment variables, over those that the sandbox sets. */
+  readonly env?: Readonly<Record<string, string>>;
 }
 
 /** Code, a line for the shell, or a program with its arguments, which no shell sees. */
@@ -34,6 +36,13 @@ export const programSchema = z
     input: z.string().optional(),
     cwd: z.string().optional(),
     timeout: timeoutSchema.optional(),
+    env: z
+      .record(z.string(), argument)
+      .refine(
+        (env) => Object.keys(env).every((name) => /^[a-z_]\w{0,255}$/i.test(name)),
+        "expected names of letters, digits and _, with no digit first",
+      )
+      .optional(),
   })
   .refine(
     ({ language, code, command }) => (command === undefined ? language && code !== undefined : !language && !code),

@@ -6,6 +6,7 @@ import type { SandboxSettings } from "../../config/schema.js";
 import { isYes } from "../../human/question.js";
 import { TroupeError } from "../../run/errors.js";
 import type { Run } from "../../run/run.js";
+import { sandboxHome } from "../file-name.js";
 import { isWithin, Workspace } from "../workspace.js";
 import { Bubblewrap } from "./bubblewrap.js";
 import { Capture } from "./capture.js";
@@ -101,6 +102,11 @@ export class Sandbox {
     );
   }
 
+  /** The workspace's path, as a program sees it. */
+  get home(): string {
+    return this.#bubblewrap ? sandboxHome : this.#workspace;
+  }
+
   capture(stream: Readable, most: number): Capture {
     return new Capture(stream, most, (text) => this.#run.secrets.scrub(text));
   }
@@ -124,7 +130,7 @@ export class Sandbox {
 
   async #exec(command: readonly string[], program: Program, signal: AbortSignal): Promise<Execution> {
     signal.throwIfAborted();
-    const child = this.start(command, program.cwd);
+    const child = this.start(command, program.cwd, program.env);
     const [stdout, stderr] = [
       this.capture(child.process.stdout, longestOutput),
       this.capture(child.process.stderr, longestOutput),
@@ -145,7 +151,7 @@ export class Sandbox {
     };
   }
 
-  start(command: readonly string[], folder = ""): Child {
+  start(command: readonly string[], folder = "", ownEnv: Program["env"] = {}): Child {
     const cwd = new Workspace(this.#workspace).folder(folder);
     const interpreters = [...(this.#python ? [this.#python] : []), findNode()];
     const { allow_network = false, memory_mb = defaultMemory } = this.#settings;
@@ -164,7 +170,10 @@ export class Sandbox {
         memory,
       };
       const PATH = [...programs, "/usr/local/bin", "/usr/bin", "/bin"].join(":");
-      const confined = this.#bubblewrap.commandFor(command, walls, ["--info-fd", String(infoDescriptor)]);
+      const confined = this.#bubblewrap.commandFor(withEnv(command, ownEnv), walls, [
+        "--info-fd",
+        String(infoDescriptor),
+      ]);
       child = new Child(
         [...(existsSync(bash) ? throughPipes : []), ...confined],
         "/",
@@ -179,6 +188,7 @@ export class Sandbox {
         PATH,
         HOME,
         SYSTEMROOT: process.env.SYSTEMROOT,
+        ...ownEnv,
       });
       void child.ended.then(() => rmSync(HOME, { recursive: true, force: true })).catch(() => {});
     }
@@ -197,6 +207,15 @@ function commandOf(command: string | readonly string[]): readonly string[] {
   if (typeof command !== "string") return command;
   if (process.platform === "win32") return ["powershell", "-NoProfile", "-Command", command];
   return existsSync(bash) ? [bash, "--norc", "-c", command] : ["/bin/sh", "-c", command];
+}
+
+/** Set by the last step before the program. Any sooner, LD_PRELOAD or BASH_ENV would run code ahead of the walls and limits. */
+function withEnv(command: readonly string[], env: NonNullable<Program["env"]>): readonly string[] {
+  const assignments = Object.entries(env).map(([name, value]) => `${name}=${value}`);
+  if (assignments.length === 0) return command;
+  // env would take such a name for one more assignment.
+  const program = command[0]?.includes("=") ? ["/bin/sh", "-c", 'exec "$@"', "sh", ...command] : command;
+  return ["/usr/bin/env", ...assignments, ...program];
 }
 
 /** Consent is never saved with a run, so that no saved file can give it. */
