@@ -1,0 +1,120 @@
+import fs from "node:fs";
+import { basename, dirname, join, relative, sep } from "node:path";
+import { messageOf, TroupeError } from "../run/errors.js";
+import { newId } from "../run/ids.js";
+import { escapeIn, undecorated } from "./file-name.js";
+
+const { O_RDONLY, O_DIRECTORY, O_NOFOLLOW = 0, O_NONBLOCK = 0 } = fs.constants;
+const reasons: Record<string, string> = {
+  ENOENT: "does not exist",
+  ENOTDIR: "has a file where a folder should be",
+  EISDIR: "is a folder",
+  ELOOP: "is a link that leads nowhere",
+  EACCES: "may not be opened",
+  ENAMETOOLONG: "is too long",
+  ERR_ENCODING_INVALID_ENCODED_DATA: "is not UTF-8 text",
+};
+
+/** The ways into a folder that no path and no link leads out of. */
+export class Confinement {
+  readonly root: string;
+
+  constructor(root: string) {
+    this.root = fs.realpathSync(root);
+  }
+
+  /** Gives `use` the place that a path leads to, and the path as it was cleaned. */
+  at<T>(written: string, use: (real: string, clean: string) => T): T {
+    return this.checked(written, (clean) => use(this.realOf(clean), clean));
+  }
+
+  /** Checks a path as it was written, and words the errors of `use` so that they hold no path of this machine. */
+  checked<T>(written: string, use: (clean: string) => T): T {
+    if (typeof written !== "string") throw new TroupeError("INVALID_ARGUMENT", "A path must be text.");
+    const clean = undecorated(written);
+    const problem = escapeIn(clean);
+    if (problem) throw badPath(written, problem);
+    try {
+      return use(clean);
+    } catch (cause) {
+      if (cause instanceof TroupeError) throw cause;
+      const reason = reasons[(cause as NodeJS.ErrnoException).code ?? ""];
+      if (reason) throw badPath(written, reason);
+      const what = `Cannot use ${JSON.stringify(clean)} in the workspace (${messageOf(cause).split(",")[0]}).`;
+      throw new TroupeError("STORAGE_FAILED", `${what} Check the disk and the folder's permissions.`, { cause });
+    }
+  }
+
+  /** With every link resolved, as far as the path exists. */
+  realOf(clean: string): string {
+    let existing = join(this.root, clean);
+    const rest: string[] = [];
+    for (; !fs.lstatSync(existing, { throwIfNoEntry: false }); existing = dirname(existing))
+      rest.unshift(basename(existing));
+    const real = fs.existsSync(existing) ? join(fs.realpathSync(existing), ...rest) : undefined;
+    if (real !== undefined && isWithin(this.root, real)) return real;
+    throw badPath(clean, "goes through a link that does not lead to a place in the workspace");
+  }
+
+  /**
+   * Sandboxed code may swap a folder for a link after the path was checked. So on Linux each folder is opened
+   * from the one before, following no link, and `use` is given the open folder.
+   */
+  inFolder<T>(real: string, make: boolean, use: (folder: string) => T): T {
+    if (process.platform !== "linux") {
+      if (make) fs.mkdirSync(real, { recursive: true });
+      return use(real);
+    }
+    let open = fs.openSync(this.root, O_RDONLY | O_DIRECTORY);
+    try {
+      for (const name of relative(this.root, real).split(sep).filter(Boolean)) {
+        const next = `/proc/self/fd/${open}/${name}`;
+        if (make && !fs.lstatSync(next, { throwIfNoEntry: false })) fs.mkdirSync(next);
+        const outer = open;
+        open = fs.openSync(next, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+        fs.closeSync(outer);
+      }
+      return use(`/proc/self/fd/${open}`);
+    } finally {
+      fs.closeSync(open);
+    }
+  }
+
+  read(real: string, path: string, megabytes: number): Buffer {
+    if (real === this.root) throw badPath(path, "is a folder");
+    // Without O_NONBLOCK, a named pipe would hang the process.
+    const flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
+    const file = this.inFolder(dirname(real), false, (folder) => fs.openSync(join(folder, basename(real)), flags));
+    try {
+      const stats = fs.fstatSync(file);
+      if (!stats.isFile()) throw badPath(path, stats.isDirectory() ? "is a folder" : "is not a file");
+      if (stats.size > megabytes * 1024 ** 2)
+        throw badPath(path, `is over the limit of ${megabytes} MB; read it with code`);
+      return fs.readFileSync(file);
+    } finally {
+      fs.closeSync(file);
+    }
+  }
+
+  /** By renaming, so that a kill leaves no half file, and a hard link's other name keeps its content. */
+  replace(real: string, content: string | Uint8Array, mode?: number): void {
+    this.inFolder(dirname(real), true, (folder) => {
+      const [file, temporary] = [join(folder, basename(real)), join(folder, `.${newId()}.tmp`)];
+      const before = fs.lstatSync(file, { throwIfNoEntry: false });
+      try {
+        fs.writeFileSync(temporary, content, { flag: "wx", mode: before?.isFile() ? before.mode & 0o777 : mode });
+        fs.renameSync(temporary, file);
+      } finally {
+        fs.rmSync(temporary, { force: true });
+      }
+    });
+  }
+}
+
+export function isWithin(folder: string, path: string): boolean {
+  return join(path, sep).startsWith(join(folder, sep));
+}
+
+export function badPath(path: string, problem: string): TroupeError {
+  return new TroupeError("BAD_PATH", `The path ${JSON.stringify(path.slice(0, 200))} ${problem}.`);
+}

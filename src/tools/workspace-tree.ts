@@ -1,0 +1,161 @@
+import fs from "node:fs";
+import { basename, dirname, join, posix, relative, sep } from "node:path";
+import { badPath, Confinement, isWithin } from "./confinement.js";
+import { flawIn } from "./file-name.js";
+import { largestBytes, mostFiles } from "./workspace.js";
+
+export interface Entry {
+  readonly name: string;
+  /** Relative to the workspace. */
+  readonly path: string;
+  readonly type: "file" | "directory" | "link" | "other";
+  /** In bytes, for a file. */
+  readonly size?: number;
+}
+
+/** The folders of the workspace, confined and synchronous as `Workspace` is. A link is moved or removed as a link. */
+export class WorkspaceTree {
+  readonly #inside: Confinement;
+
+  constructor(root: string) {
+    this.#inside = new Confinement(root);
+  }
+
+  /** Where a path leads, relative to the workspace, whose own path is "". It need not exist. */
+  resolve(path: string): string {
+    return this.#inside.at(path, (real) => this.#relative(real));
+  }
+
+  /** Like `resolve`, but a link at the end stands for itself. */
+  locate(path: string): string {
+    return this.#at(path, (place) => this.#relative(place));
+  }
+
+  /** What is at a path, if anything is. */
+  entry(path: string): Entry | undefined {
+    return this.#at(path, (place) => (fs.existsSync(dirname(place)) ? this.#entryAt(place) : undefined));
+  }
+
+  /** What is in a folder, by name, nearest first. An entry that is not `wanted` is neither given nor looked into. */
+  *walk(folder: string, depth = Infinity, wanted: (entry: Entry) => boolean = () => true): Generator<Entry> {
+    const folders = [{ real: this.#inside.at(folder, (real) => real), level: 1 }];
+    let seen = 0;
+    for (const { real, level } of folders) {
+      const entries = this.#inside.at(folder, () =>
+        this.#inside.inFolder(real, false, (at) =>
+          fs
+            .readdirSync(at)
+            .sort()
+            .flatMap((name) => entryOf(join(at, name), this.#relative(join(real, name))) ?? []),
+        ),
+      );
+      for (const entry of entries.filter(wanted)) {
+        if (++seen > mostFiles) throw badPath(folder || ".", `holds over ${mostFiles} files; name a folder within it`);
+        if (entry.type === "directory" && level < depth)
+          folders.push({ real: join(real, entry.name), level: level + 1 });
+        yield entry;
+      }
+    }
+  }
+
+  /** With the folders above it. */
+  makeFolder(path: string): void {
+    this.#inside.at(path, (real) => {
+      if (!fs.existsSync(real)) this.#checkName(real, path);
+      this.#inside.inFolder(real, true, () => {});
+    });
+  }
+
+  /** With all that is in it. */
+  remove(path: string): void {
+    this.#at(path, (place) => {
+      if (place === this.#inside.root) throw badPath(path, "is the workspace itself");
+      for (const { path: each, type } of this.#treeAt(place, path).reverse())
+        this.#inParent(join(this.#inside.root, each), false, type === "directory" ? fs.rmdirSync : fs.unlinkSync);
+    });
+  }
+
+  /** Replaces whatever is at `to`. */
+  move(from: string, to: string): void {
+    this.#transfer(from, to, (source, target) => {
+      if (!this.entry(from)) throw badPath(from, "does not exist");
+      if (this.entry(to)) this.remove(to);
+      this.#inParent(source, false, (old) => this.#inParent(target, true, (moved) => fs.renameSync(old, moved)));
+    });
+  }
+
+  /** Replaces whatever is at `to`. Pipes and sockets are left out. */
+  copy(from: string, to: string): void {
+    this.#transfer(from, to, (source, target) => {
+      const entries = this.#treeAt(source, from);
+      const tooLarge = entries.find(({ size = 0 }) => size > largestBytes * 1024 ** 2);
+      if (tooLarge) throw badPath(tooLarge.path, `is over the limit of ${largestBytes} MB; copy it with code`);
+      if (this.entry(to)) this.remove(to);
+      for (const { path, type } of entries) {
+        const original = join(this.#inside.root, path);
+        const copy = join(target, relative(source, original));
+        if (type === "directory") this.#inside.inFolder(copy, true, () => {});
+        if (type === "link") {
+          const leadsTo = this.#inParent(original, false, (at) => fs.readlinkSync(at));
+          this.#inParent(copy, true, (at) => fs.symlinkSync(leadsTo, at));
+        }
+        if (type === "file") {
+          const { mode } = this.#inParent(original, false, (at) => fs.lstatSync(at));
+          this.#inside.replace(copy, this.#inside.read(original, path, largestBytes), mode & 0o777);
+        }
+      }
+    });
+  }
+
+  #transfer(from: string, to: string, use: (source: string, target: string) => void): void {
+    const source = this.#at(from, (place) => place);
+    this.#at(to, (target) => {
+      if (source === this.#inside.root) throw badPath(from, "is the workspace itself");
+      if (isWithin(source, target)) throw badPath(to, "is the source, or lies within it");
+      if (isWithin(target, source)) throw badPath(to, "holds the source");
+      this.#checkName(target, to);
+      use(source, target);
+    });
+  }
+
+  /** `place` has every link resolved but one at its end. */
+  #at<T>(path: string, use: (place: string) => T): T {
+    return this.#inside.checked(path, (clean) => {
+      const plain = posix.normalize(clean);
+      return use(join(this.#inside.realOf(posix.dirname(plain)), posix.basename(plain)));
+    });
+  }
+
+  /** An entry and all below it, each folder before what it holds. */
+  #treeAt(place: string, path: string): Entry[] {
+    const top = this.#entryAt(place);
+    if (!top) throw badPath(path, "does not exist");
+    return top.type === "directory" ? [top, ...this.walk(path)] : [top];
+  }
+
+  #entryAt(place: string): Entry | undefined {
+    if (place === this.#inside.root) return { name: "", path: "", type: "directory" };
+    return this.#inParent(place, false, (at) => entryOf(at, this.#relative(place)));
+  }
+
+  #inParent<T>(place: string, make: boolean, use: (at: string) => T): T {
+    return this.#inside.inFolder(dirname(place), make, (folder) => use(join(folder, basename(place))));
+  }
+
+  #checkName(place: string, path: string): void {
+    const flaw = flawIn(this.#relative(place));
+    if (flaw) throw badPath(path, flaw);
+  }
+
+  #relative(real: string): string {
+    return relative(this.#inside.root, real).replaceAll(sep, "/");
+  }
+}
+
+function entryOf(at: string, path: string): Entry | undefined {
+  const stats = fs.lstatSync(at, { throwIfNoEntry: false });
+  if (!stats) return undefined;
+  const name = posix.basename(path);
+  if (stats.isFile()) return { name, path, type: "file", size: stats.size };
+  return { name, path, type: stats.isDirectory() ? "directory" : stats.isSymbolicLink() ? "link" : "other" };
+}
