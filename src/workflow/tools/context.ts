@@ -1,0 +1,56 @@
+import { z } from "zod";
+import type { Runtime } from "../../agent/runtime.js";
+import { TroupeError } from "../../run/errors.js";
+import { isRecord, tryJson } from "../../run/json.js";
+import { type Tool, type ToolContext, type ToolOptions, tool } from "../../tools/tool.js";
+
+/** What a workflow's built-in tools are given, beyond what any tool is. */
+export interface NodeToolContext extends ToolContext {
+  readonly runtime: Runtime;
+  askPerson(question: string): Promise<string>;
+  /** Raises a warning for the user. */
+  warn(message: string): void;
+}
+
+interface NodeToolOptions<Args> extends Omit<ToolOptions<Args>, "run"> {
+  run(args: Args, ctx: NodeToolContext): unknown;
+}
+
+/** The most characters of a file or a page that one call gives. */
+export const longestText = 200_000;
+/** A `maxOutput` with room for that much, escaped as JSON. */
+export const wholeText = 2 * longestText;
+
+/** A tool that needs a `NodeToolContext`, and takes a value of the wrong type where it is clear what was meant. */
+export function nodeTool<Args = Record<string, never>>(options: NodeToolOptions<Args>): Tool {
+  const made = tool<Args>({ ...options, run: (args, ctx) => options.run(args, ctx as NodeToolContext) });
+  return { ...made, input: z.preprocess((args) => asMeant(args, made.parameters), made.input) };
+}
+
+/** A failure that the model is told of, and can mend. */
+export function failure(message: string): TroupeError {
+  return new TroupeError("TOOL_FAILED", message);
+}
+
+/** A failure that only the user can mend, so that both are told. */
+export function failureForUser(ctx: NodeToolContext, message: string): TroupeError {
+  ctx.warn(ctx.runtime.secrets.scrub(message));
+  return failure(message);
+}
+
+function asMeant(value: unknown, schema: unknown): unknown {
+  if (!isRecord(schema)) return value;
+  if (schema.type === "string") return ["number", "boolean"].includes(typeof value) ? String(value) : value;
+  if (typeof value === "string") {
+    if (value.trim() === "") return undefined;
+    const parsed = tryJson(schema.type === "boolean" ? value.toLowerCase() : value);
+    if (schema.type === "array" && !Array.isArray(parsed)) return [value];
+    return typeof parsed === "string" ? value : (asMeant(parsed ?? null, schema) ?? value);
+  }
+  if (Array.isArray(value)) return value.map((item) => asMeant(item, schema.items));
+  if (!isRecord(value)) return value;
+  const fields = isRecord(schema.properties) ? schema.properties : {};
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [key, asMeant(item, fields[key] ?? schema.additionalProperties)]),
+  );
+}

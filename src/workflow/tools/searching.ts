@@ -1,0 +1,101 @@
+import { setImmediate as nextTick } from "node:timers/promises";
+import { runInNewContext } from "node:vm";
+import picomatch from "picomatch";
+import { z } from "zod";
+import { messageOf, TroupeError } from "../../run/errors.js";
+import { undecorated } from "../../tools/file-name.js";
+import type { Tool } from "../../tools/tool.js";
+import { WorkspaceTree } from "../../tools/workspace-tree.js";
+import { PythonPattern } from "../regex/pattern.js";
+import { failure, longestText, nodeTool, wholeText } from "./context.js";
+import { shown } from "./paths.js";
+import { linesOf, sliceOf, withoutLineEnd } from "./text.js";
+
+const longestLine = 500;
+/** In milliseconds. */
+const globTime = 1000;
+const globsSchema = z.array(z.string()).default([]);
+const contextSchema = z.int().min(0).max(100).default(2);
+
+export const searchTool = (): Tool =>
+  nodeTool({
+    name: "search_in_files",
+    description: "Finds the lines of the workspace's text files that match a pattern, with the lines around them.",
+    input: z.object({
+      pattern: z.string().min(1).describe("a Python regular expression, or plain text if use_regex is false"),
+      globs: globsSchema.describe("search only these files, such as *.py or src/**"),
+      exclude_globs: globsSchema,
+      use_regex: z.boolean().default(true),
+      case_sensitive: z.boolean().default(false),
+      max_results: z.int().min(1).default(200),
+      before_context: contextSchema,
+      after_context: contextSchema,
+      include_hidden: z.boolean().default(false),
+    }),
+    maxOutput: wholeText,
+    async run(args, ctx) {
+      const source = args.use_regex ? args.pattern : args.pattern.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+      const pattern = mendable(() => new PythonPattern(source, { ignoreCase: !args.case_sensitive }));
+      const entries = [...new WorkspaceTree(ctx.workspace).walk("", Infinity, shown(args.include_hidden))];
+      const paths = entries.flatMap(({ type, path }) => (type === "file" ? path : []));
+      const result = { matches: [] as object[], limited: false, searched_files: 0, skipped_files: 0 };
+      let room = longestText;
+      for (const file of chosen(paths, args.globs, args.exclude_globs)) {
+        await nextTick(undefined, { signal: ctx.signal });
+        const text = await ctx.files.read(file).catch(() => undefined);
+        result[text === undefined ? "skipped_files" : "searched_files"]++;
+        const lines = linesOf(text ?? "").map(withoutLineEnd);
+        const around = (from: number, to: number): string[] =>
+          lines.slice(Math.max(0, from), to).map((line) => sliceOf(line, 0, longestLine));
+        for (const [index, at] of mendable(() => pattern.indexIn(lines)).entries()) {
+          if (at < 0) continue;
+          if (result.matches.length === args.max_results || room < 0) return { ...result, limited: true };
+          const line = lines[index] ?? "";
+          const column = at + 1;
+          const match = {
+            file,
+            line: index + 1,
+            column,
+            line_text: sliceOf(line, line.length > longestLine ? column - longestLine / 2 : 0, longestLine),
+            before: around(index - args.before_context, index),
+            after: around(index + 1, index + 1 + args.after_context),
+          };
+          room -= JSON.stringify(match).length;
+          result.matches.push(match);
+        }
+      }
+      return result;
+    },
+  });
+
+function mendable<T>(use: () => T): T {
+  try {
+    return use();
+  } catch (error) {
+    if (!(error instanceof TroupeError) || !["INVALID_ARGUMENT", "PATTERN_TIMEOUT"].includes(error.code)) throw error;
+    throw failure(`${error.message} To search for plain text, set use_regex to false.`);
+  }
+}
+
+function chosen(paths: string[], globs: string[], excluded: string[]): string[] {
+  // One without a slash names a file or a folder at any depth.
+  const matcherOf = (list: string[]): ((path: string) => boolean) =>
+    picomatch(
+      list
+        .map((glob) => undecorated(glob).replace(/\/$/, ""))
+        .filter(Boolean)
+        .map((glob) => (glob.includes("/") ? glob : `**/${glob}`))
+        .flatMap((glob) => (glob.endsWith("*") ? [glob] : [glob, `${glob}/**`])),
+      { dot: true },
+    );
+  const choose = (): string[] => {
+    const [isWanted, isExcluded] = [matcherOf(globs), matcherOf(excluded)];
+    return paths.filter((path) => (!globs.some(Boolean) || isWanted(path)) && !isExcluded(path));
+  };
+  try {
+    // A glob becomes a regular expression, which may backtrack for hours. Only vm's timeout can interrupt one.
+    return runInNewContext("choose()", { choose }, { timeout: globTime });
+  } catch (error) {
+    throw failure(`The globs could not be matched (${messageOf(error)}). Use simpler ones.`);
+  }
+}

@@ -1,0 +1,61 @@
+import { Workspace } from "../../tools/workspace.js";
+import { failure, type NodeToolContext } from "./context.js";
+
+/** Python's names for encodings that have another on the web. */
+const labels = new Map([
+  ["auto", "utf-8"],
+  ["", "utf-8"],
+  ["utf-8-sig", "utf-8"],
+  ["latin-1", "latin1"],
+]);
+
+export function decoderFor(encoding: string): InstanceType<typeof TextDecoder> {
+  const name = encoding.toLowerCase();
+  try {
+    return new TextDecoder(labels.get(name) ?? name, { fatal: true });
+  } catch {
+    throw failure(`There is no encoding ${JSON.stringify(encoding)}. Use one such as utf-8, latin1 or gbk.`);
+  }
+}
+
+/** Undefined if the bytes are not text in that encoding. */
+export function textOf(bytes: Uint8Array, encoding = "utf-8"): string | undefined {
+  const decoder = decoderFor(encoding);
+  try {
+    return decoder.decode(bytes);
+  } catch {
+    return undefined;
+  }
+}
+
+export function readText(ctx: NodeToolContext, path: string, encoding: string): string {
+  const text = textOf(new Workspace(ctx.workspace).readBytes(path), encoding);
+  if (text !== undefined) return text;
+  throw failure(`${path} is not ${decoderFor(encoding).encoding} text. If it is text, give its encoding.`);
+}
+
+/** Each with its line end. */
+export function linesOf(text: string): string[] {
+  return text.match(/[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n/g) ?? [];
+}
+
+export function withoutLineEnd(line: string): string {
+  return line.replace(/(?:\r\n?|\n)$/, "");
+}
+
+// Workflows count characters as Python does, in code points.
+export function lengthOf(text: string): number {
+  let length = 0;
+  for (const _ of text) length++;
+  return length;
+}
+
+export function sliceOf(text: string, offset: number, count: number): string {
+  const advance = (from: number, steps: number): number => {
+    let at = from;
+    for (let left = steps; left > 0 && at < text.length; left--) at += (text.codePointAt(at) ?? 0) > 0xffff ? 2 : 1;
+    return at;
+  };
+  const start = advance(0, offset);
+  return text.slice(start, advance(start, count));
+}
