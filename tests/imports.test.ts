@@ -16,6 +16,7 @@ const allowed = {
   team: ["agent", "tools", "memory", "llm", "human", "config", "store", "run"],
   graph: ["team", "agent", "tools", "human", "llm", "config", "store", "run"],
   patterns: ["graph", "agent", "tools", "config", "run"],
+  workflow: ["graph", "agent", "tools", "memory", "human", "llm", "config", "run"],
   testing: ["llm", "config", "run"],
 };
 

@@ -1,5 +1,5 @@
 import { isYes, type OpenQuestion } from "../human/question.js";
-import { type Answer, answerSchema, type Wanted } from "../llm/attempt.js";
+import { type Answer, answerSchema, type Manner, type Wanted } from "../llm/attempt.js";
 import { type PromptPart, toChat } from "../llm/chat.js";
 import { complete } from "../llm/complete.js";
 import type { Model } from "../llm/models.js";
@@ -33,6 +33,11 @@ interface Asking<T> extends Pick<AskOptions, "tools" | "maxToolRounds"> {
   readonly reader?: Reader<T>;
   /** Set to ask a person although the role is not one. */
   readonly ofPerson?: Pick<OpenQuestion, "approval">;
+  readonly manner?: Manner;
+  /** Set to make the calls of one answer one after another. */
+  readonly inTurn?: boolean;
+  /** Sees each round of tool calls, on replay too, and gives parts to follow it. */
+  readonly afterRound?: (round: PromptPart) => Promise<readonly PromptPart[]>;
 }
 
 interface Fault {
@@ -54,7 +59,7 @@ const noMoreTools = "No more tools can be called. Give your answer now, from wha
  */
 export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[], asking: Asking<T> = {}): Promise<T> {
   const { runtime, scope, role, action } = asker;
-  const { reader, tools: choices = [], maxToolRounds, ofPerson } = asking;
+  const { reader, tools: choices = [], maxToolRounds, ofPerson, manner, inTurn, afterRound } = asking;
   const model = role.is_human || ofPerson ? undefined : await runtime.models.of(role, action);
   const tools =
     model && choices.length > 0 ? await ToolRounds.open(callerOf(asker), choices, prompt, maxToolRounds) : undefined;
@@ -77,12 +82,13 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
       { kind: model ? "call" : "answer", name, schema: answerSchema, isInterchangeable: true },
       (step) =>
         model
-          ? askModel(asker, step, model, parts, { schema: reader?.serverSchema, tools: offered }, follows)
+          ? askModel(asker, step, model, parts, { schema: reader?.serverSchema, tools: offered, ...manner }, follows)
           : askPerson(asker, step, parts, { schema: reader?.schema, problem: last?.fault.problem, ...ofPerson }),
     );
 
     if (tools && offered && answer.toolCalls) {
-      await tools.play(answer, name);
+      const round = await tools.play(answer, name, inTurn);
+      if (afterRound) tools.parts.push(...(await afterRound(round)));
       // An answer that tools have followed must stand, or a resumed model would not know of their effects.
       [last, follows, unusable] = [undefined, scope.pathOf(name), []];
       if (tools.closed)

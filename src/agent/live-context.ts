@@ -254,7 +254,7 @@ export class LiveContext implements ActionContext {
     return ask({ ...this.#asker, scope }, parts, { reader, tools, maxToolRounds });
   }
 
-  askPerson<T>(content: string, reader: Reader<T>): Promise<T> {
+  askPerson<T = string>(content: string, reader?: Reader<T>): Promise<T> {
     return ask({ ...this.#asker, scope: this.#scope }, [{ role: "user", content }], { reader, ofPerson: {} });
   }
 

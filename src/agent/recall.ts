@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { PromptPart } from "../llm/chat.js";
 import { embed } from "../llm/embed.js";
+import type { Model } from "../llm/models.js";
 import { type LongTermMemory, type MemoryEntry, memoryEntrySchema, piecesOf } from "../memory/long-term-memory.js";
 import { clip } from "../run/clip.js";
 import type { Scope } from "../run/scope.js";
@@ -26,39 +27,42 @@ export function keepMemories(runtime: Runtime, role: Actor): void {
   kept.set(role, role.memory.size);
 }
 
-/**
- * The older entries that bear on a query, as a part for the prompt. They are recorded, so that a resumed action
- * sends the same prompt whatever the store has learnt since.
- */
-export async function recall(
-  runtime: Runtime,
-  scope: Scope,
-  role: Actor,
-  about: string,
-): Promise<PromptPart | undefined> {
-  const store = role.longTermMemory as LongTermMemory;
-  const query = runtime.secrets.scrub(clip(about.trim(), longestQuery));
-  const known = new Set(
-    role.memory.get(recentMessages).flatMap(({ content }) => piecesOf(runtime.secrets.scrub(content))),
-  );
-  const wanted = store.limit + Math.min(known.size, 200);
+export interface Search {
+  readonly store: LongTermMemory;
+  /** Whose memories they are, for a notice. */
+  readonly owner: string;
+  readonly about: string;
+  /** The embedding model. Asked for only when the search is not a recorded one. */
+  model(): Model | undefined;
+  /** How many entries to rank by meaning, and the least cosine that one of them may have. */
+  readonly candidates: number;
+  readonly leastSimilarity?: number;
+  /** `byMeaning` is absent if there is no embedding model. */
+  choose(query: string, byMeaning?: readonly number[]): MemoryEntry[] | Promise<MemoryEntry[]>;
+}
+
+/** Recorded, so that a resumed step sends the same prompt whatever the store has learnt since. */
+export async function searchMemory(scope: Scope, search: Search): Promise<MemoryEntry[]> {
+  const { store } = search;
+  const { secrets, reporter } = scope.run;
+  const query = secrets.scrub(clip(search.about.trim(), longestQuery));
 
   /** One request's worth of work. Null means that it went on embedding older entries, and more is to do. */
   async function advance(step: Scope): Promise<MemoryEntry[] | null> {
-    const model = runtime.models.embedding;
-    let byMeaning: number[] = [];
+    const model = search.model();
+    let byMeaning: number[] | undefined;
     if (model && query !== "") {
       const { model: name, dimensions = "", embed_batch_size: batch = usualBatch } = model.llm;
       const space = `${name} ${dimensions}`.trim();
       const missing = store.withVectors(space, (vectors) => vectors.missing(batch));
       const isLast = missing.length < batch;
       if (!isLast)
-        runtime.reporter.notice(
+        reporter.notice(
           step.place,
-          `Embedding ${role.name}'s older memories with ${name}, which is needed only once.`,
+          `Embedding ${search.owner}'s older memories with ${name}, which is needed only once.`,
         );
       const { vectors, charge } = await embed(step, model, [
-        ...missing.map(({ content }) => runtime.secrets.scrub(content)),
+        ...missing.map(({ content }) => secrets.scrub(content)),
         ...(isLast ? [query] : []),
       ]);
       step.notes = { usage: charge };
@@ -69,15 +73,14 @@ export async function recall(
         ),
       );
       if (!isLast) return null;
-      byMeaning = store.withVectors(space, (stored) => stored.nearest(vectors.at(-1) ?? [], wanted));
+      byMeaning = store.withVectors(space, (stored) =>
+        stored.nearest(vectors.at(-1) ?? [], search.candidates, search.leastSimilarity),
+      );
     }
-    const found = store
-      .find(query, wanted, byMeaning)
-      .filter(({ content }) => !known.has(content) && known.add(content));
-    const entries = found
-      .slice(0, store.limit)
-      .map((entry) => ({ ...entry, content: runtime.secrets.scrub(entry.content) }))
-      .sort((a, b) => a.time - b.time || a.id - b.id);
+    const entries = (await search.choose(query, byMeaning)).map((entry) => ({
+      ...entry,
+      content: secrets.scrub(entry.content),
+    }));
     step.emit({ type: "recall", memories: entries.map(({ content }) => content) });
     return entries;
   }
@@ -85,6 +88,34 @@ export async function recall(
   let entries: MemoryEntry[] | null = null;
   while (!entries)
     entries = await scope.step({ kind: "recall", name: scope.numbered("recall"), schema: foundSchema }, advance);
+  return entries;
+}
+
+/** The older entries of a role that bear on a query, as a part for the prompt. */
+export async function recall(
+  runtime: Runtime,
+  scope: Scope,
+  role: Actor,
+  about: string,
+): Promise<PromptPart | undefined> {
+  const store = role.longTermMemory as LongTermMemory;
+  const known = new Set(
+    role.memory.get(recentMessages).flatMap(({ content }) => piecesOf(runtime.secrets.scrub(content))),
+  );
+  const candidates = store.limit + Math.min(known.size, 200);
+  const entries = await searchMemory(scope, {
+    store,
+    owner: role.name,
+    about,
+    model: () => runtime.models.embedding,
+    candidates,
+    choose: (query, byMeaning) =>
+      store
+        .find(query, candidates, byMeaning)
+        .filter(({ content }) => !known.has(content) && known.add(content))
+        .slice(0, store.limit)
+        .sort((a, b) => a.time - b.time || a.id - b.id),
+  });
   if (entries.length === 0) return undefined;
   const lines = entries.map(({ time, sent_from, content }) => {
     const who = sent_from === role.name ? "you" : sent_from || "the user";

@@ -28,6 +28,9 @@ export class ToolRounds {
   readonly #search: ToolSearch | undefined;
   #lastRound = "";
   #repeats = 0;
+  #played = 0;
+  /** Where in `parts` the newest round begins. */
+  #newest = 0;
 
   private constructor(caller: Caller, offered: Tool[], trail: string, most: number, search?: ToolSearch) {
     this.#caller = caller;
@@ -63,16 +66,19 @@ export class ToolRounds {
     return [...this.#offered].map(specOf);
   }
 
-  /** Makes the calls of an answer, all at once, and adds their results in the order of the calls. */
-  async play({ text, toolCalls = [], extra, by }: Answer, origin: string): Promise<void> {
+  /** Makes the calls of an answer, all at once unless `inTurn`, and adds their results in the order of the calls. */
+  async play({ text, toolCalls = [], extra, by }: Answer, origin: string, inTurn = false): Promise<PromptPart> {
     const { tools, runtime } = this.#caller;
-    const results = await Promise.all(
-      toolCalls.map(async ({ name, arguments: args }, index) =>
+    const pending: Promise<string>[] = [];
+    for (const [index, { name, arguments: args }] of toolCalls.entries()) {
+      pending.push(
         index < mostCallsAtOnce
-          ? (await callTool(this.#caller, origin, name, args)).text
-          : `Error: not run, because a reply may hold ${mostCallsAtOnce} calls at most.`,
-      ),
-    );
+          ? callTool(this.#caller, origin, name, args).then((outcome) => outcome.text)
+          : Promise.resolve(`Error: not run, because a reply may hold ${mostCallsAtOnce} calls at most.`),
+      );
+      if (inTurn) await pending.at(-1);
+    }
+    const results = await Promise.all(pending);
     // A server may parse the calls that it is sent back, and refuse the whole request over a broken one.
     const calls = toolCalls.map((call, index) => ({
       ...call,
@@ -94,13 +100,15 @@ export class ToolRounds {
     if (isRepeat && last)
       last.result += "\n(You made this same call just before, with the same result. Do not repeat it.)";
 
-    const before = this.parts.pop();
-    if (before) this.parts.push({ ...before, droppable: true });
-    this.parts.push({ role: "assistant", content: text, toolCalls: calls, extra, by, round: this.parts.length + 1 });
+    for (let at = this.#newest; at < this.parts.length; at++)
+      this.parts[at] = { ...(this.parts[at] as PromptPart), droppable: true };
+    const part: PromptPart = { role: "assistant", content: text, toolCalls: calls, extra, by, round: ++this.#played };
+    this.#newest = this.parts.push(part) - 1;
     if (this.#repeats >= mostRepeats)
       this.closed = `called ${last?.name} ${mostRepeats + 1} times in a row with the same arguments and result. If that is polling, mark the tool repeatable`;
-    else if (this.parts.length >= this.#most)
-      this.closed = `used all ${this.#most} rounds of tool calls. If it needs more, raise maxToolRounds`;
+    else if (this.#played >= this.#most)
+      this.closed = `used all ${this.#most} rounds of tool calls. If it needs more, raise maxToolRounds (in a workflow, params.tool_loop_limit)`;
+    return part;
   }
 
   /** Done here and not in the step, which a replay skips. */

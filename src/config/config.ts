@@ -10,7 +10,7 @@ import { type Block, type Layer, parseLayer } from "./layer.js";
 import { stack } from "./merge.js";
 import type { LlmBlock, LlmKey, LlmOptions, McpOptions, SandboxOptions } from "./schema.js";
 import { variables } from "./variables.js";
-import { readYamlFile } from "./yaml-file.js";
+import { readYamlFile, type Source } from "./yaml-file.js";
 
 /** A config in code, with the keys of config2.yaml. */
 export interface ConfigData {
@@ -101,6 +101,12 @@ export function layerOf(config: Config | ConfigData, owner: string): Layer {
   return (
     (config as { [layerKey]?: Layer })[layerKey] ?? parseLayer({ data: config, placeOf: () => owner }, variables())
   );
+}
+
+/** A config whose variables are already filled in, and whose mistakes are told by their place in another file. */
+export function configFrom(source: Source): ConfigInput {
+  const layer = parseLayer(source, (name) => `\${${name}}`);
+  return Object.defineProperty({}, layerKey, { value: layer });
 }
 
 /** The files that make up the global config, weakest first. */

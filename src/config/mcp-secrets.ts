@@ -5,6 +5,10 @@ import type { McpSettings } from "./schema.js";
 const secretName =
   /(^|[^a-z])((api|access|secret|private)?(key|token)|secret|pass(word|wd)?|pat|auth(orization)?|cookie|credentials?)([^a-z]|$)/;
 
+export function isSecretName(name: string): boolean {
+  return secretName.test(name.replace(/(?<=[a-z])(?=[A-Z])/g, "_").toLowerCase());
+}
+
 /** Makes known the keys among a server's variables, headers, arguments and addresses. */
 export function addSecretsOf({ env, headers, url = "", args = [] }: McpSettings, secrets: Secrets): void {
   const named = Object.entries({ ...env, ...headers });
@@ -18,7 +22,6 @@ export function addSecretsOf({ env, headers, url = "", args = [] }: McpSettings,
     named.push(...address.searchParams);
   }
   for (const [name, value] of named) {
-    if (secretName.test(name.replace(/(?<=[a-z])(?=[A-Z])/g, "_").toLowerCase()))
-      secrets.add(value.replace(/^(Bearer|Basic|token) /i, ""));
+    if (isSecretName(name)) secrets.add(value.replace(/^(Bearer|Basic|token) /i, ""));
   }
 }

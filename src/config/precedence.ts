@@ -55,10 +55,10 @@ export class Precedence {
     return new Map(block).set("temperature", { value: role.temperature, origin: `the default of ${role.name}` });
   }
 
-  /** The `embedding` block. With no key or address of its own, it means the global model's server. */
-  get embedding(): Block | undefined {
-    const { llm, embedding } = this.global;
-    if (!embedding || embedding.has("api_key") || embedding.has("base_url")) return embedding;
+  /** An `embedding` block with no key or address of its own means the global model's server. */
+  embedding(embedding: Block): Block {
+    const { llm } = this.global;
+    if (embedding.has("api_key") || embedding.has("base_url")) return embedding;
     const server = [...llm].filter(([key]) =>
       ["api_type", "base_url", "api_key", "api_version", "proxy"].includes(key),
     );

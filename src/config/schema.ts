@@ -98,6 +98,7 @@ export const sandboxSchema = z
   .object({
     allow_network: flag,
     allow_unsandboxed: flag,
+    allow_mcp_commands: flag,
     timeout: timeoutSchema,
     memory_mb: count,
     python: path,

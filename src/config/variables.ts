@@ -3,15 +3,17 @@ import { createRequire } from "node:module";
 
 export type Variables = (name: string) => string | undefined;
 
-/** The environment, then `.env` in the working folder. An empty value counts as unset. `process.env` is not changed. */
-export function variables(): Variables {
+/** The environment, then `.env` in the working folder. An empty value counts as unset, unless `keepEmpty`. `process.env` is not changed. */
+export function variables({ keepEmpty = false } = {}): Variables {
   let file: NodeJS.Dict<string> | undefined;
   return (name) => {
-    if (process.env[name]) return process.env[name];
+    const own = (values: NodeJS.Dict<string>): string | undefined =>
+      Object.hasOwn(values, name) ? values[name] : undefined;
+    if (own(process.env)) return own(process.env);
     // A Python virtual environment is often a folder of this name.
     const isThere = (): boolean => existsSync(".env") && statSync(".env").isFile();
     file ??= isThere() ? parse(new TextDecoder().decode(readFileSync(".env"))) : {};
-    return (file as NodeJS.Dict<string>)[name] || undefined;
+    return keepEmpty ? (own(file) ?? own(process.env)) : own(file) || undefined;
   };
 }
 

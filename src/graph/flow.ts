@@ -10,7 +10,7 @@ import type { HumanAnswer, OpenQuestion } from "../human/question.js";
 import { check, checkOptions, listOf } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
-import type { Finding } from "../run/finding.js";
+import { describeFinding, type Finding } from "../run/finding.js";
 import { shortHash } from "../run/ids.js";
 import { copyJson, isRecord } from "../run/json.js";
 import type { RunResult } from "../run/run.js";
@@ -80,9 +80,18 @@ const actionOptionsSchema = z.object({
   input: functionSchema.optional(),
   message: functionSchema.optional(),
 });
-const resultSchema = z.object({ output: fieldsSchema });
+const mostListed = 20;
+const resultSchema = z.object({ output: z.union([fieldsSchema, z.string()]) });
 
-/** What graphs and patterns share: each runs alone, as a role's action, or inside another. None holds run state. */
+export function refuseErrors(name: string, findings: readonly Finding[]): void {
+  const errors = findings.filter(({ severity }) => severity === "error");
+  if (errors.length === 0) return;
+  const list = errors.slice(0, mostListed).map((error) => `\n- ${describeFinding(error)}`);
+  if (errors.length > mostListed) list.push(`\n"troupe validate" lists ${errors.length - mostListed} more.`);
+  throw new TroupeError("INVALID_GRAPH", `${name} cannot run:${list.join("")}`, { node: errors[0]?.node, findings });
+}
+
+/** What graphs, workflows and patterns share: each runs alone, as a role's action, or inside another. None holds run state. */
 export abstract class Flow<Input, Output, Options = unknown, More = unknown> implements Runnable<Input, Output> {
   declare readonly "~runs": { readonly input: Input; readonly output: Output };
   readonly name: string;
@@ -107,6 +116,11 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
 
   /** @internal The run options that this kind has besides the usual ones. */
   get ownOptions(): z.ZodRawShape {
+    return {};
+  }
+
+  /** @internal What a new run keeps of its own options. */
+  givenBy(_options: Options): Partial<Given> {
     return {};
   }
 
@@ -144,6 +158,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
       onEvent,
       attributes,
       maxSteps,
+      n_round,
     } = checked as z.output<typeof runSchema> & Partial<Given>;
     const runtime = new Runtime();
     runtime.configure(checked as z.output<typeof runSchema>);
@@ -155,6 +170,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
       given = {
         input: this.inputFrom(input ?? {}),
         attributes: attributes && copyJson(attributes, "The attributes", { freeze: true }),
+        ...this.givenBy(checked as Options),
       };
     else {
       runtime.store = new FolderStore(recoverPath);
@@ -167,7 +183,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
       if (isOther)
         runtime.reporter.warn({}, "RECOVERY", "A saved run keeps its own input, so the one given now is not used.");
     }
-    given = { ...given, maxSteps: maxSteps ?? given.maxSteps };
+    given = { ...given, maxSteps: maxSteps ?? given.maxSteps, n_round: n_round ?? given.n_round };
     for (const [id, answer] of Object.entries(answers)) runtime.desk.answer(answer, id);
     const folder = storage ?? runtime.store?.location ?? `storage/${this.name}`;
     runtime.moveTo(folder === false ? undefined : new FolderStore(folder));
@@ -197,7 +213,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     checkOptions(actionOptionsSchema, options, `${this.name}.asAction()`);
     const {
       input = (ctx) => this.#inputOf(ctx) as Input,
-      message = (output) => ({ content: this.textOf(output), data: output }),
+      message = (output) => ({ content: this.textOf(output), ...(isRecord(output) && { data: output }) }),
       ...rest
     } = options;
     const action = new Action<Output>({ name: this.name, ...rest });
@@ -226,7 +242,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     const name = scope.numbered(`run ${this.name} ${shortHash(runtime.secrets.scrub(JSON.stringify(given.input)))}`);
     const { output } = await scope.step({ kind: "graph", name, schema: resultSchema }, async (step) => {
       await this.#play(performance, Play.in(runtime, step, [role, action]));
-      return { output: performance.result().output as Fields };
+      return { output: performance.result().output as Fields | string };
     });
     return structuredClone(output) as Output;
   }
@@ -256,12 +272,9 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
 
   #sound(runtime: Runtime, given?: Given, options?: Options): Performance {
     const performance = this.perform(given, options);
-    const errors = performance.findings.filter(({ severity }) => severity === "error");
-    if (errors.length > 0) {
-      const list = errors.slice(0, 20).map(({ message }) => `\n- ${message}`);
-      throw new TroupeError("INVALID_GRAPH", `${this.name} cannot run:${list.join("")}`, { node: errors[0]?.node });
-    }
-    for (const { message } of given ? performance.findings : []) runtime.reporter.warn({}, "GRAPH", message);
+    refuseErrors(this.name, performance.findings);
+    for (const finding of given ? performance.findings : [])
+      runtime.reporter.warn({}, "GRAPH", describeFinding(finding));
     return performance;
   }
 

@@ -14,6 +14,9 @@ const givenSchema = z.object({
   input: fieldsSchema,
   attributes: fieldsSchema.optional(),
   maxSteps: z.int().positive().optional(),
+  /** The names of the files that came with a workflow's task. */
+  attachments: z.array(z.string()).optional(),
+  n_round: z.int().positive().optional(),
 });
 /** What a run was started with. */
 export type Given = z.infer<typeof givenSchema>;

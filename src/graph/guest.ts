@@ -99,7 +99,7 @@ export class GuestNode extends Leaf {
       );
       return {
         ...(gives.has(defaultKey) && !outputKeys?.includes(defaultKey) && { [defaultKey]: guest.textOf(output) }),
-        ...output,
+        ...(isRecord(output) && output),
       };
     }
     const idea: MessageInput = { content: contentOf(fields), data: fields };

@@ -22,6 +22,8 @@ export interface Speaker {
   readonly temperature?: number;
 }
 
+type Body<T> = (ctx: LiveContext, inner: Play) => T | Promise<T>;
+
 /** What all parts of one graph's run have in common. */
 interface Shared {
   readonly host: ConfiguredRole["host"];
@@ -73,6 +75,27 @@ export class Play {
     if (!this.runtime.isPause(error)) this.#shared.failure ??= { error };
   }
 
+  /** The path of the step that this graph runs in. */
+  get path(): string {
+    return this.#scope.path;
+  }
+
+  /** The node that this graph runs in, if it does. */
+  get enclosingNode(): string | undefined {
+    return this.#scope.place.node;
+  }
+
+  warn(message: string): void {
+    this.#scope.warn("GRAPH", message);
+  }
+
+  /** Waits for all the work, and only then throws what went wrong with any of it. */
+  async settle<T>(work: readonly Promise<T>[]): Promise<T[]> {
+    const settled = await Promise.allSettled(work);
+    this.runtime.throwGravest([...new Set(settled.flatMap((one) => (one.status === "rejected" ? [one.reason] : [])))]);
+    return settled.map((one) => (one as PromiseFulfilledResult<T>).value);
+  }
+
   /** An error that names a node of this graph. */
   blame(error: unknown, name: string): unknown {
     return this.runtime.isPause(error) ? error : blame(error, { node: this.#nodeOf(name) });
@@ -90,30 +113,53 @@ export class Play {
   }
 
   /** One firing of a node, as a step. `name` must be unique here, so one that fires again ends in `#2`. */
-  async node<T>(
-    name: string,
-    speaker: Speaker,
-    schema: z.ZodType<T>,
-    body: (ctx: LiveContext, inner: Play) => T | Promise<T>,
-  ): Promise<T> {
-    const { runtime } = this;
-    let entry: number | undefined;
-    const value = await this.#scope.step({ kind: "node", name: this.#prefix + name, schema }, async (step) => {
-      step.afterwards = () => {
-        entry = runtime.journal.replay(step.path)?.n;
-      };
+  node<T>(name: string, speaker: Speaker, schema: z.ZodType<T>, body: Body<T>): Promise<T> {
+    return this.#step("node", name, speaker, schema, async (step, run) => {
       step.place = { round: this.#scope.place.round, role: speaker.name, node: this.#nodeOf(name) };
       step.emit({ type: "nodeStart", step: step.path });
-      const ctx = new LiveContext(this.askerFor(speaker, step), []);
       try {
-        return await ctx.guard(() => body(ctx, new Play(runtime, step, "", { ...this.#shared, failure: undefined })));
+        return await run(body);
       } catch (error) {
         throw this.blame(error, name);
       } finally {
-        if (ctx.sent.length > 0)
-          step.warn("GRAPH", `${step.place.node} published a message, but a node has no bus. Return it.`);
         step.emit({ type: "nodeEnd", step: step.path });
       }
+    });
+  }
+
+  /** A step that is no firing of its own, such as one unit of a fan-out. */
+  part<T>(name: string, speaker: Speaker, schema: z.ZodType<T>, body: Body<T>): Promise<T> {
+    return this.#step("part", name, speaker, schema, (step, run) => {
+      step.place = { ...step.place, role: speaker.name };
+      return run(body);
+    });
+  }
+
+  async #step<T>(
+    kind: string,
+    name: string,
+    speaker: Speaker,
+    schema: z.ZodType<T>,
+    around: (step: Scope, run: (body: Body<T>) => Promise<T>) => Promise<T>,
+  ): Promise<T> {
+    const { runtime } = this;
+    let entry: number | undefined;
+    const value = await this.#scope.step({ kind, name: this.#prefix + name, schema }, (step) => {
+      step.afterwards = () => {
+        entry = runtime.journal.replay(step.path)?.n;
+      };
+      return around(step, async (body) => {
+        const ctx = new LiveContext(this.askerFor(speaker, step), []);
+        try {
+          return await ctx.guard(() => body(ctx, new Play(runtime, step, "", { ...this.#shared, failure: undefined })));
+        } finally {
+          if (ctx.sent.length > 0)
+            step.warn(
+              "GRAPH",
+              `${step.place.node ?? speaker.name} published a message, but a node has no bus. Return it.`,
+            );
+        }
+      });
     });
     // A new result is handed on as a recorded one is: alone in its tick, and in the journal's order. What it sets off
     // is then over before the next, however deep each lies, and so is the same on replay.

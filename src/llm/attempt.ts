@@ -3,7 +3,7 @@ import { check } from "../run/check.js";
 import { messageOf, TroupeError } from "../run/errors.js";
 import type { Charge } from "../run/ledger.js";
 import type { Scope } from "../run/scope.js";
-import { toChat } from "./chat.js";
+import { asMessage, toChat } from "./chat.js";
 import { Deadline } from "./deadline.js";
 import type { Model } from "./models.js";
 import { pricerOf } from "./prices.js";
@@ -31,8 +31,26 @@ export const answerSchema = z.object({
 });
 export type Answer = z.infer<typeof answerSchema>;
 
+/** Departs from the usual way to try again. Times are in milliseconds. */
+export interface RetryPolicy {
+  /** From how many there would usually be. */
+  retries(usual: number, configured: number | undefined): number;
+  readonly shortestWait?: number;
+  readonly longestWait?: number;
+  applies?(error: TroupeError, usually: boolean): boolean;
+}
+
+/** How a request is sent. None of it is in the request's hash. */
+export interface Manner extends Pick<ModelRequest, "params"> {
+  /** Set to leave the messages unmerged and in their order, where the provider takes that. */
+  readonly asGiven?: boolean;
+  readonly retry?: RetryPolicy;
+}
+
 /** What a request asks for besides text. Without `tools`, none may be called. */
-export type Wanted = Pick<ModelRequest, "schema" | "tools">;
+export type Wanted = Pick<ModelRequest, "schema" | "tools"> & Manner;
+
+const takeAnyOrder = ["openai", "azure", "scripted"];
 
 export function hasNativeTools({ llm, refusesTools }: Model, { takesTools }: Provider): boolean {
   return Boolean(takesTools) && llm.native_tools !== false && !refusesTools;
@@ -46,7 +64,7 @@ export async function attempt(
   scope: Scope,
   model: Model,
   fitted: Fitted,
-  { schema, tools }: Wanted,
+  { schema, tools, params, asGiven }: Wanted,
 ): Promise<[Answer, Charge]> {
   const { run } = scope;
   const llm = { ...model.llm, max_token: fitted.maxTokens };
@@ -86,13 +104,16 @@ export async function attempt(
       clock.start();
       const isNative = tools && hasNativeTools(model, provider);
       const parts = isNative ? inNativeForm(fitted.parts, llm) : inPromptForm(fitted.parts, tools);
+      const isLeftAlone =
+        asGiven && takeAnyOrder.includes(llm.api_type) && llm.use_system_prompt !== false && (isNative || !tools);
       const said = await provider.complete(
         {
           llm,
-          messages: toChat(parts, llm.use_system_prompt),
+          messages: isLeftAlone ? parts.map(asMessage) : toChat(parts, llm.use_system_prompt),
           // A server that holds the reply to a schema leaves no way to call a tool.
           schema: llm.schema_mode === false || tools ? undefined : schema,
           ...(isNative && { tools }),
+          ...(params && { params }),
         },
         call,
       );

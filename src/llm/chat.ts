@@ -12,18 +12,17 @@ export interface PromptPart extends ChatMessage {
   readonly by?: string;
 }
 
+export function asMessage({ role, content, images, toolCalls, extra }: ChatMessage): ChatMessage {
+  return { role, content, ...(images?.length && { images }), ...(toolCalls && { toolCalls, extra }) };
+}
+
 /** The form that every chat template accepts: one system message, then user and assistant in turn. */
 export function toChat(parts: readonly PromptPart[], useSystem = true): ChatMessage[] {
   const chat: ChatMessage[] = [];
   function add({ role, content, images = [], toolCalls, extra }: ChatMessage): void {
     const before = chat.at(-1)?.role === role && !chat.at(-1)?.toolCalls ? chat.pop() : undefined;
-    const allImages = [...(before?.images ?? []), ...images];
-    chat.push({
-      role,
-      content: before ? `${before.content}\n\n${content}` : content,
-      ...(allImages.length > 0 && { images: allImages }),
-      ...(toolCalls && { toolCalls, extra }),
-    });
+    const merged = before ? `${before.content}\n\n${content}` : content;
+    chat.push(asMessage({ role, content: merged, images: [...(before?.images ?? []), ...images], toolCalls, extra }));
   }
 
   for (const { role, content } of parts) {

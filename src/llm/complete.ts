@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ErrorCode, TroupeError } from "../run/errors.js";
+import { type ErrorCode, pauseOf, TroupeError } from "../run/errors.js";
 import type { Charge } from "../run/ledger.js";
 import type { Scope } from "../run/scope.js";
-import { type Answer, attempt, type Wanted } from "./attempt.js";
+import { type Answer, attempt, type RetryPolicy, type Wanted } from "./attempt.js";
 import type { PromptPart } from "./chat.js";
 import { retryAfterOf } from "./endpoint.js";
 import type { Model } from "./models.js";
@@ -56,21 +56,26 @@ async function persist(scope: Scope, model: Model, parts: readonly PromptPart[],
           "PROVIDER",
           `${model.llm.model} has no native tool calls, so its tools are described in the prompt.`,
         );
-      } else if (passing.includes(error.code) && retries < retriesFor(model, error))
-        await wait(scope, error, retries++);
+      } else if (retries < retriesFor(model, error, wanted.retry)) await wait(scope, error, retries++, wanted.retry);
       else throw error;
     }
   }
 }
 
-function retriesFor({ llm, endpoint }: Model, { code }: TroupeError): number {
+function retriesFor({ llm, endpoint }: Model, error: TroupeError, policy?: RetryPolicy): number {
+  const { code } = error;
+  const isPassing = passing.includes(code);
+  if (pauseOf(error) || !(policy?.applies?.(error, isPassing) ?? isPassing)) return 0;
   // A timeout is slow and may be billed, and a server that never answered is probably not there.
   const isUnpromising = code === "MODEL_TIMEOUT" || (code === "MODEL_UNAVAILABLE" && !endpoint.reached);
-  return llm.max_retries ?? (isUnpromising ? 2 : defaultRetries);
+  const usual = isUnpromising ? 2 : defaultRetries;
+  return policy?.retries(usual, llm.max_retries) ?? llm.max_retries ?? usual;
 }
 
-async function wait(scope: Scope, error: TroupeError, retries: number): Promise<void> {
-  const backoff = Math.min(firstBackoff * 2 ** retries, longestBackoff) * (0.5 + Math.random() / 2);
+async function wait(scope: Scope, error: TroupeError, retries: number, policy?: RetryPolicy): Promise<void> {
+  const { shortestWait = 0, longestWait = longestBackoff } = policy ?? {};
+  const full = Math.min(Math.max(firstBackoff, shortestWait) * 2 ** retries, longestWait);
+  const backoff = Math.max(full * (0.5 + Math.random() / 2), shortestWait);
   const asked = retryAfterOf(error);
   // The jitter keeps roles that failed together from coming back together.
   const delay = Math.ceil(asked === undefined ? backoff : asked + Math.random() * 100);

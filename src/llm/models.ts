@@ -61,13 +61,15 @@ export class Models {
 
   /** The model that `embedding:` names, if there is one. A scripted model leaves memory to its keywords. */
   get embedding(): Model | undefined {
-    const block = this.#standIn ? undefined : this.precedence.embedding;
-    if (!block) return undefined;
+    return this.embeddingOf();
+  }
+
+  /** `own` takes the place of the global `embedding:`. */
+  embeddingOf(own = this.precedence.global.embedding): Model | undefined {
+    if (!own || this.#standIn) return undefined;
+    const block = this.precedence.embedding(own);
     const refuse = (remedy: string): TroupeError =>
-      new TroupeError(
-        "INVALID_CONFIG",
-        `${this.precedence.global.embedding?.values().next().value?.origin}: ${remedy}`,
-      );
+      new TroupeError("INVALID_CONFIG", `${own.values().next().value?.origin}: ${remedy}`);
     if (!block.has("model"))
       throw refuse('embedding names no model. Add one, such as "model: text-embedding-3-small".');
     if (textOf(block, "api_type") === "embedded")

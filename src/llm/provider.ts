@@ -37,6 +37,8 @@ export interface ModelRequest {
   /** Set when the reply must be JSON of this shape. The reply is validated afterwards either way. */
   readonly schema?: JsonSchema;
   readonly tools?: readonly ToolSpec[];
+  /** Further fields for the request, as a workflow's agent node gives them under `params`. */
+  readonly params?: Readonly<Record<string, unknown>>;
 }
 
 /** A provider's link to the run while it answers one request. */

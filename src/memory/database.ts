@@ -78,6 +78,13 @@ export class Database {
     }
   }
 
+  /** Lets go of a file that this process is done with. */
+  static close(path: string): void {
+    const database = opened.get(path);
+    if (database) database.#connection.close();
+    opened.delete(path);
+  }
+
   all<Row>(sql: string, ...values: unknown[]): Row[] {
     return this.#prepared(sql).all(values) as Row[];
   }

@@ -32,6 +32,8 @@ interface Sighting {
   readonly id?: string;
   readonly sent_from: string;
   readonly content: string;
+  /** Set for one that is kept in one piece, and again however often it has been said before. It needs an `id`. */
+  readonly isWhole?: boolean;
 }
 
 export const defaultMemoryPath = "storage/memory.db";
@@ -86,22 +88,7 @@ export class LongTermMemory {
   /** Erases entries of this namespace from the file, and says how many there were. */
   async delete(ids: number | readonly number[]): Promise<number> {
     const checked = check(z.array(z.int()), [ids].flat(), "The ids to delete");
-    const erase = (database: Database): number => {
-      if (database.all("select 1 from vectors limit 1").length > 0) database.withVectors();
-      const erased = database.transaction(() =>
-        checked.filter((id) => {
-          if (database.run("delete from entries where id = ? and namespace = ?", id, this.namespace) === undefined)
-            return false;
-          database.run("delete from words where rowid = cast(? as integer)", id);
-          deleteVectorsOf(database, id);
-          return true;
-        }),
-      );
-      // The log beside the file would hold the text for a while yet.
-      database.all("pragma wal_checkpoint(truncate)");
-      return erased.length;
-    };
-    return this.#ifStored(erase) ?? 0;
+    return this.#erase(checked);
   }
 
   /** Erases all entries of this namespace, and says how many there were. */
@@ -118,11 +105,11 @@ export class LongTermMemory {
     const time = Date.now();
     const store = (database: Database): void => {
       const space = database.spaceOf(namespace);
-      for (const { id: message, sent_from, content: whole } of sightings) {
+      for (const { id: message, sent_from, content: whole, isWhole } of sightings) {
         if (message && database.run("insert or ignore into seen values (?, ?)", namespace, message) === undefined)
           continue;
-        for (const content of piecesOf(whole)) {
-          const hash = shortHash(`${sent_from}\n${content}`, 24);
+        for (const content of piecesOf(whole, isWhole ? Infinity : longestEntry)) {
+          const hash = shortHash(isWhole ? `${message}` : `${sent_from}\n${content}`, 24);
           if (
             database.run("update entries set time = ? where namespace = ? and hash = ?", time, namespace, hash) !==
             undefined
@@ -134,6 +121,13 @@ export class LongTermMemory {
       }
     };
     if (sightings.length > 0) Database.use(this.path, (database) => database.transaction(() => store(database)));
+  }
+
+  /** @internal */
+  keepNewest(count: number): void {
+    const sql = "select id from entries where namespace = ? order by id desc limit -1 offset ?";
+    const older = this.#ifStored((database) => database.all<{ id: number }>(sql, this.namespace, count)) ?? [];
+    if (older.length > 0) this.#erase(older.map(({ id }) => id));
   }
 
   /** @internal */
@@ -154,6 +148,25 @@ export class LongTermMemory {
     return this.#ifStored(search) ?? [];
   }
 
+  #erase(ids: readonly number[]): number {
+    const erase = (database: Database): number => {
+      if (database.all("select 1 from vectors limit 1").length > 0) database.withVectors();
+      const erased = database.transaction(() =>
+        ids.filter((id) => {
+          if (database.run("delete from entries where id = ? and namespace = ?", id, this.namespace) === undefined)
+            return false;
+          database.run("delete from words where rowid = cast(? as integer)", id);
+          deleteVectorsOf(database, id);
+          return true;
+        }),
+      );
+      // The log beside the file would hold the text for a while yet.
+      database.all("pragma wal_checkpoint(truncate)");
+      return erased.length;
+    };
+    return this.#ifStored(erase) ?? 0;
+  }
+
   /** Reading makes no file. */
   #ifStored<T>(work: (database: Database) => T): T | undefined {
     return existsSync(this.path) ? Database.use(this.path, work) : undefined;
@@ -167,18 +180,18 @@ export function namespacesIn(path: string): { namespace: string; entries: number
 }
 
 /** A text in pieces that are small enough to recall, cut at a paragraph, a sentence or a space where there is one. */
-export function piecesOf(whole: string): string[] {
+export function piecesOf(whole: string, longest = longestEntry): string[] {
   // SQLite's text is UTF-8, which has no half characters, and its driver ends a text at NUL.
   const text = whole.replace(/\0|\p{Cs}/gu, "\ufffd").trim();
   const pieces: string[] = [];
   for (let start = 0; start < text.length; ) {
-    let piece = text.slice(start, start + longestEntry);
+    let piece = text.slice(start, start + longest);
     if (start + piece.length < text.length) {
       const cuts = ["\n\n", "\n", ". ", "。", " "].map((mark) => piece.lastIndexOf(mark) + 1);
       piece = piece
         .slice(
           0,
-          cuts.find((cut) => cut > longestEntry / 2),
+          cuts.find((cut) => cut > longest / 2),
         )
         .replace(/\p{Cs}$/u, "");
     }

@@ -48,7 +48,7 @@ export class Vectors {
   }
 
   /** The ids of the entries that are closest in meaning, best first. */
-  nearest(query: Vector, limit: number): number[] {
+  nearest(query: Vector, limit: number, least = leastSimilarity): number[] {
     const bytes = bytesOf(query);
     return this.#database
       .all<{ entry: number; distance: number }>(
@@ -57,7 +57,7 @@ export class Vectors {
          where length(vector) = ? order by distance nulls last limit ?`,
         ...[sketchOf(query), this.#space, bytes, bytes.length, limit],
       )
-      .filter(({ distance }) => distance !== null && 1 - distance >= leastSimilarity)
+      .filter(({ distance }) => distance !== null && 1 - distance >= least)
       .map(({ entry }) => entry);
   }
 }

@@ -1,3 +1,5 @@
+import type { Finding } from "./finding.js";
+
 /** Mistakes in what the user gave us: arguments, config or files. */
 const usageCodes = [
   "INVALID_ARGUMENT",
@@ -5,6 +7,7 @@ const usageCodes = [
   "MISSING_DEPENDENCY",
   "UNKNOWN_TOOL",
   "NO_SANDBOX",
+  "NO_CONSENT",
   "INVALID_GRAPH",
   "INVALID_SAVE",
   "MISSING_ROLE",
@@ -39,6 +42,7 @@ export type ErrorCode =
   | "PLAN_FAILED"
   | "GRAPH_STUCK"
   | "STEP_LIMIT"
+  | "PATTERN_TIMEOUT"
   | "UNEXPECTED_CALL";
 
 export type StopReason = "done" | (typeof pauses)[keyof typeof pauses];
@@ -55,6 +59,8 @@ export interface ErrorDetails {
   retryAfter?: number;
   /** For `CONTEXT_OVERFLOW`: the model's window and output limit and the prompt's size, in tokens, where they are known. */
   overflow?: { window?: number; outputLimit?: number; promptTokens?: number };
+  /** For `INVALID_GRAPH`: every mistake that was found, warnings included. */
+  findings?: readonly Finding[];
 }
 
 const brand = Symbol.for("troupe.error");
@@ -69,6 +75,7 @@ export class TroupeError extends Error {
   declare readonly status?: number;
   declare readonly retryAfter?: number;
   declare readonly overflow?: ErrorDetails["overflow"];
+  declare readonly findings?: readonly Finding[];
 
   constructor(code: ErrorCode, message: string, { cause, ...details }: ErrorDetails = {}) {
     super(message, cause === undefined ? undefined : { cause });

@@ -1,4 +1,4 @@
-/** A mistake in a team or a graph that can be seen without running it. */
+/** A mistake in a team, a graph or a workflow that can be seen without running it. */
 export interface Finding {
   /** A warning is what may yet be right, or what code may put right as it runs. */
   readonly severity: "error" | "warning";
@@ -16,8 +16,23 @@ export interface Finding {
     | "DEAD_END"
     | "CYCLE"
     | "MISSING_FIELD"
-    | "AMBIGUOUS_FIELD";
+    | "AMBIGUOUS_FIELD"
+    | "INVALID_FILE"
+    | "INVALID_VALUE"
+    | "UNKNOWN_KEY"
+    | "UNKNOWN_NAME"
+    | "UNDEFINED_VARIABLE"
+    | "UNSUPPORTED"
+    | "KEY_EXPOSED";
   readonly role?: string;
   readonly node?: string;
+  /** In a workflow: the file, which may be a subgraph's, and the line, from 1. */
+  readonly file?: string;
+  readonly line?: number;
   readonly message: string;
+}
+
+/** Its message, after its file and line if it has them. */
+export function describeFinding({ file, line, message }: Finding): string {
+  return file === undefined ? message : `${file}${line === undefined ? "" : `:${line}`}: ${message}`;
 }

@@ -121,7 +121,7 @@ export class Run {
   }
 
   /** An error that stops this run without failing it. */
-  pause(code: "BUDGET" | "WAITING" | "ABORTED", message: string): TroupeError {
+  pause(code: "BUDGET" | "WAITING" | "ABORTED" | "LIMIT", message: string): TroupeError {
     const error = new TroupeError(code, message);
     this.#pauses.add(error);
     return error;

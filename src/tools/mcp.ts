@@ -51,6 +51,7 @@ export class McpConnection {
     return tools.map(({ name, title, description, inputSchema: { $schema: _, ...parameters } }) => ({
       ...toolDefaults,
       name: offeredName(server, name),
+      ownName: name,
       description: description || title || name,
       parameters,
       // The server checks them, and its complaint goes back to the model.

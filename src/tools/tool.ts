@@ -49,6 +49,8 @@ export interface Tool<Args = never> extends ToolSpec {
   readonly timeout: number;
   readonly maxOutput: number;
   readonly repeatable: boolean;
+  /** @internal What its MCP server calls it. */
+  readonly ownName?: string;
   run(args: Args, ctx: ToolContext): unknown;
 }
 

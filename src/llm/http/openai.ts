@@ -88,7 +88,9 @@ function clientFor({ api_type, api_version, model }: LlmSettings, { base, fetch 
   });
 }
 
-function bodyOf({ llm, messages, schema: whole, tools }: ModelRequest): Record<string, unknown> {
+function bodyOf({ llm, messages, schema: whole, tools, params = {} }: ModelRequest): Record<string, unknown> {
+  // A server refuses these two in a request that has no tools.
+  const { tool_choice, parallel_tool_calls, ...further } = params;
   const schema = whole && safeSchema(whole);
   const {
     model,
@@ -115,6 +117,8 @@ function bodyOf({ llm, messages, schema: whole, tools }: ModelRequest): Record<s
     ...{ temperature, top_p, top_k, presence_penalty, frequency_penalty, repetition_penalty, seed, stop },
     stream_options: { include_usage: true },
     stream: stream || undefined,
+    ...(tools && { tool_choice, parallel_tool_calls }),
+    ...further,
   };
 }
 

@@ -3,7 +3,7 @@ import { homedir, tmpdir } from "node:os";
 import { basename, delimiter, dirname, join, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import type { SandboxSettings } from "../../config/schema.js";
-import { isYes } from "../../human/question.js";
+import { hasConsent } from "../../human/consent.js";
 import { TroupeError } from "../../run/errors.js";
 import type { Run } from "../../run/run.js";
 import { sandboxHome } from "../file-name.js";
@@ -218,12 +218,10 @@ function withEnv(command: readonly string[], env: NonNullable<Program["env"]>): 
   return ["/usr/bin/env", ...assignments, ...program];
 }
 
-/** Consent is never saved with a run, so that no saved file can give it. */
 async function getConsent(run: Run, { allow_unsandboxed }: SandboxSettings, why: string): Promise<void> {
   const risk = "with your files and your network in its reach";
-  const mayAsk = allow_unsandboxed === undefined && process.stdin.isTTY && process.stderr.isTTY;
-  const prompt = `There is no sandbox (${why}). Run model-written code on this machine anyway, ${risk}? (yes or no)`;
-  if (allow_unsandboxed || (mayAsk && (await confirmAtConsole(run, prompt)))) {
+  const question = `There is no sandbox (${why}). Run model-written code on this machine anyway, ${risk}?`;
+  if (await hasConsent(run, allow_unsandboxed, question)) {
     run.reporter.warn({}, "UNSANDBOXED", `Model-written code runs with no sandbox (${why}), ${risk}.`);
     return;
   }
@@ -232,12 +230,4 @@ async function getConsent(run: Run, { allow_unsandboxed }: SandboxSettings, why:
     `No code was run, because there is no sandbox (${why}). On Linux, install bubblewrap. To run code anyway, ${risk}, ` +
       'pass --allow-unsandboxed or put "allow_unsandboxed: true" under "sandbox:" in the config.',
   );
-}
-
-async function confirmAtConsole({ identity, signal }: Run, prompt: string): Promise<boolean> {
-  const { askAtConsole } = await import("../../human/console.js");
-  const messages = [{ role: "user", content: prompt }] as const;
-  const answer = await askAtConsole({ id: "consent", run: identity.id, role: "Sandbox", prompt, messages, signal });
-  signal.throwIfAborted();
-  return isYes(String(answer));
 }
