@@ -5,6 +5,7 @@ import type { Flow } from "../src/graph/flow.js";
 import type { Fields } from "../src/graph/keys.js";
 import { messageOf, TroupeError } from "../src/run/errors.js";
 import type { Team } from "../src/team/team.js";
+import type { Workflow, WorkflowOptions } from "../src/workflow/index.js";
 
 interface Exports {
   readonly default?: unknown;
@@ -13,41 +14,75 @@ interface Exports {
 
 export type AnyGraph = Flow<Fields, Fields, { maxSteps?: number }>;
 
-/** The team or graph that a module exports, and its own idea if it has one. */
-export async function loadModule(
-  file: string,
-): Promise<{ team: Team; idea?: string } | { graph: AnyGraph; idea?: string | Fields }> {
-  const refuse = (message: string, cause?: unknown): TroupeError =>
-    new TroupeError("INVALID_ARGUMENT", `${file}: ${message}`, { cause });
-  if (!existsSync(file)) throw refuse("there is no such file. The file comes first, then the idea.");
-  if (!/\.[cm]?[jt]s$/i.test(file)) throw refuse("expected a .ts or .js module.");
-  let exported: Exports;
-  let team: unknown;
+export interface LoadFlags {
+  readonly var?: string[];
+  readonly functions?: string;
+  readonly attach?: string[];
+}
+
+export type Loaded =
+  { team: Team; idea?: string } | { graph: AnyGraph; idea?: string | Fields } | { workflow: Workflow; idea?: string };
+
+function refusal(file: string, message: string, cause?: unknown): TroupeError {
+  return new TroupeError("INVALID_ARGUMENT", `${file}: ${message}`, { cause });
+}
+
+/** A workflow, or what a module exports along with its own idea. */
+export async function loadFile(file: string, flags: LoadFlags): Promise<Loaded> {
+  if (!existsSync(file)) throw refusal(file, "there is no such file. The file comes first, then the idea.");
+  if (/\.ya?ml$/i.test(file)) return { workflow: await loadYaml(file, flags) };
+  if (!/\.[cm]?[jt]s$/i.test(file)) throw refusal(file, "expected a .ts or .js module, or a .yaml workflow.");
+  if (flags.var || flags.functions) throw refusal(file, "--var and --functions are for a .yaml workflow.");
+  const loaded = await loadModule(file);
+  if (flags.attach && !("workflow" in loaded)) throw refusal(file, "--attach is for a workflow.");
+  return loaded;
+}
+
+async function loadYaml(file: string, { var: pairs = [], functions }: LoadFlags): Promise<Workflow> {
+  const vars = pairs.map((pair) => {
+    const [, name, value] = /^(\w+)=(.*)$/s.exec(pair) ?? [];
+    if (name) return [name, value];
+    throw new TroupeError("INVALID_ARGUMENT", "--var takes NAME=VALUE, with a name of letters, digits and _.");
+  });
+  if (functions && !existsSync(functions)) throw refusal(functions, "there is no such file. Check --functions.");
+  const own = functions ? await inModule(functions, () => importModule<WorkflowOptions>(functions)) : {};
+  const { tools, conditions, processors } = own;
+  const { loadWorkflow } = await import("../src/workflow/index.js");
+  return loadWorkflow(file, { vars: Object.fromEntries(vars), tools, conditions, processors });
+}
+
+async function inModule<T>(file: string, work: () => T | Promise<T>): Promise<T> {
   try {
-    exported = await importModule(resolve(file));
-    team = await (typeof exported.default === "function" ? exported.default() : exported.default);
+    return await work();
   } catch (cause) {
     const isMissing = /Cannot find (module|package) '(troupe|zod)'/.test(messageOf(cause));
-    throw refuse(
-      isMissing
-        ? `${messageOf(cause).split("\n")[0]}. Install it in the project that holds this file.`
-        : messageOf(cause),
-      cause,
-    );
+    const remedy = "Install it in the project that holds this file.";
+    throw refusal(file, isMissing ? `${messageOf(cause).split("\n")[0]}. ${remedy}` : messageOf(cause), cause);
   }
+}
+
+async function loadModule(file: string): Promise<Loaded> {
+  const exported = await inModule(file, () => importModule<Exports>(file));
+  const team = await inModule(file, () =>
+    typeof exported.default === "function" ? exported.default() : exported.default,
+  );
+  const idea = typeof exported.idea === "string" ? exported.idea : undefined;
+  if ("attachments" in Object((team as AnyGraph | undefined)?.ownOptions)) return { workflow: team as Workflow, idea };
   if (typeof (team as AnyGraph | undefined)?.asAction === "function")
     return { graph: team as AnyGraph, idea: exported.idea as string | Fields | undefined };
   if (typeof (team as Team | undefined)?.hire !== "function") {
-    throw refuse(
+    throw refusal(
+      file,
       'its default export must be a Team, a graph or a function that returns one, such as "export default new Team().hire([...])".',
     );
   }
-  return { team: team as Team, idea: typeof exported.idea === "string" ? exported.idea : undefined };
+  return { team: team as Team, idea };
 }
 
-async function importModule(path: string): Promise<Exports> {
+async function importModule<Module>(file: string): Promise<Module> {
+  const path = resolve(file);
   if (/\.mjs$/i.test(path)) return import(pathToFileURL(path).href);
   const { createJiti } = await import("jiti");
   // No cache on disk, since a module may hold a key.
-  return createJiti(import.meta.url, { fsCache: false, interopDefault: false }).import<Exports>(path);
+  return createJiti(import.meta.url, { fsCache: false, interopDefault: false }).import<Module>(path);
 }

@@ -26,6 +26,13 @@ function withHyphens(words: string[]): string[] {
   );
 }
 
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+const varOption = ["--var <NAME=VALUE>", "for a workflow: the value of a variable; may be repeated", collect] as const;
+const functionsOption = [
+  "--functions <module>",
+  "for a workflow: a module that exports tools, conditions or processors",
+] as const;
+
 let exitCode = 0;
 const exitWith = (code: number): void => {
   exitCode = code;
@@ -49,15 +56,18 @@ const program = new Command("troupe")
 
 program
   .command("run")
-  .description("run a team or a graph")
-  .argument("<file>", "a .ts or .js module whose default export is a team or a graph, or a function that makes one")
+  .description("run a team, a graph or a workflow")
+  .argument(
+    "<file>",
+    "a .yaml workflow, or a .ts or .js module whose default export is a team or a graph, or makes one",
+  )
   .argument(
     "[idea]",
     "what it should do; for a graph with several inputs, a JSON object (default: the module's export named idea)",
   )
   .option(
     "--n-round <rounds>",
-    "the most rounds to play (default: until idle, 100 at most)",
+    "the most rounds to play; in a workflow, for each loop (default: 100 at most)",
     parsed(/^\d+$/, "a whole number, such as 5"),
   )
   .option(
@@ -71,19 +81,25 @@ program
     parsed(/^[1-9]\d*$/, "a whole number, such as 50"),
   )
   .option("--send-to <address...>", "who gets the idea (default: everyone)")
+  .option(...varOption)
+  .option(...functionsOption)
+  .option("--attach <file>", "for a workflow: a file that goes with the task; may be repeated", collect)
   .option("--recover-path <path>", "carry on a saved run: its folder or its team.json")
   .option("--storage <folder>", "where to save the run (default: storage/team, or storage/ and the graph's name)")
   .option("--no-storage", "do not save the run")
   .option("--workspace <folder>", "the folder for the run's files (default: workspace)")
   .option("--allow-network", "let sandboxed code reach the network")
   .option("--allow-unsandboxed", "run model-written code even where there is no sandbox")
+  .option("--allow-mcp-commands", "let a workflow start the local MCP servers that it names, outside the sandbox")
   .option("--json", "print the result as one JSON object")
   .action(async (file, idea, options) => exitWith(await runFile(file, idea, options)));
 
 program
   .command("validate")
-  .description("find mistakes in a team or a graph, with no model call")
-  .argument("<file...>", "modules")
+  .description("find mistakes in a team, a graph or a workflow, with no model call")
+  .argument("<file...>", "modules and .yaml workflows")
+  .option(...varOption)
+  .option(...functionsOption)
   .option("--send-to <address...>", "who will get the idea (default: everyone)")
   .option("--mermaid", "print it as a Mermaid diagram")
   .option("--json", "print the findings as one JSON object")

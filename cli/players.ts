@@ -1,14 +1,15 @@
-import type { GraphResult } from "../src/graph/index.js";
+import type { GraphResult, GraphRunOptions } from "../src/graph/index.js";
 import type { Fields } from "../src/graph/keys.js";
 import type { RunEvent, StopReason, Team, TeamRunOptions } from "../src/index.js";
 import { listOf } from "../src/run/check.js";
 import { TroupeError } from "../src/run/errors.js";
 import { isRecord, tryJson } from "../src/run/json.js";
-import type { AnyGraph } from "./load.js";
+import type { Workflow } from "../src/workflow/index.js";
+import type { AnyGraph, LoadFlags } from "./load.js";
 import { describeUsage, say } from "./print.js";
 import { showProgress } from "./progress.js";
 
-export interface RunFlags {
+export interface RunFlags extends LoadFlags {
   readonly nRound?: number;
   readonly maxSteps?: number;
   readonly investment?: number;
@@ -18,6 +19,7 @@ export interface RunFlags {
   readonly workspace?: string;
   readonly allowNetwork?: boolean;
   readonly allowUnsandboxed?: boolean;
+  readonly allowMcpCommands?: boolean;
   readonly json?: boolean;
 }
 
@@ -29,6 +31,8 @@ export interface Played {
   readonly why?: Partial<Record<StopReason, string>>;
   readonly pending?: readonly string[];
   readonly limitWasChosen?: boolean;
+  /** The --n-round that takes it further. */
+  readonly nextRounds?: number;
 }
 
 /** Runs one kind of thing for `troupe run`, and shows its progress. */
@@ -95,7 +99,7 @@ export function graphPlayer(
   given: string | undefined,
   flags: RunFlags,
 ): Player {
-  const { nRound, maxSteps, investment, sendTo, recoverPath } = flags;
+  const { nRound, maxSteps, sendTo, recoverPath } = flags;
   if (nRound !== undefined || sendTo) throw refuse("--n-round and --send-to are for a team, and this is a graph.");
   const json = tryJson(given ?? "");
   if (maxSteps && !("maxSteps" in graph.ownOptions))
@@ -105,17 +109,50 @@ export function graphPlayer(
     throw refuse("The input starts with {, and is not valid JSON. Check its quotes and commas.");
   const input = isRecord(json) ? json : (given ?? (recoverPath === undefined ? idea : undefined));
   return async (options, onEvent) => {
-    const progress = showProgress();
     const result = await graph.run(input, {
       ...options,
       ...(maxSteps && { maxSteps }),
-      recoverPath,
-      budget: investment,
-      onEvent(event) {
-        onEvent(event);
-        progress.onEvent(event);
-      },
+      ...flowOptions(flags, onEvent),
     });
     return { result, text: result.reason === "done" ? graph.textOf(result.output) : "" };
   };
+}
+
+export function workflowPlayer(
+  { workflow, idea }: { workflow: Workflow; idea?: string },
+  given: string | undefined,
+  flags: RunFlags,
+): Player {
+  const { nRound, maxSteps, sendTo, recoverPath, attach } = flags;
+  if (maxSteps || sendTo) throw refuse("--max-steps and --send-to are not for a workflow. Its loops take --n-round.");
+  const task = given ?? (recoverPath === undefined ? (idea ?? (attach && "")) : undefined);
+  if (task === undefined && recoverPath === undefined) {
+    const hint = workflow.instruction ? ` The file says: ${workflow.instruction.trim()}` : "";
+    throw refuse(`Give the workflow a task: troupe run FILE "what to do". For none, give "".${hint}`);
+  }
+  return async (options, onEvent) => {
+    const result = await workflow.run(task, {
+      ...options,
+      n_round: nRound,
+      attachments: attach,
+      ...flowOptions(flags, onEvent),
+    });
+    const { reason, output, limit } = result;
+    return {
+      result,
+      text: reason === "done" || reason === "limit" ? output : "",
+      why: limit && { limit: `the loop of ${listOf(limit.loop)} has not ended after ${limit.n_round} rounds` },
+      limitWasChosen: nRound !== undefined,
+      nextRounds: limit && limit.n_round * 2,
+    };
+  };
+}
+
+function flowOptions({ recoverPath, investment }: RunFlags, note: (event: RunEvent) => void): GraphRunOptions {
+  const progress = showProgress();
+  const onEvent = (event: RunEvent): void => {
+    note(event);
+    progress.onEvent(event);
+  };
+  return { recoverPath, budget: investment, onEvent };
 }

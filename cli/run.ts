@@ -1,8 +1,9 @@
+import { isSecretName } from "../src/config/mcp-secrets.js";
 import type { RunEvent, Usage } from "../src/index.js";
 import { listOf } from "../src/run/check.js";
 import { isUsageError, pauseOf, TroupeError } from "../src/run/errors.js";
-import { loadModule } from "./load.js";
-import { graphPlayer, type Played, type Player, type RunFlags, teamPlayer } from "./players.js";
+import { loadFile } from "./load.js";
+import { graphPlayer, type Played, type Player, type RunFlags, teamPlayer, workflowPlayer } from "./players.js";
 import {
   commandLine,
   describeError,
@@ -14,22 +15,27 @@ import {
   shortPath,
 } from "./print.js";
 
-/** Runs a module's team or graph, and gives the exit code. */
+/** Runs a team, a graph or a workflow, and gives the exit code. */
 export async function runFile(file: string, idea: string | undefined, flags: RunFlags): Promise<number> {
   if (flags.json) reserveStandardOutput();
   const seen: { usage?: Usage; storage: string | false } = { storage: false };
   try {
-    const loaded = await loadModule(file);
-    const player = "team" in loaded ? teamPlayer(loaded, idea, flags) : graphPlayer(loaded, idea, flags);
+    const loaded = await loadFile(file, flags);
+    const player =
+      "team" in loaded
+        ? teamPlayer(loaded, idea, flags)
+        : "graph" in loaded
+          ? graphPlayer(loaded, idea, flags)
+          : workflowPlayer(loaded, idea, flags);
     const played = await play(player, flags, (event) => {
       if (event.type === "runStart") seen.storage = event.storage;
       if (event.type === "runEnd") seen.usage = event.usage;
     });
-    const { result, text, limitWasChosen } = played;
+    const { result, text, limitWasChosen, nextRounds = flags.nRound } = played;
     if (flags.json) printResult(JSON.stringify(result));
     else if (text !== "") printResult(text);
     sayWhy(played);
-    if (result.reason !== "done") sayHowToResume(file, result.storage, flags, result);
+    if (result.reason !== "done") sayHowToResume(file, result.storage, { ...flags, nRound: nextRounds }, result);
     return { done: 0, limit: limitWasChosen ? 0 : 3, budget: 3, waiting: 3, aborted: 130 }[result.reason];
   } catch (error) {
     if (flags.json) printResult(JSON.stringify({ reason: "failed", error: describeError(error), ...seen }));
@@ -42,7 +48,7 @@ export async function runFile(file: string, idea: string | undefined, flags: Run
 }
 
 function play(player: Player, flags: RunFlags, note: (event: RunEvent) => void): Promise<Played> {
-  const { storage, workspace, allowNetwork, allowUnsandboxed } = flags;
+  const { storage, workspace, allowNetwork, allowUnsandboxed, allowMcpCommands } = flags;
   const working = new Set<string>();
   const onEvent = (event: RunEvent): void => {
     const who = event.node ?? event.role ?? "";
@@ -66,8 +72,12 @@ function play(player: Player, flags: RunFlags, note: (event: RunEvent) => void):
   process.on("unhandledRejection", (error) => {
     if (!pauseOf(error)) throw error;
   });
-  const sandbox = { allow_network: allowNetwork, allow_unsandboxed: allowUnsandboxed };
-  const config = allowNetwork || allowUnsandboxed ? { sandbox } : undefined;
+  const sandbox = {
+    allow_network: allowNetwork,
+    allow_unsandboxed: allowUnsandboxed,
+    allow_mcp_commands: allowMcpCommands,
+  };
+  const config = Object.values(sandbox).some(Boolean) ? { sandbox } : undefined;
   return player({ storage, workspace, config, signal: controller.signal }, onEvent);
 }
 
@@ -102,6 +112,12 @@ function sayHowToResume(file: string, storage: string | false, flags: RunFlags, 
     ...(flags.workspace ? ["--workspace", flags.workspace] : []),
     ...(flags.allowNetwork ? ["--allow-network"] : []),
     ...(flags.allowUnsandboxed ? ["--allow-unsandboxed"] : []),
+    ...(flags.allowMcpCommands ? ["--allow-mcp-commands"] : []),
+    ...(flags.functions ? ["--functions", flags.functions] : []),
+    ...(flags.var ?? []).flatMap((pair) => [
+      "--var",
+      isSecretName(pair.replace(/=.*/s, "")) ? pair.replace(/=.*/s, "=...") : pair,
+    ]),
     ...(process.env.TROUPE_CONFIG ? ["--config", process.env.TROUPE_CONFIG] : []),
   ];
   say(`To carry on: ${commandLine(words)}`);

@@ -1,9 +1,9 @@
 import type { Finding } from "../src/index.js";
-import { messageOf } from "../src/run/errors.js";
-import { loadModule } from "./load.js";
+import { causesOf, messageOf, TroupeError } from "../src/run/errors.js";
+import { type LoadFlags, loadFile } from "./load.js";
 import { printResult, reserveStandardOutput, say } from "./print.js";
 
-interface ValidateFlags {
+interface ValidateFlags extends LoadFlags {
   readonly sendTo?: string[];
   readonly mermaid?: boolean;
   readonly json?: boolean;
@@ -11,30 +11,32 @@ interface ValidateFlags {
 
 interface Report {
   readonly file: string;
-  readonly findings: (Finding | { severity: "error"; code: "LOAD_FAILED"; message: string })[];
+  readonly findings: readonly (Omit<Finding, "code"> & { code: Finding["code"] | "LOAD_FAILED" })[];
   readonly mermaid?: string;
 }
 
-export async function validateFiles(files: string[], { sendTo, mermaid, json }: ValidateFlags): Promise<number> {
+export async function validateFiles(files: string[], flags: ValidateFlags): Promise<number> {
+  const { sendTo, mermaid, json } = flags;
   reserveStandardOutput();
   // Importing a script must not cost money, or move a saved run aside.
   process.env.TROUPE_VALIDATING = "1";
   const reports: Report[] = [];
   for (const file of files) {
     try {
-      const loaded = await loadModule(file);
-      if (sendTo && "graph" in loaded) throw new Error("--send-to is for a team, and this is a graph.");
-      const team = "team" in loaded ? loaded.team : loaded.graph;
+      const loaded = await loadFile(file, flags);
+      if (sendTo && !("team" in loaded)) throw new Error("--send-to is for a team, and this is a graph.");
+      const team = "team" in loaded ? loaded.team : "graph" in loaded ? loaded.graph : loaded.workflow;
       reports.push({
         file,
         findings: team.validate({ send_to: sendTo }),
         mermaid: mermaid ? team.toMermaid({ send_to: sendTo }) : undefined,
       });
     } catch (error) {
-      reports.push({
-        file,
-        findings: [{ severity: "error", code: "LOAD_FAILED", message: messageOf(error).replace(`${file}: `, "") }],
-      });
+      const found = causesOf(error).find((link) => link instanceof TroupeError && link.findings) as
+        | TroupeError
+        | undefined;
+      const message = messageOf(error).replace(`${file}: `, "");
+      reports.push({ file, findings: found?.findings ?? [{ severity: "error", code: "LOAD_FAILED", message }] });
     }
   }
 
@@ -43,7 +45,8 @@ export async function validateFiles(files: string[], { sendTo, mermaid, json }: 
   // With a diagram on standard output, the findings step aside.
   const print = mermaid ? say : printResult;
   for (const { file, findings, mermaid: diagram } of json ? [] : reports) {
-    for (const { severity, message } of findings) print(`${file}: ${severity}: ${message}`);
+    for (const { severity, message, file: own = file, line } of findings)
+      print(`${own}${line ? `:${line}` : ""}: ${severity}: ${message}`);
     if (findings.length === 0) print(`${file}: no mistakes found`);
     if (diagram) printResult(diagram);
   }

@@ -1,27 +1,11 @@
 import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
-import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
-import { currentStep } from "../src/agent/effects.js";
-import { builtInGroups } from "../src/workflow/tools/groups.js";
 import { hasSandbox, inAction } from "./support/sandbox.js";
 import { sendJson, startServer } from "./support/server.js";
-import { askOnce, write } from "./support/teams.js";
-import { resultsIn } from "./support/tools.js";
+import { write } from "./support/teams.js";
+import { useBuiltIn } from "./support/workflows.js";
 
-/** Has a model make these calls, `[name, arguments]`. Gives their results, with JSON parsed, and the `warnings`. */
-async function use(...calls) {
-  const model = scriptedModel([...calls.map((call) => toolCall(...call)), "ok"]);
-  const warnings = [];
-  const extras = { warn: (message) => warnings.push(message), askPerson: async (question) => `Yes to ${question}` };
-  const tools = [...builtInGroups().values()].flat().map((tool) => ({
-    ...tool,
-    run: (args, ctx) => tool.run(args, { ...ctx, ...extras, runtime: currentStep.getStore().run }),
-  }));
-  const { error } = await askOnce(model.config, { tools, maxToolRounds: 99 });
-  if (error) throw error;
-  const results = resultsIn(model).map((text) => (/^(\{"|\[\{|\[\])/.test(text) ? JSON.parse(text) : text));
-  return Object.defineProperty(results, "warnings", { value: warnings });
-}
+const use = (...calls) => useBuiltIn(calls);
 
 const put = (path, content = "x") => write(`workspace/${path}`, content);
 const read = (path) => readFileSync(`workspace/${path}`, "utf8");

@@ -1,12 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { currentStep } from "../../src/agent/effects.js";
-import { builtInGroups } from "../../src/workflow/tools/groups.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { serve } from "../support/server.js";
 import { write } from "../support/teams.js";
-import { useTools } from "../support/tools.js";
+import { useBuiltIn } from "../support/workflows.js";
 
 /** A wheel that adds one module to the folder `shared`, which its kin share. */
 function wheel(name, version, needs = "") {
@@ -36,16 +34,12 @@ test.skipIf(!hasSandbox)("pip installs and upgrades packages in the sandbox, and
   vi.stubEnv("PIP_INDEX_URL", `${url.replace("//", "//me:password@")}/simple`);
   write("workspace/random.py", "raise Exception('a file of the workspace stood in for a module')");
 
-  const tools = [...builtInGroups().values()].flat().map((tool) => ({
-    ...tool,
-    run: (args, ctx) => tool.run(args, { ...ctx, warn() {}, runtime: currentStep.getStore().run }),
-  }));
   const install = (packages, upgrade) => ["install_python_packages", { packages, upgrade }];
   const show = ["execute_code", { code: "from shared import tea, cup; print(tea.version, cup.version)" }];
   const calls = [install(["tea<2"]), show, install(["tea>=1", "cup"]), install(["tea"], true), show, install(["pot"])];
-  const { results } = await useTools(tools, calls, { sandbox: { allow_network: true } });
+  const results = await useBuiltIn(calls, { sandbox: { allow_network: true } });
 
-  expect(results.map((text) => (text.startsWith("{") ? JSON.parse(text) : text))).toMatchObject([
+  expect(results).toMatchObject([
     { returncode: 0, stdout: expect.stringContaining("Successfully installed cup-1.0 tea-1.0") },
     "1.0 1.0",
     { returncode: 0, stdout: "Already installed: tea>=1, cup." },

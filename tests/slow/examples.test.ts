@@ -113,6 +113,33 @@ const checks = {
       async () => expect(await runGraph(name)).toMatchObject({ reason: "done", usage: { calls } }),
     ]),
   ),
+  "workflows/review-loop.yaml": async () => {
+    const { output } = await runGraph("workflows/review-loop.yaml", ["A poem"], "Shorter\nACCEPT\n");
+    expect([output, server.requests[1].prompt]).toEqual([
+      "reply 2",
+      expect.stringMatching(/A poem\nreply 1\nShorter$/),
+    ]);
+  },
+  "workflows/research.yaml": async () => {
+    server = await startServer(({ prompt }) =>
+      prompt.startsWith("List 2") ? "1. Why?\n2) How?" : `On ${prompt.slice(-4)}`,
+    );
+    write("config2.yaml", JSON.stringify(server.config()));
+    await runGraph("workflows/research.yaml", ["Tides", "--var", "QUESTIONS=2"]);
+    expect(server.requests.at(-1).prompt).toMatch(/\nTides\nOn Why\?\nOn How\?$/);
+  },
+  "workflows/weather.yaml": async () => {
+    call = { name: "get_weather", arguments: { city_num: 3704 } };
+    const { output } = await runGraph("workflows/weather.yaml", [
+      "Oslo",
+      "--functions",
+      example("workflows/weather-tools.ts"),
+    ]);
+    expect([output, server.requests[1].prompt]).toEqual([
+      "reply 2\n(The weather is made up.)",
+      expect.stringContaining('"temperature":15'),
+    ]);
+  },
   "resume.ts": async () => {
     expect((await tsx([example("resume.ts")])).signal).toBe("SIGKILL");
     expect((await tsx([example("resume.ts"), "storage/team"])).stdout).toBe(
@@ -121,6 +148,7 @@ const checks = {
   },
 };
 
-test.for(readdirSync(example("."), { recursive: true }).filter((name) => name.endsWith(".ts")))("%s", (name, context) =>
-  checks[name](context),
+test.for(readdirSync(example("."), { recursive: true }).filter((name) => /(?<!-tools)\.ts$|\.yaml$/.test(name)))(
+  "%s",
+  (name, context) => checks[name](context),
 );

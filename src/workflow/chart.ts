@@ -1,0 +1,112 @@
+import type { ActionContext } from "../agent/context.js";
+import type { LiveContext } from "../agent/live-context.js";
+import type { Play, Speaker } from "../graph/play.js";
+import type { Tool } from "../tools/tool.js";
+import type { Report } from "./file/report.js";
+import type { Store } from "./memory.js";
+import type { Note, Output } from "./note.js";
+
+/** Whether a message crosses an edge. */
+export type Condition = (text: string, ctx: ActionContext) => boolean | Promise<boolean>;
+/** The text that crosses an edge in place of the message's own. Null drops the message. */
+export type Processor = (text: string, ctx: ActionContext) => string | null | Promise<string | null>;
+
+/** What the parts of a file are loaded with. */
+export interface Loading {
+  readonly report: Report;
+  /** The folder of the outermost file. */
+  readonly folder: string;
+  readonly tools: ReadonlyMap<string, Tool>;
+  readonly conditions: ReadonlyMap<string, Condition>;
+  readonly processors: ReadonlyMap<string, Processor>;
+  /** What must hold before a model is paid. Each is run once before the run, and once as it begins. */
+  readonly checks: ((play: Play) => unknown)[];
+}
+
+/** Where a graph is written. ChatDev checks each place by other rules. */
+export type Home = "root" | "inline" | "file";
+
+/** A graph of a file, checked and ready to run any number of times. */
+export interface Chart {
+  /** In the order of the file. */
+  readonly nodes: readonly Node[];
+  readonly start: readonly Node[];
+  readonly end: readonly Node[];
+  readonly isVoting: boolean;
+}
+
+/** Stands for the run's files, among what nodes share. */
+export const workspace = { name: "workspace" };
+/** What nodes can affect each other through, besides edges. */
+export type Shared = Store | typeof workspace;
+
+export interface Node {
+  readonly id: string;
+  readonly type: string;
+  readonly window: number;
+  readonly edges: Edge[];
+  readonly work: Work;
+  fanOut?: FanOut;
+}
+
+interface AnyWork {
+  readonly speaker?: Speaker;
+  readonly shares?: readonly Shared[];
+  /** The stores that its outputs are written to. */
+  readonly writes?: readonly Store[];
+  /** For one that ends a loop: the most rounds that it lets pass. */
+  readonly rounds?: number;
+}
+
+/** Work that follows from its input and the time alone, so that its outputs need no record. */
+export interface PureWork extends AnyWork {
+  /** Makes the node's state for one run of its graph. */
+  begin(): (input: readonly Note[], now: number) => readonly Output[];
+  readonly readsClock?: boolean;
+}
+
+export interface RecordedWork extends AnyWork {
+  run(input: readonly Note[], firing: Firing): Promise<readonly Output[]>;
+}
+
+export type Work = PureWork | RecordedWork;
+
+/** One execution of a node, from inside its step. */
+export interface Firing {
+  readonly ctx: LiveContext;
+  readonly play: Play;
+  /** Tells it from the node's other executions: "" for the first, and then such as "_run-2" or "_unit-3". */
+  readonly suffix: string;
+  /** Tells this run of its graph from any other, for the memories that last no longer. */
+  readonly instance: string;
+  runSubgraph(chart: Chart, task: readonly Note[]): Promise<readonly Output[]>;
+}
+
+/** A function on an edge. One that takes `ctx` runs as a step. */
+export type OnEdge<Result> =
+  | { readonly pure: (text: string) => Result }
+  | { readonly recorded: (text: string, ctx: LiveContext, play: Play) => Promise<Result> };
+
+export interface Edge {
+  readonly to: Node;
+  /** Its file, line and ends, for an error. */
+  readonly name: string;
+  /** Its condition in a few words. */
+  readonly label: string;
+  readonly triggers: boolean;
+  readonly carries: boolean;
+  readonly keeps: boolean;
+  readonly clears: boolean;
+  readonly clearsKept: boolean;
+  readonly isDynamic: boolean;
+  readonly condition: boolean | OnEdge<boolean>;
+  /** Undefined leaves the message as it is, and null drops it. */
+  readonly process?: OnEdge<string | null | undefined>;
+}
+
+export interface FanOut {
+  readonly maxParallel: number;
+  /** Set for a tree. */
+  readonly groupSize?: number;
+  split(note: Note, warn: (message: string) => void): readonly Note[];
+}

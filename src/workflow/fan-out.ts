@@ -1,0 +1,75 @@
+import PQueue from "p-queue";
+import type { Play } from "../graph/play.js";
+import { TroupeError } from "../run/errors.js";
+import type { Node } from "./chart.js";
+import { mostNotes, type Note, type Output, textOf } from "./note.js";
+
+/** `unit` names one execution of several. */
+type Execute = (input: readonly Note[], unit?: string) => Promise<readonly Output[]>;
+
+const mostLevels = 101;
+
+/** One firing of a node: one execution on its queue, or with dynamic edges a map or a tree over its units. */
+export async function fanOut(
+  { id, fanOut: plan }: Node,
+  queue: readonly Note[],
+  play: Play,
+  execute: Execute,
+): Promise<Output[]> {
+  if (!plan) return [...(await execute(queue))];
+  const fixed = queue.filter(({ dynamic }) => !dynamic);
+  const whole = queue.filter(({ dynamic }) => dynamic);
+  if (whole.length === 0) return fixed.length > 0 ? [...(await execute(fixed))] : [];
+  const warn = (message: string): void => play.warn(`${id}: ${message}`);
+  const pieces = whole.flatMap((note) => plan.split(note, warn));
+  const units = pieces.length > 0 ? pieces : whole;
+
+  const executeAll = async (
+    groups: readonly (readonly Note[])[],
+    first: readonly Note[],
+    level = "",
+  ): Promise<Output[]> => {
+    if (groups.length > mostNotes)
+      throw new TroupeError(
+        "GRAPH_STUCK",
+        `Its fan-out is over the limit of ${mostNotes} units. Split into larger ones.`,
+      );
+    const gate = new PQueue({ concurrency: plan.maxParallel });
+    const one = async (group: readonly Note[], index: number): Promise<readonly Output[]> => {
+      if (play.failure) throw play.failure.error;
+      return execute([...first, ...group], `${level}${index + 1}`).catch((error) => {
+        play.fail(error);
+        throw error;
+      });
+    };
+    return (await play.settle(groups.map((group, index) => gate.add(() => one(group, index))))).flat();
+  };
+
+  const { groupSize } = plan;
+  if (groupSize === undefined)
+    return executeAll(
+      units.map((unit) => [unit]),
+      fixed,
+    );
+
+  if (units.length === 1) {
+    const [part, all] = [units, whole].map((notes) => notes.map(textOf).join("").length);
+    const lost = part === all ? "" : ` That unit has ${part} of the ${all} characters, so check the split.`;
+    warn(`its tree had only one unit, so the node did not run, and the unit itself was sent on.${lost}`);
+  }
+  let level: Output[] = [...units];
+  for (let depth = 1; level.length > 1; depth++) {
+    if (depth > mostLevels)
+      throw new TroupeError(
+        "GRAPH_STUCK",
+        `Its tree still has ${level.length} messages after ${mostLevels} levels. The node must give fewer than it is given.`,
+      );
+    const below = level;
+    const groups = Array.from({ length: Math.ceil(below.length / groupSize) }, (_, at) =>
+      below.slice(at * groupSize, (at + 1) * groupSize),
+    );
+    const merged = await executeAll(groups, depth === 1 ? fixed : [], `${depth}-`);
+    level = merged.map((output) => ({ ...output, role: "user", source: id }));
+  }
+  return level;
+}

@@ -1,0 +1,105 @@
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { join, relative, resolve, sep } from "node:path";
+import type { Play } from "../graph/play.js";
+import { type LongTermMemory, piecesOf } from "../memory/long-term-memory.js";
+import { listOf } from "../run/check.js";
+import { messageOf, TroupeError } from "../run/errors.js";
+import { isWithin } from "../tools/workspace.js";
+import type { Loading } from "./chart.js";
+import type { StoreSpec } from "./file/schema.js";
+
+type Source = Extract<StoreSpec, { type: "file" }>["config"]["file_sources"][number];
+
+const passageLength = 500;
+const mostFiles = 10_000;
+const mostBytes = 50 * 1024 ** 2;
+/** Where keys and other runs are kept. */
+const isPrivate = (name: string): boolean =>
+  /^\.|^config2\.ya?ml$|^node_modules$|^(journal\.jsonl|team\.json)$/.test(name);
+
+/** The sources that exist, with absolute paths: from the working folder, or else from the workflow's. */
+export function sourcesOf(sources: readonly Source[], { report, folder }: Loading): Source[] {
+  return sources.flatMap((source) => {
+    try {
+      new TextDecoder(source.encoding);
+    } catch {
+      report.error(
+        report.at(source, "encoding"),
+        "INVALID_VALUE",
+        `there is no encoding "${source.encoding}". Use one such as utf-8 or gbk.`,
+      );
+    }
+    const path = [resolve(source.path), resolve(folder, source.path)].find(existsSync);
+    if (!path)
+      report.warn(
+        report.at(source, "path"),
+        "INVALID_FILE",
+        `there is no ${source.path}, so nothing of it is recalled. Check the path.`,
+      );
+    return path ? { ...source, path: realpathSync(path) } : [];
+  });
+}
+
+/** Follows no link, since one could lead out of the folder. */
+function filesOf({ path, recursive, file_types }: Source): string[] {
+  if (statSync(path).isFile()) return [path];
+  const suffixes = file_types.map((type) => type.toLowerCase().replace(/^\*?\.?/, "."));
+  const files: string[] = [];
+  const folders = [path];
+  for (const folder of folders) {
+    for (const entry of readdirSync(folder, { withFileTypes: true }).filter(({ name }) => !isPrivate(name))) {
+      const isWanted = suffixes.length === 0 || suffixes.some((suffix) => entry.name.toLowerCase().endsWith(suffix));
+      if (entry.isDirectory() && recursive) folders.push(join(folder, entry.name));
+      if (entry.isFile() && isWanted) files.push(join(folder, entry.name));
+    }
+    if (files.length + folders.length > mostFiles) throw overLimit(path, "10,000 files");
+  }
+  return files.sort();
+}
+
+function overLimit(path: string, limit: string): TroupeError {
+  return new TroupeError(
+    "INVALID_ARGUMENT",
+    `The file memory of ${path} is over the limit of ${limit}. Narrow its path or its file_types.`,
+  );
+}
+
+/** Brings a store up to date with its files. A passage that has not changed keeps its embedding. */
+export async function indexFiles(
+  store: LongTermMemory,
+  sources: readonly Source[],
+  folder: string,
+  play: Play,
+): Promise<void> {
+  const { secrets, models } = play.runtime;
+  const roots = [".", folder, ...(models.precedence.global.sandbox.readable ?? [])]
+    .filter(existsSync)
+    .map((root) => realpathSync(root));
+  const passages = new Set<string>();
+  const unread: string[] = [];
+  let bytes = 0;
+  for (const source of sources) {
+    if (!roots.some((root) => isWithin(root, source.path) && !relative(root, source.path).split(sep).some(isPrivate))) {
+      const remedy = 'To allow it, list it under "readable:" in the "sandbox:" block of the config.';
+      throw new TroupeError(
+        "NO_CONSENT",
+        `The workflow would read ${source.path}, which is hidden or lies outside its own folder and the working one. ${remedy}`,
+      );
+    }
+    for (const file of filesOf(source)) {
+      bytes += statSync(file).size;
+      if (bytes > mostBytes) throw overLimit(source.path, "50 MB");
+      try {
+        const text = new TextDecoder(source.encoding, { fatal: true }).decode(readFileSync(file));
+        for (const passage of piecesOf(secrets.scrub(text.replaceAll("\r\n", "\n")), passageLength))
+          passages.add(passage);
+      } catch (error) {
+        unread.push(`${relative(".", file)} (${messageOf(error)})`);
+      }
+    }
+  }
+  if (unread.length > 0) play.warn(`A file memory left out ${listOf(unread, 5)}. Set its encoding or its file_types.`);
+  const known = await store.list({ limit: Number.MAX_SAFE_INTEGER });
+  await store.delete(known.filter(({ content }) => !passages.delete(content)).map(({ id }) => id));
+  await store.add([...passages]);
+}

@@ -1,0 +1,91 @@
+import { didYouMean, listOf } from "../../run/check.js";
+import type { Finding } from "../../run/finding.js";
+import { entriesOf, type Item } from "./item.js";
+
+/** A place in a file, and the node or edge that it is part of. */
+export interface Spot {
+  readonly item: Item;
+  readonly node?: string;
+  /** Such as `node "Writer"`. */
+  readonly subject?: string;
+}
+
+/** Ends the loading at once. It has been reported. */
+export class OverLimit extends Error {}
+
+const mostValues = 500_000;
+const mostCharacters = 50_000_000;
+const mostFindings = 1000;
+export const deepestNesting = 150;
+
+/** The mistakes of a workflow and its subgraphs, and where each object that was read from them stands. */
+export class Report {
+  readonly #findings = new Map<string, Finding>();
+  readonly #spots = new WeakMap<object, Spot>();
+  #values = 0;
+  #characters = 0;
+
+  /** By file, in the order in which those were met, and then by line. */
+  get findings(): Finding[] {
+    const all = [...this.#findings.values()];
+    const files = [...new Set(all.map(({ file }) => file))];
+    return all.sort((a, b) => files.indexOf(a.file) - files.indexOf(b.file) || (a.line ?? 0) - (b.line ?? 0));
+  }
+
+  note(read: object, spot: Spot): void {
+    this.#spots.set(read, spot);
+  }
+
+  /** Where something that was read stands, or one of its fields or elements. */
+  at(read: object, key?: string | number): Spot {
+    const spot = this.#spots.get(read) as Spot;
+    const { value } = spot.item;
+    const inner = Array.isArray(value) ? value[key as number] : entriesOf(spot.item).get(key as string);
+    return inner ? { ...spot, item: inner } : spot;
+  }
+
+  error(spot: Spot, code: Finding["code"], message: string): undefined {
+    this.#add("error", spot, code, message);
+  }
+
+  warn(spot: Spot, code: Finding["code"], message: string): undefined {
+    this.#add("warning", spot, code, message);
+  }
+
+  /** `kind` is such as "tool". `remedy` is for a name that is close to none. */
+  unknown(spot: Spot, kind: string, name: string, valid: Iterable<string>, remedy = ""): undefined {
+    const names = [...valid];
+    const shown = name.slice(0, 200);
+    const hint = didYouMean(shown, names) || ` There are: ${listOf(names)}.${remedy && ` ${remedy}`}`;
+    this.error(spot, kind === "node" ? "UNKNOWN_NODE" : "UNKNOWN_NAME", `there is no ${kind} "${shown}".${hint}`);
+  }
+
+  /** Counts what aliases, variables and subgraphs expand to, so that a small file cannot become a vast one. */
+  spend(item: Item, values: number, characters = 0): void {
+    this.#values += values;
+    this.#characters += characters;
+    if (this.#values <= mostValues && this.#characters <= mostCharacters) return;
+    const limit = this.#values > mostValues ? "500,000 values" : "50 million characters";
+    this.refuse(
+      item,
+      `with its aliases, variables and subgraphs, the workflow is over the limit of ${limit}. Make it smaller.`,
+    );
+  }
+
+  refuse({ file, line }: Item, message: string): never {
+    this.#findings.set(message, { severity: "error", code: "INVALID_FILE", file, line, message });
+    throw new OverLimit();
+  }
+
+  #add(severity: Finding["severity"], { item, node, subject }: Spot, code: Finding["code"], text: string): void {
+    if (item.isUnfilled) return;
+    const { file, line } = item;
+    const message = subject ? `${subject}: ${text}` : text;
+    if (this.#findings.size >= mostFindings) {
+      if (severity === "warning") return;
+      this.refuse(item, `there are over ${mostFindings} findings, so checking ends here. Mend those above.`);
+    }
+    const finding = { severity, code, ...(node !== undefined && { node }), file, line, message };
+    this.#findings.set(`${file}:${line} ${message}`, finding);
+  }
+}

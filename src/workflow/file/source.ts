@@ -1,0 +1,80 @@
+import { parseYamlFile } from "../../config/yaml-file.js";
+import { entriesOf, type Item, Typed } from "./item.js";
+import { deepestNesting, type Report } from "./report.js";
+
+/** An unquoted value as PyYAML reads it, but for dates and times, which stay text. */
+function typedOf(spelling: string): Item["value"] {
+  if (/^(|~|null|Null|NULL)$/.test(spelling)) return null;
+  if (/^(yes|Yes|YES|true|True|TRUE|on|On|ON)$/.test(spelling)) return new Typed(spelling, true);
+  if (/^(no|No|NO|false|False|FALSE|off|Off|OFF)$/.test(spelling)) return new Typed(spelling, false);
+  const [, sign, digits] = /^([-+]?)(\d[\w.+-]*|\.\d[\w+-]*)$/.exec(spelling) ?? [];
+  const bare = digits?.replaceAll("_", "") ?? "";
+  const isNumber = /^(0|[1-9]\d*|0[0-7]+|0x[\da-fA-F]+|0b[01]+|\d*\.\d*([eE][-+]\d+)?)$/.test(bare);
+  if (!isNumber) return spelling;
+  const size = Number(bare.replace(/^0(?=[0-7]+$)/, "0o"));
+  return Number.isFinite(size) ? new Typed(spelling, sign === "-" ? -size : size) : spelling;
+}
+
+/** A YAML file as items. Undefined if it is not YAML, which has then been reported. Throws if it cannot be read. */
+export function readSource(file: string, report: Report): Item | undefined {
+  const { yaml, text, document, faults, lineAt } = parseYamlFile(file, "workflow");
+  // What follows the first slip is mostly its echo.
+  for (const { line, message } of faults.slice(0, 1))
+    return report.error({ item: { file, line, value: null } }, "INVALID_FILE", message);
+  const anchors = new Map<string, Item>();
+
+  function read(node: unknown, line: number, depth: number): Item {
+    const item: Item = { file, line, value: null };
+    if (depth > deepestNesting) report.refuse(item, `this is nested over the limit of ${deepestNesting} levels.`);
+    if (yaml.isAlias(node)) {
+      const anchored = anchors.get(node.source);
+      const remedy = "Quote a value that starts with *.";
+      if (!anchored) report.error({ item }, "INVALID_FILE", `this alias names no anchor before it. ${remedy}`);
+      return anchored ?? { ...item, isUnfilled: true };
+    }
+    if (!yaml.isNode(node)) return item;
+    let found = item;
+    if (yaml.isScalar(node)) {
+      const [start = 0, end] = node.range ?? [];
+      const spelling = String(node.source);
+      const lineOf = (piece: string): number => lineAt(start + Math.max(text.slice(start, end).indexOf(piece), 0));
+      const isText = (node.type !== "PLAIN" && !node.tag) || node.tag?.endsWith(":str");
+      found = { ...item, lineOf, value: isText ? spelling : typedOf(spelling) };
+    } else if (yaml.isSeq(node))
+      found = { ...item, value: node.items.map((part) => read(part, startOf(part, line), depth + 1)) };
+    else if (yaml.isMap(node)) found = { ...item, value: readPairs(node.items, line, depth + 1) };
+    if (node.anchor) anchors.set(node.anchor, found);
+    return found;
+  }
+
+  function startOf(node: unknown, otherwise: number): number {
+    return yaml.isNode(node) && node.range ? lineAt(node.range[0]) : otherwise;
+  }
+
+  function readPairs(pairs: readonly { key: unknown; value: unknown }[], line: number, depth: number): Item["value"] {
+    const own = new Map<string, Item>();
+    const merged = new Map<string, Item>();
+    for (const { key, value } of pairs) {
+      const here = startOf(key, line);
+      const item = read(value, here, depth);
+      const name = yaml.isScalar(key) ? String(key.source) : "?";
+      if (name === "<<") {
+        for (const [inherited, part] of (Array.isArray(item.value) ? item.value : [item]).flatMap(countedEntries))
+          if (!merged.has(inherited)) merged.set(inherited, part);
+        continue;
+      }
+      const earlier = own.get(name);
+      const twice = `"${name}" is set on line ${earlier?.line} too, and only this one counts. Keep one.`;
+      if (earlier) report.warn({ item: { ...item, line: here } }, "REPEATED_NAME", twice);
+      own.set(name, item);
+    }
+    return merged.size === 0 ? own : new Map([...merged, ...own]);
+  }
+
+  function countedEntries(item: Item): [string, Item][] {
+    report.spend(item, entriesOf(item).size + 1);
+    return [...entriesOf(item)];
+  }
+
+  return read(document.contents, 1, 0);
+}

@@ -1,0 +1,113 @@
+import { isSecretName } from "../../config/mcp-secrets.js";
+import { variables } from "../../config/variables.js";
+import { didYouMean } from "../../run/check.js";
+import { Secrets } from "../../run/secrets.js";
+import { type Item, itemOf, plainOf, Typed } from "./item.js";
+import { deepestNesting, type Report } from "./report.js";
+
+/** What all files of one workflow look their variables up in. */
+export class Outside {
+  /** The values whose variables have the name of a key. */
+  readonly secrets = new Secrets();
+  /** What the caller gave and no file has used. */
+  readonly unused: Set<string>;
+  readonly #given: ReadonlyMap<string, unknown>;
+  readonly #environment = variables({ keepEmpty: true });
+
+  constructor(given: Readonly<Record<string, unknown>>) {
+    this.#given = new Map(Object.entries(given));
+    this.unused = new Set(this.#given.keys());
+  }
+
+  isGiven(name: string): boolean {
+    return this.#given.has(name);
+  }
+
+  /** The caller's value, or else the environment's. */
+  itemFor(name: string, at: Item): Item | undefined {
+    const value = this.isGiven(name) ? this.#given.get(name) : this.#environment(name);
+    this.unused.delete(name);
+    if (typeof value === "string" && isSecretName(name)) this.secrets.add(value.trim());
+    return value === undefined ? undefined : { ...itemOf(value, at), outside: [name] };
+  }
+}
+
+/** The `vars` of one file, over those of the file that includes it. */
+export class Vars {
+  readonly #own: ReadonlyMap<string, Item>;
+  readonly #parent: Vars | undefined;
+  readonly #outside: Outside;
+  readonly #report: Report;
+  readonly #open: string[] = [];
+  readonly #reported = new Set<string>();
+
+  constructor(own: ReadonlyMap<string, Item>, parent: Vars | undefined, outside: Outside, report: Report) {
+    this.#own = own;
+    this.#parent = parent;
+    this.#outside = outside;
+    this.#report = report;
+    // An entry that nothing uses may be wrong too.
+    for (const [name, item] of own) if (!outside.isGiven(name)) this.#lookUp(name, item, 0);
+  }
+
+  /** With each `${NAME}` filled in. A text that is nothing else takes the variable's own type. */
+  fill(item: Item, depth = 0): Item {
+    const { value } = item;
+    this.#report.spend(item, 1, typeof value === "string" ? value.length : 0);
+    if (depth > deepestNesting)
+      this.#report.refuse(
+        item,
+        `with its aliases and variables, this is nested over the limit of ${deepestNesting} levels.`,
+      );
+    if (Array.isArray(value)) return { ...item, value: value.map((part) => this.fill(part, depth + 1)) };
+    if (value instanceof Map)
+      return { ...item, value: new Map([...value].map(([key, part]) => [key, this.fill(part, depth + 1)])) };
+    if (typeof value !== "string" || !value.includes("${")) return item;
+
+    const whole = /^\$\{(\w+)\}$/.exec(value.trim())?.[1];
+    if (whole) {
+      const found = this.#use(whole, item, depth);
+      return found ? { ...found, file: item.file, line: item.line } : { ...item, isUnfilled: true };
+    }
+    const outside: string[] = [];
+    let isUnfilled = false;
+    const filled = value.replace(/\$\{(\w+)\}/g, (placeholder, name: string) => {
+      const found = this.#use(name, item, depth);
+      isUnfilled ||= found?.isUnfilled ?? !found;
+      outside.push(...(found?.outside ?? []));
+      const text = found ? printed(found) : placeholder;
+      this.#report.spend(item, 1, text.length);
+      return text;
+    });
+    return { ...item, value: filled, outside: [...new Set(outside)], isUnfilled };
+  }
+
+  #use(name: string, at: Item, depth: number): Item | undefined {
+    const isCircular = this.#open.slice(0, -1).includes(name);
+    const found = isCircular ? undefined : this.#lookUp(name, at, depth + 1);
+    if (found || this.#reported.has(name)) return found;
+    this.#reported.add(name);
+    const others = [...this.#own.keys()].filter((other) => other !== name);
+    const problem = isCircular
+      ? `is defined through itself (${[...this.#open.slice(this.#open.indexOf(name)), name].join(" -> ")}). Give one of them a value.`
+      : `is not defined.${didYouMean(name, others)} Set it under vars, in the environment or .env, or with --var ${name}=VALUE.`;
+    const item = { ...at, line: at.lineOf?.(`\${${name}}`) ?? at.line };
+    return this.#report.error({ item }, "UNDEFINED_VARIABLE", `the variable ${name} ${problem}`);
+  }
+
+  #lookUp(name: string, at: Item, depth: number): Item | undefined {
+    // In `X: ${X}` the second X is the one further out.
+    const own = this.#outside.isGiven(name) || this.#open.at(-1) === name ? undefined : this.#own.get(name);
+    if (!own) return this.#parent ? this.#parent.#lookUp(name, at, depth) : this.#outside.itemFor(name, at);
+    this.#open.push(name);
+    const filled = this.fill(own, depth);
+    this.#open.pop();
+    return filled;
+  }
+}
+
+function printed(item: Item): string {
+  const { value } = item;
+  if (typeof value === "string") return value;
+  return value instanceof Typed ? value.printed : value === null ? "None" : JSON.stringify(plainOf(item));
+}

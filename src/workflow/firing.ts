@@ -1,0 +1,145 @@
+import { z } from "zod";
+import type { LiveContext } from "../agent/live-context.js";
+import type { Play, Speaker } from "../graph/play.js";
+import { messageOf, TroupeError } from "../run/errors.js";
+import type { Chart, Edge, Node, OnEdge, PureWork, RecordedWork, Shared } from "./chart.js";
+import { fanOut } from "./fan-out.js";
+import { mostNotes, type Note, type Output, outputsSchema, textOf, trimmed, withText } from "./note.js";
+
+/** What all graphs of one run of a workflow have in common. */
+export interface Session {
+  readonly n_round?: number;
+  /** The loop that ran out of rounds, once one has. */
+  limit?: { readonly loop: readonly string[]; readonly n_round: number };
+}
+
+/** A change to a node's queue or to a store, which the scheduler makes when its turn has come. */
+export interface Delivery {
+  readonly to: Node | Shared;
+  readonly lights?: boolean;
+  apply(target: Post): void;
+}
+
+type RunSubgraph = (chart: Chart, task: readonly Note[], play: Play, session: Session) => Promise<readonly Output[]>;
+
+const timeSchema = z.number().optional();
+const conditionSchema = z.boolean();
+const processedSchema = z.string().nullish();
+
+/** A node in one run of its graph. */
+export class Post {
+  queue: Note[] = [];
+  /** Whether it fires when its turn comes. */
+  isLit = false;
+  readonly history: Note[] = [];
+  readonly #node: Node;
+  readonly #speaker: Speaker;
+  readonly #session: Session;
+  readonly #runSubgraph: RunSubgraph;
+  #pure: ReturnType<PureWork["begin"]> | undefined;
+  #firings = 0;
+
+  constructor(node: Node, session: Session, runSubgraph: RunSubgraph) {
+    this.#node = node;
+    this.#speaker = node.work.speaker ?? { name: node.id };
+    this.#session = session;
+    this.#runSubgraph = runSubgraph;
+  }
+
+  /** Fires once on the whole queue, and gives what that sends. */
+  async fire(play: Play): Promise<Delivery[]> {
+    const node = this.#node;
+    const name = `${node.id}#${++this.#firings}`;
+    this.isLit = false;
+    try {
+      if (this.queue.length > mostNotes)
+        throw new TroupeError(
+          "GRAPH_STUCK",
+          `Its queue is over the limit of ${mostNotes} messages. Lower its context_window, or use keep_message less.`,
+        );
+      const outputs = await ("run" in node.work
+        ? this.#record(play, name, node.work)
+        : this.#compute(play, name, node.work));
+      const notes = outputs.map(({ trace: _, about: __, ...note }): Note => ({ ...note, source: node.id }));
+      for (const note of notes) this.history.push(note);
+
+      const trace = outputs[0]?.trace;
+      this.queue = trimmed(trace ? [...this.queue, ...trace, notes[0] as Note] : this.queue, node.window);
+      const sent: Delivery[] = [];
+      for (const [index, note] of notes.entries()) {
+        for (const edge of node.edges)
+          sent.push(...(await this.#cross(play, edge, note, `${name} message ${index + 1}`)));
+      }
+      for (const note of node.window === 0 || trace ? [] : notes)
+        sent.push({
+          to: node,
+          apply: ({ queue }) => queue.push({ ...note, role: note.pinned ? note.role : "assistant" }),
+        });
+      for (const store of node.work.writes ?? [])
+        sent.push({ to: store, apply: () => store.write(play, name, outputs) });
+      return sent;
+    } catch (error) {
+      throw play.blame(error, name);
+    }
+  }
+
+  async #compute(play: Play, name: string, work: PureWork): Promise<readonly Output[]> {
+    const now = await play.node(name, this.#speaker, timeSchema, () => (work.readsClock ? Date.now() : undefined));
+    this.#pure ??= work.begin();
+    const pure = this.#pure;
+    return fanOut(this.#node, this.queue, play, async (input) => pure(input, now ?? 0));
+  }
+
+  #record(outer: Play, name: string, work: RecordedWork): Promise<readonly Output[]> {
+    const count = this.#firings > 1 ? `_run-${this.#firings}` : "";
+    const execute = async (input: readonly Note[], ctx: LiveContext, play: Play, unit = ""): Promise<Output[]> => [
+      ...(await work.run(input, {
+        ctx,
+        play,
+        suffix: count + unit,
+        instance: outer.path,
+        runSubgraph: (chart, task) => this.#runSubgraph(chart, task, play, this.#session),
+      })),
+    ];
+    return outer.node(name, this.#speaker, outputsSchema, (ctx, play) =>
+      fanOut(this.#node, this.queue, play, (input, unit) =>
+        unit === undefined
+          ? execute(input, ctx, play)
+          : play.part(`unit ${unit}`, this.#speaker, outputsSchema, (...own) =>
+              execute(input, ...own, `_unit-${unit}`),
+            ),
+      ),
+    );
+  }
+
+  async #cross(play: Play, edge: Edge, note: Note, name: string): Promise<Delivery[]> {
+    const text = textOf(note);
+    const call = async <T>(what: string, part: OnEdge<T>, schema: z.ZodType<T>): Promise<T> => {
+      try {
+        if ("pure" in part) return part.pure(text);
+        return await play.part(`${name} to "${edge.to.id}": ${what}`, { name: this.#node.id }, schema, (...own) =>
+          part.recorded(text, ...own),
+        );
+      } catch (cause) {
+        if (play.runtime.isPause(cause)) throw cause;
+        const code = cause instanceof TroupeError ? cause.code : "ACTION_FAILED";
+        throw new TroupeError(code, `The ${what} of ${edge.name} failed: ${messageOf(cause)}`, { cause });
+      }
+    };
+    const { condition, process, to } = edge;
+    if (!(typeof condition === "boolean" ? condition : await call("condition", condition, conditionSchema))) return [];
+    const processed = process && edge.carries ? await call("processor", process, processedSchema) : undefined;
+    const copy: Note = {
+      ...(typeof processed === "string" ? withText(note, processed) : note),
+      role: note.pinned ? note.role : to === this.#node ? "assistant" : "user",
+      ...(edge.keeps && { keep: true }),
+      ...(edge.isDynamic && { dynamic: true }),
+    };
+    const apply = (target: Post): void => {
+      if (edge.clears || edge.clearsKept)
+        target.queue = target.queue.filter(({ keep }) => (keep ? !edge.clearsKept : !edge.clears));
+      if (edge.carries && processed !== null) target.queue.push(copy);
+    };
+    return [{ to, apply, lights: edge.triggers && processed !== null }];
+  }
+}

@@ -1,0 +1,165 @@
+import { existsSync, realpathSync } from "node:fs";
+import { basename, dirname, extname, isAbsolute, join, resolve } from "node:path";
+import { z } from "zod";
+import { functionSchema, refuseErrors } from "../graph/flow.js";
+import { check, checkOptions } from "../run/check.js";
+import { messageOf } from "../run/errors.js";
+import { copyJson } from "../run/json.js";
+import { defaultRegistry } from "../tools/registry.js";
+import { type Tool, toolSchema } from "../tools/tool.js";
+import { chartOf } from "./build.js";
+import type { Chart, Condition, Home, Loading, Processor } from "./chart.js";
+import { entriesOf, type Item } from "./file/item.js";
+import { fieldOf, Reader } from "./file/read.js";
+import { OverLimit, Report, type Spot } from "./file/report.js";
+import { fileSchema, type GraphSpec, graphSchema } from "./file/schema.js";
+import { readSource } from "./file/source.js";
+import { Outside, Vars } from "./file/variables.js";
+import { toolsWith } from "./tools/bind.js";
+import { Workflow } from "./workflow.js";
+
+export interface WorkflowOptions {
+  /** Values for `${NAME}`. They go over the files' own `vars`, the environment and `.env`. */
+  readonly vars?: Readonly<Record<string, unknown>>;
+  /** Tools that the file can name, besides the built-in and the registered ones. A tag is a group, as in `tag:All`. */
+  readonly tools?: readonly Tool[];
+  readonly conditions?: Readonly<Record<string, Condition>>;
+  readonly processors?: Readonly<Record<string, Processor>>;
+  /** The most rounds of a loop, unless a run says otherwise. */
+  readonly n_round?: number;
+}
+
+const optionsSchema = z.object({
+  vars: z
+    .record(z.string().regex(/^\w+$/), z.unknown(), "expected values by names of letters, digits and _")
+    .optional(),
+  tools: z.array(toolSchema).optional(),
+  conditions: z.record(z.string(), functionSchema).optional(),
+  processors: z.record(z.string(), functionSchema).optional(),
+  n_round: z.int().positive().optional(),
+});
+const newestVersion = [0, 4] as const;
+const deepestSubgraph = 20;
+
+/** Reads a workflow in ChatDev 2.0's format, with its subgraphs. It throws `INVALID_GRAPH` with all the mistakes that it finds. */
+export async function loadWorkflow(path: string, options: WorkflowOptions = {}): Promise<Workflow> {
+  check(z.string().min(1), path, "The path of loadWorkflow()");
+  checkOptions(optionsSchema, options, "loadWorkflow()");
+  const { vars = {}, tools = [], conditions = {}, processors = {}, n_round } = options;
+  const report = new Report();
+  const outside = new Outside(copyJson(vars, "vars"));
+  const loading: Loading = {
+    report,
+    folder: resolve(dirname(path)),
+    tools: toolsWith([...defaultRegistry.tools, ...tools]),
+    conditions: new Map(Object.entries(conditions)),
+    processors: new Map(Object.entries(processors)),
+    checks: [({ runtime }) => runtime.secrets.addAll(outside.secrets)],
+  };
+  const whole: Spot = { item: { file: path, line: 1, value: null } };
+
+  /** `trail` holds the real paths of the files that include it. */
+  function load(
+    file: string,
+    from: Spot,
+    trail: readonly string[],
+    parent?: Vars,
+  ): { chart: Chart; graph: GraphSpec } | undefined {
+    let root: Item | undefined;
+    try {
+      root = readSource(file, report);
+    } catch (error) {
+      if (error instanceof OverLimit) throw error;
+      report.error(from, "INVALID_FILE", messageOf(error));
+    }
+    if (!root) return undefined;
+    const own = fieldOf(entriesOf(root), "vars");
+    const scope = new Vars(entriesOf(own), parent, outside, report);
+    const graph = graphIn(root, own, scope, parent ? "file" : "root", report);
+    if (!graph) return undefined;
+    const within = [...trail, realpathSync(file)];
+    const loaded = new Map<string, Chart | undefined>();
+
+    const chartAt = (config: { readonly path: string }): Chart | undefined => {
+      const spot = report.at(config, "path");
+      const written = config.path.replaceAll("\\", "/");
+      // ChatDev looks in the folder of all workflows too, and in the project's, which is the one above that.
+      const bases = [dirname(file), dirname(path), "yaml_instance", ".", join(dirname(path), "..")];
+      const found = bases.map((base) => (isAbsolute(written) ? written : join(base, written))).find(existsSync);
+      if (!found)
+        return report.error(
+          spot,
+          "INVALID_FILE",
+          `there is no subgraph file ${config.path}. Give its path from ${dirname(file)}.`,
+        );
+      if (within.includes(realpathSync(found)))
+        return report.error(
+          spot,
+          "CYCLE",
+          `the subgraph ${config.path} includes itself, so it would never end. To repeat it, put it into a loop.`,
+        );
+      if (within.length > deepestSubgraph)
+        report.refuse(spot.item, `subgraphs are nested over the limit of ${deepestSubgraph} files.`);
+      if (!loaded.has(found)) loaded.set(found, load(found, spot, within, scope)?.chart);
+      return loaded.get(found);
+    };
+    return { chart: chartOf(graph, parent ? "file" : "root", { ...loading, chartAt }), graph };
+  }
+
+  let main: ReturnType<typeof load>;
+  try {
+    main = load(path, whole, []);
+  } catch (error) {
+    if (!(error instanceof OverLimit)) throw error;
+  }
+  for (const name of main ? outside.unused : [])
+    report.warn(whole, "UNKNOWN_NAME", `the variable ${name} was given, but nothing uses it. Check its spelling.`);
+  const findings = report.findings.map((finding) => ({ ...finding, message: outside.secrets.scrub(finding.message) }));
+  refuseErrors(path, findings);
+  const { chart, graph } = main as NonNullable<typeof main>;
+  const name = basename(path, extname(path)).replace(/[^\p{L}\p{N}_-]+/gu, "_");
+  return new Workflow({
+    name,
+    chart,
+    findings,
+    checks: loading.checks,
+    n_round,
+    instruction: graph.initial_instruction,
+  });
+}
+
+/** The graph of a file. That of a subgraph may be the whole file. */
+function graphIn(root: Item, vars: Item | undefined, scope: Vars, home: Home, report: Report): GraphSpec | undefined {
+  const reader = new Reader(report);
+  const entries = entriesOf(root);
+  if (vars && !(vars.value instanceof Map))
+    report.error({ item: vars }, "INVALID_VALUE", 'vars must be a map of indented "NAME: value" lines.');
+  const filled = (keeps: (item: Item) => boolean): Item =>
+    scope.fill({ ...root, value: new Map([...entries].filter(([, item]) => keeps(item))) });
+  const version = fieldOf(entries, "version");
+  const [major = 0, minor = 0] = ((version && reader.read(z.string(), scope.fill(version)))?.match(/\d+/g) ?? []).map(
+    Number,
+  );
+  if (version && (major - newestVersion[0] || minor - newestVersion[1]) > 0) {
+    const what = `its version is newer than ${newestVersion.join(".")}, the newest that Troupe knows.`;
+    report.warn(
+      { item: version },
+      "UNSUPPORTED",
+      `${what} It is read as that. If keys are reported as unknown, upgrade Troupe.`,
+    );
+  }
+  if (fieldOf(entries, "graph"))
+    return reader.read(
+      fileSchema,
+      filled((item) => item !== vars),
+    )?.graph;
+  if (home === "file" && fieldOf(entries, "nodes"))
+    return reader.read(
+      graphSchema,
+      filled((item) => item !== vars && item !== version),
+    );
+  const hint = fieldOf(entries, "nodes")
+    ? 'Put "graph:" above its nodes, and indent them.'
+    : 'A workflow has "graph:", with start, nodes and edges indented under it.';
+  return report.error({ item: root }, "MISSING_FIELD", `graph is missing. ${hint}`);
+}

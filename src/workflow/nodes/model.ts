@@ -1,0 +1,142 @@
+import { apiTypes, canonicalType, isLocal, normalUrl, vendorAt } from "../../config/api-types.js";
+import { type ConfigInput, configFrom } from "../../config/config.js";
+import { isSecretName } from "../../config/mcp-secrets.js";
+import { type LlmKey, llmSchema } from "../../config/schema.js";
+import type { Speaker } from "../../graph/play.js";
+import { customTypes } from "../../llm/registry.js";
+import { describeIssues } from "../../run/check.js";
+import { isRecord } from "../../run/json.js";
+import type { Report, Spot } from "../file/report.js";
+import type { ConfigOf } from "../file/schema.js";
+
+/** Settings of an `llm` block, each with its place in the file. */
+export type Settings = Map<LlmKey, readonly [value: unknown, spot: Spot]>;
+
+interface Endpoint {
+  readonly provider?: string;
+  readonly base_url?: string;
+  readonly api_key?: string;
+}
+
+const sameName =
+  "temperature top_p top_k presence_penalty frequency_penalty repetition_penalty seed stop timeout stream think context_length";
+/** The params that are settings of ours. No other setting can be reached from a file, a proxy least of all. */
+const settingFor = new Map<string, LlmKey>([
+  ...sameName.split(" ").map((key) => [key, key as LlmKey] as const),
+  ...["max_tokens", "max_token", "max_output_tokens", "max_completion_tokens"].map(
+    (key) => [key, "max_token"] as const,
+  ),
+  ["stop_sequences", "stop"],
+]);
+const neverSent = [
+  "tools",
+  "model",
+  "messages",
+  "input",
+  "extra_headers",
+  "extra_query",
+  "response_modalities",
+  "image_config",
+];
+/** ChatDev's, for its provider openai. */
+const usualTemperature = 0.7;
+
+export function configOf(block: "llm" | "embedding", settings: Settings, whole: Spot): ConfigInput {
+  return configFrom({
+    data: { [block]: Object.fromEntries([...settings].map(([key, [value]]) => [key, value])) },
+    placeOf(path) {
+      const { item } = settings.get(path[1] as LlmKey)?.[1] ?? whole;
+      return `${item.file}:${item.line}`;
+    },
+  });
+}
+
+/** Where a request goes, and with which key. Empty if the file leaves that to the config. */
+export function endpointOf(config: Endpoint, report: Report): Settings {
+  const { provider = config.base_url && "openai", base_url, api_key } = config;
+  const type = provider && canonicalType(provider.trim().toLowerCase());
+  const known = [...apiTypes.keys(), ...customTypes()];
+  if (type && !known.includes(type))
+    report.unknown(
+      report.at(config, "provider"),
+      "provider",
+      provider,
+      known,
+      'For an OpenAI-compatible service, use "openai" with its base_url.',
+    );
+  // ChatDev speaks Gemini's own protocol, and we its OpenAI-compatible one.
+  const url = type === "gemini" ? base_url?.replace(/(?<=googleapis\.com)\/v1(beta)?\/?$/, "") : base_url;
+  const address = url && normalUrl(url.trim(), type || "openai");
+  if (url && !address)
+    report.error(
+      report.at(config, "base_url"),
+      "INVALID_VALUE",
+      "base_url is not an http or https address. Correct it.",
+    );
+  const destination = address || apiTypes.get(type || "")?.url;
+  if (destination) guardKeys(report.at(config, "api_key"), report.at(config, "base_url"), destination, report);
+  const given = [
+    ["api_type", type, "provider"],
+    ["base_url", url, "base_url"],
+    ["api_key", api_key, "api_key"],
+  ] as const;
+  return new Map(given.flatMap(([key, value, field]) => (value ? [[key, [value, report.at(config, field)]]] : [])));
+}
+
+/** A file may come from anyone, so one that sends the user's key to a host of its own choosing is pointed out. */
+export function guardKeys(key: Spot, address: Spot, url: string, report: Report): void {
+  const host = URL.parse(url);
+  const chosen = address.item.outside ?? [];
+  if (!host || isLocal(host) || chosen.some((name) => !isSecretName(name))) return;
+  const vendor = vendorAt(url)?.[1];
+  for (const name of [...(key.item.outside ?? []), ...chosen].filter(isSecretName)) {
+    const what = `\${${name}} would be sent to ${host.host}, which this file names.`;
+    const isAnothers = [...apiTypes].some(
+      ([type, { keyVariable }]) => keyVariable === name && type !== "azure" && keyVariable !== vendor?.keyVariable,
+    );
+    if (isAnothers)
+      report.error(
+        key,
+        "KEY_EXPOSED",
+        `${what} It is another service's key. If you mean that, give the address in a variable.`,
+      );
+    else if (!vendor) report.warn(key, "KEY_EXPOSED", `${what} Run it only if you trust that host.`);
+  }
+}
+
+/** Who an agent node is to its model, and the params that are sent as they are. */
+export function modelOf(
+  id: string,
+  config: ConfigOf<"agent">,
+  report: Report,
+): { speaker: Speaker; params?: Record<string, unknown> } {
+  const settings = endpointOf(config, report);
+  const type = settings.get("api_type")?.[0] as string | undefined;
+  if (config.name) settings.set("model", [config.name, report.at(config, "name")]);
+  if (/-image(-|$)|^dall-e/.test(config.name ?? ""))
+    report.warn(
+      report.at(config, "name"),
+      "UNSUPPORTED",
+      `only the text of ${config.name} is read, so no image that it makes is saved or sent on.`,
+    );
+
+  const takesOthers = type !== "gemini" && (apiTypes.get(type ?? "")?.protocol ?? "openai") === "openai";
+  const { tool_loop_limit: _, protocol: __, extra_body, ...rest } = config.params;
+  const params: [string, unknown][] = [];
+  for (const [name, value] of Object.entries({ ...rest, ...(isRecord(extra_body) && extra_body) })) {
+    if (value === undefined || value === null || value === "") continue;
+    const spot = report.at(config.params, name);
+    const key = settingFor.get(name);
+    const error = key && llmSchema.shape[key].safeParse(value).error;
+    if (error) report.error(spot, "INVALID_VALUE", `params.${name}: ${describeIssues(error)}.`);
+    else if (key) settings.set(key, [value, spot]);
+    else if (takesOthers && !neverSent.includes(name)) params.push([name, value]);
+    else
+      report.warn(spot, "UNSUPPORTED", `params.${name} is not sent${takesOthers ? "" : ` to ${type}`}. Take it out.`);
+  }
+  const temperature = config.provider && type === "openai" ? usualTemperature : undefined;
+  return {
+    speaker: { name: id, temperature, config: configOf("llm", settings, report.at(config)) },
+    params: params.length > 0 ? Object.fromEntries(params) : undefined,
+  };
+}

@@ -1,0 +1,64 @@
+import type { RetryPolicy } from "../../llm/attempt.js";
+import { causesOf, type TroupeError } from "../../run/errors.js";
+import type { Report } from "../file/report.js";
+import type { ConfigOf } from "../file/schema.js";
+
+/** ChatDev's five attempts. */
+const usualRetries = 4;
+const usualStatuses = [408, 409, 425, 429, 500, 502, 503, 504];
+const usualWords = ["rate limit", "temporarily unavailable", "timeout", "server disconnected", "connection reset"];
+const typeOfStatus: Record<number, string> = {
+  400: "BadRequestError",
+  401: "AuthenticationError",
+  403: "PermissionDeniedError",
+  404: "NotFoundError",
+  409: "ConflictError",
+  422: "UnprocessableEntityError",
+  429: "RateLimitError",
+  503: "ServiceUnavailableError InternalServerError",
+};
+
+/** The Python exceptions that a file may know this failure by. */
+function typesOf({ code, status }: TroupeError): string[] {
+  const own =
+    status !== undefined
+      ? `APIStatusError ${typeOfStatus[status] ?? (status >= 500 ? "InternalServerError" : "")}`
+      : code === "MODEL_TIMEOUT"
+        ? "APITimeoutError APIConnectionError TimeoutError ReadTimeout ConnectTimeout TransportError"
+        : "APIConnectionError ConnectionError ConnectError ReadError RemoteProtocolError TransportError";
+  return own.toLowerCase().split(" ");
+}
+
+export function retryOf({ retry }: ConfigOf<"agent">, report: Report): RetryPolicy {
+  if (!retry) return { retries: (usual, configured) => configured ?? Math.min(usual, usualRetries) };
+  const { min_wait_seconds: shortest, max_wait_seconds: longest, retry_on_exception_types: types } = retry;
+  if (longest < shortest)
+    report.error(
+      report.at(retry, "max_wait_seconds"),
+      "INVALID_VALUE",
+      `retry.max_wait_seconds (${longest}) is below min_wait_seconds (${shortest}). Raise it.`,
+    );
+  const { retry_on_status_codes: statuses = usualStatuses, retry_on_error_substrings: words = usualWords } = retry;
+  return {
+    retries: () => (retry.enabled ? retry.max_attempts - 1 : 0),
+    shortestWait: shortest * 1000,
+    longestWait: longest * 1000,
+    applies(error, isPassing) {
+      const isAmong = (names: readonly string[], takesGeneral: boolean): boolean =>
+        names.some(
+          (name) =>
+            typesOf(error).includes(name.toLowerCase()) ||
+            (takesGeneral && /^(APIError|OpenAIError|Exception)$/i.test(name)),
+        );
+      if (isAmong(retry.non_retry_exception_types, true)) return false;
+      // APIError covers every refusal, and asking again mends none of those.
+      if (types ? isAmong(types, isPassing) : isPassing) return true;
+      if (error.code === "QUOTA_EXHAUSTED") return false;
+      const said = causesOf(error).map(({ message }) => message.toLowerCase());
+      return (
+        statuses.includes(error.status ?? 0) ||
+        words.some((word) => word !== "" && said.some((text) => text.includes(word.toLowerCase())))
+      );
+    },
+  };
+}

@@ -1,0 +1,150 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join, resolve } from "node:path";
+import { z } from "zod";
+import { argumentsOf } from "../agent/tool-call.js";
+import type { ChatMessage } from "../llm/provider.js";
+import { check, didYouMean, listOf } from "../run/check.js";
+import { messageOf, TroupeError } from "../run/errors.js";
+import { type Tool, tool } from "../tools/tool.js";
+import { Workspace } from "../tools/workspace.js";
+import type { Loading } from "./chart.js";
+import type { ConfigOf } from "./file/schema.js";
+
+export interface Skill {
+  readonly name: string;
+  readonly description: string;
+  /** Empty if it allows every tool. */
+  readonly tools: readonly string[];
+  readonly folder: string;
+}
+
+const skillsFolder = ".agents/skills";
+const maxOutput = 128 * 1024;
+const frontSchema = z.object({
+  name: z.string(),
+  description: z.string().trim().min(1),
+  "allowed-tools": z
+    .union([z.array(z.string()), z.string().transform((names) => names.split(/[\s,]+/).filter(Boolean))])
+    .default([]),
+});
+
+function readSkill(folder: string, name: string): Skill {
+  const yaml: typeof import("yaml") = createRequire(import.meta.url)("yaml");
+  const [, front = ""] = new TextDecoder().decode(readFileSync(join(folder, "SKILL.md"))).split(/^---[ \t]*\r?$/m, 2);
+  const found = check(
+    frontSchema,
+    yaml.parse(front, { schema: "failsafe", prettyErrors: false, logLevel: "error" }),
+    "its front matter",
+  );
+  if (found.name !== name) throw new Error(`its name must be that of its folder, ${name}`);
+  return { name, description: found.description, tools: found["allowed-tools"], folder };
+}
+
+/** The skills that a node may use: those of the working folder, and then of the workflow's folder and the one above it. */
+export function skillsOf({ skills }: ConfigOf<"agent">, { report, folder }: Loading): Skill[] {
+  if (!skills?.enabled) return [];
+  const roots = [".", folder, join(folder, "..")].map((base) => resolve(base, skillsFolder)).filter(existsSync);
+  const all = new Map(
+    roots.reverse().flatMap((root) => readdirSync(root).map((name) => [name, join(root, name)] as const)),
+  );
+  for (const [name, path] of all) if (!existsSync(join(path, "SKILL.md"))) all.delete(name);
+  const allowed = skills.allow.map((entry) => (typeof entry === "string" ? entry : entry.name));
+  if (all.size === 0 && allowed.length === 0)
+    report.warn(report.at(skills), "UNKNOWN_NAME", `there is no skill in ${skillsFolder}. Add one.`);
+  return (allowed.length > 0 ? allowed : [...all.keys()].sort()).flatMap((name, index) => {
+    const spot = allowed.length > 0 ? report.at(skills.allow, index) : report.at(skills);
+    const path = all.get(name);
+    try {
+      if (path) return readSkill(path, name);
+      const hint = didYouMean(name, all.keys()) || ` Add ${skillsFolder}/${name}/SKILL.md.`;
+      report.warn(spot, "UNKNOWN_NAME", `there is no skill "${name}", so the model is not told of it.${hint}`);
+    } catch (error) {
+      report.warn(spot, "INVALID_FILE", `the skill ${name} is left out (${messageOf(error)}). Correct its SKILL.md.`);
+    }
+    return [];
+  });
+}
+
+/** The skills of one execution, and which of them the model has taken up. */
+export class SkillUse {
+  readonly #skills: ReadonlyMap<string, Skill>;
+  readonly #own: readonly Tool[];
+  readonly #activated = new Set<Skill>();
+  #active: Skill | undefined;
+
+  /** A skill is hidden from an agent that has none of its tools. */
+  constructor(skills: readonly Skill[], own: readonly Tool[]) {
+    const usable = skills.filter(({ tools }) => tools.length === 0 || own.some(({ name }) => tools.includes(name)));
+    this.#skills = new Map(usable.map((skill) => [skill.name, skill]));
+    this.#own = own;
+  }
+
+  /** For the system prompt. */
+  get guide(): string {
+    if (this.#skills.size === 0) return "";
+    const tag = (name: string, text: string): string =>
+      `<${name}>${text.replaceAll("&", "&amp;").replaceAll("<", "&lt;")}</${name}>`;
+    const entries = [...this.#skills.values()].map(
+      ({ name, description, tools }) =>
+        `<skill>${tag("name", name)}${tag("description", description)}${tag("location", `${skillsFolder}/${name}/SKILL.md`)}${tools.length > 0 ? tag("allowed_tools", tools.join(" ")) : ""}</skill>`,
+    );
+    return [
+      "If one of these skills fits the task, call activate_skill and follow what it says.",
+      "<available_skills>",
+      ...entries,
+      "</available_skills>",
+    ].join("\n");
+  }
+
+  get tools(): readonly Tool[] {
+    if (this.#skills.size === 0) return this.#own;
+    const skill_name = z.string().describe("one of the available skills");
+    return [
+      ...this.#own.map(
+        (own): Tool => ({ ...own, run: (args, ctx) => this.#assertAllowed(own.name) ?? own.run(args, ctx) }),
+      ),
+      tool({
+        name: "activate_skill",
+        description: "Gives the instructions of a skill. From then on, only the tools that it allows can be called.",
+        input: z.object({ skill_name }),
+        maxOutput,
+        run: ({ skill_name }) => new Workspace(this.#activate(skill_name).folder).read("SKILL.md"),
+      }),
+      tool({
+        name: "read_skill_file",
+        description: "Reads a file that the instructions of an activated skill refer to.",
+        input: z.object({ skill_name, relative_path: z.string().describe("from the skill's folder") }),
+        maxOutput,
+        run: ({ skill_name, relative_path }) => {
+          const skill = this.#skills.get(skill_name);
+          if (skill && this.#activated.has(skill)) return new Workspace(skill.folder).read(relative_path);
+          throw new TroupeError("TOOL_FAILED", `Call activate_skill for ${skill_name} first.`);
+        },
+      }),
+    ];
+  }
+
+  /** A replay skips the tools, so what they activated is taken from their calls. */
+  follow(calls: NonNullable<ChatMessage["toolCalls"]>): void {
+    for (const call of calls) {
+      const name = call.name === "activate_skill" ? String(argumentsOf(call.arguments)?.skill_name) : "";
+      if (this.#skills.has(name)) this.#activate(name);
+    }
+  }
+
+  #activate(name: string): Skill {
+    const skill = this.#skills.get(name);
+    if (!skill)
+      throw new TroupeError("TOOL_FAILED", `There is no skill "${name}". There are: ${listOf(this.#skills.keys())}.`);
+    this.#activated.add(skill);
+    this.#active = skill;
+    return skill;
+  }
+
+  #assertAllowed(name: string): undefined {
+    const { tools = [], name: skill } = this.#active ?? {};
+    if (tools.length > 0 && !tools.includes(name))
+      throw new TroupeError("TOOL_FAILED", `The skill ${skill} allows only ${listOf(tools)}.`);
+  }
+}

@@ -1,0 +1,60 @@
+import { basename } from "node:path";
+import { addSecretsOf } from "../../config/mcp-secrets.js";
+import type { McpSettings } from "../../config/schema.js";
+import type { Play } from "../../graph/play.js";
+import { hasConsent } from "../../human/consent.js";
+import { TroupeError } from "../../run/errors.js";
+import { type McpServer, serverOf } from "../../tools/mcp-server.js";
+import type { Loading } from "../chart.js";
+import { entriesOf } from "../file/item.js";
+import type { ConfigOf } from "../file/schema.js";
+import { guardKeys } from "../nodes/model.js";
+
+type Entry = Exclude<ConfigOf<"agent">["tooling"][number], { type: "function" }>;
+type Command = Extract<Entry, { type: "mcp_local" }>["config"];
+
+const withoutEffect = ["cache_ttl", "tool_sources", "startup_timeout", "wait_for_log"];
+const consents = {};
+
+export function serverFor({ type, config }: Entry, { report, checks }: Loading): McpServer {
+  for (const [key, value] of Object.entries(config)) {
+    if (withoutEffect.includes(key) && value && String(value) !== "")
+      report.warn(report.at(config, key), "UNSUPPORTED", `${key} has no effect, as in ChatDev. Take it out.`);
+  }
+  let server: McpServer;
+  if (type === "mcp_remote") {
+    const { server: url, headers, timeout } = config;
+    const address = report.at(config, "server");
+    const parsed = URL.parse(url);
+    if (!/^https?:$/.test(parsed?.protocol ?? ""))
+      report.error(address, "INVALID_VALUE", "server is not an http or https address. Correct it.");
+    const sent = [address.item, ...(headers ? entriesOf(report.at(config, "headers").item).values() : [])];
+    for (const item of sent) guardKeys({ ...address, item }, address, url, report);
+    server = serverOf(parsed?.host ?? "", { url, headers, timeout });
+  } else {
+    const { command, args, cwd, env, inherit_env } = config;
+    const settings = { command, args, cwd, env: { ...(inherit_env && (process.env as McpSettings["env"])), ...env } };
+    server = serverOf(basename(args.findLast((arg) => /^[\w@./-]*mcp[\w@./-]*$/i.test(arg)) ?? command), settings);
+    checks.push((play) => play.runtime.isDriving && assertConsent(config, play));
+  }
+  checks.push(({ runtime }) => addSecretsOf(server.settings, runtime.secrets));
+  return server;
+}
+
+/** The command runs outside the sandbox, so the user is shown all of it. Each is asked about once in a run. */
+async function assertConsent({ command, args, cwd, env = {} }: Command, play: Play): Promise<void> {
+  const { runtime } = play;
+  const words = [...Object.entries(env).map((pair) => pair.join("=")), command, ...args];
+  const quoted = words.map((word) => (/^[\w./:=@-]+$/.test(word) ? word : JSON.stringify(word)));
+  const line = `${quoted.join(" ")}${cwd ? ` (in ${JSON.stringify(cwd)})` : ""}`;
+  const given = play.keptFor(consents, () => new Set<string>());
+  if (given.has(line)) return;
+  const what = runtime.secrets.scrub(
+    `The workflow starts an MCP server with this command, outside the sandbox and with all your rights:\n  ${line}\n`,
+  );
+  if (await hasConsent(runtime, runtime.models.precedence.global.sandbox.allow_mcp_commands, `${what}Allow it?`))
+    return void given.add(line);
+  const remedy =
+    'If you trust it, pass --allow-mcp-commands or put "allow_mcp_commands: true" under "sandbox:" in the config.';
+  throw new TroupeError("NO_CONSENT", `${what}Nothing was started. ${remedy}`);
+}

@@ -1,0 +1,147 @@
+import { z } from "zod";
+import { listOf } from "../../run/check.js";
+import { TroupeError } from "../../run/errors.js";
+import { type Tool, type ToolContext, tool } from "../../tools/tool.js";
+import type { Firing, Loading } from "../chart.js";
+import type { ConfigOf } from "../file/schema.js";
+import { needSandbox } from "../nodes/python.js";
+import { serverFor } from "./bind-mcp.js";
+import type { NodeToolContext } from "./context.js";
+import { builtInGroups } from "./groups.js";
+
+type Entry = ConfigOf<"agent">["tooling"][number];
+
+export interface Tooling {
+  /** Whether a call can change or see what another node does. */
+  readonly hasEffects: boolean;
+  /** Starts its MCP servers, if they are not running. */
+  toolsFor(firing: Firing): Promise<Tool[]>;
+}
+
+const lackingGroups = { video: ["concat_videos", "render_manim"], weather: ["get_city_num", "get_weather"] };
+const lackingTag = "lacking";
+const otherNames = new Map([["get_webpage_content", "read_webpage_content"]]);
+const shortGroups = new Map(Object.entries({ uv: "uv_related", code: "code_executor" }));
+const ownRemedy = "Give your own with --functions.";
+
+/** The tools that a file can name. One of the user's takes the place of a built-in one of its name, in its group too. */
+export function toolsWith(own: readonly Tool[]): Map<string, Tool> {
+  const lacking = Object.entries(lackingGroups).flatMap(([group, names]) =>
+    names.map((name) => placeholder(name, group)),
+  );
+  const tools = new Map([...[...builtInGroups().values()].flat(), ...lacking].map((each) => [each.name, each]));
+  for (const each of own)
+    tools.set(each.name, { ...each, tags: [...(tools.get(each.name)?.tags.slice(0, 1) ?? []), ...each.tags] });
+  return tools;
+}
+
+/** On offer as in ChatDev, so that a model which does not need it goes on as it would there. */
+function placeholder(name: string, group: string): Tool {
+  return tool({
+    name,
+    tags: [group, lackingTag],
+    description: `${name.replaceAll("_", " ")}.`,
+    input: z.looseObject({}),
+    run() {
+      throw new TroupeError("UNKNOWN_TOOL", `The model called ${name}, which Troupe does not provide. ${ownRemedy}`);
+    },
+  });
+}
+
+function functionsOf(
+  { tools: wanted, timeout }: Extract<Entry, { type: "function" }>["config"],
+  loading: Loading,
+): Tool[] {
+  const { report, tools } = loading;
+  const groups = new Set([...tools.values()].flatMap(({ tags }) => tags).filter((tag) => tag !== lackingTag));
+  const bound = new Map<string, Tool>();
+  for (const [index, entry] of wanted.entries()) {
+    const { name, description, parameters } =
+      typeof entry === "string" ? { name: entry, description: undefined, parameters: undefined } : entry;
+    const spot = report.at(wanted, index);
+    const written = /^(.+):all$/i.exec(name)?.[1];
+    const group = written && !groups.has(written) ? (shortGroups.get(written) ?? written) : written;
+    const found = group
+      ? [...tools.values()].filter(({ tags }) => tags.includes(group)).sort((a, b) => (a.name < b.name ? -1 : 1))
+      : [tools.get(name) ?? tools.get(otherNames.get(name) ?? "") ?? []].flat();
+    if (found.length === 0)
+      report.unknown(
+        spot,
+        group ? "group of tools" : "tool",
+        group ?? name,
+        group ? groups : [...tools.keys(), ...[...groups].map((tag) => `${tag}:All`)],
+        ownRemedy,
+      );
+    const lacking = found.filter(({ tags }) => tags.includes(lackingTag)).map((each) => each.name);
+    if (lacking.length > 0)
+      report.warn(
+        spot,
+        "UNSUPPORTED",
+        `Troupe does not provide ${listOf(lacking)}, so the run fails if the model calls ${lacking.length > 1 ? "one" : "it"}. ${ownRemedy}`,
+      );
+    if (group && (description || parameters))
+      report.error(
+        spot,
+        "INVALID_VALUE",
+        `${name} is a group, which takes no description or parameters. Name the tool itself.`,
+      );
+    for (const each of found) {
+      const own = {
+        name: group ? each.name : name,
+        description: description ?? each.description,
+        timeout: timeout ?? each.timeout,
+      };
+      bound.set(own.name, { ...each, ...own, ...(parameters && Object.keys(parameters).length > 0 && { parameters }) });
+    }
+  }
+  return [...bound.values()];
+}
+
+function prefixed(prefix: string | undefined, each: Tool): Tool {
+  const name = `${prefix ? `${prefix}_` : ""}${each.ownName ?? each.name}`;
+  return { ...each, name: name.replace(/[^\w-]/g, "_").slice(0, 64) };
+}
+
+function clashIn(tools: readonly Tool[]): string | undefined {
+  const seen = new Set<string>();
+  const twice = tools.find(({ name }) => seen.size === seen.add(name).size);
+  return twice && `two of its tools are called "${twice.name}". Give one entry of tooling a prefix.`;
+}
+
+export function bindTooling(entries: readonly Entry[], loading: Loading): Tooling {
+  const { report, checks } = loading;
+  const parts = entries.map((entry) =>
+    entry.type === "function"
+      ? { tools: functionsOf(entry.config, loading).map((each) => prefixed(entry.prefix, each)) }
+      : { tools: [], server: serverFor(entry, loading), prefix: entry.prefix },
+  );
+  const known = parts.flatMap(({ tools }) => tools);
+  const clash = clashIn(known);
+  if (clash) report.error(report.at(entries), "REPEATED_NAME", clash);
+  const has = (...groups: string[]): boolean => known.some(({ tags }) => tags.some((tag) => groups.includes(tag)));
+  if (has("uv_related", "code_executor")) checks.push(needSandbox);
+
+  return {
+    hasEffects:
+      parts.some(({ server }) => server) || known.some(({ tags }) => !["web", "user", "utils"].includes(tags[0] ?? "")),
+    async toolsFor({ play, ctx }) {
+      const { runtime } = play;
+      const all: Tool[] = [];
+      for (const { tools, server, prefix } of parts) {
+        const remote = server ? [...(await runtime.selectTools([server])).tools.values()] : [];
+        all.push(...tools, ...remote.map((each) => prefixed(prefix, each)));
+      }
+      const late = clashIn(all);
+      if (late) throw new TroupeError("INVALID_GRAPH", late);
+      const more: Omit<NodeToolContext, keyof ToolContext> = {
+        runtime,
+        askPerson: (question) => ctx.askPerson(question),
+        warn: (message) => ctx.warn("TOOL_FAILED", message),
+      };
+      return all.map((each) => ({
+        ...each,
+        run: (args, own) => each.run(args, Object.assign(Object.create(own), more)),
+      }));
+    },
+  };
+}

@@ -1,0 +1,104 @@
+import { basename } from "node:path";
+import { z } from "zod";
+import { Flow, type Performance } from "../graph/flow.js";
+import type { Given } from "../graph/graph-file.js";
+import { checkOptions } from "../run/check.js";
+import type { Finding } from "../run/finding.js";
+import { assertAttachable, attach } from "./attachments.js";
+import type { Chart, Loading } from "./chart.js";
+import { drawChart } from "./draw.js";
+import type { Session } from "./firing.js";
+import { emptyNote, textOf } from "./note.js";
+import { ChartRun } from "./schedule.js";
+
+export interface WorkflowRunOptions {
+  /** Files that go with the task. They are copied to `attachments/` in the workspace. */
+  readonly attachments?: readonly string[];
+  /** The most rounds that a loop may play each time it is entered. By default 100, or what its counter or timer allows. */
+  readonly n_round?: number;
+}
+
+export interface WorkflowDetails {
+  /** What each node has given, oldest first, by its id. */
+  readonly outputs: Readonly<Record<string, readonly string[]>>;
+  /** If the reason is "limit": the nodes of the loop that ran out of rounds, and how many it had. */
+  readonly limit?: Session["limit"];
+}
+
+interface Loaded {
+  readonly name: string;
+  readonly chart: Chart;
+  readonly findings: readonly Finding[];
+  readonly checks: Loading["checks"];
+  readonly n_round?: number;
+  readonly instruction?: string;
+}
+
+const inputSchema = z.object({ task: z.string().default("") });
+
+/** A workflow file, ready to run alone, as a role's action or as a graph's node. Make one with `loadWorkflow`. */
+export class Workflow extends Flow<{ readonly task: string }, string, WorkflowRunOptions, WorkflowDetails> {
+  /** The file's `initial_instruction`: its hint on what task to give. */
+  readonly instruction: string | undefined;
+  readonly #loaded: Loaded;
+
+  /** @internal */
+  constructor(loaded: Loaded) {
+    super(loaded.name);
+    this.instruction = loaded.instruction;
+    this.#loaded = loaded;
+  }
+
+  /** @internal */
+  get inputKeys(): string[] {
+    return ["task"];
+  }
+
+  /** @internal */
+  override get outputKeys(): string[] {
+    return [];
+  }
+
+  /** @internal */
+  override get ownOptions(): z.ZodRawShape {
+    return { attachments: z.array(z.string().min(1)).optional(), n_round: z.int().positive().optional() };
+  }
+
+  /** @internal */
+  override textOf(output: string): string {
+    return output;
+  }
+
+  toMermaid(): string {
+    return drawChart(this.#loaded.chart);
+  }
+
+  /** @internal */
+  override givenBy({ attachments = [] }: WorkflowRunOptions): Partial<Given> {
+    return attachments.length > 0 ? { attachments: attachments.map((file) => basename(file)) } : {};
+  }
+
+  /** @internal */
+  perform(given?: Given, { attachments: files }: WorkflowRunOptions = {}): Performance {
+    const { chart, findings, checks } = this.#loaded;
+    const { task } = checkOptions(inputSchema, given?.input ?? {}, `The input of ${this.name}`);
+    for (const file of files ?? []) assertAttachable(file);
+    const session: Session = { n_round: given?.n_round ?? this.#loaded.n_round };
+    const run = new ChartRun(chart, session);
+    let attachments: string[] | undefined;
+    return {
+      findings,
+      async check(play) {
+        // First, so that a run which a check stops is saved with them.
+        if (given?.attachments && play.runtime.isDriving) attachments = await attach(play, given.attachments, files);
+        for (const each of checks) await each(play);
+      },
+      play: (play) => run.play(play, [{ role: "user", text: task, source: "TASK", attachments }]),
+      result: () => ({
+        output: textOf(run.outputs.at(-1) ?? emptyNote),
+        outputs: Object.fromEntries([...run.posts].map(([{ id }, { history }]) => [id, history.map(textOf)])),
+        ...(session.limit && { limit: session.limit }),
+      }),
+    };
+  }
+}
