@@ -1,5 +1,6 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test, vi } from "vitest";
 import { apiTypes } from "../src/config/api-types.js";
 import { Config, layerOf } from "../src/config/config.js";
@@ -41,14 +42,18 @@ describe("the code in the docs", () => {
     );
     write("config2.yaml", JSON.stringify(server.config()));
     install();
+    symlinkSync(join(checkout, "examples"), "examples", "junction");
     const printed = vi.spyOn(console, "log").mockReturnValue();
     await import(write(`${name}.mts`, code));
     expect(printed.mock.calls.flat()).not.toContain(undefined);
     expect(printed).toHaveBeenCalled();
   });
 
-  test.each(blocksIn("yaml"))("is a config without warnings: $name", ({ code }) => {
-    expect(layerOf(Config.fromFile(write("c.yaml", code)), "").warnings).toEqual([]);
+  test.each(blocksIn("yaml"))("is a config or a workflow without warnings: $name", async ({ code }) => {
+    const file = write("c.yaml", code);
+    expect(
+      code.startsWith("graph:") ? (await loadWorkflow(file)).validate() : layerOf(Config.fromFile(file), "").warnings,
+    ).toEqual([]);
   });
 });
 
