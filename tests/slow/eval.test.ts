@@ -1,0 +1,83 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { TroupeError } from "troupe";
+import { scriptedModel } from "troupe/testing";
+import { describe, expect, test } from "vitest";
+import { attempt } from "../../bench/eval/attempt.js";
+import { grade } from "../../bench/eval/hidden-tests.js";
+import { filesIn } from "../../bench/eval/reply-files.js";
+import { singleCall } from "../../bench/eval/single-call.js";
+import { tasks } from "../../bench/eval/tasks.js";
+import { hasSandbox } from "../support/sandbox.js";
+
+const named = (name) => tasks.find((task) => task.name === name);
+const block = (code, info = "python") => `\`\`\`${info}\n${code}\`\`\`\n`;
+
+function project(files) {
+  mkdirSync("project");
+  for (const [name, code] of Object.entries(files)) writeFileSync(join("project", name), code);
+  return resolve("project");
+}
+
+test("there are twenty tasks, and each idea names its files", () => {
+  expect(new Set(tasks.map((task) => task.name)).size).toBe(20);
+  for (const { idea, solution } of tasks) for (const name of Object.keys(solution)) expect(idea).toContain(name);
+});
+
+test.each([
+  ["headings", `### rain.py\nIt is used by main.py.\n${block("a\n")}**main.py**\n${block("b\n")}`],
+  ["comments", `${block("# main.py\nb\n")}${block("# rain.py\na\n")}`],
+  ["fences", `${block("b\n", "python main.py")}${block("a\n", "rain.py")}`],
+  ["order alone", `${block("a\n")}${block("b\n")}Run main.py:\n${block("python3 main.py log\n", "bash")}`],
+  ["first lines, with the last fence left open", `${block("rain.py\na\n")}\`\`\`\nmain.py\nb\n`],
+])("the files of a reply are found by %s", (_, reply) => {
+  expect(Object.fromEntries(filesIn(reply, named("rain-gauge")))).toEqual({
+    "rain.py": expect.stringMatching(/^(#.*\n)?a\n$/),
+    "main.py": expect.stringMatching(/^(#.*\n)?b\n$/),
+  });
+});
+
+describe.skipIf(!hasSandbox)("the hidden tests", () => {
+  test.each(tasks)("of $name pass on its solution and fail on an empty project", async (task) => {
+    const [solved, empty] = await Promise.all([grade(task, project(task.solution)), grade(task)]);
+    expect(solved).toEqual({ passed: true });
+    expect(empty.passed).toBe(false);
+  });
+
+  test("fail on a module that exits with 0 before they end", async () => {
+    const result = await grade(named("shelf-label"), project({ "shelf.py": "raise SystemExit(0)" }));
+    expect(result).toEqual({ passed: false, failure: "The tests did not run to their end." });
+  });
+});
+
+describe.skipIf(!hasSandbox)("the single call", () => {
+  const answer = (task, model) => attempt(singleCall, task, resolve("single"), model.config);
+
+  test("passes with a solution's files, and never sees the tests", async () => {
+    const task = named("shift-pay");
+    const files = Object.entries(task.solution).map(([name, code]) => `${name}\n${block(code, "js")}`);
+    const model = scriptedModel([files.join("\n")]);
+    expect(await answer(task, model)).toMatchObject({
+      passed: true,
+      usage: { calls: 1 },
+      models: [expect.any(String)],
+    });
+    expect(model.calls[0].prompt).toContain(task.idea);
+    expect(model.calls[0].prompt).not.toContain("same(");
+  });
+
+  test("may leave a task's only file unnamed", async () => {
+    const [task] = tasks;
+    expect(await answer(task, scriptedModel([block(task.solution["shelf.py"])]))).toMatchObject({ passed: true });
+  });
+
+  test("fails with the code of an error, and with its usage", async () => {
+    const result = await answer(tasks[0], scriptedModel([block("")]));
+    expect(result).toMatchObject({ passed: false, error: "INVALID_ANSWER", usage: { calls: 1 } });
+  });
+
+  test("ends the eval at a mistake in the config", async () => {
+    const model = scriptedModel([new TroupeError("INVALID_CONFIG", "No such model.")]);
+    await expect(answer(tasks[0], model)).rejects.toMatchObject({ code: "INVALID_CONFIG" });
+  });
+});
