@@ -1,8 +1,9 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
-import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { Command, CommanderError, type CommandOptions, InvalidArgumentError, Option } from "commander";
 import { defaultMemoryPath } from "../src/memory/long-term-memory.js";
 import { isUsageError } from "../src/run/errors.js";
+import { runCompany } from "./company.js";
 import { initConfig, showConfig } from "./config.js";
 import { manageMemory } from "./memory.js";
 import { printError } from "./print.js";
@@ -39,7 +40,7 @@ const exitWith = (code: number): void => {
 };
 
 const program = new Command("troupe")
-  .description("Runs teams of LLM agents.")
+  .description('Runs teams of LLM agents. Try: troupe "Create a 2048 game"')
   .version(version)
   .exitOverride()
   .configureHelp({ showGlobalOptions: true })
@@ -54,8 +55,58 @@ const program = new Command("troupe")
   .on("option:config", (file: string) => Object.assign(process.env, { TROUPE_CONFIG: file }))
   .on("option:log-level", (level: string) => Object.assign(process.env, { TROUPE_LOG: level }));
 
-program
-  .command("run")
+/** A command with the flags that every run takes. */
+function runningCommand(name: string, options?: CommandOptions): Command {
+  return program
+    .command(name, options)
+    .option(
+      "--n-round <rounds>",
+      "the most rounds to play; in a workflow, for each loop (default: 100 at most)",
+      parsed(/^\d+$/, "a whole number, such as 5"),
+    )
+    .option(
+      "--investment <dollars>",
+      "the budget of the whole run",
+      parsed(/^\$?(\d+\.?\d*|\.\d+)$/, "an amount in dollars, such as 2.50"),
+    )
+    .option("--recover-path <path>", "carry on a saved run: its folder or its team.json")
+    .option("--storage <folder>", "where to save the run (default: storage/team, or storage/ and the graph's name)")
+    .option("--no-storage", "do not save the run")
+    .option("--workspace <folder>", "the folder for the run's files (default: workspace)")
+    .option("--allow-network", "let sandboxed code reach the network")
+    .option("--allow-unsandboxed", "run model-written code even where there is no sandbox")
+    .option("--json", "print the result as one JSON object");
+}
+
+runningCommand("build", { isDefault: true })
+  .summary('the software company; the word "build" may be left out')
+  .description(
+    'The software company writes, tests and commits a project. Its budget is $3 unless you give one. The word "build" may be left out.',
+  )
+  .argument("[idea]", "what to build; with --project-path, a new requirement or a bug report")
+  .option("--project-name <name>", "the folder of a new project, in the workspace")
+  .option("--project-path <folder>", "an existing git repository to change, on a new branch")
+  .option("--inc", "change an existing project; --project-path implies it")
+  .option("--no-inc", "make a new project")
+  .option("--implement", "write the code (default)")
+  .option("--no-implement", "stop after the documents")
+  .option("--code-review", "review each file (default)")
+  .option("--no-code-review", "do not review")
+  .option("--run-tests", "write and run tests, and fix what fails (default)")
+  .option("--no-run-tests", "leave the project unverified")
+  .option(
+    "--max-fixes <times>",
+    "how often a failure goes back to be fixed (default: 3)",
+    parsed(/^\d+$/, "a whole number, such as 3"),
+  )
+  .option("--reqa-file <file>", "a file of the existing project to write tests for, even if it does not change")
+  .option("--human <role>", "play this role yourself, such as Architect; may be repeated", collect)
+  .addOption(new Option("--max-auto-summarize-code <times>").hideHelp())
+  .action(async (idea, options) =>
+    exitWith(await runCompany(idea, options, [...program.commands.map((each) => each.name()), "help"])),
+  );
+
+runningCommand("run")
   .description("run a team, a graph or a workflow")
   .argument(
     "<file>",
@@ -66,16 +117,6 @@ program
     "what it should do; for a graph with several inputs, a JSON object (default: the module's export named idea)",
   )
   .option(
-    "--n-round <rounds>",
-    "the most rounds to play; in a workflow, for each loop (default: 100 at most)",
-    parsed(/^\d+$/, "a whole number, such as 5"),
-  )
-  .option(
-    "--investment <dollars>",
-    "the budget of the whole run",
-    parsed(/^\$?(\d+\.?\d*|\.\d+)$/, "an amount in dollars, such as 2.50"),
-  )
-  .option(
     "--max-steps <steps>",
     "for a StateGraph: the most nodes to fire",
     parsed(/^[1-9]\d*$/, "a whole number, such as 50"),
@@ -84,14 +125,7 @@ program
   .option(...varOption)
   .option(...functionsOption)
   .option("--attach <file>", "for a workflow: a file that goes with the task; may be repeated", collect)
-  .option("--recover-path <path>", "carry on a saved run: its folder or its team.json")
-  .option("--storage <folder>", "where to save the run (default: storage/team, or storage/ and the graph's name)")
-  .option("--no-storage", "do not save the run")
-  .option("--workspace <folder>", "the folder for the run's files (default: workspace)")
-  .option("--allow-network", "let sandboxed code reach the network")
-  .option("--allow-unsandboxed", "run model-written code even where there is no sandbox")
   .option("--allow-mcp-commands", "let a workflow start the local MCP servers that it names, outside the sandbox")
-  .option("--json", "print the result as one JSON object")
   .action(async (file, idea, options) => exitWith(await runFile(file, idea, options)));
 
 program

@@ -31,6 +31,8 @@ export interface Played {
   readonly why?: Partial<Record<StopReason, string>>;
   readonly pending?: readonly string[];
   readonly limitWasChosen?: boolean;
+  /** Set if it ran to its end, and what it made does not work. */
+  readonly hasFailed?: boolean;
   /** The --n-round that takes it further. */
   readonly nextRounds?: number;
 }

@@ -15,19 +15,26 @@ import {
   shortPath,
 } from "./print.js";
 
-/** Runs a team, a graph or a workflow, and gives the exit code. */
-export async function runFile(file: string, idea: string | undefined, flags: RunFlags): Promise<number> {
+/** `troupe run`. Gives the exit code. */
+export function runFile(file: string, idea: string | undefined, flags: RunFlags): Promise<number> {
+  const load = async (): Promise<Player> => {
+    const loaded = await loadFile(file, flags);
+    if ("team" in loaded) return teamPlayer(loaded, idea, flags);
+    return "graph" in loaded ? graphPlayer(loaded, idea, flags) : workflowPlayer(loaded, idea, flags);
+  };
+  return runPlayer(load, ["run", file], flags);
+}
+
+/** Runs something, says why it stopped, and gives the exit code. `command` is how the line that resumes it begins. */
+export async function runPlayer(
+  load: () => Promise<Player>,
+  command: readonly string[],
+  flags: RunFlags,
+): Promise<number> {
   if (flags.json) reserveStandardOutput();
   const seen: { usage?: Usage; storage: string | false } = { storage: false };
   try {
-    const loaded = await loadFile(file, flags);
-    const player =
-      "team" in loaded
-        ? teamPlayer(loaded, idea, flags)
-        : "graph" in loaded
-          ? graphPlayer(loaded, idea, flags)
-          : workflowPlayer(loaded, idea, flags);
-    const played = await play(player, flags, (event) => {
+    const played = await play(await load(), flags, (event) => {
       if (event.type === "runStart") seen.storage = event.storage;
       if (event.type === "runEnd") seen.usage = event.usage;
     });
@@ -35,14 +42,16 @@ export async function runFile(file: string, idea: string | undefined, flags: Run
     if (flags.json) printResult(JSON.stringify(result));
     else if (text !== "") printResult(text);
     sayWhy(played);
-    if (result.reason !== "done") sayHowToResume(file, result.storage, { ...flags, nRound: nextRounds }, result);
-    return { done: 0, limit: limitWasChosen ? 0 : 3, budget: 3, waiting: 3, aborted: 130 }[result.reason];
+    if (result.reason !== "done") sayHowToResume(command, result.storage, { ...flags, nRound: nextRounds }, result);
+    return { done: played.hasFailed ? 1 : 0, limit: limitWasChosen ? 0 : 3, budget: 3, waiting: 3, aborted: 130 }[
+      result.reason
+    ];
   } catch (error) {
     if (flags.json) printResult(JSON.stringify({ reason: "failed", error: describeError(error), ...seen }));
     printError(error);
     const isOutOfSteps = error instanceof TroupeError && error.code === "STEP_LIMIT";
     const most = isOutOfSteps ? Number(/within (\d+) steps/.exec(error.message)?.[1]) * 2 || undefined : flags.maxSteps;
-    if (seen.storage) sayHowToResume(file, seen.storage, { ...flags, maxSteps: most });
+    if (seen.storage) sayHowToResume(command, seen.storage, { ...flags, maxSteps: most });
     return isUsageError(error) ? 2 : 1;
   }
 }
@@ -97,7 +106,12 @@ function sayWhy({ result: { reason, usage, questions, storage }, why, pending = 
   if (storage && reason === "done") say(`Saved in ${shortPath(storage)}.`, "dim");
 }
 
-function sayHowToResume(file: string, storage: string | false, flags: RunFlags, result?: Played["result"]): void {
+function sayHowToResume(
+  command: readonly string[],
+  storage: string | false,
+  flags: RunFlags,
+  result?: Played["result"],
+): void {
   if (!storage) {
     say("This run was not saved, so it cannot be resumed.");
     return;
@@ -105,7 +119,7 @@ function sayHowToResume(file: string, storage: string | false, flags: RunFlags, 
   const doubled = Math.max(Math.ceil((result?.usage.cost ?? 0) * 200) / 100, (flags.investment ?? 0) * 2) || 1;
   const investment = result?.reason === "budget" ? doubled : flags.investment;
   const words = [
-    ...["run", file, "--recover-path", shortPath(storage)],
+    ...[...command, "--recover-path", shortPath(storage)],
     ...(result?.reason === "limit" ? ["--n-round", String(flags.nRound || 10)] : []),
     ...(flags.maxSteps ? ["--max-steps", String(flags.maxSteps)] : []),
     ...(investment === undefined ? [] : ["--investment", String(investment)]),

@@ -1,2 +1,11 @@
 export { ChatDevLite, type ChatDevLiteOptions } from "./chatdev-lite/graph.js";
 export { DataInterpreter, type DataInterpreterOptions } from "./data-interpreter/role.js";
+export { type SoftwareCompanyOptions, softwareCompany } from "./software-company/company.js";
+export {
+  Architect,
+  type CompanyRoleOptions,
+  Engineer,
+  ProductManager,
+  ProjectManager,
+  QaEngineer,
+} from "./software-company/roles.js";

@@ -52,7 +52,10 @@ test("examples import only what a user can", () => {
   ).toEqual([]);
 });
 
-test("ready-made roles import only what a user can", () => {
-  const isPublic = /^(src\/(\w+\/)?index\.js$|zod$|node:|roles\/)/;
-  expect(importsUnder("roles").filter(({ target }) => !isPublic.test(target))).toEqual([]);
+test.each([
+  ["actions", "actions"],
+  ["roles", "roles|actions"],
+])("ready-made %s import only what a user can", (folder, own) => {
+  const isPublic = new RegExp(`^(src/(\\w+/)?index\\.js$|zod$|node:|(${own})/)`);
+  expect(importsUnder(folder).filter(({ target }) => !isPublic.test(target))).toEqual([]);
 });

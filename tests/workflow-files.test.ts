@@ -231,6 +231,9 @@ graph:
       ['two of its tools are called "wait"'],
     ],
     ["graph:\n  nodes:\n  - id: A\n   type: agent\n", ["this is not valid YAML"]],
+    ["```yaml\ngraph: {}\n```", ["Take out the ``` lines"]],
+    ["graph:\r  start: A\r  end: A\r", ["end in CR alone"]],
+    ["version:\u00a01\ngraph: {}", ["non-breaking spaces"]],
     ["", ["graph is missing"]],
     ["llm:\n  model: x\n", ["graph is missing"]],
     [

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { LongTermMemory, Role, tool } from "troupe";
 import { Graph } from "troupe/graph";
 import { scriptedModel, toolCall } from "troupe/testing";
@@ -317,6 +318,21 @@ describe("an agent's tools", () => {
     expect(server.requests.at(-1).headers["x-team"]).toBe("7");
   });
 
+  test("a skill's limits hold after a stop in the middle of a round", async () => {
+    write(".agents/skills/ask/SKILL.md", "---\nname: ask\ndescription: Asks\nallowed-tools: call_user\n---\n");
+    const flow = graph([agent("A", "m", { ...tools("call_user", "wait"), skills: { enabled: true } })]);
+    const calls = [
+      toolCall("activate_skill", { skill_name: "ask" }),
+      toolCall("call_user", { instruction: "?" }),
+      toolCall("wait", { seconds: 0 }),
+    ];
+    await play(flow, { model: scriptedModel([calls]), human: () => undefined, storage: "run" });
+    const model = scriptedModel([(request) => resultsOf(request)[2]]);
+    expect((await play(flow, { model, human: () => "yes", recoverPath: "run" })).output).toContain(
+      "allows only call_user",
+    );
+  });
+
   test("a skill is listed, read once it is activated, and narrows the tools, after a stop too", async () => {
     write(
       ".agents/skills/clock/SKILL.md",
@@ -393,6 +409,21 @@ describe("memory", () => {
     for (const reply of ["a", "b", "c"]) await play(flow, { model: scriptedModel([reply]) });
     expect([await recalled(flow, "x"), existsSync("../board.json")]).toEqual([block("b", "c"), false]);
     expect(await new LongTermMemory({ namespace: "workflow ../board.json" }).list()).toHaveLength(2);
+  });
+
+  test("a lasting memory keeps a finished node's output though the run fails, and orders the subgraphs that name it", async () => {
+    const store = { type: "blackboard", config: { memory_path: "b.json" } };
+    const one = recalling(store);
+    await play(
+      { ...one, nodes: [...one.nodes, agent("B")], edges: edges("A>B") },
+      { model: scriptedModel(["kept", new Error("down")]) },
+    );
+    expect(await recalled(recalling(store, { write: false }), "x")).toBe(block("kept"));
+
+    const sub = (id) => node("subgraph", id, { type: "config", config: one });
+    const model = scriptedModel([() => sleep(50, "slow"), "second"]);
+    await play(graph([sub("One"), sub("Two")], [], { start: ["One", "Two"], end: "Two" }), { model });
+    expect(model.calls[1].prompt).toContain(block("kept", "slow"));
   });
 
   test("a simple memory recalls earlier exchanges by keywords, at the stages that it names", async () => {
@@ -476,6 +507,7 @@ describe.runIf(hasSandbox)("code", () => {
     ["while True: pass", { timeout_seconds: 0.3 }, /^==CODE EXECUTION FAILED==\n.*timed out/],
     [" ", {}, /^==CODE EXECUTION FAILED==\n.*no code/],
     ["1", { interpreter: "no-such-program" }, /^==CODE EXECUTION FAILED==\n.*\nexit_code=127/],
+    ["print('x' * 300000)", {}, /^x{300000}\n$/],
     ["echo shell", { interpreter: "sh", args: ["-e"] }, /^shell\n$/],
   ])("%j gives a message", async (code, config, expected) => {
     expect(await python(code, config)).toMatch(expected);

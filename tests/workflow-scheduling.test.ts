@@ -441,6 +441,17 @@ describe("edges", () => {
     expect(await across(text, map(split))).toEqual(units);
   });
 
+  test("after the file is mended, no unit is taken for another, and a node of another type is named", async () => {
+    const flow = (pattern, first = literal("S", "a b 1 2")) =>
+      graph([first, agent("M")], edges("S>M", map(byRegex(pattern), { max_parallel: 1 })));
+    await play(flow("[a-z]"), { storage: "run", budget: { calls: 1 } });
+    expect((await play(flow("\\d", agent("S")), { recoverPath: "run" })).error.message).toContain("give it a new id");
+    expect((await play(flow("\\d"), { recoverPath: "run", budget: { calls: 9 } })).outputs.M).toEqual([
+      "[u:1]",
+      "[u:2]",
+    ]);
+  });
+
   test("a pattern that would hang fails the run, and is named by its line", async () => {
     const error = await across(`${"a".repeat(60)}!`, { condition: keyword({ regex: "^(a+)+$" }) });
     expect(error).toMatchObject({ code: "PATTERN_TIMEOUT", node: "S" });

@@ -1,5 +1,4 @@
 import type { NodeContext } from "../../src/graph/index.js";
-import { TroupeError } from "../../src/index.js";
 import type { SourceFile } from "./listing.js";
 
 /** The attributes that the company's own steps read. */
@@ -29,16 +28,7 @@ const stub =
 /** Takes a folder that holds nothing, and proves that code can run before any model is paid. */
 export async function setUp(name: string, task: string, ctx: NodeContext): Promise<object> {
   await ctx.exec({ command: "exit 0" });
-  for (;;) {
-    // Making this file is what claims the name, also against runs that go on at the same time.
-    const directory = (await ctx.files.create(`${name}.txt`, `${task}\n`)).replace(/\.txt$/, "");
-    const taken = await ctx.files
-      .list(directory)
-      .catch((error) =>
-        error instanceof TroupeError && /does not exist/.test(error.message) ? [] : Promise.reject(error),
-      );
-    if (taken.length === 0) return { task, directory };
-  }
+  return { task, directory: await ctx.files.createFolder(name) };
 }
 
 /** Writes the latest files, so that what the next phase is shown is what is on disk. */

@@ -3,6 +3,7 @@ import { type Answer, answerSchema, type Manner, type Wanted } from "../llm/atte
 import { type PromptPart, toChat } from "../llm/chat.js";
 import { complete } from "../llm/complete.js";
 import type { Model } from "../llm/models.js";
+import type { ToolCall } from "../llm/provider.js";
 import { type ErrorCode, TroupeError } from "../run/errors.js";
 import { shortHash } from "../run/ids.js";
 import type { Scope } from "../run/scope.js";
@@ -34,8 +35,8 @@ interface Asking<T> extends Pick<AskOptions, "tools" | "maxToolRounds"> {
   /** Set to ask a person although the role is not one. */
   readonly ofPerson?: Pick<OpenQuestion, "approval">;
   readonly manner?: Manner;
-  /** Set to make the calls of one answer one after another. */
-  readonly inTurn?: boolean;
+  /** Set to make the calls of one answer one after another. It sees each once it is made, on replay too. */
+  readonly inTurn?: (call: ToolCall) => void;
   /** Sees each round of tool calls, on replay too, and gives parts to follow it. */
   readonly afterRound?: (round: PromptPart) => Promise<readonly PromptPart[]>;
 }
@@ -162,7 +163,7 @@ async function read<T>(
     return {
       code: "INVALID_ANSWER",
       problem: reading.problem.replace(/(?<!\.)$/, "."),
-      remedy: byModel ? "Simplify the schema, or use a stronger model." : "",
+      remedy: byModel ? `${reader.schema ? "Simplify the schema" : "Reword the prompt"}, or use a stronger model.` : "",
     };
   }
   if (reading.repaired)

@@ -3,6 +3,7 @@ import type { ConfigInput } from "../config/config.js";
 import type { ConfiguredRole } from "../config/precedence.js";
 import type { ChatMessage, ToolSpec } from "../llm/provider.js";
 import type { LongTermMemory } from "../memory/long-term-memory.js";
+import type { Usage } from "../run/ledger.js";
 import type { Execution, Program } from "../tools/sandbox/program.js";
 import type { Cell } from "../tools/sandbox/python-session.js";
 import type { ToolChoice } from "../tools/toolbox.js";
@@ -83,6 +84,8 @@ export interface ActionContext {
   readonly workspace: string;
   /** The workspace's files, by paths that cannot lead out of it. Each use is recorded. */
   readonly files: Files;
+  /** What the run has used so far. It differs on replay, so keep it out of prompts. */
+  readonly usage: Usage;
   /** In a "plan_and_act" role, the task to do. */
   readonly task?: CurrentTask;
 
@@ -93,6 +96,8 @@ export interface ActionContext {
     prompt: Prompt,
     options: AskOptions & { readonly schema: Schema },
   ): Promise<z.output<Schema>>;
+  /** For an answer that is not JSON. If `parse` throws, whoever answered is told the message and asked again. */
+  ask<T>(prompt: Prompt, options: AskOptions & { readonly parse: (text: string) => T }): Promise<T>;
   ask(prompt: Prompt, options?: AskOptions): Promise<string>;
   /** Sends an extra message, once this action has finished. */
   publish(message: MessageInput): void;

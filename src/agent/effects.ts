@@ -15,6 +15,7 @@ export const currentStep = new AsyncLocalStorage<Scope>();
 const effectGrace = 5000;
 const textSchema = z.string();
 const nothingSchema = z.void();
+const flagSchema = z.boolean();
 const listSchema = z.array(textSchema);
 
 /** The same for a step after any restart. */
@@ -68,7 +69,7 @@ export function recordedExec(runtime: Runtime, scope: Scope, program: Program): 
 }
 
 /** `ctx.files`. Each use is a step, so that a replay sees the files as they were, and undoes no later change. */
-export function recordedFiles(runtime: Runtime, scopeOf: () => Scope): Files {
+export function recordedFiles(runtime: Runtime, scopeOf: () => Scope, folders: readonly string[] = []): Files {
   function record<T>(
     verb: string,
     args: unknown[],
@@ -77,19 +78,25 @@ export function recordedFiles(runtime: Runtime, scopeOf: () => Scope): Files {
   ): Promise<T> {
     const scope = scopeOf();
     const parts = args.map((arg) => (arg instanceof Uint8Array ? Buffer.from(arg).toString("base64") : arg));
-    const name = scope.numbered(`${verb} ${shortHash(JSON.stringify(parts))}`);
+    const name = scope.numbered(`${verb} ${shortHash(JSON.stringify([...folders, ...parts]))}`);
     // A text with a key in it is read again on replay. Its record would have a blank there, which could be written back.
     let holdsKey = false;
     return scope.step({ kind: "file", name, schema, recordIf: () => !holdsKey }, async () => {
-      const value = await use(new Workspace(runtime.workspace));
+      const value = await use(
+        folders.reduce((files, folder) => files.within(folder), new Workspace(runtime.workspace)),
+      );
       holdsKey = typeof value === "string" && runtime.secrets.scrub(value) !== value;
       return value;
     });
   }
   return {
     read: (path) => record("read", [path], textSchema, (files) => files.read(path)),
+    exists: (path) => record("exists", [path], flagSchema, (files) => files.exists(path)),
     write: (path, content) => record("write", [path, content], textSchema, (files) => files.write(path, content)),
     create: (path, content) => record("create", [path, content], textSchema, (files) => files.create(path, content)),
+    rewrite: (path, text) => record("rewrite", [path, text], nothingSchema, (files) => files.rewrite(path, text)),
+    createFolder: (path) => record("folder", [path], textSchema, (files) => files.createFolder(path)),
+    within: (folder) => recordedFiles(runtime, scopeOf, [...folders, folder]),
     delete: (path) => record("delete", [path], nothingSchema, (files) => files.delete(path)),
     list: (folder) => record("list", [folder], listSchema, (files) => files.list(folder)).then((paths) => [...paths]),
   };

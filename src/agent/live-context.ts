@@ -5,6 +5,7 @@ import { check, checkOptions } from "../run/check.js";
 import { blame, messageOf, TroupeError } from "../run/errors.js";
 import { shortHash } from "../run/ids.js";
 import { copyJson } from "../run/json.js";
+import type { Usage } from "../run/ledger.js";
 import type { Scope } from "../run/scope.js";
 import { pickTools } from "../tools/pick.js";
 import type { Program } from "../tools/sandbox/program.js";
@@ -43,13 +44,14 @@ import {
   withoutDefaults,
 } from "./message.js";
 import { partsOf, systemPromptOf } from "./prompt.js";
-import { type Reader, readerOf } from "./structured.js";
+import { type Reader, readerBy, readerOf } from "./structured.js";
 import type { CurrentTask } from "./task.js";
 import { withValidData } from "./valid-data.js";
 
 const askOptionsSchema = z.object({
   system: z.string().optional(),
   schema: zodTypeSchema.optional(),
+  parse: z.custom<(text: string) => unknown>((given) => typeof given === "function", "expected a function").optional(),
   images: z.array(z.union([z.string(), z.object({ data: z.instanceof(Uint8Array), type: z.string() })])).optional(),
   tools: toolChoicesSchema.optional(),
   maxToolRounds: z.int().positive().optional(),
@@ -110,6 +112,10 @@ export class LiveContext implements ActionContext {
     return recordedFiles(this.#asker.runtime, () => this.#scope);
   }
 
+  get usage(): Usage {
+    return this.#asker.runtime.ledger.usage;
+  }
+
   get task(): CurrentTask | undefined {
     return this.#asker.task;
   }
@@ -138,8 +144,9 @@ export class LiveContext implements ActionContext {
   };
 
   readonly ask = this.#calls.watch(async (prompt: Prompt, options: AskOptions = {}) => {
-    const { schema, ...rest } = checkOptions(askOptionsSchema, options, "ctx.ask()");
-    return this.askFor(prompt, schema && readerOf(schema), rest);
+    const { schema, parse, ...rest } = checkOptions(askOptionsSchema, options, "ctx.ask()");
+    if (schema && parse) throw new TroupeError("INVALID_ARGUMENT", "ctx.ask() takes a schema or parse, not both.");
+    return this.askFor(prompt, schema ? readerOf(schema) : parse && readerBy(parse), rest);
   }) as ActionContext["ask"];
 
   readonly publish = (message: MessageInput): void => {

@@ -4,6 +4,7 @@ import { alignKeys, branchesOf, fieldsOf, sharedKeys, toJsonSchema } from "../ll
 import type { JsonSchema } from "../llm/provider.js";
 import { sketchOf } from "../llm/sketch.js";
 import { describeIssues, listOf } from "../run/check.js";
+import { messageOf } from "../run/errors.js";
 import { isRecord, tryJson } from "../run/json.js";
 
 export type Reading<T> = { readonly value: T; readonly repaired?: boolean } | { readonly problem: string };
@@ -31,6 +32,19 @@ export function readerOf<T>(schema: z.ZodType<T>): Reader<T> {
   const reader = readers.get(schema) ?? makeReader(schema);
   readers.set(schema, reader);
   return reader as Reader<T>;
+}
+
+/** For an answer in free form. */
+export function readerBy<T>(parse: (text: string) => T): Reader<T> {
+  return {
+    async read(text) {
+      try {
+        return { value: await parse(text) };
+      } catch (error) {
+        return { problem: messageOf(error) };
+      }
+    },
+  };
 }
 
 function makeReader<T>(zod: z.ZodType<T>): Reader<T> {

@@ -67,16 +67,21 @@ export class ToolRounds {
   }
 
   /** Makes the calls of an answer, all at once unless `inTurn`, and adds their results in the order of the calls. */
-  async play({ text, toolCalls = [], extra, by }: Answer, origin: string, inTurn = false): Promise<PromptPart> {
+  async play(
+    { text, toolCalls = [], extra, by }: Answer,
+    origin: string,
+    inTurn?: (call: ToolCall) => void,
+  ): Promise<PromptPart> {
     const { tools, runtime } = this.#caller;
     const pending: Promise<string>[] = [];
-    for (const [index, { name, arguments: args }] of toolCalls.entries()) {
+    for (const [index, call] of toolCalls.entries()) {
+      const { name, arguments: args } = call;
       pending.push(
         index < mostCallsAtOnce
           ? callTool(this.#caller, origin, name, args).then((outcome) => outcome.text)
           : Promise.resolve(`Error: not run, because a reply may hold ${mostCallsAtOnce} calls at most.`),
       );
-      if (inTurn) await pending.at(-1);
+      if (inTurn) await pending.at(-1)?.then(() => inTurn(call));
     }
     const results = await Promise.all(pending);
     // A server may parse the calls that it is sent back, and refuse the whole request over a broken one.

@@ -20,6 +20,15 @@ export interface ParsedYaml {
 }
 
 const maxBytes = 1024 * 1024;
+/** What cannot be seen in an editor, or comes with a paste. */
+const usualSlips = [
+  [/^```/, "Take out the ``` lines around it."],
+  [/^[^\n]*\r[^\n]/, "Its lines end in CR alone. Save it with LF or CRLF."],
+  [
+    /^ *(- *)?([\w-]+:)?\u00a0/m,
+    "It has non-breaking spaces, as text from a web page does. Replace them with plain ones.",
+  ],
+] as const;
 
 /** Parses with every value as text, so that a version or a key made of digits keeps its spelling. */
 export function parseYamlFile(file: string, kind: "config" | "workflow"): ParsedYaml {
@@ -31,12 +40,15 @@ export function parseYamlFile(file: string, kind: "config" | "workflow"): Parsed
   const options = { schema: "failsafe", merge: true, prettyErrors: false, logLevel: "error", lineCounter } as const;
   const text = readText(file, kind);
   const document = yaml.parseDocument(text, { ...options, uniqueKeys: kind === "config" });
+  const remedy =
+    usualSlips.find(([sign]) => document.errors.length > 0 && sign.test(text))?.[1] ??
+    "Check its indentation and quotes.";
   const faults = document.errors.map(({ pos, code, message }) => ({
     line: lineAt(pos[0]),
     message:
       code === "RESOURCE_EXHAUSTION"
         ? "this is nested too deeply."
-        : `this is not valid YAML (${message.replace(/: .*$/s, "")}). Check its indentation and quotes.`,
+        : `this is not valid YAML (${message.replace(/: .*$/s, "")}). ${remedy}`,
   }));
   return { yaml, text, document, faults, lineAt };
 }

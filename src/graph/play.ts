@@ -75,6 +75,12 @@ export class Play {
     if (!this.runtime.isPause(error)) this.#shared.failure ??= { error };
   }
 
+  /** Notes the failure of this work, if it fails. */
+  watch<T>(work: Promise<T>): Promise<T> {
+    work.catch((error) => this.fail(error));
+    return work;
+  }
+
   /** The path of the step that this graph runs in. */
   get path(): string {
     return this.#scope.path;

@@ -9,10 +9,18 @@ export { isWithin } from "./confinement.js";
 export interface Files {
   /** The text of a UTF-8 file. */
   read(path: string): Promise<string>;
+  /** Whether a file or folder is there. */
+  exists(path: string): Promise<boolean>;
   /** Replaces or makes a file, with its folders. Gives its path, as it was cleaned. */
   write(path: string, content: string | Uint8Array): Promise<string>;
   /** Like `write`, but never replaces: if `a.txt` is there, it makes `a-2.txt`. */
   create(path: string, content: string | Uint8Array): Promise<string>;
+  /** Replaces the text of a file that is there, and keeps its byte-order mark and its kind of line break. */
+  rewrite(path: string, text: string): Promise<void>;
+  /** Makes an empty folder that was not there: if `a` is, it makes `a-2`. Gives its path. */
+  createFolder(path: string): Promise<string>;
+  /** The files of one folder, which no path and no link leads out of. */
+  within(folder: string): Files;
   /** Removes a file. */
   delete(path: string): Promise<void>;
   /** The paths of the files in a folder and below it, nearest first. It does not look into .git and installed packages. */
@@ -38,6 +46,13 @@ export class Workspace implements Files {
     return this.#inside.at(path, (real) => this.#read(real, path, false));
   }
 
+  async exists(path: string): Promise<boolean> {
+    return this.#inside.checked(
+      path,
+      (clean) => fs.existsSync(join(this.#inside.root, clean)) && Boolean(this.#inside.realOf(clean)),
+    );
+  }
+
   readBytes(path: string): Buffer {
     return this.#inside.at(path, (real) => this.#inside.read(real, path, largestBytes));
   }
@@ -57,22 +72,24 @@ export class Workspace implements Files {
   }
 
   async create(path: string, content: string | Uint8Array): Promise<string> {
-    return this.#inside.at(path, (_, clean) => {
-      const flaw = flawIn(clean);
-      if (flaw) throw badPath(path, flaw);
-      const { dir, name, ext } = posix.parse(clean);
-      return this.#inside.inFolder(this.#inside.realOf(dir), true, (folder) => {
-        for (let number = 1; ; number++) {
-          const free = `${name}${number > 1 ? `-${number}` : ""}${ext}`;
-          try {
-            fs.writeFileSync(join(folder, free), content, { flag: "wx" });
-            return posix.join(dir, free);
-          } catch (error) {
-            if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
-          }
-        }
-      });
+    return this.#claim(path, true, (free) => fs.writeFileSync(free, content, { flag: "wx" }));
+  }
+
+  async createFolder(path: string): Promise<string> {
+    return this.#claim(path, false, (free) => fs.mkdirSync(free));
+  }
+
+  async rewrite(path: string, text: string): Promise<void> {
+    this.change(path, (before) => {
+      const lineBreak = /\r?\n/.exec(before)?.[0] ?? "\n";
+      // In a file that mixes them, the lines that are taken over keep their own.
+      const isMixed = before.includes("\r\n") && /(?<!\r)\n/.test(before);
+      return (before.startsWith("\ufeff") ? "\ufeff" : "") + (isMixed ? text : text.replace(/\r?\n/g, lineBreak));
     });
+  }
+
+  within(folder: string): Workspace {
+    return new Workspace(join(this.#inside.root, this.folder(folder)));
   }
 
   async delete(path: string): Promise<void> {
@@ -110,6 +127,26 @@ export class Workspace implements Files {
   /** The path of a folder that exists, relative to the workspace and with its links resolved. */
   folder(path: string): string {
     return this.#inside.at(path, (real) => this.#inside.inFolder(real, false, () => relative(this.#inside.root, real)));
+  }
+
+  /** `make` must fail if the name is taken, so that two runs at once never get the same. */
+  #claim(path: string, isFile: boolean, make: (free: string) => void): string {
+    return this.#inside.checked(path, (clean) => {
+      const flaw = flawIn(clean);
+      if (flaw) throw badPath(path, flaw);
+      const { dir, name, ext, base } = posix.parse(clean);
+      return this.#inside.inFolder(this.#inside.realOf(dir), true, (folder) => {
+        for (let number = 1; ; number++) {
+          const free = number === 1 ? base : isFile ? `${name}-${number}${ext}` : `${base}-${number}`;
+          try {
+            make(join(folder, free));
+            return posix.join(dir, free);
+          } catch (error) {
+            if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+          }
+        }
+      });
+    });
   }
 
   #read(real: string, path: string, ignoreBOM: boolean): string {

@@ -34,7 +34,7 @@ function workOf(node: NodeSpec, stores: ReadonlyMap<string, Store>, building: Bu
       const { type, config } = node.config;
       const subgraph = type === "file" ? building.chartAt(config) : chartOf(config as GraphSpec, "inline", building);
       const shares = [...new Set(subgraph?.nodes.flatMap(sharesOf))].filter(
-        (shared) => shared === workspace || (shared as Store).outlastsRun,
+        (shared) => shared === workspace || typeof shared === "string",
       );
       return { shares, run: (input, firing) => firing.runSubgraph(subgraph as Chart, input) };
     }
@@ -54,7 +54,10 @@ function byName<Spec extends object, Made>(
     const [name, spot, thing] = [spec[key] as string, report.at(spec, key), make(spec)];
     if (made.has(name))
       report.error(spot, "REPEATED_NAME", `the ${key} "${name}" is taken on line ${lines.get(name)}. Rename one.`);
-    else made.set(name, thing) && lines.set(name, spot.item.line);
+    else {
+      made.set(name, thing);
+      lines.set(name, spot.item.line);
+    }
   }
   return made;
 }
@@ -127,7 +130,9 @@ function connect(specs: readonly EdgeSpec[], nodes: ReadonlyMap<string, Node>, l
     if (!spec.dynamic) continue;
     const first = firsts.get(edge.to) ?? spec.dynamic;
     firsts.set(edge.to, first);
-    edge.to.fanOut ??= fanOut;
+    // A subgraph writes to a lasting memory as it goes, so units side by side would read each other's by luck.
+    const isInTurn = edge.to.type === "subgraph" && edge.to.work.shares?.some((shared) => shared !== workspace);
+    edge.to.fanOut ??= fanOut && isInTurn ? { ...fanOut, maxParallel: 1 } : fanOut;
     if (essenceOf(first) !== essenceOf(spec.dynamic))
       report.error(
         report.at(spec, "dynamic"),

@@ -11,6 +11,8 @@ export type Condition = (text: string, ctx: ActionContext) => boolean | Promise<
 /** The text that crosses an edge in place of the message's own. Null drops the message. */
 export type Processor = (text: string, ctx: ActionContext) => string | null | Promise<string | null>;
 
+export const ownRemedy = "Give your own with --functions.";
+
 /** What the parts of a file are loaded with. */
 export interface Loading {
   readonly report: Report;
@@ -37,8 +39,8 @@ export interface Chart {
 
 /** Stands for the run's files, among what nodes share. */
 export const workspace = { name: "workspace" };
-/** What nodes can affect each other through, besides edges. */
-export type Shared = Store | typeof workspace;
+/** What nodes can affect each other through, besides edges. A store that outlasts the run is known by its namespace. */
+export type Shared = Store | string | typeof workspace;
 
 export interface Node {
   readonly id: string;

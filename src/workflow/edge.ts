@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { check } from "../run/check.js";
-import type { Edge, Loading, Node } from "./chart.js";
+import { type Edge, type Loading, type Node, ownRemedy } from "./chart.js";
 import type { Spot } from "./file/report.js";
 import type { EdgeSpec } from "./file/schema.js";
 import { matcherOf, patternAt } from "./matcher.js";
@@ -28,7 +28,6 @@ const builtInConditions = new Map<string, boolean | ((text: string) => boolean)>
 const booleanSchema = z.stringbool({ truthy: ["true", "yes", "on"], falsy: ["false", "no", "off"] });
 const verdictSchema = z.boolean("expected true or false");
 const processedSchema = z.string("expected text, or null to drop the message").nullable();
-const ownRemedy = "Give your own with --functions.";
 
 export function edgeOf(spec: EdgeSpec, to: Node, loading: Loading): Edge {
   const { item, subject } = loading.report.at(spec);

@@ -37,10 +37,7 @@ export async function fanOut(
     const gate = new PQueue({ concurrency: plan.maxParallel });
     const one = async (group: readonly Note[], index: number): Promise<readonly Output[]> => {
       if (play.failure) throw play.failure.error;
-      return execute([...first, ...group], `${level}${index + 1}`).catch((error) => {
-        play.fail(error);
-        throw error;
-      });
+      return play.watch(execute([...first, ...group], `${level}${index + 1}`));
     };
     return (await play.settle(groups.map((group, index) => gate.add(() => one(group, index))))).flat();
   };

@@ -2,9 +2,10 @@ import { z } from "zod";
 import type { LiveContext } from "../agent/live-context.js";
 import type { Play, Speaker } from "../graph/play.js";
 import { messageOf, TroupeError } from "../run/errors.js";
+import { shortHash } from "../run/ids.js";
 import type { Chart, Edge, Node, OnEdge, PureWork, RecordedWork, Shared } from "./chart.js";
 import { fanOut } from "./fan-out.js";
-import { mostNotes, type Note, type Output, outputsSchema, textOf, trimmed, withText } from "./note.js";
+import { mostNotes, type Note, type Output, outputsSchema, retyped, textOf, trimmed, withText } from "./note.js";
 
 /** What all graphs of one run of a workflow have in common. */
 export interface Session {
@@ -14,17 +15,20 @@ export interface Session {
 }
 
 /** A change to a node's queue or to a store, which the scheduler makes when its turn has come. */
-export interface Delivery {
-  readonly to: Node | Shared;
-  readonly lights?: boolean;
-  apply(target: Post): void;
-}
+export type Delivery =
+  | { readonly to: Node; readonly lights?: boolean; apply(target: Post): void }
+  | { readonly to: Shared; readonly lights?: undefined; write(): void };
 
 type RunSubgraph = (chart: Chart, task: readonly Note[], play: Play, session: Session) => Promise<readonly Output[]>;
 
-const timeSchema = z.number().optional();
+const timeSchema = z.number(retyped).optional();
 const conditionSchema = z.boolean();
-const processedSchema = z.string().nullish();
+const textSchema = z.string().nullish();
+
+/** In a step's name, so that after a change to the file no result is taken for that of another input. */
+function hashOf(texts: readonly string[], { runtime }: Play): string {
+  return shortHash(runtime.secrets.scrub(JSON.stringify(texts)), 8);
+}
 
 /** A node in one run of its graph. */
 export class Post {
@@ -38,6 +42,8 @@ export class Post {
   readonly #runSubgraph: RunSubgraph;
   #pure: ReturnType<PureWork["begin"]> | undefined;
   #firings = 0;
+  /** So many messages at the start of the queue outlasted the last clearing, and need not be looked at by its like. */
+  #cleared = { ofKept: false, upTo: 0 };
 
   constructor(node: Node, session: Session, runSubgraph: RunSubgraph) {
     this.#node = node;
@@ -65,6 +71,7 @@ export class Post {
 
       const trace = outputs[0]?.trace;
       this.queue = trimmed(trace ? [...this.queue, ...trace, notes[0] as Note] : this.queue, node.window);
+      this.#cleared.upTo = 0;
       const sent: Delivery[] = [];
       for (const [index, note] of notes.entries()) {
         for (const edge of node.edges)
@@ -76,11 +83,17 @@ export class Post {
           apply: ({ queue }) => queue.push({ ...note, role: note.pinned ? note.role : "assistant" }),
         });
       for (const store of node.work.writes ?? [])
-        sent.push({ to: store, apply: () => store.write(play, name, outputs) });
+        sent.push({ to: store.shared, write: () => store.write(play, name, outputs) });
       return sent;
     } catch (error) {
       throw play.blame(error, name);
     }
+  }
+
+  #clear(ofKept: boolean): void {
+    const rest = this.queue.splice(this.#cleared.ofKept === ofKept ? this.#cleared.upTo : 0);
+    for (const note of rest) if ((note.keep ?? false) !== ofKept) this.queue.push(note);
+    this.#cleared = { ofKept, upTo: this.queue.length };
   }
 
   async #compute(play: Play, name: string, work: PureWork): Promise<readonly Output[]> {
@@ -105,7 +118,7 @@ export class Post {
       fanOut(this.#node, this.queue, play, (input, unit) =>
         unit === undefined
           ? execute(input, ctx, play)
-          : play.part(`unit ${unit}`, this.#speaker, outputsSchema, (...own) =>
+          : play.part(`unit ${unit} ${hashOf(input.map(textOf), play)}`, this.#speaker, outputsSchema, (...own) =>
               execute(input, ...own, `_unit-${unit}`),
             ),
       ),
@@ -117,8 +130,11 @@ export class Post {
     const call = async <T>(what: string, part: OnEdge<T>, schema: z.ZodType<T>): Promise<T> => {
       try {
         if ("pure" in part) return part.pure(text);
-        return await play.part(`${name} to "${edge.to.id}": ${what}`, { name: this.#node.id }, schema, (...own) =>
-          part.recorded(text, ...own),
+        return await play.part(
+          `${name} to "${edge.to.id}": ${what} ${hashOf([text], play)}`,
+          { name: this.#node.id },
+          schema,
+          (...own) => part.recorded(text, ...own),
         );
       } catch (cause) {
         if (play.runtime.isPause(cause)) throw cause;
@@ -128,7 +144,7 @@ export class Post {
     };
     const { condition, process, to } = edge;
     if (!(typeof condition === "boolean" ? condition : await call("condition", condition, conditionSchema))) return [];
-    const processed = process && edge.carries ? await call("processor", process, processedSchema) : undefined;
+    const processed = process && edge.carries ? await call("processor", process, textSchema) : undefined;
     const copy: Note = {
       ...(typeof processed === "string" ? withText(note, processed) : note),
       role: note.pinned ? note.role : to === this.#node ? "assistant" : "user",
@@ -136,8 +152,8 @@ export class Post {
       ...(edge.isDynamic && { dynamic: true }),
     };
     const apply = (target: Post): void => {
-      if (edge.clears || edge.clearsKept)
-        target.queue = target.queue.filter(({ keep }) => (keep ? !edge.clearsKept : !edge.clears));
+      if (edge.clears) target.#clear(false);
+      if (edge.clearsKept) target.#clear(true);
       if (edge.carries && processed !== null) target.queue.push(copy);
     };
     return [{ to, apply, lights: edge.triggers && processed !== null }];

@@ -8,8 +8,8 @@ export interface Slot {
   readonly holds: ReadonlySet<Node | Shared>;
   /** ChatDev runs layer after layer. Here the layers only say who sees whose messages. */
   layer: number;
-  /** The slots of earlier layers that can change what it does. */
-  readonly waitsFor: Set<Slot>;
+  /** The slots of earlier layers that can change what it does. Many slots may wait for one list. */
+  readonly waitsFor: (readonly Slot[])[];
 }
 
 /** The sets of nodes that all lead to one another, each before those that it leads to. */
@@ -49,8 +49,8 @@ export function isCycle([first, second]: readonly Node[], counts: (edge: Edge) =
 }
 
 export function sharesOf({ work, edges }: Node): Shared[] {
-  const hasEffect = edges.some(({ condition, process = { pure: true } }) =>
-    [condition, process].some((part) => "recorded" in Object(part)),
+  const hasEffect = edges.some((edge) =>
+    [edge.condition, edge.process].some((part) => typeof part === "object" && "recorded" in part),
   );
   return [...(work.shares ?? []), ...(hasEffect ? [workspace] : [])];
 }
@@ -59,7 +59,7 @@ export function sharesOf({ work, edges }: Node): Shared[] {
 function slotsOf(nodes: readonly Node[], orders: (edge: Edge) => boolean): Slot[] {
   const slots = componentsOf(nodes, orders).map((members): Slot => {
     const holds = new Set([...members, ...members.flatMap(sharesOf)]);
-    return { members, isLoop: isCycle(members, orders), holds, layer: 0, waitsFor: new Set() };
+    return { members, isLoop: isCycle(members, orders), holds, layer: 0, waitsFor: [] };
   });
   const slotOf = new Map(slots.flatMap((slot) => slot.members.map((node) => [node, slot] as const)));
   const links = slots.flatMap((from) =>
@@ -67,7 +67,7 @@ function slotsOf(nodes: readonly Node[], orders: (edge: Edge) => boolean): Slot[
   );
   for (const { from, edge, to } of links)
     if (to && to !== from && orders(edge)) to.layer = Math.max(to.layer, from.layer + 1);
-  for (const { from, to } of links) if (to && from.layer < to.layer) to.waitsFor.add(from);
+  for (const { from, to } of links) if (to && from.layer < to.layer) to.waitsFor.push([from]);
 
   const position = new Map(nodes.map((node, index) => [node, index]));
   const placeOf = ({ members }: Slot): number => position.get(members[0] as Node) as number;
@@ -79,11 +79,7 @@ function slotsOf(nodes: readonly Node[], orders: (edge: Edge) => boolean): Slot[
   for (const shared of new Set(nodes.flatMap(sharesOf))) {
     const users = slots.filter(({ holds }) => holds.has(shared));
     follow(users, () => true);
-    // A loop writes to a store after each round, so one beside it would read more or less by the luck of timing.
-    for (const [index, slot] of shared === workspace ? [] : users.entries()) {
-      for (const other of users.slice(0, index))
-        if (other.layer === slot.layer && (slot.isLoop || other.isLoop)) slot.waitsFor.add(other);
-    }
+    if (shared !== workspace) takeTurns(users);
   }
   return slots;
 }
@@ -94,8 +90,18 @@ function follow(slots: readonly Slot[], leads: (slot: Slot) => boolean): void {
   let current: Slot[] = [];
   for (const slot of slots) {
     if (current[0] && current[0].layer < slot.layer) [earlier, current] = [current, []];
-    for (const leader of earlier) slot.waitsFor.add(leader);
+    if (earlier.length > 0) slot.waitsFor.push(earlier);
     if (leads(slot)) current.push(slot);
+  }
+}
+
+/** A loop or subgraph writes to a store as it goes, so one beside it would read more or less by the luck of timing. */
+function takeTurns(users: readonly Slot[]): void {
+  const writesAsItGoes = ({ isLoop, members }: Slot): boolean => isLoop || members[0]?.type === "subgraph";
+  const crowded = new Set(users.filter(writesAsItGoes).map(({ layer }) => layer));
+  for (const [index, slot] of users.entries()) {
+    const before = users[index - 1];
+    if (before?.layer === slot.layer && crowded.has(slot.layer)) slot.waitsFor.push([before]);
   }
 }
 

@@ -10,7 +10,7 @@ import { LongTermMemory } from "../memory/long-term-memory.js";
 import { clip } from "../run/clip.js";
 import { TroupeError } from "../run/errors.js";
 import { shortHash } from "../run/ids.js";
-import type { Firing, Loading } from "./chart.js";
+import type { Firing, Loading, Shared } from "./chart.js";
 import type { Report } from "./file/report.js";
 import type { ConfigOf, StoreSpec } from "./file/schema.js";
 import { indexFiles, sourcesOf } from "./file-memory.js";
@@ -65,8 +65,8 @@ export class Store {
     return this.#spec.name;
   }
 
-  get outlastsRun(): boolean {
-    return this.#namespace !== undefined;
+  get shared(): Shared {
+    return this.#namespace ?? this;
   }
 
   async read({ top_k, similarity_threshold }: Use, about: string, { play, instance }: Firing): Promise<string[]> {

@@ -24,6 +24,7 @@ const plainSchema = z.object({
 /** A message between the nodes of a workflow. */
 export type Note = Readonly<z.infer<typeof plainSchema>>;
 
+export const retyped = "it is not what this type of node gives. If you have changed its type, give it a new id too";
 export const outputsSchema = z.array(
   plainSchema.extend({
     /** The rounds of tool calls that led to it. */
@@ -31,6 +32,7 @@ export const outputsSchema = z.array(
     /** The start of what it answers, for a memory. */
     about: z.string().optional(),
   }),
+  retyped,
 );
 /** A message as it leaves a firing. */
 export type Output = Readonly<z.infer<typeof outputsSchema>[number]>;

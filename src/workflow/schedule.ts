@@ -80,33 +80,47 @@ export class ChartRun {
       );
       const due = waiting.filter(({ from }) => from.layer < beforeLayer).sort((a, b) => a.order - b.order);
       for (const { delivery } of due) {
-        delivery.apply(this.posts.get(to as Node) as Post);
-        if (delivery.lights) this.#post(to as Node).isLit = true;
+        if ("write" in delivery) delivery.write();
+        else {
+          const post = this.#post(delivery.to);
+          delivery.apply(post);
+          post.isLit ||= delivery.lights === true;
+        }
       }
     };
     let exitLayer = Infinity;
     const turns = new Map<Slot, Promise<Outcome>>();
 
-    const take = async (slot: Slot, order: number): Promise<Outcome> => {
-      await Promise.all([...slot.waitsFor].map((other) => turns.get(other)));
-      if (exitLayer < slot.layer) return { sent: [] };
-      try {
-        for (const to of slot.holds) deliver(to, slot.layer);
-        const outcome = await (slot.isLoop ? this.#loop(play, slot) : this.#fire(play, slot.members[0] as Node));
-        for (const delivery of outcome.sent) {
-          if (isOutside(delivery)) exitLayer = Math.min(exitLayer, delivery.lights ? slot.layer : Infinity);
-          else if (held.has(delivery.to)) held.get(delivery.to)?.push({ delivery, from: slot, order });
-          else held.set(delivery.to, [{ delivery, from: slot, order }]);
-        }
-        return outcome;
-      } catch (error) {
-        play.fail(error);
-        throw error;
-      }
-    };
-    for (const [order, slot] of slots.entries()) turns.set(slot, take(slot, order));
+    const groups = new Map<readonly Slot[], Promise<unknown>>();
+    const settled = (group: readonly Slot[]): Promise<unknown> =>
+      groups.get(group) ??
+      (groups.set(group, Promise.all(group.map((slot) => turns.get(slot)))).get(group) as Promise<unknown>);
+    const open = new Set(slots);
 
-    const outcomes = await play.settle([...turns.values()]);
+    const take = async (slot: Slot, order: number): Promise<Outcome> => {
+      if (exitLayer < slot.layer) return { sent: [] };
+      for (const to of slot.holds) deliver(to, slot.layer);
+      const outcome = await (slot.isLoop ? this.#loop(play, slot) : this.#fire(play, slot.members[0] as Node));
+      for (const delivery of outcome.sent) {
+        if (isOutside(delivery)) exitLayer = Math.min(exitLayer, delivery.lights ? slot.layer : Infinity);
+        else if (held.has(delivery.to)) held.get(delivery.to)?.push({ delivery, from: slot, order });
+        else held.set(delivery.to, [{ delivery, from: slot, order }]);
+      }
+      open.delete(slot);
+      return outcome;
+    };
+    for (const [order, slot] of slots.entries())
+      turns.set(
+        slot,
+        Promise.all(slot.waitsFor.map(settled)).then(() => play.watch(take(slot, order))),
+      );
+
+    const outcomes = await play.settle([...turns.values()]).catch((error) => {
+      // A memory keeps what was finished, as far as no node that has yet to run must be without it.
+      for (const [to, [first]] of held)
+        if (first && "write" in first.delivery) deliver(to, [...open].find(({ holds }) => holds.has(to))?.layer);
+      throw error;
+    });
     for (const to of held.keys()) deliver(to);
     return {
       sent: outcomes.flatMap(({ sent }) => sent.filter(isOutside)),

@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { z } from "zod";
 import { argumentsOf } from "../agent/tool-call.js";
-import type { ChatMessage } from "../llm/provider.js";
+import type { ToolCall } from "../llm/provider.js";
 import { check, didYouMean, listOf } from "../run/check.js";
 import { messageOf, TroupeError } from "../run/errors.js";
 import { type Tool, tool } from "../tools/tool.js";
@@ -102,14 +102,20 @@ export class SkillUse {
     const skill_name = z.string().describe("one of the available skills");
     return [
       ...this.#own.map(
-        (own): Tool => ({ ...own, run: (args, ctx) => this.#assertAllowed(own.name) ?? own.run(args, ctx) }),
+        (own): Tool => ({
+          ...own,
+          run: (args, ctx) => {
+            this.#assertAllowed(own.name);
+            return own.run(args, ctx);
+          },
+        }),
       ),
       tool({
         name: "activate_skill",
         description: "Gives the instructions of a skill. From then on, only the tools that it allows can be called.",
         input: z.object({ skill_name }),
         maxOutput,
-        run: ({ skill_name }) => new Workspace(this.#activate(skill_name).folder).read("SKILL.md"),
+        run: ({ skill_name }) => new Workspace(this.#named(skill_name).folder).read("SKILL.md"),
       }),
       tool({
         name: "read_skill_file",
@@ -126,23 +132,19 @@ export class SkillUse {
   }
 
   /** A replay skips the tools, so what they activated is taken from their calls. */
-  follow(calls: NonNullable<ChatMessage["toolCalls"]>): void {
-    for (const call of calls) {
-      const name = call.name === "activate_skill" ? String(argumentsOf(call.arguments)?.skill_name) : "";
-      if (this.#skills.has(name)) this.#activate(name);
-    }
+  follow({ name, arguments: args }: ToolCall): void {
+    const skill = name === "activate_skill" ? this.#skills.get(String(argumentsOf(args)?.skill_name)) : undefined;
+    if (skill) this.#activated.add(skill);
+    this.#active = skill ?? this.#active;
   }
 
-  #activate(name: string): Skill {
+  #named(name: string): Skill {
     const skill = this.#skills.get(name);
-    if (!skill)
-      throw new TroupeError("TOOL_FAILED", `There is no skill "${name}". There are: ${listOf(this.#skills.keys())}.`);
-    this.#activated.add(skill);
-    this.#active = skill;
-    return skill;
+    if (skill) return skill;
+    throw new TroupeError("TOOL_FAILED", `There is no skill "${name}". There are: ${listOf(this.#skills.keys())}.`);
   }
 
-  #assertAllowed(name: string): undefined {
+  #assertAllowed(name: string): void {
     const { tools = [], name: skill } = this.#active ?? {};
     if (tools.length > 0 && !tools.includes(name))
       throw new TroupeError("TOOL_FAILED", `The skill ${skill} allows only ${listOf(tools)}.`);

@@ -11,6 +11,8 @@ import { findProgram } from "./host.js";
 /** What a sandboxed program may have. */
 export interface Walls {
   readonly workspace: string;
+  /** Folders at the top of the workspace that are read-only. */
+  readonly frozen?: readonly string[];
   /** Relative to the workspace. */
   readonly cwd: string;
   readonly readable: readonly string[];
@@ -56,7 +58,7 @@ export class Bubblewrap {
 
   /** `extra` are further options for bubblewrap. The program gets the environment that this command is started with. */
   commandFor(program: readonly string[], walls: Walls, extra: string[] = []): string[] {
-    const { workspace, cwd, readable, allowNetwork, memory } = walls;
+    const { workspace, frozen = [], cwd, readable, allowNetwork, memory } = walls;
     const ifKnown = (...option: string[]): string[] => (this.#help.includes(`${option[0]} `) ? option : []);
     const show = (path: string): string[] => ["--ro-bind-try", path, path];
     const scratch = (path: string): string[] => [...ifKnown("--size", String(scratchSpace)), "--tmpfs", path];
@@ -94,6 +96,10 @@ export class Bubblewrap {
         .filter((path) => !isShown(path) || hidden.some((folder) => isWithin(folder, path)))
         .flatMap(show),
       ...["--bind", workspace, sandboxHome, "--chdir", posix.join(sandboxHome, cwd)],
+      // Never through a link, which code could have made to any folder of this machine.
+      ...frozen
+        .filter((name) => lstatSync(posix.join(workspace, name), { throwIfNoEntry: false })?.isDirectory())
+        .flatMap((name) => ["--ro-bind", posix.join(workspace, name), posix.join(sandboxHome, name)]),
       ...madeUp.flatMap(([name]) => ["--symlink", `/tmp/.${name}`, `/etc/${name}`]),
       ...["--remount-ro", "/dev", "--remount-ro", "/", "--"],
       ...["/bin/sh", "-c", `${prelude.join("; ")}; exec "$@"`, "sh", ...program],

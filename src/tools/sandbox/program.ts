@@ -4,10 +4,16 @@ import { timeoutSchema } from "../../config/schema.js";
 interface ProgramOptions {
   /** Its standard input. */
   readonly input?: string;
-  /** The folder to run in, relative to the workspace. */
+  /** A folder of the workspace that it is given in place of the whole. A `.git` in that folder is read-only. */
+  readonly root?: string;
+  /** Set if it needs the network. Unless the config allows that, the user is asked, and a no throws `NO_CONSENT`. */
+  readonly network?: boolean;
+  /** The folder to run in, relative to `root` or else to the workspace. */
   readonly cwd?: string;
   /** In seconds. By default `sandbox.timeout` of the config, or else 120. */
   readonly timeout?: number;
+  /** The most characters of each stream to keep. Of more, the start and the end are. By default 100,000. */
+  readonly maxOutput?: number;
   /** Environment variables, over those that the sandbox sets. */
   readonly env?: Readonly<Record<string, string>>;
 }
@@ -34,8 +40,11 @@ export const programSchema = z
     code: z.string().optional(),
     command: z.union([argument, z.array(argument).min(1)]).optional(),
     input: z.string().optional(),
+    root: z.string().optional(),
+    network: z.boolean().optional(),
     cwd: z.string().optional(),
     timeout: timeoutSchema.optional(),
+    maxOutput: z.int().min(100).optional(),
     env: z
       .record(z.string(), argument)
       .refine(

@@ -113,13 +113,14 @@ export class Sandbox {
 
   /** Code runs from a file, as it expects to: it may look for its own path, or ask whether it is the main module. */
   async exec(program: Program, signal: AbortSignal): Promise<Execution> {
+    if (program.network) await this.#assertNetwork(program);
     if ("command" in program && program.command !== undefined)
       return this.#exec(commandOf(program.command), program, signal);
     const { language, code, cwd = "" } = program as Extract<Program, { code: string }>;
     const interpreter = language === "python" ? this.python : findNode().path;
     const isCommonJs =
       /\brequire\(|\b(require\.main|module\.exports|__dirname)\b/.test(code) && !/^\s*(import|export)\s/m.test(code);
-    const files = new Workspace(this.#workspace);
+    const files = new Workspace(this.#workspace).within(program.root ?? "");
     const file = await files.create(
       join(files.folder(cwd), `.main.${language === "python" ? "py" : isCommonJs ? "cjs" : "mjs"}`),
       code,
@@ -130,10 +131,10 @@ export class Sandbox {
 
   async #exec(command: readonly string[], program: Program, signal: AbortSignal): Promise<Execution> {
     signal.throwIfAborted();
-    const child = this.start(command, program.cwd, program.env);
+    const child = this.start(command, program);
     const [stdout, stderr] = [
-      this.capture(child.process.stdout, longestOutput),
-      this.capture(child.process.stderr, longestOutput),
+      this.capture(child.process.stdout, program.maxOutput ?? longestOutput),
+      this.capture(child.process.stderr, program.maxOutput ?? longestOutput),
     ];
     const timer = setTimeout(() => child.kill("time"), this.timeoutOf(program.timeout));
     const cancel = (): void => child.kill();
@@ -151,8 +152,18 @@ export class Sandbox {
     };
   }
 
-  start(command: readonly string[], folder = "", ownEnv: Program["env"] = {}): Child {
-    const cwd = new Workspace(this.#workspace).folder(folder);
+  async #assertNetwork(program: Program): Promise<void> {
+    const what = this.#run.secrets.scrub("command" in program ? [program.command].flat().join(" ") : program.code);
+    if (await hasConsent(this.#run, this.#settings.allow_network, `This needs the network:\n  ${what}\nAllow it?`))
+      return;
+    const remedy = 'Pass --allow-network, or put "allow_network: true" under "sandbox:" in the config.';
+    throw new TroupeError("NO_CONSENT", `"${what.slice(0, 200)}" was not run, because it needs the network. ${remedy}`);
+  }
+
+  start(command: readonly string[], options: Pick<Program, "root" | "cwd" | "env" | "network"> = {}): Child {
+    const { root = "", env: ownEnv = {}, network } = options;
+    const workspace = join(this.#workspace, new Workspace(this.#workspace).folder(root));
+    const cwd = new Workspace(workspace).folder(options.cwd ?? "");
     const interpreters = [...(this.#python ? [this.#python] : []), findNode()];
     const { allow_network = false, memory_mb = defaultMemory } = this.#settings;
     const readable = (this.#settings.readable ?? []).map((path) => resolve(path));
@@ -163,10 +174,11 @@ export class Sandbox {
       const memory = memory_mb * 1024 ** 2;
       const needs = interpreters.flatMap((interpreter) => interpreter.needs);
       const walls = {
-        workspace: this.#workspace,
+        workspace,
+        frozen: root === "" ? [] : [".git"],
         cwd,
         readable: [...needs, ...readable],
-        allowNetwork: allow_network,
+        allowNetwork: allow_network || network === true,
         memory,
       };
       const PATH = [...programs, "/usr/local/bin", "/usr/bin", "/bin"].join(":");
@@ -183,7 +195,7 @@ export class Sandbox {
     } else {
       const HOME = mkdtempSync(join(tmpdir(), "troupe-home-"));
       const PATH = [...programs, process.env.PATH].join(delimiter);
-      child = new Child(command, join(this.#workspace, cwd), {
+      child = new Child(command, join(workspace, cwd), {
         ...env,
         PATH,
         HOME,

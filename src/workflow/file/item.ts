@@ -13,8 +13,13 @@ export class Typed {
     if (typeof this.value === "boolean") return this.value ? "True" : "False";
     const isFloat = /^[^x]*[.e]/i.test(this.spelling);
     if (!isFloat && !Number.isSafeInteger(this.value)) return this.spelling;
-    return isFloat && Number.isSafeInteger(this.value) ? this.value.toFixed(1) : String(this.value);
+    return isFloat ? asFloat(this.value) : String(this.value);
   }
+}
+
+/** As Python prints a float. */
+export function asFloat(value: number): string {
+  return Number.isSafeInteger(value) ? value.toFixed(1) : String(value);
 }
 
 /** A value of a file, and where it stands. */

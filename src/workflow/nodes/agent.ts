@@ -46,11 +46,10 @@ export function agentWork(
         manner,
         tools: skillUse.tools,
         maxToolRounds: config.params.tool_loop_limit,
-        inTurn: true,
+        inTurn: (call) => skillUse.follow(call),
         afterRound(round) {
           const { content, toolCalls = [], extra, by } = round;
           trace.push({ role: "assistant", text: content, source: id, toolCalls: [...toolCalls], extra, by });
-          skillUse.follow(toolCalls);
           return imagesAfter(toolCalls, ctx);
         },
       },
@@ -104,7 +103,7 @@ export function agentWork(
   return {
     speaker,
     writes,
-    shares: [...memories.map(({ store }) => store), ...(tooling.hasEffects ? [workspace] : [])],
+    shares: [...memories.map(({ store }) => store.shared), ...(tooling.hasEffects ? [workspace] : [])],
     run: async (input, firing) => [await answer(input, firing)],
   };
 }

@@ -1,5 +1,6 @@
 import PQueue from "p-queue";
 import type { Play } from "../../graph/play.js";
+import { clip } from "../../run/clip.js";
 import type { Execution } from "../../tools/sandbox/program.js";
 import { type Loading, type Work, workspace } from "../chart.js";
 import type { ConfigOf } from "../file/schema.js";
@@ -7,6 +8,7 @@ import { emptyNote, textOf } from "../note.js";
 import { pythonProgram } from "../tools/python.js";
 
 export const failureMark = "==CODE EXECUTION FAILED==";
+const maxOutput = 5_000_000;
 
 /** Opens the sandbox, so that a lack of one is known before a model is paid. */
 export async function needSandbox({ runtime }: Play): Promise<void> {
@@ -37,7 +39,7 @@ function failureOf({ exitCode, stderr, stoppedBy }: Execution, seconds: number):
   const reason = stoppedBy
     ? `The script was stopped at the limit on ${stoppedBy}${stoppedBy === "time" ? `: it timed out after ${seconds} s` : ""}.`
     : `The script ended with an error.\nexit_code=${exitCode}`;
-  return `${failureMark}\n${reason}${stderr.trim() === "" ? "" : `\nstderr:\n${stderr}`}`;
+  return `${failureMark}\n${reason}${stderr.trim() === "" ? "" : `\nstderr:\n${clip(stderr, 100_000)}`}`;
 }
 
 export function pythonWork(id: string, config: ConfigOf<"python">, { report, checks }: Loading): Work {
@@ -68,9 +70,11 @@ export function pythonWork(id: string, config: ConfigOf<"python">, { report, che
       const execution = await oneAtATime(play, () =>
         ctx.step("script", async () => {
           await ctx.files.write(script, `${code}\n`);
-          return ctx.exec(program);
+          return ctx.exec({ ...program, maxOutput });
         }),
       );
+      if (execution.stdout.length > maxOutput)
+        play.warn(`${id} printed over 5 million characters, so the middle was cut. Write so much to a file.`);
       return [{ role: "assistant", text: execution.exitCode === 0 ? execution.stdout : failureOf(execution, timeout) }];
     },
   };

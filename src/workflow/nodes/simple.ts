@@ -1,5 +1,5 @@
 import type { Work } from "../chart.js";
-import { Typed } from "../file/item.js";
+import { asFloat } from "../file/item.js";
 import type { ConfigOf } from "../file/schema.js";
 import { emptyNote, labelled } from "../note.js";
 
@@ -36,7 +36,7 @@ export function timerWork({
   message,
   passthrough,
 }: ConfigOf<"loop_timer">): Work {
-  const text = message ?? `Time limit reached (${new Typed(".", max_duration).printed} ${duration_unit})`;
+  const text = message ?? `Time limit reached (${asFloat(max_duration)} ${duration_unit})`;
   return {
     rounds: timerRounds,
     readsClock: true,

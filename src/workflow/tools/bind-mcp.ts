@@ -1,20 +1,24 @@
 import { basename } from "node:path";
+import PQueue from "p-queue";
 import { addSecretsOf } from "../../config/mcp-secrets.js";
 import type { McpSettings } from "../../config/schema.js";
 import type { Play } from "../../graph/play.js";
 import { hasConsent } from "../../human/consent.js";
 import { TroupeError } from "../../run/errors.js";
 import { type McpServer, serverOf } from "../../tools/mcp-server.js";
+import type { Tool } from "../../tools/tool.js";
 import type { Loading } from "../chart.js";
 import { entriesOf } from "../file/item.js";
 import type { ConfigOf } from "../file/schema.js";
 import { guardKeys } from "../nodes/model.js";
+import { longestText } from "./context.js";
 
 type Entry = Exclude<ConfigOf<"agent">["tooling"][number], { type: "function" }>;
 type Command = Extract<Entry, { type: "mcp_local" }>["config"];
 
 const withoutEffect = ["cache_ttl", "tool_sources", "startup_timeout", "wait_for_log"];
 const consents = {};
+const gates = {};
 
 export function serverFor({ type, config }: Entry, { report, checks }: Loading): McpServer {
   for (const [key, value] of Object.entries(config)) {
@@ -39,6 +43,27 @@ export function serverFor({ type, config }: Entry, { report, checks }: Loading):
   }
   checks.push(({ runtime }) => addSecretsOf(server.settings, runtime.secrets));
   return server;
+}
+
+/** As in ChatDev, a call may be repeated to poll, and a local server is given one at a time. */
+export async function toolsOf(server: McpServer, play: Play): Promise<Tool[]> {
+  const { tools } = await play.runtime.selectTools([server]);
+  const all = [...tools.values()].map((each) => ({ ...each, repeatable: true, maxOutput: longestText }));
+  if (server.settings.url) return all;
+  const known = play.keptFor(gates, () => new Map<string, PQueue>());
+  const key = JSON.stringify(server.settings);
+  const gate = known.get(key) ?? new PQueue({ concurrency: 1 });
+  known.set(key, gate);
+  return all.map((each) => ({
+    ...each,
+    // Its time starts when its turn has come.
+    timeout: Infinity,
+    run: (args, ctx) =>
+      gate.add(async () => {
+        const signal = AbortSignal.any([ctx.signal, AbortSignal.timeout(each.timeout * 1000)]);
+        return each.run(args, Object.assign(Object.create(ctx), { signal }));
+      }),
+  }));
 }
 
 /** The command runs outside the sandbox, so the user is shown all of it. Each is asked about once in a run. */

@@ -2,10 +2,10 @@ import { z } from "zod";
 import { listOf } from "../../run/check.js";
 import { TroupeError } from "../../run/errors.js";
 import { type Tool, type ToolContext, tool } from "../../tools/tool.js";
-import type { Firing, Loading } from "../chart.js";
+import { type Firing, type Loading, ownRemedy } from "../chart.js";
 import type { ConfigOf } from "../file/schema.js";
 import { needSandbox } from "../nodes/python.js";
-import { serverFor } from "./bind-mcp.js";
+import { serverFor, toolsOf } from "./bind-mcp.js";
 import type { NodeToolContext } from "./context.js";
 import { builtInGroups } from "./groups.js";
 
@@ -22,7 +22,6 @@ const lackingGroups = { video: ["concat_videos", "render_manim"], weather: ["get
 const lackingTag = "lacking";
 const otherNames = new Map([["get_webpage_content", "read_webpage_content"]]);
 const shortGroups = new Map(Object.entries({ uv: "uv_related", code: "code_executor" }));
-const ownRemedy = "Give your own with --functions.";
 
 /** The tools that a file can name. One of the user's takes the place of a built-in one of its name, in its group too. */
 export function toolsWith(own: readonly Tool[]): Map<string, Tool> {
@@ -128,7 +127,7 @@ export function bindTooling(entries: readonly Entry[], loading: Loading): Toolin
       const { runtime } = play;
       const all: Tool[] = [];
       for (const { tools, server, prefix } of parts) {
-        const remote = server ? [...(await runtime.selectTools([server])).tools.values()] : [];
+        const remote = server ? await toolsOf(server, play) : [];
         all.push(...tools, ...remote.map((each) => prefixed(prefix, each)));
       }
       const late = clashIn(all);

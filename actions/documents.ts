@@ -1,0 +1,126 @@
+import { z } from "zod";
+import { filePath } from "../src/index.js";
+
+/** A file that a model may name. Git's own would let it run code outside the sandbox. */
+export const projectFile = filePath.refine(
+  (path) => !/(^|\/)\.git(\/|$)/i.test(path),
+  "a file of .git cannot be changed",
+);
+
+/** Where the work is done. Every message of the company carries it, so the folder is chosen once. */
+export const projectSchema = z.object({
+  name: z.string(),
+  /** What the user asked for, in their own words. */
+  request: z.string(),
+  /** The git repository, as a path in the workspace. For an existing project it is a copy. */
+  root: z.string(),
+  /** The project's folder within that. Empty unless it is one part of a larger repository. */
+  folder: z.string(),
+  /** The folder of the documents, within the project's. */
+  docs: z.string(),
+  /** Set for an existing project. */
+  origin: z
+    .object({
+      /** Its repository, as a path from the workspace. */
+      path: z.string(),
+      /** The commit that the work starts from, and the branch that it goes to. */
+      base: z.string().regex(/^[\da-f]+$/),
+      branch: z.string().regex(/^troupe\/[\w-]+$/),
+      hadChanges: z.boolean(),
+      /** Whether its own tests failed before anything was changed. */
+      failedBefore: z.boolean(),
+    })
+    .optional(),
+});
+export type Project = z.infer<typeof projectSchema>;
+
+// The documents have few and flat fields, so that a small model can fill them in. Diagrams are drawn from them.
+
+export const prdSchema = z.object({
+  language: z.string(),
+  summary: z.string(),
+  requirements: z.array(z.string()),
+});
+
+export const designSchema = z.object({
+  approach: z.string(),
+  /** In an existing project, those to change or add. */
+  files: z.array(z.object({ path: projectFile, purpose: z.string(), interface: z.array(z.string()) })),
+  packages: z.array(z.string()),
+});
+
+export const tasksSchema = z.object({
+  /** Each comes after those that it needs. */
+  tasks: z.array(z.object({ file: projectFile, needs: z.array(z.string()) })),
+});
+
+const sent = { project: projectSchema };
+/** The paths that an action has written. They are what gets committed. */
+const written = z.array(projectFile);
+
+export const prdData = prdSchema.extend({ ...sent, written, kind: z.enum(["new", "feature", "bug"]) });
+export const designData = designSchema.extend({
+  ...sent,
+  written,
+  /** Files that the engineer must know. */ related: z.array(z.string()),
+});
+export const tasksData = tasksSchema.extend({ ...sent, written, design: designData.optional() });
+export const codeData = z.object({ ...sent, written, sources: tasksSchema.shape.tasks, packages: z.array(z.string()) });
+export const changeData = z.object({ ...sent, written });
+export const testsData = z.object({
+  ...sent,
+  written,
+  /** The files under test. */
+  subjects: z.array(z.string()),
+  /** The test file. If there is none, `problem` says why. */
+  file: projectFile.optional(),
+  problem: z.string().optional(),
+  /** How it was to be written, and whether that was our way or the project's. */
+  rules: z.string().optional(),
+  isOwnStyle: z.boolean().optional(),
+  /** For a language whose tools we do not know: how the model says to test and to start the program. */
+  command: z.string().optional(),
+  start: z.string().optional(),
+});
+
+const verdict = {
+  /** "verified" means that the commands ran and exited with 0. "unverified" means that they could not be run. */
+  status: z.enum(["verified", "failing", "unverified"]),
+  /** What was run in the project's folder. If something failed, that alone. */
+  command: z.string(),
+  output: z.string(),
+};
+export const testRunData = z.object({
+  ...sent,
+  ...verdict /** The new tests, the project's own, or the start of the program. */,
+  failed: z.enum(["new", "old", "start"]).optional(),
+});
+export const bugData = z.object({
+  ...sent,
+  file: projectFile,
+  reason: z.string(),
+  output: z.string(),
+  inTests: z.boolean(),
+});
+export const reportData = z.object({
+  ...verdict,
+  /** The project's folder, as a path from the workspace. */
+  directory: z.string(),
+  branch: z.string(),
+  /** All that was written, the documents included. */
+  files: z.array(z.string()),
+  /** How to start a new project. */
+  start: z.string().optional(),
+  fixes: z.int(),
+  notes: z.array(z.string()),
+});
+
+export type Prd = z.infer<typeof prdData>;
+export type Design = z.infer<typeof designData>;
+export type Tasks = z.infer<typeof tasksData>;
+export type Code = z.infer<typeof codeData>;
+export type Change = z.infer<typeof changeData>;
+export type Tests = z.infer<typeof testsData>;
+export type TestRun = z.infer<typeof testRunData>;
+export type Bug = z.infer<typeof bugData>;
+export type Report = z.infer<typeof reportData>;

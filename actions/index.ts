@@ -1,0 +1,8 @@
+export { Deliver } from "./deliver.js";
+export type { Bug, Code, Design, Prd, Project, Report, Tasks, TestRun, Tests } from "./documents.js";
+export { ReportBug, RunTests } from "./run-tests.js";
+export { FixBug, ReviewCode, WriteCode } from "./write-code.js";
+export { WriteDesign } from "./write-design.js";
+export { WritePRD } from "./write-prd.js";
+export { WriteTasks } from "./write-tasks.js";
+export { FixTests, WriteTests } from "./write-tests.js";

@@ -1,0 +1,92 @@
+import { z } from "zod";
+import { type Action, type ActionContext, type Message, TroupeError } from "../src/index.js";
+import { type Code, changeData, codeData, type Project, projectSchema } from "./documents.js";
+
+/** How the company works. Its actions read this from `role.state.settings`, so that a resumed run has it too. */
+export const settingsSchema = z.object({
+  /** The folder of a new project, in the workspace. By default the product manager chooses. */
+  projectName: z.string().min(1).optional(),
+  /** An existing git repository to change, in place of making a new project. */
+  projectPath: z.string().min(1).optional(),
+  /** False stops after the documents. */
+  implement: z.boolean().default(true),
+  codeReview: z.boolean().default(true),
+  runTests: z.boolean().default(true),
+  /** How often a failure goes back to be fixed. Each takes two rounds, of the 100 that a run has by default. */
+  maxFixes: z.int().nonnegative().max(40).default(3),
+  /** A file of an existing project to write tests for, whether or not it changes. */
+  reqaFile: z.string().min(1).optional(),
+});
+export type CompanySettings = z.input<typeof settingsSchema>;
+
+export function settingsOf({ role }: ActionContext): z.output<typeof settingsSchema> {
+  const { data, error } = settingsSchema.safeParse(role.state.settings ?? {});
+  if (data) return data;
+  throw new TroupeError(
+    "INVALID_ARGUMENT",
+    `The settings in ${role.name}'s state are not valid: ${z.prettifyError(error)}`,
+  );
+}
+
+/** The messages since the newest requirement, that one included. */
+export function jobOf({ history }: ActionContext): readonly Message[] {
+  return history.slice(
+    Math.max(
+      history.findLastIndex(({ cause_by }) => cause_by === "UserRequirement"),
+      0,
+    ),
+  );
+}
+
+/** The data of this job's newest message of an action. It may come from a role of the user's own, so it is checked. */
+export function latestOf<Data>(ctx: ActionContext, cause: string, schema: z.ZodType<Data>): Data | undefined {
+  const message = jobOf(ctx).findLast(({ cause_by }) => cause_by === cause);
+  return schema.safeParse(message?.data).data;
+}
+
+export function knownProject(ctx: ActionContext): Project | undefined {
+  return jobOf(ctx)
+    .flatMap(({ data }) => projectSchema.safeParse(Object(data).project).data ?? [])
+    .at(-1);
+}
+
+export function requestOf(ctx: ActionContext): string {
+  return knownProject(ctx)?.request ?? jobOf(ctx)[0]?.content ?? "";
+}
+
+/** What an earlier role has said, be it a document of ours or anything that a role of the user's own wrote. */
+export function saidBy(ctx: ActionContext, cause: string): string | undefined {
+  return jobOf(ctx).findLast(({ cause_by }) => cause_by === cause)?.content;
+}
+
+/** What the engineer wrote. A turn sends only its last message, which may be the review. */
+export function codeOf(ctx: ActionContext): Code | undefined {
+  return latestOf(ctx, "ReviewCode", codeData) ?? latestOf(ctx, "WriteCode", codeData);
+}
+
+export function writtenSoFar(ctx: ActionContext): string[] {
+  return [...new Set(jobOf(ctx).flatMap(({ data }) => changeData.safeParse(data).data?.written ?? []))];
+}
+
+/** For an action that cannot do without an earlier one's result. */
+export function needed<Data>(data: Data | undefined, action: Action, earlier: string): Data {
+  if (data !== undefined) return data;
+  throw new TroupeError("INVALID_ARGUMENT", `${action.name} has nothing to work on. Run it after ${earlier}.`);
+}
+
+/** The result, or nothing if the model never gave a usable answer. For work that the project can do without. */
+export function unlessUnusable<T>(work: Promise<T>): Promise<T | undefined> {
+  const unusable = ["INVALID_ANSWER", "EMPTY_ANSWER", "OUTPUT_CUT_OFF"];
+  return work.catch((error) =>
+    error instanceof TroupeError && unusable.includes(error.code) ? undefined : Promise.reject(error),
+  );
+}
+
+/** A prompt from its sections, less those that are empty. */
+export function sections(...parts: (string | false | undefined)[]): string {
+  return parts.filter(Boolean).join("\n\n");
+}
+
+export function bullets(items: readonly string[]): string {
+  return items.map((item) => `- ${item}`).join("\n");
+}

@@ -1,0 +1,48 @@
+import { execFile } from "node:child_process";
+import { devNull } from "node:os";
+import { promisify } from "node:util";
+import { TroupeError } from "../../src/index.js";
+
+// Git runs outside the sandbox, so it is given no way to run anything else.
+const settings = [`core.hooksPath=${devNull}`, "core.fsmonitor=false", "commit.gpgsign=false", "gc.auto=0"];
+const author = {
+  GIT_AUTHOR_NAME: "Troupe",
+  GIT_COMMITTER_NAME: "Troupe",
+  GIT_AUTHOR_EMAIL: "troupe@localhost",
+  GIT_COMMITTER_EMAIL: "troupe@localhost",
+};
+
+/** Runs git in a folder, and gives what it printed. */
+export async function git(folder: string, ...args: string[]): Promise<string> {
+  // Inside one of the user's hooks, GIT_DIR and its kin would point to another repository.
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !/^GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR)$/.test(name),
+  );
+  const env = {
+    ...Object.fromEntries(inherited),
+    ...author,
+    GIT_LITERAL_PATHSPECS: "1",
+    GIT_OPTIONAL_LOCKS: "0",
+    LC_ALL: "C",
+  };
+  try {
+    const words = [...settings.flatMap((setting) => ["-c", setting]), "-C", folder, ...args];
+    return (await promisify(execFile)("git", words, { env, maxBuffer: 256 * 1024 ** 2 })).stdout.replace(/\n$/, "");
+  } catch (cause) {
+    const { code, stderr } = cause as { code?: string; stderr?: string };
+    if (code === "ENOENT")
+      throw new TroupeError("MISSING_DEPENDENCY", "The software company needs git. Install it.", { cause });
+    throw new TroupeError("STORAGE_FAILED", `git ${args[0]} failed in ${folder}: ${stderr?.trim() || code}`, { cause });
+  }
+}
+
+/** For a question that git answers with its exit code. Undefined is no. */
+export function tryGit(folder: string, ...args: string[]): Promise<string | undefined> {
+  return git(folder, ...args).catch((error: TroupeError) =>
+    error.code === "STORAGE_FAILED" ? undefined : Promise.reject(error),
+  );
+}
+
+export function linesOf(nulSeparated = ""): string[] {
+  return nulSeparated.split("\0").filter(Boolean);
+}

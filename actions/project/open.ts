@@ -1,0 +1,117 @@
+import { constants, cpSync, existsSync, realpathSync, statSync } from "node:fs";
+import { basename, join, relative, resolve } from "node:path";
+import { type ActionContext, filePath, TroupeError } from "../../src/index.js";
+import type { Project } from "../documents.js";
+import { knownProject, requestOf, settingsOf } from "../job.js";
+import { existingTests } from "../testing/toolchains.js";
+import { ProjectFolder } from "./folder.js";
+import { git, tryGit } from "./git.js";
+import { savedDocument } from "./save.js";
+
+/** A few words as a name that suits a folder, a package and a branch. */
+export function slugOf(text: string, separator: string): string {
+  const words =
+    text
+      .normalize("NFKD")
+      .toLowerCase()
+      .match(/[a-z\d]+/g) ?? [];
+  const slug = words.slice(0, 5).join(separator).slice(0, 40).replace(/[_-]$/, "");
+  return filePath.safeParse(slug).data ?? "project";
+}
+
+/** Raises what would stop the work later, before a model is paid. */
+export async function checkSetUp(ctx: ActionContext): Promise<void> {
+  const { projectName, projectPath, runTests, implement, reqaFile } = settingsOf(ctx);
+  const refuse = (message: string): TroupeError => new TroupeError("INVALID_ARGUMENT", message);
+  const problem = projectName && filePath.safeParse(projectName).error?.issues[0]?.message;
+  if (problem) throw refuse(`The project name ${problem}.`);
+  if (reqaFile && !projectPath)
+    throw refuse("reqaFile (--reqa-file) is a file of an existing project. Give its projectPath (--project-path) too.");
+  await git(".", "--version");
+  if (!runTests || !implement) return;
+  await ctx.exec({ command: "exit 0" }).catch((error) => {
+    if (error?.code !== "NO_SANDBOX") throw error;
+    throw new TroupeError("NO_SANDBOX", `${error.message} To go without tests, start anew with --no-run-tests.`, {
+      cause: error,
+    });
+  });
+}
+
+/** The project of this job. The first role to ask opens it: as a copy of the existing one, or in a folder that was not there. */
+export async function projectOf(ctx: ActionContext, suggestedName?: string): Promise<Project> {
+  const known = knownProject(ctx);
+  if (known) return known;
+  await checkSetUp(ctx);
+  const { projectName, projectPath } = settingsOf(ctx);
+  const request = requestOf(ctx);
+  if (projectPath) return copyOf(ctx, projectPath, request);
+  const name = projectName ?? slugOf(suggestedName ?? request, "_");
+  const root = await ctx.files.createFolder(name);
+  await ctx.step("git init", () => initialise(join(ctx.workspace, root), "main"));
+  return { name: basename(name), request, root, folder: "", docs: "docs" };
+}
+
+async function initialise(folder: string, branch: string): Promise<void> {
+  await git(folder, "init", "--quiet", "--template=");
+  await git(folder, "symbolic-ref", "HEAD", `refs/heads/${branch}`);
+}
+
+async function inspect(given: string, request: string, workspace: string) {
+  const refuse = (what: string): TroupeError =>
+    new TroupeError("INVALID_ARGUMENT", `The project path ${given} ${what}`);
+  if (!statSync(given, { throwIfNoEntry: false })?.isDirectory()) throw refuse("is not a folder. Check the path.");
+  const path = realpathSync(given);
+  if (!(await tryGit(path, "ls-tree", "HEAD", "--", ".")))
+    throw refuse(
+      'has no files that git has committed, so a change could not be told from your work. In it, run "git init", "git add -A" and "git commit".',
+    );
+  const top = await git(path, "rev-parse", "--show-toplevel");
+  const wanted = `troupe/${slugOf(request, "-")}`;
+  const taken = (await git(top, "for-each-ref", "--format=%(refname:short)", "refs/heads")).toLowerCase().split("\n");
+  if (taken.includes("troupe"))
+    throw refuse('has a branch named "troupe", so none can be named "troupe/...". Rename it.');
+  let branch = wanted;
+  for (let number = 2; taken.includes(branch); number++) branch = `${wanted}-${number}`;
+  return {
+    name: basename(path),
+    folder: (await git(path, "rev-parse", "--show-prefix")).replace(/\/$/, ""),
+    path: relative(realpathSync(workspace), top),
+    base: await git(top, "rev-parse", "HEAD"),
+    branch,
+    hadChanges: (await git(path, "status", "--porcelain", "--", ".")) !== "",
+  };
+}
+
+/** The work is done on a copy of the last commit, so neither a model nor its code ever touches the user's own files. */
+async function copyOf(ctx: ActionContext, given: string, request: string): Promise<Project> {
+  const { name, folder, ...origin } = await ctx.step("inspect", () => inspect(given, request, ctx.workspace));
+  const root = await ctx.files.createFolder(`.copies/${slugOf(name, "_")}`);
+  await ctx.step("copy", async () => {
+    const [from, to] = [resolve(realpathSync(ctx.workspace), origin.path), join(ctx.workspace, root)];
+    await initialise(to, origin.branch);
+    await git(to, "fetch", "--quiet", "--no-tags", "--depth=1", "--update-shallow", from, origin.base);
+    await git(to, "reset", "--quiet", "--hard", origin.base);
+    // Its tests need them, and git does not have them.
+    for (const installed of new Set(["node_modules", join(folder, "node_modules"), join(folder, ".packages")])) {
+      if (existsSync(join(from, installed)) && !existsSync(join(to, installed)))
+        cpSync(realpathSync(join(from, installed)), join(to, installed), {
+          recursive: true,
+          verbatimSymlinks: true,
+          mode: constants.COPYFILE_FICLONE,
+        });
+    }
+  });
+  const copy = new ProjectFolder(ctx, { root, folder });
+  const tracked = await copy.tracked();
+  const { reqaFile, runTests, implement } = settingsOf(ctx);
+  if (reqaFile && !tracked.includes(filePath.safeParse(reqaFile).data ?? ""))
+    throw new TroupeError(
+      "INVALID_ARGUMENT",
+      `${given} has no committed file ${reqaFile}. Give its path from that folder.`,
+    );
+  const command = runTests && implement ? await existingTests(copy, tracked) : undefined;
+  const failedBefore = command !== undefined && (await copy.exec(command)).exitCode !== 0;
+  // In a project that is not ours, the documents keep out of its way.
+  const docs = (await savedDocument(copy, "docs", "prd")) ? "docs" : "docs/troupe";
+  return { name, request, root, folder, docs, origin: { ...origin, failedBefore } };
+}

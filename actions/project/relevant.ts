@@ -1,0 +1,60 @@
+import { z } from "zod";
+import type { ActionContext } from "../../src/index.js";
+import { sections } from "../job.js";
+import type { ProjectFolder } from "./folder.js";
+import { linesOf, tryGit } from "./git.js";
+import { keywordsOf, languageOfFile } from "./source.js";
+
+const mostCandidates = 40;
+const mostRead = 6;
+/** Hidden files may hold keys, and the others are written by programs. */
+const passedOver =
+  /(^|\/)(\.|node_modules\/|vendor\/|dist\/)|(^|\/)docs\/(troupe\/)?(prd|design|tasks)\.(md|json)$|[.-]lock\.?\w*$|\.min\.\w+$|\.(png|jpe?g|gif|ico|pdf|zip|pem|key)$/i;
+
+/** The files that share the rarest words with a request, best first. A word in a path counts more. */
+async function ranked(path: string, files: readonly string[], request: string): Promise<string[]> {
+  const scores = new Map(files.map((file) => [file, languageOfFile(file) ? 0.5 : 0]));
+  for (const word of keywordsOf(request)) {
+    const inText = linesOf(await tryGit(path, "grep", "-z", "-l", "-I", "-i", "-F", "-e", word));
+    const inPath = files.filter((file) => file.toLowerCase().includes(word));
+    for (const [holders, weight] of [
+      [inText, 1],
+      [inPath, 2],
+    ] as const) {
+      for (const file of holders.filter((holder) => scores.has(holder)))
+        scores.set(file, (scores.get(file) as number) + weight * Math.log(1 + files.length / holders.length));
+    }
+  }
+  return [...scores]
+    .sort((a, b) => b[1] - a[1])
+    .slice(0, mostCandidates)
+    .map(([file]) => file);
+}
+
+/** The files to read for a request, with their texts: a search narrows them down, and of many the model chooses. */
+export async function relevantFiles(
+  ctx: ActionContext,
+  folder: ProjectFolder,
+  request: string,
+): Promise<{ candidates: string[]; texts: Map<string, string> }> {
+  const files = (await folder.tracked()).filter((file) => !passedOver.test(file));
+  const candidates = await ctx.step("search", () => ranked(folder.path, files, request));
+  let chosen = candidates;
+  if (candidates.length > mostRead) {
+    const prompt = sections(
+      `The request:\n${request}`,
+      `The files that a search found, best first:\n${candidates.join("\n")}`,
+      "Which of them must be read to carry out the request?",
+    );
+    const { read } = await ctx.ask(prompt, {
+      schema: z.object({ read: z.array(z.enum(candidates)).min(1).max(mostRead) }),
+    });
+    chosen = [...new Set([...read, candidates[0] as string])];
+  }
+  const texts = new Map<string, string>();
+  for (const file of chosen) {
+    const text = await folder.read(file);
+    if (text !== undefined) texts.set(file, text);
+  }
+  return { candidates, texts };
+}

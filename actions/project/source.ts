@@ -1,0 +1,155 @@
+import { extname, parse } from "node:path";
+import { z } from "zod";
+import { type ActionContext, extractCode } from "../../src/index.js";
+import { sections } from "../job.js";
+import type { ProjectFolder } from "./folder.js";
+
+const languages = new Map(
+  Object.entries({
+    python: ".py",
+    javascript: ".js .mjs .cjs .jsx",
+    typescript: ".ts .mts .tsx",
+    go: ".go",
+    rust: ".rs",
+    java: ".java",
+    c: ".c .h",
+    cpp: ".cpp .cc .hpp",
+    csharp: ".cs",
+    ruby: ".rb",
+    php: ".php",
+    kotlin: ".kt",
+    swift: ".swift",
+    bash: ".sh",
+  }).flatMap(([language, suffixes]) => suffixes.split(" ").map((suffix) => [suffix, language] as const)),
+);
+/** A file of the user's that is longer is changed by edits, so that a model cannot lose the rest of it. */
+const longestRewrite = 2000;
+const shownWhole = 1500;
+const longestShown = 24_000;
+const declaration =
+  /^\s*(export |module\.exports|(async )?(def|function) |class |interface |type |(pub )?(fn|struct|enum|trait|impl) |func |public )|^(const |[A-Z_]+ ?[=:])|^ {2,4}(async |static |get )?(?!if|for|while|switch|catch)\w+\(.*\{$/;
+
+export function languageOfFile(path: string): string | undefined {
+  return languages.get(extname(path).toLowerCase());
+}
+
+/** The programming language that most of these files are in. */
+export function languageOf(paths: readonly string[]): string | undefined {
+  const counts = new Map<string, number>();
+  for (const language of paths.flatMap((path) => languageOfFile(path) ?? []))
+    counts.set(language, (counts.get(language) ?? 0) + 1);
+  return [...counts].sort((a, b) => b[1] - a[1])[0]?.[0];
+}
+
+/** The file that starts a program, if its name says so or it is the only one. */
+export function entryOf(paths: readonly string[]): string | undefined {
+  const programs = paths.filter(languageOfFile);
+  const named = ["main", "__main__", "cli", "app", "index", "run", "game", "server"].flatMap((name) =>
+    programs.filter((path) => parse(path).name === name),
+  );
+  return named[0] ?? (programs.length === 1 ? programs[0] : undefined);
+}
+
+export function isTest(path: string): boolean {
+  return /(^|\/)(tests?|__tests__|spec)\/|(^|\/)test[_-]|[._-](test|spec)\.\w+$|(^|\/)tests?\.\w+$/i.test(path);
+}
+
+export function fenced(path: string, code: string): string {
+  const marks = "`".repeat((code.match(/`{3,}/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), 3));
+  return `${path}:\n${marks}${languageOfFile(path) ?? ""}\n${code.trimEnd()}\n${marks}`;
+}
+
+/** What other files need to know of one: all of it if it is short, and else its declarations. */
+export function interfaceOf(path: string, code: string): string {
+  const lines = code.split(/\r?\n/).filter((line) => line.length < 300 && declaration.test(line));
+  if (code.length <= shownWhole) return fenced(path, code);
+  return fenced(path, (lines.join("\n") || code).slice(0, 2 * shownWhole)).replace(":\n", " (an outline):\n");
+}
+
+/** The words of a text that are worth searching code for. */
+export function keywordsOf(text: string): string[] {
+  return [...new Set(text.toLowerCase().match(/[\p{L}\p{N}_]{3,60}/gu) ?? [])].slice(0, 60);
+}
+
+/** A text as it is, or if that is too long, those parts of it that have most to do with `about`. */
+export function excerptOf(code: string, about: string, most = longestShown): string {
+  if (code.length <= most) return code;
+  const parts = code.match(/[\s\S]{1,1000}(\n|$)|[\s\S]{1,1000}/g) ?? [];
+  const lower = parts.map((part) => part.toLowerCase());
+  const scores = parts.map((_, at) => (at === 0 ? Infinity : 0));
+  for (const word of keywordsOf(about)) {
+    const holders = lower.flatMap((part, at) => (part.includes(word) ? at : []));
+    for (const at of holders) scores[at] = (scores[at] as number) + 1 / holders.length;
+  }
+  const best = new Set(
+    [...scores.keys()].sort((a, b) => (scores[b] as number) - (scores[a] as number) || a - b).slice(0, most / 1000),
+  );
+  return parts.map((part, at) => (best.has(at) ? part : best.has(at - 1) ? "[...]\n" : "")).join("");
+}
+
+/** Asks for a whole file. `check` throws to have it written again. */
+export function askForFile(
+  ctx: ActionContext,
+  path: string,
+  prompt: string,
+  check?: (code: string) => void,
+): Promise<string> {
+  return ctx.ask(sections(prompt, `Reply with the whole of ${path} in one fenced code block, and nothing else.`), {
+    parse(reply) {
+      const code = extractCode(reply, languageOfFile(path) ?? (extname(path).slice(1) || undefined));
+      check?.(code);
+      return code;
+    },
+  });
+}
+
+function editsOf(text: string) {
+  const edit = z.object({
+    old_text: z.string().describe("a passage that is in the file exactly once; empty to add at the end"),
+    new_text: z.string(),
+  });
+  return z.object({ edits: z.array(edit).min(1) }).transform(({ edits }, issues) =>
+    edits.reduce((code, { old_text, new_text }) => {
+      // A model writes \n, whatever the file has.
+      const inStyle = (part: string): string =>
+        code.includes(old_text) && old_text.includes("\n")
+          ? part
+          : part.replace(/\r?\n/g, code.includes("\r\n") ? "\r\n" : "\n");
+      if (old_text === "")
+        return `${code}${inStyle(`${code.endsWith("\n") ? "" : "\n"}${new_text.replace(/\n?$/, "\n")}`)}`;
+      const [before, after, ...more] = code.split(inStyle(old_text));
+      if (after !== undefined && more.length === 0) return before + inStyle(new_text) + after;
+      issues.addIssue(
+        `${JSON.stringify(old_text.slice(0, 80))} is ${after === undefined ? "not in the file" : "in the file more than once"}`,
+      );
+      return code;
+    }, text),
+  );
+}
+
+/** Has a file written, or changed if it is there. Gives its new text. */
+export async function writeSource(
+  ctx: ActionContext,
+  folder: ProjectFolder,
+  path: string,
+  context: string,
+  task: string,
+  isUsers: boolean,
+): Promise<string> {
+  const before = await folder.read(path);
+  if (before === undefined) {
+    if (isUsers) throw new Error(`${path} is not UTF-8 text of 10 MB at most, so it cannot be changed.`);
+    const code = await askForFile(ctx, path, sections(context, task));
+    await folder.files.write(path, code);
+    return code;
+  }
+  const prompt = sections(
+    context,
+    `This is ${fenced(path, excerptOf(before, `${task} ${context}`))}`,
+    `${task} Change only what must change.`,
+  );
+  const byEdits = before.length > (isUsers ? longestRewrite : longestShown);
+  const code = await (byEdits ? ctx.ask(prompt, { schema: editsOf(before) }) : askForFile(ctx, path, prompt));
+  if (code !== before) await folder.files.rewrite(path, code);
+  return code;
+}

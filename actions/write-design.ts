@@ -1,0 +1,112 @@
+import { z } from "zod";
+import { Action, type ActionContext, type MessageInput } from "../src/index.js";
+import { type Design, designData, type Project, prdData, projectFile } from "./documents.js";
+import { latestOf, saidBy, sections } from "./job.js";
+import { ProjectFolder } from "./project/folder.js";
+import { realPackages } from "./project/manifest.js";
+import { projectOf } from "./project/open.js";
+import { relevantFiles } from "./project/relevant.js";
+import { markdownOf, saveDocument, savedDocument } from "./project/save.js";
+import { excerptOf, fenced, isTest, languageOf } from "./project/source.js";
+import type { CompanyActionOptions } from "./write-prd.js";
+
+const mostFiles = 30;
+/** In a new project, the company writes these by itself. */
+const ours = /^(readme(\.\w+)?|requirements\.txt|package(-lock)?\.json|\.gitignore|docs\/(prd|design|tasks)\.\w+)$/i;
+
+/** `existing` are the files that the project has. */
+function answerSchema(existing: readonly string[] | undefined) {
+  const file = z.object({
+    path: projectFile.describe("a file name with its suffix"),
+    purpose: z.string().describe("one sentence"),
+    interface: z.array(z.string()).max(12).describe("the signatures of its functions and classes"),
+  });
+  const spellings = new Map(existing?.map((path) => [path.toLowerCase(), path]));
+  return z
+    .object({
+      approach: z.string().describe("two sentences at most"),
+      files: z.array(file).min(1).max(mostFiles),
+      packages: z.array(z.string()).max(20).describe("third-party packages to install; usually none"),
+    })
+    .transform((design, issues) => {
+      const named = design.files.map((each) => ({
+        ...each,
+        path: spellings.get(each.path.toLowerCase()) ?? each.path,
+      }));
+      const wanted = existing ? named : named.filter(({ path }) => !ours.test(path) && !isTest(path));
+      // Two names that differ in case are one file on many systems.
+      const files = wanted.filter(
+        ({ path }, at) => wanted.findIndex((other) => other.path.toLowerCase() === path.toLowerCase()) === at,
+      );
+      const all = [...spellings.keys(), ...files.map(({ path }) => path.toLowerCase())];
+      const clash = files.find(({ path }) =>
+        all.some((other) => other.startsWith(`${path.toLowerCase()}/`) || path.toLowerCase().startsWith(`${other}/`)),
+      );
+      if (clash) issues.addIssue(`${clash.path} would make a file and a folder of one name`);
+      if (!existing && !files.some(({ path }) => /\.\w+$/.test(path)))
+        issues.addIssue("files has no source file with a suffix, such as main.py");
+      const paths = files.map(({ path }) => path);
+      const own = paths.map((path) => path.toLowerCase().replace(/^.*\/|\.\w+$/g, ""));
+      const packages = realPackages(design.packages, languageOf(paths)).filter(
+        (name) => !own.includes(name.replace(/\.\w+$/, "")),
+      );
+      return { ...design, files, packages };
+    });
+}
+
+/** Chooses the files and their interfaces. For an existing project, it finds those that matter and says which must change. */
+export class WriteDesign extends Action<Design> {
+  constructor(options: CompanyActionOptions = {}) {
+    super({ ...options, name: "WriteDesign", output: designData });
+  }
+
+  override async run(ctx: ActionContext): Promise<MessageInput> {
+    const project = await projectOf(ctx);
+    const folder = new ProjectFolder(ctx, project);
+    const prd = saidBy(ctx, "WritePRD");
+    const brief = sections(`The request:\n${project.request}`, prd && `The requirements:\n${prd}`);
+    const design = await (project.origin ? forChange(ctx, folder, project, brief) : forNewProject(ctx, brief));
+
+    const old = project.origin && (await savedDocument(folder, project.docs, "design"));
+    const files = new Map([...(old?.files ?? []), ...design.files].map((file) => [file.path, file]));
+    for (const { path, purpose, interface: before } of old?.files ?? [])
+      files.set(path, { path, purpose, interface: [...new Set([...before, ...(files.get(path)?.interface ?? [])])] });
+    const whole = {
+      approach: old?.approach ?? design.approach,
+      files: [...files.values()],
+      packages: [...new Set([...(old?.packages ?? []), ...design.packages])],
+    };
+    const written =
+      latestOf(ctx, "WritePRD", prdData)?.kind === "bug" ? [] : await saveDocument(folder, project, "design", whole);
+    return { content: markdownOf.design(design), data: { ...design, project, written } };
+  }
+}
+
+type Draft = Omit<Design, "project" | "written">;
+
+async function forNewProject(ctx: ActionContext, brief: string): Promise<Draft> {
+  const task =
+    "Design the program with as few source files as will do. If the request names files or functions, use exactly those names. Leave out tests and the README. Prefer the standard library.";
+  return { ...(await ctx.ask(sections(brief, task), { schema: answerSchema(undefined) })), related: [] };
+}
+
+async function forChange(
+  ctx: ActionContext,
+  folder: ProjectFolder,
+  { request }: Project,
+  brief: string,
+): Promise<Draft> {
+  const { candidates, texts } = await relevantFiles(ctx, folder, request);
+  const others = candidates.filter((path) => !texts.has(path));
+  const prompt = sections(
+    ...[...texts].map(([path, text]) => fenced(path, excerptOf(text, request, 6000))),
+    others.length > 0 && `Some of the project's other files: ${others.join(", ")}`,
+    brief,
+    "List only the files that must be changed or added for this, each with what is to be done in it. Leave out new tests.",
+  );
+  const design = await ctx.ask(prompt, { schema: answerSchema(await folder.tracked()) });
+  return {
+    ...design,
+    related: [...texts.keys()].filter((path) => !isTest(path) && !design.files.some((file) => file.path === path)),
+  };
+}

@@ -1,0 +1,88 @@
+import { z } from "zod";
+import { Action, type ActionContext, type ActionOptions, type MessageInput } from "../src/index.js";
+import { type Prd, prdData } from "./documents.js";
+import { requestOf, sections, settingsOf } from "./job.js";
+import { ProjectFolder } from "./project/folder.js";
+import { checkSetUp, projectOf } from "./project/open.js";
+import { markdownOf, saveDocument, savedDocument } from "./project/save.js";
+import { languageOf } from "./project/source.js";
+
+/** What one of the company's actions can be given. */
+export type CompanyActionOptions = Pick<ActionOptions, "config" | "send_to">;
+
+const requirements = z.array(z.string().min(1)).min(1).max(8).describe("what it must do, one short sentence each");
+const newSchema = z.object({
+  project_name: z.string().describe("two or three words"),
+  language: z.string().min(1).describe("the programming language that the request names, or else Python"),
+  summary: z.string().describe("one sentence"),
+  requirements,
+});
+const changeSchema = z.object({
+  kind: z.enum(["bug", "feature"]).describe("bug if it reports that something is broken"),
+  requirements,
+});
+const revisionSchema = changeSchema.extend({
+  outdated: z.array(z.int()).describe("the numbers of old requirements that no longer hold; usually none"),
+});
+
+/** Says what is to be built. For an existing project, it tells a bug from a feature and brings the PRD up to date. */
+export class WritePRD extends Action<Prd> {
+  constructor(options: CompanyActionOptions = {}) {
+    super({ ...options, name: "WritePRD", output: prdData });
+  }
+
+  override async run(ctx: ActionContext): Promise<MessageInput> {
+    const data = await (settingsOf(ctx).projectPath ? forChange(ctx) : forNewProject(ctx));
+    return { content: markdownOf.prd(data), data };
+  }
+}
+
+async function forNewProject(ctx: ActionContext): Promise<Prd> {
+  await checkSetUp(ctx);
+  const prompt = sections(
+    `The request:\n${requestOf(ctx)}`,
+    "Write the requirements of the smallest program that does all of this. Add nothing that was not asked for.",
+  );
+  const { project_name, ...prd } = await ctx.ask(prompt, { schema: newSchema });
+  const project = await projectOf(ctx, project_name);
+  return {
+    ...prd,
+    project,
+    kind: "new",
+    written: await saveDocument(new ProjectFolder(ctx, project), project, "prd", prd),
+  };
+}
+
+async function forChange(ctx: ActionContext): Promise<Prd> {
+  const project = await projectOf(ctx);
+  const folder = new ProjectFolder(ctx, project);
+  const old = await savedDocument(folder, project.docs, "prd");
+  const known = old
+    ? `${old.summary}\n${old.requirements.map((text, at) => `${at + 1}. ${text}`).join("\n")}`
+    : (await folder.read("README.md"))?.slice(0, 1500);
+  const prompt = sections(
+    known && `The project ${project.name} as it is:\n${known}`,
+    `The request:\n${project.request}`,
+    "Say what must hold once the request is carried out. List only what is new.",
+  );
+  const {
+    kind,
+    requirements,
+    outdated = [],
+  }: z.infer<typeof changeSchema> & { outdated?: number[] } = await ctx.ask(prompt, {
+    schema: old ? revisionSchema : changeSchema,
+  });
+  const language = old?.language ?? languageOf(await folder.tracked()) ?? "unknown";
+  const summary = old?.summary ?? `What has been asked of ${project.name}.`;
+  const kept = old?.requirements.filter((_, at) => !outdated.includes(at + 1)) ?? [];
+  // A bug changes nothing about what the project is meant to do.
+  const written =
+    kind === "bug"
+      ? []
+      : await saveDocument(folder, project, "prd", {
+          language,
+          summary,
+          requirements: [...new Set([...kept, ...requirements])],
+        });
+  return { project, kind, language, summary, requirements, written };
+}

@@ -1,0 +1,69 @@
+import { z } from "zod";
+import { Action, type ActionContext, type MessageInput } from "../src/index.js";
+import { type Design, designData, prdData, type Tasks, tasksData } from "./documents.js";
+import { latestOf, sections } from "./job.js";
+import { ProjectFolder } from "./project/folder.js";
+import { markdownOf, saveDocument } from "./project/save.js";
+import { entryOf } from "./project/source.js";
+import { WriteDesign } from "./write-design.js";
+import type { CompanyActionOptions } from "./write-prd.js";
+
+/** This job's design. A role that works alone, or after one of the user's own, makes one first. */
+export async function designOf(ctx: ActionContext): Promise<Design> {
+  return (
+    latestOf(ctx, "WriteDesign", designData) ??
+    (await ctx.run(WriteDesign))?.data ??
+    Promise.reject(new Error("WriteDesign gave no design."))
+  );
+}
+
+/** One task for each file, each after those that it needs. A need that would close a circle is dropped. */
+export function inOrder({ files }: Design, said: Tasks["tasks"]): Tasks["tasks"] {
+  const paths = files.map(({ path }) => path);
+  const entry = entryOf(paths);
+  const ordered = new Map<string, string[]>();
+  const open = new Set<string>();
+  function place(file: string): void {
+    if (ordered.has(file) || open.has(file)) return;
+    open.add(file);
+    const named = paths.filter((path) => said.some((task) => task.file === file && task.needs.includes(path)));
+    // Whatever was said, the file that starts the program uses the others.
+    const wanted = file === entry && named.every((path) => path === file) ? paths : named;
+    for (const path of wanted) place(path);
+    ordered.set(
+      file,
+      wanted.filter((path) => ordered.has(path)),
+    );
+  }
+  for (const file of [...(entry ? [entry] : []), ...paths]) place(file);
+  return [...ordered].map(([file, needs]) => ({ file, needs }));
+}
+
+/** Puts the files of a design into the order in which they can be written. */
+export class WriteTasks extends Action<Tasks> {
+  constructor(options: CompanyActionOptions = {}) {
+    super({ ...options, name: "WriteTasks", output: tasksData });
+  }
+
+  override async run(ctx: ActionContext): Promise<MessageInput> {
+    const design = await designOf(ctx);
+    const { project, files } = design;
+    const file = z.enum(files.map(({ path }) => path));
+    const schema = z.object({
+      tasks: z
+        .array(z.object({ file, needs: z.array(file).max(files.length).describe("the other files that it imports") }))
+        .max(files.length),
+    });
+    const prompt = sections(
+      `The design:\n${markdownOf.design(design)}`,
+      "For each file, say which of the others must be written before it.",
+    );
+    const tasks = inOrder(design, files.length > 1 ? (await ctx.ask(prompt, { schema })).tasks : []);
+    const isBug = latestOf(ctx, "WritePRD", prdData)?.kind === "bug";
+    const written = isBug ? [] : await saveDocument(new ProjectFolder(ctx, project), project, "tasks", { tasks });
+    return {
+      content: markdownOf.tasks({ tasks }),
+      data: { project, tasks, design, written: [...design.written, ...written] },
+    };
+  }
+}

@@ -1,0 +1,29 @@
+import type { CompanySettings } from "../../actions/job.js";
+import { Team, type TeamOptions, TroupeError } from "../../src/index.js";
+import { Architect, Engineer, ProductManager, ProjectManager, QaEngineer, settingsIn } from "./roles.js";
+
+const staff = { ProductManager, Architect, ProjectManager, Engineer, QaEngineer };
+
+export interface SoftwareCompanyOptions extends TeamOptions, CompanySettings {
+  /** The roles that people play. */
+  readonly people?: readonly (keyof typeof staff)[];
+}
+
+/** A team of all five roles. The last message of its run is the report. */
+export function softwareCompany(options: SoftwareCompanyOptions = {}): Team {
+  const [settings, { people = [], ...teamOptions }] = settingsIn(options);
+  const loose = (name: string): string =>
+    String(name)
+      .toLowerCase()
+      .replace(/[\s_-]/g, "");
+  const chosen = [people].flat().map(loose);
+  const unknown = [people].flat().find((name) => !Object.keys(staff).map(loose).includes(loose(name)));
+  if (unknown !== undefined)
+    throw new TroupeError(
+      "INVALID_ARGUMENT",
+      `The software company has no role "${unknown}". It has ${Object.keys(staff).join(", ")}.`,
+    );
+  return new Team(teamOptions).hire(
+    Object.entries(staff).map(([name, Kind]) => new Kind({ ...settings, is_human: chosen.includes(loose(name)) })),
+  );
+}
