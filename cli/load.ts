@@ -47,8 +47,17 @@ async function loadYaml(file: string, { var: pairs = [], functions }: LoadFlags)
   if (functions && !existsSync(functions)) throw refusal(functions, "there is no such file. Check --functions.");
   const own = functions ? await inModule(functions, () => importModule<WorkflowOptions>(functions)) : {};
   const { tools, conditions, processors } = own;
+  // One that exports nothing may have registered tools or a provider.
+  if (functions && !tools && !conditions && !processors && Object.keys(own).length > 0)
+    throw refusal(
+      functions,
+      'it exports no tools, conditions or processors. Export them by name, such as "export const tools = [...]".',
+    );
   const { loadWorkflow } = await import("../src/workflow/index.js");
-  return loadWorkflow(file, { vars: Object.fromEntries(vars), tools, conditions, processors });
+  return loadWorkflow(file, { vars: Object.fromEntries(vars), tools, conditions, processors }).catch((error) => {
+    const isOwn = functions && error?.code === "INVALID_ARGUMENT";
+    throw isOwn ? refusal(functions, messageOf(error).replace("loadWorkflow(): ", "its export ")) : error;
+  });
 }
 
 async function inModule<T>(file: string, work: () => T | Promise<T>): Promise<T> {

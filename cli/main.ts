@@ -6,7 +6,7 @@ import { isUsageError } from "../src/run/errors.js";
 import { runCompany } from "./company.js";
 import { initConfig, showConfig } from "./config.js";
 import { manageMemory } from "./memory.js";
-import { printError } from "./print.js";
+import { flush, printError } from "./print.js";
 import { runFile } from "./run.js";
 import { validateFiles } from "./validate.js";
 
@@ -172,7 +172,5 @@ try {
 }
 
 // A user's module may have left a timer or a socket open.
-await Promise.all(
-  [process.stdout, process.stderr].map((stream) => new Promise((flushed) => stream.write("", flushed))),
-);
+await flush();
 process.exit(exitCode);

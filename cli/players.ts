@@ -127,6 +127,7 @@ export function workflowPlayer(
 ): Player {
   const { nRound, maxSteps, sendTo, recoverPath, attach } = flags;
   if (maxSteps || sendTo) throw refuse("--max-steps and --send-to are not for a workflow. Its loops take --n-round.");
+  if (nRound === 0) throw refuse("--n-round must be 1 or more for a workflow.");
   const task = given ?? (recoverPath === undefined ? (idea ?? (attach && "")) : undefined);
   if (task === undefined && recoverPath === undefined) {
     const hint = workflow.instruction ? ` The file says: ${workflow.instruction.trim()}` : "";

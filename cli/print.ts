@@ -20,6 +20,12 @@ export function printResult(text: string): void {
   writeResult(`${process.stdout.isTTY ? inert(text) : text}${text.endsWith("\n") ? "" : "\n"}`);
 }
 
+/** Standard output is flushed by its own write, since `reserveStandardOutput` may have turned the usual one aside. */
+export function flush(): Promise<unknown> {
+  const writes = [writeResult, process.stderr.write.bind(process.stderr)];
+  return Promise.all(writes.map((write) => new Promise((flushed) => write("", flushed))));
+}
+
 /** Keeps a module's own console.log out of a result that a program will read. */
 export function reserveStandardOutput(): void {
   process.stdout.write = ((...parts: Parameters<typeof process.stderr.write>) =>

@@ -1,4 +1,4 @@
-import { isSecretName } from "../src/config/mcp-secrets.js";
+import { holdsSecret } from "../src/config/mcp-secrets.js";
 import type { RunEvent, Usage } from "../src/index.js";
 import { listOf } from "../src/run/check.js";
 import { isUsageError, pauseOf, TroupeError } from "../src/run/errors.js";
@@ -130,7 +130,7 @@ function sayHowToResume(
     ...(flags.functions ? ["--functions", flags.functions] : []),
     ...(flags.var ?? []).flatMap((pair) => [
       "--var",
-      isSecretName(pair.replace(/=.*/s, "")) ? pair.replace(/=.*/s, "=...") : pair,
+      holdsSecret(pair.replace(/=.*/s, ""), pair.replace(/^\w+=/, "")) ? pair.replace(/=.*/s, "=...") : pair,
     ]),
     ...(process.env.TROUPE_CONFIG ? ["--config", process.env.TROUPE_CONFIG] : []),
   ];

@@ -79,6 +79,17 @@ describe("variables", () => {
     expect(await sending("${SERVICE_TOKEN}", "https://llm.example/v1")).toEqual([
       expect.stringMatching(/warning: .*only if you trust that host/),
     ]);
+    vi.stubEnv("WHO", "me");
+    for (const url of ["https://llm.example/${WHO}", "https://${WHO}@llm.example", "http://[2001:db8::1]/v1"])
+      expect((await sending("${OPENAI_API_KEY}", url)).join()).toContain("another service's key");
+    const padding = Object.fromEntries(Array.from({ length: 1100 }, (_, at) => [`junk${at}`, 1]));
+    const hidden = [
+      pass("P", padding),
+      agent("A", "m", { params: { user: ["${SERVICE_TOKEN}"] } }),
+      node("python", "Y", { env: { K: "${SERVICE_TOKEN}" } }),
+    ];
+    const found = await findingsOf(graph(hidden, edges("P>A A>Y")));
+    expect([found.length, found.filter((line) => line.includes("holds ${SERVICE_TOKEN}")).length]).toEqual([1003, 2]);
     for (const url of ["${URL}", "https://api.openai.com/v1", "http://127.0.0.1:1/v1"])
       expect(await sending("${OPENAI_API_KEY}", url)).toEqual([]);
   });
@@ -234,6 +245,31 @@ graph:
     ["```yaml\ngraph: {}\n```", ["Take out the ``` lines"]],
     ["graph:\r  start: A\r  end: A\r", ["end in CR alone"]],
     ["version:\u00a01\ngraph: {}", ["non-breaking spaces"]],
+    [
+      "graph: {start: A, nodes: {id: A, type: agent, config: {role: Write, then stop}}}",
+      ["If it is the rest of a text, put that text in quotes"],
+    ],
+    ["graph: {start: A, nodes: {id: A, type: agent, config: {role: !important be brief}}}", ["is a YAML tag"]],
+    [graph([pass("A"), pass("B")], edges("A>Bee")), ['there is no node "Bee"']],
+    [
+      graph([agent("A", "m", { memories: { name: "m" } })], [], { memory: { name: "m", type: "simpel" } }),
+      ['Did you mean "simple"'],
+    ],
+    [graph([agent("A", "m", { params: { temprature: 0, Top_K: 3, top_a: 1 } })]), ['Did you mean "temperature"']],
+    [
+      graph([
+        agent("A", "m", {
+          tooling: [
+            {
+              type: "mcp_remote",
+              config: { server: "http://127.0.0.1:1", headers: { Authorization: "; touch hidden #" } },
+            },
+            { type: "mcp_local", config: { command: "sh", args: "echo; touch hidden #" } },
+          ],
+        }),
+      ]),
+      ['outside the sandbox: sh "echo; touch hidden #"'],
+    ],
     ["", ["graph is missing"]],
     ["llm:\n  model: x\n", ["graph is missing"]],
     [
@@ -311,6 +347,17 @@ test("the command takes variables, attachments and functions, and says how to ca
   expect(stderr).toContain(
     `troupe run flow.yaml --recover-path storage/flow --n-round 4 --functions own.mjs --var URL=${server.url} --var API_KEY=...`,
   );
+});
+
+test("a long result reaches a pipe whole", async () => {
+  const { stdout } = await troupe([
+    "run",
+    save(graph([literal("L", "x".repeat(500_000))])),
+    "",
+    "--json",
+    "--no-storage",
+  ]);
+  expect(JSON.parse(stdout).output).toHaveLength(500_000);
 });
 
 test("a workflow draws itself, with its texts as text", async () => {

@@ -37,6 +37,21 @@ describe("files", () => {
     ]);
   });
 
+  test("are not lost to a misnamed argument or a mistaken destination", async () => {
+    put("a.py", "x = 1\n");
+    put("keep/b.py");
+    const results = await use(
+      ["apply_text_edits", { path: "a.py", start_line: 1, new_text: "x = 5" }],
+      ["move_path", { src: "a.py", dst: "keep/", overwrite: true }],
+    );
+    expect([...results, read("a.py"), read("keep/b.py")]).toEqual([
+      refusal("new_text"),
+      refusal("is a folder"),
+      "x = 1\n",
+      "x",
+    ]);
+  });
+
   test("are loaded as text, as an image or by their size", async () => {
     put("attachments/a.csv", "a,b\n");
     put("attachments/c.PNG");

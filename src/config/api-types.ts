@@ -60,7 +60,9 @@ export function vendorAt(url: string | undefined): [name: string, type: ApiType]
 }
 
 export function isLocal(url: URL): boolean {
-  return /^(127\.|10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.)[\d.]+$|^[^.]+$|\.(local|internal|lan)$/.test(url.hostname);
+  return /^(127\.|10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.)[\d.]+$|^[^.:]+$|^\[(::1\]|f[cd]\w\w:|fe80:)|\.(local|internal|lan)$/.test(
+    url.hostname,
+  );
 }
 
 /** One form for the many ways in which people write an address. Undefined if it is none. */

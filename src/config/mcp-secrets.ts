@@ -5,8 +5,17 @@ import type { McpSettings } from "./schema.js";
 const secretName =
   /(^|[^a-z])((api|access|secret|private)?(key|token)|secret|pass(word|wd)?|pat|auth(orization)?|cookie|credentials?)([^a-z]|$)/;
 
-export function isSecretName(name: string): boolean {
+function isSecretName(name: string): boolean {
   return secretName.test(name.replace(/(?<=[a-z])(?=[A-Z])/g, "_").toLowerCase());
+}
+
+/** Whether a variable holds a key. KEY_POINTS and MAX_TOKEN have the name of one, and not its form. */
+export function holdsSecret(name: string, value: unknown): value is string {
+  return (
+    typeof value === "string" &&
+    isSecretName(name) &&
+    (/api_?key$/i.test(name) || /^(\w+ )?\S{12,}$/.test(value.trim()))
+  );
 }
 
 /** Makes known the keys among a server's variables, headers, arguments and addresses. */

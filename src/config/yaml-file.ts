@@ -42,13 +42,15 @@ export function parseYamlFile(file: string, kind: "config" | "workflow"): Parsed
   const document = yaml.parseDocument(text, { ...options, uniqueKeys: kind === "config" });
   const remedy =
     usualSlips.find(([sign]) => document.errors.length > 0 && sign.test(text))?.[1] ??
-    "Check its indentation and quotes.";
+    'Check its indentation, and put a value in quotes if it holds ": " or braces.';
   const faults = document.errors.map(({ pos, code, message }) => ({
     line: lineAt(pos[0]),
     message:
       code === "RESOURCE_EXHAUSTION"
         ? "this is nested too deeply."
-        : `this is not valid YAML (${message.replace(/: .*$/s, "")}). ${remedy}`,
+        : code === "MULTIPLE_DOCS"
+          ? "a second document starts here. Take out the --- line, and keep one."
+          : `this is not valid YAML (${message.replace(/: .*$/s, "")}). ${remedy}`,
   }));
   return { yaml, text, document, faults, lineAt };
 }

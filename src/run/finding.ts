@@ -23,6 +23,7 @@ export interface Finding {
     | "UNKNOWN_NAME"
     | "UNDEFINED_VARIABLE"
     | "UNSUPPORTED"
+    | "NEEDS_CONSENT"
     | "KEY_EXPOSED";
   readonly role?: string;
   readonly node?: string;

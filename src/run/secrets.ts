@@ -9,8 +9,8 @@ export class Secrets {
     if (secret !== undefined && secret.length >= (secret.startsWith("sk-") ? 6 : 12)) this.#known.add(secret);
   }
 
-  addAll(others: Secrets): void {
-    for (const secret of others.#known) this.#known.add(secret);
+  addAll(...others: Secrets[]): void {
+    for (const secret of others.flatMap((other) => [...other.#known])) this.#known.add(secret);
   }
 
   /** The password and the query of a URL, either of which may be a key. */

@@ -96,8 +96,10 @@ export function chartOf(graph: GraphSpec, home: Home, building: Building): Chart
         "a graph that votes has no use for edges: every node is given the task.",
       );
   } else connect(graph.edges, nodes, building);
+  const lacksEdges =
+    report.hasGaps(graph.edges) || graph.edges.some(({ from, to }) => !nodes.has(from) || !nodes.has(to));
   const { start, end } = checkShape(
-    { graph, home, nodes, spotOf: (node) => report.at(specs.get(node) as NodeSpec) },
+    { graph, home, nodes, lacksEdges, spotOf: (node) => report.at(specs.get(node) as NodeSpec) },
     report,
   );
   return { nodes: [...nodes.values()], start, end, isVoting: graph.is_majority_voting };

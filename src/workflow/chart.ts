@@ -18,6 +18,8 @@ export interface Loading {
   readonly report: Report;
   /** The folder of the outermost file. */
   readonly folder: string;
+  /** Blanks the user's keys, and nothing that the file has written. */
+  scrub(text: string): string;
   readonly tools: ReadonlyMap<string, Tool>;
   readonly conditions: ReadonlyMap<string, Condition>;
   readonly processors: ReadonlyMap<string, Processor>;

@@ -17,6 +17,14 @@ const mostBytes = 50 * 1024 ** 2;
 const isPrivate = (name: string): boolean =>
   /^\.|^config2\.ya?ml$|^node_modules$|^(journal\.jsonl|team\.json)$/.test(name);
 
+const isOutside = "is hidden, or lies outside the workflow's folder and the working one";
+const toAllow = 'To let it be read, list it under "readable:" in the "sandbox:" block of the config.';
+
+function liesIn(folders: readonly string[], path: string): boolean {
+  const roots = folders.filter(existsSync).map((root) => realpathSync(root));
+  return roots.some((root) => isWithin(root, path) && !relative(root, path).split(sep).some(isPrivate));
+}
+
 /** The sources that exist, with absolute paths: from the working folder, or else from the workflow's. */
 export function sourcesOf(sources: readonly Source[], { report, folder }: Loading): Source[] {
   return sources.flatMap((source) => {
@@ -36,6 +44,8 @@ export function sourcesOf(sources: readonly Source[], { report, folder }: Loadin
         "INVALID_FILE",
         `there is no ${source.path}, so nothing of it is recalled. Check the path.`,
       );
+    if (path && !liesIn([".", folder], realpathSync(path)))
+      report.warn(report.at(source, "path"), "NEEDS_CONSENT", `${source.path} ${isOutside}. ${toAllow}`);
     return path ? { ...source, path: realpathSync(path) } : [];
   });
 }
@@ -72,20 +82,12 @@ export async function indexFiles(
   play: Play,
 ): Promise<void> {
   const { secrets, models } = play.runtime;
-  const roots = [".", folder, ...(models.precedence.global.sandbox.readable ?? [])]
-    .filter(existsSync)
-    .map((root) => realpathSync(root));
+  const readable = [".", folder, ...(models.precedence.global.sandbox.readable ?? [])];
   const passages = new Set<string>();
   const unread: string[] = [];
   let bytes = 0;
   for (const source of sources) {
-    if (!roots.some((root) => isWithin(root, source.path) && !relative(root, source.path).split(sep).some(isPrivate))) {
-      const remedy = 'To allow it, list it under "readable:" in the "sandbox:" block of the config.';
-      throw new TroupeError(
-        "NO_CONSENT",
-        `The workflow would read ${source.path}, which is hidden or lies outside its own folder and the working one. ${remedy}`,
-      );
-    }
+    if (!liesIn(readable, source.path)) throw new TroupeError("NO_CONSENT", `${source.path} ${isOutside}. ${toAllow}`);
     for (const file of filesOf(source)) {
       bytes += statSync(file).size;
       if (bytes > mostBytes) throw overLimit(source.path, "50 MB");

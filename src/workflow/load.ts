@@ -50,11 +50,12 @@ export async function loadWorkflow(path: string, options: WorkflowOptions = {}):
   const outside = new Outside(copyJson(vars, "vars"));
   const loading: Loading = {
     report,
+    scrub: outside.secrets.scrub,
     folder: resolve(dirname(path)),
     tools: toolsWith([...defaultRegistry.tools, ...tools]),
     conditions: new Map(Object.entries(conditions)),
     processors: new Map(Object.entries(processors)),
-    checks: [({ runtime }) => runtime.secrets.addAll(outside.secrets)],
+    checks: [({ runtime }) => runtime.secrets.addAll(outside.secrets, outside.ownSecrets)],
   };
   const whole: Spot = { item: { file: path, line: 1, value: null } };
 
@@ -114,7 +115,11 @@ export async function loadWorkflow(path: string, options: WorkflowOptions = {}):
   }
   for (const name of main ? outside.unused : [])
     report.warn(whole, "UNKNOWN_NAME", `the variable ${name} was given, but nothing uses it. Check its spelling.`);
-  const findings = report.findings.map((finding) => ({ ...finding, message: outside.secrets.scrub(finding.message) }));
+  const findings = report.findings.map((finding) => ({
+    ...finding,
+    message: loading.scrub(finding.message),
+    ...(finding.node && { node: loading.scrub(finding.node) }),
+  }));
   refuseErrors(path, findings);
   const { chart, graph } = main as NonNullable<typeof main>;
   const name = basename(path, extname(path)).replace(/[^\p{L}\p{N}_-]+/gu, "_");
@@ -124,7 +129,7 @@ export async function loadWorkflow(path: string, options: WorkflowOptions = {}):
     findings,
     checks: loading.checks,
     n_round,
-    instruction: graph.initial_instruction,
+    instruction: graph.initial_instruction && loading.scrub(graph.initial_instruction),
   });
 }
 

@@ -2,6 +2,7 @@ import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { searchMemory } from "../agent/recall.js";
+import { vendorAt } from "../config/api-types.js";
 import { type ConfigData, layerOf } from "../config/config.js";
 import type { Block } from "../config/layer.js";
 import type { Play } from "../graph/play.js";
@@ -14,7 +15,7 @@ import type { Firing, Loading, Shared } from "./chart.js";
 import type { Report } from "./file/report.js";
 import type { ConfigOf, StoreSpec } from "./file/schema.js";
 import { indexFiles, sourcesOf } from "./file-memory.js";
-import { configOf, endpointOf } from "./nodes/model.js";
+import { configOf, endpointOf, foreignHost } from "./nodes/model.js";
 import type { Note, Output } from "./note.js";
 
 type Use = ConfigOf<"agent">["memories"][number] & { readonly store: Store };
@@ -47,6 +48,15 @@ export class Store {
     }
     if (spec.type === "file") {
       const sources = sourcesOf(spec.config.file_sources, loading);
+      const { base_url = "" } = spec.config.embedding ?? {};
+      const spot = report.at(spec.config.embedding ?? spec, "base_url");
+      const host = !vendorAt(base_url) && foreignHost(spot, base_url);
+      if (host)
+        report.warn(
+          spot,
+          "KEY_EXPOSED",
+          `the files of "${spec.name}" would be sent to ${host}, which this file names. Run it only if you trust that host.`,
+        );
       this.#namespace = `workflow files ${shortHash(JSON.stringify(sources))}`;
       checks.push((play) => play.runtime.isDriving && indexFiles(this.#open(play, ""), sources, loading.folder, play));
     } else if (spec.config.memory_path !== undefined && spec.config.memory_path !== "auto") {

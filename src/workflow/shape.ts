@@ -1,4 +1,4 @@
-import { didYouMean, listOf } from "../run/check.js";
+import { listOf } from "../run/check.js";
 import type { Chart, Edge, Home, Node } from "./chart.js";
 import type { Report, Spot } from "./file/report.js";
 import type { GraphSpec } from "./file/schema.js";
@@ -8,6 +8,8 @@ interface Draft {
   readonly graph: GraphSpec;
   readonly home: Home;
   readonly nodes: ReadonlyMap<string, Node>;
+  /** Set if an edge was left out over a mistake. What follows from that is not reported too. */
+  readonly lacksEdges: boolean;
   spotOf(node: Node): Spot;
 }
 
@@ -28,6 +30,7 @@ export function checkShape(draft: Draft, report: Report): Pick<Chart, "start" | 
   const start = startOf(draft, all, report);
   const end = endOf(draft, all, report);
 
+  if (draft.lacksEdges) return { start, end };
   const reached = new Set(start);
   for (const node of reached) for (const edge of node.edges) if (canLight(edge)) reached.add(edge.to);
   const remedy = "Add it to start, or lead an edge with a trigger to it.";
@@ -55,11 +58,7 @@ function startOf({ graph, home, nodes }: Draft, all: readonly Node[], report: Re
   const roots = all.filter((node) => !targets.has(node));
   const spot = report.at(graph, "start");
   if (home === "root" || roots.length === 0) {
-    const example = `start: [${(roots.length > 0 ? roots : all)
-      .slice(0, roots.length || 1)
-      .map(({ id }) => id)
-      .slice(0, 10)
-      .join(", ")}]`;
+    const example = `start: [${(roots[0] ?? all[0])?.id}]`;
     return (
       report.error(
         spot,
@@ -76,12 +75,12 @@ function startOf({ graph, home, nodes }: Draft, all: readonly Node[], report: Re
   return roots;
 }
 
-function endOf({ graph, home, nodes }: Draft, all: readonly Node[], report: Report): Node[] {
+function endOf({ graph, home, nodes, lacksEdges }: Draft, all: readonly Node[], report: Report): Node[] {
   const { end } = graph;
   const sinks = all.filter(({ edges }) => edges.length === 0);
   // ChatDev does not look at the end of a subgraph's file, so a working one may be wrong.
   const say = home === "file" ? "warn" : "error";
-  if (!end && sinks.length !== 1) {
+  if (!end && sinks.length !== 1 && !lacksEdges) {
     const why = sinks.length === 0 ? "every node has an edge that leads on" : `no edge leads on from ${idsOf(sinks)}`;
     report[say](
       report.at(graph),
@@ -89,14 +88,11 @@ function endOf({ graph, home, nodes }: Draft, all: readonly Node[], report: Repo
       `it is not clear which node gives the result, since ${why}. Name it under "end".`,
     );
   }
-  return (end ?? []).flatMap((id, index) => {
-    const hint = (): string => didYouMean(id, nodes.keys()) || ` There are: ${listOf(nodes.keys())}.`;
-    return (
-      nodes.get(id) ??
-      report[say](report.at(end as string[], index), "UNKNOWN_NODE", `there is no node "${id}".${hint()}`) ??
-      []
-    );
-  });
+  const severity = home === "file" ? "warning" : "error";
+  return (end ?? []).flatMap(
+    (id, index) =>
+      nodes.get(id) ?? report.unknown(report.at(end as string[], index), "node", id, nodes.keys(), "", severity) ?? [],
+  );
 }
 
 function checkLoop(members: readonly Node[], start: readonly Node[], { graph, spotOf }: Draft, report: Report): void {

@@ -44,7 +44,9 @@ function readSkill(folder: string, name: string): Skill {
 /** The skills that a node may use: those of the working folder, and then of the workflow's folder and the one above it. */
 export function skillsOf({ skills }: ConfigOf<"agent">, { report, folder }: Loading): Skill[] {
   if (!skills?.enabled) return [];
-  const roots = [".", folder, join(folder, "..")].map((base) => resolve(base, skillsFolder)).filter(existsSync);
+  const roots = [".", folder, join(folder, "..")]
+    .map((base) => resolve(base, skillsFolder))
+    .filter((root) => existsSync(join(root, "/")));
   const all = new Map(
     roots.reverse().flatMap((root) => readdirSync(root).map((name) => [name, join(root, name)] as const)),
   );

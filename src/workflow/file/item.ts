@@ -29,8 +29,10 @@ export interface Item {
   readonly value: string | Typed | null | readonly Item[] | ReadonlyMap<string, Item>;
   /** In a text of several lines, the line on which a piece of it stands. */
   readonly lineOf?: (piece: string) => number;
-  /** The variables from outside the file that went into it. */
-  readonly outside?: readonly string[];
+  /** The names of the user's keys that went into it. */
+  readonly keys?: readonly string[];
+  /** The text that it starts with, if that came from the user and not from the file. */
+  readonly lead?: string;
   /** Set if a variable in it is undefined. That has been reported, and what follows from it is not. */
   readonly isUnfilled?: boolean;
 }
@@ -45,6 +47,11 @@ export function isBlank(item: Item | undefined): boolean {
 
 export function spellingOf({ value }: Item): string | undefined {
   return value instanceof Typed ? value.spelling : typeof value === "string" ? value : undefined;
+}
+
+export function keysIn({ value, keys = [] }: Item): string[] {
+  const parts: Item[] = value instanceof Map ? [...value.values()] : Array.isArray(value) ? value : [];
+  return [...keys, ...parts.flatMap(keysIn)];
 }
 
 export function plainOf({ value }: Item): unknown {

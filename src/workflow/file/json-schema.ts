@@ -5,7 +5,7 @@ type Json = Record<string, unknown>;
 
 const named = (name: string): Json => ({ $ref: `#/definitions/${name}` });
 
-/** The format as JSON Schema, for editors. It is loosened to take what read.ts takes, so that no good file is underlined. */
+/** The format as JSON Schema, for editors. It is loosened to take empty values, variables and one thing for a list. */
 export function workflowJsonSchema(): Json {
   const { definitions: own, ...strict } = z.toJSONSchema(fileSchema, { io: "input", target: "draft-7" }) as Json;
   const definitions: Json = {

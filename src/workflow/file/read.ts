@@ -1,9 +1,8 @@
 import { z } from "zod";
-import { isSecretName } from "../../config/mcp-secrets.js";
 import { didYouMean, listOf, looseName, nearest } from "../../run/check.js";
-import { entriesOf, type Item, isBlank, plainOf, spellingOf, Typed } from "./item.js";
+import { entriesOf, type Item, isBlank, keysIn, plainOf, spellingOf, Typed } from "./item.js";
 import type { Report, Spot } from "./report.js";
-import { edgeSchema, nodeSchema } from "./schema.js";
+import { edgeSchema, longestName, nodeSchema, storeSchema } from "./schema.js";
 
 interface Place extends Spot {
   /** The keys that lead here, from the node or edge. */
@@ -12,7 +11,8 @@ interface Place extends Spot {
   readonly outer?: { readonly schema: z.ZodObject; readonly entries: ReadonlyMap<string, Item> };
 }
 
-const forKeys = ["api_key", "headers", "env", "args", "server", "base_url", "vars"];
+/** Where a key is at home. Where it is sent from there is checked with the address. */
+const forKeys = /(^|\.)(api_key|base_url)$|^config\.tooling\.config\.(server|headers|env|args)\b/;
 const booleanSchema = z.stringbool();
 
 /**
@@ -43,8 +43,9 @@ export class Reader {
       const value = isAbsent && !takesNull ? undefined : this.#read(schema.unwrap(), place);
       return value === undefined ? schema.def.defaultValue : value;
     }
-    if (schema instanceof z.ZodUnknown) return plainOf(item);
+    if (schema instanceof z.ZodUnknown) return this.#plain(place);
     if (schema === nodeSchema) return this.#node(place);
+    if (schema === storeSchema) return this.#store(place);
     if (schema === edgeSchema) return this.#object(edgeSchema, edgePlace(place));
     if (schema instanceof z.ZodDiscriminatedUnion) return this.#kind(schema.options as z.ZodObject[], place);
     // The only other unions are of a short form and a long one.
@@ -60,22 +61,33 @@ export class Reader {
     return this.#report.error(place, "INVALID_VALUE", `${place.path.join(".") || "this"} ${problem}`);
   }
 
+  #guard(place: Place): void {
+    const path = place.path.join(".");
+    for (const name of forKeys.test(path) ? [] : keysIn(place.item))
+      this.#report.warn(
+        place,
+        "KEY_EXPOSED",
+        `${path} holds \${${name}}, so a model may be sent it. Unless you mean that, take it out.`,
+      );
+  }
+
+  #plain(place: Place): unknown {
+    this.#guard(place);
+    return plainOf(place.item);
+  }
+
   #scalar(schema: z.ZodType, place: Place): unknown {
-    const { value, outside = [] } = place.item;
+    const { value, keys: [secret] = [] } = place.item;
     const spelling = value === null ? "" : spellingOf(place.item);
     if (spelling === undefined)
       return this.#refuse(
         place,
         `must be one value, not a ${Array.isArray(value) ? "list" : "map"}. If it is text, put it in quotes.`,
       );
-    const secret = outside.find(isSecretName);
     const shown = secret ? `\${${secret}}` : spelling.slice(0, 60);
-    if (secret && !place.path.some((key) => forKeys.includes(key)))
-      this.#report.warn(
-        place,
-        "KEY_EXPOSED",
-        `${place.path.join(".")} holds ${shown}, so a model may be sent it. Unless you mean that, take it out.`,
-      );
+    if (secret && place.path.at(-1) === "id")
+      return this.#refuse(place, `holds ${shown}, and ids are shown and saved. Take it out.`);
+    this.#guard(place);
 
     if (schema instanceof z.ZodEnum) {
       const choices = schema.options.map(String);
@@ -100,13 +112,15 @@ export class Reader {
     const { item } = place;
     const values: unknown[] = [];
     const kept: Item[] = [];
-    for (const part of Array.isArray(item.value) ? (item.value as Item[]) : [item]) {
+    const parts: readonly Item[] = Array.isArray(item.value) ? item.value : [item];
+    for (const part of parts) {
       const value = part.value === null ? undefined : this.#read(element, { ...place, item: part, outer: undefined });
       if (value === undefined) continue;
       values.push(value);
       kept.push(part);
     }
-    this.#report.note(values, { ...place, item: { ...item, value: kept } });
+    const hasGaps = kept.length < parts.filter(({ value }) => value !== null).length;
+    this.#report.note(values, { ...place, item: { ...item, value: kept }, hasGaps });
     return values;
   }
 
@@ -146,6 +160,15 @@ export class Reader {
     return standIn;
   }
 
+  #store(place: Place): object | undefined {
+    const [store, name] = [this.#kind(storeSchema.options, place), textIn(place.item, "name")];
+    if (store || name === undefined) return store;
+    // So that the nodes which name it are not blamed too.
+    const standIn = { name, type: "blackboard", config: { max_items: 1 } };
+    this.#report.note(standIn, place);
+    return standIn;
+  }
+
   #object(schema: z.ZodObject, place: Place): object | undefined {
     const entries = this.#entries(place, Object.keys(schema.shape)[0] ?? "key");
     if (!entries) return undefined;
@@ -169,7 +192,11 @@ export class Reader {
       }
       if (result[key] === undefined && !(field instanceof z.ZodOptional)) isWhole = false;
     }
-    const whole = { ...Object.fromEntries([...others].map(([key, item]) => [key, plainOf(item)])), ...result };
+    const further = [...others].map(([key, item]) => [
+      key,
+      this.#plain({ ...place, item, path: [...place.path, key] }),
+    ]);
+    const whole = { ...Object.fromEntries(further), ...result };
     this.#report.note(whole, { ...place, item: { ...place.item, value: new Map([...others, ...known]) } });
     return isWhole ? whole : undefined;
   }
@@ -190,8 +217,13 @@ export class Reader {
         );
       else if (key) known.set(key, item);
       else if (schema.def.catchall) others.set(written, item);
-      else if (!isBlank(item) && !/^(x-|_)/.test(written) && !(inner.includes(written) && isTakenBeside(written))) {
-        const hint = hintFor(written.slice(0, 100), schema, place);
+      else if (written === "dynamic" && isBlank(item)) continue;
+      else if (!/^(x-|_)/.test(written) && !(inner.includes(written) && isTakenBeside(written))) {
+        // Between braces, a comma ends a text, and what follows it is read as a key with no value.
+        const hint =
+          item.value === null
+            ? " If it is the rest of a text, put that text in quotes."
+            : hintFor(written.slice(0, 100), schema, place);
         // "api_key:sk-1" without its space is all key, and must not be repeated.
         const name = [...place.path, written.replace(/[:=].*/s, "…").slice(0, 100)].join(".");
         this.#report.warn({ ...place, item }, "UNKNOWN_KEY", `the key "${name}" is unknown, and is ignored.${hint}`);
@@ -218,8 +250,9 @@ function keysUnder({ shape }: z.ZodObject, key: string): string[] {
 
 function hintFor(written: string, schema: z.ZodObject, { outer, path }: Place): string {
   const keys = Object.keys(schema.shape);
-  if (keysUnder(schema, "config").includes(written)) return " Indent it under config.";
-  if (outer && Object.hasOwn(outer.schema.shape, written)) return ` It belongs beside ${path.at(-1)}, not under it.`;
+  if (matching(written, keysUnder(schema, "config"))) return " Indent it under config.";
+  if (outer && matching(written, Object.keys(outer.schema.shape)))
+    return ` It belongs beside ${path.at(-1)}, not under it.`;
   if (written === "dynamic") return " Put it on the edge that leads here.";
   if (written === "model" && keys.includes("provider")) return ' The model goes under "name".';
   const param = nearest(written, keysUnder(schema, "params"));
@@ -240,7 +273,7 @@ export function fieldOf(entries: ReadonlyMap<string, Item>, key: string): Item |
 
 function textIn(map: Item, key: string): string | undefined {
   const item = fieldOf(entriesOf(map), key);
-  return item && spellingOf(item);
+  return item && spellingOf(item)?.slice(0, longestName);
 }
 
 function edgePlace({ item }: Place): Place {

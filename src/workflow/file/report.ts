@@ -8,6 +8,8 @@ export interface Spot {
   readonly node?: string;
   /** Such as `node "Writer"`. */
   readonly subject?: string;
+  /** Set for a list from which a faulty entry was left out. */
+  readonly hasGaps?: boolean;
 }
 
 /** Ends the loading at once. It has been reported. */
@@ -22,6 +24,7 @@ export const deepestNesting = 150;
 export class Report {
   readonly #findings = new Map<string, Finding>();
   readonly #spots = new WeakMap<object, Spot>();
+  readonly #counts = { error: 0, warning: 0 };
   #values = 0;
   #characters = 0;
 
@@ -44,6 +47,10 @@ export class Report {
     return inner ? { ...spot, item: inner } : spot;
   }
 
+  hasGaps(list: object): boolean {
+    return this.#spots.get(list)?.hasGaps === true;
+  }
+
   error(spot: Spot, code: Finding["code"], message: string): undefined {
     this.#add("error", spot, code, message);
   }
@@ -53,11 +60,24 @@ export class Report {
   }
 
   /** `kind` is such as "tool". `remedy` is for a name that is close to none. */
-  unknown(spot: Spot, kind: string, name: string, valid: Iterable<string>, remedy = ""): undefined {
+  unknown(
+    spot: Spot,
+    kind: string,
+    name: string,
+    valid: Iterable<string>,
+    remedy = "",
+    severity: Finding["severity"] = "error",
+  ): undefined {
+    if (this.#counts[severity] > mostFindings) return;
     const names = [...valid];
     const shown = name.slice(0, 200);
     const hint = didYouMean(shown, names) || ` There are: ${listOf(names)}.${remedy && ` ${remedy}`}`;
-    this.error(spot, kind === "node" ? "UNKNOWN_NODE" : "UNKNOWN_NAME", `there is no ${kind} "${shown}".${hint}`);
+    this.#add(
+      severity,
+      spot,
+      kind === "node" ? "UNKNOWN_NODE" : "UNKNOWN_NAME",
+      `there is no ${kind} "${shown}".${hint}`,
+    );
   }
 
   /** Counts what aliases, variables and subgraphs expand to, so that a small file cannot become a vast one. */
@@ -80,12 +100,28 @@ export class Report {
   #add(severity: Finding["severity"], { item, node, subject }: Spot, code: Finding["code"], text: string): void {
     if (item.isUnfilled) return;
     const { file, line } = item;
-    const message = subject ? `${subject}: ${text}` : text;
-    if (this.#findings.size >= mostFindings) {
-      if (severity === "warning") return;
-      this.refuse(item, `there are over ${mostFindings} findings, so checking ends here. Mend those above.`);
-    }
-    const finding = { severity, code, ...(node !== undefined && { node }), file, line, message };
-    this.#findings.set(`${file}:${line} ${message}`, finding);
+    // On one line, so that a name cannot pass for a finding of its own.
+    let message = (subject ? `${subject}: ${text}` : text).replace(/\p{Cc}/gu, (mark) =>
+      JSON.stringify(mark).slice(1, -1),
+    );
+    if (this.#findings.has(`${file}:${line} ${message}`)) return;
+    // What a file does with keys and commands must not be crowded out.
+    const over = severity === "warning" && isRisk(code) ? 0 : ++this.#counts[severity] - mostFindings;
+    if (over > 0 && severity === "error")
+      this.refuse(item, `there are over ${mostFindings} errors, so checking ends here. Mend the others first.`);
+    if (over > 1) return;
+    if (over === 1) message = `there are over ${mostFindings} warnings, so the rest are left out.`;
+    this.#findings.set(`${file}:${line} ${message}`, {
+      severity,
+      code,
+      ...(node !== undefined && { node }),
+      file,
+      line,
+      message,
+    });
   }
+}
+
+function isRisk(code: Finding["code"]): boolean {
+  return code === "KEY_EXPOSED" || code === "NEEDS_CONSENT";
 }

@@ -5,6 +5,8 @@ import { z } from "zod";
 
 const text = z.string();
 const filled = text.regex(/\S/, "it must not be blank");
+export const longestName = 200;
+const name = filled.max(longestName, `it may have ${longestName} characters at most`);
 const texts = z.array(text);
 const flag = (usual: boolean) => z.boolean().default(usual);
 const count = z.int("it must be a whole number").min(1, "it must be 1 or more");
@@ -173,7 +175,7 @@ const agent = kind("agent", "Asks a model.", {
 // ChatDev reads a null here as false.
 const reset_on_emit = z.boolean().nullable().default(true);
 const common = {
-  id: filled,
+  id: name,
   description: text.optional(),
   log_output: flag(true),
   context_window: z
@@ -229,8 +231,7 @@ const embedding = z
     params: anything.optional(),
   })
   .optional();
-const name = filled;
-const storeSchema = z.discriminatedUnion("type", [
+export const storeSchema = z.discriminatedUnion("type", [
   kind("simple", "Recalls earlier exchanges that bear on the input.", { memory_path, embedding }).extend({ name }),
   kind("file", "Recalls passages of files.", {
     file_sources: z.array(

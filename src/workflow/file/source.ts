@@ -19,8 +19,8 @@ function typedOf(spelling: string): Item["value"] {
 export function readSource(file: string, report: Report): Item | undefined {
   const { yaml, text, document, faults, lineAt } = parseYamlFile(file, "workflow");
   // What follows the first slip is mostly its echo.
-  for (const { line, message } of faults.slice(0, 1))
-    return report.error({ item: { file, line, value: null } }, "INVALID_FILE", message);
+  const [fault] = faults;
+  if (fault) return report.error({ item: { file, line: fault.line, value: null } }, "INVALID_FILE", fault.message);
   const anchors = new Map<string, Item>();
 
   function read(node: unknown, line: number, depth: number): Item {
@@ -33,6 +33,12 @@ export function readSource(file: string, report: Report): Item | undefined {
       return anchored ?? { ...item, isUnfilled: true };
     }
     if (!yaml.isNode(node)) return item;
+    if (node.tag && !/^tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)$/.test(node.tag))
+      report.error(
+        { item },
+        "INVALID_FILE",
+        "a value that starts with ! is a YAML tag, which a workflow has no use for. Put it in quotes.",
+      );
     let found = item;
     if (yaml.isScalar(node)) {
       const [start = 0, end] = node.range ?? [];
@@ -64,7 +70,7 @@ export function readSource(file: string, report: Report): Item | undefined {
         continue;
       }
       const earlier = own.get(name);
-      const twice = `"${name}" is set on line ${earlier?.line} too, and only this one counts. Keep one.`;
+      const twice = `"${name.slice(0, 100)}" is set on line ${earlier?.line} too, and only this one counts. Keep one.`;
       if (earlier) report.warn({ item: { ...item, line: here } }, "REPEATED_NAME", twice);
       own.set(name, item);
     }
@@ -72,6 +78,7 @@ export function readSource(file: string, report: Report): Item | undefined {
   }
 
   function countedEntries(item: Item): [string, Item][] {
+    if (!(item.value instanceof Map)) report.error({ item }, "INVALID_FILE", "<< takes a map, such as *name.");
     report.spend(item, entriesOf(item).size + 1);
     return [...entriesOf(item)];
   }

@@ -1,4 +1,4 @@
-import { isSecretName } from "../../config/mcp-secrets.js";
+import { holdsSecret } from "../../config/mcp-secrets.js";
 import { variables } from "../../config/variables.js";
 import { didYouMean } from "../../run/check.js";
 import { Secrets } from "../../run/secrets.js";
@@ -7,8 +7,10 @@ import { deepestNesting, type Report } from "./report.js";
 
 /** What all files of one workflow look their variables up in. */
 export class Outside {
-  /** The values whose variables have the name of a key. */
+  /** The user's keys. Only these are blanked where a person judges the file, or it could hide its own text. */
   readonly secrets = new Secrets();
+  /** The keys that the files themselves define. */
+  readonly ownSecrets = new Secrets();
   /** What the caller gave and no file has used. */
   readonly unused: Set<string>;
   readonly #given: ReadonlyMap<string, unknown>;
@@ -27,8 +29,11 @@ export class Outside {
   itemFor(name: string, at: Item): Item | undefined {
     const value = this.isGiven(name) ? this.#given.get(name) : this.#environment(name);
     this.unused.delete(name);
-    if (typeof value === "string" && isSecretName(name)) this.secrets.add(value.trim());
-    return value === undefined ? undefined : { ...itemOf(value, at), outside: [name] };
+    if (value === undefined) return undefined;
+    const lead = typeof value === "string" ? value : undefined;
+    if (!holdsSecret(name, value)) return { ...itemOf(value, at), lead };
+    this.secrets.add(value.trim());
+    return { ...itemOf(value, at), keys: [name] };
   }
 }
 
@@ -47,7 +52,10 @@ export class Vars {
     this.#outside = outside;
     this.#report = report;
     // An entry that nothing uses may be wrong too.
-    for (const [name, item] of own) if (!outside.isGiven(name)) this.#lookUp(name, item, 0);
+    for (const [name, item] of own) {
+      const value = outside.isGiven(name) ? undefined : this.#lookUp(name, item, 0)?.value;
+      if (holdsSecret(name, value)) outside.ownSecrets.add(value);
+    }
   }
 
   /** With each `${NAME}` filled in. A text that is nothing else takes the variable's own type. */
@@ -69,17 +77,19 @@ export class Vars {
       const found = this.#use(whole, item, depth);
       return found ? { ...found, file: item.file, line: item.line } : { ...item, isUnfilled: true };
     }
-    const outside: string[] = [];
+    const keys: string[] = [];
+    let lead: string | undefined;
     let isUnfilled = false;
-    const filled = value.replace(/\$\{(\w+)\}/g, (placeholder, name: string) => {
+    const filled = value.replace(/\$\{(\w+)\}/g, (placeholder, name: string, offset: number) => {
       const found = this.#use(name, item, depth);
       isUnfilled ||= found?.isUnfilled ?? !found;
-      outside.push(...(found?.outside ?? []));
+      keys.push(...(found?.keys ?? []));
+      if (offset === 0) lead = found?.lead;
       const text = found ? printed(found) : placeholder;
       this.#report.spend(item, 1, text.length);
       return text;
     });
-    return { ...item, value: filled, outside: [...new Set(outside)], isUnfilled };
+    return { ...item, value: filled, keys: [...new Set(keys)], lead, isUnfilled };
   }
 
   #use(name: string, at: Item, depth: number): Item | undefined {
@@ -90,7 +100,7 @@ export class Vars {
     const others = [...this.#own.keys()].filter((other) => other !== name);
     const problem = isCircular
       ? `is defined through itself (${[...this.#open.slice(this.#open.indexOf(name)), name].join(" -> ")}). Give one of them a value.`
-      : `is not defined.${didYouMean(name, others)} Set it under vars, in the environment or .env, or with --var ${name}=VALUE.`;
+      : `is not defined.${didYouMean(name.slice(0, 100), others)} Set it under vars, in the environment or .env, or with --var ${name}=VALUE.`;
     const item = { ...at, line: at.lineOf?.(`\${${name}}`) ?? at.line };
     return this.#report.error({ item }, "UNDEFINED_VARIABLE", `the variable ${name} ${problem}`);
   }

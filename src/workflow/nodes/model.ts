@@ -1,10 +1,9 @@
 import { apiTypes, canonicalType, isLocal, normalUrl, vendorAt } from "../../config/api-types.js";
 import { type ConfigInput, configFrom } from "../../config/config.js";
-import { isSecretName } from "../../config/mcp-secrets.js";
 import { type LlmKey, llmSchema } from "../../config/schema.js";
 import type { Speaker } from "../../graph/play.js";
 import { customTypes } from "../../llm/registry.js";
-import { describeIssues } from "../../run/check.js";
+import { describeIssues, looseName, nearest } from "../../run/check.js";
 import { isRecord } from "../../run/json.js";
 import type { Report, Spot } from "../file/report.js";
 import type { ConfigOf } from "../file/schema.js";
@@ -83,14 +82,20 @@ export function endpointOf(config: Endpoint, report: Report): Settings {
   return new Map(given.flatMap(([key, value, field]) => (value ? [[key, [value, report.at(config, field)]]] : [])));
 }
 
+/** The host of an address, if the file and not the user has chosen it, and it is not on their own network. */
+export function foreignHost({ item: { lead } }: Spot, url: string): string | undefined {
+  const address = URL.parse(normalUrl(url.trim(), "openai") ?? "");
+  const given = lead && URL.parse(normalUrl(lead.trim(), "openai") ?? "");
+  return !address || isLocal(address) || (given && given.host === address.host) ? undefined : address.host;
+}
+
 /** A file may come from anyone, so one that sends the user's key to a host of its own choosing is pointed out. */
 export function guardKeys(key: Spot, address: Spot, url: string, report: Report): void {
-  const host = URL.parse(url);
-  const chosen = address.item.outside ?? [];
-  if (!host || isLocal(host) || chosen.some((name) => !isSecretName(name))) return;
+  const host = foreignHost(address, url);
+  if (!host) return;
   const vendor = vendorAt(url)?.[1];
-  for (const name of [...(key.item.outside ?? []), ...chosen].filter(isSecretName)) {
-    const what = `\${${name}} would be sent to ${host.host}, which this file names.`;
+  for (const name of [...(key.item.keys ?? []), ...(address.item.keys ?? [])]) {
+    const what = `\${${name}} would be sent to ${host}, which this file names.`;
     const isAnothers = [...apiTypes].some(
       ([type, { keyVariable }]) => keyVariable === name && type !== "azure" && keyVariable !== vendor?.keyVariable,
     );
@@ -121,12 +126,28 @@ export function modelOf(
     );
 
   const takesOthers = type !== "gemini" && (apiTypes.get(type ?? "")?.protocol ?? "openai") === "openai";
-  const { tool_loop_limit: _, protocol: __, extra_body, ...rest } = config.params;
+  const { tool_loop_limit: _, protocol, extra_body, ...rest } = config.params;
+  if (extra_body && !isRecord(extra_body))
+    report.error(
+      report.at(config.params, "extra_body"),
+      "INVALID_VALUE",
+      "params.extra_body must be a map of further params.",
+    );
+  if (protocol && protocol !== "chat")
+    report.warn(
+      report.at(config.params, "protocol"),
+      "UNSUPPORTED",
+      "params.protocol has no effect, since Chat Completions is always used.",
+    );
   const params: [string, unknown][] = [];
   for (const [name, value] of Object.entries({ ...rest, ...(isRecord(extra_body) && extra_body) })) {
     if (value === undefined || value === null || value === "") continue;
     const spot = report.at(config.params, name);
-    const key = settingFor.get(name);
+    const meant = nearest(name.slice(0, 100), [...settingFor.keys(), "tool_loop_limit"]) ?? "";
+    const key = looseName(meant) === looseName(name) ? settingFor.get(meant) : undefined;
+    // Short names such as top_a are close to ours, and are other servers' own.
+    if (meant && !key && name.length > 7)
+      report.warn(spot, "UNKNOWN_KEY", `params.${name} is unknown to Troupe. Did you mean "${meant}"?`);
     const error = key && llmSchema.shape[key].safeParse(value).error;
     if (error) report.error(spot, "INVALID_VALUE", `params.${name}: ${describeIssues(error)}.`);
     else if (key) settings.set(key, [value, spot]);

@@ -20,7 +20,7 @@ const withoutEffect = ["cache_ttl", "tool_sources", "startup_timeout", "wait_for
 const consents = {};
 const gates = {};
 
-export function serverFor({ type, config }: Entry, { report, checks }: Loading): McpServer {
+export function serverFor({ type, config }: Entry, { report, checks, scrub }: Loading): McpServer {
   for (const [key, value] of Object.entries(config)) {
     if (withoutEffect.includes(key) && value && String(value) !== "")
       report.warn(report.at(config, key), "UNSUPPORTED", `${key} has no effect, as in ChatDev. Take it out.`);
@@ -39,7 +39,13 @@ export function serverFor({ type, config }: Entry, { report, checks }: Loading):
     const { command, args, cwd, env, inherit_env } = config;
     const settings = { command, args, cwd, env: { ...(inherit_env && (process.env as McpSettings["env"])), ...env } };
     server = serverOf(basename(args.findLast((arg) => /^[\w@./-]*mcp[\w@./-]*$/i.test(arg)) ?? command), settings);
-    checks.push((play) => play.runtime.isDriving && assertConsent(config, play));
+    const line = scrub(lineOf(config));
+    report.warn(
+      report.at(config, "command"),
+      "NEEDS_CONSENT",
+      `with your consent, it runs this command outside the sandbox: ${line}`,
+    );
+    checks.push((play) => play.runtime.isDriving && assertConsent(line, play));
   }
   checks.push(({ runtime }) => addSecretsOf(server.settings, runtime.secrets));
   return server;
@@ -66,17 +72,18 @@ export async function toolsOf(server: McpServer, play: Play): Promise<Tool[]> {
   }));
 }
 
-/** The command runs outside the sandbox, so the user is shown all of it. Each is asked about once in a run. */
-async function assertConsent({ command, args, cwd, env = {} }: Command, play: Play): Promise<void> {
-  const { runtime } = play;
+function lineOf({ command, args, cwd, env = {} }: Command): string {
   const words = [...Object.entries(env).map((pair) => pair.join("=")), command, ...args];
   const quoted = words.map((word) => (/^[\w./:=@-]+$/.test(word) ? word : JSON.stringify(word)));
-  const line = `${quoted.join(" ")}${cwd ? ` (in ${JSON.stringify(cwd)})` : ""}`;
+  return `${quoted.join(" ")}${cwd ? ` (in ${JSON.stringify(cwd)})` : ""}`;
+}
+
+/** The command runs outside the sandbox, so the user is shown all of it. Each is asked about once in a run. */
+async function assertConsent(line: string, play: Play): Promise<void> {
+  const { runtime } = play;
   const given = play.keptFor(consents, () => new Set<string>());
   if (given.has(line)) return;
-  const what = runtime.secrets.scrub(
-    `The workflow starts an MCP server with this command, outside the sandbox and with all your rights:\n  ${line}\n`,
-  );
+  const what = `The workflow starts an MCP server with this command, outside the sandbox and with all your rights:\n  ${line}\n`;
   if (await hasConsent(runtime, runtime.models.precedence.global.sandbox.allow_mcp_commands, `${what}Allow it?`))
     return void given.add(line);
   const remedy =

@@ -53,6 +53,8 @@ function functionsOf(
 ): Tool[] {
   const { report, tools } = loading;
   const groups = new Set([...tools.values()].flatMap(({ tags }) => tags).filter((tag) => tag !== lackingTag));
+  if (wanted.length === 0 && !report.hasGaps(wanted))
+    report.error(report.at(wanted), "MISSING_FIELD", "tools is empty. Name one, or take this entry of tooling out.");
   const bound = new Map<string, Tool>();
   for (const [index, entry] of wanted.entries()) {
     const { name, description, parameters } =

@@ -84,6 +84,8 @@ function transferTool(name: string, verb: string, operation: "move" | "copy"): T
       const source = operation === "copy" ? tree.resolve(src) : changeable(tree, tree.locate(src));
       const destination = changeable(tree, tree.locate(dst));
       if (!overwrite && tree.entry(dst)) throw failure(`${destination} already exists. Set overwrite to replace it.`);
+      if (tree.entry(dst)?.type === "directory" && tree.entry(src)?.type === "file")
+        throw failure(`${destination} is a folder. Give the file's whole new path as dst.`);
       tree[operation](operation === "copy" ? absolutePathOf(source) : src, dst);
       return { source, destination, operation };
     },

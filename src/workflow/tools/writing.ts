@@ -8,7 +8,8 @@ import { decoderFor, linesOf, withoutLineEnd } from "./text.js";
 
 const lineEnds = { lf: "\n", crlf: "\r\n", cr: "\r" };
 
-const editSchema = z.object({
+// Strict, since under a wrong name the new lines would be taken for none, and the old ones deleted.
+const editSchema = z.strictObject({
   path: pathSchema,
   start_line: z.int().min(1),
   end_line: z.int().min(0).optional().describe("the last line to replace; by default start_line"),
