@@ -67,6 +67,8 @@ export const designData = designSchema.extend({
 export const tasksData = tasksSchema.extend({ ...sent, written, design: designData.optional() });
 export const codeData = z.object({ ...sent, written, sources: tasksSchema.shape.tasks, packages: z.array(z.string()) });
 export const changeData = z.object({ ...sent, written });
+/** `unchanged` is the file, if the fix left it as it was. */
+export const fixData = changeData.extend({ unchanged: projectFile.optional() });
 export const testsData = z.object({
   ...sent,
   written,
@@ -119,7 +121,7 @@ export type Prd = z.infer<typeof prdData>;
 export type Design = z.infer<typeof designData>;
 export type Tasks = z.infer<typeof tasksData>;
 export type Code = z.infer<typeof codeData>;
-export type Change = z.infer<typeof changeData>;
+export type Fix = z.infer<typeof fixData>;
 export type Tests = z.infer<typeof testsData>;
 export type TestRun = z.infer<typeof testRunData>;
 export type Bug = z.infer<typeof bugData>;

@@ -1,5 +1,5 @@
 export { Deliver } from "./deliver.js";
-export type { Bug, Code, Design, Prd, Project, Report, Tasks, TestRun, Tests } from "./documents.js";
+export type { Bug, Code, Design, Fix, Prd, Project, Report, Tasks, TestRun, Tests } from "./documents.js";
 export { ReportBug, RunTests } from "./run-tests.js";
 export { FixBug, ReviewCode, WriteCode } from "./write-code.js";
 export { WriteDesign } from "./write-design.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Action, type ActionContext, type Message, TroupeError } from "../src/index.js";
+import { type Action, type ActionContext, type Message, type MessageInput, TroupeError } from "../src/index.js";
 import { type Code, changeData, codeData, type Project, projectSchema } from "./documents.js";
 
 /** How the company works. Its actions read this from `role.state.settings`, so that a resumed run has it too. */
@@ -66,6 +66,15 @@ export function codeOf(ctx: ActionContext): Code | undefined {
 
 export function writtenSoFar(ctx: ActionContext): string[] {
   return [...new Set(jobOf(ctx).flatMap(({ data }) => changeData.safeParse(data).data?.written ?? []))];
+}
+
+/** `after` is absent if no usable fix came. */
+export function fixMessage(project: Project, file: string, before = "", after = before): MessageInput {
+  const unchanged = before.trim() === after.trim() ? file : undefined;
+  return {
+    content: `${unchanged ? "Found nothing to change in" : "Changed"} ${file}.`,
+    data: { project, written: [file], unchanged },
+  };
 }
 
 /** For an action that cannot do without an earlier one's result. */

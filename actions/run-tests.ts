@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Action, type ActionContext, type Execution, type MessageInput } from "../src/index.js";
-import { type Bug, bugData, type TestRun, type Tests, testRunData, testsData } from "./documents.js";
-import { codeOf, latestOf, needed, sections, unlessUnusable } from "./job.js";
+import { type Bug, bugData, fixData, type TestRun, type Tests, testRunData, testsData } from "./documents.js";
+import { codeOf, jobOf, latestOf, needed, sections, unlessUnusable } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { entryOf, excerptOf, fenced, languageOf, languageOfFile } from "./project/source.js";
 import { existingTests, provideLoader, runnable, toolchainOf } from "./testing/toolchains.js";
@@ -134,6 +134,12 @@ async function verify(
   return { status: "verified", command: ran.join(" && "), output };
 }
 
+/** Whether a test file fails by itself: it does not parse, or uses a name that it never defined. */
+function isBroken(file: string, output: string): boolean {
+  const [before = "", error] = output.split(/^(NameError|SyntaxError|IndentationError)\b/m);
+  return error !== undefined && [...before.matchAll(/^ +File "(.*)", line/gm)].at(-1)?.[1]?.endsWith(file) === true;
+}
+
 /** Traces a failure to one file: the code's, for the engineer, or the new tests'. */
 export class ReportBug extends Action<Bug> {
   constructor(options: CompanyActionOptions = {}) {
@@ -147,12 +153,20 @@ export class ReportBug extends Action<Bug> {
     const sources = [...new Set([...tests.subjects, ...(codeOf(ctx)?.sources.map(({ file }) => file) ?? [])])];
     // The project's own tests are never to blame, or a change could be made to pass by weakening them.
     const mayBeTests = tests.file && (failed === "new" || (failed === "old" && output.includes(tests.file)));
-    const suspects = [...sources, ...(mayBeTests ? [tests.file as string] : [])];
+    const all = [...sources, ...(mayBeTests ? [tests.file as string] : [])];
+    // Whoever was sent a failure and changed nothing has said that the fault lies elsewhere.
+    const cleared = jobOf(ctx).flatMap(({ data }) => fixData.safeParse(data).data?.unchanged ?? []);
+    const left = all.filter((path) => !cleared.includes(path));
+    const suspects =
+      mayBeTests && isBroken(tests.file as string, output) ? [tests.file as string] : left.length > 0 ? left : all;
     const shown: string[] = [];
     for (const path of suspects) shown.push(fenced(path, excerptOf((await folder.read(path)) ?? "", output, 4000)));
     const question =
-      "Which one file must change? A test is wrong only if it is broken, or expects something that the request does not ask for.";
-    const schema = z.object({ reason: z.string().describe("the cause, in one sentence"), file: z.enum(suspects) });
+      "Compare the failure with the request. Does the code give a wrong result, or does a test expect a wrong one?";
+    const schema = z.object({
+      reason: z.string().describe("what is wrong, in one sentence"),
+      file: z.enum(suspects).describe("the file to change"),
+    });
     const prompt = sections(`The request:\n${project.request}`, ...shown, `It fails:\n${output}`, question);
     const said = suspects.length > 1 ? await unlessUnusable(ctx.ask(prompt, { schema })) : undefined;
     const { file, reason } = said ?? { file: suspects[0] as string, reason: "" };

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Action, type ActionContext, type MessageInput } from "../src/index.js";
-import { bugData, type Change, type Code, changeData, codeData, prdData, tasksData } from "./documents.js";
-import { bullets, latestOf, needed, sections, settingsOf, unlessUnusable } from "./job.js";
+import { bugData, type Code, codeData, type Fix, fixData, prdData, tasksData } from "./documents.js";
+import { bullets, fixMessage, latestOf, needed, sections, settingsOf, unlessUnusable } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { writeManifest } from "./project/manifest.js";
 import { excerptOf, fenced, interfaceOf, languageOf, languageOfFile, writeSource } from "./project/source.js";
@@ -88,9 +88,12 @@ export class WriteCode extends Action<Code> {
   }
 }
 
+// Asked for an opinion, a model finds fault with right code. Asked for a failing input, it does so less.
 const reviewSchema = z.object({
-  correct: z.boolean().describe("false only for a real bug or a missing part"),
-  bug: z.string().describe("if it is not correct, what is wrong, in one sentence"),
+  correct: z.boolean(),
+  bug: z
+    .string()
+    .describe("empty if it is correct; else an input, what the code gives for it, and what it should give"),
 });
 
 /** Reads each file that was written against the request, and has it changed once if it is wrong. */
@@ -117,7 +120,7 @@ export class ReviewCode extends Action<Code> {
         const prompt = sections(
           context,
           `This is ${fenced(file, excerptOf(text, project.request))}`,
-          `Does ${file} do its part of the request correctly? Style does not matter.`,
+          `Does ${file} do its part correctly? It is correct unless you can name an input on which it fails. Style, and what other files must do, do not matter.`,
         );
         const review = await unlessUnusable(ctx.ask(prompt, { schema: reviewSchema }));
         if (!review) return `${file}: not reviewed, since no usable answer came.`;
@@ -133,9 +136,9 @@ export class ReviewCode extends Action<Code> {
 }
 
 /** Changes the file that a failure was traced to. */
-export class FixBug extends Action<Change> {
+export class FixBug extends Action<Fix> {
   constructor(options: CompanyActionOptions = {}) {
-    super({ ...options, name: "FixBug", output: changeData });
+    super({ ...options, name: "FixBug", output: fixData });
   }
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
@@ -144,12 +147,10 @@ export class FixBug extends Action<Change> {
     const others = latestOf(ctx, "WriteCode", codeData)?.sources.find((source) => source.file === file)?.needs ?? [];
     const task = sections(`It fails:\n${output}`, reason, `Fix ${file}.`);
     const isUsers = (await folder.tracked()).includes(file);
+    const before = await folder.read(file);
     const fixed = await unlessUnusable(
       writeSource(ctx, folder, file, await contextFor(ctx, { project }, others), task, isUsers),
     );
-    return {
-      content: fixed === undefined ? `No usable fix for ${file} came.` : `Changed ${file}.`,
-      data: { project, written: [file] },
-    };
+    return fixMessage(project, file, before, fixed);
   }
 }

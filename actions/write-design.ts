@@ -7,7 +7,7 @@ import { realPackages } from "./project/manifest.js";
 import { projectOf } from "./project/open.js";
 import { relevantFiles } from "./project/relevant.js";
 import { markdownOf, saveDocument, savedDocument } from "./project/save.js";
-import { excerptOf, fenced, isTest, languageOf } from "./project/source.js";
+import { excerptOf, fenced, isTest, languageOf, languageOfFile } from "./project/source.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 
 const mostFiles = 30;
@@ -19,7 +19,7 @@ function answerSchema(existing: readonly string[] | undefined) {
   const file = z.object({
     path: projectFile.describe("a file name with its suffix"),
     purpose: z.string().describe("one sentence"),
-    interface: z.array(z.string()).max(12).describe("the signatures of its functions and classes"),
+    interface: z.array(z.string()).max(12).describe("signatures, such as area(width, height) -> number"),
   });
   const spellings = new Map(existing?.map((path) => [path.toLowerCase(), path]));
   return z
@@ -65,7 +65,7 @@ export class WriteDesign extends Action<Design> {
     const folder = new ProjectFolder(ctx, project);
     const prd = saidBy(ctx, "WritePRD");
     const brief = sections(`The request:\n${project.request}`, prd && `The requirements:\n${prd}`);
-    const design = await (project.origin ? forChange(ctx, folder, project, brief) : forNewProject(ctx, brief));
+    const design = await (project.origin ? forChange(ctx, folder, project, brief) : forNewProject(ctx, project, brief));
 
     const old = project.origin && (await savedDocument(folder, project.docs, "design"));
     const files = new Map([...(old?.files ?? []), ...design.files].map((file) => [file.path, file]));
@@ -84,10 +84,37 @@ export class WriteDesign extends Action<Design> {
 
 type Draft = Omit<Design, "project" | "written">;
 
-async function forNewProject(ctx: ActionContext, brief: string): Promise<Draft> {
-  const task =
-    "Design the program with as few source files as will do. If the request names files or functions, use exactly those names. Leave out tests and the README. Prefer the standard library.";
-  return { ...(await ctx.ask(sections(brief, task), { schema: answerSchema(undefined) })), related: [] };
+async function forNewProject(ctx: ActionContext, { request }: Project, brief: string): Promise<Draft> {
+  const named = filesNamedIn(request).filter((path) => !isTest(path));
+  const task = sections(
+    named.length > 0
+      ? `Design the program. Its files are ${named.join(", ")}, as the request says. Add no other unless it cannot work without.`
+      : "Design the program with as few source files as will do. One is often enough.",
+    "Use exactly the names that the request gives. Leave out tests and the README. Prefer the standard library.",
+  );
+  const design = await ctx.ask(sections(brief, task), { schema: answerSchema(undefined) });
+  const missing = named.filter(
+    (path) => !design.files.some((file) => file.path.toLowerCase().endsWith(path.toLowerCase())),
+  );
+  const files = [
+    ...design.files,
+    ...missing.map((path) => ({ path, purpose: "It is what the request says.", interface: [] })),
+  ];
+  return { ...design, files, related: [] };
+}
+
+/** Not Node.js, Vue.js and their like. */
+function filesNamedIn(request: string): string[] {
+  const words = request.split(/[\s,;:()`"']+/).map((word) => word.replace(/\.$/, ""));
+  const isFile = (word: string): boolean =>
+    /^[\w/-]+\.\w+$/.test(word) && languageOfFile(word) !== undefined && projectFile.safeParse(word).success;
+  return [
+    ...new Set(
+      words.filter(
+        (word) => isFile(word) && !/^([A-Z]\w*|node|vue|next|three|express|react|d3|p5|chart)\.js$/.test(word),
+      ),
+    ),
+  ];
 }
 
 async function forChange(

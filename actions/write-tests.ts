@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import { z } from "zod";
 import { Action, type ActionContext, filePath, type MessageInput, TroupeError } from "../src/index.js";
-import { bugData, type Change, changeData, type Project, projectFile, type Tests, testsData } from "./documents.js";
-import { codeOf, knownProject, latestOf, needed, sections, settingsOf, unlessUnusable } from "./job.js";
+import { bugData, type Fix, fixData, type Project, projectFile, type Tests, testsData } from "./documents.js";
+import { codeOf, fixMessage, knownProject, latestOf, needed, sections, settingsOf, unlessUnusable } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { projectOf, slugOf } from "./project/open.js";
 import { relevantFiles } from "./project/relevant.js";
@@ -11,7 +11,7 @@ import { toolchainOf } from "./testing/toolchains.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 
 const task =
-  "Test what the request asks for, with three to five short tests. Take expected values from the request, not from the code. No test may wait for input or use the network.";
+  "Test what the request asks for and nothing else, with three to five short tests. Begin with its own examples, and take every expected value from its rules. No test may wait for input or use the network.";
 
 /** The files to test: those that were written, or for a role that works alone, those that the request is about. */
 async function subjectsOf(ctx: ActionContext, folder: ProjectFolder, { request }: Project): Promise<string[]> {
@@ -95,7 +95,10 @@ export class WriteTests extends Action<Tests> {
 
     const toolchain = toolchainOf(language);
     const taken = [...tracked, ...all];
-    const subject = slugOf(posix.parse(subjects[0] as string).name, "_");
+    const subject = slugOf(
+      posix.parse(subjects.find((path) => project.request.includes(path)) ?? (subjects[0] as string)).name,
+      "_",
+    );
     const schema = z.object({
       file: projectFile
         .refine((path) => !taken.includes(path), "that file is there already; name a new one")
@@ -134,9 +137,9 @@ export class WriteTests extends Action<Tests> {
 }
 
 /** Corrects the new tests, when a failure was traced to them. */
-export class FixTests extends Action<Change> {
+export class FixTests extends Action<Fix> {
   constructor(options: CompanyActionOptions = {}) {
-    super({ ...options, name: "FixTests", output: changeData });
+    super({ ...options, name: "FixTests", output: fixData });
   }
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
@@ -145,7 +148,8 @@ export class FixTests extends Action<Change> {
     const folder = new ProjectFolder(ctx, project);
     const shown: string[] = [];
     for (const path of subjects) shown.push(interfaceOf(path, (await folder.read(path)) ?? ""));
-    const tests = fenced(file, excerptOf((await folder.read(file)) ?? "", output));
+    const before = (await folder.read(file)) ?? "";
+    const tests = fenced(file, excerptOf(before, output));
     const prompt = sections(
       `The request:\n${project.request}`,
       ...shown,
@@ -157,9 +161,6 @@ export class FixTests extends Action<Change> {
     );
     const code = await unlessUnusable(askForFile(ctx, file, prompt, checkTests(file, subjects, isOwnStyle)));
     if (code !== undefined) await folder.files.write(file, code);
-    return {
-      content: code === undefined ? `No usable fix for ${file} came.` : `Changed ${file}.`,
-      data: { project, written: [file] },
-    };
+    return fixMessage(project, file, before, code);
   }
 }

@@ -373,3 +373,10 @@ describe("extractCode, on untidy replies", () => {
     expect(extractCode(reply, language)).toBe(file);
   });
 });
+
+test("parse reads a free answer, and what it throws goes back to the model", async () => {
+  const model = scriptedModel(["many", "12"]);
+  const parse = (text) => (/^\d+$/.test(text) ? Number(text) : Promise.reject(new Error("Give digits")));
+  expect((await askOnce(model.config, { parse })).value).toBe(12);
+  expect([model.calls[0].schema, model.calls[1].prompt]).toEqual([undefined, expect.stringContaining("Give digits")]);
+});

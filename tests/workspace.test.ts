@@ -6,6 +6,7 @@ import { filePath } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { beforeEach, describe, expect, test } from "vitest";
 import { z } from "zod";
+import { inAction } from "./support/sandbox.js";
 import { askOnce, role, team, write } from "./support/teams.js";
 import { useTools } from "./support/tools.js";
 
@@ -192,5 +193,22 @@ test("ctx.files is recorded, so that a replay neither sees nor undoes a later ch
     "old,a.txt,a-2.txt,a-2.txt,a.txt",
     "later",
     ["a-2.txt", "a.txt"],
+  ]);
+});
+
+test("a folder is claimed once, and nothing leads out of its files", async () => {
+  write("workspace/app/mine.txt", "mine");
+  const { value } = await inAction(async ({ files }) => {
+    const made = await Promise.all([files.createFolder("app"), files.createFolder("app")]);
+    symlinkSync("../app/mine.txt", "workspace/app-2/link");
+    const inner = files.within("app-2");
+    await inner.write("a.txt", "\ufeffone\r\n");
+    await inner.rewrite("a.txt", "two\nthree\n");
+    const refused = await inner.write("link", "x").catch(({ code }) => code);
+    return [made, refused, await inner.exists("a.txt"), await inner.exists("mine.txt")];
+  });
+  expect([value, read("workspace/app-2/a.txt")]).toEqual([
+    [["app-2", "app-3"], "BAD_PATH", true, false],
+    "\ufefftwo\r\nthree\r\n",
   ]);
 });

@@ -127,6 +127,17 @@ function editsOf(text: string) {
   );
 }
 
+/** Asked for a whole file, a model may give only the part that it changed. */
+function assertNoneLost(before: string, after: string, request: string): void {
+  const names = [...before.matchAll(/^(?:export )?(?:async )?(?:def|class|function) (\w+)/gm)].map(
+    ([, name]) => name as string,
+  );
+  const lost = names.filter((name) => !after.includes(name));
+  const isMeant = /\b(remov|delet|renam|drop|mov|replac)(e|ed|es|ing)?\b/i.test(request);
+  if (lost.length > 0 && !isMeant)
+    throw new Error(`${lost.join(", ")} is gone. Give the whole file, with all that it had`);
+}
+
 /** Has a file written, or changed if it is there. Gives its new text. */
 export async function writeSource(
   ctx: ActionContext,
@@ -149,7 +160,9 @@ export async function writeSource(
     `${task} Change only what must change.`,
   );
   const byEdits = before.length > (isUsers ? longestRewrite : longestShown);
-  const code = await (byEdits ? ctx.ask(prompt, { schema: editsOf(before) }) : askForFile(ctx, path, prompt));
+  const code = await (byEdits
+    ? ctx.ask(prompt, { schema: editsOf(before) })
+    : askForFile(ctx, path, prompt, (text) => assertNoneLost(before, text, task + context)));
   if (code !== before) await folder.files.rewrite(path, code);
   return code;
 }

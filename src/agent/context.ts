@@ -97,7 +97,7 @@ export interface ActionContext {
     options: AskOptions & { readonly schema: Schema },
   ): Promise<z.output<Schema>>;
   /** For an answer that is not JSON. If `parse` throws, whoever answered is told the message and asked again. */
-  ask<T>(prompt: Prompt, options: AskOptions & { readonly parse: (text: string) => T }): Promise<T>;
+  ask<T>(prompt: Prompt, options: AskOptions & { readonly parse: (text: string) => T | Promise<T> }): Promise<T>;
   ask(prompt: Prompt, options?: AskOptions): Promise<string>;
   /** Sends an extra message, once this action has finished. */
   publish(message: MessageInput): void;

@@ -35,7 +35,7 @@ export function readerOf<T>(schema: z.ZodType<T>): Reader<T> {
 }
 
 /** For an answer in free form. */
-export function readerBy<T>(parse: (text: string) => T): Reader<T> {
+export function readerBy<T>(parse: (text: string) => T | Promise<T>): Reader<T> {
   return {
     async read(text) {
       try {

@@ -84,9 +84,32 @@ describe.runIf(hasSandbox)("a new project", () => {
     expect(report).toMatchObject({ status: "verified", notes: [expect.stringContaining("tests were corrected")] });
   });
 
+  test("a test that is broken by itself goes to QA with no question, and so does one whose code the engineer leaves as it is", async () => {
+    const answers = {
+      WriteTests: unittest("calc", "plus(2, 3), 5"),
+      FixTests: [unittest("calc", "add(2, 3), 6"), calculator.WriteTests],
+      ReportBug: { reason: "", file: "calc.py" },
+      FixBug: calculator["calc.py"],
+    };
+    const { report, actions } = await build({
+      ...calculator,
+      ...answers,
+      WriteDesign: { ...calculator.WriteDesign, files: [file("calc.py")] },
+    });
+    expect([report.status, actions]).toEqual([
+      "verified",
+      expect.stringMatching(/WriteTests FixTests ReportBug FixBug FixTests$/),
+    ]);
+  });
+
   test("what never passes is reported as failing after maxFixes, whatever the model says", async () => {
     const { report, actions } = await build(
-      { ...calculator, "calc.py": buggy, ReportBug: { reason: "All tests pass.", file: "calc.py" }, FixBug: buggy },
+      {
+        ...calculator,
+        "calc.py": buggy,
+        ReportBug: { reason: "All tests pass.", file: "calc.py" },
+        FixBug: [`${buggy} - 1`, `${buggy} - 2`],
+      },
       { maxFixes: 2 },
     );
     expect([report.status, report.fixes, actions.match(/FixBug/g).length]).toEqual(["failing", 2, 2]);
@@ -228,6 +251,24 @@ describe("without tests", () => {
       true,
       false,
       false,
+    ]);
+  });
+
+  test("a file that the request names is written, and a rewrite that loses a function is asked for again", async () => {
+    const two = "def add(a, b): pass\ndef neg(a): pass";
+    const answers = {
+      "extra.py": two,
+      ReviewCode: { correct: false, bug: "Wrong." },
+      "ReviewCode extra.py": ["def add(a, b): 1", `${two}  # mended`],
+      WriteDesign: { approach: "", files: [file("notes.txt")], packages: [] },
+      "notes.txt": "x",
+      "ReviewCode notes.txt": "y",
+      WriteTasks: { tasks: [] },
+    };
+    await build({ ...calculator, ...answers }, { runTests: false }, "Not in Node.js: put it in extra.py.");
+    expect([readdirSync("workspace/my_calc").includes("Node.js"), read("workspace/my_calc/extra.py")]).toEqual([
+      false,
+      `${two}  # mended\n`,
     ]);
   });
 
@@ -444,7 +485,7 @@ describe.runIf(hasSandbox)("the command", () => {
       WriteDesign: "Design the program",
       WriteTasks: "For each file",
       ReviewCode: "do its part",
-      ReportBug: "Which one file",
+      ReportBug: "Compare the failure",
       FixBug: "It fails",
       WriteTests: "Test what",
       WriteCode: "",
