@@ -4,12 +4,12 @@ import { Action, type ActionContext, type MessageInput, type Usage } from "../sr
 import { type Project, prdData, type Report, reportData, testRunData, testsData } from "./documents.js";
 import { bullets, codeOf, jobOf, knownProject, latestOf, needed, sections, settingsOf, writtenSoFar } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
-import { git, linesOf, tryGit } from "./project/git.js";
-import { entryOf, languageOf, languageOfFile } from "./project/source.js";
+import { git, unlessRefused } from "./project/git.js";
+import { slugOf } from "./project/open.js";
+import { isTest, languageOf } from "./project/source.js";
 import { toolchainOf } from "./testing/toolchains.js";
+import { startOf, type Verdict } from "./testing/verify.js";
 import type { CompanyActionOptions } from "./write-prd.js";
-
-type Verdict = Pick<Report, "status" | "command" | "output">;
 
 /** Commits the work, and reports on it. In an existing project, the commit goes to a new branch. */
 export class Deliver extends Action<Report> {
@@ -22,30 +22,30 @@ export class Deliver extends Action<Report> {
     const { origin, root } = project;
     const folder = new ProjectFolder(ctx, project);
     const { implement, projectName } = settingsOf(ctx);
-    const { status, command, output }: Verdict = latestOf(ctx, "RunTests", testRunData) ?? {
+    const { status, command, output, failed }: Verdict = latestOf(ctx, "RunTests", testRunData) ?? {
       status: "unverified",
       command: "",
       output: implement ? "No tests were run." : "No code was asked for.",
     };
-    const start = origin ? undefined : startOf(ctx);
+    const start = origin ? undefined : howToStart(ctx);
+    const tests = failed === "start" ? "" : command;
+    const tracked = await folder.tracked();
     const written = [
       ...writtenSoFar(ctx),
-      ...(origin
-        ? []
-        : [
-            await folder.files.write(
-              "README.md",
-              readmeOf(ctx, project, start, start && command.endsWith(start) ? "" : command),
-            ),
-          ]),
+      ...(origin ? [] : [await folder.files.write("README.md", readmeOf(ctx, project, start, tests))]),
     ];
     const message = sections(
       project.request.trim().split("\n")[0]?.slice(0, 72),
       project.request.length > 72 && project.request.slice(0, 4000),
       `Tests: ${status}`,
     );
-    const files = await ctx.step("commit", () => commit(folder.path, written, message, origin?.base));
+    const files = await ctx.step("commit", () => commit(folder, written, message, origin?.base));
 
+    const given =
+      origin && files.length > 0
+        ? await ctx.step("hand over", () => handOver(ctx.workspace, project, origin))
+        : undefined;
+    const oldTests = files.filter((path) => isTest(path) && tracked.includes(path));
     const causes = jobOf(ctx).map(({ cause_by }) => cause_by);
     const notes = [
       projectName && !origin && root !== projectName && `${projectName} was taken, so the project is in ${root}.`,
@@ -53,16 +53,24 @@ export class Deliver extends Action<Report> {
       origin?.failedBefore && "The project's own tests did not pass before this change.",
       origin?.hadChanges &&
         "Your uncommitted changes are as you left them. They were not seen or tested, and are not in the commit.",
-      origin &&
-        (files.length === 0
-          ? "Nothing was changed, so no branch was made."
-          : await ctx.step("hand over", () => handOver(ctx.workspace, root, origin))),
+      oldTests.length > 0 && `Tests that the project had were changed, so read them: ${oldTests.join(", ")}.`,
+      origin && (given?.note ?? "Nothing was changed, so no branch was made."),
     ].filter((note) => typeof note === "string" && note !== "") as string[];
     if (origin) await ctx.step("remove the copy", () => removeCopy(ctx.workspace, root));
 
     const directory = posix.join(origin?.path ?? root, project.folder);
     const fixes = causes.filter((cause) => cause === "FixBug" || cause === "FixTests").length;
-    const data = { status, command, output, directory, branch: origin?.branch ?? "main", files, start, fixes, notes };
+    const data = {
+      status,
+      command,
+      output,
+      directory,
+      branch: origin ? given?.branch : "main",
+      files,
+      start,
+      fixes,
+      notes,
+    };
     return {
       content: describe(data, relative(".", resolve(realpathSync(ctx.workspace), directory)) || ".", ctx.usage),
       data,
@@ -70,12 +78,11 @@ export class Deliver extends Action<Report> {
   }
 }
 
-function startOf(ctx: ActionContext): string | undefined {
+function howToStart(ctx: ActionContext): string | undefined {
   const paths = codeOf(ctx)?.sources.map(({ file }) => file) ?? [];
-  const entry = entryOf(paths);
   if (paths.includes("index.html"))
     return "python3 -m http.server --bind 127.0.0.1 8000  # then open http://127.0.0.1:8000";
-  return (entry && toolchainOf(languageOfFile(entry))?.start(entry)) || latestOf(ctx, "WriteTests", testsData)?.start;
+  return startOf(paths) ?? latestOf(ctx, "WriteTests", testsData)?.start;
 }
 
 function readmeOf(
@@ -106,35 +113,48 @@ function readmeOf(
 }
 
 /** Commits only what the company wrote, and nothing that its programs left behind. Gives the files that differ. */
-async function commit(folder: string, written: readonly string[], message: string, base = ""): Promise<string[]> {
-  await git(folder, "update-index", "--add", "--remove", "--", ...written);
+async function commit(
+  folder: ProjectFolder,
+  written: readonly string[],
+  message: string,
+  base?: string,
+): Promise<string[]> {
+  await folder.git("update-index", "--add", "--remove", "--", ...written.map((path) => folder.fromTop(path)));
   // A commit is already there if this step was cut short.
-  if ((await tryGit(folder, "diff", "--cached", "--quiet")) === undefined)
-    await git(folder, "commit", "--quiet", "--message", message);
-  return linesOf(
-    await git(folder, ...(base ? ["diff", "--name-only", "--relative", "-z", base, "HEAD"] : ["ls-files", "-z"])),
-  );
+  if ((await unlessRefused(folder.git("diff", "--cached", "--quiet"))) === undefined)
+    await folder.git("commit", "--quiet", "--message", message);
+  return base ? folder.listed("diff", "--name-only", "-z", base, "HEAD") : folder.listed("ls-files", "-z");
 }
 
-/** Gives the user's repository the branch, and checks it out unless that would disturb their work. Gives a note if it did not. */
+/** Gives the user's repository a new branch, and checks it out unless that would disturb their work. */
 async function handOver(
   workspace: string,
-  root: string,
-  { path, branch, base }: NonNullable<Project["origin"]>,
-): Promise<string> {
+  { root, request }: Project,
+  { path, head, base }: NonNullable<Project["origin"]>,
+): Promise<{ branch: string; note: string }> {
   const [copy, theirs] = [join(workspace, root), resolve(realpathSync(workspace), path)];
   const made = await git(copy, "rev-parse", "HEAD");
-  if ((await tryGit(theirs, "rev-parse", "--verify", `refs/heads/${branch}`)) !== made) {
+  const tipOf = (name: string): Promise<string | undefined> =>
+    unlessRefused(git(theirs, "rev-parse", "--verify", `refs/heads/${name}`));
+  const wanted = `troupe/${slugOf(request, "-")}`;
+  let branch = wanted;
+  for (let number = 2; ![undefined, made].includes(await tipOf(branch)); number++) branch = `${wanted}-${number}`;
+  if ((await tipOf(branch)) === undefined) {
     await git(theirs, "fetch", "--quiet", "--no-tags", copy, "HEAD");
     await git(theirs, "branch", branch, made);
   }
-  const hasMoved = ![base, made].includes(await git(theirs, "rev-parse", "HEAD"));
-  if (!hasMoved && (await tryGit(theirs, "switch", "--quiet", "--no-overwrite-ignore", branch)) !== undefined)
-    return "";
-  const why = hasMoved
-    ? "you have committed or switched since the run began"
-    : "files that it changes have changes of yours";
-  return `The branch is not checked out, because ${why}. To take it, commit your work and run: git merge ${branch}`;
+  const now = (await git(theirs, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")).replace("\n", " ");
+  const why = [`${base} ${head}`, `${made} refs/heads/${branch}`].includes(now)
+    ? await git(theirs, "switch", "--quiet", "--no-overwrite-ignore", branch).catch(
+        (error: Error) => `git said: ${String(Object(error.cause).stderr).replace(/\s+/g, " ").trim()}`,
+      )
+    : "You have committed or switched since the run began.";
+  return {
+    branch,
+    note:
+      why &&
+      `The branch is not checked out. ${why} Once your own work is committed or moved away, take it with: git merge ${branch}`,
+  };
 }
 
 function removeCopy(workspace: string, root: string): void {
@@ -154,7 +174,7 @@ function describe(
     unverified: "Unverified.",
   }[status];
   const rows = [
-    ["Project", `${place}, on the branch ${branch}`],
+    ["Project", branch ? `${place}, on the branch ${branch}` : place],
     ["Start", start],
     ["Ran", command],
     ["Files", files.join(", ")],

@@ -23,9 +23,9 @@ export const projectSchema = z.object({
     .object({
       /** Its repository, as a path from the workspace. */
       path: z.string(),
-      /** The commit that the work starts from, and the branch that it goes to. */
+      /** The commit that the work starts from, and the branch that was checked out. */
       base: z.string().regex(/^[\da-f]+$/),
-      branch: z.string().regex(/^troupe\/[\w-]+$/),
+      head: z.string(),
       hadChanges: z.boolean(),
       /** Whether its own tests failed before anything was changed. */
       failedBefore: z.boolean(),
@@ -62,7 +62,8 @@ export const prdData = prdSchema.extend({ ...sent, written, kind: z.enum(["new",
 export const designData = designSchema.extend({
   ...sent,
   written,
-  /** Files that the engineer must know. */ related: z.array(z.string()),
+  /** Files that the engineer must know. */
+  related: z.array(z.string()),
 });
 export const tasksData = tasksSchema.extend({ ...sent, written, design: designData.optional() });
 export const codeData = z.object({ ...sent, written, sources: tasksSchema.shape.tasks, packages: z.array(z.string()) });
@@ -108,7 +109,8 @@ export const reportData = z.object({
   ...verdict,
   /** The project's folder, as a path from the workspace. */
   directory: z.string(),
-  branch: z.string(),
+  /** Absent if nothing was changed. */
+  branch: z.string().optional(),
   /** All that was written, the documents included. */
   files: z.array(z.string()),
   /** How to start a new project. */

@@ -4,7 +4,7 @@ import { bugData, type Code, codeData, type Fix, fixData, prdData, tasksData } f
 import { bullets, fixMessage, latestOf, needed, sections, settingsOf, unlessUnusable } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { writeManifest } from "./project/manifest.js";
-import { excerptOf, fenced, interfaceOf, languageOf, languageOfFile, writeSource } from "./project/source.js";
+import { excerptOf, fenced, languageOf, languageOfFile, writeSource } from "./project/source.js";
 import { toolchainOf } from "./testing/toolchains.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 import { designOf, inOrder } from "./write-tasks.js";
@@ -15,12 +15,7 @@ async function contextFor(
   { project }: Pick<Code, "project">,
   uses: readonly string[],
 ): Promise<string> {
-  const folder = new ProjectFolder(ctx, project);
-  const interfaces: string[] = [];
-  for (const path of uses) {
-    const code = await folder.read(path);
-    if (code !== undefined) interfaces.push(interfaceOf(path, code));
-  }
+  const interfaces = await new ProjectFolder(ctx, project).interfacesOf(uses);
   const requirements = latestOf(ctx, "WritePRD", prdData)?.requirements;
   return sections(
     `The request:\n${project.request}`,
@@ -59,6 +54,8 @@ export class WriteCode extends Action<Code> {
         const { purpose, interface: signatures } = design.files.find(
           ({ path }) => path === file,
         ) as (typeof design.files)[number];
+        if (file.endsWith("__init__.py") && signatures.length === 0 && !theirs.has(file))
+          return void (await folder.files.write(file, ""));
         const rules = project.origin ? "Keep to the style of the project." : toolchainOf(languageOfFile(file))?.rules;
         const task = sections(
           `${theirs.has(file) ? "Change" : "Write"} ${file}. ${purpose}`,
@@ -116,20 +113,22 @@ export class ReviewCode extends Action<Code> {
       })),
     );
     const verdicts = await all(
-      read.map(async ({ file, context, text = "" }) => {
-        const prompt = sections(
-          context,
-          `This is ${fenced(file, excerptOf(text, project.request))}`,
-          `Does ${file} do its part correctly? It is correct unless you can name an input on which it fails. Style, and what other files must do, do not matter.`,
-        );
-        const review = await unlessUnusable(ctx.ask(prompt, { schema: reviewSchema }));
-        if (!review) return `${file}: not reviewed, since no usable answer came.`;
-        if (review.correct || review.bug.trim() === "") return `${file}: approved.`;
-        const mended = await unlessUnusable(
-          writeSource(ctx, folder, file, context, `A review found: ${review.bug}\nCorrect that.`, theirs.has(file)),
-        );
-        return `${file}: ${mended === undefined ? "not changed, although the review found" : "changed, since the review found"}: ${review.bug}`;
-      }),
+      read
+        .filter(({ text }) => text)
+        .map(async ({ file, context, text = "" }) => {
+          const prompt = sections(
+            context,
+            `This is ${fenced(file, excerptOf(text, project.request))}`,
+            `Does ${file} do its part correctly? It is correct unless you can name an input on which it fails. Style, and what other files must do, do not matter.`,
+          );
+          const review = await unlessUnusable(ctx.ask(prompt, { schema: reviewSchema }));
+          if (!review) return `${file}: not reviewed, since no usable answer came.`;
+          if (review.correct || review.bug.trim() === "") return `${file}: approved.`;
+          const mended = await unlessUnusable(
+            writeSource(ctx, folder, file, context, `A review found: ${review.bug}\nCorrect that.`, theirs.has(file)),
+          );
+          return `${file}: ${mended === undefined ? "not changed, although the review found" : "changed, since the review found"}: ${review.bug}`;
+        }),
     );
     return { content: verdicts.join("\n"), data: code };
   }

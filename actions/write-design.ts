@@ -14,12 +14,21 @@ const mostFiles = 30;
 /** In a new project, the company writes these by itself. */
 const ours = /^(readme(\.\w+)?|requirements\.txt|package(-lock)?\.json|\.gitignore|docs\/(prd|design|tasks)\.\w+)$/i;
 
-/** `existing` are the files that the project has. */
-function answerSchema(existing: readonly string[] | undefined) {
+/** In a new project, QA writes the tests. A test_runner.py that tests no runner.py is a part of the program. */
+function isForQa(path: string, paths: readonly string[]): boolean {
+  const subject = /^test_(.+\.py)$/.exec(path)?.[1];
+  return (
+    /(^|\/)(tests?|__tests__)\/|[._](test|spec)\.\w+$|^tests?\.\w+$/.test(path) ||
+    (subject !== undefined && paths.includes(subject))
+  );
+}
+
+/** `existing` are the files that the project has, and `canChange` says whether one of them can be changed. */
+function answerSchema(existing?: readonly string[], canChange?: (path: string) => Promise<boolean>) {
   const file = z.object({
     path: projectFile.describe("a file name with its suffix"),
     purpose: z.string().describe("one sentence"),
-    interface: z.array(z.string()).max(12).describe("signatures, such as area(width, height) -> number"),
+    interface: z.array(z.string()).max(12).describe("each function or class, with its parameters"),
   });
   const spellings = new Map(existing?.map((path) => [path.toLowerCase(), path]));
   return z
@@ -28,12 +37,21 @@ function answerSchema(existing: readonly string[] | undefined) {
       files: z.array(file).min(1).max(mostFiles),
       packages: z.array(z.string()).max(20).describe("third-party packages to install; usually none"),
     })
-    .transform((design, issues) => {
+    .transform(async (design, issues) => {
       const named = design.files.map((each) => ({
         ...each,
         path: spellings.get(each.path.toLowerCase()) ?? each.path,
       }));
-      const wanted = existing ? named : named.filter(({ path }) => !ours.test(path) && !isTest(path));
+      const wanted = existing
+        ? named
+        : named.filter(
+            ({ path }) =>
+              !ours.test(path) &&
+              !isForQa(
+                path,
+                named.map((each) => each.path),
+              ),
+          );
       // Two names that differ in case are one file on many systems.
       const files = wanted.filter(
         ({ path }, at) => wanted.findIndex((other) => other.path.toLowerCase() === path.toLowerCase()) === at,
@@ -46,6 +64,9 @@ function answerSchema(existing: readonly string[] | undefined) {
       if (!existing && !files.some(({ path }) => /\.\w+$/.test(path)))
         issues.addIssue("files has no source file with a suffix, such as main.py");
       const paths = files.map(({ path }) => path);
+      for (const path of paths)
+        if (existing?.includes(path) && !(await canChange?.(path)))
+          issues.addIssue(`${path} is a link or is not UTF-8 text, so it cannot be changed`);
       const own = paths.map((path) => path.toLowerCase().replace(/^.*\/|\.\w+$/g, ""));
       const packages = realPackages(design.packages, languageOf(paths)).filter(
         (name) => !own.includes(name.replace(/\.\w+$/, "")),
@@ -64,13 +85,22 @@ export class WriteDesign extends Action<Design> {
     const project = await projectOf(ctx);
     const folder = new ProjectFolder(ctx, project);
     const prd = saidBy(ctx, "WritePRD");
-    const brief = sections(`The request:\n${project.request}`, prd && `The requirements:\n${prd}`);
+    // Set if a role of the user's own has written one in its own words.
+    const outline = saidBy(ctx, "WriteDesign");
+    const brief = sections(
+      `The request:\n${project.request}`,
+      prd && `The requirements:\n${prd}`,
+      outline && `Follow this design:\n${outline}`,
+    );
     const design = await (project.origin ? forChange(ctx, folder, project, brief) : forNewProject(ctx, project, brief));
 
-    const old = project.origin && (await savedDocument(folder, project.docs, "design"));
-    const files = new Map([...(old?.files ?? []), ...design.files].map((file) => [file.path, file]));
-    for (const { path, purpose, interface: before } of old?.files ?? [])
-      files.set(path, { path, purpose, interface: [...new Set([...before, ...(files.get(path)?.interface ?? [])])] });
+    const old = project.origin ? await savedDocument(folder, project.docs, "design") : undefined;
+    const files = new Map(old?.files.map((file) => [file.path, file]));
+    for (const file of design.files) {
+      // A file that was there keeps its purpose, since the new one says only what changes.
+      const { purpose, interface: before } = files.get(file.path) ?? file;
+      files.set(file.path, { ...file, purpose, interface: [...new Set([...before, ...file.interface])] });
+    }
     const whole = {
       approach: old?.approach ?? design.approach,
       files: [...files.values()],
@@ -92,7 +122,7 @@ async function forNewProject(ctx: ActionContext, { request }: Project, brief: st
       : "Design the program with as few source files as will do. One is often enough.",
     "Use exactly the names that the request gives. Leave out tests and the README. Prefer the standard library.",
   );
-  const design = await ctx.ask(sections(brief, task), { schema: answerSchema(undefined) });
+  const design = await ctx.ask(sections(brief, task), { schema: answerSchema() });
   const missing = named.filter(
     (path) => !design.files.some((file) => file.path.toLowerCase().endsWith(path.toLowerCase())),
   );
@@ -131,7 +161,9 @@ async function forChange(
     brief,
     "List only the files that must be changed or added for this, each with what is to be done in it. Leave out new tests.",
   );
-  const design = await ctx.ask(prompt, { schema: answerSchema(await folder.tracked()) });
+  const design = await ctx.ask(prompt, {
+    schema: answerSchema(await folder.tracked(), (path) => folder.isPlainText(path)),
+  });
   return {
     ...design,
     related: [...texts.keys()].filter((path) => !isTest(path) && !design.files.some((file) => file.path === path)),

@@ -10,7 +10,12 @@ import { languageOf } from "./project/source.js";
 /** What one of the company's actions can be given. */
 export type CompanyActionOptions = Pick<ActionOptions, "config" | "send_to">;
 
-const requirements = z.array(z.string().min(1)).min(1).max(8).describe('full sentences, each starting with "It"');
+const requirements = z
+  .array(z.string().min(1))
+  .min(1)
+  .max(8)
+  .describe('full sentences, each starting with "It"')
+  .overwrite((all) => [...new Set(all)]);
 const newSchema = z.object({
   project_name: z.string().describe("two or three words"),
   language: z.string().min(1).describe("the programming language that the request names, or else Python"),

@@ -2,24 +2,34 @@ import { posix } from "node:path";
 import { z } from "zod";
 import { Action, type ActionContext, filePath, type MessageInput, TroupeError } from "../src/index.js";
 import { bugData, type Fix, fixData, type Project, projectFile, type Tests, testsData } from "./documents.js";
-import { codeOf, fixMessage, knownProject, latestOf, needed, sections, settingsOf, unlessUnusable } from "./job.js";
+import {
+  codeOf,
+  fixMessage,
+  knownProject,
+  latestOf,
+  needed,
+  saidBy,
+  sections,
+  settingsOf,
+  unlessUnusable,
+} from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { projectOf, slugOf } from "./project/open.js";
 import { relevantFiles } from "./project/relevant.js";
-import { askForFile, excerptOf, fenced, interfaceOf, isTest, languageOf, languageOfFile } from "./project/source.js";
+import { askForFile, definedIn, excerptOf, fenced, isTest, languageOf, languageOfFile } from "./project/source.js";
 import { toolchainOf } from "./testing/toolchains.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 
 const task =
-  "Test what the request asks for and nothing else, with three to five short tests. Begin with its own examples, and take every expected value from its rules. No test may wait for input or use the network.";
+  "Test what the request asks for and nothing else, with three to five tests of one assertion each. Begin with its own examples, and take every expected value from its rules. No test may wait for input or use the network.";
 
 /** The files to test: those that were written, or for a role that works alone, those that the request is about. */
-async function subjectsOf(ctx: ActionContext, folder: ProjectFolder, { request }: Project): Promise<string[]> {
+async function subjectsOf(ctx: ActionContext, folder: ProjectFolder, { request, origin }: Project): Promise<string[]> {
   const asked = filePath.safeParse(settingsOf(ctx).reqaFile).data;
   const written =
     codeOf(ctx)?.sources.map(({ file }) => file) ??
     (asked ? [] : [...(await relevantFiles(ctx, folder, request)).texts.keys()]);
-  return [...new Set([...(asked ? [asked] : []), ...written])].filter((path) => !isTest(path));
+  return [...new Set([...(asked ? [asked] : []), ...written])].filter((path) => !origin || !isTest(path));
 }
 
 /** A test file that is not there yet: beside the project's own tests, or else in tests/. */
@@ -39,7 +49,12 @@ function freeName(
 }
 
 /** Throws over tests that would pass whatever the code does. */
-function checkTests(file: string, subjects: readonly string[], isNew: boolean): (code: string) => void {
+function checkTests(
+  file: string,
+  subjects: readonly string[],
+  shown: readonly string[],
+  isNew: boolean,
+): (code: string) => void {
   const language = languageOfFile(file);
   const names = subjects.map((path) =>
     posix.parse(path).name.replace(/^(__init__|index)$/, posix.basename(posix.dirname(path))),
@@ -47,6 +62,8 @@ function checkTests(file: string, subjects: readonly string[], isNew: boolean): 
   return (code) => {
     const flaw = toolchainOf(language)?.flawIn(code);
     if (flaw) throw new Error(flaw);
+    const copied = definedIn(code).find((name) => name !== "main" && definedIn(shown.join("\n")).includes(name));
+    if (copied) throw new Error(`It defines ${copied} itself, so it does not test the project's. Import it`);
     if (isNew && language === "python" && !code.includes("TestCase"))
       throw new Error("It has no class that extends unittest.TestCase");
     const imports = code
@@ -69,6 +86,11 @@ export class WriteTests extends Action<Tests> {
         "INVALID_ARGUMENT",
         "There is no code to test. Give this role a projectPath, or hire it with an Engineer.",
       );
+    if (saidBy(ctx, "WriteCode") !== undefined && !codeOf(ctx))
+      throw new TroupeError(
+        "INVALID_ARGUMENT",
+        'The message of WriteCode does not say what was written. Give it data of the type Code, from "troupe/actions".',
+      );
     const project = await projectOf(ctx);
     const folder = new ProjectFolder(ctx, project);
     const all = await subjectsOf(ctx, folder, project);
@@ -79,11 +101,10 @@ export class WriteTests extends Action<Tests> {
       data: { project, subjects, written: [], problem },
     });
     if (subjects.length === 0 || (project.origin && !language))
-      return without("No tests were written, since no code was changed.");
+      return without("No tests were written, since no file in a programming language was changed.");
 
     const tracked = await folder.tracked();
-    const shown: string[] = [];
-    for (const path of subjects) shown.push(interfaceOf(path, (await folder.read(path)) ?? ""));
+    const shown = await folder.interfacesOf(subjects);
     const example = tracked.find(
       (path) =>
         isTest(path) &&
@@ -103,7 +124,11 @@ export class WriteTests extends Action<Tests> {
       file: projectFile
         .refine((path) => !taken.includes(path), "that file is there already; name a new one")
         .describe("a new file for the tests"),
-      command: z.string().min(1).describe("the shell command that builds and runs them, with no network"),
+      command: z
+        .string()
+        .min(1)
+        .refine((line) => !/;|\|\||\n/.test(line), "join its parts with && alone, so that no failure is lost")
+        .describe("the shell command that builds and runs them, with no network"),
       start: z.string().describe("the shell command that starts the program"),
     });
     // Like the project's own tests, so that its runner finds the new ones.
@@ -125,7 +150,12 @@ export class WriteTests extends Action<Tests> {
       : (toolchain?.testRules(file, subjects) ??
         `It is run by: ${command}\nThat must exit with a code other than 0 if a test fails.`);
     const code = await unlessUnusable(
-      askForFile(ctx, file, sections(brief, `Write ${file}. ${task}`, rules), checkTests(file, subjects, !example)),
+      askForFile(
+        ctx,
+        file,
+        sections(brief, `Write ${file}. ${task}`, rules),
+        checkTests(file, subjects, shown, !example),
+      ),
     );
     if (code === undefined) return without("No tests were written, since no usable ones came in three tries.");
     await folder.files.write(file, code);
@@ -146,8 +176,7 @@ export class FixTests extends Action<Fix> {
     const { project, file, reason, output } = needed(latestOf(ctx, "ReportBug", bugData), this, "ReportBug");
     const { subjects, rules, isOwnStyle = false } = needed(latestOf(ctx, "WriteTests", testsData), this, "WriteTests");
     const folder = new ProjectFolder(ctx, project);
-    const shown: string[] = [];
-    for (const path of subjects) shown.push(interfaceOf(path, (await folder.read(path)) ?? ""));
+    const shown = await folder.interfacesOf(subjects);
     const before = (await folder.read(file)) ?? "";
     const tests = fenced(file, excerptOf(before, output));
     const prompt = sections(
@@ -159,7 +188,7 @@ export class FixTests extends Action<Fix> {
       `Correct the tests that are wrong, and keep the others. ${task}`,
       rules,
     );
-    const code = await unlessUnusable(askForFile(ctx, file, prompt, checkTests(file, subjects, isOwnStyle)));
+    const code = await unlessUnusable(askForFile(ctx, file, prompt, checkTests(file, subjects, shown, isOwnStyle)));
     if (code !== undefined) await folder.files.write(file, code);
     return fixMessage(project, file, before, code);
   }

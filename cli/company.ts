@@ -44,21 +44,25 @@ async function companyPlayer(
   flags: CompanyFlags,
   commands: readonly string[],
 ): Promise<Player> {
-  const { inc, projectName, implement, codeReview, runTests, maxFixes, reqaFile, recoverPath } = flags;
+  const { inc, implement, codeReview, runTests, maxFixes, recoverPath } = flags;
+  // MetaGPT's scripts pass "" for none.
+  const [projectName, givenPath, reqaFile] = [flags.projectName, flags.projectPath, flags.reqaFile].map(
+    (text) => text || undefined,
+  );
   if (idea === undefined && recoverPath === undefined)
     throw refuse('Say what to build: troupe "Create a 2048 game". For the other commands, see troupe --help.');
   if (idea !== undefined && /^\S+$/.test(idea)) {
     const meant = /\.(ya?ml|[cm]?[jt]s)$/i.test(idea) ? `run ${idea}` : nearest(idea, commands);
     if (meant) throw refuse(`Did you mean "troupe ${meant}"? If "${idea}" is your idea, say it in more words.`);
   }
-  if (inc === false && flags.projectPath)
+  if (inc === false && givenPath)
     throw refuse(
       "--project-path changes an existing project, which --no-inc forbids. To name a new one, use --project-name.",
     );
-  if (inc && !flags.projectPath && !projectName && !recoverPath)
+  if (inc && !givenPath && !projectName && !recoverPath)
     throw refuse("--inc changes an existing project. Say which, with --project-path.");
   const workspace = (): string => flags.workspace ?? layerOf(Config.default(), "").workspace ?? "workspace";
-  const projectPath = flags.projectPath ?? (inc && projectName ? join(workspace(), projectName) : undefined);
+  const projectPath = givenPath ?? (inc && projectName ? join(workspace(), projectName) : undefined);
   if (Number(flags.maxAutoSummarizeCode ?? 0) !== 0)
     say(
       "warning: --max-auto-summarize-code has no effect, since tests decide what is rewritten. See --max-fixes.",

@@ -37,12 +37,6 @@ export async function git(folder: string, ...args: string[]): Promise<string> {
 }
 
 /** For a question that git answers with its exit code. Undefined is no. */
-export function tryGit(folder: string, ...args: string[]): Promise<string | undefined> {
-  return git(folder, ...args).catch((error: TroupeError) =>
-    error.code === "STORAGE_FAILED" ? undefined : Promise.reject(error),
-  );
-}
-
-export function linesOf(nulSeparated = ""): string[] {
-  return nulSeparated.split("\0").filter(Boolean);
+export function unlessRefused<T>(answer: Promise<T>): Promise<T | undefined> {
+  return answer.catch((error: TroupeError) => (error.code === "STORAGE_FAILED" ? undefined : Promise.reject(error)));
 }

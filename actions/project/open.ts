@@ -3,9 +3,9 @@ import { basename, join, relative, resolve } from "node:path";
 import { type ActionContext, filePath, TroupeError } from "../../src/index.js";
 import type { Project } from "../documents.js";
 import { knownProject, requestOf, settingsOf } from "../job.js";
-import { existingTests } from "../testing/toolchains.js";
+import { existingTests } from "../testing/existing.js";
 import { ProjectFolder } from "./folder.js";
-import { git, tryGit } from "./git.js";
+import { git, unlessRefused } from "./git.js";
 import { savedDocument } from "./save.js";
 
 /** A few words as a name that suits a folder, a package and a branch. */
@@ -47,48 +47,44 @@ export async function projectOf(ctx: ActionContext, suggestedName?: string): Pro
   if (projectPath) return copyOf(ctx, projectPath, request);
   const name = projectName ?? slugOf(suggestedName ?? request, "_");
   const root = await ctx.files.createFolder(name);
-  await ctx.step("git init", () => initialise(join(ctx.workspace, root), "main"));
+  await ctx.step("git init", () => initialise(join(ctx.workspace, root)));
   return { name: basename(name), request, root, folder: "", docs: "docs" };
 }
 
-async function initialise(folder: string, branch: string): Promise<void> {
-  await git(folder, "init", "--quiet", "--template=");
-  await git(folder, "symbolic-ref", "HEAD", `refs/heads/${branch}`);
+async function initialise(folder: string, ...options: string[]): Promise<void> {
+  await git(folder, "init", "--quiet", "--template=", ...options);
+  await git(folder, "symbolic-ref", "HEAD", "refs/heads/main");
 }
 
-async function inspect(given: string, request: string, workspace: string) {
+async function inspect(given: string, workspace: string) {
   const refuse = (what: string): TroupeError =>
     new TroupeError("INVALID_ARGUMENT", `The project path ${given} ${what}`);
   if (!statSync(given, { throwIfNoEntry: false })?.isDirectory()) throw refuse("is not a folder. Check the path.");
   const path = realpathSync(given);
-  if (!(await tryGit(path, "ls-tree", "HEAD", "--", ".")))
+  if (!(await unlessRefused(git(path, "ls-tree", "HEAD", "--", "."))))
     throw refuse(
       'has no files that git has committed, so a change could not be told from your work. In it, run "git init", "git add -A" and "git commit".',
     );
   const top = await git(path, "rev-parse", "--show-toplevel");
-  const wanted = `troupe/${slugOf(request, "-")}`;
-  const taken = (await git(top, "for-each-ref", "--format=%(refname:short)", "refs/heads")).toLowerCase().split("\n");
-  if (taken.includes("troupe"))
+  if (await unlessRefused(git(top, "rev-parse", "--verify", "refs/heads/troupe")))
     throw refuse('has a branch named "troupe", so none can be named "troupe/...". Rename it.');
-  let branch = wanted;
-  for (let number = 2; taken.includes(branch); number++) branch = `${wanted}-${number}`;
   return {
     name: basename(path),
     folder: (await git(path, "rev-parse", "--show-prefix")).replace(/\/$/, ""),
     path: relative(realpathSync(workspace), top),
     base: await git(top, "rev-parse", "HEAD"),
-    branch,
-    hadChanges: (await git(path, "status", "--porcelain", "--", ".")) !== "",
+    head: await git(top, "rev-parse", "--symbolic-full-name", "HEAD"),
+    hadChanges: (await git(path, "status", "--porcelain", "--untracked-files=no", "--", ".")) !== "",
   };
 }
 
 /** The work is done on a copy of the last commit, so neither a model nor its code ever touches the user's own files. */
 async function copyOf(ctx: ActionContext, given: string, request: string): Promise<Project> {
-  const { name, folder, ...origin } = await ctx.step("inspect", () => inspect(given, request, ctx.workspace));
+  const { name, folder, ...origin } = await ctx.step("inspect", () => inspect(given, ctx.workspace));
   const root = await ctx.files.createFolder(`.copies/${slugOf(name, "_")}`);
   await ctx.step("copy", async () => {
     const [from, to] = [resolve(realpathSync(ctx.workspace), origin.path), join(ctx.workspace, root)];
-    await initialise(to, origin.branch);
+    await initialise(to, ...(origin.base.length === 64 ? ["--object-format=sha256"] : []));
     await git(to, "fetch", "--quiet", "--no-tags", "--depth=1", "--update-shallow", from, origin.base);
     await git(to, "reset", "--quiet", "--hard", origin.base);
     // Its tests need them, and git does not have them.

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { ActionContext } from "../../src/index.js";
 import { sections } from "../job.js";
 import type { ProjectFolder } from "./folder.js";
-import { linesOf, tryGit } from "./git.js";
+import { unlessRefused } from "./git.js";
 import { keywordsOf, languageOfFile } from "./source.js";
 
 const mostCandidates = 40;
@@ -12,10 +12,10 @@ const passedOver =
   /(^|\/)(\.|node_modules\/|vendor\/|dist\/)|(^|\/)docs\/(troupe\/)?(prd|design|tasks)\.(md|json)$|[.-]lock\.?\w*$|\.min\.\w+$|\.(png|jpe?g|gif|ico|pdf|zip|pem|key)$/i;
 
 /** The files that share the rarest words with a request, best first. A word in a path counts more. */
-async function ranked(path: string, files: readonly string[], request: string): Promise<string[]> {
+async function ranked(folder: ProjectFolder, files: readonly string[], request: string): Promise<string[]> {
   const scores = new Map(files.map((file) => [file, languageOfFile(file) ? 0.5 : 0]));
   for (const word of keywordsOf(request)) {
-    const inText = linesOf(await tryGit(path, "grep", "-z", "-l", "-I", "-i", "-F", "-e", word));
+    const inText = (await unlessRefused(folder.listed("grep", "-z", "-l", "-I", "-i", "-F", "-e", word))) ?? [];
     const inPath = files.filter((file) => file.toLowerCase().includes(word));
     for (const [holders, weight] of [
       [inText, 1],
@@ -38,7 +38,7 @@ export async function relevantFiles(
   request: string,
 ): Promise<{ candidates: string[]; texts: Map<string, string> }> {
   const files = (await folder.tracked()).filter((file) => !passedOver.test(file));
-  const candidates = await ctx.step("search", () => ranked(folder.path, files, request));
+  const candidates = await ctx.step("search", () => ranked(folder, files, request));
   let chosen = candidates;
   if (candidates.length > mostRead) {
     const prompt = sections(

@@ -96,6 +96,7 @@ export function askForFile(
 ): Promise<string> {
   return ctx.ask(sections(prompt, `Reply with the whole of ${path} in one fenced code block, and nothing else.`), {
     parse(reply) {
+      if (path.endsWith("__init__.py") && reply.replace(/```\w*/g, "").trim() === "") return "";
       const code = extractCode(reply, languageOfFile(path) ?? (extname(path).slice(1) || undefined));
       check?.(code);
       return code;
@@ -127,12 +128,14 @@ function editsOf(text: string) {
   );
 }
 
+/** The names of the functions and classes at the top level of some code. */
+export function definedIn(code: string): string[] {
+  return [...code.matchAll(/^(?:export )?(?:async )?(?:def|class|function) (\w+)/gm)].map(([, name]) => name as string);
+}
+
 /** Asked for a whole file, a model may give only the part that it changed. */
 function assertNoneLost(before: string, after: string, request: string): void {
-  const names = [...before.matchAll(/^(?:export )?(?:async )?(?:def|class|function) (\w+)/gm)].map(
-    ([, name]) => name as string,
-  );
-  const lost = names.filter((name) => !after.includes(name));
+  const lost = definedIn(before).filter((name) => !after.includes(name));
   const isMeant = /\b(remov|delet|renam|drop|mov|replac)(e|ed|es|ing)?\b/i.test(request);
   if (lost.length > 0 && !isMeant)
     throw new Error(`${lost.join(", ")} is gone. Give the whole file, with all that it had`);
@@ -149,7 +152,6 @@ export async function writeSource(
 ): Promise<string> {
   const before = await folder.read(path);
   if (before === undefined) {
-    if (isUsers) throw new Error(`${path} is not UTF-8 text of 10 MB at most, so it cannot be changed.`);
     const code = await askForFile(ctx, path, sections(context, task));
     await folder.files.write(path, code);
     return code;

@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { join, posix, relative, sep } from "node:path";
+import { dirname, join, posix, relative, sep } from "node:path";
 import { badPath, Confinement } from "./confinement.js";
 import { flawIn } from "./file-name.js";
 
@@ -19,7 +19,7 @@ export interface Files {
   rewrite(path: string, text: string): Promise<void>;
   /** Makes an empty folder that was not there: if `a` is, it makes `a-2`. Gives its path. */
   createFolder(path: string): Promise<string>;
-  /** The files of one folder, which no path and no link leads out of. */
+  /** The files of one folder, which no path and no link leads out of. They cannot change a `.git`. */
   within(folder: string): Files;
   /** Removes a file. */
   delete(path: string): Promise<void>;
@@ -38,7 +38,11 @@ export const largestBytes = 50;
 export class Workspace implements Files {
   readonly #inside: Confinement;
 
-  constructor(root: string) {
+  /** For one that `within` has made: the whole workspace. */
+  readonly #outer: string | undefined;
+
+  constructor(root: string, outer?: string) {
+    this.#outer = outer;
     this.#inside = new Confinement(root);
   }
 
@@ -66,7 +70,7 @@ export class Workspace implements Files {
     return this.#inside.at(path, (real, clean) => {
       const flaw = flawIn(clean);
       if (flaw && !fs.lstatSync(real, { throwIfNoEntry: false })?.isFile()) throw badPath(path, flaw);
-      this.#inside.replace(real, content);
+      this.#inside.replace(this.#changeable(real, path), content);
       return clean;
     });
   }
@@ -89,13 +93,13 @@ export class Workspace implements Files {
   }
 
   within(folder: string): Workspace {
-    return new Workspace(join(this.#inside.root, this.folder(folder)));
+    return new Workspace(join(this.#inside.root, this.folder(folder)), this.#outer ?? this.#inside.root);
   }
 
   async delete(path: string): Promise<void> {
     // Of a link it removes the link, and not what that leads to.
     this.#inside.at(path, (_, clean) =>
-      this.#inside.inFolder(this.#inside.realOf(posix.dirname(clean)), false, (folder) =>
+      this.#inside.inFolder(this.#changeable(this.#inside.realOf(posix.dirname(clean)), path), false, (folder) =>
         fs.unlinkSync(join(folder, posix.basename(clean))),
       ),
     );
@@ -103,7 +107,9 @@ export class Workspace implements Files {
 
   /** Rewrites a file's text, byte-order mark and all. */
   change(path: string, edit: (text: string) => string): void {
-    this.#inside.at(path, (real) => this.#inside.replace(real, edit(this.#read(real, path, true))));
+    this.#inside.at(path, (real) =>
+      this.#inside.replace(this.#changeable(real, path), edit(this.#read(real, path, true))),
+    );
   }
 
   async list(folder = ""): Promise<string[]> {
@@ -129,23 +135,35 @@ export class Workspace implements Files {
     return this.#inside.at(path, (real) => this.#inside.inFolder(real, false, () => relative(this.#inside.root, real)));
   }
 
+  /** Git runs what its config names, and code could have left a link that leads there. */
+  #changeable(real: string, path: string): string {
+    const names = this.#outer === undefined ? [] : relative(this.#outer, real).split(sep);
+    if (names.some((name) => name.toLowerCase() === ".git"))
+      throw badPath(path, "leads into .git, which may not be changed");
+    return real;
+  }
+
   /** `make` must fail if the name is taken, so that two runs at once never get the same. */
   #claim(path: string, isFile: boolean, make: (free: string) => void): string {
     return this.#inside.checked(path, (clean) => {
       const flaw = flawIn(clean);
       if (flaw) throw badPath(path, flaw);
       const { dir, name, ext, base } = posix.parse(clean);
-      return this.#inside.inFolder(this.#inside.realOf(dir), true, (folder) => {
-        for (let number = 1; ; number++) {
-          const free = number === 1 ? base : isFile ? `${name}-${number}${ext}` : `${base}-${number}`;
-          try {
-            make(join(folder, free));
-            return posix.join(dir, free);
-          } catch (error) {
-            if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+      return this.#inside.inFolder(
+        dirname(this.#changeable(join(this.#inside.realOf(dir), base), path)),
+        true,
+        (folder) => {
+          for (let number = 1; ; number++) {
+            const free = number === 1 ? base : isFile ? `${name}-${number}${ext}` : `${base}-${number}`;
+            try {
+              make(join(folder, free));
+              return posix.join(dir, free);
+            } catch (error) {
+              if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+            }
           }
-        }
-      });
+        },
+      );
     });
   }
 

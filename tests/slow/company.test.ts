@@ -1,5 +1,5 @@
 import { execSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 
 import { Action, Role, Team } from "troupe";
 import { WriteDesign } from "troupe/actions";
@@ -73,7 +73,7 @@ describe.runIf(hasSandbox)("a new project", () => {
   });
 
   test("a wrong test goes back to QA, and a test that could not fail is asked for again", async () => {
-    const vacuous = [unittest("math", "1, 1"), "import calc\nprint('fine')"];
+    const vacuous = [unittest("math", "1, 1"), `${unittest("calc", "add(2, 3), 5")}\n${calculator["calc.py"]}`];
     const answers = {
       WriteTests: [...vacuous, unittest("calc", "add(2, 3), 6")],
       ReportBug: { reason: "2 + 3 is 5.", file: "tests/test_calc.py" },
@@ -118,10 +118,53 @@ describe.runIf(hasSandbox)("a new project", () => {
 
   test.each([
     ["print(undefined_name)", "failing"],
+    ["display_board()", "failing"],
+    ["import sys; print(sys.argv[1])", "verified"],
     ["print(input())", "verified"],
     ["raise SystemExit('usage: main.py N')", "verified"],
   ])("a program whose start is %j is %s, though its tests pass", async (main, status) => {
     expect((await build({ ...calculator, "main.py": main }, { maxFixes: 0 })).report.status).toBe(status);
+  });
+
+  test("a package in a folder gets its empty __init__.py, and starts as its README says", async () => {
+    const WriteDesign = {
+      approach: "",
+      files: ["src/__init__.py", "src/calc.py", "src/main.py"].map((path) => file(path)),
+      packages: [],
+    };
+    const { report } = await build({
+      ...calculator,
+      WriteDesign,
+      WriteTasks: { tasks: [] },
+      "src/calc.py": calculator["calc.py"],
+      "src/main.py": calculator["main.py"],
+    });
+    expect([report.status, execSync(report.start, { cwd: "workspace/my_calc" }).toString()]).toEqual([
+      "verified",
+      "5\n",
+    ]);
+  });
+
+  test.each([
+    ["skipped", { WriteTests: calculator.WriteTests.replace("class T", "@unittest.skip('no')\nclass T") }],
+    [
+      "cut short",
+      {
+        WriteDesign: { approach: "", files: [file("calc.js")], packages: [] },
+        "calc.js": "process.exit(0);",
+        WriteTests: 'import test from "node:test";\nimport "../calc.js";\ntest("t", () => assert.ok(false));',
+      },
+    ],
+  ])("tests that are %s prove nothing, though they exit with 0", async (_, answers) => {
+    expect((await build({ ...calculator, ...answers }, { maxFixes: 0 })).report).toMatchObject({
+      status: "failing",
+      output: expect.stringContaining("No test ran"),
+    });
+  });
+
+  test("a mistyped import is a bug, and no missing package", async () => {
+    const answers = { WriteDesign: { ...calculator.WriteDesign, packages: ["tea"] }, "calc.py": "import mathh" };
+    expect((await build({ ...calculator, ...answers }, { maxFixes: 0 })).report.status).toBe("failing");
   });
 
   test("a review has a file changed before it is tested", async () => {
@@ -211,11 +254,13 @@ describe.runIf(hasSandbox)("a new project", () => {
     ]).toEqual([undefined, "mine-2", expect.stringContaining("mine was taken"), ["keep.txt"], "mine"]);
     expect(read("workspace/mine-2/.git/config")).toContain("[core]");
 
-    const linking = `import os\nos.path.lexists("README.md") or os.symlink("../mine/keep.txt", "README.md")\n${calculator["calc.py"]}`;
-    expect([(await build({ ...calculator, "calc.py": linking })).error.code, read("workspace/mine/keep.txt")]).toEqual([
-      "BAD_PATH",
-      "mine",
-    ]);
+    for (const target of ["../mine/keep.txt", ".git/config"]) {
+      const linking = `import os\nos.path.lexists("README.md") or os.symlink("${target}", "README.md")\n${calculator["calc.py"]}`;
+      expect([
+        (await build({ ...calculator, "calc.py": linking })).error.code,
+        read("workspace/mine/keep.txt"),
+      ]).toEqual(["BAD_PATH", "mine"]);
+    }
   });
 });
 
@@ -446,6 +491,35 @@ describe.runIf(hasSandbox)("an existing project", () => {
       files: ["test/twice.test.js", "twice.js"],
       directory: "../mono/app",
     });
+  });
+
+  test("new tests run even if npm test does not name them, and a repository that the code makes is not used", async () => {
+    repository("mono", {
+      "app/package.json": '{"scripts":{"test":"node test/a.test.js"}}',
+      "app/n.js": "",
+      "app/test/a.test.js": "",
+    });
+    const nesting = 'require("child_process").execSync("git init -q .");';
+    const answers = {
+      ...discount,
+      WriteDesign: { approach: "", files: [file("n.js")], packages: [] },
+      "n.js": nesting,
+      WriteTests: 'require("../n.js");\nconst assert = require("assert");\nassert.ok(false);',
+    };
+    const { report } = await change(answers, { projectPath: "mono/app", maxFixes: 0 });
+    expect([report.status, read("mono/app/n.js")]).toEqual(["failing", `${nesting}\n`]);
+  });
+
+  test("a link or a file that is not UTF-8 is not taken into the design", async () => {
+    write("theirs/old.py", Buffer.from([0x23, 0xe9]));
+    symlinkSync("shop/prices.py", "theirs/link.py");
+    repository("theirs", shop);
+    const WriteDesign = [
+      ...["link.py", "old.py"].map((path) => ({ approach: "", files: [file(path)], packages: [] })),
+      discount.WriteDesign,
+    ];
+    const { report, calls } = await change({ ...discount, WriteDesign });
+    expect([report.status, calls[3].prompt]).toEqual(["verified", expect.stringContaining("link.py is a link")]);
   });
 
   test("a project of ours gets its documents brought up to date", async () => {
