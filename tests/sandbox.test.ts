@@ -93,6 +93,10 @@ describe.skipIf(!hasSandbox)("the sandbox", () => {
       0,
     ]);
     expect((await python(code, { allow_network: "true" })).stdout).toBe("hello\n");
+
+    const needing = { language: "python", code, network: true };
+    expect((await inAction((ctx) => ctx.exec(needing))).error.code).toBe("NO_CONSENT");
+    expect((await exec(needing, { allow_network: true })).stdout).toBe("hello\n");
   });
 
   test("stops a program at the limit on time, and keeps what it had printed", async () => {

@@ -2,12 +2,15 @@ import { appendFileSync, cpSync, existsSync, readdirSync, readFileSync, statSync
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { Action, LongTermMemory, Role, Team, UserRequirement } from "troupe";
+import { softwareCompany } from "troupe/roles";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { checkout } from "./support/cli.js";
+import { answering, calculator, git } from "./support/company.js";
 import { newsroom } from "./support/newsroom.js";
 import { startServer } from "./support/server.js";
 import { action, contents, role, write } from "./support/teams.js";
+import { play, survey } from "./support/workflows.js";
 import { press, workshop } from "./support/workshop.js";
 
 const read = (path) => readFileSync(path, "utf8");
@@ -57,6 +60,30 @@ describe("format 1", () => {
       budget: { calls: 9 },
     });
     expect([output, attributes, warnings]).toEqual([{ message: "edit 2" }, { log: ["start", "edit 1", "edit 2"] }, []]);
+  });
+
+  test("a workflow that was stopped in a fan-out over a subgraph repeats nothing", async () => {
+    fixture("workflow");
+    write("workspace/attachments/note.txt", "noted");
+    const load = { conditions: { mine: () => expect.unreachable() } };
+    const { output, requests, warned } = await play(survey, { load, recoverPath: "run", budget: { calls: 9 } });
+    expect([requests.length, warned]).toEqual([2, ""]);
+    expect(output).toBe("[u:task\n\n[file attachment: attachments/note.txt]\nnoted u:[u:a] u:[u:b] u:[u:c]]");
+  });
+
+  test("a software company that was stopped while coding keeps its documents, folder and settings", async () => {
+    fixture("company");
+    write("workspace/my_calc/calc.py", calculator["calc.py"]);
+    git("workspace/my_calc", "init", "-q");
+    const model = scriptedModel(answering(calculator));
+    const { history } = await softwareCompany({ config: model.config }).run({
+      recoverPath: "run",
+      budget: { calls: 9 },
+    });
+    expect([model.calls.length, history.at(-1).data]).toMatchObject([
+      1,
+      { status: "unverified", directory: "my_calc" },
+    ]);
   });
 
   test("a memory store opens, with its keywords", async () => {

@@ -8,7 +8,11 @@ import { grade } from "../../bench/eval/hidden-tests.js";
 import { filesIn } from "../../bench/eval/reply-files.js";
 import { singleCall } from "../../bench/eval/single-call.js";
 import { tasks } from "../../bench/eval/tasks.js";
+import { checkout, tsx } from "../support/cli.js";
+import { calculator, fence, file, unittest } from "../support/company.js";
 import { hasSandbox } from "../support/sandbox.js";
+import { startServer } from "../support/server.js";
+import { write } from "../support/teams.js";
 
 const named = (name) => tasks.find((task) => task.name === name);
 const block = (code, info = "python") => `\`\`\`${info}\n${code}\`\`\`\n`;
@@ -80,4 +84,30 @@ describe.skipIf(!hasSandbox)("the single call", () => {
     const model = scriptedModel([new TroupeError("INVALID_CONFIG", "No such model.")]);
     await expect(answer(tasks[0], model)).rejects.toMatchObject({ code: "INVALID_CONFIG" });
   });
+});
+
+test.runIf(hasSandbox)("the command grades both arms, and the company's own verdict", async () => {
+  const code = 'def shelf_label(a, n): return f"{a.upper()}-{n:03d}"';
+  const server = await startServer(({ body, prompt }) => {
+    const asked = Object.keys(body.response_format?.json_schema.schema.properties ?? {})[0];
+    const documents = {
+      project_name: calculator.WritePRD,
+      approach: { approach: "", files: [file("shelf.py")], packages: [] },
+      correct: calculator.ReviewCode,
+    };
+    if (asked) return JSON.stringify(documents[asked]);
+    return fence(
+      prompt.includes("unittest")
+        ? unittest("shelf", 'shelf_label("b", 7), "B-007"')
+        : prompt.includes("whole of")
+          ? code
+          : "pass",
+    );
+  });
+  write("config2.yaml", JSON.stringify(server.config()));
+  const { code: exitCode, stdout } = await tsx([join(checkout, "bench/eval/main.ts"), "--only", "shelf-label"]);
+  expect([exitCode, stdout]).toEqual([
+    0,
+    expect.stringMatching(/single call: failed.*company: passed \(verified\), 5 calls/),
+  ]);
 });

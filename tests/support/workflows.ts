@@ -93,3 +93,19 @@ export async function useBuiltIn(calls, config = {}) {
   const ofTools = warnings.filter(({ code }) => code === "TOOL_FAILED").map(({ message }) => message);
   return Object.defineProperty(results, "warnings", { value: ofTools });
 }
+
+/** The workflow of the saved run in fixtures/format-1/workflow. Do not change it. */
+export const survey = graph(
+  [
+    pass("Task"),
+    node("human", "Ask"),
+    node("subgraph", "Each", { type: "config", config: graph([agent("Look")]) }),
+    node("loop_timer", "Clock", { max_duration: 1e9, passthrough: true }),
+    agent("Sum"),
+  ],
+  edges(
+    "Task>Ask Task>Sum Ask>Each",
+    { ...map(byRegex("\\w"), { max_parallel: 1 }), condition: "mine" },
+    "Each>Clock Clock>Sum",
+  ),
+);

@@ -17,6 +17,8 @@ import type { Execution, Program } from "./program.js";
 const defaultTimeout = 120;
 const defaultMemory = 2048;
 const longestOutput = 100_000;
+// Node has a list of its own, which lacks the certificate of a company's proxy.
+const systemCertificates = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
 const bash = "/bin/bash";
 // Node gives a child sockets, which /dev/stdin and its kin cannot open. This puts pipes in between.
 const throughPipes = [
@@ -189,7 +191,12 @@ export class Sandbox {
       child = new Child(
         [...(existsSync(bash) ? throughPipes : []), ...confined],
         "/",
-        { ...env, PATH, HOME: "/tmp" },
+        {
+          ...env,
+          PATH,
+          HOME: "/tmp",
+          ...(walls.allowNetwork && { NODE_EXTRA_CA_CERTS: systemCertificates.find(existsSync) }),
+        },
         memory,
       );
     } else {
