@@ -4,7 +4,7 @@ import { bugData, type Code, codeData, type Fix, fixData, prdData, tasksData } f
 import { bullets, fixMessage, latestOf, needed, sections, settingsOf, unlessUnusable } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { writeManifest } from "./project/manifest.js";
-import { excerptOf, fenced, languageOf, languageOfFile, writeSource } from "./project/source.js";
+import { entryOf, excerptOf, fenced, languageOf, languageOfFile, writeSource } from "./project/source.js";
 import { toolchainOf } from "./testing/toolchains.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 import { designOf, inOrder } from "./write-tasks.js";
@@ -59,6 +59,9 @@ export class WriteCode extends Action<Code> {
         const rules = project.origin ? "Keep to the style of the project." : toolchainOf(languageOfFile(file))?.rules;
         const task = sections(
           `${theirs.has(file) ? "Change" : "Write"} ${file}. ${purpose}`,
+          !project.origin &&
+            file === entryOf(design.files.map(({ path }) => path)) &&
+            "If the request is for a program and not a library, running this file starts it.",
           signatures.length > 0 && `The design gives it:\n${bullets(signatures)}`,
           `Where the request and the design differ, follow the request. Leave nothing unfinished. ${rules ?? ""}`.trim(),
         );

@@ -26,7 +26,7 @@ export function quoted(word: string): string {
 }
 
 const python: Toolchain = {
-  rules: 'Importing the file must not start anything: put what starts the program under `if __name__ == "__main__":`.',
+  rules: "Importing the file must run nothing. Add no demo, example or test code, and keep comments short.",
   // From a folder, its neighbours may be imported by their bare names or as a package.
   start: (entry) =>
     entry.includes("/")
@@ -58,7 +58,7 @@ function moduleOf(path: string): string {
 function nodeFor(suffix: string, flags: string): Toolchain {
   return {
     rules:
-      "Write an ES module for Node 20, with import and export and no require. Name an imported file with its suffix. Keep logic apart from the terminal and the page, so that it can be tested.",
+      "Write an ES module for Node 20, with import and export and no require. Name an imported file with its suffix. Keep logic apart from the terminal and the page, so that it can be tested. Add no demo, example or test code.",
     start: (entry) => `node ${flags}${quoted(entry)}`,
     testFile: (subject) => `${subject}.test.${suffix}`,
     testRules(file, sources) {
