@@ -63,7 +63,7 @@ export class WriteCode extends Action<Code> {
             file === entryOf(design.files.map(({ path }) => path)) &&
             "If the request is for a program and not a library, running this file starts it.",
           signatures.length > 0 && `The design gives it:\n${bullets(signatures)}`,
-          `Where the request and the design differ, follow the request. Leave nothing unfinished. ${rules ?? ""}`.trim(),
+          `Where anything differs from the request, follow the request. Leave nothing unfinished. ${rules ?? ""}`.trim(),
         );
         await writeSource(
           ctx,

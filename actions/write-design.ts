@@ -3,7 +3,7 @@ import { Action, type ActionContext, type MessageInput } from "../src/index.js";
 import { type Design, designData, type Project, prdData, projectFile } from "./documents.js";
 import { latestOf, saidBy, sections } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
-import { realPackages } from "./project/manifest.js";
+import { realPackages, shadowsPython } from "./project/manifest.js";
 import { projectOf } from "./project/open.js";
 import { relevantFiles } from "./project/relevant.js";
 import { markdownOf, saveDocument, savedDocument } from "./project/save.js";
@@ -23,10 +23,17 @@ function isForQa(path: string, paths: readonly string[]): boolean {
   );
 }
 
-/** `existing` are the files that the project has, and `canChange` says whether one of them can be changed. */
-function answerSchema(existing?: readonly string[], canChange?: (path: string) => Promise<boolean>) {
+interface Bounds {
+  /** The files that the project has, and whether one of them can be changed. */
+  readonly existing?: readonly string[];
+  canChange?(path: string): Promise<boolean>;
+  /** The only files that the design may have. */
+  readonly only?: readonly string[];
+}
+
+function answerSchema({ existing, canChange, only }: Bounds) {
   const file = z.object({
-    path: projectFile.describe("a file name with its suffix"),
+    path: only ? z.enum(only) : projectFile.describe("a file name with its suffix"),
     purpose: z.string().describe("one sentence"),
     interface: z.array(z.string()).max(12).describe("each function or class, with its parameters"),
   });
@@ -34,7 +41,10 @@ function answerSchema(existing?: readonly string[], canChange?: (path: string) =
   return z
     .object({
       approach: z.string().describe("two sentences at most"),
-      files: z.array(file).min(1).max(mostFiles),
+      files: z
+        .array(file)
+        .min(1)
+        .max(only?.length ?? mostFiles),
       packages: z.array(z.string()).max(20).describe("third-party packages to install; usually none"),
     })
     .transform(async (design, issues) => {
@@ -42,16 +52,10 @@ function answerSchema(existing?: readonly string[], canChange?: (path: string) =
         ...each,
         path: spellings.get(each.path.toLowerCase()) ?? each.path,
       }));
-      const wanted = existing
-        ? named
-        : named.filter(
-            ({ path }) =>
-              !ours.test(path) &&
-              !isForQa(
-                path,
-                named.map((each) => each.path),
-              ),
-          );
+      const said = named.map(({ path }) => path);
+      const wanted = existing ? named : named.filter(({ path }) => !ours.test(path) && !isForQa(path, said));
+      const shadow = existing || only ? undefined : said.find(shadowsPython);
+      if (shadow) issues.addIssue(`${shadow} would hide Python's own module. Leave it out, or give it another name`);
       // Two names that differ in case are one file on many systems.
       const files = wanted.filter(
         ({ path }, at) => wanted.findIndex((other) => other.path.toLowerCase() === path.toLowerCase()) === at,
@@ -116,13 +120,15 @@ type Draft = Omit<Design, "project" | "written">;
 
 async function forNewProject(ctx: ActionContext, { request }: Project, brief: string): Promise<Draft> {
   const named = filesNamedIn(request).filter((path) => !isTest(path));
+  // A request that gives files and signatures has made the design, and a small model would only add to it.
+  const only = named.length > 0 && /\w\([\w, =]*\)/.test(request) ? named : undefined;
   const task = sections(
-    named.length > 0
-      ? `Design the program. Its files are ${named.join(", ")}, as the request says. Add no other unless it cannot work without.`
+    only
+      ? `Design the program. Its files are ${only.join(", ")}.`
       : "Design the program with as few source files as will do. One is often enough.",
     "Use exactly the names that the request gives. Leave out tests and the README. Prefer the standard library.",
   );
-  const design = await ctx.ask(sections(brief, task), { schema: answerSchema() });
+  const design = await ctx.ask(sections(brief, task), { schema: answerSchema({ only }) });
   const missing = named.filter(
     (path) => !design.files.some((file) => file.path.toLowerCase().endsWith(path.toLowerCase())),
   );
@@ -162,7 +168,7 @@ async function forChange(
     "List only the files that must be changed or added for this, each with what is to be done in it. Leave out new tests.",
   );
   const design = await ctx.ask(prompt, {
-    schema: answerSchema(await folder.tracked(), (path) => folder.isPlainText(path)),
+    schema: answerSchema({ existing: await folder.tracked(), canChange: (path) => folder.isPlainText(path) }),
   });
   return {
     ...design,

@@ -46,7 +46,7 @@ async function forNewProject(ctx: ActionContext): Promise<Prd> {
   await checkSetUp(ctx);
   const prompt = sections(
     `The request:\n${requestOf(ctx)}`,
-    "Write the requirements of the smallest program that does all of this. Add nothing that was not asked for.",
+    "Write the requirements of the smallest program that does all of this. Add nothing that was not asked for, such as checks of the input.",
   );
   const { project_name, ...prd } = await ctx.ask(prompt, { schema: newSchema });
   const project = await projectOf(ctx, project_name);

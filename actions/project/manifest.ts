@@ -6,13 +6,17 @@ import { slugOf } from "./open.js";
 // Models list these among the packages, and on PyPI such a name may be anybody's.
 const pythonOwn = new Set(
   `abc argparse array ast asyncio base64 bisect calendar cmd collections configparser contextlib copy csv curses dataclasses
-  datetime decimal difflib enum fractions functools getpass glob hashlib heapq html http io itertools json logging math operator
+  datetime decimal difflib enum fractions functools getpass glob hashlib heapq html http io itertools json logging math numbers operator
   os pathlib pickle pprint queue random re secrets shutil socket sqlite3 statistics string struct subprocess sys tempfile textwrap
   threading time tkinter turtle typing unicodedata unittest urllib uuid xml zipfile`.split(/\s+/),
 );
 const ignored = ["node_modules/", ".packages/", "__pycache__/", "target/"];
 /** The loader that lets Node 20 run TypeScript. */
 const loader = { jiti: "^2.7.0" };
+
+export function shadowsPython(path: string): boolean {
+  return path.endsWith(".py") && pythonOwn.has(path.slice(0, -3));
+}
 
 /** The names that are packages to install: no flag, address or part of the language itself. */
 export function realPackages(names: readonly string[], language: string | undefined): string[] {

@@ -317,6 +317,20 @@ describe("without tests", () => {
     ]);
   });
 
+  test.each([
+    ["Write calc.py with add(a, b)", "utils.py"],
+    ["Add numbers", "random.py"],
+  ])("for %j, a design with %s is asked for again", async (idea, extra) => {
+    const WriteDesign = [[extra, "calc.py"], ["calc.py"]].map((paths) => ({
+      approach: "",
+      files: paths.map((path) => file(path)),
+      packages: [],
+    }));
+    expect((await build({ ...calculator, WriteDesign }, { implement: false }, idea)).actions).toBe(
+      "WritePRD WriteDesign WriteDesign",
+    );
+  });
+
   test("with implement off, the documents alone are committed", async () => {
     const { report, actions } = await build(calculator, { implement: false });
     expect([actions, report.status, report.files.length]).toEqual(["WritePRD WriteDesign WriteTasks", "unverified", 7]);
