@@ -89,7 +89,7 @@ export class WriteTests extends Action<Tests> {
     if (saidBy(ctx, "WriteCode") !== undefined && !codeOf(ctx))
       throw new TroupeError(
         "INVALID_ARGUMENT",
-        'The message of WriteCode does not say what was written. Give it data of the type Code, from "troupe/actions".',
+        "The message of WriteCode does not say what was written. Give it data of the type Code, which troupe/actions exports.",
       );
     const project = await projectOf(ctx);
     const folder = new ProjectFolder(ctx, project);

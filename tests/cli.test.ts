@@ -142,7 +142,7 @@ describe("troupe run", () => {
     [["run", "team.mjs", "go", "--n-round", "many"], "whole number"],
     [["run", "team.mjs", "go", "--config", "gone.yaml"], "no config at"],
     [["run", "team.mjs", "--recover-path", "gone"], "no saved run"],
-    [["rnu"], "Did you mean run"],
+    [["rnu"], 'Did you mean "troupe run"'],
   ])("%j exits with 2", async (args, message) => {
     chain(1);
     write("empty.mjs", "");

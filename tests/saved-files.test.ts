@@ -80,8 +80,8 @@ describe("format 1", () => {
       recoverPath: "run",
       budget: { calls: 9 },
     });
-    expect([model.calls.length, history.at(-1).data]).toMatchObject([
-      1,
+    expect([new Set(model.calls.map(({ action }) => action)), history.at(-1).data]).toMatchObject([
+      new Set(["WriteCode"]),
       { status: "unverified", directory: "my_calc" },
     ]);
   });

@@ -7,10 +7,10 @@ import { scriptedModel, toolCall } from "troupe/testing";
 import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
-import { checkout } from "./support/cli.js";
-import { hasSandbox } from "./support/sandbox.js";
-import { sendJson, startServer } from "./support/server.js";
-import { team, write } from "./support/teams.js";
+import { checkout } from "../support/cli.js";
+import { hasSandbox } from "../support/sandbox.js";
+import { sendJson, startServer } from "../support/server.js";
+import { team, write } from "../support/teams.js";
 import {
   agent,
   any,
@@ -27,7 +27,7 @@ import {
   save,
   showAndCount,
   tools,
-} from "./support/workflows.js";
+} from "../support/workflows.js";
 
 const png = Buffer.from("89504e470d0a1a0a", "hex");
 const resultsOf = ({ messages }) => messages.flatMap(({ toolCalls = [] }) => toolCalls.map(({ result }) => result));

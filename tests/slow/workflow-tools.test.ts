@@ -1,9 +1,9 @@
 import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
-import { hasSandbox, inAction } from "./support/sandbox.js";
-import { sendJson, startServer } from "./support/server.js";
-import { write } from "./support/teams.js";
-import { useBuiltIn } from "./support/workflows.js";
+import { hasSandbox, inAction } from "../support/sandbox.js";
+import { sendJson, startServer } from "../support/server.js";
+import { write } from "../support/teams.js";
+import { useBuiltIn } from "../support/workflows.js";
 
 const use = (...calls) => useBuiltIn(calls);
 
