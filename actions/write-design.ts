@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Action, type ActionContext, type MessageInput } from "../src/index.js";
 import { type Design, designData, type Project, prdData, projectFile } from "./documents.js";
-import { latestOf, saidBy, sections } from "./job.js";
+import { latestOf, saidBy, sections, unlessUnusable } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { realPackages, shadowsPython } from "./project/manifest.js";
 import { projectOf } from "./project/open.js";
@@ -128,7 +128,9 @@ async function forNewProject(ctx: ActionContext, { request }: Project, brief: st
       : "Design the program with as few source files as will do. One is often enough.",
     "Use exactly the names that the request gives. Leave out tests and the README. Prefer the standard library.",
   );
-  const design = await ctx.ask(sections(brief, task), { schema: answerSchema({ only }) });
+  const design =
+    (await unlessUnusable(ctx.ask(sections(brief, task), { schema: answerSchema({ only }) }))) ??
+    (await barest(ctx, brief));
   const missing = named.filter(
     (path) => !design.files.some((file) => file.path.toLowerCase().endsWith(path.toLowerCase())),
   );
@@ -137,6 +139,22 @@ async function forNewProject(ctx: ActionContext, { request }: Project, brief: st
     ...missing.map((path) => ({ path, purpose: "It is what the request says.", interface: [] })),
   ];
   return { ...design, files, related: [] };
+}
+
+/** For a model that loses itself in a whole design. */
+async function barest(ctx: ActionContext, brief: string): Promise<Omit<Draft, "related">> {
+  const name = projectFile.refine(
+    (path) => /\.\w+$/.test(path) && !shadowsPython(path),
+    "expected a name such as main.py",
+  );
+  const { file } = await ctx.ask(sections(brief, "The program will be one source file. Name it, with its suffix."), {
+    schema: z.object({ file: name }),
+  });
+  return {
+    approach: "It is one file, since no usable design came in three tries.",
+    files: [{ path: file, purpose: "It is the whole program.", interface: [] }],
+    packages: [],
+  };
 }
 
 /** Not Node.js, Vue.js and their like. */

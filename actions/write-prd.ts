@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { Action, type ActionContext, type ActionOptions, type MessageInput } from "../src/index.js";
 import { type Prd, prdData } from "./documents.js";
-import { requestOf, sections, settingsOf } from "./job.js";
+import { knownProject, requestOf, sections, settingsOf } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
-import { checkSetUp, projectOf } from "./project/open.js";
+import { checkSetUp, openProject, projectOf } from "./project/open.js";
 import { markdownOf, saveDocument, savedDocument } from "./project/save.js";
 import { languageOf } from "./project/source.js";
 
@@ -49,7 +49,7 @@ async function forNewProject(ctx: ActionContext): Promise<Prd> {
     "Write the requirements of the smallest program that does all of this. Add nothing that was not asked for, such as checks of the input.",
   );
   const { project_name, ...prd } = await ctx.ask(prompt, { schema: newSchema });
-  const project = await projectOf(ctx, project_name);
+  const project = await (knownProject(ctx) ?? openProject(ctx, project_name));
   return {
     ...prd,
     project,

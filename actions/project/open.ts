@@ -29,7 +29,7 @@ export async function checkSetUp(ctx: ActionContext): Promise<void> {
     throw refuse("reqaFile (--reqa-file) is a file of an existing project. Give its projectPath (--project-path) too.");
   await git(".", "--version");
   if (!runTests || !implement) return;
-  await ctx.exec({ command: "exit 0" }).catch((error) => {
+  await ctx.exec({ command: "echo The sandbox works." }).catch((error) => {
     if (error?.code !== "NO_SANDBOX") throw error;
     throw new TroupeError("NO_SANDBOX", `${error.message} To go without tests, start anew with --no-run-tests.`, {
       cause: error,
@@ -38,10 +38,12 @@ export async function checkSetUp(ctx: ActionContext): Promise<void> {
 }
 
 /** The project of this job. The first role to ask opens it: as a copy of the existing one, or in a folder that was not there. */
-export async function projectOf(ctx: ActionContext, suggestedName?: string): Promise<Project> {
-  const known = knownProject(ctx);
-  if (known) return known;
-  await checkSetUp(ctx);
+export async function projectOf(ctx: ActionContext): Promise<Project> {
+  return knownProject(ctx) ?? checkSetUp(ctx).then(() => openProject(ctx));
+}
+
+/** For after `checkSetUp`. */
+export async function openProject(ctx: ActionContext, suggestedName?: string): Promise<Project> {
   const { projectName, projectPath } = settingsOf(ctx);
   const request = requestOf(ctx);
   if (projectPath) return copyOf(ctx, projectPath, request);

@@ -331,6 +331,17 @@ describe("without tests", () => {
     );
   });
 
+  test("a model that cannot write a design is asked for one file's name", async () => {
+    const { report } = await build(
+      { ...calculator, WriteDesign: { files: "many" }, "WriteDesign file": { file: "calc.py" } },
+      { runTests: false },
+    );
+    expect([report.files.includes("calc.py"), read("workspace/my_calc/docs/design.md")]).toEqual([
+      true,
+      expect.stringContaining("no usable design"),
+    ]);
+  });
+
   test("with implement off, the documents alone are committed", async () => {
     const { report, actions } = await build(calculator, { implement: false });
     expect([actions, report.status, report.files.length]).toEqual(["WritePRD WriteDesign WriteTasks", "unverified", 7]);
