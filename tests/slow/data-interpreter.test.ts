@@ -4,11 +4,11 @@ import { DataInterpreter } from "troupe/roles";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
-import { node } from "./support/cli.js";
-import { hasSandbox, inAction, processesWith } from "./support/sandbox.js";
-import { startServer } from "./support/server.js";
-import { eventsOf, write } from "./support/teams.js";
-import { toolOf } from "./support/tools.js";
+import { node } from "../support/cli.js";
+import { hasSandbox, inAction, processesWith } from "../support/sandbox.js";
+import { startServer } from "../support/server.js";
+import { eventsOf, write } from "../support/teams.js";
+import { toolOf } from "../support/tools.js";
 
 const py = (code) => `Here:\n\`\`\`python\n${code}\n\`\`\``;
 const twoTasks = {
