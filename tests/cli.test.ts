@@ -168,7 +168,7 @@ test("troupe validate reports every file's mistakes, draws a team, and never sta
   expect([code, server.requests]).toEqual([2, []]);
   expect(await troupe(["validate", "team.mjs", "--mermaid"])).toMatchObject({
     code: 0,
-    stdout: expect.stringMatching(/^flowchart LR[\s\S]*role1 -->\|"S0"\| role2\n$/),
+    stdout: expect.stringMatching(/^flowchart LR[\s\S]*n2 -->\|"S0"\| n3\n$/),
   });
 });
 

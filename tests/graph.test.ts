@@ -819,7 +819,7 @@ test("a nested graph sees and changes only the attributes that its keys name", a
 
 test("a graph prints as Mermaid, with nothing in a key that Mermaid would read", () => {
   expect(t2.toMermaid()).toMatch(
-    /subgraph g_1\["dialog"\]\n {4}g_1_controller\(\[controller\]\).*g_1_2 -->\|"instructor_guidance"\| g_1_1.*end\n {2}g_entry -->\|"user_demand"\| g_1/s,
+    /subgraph n3\["dialog"\]\n {4}n4\(\["entry"\]\).*n6\(\["controller"\]\).*end\n {2}n1 -->\|"user_demand"\| n4.*n8 -->\|"instructor_guidance"\| n7/s,
   );
   expect(around(new Agent({ name: "a" }), ['"<b>|']).toMermaid()).toContain('|"#34;#60;b#62;#124;"|');
 });

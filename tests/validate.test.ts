@@ -65,10 +65,10 @@ test("a name stays text in the diagram", () => {
   ]).toMermaid();
   expect(diagram.split("\n  ")).toEqual([
     "flowchart LR",
-    "idea([idea])",
-    'role1["A#34;#93; --#62; #60;b#62;"]',
-    'role2[/"B"/]',
-    'idea -->|"UserRequirement"| role1',
-    'role1 -->|"X#124;Y"| role2',
+    'n1(["idea"])',
+    'n2("A#34;#93; --#62; #60;b#62;")',
+    'n3[/"B"/]',
+    'n1 -->|"UserRequirement"| n2',
+    'n2 -->|"X#124;Y"| n3',
   ]);
 });

@@ -363,12 +363,14 @@ test("a long result reaches a pipe whole", async () => {
 test("a workflow draws itself, with its texts as text", async () => {
   const flow = graph([pass("A<b>"), pass("B")], [{ from: "A<b>", to: "B", trigger: false, condition: "code_pass" }]);
   expect((await loadWorkflow(save(flow))).toMermaid().split("\n  ")).toEqual([
-    "flowchart TD",
-    "task([task])",
-    'n1["A#60;b#62; (passthrough)"]',
-    'n2["B (passthrough)"]',
-    "task --> n1",
-    'n1 -.->|"code_pass"| n2',
+    "flowchart LR",
+    'n1(["task"])',
+    'n2(["result"])',
+    'n3["A#60;b#62; (passthrough)"]',
+    'n4["B (passthrough)"]',
+    "n1 --> n3",
+    'n3 -.->|"code_pass"| n4',
+    "n4 --> n2",
   ]);
 });
 

@@ -11,6 +11,7 @@ import {
   type Arrival,
   type Fitted,
   Leaf,
+  type Look,
   type NodeOptions,
   nodeOptionsSchema,
   outputSchema,
@@ -80,8 +81,8 @@ export class Agent extends Leaf {
   }
 
   /** @internal */
-  draw(id: string, label: string): string[] {
-    return [this.#speaker.is_human ? `${id}[/${label}/]` : `${id}(${label})`];
+  draw(): Look {
+    return { kind: this.#speaker.is_human ? "person" : "agent" };
   }
 
   /** @internal */
@@ -104,7 +105,7 @@ export class Agent extends Leaf {
       fire: async (play, arrival) => {
         const { system, request } = this.#render(arrival);
         const prompt = [...(memory?.turnsIn(play) ?? []), { role: "user", content: request } as const];
-        const output = await play.node(this.name, this.#speaker, outputSchema, async (ctx) => {
+        const output = await play.node(this.name, arrival.from, this.#speaker, outputSchema, async (ctx) => {
           const options = { system, tools, maxToolRounds };
           if (!isPlain) return copyJson(await ctx.ask(prompt, { ...options, schema }), "Its answer", { freeze: true });
           if (isTyped) return copyJson(await ctx.askFor(prompt, { read }, options), "Its answer", { freeze: true });

@@ -1,22 +1,32 @@
-import { mermaidText } from "../run/mermaid.js";
+import { type Box, chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../run/diagram.js";
 import { edgesBy, entry, exit, keysOn, type Shape, terminate } from "./shape.js";
 
-/** The lines of Mermaid for a graph's nodes and edges. Ids start with `id`, so that nested graphs do not clash. */
-export function drawShape({ nodes, edges }: Shape, id: string, isLoop: boolean, parents: readonly object[]): string[] {
+const terminatePort: Box = { id: "<terminate>", label: terminate, kind: "port" };
+
+/** A graph's nodes and edges. Those of a loop start from its `controller`, and lead back there. */
+export function drawShape({ nodes, edges }: Shape, parents: readonly object[], controller?: Box): Diagram {
   const [into, outOf] = [edgesBy(edges, "to"), edgesBy(edges, "from")];
-  const ids = new Map([...nodes.keys()].map((name, index) => [name, `${id}_${index + 1}`]));
-  const portOf = (name: string): string => (isLoop && name !== terminate ? "controller" : name);
-  const idOf = (name: string): string => ids.get(name) ?? `${id}_${portOf(name)}`;
-  const ports = [entry, exit, ...(into.has(terminate) ? [terminate] : [])].map(
-    (name) => `${idOf(name)}([${portOf(name)}])`,
-  );
-  const boxes = [...nodes].flatMap(([name, node]) => {
+  const ends = new Map([
+    [entry, controller?.id ?? entryId],
+    [exit, controller?.id ?? exitId],
+    [terminate, terminatePort.id],
+  ]);
+  const boxes = [...nodes].map(([name, node]): Box => {
     const site = { inputs: keysOn(into.get(name)), outputs: keysOn(outOf.get(name)), parents };
-    return node.draw?.(idOf(name), mermaidText(name), site) ?? `${idOf(name)}[${mermaidText(name)}]`;
+    return { id: name, label: name, kind: "code", ...node.draw?.(site) };
   });
-  const arrows = edges.map(
-    ({ from, to, keys }) =>
-      `${idOf(from)} -->${keys.size > 0 ? `|${mermaidText([...keys.keys()].join(", "))}|` : ""} ${idOf(to)}`,
+  const arrows = edges.map(({ from, to, keys }) => ({
+    from: ends.get(from) ?? from,
+    to: ends.get(to) ?? to,
+    ...(keys.size > 0 && { label: [...keys.keys()].join(", ") }),
+  }));
+  const canBreak = into.has(terminate);
+  return diagramOf(
+    [...portsOf(), ...(controller ? [controller] : []), ...(canBreak ? [terminatePort] : []), ...boxes],
+    [
+      ...(controller ? chain([entryId, controller.id, exitId]) : []),
+      ...arrows,
+      ...(canBreak ? chain([terminatePort.id, exitId]) : []),
+    ],
   );
-  return [...new Set(ports), ...boxes, ...arrows];
 }

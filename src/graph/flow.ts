@@ -8,11 +8,13 @@ import { type RunOptions, Runtime, runOptionsSchema, signalSchema, storageSchema
 import type { ConfiguredRole } from "../config/precedence.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
 import { check, checkOptions, listOf } from "../run/check.js";
+import type { Diagram } from "../run/diagram.js";
 import { TroupeError } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
 import { describeFinding, type Finding } from "../run/finding.js";
 import { shortHash } from "../run/ids.js";
 import { copyJson, isRecord } from "../run/json.js";
+import { mermaidOf } from "../run/mermaid.js";
 import type { RunResult } from "../run/run.js";
 import { Scope } from "../run/scope.js";
 import { FolderStore } from "../store/folder-store.js";
@@ -127,8 +129,13 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
   /** @internal Without `given`, it is only to be checked. */
   abstract perform(given?: Given, options?: Options): Performance;
 
+  /** @internal Its nodes have the ids that their events carry. */
+  abstract diagram(): Diagram;
+
   /** Its shape, as Mermaid source. */
-  abstract toMermaid(): string;
+  toMermaid(): string {
+    return mermaidOf(this.diagram());
+  }
 
   /** @internal The output as a message's content. */
   textOf(output: Output): string {
@@ -196,10 +203,12 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
       await this.#play(performance, Play.in(runtime, scope));
       return "done";
     };
-    const result = await runtime.drive(
-      { begin: () => ({}), play, snapshot: () => graphFileOf(runtime, this.name, given) },
-      signal,
-    );
+    let diagram: Diagram | undefined;
+    const snapshot = (): string => {
+      diagram ??= this.diagram();
+      return graphFileOf(runtime, this.name, given, diagram);
+    };
+    const result = await runtime.drive({ begin: () => ({}), play, snapshot }, signal);
     // A copy, since what nodes share is frozen.
     return {
       ...result,

@@ -39,12 +39,12 @@ export class FunctionNode<Input = Fields, Attributes = Fields> extends Leaf {
     return {
       gives,
       check: config ? (play) => play.check(speaker) : undefined,
-      async fire(play, { input, attributes }) {
+      async fire(play, { input, attributes, from }) {
         // As a change to its last output, since a loop may hand a growing list round and round. That one is recorded
         // too, so the two fit whatever else has been changed before a resume.
         const last = play.keptFor(speaker, () => new Map<string, unknown>());
         const before = (key: string): unknown => last.get(key);
-        const patches = await play.node(name, speaker, patchesSchema, async (ctx) => {
+        const patches = await play.node(name, from, speaker, patchesSchema, async (ctx) => {
           const returned = await run(input as Input, Object.assign(ctx, { attributes: attributes as Attributes }));
           const fields = Object.entries(checkedFields(returned, gives, site.outputs)).filter(
             ([, value]) => value !== undefined,

@@ -2,13 +2,14 @@ import { z } from "zod";
 import type { Runtime } from "../agent/runtime.js";
 import { savedQuestionSchema } from "../human/desk.js";
 import { check } from "../run/check.js";
+import { type Diagram, diagramSchema } from "../run/diagram.js";
 import { TroupeError } from "../run/errors.js";
 import { finishedStepSchema } from "../run/journal.js";
 import { entriesAfter, parseSnapshot, restoreRun, savedRunSchema, saveRun, startSchema } from "../run/recover.js";
 import type { StoredRun } from "../run/store.js";
 import { fieldsSchema } from "./keys.js";
 
-const graphFormat = { format: "troupe-graph", version: 1 } as const;
+export const graphFormat = { format: "troupe-graph", version: 1 } as const;
 
 const givenSchema = z.object({
   input: fieldsSchema,
@@ -22,21 +23,30 @@ const givenSchema = z.object({
 export type Given = z.infer<typeof givenSchema>;
 
 /** The team.json of a graph. storage/README.md describes it. */
-const graphFileSchema = givenSchema.extend({
+export const graphFileSchema = givenSchema.extend({
   format: z.literal(graphFormat.format),
   version: z.literal(graphFormat.version),
   name: z.string(),
   run: savedRunSchema,
   questions: z.array(savedQuestionSchema).default([]),
+  /** Only for those who look at the run, so a damaged one counts as none. */
+  diagram: diagramSchema.optional().catch(undefined),
   steps: z.array(finishedStepSchema),
 });
 
-export function graphFileOf(runtime: Runtime, name: string, given: Given): string {
+export function graphFileOf(runtime: Runtime, name: string, given: Given, { nodes, edges }: Diagram): string {
   const questions = runtime.desk.saved.length > 0 ? runtime.desk.saved : undefined;
-  const head = JSON.stringify({ ...graphFormat, name, ...given, run: saveRun(runtime), questions, steps: [] }, null, 2);
-  // One on each line, which reads well and is quick to write.
-  const steps = runtime.journal.finishedWithin("").map((step) => `\n    ${JSON.stringify(step)}`);
-  return runtime.scrubForStorage(`${head.slice(0, -"]\n}".length)}${steps.join(",")}\n  ]\n}\n`);
+  const head = JSON.stringify({ ...graphFormat, name, ...given, run: saveRun(runtime), questions }, null, 2);
+  const diagram = `{\n    "nodes": ${linesOf(nodes, "    ")},\n    "edges": ${linesOf(edges, "    ")}\n  }`;
+  const steps = linesOf(runtime.journal.finishedWithin(""), "  ");
+  return runtime.scrubForStorage(
+    `${head.slice(0, -"\n}".length)},\n  "diagram": ${diagram},\n  "steps": ${steps}\n}\n`,
+  );
+}
+
+/** A list with one item on each line, which reads well and is quick to write. */
+function linesOf(items: readonly object[], indent: string): string {
+  return `[${items.map((item) => `\n${indent}  ${JSON.stringify(item)}`).join(",")}\n${indent}]`;
 }
 
 /** Puts a saved run into a new runtime, and gives what it was started with. */

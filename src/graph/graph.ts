@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { actionName, type Named } from "../agent/message.js";
 import { check, checkOptions, didYouMean, listOf } from "../run/check.js";
+import type { Box, Diagram } from "../run/diagram.js";
 import { TroupeError } from "../run/errors.js";
 import type { Finding } from "../run/finding.js";
 import { drawShape } from "./draw.js";
@@ -22,6 +23,7 @@ import { type Layout, layOut } from "./layout.js";
 import {
   type Fitted,
   type GraphNode,
+  type Look,
   type NodeOptions,
   nodeOptionsSchema,
   type Reducers,
@@ -31,7 +33,7 @@ import {
   settingsOf,
 } from "./node.js";
 import { Attributes, type Ending, pass, stuck } from "./pass.js";
-import type { Play } from "./play.js";
+import type { Play, Wakers } from "./play.js";
 import { type Edge, entry, exit, keysOn, type Shape, terminate } from "./shape.js";
 
 /** A node of this graph, its name, or one of "entry" and "exit". In a loop, also "controller" and "terminate". */
@@ -138,17 +140,20 @@ export class Graph
     return this.addEdge(from, exit, keys);
   }
 
-  toMermaid(): string {
-    const site = { inputs: new Map(), outputs: new Map() };
-    return ["flowchart LR", ...drawShape(this.shapeAt(site), "g", this.isLoop, [this])].join("\n  ");
+  /** @internal */
+  diagram(): Diagram {
+    return drawShape(this.shapeAt({ inputs: new Map(), outputs: new Map() }), [this], this.controller);
   }
 
   /** @internal */
-  draw(id: string, label: string, site: Pick<Site, "inputs" | "outputs" | "parents">): string[] {
-    const inside = site.parents.includes(this)
-      ? []
-      : drawShape(this.shapeAt(site), id, this.isLoop, [...site.parents, this]);
-    return [`subgraph ${id}[${label}]`, ...inside.map((line) => `  ${line}`), "end"];
+  draw(site: Pick<Site, "inputs" | "outputs" | "parents">): Look {
+    if (site.parents.includes(this)) return { kind: "group" };
+    return { kind: "group", inside: drawShape(this.shapeAt(site), [...site.parents, this], this.controller) };
+  }
+
+  /** @internal How its controller is drawn, if it has one. */
+  protected get controller(): Box | undefined {
+    return undefined;
   }
 
   /** @internal */
@@ -180,8 +185,8 @@ export class Graph
       check: (play) => this.checkNodes(layout, play.within(this.name)),
       fire: async (play, arrival) => {
         const attributes = new Attributes(arrival.attributes);
-        const { output, unrouted } = await run(play, arrival.input, attributes, false);
-        return { output: output ?? {}, written: attributes.written, ...(!output && { chosen: [], unrouted }) };
+        const { output, unrouted, from } = await run(play, arrival.input, arrival.from, attributes, false);
+        return { output: output ?? {}, written: attributes.written, from, ...(!output && { chosen: [], unrouted }) };
       },
     };
   }
@@ -207,7 +212,7 @@ export class Graph
       findings,
       check: (play) => this.checkNodes(layout, play),
       play: async (play) => {
-        output = (await run(play, input, attributes, true)).output as Fields;
+        output = (await run(play, input, play.origin, attributes, true)).output as Fields;
       },
       result: () => ({ output, attributes: attributes.values }),
     };
@@ -228,11 +233,11 @@ export class Graph
     const { path, findings, attributes } = site;
     const around = { path, findings, attributes, parents: [...site.parents, this], exitReducers: this.exitReducers };
     const layout = layOut(this.shapeAt(site), { ...around, outputs: site.outputs, source: site.inputs, isLoop: false });
-    const run: Prepared["run"] = async (play, input, attributes, isOutermost) => {
+    const run: Prepared["run"] = async (play, input, from, attributes, isOutermost) => {
       const ending = await pass(
         isOutermost ? play : play.within(this.name),
         layout,
-        input,
+        { output: input, from },
         attributes,
         this.exitReducers,
       );
@@ -286,5 +291,5 @@ export type Frame = Pick<Site, "path" | "inputs" | "outputs" | "attributes" | "p
 export interface Prepared {
   readonly layout: Layout;
   readonly gives: KeyMap;
-  run(play: Play, input: Fields, attributes: Attributes, isOutermost: boolean): Promise<Ending>;
+  run(play: Play, input: Fields, from: Wakers, attributes: Attributes, isOutermost: boolean): Promise<Ending>;
 }

@@ -10,7 +10,7 @@ import type { Team } from "../team/team.js";
 import type { Flow } from "./flow.js";
 import { checkedOutput } from "./function-node.js";
 import { contentOf, counterKeys, defaultKey, type Fields, type KeyMap, pick } from "./keys.js";
-import { type Fitted, Leaf, type NodeOptions, nodeOptionsSchema, outputSchema, type Site } from "./node.js";
+import { type Fitted, Leaf, type Look, type NodeOptions, nodeOptionsSchema, outputSchema, type Site } from "./node.js";
 
 /** What can be a node although it is not one. */
 export type Guest = ActionRef | Role | Team | Runnable<unknown, unknown>;
@@ -35,8 +35,11 @@ export class GuestNode extends Leaf {
   }
 
   /** @internal */
-  draw(id: string, label: string): string[] {
-    return [`${id}[[${label}]]`];
+  draw(): Look {
+    const guest = this.#guest;
+    if ("perform" in guest) return { kind: "group", inside: guest.diagram() };
+    if ("think" in guest) return { kind: guest.is_human ? "person" : "agent", note: "role" };
+    return { kind: "agent", note: "hire" in guest ? "team" : "action" };
   }
 
   /** @internal */
@@ -79,8 +82,8 @@ export class GuestNode extends Leaf {
         assertRunnable(guest);
         return play.check({ ...speaker, config: guest.config }, guest.tools);
       },
-      fire: async (play, { input, attributes }) => ({
-        output: await play.node(this.name, speaker, outputSchema, async (ctx) =>
+      fire: async (play, { input, attributes, from }) => ({
+        output: await play.node(this.name, from, speaker, outputSchema, async (ctx) =>
           checkedOutput(await this.#run(ctx, pick({ ...attributes, ...input }, seen), gives), gives, site.outputs),
         ),
       }),

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
 import { checkOptions } from "../run/check.js";
+import { type Box, chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../run/diagram.js";
 import { copyJson } from "../run/json.js";
 import { functionSchema } from "./flow.js";
 import { type End, type Frame, Graph, type GraphOptions, graphOptionsSchema, type Prepared } from "./graph.js";
@@ -72,6 +73,18 @@ export class Loop extends Graph {
     return true;
   }
 
+  /** @internal Even when it runs alone, its nodes lie below its name. */
+  override diagram(): Diagram {
+    const loop: Box = { id: this.name, label: this.name, kind: "group", inside: super.diagram() };
+    return diagramOf([...portsOf(), loop], chain([entryId, loop.id, exitId]));
+  }
+
+  /** @internal It fires only to judge a condition. */
+  protected override get controller(): Box {
+    const label = "controller";
+    return this.#condition ? { id: label, label, kind: "switch" } : { id: `<${label}>`, label, kind: "port" };
+  }
+
   /** @internal If it needs nothing, text is for what goes round in it. */
   override get inputKeys(): string[] {
     const needed = [...this.needs().keys()];
@@ -123,10 +136,11 @@ export class Loop extends Graph {
     if (this.#most === Infinity && !condition && !layout.into.has(terminate))
       site.report("CYCLE", "never ends. Give it maxIterations, a terminateCondition or an edge to terminate.");
 
-    const run: Prepared["run"] = async (play, input, attributes) => {
+    const run: Prepared["run"] = async (play, input, first, attributes) => {
+      let from = first;
       const outer = pick(attributes.values, counterKeys);
       let message: Fields = Object.freeze({ ...this.#initial, ...input });
-      const done = (): Ending => ({ output: message, unrouted: new Map() });
+      const done = (): Ending => ({ output: message, from, unrouted: new Map() });
       try {
         for (let iteration = 1; ; iteration++) {
           const round = play.within(`${this.name}#${iteration}`);
@@ -135,15 +149,16 @@ export class Loop extends Graph {
             current_iteration: iteration,
             max_iterations: this.#most === Infinity ? null : this.#most,
           };
-          const ending = await pass(round, layout, message, attributes, this.exitReducers);
+          const ending = await pass(round, layout, { output: message, from }, attributes, this.exitReducers);
           if (!ending.output && !ending.broke)
             throw play.blame(stuck(`the controller in iteration ${iteration}`, ending), this.name);
           message = Object.freeze({ ...message, ...ending.output, ...ending.broke });
+          from = ending.from;
           if (ending.broke || iteration === this.#most) return done();
-          const arrival = { input: message, attributes: Object.freeze(attributes.values), fallback: {} };
+          const arrival = { input: message, attributes: Object.freeze(attributes.values), fallback: {}, from };
           if (
             condition &&
-            (await round.node("controller", this.#judge, verdictSchema, (ctx) => holds(ctx, condition, arrival)))
+            (await round.node("controller", from, this.#judge, verdictSchema, (ctx) => holds(ctx, condition, arrival)))
           )
             return done();
         }

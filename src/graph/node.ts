@@ -1,11 +1,12 @@
 import { z } from "zod";
 import type { ActionContext } from "../agent/context.js";
 import { checkOptions } from "../run/check.js";
+import type { Box } from "../run/diagram.js";
 import type { Finding } from "../run/finding.js";
 import { copyJson } from "../run/json.js";
 import { functionSchema, nameSchema } from "./flow.js";
 import { type Fields, fieldsSchema, type KeyMap, type Keys, keyMapOf, keysSchema, mergeKeys } from "./keys.js";
-import type { Play } from "./play.js";
+import type { Play, Wakers } from "./play.js";
 
 /** A node's access to its run. What goes through it is recorded, and is never paid for twice. */
 export type NodeContext = Pick<
@@ -93,6 +94,7 @@ export interface Arrival {
   readonly input: Fields;
   readonly attributes: Fields;
   readonly fallback: Fields;
+  readonly from: Wakers;
 }
 
 export interface Outcome {
@@ -105,6 +107,8 @@ export interface Outcome {
   readonly reconsider?: () => void;
   /** For a graph, the attributes that were written inside it. */
   readonly written?: Fields;
+  /** For a graph, which is no firing itself: the nodes whose output this is. */
+  readonly from?: Wakers;
 }
 
 /** A node, fitted to its site. */
@@ -119,6 +123,8 @@ export interface Fitted {
   fire(play: Play, arrival: Arrival): Promise<Outcome>;
 }
 
+export type Look = Pick<Box, "kind" | "note" | "inside">;
+
 /** What can stand in a Graph. It is not for you to implement: use a FunctionNode, or subclass Graph or Loop. */
 export interface GraphNode {
   readonly name: string;
@@ -129,8 +135,8 @@ export interface GraphNode {
   readonly passesOn?: boolean;
   /** @internal */
   fit(site: Site): Fitted;
-  /** @internal Its lines of Mermaid, if it is not a plain box. */
-  draw?(id: string, label: string, site: Pick<Site, "inputs" | "outputs" | "parents">): string[];
+  /** @internal How it is drawn, if not as code. */
+  draw?(site: Pick<Site, "inputs" | "outputs" | "parents">): Look;
 }
 
 /** A node that is not a graph. */

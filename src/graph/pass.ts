@@ -5,7 +5,7 @@ import { copyJson } from "../run/json.js";
 import { counterKeys, type Fields, pick } from "./keys.js";
 import { type Layout, reducerAdvice } from "./layout.js";
 import type { Outcome, Reducers, Settings } from "./node.js";
-import type { Play } from "./play.js";
+import type { Play, Wakers } from "./play.js";
 import { type Edge, entry, exit, terminate } from "./shape.js";
 
 /** The attributes of one graph while it runs. */
@@ -42,6 +42,8 @@ export interface Ending {
   readonly output?: Fields;
   /** What reached `terminate`. */
   readonly broke?: Fields;
+  /** The nodes that sent either. */
+  readonly from: Wakers;
   /** The switches that chose no route. */
   readonly unrouted: ReadonlyMap<string, Outcome>;
 }
@@ -50,12 +52,13 @@ export interface Ending {
 export async function pass(
   play: Play,
   layout: Layout,
-  source: Fields,
+  source: Pick<Outcome, "output" | "from">,
   attributes: Attributes,
   exitReducers: Reducers,
 ): Promise<Ending> {
   const { fitted, into, outOf } = layout;
   const carried = new Map<Edge, Fields>();
+  const senders = new Map<string, Wakers | undefined>();
   const open = new Map([...into].map(([name, edges]) => [name, edges.length]));
   const started = new Set<string>();
   const running = new Set<Promise<void>>();
@@ -78,7 +81,13 @@ export async function pass(
     }
   }
 
-  function send(sender: string, outcome?: Outcome): void {
+  function wakersOf(...names: string[]): Wakers {
+    const edges = names.flatMap((name) => into.get(name) ?? []).filter((edge) => carried.has(edge));
+    return [...new Set(edges.flatMap(({ from }) => senders.get(from) ?? play.idOf(from)))];
+  }
+
+  function send(sender: string, outcome: Outcome): void {
+    senders.set(sender, outcome.from);
     // A list and not recursion, since a skip may run down a long chain.
     const settled: [string, Outcome | undefined][] = [[sender, outcome]];
     for (const [from, sent] of settled) {
@@ -145,7 +154,12 @@ export async function pass(
     if (play.failure) throw play.failure.error;
     const { node, fire } = fitted.get(name) as NonNullable<ReturnType<Layout["fitted"]["get"]>>;
     const input = arrivedAt(name, node.settings.reducers) ?? {};
-    const outcome = await fire(play, { input, attributes: attributes.seenBy(node.settings), fallback: source });
+    const outcome = await fire(play, {
+      input,
+      attributes: attributes.seenBy(node.settings),
+      fallback: source.output,
+      from: wakersOf(name),
+    });
     attributes.takeFrom(node.settings, outcome);
     for (const [inner, skipped] of outcome.unrouted ?? []) unrouted.set(`${name}.${inner}`, skipped);
     if (outcome.chosen?.length === 0 && !outcome.unrouted) unrouted.set(name, outcome);
@@ -153,12 +167,17 @@ export async function pass(
   }
 
   try {
-    send(entry, { output: source });
+    send(entry, source);
   } finally {
     while (running.size > 0) await Promise.all(running);
   }
   play.runtime.throwGravest([...new Set(errors)]);
-  return { output: arrivedAt(exit, exitReducers), broke: arrivedAt(terminate, exitReducers), unrouted };
+  return {
+    output: arrivedAt(exit, exitReducers),
+    broke: arrivedAt(terminate, exitReducers),
+    from: wakersOf(exit, terminate),
+    unrouted,
+  };
 }
 
 function joined(name: string, messages: Fields[], reducers: Reducers): Fields {

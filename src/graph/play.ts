@@ -6,8 +6,10 @@ import { Memory } from "../agent/memory.js";
 import type { Runtime } from "../agent/runtime.js";
 import type { ConfigInput } from "../config/config.js";
 import type { ConfiguredRole } from "../config/precedence.js";
+import { entryId } from "../run/diagram.js";
 import { blame } from "../run/errors.js";
 import type { Scope } from "../run/scope.js";
+import { nodeSpan, traced } from "../run/tracing.js";
 import type { ToolChoice } from "../tools/toolbox.js";
 
 /** Who a node is to a model or a person. `roles:` in a config knows it by this name. */
@@ -21,6 +23,12 @@ export interface Speaker {
   /** Used only if no config sets one. */
   readonly temperature?: number;
 }
+
+/** The ids of the nodes whose output sets a firing off. */
+export type Wakers = readonly string[];
+
+/** What woke each firing that is under way in a run, by its path. A graph may start at any depth inside one. */
+const underWay = new WeakMap<Runtime, Map<string, Wakers>>();
 
 type Body<T> = (ctx: LiveContext, inner: Play) => T | Promise<T>;
 
@@ -91,6 +99,22 @@ export class Play {
     return this.#scope.place.node;
   }
 
+  /** What wakes this graph's first nodes: what woke the node that it runs in, or else its input. */
+  get origin(): Wakers {
+    const firings = underWay.get(this.runtime);
+    for (let { path } = this; path !== ""; path = path.slice(0, Math.max(path.lastIndexOf("/"), 0))) {
+      const from = firings?.get(path);
+      if (from) return from;
+    }
+    return [entryId];
+  }
+
+  /** The id of a node of this graph: its name within the outermost one, without the counts of loops. */
+  idOf(name: string): string {
+    const own = this.#prefix.replace(/#\d+\./g, ".") + name;
+    return this.#scope.place.node ? `${this.#scope.place.node}.${own}` : own;
+  }
+
   warn(message: string): void {
     this.#scope.warn("GRAPH", message);
   }
@@ -119,15 +143,23 @@ export class Play {
   }
 
   /** One firing of a node, as a step. `name` must be unique here, so one that fires again ends in `#2`. */
-  node<T>(name: string, speaker: Speaker, schema: z.ZodType<T>, body: Body<T>): Promise<T> {
+  node<T>(name: string, from: Wakers, speaker: Speaker, schema: z.ZodType<T>, body: Body<T>): Promise<T> {
     return this.#step("node", name, speaker, schema, async (step, run) => {
       step.place = { round: this.#scope.place.round, role: speaker.name, node: this.#nodeOf(name) };
-      step.emit({ type: "nodeStart", step: step.path });
+      step.notes = { from: [...from] };
+      const firings = underWay.get(this.runtime) ?? new Map<string, Wakers>();
+      underWay.set(this.runtime, firings.set(step.path, from));
+      step.emit({ type: "nodeStart", step: step.path, from: [...from] });
       try {
-        return await run(body);
+        return await traced(
+          step,
+          () => nodeSpan(step),
+          () => run(body),
+        );
       } catch (error) {
         throw this.blame(error, name);
       } finally {
+        firings.delete(step.path);
         step.emit({ type: "nodeEnd", step: step.path });
       }
     });
@@ -178,10 +210,9 @@ export class Play {
     void this.runtime.journal.append({ kind: "discard", value: [this.#scope.pathOf(this.#prefix + name)] });
   }
 
-  /** Its name within the outermost graph, without the counts of loops and firings. */
+  /** The id of the node that a step of this name is a firing of. */
   #nodeOf(name: string): string {
-    const own = (this.#prefix + name).replace(/#\d+(?=\.|$)/g, "");
-    return this.#scope.place.node ? `${this.#scope.place.node}.${own}` : own;
+    return this.idOf(name.replace(/#\d+$/, ""));
   }
 
   #actorOf(speaker: Speaker): Actor {

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { zodTypeSchema } from "../llm/json-schema.js";
 import { check, checkOptions, didYouMean, listOf } from "../run/check.js";
+import { type Box, type Diagram, type DiagramEdge, diagramOf, entryId, exitId, portsOf } from "../run/diagram.js";
 import { TroupeError } from "../run/errors.js";
 import type { Finding } from "../run/finding.js";
 import { copyJson } from "../run/json.js";
-import { mermaidText } from "../run/mermaid.js";
 import { Flow, functionSchema, nameSchema, type Performance } from "./flow.js";
 import type { Given } from "./graph-file.js";
 import { type Fields, fieldsSchema } from "./keys.js";
@@ -112,17 +112,25 @@ export class StateGraph<State extends object, Name extends string = never> exten
     return this;
   }
 
-  toMermaid(): string {
+  /** @internal */
+  diagram(): Diagram {
     const names = [...this.#nodes.keys()];
-    const idOf = (name: string | undefined): string => `node${names.indexOf(name as string) + 1}`;
-    const edges = [...this.#edges].flatMap(([from, all]) =>
-      all.map(
-        ({ to, when }, index) =>
-          `${idOf(from)} ${when ? `-.->|${mermaidText(`${index + 1}. ${when.name || "if"}`)}|` : "-->"} ${idOf(to)}`,
-      ),
+    const edges = names.flatMap((from) => {
+      const own = this.#edges.get(from) ?? [];
+      const drawn = own.map(
+        ({ to, when }, index): DiagramEdge => ({
+          from,
+          to,
+          ...(when && { label: `${index + 1}. ${when.name || "if"}`, style: "weak" }),
+        }),
+      );
+      if (own.every(({ when }) => when)) drawn.push({ from, to: exitId, ...(own.length > 0 && { style: "weak" }) });
+      return drawn;
+    });
+    return diagramOf(
+      [...portsOf(), ...names.map((id): Box => ({ id, label: id, kind: "code" }))],
+      this.#entry === undefined ? edges : [{ from: entryId, to: this.#entry }, ...edges],
     );
-    const nodes = names.map((name) => `${idOf(name)}[${mermaidText(name)}]`);
-    return ["flowchart LR", "entry([entry])", ...nodes, `entry --> ${idOf(this.#entry)}`, ...edges].join("\n  ");
   }
 
   /** @internal */
@@ -153,6 +161,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
     let state = given ? this.#checkedInput(given.input) : {};
     const most = given?.maxSteps ?? this.#maxSteps;
     const play = async (play: Play): Promise<void> => {
+      let from = play.origin;
       for (let [name, step] = [this.#entry, 1]; name !== undefined; step++) {
         const node = this.#nodes.get(name);
         if (!node)
@@ -170,7 +179,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
         }
         const before = state;
         let after: Fields | undefined;
-        const { update, next } = await play.node(`${name}#${step}`, node, firingSchema, async (ctx) => {
+        const { update, next } = await play.node(`${name}#${step}`, from, node, firingSchema, async (ctx) => {
           const update = patchesOf(before, this.#checkedUpdate(node, await node.run(before as never, ctx)), "state");
           after = applyPatch(before, { fields: update }) as Fields;
           if (this.#whole) check(this.#whole, after, "The state after it", "INVALID_GRAPH");
@@ -178,6 +187,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
         });
         state = after ?? (applyPatch(before, { fields: update }) as Fields);
         if (after) onNode?.(name as Name, before as State, after as State);
+        from = [play.idOf(name)];
         name = next;
       }
     };

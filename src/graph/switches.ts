@@ -4,7 +4,7 @@ import { type ConfigInput, configInputSchema } from "../config/config.js";
 import { didYouMean, listOf } from "../run/check.js";
 import { functionSchema } from "./flow.js";
 import { counterKeys, type Fields, sectionsOf } from "./keys.js";
-import { type Arrival, type Fitted, Leaf, type NodeOptions, nodeOptionsSchema, type Site } from "./node.js";
+import { type Arrival, type Fitted, Leaf, type Look, type NodeOptions, nodeOptionsSchema, type Site } from "./node.js";
 import { Template } from "./template.js";
 
 export type Condition = (message: Fields, attributes: Fields) => boolean | Promise<boolean>;
@@ -58,8 +58,8 @@ abstract class Switch extends Leaf {
   }
 
   /** @internal */
-  draw(id: string, label: string): string[] {
-    return [`${id}{${label}}`];
+  draw(): Look {
+    return { kind: "switch" };
   }
 
   /** @internal */
@@ -85,7 +85,7 @@ abstract class Switch extends Leaf {
       maySkip: true,
       check: asksModel ? (play) => play.check(speaker) : undefined,
       async fire(play, arrival) {
-        const held = await play.node(name, speaker, chosenSchema, async (ctx) => {
+        const held = await play.node(name, arrival.from, speaker, chosenSchema, async (ctx) => {
           const verdicts = await Promise.all(routes.map(([, when]) => holds(ctx, when, arrival)));
           return routes.filter((_, index) => verdicts[index]).map(([to]) => to);
         });

@@ -5,6 +5,7 @@ import type { Reader } from "../agent/structured.js";
 import type { Play, Speaker } from "../graph/play.js";
 import { checkOptions } from "../run/check.js";
 import { clip } from "../run/clip.js";
+import { chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../run/diagram.js";
 import { messageOf } from "../run/errors.js";
 import { Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
 import {
@@ -83,13 +84,19 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
     this.#verifier = { ...this.#generator, name: "verifier" };
   }
 
-  toMermaid(): string {
-    return [
-      "flowchart LR",
-      "entry([task]) --> generator --> verifier",
-      "verifier -.->|rejected| generator",
-      "verifier --> exit([solution])",
-    ].join("\n  ");
+  /** @internal */
+  diagram(): Diagram {
+    return diagramOf(
+      [
+        ...portsOf("task", "solution"),
+        { id: "generator", label: "generator", kind: "agent" },
+        { id: "verifier", label: "verifier", kind: "agent" },
+      ],
+      [
+        ...chain([entryId, "generator", "verifier", exitId]),
+        { from: "verifier", to: "generator", label: "rejected", style: "weak" },
+      ],
+    );
   }
 
   /** @internal */
@@ -132,7 +139,8 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
     let objection = "";
 
     for (let iteration = 1; iteration <= maxRevisions + 1 && !output.passed; iteration++) {
-      const code = await play.node(`generator#${iteration}`, this.#generator, codeSchema, (ctx) =>
+      const from = iteration === 1 ? play.origin : [play.idOf("verifier")];
+      const code = await play.node(`generator#${iteration}`, from, this.#generator, codeSchema, (ctx) =>
         this.#write(ctx, `${request}${objection}`),
       );
       const shown = `\`\`\`${language}\n${code}\`\`\``;
@@ -145,7 +153,8 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
             : `${callOf(testCase)} should return ${brief(testCase.expected)}, but ${error === undefined ? `returned ${brief(actual)}` : `failed: ${clip(error, 1000)}`}`;
         });
 
-      const review = await play.node(`verifier#${iteration}`, this.#verifier, reviewSchema, async (ctx) => {
+      const author = [play.idOf("generator")];
+      const review = await play.node(`verifier#${iteration}`, author, this.#verifier, reviewSchema, async (ctx) => {
         const tests = testCases.length > 0 ? await runTestCases(ctx, { language, code, name, timeout }, testCases) : [];
         const failures = failuresIn(tests);
         const report =

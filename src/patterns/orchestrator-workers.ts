@@ -2,6 +2,7 @@ import PQueue from "p-queue";
 import { z } from "zod";
 import type { Play, Speaker } from "../graph/play.js";
 import { checkOptions } from "../run/check.js";
+import { chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../run/diagram.js";
 import { isUsageError, messageOf } from "../run/errors.js";
 import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
 import { Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
@@ -54,11 +55,21 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
     this.#writer = { ...this.#splitter, temperature: 0.3 };
   }
 
-  toMermaid(): string {
-    return [
-      "flowchart LR",
-      `entry([task]) --> split --> workers[["workers, ${this.#options.maxConcurrency} at once"]] --> synthesize --> exit([answer])`,
-    ].join("\n  ");
+  /** @internal */
+  diagram(): Diagram {
+    return diagramOf(
+      [
+        ...portsOf("task", "answer"),
+        { id: "split", label: "split", kind: "agent" },
+        { id: "workers", label: "workers", note: `${this.#options.maxConcurrency} at once`, kind: "agent" },
+        { id: "synthesize", label: "synthesize", kind: "agent" },
+      ],
+      [
+        { from: entryId, to: "split" },
+        { from: "split", to: "workers", style: "wide" },
+        ...chain(["workers", "synthesize", exitId]),
+      ],
+    );
   }
 
   /** @internal */
@@ -85,12 +96,12 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
   protected async play(play: Play, { task }: { task: string }, output: OrchestratedAnswer): Promise<void> {
     const { maxSubtasks } = this.#options;
     const schema = z.object({ subtasks: z.array(z.string().trim().min(1)).min(1).max(maxSubtasks) });
-    const subtasks = await play.node("split", this.#splitter, textsSchema, async (ctx) => {
+    const subtasks = await play.node("split", play.origin, this.#splitter, textsSchema, async (ctx) => {
       const request = `Split this task into ${maxSubtasks} subtasks at most. Each goes to a worker of its own, at the same time, so none may need the result of another.`;
       return (await ctx.ask(`${task}\n\n${request}`, { schema })).subtasks;
     });
     // One step around them all, so that which of them failed is settled once the answer is being written.
-    const results = await play.node("workers", this.#worker, resultsSchema, (_, inner) =>
+    const results = await play.node("workers", [play.idOf("split")], this.#worker, resultsSchema, (_, inner) =>
       this.#work(inner, task, subtasks, output.results as Result[]),
     );
     Object.assign(output, { results });
@@ -107,7 +118,9 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
     );
     const request = `The task: ${task}\n\n${parts.join("\n\n")}\n\nFrom these results, write the answer to the task. Say so if a part is missing.`;
     Object.assign(output, {
-      answer: await play.node("synthesize", this.#writer, textSchema, (ctx) => ctx.ask(request)),
+      answer: await play.node("synthesize", [play.idOf("workers")], this.#writer, textSchema, (ctx) =>
+        ctx.ask(request),
+      ),
     });
   }
 
@@ -119,7 +132,9 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
       subtasks.map((subtask, index) => {
         const prompt = `Others are working on the other parts of this goal: ${task}\n\nDo only your part: ${subtask}`;
         return queue.add(() =>
-          play.node(`${index + 1}`, this.#worker, textSchema, (ctx) => ctx.ask(prompt, { tools, maxToolRounds })),
+          play.node(`${index + 1}`, play.origin, this.#worker, textSchema, (ctx) =>
+            ctx.ask(prompt, { tools, maxToolRounds }),
+          ),
         );
       }),
     );

@@ -3,7 +3,7 @@ import { type ConfigInput, configInputSchema } from "../config/config.js";
 import { functionSchema } from "../graph/flow.js";
 import type { Play, Speaker } from "../graph/play.js";
 import { checkOptions } from "../run/check.js";
-import { mermaidText } from "../run/mermaid.js";
+import { type Box, chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../run/diagram.js";
 import { Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
 
 export interface Member {
@@ -53,6 +53,7 @@ const optionsSchema = patternOptionsSchema.extend({
   topK: z.int().positive().optional(),
 });
 const inputSchema = z.object({ topic: z.string().trim().min(1) });
+const judgeId = "after round";
 const textSchema = z.string();
 const verdictSchema = z.boolean();
 
@@ -74,13 +75,28 @@ export class RoundTable extends Pattern<{ readonly topic: string }, Discussion> 
     this.#chair = { name: "summary", config: options.config, temperature: 0.3 };
   }
 
-  toMermaid(): string {
-    const members = this.#members.map(({ name }, index) => `member${index + 1}[${mermaidText(name)}]`);
-    return [
-      "flowchart LR",
-      ["entry([topic])", ...members, "summary", "exit([summary])"].join(" --> "),
-      `member${members.length} -.->|next round| member1`,
-    ].join("\n  ");
+  /** @internal */
+  diagram(): Diagram {
+    const names = this.#members.map(({ name }) => name);
+    const judge: Box[] = this.#options.terminateCondition ? [{ id: judgeId, label: judgeId, kind: "switch" }] : [];
+    const round = [...names, ...judge.map(({ id }) => id)];
+    return diagramOf(
+      [
+        ...portsOf("topic", "summary"),
+        ...this.#members.map(
+          ({ name, is_human }): Box => ({ id: name, label: name, kind: is_human ? "person" : "agent" }),
+        ),
+        ...judge,
+        { id: "summary", label: "summary", kind: "agent" },
+      ],
+      [
+        ...chain([entryId, ...round, "summary", exitId]),
+        { from: round.at(-1) as string, to: names[0] as string, label: "next round", style: "weak" },
+        ...judge.map(
+          () => ({ from: names.at(-1) as string, to: "summary", label: "last round", style: "weak" }) as const,
+        ),
+      ],
+    );
   }
 
   /** @internal */
@@ -114,25 +130,27 @@ export class RoundTable extends Pattern<{ readonly topic: string }, Discussion> 
         (content) => ({ role: "user", content }) as const,
       );
 
+    let from = play.origin;
     for (let round = 1; round <= rounds; round++) {
       for (const member of this.#members) {
         const system = `You are ${member.name}: ${member.role}. You are in a discussion. Agree, object or add something new, briefly, and speak only for yourself.`;
-        const content = await play.node(`${member.name}#${round}`, member, textSchema, (ctx) =>
+        const content = await play.node(`${member.name}#${round}`, from, member, textSchema, (ctx) =>
           ctx.ask([...transcript(history.slice(topK ? -topK : 0)), `It is your turn, ${member.name}.`], { system }),
         );
         history.push(Object.freeze({ round, speaker: member.name, content }));
+        from = [play.idOf(member.name)];
       }
-      const judge = async (): Promise<boolean> => Boolean(await terminateCondition?.([...history]));
-      if (
-        terminateCondition &&
-        round < rounds &&
-        (await play.node(`after round ${round}`, this.#chair, verdictSchema, judge))
-      )
-        break;
+      if (!terminateCondition || round === rounds) continue;
+      const judge = async (): Promise<boolean> => Boolean(await terminateCondition([...history]));
+      const isOver = await play.node(`${judgeId}#${round}`, from, this.#chair, verdictSchema, judge);
+      from = [play.idOf(judgeId)];
+      if (isOver) break;
     }
     const request = "Sum this discussion up: what was agreed, what is still in dispute, and what is to be done next.";
     Object.assign(output, {
-      summary: await play.node("summary", this.#chair, textSchema, (ctx) => ctx.ask([...transcript(history), request])),
+      summary: await play.node("summary", from, this.#chair, textSchema, (ctx) =>
+        ctx.ask([...transcript(history), request]),
+      ),
     });
   }
 }

@@ -25,3 +25,44 @@ export const diagramSchema = z.object({
   ),
 });
 export type Diagram = z.infer<typeof diagramSchema>;
+export type DiagramNode = Diagram["nodes"][number];
+export type DiagramEdge = Diagram["edges"][number];
+
+/** The port of the idea or task. It also stands for them in a firing's `from`. */
+export const entryId = "<entry>";
+export const exitId = "<exit>";
+
+export function portsOf(entry = "entry", exit = "exit"): [DiagramNode, DiagramNode] {
+  return [
+    { id: entryId, label: entry, kind: "port" },
+    { id: exitId, label: exit, kind: "port" },
+  ];
+}
+
+/** A node, with the diagram of what runs inside it if there is one. That must have an entry and an exit. */
+export interface Box extends DiagramNode {
+  readonly inside?: Diagram;
+}
+
+/** Makes a group of each box that has an inside, and leads its edges to the group's ports. */
+export function diagramOf(boxes: readonly Box[], edges: readonly DiagramEdge[]): Diagram {
+  const groups = new Set(boxes.filter(({ inside }) => inside).map(({ id }) => id));
+  const endAt = (id: string, port: string): string => (groups.has(id) ? `${id}.${port}` : id);
+  const nodes = new Map<string, DiagramNode>();
+  const all = edges.map((edge) => ({ ...edge, from: endAt(edge.from, exitId), to: endAt(edge.to, entryId) }));
+  // Events cannot tell a node "a.b" from the "b" inside "a", so the two are drawn as one.
+  const add = (node: DiagramNode): unknown => nodes.get(node.id)?.kind === "group" || nodes.set(node.id, node);
+  for (const { inside, ...box } of boxes) {
+    const within = (id: string): string => `${box.id}.${id}`;
+    add(inside ? { ...box, kind: "group" } : box);
+    for (const node of inside?.nodes ?? [])
+      add({ ...node, id: within(node.id), parent: node.parent === undefined ? box.id : within(node.parent) });
+    for (const edge of inside?.edges ?? []) all.push({ ...edge, from: within(edge.from), to: within(edge.to) });
+  }
+  return { nodes: [...nodes.values()], edges: all };
+}
+
+/** The edges that lead through these nodes in turn. */
+export function chain(ids: readonly string[]): DiagramEdge[] {
+  return ids.slice(1).map((to, index) => ({ from: ids[index] as string, to }));
+}

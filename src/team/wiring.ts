@@ -1,9 +1,10 @@
 import type { Action } from "../agent/action.js";
 import { addressesOf, everyone, type Named, nobody, oneself, userRequirement } from "../agent/message.js";
 import { didYouMean, listOf } from "../run/check.js";
+import { type Diagram, type DiagramEdge, type DiagramNode, entryId } from "../run/diagram.js";
 import { TroupeError } from "../run/errors.js";
 import type { Finding } from "../run/finding.js";
-import { mermaidText } from "../run/mermaid.js";
+import { mermaidOf } from "../run/mermaid.js";
 import type { Toolbox } from "../tools/toolbox.js";
 import { Role } from "./role.js";
 import type { Seat } from "./seat.js";
@@ -48,17 +49,29 @@ export class Wiring {
     return [...this.#repeatedNames(), ...this.#seats.flatMap((seat) => this.#faultsOf(seat)), ...this.#neverWoken()];
   }
 
+  /** @internal With more than `mostEdges` edges, it has none: roles that all hear each other have one for each pair. */
+  diagram(mostEdges = Infinity): Diagram {
+    const roles = this.#seats.map(
+      ({ role: { name, profile, is_human } }): DiagramNode => ({
+        id: name,
+        label: name,
+        ...(profile && profile !== name && { note: profile }),
+        kind: is_human ? "person" : "agent",
+      }),
+    );
+    const nodes: DiagramNode[] = [{ id: entryId, label: "idea", kind: "port" }, ...roles];
+    const edges = new Map<string, DiagramEdge>();
+    for (const seat of [undefined, ...this.#seats]) {
+      for (const { cause, to } of this.#wiresFrom(seat)) {
+        const edge = { from: seat?.role.name ?? entryId, to: to.role.name, label: cause };
+        if (edges.set(JSON.stringify(edge), edge).size > mostEdges) return { nodes, edges: [] };
+      }
+    }
+    return { nodes, edges: [...edges.values()] };
+  }
+
   toMermaid(): string {
-    const ids = new Map(this.#seats.map((seat, index) => [seat, `role${index + 1}`]));
-    const nodes = this.#seats.map((seat) => {
-      const { name, profile, is_human } = seat.role;
-      const label = mermaidText(profile && profile !== name ? `${name} (${profile})` : name);
-      return `${ids.get(seat)}${is_human ? `[/${label}/]` : `[${label}]`}`;
-    });
-    const edges = [undefined, ...this.#seats]
-      .flatMap((from) => this.#wiresFrom(from))
-      .map(({ from, cause, to }) => `${from ? ids.get(from) : "idea"} -->|${mermaidText(cause)}| ${ids.get(to)}`);
-    return ["flowchart LR", "idea([idea])", ...nodes, ...new Set(edges)].join("\n  ");
+    return mermaidOf(this.diagram());
   }
 
   #repeatedNames(): Finding[] {

@@ -36,7 +36,7 @@ function workOf(node: NodeSpec, stores: ReadonlyMap<string, Store>, building: Bu
       const shares = [...new Set(subgraph?.nodes.flatMap(sharesOf))].filter(
         (shared) => shared === workspace || typeof shared === "string",
       );
-      return { shares, run: (input, firing) => firing.runSubgraph(subgraph as Chart, input) };
+      return { shares, subgraph, run: (input, firing) => firing.runSubgraph(subgraph as Chart, input) };
     }
   }
 }

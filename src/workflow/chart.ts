@@ -60,6 +60,8 @@ interface AnyWork {
   readonly writes?: readonly Store[];
   /** For one that ends a loop: the most rounds that it lets pass. */
   readonly rounds?: number;
+  /** The graph that it runs, if it does. */
+  readonly subgraph?: Chart;
 }
 
 /** Work that follows from its input and the time alone, so that its outputs need no record. */

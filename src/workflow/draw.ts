@@ -1,24 +1,38 @@
-import { mermaidText } from "../run/mermaid.js";
+import { type Box, type Diagram, type DiagramEdge, diagramOf, entryId, exitId, portsOf } from "../run/diagram.js";
 import type { Chart } from "./chart.js";
 
-/** Mermaid source. A dotted edge only carries data, and a thick one fans out. */
-export function drawChart({ nodes, start }: Chart): string {
-  const ids = new Map(nodes.map((node, index) => [node, `n${index + 1}`]));
-  const boxes = nodes.map((node) => {
-    const label = mermaidText(`${node.id} (${node.type})`);
-    return `${ids.get(node)}${node.type === "subgraph" ? `[[${label}]]` : `[${label}]`}`;
-  });
-  const arrows = nodes.flatMap((from) =>
-    from.edges.map(({ to, triggers, isDynamic, label }) => {
-      const arrow = isDynamic ? "==>" : triggers ? "-->" : "-.->";
-      return `${ids.get(from)} ${arrow}${label ? `|${mermaidText(label)}|` : ""} ${ids.get(to)}`;
+/** Files that each use the next twice double with every level. Past so many nodes, a subgraph is a plain box. */
+const mostNodes = 5000;
+
+/** A weak edge only carries data, and a wide one fans out. */
+export function drawChart({ nodes, start, end, isVoting }: Chart, drawn = { nodes: 0 }): Diagram {
+  drawn.nodes += nodes.length;
+  const boxes = nodes.map(
+    ({ id, type, work: { subgraph } }): Box => ({
+      id,
+      label: id,
+      note: type,
+      kind: type === "agent" ? "agent" : type === "human" ? "person" : "code",
+      ...(subgraph && drawn.nodes < mostNodes && { inside: drawChart(subgraph, drawn) }),
     }),
   );
-  return [
-    "flowchart TD",
-    "task([task])",
-    ...boxes,
-    ...start.map((node) => `task --> ${ids.get(node)}`),
-    ...arrows,
-  ].join("\n  ");
+  const arrows = nodes.flatMap(({ id, edges }) =>
+    edges.map(
+      ({ to, triggers, isDynamic, label }): DiagramEdge => ({
+        from: id,
+        to: to.id,
+        ...(label && { label }),
+        ...(isDynamic ? { style: "wide" } : !triggers && { style: "weak" }),
+      }),
+    ),
+  );
+  const finals = isVoting ? nodes : end.length > 0 ? end : nodes.filter(({ edges }) => edges.length === 0).slice(0, 1);
+  return diagramOf(
+    [...portsOf("task", "result"), ...boxes],
+    [
+      ...start.map(({ id }) => ({ from: entryId, to: id })),
+      ...arrows,
+      ...finals.map(({ id }) => ({ from: id, to: exitId })),
+    ],
+  );
 }

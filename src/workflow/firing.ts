@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { LiveContext } from "../agent/live-context.js";
-import type { Play, Speaker } from "../graph/play.js";
+import type { Play, Speaker, Wakers } from "../graph/play.js";
 import { messageOf, TroupeError } from "../run/errors.js";
 import { shortHash } from "../run/ids.js";
 import type { Chart, Edge, Node, OnEdge, PureWork, RecordedWork, Shared } from "./chart.js";
@@ -16,8 +16,8 @@ export interface Session {
 
 /** A change to a node's queue or to a store, which the scheduler makes when its turn has come. */
 export type Delivery =
-  | { readonly to: Node; readonly lights?: boolean; apply(target: Post): void }
-  | { readonly to: Shared; readonly lights?: undefined; write(): void };
+  | { readonly to: Node; readonly litBy?: string; apply(target: Post): void }
+  | { readonly to: Shared; readonly litBy?: undefined; write(): void };
 
 type RunSubgraph = (chart: Chart, task: readonly Note[], play: Play, session: Session) => Promise<readonly Output[]>;
 
@@ -33,8 +33,8 @@ function hashOf(texts: readonly string[], { runtime }: Play): string {
 /** A node in one run of its graph. */
 export class Post {
   queue: Note[] = [];
-  /** Whether it fires when its turn comes. */
-  isLit = false;
+  /** The ids of the nodes that have triggered it since it last fired. */
+  readonly wakers = new Set<string>();
   readonly history: Note[] = [];
   readonly #node: Node;
   readonly #speaker: Speaker;
@@ -52,11 +52,17 @@ export class Post {
     this.#runSubgraph = runSubgraph;
   }
 
+  /** Whether it fires when its turn comes. */
+  get isLit(): boolean {
+    return this.wakers.size > 0;
+  }
+
   /** Fires once on the whole queue, and gives what that sends. */
   async fire(play: Play): Promise<Delivery[]> {
     const node = this.#node;
     const name = `${node.id}#${++this.#firings}`;
-    this.isLit = false;
+    const from = [...this.wakers];
+    this.wakers.clear();
     try {
       if (this.queue.length > mostNotes)
         throw new TroupeError(
@@ -64,8 +70,8 @@ export class Post {
           `Its queue is over the limit of ${mostNotes} messages. Lower its context_window, or use keep_message less.`,
         );
       const outputs = await ("run" in node.work
-        ? this.#record(play, name, node.work)
-        : this.#compute(play, name, node.work));
+        ? this.#record(play, name, from, node.work)
+        : this.#compute(play, name, from, node.work));
       const notes = outputs.map(({ trace: _, about: __, ...note }): Note => ({ ...note, source: node.id }));
       for (const note of notes) this.history.push(note);
 
@@ -96,14 +102,16 @@ export class Post {
     this.#cleared = { ofKept, upTo: this.queue.length };
   }
 
-  async #compute(play: Play, name: string, work: PureWork): Promise<readonly Output[]> {
-    const now = await play.node(name, this.#speaker, timeSchema, () => (work.readsClock ? Date.now() : undefined));
+  async #compute(play: Play, name: string, from: Wakers, work: PureWork): Promise<readonly Output[]> {
+    const now = await play.node(name, from, this.#speaker, timeSchema, () =>
+      work.readsClock ? Date.now() : undefined,
+    );
     this.#pure ??= work.begin();
     const pure = this.#pure;
     return fanOut(this.#node, this.queue, play, async (input) => pure(input, now ?? 0));
   }
 
-  #record(outer: Play, name: string, work: RecordedWork): Promise<readonly Output[]> {
+  #record(outer: Play, name: string, from: Wakers, work: RecordedWork): Promise<readonly Output[]> {
     const count = this.#firings > 1 ? `_run-${this.#firings}` : "";
     const execute = async (input: readonly Note[], ctx: LiveContext, play: Play, unit = ""): Promise<Output[]> => [
       ...(await work.run(input, {
@@ -114,7 +122,7 @@ export class Post {
         runSubgraph: (chart, task) => this.#runSubgraph(chart, task, play, this.#session),
       })),
     ];
-    return outer.node(name, this.#speaker, outputsSchema, (ctx, play) =>
+    return outer.node(name, from, this.#speaker, outputsSchema, (ctx, play) =>
       fanOut(this.#node, this.queue, play, (input, unit) =>
         unit === undefined
           ? execute(input, ctx, play)
@@ -156,6 +164,6 @@ export class Post {
       if (edge.clearsKept) target.#clear(true);
       if (edge.carries && processed !== null) target.queue.push(copy);
     };
-    return [{ to, apply, lights: edge.triggers && processed !== null }];
+    return [{ to, apply, litBy: edge.triggers && processed !== null ? play.idOf(this.#node.id) : undefined }];
   }
 }

@@ -32,7 +32,10 @@ export class ChartRun {
   }
 
   async play(play: Play, task: readonly Note[]): Promise<void> {
-    for (const node of this.#chart.start) Object.assign(this.#post(node), { queue: [...task], isLit: true });
+    for (const post of this.#chart.start.map((node) => this.#post(node))) {
+      post.queue = [...task];
+      for (const id of play.origin) post.wakers.add(id);
+    }
     this.#last = (await this.#pass(play, layoutOf(this.#chart))).last;
     const final = this.#final;
     if (this.#chart.isVoting || this.outputs.length > 0) return;
@@ -84,7 +87,7 @@ export class ChartRun {
         else {
           const post = this.#post(delivery.to);
           delivery.apply(post);
-          post.isLit ||= delivery.lights === true;
+          if (delivery.litBy) post.wakers.add(delivery.litBy);
         }
       }
     };
@@ -102,7 +105,7 @@ export class ChartRun {
       for (const to of slot.holds) deliver(to, slot.layer);
       const outcome = await (slot.isLoop ? this.#loop(play, slot) : this.#fire(play, slot.members[0] as Node));
       for (const delivery of outcome.sent) {
-        if (isOutside(delivery)) exitLayer = Math.min(exitLayer, delivery.lights ? slot.layer : Infinity);
+        if (isOutside(delivery)) exitLayer = Math.min(exitLayer, delivery.litBy ? slot.layer : Infinity);
         else if (held.has(delivery.to)) held.get(delivery.to)?.push({ delivery, from: slot, order });
         else held.set(delivery.to, [{ delivery, from: slot, order }]);
       }
@@ -154,7 +157,7 @@ export class ChartRun {
       const outcome = await this.#pass(play, roundOf(loop, entry), loop);
       for (const delivery of outcome.sent) sent.push(delivery);
       last = outcome.last ?? last;
-      if (outcome.sent.some(({ lights }) => lights)) for (const node of loop.members) this.#post(node).isLit = false;
+      if (outcome.sent.some(({ litBy }) => litBy)) for (const node of loop.members) this.#post(node).wakers.clear();
     }
     return { sent, last };
   }

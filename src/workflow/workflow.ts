@@ -3,6 +3,7 @@ import { z } from "zod";
 import { Flow, type Performance } from "../graph/flow.js";
 import type { Given } from "../graph/graph-file.js";
 import { checkOptions } from "../run/check.js";
+import type { Diagram } from "../run/diagram.js";
 import type { Finding } from "../run/finding.js";
 import { assertAttachable, attach } from "./attachments.js";
 import type { Chart, Loading } from "./chart.js";
@@ -69,7 +70,8 @@ export class Workflow extends Flow<{ readonly task: string }, string, WorkflowRu
     return output;
   }
 
-  toMermaid(): string {
+  /** @internal */
+  diagram(): Diagram {
     return drawChart(this.#loaded.chart);
   }
 
