@@ -17,7 +17,9 @@ const allowed = {
   graph: ["team", "agent", "tools", "human", "llm", "config", "store", "run"],
   patterns: ["graph", "agent", "tools", "config", "run"],
   workflow: ["graph", "agent", "tools", "memory", "human", "llm", "config", "run"],
-  testing: ["llm", "config", "run"],
+  record: ["graph", "team", "agent", "human", "llm", "config", "store", "run"],
+  inspector: ["record", "team", "agent", "human", "llm", "store", "run"],
+  testing: ["record", "graph", "team", "agent", "llm", "config", "store", "run"],
 };
 
 function importsUnder(folder) {

@@ -4,11 +4,14 @@ import { type PromptPart, toChat } from "../llm/chat.js";
 import { complete } from "../llm/complete.js";
 import type { Model } from "../llm/models.js";
 import type { ToolCall } from "../llm/provider.js";
+import { describeChat, describeUsage, modelSpan } from "../llm/span.js";
 import { type ErrorCode, TroupeError } from "../run/errors.js";
 import { shortHash } from "../run/ids.js";
 import type { Scope } from "../run/scope.js";
+import { traced } from "../run/tracing.js";
 import type { Action } from "./action.js";
 import type { Actor, AskOptions } from "./context.js";
+import { PromptLog, type Sent } from "./prompt-log.js";
 import type { Runtime } from "./runtime.js";
 import type { Reader } from "./structured.js";
 import type { CurrentTask } from "./task.js";
@@ -201,20 +204,22 @@ async function askModel(
   step.place = { ...step.place, call: step.path };
   step.emit({ type: "callStart", model: model.llm.model });
   try {
-    const { answer, charge, fitted } = await complete(step, model, parts, wanted);
-    step.notes = {
-      usage: charge,
-      prompt: record(
-        asker,
-        fitted.parts,
-        wanted.tools && { tools: wanted.tools.map(({ name }) => name) },
-        follows && { follows },
-      ),
-    };
+    const { answer, charge, fitted, form } = await traced(
+      step,
+      () => modelSpan("chat", step, model.llm),
+      async (span) => {
+        const reply = await complete(step, model, parts, wanted);
+        if (span) for (const describe of [describeUsage, describeChat]) describe(span, reply);
+        return reply;
+      },
+    );
+    step.notes = { usage: charge, prompt: record(asker, fitted.parts, { tools: wanted.tools, follows, form }) };
     step.afterwards = () =>
       step.emit({ type: "callEnd", model: answer.model as string, usage: charge, total: ledger.usage });
     return answer;
   } catch (error) {
+    if (!asker.runtime.isPause(error))
+      step.notes = { prompt: record(asker, parts, { tools: wanted.tools, follows }, false) };
     step.emit({ type: "callEnd", model: model.llm.model, total: ledger.usage });
     throw error;
   }
@@ -233,6 +238,8 @@ async function askPerson(
   return { text };
 }
 
-function record({ runtime, role, lasting }: Asker, parts: readonly PromptPart[], ...others: unknown[]): unknown {
-  return runtime.store && [...runtime.prompts.record(role.name, parts, lasting), ...others.filter(Boolean)];
+function record({ runtime, role, lasting }: Asker, parts: readonly PromptPart[], sent?: Sent, isSure = true): unknown {
+  // Later prompts must not build on one that may never reach the journal.
+  const log = isSure ? runtime.prompts : new PromptLog(runtime.secrets.scrub);
+  return runtime.store && log.record(role.name, parts, lasting, sent);
 }

@@ -12,7 +12,7 @@ import {
 import type { Sandbox } from "../tools/sandbox/sandbox.js";
 import type { CellOptions } from "./context.js";
 import { keyOf, shownAsTool } from "./effects.js";
-import { type Caller, callTool } from "./tool-call.js";
+import { type Caller, callTool, fromCode } from "./tool-call.js";
 
 const longestToolResult = 1_000_000;
 const mostToolCalls = 1000;
@@ -50,7 +50,7 @@ export function runCell(caller: Omit<Caller, "tools">, code: string, options: Ce
       async callTool(name, args) {
         if (replies.length >= mostToolCalls) return { error: `A cell may call tools ${mostToolCalls} times at most.` };
         const inner = { ...caller, scope: step, tools, maxOutput: longestToolResult };
-        const { text, failed, isJson } = await callTool(inner, "tool", name, args);
+        const { text, failed, isJson } = await callTool(inner, fromCode, name, args);
         const reply = failed
           ? { error: text.replace(/^Error: /, "") }
           : { value: isJson ? (tryJson(text) ?? null) : text };

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { checkOptions } from "../run/check.js";
 import { shortHash } from "../run/ids.js";
 import type { Scope } from "../run/scope.js";
+import { traced } from "../run/tracing.js";
 import { reportOf } from "../tools/built-in.js";
 import { type Execution, executionSchema, type Program, programSchema } from "../tools/sandbox/program.js";
 import { type Files, Workspace } from "../tools/workspace.js";
@@ -28,25 +29,34 @@ export function within<T>(step: Scope, effect: () => T | Promise<T>): Promise<T>
   return step.run.unlessAborted((async () => currentStep.run(step, effect))(), effectGrace);
 }
 
-/** Shows a piece of work as a tool call, to those who listen. */
-export async function shownAsTool<T>(
+/** Shows a piece of work as a tool call, to those who listen or trace. */
+export function shownAsTool<T>(
   step: Scope,
   [tool, args]: [name: string, args: string],
   work: () => Promise<T>,
   endOf: (value: T) => { result: string; failed: boolean },
 ): Promise<T> {
-  const { secrets, reporter } = step.run;
-  if (!reporter.listening) return work();
-  const call = { step: step.path, tool };
-  step.emit({ type: "toolStart", ...call, arguments: secrets.scrub(args) });
-  let end = { result: "", failed: true };
-  try {
-    const value = await work();
-    end = endOf(value);
-    return value;
-  } finally {
-    step.emit({ type: "toolEnd", ...call, ...end });
-  }
+  const { secrets, reporter, tracer } = step.run;
+  if (!reporter.listening && !tracer) return work();
+  const attributes = { "gen_ai.tool.name": tool, "gen_ai.tool.type": "function", "troupe.step": step.path };
+  return traced(
+    step,
+    () => ({ operation: "execute_tool", subject: tool, attributes }),
+    async (span) => {
+      const call = { step: step.path, tool };
+      step.emit({ type: "toolStart", ...call, arguments: secrets.scrub(args) });
+      let end = { result: "", failed: true };
+      try {
+        const value = await work();
+        end = endOf(value);
+        if (end.failed) span?.fail("TOOL_FAILED");
+        return value;
+      } finally {
+        span?.setContent(() => ({ "gen_ai.tool.call.arguments": args, "gen_ai.tool.call.result": end.result }));
+        step.emit({ type: "toolEnd", ...call, ...end });
+      }
+    },
+  );
 }
 
 export async function execute(runtime: Runtime, program: Program, signal: AbortSignal): Promise<Execution> {
@@ -58,14 +68,15 @@ export async function execute(runtime: Runtime, program: Program, signal: AbortS
 export function recordedExec(runtime: Runtime, scope: Scope, program: Program): Promise<Execution> {
   const args = JSON.stringify(program) ?? "";
   const spec = { kind: "exec", name: scope.numbered(`exec ${shortHash(args)}`), schema: executionSchema };
-  return scope.step(spec, (step) =>
-    shownAsTool(
+  return scope.step(spec, (step) => {
+    step.notes = { prompt: args };
+    return shownAsTool(
       step,
       ["exec", args],
       () => execute(runtime, program, runtime.signal),
       (execution) => ({ result: reportOf(execution), failed: execution.exitCode !== 0 }),
-    ),
-  );
+    );
+  });
 }
 
 /** `ctx.files`. Each use is a step, so that a replay sees the files as they were, and undoes no later change. */
@@ -81,7 +92,8 @@ export function recordedFiles(runtime: Runtime, scopeOf: () => Scope, folders: r
     const name = scope.numbered(`${verb} ${shortHash(JSON.stringify([...folders, ...parts]))}`);
     // A text with a key in it is read again on replay. Its record would have a blank there, which could be written back.
     let holdsKey = false;
-    return scope.step({ kind: "file", name, schema, recordIf: () => !holdsKey }, async () => {
+    return scope.step({ kind: "file", name, schema, recordIf: () => !holdsKey }, async (step) => {
+      step.notes = { prompt: [...folders, args[0] ?? "."].join("/") };
       const value = await use(
         folders.reduce((files, folder) => files.within(folder), new Workspace(runtime.workspace)),
       );

@@ -14,7 +14,7 @@ import { execute, keyOf, shownAsTool, within } from "./effects.js";
 import type { Runtime } from "./runtime.js";
 
 /** What came of a call, as the journal keeps it. */
-const outcomeSchema = z.object({
+export const outcomeSchema = z.object({
   text: z.string(),
   failed: z.literal(true).optional(),
   /** Set if the tool returned a value, and this is its JSON. */
@@ -31,6 +31,9 @@ export interface Caller {
   /** Asks a person from inside the call's step. Gives nothing if they approve, and else what they said. */
   objectionTo(step: Scope, tool: string, args: unknown): Promise<string | undefined>;
 }
+
+/** The origin of a call that a cell of Python makes. */
+export const fromCode = "tool";
 
 /** A tool may raise these over what the model asked of it. Any other error of ours is for the user to mend. */
 const forTheModel: ErrorCode[] = ["TOOL_FAILED", "BAD_PATH", "INVALID_ARGUMENT"];
@@ -61,6 +64,8 @@ export function callTool(caller: Caller, origin: string, name: string, args: str
   };
   return scope.step(spec, (step) => {
     step.place = { ...step.place, tool: name.slice(0, 64) };
+    // A model's arguments are in the entry of its answer.
+    if (origin === fromCode) step.notes = { prompt: args };
     const perform = async (): Promise<Outcome> => {
       const outcome = await outcomeOf(caller, step, name, args);
       // Before the model sees it, so that no key is sent on, and a replay makes the same next request.

@@ -84,13 +84,7 @@ export class ToolRounds {
       if (inTurn) await pending.at(-1)?.then(() => inTurn(call));
     }
     const results = await Promise.all(pending);
-    // A server may parse the calls that it is sent back, and refuse the whole request over a broken one.
-    const calls = toolCalls.map((call, index) => ({
-      ...call,
-      name: call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unreadable",
-      arguments: JSON.stringify(argumentsOf(call.arguments) ?? {}),
-      result: results[index] as string,
-    }));
+    const calls = toolCalls.map((call, index) => withResult(call, results[index] as string));
     for (const call of calls) this.#widen(call);
 
     const round = shortHash(
@@ -107,7 +101,9 @@ export class ToolRounds {
 
     for (let at = this.#newest; at < this.parts.length; at++)
       this.parts[at] = { ...(this.parts[at] as PromptPart), droppable: true };
-    const part: PromptPart = { role: "assistant", content: text, toolCalls: calls, extra, by, round: ++this.#played };
+    this.#played += 1;
+    const number = isRepeat || calls.length > mostCallsAtOnce ? undefined : this.#played;
+    const part: PromptPart = { role: "assistant", content: text, toolCalls: calls, extra, by, round: number };
     this.#newest = this.parts.push(part) - 1;
     if (this.#repeats >= mostRepeats)
       this.closed = `called ${last?.name} ${mostRepeats + 1} times in a row with the same arguments and result. If that is polling, mark the tool repeatable`;
@@ -122,6 +118,12 @@ export class ToolRounds {
     const found = typeof query === "string" ? (this.#search?.(query).slice(0, foundAtOnce) ?? []) : [];
     for (const known of [...found, this.#caller.tools.get(name)]) if (known) this.#offered.add(known);
   }
+}
+
+/** A server may parse the calls that it is sent back, and refuse the whole request over a broken one. */
+export function withResult(call: ToolCall, result: string): ToolCall & { result: string } {
+  const name = call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unreadable";
+  return { ...call, name, arguments: JSON.stringify(argumentsOf(call.arguments) ?? {}), result };
 }
 
 function finderOver(search: ToolSearch, hidden: number): Tool {

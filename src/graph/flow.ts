@@ -168,6 +168,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
       n_round,
     } = checked as z.output<typeof runSchema> & Partial<Given>;
     const runtime = new Runtime();
+    runtime.name = this.name;
     runtime.configure(checked as z.output<typeof runSchema>);
     if (onEvent) runtime.reporter.events$.subscribe(onEvent);
     runtime.reporter.startLog();

@@ -3,13 +3,12 @@ import { check } from "../run/check.js";
 import { messageOf, TroupeError } from "../run/errors.js";
 import type { Charge } from "../run/ledger.js";
 import type { Scope } from "../run/scope.js";
-import { asMessage, toChat } from "./chat.js";
 import { Deadline } from "./deadline.js";
 import type { Model } from "./models.js";
 import { pricerOf } from "./prices.js";
-import type { ModelCall, ModelReply, ModelRequest, Provider } from "./provider.js";
+import type { ChatMessage, ModelCall, ModelReply, ModelRequest, Provider } from "./provider.js";
 import { ReplyText } from "./thinking.js";
-import { authorOf, callsInText, inNativeForm, inPromptForm, withIds } from "./tool-form.js";
+import { authorOf, callsInText, type Form, inForm, inNativeForm, withIds } from "./tool-form.js";
 import { estimateTokens, type Fitted } from "./window.js";
 
 const extraSchema = z.record(z.string(), z.unknown()).optional();
@@ -50,6 +49,16 @@ export interface Manner extends Pick<ModelRequest, "params"> {
 /** What a request asks for besides text. Without `tools`, none may be called. */
 export type Wanted = Pick<ModelRequest, "schema" | "tools"> & Manner;
 
+export interface Reply {
+  readonly answer: Answer;
+  readonly charge: Charge;
+  /** The prompt as it was sent, and how it came from its parts. */
+  readonly messages: readonly ChatMessage[];
+  readonly form: readonly Form[];
+}
+
+/** A shorter wait at an endpoint's gate is not worth a line in the journal. */
+const notableWait = 50;
 const takeAnyOrder = ["openai", "azure", "scripted"];
 
 export function hasNativeTools({ llm, refusesTools }: Model, { takesTools }: Provider): boolean {
@@ -65,7 +74,7 @@ export async function attempt(
   model: Model,
   fitted: Fitted,
   { schema, tools, params, asGiven }: Wanted,
-): Promise<[Answer, Charge]> {
+): Promise<Reply> {
   const { run } = scope;
   const llm = { ...model.llm, max_token: fitted.maxTokens };
   const controller = new AbortController();
@@ -97,19 +106,23 @@ export async function attempt(
     const [provider, pricer] = await Promise.all([model.provider(), pricerOf(model.llm)]);
     if (!pricer) warnOfUnknownPrice(scope, llm.model);
     await provider.prepare?.(llm, call);
+    const queued = Date.now();
     return await model.endpoint.admit(async () => {
+      if (Date.now() - queued >= notableWait) scope.remark("queued", {}, queued);
       // Again, because the calls ahead in the queue have been paid for meanwhile.
       checkBudget();
       run.ledger.inFlight.add(charge);
       clock.start();
       const isNative = tools && hasNativeTools(model, provider);
-      const parts = isNative ? inNativeForm(fitted.parts, llm) : inPromptForm(fitted.parts, tools);
-      const isLeftAlone =
-        asGiven && takeAnyOrder.includes(llm.api_type) && llm.use_system_prompt !== false && (isNative || !tools);
+      const form: Form[] = [];
+      if (!isNative && (tools || fitted.parts.some(({ toolCalls }) => toolCalls))) form.push("toolsAsText");
+      if (llm.use_system_prompt === false) form.push("noSystem");
+      else if (asGiven && takeAnyOrder.includes(llm.api_type) && (isNative || !tools)) form.push("asGiven");
+      const messages = inForm(isNative ? inNativeForm(fitted.parts, llm) : fitted.parts, form, tools);
       const said = await provider.complete(
         {
           llm,
-          messages: isLeftAlone ? parts.map(asMessage) : toChat(parts, llm.use_system_prompt),
+          messages,
           // A server that holds the reply to a schema leaves no way to call a tool.
           schema: llm.schema_mode === false || tools ? undefined : schema,
           ...(isNative && { tools }),
@@ -130,7 +143,7 @@ export async function attempt(
       const called = said?.toolCalls?.length
         ? { text, toolCalls: said.toolCalls }
         : tools && callsInText(text, tools, !isNative);
-      if (!called) return [{ text, model: llm.model, ...flags }, charge];
+      if (!called) return { answer: { text, model: llm.model, ...flags }, charge, messages, form };
       if (called.text !== text) scope.emit({ type: "reset" });
       const toolCalls = withIds(
         check(toolCallsSchema, called.toolCalls, "Its tool calls", "MODEL_REFUSED"),
@@ -138,7 +151,12 @@ export async function attempt(
       );
       const hasExtra = said?.extra || toolCalls.some(({ extra }) => extra);
       const extras = hasExtra && { extra: said.extra, by: authorOf(llm) };
-      return [{ text: called.text, model: llm.model, ...flags, toolCalls, ...extras }, charge];
+      return {
+        answer: { text: called.text, model: llm.model, ...flags, toolCalls, ...extras },
+        charge,
+        messages,
+        form,
+      };
     }, signal);
   } catch (error) {
     run.ledger.inFlight.delete(charge);

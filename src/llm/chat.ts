@@ -7,8 +7,9 @@ export interface PromptPart extends ChatMessage {
   readonly cue?: string;
   /** Where in the role's memory this is from, so that the journal need not store it again. */
   readonly remembered?: number;
-  /** For a part with `toolCalls`: its number among the rounds of its loop, and who may be sent its extra fields. */
+  /** For a part with `toolCalls` that the journal has just as they are: its number among the rounds of its loop. */
   readonly round?: number;
+  /** Who may be sent its extra fields. */
   readonly by?: string;
 }
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type ErrorCode, pauseOf, TroupeError } from "../run/errors.js";
 import type { Charge } from "../run/ledger.js";
 import type { Scope } from "../run/scope.js";
-import { type Answer, attempt, type RetryPolicy, type Wanted } from "./attempt.js";
+import { attempt, type Reply, type RetryPolicy, type Wanted } from "./attempt.js";
 import type { PromptPart } from "./chat.js";
 import { retryAfterOf } from "./endpoint.js";
 import type { Model } from "./models.js";
@@ -14,10 +14,8 @@ const firstBackoff = 500;
 const longestBackoff = 30_000;
 const mostRefits = 4;
 
-export interface Completion {
-  readonly answer: Answer;
-  readonly charge: Charge;
-  /** The prompt as it was sent. */
+export interface Completion extends Reply {
+  /** The parts that there was room for. */
   readonly fitted: Fitted;
 }
 
@@ -43,9 +41,9 @@ async function persist(scope: Scope, model: Model, parts: readonly PromptPart[],
   for (let retries = 0, refits = 0; ; ) {
     const { refusesTools } = model;
     try {
-      const [answer, charge] = await attempt(scope, model, fitted, wanted);
-      reportLosses(scope, model, fitted, charge);
-      return { answer, charge, fitted };
+      const reply = await attempt(scope, model, fitted, wanted);
+      reportLosses(scope, model, fitted, reply.charge);
+      return { ...reply, fitted };
     } catch (error) {
       if (!(error instanceof TroupeError)) throw error;
       if (error.status !== undefined) model.endpoint.reached = true;
@@ -79,7 +77,9 @@ async function wait(scope: Scope, error: TroupeError, retries: number, policy?: 
   const asked = retryAfterOf(error);
   // The jitter keeps roles that failed together from coming back together.
   const delay = Math.ceil(asked === undefined ? backoff : asked + Math.random() * 100);
-  scope.emit({ type: "retry", reason: scope.run.secrets.scrub(error.message), wait: delay });
+  const retry = { reason: scope.run.secrets.scrub(error.message), wait: delay };
+  scope.remark("retry", retry);
+  scope.emit({ type: "retry", ...retry });
   await scope.run.unlessAborted(sleep(delay, undefined, { signal: scope.run.signal }));
 }
 

@@ -1,9 +1,11 @@
 import { TroupeError } from "../run/errors.js";
 import type { Charge } from "../run/ledger.js";
 import type { Scope } from "../run/scope.js";
+import { traced } from "../run/tracing.js";
 import { complete } from "./complete.js";
 import type { Model } from "./models.js";
 import type { Embeddings, Provider } from "./provider.js";
+import { describeUsage, modelSpan } from "./span.js";
 import { ContextWindow } from "./window.js";
 
 /** Embeds texts in one request. It goes the way of a completion, to share its retries, gate, timeouts, budget and prices. */
@@ -40,10 +42,15 @@ export async function embed(
   const parts = texts.map((content) => ({ role: "user", content }) as const);
   for (;;) {
     try {
-      return {
-        charge: (await complete(scope, { ...model, window, provider: async () => asCompletion }, parts)).charge,
-        vectors,
-      };
+      return await traced(
+        scope,
+        () => modelSpan("embeddings", scope, model.llm),
+        async (span) => {
+          const reply = await complete(scope, { ...model, window, provider: async () => asCompletion }, parts);
+          if (span) describeUsage(span, reply);
+          return { charge: reply.charge, vectors };
+        },
+      );
     } catch (error) {
       bytes = Math.min(bytes, Math.max(...texts.map((text) => Buffer.byteLength(text)))) / 2;
       // One long entry would otherwise fail every later recall.

@@ -1,12 +1,25 @@
 import type { LlmSettings } from "../config/schema.js";
 import { shortHash } from "../run/ids.js";
 import { isRecord, tryJson } from "../run/json.js";
-import type { PromptPart } from "./chat.js";
+import { asMessage, type PromptPart, toChat } from "./chat.js";
 import { findJson } from "./find-json.js";
-import type { ToolCall, ToolSpec } from "./provider.js";
+import type { ChatMessage, ToolCall, ToolSpec } from "./provider.js";
 
 export function authorOf({ api_type, model }: LlmSettings): string {
   return `${api_type} ${model}`;
+}
+
+/** How a prompt departs from the usual: native tool calls, a system message, and user and assistant in turn. */
+export type Form = "toolsAsText" | "noSystem" | "asGiven";
+
+/** The messages that a provider is given. */
+export function inForm(
+  parts: readonly PromptPart[],
+  form: readonly Form[],
+  tools?: readonly ToolSpec[],
+): ChatMessage[] {
+  const formed = form.includes("toolsAsText") ? inPromptForm(parts, tools) : parts;
+  return form.includes("asGiven") ? formed.map(asMessage) : toChat(formed, !form.includes("noSystem"));
 }
 
 /** For a provider that takes tools. Extra fields go back only to the model that wrote them. */
@@ -20,8 +33,7 @@ export function inNativeForm(parts: readonly PromptPart[], llm: LlmSettings): Pr
 }
 
 /** Tools, calls and results as plain text. Earlier calls are reported, since small models copy any that they are shown. */
-export function inPromptForm(parts: readonly PromptPart[], tools?: readonly ToolSpec[]): readonly PromptPart[] {
-  if (!tools && !parts.some(({ toolCalls }) => toolCalls)) return parts;
+function inPromptForm(parts: readonly PromptPart[], tools?: readonly ToolSpec[]): readonly PromptPart[] {
   const turns = parts.flatMap((part): PromptPart[] => {
     const { content, toolCalls } = part;
     if (!toolCalls) return [part];

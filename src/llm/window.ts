@@ -41,7 +41,8 @@ function withLessOutput(part: PromptPart, share: number): PromptPart {
   const results = (part.toolCalls ?? []).map(({ result }) => result.length);
   const total = results.reduce((sum, length) => sum + length, 0);
   const each = Math.max(Math.floor((total * (1 - share)) / results.length), leastToolOutput);
-  return { ...part, toolCalls: part.toolCalls?.map((call) => ({ ...call, result: clip(call.result, each) })) };
+  const toolCalls = part.toolCalls?.map((call) => ({ ...call, result: clip(call.result, each) }));
+  return { ...part, toolCalls, round: undefined };
 }
 
 /** Makes a prompt and its answer fit a model's context, and never by cutting a text other than a tool's output. */

@@ -52,7 +52,8 @@ export type EventBody =
   | { type: "turnStart"; news: readonly string[] }
   | { type: "turnEnd" }
   /** `step` is the same for the start and the end of one firing, and is its path in the journal. */
-  | { type: "nodeStart" | "nodeEnd"; step: string }
+  | { type: "nodeStart"; step: string; from?: readonly string[] }
+  | { type: "nodeEnd"; step: string }
   | { type: "delivery"; messageId: string; outcome: Delivery }
   | { type: "callStart"; model: string }
   | { type: "token"; text: string }

@@ -13,6 +13,10 @@ export const entrySchema = z.object({
   usage: chargeSchema.optional(),
   /** What was asked. It is kept for people to read; recovery does not need it. */
   prompt: z.unknown().optional(),
+  /** How many milliseconds before `time` its step began. Like `from`, it is only for people. */
+  took: z.number().optional(),
+  /** The nodes that set a node off. */
+  from: z.array(z.string()).optional(),
 });
 export type Entry = z.infer<typeof entrySchema>;
 
@@ -56,8 +60,9 @@ export class Journal {
   }
 
   /** Writes an entry and applies it. It never throws over the store: see `failure`. */
-  append(fields: Omit<Entry, "n" | "time">): Promise<void> | undefined {
-    const entry = { n: this.length + 1, time: Date.now(), ...fields };
+  append(fields: Omit<Entry, "n" | "time" | "took">, began?: number): Promise<void> | undefined {
+    const time = Date.now();
+    const entry = { n: this.length + 1, time, took: (began && time - began) || undefined, ...fields };
     const written = this.#write(entry);
     this.apply(entry);
     return written;

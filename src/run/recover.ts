@@ -22,10 +22,10 @@ export type SavedRun = z.infer<typeof savedRunSchema>;
 
 /** A scheduler extends this with its own settings. */
 export const startSchema = z.object({ budget: capsSchema });
-const kernelEntries = {
+export const kernelEntries = {
   workspace: z.string(),
   discard: z.array(z.string()),
-  stop: z.object({ reason: savedRunSchema.shape.status }),
+  stop: z.object({ reason: savedRunSchema.shape.status, message: z.string().optional() }),
 };
 
 export function saveRun({ identity, status, journal, ledger, savedWorkspace }: Run): SavedRun {
@@ -96,33 +96,36 @@ export function damaged(place: string, what: string): TroupeError {
   );
 }
 
-/** The journal entries that are newer than a snapshot, checked. `values` gives the shape of each known kind. */
-export function entriesAfter(
-  saved: SavedRun,
-  { journal, snapshotPlace }: StoredRun,
-  values: Record<string, z.ZodType>,
-): Entry[] {
-  if (!journal) return [];
-  if (journal.run !== saved.id) {
-    const remedy = "Put back the journal that belongs to it, or move this one away.";
-    throw new TroupeError(
-      "INVALID_SAVE",
-      `${snapshotPlace} and the journal beside it are of different runs. ${remedy}`,
-    );
+export function assertOneRun({ id }: SavedRun, { journal, snapshotPlace }: StoredRun): void {
+  if (!journal || journal.run === id) return;
+  const remedy = "Put back the journal that belongs to it, or move this one away.";
+  throw new TroupeError("INVALID_SAVE", `${snapshotPlace} and the journal beside it are of different runs. ${remedy}`);
+}
+
+/** One record of a journal, checked. */
+export function entryOf(record: string, shapes: Record<string, z.ZodType>, place: string): Entry {
+  try {
+    const entry = check(entrySchema, tryJson(record), "it is not an entry");
+    const shape = Object.hasOwn(shapes, entry.kind) ? shapes[entry.kind] : undefined;
+    if (shape) entry.value = check(shape, entry.value, `its ${entry.kind} is not valid`);
+    return entry;
+  } catch (error) {
+    throw damaged(place, messageOf(error));
   }
-  const shapes = new Map<string, z.ZodType>(Object.entries({ ...kernelEntries, ...values }));
+}
+
+/** The journal entries that are newer than a snapshot, checked. `values` gives the shape of each known kind. */
+export function entriesAfter(saved: SavedRun, stored: StoredRun, values: Record<string, z.ZodType>): Entry[] {
+  const { journal } = stored;
+  if (!journal) return [];
+  assertOneRun(saved, stored);
+  const shapes = { ...kernelEntries, ...values };
   const entries: Entry[] = [];
   // From the end, so that a long run that stopped cleanly has nothing to parse.
   for (let index = journal.records.length - 1; index >= 0; index--) {
-    try {
-      const entry = check(entrySchema, tryJson(journal.records[index] as string), "it is not an entry");
-      if (entry.n <= saved.entries) break;
-      const shape = shapes.get(entry.kind);
-      if (shape) entry.value = check(shape, entry.value, `its ${entry.kind} is not valid`);
-      entries.push(entry);
-    } catch (error) {
-      throw damaged(journal.placeOf(index), messageOf(error));
-    }
+    const entry = entryOf(journal.records[index] as string, shapes, journal.placeOf(index));
+    if (entry.n <= saved.entries) break;
+    entries.push(entry);
   }
   entries.reverse();
   const gap = entries.findIndex((entry, index) => entry.n !== saved.entries + index + 1);

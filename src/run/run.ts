@@ -1,5 +1,8 @@
 import { setMaxListeners } from "node:events";
+import { homedir } from "node:os";
+import { sep } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
+import { clip } from "./clip.js";
 import { causesOf, messageOf, pauseOf, type StopReason, TroupeError } from "./errors.js";
 import type { Warning } from "./events.js";
 import { newId } from "./ids.js";
@@ -10,6 +13,7 @@ import { Reporter } from "./reporter.js";
 import { Scope } from "./scope.js";
 import { Secrets } from "./secrets.js";
 import type { RunIdentity, Store } from "./store.js";
+import { Tracer } from "./tracing.js";
 
 export type RunStatus = StopReason | "new" | "running" | "failed";
 
@@ -40,7 +44,10 @@ const longestWithoutBreath = 20;
 /** One execution, from its first step to its last, however often it is stopped and resumed between them. */
 export class Run {
   identity: RunIdentity = { id: newId(), started: new Date().toISOString() };
+  /** "team", or the name of its graph. */
+  name = "team";
   status: RunStatus = "new";
+  tracer: Tracer | undefined;
   store: Store | undefined;
   /** Where its files are, from the store's folder, once it has any. */
   savedWorkspace: string | undefined;
@@ -104,7 +111,8 @@ export class Run {
     if (signal?.aborted) abort();
     signal?.addEventListener("abort", abort, { once: true });
     try {
-      const reason = await this.#play(schedule);
+      this.tracer = Tracer.ifSetUp(this.identity.id, this.secrets.scrub);
+      const reason = await (this.tracer ? this.#playTraced(this.tracer, schedule) : this.#play(schedule));
       const storage = this.store?.location ?? false;
       return { reason, usage: this.ledger.usage, storage, warnings: this.reporter.warnings };
     } catch (error) {
@@ -215,6 +223,22 @@ export class Run {
     return clean;
   }
 
+  /** Without the user's own folders, since a saved run may be passed around. */
+  messageToSave(error: unknown): string {
+    const text = this.secrets.scrub(messageOf(error));
+    const [here, home] = [process.cwd(), homedir()].map((folder) => `${folder}${sep}`) as [string, string];
+    return clip(text.replaceAll(here, `.${sep}`).replaceAll(home, `~${sep}`), 2000);
+  }
+
+  #playTraced(tracer: Tracer, schedule: Schedule): Promise<StopReason> {
+    const attributes = { "gen_ai.workflow.name": this.name, "gen_ai.agent.name": this.name };
+    return tracer.span({ operation: "invoke_workflow", subject: this.name, attributes }, async (span) => {
+      const reason = await this.#play(schedule);
+      span.set({ "troupe.stop_reason": reason });
+      return reason;
+    });
+  }
+
   async #play(schedule: Schedule): Promise<StopReason> {
     const { store, journal, reporter } = this;
     const save = (): Promise<void> | undefined => store?.saveSnapshot(schedule.snapshot?.() ?? "");
@@ -244,7 +268,8 @@ export class Run {
       if (closed.status === "rejected") reporter.warn({}, "ALSO_FAILED", messageOf(closed.reason));
     }
 
-    await journal.append({ kind: "stop", value: { reason: stop.reason, error: codeOf(stop) } });
+    const message = store && "error" in stop ? this.messageToSave(stop.error) : undefined;
+    await journal.append({ kind: "stop", value: { reason: stop.reason, error: codeOf(stop), message } });
     const closing = this.#close(save);
     this.#saver = closing.then(() => undefined);
     const lost = await closing;

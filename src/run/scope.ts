@@ -43,7 +43,7 @@ export class Scope {
   readonly path: string;
   place: Place;
   /** Written to the journal beside the step's result. */
-  notes: Pick<Entry, "usage" | "prompt"> | undefined;
+  notes: Pick<Entry, "usage" | "prompt" | "from"> | undefined;
   /** Called once the result is in the journal. */
   afterwards: (() => void) | undefined;
   readonly #parent: Scope | undefined;
@@ -72,6 +72,14 @@ export class Scope {
 
   warn(code: WarningCode, message: string): void {
     this.run.reporter.warn(this.place, code, message);
+  }
+
+  /** Keeps something that befell this step for people to read. Recovery does not need it. */
+  remark(kind: "retry" | "queued" | "error" | "cast", value: object, began?: number): void {
+    const { store, status, journal } = this.run;
+    const notes = kind === "error" ? { prompt: this.notes?.prompt, from: this.notes?.from } : undefined;
+    if (store && status === "running")
+      void journal.append({ kind, value: { path: this.path, ...value }, ...notes }, began);
   }
 
   /** Tells repeats apart by their count: `name#1`, `name#2`. */
@@ -139,13 +147,14 @@ export class Scope {
     const parent = this.#parent as Scope;
     const isOutermost = parent.#parent === undefined;
     const earlier = isOutermost ? journal.beginReplay(this.path) : [];
+    const began = Date.now();
     try {
       parent.#assertLive();
       const value = await body(this);
       if (this.#pause) throw this.#pause;
       this.#ended = true;
       if (earlier.some((step) => !journal.wasReplayed(step))) this.warn("REQUEST_CHANGED", changedRequest(this.place));
-      if (recordIf?.() !== false) await journal.append({ kind, path: this.path, value, ...this.notes });
+      if (recordIf?.() !== false) await journal.append({ kind, path: this.path, value, ...this.notes }, began);
       this.afterwards?.();
       if (journal.failure) throw journal.failure;
       if (replayOrder.draining) await replayOrder.draining;
@@ -155,8 +164,10 @@ export class Scope {
       if (parent.#failure) throw parent.#failure.reason;
       return value;
     } catch (error) {
-      this.#ended = true;
       const reason = this.#pause ?? error;
+      if (this.run.store && !this.#ended && !parent.#ended && !this.run.isPause(reason))
+        this.remark("error", { kind, message: this.run.messageToSave(reason) }, began);
+      this.#ended = true;
       this.#failure = { reason };
       if (this.run.isPause(reason) && !isOutermost) parent.#pause ??= reason;
       await this.#settled();

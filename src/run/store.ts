@@ -17,12 +17,22 @@ export interface StoredRun {
   };
 }
 
+/** A run as it stood at one moment, for anyone but its owner. */
+export interface Glimpse extends StoredRun {
+  /** Whether a process is running it now. */
+  isOwned(): Promise<boolean>;
+  /** The records that were added since this was taken or last asked. Undefined if it must be taken anew. */
+  more(): Promise<StoredRun["journal"]>;
+}
+
 /** Where one run is kept: a journal that grows, and a snapshot that is replaced. It has one owner at a time. */
 export interface Store {
   /** Where the run is, as a user would name it to resume. It may change at `open`. */
   readonly location: string;
   /** Reads the saved run and changes nothing. The next `open` continues it. */
   load(): Promise<StoredRun>;
+  /** Reads it even while someone owns it. */
+  peek(): Promise<Glimpse>;
   /**
    * Becomes the owner. A store that has loaded or written a run continues it, and refuses if someone else has
    * meanwhile. Any other starts afresh, and keeps whatever run was there. Says whether the run has a snapshot here.

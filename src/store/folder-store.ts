@@ -4,12 +4,12 @@ import { z } from "zod";
 import { messageOf, TroupeError } from "../run/errors.js";
 import { tryJson } from "../run/json.js";
 import { savedRunSchema } from "../run/recover.js";
-import type { RunIdentity, Store, StoredRun } from "../run/store.js";
+import type { Glimpse, RunIdentity, Store, StoredRun } from "../run/store.js";
 import { renamePatiently, replaceFile } from "./files.js";
-import { type JournalEnd, JournalWriter, readJournal } from "./journal-file.js";
-import { assertUnowned, own } from "./owner.js";
+import { type JournalEnd, JournalWriter, readJournal, readRecords } from "./journal-file.js";
+import { assertUnowned, own, ownerOf } from "./owner.js";
 
-const snapshotName = "team.json";
+export const snapshotName = "team.json";
 const journalName = "journal.jsonl";
 const importedName = "team.imported.json";
 const identitySchema = z.object({ run: savedRunSchema.pick({ id: true, started: true }) });
@@ -37,26 +37,56 @@ export class FolderStore implements Store {
 
   load(): Promise<StoredRun> {
     return this.#explaining("read", async () => {
-      const snapshotPlace = this.#snapshotFile ?? this.#file(snapshotName);
-      if (!existsSync(snapshotPlace)) {
-        const remedy = "Give the folder that the stopped run named, such as storage/team.";
-        throw new TroupeError(
-          "INVALID_SAVE",
-          `There is no saved run at ${this.location}: it has no ${snapshotName}. ${remedy}`,
-        );
-      }
-      const snapshot = (): string => new TextDecoder().decode(readFileSync(snapshotPlace));
       // A copy under another name stands alone, and goes on as if it were a new run in that folder.
-      if (this.#snapshotFile) return { snapshot: snapshot(), snapshotPlace };
-
+      if (this.#snapshotFile) return this.#read();
       assertUnowned(this.location);
       const fingerprint = this.#fingerprint();
-      const file = this.#file(journalName);
-      const journal = existsSync(file) ? readJournal(file) : undefined;
-      this.#seen = { fingerprint, end: journal?.end };
-      const placeOf = (index: number): string => `${file}:${index + 2}`;
-      return { snapshot: snapshot(), snapshotPlace, journal: journal && { ...journal, placeOf } };
+      const stored = this.#read();
+      this.#seen = { fingerprint, end: stored.journal?.end };
+      return stored;
     });
+  }
+
+  peek(): Promise<Glimpse> {
+    return this.#explaining("read", async () => {
+      const fingerprint = this.#fingerprint();
+      const stored = this.#read();
+      const { journal } = stored;
+      const file = this.#file(journalName);
+      const identity = (): number | undefined => statSync(file, { throwIfNoEntry: false })?.ino;
+      const ours = identity();
+      let [end, count] = [journal?.end, journal?.records.length ?? 0];
+      const more = async (): Promise<StoredRun["journal"]> => {
+        if (!journal)
+          return this.#fingerprint() === fingerprint ? { run: "", records: [], placeOf: () => file } : undefined;
+        if (identity() !== ours || statSync(file).size < (end?.bytes ?? 0)) return undefined;
+        const [added, before] = [readRecords(file, end), count];
+        [end, count] = [added.end, count + added.records.length];
+        return { ...journal, records: added.records, placeOf: (index) => journal.placeOf(before + index) };
+      };
+      // What is wrong with the files is told, with its line, when they are read anew.
+      return {
+        ...stored,
+        more: () => more().catch(() => undefined),
+        isOwned: async () => Boolean(ownerOf(this.location)),
+      };
+    });
+  }
+
+  #read(): StoredRun & { journal?: { end: JournalEnd } } {
+    const snapshotPlace = this.#snapshotFile ?? this.#file(snapshotName);
+    if (!existsSync(snapshotPlace)) {
+      const remedy = "Give the folder that the stopped run named, such as storage/team.";
+      throw new TroupeError(
+        "INVALID_SAVE",
+        `There is no saved run at ${this.location}: it has no ${snapshotName}. ${remedy}`,
+      );
+    }
+    const snapshot = new TextDecoder().decode(readFileSync(snapshotPlace));
+    const file = this.#file(journalName);
+    const journal = !this.#snapshotFile && existsSync(file) ? readJournal(file) : undefined;
+    const placeOf = (index: number): string => `${file}:${index + 2}`;
+    return { snapshot, snapshotPlace, journal: journal && { ...journal, placeOf } };
   }
 
   open(run: RunIdentity): Promise<boolean> {

@@ -26,22 +26,25 @@ export interface JournalEnd {
   readonly unterminated?: boolean;
 }
 
+const nothing: JournalEnd = { bytes: 0, checksum: 0 };
+
 // Each checksum continues the one before, so a lost or moved line is noticed as well as a changed one.
 function seal(checksum: number): string {
   return `,"crc":"${checksum.toString(16).padStart(8, "0")}"}`;
 }
 
-export function readJournal(file: string): { run: string; records: string[]; end: JournalEnd } | undefined {
-  const bytes = fs.readFileSync(file);
+/** The whole records after `from`. */
+export function readRecords(file: string, from: JournalEnd = nothing): { records: string[]; end: JournalEnd } {
+  const bytes = bytesAfter(file, from.bytes);
   const records: string[] = [];
-  let end: JournalEnd = { bytes: 0, checksum: 0 };
+  let end = from;
   for (let start = 0; start < bytes.length; ) {
     const lineBreak = bytes.indexOf(10, start);
     const next = lineBreak < 0 ? bytes.length : lineBreak + 1;
     const line = bytes.toString("utf8", start, next).trim();
     start = next;
     if (line === "") continue;
-    if (records.length === 0) refuseNewer(line, file);
+    if (end.bytes === 0) refuseNewer(line, file);
     const checksum = crc32(line.slice(0, -sealLength), end.checksum);
     if (!line.endsWith(seal(checksum))) {
       const isTorn = next === bytes.length && tryJson(line) === undefined;
@@ -50,8 +53,23 @@ export function readJournal(file: string): { run: string; records: string[]; end
       throw damaged(`${file}:${number}`, "it does not match its checksum, or a line before it is missing");
     }
     records.push(line);
-    end = { bytes: next, checksum, unterminated: lineBreak < 0 };
+    end = { bytes: from.bytes + next, checksum, unterminated: lineBreak < 0 };
   }
+  return { records, end };
+}
+
+function bytesAfter(file: string, start: number): Buffer {
+  const descriptor = fs.openSync(file, "r");
+  try {
+    const bytes = Buffer.allocUnsafe(Math.max(fs.fstatSync(descriptor).size - start, 0));
+    return bytes.subarray(0, fs.readSync(descriptor, bytes, 0, bytes.length, start));
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}
+
+export function readJournal(file: string): { run: string; records: string[]; end: JournalEnd } | undefined {
+  const { records, end } = readRecords(file);
   const first = records.shift();
   if (first === undefined) return undefined;
   const header = headerSchema.safeParse(tryJson(first));
@@ -77,7 +95,7 @@ export class JournalWriter {
   #syncing: Promise<void> = Promise.resolve();
   #syncFailure: unknown;
 
-  constructor(file: string, { id, started }: RunIdentity, end: JournalEnd = { bytes: 0, checksum: 0 }) {
+  constructor(file: string, { id, started }: RunIdentity, end: JournalEnd = nothing) {
     this.end = end;
     this.#descriptor = fs.openSync(file, fs.constants.O_WRONLY | fs.constants.O_CREAT);
     try {

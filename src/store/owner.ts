@@ -56,8 +56,12 @@ function inUse(folder: string, { owner }: Claim): TroupeError {
   return new TroupeError("STORAGE_IN_USE", `${folder} is in use by ${owner}.`);
 }
 
+export function ownerOf(folder: string): Claim | undefined {
+  return existsSync(folder) ? claimsOn(folder).find((claim) => claim.alive) : undefined;
+}
+
 export function assertUnowned(folder: string): void {
-  const rival = existsSync(folder) ? claimsOn(folder).find((claim) => claim.alive) : undefined;
+  const rival = ownerOf(folder);
   if (rival) throw inUse(folder, rival);
 }
 

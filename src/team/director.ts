@@ -11,6 +11,7 @@ import { checkRole, prepareRoles } from "./preflight.js";
 import type { Role } from "./role.js";
 import { saveRole } from "./saved-role.js";
 import { defaultRounds, playEagerly, playRounds, roundsDone } from "./schedules.js";
+import type { Seat } from "./seat.js";
 import { Stage } from "./stage.js";
 
 export interface PendingWork {
@@ -56,6 +57,7 @@ export class Director {
   /** Makes the snapshot of a run that has a store. */
   snapshot: (() => string) | undefined;
   #savedOutline: string | undefined;
+  readonly #atLastStop = new WeakMap<Seat, [memory: number, state: string]>();
 
   constructor() {
     this.stage.runtime.journal.follow(({ kind, value }) => {
@@ -72,6 +74,18 @@ export class Director {
   #outline(): string {
     const roles = [...this.stage.seats.values()].map(({ role, state }) => [role.name, role.memory.size, state]);
     return JSON.stringify([this.stage.history.length, roles]);
+  }
+
+  /** With these, the journal alone tells how the team stood at any point, which a fork needs. */
+  #changedSeats(): TeamEntries["start"]["cast"] {
+    const changed = [...this.stage.seats.values()].flatMap((seat) => {
+      const { role, state, inbox } = seat;
+      const [memory, lastState] = this.#atLastStop.get(seat) ?? [];
+      if (memory === role.memory.size && lastState === state) return [];
+      const ids = inbox.map(({ id }) => id);
+      return { name: role.name, state: lastState === state ? undefined : state, memory: role.memory.size, inbox: ids };
+    });
+    return changed.length > 0 ? changed : undefined;
   }
 
   hire(given: Role | readonly Role[]): void {
@@ -129,11 +143,12 @@ export class Director {
       const limit = left ?? { round: roundsDone(stage) + (n_round ?? defaultRounds), chosen: n_round !== undefined };
       const isSaved = this.#savedOutline !== undefined && this.#savedOutline === this.#outline();
       this.#savedOutline = undefined;
-      return { settings: { schedule: stage.schedule, limit }, isSaved };
+      return { settings: { schedule: stage.schedule, limit, cast: runtime.store && this.#changedSeats() }, isSaved };
     };
     const schedule = stage.schedule === "eager" ? playEagerly : playRounds;
     const play: Schedule["play"] = async (scope) => {
       runtime.atStop(() => {
+        for (const seat of stage.seats.values()) this.#atLastStop.set(seat, [seat.role.memory.size, seat.state]);
         for (const { role } of stage.seats.values()) keepMemories(runtime, role);
       });
       if (!stage.isIdle)

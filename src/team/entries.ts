@@ -11,9 +11,22 @@ export const scheduleSchema = z.enum(["rounds", "eager"]);
 export const limitSchema = z.object({ round, chosen: z.boolean() });
 const messages = z.array(savedMessage);
 
+/** How a role stands at a start, since users can change that between runs. `memory` counts messages; `inbox` has ids. */
+const standingSchema = z.object({
+  name: z.string(),
+  state: z.string().optional(),
+  memory: z.int().nonnegative(),
+  inbox: z.array(z.string()),
+});
+/** The roles of a team that plays inside a step. */
+export const innerCastSchema = z.object({
+  path: z.string(),
+  roles: z.array(savedRoleSchema.extend({ remembered: messages })),
+});
+
 /** The journal entries that change a team, by kind. `Stage` is what they add up to. */
 export const teamEntries = {
-  start: startSchema.extend({ schedule: scheduleSchema, limit: limitSchema }),
+  start: startSchema.extend({ schedule: scheduleSchema, limit: limitSchema, cast: z.array(standingSchema).optional() }),
   /** A message from outside. */
   message: z.object({ round, message: savedMessage }),
   /** A role that joins in the middle of a run. */

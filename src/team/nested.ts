@@ -9,6 +9,7 @@ import { TroupeError } from "../run/errors.js";
 import { shortHash } from "../run/ids.js";
 import { checkRole, prepareRoles } from "./preflight.js";
 import type { Role } from "./role.js";
+import { saveRole } from "./saved-role.js";
 import { defaultRounds, playEagerly, playRounds } from "./schedules.js";
 import { Stage } from "./stage.js";
 
@@ -44,7 +45,11 @@ export function playCast(asker: Asker, cast: Cast, idea: Message, n_round?: numb
       const states = step.instant({ kind: "step", name: "states", schema: statesSchema }, read);
       for (const role of roles) stage.seat(role).state = states[role.name] ?? runtime.stateTextOf(role);
       stage.catchUp();
-      if (stage.history.length === 0) await stage.record("message", { round: 0, message: idea });
+      if (stage.history.length === 0) {
+        if (runtime.store)
+          step.remark("cast", { roles: roles.map((role) => ({ ...saveRole(role), remembered: role.memory.get() })) });
+        await stage.record("message", { round: 0, message: idea });
+      }
       if (stage.history.length === 1 && stage.round === 0 && stage.isIdle)
         throw new TroupeError(
           "INVALID_ARGUMENT",

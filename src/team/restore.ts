@@ -13,17 +13,22 @@ import { type SavedRole, savedRoleSchema } from "./saved-role.js";
 import type { Seat } from "./seat.js";
 import { teamFileSchema, teamFormat } from "./team-file.js";
 
-type TeamFile = z.output<typeof teamFileSchema>;
+export type TeamFile = z.output<typeof teamFileSchema>;
 
-/** Puts a saved run into a team. Everything is checked first, so a refusal leaves the team as it was. */
-export function restoreTeam(director: Director, stored: StoredRun): void {
+/**
+ * Puts a saved run into a team. Everything is checked first, so a refusal leaves the team as it was.
+ * With `onlyToRead`, stand-ins take the place of all roles.
+ */
+export function restoreTeam(director: Director, stored: StoredRun, { onlyToRead = false } = {}): void {
   const { stage } = director;
   const { runtime } = stage;
   const { file, warnings } = readTeamFile(stored);
   const entries = entriesAfter(file.run, stored, teamEntries);
   const hires = entries.flatMap(({ kind, value }) => (kind === "hire" ? [(value as TeamEntries["hire"]).role] : []));
   const hired = new Map([...stage.seats].map(([name, { role }]) => [name, role]));
-  const cast = castOf([...file.roles, ...hires], hired, stored.snapshotPlace);
+  const everyone = [...file.roles, ...hires];
+  for (const saved of onlyToRead ? everyone : []) hired.set(saved.name, standInFor(saved));
+  const cast = castOf(everyone, hired, stored.snapshotPlace);
   const messages = file.messages.map(revived);
   const ideas = pickMessages(file.ideas, messages, `${stored.snapshotPlace}: ideas`);
   const fills = file.roles.map((saved) => seatFiller(saved, messages, stored.snapshotPlace));
@@ -65,7 +70,7 @@ export function restoreTeam(director: Director, stored: StoredRun): void {
   for (const warning of warnings) runtime.reporter.warn({}, "RECOVERY", warning);
 }
 
-function readTeamFile(stored: StoredRun): { file: TeamFile; warnings: string[] } {
+export function readTeamFile(stored: StoredRun): { file: TeamFile; warnings: string[] } {
   const { snapshotPlace, journal } = stored;
   const json = parseSnapshot(stored, teamFormat);
   try {
@@ -104,11 +109,17 @@ function castOf(saved: SavedRole[], hired: Map<string, Role>, place: string): Ma
 
 function rebuild(saved: SavedRole): Role {
   // Parsed again, to leave out what it has done.
-  const { needs: _, actions, ...options } = savedRoleSchema.parse(saved);
+  const { needs: _, class: __, actions, ...options } = savedRoleSchema.parse(saved);
   return new Role({ ...options, actions: actions.map(({ tools: _, ...action }) => new Action(action)) });
 }
 
-function fillSeat(seat: Seat, state: string, memory: readonly Message[]): void {
+/** A role that hears and remembers as the saved one did, but has none of its code. */
+export function standInFor(saved: SavedRole): Role {
+  const addresses = [...(saved.addresses ?? []), ...(saved.class ? [saved.class] : [])];
+  return rebuild({ ...saved, addresses });
+}
+
+export function fillSeat(seat: Seat, state: string, memory: readonly Message[]): void {
   seat.state = state;
   seat.role.memory.truncate(0);
   for (const message of memory) seat.role.memory.append(message);
@@ -139,7 +150,7 @@ function seatFiller(
   return (seat) => fillSeat(Object.assign(seat, progress), JSON.stringify(state), remembered);
 }
 
-function pickMessages(ranges: string, messages: Message[], owner: string): Message[] {
+export function pickMessages(ranges: string, messages: Message[], owner: string): Message[] {
   const picked: Message[] = [];
   for (const range of ranges.split(",").filter((part) => part.trim() !== "")) {
     const [from = 0, to = from] = range.split("-").map(Number);

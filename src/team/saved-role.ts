@@ -30,6 +30,8 @@ export const savedRoleSchema = z.object({
   name: z.string().min(1),
   /** Why it cannot be rebuilt from this alone. For people to read: nothing is ever loaded by it. */
   needs: z.string().optional(),
+  /** The name of its subclass, which is one of its addresses. */
+  class: z.string().optional(),
   profile: z.string().optional(),
   goal: z.string().optional(),
   constraints: z.string().optional(),
@@ -51,6 +53,7 @@ export function saveRole(role: Role): SavedRole {
   return {
     name: role.name,
     needs: needsOf(role),
+    class: role.constructor.name === "Role" ? undefined : role.constructor.name,
     profile: role.profile || undefined,
     goal: role.goal || undefined,
     constraints: role.constraints || undefined,

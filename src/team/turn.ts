@@ -10,6 +10,7 @@ import { check } from "../run/check.js";
 import { editBetween } from "../run/edit.js";
 import { blame, messageOf } from "../run/errors.js";
 import type { Scope } from "../run/scope.js";
+import { nodeSpan, traced } from "../run/tracing.js";
 import { type TeamEntries, teamEntries } from "./entries.js";
 import { advancePlan, type Move, type Perform } from "./planning.js";
 import type { Role } from "./role.js";
@@ -23,11 +24,14 @@ export async function playTurn(runtime: Runtime, scope: Scope, seat: Seat, after
   const place = { ...scope.inherited, role: role.name, round: turn.round };
   if (runtime.reporter.listening)
     runtime.reporter.emit(place, { type: "turnStart", news: turn.news.map(({ id }) => id) });
-  try {
+  async function takeActions(): Promise<void> {
     while (!turn.finished) {
       await takeAction(runtime, scope, seat);
       if (afterAction && !turn.finished) await afterAction();
     }
+  }
+  try {
+    await traced(scope, () => nodeSpan({ place }), takeActions);
   } finally {
     runtime.reporter.emit(place, { type: "turnEnd" });
   }

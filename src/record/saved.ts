@@ -1,0 +1,57 @@
+import { z } from "zod";
+import { graphFileSchema, graphFormat } from "../graph/graph-file.js";
+import { savedQuestionSchema } from "../human/desk.js";
+import { check } from "../run/check.js";
+import type { Entry } from "../run/journal.js";
+import { tryJson } from "../run/json.js";
+import { assertOneRun, entryOf, kernelEntries, parseSnapshot, startSchema } from "../run/recover.js";
+import type { StoredRun } from "../run/store.js";
+import { innerCastSchema, teamEntries } from "../team/entries.js";
+import { readTeamFile, type TeamFile } from "../team/restore.js";
+
+/** A snapshot of either format. */
+export type Saved = TeamFile | z.output<typeof graphFileSchema>;
+
+const path = z.string();
+/** Entries that tell what befell the step at their `path`. */
+export const remarks = {
+  retry: z.object({ path, reason: z.string(), wait: z.number() }),
+  queued: z.object({ path }),
+  error: z.object({ path, kind: z.string(), message: z.string() }),
+  cast: innerCastSchema,
+};
+/** The first entry of a fork's own. `edited` has the texts that all calls before it saw. */
+export const forkSchema = z.object({
+  run: z.string(),
+  at: z.string(),
+  edited: z.array(z.object({ id: z.string(), was: z.string() })).optional(),
+});
+
+const teamShapes = { ...kernelEntries, ...teamEntries, ...remarks, fork: forkSchema };
+const graphShapes = { ...teamShapes, start: startSchema, question: savedQuestionSchema };
+
+export function readSaved(stored: StoredRun): Saved {
+  const isGraph = Object(tryJson(stored.snapshot)).format === graphFormat.format;
+  const saved = isGraph
+    ? check(
+        graphFileSchema,
+        parseSnapshot(stored, graphFormat),
+        `${stored.snapshotPlace} is not a saved graph`,
+        "INVALID_SAVE",
+      )
+    : readTeamFile(stored).file;
+  assertOneRun(saved.run, stored);
+  return saved;
+}
+
+export function isTeam(saved: Saved): saved is TeamFile {
+  return saved.format === "troupe-team";
+}
+
+/** The records of a journal from this index on, checked. */
+export function entriesOf(saved: Saved, journal: StoredRun["journal"], first = 0): Entry[] {
+  const shapes = isTeam(saved) ? teamShapes : graphShapes;
+  return (
+    journal?.records.slice(first).map((record, index) => entryOf(record, shapes, journal.placeOf(first + index))) ?? []
+  );
+}
