@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
@@ -139,6 +140,13 @@ const checks = {
       "reply 2\n(The weather is made up.)",
       expect.stringContaining('"temperature":15'),
     ]);
+  },
+  "http-server.ts": async () => {
+    const { child } = tsx([example("http-server.ts")], { env: { PORT: "0", WAIT_SECONDS: "0" } });
+    const runs = `${(await once(child.stdout, "data"))[0].trim()}/runs`;
+    const request = { method: "POST", headers: { "content-type": "application/json" }, body: '{"idea":"A poem"}' };
+    const { id } = await (await fetch(runs, request)).json();
+    expect(await (await fetch(`${runs}/${id}/events`)).text()).toContain('"reason":"waiting","output":"reply 1"');
   },
   "resume.ts": async () => {
     expect((await tsx([example("resume.ts")])).signal).toBe("SIGKILL");
