@@ -34,6 +34,13 @@ const functionsOption = [
   "for a workflow: a module that exports tools, conditions or processors",
 ] as const;
 
+const portOption = [
+  "--port <port>",
+  "the inspector's port (default: any that is free)",
+  parsed(/^\d{1,5}$/, "a port, such as 8080"),
+] as const;
+const noOpenOption = ["--no-open", "print the inspector's link, and open no browser"] as const;
+
 let exitCode = 0;
 const exitWith = (code: number): void => {
   exitCode = code;
@@ -75,6 +82,9 @@ function runningCommand(name: string, options?: CommandOptions): Command {
     .option("--workspace <folder>", "the folder for the run's files (default: workspace)")
     .option("--allow-network", "let sandboxed code reach the network")
     .option("--allow-unsandboxed", "run model-written code even where there is no sandbox")
+    .option("--inspect", "watch the run in a browser, and answer its questions there")
+    .option(...portOption)
+    .option(...noOpenOption)
     .option("--json", "print the result as one JSON object");
 }
 
@@ -138,6 +148,52 @@ program
   .option("--mermaid", "print it as a Mermaid diagram")
   .option("--json", "print the findings as one JSON object")
   .action(async (files, options) => exitWith(await validateFiles(files, options)));
+
+program
+  .command("runs")
+  .description("list the saved runs")
+  .argument("[folder]", "where they are (default: storage)")
+  .option("--json", "print the list as one JSON object")
+  .action(async (folder, options) => (await import("./runs.js")).listRuns(folder, options));
+
+program
+  .command("inspect")
+  .description("show live and finished runs in a browser")
+  .argument("[folder]", "a run, or a folder of runs (default: storage)")
+  .option(...portOption)
+  .option(...noOpenOption)
+  .action(async (folder, options) => (await import("./inspect.js")).inspect(folder, options));
+
+program
+  .command("replay")
+  .description("run today's code against a saved run, with no model call, and show the first difference")
+  .argument("<file>", "the module or workflow")
+  .argument("<folder>", "the saved run, which is not changed")
+  .option(...varOption)
+  .option(...functionsOption)
+  .option("--json", "print the result as one JSON object")
+  .action(async (file, folder, options) =>
+    exitWith(await (await import("./replay.js")).replayFile(file, folder, options)),
+  );
+
+program
+  .command("fork")
+  .description("make a new run from a round or node of a saved one")
+  .argument("<folder>", "the saved run, which is not changed")
+  .option(
+    "--round <round>",
+    "for a team: the first round to play anew",
+    parsed(/^[1-9]\d*$/, "a whole number, such as 3"),
+  )
+  .option("--node <node>", "the first node to run anew; NAME#2 is its second firing")
+  .option(
+    "--edit <WHAT=TEXT>",
+    "change a message, by its number, or a node's output; @FILE reads the text; may be repeated",
+    collect,
+  )
+  .option("--storage <folder>", "where to save the new run (default: beside the original)")
+  .option("--json", "print the result as one JSON object")
+  .action(async (folder, options) => exitWith(await (await import("./fork.js")).forkRun(folder, options)));
 
 program
   .command("config")

@@ -5,11 +5,13 @@ import { listOf } from "../src/run/check.js";
 import { TroupeError } from "../src/run/errors.js";
 import { isRecord, tryJson } from "../src/run/json.js";
 import type { Workflow } from "../src/workflow/index.js";
+import type { Attendant, InspectFlags } from "./inspect.js";
 import type { AnyGraph, LoadFlags } from "./load.js";
 import { describeUsage, say } from "./print.js";
 import { showProgress } from "./progress.js";
 
-export interface RunFlags extends LoadFlags {
+export interface RunFlags extends LoadFlags, InspectFlags {
+  readonly inspect?: boolean;
   readonly nRound?: number;
   readonly maxSteps?: number;
   readonly investment?: number;
@@ -41,6 +43,7 @@ export interface Played {
 export type Player = (
   options: Pick<TeamRunOptions, "storage" | "workspace" | "config" | "signal">,
   onEvent: (event: RunEvent) => void,
+  attendant?: Attendant,
 ) => Promise<Played>;
 
 function refuse(message: string): TroupeError {
@@ -55,7 +58,7 @@ export function teamPlayer(
   const { nRound, maxSteps, investment, sendTo, recoverPath } = flags;
   const { director } = team.env;
   if (maxSteps) throw refuse("--max-steps is for a StateGraph. A team takes --n-round.");
-  return async (options, onEvent) => {
+  return async (options, onEvent, attendant) => {
     const progress = showProgress(team.roles.flatMap(({ name, is_human }) => (is_human ? name : [])));
     for (const listener of [onEvent, (event: RunEvent) => progress.onEvent(event)]) team.events$.subscribe(listener);
     team.messages$.subscribe((message) => progress.onMessage(message));
@@ -74,12 +77,16 @@ export function teamPlayer(
       if (given !== undefined && !director.ideas.some(({ content }) => content === given))
         say("warning: a saved run keeps its own idea, so the one given now is not used.", "yellow");
     }
+    const { runtime } = director.stage;
+    if (attendant && !(options.storage ?? runtime.store))
+      throw refuse("--inspect shows the saved run, and this team is not saved. Add --storage storage/team.");
     const result = await team.run({
       ...(recoverPath === undefined && { idea, send_to: sendTo }),
       n_round: nRound,
       ...options,
+      human: attendant?.besides(runtime.desk.human),
     });
-    const { round, runtime } = director.stage;
+    const { round } = director.stage;
     return {
       result,
       // On one terminal it has just been shown.
@@ -110,11 +117,11 @@ export function graphPlayer(
   if (/^\s*\{/.test(given ?? "") && !isRecord(json))
     throw refuse("The input starts with {, and is not valid JSON. Check its quotes and commas.");
   const input = isRecord(json) ? json : (given ?? (recoverPath === undefined ? idea : undefined));
-  return async (options, onEvent) => {
+  return async (options, onEvent, attendant) => {
     const result = await graph.run(input, {
       ...options,
       ...(maxSteps && { maxSteps }),
-      ...flowOptions(flags, onEvent),
+      ...flowOptions(flags, onEvent, attendant),
     });
     return { result, text: result.reason === "done" ? graph.textOf(result.output) : "" };
   };
@@ -133,12 +140,12 @@ export function workflowPlayer(
     const hint = workflow.instruction ? ` The file says: ${workflow.instruction.trim()}` : "";
     throw refuse(`Give the workflow a task: troupe run FILE "what to do". For none, give "".${hint}`);
   }
-  return async (options, onEvent) => {
+  return async (options, onEvent, attendant) => {
     const result = await workflow.run(task, {
       ...options,
       n_round: nRound,
       attachments: attach,
-      ...flowOptions(flags, onEvent),
+      ...flowOptions(flags, onEvent, attendant),
     });
     const { reason, output, limit } = result;
     return {
@@ -151,11 +158,15 @@ export function workflowPlayer(
   };
 }
 
-function flowOptions({ recoverPath, investment }: RunFlags, note: (event: RunEvent) => void): GraphRunOptions {
+function flowOptions(
+  { recoverPath, investment }: RunFlags,
+  note: (event: RunEvent) => void,
+  attendant?: Attendant,
+): GraphRunOptions {
   const progress = showProgress();
   const onEvent = (event: RunEvent): void => {
     note(event);
     progress.onEvent(event);
   };
-  return { recoverPath, budget: investment, onEvent };
+  return { recoverPath, budget: investment, onEvent, human: attendant?.besides(undefined) };
 }

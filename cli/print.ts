@@ -54,8 +54,12 @@ export function describeError(error: unknown): Record<string, unknown> {
 }
 
 export function describeUsage({ calls, inputTokens, outputTokens, cost }: Usage): string {
-  const dollars = cost === null ? "cost unknown" : `$${cost.toFixed(cost > 0 && cost < 1 ? 4 : 2)}`;
+  const dollars = describeCost(cost) ?? "cost unknown";
   return `${calls} ${calls === 1 ? "call" : "calls"}, ${inputTokens} tokens in, ${outputTokens} out, ${dollars}`;
+}
+
+export function describeCost(cost: number | null): string | undefined {
+  return cost === null ? undefined : `$${cost.toFixed(cost > 0 && cost < 1 ? 4 : 2)}`;
 }
 
 /** A path from the working folder, if it lies within it. */

@@ -2,6 +2,7 @@ import { holdsSecret } from "../src/config/mcp-secrets.js";
 import type { RunEvent, Usage } from "../src/index.js";
 import { listOf } from "../src/run/check.js";
 import { isUsageError, pauseOf, TroupeError } from "../src/run/errors.js";
+import type { Attendant } from "./inspect.js";
 import { loadFile } from "./load.js";
 import { graphPlayer, type Played, type Player, type RunFlags, teamPlayer, workflowPlayer } from "./players.js";
 import {
@@ -14,6 +15,12 @@ import {
   say,
   shortPath,
 } from "./print.js";
+
+interface Seen {
+  usage?: Usage;
+  storage: string | false;
+  attendant?: Attendant;
+}
 
 /** `troupe run`. Gives the exit code. */
 export function runFile(file: string, idea: string | undefined, flags: RunFlags): Promise<number> {
@@ -32,9 +39,23 @@ export async function runPlayer(
   flags: RunFlags,
 ): Promise<number> {
   if (flags.json) reserveStandardOutput();
-  const seen: { usage?: Usage; storage: string | false } = { storage: false };
+  const seen: Seen = { storage: false };
+  const exitCode = await runAndReport(load, command, flags, seen);
+  if (seen.storage && exitCode !== 130) await seen.attendant?.linger();
+  return exitCode;
+}
+
+async function runAndReport(
+  load: () => Promise<Player>,
+  command: readonly string[],
+  flags: RunFlags,
+  seen: Seen,
+): Promise<number> {
   try {
-    const played = await play(await load(), flags, (event) => {
+    const player = await load();
+    seen.attendant = await attendantFor(flags);
+    const played = await play(player, flags, seen.attendant, (event) => {
+      seen.attendant?.onEvent(event);
       if (event.type === "runStart") seen.storage = event.storage;
       if (event.type === "runEnd") seen.usage = event.usage;
     });
@@ -47,7 +68,10 @@ export async function runPlayer(
       result.reason
     ];
   } catch (error) {
-    if (flags.json) printResult(JSON.stringify({ reason: "failed", error: describeError(error), ...seen }));
+    if (flags.json)
+      printResult(
+        JSON.stringify({ reason: "failed", error: describeError(error), usage: seen.usage, storage: seen.storage }),
+      );
     printError(error);
     const isOutOfSteps = error instanceof TroupeError && error.code === "STEP_LIMIT";
     const most = isOutOfSteps ? Number(/within (\d+) steps/.exec(error.message)?.[1]) * 2 || undefined : flags.maxSteps;
@@ -56,7 +80,20 @@ export async function runPlayer(
   }
 }
 
-function play(player: Player, flags: RunFlags, note: (event: RunEvent) => void): Promise<Played> {
+async function attendantFor(flags: RunFlags): Promise<Attendant | undefined> {
+  if (!flags.inspect && flags.port !== undefined)
+    throw new TroupeError("INVALID_ARGUMENT", "--port is the inspector's. Add --inspect.");
+  if (flags.inspect && flags.storage === false)
+    throw new TroupeError("INVALID_ARGUMENT", "--inspect shows the saved run, so it cannot go with --no-storage.");
+  return flags.inspect ? (await import("./inspect.js")).attend(flags) : undefined;
+}
+
+function play(
+  player: Player,
+  flags: RunFlags,
+  attendant: Attendant | undefined,
+  note: (event: RunEvent) => void,
+): Promise<Played> {
   const { storage, workspace, allowNetwork, allowUnsandboxed, allowMcpCommands } = flags;
   const working = new Set<string>();
   const onEvent = (event: RunEvent): void => {
@@ -87,7 +124,9 @@ function play(player: Player, flags: RunFlags, note: (event: RunEvent) => void):
     allow_mcp_commands: allowMcpCommands,
   };
   const config = Object.values(sandbox).some(Boolean) ? { sandbox } : undefined;
-  return player({ storage, workspace, config, signal: controller.signal }, onEvent);
+  return player({ storage, workspace, config, signal: controller.signal }, onEvent, attendant).finally(() => {
+    if (attendant) process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
+  });
 }
 
 function sayWhy({ result: { reason, usage, questions, storage }, why, pending = [] }: Played): void {
@@ -127,6 +166,7 @@ function sayHowToResume(
     ...(flags.allowNetwork ? ["--allow-network"] : []),
     ...(flags.allowUnsandboxed ? ["--allow-unsandboxed"] : []),
     ...(flags.allowMcpCommands ? ["--allow-mcp-commands"] : []),
+    ...(flags.inspect ? ["--inspect"] : []),
     ...(flags.functions ? ["--functions", flags.functions] : []),
     ...(flags.var ?? []).flatMap((pair) => [
       "--var",

@@ -18,7 +18,7 @@ const allowed = {
   patterns: ["graph", "agent", "tools", "config", "run"],
   workflow: ["graph", "agent", "tools", "memory", "human", "llm", "config", "run"],
   record: ["graph", "team", "agent", "human", "llm", "config", "store", "run"],
-  inspector: ["record", "team", "agent", "human", "llm", "store", "run"],
+  inspector: ["record", "graph", "team", "agent", "tools", "human", "llm", "store", "run"],
   testing: ["record", "graph", "team", "agent", "llm", "config", "store", "run"],
 };
 

@@ -17,7 +17,8 @@ const atConsole: Human = async (question) => (await import("./console.js")).askA
 
 /** The questions of a run that await a person. Each has an id, and each answer is used once. */
 export class Desk {
-  human: Human = atConsole;
+  /** By default, the console. */
+  human: Human | undefined;
   readonly #run: Run;
   readonly #open = new Map<string, SavedQuestion>();
   readonly #listening = new Map<string, (answer?: HumanAnswer) => void>();
@@ -54,12 +55,12 @@ export class Desk {
       scope.emit({ type: "question", questionId: id, prompt: question.prompt });
       const fromHuman = async (): Promise<Awaited<ReturnType<Human>>> =>
         this.#listening.has(id)
-          ? this.human({ ...question, run: run.identity.id, messages, signal: over.signal })
+          ? (this.human ?? atConsole)({ ...question, run: run.identity.id, messages, signal: over.signal })
           : answered;
       const answer = await run.unlessAborted(Promise.race([answered, fromHuman()]));
       if (answer === undefined || answer === null)
         throw run.pause("WAITING", `${asked.role} is waiting for a person's answer.`);
-      return textOf(answer);
+      return answerText(answer);
     } finally {
       this.#listening.delete(id);
       over.abort();
@@ -77,7 +78,7 @@ export class Desk {
         : `No question${id ? ` with the id "${id}"` : ""} is open`;
       throw new TroupeError("INVALID_ARGUMENT", `${what}. Open questions: ${choices}.`);
     }
-    const text = textOf(answer);
+    const text = answerText(answer);
     const listener = this.#listening.get(question.id);
     this.#listening.delete(question.id);
     this.#open.delete(question.id);
@@ -97,6 +98,6 @@ export class Desk {
   }
 }
 
-function textOf(answer: HumanAnswer): string {
+export function answerText(answer: HumanAnswer): string {
   return typeof answer === "string" ? answer : JSON.stringify(copyJson(answer, "The answer"));
 }

@@ -80,7 +80,7 @@ function labelOf({ description }: JsonSchema, name: string): string {
   return [name || "Answer", description].filter(Boolean).join(": ");
 }
 
-function problemWith(value: unknown, schema: JsonSchema): string | undefined {
+export function problemWith(value: unknown, schema: JsonSchema): string | undefined {
   // A part that refers to another part cannot be checked alone. The whole answer is checked afterwards.
   if (JSON.stringify(schema).includes('"$ref"')) return undefined;
   const { error } = z.fromJSONSchema(schema).safeParse(value);

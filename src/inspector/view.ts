@@ -72,6 +72,8 @@ export interface StepView {
   readonly usage?: Charge;
   /** A wait on "turn" lies before `start`, and the others after it. */
   readonly waits?: readonly Wait[];
+  /** For a node: the ids of those that set it off. A switch hands on the news that it got. */
+  readonly from?: readonly string[];
   /** For an action or node: the ids of the messages that woke it, or the first hundred of them. */
   readonly news?: readonly string[];
 }

@@ -49,8 +49,8 @@ export function isTeam(saved: Saved): saved is TeamFile {
 }
 
 /** The records of a journal from this index on, checked. */
-export function entriesOf(saved: Saved, journal: StoredRun["journal"], first = 0): Entry[] {
-  const shapes = isTeam(saved) ? teamShapes : graphShapes;
+export function entriesOf({ format }: Pick<Saved, "format">, journal: StoredRun["journal"], first = 0): Entry[] {
+  const shapes = format === graphFormat.format ? graphShapes : teamShapes;
   return (
     journal?.records.slice(first).map((record, index) => entryOf(record, shapes, journal.placeOf(first + index))) ?? []
   );

@@ -51,18 +51,17 @@ export class FolderStore implements Store {
     return this.#explaining("read", async () => {
       const fingerprint = this.#fingerprint();
       const stored = this.#read();
-      const { journal } = stored;
+      const { run = "", placeOf } = stored.journal ?? {};
       const file = this.#file(journalName);
       const identity = (): number | undefined => statSync(file, { throwIfNoEntry: false })?.ino;
       const ours = identity();
-      let [end, count] = [journal?.end, journal?.records.length ?? 0];
+      let [end, count] = [stored.journal?.end, stored.journal?.records.length ?? 0];
       const more = async (): Promise<StoredRun["journal"]> => {
-        if (!journal)
-          return this.#fingerprint() === fingerprint ? { run: "", records: [], placeOf: () => file } : undefined;
-        if (identity() !== ours || statSync(file).size < (end?.bytes ?? 0)) return undefined;
+        if (!end) return this.#fingerprint() === fingerprint ? { run, records: [], placeOf: () => file } : undefined;
+        if (identity() !== ours || statSync(file).size < end.bytes) return undefined;
         const [added, before] = [readRecords(file, end), count];
         [end, count] = [added.end, count + added.records.length];
-        return { ...journal, records: added.records, placeOf: (index) => journal.placeOf(before + index) };
+        return { run, records: added.records, placeOf: (index) => placeOf?.(before + index) ?? file };
       };
       // What is wrong with the files is told, with its line, when they are read anew.
       return {

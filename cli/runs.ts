@@ -1,0 +1,52 @@
+import { Shelf } from "../src/inspector/shelf.js";
+import type { RunSummary } from "../src/inspector/view.js";
+import { defaultFolder, sourceOf } from "./inspect.js";
+import { describeCost, printResult, say } from "./print.js";
+
+const longestIdea = 60;
+const units = [
+  ["d", 86_400],
+  ["h", 3600],
+  ["min", 60],
+] as const;
+
+/** `troupe runs`. */
+export async function listRuns(folder: string | undefined, { json }: { readonly json?: boolean }): Promise<void> {
+  const runs = await new Shelf(sourceOf(folder)).list();
+  if (json) return printResult(JSON.stringify({ runs: runs.map(({ key, ...run }) => ({ id: key, ...run })) }));
+  if (runs.length === 0) return say(`There are no saved runs in ${folder ?? defaultFolder}.`);
+  const rows = [["RUN", "STATE", "REASON", "CALLS", "COST", "AGE", "IDEA"], ...runs.map(rowOf)];
+  const widths = rows.reduce((most, row) => row.map((cell, column) => Math.max(cell.length, most[column] ?? 0)), [0]);
+  printResult(
+    rows
+      .map((row) =>
+        row
+          .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+          .join("  ")
+          .trimEnd(),
+      )
+      .join("\n"),
+  );
+  for (const { state, error } of runs) if (state === "damaged") say(`warning: ${error}`, "yellow");
+}
+
+function rowOf({ location, state, reason, usage, started, idea }: RunSummary): string[] {
+  if (state === "damaged") return [location, state, "-", "-", "-", "-", ""];
+  const letters = [...idea.replace(/[\s\p{Cc}]+/gu, " ").trim()];
+  const brief = letters.length > longestIdea ? `${letters.slice(0, longestIdea - 1).join("")}…` : letters.join("");
+  return [
+    location,
+    state,
+    reason ?? "-",
+    String(usage.calls),
+    describeCost(usage.cost) ?? "unknown",
+    ageOf(started),
+    brief,
+  ];
+}
+
+function ageOf(time: number): string {
+  const seconds = Math.max((Date.now() - time) / 1000, 0);
+  const [unit, size] = units.find(([, size]) => seconds >= size) ?? ["s", 1];
+  return `${Math.floor(seconds / size)} ${unit}`;
+}

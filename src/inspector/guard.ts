@@ -1,0 +1,32 @@
+import { createHash, timingSafeEqual } from "node:crypto";
+import type { IncomingMessage } from "node:http";
+
+export type Refusal = readonly [status: number, error: string];
+
+/** With every response. Even if a reply's HTML got into the page, it could run nothing and reach nobody. */
+export const safeHeaders = {
+  "content-security-policy":
+    "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; font-src 'self'; " +
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+  "cross-origin-resource-policy": "same-origin",
+  "x-content-type-options": "nosniff",
+  "referrer-policy": "no-referrer",
+  "cache-control": "no-store",
+};
+
+/** Another site's name may be made to point at this machine. Any port will do, as through an SSH tunnel. */
+export function refusalOfHost({ headers }: IncomingMessage): Refusal | undefined {
+  const isLoopback = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i.test(headers.host ?? "");
+  return isLoopback ? undefined : [403, "The inspector answers only as 127.0.0.1 or localhost."];
+}
+
+export function refusalOfCaller({ headers }: IncomingMessage, url: URL, token: string): Refusal | undefined {
+  const { origin = url.origin, "sec-fetch-site": site = "none", authorization } = headers;
+  if (origin !== url.origin || !["same-origin", "none"].includes(String(site)))
+    return [403, "The inspector answers only its own page."];
+  const given = authorization?.replace(/^Bearer /i, "") ?? url.searchParams.get("token") ?? "";
+  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
+  return timingSafeEqual(digest(given), digest(token))
+    ? undefined
+    : [401, "The token is missing or wrong. Open the link that the command printed."];
+}

@@ -1,0 +1,39 @@
+import { z } from "zod";
+import type { Fields } from "../graph/keys.js";
+import { type Patch, patchesSchema } from "../graph/patch.js";
+import { isRecord } from "../run/json.js";
+
+const notesSchema = z.array(z.object({ text: z.string() }));
+const firingSchema = z.strictObject({ update: patchesSchema, next: z.string().optional() });
+
+/** What a node's recorded result says, as Markdown. A verdict says nothing. */
+export function textsOfNode(value: unknown): string[] {
+  if (typeof value === "string") return [value];
+  const notes = notesSchema.safeParse(value).data;
+  if (notes) return notes.map(({ text }) => text);
+  if (Array.isArray(value)) return [value.map((item, index) => `${index + 1}. ${markdownOf(item)}`).join("\n")];
+  if (!isRecord(value)) return [];
+  const patches = firingSchema.safeParse(value).data?.update ?? patchesSchema.safeParse(value).data;
+  const fields = patches ? newPartOf({ fields: patches }) : value;
+  return [textOfFields(fields as Fields)];
+}
+
+export function textOfFields(fields: Fields): string {
+  // An agent keeps its answer as it was said under the empty name.
+  if (typeof fields[""] === "string") return fields[""];
+  const [only, ...others] = Object.values(fields);
+  if (typeof only === "string" && others.length === 0) return only;
+  return Object.entries(fields)
+    .map(([name, value]) => `**${name}**${/\n|^.{80}/.test(markdownOf(value)) ? "\n\n" : ": "}${markdownOf(value)}`)
+    .join("\n\n");
+}
+
+function newPartOf(patch: Patch): unknown {
+  if (!("fields" in patch)) return "add" in patch ? patch.add : (patch.set ?? null);
+  return Object.fromEntries(Object.entries(patch.fields).map(([name, inner]) => [name, newPartOf(inner)]));
+}
+
+function markdownOf(value: unknown): string {
+  if (typeof value !== "object" || value === null) return String(value);
+  return `\`\`\`json\n${JSON.stringify(value, null, 2)}\n\`\`\``;
+}

@@ -1,0 +1,74 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { readdirSync, readFileSync } from "node:fs";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { extname, join, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+import { isUsageError, messageOf, TroupeError } from "../run/errors.js";
+import { Api, type Reply } from "./api.js";
+import { refusalOfCaller, refusalOfHost, safeHeaders } from "./guard.js";
+import type { WatchOptions } from "./watch.js";
+
+export interface Inspector {
+  /** The page, with the token. */
+  readonly url: string;
+  close(): void;
+}
+
+const types: Record<string, string> = {
+  ".html": "text/html; charset=utf-8",
+  ".js": "text/javascript",
+  ".css": "text/css",
+  ".svg": "image/svg+xml",
+};
+
+/** Serves the page on loopback. With `port` 0, on any that is free. */
+export async function serveInspector(port: number, options: WatchOptions): Promise<Inspector> {
+  const token = randomBytes(24).toString("base64url");
+  const files = pageFiles();
+  const api = new Api(options);
+
+  async function route(request: IncomingMessage, response: ServerResponse): Promise<Reply | undefined> {
+    const url = refusalOfHost(request) ? null : URL.parse(`http://${request.headers.host}${request.url}`);
+    const isApi = /^\/api(\/|$)/.test(url?.pathname ?? "");
+    const refusal = refusalOfHost(request) ?? (url && isApi ? refusalOfCaller(request, url, token) : undefined);
+    if (refusal) return [refusal[0], { error: refusal[1] }];
+    if (url && isApi) return api.handle(request, response, url);
+    const name = url?.pathname === "/" ? "/index.html" : (url?.pathname ?? "");
+    const file = files.get(name);
+    if (!file) return [404, { error: "There is no such page." }];
+    response.writeHead(200, { "content-type": types[extname(name)] ?? "text/plain; charset=utf-8" }).end(file);
+    return undefined;
+  }
+
+  const server = createServer(async (request, response) => {
+    response.setHeaders(new Map(Object.entries(safeHeaders)));
+    const reply = await route(request, response).catch(
+      (error): Reply => [statusOf(error), { error: messageOf(error) }],
+    );
+    if (!reply) return;
+    if (response.headersSent) response.destroy();
+    else response.writeHead(reply[0], { "content-type": "application/json" }).end(JSON.stringify(reply[1]));
+  });
+  await once(server.listen(port, "127.0.0.1"), "listening").catch((cause) => {
+    const message = `The inspector cannot listen on port ${port} (${messageOf(cause)}). Choose another with --port.`;
+    throw new TroupeError("INVALID_ARGUMENT", message, { cause });
+  });
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/?token=${token}`,
+    close: () => server.close().closeAllConnections(),
+  };
+}
+
+/** Read at the start, so that no request ever names a file. */
+function pageFiles(): Map<string, Buffer> {
+  const folder = fileURLToPath(new URL("page", import.meta.url));
+  const names = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((name) => extname(name) !== "");
+  return new Map(names.map((name) => [`/${name.replaceAll(sep, "/")}`, readFileSync(join(folder, name))]));
+}
+
+function statusOf(error: unknown): number {
+  if (!isUsageError(error)) return 500;
+  return (error as TroupeError).code === "STORAGE_IN_USE" ? 409 : 400;
+}

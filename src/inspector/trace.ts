@@ -1,0 +1,238 @@
+import type { z } from "zod";
+import { everyone, type Message, oneself } from "../agent/message.js";
+import type { SavedQuestion } from "../human/desk.js";
+import type { Answer } from "../llm/attempt.js";
+import { Chronicle } from "../record/chronicle.js";
+import { nameOf, parentOf } from "../record/paths.js";
+import { isTeam, type remarks } from "../record/saved.js";
+import { Tally } from "../record/tally.js";
+import { type Diagram, entryId } from "../run/diagram.js";
+import type { Entry } from "../run/journal.js";
+import { segmentOf } from "../run/scope.js";
+import type { StoredRun } from "../run/store.js";
+import type { TeamEntries } from "../team/entries.js";
+import type { Seat } from "../team/seat.js";
+import type { Stage } from "../team/stage.js";
+import { Wiring } from "../team/wiring.js";
+import type { UnderWay } from "./live.js";
+import { textOfFields, textsOfNode } from "./node-output.js";
+import { Said, type Step } from "./step.js";
+import { Steps } from "./steps.js";
+import type { StepView } from "./view.js";
+
+const kinds: Record<string, StepView["kind"]> = {
+  action: "action",
+  node: "node",
+  call: "call",
+  answer: "answer",
+  tool: "tool",
+  exec: "tool",
+  cell: "tool",
+};
+const mostEdges = 2000;
+/** A shorter wait is only the time that Troupe itself takes. */
+const notableWait = 20;
+
+/** A run as the page shows it: its conversation and its steps, made from the journal's entries one by one. */
+export class Trace {
+  readonly chronicle: Chronicle;
+  readonly tally: Tally;
+  readonly steps: Steps;
+  readonly messages = new Map<string, Said>();
+  /** How much of each stage's history is in the conversation. */
+  readonly #shown = new WeakMap<Stage, number>();
+  /** What each node last said, or else handed on. A graph has what was last said inside it. */
+  readonly #lastSaid = new Map<string, Step[]>();
+  readonly #switches: ReadonlySet<string>;
+  #diagram: Diagram | undefined;
+  #time: number;
+
+  constructor(stored: StoredRun) {
+    this.chronicle = new Chronicle(stored);
+    const { saved, entries, isWhole, director } = this.chronicle;
+    this.tally = new Tally(saved);
+    this.steps = new Steps(isTeam(saved) ? "action" : "node");
+    const nodes = (!isTeam(saved) && saved.diagram?.nodes) || [];
+    this.#switches = new Set(nodes.flatMap(({ id, kind }) => (kind === "switch" ? id : [])));
+    const time = this.tally.updated;
+    this.#time = time;
+    if (isTeam(saved)) this.#showHistory(director.stage, "");
+    else {
+      this.#say(new Said({ id: entryId, label: "input", content: textOfFields(saved.input), time }));
+      for (const step of isWhole ? [] : saved.steps)
+        if (step.n < (entries[0]?.n ?? Infinity)) this.#note({ ...step, time });
+    }
+    for (const entry of entries) this.take(entry);
+    for (const question of this.tally.questions) if (!this.steps.at(question.path)) this.#ask(question, time);
+  }
+
+  /** A new object whenever it has changed. */
+  get diagram(): Diagram | undefined {
+    const { saved, director } = this.chronicle;
+    const { seats } = director.stage;
+    if (!isTeam(saved)) return saved.diagram;
+    if (this.#diagram?.nodes.length !== seats.size + 1)
+      this.#diagram = new Wiring([...seats.values()], director.stage.history[0]?.send_to).diagram(mostEdges);
+    return this.#diagram;
+  }
+
+  take(entry: Entry): void {
+    // A run that starts without having stopped was killed.
+    if (entry.kind === "start") this.interrupt();
+    this.#time = entry.time;
+    this.chronicle.apply(entry);
+    this.tally.take(entry);
+    this.#note(entry);
+  }
+
+  interrupt(): void {
+    this.steps.interrupt(this.#time);
+  }
+
+  /** Shows a step that has begun, unless its entry is there already. */
+  takeUnderWay(path: string, { start }: UnderWay): Step | undefined {
+    const known = this.steps.at(path);
+    if (known && !known.isOpen && (known.end as number) >= start.time) return undefined;
+    const kind = start.type === "callStart" ? "call" : start.type === "toolStart" ? "tool" : "node";
+    if (known?.isOpen && known.kind === kind && (known.title ?? known.from)) return known;
+    const step = this.steps.begin(path, start.time, kind);
+    if (start.type === "nodeStart") this.#wake(step, start.from ?? []);
+    else step.title = start.type === "callStart" ? start.model : start.tool;
+    if (start.type === "toolStart") step.input = start.arguments;
+    const action = step.lineage.find(({ role }) => role !== undefined);
+    if (action && start.node === action.node && start.action) {
+      action.title = start.action;
+      this.steps.touch(action);
+    }
+    return step;
+  }
+
+  #note(entry: Entry): void {
+    const { kind, path, time, value, took = 0 } = entry;
+    const stage = this.chronicle.stageOf(path);
+    const within = parentOf(path ?? "");
+    const about = (value as { path: string } | undefined)?.path as string;
+    switch (kind) {
+      case "start":
+        for (const seat of stage?.seats.values() ?? []) this.#beginAction(seat, within, time);
+        return;
+      case "turn":
+        for (const name of (value as TeamEntries["turn"]).roles)
+          this.#beginAction(stage?.seats.get(name), within, time);
+        return;
+      case "message":
+      case "deliver":
+        if (stage) this.#showHistory(stage, within, time);
+        return;
+      case "stop":
+        this.interrupt();
+        return;
+      case "question":
+        this.#ask(value as SavedQuestion, time);
+        return;
+      case "queued":
+        this.steps.begin(about, time - took, "call").waits.push({ from: time - took, to: time, on: "endpoint" });
+        return;
+      case "retry": {
+        const { reason, wait } = value as z.infer<typeof remarks.retry>;
+        const step = this.steps.begin(about, time, "call");
+        step.retries.push({ time, reason, wait });
+        step.waits.push({ from: time, to: time + wait, on: "retry" });
+        return;
+      }
+      case "error":
+        this.#finish(about, (value as z.infer<typeof remarks.error>).kind, entry, "failed");
+        return;
+      case "failure":
+        return;
+    }
+    if (path === undefined || nameOf(path) === "states") return;
+    const step = this.#finish(path, kind, entry, "done");
+    if (kind === "call") step.title = (value as Answer).model;
+    if (kind === "node") this.#showOutput(step, value);
+    if (kind !== "action") return;
+    const { role, action = "no action", reply, sent = [], more } = value as TeamEntries["action"];
+    Object.assign(step, { role, title: action });
+    for (const message of sent) this.#showMessage(message, step, time);
+    if (reply) this.#showMessage(more ? { ...reply, send_to: [oneself] } : reply, step, time);
+    if (more) this.#beginAction(stage?.seats.get(role), within, time);
+  }
+
+  #finish(path: string, kind: string, entry: Entry, state: "done" | "failed"): Step {
+    const step = this.steps.begin(path, entry.time - (entry.took ?? 0), kinds[kind] ?? "other");
+    step.entry = entry;
+    if (kind === "call") step.title ??= "model";
+    if (kind === "answer") step.title = "answer";
+    if (kind === "node" && !step.from) this.#wake(step, entry.from ?? []);
+    this.steps.finish(step, state, entry.time);
+    return step;
+  }
+
+  #beginAction(seat: Seat | undefined, within: string, time: number): void {
+    if (!seat?.turn || seat.turn.finished) return;
+    const { role, turn } = seat;
+    const step = this.steps.begin(`${within && `${within}/`}${segmentOf(seat.nextStep)}`, time, "action");
+    if (step.role !== undefined) return;
+    const known = role.mode === "by_order" ? role.actions[turn.taken] : role.actions.length === 1 && role.actions[0];
+    const title = known ? known.name : "turn";
+    Object.assign(step, { role: role.name, round: turn.round, title, news: turn.news.map(({ id }) => id) });
+    const woken = this.messages.get(turn.news[0]?.id ?? "")?.fields.time ?? time;
+    if (turn.taken === 0 && time - woken >= notableWait) step.waits.push({ from: woken, to: time, on: "turn" });
+  }
+
+  #ask({ path, prompt, approval }: SavedQuestion, time: number): void {
+    const step = this.steps.begin(path, time, "answer");
+    Object.assign(step, { state: "waiting", title: "answer", input: prompt });
+    if (approval && step.parent) step.parent.input = JSON.stringify(approval.arguments);
+  }
+
+  #wake(step: Step, from: readonly string[]): void {
+    const outer = step.lineage.find(({ role }) => role !== undefined)?.news;
+    const news = from.flatMap((id) => {
+      if (id === entryId) return outer ?? entryId;
+      const last = this.#lastSaid.get(id)?.findLast(({ end = Infinity }) => end <= step.start);
+      return last?.said.length ? last.said.map(({ fields }) => fields.id) : (last?.news ?? []);
+    });
+    Object.assign(step, { from, news: [...new Set(news)] });
+  }
+
+  #showOutput(step: Step, value: unknown): void {
+    const node = step.node as string;
+    for (const [index, content] of (this.#switches.has(node) ? [] : textsOfNode(value)).entries()) {
+      if (content.trim() !== "")
+        this.#say(new Said({ id: `${step.id}/${index}`, label: step.path, content, time: step.end }, step));
+    }
+    for (const { index } of `${node}.`.matchAll(/\./g)) {
+      const id = node.slice(0, index);
+      this.#lastSaid.get(id)?.push(step) ?? this.#lastSaid.set(id, [step]);
+    }
+  }
+
+  #showHistory(stage: Stage, within: string, time?: number): void {
+    for (let index = this.#shown.get(stage) ?? 0; index < stage.history.length; index++) {
+      const message = stage.history[index] as Message;
+      const said = this.#showMessage(message, within === "" ? undefined : this.steps.begin(within, time ?? 0), time);
+      const label = within === "" ? String(index + 1) : undefined;
+      said.fields = { ...said.fields, label, round: stage.roundOf.get(message) || undefined, to: addressesIn(message) };
+      this.steps.changes.push(said);
+    }
+    this.#shown.set(stage, stage.history.length);
+  }
+
+  #showMessage(message: Message, step: Step | undefined, time: number | undefined): Said {
+    const { id, content, data, cause_by: cause, sent_from } = message;
+    const isData = (data !== undefined && content === JSON.stringify(data)) || undefined;
+    const fields = { id, content, cause, to: addressesIn(message), isData, round: step?.round, time };
+    return this.messages.get(id) ?? this.#say(new Said(fields, step, sent_from || undefined));
+  }
+
+  #say(said: Said): Said {
+    this.messages.set(said.fields.id, said);
+    this.steps.changes.push(said);
+    return said;
+  }
+}
+
+function addressesIn({ send_to }: Message): readonly string[] | undefined {
+  return send_to.join() === everyone ? undefined : send_to;
+}
