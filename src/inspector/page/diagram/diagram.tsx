@@ -1,0 +1,112 @@
+import { Maximize, ZoomIn, ZoomOut } from "lucide-react";
+import { type KeyboardEvent, useMemo, useRef, useState } from "react";
+import { IconButton } from "../parts/controls.js";
+import { useGestures, useKeys, useSize } from "../parts/hooks.js";
+import type { RunModel } from "../state/model.js";
+import { useRoute } from "../state/route.js";
+import { type Layout, layoutsOf, scaleToFit } from "./layout.js";
+import { NodeShape, WireShape } from "./shapes.js";
+import { Wiring } from "./wires.js";
+import "./diagram.css";
+
+export function DiagramPane({ model }: { model: RunModel }) {
+  const ref = useRef<HTMLElement>(null);
+  const pane = useSize(ref);
+  const { actor } = useRoute();
+  const layouts = useMemo(() => layoutsOf(model.diagram), [model.diagram]);
+  const layout = layouts.reduce((best, next) => (scaleToFit(next, pane) > scaleToFit(best, pane) * 1.15 ? next : best));
+  const wiring = useMemo(() => new Wiring(layout), [layout]);
+
+  const fitting = Math.max(0.02, scaleToFit(layout, pane));
+  const [moved, setMoved] = useState<{ x: number; y: number; scale: number }>();
+  const { x, y, scale } = moved ?? {
+    x: (pane.width - layout.width * fitting) / 2,
+    y: (pane.height - 24 - layout.height * fitting) / 2,
+    scale: fitting,
+  };
+  const zoom = (factor: number, atX = pane.width / 2, atY = pane.height / 2): void => {
+    const by = Math.max(fitting / 2, Math.min(3, scale * factor)) / scale;
+    setMoved({ x: atX - (atX - x) * by, y: atY - (atY - y) * by, scale: scale * by });
+  };
+  useGestures(ref, {
+    drag: (dx, dy) => setMoved((old) => ({ x: (old?.x ?? x) + dx, y: (old?.y ?? y) + dy, scale })),
+    wheel(event) {
+      event.preventDefault();
+      const { left = 0, top = 0 } = ref.current?.getBoundingClientRect() ?? {};
+      zoom(Math.exp(-event.deltaY / 400), event.clientX - left, event.clientY - top);
+    },
+  });
+  const [zoomIn, zoomOut, fit] = [() => zoom(1.4), () => zoom(1 / 1.4), () => setMoved(undefined)];
+  useKeys({ "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: fit });
+
+  // biome-ignore lint/correctness/useExhaustiveDependencies: the model changes in place
+  const drawing = useMemo(
+    () => draw(model, layout, wiring, actor),
+    [model, model.revision, model.messages.length, wiring, actor],
+  );
+  return (
+    <aside ref={ref} className="diagram" aria-label="Diagram" onKeyDown={moveFocus}>
+      <svg role="presentation">
+        <marker
+          id="arrow"
+          viewBox="0 0 8 8"
+          refX={7}
+          refY={4}
+          markerWidth={8}
+          markerHeight={8}
+          markerUnits="userSpaceOnUse"
+          orient="auto"
+        >
+          <path d="M0 0.5L8 4L0 7.5z" />
+        </marker>
+        {pane.width > 0 && <g transform={`translate(${x} ${y}) scale(${scale})`}>{drawing}</g>}
+      </svg>
+      <div className="segments">
+        <IconButton icon={ZoomOut} label="Zoom out" onClick={zoomOut} />
+        <IconButton icon={ZoomIn} label="Zoom in" onClick={zoomIn} />
+        <IconButton icon={Maximize} label="Fit the diagram" onClick={fit} />
+      </div>
+    </aside>
+  );
+}
+
+/** The nodes are one stop for Tab, however many they are, and the arrow keys move among them. */
+function moveFocus({ key, currentTarget, target }: KeyboardEvent): void {
+  const by = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 }[key];
+  const nodes = [...currentTarget.querySelectorAll<SVGElement>(".node")];
+  if (by) nodes[nodes.indexOf(target as SVGElement) + by]?.focus();
+}
+
+function draw(model: RunModel, { boxes }: Layout, wiring: Wiring, chosen: string | undefined) {
+  const states = new Map<string, "running" | "waiting">();
+  const feeding = new Set<string>();
+  for (const { actor, state, kind, news = [] } of model.open.values()) {
+    if (states.get(actor) !== "waiting")
+      states.set(actor, state === "waiting" || kind === "answer" ? "waiting" : "running");
+    for (const id of news) feeding.add(`${model.messages[model.placeOf.get(id) ?? -1]?.actor}\n${actor}`);
+  }
+  const first = boxes.find(({ node }) => node.kind !== "port");
+  const shapesOf = (areGroups: boolean) =>
+    boxes
+      .filter(({ node }) => (node.kind === "group") === areGroups)
+      .map((box) => {
+        const { id } = box.node;
+        const { hue, messages } = model.actor(id);
+        const marks = { state: states.get(id), isChosen: id === chosen, isTabStop: box === first };
+        return <NodeShape key={id} box={box} hue={hue} messages={messages.length} {...marks} />;
+      });
+  return (
+    <>
+      {shapesOf(true)}
+      {wiring.wiresOf(model).map((wire) => (
+        <WireShape
+          key={wire.key}
+          wire={wire}
+          hue={wire.flow ? model.actor(wire.flow.from).hue : -1}
+          isFeeding={model.run.state === "running" && feeding.has(`${wire.flow?.from}\n${wire.flow?.to}`)}
+        />
+      ))}
+      {shapesOf(false)}
+    </>
+  );
+}

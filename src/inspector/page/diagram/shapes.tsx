@@ -1,0 +1,95 @@
+import { Bot, Box as BoxIcon, Code, Split, User } from "lucide-react";
+import { memo } from "react";
+import { tintOf } from "../parts/actor.js";
+import { counted } from "../parts/format.js";
+import { go } from "../state/route.js";
+import { type Box, labelOf, noteOf } from "./layout.js";
+import type { Wire } from "./wires.js";
+
+const icons = { agent: Bot, person: User, code: Code, switch: Split, group: BoxIcon };
+
+interface NodeProps {
+  box: Box;
+  hue: number;
+  state?: string;
+  messages: number;
+  isChosen: boolean;
+  isTabStop: boolean;
+}
+
+export const NodeShape = memo(function NodeShape({ box, hue, state, messages, isChosen, isTabStop }: NodeProps) {
+  const { node, width, height } = box;
+  const transform = `translate(${box.x - width / 2} ${box.y - height / 2})`;
+  if (node.kind === "port")
+    return (
+      <g className="port" transform={transform}>
+        <rect width={width} height={height} rx={height / 2} />
+        <text x={width / 2} y={15}>
+          {labelOf(node)}
+        </text>
+      </g>
+    );
+  const toggle = (): void => go({ actor: isChosen ? undefined : node.id, message: undefined });
+  const Icon = icons[node.kind];
+  const isGroup = node.kind === "group";
+  return (
+    // biome-ignore lint/a11y/useSemanticElements: SVG has no button
+    <g
+      className={`node tinted ${isGroup ? "group" : ""} ${state ?? ""}`}
+      style={tintOf(hue)}
+      transform={transform}
+      role="button"
+      tabIndex={isTabStop ? 0 : -1}
+      aria-pressed={isChosen}
+      aria-label={[node.id, node.note, state].filter(Boolean).join(", ")}
+      onClick={toggle}
+      onKeyDown={({ key }) => (key === "Enter" || key === " ") && toggle()}
+    >
+      <title>{[node.id, node.note, counted(messages, "message")].filter(Boolean).join("\n")}</title>
+      {state && !isGroup && <rect className="halo" width={width} height={height} rx={9} />}
+      <rect className="frame" width={width} height={height} rx={9} />
+      {!isGroup && <rect className="tile" x={9} y={9} width={28} height={28} rx={7} />}
+      {!isGroup && <Icon x={15} y={15} size={16} />}
+      <text className="label" x={isGroup ? 12 : 46} y={isGroup || node.note ? 20 : 27.5}>
+        {labelOf(node)}
+      </text>
+      {node.note && !isGroup && (
+        <text className="note" x={46} y={35}>
+          {noteOf(node)}
+        </text>
+      )}
+    </g>
+  );
+});
+
+/** Messages that passed longer ago than this are not played again when the diagram comes back into view. */
+const PASSING_MS = 2500;
+
+export function WireShape({
+  wire: { path, line, flow },
+  hue,
+  isFeeding,
+}: {
+  wire: Wire;
+  hue: number;
+  isFeeding: boolean;
+}) {
+  const isPassing = flow !== undefined && Date.now() - flow.seen < PASSING_MS;
+  const classes = [line ? line.edge.style : "extra", flow && "used", isFeeding && "feeding"];
+  return (
+    <g className={`wire tinted ${classes.filter(Boolean).join(" ")}`} style={tintOf(hue)}>
+      <title>
+        {[line?.edge.label, flow && `${flow.from || "Input"} to ${flow.to}: ${counted(flow.count, "message")}`]
+          .filter(Boolean)
+          .join("\n")}
+      </title>
+      <path d={path} markerEnd="url(#arrow)" />
+      {isPassing && <path key={`${flow.from} ${flow.count}`} className="passing" d={path} pathLength={100} />}
+      {line?.label && (
+        <text x={line.label.x} y={line.label.y + 3}>
+          {line.label.text}
+        </text>
+      )}
+    </g>
+  );
+}

@@ -1,0 +1,89 @@
+// Which lines the messages took, and the shapes of those lines.
+import type { Flow, RunModel } from "../state/model.js";
+import type { Box, Layout, Line, Point } from "./layout.js";
+
+export interface Wire {
+  readonly key: string;
+  readonly path: string;
+  readonly line?: Line;
+  /** The latest flow along it. */
+  flow?: Flow;
+}
+
+/** Only the latest flows are traced, and fewer of those that need a line of their own. */
+const [MOST_FLOWS, MOST_EXTRA] = [400, 30];
+
+export class Wiring {
+  private readonly boxes: Map<string, Box>;
+  private readonly exits = new Map<string, { to: string; line?: number }[]>();
+  private readonly routes = new Map<string, number[] | undefined>();
+  private readonly drawn: Wire[];
+
+  constructor({ boxes, lines }: Layout) {
+    this.boxes = new Map(boxes.map((box) => [box.node.id, box]));
+    this.drawn = lines.map((line, index) => ({ key: `${index}`, path: smooth(line.points), line }));
+    for (const { node } of boxes) this.exits.set(node.id, []);
+    for (const [line, { edge }] of lines.entries()) this.exits.get(edge.from)?.push({ to: edge.to, line });
+    for (const { node } of boxes) {
+      if (node.kind !== "port" || node.parent === undefined) continue;
+      this.exits.get(node.id)?.push({ to: node.parent });
+      this.exits.get(node.parent)?.push({ to: node.id });
+    }
+  }
+
+  wiresOf(model: RunModel): Wire[] {
+    const wires = this.drawn.map((wire) => ({ ...wire }));
+    const extra: Wire[] = [];
+    for (const [key, flow] of [...model.flows].slice(-MOST_FLOWS)) {
+      const from = this.boxes.get(flow.from) ?? (flow.from === "" ? this.entry() : undefined);
+      const to = this.boxes.get(flow.to);
+      if (!from || !to) continue;
+      if (!this.routes.has(key)) this.routes.set(key, this.route(from.node.id, to.node.id));
+      const route = this.routes.get(key);
+      for (const line of route ?? []) (wires[line] as Wire).flow = flow;
+      if (!route && from !== to) extra.push({ key, path: arc(from, to), flow });
+    }
+    return [...wires, ...extra.slice(-MOST_EXTRA)];
+  }
+
+  private entry(): Box | undefined {
+    for (const box of this.boxes.values()) if (box.node.kind === "port" && box.node.parent === undefined) return box;
+    return undefined;
+  }
+
+  /** The shortest way along drawn lines, passing only through what says nothing itself. */
+  private route(from: string, to: string): number[] | undefined {
+    const ways = new Map<string, number[]>([[from, []]]);
+    for (const [id, way] of ways) {
+      if (id !== from && !["port", "group", "switch"].includes(this.boxes.get(id)?.node.kind ?? "")) continue;
+      for (const exit of this.exits.get(id) ?? []) {
+        const longer = exit.line === undefined ? way : [...way, exit.line];
+        if (exit.to === to) return longer;
+        if (!ways.has(exit.to)) ways.set(exit.to, longer);
+      }
+    }
+    return undefined;
+  }
+}
+
+const at = ({ x, y }: Point): string => `${x.toFixed(1)} ${y.toFixed(1)}`;
+const between = (a: Point, b: Point): Point => ({ x: (a.x + b.x) / 2, y: (a.y + b.y) / 2 });
+
+function smooth(points: readonly Point[]): string {
+  const parts = points.map((point, index) => {
+    const [before, after] = [points[index - 1], points[index + 1]];
+    if (!before) return `M${at(point)}`;
+    return after ? `L${at(between(before, point))}Q${at(point)} ${at(between(point, after))}` : `L${at(point)}`;
+  });
+  return parts.join("");
+}
+
+function arc(from: Box, to: Box): string {
+  const middle = between(from, to);
+  const bend = { x: middle.x + (to.y - from.y) * 0.3, y: middle.y - (to.x - from.x) * 0.3 };
+  const rim = ({ x, y, width, height }: Box): Point => {
+    const share = Math.min(1, width / 2 / Math.abs(bend.x - x), height / 2 / Math.abs(bend.y - y));
+    return { x: x + (bend.x - x) * share, y: y + (bend.y - y) * share };
+  };
+  return `M${at(rim(from))}Q${at(bend)} ${at(rim(to))}`;
+}

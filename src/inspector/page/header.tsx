@@ -1,0 +1,53 @@
+import { Info } from "lucide-react";
+import { clip, count, counted, date, dollars, duration } from "./parts/format.js";
+import { useNow } from "./parts/hooks.js";
+import { Badge, statusOf } from "./parts/status.js";
+import type { RunModel } from "./state/model.js";
+
+export function Header({ model: { run, notes } }: { model: RunModel }) {
+  const now = useNow(run.state === "running");
+  const status = statusOf(run);
+  const figures = {
+    Time: duration((run.state === "running" ? now : run.updated) - run.started),
+    Calls: count(run.usage.calls),
+    Tokens: count(run.usage.inputTokens + run.usage.outputTokens),
+    Cost: dollars(run.usage.cost),
+  };
+  return (
+    <header className="run-header">
+      <div className="about">
+        <h1 title={clip(run.idea, 1000)}>{clip(run.idea || run.name, 300)}</h1>
+        <p>
+          <span role="status">
+            <Badge status={status} />
+          </span>
+          {status[2] && <span>{status[2]}</span>}
+          <span className="muted" title={run.location}>
+            {date(run.started)} · {run.location}
+          </span>
+        </p>
+      </div>
+      <dl className="figures">
+        {Object.entries(figures).map(([name, value]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
+      </dl>
+      {run.error && <p className="callout bad">{clip(run.error, 4000)}</p>}
+      {notes.length > 0 && (
+        <details className="notes">
+          <summary>
+            <Info size={13} /> <b>{counted(notes.length, "note")}</b> <span>{clip(notes.at(-1) ?? "", 300)}</span>
+          </summary>
+          <ul>
+            {[...new Set(notes)].map((note) => (
+              <li key={note}>{note}</li>
+            ))}
+          </ul>
+        </details>
+      )}
+    </header>
+  );
+}

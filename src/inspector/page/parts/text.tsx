@@ -1,0 +1,82 @@
+// Every way in which a model's or a user's text is shown. None lays out more than the reader has asked for.
+import { memo, type ReactNode, useState } from "react";
+import { count, isRecord, parseJson } from "./format.js";
+import { Markdown, piecesOf } from "./markdown.js";
+import "./text.css";
+
+const FIRST = 4000;
+const MORE = 30_000;
+
+function Portion({ text, first, children }: { text: string; first: number; children(shown: string): ReactNode }) {
+  const [length, setLength] = useState(first);
+  const left = text.length - length;
+  if (left < 500) return children(text);
+  return (
+    <>
+      {children(text.slice(0, length))}
+      <button type="button" className="more" onClick={() => setLength(length + MORE)}>
+        Show more <span className="muted">{count(left)} characters left</span>
+      </button>
+    </>
+  );
+}
+
+export const Plain = memo(function Plain({ text }: { text: string }) {
+  return (
+    <Portion text={text} first={FIRST * 3}>
+      {(shown) => <pre className="plain">{shown}</pre>}
+    </Portion>
+  );
+});
+
+export const Prose = memo(function Prose({ text, first = FIRST }: { text: string; first?: number }) {
+  return (
+    <div className="prose">
+      <Portion text={text} first={first}>
+        {/* biome-ignore lint/suspicious/noArrayIndexKey: text only grows at its end */}
+        {(shown) => piecesOf(shown).map((piece, index) => <Markdown key={index} text={piece} />)}
+      </Portion>
+    </div>
+  );
+});
+
+const asCode = (value: unknown): string => `\`\`\`json\n${JSON.stringify(value, null, 2)}\n\`\`\``;
+const isSentences = (value: unknown): value is string[] =>
+  Array.isArray(value) && value.length > 0 && value.every((item) => typeof item === "string" && !item.includes("\n"));
+
+function fieldText(value: unknown): string {
+  if (isSentences(value)) return value.map((item) => `- ${item}`).join("\n");
+  return typeof value === "object" && value !== null ? asCode(value) : String(value);
+}
+
+/** JSON. A record's fields often hold prose or code, which is unreadable in quotes. */
+export const Data = memo(function Data({ text }: { text: string }) {
+  const isDeep = /(?:[[{][^[\]{}]{0,40}){60}/.test(text.slice(0, MORE));
+  const value = text.length > MORE || isDeep ? undefined : parseJson(text);
+  if (value === undefined) return <Plain text={text} />;
+  const fields = isRecord(value) ? Object.entries(value) : [];
+  if (fields.length === 0 || fields.length > 24) return <Prose text={asCode(value)} />;
+  return (
+    <dl className="fields">
+      {fields.map(([name, field]) => (
+        <div key={name}>
+          <dt>{name}</dt>
+          <dd>
+            <Prose text={fieldText(field)} />
+          </dd>
+        </div>
+      ))}
+    </dl>
+  );
+});
+
+/** Text that is still arriving, where the end matters most. */
+export function Arriving({ text, reasoning }: { text: string; reasoning: string }) {
+  const tail = (whole: string, length: number): string => (whole.length > length ? `…${whole.slice(-length)}` : whole);
+  return (
+    <>
+      {reasoning && <p className="reasoning">{tail(reasoning, 600)}</p>}
+      {text.length > MORE ? <pre className="plain">{tail(text, FIRST)}</pre> : <Prose text={text} first={MORE} />}
+    </>
+  );
+}

@@ -1,0 +1,65 @@
+import { ChevronLeft, ChevronRight, Lock, MessageCircleQuestion, ShieldQuestion } from "lucide-react";
+import { useRef, useState } from "react";
+import { IconButton } from "../parts/controls.js";
+import { useKeys } from "../parts/hooks.js";
+import { Plain, Prose } from "../parts/text.js";
+import type { RunModel } from "../state/model.js";
+import { go } from "../state/route.js";
+import { AnswerForm } from "./answer.js";
+import "./questions.css";
+
+/** The open questions, one at a time, below whichever view is shown. */
+export function Questions({ model: { questions, run } }: { model: RunModel }) {
+  const ref = useRef<HTMLElement>(null);
+  const [chosen, setChosen] = useState<string>();
+  useKeys({ a: () => ref.current?.querySelector<HTMLElement>("form :is(input, textarea, select, button)")?.focus() });
+  const place = Math.max(
+    0,
+    questions.findIndex(({ id }) => id === chosen),
+  );
+  const question = questions[place];
+  if (!question) return null;
+
+  const { role, action, approval, problem, locked } = question;
+  const move = (by: number): void => setChosen(questions.at((place + by) % questions.length)?.id);
+  return (
+    <section ref={ref} className="question" aria-label="Open question">
+      <header>
+        {approval ? <ShieldQuestion size={16} /> : <MessageCircleQuestion size={16} />}
+        <h2 role="alert">{approval ? `${role} asks to use ${approval.tool}` : `Answer as ${role}`}</h2>
+        {action && <span className="chip">{action}</span>}
+        <button type="button" className="link" onClick={() => go({ step: question.step })}>
+          Full context
+        </button>
+        {questions.length > 1 && (
+          <>
+            <IconButton icon={ChevronLeft} label="Previous question" onClick={() => move(-1)} />
+            {place + 1} of {questions.length}
+            <IconButton icon={ChevronRight} label="Next question" onClick={() => move(1)} />
+          </>
+        )}
+      </header>
+      <div key={question.id} className="content">
+        <div className="asked">
+          {approval ? (
+            <Plain text={JSON.stringify(approval.arguments ?? {}, null, 2)} />
+          ) : (
+            <Prose text={question.prompt} />
+          )}
+        </div>
+        {problem && (
+          <p className="callout bad" role="alert">
+            {problem}
+          </p>
+        )}
+        {locked ? (
+          <p className="locked">
+            <Lock size={13} /> {locked}
+          </p>
+        ) : (
+          <AnswerForm run={run.key} question={question} />
+        )}
+      </div>
+    </section>
+  );
+}

@@ -1,0 +1,79 @@
+// Between a JSON Schema, what a form holds while it is filled in, and the answer.
+import { isRecord, parseJson } from "../parts/format.js";
+
+export type Schema = Readonly<Record<string, unknown>>;
+
+/** What was typed, as text, or lists and records of that. Undefined is a part that is left out. */
+export type Draft = string | undefined | null | Draft[] | { [field: string]: Draft };
+
+export interface Shape {
+  readonly kind: "object" | "list" | "choice" | "text" | "number" | "json";
+  readonly schema: Schema;
+  readonly isNullable: boolean;
+  /** It may be left empty. */
+  readonly isOptional: boolean;
+  readonly choices: readonly unknown[];
+}
+
+export function shapeOf(given: Schema, isOptional = false): Shape {
+  const types = Array.isArray(given.type) ? given.type.map((type) => ({ type })) : [];
+  const options = (given.anyOf ?? given.oneOf ?? types) as Schema[];
+  const others = options.filter(({ type }) => type !== "null");
+  const isNullable = others.length < options.length;
+  const schema = others.length === 1 ? { ...given, ...others[0] } : given;
+  const literals =
+    others.length > 1 && others.every((option) => "const" in option) ? others.map((option) => option.const) : [];
+  const choices =
+    (schema.enum as unknown[] | undefined) ??
+    ("const" in schema ? [schema.const] : schema.type === "boolean" ? [true, false] : literals);
+  return {
+    kind: choices.length > 0 ? "choice" : kindOf(schema),
+    schema,
+    isNullable,
+    isOptional: isOptional || isNullable,
+    choices,
+  };
+}
+
+function kindOf({ type, properties, items, prefixItems }: Schema): Shape["kind"] {
+  if (type === "object" && isRecord(properties)) return "object";
+  if (type === "array" && isRecord(items) && !prefixItems) return "list";
+  if (type === "number" || type === "integer") return "number";
+  return type === "string" ? "text" : "json";
+}
+
+export function fieldsOf({ schema }: Shape): [string, Shape][] {
+  const required = (schema.required ?? []) as string[];
+  const fields = Object.entries(schema.properties as Record<string, Schema>);
+  return fields.map(([name, field]) => [name, shapeOf(field, !required.includes(name))]);
+}
+
+export const itemOf = ({ schema }: Shape): Shape => shapeOf(schema.items as Schema);
+
+/** The form as it first stands, with its defaults. */
+export function draftOf(shape: Shape, value: unknown = shape.schema.default): Draft {
+  if ((value === undefined || value === null) && shape.isOptional) return undefined;
+  if (shape.kind === "object") {
+    const given = isRecord(value) ? value : {};
+    return Object.fromEntries(fieldsOf(shape).map(([name, field]) => [name, draftOf(field, given[name])]));
+  }
+  if (shape.kind === "list") {
+    const items = Array.isArray(value)
+      ? value
+      : Array.from({ length: Math.min(20, Number(shape.schema.minItems ?? 0)) });
+    return items.map((item) => draftOf(itemOf(shape), item));
+  }
+  if (value === undefined) return shape.choices.length === 1 ? JSON.stringify(shape.choices[0]) : "";
+  return shape.kind === "text" ? String(value) : JSON.stringify(value);
+}
+
+export function answerOf(shape: Shape, draft: Draft): unknown {
+  if (!draft && shape.isOptional) return shape.isNullable ? null : undefined;
+  if (shape.kind === "object") {
+    const given = (draft ?? {}) as Record<string, Draft>;
+    return Object.fromEntries(fieldsOf(shape).map(([name, field]) => [name, answerOf(field, given[name])]));
+  }
+  if (shape.kind === "list") return ((draft ?? []) as Draft[]).map((item) => answerOf(itemOf(shape), item));
+  if (shape.kind === "number") return Number(draft);
+  return shape.kind === "text" ? (draft ?? "") : parseJson(String(draft));
+}

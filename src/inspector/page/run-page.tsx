@@ -1,0 +1,97 @@
+import { ChartGantt, Coins, FileWarning, MessagesSquare, Search as SearchIcon, Unplug, X } from "lucide-react";
+import { useEffect } from "react";
+import type { RunSummary } from "../view.js";
+import { Conversation } from "./conversation/conversation.js";
+import { Cost } from "./cost.js";
+import { DiagramPane } from "./diagram/diagram.js";
+import { Header } from "./header.js";
+import { ActorName } from "./parts/actor.js";
+import { Empty } from "./parts/controls.js";
+import { clip, count } from "./parts/format.js";
+import { useKeys } from "./parts/hooks.js";
+import { Questions } from "./questions/questions.js";
+import { Search } from "./search.js";
+import { useRun } from "./state/connection.js";
+import type { RunModel } from "./state/model.js";
+import { go, hashOf, useRoute } from "./state/route.js";
+import { StepPanel } from "./step/panel.js";
+import { Timeline } from "./timeline/timeline.js";
+import "./run-page.css";
+
+export function RunPage({ runKey, listed, isUnlisted }: { runKey: string; listed?: RunSummary; isUnlisted: boolean }) {
+  const { model, isLost } = useRun(runKey);
+  if (model) return <Run model={model} isLost={isLost} />;
+  if (!isLost) return <p className="empty muted">Loading…</p>;
+  if (isUnlisted)
+    return (
+      <Empty icon={FileWarning} title="There is no such run">
+        <p>It may have been moved or deleted. Choose one from the list.</p>
+      </Empty>
+    );
+  return (
+    <Empty icon={Unplug} title="This run could not be loaded">
+      <p>{listed?.error ?? "Trying again…"}</p>
+    </Empty>
+  );
+}
+
+const views = [
+  [undefined, "Conversation", MessagesSquare],
+  ["timeline", "Timeline", ChartGantt],
+  ["cost", "Cost", Coins],
+] as const;
+
+function Run({ model, isLost }: { model: RunModel; isLost?: boolean }) {
+  const route = useRoute();
+  const [view] = views.find(([name]) => name === route.view) ?? views[0];
+  useKeys({
+    ...Object.fromEntries(views.map(([name], index) => [index + 1, () => go({ view: name })])),
+    "/": () => go({ search: "" }),
+    Escape: () => go(route.step === undefined ? { actor: undefined, message: undefined } : { step: undefined }),
+  });
+  const title = `${model.questions.length > 0 ? `(${model.questions.length}) ` : ""}${clip(model.run.idea || model.run.name, 60)}`;
+  useEffect(() => {
+    document.title = `${title} · Troupe`;
+  }, [title]);
+
+  return (
+    <>
+      {isLost && (
+        <p className="lost" role="alert">
+          <Unplug size={14} /> The connection is lost. Trying again… If the command was restarted, open its new link.
+        </p>
+      )}
+      <Header model={model} />
+      <nav className="tabs" aria-label="Views">
+        {views.map(([name, label, Icon]) => (
+          <a key={label} href={hashOf({ ...route, view: name })} aria-current={name === view ? "page" : undefined}>
+            <Icon size={14} /> {label}
+            {name === undefined && <span className="tally">{count(model.messages.length)}</span>}
+          </a>
+        ))}
+        {route.actor !== undefined && view !== "cost" && (
+          <button type="button" className="filter" title="Clear the filter" onClick={() => go({ actor: undefined })}>
+            Only <ActorName model={model} actor={route.actor} /> <X size={13} />
+          </button>
+        )}
+        <button type="button" className="open-search" onClick={() => go({ search: "" })}>
+          <SearchIcon size={14} /> Search <kbd>/</kbd>
+        </button>
+      </nav>
+      <div className="panes">
+        <div className="column">
+          {view === undefined && <Conversation key={`only ${route.actor}`} model={model} />}
+          {view === "timeline" && <Timeline model={model} />}
+          {view === "cost" && <Cost model={model} />}
+          <Questions model={model} />
+        </div>
+        {route.step !== undefined ? (
+          <StepPanel model={model} id={route.step} />
+        ) : (
+          view === undefined && model.diagram.nodes.length > 0 && <DiagramPane model={model} />
+        )}
+      </div>
+      {route.search !== undefined && <Search model={model} query={route.search} />}
+    </>
+  );
+}

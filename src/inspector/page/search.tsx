@@ -1,0 +1,93 @@
+import { Search as SearchIcon } from "lucide-react";
+import { type KeyboardEvent, useEffect, useId, useState } from "react";
+import type { SearchHit, SearchResult } from "../view.js";
+import { ActorName } from "./parts/actor.js";
+import { Dialog } from "./parts/controls.js";
+import { counted } from "./parts/format.js";
+import { runPath, useReply } from "./state/api.js";
+import type { RunModel } from "./state/model.js";
+import { go } from "./state/route.js";
+import "./search.css";
+
+function open({ where, message, step }: SearchHit): void {
+  const place = where === "message" ? { view: undefined, actor: undefined, message, step: undefined } : { step };
+  go({ ...place, search: undefined });
+}
+
+function summaryOf({ hits, more }: SearchResult): string {
+  if (hits.length === 0) return "Nothing matches.";
+  return more
+    ? `The first ${counted(hits.length, "result")}. Type more to narrow them.`
+    : counted(hits.length, "result");
+}
+
+export function Search({ model, query }: { model: RunModel; query: string }) {
+  const id = useId();
+  const reply = useReply<SearchResult>(query ? runPath(model.run.key, "search", { q: query }) : undefined, 0, 120);
+  const hits = reply?.value?.hits ?? [];
+  const [place, setPlace] = useState(0);
+  useEffect(() => {
+    document.getElementById(`${id}${place}`)?.scrollIntoView({ block: "nearest" });
+  }, [id, place]);
+
+  const onKeyDown = (event: KeyboardEvent): void => {
+    const by = { ArrowDown: 1, ArrowUp: -1, Enter: 0 }[event.key];
+    const hit = hits[place];
+    if (by === undefined || !hit) return;
+    event.preventDefault();
+    if (by === 0) open(hit);
+    else setPlace((place + by + hits.length) % hits.length);
+  };
+  return (
+    <Dialog label="Search" onClose={() => go({ search: undefined }, "replace")}>
+      <div className="search">
+        <label>
+          <SearchIcon size={16} />
+          <input
+            role="combobox"
+            aria-label="Search this run"
+            aria-expanded={hits.length > 0}
+            aria-controls={id}
+            aria-activedescendant={hits[place] && `${id}${place}`}
+            placeholder="Search messages, prompts, replies and tool calls"
+            value={query}
+            onKeyDown={onKeyDown}
+            onChange={({ target }) => {
+              setPlace(0);
+              go({ search: target.value }, "replace");
+            }}
+          />
+        </label>
+        <div id={id} role="listbox" aria-label="Results">
+          {hits.map((hit, index) => (
+            <button
+              // biome-ignore lint/suspicious/noArrayIndexKey: a hit has no identity of its own
+              key={index}
+              id={`${id}${index}`}
+              type="button"
+              role="option"
+              tabIndex={-1}
+              aria-selected={index === place}
+              onClick={() => open(hit)}
+            >
+              <span>
+                <ActorName model={model} actor={hit.actor} /> <span className="chip">{hit.where}</span>
+              </span>
+              <span className="excerpt">
+                {hit.excerpt[0]}
+                <mark>{hit.excerpt[1]}</mark>
+                {hit.excerpt[2]}
+              </span>
+            </button>
+          ))}
+        </div>
+        <footer>
+          <span role="status">{reply?.value ? summaryOf(reply.value) : reply?.error}</span>
+          <span>
+            <kbd>↑</kbd> <kbd>↓</kbd> choose <kbd>Enter</kbd> open <kbd>Esc</kbd> close
+          </span>
+        </footer>
+      </div>
+    </Dialog>
+  );
+}

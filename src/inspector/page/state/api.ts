@@ -1,0 +1,45 @@
+import { useEffect, useState } from "react";
+
+const token = new URLSearchParams(location.search).get("token") ?? "";
+
+/** A status of 0 means that the server did not answer. */
+export type Reply<T> =
+  | { readonly value: T; readonly error?: undefined; readonly status: number }
+  | { readonly value?: undefined; readonly error: string; readonly status: number };
+
+export function runPath(key: string, route: string, query: Record<string, string> = {}): string {
+  return `/api/runs/${encodeURIComponent(key)}/${route}?${new URLSearchParams(query)}`;
+}
+
+export const streamPath = (key: string): string => runPath(key, "stream", { token });
+
+export async function request<T>(path: string, init: RequestInit = {}): Promise<Reply<T>> {
+  try {
+    const headers = { authorization: `Bearer ${encodeURIComponent(token)}`, "content-type": "application/json" };
+    const response = await fetch(path, { ...init, headers });
+    const { status } = response;
+    const body = status === 204 ? undefined : await response.json();
+    return response.ok ? { value: body, status } : { error: body.error ?? `The server answered ${status}.`, status };
+  } catch {
+    return { error: "The inspector does not answer. Is its command still running?", status: 0 };
+  }
+}
+
+/** Fetches `path`, and again whenever `revision` changes. The last reply stays until the next has come. */
+export function useReply<T>(path: string | undefined, revision?: unknown, delay = 0): Reply<T> | undefined {
+  const [reply, setReply] = useState<Reply<T>>();
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a new revision is the reason to fetch again
+  useEffect(() => {
+    if (path === undefined) return setReply(undefined);
+    const stop = new AbortController();
+    const timer = setTimeout(async () => {
+      const fresh = await request<T>(path, { signal: stop.signal });
+      if (!stop.signal.aborted) setReply(fresh);
+    }, delay);
+    return () => {
+      clearTimeout(timer);
+      stop.abort();
+    };
+  }, [path, revision, delay]);
+  return reply;
+}

@@ -1,0 +1,62 @@
+import { useEffect, useState } from "react";
+import type { RunSummary, Update } from "../../view.js";
+import { type Reply, request, streamPath } from "./api.js";
+import { RunModel } from "./model.js";
+
+const RETRY_MS = 1500;
+const POLL_MS = 2500;
+
+/** Follows a run's stream, and renders again at each update. */
+export function useRun(key: string): { model?: RunModel; isLost?: boolean } {
+  const [state, setState] = useState<{ model?: RunModel; isLost?: boolean }>({});
+  useEffect(() => {
+    let model: RunModel | undefined;
+    let source: EventSource;
+    let timer: number | undefined;
+    const connect = (): void => {
+      source = new EventSource(streamPath(key));
+      source.onmessage = ({ data }) => {
+        const update: Update = JSON.parse(data);
+        if (model && !update.reset) model.apply(update);
+        else model = new RunModel(update);
+        setState({ model });
+      };
+      // The browser would give up for good after an error status.
+      source.onerror = () => {
+        source.close();
+        setState({ model, isLost: true });
+        timer = window.setTimeout(connect, RETRY_MS);
+      };
+    };
+    connect();
+    return () => {
+      source.close();
+      clearTimeout(timer);
+    };
+  }, [key]);
+  return state;
+}
+
+/** The list of runs as it was last seen, and how the latest look went. */
+export function useRuns(): { runs?: RunSummary[]; reply?: Reply<RunSummary[]> } {
+  const [state, setState] = useState<ReturnType<typeof useRuns>>({});
+  useEffect(() => {
+    let isBusy = false;
+    const look = async (): Promise<void> => {
+      if (isBusy) return;
+      isBusy = true;
+      const reply = await request<RunSummary[]>("/api/runs");
+      isBusy = false;
+      setState((old) => ({ runs: reply.value ?? old.runs, reply }));
+    };
+    const lookIfVisible = (): void => void (document.hidden || look());
+    void look();
+    const timer = setInterval(lookIfVisible, POLL_MS);
+    document.addEventListener("visibilitychange", lookIfVisible);
+    return () => {
+      clearInterval(timer);
+      document.removeEventListener("visibilitychange", lookIfVisible);
+    };
+  }, []);
+  return state;
+}

@@ -1,0 +1,180 @@
+import { ChevronRight, X } from "lucide-react";
+import type { StepDetail, StepView } from "../../view.js";
+import { ActorName, Avatar } from "../parts/actor.js";
+import { Command, IconButton } from "../parts/controls.js";
+import { clock, count, dollars, duration } from "../parts/format.js";
+import { Badge, stepStatus } from "../parts/status.js";
+import { Arriving } from "../parts/text.js";
+import { runPath, useReply } from "../state/api.js";
+import type { RunModel } from "../state/model.js";
+import { go } from "../state/route.js";
+import { waitNames } from "../timeline/tracks.js";
+import { Block, kinds, Prompt, Recent, Section, StepRow, ToolLabel } from "./parts.js";
+import "./step.css";
+
+export function StepPanel({ model, id }: { model: RunModel; id: string }) {
+  const step = model.steps.get(id);
+  return (
+    <aside className="step" aria-label="Step">
+      <header>
+        {step && <Avatar model={model} actor={step.actor} />}
+        <div className="trail">
+          {step && <ActorName model={model} actor={step.actor} />}
+          {(step ? model.around(step) : []).map((outer) => (
+            <button key={outer.id} type="button" className="link" onClick={() => go({ step: outer.id })}>
+              <ChevronRight size={12} /> {outer.title}
+            </button>
+          ))}
+          <h2>
+            {step && <ChevronRight size={12} />} {step?.title ?? "Step"}
+          </h2>
+        </div>
+        {step && <Badge status={stepStatus[step.state]} />}
+        <IconButton icon={X} label="Close the step" onClick={() => go({ step: undefined })} />
+      </header>
+      <div key={id} className="details">
+        {step ? <Details model={model} step={step} /> : <p className="muted">This run has no such step.</p>}
+      </div>
+    </aside>
+  );
+}
+
+function useDetail(model: RunModel, step: StepView | undefined) {
+  return useReply<StepDetail>(step && runPath(model.run.key, "step", { id: step.id }), step);
+}
+
+function Details({ model, step }: { model: RunModel; step: StepView }) {
+  const reply = useDetail(model, step);
+  const inside = model.inside(step.id);
+  // Most turns are about one call, whose prompt should not be a further click away.
+  const lastCall = inside.findLast(({ kind }) => kind === "call" || kind === "answer");
+  const last = useDetail(model, lastCall)?.value;
+  const detail = reply?.value;
+  return (
+    <>
+      <Facts step={step} inside={inside} />
+      {reply?.error && <p className="callout bad">{reply.error}</p>}
+      {detail?.error && <p className="callout bad">{detail.error}</p>}
+      {detail && detail.remarks.length > 0 && <p className="callout">{detail.remarks.join("\n")}</p>}
+      {detail && detail.wokenBy.length > 0 && (
+        <Section title="Woken by">
+          <Recent items={detail.wokenBy} noun="messages">
+            {({ id, actor, cause, content }) => (
+              <button
+                type="button"
+                className="woken"
+                title="Show it in the conversation"
+                onClick={() => go({ view: undefined, actor: undefined, message: id })}
+              >
+                <span>
+                  <ActorName model={model} actor={actor} /> {cause && <span className="chip">{cause}</span>}
+                </span>
+                <span className="excerpt">{content.slice(0, 400)}</span>
+              </button>
+            )}
+          </Recent>
+        </Section>
+      )}
+      {inside.length > 0 && (
+        <Section title="Steps inside">
+          <Recent items={inside} noun="steps">
+            {(inner) => <StepRow step={inner} />}
+          </Recent>
+        </Section>
+      )}
+      {last?.prompt && !detail?.prompt && (
+        <Request detail={last} title={inside.length > 1 ? "Last prompt" : "Prompt"} />
+      )}
+      {detail && <Request detail={detail} title="Prompt" />}
+      {detail && <Outcome model={model} detail={detail} />}
+      {detail?.fork && (
+        <Section title="Fork from here">
+          <Command text={detail.fork} />
+        </Section>
+      )}
+    </>
+  );
+}
+
+function Facts({ step, inside }: { step: StepView; inside: readonly StepView[] }) {
+  const charges = [step, ...inside].flatMap(({ usage }) => usage ?? []);
+  const sum = (of: "inputTokens" | "outputTokens" | "cachedInputTokens" | "cost"): number =>
+    charges.reduce((total, charge) => total + (charge[of] ?? 0), 0);
+  const about = charges.some(({ estimated }) => estimated) ? "≈ " : "";
+  const waited = Object.entries(waitNames).map(([on, name]) => {
+    const time = step.waits?.reduce((total, wait) => total + (wait.on === on ? wait.to - wait.from : 0), 0);
+    return [`Waited ${name}`, time && duration(time)];
+  });
+  const facts = [
+    ["Kind", kinds[step.kind][1]],
+    ["Round", step.round],
+    ["Started", clock(step.start)],
+    ["Took", step.end && duration(step.end - step.start)],
+    ["Tokens in", charges.length && about + count(sum("inputTokens"))],
+    ["Cached", sum("cachedInputTokens") && count(sum("cachedInputTokens"))],
+    ["Tokens out", charges.length && about + count(sum("outputTokens"))],
+    ["Cost", charges.length && dollars(charges.some(({ cost }) => cost === null) ? null : sum("cost"))],
+    ...waited,
+  ].filter(([, value]) => value);
+  return (
+    <dl className="figures">
+      {facts.map(([name, value]) => (
+        <div key={name}>
+          <dt>{name}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+function Request({ detail: { prompt, tools, input, retries }, title }: { detail: StepDetail; title: string }) {
+  return (
+    <>
+      {retries.length > 0 && (
+        <Section title="Retries">
+          <Recent items={retries} noun="retries">
+            {({ time, reason, wait }) => (
+              <p className="callout">
+                <span className="muted">{clock(time)}</span> {reason}{" "}
+                <span className="muted">Tried again after {duration(wait)}.</span>
+              </p>
+            )}
+          </Recent>
+        </Section>
+      )}
+      {prompt && (
+        <Section title={title} copy={JSON.stringify(prompt, null, 2)}>
+          <Prompt messages={prompt} />
+          {tools && tools.length > 0 && <p className="muted">Tools on offer: {tools.join(", ")}</p>}
+        </Section>
+      )}
+      {input !== undefined && (
+        <Section title="Arguments" copy={input}>
+          <Block text={input} />
+        </Section>
+      )}
+    </>
+  );
+}
+
+function Outcome({ model, detail: { id, kind, output, toolCalls = [] } }: { model: RunModel; detail: StepDetail }) {
+  const stream = model.streams.get(id);
+  const title = kind === "call" ? "Reply" : kind === "answer" ? "Answer" : "Result";
+  return (
+    <>
+      {(output || stream) && (
+        <Section title={title} copy={output}>
+          {stream ? <Arriving {...stream} /> : <Block text={output ?? ""} />}
+        </Section>
+      )}
+      {toolCalls.length > 0 && (
+        <Section title="Tool calls">
+          <Recent items={toolCalls} noun="calls">
+            {(call) => <Block label={<ToolLabel name={call.name} step={call.step} />} text={call.arguments} />}
+          </Recent>
+        </Section>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,117 @@
+import { Box, Braces, CircleDot, Play, Sparkles, User, Wrench } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import type { ChatMessage } from "../../../llm/provider.js";
+import type { StepView } from "../../view.js";
+import { CopyButton } from "../parts/controls.js";
+import { count, duration, tokens } from "../parts/format.js";
+import { Badge, stepStatus } from "../parts/status.js";
+import { Plain } from "../parts/text.js";
+import { go } from "../state/route.js";
+
+export const kinds = {
+  action: [Play, "Action"],
+  node: [Box, "Node"],
+  call: [Sparkles, "Model call"],
+  answer: [User, "Person's answer"],
+  tool: [Wrench, "Tool call"],
+  other: [CircleDot, "Step"],
+} as const;
+
+export function Section({ title, copy, children }: { title: string; copy?: string; children: ReactNode }) {
+  return (
+    <section aria-label={title}>
+      <h3>
+        {title} {copy !== undefined && <CopyButton text={copy} what={`the ${title.toLowerCase()}`} />}
+      </h3>
+      {children}
+    </section>
+  );
+}
+
+export function Block({ label, text }: { label?: ReactNode; text: string }) {
+  return (
+    <div className="block">
+      {label && (
+        <header>
+          {label} <CopyButton text={text} what="this text" />
+        </header>
+      )}
+      {text && <Plain text={text} />}
+    </div>
+  );
+}
+
+/** Shows the last few of a list that may be thousands long. */
+export function Recent<T>({
+  items,
+  noun,
+  children,
+}: {
+  items: readonly T[];
+  noun: string;
+  children(item: T): ReactNode;
+}) {
+  const [length, setLength] = useState(12);
+  const hidden = Math.max(0, items.length - length);
+  return (
+    <>
+      {hidden > 0 && (
+        <button type="button" className="more" onClick={() => setLength(length + 100)}>
+          Show earlier {noun} <span className="muted">{count(hidden)} left</span>
+        </button>
+      )}
+      {items.slice(hidden).map((item, index) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: these lists only grow at their end
+        <div key={hidden + index}>{children(item)}</div>
+      ))}
+    </>
+  );
+}
+
+export function Prompt({ messages }: { messages: readonly ChatMessage[] }) {
+  return (
+    <Recent items={messages} noun="parts">
+      {({ role, content, images = [], toolCalls = [] }) => (
+        <>
+          <Block label={role} text={[content, ...images.map((image) => `[image ${image}]`)].join("\n")} />
+          <Recent items={toolCalls} noun="calls">
+            {(call) => (
+              <>
+                <Block label={<ToolLabel name={call.name} />} text={call.arguments} />
+                <Block label={`result of ${call.name}`} text={call.result} />
+              </>
+            )}
+          </Recent>
+        </>
+      )}
+    </Recent>
+  );
+}
+
+export function ToolLabel({ name, step }: { name: string; step?: string }) {
+  return (
+    <span>
+      <Braces size={12} /> {name}
+      {step !== undefined && (
+        <button type="button" className="link" onClick={() => go({ step })}>
+          Open the result
+        </button>
+      )}
+    </span>
+  );
+}
+
+export function StepRow({ step }: { step: StepView }) {
+  const [Icon, kind] = kinds[step.kind];
+  const retries = step.waits?.filter(({ on }) => on === "retry").length ?? 0;
+  return (
+    <button type="button" className="step-row" onClick={() => go({ step: step.id })}>
+      <Icon size={14} aria-label={kind} /> <span className="title">{step.title}</span>
+      {retries > 0 && <Badge status={["attention", retries === 1 ? "1 retry" : `${retries} retries`]} />}
+      {step.state !== "done" && <Badge status={stepStatus[step.state]} />}
+      <span className="muted">
+        {[step.usage && tokens(step.usage), step.end && duration(step.end - step.start)].filter(Boolean).join(" · ")}
+      </span>
+    </button>
+  );
+}

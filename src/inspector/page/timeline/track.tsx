@@ -1,0 +1,103 @@
+import type { MouseEvent, ReactNode } from "react";
+import type { StepView } from "../../view.js";
+import { ActorName, Avatar, tint } from "../parts/actor.js";
+import { duration } from "../parts/format.js";
+import { isTurn, type RunModel } from "../state/model.js";
+import { go } from "../state/route.js";
+import { endOf } from "./axis.js";
+import { type Track, waitNames } from "./tracks.js";
+
+export const TRACK_HEIGHT = 30;
+/** A narrower bar is only painted. That keeps the page small however many steps there are. */
+const NARROWEST_BUTTON = 20;
+
+interface Props {
+  model: RunModel;
+  track: Track;
+  xOf(time: number): number;
+  width: number;
+  now: number;
+  chosen?: string;
+}
+
+function describe(step: StepView, now: number): string {
+  const waits = (step.waits ?? []).map(({ on, from, to }) => `waited ${duration(to - from)} ${waitNames[on]}`);
+  return [`${step.actor}: ${step.title}`, duration(endOf(step, now) - step.start), step.state, ...waits].join(", ");
+}
+
+export function TrackRow({ model, track, xOf, width, now, chosen }: Props) {
+  const paints = new Map<string, [number, number][]>([["work", []]]);
+  const paint = (kind: string, from: number, to: number): void => {
+    if (to < 0 || from > width) return;
+    const spans = paints.get(kind) ?? [];
+    const [left, right, last] = [Math.max(from, -4), Math.min(Math.max(to, from + 2), width + 4), spans.at(-1)];
+    if (last && left <= last[1] && left >= last[0]) last[1] = Math.max(last[1], right);
+    else spans.push([left, right]);
+    paints.set(kind, spans);
+  };
+  const buttons: ReactNode[] = [];
+  for (const step of track.steps) {
+    const [from, to] = [xOf(step.start), xOf(endOf(step, now))];
+    for (const wait of step.waits ?? []) paint(wait.on, xOf(wait.from), xOf(wait.to));
+    if (step.kind === "answer" && step.end === undefined) paint("person", from, to);
+    if (to < 0 || from > width) continue;
+    const [left, right] = [Math.max(from, -4), Math.min(to, width + 4)];
+    if (right - left < NARROWEST_BUTTON && step.id !== chosen) {
+      paint(step.state === "failed" ? "failed" : "brief", from, to - 1);
+      continue;
+    }
+    paint("work", from, to - 1);
+    buttons.push(
+      <button
+        key={step.id}
+        type="button"
+        className={`bar ${step.state}`}
+        style={{ left, width: Math.max(4, right - left - 1) }}
+        title={describe(step, now)}
+        aria-label={describe(step, now)}
+        aria-current={step.id === chosen || undefined}
+        onClick={() => go({ step: step.id })}
+      >
+        {right - left > 44 && (
+          <span>
+            {step.title} <span className="muted">{duration(endOf(step, now) - step.start)}</span>
+          </span>
+        )}
+      </button>,
+    );
+  }
+
+  const openNearest = ({ clientX, currentTarget }: MouseEvent): void => {
+    const x = clientX - currentTarget.getBoundingClientRect().left;
+    const distance = (step: StepView): number => Math.max(xOf(step.start) - x, x - xOf(endOf(step, now)));
+    const nearest = track.steps.reduce((best, step) => (distance(step) < distance(best) ? step : best));
+    if (distance(nearest) < 8) go({ step: nearest.id });
+  };
+  const outline = (kind: string, spans: [number, number][]): string => {
+    // A wait for a turn may lie beside the actor's last turn, so it is thinner and behind.
+    const [top, height] = kind === "turn" ? [10, 10] : [4, 22];
+    return spans
+      .map(([from, to]) => `M${from.toFixed(1)} ${top}H${to.toFixed(1)}v${height}H${from.toFixed(1)}z`)
+      .join("");
+  };
+  const layers = ["turn", "work", "brief", "failed", "endpoint", "retry", "person"].filter((kind) => paints.has(kind));
+  return (
+    <div
+      className={`track tinted ${track.line === 0 ? "first" : ""} ${track.steps.some(isTurn) ? "turns" : ""}`}
+      style={tint(model, track.actor)}
+    >
+      <div className="lane">
+        {track.line === 0 && <Avatar model={model} actor={track.actor} />}
+        {track.line === 0 && <ActorName model={model} actor={track.actor} />}
+      </div>
+      <div className="bars">
+        <svg width={width} height={TRACK_HEIGHT} aria-hidden onClick={openNearest}>
+          {layers.map((kind) => (
+            <path key={kind} className={`paint-${kind}`} d={outline(kind, paints.get(kind) ?? [])} />
+          ))}
+        </svg>
+        {buttons}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,18 @@
+import { defineConfig } from "vite";
+
+export default defineConfig({
+  base: "./",
+  logLevel: "warn",
+  build: {
+    outDir: "../../../dist/src/inspector/page",
+    emptyOutDir: true,
+    license: { fileName: "licenses.md" },
+    // The first to have light-dark(), which the themes rest on.
+    target: ["chrome123", "firefox120", "safari17.5"],
+    // It comes over loopback, so one file is quickest.
+    chunkSizeWarningLimit: 1000,
+    reportCompressedSize: false,
+    // "use client" means nothing in a page that is all client.
+    rolldownOptions: { checks: { moduleLevelDirective: false } },
+  },
+});
