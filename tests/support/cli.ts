@@ -13,7 +13,7 @@ export function install() {
   if (existsSync("node_modules")) return;
   mkdirSync("node_modules");
   symlinkSync(checkout, "node_modules/troupe", "junction");
-  for (const name of ["zod", "pino", "rxjs", "@types"])
+  for (const name of ["zod", "pino", "rxjs", "@types", "@opentelemetry"])
     symlinkSync(join(checkout, "node_modules", name), `node_modules/${name}`, "junction");
 }
 

@@ -1,0 +1,399 @@
+import { cpSync, readFileSync } from "node:fs";
+import { get as httpGet } from "node:http";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Action, Role, registerProvider, Team, TroupeError } from "troupe";
+import { Agent, Graph, LogicSwitch, StateGraph } from "troupe/graph";
+import { scriptedModel, toolCall } from "troupe/testing";
+import { loadWorkflow } from "troupe/workflow";
+import { describe, expect, test } from "vitest";
+import { z } from "zod";
+import { checkout, troupe } from "../support/cli.js";
+import { inspecting, until } from "../support/inspector-api.js";
+import { delta, event, serve, startServer, startStream } from "../support/server.js";
+import { action, role, write } from "../support/teams.js";
+import { adder, toolOf } from "../support/tools.js";
+import { press } from "../support/workshop.js";
+
+const speaker = (name, options = {}, actionOptions = {}) =>
+  new Role({
+    name,
+    actions: [new Action({ name: `${name}Says`, instruction: `Speak, ${name}.`, ...actionOptions })],
+    ...options,
+  });
+const counting = () => {
+  let count = 0;
+  return scriptedModel(({ role }) => `${role} says ${++count}`);
+};
+const ofKind = (run, wanted) => run.steps.filter(({ kind }) => kind === wanted);
+const fixture = (name) =>
+  cpSync(join(checkout, "tests/fixtures/format-1", name), `storage/${name}`, { recursive: true });
+
+describe("a call's prompt is exactly what its provider was given", () => {
+  async function expectExactPrompts(calls) {
+    const run = await (await inspecting()).watch();
+    const details = await Promise.all(ofKind(run, "call").map(run.detail));
+    const sorted = (prompts) =>
+      prompts
+        .map((messages) => JSON.stringify(messages))
+        .sort()
+        .map(JSON.parse);
+    const plain = (messages) =>
+      messages.map(({ role, content, toolCalls }) => [
+        role,
+        content,
+        toolCalls?.map((call) => [call.name, call.arguments, call.result]),
+      ]);
+    expect(calls.length).toBeGreaterThan(1);
+    expect(sorted(details.map(({ prompt }) => plain(prompt)))).toEqual(
+      sorted(calls.map(({ messages }) => plain(messages))),
+    );
+    return run;
+  }
+
+  test.each(["rounds", "eager"])(
+    "in a team on the %s schedule, with memory that was added by hand, over a resume",
+    async (schedule) => {
+      class Critic extends Role {}
+      const model = counting();
+      const cast = () => [
+        speaker("Ann", { watch: ["UserRequirement", "Judge"] }, { send_to: [Critic, "Cy"] }),
+        new Critic({
+          name: "Bob",
+          watch: [],
+          mode: "by_order",
+          actions: ["Note", "Judge"].map((name) => new Action({ name, instruction: `${name} it.` })),
+        }),
+        role("Cy", (ctx) => void ctx.role.memory.add("a private note")),
+      ];
+      const first = new Team({ config: model.config, schedule }).hire(cast());
+      first.roles[0].memory.add("Ann knew this before");
+      await first.run({ idea: "Tides", n_round: 3 });
+      const second = await new Team({ config: model.config }).hire(cast()).deserialize("storage/team");
+      second.roles[1].memory.add("Bob learnt this meanwhile");
+      await second.hire(speaker("Dee", { watch: ["Judge"] })).run(3);
+      const run = await expectExactPrompts(model.calls);
+      const numbered = run.messages.filter(({ label }) => label).sort((a, b) => a.label - b.label);
+      expect(numbered.map(({ content }) => content)).toEqual(second.history.map(({ content }) => content));
+    },
+  );
+
+  test.each([{}, { native_tools: false }, { use_system_prompt: false }, { context_length: 700 }])(
+    "with tools, repeats and a schema, under %j",
+    async (llm) => {
+      const add = toolCall("add", { a: 1, b: 2 });
+      const model = scriptedModel(
+        [[add, add, toolCall("nothing"), toolCall("long")], add, add, toolCall("long"), "no JSON", { sum: 3 }],
+        llm,
+      );
+      const tools = [adder, toolOf("long", () => "word ".repeat(380))];
+      await new Team({ config: model.config })
+        .hire(speaker("Ann", {}, { tools, output: z.object({ sum: z.number() }) }))
+        .run({ idea: "Add" });
+      const run = await expectExactPrompts(model.calls);
+      const { toolCalls, tools: offered } = await run.detail(ofKind(run, "call")[0]);
+      expect([offered, toolCalls.map(({ name }) => name)]).toEqual([
+        ["add", "long"],
+        ["add", "add", "nothing", "long"],
+      ]);
+      expect(await run.detail({ id: toolCalls[1].step })).toMatchObject({
+        kind: "tool",
+        title: "add",
+        input: '{"a":1,"b":2}',
+        output: "3",
+      });
+      expect(run.messages.at(-1)).toMatchObject({ content: '{"sum":3}', isData: true });
+    },
+  );
+
+  test("in a team inside a loop", async () => {
+    const model = scriptedModel(({ role, prompt }) => ({ message: `${role} has read ${prompt.length}` }));
+    await press().run("Tides", { config: model.config });
+    const run = await expectExactPrompts(model.calls);
+    expect(ofKind(run, "call").map(({ actor }) => actor)).toEqual([
+      "press.idea",
+      "Wen",
+      "Ed",
+      "press.idea",
+      "Wen",
+      "Ed",
+    ]);
+  });
+
+  test("in a workflow that fans out", async () => {
+    const model = scriptedModel(({ role }) => `1. ${role} one\n2. ${role} two`);
+    await (await loadWorkflow(join(checkout, "examples/workflows/research.yaml"))).run("Tides", {
+      config: model.config,
+    });
+    const run = await expectExactPrompts(model.calls);
+    expect(run.diagram.nodes.map(({ id }) => id)).toEqual(expect.arrayContaining(run.steps.map(({ actor }) => actor)));
+  });
+});
+
+test("a step has what woke it, its retries and waits, its cost and its error", async () => {
+  let calls = 0;
+  registerProvider("moody", {
+    async complete(_, call) {
+      if (++calls === 1) throw new TroupeError("MODEL_UNAVAILABLE", "It is busy.", { retryAfter: 60 });
+      if (call.role === "Cy") throw new TroupeError("MODEL_REFUSED", "Not today.");
+      await sleep(call.role === "Bob" ? 400 : 100);
+      call.text(`${call.role} spoke`);
+      return { usage: { inputTokens: 1000, outputTokens: 100 } };
+    },
+  });
+  const config = { llm: { api_type: "moody", model: "m", max_concurrency: 1, input_price: 1, output_price: 10 } };
+  const team = new Team({ config }).hire([speaker("Ann"), speaker("Bob"), speaker("Cy", { watch: ["BobSays"] })]);
+  await expect(team.run({ idea: "Tides" })).rejects.toThrow("Not today.");
+
+  const run = await (await inspecting()).watch();
+  expect(run.run).toMatchObject({
+    state: "stopped",
+    reason: "failed",
+    error: "Cy (CySays): Not today.",
+    idea: "Tides",
+  });
+  const [ann, cy] = await Promise.all(
+    ["Ann", "Cy"].map((name) => run.detail(ofKind(run, "call").find(({ actor }) => actor === name))),
+  );
+  expect(ann).toMatchObject({
+    retries: [{ reason: "It is busy." }],
+    output: "Ann spoke",
+    usage: { cost: 0.002 },
+    round: 1,
+  });
+  expect(ann.waits.map(({ on }) => on)).toContain("retry");
+  expect(run.steps.flatMap(({ waits = [] }) => waits.map(({ on }) => on))).toEqual(
+    expect.arrayContaining(["endpoint", "turn"]),
+  );
+  expect(cy).toMatchObject({ state: "failed", error: "Not today.", wokenBy: [{ content: "Bob spoke", actor: "Bob" }] });
+  expect([cy.prompt.at(-1).content, cy.fork]).toEqual([
+    expect.stringContaining("Speak, Cy."),
+    "troupe fork storage/team --round 2",
+  ]);
+});
+
+test("a node is woken by what really came to it", async () => {
+  const graph = new Graph({ name: "desk" });
+  const [sort, yes, no] = ["sort", "yes", "no"].map((name) => graph.addNode(new Agent({ name })));
+  const route = graph.addNode(new LogicSwitch({ name: "route", routes: { yes: () => true, no: () => false } }));
+  graph.edgeFromEntry(sort);
+  graph.addEdge(sort, route);
+  for (const end of [yes, no]) {
+    graph.addEdge(route, end);
+    graph.edgeToExit(end);
+  }
+  await graph.run("Tides", { config: scriptedModel(({ role }) => ({ message: `from ${role}` })).config });
+  const run = await (await inspecting()).watch();
+  expect(run.messages.map(({ actor, content }) => [actor, content])).toEqual([
+    ["", "Tides"],
+    ["sort", "from sort"],
+    ["yes", "from yes"],
+  ]);
+  const details = await Promise.all(ofKind(run, "node").map(run.detail));
+  expect(details.map(({ actor, wokenBy }) => [actor, wokenBy.map(({ content }) => content)])).toEqual([
+    ["sort", ["Tides"]],
+    ["route", ["from sort"]],
+    ["yes", ["from sort"]],
+  ]);
+});
+
+test("search finds messages, prompts and tools in any case, and takes a pattern as text", async () => {
+  const model = scriptedModel([toolCall("look", { at: "Kelp" }), "The KELP (a.*) sways"]);
+  const look = toolOf("look", () => "a kelp forest", { input: z.object({ at: z.string() }) });
+  await new Team({ config: model.config })
+    .hire(speaker("Ann", { goal: "Count kelp" }, { tools: [look] }))
+    .run({ idea: "Dive" });
+  const run = await (await inspecting()).watch();
+  expect((await run.search("kelp")).hits.map(({ where }) => where)).toEqual(["message", "prompt", "tool"]);
+  expect((await run.search("(A.*)")).hits.map(({ excerpt }) => excerpt)).toEqual([["The KELP ", "(a.*)", " sways"]]);
+});
+
+describe("a live run", () => {
+  const module = `import { Action, Role, Team } from "troupe";
+    export default new Team().hire([
+      new Role({ name: "Wen", actions: [new Action({ name: "Draft", instruction: "Write." })] }),
+      new Role({ name: "Pub", is_human: true, watch: ["Draft"], actions: [new Action({ name: "Approve", instruction: "Print it?" })] }),
+    ]);`;
+  async function heldModel() {
+    const responses = [];
+    write("team.mjs", module);
+    write(
+      "config2.yaml",
+      JSON.stringify((await startServer((_, response) => void responses.push(startStream(response)))).config()),
+    );
+    const say = async (text) => (await until(() => responses.at(-1).write(delta(text)))) && undefined;
+    return { say, end: () => responses.at(-1).end(delta("", "stop") + event("[DONE]")) };
+  }
+
+  test("with --inspect, streams its text, takes an answer, and stays up until Ctrl-C", async () => {
+    const model = await heldModel();
+    const { command, watch } = await inspecting(["run", "team.mjs", "Tides", "--inspect"]);
+    await model.say("The tide ");
+    const run = await watch();
+    await model.say("comes in");
+    await until(() => expect(Object.values(run.streams)).toEqual(["The tide comes in"]));
+    model.end();
+    const question = await until(() => run.questions[0].id && run.questions[0]);
+    expect((await run.detail({ id: question.step })).prompt.at(-1).content).toContain("The tide comes in");
+    expect((await run.answer(question.id, "Print it")).status).toBe(204);
+    await until(() => expect(run.run.reason).toBe("done"));
+    expect(run.steps.map(({ kind, state }) => `${kind} ${state}`)).toEqual([
+      "action done",
+      "call done",
+      "action done",
+      "answer done",
+    ]);
+    expect((await run.answer(question.id, "Again")).status).toBe(400);
+    await until(() => expect(command.seen.stderr).toContain("Ctrl-C"));
+    command.child.kill("SIGINT");
+    expect(await command).toMatchObject({ code: 0, stdout: "Print it\n" });
+  });
+
+  test("of another process is followed through a kill, a resume, and being moved aside", async () => {
+    const model = await heldModel();
+    const killed = troupe(["run", "team.mjs", "Tides"]);
+    await model.say("Lost");
+    const inspector = await inspecting();
+    const run = await inspector.watch();
+    expect([run.run.state, run.steps[0]]).toMatchObject([
+      "running",
+      { actor: "Wen", title: "Draft", state: "running" },
+    ]);
+    killed.child.kill("SIGKILL");
+    await until(() => expect([run.run.state, run.steps[0].state]).toEqual(["killed", "unfinished"]));
+
+    const resumed = troupe(["run", "team.mjs", "--recover-path", "storage/team"], {});
+    await until(() => expect(resumed.seen.stderr).toContain("asks"));
+    await until(async () => {
+      await model.say("Kept");
+      model.end();
+      expect(run.questions[0].locked).toContain("--inspect");
+    });
+    expect((await run.answer(run.questions[0].id, "yes")).status).toBe(409);
+    resumed.child.stdin.end();
+    await until(() => expect([run.run.reason, run.questions[0].locked]).toEqual(["waiting", undefined]));
+
+    await new Team().hire(role("Other", () => "hi")).run({ idea: "Newer" });
+    await until(() => expect(run.run.location).toMatch(/^storage\/team-/));
+    expect((await run.answer(run.questions[0].id, "Yes, from the page")).status).toBe(204);
+    await until(() => expect(run.questions).toEqual([]));
+    expect(await troupe(["run", "team.mjs", "--recover-path", run.run.location])).toMatchObject({
+      code: 0,
+      stdout: "Yes, from the page\n",
+    });
+  });
+
+  test("is not begun if the port is taken, or if it would not be saved", async () => {
+    write("team.mjs", module);
+    const port = new URL((await serve(() => {})).url).port;
+    const tries = [
+      ["--inspect", "--port", port],
+      ["--inspect", "--no-storage"],
+      ["--port", "80"],
+    ];
+    const results = await Promise.all(
+      tries.map((flags) => troupe(["run", "team.mjs", "Tides", "--no-open", ...flags])),
+    );
+    expect(results).toMatchObject(
+      ["Choose another with --port", "--no-storage", "Add --inspect"].map((words) => ({
+        code: 2,
+        stderr: expect.stringContaining(words),
+      })),
+    );
+  });
+});
+
+test("an answer to a stopped graph is checked against its schema, and found on resume", async () => {
+  const machine = new StateGraph({ name: "poll" })
+    .addNode("ask", async (_, ctx) => ({ vote: (await ctx.run(voter, "Vote")).data }))
+    .setEntry("ask");
+  const voter = speaker("Vi", { is_human: true }, { output: z.object({ stars: z.int().max(5) }) });
+  await machine.run({}, { human: () => undefined });
+  const run = await (await inspecting()).watch();
+  const refused = await run.answer(run.questions[0].id, { stars: 9 });
+  expect([refused.status, (await refused.json()).error]).toEqual([400, expect.stringContaining("stars")]);
+  await run.answer(run.questions[0].id, { stars: 4 });
+  expect((await machine.run(undefined, { recoverPath: "storage/poll" })).output).toEqual({ vote: { stars: 4 } });
+});
+
+test("the API is refused without the token, from another origin, and under another name", async () => {
+  await new Team().hire(role("Ann", () => "secret plan")).run({ idea: "go" });
+  const { url, headers, call, get } = await inspecting();
+  const [{ key }] = await get("runs");
+  const callers = [
+    [401, {}],
+    [401, { authorization: "Bearer wrong" }],
+    [403, { ...headers, origin: "http://127.0.0.1:1" }],
+    [403, { ...headers, origin: "null" }],
+    [403, { ...headers, "sec-fetch-site": "same-site" }],
+  ];
+  for (const path of ["runs", `runs/${key}/stream`, `runs/${key}/search?q=plan`, "unknown"])
+    for (const [status, sent] of callers) expect((await call(path, { headers: sent })).status).toBe(status);
+  expect((await call(`runs/${key}/answer`, { method: "POST", headers: {}, body: "{}" })).status).toBe(401);
+  const statusOf = (path, sent) =>
+    new Promise((resolve) =>
+      httpGet({ host: url.hostname, port: url.port, path, headers: sent }, ({ statusCode }) => resolve(statusCode)),
+    );
+  expect(await statusOf("/api/runs", { ...headers, host: "rebound.example" })).toBe(403);
+  expect(await statusOf("/../server.js", {})).toBe(404);
+  expect((await call(`runs/${key}/answer`, { method: "POST", body: "not JSON" })).status).toBe(400);
+  expect([url.hostname, (await fetch(url)).headers.get("content-security-policy")]).toEqual([
+    "127.0.0.1",
+    expect.stringContaining("default-src 'none'"),
+  ]);
+});
+
+test("every saved format opens, with or without its journal, and a damaged run says why", async () => {
+  const names = ["company", "graph", "killed", "planned", "stopped", "waiting", "workflow"];
+  for (const name of names) {
+    fixture(name);
+    write(`storage/alone/${name}/team.json`, readFileSync(`storage/${name}/team.json`));
+  }
+  write("storage/broken/team.json", "{");
+  const inspector = await inspecting();
+  const listed = await inspector.get("runs");
+  expect(new Set(listed.map(({ key }) => key)).size).toBe(names.length * 2 + 1);
+  expect(listed.filter(({ state }) => state === "damaged")).toMatchObject([
+    { error: expect.stringContaining("team.json:1") },
+  ]);
+  for (const { key, state } of listed) {
+    const run = await inspector.watch(key);
+    expect([run.run.state, run.messages.length > 0]).toEqual([state, state !== "damaged"]);
+    const details = await Promise.all(run.steps.map(run.detail));
+    expect(details.map(({ id }) => id)).toEqual(run.steps.map(({ id }) => id));
+    // That one's inner team was saved without its roles.
+    expect(JSON.stringify(details).includes("not in the saved run")).toBe(run.run.location === "storage/graph");
+  }
+});
+
+test("troupe runs lists each run's idea, state, reason, cost and age", async () => {
+  expect(await troupe(["runs"])).toMatchObject({
+    code: 0,
+    stdout: "",
+    stderr: "There are no saved runs in storage.\n",
+  });
+  expect(await troupe(["runs", "nowhere"])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("no such folder"),
+  });
+  fixture("killed");
+  const config = scriptedModel(() => "Hello", { input_price: 1e6, output_price: 0 }).config;
+  const { usage } = await new Team({ config })
+    .hire(new Role({ name: "Ann", actions: [action("Greet", (ctx) => ctx.ask("Hi"))] }))
+    .run({ idea: "Two\nlines \x1b[2J" });
+  const [head, newest, killed] = (await troupe(["runs"])).stdout.split("\n").map((line) => line.split(/ {2,}/));
+  expect(head).toEqual(["RUN", "STATE", "REASON", "CALLS", "COST", "AGE", "IDEA"]);
+  expect(newest).toEqual([
+    "storage/team",
+    "stopped",
+    "done",
+    "1",
+    `$${usage.cost}.00`,
+    expect.stringMatching(/^\d+ s$/),
+    "Two lines [2J",
+  ]);
+  expect(killed.slice(0, 4)).toEqual(["storage/killed", "killed", "-", "2"]);
+  expect(JSON.parse((await troupe(["runs", "storage/team", "--json"])).stdout).runs).toMatchObject([
+    { reason: "done", usage },
+  ]);
+});
