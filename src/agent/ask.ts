@@ -81,7 +81,7 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
     const parts = model ? [...prompt, ...hint, ...(tools?.parts ?? []), ...closing, ...correction(last)] : prompt;
     // Keys, URLs, limits and our own wording stay out of the hash, so that a run resumes after any of them changes.
     const request = [model?.llm.model, chat, reader?.schema, last?.answer.text, ...(tools ? [tools.trail] : [])];
-    const name = scope.numbered(shortHash(JSON.stringify(request), 16));
+    const name = scope.numbered(runtime.recording?.hashOf(scope, request, parts, offered) ?? hashOfRequest(request));
     const answer = await scope.step(
       { kind: model ? "call" : "answer", name, schema: answerSchema, isInterchangeable: true },
       (step) =>
@@ -117,6 +117,10 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
       throw runtime.causedBy(unusable, new TroupeError(reading.code, message.trim()));
     }
   }
+}
+
+export function hashOfRequest(request: readonly unknown[]): string {
+  return shortHash(JSON.stringify(request), 16);
 }
 
 /** What a tool call needs of the one who asks. */
@@ -216,7 +220,8 @@ async function askModel(
     step.notes = { usage: charge, prompt: record(asker, fitted.parts, { tools: wanted.tools, follows, form }) };
     step.afterwards = () =>
       step.emit({ type: "callEnd", model: answer.model as string, usage: charge, total: ledger.usage });
-    return answer;
+    // The request's hash has that name in it, and a replay has no config to find it in.
+    return answer.model === model.llm.model ? answer : Object.assign(answer, { insteadOf: model.llm.model });
   } catch (error) {
     if (!asker.runtime.isPause(error))
       step.notes = { prompt: record(asker, parts, { tools: wanted.tools, follows }, false) };

@@ -67,7 +67,7 @@ export async function execute(runtime: Runtime, program: Program, signal: AbortS
 /** `ctx.exec`. */
 export function recordedExec(runtime: Runtime, scope: Scope, program: Program): Promise<Execution> {
   const args = JSON.stringify(program) ?? "";
-  const spec = { kind: "exec", name: scope.numbered(`exec ${shortHash(args)}`), schema: executionSchema };
+  const spec = { kind: "exec", name: scope.numbered(`exec ${shortHash(args)}`), schema: executionSchema, about: args };
   return scope.step(spec, (step) => {
     step.notes = { prompt: args };
     return shownAsTool(
@@ -92,8 +92,10 @@ export function recordedFiles(runtime: Runtime, scopeOf: () => Scope, folders: r
     const name = scope.numbered(`${verb} ${shortHash(JSON.stringify([...folders, ...parts]))}`);
     // A text with a key in it is read again on replay. Its record would have a blank there, which could be written back.
     let holdsKey = false;
-    return scope.step({ kind: "file", name, schema, recordIf: () => !holdsKey }, async (step) => {
-      step.notes = { prompt: [...folders, args[0] ?? "."].join("/") };
+    const path = [...folders, args[0] ?? "."].join("/");
+    const about = typeof args[1] === "string" ? `${path}\n${args[1]}` : path;
+    return scope.step({ kind: "file", name, schema, about, recordIf: () => !holdsKey }, async (step) => {
+      step.notes = { prompt: path };
       const value = await use(
         folders.reduce((files, folder) => files.within(folder), new Workspace(runtime.workspace)),
       );

@@ -4,15 +4,19 @@ import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
 import { Desk } from "../human/desk.js";
 import type { Human } from "../human/question.js";
+import type { PromptPart } from "../llm/chat.js";
 import { Models } from "../llm/models.js";
+import type { ToolSpec } from "../llm/provider.js";
 import { copyJson } from "../run/json.js";
 import { type Budget, budgetSchema } from "../run/ledger.js";
 import type { EventLogger } from "../run/reporter.js";
 import { Run } from "../run/run.js";
+import type { Recording, Scope } from "../run/scope.js";
 import type { Store } from "../run/store.js";
 import { builtInTools, runsCode } from "../tools/built-in.js";
 import type { ToolRegistry } from "../tools/registry.js";
 import type { Sandbox } from "../tools/sandbox/sandbox.js";
+import type { Tool } from "../tools/tool.js";
 import { type Selection, Toolbox, type ToolChoice } from "../tools/toolbox.js";
 import { isWithin } from "../tools/workspace.js";
 import type { Actor } from "./context.js";
@@ -49,8 +53,20 @@ export const runOptionsSchema = z.object({
 export const storageSchema = z.union([z.string().min(1), z.literal(false)], "expected a folder, or false").optional();
 export const signalSchema = z.instanceof(AbortSignal).optional();
 
+/** What a replay has in place of a run's ports. */
+export interface RecordedPorts extends Recording {
+  readonly sandbox: Sandbox;
+  /** The hash by which the saved run knows a request, whose first item is the name of today's model. */
+  hashOf(scope: Scope, request: readonly unknown[], parts: readonly PromptPart[], tools?: readonly ToolSpec[]): string;
+  selectTools(choices: readonly ToolChoice[]): Promise<Selection>;
+  /** Stand-ins for the tools that were on offer in a step. */
+  toolsAt(path: string): Tool[];
+  workspaceFor(folder: string): string;
+}
+
 /** A run, with the ports that its actions use. */
 export class Runtime extends Run {
+  declare recording: RecordedPorts | undefined;
   readonly desk = new Desk(this);
   readonly prompts = new PromptLog((text) => this.secrets.scrub(text));
   readonly toolbox = new Toolbox(this, () => this.models.precedence.global.mcpServers);
@@ -98,6 +114,7 @@ export class Runtime extends Run {
 
   /** Opened on first need, and again after each stop. */
   get sandbox(): Promise<Sandbox> {
+    if (this.recording) return Promise.resolve(this.recording.sandbox);
     if (this.#sandbox) return this.#sandbox;
     this.#warnIfExposed();
     this.#sandbox = import("../tools/sandbox/sandbox.js").then(({ Sandbox }) =>
@@ -112,6 +129,7 @@ export class Runtime extends Run {
 
   /** With servers started and the sandbox open, so that what they lack is known before a model is paid. */
   async selectTools(choices: readonly ToolChoice[]): Promise<Selection> {
+    if (this.recording) return this.recording.selectTools(choices);
     if (!this.isDriving) {
       // Nothing is started that no stop would end.
       this.toolbox.check(choices);
@@ -126,6 +144,7 @@ export class Runtime extends Run {
 
   get workspace(): string {
     this.#workspace ??= resolve(this.models.precedence.global.workspace ?? "workspace");
+    if (this.recording) return this.recording.workspaceFor(this.#workspace);
     mkdirSync(this.#workspace, { recursive: true });
     if (this.store && this.isDriving) this.#noteWorkspace(this.store.location, this.#workspace);
     return this.#workspace;

@@ -195,7 +195,16 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     for (const [id, answer] of Object.entries(answers)) runtime.desk.answer(answer, id);
     const folder = storage ?? runtime.store?.location ?? `storage/${this.name}`;
     runtime.moveTo(folder === false ? undefined : new FolderStore(folder));
+    return this.playOn(runtime, given, options, signal);
+  }
 
+  /** @internal Runs alone, in a runtime that is set up. */
+  async playOn(
+    runtime: Runtime,
+    given: Given,
+    options?: Options,
+    signal?: AbortSignal,
+  ): Promise<GraphResult<Output> & More> {
     const performance = this.#sound(runtime, given, options);
     // Once before the run, where it reads only the configs: their keys must be known before anything is saved.
     void runtime.models;

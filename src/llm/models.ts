@@ -25,6 +25,10 @@ export interface Model {
   provider(): Promise<Provider>;
 }
 
+const neverCalled: Provider = {
+  complete: () => Promise.reject(new TroupeError("UNEXPECTED_CALL", "A replay calls no model.")),
+};
+
 /** Finds the model for each role and action of a run. */
 export class Models {
   readonly precedence: Precedence;
@@ -38,9 +42,12 @@ export class Models {
 
   constructor(run: Run, configs: readonly ConfigInput[]) {
     this.#run = run;
-    this.#standIn = configs.map((config) => standIns.get(config as object)).findLast(Boolean);
+    const scripted = configs.map((config) => standIns.get(config as object)).findLast(Boolean);
+    this.#standIn = run.recording ? neverCalled : scripted;
     const warn = (message: string): void => run.reporter.warn({}, "CONFIG", message);
-    this.precedence = new Precedence(configs, warn, this.#standIn && {});
+    // A replay may have no `models:` to look a name up in.
+    const usable = run.recording ? configs.filter((config) => typeof config !== "string") : configs;
+    this.precedence = new Precedence(usable, warn, scripted && {});
     const { llm, models, embedding = llm } = this.precedence.global;
     for (const block of [llm, embedding, ...models.values()]) run.secrets.add(textOf(block, "api_key"));
     for (const { settings } of this.precedence.global.mcpServers.values()) addSecretsOf(settings, run.secrets);

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { check, checkOptions } from "../run/check.js";
 import { shortHash } from "../run/ids.js";
+import { replaying } from "../run/run.js";
 import { Database } from "./database.js";
 import { byKeywords, indexWords } from "./keywords.js";
 import { deleteVectorsOf, Vectors } from "./vectors.js";
@@ -101,6 +102,7 @@ export class LongTermMemory {
 
   /** @internal */
   keep(sightings: readonly Sighting[]): void {
+    if (replaying.getStore()) return;
     const { namespace } = this;
     const time = Date.now();
     const store = (database: Database): void => {

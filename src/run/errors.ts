@@ -43,7 +43,8 @@ export type ErrorCode =
   | "GRAPH_STUCK"
   | "STEP_LIMIT"
   | "PATTERN_TIMEOUT"
-  | "UNEXPECTED_CALL";
+  | "UNEXPECTED_CALL"
+  | "REPLAY_MISMATCH";
 
 export type StopReason = "done" | (typeof pauses)[keyof typeof pauses];
 

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { setMaxListeners } from "node:events";
 import { homedir } from "node:os";
 import { sep } from "node:path";
@@ -10,7 +11,7 @@ import { Journal } from "./journal.js";
 import { Ledger, type Usage } from "./ledger.js";
 import { ReplayOrder } from "./replay-order.js";
 import { Reporter } from "./reporter.js";
-import { Scope } from "./scope.js";
+import { type Recording, Scope } from "./scope.js";
 import { Secrets } from "./secrets.js";
 import type { RunIdentity, Store } from "./store.js";
 import { Tracer } from "./tracing.js";
@@ -41,6 +42,9 @@ export interface Schedule {
 
 const longestWithoutBreath = 20;
 
+/** Set within a replay, for what outlasts runs and so knows none. */
+export const replaying = new AsyncLocalStorage<true>();
+
 /** One execution, from its first step to its last, however often it is stopped and resumed between them. */
 export class Run {
   identity: RunIdentity = { id: newId(), started: new Date().toISOString() };
@@ -49,6 +53,8 @@ export class Run {
   status: RunStatus = "new";
   tracer: Tracer | undefined;
   store: Store | undefined;
+  /** Set for a replay, in which nothing is performed, written or started. */
+  recording: Recording | undefined;
   /** Where its files are, from the store's folder, once it has any. */
   savedWorkspace: string | undefined;
   readonly secrets = new Secrets();
@@ -112,7 +118,9 @@ export class Run {
     signal?.addEventListener("abort", abort, { once: true });
     try {
       this.tracer = Tracer.ifSetUp(this.identity.id, this.secrets.scrub);
-      const reason = await (this.tracer ? this.#playTraced(this.tracer, schedule) : this.#play(schedule));
+      const play = (): Promise<StopReason> =>
+        this.tracer ? this.#playTraced(this.tracer, schedule) : this.#play(schedule);
+      const reason = await (this.recording ? replaying.run(true, play) : play());
       const storage = this.store?.location ?? false;
       return { reason, usage: this.ledger.usage, storage, warnings: this.reporter.warnings };
     } catch (error) {
@@ -262,6 +270,7 @@ export class Run {
     } catch (error) {
       stop = this.isPause(error) ? { reason: pauseOf(error) as StopReason } : { reason: "failed", error };
     }
+    if ("error" in stop && this.recording?.takesFailure(stop.error)) stop = { reason: "aborted" };
     while (this.#leftovers.size > 0) await Promise.allSettled(this.#leftovers);
 
     for (const closed of await Promise.allSettled(this.#closers.splice(0).map(async (close) => close()))) {

@@ -16,6 +16,18 @@ export interface StepSpec<T> {
   readonly recordIf?: () => boolean;
   /** Set if the name says all that the step does, so that one of the same name can stand in for a failed one. */
   readonly isInterchangeable?: boolean;
+  /** What the hash in its name stands for, for a replay to show. */
+  readonly about?: string;
+}
+
+/** A saved run that takes the place of the world, for `replay`. */
+export interface Recording {
+  /** Gives the saved result of a step that touches the world, and runs the body of one that only holds others. */
+  perform<T>(step: Scope, spec: StepSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T>;
+  /** The saved result at a path, if there is one. */
+  valueAt<T>(path: string, schema: z.ZodType<T>): T | undefined;
+  /** Takes what would have failed the run, which is the replay's to judge. False once the replay is over. */
+  takesFailure(error: unknown): boolean;
 }
 
 /** The steps of one name within a scope. */
@@ -89,12 +101,7 @@ export class Scope {
     this.#counts.set(name, series);
     // The user has caught these and gone on, perhaps to try again. Replay must not run them and then skip this one.
     for (const { path, error } of series.failed.splice(0)) {
-      const { name: type = "Error", code } = Object(error);
-      const value = {
-        name: String(type),
-        message: messageOf(error),
-        code: failureSchema.shape.code.safeParse(code).data,
-      };
+      const value = { ...typeOf(error), message: messageOf(error) };
       void this.run.journal.append({ kind: "failure", path, value });
     }
     return series.free.shift() ?? `${name}#${++series.last}`;
@@ -128,7 +135,7 @@ export class Scope {
     const finished = this.run.journal.replay(path);
     if (finished) return resultOf(finished, spec);
     this.#assertLive();
-    const value = read();
+    const value = this.run.recording?.valueAt(path, spec.schema) ?? read();
     void this.run.journal.append({ kind: spec.kind, path, value });
     return value;
   }
@@ -143,14 +150,14 @@ export class Scope {
 
   async #perform<T>(spec: StepSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
     const { kind, recordIf } = spec;
-    const { journal, replayOrder } = this.run;
+    const { journal, replayOrder, recording } = this.run;
     const parent = this.#parent as Scope;
     const isOutermost = parent.#parent === undefined;
     const earlier = isOutermost ? journal.beginReplay(this.path) : [];
     const began = Date.now();
     try {
       parent.#assertLive();
-      const value = await body(this);
+      const value = await (recording ? recording.perform(this, spec, body) : body(this));
       if (this.#pause) throw this.#pause;
       this.#ended = true;
       if (earlier.some((step) => !journal.wasReplayed(step))) this.warn("REQUEST_CHANGED", changedRequest(this.place));
@@ -166,7 +173,7 @@ export class Scope {
     } catch (error) {
       const reason = this.#pause ?? error;
       if (this.run.store && !this.#ended && !parent.#ended && !this.run.isPause(reason))
-        this.remark("error", { kind, message: this.run.messageToSave(reason) }, began);
+        this.remark("error", { kind, ...typeOf(reason), message: this.run.messageToSave(reason) }, began);
       this.#ended = true;
       this.#failure = { reason };
       if (this.run.isPause(reason) && !isOutermost) parent.#pause ??= reason;
@@ -197,7 +204,12 @@ function changedRequest({ role, action, node }: Place): string {
   );
 }
 
-function resultOf<T>({ kind, path, value }: FinishedStep, { schema }: StepSpec<T>): T {
+function typeOf(error: unknown): Omit<z.infer<typeof failureSchema>, "message"> {
+  const { name = "Error", code } = Object(error);
+  return { name: String(name), code: failureSchema.shape.code.safeParse(code).data };
+}
+
+export function resultOf<T>({ kind, path, value }: FinishedStep, { schema }: Pick<StepSpec<T>, "schema">): T {
   const what = `The saved result of ${path} is damaged`;
   if (kind !== "failure") return check(schema, value, what, "INVALID_SAVE");
   const { name, message, code } = check(failureSchema, value, what, "INVALID_SAVE");

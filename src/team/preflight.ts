@@ -11,7 +11,7 @@ export function checkRole(runtime: Runtime, role: Role): void {
   const { models, toolbox } = runtime;
   for (const action of role.actions.length === 1 ? role.actions : [undefined, ...role.actions]) {
     try {
-      if (action?.tools) toolbox.check(check(toolChoicesSchema, action.tools, "tools"));
+      if (action?.tools && !runtime.recording) toolbox.check(check(toolChoicesSchema, action.tools, "tools"));
       if (role.longTermMemory) void models.embedding;
       if (role.mode === "plan_and_act" && role.actions.length === 0)
         throw new TroupeError("INVALID_ARGUMENT", "It plans, but has no action to do its tasks with. Give it one.");

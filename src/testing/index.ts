@@ -1,3 +1,4 @@
+export { type Replayed, type ReplayOptions, replay } from "./replay/index.js";
 export {
   type ScriptedModel,
   type ScriptedReply,

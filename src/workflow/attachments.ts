@@ -28,7 +28,9 @@ export function assertAttachable(file: string): void {
 
 /** Copies the user's files into the workspace, once. `names` are what the run was started with, and `files` absent on a resume. */
 export function attach(play: Play, names: readonly string[], files: readonly string[] | undefined): Promise<string[]> {
-  return play.part("attachments", speaker, pathsSchema, async (ctx) => {
+  return play.part("attachments", speaker, pathsSchema, async (ctx, { runtime, path: step }) => {
+    const copied = runtime.recording?.valueAt(step, pathsSchema);
+    if (copied) return copied.map((path) => stillIn(new Workspace(ctx.workspace), path));
     // A saved run does not get to name files outside the workspace.
     if (!files)
       throw new TroupeError(
@@ -46,6 +48,17 @@ export function attach(play: Play, names: readonly string[], files: readonly str
     }
     return paths;
   });
+}
+
+/** The journal does not hold what a prompt reads from an attachment. */
+function stillIn(workspace: Workspace, path: string): string {
+  try {
+    workspace.readBytes(path);
+    return path;
+  } catch (cause) {
+    const message = `To be replayed, this run needs ${path} in the workspace. Put it back there.`;
+    throw new TroupeError("INVALID_SAVE", message, { cause });
+  }
 }
 
 function imageAt(path: string, bytes: Uint8Array): Promise<string> {

@@ -103,8 +103,8 @@ export class Post {
   }
 
   async #compute(play: Play, name: string, from: Wakers, work: PureWork): Promise<readonly Output[]> {
-    const now = await play.node(name, from, this.#speaker, timeSchema, () =>
-      work.readsClock ? Date.now() : undefined,
+    const now = await play.node(name, from, this.#speaker, timeSchema, (_, { runtime, path }) =>
+      work.readsClock ? (runtime.recording?.valueAt(path, timeSchema) ?? Date.now()) : undefined,
     );
     this.#pure ??= work.begin();
     const pure = this.#pure;

@@ -58,7 +58,12 @@ export class Store {
           `the files of "${spec.name}" would be sent to ${host}, which this file names. Run it only if you trust that host.`,
         );
       this.#namespace = `workflow files ${shortHash(JSON.stringify(sources))}`;
-      checks.push((play) => play.runtime.isDriving && indexFiles(this.#open(play, ""), sources, loading.folder, play));
+      checks.push(
+        (play) =>
+          play.runtime.isDriving &&
+          !play.runtime.recording &&
+          indexFiles(this.#open(play, ""), sources, loading.folder, play),
+      );
     } else if (spec.config.memory_path !== undefined && spec.config.memory_path !== "auto") {
       const path = spec.config.memory_path;
       this.#namespace = `workflow ${path}`;
@@ -102,7 +107,7 @@ export class Store {
   /** A resumed run does this again, and each output is kept once. */
   write(play: Play, firing: string, outputs: readonly Output[]): void {
     const spec = this.#spec;
-    if (spec.type === "file") return;
+    if (spec.type === "file" || play.runtime.recording) return;
     const { identity, secrets } = play.runtime;
     const store = this.#open(play, play.path);
     const isWhole = spec.type === "blackboard";
@@ -122,6 +127,8 @@ export class Store {
       throw new TroupeError("INVALID_CONFIG", `The memory "${this.name}" ${noMem0}. Use the type simple.`);
     if (this.#namespace) return new LongTermMemory({ namespace: this.#namespace });
     const namespace = `${this.name} ${shortHash(`${play.runtime.identity.id} ${instance}`)}`;
+    // A replay never searches it, so it needs no file.
+    if (play.runtime.recording) return new LongTermMemory({ namespace });
     return new LongTermMemory({ namespace, path: play.keptFor(Store, () => fileOfRun(play)) });
   }
 }

@@ -45,7 +45,7 @@ export function serverFor({ type, config }: Entry, { report, checks, scrub }: Lo
       "NEEDS_CONSENT",
       `with your consent, it runs this command outside the sandbox: ${line}`,
     );
-    checks.push((play) => play.runtime.isDriving && assertConsent(line, play));
+    checks.push((play) => play.runtime.isDriving && !play.runtime.recording && assertConsent(line, play));
   }
   checks.push(({ runtime }) => addSecretsOf(server.settings, runtime.secrets));
   return server;

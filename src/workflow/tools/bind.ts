@@ -19,6 +19,7 @@ export interface Tooling {
 }
 
 const lackingGroups = { video: ["concat_videos", "render_manim"], weather: ["get_city_num", "get_weather"] };
+const skillTools = ["activate_skill", "read_skill_file"];
 const lackingTag = "lacking";
 const otherNames = new Map([["get_webpage_content", "read_webpage_content"]]);
 const shortGroups = new Map(Object.entries({ uv: "uv_related", code: "code_executor" }));
@@ -129,9 +130,13 @@ export function bindTooling(entries: readonly Entry[], loading: Loading): Toolin
       const { runtime } = play;
       const all: Tool[] = [];
       for (const { tools, server, prefix } of parts) {
-        const remote = server ? await toolsOf(server, play) : [];
+        const remote = server && !runtime.recording ? await toolsOf(server, play) : [];
         all.push(...tools, ...remote.map((each) => prefixed(prefix, each)));
       }
+      const saved = parts.some(({ server }) => server) ? runtime.recording?.toolsAt(play.path) : undefined;
+      for (const each of saved ?? [])
+        if (!skillTools.includes(each.name) && !all.some(({ name }) => name === each.name))
+          all.push({ ...each, repeatable: true });
       const late = clashIn(all);
       if (late) throw new TroupeError("INVALID_GRAPH", late);
       const more: Omit<NodeToolContext, keyof ToolContext> = {

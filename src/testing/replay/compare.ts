@@ -1,0 +1,91 @@
+import { type PromptPart, toChat } from "../../llm/chat.js";
+import { clip } from "../../run/clip.js";
+import { isRecord } from "../../run/json.js";
+import { redacted } from "../../run/secrets.js";
+
+const mostLines = 24;
+const longestLine = 160;
+
+function isMessage(value: unknown): value is Record<string, unknown> {
+  return isRecord(value) && "id" in value && "cause_by" in value && "sent_from" in value;
+}
+
+/** A value as lines that read well in a diff, without the ids of messages, which are new in every run. */
+export function comparable(value: unknown, label = ""): string {
+  if (typeof value === "string") return label === "" ? value : `${label}: ${value}`;
+  if (typeof value !== "object" || value === null) return `${label} = ${JSON.stringify(value)}`;
+  const fields = Object.entries(isMessage(value) ? { ...value, id: undefined } : value);
+  if (!Array.isArray(value)) fields.sort(([a], [b]) => (a < b ? -1 : 1));
+  const lines = fields.flatMap(([key, item]) =>
+    item === undefined ? [] : comparable(item, label ? `${label}.${key}` : key),
+  );
+  return lines.length > 0 ? lines.join("\n") : `${label} = ${Array.isArray(value) ? "[]" : "{}"}`;
+}
+
+/** A prompt as text, with its images as hashes. */
+export function promptText(parts: readonly PromptPart[]): string {
+  return toChat(parts)
+    .flatMap(({ role, content, images = [], toolCalls = [] }) => [
+      `[${role}]`,
+      content,
+      ...images.map((image) => `(image ${image})`),
+      ...toolCalls.map((call) => `(${call.name} ${call.arguments})\n${call.result}`),
+    ])
+    .join("\n");
+}
+
+/** Where the saved text has a key blanked, any one word will do. */
+export function fits(saved: string, today: string): boolean {
+  if (saved === today) return true;
+  if (!saved.includes(redacted)) return false;
+  const pieces = saved.split(redacted).map((piece) => piece.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&"));
+  let rest = today;
+  for (const [index, piece] of pieces.entries()) {
+    const found = new RegExp(`^${index === 0 ? "" : "\\S*?"}${piece}${index === pieces.length - 1 ? "$" : ""}`).exec(
+      rest,
+    );
+    if (!found) return false;
+    rest = rest.slice(found[0].length);
+  }
+  return true;
+}
+
+function sharedStart(a: string, b: string): number {
+  let length = 0;
+  while (length < a.length && a[length] === b[length]) length++;
+  return length;
+}
+
+/** How much of their start and end two texts have in common. */
+export function likeness(a: string, b: string): number {
+  const reversed = (text: string): string => text.slice(-2000).split("").reverse().join("");
+  return sharedStart(a, b) + sharedStart(reversed(a), reversed(b));
+}
+
+/** The end of a text, which is where a request says what it is for. */
+export function excerpt(text: string, mark: "+" | "-"): string {
+  const lines = text.split("\n");
+  return [
+    ...(lines.length > 8 ? ["  …"] : []),
+    ...lines.slice(-8).map((line) => `${mark} ${clip(line, longestLine)}`),
+  ].join("\n");
+}
+
+export async function shortDiff(saved: string, today: string): Promise<string> {
+  const { structuredPatch } = await import("diff");
+  const patch = structuredPatch("", "", `${saved}\n`, `${today}\n`, "", "", { context: 2, maxEditLength: 2000 });
+  const lines = patch?.hunks.flatMap((hunk, index) => [...(index > 0 ? [" …"] : []), ...hunk.lines]);
+  if (!lines) return `${excerpt(saved, "-")}\n${excerpt(today, "+")}`;
+  // A long line is shown from near its first change.
+  const from = Math.max(0, sharedStart(saved, today) - saved.lastIndexOf("\n", sharedStart(saved, today) - 1) - 60);
+  const counts = { "+": 0, "-": 0, " ": 0 };
+  const shown = lines
+    .filter((line) => ++counts[line[0] as keyof typeof counts] <= mostLines / 3)
+    .map((line) => {
+      const text =
+        line.length > longestLine && from > 0 && line[0] !== " " ? `…${line.slice(from + 1)}` : line.slice(1);
+      return `${line[0]} ${text.length > longestLine ? `${text.slice(0, longestLine)}…` : text}`;
+    });
+  const left = lines.length - shown.length;
+  return ["(- saved, + today)", ...shown, ...(left > 0 ? [`  … and ${left} more lines`] : [])].join("\n");
+}

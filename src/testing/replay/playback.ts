@@ -1,0 +1,270 @@
+import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, relative } from "node:path";
+import { z } from "zod";
+import { hashOfRequest } from "../../agent/ask.js";
+import { storedPromptSchema } from "../../agent/prompt-log.js";
+import type { RecordedPorts, Runtime } from "../../agent/runtime.js";
+import type { PromptPart } from "../../llm/chat.js";
+import type { ToolSpec } from "../../llm/provider.js";
+import { parentOf } from "../../record/paths.js";
+import { TroupeError } from "../../run/errors.js";
+import type { Place } from "../../run/events.js";
+import { shortHash } from "../../run/ids.js";
+import { resultOf, type Scope, type StepSpec } from "../../run/scope.js";
+import { redacted } from "../../run/secrets.js";
+import { isServer, prefixOf } from "../../tools/mcp-server.js";
+import type { Sandbox } from "../../tools/sandbox/sandbox.js";
+import { type Tool, toolDefaults } from "../../tools/tool.js";
+import { nameOfChoice, type Selection, Toolbox, type ToolChoice } from "../../tools/toolbox.js";
+import { comparable, fits, promptText } from "./compare.js";
+import { Conductor } from "./conductor.js";
+import { type Cue, holders, type Tape } from "./tape.js";
+
+/** A request of today's. */
+export interface Asked {
+  readonly path: string;
+  readonly kind: string;
+  readonly place: Place;
+  readonly text: string;
+  readonly tools?: readonly ToolSpec[];
+}
+
+/** A step that today's code also has, but with another output or other tools. */
+export interface Change {
+  readonly what: string;
+  readonly saved: string;
+  readonly today: string;
+}
+
+/** Of an action, only what it publishes. Its state shows in what it does later. */
+function outputOf(kind: string, value: unknown): string {
+  const { reply, sent } = Object(value);
+  return comparable(kind === "action" ? { reply, sent } : value);
+}
+
+/** Answers a run from a tape, and notes where today's code departs from it. */
+export class Playback implements RecordedPorts {
+  /** Only its paths are ever read, for programs that are not run. */
+  readonly sandbox = { python: "python3", home: "" } as Sandbox;
+  readonly conductor: Conductor;
+  /** The requests of the latest sitting that the saved run lacks. */
+  readonly strays: Asked[] = [];
+  readonly changes = new Map<Cue, Change>();
+  readonly places = new Map<string, Place>();
+  readonly requested = new Set<string>();
+  /** What the steps of the latest sitting threw, and at "" what ended it. */
+  readonly errors = new Map<string, unknown>();
+  readonly #tape: Tape;
+  readonly #runtime: Runtime;
+  readonly #models = new Set<unknown>();
+  /** The saved requests, by the step that made them. */
+  readonly #within = new Map<string, Cue[]>();
+  /** Those that have been asked for in this sitting. */
+  readonly #claimed = new Set<Cue>();
+  #serverTools: Map<string, Tool> | undefined;
+  #asking: { parts: readonly PromptPart[]; tools?: readonly ToolSpec[] } | undefined;
+  #scratch: { readonly folder: string; readonly standsFor: string } | undefined;
+  #isClosed = false;
+
+  constructor(tape: Tape, runtime: Runtime) {
+    this.#tape = tape;
+    this.#runtime = runtime;
+    this.conductor = new Conductor(tape, runtime);
+    for (const cue of tape.steps.filter(({ kind }) => !holders.has(kind))) {
+      const siblings = this.#within.get(parentOf(cue.path)) ?? [];
+      siblings.push(cue);
+      this.#within.set(parentOf(cue.path), siblings);
+    }
+    for (const { kind, value } of tape.chronicle.entries)
+      if (kind === "call") this.#models.add(Object(value).insteadOf ?? Object(value).model);
+    runtime.recording = this;
+    runtime.moveTo(undefined);
+    runtime.reloadConfig();
+  }
+
+  beginSitting(): void {
+    this.strays.length = 0;
+    this.errors.clear();
+    this.#claimed.clear();
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    if (this.#scratch) rmSync(this.#scratch.folder, { recursive: true, force: true });
+  }
+
+  perform<T>(step: Scope, spec: StepSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
+    if (this.#isClosed)
+      throw new TroupeError("INVALID_ARGUMENT", "This team was used for a replay. Make a new one to run.");
+    const holdsOthers = holders.has(spec.kind);
+    return this.conductor.watch(step.path, holdsOthers, () =>
+      holdsOthers ? this.#hold(step, spec.kind, body) : this.#serve(step, spec),
+    );
+  }
+
+  valueAt<T>(path: string, schema: z.ZodType<T>): T | undefined {
+    const entry = this.#tape.results.get(path);
+    // An instant is not waited for, so its cue is met here.
+    for (const cue of this.#tape.byPath.get(path) ?? []) if (!holders.has(cue.kind)) this.conductor.met.add(cue);
+    return entry && resultOf({ ...entry, path }, { schema });
+  }
+
+  takesFailure(error: unknown): boolean {
+    this.errors.set("", error);
+    return !this.#isClosed;
+  }
+
+  hashOf(scope: Scope, request: readonly unknown[], parts: readonly PromptPart[], tools?: readonly ToolSpec[]): string {
+    this.#asking = { parts, tools };
+    const [model, ...rest] = request;
+    const hashes = [model, ...this.#models].map((name) => hashOfRequest([name, ...rest]));
+    const isAt = (hash: string): Cue | undefined => this.#tape.byPath.get(scope.pathOf(`${hash}#1`))?.at(-1);
+    // The latest, since a run that was resumed with another model asked again.
+    const [known] = hashes.filter(isAt).sort((a, b) => (isAt(b) as Cue).entry.n - (isAt(a) as Cue).entry.n);
+    return known ?? (hashes[0] as string);
+  }
+
+  async selectTools(choices: readonly ToolChoice[]): Promise<Selection> {
+    const local = new Toolbox(this.#runtime, () => new Map());
+    local.registry = this.#runtime.toolbox.registry;
+    const isLocal = (choice: ToolChoice): boolean => {
+      try {
+        local.check([choice]);
+        return typeof choice === "string" || !isServer(choice);
+      } catch {
+        return false;
+      }
+    };
+    const selection = await local.select(choices.filter(isLocal));
+    const [tools, named] = [new Map(selection.tools), new Set(selection.named)];
+    for (const choice of choices.filter((each) => each === "<all>" || !isLocal(each)).map(nameOfChoice)) {
+      this.#serverTools ??= new Map(this.#standInsFor(this.#tape.steps).map((tool) => [tool.name, tool]));
+      for (const [name, tool] of this.#serverTools) {
+        const isMeant = choice === "<all>" ? name.includes("__") : name === choice || name.startsWith(prefixOf(choice));
+        if (isMeant && !tools.has(name)) tools.set(name, tool);
+        if (name === choice) named.add(tool);
+      }
+    }
+    return { tools, named };
+  }
+
+  toolsAt(path: string): Tool[] {
+    return this.#standInsFor(this.#within.get(path) ?? []);
+  }
+
+  /** Code may count on its being there, so one that is not has an empty folder stand in for it. */
+  workspaceFor(folder: string): string {
+    if (existsSync(folder)) return folder;
+    this.#scratch ??= { folder: realpathSync(mkdtempSync(join(tmpdir(), "troupe-replay-"))), standsFor: folder };
+    return this.#scratch.folder;
+  }
+
+  /** A text of today's as it would have been saved. */
+  asSaved(text: string): string {
+    const clean = this.#runtime.secrets.scrub(text);
+    if (!this.#scratch) return clean;
+    const { folder, standsFor } = this.#scratch;
+    return clean.replaceAll(relative(".", folder), relative(".", standsFor)).replaceAll(folder, standsFor);
+  }
+
+  textOf({ entry, path, kind }: Cue): string {
+    const request = this.#tape.chronicle.prompts.requestOf(entry);
+    if (request) return promptText(request.parts);
+    return typeof entry.prompt === "string" ? entry.prompt : nameIn(path, kind);
+  }
+
+  /** The tools that a saved call offered. Runs of early versions have only their names. */
+  toolsOf({ entry }: Cue): Partial<ToolSpec>[] {
+    const part = storedPromptSchema.safeParse(entry.prompt).data?.find((each) => "tools" in each);
+    if (!part?.specs) return part?.tools.map((name) => ({ name })) ?? [];
+    const request = this.#tape.chronicle.prompts.requestOf({ ...entry, prompt: [{ role: "user", id: part.specs.id }] });
+    return JSON.parse(request?.parts[0]?.content ?? "[]");
+  }
+
+  /** How today's tools differ from those of a saved call, if they do. */
+  changeOfTools(cue: Cue, offered: readonly ToolSpec[] = []): Change | undefined {
+    const saved = this.toolsOf(cue);
+    const listed = (tools: readonly Partial<ToolSpec>[]): string =>
+      tools
+        .map(({ name, ...rest }) => (saved.every((tool) => tool.parameters) ? comparable(rest, name) : name))
+        .sort()
+        .join("\n");
+    const change = { what: "only the tools differ", saved: listed(saved), today: this.asSaved(listed(offered)) };
+    return fits(change.saved, change.today) ? undefined : change;
+  }
+
+  #standInsFor(cues: readonly Cue[]): Tool[] {
+    return cues
+      .flatMap((cue) => this.toolsOf(cue))
+      .map(({ name = "", description = "", parameters = {} }) => ({
+        ...toolDefaults,
+        name,
+        description,
+        parameters,
+        input: z.unknown(),
+        run: () => undefined,
+      }));
+  }
+
+  #nextAt(path: string): Cue | undefined {
+    return this.#tape.byPath.get(path)?.find((cue) => !this.conductor.met.has(cue));
+  }
+
+  async #hold<T>(step: Scope, kind: string, body: (scope: Scope) => Promise<T>): Promise<T> {
+    const { path } = step;
+    try {
+      const value = await body(step);
+      const cue = this.#nextAt(path);
+      if (!cue || cue.failure) return value;
+      await this.conductor.turnOf(path, cue);
+      const [saved, today] = [outputOf(kind, cue.entry.value), this.asSaved(outputOf(kind, value))];
+      const what = kind === "action" ? "it publishes something else" : "its output differs";
+      if (!fits(saved, today)) this.changes.set(cue, { what, saved, today });
+      return value;
+    } catch (error) {
+      if (this.#runtime.isPause(error)) throw error;
+      this.errors.set(path, error);
+      await this.conductor.turnToFail(path);
+      throw error;
+    } finally {
+      this.places.set(path, step.place);
+    }
+  }
+
+  async #serve<T>(step: Scope, spec: StepSpec<T>): Promise<T> {
+    const { path, place } = step;
+    const { kind, about } = spec;
+    const asking = kind === "call" || kind === "answer" ? this.#asking : undefined;
+    const asked = (): Asked => {
+      const parts = asking?.parts.map((part) => ({ ...part, images: part.images?.map((image) => shortHash(image)) }));
+      const text = this.asSaved(parts ? promptText(parts) : (about ?? nameIn(path, kind)));
+      return { path, kind, place, text, tools: asking?.tools };
+    };
+    const cue = this.#nextAt(path) ?? this.#byText(asked());
+    this.requested.add(path).add(cue?.path ?? path);
+    if (cue) this.#claimed.add(cue);
+    else this.strays.push(asked());
+    await this.conductor.turnOf(path, cue);
+    const { entry, failure } = cue as Cue;
+    const change = kind === "call" && entry.prompt ? this.changeOfTools(cue as Cue, asking?.tools) : undefined;
+    if (change) this.changes.set(cue as Cue, change);
+    return resultOf({ ...entry, path, ...(failure !== undefined && { kind: "failure", value: failure }) }, spec);
+  }
+
+  /** The hash of a request cannot be made again if it held a key, or went to a model that never answered. */
+  #byText({ path, kind, text }: Asked): Cue | undefined {
+    return this.#within.get(parentOf(path))?.find((cue) => {
+      if (cue.kind !== kind || this.conductor.met.has(cue) || this.#claimed.has(cue)) return false;
+      const saved = this.textOf(cue);
+      if (kind === "file") return text.includes(redacted) && text.startsWith(`${saved}\n`);
+      return (cue.failure !== undefined || saved.includes(redacted)) && fits(saved, text);
+    });
+  }
+}
+
+/** What the name of a step says of it, without its hashes. */
+function nameIn(path: string, kind: string): string {
+  const name = decodeURIComponent(path.slice(path.lastIndexOf("/") + 1));
+  return name.replace(/\b[\da-f]{12,16}\b(#\d+)?|#1$/g, "").trim() || kind;
+}
