@@ -11,7 +11,7 @@ import { fieldsSchema } from "./keys.js";
 
 export const graphFormat = { format: "troupe-graph", version: 1 } as const;
 
-const givenSchema = z.object({
+export const givenSchema = z.object({
   input: fieldsSchema,
   attributes: fieldsSchema.optional(),
   maxSteps: z.int().positive().optional(),
@@ -34,14 +34,14 @@ export const graphFileSchema = givenSchema.extend({
   steps: z.array(finishedStepSchema),
 });
 
-export function graphFileOf(runtime: Runtime, name: string, given: Given, { nodes, edges }: Diagram): string {
+export function graphFileOf(runtime: Runtime, name: string, given: Given, drawn: Diagram | undefined): string {
   const questions = runtime.desk.saved.length > 0 ? runtime.desk.saved : undefined;
   const head = JSON.stringify({ ...graphFormat, name, ...given, run: saveRun(runtime), questions }, null, 2);
-  const diagram = `{\n    "nodes": ${linesOf(nodes, "    ")},\n    "edges": ${linesOf(edges, "    ")}\n  }`;
+  const diagram = drawn
+    ? `\n  "diagram": {\n    "nodes": ${linesOf(drawn.nodes, "    ")},\n    "edges": ${linesOf(drawn.edges, "    ")}\n  },`
+    : "";
   const steps = linesOf(runtime.journal.finishedWithin(""), "  ");
-  return runtime.scrubForStorage(
-    `${head.slice(0, -"\n}".length)},\n  "diagram": ${diagram},\n  "steps": ${steps}\n}\n`,
-  );
+  return runtime.scrubForStorage(`${head.slice(0, -"\n}".length)},${diagram}\n  "steps": ${steps}\n}\n`);
 }
 
 /** A list with one item on each line, which reads well and is quick to write. */

@@ -38,8 +38,11 @@ export class Chronicle {
     const { stage } = this.director;
     this.#stages.set("", stage);
     if (!this.isWhole) restoreTeam(this.director, { ...stored, journal: undefined }, { onlyToRead: true });
-    else if (!(entries.find(({ kind }) => kind === "start")?.value as TeamEntries["start"] | undefined)?.cast)
-      for (const role of saved.roles) stage.seat(standInFor(role));
+    else if (!(entries.find(({ kind }) => kind === "start")?.value as TeamEntries["start"] | undefined)?.cast) {
+      const hires = entries.filter(({ kind }) => kind === "hire").map(({ value }) => value as TeamEntries["hire"]);
+      const later = new Set(hires.map(({ role }) => role.name));
+      for (const role of saved.roles) if (!later.has(role.name)) stage.seat(standInFor(role));
+    }
     stage.recovering = true;
   }
 

@@ -58,8 +58,8 @@ export const teamFileSchema = z.object({
 });
 export type TeamFile = z.input<typeof teamFileSchema>;
 
-/** The committed state of a team, as the text of team.json. */
-export function teamFileOf({ stage, ideas, limit }: Director): string {
+/** The committed state of a team, as the text of team.json. `describe` is for a team of stand-ins. */
+export function teamFileOf({ stage, ideas, limit }: Director, describe = saveRole): string {
   const { runtime } = stage;
   const numbers = new Map(stage.history.map((message, index) => [message, index + 1]));
 
@@ -77,7 +77,7 @@ export function teamFileOf({ stage, ideas, limit }: Director): string {
   function saveSeat({ role, state, plan, lasting, inbox, turns, turn, nextStep }: Seat): TeamFile["roles"][number] {
     const steps = turn ? runtime.journal.finishedWithin(segmentOf(nextStep)) : [];
     return {
-      ...saveRole(role),
+      ...describe(role),
       state: state === "{}" ? undefined : JSON.parse(state),
       plan: plan === "" ? undefined : JSON.parse(plan),
       memory: rangesOf(role.memory.messages.slice(0, lasting)),

@@ -1,0 +1,69 @@
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { Runtime } from "../src/agent/runtime.js";
+import { type Fork, fork } from "../src/record/fork/fork.js";
+import { isUsageError, messageOf, TroupeError } from "../src/run/errors.js";
+import { commandLine, describeError, describeUsage, printError, printResult, say, shortPath } from "./print.js";
+
+export interface ForkFlags {
+  readonly round?: number;
+  readonly node?: string;
+  readonly edit?: string[];
+  readonly storage?: string;
+  readonly json?: boolean;
+}
+
+/** `troupe fork`. Gives the exit code. */
+export async function forkRun(folder: string, { round, node, edit = [], storage, json }: ForkFlags): Promise<number> {
+  try {
+    const edits = edit.map(readEdit);
+    const clean = withoutKeys(edits);
+    const made = await fork(folder, { round, node, edits: clean }, storage);
+    const notes = [...made.notes];
+    if (clean.some(({ text }, index) => text !== edits[index]?.text))
+      notes.push("An edit held an API key. The fork has [redacted] in its place.");
+    printResult(json ? JSON.stringify({ ...made, notes }) : shortPath(made.storage));
+    sayWhatWasMade({ ...made, notes });
+    return 0;
+  } catch (error) {
+    if (json) printResult(JSON.stringify({ error: describeError(error) }));
+    printError(error);
+    return isUsageError(error) ? 2 : 1;
+  }
+}
+
+type Edit = { what: string; text: string };
+
+function readEdit(given: string): Edit {
+  const [, what, text = ""] = /^([^=]+)=(.*)$/s.exec(given) ?? [];
+  if (what === undefined)
+    throw new TroupeError("INVALID_ARGUMENT", "--edit takes WHAT=TEXT or WHAT=@file, such as 2='A better answer'.");
+  if (!text.startsWith("@") || text.startsWith("@@")) return { what, text: text.replace(/^@/, "") };
+  try {
+    return { what, text: new TextDecoder().decode(readFileSync(text.slice(1))).replace(/\r?\n$/, "") };
+  } catch (cause) {
+    const remedy = "Check the path. For a text that begins with @, write @@.";
+    throw new TroupeError("INVALID_ARGUMENT", `Cannot read the edit of ${what} (${messageOf(cause)}). ${remedy}`);
+  }
+}
+
+function withoutKeys(edits: readonly Edit[]): readonly Edit[] {
+  if (edits.length === 0) return edits;
+  const runtime = new Runtime();
+  // Reading the configs is what makes their keys known.
+  void runtime.models;
+  return edits.map(({ what, text }) => ({ what, text: runtime.secrets.scrub(text) }));
+}
+
+function sayWhatWasMade({ storage, at, kept, workspace, notes }: Fork): void {
+  say(`Forked from ${at}. Kept, and not paid for again: ${describeUsage(kept)}.`, "green");
+  for (const note of notes) say(`note: ${note}`, "yellow");
+  if (workspace && statSync(workspace, { throwIfNoEntry: false })?.isDirectory() && readdirSync(workspace).length > 0)
+    say(
+      `note: The run has files in ${shortPath(workspace)}. They are neither copied nor taken back to this point, and ` +
+        "the fork will write there too. Before you carry on, copy that folder, and undo in it what came later.",
+      "yellow",
+    );
+  const elsewhere = workspace && workspace !== resolve("workspace") ? ["--workspace", shortPath(workspace)] : [];
+  say(`To carry on: ${commandLine(["run", "FILE", "--recover-path", shortPath(storage), ...elsewhere])}`);
+}

@@ -1,0 +1,68 @@
+import { relative, resolve } from "node:path";
+import { TroupeError } from "../../run/errors.js";
+import { newId } from "../../run/ids.js";
+import type { Entry } from "../../run/journal.js";
+import type { Usage } from "../../run/ledger.js";
+import { FolderStore } from "../../store/folder-store.js";
+import type { TeamEntries } from "../../team/entries.js";
+import { Chronicle } from "../chronicle.js";
+import { isTeam } from "../saved.js";
+import { folderFor, saveFork } from "./folder.js";
+import { inherit } from "./inherit.js";
+import { type ForkPoint, Plan } from "./plan.js";
+import { snapshotOf } from "./snapshot.js";
+
+export interface Fork {
+  readonly storage: string;
+  readonly id: string;
+  /** The id of the original. */
+  readonly from: string;
+  /** The fork point, in words. */
+  readonly at: string;
+  /** What the calls that it inherits have used. */
+  readonly kept: Usage;
+  /** The folder in which the original keeps its files, if it has used one. */
+  readonly workspace?: string;
+  readonly notes: readonly string[];
+}
+
+/** Makes a new run from a point of a saved one, with none of the user's code and no model. */
+export async function fork(folder: string, point: ForkPoint, wanted?: string): Promise<Fork> {
+  const store = new FolderStore(folder);
+  const stored = await store.peek();
+  const chronicle = new Chronicle(stored);
+  assertForkable(chronicle, store.location);
+  const plan = new Plan(chronicle, point);
+  const storage = folderFor(store.location, wanted);
+
+  const identity = { id: newId(), started: new Date().toISOString() };
+  const from = chronicle.saved.run.id;
+  const { at, edited, notes } = plan;
+  // As they were written, since checking an entry drops the keys that recovery does not need.
+  const written = (stored.journal?.records ?? []).map((record): Entry => ({ ...JSON.parse(record), crc: undefined }));
+  const pathFromFork = (path: string): string => relative(storage, resolve(store.location, path));
+  const entries = inherit(written, plan, { id: identity.id, pathFromFork });
+  const value = { run: from, at, edited: edited.length > 0 ? edited : undefined };
+  entries.push({ n: entries.length + 1, time: Date.now(), kind: "fork", value });
+  const records = entries.map((entry) => JSON.stringify(entry));
+  const { snapshot, usage } = snapshotOf(stored, chronicle.entries, { identity, records, plan });
+  if (await stored.isOwned()) notes.push("The original is still running. The fork has only what it had saved by now.");
+  await saveFork(storage, identity, records, snapshot);
+
+  const files = chronicle.entries.findLast(({ kind }) => kind === "workspace")?.value as string | undefined;
+  const workspace = files === undefined ? undefined : resolve(store.location, files);
+  return { storage, id: identity.id, from, at, kept: usage, workspace, notes };
+}
+
+function assertForkable({ isWhole, saved, entries }: Chronicle, folder: string): void {
+  const refuse = (why: string): never => {
+    throw new TroupeError(
+      "INVALID_SAVE",
+      `${folder} cannot be forked: ${why}. To branch from its end, copy the folder.`,
+    );
+  };
+  if (!isWhole) refuse("it has no journal that goes back to the start of the run");
+  const start = entries.find(({ kind }) => kind === "start")?.value as TeamEntries["start"] | undefined;
+  const hasState = isTeam(saved) && saved.roles.some(({ state }) => Object.keys(state).length > 0);
+  if (hasState && !start?.cast) refuse("its journal does not have the states that its roles began with");
+}

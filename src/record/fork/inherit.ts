@@ -1,0 +1,101 @@
+import type { z } from "zod";
+import type { Message } from "../../agent/message.js";
+import { type StoredText, storedPromptSchema } from "../../agent/prompt-log.js";
+import type { SavedQuestion } from "../../human/desk.js";
+import { applyEdit } from "../../run/edit.js";
+import { shortHash } from "../../run/ids.js";
+import type { Entry } from "../../run/journal.js";
+import type { TeamEntries } from "../../team/entries.js";
+import { textsIn } from "../prompts.js";
+import type { forkSchema } from "../saved.js";
+
+/** How a fork's past differs from the original's. */
+export interface Changes {
+  /** The numbers of the entries that are left out. */
+  readonly dropped: ReadonlySet<number>;
+  /** The results of edited firings, by the numbers of their entries. */
+  readonly values: ReadonlyMap<number, unknown>;
+  /** The edited messages, by id. */
+  readonly messages: ReadonlyMap<string, Message>;
+}
+
+export interface Heir {
+  readonly id: string;
+  /** A workspace's path from the original's folder, as one from the fork's. */
+  pathFromFork(path: string): string;
+}
+
+/** The entries that a fork takes over, numbered from 1. */
+export function inherit(entries: readonly Entry[], { dropped, values, messages }: Changes, heir: Heir): Entry[] {
+  const cut = entries.find(({ n }) => dropped.has(n))?.n ?? Infinity;
+  const texts = new Texts(entries);
+  const results = new Map<string, number>();
+  const inherited: Entry[] = [];
+  const edited = (message: Message): Message => messages.get(message.id) ?? message;
+
+  function inheritedValue({ n, kind, value }: Entry): unknown {
+    if (values.has(n)) return values.get(n);
+    if (kind === "workspace") return heir.pathFromFork(value as string);
+    if (kind === "question") {
+      const question = value as SavedQuestion;
+      return { ...question, id: shortHash(`${heir.id} ${question.path}`) };
+    }
+    if (kind === "discard")
+      return (value as string[]).filter((path) => results.has(path) && !values.has(results.get(path) as number));
+    if (kind !== "message" && kind !== "action" && kind !== "hire") return value;
+    const { message, reply, sent, remembered } = value as Partial<TeamEntries["message"] & TeamEntries["action"]>;
+    return {
+      ...(value as object),
+      message: message && edited(message),
+      reply: reply && edited(reply),
+      sent: sent?.map(edited),
+      remembered: remembered?.map(edited),
+    };
+  }
+
+  for (const entry of entries) {
+    const { n, kind, path } = entry;
+    // Past the cut, these would tell of a team that the fork does not have. The edits of a fork hold for good.
+    const isOutdated =
+      kind === "start" || kind === "stop" || (kind === "fork" && !(entry.value as z.infer<typeof forkSchema>).edited);
+    if (dropped.has(n) || (n > cut && isOutdated)) continue;
+    const value = inheritedValue(entry);
+    if (kind === "discard" && (value as string[]).length === 0) continue;
+    if (path !== undefined) results.set(path, n);
+    inherited.push({ ...entry, n: inherited.length + 1, value, prompt: texts.complete(entry.prompt) });
+  }
+  return inherited;
+}
+
+/** Spells out each text of a prompt that builds on one which only a dropped entry had. */
+class Texts {
+  readonly #original = new Map<string, StoredText>();
+  readonly #inherited = new Set<string>();
+
+  constructor(entries: readonly Entry[]) {
+    for (const text of entries.flatMap(textsIn)) if (!this.#original.has(text.id)) this.#original.set(text.id, text);
+  }
+
+  complete(prompt: unknown): unknown {
+    const parts = storedPromptSchema.safeParse(prompt).data;
+    if (!parts) return prompt;
+    return parts.map((part) => {
+      if ("role" in part) return this.#readable(part);
+      return "tools" in part && part.specs ? { ...part, specs: this.#readable(part.specs) } : part;
+    });
+  }
+
+  #readable(stored: StoredText): StoredText {
+    const { id, text, base } = stored;
+    const isReadable = text !== undefined || this.#inherited.has(base ?? id);
+    this.#inherited.add(id);
+    if (isReadable) return stored;
+    const chain = new Set<StoredText>();
+    for (let link = this.#original.get(id); link && !chain.has(link); link = this.#original.get(link.base ?? ""))
+      chain.add(link);
+    const [first, ...edits] = [...chain].reverse();
+    if (first?.text === undefined) return stored;
+    const whole = edits.reduce((before, { edit }) => (edit ? applyEdit(before, edit) : before), first.text);
+    return { ...stored, text: whole, base: undefined, edit: undefined };
+  }
+}

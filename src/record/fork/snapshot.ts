@@ -1,0 +1,52 @@
+import { givenSchema, graphFileOf } from "../../graph/graph-file.js";
+import type { Entry } from "../../run/journal.js";
+import type { Usage } from "../../run/ledger.js";
+import type { RunIdentity, StoredRun } from "../../run/store.js";
+import type { TeamEntries } from "../../team/entries.js";
+import { pickMessages } from "../../team/restore.js";
+import { type SavedRole, savedRoleSchema } from "../../team/saved-role.js";
+import { defaultRounds, roundsDone } from "../../team/schedules.js";
+import { teamFileOf } from "../../team/team-file.js";
+import { Chronicle } from "../chronicle.js";
+import { isTeam } from "../saved.js";
+import type { Plan } from "./plan.js";
+
+/** The team.json that a fork's journal adds up to, and what the calls in it have used. */
+export function snapshotOf(
+  original: StoredRun,
+  entries: readonly Entry[],
+  fork: { identity: RunIdentity; records: readonly string[]; plan: Plan },
+): { snapshot: string; usage: Usage } {
+  const { identity, records, plan } = fork;
+  // Read beside the original's snapshot, which has the roles and what was put into their memories by hand.
+  const journal = { ...(original.journal as NonNullable<StoredRun["journal"]>), records };
+  const chronicle = new Chronicle({ ...original, journal });
+  for (const entry of chronicle.entries) chronicle.apply(entry);
+  const { saved, director } = chronicle;
+  const { stage } = director;
+  const { runtime } = stage;
+  const valuesOf = <Kind extends keyof TeamEntries>(kind: Kind): TeamEntries[Kind][] =>
+    entries.filter((entry) => entry.kind === kind).map(({ value }) => value as TeamEntries[Kind]);
+
+  // It may go as far as the original was last allowed to, and an interrupted run is the one that keeps its limit.
+  const lastStart = valuesOf("start").at(-1);
+  const isCut = plan.dropped.size > 0 || plan.values.size > 0 || plan.input !== undefined;
+  runtime.identity = identity;
+  runtime.ledger.caps = lastStart?.budget ?? saved.run.budget;
+  if (isCut || runtime.status === "running") runtime.status = "aborted";
+  const { usage } = runtime.ledger;
+  if (!isTeam(saved)) {
+    const given = { ...givenSchema.parse(saved), input: plan.input ?? saved.input };
+    return { usage, snapshot: graphFileOf(runtime, saved.name, given, saved.diagram) };
+  }
+
+  director.limit = lastStart?.limit;
+  if (isCut && roundsDone(stage) >= (director.limit?.round ?? 0)) runtime.status = "limit";
+  if (runtime.status === "limit" && !stage.isIdle)
+    plan.notes.push(`The original's rounds are used up here. Give --n-round, or it plays up to ${defaultRounds} more.`);
+  const ideas = new Set(pickMessages(saved.ideas, saved.messages, "ideas").map(({ id }) => id));
+  director.ideas = stage.history.filter(({ id }) => ideas.has(id));
+  const everyone = [...valuesOf("hire").map(({ role }) => role), ...saved.roles];
+  const roles = new Map(everyone.map((role) => [role.name, savedRoleSchema.parse(role)]));
+  return { usage, snapshot: teamFileOf(director, ({ name }) => roles.get(name) as SavedRole) };
+}

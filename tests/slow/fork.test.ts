@@ -1,0 +1,542 @@
+import { createHash } from "node:crypto";
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
+import { Action, Role, Team } from "troupe";
+import { Agent, FunctionNode, Graph, LogicSwitch, Loop, StateGraph } from "troupe/graph";
+import { OrchestratorWorkers } from "troupe/patterns";
+import { scriptedModel } from "troupe/testing";
+import { describe, expect, test } from "vitest";
+import { z } from "zod";
+import { Chronicle } from "../../src/record/chronicle.js";
+import { fork } from "../../src/record/fork/fork.js";
+import { FolderStore } from "../../src/store/folder-store.js";
+import { troupe } from "../support/cli.js";
+import { startServer } from "../support/server.js";
+import { action, contents, role, write } from "../support/teams.js";
+import { agent, any, byRegex, edges, graph, literal, map, node, play, shown } from "../support/workflows.js";
+
+const numRuns = Number(process.env.TROUPE_FUZZ ?? 20);
+const hashOf = (text) => createHash("sha256").update(text).digest("hex").slice(0, 8);
+// SQLite tidies up its own files some time after the run that used them has stopped.
+const bytesOf = (folder) =>
+  readdirSync(folder).flatMap((name) =>
+    name.startsWith("memory.db") ? [] : [name, readFileSync(join(folder, name), "latin1")],
+  );
+const savedIn = (folder) => JSON.parse(readFileSync(join(folder, "team.json"), "utf8"));
+const journalOf = (folder) =>
+  readFileSync(join(folder, "journal.jsonl"), "utf8").trim().split("\n").slice(1).map(JSON.parse);
+const asked = (model) => model.calls.map(({ role, prompt }) => `${role} ${prompt}`).sort();
+const askers = (model) => model.calls.map(({ role }) => role).sort();
+
+/** Forks in this process, which the properties need to be quick, and checks what holds of every fork. */
+async function forked(folder, { edit = {}, ...point } = {}) {
+  const before = bytesOf(folder);
+  const edits = Object.entries(edit).map(([what, text]) => ({ what, text }));
+  const made = await fork(folder, { ...point, edits });
+  expect(bytesOf(folder)).toEqual(before);
+  const chronicle = new Chronicle(await new FolderStore(made.storage).peek());
+  expect([chronicle.isWhole, chronicle.entries.at(-1).kind]).toEqual([true, "fork"]);
+  for (const entry of chronicle.entries) {
+    chronicle.apply(entry);
+    expect(JSON.stringify(chronicle.prompts.requestOf(entry) ?? "")).not.toContain("not in the saved run");
+  }
+  return made;
+}
+
+/** Its answer depends on the request alone. `delays` are by role, or taken in turn. */
+function hashing(delays = [0]) {
+  let count = 0;
+  return scriptedModel(async ({ role, prompt, schema }) => {
+    await sleep(Array.isArray(delays) ? delays[count++ % delays.length] : (delays[role] ?? 0));
+    const hash = hashOf(role + prompt);
+    const text = `${role}-${hash}-${hash[0] >= "8" ? "NO" : "YES"}`;
+    const keys = Object.keys(schema?.properties ?? {});
+    if (keys.includes("tasks")) return { tasks: [1, 2].map((id) => ({ id, instruction: `${text} ${id}`, needs: [] })) };
+    if (keys.includes("subtasks")) return { subtasks: ["one", "two", "three"] };
+    return schema ? Object.fromEntries(keys.map((key) => [key, text])) : text;
+  });
+}
+
+const delays = fc.array(fc.constantFrom(0, 1, 5), { minLength: 7, maxLength: 7 });
+
+describe("a fork at any point, carried on, ends as the original did", { timeout: 300_000 }, () => {
+  let trials = 0;
+
+  test("teams", async () => {
+    const names = ["A", "B", "C", "D"];
+    const shapes = fc.array(
+      fc.record({
+        mode: fc.constantFrom("react", "by_order", "by_order", "plan_and_act"),
+        watch: fc.subarray(["UserRequirement", ...names.map((name) => `${name}0`)], { minLength: 1 }),
+        to: fc.constantFrom("<all>", "<all>", "A", "B"),
+      }),
+      { minLength: 2, maxLength: 4 },
+    );
+    const choices = fc.record({
+      schedule: fc.constantFrom("rounds", "eager"),
+      slow: delays,
+      calls: fc.integer({ min: 1, max: 20 }),
+      pick: fc.nat(),
+      byEdit: fc.boolean(),
+    });
+    const property = fc.asyncProperty(shapes, choices, async (cast, { schedule, slow, calls, pick, byEdit }) => {
+      const fresh = (storage, model) =>
+        new Team({ storage, schedule, config: model.config }).hire(
+          cast.map(({ mode, watch, to }, index) => {
+            const name = names[index];
+            const work = async (ctx) => {
+              ctx.role.state.done += 1;
+              ctx.role.memory.add(`note ${ctx.round}`);
+              const long = `${"The same long opening. ".repeat(5)} round=${ctx.round} ${ctx.role.state.done}`;
+              return { content: await ctx.ask([...ctx.history, long]), send_to: to };
+            };
+            const actions = (mode === "by_order" ? [1, 0] : [0]).map((step) => action(`${name}${step}`, work));
+            const made = new Role({ name, watch: index ? watch : [...watch, "UserRequirement"], mode, actions });
+            made.state = { done: 10 * index };
+            made.memory.add("put here by hand");
+            return made;
+          }),
+        );
+      const stateOf = ({ history, roles, usage }) => [
+        contents(history),
+        roles.map(({ memory, state, plan }) => [contents(memory.get()), state, plan]),
+        usage,
+      ];
+      // The original is stopped and resumed on its way.
+      const folder = `run-${trials++}`;
+      const first = hashing(slow);
+      let original = fresh(folder, first).invest({ calls });
+      if ((await original.run({ idea: "go", n_round: 3 })).reason === "budget") {
+        original = fresh(false, first).invest({ calls: 1000 });
+        await original.run({ recoverPath: folder });
+      } else fc.pre(original.usage.calls < calls);
+
+      const { messages, round: last } = savedIn(folder);
+      const same = messages[pick % original.history.length];
+      const round = (pick % last) + 1;
+      const made = await forked(folder, byEdit ? { edit: { [same.n]: same.content } } : { round });
+      const second = hashing(slow);
+      const carried = fresh(false, second).invest({ calls: 1000 });
+      const result = await carried.run({
+        recoverPath: made.storage,
+        n_round: made.notes.join().includes("rounds are used up") ? 0 : undefined,
+      });
+      expect(result.warnings).toEqual([]);
+      expect(result.usage.calls).toBe(made.kept.calls + second.calls.length);
+      const rounds = journalOf(folder).flatMap(({ kind, value }) => (kind === "turn" ? value.round : []));
+      if (schedule === "rounds") {
+        expect(stateOf(carried)).toEqual(stateOf(original));
+        const from = journalOf(folder).findIndex(({ kind, value }) => kind === "turn" && value.round === round);
+        if (!byEdit)
+          expect(second.calls.length).toBe(
+            journalOf(folder)
+              .slice(from)
+              .filter(({ usage }) => usage).length,
+          );
+      } else {
+        // Who hears what first depends on timing even with no fork.
+        const inherited = journalOf(made.storage).slice(
+          0,
+          journalOf(made.storage).findIndex(({ kind }) => kind === "fork"),
+        );
+        const turns = inherited.flatMap(({ kind, value }) => (kind === "turn" ? value.round : []));
+        if (!byEdit) expect(turns.filter((each) => each >= round)).toEqual([]);
+        if (!byEdit && round > 1)
+          expect(turns.filter((each) => each === 1)).toEqual(rounds.filter((each) => each === 1));
+        expect(savedIn(made.storage).round).toBeLessThanOrEqual(3);
+      }
+      const again = await forked(made.storage);
+      expect({ ...savedIn(again.storage), run: 0 }).toEqual({ ...savedIn(made.storage), run: 0 });
+    });
+    await fc.assert(property, { seed: 11, numRuns: numRuns * 2 });
+  });
+
+  test("graphs, which pay for exactly what lies downstream", async () => {
+    const shapes = fc.array(fc.uniqueArray(fc.nat(20), { minLength: 1, maxLength: 2 }), { minLength: 2, maxLength: 7 });
+    const property = fc.asyncProperty(shapes, delays, fc.nat(), fc.boolean(), async (specs, slow, pick, byEdit) => {
+      const senders = specs.map((from, n) => [...new Set(from.map((k) => (k % (n + 1)) - 1))]);
+      const built = new Graph({ name: "g" });
+      for (const [n, from] of senders.entries()) {
+        const run = async (input, ctx) => ({ [`f${n}`]: await ctx.ask(JSON.stringify(input)) });
+        built.addNode(n % 2 ? new FunctionNode({ name: `n${n}`, run }) : new Agent({ name: `n${n}` }));
+        for (const k of from) built.addEdge(k < 0 ? "entry" : `n${k}`, `n${n}`, [k < 0 ? "task" : `f${k}`]);
+        built.edgeToExit(`n${n}`, [`f${n}`]);
+      }
+      const storage = `run-${trials++}`;
+      await built.run({ task: "go" }, { config: hashing(slow).config, storage });
+      const { output } = await built.run(undefined, { config: hashing().config, recoverPath: storage });
+      const at = pick % specs.length;
+      const below = new Set([at]);
+      for (const [n, from] of senders.entries()) if (from.some((k) => below.has(k))) below.add(n);
+
+      const made = await forked(storage, byEdit ? { edit: { [`n${at}`]: "edited" } } : { node: `n${at}` });
+      const model = hashing(slow);
+      const result = await built.run(undefined, { config: model.config, recoverPath: made.storage });
+      expect(askers(model)).toEqual([...below].slice(byEdit ? 1 : 0).map((n) => `n${n}`));
+      expect([result.warnings, result.usage.calls]).toEqual([[], specs.length]);
+      if (!byEdit) expect(result.output).toEqual(output);
+      else {
+        expect(result.output[`f${at}`]).toBe("edited");
+        for (const n of senders.keys()) expect(result.output[`f${n}`] === output[`f${n}`]).toBe(!below.has(n));
+      }
+    });
+    await fc.assert(property, { seed: 12, numRuns: numRuns * 2 });
+  });
+
+  test("workflows with loops and a shared memory", async () => {
+    const ids = ["A", "B", "C", "D", "E", "F"];
+    const link = fc.record({
+      from: fc.constantFrom(...ids),
+      to: fc.constantFrom(...ids.slice(1)),
+      trigger: fc.constantFrom(true, true, true, false),
+      condition: fc.constantFrom(null, null, any("YES").condition),
+    });
+    const flows = fc.array(link, { minLength: 4, maxLength: 9 }).map((links) =>
+      graph(
+        ids.map((id, at) => agent(id, id, at % 2 ? { memories: [{ name: "board", write: at > 1 }] } : {})),
+        [...edges("A>B A>C"), ...links],
+        { end: [], memory: [{ name: "board", type: "blackboard" }] },
+      ),
+    );
+    const property = fc.asyncProperty(flows, delays, fc.nat(), async (flow, slow, pick) => {
+      const storage = `run-${trials++}`;
+      const first = hashing(slow);
+      const original = await play(flow, { model: first, n_round: 3, storage });
+      fc.pre(!original.error);
+      const firings = journalOf(storage).filter(({ kind }) => kind === "node");
+      const { path } = firings[pick % firings.length];
+      const made = await forked(storage, { node: path });
+      const second = hashing(slow.toReversed());
+      const carried = await play(flow, { model: second, recoverPath: made.storage });
+      const endOf = ({ reason, outputs, usage, warned }) => [reason, outputs, usage, warned];
+      expect(endOf(carried)).toEqual(endOf(original));
+      expect(second.calls.length).toBe(first.calls.length - made.kept.calls);
+      expect(askers(second)).toContain(path[0]);
+      expect(made.kept.calls).toBeGreaterThanOrEqual(pick % firings.length);
+      expect(asked(first)).toEqual(expect.arrayContaining(asked(second)));
+    });
+    await fc.assert(property, { seed: 13, numRuns });
+  });
+});
+
+describe("teams", () => {
+  const asking = (name, watch, options = {}) =>
+    new Role({ name, watch, actions: [new Action({ name: `${name}Work`, instruction: "Go on.", ...options })] });
+  const relay = (model, options) =>
+    new Team({ storage: "run", config: model.config, ...options }).hire([
+      asking("Ann", ["UserRequirement"], { send_to: ["Bob"] }),
+      asking("Bob", [], { send_to: ["Cy"] }),
+      asking("Cy", [], { send_to: ["<none>"] }),
+      asking("Slow", ["UserRequirement"], { send_to: ["Tail"] }),
+      asking("Tail", [], { send_to: ["<none>"] }),
+    ]);
+
+  test.each(["rounds", "eager"])("%s: only those who read an edit answer anew", async (schedule) => {
+    const { history } = await relay(hashing({ Slow: 40 }), { schedule }).run({ idea: "go" });
+    const number = history.findIndex(({ sent_from }) => sent_from === "Ann") + 1;
+    const made = await forked("run", { edit: { [number]: "Say it in French" } });
+    const model = hashing();
+    const result = await relay(model).run({ recoverPath: made.storage });
+    expect([askers(model), result.warnings, result.history.length]).toEqual([["Bob", "Cy"], [], 6]);
+    expect(model.calls[0].prompt).toContain("Say it in French");
+  });
+
+  test("eager: turns of earlier rounds that finished later are kept", async () => {
+    await relay(hashing({ Slow: 40 }), { schedule: "eager" }).run({ idea: "go" });
+    const model = hashing();
+    await relay(model).run({ recoverPath: (await forked("run", { round: 3 })).storage });
+    expect(askers(model)).toEqual(["Cy"]);
+  });
+
+  test("a message with data takes JSON, and its role still needs its code", async () => {
+    const output = z.object({ title: z.string(), body: z.string() });
+    const fresh = (model) =>
+      new Team({ storage: "run", config: model.config }).hire([
+        asking("Ann", ["UserRequirement"], { output, config: { llm: { temperature: 0.5 } } }),
+        role("Bob", (ctx) => ctx.news[0].data.title, { watch: ["AnnWork"] }),
+      ]);
+    await fresh(hashing()).run({ idea: "go" });
+    await expect(forked("run", { edit: { 2: "words" } })).rejects.toThrow("Message 2 takes JSON");
+    await expect(forked("run", { edit: { 2: '{"titel":"x"}' } })).rejects.toThrow('Did you mean "title"?');
+    await expect(forked("run", { edit: { 2: '{"title":1}' } })).rejects.toThrow("takes text");
+    const { storage } = await forked("run", { edit: { 2: '{"title":"New"}' } });
+    const whatOf = (folder) => savedIn(folder).roles.map(({ needs, actions }) => [needs, actions]);
+    expect(whatOf(storage)).toEqual(whatOf("run"));
+    await expect(new Team().deserialize(storage)).rejects.toMatchObject({ code: "MISSING_ROLE" });
+    const { output: title, history } = await fresh(scriptedModel([])).run({ recoverPath: storage });
+    expect([title, JSON.parse(history[1].content)]).toEqual(["New", history[1].data]);
+  });
+
+  test("a role hired in the middle is in the fork only if that came before", async () => {
+    const fresh = (model) => {
+      const team = new Team({ storage: "run", config: model.config });
+      const hire = () => team.hire(asking("New", ["BobWork"])) && "hired";
+      return team.hire([asking("Ann", ["UserRequirement"]), role("Bob", hire, { watch: ["AnnWork"] })]);
+    };
+    const { history } = await fresh(hashing()).run({ idea: "go" });
+    for (const round of [2, 3]) {
+      const { storage } = await forked("run", { round });
+      expect(savedIn(storage).roles.length).toBe(round);
+      expect(contents((await fresh(hashing()).run({ recoverPath: storage })).history)).toEqual(contents(history));
+    }
+  });
+
+  test("an open question has the id that the fork will ask it by", async () => {
+    const fresh = () =>
+      new Team({ storage: "run", human: () => undefined }).hire(
+        role("Ann", (ctx) => ctx.ask("Well?"), { is_human: true }),
+      );
+    await fresh().run({ idea: "go" });
+    const { storage } = await forked("run");
+    const { questions } = await fresh().run({ recoverPath: storage });
+    expect(questions.length).toBe(1);
+    expect((await (await fresh().deserialize(storage)).answer("Yes", questions[0].id).run()).output).toBe("Yes");
+    expect(savedIn((await forked("run", { round: 1 })).storage).questions).toBeUndefined();
+  });
+
+  test("a run that is going on, or was killed, is forked as far as it had come", async () => {
+    const forks = [];
+    const model = scriptedModel(async ({ role }) => {
+      if (role !== "Cy") return role;
+      cpSync("run", "killed", { recursive: true, filter: (file) => !file.endsWith(".lock") });
+      forks.push(await forked("run"), await forked("killed"));
+      return role;
+    });
+    await relay(model).run({ idea: "go" });
+    expect(forks.map(({ notes }) => notes)).toEqual([[expect.stringContaining("still running")], []]);
+    for (const { storage } of forks) {
+      const next = hashing();
+      expect([(await relay(next).run({ recoverPath: storage })).warnings, askers(next)]).toEqual([[], ["Cy"]]);
+    }
+  });
+
+  test("a later idea is left out, and that is said", async () => {
+    const team = relay(hashing());
+    await team.run({ idea: "first" });
+    await team.run({ idea: "second" });
+    const { storage, notes } = await forked("run", { round: 2 });
+    expect([savedIn(storage).ideas, notes]).toEqual(["1", [expect.stringContaining("left out (1)")]]);
+    expect(savedIn((await forked("run", { round: 4 })).storage).ideas).toBe("1, 7");
+  });
+
+  test("a graph inside a team goes on from one of its nodes", async () => {
+    const chain = new Graph({
+      name: "chain",
+      nodes: { a: new Agent({ name: "a" }), b: new Agent({ name: "b" }), c: new Agent({ name: "c" }) },
+      edges: [
+        ["entry", "a"],
+        ["a", "b"],
+        ["b", "c"],
+        ["c", "exit"],
+      ],
+    });
+    const fresh = (model) =>
+      new Team({ storage: "run", config: model.config }).hire([
+        new Role({ name: "Ann", actions: [chain] }),
+        asking("Slow", ["UserRequirement"]),
+        asking("Bob", ["chain"]),
+      ]);
+    const { history } = await fresh(hashing({ Slow: 40 })).run({ idea: "go" });
+    const [model, other] = [hashing(), hashing()];
+    const result = await fresh(model).run({ recoverPath: (await forked("run", { node: "b" })).storage });
+    expect([contents(result.history), result.warnings, askers(model)]).toEqual([
+      contents(history),
+      [],
+      ["Bob", "b", "c"],
+    ]);
+    const edited = await fresh(other).run({ recoverPath: (await forked("run", { edit: { b: "Mine" } })).storage });
+    expect([edited.warnings, askers(other), other.calls[0].prompt]).toEqual([
+      [],
+      ["Bob", "c"],
+      expect.stringContaining("Mine"),
+    ]);
+    await expect(forked("run", { round: 2, edit: { b: "x" } })).rejects.toThrow("whose result is kept");
+    await expect(forked("run", { node: "b", edit: { 1: "x" } })).rejects.toThrow("Ann has read message 1");
+  });
+});
+
+describe("edits of nodes", () => {
+  const carry = async (flow, point, model = hashing()) => {
+    const { storage } = await forked("run", point);
+    return { ...(await flow.run(undefined, { config: model.config, recoverPath: storage })), model };
+  };
+
+  test("a function's later outputs do not change with an edit of an earlier one", async () => {
+    const loop = new Loop({ name: "loop", maxIterations: 4, initialMessages: { log: [] } });
+    loop.addNode(new FunctionNode({ name: "add", run: ({ log }) => ({ log: [...log, `n${log.length}`] }) }));
+    loop.edgeFromController("add", ["log"]).edgeToController("add", ["log"]);
+    await loop.run({}, { storage: "run", config: hashing().config });
+    expect((await carry(loop, { edit: { "loop.add#2": '{"log":["x"]}' } })).output.log).toEqual(["x", "n1", "n2"]);
+    const both = await carry(loop, { node: "loop.add#4", edit: { "loop.add#2": '{"log":["x"]}' } });
+    expect(both.output.log).toEqual(["n0", "n1", "n2", "n3"]);
+  });
+
+  test("a StateGraph's update needs its way on where the edges have conditions", async () => {
+    const machine = new StateGraph()
+      .addNode("sort", () => ({ kind: "ham" }))
+      .addNode("answer", async ({ kind }, ctx) => ({ reply: await ctx.ask(kind) }))
+      .addNode("sign", ({ reply }) => ({ signed: `${reply}!` }))
+      .addEdge("sort", "answer", ({ kind }) => kind !== "spam")
+      .addEdge("answer", "sign")
+      .setEntry("sort");
+    await machine.run({}, { storage: "run", config: hashing().config });
+    expect((await carry(machine, { edit: { answer: "Hi" } })).output).toEqual({
+      kind: "ham",
+      reply: "Hi",
+      signed: "Hi!",
+    });
+    await expect(forked("run", { edit: { sort: "spam" } })).rejects.toThrow('"next": "answer"');
+    await expect(forked("run", { edit: { sort: '{"next":"sign"}' } })).rejects.toThrow("Its edges lead to answer");
+    const spam = '{"update":{"kind":"spam"},"next":null}';
+    expect((await carry(machine, { edit: { sort: spam } })).output).toEqual({ kind: "spam" });
+  });
+
+  test("a switch takes its routes, even one that had led nowhere", async () => {
+    const choose = new LogicSwitch({ name: "choose", routes: { a: () => false } });
+    const flow = new Graph({
+      nodes: { choose, a: () => ({ message: "A" }) },
+      edges: [
+        ["entry", "choose"],
+        ["choose", "a"],
+        ["a", "exit"],
+      ],
+    });
+    await expect(flow.run("go", { storage: "run", config: hashing().config })).rejects.toThrow("no route");
+    await expect(forked("run", { edit: { choose: '["b"]' } })).rejects.toThrow('No edge leads from choose to "b"');
+    expect((await carry(flow, { edit: { choose: '["a"]' } })).output).toEqual({ message: "A" });
+  });
+
+  test("a node that read an edit through an attribute asks anew, and a team beside it does not", async () => {
+    const speak = new Action({ name: "Speak", instruction: "Speak." });
+    const flow = new Graph({
+      nodes: {
+        set: new Agent({ name: "set", pushKeys: ["mood"] }),
+        slow: new Agent({ name: "slow" }),
+        crew: new Team().hire(new Role({ name: "Ann", actions: [speak] })),
+        get: async (_, ctx) => ({ message: await ctx.ask(`Be ${ctx.attributes.mood}`) }),
+      },
+      edges: [
+        ["entry", "set"],
+        ["set", "exit", []],
+        ["entry", "slow"],
+        ["slow", "crew"],
+        ["crew", "get"],
+        ["get", "exit"],
+      ],
+    });
+    await flow.run("go", { storage: "run", config: hashing({ slow: 40 }).config });
+    const { model } = await carry(flow, { edit: { set: "glad" } });
+    expect(asked(model)).toEqual(["get Be glad"]);
+  });
+
+  test("one worker of a pattern is asked anew, and the others are not", async () => {
+    const pattern = new OrchestratorWorkers({ maxConcurrency: 1 });
+    const { output } = await pattern.run("task", { storage: "run", config: hashing([2]).config });
+    const anew = await carry(pattern, { node: "workers.1" });
+    expect([anew.output, anew.warnings, anew.model.calls.length]).toEqual([output, [], 2]);
+    const edited = await carry(pattern, { edit: { "workers.2": "Mine" } });
+    expect([edited.output.results[1].result, edited.warnings, edited.model.calls.length]).toEqual(["Mine", [], 1]);
+    const other = await carry(pattern, { edit: { input: "another task" } });
+    expect([other.model.calls.length, other.model.calls[0].prompt]).toEqual([5, expect.stringContaining("another")]);
+  });
+
+  test("a workflow's edit reaches those who read it through a memory, and units of a fan-out are kept", async () => {
+    const board = (write) => ({ memories: [{ name: "board", write }] });
+    const flow = graph(
+      [
+        literal("Start", "ab"),
+        agent("Write", "m", board(true)),
+        node("subgraph", "Each", { type: "config", config: graph([agent("Look")]) }),
+        agent("Read", "m", board(false)),
+      ],
+      edges("Start>Write Each>Read Start>Each", map(byRegex("\\w"), { max_parallel: 1 })),
+      { end: ["Read"], memory: [{ name: "board", type: "blackboard" }] },
+    );
+    await play(flow, { model: hashing([2]), storage: "run" });
+    await expect(forked("run", { edit: { Start: "x" } })).rejects.toThrow("is not saved");
+    const [model, other] = [hashing(), hashing()];
+    const read = await play(flow, { model, recoverPath: (await forked("run", { edit: { Write: "Mine" } })).storage });
+    expect(read.warned).toBe("");
+    expect([askers(model), model.calls[0].prompt]).toEqual([["Read"], expect.stringContaining("Mine")]);
+    const { warned } = await play(flow, {
+      model: other,
+      recoverPath: (await forked("run", { node: "Each.Look" })).storage,
+    });
+    expect([askers(other), warned, shown(other.calls[0].messages)]).toEqual([["Look", "Read"], "", "[u:a]"]);
+  });
+});
+
+describe("the command", { timeout: 120_000 }, () => {
+  async function firstRun() {
+    const server = await startServer(({ prompt }) => `said ${hashOf(prompt)}`);
+    write("config2.yaml", JSON.stringify(server.config({ api_key: "sk-a-key-that-must-stay-secret" })));
+    write(
+      "team.mjs",
+      `import { Action, Role, Team } from "troupe";
+      class Draft extends Action {
+        async run(ctx) {
+          await ctx.files.write("draft.txt", "draft");
+          return ctx.ask(ctx.history);
+        }
+      }
+      const review = new Action({ name: "Review", instruction: "Review it." });
+      export default new Team().hire([
+        new Role({ name: "Ann", actions: [Draft], watch: ["UserRequirement", "Review"] }),
+        new Role({ name: "Bob", actions: [review], watch: [Draft] }),
+      ]);`,
+    );
+    expect((await troupe(["run", "team.mjs", "go", "--n-round", "4"])).code).toBe(0);
+    return server;
+  }
+
+  test("forks with an edit from a file, and the fork is carried on to the same limit", async () => {
+    const { requests } = await firstRun();
+    const before = bytesOf("storage/team");
+    write("better.txt", "Shorter, please. sk-a-key-that-must-stay-secret\n");
+    const made = await troupe(["fork", "storage/team", "--edit", "3=@better.txt", "--storage", "else/where/fork"]);
+    expect([made.code, made.stdout, requests.length]).toEqual([0, `${join("else/where/fork")}\n`, 4]);
+    expect(made.stderr).toMatch(
+      /2 calls.*redacted.*files in workspace.*troupe run FILE --recover-path else.where.fork/s,
+    );
+    expect(JSON.stringify(bytesOf("else/where/fork"))).not.toContain("must-stay-secret");
+
+    const carried = await troupe(["run", "team.mjs", "--recover-path", "else/where/fork", "--json"]);
+    const { reason, history, warnings, usage } = JSON.parse(carried.stdout);
+    expect([reason, history.length, warnings, usage.calls, requests.length]).toEqual(["limit", 5, [], 4, 6]);
+    expect(requests[4].prompt).toContain("Shorter, please.");
+    expect(bytesOf("storage/team")).toEqual(before);
+    const copy = JSON.parse((await troupe(["fork", "storage/team", "--json"])).stdout);
+    expect(copy).toMatchObject({ storage: expect.stringMatching(/team-fork$/), at: "the end", kept: { calls: 4 } });
+    expect(copy.id).not.toBe(copy.from);
+  });
+
+  test("bad input is a usage error, and leaves nothing behind", async () => {
+    await firstRun();
+    await play(graph([agent("Writer")]), { storage: "flow" });
+    cpSync("storage/team", "alone", { recursive: true });
+    rmSync("alone/journal.jsonl");
+    const before = readdirSync(".", { recursive: false }).concat(readdirSync("storage"));
+    for (const [words, expected] of [
+      ["storage/team --round 9", "from 1 to 5"],
+      ["storage/team --edit 9=x", "no message 9"],
+      ["storage/team --edit x", "WHAT=TEXT"],
+      ["storage/team --edit 2=@nowhere", "Cannot read the edit of 2"],
+      ["storage/team --round 2 --edit 3=x", "Message 3 is made anew"],
+      ["storage/team --edit 2=x --edit 4=y", "Message 4 is made anew"],
+      ["storage/team --node Ann", "--round"],
+      ["storage/team --storage flow", "is not empty"],
+      ["storage/team --storage storage/team/inner", "untouched"],
+      ["flow --round 1", "--node"],
+      ["flow --node Writr", 'Did you mean "Writer"?'],
+      ["flow --node Writer#2", "The firings of Writer: Writer#1"],
+      ["alone", "goes back to the start"],
+    ]) {
+      const { code, stdout, stderr } = await troupe(["fork", ...words.split(" ")]);
+      expect([code, stdout, stderr]).toEqual([2, "", expect.stringContaining(expected)]);
+    }
+    expect(readdirSync(".").concat(readdirSync("storage"))).toEqual(before);
+    expect(existsSync("storage/team/inner")).toBe(false);
+  });
+});
