@@ -13,6 +13,10 @@ import { type Human, type HumanAnswer, type OpenQuestion, openQuestionSchema } f
 export const savedQuestionSchema = openQuestionSchema.extend({ path: z.string() });
 export type SavedQuestion = z.infer<typeof savedQuestionSchema>;
 
+export function questionId(run: string, path: string): string {
+  return shortHash(`${run} ${path}`);
+}
+
 const atConsole: Human = async (question) => (await import("./console.js")).askAtConsole(question);
 
 /** The questions of a run that await a person. Each has an id, and each answer is used once. */
@@ -44,7 +48,7 @@ export class Desk {
   /** Asks from inside the step that will hold the answer. */
   async ask(scope: Scope, asked: Omit<OpenQuestion, "id">, messages: readonly ChatMessage[]): Promise<string> {
     const run = this.#run;
-    const id = shortHash(`${run.identity.id} ${scope.path}`);
+    const id = questionId(run.identity.id, scope.path);
     const question = copyJson({ id, ...asked }, "The question");
     if (!this.#open.has(id)) await run.journal.append({ kind: "question", value: { ...question, path: scope.path } });
     run.assertLive();

@@ -85,13 +85,7 @@ export class Prompts {
   }
 
   #textOf(id: string): string {
-    // A loop, since a chain of edits may be as long as the run.
-    const chain = new Set<StoredText>();
-    for (let text = this.#texts.get(id); text && !chain.has(text); text = this.#texts.get(text.base ?? ""))
-      chain.add(text);
-    const [first, ...edited] = [...chain].reverse();
-    if (first?.text === undefined) return lost;
-    return edited.reduce((text, { edit }) => (edit ? applyEdit(text, edit) : text), first.text);
+    return spellOut(this.#texts, id) ?? lost;
   }
 
   #remembered(path: string, n: number, from: number, to: number): PromptPart[] {
@@ -121,6 +115,16 @@ export class Prompts {
     );
     return { role: "assistant", content: (call.value as Answer).text, toolCalls };
   }
+}
+
+/** A loop, since a chain of edits may be as long as the run. */
+export function spellOut(texts: ReadonlyMap<string, StoredText>, id: string): string | undefined {
+  const chain = new Set<StoredText>();
+  for (let link = texts.get(id); link && !chain.has(link); link = texts.get(link.base ?? "")) chain.add(link);
+  const [first, ...edited] = [...chain].reverse();
+  return first?.text === undefined
+    ? undefined
+    : edited.reduce((text, { edit }) => (edit ? applyEdit(text, edit) : text), first.text);
 }
 
 /** The texts that an entry's prompt is the first to spell out. */

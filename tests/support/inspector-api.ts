@@ -1,5 +1,5 @@
 import { EventSourceParserStream } from "eventsource-parser/stream";
-import { onTestFinished, vi } from "vitest";
+import { expect, onTestFinished, vi } from "vitest";
 import { troupe } from "./cli.js";
 
 export const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 20 });
@@ -7,7 +7,10 @@ export const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 2
 /** Starts a command that serves the inspector, and gives the ways to call it. */
 export async function inspecting(args = ["inspect"]) {
   const command = troupe([...args, "--no-open"]);
-  const url = await until(() => new URL(/Inspector: (\S+)/.exec(command.seen.stderr)?.[1] ?? command.seen.stderr));
+  const url = await until(() => {
+    expect(command.seen.stderr).toMatch(/Inspector: \S+\n/);
+    return new URL(/Inspector: (\S+)/.exec(command.seen.stderr)[1]);
+  });
   const headers = { authorization: `Bearer ${url.searchParams.get("token")}` };
   const call = (path, options = {}) => fetch(`${url.origin}/api/${path}`, { headers, ...options });
   const get = async (path) => (await call(path)).json();

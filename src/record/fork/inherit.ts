@@ -1,12 +1,10 @@
 import type { z } from "zod";
 import type { Message } from "../../agent/message.js";
 import { type StoredText, storedPromptSchema } from "../../agent/prompt-log.js";
-import type { SavedQuestion } from "../../human/desk.js";
-import { applyEdit } from "../../run/edit.js";
-import { shortHash } from "../../run/ids.js";
+import { questionId, type SavedQuestion } from "../../human/desk.js";
 import type { Entry } from "../../run/journal.js";
 import type { TeamEntries } from "../../team/entries.js";
-import { textsIn } from "../prompts.js";
+import { spellOut, textsIn } from "../prompts.js";
 import type { forkSchema } from "../saved.js";
 
 /** How a fork's past differs from the original's. */
@@ -38,7 +36,7 @@ export function inherit(entries: readonly Entry[], { dropped, values, messages }
     if (kind === "workspace") return heir.pathFromFork(value as string);
     if (kind === "question") {
       const question = value as SavedQuestion;
-      return { ...question, id: shortHash(`${heir.id} ${question.path}`) };
+      return { ...question, id: questionId(heir.id, question.path) };
     }
     if (kind === "discard")
       return (value as string[]).filter((path) => results.has(path) && !values.has(results.get(path) as number));
@@ -90,12 +88,7 @@ class Texts {
     const isReadable = text !== undefined || this.#inherited.has(base ?? id);
     this.#inherited.add(id);
     if (isReadable) return stored;
-    const chain = new Set<StoredText>();
-    for (let link = this.#original.get(id); link && !chain.has(link); link = this.#original.get(link.base ?? ""))
-      chain.add(link);
-    const [first, ...edits] = [...chain].reverse();
-    if (first?.text === undefined) return stored;
-    const whole = edits.reduce((before, { edit }) => (edit ? applyEdit(before, edit) : before), first.text);
-    return { ...stored, text: whole, base: undefined, edit: undefined };
+    const whole = spellOut(this.#original, id);
+    return whole === undefined ? stored : { ...stored, text: whole, base: undefined, edit: undefined };
   }
 }
