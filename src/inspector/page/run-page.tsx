@@ -6,6 +6,7 @@ import { Cost } from "./cost.js";
 import { DiagramPane } from "./diagram/diagram.js";
 import { Header } from "./header.js";
 import { ActorName } from "./parts/actor.js";
+import { Boundary } from "./parts/boundary.js";
 import { Empty } from "./parts/controls.js";
 import { clip, count } from "./parts/format.js";
 import { useKeys } from "./parts/hooks.js";
@@ -88,7 +89,16 @@ function Run({ model, isLost }: { model: RunModel; isLost?: boolean }) {
         {route.step !== undefined ? (
           <StepPanel model={model} id={route.step} />
         ) : (
-          view === undefined && model.diagram.nodes.length > 0 && <DiagramPane model={model} />
+          view === undefined &&
+          model.diagram.nodes.length > 0 && (
+            <Boundary
+              fallback={(error) => (
+                <aside className="empty muted">The diagram could not be drawn. {String(error)}</aside>
+              )}
+            >
+              <DiagramPane model={model} />
+            </Boundary>
+          )
         )}
       </div>
       {route.search !== undefined && <Search model={model} query={route.search} />}

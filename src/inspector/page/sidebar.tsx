@@ -45,9 +45,9 @@ export function Sidebar({ runs = [], chosen, onHelp }: { runs?: RunSummary[]; ch
               title={run.location}
               onClick={() => setIsOut(false)}
             >
-              <span className="idea">{clip(run.idea || run.location, 200)}</span>
+              <span className="idea">{clip(run.idea || run.name, 200)}</span>
               <Badge status={statusOf(run)} />
-              <span className="name">{run.name}</span>
+              <span className="name">{run.idea && run.name}</span>
               <time title={date(run.started)}>{ago(run.started)}</time>
             </a>
           )}

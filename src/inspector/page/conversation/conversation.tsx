@@ -1,9 +1,9 @@
 import { ArrowDown, MessagesSquare } from "lucide-react";
-import { type UIEvent, useEffect, useMemo, useRef, useState } from "react";
+import { type UIEvent, useEffect, useEffectEvent, useMemo, useRef, useState } from "react";
 import { Virtuoso, type VirtuosoHandle } from "react-virtuoso";
 import type { MessageView, StepView } from "../../view.js";
 import { Empty } from "../parts/controls.js";
-import { useKeys } from "../parts/hooks.js";
+import { useKeys, useSize } from "../parts/hooks.js";
 import type { RunModel } from "../state/model.js";
 import { go, useRoute } from "../state/route.js";
 import { Message, Working } from "./message.js";
@@ -41,8 +41,14 @@ export function Conversation({ model }: { model: RunModel }) {
   const [isAtEnd, setIsAtEnd] = useState(true);
   const [start] = useState(isFollowing ? ({ index: "LAST", align: "end" } as const) : Math.max(0, chosen));
   const toEnd = (): void => list.current?.scrollToIndex({ index: "LAST", align: "end" });
+  const keepUp = (): void => void (isFollowing && toEnd());
+  // A question that opens below takes room from the list.
+  const { height } = useSize(section);
+  const onResize = useEffectEvent(keepUp);
+  useEffect(() => void (height > 0 && onResize()), [height]);
   const onScroll = ({ currentTarget: { scrollTop, scrollHeight, clientHeight } }: UIEvent): void => {
-    if (scrollHeight - scrollTop - clientHeight < 8) setIsFollowing(chosen < 0);
+    if (scrollHeight - scrollTop - clientHeight < 8)
+      setIsFollowing(chosen < 0 && (isFollowing || model.run.state === "running"));
     else if (scrollTop < scrolled.current) setIsFollowing(false);
     scrolled.current = scrollTop;
   };
@@ -92,22 +98,25 @@ export function Conversation({ model }: { model: RunModel }) {
     setIsFollowing(true);
     toEnd();
   };
-  if (total === 0) return <Empty icon={MessagesSquare} title="No messages" />;
   return (
     <section ref={section} className="conversation" aria-label="Conversation" tabIndex={-1}>
-      <Virtuoso
-        ref={list}
-        totalCount={total}
-        initialTopMostItemIndex={start}
-        increaseViewportBy={300}
-        computeItemKey={(index) => messageAt(index)?.id ?? `step ${work[index - places.length]?.id ?? index}`}
-        itemContent={row}
-        onScroll={onScroll}
-        atBottomThreshold={80}
-        atBottomStateChange={setIsAtEnd}
-        totalListHeightChanged={() => isFollowing && model.run.state === "running" && toEnd()}
-      />
-      {!isAtEnd && !(isFollowing && model.run.state === "running") && (
+      {total === 0 ? (
+        <Empty icon={MessagesSquare} title="No messages" />
+      ) : (
+        <Virtuoso
+          ref={list}
+          totalCount={total}
+          initialTopMostItemIndex={start}
+          increaseViewportBy={300}
+          computeItemKey={(index) => messageAt(index)?.id ?? `step ${work[index - places.length]?.id ?? index}`}
+          itemContent={row}
+          onScroll={onScroll}
+          atBottomThreshold={80}
+          atBottomStateChange={setIsAtEnd}
+          totalListHeightChanged={keepUp}
+        />
+      )}
+      {!isAtEnd && !isFollowing && (
         <button type="button" className="button to-end" onClick={follow}>
           <ArrowDown size={14} /> Latest
         </button>

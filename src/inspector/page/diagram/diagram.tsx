@@ -4,10 +4,14 @@ import { IconButton } from "../parts/controls.js";
 import { useGestures, useKeys, useSize } from "../parts/hooks.js";
 import type { RunModel } from "../state/model.js";
 import { useRoute } from "../state/route.js";
-import { type Layout, layoutsOf, scaleToFit } from "./layout.js";
+import { type Box, type Layout, layoutsOf, type Size, scaleToFit } from "./layout.js";
 import { NodeShape, WireShape } from "./shapes.js";
 import { Wiring } from "./wires.js";
 import "./diagram.css";
+
+const READABLE = 0.55;
+/** How far beyond the pane the nodes of a large diagram are still drawn. */
+const MARGIN = 200;
 
 export function DiagramPane({ model }: { model: RunModel }) {
   const ref = useRef<HTMLElement>(null);
@@ -19,11 +23,12 @@ export function DiagramPane({ model }: { model: RunModel }) {
 
   const fitting = Math.max(0.02, scaleToFit(layout, pane));
   const [moved, setMoved] = useState<{ x: number; y: number; scale: number }>();
-  const { x, y, scale } = moved ?? {
+  const whole = {
     x: (pane.width - layout.width * fitting) / 2,
     y: (pane.height - 24 - layout.height * fitting) / 2,
     scale: fitting,
   };
+  const { x, y, scale } = moved ?? (fitting < READABLE ? closeUp(model, layout, pane, actor) : whole);
   const zoom = (factor: number, atX = pane.width / 2, atY = pane.height / 2): void => {
     const by = Math.max(fitting / 2, Math.min(3, scale * factor)) / scale;
     setMoved({ x: atX - (atX - x) * by, y: atY - (atY - y) * by, scale: scale * by });
@@ -36,13 +41,27 @@ export function DiagramPane({ model }: { model: RunModel }) {
       zoom(Math.exp(-event.deltaY / 400), event.clientX - left, event.clientY - top);
     },
   });
-  const [zoomIn, zoomOut, fit] = [() => zoom(1.4), () => zoom(1 / 1.4), () => setMoved(undefined)];
+  const [zoomIn, zoomOut, fit] = [
+    () => zoom(1.4),
+    () => zoom(1 / 1.4),
+    () => setMoved(fitting < READABLE ? whole : undefined),
+  ];
   useKeys({ "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: fit });
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: the model changes in place
+  // In coarse steps, so that most moves draw nothing anew.
+  const isFar = scale < 0.3;
+  const coarse = (at: number): number => (isFar ? 0 : Math.round(at / scale / MARGIN) * MARGIN);
+  const [left, top, right, bottom] = [coarse(-x), coarse(-y), coarse(pane.width - x), coarse(pane.height - y)];
+  const inView = useMemo(() => {
+    const isNear = (box: Box): boolean =>
+      Math.max(left - box.x, box.x - right) < box.width / 2 + MARGIN &&
+      Math.max(top - box.y, box.y - bottom) < box.height / 2 + MARGIN;
+    return isFar || layout.boxes.length < 100 ? layout.boxes : layout.boxes.filter(isNear);
+  }, [layout, isFar, left, top, right, bottom]);
+  // The model changes in place, so its counters say when to draw again.
   const drawing = useMemo(
-    () => draw(model, layout, wiring, actor),
-    [model, model.revision, model.messages.length, wiring, actor],
+    () => draw(model, inView, wiring, actor, isFar),
+    [model, model.revision, model.messages.length, inView, wiring, actor, isFar],
   );
   return (
     <aside ref={ref} className="diagram" aria-label="Diagram" onKeyDown={moveFocus}>
@@ -70,6 +89,19 @@ export function DiagramPane({ model }: { model: RunModel }) {
   );
 }
 
+/** For a diagram too large to read as a whole: the part where the work is, or else its start. */
+function closeUp(model: RunModel, { boxes, width, height }: Layout, pane: Size, chosen: string | undefined) {
+  const scale = Math.max(READABLE, Math.min(0.9, (pane.width - 40) / width));
+  const id = chosen ?? [...model.flows.values()].at(-1)?.to;
+  const isFinished = chosen === undefined && model.run.reason === "done";
+  const focus = (!isFinished && boxes.find(({ node }) => node.id === id)) || boxes[0];
+  const offset = (at: number, length: number, room: number): number =>
+    length * scale < room
+      ? (room - length * scale) / 2
+      : Math.min(20, Math.max(room - 20 - length * scale, room / 2 - at * scale));
+  return { x: offset(focus?.x ?? 0, width, pane.width), y: offset(focus?.y ?? 0, height, pane.height), scale };
+}
+
 /** The nodes are one stop for Tab, however many they are, and the arrow keys move among them. */
 function moveFocus({ key, currentTarget, target }: KeyboardEvent): void {
   const by = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 }[key];
@@ -77,13 +109,14 @@ function moveFocus({ key, currentTarget, target }: KeyboardEvent): void {
   if (by) nodes[nodes.indexOf(target as SVGElement) + by]?.focus();
 }
 
-function draw(model: RunModel, { boxes }: Layout, wiring: Wiring, chosen: string | undefined) {
+function draw(model: RunModel, boxes: readonly Box[], wiring: Wiring, chosen: string | undefined, isFar: boolean) {
   const states = new Map<string, "running" | "waiting">();
   const feeding = new Set<string>();
-  for (const { actor, state, kind, news = [] } of model.open.values()) {
+  for (const step of model.open.values()) {
+    const { actor, state, kind } = step;
     if (states.get(actor) !== "waiting")
       states.set(actor, state === "waiting" || kind === "answer" ? "waiting" : "running");
-    for (const id of news) feeding.add(`${model.messages[model.placeOf.get(id) ?? -1]?.actor}\n${actor}`);
+    for (const from of model.sourcesOf(step)) feeding.add(`${from}\n${actor}`);
   }
   const first = boxes.find(({ node }) => node.kind !== "port");
   const shapesOf = (areGroups: boolean) =>
@@ -92,7 +125,7 @@ function draw(model: RunModel, { boxes }: Layout, wiring: Wiring, chosen: string
       .map((box) => {
         const { id } = box.node;
         const { hue, messages } = model.actor(id);
-        const marks = { state: states.get(id), isChosen: id === chosen, isTabStop: box === first };
+        const marks = { state: states.get(id), isChosen: id === chosen, isTabStop: box === first, isFar };
         return <NodeShape key={id} box={box} hue={hue} messages={messages.length} {...marks} />;
       });
   return (

@@ -1,16 +1,15 @@
 import { Graph, layout as runDagre } from "@dagrejs/dagre";
-import type { Diagram } from "../../../run/diagram.js";
+import type { Diagram, DiagramEdge as Edge, DiagramNode as Node } from "../../../run/diagram.js";
+import { shortNameOf } from "../parts/actor.js";
 import { clip } from "../parts/format.js";
 
-type Node = Diagram["nodes"][number];
-type Edge = Diagram["edges"][number];
 type Direction = "TB" | "LR";
 
 export interface Point {
   readonly x: number;
   readonly y: number;
 }
-interface Size {
+export interface Size {
   readonly width: number;
   readonly height: number;
 }
@@ -33,7 +32,7 @@ export interface Layout extends Size {
 const LARGEST = { nodes: 80, edges: 160 };
 const [PADDING, TITLE, LETTER] = [14, 22, 7.2];
 
-export const labelOf = (node: Node): string => clip(node.label, 24);
+export const labelOf = (node: Node): string => clip(shortNameOf(node), 24);
 export const noteOf = (node: Node): string => clip(node.note ?? "", 26);
 
 function sizeOf(node: Node): Size {

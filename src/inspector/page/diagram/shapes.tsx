@@ -6,7 +6,7 @@ import { go } from "../state/route.js";
 import { type Box, labelOf, noteOf } from "./layout.js";
 import type { Wire } from "./wires.js";
 
-const icons = { agent: Bot, person: User, code: Code, switch: Split, group: BoxIcon };
+const icons = { agent: Bot, person: User, code: Code, switch: Split, group: BoxIcon, port: BoxIcon };
 
 interface NodeProps {
   box: Box;
@@ -15,9 +15,11 @@ interface NodeProps {
   messages: number;
   isChosen: boolean;
   isTabStop: boolean;
+  /** From afar a node is only its colour. */
+  isFar: boolean;
 }
 
-export const NodeShape = memo(function NodeShape({ box, hue, state, messages, isChosen, isTabStop }: NodeProps) {
+export const NodeShape = memo(function NodeShape({ box, hue, state, messages, isChosen, isTabStop, isFar }: NodeProps) {
   const { node, width, height } = box;
   const transform = `translate(${box.x - width / 2} ${box.y - height / 2})`;
   if (node.kind === "port")
@@ -30,12 +32,11 @@ export const NodeShape = memo(function NodeShape({ box, hue, state, messages, is
       </g>
     );
   const toggle = (): void => go({ actor: isChosen ? undefined : node.id, message: undefined });
-  const Icon = icons[node.kind];
   const isGroup = node.kind === "group";
   return (
     // biome-ignore lint/a11y/useSemanticElements: SVG has no button
     <g
-      className={`node tinted ${isGroup ? "group" : ""} ${state ?? ""}`}
+      className={`node tinted ${isGroup ? "group" : ""} ${isFar ? "far" : ""} ${state ?? ""}`}
       style={tintOf(hue)}
       transform={transform}
       role="button"
@@ -46,8 +47,18 @@ export const NodeShape = memo(function NodeShape({ box, hue, state, messages, is
       onKeyDown={({ key }) => (key === "Enter" || key === " ") && toggle()}
     >
       <title>{[node.id, node.note, counted(messages, "message")].filter(Boolean).join("\n")}</title>
-      {state && !isGroup && <rect className="halo" width={width} height={height} rx={9} />}
+      {state && !isGroup && !isFar && <rect className="halo" width={width} height={height} rx={9} />}
       <rect className="frame" width={width} height={height} rx={9} />
+      {!isFar && <Face node={node} />}
+    </g>
+  );
+});
+
+function Face({ node }: { node: Box["node"] }) {
+  const isGroup = node.kind === "group";
+  const Icon = icons[node.kind];
+  return (
+    <>
       {!isGroup && <rect className="tile" x={9} y={9} width={28} height={28} rx={7} />}
       {!isGroup && <Icon x={15} y={15} size={16} />}
       <text className="label" x={isGroup ? 12 : 46} y={isGroup || node.note ? 20 : 27.5}>
@@ -58,9 +69,9 @@ export const NodeShape = memo(function NodeShape({ box, hue, state, messages, is
           {noteOf(node)}
         </text>
       )}
-    </g>
+    </>
   );
-});
+}
 
 /** Messages that passed longer ago than this are not played again when the diagram comes back into view. */
 const PASSING_MS = 2500;

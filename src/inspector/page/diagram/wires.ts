@@ -1,4 +1,5 @@
 // Which lines the messages took, and the shapes of those lines.
+import type { entryId } from "../../../run/diagram.js";
 import type { Flow, RunModel } from "../state/model.js";
 import type { Box, Layout, Line, Point } from "./layout.js";
 
@@ -12,6 +13,8 @@ export interface Wire {
 
 /** Only the latest flows are traced, and fewer of those that need a line of their own. */
 const [MOST_FLOWS, MOST_EXTRA] = [400, 30];
+
+const ENTRY: typeof entryId = "<entry>";
 
 export class Wiring {
   private readonly boxes: Map<string, Box>;
@@ -35,7 +38,7 @@ export class Wiring {
     const wires = this.drawn.map((wire) => ({ ...wire }));
     const extra: Wire[] = [];
     for (const [key, flow] of [...model.flows].slice(-MOST_FLOWS)) {
-      const from = this.boxes.get(flow.from) ?? (flow.from === "" ? this.entry() : undefined);
+      const from = this.boxes.get(flow.from || ENTRY);
       const to = this.boxes.get(flow.to);
       if (!from || !to) continue;
       if (!this.routes.has(key)) this.routes.set(key, this.route(from.node.id, to.node.id));
@@ -46,16 +49,11 @@ export class Wiring {
     return [...wires, ...extra.slice(-MOST_EXTRA)];
   }
 
-  private entry(): Box | undefined {
-    for (const box of this.boxes.values()) if (box.node.kind === "port" && box.node.parent === undefined) return box;
-    return undefined;
-  }
-
-  /** The shortest way along drawn lines, passing only through what says nothing itself. */
+  /** The shortest way along drawn lines, passing only through ports and groups. */
   private route(from: string, to: string): number[] | undefined {
     const ways = new Map<string, number[]>([[from, []]]);
     for (const [id, way] of ways) {
-      if (id !== from && !["port", "group", "switch"].includes(this.boxes.get(id)?.node.kind ?? "")) continue;
+      if (id !== from && !["port", "group"].includes(this.boxes.get(id)?.node.kind ?? "")) continue;
       for (const exit of this.exits.get(id) ?? []) {
         const longer = exit.line === undefined ? way : [...way, exit.line];
         if (exit.to === to) return longer;

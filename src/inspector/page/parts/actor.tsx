@@ -1,13 +1,21 @@
 import type { CSSProperties } from "react";
+import type { DiagramNode } from "../../../run/diagram.js";
 import type { RunModel } from "../state/model.js";
 
 /** Goes with the class "tinted", which makes the actor's colours of it. */
 export const tintOf = (hue: number) => ({ "--hue": hue, "--chroma": hue < 0 ? 0 : 1 }) as CSSProperties;
 export const tint = (model: RunModel, actor: string): CSSProperties => tintOf(model.actor(actor).hue);
-export const nameOf = (actor: string): string => actor || "Input";
+const nameOf = (actor: string): string => actor || "Input";
+
+/** A node's name without those of the groups around it, which it often repeats. */
+export function shortNameOf({ label, parent }: DiagramNode): string {
+  const prefix = `${parent?.split(".").at(-1)}_`;
+  return label.startsWith(prefix) && label !== prefix ? label.slice(prefix.length) : label;
+}
 
 export function Avatar({ model, actor }: { model: RunModel; actor: string }) {
-  const [initial] = /[\p{L}\p{N}]/u.exec(model.nodes.get(actor)?.label ?? nameOf(actor)) ?? ["·"];
+  const node = model.nodes.get(actor);
+  const [initial] = /[\p{L}\p{N}]/u.exec(node ? shortNameOf(node) : nameOf(actor)) ?? ["·"];
   return (
     <span className="avatar tinted" style={tint(model, actor)} aria-hidden>
       {initial.toUpperCase()}
@@ -16,9 +24,11 @@ export function Avatar({ model, actor }: { model: RunModel; actor: string }) {
 }
 
 export function ActorName({ model, actor }: { model: RunModel; actor: string }) {
+  const node = model.nodes.get(actor);
   return (
     <span className="actor-name tinted" style={tint(model, actor)} title={nameOf(actor)}>
-      {nameOf(actor)}
+      {node?.parent === undefined ? nameOf(actor) : shortNameOf(node)}
+      {node?.parent !== undefined && <span className="muted"> in {node.parent}</span>}
     </span>
   );
 }

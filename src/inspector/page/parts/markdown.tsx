@@ -2,6 +2,7 @@ import { type ComponentProps, memo, useRef } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import rehypeHighlight from "rehype-highlight";
 import remarkGfm from "remark-gfm";
+import { Boundary } from "./boundary.js";
 import { CopyButton } from "./controls.js";
 
 interface MarkdownNode {
@@ -48,25 +49,35 @@ const components: Components = {
 /** Addresses are kept as they were written: only `components` decides what becomes a link. */
 const asWritten = (url: string): string => url;
 
-const isFenced = (text: string): boolean => /^ {0,3}(```|~~~)/.test(text);
+const countOf = (pattern: RegExp, text: string): number => text.match(pattern)?.length ?? 0;
 
 /** Parsers and grammars take quadratic time, or all the stack, on deep nesting, endless words and heaps of marks. */
 function isTame(text: string): boolean {
-  if (text.length > (isFenced(text) ? 16_000 : 8000) || /\S{400}|\s{400}/.test(text)) return false;
-  if (isFenced(text) && !/\n {0,3}(```|~~~)[`~]*\s*\n\s*\S/.test(text)) return true;
-  return !/^(?:[ \t]{0,8}(?:>|[-+*][ \t]|\d{1,9}[.)][ \t])){12}/m.test(text) && text.split(/[*_~[\]<|`]/).length < 900;
+  if (text.length > 16_000 || /[!-~]{300}|\s{300}/.test(text)) return false;
+  const lines = text.split(/\r\n?|\n/);
+  const isOneCodeBlock = /^(`{3,}[^`\n]*|~{3,}.*)\n/.test(text) && !/[\r\n] {0,3}(```|~~~)[`~]*\s+\S/.test(text);
+  if (isOneCodeBlock) return lines.every((line) => line.length < 1000);
+  // A table fills every short row up to the width of its head.
+  const cells = lines.length * Math.max(...lines.map((line) => countOf(/\|/g, line)));
+  const isDeep = /^(?:[ \t>]|[-+*][ \t]|\d{1,9}[.)][ \t]){32}/m.test(text);
+  return text.length < 8000 && lines.length < 400 && cells < 2500 && !isDeep && countOf(/[*_~[\]<`@]/g, text) < 600;
 }
 
 export const Markdown = memo(function Markdown({ text }: { text: string }) {
-  if (!isTame(text)) return <pre className="plain">{text}</pre>;
+  const plain = <pre className="plain">{text}</pre>;
+  if (!isTame(text)) return plain;
   return (
-    <ReactMarkdown {...{ remarkPlugins, rehypePlugins, components }} urlTransform={asWritten}>
-      {text}
-    </ReactMarkdown>
+    <Boundary fallback={() => plain}>
+      <ReactMarkdown {...{ remarkPlugins, rehypePlugins, components }} urlTransform={asWritten}>
+        {text}
+      </ReactMarkdown>
+    </Boundary>
   );
 });
 
 const PIECE = 1500;
+/** More pieces than one for so many characters, and they cost more than they save. */
+const DENSEST = 150;
 
 /** Cuts between blocks, so that a growing text is parsed only at its end, and one wild block spoils no other. */
 export function piecesOf(text: string): string[] {
@@ -77,7 +88,8 @@ export function piecesOf(text: string): string[] {
   for (const line of text.split(/(?<=\n)/)) {
     const mark = /^(`{3,}(?!.*`)|~{3,})/.exec(line)?.[0];
     const isLong = (pieces.at(-1) as string).length > PIECE;
-    if (!fence && (mark || mustCut || (mayCut && isLong && /^\S/.test(line)))) pieces.push("");
+    const hasRoom = pieces.length < 20 + text.length / DENSEST;
+    if (!fence && hasRoom && (mark || mustCut || (mayCut && isLong && /^\S/.test(line)))) pieces.push("");
     pieces[pieces.length - 1] += line;
     mustCut = fence !== undefined && line.startsWith(fence) && line.trim() === mark;
     fence = mustCut ? undefined : (fence ?? mark);

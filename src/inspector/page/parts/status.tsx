@@ -1,3 +1,4 @@
+import { Box, CircleDot, Play, Sparkles, User, Wrench } from "lucide-react";
 import type { RunSummary, StepView } from "../../view.js";
 
 type Tone = "live" | "good" | "attention" | "bad" | "quiet";
@@ -26,6 +27,15 @@ export const stepStatus: Record<StepView["state"], Status> = {
   failed: ["bad", "Failed"],
   unfinished: ["quiet", "Unfinished"],
 };
+
+export const kinds = {
+  action: [Play, "Action"],
+  node: [Box, "Node"],
+  call: [Sparkles, "Model call"],
+  answer: [User, "Person's answer"],
+  tool: [Wrench, "Tool call"],
+  other: [CircleDot, "Step"],
+} as const;
 
 export function Badge({ status: [tone, label] }: { status: Status }) {
   return <span className={`badge ${tone}`}>{label}</span>;

@@ -65,7 +65,7 @@ export function AnswerForm({ run, question }: { run: string; question: QuestionV
           <textarea
             rows={1}
             aria-label={approval ? "Reason for refusing" : "Answer"}
-            placeholder={approval ? "If you refuse, say why (optional)" : "Your answer"}
+            placeholder={approval ? "Why not? (optional)" : "Your answer"}
             value={text}
             onChange={({ target }) => change(target.value)}
           />
@@ -74,7 +74,13 @@ export function AnswerForm({ run, question }: { run: string; question: QuestionV
           {approval ? "Refuse" : "Send"}
         </button>
         {approval && (
-          <button type="button" className="button primary" disabled={isSending} onClick={() => send(true)}>
+          // The second half of a double click would land on the next question.
+          <button
+            type="button"
+            className="button primary"
+            disabled={isSending}
+            onClick={({ detail }) => detail < 2 && send(true)}
+          >
             Approve
           </button>
         )}

@@ -52,6 +52,9 @@ export function Questions({ model: { questions, run } }: { model: RunModel }) {
             {problem}
           </p>
         )}
+        {!locked && run.state !== "running" && (
+          <p className="muted">The run has stopped. Your answer is saved, for when you carry it on.</p>
+        )}
         {locked ? (
           <p className="locked">
             <Lock size={13} /> {locked}

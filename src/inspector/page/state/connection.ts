@@ -6,6 +6,9 @@ import { RunModel } from "./model.js";
 const RETRY_MS = 1500;
 const POLL_MS = 2500;
 
+/** Tells the list that the open run has changed its state, so that the two do not disagree until the next poll. */
+const changes = new EventTarget();
+
 /** Follows a run's stream, and renders again at each update. */
 export function useRun(key: string): { model?: RunModel; isLost?: boolean } {
   const [state, setState] = useState<{ model?: RunModel; isLost?: boolean }>({});
@@ -17,6 +20,8 @@ export function useRun(key: string): { model?: RunModel; isLost?: boolean } {
       source = new EventSource(streamPath(key));
       source.onmessage = ({ data }) => {
         const update: Update = JSON.parse(data);
+        if (model && (model.run.state !== update.run.state || model.run.questions !== update.run.questions))
+          changes.dispatchEvent(new Event("change"));
         if (model && !update.reset) model.apply(update);
         else model = new RunModel(update);
         setState({ model });
@@ -53,8 +58,10 @@ export function useRuns(): { runs?: RunSummary[]; reply?: Reply<RunSummary[]> } 
     void look();
     const timer = setInterval(lookIfVisible, POLL_MS);
     document.addEventListener("visibilitychange", lookIfVisible);
+    changes.addEventListener("change", lookIfVisible);
     return () => {
       clearInterval(timer);
+      changes.removeEventListener("change", lookIfVisible);
       document.removeEventListener("visibilitychange", lookIfVisible);
     };
   }, []);

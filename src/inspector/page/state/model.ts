@@ -1,4 +1,4 @@
-import type { Diagram } from "../../../run/diagram.js";
+import type { Diagram, DiagramNode } from "../../../run/diagram.js";
 import type { MessageView, QuestionView, RunSummary, StepView, Update } from "../../view.js";
 
 export interface Stream {
@@ -27,13 +27,13 @@ export interface Actor {
 const hues = [275, 165, 45, 340, 235, 125, 310, 200, 85, 15];
 
 export const isTurn = ({ kind }: StepView): boolean => kind === "action" || kind === "node";
-export const isOpen = ({ state }: StepView): boolean => state === "running" || state === "waiting";
+const isOpen = ({ state }: StepView): boolean => state === "running" || state === "waiting";
 
 /** What a connection's updates add up to. It changes in place, so that an update costs only what it holds. */
 export class RunModel {
   run: RunSummary;
   diagram: Diagram = { nodes: [], edges: [] };
-  nodes = new Map<string, Diagram["nodes"][number]>();
+  nodes = new Map<string, DiagramNode>();
   questions: readonly QuestionView[] = [];
   notes: readonly string[] = [];
   readonly messages: MessageView[] = [];
@@ -91,6 +91,11 @@ export class RunModel {
     return outer ? [...this.around(outer), outer] : [];
   }
 
+  /** Who set a step off: one actor for each message. */
+  sourcesOf({ from, news = [] }: StepView): readonly string[] {
+    return from ?? news.flatMap((id) => this.messages[this.placeOf.get(id) ?? -1]?.actor ?? []);
+  }
+
   /** Whether `actor` is `chosen`, or lies in that group. */
   isWithin(actor: string | undefined, chosen: string): boolean {
     return actor !== undefined && (actor === chosen || this.isWithin(this.nodes.get(actor)?.parent, chosen));
@@ -116,7 +121,7 @@ export class RunModel {
       siblings.push(step.id);
       this.children.set(step.parent, siblings);
     }
-    if (!old?.news?.length) this.countFlows(step, seen);
+    if (!old || this.sourcesOf(old).length === 0) this.countFlows(step, seen);
     if (old && old.actor !== step.actor) {
       this.actor(old.actor).steps.delete(step.id);
       this.actor(old.actor).revision += 1;
@@ -131,10 +136,9 @@ export class RunModel {
     }
   }
 
-  private countFlows({ news = [], actor: to }: StepView, seen: number): void {
-    for (const id of news) {
-      const from = this.messages[this.placeOf.get(id) ?? -1]?.actor;
-      if (from === undefined) continue;
+  private countFlows(step: StepView, seen: number): void {
+    const to = step.actor;
+    for (const from of this.sourcesOf(step)) {
       const key = `${from}\n${to}`;
       const count = (this.flows.get(key)?.count ?? 0) + 1;
       this.flows.delete(key);

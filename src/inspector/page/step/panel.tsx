@@ -3,13 +3,13 @@ import type { StepDetail, StepView } from "../../view.js";
 import { ActorName, Avatar } from "../parts/actor.js";
 import { Command, IconButton } from "../parts/controls.js";
 import { clock, count, dollars, duration } from "../parts/format.js";
-import { Badge, stepStatus } from "../parts/status.js";
+import { Badge, kinds, stepStatus } from "../parts/status.js";
 import { Arriving } from "../parts/text.js";
 import { runPath, useReply } from "../state/api.js";
 import type { RunModel } from "../state/model.js";
 import { go } from "../state/route.js";
 import { waitNames } from "../timeline/tracks.js";
-import { Block, kinds, Prompt, Recent, Section, StepRow, ToolLabel } from "./parts.js";
+import { Block, Prompt, Recent, Section, StepRow, ToolLabel } from "./parts.js";
 import "./step.css";
 
 export function StepPanel({ model, id }: { model: RunModel; id: string }) {
@@ -136,8 +136,8 @@ function Request({ detail: { prompt, tools, input, retries }, title }: { detail:
           <Recent items={retries} noun="retries">
             {({ time, reason, wait }) => (
               <p className="callout">
-                <span className="muted">{clock(time)}</span> {reason}{" "}
-                <span className="muted">Tried again after {duration(wait)}.</span>
+                <span className="muted">{`${clock(time)} · tried again after ${duration(wait)}\n`}</span>
+                {reason}
               </p>
             )}
           </Recent>

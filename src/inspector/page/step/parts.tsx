@@ -1,21 +1,12 @@
-import { Box, Braces, CircleDot, Play, Sparkles, User, Wrench } from "lucide-react";
+import { Braces } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { ChatMessage } from "../../../llm/provider.js";
 import type { StepView } from "../../view.js";
 import { CopyButton } from "../parts/controls.js";
 import { count, duration, tokens } from "../parts/format.js";
-import { Badge, stepStatus } from "../parts/status.js";
+import { Badge, kinds, stepStatus } from "../parts/status.js";
 import { Plain } from "../parts/text.js";
 import { go } from "../state/route.js";
-
-export const kinds = {
-  action: [Play, "Action"],
-  node: [Box, "Node"],
-  call: [Sparkles, "Model call"],
-  answer: [User, "Person's answer"],
-  tool: [Wrench, "Tool call"],
-  other: [CircleDot, "Step"],
-} as const;
 
 export function Section({ title, copy, children }: { title: string; copy?: string; children: ReactNode }) {
   return (

@@ -39,7 +39,7 @@ export class Axis {
   }
 
   placeOf(time: number): number {
-    const fold = this.folds.findLast(({ from }) => from <= time);
+    const fold = this.folds.length > 0 && this.folds.findLast(({ from }) => from <= time);
     if (!fold) return time - this.start;
     if (time >= fold.to) return fold.at + fold.length + time - fold.to;
     return fold.at + (fold.length * (time - fold.from)) / (fold.to - fold.from);

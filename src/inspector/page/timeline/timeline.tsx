@@ -1,5 +1,5 @@
 import { ChartGantt, Maximize, ZoomIn, ZoomOut } from "lucide-react";
-import { useEffect, useEffectEvent, useMemo, useRef, useState } from "react";
+import { type CSSProperties, useEffect, useEffectEvent, useMemo, useRef, useState } from "react";
 import { Virtuoso, type VirtuosoHandle } from "react-virtuoso";
 import { Empty, IconButton } from "../parts/controls.js";
 import { clock, date, duration } from "../parts/format.js";
@@ -116,12 +116,13 @@ function Chart({ model }: { model: RunModel }) {
           <input
             type="range"
             aria-label="Place in time"
+            style={{ "--share": `${(span / axis.length) * width}px` } as CSSProperties}
             max={1000}
             value={(left / (axis.length - span)) * 1000}
             onChange={({ target }) => show((target.valueAsNumber / 1000) * (axis.length - span), span)}
           />
         ) : (
-          "Ctrl and the wheel zoom, and dragging moves. Below each turn are its calls, tools and answers."
+          "Ctrl + wheel to zoom, drag to move"
         )}
       </footer>
     </section>

@@ -2,6 +2,7 @@ import type { MouseEvent, ReactNode } from "react";
 import type { StepView } from "../../view.js";
 import { ActorName, Avatar, tint } from "../parts/actor.js";
 import { duration } from "../parts/format.js";
+import { kinds } from "../parts/status.js";
 import { isTurn, type RunModel } from "../state/model.js";
 import { go } from "../state/route.js";
 import { endOf } from "./axis.js";
@@ -9,7 +10,7 @@ import { type Track, waitNames } from "./tracks.js";
 
 export const TRACK_HEIGHT = 30;
 /** A narrower bar is only painted. That keeps the page small however many steps there are. */
-const NARROWEST_BUTTON = 20;
+const NARROWEST_BUTTON = 24;
 
 interface Props {
   model: RunModel;
@@ -25,25 +26,71 @@ function describe(step: StepView, now: number): string {
   return [`${step.actor}: ${step.title}`, duration(endOf(step, now) - step.start), step.state, ...waits].join(", ");
 }
 
+/** By bisection, for a test that holds from some step on. */
+function firstWhere(steps: readonly StepView[], holds: (step: StepView) => boolean): number {
+  let [low, high] = [0, steps.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (holds(steps[middle] as StepView)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/** The widest part of a bar that no wait covers, from the bar's left. */
+function roomIn({ waits = [] }: StepView, left: number, right: number, xOf: Props["xOf"]) {
+  const within = (time: number): number => Math.max(left, Math.min(right, xOf(time)));
+  const covered = waits.filter(({ on }) => on !== "turn").flatMap(({ from, to }) => [within(from), within(to)]);
+  const edges = [left, ...covered.sort((a, b) => a - b), right];
+  let room = { left: 0, width: 0 };
+  for (let index = 0; index < edges.length; index += 2) {
+    const [from = 0, to = 0] = [edges[index], edges[index + 1]];
+    if (to - from > room.width) room = { left: from - left, width: to - from };
+  }
+  return room;
+}
+
+function Label({ step, took, room }: { step: StepView; took: string; room: { left: number; width: number } }) {
+  if (room.width < NARROWEST_BUTTON) return null;
+  const [Icon] = kinds[step.kind];
+  return (
+    <span style={room}>
+      {!isTurn(step) && <Icon size={11} />}
+      {room.width > (isTurn(step) ? 36 : 56) && step.title}
+      {room.width > step.title.length * 7 + 70 && <span className="muted"> {took}</span>}
+    </span>
+  );
+}
+
 export function TrackRow({ model, track, xOf, width, now, chosen }: Props) {
   const paints = new Map<string, [number, number][]>([["work", []]]);
   const paint = (kind: string, from: number, to: number): void => {
     if (to < 0 || from > width) return;
     const spans = paints.get(kind) ?? [];
-    const [left, right, last] = [Math.max(from, -4), Math.min(Math.max(to, from + 2), width + 4), spans.at(-1)];
+    const [left, right, last] = [
+      Math.round(Math.max(from, -4)),
+      Math.round(Math.min(Math.max(to, from + 2), width + 4)),
+      spans.at(-1),
+    ];
     if (last && left <= last[1] && left >= last[0]) last[1] = Math.max(last[1], right);
     else spans.push([left, right]);
     paints.set(kind, spans);
   };
   const buttons: ReactNode[] = [];
-  for (const step of track.steps) {
+  const first = firstWhere(track.steps, (step) => xOf(endOf(step, now)) >= 0);
+  // One more, whose wait for its turn may reach back into view.
+  const last = firstWhere(track.steps, ({ start }) => xOf(start) > width);
+  for (const step of track.steps.slice(first, last + 1)) {
     const [from, to] = [xOf(step.start), xOf(endOf(step, now))];
-    for (const wait of step.waits ?? []) paint(wait.on, xOf(wait.from), xOf(wait.to));
+    for (const wait of step.waits ?? []) {
+      // Widened to be seen, thousands of slight waits would hide the work.
+      if (xOf(wait.to) - xOf(wait.from) >= 1 || wait.on === "retry") paint(wait.on, xOf(wait.from), xOf(wait.to));
+    }
     if (step.kind === "answer" && step.end === undefined) paint("person", from, to);
     if (to < 0 || from > width) continue;
     const [left, right] = [Math.max(from, -4), Math.min(to, width + 4)];
     if (right - left < NARROWEST_BUTTON && step.id !== chosen) {
-      paint(step.state === "failed" ? "failed" : "brief", from, to - 1);
+      paint(step.state === "failed" ? "failed" : "brief", from, Math.max(from, to - 1));
       continue;
     }
     paint("work", from, to - 1);
@@ -58,11 +105,7 @@ export function TrackRow({ model, track, xOf, width, now, chosen }: Props) {
         aria-current={step.id === chosen || undefined}
         onClick={() => go({ step: step.id })}
       >
-        {right - left > 44 && (
-          <span>
-            {step.title} <span className="muted">{duration(endOf(step, now) - step.start)}</span>
-          </span>
-        )}
+        <Label step={step} took={duration(endOf(step, now) - step.start)} room={roomIn(step, left, right, xOf)} />
       </button>,
     );
   }
@@ -76,14 +119,12 @@ export function TrackRow({ model, track, xOf, width, now, chosen }: Props) {
   const outline = (kind: string, spans: [number, number][]): string => {
     // A wait for a turn may lie beside the actor's last turn, so it is thinner and behind.
     const [top, height] = kind === "turn" ? [10, 10] : [4, 22];
-    return spans
-      .map(([from, to]) => `M${from.toFixed(1)} ${top}H${to.toFixed(1)}v${height}H${from.toFixed(1)}z`)
-      .join("");
+    return spans.map(([from, to]) => `M${from} ${top}H${to}v${height}H${from}z`).join("");
   };
   const layers = ["turn", "work", "brief", "failed", "endpoint", "retry", "person"].filter((kind) => paints.has(kind));
   return (
     <div
-      className={`track tinted ${track.line === 0 ? "first" : ""} ${track.steps.some(isTurn) ? "turns" : ""}`}
+      className={`track tinted ${track.line === 0 ? "first" : ""} ${track.isOfTurns ? "turns" : ""}`}
       style={tint(model, track.actor)}
     >
       <div className="lane">

@@ -14,6 +14,7 @@ export interface Track {
   readonly steps: StepView[];
   /** Its place in the lane. Turns come first, and then what ran inside them. */
   readonly line: number;
+  readonly isOfTurns: boolean;
 }
 
 const packed = new WeakMap<Actor, { revision: number; tracks: Track[] }>();
@@ -23,8 +24,10 @@ export function tracksOf(model: RunModel, only: string | undefined): Track[] {
     if (only !== undefined && !model.isWithin(id, only)) return [];
     if (packed.get(actor)?.revision !== actor.revision) {
       const steps = [...actor.steps.values()].sort((a, b) => a.start - b.start);
-      const lines = [...pack(steps.filter(isTurn)), ...pack(steps.filter((step) => !isTurn(step)))];
-      packed.set(actor, { revision: actor.revision, tracks: lines.map((steps, line) => ({ actor: id, steps, line })) });
+      const turns = pack(steps.filter(isTurn));
+      const lines = [...turns, ...pack(steps.filter((step) => !isTurn(step)))];
+      const tracks = lines.map((steps, line) => ({ actor: id, steps, line, isOfTurns: line < turns.length }));
+      packed.set(actor, { revision: actor.revision, tracks });
     }
     return packed.get(actor)?.tracks ?? [];
   });
