@@ -128,8 +128,14 @@ export class Verdict {
     return mismatch(place, path, what, excerpt(text, "+"));
   }
 
-  #extra(stray: Asked | undefined): TroupeError | undefined {
+  #extra(stray: Asked | undefined): Promise<TroupeError> | TroupeError | undefined {
     if (!stray) return undefined;
+    const { met } = this.#playback.conductor;
+    const [unused] = this.#tape.steps
+      .filter((cue) => cue.kind === stray.kind && parentOf(cue.path) === parentOf(stray.path) && !met.has(cue))
+      .map((cue) => ({ cue, score: likeness(this.#playback.textOf(cue), stray.text) }))
+      .sort((a, b) => b.score - a.score);
+    if (unused) return this.#changed(unused.cue, [stray]);
     const what = `today's code makes a ${nounOf(stray.kind)} that the saved run lacks.`;
     return mismatch(stray.place, stray.path, what, excerpt(stray.text, "+"));
   }

@@ -1,0 +1,641 @@
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
+import { Action, LongTermMemory, Role, Team } from "troupe";
+import { StateGraph } from "troupe/graph";
+import { softwareCompany } from "troupe/roles";
+import { replay, scriptedModel, toolCall } from "troupe/testing";
+import { loadWorkflow } from "troupe/workflow";
+import { describe, expect, test } from "vitest";
+import { z } from "zod";
+import { checkout, troupe } from "../support/cli.js";
+import { answering, calculator } from "../support/company.js";
+import { newsroom } from "../support/newsroom.js";
+import { hasSandbox } from "../support/sandbox.js";
+import { sampleOf, sendJson, startServer } from "../support/server.js";
+import { action, contents, role, write } from "../support/teams.js";
+import { toolOf } from "../support/tools.js";
+import { agent, edges, graph, node, play, save, survey } from "../support/workflows.js";
+import { press, workshop } from "../support/workshop.js";
+
+const folder = "storage/team";
+const echo = (llm) => scriptedModel(({ messages }) => `re: ${messages.at(-1).content}`, llm).config;
+const never = () => expect.unreachable();
+const solo = (run, options) => new Team(options).hire(role("Ann", run));
+
+function filesUnder(root = ".") {
+  return readdirSync(root)
+    .filter((name) => name !== "node_modules")
+    .flatMap((name) => {
+      const path = join(root, name);
+      return statSync(path).isDirectory() ? [path, ...filesUnder(path)] : `${path} ${readFileSync(path, "base64")}`;
+    });
+}
+
+/** Replays, and checks that no file of the project has come, gone or changed. */
+async function replayed(subject, at = folder, options = undefined) {
+  const before = filesUnder();
+  const outcome = await replay(subject, at, options).catch((error) => ({ error }));
+  expect(filesUnder()).toEqual(before);
+  if (outcome.error) throw outcome.error;
+  return outcome;
+}
+
+async function differenceOf(subject, at = folder) {
+  const error = await replayed(subject, at).then(never, (thrown) => thrown);
+  expect(error).toMatchObject({ code: "REPLAY_MISMATCH" });
+  return error.message;
+}
+
+async function between(before, after, config = echo()) {
+  await solo(before, { config }).run({ idea: "go" });
+  return differenceOf(solo(after));
+}
+
+describe("a match", () => {
+  test("gives the result, and performs no effect, tool, question or memory", async () => {
+    const make = (effect, options) =>
+      new Team(options).hire([
+        role(
+          "Ann",
+          async (ctx) => {
+            await ctx.files.write(
+              "a.txt",
+              `${await ctx.step("fetch", () => effect(ctx))} ${ctx.now()} ${ctx.random()}`,
+            );
+            const tools = [toolOf("look", () => effect(ctx), { approval: true })];
+            return `${await ctx.ask(await ctx.files.read("a.txt"), { tools })} ${ctx.usage.calls}`;
+          },
+          { longTermMemory: new LongTermMemory({ namespace: "Ann" }) },
+        ),
+        role("Bob", (ctx) => ctx.ask("Well?"), { is_human: true, watch: ["AnnWork"] }),
+      ]);
+    const { config } = scriptedModel(["inside", toolCall("look"), "inside too", "seen"]);
+    const first = await make((ctx) => ctx.ask("Within"), { config, human: () => "yes" }).run({ idea: "go" });
+    for (const path of readdirSync("storage").filter((name) => name !== "team")) rmSync(join("storage", path));
+    rmSync("workspace", { recursive: true });
+    const again = await replayed(() => make(never, { human: never }));
+    expect([contents(again.history), again.usage]).toEqual([["go", "seen 4", "yes"], first.usage]);
+    expect(again).toMatchObject({ reason: "done", storage: false, requests: 8 });
+  });
+
+  test("does not depend on the config, its model or its names", async () => {
+    const asker = (config) => role("Ann", (ctx) => ctx.ask("Hi"), { config });
+    await new Team({ config: echo() }).hire(asker("large")).run({ idea: "go" });
+    const server = await startServer(never);
+    write("config2.yaml", JSON.stringify(server.config({ model: "other" })));
+    expect((await replayed(new Team({ config: "missing" }).hire(asker("small")))).output).toBe("re: Hi");
+  });
+
+  test("holds for an answer of the fallback", async () => {
+    const server = await startServer(({ body }, response) =>
+      body.model === "spare" ? "ok" : sendJson(response, 503, {}),
+    );
+    const config = { ...server.config({ fallback: "spare", max_retries: 0 }), models: { spare: {} } };
+    await solo((ctx) => ctx.ask("Hi"), { config }).run({ idea: "go" });
+    expect((await replayed(solo((ctx) => ctx.ask("Hi")))).output).toBe("ok");
+  });
+
+  test("serves failures that the code caught, with their codes", async () => {
+    const work = (effect) => async (ctx) => {
+      const codes = [];
+      for (const each of [
+        () => ctx.ask("A"),
+        () => ctx.ask("A"),
+        () => ctx.step("x", effect),
+        () => ctx.step("x", effect),
+      ])
+        codes.push(await each().catch(({ code }) => code));
+      return codes.join();
+    };
+    const refuse = () => Promise.reject(Object.assign(new Error("no"), { code: "ENOENT" }));
+    const { output } = await solo(work(refuse), { config: scriptedModel([new Error("down"), "up"]).config }).run({
+      idea: "go",
+    });
+    expect([(await replayed(solo(work(never)))).output, output]).toEqual([
+      output,
+      expect.stringMatching(/\w,up,ENOENT,ENOENT/),
+    ]);
+  });
+
+  test("holds where a key was redacted, and no diff shows one", async () => {
+    const key = "sk-never-to-be-shown";
+    const server = await startServer(() => `Yes, ${key} it is`);
+    const config = server.config({ api_key: key });
+    const work = (word) => async (ctx) => {
+      const reply = await ctx.ask(`${word} ${key} for ${ctx.news[0].content}`);
+      await ctx.files.write("reply.txt", reply);
+      return `${await ctx.ask(reply)} ${key}`;
+    };
+    await solo(work("Use"), { config }).run({ idea: `My key is ${key}` });
+    expect((await replayed(solo(work("Use")))).requests).toBe(3);
+    const message = await differenceOf(solo(work("Try"), { config }));
+    expect([message.includes("+ Try [redacted]"), message.includes(key)]).toEqual([true, false]);
+  });
+
+  test("waits for code that sleeps", async () => {
+    const make = (options) =>
+      new Team({ schedule: "eager", ...options }).hire([
+        role("Ann", (ctx) => sleep(400).then(() => ctx.ask("Late"))),
+        role("Bob", (ctx) => ctx.step("wait", () => sleep(700, "later"))),
+      ]);
+    const { history } = await make({ config: echo() }).run({ idea: "go" });
+    expect(contents((await replayed(make)).history)).toEqual(contents(history));
+  });
+});
+
+describe("a difference", () => {
+  test("names the role, action and round, and shows the lines that changed", async () => {
+    expect(
+      await between(
+        (ctx) => ctx.ask("One\nTwo\nThree"),
+        (ctx) => ctx.ask("One\n2\nThree"),
+      ),
+    ).toBe(
+      "Ann (AnnWork), round 1: the request to the model differs.\n(- saved, + today)\n  [user]\n  One\n- Two\n+ 2\n  Three",
+    );
+  });
+
+  const ask = (options) => async (ctx) => void (await ctx.ask("Hi", options));
+  const look = (description, name = "look") => ({ tools: [toolOf(name, never, { description })] });
+  test.each([
+    ["a request more", ask(), (ctx) => ask()(ctx).then(() => ctx.ask("More")), /that the saved run lacks.*\+ More/s],
+    ["a request less", ask(), () => {}, /never makes.*- Hi/s],
+    ["a message", () => "old", () => "new", /publishes something else.*- reply.content: old\n\+ reply.content: new/s],
+    ["a schema", ask(), ask({ schema: z.object({ a: z.string() }) }), /only the schema/],
+    ["a tool", ask(look("Old.")), ask(look("Old.", "see")), /only the tools differ.*- look.*\+ see/s],
+    ["a tool's description", ask(look("Old.")), ask(look("New.")), /only the tools differ.*\+ look.description: New/s],
+    [
+      "a file",
+      (ctx) => ctx.files.write("a", "old"),
+      (ctx) => ctx.files.write("a", "new"),
+      /something else to a.\n\+ new/,
+    ],
+    ["a throw", ask(), () => JSON.parse("{"), /Ann \(AnnWork\), round 1: today's code fails.*JSON/],
+    ["a caught one", ask(), (ctx) => ctx.ask("Ho").catch(() => ask()(ctx)), /- Hi\n\+ Ho/],
+    [
+      "the end of a long line",
+      (ctx) => ctx.ask(`${"x".repeat(9999)} old`),
+      (ctx) => ctx.ask(`${"x".repeat(9999)} new`),
+      /^.{0,200}- …x+ old\n\+ …x+ new$/s,
+    ],
+  ])("is found in %s", async (_, before, after, message) => {
+    expect(await between(before, after)).toMatch(message);
+  });
+
+  test("is found in the cast", async () => {
+    const [ann, bob] = ["Ann", "Bob"].map((name) => () => role(name, (ctx) => ctx.ask(name)));
+    await new Team({ config: echo() }).hire([ann(), bob()]).run({ idea: "go" });
+    const cast = (...roles) => differenceOf(new Team().hire(roles));
+    expect(await cast(ann())).toMatch(/^Bob \(BobWork\), round 1: .*never makes/);
+    expect(
+      await cast(
+        ann(),
+        bob(),
+        role("Cy", (ctx) => ctx.ask("Me too")),
+      ),
+    ).toMatch(/^Cy .*lacks.*Me too/s);
+    expect(
+      await cast(
+        ann(),
+        bob(),
+        role("Cy", () => "Me too"),
+      ),
+    ).toMatch(/^Cy .*message 4 of the history/);
+    expect(await cast(bob(), ann())).toMatch(/message 2 of the history/);
+  });
+
+  test("is the first of the saved run, whichever role is faster today", async () => {
+    const pair = (word, delays, options) =>
+      new Team(options).hire(
+        ["Ann", "Bob"].map((name, at) => role(name, (ctx) => sleep(delays[at]).then(() => ctx.ask(word)))),
+      );
+    await pair("old", [60, 0], { config: echo() }).run({ idea: "go" });
+    for (const delays of [
+      [0, 300],
+      [60, 0],
+    ])
+      expect(await differenceOf(pair("new", delays))).toMatch(/^Bob .*- old\n\+ new/s);
+  });
+
+  test("names the node of a graph", async () => {
+    const machine = (word, mark = "") =>
+      new StateGraph({ name: "m" })
+        .addNode("first", async ({ topic }, ctx) => ({ a: (await ctx.ask(topic)) + mark }))
+        .addNode("second", async ({ a }, ctx) => ({ b: await ctx.ask(`${word} ${a}`) }))
+        .addEdge("first", "second")
+        .setEntry("first");
+    const { output } = await machine("Say").run({ topic: "tides" }, { config: echo() });
+    expect((await replayed(machine("Say"), "storage/m")).output).toEqual(output);
+    expect(await differenceOf(machine("Sing"), "storage/m")).toMatch(
+      /^Node second.*- Say re: tides\n\+ Sing re: tides/s,
+    );
+    expect(await differenceOf(machine("Say", "!"), "storage/m")).toMatch(/^Node first.*its output differs/);
+  });
+});
+
+describe("a run with stops", () => {
+  const two =
+    (last = "Two") =>
+    async (ctx) =>
+      `${await ctx.ask("One")} ${await ctx.ask(last)}`;
+
+  test.each([
+    ["budget", () => ({ budget: { calls: 1 }, config: echo() })],
+    ["failed", () => ({ config: scriptedModel(["ok", new Error("down")]).config })],
+  ])("matches as far as it went (%s), and no less", async (reason, options) => {
+    await solo(two(), options())
+      .run({ idea: "go" })
+      .catch(() => {});
+    expect(await replayed(solo(two()))).toMatchObject({ reason });
+    expect(await differenceOf(solo((ctx) => ctx.ask("Other")))).toMatch(/- One\n\+ Other/);
+  });
+
+  test("matches if no call ever worked", async () => {
+    const { config } = scriptedModel([new Error("down")], { model: "rare" });
+    await expect(solo(two(), { config }).run({ idea: "go" })).rejects.toThrow("down");
+    expect(await replayed(solo(two()))).toMatchObject({ reason: "failed", requests: 1 });
+  });
+
+  test("leaves out discarded answers, and what a changed prompt or model left unused", async () => {
+    const work = (word) => async (ctx) => ({
+      data: [await ctx.ask(word), await ctx.ask("N", { schema: z.object({ n: z.number() }) })],
+    });
+    const { config } = scriptedModel(["a", "bad", "bad", "bad"]);
+    await expect(solo(work("Old"), { config }).run({ idea: "go" })).rejects.toMatchObject({ code: "INVALID_ANSWER" });
+    const resume = (model, budget) => solo(work("New"), { config: model.config, budget }).run({ recoverPath: folder });
+    await resume(scriptedModel(["b"]), { calls: 5 });
+    const { output } = await resume(scriptedModel(["c", { n: 1 }], { model: "larger" }), { calls: 99 });
+    expect([(await replayed(solo(work("New")))).output, output]).toEqual([output, '["c",{"n":1}]']);
+  });
+
+  test("gets its later ideas, outside messages, answers, roles and changes of state", async () => {
+    const ann = () => role("Ann", (ctx) => ctx.ask([...ctx.history, `In the mood ${ctx.role.state.mood}`]));
+    const bob = () => role("Bob", (ctx) => ctx.ask(`${ctx.history.length} so far?`), { is_human: true });
+    const { config } = scriptedModel(({ prompt }) => {
+      if (!prompt.includes("aside")) team.env.publish("aside");
+      return `${prompt.length}`;
+    });
+    const team = new Team({ config, human: () => undefined }).hire(ann());
+    const once = team.messages$.subscribe(({ sent_from }) => {
+      if (sent_from !== "Ann") return;
+      once.unsubscribe();
+      team.env.publish("at once");
+    });
+    await team.run({ idea: "first" });
+    team.roles[0].state.mood = "calm";
+    team.roles[0].memory.add("a secret");
+    await team.hire(bob()).run({ idea: "second" });
+    expect((await replayed(new Team().hire([ann(), bob()]))).reason).toBe("waiting");
+    const { history } = await team.answer("fine").run();
+    expect(contents((await replayed(new Team().hire([ann(), bob()]))).history)).toEqual(contents(history));
+  });
+
+  test("of any shape replays, and differs once a prompt that it used is changed", async () => {
+    const names = ["A", "B", "C", "D"];
+    const shape = fc.record({
+      watch: fc.subarray(["UserRequirement", ...names.map((name) => `${name}0`)], { minLength: 1 }),
+      steps: fc.integer({ min: 1, max: 2 }),
+      is_human: fc.boolean(),
+    });
+    const stop = fc.record({
+      after: fc.nat(12),
+      how: fc.constantFrom("throw", "abort", "kill", "budget"),
+      idea: fc.boolean(),
+    });
+    const delays = fc.array(fc.nat(4), { minLength: 5, maxLength: 5 });
+    let trials = 0;
+    const property = fc.asyncProperty(
+      fc.array(shape, { minLength: 2, maxLength: 4 }),
+      fc.constantFrom("rounds", "eager"),
+      fc.array(stop, { maxLength: 3 }),
+      fc.boolean(),
+      delays,
+      async (shapes, schedule, stops, finishes, waits) => {
+        const work = (name, word) => async (ctx) => {
+          const heard = contents(ctx.history).join();
+          const replies = await Promise.all([ctx.ask(`${word} ${heard}`), ctx.ask("same").then(() => ctx.ask("same"))]);
+          ctx.role.state.done = (ctx.role.state.done ?? 0) + 1;
+          return `${name}:${ctx.role.state.done}:${replies}`;
+        };
+        const fresh = (options, word = "old") =>
+          new Team({ schedule, ...options }).hire(
+            shapes.map(({ steps, watch, is_human }, at) => {
+              const actions = [1, 0]
+                .slice(-steps)
+                .map((step) => action(names[at] + step, work(names[at] + step, word)));
+              return new Role({
+                name: names[at],
+                watch: at === 0 ? ["UserRequirement", ...watch] : watch,
+                is_human,
+                mode: "by_order",
+                actions,
+              });
+            }),
+          );
+        let at = `run-${trials++}`;
+        let count = 0;
+        const plan = finishes || stops.length === 0 ? [...stops, { after: -1 }] : stops;
+        for (const [index, { after, how, idea }] of plan.entries()) {
+          const controller = new AbortController();
+          const copy = `${at}-copy`;
+          let calls = 0;
+          const answer = async () => {
+            const number = count++;
+            await sleep(waits[number % waits.length]);
+            if (calls++ !== after || how === "budget") return `n${number}`;
+            if (how === "throw") throw new Error("boom");
+            if (how === "kill") cpSync(at, copy, { recursive: true, filter: (file) => !file.endsWith(".lock") });
+            controller.abort();
+            return "late";
+          };
+          const team = fresh({ storage: at, config: scriptedModel(answer).config, human: answer });
+          if (index > 0) await team.deserialize(at);
+          await team
+            .invest({ calls: how === "budget" ? team.usage.calls + after + 1 : 9999 })
+            .run({ idea: index === 0 || idea ? `idea ${index}` : undefined, n_round: 2, signal: controller.signal })
+            .catch((error) => expect(error.message).toContain("boom"));
+          await sleep(8);
+          if (existsSync(copy)) at = copy;
+        }
+        const saved = await fresh().deserialize(at);
+        const { history, requests } = await replay(fresh(), at);
+        expect(contents(history).slice(0, saved.history.length)).toEqual(contents(saved.history));
+        if (requests > 0 && saved.history.some(({ sent_from }) => sent_from) && trials % 4 === 0)
+          await expect(replay(fresh({}, "new"), at)).rejects.toThrow(/differs.*- old.*\+ new/s);
+      },
+    );
+    await fc.assert(property, { seed: 7, numRuns: 80, endOnFailure: true });
+  });
+});
+
+describe("a workflow", () => {
+  test("of any shape replays, however it was stopped and resumed", async () => {
+    const links = fc.subarray(["A>B", "A>C", "A>D", "B>C", "B>D", "B>E", "C>D", "C>E", "D>E", "D>B"], { minLength: 3 });
+    const budgets = fc.array(fc.integer({ min: 1, max: 4 }), { minLength: 1, maxLength: 3 });
+    let trials = 0;
+    const property = fc.asyncProperty(links, budgets, fc.nat(9), async (pairs, more, failing) => {
+      const shaped = (role) =>
+        graph(
+          [..."ABCDE"].map((id) => agent(id, "m", { role })),
+          edges(pairs.join(" ")),
+          { end: ["E"] },
+        );
+      const run = `run-${trials++}`;
+      let count = 0;
+      const model = scriptedModel(async () =>
+        ++count === failing ? new Error("down") : sleep((count * 7) % 5, `n${count}`),
+      );
+      let last: { outputs?: object } = {};
+      for (const [index, calls] of more.entries())
+        last = await play(shaped("old"), {
+          model,
+          n_round: 2,
+          budget: { calls: count + calls },
+          [index ? "recoverPath" : "storage"]: run,
+        });
+      expect((await replay(await loadWorkflow("flow.yaml"), run)).outputs).toMatchObject(last.outputs ?? {});
+      if (trials % 5 === 0 && failing !== 1)
+        await expect(replay(await loadWorkflow(save(shaped("new"))), run)).rejects.toThrow(/^Node A.*- old\n\+ new/s);
+    });
+    await fc.assert(property, { seed: 7, numRuns: 40, endOnFailure: true });
+  });
+
+  test("has its timer's times from the saved run", async () => {
+    const timed = graph(
+      [
+        agent("Talk", "count"),
+        node("loop_timer", "Clock", { max_duration: 0.15, duration_unit: "seconds", passthrough: true }),
+        agent("End"),
+      ],
+      edges("Talk>Clock Clock>Talk", { condition: { type: "keyword", config: { none: ["Time"] } } }, "Clock>End", {
+        condition: { type: "keyword", config: { any: ["Time"] } },
+      }),
+    );
+    const { output, calls } = await play(timed, { storage: "run", model: scriptedModel(() => sleep(40, "more")) });
+    expect(await replayed(await loadWorkflow("flow.yaml"), "run")).toMatchObject({ output, requests: calls.length });
+  });
+
+  test("opens no memory, and needs its attachments in the workspace", async () => {
+    const memory = [
+      { name: "notes", type: "simple", config: { memory_path: "kept" } },
+      { name: "board", type: "blackboard", config: {} },
+    ];
+    const memories = memory.map(({ name }) => ({ name }));
+    const flow = graph([agent("A", "show", { memories }), agent("B", "show", { memories })], edges("A>B"), { memory });
+    const { output } = await play(flow, { storage: "first", attachments: [write("note.txt", "noted")] });
+    cpSync("first", "run", { recursive: true });
+    for (const path of ["first", "storage", "note.txt"]) rmSync(path, { recursive: true });
+    const workflow = await loadWorkflow("flow.yaml");
+    renameSync("workspace", "kept");
+    await expect(replayed(workflow, "run")).rejects.toMatchObject({
+      code: "INVALID_SAVE",
+      message: expect.stringContaining("needs attachments/note.txt"),
+    });
+    expect([(await replayed(workflow, "run", { workspace: "kept" })).output, output]).toEqual([
+      output,
+      expect.stringContaining("Related Memories"),
+    ]);
+  });
+
+  test("starts no MCP server, and needs no key", async () => {
+    const server = await startServer(({ body, number }) =>
+      number === 1 ? JSON.stringify({ name: body.tools[0].function.name, arguments: {} }) : "done",
+    );
+    const tooling = [
+      {
+        type: "mcp_local",
+        prefix: "my",
+        config: { command: "$" + "{NODE}", args: [join(checkout, "tests/support/mcp-server.mjs"), "demo", "look"] },
+      },
+    ];
+    save(
+      graph([
+        agent("A", "m", { tooling, provider: "openai", base_url: "$" + "{MODEL_URL}", api_key: "$" + "{API_KEY}" }),
+      ]),
+    );
+    const env = { NODE: process.execPath, MODEL_URL: `${server.url}/v1`, API_KEY: "sk-of-the-test" };
+    expect(
+      await troupe(["run", "flow.yaml", "go", "--storage", "run", "--allow-mcp-commands"], { input: "", env }),
+    ).toMatchObject({ code: 0, stdout: "done\n", stderr: expect.stringContaining("Stopped (done)") });
+    server.close();
+    expect(await troupe(["replay", "flow.yaml", "run", "--var", "NODE=no-such-program"])).toMatchObject({
+      code: 0,
+      stdout: "Matches the saved run: 3 requests.\n",
+      stderr: "",
+    });
+  });
+});
+
+describe("format 1", () => {
+  const conditions = { mine: () => true };
+  test.each([
+    ["killed", () => newsroom({}, never), "unfinished"],
+    ["stopped", () => newsroom({}, never), expect.any(String)],
+    ["waiting", () => newsroom({}, never), "waiting"],
+    ["planned", () => workshop({}, never), "waiting"],
+    ["graph", press, "budget"],
+    ["workflow", () => loadWorkflow("flow.yaml", { conditions }), "budget"],
+  ])("%s replays", async (name, make, reason) => {
+    save(survey);
+    write("workspace/attachments/note.txt", "noted");
+    cpSync(join(checkout, "tests/fixtures/format-1", name), "run", { recursive: true });
+    const result = await replayed(make, "run");
+    expect([result.reason, result.requests > 0]).toEqual([reason, true]);
+  });
+
+  test("company shows the prompt that has been reworded since", async () => {
+    cpSync(join(checkout, "tests/fixtures/format-1/company"), "run", { recursive: true });
+    expect(await differenceOf(softwareCompany({ runTests: false }), "run")).toMatch(
+      /^Alice \(WritePRD\), round 1: .*- Write the req/s,
+    );
+  });
+});
+
+describe("the command", () => {
+  const module = (instruction) =>
+    write(
+      "team.mjs",
+      `import { Action, Role, Team } from "troupe";
+export default new Team().hire(new Role({ name: "Ann", actions: [new Action({ name: "Say", instruction: "${instruction}" })] }));`,
+    );
+  const saved = (options) =>
+    new Team({ config: echo() })
+      .hire(new Role({ name: "Ann", actions: [new Action({ name: "Say", instruction: "Speak." })] }))
+      .run({ idea: "go", ...options });
+
+  test("exits 0 on a match, and 1 with the difference", async () => {
+    await saved();
+    expect(await troupe(["replay", module("Speak."), folder])).toMatchObject({
+      code: 0,
+      stdout: "Matches the saved run: 1 request.\n",
+      stderr: "",
+    });
+    expect(await troupe(["replay", module("Sing."), folder])).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/Ann \(Say\), round 1.*- Speak.\n\+ Sing./s),
+    });
+    const { stdout } = await troupe(["replay", "team.mjs", folder, "--json"]);
+    expect(JSON.parse(stdout)).toMatchObject({
+      matches: false,
+      error: { code: "REPLAY_MISMATCH", role: "Ann", action: "Say" },
+    });
+  });
+
+  test("says that a run stopped early", async () => {
+    await saved({ n_round: 0 });
+    expect((await troupe(["replay", module("Speak."), folder])).stdout).toContain(
+      "It ran out of rounds, and today's code gets as far.",
+    );
+  });
+
+  test("exits 2 on what cannot be replayed", async () => {
+    await saved();
+    const refusal = async (file, at) => {
+      const { code, stderr } = await troupe(["replay", file, at]);
+      return `${code} ${stderr}`;
+    };
+    expect(await refusal(module("Speak."), "nowhere")).toMatch(/^2 .*no saved run/);
+    expect(await refusal(save(graph([agent("A")])), folder)).toMatch(
+      /^2 .*a run of a team, and this is the graph or workflow/,
+    );
+    rmSync(join(folder, "journal.jsonl"));
+    expect(await refusal("team.mjs", folder)).toMatch(/^2 .*no journal/);
+    await saved({ recoverPath: folder, idea: "more" });
+    expect(await refusal("team.mjs", folder)).toMatch(/^2 .*does not go back to the start/);
+  });
+
+  test("replays a fork, unless a message was edited", async () => {
+    const pair = (options) =>
+      new Team(options).hire([
+        role("Ann", (ctx) => ctx.ask(ctx.history)),
+        role("Bob", (ctx) => ctx.ask(ctx.history), { watch: ["AnnWork"] }),
+      ]);
+    await pair({ config: echo() }).run({ idea: "go" });
+    const fork = (at, ...flags) => troupe(["fork", folder, "--round", "2", "--storage", at, ...flags]);
+    for (const { code } of await Promise.all([fork("plain"), fork("edited", "--edit", "2=changed")]))
+      expect(code).toBe(0);
+    expect((await replayed(pair, "plain")).requests).toBe(1);
+    await pair({ config: scriptedModel(["anew"]).config }).run({ recoverPath: "plain" });
+    expect(await replayed(pair, "plain")).toMatchObject({ output: "anew", reason: "done" });
+    await expect(replayed(pair, "edited")).rejects.toMatchObject({
+      code: "INVALID_SAVE",
+      message: expect.stringContaining("edited message"),
+    });
+  });
+
+  test("a team is good for one replay", async () => {
+    const team = solo(() => "hi");
+    await team.run({ idea: "go" });
+    await expect(replay(team, folder)).rejects.toThrow("already run");
+    const used = solo(() => "hi");
+    await replay(used, folder);
+    await expect(used.run({ idea: "again" })).rejects.toThrow("used for a replay");
+  });
+
+  test.skipIf(!hasSandbox)("the software company replays with no repository, sandbox or workspace", async () => {
+    const { history } = await softwareCompany({ config: scriptedModel(answering(calculator)).config }).run({
+      idea: "A calculator",
+    });
+    expect(history.at(-1).data.status).toBe("verified");
+    write("company.mjs", 'import { softwareCompany } from "troupe/roles";\nexport default softwareCompany();');
+    chmodSync(write("bin/git", '#!/bin/sh\ncase "$*" in *--version) ;; *) exit 1 ;; esac\n'), 0o755);
+    for (const isKept of [true, false]) {
+      if (!isKept) rmSync("workspace", { recursive: true });
+      const before = filesUnder();
+      const { code, stdout } = await troupe(["replay", "company.mjs", folder], {
+        input: "",
+        env: { PATH: resolve("bin") },
+      });
+      expect([stdout, code, filesUnder()]).toEqual([expect.stringContaining("Matches"), 0, before]);
+    }
+  });
+});
+
+describe("an example", () => {
+  const example = (name) => join(checkout, "examples", name);
+  const needs = {
+    "human-review.ts": { input: "Handle None\nok\n" },
+    "debate.ts": { run: ["--n-round", "3"] },
+    "custom-tool.ts": { call: { name: "find_order", arguments: { number: 1042 } } },
+    "mcp-server.ts": { call: { name: "demo__get-sum", arguments: { a: 1, b: 2 } } },
+    "analyze-csv.ts": { sandbox: true },
+    "chatdev-lite.ts": { sandbox: true },
+    "patterns/generator-verifier.ts": { sandbox: true },
+    "workflows/review-loop.yaml": { run: ["A poem"], input: "Shorter\nACCEPT\n" },
+    "workflows/research.yaml": { run: ["Tides"], both: ["--var", "QUESTIONS=2"] },
+    "workflows/weather.yaml": {
+      run: ["Oslo"],
+      both: ["--functions", example("workflows/weather-tools.ts")],
+      call: { name: "get_weather", arguments: { city_num: 3704 } },
+    },
+  };
+  const runnable = readdirSync(example("."), { recursive: true }).filter(
+    (name) =>
+      name.endsWith(".yaml") || (name.endsWith(".ts") && /^export default/m.test(readFileSync(example(name), "utf8"))),
+  );
+
+  test.for(runnable)("%s replays with no server and no config", async (name, { skip }) => {
+    const { run = [], both = [], input = "", call, sandbox } = needs[name.replaceAll("\\", "/")] ?? {};
+    skip(Boolean(sandbox) && !hasSandbox);
+    const server = await startServer(({ body, prompt, number }) => {
+      if (body.tools && number === 1) return JSON.stringify(call);
+      if (body.response_format) return JSON.stringify(sampleOf(body.response_format.json_schema.schema));
+      if (prompt.startsWith("List 2")) return "1. Why?\n2) How?";
+      return /Python|assert st|fenced block/.test(prompt)
+        ? `Here:\n\`\`\`python\nx = ${number}\n\`\`\``
+        : `reply ${number}`;
+    });
+    write("config2.yaml", JSON.stringify(server.config()));
+    const first = await troupe(["run", example(name), ...run, ...both, "--storage", "run", "--json"], { input });
+    server.close();
+    rmSync("config2.yaml");
+    const before = filesUnder();
+    const { stdout, code } = await troupe(["replay", example(name), "run", ...both, "--json"]);
+    const { output, usage, reason } = JSON.parse(first.stdout);
+    expect(JSON.parse(stdout).error).toBeUndefined();
+    expect(JSON.parse(stdout)).toMatchObject({ matches: true, output, usage, reason });
+    expect([code, filesUnder()]).toEqual([0, before]);
+  });
+});
