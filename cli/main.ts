@@ -169,6 +169,7 @@ program
   .description("run today's code against a saved run, with no model call, and show the first difference")
   .argument("<file>", "the module or workflow")
   .argument("<folder>", "the saved run, which is not changed")
+  .option("--workspace <folder>", "the folder that has a workflow's attachments (default: workspace)")
   .option(...varOption)
   .option(...functionsOption)
   .option("--json", "print the result as one JSON object")

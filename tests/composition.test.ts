@@ -359,7 +359,7 @@ test("the command validates, draws and runs a graph", async () => {
     troupe(["run", "sum.mjs", '{"n": 0}', "--max-steps", "2"]),
   ]);
   expect([drawn, broken]).toMatchObject([
-    { code: 0, stdout: expect.stringContaining('node1["add"]') },
+    { code: 0, stdout: expect.stringContaining('n3["add"]') },
     { code: 2, stdout: expect.stringContaining('Did you mean "add"') },
   ]);
   const [, resume] = /To carry on: troupe (.*--max-steps 4)/.exec(limited.stderr);

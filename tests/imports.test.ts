@@ -19,7 +19,7 @@ const allowed = {
   workflow: ["graph", "agent", "tools", "memory", "human", "llm", "config", "run"],
   record: ["graph", "team", "agent", "human", "llm", "config", "store", "run"],
   inspector: ["record", "graph", "team", "agent", "tools", "human", "llm", "store", "run"],
-  testing: ["record", "graph", "team", "agent", "llm", "config", "store", "run"],
+  testing: ["record", "graph", "team", "agent", "tools", "llm", "config", "store", "run"],
 };
 
 function importsUnder(folder) {

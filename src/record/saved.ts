@@ -17,7 +17,13 @@ const path = z.string();
 export const remarks = {
   retry: z.object({ path, reason: z.string(), wait: z.number() }),
   queued: z.object({ path }),
-  error: z.object({ path, kind: z.string(), message: z.string() }),
+  error: z.object({
+    path,
+    kind: z.string(),
+    name: z.string().default("Error"),
+    code: z.union([z.string(), z.number()]).optional(),
+    message: z.string(),
+  }),
   cast: innerCastSchema,
 };
 /** The first entry of a fork's own. `edited` has the texts that all calls before it saw. */

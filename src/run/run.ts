@@ -117,7 +117,9 @@ export class Run {
     if (signal?.aborted) abort();
     signal?.addEventListener("abort", abort, { once: true });
     try {
-      this.tracer = Tracer.ifSetUp(this.identity.id, this.secrets.scrub);
+      this.tracer = Tracer.ifSetUp(this.identity.id, this.secrets.scrub, (message) =>
+        this.reporter.warn({}, "CONFIG", message),
+      );
       const play = (): Promise<StopReason> =>
         this.tracer ? this.#playTraced(this.tracer, schedule) : this.#play(schedule);
       const reason = await (this.recording ? replaying.run(true, play) : play());

@@ -40,8 +40,14 @@ export class Tracer {
   }
 
   /** Nothing is loaded unless the program has set up an SDK. */
-  static ifSetUp(run: string, scrub: (text: string) => string): Tracer | undefined {
-    return Reflect.get(globalThis, registered)?.trace ? new Tracer(run, scrub) : undefined;
+  static ifSetUp(run: string, scrub: (text: string) => string, warn: (message: string) => void): Tracer | undefined {
+    if (!Reflect.get(globalThis, registered)?.trace) return undefined;
+    try {
+      return new Tracer(run, scrub);
+    } catch (error) {
+      const what = `OpenTelemetry is set up, but its API did not load (${messageOf(error).split("\n")[0]})`;
+      return void warn(`${what}, so this run has no spans. Install it with: npm install @opentelemetry/api`);
+    }
   }
 
   async span<T>({ operation, subject, attributes }: SpanSpec, body: (span: Span) => Promise<T>): Promise<T> {

@@ -7,12 +7,12 @@ import { mcpServer } from "troupe";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { expect, test, vi } from "vitest";
 import { offeredName } from "../../src/tools/mcp-server.js";
+import { freePort } from "../real/ollama-server.js";
 import { checkout, start, troupe } from "../support/cli.js";
 import { processesWith } from "../support/sandbox.js";
 import { serve } from "../support/server.js";
 import { askOnce, write } from "../support/teams.js";
 import { resultsIn, toolOf, useTools } from "../support/tools.js";
-import { freePort } from "./real/ollama-server.js";
 
 const everything = join(checkout, "node_modules/@modelcontextprotocol/server-everything/dist/index.js");
 const ours = (name, tools, options = {}) =>

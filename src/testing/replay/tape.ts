@@ -1,10 +1,10 @@
+import type { z } from "zod";
 import type { Message } from "../../agent/message.js";
 import { Chronicle } from "../../record/chronicle.js";
 import { parentOf } from "../../record/paths.js";
-import { forkSchema, isTeam } from "../../record/saved.js";
+import { forkSchema, isTeam, type remarks } from "../../record/saved.js";
 import { type StopReason, TroupeError } from "../../run/errors.js";
 import type { Entry } from "../../run/journal.js";
-import { tryJson } from "../../run/json.js";
 import type { StoredRun } from "../../run/store.js";
 import type { TeamEntries } from "../../team/entries.js";
 
@@ -78,7 +78,7 @@ export class Tape {
     if (entries.some(({ kind, value }) => kind === "fork" && forkSchema.parse(value).edited?.length))
       throw refuse("it is a fork with an edited message, so its earlier requests no longer follow from its messages");
 
-    const cues = this.#pruned(this.#read(stored.journal.records));
+    const cues = this.#pruned(this.#read());
     this.steps = cues.filter(({ path }) => path !== "");
     for (const cue of this.steps) this.byPath.set(cue.path, [...(this.byPath.get(cue.path) ?? []), cue]);
     if (isTeam(saved)) for (const cue of cues) this.sittings[cue.sitting]?.cues.push(cue);
@@ -94,7 +94,7 @@ export class Tape {
     return ending !== "done" && !(ending === "limit" && isTeam(this.chronicle.saved));
   }
 
-  #read(records: readonly string[]): Cue[] {
+  #read(): Cue[] {
     const { chronicle, sittings } = this;
     const { stage } = chronicle.director;
     let cues: Cue[] = [];
@@ -111,8 +111,7 @@ export class Tape {
       const cue = { entry, kind, path, sitting: sittings.length - (isStopped ? 0 : 1), round: stage.round };
       if (path === "" ? teamEvents.has(kind) : holders.has(kind) || requests.has(kind)) cues.push(cue);
       if (kind === "error") {
-        // From the record, since only that has the error's name and code.
-        const failure = { name: "Error", ...Object(tryJson(records[n - 1] ?? "")).value };
+        const failure = value as z.infer<typeof remarks.error>;
         if (requests.has(failure.kind)) cues.push({ ...cue, kind: failure.kind, path: failure.path, failure });
       }
       if (kind === "failure") cues.push({ ...cue, failure: value, isExcused: true });
