@@ -1,11 +1,12 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import type { Human, RunEvent } from "../src/index.js";
-import { runsIn } from "../src/inspector/folders.js";
 import { Live } from "../src/inspector/live.js";
 import { type Inspector, serveInspector } from "../src/inspector/server.js";
-import { Shelf, type Source } from "../src/inspector/shelf.js";
+import { Shelf } from "../src/inspector/shelf.js";
+import type { Source } from "../src/inspector/source.js";
 import { messageOf, TroupeError } from "../src/run/errors.js";
+import type { ClusterFlags } from "./cluster.js";
 import { commandLine, say, shortPath } from "./print.js";
 
 export interface InspectFlags {
@@ -15,9 +16,20 @@ export interface InspectFlags {
 
 export const defaultFolder = "storage";
 
-/** The runs in a folder. The usual one need not exist yet. */
-export function sourceOf(folder = defaultFolder): Source {
-  if (folder === defaultFolder || existsSync(folder)) return runsIn([folder]);
+/** The runs in a folder, or else in Valkey if that is named. The usual folder need not exist yet. */
+export async function sourceOf(folder: string | undefined, flags: ClusterFlags): Promise<Source> {
+  if (folder !== undefined && flags.redis && flags.redis !== process.env.TROUPE_REDIS)
+    throw new TroupeError("INVALID_ARGUMENT", "Give a folder or --redis, not both.");
+  if (folder === undefined && (flags.redis || flags.queue)) {
+    const [{ addressOf, flagsOf }, { Cluster }, { runsOn }] = await Promise.all([
+      import("./cluster.js"),
+      import("../src/cluster/index.js"),
+      import("../src/inspector/valkey-source.js"),
+    ]);
+    return runsOn(new Cluster(addressOf(flags)), flagsOf(flags));
+  }
+  if (folder === undefined || folder === defaultFolder || existsSync(folder))
+    return new Shelf([folder ?? defaultFolder]);
   throw new TroupeError(
     "INVALID_ARGUMENT",
     `${folder}: there is no such folder. Give that of a run, or one that holds runs.`,
@@ -25,10 +37,10 @@ export function sourceOf(folder = defaultFolder): Source {
 }
 
 /** `troupe inspect`. */
-export async function inspect(folder: string | undefined, flags: InspectFlags): Promise<void> {
-  const shelf = new Shelf(sourceOf(folder));
-  const inspector = await serveInspector(flags.port ?? 0, { shelf, commandLine });
-  const runs = await shelf.list();
+export async function inspect(folder: string | undefined, flags: InspectFlags & ClusterFlags): Promise<void> {
+  const source = await sourceOf(folder, flags);
+  const runs = await source.list();
+  const inspector = await serveInspector(flags.port ?? 0, { source, commandLine });
   await show(inspector, runs.length === 1 ? runs[0]?.key : undefined, flags);
   await untilInterrupted(inspector);
 }
@@ -45,7 +57,7 @@ export interface Attendant {
 export async function attend(flags: InspectFlags): Promise<Attendant> {
   const folders = [defaultFolder];
   const live = new Live();
-  const inspector = await serveInspector(flags.port ?? 0, { shelf: new Shelf(runsIn(folders)), live, commandLine });
+  const inspector = await serveInspector(flags.port ?? 0, { source: new Shelf(folders, live), commandLine });
   return {
     onEvent(event) {
       live.onEvent(event);

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import type { Servable } from "../src/cluster/index.js";
 import type { Flow } from "../src/graph/flow.js";
 import type { Fields } from "../src/graph/keys.js";
 import { messageOf, TroupeError } from "../src/run/errors.js";
@@ -23,19 +24,36 @@ export interface LoadFlags {
 export type Loaded =
   { team: Team; idea?: string } | { graph: AnyGraph; idea?: string | Fields } | { workflow: Workflow; idea?: string };
 
+const noExport =
+  'its default export must be a Team, a graph or a function that returns one, such as "export default new Team().hire([...])".';
+
 function refusal(file: string, message: string, cause?: unknown): TroupeError {
   return new TroupeError("INVALID_ARGUMENT", `${file}: ${message}`, { cause });
 }
 
 /** A workflow, or what a module exports along with its own idea. */
 export async function loadFile(file: string, flags: LoadFlags): Promise<Loaded> {
-  if (!existsSync(file)) throw refusal(file, "there is no such file. The file comes first, then the idea.");
-  if (/\.ya?ml$/i.test(file)) return { workflow: await loadYaml(file, flags) };
-  if (!/\.[cm]?[jt]s$/i.test(file)) throw refusal(file, "expected a .ts or .js module, or a .yaml workflow.");
-  if (flags.var || flags.functions) throw refusal(file, "--var and --functions are for a .yaml workflow.");
+  if (isWorkflow(file, flags)) return { workflow: await loadYaml(file, flags) };
   const loaded = await loadModule(file);
   if (flags.attach && !("workflow" in loaded)) throw refusal(file, "--attach is for a workflow.");
   return loaded;
+}
+
+/** The same for a worker, which calls a function anew for each run. */
+export async function loadServable(file: string, flags: LoadFlags): Promise<Servable> {
+  if (isWorkflow(file, flags)) return loadYaml(file, flags);
+  const { default: exported } = await inModule(file, () => importModule<Exports>(file));
+  if (typeof exported === "function") return () => inModule(file, () => exported());
+  if (exported) return exported as Servable;
+  throw refusal(file, noExport);
+}
+
+function isWorkflow(file: string, flags: LoadFlags): boolean {
+  if (!existsSync(file)) throw refusal(file, "there is no such file. The file comes first, then the idea.");
+  if (/\.ya?ml$/i.test(file)) return true;
+  if (!/\.[cm]?[jt]s$/i.test(file)) throw refusal(file, "expected a .ts or .js module, or a .yaml workflow.");
+  if (flags.var || flags.functions) throw refusal(file, "--var and --functions are for a .yaml workflow.");
+  return false;
 }
 
 async function loadYaml(file: string, { var: pairs = [], functions }: LoadFlags): Promise<Workflow> {
@@ -79,12 +97,7 @@ async function loadModule(file: string): Promise<Loaded> {
   if ("attachments" in Object((team as AnyGraph | undefined)?.ownOptions)) return { workflow: team as Workflow, idea };
   if (typeof (team as AnyGraph | undefined)?.asAction === "function")
     return { graph: team as AnyGraph, idea: exported.idea as string | Fields | undefined };
-  if (typeof (team as Team | undefined)?.hire !== "function") {
-    throw refusal(
-      file,
-      'its default export must be a Team, a graph or a function that returns one, such as "export default new Team().hire([...])".',
-    );
-  }
+  if (typeof (team as Team | undefined)?.hire !== "function") throw refusal(file, noExport);
   return { team: team as Team, idea };
 }
 

@@ -1,23 +1,18 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
-import { Command, CommanderError, type CommandOptions, InvalidArgumentError, Option } from "commander";
+import { Command, CommanderError, type CommandOptions, Option } from "commander";
 import { defaultMemoryPath } from "../src/memory/long-term-memory.js";
 import { isUsageError } from "../src/run/errors.js";
+import { addClusterCommands } from "./cluster-commands.js";
 import { runCompany } from "./company.js";
 import { initConfig, showConfig } from "./config.js";
+import * as flags from "./flags.js";
 import { manageMemory } from "./memory.js";
 import { flush, printError } from "./print.js";
 import { runFile } from "./run.js";
 import { validateFiles } from "./validate.js";
 
 const { version } = createRequire(import.meta.url)("troupe/package.json") as { version: string };
-
-function parsed(pattern: RegExp, expected: string): (text: string) => number {
-  return (text) => {
-    if (pattern.test(text.trim())) return Number(text.replace("$", ""));
-    throw new InvalidArgumentError(`Expected ${expected}.`);
-  };
-}
 
 /** MetaGPT's guides write `--n_round` and its parser `--n-round`, so both are taken. */
 function withHyphens(words: string[]): string[] {
@@ -26,20 +21,6 @@ function withHyphens(words: string[]): string[] {
     index < end ? word.replace(/^--\w[\w-]*(?==|$)/, (flag) => flag.replaceAll("_", "-")) : word,
   );
 }
-
-const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
-const varOption = ["--var <NAME=VALUE>", "for a workflow: the value of a variable; may be repeated", collect] as const;
-const functionsOption = [
-  "--functions <module>",
-  "for a workflow: a module that exports tools, conditions or processors",
-] as const;
-
-const portOption = [
-  "--port <port>",
-  "the inspector's port (default: any that is free)",
-  parsed(/^\d{1,5}$/, "a port, such as 8080"),
-] as const;
-const noOpenOption = ["--no-open", "print the inspector's link, and open no browser"] as const;
 
 let exitCode = 0;
 const exitWith = (code: number): void => {
@@ -66,25 +47,17 @@ const program = new Command("troupe")
 function runningCommand(name: string, options?: CommandOptions): Command {
   return program
     .command(name, options)
-    .option(
-      "--n-round <rounds>",
-      "the most rounds to play; in a workflow, for each loop (default: 100 at most)",
-      parsed(/^\d+$/, "a whole number, such as 5"),
-    )
-    .option(
-      "--investment <dollars>",
-      "the budget of the whole run",
-      parsed(/^\$?(\d+\.?\d*|\.\d+)$/, "an amount in dollars, such as 2.50"),
-    )
+    .option(...flags.roundsFlag)
+    .option(...flags.investmentFlag)
     .option("--recover-path <path>", "carry on a saved run: its folder or its team.json")
     .option("--storage <folder>", "where to save the run (default: storage/team, or storage/ and the graph's name)")
     .option("--no-storage", "do not save the run")
     .option("--workspace <folder>", "the folder for the run's files (default: workspace)")
-    .option("--allow-network", "let sandboxed code reach the network")
-    .option("--allow-unsandboxed", "run model-written code even where there is no sandbox")
+    .option(...flags.networkFlag)
+    .option(...flags.unsandboxedFlag)
     .option("--inspect", "watch the run in a browser, and answer its questions there")
-    .option(...portOption)
-    .option(...noOpenOption)
+    .option(...flags.portFlag)
+    .option(...flags.noOpenFlag)
     .option("--json", "print the result as one JSON object");
 }
 
@@ -107,10 +80,10 @@ runningCommand("build", { isDefault: true })
   .option(
     "--max-fixes <times>",
     "how often a failure goes back to be fixed (default: 3)",
-    parsed(/^\d+$/, "a whole number, such as 3"),
+    flags.parsed(/^\d+$/, "a whole number, such as 3"),
   )
   .option("--reqa-file <file>", "a file of the existing project to write tests for, even if it does not change")
-  .option("--human <role>", "play this role yourself, such as Architect; may be repeated", collect)
+  .option("--human <role>", "play this role yourself, such as Architect; may be repeated", flags.collect)
   .addOption(new Option("--max-auto-summarize-code <times>").hideHelp())
   .action(async (idea, options) =>
     exitWith(await runCompany(idea, options, [...program.commands.map((each) => each.name()), "help"])),
@@ -126,24 +99,20 @@ runningCommand("run")
     "[idea]",
     "what it should do; for a graph with several inputs, a JSON object (default: the module's export named idea)",
   )
-  .option(
-    "--max-steps <steps>",
-    "for a StateGraph: the most nodes to fire",
-    parsed(/^[1-9]\d*$/, "a whole number, such as 50"),
-  )
-  .option("--send-to <address...>", "who gets the idea (default: everyone)")
-  .option(...varOption)
-  .option(...functionsOption)
-  .option("--attach <file>", "for a workflow: a file that goes with the task; may be repeated", collect)
-  .option("--allow-mcp-commands", "let a workflow start the local MCP servers that it names, outside the sandbox")
+  .option(...flags.stepsFlag)
+  .option(...flags.sendToFlag)
+  .option(...flags.varFlag)
+  .option(...flags.functionsFlag)
+  .option("--attach <file>", "for a workflow: a file that goes with the task; may be repeated", flags.collect)
+  .option(...flags.mcpFlag)
   .action(async (file, idea, options) => exitWith(await runFile(file, idea, options)));
 
 program
   .command("validate")
   .description("find mistakes in a team, a graph or a workflow, with no model call")
   .argument("<file...>", "modules and .yaml workflows")
-  .option(...varOption)
-  .option(...functionsOption)
+  .option(...flags.varFlag)
+  .option(...flags.functionsFlag)
   .option("--send-to <address...>", "who will get the idea (default: everyone)")
   .option("--mermaid", "print it as a Mermaid diagram")
   .option("--json", "print the findings as one JSON object")
@@ -153,6 +122,8 @@ program
   .command("runs")
   .description("list the saved runs")
   .argument("[folder]", "where they are (default: storage)")
+  .addOption(flags.redisOption())
+  .option(...flags.queueFlag)
   .option("--json", "print the list as one JSON object")
   .action(async (folder, options) => (await import("./runs.js")).listRuns(folder, options));
 
@@ -160,8 +131,10 @@ program
   .command("inspect")
   .description("show live and finished runs in a browser")
   .argument("[folder]", "a run, or a folder of runs (default: storage)")
-  .option(...portOption)
-  .option(...noOpenOption)
+  .addOption(flags.redisOption())
+  .option(...flags.queueFlag)
+  .option(...flags.portFlag)
+  .option(...flags.noOpenFlag)
   .action(async (folder, options) => (await import("./inspect.js")).inspect(folder, options));
 
 program
@@ -170,9 +143,9 @@ program
   .argument("<file>", "the module or workflow")
   .argument("<folder>", "the saved run, which is not changed")
   .option("--workspace <folder>", "the folder that has a workflow's attachments (default: workspace)")
-  .option(...varOption)
-  .option(...functionsOption)
-  .option("--json", "print the result as one JSON object")
+  .option(...flags.varFlag)
+  .option(...flags.functionsFlag)
+  .option(...flags.jsonFlag)
   .action(async (file, folder, options) =>
     exitWith(await (await import("./replay.js")).replayFile(file, folder, options)),
   );
@@ -181,19 +154,15 @@ program
   .command("fork")
   .description("make a new run from a round or node of a saved one")
   .argument("<folder>", "the saved run, which is not changed")
-  .option(
-    "--round <round>",
-    "for a team: the first round to play anew",
-    parsed(/^[1-9]\d*$/, "a whole number, such as 3"),
-  )
+  .option("--round <round>", "for a team: the first round to play anew", flags.counting(3))
   .option("--node <node>", "the first node to run anew; NAME#2 is its second firing")
   .option(
     "--edit <WHAT=TEXT>",
     "change a message, by its number, or a node's output; @FILE reads the text; may be repeated",
-    collect,
+    flags.collect,
   )
   .option("--storage <folder>", "where to save the new run (default: beside the original)")
-  .option("--json", "print the result as one JSON object")
+  .option(...flags.jsonFlag)
   .action(async (folder, options) => exitWith(await (await import("./fork.js")).forkRun(folder, options)));
 
 program
@@ -209,11 +178,13 @@ program
   .argument("[namespace]", "whose memories, usually a role's name (default: list the namespaces)")
   .option("--path <file>", "the store", defaultMemoryPath)
   .option("--search <words>", "only those that match, best first")
-  .option("--limit <entries>", "the most to show", parsed(/^[1-9]\d*$/, "a whole number, such as 20"), 100)
+  .option("--limit <entries>", "the most to show", flags.counting(20), 100)
   .option("--delete <id...>", "erase these entries")
   .option("--clear", "erase all entries of the namespace")
-  .option("--json", "print the result as one JSON object")
+  .option(...flags.jsonFlag)
   .action(manageMemory);
+
+addClusterCommands(program, exitWith);
 
 // A reader such as `head` may leave early.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});

@@ -10,7 +10,26 @@ import type { AnyGraph, LoadFlags } from "./load.js";
 import { describeUsage, say } from "./print.js";
 import { showProgress } from "./progress.js";
 
-export interface RunFlags extends LoadFlags, InspectFlags {
+export interface SandboxFlags {
+  readonly allowNetwork?: boolean;
+  readonly allowUnsandboxed?: boolean;
+  readonly allowMcpCommands?: boolean;
+}
+
+export function sandboxConfigOf({
+  allowNetwork,
+  allowUnsandboxed,
+  allowMcpCommands,
+}: SandboxFlags): TeamRunOptions["config"] {
+  const sandbox = {
+    allow_network: allowNetwork,
+    allow_unsandboxed: allowUnsandboxed,
+    allow_mcp_commands: allowMcpCommands,
+  };
+  return Object.values(sandbox).some(Boolean) ? { sandbox } : undefined;
+}
+
+export interface RunFlags extends LoadFlags, InspectFlags, SandboxFlags {
   readonly inspect?: boolean;
   readonly nRound?: number;
   readonly maxSteps?: number;
@@ -19,9 +38,6 @@ export interface RunFlags extends LoadFlags, InspectFlags {
   readonly recoverPath?: string;
   readonly storage?: string | false;
   readonly workspace?: string;
-  readonly allowNetwork?: boolean;
-  readonly allowUnsandboxed?: boolean;
-  readonly allowMcpCommands?: boolean;
   readonly json?: boolean;
 }
 

@@ -4,17 +4,17 @@ import { listOf } from "../src/run/check.js";
 import { isUsageError, pauseOf, TroupeError } from "../src/run/errors.js";
 import type { Attendant } from "./inspect.js";
 import { loadFile } from "./load.js";
-import { graphPlayer, type Played, type Player, type RunFlags, teamPlayer, workflowPlayer } from "./players.js";
 import {
-  commandLine,
-  describeError,
-  describeUsage,
-  printError,
-  printResult,
-  reserveStandardOutput,
-  say,
-  shortPath,
-} from "./print.js";
+  graphPlayer,
+  type Played,
+  type Player,
+  type RunFlags,
+  sandboxConfigOf,
+  teamPlayer,
+  workflowPlayer,
+} from "./players.js";
+import { commandLine, describeError, printError, printResult, reserveStandardOutput, say, shortPath } from "./print.js";
+import { exitCodeOf, sayWhy } from "./verdict.js";
 
 interface Seen {
   usage?: Usage;
@@ -64,9 +64,7 @@ async function runAndReport(
     else if (text !== "") printResult(text);
     sayWhy(played);
     if (result.reason !== "done") sayHowToResume(command, result.storage, { ...flags, nRound: nextRounds }, result);
-    return { done: played.hasFailed ? 1 : 0, limit: limitWasChosen ? 0 : 3, budget: 3, waiting: 3, aborted: 130 }[
-      result.reason
-    ];
+    return result.reason === "done" && played.hasFailed ? 1 : exitCodeOf(result.reason, limitWasChosen);
   } catch (error) {
     if (flags.json)
       printResult(
@@ -94,7 +92,7 @@ function play(
   attendant: Attendant | undefined,
   note: (event: RunEvent) => void,
 ): Promise<Played> {
-  const { storage, workspace, allowNetwork, allowUnsandboxed, allowMcpCommands } = flags;
+  const { storage, workspace } = flags;
   const working = new Set<string>();
   const onEvent = (event: RunEvent): void => {
     const who = event.node ?? event.role ?? "";
@@ -118,31 +116,10 @@ function play(
   process.on("unhandledRejection", (error) => {
     if (!pauseOf(error)) throw error;
   });
-  const sandbox = {
-    allow_network: allowNetwork,
-    allow_unsandboxed: allowUnsandboxed,
-    allow_mcp_commands: allowMcpCommands,
-  };
-  const config = Object.values(sandbox).some(Boolean) ? { sandbox } : undefined;
+  const config = sandboxConfigOf(flags);
   return player({ storage, workspace, config, signal: controller.signal }, onEvent, attendant).finally(() => {
     if (attendant) process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
   });
-}
-
-function sayWhy({ result: { reason, usage, questions, storage }, why, pending = [] }: Played): void {
-  const usual = {
-    done: "nothing is left to do",
-    limit: "the rounds ran out",
-    budget: "the budget is spent",
-    waiting: `no answer came for ${listOf(new Set(questions.map(({ role }) => role)))}`,
-    aborted: "it was interrupted",
-  };
-  say(
-    `\nStopped (${reason}): ${why?.[reason] ?? usual[reason]}. ${describeUsage(usage)}.`,
-    reason === "done" ? "green" : "yellow",
-  );
-  if (pending.length > 0) say(`Still to act: ${listOf(pending)}.`);
-  if (storage && reason === "done") say(`Saved in ${shortPath(storage)}.`, "dim");
 }
 
 function sayHowToResume(

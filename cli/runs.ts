@@ -1,5 +1,5 @@
-import { Shelf } from "../src/inspector/shelf.js";
 import type { RunSummary } from "../src/inspector/view.js";
+import type { ClusterFlags } from "./cluster.js";
 import { defaultFolder, sourceOf } from "./inspect.js";
 import { describeCost, printResult, say } from "./print.js";
 
@@ -11,10 +11,14 @@ const units = [
 ] as const;
 
 /** `troupe runs`. */
-export async function listRuns(folder: string | undefined, { json }: { readonly json?: boolean }): Promise<void> {
-  const runs = await new Shelf(sourceOf(folder)).list();
-  if (json) return printResult(JSON.stringify({ runs: runs.map(({ key, ...run }) => ({ id: key, ...run })) }));
-  if (runs.length === 0) return say(`There are no saved runs in ${folder ?? defaultFolder}.`);
+export async function listRuns(
+  folder: string | undefined,
+  flags: ClusterFlags & { readonly json?: boolean },
+): Promise<void> {
+  const runs = await (await sourceOf(folder, flags)).list();
+  if (flags.json) return printResult(JSON.stringify({ runs: runs.map(({ key, ...run }) => ({ id: key, ...run })) }));
+  if (runs.length === 0)
+    return say(`There are no saved runs in ${folder ?? (flags.redis ? "this queue" : defaultFolder)}.`);
   const rows = [["RUN", "STATE", "REASON", "CALLS", "COST", "AGE", "IDEA"], ...runs.map(rowOf)];
   const widths = rows.reduce((most, row) => row.map((cell, column) => Math.max(cell.length, most[column] ?? 0)), [0]);
   printResult(

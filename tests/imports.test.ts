@@ -18,7 +18,8 @@ const allowed = {
   patterns: ["graph", "agent", "tools", "config", "run"],
   workflow: ["graph", "agent", "tools", "memory", "human", "llm", "config", "run"],
   record: ["graph", "team", "agent", "human", "llm", "config", "store", "run"],
-  inspector: ["record", "graph", "team", "agent", "tools", "human", "llm", "store", "run"],
+  cluster: ["record", "graph", "team", "agent", "human", "run"],
+  inspector: ["cluster", "record", "graph", "team", "agent", "tools", "human", "llm", "store", "run"],
   testing: ["record", "graph", "team", "agent", "tools", "llm", "config", "store", "run"],
 };
 

@@ -142,17 +142,27 @@ export class Runtime extends Run {
     return selection;
   }
 
-  get workspace(): string {
+  /** Where the workspace is to be. Nothing is made. */
+  get workspacePath(): string {
     this.#workspace ??= resolve(this.models.precedence.global.workspace ?? "workspace");
-    if (this.recording) return this.recording.workspaceFor(this.#workspace);
-    mkdirSync(this.#workspace, { recursive: true });
-    if (this.store && this.isDriving) this.#noteWorkspace(this.store.location, this.#workspace);
     return this.#workspace;
   }
 
+  get workspace(): string {
+    const path = this.workspacePath;
+    if (this.recording) return this.recording.workspaceFor(path);
+    const isNew = mkdirSync(path, { recursive: true }) !== undefined;
+    if (this.store && this.isDriving) this.#noteWorkspace(this.store.folder ?? ".", path, isNew);
+    return path;
+  }
+
   /** A saved file does not get to choose the folder that is written to, so a change is only pointed out. */
-  #noteWorkspace(storage: string, workspace: string): void {
+  #noteWorkspace(storage: string, workspace: string, isNew: boolean): void {
     const value = relative(storage, workspace);
+    if (this.savedWorkspace === value && isNew) {
+      const what = `The workspace of this run, ${workspace}, was not there any more, so the files that it had made are missing.`;
+      this.reporter.warn({}, "RECOVERY", `${what} Put them back; on workers, give all of them one shared workspace.`);
+    }
     if (this.savedWorkspace === value) return;
     if (this.savedWorkspace !== undefined) {
       const what = `This run has so far kept its files in ${resolve(storage, this.savedWorkspace)}, and its workspace is now ${workspace}.`;
@@ -162,7 +172,7 @@ export class Runtime extends Run {
   }
 
   #warnIfExposed(): void {
-    if (![process.cwd(), this.store?.location].some((path) => path && isWithin(this.workspace, path))) return;
+    if (![process.cwd(), this.store?.folder].some((path) => path && isWithin(this.workspace, path))) return;
     const what =
       "The workspace holds the working folder or the saved run, so a model can read and change your config, keys and code.";
     this.reporter.warn({}, "CONFIG", `${what} Unless you mean that, give it a folder of its own.`);

@@ -73,15 +73,7 @@ export class Desk {
 
   /** Answers from outside, whether the run is waiting at this moment or has stopped. */
   answer(answer: HumanAnswer, id?: string): void {
-    const open = this.saved.filter((question) => id === undefined || question.id === id);
-    const [question] = open;
-    if (!question || open.length > 1) {
-      const choices = listOf(this.saved.map((other) => `${other.id} (${other.role})`));
-      const what = question
-        ? "Several questions are open, so give the id of one"
-        : `No question${id ? ` with the id "${id}"` : ""} is open`;
-      throw new TroupeError("INVALID_ARGUMENT", `${what}. Open questions: ${choices}.`);
-    }
+    const question = chooseQuestion(this.saved, id);
     const text = answerText(answer);
     const listener = this.#listening.get(question.id);
     this.#listening.delete(question.id);
@@ -100,6 +92,16 @@ export class Desk {
       this.#listening.get(question.id)?.();
     }
   }
+}
+
+export function chooseQuestion<Asked extends OpenQuestion>(open: readonly Asked[], id: string | undefined): Asked {
+  const [question, another] = open.filter((each) => id === undefined || each.id === id);
+  if (question && !another) return question;
+  const choices = listOf(open.map((other) => `${other.id} (${other.role})`));
+  const what = question
+    ? "Several questions are open, so give the id of one"
+    : `No question${id ? ` with the id "${id}"` : ""} is open`;
+  throw new TroupeError("INVALID_ARGUMENT", `${what}. Open questions: ${choices}.`);
 }
 
 export function answerText(answer: HumanAnswer): string {

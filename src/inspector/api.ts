@@ -19,7 +19,6 @@ const querySchema = z.string().max(1000);
 const largestAnswer = 10_000_000;
 /** Runs that stay in memory after their pages have gone. */
 const mostWatches = 4;
-const pauses = { live: 70, saved: 250, damaged: 2000 };
 
 /** The routes under /api. */
 export class Api {
@@ -32,7 +31,7 @@ export class Api {
 
   /** Gives nothing if it has answered by itself. */
   async handle(request: IncomingMessage, response: ServerResponse, url: URL): Promise<Reply | undefined> {
-    if (request.method === "GET" && url.pathname === "/api/runs") return [200, await this.#options.shelf.list()];
+    if (request.method === "GET" && url.pathname === "/api/runs") return [200, await this.#options.source.list()];
     const [, key, name] = /^\/api\/runs\/([\w-]+)\/(\w+)$/.exec(url.pathname) ?? [];
     const watch = key === undefined ? undefined : await this.#watchOf(key);
     if (!watch)
@@ -53,7 +52,7 @@ export class Api {
         if (!(Number(request.headers["content-length"]) <= largestAnswer))
           return [413, { error: "An answer needs a Content-Length, of 10 MB at most." }];
         const { question, answer } = check(answerSchema, tryJson(await text(request)), "The answer");
-        await watch.answer(question, answer);
+        await watch.access.answer(question, answer);
         return [204];
       }
       default:
@@ -63,7 +62,7 @@ export class Api {
 
   async #watchOf(key: string): Promise<Watch | undefined> {
     const summary =
-      this.#watches.get(key)?.summary ?? (await this.#options.shelf.list()).find((run) => run.key === key);
+      this.#watches.get(key)?.summary ?? (await this.#options.source.list()).find((run) => run.key === key);
     if (!summary) return undefined;
     const watch = this.#watches.get(key) ?? new Watch(summary, this.#options);
     this.#watches.delete(key);
@@ -82,7 +81,11 @@ async function stream(watch: Watch, response: ServerResponse): Promise<void> {
     const update = viewer.next();
     if (update && !response.write(`data: ${JSON.stringify(update)}\n\n`))
       await once(response, "drain", { signal: closed.signal }).catch(() => {});
-    await sleep(watch.live ? pauses.live : watch.trace ? pauses.saved : pauses.damaged);
+    await sleep(pauseOf(watch));
     await watch.refresh();
   }
+}
+
+function pauseOf({ summary: { state }, access }: Watch): number {
+  return state === "damaged" ? 2000 : state === "running" && access.live ? 70 : 250;
 }

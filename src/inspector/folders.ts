@@ -1,19 +1,13 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { FolderStore, snapshotName } from "../store/folder-store.js";
-import type { Source } from "./shelf.js";
+import { snapshotName } from "../store/folder-store.js";
 
 /** Deep enough for a folder of runs for each user. */
 const deepest = 3;
 
-/** The runs in and below these folders. The list may grow later. */
-export function runsIn(folders: readonly string[]): Source {
-  return {
-    locations: async () => [
-      ...new Map(folders.flatMap((folder) => find(folder, 0)).map((run) => [resolve(run), run])).values(),
-    ],
-    storeAt: (location) => new FolderStore(location),
-  };
+/** The runs in and below these folders. */
+export function runsIn(folders: readonly string[]): string[] {
+  return [...new Map(folders.flatMap((folder) => find(folder, 0)).map((run) => [resolve(run), run])).values()];
 }
 
 function find(path: string, depth: number): string[] {

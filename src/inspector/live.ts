@@ -48,6 +48,7 @@ export class Live {
       case "warning":
         this.warnings.add(event.message);
         break;
+      case "runStart":
       case "runEnd":
         this.underWay.clear();
     }

@@ -1,32 +1,36 @@
 import { entriesOf, readSaved, type Saved } from "../record/saved.js";
 import { Tally } from "../record/tally.js";
-import { messageOf } from "../run/errors.js";
 import { shortHash } from "../run/ids.js";
-import type { Glimpse, Store } from "../run/store.js";
+import type { Glimpse } from "../run/store.js";
+import { FolderStore } from "../store/folder-store.js";
+import { FolderAccess } from "./folder-access.js";
+import { runsIn } from "./folders.js";
+import type { Live } from "./live.js";
+import { type Access, damagedAt, type Source } from "./source.js";
 import type { RunSummary } from "./view.js";
-
-/** Where runs are kept. */
-export interface Source {
-  locations(): Promise<readonly string[]>;
-  storeAt(location: string): Store;
-}
 
 interface Known extends Pick<Glimpse, "more" | "isOwned"> {
   readonly format: Saved["format"];
   readonly tally: Tally;
 }
 
-/** The list of runs. Asked again, it reads only what has been added since. */
-export class Shelf {
-  readonly source: Source;
+/** The runs in some folders. Asked again, it reads only what has been added since. */
+export class Shelf implements Source {
+  readonly #folders: readonly string[];
+  readonly #live: Live | undefined;
   readonly #known = new Map<string, Known>();
   #listing: Promise<RunSummary[]> | undefined;
 
-  constructor(source: Source) {
-    this.source = source;
+  /** `folders` may grow later. `live` is the run of this process, if it has one. */
+  constructor(folders: readonly string[], live?: Live) {
+    this.#folders = folders;
+    this.#live = live;
   }
 
-  /** Newest first. */
+  open(run: RunSummary): Access {
+    return new FolderAccess(run, (last) => this.#find(last), this.#live);
+  }
+
   list(): Promise<RunSummary[]> {
     this.#listing ??= this.#list().finally(() => {
       this.#listing = undefined;
@@ -35,11 +39,10 @@ export class Shelf {
   }
 
   async #list(): Promise<RunSummary[]> {
-    const locations = new Set(await this.source.locations());
+    const locations = new Set(runsIn(this.#folders));
     for (const gone of this.#known.keys()) if (!locations.has(gone)) this.#known.delete(gone);
     const runs: RunSummary[] = [];
-    for (const location of locations)
-      runs.push(await this.#summaryAt(location).catch((error) => damagedAt(location, error)));
+    for (const location of locations) runs.push(await this.#summaryAt(location));
     // A run is known by its id, which moves aside with it. Copies of it have the same.
     const ids = new Set<string>();
     return runs
@@ -49,9 +52,24 @@ export class Shelf {
       );
   }
 
-  async #summaryAt(location: string): Promise<RunSummary> {
+  /** Wherever it is now, since a newer run may have moved it aside. */
+  async #find({ key, location }: RunSummary): Promise<RunSummary> {
+    const there = await this.#summaryAt(location);
+    if (there.state !== "damaged" && (key.startsWith(there.key) || key === shortHash(location)))
+      return { ...there, key };
+    const moved = (await this.list()).find((run) => run.key === key);
+    return moved ?? { ...damagedAt(location, there.error ?? `Another run has taken its place in ${location}.`), key };
+  }
+
+  #summaryAt(location: string): Promise<RunSummary> {
+    return this.#update(location).catch((error) => {
+      this.#known.delete(location);
+      return damagedAt(location, error);
+    });
+  }
+
+  async #update(location: string): Promise<RunSummary> {
     let known = this.#known.get(location);
-    this.#known.delete(location);
     // First, or a run that stops just after its journal was read would be taken for killed.
     const wasOwned = await known?.isOwned();
     const added = await known?.more();
@@ -62,7 +80,7 @@ export class Shelf {
   }
 
   async #read(location: string): Promise<Known> {
-    const { more, isOwned, ...stored } = await this.source.storeAt(location).peek();
+    const { more, isOwned, ...stored } = await new FolderStore(location).peek();
     const saved = readSaved(stored);
     const tally = new Tally(saved);
     // The last one tells when and why it stopped. Those before it that the snapshot includes are of no use here.
@@ -74,7 +92,7 @@ export class Shelf {
   }
 }
 
-export function summaryOf(tally: Tally, location: string, isOwned: boolean): RunSummary {
+function summaryOf(tally: Tally, location: string, isOwned: boolean): RunSummary {
   const { identity, name, idea, status, error, usage, updated, questions } = tally;
   return {
     key: identity.id,
@@ -89,10 +107,4 @@ export function summaryOf(tally: Tally, location: string, isOwned: boolean): Run
     updated,
     questions: questions.length,
   };
-}
-
-export function damagedAt(location: string, error: unknown): RunSummary {
-  const usage = { calls: 0, inputTokens: 0, outputTokens: 0, cost: null };
-  const unknown = { name: "", idea: "", usage, started: 0, updated: 0, questions: 0 };
-  return { key: shortHash(location), location, state: "damaged", error: messageOf(error), ...unknown };
 }

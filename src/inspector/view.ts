@@ -8,13 +8,13 @@ import type { Charge, Usage } from "../run/ledger.js";
 export interface RunSummary {
   /** Names the run in routes. Safe in a URL. */
   readonly key: string;
-  /** Where it is, as `--recover-path` takes it. */
+  /** Its folder, or in Valkey its id. */
   readonly location: string;
   /** "team", or the name of the graph or workflow. */
   readonly name: string;
   readonly idea: string;
   /** A killed run ended without a word, and can be resumed. A damaged one cannot be read: see `error`. */
-  readonly state: "running" | "stopped" | "killed" | "damaged";
+  readonly state: "queued" | "running" | "stopped" | "killed" | "damaged";
   /** Why it stopped. */
   readonly reason?: StopReason | "failed";
   readonly error?: string;

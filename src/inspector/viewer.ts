@@ -40,7 +40,7 @@ export class Viewer {
   }
 
   #streams(trace: Trace): StreamPiece[] {
-    return [...(this.#watch.live?.underWay ?? [])].flatMap(([path, underWay]): StreamPiece[] => {
+    return [...(this.#watch.access.live?.underWay ?? [])].flatMap(([path, underWay]): StreamPiece[] => {
       const step = trace.takeUnderWay(path, underWay);
       if (step?.kind !== "call") return [];
       const { text, reasoning } = underWay.reply;

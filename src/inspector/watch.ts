@@ -1,62 +1,47 @@
-import type { HumanAnswer } from "../human/question.js";
-import { answerSaved } from "../record/answer.js";
 import { entriesOf, isTeam } from "../record/saved.js";
-import { TroupeError } from "../run/errors.js";
 import type { Glimpse } from "../run/store.js";
 import { detailOf } from "./detail.js";
-import type { Live } from "./live.js";
-import { damagedAt, type Shelf, summaryOf } from "./shelf.js";
+import { type Access, damagedAt, type Source } from "./source.js";
 import { Trace } from "./trace.js";
 import type { QuestionView, RunSummary, StepDetail } from "./view.js";
 
 export interface WatchOptions {
-  readonly shelf: Shelf;
-  readonly live?: Live;
+  readonly source: Source;
   /** The words of a troupe command as a line for a shell. */
   commandLine(words: string[]): string;
 }
 
-const elsewhere = "The run is asking where it was started. To answer here, start it with --inspect.";
-
 /** One run that a page has open, kept up with its journal. */
 export class Watch {
+  readonly access: Access;
   summary: RunSummary;
-  /** A new one whenever the run had to be read anew. Undefined if it cannot be read. */
+  /** A new one whenever the run had to be read anew. Undefined if it cannot be read, or has not begun. */
   trace: Trace | undefined;
-  readonly #options: WatchOptions;
-  #glimpse: Pick<Glimpse, "more" | "isOwned"> | undefined;
+  readonly #commandLine: WatchOptions["commandLine"];
+  #more: Glimpse["more"] | undefined;
   #refreshing: Promise<void> | undefined;
 
-  constructor(summary: RunSummary, options: WatchOptions) {
+  constructor(summary: RunSummary, { source, commandLine }: WatchOptions) {
+    this.access = source.open(summary);
     this.summary = summary;
-    this.#options = options;
-  }
-
-  /** Set if this process runs it. */
-  get live(): Live | undefined {
-    const { live } = this.#options;
-    return live?.run === this.summary.key ? live : undefined;
+    this.#commandLine = commandLine;
   }
 
   get questions(): QuestionView[] {
-    const isLocked = this.summary.state === "running" && !this.live;
     return (this.trace?.tally.questions ?? []).map(({ path, ...question }) => ({
       ...question,
       step: this.trace?.steps.at(path)?.id ?? path,
-      locked: isLocked ? elsewhere : undefined,
+      locked: this.access.lockOn(question.id),
     }));
   }
 
   get notes(): string[] {
-    const { state, reason, location } = this.summary;
-    const chronicle = this.trace?.chronicle;
-    const canGoOn = state === "killed" || (state === "stopped" && reason !== "done");
+    const { live, toResume } = this.access;
+    const isPartial = this.trace?.chronicle.isWhole === false && this.summary.state !== "running";
     return [
-      ...(chronicle && !chronicle.isWhole && state !== "running"
-        ? ["Its journal does not go back to its start, so earlier steps are not shown."]
-        : []),
-      ...(this.live?.warnings ?? []),
-      ...(canGoOn ? [`To carry on: ${this.#options.commandLine(["run", "FILE", "--recover-path", location])}`] : []),
+      ...(isPartial ? ["Its journal does not go back to its start, so earlier steps are not shown."] : []),
+      ...(live?.warnings ?? []),
+      ...(toResume ? [`To carry on: ${this.#commandLine(toResume)}`] : []),
     ];
   }
 
@@ -64,7 +49,7 @@ export class Watch {
     this.#refreshing ??= this.#catchUp()
       .catch((error) => {
         const { key, location } = this.summary;
-        [this.trace, this.#glimpse] = [undefined, undefined];
+        [this.trace, this.#more] = [undefined, undefined];
         this.summary = { ...damagedAt(location, error), key };
       })
       .finally(() => {
@@ -76,50 +61,33 @@ export class Watch {
   detail(id: string): StepDetail | undefined {
     const step = this.trace?.steps.byId.get(id);
     if (!this.trace || !step) return undefined;
+    const { live, toFork } = this.access;
     const { saved, isWhole } = this.trace.chronicle;
     const node = step.lineage.find(({ kind }) => kind === "node");
     const round = isTeam(saved) ? step.lineage.at(-1)?.round : undefined;
     const point = node ? ["--node", node.path] : round ? ["--round", String(round)] : undefined;
-    const fork = isWhole && point ? this.#options.commandLine(["fork", this.summary.location, ...point]) : undefined;
+    const fork = isWhole && point && toFork ? this.#commandLine([...toFork, ...point]) : undefined;
     const question = this.trace.tally.questions.find(({ path }) => path === step.path);
-    const prompt = this.live?.asked.get(question?.id ?? "")?.question.messages;
+    const prompt = live?.asked.get(question?.id ?? "")?.question.messages;
     return { ...detailOf(this.trace, step), fork, ...(prompt && { prompt }) };
   }
 
-  async answer(id: string, answer: HumanAnswer): Promise<void> {
-    const { state, location } = this.summary;
-    const asked = this.live?.asked.get(id);
-    if (asked) return asked.answer(answer);
-    if (state !== "running") return answerSaved(this.#options.shelf.source.storeAt(location), id, answer);
-    throw new TroupeError("STORAGE_IN_USE", this.live ? "That question is no longer open." : elsewhere);
-  }
-
   async #catchUp(): Promise<void> {
-    // First, or a run that stops just after its journal was read would be taken for killed.
-    const wasOwned = await this.#glimpse?.isOwned();
-    const added = await this.#glimpse?.more();
+    // First, so that a run which is said to have stopped is all there.
+    const summary = await this.access.summary();
+    if (summary.state === "damaged") throw summary.error;
+    const added = await this.#more?.();
     const entries = this.trace && added && entriesOf(this.trace.chronicle.saved, added);
     // What users change between runs is in the snapshot alone.
     const isRecast = entries?.some(({ kind, value }) => kind === "start" && Object(value).cast);
-    if (entries && !isRecast) for (const entry of entries) this.trace?.take(entry);
-    else await this.#read();
-    const trace = this.trace as Trace;
-    const { key, location } = this.summary;
-    this.summary = { ...summaryOf(trace.tally, location, Boolean(wasOwned || (await this.#glimpse?.isOwned()))), key };
-    if (this.summary.state === "killed") trace.interrupt();
-  }
-
-  /** From where it is now, since a newer run may have moved it aside. */
-  async #read(): Promise<void> {
-    const { shelf } = this.#options;
-    const runs = await shelf.list();
-    const now = runs.find(({ key }) => key === this.summary.key);
-    const there = runs.find(({ location }) => location === this.summary.location);
-    if (!now && there && there.state !== "damaged" && this.summary.state !== "damaged")
-      throw new TroupeError("INVALID_SAVE", `Another run has taken its place in ${there.location}.`);
-    this.summary = now ?? this.summary;
-    const { more, isOwned, ...stored } = await shelf.source.storeAt(this.summary.location).peek();
-    this.trace = new Trace(stored);
-    this.#glimpse = { more, isOwned };
+    if (entries && !isRecast && this.trace?.chronicle.entries.length)
+      for (const entry of entries) this.trace.take(entry);
+    else if (entries?.length !== 0) {
+      const glimpse = await this.access.peek();
+      [this.trace, this.#more] = [glimpse && new Trace(glimpse), glimpse?.more];
+    }
+    this.summary = summary;
+    // Unless it has gone on since it was looked at.
+    if (summary.state !== "running" && !entries?.length) this.trace?.interrupt();
   }
 }

@@ -107,57 +107,61 @@ export async function attempt(
     if (!pricer) warnOfUnknownPrice(scope, llm.model);
     await provider.prepare?.(llm, call);
     const queued = Date.now();
-    return await model.endpoint.admit(async () => {
-      if (Date.now() - queued >= notableWait) scope.remark("queued", {}, queued);
-      // Again, because the calls ahead in the queue have been paid for meanwhile.
-      checkBudget();
-      run.ledger.inFlight.add(charge);
-      clock.start();
-      const isNative = tools && hasNativeTools(model, provider);
-      const form: Form[] = [];
-      if (!isNative && (tools || fitted.parts.some(({ toolCalls }) => toolCalls))) form.push("toolsAsText");
-      if (llm.use_system_prompt === false) form.push("noSystem");
-      else if (asGiven && takeAnyOrder.includes(llm.api_type) && (isNative || !tools)) form.push("asGiven");
-      const messages = inForm(isNative ? inNativeForm(fitted.parts, llm) : fitted.parts, form, tools);
-      const said = await provider.complete(
-        {
-          llm,
+    return await model.endpoint.admit(
+      async () => {
+        if (Date.now() - queued >= notableWait) scope.remark("queued", {}, queued);
+        // Again, because the calls ahead in the queue have been paid for meanwhile.
+        checkBudget();
+        run.ledger.inFlight.add(charge);
+        clock.start();
+        const isNative = tools && hasNativeTools(model, provider);
+        const form: Form[] = [];
+        if (!isNative && (tools || fitted.parts.some(({ toolCalls }) => toolCalls))) form.push("toolsAsText");
+        if (llm.use_system_prompt === false) form.push("noSystem");
+        else if (asGiven && takeAnyOrder.includes(llm.api_type) && (isNative || !tools)) form.push("asGiven");
+        const messages = inForm(isNative ? inNativeForm(fitted.parts, llm) : fitted.parts, form, tools);
+        const said = await provider.complete(
+          {
+            llm,
+            messages,
+            // A server that holds the reply to a schema leaves no way to call a tool.
+            schema: llm.schema_mode === false || tools ? undefined : schema,
+            ...(isNative && { tools }),
+            ...(params && { params }),
+          },
+          call,
+        );
+        signal.throwIfAborted();
+        model.endpoint.reached = true;
+        const text = reply.finish();
+        const usage = usageOf(said, fitted, reply);
+        const flags = {
+          ...(said?.cutOff && { cutOff: true as const }),
+          ...(said?.refusal && { refusal: said.refusal }),
+          ...(reply.reasoned && { reasoned: true as const }),
+        };
+        Object.assign(charge, usage, { cost: pricer ? pricer(usage) : null });
+        const called = said?.toolCalls?.length
+          ? { text, toolCalls: said.toolCalls }
+          : tools && callsInText(text, tools, !isNative);
+        if (!called) return { answer: { text, model: llm.model, ...flags }, charge, messages, form };
+        if (called.text !== text) scope.emit({ type: "reset" });
+        const toolCalls = withIds(
+          check(toolCallsSchema, called.toolCalls, "Its tool calls", "MODEL_REFUSED"),
+          scope.path,
+        );
+        const hasExtra = said?.extra || toolCalls.some(({ extra }) => extra);
+        const extras = hasExtra && { extra: said.extra, by: authorOf(llm) };
+        return {
+          answer: { text: called.text, model: llm.model, ...flags, toolCalls, ...extras },
+          charge,
           messages,
-          // A server that holds the reply to a schema leaves no way to call a tool.
-          schema: llm.schema_mode === false || tools ? undefined : schema,
-          ...(isNative && { tools }),
-          ...(params && { params }),
-        },
-        call,
-      );
-      signal.throwIfAborted();
-      model.endpoint.reached = true;
-      const text = reply.finish();
-      const usage = usageOf(said, fitted, reply);
-      const flags = {
-        ...(said?.cutOff && { cutOff: true as const }),
-        ...(said?.refusal && { refusal: said.refusal }),
-        ...(reply.reasoned && { reasoned: true as const }),
-      };
-      Object.assign(charge, usage, { cost: pricer ? pricer(usage) : null });
-      const called = said?.toolCalls?.length
-        ? { text, toolCalls: said.toolCalls }
-        : tools && callsInText(text, tools, !isNative);
-      if (!called) return { answer: { text, model: llm.model, ...flags }, charge, messages, form };
-      if (called.text !== text) scope.emit({ type: "reset" });
-      const toolCalls = withIds(
-        check(toolCallsSchema, called.toolCalls, "Its tool calls", "MODEL_REFUSED"),
-        scope.path,
-      );
-      const hasExtra = said?.extra || toolCalls.some(({ extra }) => extra);
-      const extras = hasExtra && { extra: said.extra, by: authorOf(llm) };
-      return {
-        answer: { text: called.text, model: llm.model, ...flags, toolCalls, ...extras },
-        charge,
-        messages,
-        form,
-      };
-    }, signal);
+          form,
+        };
+      },
+      signal,
+      run.gate,
+    );
   } catch (error) {
     run.ledger.inFlight.delete(charge);
     if (reply.started) scope.emit({ type: "reset" });

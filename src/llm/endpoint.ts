@@ -1,7 +1,10 @@
+import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import PQueue from "p-queue";
 import type { LlmSettings } from "../config/schema.js";
 import { TroupeError } from "../run/errors.js";
+import type { Gate } from "../run/gate.js";
+import { shortHash } from "../run/ids.js";
 
 // A server's limits hold for the whole process, so every role and run that uses it shares one gate.
 const endpoints = new Map<string, WeakRef<Endpoint>>();
@@ -21,21 +24,31 @@ export class Endpoint {
   reached = false;
   readonly #queue = new PQueue();
   #spacing = 0;
+  #concurrency = Infinity;
   #notBefore = 0;
   #line: Promise<unknown> = Promise.resolve();
+
+  /** Its name among processes. A server on this machine is another than the one at that address on the next. */
+  readonly #name: string;
+
+  private constructor(key: string, { base_url, api_type }: LlmSettings) {
+    const isOwn =
+      api_type === "embedded" || /^(localhost|127\.[\d.]+|\[::1\])$/.test(URL.parse(base_url ?? "")?.hostname ?? "");
+    this.#name = shortHash(`${key} ${isOwn ? hostname() : ""}`, 24);
+  }
 
   /** Where configs disagree about one endpoint, the strictest limit holds. */
   static of(llm: LlmSettings): Endpoint {
     const key = JSON.stringify([llm.base_url ?? [llm.api_type, llm.model], llm.api_key]);
     let endpoint = endpoints.get(key)?.deref();
     if (!endpoint) {
-      endpoint = new Endpoint();
+      endpoint = new Endpoint(key, llm);
       endpoints.set(key, new WeakRef(endpoint));
       collected.register(endpoint, key);
     }
+    endpoint.#concurrency = Math.min(endpoint.#concurrency, llm.max_concurrency ?? Infinity);
     // The embedded model answers one call at a time. Queueing here keeps the wait out of the call's timeout.
-    const concurrency = llm.api_type === "embedded" ? 1 : (llm.max_concurrency ?? Infinity);
-    endpoint.#queue.concurrency = Math.min(endpoint.#queue.concurrency, concurrency);
+    endpoint.#queue.concurrency = llm.api_type === "embedded" ? 1 : endpoint.#concurrency;
     // Spaced evenly, because services enforce a minute's allowance over shorter spans too.
     endpoint.#spacing = Math.max(endpoint.#spacing, 60_000 / (llm.requests_per_minute ?? Infinity));
     return endpoint;
@@ -45,27 +58,38 @@ export class Endpoint {
     this.#notBefore = Math.max(this.#notBefore, performance.now() + milliseconds);
   }
 
-  admit<T>(request: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  /** With a `gate`, the limits hold for all processes that share it. */
+  admit<T>(request: () => Promise<T>, signal: AbortSignal, gate?: Gate): Promise<T> {
     const paced = async (): Promise<T> => {
-      if (this.#spacing > 0 || this.#notBefore > performance.now()) await this.#pace(signal);
+      const mustWait = gate || this.#spacing > 0 || this.#notBefore > performance.now();
+      const leave = mustWait ? await this.#pace(signal, gate) : undefined;
       try {
+        signal.throwIfAborted();
         return await request();
       } catch (error) {
         // One role's 429 holds for all of them, from before the next in line is let through.
-        if (error instanceof TroupeError && error.code === "RATE_LIMITED")
-          this.#holdOff(retryAfterOf(error) ?? usualHoldOff);
+        if (error instanceof TroupeError && error.code === "RATE_LIMITED") {
+          const pause = retryAfterOf(error) ?? usualHoldOff;
+          this.#holdOff(pause);
+          gate?.holdOff(this.#name, pause);
+        }
         throw error;
+      } finally {
+        leave?.();
       }
     };
     return this.#queue.add(paced, { signal });
   }
 
-  #pace(signal: AbortSignal): Promise<void> {
+  #pace(signal: AbortSignal, gate?: Gate): Promise<(() => void) | undefined> {
     const turn = this.#line.then(async () => {
       signal.throwIfAborted();
       while (this.#notBefore > performance.now())
         await sleep(this.#notBefore - performance.now(), undefined, { signal });
+      const limits = { endpoint: this.#name, spacing: this.#spacing, concurrency: this.#concurrency };
+      const leave = await gate?.enter(limits, signal);
       this.#holdOff(this.#spacing);
+      return leave;
     });
     this.#line = turn.catch(() => {});
     return turn;

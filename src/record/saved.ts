@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { type Message, revived } from "../agent/message.js";
 import { graphFileSchema, graphFormat } from "../graph/graph-file.js";
 import { savedQuestionSchema } from "../human/desk.js";
 import { check } from "../run/check.js";
@@ -52,6 +53,12 @@ export function readSaved(stored: StoredRun): Saved {
 
 export function isTeam(saved: Saved): saved is TeamFile {
   return saved.format === "troupe-team";
+}
+
+/** Every message that a team has published. Undefined for a graph. */
+export function historyOf(stored: StoredRun): Message[] | undefined {
+  const saved = readSaved(stored);
+  return isTeam(saved) ? saved.messages.filter(({ round }) => round !== undefined).map(revived) : undefined;
 }
 
 /** The records of a journal from this index on, checked. */

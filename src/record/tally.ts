@@ -7,6 +7,11 @@ import { Run, type RunStatus } from "../run/run.js";
 import type { RunIdentity } from "../run/store.js";
 import { isTeam, type Saved } from "./saved.js";
 
+/** As much of an idea as a list needs. */
+export function startOf(idea: string): string {
+  return [...idea.slice(0, 400)].slice(0, 200).join("");
+}
+
 /** What a saved run comes to, without what was said in it. */
 export class Tally {
   readonly name: string;
@@ -21,7 +26,7 @@ export class Tally {
   constructor(saved: Saved) {
     this.name = isTeam(saved) ? "team" : saved.name;
     const idea = isTeam(saved) ? (saved.idea ?? saved.messages[0]?.content ?? "") : contentOf(saved.input);
-    this.idea = [...idea.slice(0, 400)].slice(0, 200).join("");
+    this.idea = startOf(idea);
     this.updated = Date.parse(saved.run.started);
     restoreRun(this.#run, saved.run, []);
     this.#desk.restore(saved.questions);

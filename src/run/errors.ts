@@ -12,6 +12,7 @@ const usageCodes = [
   "INVALID_SAVE",
   "MISSING_ROLE",
   "STORAGE_IN_USE",
+  "UNKNOWN_RUN",
 ] as const;
 
 /** Ways to stop that are not failures. A run turns them into the `reason` of its result. */
@@ -23,6 +24,7 @@ export type ErrorCode =
   | "ACTION_FAILED"
   | "NOT_JSON"
   | "STORAGE_FAILED"
+  | "WORKER_LOST"
   | "DOWNLOAD_FAILED"
   | "MODEL_REFUSED"
   | "MODEL_UNAVAILABLE"

@@ -6,6 +6,7 @@ import { setImmediate as nextTick } from "node:timers/promises";
 import { clip } from "./clip.js";
 import { causesOf, messageOf, pauseOf, type StopReason, TroupeError } from "./errors.js";
 import type { Warning } from "./events.js";
+import type { Gate } from "./gate.js";
 import { newId } from "./ids.js";
 import { Journal } from "./journal.js";
 import { Ledger, type Usage } from "./ledger.js";
@@ -52,6 +53,7 @@ export class Run {
   name = "team";
   status: RunStatus = "new";
   tracer: Tracer | undefined;
+  gate: Gate | undefined;
   store: Store | undefined;
   /** Set for a replay, in which nothing is performed, written or started. */
   recording: Recording | undefined;

@@ -29,13 +29,15 @@ export interface Glimpse extends StoredRun {
 export interface Store {
   /** Where the run is, as a user would name it to resume. It may change at `open`. */
   readonly location: string;
+  /** Its folder, if it is kept in one. */
+  readonly folder?: string;
   /** Reads the saved run and changes nothing. The next `open` continues it. */
   load(): Promise<StoredRun>;
   /** Reads it even while someone owns it. */
   peek(): Promise<Glimpse>;
   /**
    * Becomes the owner. A store that has loaded or written a run continues it, and refuses if someone else has
-   * meanwhile. Any other starts afresh, and keeps whatever run was there. Says whether the run has a snapshot here.
+   * meanwhile. Any other starts afresh, and moves aside whatever run was there, or refuses. Says whether the run has a snapshot here.
    */
   open(run: RunIdentity): Promise<boolean>;
   /** Once this has returned or resolved, the record outlives the process. Records keep their order. */

@@ -35,6 +35,10 @@ export class FolderStore implements Store {
     if (isFile && ![snapshotName, journalName].includes(basename(given))) this.#snapshotFile = given;
   }
 
+  get folder(): string {
+    return this.location;
+  }
+
   load(): Promise<StoredRun> {
     return this.#explaining("read", async () => {
       // A copy under another name stands alone, and goes on as if it were a new run in that folder.

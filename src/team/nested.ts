@@ -1,7 +1,6 @@
 import { z } from "zod";
 import type { Asker } from "../agent/ask.js";
 import type { Actor } from "../agent/context.js";
-import { Memory } from "../agent/memory.js";
 import { type Message, savedMessage } from "../agent/message.js";
 import { keepMemories } from "../agent/recall.js";
 import type { ConfigInput } from "../config/config.js";
@@ -9,6 +8,7 @@ import { TroupeError } from "../run/errors.js";
 import { shortHash } from "../run/ids.js";
 import { checkRole, prepareRoles } from "./preflight.js";
 import type { Role } from "./role.js";
+import { copyRole } from "./role-copy.js";
 import { saveRole } from "./saved-role.js";
 import { defaultRounds, playEagerly, playRounds } from "./schedules.js";
 import { Stage } from "./stage.js";
@@ -76,39 +76,5 @@ export function playCast(asker: Asker, cast: Cast, idea: Message, n_round?: numb
 /** Copies with a memory and a state of their own, so that what holds the roles can run many times at once. */
 function understudies({ runtime, role: outer, action }: Asker, { name, roles, config }: Cast): Role[] {
   const host: Actor["host"] = [{ name, profile: "", config, host: [outer, action] }];
-  return roles.map((role) => {
-    if (!isCopyable(role)) {
-      const why =
-        "Inside another run a role works as a copy of itself, which has no #private members and cannot use functions that are fields";
-      throw new TroupeError(
-        "INVALID_ARGUMENT",
-        `${role.name} cannot be copied. ${why}. Make them ordinary methods and fields.`,
-        { role: role.name },
-      );
-    }
-    const memory = new Memory();
-    for (const message of role.memory.messages) memory.append(message);
-    const own = { memory, state: JSON.parse(runtime.stateTextOf(role)), plan: undefined, host };
-    return Object.assign(
-      Object.create(Object.getPrototypeOf(role)),
-      Object.fromEntries(Object.entries(role).map(([key, field]) => [key, copyOf(field)])),
-      own,
-    );
-  });
-}
-
-/** A list, map or set of its own. Anything else, such as a client or a config, is shared. */
-function copyOf(field: unknown): unknown {
-  if (Array.isArray(field)) return [...field];
-  return field instanceof Map ? new Map(field) : field instanceof Set ? new Set(field) : field;
-}
-
-/** An arrow function in a field would go on working on the original. */
-function isCopyable(role: Role): boolean {
-  for (let level = Object.getPrototypeOf(role); level !== Object.prototype; level = Object.getPrototypeOf(level)) {
-    if (/\bthis\.#/.test(String(level.constructor))) return false;
-  }
-  return !Object.values(role).some(
-    (field) => typeof field === "function" && /\b(this|super)\??[.[]\S/.test(String(field)),
-  );
+  return roles.map((role) => Object.assign(copyRole(role, runtime.stateTextOf(role)), { host }));
 }

@@ -7,6 +7,7 @@ import { addressesSchema, type Message, type MessageInput, type Named, toMessage
 import { type RunOptions, runOptionsSchema, signalSchema, storageSchema } from "../agent/runtime.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
 import { check, checkOptions } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
 import type { Finding } from "../run/finding.js";
 import { type Budget, budgetSchema, type Usage } from "../run/ledger.js";
@@ -17,6 +18,7 @@ import { Environment } from "./environment.js";
 import { type Cast, checkCast, playCast } from "./nested.js";
 import { restoreTeam } from "./restore.js";
 import type { Role } from "./role.js";
+import { copyRole } from "./role-copy.js";
 import { teamFileOf } from "./team-file.js";
 import { faultsWithin, Wiring } from "./wiring.js";
 
@@ -169,6 +171,18 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   /** Who wakes whom, as Mermaid source. */
   toMermaid({ send_to }: Pick<TeamRunOptions, "send_to"> = {}): string {
     return new Wiring([...this.#director.stage.seats.values()], send_to).toMermaid();
+  }
+
+  /** @internal Another team like this one, for a run of its own. */
+  copy(): Team {
+    const { runtime } = this.#director.stage;
+    if (this.history.length > 0) {
+      const remedy = "Give a function that makes a new team for each run.";
+      throw new TroupeError("INVALID_ARGUMENT", `The team already has messages, so it cannot be copied. ${remedy}`);
+    }
+    const budget = runtime.ledger.capsWereGiven ? runtime.ledger.caps : undefined;
+    const team = new Team({ ...this.#options, budget, schedule: this.#schedule, storage: false });
+    return team.hire(this.roles.map((role) => copyRole(role, runtime.stateTextOf(role))));
   }
 
   /** @internal */

@@ -135,11 +135,11 @@ export class Store {
 
 /** Beside the journal, so that no embedding is paid for again after a stop. */
 function fileOfRun({ runtime }: Play): string {
-  const folder = runtime.store?.location ?? mkdtempSync(join(tmpdir(), "troupe-memory-"));
+  const folder = runtime.store?.folder ?? mkdtempSync(join(tmpdir(), "troupe-memory-"));
   const { path } = new LongTermMemory({ namespace: "any", path: join(folder, "memory.db") });
   runtime.atStop(() => {
     Database.close(path);
-    if (!runtime.store) rmSync(folder, { recursive: true, force: true });
+    if (!runtime.store?.folder) rmSync(folder, { recursive: true, force: true });
   });
   return path;
 }

@@ -6,8 +6,9 @@ import type { Usage } from "../../run/ledger.js";
 import { FolderStore } from "../../store/folder-store.js";
 import type { TeamEntries } from "../../team/entries.js";
 import { Chronicle } from "../chronicle.js";
+import { saveCopy } from "../copy.js";
 import { isTeam } from "../saved.js";
-import { folderFor, saveFork } from "./folder.js";
+import { folderFor } from "./folder.js";
 import { inherit } from "./inherit.js";
 import { type ForkPoint, Plan } from "./plan.js";
 import { snapshotOf } from "./snapshot.js";
@@ -47,7 +48,7 @@ export async function fork(folder: string, point: ForkPoint, wanted?: string): P
   const records = entries.map((entry) => JSON.stringify(entry));
   const { snapshot, usage } = snapshotOf(stored, chronicle.entries, { identity, records, plan });
   if (await stored.isOwned()) notes.push("The original is still running. The fork has only what it had saved by now.");
-  await saveFork(storage, identity, records, snapshot);
+  await saveCopy(storage, identity, records, snapshot);
 
   const files = chronicle.entries.findLast(({ kind }) => kind === "workspace")?.value as string | undefined;
   const workspace = files === undefined ? undefined : resolve(store.location, files);

@@ -15,6 +15,7 @@ const stops: Record<NonNullable<RunSummary["reason"]>, Status> = {
 
 export function statusOf({ state, reason, questions }: RunSummary): Status {
   if (state === "running") return questions > 0 ? ["attention", "Needs an answer"] : ["live", "Running"];
+  if (state === "queued") return ["quiet", "Queued", "It waits for a worker."];
   if (state === "killed") return ["bad", "Killed", "Its process ended without a word. It can be resumed."];
   if (state === "damaged") return ["bad", "Damaged"];
   return reason ? stops[reason] : ["quiet", "Stopped"];

@@ -1,0 +1,140 @@
+import { Cluster } from "../src/cluster/index.js";
+import type { RunStatus } from "../src/cluster/status.js";
+import { contentOf, type Fields } from "../src/graph/keys.js";
+import { listOf } from "../src/run/check.js";
+import { isUsageError, TroupeError } from "../src/run/errors.js";
+import { publicUrl } from "../src/run/secrets.js";
+import { commandLine, describeError, printError, printResult, say, shortPath } from "./print.js";
+import { showProgress } from "./progress.js";
+import { exitCodeOf, sayWhy } from "./verdict.js";
+
+export interface ClusterFlags {
+  readonly redis?: string;
+  readonly queue?: string;
+}
+
+interface WaitFlags extends ClusterFlags {
+  readonly wait?: boolean;
+  readonly json?: boolean;
+}
+
+interface LimitFlags extends WaitFlags {
+  readonly nRound?: number;
+  readonly maxSteps?: number;
+  readonly investment?: number;
+}
+
+export function addressOf({ redis, queue }: ClusterFlags): { redis: string; queue?: string } {
+  if (redis) return { redis, queue };
+  throw new TroupeError(
+    "INVALID_ARGUMENT",
+    "Say where Valkey is, with --redis redis://127.0.0.1:6379 or in TROUPE_REDIS.",
+  );
+}
+
+/** The flags that name this queue in another command. A password is left to the reader. */
+export function flagsOf({ redis = "", queue }: ClusterFlags): string[] {
+  const url = publicUrl(redis) === redis ? redis : "URL";
+  return [...(process.env.TROUPE_REDIS === redis ? [] : ["--redis", url]), ...(queue ? ["--queue", queue] : [])];
+}
+
+/** `troupe submit`. Like the three after it, it gives the exit code. */
+export function submit(
+  idea: string,
+  flags: LimitFlags & { readonly id?: string; readonly sendTo?: string[] },
+): Promise<number> {
+  return onCluster(flags, async (cluster) => {
+    const status = await cluster.submit({
+      idea,
+      isTyped: true,
+      id: flags.id,
+      send_to: flags.sendTo,
+      ...limitsOf(flags),
+    });
+    if (status.idea !== idea) say(`warning: ${status.warnings.at(-1)?.message}`, "yellow");
+    return status;
+  });
+}
+
+export function resume(id: string, flags: LimitFlags): Promise<number> {
+  return onCluster(flags, (cluster) => cluster.resume(id, limitsOf(flags)));
+}
+
+export function answer(id: string, text: string, flags: WaitFlags & { readonly question?: string }): Promise<number> {
+  return onCluster(flags, (cluster) => cluster.answer(id, text, flags.question).then(() => cluster.status(id)));
+}
+
+export function cancel(id: string, flags: WaitFlags): Promise<number> {
+  return onCluster(flags, (cluster) => cluster.cancel(id));
+}
+
+export async function exportTo(id: string, folder: string | undefined, flags: WaitFlags): Promise<void> {
+  const storage = await new Cluster(addressOf(flags)).export(id, folder ?? `storage/${id}`);
+  printResult(flags.json ? JSON.stringify({ storage }) : shortPath(storage));
+}
+
+function limitsOf({ nRound, maxSteps, investment }: LimitFlags): object {
+  return { n_round: nRound, maxSteps, budget: investment };
+}
+
+async function onCluster(
+  flags: WaitFlags & Partial<LimitFlags>,
+  act: (cluster: Cluster) => Promise<RunStatus>,
+): Promise<number> {
+  let status: RunStatus | undefined;
+  try {
+    const cluster = new Cluster(addressOf(flags));
+    const since = await cluster.now();
+    status = await act(cluster);
+    if (status.state === "queued" && !(await cluster.hasWorkers()))
+      say(
+        `warning: no worker serves this queue yet. Start one: ${commandLine(["worker", "FILE", ...flagsOf(flags)])}`,
+        "yellow",
+      );
+    if (flags.wait) return await follow(cluster, status.id, since, flags);
+    printResult(flags.json ? JSON.stringify(status) : status.id);
+    say(`The run ${status.state === "stopped" ? `has stopped (${status.reason})` : `is ${status.state}`}.`, "dim");
+    return 0;
+  } catch (error) {
+    if (flags.json) printResult(JSON.stringify({ id: status?.id, reason: "failed", error: describeError(error) }));
+    printError(error);
+    return isUsageError(error) ? 2 : 1;
+  }
+}
+
+async function follow(
+  cluster: Cluster,
+  id: string,
+  since: string,
+  flags: WaitFlags & Partial<LimitFlags>,
+): Promise<number> {
+  const command = (...words: string[]): string => commandLine([...words, ...flagsOf(flags)]);
+  say(`Waiting for the run ${id}.`, "dim");
+  for (const signal of ["SIGINT", "SIGTERM"]) {
+    process.once(signal, () => {
+      say(`\nThe run goes on. To stop it: ${command("cancel", id)}`);
+      process.exit(130);
+    });
+  }
+  const progress = showProgress();
+  await cluster.eventsSince(id, since).forEach((event) => {
+    if (event.type === "message") progress.onMessage(event.message);
+    else progress.onEvent(event);
+  });
+  const result = await cluster.result(id).catch((error) => {
+    if (error.code !== "UNKNOWN_RUN") error.message += `\nTo carry on: ${command("resume", id)}`;
+    throw error;
+  });
+  const { reason, output = "", questions } = result;
+  const text = typeof output === "string" ? output : reason === "done" ? contentOf(output as Fields) : "";
+  if (flags.json || text !== "") printResult(flags.json ? JSON.stringify(result) : text);
+  sayWhy({ result: { ...result, storage: false } });
+  for (const question of reason === "waiting" ? questions : []) {
+    const fields = question.schema ? ` (JSON, with ${listOf(Object.keys(Object(question.schema.properties)))})` : "";
+    say(`\n${question.role} is asked${fields}: ${question.problem ?? question.prompt}`);
+    say(`To answer: ${command("answer", id, "TEXT", ...(questions.length > 1 ? ["--question", question.id] : []))}`);
+  }
+  const more = { limit: ["--n-round", "10"], budget: ["--investment", "DOLLARS"], aborted: [] as string[] };
+  if (reason !== "done" && reason !== "waiting") say(`To carry on: ${command("resume", id, ...more[reason])}`);
+  return exitCodeOf(reason, flags.nRound !== undefined);
+}

@@ -1,0 +1,66 @@
+import { InvalidArgumentError, Option } from "commander";
+
+export function parsed(pattern: RegExp, expected: string): (text: string) => number {
+  return (text) => {
+    if (pattern.test(text.trim())) return Number(text.replace("$", ""));
+    throw new InvalidArgumentError(`Expected ${expected}.`);
+  };
+}
+
+export const counting = (example: number): ((text: string) => number) =>
+  parsed(/^[1-9]\d*$/, `a whole number, such as ${example}`);
+export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+const secondsIn = { s: 1, m: 60, h: 3600, d: 86_400 };
+
+export function seconds(text: string): number {
+  if (/^forever$/i.test(text.trim())) return Infinity;
+  const [, count, unit] = /^(\d+\.?\d*)\s*([smhd])$/.exec(text.trim().toLowerCase()) ?? [];
+  if (count) return Number(count) * secondsIn[unit as keyof typeof secondsIn];
+  throw new InvalidArgumentError("Expected a time with its unit, such as 30s, 10m, 12h or 7d.");
+}
+
+// Flags that several commands take.
+export const varFlag = [
+  "--var <NAME=VALUE>",
+  "for a workflow: the value of a variable; may be repeated",
+  collect,
+] as const;
+export const functionsFlag = [
+  "--functions <module>",
+  "for a workflow: a module that exports tools, conditions or processors",
+] as const;
+export const roundsFlag = [
+  "--n-round <rounds>",
+  "the most rounds to play; in a workflow, for each loop (default: 100 at most)",
+  parsed(/^\d+$/, "a whole number, such as 5"),
+] as const;
+export const stepsFlag = ["--max-steps <steps>", "for a StateGraph: the most nodes to fire", counting(50)] as const;
+export const investmentFlag = [
+  "--investment <dollars>",
+  "the budget of the whole run",
+  parsed(/^\$?(\d+\.?\d*|\.\d+)$/, "an amount in dollars, such as 2.50"),
+] as const;
+export const sendToFlag = ["--send-to <address...>", "who gets the idea (default: everyone)"] as const;
+export const networkFlag = ["--allow-network", "let sandboxed code reach the network"] as const;
+export const unsandboxedFlag = [
+  "--allow-unsandboxed",
+  "run model-written code even where there is no sandbox",
+] as const;
+export const mcpFlag = [
+  "--allow-mcp-commands",
+  "let a workflow start the local MCP servers that it names, outside the sandbox",
+] as const;
+export const portFlag = [
+  "--port <port>",
+  "the inspector's port (default: any that is free)",
+  parsed(/^\d{1,5}$/, "a port, such as 8080"),
+] as const;
+export const noOpenFlag = ["--no-open", "print the inspector's link, and open no browser"] as const;
+export const jsonFlag = ["--json", "print the result as one JSON object"] as const;
+export const queueFlag = [
+  "--queue <name>",
+  "the queue, if several kinds of run share one Valkey (default: troupe)",
+] as const;
+export const redisOption = (): Option =>
+  new Option("--redis <url>", "the address of Valkey or Redis").env("TROUPE_REDIS");

@@ -1,0 +1,262 @@
+import { setMaxListeners } from "node:events";
+import { isDeepStrictEqual } from "node:util";
+import { Observable } from "rxjs";
+import { z } from "zod";
+import type { Message } from "../agent/message.js";
+import { signalSchema } from "../agent/runtime.js";
+import { chooseQuestion } from "../human/desk.js";
+import type { HumanAnswer } from "../human/question.js";
+import { fittingAnswer } from "../record/answer.js";
+import { historyOf } from "../record/saved.js";
+import { check, checkOptions } from "../run/check.js";
+import { type StopReason, TroupeError } from "../run/errors.js";
+import { newId } from "../run/ids.js";
+import type { Budget } from "../run/ledger.js";
+import { Bell, type ClusterEvent, eventReader } from "./events.js";
+import { exportRun } from "./export.js";
+import { type ClusterOptions, clusterOptionsSchema, jobIdOf, Link, nameSchema } from "./link.js";
+import { inputSchema, type RunRecord, type RunStatus, recordOf, settingsSchema, statusOf, version } from "./status.js";
+import { ValkeyStore } from "./valkey-store.js";
+import { defaultKeep } from "./worker.js";
+
+export interface ResumeOptions {
+  /** In place of the team's own, for the whole run. */
+  readonly budget?: Budget;
+  /** For a team, or the loops of a workflow. */
+  readonly n_round?: number;
+  /** For a StateGraph. */
+  readonly maxSteps?: number;
+}
+
+export interface SubmitOptions extends ResumeOptions {
+  /** A team's idea, a workflow's task or a graph's input. */
+  readonly idea: string | Readonly<Record<string, unknown>>;
+  /** Up to 128 letters, digits, _ and -. Submitted again, it gives the same run. By default a random one. */
+  readonly id?: string;
+  /** For a team. */
+  readonly send_to?: string | readonly string[];
+  /** For a Graph. */
+  readonly attributes?: Readonly<Record<string, unknown>>;
+  /** @internal */
+  readonly isTyped?: boolean;
+}
+
+export interface ClusterResult extends Pick<RunStatus, "id" | "output" | "usage" | "questions" | "warnings"> {
+  readonly reason: StopReason;
+  /** Of a team: every message published. */
+  readonly history?: readonly Message[];
+}
+
+const submitSchema = z.object({ ...inputSchema.shape, ...settingsSchema.shape, id: nameSchema.optional() });
+const waitSchema = z.object({ signal: signalSchema });
+const statusSchema = z.tuple([z.array(z.string()), z.array(z.string()), z.number()]);
+const largestText = 10_000_000;
+
+/** Starts runs on workers, and follows them. It connects on first use; `close` it when you are done. */
+export class Cluster {
+  readonly #options: z.output<typeof clusterOptionsSchema>;
+  readonly #closed = new AbortController();
+  #connection: Promise<{ link: Link; bell: Bell }> | undefined;
+
+  constructor(options: ClusterOptions) {
+    this.#options = checkOptions(clusterOptionsSchema, options, "new Cluster()");
+    setMaxListeners(0, this.#closed.signal);
+  }
+
+  async submit(options: SubmitOptions): Promise<RunStatus> {
+    const { id = newId(), ...given } = checkOptions(submitSchema, options, "cluster.submit()");
+    const input = limited(JSON.stringify(inputSchema.parse(given)), "The idea");
+    const settings = JSON.stringify(settingsSchema.parse(given));
+    const link = await this.link();
+    await link.onRun("submit", id, ["version", version, "input", input, "settings", settings, "isFresh", 1]);
+    const status = await this.status(id);
+    // Also for one that was there already, whose submitter may have died at this point.
+    if (status.state === "queued") await link.enqueue(id, false);
+    if (isDeepStrictEqual(status.idea, given.idea)) return status;
+    const message = `The run ${id} was submitted before with another idea, so the one given now is not used.`;
+    return { ...status, warnings: [...status.warnings, { code: "RECOVERY", message }] };
+  }
+
+  async status(id: string): Promise<RunStatus> {
+    return (await this.#read(id)).status;
+  }
+
+  /** All runs that have not expired, newest first. */
+  async list(): Promise<RunStatus[]> {
+    const link = await this.link();
+    const prefix = link.keyOf("run");
+    const keys = await link.explaining(link.redis.scanStream({ match: `${prefix}*`, count: 1000 }).toArray());
+    const found = await Promise.all(
+      [...new Set(keys.flat() as string[])].map((key) => this.#find(key.slice(prefix.length))),
+    );
+    return found.flatMap((run) => run?.status ?? []).sort((a, b) => b.submitted - a.submitted);
+  }
+
+  /** Waits until the run stops. A failure rejects, as it would in the worker. The `signal` only ends the waiting. */
+  async result(id: string, options: { readonly signal?: AbortSignal } = {}): Promise<ClusterResult> {
+    const { signal } = checkOptions(waitSchema, options, "cluster.result()");
+    const { reason, error, name, output, usage, questions, warnings } = await this.#untilStopped(id, signal);
+    if (reason === "failed") {
+      const { code = "ACTION_FAILED", message = "The run failed.", ...place } = error ?? {};
+      throw new TroupeError(code, message, place);
+    }
+    const link = await this.link();
+    const snapshotPlace = link.keyOf("snapshot", id);
+    const snapshot = name === "team" ? await link.explaining(link.redis.get(snapshotPlace)) : null;
+    const history = snapshot === null ? undefined : historyOf({ snapshot, snapshotPlace });
+    return { id, reason: reason as StopReason, output, usage, questions, warnings, ...(history && { history }) };
+  }
+
+  /** The run's recent events, and then each new one. It completes when the run stops. */
+  events(id: string): Observable<ClusterEvent> {
+    return this.eventsSince(id);
+  }
+
+  /** @internal `since` is from `now`. */
+  eventsSince(id: string, since?: string): Observable<ClusterEvent> {
+    return new Observable((subscriber) => {
+      const left = new AbortController();
+      const follow = async (): Promise<unknown> => {
+        const read = eventReader(await this.link(), id, since);
+        return this.#untilStopped(id, left.signal, async () => {
+          for (const event of await read()) subscriber.next(event);
+        });
+      };
+      follow().then(
+        () => subscriber.complete(),
+        (error) => (this.#closed.signal.aborted ? subscriber.complete() : subscriber.error(error)),
+      );
+      return () => left.abort();
+    });
+  }
+
+  /** Answers an open question; `questionId` is needed if there are several. A run that was waiting goes on. */
+  async answer(id: string, answer: HumanAnswer, questionId?: string): Promise<void> {
+    const question = chooseQuestion((await this.status(id)).questions, questionId);
+    const link = await this.link();
+    const refusal = await link.onRun("answer", id, [
+      question.id,
+      limited(fittingAnswer(question, answer), "The answer"),
+    ]);
+    if (refusal === "over")
+      throw new TroupeError("INVALID_ARGUMENT", `The run ${id} has stopped. Resume it, and then answer.`);
+    if (refusal)
+      throw new TroupeError("INVALID_ARGUMENT", `Someone else has just answered that question of the run ${id}.`);
+    await link.enqueue(id);
+  }
+
+  /** Stops a run as "aborted", and waits until it has. One that has already ended stays as it is. */
+  async cancel(id: string): Promise<RunStatus> {
+    const link = await this.link();
+    await this.status(id);
+    const keep = (await link.explaining(link.redis.get(link.keyOf("keep")))) ?? defaultKeep * 1000;
+    // Again and again, in case its worker dies before it has heard.
+    const cancel = async (): Promise<RunStatus | undefined> => {
+      await link.onRun("cancel", id, [keep]);
+      const status = await this.status(id);
+      return status.state === "stopped" ? status : undefined;
+    };
+    const status = await (await this.#connect()).bell.until(id, cancel, this.#closed.signal);
+    await link.explaining(link.queue.remove(jobIdOf(id)));
+    return status;
+  }
+
+  /** Carries on a run that failed, was cancelled, or ran out of rounds or budget. */
+  async resume(id: string, options: ResumeOptions = {}): Promise<RunStatus> {
+    const given = checkOptions(settingsSchema, options, "cluster.resume()");
+    const { record } = await this.#read(id);
+    const hasSettings = Object.values(given).some((value) => value !== undefined);
+    const why =
+      record.state === "waiting"
+        ? "is waiting for a person. Answer its question"
+        : record.state === "stopped"
+          ? record.reason === "done" && "is done. Submit a new one"
+          : hasSettings && "has not stopped. To change its limits, cancel it first";
+    if (why) throw new TroupeError("INVALID_ARGUMENT", `The run ${id} ${why}.`);
+    // One that never began still has its first limits ahead of it.
+    const { budget = record.settings.budget, ...limits } = given;
+    const settings = { ...(record.isFresh && record.settings), ...JSON.parse(JSON.stringify(limits)), budget };
+    const link = await this.link();
+    await link.onRun("resume", id, [JSON.stringify(settings)]);
+    await link.enqueue(id);
+    return this.status(id);
+  }
+
+  /** Copies a run, as it stands, to a folder that holds none. Gives the folder's full path. */
+  async export(id: string, folder: string): Promise<string> {
+    await this.status(id);
+    const link = await this.link();
+    const answers = await link.explaining(link.redis.hgetall(link.keyOf("answers", id)));
+    return exportRun(await new ValkeyStore(link, id).peek(), answers, check(z.string().min(1), folder, "The folder"));
+  }
+
+  /** Ends the connection, and all waiting. The runs go on. */
+  async close(): Promise<void> {
+    this.#closed.abort(new TroupeError("ABORTED", "The cluster's connection was closed."));
+    const connection = await this.#connection?.catch(() => {});
+    connection?.bell.close();
+    await connection?.link.close();
+  }
+
+  /** @internal By Valkey's clock. */
+  async now(): Promise<string> {
+    const link = await this.link();
+    const [seconds, micro] = await link.explaining(link.redis.time());
+    return String(Number(seconds) * 1000 + Math.floor(Number(micro) / 1000));
+  }
+
+  /** @internal True too if the server will not say. */
+  async hasWorkers(): Promise<boolean> {
+    return (await (await this.link()).queue.getWorkersCount().catch(() => 1)) > 0;
+  }
+
+  /** @internal */
+  async link(): Promise<Link> {
+    return (await this.#connect()).link;
+  }
+
+  async #connect(): Promise<{ link: Link; bell: Bell }> {
+    this.#closed.signal.throwIfAborted();
+    this.#connection ??= Link.open(this.#options).then(
+      (link) => ({ link, bell: new Bell(link) }),
+      (error) => {
+        this.#connection = undefined;
+        throw error;
+      },
+    );
+    return this.#connection;
+  }
+
+  /** `meanwhile` is called after each look at the state, so it misses nothing that came before the stop. */
+  async #untilStopped(id: string, signal?: AbortSignal, meanwhile?: () => Promise<void>): Promise<RunStatus> {
+    const look = async (): Promise<RunStatus | undefined> => {
+      const status = await this.status(id);
+      await meanwhile?.();
+      return status.state === "stopped" ? status : undefined;
+    };
+    const { bell } = await this.#connect();
+    return bell.until(id, look, signal ? AbortSignal.any([signal, this.#closed.signal]) : this.#closed.signal);
+  }
+
+  async #read(id: string): Promise<{ record: RunRecord; status: RunStatus }> {
+    const found = await this.#find(check(nameSchema, id, "The id of a run"));
+    if (found) return found;
+    const remedy = "Check the id and the queue. A run that has finished expires after a time.";
+    throw new TroupeError("UNKNOWN_RUN", `The queue ${this.#options.queue} has no run ${id}. ${remedy}`);
+  }
+
+  async #find(id: string): Promise<{ record: RunRecord; status: RunStatus } | undefined> {
+    const [fields, answered, locks] = statusSchema.parse(await (await this.link()).onRun("status", id));
+    if (fields.length === 0) return undefined;
+    const record = recordOf(id, fields);
+    return { record, status: statusOf(id, record, answered, locks > 0) };
+  }
+}
+
+function limited(text: string, what: string): string {
+  if (text.length <= largestText) return text;
+  throw new TroupeError(
+    "INVALID_ARGUMENT",
+    `${what} is over the limit of 10 million characters. Put it in a file that the workers can read.`,
+  );
+}

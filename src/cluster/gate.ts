@@ -1,0 +1,29 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Gate, Limits } from "../run/gate.js";
+import { newId } from "../run/ids.js";
+import type { Link } from "./link.js";
+
+/** The limits of endpoints, kept in Valkey. A place that a dead worker held is free again after `lease`. */
+export function gateOn(link: Link, lease: number): Gate {
+  // Nobody waits for these, and what they keep expires by itself.
+  const send = (...call: Parameters<Link["onGate"]>): void => void link.onGate(...call).catch(() => {});
+  return {
+    async enter({ endpoint, spacing, concurrency }: Limits, signal: AbortSignal) {
+      const holder = newId();
+      const places = concurrency === Infinity ? 0 : concurrency;
+      for (;;) {
+        const wait = Number(await link.onGate("enter", endpoint, [holder, lease, spacing, places]));
+        if (wait === 0) break;
+        // The jitter keeps the nearest worker from always being first.
+        await sleep(wait + Math.random() * 5, undefined, { signal });
+      }
+      if (places === 0) return () => {};
+      const staying = setInterval(send, lease / 4, "stay", endpoint, [holder, lease]);
+      return () => {
+        clearInterval(staying);
+        send("leave", endpoint, [holder]);
+      };
+    },
+    holdOff: (endpoint, milliseconds) => send("holdOff", endpoint, [Math.ceil(milliseconds) + 1]),
+  };
+}

@@ -1,0 +1,139 @@
+import type { Queue } from "bullmq";
+import type { Redis } from "ioredis";
+import { z } from "zod";
+import { messageOf, TroupeError } from "../run/errors.js";
+import { publicUrl } from "../run/secrets.js";
+import { type GateScript, type RunScript, scripts } from "./scripts.js";
+
+export interface ClusterOptions {
+  /** The address of Valkey or Redis, such as `redis://127.0.0.1:6379`. */
+  readonly redis: string;
+  /** Runs go to the workers of this name. By default "troupe". */
+  readonly queue?: string;
+}
+
+export const nameSchema = z.string().regex(/^[\w-]{1,128}$/, "expected up to 128 letters, digits, _ and -");
+export const clusterOptionsSchema = z.object({
+  redis: z
+    .string("expected an address, such as redis://127.0.0.1:6379")
+    .trim()
+    .refine(
+      (url) => /^(redis|valkey)s?:$/.test(URL.parse(url)?.protocol ?? ""),
+      "expected an address, such as redis://127.0.0.1:6379",
+    ),
+  queue: nameSchema.default("troupe"),
+});
+
+type Argument = string | number;
+type Scripted = Record<string, (keys: number, args: readonly Argument[]) => Promise<unknown>>;
+
+export const jobPrefix = "troupe-jobs";
+/** About a minute of them. A worker never gives up. */
+const clientRetries = 64;
+
+/** A connection to Valkey, with our scripts and BullMQ's queue on it. */
+export class Link {
+  readonly redis: Redis;
+  readonly queue: Queue;
+  readonly bull: typeof import("bullmq");
+  /** Without its password. */
+  readonly address: string;
+
+  private constructor(bull: Link["bull"], redis: Redis, name: string, address: string) {
+    this.bull = bull;
+    this.redis = redis;
+    this.address = address;
+    this.queue = new bull.Queue(name, { connection: redis, prefix: jobPrefix, skipVersionCheck: true });
+    // Whoever sent a command is told if it fails.
+    this.queue.on("error", () => {});
+    for (const { name, lua } of scripts) redis.defineCommand(`troupe_${name}`, { lua });
+  }
+
+  /** Fails at once if nobody answers. After that it rides out a restart. */
+  static async open({ redis: url, queue }: z.output<typeof clusterOptionsSchema>, isWorker = false): Promise<Link> {
+    const [bull, { Redis }] = await Promise.all([import("bullmq"), import("ioredis")]).catch((cause) => {
+      const what = `troupe/cluster needs bullmq and ioredis, which did not load (${messageOf(cause).split("\n")[0]}).`;
+      throw new TroupeError("MISSING_DEPENDENCY", `${what} Install them with: npm install bullmq ioredis`, { cause });
+    });
+    let wasReached = false;
+    let refusal: unknown;
+    const redis = new Redis(url.replace(/^valkey/i, "redis"), {
+      lazyConnect: true,
+      keepAlive: 5000,
+      maxRetriesPerRequest: isWorker ? null : clientRetries,
+      retryStrategy: (tries) => (wasReached ? Math.min(tries * 100, 1000) : null),
+    });
+    redis.on("error", (error) => {
+      refusal ??= error;
+    });
+    const silence = setTimeout(() => redis.disconnect(), 30_000);
+    await redis
+      .connect()
+      .then(() => redis.ping())
+      .catch((error) => (refusal ??= error))
+      .finally(() => clearTimeout(silence));
+    if (refusal) {
+      redis.disconnect();
+      const remedy = "Check the address and the password, and that the server is running.";
+      throw new TroupeError(
+        "STORAGE_FAILED",
+        `Cannot reach Valkey at ${publicUrl(url)} (${messageOf(refusal)}). ${remedy}`,
+      );
+    }
+    wasReached = true;
+    return new Link(bull, redis, queue, publicUrl(url));
+  }
+
+  keyOf(what: "run" | "journal" | "snapshot" | "events" | "answers" | "keep", id = ""): string {
+    return `troupe:${this.queue.name}:${what}:${id}`;
+  }
+
+  /** BullMQ's own lock on a run's job, which holds the token of its worker. */
+  lockOf(id: string): string {
+    return `${this.queue.toKey(jobIdOf(id))}:lock`;
+  }
+
+  onRun(script: RunScript, id: string, args: readonly Argument[] = [], lock = this.lockOf(id)): Promise<unknown> {
+    const keys = (["run", "journal", "snapshot", "events", "answers"] as const).map((what) => this.keyOf(what, id));
+    return this.#call(script, [...keys, lock], args);
+  }
+
+  /** Gates belong to no queue, since an endpoint's limits hold for all of them. */
+  onGate(script: GateScript, endpoint: string, args: readonly Argument[]): Promise<unknown> {
+    return this.#call(script, [`troupe-gate:${endpoint}:pace`, `troupe-gate:${endpoint}:holders`], args);
+  }
+
+  /** Sees to it that a worker takes the run up. If it has its job and that is due, nothing happens. */
+  async enqueue(id: string, mayBeParked = true): Promise<void> {
+    const once = { jobId: jobIdOf(id), removeOnComplete: true, removeOnFail: true };
+    const job = await this.explaining(this.queue.add("run", { id }, { ...once, attempts: 1e6, backoff: 1000 }));
+    // It fails unless the job is parked. Should it fail otherwise, the job comes up by itself later.
+    if (mayBeParked) await job.promote().catch(() => {});
+  }
+
+  explaining<T>(work: Promise<T>): Promise<T> {
+    return work.catch((cause) => {
+      const why = messageOf(cause);
+      const remedy = /\bOOM\b/.test(why)
+        ? "Give it more memory, or keep finished runs for less long."
+        : "Check that it is running.";
+      // No cause, since the client's error holds the whole command.
+      throw new TroupeError("STORAGE_FAILED", `Valkey at ${this.address} failed (${why}). ${remedy}`);
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.queue.close();
+    this.redis.disconnect();
+  }
+
+  #call(script: string, keys: readonly string[], args: readonly Argument[]): Promise<unknown> {
+    const commands = this.redis as unknown as Scripted;
+    return this.explaining((commands[`troupe_${script}`] as Scripted[string])(keys.length, [...keys, ...args]));
+  }
+}
+
+/** BullMQ refuses an id that is a number. */
+export function jobIdOf(id: string): string {
+  return `run-${id}`;
+}

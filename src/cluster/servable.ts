@@ -1,0 +1,90 @@
+import { z } from "zod";
+import type { Message, MessageInput } from "../agent/message.js";
+import { Runtime } from "../agent/runtime.js";
+import { type Flow, refuseErrors } from "../graph/flow.js";
+import { type Given, restoreGraph } from "../graph/graph-file.js";
+import { checkOptions } from "../run/check.js";
+import { TroupeError } from "../run/errors.js";
+import { copyJson, isRecord, tryJson } from "../run/json.js";
+import type { RunResult } from "../run/run.js";
+import type { StoredRun } from "../run/store.js";
+import { checkRole } from "../team/preflight.js";
+import { restoreTeam } from "../team/restore.js";
+import type { Team } from "../team/team.js";
+import type { RunRecord } from "./status.js";
+
+/** A team, a graph, a pattern or a workflow. */
+type Runnable = Team | Pick<Flow<never, unknown>, "name" | "validate" | "toMermaid">;
+/** What a worker serves: one of those, or a function that makes one for each run. */
+export type Servable = Runnable | (() => Runnable | Promise<Runnable>);
+
+/** One run of what is served, whatever its kind. */
+export interface Performer {
+  readonly runtime: Runtime;
+  onMessage(listener: (message: Message) => void): void;
+  /** Raises the mistakes that would fail every run. */
+  check(): void;
+  play(record: RunRecord, saved: StoredRun | undefined, signal: AbortSignal): Promise<RunResult & { output: unknown }>;
+}
+
+const teamLimitsSchema = z.object({ n_round: z.number().optional() });
+const used = new WeakSet<Team>();
+
+export async function performerOf(servable: Servable): Promise<Performer> {
+  const made = typeof servable === "function" ? await servable() : servable;
+  if (typeof (made as Flow<unknown, unknown> | undefined)?.asAction === "function")
+    return flowPerformer(made as Flow<unknown, unknown>);
+  if (typeof (made as Team | undefined)?.hire !== "function")
+    throw new TroupeError(
+      "INVALID_ARGUMENT",
+      "A worker serves a Team, a graph or a workflow, or a function that makes one.",
+    );
+  const team = made === servable ? (made as Team).copy() : (made as Team);
+  if (used.has(team))
+    throw new TroupeError(
+      "INVALID_ARGUMENT",
+      "The function gave the same team twice. A team holds one run, so make a new one each time.",
+    );
+  used.add(team);
+  return teamPerformer(team);
+}
+
+function teamPerformer(team: Team): Performer {
+  const { director } = team.env;
+  const { runtime } = director.stage;
+  return {
+    runtime,
+    onMessage: (listener) => void team.messages$.subscribe(listener),
+    check() {
+      for (const role of team.roles) checkRole(runtime, role);
+    },
+    play({ input, settings: { budget: _, ...limits }, isFresh }, saved, signal) {
+      const { idea, send_to, attributes } = input;
+      const { n_round } = checkOptions(teamLimitsSchema, { ...limits, ...(attributes && { attributes }) }, "A team");
+      if (!saved) return team.run({ idea: idea as MessageInput, send_to, n_round, signal });
+      restoreTeam(director, saved);
+      // Its last worker was lost between the end of the rounds and saying so.
+      const left = runtime.status === "limit" ? 0 : undefined;
+      return team.run({ n_round: isFresh ? n_round : left, signal });
+    },
+  };
+}
+
+function flowPerformer(flow: Flow<unknown, unknown>): Performer {
+  const runtime = new Runtime();
+  runtime.name = flow.name;
+  return {
+    runtime,
+    onMessage() {},
+    check: () => refuseErrors(flow.name, flow.validate()),
+    play({ input: { idea, isTyped, ...others }, settings: { budget: _, ...limits } }, saved, signal) {
+      const options = checkOptions(z.object(flow.ownOptions), { ...others, ...limits }, flow.name) as Partial<Given>;
+      const fields = isTyped && !("attachments" in flow.ownOptions) ? tryJson(idea as string) : undefined;
+      const start = saved
+        ? restoreGraph(runtime, saved, flow.name)
+        : { input: flow.inputFrom(isRecord(fields) ? fields : idea) };
+      runtime.reporter.startLog();
+      return flow.playOn(runtime, copyJson({ ...start, ...options }, "The input", { freeze: true }), undefined, signal);
+    },
+  };
+}

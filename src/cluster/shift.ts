@@ -1,0 +1,184 @@
+import { join } from "node:path";
+import type { z } from "zod";
+import type { runOptionsSchema } from "../agent/runtime.js";
+import type { Human } from "../human/question.js";
+import { messageOf, type StopReason, TroupeError } from "../run/errors.js";
+import type { RunEvent } from "../run/events.js";
+import type { Gate } from "../run/gate.js";
+import { newId } from "../run/ids.js";
+import type { Link } from "./link.js";
+import { Reports } from "./reports.js";
+import { type Performer, performerOf, type Servable } from "./servable.js";
+import { type Outcome, type RunRecord, recordOf } from "./status.js";
+import { ValkeyStore } from "./valkey-store.js";
+
+/** What all shifts of a worker have in common. */
+export interface Workplace {
+  readonly link: Link;
+  readonly gate: Gate;
+  readonly servable: Servable;
+  readonly options: z.output<typeof runOptionsSchema>;
+  /** How long a finished run is kept, in milliseconds. 0 is for ever. */
+  readonly keep: number;
+  /** Fires when the worker is to hand its runs back. */
+  readonly closing: AbortSignal;
+  readonly onEvent?: (event: RunEvent) => void;
+  /** The one run here that may be what kills workers. */
+  suspect?: Shift;
+}
+
+/** Where a shift leaves its run. A "suspect" one is queued, and should be tried again a little later. */
+export type Left = "queued" | "suspect" | "waiting" | "stopped" | "lost";
+
+const mostCrashes = 3;
+
+/** One worker's time with one run: from taking its job until the run stops, is handed back, or is lost. */
+export class Shift {
+  readonly #place: Workplace;
+  readonly #id: string;
+  readonly #token: string;
+  readonly #name = newId();
+  readonly #store: ValkeyStore;
+  readonly #stop = new AbortController();
+  readonly #unanswered = new Set<string>();
+  #performer: Performer | undefined;
+  #isCancelled = false;
+  #failure: unknown;
+
+  constructor(place: Workplace, id: string, token: string) {
+    this.#place = place;
+    this.#id = id;
+    this.#token = token;
+    this.#store = new ValkeyStore(place.link, id, { key: place.link.lockOf(id), token });
+  }
+
+  /** Rejects only over trouble with Valkey, for BullMQ to try again. `lastTrouble` is what it last rejected with. */
+  async work(lastTrouble?: string): Promise<Left> {
+    const place = this.#place;
+    const claimed = await this.#call("claim", [this.#name]);
+    if (typeof claimed === "string") return claimed === "over" ? "stopped" : (claimed as Left);
+    const reports = new Reports(this.#name, (args) => this.#report(args));
+    const handBack = (): void => this.#stop.abort();
+    place.closing.addEventListener("abort", handBack);
+    try {
+      const record = recordOf(this.#id, claimed);
+      if (record.crashes >= mostCrashes) throw crashed(lastTrouble);
+      // Runs that died together are kept apart on their last try, so that only the guilty one fails.
+      const isSuspect = record.crashes === mostCrashes - 1;
+      if (record.cancel || place.closing.aborted) return await this.#release(reports);
+      if (isSuspect && place.suspect)
+        return await this.#release(reports).then((left) => (left === "queued" ? "suspect" : left));
+      if (isSuspect) place.suspect = this;
+      const { reason, output, warnings } = await this.#play(record, reports);
+      const isHandedBack = reason === "aborted" && !this.#isCancelled;
+      return await this.#release(reports, isHandedBack ? undefined : reason, { output, warnings: [...warnings] });
+    } catch (error) {
+      const {
+        code = "ACTION_FAILED",
+        role,
+        action,
+        node,
+      } = error instanceof TroupeError ? error : ({} as Partial<TroupeError>);
+      const outcome = {
+        warnings: this.#performer?.runtime.reporter.warnings,
+        error: { code, message: messageOf(error), role, action, node },
+      };
+      return await this.#release(reports, "failed", outcome);
+    } finally {
+      place.closing.removeEventListener("abort", handBack);
+      if (place.suspect === this) place.suspect = undefined;
+    }
+  }
+
+  async #play(record: RunRecord, reports: Reports): ReturnType<Performer["play"]> {
+    const { servable, options, gate, onEvent } = this.#place;
+    const id = this.#id;
+    const saved = await this.#store.loadIfSaved();
+    const performer = await performerOf(servable);
+    this.#performer = performer;
+    const { runtime } = performer;
+    runtime.configure({ ...options, budget: record.settings.budget ?? options.budget });
+    runtime.configure({ workspace: join(runtime.workspacePath, id), human: this.#humanBefore(runtime.desk.human) });
+    Object.assign(runtime, {
+      store: this.#store,
+      gate,
+      identity: { id, started: new Date(record.submitted).toISOString() },
+    });
+
+    performer.onMessage((message) => reports.add({ type: "message", message, run: id, time: Date.now() }));
+    runtime.reporter.events$.subscribe((event) => {
+      // To those who follow it, a run that changes hands has not ended.
+      const changesHands =
+        event.type === "runEnd" && (this.#hasLost || (event.reason === "aborted" && !this.#isCancelled));
+      if (event.type === "delivery" || changesHands) return;
+      reports.add(event);
+      if (event.type === "runStart") {
+        reports.follow(runtime);
+        // At once, so that it is there before any work is.
+        void reports.flush({ isFresh: 0, name: runtime.name });
+      }
+      onEvent?.(event);
+    });
+    const stopFollowing = runtime.journal.follow(({ path }) => {
+      if (path === undefined || !runtime.isDriving) return;
+      stopFollowing();
+      if (record.crashes > 0) void reports.flush({ crashes: 0 });
+      if (this.#place.suspect === this) this.#place.suspect = undefined;
+    });
+    return performer.play(record, saved, this.#stop.signal);
+  }
+
+  get #hasLost(): boolean {
+    return Boolean(this.#store.failure ?? this.#failure);
+  }
+
+  /** An answer that has come by way of Valkey, or else the team's own `human`. Never the worker's console. */
+  #humanBefore(own: Human | undefined): Human {
+    const { link } = this.#place;
+    return async (question) => {
+      const given = await link.explaining(link.redis.hget(link.keyOf("answers", this.#id), question.id));
+      const answer = given ?? (await own?.(question));
+      if (answer === undefined || answer === null) this.#unanswered.add(question.id);
+      return answer;
+    };
+  }
+
+  async #report(args: (string | number)[]): Promise<void> {
+    const reply = await this.#call("report", args).catch((error) => {
+      this.#failure ??= error;
+      return "lost";
+    });
+    this.#isCancelled ||= reply === "cancel";
+    if (reply) this.#stop.abort();
+  }
+
+  /** Without a reason, the run goes back to the queue. */
+  async #release(reports: Reports, reason?: StopReason | "failed", outcome: Outcome = {}): Promise<Left> {
+    await reports.end(reason && !this.#hasLost ? { outcome: JSON.stringify(outcome) } : {});
+    if (this.#hasLost) {
+      if ((await this.#call("report", ["", ""])) === "lost") return "lost";
+      throw this.#store.failure ?? this.#failure;
+    }
+    // Unless the run was loaded, no answer is known to be of no more use.
+    const open = this.#performer?.runtime.desk.open.map(({ id }) => id);
+    const isLoaded = open && this.#performer?.runtime.status !== "new";
+    const lists = [isLoaded ? Object.fromEntries(open.map((id) => [id, true])) : false, [...this.#unanswered]];
+    return (await this.#call("release", [
+      reason ?? "",
+      this.#place.keep,
+      ...lists.map((list) => JSON.stringify(list)),
+    ])) as Left;
+  }
+
+  #call(script: "claim" | "report" | "release", args: (string | number)[]): Promise<unknown> {
+    return this.#place.link.onRun(script, this.#id, [this.#token, ...args]);
+  }
+}
+
+function crashed(lastTrouble: string | undefined): TroupeError {
+  const what = `The run lost its worker ${mostCrashes} times in a row without finishing a step.`;
+  const why = lastTrouble
+    ? `The last trouble was: ${lastTrouble}`
+    : "Its code may crash the process, run out of memory, or block it for longer than a lock lasts. Look at the workers' logs.";
+  return new TroupeError("WORKER_LOST", `${what} ${why} Then resume it.`);
+}

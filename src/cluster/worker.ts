@@ -1,0 +1,147 @@
+import { setMaxListeners } from "node:events";
+import type { Job } from "bullmq";
+import { z } from "zod";
+import { type RunOptions, runOptionsSchema } from "../agent/runtime.js";
+import { check, checkOptions } from "../run/check.js";
+import { messageOf } from "../run/errors.js";
+import type { RunEvent } from "../run/events.js";
+import { gateOn } from "./gate.js";
+import { type ClusterOptions, clusterOptionsSchema, jobPrefix, Link, nameSchema } from "./link.js";
+import { performerOf, type Servable } from "./servable.js";
+import { Shift, type Workplace } from "./shift.js";
+
+export interface WorkerOptions extends ClusterOptions, RunOptions {
+  /** How many runs it has at once. By default 10. */
+  readonly concurrency?: number;
+  /** For how many seconds a finished run is kept. By default a week; `Infinity` is for ever. */
+  readonly keep?: number;
+  /** For how many seconds it may be silent before its runs go to others. By default 8. */
+  readonly lock?: number;
+  /** Given the events of all its runs. */
+  readonly onEvent?: (event: RunEvent) => void;
+  /** Given the worker's own troubles, such as a lost connection. By default they are printed. */
+  readonly onWarning?: (message: string) => void;
+}
+
+export interface Worker {
+  /** Hands its runs back, saved, and ends its connections. */
+  close(): Promise<void>;
+}
+
+export const defaultKeep = 7 * 86_400;
+/** A waiting run's job comes up this often by itself, in case whoever answered died before waking it. */
+const parkedFor = 600_000;
+
+const listenerSchema = z.custom<never>((given) => typeof given === "function", "expected a function").optional();
+const optionsSchema = z.object({
+  ...clusterOptionsSchema.shape,
+  ...runOptionsSchema.shape,
+  concurrency: z.int().positive().default(10),
+  keep: z.union([z.number().min(1).max(1e10), z.literal(Infinity)], "expected seconds, 1 or more").default(defaultKeep),
+  lock: z.number().min(1).max(86_400).default(8),
+  onEvent: listenerSchema,
+  onWarning: listenerSchema,
+});
+const jobSchema = z.object({ id: nameSchema });
+
+/** Takes runs from a queue until it is closed. Mistakes that would fail every run are raised first. */
+export async function startWorker(servable: Servable, given: WorkerOptions): Promise<Worker> {
+  const { redis, queue, concurrency, keep, lock, onEvent, onWarning, ...options } = checkOptions(
+    optionsSchema,
+    given,
+    "startWorker()",
+  );
+  const warn = given.onWarning ?? ((message: string) => void process.stderr.write(`troupe: ${message}\n`));
+  const trial = await performerOf(servable);
+  trial.runtime.configure(options);
+  trial.check();
+
+  const link = await Link.open({ redis, queue }, true);
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  const lockDuration = Math.ceil(lock * 1000);
+  const gate = gateOn(link, lockDuration);
+  const kept = keep === Infinity ? 0 : Math.ceil(keep * 1000);
+  const place: Workplace = { link, gate, servable, options, keep: kept, closing: closing.signal, onEvent };
+  try {
+    // For a client that cancels a run which no worker has.
+    await link.explaining(link.redis.set(link.keyOf("keep"), kept));
+    for (const risk of risksIn(await link.redis.info().catch(() => ""))) warn(risk);
+  } catch (error) {
+    await link.close();
+    throw error;
+  }
+  warnOfOutages(link, closing.signal, warn);
+
+  const worker = new link.bull.Worker(queue, (job, token) => take(place, job, token as string, warn), {
+    connection: link.redis,
+    prefix: jobPrefix,
+    concurrency,
+    lockDuration,
+    lockRenewTime: lockDuration / 4,
+    stalledInterval: Math.min(lockDuration / 4, 2000),
+    // BullMQ counts every stall, and a long run may live through many. A shift counts only those with no step between.
+    maxStalledCount: 1e9,
+    runRetryDelay: 500,
+    skipVersionCheck: true,
+  });
+  worker.on("error", (error) => {
+    if (link.redis.status === "ready" && !/lock|ECONN|EPIPE|Connection is closed/i.test(messageOf(error)))
+      warn(`BullMQ: ${messageOf(error)}`);
+  });
+  worker.on("failed", (job, error) => warn(`The run ${job?.data.id} will be tried again. ${messageOf(error)}`));
+  // It may have been resumed while its old job still stood in the way of a new one.
+  worker.on("completed", (job) => void wakeIfQueued(link, job.data.id).catch(() => {}));
+  await worker.waitUntilReady();
+
+  let closed: Promise<void> | undefined;
+  return {
+    close() {
+      closed ??= worker.close().finally(() => link.close());
+      closing.abort();
+      return closed;
+    },
+  };
+}
+
+async function take(place: Workplace, job: Job, token: string, warn: (message: string) => void): Promise<void> {
+  const { link } = place;
+  const { id } = check(jobSchema, job.data, "A job");
+  const left = await new Shift(place, id, token).work(job.failedReason);
+  if (left === "stopped") return;
+  if (left === "lost") warn(`This worker has lost its lock on the run ${id}, which goes back to the queue.`);
+  if (left === "queued") await job.moveToWait(token);
+  if (left === "suspect") await job.moveToDelayed(Date.now() + 1000, token);
+  if (left === "waiting") {
+    await job.moveToDelayed(Date.now() + parkedFor, token);
+    // The answer may have come while the job was still active, and could not be woken.
+    await wakeIfQueued(link, id);
+  }
+  // Tells BullMQ that the job is no longer this worker's to finish.
+  throw new link.bull.WaitingError();
+}
+
+async function wakeIfQueued(link: Link, id: string): Promise<void> {
+  if ((await link.redis.hget(link.keyOf("run", id), "state")) === "queued") await link.enqueue(id);
+}
+
+function risksIn(info: string): string[] {
+  return [
+    /^aof_enabled:0/m.test(info) &&
+      "Valkey keeps no append-only file, so its restart would lose runs. Start it with --appendonly yes.",
+    /^maxmemory_policy:(?!noeviction)/m.test(info) &&
+      "Valkey may evict runs when it is full. Start it with --maxmemory-policy noeviction.",
+  ].filter((risk) => risk !== false);
+}
+
+function warnOfOutages({ redis, address }: Link, closing: AbortSignal, warn: (message: string) => void): void {
+  const onClose = (): void => {
+    if (closing.aborted) return;
+    warn(`The connection to ${address} is lost. Runs wait until it is back.`);
+    redis.once("ready", () => {
+      warn(`The connection to ${address} is back.`);
+      redis.once("close", onClose);
+    });
+  };
+  redis.once("close", onClose);
+}

@@ -1,0 +1,56 @@
+import type { HumanAnswer } from "../human/question.js";
+import { answerSaved } from "../record/answer.js";
+import { TroupeError } from "../run/errors.js";
+import type { Glimpse } from "../run/store.js";
+import { FolderStore } from "../store/folder-store.js";
+import type { Live } from "./live.js";
+import type { Access } from "./source.js";
+import type { RunSummary } from "./view.js";
+
+const elsewhere = "The run is asking where it was started. To answer here, start it with --inspect.";
+
+export class FolderAccess implements Access {
+  readonly #find: (last: RunSummary) => Promise<RunSummary>;
+  readonly #live: Live | undefined;
+  #run: RunSummary;
+
+  constructor(run: RunSummary, find: (last: RunSummary) => Promise<RunSummary>, live: Live | undefined) {
+    this.#run = run;
+    this.#find = find;
+    this.#live = live;
+  }
+
+  get live(): Live | undefined {
+    return this.#live?.run === this.#run.key ? this.#live : undefined;
+  }
+
+  get toResume(): string[] | undefined {
+    const { state, reason, location } = this.#run;
+    const canGoOn = state === "killed" || (state === "stopped" && reason !== "done");
+    return canGoOn ? ["run", "FILE", "--recover-path", location] : undefined;
+  }
+
+  get toFork(): string[] {
+    return ["fork", this.#run.location];
+  }
+
+  async summary(): Promise<RunSummary> {
+    this.#run = await this.#find(this.#run);
+    return this.#run;
+  }
+
+  peek(): Promise<Glimpse> {
+    return new FolderStore(this.#run.location).peek();
+  }
+
+  lockOn(): string | undefined {
+    return this.#run.state === "running" && !this.live ? elsewhere : undefined;
+  }
+
+  async answer(id: string, answer: HumanAnswer): Promise<void> {
+    const asked = this.live?.asked.get(id);
+    if (asked) return asked.answer(answer);
+    if (this.#run.state !== "running") return answerSaved(new FolderStore(this.#run.location), id, answer);
+    throw new TroupeError("STORAGE_IN_USE", this.live ? "That question is no longer open." : elsewhere);
+  }
+}
