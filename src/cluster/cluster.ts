@@ -14,7 +14,7 @@ import { newId } from "../run/ids.js";
 import type { Budget } from "../run/ledger.js";
 import { Bell, type ClusterEvent, eventReader } from "./events.js";
 import { exportRun } from "./export.js";
-import { type ClusterOptions, clusterOptionsSchema, jobIdOf, Link, nameSchema } from "./link.js";
+import { type ClusterOptions, closedError, clusterOptionsSchema, jobIdOf, Link, nameSchema } from "./link.js";
 import { inputSchema, type RunRecord, type RunStatus, recordOf, settingsSchema, statusOf, version } from "./status.js";
 import { ValkeyStore } from "./valkey-store.js";
 import { defaultKeep } from "./worker.js";
@@ -68,10 +68,10 @@ export class Cluster {
     const input = limited(JSON.stringify(inputSchema.parse(given)), "The idea");
     const settings = JSON.stringify(settingsSchema.parse(given));
     const link = await this.link();
+    if (!(options.id && (await this.#find(id)))) await link.reserve(id);
     await link.onRun("submit", id, ["version", version, "input", input, "settings", settings, "isFresh", 1]);
     const status = await this.status(id);
-    // Also for one that was there already, whose submitter may have died at this point.
-    if (status.state === "queued") await link.enqueue(id, false);
+    if (status.state === "queued") await link.enqueue(id);
     if (isDeepStrictEqual(status.idea, given.idea)) return status;
     const message = `The run ${id} was submitted before with another idea, so the one given now is not used.`;
     return { ...status, warnings: [...status.warnings, { code: "RECOVERY", message }] };
@@ -158,6 +158,8 @@ export class Cluster {
     };
     const status = await (await this.#connect()).bell.until(id, cancel, this.#closed.signal);
     await link.explaining(link.queue.remove(jobIdOf(id)));
+    // Someone may have resumed it meanwhile, and counted on that job.
+    await link.wakeIfQueued(id);
     return status;
   }
 
@@ -177,6 +179,7 @@ export class Cluster {
     const { budget = record.settings.budget, ...limits } = given;
     const settings = { ...(record.isFresh && record.settings), ...JSON.parse(JSON.stringify(limits)), budget };
     const link = await this.link();
+    await link.reserve(id);
     await link.onRun("resume", id, [JSON.stringify(settings)]);
     await link.enqueue(id);
     return this.status(id);
@@ -192,7 +195,7 @@ export class Cluster {
 
   /** Ends the connection, and all waiting. The runs go on. */
   async close(): Promise<void> {
-    this.#closed.abort(new TroupeError("ABORTED", "The cluster's connection was closed."));
+    this.#closed.abort(closedError());
     const connection = await this.#connection?.catch(() => {});
     connection?.bell.close();
     await connection?.link.close();

@@ -1,10 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { TroupeError } from "../run/errors.js";
 import type { Gate, Limits } from "../run/gate.js";
 import { newId } from "../run/ids.js";
 import type { Link } from "./link.js";
+import type { Lease } from "./valkey-store.js";
 
-/** The limits of endpoints, kept in Valkey. A place that a dead worker held is free again after `lease`. */
-export function gateOn(link: Link, lease: number): Gate {
+/**
+ * The limits of endpoints, kept in Valkey. A place that a dead worker held is free again after `lease`.
+ * It lets no call through without the run's `lock`, since another worker would pay for it again.
+ */
+export function gateOn(link: Link, lease: number, lock: Lease, onLost: () => void): Gate {
   // Nobody waits for these, and what they keep expires by itself.
   const send = (...call: Parameters<Link["onGate"]>): void => void link.onGate(...call).catch(() => {});
   return {
@@ -12,10 +17,14 @@ export function gateOn(link: Link, lease: number): Gate {
       const holder = newId();
       const places = concurrency === Infinity ? 0 : concurrency;
       for (;;) {
-        const wait = Number(await link.onGate("enter", endpoint, [holder, lease, spacing, places]));
+        const wait = await link.onGate("enter", endpoint, [holder, lease, spacing, places, lock.token], lock.key);
+        if (wait === "lost") {
+          onLost();
+          throw signal.reason ?? new TroupeError("STORAGE_FAILED", "This worker has lost its lock on the run.");
+        }
         if (wait === 0) break;
         // The jitter keeps the nearest worker from always being first.
-        await sleep(wait + Math.random() * 5, undefined, { signal });
+        await sleep(Number(wait) + Math.random() * 5, undefined, { signal });
       }
       if (places === 0) return () => {};
       const staying = setInterval(send, lease / 4, "stay", endpoint, [holder, lease]);

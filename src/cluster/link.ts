@@ -1,4 +1,4 @@
-import type { Queue } from "bullmq";
+import type { Job, Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import { z } from "zod";
 import { messageOf, TroupeError } from "../run/errors.js";
@@ -30,6 +30,7 @@ type Scripted = Record<string, (keys: number, args: readonly Argument[]) => Prom
 export const jobPrefix = "troupe-jobs";
 /** About a minute of them. A worker never gives up. */
 const clientRetries = 64;
+const reservedFor = 5000;
 
 /** A connection to Valkey, with our scripts and BullMQ's queue on it. */
 export class Link {
@@ -38,6 +39,8 @@ export class Link {
   readonly bull: typeof import("bullmq");
   /** Without its password. */
   readonly address: string;
+  readonly #pending = new Set<(error: Error) => void>();
+  #isClosed = false;
 
   private constructor(bull: Link["bull"], redis: Redis, name: string, address: string) {
     this.bull = bull;
@@ -99,20 +102,37 @@ export class Link {
   }
 
   /** Gates belong to no queue, since an endpoint's limits hold for all of them. */
-  onGate(script: GateScript, endpoint: string, args: readonly Argument[]): Promise<unknown> {
-    return this.#call(script, [`troupe-gate:${endpoint}:pace`, `troupe-gate:${endpoint}:holders`], args);
+  onGate(script: GateScript, endpoint: string, args: readonly Argument[], ...lock: string[]): Promise<unknown> {
+    return this.#call(script, [`troupe-gate:${endpoint}:pace`, `troupe-gate:${endpoint}:holders`, ...lock], args);
   }
 
   /** Sees to it that a worker takes the run up. If it has its job and that is due, nothing happens. */
-  async enqueue(id: string, mayBeParked = true): Promise<void> {
-    const once = { jobId: jobIdOf(id), removeOnComplete: true, removeOnFail: true };
-    const job = await this.explaining(this.queue.add("run", { id }, { ...once, attempts: 1e6, backoff: 1000 }));
+  async enqueue(id: string): Promise<void> {
+    const job = await this.#add(id, 0);
     // It fails unless the job is parked. Should it fail otherwise, the job comes up by itself later.
-    if (mayBeParked) await job.promote().catch(() => {});
+    await this.explaining(job.promote().catch(() => {}));
+  }
+
+  /** Goes before a change that queues a run, so that it has a job even if this process dies before `enqueue`. */
+  async reserve(id: string): Promise<void> {
+    await this.#add(id, reservedFor);
+  }
+
+  stateOf(id: string): Promise<string | null> {
+    return this.explaining(this.redis.hget(this.keyOf("run", id), "state"));
+  }
+
+  async wakeIfQueued(id: string): Promise<void> {
+    if ((await this.stateOf(id)) === "queued") await this.enqueue(id);
   }
 
   explaining<T>(work: Promise<T>): Promise<T> {
-    return work.catch((cause) => {
+    return new Promise<T>((resolve, reject) => {
+      if (this.#isClosed) reject(closedError());
+      this.#pending.add(reject);
+      void work.then(resolve, reject).then(() => this.#pending.delete(reject));
+    }).catch((cause) => {
+      if (cause instanceof TroupeError) throw cause;
       const why = messageOf(cause);
       const remedy = /\bOOM\b/.test(why)
         ? "Give it more memory, or keep finished runs for less long."
@@ -123,14 +143,26 @@ export class Link {
   }
 
   async close(): Promise<void> {
+    this.#isClosed = true;
+    // Closed while the server is away, the client would leave its commands unsettled for ever.
+    for (const reject of this.#pending) reject(closedError());
     await this.queue.close();
     this.redis.disconnect();
+  }
+
+  #add(id: string, delay: number): Promise<Job> {
+    const once = { jobId: jobIdOf(id), removeOnComplete: true, removeOnFail: true };
+    return this.explaining(this.queue.add("run", { id }, { ...once, delay, attempts: 1e6, backoff: 1000 }));
   }
 
   #call(script: string, keys: readonly string[], args: readonly Argument[]): Promise<unknown> {
     const commands = this.redis as unknown as Scripted;
     return this.explaining((commands[`troupe_${script}`] as Scripted[string])(keys.length, [...keys, ...args]));
   }
+}
+
+export function closedError(): TroupeError {
+  return new TroupeError("ABORTED", "The cluster's connection was closed.");
 }
 
 /** BullMQ refuses an id that is a number. */

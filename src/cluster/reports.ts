@@ -2,16 +2,22 @@ import type { Runtime } from "../agent/runtime.js";
 import type { ClusterEvent } from "./events.js";
 
 type Fields = Record<string, string | number>;
+type Piece = Extract<ClusterEvent, { type: "token" | "reasoning" }>;
+type Scrub = (text: string) => string;
 type Send = (args: (string | number)[]) => Promise<unknown>;
 
 const gathering = 50;
 /** With nothing to tell, a report only asks whether the run is still wanted, and still ours. */
 const longestSilence = 500;
+const longestKey = 2048;
 
 /** Tells Valkey how a run is getting on, in batches. */
 export class Reports {
   readonly #send: Send;
+  readonly #scrub: Scrub;
   readonly #shift: string;
+  /** The unfinished last word of each call. It may be the start of a key, which is only known when whole. */
+  readonly #held = new Map<string | undefined, Piece>();
   readonly #told = new Map<string, string | number>();
   #runtime: Runtime | undefined;
   #events: ClusterEvent[] = [];
@@ -21,7 +27,8 @@ export class Reports {
   #isOver = false;
 
   /** `send` must not reject. */
-  constructor(shift: string, send: Send) {
+  constructor(shift: string, scrub: Scrub, send: Send) {
+    this.#scrub = scrub;
     this.#shift = shift;
     this.#send = send;
     this.#later(longestSilence);
@@ -33,6 +40,27 @@ export class Reports {
   }
 
   add(event: ClusterEvent): void {
+    if (event.type === "callEnd" || event.type === "reset") this.#letGo(event.call);
+    if (event.type === "token" || event.type === "reasoning") this.#addPiece(event);
+    else this.#gather(event);
+  }
+
+  #addPiece(piece: Piece): void {
+    if (this.#held.get(piece.call)?.type !== piece.type) this.#letGo(piece.call);
+    const text = this.#scrub((this.#held.get(piece.call)?.text ?? "") + piece.text);
+    let cut = text.length;
+    while (text.length - cut < longestKey && /[!-~]/.test(text[cut - 1] ?? "")) cut--;
+    this.#held.set(piece.call, { ...piece, text: text.slice(cut) });
+    if (cut > 0) this.#gather({ ...piece, text: text.slice(0, cut) });
+  }
+
+  #letGo(call: string | undefined): void {
+    const piece = this.#held.get(call);
+    this.#held.delete(call);
+    if (piece?.text) this.#gather(piece);
+  }
+
+  #gather(event: ClusterEvent): void {
     const last = this.#events.at(-1);
     if ((event.type === "token" || event.type === "reasoning") && last?.type === event.type && last.call === event.call)
       this.#events[this.#events.length - 1] = { ...last, text: last.text + event.text };
@@ -41,7 +69,7 @@ export class Reports {
 
   async flush(more: Fields = {}): Promise<void> {
     const runtime = this.#runtime;
-    const scrub = runtime?.secrets.scrub ?? String;
+    const scrub = this.#scrub;
     const progress = runtime && {
       usage: JSON.stringify(runtime.ledger.usage),
       questions: JSON.stringify(runtime.desk.open),

@@ -2,6 +2,11 @@
 // A connection that breaks sends its last commands again, so each of them may run twice.
 // storage/README.md describes the keys.
 
+/** How often a run may lose its worker with no step finished between. */
+export const mostCrashes = 3;
+/** And with no action or node finished. One whose prompt changes each time finishes a new call before each crash. */
+export const mostRestarts = 10;
+
 const prelude = `
 local call = redis.call
 local run, journal, snapshot, events, answers, lock = unpack(KEYS)
@@ -12,8 +17,9 @@ local function set(...) call("HSET", run, "updated", now, ...) end
 local function tell() call("PUBLISH", run, "") end
 local function holds(token) return call("GET", lock) == token end
 local function isOwned() return get("owner") and call("GET", get("ownerLock")) == get("owner") end
+local function keepFor(key, time) if call("PTTL", key) < time then call("PEXPIRE", key, time) end end
 local function stop(reason, keep)
-  set("state", "stopped", "reason", reason, "crashes", 0)
+  set("state", "stopped", "reason", reason, "crashes", 0, "restarts", 0)
   call("HDEL", run, "cancel")
   for index = 1, 5 do if tonumber(keep) > 0 then call("PEXPIRE", KEYS[index], keep) end end
 end
@@ -48,7 +54,14 @@ const ofRuns = {
     local state = get("state")
     if state == "waiting" then return state end
     if state ~= "queued" and state ~= "running" then return "over" end
-    if state == "running" and get("shift") ~= ARGV[2] then call("HINCRBY", run, "crashes", 1) end
+    if state == "running" and get("shift") ~= ARGV[2] then
+      call("HINCRBY", run, "crashes", 1)
+      call("HINCRBY", run, "restarts", 1)
+    end
+    if ARGV[3] ~= "lastTry" and (get("crashes") == "${mostCrashes - 1}" or get("restarts") == "${mostRestarts - 1}") then
+      set("state", "queued")
+      return "suspect"
+    end
     set("state", "running", "shift", ARGV[2])
     tell()
     return call("HGETALL", run)`,
@@ -70,7 +83,7 @@ const ofRuns = {
     end
     if reason ~= "" and reason ~= "waiting" then stop(reason, keep)
     elseif get("cancel") then stop("aborted", keep)
-    elseif reason == "waiting" then set("state", "waiting", "reason", reason, "crashes", 0)
+    elseif reason == "waiting" then set("state", "waiting", "reason", reason, "crashes", 0, "restarts", 0)
     else set("state", "queued") end
     tell()
     return get("state")`,
@@ -103,17 +116,18 @@ const ofGates = {
   enter: `
     local pace, holders = KEYS[1], KEYS[2]
     local holder, lease, spacing, concurrency = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
+    if call("GET", KEYS[3]) ~= ARGV[5] then return "lost" end
     local wait = (call("GET", pace) or 0) - now
     if wait > 0 then return math.ceil(wait) end
     if concurrency > 0 then
       call("ZREMRANGEBYSCORE", holders, "-inf", now)
       if not call("ZSCORE", holders, holder) and call("ZCARD", holders) >= concurrency then return 20 end
       call("ZADD", holders, now + lease, holder)
-      call("PEXPIRE", holders, lease)
+      keepFor(holders, lease)
     end
     if spacing > 0 then call("SET", pace, now + spacing, "PX", math.ceil(spacing) + 1) end
     return 0`,
-  stay: `call("ZADD", KEYS[2], "XX", now + ARGV[2], ARGV[1]) call("PEXPIRE", KEYS[2], ARGV[2])`,
+  stay: `call("ZADD", KEYS[2], "XX", now + ARGV[2], ARGV[1]) keepFor(KEYS[2], tonumber(ARGV[2]))`,
   leave: `call("ZREM", KEYS[2], ARGV[1])`,
   holdOff: `if (call("GET", KEYS[1]) or 0) - now < tonumber(ARGV[1]) then call("SET", KEYS[1], now + ARGV[1], "PX", ARGV[1]) end`,
 };

@@ -4,18 +4,23 @@ import type { runOptionsSchema } from "../agent/runtime.js";
 import type { Human } from "../human/question.js";
 import { messageOf, type StopReason, TroupeError } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
-import type { Gate } from "../run/gate.js";
 import { newId } from "../run/ids.js";
+import type { Secrets } from "../run/secrets.js";
+import { gateOn } from "./gate.js";
 import type { Link } from "./link.js";
 import { Reports } from "./reports.js";
+import { mostCrashes, mostRestarts } from "./scripts.js";
 import { type Performer, performerOf, type Servable } from "./servable.js";
 import { type Outcome, type RunRecord, recordOf } from "./status.js";
-import { ValkeyStore } from "./valkey-store.js";
+import { type Lease, ValkeyStore } from "./valkey-store.js";
 
 /** What all shifts of a worker have in common. */
 export interface Workplace {
   readonly link: Link;
-  readonly gate: Gate;
+  /** In milliseconds. */
+  readonly lockDuration: number;
+  /** Those that the worker knew of before any run, with the password of Valkey. */
+  readonly secrets: Secrets;
   readonly servable: Servable;
   readonly options: z.output<typeof runOptionsSchema>;
   /** How long a finished run is kept, in milliseconds. 0 is for ever. */
@@ -30,13 +35,13 @@ export interface Workplace {
 /** Where a shift leaves its run. A "suspect" one is queued, and should be tried again a little later. */
 export type Left = "queued" | "suspect" | "waiting" | "stopped" | "lost";
 
-const mostCrashes = 3;
+type Ending = Outcome & { readonly reason: StopReason | "failed" };
 
 /** One worker's time with one run: from taking its job until the run stops, is handed back, or is lost. */
 export class Shift {
   readonly #place: Workplace;
   readonly #id: string;
-  readonly #token: string;
+  readonly #lock: Lease;
   readonly #name = newId();
   readonly #store: ValkeyStore;
   readonly #stop = new AbortController();
@@ -48,60 +53,68 @@ export class Shift {
   constructor(place: Workplace, id: string, token: string) {
     this.#place = place;
     this.#id = id;
-    this.#token = token;
-    this.#store = new ValkeyStore(place.link, id, { key: place.link.lockOf(id), token });
+    this.#lock = { key: place.link.lockOf(id), token };
+    this.#store = new ValkeyStore(place.link, id, this.#lock);
   }
 
   /** Rejects only over trouble with Valkey, for BullMQ to try again. `lastTrouble` is what it last rejected with. */
   async work(lastTrouble?: string): Promise<Left> {
     const place = this.#place;
-    const claimed = await this.#call("claim", [this.#name]);
-    if (typeof claimed === "string") return claimed === "over" ? "stopped" : (claimed as Left);
-    const reports = new Reports(this.#name, (args) => this.#report(args));
     const handBack = (): void => this.#stop.abort();
     place.closing.addEventListener("abort", handBack);
     try {
-      const record = recordOf(this.#id, claimed);
-      if (record.crashes >= mostCrashes) throw crashed(lastTrouble);
+      let claimed = await this.#call("claim", [this.#name]);
       // Runs that died together are kept apart on their last try, so that only the guilty one fails.
-      const isSuspect = record.crashes === mostCrashes - 1;
-      if (record.cancel || place.closing.aborted) return await this.#release(reports);
-      if (isSuspect && place.suspect)
-        return await this.#release(reports).then((left) => (left === "queued" ? "suspect" : left));
-      if (isSuspect) place.suspect = this;
-      const { reason, output, warnings } = await this.#play(record, reports);
-      const isHandedBack = reason === "aborted" && !this.#isCancelled;
-      return await this.#release(reports, isHandedBack ? undefined : reason, { output, warnings: [...warnings] });
-    } catch (error) {
-      const {
-        code = "ACTION_FAILED",
-        role,
-        action,
-        node,
-      } = error instanceof TroupeError ? error : ({} as Partial<TroupeError>);
-      const outcome = {
-        warnings: this.#performer?.runtime.reporter.warnings,
-        error: { code, message: messageOf(error), role, action, node },
-      };
-      return await this.#release(reports, "failed", outcome);
+      if (claimed === "suspect" && !place.suspect) {
+        place.suspect = this;
+        claimed = await this.#call("claim", [this.#name, "lastTry"]);
+      }
+      if (typeof claimed === "string") return claimed === "over" ? "stopped" : (claimed as Left);
+      const reports = new Reports(this.#name, this.#scrub, (args) => this.#report(args));
+      const ending = await this.#attempt(claimed, reports, lastTrouble).catch((error) => this.#failureOf(error));
+      return await this.#release(reports, ending);
     } finally {
       place.closing.removeEventListener("abort", handBack);
-      if (place.suspect === this) place.suspect = undefined;
+      this.#clearSuspicion();
     }
   }
 
+  async #attempt(claimed: unknown, reports: Reports, lastTrouble: string | undefined): Promise<Ending | undefined> {
+    const record = recordOf(this.#id, claimed);
+    if (record.cancel) return undefined;
+    if (record.crashes >= mostCrashes || record.restarts >= mostRestarts) throw crashed(record, lastTrouble);
+    if (this.#place.closing.aborted) return undefined;
+    const { reason, output, warnings } = await this.#play(record, reports);
+    const isHandedBack = reason === "aborted" && !this.#isCancelled;
+    return isHandedBack ? undefined : { reason, output, warnings: [...warnings] };
+  }
+
+  #failureOf(error: unknown): Ending {
+    const known: Partial<TroupeError> = error instanceof TroupeError ? error : {};
+    const { code = "ACTION_FAILED", role, action, node } = known;
+    const warnings = this.#performer?.runtime.reporter.warnings;
+    return { reason: "failed", warnings, error: { code, message: messageOf(error), role, action, node } };
+  }
+
+  readonly #scrub = (text: string): string => (this.#performer?.runtime ?? this.#place).secrets.scrub(text);
+
+  #clearSuspicion(): void {
+    if (this.#place.suspect === this) this.#place.suspect = undefined;
+  }
+
   async #play(record: RunRecord, reports: Reports): ReturnType<Performer["play"]> {
-    const { servable, options, gate, onEvent } = this.#place;
+    const { servable, options, link, lockDuration, secrets, onEvent } = this.#place;
     const id = this.#id;
     const saved = await this.#store.loadIfSaved();
     const performer = await performerOf(servable);
     this.#performer = performer;
     const { runtime } = performer;
+    runtime.secrets.addAll(secrets);
     runtime.configure({ ...options, budget: record.settings.budget ?? options.budget });
     runtime.configure({ workspace: join(runtime.workspacePath, id), human: this.#humanBefore(runtime.desk.human) });
     Object.assign(runtime, {
       store: this.#store,
-      gate,
+      gate: gateOn(link, lockDuration, this.#lock, () => this.#stop.abort()),
       identity: { id, started: new Date(record.submitted).toISOString() },
     });
 
@@ -121,9 +134,11 @@ export class Shift {
     });
     const stopFollowing = runtime.journal.follow(({ path }) => {
       if (path === undefined || !runtime.isDriving) return;
-      stopFollowing();
-      if (record.crashes > 0) void reports.flush({ crashes: 0 });
-      if (this.#place.suspect === this) this.#place.suspect = undefined;
+      const isOutermost = !path.includes("/");
+      if (isOutermost) stopFollowing();
+      if (record.restarts > 0 || record.crashes > 0)
+        void reports.flush({ crashes: 0, ...(isOutermost && { restarts: 0 }) });
+      if (isOutermost || record.restarts < mostRestarts - 1) this.#clearSuspicion();
     });
     return performer.play(record, saved, this.#stop.signal);
   }
@@ -152,8 +167,9 @@ export class Shift {
     if (reply) this.#stop.abort();
   }
 
-  /** Without a reason, the run goes back to the queue. */
-  async #release(reports: Reports, reason?: StopReason | "failed", outcome: Outcome = {}): Promise<Left> {
+  /** Without an ending, the run goes back to the queue. */
+  async #release(reports: Reports, ending: Ending | undefined): Promise<Left> {
+    const { reason, ...outcome } = ending ?? {};
     await reports.end(reason && !this.#hasLost ? { outcome: JSON.stringify(outcome) } : {});
     if (this.#hasLost) {
       if ((await this.#call("report", ["", ""])) === "lost") return "lost";
@@ -171,12 +187,13 @@ export class Shift {
   }
 
   #call(script: "claim" | "report" | "release", args: (string | number)[]): Promise<unknown> {
-    return this.#place.link.onRun(script, this.#id, [this.#token, ...args]);
+    return this.#place.link.onRun(script, this.#id, [this.#lock.token, ...args]);
   }
 }
 
-function crashed(lastTrouble: string | undefined): TroupeError {
-  const what = `The run lost its worker ${mostCrashes} times in a row without finishing a step.`;
+function crashed({ crashes }: RunRecord, lastTrouble: string | undefined): TroupeError {
+  const [times, work] = crashes >= mostCrashes ? [mostCrashes, "a step"] : [mostRestarts, "an action or a node"];
+  const what = `The run lost its worker ${times} times in a row without finishing ${work}.`;
   const why = lastTrouble
     ? `The last trouble was: ${lastTrouble}`
     : "Its code may crash the process, run out of memory, or block it for longer than a lock lasts. Look at the workers' logs.";

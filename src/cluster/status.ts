@@ -52,6 +52,8 @@ const recordSchema = z.object({
   cancel: flag,
   /** How often in a row its worker was lost with no step finished. */
   crashes: count,
+  /** The same, with no action or node finished. */
+  restarts: count,
   name: z.string().default(""),
   usage: json(usageSchema).default({ calls: 0, inputTokens: 0, outputTokens: 0, cost: 0 }),
   questions: json(z.array(openQuestionSchema)).default([]),

@@ -1,11 +1,10 @@
 import { setMaxListeners } from "node:events";
-import type { Job } from "bullmq";
+import type { Worker as BullWorker, Job } from "bullmq";
 import { z } from "zod";
 import { type RunOptions, runOptionsSchema } from "../agent/runtime.js";
 import { check, checkOptions } from "../run/check.js";
 import { messageOf } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
-import { gateOn } from "./gate.js";
 import { type ClusterOptions, clusterOptionsSchema, jobPrefix, Link, nameSchema } from "./link.js";
 import { performerOf, type Servable } from "./servable.js";
 import { Shift, type Workplace } from "./shift.js";
@@ -24,7 +23,7 @@ export interface WorkerOptions extends ClusterOptions, RunOptions {
 }
 
 export interface Worker {
-  /** Hands its runs back, saved, and ends its connections. */
+  /** Hands its runs back, saved, and ends its connections. If Valkey is away, it waits no longer than a lock lasts. */
   close(): Promise<void>;
 }
 
@@ -55,14 +54,24 @@ export async function startWorker(servable: Servable, given: WorkerOptions): Pro
   const trial = await performerOf(servable);
   trial.runtime.configure(options);
   trial.check();
+  const { secrets } = trial.runtime;
+  secrets.addFrom(redis);
 
   const link = await Link.open({ redis, queue }, true);
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
   const lockDuration = Math.ceil(lock * 1000);
-  const gate = gateOn(link, lockDuration);
   const kept = keep === Infinity ? 0 : Math.ceil(keep * 1000);
-  const place: Workplace = { link, gate, servable, options, keep: kept, closing: closing.signal, onEvent };
+  const place: Workplace = {
+    link,
+    lockDuration,
+    secrets,
+    servable,
+    options,
+    keep: kept,
+    closing: closing.signal,
+    onEvent,
+  };
   try {
     // For a client that cancels a run which no worker has.
     await link.explaining(link.redis.set(link.keyOf("keep"), kept));
@@ -91,13 +100,13 @@ export async function startWorker(servable: Servable, given: WorkerOptions): Pro
   });
   worker.on("failed", (job, error) => warn(`The run ${job?.data.id} will be tried again. ${messageOf(error)}`));
   // It may have been resumed while its old job still stood in the way of a new one.
-  worker.on("completed", (job) => void wakeIfQueued(link, job.data.id).catch(() => {}));
+  worker.on("completed", (job) => void link.wakeIfQueued(job.data.id).catch(() => {}));
   await worker.waitUntilReady();
 
   let closed: Promise<void> | undefined;
   return {
     close() {
-      closed ??= worker.close().finally(() => link.close());
+      closed ??= closeUnlessCutOff(worker, place);
       closing.abort();
       return closed;
     },
@@ -114,15 +123,39 @@ async function take(place: Workplace, job: Job, token: string, warn: (message: s
   if (left === "suspect") await job.moveToDelayed(Date.now() + 1000, token);
   if (left === "waiting") {
     await job.moveToDelayed(Date.now() + parkedFor, token);
-    // The answer may have come while the job was still active, and could not be woken.
-    await wakeIfQueued(link, id);
+    // An answer or a cancel may have come while the job was still active, and could not be woken or removed.
+    if ((await link.stateOf(id)) !== "waiting") await link.enqueue(id);
   }
   // Tells BullMQ that the job is no longer this worker's to finish.
   throw new link.bull.WaitingError();
 }
 
-async function wakeIfQueued(link: Link, id: string): Promise<void> {
-  if ((await link.redis.hget(link.keyOf("run", id), "state")) === "queued") await link.enqueue(id);
+/** Runs cannot be handed back while Valkey is away. Once their locks have run out, there is no need. */
+async function closeUnlessCutOff(worker: BullWorker, { link, lockDuration }: Workplace): Promise<void> {
+  let lastSeen = performance.now();
+  let watch: NodeJS.Timeout | undefined;
+  const cutOff = new Promise<void>((resolve) => {
+    watch = setInterval(() => {
+      if (link.redis.status === "ready") lastSeen = performance.now();
+      else if (performance.now() - lastSeen > lockDuration) resolve();
+    }, 100);
+  });
+  try {
+    await Promise.race([worker.close(), cutOff.then(() => stopTimersOf(worker))]);
+  } finally {
+    clearInterval(watch);
+    await link.close();
+  }
+}
+
+/** BullMQ would end these only after its jobs, whose commands now never come back. */
+function stopTimersOf(worker: BullWorker): void {
+  const { lockManager, stalledCheckStopper } = worker as unknown as {
+    lockManager?: { close(): Promise<void> };
+    stalledCheckStopper?: () => void;
+  };
+  void lockManager?.close();
+  stalledCheckStopper?.();
 }
 
 function risksIn(info: string): string[] {
