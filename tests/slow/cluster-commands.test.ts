@@ -1,0 +1,141 @@
+import { describe, expect, test } from "vitest";
+import { node, troupe } from "../support/cli.js";
+import { deferred } from "../support/graphs.js";
+import { inspecting, until } from "../support/inspector-api.js";
+import { delta, event, startStream } from "../support/server.js";
+import { contents, write } from "../support/teams.js";
+import {
+  apiKey,
+  echoModel,
+  freePort,
+  hasValkey,
+  password,
+  relayed,
+  urlAt,
+  useValkey,
+  writeRelay,
+} from "../support/valkey.js";
+import { edges, graph, literal, save, node as workflowNode } from "../support/workflows.js";
+
+test("importing troupe and troupe/cluster loads neither bullmq nor ioredis", async () => {
+  write(
+    "hooks.mjs",
+    `export function resolve(name, context, next) {
+      if (/^(bullmq|ioredis)/.test(name)) throw new Error("not installed");
+      return next(name, context);
+    }`,
+  );
+  write(
+    "script.mjs",
+    `(await import("node:module")).register("./hooks.mjs", import.meta.url);
+    await import("troupe");
+    const { Cluster } = await import("troupe/cluster");
+    await new Cluster({ redis: process.argv[2] }).list().catch((error) => console.log(error.code, error.message));`,
+  );
+  const { stdout } = await node(["script.mjs", urlAt(await freePort())]);
+  expect(stdout).toMatch(/^MISSING_DEPENDENCY .*npm install bullmq ioredis/);
+});
+
+describe.runIf(hasValkey)("the commands", () => {
+  const valkey = useValkey();
+  const { command } = valkey;
+
+  test("submit, answer and list a run, and print no secret", async () => {
+    await echoModel();
+    writeRelay();
+    const early = await command("submit", "tides", "--id", "early");
+    expect(early).toMatchObject({ code: 0, stdout: "early\n", stderr: expect.stringContaining("no worker serves") });
+    const worker = await valkey.worker();
+    const asked = await command("submit", "ask Cy", "--id", "run", "--wait");
+    expect([asked.code, asked.stderr]).toEqual([3, expect.stringContaining("troupe answer run TEXT")]);
+    const listed = await command("runs");
+    expect(listed.stdout).toMatch(/^run +stopped +waiting +3 .*ask Cy\nearly +stopped +done +3 /m);
+    const answered = await command("answer", "run", "Signed", "--wait", "--json");
+    expect([answered.code, contents(JSON.parse(answered.stdout).history)]).toEqual([
+      0,
+      [...relayed("ask Cy"), "Signed"],
+    ]);
+    const printed = JSON.stringify([early, asked, listed, answered, worker.seen]);
+    for (const secret of [apiKey, password]) expect(printed).not.toContain(secret);
+  });
+
+  test("serve a YAML workflow, and cancel and resume its run", async () => {
+    const nodes = [workflowNode("human", "Ask", { description: "Go on?" }), literal("End", "The end")];
+    await valkey.worker([], { file: save(graph(nodes, edges("Ask>End"))) });
+    const cluster = valkey.client();
+    await cluster.submit({ id: "run", idea: "tides" });
+    expect((await cluster.result("run")).reason).toBe("waiting");
+    expect(JSON.parse((await command("cancel", "run", "--json")).stdout).reason).toBe("aborted");
+    expect((await command("resume", "run", "--wait")).code).toBe(3);
+    await cluster.answer("run", "Yes");
+    expect(await cluster.result("run")).toMatchObject({ reason: "done", output: "The end" });
+  });
+
+  test("export a run, which is then carried on, replayed and forked as a folder", async () => {
+    const model = await echoModel();
+    writeRelay();
+    const worker = await valkey.worker();
+    const cluster = valkey.client();
+    await cluster.submit({ id: "run", idea: "ask Cy" });
+    await cluster.result("run");
+    worker.child.kill("SIGTERM");
+    await worker.exit();
+    await cluster.answer("run", "Signed");
+    expect(await command("export", "run")).toMatchObject({ code: 0, stdout: "storage/run\n" });
+    const resumed = await troupe(["run", "team.mjs", "--recover-path", "storage/run", "--json"]);
+    expect(contents(JSON.parse(resumed.stdout).history)).toEqual([...relayed("ask Cy"), "Signed"]);
+    expect(await troupe(["replay", "team.mjs", "storage/run"])).toMatchObject({ code: 0 });
+    expect(await troupe(["fork", "storage/run", "--round", "2", "--storage", "forked"])).toMatchObject({ code: 0 });
+    expect((await troupe(["run", "team.mjs", "--recover-path", "forked"])).code).toBe(3);
+    expect(model.prompts().slice(2)).toEqual(["three ask Cy", "three ask Cy"]);
+  });
+
+  test("inspect a run while it is queued, streams and waits, and answer it", async () => {
+    const rest = deferred();
+    await echoModel({}, async ({ number, prompt }, response) => {
+      if (number > 1) return prompt.toUpperCase();
+      startStream(response).write(delta("ONE ASK "));
+      await rest.promise;
+      response.end(delta("CY", "stop") + event("[DONE]"));
+    });
+    writeRelay();
+    await valkey.client().submit({ id: "run", idea: "ask Cy" });
+    const inspector = await inspecting(["inspect", "--redis", valkey.url]);
+    const run = await inspector.watch();
+    expect(run.run).toMatchObject({ key: "run", state: "queued", idea: "ask Cy" });
+    await valkey.worker();
+    await until(() => expect(Object.values(run.streams)).toEqual(["ONE ASK "]));
+    rest.resolve();
+    await until(() => expect([run.run.reason, run.questions.length]).toEqual(["waiting", 1]));
+    expect((await run.answer(run.questions[0].id, "Signed")).status).toBe(204);
+    await until(() =>
+      expect([run.run.reason, contents(run.messages)]).toEqual(["done", [...relayed("ask Cy"), "Signed"]]),
+    );
+    expect(JSON.stringify([run, inspector.command.seen])).not.toContain(password);
+  });
+
+  test.each([
+    ["submit go", 2, "Say where Valkey is"],
+    ["submit go --redis BROKEN", 2, "expected an address"],
+    ["submit go --redis CLOSED", 1, "Cannot reach Valkey"],
+    ["runs --redis WRONG", 1, "Check the address and the password"],
+    ["submit go --id a/b --redis URL", 2, "letters, digits"],
+    ["answer nobody Yes --redis URL", 2, "has no run nobody"],
+    ["worker absent.mjs --redis URL", 2, "no such file"],
+    ["worker team.mjs --concurrency 0 --redis URL", 2, "--concurrency"],
+    ["worker team.mjs --keep 7 --redis URL", 2, "with its unit"],
+  ])("refuse %s", async (line, code, message) => {
+    const urls = {
+      URL: valkey.url,
+      WRONG: valkey.url.replace(password, `${password}x`),
+      BROKEN: valkey.url.replace(password, `${password}/#`),
+      CLOSED: urlAt(await freePort()),
+    };
+    const refused = await troupe(
+      line.split(" ").map((word) => urls[word] ?? word),
+      { env: { TROUPE_REDIS: undefined } },
+    );
+    expect(refused).toMatchObject({ code, stdout: "", stderr: expect.stringContaining(message) });
+    expect(refused.stderr).not.toContain(password);
+  });
+});

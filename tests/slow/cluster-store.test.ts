@@ -1,0 +1,92 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeEach, describe, expect, test } from "vitest";
+import { Link } from "../../src/cluster/link.js";
+import { ValkeyStore } from "../../src/cluster/valkey-store.js";
+import { checkout } from "../support/cli.js";
+import { run, saved, snapshotOf, storeContract, valuesIn } from "../support/store-contract.js";
+import { contents } from "../support/teams.js";
+import { echoModel, hasValkey, proxyTo, relayed, useValkey, writeRelay } from "../support/valkey.js";
+
+describe.runIf(hasValkey)("the Valkey store", () => {
+  const valkey = useValkey();
+  let link: Link;
+  let leases = 0;
+  beforeEach(async () => {
+    link = await Link.open({ redis: valkey.url, queue: "troupe" });
+    return () => link.close();
+  });
+  function at(over = link) {
+    const lease = { key: `lease-${++leases}`, token: `token-${leases}` };
+    // On the same connection, so it comes before anything that the store sends.
+    void over.redis.set(lease.key, lease.token);
+    return new ValkeyStore(over, "here", lease);
+  }
+
+  storeContract(at);
+
+  test("refuses a new run under a used id", async () => {
+    await saved(at(), "one", [1]);
+    await expect(at().open(run("two"))).rejects.toThrow("Another run is saved under this id");
+    expect(valuesIn(await at().load())).toEqual([1]);
+  });
+
+  test.each([
+    ["a record", (store) => store.append('{"value":2}')],
+    ["a snapshot", (store) => store.saveSnapshot(snapshotOf("one", "late"))],
+  ])("refuses %s from an owner whose lease has gone, and lets the next one in", async (_, write) => {
+    const old = await saved(at(), "one", [1]);
+    await old.open(run("one"));
+    await valkey.redis.del(`lease-${leases}`);
+    await expect(write(old)).rejects.toThrow("lost its lock");
+    const next = at();
+    expect((await next.load()).snapshot).toBe(snapshotOf("one"));
+    await saved(next, "one", [3]);
+    expect(valuesIn(await at().load())).toEqual([1, 3]);
+  });
+
+  test("writes a record once when the connection breaks before its reply", async () => {
+    const proxy = await proxyTo(valkey);
+    const frail = await Link.open({ redis: proxy.url, queue: "troupe" });
+    proxy.dropReplyTo((text) => text.includes("second"));
+    await saved(at(frail), "one", ["first", "second", "third"]);
+    await frail.close();
+    expect(valuesIn(await at().load())).toEqual(["first", "second", "third"]);
+  });
+
+  test("leaves no gap in a journal whose end Valkey has lost", async () => {
+    const store = await saved(at(), "one", [1, 2]);
+    await store.open(run("one"));
+    await valkey.redis.rpop(link.keyOf("journal", "here"));
+    await expect(store.append('{"value":3}')).rejects.toThrow("lost the end of its journal");
+  });
+
+  test("refuses a newer format", async () => {
+    await saved(at(), "one", [1]);
+    await valkey.redis.hset(link.keyOf("run", "here"), "version", 2);
+    await expect(at().load()).rejects.toThrow("Upgrade Troupe");
+  });
+
+  test("finishes a waiting run and a killed one that were saved in format 1", async () => {
+    const { redis } = valkey;
+    const load = {
+      string: (key, value) => redis.set(key, value),
+      hash: (key, value) => redis.hset(key, value),
+      list: (key, value) => redis.rpush(key, value),
+      set: (key, value) => redis.sadd(key, value),
+      zset: (key, value) => redis.zadd(key, ...value.toReversed()),
+      stream: (key, value) => Promise.all(value.map(([id, fields]) => redis.xadd(key, id, ...fields))),
+    };
+    const keys = JSON.parse(readFileSync(join(checkout, "tests/fixtures/format-1/valkey.json"), "utf8"));
+    for (const [key, { type, value }] of Object.entries(keys)) await load[type](key, value);
+    const model = await echoModel();
+    writeRelay();
+    const cluster = valkey.client();
+    expect(await cluster.status("killed")).toMatchObject({ state: "queued", usage: { calls: 1 } });
+    await valkey.worker();
+    await cluster.answer("waiting", "Signed");
+    expect(contents((await cluster.result("waiting")).history)).toEqual([...relayed("ask Cy"), "Signed"]);
+    expect(contents((await cluster.result("killed")).history)).toEqual(relayed("tides"));
+    expect(model.prompts()).toEqual(["two tides", "three tides"]);
+  });
+});
