@@ -293,11 +293,12 @@ describe.runIf(hasValkey)("a cluster", () => {
     const model = await echoModel();
     let tries = 0;
     const robbed = async (ctx) => {
+      await ctx.ask("first");
       if (++tries === 1) await valkey.redis.del(await valkey.redis.keys("*:lock"));
       return ctx.ask(`try ${tries}`);
     };
     const cluster = await serving(team(role("Ann", robbed)), { lock: 2, onWarning() {} });
-    expect([(await finish(cluster, { idea: "go" })).output, model.prompts()]).toEqual(["TRY 2", ["try 2"]]);
+    expect([(await finish(cluster, { idea: "go" })).output, model.prompts()]).toEqual(["TRY 2", ["first", "try 2"]]);
   });
 
   test("finishes runs while connections break between a command and its reply", async () => {
