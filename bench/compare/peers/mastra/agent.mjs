@@ -1,0 +1,10 @@
+import { Agent } from "@mastra/core/agent";
+import { startModel } from "../../work.mjs";
+
+export const model = await startModel();
+
+export function askerWith(tools) {
+  const server = { providerId: "stand-in", modelId: model.model, url: model.baseURL, apiKey: model.apiKey };
+  const agent = new Agent({ id: "ann", name: "Ann", instructions: "You are Ann.", model: server, tools });
+  return async (prompt) => (await agent.stream(prompt, { maxSteps: 250 })).text;
+}

@@ -1,0 +1,156 @@
+import type { Figures } from "./sample.js";
+
+export const contenders = {
+  troupe: "Troupe",
+  langgraph: "LangGraph",
+  mastra: "Mastra",
+  agents: "OpenAI Agents",
+  openai: "Bare client",
+} as const;
+export type Contender = keyof typeof contenders;
+
+/** Each is a workload's file with its arguments, or "install" with the names of packages. */
+type Jobs = Partial<Record<Contender, string>>;
+
+export interface Target {
+  /** What Troupe's figure is divided by. With none, the bound is on the figure itself. */
+  readonly against?: Contender | "best peer";
+  readonly relation: "at most" | "at least" | "below";
+  readonly bound: number;
+}
+
+export interface Row {
+  readonly work: string;
+  readonly jobs: Jobs;
+  readonly figure: keyof Figures;
+  /** Troupe's figure is divided by that of this job. */
+  readonly over?: string;
+  readonly unit: "µs" | "ms" | "MB" | "×" | "%";
+  readonly targets: readonly Target[];
+  /** Its heading, if the chart shows it. */
+  readonly chart?: string;
+}
+
+/** These take minutes, so they get one sample. */
+export const slowJobs = ["peers/mastra/turns durable"];
+
+const atMost = (bound: number, against?: Target["against"]): Target => ({ relation: "at most", bound, against });
+const peersAt = (job: string): Jobs => ({ langgraph: `peers/langgraph/${job}`, mastra: `peers/mastra/${job}` });
+const allAt = (job: string): Jobs => ({
+  troupe: `troupe/${job}`,
+  ...peersAt(job),
+  agents: `peers/agents/${job}`,
+  openai: `peers/openai/${job}`,
+});
+const steps = [
+  ["team", "a team's turn"],
+  ["graph", "a graph's node"],
+] as const;
+
+export const workloads: Record<string, readonly Row[]> = {
+  turns: steps.map(([kind, step]) => ({
+    work: `CPU for ${step}, in memory`,
+    jobs: { troupe: `troupe/${kind}-turns`, ...peersAt("turns") },
+    figure: "cpuEach",
+    unit: "µs",
+    targets: [atMost(1 / 15, "langgraph"), atMost(1 / 5, "mastra")],
+    chart: kind === "team" ? "CPU for a turn, in memory" : undefined,
+  })),
+  durable: steps.flatMap(([kind, step]): Row[] => {
+    const jobs = { troupe: `troupe/${kind}-turns durable`, ...peersAt("turns durable") };
+    const chart = kind === "team" ? "CPU for a turn, durable" : undefined;
+    const targets = [atMost(1 / 10, "best peer")];
+    return [
+      { work: `CPU for ${step}, durable`, jobs, figure: "cpuEach", unit: "µs", targets, chart },
+      { work: `On disk against the payload, ${kind}`, jobs, figure: "disk", unit: "×", targets: [atMost(3)] },
+    ];
+  }),
+  growth: ["memory", "durable"].map((mode) => ({
+    work: `A turn at 30,000 against 3,000, ${mode === "memory" ? "in memory" : mode}`,
+    jobs: { troupe: `troupe/team-turns ${mode} 30000` },
+    over: `troupe/team-turns ${mode} 3000`,
+    figure: "cpuEach",
+    unit: "×",
+    targets: [atMost(1.3)],
+  })),
+  "fan-out": [
+    {
+      work: "Time to fan out to 1,000 and join, durable",
+      jobs: { troupe: "troupe/fan-out durable", ...peersAt("fan-out durable") },
+      figure: "wall",
+      unit: "ms",
+      targets: [atMost(1 / 3, "best peer")],
+      chart: "Time to fan out to 1,000 and join, durable",
+    },
+  ],
+  calls: [
+    {
+      work: "CPU for 200 streamed calls",
+      jobs: allAt("calls"),
+      figure: "cpu",
+      unit: "ms",
+      targets: [atMost(1.25, "openai")],
+      chart: "CPU for 200 streamed calls",
+    },
+  ],
+  "tool-loop": [
+    {
+      work: "CPU for a tool loop of 200 turns",
+      jobs: allAt("tool-loop"),
+      figure: "cpu",
+      unit: "ms",
+      targets: [atMost(1.5, "openai")],
+      chart: "CPU for a tool loop of 200 turns",
+    },
+  ],
+  chains: ["team", "graph", "workflow"].map((kind) => ({
+    work: `Uneven chains against the critical path, ${kind === "team" ? "eager team" : kind}`,
+    jobs: { troupe: `troupe/${kind}-chains`, ...peersAt("chains") },
+    figure: "paths",
+    unit: "×",
+    targets: [atMost(1.05)],
+  })),
+  prefix: [
+    {
+      work: "Prompt bytes that repeat the start of the role's last prompt",
+      jobs: { troupe: "troupe/prefix" },
+      figure: "repeated",
+      unit: "%",
+      targets: [{ relation: "at least", bound: 0.9 }],
+    },
+  ],
+  memory: Object.entries({ roles: "1,000 roles that all hear each other", teams: "1,000 teams at once" }).map(
+    ([kind, work]) => ({
+      work: `Peak memory, ${work}`,
+      jobs: { troupe: `troupe/many-${kind}` },
+      figure: "rss",
+      unit: "MB",
+      targets: [{ relation: "below", bound: 300e6 }],
+    }),
+  ),
+  import: [
+    {
+      work: "Time to import",
+      jobs: {
+        troupe: "troupe/import",
+        langgraph: "peers/import @langchain/langgraph",
+        mastra: "peers/import @mastra/core/workflows",
+        agents: "peers/import @openai/agents",
+        openai: "peers/import openai",
+      },
+      figure: "wall",
+      unit: "ms",
+      targets: [atMost(1 / 2, "langgraph")],
+      chart: "Time to import",
+    },
+  ],
+  size: [
+    {
+      work: "Installed size, without optional parts",
+      jobs: { troupe: "install troupe", langgraph: "install @langchain/langgraph @langchain/core" },
+      figure: "bytes",
+      unit: "MB",
+      targets: [{ relation: "below", bound: 1, against: "langgraph" }],
+    },
+  ],
+};
