@@ -40,9 +40,15 @@ function readEdit(given: string): Edit {
     throw new TroupeError("INVALID_ARGUMENT", "--edit takes WHAT=TEXT or WHAT=@file, such as 2='A better answer'.");
   if (!text.startsWith("@") || text.startsWith("@@")) return { what, text: text.replace(/^@/, "") };
   try {
-    return { what, text: new TextDecoder().decode(readFileSync(text.slice(1))).replace(/\r?\n$/, "") };
+    const read = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(text.slice(1)));
+    // UTF-16 with no byte order mark may pass for UTF-8.
+    if (read.includes("\0")) throw new TypeError("It has null bytes");
+    return { what, text: read.replace(/\r?\n$/, "") };
   } catch (cause) {
-    const remedy = "Check the path. For a text that begins with @, write @@.";
+    const remedy =
+      cause instanceof TypeError
+        ? "Save the file as UTF-8."
+        : "Check the path. For a text that begins with @, write @@.";
     throw new TroupeError("INVALID_ARGUMENT", `Cannot read the edit of ${what} (${messageOf(cause)}). ${remedy}`);
   }
 }

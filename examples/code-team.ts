@@ -1,7 +1,5 @@
 // A coder, a tester and a reviewer. This is what `npm start` runs. It writes two files into workspace/.
 //   npx troupe run examples/code-team.ts "Write a function that reverses a string"
-import { writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import { Action, type ActionContext, extractCode, Role, type RoleOptions, Team, UserRequirement } from "troupe";
 
 export const idea = "Write a function that returns the product of a list of numbers";
@@ -18,7 +16,7 @@ class WriteCode extends Action {
     const revision =
       draft && review ? `\n\nRevise this draft:\n${draft.content}\nThe reviewer says: ${review.content}` : "";
     const code = extractCode(await ctx.ask(request + revision), "python");
-    await writeFile(join(ctx.workspace, "solution.py"), code);
+    await ctx.files.write("solution.py", code);
     return code;
   }
 }
@@ -30,7 +28,7 @@ class WriteTests extends Action {
       `${code}\n\nWrite three assert statements that test this function. Reply with those three lines alone.`,
     );
     const tests = extractCode(reply, "python");
-    await writeFile(join(ctx.workspace, "test_solution.py"), `from solution import *\n\n${tests}`);
+    await ctx.files.write("test_solution.py", `from solution import *\n\n${tests}`);
     return tests;
   }
 }

@@ -24,6 +24,8 @@ export const remarks = {
     name: z.string().default("Error"),
     code: z.union([z.string(), z.number()]).optional(),
     message: z.string(),
+    /** Set if `message` is shortened. It has marks for the working and home folders. */
+    whole: z.string().optional(),
   }),
   cast: innerCastSchema,
 };
@@ -32,7 +34,13 @@ export const forkSchema = z.object({
   run: z.string(),
   at: z.string(),
   edited: z.array(z.object({ id: z.string(), was: z.string() })).optional(),
+  /** The paths of the edited firings, and "input" if steps are kept that saw the old one. */
+  editedNodes: z.array(z.string()).optional(),
 });
+
+export function hasEdits({ edited = [], editedNodes = [] }: z.infer<typeof forkSchema>): boolean {
+  return edited.length + editedNodes.length > 0;
+}
 
 const teamShapes = { ...kernelEntries, ...teamEntries, ...remarks, fork: forkSchema };
 const graphShapes = { ...teamShapes, start: startSchema, question: savedQuestionSchema };

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { check } from "./check.js";
 import { type ErrorCode, messageOf, TroupeError } from "./errors.js";
 import type { EventBody, Place, WarningCode } from "./events.js";
+import { withoutFolders } from "./folders.js";
 import type { Entry, FinishedStep } from "./journal.js";
 import type { Run } from "./run.js";
 
@@ -20,12 +21,17 @@ export interface StepSpec<T> {
   readonly about?: string;
 }
 
+/** Steps that only hold others, and so run today's code in a replay. */
+export const holders = new Set(["action", "node", "part", "inner", "graph", "team"]);
+
 /** A saved run that takes the place of the world, for `replay`. */
 export interface Recording {
   /** Gives the saved result of a step that touches the world, and runs the body of one that only holds others. */
   perform<T>(step: Scope, spec: StepSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T>;
   /** The saved result at a path, if there is one. */
   valueAt<T>(path: string, schema: z.ZodType<T>): T | undefined;
+  /** Holds back a role of an eager team until the saved run woke it. */
+  turnOfRole(role: string): Promise<void> | undefined;
   /** Takes what would have failed the run, which is the replay's to judge. False once the replay is over. */
   takesFailure(error: unknown): boolean;
 }
@@ -173,7 +179,7 @@ export class Scope {
     } catch (error) {
       const reason = this.#pause ?? error;
       if (this.run.store && !this.#ended && !parent.#ended && !this.run.isPause(reason))
-        this.remark("error", { kind, ...typeOf(reason), message: this.run.messageToSave(reason) }, began);
+        this.#remarkError(kind, reason, began);
       this.#ended = true;
       this.#failure = { reason };
       if (this.run.isPause(reason) && !isOutermost) parent.#pause ??= reason;
@@ -182,6 +188,13 @@ export class Scope {
       if (isOutermost) this.run.discardCausesOf(reason);
       throw reason;
     }
+  }
+
+  /** A replay throws the error again, so it needs all of a message that is shortened for people. */
+  #remarkError(kind: string, error: unknown, began: number): void {
+    const [message, text] = [this.run.messageToSave(error), this.run.secrets.scrub(messageOf(error))];
+    const whole = message === text || holders.has(kind) ? undefined : withoutFolders(text);
+    this.remark("error", { kind, ...typeOf(error), message, whole }, began);
   }
 
   #noteFailure({ name, isInterchangeable, recordIf }: StepSpec<unknown>, path: string, error: unknown): void {

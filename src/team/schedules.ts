@@ -34,13 +34,17 @@ export async function playEagerly(stage: Stage, scope: Scope, lastRound: number)
   const errors: unknown[] = [];
   let allDone = (): void => {};
 
-  async function play(seat: Seat, round: number): Promise<void> {
+  const roundsFor = (seat: Seat): number[] => roundsOpenTo(stage, seat).filter((round) => round <= lastRound);
+
+  async function play(seat: Seat): Promise<void> {
     const role = seat.role.name;
     const deliver = async (): Promise<void> => {
       if (seat.turn?.finished || seat.turn?.outbox.length) await stage.record("deliver", { role });
     };
     const deliverAndWake = (): Promise<void> => deliver().then(wake);
     try {
+      if (runtime.recording && !seat.turn && scope.path === "") await runtime.recording.turnOfRole(role);
+      const round = roundsFor(seat).reduce((a, b) => Math.max(a, b));
       await (seat.turn ? deliverAndWake() : stage.record("turn", { round, roles: [role] }));
       await runtime.breathe();
       if (seat.turn) await playTurn(runtime, scope, seat, deliverAndWake);
@@ -54,14 +58,9 @@ export async function playEagerly(stage: Stage, scope: Scope, lastRound: number)
 
   function wake(): void {
     for (const seat of errors.length === 0 && !runtime.signal.aborted ? stage.seats.values() : []) {
-      if (!seat.hasWork || playing.has(seat)) continue;
-      const within = roundsOpenTo(stage, seat).filter((round) => round <= lastRound);
-      if (within.length === 0) continue;
+      if (!seat.hasWork || playing.has(seat) || roundsFor(seat).length === 0) continue;
       playing.add(seat);
-      void play(
-        seat,
-        within.reduce((a, b) => Math.max(a, b)),
-      );
+      void play(seat);
     }
     if (playing.size === 0) allDone();
   }

@@ -517,12 +517,16 @@ describe("the command", { timeout: 120_000 }, () => {
     await play(graph([agent("Writer")]), { storage: "flow" });
     cpSync("storage/team", "alone", { recursive: true });
     rmSync("alone/journal.jsonl");
+    write("wide.txt", Buffer.from("\ufeffcafé", "utf16le"));
+    write("bare.txt", Buffer.from("tea", "utf16le"));
+    write("latin.txt", Buffer.from("café", "latin1"));
     const before = readdirSync(".", { recursive: false }).concat(readdirSync("storage"));
     for (const [words, expected] of [
       ["storage/team --round 9", "from 1 to 5"],
       ["storage/team --edit 9=x", "no message 9"],
       ["storage/team --edit x", "WHAT=TEXT"],
       ["storage/team --edit 2=@nowhere", "Cannot read the edit of 2"],
+      ...["wide", "bare", "latin"].map((name) => [`storage/team --edit 2=@${name}.txt`, "Save the file as UTF-8"]),
       ["storage/team --round 2 --edit 3=x", "Message 3 is made anew"],
       ["storage/team --edit 2=x --edit 4=y", "Message 4 is made anew"],
       ["storage/team --node Ann", "--round"],

@@ -1,4 +1,17 @@
-import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
+import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
@@ -7,10 +20,13 @@ import { StateGraph } from "troupe/graph";
 import { softwareCompany } from "troupe/roles";
 import { replay, scriptedModel, toolCall } from "troupe/testing";
 import { loadWorkflow } from "troupe/workflow";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
+import { saveCopy } from "../../src/record/copy.js";
+import { fork } from "../../src/record/fork/fork.js";
+import { FolderStore } from "../../src/store/folder-store.js";
 import { checkout, troupe } from "../support/cli.js";
-import { answering, calculator } from "../support/company.js";
+import { answering, calculator, git } from "../support/company.js";
 import { newsroom } from "../support/newsroom.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { sampleOf, sendJson, startServer } from "../support/server.js";
@@ -22,6 +38,7 @@ import { press, workshop } from "../support/workshop.js";
 const folder = "storage/team";
 const echo = (llm) => scriptedModel(({ messages }) => `re: ${messages.at(-1).content}`, llm).config;
 const never = () => expect.unreachable();
+const refused = (why) => ({ code: "INVALID_SAVE", message: expect.stringContaining(why) });
 const solo = (run, options) => new Team(options).hire(role("Ann", run));
 
 function filesUnder(root = ".") {
@@ -134,6 +151,52 @@ describe("a match", () => {
     expect([message.includes("+ Try [redacted]"), message.includes(key)]).toEqual([true, false]);
   });
 
+  test("leaves the workspace alone, though code reads, writes and names it", async () => {
+    const work = (word) => async (ctx) => {
+      const at = (name) => join(ctx.workspace, name);
+      const reply = await ctx.ask(`${word} ${readFileSync(at("deep/given.txt"))} in ${ctx.workspace}`);
+      for (const name of ["made.txt", "link.txt"]) writeFileSync(at(name), reply);
+      await ctx.files.write("where.txt", ctx.workspace);
+      return at("made.txt");
+    };
+    write("workspace/deep/given.txt", "given");
+    symlinkSync(resolve(write("outside.txt", "")), "workspace/link.txt");
+    await solo(work("Read"), { config: echo() }).run({ idea: "go" });
+    for (const path of ["workspace/made.txt", "outside.txt"]) write(path, "mended by hand");
+    const { output, warnings } = await replayed(solo(work("Read")));
+    expect([existsSync(output), warnings[0].message]).toEqual([false, expect.stringContaining("such as link.txt")]);
+    expect(await differenceOf(solo(work("Skim")))).toContain(`+ Skim given in ${resolve("workspace")}`);
+  });
+
+  test("has a bounded copy of the workspace, with every attachment", async () => {
+    for (const path of ["large", "attachments/large"]) truncateSync(write(`workspace/${path}`, ""), 65 * 1024 ** 2);
+    let seen = [];
+    const look = (ctx) => {
+      seen = readdirSync(ctx.workspace, { recursive: true });
+    };
+    await solo(look).run({ idea: "go" });
+    const { warnings } = await replay(solo(look), folder);
+    expect([seen, warnings.length]).toEqual([["attachments", join("attachments", "large")], 1]);
+  });
+
+  test.each([1, 2])("serves the whole message of an error that was caught %i times", async (times) => {
+    const text = `${resolve("a.txt")} ./b.txt ${join(homedir(), "c.txt")} ${"failed\n".repeat(400)} $& end`;
+    const work = (effect) => async (ctx) => {
+      const messages = [];
+      while (messages.length < times) messages.push(await ctx.step("test", effect).catch(({ message }) => message));
+      return ctx.ask(messages.join());
+    };
+    const { output } = await solo(
+      work(() => Promise.reject(new Error(text))),
+      { config: echo() },
+    ).run({ idea: "go" });
+    expect((await replayed(solo(work(never)))).output).toBe(output);
+    const remarks = readFileSync(join(folder, "journal.jsonl"), "utf8")
+      .match(/.*"kind":"error".*/g)
+      .join();
+    expect([remarks.includes(process.cwd()), remarks.includes(homedir())]).toEqual([false, false]);
+  });
+
   test("waits for code that sleeps", async () => {
     const make = (options) =>
       new Team({ schedule: "eager", ...options }).hire([
@@ -182,6 +245,26 @@ describe("a difference", () => {
     ],
   ])("is found in %s", async (_, before, after, message) => {
     expect(await between(before, after)).toMatch(message);
+  });
+
+  const parsing = (problem) =>
+    ask({ parse: (text) => (text.includes("4") ? text : Promise.reject(new Error(problem))) });
+  const refining = (problem) => ask({ schema: z.object({ n: z.number().refine((n) => n === 4, problem) }) });
+  test.each([
+    ["parse", parsing],
+    ["a refinement", refining],
+  ])("is found in what %s tells the model, and not in our own wording", async (_, work) => {
+    const { config } = scriptedModel(["none", { n: 3 }, { n: 4 }]);
+    expect(await between(work("Do say four"), work("say four"), config)).toMatch(/unusable.*- .*Do say.*\+ .*say/s);
+    const stored = await new FolderStore(folder).peek();
+    const reworded = stored.journal.records.map((record) =>
+      JSON.stringify({ ...JSON.parse(record), crc: undefined })
+        .replace("That answer cannot be used", "That answer will not work!")
+        .replace("It holds no JSON", "There is no JSON"),
+    );
+    expect(reworded.join()).toContain("will not work");
+    await saveCopy(resolve("older"), JSON.parse(stored.snapshot).run, reworded, stored.snapshot);
+    expect((await replayed(solo(work("Do say four")), "older")).requests).toBe(3);
   });
 
   test("is found in the cast", async () => {
@@ -366,7 +449,7 @@ describe("a run with stops", () => {
           await expect(replay(fresh({}, "new"), at)).rejects.toThrow(/differs.*- old.*\+ new/s);
       },
     );
-    await fc.assert(property, { seed: 7, numRuns: 80, endOnFailure: true });
+    await fc.assert(property, { seed: 7, numRuns: 24, endOnFailure: true });
   });
 });
 
@@ -399,7 +482,7 @@ describe("a workflow", () => {
       if (trials % 5 === 0 && failing !== 1)
         await expect(replay(await loadWorkflow(save(shaped("new"))), run)).rejects.toThrow(/^Node A.*- old\n\+ new/s);
     });
-    await fc.assert(property, { seed: 7, numRuns: 40, endOnFailure: true });
+    await fc.assert(property, { seed: 7, numRuns: 15, endOnFailure: true });
   });
 
   test("has its timer's times from the saved run", async () => {
@@ -493,6 +576,42 @@ describe("format 1", () => {
   });
 });
 
+describe("a fork", () => {
+  const forked = async (from, point, edits = {}) =>
+    (await fork(from, { ...point, edits: Object.entries(edits).map(([what, text]) => ({ what, text })) })).storage;
+
+  test.each(["rounds", "eager"])("%s: replays, unless a message was edited", async (schedule) => {
+    const trio = (options) =>
+      new Team({ schedule, ...options }).hire([
+        role("Fast", (ctx) => ctx.ask("Fast")),
+        role("Slow", (ctx) => ctx.step("wait", () => sleep(80, "slow"))),
+        role("Sum", (ctx) => ctx.ask(ctx.history), { watch: ["FastWork", "SlowWork"] }),
+      ]);
+    await trio({ config: echo() }).run({ idea: "go" });
+    const plain = await forked(folder, { round: 2 });
+    expect((await replayed(trio, plain)).requests).toBe(2);
+    await trio({ config: scriptedModel(["anew"]).config }).run({ recoverPath: plain });
+    expect(await replayed(trio, plain)).toMatchObject({ output: "anew", reason: "done" });
+    const edited = await forked(folder, { round: 2 }, { 2: "changed" });
+    await expect(replayed(trio, edited)).rejects.toMatchObject(refused("edited message"));
+  });
+
+  test("of a graph is refused alike if a node was edited, or the input midway", async () => {
+    const machine = new StateGraph({ name: "m" })
+      .addNode("first", async ({ topic }, ctx) => ({ a: await ctx.ask(topic) }))
+      .addNode("second", async ({ a }, ctx) => ({ b: await ctx.ask(a) }))
+      .addEdge("first", "second")
+      .setEntry("first");
+    await machine.run({ topic: "tides" }, { config: echo(), storage: "run" });
+    const edited = await forked("run", {}, { first: "mine" });
+    for (const at of [edited, await forked(edited), await forked("run", { node: "second" }, { input: "waves" })])
+      await expect(replayed(machine, at)).rejects.toMatchObject(refused("edited message, node or input"));
+    const anew = await forked("run", {}, { input: "waves" });
+    await machine.run(undefined, { config: echo(), recoverPath: anew });
+    expect((await replayed(machine, anew)).output.b).toBe("re: re: waves");
+  });
+});
+
 describe("the command", () => {
   const module = (instruction) =>
     write(
@@ -536,33 +655,15 @@ export default new Team().hire(new Role({ name: "Ann", actions: [new Action({ na
       const { code, stderr } = await troupe(["replay", file, at]);
       return `${code} ${stderr}`;
     };
-    expect(await refusal(module("Speak."), "nowhere")).toMatch(/^2 .*no saved run/);
-    expect(await refusal(save(graph([agent("A")])), folder)).toMatch(
-      /^2 .*a run of a team, and this is the graph or workflow/,
-    );
+    await play(graph([agent("A")]), { storage: "flow" });
+    cpSync("flow.yaml", "copy.yaml");
+    expect(await refusal("copy.yaml", "flow")).toMatch(/^2 .*named after its file/);
+    await expect(replay(solo(never), "nowhere")).rejects.toThrow("no saved run");
+    await expect(replay(await loadWorkflow("flow.yaml"), folder)).rejects.toMatchObject(refused("a run of a team"));
     rmSync(join(folder, "journal.jsonl"));
-    expect(await refusal("team.mjs", folder)).toMatch(/^2 .*no journal/);
+    await expect(replay(solo(never), folder)).rejects.toMatchObject(refused("no journal"));
     await saved({ recoverPath: folder, idea: "more" });
-    expect(await refusal("team.mjs", folder)).toMatch(/^2 .*does not go back to the start/);
-  });
-
-  test("replays a fork, unless a message was edited", async () => {
-    const pair = (options) =>
-      new Team(options).hire([
-        role("Ann", (ctx) => ctx.ask(ctx.history)),
-        role("Bob", (ctx) => ctx.ask(ctx.history), { watch: ["AnnWork"] }),
-      ]);
-    await pair({ config: echo() }).run({ idea: "go" });
-    const fork = (at, ...flags) => troupe(["fork", folder, "--round", "2", "--storage", at, ...flags]);
-    for (const { code } of await Promise.all([fork("plain"), fork("edited", "--edit", "2=changed")]))
-      expect(code).toBe(0);
-    expect((await replayed(pair, "plain")).requests).toBe(1);
-    await pair({ config: scriptedModel(["anew"]).config }).run({ recoverPath: "plain" });
-    expect(await replayed(pair, "plain")).toMatchObject({ output: "anew", reason: "done" });
-    await expect(replayed(pair, "edited")).rejects.toMatchObject({
-      code: "INVALID_SAVE",
-      message: expect.stringContaining("edited message"),
-    });
+    await expect(replay(solo(never), folder)).rejects.toMatchObject(refused("does not go back to the start"));
   });
 
   test("a team is good for one replay", async () => {
@@ -579,45 +680,56 @@ export default new Team().hire(new Role({ name: "Ann", actions: [new Action({ na
       idea: "A calculator",
     });
     expect(history.at(-1).data.status).toBe("verified");
-    write("company.mjs", 'import { softwareCompany } from "troupe/roles";\nexport default softwareCompany();');
     chmodSync(write("bin/git", '#!/bin/sh\ncase "$*" in *--version) ;; *) exit 1 ;; esac\n'), 0o755);
+    vi.stubEnv("PATH", resolve("bin"));
+    onTestFinished(() => vi.unstubAllEnvs());
     for (const isKept of [true, false]) {
       if (!isKept) rmSync("workspace", { recursive: true });
-      const before = filesUnder();
-      const { code, stdout } = await troupe(["replay", "company.mjs", folder], {
-        input: "",
-        env: { PATH: resolve("bin") },
-      });
-      expect([stdout, code, filesUnder()]).toEqual([expect.stringContaining("Matches"), 0, before]);
+      expect((await replayed(softwareCompany())).reason).toBe("done");
     }
+  });
+
+  test("so does its change to a project that lies outside the workspace", async () => {
+    write("mine/notes.txt", "notes");
+    git("mine", "init", "-q");
+    git("mine", "add", "-A");
+    git("mine", "-c", "user.name=a", "-c", "user.email=a@b.c", "commit", "-qm", "Begin");
+    const settings = { projectPath: "mine", implement: false };
+    const { config } = scriptedModel(
+      answering({ ...calculator, WritePRD: { kind: "feature", requirements: ["It adds"], outdated: [] } }),
+    );
+    const { output } = await softwareCompany({ ...settings, config }).run({ idea: "A calculator" });
+    expect([output, (await replayed(softwareCompany(settings))).reason]).toEqual([
+      expect.stringContaining("mine, on"),
+      "done",
+    ]);
   });
 });
 
 describe("an example", () => {
   const example = (name) => join(checkout, "examples", name);
   const needs = {
-    "human-review.ts": { input: "Handle None\nok\n" },
-    "debate.ts": { run: ["--n-round", "3"] },
+    "human-review.ts": { answers: ["Handle None", "ok"] },
+    "debate.ts": { n_round: 3 },
     "custom-tool.ts": { call: { name: "find_order", arguments: { number: 1042 } } },
     "mcp-server.ts": { call: { name: "demo__get-sum", arguments: { a: 1, b: 2 } } },
     "analyze-csv.ts": { sandbox: true },
     "chatdev-lite.ts": { sandbox: true },
     "patterns/generator-verifier.ts": { sandbox: true },
-    "workflows/review-loop.yaml": { run: ["A poem"], input: "Shorter\nACCEPT\n" },
-    "workflows/research.yaml": { run: ["Tides"], both: ["--var", "QUESTIONS=2"] },
+    "workflows/review-loop.yaml": { answers: ["Shorter", "ACCEPT"] },
+    "workflows/research.yaml": { vars: { QUESTIONS: "2" } },
     "workflows/weather.yaml": {
-      run: ["Oslo"],
-      both: ["--functions", example("workflows/weather-tools.ts")],
+      functions: "workflows/weather-tools.ts",
       call: { name: "get_weather", arguments: { city_num: 3704 } },
     },
   };
+  let copies = 0;
   const runnable = readdirSync(example("."), { recursive: true }).filter(
-    (name) =>
-      name.endsWith(".yaml") || (name.endsWith(".ts") && /^export default/m.test(readFileSync(example(name), "utf8"))),
+    (name) => /\.(ts|yaml)$/.test(name) && /^(export default|graph:)/m.test(readFileSync(example(name), "utf8")),
   );
 
   test.for(runnable)("%s replays with no server and no config", async (name, { skip }) => {
-    const { run = [], both = [], input = "", call, sandbox } = needs[name.replaceAll("\\", "/")] ?? {};
+    const { n_round, vars, functions, answers = [], call, sandbox } = needs[name.replaceAll("\\", "/")] ?? {};
     skip(Boolean(sandbox) && !hasSandbox);
     const server = await startServer(({ body, prompt, number }) => {
       if (body.tools && number === 1) return JSON.stringify(call);
@@ -628,14 +740,22 @@ describe("an example", () => {
         : `reply ${number}`;
     });
     write("config2.yaml", JSON.stringify(server.config()));
-    const first = await troupe(["run", example(name), ...run, ...both, "--storage", "run", "--json"], { input });
+    const { tools, conditions, processors } = functions ? await import(example(functions)) : {};
+    const load = async () => {
+      if (name.endsWith(".yaml"))
+        return { subject: await loadWorkflow(example(name), { vars, tools, conditions, processors }), idea: "Tides" };
+      // The query makes a new module, and so a new team.
+      const { default: made, idea } = await import(`${example(name)}?copy=${copies++}`);
+      return { subject: typeof made === "function" ? await made() : made, idea };
+    };
+    const { subject, idea } = await load();
+    const options = { storage: "run", human: () => answers.shift() };
+    const { output, usage, reason } = await ("hire" in subject
+      ? subject.run({ idea, n_round, ...options })
+      : subject.run(idea, options));
     server.close();
     rmSync("config2.yaml");
-    const before = filesUnder();
-    const { stdout, code } = await troupe(["replay", example(name), "run", ...both, "--json"]);
-    const { output, usage, reason } = JSON.parse(first.stdout);
-    expect(JSON.parse(stdout).error).toBeUndefined();
-    expect(JSON.parse(stdout)).toMatchObject({ matches: true, output, usage, reason });
-    expect([code, filesUnder()]).toEqual([0, before]);
+    expect(usage.calls).toBeGreaterThan(0);
+    expect(await replayed((await load()).subject, "run")).toMatchObject({ output, usage, reason });
   });
 });

@@ -38,12 +38,17 @@ export async function fork(folder: string, point: ForkPoint, wanted?: string): P
 
   const identity = { id: newId(), started: new Date().toISOString() };
   const from = chronicle.saved.run.id;
-  const { at, edited, notes } = plan;
+  const { at, edited, editedNodes, notes } = plan;
   // As they were written, since checking an entry drops the keys that recovery does not need.
   const written = (stored.journal?.records ?? []).map((record): Entry => ({ ...JSON.parse(record), crc: undefined }));
   const pathFromFork = (path: string): string => relative(storage, resolve(store.location, path));
   const entries = inherit(written, plan, { id: identity.id, pathFromFork });
-  const value = { run: from, at, edited: edited.length > 0 ? edited : undefined };
+  const value = {
+    run: from,
+    at,
+    edited: edited.length > 0 ? edited : undefined,
+    editedNodes: editedNodes.length > 0 ? editedNodes : undefined,
+  };
   entries.push({ n: entries.length + 1, time: Date.now(), kind: "fork", value });
   const records = entries.map((entry) => JSON.stringify(entry));
   const { snapshot, usage } = snapshotOf(stored, chronicle.entries, { identity, records, plan });

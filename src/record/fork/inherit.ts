@@ -5,7 +5,7 @@ import { questionId, type SavedQuestion } from "../../human/desk.js";
 import type { Entry } from "../../run/journal.js";
 import type { TeamEntries } from "../../team/entries.js";
 import { spellOut, textsIn } from "../prompts.js";
-import type { forkSchema } from "../saved.js";
+import { type forkSchema, hasEdits } from "../saved.js";
 
 /** How a fork's past differs from the original's. */
 export interface Changes {
@@ -55,7 +55,7 @@ export function inherit(entries: readonly Entry[], { dropped, values, messages }
     const { n, kind, path } = entry;
     // Past the cut, these would tell of a team that the fork does not have. The edits of a fork hold for good.
     const isOutdated =
-      kind === "start" || kind === "stop" || (kind === "fork" && !(entry.value as z.infer<typeof forkSchema>).edited);
+      kind === "start" || kind === "stop" || (kind === "fork" && !hasEdits(entry.value as z.infer<typeof forkSchema>));
     if (dropped.has(n) || (n > cut && isOutdated)) continue;
     const value = inheritedValue(entry);
     if (kind === "discard" && (value as string[]).length === 0) continue;

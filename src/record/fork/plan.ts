@@ -29,6 +29,7 @@ export class Plan implements Changes {
   readonly messages = new Map<string, Message>();
   /** What the edited messages said before. */
   readonly edited: { id: string; was: string }[] = [];
+  readonly editedNodes: string[];
   /** A graph's input, if it is edited. */
   readonly input: Fields | undefined;
   /** What the user should know. */
@@ -60,6 +61,8 @@ export class Plan implements Changes {
     const firings = [...targets.keys()].filter((target) => typeof target === "object");
     const numbers = [...targets.keys()].filter((target) => typeof target === "number");
     const isChosen = round !== undefined || anew !== undefined;
+
+    this.editedNodes = [...firings.map(({ path }) => path), ...(isChosen && targets.has("input") ? ["input"] : [])];
 
     const cut = new StepCut(anew, isChosen ? [] : firings, graph?.diagram);
     if (!graph) for (const action of steps.root.children) cut.change(action);

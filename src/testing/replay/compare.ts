@@ -34,6 +34,12 @@ export function promptText(parts: readonly PromptPart[]): string {
     .join("\n");
 }
 
+/** What the correction at the end of a prompt says is wrong, without our words around it. Undefined if all are ours. */
+export function problemIn(parts: readonly PromptPart[], hasSchema: boolean): string | undefined {
+  const [, problem = ""] = /^[^:]*: (.*)\n[^\n]*$/s.exec(parts.at(-1)?.content ?? "") ?? [];
+  return problem === "" || (hasSchema && /^(That is the|Its JSON|It holds) /.test(problem)) ? undefined : problem;
+}
+
 /** Where the saved text has a key blanked, any one word will do. */
 export function fits(saved: string, today: string): boolean {
   if (saved === today) return true;

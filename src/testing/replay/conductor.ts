@@ -35,6 +35,8 @@ export class Conductor {
   /** The steps in which nothing more will start. */
   readonly #closed = new Set<string>();
   readonly #waitedOut = new Set<string>();
+  /** The turns that each role has yet to take in this sitting, last first. */
+  readonly #turns = new Map<string, Cue[]>();
   #charged = 0;
   /** Set in a sitting of an eager team that was cut short. */
   #windsDown = false;
@@ -71,6 +73,12 @@ export class Conductor {
     return this.#run.unlessAborted(turn);
   }
 
+  /** A fork may have woken a role later than its news came, or not before it stopped. */
+  turnOfRole(role: string): Promise<void> | undefined {
+    const cue = this.#turns.get(role)?.pop();
+    return cue || this.#windsDown ? this.turnOf("", cue) : undefined;
+  }
+
   /** A failure keeps an eager team from waking further roles, so it waits for all that the saved run woke. */
   async turnToFail(path: string): Promise<void> {
     if (this.#windsDown && parentOf(path) === "") await this.turnOf(path, undefined).catch(() => {});
@@ -82,7 +90,11 @@ export class Conductor {
     play: (signal: AbortSignal) => Promise<T>,
     publish: (message: Message) => void = () => {},
   ): Promise<T> {
-    for (const known of [this.#waiting, this.#closed, this.#waitedOut]) known.clear();
+    for (const known of [this.#waiting, this.#closed, this.#waitedOut, this.#turns]) known.clear();
+    for (const cue of sitting.cues.filter(({ kind, path }) => kind === "turn" && path === "").reverse()) {
+      const [role = ""] = (cue.entry.value as TeamEntries["turn"]).roles;
+      if (!this.#turns.get(role)?.push(cue)) this.#turns.set(role, [cue]);
+    }
     const stopFollowing = this.#follow(sitting, publish);
     const controller = new AbortController();
     const playing = play(controller.signal).finally(() => {

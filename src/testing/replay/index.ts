@@ -67,8 +67,16 @@ export async function replay(
   const { saved, entries } = tape.chronicle;
   const was = isTeam(saved) ? "a team" : `the graph or workflow "${saved.name}"`;
   const is = "hire" in subject ? "a team" : `the graph or workflow "${subject.name}"`;
-  if (was !== is)
-    throw new TroupeError("INVALID_SAVE", `${folder} is a run of ${was}, and this is ${is}. Replay it with that.`);
+  if (was !== is) {
+    const hint =
+      isTeam(saved) || "hire" in subject
+        ? ""
+        : " A workflow is named after its file, so a copy must keep the file's name.";
+    throw new TroupeError(
+      "INVALID_SAVE",
+      `${folder} is a run of ${was}, and this is ${is}. Replay it with that.${hint}`,
+    );
+  }
   const runtime = "hire" in subject ? subject.env.director.stage.runtime : new Runtime();
   if (runtime.status !== "new")
     throw new TroupeError(

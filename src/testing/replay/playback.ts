@@ -1,6 +1,3 @@
-import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join, relative } from "node:path";
 import { z } from "zod";
 import { hashOfRequest } from "../../agent/ask.js";
 import { storedPromptSchema } from "../../agent/prompt-log.js";
@@ -17,8 +14,9 @@ import { isServer, prefixOf } from "../../tools/mcp-server.js";
 import type { Sandbox } from "../../tools/sandbox/sandbox.js";
 import { type Tool, toolDefaults } from "../../tools/tool.js";
 import { nameOfChoice, type Selection, Toolbox, type ToolChoice } from "../../tools/toolbox.js";
-import { comparable, fits, promptText } from "./compare.js";
+import { comparable, fits, problemIn, promptText } from "./compare.js";
 import { Conductor } from "./conductor.js";
+import { Scratch } from "./scratch.js";
 import { type Cue, holders, type Tape } from "./tape.js";
 
 /** A request of today's. */
@@ -35,6 +33,14 @@ export interface Change {
   readonly what: string;
   readonly saved: string;
   readonly today: string;
+}
+
+/** The model call or question that is about to be made. */
+interface Asking {
+  readonly parts: readonly PromptPart[];
+  readonly tools?: readonly ToolSpec[];
+  /** What the user's own check found wrong with the last answer. */
+  readonly problem?: string;
 }
 
 /** Of an action, only what it publishes. Its state shows in what it does later. */
@@ -63,8 +69,8 @@ export class Playback implements RecordedPorts {
   /** Those that have been asked for in this sitting. */
   readonly #claimed = new Set<Cue>();
   #serverTools: Map<string, Tool> | undefined;
-  #asking: { parts: readonly PromptPart[]; tools?: readonly ToolSpec[] } | undefined;
-  #scratch: { readonly folder: string; readonly standsFor: string } | undefined;
+  #asking: Asking | undefined;
+  #scratch: Scratch | undefined;
   #isClosed = false;
 
   constructor(tape: Tape, runtime: Runtime) {
@@ -91,12 +97,11 @@ export class Playback implements RecordedPorts {
 
   close(): void {
     this.#isClosed = true;
-    if (this.#scratch) rmSync(this.#scratch.folder, { recursive: true, force: true });
+    this.#scratch?.remove();
   }
 
   perform<T>(step: Scope, spec: StepSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
-    if (this.#isClosed)
-      throw new TroupeError("INVALID_ARGUMENT", "This team was used for a replay. Make a new one to run.");
+    this.#assertOpen();
     const holdsOthers = holders.has(spec.kind);
     return this.conductor.watch(step.path, holdsOthers, () =>
       holdsOthers ? this.#hold(step, spec.kind, body) : this.#serve(step, spec),
@@ -110,14 +115,21 @@ export class Playback implements RecordedPorts {
     return entry && resultOf({ ...entry, path }, { schema });
   }
 
+  turnOfRole(role: string): Promise<void> | undefined {
+    return this.conductor.turnOfRole(role);
+  }
+
   takesFailure(error: unknown): boolean {
     this.errors.set("", error);
     return !this.#isClosed;
   }
 
   hashOf(scope: Scope, request: readonly unknown[], parts: readonly PromptPart[], tools?: readonly ToolSpec[]): string {
-    this.#asking = { parts, tools };
-    const [model, ...rest] = request;
+    const [model, ...asked] = request;
+    const [, schema, lastAnswer] = asked;
+    this.#asking = { parts, tools, problem: lastAnswer === undefined ? undefined : problemIn(parts, Boolean(schema)) };
+    const asReal = (_: string, value: unknown): unknown => (typeof value === "string" ? this.#asReal(value) : value);
+    const rest: unknown[] = this.#scratch ? JSON.parse(JSON.stringify(asked, asReal)) : asked;
     const hashes = [model, ...this.#models].map((name) => hashOfRequest([name, ...rest]));
     const isAt = (hash: string): Cue | undefined => this.#tape.byPath.get(scope.pathOf(`${hash}#1`))?.at(-1);
     // The latest, since a run that was resumed with another model asked again.
@@ -153,19 +165,20 @@ export class Playback implements RecordedPorts {
     return this.#standInsFor(this.#within.get(path) ?? []);
   }
 
-  /** Code may count on its being there, so one that is not has an empty folder stand in for it. */
+  /** Never the real one, since code may write there with node:fs. */
   workspaceFor(folder: string): string {
-    if (existsSync(folder)) return folder;
-    this.#scratch ??= { folder: realpathSync(mkdtempSync(join(tmpdir(), "troupe-replay-"))), standsFor: folder };
+    this.#assertOpen();
+    if (this.#scratch) return this.#scratch.folder;
+    this.#scratch = new Scratch(folder);
+    const { leftOut } = this.#scratch;
+    const what = `The replay's copy of the workspace lacks ${leftOut.length} links, unreadable files or files over its limit, such as ${leftOut[0]}.`;
+    if (leftOut.length > 0) this.#runtime.reporter.warn({}, "RECOVERY", `${what} Read them with ctx.files.`);
     return this.#scratch.folder;
   }
 
   /** A text of today's as it would have been saved. */
   asSaved(text: string): string {
-    const clean = this.#runtime.secrets.scrub(text);
-    if (!this.#scratch) return clean;
-    const { folder, standsFor } = this.#scratch;
-    return clean.replaceAll(relative(".", folder), relative(".", standsFor)).replaceAll(folder, standsFor);
+    return this.#asReal(this.#runtime.secrets.scrub(text));
   }
 
   textOf({ entry, path, kind }: Cue): string {
@@ -192,6 +205,22 @@ export class Playback implements RecordedPorts {
         .join("\n");
     const change = { what: "only the tools differ", saved: listed(saved), today: this.asSaved(listed(offered)) };
     return fits(change.saved, change.today) ? undefined : change;
+  }
+
+  /** A correction is in no hash, so it is compared here. */
+  #changeOfProblem({ entry }: Cue, problem: string | undefined): Change | undefined {
+    const saved = problem && problemIn(this.#tape.chronicle.prompts.requestOf(entry)?.parts ?? [], false);
+    if (!problem || !saved || fits(saved, this.asSaved(problem))) return undefined;
+    return { what: "what the model is told of its unusable answer differs", saved, today: this.asSaved(problem) };
+  }
+
+  #asReal(text: string): string {
+    return this.#scratch?.asReal(text) ?? text;
+  }
+
+  #assertOpen(): void {
+    if (this.#isClosed)
+      throw new TroupeError("INVALID_ARGUMENT", "This team was used for a replay. Make a new one to run.");
   }
 
   #standInsFor(cues: readonly Cue[]): Tool[] {
@@ -241,24 +270,32 @@ export class Playback implements RecordedPorts {
       const text = this.asSaved(parts ? promptText(parts) : (about ?? nameIn(path, kind)));
       return { path, kind, place, text, tools: asking?.tools };
     };
-    const cue = this.#nextAt(path) ?? this.#byText(asked());
+    const cue = this.#nextAt(path) ?? this.#byText(asked(), about);
     this.requested.add(path).add(cue?.path ?? path);
     if (cue) this.#claimed.add(cue);
     else this.strays.push(asked());
     await this.conductor.turnOf(path, cue);
     const { entry, failure } = cue as Cue;
-    const change = kind === "call" && entry.prompt ? this.changeOfTools(cue as Cue, asking?.tools) : undefined;
+    const change =
+      kind === "call" && entry.prompt
+        ? (this.changeOfTools(cue as Cue, asking?.tools) ?? this.#changeOfProblem(cue as Cue, asking?.problem))
+        : undefined;
     if (change) this.changes.set(cue as Cue, change);
     return resultOf({ ...entry, path, ...(failure !== undefined && { kind: "failure", value: failure }) }, spec);
   }
 
-  /** The hash of a request cannot be made again if it held a key, or went to a model that never answered. */
-  #byText({ path, kind, text }: Asked): Cue | undefined {
+  /** The hash of a request cannot be made again if it held a key or the workspace's path, or its model never answered. */
+  #byText({ path, kind, text }: Asked, about = ""): Cue | undefined {
+    const namesWorkspace = this.#asReal(about) !== about;
     return this.#within.get(parentOf(path))?.find((cue) => {
       if (cue.kind !== kind || this.conductor.met.has(cue) || this.#claimed.has(cue)) return false;
       const saved = this.textOf(cue);
-      if (kind === "file") return text.includes(redacted) && text.startsWith(`${saved}\n`);
-      return (cue.failure !== undefined || saved.includes(redacted)) && fits(saved, text);
+      if (kind === "file")
+        return (
+          (namesWorkspace && text === saved) ||
+          ((namesWorkspace || text.includes(redacted)) && text.startsWith(`${saved}\n`))
+        );
+      return (namesWorkspace || cue.failure !== undefined || saved.includes(redacted)) && fits(saved, text);
     });
   }
 }

@@ -2,14 +2,16 @@ import type { z } from "zod";
 import type { Message } from "../../agent/message.js";
 import { Chronicle } from "../../record/chronicle.js";
 import { parentOf } from "../../record/paths.js";
-import { forkSchema, isTeam, type remarks } from "../../record/saved.js";
+import { forkSchema, hasEdits, isTeam, type remarks } from "../../record/saved.js";
 import { type StopReason, TroupeError } from "../../run/errors.js";
+import { withFolders } from "../../run/folders.js";
 import type { Entry } from "../../run/journal.js";
+import { holders } from "../../run/scope.js";
 import type { StoredRun } from "../../run/store.js";
 import type { TeamEntries } from "../../team/entries.js";
 
-/** Steps that only hold others, and so run today's code. */
-export const holders = new Set(["action", "node", "part", "inner", "graph", "team"]);
+export { holders };
+
 /** Steps that touch the world, and so are never performed. */
 const requests = new Set(["call", "answer", "tool", "exec", "cell", "file", "step", "recall"]);
 const teamEvents = new Set(["start", "message", "turn", "deliver"]);
@@ -75,8 +77,10 @@ export class Tape {
     if (!isWhole || !entries.some(({ kind }) => kind === "start"))
       throw refuse("its journal does not go back to the start of the run");
     if (entries.length < saved.run.entries) throw refuse("the end of its journal is missing");
-    if (entries.some(({ kind, value }) => kind === "fork" && forkSchema.parse(value).edited?.length))
-      throw refuse("it is a fork with an edited message, so its earlier requests no longer follow from its messages");
+    if (entries.some(({ kind, value }) => kind === "fork" && hasEdits(forkSchema.parse(value))))
+      throw refuse(
+        "it is a fork with an edited message, node or input, so what it holds no longer follows from the code",
+      );
 
     const cues = this.#pruned(this.#read());
     this.steps = cues.filter(({ path }) => path !== "");
@@ -99,6 +103,7 @@ export class Tape {
     const { stage } = chronicle.director;
     let cues: Cue[] = [];
     let isStopped = true;
+    const errors = new Map<string, Cue>();
     for (const entry of chronicle.entries) {
       const { n, kind, path = "", value } = entry;
       if (kind === "start") this.#begin(entry, cues);
@@ -111,10 +116,17 @@ export class Tape {
       const cue = { entry, kind, path, sitting: sittings.length - (isStopped ? 0 : 1), round: stage.round };
       if (path === "" ? teamEvents.has(kind) : holders.has(kind) || requests.has(kind)) cues.push(cue);
       if (kind === "error") {
-        const failure = value as z.infer<typeof remarks.error>;
-        if (requests.has(failure.kind)) cues.push({ ...cue, kind: failure.kind, path: failure.path, failure });
+        const { whole, ...failure } = value as z.infer<typeof remarks.error>;
+        if (whole !== undefined) failure.message = withFolders(whole);
+        const failed = { ...cue, kind: failure.kind, path: failure.path, failure };
+        if (requests.has(failure.kind)) cues.push(failed);
+        errors.set(failure.path, failed);
       }
-      if (kind === "failure") cues.push({ ...cue, failure: value, isExcused: true });
+      if (kind === "failure") {
+        // It has the message just as it was thrown.
+        Object.assign(errors.get(path) ?? {}, { failure: value });
+        cues.push({ ...cue, failure: value, isExcused: true });
+      }
       if (kind === "discard" && (chronicle.entries.findLast((later) => later.kind === "start")?.n as number) > n)
         cues = cues.filter(
           (each) => ![each.path, ...ancestorsOf(each.path)].some((at) => (value as string[]).includes(at)),

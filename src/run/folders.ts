@@ -1,0 +1,15 @@
+import { homedir } from "node:os";
+
+const marks = (): [folder: string, mark: string][] => [
+  [process.cwd(), "\0cwd\0"],
+  [homedir(), "\0home\0"],
+];
+
+/** Puts marks in place of the working and home folders, since a saved run may be passed around. */
+export function withoutFolders(text: string): string {
+  return marks().reduce((all, [folder, mark]) => (folder.length > 1 ? all.replaceAll(folder, mark) : all), text);
+}
+
+export function withFolders(text: string): string {
+  return marks().reduce((all, [folder, mark]) => all.replaceAll(mark, () => folder), text);
+}
