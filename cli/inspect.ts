@@ -41,7 +41,7 @@ export async function inspect(folder: string | undefined, flags: InspectFlags & 
   const source = await sourceOf(folder, flags);
   const runs = await source.list();
   const inspector = await serveInspector(flags.port ?? 0, { source, commandLine });
-  await show(inspector, runs.length === 1 ? runs[0]?.key : undefined, flags);
+  void show(inspector, runs.length === 1 ? runs[0]?.key : undefined, flags);
   await untilInterrupted(inspector);
 }
 
@@ -51,6 +51,7 @@ export interface Attendant {
   besides(own: Human | undefined): Human;
   /** Keeps the page up after the run. */
   linger(): Promise<void>;
+  close(): Promise<void>;
 }
 
 /** `--inspect`. It listens before the run begins, so that a port in use costs nothing. */
@@ -67,6 +68,7 @@ export async function attend(flags: InspectFlags): Promise<Attendant> {
     },
     besides: (own) => async (question) => {
       const onPage = live.ask(question);
+      void onPage.then(() => say(`The question for ${question.role} was answered on the page.`, "dim"));
       // Where nobody can type, the console would stop the run at once.
       if (!own && !process.stdin.isTTY) {
         say(`${question.role} is waiting for an answer on the page.`, "yellow");
@@ -79,6 +81,7 @@ export async function attend(flags: InspectFlags): Promise<Attendant> {
       ]);
     },
     linger: () => untilInterrupted(inspector),
+    close: inspector.close,
   };
 }
 
@@ -86,14 +89,15 @@ async function show({ url }: Inspector, key: string | undefined, { open = true }
   const link = key === undefined ? url : `${url}#/runs/${key}`;
   say(`Inspector: ${link}`, "cyan");
   if (!open) return;
-  await import("open")
+  const failure = await import("open")
     .then((browser) => browser.default(link))
-    .then((child) => once(child, "spawn"))
-    .catch((error) => say(`No browser could be opened (${messageOf(error)}). Open the link yourself.`, "yellow"));
+    .then((child) => once(child, "exit"))
+    .then(([code]) => code && `the opener exited with code ${code}`, messageOf);
+  if (failure) say(`No browser could be opened (${failure}). Open the link yourself.`, "yellow");
 }
 
 async function untilInterrupted(inspector: Inspector): Promise<void> {
   say("Press Ctrl-C to close the inspector.", "dim");
   await Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
-  inspector.close();
+  await inspector.close();
 }

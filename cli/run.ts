@@ -42,6 +42,7 @@ export async function runPlayer(
   const seen: Seen = { storage: false };
   const exitCode = await runAndReport(load, command, flags, seen);
   if (seen.storage && exitCode !== 130) await seen.attendant?.linger();
+  else await seen.attendant?.close();
   return exitCode;
 }
 

@@ -24,9 +24,17 @@ const mostWatches = 4;
 export class Api {
   readonly #options: WatchOptions;
   readonly #watches = new Map<string, Watch>();
+  readonly #streams = new Set<Promise<void>>();
+  readonly #closing = new AbortController();
 
   constructor(options: WatchOptions) {
     this.#options = options;
+  }
+
+  /** Ends each stream, once it has told how its run stands now. */
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await Promise.allSettled(this.#streams);
   }
 
   /** Gives nothing if it has answered by itself. */
@@ -38,8 +46,11 @@ export class Api {
       return [404, { error: key ? "There is no such run here. It may have been moved." : "There is no such route." }];
     await watch.refresh();
     switch (`${request.method} ${name}`) {
-      case "GET stream":
-        return void (await stream(watch, response));
+      case "GET stream": {
+        const streaming = stream(watch, response, this.#closing.signal);
+        this.#streams.add(streaming);
+        return void (await streaming.finally(() => this.#streams.delete(streaming)));
+      }
       case "GET step": {
         const detail = watch.detail(url.searchParams.get("id") ?? "");
         return detail ? [200, detail] : [404, { error: "The run has no such step." }];
@@ -72,16 +83,19 @@ export class Api {
   }
 }
 
-async function stream(watch: Watch, response: ServerResponse): Promise<void> {
+async function stream(watch: Watch, response: ServerResponse, closing: AbortSignal): Promise<void> {
   const viewer = new Viewer(watch);
   const closed = new AbortController();
   response.once("close", () => closed.abort());
   response.writeHead(200, { "content-type": "text/event-stream" });
+  let isLast = false;
   while (!response.destroyed) {
     const update = viewer.next();
     if (update && !response.write(`data: ${JSON.stringify(update)}\n\n`))
       await once(response, "drain", { signal: closed.signal }).catch(() => {});
+    if (isLast) return new Promise((resolve) => response.end(resolve));
     await sleep(pauseOf(watch));
+    isLast = closing.aborted;
     await watch.refresh();
   }
 }

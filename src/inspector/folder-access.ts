@@ -39,8 +39,14 @@ export class FolderAccess implements Access {
     return this.#run;
   }
 
-  peek(): Promise<Glimpse> {
-    return new FolderStore(this.#run.location).peek();
+  async peek(): Promise<Glimpse> {
+    const { location } = this.#run;
+    const glimpse = new FolderStore(location).peek();
+    await Promise.allSettled([glimpse]);
+    // If it was moved aside meanwhile, what was read may be the newer run.
+    const now = await this.summary();
+    if (now.state === "damaged") throw new TroupeError("INVALID_SAVE", now.error ?? `${location} cannot be read.`);
+    return now.location === location ? glimpse : this.peek();
   }
 
   lockOn(): string | undefined {

@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { snapshotName } from "../store/folder-store.js";
 
 /** Deep enough for a folder of runs for each user. */
@@ -8,6 +8,18 @@ const deepest = 3;
 /** The runs in and below these folders. */
 export function runsIn(folders: readonly string[]): string[] {
   return [...new Map(folders.flatMap((folder) => find(folder, 0)).map((run) => [resolve(run), run])).values()];
+}
+
+/** Where a run may be after a newer one took its folder: beside it, under a date and the start of its id. */
+export function asideFrom(folder: string, id: string): string[] {
+  const [parent, name] = [join(folder, ".."), basename(resolve(folder))];
+  try {
+    const isAside = (other: string): boolean => other.startsWith(`${name}-`) && other.includes(`-${id.slice(0, 6)}`);
+    return readdirSync(parent).flatMap((other) => (isAside(other) ? join(parent, other) : []));
+  } catch {
+    // Then it is reported as gone.
+    return [];
+  }
 }
 
 function find(path: string, depth: number): string[] {

@@ -11,7 +11,7 @@ export function textsOfNode(value: unknown): string[] {
   if (typeof value === "string") return [value];
   const notes = notesSchema.safeParse(value).data;
   if (notes) return notes.map(({ text }) => text);
-  if (Array.isArray(value)) return [value.map((item, index) => `${index + 1}. ${markdownOf(item)}`).join("\n")];
+  if (Array.isArray(value)) return [textOfList(value)];
   if (!isRecord(value)) return [];
   const patches = firingSchema.safeParse(value).data?.update ?? patchesSchema.safeParse(value).data;
   const fields = patches ? newPartOf({ fields: patches }) : value;
@@ -26,6 +26,13 @@ export function textOfFields(fields: Fields): string {
   return Object.entries(fields)
     .map(([name, value]) => `**${name}**${/\n|^.{80}/.test(markdownOf(value)) ? "\n\n" : ": "}${markdownOf(value)}`)
     .join("\n\n");
+}
+
+function textOfList(items: readonly unknown[]): string {
+  const texts = items.map((item) => (isRecord(item) ? textOfFields(item as Fields) : markdownOf(item)));
+  // Only one line fits behind a number: a fence there would never close.
+  if (texts.some((text) => text.includes("\n"))) return texts.join("\n\n---\n\n");
+  return texts.map((text, index) => `${index + 1}. ${text}`).join("\n");
 }
 
 function newPartOf(patch: Patch): unknown {

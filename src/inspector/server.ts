@@ -4,6 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { extname, join, sep } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { isUsageError, messageOf, TroupeError } from "../run/errors.js";
 import { Api, type Reply } from "./api.js";
@@ -13,7 +14,8 @@ import type { WatchOptions } from "./watch.js";
 export interface Inspector {
   /** The page, with the token. */
   readonly url: string;
-  close(): void;
+  /** Sends the last updates first. */
+  close(): Promise<void>;
 }
 
 const types: Record<string, string> = {
@@ -57,7 +59,11 @@ export async function serveInspector(port: number, options: WatchOptions): Promi
   });
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/?token=${token}`,
-    close: () => server.close().closeAllConnections(),
+    async close() {
+      // A page that has stopped reading must not hold up the exit.
+      await Promise.race([api.close(), sleep(1000, undefined, { ref: false })]);
+      server.close().closeAllConnections();
+    },
   };
 }
 

@@ -4,7 +4,7 @@ import { shortHash } from "../run/ids.js";
 import type { Glimpse } from "../run/store.js";
 import { FolderStore } from "../store/folder-store.js";
 import { FolderAccess } from "./folder-access.js";
-import { runsIn } from "./folders.js";
+import { asideFrom, runsIn } from "./folders.js";
 import type { Live } from "./live.js";
 import { type Access, damagedAt, type Source } from "./source.js";
 import type { RunSummary } from "./view.js";
@@ -19,6 +19,10 @@ export class Shelf implements Source {
   readonly #folders: readonly string[];
   readonly #live: Live | undefined;
   readonly #known = new Map<string, Known>();
+  /** Where each run of the last list was, by its id. */
+  #listed = new Map<string, string>();
+  /** Runs that were moved out of `folders` while they were listed. */
+  readonly #followed = new Set<string>();
   #listing: Promise<RunSummary[]> | undefined;
 
   /** `folders` may grow later. `live` is the run of this process, if it has one. */
@@ -39,10 +43,20 @@ export class Shelf implements Source {
   }
 
   async #list(): Promise<RunSummary[]> {
-    const locations = new Set(runsIn(this.#folders));
+    const locations = new Set(runsIn([...this.#folders, ...this.#followed]));
     for (const gone of this.#known.keys()) if (!locations.has(gone)) this.#known.delete(gone);
     const runs: RunSummary[] = [];
     for (const location of locations) runs.push(await this.#summaryAt(location));
+    const found = new Set(runs.map(({ key }) => key));
+    for (const [id, location] of this.#listed) {
+      for (const aside of found.has(id) ? [] : asideFrom(location, id)) {
+        const run = await this.#summaryAt(aside);
+        if (run.key !== id) continue;
+        this.#followed.add(aside);
+        runs.push(run);
+      }
+    }
+    this.#listed = new Map(runs.map(({ key, location }) => [key, location]));
     // A run is known by its id, which moves aside with it. Copies of it have the same.
     const ids = new Set<string>();
     return runs

@@ -28,6 +28,8 @@ export class Step {
   readonly errors: string[] = [];
   readonly retries: StepDetail["retries"][number][] = [];
   readonly waits: Wait[] = [];
+  /** All the stops of its run, if it was carried on after one. */
+  stops: readonly Wait[] = [];
   from: readonly string[] | undefined;
   news: readonly string[] | undefined;
   /** What it added to the conversation. */
@@ -77,7 +79,9 @@ export class Step {
     const name = nameOf(this.path);
     const plain = toolName.exec(name)?.[1] ?? name.replace(/ [0-9a-f]{8,}(#\d+)?$|#\d+(?=\.|$)/g, "");
     // Open to the end of the timeline, since nobody knows when the answer will come.
-    const waits = kind === "answer" ? [{ from: start, to: end ?? Date.now(), on: "person" } as const] : this.waits;
+    const own = kind === "answer" ? [{ from: start, to: end ?? Date.now(), on: "person" } as const] : this.waits;
+    const stops = this.stops.map((stop) => ({ ...stop, to: Math.min(stop.to, end ?? Infinity) }));
+    const waits = [...own, ...stops.filter(({ from, to }) => start <= from && from < to && to < Infinity)];
     return {
       id,
       parent: this.parent?.id,

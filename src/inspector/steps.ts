@@ -1,6 +1,6 @@
 import { parentOf } from "../record/paths.js";
 import { type Said, Step } from "./step.js";
-import type { StepView } from "./view.js";
+import type { StepView, Wait } from "./view.js";
 
 /** The steps of a run as a tree, with a log of what has changed. */
 export class Steps {
@@ -10,6 +10,8 @@ export class Steps {
   readonly #latest = new Map<string, Step>();
   readonly #tries = new Map<string, number>();
   readonly #open = new Set<Step>();
+  /** The last has no end while the run is stopped. */
+  readonly #stops: Wait[] = [];
   readonly #topKind: StepView["kind"];
 
   constructor(topKind: StepView["kind"]) {
@@ -27,7 +29,7 @@ export class Steps {
     const goesOn = last && (last.isOpen || (last.state !== "done" && (last.isTurn || last.children.length > 0)));
     const step = goesOn ? last : this.#add(path, parent, time);
     if (step.state === "failed") step.errors.push(step.error as string);
-    if (!step.isOpen) Object.assign(step, { state: "running", end: undefined, entry: undefined });
+    if (!step.isOpen) Object.assign(step, { state: "running", end: undefined, entry: undefined, stops: this.#stops });
     step.start = Math.min(step.start, time);
     this.#open.add(step);
     const changesActors = kind !== undefined && (kind === "node") !== (step.kind === "node");
@@ -47,6 +49,16 @@ export class Steps {
   /** At a stop, or after a kill. A question stays open. */
   interrupt(time: number): void {
     for (const step of this.#open) if (step.state === "running") this.finish(step, "unfinished", time);
+  }
+
+  stop(time: number): void {
+    this.interrupt(time);
+    this.#stops.push({ from: time, to: Infinity, on: "stopped" });
+  }
+
+  resume(time: number): void {
+    const stop = this.#stops.pop();
+    if (stop) this.#stops.push({ ...stop, to: time });
   }
 
   touch(step: Step, withAllInside = false): void {

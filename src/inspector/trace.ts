@@ -18,7 +18,7 @@ import type { UnderWay } from "./live.js";
 import { textOfFields, textsOfNode } from "./node-output.js";
 import { Said, type Step } from "./step.js";
 import { Steps } from "./steps.js";
-import type { StepView } from "./view.js";
+import type { StepView, Update } from "./view.js";
 
 const kinds: Record<string, StepView["kind"]> = {
   action: "action",
@@ -41,11 +41,15 @@ export class Trace {
   readonly messages = new Map<string, Said>();
   /** How much of each stage's history is in the conversation. */
   readonly #shown = new WeakMap<Stage, number>();
-  /** What each node last said, or else handed on. A graph has what was last said inside it. */
-  readonly #lastSaid = new Map<string, Step[]>();
+  /** The firings of each node, or of those in a graph, by `keyOf` each step that they lie in. */
+  readonly #firings = new Map<string, Step[]>();
   readonly #switches: ReadonlySet<string>;
   #diagram: Diagram | undefined;
+  /** When a process was last known to be running it. */
   #time: number;
+  /** When that process started. Undefined after a stop. */
+  #started: number | undefined;
+  #spentBefore = 0;
 
   constructor(stored: StoredRun) {
     this.chronicle = new Chronicle(stored);
@@ -76,10 +80,22 @@ export class Trace {
     return this.#diagram;
   }
 
+  get clock(): NonNullable<Update["clock"]> {
+    const spent = this.#spentBefore + this.#time - (this.#started ?? this.#time);
+    return { spent, since: this.#started && this.#time };
+  }
+
   take(entry: Entry): void {
-    // A run that starts without having stopped was killed.
-    if (entry.kind === "start") this.interrupt();
-    this.#time = entry.time;
+    const { kind, time, took } = entry;
+    if (kind === "start") {
+      // A run that starts without having stopped was killed.
+      this.#stop();
+      this.interrupt();
+      this.steps.resume(time);
+      this.#started = time;
+    }
+    // An answer that took no time may have been saved for a killed run, from outside.
+    if (this.#started && (kind !== "answer" || took)) this.#time = time;
     this.chronicle.apply(entry);
     this.tally.take(entry);
     this.#note(entry);
@@ -107,6 +123,11 @@ export class Trace {
     return step;
   }
 
+  #stop(): void {
+    if (this.#started) this.steps.stop(this.#time);
+    [this.#spentBefore, this.#started] = [this.clock.spent, undefined];
+  }
+
   #note(entry: Entry): void {
     const { kind, path, time, value, took = 0 } = entry;
     const stage = this.chronicle.stageOf(path);
@@ -125,7 +146,7 @@ export class Trace {
         if (stage) this.#showHistory(stage, within, time);
         return;
       case "stop":
-        this.interrupt();
+        this.#stop();
         return;
       case "question":
         this.#ask(value as SavedQuestion, time);
@@ -146,7 +167,8 @@ export class Trace {
       case "failure":
         return;
     }
-    if (path === undefined || nameOf(path) === "states") return;
+    // A nested team notes the states of its roles for recovery alone.
+    if (path === undefined || (kind === "step" && nameOf(path) === "states")) return;
     const step = this.#finish(path, kind, entry, "done");
     if (kind === "call") step.title = (value as Answer).model;
     if (kind === "node") this.#showOutput(step, value);
@@ -176,7 +198,7 @@ export class Trace {
     const known = role.mode === "by_order" ? role.actions[turn.taken] : role.actions.length === 1 && role.actions[0];
     const title = known ? known.name : "turn";
     Object.assign(step, { role: role.name, round: turn.round, title, news: turn.news.map(({ id }) => id) });
-    const woken = this.messages.get(turn.news[0]?.id ?? "")?.fields.time ?? time;
+    const woken = Math.max(this.messages.get(turn.news[0]?.id ?? "")?.fields.time ?? time, this.#started ?? 0);
     if (turn.taken === 0 && time - woken >= notableWait) step.waits.push({ from: woken, to: time, on: "turn" });
   }
 
@@ -190,10 +212,16 @@ export class Trace {
     const outer = step.lineage.find(({ role }) => role !== undefined)?.news;
     const news = from.flatMap((id) => {
       if (id === entryId) return outer ?? entryId;
-      const last = this.#lastSaid.get(id)?.findLast(({ end = Infinity }) => end <= step.start);
+      const last = this.#nearestFiring(id, step.parent, step.start);
       return last?.said.length ? last.said.map(({ fields }) => fields.id) : (last?.news ?? []);
     });
     Object.assign(step, { from, news: [...new Set(news)] });
+  }
+
+  /** From the inside out, since the units of a fan-out all have nodes of the same ids. */
+  #nearestFiring(id: string, within: Step | undefined, before: number): Step | undefined {
+    const last = this.#firings.get(keyOf(id, within))?.findLast(({ end = Infinity }) => end <= before);
+    return last ?? (within && this.#nearestFiring(id, within.parent, before));
   }
 
   #showOutput(step: Step, value: unknown): void {
@@ -203,8 +231,12 @@ export class Trace {
         this.#say(new Said({ id: `${step.id}/${index}`, label: step.path, content, time: step.end }, step));
     }
     for (const { index } of `${node}.`.matchAll(/\./g)) {
-      const id = node.slice(0, index);
-      this.#lastSaid.get(id)?.push(step) ?? this.#lastSaid.set(id, [step]);
+      // A node around it has a firing of its own.
+      if (index <= (step.parent?.node?.length ?? 0)) continue;
+      for (const { parent } of step.lineage) {
+        const key = keyOf(node.slice(0, index), parent);
+        this.#firings.get(key)?.push(step) ?? this.#firings.set(key, [step]);
+      }
     }
   }
 
@@ -231,6 +263,10 @@ export class Trace {
     this.steps.changes.push(said);
     return said;
   }
+}
+
+function keyOf(node: string, within: Step | undefined): string {
+  return JSON.stringify([node, within?.path]);
 }
 
 function addressesIn({ send_to }: Message): readonly string[] | undefined {

@@ -48,8 +48,8 @@ export interface MessageView {
 export interface Wait {
   readonly from: number;
   readonly to: number;
-  /** For the end of the round or its own last turn; at the endpoint's limit; before a retry; for a person. */
-  readonly on: "turn" | "endpoint" | "retry" | "person";
+  /** For the end of the round or its own last turn; at the endpoint's limit; before a retry; for a person; while no process ran. */
+  readonly on: "turn" | "endpoint" | "retry" | "person" | "stopped";
 }
 
 export interface StepView {
@@ -120,6 +120,8 @@ export interface Update {
   /** Set on the first of each connection: drop all that was known. */
   readonly reset?: true;
   readonly run: RunSummary;
+  /** How long a process has run it, up to its latest entry. `since` is that entry's time, unless it has stopped. */
+  readonly clock?: { readonly spent: number; readonly since?: number };
   readonly diagram?: Diagram;
   readonly messages?: readonly MessageView[];
   readonly steps?: readonly StepView[];

@@ -26,7 +26,7 @@ export class Viewer {
     const streams = trace ? this.#streams(trace) : [];
     const changed = [...new Set(trace?.steps.changes.slice(this.#changes))];
     const diagram = trace?.diagram === this.#diagram ? undefined : trace?.diagram;
-    const head = { run: summary, questions, notes };
+    const head = { run: summary, clock: trace?.clock, questions, notes };
     const isSame = JSON.stringify(head) === this.#head && !reset && !diagram && changed.length + streams.length === 0;
     [this.#changes, this.#diagram, this.#head] = [
       trace?.steps.changes.length ?? 0,

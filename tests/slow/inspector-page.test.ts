@@ -1,10 +1,12 @@
 import { mkdirSync } from "node:fs";
 import { Action, Role, Team } from "troupe";
+import { Agent, Graph, LogicSwitch } from "troupe/graph";
+import { scriptedModel } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { hasBrowser, openPage, textOf } from "../support/browser.js";
 import { checkout, troupe } from "../support/cli.js";
 import { delta, event, sendJson, startServer, startStream } from "../support/server.js";
-import { role, write } from "../support/teams.js";
+import { action, role, write } from "../support/teams.js";
 
 async function serve(...args) {
   const command = troupe([...args, "--no-open"]);
@@ -124,6 +126,7 @@ describe.skipIf(!hasBrowser)("the inspector's page", () => {
     const page = await openPage((await inspect()).url);
     await page.getByRole("link", { name: "Timeline" }).click();
     await textOf(page.locator(".fold")).toBe("1 d 0 h");
+    await textOf(page.locator("main > header dd").first()).toMatch(/ m?s$/);
     const boxOf = (name) => page.getByRole("button", { name }).boundingBox();
     const [ann, bob] = [await boxOf(/^Ann: /), await boxOf(/^Bob: /)];
     expect(ann.x + ann.width).toBeLessThan(bob.x);
@@ -194,6 +197,80 @@ describe.skipIf(!hasBrowser)("the inspector's page", () => {
     expect(await questionOf(page).count()).toBe(0);
   });
 
+  test("shows unfenced code as it was written, and a long question from its end", async () => {
+    const codes = ["class A:\n    def __init__(self, *args, **kwargs):\n        pass", "a*b*c", 'r"\\.\\*"'];
+    const prose = "1. **One**\n   goes on with `a*b`\n\n```py\nif a:\n    b*c\n```";
+    const texts = [...codes, prose];
+    const instruction = `${"Some *context*.\n".repeat(2000)}Shall we go?`;
+    const ann = role("Ann", (ctx) => void texts.map((content) => ctx.publish({ content })));
+    const cat = new Role({
+      name: "Cat",
+      is_human: true,
+      watch: ["AnnWork"],
+      actions: [new Action({ name: "Decide", instruction })],
+    });
+    await new Team({ human: () => undefined }).hire([ann, cat]).run({ idea: "Code" });
+    const page = await openPage((await inspect()).url);
+    const asked = questionOf(page).locator(".asked");
+    await textOf(asked).toMatch(/Some \*context\*.\nShall we go\?$/);
+    const [box, text] = [await asked.boundingBox(), await asked.locator("pre").boundingBox()];
+    expect(text.y + text.height).toBeCloseTo(box.y + box.height, -1);
+    expect(box.height).toBeGreaterThan(300);
+
+    await questionOf(page).getByLabel("Answer").fill("Yes");
+    await questionOf(page).getByRole("button", { name: "Send" }).click();
+    await stateOf(page).toBe("Answered");
+    await textOf(messageFrom(page, "Ann").locator("pre.plain")).toBe(codes.join("\n"));
+    await textOf(messageFrom(page, "Ann").locator("strong")).toBe("One");
+  });
+
+  test("lets go of its stream while hidden, still counts questions in its title, and gives up on a silent server", async () => {
+    let stream: ReturnType<typeof startStream>;
+    const person = `role("Cat", { name: "Decide", instruction: "Go?" }, { watch: ["Draft"], is_human: true })`;
+    const { page } = await watch([writer, person], (_, response) => {
+      stream = startStream(response);
+      stream.write(delta("Bread"));
+    });
+    const setHidden = (value) =>
+      page.evaluate(`Object.defineProperty(document, "hidden", { value: ${value}, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"))`);
+    await textOf(page.getByRole("article")).toContain("Bread");
+    await setHidden(true);
+    stream.end(delta("", "stop") + event("[DONE]"));
+    await expect.poll(() => page.title(), { timeout: 20_000 }).toMatch(/^\(1\) /);
+    expect(await questionOf(page).count()).toBe(0);
+    await setHidden(false);
+
+    await page.route("**/answer*", () => {});
+    await page.clock.install();
+    await questionOf(page).getByRole("button", { name: "Send" }).click();
+    await page.clock.fastForward(15_000);
+    await textOf(questionOf(page)).toContain("did not answer within 15 s");
+  });
+
+  test("lights the line of a message's cause, and the route that a switch took", async () => {
+    const actions = ["Draft", "Polish"].map((name) => action(name, () => name));
+    const ann = new Role({ name: "Ann", actions });
+    ann.think = () => actions[1];
+    await new Team().hire([ann, role("Bob", () => "Seen", { watch: actions })]).run({ idea: "Write" });
+    const page = await openPage((await inspect()).url);
+    await textOf(page.locator(".wire:not(.used)")).toMatch(/^[^P]*Draft$/);
+    await textOf(page.locator(".wire.used")).toContain("Polish");
+
+    const graph = new Graph({ name: "desk" });
+    const route = graph.addNode(new LogicSwitch({ name: "route", routes: { yes: () => true, no: () => false } }));
+    graph.edgeFromEntry(route);
+    for (const name of ["yes", "no"]) {
+      const end = graph.addNode(new Agent({ name }));
+      graph.addEdge(route, end);
+      graph.edgeToExit(end);
+    }
+    await graph.run("Tides", { config: scriptedModel([{ message: "Yes" }]).config });
+    await page.getByRole("link", { name: /Tides.*desk/ }).click();
+    await textOf(page.locator(".wire.used title")).toMatch(/to route.*route to yes/s);
+    await textOf(page.locator(".wire.used title")).not.toContain("route to no");
+  });
+
   test("makes a form of a schema, and keeps what was typed through a refresh and a refusal", async () => {
     const output = `z.object({
       place: z.string().describe("Where to meet").refine((place) => place !== "Moon", "That is too far"),
@@ -240,10 +317,10 @@ describe.skipIf(!hasBrowser)("the inspector's page", () => {
     const { page, model } = await watch(
       `role("Ann", { name: "Shop", instruction: "Shop.", tools: [${buy}] })`,
       ({ number }, response) =>
-        number > 2 ? "All set." : callTool(response, "buy", { item: number === 1 ? "caviar" : "bread" }),
+        number > 2 ? "All set." : callTool(response, "buy", { item: number === 1 ? "caviar\non toast" : "bread" }),
     );
     const question = questionOf(page);
-    await textOf(question).toMatch(/Ann asks to use buy.*caviar/s);
+    await textOf(question).toMatch(/Ann asks to use buy.*caviar\non toast/s);
     await question.getByLabel("Reason for refusing").fill("Too dear");
     await question.getByRole("button", { name: "Refuse" }).click();
     await textOf(question).toContain("bread");

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Action, Role, registerProvider, Team, TroupeError } from "troupe";
 import { Agent, Graph, LogicSwitch, StateGraph } from "troupe/graph";
+import { OrchestratorWorkers } from "troupe/patterns";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test } from "vitest";
@@ -197,6 +198,66 @@ test("a node is woken by what really came to it", async () => {
   ]);
 });
 
+test("in a subgraph that is fanned out, a node is woken from its own unit, and any name will do for a node", async () => {
+  const agent = (id) => ({ id, type: "agent", config: { role: id } });
+  const inner = { id: "inner", start: ["A"], nodes: [agent("A"), agent("B")], edges: [{ from: "A", to: "B" }] };
+  const split = { type: "regex", config: { pattern: "unit\\d" } };
+  const graph = {
+    id: "fan",
+    start: ["Plan"],
+    nodes: [agent("Plan"), { id: "Sub", type: "subgraph", config: { type: "config", config: inner } }, agent("states")],
+    edges: [
+      { from: "Plan", to: "Sub", dynamic: { type: "map", split } },
+      { from: "Sub", to: "states" },
+    ],
+  };
+  write("fan.yaml", JSON.stringify({ graph }));
+  const units = ["unit1", "unit2", "unit3"];
+  const allAsked = { count: 0, release: () => {} };
+  const together = new Promise((resolve) => Object.assign(allAsked, { release: resolve }));
+  const model = scriptedModel(async ({ role, prompt }) => {
+    if (role === "Plan") return units.join(" ");
+    if (role === "A" && ++allAsked.count === units.length) allAsked.release();
+    await together;
+    return `${role} on ${/unit\d/.exec(prompt)}`;
+  });
+  await (await loadWorkflow("fan.yaml")).run("Tides", { config: model.config });
+  const run = await (await inspecting()).watch();
+  const seconds = await Promise.all(
+    ofKind(run, "node").flatMap((step) => (step.actor === "Sub.B" ? run.detail(step) : [])),
+  );
+  expect(seconds.map(({ wokenBy, output }) => [wokenBy.map(({ content }) => content), output]).sort()).toEqual(
+    units.map((unit) => [[`A on ${unit}`], `B on ${unit}`]),
+  );
+  expect(run.messages.at(-1).actor).toBe("states");
+});
+
+test("a node's list of objects is shown item by item", async () => {
+  const model = scriptedModel([{ subtasks: ["Tea", "Cocoa"] }, "Hot", "Hot", "Both are hot"]);
+  await new OrchestratorWorkers().run({ task: "Compare" }, { config: model.config });
+  const { messages } = await (await inspecting()).watch();
+  expect(messages.find(({ actor }) => actor === "workers").content).toBe(
+    "**subtask**: Tea\n\n**result**: Hot\n\n---\n\n**subtask**: Cocoa\n\n**result**: Hot",
+  );
+});
+
+test("a run is followed out of the one folder that is inspected", async () => {
+  const say = (idea) => new Team().hire(role("Ann", () => `On ${idea}`)).run({ idea });
+  await say("Old");
+  const { watch, get } = await inspecting(["inspect", "storage/team"]);
+  const run = await watch();
+  await say("New");
+  await until(() => expect(run.run).toMatchObject({ reason: "done", location: expect.stringMatching(/team-/) }));
+  expect(run.messages.map(({ content }) => content)).toEqual(["Old", "On Old"]);
+  expect((await get("runs")).map(({ idea }) => idea)).toEqual(["New", "Old"]);
+});
+
+test.runIf(process.platform === "linux")("says so when no browser opens", async () => {
+  const env = { BROWSER: "false", DISPLAY: "", WAYLAND_DISPLAY: "", XDG_CURRENT_DESKTOP: "X-Generic" };
+  const { seen } = troupe(["inspect"], { env });
+  await until(() => expect(seen.stderr).toMatch(/No browser could be opened \(the opener exited with code \d/));
+});
+
 test("search finds messages, prompts and tools in any case, and takes a pattern as text", async () => {
   const model = scriptedModel([toolCall("look", { at: "Kelp" }), "The KELP (a.*) sways"]);
   const look = toolOf("look", () => "a kelp forest", { input: z.object({ at: z.string() }) });
@@ -243,10 +304,21 @@ describe("a live run", () => {
       "action done",
       "answer done",
     ]);
-    expect((await run.answer(question.id, "Again")).status).toBe(400);
     await until(() => expect(command.seen.stderr).toContain("Ctrl-C"));
+    expect((await run.answer(question.id, "Again")).status).toBe(400);
+    expect(command.seen.stderr).toContain("The question for Pub was answered on the page.");
     command.child.kill("SIGINT");
     expect(await command).toMatchObject({ code: 0, stdout: "Print it\n" });
+  });
+
+  test("tells the page that Ctrl-C has stopped it", async () => {
+    const model = await heldModel();
+    const { command, watch } = await inspecting(["run", "team.mjs", "Tides", "--inspect"]);
+    await model.say("The tide ");
+    const run = await watch();
+    command.child.kill("SIGINT");
+    expect((await command).code).toBe(130);
+    await until(() => expect(run.run.reason).toBe("aborted"));
   });
 
   test("of another process is followed through a kill, a resume, and being moved aside", async () => {
@@ -270,13 +342,16 @@ describe("a live run", () => {
       expect(run.questions[0].locked).toContain("--inspect");
     });
     expect((await run.answer(run.questions[0].id, "yes")).status).toBe(409);
+    expect(run.steps[0].waits.filter(({ on }) => on === "stopped")).toHaveLength(1);
     resumed.child.stdin.end();
     await until(() => expect([run.run.reason, run.questions[0].locked]).toEqual(["waiting", undefined]));
 
+    const { clock } = run;
     await new Team().hire(role("Other", () => "hi")).run({ idea: "Newer" });
     await until(() => expect(run.run.location).toMatch(/^storage\/team-/));
     expect((await run.answer(run.questions[0].id, "Yes, from the page")).status).toBe(204);
     await until(() => expect(run.questions).toEqual([]));
+    expect(run.clock).toEqual({ spent: clock.spent });
     expect(await troupe(["run", "team.mjs", "--recover-path", run.run.location])).toMatchObject({
       code: 0,
       stdout: "Yes, from the page\n",

@@ -4,11 +4,12 @@ import { useNow } from "./parts/hooks.js";
 import { Badge, statusOf } from "./parts/status.js";
 import type { RunModel } from "./state/model.js";
 
-export function Header({ model: { run, notes } }: { model: RunModel }) {
+export function Header({ model: { run, clock, notes } }: { model: RunModel }) {
   const now = useNow(run.state === "running");
   const status = statusOf(run);
+  const { spent = 0, since = now } = clock ?? {};
   const figures = {
-    Time: duration((run.state === "running" ? now : run.updated) - run.started),
+    Time: duration(spent + (run.state === "running" ? Math.max(0, now - since) : 0)),
     Calls: count(run.usage.calls),
     Tokens: count(run.usage.inputTokens + run.usage.outputTokens),
     Cost: dollars(run.usage.cost),
@@ -23,7 +24,8 @@ export function Header({ model: { run, notes } }: { model: RunModel }) {
           </span>
           {status[2] && <span>{status[2]}</span>}
           <span className="muted" title={run.location}>
-            {date(run.started)} · {run.location}
+            {run.started > 0 && `${date(run.started)} · `}
+            {run.location}
           </span>
         </p>
       </div>

@@ -21,6 +21,14 @@ import "./run-page.css";
 
 export function RunPage({ runKey, listed, isUnlisted }: { runKey: string; listed?: RunSummary; isUnlisted: boolean }) {
   const { model, isLost } = useRun(runKey);
+  // From the list, which goes on while the tab is hidden.
+  const run = listed ?? model?.run;
+  const title =
+    run && `${run.questions > 0 ? `(${run.questions}) ` : ""}${clip(run.idea || run.name || run.location, 60)}`;
+  useEffect(() => {
+    if (title) document.title = `${title} · Troupe`;
+  }, [title]);
+
   if (model) return <Run model={model} isLost={isLost} />;
   if (!isLost) return <p className="empty muted">Loading…</p>;
   if (isUnlisted)
@@ -50,10 +58,6 @@ function Run({ model, isLost }: { model: RunModel; isLost?: boolean }) {
     "/": () => go({ search: "" }),
     Escape: () => go(route.step === undefined ? { actor: undefined, message: undefined } : { step: undefined }),
   });
-  const title = `${model.questions.length > 0 ? `(${model.questions.length}) ` : ""}${clip(model.run.idea || model.run.name, 60)}`;
-  useEffect(() => {
-    document.title = `${title} · Troupe`;
-  }, [title]);
 
   return (
     <>

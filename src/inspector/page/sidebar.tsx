@@ -10,6 +10,9 @@ import { hashOf } from "./state/route.js";
 import { ThemeSwitch } from "./theme.js";
 import "./sidebar.css";
 
+/** It tells a fork from its original, and is by default the run's name. */
+const folderOf = ({ location }: RunSummary): string | undefined => location.split(/[\\/]/).findLast(Boolean);
+
 export function Sidebar({ runs = [], chosen, onHelp }: { runs?: RunSummary[]; chosen?: string; onHelp(): void }) {
   // Only a narrow window folds it away.
   const [isOut, setIsOut] = useState(false);
@@ -47,8 +50,8 @@ export function Sidebar({ runs = [], chosen, onHelp }: { runs?: RunSummary[]; ch
             >
               <span className="idea">{clip(run.idea || run.name, 200)}</span>
               <Badge status={statusOf(run)} />
-              <span className="name">{run.idea && run.name}</span>
-              <time title={date(run.started)}>{ago(run.started)}</time>
+              <span className="name">{run.location === run.key ? run.name : folderOf(run)}</span>
+              {run.started > 0 && <time title={date(run.started)}>{ago(run.started)}</time>}
             </a>
           )}
         />

@@ -2,7 +2,7 @@ import { Maximize, ZoomIn, ZoomOut } from "lucide-react";
 import { type KeyboardEvent, useMemo, useRef, useState } from "react";
 import { IconButton } from "../parts/controls.js";
 import { useGestures, useKeys, useSize } from "../parts/hooks.js";
-import type { RunModel } from "../state/model.js";
+import { keyOf, type RunModel } from "../state/model.js";
 import { useRoute } from "../state/route.js";
 import { type Box, type Layout, layoutsOf, type Size, scaleToFit } from "./layout.js";
 import { NodeShape, WireShape } from "./shapes.js";
@@ -116,7 +116,7 @@ function draw(model: RunModel, boxes: readonly Box[], wiring: Wiring, chosen: st
     const { actor, state, kind } = step;
     if (states.get(actor) !== "waiting")
       states.set(actor, state === "waiting" || kind === "answer" ? "waiting" : "running");
-    for (const from of model.sourcesOf(step)) feeding.add(`${from}\n${actor}`);
+    for (const waking of model.wakingsOf(step)) feeding.add(keyOf(waking));
   }
   const first = boxes.find(({ node }) => node.kind !== "port");
   const shapesOf = (areGroups: boolean) =>
@@ -136,7 +136,7 @@ function draw(model: RunModel, boxes: readonly Box[], wiring: Wiring, chosen: st
           key={wire.key}
           wire={wire}
           hue={wire.flow ? model.actor(wire.flow.from).hue : -1}
-          isFeeding={model.run.state === "running" && feeding.has(`${wire.flow?.from}\n${wire.flow?.to}`)}
+          isFeeding={model.run.state === "running" && wire.flow !== undefined && feeding.has(keyOf(wire.flow))}
         />
       ))}
       {shapesOf(false)}

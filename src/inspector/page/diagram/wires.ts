@@ -18,7 +18,7 @@ const ENTRY: typeof entryId = "<entry>";
 
 export class Wiring {
   private readonly boxes: Map<string, Box>;
-  private readonly exits = new Map<string, { to: string; line?: number }[]>();
+  private readonly exits = new Map<string, { to: string; line?: number; label?: string }[]>();
   private readonly routes = new Map<string, number[] | undefined>();
   private readonly drawn: Wire[];
 
@@ -26,7 +26,8 @@ export class Wiring {
     this.boxes = new Map(boxes.map((box) => [box.node.id, box]));
     this.drawn = lines.map((line, index) => ({ key: `${index}`, path: smooth(line.points), line }));
     for (const { node } of boxes) this.exits.set(node.id, []);
-    for (const [line, { edge }] of lines.entries()) this.exits.get(edge.from)?.push({ to: edge.to, line });
+    for (const [line, { edge }] of lines.entries())
+      this.exits.get(edge.from)?.push({ to: edge.to, line, label: edge.label });
     for (const { node } of boxes) {
       if (node.kind !== "port" || node.parent === undefined) continue;
       this.exits.get(node.id)?.push({ to: node.parent });
@@ -41,7 +42,7 @@ export class Wiring {
       const from = this.boxes.get(flow.from || ENTRY);
       const to = this.boxes.get(flow.to);
       if (!from || !to) continue;
-      if (!this.routes.has(key)) this.routes.set(key, this.route(from.node.id, to.node.id));
+      if (!this.routes.has(key)) this.routes.set(key, this.route(from.node.id, to.node.id, flow.cause));
       const route = this.routes.get(key);
       for (const line of route ?? []) (wires[line] as Wire).flow = flow;
       if (!route && from !== to) extra.push({ key, path: arc(from, to), flow });
@@ -49,12 +50,13 @@ export class Wiring {
     return [...wires, ...extra.slice(-MOST_EXTRA)];
   }
 
-  /** The shortest way along drawn lines, passing only through ports and groups. */
-  private route(from: string, to: string): number[] | undefined {
+  /** The shortest way along drawn lines, passing only through ports and groups. A team has a line for each cause. */
+  private route(from: string, to: string, cause: string | undefined): number[] | undefined {
     const ways = new Map<string, number[]>([[from, []]]);
     for (const [id, way] of ways) {
       if (id !== from && !["port", "group"].includes(this.boxes.get(id)?.node.kind ?? "")) continue;
       for (const exit of this.exits.get(id) ?? []) {
+        if (cause !== undefined && exit.label !== cause) continue;
         const longer = exit.line === undefined ? way : [...way, exit.line];
         if (exit.to === to) return longer;
         if (!ways.has(exit.to)) ways.set(exit.to, longer);

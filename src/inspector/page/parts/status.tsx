@@ -18,6 +18,7 @@ export function statusOf({ state, reason, questions }: RunSummary): Status {
   if (state === "queued") return ["quiet", "Queued", "It waits for a worker."];
   if (state === "killed") return ["bad", "Killed", "Its process ended without a word. It can be resumed."];
   if (state === "damaged") return ["bad", "Damaged"];
+  if (reason === "waiting" && questions === 0) return ["quiet", "Answered", "No question is open. It can be resumed."];
   return reason ? stops[reason] : ["quiet", "Stopped"];
 }
 

@@ -1,5 +1,6 @@
 // Every way in which a model's or a user's text is shown. None lays out more than the reader has asked for.
 import { memo, type ReactNode, useState } from "react";
+import { hasBareCode } from "./code.js";
 import { count, isRecord, parseJson } from "./format.js";
 import { Markdown, piecesOf } from "./markdown.js";
 import "./text.css";
@@ -7,34 +8,47 @@ import "./text.css";
 const FIRST = 4000;
 const MORE = 30_000;
 
-function Portion({ text, first, children }: { text: string; first: number; children(shown: string): ReactNode }) {
+interface PortionProps {
+  text: string;
+  first: number;
+  fromEnd?: boolean;
+  children(shown: string): ReactNode;
+}
+
+function Portion({ text, first, fromEnd, children }: PortionProps) {
   const [length, setLength] = useState(first);
   const left = text.length - length;
   if (left < 500) return children(text);
   return (
     <>
-      {children(text.slice(0, length))}
+      {!fromEnd && children(text.slice(0, length))}
       <button type="button" className="more" onClick={() => setLength(length + MORE)}>
         Show more <span className="muted">{count(left)} characters left</span>
       </button>
+      {fromEnd && children(text.slice(left))}
     </>
   );
 }
 
-export const Plain = memo(function Plain({ text }: { text: string }) {
+export const Plain = memo(function Plain({ text, fromEnd }: { text: string; fromEnd?: boolean }) {
   return (
-    <Portion text={text} first={FIRST * 3}>
+    <Portion text={text} first={FIRST * 3} fromEnd={fromEnd}>
       {(shown) => <pre className="plain">{shown}</pre>}
     </Portion>
   );
 });
 
+function proseOf(text: string): ReactNode {
+  if (hasBareCode(text)) return <pre className="plain">{text}</pre>;
+  // biome-ignore lint/suspicious/noArrayIndexKey: text only grows at its end
+  return piecesOf(text).map((piece, index) => <Markdown key={index} text={piece} />);
+}
+
 export const Prose = memo(function Prose({ text, first = FIRST }: { text: string; first?: number }) {
   return (
     <div className="prose">
       <Portion text={text} first={first}>
-        {/* biome-ignore lint/suspicious/noArrayIndexKey: text only grows at its end */}
-        {(shown) => piecesOf(shown).map((piece, index) => <Markdown key={index} text={piece} />)}
+        {proseOf}
       </Portion>
     </div>
   );

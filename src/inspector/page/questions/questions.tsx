@@ -1,12 +1,31 @@
 import { ChevronLeft, ChevronRight, Lock, MessageCircleQuestion, ShieldQuestion } from "lucide-react";
 import { useRef, useState } from "react";
 import { IconButton } from "../parts/controls.js";
+import { isRecord } from "../parts/format.js";
 import { useKeys } from "../parts/hooks.js";
-import { Plain, Prose } from "../parts/text.js";
+import { Plain } from "../parts/text.js";
 import type { RunModel } from "../state/model.js";
 import { go } from "../state/route.js";
 import { AnswerForm } from "./answer.js";
 import "./questions.css";
+
+/** Never as Markdown: what is approved must be seen as it is. */
+function Arguments({ value }: { value: unknown }) {
+  const fields = isRecord(value) ? Object.entries(value) : [];
+  if (fields.length === 0) return <Plain text={JSON.stringify(value, null, 2)} />;
+  return (
+    <dl className="fields">
+      {fields.map(([name, field]) => (
+        <div key={name}>
+          <dt>{name}</dt>
+          <dd>
+            <Plain text={typeof field === "string" && field.includes("\n") ? field : JSON.stringify(field, null, 2)} />
+          </dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
 
 /** The open questions, one at a time, below whichever view is shown. */
 export function Questions({ model: { questions, run } }: { model: RunModel }) {
@@ -40,12 +59,10 @@ export function Questions({ model: { questions, run } }: { model: RunModel }) {
         )}
       </header>
       <div key={question.id} className="content">
-        <div className="asked">
-          {approval ? (
-            <Plain text={JSON.stringify(approval.arguments ?? {}, null, 2)} />
-          ) : (
-            <Prose text={question.prompt} />
-          )}
+        <div className={approval ? "asked" : "asked from-end"}>
+          <div>
+            {approval ? <Arguments value={approval.arguments ?? {}} /> : <Plain text={question.prompt} fromEnd />}
+          </div>
         </div>
         {problem && (
           <p className="callout bad" role="alert">

@@ -1,5 +1,6 @@
 import { useEffect, useState } from "react";
 
+const PATIENCE_S = 15;
 const token = new URLSearchParams(location.search).get("token") ?? "";
 
 /** A status of 0 means that the server did not answer. */
@@ -14,14 +15,19 @@ export function runPath(key: string, route: string, query: Record<string, string
 export const streamPath = (key: string): string => runPath(key, "stream", { token });
 
 export async function request<T>(path: string, init: RequestInit = {}): Promise<Reply<T>> {
+  const timeout = AbortSignal.timeout(PATIENCE_S * 1000);
+  const signal = init.signal ? AbortSignal.any([init.signal, timeout]) : timeout;
   try {
     const headers = { authorization: `Bearer ${encodeURIComponent(token)}`, "content-type": "application/json" };
-    const response = await fetch(path, { ...init, headers });
+    const response = await fetch(path, { ...init, headers, signal });
     const { status } = response;
     const body = status === 204 ? undefined : await response.json();
     return response.ok ? { value: body, status } : { error: body.error ?? `The server answered ${status}.`, status };
   } catch {
-    return { error: "The inspector does not answer. Is its command still running?", status: 0 };
+    const error = timeout.aborted
+      ? `The inspector did not answer within ${PATIENCE_S} s. If it is open in many windows, close some and try again.`
+      : "The inspector does not answer. Is its command still running?";
+    return { error, status: 0 };
   }
 }
 

@@ -9,14 +9,20 @@ const POLL_MS = 2500;
 /** Tells the list that the open run has changed its state, so that the two do not disagree until the next poll. */
 const changes = new EventTarget();
 
-/** Follows a run's stream, and renders again at each update. */
+/** Follows a run's stream, and renders again at each update. A hidden tab lets go: a browser has six connections. */
 export function useRun(key: string): { model?: RunModel; isLost?: boolean } {
   const [state, setState] = useState<{ model?: RunModel; isLost?: boolean }>({});
   useEffect(() => {
     let model: RunModel | undefined;
-    let source: EventSource;
+    let source: EventSource | undefined;
     let timer: number | undefined;
+    const disconnect = (): void => {
+      source?.close();
+      clearTimeout(timer);
+    };
     const connect = (): void => {
+      disconnect();
+      if (document.hidden) return;
       source = new EventSource(streamPath(key));
       source.onmessage = ({ data }) => {
         const update: Update = JSON.parse(data);
@@ -28,21 +34,22 @@ export function useRun(key: string): { model?: RunModel; isLost?: boolean } {
       };
       // The browser would give up for good after an error status.
       source.onerror = () => {
-        source.close();
+        disconnect();
         setState({ model, isLost: true });
         timer = window.setTimeout(connect, RETRY_MS);
       };
     };
     connect();
+    document.addEventListener("visibilitychange", connect);
     return () => {
-      source.close();
-      clearTimeout(timer);
+      disconnect();
+      document.removeEventListener("visibilitychange", connect);
     };
   }, [key]);
   return state;
 }
 
-/** The list of runs as it was last seen, and how the latest look went. */
+/** The list of runs as it was last seen, and how the latest look went. A hidden tab looks too, for its title. */
 export function useRuns(): { runs?: RunSummary[]; reply?: Reply<RunSummary[]> } {
   const [state, setState] = useState<ReturnType<typeof useRuns>>({});
   useEffect(() => {
@@ -54,15 +61,14 @@ export function useRuns(): { runs?: RunSummary[]; reply?: Reply<RunSummary[]> } 
       isBusy = false;
       setState((old) => ({ runs: reply.value ?? old.runs, reply }));
     };
-    const lookIfVisible = (): void => void (document.hidden || look());
     void look();
-    const timer = setInterval(lookIfVisible, POLL_MS);
-    document.addEventListener("visibilitychange", lookIfVisible);
-    changes.addEventListener("change", lookIfVisible);
+    const timer = setInterval(look, POLL_MS);
+    document.addEventListener("visibilitychange", look);
+    changes.addEventListener("change", look);
     return () => {
       clearInterval(timer);
-      changes.removeEventListener("change", lookIfVisible);
-      document.removeEventListener("visibilitychange", lookIfVisible);
+      changes.removeEventListener("change", look);
+      document.removeEventListener("visibilitychange", look);
     };
   }, []);
   return state;

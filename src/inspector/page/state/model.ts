@@ -6,10 +6,17 @@ export interface Stream {
   readonly reasoning: string;
 }
 
-/** Messages that one actor has woken another with. */
-export interface Flow {
+/** Who woke whom. In a team, `cause` is the message's. */
+export interface Waking {
   readonly from: string;
   readonly to: string;
+  readonly cause?: string;
+}
+
+export const keyOf = ({ from, to, cause }: Waking): string => `${from}\n${to}\n${cause}`;
+
+/** Messages that one actor has woken another with. */
+export interface Flow extends Waking {
   readonly count: number;
   /** When the page saw the last one pass. Zero if that was before it connected. */
   readonly seen: number;
@@ -27,11 +34,15 @@ export interface Actor {
 const hues = [275, 165, 45, 340, 235, 125, 310, 200, 85, 15];
 
 export const isTurn = ({ kind }: StepView): boolean => kind === "action" || kind === "node";
+/** How long a step has taken, without the time in which its run was stopped. */
+export const tookOf = ({ start, end, waits = [] }: StepView, now = start): number =>
+  waits.reduce((rest, { on, from, to }) => (on === "stopped" ? rest - (to - from) : rest), (end ?? now) - start);
 const isOpen = ({ state }: StepView): boolean => state === "running" || state === "waiting";
 
 /** What a connection's updates add up to. It changes in place, so that an update costs only what it holds. */
 export class RunModel {
   run: RunSummary;
+  clock: Update["clock"];
   diagram: Diagram = { nodes: [], edges: [] };
   nodes = new Map<string, DiagramNode>();
   questions: readonly QuestionView[] = [];
@@ -55,7 +66,7 @@ export class RunModel {
   }
 
   apply(update: Update): void {
-    ({ run: this.run, questions: this.questions, notes: this.notes } = update);
+    ({ run: this.run, clock: this.clock, questions: this.questions, notes: this.notes } = update);
     if (update.diagram) this.setDiagram(update.diagram);
     for (const message of update.messages ?? []) this.putMessage(message);
     for (const step of update.steps ?? []) this.putStep(step, update.reset ? 0 : Date.now());
@@ -91,9 +102,11 @@ export class RunModel {
     return outer ? [...this.around(outer), outer] : [];
   }
 
-  /** Who set a step off: one actor for each message. */
-  sourcesOf({ from, news = [] }: StepView): readonly string[] {
-    return from ?? news.flatMap((id) => this.messages[this.placeOf.get(id) ?? -1]?.actor ?? []);
+  /** What set a step off: one for each node or message. */
+  wakingsOf({ actor: to, from, news = [] }: StepView): Waking[] {
+    if (from) return from.map((node) => ({ from: node, to }));
+    const messages = news.flatMap((id) => this.messages[this.placeOf.get(id) ?? -1] ?? []);
+    return messages.map(({ actor, cause }) => ({ from: actor, to, cause }));
   }
 
   /** Whether `actor` is `chosen`, or lies in that group. */
@@ -121,7 +134,7 @@ export class RunModel {
       siblings.push(step.id);
       this.children.set(step.parent, siblings);
     }
-    if (!old || this.sourcesOf(old).length === 0) this.countFlows(step, seen);
+    if (!old || this.wakingsOf(old).length === 0) this.countFlows(step, seen);
     if (old && old.actor !== step.actor) {
       this.actor(old.actor).steps.delete(step.id);
       this.actor(old.actor).revision += 1;
@@ -137,12 +150,11 @@ export class RunModel {
   }
 
   private countFlows(step: StepView, seen: number): void {
-    const to = step.actor;
-    for (const from of this.sourcesOf(step)) {
-      const key = `${from}\n${to}`;
+    for (const waking of this.wakingsOf(step)) {
+      const key = keyOf(waking);
       const count = (this.flows.get(key)?.count ?? 0) + 1;
       this.flows.delete(key);
-      this.flows.set(key, { from, to, count, seen });
+      this.flows.set(key, { ...waking, count, seen });
     }
   }
 }

@@ -6,7 +6,7 @@ import { clock, count, dollars, duration } from "../parts/format.js";
 import { Badge, kinds, stepStatus } from "../parts/status.js";
 import { Arriving } from "../parts/text.js";
 import { runPath, useReply } from "../state/api.js";
-import type { RunModel } from "../state/model.js";
+import { type RunModel, tookOf } from "../state/model.js";
 import { go } from "../state/route.js";
 import { waitNames } from "../timeline/tracks.js";
 import { Block, Prompt, Recent, Section, StepRow, ToolLabel } from "./parts.js";
@@ -109,7 +109,7 @@ function Facts({ step, inside }: { step: StepView; inside: readonly StepView[] }
     ["Kind", kinds[step.kind][1]],
     ["Round", step.round],
     ["Started", clock(step.start)],
-    ["Took", step.end && duration(step.end - step.start)],
+    ["Took", step.end && duration(tookOf(step))],
     ["Tokens in", charges.length && about + count(sum("inputTokens"))],
     ["Cached", sum("cachedInputTokens") && count(sum("cachedInputTokens"))],
     ["Tokens out", charges.length && about + count(sum("outputTokens"))],

@@ -68,6 +68,11 @@ function busySpans(model: RunModel, now: number): [number, number][] {
     const isWork = step.kind !== "answer" && step.state !== "waiting" && !model.hasInside(step.id);
     if (!isWork) ends.push(step.start);
     if (!isWork) starts.push(end);
+    for (const { on, from, to } of (isWork && step.waits) || []) {
+      if (on !== "stopped") continue;
+      ends.push(from);
+      starts.push(to);
+    }
     starts.push(step.start);
     ends.push(end);
   }

@@ -131,7 +131,7 @@ function Chart({ model }: { model: RunModel }) {
 
 /** Also defines the hatchings, so that waits differ by more than colour. */
 function Legend() {
-  const angles: Record<string, number> = { turn: 0, endpoint: 90, retry: -45, person: 45 };
+  const angles: Record<string, number> = { turn: 0, endpoint: 90, retry: -45, person: 45, stopped: 45 };
   return (
     <ul className="legend" aria-label="Kinds of wait">
       <li className="muted">Waiting</li>
@@ -146,7 +146,7 @@ function Legend() {
               patternTransform={`rotate(${angles[on]})`}
             >
               <rect width={5} height={5} className="ground" />
-              <rect width={1.5} height={5} fill="currentColor" />
+              <rect width={1.5} height={on === "stopped" ? 1.5 : 5} fill="currentColor" />
             </pattern>
             <rect width={18} height={12} rx={2} className={`paint-${on}`} />
           </svg>

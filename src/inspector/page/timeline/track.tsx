@@ -3,7 +3,7 @@ import type { StepView } from "../../view.js";
 import { ActorName, Avatar, tint } from "../parts/actor.js";
 import { duration } from "../parts/format.js";
 import { kinds } from "../parts/status.js";
-import { isTurn, type RunModel } from "../state/model.js";
+import { isTurn, type RunModel, tookOf } from "../state/model.js";
 import { go } from "../state/route.js";
 import { endOf } from "./axis.js";
 import { type Track, waitNames } from "./tracks.js";
@@ -23,7 +23,7 @@ interface Props {
 
 function describe(step: StepView, now: number): string {
   const waits = (step.waits ?? []).map(({ on, from, to }) => `waited ${duration(to - from)} ${waitNames[on]}`);
-  return [`${step.actor}: ${step.title}`, duration(endOf(step, now) - step.start), step.state, ...waits].join(", ");
+  return [`${step.actor}: ${step.title}`, duration(tookOf(step, now)), step.state, ...waits].join(", ");
 }
 
 /** By bisection, for a test that holds from some step on. */
@@ -105,7 +105,7 @@ export function TrackRow({ model, track, xOf, width, now, chosen }: Props) {
         aria-current={step.id === chosen || undefined}
         onClick={() => go({ step: step.id })}
       >
-        <Label step={step} took={duration(endOf(step, now) - step.start)} room={roomIn(step, left, right, xOf)} />
+        <Label step={step} took={duration(tookOf(step, now))} room={roomIn(step, left, right, xOf)} />
       </button>,
     );
   }
@@ -121,7 +121,9 @@ export function TrackRow({ model, track, xOf, width, now, chosen }: Props) {
     const [top, height] = kind === "turn" ? [10, 10] : [4, 22];
     return spans.map(([from, to]) => `M${from} ${top}H${to}v${height}H${from}z`).join("");
   };
-  const layers = ["turn", "work", "brief", "failed", "endpoint", "retry", "person"].filter((kind) => paints.has(kind));
+  const layers = ["turn", "work", "brief", "failed", "endpoint", "retry", "stopped", "person"].filter((kind) =>
+    paints.has(kind),
+  );
   return (
     <div
       className={`track tinted ${track.line === 0 ? "first" : ""} ${track.isOfTurns ? "turns" : ""}`}

@@ -6,6 +6,7 @@ export const waitNames: Record<Wait["on"], string> = {
   endpoint: "at the rate limit",
   retry: "to retry",
   person: "for a person",
+  stopped: "while stopped",
 };
 
 /** One line of an actor's lane: steps that do not overlap, in order. */
