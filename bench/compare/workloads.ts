@@ -31,7 +31,7 @@ export interface Row {
   readonly chart?: string;
 }
 
-/** These take minutes, so they get one sample. */
+/** These are slow and far from the best peer, so they get one sample. */
 export const slowJobs = ["peers/mastra/turns durable"];
 
 const atMost = (bound: number, against?: Target["against"]): Target => ({ relation: "at most", bound, against });

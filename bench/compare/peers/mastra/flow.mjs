@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
+import { createClient } from "@libsql/client";
 import { Mastra } from "@mastra/core/mastra";
 import { createStep, createWorkflow } from "@mastra/core/workflows";
 import { LibSQLStore } from "@mastra/libsql";
@@ -9,15 +10,19 @@ const schemas = { inputSchema: z.any(), outputSchema: z.any() };
 
 export const step = (id, run) => createStep({ id, ...schemas, execute: async ({ inputData }) => run(inputData) });
 
-export const workflow = (id, isSaved) =>
-  createWorkflow({ id, ...schemas, options: { validateInputs: false, shouldPersistSnapshot: () => Boolean(isSaved) } });
+export function workflow(id, isSaved = false) {
+  // Version 2 writes what has changed, where version 1 writes the whole run at each step.
+  const saving = isSaved ? { storageVersion: 2 } : { shouldPersistSnapshot: () => false };
+  return createWorkflow({ id, ...schemas, options: { validateInputs: false, emitStepEvents: false, ...saving } });
+}
 
 /** What `benchTexts` needs, for the workflow that `build` makes. In memory it has no store at all. */
 export async function textsOf(build, folder, inputData) {
+  const url = folder && `file:${join(folder, "run.db")}`;
   const open = async () => {
-    const flow = build(workflow("bench", folder)).commit();
+    const flow = build(workflow("bench", Boolean(folder))).commit();
     if (!folder) return { flow };
-    const storage = new LibSQLStore({ id: "bench", url: `file:${join(folder, "run.db")}` });
+    const storage = new LibSQLStore({ id: "bench", url });
     await storage.init();
     return { storage, flow: new Mastra({ workflows: { flow }, storage, logger: false }).getWorkflow("flow") };
   };
@@ -28,7 +33,11 @@ export async function textsOf(build, folder, inputData) {
   const { flow, storage } = await open();
   return {
     run: async () => resultOf(await (await flow.createRun({ runId: "bench" })).start({ inputData })),
-    close: () => storage?.close(),
+    close: async () => {
+      await storage?.close();
+      // Closing leaves SQLite's write-ahead log behind, which is not Mastra's data.
+      if (url) await createClient({ url }).execute("PRAGMA wal_checkpoint(TRUNCATE)");
+    },
     readBack: async () => resultOf(await (await open()).flow.getWorkflowRunById("bench")),
   };
 }
