@@ -31,23 +31,27 @@ describe("the code in the docs", () => {
     expect(await node([join(checkout, "node_modules/typescript/bin/tsc")])).toMatchObject({ code: 0, stdout: "" });
   });
 
-  test.for(blocksIn("ts"))("runs: $name", async ({ name, code }, { skip }) => {
-    skip(!hasSandbox && /ctx\.exec|DataInterpreter/.test(code));
-    const server = await startServer(({ body, prompt }) =>
-      body.response_format
-        ? JSON.stringify(sampleOf(body.response_format.json_schema.schema))
-        : prompt.includes("fenced python")
-          ? "print(1)"
-          : "a reply",
-    );
-    write("config2.yaml", JSON.stringify(server.config()));
-    install();
-    symlinkSync(join(checkout, "examples"), "examples", "junction");
-    const printed = vi.spyOn(console, "log").mockReturnValue();
-    await import(write(`${name}.mts`, code));
-    expect(printed.mock.calls.flat()).not.toContain(undefined);
-    expect(printed).toHaveBeenCalled();
-  });
+  // What needs Valkey is run by tests/slow/docs-cluster.test.ts.
+  test.for(blocksIn("ts").filter(({ code }) => !code.includes("troupe/cluster")))(
+    "runs: $name",
+    async ({ name, code }, { skip }) => {
+      skip(!hasSandbox && /ctx\.exec|DataInterpreter/.test(code));
+      const server = await startServer(({ body, prompt }) =>
+        body.response_format
+          ? JSON.stringify(sampleOf(body.response_format.json_schema.schema))
+          : prompt.includes("fenced python")
+            ? "print(1)"
+            : "a reply",
+      );
+      write("config2.yaml", JSON.stringify(server.config()));
+      install();
+      symlinkSync(join(checkout, "examples"), "examples", "junction");
+      const printed = vi.spyOn(console, "log").mockReturnValue();
+      await import(write(`${name}.mts`, code));
+      expect(printed.mock.calls.flat()).not.toContain(undefined);
+      expect(printed).toHaveBeenCalled();
+    },
+  );
 
   test.each(blocksIn("yaml"))("is a config or a workflow without warnings: $name", async ({ code }) => {
     const file = write("c.yaml", code);

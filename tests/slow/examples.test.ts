@@ -156,7 +156,7 @@ const checks = {
   },
 };
 
-test.for(readdirSync(example("."), { recursive: true }).filter((name) => /(?<!-tools)\.ts$|\.yaml$/.test(name)))(
-  "%s",
-  (name, context) => checks[name](context),
-);
+// docs-cluster.test.ts has the compose file.
+test.for(
+  readdirSync(example("."), { recursive: true }).filter((name) => /(?<!-tools)\.ts$|(?<!compose)\.yaml$/.test(name)),
+)("%s", (name, context) => checks[name](context));
