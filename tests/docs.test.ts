@@ -11,7 +11,13 @@ import { sampleOf, startServer } from "./support/server.js";
 import { write } from "./support/teams.js";
 
 const read = (path) => readFileSync(join(checkout, path), "utf8");
-const pages = ["README.md", "storage/README.md", ...readdirSync(join(checkout, "docs")).map((name) => `docs/${name}`)];
+const pages = [
+  "README.md",
+  "storage/README.md",
+  ...readdirSync(join(checkout, "docs"))
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name}`),
+];
 const blocksIn = (language) =>
   pages.flatMap((page) =>
     [...read(page).matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, "gms"))].map(([, code], index) => ({
