@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import type Libsql from "libsql";
 import { messageOf, TroupeError } from "../run/errors.js";
+import { lacking } from "../run/optional.js";
 
 const version = 1;
 /** Marks the file as ours: "TRPE". */
@@ -29,8 +30,7 @@ function load<Module>(name: string): Module {
   try {
     return createRequire(import.meta.url)(name);
   } catch (cause) {
-    const message = `Long-term memory needs the package ${name}, which did not load (${messageOf(cause).split("\n")[0]}).`;
-    throw new TroupeError("MISSING_DEPENDENCY", `${message} Install it with: npm install ${name}`, { cause });
+    return lacking("Long-term memory", name, cause);
   }
 }
 

@@ -1,10 +1,11 @@
 import { createRequire } from "node:module";
 import type { Logger } from "pino";
-import { type Observable, Subject } from "rxjs";
+import type { Observable } from "rxjs";
 import { z } from "zod";
 import { check } from "./check.js";
 import type { EventBody, Place, RunEvent, Warning, WarningCode } from "./events.js";
 import type { Secrets } from "./secrets.js";
+import { Subject } from "./subject.js";
 
 export type EventLogger = Pick<Logger, "trace" | "debug" | "info" | "warn">;
 

@@ -1,4 +1,4 @@
-import { filter, type Observable, Subject, Subscription } from "rxjs";
+import type { Observable } from "rxjs";
 import type { z } from "zod";
 import { everyone, type Message, nobody } from "../agent/message.js";
 import { Runtime } from "../agent/runtime.js";
@@ -6,6 +6,7 @@ import { check, didYouMean, listOf } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import type { Entry } from "../run/journal.js";
 import type { Scope } from "../run/scope.js";
+import { Subject } from "../run/subject.js";
 import { type TeamEntries, teamEntries } from "./entries.js";
 import type { Role } from "./role.js";
 import { Seat } from "./seat.js";
@@ -32,11 +33,10 @@ export class Stage {
   recovering = false;
   /** Told of work that arrives from outside a turn. */
   onArrival: (() => void) | undefined;
-  readonly #bus = new Subject<Post>();
+  #bus = new Subject<Post>();
   readonly #published = new Subject<Message>();
-  readonly messages$: Observable<Message> = this.#published.pipe(filter(() => !this.recovering));
+  readonly messages$: Observable<Message> = this.#published.asObservable();
   readonly #addresses = new Set([everyone, nobody]);
-  #subscriptions = new Subscription();
   #queue: Post[] = [];
   #isDraining = false;
   readonly #within: Scope | undefined;
@@ -77,14 +77,13 @@ export class Stage {
     const seat = new Seat(role);
     this.seats.set(role.name, seat);
     for (const address of seat.addresses) this.#addresses.add(address);
-    this.#subscriptions.add(this.#bus.subscribe((post) => this.#offer(seat, post)));
+    this.#bus.subscribe((post) => this.#offer(seat, post));
     return seat;
   }
 
   /** Empties the stage, for a saved run to take its place. */
   clear(): void {
-    this.#subscriptions.unsubscribe();
-    this.#subscriptions = new Subscription();
+    this.#bus = new Subject();
     this.seats.clear();
     this.roundOf.clear();
     this.history = [];
@@ -145,7 +144,8 @@ export class Stage {
     this.#isDraining = true;
     for (const post of this.#queue) {
       this.#bus.next(post);
-      if (!this.recovering) this.#checkAddresses(post.message);
+      if (this.recovering) continue;
+      this.#checkAddresses(post.message);
       this.#published.next(post.message);
     }
     this.#queue = [];

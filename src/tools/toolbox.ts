@@ -3,6 +3,7 @@ import type { Layer } from "../config/layer.js";
 import { addSecretsOf } from "../config/mcp-secrets.js";
 import { didYouMean, listOf } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
+import { lacking } from "../run/optional.js";
 import type { Run } from "../run/run.js";
 import { builtInTools } from "./built-in.js";
 import { isServer, type McpServer, prefixOf, problemWith, serverOf } from "./mcp-server.js";
@@ -94,10 +95,12 @@ export class Toolbox {
     const known = this.#connected.get(key);
     if (known) return known;
     addSecretsOf(server.settings, run.secrets);
-    const tools: Promise<Tool[]> = import("./mcp.js").then(({ McpConnection }) =>
-      // The run may have stopped while the client was loading.
-      this.#connected.get(key) === tools ? new McpConnection(server, run).tools() : [],
-    );
+    const tools: Promise<Tool[]> = import("./mcp.js")
+      .catch((cause) => lacking(`The MCP server ${server.name}`, "@modelcontextprotocol/client", cause))
+      .then(({ McpConnection }) =>
+        // The run may have stopped while the client was loading.
+        this.#connected.get(key) === tools ? new McpConnection(server, run).tools() : [],
+      );
     this.#connected.set(key, tools);
     run.atStop(() => this.#connected.delete(key));
     return tools;
