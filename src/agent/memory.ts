@@ -8,18 +8,24 @@ import {
   type Named,
   toMessage,
 } from "./message.js";
+import { MessageList } from "./message-list.js";
 
 /** What a role remembers, oldest first. It only grows, which is what keeps its prompts cacheable. */
 export class Memory {
-  /** @internal The live list, which `ctx.history` shows without copying. */
-  readonly messages: Message[] = [];
   /** @internal Set while one of the role's actions runs. */
   author: Author | undefined;
   // Built on first need. With a thousand roles that all hear each other, these would be most of the heap.
   #ids: Set<string> | undefined;
 
+  readonly #list = new MessageList();
+
   get size(): number {
-    return this.messages.length;
+    return this.#list.size;
+  }
+
+  /** @internal The live list, which `ctx.history` shows without copying. */
+  get messages(): readonly Message[] {
+    return this.#list.items;
   }
 
   /** Remembers a message, unless it already does. */
@@ -50,15 +56,21 @@ export class Memory {
   }
 
   /** @internal For a message that is new, unless the user has added it by hand. Says whether it was. */
-  append(message: Message): boolean {
+  append(message: Message, source?: readonly Message[], at?: number): boolean {
     if (this.#ids?.has(message.id)) return false;
     this.#ids?.add(message.id);
-    this.messages.push(message);
+    this.#list.push(message, source, at);
     return true;
+  }
+
+  /** @internal All but the first `size` messages. */
+  after(size: number): Message[] {
+    return size < this.size ? this.messages.slice(size) : [];
   }
 
   /** @internal Takes back all but the first `size` messages. */
   truncate(size: number): void {
-    for (const { id } of this.messages.splice(size)) this.#ids?.delete(id);
+    for (const { id } of this.after(size)) this.#ids?.delete(id);
+    this.#list.truncate(size);
   }
 }

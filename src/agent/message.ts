@@ -67,7 +67,6 @@ const fieldsSchema = z.object({
 });
 
 const toEveryone = Object.freeze([everyone]);
-const made = new WeakSet<object>();
 const actionNames = new WeakMap<object, string>();
 
 /** An action class stands for the name that its instances have, which its constructor may set. */
@@ -87,13 +86,14 @@ export function actionName(action: Named): string {
 }
 
 export function addressesOf(given: Named | readonly Named[] | undefined): string[] {
-  const all: readonly Named[] = Array.isArray(given) ? given : [given ?? ""];
+  if (given === undefined) return [];
+  const all: readonly Named[] = Array.isArray(given) ? given : [given];
   return [...new Set(all.map((address) => (typeof address === "string" ? address : address.name)))].filter(Boolean);
 }
 
 /** From outside an action, a whole message keeps its identity. What an action writes is always a new one. */
 export function toMessage(input: MessageInput, author?: Author): Message {
-  if (!author && made.has(input as object)) return input as Message;
+  if (!author && isMessage(input)) return input as Message;
   const given = isMessage(input) ? withoutDefaults(input) : input;
   const fields = typeof given === "string" ? { content: given } : checkOptions(fieldsSchema, given, "A message");
   const data = fields.data === undefined ? undefined : copyJson(fields.data, "The message's data", { freeze: true });
@@ -125,10 +125,26 @@ export function withoutDefaults({ content, data, role, cause_by, send_to }: Mess
   };
 }
 
+/** Gives a subclass the object to put its private fields on. */
+class Given {
+  constructor(target: object) {
+    // biome-ignore lint/correctness/noConstructorReturn: that is its purpose
+    return target;
+  }
+}
+
+/** Marks a message as ours, unseen. A WeakSet would too, and slow every garbage collection of a long run. */
+class Seal extends Given {
+  #isSealed = true;
+
+  static isOn(value: unknown): boolean {
+    return typeof value === "object" && value !== null && #isSealed in value;
+  }
+}
+
 function sealed(message: Message): Message {
   Object.freeze(message.send_to);
-  made.add(Object.freeze(message));
-  return message;
+  return Object.freeze(new Seal(message) as unknown as Message);
 }
 
 /** A message that comes back from storage. */
@@ -140,5 +156,5 @@ export function revived({ id, content, data, role, cause_by, sent_from, send_to 
 export const savedMessage = messageSchema.transform(revived);
 
 export function isMessage(value: unknown): value is Message {
-  return made.has(value as object);
+  return Seal.isOn(value);
 }

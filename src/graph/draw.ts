@@ -11,10 +11,10 @@ export function drawShape({ nodes, edges }: Shape, parents: readonly object[], c
     [exit, controller?.id ?? exitId],
     [terminate, terminatePort.id],
   ]);
-  const boxes = [...nodes].map(([name, node]): Box => {
-    const site = { inputs: keysOn(into.get(name)), outputs: keysOn(outOf.get(name)), parents };
-    return { id: name, label: name, kind: "code", ...node.draw?.(site) };
-  });
+  const siteOf = (name: string) => ({ inputs: keysOn(into.get(name)), outputs: keysOn(outOf.get(name)), parents });
+  const boxes = [...nodes].map(
+    ([name, node]): Box => ({ id: name, label: name, kind: "code", ...node.draw?.(siteOf(name)) }),
+  );
   const arrows = edges.map(({ from, to, keys }) => ({
     from: ends.get(from) ?? from,
     to: ends.get(to) ?? to,

@@ -37,7 +37,8 @@ export function keyMapOf(keys: Keys): KeyMap {
 /** Where a name is in several, the later description and type win. */
 export function mergeKeys(maps: Iterable<KeyMap>): KeyMap {
   const merged = new Map<string, Key>();
-  for (const map of maps) for (const [name, key] of map) merged.set(name, { ...merged.get(name), ...key });
+  for (const map of maps)
+    for (const [name, key] of map) merged.set(name, merged.has(name) ? { ...merged.get(name), ...key } : key);
   return merged;
 }
 

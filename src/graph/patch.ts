@@ -21,12 +21,7 @@ const shortText = 100;
 export function patchBetween(before: unknown, after: unknown, field: string): Patch {
   const copy = (value: unknown): unknown => copyJson(value, field, { freeze: true });
   if (after === undefined) return {};
-  if (
-    Array.isArray(before) &&
-    Array.isArray(after) &&
-    before.length > 0 &&
-    before.every((item, index) => item === after[index] || isDeepStrictEqual(item, after[index]))
-  )
+  if (Array.isArray(before) && Array.isArray(after) && before.length > 0 && startsWith(after, before))
     return { add: copy(after.slice(before.length)) };
   if (typeof before === "string" && typeof after === "string" && before.length > shortText && after.startsWith(before))
     return { add: after.slice(before.length) };
@@ -36,6 +31,14 @@ export function patchBetween(before: unknown, after: unknown, field: string): Pa
     after.constructor === Object &&
     isDeepStrictEqual(Object.keys(before), Object.keys(after).slice(0, Object.keys(before).length));
   return isWider ? { fields: patchesOf(before, after, field) } : { set: copy(after) };
+}
+
+function startsWith(list: readonly unknown[], frozen: readonly unknown[]): boolean {
+  // Copying it is quicker than reading a frozen list item by item.
+  const start = [...frozen];
+  let same = 0;
+  while (same < start.length && (start[same] === list[same] || isDeepStrictEqual(start[same], list[same]))) same++;
+  return same === start.length;
 }
 
 export function patchesOf(
@@ -56,7 +59,9 @@ export function applyPatch(before: unknown, patch: Patch): unknown {
   const frozen = (value: unknown): unknown =>
     Object.isFrozen(value) ? value : copyJson(value, "A saved update", { freeze: true });
   if ("add" in patch)
-    return Array.isArray(before) ? Object.freeze(before.concat(frozen(patch.add))) : `${before}${patch.add}`;
+    return Array.isArray(before)
+      ? Object.freeze([...before].concat([...(frozen(patch.add) as unknown[])]))
+      : `${before}${patch.add}`;
   if (!("fields" in patch)) return frozen(patch.set);
   const old = before as Record<string, unknown>;
   const changed = Object.entries(patch.fields).map(([key, inner]) => [key, applyPatch(old[key], inner)]);

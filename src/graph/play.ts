@@ -36,6 +36,8 @@ type Body<T> = (ctx: LiveContext, inner: Play) => T | Promise<T>;
 interface Shared {
   readonly host: ConfiguredRole["host"];
   readonly actors: WeakMap<Speaker, Actor>;
+  /** Set if its nodes fire strictly one after another, so that their order needs no keeping. */
+  readonly isSerial?: boolean;
   /** What definitions, such as a HistoryMemory, keep for the length of a run. */
   readonly kept: Map<object, unknown>;
   /** Once a node has failed, no other starts. */
@@ -67,6 +69,11 @@ export class Play {
   /** For the nodes of a nested graph, or of one round of a loop. */
   within(name: string): Play {
     return new Play(this.runtime, this.#scope, `${this.#prefix}${name}.`, this.#shared);
+  }
+
+  /** For a graph that never has two firings under way. */
+  serial(): Play {
+    return new Play(this.runtime, this.#scope, this.#prefix, { ...this.#shared, isSerial: true });
   }
 
   keptFor<T>(owner: object, make: () => T): T {
@@ -119,13 +126,6 @@ export class Play {
     this.#scope.warn("GRAPH", message);
   }
 
-  /** Waits for all the work, and only then throws what went wrong with any of it. */
-  async settle<T>(work: readonly Promise<T>[]): Promise<T[]> {
-    const settled = await Promise.allSettled(work);
-    this.runtime.throwGravest([...new Set(settled.flatMap((one) => (one.status === "rejected" ? [one.reason] : [])))]);
-    return settled.map((one) => (one as PromiseFulfilledResult<T>).value);
-  }
-
   /** An error that names a node of this graph. */
   blame(error: unknown, name: string): unknown {
     return this.runtime.isPause(error) ? error : blame(error, { node: this.#nodeOf(name) });
@@ -146,10 +146,10 @@ export class Play {
   node<T>(name: string, from: Wakers, speaker: Speaker, schema: z.ZodType<T>, body: Body<T>): Promise<T> {
     return this.#step("node", name, speaker, schema, async (step, run) => {
       step.place = { round: this.#scope.place.round, role: speaker.name, node: this.#nodeOf(name) };
-      step.notes = { from: [...from] };
+      step.notes = { from: from as string[] };
       const firings = underWay.get(this.runtime) ?? new Map<string, Wakers>();
       underWay.set(this.runtime, firings.set(step.path, from));
-      step.emit({ type: "nodeStart", step: step.path, from: [...from] });
+      if (this.runtime.reporter.listening) step.emit({ type: "nodeStart", step: step.path, from: [...from] });
       try {
         return await traced(
           step,
@@ -184,12 +184,14 @@ export class Play {
     let entry: number | undefined;
     const value = await this.#scope.step({ kind, name: this.#prefix + name, schema }, (step) => {
       step.afterwards = () => {
-        entry = runtime.journal.replay(step.path)?.n;
+        entry = this.#shared.isSerial ? undefined : runtime.journal.replay(step.path)?.n;
       };
       return around(step, async (body) => {
         const ctx = new LiveContext(this.askerFor(speaker, step), []);
         try {
-          return await ctx.guard(() => body(ctx, new Play(runtime, step, "", { ...this.#shared, failure: undefined })));
+          return await ctx.guard(() =>
+            body(ctx, new Play(runtime, step, "", { ...this.#shared, failure: undefined, isSerial: false })),
+          );
         } finally {
           if (ctx.sent.length > 0)
             step.warn(
@@ -201,7 +203,7 @@ export class Play {
     });
     // A new result is handed on as a recorded one is: alone in its tick, and in the journal's order. What it sets off
     // is then over before the next, however deep each lies, and so is the same on replay.
-    if (entry !== undefined) await runtime.replayOrder.turnOf(entry);
+    await (entry === undefined ? runtime.breathe() : runtime.replayOrder.turnOf(entry));
     return value;
   }
 

@@ -160,7 +160,8 @@ export class StateGraph<State extends object, Name extends string = never> exten
   perform(given?: Given, { onNode }: StateRunOptions<State, Name> = {}): Performance {
     let state = given ? this.#checkedInput(given.input) : {};
     const most = given?.maxSteps ?? this.#maxSteps;
-    const play = async (play: Play): Promise<void> => {
+    const play = async (outer: Play): Promise<void> => {
+      const play = outer.serial();
       let from = play.origin;
       for (let [name, step] = [this.#entry, 1]; name !== undefined; step++) {
         const node = this.#nodes.get(name);

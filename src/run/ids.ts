@@ -1,9 +1,18 @@
-import { createHash, randomUUID } from "node:crypto";
+import { hash, randomFillSync } from "node:crypto";
+
+const idBytes = 16;
+const random = Buffer.alloc(idBytes * 256);
+let used = random.length;
 
 export function newId(): string {
-  return randomUUID().replaceAll("-", "");
+  if (used === random.length) {
+    randomFillSync(random);
+    used = 0;
+  }
+  used += idBytes;
+  return random.toString("hex", used - idBytes, used);
 }
 
 export function shortHash(text: string, length = 12): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, length);
+  return hash("sha256", text).slice(0, length);
 }

@@ -119,7 +119,7 @@ export class Journal {
 
   /** What an earlier try at this step finished. A faithful replay asks for all of it again. */
   beginReplay(path: string): FinishedStep[] {
-    const earlier = this.finishedWithin(path);
+    const earlier = this.#find(path.split("/")) ? this.finishedWithin(path) : [];
     for (const step of earlier) this.#replayed.delete(step);
     return earlier;
   }

@@ -160,6 +160,13 @@ export class Run {
     throw failure ?? (this.signal.aborted ? this.signal.reason : errors[0]);
   }
 
+  /** Waits for all the work, and only then throws what went wrong with any of it. */
+  async settle<T>(work: readonly Promise<T>[]): Promise<T[]> {
+    const settled = await Promise.allSettled(work);
+    this.throwGravest([...new Set(settled.flatMap((one) => (one.status === "rejected" ? [one.reason] : [])))]);
+    return settled.map((one) => (one as PromiseFulfilledResult<T>).value);
+  }
+
   /** Marks an error as the fault of these steps' results, which replay would only lead into again. */
   causedBy(paths: string[], error: TroupeError): TroupeError {
     this.#badResults.set(error, paths);

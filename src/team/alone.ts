@@ -23,7 +23,8 @@ export async function runAlone(role: Role, input: MessageInput, options: unknown
   let isNew = false;
   const wake = (): void => {
     isNew = !role.memory.has(message);
-    if (isNew) director.stage.seats.get(role.name)?.inbox.push(role.memory.add(message));
+    const seat = director.stage.seats.get(role.name);
+    if (isNew && seat) seat.inbox = [role.memory.add(message)];
   };
   try {
     const { reason, history } = await director.play({ signal }, wake);

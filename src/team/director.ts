@@ -162,7 +162,7 @@ export class Director {
     const result = await runtime.drive({ begin, snapshot: this.snapshot, play }, signal);
     if (runtime.store) this.markSaved();
     const pending = [...stage.seats.values()].flatMap(({ role, turn, inbox }) => {
-      const news = [...(turn && !turn.finished ? turn.news : []), ...inbox];
+      const news = (turn && !turn.finished ? turn.news : []).concat(inbox);
       return news.length > 0 ? [{ role: role.name, news }] : [];
     });
     const history = [...stage.history];

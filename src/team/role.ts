@@ -169,6 +169,12 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
     return (await playCast(asker, { name: this.name, roles: [this] }, idea)).slice(1).at(-1);
   }
 
+  /** @internal What `think` would pick, where that is sure without asking it. */
+  foregoneAction(taken: number): Action | undefined {
+    if (this.think !== Role.prototype.think) return undefined;
+    return this.mode === "by_order" ? this.actions[taken] : this.actions.length === 1 ? this.actions[0] : undefined;
+  }
+
   /** @internal */
   get isPlain(): boolean {
     return (

@@ -17,10 +17,10 @@ export async function playRounds(stage: Stage, scope: Scope, lastRound: number):
       const roles = seats.filter((seat) => seat.hasWork).map((seat) => seat.role.name);
       await stage.record("turn", { round: stage.round + 1, roles });
     }
-    const turns = await Promise.allSettled(
-      seats.filter((seat) => seat.turn).map((seat) => playTurn(runtime, scope, seat)),
-    );
-    runtime.throwGravest(turns.flatMap((turn) => (turn.status === "rejected" ? [turn.reason] : [])));
+    const turns = seats.filter((seat) => seat.turn).map((seat) => playTurn(runtime, scope, seat));
+    // Most rounds have one.
+    if (turns.length === 1) await turns[0];
+    else await runtime.settle(turns);
     await stage.record("deliver", {});
     await runtime.breathe();
   }

@@ -1,4 +1,5 @@
 import { everyone, type Message } from "../agent/message.js";
+import { MessageList } from "../agent/message-list.js";
 import { applyEdit } from "../run/edit.js";
 import type { Delivery } from "../run/events.js";
 import { copyJson } from "../run/json.js";
@@ -25,8 +26,6 @@ export interface Turn {
 export class Seat {
   readonly role: Role;
   readonly addresses: ReadonlySet<string>;
-  /** The remembered messages that will wake it. */
-  inbox: Message[] = [];
   turn: Turn | undefined;
   /** How many turns it has begun. */
   turns = 0;
@@ -37,6 +36,7 @@ export class Seat {
   /** While an action runs: how much of the memory is committed. */
   lasting: number | undefined;
   readonly #watch: ReadonlySet<string>;
+  #inbox = new MessageList();
 
   constructor(role: Role) {
     this.role = role;
@@ -44,8 +44,17 @@ export class Seat {
     this.#watch = new Set(role.watch);
   }
 
+  /** The remembered messages that will wake it. */
+  get inbox(): readonly Message[] {
+    return this.#inbox.items;
+  }
+
+  set inbox(messages: readonly Message[]) {
+    this.#inbox = new MessageList([...messages]);
+  }
+
   get hasWork(): boolean {
-    return this.turn !== undefined || this.inbox.length > 0;
+    return this.turn !== undefined || this.#inbox.size > 0;
   }
 
   /** The name of the step that the next action will be. */
@@ -56,7 +65,9 @@ export class Seat {
   /** The routing rules. */
   verdictOn({ send_to, cause_by }: Pick<Message, "send_to" | "cause_by">): Delivery {
     let isHeard = false;
-    for (const address of send_to) {
+    // By index, since iterating a frozen list allocates, and this runs for every role and message.
+    for (let index = 0; index < send_to.length; index++) {
+      const address = send_to[index] as string;
       if (address === everyone) isHeard = true;
       else if (this.addresses.has(address)) return "addressed";
     }
@@ -64,18 +75,19 @@ export class Seat {
     return this.#watch.has(cause_by) ? "watched" : "remembered";
   }
 
-  receive(message: Message): Delivery {
+  receive(message: Message, history?: readonly Message[], at?: number): Delivery {
     const verdict = this.verdictOn(message);
     if (verdict === "elsewhere") return verdict;
     if (this.turn) this.turn.held.push(message);
-    else if (!this.role.memory.append(message)) return "known";
-    else if (verdict !== "remembered") this.inbox.push(message);
+    else if (!this.role.memory.append(message, history, at)) return "known";
+    else if (verdict !== "remembered") this.#inbox.push(message, history, at);
     return verdict;
   }
 
   begin(round: number, isNews: (message: Message) => boolean): void {
-    const news = Object.freeze(this.inbox.filter(isNews));
-    this.inbox = news.length === this.inbox.length ? [] : this.inbox.filter((message) => !isNews(message));
+    const isAllNews = this.inbox.every(isNews);
+    const news = Object.freeze(isAllNews ? this.inbox : this.inbox.filter(isNews));
+    this.inbox = isAllNews ? [] : this.inbox.filter((message) => !isNews(message));
     this.turns += 1;
     this.turn = { round, news, taken: 0, finished: false, outbox: [], held: [] };
   }
@@ -83,14 +95,15 @@ export class Seat {
   commit({ action, reply, sent = [], remembered = [], state, plan, more }: TeamEntries["action"]): void {
     const turn = this.turn as Turn;
     this.rollBackMemory();
-    for (const message of reply ? [...remembered, reply] : remembered) this.role.memory.append(message);
+    for (const message of remembered) this.role.memory.append(message);
+    if (reply) this.role.memory.append(reply);
     if (state) this.state = applyEdit(this.state, state);
     if (plan) {
       this.plan = applyEdit(this.plan, plan);
       this.#showPlan();
     }
     if (action !== undefined) turn.reply = reply;
-    turn.outbox = turn.outbox.concat(sent);
+    for (const message of sent) turn.outbox.push(message);
     turn.next = undefined;
     turn.taken += 1;
     turn.finished = !more;

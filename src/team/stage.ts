@@ -15,6 +15,8 @@ interface Post {
   readonly message: Message;
   /** The seat whose action returned it. That one has it already, and is not woken by it. */
   readonly author?: Seat;
+  /** Its place in the history. */
+  readonly at: number;
 }
 
 /** The bus and all who sit on it. Its state is what the journal's entries add up to, live and in recovery alike. */
@@ -33,7 +35,7 @@ export class Stage {
   recovering = false;
   /** Told of work that arrives from outside a turn. */
   onArrival: (() => void) | undefined;
-  #bus = new Subject<Post>();
+  readonly #bus = new Subject<Post>();
   readonly #published = new Subject<Message>();
   readonly messages$: Observable<Message> = this.#published.asObservable();
   readonly #addresses = new Set([everyone, nobody]);
@@ -46,6 +48,7 @@ export class Stage {
   constructor(runtime = new Runtime(), within?: Scope) {
     this.runtime = runtime;
     this.#within = within;
+    this.#bus.subscribe((post) => this.seats.forEach((seat) => void this.#offer(seat, post)));
     this.leave = runtime.journal.follow((entry) => this.#isOwn(entry.path) && this.#follow(entry));
   }
 
@@ -77,13 +80,11 @@ export class Stage {
     const seat = new Seat(role);
     this.seats.set(role.name, seat);
     for (const address of seat.addresses) this.#addresses.add(address);
-    this.#bus.subscribe((post) => this.#offer(seat, post));
     return seat;
   }
 
   /** Empties the stage, for a saved run to take its place. */
   clear(): void {
-    this.#bus = new Subject();
     this.seats.clear();
     this.roundOf.clear();
     this.history = [];
@@ -96,7 +97,7 @@ export class Stage {
   #follow({ kind, path, value }: Pick<Entry, "kind" | "path" | "value">): void {
     if (kind === "message") {
       const { message, round } = value as TeamEntries["message"];
-      this.#enqueue({ message }, round);
+      this.#enqueue(message, round);
     } else if (kind === "turn") {
       const { round, roles } = value as TeamEntries["turn"];
       this.round = Math.max(this.round, round);
@@ -126,16 +127,15 @@ export class Stage {
   #collect(seat: Seat): void {
     const { turn } = seat;
     if (!turn) return;
-    for (const message of turn.outbox.splice(0)) this.#enqueue({ message }, turn.round);
+    for (const message of turn.outbox.splice(0)) this.#enqueue(message, turn.round);
     if (!turn.finished) return;
-    if (turn.reply) this.#enqueue({ message: turn.reply, author: seat }, turn.round);
+    if (turn.reply) this.#enqueue(turn.reply, turn.round, seat);
     seat.end();
   }
 
-  #enqueue(post: Post, round: number): void {
-    this.history.push(post.message);
-    this.roundOf.set(post.message, round);
-    this.#queue.push(post);
+  #enqueue(message: Message, round: number, author?: Seat): void {
+    this.#queue.push({ message, author, at: this.history.push(message) - 1 });
+    this.roundOf.set(message, round);
   }
 
   // A Subject is re-entrant: a publish from inside a subscriber would overtake the message that caused it.
@@ -152,8 +152,8 @@ export class Stage {
     this.#isDraining = false;
   }
 
-  #offer(seat: Seat, { message, author }: Post): void {
-    const outcome = seat === author ? "known" : seat.receive(message);
+  #offer(seat: Seat, { message, author, at }: Post): void {
+    const outcome = seat === author ? "known" : seat.receive(message, this.history, at);
     const { reporter } = this.runtime;
     if (reporter.listening && !this.recovering) {
       reporter.emit(

@@ -75,12 +75,14 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
       sent = sent.concat(ctx.sent);
       return reply;
     };
-    async function react(): Promise<Move> {
+    async function think(): Promise<Action | undefined> {
       const thinking = await contextFor();
-      const settled = role.actions.find(({ name }) => name === turn.next);
-      const chosen =
-        settled ?? ownAction(role, await runtime.unlessAborted(Promise.resolve(role.think(thinking, turn.taken))));
       sent = thinking.sent;
+      return ownAction(role, await runtime.unlessAborted(Promise.resolve(role.think(thinking, turn.taken))));
+    }
+    async function react(): Promise<Move> {
+      const chosen =
+        role.actions.find(({ name }) => name === turn.next) ?? role.foregoneAction(turn.taken) ?? (await think());
       const reply = chosen && (await perform(chosen, (ctx) => role.act(ctx, chosen)));
       return {
         reply,
@@ -99,7 +101,7 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
       step.afterwards = () => step.emit({ type: "plan", tasks });
     }
     // MetaGPT's habit is to remember a reply and then return it. It is remembered once.
-    const remembered = role.memory.messages.slice(lasting).filter((message) => message !== returned);
+    const remembered = role.memory.after(lasting).filter((message) => message !== returned);
     const state = runtime.stateTextOf(role);
     const planned = plan ? runtime.secrets.scrub(JSON.stringify(plan)) : seat.plan;
     return {

@@ -118,7 +118,7 @@ export class ChartRun {
         Promise.all(slot.waitsFor.map(settled)).then(() => play.watch(take(slot, order))),
       );
 
-    const outcomes = await play.settle([...turns.values()]).catch((error) => {
+    const outcomes = await play.runtime.settle([...turns.values()]).catch((error) => {
       // A memory keeps what was finished, as far as no node that has yet to run must be without it.
       for (const [to, [first]] of held)
         if (first && "write" in first.delivery) deliver(to, [...open].find(({ holds }) => holds.has(to))?.layer);

@@ -1,4 +1,4 @@
-import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch, ProxyAgent } from "undici";
+import { Agent, type Dispatcher, EnvHttpProxyAgent, ProxyAgent } from "undici";
 import { isLocal } from "../../config/api-types.js";
 import type { LlmSettings } from "../../config/schema.js";
 import { causesOf, messageOf, TroupeError } from "../../run/errors.js";
@@ -49,22 +49,25 @@ export class Exchange {
     this.#url = publicUrl(url.href);
     try {
       this.#signal.throwIfAborted();
-      const response = await fetch(url, {
-        method: init.method,
+      // Not by `fetch`, which costs more than all the rest of a call. No redirect is followed, so no key goes to another host.
+      const {
+        statusCode: status,
+        headers: received,
+        body,
+      } = await dispatcherFor(url, this.#llm.proxy).request({
+        origin: url.origin,
+        path: url.pathname + url.search,
+        method: init.method?.toUpperCase() ?? "GET",
         body: init.body as string | undefined,
         headers: this.#headers(new Headers(init.headers), url),
-        // A key must not follow a redirect to another host.
-        redirect: "manual",
         signal: this.#controller.signal,
-        dispatcher: dispatcherFor(url, this.#llm.proxy),
       });
-      this.#status = response.status;
-      if (response.ok) return response as Response;
-      throw this.refusal({
-        status: response.status,
-        body: await startOf(response as Response),
-        headers: response.headers,
-      });
+      this.#status = status;
+      // One that is never read may still be aborted.
+      body.on("error", () => {});
+      const headers = new Headers(Object.entries(received).map(([name, value]) => [name, String(value)]));
+      if (status >= 200 && status < 300) return new Response(body, { headers });
+      throw this.refusal({ status, body: await startOf(body), headers });
     } catch (error) {
       this.#failure = error;
       throw error;
@@ -112,6 +115,7 @@ export class Exchange {
         ([name]) => ["accept", "content-type", "user-agent"].includes(name) || (isOpenAi && name.startsWith("openai-")),
       ),
     );
+    headers["accept-encoding"] = "identity";
     const { api_key, api_type } = this.#llm;
     const { username, password } = this.#configured;
     if (api_key && api_type === "azure") headers["api-key"] = api_key;
@@ -123,10 +127,11 @@ export class Exchange {
   }
 }
 
-async function startOf(response: Response): Promise<string> {
+async function startOf(body: AsyncIterable<Uint8Array>): Promise<string> {
+  const decoder = new TextDecoder();
   let text = "";
-  for await (const piece of response.body?.pipeThrough(new TextDecoderStream()) ?? []) {
-    text += piece;
+  for await (const bytes of body) {
+    text += decoder.decode(bytes, { stream: true });
     if (text.length > longestComplaint) break;
   }
   return text;

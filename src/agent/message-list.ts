@@ -1,0 +1,37 @@
+import type { Message } from "./message.js";
+
+/** A list that copies from a shared one only when it is read. So a thousand roles that hear the same history cost little. */
+export class MessageList {
+  size: number;
+  readonly #read: Message[];
+  readonly #unread: { readonly source: readonly Message[]; readonly from: number; to: number }[] = [];
+
+  constructor(messages: Message[] = []) {
+    this.#read = messages;
+    this.size = messages.length;
+  }
+
+  /** Always the same array. */
+  get items(): Message[] {
+    const items = this.#read;
+    if (this.#unread.length === 0) return items;
+    let next = items.length;
+    items.length = this.size;
+    for (const { source, from, to } of this.#unread.splice(0))
+      for (let at = from; at < to; at++) items[next++] = source[at] as Message;
+    return items;
+  }
+
+  /** If the message stands `at` a place in a `source` that only grows, say so. */
+  push(message: Message, source?: readonly Message[], at = 0): void {
+    const last = this.#unread.at(-1);
+    if (last && last.source === source && last.to === at) last.to += 1;
+    else if (last || source) this.#unread.push({ source: source ?? [message], from: at, to: at + 1 });
+    else this.#read.push(message);
+    this.size += 1;
+  }
+
+  truncate(size: number): void {
+    if (size < this.size) this.items.length = this.size = size;
+  }
+}
