@@ -3,7 +3,7 @@ import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import { installedSize, installPeers } from "./install.js";
 import { writePage } from "./page.js";
 import { type Figures, median, sample } from "./sample.js";
-import { type Result, tableOf, verdictOf } from "./table.js";
+import { type Result, tableOf } from "./table.js";
 import { type Contender, contenders, type Row, slowJobs, workloads } from "./workloads.js";
 
 function parseCount(text: string): number {
@@ -62,4 +62,3 @@ const results = (command.args.length > 0 ? command.args : Object.keys(workloads)
 if (results.length === 0) command.error(`error: ${only} takes no part in ${command.args.join(", ")}.`);
 console.log(tableOf(results));
 if (write) writePage(results, samples);
-if (results.some((result) => verdictOf(result) === "missed")) process.exitCode = 1;

@@ -152,7 +152,10 @@ export class Link {
 
   #add(id: string, delay: number): Promise<Job> {
     const once = { jobId: jobIdOf(id), removeOnComplete: true, removeOnFail: true };
-    return this.explaining(this.queue.add("run", { id }, { ...once, delay, attempts: 1e6, backoff: 1000 }));
+    // BullMQ takes jobs with a priority after those without. A run loses it once it has begun, and so goes before new ones.
+    return this.explaining(
+      this.queue.add("run", { id }, { ...once, delay, priority: 1, attempts: 1e6, backoff: 1000 }),
+    );
   }
 
   #call(script: string, keys: readonly string[], args: readonly Argument[]): Promise<unknown> {

@@ -119,6 +119,7 @@ async function take(place: Workplace, job: Job, token: string, warn: (message: s
   const left = await new Shift(place, id, token).work(job.failedReason);
   if (left === "stopped") return;
   if (left === "lost") warn(`This worker has lost its lock on the run ${id}, which goes back to the queue.`);
+  else await job.changePriority({ priority: 0 });
   if (left === "queued") await job.moveToWait(token);
   if (left === "suspect") await job.moveToDelayed(Date.now() + 1000, token);
   if (left === "waiting") {

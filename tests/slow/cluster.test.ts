@@ -122,6 +122,20 @@ describe.runIf(hasValkey)("a cluster", () => {
       expect(await cluster.result("run")).toMatchObject({ reason: "done", output: "Yes", questions: [] });
     });
 
+    test("goes on before runs that have not begun", async () => {
+      const begun = [];
+      const cluster = valkey.client();
+      const first = await valkey.serve(team(person("Cy")));
+      await finish(cluster, { id: "old", idea: "go" });
+      await first.close();
+      for (const id of ["new1", "new2"]) await cluster.submit({ id, idea: "go" });
+      await cluster.answer("old", "Yes");
+      const onEvent = ({ type, run }) => type === "runStart" && begun.push(run);
+      await valkey.serve(team(person("Cy")), { concurrency: 1, onEvent });
+      await cluster.result("new2");
+      expect(begun).toEqual(["old", "new1", "new2"]);
+    });
+
     test("runs a tool only once it is approved", async () => {
       let sent = 0;
       const tools = [toolOf("send", () => ++sent, { approval: true })];
