@@ -28,7 +28,7 @@ function holds({ relation, bound }: Target, quantity: number): boolean {
   return relation === "at least" ? quantity >= bound : relation === "below" ? quantity < bound : quantity <= bound;
 }
 
-export function verdictOf(result: Result): "met" | "missed" | "" {
+function verdictOf(result: Result): "met" | "missed" | "" {
   const outcomes = result.row.targets.map((target) => {
     const quantity = quantityFor(target, result);
     return quantity === undefined ? undefined : holds(target, quantity);
