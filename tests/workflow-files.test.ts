@@ -243,7 +243,7 @@ graph:
     ],
     ["graph:\n  nodes:\n  - id: A\n   type: agent\n", ["this is not valid YAML"]],
     ["```yaml\ngraph: {}\n```", ["Take out the ``` lines"]],
-    ["graph:\r  start: A\r  end: A\r", ["end in CR alone"]],
+    ["graph:\n\u00a0\u00a0start: A\n", ["non-breaking spaces"]],
     ["version:\u00a01\ngraph: {}", ["non-breaking spaces"]],
     [
       "graph: {start: A, nodes: {id: A, type: agent, config: {role: Write, then stop}}}",

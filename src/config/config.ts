@@ -9,8 +9,8 @@ import { publicUrl, redacted } from "../run/secrets.js";
 import { type Block, type Layer, parseLayer } from "./layer.js";
 import { stack } from "./merge.js";
 import type { LlmBlock, LlmKey, LlmOptions, McpOptions, SandboxOptions } from "./schema.js";
+import { readYamlFile, type Source } from "./source.js";
 import { variables } from "./variables.js";
-import { readYamlFile, type Source } from "./yaml-file.js";
 
 /** A config in code, with the keys of config2.yaml. */
 export interface ConfigData {

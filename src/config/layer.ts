@@ -11,8 +11,8 @@ import {
   type SandboxSettings,
   sandboxSchema,
 } from "./schema.js";
+import type { KeyPath, Source } from "./source.js";
 import { expand, type Variables } from "./variables.js";
-import type { KeyPath, Source } from "./yaml-file.js";
 
 /** One value and where it came from. One that cannot be used is an error only once it is needed. */
 export interface Setting {

@@ -3,8 +3,8 @@ import { describeIssues, looseName, nearest } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import { isRecord } from "../run/json.js";
 import { llmSchema } from "./schema.js";
+import type { KeyPath, Source } from "./source.js";
 import { expand, type Variables } from "./variables.js";
-import type { KeyPath, Source } from "./yaml-file.js";
 
 /** A value of a config, and where it stands. */
 export type Placed = [value: unknown, path: KeyPath];

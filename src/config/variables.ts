@@ -1,5 +1,6 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
+import { readTextFile } from "./text-file.js";
 
 export type Variables = (name: string) => string | undefined;
 
@@ -12,7 +13,7 @@ export function variables({ keepEmpty = false } = {}): Variables {
     if (own(process.env)) return own(process.env);
     // A Python virtual environment is often a folder of this name.
     const isThere = (): boolean => existsSync(".env") && statSync(".env").isFile();
-    file ??= isThere() ? parse(new TextDecoder().decode(readFileSync(".env"))) : {};
+    file ??= isThere() ? parse(readTextFile(".env", "file", "It must be NAME=value lines, saved as UTF-8.")) : {};
     return keepEmpty ? (own(file) ?? own(process.env)) : own(file) || undefined;
   };
 }

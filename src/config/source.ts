@@ -1,0 +1,96 @@
+import type * as Yaml from "yaml";
+import { TroupeError } from "../run/errors.js";
+import { isRecord } from "../run/json.js";
+import { parseYamlFile } from "./yaml-file.js";
+
+export type KeyPath = readonly (string | number)[];
+
+/** Data, and the way to tell its author where a part of it stands. */
+export interface Source {
+  readonly data: unknown;
+  placeOf(path: KeyPath): string;
+}
+
+const deepest = 100;
+/** In characters, once each alias is written out. */
+const largest = 5_000_000;
+
+/** A config file as data. The library's own conversion is quadratic in aliases, and lets one hold itself. */
+export function readYamlFile(file: string): Source {
+  const { yaml, document, faults, lineAt } = parseYamlFile(file, "config");
+  if (faults[0]) throw new TroupeError("INVALID_CONFIG", `${file}:${faults[0].line}: ${faults[0].message}`);
+  const targets = aliasTargets(yaml, document);
+  /** For each map and list, the nodes of its keys or items. */
+  const parts = new Map<unknown, ReadonlyMap<string | number, unknown>>();
+  let size = 0;
+
+  const placeAt = (node: unknown): string =>
+    yaml.isNode(node) && node.range ? `${file}:${lineAt(node.range[0])}` : file;
+  const refuse = (node: unknown, problem: string): TroupeError =>
+    new TroupeError("INVALID_CONFIG", `${placeAt(node)}: ${problem}`);
+
+  function read(node: unknown, depth: number): unknown {
+    size += 10 + (yaml.isScalar(node) ? String(node.source).length : 0);
+    if (size > largest) throw refuse(node, "its aliases make it over the limit of 5 million characters. Use fewer.");
+    if (depth > deepest)
+      throw refuse(node, `this is nested too deeply (over ${deepest} levels), or an alias stands inside its anchor.`);
+    if (yaml.isAlias(node)) {
+      if (targets.get(node)) return read(targets.get(node), depth + 1);
+      throw refuse(node, "this YAML alias (*name) is undefined. Quote a value that starts with *.");
+    }
+    if (yaml.isMap(node)) return readPairs(node.items, depth + 1);
+    if (!yaml.isSeq(node)) return yaml.isScalar(node) ? node.source : null;
+    const list = node.items.map((item) => read(item, depth + 1));
+    parts.set(list, new Map(node.items.entries()));
+    return list;
+  }
+
+  function readPairs(pairs: readonly Yaml.Pair[], depth: number): object {
+    const keys = new Map<string, unknown>();
+    const values = new Map<string, unknown>();
+    for (const { key, value } of pairs) {
+      const written = read(key, depth);
+      const name = typeof written === "string" ? written : "?";
+      const item = read(value, depth);
+      if (name === "<<") {
+        for (const inherited of [item].flat()) {
+          if (!isRecord(inherited)) throw refuse(key, "<< takes a map, such as *name.");
+          for (const [field, part] of Object.entries(inherited)) if (!values.has(field)) values.set(field, part);
+        }
+        continue;
+      }
+      if (keys.has(name)) throw refuse(key, `this key is set at ${placeAt(keys.get(name))} too. Keep one.`);
+      keys.set(name, key);
+      values.set(name, item);
+    }
+    const map = Object.fromEntries(values);
+    parts.set(map, keys);
+    return map;
+  }
+
+  const data = read(document.contents, 0);
+
+  function placeOf(path: KeyPath): string {
+    let [value, node]: unknown[] = [data];
+    for (const key of path) {
+      node = parts.get(value)?.get(key) ?? node;
+      value = Object(value)[key];
+    }
+    return placeAt(node);
+  }
+
+  return { data, placeOf };
+}
+
+/** An alias means the last anchor of its name before it. */
+function aliasTargets(yaml: typeof Yaml, document: Yaml.Document): Map<Yaml.Alias, unknown> {
+  const anchors = new Map<string, unknown>();
+  const targets = new Map<Yaml.Alias, unknown>();
+  yaml.visit(document, {
+    Node(_, node) {
+      if (yaml.isAlias(node)) targets.set(node, anchors.get(node.source));
+      else if (node.anchor) anchors.set(node.anchor, node);
+    },
+  });
+  return targets;
+}

@@ -1,0 +1,19 @@
+import { readFileSync, statSync } from "node:fs";
+import { messageOf, TroupeError } from "../run/errors.js";
+
+const maxBytes = 1024 * 1024;
+
+/** The text of a file that a person wrote. Bytes that are not UTF-8 are refused, so that nothing is garbled. */
+export function readTextFile(file: string, kind: "config" | "workflow" | "file", remedy: string): string {
+  try {
+    const stats = statSync(file);
+    // A device or a pipe has no size, and may have no end.
+    if (kind === "workflow" && !stats.isFile()) throw new Error("it is not a file");
+    if (stats.size > maxBytes) throw new Error("it is over the limit of 1 MB");
+    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
+  } catch (cause) {
+    throw new TroupeError("INVALID_CONFIG", `Cannot read the ${kind} ${file} (${messageOf(cause)}). ${remedy}`, {
+      cause,
+    });
+  }
+}
