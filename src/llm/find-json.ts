@@ -13,7 +13,9 @@ export interface FoundJson {
 
 const mostCandidates = 200;
 const deepest = 200;
-const stringsAndComments = /"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'|“[^”]*”|\/\/[^\n]*|(?<=\s)# [^\n]*/gs;
+// No string opens at a quote that an unclosed one has passed over, or each would search to the end again.
+const stringsAndComments =
+  /(?<!\\)(?:"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*')|“[^“”]*”|\/\/[^\n]*|(?<=\s)# [^\n]*/gs;
 
 /**
  * The objects and arrays in a reply, among prose and fences. Only one whose brackets close is repaired,
@@ -24,11 +26,12 @@ export function findJson(text: string): FoundJson[] {
   if (whole !== undefined) return [{ source: text, value: whole, repaired: false, standsOut: true, endsLine: true }];
 
   const found: FoundJson[] = [];
+  const lastCurly = text.lastIndexOf("”");
   const openers = /[{[]/g;
   for (let tries = 0; tries < mostCandidates; tries++) {
     const start = openers.exec(text)?.index;
     if (start === undefined) break;
-    const end = endOfValue(text, start);
+    const end = endOfValue(text, start, lastCurly);
     const source = text.slice(start, end);
     const strict = end === undefined ? undefined : tryJson(source);
     if (strict === undefined && !/^(\[\s*)*(\{\s*(["'“/#]|\w+\s*:)|["'\d])/.test(source.slice(0, 200))) continue;
@@ -76,7 +79,7 @@ function keepBackslashes(text: string): string {
 }
 
 /** Where the bracket at `start` closes, going by strings and comments. */
-function endOfValue(text: string, start: number): number | undefined {
+function endOfValue(text: string, start: number, lastCurly: number): number | undefined {
   let depth = 0;
   let last = "";
   for (let index = start; index < text.length && depth <= deepest; index++) {
@@ -85,7 +88,7 @@ function endOfValue(text: string, start: number): number | undefined {
     // An apostrophe opens a string only where a key or value may begin.
     if (character === '"' || (character === "'" && "{[:,".includes(last))) {
       for (index++; index < text.length && text[index] !== character; index++) if (text[index] === "\\") index++;
-    } else if (character === "“" && text.includes("”", index)) {
+    } else if (character === "“" && index < lastCurly) {
       index = text.indexOf("”", index);
     } else if (comment) {
       index = text.indexOf(comment === "/*" ? "*/" : "\n", index + 2);

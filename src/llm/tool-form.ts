@@ -78,7 +78,7 @@ export function callsInText(
   if (start === 0 || (start > 0 && wasToldOfTags && !isQuoted)) {
     const bodies = reply
       .slice(start)
-      .split(/(?:^|\n|<\/tool_call>)\s*<tool_call>/)
+      .split(/(?:^\s*|\n[^\S\n]*|<\/tool_call>\s*)<tool_call>/)
       .slice(1);
     // A call that cannot be read is still one, so that the model hears what was wrong with it.
     const toolCalls = bodies.flatMap(

@@ -1,6 +1,8 @@
 import { TroupeError } from "./errors.js";
 
 const maxDepth = 200;
+/** Well over what `copyJson` lets into a record, and well under what overflows the stack of code that walks it. */
+export const deepestJson = 500;
 
 /**
  * A deep copy of a value that JSON can hold without loss, or an error that names the field at fault.
@@ -51,13 +53,19 @@ export function copyJson<T>(value: T, field: string, { freeze = false } = {}): T
   return copy(value) as T;
 }
 
-/** The value of a JSON text, or undefined if it is not one. */
+/** The value of a JSON text, or undefined if it is not one, or is nested too deeply. */
 export function tryJson(text: string): unknown {
   try {
-    return JSON.parse(text);
+    const value: unknown = JSON.parse(text);
+    return text.length > 2 * deepestJson && isTooDeep(value) ? undefined : value;
   } catch {
     return undefined;
   }
+}
+
+export function isTooDeep(value: unknown, room = deepestJson): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return room === 0 || Object.values(value).some((part) => isTooDeep(part, room - 1));
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {

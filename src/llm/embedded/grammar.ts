@@ -38,6 +38,8 @@ type Keywords = z.output<typeof keywords>;
 
 /** llama.cpp unrolls counted repeats and refuses large ones. Larger bounds are left to validation. */
 const largestCount = 1000;
+/** What lies deeper is left to validation too. */
+const deepest = 200;
 const anyType = ["string", "number", "boolean", "null", "array", "object"];
 const comma = '"," gap';
 const commonRules = [
@@ -68,6 +70,7 @@ class GrammarWriter {
   readonly #rules = [...commonRules];
   readonly #names = new Map<unknown, string>();
   #nextName = 0;
+  #depth = 0;
 
   constructor(private readonly root: JsonSchema) {}
 
@@ -78,11 +81,14 @@ class GrammarWriter {
 
   /** The name of the rule for a schema. It is known before the rule is written, so that schemas can be recursive. */
   #value(schema: unknown = true): string {
+    if (this.#depth > deepest && schema !== true) return this.#value();
     let name = this.#names.get(schema);
     if (name === undefined) {
       name = `value-${this.#nextName++}`;
       this.#names.set(schema, name);
+      this.#depth++;
       const body = this.#body(keywords.parse(schema));
+      this.#depth--;
       this.#rules.push(`${name} ::= ${body}`);
     }
     return name;
@@ -115,12 +121,16 @@ class GrammarWriter {
     return target;
   }
 
-  #merge({ allOf = [], ...own }: Keywords): Keywords {
+  /** Each part counts once, so that parts which refer to one another come to an end. */
+  #merge({ allOf = [], ...own }: Keywords, seen = new Set<unknown>()): Keywords {
     let merged: Keywords = own;
     for (const entry of allOf) {
-      let part = keywords.parse(entry);
-      if (part.$ref !== undefined) part = keywords.parse(this.#resolve(part.$ref));
-      if (part.allOf) part = this.#merge(part);
+      const { $ref } = keywords.parse(entry);
+      const target = $ref === undefined ? entry : this.#resolve($ref);
+      if (seen.has(target) || seen.size > deepest) continue;
+      seen.add(target);
+      let part = keywords.parse(target);
+      if (part.allOf) part = this.#merge(part, seen);
       const properties = (merged.properties || part.properties) && { ...merged.properties, ...part.properties };
       merged = { ...merged, ...part, properties, required: [...(merged.required ?? []), ...(part.required ?? [])] };
     }
@@ -157,12 +167,13 @@ class GrammarWriter {
     }
 
     // Built from the last key back: `rest` follows a member, and `first` is the same without the leading comma.
+    const needed = new Set(required);
     let rest = "gap";
     let first = "";
     for (const key of keys.toReversed()) {
       const value = this.#value(Object.hasOwn(properties, key) ? properties[key] : additionalProperties);
       const member = `${literal(key)} ":" " "? ${value}`;
-      const isRequired = required.includes(key);
+      const isRequired = needed.has(key);
       first = this.#rule(isRequired ? `${member} ${rest}` : `${member} ${rest} | ${first || '""'}`);
       rest = this.#rule(`(${comma} ${member})${isRequired ? "" : "?"} ${rest}`);
     }
