@@ -1,4 +1,5 @@
 import { builtinModules } from "node:module";
+import { TroupeError } from "../../src/index.js";
 import type { Project } from "../documents.js";
 import type { ProjectFolder } from "./folder.js";
 import { slugOf } from "./open.js";
@@ -67,7 +68,7 @@ export async function writeManifest(
       ...(language === "typescript" && { devDependencies: loader }),
     };
     const manifest: { dependencies?: object; devDependencies?: object } =
-      before === undefined ? own : JSON.parse(before);
+      before === undefined ? own : manifestIn(before);
     const added = packages.filter(
       (each) => !Object.hasOwn({ ...manifest.dependencies, ...manifest.devDependencies }, each),
     );
@@ -78,4 +79,15 @@ export async function writeManifest(
       await put("package.json", before, `${JSON.stringify(manifest, null, indent)}\n`);
   }
   return written;
+}
+
+function manifestIn(text: string): object {
+  try {
+    const manifest: unknown = JSON.parse(text);
+    if (typeof manifest === "object" && manifest !== null && !Array.isArray(manifest)) return manifest;
+    throw new Error("it is not an object");
+  } catch (cause) {
+    const message = `The project's package.json cannot be read (${(cause as Error).message}). Correct it, and resume.`;
+    throw new TroupeError("INVALID_ARGUMENT", message, { cause });
+  }
 }

@@ -1,11 +1,18 @@
 import { z } from "zod";
 import type { Runtime } from "../agent/runtime.js";
 import { savedQuestionSchema } from "../human/desk.js";
-import { check } from "../run/check.js";
 import { type Diagram, diagramSchema } from "../run/diagram.js";
 import { TroupeError } from "../run/errors.js";
 import { finishedStepSchema } from "../run/journal.js";
-import { entriesAfter, parseSnapshot, restoreRun, savedRunSchema, saveRun, startSchema } from "../run/recover.js";
+import {
+  checkSnapshot,
+  entriesAfter,
+  parseSnapshot,
+  restoreRun,
+  savedRunSchema,
+  saveRun,
+  startSchema,
+} from "../run/recover.js";
 import type { StoredRun } from "../run/store.js";
 import { fieldsSchema } from "./keys.js";
 
@@ -52,12 +59,7 @@ function linesOf(items: readonly object[], indent: string): string {
 /** Puts a saved run into a new runtime, and gives what it was started with. */
 export function restoreGraph(runtime: Runtime, stored: StoredRun, name: string): Given {
   const place = stored.snapshotPlace;
-  const file = check(
-    graphFileSchema,
-    parseSnapshot(stored, graphFormat),
-    `${place} is not a saved graph`,
-    "INVALID_SAVE",
-  );
+  const file = checkSnapshot(graphFileSchema, parseSnapshot(stored, graphFormat), `${place} is not a saved graph`);
   if (file.name !== name)
     throw new TroupeError(
       "INVALID_SAVE",

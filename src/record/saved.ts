@@ -2,10 +2,9 @@ import { z } from "zod";
 import { type Message, revived } from "../agent/message.js";
 import { graphFileSchema, graphFormat } from "../graph/graph-file.js";
 import { savedQuestionSchema } from "../human/desk.js";
-import { check } from "../run/check.js";
 import type { Entry } from "../run/journal.js";
 import { tryJson } from "../run/json.js";
-import { assertOneRun, entryOf, kernelEntries, parseSnapshot, startSchema } from "../run/recover.js";
+import { assertOneRun, checkSnapshot, entryOf, kernelEntries, parseSnapshot, startSchema } from "../run/recover.js";
 import type { StoredRun } from "../run/store.js";
 import { innerCastSchema, teamEntries } from "../team/entries.js";
 import { readTeamFile, type TeamFile } from "../team/restore.js";
@@ -48,12 +47,7 @@ const graphShapes = { ...teamShapes, start: startSchema, question: savedQuestion
 export function readSaved(stored: StoredRun): Saved {
   const isGraph = Object(tryJson(stored.snapshot)).format === graphFormat.format;
   const saved = isGraph
-    ? check(
-        graphFileSchema,
-        parseSnapshot(stored, graphFormat),
-        `${stored.snapshotPlace} is not a saved graph`,
-        "INVALID_SAVE",
-      )
+    ? checkSnapshot(graphFileSchema, parseSnapshot(stored, graphFormat), `${stored.snapshotPlace} is not a saved graph`)
     : readTeamFile(stored).file;
   assertOneRun(saved.run, stored);
   return saved;

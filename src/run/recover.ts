@@ -2,7 +2,7 @@ import { z } from "zod";
 import { check } from "./check.js";
 import { messageOf, TroupeError } from "./errors.js";
 import { type Entry, entrySchema } from "./journal.js";
-import { tryJson } from "./json.js";
+import { deepestJson, isTooDeep, tryJson } from "./json.js";
 import { capsSchema, spendingSchema } from "./ledger.js";
 import type { Run } from "./run.js";
 import type { StoredRun } from "./store.js";
@@ -10,7 +10,7 @@ import type { StoredRun } from "./store.js";
 /** The kernel's part of a snapshot. */
 export const savedRunSchema = z.object({
   id: z.string().regex(/^[\w-]+$/),
-  started: z.iso.datetime(),
+  started: z.iso.datetime({ offset: true }),
   status: z.enum(["new", "running", "failed", "done", "limit", "budget", "waiting", "aborted"]),
   /** How many journal entries the snapshot includes. */
   entries: z.int().nonnegative(),
@@ -77,6 +77,8 @@ export function parseSnapshot(
       { cause },
     );
   }
+  if (isTooDeep(json))
+    throw new TroupeError("INVALID_SAVE", `${snapshotPlace} is nested over ${deepestJson} levels deep. ${untouched}`);
   const { format, version } = Object(json);
   const kind = format === ours.format ? undefined : /^troupe-(team|graph)$/.exec(format)?.[1];
   if (kind)
@@ -86,6 +88,36 @@ export function parseSnapshot(
     "INVALID_SAVE",
     `${snapshotPlace} has the newer format ${version}; this Troupe reads ${ours.version}. Upgrade Troupe to open it.`,
   );
+}
+
+/** Validates a snapshot. A number or boolean that was put in quotes by hand counts as itself, where no text belongs. */
+export function checkSnapshot<T>(schema: z.ZodType<T>, json: unknown, what: string): T {
+  const { data, error } = schema.safeParse(json);
+  if (!error) return data;
+  for (const { path } of error.issues) {
+    const parent = Object(path.slice(0, -1).reduce((value, key) => Object(value)[key], json));
+    const key = path.at(-1) ?? "";
+    if (isQuoted(parent[key])) parent[key] = tryJson(parent[key]);
+  }
+  const mended = check(schema, json, what, "INVALID_SAVE");
+  const doubtful = quotedInFreeData(json)?.join(".");
+  if (!doubtful) return mended;
+  const problem = `it has numbers in quotes, so ${doubtful} may be a number or text. Take the quotes off its numbers`;
+  throw new TroupeError("INVALID_SAVE", `${what}: ${problem}`);
+}
+
+function isQuoted(value: unknown): boolean {
+  return typeof value === "string" && ["number", "boolean"].includes(typeof tryJson(value));
+}
+
+/** No schema says what belongs in the user's own data. */
+function quotedInFreeData(value: unknown, isFree = false): string[] | undefined {
+  if (typeof value !== "object" || value === null) return isFree && isQuoted(value) ? [] : undefined;
+  for (const [key, part] of Object.entries(value)) {
+    const path = quotedInFreeData(part, isFree || /^(value|state|data|input|attributes)$/.test(key));
+    if (path) return [key, ...path];
+  }
+  return undefined;
 }
 
 export function damaged(place: string, what: string): TroupeError {

@@ -85,7 +85,7 @@ export class FolderStore implements Store {
         `There is no saved run at ${this.location}: it has no ${snapshotName}. ${remedy}`,
       );
     }
-    const snapshot = new TextDecoder().decode(readFileSync(snapshotPlace));
+    const snapshot = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(snapshotPlace));
     const file = this.#file(journalName);
     const journal = !this.#snapshotFile && existsSync(file) ? readJournal(file) : undefined;
     const placeOf = (index: number): string => `${file}:${index + 2}`;
@@ -200,6 +200,10 @@ export class FolderStore implements Store {
 
   #failure(verb: "read" | "save", cause: unknown): TroupeError {
     if (cause instanceof TroupeError) return cause;
+    if ((cause as NodeJS.ErrnoException).code === "ERR_ENCODING_INVALID_ENCODED_DATA") {
+      const file = this.#snapshotFile ?? this.#file(snapshotName);
+      return new TroupeError("INVALID_SAVE", `${file} is not UTF-8. Nothing was changed. Save it as UTF-8.`, { cause });
+    }
     const isFull = ["ENOSPC", "EDQUOT", "EFBIG"].includes((cause as NodeJS.ErrnoException).code ?? "");
     const remedy = isFull
       ? "The disk is full. What was saved before is intact: free some space and resume."

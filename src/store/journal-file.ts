@@ -47,6 +47,9 @@ export function readRecords(file: string, from: JournalEnd = nothing): { records
     if (end.bytes === 0) refuseNewer(line, file);
     const checksum = crc32(line.slice(0, -sealLength), end.checksum);
     if (!line.endsWith(seal(checksum))) {
+      // Or all of it would pass for one torn line, and be written over.
+      if (/"crc":"\w{8}"\}\r\{/.test(line))
+        throw new TroupeError("INVALID_SAVE", `The lines of ${file} end in CR alone. Save it with LF or CRLF.`);
       const isTorn = next === bytes.length && tryJson(line) === undefined;
       if (isTorn) break;
       const number = bytes.toString("latin1", 0, next - 1).split("\n").length;

@@ -146,9 +146,7 @@ function memoryOf({ rc, latest_observed_msg: latest }: SavedRole): SavedMessage[
 /** MetaGPT keeps the history as one text, so the messages in it are found among those that the roles remember. */
 function historyOf(roles: (SavedRole & { memory: SavedMessage[] })[], text: string): SavedMessage[] {
   const found = new Map<string, [position: number, message: SavedMessage]>();
-  // Equal lines are matched to messages in turn.
-  const cursors = new Map<string, number>();
-  const lines = `${text}\n`;
+  const findNext = finderIn(`${text}\n`);
   for (const { rc, actions, memory } of roles) {
     const unpublished =
       rc.react_mode === "by_order" ? actions.slice(0, -1).map((action) => action.__module_class_name) : [];
@@ -156,11 +154,34 @@ function historyOf(roles: (SavedRole & { memory: SavedMessage[] })[], text: stri
       // A structured message stands there as Python prints it, so only its sender can be matched.
       const bySender = message.instruct_content && !unpublished.includes(message.cause_by);
       const line = `\n${message.role}: ${bySender ? "{" : `${message.content}\n`}`;
-      const position = found.has(message.id) ? -1 : lines.indexOf(line, cursors.get(line));
-      if (position < 0) continue;
-      cursors.set(line, position + 1);
-      found.set(message.id, [position, message]);
+      const position = found.has(message.id) ? undefined : findNext(line);
+      if (position !== undefined) found.set(message.id, [position, message]);
     }
   }
   return [...found.values()].sort(([a], [b]) => a - b).map(([, message]) => message);
+}
+
+/** Finds passages that start with a line break. Equal ones are given their places in turn. */
+function finderIn(text: string): (passage: string) => number | undefined {
+  const starts = new Map<string, number[]>();
+  for (const { 0: line, index } of text.matchAll(/\n[^\n]*/g))
+    (starts.get(line) ?? starts.set(line, []).get(line))?.push(index);
+
+  function* placesOf(passage: string): Generator<number, undefined> {
+    // Searching all the text for each passage would take quadratic time, so it is found by its rarest whole line.
+    const [rarest] = [...passage.matchAll(/\n[^\n]*(?=\n)/g)]
+      .map(({ 0: line, index }) => ({ offset: index, places: starts.get(line) ?? [] }))
+      .sort((a, b) => a.places.length - b.places.length);
+    if (!rarest) for (let at = text.indexOf(passage); at >= 0; at = text.indexOf(passage, at + 1)) yield at;
+    else
+      for (const place of rarest.places)
+        if (place >= rarest.offset && text.startsWith(passage, place - rarest.offset)) yield place - rarest.offset;
+  }
+
+  const searches = new Map<string, Generator<number, undefined>>();
+  return (passage) => {
+    const search = searches.get(passage) ?? placesOf(passage);
+    searches.set(passage, search);
+    return search.next().value;
+  };
 }

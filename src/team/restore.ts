@@ -1,9 +1,8 @@
 import type { z } from "zod";
 import { Action } from "../agent/action.js";
 import { type Message, revived } from "../agent/message.js";
-import { check } from "../run/check.js";
 import { messageOf, TroupeError } from "../run/errors.js";
-import { entriesAfter, parseSnapshot, restoreRun, untouched } from "../run/recover.js";
+import { checkSnapshot, entriesAfter, parseSnapshot, restoreRun, untouched } from "../run/recover.js";
 import type { StoredRun } from "../run/store.js";
 import type { Director } from "./director.js";
 import { type TeamEntries, teamEntries } from "./entries.js";
@@ -75,7 +74,7 @@ export function readTeamFile(stored: StoredRun): { file: TeamFile; warnings: str
   const json = parseSnapshot(stored, teamFormat);
   try {
     const isImport = isMetaGptSave(json);
-    const file = check(teamFileSchema, isImport ? fromMetaGpt(json) : json, "is not a saved team");
+    const file = checkSnapshot(teamFileSchema, isImport ? fromMetaGpt(json) : json, "is not a saved team");
     const misplaced = file.messages.findIndex(({ n }, index) => n !== index + 1);
     if (misplaced >= 0) throw new Error(`lacks message ${misplaced + 1}`);
     const warnings = isImport ? [lostByMetaGpt] : [];
@@ -154,10 +153,11 @@ export function pickMessages(ranges: string, messages: Message[], owner: string)
   const picked: Message[] = [];
   for (const range of ranges.split(",").filter((part) => part.trim() !== "")) {
     const [from = 0, to = from] = range.split("-").map(Number);
-    if (from < 1 || to < from || to > messages.length || picked.length + to - from >= messages.length) {
+    const isRange = /^\d+(\s*-\s*\d+)?$/.test(range.trim());
+    if (!isRange || from < 1 || to < from || to > messages.length || picked.length + to - from >= messages.length) {
       throw new TroupeError(
         "INVALID_SAVE",
-        `${owner} refers to messages ${range.trim()}, but there are ${messages.length}. ${untouched}`,
+        `${owner} refers to messages ${range.trim()}, but ${isRange ? `there are ${messages.length}` : 'a list reads "1-4, 7"'}. ${untouched}`,
       );
     }
     for (let number = from; number <= to; number++) picked.push(messages[number - 1] as Message);
