@@ -1,13 +1,14 @@
 export { Action, type ActionOptions, type ActionResult, UserRequirement } from "./agent/action.js";
 export { extractCode } from "./agent/code.js";
-export type { ActionContext, AskOptions, CellOptions, Prompt } from "./agent/context.js";
+export type { ActionContext, ActionRef, AskOptions, CellOptions, Prompt } from "./agent/context.js";
+export type { ImageInput } from "./agent/images.js";
 export { Memory } from "./agent/memory.js";
 export type { Message, MessageInput } from "./agent/message.js";
-export type { RunOptions } from "./agent/runtime.js";
+export type { RunOptions, RunSetup } from "./agent/runtime.js";
 export type { CurrentTask, Plan, Task } from "./agent/task.js";
 export { Config, type ConfigInput } from "./config/config.js";
 export type { LlmOptions, LlmSettings, McpOptions, SandboxOptions } from "./config/schema.js";
-export type { Human, OpenQuestion, Question } from "./human/question.js";
+export type { Human, HumanAnswer, OpenQuestion, Question } from "./human/question.js";
 export type {
   ChatMessage,
   Embeddings,
@@ -24,6 +25,7 @@ export { type ErrorCode, type StopReason, TroupeError } from "./run/errors.js";
 export type { RunEvent, Warning } from "./run/events.js";
 export type { Finding } from "./run/finding.js";
 export type { Budget, Usage } from "./run/ledger.js";
+export type { RunResult } from "./run/run.js";
 export type { TeamResult } from "./team/director.js";
 export { Environment } from "./team/environment.js";
 export { Role, type RoleOptions } from "./team/role.js";

@@ -1,7 +1,10 @@
 // Claims about types. docs.test.ts compiles this file, and nothing runs it.
-import { Action, type ActionContext, Role, Team } from "troupe";
+import { pino } from "pino";
+import { Action, type ActionContext, type ActionRef, Role, type RunOptions, type RunResult, Team } from "troupe";
 import { Graph, StateGraph } from "troupe/graph";
 import { RoundTable } from "troupe/patterns";
+import { Engineer } from "troupe/roles";
+import type { Workflow, WorkflowResult, WorkflowRunOptions } from "troupe/workflow";
 import { z } from "zod";
 
 const plan = z.object({ steps: z.array(z.string()) });
@@ -74,4 +77,22 @@ export async function typesOfRuns(ctx: ActionContext): Promise<(string | undefin
     (await ctx.run(new Role(), ""))?.content,
     (await ctx.run(new RoundTable({ members: [] }), "topic")).summary,
   ];
+}
+
+export async function sameOptions(options: RunOptions, workflow: Workflow): Promise<RunResult[]> {
+  await new Role().run("", options);
+  const forWorkflow: WorkflowRunOptions = { ...options, n_round: 1, logger: pino() };
+  return [
+    await new Team().run(options),
+    await loose.run({}, options),
+    await machine.run({}, options),
+    await new RoundTable({ members: [] }).run("", options),
+    (await workflow.run("", forWorkflow)) satisfies WorkflowResult,
+  ];
+}
+
+export class CarefulEngineer extends Engineer {
+  override async think(ctx: ActionContext, taken: number): Promise<ActionRef | undefined> {
+    return (await super.think(ctx, taken)) ?? byOption;
+  }
 }

@@ -1,7 +1,7 @@
 // A module of functions for a workflow. It has made-up weather under the two names that ChatDev's demos bind.
 //   npx troupe run examples/workflows/weather.yaml "What should I wear in Oslo?" --functions examples/workflows/weather-tools.ts
 import { tool } from "troupe";
-import type { Condition, Processor } from "troupe/workflow";
+import type { EdgeCondition, EdgeProcessor } from "troupe/workflow";
 import { z } from "zod";
 
 export const tools = [
@@ -19,10 +19,10 @@ export const tools = [
   }),
 ];
 
-export const conditions: Record<string, Condition> = {
+export const conditions: Record<string, EdgeCondition> = {
   has_words: (text) => /\p{L}/u.test(text),
 };
 
-export const processors: Record<string, Processor> = {
+export const processors: Record<string, EdgeProcessor> = {
   add_caveat: (text) => `${text}\n(The weather is made up.)`,
 };

@@ -32,6 +32,7 @@ const nextStepSchema = z.object({
 
 /** Plans, writes and runs Python in the sandbox, mends its errors, and answers in prose. It leaves a notebook. */
 export class DataInterpreter extends Role {
+  /** @internal */
   override state: { analysis?: Analysis } = {};
   readonly tools: readonly ToolChoice[];
   readonly maxAttempts: number;
@@ -54,6 +55,7 @@ export class DataInterpreter extends Role {
     this.maxAttempts = maxAttempts;
   }
 
+  /** @internal */
   override async briefing(ctx: ActionContext): Promise<string> {
     const { setting } = await this.analysis(ctx);
     const tools = describeTools(await ctx.findTools(this.tools, requirementOf(ctx)));
@@ -66,6 +68,7 @@ export class DataInterpreter extends Role {
       .join("\n\n");
   }
 
+  /** @internal */
   override async act(ctx: ActionContext): Promise<string | undefined> {
     if (ctx.task) {
       const cell = await this.work(ctx, ctx.task.instruction);
@@ -74,6 +77,7 @@ export class DataInterpreter extends Role {
     return this.react(ctx);
   }
 
+  /** @internal */
   override async conclude(ctx: ActionContext): Promise<string> {
     const { notebook, cells } = await this.analysis(ctx);
     const answer = await ctx.ask(answerRequest(requirementOf(ctx), cells), { tools: [] });

@@ -80,6 +80,7 @@ export class Engineer extends Employee {
     );
   }
 
+  /** @internal */
   override think(ctx: ActionContext, taken: number): Next {
     if (ctx.news.at(-1)?.cause_by === "ReportBug") return taken === 0 ? FixBug : undefined;
     if (taken === 0) return WriteCode;
@@ -98,6 +99,7 @@ export class QaEngineer extends Employee {
     );
   }
 
+  /** @internal */
   override think(ctx: ActionContext, taken: number): Next {
     const { runTests, implement, maxFixes } = settingsOf(ctx);
     switch ((taken === 0 ? ctx.news : ctx.history).at(-1)?.cause_by) {

@@ -3,10 +3,11 @@ import { relative, resolve } from "node:path";
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
 import { Desk } from "../human/desk.js";
-import type { Human } from "../human/question.js";
+import type { Human, HumanAnswer } from "../human/question.js";
 import type { PromptPart } from "../llm/chat.js";
 import { Models } from "../llm/models.js";
 import type { ToolSpec } from "../llm/provider.js";
+import type { RunEvent } from "../run/events.js";
 import { copyJson } from "../run/json.js";
 import { type Budget, budgetSchema } from "../run/ledger.js";
 import type { EventLogger } from "../run/reporter.js";
@@ -22,8 +23,8 @@ import { isWithin } from "../tools/workspace.js";
 import type { Actor } from "./context.js";
 import { PromptLog } from "./prompt-log.js";
 
-/** What every kind of run can be given. */
-export interface RunOptions {
+/** The run options that can be set ahead of a run: on a team, an environment or a worker. */
+export interface RunSetup {
   /** Goes over the config files, and under the config of a role or action. */
   readonly config?: ConfigInput;
   readonly budget?: Budget;
@@ -37,7 +38,23 @@ export interface RunOptions {
   readonly logger?: EventLogger;
 }
 
-export const runOptionsSchema = z.object({
+/** What the `run` of a team, role, graph, workflow or pattern takes. */
+export interface RunOptions extends RunSetup {
+  /**
+   * The folder in which the run is saved, or false for memory only. By default `storage/team` for a team, `storage/`
+   * and its name for a graph, and false for a role.
+   */
+  readonly storage?: string | false;
+  /** A saved run to carry on. */
+  readonly recoverPath?: string;
+  /** Answers to the open questions of a stopped run, by their ids. */
+  readonly answers?: Readonly<Record<string, HumanAnswer>>;
+  readonly signal?: AbortSignal;
+  /** Given every event, until this call of `run` ends. */
+  readonly onEvent?: (event: RunEvent) => void;
+}
+
+export const runSetupSchema = z.object({
   config: configInputSchema.optional(),
   budget: budgetSchema.optional(),
   human: z.custom<Human>((given) => typeof given === "function", "expected a function").optional(),
@@ -52,6 +69,16 @@ export const runOptionsSchema = z.object({
 
 export const storageSchema = z.union([z.string().min(1), z.literal(false)], "expected a folder, or false").optional();
 export const signalSchema = z.instanceof(AbortSignal).optional();
+
+export const runOptionsSchema = runSetupSchema.extend({
+  storage: storageSchema,
+  recoverPath: z.string().min(1).optional(),
+  answers: z.record(z.string(), z.custom<HumanAnswer>()).optional(),
+  signal: signalSchema,
+  onEvent: z
+    .custom<(event: RunEvent) => void>((given) => typeof given === "function", "expected a function")
+    .optional(),
+});
 
 /** What a replay has in place of a run's ports. */
 export interface RecordedPorts extends Recording {
@@ -76,7 +103,7 @@ export class Runtime extends Run {
   #workspace: string | undefined;
 
   /** Applies options. The first config given stays at the bottom, and each later one replaces the last on top. */
-  configure({ config, budget, human, workspace, registry, logger }: z.output<typeof runOptionsSchema>): void {
+  configure({ config, budget, human, workspace, registry, logger }: z.output<typeof runSetupSchema>): void {
     if (config !== undefined) {
       this.#configs = [...this.#configs.slice(0, 1), config];
       this.#models = undefined;

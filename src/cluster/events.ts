@@ -13,7 +13,7 @@ const batchSchema = z.array(z.looseObject({ type: z.string() }));
 /** A notice may be lost with a connection, so a follower looks for itself this often. */
 const longestSilence = 1000;
 
-/** Gives the events that have come since it was last called. */
+/** @internal Gives the events that have come since it was last called. */
 export function eventReader(link: Link, id: string, since = "-"): () => Promise<ClusterEvent[]> {
   let from = since;
   return async () => {
@@ -23,7 +23,7 @@ export function eventReader(link: Link, id: string, since = "-"): () => Promise<
   };
 }
 
-/** Tells any number of followers, over one connection, that their runs have changed. */
+/** @internal Tells any number of followers, over one connection, that their runs have changed. */
 export class Bell {
   readonly #link: Link;
   readonly #listeners = new Map<string, Set<() => void>>();

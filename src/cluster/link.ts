@@ -32,7 +32,7 @@ export const jobPrefix = "troupe-jobs";
 const clientRetries = 64;
 const reservedFor = 5000;
 
-/** A connection to Valkey, with our scripts and BullMQ's queue on it. */
+/** @internal A connection to Valkey, with our scripts and BullMQ's queue on it. */
 export class Link {
   readonly redis: Redis;
   readonly queue: Queue;

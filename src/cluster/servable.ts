@@ -9,14 +9,15 @@ import { copyJson, isRecord, tryJson } from "../run/json.js";
 import type { RunResult } from "../run/run.js";
 import type { StoredRun } from "../run/store.js";
 import { checkRole } from "../team/preflight.js";
+import { rebuild } from "../team/rebuild.js";
 import { restoreTeam } from "../team/restore.js";
 import type { Team } from "../team/team.js";
 import type { RunRecord } from "./status.js";
 
 /** A team, a graph, a pattern or a workflow. */
-type Runnable = Team | Pick<Flow<never, unknown>, "name" | "validate" | "toMermaid">;
+type Served = Team | Pick<Flow<never, unknown>, "name" | "validate" | "toMermaid">;
 /** What a worker serves: one of those, or a function that makes one for each run. */
-export type Servable = Runnable | (() => Runnable | Promise<Runnable>);
+export type Servable = Served | (() => Served | Promise<Served>);
 
 /** One run of what is served, whatever its kind. */
 export interface Performer {
@@ -62,7 +63,7 @@ function teamPerformer(team: Team): Performer {
       const { idea, send_to, attributes } = input;
       const { n_round } = checkOptions(teamLimitsSchema, { ...limits, ...(attributes && { attributes }) }, "A team");
       if (!saved) return team.run({ idea: idea as MessageInput, send_to, n_round, signal });
-      restoreTeam(director, saved);
+      restoreTeam(director, saved, rebuild);
       // Its last worker was lost between the end of the rounds and saying so.
       const left = runtime.status === "limit" ? 0 : undefined;
       return team.run({ n_round: isFresh ? n_round : left, signal });

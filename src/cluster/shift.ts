@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { z } from "zod";
-import type { runOptionsSchema } from "../agent/runtime.js";
+import type { runSetupSchema } from "../agent/runtime.js";
 import type { Human } from "../human/question.js";
 import { messageOf, type StopReason, TroupeError } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
@@ -22,7 +22,7 @@ export interface Workplace {
   /** Those that the worker knew of before any run, with the password of Valkey. */
   readonly secrets: Secrets;
   readonly servable: Servable;
-  readonly options: z.output<typeof runOptionsSchema>;
+  readonly options: z.output<typeof runSetupSchema>;
   /** How long a finished run is kept, in milliseconds. 0 is for ever. */
   readonly keep: number;
   /** Fires when the worker is to hand its runs back. */

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Worker as BullWorker, Job } from "bullmq";
 import { z } from "zod";
-import { type RunOptions, runOptionsSchema } from "../agent/runtime.js";
+import { type RunSetup, runSetupSchema } from "../agent/runtime.js";
 import { check, checkOptions } from "../run/check.js";
 import { messageOf } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
@@ -9,7 +9,7 @@ import { type ClusterOptions, clusterOptionsSchema, jobPrefix, Link, nameSchema 
 import { performerOf, type Servable } from "./servable.js";
 import { Shift, type Workplace } from "./shift.js";
 
-export interface WorkerOptions extends ClusterOptions, RunOptions {
+export interface WorkerOptions extends ClusterOptions, RunSetup {
   /** How many runs it has at once. By default 10. */
   readonly concurrency?: number;
   /** For how many seconds a finished run is kept. By default a week; `Infinity` is for ever. */
@@ -34,7 +34,7 @@ const parkedFor = 600_000;
 const listenerSchema = z.custom<never>((given) => typeof given === "function", "expected a function").optional();
 const optionsSchema = z.object({
   ...clusterOptionsSchema.shape,
-  ...runOptionsSchema.shape,
+  ...runSetupSchema.shape,
   concurrency: z.int().positive().default(10),
   keep: z.union([z.number().min(1).max(1e10), z.literal(Infinity)], "expected seconds, 1 or more").default(defaultKeep),
   lock: z.number().min(1).max(86_400).default(8),

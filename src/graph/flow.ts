@@ -4,13 +4,12 @@ import { Action, type ActionOptions } from "../agent/action.js";
 import type { Asker } from "../agent/ask.js";
 import type { ActionContext, Runnable } from "../agent/context.js";
 import type { MessageInput } from "../agent/message.js";
-import { type RunOptions, Runtime, runOptionsSchema, signalSchema, storageSchema } from "../agent/runtime.js";
+import { type RunOptions, Runtime, runOptionsSchema } from "../agent/runtime.js";
 import type { ConfiguredRole } from "../config/precedence.js";
-import type { HumanAnswer, OpenQuestion } from "../human/question.js";
+import type { OpenQuestion } from "../human/question.js";
 import { check, checkOptions, listOf } from "../run/check.js";
 import type { Diagram } from "../run/diagram.js";
 import { TroupeError } from "../run/errors.js";
-import type { RunEvent } from "../run/events.js";
 import { describeFinding, type Finding } from "../run/finding.js";
 import { shortHash } from "../run/ids.js";
 import { copyJson, isRecord } from "../run/json.js";
@@ -21,17 +20,6 @@ import { FolderStore } from "../store/folder-store.js";
 import { type Given, graphFileOf, restoreGraph } from "./graph-file.js";
 import { contentOf, type Fields, fieldsSchema, pick } from "./keys.js";
 import { Play } from "./play.js";
-
-export interface GraphRunOptions extends RunOptions {
-  /** The folder in which the run is saved, or false for memory only. By default `storage/` and the graph's name. */
-  readonly storage?: string | false;
-  /** A saved run to carry on. It keeps its own input. */
-  readonly recoverPath?: string;
-  /** With `recoverPath`: answers to its open questions, by their ids. */
-  readonly answers?: Readonly<Record<string, HumanAnswer>>;
-  readonly signal?: AbortSignal;
-  readonly onEvent?: (event: RunEvent) => void;
-}
 
 export interface GraphResult<Output> extends RunResult {
   /** Unless the reason is "done", only what there is of it so far. */
@@ -66,15 +54,6 @@ export const functionSchema = z.custom<(...args: never[]) => unknown>(
   "expected a function",
 );
 
-const runSchema = runOptionsSchema.extend({
-  storage: storageSchema,
-  recoverPath: z.string().min(1).optional(),
-  answers: z.record(z.string(), z.custom<HumanAnswer>()).optional(),
-  signal: signalSchema,
-  onEvent: z
-    .custom<(event: RunEvent) => void>((given) => typeof given === "function", "expected a function")
-    .optional(),
-});
 const actionOptionsSchema = z.object({
   name: z.string().optional(),
   send_to: z.unknown().optional(),
@@ -155,8 +134,8 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
   }
 
   /** Text stands for the input's one field. With `recoverPath`, the input may be left out. */
-  async run(input?: Input | string, options?: GraphRunOptions & Options): Promise<GraphResult<Output> & More> {
-    const checked = checkOptions(runSchema.extend(this.ownOptions), options ?? {}, `${this.name}.run()`);
+  async run(input?: Input | string, options?: RunOptions & Options): Promise<GraphResult<Output> & More> {
+    const checked = checkOptions(runOptionsSchema.extend(this.ownOptions), options ?? {}, `${this.name}.run()`);
     const {
       storage,
       recoverPath,
@@ -166,10 +145,10 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
       attributes,
       maxSteps,
       n_round,
-    } = checked as z.output<typeof runSchema> & Partial<Given>;
+    } = checked as z.output<typeof runOptionsSchema> & Partial<Given>;
     const runtime = new Runtime();
     runtime.name = this.name;
-    runtime.configure(checked as z.output<typeof runSchema>);
+    runtime.configure(checked as z.output<typeof runOptionsSchema>);
     if (onEvent) runtime.reporter.events$.subscribe(onEvent);
     runtime.reporter.startLog();
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { actionName, type Named } from "../agent/message.js";
+import type { RunOptions } from "../agent/runtime.js";
 import { check, checkOptions, didYouMean, listOf } from "../run/check.js";
 import type { Box, Diagram } from "../run/diagram.js";
 import { TroupeError } from "../run/errors.js";
@@ -39,6 +40,10 @@ import { type Edge, entry, exit, keysOn, type Shape, terminate } from "./shape.j
 /** A node of this graph, its name, or one of "entry" and "exit". In a loop, also "controller" and "terminate". */
 export type End = GraphNode | string;
 
+export interface GraphRunOptions extends RunOptions {
+  readonly attributes?: Fields;
+}
+
 export interface GraphOptions extends Partial<NodeOptions> {
   /** A list of nodes, or a map from names to functions, actions, roles, teams and patterns. */
   readonly nodes?:
@@ -66,10 +71,7 @@ const ports = new Map([
 const deepest = 100;
 
 /** Nodes, and edges that carry named fields between them. It has no cycles: for those, put a Loop into it. */
-export class Graph
-  extends Flow<Fields, Fields, { readonly attributes?: Fields }, { readonly attributes: Fields }>
-  implements GraphNode
-{
+export class Graph extends Flow<Fields, Fields, GraphRunOptions, { readonly attributes: Fields }> implements GraphNode {
   readonly "~node" = true;
   /** @internal */
   readonly settings: Settings;

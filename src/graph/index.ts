@@ -1,13 +1,13 @@
 export { Agent, type AgentOptions } from "./agent.js";
-export type { AsActionOptions, GraphResult, GraphRunOptions } from "./flow.js";
+export type { AsActionOptions, GraphResult } from "./flow.js";
 export type { NodeFunction } from "./function-node.js";
 export { FunctionNode, type FunctionNodeOptions } from "./function-node.js";
-export { Graph, type GraphOptions } from "./graph.js";
+export { Graph, type GraphOptions, type GraphRunOptions } from "./graph.js";
 export { HistoryMemory } from "./history-memory.js";
-export { InstructorAssistantGraph, type InstructorAssistantOptions } from "./instructor-assistant.js";
+export { InstructorAssistantGraph, type InstructorAssistantGraphOptions } from "./instructor-assistant.js";
 export type { Fields, Keys } from "./keys.js";
 export { Loop, type LoopOptions } from "./loop.js";
 export type { GraphNode, NodeContext, NodeOptions } from "./node.js";
-export { StateGraph, type StateGraphOptions } from "./state-graph.js";
+export { StateGraph, type StateGraphOptions, type StateGraphRunOptions } from "./state-graph.js";
 export type { Condition } from "./switches.js";
 export { AgentSwitch, type AgentSwitchOptions, LogicSwitch, type LogicSwitchOptions } from "./switches.js";

@@ -15,7 +15,7 @@ export interface SideOptions extends Omit<AgentOptions, "name" | "join" | "reduc
   readonly outKeys?: Keys;
 }
 
-export interface InstructorAssistantOptions
+export interface InstructorAssistantGraphOptions
   extends Omit<LoopOptions, "nodes" | "edges" | "exitReducers" | "maxIterations"> {
   readonly instructor: SideOptions;
   readonly assistant: SideOptions;
@@ -43,9 +43,9 @@ const sides = ["instructor", "assistant"] as const;
 
 /** Two agents who speak in turn. Each has a history of its own, and hears the other through fields and attributes. */
 export class InstructorAssistantGraph extends Loop {
-  readonly #options: InstructorAssistantOptions;
+  readonly #options: InstructorAssistantGraphOptions;
 
-  constructor(options: InstructorAssistantOptions) {
+  constructor(options: InstructorAssistantGraphOptions) {
     const what = `The phase ${options?.name ?? new.target.name}`;
     checkOptions(optionsSchema, options, what, { extensible: new.target !== InstructorAssistantGraph });
     for (const side of sides) checkOptions(sideSchema, options[side], `${what}: its ${side}`);

@@ -1,4 +1,6 @@
 import { z } from "zod";
+import type { RunOptions } from "../agent/runtime.js";
+import type { ConfigInput } from "../config/config.js";
 import { zodTypeSchema } from "../llm/json-schema.js";
 import { check, checkOptions, didYouMean, listOf } from "../run/check.js";
 import { type Box, type Diagram, type DiagramEdge, diagramOf, entryId, exitId, portsOf } from "../run/diagram.js";
@@ -21,14 +23,15 @@ export interface StateGraphOptions<State> {
   readonly maxSteps?: number;
 }
 
-export interface StateRunOptions<State, Name extends string = string> {
+export interface StateGraphRunOptions<State, Name extends string = string> extends RunOptions {
   /** In place of the graph's own. */
   readonly maxSteps?: number;
   /** Called after each node, but not for those that a resumed run had finished. */
   onNode?(name: Name, before: Readonly<State>, after: Readonly<State>): void;
 }
 
-export interface StateNodeOptions<State> extends Pick<Speaker, "config"> {
+export interface StateNodeOptions<State> {
+  readonly config?: ConfigInput;
   /** The keys that it may update. They are checked against `state` before the run. */
   readonly writes?: readonly (keyof State & string)[];
 }
@@ -62,7 +65,7 @@ const firingSchema = z.object({ update: patchesSchema, next: z.string().optional
 export class StateGraph<State extends object, Name extends string = never> extends Flow<
   Partial<State>,
   State,
-  StateRunOptions<State, Name>
+  StateGraphRunOptions<State, Name>
 > {
   /** The whole schema, if it has checks that span its keys. */
   readonly #whole: z.ZodType | undefined;
@@ -157,7 +160,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
   }
 
   /** @internal */
-  perform(given?: Given, { onNode }: StateRunOptions<State, Name> = {}): Performance {
+  perform(given?: Given, { onNode }: StateGraphRunOptions<State, Name> = {}): Performance {
     let state = given ? this.#checkedInput(given.input) : {};
     const most = given?.maxSteps ?? this.#maxSteps;
     const play = async (outer: Play): Promise<void> => {

@@ -95,7 +95,7 @@ import(require("url").pathToFileURL(file)).then(async ({ default: exported }) =>
 });
 `,
 };
-export type Language = keyof typeof harnesses;
+export type Language = "python" | "javascript";
 
 export function argumentsOf(testCase: TestCase): readonly unknown[] {
   return "args" in testCase ? testCase.args : [testCase.input];

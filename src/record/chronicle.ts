@@ -5,7 +5,8 @@ import { Scope } from "../run/scope.js";
 import type { StoredRun } from "../run/store.js";
 import { Director } from "../team/director.js";
 import type { TeamEntries } from "../team/entries.js";
-import { fillSeat, pickMessages, restoreTeam, standInFor, type TeamFile } from "../team/restore.js";
+import { standInFor } from "../team/rebuild.js";
+import { fillSeat, pickMessages, restoreTeam, type TeamFile } from "../team/restore.js";
 import type { Seat } from "../team/seat.js";
 import { Stage } from "../team/stage.js";
 import { nameOf, parentOf } from "./paths.js";
@@ -37,7 +38,7 @@ export class Chronicle {
     if (!isTeam(saved)) return;
     const { stage } = this.director;
     this.#stages.set("", stage);
-    if (!this.isWhole) restoreTeam(this.director, { ...stored, journal: undefined }, { onlyToRead: true });
+    if (!this.isWhole) restoreTeam(this.director, { ...stored, journal: undefined }, standInFor, { onlyToRead: true });
     else if (!(entries.find(({ kind }) => kind === "start")?.value as TeamEntries["start"] | undefined)?.cast) {
       const hires = entries.filter(({ kind }) => kind === "hire").map(({ value }) => value as TeamEntries["hire"]);
       const later = new Set(hires.map(({ role }) => role.name));

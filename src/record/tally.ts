@@ -3,7 +3,7 @@ import { Desk, type SavedQuestion } from "../human/desk.js";
 import type { Entry } from "../run/journal.js";
 import type { Usage } from "../run/ledger.js";
 import { restoreRun } from "../run/recover.js";
-import { Run, type RunStatus } from "../run/run.js";
+import { Run, type RunPhase } from "../run/run.js";
 import type { RunIdentity } from "../run/store.js";
 import { isTeam, type Saved } from "./saved.js";
 
@@ -36,7 +36,7 @@ export class Tally {
     return this.#run.identity;
   }
 
-  get status(): RunStatus {
+  get status(): RunPhase {
     return this.#run.status;
   }
 

@@ -1,5 +1,4 @@
 import { createRequire } from "node:module";
-import type { Logger } from "pino";
 import type { Observable } from "rxjs";
 import { z } from "zod";
 import { check } from "./check.js";
@@ -7,7 +6,8 @@ import type { EventBody, Place, RunEvent, Warning, WarningCode } from "./events.
 import type { Secrets } from "./secrets.js";
 import { Subject } from "./subject.js";
 
-export type EventLogger = Pick<Logger, "trace" | "debug" | "info" | "warn">;
+/** The part of a pino logger that is used. */
+export type EventLogger = Record<"trace" | "debug" | "info" | "warn", (fields: object, message: string) => void>;
 
 const levels: Partial<Record<RunEvent["type"], keyof EventLogger>> = {
   token: "trace",

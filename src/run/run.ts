@@ -17,7 +17,7 @@ import { Secrets } from "./secrets.js";
 import type { RunIdentity, Store } from "./store.js";
 import { Tracer } from "./tracing.js";
 
-export type RunStatus = StopReason | "new" | "running" | "failed";
+export type RunPhase = StopReason | "new" | "running" | "failed";
 
 export interface RunResult {
   readonly reason: StopReason;
@@ -51,7 +51,7 @@ export class Run {
   identity: RunIdentity = { id: newId(), started: new Date().toISOString() };
   /** "team", or the name of its graph. */
   name = "team";
-  status: RunStatus = "new";
+  status: RunPhase = "new";
   tracer: Tracer | undefined;
   gate: Gate | undefined;
   store: Store | undefined;
@@ -82,7 +82,7 @@ export class Run {
       if (usage) this.ledger.add(usage);
       if (kind === "workspace") this.savedWorkspace = value as string;
       if (kind === "start") this.status = "running";
-      if (kind === "stop") this.status = (value as { reason: RunStatus }).reason;
+      if (kind === "stop") this.status = (value as { reason: RunPhase }).reason;
     });
   }
 

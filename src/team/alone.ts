@@ -1,11 +1,13 @@
 import { type Message, type MessageInput, toMessage } from "../agent/message.js";
-import { runOptionsSchema, signalSchema } from "../agent/runtime.js";
+import { runOptionsSchema } from "../agent/runtime.js";
 import { checkOptions } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
+import { FolderStore } from "../store/folder-store.js";
 import { Director } from "./director.js";
+import { restoreTeam } from "./restore.js";
 import type { Role } from "./role.js";
+import { teamFileOf } from "./team-file.js";
 
-const optionsSchema = runOptionsSchema.extend({ signal: signalSchema });
 const stops = {
   limit: ["LIMIT", "kept waking itself for 100 turns. Put it in a Team to set n_round"],
   budget: ["BUDGET", "stopped because its budget is spent"],
@@ -13,27 +15,52 @@ const stops = {
   aborted: ["ABORTED", "was cancelled"],
 } as const;
 
-/** A run of one role, in memory. With no result to carry a reason, any stop but "done" is an error. */
+/** A run of one role. With no result to carry a reason, any stop but "done" is an error. */
 export async function runAlone(role: Role, input: MessageInput, options: unknown): Promise<Message | undefined> {
-  const { signal, ...given } = checkOptions(optionsSchema, options, "role.run()");
+  const {
+    signal,
+    storage,
+    recoverPath,
+    answers = {},
+    onEvent,
+    ...setup
+  } = checkOptions(runOptionsSchema, options, "role.run()");
   const director = new Director();
-  director.stage.runtime.configure(given);
+  const { runtime, seats } = director.stage;
+  if (onEvent) runtime.reporter.events$.subscribe(onEvent);
   director.hire(role);
-  const message = toMessage(input);
-  let isNew = false;
+  director.snapshot = () => teamFileOf(director);
+  if (recoverPath !== undefined) await restore(director, role, new FolderStore(recoverPath));
+  for (const [id, answer] of Object.entries(answers)) runtime.desk.answer(answer, id);
+  if (storage !== undefined) runtime.moveTo(storage === false ? undefined : new FolderStore(storage));
+  runtime.configure(setup);
+
+  // A saved run is that of a team of one, with the input as its idea, so that whatever reads runs can read it.
+  const isSaved = runtime.store !== undefined || recoverPath !== undefined;
+  const message = isSaved ? toMessage({ ...toMessage(input), send_to: role.name }) : toMessage(input);
+  const isNew = !role.memory.has(message);
   const wake = (): void => {
-    isNew = !role.memory.has(message);
-    const seat = director.stage.seats.get(role.name);
+    const seat = seats.get(role.name);
     if (isNew && seat) seat.inbox = [role.memory.add(message)];
   };
   try {
-    const { reason, history } = await director.play({ signal }, wake);
-    if (reason === "done") return history.at(-1);
-    const [code, what] = stops[reason];
-    throw new TroupeError(code, `${role.name} ${what}.`, { role: role.name });
+    const result = await (isSaved ? director.play({ idea: message, signal }) : director.play({ signal }, wake));
+    const last = result.history.at(-1);
+    if (result.reason === "done") return director.ideas.some(({ id }) => id === last?.id) ? undefined : last;
+    const [code, what] = stops[result.reason];
+    const remedy = result.storage ? ` To carry on, give it the recoverPath ${result.storage}.` : "";
+    throw new TroupeError(code, `${role.name} ${what}.${remedy}`, { role: role.name });
   } catch (error) {
     // An input that led to nothing is taken back, so that the caller can simply try again.
-    if (isNew && role.memory.messages.at(-1) === message) role.memory.truncate(role.memory.size - 1);
+    if (isNew && role.memory.messages.at(-1)?.id === message.id) role.memory.truncate(role.memory.size - 1);
     throw error;
   }
+}
+
+async function restore(director: Director, role: Role, store: FolderStore): Promise<void> {
+  restoreTeam(director, await store.load(), ({ name }) => {
+    const what = `${store.location} has the role ${name}, so ${role.name} cannot carry it on alone.`;
+    throw new TroupeError("MISSING_ROLE", `${what} Give the recoverPath to a team.`, { role: name });
+  });
+  director.stage.runtime.store = store;
 }

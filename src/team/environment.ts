@@ -1,7 +1,7 @@
 import type { Observable } from "rxjs";
 import { z } from "zod";
 import type { Message, MessageInput } from "../agent/message.js";
-import { type RunOptions, runOptionsSchema, signalSchema } from "../agent/runtime.js";
+import { type RunSetup, runSetupSchema, signalSchema } from "../agent/runtime.js";
 import { checkOptions } from "../run/check.js";
 import type { RunEvent } from "../run/events.js";
 import { Director, type TeamResult } from "./director.js";
@@ -14,8 +14,8 @@ export class Environment {
   /** @internal */
   readonly director = new Director();
 
-  constructor(options: RunOptions = {}) {
-    this.director.stage.runtime.configure(checkOptions(runOptionsSchema, options, "new Environment()"));
+  constructor(options: RunSetup = {}) {
+    this.director.stage.runtime.configure(checkOptions(runSetupSchema, options, "new Environment()"));
   }
 
   /** In hiring order. */

@@ -1,5 +1,4 @@
 import type { z } from "zod";
-import { Action } from "../agent/action.js";
 import { type Message, revived } from "../agent/message.js";
 import { check } from "../run/check.js";
 import { messageOf, TroupeError } from "../run/errors.js";
@@ -8,18 +7,24 @@ import type { StoredRun } from "../run/store.js";
 import type { Director } from "./director.js";
 import { type TeamEntries, teamEntries } from "./entries.js";
 import { fromMetaGpt, isMetaGptSave, lostByMetaGpt } from "./metagpt-save.js";
-import { Role } from "./role.js";
-import { type SavedRole, savedRoleSchema } from "./saved-role.js";
+import type { Role } from "./role.js";
+import type { SavedRole } from "./saved-role.js";
 import type { Seat } from "./seat.js";
 import { teamFileSchema, teamFormat } from "./team-file.js";
 
 export type TeamFile = z.output<typeof teamFileSchema>;
+type Rebuild = (saved: SavedRole) => Role;
 
 /**
  * Puts a saved run into a team. Everything is checked first, so a refusal leaves the team as it was.
- * With `onlyToRead`, stand-ins take the place of all roles.
+ * `rebuild` makes the saved roles that were not hired; with `onlyToRead`, all of them.
  */
-export function restoreTeam(director: Director, stored: StoredRun, { onlyToRead = false } = {}): void {
+export function restoreTeam(
+  director: Director,
+  stored: StoredRun,
+  rebuild: Rebuild,
+  { onlyToRead = false } = {},
+): void {
   const { stage } = director;
   const { runtime } = stage;
   const { file, warnings } = readTeamFile(stored);
@@ -27,8 +32,8 @@ export function restoreTeam(director: Director, stored: StoredRun, { onlyToRead 
   const hires = entries.flatMap(({ kind, value }) => (kind === "hire" ? [(value as TeamEntries["hire"]).role] : []));
   const hired = new Map([...stage.seats].map(([name, { role }]) => [name, role]));
   const everyone = [...file.roles, ...hires];
-  for (const saved of onlyToRead ? everyone : []) hired.set(saved.name, standInFor(saved));
-  const cast = castOf(everyone, hired, stored.snapshotPlace);
+  for (const saved of onlyToRead ? everyone : []) hired.set(saved.name, rebuild(saved));
+  const cast = castOf(everyone, hired, rebuild, stored.snapshotPlace);
   const messages = file.messages.map(revived);
   const ideas = pickMessages(file.ideas, messages, `${stored.snapshotPlace}: ideas`);
   const fills = file.roles.map((saved) => seatFiller(saved, messages, stored.snapshotPlace));
@@ -91,7 +96,7 @@ export function readTeamFile(stored: StoredRun): { file: TeamFile; warnings: str
 }
 
 /** The role for each saved one: the hired role of that name, or a new one if it is plain data. */
-function castOf(saved: SavedRole[], hired: Map<string, Role>, place: string): Map<string, Role> {
+function castOf(saved: SavedRole[], hired: Map<string, Role>, rebuild: Rebuild, place: string): Map<string, Role> {
   const missing = saved.filter(({ name, needs }) => needs && !hired.has(name));
   if (missing.length > 0) {
     const what = missing.map(({ name, needs }) => `the role ${name}, which needs ${needs}`).join("; and ");
@@ -105,18 +110,6 @@ function castOf(saved: SavedRole[], hired: Map<string, Role>, place: string): Ma
     "INVALID_SAVE",
     `${place} has two roles of one name. Nothing was changed. Rename or remove one.`,
   );
-}
-
-function rebuild(saved: SavedRole): Role {
-  // Parsed again, to leave out what it has done.
-  const { needs: _, class: __, actions, ...options } = savedRoleSchema.parse(saved);
-  return new Role({ ...options, actions: actions.map(({ tools: _, ...action }) => new Action(action)) });
-}
-
-/** A role that hears and remembers as the saved one did, but has none of its code. */
-export function standInFor(saved: SavedRole): Role {
-  const addresses = [...(saved.addresses ?? []), ...(saved.class ? [saved.class] : [])];
-  return rebuild({ ...saved, addresses });
 }
 
 export function fillSeat(seat: Seat, state: string, memory: readonly Message[]): void {

@@ -154,7 +154,7 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
   }
 
   /** Runs the role with no team, whatever it watches, and returns its reply. Its memory carries over. */
-  run(input: MessageInput, options: RunOptions & { readonly signal?: AbortSignal } = {}): Promise<Message | undefined> {
+  run(input: MessageInput, options: RunOptions = {}): Promise<Message | undefined> {
     return runAlone(this, input, options);
   }
 

@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { Asker } from "../agent/ask.js";
 import type { Runnable } from "../agent/context.js";
 import { addressesSchema, type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
-import { type RunOptions, runOptionsSchema, signalSchema, storageSchema } from "../agent/runtime.js";
+import { type RunOptions, type RunSetup, runOptionsSchema, runSetupSchema, storageSchema } from "../agent/runtime.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
 import { check, checkOptions } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
@@ -16,42 +16,37 @@ import type { Director, TeamResult } from "./director.js";
 import { scheduleSchema } from "./entries.js";
 import { Environment } from "./environment.js";
 import { type Cast, checkCast, playCast } from "./nested.js";
+import { rebuild } from "./rebuild.js";
 import { restoreTeam } from "./restore.js";
 import type { Role } from "./role.js";
 import { copyRole } from "./role-copy.js";
 import { teamFileOf } from "./team-file.js";
 import { faultsWithin, Wiring } from "./wiring.js";
 
-export interface TeamOptions extends RunOptions {
+export interface TeamOptions extends RunSetup {
   /** The folder in which the run is saved, or false for memory only. By default `storage/team`. */
   readonly storage?: string | false;
   /** In "rounds", the default, the history never depends on timing. In "eager" nobody waits for an unrelated role. */
   readonly schedule?: "rounds" | "eager";
 }
 
-export interface TeamRunOptions extends Omit<TeamOptions, "schedule"> {
+export interface TeamRunOptions extends RunOptions {
   readonly idea?: MessageInput;
   /** Who gets the idea. By default everyone. */
   readonly send_to?: Named | readonly Named[];
   /** The most rounds to play. By default, those that an interrupted call had left, or else 100. */
   readonly n_round?: number;
-  readonly signal?: AbortSignal;
-  /** A saved run to carry on, as if by `deserialize`. */
-  readonly recoverPath?: string;
 }
 
 /** What `ctx.run` gives a team. */
 type TeamInput = Pick<TeamRunOptions, "send_to" | "n_round"> & { readonly idea: MessageInput };
 
 const pathSchema = z.string().min(1);
-const optionsSchema = runOptionsSchema.extend({ storage: storageSchema, schedule: scheduleSchema.optional() });
+const optionsSchema = runSetupSchema.extend({ storage: storageSchema, schedule: scheduleSchema.optional() });
 const runSchema = runOptionsSchema.extend({
   idea: z.custom<MessageInput>().optional(),
   send_to: addressesSchema.optional(),
   n_round: z.int().nonnegative().optional(),
-  signal: signalSchema,
-  storage: storageSchema,
-  recoverPath: pathSchema.optional(),
 });
 
 const inputSchema = runSchema.pick({ idea: true, send_to: true, n_round: true }).required({ idea: true });
@@ -62,7 +57,7 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   readonly env: Environment = new Environment();
   readonly #director: Director = this.env.director;
   readonly #schedule: TeamOptions["schedule"];
-  readonly #options: RunOptions;
+  readonly #options: RunSetup;
 
   constructor(options: TeamOptions = {}) {
     const { storage = "storage/team", schedule, ...rest } = checkOptions(optionsSchema, options, "new Team()");
@@ -122,17 +117,29 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   /** Plays until the team is idle or something stops it. `run(5)` is short for `run({ n_round: 5 })`. */
   async run(options: TeamRunOptions | number = {}): Promise<TeamResult> {
     const given = typeof options === "number" ? { n_round: options } : options;
-    const { idea, send_to, n_round, signal, storage, recoverPath, ...rest } = checkOptions(
-      runSchema,
-      given,
-      "team.run({ idea, n_round })",
-    );
+    const {
+      idea,
+      send_to,
+      n_round,
+      signal,
+      storage,
+      recoverPath,
+      answers = {},
+      onEvent,
+      ...rest
+    } = checkOptions(runSchema, given, "team.run({ idea, n_round })");
     const { runtime } = this.#director.stage;
     runtime.assertStopped("start again");
-    if (recoverPath !== undefined && !this.#isAheadOf(recoverPath)) await this.deserialize(recoverPath);
-    if (storage !== undefined) this.#useStorage(storage);
-    runtime.configure(rest);
-    return this.#director.play({ idea, send_to, n_round, signal });
+    const listening = onEvent && this.events$.subscribe(onEvent);
+    try {
+      if (recoverPath !== undefined && !this.#isAheadOf(recoverPath)) await this.deserialize(recoverPath);
+      for (const [id, answer] of Object.entries(answers)) this.answer(answer, id);
+      if (storage !== undefined) this.#useStorage(storage);
+      runtime.configure(rest);
+      return await this.#director.play({ idea, send_to, n_round, signal });
+    } finally {
+      listening?.unsubscribe();
+    }
   }
 
   /** Saves the team as `team.json` in a folder, by default its own. That file is enough to resume from. */
@@ -153,7 +160,7 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
     const { stage } = this.#director;
     stage.runtime.assertStopped("load a saved run");
     const store = new FolderStore(check(pathSchema, path, "team.deserialize()"));
-    restoreTeam(this.#director, await store.load());
+    restoreTeam(this.#director, await store.load(), rebuild);
     stage.runtime.store = store;
     stage.schedule = this.#schedule ?? stage.schedule;
     return this;

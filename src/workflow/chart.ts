@@ -7,9 +7,9 @@ import type { Store } from "./memory.js";
 import type { Note, Output } from "./note.js";
 
 /** Whether a message crosses an edge. */
-export type Condition = (text: string, ctx: ActionContext) => boolean | Promise<boolean>;
+export type EdgeCondition = (text: string, ctx: ActionContext) => boolean | Promise<boolean>;
 /** The text that crosses an edge in place of the message's own. Null drops the message. */
-export type Processor = (text: string, ctx: ActionContext) => string | null | Promise<string | null>;
+export type EdgeProcessor = (text: string, ctx: ActionContext) => string | null | Promise<string | null>;
 
 export const ownRemedy = "Give your own with --functions.";
 
@@ -21,8 +21,8 @@ export interface Loading {
   /** Blanks the user's keys, and nothing that the file has written. */
   scrub(text: string): string;
   readonly tools: ReadonlyMap<string, Tool>;
-  readonly conditions: ReadonlyMap<string, Condition>;
-  readonly processors: ReadonlyMap<string, Processor>;
+  readonly conditions: ReadonlyMap<string, EdgeCondition>;
+  readonly processors: ReadonlyMap<string, EdgeProcessor>;
   /** What must hold before a model is paid. Each is run once before the run, and once as it begins. */
   readonly checks: ((play: Play) => unknown)[];
 }

@@ -1,3 +1,3 @@
-export type { Condition, Processor } from "./chart.js";
+export type { EdgeCondition, EdgeProcessor } from "./chart.js";
 export { loadWorkflow, type WorkflowOptions } from "./load.js";
-export type { Workflow, WorkflowRunOptions } from "./workflow.js";
+export type { Workflow, WorkflowResult, WorkflowRunOptions } from "./workflow.js";

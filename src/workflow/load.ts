@@ -8,7 +8,7 @@ import { copyJson } from "../run/json.js";
 import { defaultRegistry } from "../tools/registry.js";
 import { type Tool, toolSchema } from "../tools/tool.js";
 import { chartOf } from "./build.js";
-import type { Chart, Condition, Home, Loading, Processor } from "./chart.js";
+import type { Chart, EdgeCondition, EdgeProcessor, Home, Loading } from "./chart.js";
 import { entriesOf, type Item } from "./file/item.js";
 import { fieldOf, Reader } from "./file/read.js";
 import { OverLimit, Report, type Spot } from "./file/report.js";
@@ -23,8 +23,8 @@ export interface WorkflowOptions {
   readonly vars?: Readonly<Record<string, unknown>>;
   /** Tools that the file can name, besides the built-in and the registered ones. A tag is a group, as in `tag:All`. */
   readonly tools?: readonly Tool[];
-  readonly conditions?: Readonly<Record<string, Condition>>;
-  readonly processors?: Readonly<Record<string, Processor>>;
+  readonly conditions?: Readonly<Record<string, EdgeCondition>>;
+  readonly processors?: Readonly<Record<string, EdgeProcessor>>;
   /** The most rounds of a loop, unless a run says otherwise. */
   readonly n_round?: number;
 }

@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { z } from "zod";
-import { Flow, type Performance } from "../graph/flow.js";
+import type { RunOptions } from "../agent/runtime.js";
+import { Flow, type GraphResult, type Performance } from "../graph/flow.js";
 import type { Given } from "../graph/graph-file.js";
 import { checkOptions } from "../run/check.js";
 import type { Diagram } from "../run/diagram.js";
@@ -12,7 +13,7 @@ import type { Session } from "./firing.js";
 import { emptyNote, textOf } from "./note.js";
 import { ChartRun } from "./schedule.js";
 
-export interface WorkflowRunOptions {
+export interface WorkflowRunOptions extends RunOptions {
   /** Files that go with the task. They are copied to `attachments/` in the workspace. */
   readonly attachments?: readonly string[];
   /** The most rounds that a loop may play each time it is entered. By default 100, or what its counter or timer allows. */
@@ -23,8 +24,10 @@ export interface WorkflowDetails {
   /** What each node has given, oldest first, by its id. */
   readonly outputs: Readonly<Record<string, readonly string[]>>;
   /** If the reason is "limit": the nodes of the loop that ran out of rounds, and how many it had. */
-  readonly limit?: Session["limit"];
+  readonly limit?: { readonly loop: readonly string[]; readonly n_round: number };
 }
+
+export type WorkflowResult = GraphResult<string> & WorkflowDetails;
 
 interface Loaded {
   readonly name: string;

@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, readdirSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
-import { checkout, start } from "../support/cli.js";
+import { checkout, node, start } from "../support/cli.js";
 import { startServer } from "../support/server.js";
 import { write } from "../support/teams.js";
 
@@ -61,4 +61,22 @@ test("a fresh clone starts with npm start alone, and what npm pack makes of it r
 
 test("the package installs from a git URL", async () => {
   await expectToWork(`git+file://${repository()}`);
+});
+
+test("the types of every entry point compile in a project that has no optional package", async () => {
+  const manifest = JSON.parse(readFileSync(join(checkout, "package.json"), "utf8"));
+  mkdirSync("packed");
+  await npm(["pack", "--pack-destination", resolve("packed")], checkout);
+  write("app/package.json", "{}");
+  const tarball = resolve("packed", readdirSync("packed")[0]);
+  await npm(["install", tarball, "@types/node@20", "--omit=optional", "--no-audit"], "app");
+  const optional = Object.keys({ ...manifest.optionalDependencies, ...manifest.peerDependencies });
+  expect(optional.filter((name) => existsSync(join("app/node_modules", name)))).toEqual([]);
+
+  const entryPoints = Object.keys(manifest.exports).filter((path) => manifest.exports[path].types);
+  write("app/all.mts", entryPoints.map((path, n) => `export * as e${n} from "troupe${path.slice(1)}";`).join("\n"));
+  const compilerOptions = { strict: true, noEmit: true, module: "nodenext", skipLibCheck: false, types: ["node"] };
+  write("app/tsconfig.json", JSON.stringify({ compilerOptions }));
+  const tsc = join(checkout, "node_modules/typescript/bin/tsc");
+  expect(await node([tsc, "-p", "app"])).toMatchObject({ code: 0, stdout: "" });
 });
