@@ -8,6 +8,7 @@ import type { ConfigInput } from "../config/config.js";
 import type { ConfiguredRole } from "../config/precedence.js";
 import { entryId } from "../run/diagram.js";
 import { blame } from "../run/errors.js";
+import { parentOf } from "../run/paths.js";
 import type { Scope } from "../run/scope.js";
 import { nodeSpan, traced } from "../run/tracing.js";
 import type { ToolChoice } from "../tools/toolbox.js";
@@ -109,7 +110,7 @@ export class Play {
   /** What wakes this graph's first nodes: what woke the node that it runs in, or else its input. */
   get origin(): Wakers {
     const firings = underWay.get(this.runtime);
-    for (let { path } = this; path !== ""; path = path.slice(0, Math.max(path.lastIndexOf("/"), 0))) {
+    for (let { path } = this; path !== ""; path = parentOf(path)) {
       const from = firings?.get(path);
       if (from) return from;
     }

@@ -1,5 +1,5 @@
-import { nameOf } from "../record/paths.js";
 import type { Entry } from "../run/journal.js";
+import { nameOf, nodeAt } from "../run/paths.js";
 import type { MessageView, StepDetail, StepView, Wait } from "./view.js";
 
 const toolName = /^(?:[0-9a-f]{16}#\d+|tool) (.*) [0-9a-f]{12}#\d+$/;
@@ -64,9 +64,7 @@ export class Step {
   /** The id of the innermost node that it is or lies in. */
   get node(): string | undefined {
     const outer = this.parent?.node;
-    if (this.kind !== "node") return outer;
-    const own = nameOf(this.path).replace(/#\d+(?=\.|$)/g, "");
-    return outer === undefined ? own : `${outer}.${own}`;
+    return this.kind === "node" ? nodeAt(this.path, outer) : outer;
   }
 
   get actor(): string {

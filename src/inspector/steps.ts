@@ -1,4 +1,4 @@
-import { parentOf } from "../record/paths.js";
+import { parentOf } from "../run/paths.js";
 import { type Said, Step } from "./step.js";
 import type { StepView, Wait } from "./view.js";
 

@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { type Message, revived } from "../agent/message.js";
 import type { Entry } from "../run/journal.js";
+import { parentOf, roleAt } from "../run/paths.js";
 import { Scope } from "../run/scope.js";
 import type { StoredRun } from "../run/store.js";
 import { Director } from "../team/director.js";
@@ -8,7 +9,6 @@ import type { TeamEntries } from "../team/entries.js";
 import { fillSeat, pickMessages, restoreTeam, standInFor, type TeamFile } from "../team/restore.js";
 import type { Seat } from "../team/seat.js";
 import { Stage } from "../team/stage.js";
-import { nameOf, parentOf } from "./paths.js";
 import { Prompts } from "./prompts.js";
 import { entriesOf, isTeam, readSaved, type remarks, type Saved } from "./saved.js";
 
@@ -69,7 +69,7 @@ export class Chronicle {
 
   #seatAround(path: string): Seat | undefined {
     for (let step = parentOf(path); step !== ""; step = parentOf(step)) {
-      const seat = this.stageOf(step)?.seats.get(nameOf(step).replace(/#\d+\.\d+$/, ""));
+      const seat = this.stageOf(step)?.seats.get(roleAt(step));
       if (seat) return seat;
     }
     return undefined;

@@ -12,7 +12,7 @@ import { applyEdit } from "../run/edit.js";
 import { shortHash } from "../run/ids.js";
 import type { Entry } from "../run/journal.js";
 import { tryJson } from "../run/json.js";
-import { nameOf, parentOf } from "./paths.js";
+import { nameOf, parentOf } from "../run/paths.js";
 import type { forkSchema } from "./saved.js";
 
 export interface Request {

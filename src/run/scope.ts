@@ -5,6 +5,7 @@ import { type ErrorCode, messageOf, TroupeError } from "./errors.js";
 import type { EventBody, Place, WarningCode } from "./events.js";
 import { withoutFolders } from "./folders.js";
 import type { Entry, FinishedStep } from "./journal.js";
+import { segmentOf } from "./paths.js";
 import type { Run } from "./run.js";
 
 export interface StepSpec<T> {
@@ -49,11 +50,6 @@ const failureSchema = z.object({
   message: z.string(),
   code: z.union([z.string(), z.number()]).optional(),
 });
-
-/** A step's name as it stands in a path. */
-export function segmentOf(name: string): string {
-  return name.replace(/[%/]/g, encodeURIComponent);
-}
 
 /** The inside of one step, from which further steps are started. */
 export class Scope {

@@ -5,6 +5,7 @@ import { Runtime } from "../agent/runtime.js";
 import { check, didYouMean, listOf } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import type { Entry } from "../run/journal.js";
+import { parentOf } from "../run/paths.js";
 import type { Scope } from "../run/scope.js";
 import { Subject } from "../run/subject.js";
 import { type TeamEntries, teamEntries } from "./entries.js";
@@ -68,7 +69,7 @@ export class Stage {
   }
 
   #isOwn(path = ""): boolean {
-    return path.slice(0, Math.max(0, path.lastIndexOf("/"))) === (this.#within?.path ?? "");
+    return parentOf(path) === (this.#within?.path ?? "");
   }
 
   get isIdle(): boolean {

@@ -1,5 +1,5 @@
 import { type Diagram, entryId, exitId } from "../../run/diagram.js";
-import { nameOf } from "../paths.js";
+import { nameOf } from "../../run/paths.js";
 import { type Step, stepsAround } from "./steps.js";
 
 /** A graph or a team inside a step. Its name has a hash of all that it was given. */

@@ -1,8 +1,8 @@
 import type { Entry } from "../../run/journal.js";
+import { roleAt } from "../../run/paths.js";
 import type { TeamEntries } from "../../team/entries.js";
 import type { Stage } from "../../team/stage.js";
 import type { Chronicle } from "../chronicle.js";
-import { nameOf } from "../paths.js";
 import { stepPathOf } from "./steps.js";
 
 export interface TeamPoints {
@@ -89,7 +89,7 @@ class TeamCut {
 
   #keepsStep({ n, path: own }: Entry, path: string): boolean {
     const [action = ""] = path.split("/");
-    const role = nameOf(action).replace(/#\d+\.\d+$/, "");
+    const role = roleAt(action);
     if (!this.#actions.has(action)) this.#actions.set(action, !this.#stopped.has(role));
     const isCut = this.#points.dropped.has(n);
     if (isCut || (own === action && this.#isOver)) this.stop(role);

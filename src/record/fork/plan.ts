@@ -1,10 +1,10 @@
 import type { Message } from "../../agent/message.js";
 import type { Fields } from "../../graph/keys.js";
 import type { Entry } from "../../run/journal.js";
+import { roleAt } from "../../run/paths.js";
 import type { TeamEntries } from "../../team/entries.js";
 import { roundsDone } from "../../team/schedules.js";
 import type { Chronicle } from "../chronicle.js";
-import { nameOf } from "../paths.js";
 import { isTeam } from "../saved.js";
 import { StepCut } from "./cut-steps.js";
 import { cutTeam } from "./cut-team.js";
@@ -110,7 +110,7 @@ export class Plan implements Changes {
     if (this.dropped.has(source?.n ?? 0)) throw this.#tooLate(`Message ${number}`);
     // The steps that are kept of that role's action are matched by what it asks, which the edit would change.
     const action = anew && (stepsAround(anew).at(-1) as Step);
-    const seat = action && seats.get(nameOf(action.path).replace(/#\d+\.\d+$/, ""));
+    const seat = action && seats.get(roleAt(action.path));
     if (seat?.role.memory.has(message))
       throw refusal(
         `${seat.role.name} has read message ${number}, so its graph cannot go on from the middle. Use --round, or --edit alone.`,

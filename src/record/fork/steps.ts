@@ -1,7 +1,7 @@
 import { didYouMean, listOf } from "../../run/check.js";
 import { TroupeError } from "../../run/errors.js";
 import type { Entry } from "../../run/journal.js";
-import { nameOf, parentOf } from "../paths.js";
+import { nodeAt, parentOf } from "../../run/paths.js";
 import { remarks } from "../saved.js";
 
 /** One step of a saved run, finished or not. */
@@ -44,8 +44,7 @@ export class Steps {
       if (step.kind !== "node" && !(isGraph && step.parent === this.root && step.kind === undefined)) continue;
       let outer = step.parent;
       while (outer && outer.node === undefined) outer = outer.parent;
-      const own = nameOf(step.path).replace(/#\d+(?=\.|$)/g, "");
-      step.node = outer ? `${outer.node}.${own}` : own;
+      step.node = nodeAt(step.path, outer?.node);
     }
     this.firings = [...this.#byPath.values()].filter(({ node }) => node !== undefined);
     this.firings.sort((a, b) => a.began - b.began || a.first - b.first);

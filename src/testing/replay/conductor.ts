@@ -1,7 +1,7 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Message } from "../../agent/message.js";
-import { parentOf } from "../../record/paths.js";
 import type { Entry } from "../../run/journal.js";
+import { parentOf } from "../../run/paths.js";
 import type { Run } from "../../run/run.js";
 import type { TeamEntries } from "../../team/entries.js";
 import { comparable } from "./compare.js";

@@ -4,10 +4,10 @@ import { storedPromptSchema } from "../../agent/prompt-log.js";
 import type { RecordedPorts, Runtime } from "../../agent/runtime.js";
 import type { PromptPart } from "../../llm/chat.js";
 import type { ToolSpec } from "../../llm/provider.js";
-import { parentOf } from "../../record/paths.js";
 import { TroupeError } from "../../run/errors.js";
 import type { Place } from "../../run/events.js";
 import { shortHash } from "../../run/ids.js";
+import { nameOf, parentOf } from "../../run/paths.js";
 import { resultOf, type Scope, type StepSpec } from "../../run/scope.js";
 import { redacted } from "../../run/secrets.js";
 import { isServer, prefixOf } from "../../tools/mcp-server.js";
@@ -302,6 +302,9 @@ export class Playback implements RecordedPorts {
 
 /** What the name of a step says of it, without its hashes. */
 function nameIn(path: string, kind: string): string {
-  const name = decodeURIComponent(path.slice(path.lastIndexOf("/") + 1));
-  return name.replace(/\b[\da-f]{12,16}\b(#\d+)?|#1$/g, "").trim() || kind;
+  return (
+    nameOf(path)
+      .replace(/\b[\da-f]{12,16}\b(#\d+)?|#1$/g, "")
+      .trim() || kind
+  );
 }

@@ -1,11 +1,11 @@
 import type { z } from "zod";
 import type { Message } from "../../agent/message.js";
 import { Chronicle } from "../../record/chronicle.js";
-import { parentOf } from "../../record/paths.js";
 import { forkSchema, hasEdits, isTeam, type remarks } from "../../record/saved.js";
 import { type StopReason, TroupeError } from "../../run/errors.js";
 import { withFolders } from "../../run/folders.js";
 import type { Entry } from "../../run/journal.js";
+import { parentOf } from "../../run/paths.js";
 import { holders } from "../../run/scope.js";
 import type { StoredRun } from "../../run/store.js";
 import type { TeamEntries } from "../../team/entries.js";

@@ -1,7 +1,7 @@
 import type { Message } from "../../agent/message.js";
-import { nameOf, parentOf } from "../../record/paths.js";
 import { messageOf, TroupeError } from "../../run/errors.js";
 import type { Place } from "../../run/events.js";
+import { nameOf, parentOf, roleAt } from "../../run/paths.js";
 import { comparable, excerpt, fits, likeness, shortDiff } from "./compare.js";
 import type { Asked, Playback } from "./playback.js";
 import { ancestorsOf, type Cue, holders, outermostOf, type Sitting, type Tape } from "./tape.js";
@@ -168,9 +168,9 @@ export class Verdict {
   #placeOf({ path, round }: Cue): Place {
     const known = [path, ...ancestorsOf(path)].map((step) => this.#playback.places.get(step)).find(Boolean);
     if (known) return known;
-    const name = nameOf(outermostOf(path));
-    if (round === 0) return { node: name.replace(/#\d+/g, "") };
-    const { action } = Object(this.#tape.results.get(outermostOf(path))?.value);
-    return { role: name.replace(/#\d+\.\d+$/, ""), action, round };
+    const outermost = outermostOf(path);
+    if (round === 0) return { node: nameOf(outermost).replace(/#\d+/g, "") };
+    const { action } = Object(this.#tape.results.get(outermost)?.value);
+    return { role: roleAt(outermost), action, round };
   }
 }

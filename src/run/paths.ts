@@ -1,0 +1,24 @@
+/** A step's name as it stands in a path. */
+export function segmentOf(name: string): string {
+  return name.replace(/[%/]/g, encodeURIComponent);
+}
+
+/** The name of the step at a path, as it was before it was put into one. */
+export function nameOf(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1).replace(/%2[5F]/g, decodeURIComponent);
+}
+
+export function parentOf(path: string): string {
+  return path.slice(0, Math.max(0, path.lastIndexOf("/")));
+}
+
+/** The role whose action is the step at this path: `Ann` for `Ann#2.1`. */
+export function roleAt(path: string): string {
+  return nameOf(path).replace(/#\d+\.\d+$/, "");
+}
+
+/** The id of the node whose firing is the step at this path, within the node `outer`: `loop.write` for `loop#2.write`. */
+export function nodeAt(path: string, outer: string | undefined): string {
+  const own = nameOf(path).replace(/#\d+(?=\.|$)/g, "");
+  return outer === undefined ? own : `${outer}.${own}`;
+}
