@@ -10,7 +10,7 @@ import type { TeamEntries } from "./entries.js";
 import { checkRole, prepareRoles } from "./preflight.js";
 import type { Role } from "./role.js";
 import { saveRole } from "./saved-role.js";
-import { defaultRounds, playEagerly, playRounds, roundsDone } from "./schedules.js";
+import { defaultRounds, playStage, roundsDone } from "./schedules.js";
 import type { Seat } from "./seat.js";
 import { Stage } from "./stage.js";
 
@@ -145,19 +145,13 @@ export class Director {
       this.#savedOutline = undefined;
       return { settings: { schedule: stage.schedule, limit, cast: runtime.store && this.#changedSeats() }, isSaved };
     };
-    const schedule = stage.schedule === "eager" ? playEagerly : playRounds;
     const play: Schedule["play"] = async (scope) => {
       runtime.atStop(() => {
         for (const seat of stage.seats.values()) this.#atLastStop.set(seat, [seat.role.memory.size, seat.state]);
-        for (const { role } of stage.seats.values()) keepMemories(runtime, role);
+        for (const role of stage.roles) keepMemories(runtime, role);
       });
-      if (!stage.isIdle)
-        await prepareRoles(
-          runtime,
-          scope,
-          [...stage.seats.values()].map(({ role }) => role),
-        );
-      return schedule(stage, scope, this.limit?.round ?? 0);
+      if (!stage.isIdle) await prepareRoles(runtime, scope, stage.roles);
+      return playStage(stage, scope, this.limit?.round ?? 0);
     };
     const result = await runtime.drive({ begin, snapshot: this.snapshot, play }, signal);
     if (runtime.store) this.markSaved();
@@ -171,8 +165,8 @@ export class Director {
 
   /** Finds what can be found before any money is spent. */
   #checkRoles(): void {
-    const { runtime, seats } = this.stage;
-    for (const { role } of seats.values()) {
+    const { runtime, roles } = this.stage;
+    for (const role of roles) {
       const other = workplaces.get(role);
       if (other && other !== runtime && other.isDriving) {
         const remedy = "A role has one memory, so make a new one for each run that goes on at the same time.";

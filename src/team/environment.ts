@@ -20,7 +20,7 @@ export class Environment {
 
   /** In hiring order. */
   get roles(): readonly Role[] {
-    return [...this.director.stage.seats.values()].map(({ role }) => role);
+    return this.director.stage.roles;
   }
 
   /** Every message published, oldest first. */

@@ -10,7 +10,7 @@ import { checkRole, prepareRoles } from "./preflight.js";
 import type { Role } from "./role.js";
 import { copyRole } from "./role-copy.js";
 import { saveRole } from "./saved-role.js";
-import { defaultRounds, playEagerly, playRounds } from "./schedules.js";
+import { defaultRounds, playStage } from "./schedules.js";
 import { Stage } from "./stage.js";
 
 /** Roles that are to play inside another's run. */
@@ -55,11 +55,7 @@ export function playCast(asker: Asker, cast: Cast, idea: Message, n_round?: numb
           "INVALID_ARGUMENT",
           `The idea woke no role of ${cast.name}. Have one watch ${idea.cause_by}.`,
         );
-      const reason = await (stage.schedule === "eager" ? playEagerly : playRounds)(
-        stage,
-        step,
-        n_round ?? defaultRounds,
-      );
+      const reason = await playStage(stage, step, n_round ?? defaultRounds);
       if (reason === "limit" && n_round === undefined)
         throw new TroupeError(
           "STEP_LIMIT",

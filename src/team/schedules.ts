@@ -6,8 +6,13 @@ import { playTurn } from "./turn.js";
 
 export const defaultRounds = 100;
 
+/** Plays by the stage's schedule until it is idle, or `lastRound` is over. */
+export function playStage(stage: Stage, scope: Scope, lastRound: number): Promise<StopReason> {
+  return (stage.schedule === "eager" ? playEagerly : playRounds)(stage, scope, lastRound);
+}
+
 /** The woken roles run together, and what they publish is delivered when the last has finished, in hiring order. */
-export async function playRounds(stage: Stage, scope: Scope, lastRound: number): Promise<StopReason> {
+async function playRounds(stage: Stage, scope: Scope, lastRound: number): Promise<StopReason> {
   const { runtime } = stage;
   while (!stage.isIdle) {
     if (roundsDone(stage) >= lastRound) return "limit";
@@ -28,7 +33,7 @@ export async function playRounds(stage: Stage, scope: Scope, lastRound: number):
 }
 
 /** A role starts as soon as it is woken and free. A turn's round is its distance from the idea. */
-export async function playEagerly(stage: Stage, scope: Scope, lastRound: number): Promise<StopReason> {
+async function playEagerly(stage: Stage, scope: Scope, lastRound: number): Promise<StopReason> {
   const { runtime } = stage;
   const playing = new Set<Seat>();
   const errors: unknown[] = [];

@@ -72,6 +72,11 @@ export class Stage {
     return parentOf(path) === (this.#within?.path ?? "");
   }
 
+  /** In hiring order. */
+  get roles(): Role[] {
+    return [...this.seats.values()].map(({ role }) => role);
+  }
+
   get isIdle(): boolean {
     for (const seat of this.seats.values()) if (seat.hasWork) return false;
     return true;

@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { Asker } from "../agent/ask.js";
 import type { Runnable } from "../agent/context.js";
 import { addressesSchema, type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
-import { type RunOptions, runOptionsSchema, signalSchema, storageSchema } from "../agent/runtime.js";
+import { type RunOptions, type Runtime, runOptionsSchema, signalSchema, storageSchema } from "../agent/runtime.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
 import { check, checkOptions } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
@@ -61,6 +61,7 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   declare readonly "~runs": { readonly input: TeamInput; readonly output: Pick<TeamResult, "output" | "history"> };
   readonly env: Environment = new Environment();
   readonly #director: Director = this.env.director;
+  readonly #runtime: Runtime = this.#director.stage.runtime;
   readonly #schedule: TeamOptions["schedule"];
   readonly #options: RunOptions;
 
@@ -71,7 +72,7 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
     this.#options = rest;
     director.stage.schedule = schedule ?? "rounds";
     // A config of its own, even an empty one, so that a run's config goes over it and not under a later one.
-    director.stage.runtime.configure({ ...rest, config: rest.config ?? {} });
+    this.#runtime.configure({ ...rest, config: rest.config ?? {} });
     director.snapshot = () => teamFileOf(director);
     this.#useStorage(storage);
   }
@@ -94,12 +95,12 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
 
   /** What the run has used so far, before any stop included. */
   get usage(): Usage {
-    return this.#director.stage.runtime.ledger.usage;
+    return this.#runtime.ledger.usage;
   }
 
   /** What people have yet to answer. */
   get questions(): readonly OpenQuestion[] {
-    return this.#director.stage.runtime.desk.open;
+    return this.#runtime.desk.open;
   }
 
   hire(roles: Role | readonly Role[]): this {
@@ -109,13 +110,13 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
 
   /** Sets the budget of the whole run, which is checked before every call. It replaces any earlier one. */
   invest(budget: Budget): this {
-    this.#director.stage.runtime.configure({ budget: check(budgetSchema, budget, "team.invest()") });
+    this.#runtime.configure({ budget: check(budgetSchema, budget, "team.invest()") });
     return this;
   }
 
   /** Answers an open question; `id` is needed if there are several. After a stop, `run` then carries on with it. */
   answer(answer: HumanAnswer, id?: string): this {
-    this.#director.stage.runtime.desk.answer(answer, id);
+    this.#runtime.desk.answer(answer, id);
     return this;
   }
 
@@ -127,11 +128,10 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
       given,
       "team.run({ idea, n_round })",
     );
-    const { runtime } = this.#director.stage;
-    runtime.assertStopped("start again");
+    this.#runtime.assertStopped("start again");
     if (recoverPath !== undefined && !this.#isAheadOf(recoverPath)) await this.deserialize(recoverPath);
     if (storage !== undefined) this.#useStorage(storage);
-    runtime.configure(rest);
+    this.#runtime.configure(rest);
     return this.#director.play({ idea, send_to, n_round, signal });
   }
 
@@ -175,7 +175,7 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
 
   /** @internal Another team like this one, for a run of its own. */
   copy(): Team {
-    const { runtime } = this.#director.stage;
+    const runtime = this.#runtime;
     if (this.history.length > 0) {
       const remedy = "Give a function that makes a new team for each run.";
       throw new TroupeError("INVALID_ARGUMENT", `The team already has messages, so it cannot be copied. ${remedy}`);
@@ -188,7 +188,7 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   /** @internal */
   checkWithin(asker: Asker): Promise<void> {
     const { human, workspace, registry } = this.#options;
-    if (human || workspace || registry || this.#director.stage.runtime.ledger.capsWereGiven) {
+    if (human || workspace || registry || this.#runtime.ledger.capsWereGiven) {
       const what =
         "A team inside another run has that run's budget, human, workspace and registry, so its own are not used.";
       asker.runtime.reporter.warn({}, "CONFIG", what);
@@ -211,11 +211,11 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
 
   /** Whether this is that saved run, with an answer or message given since, which loading it again would drop. */
   #isAheadOf(path: string): boolean {
-    const { status, journal, store } = this.#director.stage.runtime;
+    const { status, journal, store } = this.#runtime;
     return status !== "new" && journal.hasUnwritten && store?.location === new FolderStore(path).location;
   }
 
   #useStorage(storage: string | false): void {
-    this.#director.stage.runtime.moveTo(storage === false ? undefined : new FolderStore(storage));
+    this.#runtime.moveTo(storage === false ? undefined : new FolderStore(storage));
   }
 }
