@@ -2,8 +2,7 @@ import { z } from "zod";
 import { timeoutSchema } from "../config/schema.js";
 import { zodTypeSchema } from "../llm/json-schema.js";
 import { check, checkOptions } from "../run/check.js";
-import { blame, messageOf, TroupeError } from "../run/errors.js";
-import { shortHash } from "../run/ids.js";
+import { messageOf, TroupeError } from "../run/errors.js";
 import { copyJson } from "../run/json.js";
 import type { Usage } from "../run/ledger.js";
 import type { Scope } from "../run/scope.js";
@@ -180,9 +179,7 @@ export class LiveContext implements ActionContext {
     // Skipping an inner action that changed the role would lose that change, so such a one runs again on replay.
     const spec = {
       kind: "inner",
-      name: scope.numbered(
-        `run ${action.name}${apart ? ` ${shortHash(runtime.secrets.scrub(news[0]?.content ?? ""))}` : ""}`,
-      ),
+      name: scope.numbered(`run ${action.name}${apart ? ` ${runtime.secrets.hashOf(news[0]?.content ?? "")}` : ""}`),
       schema: innerSchema,
       recordIf: () => mark() === before,
     };
@@ -192,7 +189,7 @@ export class LiveContext implements ActionContext {
       try {
         return { reply: await ctx.perform(() => action.run(ctx)), sent: ctx.sent };
       } catch (error) {
-        throw runtime.isPause(error) ? error : blame(error, inner.place);
+        throw runtime.blame(error, inner.place);
       }
     });
     this.#send(sent, scope);

@@ -5,7 +5,6 @@ import { sketchOf } from "../llm/sketch.js";
 import { describeIssues, didYouMean, listOf } from "../run/check.js";
 import { clip } from "../run/clip.js";
 import { type ErrorCode, messageOf, TroupeError } from "../run/errors.js";
-import { shortHash } from "../run/ids.js";
 import { isRecord, tryJson } from "../run/json.js";
 import type { Scope } from "../run/scope.js";
 import type { Tool, ToolContext } from "../tools/tool.js";
@@ -57,8 +56,7 @@ export function callTool(caller: Caller, origin: string, name: string, args: str
   const tool = tools.get(name);
   const spec = {
     kind: "tool",
-    // Without keys, as a replayed answer has it.
-    name: scope.numbered(`${origin} ${tool?.name ?? "?"} ${shortHash(runtime.secrets.scrub(`${name} ${args}`))}`),
+    name: scope.numbered(`${origin} ${tool?.name ?? "?"} ${runtime.secrets.hashOf(`${name} ${args}`)}`),
     schema: outcomeSchema,
     isInterchangeable: true,
   };

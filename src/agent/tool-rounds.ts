@@ -87,10 +87,8 @@ export class ToolRounds {
     const calls = toolCalls.map((call, index) => withResult(call, results[index] as string));
     for (const call of calls) this.#widen(call);
 
-    const round = shortHash(
-      runtime.secrets.scrub(JSON.stringify(calls.map((call) => [call.name, call.arguments, call.result]))),
-      32,
-    );
+    const made = calls.map((call) => [call.name, call.arguments, call.result]);
+    const round = runtime.secrets.hashOf(JSON.stringify(made), 32);
     const isRepeat = round === this.#lastRound && !calls.every(({ name }) => tools.get(name)?.repeatable);
     this.#repeats = isRepeat ? this.#repeats + 1 : 0;
     this.#lastRound = round;

@@ -12,7 +12,6 @@ import type { Diagram } from "../run/diagram.js";
 import { TroupeError } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
 import { describeFinding, type Finding } from "../run/finding.js";
-import { shortHash } from "../run/ids.js";
 import { copyJson, isRecord } from "../run/json.js";
 import { mermaidOf } from "../run/mermaid.js";
 import type { RunResult } from "../run/run.js";
@@ -258,7 +257,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
   async runWithin({ runtime, scope, role, action }: Asker, input: Input): Promise<Output> {
     const given = { input: this.inputFrom(input) };
     const performance = this.#sound(runtime, given);
-    const name = scope.numbered(`run ${this.name} ${shortHash(runtime.secrets.scrub(JSON.stringify(given.input)))}`);
+    const name = scope.numbered(`run ${this.name} ${runtime.secrets.hashOf(JSON.stringify(given.input))}`);
     const { output } = await scope.step({ kind: "graph", name, schema: resultSchema }, async (step) => {
       await this.#play(performance, Play.in(runtime, step, [role, action]));
       return { output: performance.result().output as Fields | string };

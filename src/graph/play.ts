@@ -7,7 +7,6 @@ import type { Runtime } from "../agent/runtime.js";
 import type { ConfigInput } from "../config/config.js";
 import type { ConfiguredRole } from "../config/precedence.js";
 import { entryId } from "../run/diagram.js";
-import { blame } from "../run/errors.js";
 import { parentOf } from "../run/paths.js";
 import type { Scope } from "../run/scope.js";
 import { nodeSpan, traced } from "../run/tracing.js";
@@ -129,7 +128,7 @@ export class Play {
 
   /** An error that names a node of this graph. */
   blame(error: unknown, name: string): unknown {
-    return this.runtime.isPause(error) ? error : blame(error, { node: this.#nodeOf(name) });
+    return this.runtime.blame(error, { node: this.#nodeOf(name) });
   }
 
   /** Raises what is wrong with a node's config, tools or anything else that it will run, before a model is paid. */

@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { sep } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { clip } from "./clip.js";
-import { causesOf, messageOf, pauseOf, type StopReason, TroupeError } from "./errors.js";
+import { blame, causesOf, messageOf, pauseOf, type StopReason, TroupeError } from "./errors.js";
 import type { Warning } from "./events.js";
 import type { Gate } from "./gate.js";
 import { newId } from "./ids.js";
@@ -150,6 +150,11 @@ export class Run {
   /** False for the pause of another run, which an action may have started by itself. */
   isPause(error: unknown): boolean {
     return this.#pauses.has(error as object);
+  }
+
+  /** A failure again, naming where it happened. A pause passes as it is. */
+  blame(error: unknown, place: Parameters<typeof blame>[1]): unknown {
+    return this.isPause(error) ? error : blame(error, place);
   }
 
   /** Of work that ran side by side: a failure outranks a cancel, and a cancel any other pause. Further failures become warnings. */

@@ -1,3 +1,5 @@
+import { shortHash } from "./ids.js";
+
 export const redacted = "[redacted]";
 
 /** The keys and passwords that a run knows of, so that they can be kept out of all that it writes. */
@@ -25,6 +27,11 @@ export class Secrets {
     for (const secret of this.#known) clean = clean.replaceAll(secret, redacted);
     return clean;
   };
+
+  /** For the name of a step. It is the same for a text and for its saved form, which has no keys in it. */
+  hashOf(text: string, length?: number): string {
+    return shortHash(this.scrub(text), length);
+  }
 }
 
 /** A URL without its password and query, either of which may be a key. */

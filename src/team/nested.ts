@@ -5,7 +5,6 @@ import { type Message, savedMessage } from "../agent/message.js";
 import { keepMemories } from "../agent/recall.js";
 import type { ConfigInput } from "../config/config.js";
 import { TroupeError } from "../run/errors.js";
-import { shortHash } from "../run/ids.js";
 import { checkRole, prepareRoles } from "./preflight.js";
 import type { Role } from "./role.js";
 import { copyRole } from "./role-copy.js";
@@ -33,7 +32,7 @@ export async function checkCast(asker: Asker, cast: Cast): Promise<void> {
 /** Plays as one step of the asker's run, on a stage of its own. Gives the history, which starts with the idea. */
 export function playCast(asker: Asker, cast: Cast, idea: Message, n_round?: number): Promise<Message[]> {
   const { runtime, scope } = asker;
-  const name = scope.numbered(`run ${cast.name} ${shortHash(runtime.secrets.scrub(idea.content))}`);
+  const name = scope.numbered(`run ${cast.name} ${runtime.secrets.hashOf(idea.content)}`);
   return scope.step({ kind: "team", name, schema: historySchema }, async (step) => {
     const roles = understudies(asker, cast);
     const stage = new Stage(runtime, step);

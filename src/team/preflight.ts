@@ -39,7 +39,7 @@ export async function prepareRoles(runtime: Runtime, scope: Scope, roles: readon
           if (action.tools && !role.is_human) await runtime.selectTools(action.tools);
           await action.checkWithin?.({ runtime, scope, role, action, lasting: 0 });
         } catch (error) {
-          throw runtime.isPause(error) ? error : blame(error, { role: role.name, action: action.name });
+          throw runtime.blame(error, { role: role.name, action: action.name });
         }
       }),
   );

@@ -8,7 +8,7 @@ import type { CurrentTask } from "../agent/task.js";
 import type { PromptPart } from "../llm/chat.js";
 import { check } from "../run/check.js";
 import { editBetween } from "../run/edit.js";
-import { blame, messageOf } from "../run/errors.js";
+import { messageOf } from "../run/errors.js";
 import type { Scope } from "../run/scope.js";
 import { nodeSpan, traced } from "../run/tracing.js";
 import { type TeamEntries, teamEntries } from "./entries.js";
@@ -121,7 +121,7 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
     await scope.step({ kind: "action", name: seat.nextStep, schema: teamEntries.action }, thinkAndAct);
   } catch (error) {
     rollBack(runtime, seat, error);
-    throw runtime.isPause(error) ? error : blame(error, { role: role.name, action: action?.name });
+    throw runtime.blame(error, { role: role.name, action: action?.name });
   } finally {
     role.memory.author = undefined;
   }

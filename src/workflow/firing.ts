@@ -2,7 +2,6 @@ import { z } from "zod";
 import type { LiveContext } from "../agent/live-context.js";
 import type { Play, Speaker, Wakers } from "../graph/play.js";
 import { messageOf, TroupeError } from "../run/errors.js";
-import { shortHash } from "../run/ids.js";
 import type { Chart, Edge, Node, OnEdge, PureWork, RecordedWork, Shared } from "./chart.js";
 import { fanOut } from "./fan-out.js";
 import { mostNotes, type Note, type Output, outputsSchema, retyped, textOf, trimmed, withText } from "./note.js";
@@ -27,7 +26,7 @@ const textSchema = z.string().nullish();
 
 /** In a step's name, so that after a change to the file no result is taken for that of another input. */
 function hashOf(texts: readonly string[], { runtime }: Play): string {
-  return shortHash(runtime.secrets.scrub(JSON.stringify(texts)), 8);
+  return runtime.secrets.hashOf(JSON.stringify(texts), 8);
 }
 
 /** A node in one run of its graph. */
