@@ -26,7 +26,7 @@ export function keyOf({ run, path }: Scope): string {
 
 /** Runs the user's code as the body of a step. */
 export function within<T>(step: Scope, effect: () => T | Promise<T>): Promise<T> {
-  return step.run.unlessAborted((async () => currentStep.run(step, effect))(), effectGrace);
+  return step.run.cancellation.unlessAborted((async () => currentStep.run(step, effect))(), effectGrace);
 }
 
 /** Shows a piece of work as a tool call, to those who listen or trace. */

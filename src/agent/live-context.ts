@@ -268,7 +268,7 @@ export class LiveContext implements ActionContext {
 
   /** Runs the user's code, which a cancel does not wait for. */
   async guard<T>(body: () => T | Promise<T>): Promise<T> {
-    const result = await this.#asker.runtime.unlessAborted((async () => body())());
+    const result = await this.#asker.runtime.cancellation.unlessAborted((async () => body())());
     this.#calls.end();
     return result;
   }

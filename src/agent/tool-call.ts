@@ -130,7 +130,7 @@ function runInTime(runtime: Runtime, step: Scope, tool: Tool, args: never): Prom
     },
     exec: (program) => execute(runtime, program, signal),
   };
-  const stopListening = runtime.onAbort(() => controller.abort(runtime.signal.reason));
+  const stopListening = runtime.cancellation.onAbort(() => controller.abort(runtime.signal.reason));
   let timer: NodeJS.Timeout | undefined;
   return new Promise((resolve, reject) => {
     const expire = (): void => {

@@ -61,7 +61,7 @@ export class Desk {
         this.#listening.has(id)
           ? (this.human ?? atConsole)({ ...question, run: run.identity.id, messages, signal: over.signal })
           : answered;
-      const answer = await run.unlessAborted(Promise.race([answered, fromHuman()]));
+      const answer = await run.cancellation.unlessAborted(Promise.race([answered, fromHuman()]));
       if (answer === undefined || answer === null)
         throw run.pause("WAITING", `${asked.role} is waiting for a person's answer.`);
       return answerText(answer);

@@ -79,7 +79,7 @@ export async function attempt(
   const llm = { ...model.llm, max_token: fitted.maxTokens };
   const controller = new AbortController();
   const { signal } = controller;
-  const stopListening = run.onAbort(() => controller.abort(run.signal.reason));
+  const stopListening = run.cancellation.onAbort(() => controller.abort(run.signal.reason));
   const reply = new ReplyText((event) =>
     scope.emit("text" in event ? { ...event, text: run.secrets.scrub(event.text) } : event),
   );

@@ -80,7 +80,7 @@ async function wait(scope: Scope, error: TroupeError, retries: number, policy?: 
   const retry = { reason: scope.run.secrets.scrub(error.message), wait: delay };
   scope.remark("retry", retry);
   scope.emit({ type: "retry", ...retry });
-  await scope.run.unlessAborted(sleep(delay, undefined, { signal: scope.run.signal }));
+  await scope.run.cancellation.unlessAborted(sleep(delay, undefined, { signal: scope.run.signal }));
 }
 
 function reportLosses(scope: Scope, { llm, window }: Model, { dropped, estimate }: Fitted, charge: Charge): void {

@@ -1,8 +1,8 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { setMaxListeners } from "node:events";
 import { homedir } from "node:os";
 import { sep } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
+import { Cancellation } from "./cancellation.js";
 import { clip } from "./clip.js";
 import { blame, causesOf, messageOf, pauseOf, type StopReason, TroupeError } from "./errors.js";
 import type { Warning } from "./events.js";
@@ -15,7 +15,7 @@ import { Reporter } from "./reporter.js";
 import { type Recording, Scope } from "./scope.js";
 import { Secrets } from "./secrets.js";
 import type { RunIdentity, Store } from "./store.js";
-import { Tracer } from "./tracing.js";
+import { Tracer, tracedRun } from "./tracing.js";
 
 export type RunStatus = StopReason | "new" | "running" | "failed";
 
@@ -64,12 +64,11 @@ export class Run {
   readonly reporter = new Reporter(() => this.identity.id, this.secrets);
   readonly journal = new Journal((text) => this.scrubForStorage(text));
   readonly replayOrder = new ReplayOrder();
+  readonly cancellation = new Cancellation();
   readonly #pauses = new WeakSet<object>();
   readonly #badResults = new WeakMap<Error, string[]>();
-  readonly #onAbort = new Set<() => void>();
   readonly #leftovers = new Set<Promise<unknown>>();
   readonly #closers: (() => unknown)[] = [];
-  #controller = new AbortController();
   #driving = false;
   #lastSaveWorked = true;
   /** Resolves, once the store is ours, to the way to save; or to nothing, once it no longer is. */
@@ -87,7 +86,7 @@ export class Run {
   }
 
   get signal(): AbortSignal {
-    return this.#controller.signal;
+    return this.cancellation.signal;
   }
 
   get isDriving(): boolean {
@@ -110,27 +109,19 @@ export class Run {
       );
     }
     this.#driving = true;
-    this.#controller = new AbortController();
-    setMaxListeners(0, this.signal);
-    const abort = (): void => {
-      this.#controller.abort(this.pause("ABORTED", "The run was cancelled."));
-      for (const cancel of this.#onAbort) cancel();
-    };
-    if (signal?.aborted) abort();
-    signal?.addEventListener("abort", abort, { once: true });
+    const stopFollowing = this.cancellation.follow(signal, () => this.pause("ABORTED", "The run was cancelled."));
     try {
       this.tracer = Tracer.ifSetUp(this.identity.id, this.secrets.scrub, (message) =>
         this.reporter.warn({}, "CONFIG", message),
       );
-      const play = (): Promise<StopReason> =>
-        this.tracer ? this.#playTraced(this.tracer, schedule) : this.#play(schedule);
+      const play = (): Promise<StopReason> => tracedRun(this, () => this.#play(schedule));
       const reason = await (this.recording ? replaying.run(true, play) : play());
       const storage = this.store?.location ?? false;
       return { reason, usage: this.ledger.usage, storage, warnings: this.reporter.warnings };
     } catch (error) {
       throw this.#withoutSecrets(error);
     } finally {
-      signal?.removeEventListener("abort", abort);
+      stopFollowing();
       this.#driving = false;
     }
   }
@@ -189,32 +180,6 @@ export class Run {
     if (this.journal.failure) throw this.journal.failure;
   }
 
-  /** Calls `cancel` if the run is cancelled. Returns the way to stop listening. */
-  onAbort(cancel: () => void): () => void {
-    if (this.signal.aborted) cancel();
-    this.#onAbort.add(cancel);
-    return () => this.#onAbort.delete(cancel);
-  }
-
-  /** Stops waiting at a cancel, or `grace` milliseconds after it, even for code that ignores the signal. */
-  unlessAborted<T>(work: Promise<T>, grace = 0): Promise<T> {
-    const { signal } = this;
-    return new Promise((resolve, reject) => {
-      let timer: NodeJS.Timeout | undefined;
-      const stopListening = this.onAbort(() => {
-        if (grace === 0) reject(signal.reason);
-        else timer = setTimeout(reject, grace, signal.reason);
-      });
-      // What fails after a cancel, such as the user's own fetch, failed because of it.
-      void work
-        .then(resolve, (error) => reject(signal.aborted ? signal.reason : error))
-        .then(() => {
-          stopListening();
-          clearTimeout(timer);
-        });
-    });
-  }
-
   /** Steps that never wait would keep timers, signals and the cancel itself from being seen. This lets them in. */
   breathe(): Promise<void> | undefined {
     if (!this.#breath && performance.now() - this.#lastBreath < longestWithoutBreath) return undefined;
@@ -252,15 +217,6 @@ export class Run {
     const text = this.secrets.scrub(messageOf(error));
     const [here, home] = [process.cwd(), homedir()].map((folder) => `${folder}${sep}`) as [string, string];
     return clip(text.replaceAll(here, `.${sep}`).replaceAll(home, `~${sep}`), 2000);
-  }
-
-  #playTraced(tracer: Tracer, schedule: Schedule): Promise<StopReason> {
-    const attributes = { "gen_ai.workflow.name": this.name, "gen_ai.agent.name": this.name };
-    return tracer.span({ operation: "invoke_workflow", subject: this.name, attributes }, async (span) => {
-      const reason = await this.#play(schedule);
-      span.set({ "troupe.stop_reason": reason });
-      return reason;
-    });
   }
 
   async #play(schedule: Schedule): Promise<StopReason> {

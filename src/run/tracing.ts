@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { createRequire } from "node:module";
 import type * as Api from "@opentelemetry/api";
-import { messageOf, pauseOf, TroupeError } from "./errors.js";
+import { messageOf, pauseOf, type StopReason, TroupeError } from "./errors.js";
 import type { Place } from "./events.js";
 
 type Attributes = Record<string, string | number | readonly string[] | undefined>;
@@ -88,6 +88,20 @@ export function traced<T>(
   body: (span?: Span) => Promise<T>,
 ): Promise<T> {
   return run.tracer ? run.tracer.span(describe(), body) : body();
+}
+
+/** Plays a run in the span that holds all of its others, if it is traced. */
+export function tracedRun(
+  { name, tracer }: { readonly name: string; readonly tracer?: Tracer },
+  play: () => Promise<StopReason>,
+): Promise<StopReason> {
+  if (!tracer) return play();
+  const attributes = { "gen_ai.workflow.name": name, "gen_ai.agent.name": name };
+  return tracer.span({ operation: "invoke_workflow", subject: name, attributes }, async (span) => {
+    const reason = await play();
+    span.set({ "troupe.stop_reason": reason });
+    return reason;
+  });
 }
 
 /** A role's turn, or a node's firing. */

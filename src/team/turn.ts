@@ -78,7 +78,10 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
     async function think(): Promise<Action | undefined> {
       const thinking = await contextFor();
       sent = thinking.sent;
-      return ownAction(role, await runtime.unlessAborted(Promise.resolve(role.think(thinking, turn.taken))));
+      return ownAction(
+        role,
+        await runtime.cancellation.unlessAborted(Promise.resolve(role.think(thinking, turn.taken))),
+      );
     }
     async function react(): Promise<Move> {
       const chosen =

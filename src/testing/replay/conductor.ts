@@ -70,7 +70,7 @@ export class Conductor {
   turnOf(path: string, cue: Cue | undefined): Promise<void> {
     const turn = new Promise<void>((release, refuse) => this.#waiting.add({ path, cue, release, refuse }));
     this.#onChange();
-    return this.#run.unlessAborted(turn);
+    return this.#run.cancellation.unlessAborted(turn);
   }
 
   /** A fork may have woken a role later than its news came, or not before it stopped. */
