@@ -1,4 +1,6 @@
 import { homedir } from "node:os";
+import { sep } from "node:path";
+import { clip } from "./clip.js";
 
 const marks = (): [folder: string, mark: string][] => [
   [process.cwd(), "\0cwd\0"],
@@ -12,4 +14,9 @@ export function withoutFolders(text: string): string {
 
 export function withFolders(text: string): string {
   return marks().reduce((all, [folder, mark]) => all.replaceAll(mark, () => folder), text);
+}
+
+/** An error's message for people who look at a saved run: short, and without the user's own folders. */
+export function messageToSave(text: string): string {
+  return clip(text.replaceAll(process.cwd() + sep, `.${sep}`).replaceAll(homedir() + sep, `~${sep}`), 2000);
 }

@@ -1,17 +1,16 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { homedir } from "node:os";
-import { sep } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { Cancellation } from "./cancellation.js";
-import { clip } from "./clip.js";
 import { blame, causesOf, messageOf, pauseOf, type StopReason, TroupeError } from "./errors.js";
 import type { Warning } from "./events.js";
+import { messageToSave } from "./folders.js";
 import type { Gate } from "./gate.js";
 import { newId } from "./ids.js";
 import { Journal } from "./journal.js";
 import { Ledger, type Usage } from "./ledger.js";
 import { ReplayOrder } from "./replay-order.js";
 import { Reporter } from "./reporter.js";
+import { Saver } from "./saver.js";
 import { type Recording, Scope } from "./scope.js";
 import { Secrets } from "./secrets.js";
 import type { RunIdentity, Store } from "./store.js";
@@ -70,9 +69,7 @@ export class Run {
   readonly #leftovers = new Set<Promise<unknown>>();
   readonly #closers: (() => unknown)[] = [];
   #driving = false;
-  #lastSaveWorked = true;
-  /** Resolves, once the store is ours, to the way to save; or to nothing, once it no longer is. */
-  #saver: Promise<(() => unknown) | undefined> | undefined;
+  #saver: Saver | undefined;
   #lastBreath = performance.now();
   #breath: Promise<void> | undefined;
 
@@ -119,7 +116,7 @@ export class Run {
       const storage = this.store?.location ?? false;
       return { reason, usage: this.ledger.usage, storage, warnings: this.reporter.warnings };
     } catch (error) {
-      throw this.#withoutSecrets(error);
+      throw this.secrets.scrubError(error);
     } finally {
       stopFollowing();
       this.#driving = false;
@@ -128,7 +125,7 @@ export class Run {
 
   /** Saves a snapshot in the middle of a run. While it is starting or stopping, it is saving one anyway. */
   async saveNow(): Promise<void> {
-    await (await this.#saver)?.();
+    await this.#saver?.saveNow();
   }
 
   /** An error that stops this run without failing it. */
@@ -212,31 +209,14 @@ export class Run {
     return clean;
   }
 
-  /** Without the user's own folders, since a saved run may be passed around. */
-  messageToSave(error: unknown): string {
-    const text = this.secrets.scrub(messageOf(error));
-    const [here, home] = [process.cwd(), homedir()].map((folder) => `${folder}${sep}`) as [string, string];
-    return clip(text.replaceAll(here, `.${sep}`).replaceAll(home, `~${sep}`), 2000);
-  }
-
   async #play(schedule: Schedule): Promise<StopReason> {
     const { store, journal, reporter } = this;
-    const save = (): Promise<void> | undefined => store?.saveSnapshot(schedule.snapshot?.() ?? "");
-    let opened: (canSave?: typeof save) => void = () => {};
-    this.#saver = new Promise((resolve) => {
-      opened = resolve;
-    });
-    const [{ settings, isSaved }, hasSnapshot] = await this.#open(schedule).catch((error) => {
-      opened();
-      throw error;
-    });
-    opened(save);
+    const saver = new Saver(store, journal, schedule.snapshot);
+    this.#saver = saver;
+    const { settings, isSaved } = await saver.open(this.identity, schedule.begin);
     let stop: { reason: StopReason } | { reason: "failed"; error: unknown };
     try {
-      void journal.append({ kind: "start", value: { budget: this.ledger.caps, ...settings } });
-      // What is added while the snapshot is being written waits, and follows it in the journal.
-      if (!isSaved || !hasSnapshot || !this.#lastSaveWorked) await save();
-      await journal.attach(store);
+      await saver.start({ budget: this.ledger.caps, ...settings }, isSaved);
       reporter.emit({}, { type: "runStart", storage: store?.location ?? false });
       stop = { reason: await schedule.play(new Scope(this)) };
     } catch (error) {
@@ -249,11 +229,9 @@ export class Run {
       if (closed.status === "rejected") reporter.warn({}, "ALSO_FAILED", messageOf(closed.reason));
     }
 
-    const message = store && "error" in stop ? this.messageToSave(stop.error) : undefined;
+    const message = store && "error" in stop ? messageToSave(this.secrets.scrub(messageOf(stop.error))) : undefined;
     await journal.append({ kind: "stop", value: { reason: stop.reason, error: codeOf(stop), message } });
-    const closing = this.#close(save);
-    this.#saver = closing.then(() => undefined);
-    const lost = await closing;
+    const lost = await saver.close();
     // The first failure is the one to act on. Trouble with saving must not hide it.
     if (lost && !("error" in stop)) stop = { reason: "failed", error: lost };
     else if (lost && codeOf(stop) !== "STORAGE_FAILED") reporter.warn({}, "RECOVERY", messageOf(lost));
@@ -261,35 +239,6 @@ export class Run {
     reporter.emit({}, { type: "runEnd", reason: stop.reason, error: codeOf(stop), usage: this.ledger.usage });
     if ("error" in stop) throw stop.error;
     return stop.reason;
-  }
-
-  async #open(schedule: Schedule): Promise<[ReturnType<Schedule["begin"]>, hasSnapshot: boolean | undefined]> {
-    return [schedule.begin(), await this.store?.open(this.identity)];
-  }
-
-  /** Saves and lets go of the store, come what may. Gives the first thing that went wrong with it. */
-  async #close(save: () => unknown): Promise<unknown> {
-    this.journal.detach();
-    let lost = this.journal.failure;
-    for (const finish of [save, () => this.store?.close()]) {
-      try {
-        await finish();
-      } catch (error) {
-        lost ??= error;
-      }
-    }
-    this.#lastSaveWorked = !lost;
-    return lost;
-  }
-
-  #withoutSecrets(error: unknown): unknown {
-    for (const link of causesOf(error)) {
-      for (const key of ["message", "stack"] as const) {
-        const clean = this.secrets.scrub(link[key] ?? "");
-        if (clean !== (link[key] ?? "")) Reflect.defineProperty(link, key, { value: clean });
-      }
-    }
-    return error;
   }
 }
 

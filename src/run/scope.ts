@@ -3,7 +3,7 @@ import { z } from "zod";
 import { check } from "./check.js";
 import { type ErrorCode, messageOf, TroupeError } from "./errors.js";
 import type { EventBody, Place, WarningCode } from "./events.js";
-import { withoutFolders } from "./folders.js";
+import { messageToSave, withoutFolders } from "./folders.js";
 import type { Entry, FinishedStep } from "./journal.js";
 import { segmentOf } from "./paths.js";
 import type { Run } from "./run.js";
@@ -188,7 +188,8 @@ export class Scope {
 
   /** A replay throws the error again, so it needs all of a message that is shortened for people. */
   #remarkError(kind: string, error: unknown, began: number): void {
-    const [message, text] = [this.run.messageToSave(error), this.run.secrets.scrub(messageOf(error))];
+    const text = this.run.secrets.scrub(messageOf(error));
+    const message = messageToSave(text);
     const whole = message === text || holders.has(kind) ? undefined : withoutFolders(text);
     this.remark("error", { kind, ...typeOf(error), message, whole }, began);
   }

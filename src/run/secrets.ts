@@ -1,3 +1,4 @@
+import { causesOf } from "./errors.js";
 import { shortHash } from "./ids.js";
 
 export const redacted = "[redacted]";
@@ -27,6 +28,17 @@ export class Secrets {
     for (const secret of this.#known) clean = clean.replaceAll(secret, redacted);
     return clean;
   };
+
+  /** Scrubs an error and its causes in place. */
+  scrubError(error: unknown): unknown {
+    for (const link of causesOf(error)) {
+      for (const key of ["message", "stack"] as const) {
+        const clean = this.scrub(link[key] ?? "");
+        if (clean !== (link[key] ?? "")) Reflect.defineProperty(link, key, { value: clean });
+      }
+    }
+    return error;
+  }
 
   /** For the name of a step. It is the same for a text and for its saved form, which has no keys in it. */
   hashOf(text: string, length?: number): string {

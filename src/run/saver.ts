@@ -1,0 +1,70 @@
+import type { Journal } from "./journal.js";
+import type { RunIdentity, Store } from "./store.js";
+
+/** A run's hold on its store, from one start to the next stop. Without a store it saves nothing. */
+export class Saver {
+  readonly #store: Store | undefined;
+  readonly #journal: Journal;
+  readonly #snapshot: () => string;
+  #decide: (isOurs: boolean) => void = () => {};
+  /** Pending while the store is being taken or given up. */
+  #isOurs = new Promise<boolean>((resolve) => {
+    this.#decide = resolve;
+  });
+  #hasSnapshot = false;
+
+  constructor(store: Store | undefined, journal: Journal, snapshot = (): string => "") {
+    this.#store = store;
+    this.#journal = journal;
+    this.#snapshot = snapshot;
+  }
+
+  /** Sets the work up with `begin`, and takes the store. If either throws, nothing has been written. */
+  async open<T>(run: RunIdentity, begin: () => T): Promise<T> {
+    try {
+      const begun = begin();
+      this.#hasSnapshot = (await this.#store?.open(run)) ?? false;
+      return begun;
+    } catch (error) {
+      this.#decide(false);
+      throw error;
+    }
+  }
+
+  /** Writes the first entry and a snapshot. With `isSaved`, a snapshot that is there already will do. */
+  async start(settings: object, isSaved = false): Promise<void> {
+    this.#decide(true);
+    void this.#journal.append({ kind: "start", value: settings });
+    // What is added while the snapshot is being written waits, and follows it in the journal.
+    if (!isSaved || !this.#hasSnapshot) await this.#save();
+    await this.#journal.attach(this.#store);
+  }
+
+  async saveNow(): Promise<void> {
+    if (await this.#isOurs) await this.#save();
+  }
+
+  /** Saves and lets go of the store, come what may. Gives the first thing that went wrong with it. */
+  close(): Promise<unknown> {
+    const closing = this.#close();
+    this.#isOurs = closing.then(() => false);
+    return closing;
+  }
+
+  async #close(): Promise<unknown> {
+    this.#journal.detach();
+    let lost = this.#journal.failure;
+    for (const finish of [() => this.#save(), () => this.#store?.close()]) {
+      try {
+        await finish();
+      } catch (error) {
+        lost ??= error;
+      }
+    }
+    return lost;
+  }
+
+  #save(): Promise<void> | undefined {
+    return this.#store?.saveSnapshot(this.#snapshot());
+  }
+}
