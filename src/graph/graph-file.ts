@@ -34,6 +34,9 @@ export const graphFileSchema = givenSchema.extend({
   steps: z.array(finishedStepSchema),
 });
 
+/** The kinds of entry that a graph has besides those of the kernel. */
+export const graphEntries = { start: startSchema, question: savedQuestionSchema };
+
 export function graphFileOf(runtime: Runtime, name: string, given: Given, drawn: Diagram | undefined): string {
   const questions = runtime.desk.saved.length > 0 ? runtime.desk.saved : undefined;
   const head = JSON.stringify({ ...graphFormat, name, ...given, run: saveRun(runtime), questions }, null, 2);
@@ -49,21 +52,20 @@ function linesOf(items: readonly object[], indent: string): string {
   return `[${items.map((item) => `\n${indent}  ${JSON.stringify(item)}`).join(",")}\n${indent}]`;
 }
 
+export function readGraphFile(stored: StoredRun): z.output<typeof graphFileSchema> {
+  const what = `${stored.snapshotPlace} is not a saved graph`;
+  return check(graphFileSchema, parseSnapshot(stored, graphFormat), what, "INVALID_SAVE");
+}
+
 /** Puts a saved run into a new runtime, and gives what it was started with. */
 export function restoreGraph(runtime: Runtime, stored: StoredRun, name: string): Given {
-  const place = stored.snapshotPlace;
-  const file = check(
-    graphFileSchema,
-    parseSnapshot(stored, graphFormat),
-    `${place} is not a saved graph`,
-    "INVALID_SAVE",
-  );
+  const file = readGraphFile(stored);
   if (file.name !== name)
     throw new TroupeError(
       "INVALID_SAVE",
-      `${place} is a run of the graph "${file.name}", and this one is "${name}". Resume it with that graph.`,
+      `${stored.snapshotPlace} is a run of the graph "${file.name}", and this one is "${name}". Resume it with that graph.`,
     );
-  const entries = entriesAfter(file.run, stored, { start: startSchema, question: savedQuestionSchema });
+  const entries = entriesAfter(file.run, stored, graphEntries);
   restoreRun(runtime, file.run, entries);
   runtime.desk.restore(file.questions);
   for (const step of file.steps) runtime.journal.remember(step);

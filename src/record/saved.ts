@@ -1,17 +1,15 @@
 import { z } from "zod";
 import { type Message, revived } from "../agent/message.js";
-import { graphFileSchema, graphFormat } from "../graph/graph-file.js";
-import { savedQuestionSchema } from "../human/desk.js";
-import { check } from "../run/check.js";
+import { graphEntries, graphFormat, readGraphFile } from "../graph/graph-file.js";
 import type { Entry } from "../run/journal.js";
 import { tryJson } from "../run/json.js";
-import { assertOneRun, entryOf, kernelEntries, parseSnapshot, startSchema } from "../run/recover.js";
+import { assertOneRun, entryOf, kernelEntries } from "../run/recover.js";
 import type { StoredRun } from "../run/store.js";
 import { innerCastSchema, teamEntries } from "../team/entries.js";
 import { readTeamFile, type TeamFile } from "../team/restore.js";
 
 /** A snapshot of either format. */
-export type Saved = TeamFile | z.output<typeof graphFileSchema>;
+export type Saved = TeamFile | ReturnType<typeof readGraphFile>;
 
 const path = z.string();
 /** Entries that tell what befell the step at their `path`. */
@@ -43,18 +41,11 @@ export function hasEdits({ edited = [], editedNodes = [] }: z.infer<typeof forkS
 }
 
 const teamShapes = { ...kernelEntries, ...teamEntries, ...remarks, fork: forkSchema };
-const graphShapes = { ...teamShapes, start: startSchema, question: savedQuestionSchema };
+const graphShapes = { ...teamShapes, ...graphEntries };
 
 export function readSaved(stored: StoredRun): Saved {
   const isGraph = Object(tryJson(stored.snapshot)).format === graphFormat.format;
-  const saved = isGraph
-    ? check(
-        graphFileSchema,
-        parseSnapshot(stored, graphFormat),
-        `${stored.snapshotPlace} is not a saved graph`,
-        "INVALID_SAVE",
-      )
-    : readTeamFile(stored).file;
+  const saved = isGraph ? readGraphFile(stored) : readTeamFile(stored).file;
   assertOneRun(saved.run, stored);
   return saved;
 }
