@@ -227,7 +227,7 @@ export class LiveContext implements ActionContext {
 
   readonly findTools = this.#calls.watch(async (tools: readonly ToolChoice[], query: string) => {
     const selection = await this.#asker.runtime.selectTools(check(toolChoicesSchema, tools, "ctx.findTools()"));
-    const picked = await pickTools(selection, check(z.string(), query, "The query of ctx.findTools()"));
+    const { picked } = await pickTools(selection, check(z.string(), query, "The query of ctx.findTools()"));
     return picked.map(specOf);
   });
 

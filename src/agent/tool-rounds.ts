@@ -3,7 +3,7 @@ import type { Answer } from "../llm/attempt.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { ToolCall, ToolSpec } from "../llm/provider.js";
 import { shortHash } from "../run/ids.js";
-import { pickTools, searchOver, type ToolSearch } from "../tools/pick.js";
+import { pickTools, type ToolSearch } from "../tools/pick.js";
 import { specOf, type Tool, tool } from "../tools/tool.js";
 import { nameOfChoice, type ToolChoice } from "../tools/toolbox.js";
 import { argumentsOf, type Caller, callTool } from "./tool-call.js";
@@ -50,9 +50,9 @@ export class ToolRounds {
     const selection = await caller.runtime.selectTools(choices);
     if (selection.tools.size === 0) return undefined;
     const query = prompt.slice(-3).map(({ content }) => content);
-    const offered = await pickTools(selection, query.join("\n"));
+    const { picked: offered, search: searchAll } = await pickTools(selection, query.join("\n"));
     const tools = new Map(selection.tools);
-    const search = offered.length < tools.size && !tools.has(finderName) ? await searchOver(selection) : undefined;
+    const search = offered.length < tools.size && !tools.has(finderName) ? searchAll : undefined;
     if (search) {
       const finder = finderOver(search, tools.size - offered.length);
       tools.set(finderName, finder);

@@ -9,7 +9,7 @@ const longestQuery = 200;
 export type ToolSearch = (query: string) => Tool[];
 
 /** Searches the tools by name, tags and description. The best come first. */
-export async function searchOver({ tools }: Selection): Promise<ToolSearch> {
+async function searchOver({ tools }: Selection): Promise<ToolSearch> {
   const { default: MiniSearch } = await import("minisearch");
   const tokenize = (text: string): string[] => wordsOf(text.replace(/(?<=[a-z])(?=[A-Z])/g, " "));
   const index = new MiniSearch<Tool>({
@@ -28,12 +28,13 @@ export async function searchOver({ tools }: Selection): Promise<ToolSearch> {
   return (query) => index.search(query).map(({ id }) => tools.get(id) as Tool);
 }
 
-/** All the tools if they are few. Of many, those that were named, and then the best for the query. */
-export async function pickTools(selection: Selection, query: string): Promise<Tool[]> {
+/** All the tools if they are few. Of many, those that were named, and then the best for the query, with a way to search on. */
+export async function pickTools(selection: Selection, query: string): Promise<{ picked: Tool[]; search?: ToolSearch }> {
   const { tools, named } = selection;
-  if (tools.size <= mostOffered || named.size === tools.size) return [...tools.values()];
-  const found = (await searchOver(selection))(query).filter((tool) => !named.has(tool));
+  if (tools.size <= mostOffered || named.size === tools.size) return { picked: [...tools.values()] };
+  const search = await searchOver(selection);
+  const found = search(query).filter((tool) => !named.has(tool));
   const picked = new Set([...named, ...found.slice(0, Math.max(mostOffered - named.size, mostOffered / 4))]);
   // In their own order, so that the same pick gives the same prompt.
-  return [...tools.values()].filter((tool) => picked.has(tool));
+  return { picked: [...tools.values()].filter((tool) => picked.has(tool)), search };
 }
