@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { timeoutSchema } from "../config/schema.js";
 import { zodTypeSchema } from "../llm/json-schema.js";
-import { check, checkOptions } from "../run/check.js";
+import { check, checkOptions, functionOf } from "../run/check.js";
 import { messageOf, TroupeError } from "../run/errors.js";
 import { copyJson } from "../run/json.js";
 import type { Usage } from "../run/ledger.js";
@@ -50,7 +50,7 @@ import { withValidData } from "./valid-data.js";
 const askOptionsSchema = z.object({
   system: z.string().optional(),
   schema: zodTypeSchema.optional(),
-  parse: z.custom<(text: string) => unknown>((given) => typeof given === "function", "expected a function").optional(),
+  parse: functionOf<(text: string) => unknown>().optional(),
   images: z.array(z.union([z.string(), z.object({ data: z.instanceof(Uint8Array), type: z.string() })])).optional(),
   tools: toolChoicesSchema.optional(),
   maxToolRounds: z.int().positive().optional(),

@@ -7,6 +7,7 @@ import type { Human } from "../human/question.js";
 import type { PromptPart } from "../llm/chat.js";
 import { Models } from "../llm/models.js";
 import type { ToolSpec } from "../llm/provider.js";
+import { functionOf } from "../run/check.js";
 import { copyJson } from "../run/json.js";
 import { type Budget, budgetSchema } from "../run/ledger.js";
 import type { EventLogger } from "../run/reporter.js";
@@ -40,7 +41,7 @@ export interface RunOptions {
 export const runOptionsSchema = z.object({
   config: configInputSchema.optional(),
   budget: budgetSchema.optional(),
-  human: z.custom<Human>((given) => typeof given === "function", "expected a function").optional(),
+  human: functionOf<Human>().optional(),
   workspace: z.string().min(1).optional(),
   registry: z
     .custom<ToolRegistry>((given) => typeof (given as ToolRegistry)?.register === "function", "expected a ToolRegistry")

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import type { Worker as BullWorker, Job } from "bullmq";
 import { z } from "zod";
 import { type RunOptions, runOptionsSchema } from "../agent/runtime.js";
-import { check, checkOptions } from "../run/check.js";
+import { check, checkOptions, functionOf } from "../run/check.js";
 import { messageOf } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
 import { type ClusterOptions, clusterOptionsSchema, jobPrefix, Link, nameSchema } from "./link.js";
@@ -31,7 +31,7 @@ export const defaultKeep = 7 * 86_400;
 /** A waiting run's job comes up this often by itself, in case whoever answered died before waking it. */
 const parkedFor = 600_000;
 
-const listenerSchema = z.custom<never>((given) => typeof given === "function", "expected a function").optional();
+const listenerSchema = functionOf<never>().optional();
 const optionsSchema = z.object({
   ...clusterOptionsSchema.shape,
   ...runOptionsSchema.shape,

@@ -7,7 +7,7 @@ import type { MessageInput } from "../agent/message.js";
 import { type RunOptions, Runtime, runOptionsSchema, signalSchema, storageSchema } from "../agent/runtime.js";
 import type { ConfiguredRole } from "../config/precedence.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
-import { check, checkOptions, listOf } from "../run/check.js";
+import { check, checkOptions, functionOf, listOf } from "../run/check.js";
 import type { Diagram } from "../run/diagram.js";
 import { TroupeError } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
@@ -60,19 +60,14 @@ export interface Performance {
 export const nameSchema = z
   .string()
   .regex(/^[\p{L}\p{N}_-]+( [\p{L}\p{N}_-]+)*$/u, "expected a name of letters, digits, _, - and spaces");
-export const functionSchema = z.custom<(...args: never[]) => unknown>(
-  (given) => typeof given === "function",
-  "expected a function",
-);
+export const functionSchema = functionOf<(...args: never[]) => unknown>();
 
 const runSchema = runOptionsSchema.extend({
   storage: storageSchema,
   recoverPath: z.string().min(1).optional(),
   answers: z.record(z.string(), z.custom<HumanAnswer>()).optional(),
   signal: signalSchema,
-  onEvent: z
-    .custom<(event: RunEvent) => void>((given) => typeof given === "function", "expected a function")
-    .optional(),
+  onEvent: functionOf<(event: RunEvent) => void>().optional(),
 });
 const actionOptionsSchema = z.object({
   name: z.string().optional(),

@@ -1,6 +1,10 @@
 import { distance } from "fastest-levenshtein";
-import type { z } from "zod";
+import { z } from "zod";
 import { type ErrorCode, TroupeError } from "./errors.js";
+
+export function functionOf<Shape>(): z.ZodCustom<Shape, Shape> {
+  return z.custom<Shape>((given) => typeof given === "function", "expected a function");
+}
 
 /** A name without case or separators, so that `open_questions` and `Open questions` are the same. */
 export function looseName(name: string): string {
