@@ -2,9 +2,9 @@ import { Cluster } from "../src/cluster/index.js";
 import type { RunStatus } from "../src/cluster/status.js";
 import { contentOf, type Fields } from "../src/graph/keys.js";
 import { listOf } from "../src/run/check.js";
-import { isUsageError, TroupeError } from "../src/run/errors.js";
+import { TroupeError } from "../src/run/errors.js";
 import { publicUrl } from "../src/run/secrets.js";
-import { commandLine, describeError, printError, printResult, say, shortPath } from "./print.js";
+import { commandLine, printResult, reportFailure, say, shortPath } from "./print.js";
 import { showProgress } from "./progress.js";
 import { exitCodeOf, sayWhy } from "./verdict.js";
 
@@ -96,9 +96,7 @@ async function onCluster(
     say(`The run ${status.state === "stopped" ? `has stopped (${status.reason})` : `is ${status.state}`}.`, "dim");
     return 0;
   } catch (error) {
-    if (flags.json) printResult(JSON.stringify({ id: status?.id, reason: "failed", error: describeError(error) }));
-    printError(error);
-    return isUsageError(error) ? 2 : 1;
+    return reportFailure(error, flags.json && { id: status?.id, reason: "failed" });
   }
 }
 

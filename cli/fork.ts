@@ -2,8 +2,8 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { Runtime } from "../src/agent/runtime.js";
 import { type Fork, fork } from "../src/record/fork/fork.js";
-import { isUsageError, messageOf, TroupeError } from "../src/run/errors.js";
-import { commandLine, describeError, describeUsage, printError, printResult, say, shortPath } from "./print.js";
+import { messageOf, TroupeError } from "../src/run/errors.js";
+import { commandLine, describeUsage, printResult, reportFailure, say, shortPath } from "./print.js";
 
 export interface ForkFlags {
   readonly round?: number;
@@ -26,9 +26,7 @@ export async function forkRun(folder: string, { round, node, edit = [], storage,
     sayWhatWasMade({ ...made, notes });
     return 0;
   } catch (error) {
-    if (json) printResult(JSON.stringify({ error: describeError(error) }));
-    printError(error);
-    return isUsageError(error) ? 2 : 1;
+    return reportFailure(error, json && {});
   }
 }
 

@@ -2,13 +2,12 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError, type CommandOptions, Option } from "commander";
 import { defaultMemoryPath } from "../src/memory/long-term-memory.js";
-import { isUsageError } from "../src/run/errors.js";
 import { addClusterCommands } from "./cluster-commands.js";
 import { runCompany } from "./company.js";
 import { initConfig, showConfig } from "./config.js";
 import * as flags from "./flags.js";
 import { manageMemory } from "./memory.js";
-import { flush, printError } from "./print.js";
+import { flush, reportFailure } from "./print.js";
 import { runFile } from "./run.js";
 import { validateFiles } from "./validate.js";
 
@@ -193,10 +192,7 @@ try {
   await program.parseAsync(withHyphens(process.argv.slice(2)), { from: "user" });
 } catch (error) {
   if (error instanceof CommanderError) exitCode = error.exitCode === 0 ? 0 : 2;
-  else {
-    printError(error);
-    exitCode = isUsageError(error) ? 2 : 1;
-  }
+  else exitCode = reportFailure(error);
 }
 
 // A user's module may have left a timer or a socket open.

@@ -1,7 +1,7 @@
 import { relative } from "node:path";
 import { styleText } from "node:util";
 import { inert } from "../src/human/terminal.js";
-import { causesOf, messageOf, TroupeError } from "../src/run/errors.js";
+import { causesOf, describeError, isUsageError, messageOf, TroupeError } from "../src/run/errors.js";
 import type { Usage } from "../src/run/ledger.js";
 
 const writeResult = process.stdout.write.bind(process.stdout);
@@ -43,14 +43,11 @@ export function printError(error: unknown): void {
   if (!isOurs && frames.length > 0) say(frames.slice(0, 5).join("\n"), "dim");
 }
 
-export function describeError(error: unknown): Record<string, unknown> {
-  const {
-    code = "ACTION_FAILED",
-    role,
-    action,
-    node,
-  } = error instanceof TroupeError ? error : ({} as Partial<TroupeError>);
-  return { code, message: messageOf(error), role, action, node };
+/** Prints a command's failure, and gives its exit code. With `json`, that is the result too, with the error in it. */
+export function reportFailure(error: unknown, json?: object | false): number {
+  if (json) printResult(JSON.stringify({ ...json, error: describeError(error) }));
+  printError(error);
+  return isUsageError(error) ? 2 : 1;
 }
 
 export function describeUsage({ calls, inputTokens, outputTokens, cost }: Usage): string {

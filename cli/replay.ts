@@ -1,7 +1,7 @@
-import { isUsageError, TroupeError } from "../src/run/errors.js";
+import { describeError, TroupeError } from "../src/run/errors.js";
 import { replay } from "../src/testing/replay/index.js";
 import { type Loaded, type LoadFlags, loadFile } from "./load.js";
-import { describeError, printError, printResult, reserveStandardOutput, say } from "./print.js";
+import { printResult, reportFailure, reserveStandardOutput, say } from "./print.js";
 
 export interface ReplayFlags extends LoadFlags {
   readonly workspace?: string;
@@ -41,10 +41,10 @@ export async function replayFile(file: string, folder: string, flags: ReplayFlag
     return 0;
   } catch (error) {
     const isMismatch = error instanceof TroupeError && error.code === "REPLAY_MISMATCH";
-    if (flags.json) printResult(JSON.stringify({ matches: false, error: describeError(error) }));
-    else if (isMismatch) printResult(`Differs from the saved run. ${error.message}`);
-    if (!isMismatch) printError(error);
-    return isUsageError(error) ? 2 : 1;
+    if (!isMismatch) return reportFailure(error, flags.json && { matches: false });
+    const summary = `Differs from the saved run. ${error.message}`;
+    printResult(flags.json ? JSON.stringify({ matches: false, error: describeError(error) }) : summary);
+    return 1;
   } finally {
     process.off("beforeExit", sayStuck);
   }

@@ -1,7 +1,7 @@
 import { holdsSecret } from "../src/config/mcp-secrets.js";
 import type { RunEvent, Usage } from "../src/index.js";
 import { listOf } from "../src/run/check.js";
-import { isUsageError, pauseOf, TroupeError } from "../src/run/errors.js";
+import { pauseOf, TroupeError } from "../src/run/errors.js";
 import type { Attendant } from "./inspect.js";
 import { loadFile } from "./load.js";
 import {
@@ -13,7 +13,7 @@ import {
   teamPlayer,
   workflowPlayer,
 } from "./players.js";
-import { commandLine, describeError, printError, printResult, reserveStandardOutput, say, shortPath } from "./print.js";
+import { commandLine, printResult, reportFailure, reserveStandardOutput, say, shortPath } from "./print.js";
 import { exitCodeOf, sayWhy } from "./verdict.js";
 
 interface Seen {
@@ -67,15 +67,12 @@ async function runAndReport(
     if (result.reason !== "done") sayHowToResume(command, result.storage, { ...flags, nRound: nextRounds }, result);
     return result.reason === "done" && played.hasFailed ? 1 : exitCodeOf(result.reason, limitWasChosen);
   } catch (error) {
-    if (flags.json)
-      printResult(
-        JSON.stringify({ reason: "failed", error: describeError(error), usage: seen.usage, storage: seen.storage }),
-      );
-    printError(error);
+    const { usage, storage } = seen;
+    const exitCode = reportFailure(error, flags.json && { reason: "failed", error, usage, storage });
     const isOutOfSteps = error instanceof TroupeError && error.code === "STEP_LIMIT";
     const most = isOutOfSteps ? Number(/within (\d+) steps/.exec(error.message)?.[1]) * 2 || undefined : flags.maxSteps;
-    if (seen.storage) sayHowToResume(command, seen.storage, { ...flags, maxSteps: most });
-    return isUsageError(error) ? 2 : 1;
+    if (storage) sayHowToResume(command, storage, { ...flags, maxSteps: most });
+    return exitCode;
   }
 }
 

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { z } from "zod";
 import type { runOptionsSchema } from "../agent/runtime.js";
 import type { Human } from "../human/question.js";
-import { messageOf, type StopReason, TroupeError } from "../run/errors.js";
+import { describeError, type StopReason, TroupeError } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
 import { newId } from "../run/ids.js";
 import type { Secrets } from "../run/secrets.js";
@@ -90,10 +90,7 @@ export class Shift {
   }
 
   #failureOf(error: unknown): Ending {
-    const known: Partial<TroupeError> = error instanceof TroupeError ? error : {};
-    const { code = "ACTION_FAILED", role, action, node } = known;
-    const warnings = this.#performer?.runtime.reporter.warnings;
-    return { reason: "failed", warnings, error: { code, message: messageOf(error), role, action, node } };
+    return { reason: "failed", warnings: this.#performer?.runtime.reporter.warnings, error: describeError(error) };
   }
 
   readonly #scrub = (text: string): string => (this.#performer?.runtime ?? this.#place).secrets.scrub(text);

@@ -97,6 +97,17 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** Any error as plain data, for a program to read. */
+export function describeError(error: unknown): Pick<TroupeError, "code" | "message" | "role" | "action" | "node"> {
+  const {
+    code = "ACTION_FAILED",
+    role,
+    action,
+    node,
+  }: Partial<TroupeError> = error instanceof TroupeError ? error : {};
+  return { code, message: messageOf(error), role, action, node };
+}
+
 /** An error and its causes, outermost first. */
 export function causesOf(error: unknown): Error[] {
   const chain: Error[] = [];
