@@ -2,6 +2,7 @@ import type { Job, Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import { z } from "zod";
 import { messageOf, TroupeError } from "../run/errors.js";
+import { lacking } from "../run/optional.js";
 import { publicUrl } from "../run/secrets.js";
 import { type GateScript, type RunScript, scripts } from "./scripts.js";
 
@@ -54,10 +55,9 @@ export class Link {
 
   /** Fails at once if nobody answers. After that it rides out a restart. */
   static async open({ redis: url, queue }: z.output<typeof clusterOptionsSchema>, isWorker = false): Promise<Link> {
-    const [bull, { Redis }] = await Promise.all([import("bullmq"), import("ioredis")]).catch((cause) => {
-      const what = `troupe/cluster needs bullmq and ioredis, which did not load (${messageOf(cause).split("\n")[0]}).`;
-      throw new TroupeError("MISSING_DEPENDENCY", `${what} Install them with: npm install bullmq ioredis`, { cause });
-    });
+    const [bull, { Redis }] = await Promise.all([import("bullmq"), import("ioredis")]).catch((cause) =>
+      lacking("troupe/cluster", "bullmq ioredis", cause),
+    );
     let wasReached = false;
     let refusal: unknown;
     const redis = new Redis(url.replace(/^valkey/i, "redis"), {
