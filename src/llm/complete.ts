@@ -31,7 +31,7 @@ export async function complete(
   } catch (error) {
     const isOutage = error instanceof TroupeError && [...passing, "QUOTA_EXHAUSTED"].includes(error.code);
     if (!isOutage || !model.fallback) throw error;
-    scope.warn("FALLBACK", `Using the fallback ${model.fallback.llm.model}. ${error.message}`);
+    scope.warn("FALLBACK", `Using the fallback ${model.fallback.llm.model}. ${reasonOf(error)}`);
     return persist(scope, model.fallback, parts, wanted);
   }
 }
@@ -77,10 +77,15 @@ async function wait(scope: Scope, error: TroupeError, retries: number, policy?: 
   const asked = retryAfterOf(error);
   // The jitter keeps roles that failed together from coming back together.
   const delay = Math.ceil(asked === undefined ? backoff : asked + Math.random() * 100);
-  const retry = { reason: scope.run.secrets.scrub(error.message), wait: delay };
+  const retry = { reason: scope.run.secrets.scrub(reasonOf(error)), wait: delay };
   scope.remark("retry", retry);
   scope.emit({ type: "retry", ...retry });
   await scope.run.cancellation.unlessAborted(sleep(delay, undefined, { signal: scope.run.signal }));
+}
+
+/** Why a call failed, without the advice to do what is being done already. */
+function reasonOf({ message }: TroupeError): string {
+  return message.replace(/ Try again later(, or name a fallback model)?\.$/, "");
 }
 
 function reportLosses(scope: Scope, { llm, window }: Model, { dropped, estimate }: Fitted, charge: Charge): void {
