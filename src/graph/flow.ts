@@ -263,6 +263,11 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
   /** @internal */
   inputFrom(input: unknown): Fields {
     const keys = typeof input === "string" ? this.inputKeys : undefined;
+    if (keys?.length === 0)
+      throw new TroupeError(
+        "INVALID_ARGUMENT",
+        `${this.name} needs no input, but was given a text. Run it without one.`,
+      );
     if (typeof input === "string" && keys?.length !== 1) {
       const needed = keys ? `the fields ${listOf(keys)}` : "named fields";
       throw new TroupeError(
