@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { type Message, revived } from "../agent/message.js";
 import type { Entry } from "../run/journal.js";
-import { parentOf, roleAt } from "../run/paths.js";
+import { ancestorsOf, parentOf, roleAt } from "../run/paths.js";
 import { Scope } from "../run/scope.js";
 import type { StoredRun } from "../run/store.js";
 import { Director } from "../team/director.js";
@@ -68,7 +68,7 @@ export class Chronicle {
   }
 
   #seatAround(path: string): Seat | undefined {
-    for (let step = parentOf(path); step !== ""; step = parentOf(step)) {
+    for (const step of ancestorsOf(path)) {
       const seat = this.stageOf(step)?.seats.get(roleAt(step));
       if (seat) return seat;
     }

@@ -2,6 +2,7 @@ import { contentOf } from "../graph/keys.js";
 import { Desk, type SavedQuestion } from "../human/desk.js";
 import type { Entry } from "../run/journal.js";
 import type { Usage } from "../run/ledger.js";
+import { outermostOf } from "../run/paths.js";
 import { restoreRun } from "../run/recover.js";
 import { Run, type RunStatus } from "../run/run.js";
 import type { RunIdentity } from "../run/store.js";
@@ -61,6 +62,6 @@ export class Tally {
     if (kind === "start" || kind === "stop") this.error = (value as { message?: string }).message;
     if (n <= journal.length) return;
     journal.apply(entry);
-    if (path !== undefined) journal.forget(path.split("/")[0] as string);
+    if (path !== undefined) journal.forget(outermostOf(path));
   }
 }

@@ -12,6 +12,17 @@ export function parentOf(path: string): string {
   return path.slice(0, Math.max(0, path.lastIndexOf("/")));
 }
 
+/** The steps that a path lies in, innermost first. */
+export function ancestorsOf(path: string): string[] {
+  const all: string[] = [];
+  for (let at = parentOf(path); at !== ""; at = parentOf(at)) all.push(at);
+  return all;
+}
+
+export function outermostOf(path: string): string {
+  return path.split("/", 1)[0] as string;
+}
+
 /** The role whose action is the step at this path: `Ann` for `Ann#2.1`. */
 export function roleAt(path: string): string {
   return nameOf(path).replace(/#\d+\.\d+$/, "");

@@ -1,5 +1,5 @@
 import type { Entry } from "../../run/journal.js";
-import { roleAt } from "../../run/paths.js";
+import { outermostOf, roleAt } from "../../run/paths.js";
 import type { TeamEntries } from "../../team/entries.js";
 import type { Stage } from "../../team/stage.js";
 import type { Chronicle } from "../chronicle.js";
@@ -88,7 +88,7 @@ class TeamCut {
   }
 
   #keepsStep({ n, path: own }: Entry, path: string): boolean {
-    const [action = ""] = path.split("/");
+    const action = outermostOf(path);
     const role = roleAt(action);
     if (!this.#actions.has(action)) this.#actions.set(action, !this.#stopped.has(role));
     const isCut = this.#points.dropped.has(n);

@@ -1,11 +1,11 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Message } from "../../agent/message.js";
 import type { Entry } from "../../run/journal.js";
-import { parentOf } from "../../run/paths.js";
+import { ancestorsOf, outermostOf, parentOf } from "../../run/paths.js";
 import type { Run } from "../../run/run.js";
 import type { TeamEntries } from "../../team/entries.js";
 import { comparable } from "./compare.js";
-import { ancestorsOf, type Cue, holders, outermostOf, type Sitting, type Tape } from "./tape.js";
+import { type Cue, holders, type Sitting, type Tape } from "./tape.js";
 
 /** A step of today's that is held back. One with no cue has no turn, and waits for the stop. */
 interface Waiter {

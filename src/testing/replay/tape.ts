@@ -5,7 +5,7 @@ import { forkSchema, hasEdits, isTeam, type remarks } from "../../record/saved.j
 import { type StopReason, TroupeError } from "../../run/errors.js";
 import { withFolders } from "../../run/folders.js";
 import type { Entry } from "../../run/journal.js";
-import { parentOf } from "../../run/paths.js";
+import { ancestorsOf, outermostOf } from "../../run/paths.js";
 import { holders } from "../../run/scope.js";
 import type { StoredRun } from "../../run/store.js";
 import type { TeamEntries } from "../../team/entries.js";
@@ -44,17 +44,6 @@ export interface Sitting {
   readonly cast: readonly { name: string; state?: string; memory?: readonly Message[] }[];
   cues: Cue[];
   ending: Ending;
-}
-
-/** The steps that a path lies in, innermost first. */
-export function ancestorsOf(path: string): string[] {
-  const all: string[] = [];
-  for (let at = parentOf(path); at !== ""; at = parentOf(at)) all.push(at);
-  return all;
-}
-
-export function outermostOf(path: string): string {
-  return path.split("/", 1)[0] as string;
 }
 
 /** A saved run, sorted for replay. */

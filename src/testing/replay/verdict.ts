@@ -1,10 +1,10 @@
 import type { Message } from "../../agent/message.js";
 import { messageOf, TroupeError } from "../../run/errors.js";
 import type { Place } from "../../run/events.js";
-import { nameOf, parentOf, roleAt } from "../../run/paths.js";
+import { ancestorsOf, nameOf, outermostOf, parentOf, roleAt } from "../../run/paths.js";
 import { comparable, excerpt, fits, likeness, shortDiff } from "./compare.js";
 import type { Asked, Playback } from "./playback.js";
-import { ancestorsOf, type Cue, holders, outermostOf, type Sitting, type Tape } from "./tape.js";
+import { type Cue, holders, type Sitting, type Tape } from "./tape.js";
 
 /** What today's run came to. */
 export interface Outcome {
