@@ -32,7 +32,7 @@ export function reserveStandardOutput(): void {
     process.stderr.write(...parts)) as typeof process.stdout.write;
 }
 
-export function printError(error: unknown): void {
+function printError(error: unknown): void {
   say(`error: ${messageOf(error)}`, "red");
   // The stack helps only where the fault is in code, and then only the frames of that code.
   const inCode = causesOf(error).find((link) => !(link instanceof TroupeError));

@@ -33,11 +33,11 @@ export interface Schedule {
    * Sets the work up, before the first snapshot, so that a saved run always has its input. `settings` go into the
    * journal. With `isSaved`, nothing else has changed since the last stop, and a long run is spared a snapshot.
    */
-  begin(): { readonly settings?: object; readonly isSaved?: boolean };
+  readonly begin: () => { readonly settings?: object; readonly isSaved?: boolean };
   /** Starts steps until none is left or one throws. */
-  play(scope: Scope): Promise<StopReason>;
+  readonly play: (scope: Scope) => Promise<StopReason>;
   /** The scheduler's state as a document. Needed only with a store. */
-  snapshot?(): string;
+  readonly snapshot?: () => string;
 }
 
 const longestWithoutBreath = 20;
