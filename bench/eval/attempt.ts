@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { type ErrorCode, type Team, type TeamOptions, type TeamResult, TroupeError, type Usage } from "troupe";
+import { type Team, type TeamOptions, type TeamResult, TroupeError, type Usage } from "troupe";
+import { isUsageError } from "../../src/run/errors.js";
 import { type Grade, grade } from "./hidden-tests.js";
 import type { Task } from "./tasks.js";
 
@@ -20,22 +21,9 @@ export interface Attempt extends Grade {
   readonly error?: string;
 }
 
-// These say nothing about the model, and every later task would meet them too.
-const setupCodes: readonly ErrorCode[] = [
-  "INVALID_ARGUMENT",
-  "INVALID_CONFIG",
-  "MISSING_DEPENDENCY",
-  "UNKNOWN_TOOL",
-  "NO_SANDBOX",
-  "NO_CONSENT",
-  "INVALID_GRAPH",
-  "INVALID_SAVE",
-  "MISSING_ROLE",
-  "STORAGE_IN_USE",
-];
-
+/** These say nothing about the model, and every later task would meet them too. */
 export function isSetupError(error: unknown): error is TroupeError {
-  return error instanceof TroupeError && setupCodes.includes(error.code);
+  return isUsageError(error);
 }
 
 /** Runs one arm on one task, with its workspace and saved run in `folder`, and grades what it leaves. */
