@@ -203,7 +203,9 @@ export class Play {
     });
     // A new result is handed on as a recorded one is: alone in its tick, and in the journal's order. What it sets off
     // is then over before the next, however deep each lies, and so is the same on replay.
-    await (entry === undefined ? runtime.breathe() : runtime.replayOrder.turnOf(entry));
+    if (entry !== undefined) await runtime.replayOrder.turnOf(entry);
+    // Only where order needs no keeping, since a breath lets all who wait for it go on in one tick.
+    else if (this.#shared.isSerial) await runtime.breathe();
     return value;
   }
 
