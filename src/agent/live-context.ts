@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { timeoutSchema } from "../config/schema.js";
 import { zodTypeSchema } from "../llm/json-schema.js";
-import { check, checkOptions } from "../run/check.js";
-import { blame, messageOf, TroupeError } from "../run/errors.js";
-import { shortHash } from "../run/ids.js";
+import { check, checkOptions, functionOf } from "../run/check.js";
+import { messageOf, TroupeError } from "../run/errors.js";
 import { copyJson } from "../run/json.js";
 import type { Usage } from "../run/ledger.js";
 import type { Scope } from "../run/scope.js";
@@ -51,7 +50,7 @@ import { withValidData } from "./valid-data.js";
 const askOptionsSchema = z.object({
   system: z.string().optional(),
   schema: zodTypeSchema.optional(),
-  parse: z.custom<(text: string) => unknown>((given) => typeof given === "function", "expected a function").optional(),
+  parse: functionOf<(text: string) => unknown>().optional(),
   images: z.array(z.union([z.string(), z.object({ data: z.instanceof(Uint8Array), type: z.string() })])).optional(),
   tools: toolChoicesSchema.optional(),
   maxToolRounds: z.int().positive().optional(),
@@ -180,9 +179,7 @@ export class LiveContext implements ActionContext {
     // Skipping an inner action that changed the role would lose that change, so such a one runs again on replay.
     const spec = {
       kind: "inner",
-      name: scope.numbered(
-        `run ${action.name}${apart ? ` ${shortHash(runtime.secrets.scrub(news[0]?.content ?? ""))}` : ""}`,
-      ),
+      name: scope.numbered(`run ${action.name}${apart ? ` ${runtime.secrets.hashOf(news[0]?.content ?? "")}` : ""}`),
       schema: innerSchema,
       recordIf: () => mark() === before,
     };
@@ -192,7 +189,7 @@ export class LiveContext implements ActionContext {
       try {
         return { reply: await ctx.perform(() => action.run(ctx)), sent: ctx.sent };
       } catch (error) {
-        throw runtime.isPause(error) ? error : blame(error, inner.place);
+        throw runtime.blame(error, inner.place);
       }
     });
     this.#send(sent, scope);
@@ -230,7 +227,7 @@ export class LiveContext implements ActionContext {
 
   readonly findTools = this.#calls.watch(async (tools: readonly ToolChoice[], query: string) => {
     const selection = await this.#asker.runtime.selectTools(check(toolChoicesSchema, tools, "ctx.findTools()"));
-    const picked = await pickTools(selection, check(z.string(), query, "The query of ctx.findTools()"));
+    const { picked } = await pickTools(selection, check(z.string(), query, "The query of ctx.findTools()"));
     return picked.map(specOf);
   });
 
@@ -271,7 +268,7 @@ export class LiveContext implements ActionContext {
 
   /** Runs the user's code, which a cancel does not wait for. */
   async guard<T>(body: () => T | Promise<T>): Promise<T> {
-    const result = await this.#asker.runtime.unlessAborted((async () => body())());
+    const result = await this.#asker.runtime.cancellation.unlessAborted((async () => body())());
     this.#calls.end();
     return result;
   }

@@ -7,11 +7,10 @@ import type { MessageInput } from "../agent/message.js";
 import { type RunOptions, Runtime, runOptionsSchema } from "../agent/runtime.js";
 import type { ConfiguredRole } from "../config/precedence.js";
 import type { OpenQuestion } from "../human/question.js";
-import { check, checkOptions, listOf } from "../run/check.js";
+import { check, checkOptions, functionOf, listOf } from "../run/check.js";
 import type { Diagram } from "../run/diagram.js";
 import { TroupeError } from "../run/errors.js";
 import { describeFinding, type Finding } from "../run/finding.js";
-import { shortHash } from "../run/ids.js";
 import { copyJson, isRecord } from "../run/json.js";
 import { mermaidOf } from "../run/mermaid.js";
 import type { RunResult } from "../run/run.js";
@@ -49,10 +48,7 @@ export interface Performance {
 export const nameSchema = z
   .string()
   .regex(/^[\p{L}\p{N}_-]+( [\p{L}\p{N}_-]+)*$/u, "expected a name of letters, digits, _, - and spaces");
-export const functionSchema = z.custom<(...args: never[]) => unknown>(
-  (given) => typeof given === "function",
-  "expected a function",
-);
+export const functionSchema = functionOf<(...args: never[]) => unknown>();
 
 const actionOptionsSchema = z.object({
   name: z.string().optional(),
@@ -237,7 +233,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
   async runWithin({ runtime, scope, role, action }: Asker, input: Input): Promise<Output> {
     const given = { input: this.inputFrom(input) };
     const performance = this.#sound(runtime, given);
-    const name = scope.numbered(`run ${this.name} ${shortHash(runtime.secrets.scrub(JSON.stringify(given.input)))}`);
+    const name = scope.numbered(`run ${this.name} ${runtime.secrets.hashOf(JSON.stringify(given.input))}`);
     const { output } = await scope.step({ kind: "graph", name, schema: resultSchema }, async (step) => {
       await this.#play(performance, Play.in(runtime, step, [role, action]));
       return { output: performance.result().output as Fields | string };
@@ -248,6 +244,11 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
   /** @internal */
   inputFrom(input: unknown): Fields {
     const keys = typeof input === "string" ? this.inputKeys : undefined;
+    if (keys?.length === 0)
+      throw new TroupeError(
+        "INVALID_ARGUMENT",
+        `${this.name} needs no input, but was given a text. Run it without one.`,
+      );
     if (typeof input === "string" && keys?.length !== 1) {
       const needed = keys ? `the fields ${listOf(keys)}` : "named fields";
       throw new TroupeError(

@@ -7,7 +7,7 @@ import type { Runtime } from "../agent/runtime.js";
 import type { ConfigInput } from "../config/config.js";
 import type { ConfiguredRole } from "../config/precedence.js";
 import { entryId } from "../run/diagram.js";
-import { blame } from "../run/errors.js";
+import { parentOf } from "../run/paths.js";
 import type { Scope } from "../run/scope.js";
 import { nodeSpan, traced } from "../run/tracing.js";
 import type { ToolChoice } from "../tools/toolbox.js";
@@ -109,7 +109,7 @@ export class Play {
   /** What wakes this graph's first nodes: what woke the node that it runs in, or else its input. */
   get origin(): Wakers {
     const firings = underWay.get(this.runtime);
-    for (let { path } = this; path !== ""; path = path.slice(0, Math.max(path.lastIndexOf("/"), 0))) {
+    for (let { path } = this; path !== ""; path = parentOf(path)) {
       const from = firings?.get(path);
       if (from) return from;
     }
@@ -128,7 +128,7 @@ export class Play {
 
   /** An error that names a node of this graph. */
   blame(error: unknown, name: string): unknown {
-    return this.runtime.isPause(error) ? error : blame(error, { node: this.#nodeOf(name) });
+    return this.runtime.blame(error, { node: this.#nodeOf(name) });
   }
 
   /** Raises what is wrong with a node's config, tools or anything else that it will run, before a model is paid. */
@@ -204,6 +204,7 @@ export class Play {
     // A new result is handed on as a recorded one is: alone in its tick, and in the journal's order. What it sets off
     // is then over before the next, however deep each lies, and so is the same on replay.
     if (entry !== undefined) await runtime.replayOrder.turnOf(entry);
+    // Only where order needs no keeping, since a breath lets all who wait for it go on in one tick.
     else if (this.#shared.isSerial) await runtime.breathe();
     return value;
   }

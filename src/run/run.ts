@@ -1,21 +1,20 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { setMaxListeners } from "node:events";
-import { homedir } from "node:os";
-import { sep } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
-import { clip } from "./clip.js";
-import { causesOf, messageOf, pauseOf, type StopReason, TroupeError } from "./errors.js";
+import { Cancellation } from "./cancellation.js";
+import { blame, causesOf, messageOf, pauseOf, type StopReason, TroupeError } from "./errors.js";
 import type { Warning } from "./events.js";
+import { messageToSave } from "./folders.js";
 import type { Gate } from "./gate.js";
 import { newId } from "./ids.js";
 import { Journal } from "./journal.js";
 import { Ledger, type Usage } from "./ledger.js";
 import { ReplayOrder } from "./replay-order.js";
 import { Reporter } from "./reporter.js";
+import { Saver } from "./saver.js";
 import { type Recording, Scope } from "./scope.js";
 import { Secrets } from "./secrets.js";
 import type { RunIdentity, Store } from "./store.js";
-import { Tracer } from "./tracing.js";
+import { Tracer, tracedRun } from "./tracing.js";
 
 export type RunPhase = StopReason | "new" | "running" | "failed";
 
@@ -34,11 +33,11 @@ export interface Schedule {
    * Sets the work up, before the first snapshot, so that a saved run always has its input. `settings` go into the
    * journal. With `isSaved`, nothing else has changed since the last stop, and a long run is spared a snapshot.
    */
-  begin(): { readonly settings?: object; readonly isSaved?: boolean };
+  readonly begin: () => { readonly settings?: object; readonly isSaved?: boolean };
   /** Starts steps until none is left or one throws. */
-  play(scope: Scope): Promise<StopReason>;
+  readonly play: (scope: Scope) => Promise<StopReason>;
   /** The scheduler's state as a document. Needed only with a store. */
-  snapshot?(): string;
+  readonly snapshot?: () => string;
 }
 
 const longestWithoutBreath = 20;
@@ -64,16 +63,13 @@ export class Run {
   readonly reporter = new Reporter(() => this.identity.id, this.secrets);
   readonly journal = new Journal((text) => this.scrubForStorage(text));
   readonly replayOrder = new ReplayOrder();
+  readonly cancellation = new Cancellation();
   readonly #pauses = new WeakSet<object>();
   readonly #badResults = new WeakMap<Error, string[]>();
-  readonly #onAbort = new Set<() => void>();
   readonly #leftovers = new Set<Promise<unknown>>();
   readonly #closers: (() => unknown)[] = [];
-  #controller = new AbortController();
   #driving = false;
-  #lastSaveWorked = true;
-  /** Resolves, once the store is ours, to the way to save; or to nothing, once it no longer is. */
-  #saver: Promise<(() => unknown) | undefined> | undefined;
+  #saver: Saver | undefined;
   #lastBreath = performance.now();
   #breath: Promise<void> | undefined;
 
@@ -87,7 +83,7 @@ export class Run {
   }
 
   get signal(): AbortSignal {
-    return this.#controller.signal;
+    return this.cancellation.signal;
   }
 
   get isDriving(): boolean {
@@ -110,34 +106,26 @@ export class Run {
       );
     }
     this.#driving = true;
-    this.#controller = new AbortController();
-    setMaxListeners(0, this.signal);
-    const abort = (): void => {
-      this.#controller.abort(this.pause("ABORTED", "The run was cancelled."));
-      for (const cancel of this.#onAbort) cancel();
-    };
-    if (signal?.aborted) abort();
-    signal?.addEventListener("abort", abort, { once: true });
+    const stopFollowing = this.cancellation.follow(signal, () => this.pause("ABORTED", "The run was cancelled."));
     try {
       this.tracer = Tracer.ifSetUp(this.identity.id, this.secrets.scrub, (message) =>
         this.reporter.warn({}, "CONFIG", message),
       );
-      const play = (): Promise<StopReason> =>
-        this.tracer ? this.#playTraced(this.tracer, schedule) : this.#play(schedule);
+      const play = (): Promise<StopReason> => tracedRun(this, () => this.#play(schedule));
       const reason = await (this.recording ? replaying.run(true, play) : play());
       const storage = this.store?.location ?? false;
       return { reason, usage: this.ledger.usage, storage, warnings: this.reporter.warnings };
     } catch (error) {
-      throw this.#withoutSecrets(error);
+      throw this.secrets.scrubError(error);
     } finally {
-      signal?.removeEventListener("abort", abort);
+      stopFollowing();
       this.#driving = false;
     }
   }
 
   /** Saves a snapshot in the middle of a run. While it is starting or stopping, it is saving one anyway. */
   async saveNow(): Promise<void> {
-    await (await this.#saver)?.();
+    await this.#saver?.saveNow();
   }
 
   /** An error that stops this run without failing it. */
@@ -150,6 +138,11 @@ export class Run {
   /** False for the pause of another run, which an action may have started by itself. */
   isPause(error: unknown): boolean {
     return this.#pauses.has(error as object);
+  }
+
+  /** A failure again, naming where it happened. A pause passes as it is. */
+  blame(error: unknown, place: Parameters<typeof blame>[1]): unknown {
+    return this.isPause(error) ? error : blame(error, place);
   }
 
   /** Of work that ran side by side: a failure outranks a cancel, and a cancel any other pause. Further failures become warnings. */
@@ -184,32 +177,6 @@ export class Run {
     if (this.journal.failure) throw this.journal.failure;
   }
 
-  /** Calls `cancel` if the run is cancelled. Returns the way to stop listening. */
-  onAbort(cancel: () => void): () => void {
-    if (this.signal.aborted) cancel();
-    this.#onAbort.add(cancel);
-    return () => this.#onAbort.delete(cancel);
-  }
-
-  /** Stops waiting at a cancel, or `grace` milliseconds after it, even for code that ignores the signal. */
-  unlessAborted<T>(work: Promise<T>, grace = 0): Promise<T> {
-    const { signal } = this;
-    return new Promise((resolve, reject) => {
-      let timer: NodeJS.Timeout | undefined;
-      const stopListening = this.onAbort(() => {
-        if (grace === 0) reject(signal.reason);
-        else timer = setTimeout(reject, grace, signal.reason);
-      });
-      // What fails after a cancel, such as the user's own fetch, failed because of it.
-      void work
-        .then(resolve, (error) => reject(signal.aborted ? signal.reason : error))
-        .then(() => {
-          stopListening();
-          clearTimeout(timer);
-        });
-    });
-  }
-
   /** Steps that never wait would keep timers, signals and the cancel itself from being seen. This lets them in. */
   breathe(): Promise<void> | undefined {
     if (!this.#breath && performance.now() - this.#lastBreath < longestWithoutBreath) return undefined;
@@ -242,40 +209,14 @@ export class Run {
     return clean;
   }
 
-  /** Without the user's own folders, since a saved run may be passed around. */
-  messageToSave(error: unknown): string {
-    const text = this.secrets.scrub(messageOf(error));
-    const [here, home] = [process.cwd(), homedir()].map((folder) => `${folder}${sep}`) as [string, string];
-    return clip(text.replaceAll(here, `.${sep}`).replaceAll(home, `~${sep}`), 2000);
-  }
-
-  #playTraced(tracer: Tracer, schedule: Schedule): Promise<StopReason> {
-    const attributes = { "gen_ai.workflow.name": this.name, "gen_ai.agent.name": this.name };
-    return tracer.span({ operation: "invoke_workflow", subject: this.name, attributes }, async (span) => {
-      const reason = await this.#play(schedule);
-      span.set({ "troupe.stop_reason": reason });
-      return reason;
-    });
-  }
-
   async #play(schedule: Schedule): Promise<StopReason> {
     const { store, journal, reporter } = this;
-    const save = (): Promise<void> | undefined => store?.saveSnapshot(schedule.snapshot?.() ?? "");
-    let opened: (canSave?: typeof save) => void = () => {};
-    this.#saver = new Promise((resolve) => {
-      opened = resolve;
-    });
-    const [{ settings, isSaved }, hasSnapshot] = await this.#open(schedule).catch((error) => {
-      opened();
-      throw error;
-    });
-    opened(save);
+    const saver = new Saver(store, journal, schedule.snapshot);
+    this.#saver = saver;
+    const { settings, isSaved } = await saver.open(this.identity, schedule.begin);
     let stop: { reason: StopReason } | { reason: "failed"; error: unknown };
     try {
-      void journal.append({ kind: "start", value: { budget: this.ledger.caps, ...settings } });
-      // What is added while the snapshot is being written waits, and follows it in the journal.
-      if (!isSaved || !hasSnapshot || !this.#lastSaveWorked) await save();
-      await journal.attach(store);
+      await saver.start({ budget: this.ledger.caps, ...settings }, isSaved);
       reporter.emit({}, { type: "runStart", storage: store?.location ?? false });
       stop = { reason: await schedule.play(new Scope(this)) };
     } catch (error) {
@@ -288,11 +229,9 @@ export class Run {
       if (closed.status === "rejected") reporter.warn({}, "ALSO_FAILED", messageOf(closed.reason));
     }
 
-    const message = store && "error" in stop ? this.messageToSave(stop.error) : undefined;
+    const message = store && "error" in stop ? messageToSave(this.secrets.scrub(messageOf(stop.error))) : undefined;
     await journal.append({ kind: "stop", value: { reason: stop.reason, error: codeOf(stop), message } });
-    const closing = this.#close(save);
-    this.#saver = closing.then(() => undefined);
-    const lost = await closing;
+    const lost = await saver.close();
     // The first failure is the one to act on. Trouble with saving must not hide it.
     if (lost && !("error" in stop)) stop = { reason: "failed", error: lost };
     else if (lost && codeOf(stop) !== "STORAGE_FAILED") reporter.warn({}, "RECOVERY", messageOf(lost));
@@ -300,35 +239,6 @@ export class Run {
     reporter.emit({}, { type: "runEnd", reason: stop.reason, error: codeOf(stop), usage: this.ledger.usage });
     if ("error" in stop) throw stop.error;
     return stop.reason;
-  }
-
-  async #open(schedule: Schedule): Promise<[ReturnType<Schedule["begin"]>, hasSnapshot: boolean | undefined]> {
-    return [schedule.begin(), await this.store?.open(this.identity)];
-  }
-
-  /** Saves and lets go of the store, come what may. Gives the first thing that went wrong with it. */
-  async #close(save: () => unknown): Promise<unknown> {
-    this.journal.detach();
-    let lost = this.journal.failure;
-    for (const finish of [save, () => this.store?.close()]) {
-      try {
-        await finish();
-      } catch (error) {
-        lost ??= error;
-      }
-    }
-    this.#lastSaveWorked = !lost;
-    return lost;
-  }
-
-  #withoutSecrets(error: unknown): unknown {
-    for (const link of causesOf(error)) {
-      for (const key of ["message", "stack"] as const) {
-        const clean = this.secrets.scrub(link[key] ?? "");
-        if (clean !== (link[key] ?? "")) Reflect.defineProperty(link, key, { value: clean });
-      }
-    }
-    return error;
   }
 }
 

@@ -3,8 +3,9 @@ import { z } from "zod";
 import { check } from "./check.js";
 import { type ErrorCode, messageOf, TroupeError } from "./errors.js";
 import type { EventBody, Place, WarningCode } from "./events.js";
-import { withoutFolders } from "./folders.js";
+import { messageToSave, withoutFolders } from "./folders.js";
 import type { Entry, FinishedStep } from "./journal.js";
+import { segmentOf } from "./paths.js";
 import type { Run } from "./run.js";
 
 export interface StepSpec<T> {
@@ -49,11 +50,6 @@ const failureSchema = z.object({
   message: z.string(),
   code: z.union([z.string(), z.number()]).optional(),
 });
-
-/** A step's name as it stands in a path. */
-export function segmentOf(name: string): string {
-  return name.replace(/[%/]/g, encodeURIComponent);
-}
 
 /** The inside of one step, from which further steps are started. */
 export class Scope {
@@ -192,7 +188,8 @@ export class Scope {
 
   /** A replay throws the error again, so it needs all of a message that is shortened for people. */
   #remarkError(kind: string, error: unknown, began: number): void {
-    const [message, text] = [this.run.messageToSave(error), this.run.secrets.scrub(messageOf(error))];
+    const text = this.run.secrets.scrub(messageOf(error));
+    const message = messageToSave(text);
     const whole = message === text || holders.has(kind) ? undefined : withoutFolders(text);
     this.remark("error", { kind, ...typeOf(error), message, whole }, began);
   }

@@ -5,12 +5,11 @@ import { type Message, savedMessage } from "../agent/message.js";
 import { keepMemories } from "../agent/recall.js";
 import type { ConfigInput } from "../config/config.js";
 import { TroupeError } from "../run/errors.js";
-import { shortHash } from "../run/ids.js";
 import { checkRole, prepareRoles } from "./preflight.js";
 import type { Role } from "./role.js";
 import { copyRole } from "./role-copy.js";
 import { saveRole } from "./saved-role.js";
-import { defaultRounds, playEagerly, playRounds } from "./schedules.js";
+import { defaultRounds, playStage } from "./schedules.js";
 import { Stage } from "./stage.js";
 
 /** Roles that are to play inside another's run. */
@@ -33,7 +32,7 @@ export async function checkCast(asker: Asker, cast: Cast): Promise<void> {
 /** Plays as one step of the asker's run, on a stage of its own. Gives the history, which starts with the idea. */
 export function playCast(asker: Asker, cast: Cast, idea: Message, n_round?: number): Promise<Message[]> {
   const { runtime, scope } = asker;
-  const name = scope.numbered(`run ${cast.name} ${shortHash(runtime.secrets.scrub(idea.content))}`);
+  const name = scope.numbered(`run ${cast.name} ${runtime.secrets.hashOf(idea.content)}`);
   return scope.step({ kind: "team", name, schema: historySchema }, async (step) => {
     const roles = understudies(asker, cast);
     const stage = new Stage(runtime, step);
@@ -55,11 +54,7 @@ export function playCast(asker: Asker, cast: Cast, idea: Message, n_round?: numb
           "INVALID_ARGUMENT",
           `The idea woke no role of ${cast.name}. Have one watch ${idea.cause_by}.`,
         );
-      const reason = await (stage.schedule === "eager" ? playEagerly : playRounds)(
-        stage,
-        step,
-        n_round ?? defaultRounds,
-      );
+      const reason = await playStage(stage, step, n_round ?? defaultRounds);
       if (reason === "limit" && n_round === undefined)
         throw new TroupeError(
           "STEP_LIMIT",

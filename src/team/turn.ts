@@ -8,7 +8,7 @@ import type { CurrentTask } from "../agent/task.js";
 import type { PromptPart } from "../llm/chat.js";
 import { check } from "../run/check.js";
 import { editBetween } from "../run/edit.js";
-import { blame, messageOf } from "../run/errors.js";
+import { messageOf } from "../run/errors.js";
 import type { Scope } from "../run/scope.js";
 import { nodeSpan, traced } from "../run/tracing.js";
 import { type TeamEntries, teamEntries } from "./entries.js";
@@ -78,7 +78,10 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
     async function think(): Promise<Action | undefined> {
       const thinking = await contextFor();
       sent = thinking.sent;
-      return ownAction(role, await runtime.unlessAborted(Promise.resolve(role.think(thinking, turn.taken))));
+      return ownAction(
+        role,
+        await runtime.cancellation.unlessAborted(Promise.resolve(role.think(thinking, turn.taken))),
+      );
     }
     async function react(): Promise<Move> {
       const chosen =
@@ -121,7 +124,7 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
     await scope.step({ kind: "action", name: seat.nextStep, schema: teamEntries.action }, thinkAndAct);
   } catch (error) {
     rollBack(runtime, seat, error);
-    throw runtime.isPause(error) ? error : blame(error, { role: role.name, action: action?.name });
+    throw runtime.blame(error, { role: role.name, action: action?.name });
   } finally {
     role.memory.author = undefined;
   }

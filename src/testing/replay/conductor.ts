@@ -1,11 +1,11 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Message } from "../../agent/message.js";
-import { parentOf } from "../../record/paths.js";
 import type { Entry } from "../../run/journal.js";
+import { ancestorsOf, outermostOf, parentOf } from "../../run/paths.js";
 import type { Run } from "../../run/run.js";
 import type { TeamEntries } from "../../team/entries.js";
 import { comparable } from "./compare.js";
-import { ancestorsOf, type Cue, holders, outermostOf, type Sitting, type Tape } from "./tape.js";
+import { type Cue, holders, type Sitting, type Tape } from "./tape.js";
 
 /** A step of today's that is held back. One with no cue has no turn, and waits for the stop. */
 interface Waiter {
@@ -70,7 +70,7 @@ export class Conductor {
   turnOf(path: string, cue: Cue | undefined): Promise<void> {
     const turn = new Promise<void>((release, refuse) => this.#waiting.add({ path, cue, release, refuse }));
     this.#onChange();
-    return this.#run.unlessAborted(turn);
+    return this.#run.cancellation.unlessAborted(turn);
   }
 
   /** A fork may have woken a role later than its news came, or not before it stopped. */
