@@ -120,7 +120,8 @@ async function follow(
     else progress.onEvent(event);
   });
   const result = await cluster.result(id).catch((error) => {
-    if (error.code !== "UNKNOWN_RUN") error.message += `\nTo carry on: ${command("resume", id)}`;
+    if (!["UNKNOWN_RUN", "INVALID_ARGUMENT"].includes(error.code))
+      error.message += `\nTo carry on: ${command("resume", id)}`;
     throw error;
   });
   const { reason, output = "", questions } = result;

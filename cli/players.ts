@@ -1,9 +1,8 @@
 import type { GraphResult, GraphRunOptions } from "../src/graph/index.js";
-import type { Fields } from "../src/graph/keys.js";
+import { type Fields, typedInput } from "../src/graph/keys.js";
 import type { RunEvent, StopReason, Team, TeamRunOptions } from "../src/index.js";
 import { listOf } from "../src/run/check.js";
 import { TroupeError } from "../src/run/errors.js";
-import { isRecord, tryJson } from "../src/run/json.js";
 import type { Workflow } from "../src/workflow/index.js";
 import type { Attendant, InspectFlags } from "./inspect.js";
 import type { AnyGraph, LoadFlags } from "./load.js";
@@ -126,13 +125,9 @@ export function graphPlayer(
 ): Player {
   const { nRound, maxSteps, sendTo, recoverPath } = flags;
   if (nRound !== undefined || sendTo) throw refuse("--n-round and --send-to are for a team, and this is a graph.");
-  const json = tryJson(given ?? "");
   if (maxSteps && !("maxSteps" in graph.ownOptions))
     throw refuse("--max-steps is for a StateGraph. One inside another graph has its own maxSteps.");
-  // Taken for text, a slip in the JSON would silently drop every field but one.
-  if (/^\s*\{/.test(given ?? "") && !isRecord(json))
-    throw refuse("The input starts with {, and is not valid JSON. Check its quotes and commas.");
-  const input = isRecord(json) ? json : (given ?? (recoverPath === undefined ? idea : undefined));
+  const input = given === undefined ? (recoverPath === undefined ? idea : undefined) : typedInput(given);
   return async (options, onEvent, attendant) => {
     const result = await graph.run(input, {
       ...options,

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
+import { gzipSync } from "node:zlib";
 import { Agent, getGlobalDispatcher, setGlobalDispatcher } from "undici";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
@@ -451,4 +452,28 @@ describe("what other services say", () => {
     });
     expect(server.requests.map(({ body }) => body.max_tokens)).toEqual([16_000, 4096, 4096]);
   });
+});
+
+test("a reply that is compressed unasked is read, and so is such a refusal", async () => {
+  const server = await startServer(({ number }, response) => {
+    const body = number === 1 ? delta("Packed", "stop") + event("[DONE]") : '{"error":{"message":"No such mood"}}';
+    response.writeHead(number === 1 ? 200 : 400, { "content-encoding": "gzip" }).end(gzipSync(body));
+  });
+  expect((await askOnce(server.config())).value).toBe("Packed");
+  expect((await askOnce(server.config())).error.message).toContain("No such mood");
+});
+
+test("a connection outlasts a body that ends some time after its last event", async () => {
+  const sockets = new Set();
+  let ended: Promise<unknown> | undefined;
+  const server = await startServer((_, response) => {
+    sockets.add(response.socket);
+    startStream(response).write(delta("Hi", "stop") + event("[DONE]"));
+    ended = sleep(10).then(() => response.end());
+  });
+  for (let call = 0; call < 6; call++) {
+    await askOnce(server.config());
+    await ended;
+  }
+  expect(sockets.size).toBeLessThan(6);
 });

@@ -19,9 +19,9 @@ const nothingSchema = z.void();
 const flagSchema = z.boolean();
 const listSchema = z.array(textSchema);
 
-/** The same for a step after any restart. */
+/** The same for a step after any restart, and another in a later run that is given the same id. */
 export function keyOf({ run, path }: Scope): string {
-  return shortHash(`${run.identity.id} ${path}`, 32);
+  return shortHash(`${run.identity.id} ${run.identity.started} ${path}`, 32);
 }
 
 /** Runs the user's code as the body of a step. */

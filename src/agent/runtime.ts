@@ -76,9 +76,7 @@ export const runOptionsSchema = runSetupSchema.extend({
   recoverPath: z.string().min(1).optional(),
   answers: z.record(z.string(), z.custom<HumanAnswer>()).optional(),
   signal: signalSchema,
-  onEvent: z
-    .custom<(event: RunEvent) => void>((given) => typeof given === "function", "expected a function")
-    .optional(),
+  onEvent: functionOf<(event: RunEvent) => void>().optional(),
 });
 
 /** What a replay has in place of a run's ports. */

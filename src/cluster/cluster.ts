@@ -175,9 +175,13 @@ export class Cluster {
           ? record.reason === "done" && "is done. Submit a new one"
           : hasSettings && "has not stopped. To change its limits, cancel it first";
     if (why) throw new TroupeError("INVALID_ARGUMENT", `The run ${id} ${why}.`);
-    // One that never began still has its first limits ahead of it.
+    // One that never began still has its first limits ahead of it, unless it failed over them.
     const { budget = record.settings.budget, ...limits } = given;
-    const settings = { ...(record.isFresh && record.settings), ...JSON.parse(JSON.stringify(limits)), budget };
+    const settings = {
+      ...(record.isFresh && record.outcome?.error?.code !== "INVALID_ARGUMENT" && record.settings),
+      ...JSON.parse(JSON.stringify(limits)),
+      budget,
+    };
     const link = await this.link();
     await link.reserve(id);
     await link.onRun("resume", id, [JSON.stringify(settings)]);

@@ -3,14 +3,17 @@ import type { Message, MessageInput } from "../agent/message.js";
 import { Runtime } from "../agent/runtime.js";
 import { type Flow, refuseErrors } from "../graph/flow.js";
 import { type Given, restoreGraph } from "../graph/graph-file.js";
+import { typedInput } from "../graph/keys.js";
 import { checkOptions } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
-import { copyJson, isRecord, tryJson } from "../run/json.js";
+import { copyJson } from "../run/json.js";
 import type { RunResult } from "../run/run.js";
 import type { StoredRun } from "../run/store.js";
+import type { TeamEntries } from "../team/entries.js";
 import { checkRole } from "../team/preflight.js";
 import { rebuild } from "../team/rebuild.js";
 import { restoreTeam } from "../team/restore.js";
+import type { Role } from "../team/role.js";
 import type { Team } from "../team/team.js";
 import type { RunRecord } from "./status.js";
 
@@ -29,7 +32,9 @@ export interface Performer {
 }
 
 const teamLimitsSchema = z.object({ n_round: z.number().optional() });
-const used = new WeakSet<Team>();
+/** A role that a function gives again was made outside it. The worker's trial sees those first, so runs only get copies. */
+const seen = new WeakSet<Role>();
+const played = new WeakSet<Team | Role>();
 
 export async function performerOf(servable: Servable): Promise<Performer> {
   const made = typeof servable === "function" ? await servable() : servable;
@@ -40,14 +45,15 @@ export async function performerOf(servable: Servable): Promise<Performer> {
       "INVALID_ARGUMENT",
       "A worker serves a Team, a graph or a workflow, or a function that makes one.",
     );
-  const team = made === servable ? (made as Team).copy() : (made as Team);
-  if (used.has(team))
-    throw new TroupeError(
-      "INVALID_ARGUMENT",
-      "The function gave the same team twice. A team holds one run, so make a new one each time.",
-    );
-  used.add(team);
-  return teamPerformer(team);
+  const given = made as Team;
+  const dirty = [given, ...given.roles].find((part) => played.has(part));
+  if (dirty) {
+    const what = `The function gave ${dirty === given ? "the same team" : `the role ${(dirty as Role).name}`} twice.`;
+    throw new TroupeError("INVALID_ARGUMENT", `${what} It holds what its last run did, so make a new one each time.`);
+  }
+  const isShared = made === servable || given.roles.some((role) => seen.has(role));
+  for (const role of given.roles) seen.add(role);
+  return teamPerformer(isShared ? given.copy() : given);
 }
 
 function teamPerformer(team: Team): Performer {
@@ -60,6 +66,12 @@ function teamPerformer(team: Team): Performer {
       for (const role of team.roles) checkRole(runtime, role);
     },
     play({ input, settings: { budget: _, ...limits }, isFresh }, saved, signal) {
+      for (const part of [team, ...team.roles]) played.add(part);
+      runtime.journal.follow(({ kind, value }) => {
+        const { name, needs } = kind === "hire" ? (value as TeamEntries["hire"]).role : { name: "", needs: "" };
+        const what = `${name} was hired during the run and needs ${needs}, so no worker can carry the run on after a stop.`;
+        if (needs) runtime.reporter.warn({}, "RECOVERY", `${what} Hire it with the others.`);
+      });
       const { idea, send_to, attributes } = input;
       const { n_round } = checkOptions(teamLimitsSchema, { ...limits, ...(attributes && { attributes }) }, "A team");
       if (!saved) return team.run({ idea: idea as MessageInput, send_to, n_round, signal });
@@ -80,10 +92,10 @@ function flowPerformer(flow: Flow<unknown, unknown>): Performer {
     check: () => refuseErrors(flow.name, flow.validate()),
     play({ input: { idea, isTyped, ...others }, settings: { budget: _, ...limits } }, saved, signal) {
       const options = checkOptions(z.object(flow.ownOptions), { ...others, ...limits }, flow.name) as Partial<Given>;
-      const fields = isTyped && !("attachments" in flow.ownOptions) ? tryJson(idea as string) : undefined;
+      const isFields = isTyped && !("attachments" in flow.ownOptions);
       const start = saved
         ? restoreGraph(runtime, saved, flow.name)
-        : { input: flow.inputFrom(isRecord(fields) ? fields : idea) };
+        : { input: flow.inputFrom(isFields ? typedInput(idea as string) : idea) };
       runtime.reporter.startLog();
       return flow.playOn(runtime, copyJson({ ...start, ...options }, "The input", { freeze: true }), undefined, signal);
     },

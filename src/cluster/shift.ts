@@ -1,3 +1,4 @@
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { z } from "zod";
 import type { runSetupSchema } from "../agent/runtime.js";
@@ -35,6 +36,7 @@ export interface Workplace {
 /** Where a shift leaves its run. A "suspect" one is queued, and should be tried again a little later. */
 export type Left = "queued" | "suspect" | "waiting" | "stopped" | "lost";
 
+type Caps = RunRecord["settings"]["budget"];
 type Ending = Outcome & { readonly reason: StopReason | "failed" };
 
 /** One worker's time with one run: from taking its job until the run stops, is handed back, or is lost. */
@@ -107,13 +109,21 @@ export class Shift {
     this.#performer = performer;
     const { runtime } = performer;
     runtime.secrets.addAll(secrets);
-    runtime.configure({ ...options, budget: record.settings.budget ?? options.budget });
+    runtime.configure({ ...options, budget: strictest(record.settings.budget, options.budget) });
     runtime.configure({ workspace: join(runtime.workspacePath, id), human: this.#humanBefore(runtime.desk.human) });
     Object.assign(runtime, {
       store: this.#store,
+      isUnattended: true,
       gate: gateOn(link, lockDuration, this.#lock, () => this.#stop.abort()),
       identity: { id, started: new Date(record.submitted).toISOString() },
     });
+
+    if (!saved && existsSync(runtime.workspacePath) && readdirSync(runtime.workspacePath).length > 0)
+      runtime.reporter.warn(
+        {},
+        "RECOVERY",
+        `The workspace of the run ${id} already has files. If they are of an earlier run with this id, use another id.`,
+      );
 
     performer.onMessage((message) => reports.add({ type: "message", message, run: id, time: Date.now() }));
     runtime.reporter.events$.subscribe((event) => {
@@ -186,6 +196,14 @@ export class Shift {
   #call(script: "claim" | "report" | "release", args: (string | number)[]): Promise<unknown> {
     return this.#place.link.onRun(script, this.#id, [this.#lock.token, ...args]);
   }
+}
+
+/** A submitter may lower the worker's caps, and not lift them. */
+function strictest(asked: Caps, most: Caps): Caps {
+  if (!asked || !most) return asked ?? most;
+  const least = (cap: keyof typeof most): number | undefined =>
+    asked[cap] === undefined ? most[cap] : Math.min(asked[cap], most[cap] ?? Infinity);
+  return { dollars: least("dollars"), tokens: least("tokens"), calls: least("calls") };
 }
 
 function crashed({ crashes }: RunRecord, lastTrouble: string | undefined): TroupeError {

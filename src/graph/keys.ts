@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { zodTypeSchema } from "../llm/json-schema.js";
+import { TroupeError } from "../run/errors.js";
+import { isRecord, tryJson } from "../run/json.js";
 
 /** Named values. They must be JSON. */
 export type Fields = Readonly<Record<string, unknown>>;
@@ -40,6 +42,18 @@ export function mergeKeys(maps: Iterable<KeyMap>): KeyMap {
   for (const map of maps)
     for (const [name, key] of map) merged.set(name, merged.has(name) ? { ...merged.get(name), ...key } : key);
   return merged;
+}
+
+/** A graph's input as it is typed on a command line: its fields as JSON, or else text. */
+export function typedInput(text: string): Fields | string {
+  const json = tryJson(text);
+  if (isRecord(json)) return json;
+  if (!/^\s*\{/.test(text)) return text;
+  // Taken for text, a slip in the JSON would silently drop every field but one.
+  throw new TroupeError(
+    "INVALID_ARGUMENT",
+    "The input starts with {, and is not valid JSON. Check its quotes and commas.",
+  );
 }
 
 export function pick(fields: Fields, names: Iterable<string>): Fields {

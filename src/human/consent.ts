@@ -3,7 +3,8 @@ import { isYes } from "./question.js";
 
 /** `configured`, or if the config does not say, a yes on the terminal. It is never saved, so that no saved file can give it. */
 export async function hasConsent(run: Run, configured: boolean | undefined, question: string): Promise<boolean> {
-  if (configured !== undefined || !process.stdin.isTTY || !process.stderr.isTTY) return configured === true;
+  if (configured !== undefined || run.isUnattended || !process.stdin.isTTY || !process.stderr.isTTY)
+    return configured === true;
   const { identity, signal } = run;
   const { askAtConsole } = await import("./console.js");
   const prompt = `${question} (yes or no)`;

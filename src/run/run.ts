@@ -53,6 +53,8 @@ export class Run {
   status: RunPhase = "new";
   tracer: Tracer | undefined;
   gate: Gate | undefined;
+  /** Set where nobody watches the console, as on a worker. */
+  isUnattended = false;
   store: Store | undefined;
   /** Set for a replay, in which nothing is performed, written or started. */
   recording: Recording | undefined;

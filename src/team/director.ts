@@ -54,6 +54,7 @@ export class Director {
   limit: TeamEntries["start"]["limit"] | undefined;
   /** The ideas of a loaded run, which a script that runs again from its top will pass again. */
   expectedIdeas: Message[] = [];
+  isCopied = false;
   /** Makes the snapshot of a run that has a store. */
   snapshot: (() => string) | undefined;
   #savedOutline: string | undefined;
@@ -88,7 +89,17 @@ export class Director {
     return changed.length > 0 ? changed : undefined;
   }
 
+  #assertNotCopied(): void {
+    if (!this.isCopied) return;
+    const what = "A worker runs copies of this team, so nothing that is hired or published here would reach a run.";
+    throw new TroupeError(
+      "INVALID_ARGUMENT",
+      `${what} Serve a function that makes a new team, and new roles, for each run.`,
+    );
+  }
+
   hire(given: Role | readonly Role[]): void {
+    this.#assertNotCopied();
     const { stage } = this;
     const roles = check(rolesSchema, [given].flat(), "The roles to hire");
     const names = new Set<string>();
@@ -114,6 +125,7 @@ export class Director {
   }
 
   publish(input: MessageInput): Message {
+    this.#assertNotCopied();
     const { stage } = this;
     const message = toMessage(input);
     // Under the eager schedule a message from outside begins a chain of its own.

@@ -194,6 +194,7 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
       const remedy = "Give a function that makes a new team for each run.";
       throw new TroupeError("INVALID_ARGUMENT", `The team already has messages, so it cannot be copied. ${remedy}`);
     }
+    this.#director.isCopied = true;
     const budget = runtime.ledger.capsWereGiven ? runtime.ledger.caps : undefined;
     const team = new Team({ ...this.#options, budget, schedule: this.#schedule, storage: false });
     return team.hire(this.roles.map((role) => copyRole(role, runtime.stateTextOf(role))));

@@ -133,13 +133,15 @@ export class Store {
   }
 }
 
-/** Beside the journal, so that no embedding is paid for again after a stop. */
+/** Beside the journal, or on a worker beside the workspace, so that no embedding is paid for again after a stop. */
 function fileOfRun({ runtime }: Play): string {
-  const folder = runtime.store?.folder ?? mkdtempSync(join(tmpdir(), "troupe-memory-"));
+  const { store, identity } = runtime;
+  const besideWorkspace = (): string => `${runtime.workspacePath}.memory-${Date.parse(identity.started)}`;
+  const folder = store ? (store.folder ?? besideWorkspace()) : mkdtempSync(join(tmpdir(), "troupe-memory-"));
   const { path } = new LongTermMemory({ namespace: "any", path: join(folder, "memory.db") });
   runtime.atStop(() => {
     Database.close(path);
-    if (!runtime.store?.folder) rmSync(folder, { recursive: true, force: true });
+    if (!store) rmSync(folder, { recursive: true, force: true });
   });
   return path;
 }

@@ -40,6 +40,12 @@ describe.runIf(hasValkey)("a cluster", () => {
     test.each([
       ["an instance", keeper],
       ["a function", () => keeper],
+      [
+        "a function that hires the same role",
+        (roles = keeper().roles) =>
+          () =>
+            new Team().hire(roles),
+      ],
     ])("a team as %s, whose runs share no memory, state or workspace", async (_, make) => {
       const cluster = await serving(make(), { concurrency: 2 });
       const ids = ["a", "b", "c"];
@@ -271,6 +277,52 @@ describe.runIf(hasValkey)("a cluster", () => {
       await canceller.cancel("run");
       expect((await cluster.result("run")).reason).toBe("waiting");
     });
+  });
+
+  test("lets a submitter lower the worker's budget, and not lift it", async () => {
+    const talker = () =>
+      team(
+        role("Ann", async (ctx) => {
+          for (;;) await ctx.ask("More");
+        }),
+      );
+    const cluster = await serving(talker, { config: scriptedModel(() => "ok").config, budget: { calls: 2 } });
+    const results = await Promise.all(
+      [{ calls: 1 }, { calls: 9 }, 1000].map((budget) => finish(cluster, { idea: "go", budget })),
+    );
+    expect(results.map(({ usage }) => usage.calls)).toEqual([1, 2, 2]);
+  });
+
+  test("gives an id that is used again new idempotency keys, and warns of the files that it finds", async () => {
+    const post = async (ctx) => (await ctx.files.write("note.txt", "x")) && ctx.step("post", ({ key }) => key);
+    const cluster = await serving(team(role("Ann", post)), { keep: 1 });
+    const first = await finish(cluster, { id: "again", idea: "go" });
+    await noKeyOf("again");
+    const second = await finish(cluster, { id: "again", idea: "go" });
+    expect(second.output).not.toBe(first.output);
+    expect([first.warnings, second.warnings]).toMatchObject([
+      [],
+      [{ message: expect.stringContaining("already has files") }],
+    ]);
+  });
+
+  test("says so when an action publishes through a team that is only copied, or hires a role that needs code", async () => {
+    const served = team(role("Ann", () => void served.env.publish("lost")));
+    await expect(finish(await serving(served), { idea: "go" })).rejects.toThrow("copies of this team");
+    const growing = () => {
+      const own = team(role("Ann", () => void own.hire(role("New", () => {}))));
+      return own;
+    };
+    await valkey.serve(growing, { queue: "growing" });
+    const { warnings } = await finish(valkey.client({ queue: "growing" }), { idea: "go" });
+    expect(warnings).toMatchObject([{ message: expect.stringContaining("New was hired during the run") }]);
+  });
+
+  test("drops a limit that the run was refused for when it is resumed", async () => {
+    const cluster = await serving(team(role("Ann", () => "hi")));
+    await expect(finish(cluster, { id: "run", idea: "go", maxSteps: 3 })).rejects.toThrow("maxSteps");
+    await cluster.resume("run");
+    expect((await cluster.result("run")).output).toBe("hi");
   });
 
   test("resumes a run that has spent its budget", async () => {

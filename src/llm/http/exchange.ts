@@ -1,3 +1,5 @@
+import { pipeline, type Transform } from "node:stream";
+import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, ProxyAgent } from "undici";
 import { isLocal } from "../../config/api-types.js";
 import type { LlmSettings } from "../../config/schema.js";
@@ -8,6 +10,11 @@ import { type Complaint, serverError, withoutKey } from "./server-error.js";
 // Node's own fetch gives up after five silent minutes. Our deadline is the only one.
 const patient = { headersTimeout: 0, bodyTimeout: 0 };
 const dispatchers = new Map<string, Dispatcher>();
+const decoders = new Map<string | undefined, () => Transform>([
+  ["gzip", createUnzip],
+  ["deflate", createUnzip],
+  ["br", createBrotliDecompress],
+]);
 const longestComplaint = 64 * 1024;
 
 function dispatcherFor(url: URL, proxy: string | undefined): Dispatcher {
@@ -66,8 +73,11 @@ export class Exchange {
       // One that is never read may still be aborted.
       body.on("error", () => {});
       const headers = new Headers(Object.entries(received).map(([name, value]) => [name, String(value)]));
-      if (status >= 200 && status < 300) return new Response(body, { headers });
-      throw this.refusal({ status, body: await startOf(body), headers });
+      // Some gateways compress although they were asked not to.
+      const decoder = decoders.get(headers.get("content-encoding")?.toLowerCase());
+      const plain = decoder ? pipeline(body, decoder(), () => {}) : body;
+      if (status >= 200 && status < 300) return new Response(plain, { headers });
+      throw this.refusal({ status, body: await startOf(plain), headers });
     } catch (error) {
       this.#failure = error;
       throw error;

@@ -44,6 +44,7 @@ const chunkSchema = z.object({
 
 /** How long to wait for usage and [DONE] once the answer itself is complete. */
 const afterFinish = 2000;
+const longestDrain = 500;
 const longestUnparsed = 32 * 1024 * 1024;
 
 /** Reads a chat completion, streamed or whole. The body decides which it is, since headers often lie. */
@@ -113,7 +114,7 @@ export async function readReply(
   const decoder = new TextDecoder();
   let closing: NodeJS.Timeout | undefined;
   try {
-    for await (const bytes of response.body ?? []) {
+    for await (const bytes of response.body?.values({ preventCancel: true }) ?? []) {
       const piece = decoder.decode(bytes, { stream: true });
       parser.feed(piece);
       if (state.events === 0) state.unparsed += piece;
@@ -127,6 +128,7 @@ export async function readReply(
   } finally {
     clearTimeout(closing);
   }
+  if (state.done) void drain(response, exchange);
 
   const isWhole = state.events === 0 && !/^\s*(:|$)/.test(state.unparsed);
   if (isWhole && !take(state.unparsed)) throw exchange.nonsense(state.unparsed);
@@ -134,4 +136,12 @@ export async function readReply(
   const isFiltered = /filter|safety|recitation|sensitive|refusal/i.test(state.finish);
   const refusal = state.refusal || (isFiltered ? state.finish : undefined);
   return { usage: state.usage, cutOff: /length|max_tokens/i.test(state.finish), refusal, ...calls.finish() };
+}
+
+/** A body that is cut off takes its connection with it, and the next call would have to make a new one. */
+async function drain({ body }: Response, exchange: Exchange): Promise<void> {
+  const patience = setTimeout(() => exchange.close(), longestDrain).unref();
+  const reader = body?.getReader();
+  while ((await reader?.read().catch(() => undefined))?.done === false);
+  clearTimeout(patience);
 }

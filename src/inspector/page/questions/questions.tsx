@@ -70,7 +70,7 @@ export function Questions({ model: { questions, run } }: { model: RunModel }) {
           </p>
         )}
         {!locked && run.state !== "running" && (
-          <p className="muted">The run has stopped. Your answer is saved, for when you carry it on.</p>
+          <p className="muted">The run has stopped. Your answer is saved for it.</p>
         )}
         {locked ? (
           <p className="locked">
