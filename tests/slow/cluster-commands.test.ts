@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { node, troupe } from "../support/cli.js";
+import { checkout, node, troupe, troupeOnTerminal } from "../support/cli.js";
 import { deferred } from "../support/graphs.js";
 import { inspecting, until } from "../support/inspector-api.js";
-import { delta, event, startStream } from "../support/server.js";
+import { delta, event, sendJson, startServer, startStream } from "../support/server.js";
 import { contents, write } from "../support/teams.js";
 import {
   apiKey,
@@ -15,7 +15,7 @@ import {
   useValkey,
   writeRelay,
 } from "../support/valkey.js";
-import { edges, graph, literal, save, node as workflowNode } from "../support/workflows.js";
+import { agent, edges, graph, literal, save, node as workflowNode } from "../support/workflows.js";
 
 test("importing troupe and troupe/cluster loads neither bullmq nor ioredis", async () => {
   write(
@@ -69,6 +69,46 @@ describe.runIf(hasValkey)("the commands", () => {
     expect((await command("resume", "run", "--wait")).code).toBe(3);
     await cluster.answer("run", "Yes");
     expect(await cluster.result("run")).toMatchObject({ reason: "done", output: "The end" });
+  });
+
+  test("never ask for consent at a worker's terminal, where `troupe run` does", async () => {
+    await echoModel();
+    const args = [`${checkout}/tests/support/mcp-server.mjs`, "S", "look"];
+    const tooling = [{ type: "mcp_local", config: { command: process.execPath, args } }];
+    const file = save(graph([agent("A", "m", { tooling })]));
+    const alone = troupeOnTerminal(["run", file, "tides"]);
+    await until(() => expect(alone.seen.stdout).toContain("Allow it?"));
+    alone.child.stdin.write("yes\n");
+    expect((await alone).stdout).toContain("TIDES");
+
+    const worker = troupeOnTerminal(["worker", file, "--redis", valkey.url]);
+    const cluster = valkey.client();
+    await cluster.submit({ id: "run", idea: "tides" });
+    await expect(cluster.result("run")).rejects.toMatchObject({ code: "NO_CONSENT" });
+    expect(worker.seen.stdout).not.toContain("Allow it?");
+  });
+
+  test("keep a workflow's memory while its run waits, so that no passage is embedded twice", async () => {
+    const embedded = [];
+    const server = await startServer(({ body }, response) => {
+      if (!body.input) return "noted";
+      embedded.push(...body.input);
+      sendJson(response, 200, { data: body.input.map((_, index) => ({ index, embedding: [1, 0] })) });
+    });
+    write("config2.yaml", JSON.stringify(server.config()));
+    write("docs/sea.md", "The sea rises twice a day.");
+    const embedding = { provider: "openai", model: "e", base_url: server.url };
+    const memory = [{ name: "docs", type: "file", config: { file_sources: [{ path: "docs" }], embedding } }];
+    const reader = (id) => agent(id, "m", { memories: [{ name: "docs" }] });
+    const nodes = [reader("Before"), workflowNode("human", "Ask"), reader("After")];
+    await valkey.worker([], { file: save(graph(nodes, edges("Before>Ask Ask>After"), { memory })) });
+    const cluster = valkey.client();
+    await cluster.submit({ id: "run", idea: "tides" });
+    await cluster.result("run");
+    await cluster.answer("run", "Go on");
+    expect((await cluster.result("run")).reason).toBe("done");
+    expect(JSON.stringify(server.requests.at(-1).body.messages)).toContain("The sea rises");
+    expect(embedded.filter((text) => text.includes("The sea rises"))).toHaveLength(1);
   });
 
   test("export a run, which is then carried on, replayed and forked as a folder", async () => {

@@ -39,5 +39,11 @@ export function node(args, options) {
 }
 
 export const troupe = (args, options = { input: "" }) => node([command, ...args], options);
+/** The command on a terminal of its own, all of which shows in `stdout`. */
+export function troupeOnTerminal(args) {
+  install();
+  return start("python3", ["-c", "import pty, sys; pty.spawn(sys.argv[1:])", process.execPath, command, ...args]);
+}
+
 export const tsx = (args, options = { input: "" }) =>
   node(["--import", join(checkout, "node_modules/tsx/dist/loader.mjs"), ...args], options);
