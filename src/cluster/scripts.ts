@@ -2,8 +2,8 @@
 // A connection that breaks sends its last commands again, so each of them may run twice.
 // storage/README.md describes the keys.
 
-/** How often a run may lose its worker with no step finished between. */
-export const mostCrashes = 3;
+/** How often a run may lose its worker with no step finished between. Where workers die often, three is mere bad luck. */
+export const mostCrashes = 5;
 /** And with no action or node finished. One whose prompt changes each time finishes a new call before each crash. */
 export const mostRestarts = 10;
 

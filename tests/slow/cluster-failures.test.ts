@@ -126,13 +126,13 @@ describe.runIf(hasValkey)("workers in processes of their own", () => {
     }
   }
 
-  test("a run that keeps killing workers fails with the reason, and those beside it finish", async () => {
+  test("a run that keeps killing workers fails with the reason, and those that died with it four times finish", async () => {
     let isSafe = false;
     const cluster = valkey.client();
     // Until the guilty one has had its last try, the others finish no step and so die with it.
     await echoModel({}, async ({ prompt }) => {
       await until(async () => {
-        isSafe ||= Number(await valkey.redis.hget("troupe:troupe:run:deadly", "crashes")) >= 2;
+        isSafe ||= Number(await valkey.redis.hget("troupe:troupe:run:deadly", "crashes")) >= 4;
         expect(isSafe).toBe(true);
       });
       return prompt.toUpperCase();
@@ -143,9 +143,9 @@ describe.runIf(hasValkey)("workers in processes of their own", () => {
       historyOf(cluster, "tides"),
       historyOf(cluster, "waves"),
     ]);
-    expect(await deathsDuring(ends)).toBe(3);
+    expect(await deathsDuring(ends)).toBe(5);
     expect(await ends).toMatchObject([
-      { code: "WORKER_LOST", message: expect.stringContaining("lost its worker 3 times") },
+      { code: "WORKER_LOST", message: expect.stringContaining("lost its worker 5 times") },
       relayed("tides"),
       relayed("waves"),
     ]);
