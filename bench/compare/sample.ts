@@ -27,13 +27,13 @@ const noTelemetry = {
 };
 
 /** Runs a workload, such as "troupe/team-turns durable", in a fresh process that sees no key and no config file. */
-export function sample(node: string, job: string): Figures {
+export function sample(node: string, job: string, env: Record<string, string> = {}): Figures {
   const [file, ...args] = job.split(" ");
   const home = mkdtempSync(join(tmpdir(), "troupe-bench-"));
   try {
     const { status, stdout, stderr, error } = spawnSync(node, [join(import.meta.dirname, `${file}.mjs`), ...args], {
       cwd: home,
-      env: { ...noTelemetry, HOME: home, USERPROFILE: home, TMPDIR: home },
+      env: { ...noTelemetry, ...env, HOME: home, USERPROFILE: home, TMPDIR: home },
       encoding: "utf8",
       timeout: 600_000,
     });

@@ -53,13 +53,19 @@ function cellsOf(result: Result, columns: readonly Contender[]): string[] {
   return [row.work, ...figures, targets.join("; "), ratios.map(asRatio).join("; "), verdictOf(result)];
 }
 
-/** In Markdown, padded so that it also reads in a terminal. */
 export function tableOf(results: readonly Result[]): string {
   const columns = (Object.keys(contenders) as Contender[]).filter((name) =>
     results.some(({ values }) => name in values),
   );
   const head = ["Work", ...columns.map((name) => contenders[name]), "Target", "Ratio", "Result"];
-  const body = results.map((result) => cellsOf(result, columns));
+  return markdownTable(
+    head,
+    results.map((result) => cellsOf(result, columns)),
+  );
+}
+
+/** Padded, so that it also reads in a terminal. */
+export function markdownTable(head: readonly string[], body: readonly string[][]): string {
   const widths = head.map((title, at) => Math.max(title.length, ...body.map((cells) => cells[at]?.length ?? 0)));
   return [head, widths.map((width) => "-".repeat(width)), ...body]
     .map((cells) => `| ${cells.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join(" | ")} |`)

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
@@ -25,12 +25,25 @@ function peakMemory() {
   return Number(/VmHWM:\s*(\d+)/.exec(status)?.[1] ?? process.resourceUsage().maxRSS) * 1024;
 }
 
+/** Gives the way to stop the profiler and save what it saw. */
+async function startProfile(file) {
+  const { Session } = await import("node:inspector/promises");
+  const session = new Session();
+  session.connect();
+  await session.post("Profiler.enable");
+  await session.post("Profiler.setSamplingInterval", { interval: 250 });
+  await session.post("Profiler.start");
+  return async () => writeFileSync(file, JSON.stringify((await session.post("Profiler.stop")).profile));
+}
+
 /** The result of the work, and its figures: `cpu` and `wall` in milliseconds, `rss` in bytes. */
 export async function measure(work) {
+  const saveProfile = process.env.PROFILE_TO && (await startProfile(process.env.PROFILE_TO));
   const [before, start] = [process.cpuUsage(), performance.now()];
   const result = await work();
   const wall = performance.now() - start;
   const { user, system } = process.cpuUsage(before);
+  if (saveProfile) await saveProfile();
   return [result, { cpu: (user + system) / 1000, wall, rss: peakMemory() }];
 }
 
