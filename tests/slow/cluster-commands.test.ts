@@ -91,17 +91,20 @@ describe.runIf(hasValkey)("the commands", () => {
   test("keep a workflow's memory while its run waits, so that no passage is embedded twice", async () => {
     const embedded = [];
     const server = await startServer(({ body }, response) => {
-      if (!body.input) return "noted";
+      if (!body.input) return `This is what was noted in call ${server.requests.length}.`;
       embedded.push(...body.input);
       sendJson(response, 200, { data: body.input.map((_, index) => ({ index, embedding: [1, 0] })) });
     });
     write("config2.yaml", JSON.stringify(server.config()));
     write("docs/sea.md", "The sea rises twice a day.");
     const embedding = { provider: "openai", model: "e", base_url: server.url };
-    const memory = [{ name: "docs", type: "file", config: { file_sources: [{ path: "docs" }], embedding } }];
-    const reader = (id) => agent(id, "m", { memories: [{ name: "docs" }] });
-    const nodes = [reader("Before"), workflowNode("human", "Ask"), reader("After")];
-    await valkey.worker([], { file: save(graph(nodes, edges("Before>Ask Ask>After"), { memory })) });
+    const memory = [
+      { name: "docs", type: "file", config: { file_sources: [{ path: "docs" }], embedding } },
+      { name: "notes", type: "simple", config: { embedding } },
+    ];
+    const reader = (id) => agent(id, "m", { memories: [{ name: "docs" }, { name: "notes" }] });
+    const nodes = [reader("First"), reader("Second"), workflowNode("human", "Ask"), reader("Last")];
+    await valkey.worker([], { file: save(graph(nodes, edges("First>Second Second>Ask Ask>Last"), { memory })) });
     const cluster = valkey.client();
     await cluster.submit({ id: "run", idea: "tides" });
     await cluster.result("run");
@@ -109,6 +112,7 @@ describe.runIf(hasValkey)("the commands", () => {
     expect((await cluster.result("run")).reason).toBe("done");
     expect(JSON.stringify(server.requests.at(-1).body.messages)).toContain("The sea rises");
     expect(embedded.filter((text) => text.includes("The sea rises"))).toHaveLength(1);
+    expect(embedded.filter((text) => /^Input: .*tides.*\nOutput: /.test(text))).toHaveLength(1);
   });
 
   test("export a run, which is then carried on, replayed and forked as a folder", async () => {
