@@ -54,11 +54,11 @@ export const workloads: Record<string, readonly Row[]> = {
     figure: "cpuEach",
     unit: "µs",
     targets: [atMost(1 / 15, "langgraph"), atMost(1 / 5, "mastra")],
-    chart: kind === "team" ? "CPU for a turn, in memory" : undefined,
+    chart: kind === "team" ? "CPU for a team's turn, in memory" : undefined,
   })),
   durable: steps.flatMap(([kind, step]): Row[] => {
     const jobs = { troupe: `troupe/${kind}-turns durable`, ...peersAt("turns durable") };
-    const chart = kind === "team" ? "CPU for a turn, durable" : undefined;
+    const chart = kind === "team" ? "CPU for a team's turn, durable" : undefined;
     const targets = [atMost(1 / 10, "best peer")];
     return [
       { work: `CPU for ${step}, durable`, jobs, figure: "cpuEach", unit: "µs", targets, chart },
