@@ -463,6 +463,17 @@ test("a reply that is compressed unasked is read, and so is such a refusal", asy
   expect((await askOnce(server.config())).error.message).toContain("No such mood");
 });
 
+test.each([
+  [200, "gzip", "MODEL_REFUSED"],
+  [200, "br", "MODEL_REFUSED"],
+  [401, "gzip", "BAD_KEY"],
+])("a %i that is falsely marked as %s is not asked for again", async (status, encoding, code) => {
+  const server = await startServer((_, response) => {
+    response.writeHead(status, { "content-encoding": encoding }).end(delta("Plain", "stop") + event("[DONE]"));
+  });
+  expect([(await askOnce(server.config())).error.code, server.requests.length]).toEqual([code, 1]);
+});
+
 test("a connection outlasts a body that ends some time after its last event", async () => {
   const sockets = new Set();
   let ended: Promise<unknown> | undefined;

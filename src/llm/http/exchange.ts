@@ -15,6 +15,8 @@ const decoders = new Map<string | undefined, () => Transform>([
   ["deflate", createUnzip],
   ["br", createBrotliDecompress],
 ]);
+/** The codes of zlib and of brotli. */
+const notCompressed = /^(Z_DATA_ERROR$|ERR__ERROR_FORMAT_)/;
 const longestComplaint = 64 * 1024;
 
 function dispatcherFor(url: URL, proxy: string | undefined): Dispatcher {
@@ -77,7 +79,8 @@ export class Exchange {
       const decoder = decoders.get(headers.get("content-encoding")?.toLowerCase());
       const plain = decoder ? pipeline(body, decoder(), () => {}) : body;
       if (status >= 200 && status < 300) return new Response(plain, { headers });
-      throw this.refusal({ status, body: await startOf(plain), headers });
+      // The status says what is wrong, even if the body cannot be read.
+      throw this.refusal({ status, body: await startOf(plain).catch(() => ""), headers });
     } catch (error) {
       this.#failure = error;
       throw error;
@@ -103,6 +106,12 @@ export class Exchange {
     const root = causesOf(error).at(-1) ?? error;
     const reason = withoutKey(messageOf(root) || String((root as NodeJS.ErrnoException).code), this.#llm);
     const { model, api_type, proxy } = this.#llm;
+    // It would be no better the next time, and paid for again.
+    if (notCompressed.test(String((root as NodeJS.ErrnoException).code))) {
+      const what = `${model} at ${this.#url} sent a body that does not match its content-encoding (${reason}).`;
+      const details = { cause: root, status: this.#status };
+      return new TroupeError("MODEL_REFUSED", `${what} Turn compression off in the gateway before it.`, details);
+    }
     const check =
       api_type === "ollama"
         ? 'Start it with "ollama serve", or correct base_url.'
