@@ -34,7 +34,9 @@ export async function replayFile(file: string, folder: string, flags: ReplayFlag
       : "graph" in loaded
         ? replay(loaded.graph, folder, options)
         : replay(loaded.workflow, folder, options));
-    const { requests, reason } = result;
+    const { requests, reason, warnings } = result;
+    // The others are about what a real run would do.
+    for (const { code, message } of warnings) if (code === "RECOVERY") say(`warning: ${message}`, "yellow");
     const early = reason in earlyEndings ? ` It ${earlyEndings[reason]}, and today's code gets as far.` : "";
     const summary = `Matches the saved run: ${requests} ${requests === 1 ? "request" : "requests"}.${early}`;
     printResult(flags.json ? JSON.stringify({ matches: true, ...result }) : summary);

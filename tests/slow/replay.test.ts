@@ -9,6 +9,7 @@ import {
   statSync,
   symlinkSync,
   truncateSync,
+  utimesSync,
   writeFileSync,
 } from "node:fs";
 import { homedir } from "node:os";
@@ -166,6 +167,23 @@ describe("a match", () => {
     const { output, warnings } = await replayed(solo(work("Read")));
     expect([existsSync(output), warnings[0].message]).toEqual([false, expect.stringContaining("such as link.txt")]);
     expect(await differenceOf(solo(work("Skim")))).toContain(`+ Skim given in ${resolve("workspace")}`);
+  });
+
+  test("keeps the times of the workspace's files, and finds a step that has its path in the name", async () => {
+    utimesSync(write("workspace/old.txt", ""), 1, 1);
+    const work = (ctx) => {
+      const file = join(ctx.workspace, "old.txt");
+      return ctx.step(`upload ${file} of ${statSync(file).mtimeMs}`, () => "sent");
+    };
+    await solo(work).run({ idea: "go" });
+    expect((await replayed(solo(work))).output).toBe("sent");
+  });
+
+  test("says of a difference that the copy of the workspace lacks a file", async () => {
+    symlinkSync(resolve(write("workspace/first.txt", "text")), "workspace/latest.txt");
+    const work = (ctx) => readFileSync(join(ctx.workspace, "latest.txt"), "utf8");
+    await solo(work).run({ idea: "go" });
+    expect(await differenceOf(solo(work))).toContain("such as latest.txt");
   });
 
   test("has a bounded copy of the workspace, with every attachment", async () => {

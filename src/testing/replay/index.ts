@@ -91,6 +91,7 @@ export async function replay(
       ? playTeam(subject.env.director, tape, playback)
       : playFlow(subject, runtime, tape, playback));
     const difference = await new Verdict(tape, playback).on(result);
+    if (difference && playback.caveat) difference.message += `\n${playback.caveat}`;
     if (difference) throw difference;
     playback.conductor.chargeUpTo(entries.length);
     const requests = tape.steps.filter((cue) => !holders.has(cue.kind) && playback.requested.has(cue.path)).length;

@@ -170,10 +170,16 @@ export class Playback implements RecordedPorts {
     this.#assertOpen();
     if (this.#scratch) return this.#scratch.folder;
     this.#scratch = new Scratch(folder);
-    const { leftOut } = this.#scratch;
-    const what = `The replay's copy of the workspace lacks ${leftOut.length} links, unreadable files or files over its limit, such as ${leftOut[0]}.`;
-    if (leftOut.length > 0) this.#runtime.reporter.warn({}, "RECOVERY", `${what} Read them with ctx.files.`);
+    if (this.caveat) this.#runtime.reporter.warn({}, "RECOVERY", this.caveat);
     return this.#scratch.folder;
+  }
+
+  /** Why a difference may be the replay's own doing. */
+  get caveat(): string | undefined {
+    const leftOut = this.#scratch?.leftOut ?? [];
+    if (leftOut.length === 0) return undefined;
+    const what = `The replay's copy of the workspace lacks ${leftOut.length} links, unreadable files or files over its limit, such as ${leftOut[0]}.`;
+    return `${what} Read them with ctx.files.`;
   }
 
   /** A text of today's as it would have been saved. */
@@ -270,7 +276,7 @@ export class Playback implements RecordedPorts {
       const text = this.asSaved(parts ? promptText(parts) : (about ?? nameIn(path, kind)));
       return { path, kind, place, text, tools: asking?.tools };
     };
-    const cue = this.#nextAt(path) ?? this.#byText(asked(), about);
+    const cue = this.#nextAt(path) ?? this.#byText(asked(), about ?? nameIn(path, kind));
     this.requested.add(path).add(cue?.path ?? path);
     if (cue) this.#claimed.add(cue);
     else this.strays.push(asked());
@@ -285,7 +291,7 @@ export class Playback implements RecordedPorts {
   }
 
   /** The hash of a request cannot be made again if it held a key or the workspace's path, or its model never answered. */
-  #byText({ path, kind, text }: Asked, about = ""): Cue | undefined {
+  #byText({ path, kind, text }: Asked, about: string): Cue | undefined {
     const namesWorkspace = this.#asReal(about) !== about;
     return this.#within.get(parentOf(path))?.find((cue) => {
       if (cue.kind !== kind || this.conductor.met.has(cue) || this.#claimed.has(cue)) return false;

@@ -7,6 +7,7 @@ import {
   readdirSync,
   realpathSync,
   rmSync,
+  utimesSync,
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, relative, sep } from "node:path";
@@ -58,8 +59,10 @@ export class Scratch {
       const fits = path.split(sep)[0] === "attachments" || (files < mostFiles && bytes + stats.size <= mostBytes);
       if (!fits || !(stats.isFile() || stats.isDirectory())) return false;
       [bytes, files] = [bytes + stats.size, files + 1];
-      if (stats.isFile()) copyFileSync(from, to);
-      else {
+      if (stats.isFile()) {
+        copyFileSync(from, to);
+        utimesSync(to, stats.atime, stats.mtime);
+      } else {
         mkdirSync(to);
         for (const name of readdirSync(from)) paths.push(join(path, name));
       }
