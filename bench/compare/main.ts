@@ -4,7 +4,7 @@ import { installedSize, installPeers } from "./install.js";
 import { writePage } from "./page.js";
 import { type Figures, median, sample } from "./sample.js";
 import { type Result, tableOf } from "./table.js";
-import { type Contender, contenders, type Row, slowJobs, workloads } from "./workloads.js";
+import { type Contender, contenders, type Row, workloads } from "./workloads.js";
 
 function parseCount(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1.");
@@ -30,7 +30,7 @@ function sampleInTurn(jobs: readonly string[]): Map<string, Figures[]> {
   for (let round = 0; round < samples; round++) {
     for (const [job, figures] of taken) {
       const [file, ...names] = job.split(" ");
-      if (round > 0 && (file === "install" || slowJobs.includes(job))) continue;
+      if (round > 0 && file === "install") continue;
       figures.push(file === "install" ? { bytes: installedSize(names) } : sample(node, job));
     }
   }

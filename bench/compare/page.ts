@@ -13,7 +13,7 @@ function conditions(samples: number): string {
   const cpu = `${availableParallelism()} cores of ${cpus()[0]?.model.trim()}`;
   const named = Object.entries(packages).map(([name, version]) => `\`${name}\` ${version}`);
   return [
-    `Each figure is the median of ${samples}; † marks a single sample. The ratio is Troupe's figure to the peer's.`,
+    `Each figure is the median of ${samples}. The ratio is Troupe's figure to the peer's.`,
     `Measured on ${new Date().toISOString().slice(0, 10)} with Node ${node}, on ${type()} with ${cpu} and ` +
       `${Math.round(totalmem() / 2 ** 30)} GiB. Versions: ${named.join(", ")}.`,
   ].join("\n\n");

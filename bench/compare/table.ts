@@ -1,4 +1,4 @@
-import { type Contender, contenders, type Row, slowJobs, type Target } from "./workloads.js";
+import { type Contender, contenders, type Row, type Target } from "./workloads.js";
 
 export interface Result {
   readonly row: Row;
@@ -46,7 +46,7 @@ function cellsOf(result: Result, columns: readonly Contender[]): string[] {
   const { row, values } = result;
   const figures = columns.map((name) => {
     const value = values[name];
-    return value === undefined ? "" : shown(value, row.unit) + (slowJobs.includes(row.jobs[name] ?? "") ? "†" : "");
+    return value === undefined ? "" : shown(value, row.unit);
   });
   const ratios = row.targets.flatMap((target) => (target.against && quantityFor(target, result)) || []);
   const targets = row.targets.map((target) => wordsFor(target, row.unit));

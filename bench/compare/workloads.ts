@@ -31,9 +31,6 @@ export interface Row {
   readonly chart?: string;
 }
 
-/** These are slow and far from the best peer, so they get one sample. */
-export const slowJobs = ["peers/mastra/turns durable"];
-
 const atMost = (bound: number, against?: Target["against"]): Target => ({ relation: "at most", bound, against });
 const peersAt = (job: string): Jobs => ({ langgraph: `peers/langgraph/${job}`, mastra: `peers/mastra/${job}` });
 const allAt = (job: string): Jobs => ({
@@ -54,11 +51,11 @@ export const workloads: Record<string, readonly Row[]> = {
     figure: "cpuEach",
     unit: "µs",
     targets: [atMost(1 / 15, "langgraph"), atMost(1 / 5, "mastra")],
-    chart: kind === "team" ? "CPU for a team's turn, in memory" : undefined,
+    chart: `CPU for ${step}, in memory`,
   })),
   durable: steps.flatMap(([kind, step]): Row[] => {
     const jobs = { troupe: `troupe/${kind}-turns durable`, ...peersAt("turns durable") };
-    const chart = kind === "team" ? "CPU for a team's turn, durable" : undefined;
+    const chart = `CPU for ${step}, durable`;
     const targets = [atMost(1 / 10, "best peer")];
     return [
       { work: `CPU for ${step}, durable`, jobs, figure: "cpuEach", unit: "µs", targets, chart },
