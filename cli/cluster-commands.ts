@@ -25,6 +25,7 @@ export function addClusterCommands(program: Command, exitWith: (code: number) =>
     .option("--concurrency <runs>", "how many runs it has at once (default: 10)", flags.counting(10))
     .option("--keep <time>", "how long a finished run is kept, or forever (default: 7d)", flags.seconds)
     .option("--lock <time>", "how long it may be silent before its runs go to others (default: 8s)", flags.seconds)
+    .option(flags.investmentFlag[0], "the most that any one run may spend", flags.investmentFlag[2])
     .option("--workspace <folder>", "holds a folder for the files of each run (default: workspace)")
     .option(...flags.varFlag)
     .option(...flags.functionsFlag)

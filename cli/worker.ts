@@ -11,12 +11,13 @@ interface WorkerFlags extends ClusterFlags, LoadFlags, SandboxFlags {
   readonly concurrency?: number;
   readonly keep?: number;
   readonly lock?: number;
+  readonly investment?: number;
   readonly workspace?: string;
 }
 
 /** `troupe worker`. */
 export async function serveFile(file: string, flags: WorkerFlags): Promise<void> {
-  const { concurrency, keep, lock, workspace } = flags;
+  const { concurrency, keep, lock, investment, workspace } = flags;
   const address = addressOf(flags);
   const onWarning = (message: string): void => say(`warning: ${message}`, "yellow");
   const onEvent = (event: RunEvent): void => {
@@ -35,6 +36,7 @@ export async function serveFile(file: string, flags: WorkerFlags): Promise<void>
     concurrency,
     keep,
     lock,
+    budget: investment,
     workspace,
     config: sandboxConfigOf(flags),
     onEvent,

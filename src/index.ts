@@ -1,6 +1,15 @@
 export { Action, type ActionOptions, type ActionResult, UserRequirement } from "./agent/action.js";
 export { extractCode } from "./agent/code.js";
-export type { ActionContext, ActionRef, AskOptions, CellOptions, Prompt } from "./agent/context.js";
+export type {
+  ActionContext,
+  ActionRef,
+  Actor,
+  AskOptions,
+  CellOptions,
+  MessageOf,
+  Prompt,
+  Runnable,
+} from "./agent/context.js";
 export type { ImageInput } from "./agent/images.js";
 export { Memory } from "./agent/memory.js";
 export type { Message, MessageInput } from "./agent/message.js";
@@ -26,7 +35,7 @@ export type { RunEvent, Warning } from "./run/events.js";
 export type { Finding } from "./run/finding.js";
 export type { Budget, Usage } from "./run/ledger.js";
 export type { RunResult } from "./run/run.js";
-export type { TeamResult } from "./team/director.js";
+export type { PendingWork, TeamResult } from "./team/director.js";
 export { Environment } from "./team/environment.js";
 export { Role, type RoleOptions } from "./team/role.js";
 export { Team, type TeamOptions, type TeamRunOptions } from "./team/team.js";

@@ -1,10 +1,12 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { Team } from "troupe";
-import { Agent, Graph } from "troupe/graph";
+import { Agent, Graph, StateGraph } from "troupe/graph";
 import { replay, scriptedModel } from "troupe/testing";
+import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test } from "vitest";
 import { contents, eventsOf, role, team } from "./support/teams.js";
+import { agent, graph, save } from "./support/workflows.js";
 
 const ann = (options = {}) =>
   role("Ann", async (ctx) => `${await ctx.ask("First?")} ${await ctx.ask("Second?")}`, options);
@@ -45,7 +47,49 @@ test("a team's onEvent hears its own call of run, and no later one", async () =>
   expect(heard).toEqual(first);
 });
 
+describe("a slip that would cost money is refused:", () => {
+  const refused = (why) => ({ code: "INVALID_ARGUMENT", message: expect.stringContaining(why) });
+
+  test("options in a graph's input, unless they are its fields", async () => {
+    const relay = (keys) => new Graph().addEdge("entry", "exit", keys);
+    for (const option of [{ recoverPath: "saved" }, { budget: 1 }])
+      await expect(relay(["topic"]).run({ topic: "x", ...option })).rejects.toMatchObject(refused("come second"));
+    const machine = new StateGraph().addNode("only", () => {}).setEntry("only");
+    await expect(machine.run({ recoverPath: "saved" })).rejects.toMatchObject(refused("come second"));
+    expect(existsSync("storage")).toBe(false);
+
+    for (const taker of [relay(["budget"]), machine]) expect((await taker.run({ budget: 1 })).output.budget).toBe(1);
+    expect((await relay(["topic"]).run({ topic: "x", budget: 1 }, {})).reason).toBe("done");
+  });
+
+  test("a workflow with neither a task nor a saved run", async () => {
+    const workflow = await loadWorkflow(save(graph([agent("A", "m")])));
+    await expect(workflow.run(undefined, { recoverPath: undefined })).rejects.toMatchObject(refused("a task"));
+  });
+
+  test("a scripted model in place of its config", async () => {
+    await expect(ann().run("go", { config: scriptedModel(["one"]) })).rejects.toMatchObject(refused("its .config"));
+  });
+
+  test("roles that are hired without a list", () => {
+    expect(() =>
+      new Team().hire(
+        ann(),
+        role("Bob", () => {}),
+      ),
+    ).toThrow("as a list");
+  });
+});
+
 describe("role.run", () => {
+  test("answers anew an input that repeats an earlier one of a saved run", async () => {
+    const say = async (text, options) =>
+      (await role("Ann", (ctx) => `${ctx.history.length}`).run(text, options)).content;
+    const replies = [await say("yes", { storage: "chat" })];
+    for (const text of ["what next?", "yes"]) replies.push(await say(text, { recoverPath: "chat" }));
+    expect(replies).toEqual(["1", "3", "5"]);
+  });
+
   test("saves nothing unless it is told where", async () => {
     await role("Ann", () => "done").run("go");
     expect(existsSync("storage")).toBe(false);

@@ -45,7 +45,17 @@ describe("F28: running out of rounds", () => {
 
   test("an idea that wakes nobody is a warning", async () => {
     const { warnings } = await team([role("A", () => "a", { watch: ["X"] })]).run({ idea: "go" });
-    expect(warnings).toMatchObject([{ code: "NOBODY_WOKE" }]);
+    expect(warnings[0]).toMatchObject({ code: "NOBODY_WOKE", message: expect.stringContaining("woke no role") });
+  });
+
+  test("so is a role whose mistyped watch never woke it, but not one that an outside message did", async () => {
+    const roles = () => [role("A", () => "a"), role("B", () => "b", { watch: ["awork"] })];
+    expect((await team(roles()).run({ idea: "go" })).warnings).toEqual([
+      { code: "NOBODY_WOKE", message: expect.stringMatching(/^B never had a turn.*Did you mean "AWork"/) },
+    ]);
+    const told = team(roles());
+    told.env.publish({ content: "news", cause_by: "awork" });
+    expect((await told.run({ idea: "go" })).warnings).toEqual([]);
   });
 });
 

@@ -43,6 +43,12 @@ export interface SubmitOptions extends ResumeOptions {
 
 export interface ClusterResult extends Pick<RunStatus, "id" | "output" | "usage" | "questions" | "warnings"> {
   readonly reason: StopReason;
+  /** Of a Graph. */
+  readonly attributes?: Readonly<Record<string, unknown>>;
+  /** Of a workflow: what each node has given. */
+  readonly outputs?: Readonly<Record<string, readonly string[]>>;
+  /** Of a workflow: the loop that ran out of rounds. */
+  readonly limit?: { readonly loop: readonly string[]; readonly n_round: number };
   /** Of a team: every message published. */
   readonly history?: readonly Message[];
 }
@@ -104,7 +110,8 @@ export class Cluster {
     const snapshotPlace = link.keyOf("snapshot", id);
     const snapshot = name === "team" ? await link.explaining(link.redis.get(snapshotPlace)) : null;
     const history = snapshot === null ? undefined : historyOf({ snapshot, snapshotPlace });
-    return { id, reason: reason as StopReason, output, usage, questions, warnings, ...(history && { history }) };
+    const details = history ? { history } : (await this.#read(id)).record.outcome?.details;
+    return { id, reason: reason as StopReason, output, usage, questions, warnings, ...details };
   }
 
   /** The run's recent events, and then each new one. It completes when the run stops. */
@@ -175,10 +182,11 @@ export class Cluster {
           ? record.reason === "done" && "is done. Submit a new one"
           : hasSettings && "has not stopped. To change its limits, cancel it first";
     if (why) throw new TroupeError("INVALID_ARGUMENT", `The run ${id} ${why}.`);
-    // One that never began still has its first limits ahead of it, unless it failed over them.
+    // One that never began still has its first limits ahead of it, but for any that it failed over.
+    const first = Object.entries(record.isFresh ? record.settings : {});
     const { budget = record.settings.budget, ...limits } = given;
     const settings = {
-      ...(record.isFresh && record.outcome?.error?.code !== "INVALID_ARGUMENT" && record.settings),
+      ...Object.fromEntries(first.filter(([name]) => !record.outcome?.refused?.includes(name))),
       ...JSON.parse(JSON.stringify(limits)),
       budget,
     };

@@ -25,6 +25,8 @@ export type Servable = Served | (() => Served | Promise<Served>);
 /** One run of what is served, whatever its kind. */
 export interface Performer {
   readonly runtime: Runtime;
+  /** The names of the options that it takes besides a budget. */
+  readonly takes: readonly string[];
   onMessage(listener: (message: Message) => void): void;
   /** Raises the mistakes that would fail every run. */
   check(): void;
@@ -61,6 +63,7 @@ function teamPerformer(team: Team): Performer {
   const { runtime } = director.stage;
   return {
     runtime,
+    takes: Object.keys(teamLimitsSchema.shape),
     onMessage: (listener) => void team.messages$.subscribe(listener),
     check() {
       for (const role of team.roles) checkRole(runtime, role);
@@ -88,6 +91,7 @@ function flowPerformer(flow: Flow<unknown, unknown>): Performer {
   runtime.name = flow.name;
   return {
     runtime,
+    takes: Object.keys(flow.ownOptions),
     onMessage() {},
     check: () => refuseErrors(flow.name, flow.validate()),
     play({ input: { idea, isTyped, ...others }, settings: { budget: _, ...limits } }, saved, signal) {

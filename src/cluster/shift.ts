@@ -12,7 +12,7 @@ import type { Link } from "./link.js";
 import { Reports } from "./reports.js";
 import { mostCrashes, mostRestarts } from "./scripts.js";
 import { type Performer, performerOf, type Servable } from "./servable.js";
-import { type Outcome, type RunRecord, recordOf } from "./status.js";
+import { detailsSchema, type Outcome, type RunRecord, recordOf } from "./status.js";
 import { type Lease, ValkeyStore } from "./valkey-store.js";
 
 /** What all shifts of a worker have in common. */
@@ -49,6 +49,7 @@ export class Shift {
   readonly #stop = new AbortController();
   readonly #unanswered = new Set<string>();
   #performer: Performer | undefined;
+  #refused: string[] | undefined;
   #isCancelled = false;
   #failure: unknown;
 
@@ -86,13 +87,14 @@ export class Shift {
     if (record.cancel) return undefined;
     if (record.crashes >= mostCrashes || record.restarts >= mostRestarts) throw crashed(record, lastTrouble);
     if (this.#place.closing.aborted) return undefined;
-    const { reason, output, warnings } = await this.#play(record, reports);
+    const { reason, output, warnings, ...rest } = await this.#play(record, reports);
     const isHandedBack = reason === "aborted" && !this.#isCancelled;
-    return isHandedBack ? undefined : { reason, output, warnings: [...warnings] };
+    return isHandedBack ? undefined : { reason, output, warnings: [...warnings], details: detailsSchema.parse(rest) };
   }
 
   #failureOf(error: unknown): Ending {
-    return { reason: "failed", warnings: this.#performer?.runtime.reporter.warnings, error: describeError(error) };
+    const warnings = this.#performer?.runtime.reporter.warnings;
+    return { reason: "failed", warnings, refused: this.#refused, error: describeError(error) };
   }
 
   readonly #scrub = (text: string): string => (this.#performer?.runtime ?? this.#place).secrets.scrub(text);
@@ -109,7 +111,10 @@ export class Shift {
     this.#performer = performer;
     const { runtime } = performer;
     runtime.secrets.addAll(secrets);
-    runtime.configure({ ...options, budget: strictest(record.settings.budget, options.budget) });
+    const { budget: submitted, ...limits } = record.settings;
+    this.#refused = Object.keys(limits).filter((name) => !performer.takes.includes(name));
+    const asked = submitted ?? (runtime.ledger.capsWereGiven ? runtime.ledger.caps : undefined);
+    runtime.configure({ ...options, budget: strictest(asked, options.budget) });
     runtime.configure({ workspace: join(runtime.workspacePath, id), human: this.#humanBefore(runtime.desk.human) });
     Object.assign(runtime, {
       store: this.#store,
@@ -147,6 +152,10 @@ export class Shift {
         void reports.flush({ crashes: 0, ...(isOutermost && { restarts: 0 }) });
       if (isOutermost || record.restarts < mostRestarts - 1) this.#clearSuspicion();
     });
+    if (submitted && Object.entries(submitted).some(([cap, most]) => most !== Object(runtime.ledger.caps)[cap])) {
+      const what = `The worker allows a run at most ${JSON.stringify(options.budget)}, so the budget given was lowered.`;
+      runtime.reporter.warn({}, "CONFIG", `${what} For more, raise the worker's budget.`);
+    }
     return performer.play(record, saved, this.#stop.signal);
   }
 
@@ -198,7 +207,7 @@ export class Shift {
   }
 }
 
-/** A submitter may lower the worker's caps, and not lift them. */
+/** A submitter or a team may lower the worker's caps, and not lift them. */
 function strictest(asked: Caps, most: Caps): Caps {
   if (!asked || !most) return asked ?? most;
   const least = (cap: keyof typeof most): number | undefined =>

@@ -21,9 +21,18 @@ export const inputSchema = z.object({
   /** From the command line, where a graph's fields are written as JSON. */
   isTyped: z.boolean().optional(),
 });
+/** What the result of a graph or a workflow has besides its output. */
+export const detailsSchema = z.object({
+  attributes: z.record(z.string(), z.unknown()).optional(),
+  outputs: z.record(z.string(), z.array(z.string())).optional(),
+  limit: z.object({ loop: z.array(z.string()), n_round: z.number() }).optional(),
+});
 const outcomeSchema = z.object({
   output: z.unknown().optional(),
   warnings: z.array(z.custom<Warning>()).default([]),
+  details: detailsSchema.optional(),
+  /** The limits that it was given, and that what is served does not take. */
+  refused: z.array(z.string()).optional(),
   error: z
     .object({
       code: z.custom<ErrorCode>(),

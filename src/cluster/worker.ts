@@ -51,6 +51,8 @@ export async function startWorker(servable: Servable, given: WorkerOptions): Pro
     "startWorker()",
   );
   const warn = given.onWarning ?? ((message: string) => void process.stderr.write(`troupe: ${message}\n`));
+  // Twice, since only the second shows which roles a function gives again, and so must be copied.
+  await performerOf(servable);
   const trial = await performerOf(servable);
   trial.runtime.configure(options);
   trial.check();

@@ -26,10 +26,13 @@ export interface ConfigData {
 /** A Config, plain data, or the name of an entry under `models:`. */
 export type ConfigInput = Config | ConfigData | string;
 
-export const configInputSchema = z.custom<ConfigInput>(
-  (given) => typeof given === "string" || isRecord(given),
-  "expected a Config, { llm: { ... } } or the name of an entry under models:",
-);
+export const configInputSchema = z
+  .custom<ConfigInput>(
+    (given) => typeof given === "string" || isRecord(given),
+    "expected a Config, { llm: { ... } } or the name of an entry under models:",
+  )
+  // Taken for a config with unknown keys, a scripted model would leave the calls to a real one.
+  .refine((given) => !isRecord(given) || !("config" in given), "this holds a config, and is none. Give its .config");
 
 export const emptyLayer: Layer = {
   llm: new Map(),

@@ -131,6 +131,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
 
   /** Text stands for the input's one field. With `recoverPath`, the input may be left out. */
   async run(input?: Input | string, options?: RunOptions & Options): Promise<GraphResult<Output> & More> {
+    if (options === undefined && isRecord(input)) this.#refuseOptionsIn(input);
     const checked = checkOptions(runOptionsSchema.extend(this.ownOptions), options ?? {}, `${this.name}.run()`);
     const {
       storage,
@@ -258,6 +259,19 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     }
     const fields = keys ? { [keys[0] as string]: input } : check(fieldsSchema, input, `The input of ${this.name}`);
     return copyJson(fields, `The input of ${this.name}`, { freeze: true });
+  }
+
+  /** A team takes its options beside its idea. Ignored here, a `budget` or a `recoverPath` would cost money. */
+  #refuseOptionsIn(input: Fields): void {
+    const fields = this.takenKeys;
+    // Where any field goes, `budget` or `config` may well be one.
+    const suspects = fields ? Object.keys(runOptionsSchema.shape) : ["recoverPath"];
+    const misplaced = suspects.find((name) => Object.hasOwn(input, name) && !fields?.includes(name));
+    if (misplaced === undefined) return;
+    throw new TroupeError(
+      "INVALID_ARGUMENT",
+      `The input of ${this.name} has "${misplaced}". Options come second: run(input, { ${misplaced} }). If it is a field, give {} there.`,
+    );
   }
 
   #inputOf({ news }: ActionContext): unknown {

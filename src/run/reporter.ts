@@ -64,6 +64,11 @@ export class Reporter {
     this.#events.next(event);
   }
 
+  /** Tells subscribers of another run's event. */
+  passOn(event: RunEvent): void {
+    this.#events.next(event);
+  }
+
   /** Says a thing once in a run. */
   warn(place: Place, code: WarningCode, text: string): void {
     const message = this.#secrets.scrub(text);

@@ -63,4 +63,6 @@ async function restore(director: Director, role: Role, store: FolderStore): Prom
     throw new TroupeError("MISSING_ROLE", `${what} Give the recoverPath to a team.`, { role: name });
   });
   director.stage.runtime.store = store;
+  // Only the last reply can be given back, so an input that repeats an earlier one is new.
+  director.expectedIdeas = director.expectedIdeas.slice(-1);
 }

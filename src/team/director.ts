@@ -36,6 +36,8 @@ export interface PlayOptions {
   readonly send_to?: Named | readonly Named[];
   readonly n_round?: number;
   readonly signal?: AbortSignal;
+  /** Called when nothing is left to do, while a warning still reaches the result. */
+  readonly onDone?: () => void;
 }
 
 const workplaces = new WeakMap<Role, Run>();
@@ -140,7 +142,7 @@ export class Director {
     for (const seat of seats.values()) seat.state = runtime.stateTextOf(seat.role);
   }
 
-  async play({ idea, send_to, n_round, signal }: PlayOptions, prepare?: () => void): Promise<TeamResult> {
+  async play({ idea, send_to, n_round, signal, onDone }: PlayOptions, prepare?: () => void): Promise<TeamResult> {
     const { stage } = this;
     const { runtime } = stage;
     const begin: Schedule["begin"] = () => {
@@ -163,7 +165,9 @@ export class Director {
         for (const role of stage.roles) keepMemories(runtime, role);
       });
       if (!stage.isIdle) await prepareRoles(runtime, scope, stage.roles);
-      return playStage(stage, scope, this.limit?.round ?? 0);
+      const reason = await playStage(stage, scope, this.limit?.round ?? 0);
+      if (reason === "done") onDone?.();
+      return reason;
     };
     const result = await runtime.drive({ begin, snapshot: this.snapshot, play }, signal);
     if (runtime.store) this.markSaved();

@@ -152,10 +152,15 @@ export class Stage {
       this.#bus.next(post);
       if (this.recovering) continue;
       this.#checkAddresses(post.message);
-      this.#published.next(post.message);
+      this.announce(post.message);
     }
     this.#queue = [];
     this.#isDraining = false;
+  }
+
+  /** Tells subscribers of a message, and no role. */
+  announce(message: Message): void {
+    this.#published.next(message);
   }
 
   #offer(seat: Seat, { message, author, at }: Post): void {

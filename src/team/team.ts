@@ -105,7 +105,8 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
     return this.#runtime.desk.open;
   }
 
-  hire(roles: Role | readonly Role[]): this {
+  hire(roles: Role | readonly Role[], ...others: never[]): this {
+    if (others.length > 0) throw new TroupeError("INVALID_ARGUMENT", "Give team.hire() its roles as a list: [a, b].");
     this.env.addRoles(roles);
     return this;
   }
@@ -143,7 +144,7 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
       for (const [id, answer] of Object.entries(answers)) this.answer(answer, id);
       if (storage !== undefined) this.#useStorage(storage);
       this.#runtime.configure(rest);
-      return await this.#director.play({ idea, send_to, n_round, signal });
+      return await this.#director.play({ idea, send_to, n_round, signal, onDone: () => this.#warnOfDeadWatches() });
     } finally {
       listening?.unsubscribe();
     }
@@ -187,16 +188,18 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
     return new Wiring([...this.#director.stage.seats.values()], send_to).toMermaid();
   }
 
-  /** @internal Another team like this one, for a run of its own. */
+  /** @internal Another team like this one, for a run of its own. Those who subscribe to this one hear of that run. */
   copy(): Team {
     const runtime = this.#runtime;
     if (this.history.length > 0) {
-      const remedy = "Give a function that makes a new team for each run.";
+      const remedy = "Give a function that makes a new team, and new roles, for each run.";
       throw new TroupeError("INVALID_ARGUMENT", `The team already has messages, so it cannot be copied. ${remedy}`);
     }
     this.#director.isCopied = true;
     const budget = runtime.ledger.capsWereGiven ? runtime.ledger.caps : undefined;
     const team = new Team({ ...this.#options, budget, schedule: this.#schedule, storage: false });
+    team.messages$.subscribe((message) => this.#director.stage.announce(message));
+    team.events$.subscribe((event) => runtime.reporter.passOn(event));
     return team.hire(this.roles.map((role) => copyRole(role, runtime.stateTextOf(role))));
   }
 
@@ -228,6 +231,12 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   #isAheadOf(path: string): boolean {
     const { status, journal, store } = this.#runtime;
     return status !== "new" && journal.hasUnwritten && store?.location === new FolderStore(path).location;
+  }
+
+  /** At the end, since until then a message from outside or a new hire might bring what is watched. */
+  #warnOfDeadWatches(): void {
+    for (const { role, message } of new Wiring([...this.#director.stage.seats.values()]).deadWatches())
+      this.#runtime.reporter.warn({ role }, "NOBODY_WOKE", `${role} never had a turn. ${message}`);
   }
 
   #useStorage(storage: string | false): void {

@@ -11,6 +11,8 @@ import type { Seat } from "./seat.js";
 
 type Addresses = Named | readonly Named[] | undefined;
 
+const mostDeadWatches = 10;
+
 /** One way in which a role can be woken. No `from` means by the idea. */
 interface Wire {
   readonly from?: Seat;
@@ -72,6 +74,15 @@ export class Wiring {
 
   toMermaid(): string {
     return mermaidOf(this.diagram());
+  }
+
+  /** The watches that explain why a role has never had a turn. */
+  deadWatches(): Finding[] {
+    return this.#seats
+      .filter(({ turns, role }) => turns === 0 && role.watch.some((name) => !this.#published.has(name)))
+      .slice(0, mostDeadWatches)
+      .flatMap((seat) => this.#faultsOf(seat))
+      .filter(({ severity, code }) => severity === "error" && code === "NEVER_PUBLISHED");
   }
 
   #repeatedNames(): Finding[] {

@@ -5,6 +5,7 @@ import { Flow, type GraphResult, type Performance } from "../graph/flow.js";
 import type { Given } from "../graph/graph-file.js";
 import { checkOptions } from "../run/check.js";
 import type { Diagram } from "../run/diagram.js";
+import { TroupeError } from "../run/errors.js";
 import type { Finding } from "../run/finding.js";
 import { assertAttachable, attach } from "./attachments.js";
 import type { Chart, Loading } from "./chart.js";
@@ -51,6 +52,12 @@ export class Workflow extends Flow<{ readonly task: string }, string, WorkflowRu
     super(loaded.name);
     this.instruction = loaded.instruction;
     this.#loaded = loaded;
+  }
+
+  override async run(task?: string | { readonly task: string }, options?: WorkflowRunOptions): Promise<WorkflowResult> {
+    if (task === undefined && options?.recoverPath === undefined)
+      throw new TroupeError("INVALID_ARGUMENT", `Give ${this.name} a task, or a recoverPath. For no task, give "".`);
+    return super.run(task, options);
   }
 
   /** @internal */

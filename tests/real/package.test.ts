@@ -63,7 +63,7 @@ test("the package installs from a git URL", async () => {
   await expectToWork(`git+file://${repository()}`);
 });
 
-test("the types of every entry point compile in a project that has no optional package", async () => {
+test("the types of every entry point compile, and can be named, in a project that has no optional package", async () => {
   const manifest = JSON.parse(readFileSync(join(checkout, "package.json"), "utf8"));
   mkdirSync("packed");
   await npm(["pack", "--pack-destination", resolve("packed")], checkout);
@@ -75,7 +75,22 @@ test("the types of every entry point compile in a project that has no optional p
 
   const entryPoints = Object.keys(manifest.exports).filter((path) => manifest.exports[path].types);
   write("app/all.mts", entryPoints.map((path, n) => `export * as e${n} from "troupe${path.slice(1)}";`).join("\n"));
-  const compilerOptions = { strict: true, noEmit: true, module: "nodenext", skipLibCheck: false, types: ["node"] };
+  write(
+    "app/inferred.mts",
+    `import type { Action, ActionContext, Team } from "troupe";
+    import type { Workflow } from "troupe/workflow";
+    export const seen = (ctx: ActionContext, action: Action) => [ctx.run(action), ctx.latest(action), ctx.role] as const;
+    export const pending = async (team: Team) => (await team.run()).pending;
+    export const played = (workflow: Workflow) => workflow.run("Tides");`,
+  );
+  const compilerOptions = {
+    strict: true,
+    noEmit: true,
+    declaration: true,
+    module: "nodenext",
+    skipLibCheck: false,
+    types: ["node"],
+  };
   write("app/tsconfig.json", JSON.stringify({ compilerOptions }));
   const tsc = join(checkout, "node_modules/typescript/bin/tsc");
   expect(await node([tsc, "-p", "app"])).toMatchObject({ code: 0, stdout: "" });

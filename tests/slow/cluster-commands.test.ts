@@ -68,7 +68,15 @@ describe.runIf(hasValkey)("the commands", () => {
     expect(JSON.parse((await command("cancel", "run", "--json")).stdout).reason).toBe("aborted");
     expect((await command("resume", "run", "--wait")).code).toBe(3);
     await cluster.answer("run", "Yes");
-    expect(await cluster.result("run")).toMatchObject({ reason: "done", output: "The end" });
+    expect(await cluster.result("run")).toMatchObject({ reason: "done", output: "The end", outputs: { Ask: ["Yes"] } });
+  });
+
+  test("hold a run to the worker's --investment", async () => {
+    const model = await echoModel();
+    writeRelay();
+    await valkey.worker(["--investment", "0"]);
+    const { stdout } = await command("submit", "tides", "--investment", "5", "--wait", "--json");
+    expect([JSON.parse(stdout).reason, model.prompts()]).toEqual(["budget", []]);
   });
 
   test("never ask for consent at a worker's terminal, where `troupe run` does", async () => {

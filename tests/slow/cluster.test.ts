@@ -54,15 +54,40 @@ describe.runIf(hasValkey)("a cluster", () => {
       expect(ids.map((id) => readFileSync(`workspace/${id}/idea.txt`, "utf8"))).toEqual(ids);
     });
 
+    test("a team that is copied, whose subscribers hear of its runs", async () => {
+      const [shared, heard] = [role("Ann", () => "hi"), []];
+      const cluster = await serving(() => {
+        const own = team(shared);
+        own.messages$.subscribe(({ content }) => heard.push(content));
+        own.events$.subscribe(({ type, run }) => type === "runEnd" && heard.push(run));
+        return own;
+      });
+      await finish(cluster, { id: "run", idea: "go" });
+      expect(heard).toEqual(["go", "hi", "run"]);
+    });
+
+    test("no function whose team would have to be copied and cannot be", async () => {
+      const shared = role("Ann", () => "hi");
+      const make = () => {
+        const own = team(shared);
+        own.env.publish("House rules");
+        return own;
+      };
+      await expect(valkey.serve(make)).rejects.toThrow("and new roles");
+    });
+
     test("a Graph", async () => {
       const graph = new Graph({ name: "pair" });
       const lead = graph.addNode(new Agent({ name: "lead", instructions: "Lead.", promptTemplate: "{demand}" }));
       graph.edgeFromEntry(lead, { demand: "What is wanted" });
       graph.edgeToExit(lead, { guidance: "How to go about it" });
       const cluster = await serving(graph, { config: fieldModel().config });
-      expect((await finish(cluster, { id: "run", idea: { demand: "Tides" } })).output).toEqual({
-        guidance: "guidance#1",
+      const { output, attributes } = await finish(cluster, {
+        id: "run",
+        idea: { demand: "Tides" },
+        attributes: { score: 7 },
       });
+      expect([output, attributes]).toEqual([{ guidance: "guidance#1" }, { score: 7 }]);
       expect((await cluster.status("run")).name).toBe("pair");
     });
 
@@ -279,18 +304,26 @@ describe.runIf(hasValkey)("a cluster", () => {
     });
   });
 
+  const talker = () =>
+    team(
+      role("Ann", async (ctx) => {
+        for (;;) await ctx.ask("More");
+      }),
+    );
+
+  test("keeps a team's own budget under that of the worker", async () => {
+    const options = { config: scriptedModel(() => "ok").config, budget: { calls: 5 } };
+    const cluster = await serving(() => talker().invest({ calls: 2 }), options);
+    expect((await finish(cluster, { idea: "go" })).usage.calls).toBe(2);
+  });
+
   test("lets a submitter lower the worker's budget, and not lift it", async () => {
-    const talker = () =>
-      team(
-        role("Ann", async (ctx) => {
-          for (;;) await ctx.ask("More");
-        }),
-      );
     const cluster = await serving(talker, { config: scriptedModel(() => "ok").config, budget: { calls: 2 } });
     const results = await Promise.all(
       [{ calls: 1 }, { calls: 9 }, 1000].map((budget) => finish(cluster, { idea: "go", budget })),
     );
     expect(results.map(({ usage }) => usage.calls)).toEqual([1, 2, 2]);
+    expect(results.map(({ warnings }) => /was lowered/.test(JSON.stringify(warnings)))).toEqual([false, true, false]);
   });
 
   test("gives an id that is used again new idempotency keys, and warns of the files that it finds", async () => {
@@ -318,11 +351,17 @@ describe.runIf(hasValkey)("a cluster", () => {
     expect(warnings).toMatchObject([{ message: expect.stringContaining("New was hired during the run") }]);
   });
 
-  test("drops a limit that the run was refused for when it is resumed", async () => {
-    const cluster = await serving(team(role("Ann", () => "hi")));
-    await expect(finish(cluster, { id: "run", idea: "go", maxSteps: 3 })).rejects.toThrow("maxSteps");
+  test("resumes a run that never began with its first limits, but for one that was refused", async () => {
+    const restless = () => role("Ann", (ctx) => ctx.publish({ content: "again", send_to: "Ann" }));
+    let isBroken = false;
+    const cluster = await serving(() => team(isBroken ? [restless(), restless()] : restless()));
+    isBroken = true;
+    await expect(finish(cluster, { id: "run", idea: "go", n_round: 1, maxSteps: 3 })).rejects.toThrow("repeated");
+    isBroken = false;
     await cluster.resume("run");
-    expect((await cluster.result("run")).output).toBe("hi");
+    await expect(cluster.result("run")).rejects.toThrow("maxSteps");
+    await cluster.resume("run");
+    expect(contents((await cluster.result("run")).history)).toEqual(["go", "again"]);
   });
 
   test("resumes a run that has spent its budget", async () => {
@@ -419,11 +458,12 @@ describe.runIf(hasValkey)("a cluster", () => {
 
     test("from an error before the run has begun", async () => {
       await echoModel();
-      let made = 0;
+      let isServing = false;
       const cluster = await serving(() => {
-        if (++made > 1) throw new Error(`Bad: ${secrets}`);
+        if (isServing) throw new Error(`Bad: ${secrets}`);
         return parrot();
       });
+      isServing = true;
       await expect(finish(cluster, { id: "run", idea: "go" })).rejects.toThrow("Bad: ");
       await expectClean(cluster);
     });
