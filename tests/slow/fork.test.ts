@@ -123,7 +123,8 @@ describe("a fork at any point, carried on, ends as the original did", { timeout:
         recoverPath: made.storage,
         n_round: made.notes.join().includes("rounds are used up") ? 0 : undefined,
       });
-      expect(result.warnings).toEqual([]);
+      // A random team may watch an action that none of its roles has.
+      expect(result.warnings.filter(({ message }) => !message.includes("is never published"))).toEqual([]);
       expect(result.usage.calls).toBe(made.kept.calls + second.calls.length);
       const rounds = journalOf(folder).flatMap(({ kind, value }) => (kind === "turn" ? value.round : []));
       if (schedule === "rounds") {
