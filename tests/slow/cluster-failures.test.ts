@@ -111,7 +111,8 @@ describe.runIf(hasValkey)("workers in processes of their own", () => {
     await valkey.redis.config("SET", "maxmemory", "1");
     await expect(cluster.submit({ id: "more", idea: "waves" })).rejects.toThrow("Give it more memory");
     held.release();
-    await says(worker, "OOM");
+    // BullMQ may meet the limit before the run does, so its own complaint is not enough.
+    await says(worker, "Give it more memory");
     await valkey.redis.config("SET", "maxmemory", "0");
     expect([await historyOf(cluster, "run"), model.prompts()]).toEqual([relayed("tides"), secondTwice]);
     expect((await cluster.list()).map(({ id }) => id)).toEqual(["run"]);
