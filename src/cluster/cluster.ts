@@ -53,6 +53,11 @@ export interface ClusterResult extends Pick<RunStatus, "id" | "output" | "usage"
   readonly history?: readonly Message[];
 }
 
+interface Found {
+  readonly record: RunRecord;
+  readonly status: RunStatus;
+}
+
 const submitSchema = z.object({ ...inputSchema.shape, ...settingsSchema.shape, id: nameSchema.optional() });
 const waitSchema = z.object({ signal: signalSchema });
 const statusSchema = z.tuple([z.array(z.string()), z.array(z.string()), z.number()]);
@@ -101,7 +106,8 @@ export class Cluster {
   /** Waits until the run stops. A failure rejects, as it would in the worker. The `signal` only ends the waiting. */
   async result(id: string, options: { readonly signal?: AbortSignal } = {}): Promise<ClusterResult> {
     const { signal } = checkOptions(waitSchema, options, "cluster.result()");
-    const { reason, error, name, output, usage, questions, warnings } = await this.#untilStopped(id, signal);
+    const { record, status } = await this.#untilStopped(id, signal);
+    const { reason, error, name, output, usage, questions, warnings } = status;
     if (reason === "failed") {
       const { code = "ACTION_FAILED", message = "The run failed.", ...place } = error ?? {};
       throw new TroupeError(code, message, place);
@@ -110,7 +116,7 @@ export class Cluster {
     const snapshotPlace = link.keyOf("snapshot", id);
     const snapshot = name === "team" ? await link.explaining(link.redis.get(snapshotPlace)) : null;
     const history = snapshot === null ? undefined : historyOf({ snapshot, snapshotPlace });
-    const details = history ? { history } : (await this.#read(id)).record.outcome?.details;
+    const details = history ? { history } : record.outcome?.details;
     return { id, reason: reason as StopReason, output, usage, questions, warnings, ...details };
   }
 
@@ -243,24 +249,24 @@ export class Cluster {
   }
 
   /** `meanwhile` is called after each look at the state, so it misses nothing that came before the stop. */
-  async #untilStopped(id: string, signal?: AbortSignal, meanwhile?: () => Promise<void>): Promise<RunStatus> {
-    const look = async (): Promise<RunStatus | undefined> => {
-      const status = await this.status(id);
+  async #untilStopped(id: string, signal?: AbortSignal, meanwhile?: () => Promise<void>): Promise<Found> {
+    const look = async (): Promise<Found | undefined> => {
+      const found = await this.#read(id);
       await meanwhile?.();
-      return status.state === "stopped" ? status : undefined;
+      return found.status.state === "stopped" ? found : undefined;
     };
     const { bell } = await this.#connect();
     return bell.until(id, look, signal ? AbortSignal.any([signal, this.#closed.signal]) : this.#closed.signal);
   }
 
-  async #read(id: string): Promise<{ record: RunRecord; status: RunStatus }> {
+  async #read(id: string): Promise<Found> {
     const found = await this.#find(check(nameSchema, id, "The id of a run"));
     if (found) return found;
     const remedy = "Check the id and the queue. A run that has finished expires after a time.";
     throw new TroupeError("UNKNOWN_RUN", `The queue ${this.#options.queue} has no run ${id}. ${remedy}`);
   }
 
-  async #find(id: string): Promise<{ record: RunRecord; status: RunStatus } | undefined> {
+  async #find(id: string): Promise<Found | undefined> {
     const [fields, answered, locks] = statusSchema.parse(await (await this.link()).onRun("status", id));
     if (fields.length === 0) return undefined;
     const record = recordOf(id, fields);

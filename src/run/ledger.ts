@@ -41,6 +41,11 @@ export class Ledger {
   /** Calls that have started and are not in the journal yet. They count against the caps as far as they are known. */
   readonly inFlight = new Set<Charge>();
 
+  /** The caps that the program has set, if it has set any. */
+  get givenCaps(): Ledger["caps"] | undefined {
+    return this.capsWereGiven ? this.caps : undefined;
+  }
+
   get usage(): Usage {
     const { unpricedCalls, ...usage } = this.spent;
     return { ...usage, cost: unpricedCalls > 0 ? null : usage.cost };

@@ -196,7 +196,7 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
       throw new TroupeError("INVALID_ARGUMENT", `The team already has messages, so it cannot be copied. ${remedy}`);
     }
     this.#director.isCopied = true;
-    const budget = runtime.ledger.capsWereGiven ? runtime.ledger.caps : undefined;
+    const budget = runtime.ledger.givenCaps;
     const team = new Team({ ...this.#options, budget, schedule: this.#schedule, storage: false });
     team.messages$.subscribe((message) => this.#director.stage.announce(message));
     team.events$.subscribe((event) => runtime.reporter.passOn(event));

@@ -269,14 +269,14 @@ export class Playback implements RecordedPorts {
 
   async #serve<T>(step: Scope, spec: StepSpec<T>): Promise<T> {
     const { path, place } = step;
-    const { kind, about } = spec;
+    const { kind, about = nameIn(path, kind) } = spec;
     const asking = kind === "call" || kind === "answer" ? this.#asking : undefined;
     const asked = (): Asked => {
       const parts = asking?.parts.map((part) => ({ ...part, images: part.images?.map((image) => shortHash(image)) }));
-      const text = this.asSaved(parts ? promptText(parts) : (about ?? nameIn(path, kind)));
+      const text = this.asSaved(parts ? promptText(parts) : about);
       return { path, kind, place, text, tools: asking?.tools };
     };
-    const cue = this.#nextAt(path) ?? this.#byText(asked(), about ?? nameIn(path, kind));
+    const cue = this.#nextAt(path) ?? this.#byText(asked(), about);
     this.requested.add(path).add(cue?.path ?? path);
     if (cue) this.#claimed.add(cue);
     else this.strays.push(asked());
