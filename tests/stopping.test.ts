@@ -45,7 +45,10 @@ describe("F28: running out of rounds", () => {
 
   test("an idea that wakes nobody is a warning", async () => {
     const { warnings } = await team([role("A", () => "a", { watch: ["X"] })]).run({ idea: "go" });
-    expect(warnings[0]).toMatchObject({ code: "NOBODY_WOKE", message: expect.stringContaining("woke no role") });
+    expect(warnings).toMatchObject([
+      { code: "NOBODY_WOKE", message: expect.stringContaining("woke no role") },
+      { code: "NOBODY_WOKE", message: expect.stringContaining("A never had a turn") },
+    ]);
   });
 
   test("so is a role whose mistyped watch never woke it, but not one that an outside message did", async () => {

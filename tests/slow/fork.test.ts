@@ -124,7 +124,8 @@ describe("a fork at any point, carried on, ends as the original did", { timeout:
         n_round: made.notes.join().includes("rounds are used up") ? 0 : undefined,
       });
       // A random team may watch an action that none of its roles has.
-      expect(result.warnings.filter(({ message }) => !message.includes("is never published"))).toEqual([]);
+      const absent = names.slice(cast.length).map((name) => `watches ${name}0, which is never published`);
+      expect(result.warnings.filter(({ message }) => !absent.some((text) => message.includes(text)))).toEqual([]);
       expect(result.usage.calls).toBe(made.kept.calls + second.calls.length);
       const rounds = journalOf(folder).flatMap(({ kind, value }) => (kind === "turn" ? value.round : []));
       if (schedule === "rounds") {
