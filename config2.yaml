@@ -8,7 +8,7 @@
 
 # llm:
 #   api_type: openai            # or anthropic, gemini, azure, deepseek, openrouter, groq, mistral, ...
-#   model: gpt-5-mini
+#   model: gpt-5.4-mini
 #   api_key: ${OPENAI_API_KEY}
 
 # llm:

@@ -242,7 +242,7 @@ describe("with no provider configured", () => {
     expect(server.requests).toMatchObject([
       { url: "/v1/chat/completions", headers: { authorization: "Bearer sk-env" } },
     ]);
-    expect(of("notice")[0].message).toMatch(/OPENAI_API_KEY is set.*gpt-5-mini/);
+    expect(of("notice")[0].message).toMatch(/OPENAI_API_KEY is set.*gpt-5\.4-mini/);
   });
 
   test("then the Ollama at OLLAMA_HOST, if it has a model that can chat", async () => {

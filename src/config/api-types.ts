@@ -12,7 +12,7 @@ const selfHosted = (url?: string): ApiType => ({ protocol: "openai", url });
 
 export const apiTypes: ReadonlyMap<string, ApiType> = new Map(
   Object.entries({
-    openai: { ...hosted("https://api.openai.com/v1", "OPENAI_API_KEY"), model: "gpt-5-mini" },
+    openai: { ...hosted("https://api.openai.com/v1", "OPENAI_API_KEY"), model: "gpt-5.4-mini" },
     azure: hosted(undefined, "AZURE_OPENAI_API_KEY"),
     anthropic: hosted("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
     gemini: hosted("https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
