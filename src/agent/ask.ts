@@ -6,7 +6,6 @@ import type { Model } from "../llm/models.js";
 import type { ToolCall } from "../llm/provider.js";
 import { describeChat, describeUsage, modelSpan } from "../llm/span.js";
 import { type ErrorCode, TroupeError } from "../run/errors.js";
-import { shortHash } from "../run/ids.js";
 import type { Scope } from "../run/scope.js";
 import { traced } from "../run/tracing.js";
 import type { Action } from "./action.js";
@@ -81,7 +80,9 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
     const parts = model ? [...prompt, ...hint, ...(tools?.parts ?? []), ...closing, ...correction(last)] : prompt;
     // Keys, URLs, limits and our own wording stay out of the hash, so that a run resumes after any of them changes.
     const request = [model?.llm.model, chat, reader?.schema, last?.answer.text, ...(tools ? [tools.trail] : [])];
-    const name = scope.numbered(runtime.recording?.hashOf(scope, request, parts, offered) ?? hashOfRequest(request));
+    const name = scope.numbered(
+      runtime.recording?.hashOf(scope, request, parts, offered) ?? hashOfRequest(scope, request),
+    );
     const answer = await scope.step(
       { kind: model ? "call" : "answer", name, schema: answerSchema, isInterchangeable: true },
       (step) =>
@@ -119,8 +120,8 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
   }
 }
 
-export function hashOfRequest(request: readonly unknown[]): string {
-  return shortHash(JSON.stringify(request), 16);
+export function hashOfRequest(scope: Scope, request: readonly unknown[]): string {
+  return scope.hashOf(JSON.stringify(request), 16);
 }
 
 /** What a tool call needs of the one who asks. */

@@ -69,7 +69,7 @@ export function runCell(caller: Omit<Caller, "tools">, code: string, options: Ce
     return { id, code: scrub(code), ...ending, error, replay };
   }
 
-  const spec = { kind: "cell", name: scope.numbered(`cell ${shortHash(`${lineage} ${code}`)}`), schema: cellSchema };
+  const spec = { kind: "cell", name: scope.numbered(`cell ${scope.hashOf(`${lineage} ${code}`)}`), schema: cellSchema };
   return scope
     .step(spec, (step) =>
       shownAsTool(

@@ -67,7 +67,12 @@ export async function execute(runtime: Runtime, program: Program, signal: AbortS
 /** `ctx.exec`. */
 export function recordedExec(runtime: Runtime, scope: Scope, program: Program): Promise<Execution> {
   const args = JSON.stringify(program) ?? "";
-  const spec = { kind: "exec", name: scope.numbered(`exec ${shortHash(args)}`), schema: executionSchema, about: args };
+  const spec = {
+    kind: "exec",
+    name: scope.numbered(`exec ${scope.hashOf(args)}`),
+    schema: executionSchema,
+    about: args,
+  };
   return scope.step(spec, (step) => {
     step.notes = { prompt: args };
     return shownAsTool(
@@ -89,7 +94,7 @@ export function recordedFiles(runtime: Runtime, scopeOf: () => Scope, folders: r
   ): Promise<T> {
     const scope = scopeOf();
     const parts = args.map((arg) => (arg instanceof Uint8Array ? Buffer.from(arg).toString("base64") : arg));
-    const name = scope.numbered(`${verb} ${shortHash(JSON.stringify([...folders, ...parts]))}`);
+    const name = scope.numbered(`${verb} ${scope.hashOf(JSON.stringify([...folders, ...parts]))}`);
     // A text with a key in it is read again on replay. Its record would have a blank there, which could be written back.
     let holdsKey = false;
     const path = [...folders, args[0] ?? "."].join("/");

@@ -4,6 +4,7 @@ import { check } from "./check.js";
 import { type ErrorCode, messageOf, TroupeError } from "./errors.js";
 import type { EventBody, Place, WarningCode } from "./events.js";
 import { messageToSave, withoutFolders } from "./folders.js";
+import { shortHash } from "./ids.js";
 import type { Entry, FinishedStep } from "./journal.js";
 import { segmentOf } from "./paths.js";
 import type { Run } from "./run.js";
@@ -107,6 +108,15 @@ export class Scope {
       void this.run.journal.append({ kind: "failure", path, value });
     }
     return series.free.shift() ?? `${name}#${++series.last}`;
+  }
+
+  /** A hash for the name of a step in here. Keys are blanked first, so it is the same for a text and for its saved form. */
+  hashOf(text: string, length?: number): string {
+    const { secrets, journal } = this.run;
+    const [blanked, plain] = [secrets.hashOf(text, length), shortHash(text, length)];
+    if (blanked === plain) return plain;
+    // Troupe 0.1.0 hashed the key too, and its saved results must still be found.
+    return journal.finishedWithin(this.path).some(({ path }) => path.includes(plain)) ? plain : blanked;
   }
 
   pathOf(name: string): string {

@@ -130,7 +130,7 @@ export class Playback implements RecordedPorts {
     this.#asking = { parts, tools, problem: lastAnswer === undefined ? undefined : problemIn(parts, Boolean(schema)) };
     const asReal = (_: string, value: unknown): unknown => (typeof value === "string" ? this.#asReal(value) : value);
     const rest: unknown[] = this.#scratch ? JSON.parse(JSON.stringify(asked, asReal)) : asked;
-    const hashes = [model, ...this.#models].map((name) => hashOfRequest([name, ...rest]));
+    const hashes = [model, ...this.#models].map((name) => hashOfRequest(scope, [name, ...rest]));
     const isAt = (hash: string): Cue | undefined => this.#tape.byPath.get(scope.pathOf(`${hash}#1`))?.at(-1);
     // The latest, since a run that was resumed with another model asked again.
     const [known] = hashes.filter(isAt).sort((a, b) => (isAt(b) as Cue).entry.n - (isAt(a) as Cue).entry.n);
