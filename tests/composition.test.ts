@@ -153,7 +153,7 @@ test("a node's key is not in the first snapshot, and another workspace on resume
   const { warnings } = await graph.run(undefined, { config, recoverPath: "storage/graph" });
   expect([snapshots[0].includes("abcdefg"), warnings]).toMatchObject([
     false,
-    [{ message: expect.stringMatching(/its files in .*one,/) }],
+    [{ code: "SECRET_REDACTED" }, { message: expect.stringMatching(/its files in .*one,/) }],
   ]);
 });
 

@@ -102,8 +102,9 @@ describe("role.run", () => {
       code: "BUDGET",
       message: expect.stringContaining(resolve("saved")),
     });
-    for (const resumed of [ann(), ann()]) {
-      const reply = await resumed.run("go", { config, recoverPath: "saved", budget: { calls: 2 } });
+    for (const input of ["go", undefined]) {
+      const resumed = ann();
+      const reply = await resumed.run(input, { config, recoverPath: "saved", budget: { calls: 2 } });
       expect([reply.content, contents(resumed.memory.get())]).toEqual(["one two", ["go", "one two"]]);
     }
     expect(model.calls).toHaveLength(2);

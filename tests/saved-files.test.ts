@@ -229,7 +229,7 @@ describe("team.json", () => {
       false,
     ]);
     expect(JSON.parse(read("storage/team/team.json")).messages.map(({ content }) => content)).toEqual([
-      "My key is [redacted]",
+      expect.stringMatching(/^My key is \[redacted\]\{\w{16}\}$/),
       "a unique reply",
     ]);
   });

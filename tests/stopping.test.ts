@@ -116,7 +116,7 @@ describe("the budget", () => {
       .run({ idea: "go", n_round: 3 });
     expect(usage).toEqual({ calls: 3, inputTokens: 30, outputTokens: 15, cost: null });
     expect(warnings).toEqual([
-      { code: "UNKNOWN_PRICE", message: expect.stringMatching(/acme\/new-1.*cannot be enforced.*input_price/) },
+      { code: "UNKNOWN_PRICE", message: expect.stringMatching(/acme\/new-1.*\$15.*\$75.*input_price/) },
     ]);
   });
 

@@ -9,7 +9,6 @@ import { Models } from "../llm/models.js";
 import type { ToolSpec } from "../llm/provider.js";
 import { functionOf } from "../run/check.js";
 import type { RunEvent } from "../run/events.js";
-import { copyJson } from "../run/json.js";
 import { type Budget, budgetSchema } from "../run/ledger.js";
 import type { EventLogger } from "../run/reporter.js";
 import { Run } from "../run/run.js";
@@ -23,6 +22,7 @@ import { type Selection, Toolbox, type ToolChoice } from "../tools/toolbox.js";
 import { isWithin } from "../tools/workspace.js";
 import type { Actor } from "./context.js";
 import { PromptLog } from "./prompt-log.js";
+import { stateJsonOf } from "./role-state.js";
 
 /** The run options that can be set ahead of a run: on a team, an environment or a worker. */
 export interface RunSetup {
@@ -101,13 +101,19 @@ export class Runtime extends Run {
   #models: Models | undefined;
   #workspace: string | undefined;
 
+  /** Applies what a team or an environment is made with. Unlike a run option, its budget yields to a saved run's. */
+  setUp({ budget, ...rest }: z.output<typeof runSetupSchema>): void {
+    if (budget) this.ledger.invest(budget);
+    this.configure(rest);
+  }
+
   /** Applies options. The first config given stays at the bottom, and each later one replaces the last on top. */
   configure({ config, budget, human, workspace, registry, logger }: z.output<typeof runSetupSchema>): void {
     if (config !== undefined) {
       this.#configs = [...this.#configs.slice(0, 1), config];
       this.#models = undefined;
     }
-    if (budget) Object.assign(this.ledger, { caps: budget, capsWereGiven: true });
+    if (budget) this.ledger.override(budget);
     if (human) this.desk.human = human;
     if (workspace) this.#workspace = resolve(workspace);
     if (registry) this.toolbox.registry = registry;
@@ -127,10 +133,9 @@ export class Runtime extends Run {
     this.#models = undefined;
   }
 
-  /** A role's state as it would be saved. Scrubbed here, since the journal's edits count characters in this text. */
-  stateTextOf({ name, state }: Actor): string {
-    const text = JSON.stringify(copyJson(state, `${name}'s state`));
-    return this.store ? this.scrubForStorage(text) : text;
+  /** A role's state and changed fields as they would be saved. */
+  stateTextOf(role: Actor): string {
+    return this.asSaved(stateJsonOf(role));
   }
 
   get models(): Models {

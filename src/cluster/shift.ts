@@ -113,7 +113,7 @@ export class Shift {
     runtime.secrets.addAll(secrets);
     const { budget: submitted, ...limits } = record.settings;
     this.#refused = Object.keys(limits).filter((name) => !performer.takes.includes(name));
-    runtime.configure({ ...options, budget: strictest(submitted ?? runtime.ledger.givenCaps, options.budget) });
+    runtime.configure({ ...options, budget: strictest(submitted ?? runtime.ledger.invested, options.budget) });
     runtime.configure({ workspace: join(runtime.workspacePath, id), human: this.#humanBefore(runtime.desk.human) });
     Object.assign(runtime, {
       store: this.#store,

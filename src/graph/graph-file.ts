@@ -7,6 +7,7 @@ import { finishedStepSchema } from "../run/journal.js";
 import {
   checkSnapshot,
   entriesAfter,
+  hasConcealedKeys,
   parseSnapshot,
   restoreRun,
   savedRunSchema,
@@ -74,6 +75,7 @@ export function restoreGraph(runtime: Runtime, stored: StoredRun, name: string):
     );
   const entries = entriesAfter(file.run, stored, graphEntries);
   restoreRun(runtime, file.run, entries);
+  runtime.hasConcealedKeys = hasConcealedKeys(stored);
   runtime.desk.restore(file.questions);
   for (const step of file.steps) runtime.journal.remember(step);
   for (const entry of entries) runtime.journal.apply(entry);

@@ -4,12 +4,13 @@ import { messageOf, TroupeError } from "../run/errors.js";
 import type { Charge } from "../run/ledger.js";
 import type { Scope } from "../run/scope.js";
 import { Deadline } from "./deadline.js";
+import { Meter } from "./meter.js";
 import type { Model } from "./models.js";
 import { pricerOf } from "./prices.js";
-import type { ChatMessage, ModelCall, ModelReply, ModelRequest, Provider } from "./provider.js";
+import type { ChatMessage, ModelCall, ModelRequest, Provider } from "./provider.js";
 import { ReplyText } from "./thinking.js";
 import { authorOf, callsInText, type Form, inForm, inNativeForm, withIds } from "./tool-form.js";
-import { estimateTokens, type Fitted } from "./window.js";
+import type { Fitted } from "./window.js";
 
 const extraSchema = z.record(z.string(), z.unknown()).optional();
 const toolCallsSchema = z.array(
@@ -65,9 +66,6 @@ export function hasNativeTools({ llm, refusesTools }: Model, { takesTools }: Pro
   return Boolean(takesTools) && llm.native_tools !== false && !refusesTools;
 }
 
-const tokens = z.number().nonnegative();
-const reportedSchema = z.object({ inputTokens: tokens, outputTokens: tokens, cachedInputTokens: tokens.optional() });
-
 /** Sends one request, once: through the endpoint's gate, within the budget and under the timeouts. */
 export async function attempt(
   scope: Scope,
@@ -84,35 +82,40 @@ export async function attempt(
     scope.emit("text" in event ? { ...event, text: run.secrets.scrub(event.text) } : event),
   );
   const clock = new Deadline(llm, controller);
+  let meter: Meter | undefined;
+  const heard = (piece: string): boolean => {
+    if (signal.aborted || !clock.heard(piece)) return false;
+    meter?.count(piece);
+    return true;
+  };
   const call: ModelCall = {
     role: scope.place.role,
     action: scope.place.action,
     signal,
-    text: (piece) => clock.heard(piece) && reply.add(piece),
-    reasoning: (piece) => clock.heard(piece) && reply.addReasoning(piece),
-    alive: () => void clock.heard("."),
+    text: (piece) => heard(piece) && reply.add(piece),
+    reasoning: (piece) => heard(piece) && reply.addReasoning(piece),
+    alive: (piece) => void (piece ? heard(piece) : clock.heard(".")),
+    usage: (usage) => meter?.report(usage),
     warn: (message) => scope.warn("PROVIDER", message),
     notice: (message, progress) => run.reporter.notice(scope.place, message, progress),
   };
-  const charge: Charge = { inputTokens: 0, outputTokens: 0, cost: 0 };
   const checkBudget = (): void => {
     run.assertLive();
-    const cap = run.ledger.exhausted();
-    if (cap) throw run.pause("BUDGET", `The budget of ${cap} is spent.`);
+    if (run.ledger.exhausted()) throw run.budgetSpent();
   };
 
   try {
     checkBudget();
     const [provider, pricer] = await Promise.all([model.provider(), pricerOf(model.llm)]);
-    if (!pricer) warnOfUnknownPrice(scope, llm.model);
     await provider.prepare?.(llm, call);
     const queued = Date.now();
-    return await model.endpoint.admit(
+    meter = new Meter(scope, model, fitted, pricer);
+    await meter.reserve(controller);
+    const sent = await model.endpoint.admit(
       async () => {
         if (Date.now() - queued >= notableWait) scope.remark("queued", {}, queued);
         // Again, because the calls ahead in the queue have been paid for meanwhile.
         checkBudget();
-        run.ledger.inFlight.add(charge);
         clock.start();
         const isNative = tools && hasNativeTools(model, provider);
         const form: Form[] = [];
@@ -131,39 +134,33 @@ export async function attempt(
           },
           call,
         );
+        meter?.report(said?.usage);
         signal.throwIfAborted();
-        model.endpoint.reached = true;
-        const text = reply.finish();
-        const usage = usageOf(said, fitted, reply);
-        const flags = {
-          ...(said?.cutOff && { cutOff: true as const }),
-          ...(said?.refusal && { refusal: said.refusal }),
-          ...(reply.reasoned && { reasoned: true as const }),
-        };
-        Object.assign(charge, usage, { cost: pricer ? pricer(usage) : null });
-        const called = said?.toolCalls?.length
-          ? { text, toolCalls: said.toolCalls }
-          : tools && callsInText(text, tools, !isNative);
-        if (!called) return { answer: { text, model: llm.model, ...flags }, charge, messages, form };
-        if (called.text !== text) scope.emit({ type: "reset" });
-        const toolCalls = withIds(
-          check(toolCallsSchema, called.toolCalls, "Its tool calls", "MODEL_REFUSED"),
-          scope.path,
-        );
-        const hasExtra = said?.extra || toolCalls.some(({ extra }) => extra);
-        const extras = hasExtra && { extra: said.extra, by: authorOf(llm) };
-        return {
-          answer: { text: called.text, model: llm.model, ...flags, toolCalls, ...extras },
-          charge,
-          messages,
-          form,
-        };
+        return { said, messages, form, isNative };
       },
       signal,
       run.gate,
     );
+    const { said, messages, form, isNative } = sent;
+    model.endpoint.reached = true;
+    const text = reply.finish();
+    const flags = {
+      ...(said?.cutOff && { cutOff: true as const }),
+      ...(said?.refusal && { refusal: said.refusal }),
+      ...(reply.reasoned && { reasoned: true as const }),
+    };
+    const called = said?.toolCalls?.length
+      ? { text, toolCalls: said.toolCalls }
+      : tools && callsInText(text, tools, !isNative);
+    if (!called) return { answer: { text, model: llm.model, ...flags }, charge: meter.finish(), messages, form };
+    if (called.text !== text) scope.emit({ type: "reset" });
+    const toolCalls = withIds(check(toolCallsSchema, called.toolCalls, "Its tool calls", "MODEL_REFUSED"), scope.path);
+    const hasExtra = said?.extra || toolCalls.some(({ extra }) => extra);
+    const extras = hasExtra && { extra: said.extra, by: authorOf(llm) };
+    const answer = { text: called.text, model: llm.model, ...flags, toolCalls, ...extras };
+    return { answer, charge: meter.finish(said?.toolCalls), messages, form };
   } catch (error) {
-    run.ledger.inFlight.delete(charge);
+    meter?.fail();
     if (reply.started) scope.emit({ type: "reset" });
     if (signal.aborted) throw signal.reason;
     if (error instanceof TroupeError) throw error;
@@ -174,32 +171,4 @@ export async function attempt(
     clock.stop();
     stopListening();
   }
-}
-
-/** Accounting never fails a call: counts that are missing or make no sense are estimated, and marked so. */
-function usageOf(said: ModelReply | undefined, fitted: Fitted, reply: ReplyText): Omit<Charge, "cost"> {
-  const reported = reportedSchema.safeParse(said?.usage).data;
-  if (!reported || reported.inputTokens + reported.outputTokens === 0) {
-    return {
-      inputTokens: estimateTokens(fitted.parts) + fitted.overhead,
-      outputTokens: Math.ceil(
-        (reply.characters + (said?.toolCalls?.length ? JSON.stringify(said.toolCalls).length : 0)) / 4,
-      ),
-      estimated: true,
-    };
-  }
-  const { cachedInputTokens = 0, ...usage } = reported;
-  return cachedInputTokens > 0
-    ? { ...usage, cachedInputTokens: Math.min(cachedInputTokens, usage.inputTokens) }
-    : usage;
-}
-
-function warnOfUnknownPrice(scope: Scope, model: string): void {
-  if (scope.run.ledger.caps.dollars === undefined) return;
-  const remedy =
-    "Set input_price and output_price in its config, or cap tokens or calls with invest({ tokens, calls }).";
-  scope.warn(
-    "UNKNOWN_PRICE",
-    `The price of ${model} is unknown, so the budget in dollars cannot be enforced on it. ${remedy}`,
-  );
 }

@@ -90,7 +90,7 @@ function reasonOf({ message }: TroupeError): string {
 
 function reportLosses(scope: Scope, { llm, window }: Model, { dropped, estimate }: Fitted, charge: Charge): void {
   if (dropped > 0) {
-    const what = `${dropped} older messages were left out of the prompt. The role still remembers them.`;
+    const what = "older messages are left out of the prompt. The role still remembers them.";
     scope.warn(
       "HISTORY_TRIMMED",
       `The history of ${scope.place.role} has outgrown the window of ${llm.model} (${window.size} tokens), so ${what}`,

@@ -46,7 +46,11 @@ export async function embed(
         scope,
         () => modelSpan("embeddings", scope, model.llm),
         async (span) => {
-          const reply = await complete(scope, { ...model, window, provider: async () => asCompletion }, parts);
+          const reply = await complete(
+            scope,
+            { ...model, window, maxOutput: 0, provider: async () => asCompletion },
+            parts,
+          );
           if (span) describeUsage(span, reply);
           return { charge: reply.charge, vectors };
         },

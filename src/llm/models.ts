@@ -20,6 +20,8 @@ export interface Model {
   readonly endpoint: Endpoint;
   readonly window: ContextWindow;
   readonly fallback?: Model;
+  /** The most tokens that it writes, where that is known without `max_token`. */
+  readonly maxOutput?: number;
   /** Set once its server has refused native tools. */
   refusesTools?: boolean;
   provider(): Promise<Provider>;
@@ -57,6 +59,8 @@ export class Models {
   check(role: ConfiguredRole, action?: ConfigOwner): void {
     const block = this.#blockOf(role, action);
     if (this.#standIn || namesProvider(block)) this.#build(block);
+    // The model is chosen at the first call, and the idea is saved before that.
+    else this.#run.secrets.add(this.#lookUp("OPENAI_API_KEY"));
   }
 
   of(role: ConfiguredRole, action?: ConfigOwner): Promise<Model> {

@@ -46,14 +46,16 @@ export interface ModelCall {
   /** The names of the role and action that ask. */
   readonly role?: string;
   readonly action?: string;
-  /** Fires when the run is cancelled or the call has timed out. */
+  /** Fires when the run is cancelled, or the call has timed out or run past the budget. */
   readonly signal: AbortSignal;
   /** Hands on a piece of the reply as it arrives. The pieces together are the reply. */
   text(piece: string): void;
   /** Hands on a piece of the model's thinking, which is no part of the reply. */
   reasoning(piece: string): void;
-  /** Says that the reply is still arriving although there is no text, as while a long tool call is written. */
-  alive(): void;
+  /** Says that the reply is still arriving although there is no text, as while a tool call is written. Its `piece` counts against the budget. */
+  alive(piece?: string): void;
+  /** Hands on the server's token counts as soon as they are known, so that they count even if the request then fails. */
+  usage(usage: NonNullable<ModelReply["usage"]>): void;
   /** Raises a warning, once in a run for each message. */
   warn(message: string): void;
   /** Tells the user about slow preparation, such as a download. Repeat a message to update its progress (0 to 1). */

@@ -36,6 +36,7 @@ export type WarningCode =
   | "REQUEST_CHANGED"
   | "SECRET_REDACTED"
   | "ALSO_FAILED"
+  | "LISTENER_FAILED"
   | "RECOVERY";
 
 export interface Warning {

@@ -16,7 +16,11 @@ export function withFolders(text: string): string {
   return marks().reduce((all, [folder, mark]) => all.replaceAll(mark, () => folder), text);
 }
 
-/** An error's message for people who look at a saved run: short, and without the user's own folders. */
+/** A text for people who look at a saved run, with `.` and `~` for the user's own folders. */
+export function withShortFolders(text: string): string {
+  return text.replaceAll(process.cwd() + sep, `.${sep}`).replaceAll(homedir() + sep, `~${sep}`);
+}
+
 export function messageToSave(text: string): string {
-  return clip(text.replaceAll(process.cwd() + sep, `.${sep}`).replaceAll(homedir() + sep, `~${sep}`), 2000);
+  return clip(withShortFolders(text), 2000);
 }

@@ -1,11 +1,14 @@
 import { z } from "zod";
 import { check } from "./check.js";
 import { messageOf, TroupeError } from "./errors.js";
+import type { Warning } from "./events.js";
 import { type Entry, entrySchema } from "./journal.js";
 import { deepestJson, isTooDeep, tryJson } from "./json.js";
-import { capsSchema, spendingSchema } from "./ledger.js";
+import { amountOf, limitsSchema, type Spending, spendingSchema } from "./ledger.js";
 import type { Run } from "./run.js";
+import { hasConcealed } from "./secrets.js";
 import type { StoredRun } from "./store.js";
+import { warningSchema, warningToSave } from "./warnings.js";
 
 /** The kernel's part of a snapshot. */
 export const savedRunSchema = z.object({
@@ -14,45 +17,61 @@ export const savedRunSchema = z.object({
   status: z.enum(["new", "running", "failed", "done", "limit", "budget", "waiting", "aborted"]),
   /** How many journal entries the snapshot includes. */
   entries: z.int().nonnegative(),
-  budget: capsSchema,
+  ...limitsSchema.shape,
   spent: spendingSchema,
   workspace: z.string().optional(),
+  warnings: z.array(warningSchema).optional(),
 });
 export type SavedRun = z.infer<typeof savedRunSchema>;
 
 /** A scheduler extends this with its own settings. */
-export const startSchema = z.object({ budget: capsSchema });
+export const startSchema = limitsSchema;
 export const kernelEntries = {
   workspace: z.string(),
   discard: z.array(z.string()),
+  warning: warningSchema,
   stop: z.object({ reason: savedRunSchema.shape.status, message: z.string().optional() }),
 };
 
-export function saveRun({ identity, status, journal, ledger, savedWorkspace }: Run): SavedRun {
+export function saveRun({ identity, status, journal, ledger, savedWorkspace, reporter }: Run): SavedRun {
+  const { warnings } = reporter;
   return {
     ...identity,
     status,
     entries: journal.length,
-    budget: ledger.caps,
+    ...ledger.limits,
     spent: ledger.spent,
     workspace: savedWorkspace,
+    warnings: warnings.length > 0 ? warnings.map(warningToSave) : undefined,
   };
 }
 
 /** `later` are the entries that are about to be applied. */
 export function restoreRun(
   run: Run,
-  { id, started, status, entries, budget, spent, workspace }: SavedRun,
+  { id, started, status, entries, budget, invested, spent, workspace, warnings = [] }: SavedRun,
   later: Entry[],
 ): void {
   const lastStart = later.findLast(({ kind }) => kind === "start")?.value as z.infer<typeof startSchema> | undefined;
+  const laterWarnings = later.flatMap(({ kind, value }) => (kind === "warning" ? [value as Warning] : []));
+  run.reporter.restoreWarnings([...warnings, ...laterWarnings], run.status === "new");
   run.identity = { id, started };
   run.status = status;
   run.savedWorkspace = workspace;
   run.journal.reset(entries);
-  run.ledger.spent = spent;
-  // A budget that the program has set again is the one in force.
-  if (!run.ledger.capsWereGiven) run.ledger.caps = lastStart?.budget ?? budget;
+  run.ledger.spent = withAssumedCost(spent);
+  run.ledger.load(lastStart ?? { budget, invested });
+}
+
+export function hasConcealedKeys({ snapshot, journal }: StoredRun): boolean {
+  return hasConcealed(snapshot) || Boolean(journal?.records.some(hasConcealed));
+}
+
+/** A file may count unpriced calls without their tokens. They are then taken to be of average size. */
+function withAssumedCost(spent: Spending): Spending {
+  if (spent.unpricedCalls === 0 || spent.assumedCost !== undefined) return spent;
+  const share = spent.unpricedCalls / Math.max(spent.calls, spent.unpricedCalls);
+  return { ...spent, assumedCost: amountOf({ ...spent, cost: null }).dollars * share };
 }
 
 export const untouched = "Nothing was changed. Correct it, or restore it from a copy.";

@@ -2,9 +2,12 @@ import { createRequire } from "node:module";
 import type { Observable } from "rxjs";
 import { z } from "zod";
 import { check } from "./check.js";
+import { messageOf } from "./errors.js";
 import type { EventBody, Place, RunEvent, Warning, WarningCode } from "./events.js";
+import { GuardedObservable, guardWith } from "./listeners.js";
 import type { Secrets } from "./secrets.js";
 import { Subject } from "./subject.js";
+import { Warnings } from "./warnings.js";
 
 /** The part of a pino logger that is used. */
 export type EventLogger = Record<"trace" | "debug" | "info" | "warn", (fields: object, message: string) => void>;
@@ -17,16 +20,20 @@ const levels: Partial<Record<RunEvent["type"], keyof EventLogger>> = {
   retry: "warn",
 };
 const levelSchema = z.enum(["trace", "debug", "info", "warn", "error", "fatal", "silent"]);
-const mostWarnings = 1000;
 const printedNotices = new Set<string>();
 
 /** Tells subscribers and the log what a run is doing. With neither, it does next to no work. */
 export class Reporter {
   logger: EventLogger | undefined;
   readonly #events = new Subject<RunEvent>();
-  readonly events$: Observable<RunEvent> = this.#events.asObservable();
-  readonly #warnings = new Map<string, Warning>();
+  readonly events$: Observable<RunEvent> = this.guarded(this.#events);
+  /** Told of each warning that is added to `warnings`. */
+  onWarning: ((warning: Warning) => void) | undefined;
+  #warnings = new Warnings();
+  /** Those that this process has raised. One that a resumed run raises again is news to its listeners. */
+  readonly #raised = new Warnings();
   readonly #notices = new Set<string>();
+  readonly #guardLogger = guardWith((error) => this.#listenerFailed(error));
   readonly #secrets: Secrets;
   readonly #runId: () => string;
 
@@ -40,7 +47,23 @@ export class Reporter {
   }
 
   get warnings(): Warning[] {
-    return [...this.#warnings.values()];
+    return this.#warnings.all;
+  }
+
+  /** Takes in the warnings of a saved run. Those that were raised while it was being loaded follow them. */
+  restoreWarnings(saved: readonly Warning[], isNew: boolean): void {
+    const own = isNew ? this.warnings : [];
+    this.#warnings = new Warnings();
+    for (const warning of [...saved, ...own]) this.#warnings.add(warning);
+  }
+
+  /** A stream for the user, whose listeners cannot harm the run. */
+  guarded<T>(source: Observable<T>): Observable<T> {
+    return new GuardedObservable<T>(source, (error) => this.#listenerFailed(error));
+  }
+
+  #listenerFailed(error: unknown): void {
+    this.warn({}, "LISTENER_FAILED", `A listener threw an error, and the run went on: ${messageOf(error)}`);
   }
 
   /** Starts the log that TROUPE_LOG asks for, unless the user brought a logger. */
@@ -59,7 +82,8 @@ export class Reporter {
     const event: RunEvent = { run: this.#runId(), time: Date.now(), ...place, ...body };
     if (this.logger) {
       const { time: _, ...fields } = event;
-      this.logger[levels[event.type] ?? "info"](JSON.parse(this.#secrets.scrub(JSON.stringify(fields))), event.type);
+      const clean = JSON.parse(this.#secrets.scrub(JSON.stringify(fields)));
+      this.#guardLogger(() => this.logger?.[levels[event.type] ?? "info"](clean, event.type));
     }
     this.#events.next(event);
   }
@@ -72,8 +96,10 @@ export class Reporter {
   /** Says a thing once in a run. */
   warn(place: Place, code: WarningCode, text: string): void {
     const message = this.#secrets.scrub(text);
-    if (this.#warnings.has(message)) return;
-    if (this.#warnings.size < mostWarnings) this.#warnings.set(message, { code, message });
+    const added = this.#warnings.add({ code, message });
+    if (added) this.onWarning?.(added);
+    if (this.#raised.has(message)) return;
+    this.#raised.add({ code, message });
     this.emit(place, { type: "warning", code, message });
   }
 

@@ -10,11 +10,13 @@ import { Journal } from "./journal.js";
 import { Ledger, type Usage } from "./ledger.js";
 import { ReplayOrder } from "./replay-order.js";
 import { Reporter } from "./reporter.js";
+import { Reservations } from "./reservations.js";
 import { Saver } from "./saver.js";
 import { type Recording, Scope } from "./scope.js";
-import { Secrets } from "./secrets.js";
+import { hasConcealed, Secrets } from "./secrets.js";
 import type { RunIdentity, Store } from "./store.js";
 import { Tracer, tracedRun } from "./tracing.js";
+import { warningToSave } from "./warnings.js";
 
 export type RunPhase = StopReason | "new" | "running" | "failed";
 
@@ -60,8 +62,11 @@ export class Run {
   recording: Recording | undefined;
   /** Where its files are, from the store's folder, once it has any. */
   savedWorkspace: string | undefined;
+  /** Set once a key has been blanked in what is saved. Until then, no saved value is searched for blanks. */
+  hasConcealedKeys = false;
   readonly secrets = new Secrets();
   readonly ledger = new Ledger();
+  readonly reservations = new Reservations(this.ledger);
   readonly reporter = new Reporter(() => this.identity.id, this.secrets);
   readonly journal = new Journal((text) => this.scrubForStorage(text));
   readonly replayOrder = new ReplayOrder();
@@ -82,6 +87,13 @@ export class Run {
       if (kind === "start") this.status = "running";
       if (kind === "stop") this.status = (value as { reason: RunPhase }).reason;
     });
+    this.reporter.onWarning = (warning) => {
+      // At other times the next snapshot has it. Later, because a warning may be raised in the middle of a write.
+      queueMicrotask(() => {
+        if (this.store && this.#driving && this.status === "running")
+          void this.journal.append({ kind: "warning", value: warningToSave(warning) });
+      });
+    };
   }
 
   get signal(): AbortSignal {
@@ -135,6 +147,10 @@ export class Run {
     const error = new TroupeError(code, message);
     this.#pauses.add(error);
     return error;
+  }
+
+  budgetSpent(cap = this.ledger.exhausted()): TroupeError {
+    return this.pause("BUDGET", `The budget of ${cap} is spent.`);
   }
 
   /** False for the pause of another run, which an action may have started by itself. */
@@ -202,13 +218,32 @@ export class Run {
   }
 
   scrubForStorage(text: string): string {
-    const clean = this.secrets.scrub(text);
+    const clean = this.secrets.conceal(text);
     if (clean !== text) {
+      this.hasConcealedKeys = true;
       const message = "An API key appeared in a message, prompt or state. The saved run has [redacted] in its place.";
       // Later, because a subscriber must not act in the middle of a write.
       queueMicrotask(() => this.reporter.warn({}, "SECRET_REDACTED", message));
     }
     return clean;
+  }
+
+  /** JSON as the journal has it. Edits count the characters of this form. */
+  asSaved(json: string): string {
+    return this.store ? this.scrubForStorage(json) : json;
+  }
+
+  /** A value from a saved run, with the keys back in it that the config still has. */
+  revealed<T>(saved: T): T {
+    const json = (this.hasConcealedKeys && JSON.stringify(saved)) || "";
+    if (!hasConcealed(json)) return saved;
+    const whole = this.secrets.reveal(json);
+    // Until the run starts, the config may yet be given.
+    if (hasConcealed(whole) && this.#driving && !this.recording) {
+      const what = "The saved run has [redacted] in place of a key that the config no longer has";
+      this.reporter.warn({}, "RECOVERY", `${what}, so the texts that held that key go on without it.`);
+    }
+    return JSON.parse(whole);
   }
 
   async #play(schedule: Schedule): Promise<StopReason> {
@@ -218,7 +253,7 @@ export class Run {
     const { settings, isSaved } = await saver.open(this.identity, schedule.begin);
     let stop: { reason: StopReason } | { reason: "failed"; error: unknown };
     try {
-      await saver.start({ budget: this.ledger.caps, ...settings }, isSaved);
+      await saver.start({ ...this.ledger.start(), ...settings }, isSaved);
       reporter.emit({}, { type: "runStart", storage: store?.location ?? false });
       stop = { reason: await schedule.play(new Scope(this)) };
     } catch (error) {

@@ -131,7 +131,8 @@ export class Scope {
   step<T>(spec: StepSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
     const path = this.pathOf(spec.name);
     const finished = this.run.journal.replay(path);
-    if (finished) return this.run.replayOrder.turnOf(finished.n).then(() => resultOf(finished, spec));
+    if (finished)
+      return this.run.replayOrder.turnOf(finished.n).then(() => resultOf(this.run.revealed(finished), spec));
 
     const work = new Scope(this.run, path, this.place, this).#perform(spec, body);
     this.#running ??= new Set();
@@ -145,7 +146,7 @@ export class Scope {
   instant<T>(spec: StepSpec<T>, read: () => T): T {
     const path = this.pathOf(spec.name);
     const finished = this.run.journal.replay(path);
-    if (finished) return resultOf(finished, spec);
+    if (finished) return resultOf(this.run.revealed(finished), spec);
     this.#assertLive();
     const value = this.run.recording?.valueAt(path, spec.schema) ?? read();
     void this.run.journal.append({ kind: spec.kind, path, value });

@@ -16,7 +16,11 @@ const stops = {
 } as const;
 
 /** A run of one role. With no result to carry a reason, any stop but "done" is an error. */
-export async function runAlone(role: Role, input: MessageInput, options: unknown): Promise<Message | undefined> {
+export async function runAlone(
+  role: Role,
+  input: MessageInput | undefined,
+  options: unknown,
+): Promise<Message | undefined> {
   const {
     signal,
     storage,
@@ -37,8 +41,9 @@ export async function runAlone(role: Role, input: MessageInput, options: unknown
 
   // A saved run is that of a team of one, with the input as its idea, so that whatever reads runs can read it.
   const isSaved = runtime.store !== undefined || recoverPath !== undefined;
-  const message = isSaved ? toMessage({ ...toMessage(input), send_to: role.name }) : toMessage(input);
-  const isNew = !role.memory.has(message);
+  const given = input === undefined && recoverPath !== undefined ? undefined : toMessage(input as MessageInput);
+  const message = given && isSaved ? toMessage({ ...given, send_to: role.name }) : given;
+  const isNew = message !== undefined && !role.memory.has(message);
   const wake = (): void => {
     const seat = seats.get(role.name);
     if (isNew && seat) seat.inbox = [role.memory.add(message)];
@@ -63,6 +68,4 @@ async function restore(director: Director, role: Role, store: FolderStore): Prom
     throw new TroupeError("MISSING_ROLE", `${what} Give the recoverPath to a team.`, { role: name });
   });
   director.stage.runtime.store = store;
-  // Only the last reply can be given back, so an input that repeats an earlier one is new.
-  director.expectedIdeas = director.expectedIdeas.slice(-1);
 }

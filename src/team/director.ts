@@ -8,6 +8,7 @@ import { TroupeError } from "../run/errors.js";
 import type { Run, RunResult, Schedule } from "../run/run.js";
 import type { TeamEntries } from "./entries.js";
 import { checkRole, prepareRoles } from "./preflight.js";
+import { revealKeys } from "./reveal.js";
 import type { Role } from "./role.js";
 import { saveRole } from "./saved-role.js";
 import { defaultRounds, playStage, roundsDone } from "./schedules.js";
@@ -54,8 +55,8 @@ export class Director {
   /** The ideas of all calls so far, oldest first. */
   ideas: Message[] = [];
   limit: TeamEntries["start"]["limit"] | undefined;
-  /** The ideas of a loaded run, which a script that runs again from its top will pass again. */
-  expectedIdeas: Message[] = [];
+  /** Whether the run has once come to its end since the latest idea. Until then, the same idea is that one again. */
+  isIdeaFinished = false;
   isCopied = false;
   /** Makes the snapshot of a run that has a store. */
   snapshot: (() => string) | undefined;
@@ -65,6 +66,7 @@ export class Director {
   constructor() {
     this.stage.runtime.journal.follow(({ kind, value }) => {
       if (kind === "start") ({ limit: this.limit, schedule: this.stage.schedule } = value as TeamEntries["start"]);
+      if (kind === "stop" && (value as { reason: string }).reason === "done") this.isIdeaFinished = true;
     });
   }
 
@@ -120,7 +122,9 @@ export class Director {
       const seat = stage.seat(
         Object.assign(role, { actions: role.actions.map(instantiate), watch: role.watch.map(actionName) }),
       );
+      seat.joined = stage.runtime.status !== "new";
       if (!stage.runtime.isDriving) continue;
+      stage.trackFields();
       seat.state = stage.runtime.stateTextOf(role);
       void stage.record("hire", { role: saveRole(role), state: seat.state, remembered: role.memory.get() });
     }
@@ -139,6 +143,7 @@ export class Director {
   /** Takes in what the user has done to `role.state` since the last stop. */
   captureStates(): void {
     const { runtime, seats } = this.stage;
+    this.stage.trackFields();
     for (const seat of seats.values()) seat.state = runtime.stateTextOf(seat.role);
   }
 
@@ -151,13 +156,16 @@ export class Director {
       runtime.reporter.startLog();
       this.#checkRoles();
       this.captureStates();
+      this.ideas = revealKeys(stage, this.ideas);
       if (idea !== undefined) this.#publishIdea(idea, send_to);
       prepare?.();
       const left = n_round === undefined && wasInterrupted ? this.limit : undefined;
       const limit = left ?? { round: roundsDone(stage) + (n_round ?? defaultRounds), chosen: n_round !== undefined };
       const isSaved = this.#savedOutline !== undefined && this.#savedOutline === this.#outline();
       this.#savedOutline = undefined;
-      return { settings: { schedule: stage.schedule, limit, cast: runtime.store && this.#changedSeats() }, isSaved };
+      const absent = stage.absent.size > 0 ? [...stage.absent.keys()] : undefined;
+      const cast = runtime.store && this.#changedSeats();
+      return { settings: { schedule: stage.schedule, limit, cast, absent }, isSaved };
     };
     const play: Schedule["play"] = async (scope) => {
       runtime.atStop(() => {
@@ -203,15 +211,11 @@ export class Director {
     const message = toMessage(send_to === undefined ? idea : { ...fields, send_to });
     if (message.content.trim() === "")
       throw new TroupeError("INVALID_ARGUMENT", "The idea is empty. Say what the team should do.");
-    const saved = this.expectedIdeas.findIndex(({ content }) => content === message.content);
-    if (saved >= 0) {
-      this.expectedIdeas.splice(saved, 1);
-      const what =
-        "The saved run already has this idea, so it was not published again. To say it anew, use team.env.publish().";
-      if (stage.isIdle) stage.runtime.reporter.warn({}, "RECOVERY", what);
-      return;
-    }
-    if (message.content === this.ideas.at(-1)?.content && !stage.isIdle) return;
+    const { secrets } = stage.runtime;
+    const latest = this.isIdeaFinished ? undefined : this.ideas.at(-1);
+    // By hash, since a saved idea may have a blank in place of a key.
+    if (latest && secrets.hashOf(latest.content) === secrets.hashOf(message.content)) return;
+    this.isIdeaFinished = false;
     this.ideas.push(message);
     this.publish(message);
     if (!stage.isIdle) return;

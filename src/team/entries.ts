@@ -26,7 +26,12 @@ export const innerCastSchema = z.object({
 
 /** The journal entries that change a team, by kind. `Stage` is what they add up to. */
 export const teamEntries = {
-  start: startSchema.extend({ schedule: scheduleSchema, limit: limitSchema, cast: z.array(standingSchema).optional() }),
+  start: startSchema.extend({
+    schedule: scheduleSchema,
+    limit: limitSchema,
+    cast: z.array(standingSchema).optional(),
+    absent: z.array(z.string()).optional(),
+  }),
   /** A message from outside. */
   message: z.object({ round, message: savedMessage }),
   /** A role that joins in the middle of a run. */

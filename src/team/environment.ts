@@ -15,7 +15,7 @@ export class Environment {
   readonly director = new Director();
 
   constructor(options: RunSetup = {}) {
-    this.director.stage.runtime.configure(checkOptions(runSetupSchema, options, "new Environment()"));
+    this.director.stage.runtime.setUp(checkOptions(runSetupSchema, options, "new Environment()"));
   }
 
   /** In hiring order. */

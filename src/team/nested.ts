@@ -6,6 +6,7 @@ import { keepMemories } from "../agent/recall.js";
 import type { ConfigInput } from "../config/config.js";
 import { TroupeError } from "../run/errors.js";
 import { checkRole, prepareRoles } from "./preflight.js";
+import { revealKeys } from "./reveal.js";
 import type { Role } from "./role.js";
 import { copyRole } from "./role-copy.js";
 import { saveRole } from "./saved-role.js";
@@ -38,12 +39,15 @@ export function playCast(asker: Asker, cast: Cast, idea: Message, n_round?: numb
     const stage = new Stage(runtime, step);
     try {
       stage.schedule = cast.schedule ?? "rounds";
+      stage.trackFields(...roles);
       // Recorded, since the journal's edits of a state are made against this text.
       const read = (): Record<string, string> =>
         Object.fromEntries(roles.map((role) => [role.name, runtime.stateTextOf(role)]));
       const states = step.instant({ kind: "step", name: "states", schema: statesSchema }, read);
-      for (const role of roles) stage.seat(role).state = states[role.name] ?? runtime.stateTextOf(role);
+      for (const role of roles)
+        stage.seat(role).state = runtime.asSaved(states[role.name] ?? runtime.stateTextOf(role));
       stage.catchUp();
+      revealKeys(stage);
       if (stage.history.length === 0) {
         if (runtime.store)
           step.remark("cast", { roles: roles.map((role) => ({ ...saveRole(role), remembered: role.memory.get() })) });
@@ -69,7 +73,7 @@ export function playCast(asker: Asker, cast: Cast, idea: Message, n_round?: numb
 }
 
 /** Copies with a memory and a state of their own, so that what holds the roles can run many times at once. */
-function understudies({ runtime, role: outer, action }: Asker, { name, roles, config }: Cast): Role[] {
+function understudies({ role: outer, action }: Asker, { name, roles, config }: Cast): Role[] {
   const host: Actor["host"] = [{ name, profile: "", config, host: [outer, action] }];
-  return roles.map((role) => Object.assign(copyRole(role, runtime.stateTextOf(role)), { host }));
+  return roles.map((role) => Object.assign(copyRole(role), { host }));
 }

@@ -1,6 +1,6 @@
 import { Action } from "../agent/action.js";
 import { Role } from "./role.js";
-import { type SavedRole, savedRoleSchema } from "./saved-role.js";
+import { addressesOfSaved, type SavedRole, savedRoleSchema } from "./saved-role.js";
 
 /** A saved role that is plain data, made anew. */
 export function rebuild(saved: SavedRole): Role {
@@ -11,6 +11,5 @@ export function rebuild(saved: SavedRole): Role {
 
 /** A role that hears and remembers as the saved one did, but has none of its code. */
 export function standInFor(saved: SavedRole): Role {
-  const addresses = [...(saved.addresses ?? []), ...(saved.class ? [saved.class] : [])];
-  return rebuild({ ...saved, addresses });
+  return rebuild({ ...saved, addresses: addressesOfSaved(saved) });
 }

@@ -1,22 +1,24 @@
 import type { z } from "zod";
 import { type Message, revived } from "../agent/message.js";
 import { messageOf, TroupeError } from "../run/errors.js";
-import { checkSnapshot, entriesAfter, parseSnapshot, restoreRun, untouched } from "../run/recover.js";
+import { segmentOf } from "../run/paths.js";
+import { checkSnapshot, entriesAfter, hasConcealedKeys, parseSnapshot, restoreRun, untouched } from "../run/recover.js";
 import type { StoredRun } from "../run/store.js";
 import type { Director } from "./director.js";
 import { type TeamEntries, teamEntries } from "./entries.js";
 import { fromMetaGpt, isMetaGptSave, lostByMetaGpt } from "./metagpt-save.js";
 import type { Role } from "./role.js";
+import { castOf, type Rebuild } from "./saved-cast.js";
 import type { SavedRole } from "./saved-role.js";
 import type { Seat } from "./seat.js";
 import { teamFileSchema, teamFormat } from "./team-file.js";
 
 export type TeamFile = z.output<typeof teamFileSchema>;
-type Rebuild = (saved: SavedRole) => Role;
 
 /**
  * Puts a saved run into a team. Everything is checked first, so a refusal leaves the team as it was.
- * `rebuild` makes the saved roles that were not hired; with `onlyToRead`, all of them.
+ * `rebuild` makes the saved roles that were not hired; with `onlyToRead`, all of them. Those that the program
+ * no longer hires are kept as absent.
  */
 export function restoreTeam(
   director: Director,
@@ -30,17 +32,24 @@ export function restoreTeam(
   const entries = entriesAfter(file.run, stored, teamEntries);
   const hires = entries.flatMap(({ kind, value }) => (kind === "hire" ? [(value as TeamEntries["hire"]).role] : []));
   const hired = new Map([...stage.seats].map(([name, { role }]) => [name, role]));
-  const everyone = [...file.roles, ...hires];
-  for (const saved of onlyToRead ? everyone : []) hired.set(saved.name, rebuild(saved));
-  const cast = castOf(everyone, hired, rebuild, stored.snapshotPlace);
+  const everyone = [...file.roles, ...hires.map((role) => ({ ...role, joined: true }))];
+  if (onlyToRead) for (const saved of file.roles) if (!saved.absent) hired.set(saved.name, rebuild(saved));
+  if (onlyToRead) for (const saved of hires) hired.set(saved.name, rebuild(saved));
+  const { cast, absent } = castOf(everyone, hired, rebuild, stored);
   const messages = file.messages.map(revived);
   const ideas = pickMessages(file.ideas, messages, `${stored.snapshotPlace}: ideas`);
   const fills = file.roles.map((saved) => seatFiller(saved, messages, stored.snapshotPlace));
 
   stage.clear();
+  stage.trackFields(...cast.values());
   restoreRun(runtime, file.run, entries);
+  runtime.hasConcealedKeys = hasConcealedKeys(stored);
   runtime.desk.restore(file.questions);
-  Object.assign(director, { ideas, expectedIdeas: [...ideas], limit: file.limit });
+  Object.assign(director, {
+    ideas,
+    isIdeaFinished: file.ideaFinished ?? file.run.status === "done",
+    limit: file.limit,
+  });
   Object.assign(stage, { round: file.round, schedule: file.schedule });
   for (const [index, { round }] of file.messages.entries()) {
     if (round === undefined) continue;
@@ -49,19 +58,21 @@ export function restoreTeam(
   }
   for (const [index, saved] of file.roles.entries()) {
     const role = cast.get(saved.name) as Role;
-    fills[index]?.(stage.seat(role));
+    fills[index]?.(Object.assign(stage.seat(role), { joined: saved.joined ?? false }));
     for (const step of saved.turn?.steps ?? []) runtime.journal.remember(step);
     const names = ({ actions }: SavedRole | Role): string => actions.map(({ name }) => name).join(", ");
     if (names(saved) !== names(role))
       warnings.push(`${role.name} was saved with the actions ${names(saved)}, and now has ${names(role)}.`);
   }
 
+  stage.setAbsent(file.roles.flatMap(({ name, absent }) => (absent ? [name] : [])));
+
   stage.recovering = true;
   try {
     for (const entry of entries) {
       if (entry.kind === "hire") {
         const { role, state, remembered } = entry.value as TeamEntries["hire"];
-        fillSeat(stage.seat(cast.get(role.name) as Role), state, remembered);
+        fillSeat(Object.assign(stage.seat(cast.get(role.name) as Role), { joined: true }), state, remembered);
       }
       runtime.journal.apply(entry);
     }
@@ -70,7 +81,15 @@ export function restoreTeam(
   }
   for (const seat of stage.seats.values()) seat.showCommitted();
   director.markSaved();
-  for (const role of hired.values()) if (!cast.has(role.name)) stage.seat(role);
+  for (const [name, saved] of absent) {
+    const seat = stage.seats.get(name);
+    if (seat) warnings.push(leftOut(seat));
+    stage.setAbsent([name]);
+    Object.assign(stage.absent.get(name) as Seat, { saved });
+  }
+  const paths = [...stage.absent.values()].map(({ nextStep }) => `${segmentOf(nextStep)}/`);
+  runtime.desk.restore(runtime.desk.saved.filter(({ path }) => !paths.some((start) => path.startsWith(start))));
+  for (const role of hired.values()) if (!stage.seats.has(role.name)) stage.seat(role);
   for (const warning of warnings) runtime.reporter.warn({}, "RECOVERY", warning);
 }
 
@@ -94,21 +113,9 @@ export function readTeamFile(stored: StoredRun): { file: TeamFile; warnings: str
   }
 }
 
-/** The role for each saved one: the hired role of that name, or a new one if it is plain data. */
-function castOf(saved: SavedRole[], hired: Map<string, Role>, rebuild: Rebuild, place: string): Map<string, Role> {
-  const missing = saved.filter(({ name, needs }) => needs && !hired.has(name));
-  if (missing.length > 0) {
-    const what = missing.map(({ name, needs }) => `the role ${name}, which needs ${needs}`).join("; and ");
-    throw new TroupeError("MISSING_ROLE", `${place} has ${what}. Hire a role of that name before loading it.`, {
-      role: missing[0]?.name,
-    });
-  }
-  const cast = new Map(saved.map((role) => [role.name, hired.get(role.name) ?? rebuild(role)]));
-  if (cast.size === saved.length) return cast;
-  throw new TroupeError(
-    "INVALID_SAVE",
-    `${place} has two roles of one name. Nothing was changed. Rename or remove one.`,
-  );
+function leftOut({ role, hasWork }: Seat): string {
+  const work = hasWork ? " It had work left, which is not done." : "";
+  return `The saved run has the role ${role.name}, which is not hired, so the run goes on without it.${work} Hire it again to have it back as it was.`;
 }
 
 export function fillSeat(seat: Seat, state: string, memory: readonly Message[]): void {

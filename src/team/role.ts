@@ -153,8 +153,8 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
     return concludePlan(ctx, plan, this.actions.at(-1) as Action);
   }
 
-  /** Runs the role with no team, whatever it watches, and returns its reply. Its memory carries over. */
-  run(input: MessageInput, options: RunOptions = {}): Promise<Message | undefined> {
+  /** Runs the role with no team, whatever it watches, and returns its reply. Its memory carries over. A resume needs no input. */
+  run(input: MessageInput | undefined, options: RunOptions = {}): Promise<Message | undefined> {
     return runAlone(this, input, options);
   }
 

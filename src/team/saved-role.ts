@@ -49,6 +49,12 @@ export const savedRoleSchema = z.object({
 });
 export type SavedRole = z.infer<typeof savedRoleSchema>;
 
+/** The fields that every role has, or is given inside another run. Any other is its subclass's own. */
+export const builtInFields: ReadonlySet<string> = new Set([
+  ...Object.keys(savedRoleSchema.omit({ needs: true, class: true }).shape),
+  ...["memory", "longTermMemory", "plan", "state", "host"],
+]);
+
 export function saveRole(role: Role): SavedRole {
   return {
     name: role.name,
@@ -77,6 +83,11 @@ export function saveRole(role: Role): SavedRole {
       config: portable(config),
     })),
   };
+}
+
+/** What a saved role answers to besides its name. */
+export function addressesOfSaved({ addresses = [], class: className }: SavedRole): string[] {
+  return className ? [...addresses, className] : [...addresses];
 }
 
 function portable(config: ConfigInput | undefined): z.infer<typeof portableConfig> | undefined {

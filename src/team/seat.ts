@@ -1,10 +1,13 @@
 import { everyone, type Message } from "../agent/message.js";
 import { MessageList } from "../agent/message-list.js";
+import { setState } from "../agent/role-state.js";
 import { applyEdit } from "../run/edit.js";
 import type { Delivery } from "../run/events.js";
 import { copyJson } from "../run/json.js";
+import type { Run } from "../run/run.js";
 import type { TeamEntries } from "./entries.js";
 import type { Role } from "./role.js";
+import type { SavedRole } from "./saved-role.js";
 
 export interface Turn {
   readonly round: number;
@@ -29,16 +32,22 @@ export class Seat {
   turn: Turn | undefined;
   /** How many turns it has begun. */
   turns = 0;
-  /** The last committed `role.state`, as JSON. */
+  /** The last committed `role.state` and changed fields, as JSON. Like `plan`, it is as it is saved: with keys blanked. */
   state = "{}";
   /** The last committed `role.plan`, as JSON. Empty if it has none. */
   plan = "";
   /** While an action runs: how much of the memory is committed. */
   lasting: number | undefined;
+  /** Set if it was hired after the run had begun, so that a program that resumes the run need not hire it. */
+  joined = false;
+  /** What a saved run says of a role that the program no longer hires. */
+  saved: SavedRole | undefined;
+  readonly #run: Run;
   readonly #watch: ReadonlySet<string>;
   #inbox = new MessageList();
 
-  constructor(role: Role) {
+  constructor(role: Role, run: Run) {
+    this.#run = run;
     this.role = role;
     this.addresses = new Set([role.name, role.constructor.name, ...role.addresses]);
     this.#watch = new Set(role.watch);
@@ -116,16 +125,25 @@ export class Seat {
     for (const message of held) this.receive(message);
   }
 
-  /** Gives the role its state and plan as the journal has them. */
+  /** Goes on from where another seat of the same name was. */
+  takeOver({ role, state, plan, inbox, turns, turn }: Seat): void {
+    Object.assign(this, { state, plan, inbox, turns, turn });
+    const remembered = role.memory.get();
+    this.role.memory.truncate(0);
+    for (const message of remembered) this.role.memory.append(message);
+    this.showCommitted();
+  }
+
+  /** Gives the role its state, fields and plan as the journal has them. */
   showCommitted(): void {
-    this.role.state = JSON.parse(this.state);
+    // Always a new object, since code of a failed action may still hold the old one.
+    setState(this.role, this.#run.revealed(JSON.parse(this.state)));
     this.#showPlan();
   }
 
   #showPlan(): void {
-    Object.assign(this.role, {
-      plan: this.plan === "" ? undefined : copyJson(JSON.parse(this.plan), "The plan", { freeze: true }),
-    });
+    const plan = this.plan === "" ? undefined : this.#run.revealed(JSON.parse(this.plan));
+    Object.assign(this.role, { plan: plan && copyJson(plan, "The plan", { freeze: true }) });
   }
 
   rollBackMemory(): void {

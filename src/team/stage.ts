@@ -1,6 +1,7 @@
 import type { Observable } from "rxjs";
 import type { z } from "zod";
 import { everyone, type Message, nobody } from "../agent/message.js";
+import { trackFields } from "../agent/role-state.js";
 import { Runtime } from "../agent/runtime.js";
 import { check, didYouMean, listOf } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
@@ -10,6 +11,7 @@ import type { Scope } from "../run/scope.js";
 import { Subject } from "../run/subject.js";
 import { type TeamEntries, teamEntries } from "./entries.js";
 import type { Role } from "./role.js";
+import { builtInFields } from "./saved-role.js";
 import { Seat } from "./seat.js";
 
 interface Post {
@@ -26,6 +28,8 @@ export class Stage {
   /** Stops following the journal. */
   readonly leave: () => void;
   readonly seats = new Map<string, Seat>();
+  /** Saved roles that the program no longer hires. They hear and do nothing, and are saved as they were. */
+  readonly absent = new Map<string, Seat>();
   history: Message[] = [];
   /** The round in which each message of the history was published. */
   readonly roundOf = new Map<Message, number>();
@@ -38,7 +42,7 @@ export class Stage {
   onArrival: (() => void) | undefined;
   readonly #bus = new Subject<Post>();
   readonly #published = new Subject<Message>();
-  readonly messages$: Observable<Message> = this.#published.asObservable();
+  readonly messages$: Observable<Message>;
   readonly #addresses = new Set([everyone, nobody]);
   #queue: Post[] = [];
   #isDraining = false;
@@ -49,6 +53,7 @@ export class Stage {
   constructor(runtime = new Runtime(), within?: Scope) {
     this.runtime = runtime;
     this.#within = within;
+    this.messages$ = runtime.reporter.guarded(this.#published);
     this.#bus.subscribe((post) => this.seats.forEach((seat) => void this.#offer(seat, post)));
     this.leave = runtime.journal.follow((entry) => this.#isOwn(entry.path) && this.#follow(entry));
   }
@@ -83,15 +88,35 @@ export class Stage {
   }
 
   seat(role: Role): Seat {
-    const seat = new Seat(role);
+    const seat = new Seat(role, this.runtime);
+    const before = this.absent.get(role.name);
+    if (before) {
+      this.absent.delete(role.name);
+      this.trackFields(role);
+      seat.takeOver(before);
+    }
     this.seats.set(role.name, seat);
     for (const address of seat.addresses) this.#addresses.add(address);
     return seat;
   }
 
+  /** From now on, a change to a field of these roles is saved. `newcomers` are about to be seated. */
+  trackFields(...newcomers: Role[]): void {
+    trackFields([...this.roles, ...newcomers], builtInFields);
+  }
+
+  setAbsent(names: readonly string[]): void {
+    for (const name of names) {
+      const seat = this.seats.get(name);
+      if (seat) this.absent.set(name, seat);
+      this.seats.delete(name);
+    }
+  }
+
   /** Empties the stage, for a saved run to take its place. */
   clear(): void {
     this.seats.clear();
+    this.absent.clear();
     this.roundOf.clear();
     this.history = [];
   }
@@ -101,7 +126,8 @@ export class Stage {
   }
 
   #follow({ kind, path, value }: Pick<Entry, "kind" | "path" | "value">): void {
-    if (kind === "message") {
+    if (kind === "start") this.setAbsent((value as TeamEntries["start"]).absent ?? []);
+    else if (kind === "message") {
       const { message, round } = value as TeamEntries["message"];
       this.#enqueue(message, round);
     } else if (kind === "turn") {

@@ -38,6 +38,8 @@ export const teamFileSchema = z.object({
   /** For people to read: the start of the first of `ideas`. */
   idea: z.string().optional(),
   ideas: ranges,
+  /** Whether the run has once come to its end since the latest idea. */
+  ideaFinished: z.boolean().optional(),
   run: savedRunSchema,
   schedule: scheduleSchema,
   round: count,
@@ -45,6 +47,8 @@ export const teamFileSchema = z.object({
   questions: z.array(savedQuestionSchema).default([]),
   roles: z.array(
     savedRoleSchema.extend({
+      joined: z.boolean().optional(),
+      absent: z.boolean().optional(),
       state: z.custom<Record<string, unknown>>((state) => typeof state === "object").default({}),
       plan: planSchema.optional(),
       memory: ranges,
@@ -59,7 +63,7 @@ export const teamFileSchema = z.object({
 export type TeamFile = z.input<typeof teamFileSchema>;
 
 /** The committed state of a team, as the text of team.json. `describe` is for a team of stand-ins. */
-export function teamFileOf({ stage, ideas, limit }: Director, describe = saveRole): string {
+export function teamFileOf({ stage, ideas, isIdeaFinished, limit }: Director, describe = saveRole): string {
   const { runtime } = stage;
   const numbers = new Map(stage.history.map((message, index) => [message, index + 1]));
 
@@ -74,10 +78,13 @@ export function teamFileOf({ stage, ideas, limit }: Director, describe = saveRol
     return spans.map(([from, to]) => (from === to ? from : `${from}-${to}`)).join(", ") || undefined;
   }
 
-  function saveSeat({ role, state, plan, lasting, inbox, turns, turn, nextStep }: Seat): TeamFile["roles"][number] {
+  function saveSeat(seat: Seat): TeamFile["roles"][number] {
+    const { role, saved, joined, state, plan, lasting, inbox, turns, turn, nextStep } = seat;
     const steps = turn ? runtime.journal.finishedWithin(segmentOf(nextStep)) : [];
     return {
-      ...describe(role),
+      ...(saved ?? describe(role)),
+      ...(joined && { joined }),
+      absent: stage.absent.has(role.name) || undefined,
       state: state === "{}" ? undefined : JSON.parse(state),
       plan: plan === "" ? undefined : JSON.parse(plan),
       memory: rangesOf(role.memory.messages.slice(0, lasting)),
@@ -100,14 +107,15 @@ export function teamFileOf({ stage, ideas, limit }: Director, describe = saveRol
   const questions = runtime.desk.saved;
   const file: TeamFile = {
     ...teamFormat,
-    idea: ideas[0]?.content.slice(0, 200),
+    idea: ideas[0] && runtime.secrets.scrub(ideas[0].content).slice(0, 200),
     ideas: rangesOf(ideas),
+    ideaFinished: isIdeaFinished || undefined,
     run: saveRun(runtime),
     schedule: stage.schedule,
     round: stage.round,
     limit,
     questions: questions.length > 0 ? questions.map((question) => savedQuestionSchema.parse(question)) : undefined,
-    roles: [...stage.seats.values()].map(saveSeat),
+    roles: [...stage.seats.values(), ...stage.absent.values()].map(saveSeat),
     messages: Array.from(numbers, ([message, n]) => ({ n, round: stage.roundOf.get(message), ...message })),
   };
   // A list of names reads best on one line. No text can match, as JSON escapes its line breaks.

@@ -74,7 +74,7 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
     this.#options = rest;
     director.stage.schedule = schedule ?? "rounds";
     // A config of its own, even an empty one, so that a run's config goes over it and not under a later one.
-    this.#runtime.configure({ ...rest, config: rest.config ?? {} });
+    this.#runtime.setUp({ ...rest, config: rest.config ?? {} });
     director.snapshot = () => teamFileOf(director);
     this.#useStorage(storage);
   }
@@ -113,7 +113,7 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
 
   /** Sets the budget of the whole run, which is checked before every call. It replaces any earlier one. */
   invest(budget: Budget): this {
-    this.#runtime.configure({ budget: check(budgetSchema, budget, "team.invest()") });
+    this.#runtime.ledger.invest(check(budgetSchema, budget, "team.invest()"));
     return this;
   }
 
@@ -196,17 +196,17 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
       throw new TroupeError("INVALID_ARGUMENT", `The team already has messages, so it cannot be copied. ${remedy}`);
     }
     this.#director.isCopied = true;
-    const budget = runtime.ledger.givenCaps;
+    const budget = runtime.ledger.invested;
     const team = new Team({ ...this.#options, budget, schedule: this.#schedule, storage: false });
     team.messages$.subscribe((message) => this.#director.stage.announce(message));
     team.events$.subscribe((event) => runtime.reporter.passOn(event));
-    return team.hire(this.roles.map((role) => copyRole(role, runtime.stateTextOf(role))));
+    return team.hire(this.roles.map(copyRole));
   }
 
   /** @internal */
   checkWithin(asker: Asker): Promise<void> {
     const { human, workspace, registry } = this.#options;
-    if (human || workspace || registry || this.#runtime.ledger.capsWereGiven) {
+    if (human || workspace || registry || this.#runtime.ledger.invested) {
       const what =
         "A team inside another run has that run's budget, human, workspace and registry, so its own are not used.";
       asker.runtime.reporter.warn({}, "CONFIG", what);

@@ -3,6 +3,7 @@ import type { ActionRef } from "../agent/context.js";
 import { LiveContext } from "../agent/live-context.js";
 import type { Message } from "../agent/message.js";
 import { keepMemories, recall } from "../agent/recall.js";
+import { unsavedFields } from "../agent/role-state.js";
 import type { Runtime } from "../agent/runtime.js";
 import type { CurrentTask } from "../agent/task.js";
 import type { PromptPart } from "../llm/chat.js";
@@ -106,7 +107,8 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
     // MetaGPT's habit is to remember a reply and then return it. It is remembered once.
     const remembered = role.memory.after(lasting).filter((message) => message !== returned);
     const state = runtime.stateTextOf(role);
-    const planned = plan ? runtime.secrets.scrub(JSON.stringify(plan)) : seat.plan;
+    const planned = plan ? runtime.asSaved(JSON.stringify(plan)) : seat.plan;
+    if (runtime.store) warnOfUnsavedFields(step, role);
     return {
       role: role.name,
       action: action?.name,
@@ -139,8 +141,14 @@ function rollBack(runtime: Runtime, seat: Seat, error: unknown): void {
     if (messageOf(fault) !== messageOf(error))
       runtime.reporter.warn({ role: seat.role.name }, "RECOVERY", messageOf(fault));
   }
-  // Always a new object, since code of the failed action may still hold the old one.
-  seat.role.state = JSON.parse(seat.state);
+  seat.showCommitted();
+}
+
+function warnOfUnsavedFields(step: Scope, role: Role): void {
+  for (const field of unsavedFields(role)) {
+    const what = `${role.name} has changed its field ${field}, which JSON cannot hold, so a resumed run will not have the change.`;
+    step.warn("RECOVERY", `${what} Unless it is only a cache, use arrays and plain objects.`);
+  }
 }
 
 function ownAction(role: Role, choice: ActionRef | null | undefined): Action | undefined {

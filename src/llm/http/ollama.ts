@@ -167,7 +167,7 @@ async function chat(exchange: Exchange, body: ChatRequest, call: ModelCall): Pro
       thinking += chunk.message?.thinking ?? "";
       for (const { id, function: called } of chunk.message?.tool_calls ?? []) {
         toolCalls.push({ id: id ?? "", name: called.name, arguments: JSON.stringify(called.arguments ?? {}) });
-        call.alive();
+        call.alive(toolCalls.at(-1)?.arguments);
       }
       if (!chunk.done) continue;
       const { prompt_eval_count: inputTokens, eval_count: outputTokens = 0 } = chunk;

@@ -1,9 +1,10 @@
 import { createParser } from "eventsource-parser";
 import { z } from "zod";
 import { TroupeError } from "../../run/errors.js";
-import { tryJson } from "../../run/json.js";
+import { isRecord, tryJson } from "../../run/json.js";
 import type { ModelCall, ModelReply, ModelRequest } from "../provider.js";
 import type { Exchange } from "./exchange.js";
+import { withoutKey } from "./server-error.js";
 import { callPieceSchema, StreamedCalls } from "./streamed-calls.js";
 
 // Servers bend every field, so one that makes no sense is treated as absent rather than losing a paid answer.
@@ -34,6 +35,9 @@ const saidSchema = lenient(
 const chunkSchema = z.object({
   error: z.unknown().optional(),
   object: text,
+  type: text,
+  detail: z.unknown().optional(),
+  message: text,
   system_fingerprint: text,
   usage: usageSchema,
   x_groq: lenient(z.object({ usage: usageSchema })),
@@ -41,6 +45,8 @@ const chunkSchema = z.object({
     z.array(z.object({ delta: saidSchema, message: saidSchema, finish_reason: text, usage: usageSchema })),
   ),
 });
+
+const keepAlive = /^\s*("?(ping|keep-?alive|heartbeat)"?|null)?\s*$/i;
 
 /** How long to wait for usage and [DONE] once the answer itself is complete. */
 const afterFinish = 2000;
@@ -61,15 +67,15 @@ export async function readReply(
     refusal: "",
     done: false,
     finish: "",
-    usage: undefined as ModelReply["usage"],
   };
 
   function take(data: string): boolean {
     const chunk = chunkSchema.safeParse(tryJson(data)).data;
     if (!chunk) return false;
     const choice = chunk.choices?.[0];
-    if (chunk.error || chunk.object === "error" || /error|abort|insufficient/i.test(choice?.finish_reason ?? ""))
-      throw exchange.refusal({ status: 200, body: data });
+    const usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage;
+    if (usage) call.usage(tokensOf(usage));
+    if (isError(chunk)) throw exchange.refusal({ status: 200, body: data });
     if (chunk.system_fingerprint === "fp_ollama") {
       call.warn('This server is Ollama, whose /v1 API cuts long prompts without saying so. Use "api_type: ollama".');
     }
@@ -82,18 +88,15 @@ export async function readReply(
     call.reasoning(said?.reasoning_content || said?.reasoning || "");
     call.text(said?.content ?? "");
     if (said) calls.take(said);
-    if (said?.tool_calls?.length) call.alive();
+    for (const { function: called } of said?.tool_calls ?? [])
+      call.alive(typeof called?.arguments === "string" ? called.arguments : undefined);
     state.refusal += said?.refusal ?? "";
     state.finish = choice?.finish_reason || state.finish;
-    const usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage;
-    if (usage) {
-      const cachedInputTokens =
-        usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens ?? undefined;
-      // Some services bill reasoning as output, but count it only in the total.
-      const outputTokens = Math.max(usage.completion_tokens, (usage.total_tokens ?? 0) - usage.prompt_tokens);
-      state.usage = { inputTokens: usage.prompt_tokens, outputTokens, cachedInputTokens };
-    }
     return choice !== undefined;
+  }
+
+  function garbled(piece: string): Error {
+    return new Error(`a piece of it was not JSON: "${withoutKey(piece, llm).slice(0, 100)}"`);
   }
 
   const parser = createParser({
@@ -102,12 +105,14 @@ export async function readReply(
       if (state.done) return;
       if (event === "error") throw exchange.refusal({ status: 200, body: data });
       state.done = data.startsWith("[DONE]");
+      if (state.done || take(data) || keepAlive.test(data) || event === "ping") return;
       // Skipping a garbled piece would leave a hole in the answer.
-      if (!state.done && !take(data) && /^\s*\{/.test(data) && tryJson(data) === undefined)
-        throw new Error("a piece of it was not JSON");
+      if (!isRecord(tryJson(data))) throw garbled(data);
     },
-    onError({ field, value }) {
+    onError({ type, field, value, line = "" }) {
       if (field === "error") throw exchange.refusal({ status: 200, body: value ?? "" });
+      // Before the first event, it may be a body that is not streamed.
+      if (type === "unknown-field" && state.events > 0 && !state.done && !keepAlive.test(line)) throw garbled(line);
     },
   });
 
@@ -135,7 +140,21 @@ export async function readReply(
   if (!isWhole && !state.done && !state.finish) throw new Error("the stream ended with no finish reason");
   const isFiltered = /filter|safety|recitation|sensitive|refusal/i.test(state.finish);
   const refusal = state.refusal || (isFiltered ? state.finish : undefined);
-  return { usage: state.usage, cutOff: /length|max_tokens/i.test(state.finish), refusal, ...calls.finish() };
+  return { cutOff: /length|max_tokens/i.test(state.finish), refusal, ...calls.finish() };
+}
+
+/** Gateways report a failure in their own words, in place of a chunk. */
+function isError({ error, object, type, detail, message, choices }: z.infer<typeof chunkSchema>): boolean {
+  if (error || object === "error" || type === "error") return true;
+  if (!choices) return Boolean(detail || message) && !keepAlive.test(message ?? type ?? "none");
+  return /error|abort|insufficient/i.test(choices[0]?.finish_reason ?? "");
+}
+
+function tokensOf(usage: NonNullable<z.infer<typeof usageSchema>>): NonNullable<ModelReply["usage"]> {
+  const cachedInputTokens = usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens ?? undefined;
+  // Some services bill reasoning as output, but count it only in the total.
+  const outputTokens = Math.max(usage.completion_tokens, (usage.total_tokens ?? 0) - usage.prompt_tokens);
+  return { inputTokens: usage.prompt_tokens, outputTokens, cachedInputTokens };
 }
 
 /** A body that is cut off takes its connection with it, and the next call would have to make a new one. */

@@ -32,7 +32,7 @@ export function snapshotOf(
   const lastStart = valuesOf("start").at(-1);
   const isCut = plan.dropped.size > 0 || plan.values.size > 0 || plan.input !== undefined;
   runtime.identity = identity;
-  runtime.ledger.caps = lastStart?.budget ?? saved.run.budget;
+  runtime.ledger.load(lastStart ?? saved.run);
   if (isCut || runtime.status === "running") runtime.status = "aborted";
   const { usage } = runtime.ledger;
   if (!isTeam(saved)) {

@@ -1,7 +1,7 @@
 import { type PromptPart, toChat } from "../../llm/chat.js";
 import { clip } from "../../run/clip.js";
 import { isRecord } from "../../run/json.js";
-import { redacted } from "../../run/secrets.js";
+import { redacted, withPlainBlanks } from "../../run/secrets.js";
 
 const mostLines = 24;
 const longestLine = 160;
@@ -41,7 +41,8 @@ export function problemIn(parts: readonly PromptPart[], hasSchema: boolean): str
 }
 
 /** Where the saved text has a key blanked, any one word will do. */
-export function fits(saved: string, today: string): boolean {
+export function fits(savedText: string, todaysText: string): boolean {
+  const [saved, today] = [withPlainBlanks(savedText), withPlainBlanks(todaysText)];
   if (saved === today) return true;
   if (!saved.includes(redacted)) return false;
   const pieces = saved.split(redacted).map((piece) => piece.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&"));

@@ -1,4 +1,5 @@
 import type { Message } from "../../agent/message.js";
+import { setState } from "../../agent/role-state.js";
 import type { Director, TeamResult } from "../../team/director.js";
 import type { TeamEntries } from "../../team/entries.js";
 import { roundsDone } from "../../team/schedules.js";
@@ -35,7 +36,7 @@ export async function playTeam(director: Director, tape: Tape, playback: Playbac
     }
     for (const { name, state, memory } of changed) {
       const role = stage.seats.get(name)?.role;
-      if (role && state !== undefined) role.state = JSON.parse(state);
+      if (role && state !== undefined) setState(role, JSON.parse(state));
       if (memory) role?.memory.truncate(0);
       for (const message of memory ?? []) role?.memory.append(message);
     }

@@ -1,0 +1,162 @@
+import { z } from "zod";
+import type { LlmSettings } from "../config/schema.js";
+import { amountOf, assumedPrice, type Charge } from "../run/ledger.js";
+import type { Reservation } from "../run/reservations.js";
+import type { Scope } from "../run/scope.js";
+import type { Model } from "./models.js";
+import type { Pricer } from "./prices.js";
+import type { ModelReply, ToolCall } from "./provider.js";
+import type { Fitted } from "./window.js";
+
+const tokens = z.number().nonnegative();
+const reportedSchema = z.object({ inputTokens: tokens, outputTokens: tokens, cachedInputTokens: tokens.optional() });
+type Tokens = z.infer<typeof reportedSchema>;
+
+/** Reserved for the answer of a model that has given none yet and has no `max_token`. */
+const maxAnswerTokens = 128_000;
+/** An answer this short may finish past a cap: stopped, it would be paid for again on resume. */
+const shortAnswerTokens = 1000;
+const checkEveryTokens = 50;
+
+/** What a model's answers in this run say about its next one. */
+interface Experience {
+  maxOutput: number;
+  /** The most by which a prompt was larger than its estimate. */
+  maxExtraInput: number;
+  /** How many answers came in the batch of parallel requests `batch`. Earlier batches count as one. */
+  answers: number;
+  batch: number;
+}
+
+const experiences = new WeakMap<LlmSettings, Experience>();
+
+/** Measures one request against the budget: before it starts, while it streams, and when it ends or fails. */
+export class Meter {
+  readonly #scope: Scope;
+  readonly #llm: LlmSettings;
+  readonly #pricer: Pricer | undefined;
+  readonly #promptTokens: number;
+  readonly #maxTokens: number;
+  #reservation: Reservation | undefined;
+  #reported: Tokens | undefined;
+  #bytes = 0;
+  #nextCheck = shortAnswerTokens;
+  #request: AbortController | undefined;
+  #stopping: NodeJS.Immediate | undefined;
+
+  constructor(scope: Scope, { llm, maxOutput = Infinity }: Model, fitted: Fitted, pricer: Pricer | undefined) {
+    this.#scope = scope;
+    this.#llm = llm;
+    this.#pricer = pricer;
+    this.#promptTokens = fitted.estimate;
+    this.#maxTokens = Math.min(fitted.maxTokens ?? Infinity, maxOutput);
+  }
+
+  /** Waits until the budget has room for the request, or throws the pause. `request` is aborted if its reply runs past a cap. */
+  async reserve(request: AbortController): Promise<void> {
+    const { signal } = request;
+    this.#request = request;
+    const { run } = this.#scope;
+    if (!this.#pricer && run.ledger.caps.dollars !== undefined) this.#warnOfUnknownPrice();
+    this.#reservation = await run.reservations.reserve(() => amountOf(this.#priced(this.#expected())), signal);
+    signal.throwIfAborted();
+    if (!this.#reservation) throw run.budgetSpent();
+  }
+
+  /** Counts a piece of the reply. */
+  count(piece: string): void {
+    // Judged by what came before this piece, so that a reply that arrives whole is never thrown away.
+    if (this.#outputTokens >= this.#nextCheck) this.#check();
+    this.#bytes += Buffer.byteLength(piece);
+  }
+
+  #check(): void {
+    const cap = this.#reservation?.update(amountOf(this.#priced(this.#estimate)));
+    this.#nextCheck = this.#outputTokens + (cap ? shortAnswerTokens : checkEveryTokens);
+    if (!cap) return;
+    const stop = (): void => this.#request?.abort(this.#scope.run.budgetSpent(cap));
+    // The end of the reply may be here already, so what has arrived is read first.
+    if (this.#stopping) stop();
+    else this.#stopping = setImmediate(stop);
+  }
+
+  /** Accounting never fails a call: counts that make no sense are left out. */
+  report(usage: ModelReply["usage"]): void {
+    const reported = reportedSchema.safeParse(usage).data;
+    if (reported && reported.inputTokens + reported.outputTokens > 0) this.#reported = reported;
+  }
+
+  /** The charge of a request that was answered. The step that asked writes it to the journal. */
+  finish(toolCalls: readonly ToolCall[] = []): Charge {
+    // A provider may hand on a tool call only at the end.
+    if (toolCalls.length > 0) this.#bytes = Math.max(this.#bytes, Buffer.byteLength(JSON.stringify(toolCalls)));
+    const charge = this.#charge();
+    this.#scope.run.ledger.expect(charge);
+    this.#end(charge);
+    return charge;
+  }
+
+  /** Charges a request that failed, if the model had begun to answer it. */
+  fail(): void {
+    if (!this.#reservation) return;
+    const { run, path } = this.#scope;
+    const usage = this.#reported || this.#bytes > 0 ? this.#charge() : undefined;
+    if (usage) void run.journal.append({ kind: "charge", value: { path, model: this.#llm.model }, usage });
+    this.#end(usage);
+  }
+
+  #end(charge: Charge | undefined): void {
+    const experience = this.#experience;
+    if (charge) {
+      experience.answers += 1;
+      experience.maxOutput = Math.max(experience.maxOutput, charge.outputTokens);
+      experience.maxExtraInput = Math.max(experience.maxExtraInput, charge.inputTokens - this.#promptTokens);
+    }
+    clearImmediate(this.#stopping);
+    this.#reservation?.release();
+    this.#reservation = undefined;
+  }
+
+  get #experience(): Experience {
+    const { batch } = this.#scope.run.reservations;
+    const known = experiences.get(this.#llm) ?? { maxOutput: 0, maxExtraInput: 0, answers: 0, batch };
+    experiences.set(this.#llm, known);
+    if (known.batch !== batch) Object.assign(known, { batch, answers: Math.min(known.answers, 1) });
+    return known;
+  }
+
+  /** Short answers so far say little about a new fan-out, so the reserve falls only as its own answers come in. */
+  #expected(): Tokens {
+    const { maxOutput, maxExtraInput, answers } = this.#experience;
+    const cautious = Math.min(this.#maxTokens, Math.ceil(maxAnswerTokens / (answers + 1)));
+    return { inputTokens: this.#promptTokens + maxExtraInput, outputTokens: Math.max(maxOutput, cautious) };
+  }
+
+  get #outputTokens(): number {
+    return Math.ceil(this.#bytes / 4);
+  }
+
+  get #estimate(): Tokens {
+    return { inputTokens: this.#promptTokens, outputTokens: this.#outputTokens };
+  }
+
+  #charge(): Charge {
+    if (!this.#reported) return { ...this.#priced(this.#estimate), estimated: true };
+    const { cachedInputTokens = 0, ...usage } = this.#reported;
+    const cached = Math.min(cachedInputTokens, usage.inputTokens);
+    return this.#priced(cached > 0 ? { ...usage, cachedInputTokens: cached } : usage);
+  }
+
+  #priced(usage: Tokens): Charge {
+    return { ...usage, cost: this.#pricer ? this.#pricer(usage) : null };
+  }
+
+  #warnOfUnknownPrice(): void {
+    const { input, output } = assumedPrice;
+    this.#scope.warn(
+      "UNKNOWN_PRICE",
+      `The price of ${this.#llm.model} is unknown, so the budget counts $${input} for a million input tokens and ` +
+        `$${output} for a million output tokens. Set input_price and output_price in its config, to 0 if it is free.`,
+    );
+  }
+}
