@@ -36,8 +36,8 @@ test("write, read, edit, list and search", async () => {
     expect.stringContaining("more than once"),
     expect.stringContaining("not in the file"),
     "picture.png\nsrc/a.py",
-    "src/a.py:3: three Needle\n(Not searched, as not text or too large: picture.png)",
-    'Error: The path "picture.png" is not UTF-8 text.',
+    "src/a.py:3: three Needle\n(Not searched, as not UTF-8 text or too large: picture.png. Save a text file as UTF-8, or search it with code.)",
+    'Error: The path "picture.png" is not UTF-8 text, or holds a NUL character; save it as UTF-8, or read it with code.',
     'Error: The path "src" is a folder.',
     'Error: The path "b.py" does not exist.',
   ]);

@@ -1,10 +1,15 @@
-import type { Cell } from "../../src/index.js";
+import type { ActionContext, Cell } from "../../src/index.js";
 
 /** A cell, and what it was written for. */
 export type Attempt = Cell & { task: string };
 
 /** Jupyter's format 4.5. Plots are linked, so the notebook belongs with the folder that it is in. */
-export function notebookOf(requirement: string, attempts: readonly Attempt[], answer?: string): string {
+export function notebookOf(
+  { redact }: ActionContext,
+  requirement: string,
+  attempts: readonly Attempt[],
+  answer?: string,
+): string {
   const markdown = (id: string, source: string): object => ({ cell_type: "markdown", id, metadata: {}, source });
   const cells = attempts.flatMap((attempt, index) => [
     ...(attempt.task === attempts[index - 1]?.task ? [] : [markdown(`task-${attempt.id}`, `## ${attempt.task}`)]),
@@ -28,7 +33,7 @@ export function notebookOf(requirement: string, attempts: readonly Attempt[], an
       ...(answer ? [markdown("answer", `# Answer\n\n${answer}`)] : []),
     ],
   };
-  return `${JSON.stringify(notebook, null, 1)}\n`;
+  return `${JSON.stringify(notebook, (_, value: unknown) => (typeof value === "string" ? redact(value) : value), 1)}\n`;
 }
 
 function outputsOf({ output, error, images }: Cell): object[] {

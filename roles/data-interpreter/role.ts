@@ -81,7 +81,7 @@ export class DataInterpreter extends Role {
   override async conclude(ctx: ActionContext): Promise<string> {
     const { notebook, cells } = await this.analysis(ctx);
     const answer = await ctx.ask(answerRequest(requirementOf(ctx), cells), { tools: [] });
-    await ctx.files.write(notebook, notebookOf(requirementOf(ctx), cells, answer));
+    await ctx.files.write(notebook, notebookOf(ctx, requirementOf(ctx), cells, answer));
     return answer;
   }
 
@@ -118,7 +118,7 @@ export class DataInterpreter extends Role {
       const reply = await ctx.ask([...ctx.history, request, ...tries], { tools: [] });
       const cell = await ctx.runCell(codeIn(reply), { after: cells, tools: this.tools });
       cells.push({ ...cell, task });
-      await ctx.files.write(notebook, notebookOf(requirementOf(ctx), cells));
+      await ctx.files.write(notebook, notebookOf(ctx, requirementOf(ctx), cells));
       if (cell.error === undefined || attempt === this.maxAttempts) return cell;
       tries.push({ role: "assistant", content: reply }, { role: "user", content: retryRequest(cell) });
     }
@@ -129,7 +129,7 @@ export class DataInterpreter extends Role {
     const turn = ctx.news[0]?.id ?? "";
     if (this.state.analysis?.turn === turn) return this.state.analysis;
     const setting = await survey(ctx, requirementOf(ctx));
-    const notebook = await ctx.files.create("analysis.ipynb", notebookOf(requirementOf(ctx), []));
+    const notebook = await ctx.files.create("analysis.ipynb", notebookOf(ctx, requirementOf(ctx), []));
     this.state.analysis = { turn, setting, notebook, cells: [] };
     return this.state.analysis;
   }

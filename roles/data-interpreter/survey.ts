@@ -1,5 +1,7 @@
+import { basename } from "node:path";
 import { type ActionContext, TroupeError } from "../../src/index.js";
 
+// Its text is hashed into the name of a step, so a saved run finds its survey only if it stays as it is.
 const program = `
 import importlib.util, os, sys
 sys.path.pop(0)
@@ -26,12 +28,44 @@ if len(paths) > 30:
     print(f"- and {len(paths) - 30} more")
 `;
 
+/** Prints those of the paths on its input that are not UTF-8 text. */
+const findMisencoded = `
+import sys
+for path in sys.stdin.read().splitlines():
+    try:
+        with open(path, encoding="utf-8") as file:
+            if "\\0" in file.read(4000): print(path)
+    except UnicodeDecodeError:
+        print(path)
+`;
+
 /** The libraries and files that code will find. It is also the proof, before any model is paid, that code can run. */
 export async function survey(ctx: ActionContext, requirement: string): Promise<string> {
   const { exitCode, stdout, stderr } = await ctx.exec({ language: "python", code: program, input: requirement });
-  if (exitCode === 0) return stdout.trim();
+  if (exitCode === 0) return withoutGarbled(ctx, stdout.trim(), requirement);
   throw new TroupeError(
     "MISSING_DEPENDENCY",
     `Python does not work in the sandbox. Check sandbox.python in the config. It said: ${stderr.trim()}`,
   );
+}
+
+/** A file that is not UTF-8 is refused if the request names it. Of any other, the model is told and shown nothing. */
+async function withoutGarbled(ctx: ActionContext, listing: string, requirement: string): Promise<string> {
+  const entries = listing.split(/\n(?=- )/);
+  const pathOf = (entry: string): string => /^- (.*)/.exec(entry)?.[1] ?? "";
+  const suspects = entries.filter((entry) => entry.includes("\ufffd") || entry.includes("\0")).map(pathOf);
+  if (suspects.length === 0) return listing;
+  // A file may hold the replacement character as text.
+  const { stdout } = await ctx.exec({ language: "python", code: findMisencoded, input: suspects.join("\n") });
+  const misencoded = stdout.split(/\r?\n/).filter(Boolean);
+  const named = misencoded.filter((path) => requirement.includes(basename(path)));
+  if (named.length > 0)
+    throw new TroupeError(
+      "INVALID_ARGUMENT",
+      `${named.join(", ")} in the workspace is not UTF-8 text. Save it as UTF-8, which Excel calls "CSV UTF-8", and start a new run.`,
+    );
+  const note = "(Not UTF-8 text. Do not guess its encoding: if you need it, say that it must be saved as UTF-8.)";
+  return entries
+    .map((entry) => (misencoded.includes(pathOf(entry)) ? `- ${pathOf(entry)}\n    ${note}` : entry))
+    .join("\n");
 }

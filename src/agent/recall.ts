@@ -45,7 +45,7 @@ export interface Search {
 export async function searchMemory(scope: Scope, search: Search): Promise<MemoryEntry[]> {
   const { store } = search;
   const { secrets, reporter } = scope.run;
-  const query = secrets.scrub(clip(search.about.trim(), longestQuery));
+  const query = clip(secrets.scrub(search.about.trim()), longestQuery);
 
   /** One request's worth of work. Null means that it went on embedding older entries, and more is to do. */
   async function advance(step: Scope): Promise<MemoryEntry[] | null> {

@@ -1,4 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
+import { decodeText } from "../run/decode.js";
 import { messageOf, TroupeError } from "../run/errors.js";
 
 const maxBytes = 1024 * 1024;
@@ -10,7 +11,9 @@ export function readTextFile(file: string, kind: "config" | "workflow" | "file",
     // A device or a pipe has no size, and may have no end.
     if (kind === "workflow" && !stats.isFile()) throw new Error("it is not a file");
     if (stats.size > maxBytes) throw new Error("it is over the limit of 1 MB");
-    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
+    const text = decodeText(readFileSync(file));
+    if (text === undefined) throw new Error("it is not UTF-8 text, or holds a NUL character");
+    return text;
   } catch (cause) {
     throw new TroupeError("INVALID_CONFIG", `Cannot read the ${kind} ${file} (${messageOf(cause)}). ${remedy}`, {
       cause,

@@ -1,9 +1,24 @@
+// Half of a surrogate pair is not valid text, and some servers refuse it. Blank keys before any of these cuts.
+
+/** At most so many characters from the start of a text. */
+export function startOf(text: string, most: number): string {
+  return text.slice(0, isInsidePair(text, most) ? most - 1 : most);
+}
+
+/** At most so many characters from the end of a text. */
+export function endOf(text: string, most: number): string {
+  const at = Math.max(text.length - most, 0);
+  return text.slice(isInsidePair(text, at) ? at + 1 : at);
+}
+
 /** A long text as its start and its end, with a visible mark for what lay between. */
 export function clip(text: string, most: number, alreadyCut = 0): string {
   if (text.length <= most && alreadyCut === 0) return text;
   const half = Math.floor(Math.min(most, text.length) / 2);
-  // Half of a surrogate pair is not valid text, and some servers refuse it.
-  const start = text.slice(0, half).replace(/[\ud800-\udbff]$/, "");
-  const end = text.slice(text.length - half).replace(/^[\udc00-\udfff]/, "");
+  const [start, end] = [startOf(text, half), endOf(text, half)];
   return `${start}\n[... ${text.length - start.length - end.length + alreadyCut} characters cut ...]\n${end}`;
+}
+
+function isInsidePair(text: string, at: number): boolean {
+  return (text.codePointAt(at - 1) ?? 0) > 0xffff;
 }

@@ -1,6 +1,10 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import { z } from "zod";
+import { listOf } from "../run/check.js";
+import { endOf, startOf } from "../run/clip.js";
+import { hasTextName } from "../run/decode.js";
 import { TroupeError } from "../run/errors.js";
+import { lineBreakAt, withLineBreak } from "./line-breaks.js";
 import type { Execution } from "./sandbox/program.js";
 import { type Tool, tool } from "./tool.js";
 import { Workspace } from "./workspace.js";
@@ -31,7 +35,7 @@ const fileTools = (): Tool[] => [
     name: "write_file",
     description: "Makes or replaces a text file, and any folders that it needs.",
     input: z.object({ path, content: z.string() }),
-    run: async ({ path, content }, ctx) => `Wrote ${await ctx.files.write(path, content)}.`,
+    run: ({ path, content }, ctx) => `Wrote ${new Workspace(ctx.workspace).writeText(path, content)}.`,
   }),
   tool({
     ...files,
@@ -59,20 +63,23 @@ const fileTools = (): Tool[] => [
       const wanted = text.toLowerCase();
       const found: string[] = [];
       const skipped: string[] = [];
+      const note = (): string => (skipped.length > 0 ? `\n(${notSearched(skipped)})` : "");
       for (const file of await ctx.files.list(folder)) {
         await nextTick(undefined, { signal: ctx.signal });
         const content = await ctx.files.read(file).catch(() => void skipped.push(file));
-        for (const [index, line] of (content?.split(/\r?\n/) ?? []).entries()) {
+        for (const [index, line] of ctx
+          .redact(content ?? "")
+          .split(/\r?\n/)
+          .entries()) {
           const at = line.toLowerCase().indexOf(wanted);
           if (at < 0) continue;
           if (found.length === mostMatches)
-            return `${found.join("\n")}\n(There are more. Search for something narrower.)`;
-          found.push(`${file}:${index + 1}: ${line.slice(Math.max(0, at - 150), at + 150).trim()}`);
+            return `${found.join("\n")}\n(There are more. Search for something narrower.)${note()}`;
+          const start = startOf(line, at + 150);
+          found.push(`${file}:${index + 1}: ${endOf(start, start.length - at + 150).trim()}`);
         }
       }
-      const note =
-        skipped.length > 0 ? `\n(Not searched, as not text or too large: ${skipped.slice(0, 10).join(", ")})` : "";
-      return (found.join("\n") || "(No matches.)") + note;
+      return (found.join("\n") || "(No matches.)") + note();
     },
   }),
 ];
@@ -108,16 +115,22 @@ export function runsCode(candidate: Tool): boolean {
   return candidate.tags === code.tags;
 }
 
+/** Text files come first, since the list may be cut, and a binary file is no surprise. */
+export function notSearched(files: readonly string[]): string {
+  const names = listOf(files.toSorted((a, b) => Number(hasTextName(b)) - Number(hasTextName(a))));
+  return `Not searched, as not UTF-8 text or too large: ${names}. Save a text file as UTF-8, or search it with code.`;
+}
+
 function replaceOnce(text: string, before: string, after: string): string {
   // A model writes \n, whatever the file has.
-  const inStyle = (part: string): string => (text.includes("\r\n") ? part.replace(/\r?\n/g, "\r\n") : part);
-  const passage = text.includes(inStyle(before)) ? inStyle(before) : before;
+  const spellings = ["\r\n", "\n", "\r"].map((lineBreak) => withLineBreak(before, lineBreak));
+  const passage = spellings.find((spelling) => text.includes(spelling)) ?? before;
   const at = text.indexOf(passage);
   if (at < 0)
     throw new TroupeError("TOOL_FAILED", "old_text is not in the file. Read it, and copy the passage exactly.");
   if (text.includes(passage, at + 1))
     throw new TroupeError("TOOL_FAILED", "old_text occurs more than once. Include more of the lines around it.");
-  return text.slice(0, at) + inStyle(after) + text.slice(at + passage.length);
+  return text.slice(0, at) + withLineBreak(after, lineBreakAt(text, at)) + text.slice(at + passage.length);
 }
 
 export function reportOf({ exitCode, stdout, stderr, stoppedBy }: Execution): string {

@@ -1,8 +1,9 @@
 import fs from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
+import { startOf } from "../run/clip.js";
 import { messageOf, TroupeError } from "../run/errors.js";
 import { newId } from "../run/ids.js";
-import { escapeIn, undecorated } from "./file-name.js";
+import { escapeIn, longestPath, undecorated } from "./file-name.js";
 
 const { O_RDONLY, O_DIRECTORY, O_NOFOLLOW = 0, O_NONBLOCK = 0 } = fs.constants;
 const reasons: Record<string, string> = {
@@ -12,7 +13,6 @@ const reasons: Record<string, string> = {
   ELOOP: "is a link that leads nowhere",
   EACCES: "may not be opened",
   ENAMETOOLONG: "is too long",
-  ERR_ENCODING_INVALID_ENCODED_DATA: "is not UTF-8 text",
 };
 
 /** The ways into a folder that no path and no link leads out of. */
@@ -102,7 +102,15 @@ export class Confinement {
       const [file, temporary] = [join(folder, basename(real)), join(folder, `.${newId()}.tmp`)];
       const before = fs.lstatSync(file, { throwIfNoEntry: false });
       try {
-        fs.writeFileSync(temporary, content, { flag: "wx", mode: before?.isFile() ? before.mode & 0o777 : mode });
+        const kept = before?.isFile() ? before.mode & 0o777 : mode;
+        const open = fs.openSync(temporary, "wx", kept);
+        try {
+          fs.writeFileSync(open, content);
+          // The umask has taken bits from it.
+          if (kept !== undefined) fs.fchmodSync(open, kept);
+        } finally {
+          fs.closeSync(open);
+        }
         fs.renameSync(temporary, file);
       } finally {
         fs.rmSync(temporary, { force: true });
@@ -116,5 +124,7 @@ export function isWithin(folder: string, path: string): boolean {
 }
 
 export function badPath(path: string, problem: string): TroupeError {
-  return new TroupeError("BAD_PATH", `The path ${JSON.stringify(path.slice(0, 200))} ${problem}.`);
+  // Keys are blanked later, so a cut must not leave much of one.
+  const shown = path.length > longestPath ? `${startOf(path, 12)}…` : path;
+  return new TroupeError("BAD_PATH", `The path ${JSON.stringify(shown)} ${problem}.`);
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 
 /** Where the sandbox shows the workspace, and so how a model sees it in a traceback. */
 export const sandboxHome = "/workspace";
-const longestPath = 1024;
+export const longestPath = 1024;
 
 /** A path as a model writes it, without its quotes, backticks and stray spaces, and with forward slashes. */
 export function undecorated(written: string): string {

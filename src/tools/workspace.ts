@@ -1,7 +1,9 @@
 import fs from "node:fs";
 import { dirname, join, posix, relative, sep } from "node:path";
+import { decodeText } from "../run/decode.js";
 import { badPath, Confinement } from "./confinement.js";
 import { flawIn } from "./file-name.js";
+import { inStyleOf } from "./line-breaks.js";
 
 export { isWithin } from "./confinement.js";
 
@@ -83,13 +85,17 @@ export class Workspace implements Files {
     return this.#claim(path, false, (free) => fs.mkdirSync(free));
   }
 
-  async rewrite(path: string, text: string): Promise<void> {
-    this.change(path, (before) => {
-      const lineBreak = /\r?\n/.exec(before)?.[0] ?? "\n";
-      // In a file that mixes them, the lines that are taken over keep their own.
-      const isMixed = before.includes("\r\n") && /(?<!\r)\n/.test(before);
-      return (before.startsWith("\ufeff") ? "\ufeff" : "") + (isMixed ? text : text.replace(/\r?\n/g, lineBreak));
+  /** Replaces or makes a text file. One that is there keeps its byte-order mark and its kind of line break. */
+  writeText(path: string, text: string): string {
+    const before = this.#inside.at(path, (real) => {
+      const stats = fs.lstatSync(real, { throwIfNoEntry: false });
+      return stats?.isFile() && stats.size <= largestBytes * 1024 ** 2 ? this.readBytes(path).toString() : "";
     });
+    return this.writeNow(path, inStyleOf(before, text));
+  }
+
+  async rewrite(path: string, text: string): Promise<void> {
+    this.change(path, (before) => inStyleOf(before, text));
   }
 
   within(folder: string): Workspace {
@@ -167,7 +173,11 @@ export class Workspace implements Files {
     });
   }
 
-  #read(real: string, path: string, ignoreBOM: boolean): string {
-    return new TextDecoder("utf-8", { fatal: true, ignoreBOM }).decode(this.#inside.read(real, path, 10));
+  #read(real: string, path: string, keepsMark: boolean): string {
+    const bytes = this.#inside.read(real, path, 10);
+    const text = decodeText(bytes);
+    if (text === undefined)
+      throw badPath(path, "is not UTF-8 text, or holds a NUL character; save it as UTF-8, or read it with code");
+    return keepsMark ? bytes.toString() : text;
   }
 }

@@ -3,6 +3,7 @@ import { join, relative, resolve, sep } from "node:path";
 import type { Play } from "../graph/play.js";
 import { type LongTermMemory, piecesOf } from "../memory/long-term-memory.js";
 import { listOf } from "../run/check.js";
+import { decodeText, hasTextName } from "../run/decode.js";
 import { messageOf, TroupeError } from "../run/errors.js";
 import { isWithin } from "../tools/workspace.js";
 import type { Loading } from "./chart.js";
@@ -85,6 +86,7 @@ export async function indexFiles(
   const readable = [".", folder, ...(models.precedence.global.sandbox.readable ?? [])];
   const passages = new Set<string>();
   const unread: string[] = [];
+  const misencoded: string[] = [];
   let bytes = 0;
   for (const source of sources) {
     if (!liesIn(readable, source.path)) throw new TroupeError("NO_CONSENT", `${source.path} ${isOutside}. ${toAllow}`);
@@ -92,14 +94,22 @@ export async function indexFiles(
       bytes += statSync(file).size;
       if (bytes > mostBytes) throw overLimit(source.path, "50 MB");
       try {
-        const text = new TextDecoder(source.encoding, { fatal: true }).decode(readFileSync(file));
-        for (const passage of piecesOf(secrets.scrub(text.replaceAll("\r\n", "\n")), passageLength))
-          passages.add(passage);
+        const text = decodeText(readFileSync(file), source.encoding);
+        if (text === undefined)
+          (hasTextName(file) ? misencoded : unread).push(`${relative(".", file)} (not ${source.encoding} text)`);
+        else
+          for (const passage of piecesOf(secrets.scrub(text.replaceAll("\r\n", "\n")), passageLength))
+            passages.add(passage);
       } catch (error) {
         unread.push(`${relative(".", file)} (${messageOf(error)})`);
       }
     }
   }
+  if (misencoded.length > 0)
+    throw new TroupeError(
+      "INVALID_ARGUMENT",
+      `A file memory cannot read ${listOf(misencoded, 5)}. Set the encoding of its source, or save the file as UTF-8.`,
+    );
   if (unread.length > 0) play.warn(`A file memory left out ${listOf(unread, 5)}. Set its encoding or its file_types.`);
   const known = await store.list({ limit: Number.MAX_SAFE_INTEGER });
   await store.delete(known.filter(({ content }) => !passages.delete(content)).map(({ id }) => id));

@@ -66,7 +66,7 @@ describe("files", () => {
     ).toEqual([
       "a,b\n",
       "[image attachment: attachments/c.PNG]",
-      "gbk.txt has 2 bytes, and is neither UTF-8 text nor an image.",
+      "gbk.txt has 2 bytes, and is neither UTF-8 text nor an image. If it is text, give its encoding to read_text_file_snippet.",
       `${"x".repeat(200_000)}\n[Cut after 200000 of 200001 characters. read_text_file_snippet reads on.]`,
       refusal("no file no.png"),
       { snippet: "你", truncated: false, length: 1, offset: 0 },

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { didYouMean, listOf, looseName, nearest } from "../../run/check.js";
+import { startOf } from "../../run/clip.js";
 import { entriesOf, type Item, isBlank, keysIn, plainOf, spellingOf, Typed } from "./item.js";
 import type { Report, Spot } from "./report.js";
 import { edgeSchema, longestName, nodeSchema, storeSchema } from "./schema.js";
@@ -84,7 +85,7 @@ export class Reader {
         place,
         `must be one value, not a ${Array.isArray(value) ? "list" : "map"}. If it is text, put it in quotes.`,
       );
-    const shown = secret ? `\${${secret}}` : spelling.slice(0, 60);
+    const shown = secret ? `\${${secret}}` : startOf(spelling, 60);
     if (secret && place.path.at(-1) === "id")
       return this.#refuse(place, `holds ${shown}, and ids are shown and saved. Take it out.`);
     this.#guard(place);
@@ -223,9 +224,9 @@ export class Reader {
         const hint =
           item.value === null
             ? " If it is the rest of a text, put that text in quotes."
-            : hintFor(written.slice(0, 100), schema, place);
+            : hintFor(startOf(written, 100), schema, place);
         // "api_key:sk-1" without its space is all key, and must not be repeated.
-        const name = [...place.path, written.replace(/[:=].*/s, "…").slice(0, 100)].join(".");
+        const name = [...place.path, startOf(written.replace(/[:=].*/s, "…"), 100)].join(".");
         this.#report.warn({ ...place, item }, "UNKNOWN_KEY", `the key "${name}" is unknown, and is ignored.${hint}`);
       }
     }
@@ -273,7 +274,8 @@ export function fieldOf(entries: ReadonlyMap<string, Item>, key: string): Item |
 
 function textIn(map: Item, key: string): string | undefined {
   const item = fieldOf(entriesOf(map), key);
-  return item && spellingOf(item)?.slice(0, longestName);
+  const text = item && spellingOf(item);
+  return text && startOf(text, longestName);
 }
 
 function edgePlace({ item }: Place): Place {

@@ -1,4 +1,5 @@
 import { didYouMean, listOf } from "../../run/check.js";
+import { startOf } from "../../run/clip.js";
 import type { Finding } from "../../run/finding.js";
 import { entriesOf, type Item } from "./item.js";
 
@@ -70,7 +71,7 @@ export class Report {
   ): undefined {
     if (this.#counts[severity] > mostFindings) return;
     const names = [...valid];
-    const shown = name.slice(0, 200);
+    const shown = spot.item.keys?.[0] ? `\${${spot.item.keys[0]}}` : startOf(name, 200);
     const hint = didYouMean(shown, names) || ` There are: ${listOf(names)}.${remedy && ` ${remedy}`}`;
     this.#add(
       severity,

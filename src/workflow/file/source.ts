@@ -1,4 +1,5 @@
 import { parseYamlFile } from "../../config/yaml-file.js";
+import { startOf } from "../../run/clip.js";
 import { entriesOf, type Item, Typed } from "./item.js";
 import { deepestNesting, type Report } from "./report.js";
 
@@ -47,13 +48,13 @@ export function readSource(file: string, report: Report): Item | undefined {
       const isText = (node.type !== "PLAIN" && !node.tag) || node.tag?.endsWith(":str");
       found = { ...item, lineOf, value: isText ? spelling : typedOf(spelling) };
     } else if (yaml.isSeq(node))
-      found = { ...item, value: node.items.map((part) => read(part, startOf(part, line), depth + 1)) };
+      found = { ...item, value: node.items.map((part) => read(part, lineOf(part, line), depth + 1)) };
     else if (yaml.isMap(node)) found = { ...item, value: readPairs(node.items, line, depth + 1) };
     if (node.anchor) anchors.set(node.anchor, found);
     return found;
   }
 
-  function startOf(node: unknown, otherwise: number): number {
+  function lineOf(node: unknown, otherwise: number): number {
     return yaml.isNode(node) && node.range ? lineAt(node.range[0]) : otherwise;
   }
 
@@ -61,7 +62,7 @@ export function readSource(file: string, report: Report): Item | undefined {
     const own = new Map<string, Item>();
     const merged = new Map<string, Item>();
     for (const { key, value } of pairs) {
-      const here = startOf(key, line);
+      const here = lineOf(key, line);
       const item = read(value, here, depth);
       const name = yaml.isScalar(key) ? String(key.source) : "?";
       if (name === "<<") {
@@ -70,7 +71,7 @@ export function readSource(file: string, report: Report): Item | undefined {
         continue;
       }
       const earlier = own.get(name);
-      const twice = `"${name.slice(0, 100)}" is set on line ${earlier?.line} too, and only this one counts. Keep one.`;
+      const twice = `"${startOf(name, 100)}" is set on line ${earlier?.line} too, and only this one counts. Keep one.`;
       if (earlier) report.warn({ item: { ...item, line: here } }, "REPEATED_NAME", twice);
       own.set(name, item);
     }

@@ -1,11 +1,12 @@
 import { z } from "zod";
+import { decodeText } from "../../run/decode.js";
 import { undecorated } from "../../tools/file-name.js";
 import type { Tool } from "../../tools/tool.js";
 import { largestBytes, Workspace } from "../../tools/workspace.js";
 import { WorkspaceTree } from "../../tools/workspace-tree.js";
 import { failure, longestText, type NodeToolContext, nodeTool, wholeText } from "./context.js";
 import { attachmentsFolder, pathSchema } from "./paths.js";
-import { lengthOf, linesOf, readText, sliceOf, textOf } from "./text.js";
+import { lengthOf, linesOf, readText, sliceOf } from "./text.js";
 
 export const readingTools = (): Tool[] => [
   nodeTool({
@@ -21,8 +22,10 @@ export const readingTools = (): Tool[] => [
       if (entry.size === undefined) throw failure(`${path || "The workspace"} is not a file.`);
       if (entry.size > largestBytes * 1024 ** 2) return `${path} has ${entry.size} bytes, too many to load.`;
       if (/\.(png|jpe?g|gif|webp)$/i.test(path)) return `[image attachment: ${path}]`;
-      const text = textOf(new Workspace(ctx.workspace).readBytes(path));
-      if (text === undefined) return `${path} has ${entry.size} bytes, and is neither UTF-8 text nor an image.`;
+      const decoded = decodeText(new Workspace(ctx.workspace).readBytes(path));
+      if (decoded === undefined)
+        return `${path} has ${entry.size} bytes, and is neither UTF-8 text nor an image. If it is text, give its encoding to read_text_file_snippet.`;
+      const text = ctx.redact(decoded);
       const start = sliceOf(text, 0, longestText);
       if (start.length === text.length) return text;
       return `${start}\n[Cut after ${longestText} of ${lengthOf(text)} characters. read_text_file_snippet reads on.]`;

@@ -70,7 +70,9 @@ export function readResearch(ctx: NodeToolContext, path: string): string {
 export function writeResearch(ctx: NodeToolContext, path: string, content: string | Uint8Array): void {
   const tree = new WorkspaceTree(ctx.workspace);
   changeable(tree, tree.resolve(path));
-  new Workspace(ctx.workspace).writeNow(path, content);
+  const files = new Workspace(ctx.workspace);
+  if (typeof content === "string") files.writeText(path, ctx.redact(content));
+  else files.writeNow(path, content);
 }
 
 function notesIn(ctx: NodeToolContext): Notes {

@@ -3,6 +3,7 @@ import { runInNewContext } from "node:vm";
 import picomatch from "picomatch";
 import { z } from "zod";
 import { messageOf, TroupeError } from "../../run/errors.js";
+import { notSearched } from "../../tools/built-in.js";
 import { undecorated } from "../../tools/file-name.js";
 import type { Tool } from "../../tools/tool.js";
 import { WorkspaceTree } from "../../tools/workspace-tree.js";
@@ -38,18 +39,28 @@ export const searchTool = (): Tool =>
       const pattern = mendable(() => new PythonPattern(source, { ignoreCase: !args.case_sensitive }));
       const entries = [...new WorkspaceTree(ctx.workspace).walk("", Infinity, shown(args.include_hidden))];
       const paths = entries.flatMap(({ type, path }) => (type === "file" ? path : []));
-      const result = { matches: [] as object[], limited: false, searched_files: 0, skipped_files: 0 };
+      const matches: object[] = [];
+      const skipped: string[] = [];
+      let searched_files = 0;
+      const result = (limited: boolean): object => ({
+        matches,
+        limited,
+        searched_files,
+        skipped_files: skipped.length,
+        note: skipped.length > 0 ? notSearched(skipped) : undefined,
+      });
       let room = longestText;
       for (const file of chosen(paths, args.globs, args.exclude_globs)) {
         await nextTick(undefined, { signal: ctx.signal });
         const text = await ctx.files.read(file).catch(() => undefined);
-        result[text === undefined ? "skipped_files" : "searched_files"]++;
-        const lines = linesOf(text ?? "").map(withoutLineEnd);
+        if (text === undefined) skipped.push(file);
+        else searched_files++;
+        const lines = linesOf(ctx.redact(text ?? "")).map(withoutLineEnd);
         const around = (from: number, to: number): string[] =>
           lines.slice(Math.max(0, from), to).map((line) => sliceOf(line, 0, longestLine));
         for (const [index, at] of mendable(() => pattern.indexIn(lines)).entries()) {
           if (at < 0) continue;
-          if (result.matches.length === args.max_results || room < 0) return { ...result, limited: true };
+          if (matches.length === args.max_results || room < 0) return result(true);
           const line = lines[index] ?? "";
           const column = at + 1;
           const match = {
@@ -61,10 +72,10 @@ export const searchTool = (): Tool =>
             after: around(index + 1, index + 1 + args.after_context),
           };
           room -= JSON.stringify(match).length;
-          result.matches.push(match);
+          matches.push(match);
         }
       }
-      return result;
+      return result(false);
     },
   });
 

@@ -1,3 +1,4 @@
+import { decodeText } from "../../run/decode.js";
 import { Workspace } from "../../tools/workspace.js";
 import { failure, type NodeToolContext } from "./context.js";
 
@@ -9,29 +10,22 @@ const labels = new Map([
   ["latin-1", "latin1"],
 ]);
 
-export function decoderFor(encoding: string): InstanceType<typeof TextDecoder> {
-  const name = encoding.toLowerCase();
+/** The web's name for an encoding that a model has named. */
+export function encodingOf(written: string): string {
+  const name = written.toLowerCase();
   try {
-    return new TextDecoder(labels.get(name) ?? name, { fatal: true });
+    return new TextDecoder(labels.get(name) ?? name).encoding;
   } catch {
-    throw failure(`There is no encoding ${JSON.stringify(encoding)}. Use one such as utf-8, latin1 or gbk.`);
+    throw failure(`There is no encoding ${JSON.stringify(written)}. Use one such as utf-8, latin1 or gbk.`);
   }
 }
 
-/** Undefined if the bytes are not text in that encoding. */
-export function textOf(bytes: Uint8Array, encoding = "utf-8"): string | undefined {
-  const decoder = decoderFor(encoding);
-  try {
-    return decoder.decode(bytes);
-  } catch {
-    return undefined;
-  }
-}
-
-export function readText(ctx: NodeToolContext, path: string, encoding: string): string {
-  const text = textOf(new Workspace(ctx.workspace).readBytes(path), encoding);
-  if (text !== undefined) return text;
-  throw failure(`${path} is not ${decoderFor(encoding).encoding} text. If it is text, give its encoding.`);
+/** A file's text with keys blanked, before any cut could leave half of one. */
+export function readText(ctx: NodeToolContext, path: string, written: string): string {
+  const encoding = encodingOf(written);
+  const text = decodeText(new Workspace(ctx.workspace).readBytes(path), encoding);
+  if (text !== undefined) return ctx.redact(text);
+  throw failure(`${path} is not ${encoding} text. If it is text, give its encoding, or save it as UTF-8.`);
 }
 
 /** Each with its line end. */

@@ -1,10 +1,12 @@
 import { z } from "zod";
+import { decodeText } from "../../run/decode.js";
+import { lineBreakAt, withLineBreak } from "../../tools/line-breaks.js";
 import type { Tool } from "../../tools/tool.js";
 import { Workspace } from "../../tools/workspace.js";
 import { WorkspaceTree } from "../../tools/workspace-tree.js";
 import { failure, nodeTool } from "./context.js";
 import { absolutePathOf, changeable, pathSchema } from "./paths.js";
-import { decoderFor, linesOf, withoutLineEnd } from "./text.js";
+import { encodingOf, linesOf, withoutLineEnd } from "./text.js";
 
 const lineEnds = { lf: "\n", crlf: "\r\n", cr: "\r" };
 
@@ -33,10 +35,10 @@ export const writingTools = (): Tool[] => [
       requireUtf8(encoding);
       const [tree, files] = [new WorkspaceTree(ctx.workspace), new Workspace(ctx.workspace)];
       const path = changeable(tree, tree.resolve(written));
-      const before = mode === "append" && tree.entry(path) ? [files.readBytes(written)] : [];
-      const bytes = Buffer.concat([...before, Buffer.from(content)]);
-      files.writeNow(written, bytes);
-      return { path, absolute_path: absolutePathOf(path), size: bytes.length };
+      if (mode === "append" && tree.entry(path))
+        files.writeNow(written, appended(path, files.readBytes(written), content));
+      else files.writeText(written, content);
+      return { path, absolute_path: absolutePathOf(path), size: tree.entry(path)?.size };
     },
   }),
   nodeTool({
@@ -60,8 +62,15 @@ export const writingTools = (): Tool[] => [
   }),
 ];
 
+function appended(path: string, bytes: Buffer, content: string): Buffer {
+  const before = decodeText(bytes);
+  if (before === undefined)
+    throw failure(`${path} is not UTF-8 text, so nothing was added. Save it as UTF-8, or add to it with code.`);
+  return Buffer.concat([bytes, Buffer.from(withLineBreak(content, lineBreakAt(before, before.length)))]);
+}
+
 function requireUtf8(encoding: string): void {
-  if (decoderFor(encoding).encoding !== "utf-8")
+  if (encodingOf(encoding) !== "utf-8")
     throw failure("This tool writes only UTF-8. Leave encoding out, or write the file with code.");
 }
 
