@@ -1,36 +1,52 @@
-import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { basename, extname, posix } from "node:path";
 import { z } from "zod";
-import type { ActionContext } from "../agent/context.js";
-import { imageUrl } from "../agent/images.js";
 import type { Play } from "../graph/play.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { ChatMessage } from "../llm/provider.js";
 import { clip } from "../run/clip.js";
+import { decodeText, hasTextName } from "../run/decode.js";
 import { messageOf, TroupeError } from "../run/errors.js";
+import { shortHash } from "../run/ids.js";
 import { largestBytes, Workspace } from "../tools/workspace.js";
+import type { Firing } from "./chart.js";
 import { isImage, type Note } from "./note.js";
 
 const longestInline = 200_000;
+/** In megabytes. */
+const largestImage = 20;
+const stepName = "attachments";
 const pathsSchema = z.array(z.string());
+/** What a model is sent of a file. An image is a `data:` URL. */
+const shownSchema = z.object({ text: z.string().optional(), image: z.string().optional() });
+type Shown = z.infer<typeof shownSchema>;
 const speaker = { name: "TASK" };
 
-export function assertAttachable(file: string): void {
+/** Refuses what cannot be attached, before anything is saved. A run that has its copies needs the files no more. */
+export function checkAttachments({ runtime }: Play, files: readonly string[]): void {
+  if (runtime.journal.replay(stepName)) return;
+  for (const file of files) {
+    const problem = problemWith(file);
+    if (problem) throw new TroupeError("INVALID_ARGUMENT", `Cannot attach ${file}: ${problem}.`);
+  }
+}
+
+function problemWith(file: string): string | undefined {
   const stats = statSync(file, { throwIfNoEntry: false });
-  const most = isImage(file) ? 20 : largestBytes;
-  const problem = !stats?.isFile()
-    ? "there is no such file. Check the path"
-    : stats.size > most * 1024 ** 2 &&
-      `it is over the limit of ${most} MB. Put it into the workspace, and name it in the task`;
-  if (problem) throw new TroupeError("INVALID_ARGUMENT", `Cannot attach ${file}: ${problem}.`);
+  const most = isImage(file) ? largestImage : largestBytes;
+  if (!stats?.isFile()) return "there is no such file. Check the path";
+  if (stats.size > most * 1024 ** 2)
+    return `it is over the limit of ${most} MB. Put it into the workspace, and name it in the task`;
+  if (hasTextName(file) && decodeText(readFileSync(file)) === undefined)
+    return 'it is not UTF-8 text, or holds a NUL character. Save it as UTF-8, which Excel calls "CSV UTF-8"';
+  return undefined;
 }
 
 /** Copies the user's files into the workspace, once. `names` are what the run was started with, and `files` absent on a resume. */
 export function attach(play: Play, names: readonly string[], files: readonly string[] | undefined): Promise<string[]> {
-  return play.part("attachments", speaker, pathsSchema, async (ctx, { runtime, path: step }) => {
+  return play.part(stepName, speaker, pathsSchema, async (ctx, { runtime, path: step }) => {
     const copied = runtime.recording?.valueAt(step, pathsSchema);
-    if (copied) return copied.map((path) => stillIn(new Workspace(ctx.workspace), path));
+    if (copied) return copied;
     // A saved run does not get to name files outside the workspace.
     if (!files)
       throw new TroupeError(
@@ -42,6 +58,8 @@ export function attach(play: Play, names: readonly string[], files: readonly str
     for (const file of files) {
       const path = posix.join("attachments", basename(file).replace(/[<>:"|?*`\\\p{Cc}]/gu, "_"));
       const bytes = readFileSync(file);
+      if (!isImage(path) && decodeText(bytes) === undefined)
+        play.warn(`${path} is not UTF-8 text, so a model is told only its path. If it is text, save it as UTF-8.`);
       // An earlier run may have left the same file, or another of its name.
       const isThere = await (async () => workspace.readBytes(path).equals(bytes))().catch(() => false);
       paths.push(isThere ? path : await workspace.create(path, bytes));
@@ -50,63 +68,49 @@ export function attach(play: Play, names: readonly string[], files: readonly str
   });
 }
 
-/** The journal does not hold what a prompt reads from an attachment. */
-function stillIn(workspace: Workspace, path: string): string {
-  try {
-    workspace.readBytes(path);
-    return path;
-  } catch (cause) {
-    const message = `To be replayed, this run needs ${path} in the workspace. Put it back there.`;
-    throw new TroupeError("INVALID_SAVE", message, { cause });
+function shownOf(path: string, { ctx, play }: Firing): Shown {
+  const bytes = new Workspace(ctx.workspace).readBytes(path);
+  if (isImage(path)) {
+    if (bytes.length > largestImage * 1024 ** 2)
+      throw new TroupeError("INVALID_ARGUMENT", `${path} is over the limit of ${largestImage} MB. Scale it down.`);
+    const type = extname(path).slice(1).toLowerCase().replace("jpg", "jpeg");
+    return { image: `data:image/${type};base64,${bytes.toString("base64")}` };
   }
-}
-
-function imageAt(path: string, bytes: Uint8Array): Promise<string> {
-  return imageUrl({ data: bytes, type: `image/${extname(path).slice(1).toLowerCase().replace("jpg", "jpeg")}` });
+  const text = decodeText(bytes);
+  if (text === undefined)
+    return {
+      text: `[file attachment: ${path}, ${bytes.length} bytes that are not text. Code can read it in the workspace.]`,
+    };
+  const fitted = text.length > longestInline ? clip(play.runtime.secrets.scrub(text), longestInline) : text;
+  return { text: `[file attachment: ${path}]\n${fitted}` };
 }
 
 /** A message as a model is sent it: with its images, and with the text of its other attachments. */
-export async function partOf(
-  { role, text, attachments = [], toolCalls, extra, by }: Note,
-  ctx: ActionContext,
-): Promise<PromptPart> {
+export function partOf({ role, text, attachments = [], toolCalls, extra, by }: Note, firing: Firing): PromptPart {
   const sections = text === "" ? [] : [text];
   const images: string[] = [];
   for (const path of attachments) {
-    const bytes = new Workspace(ctx.workspace).readBytes(path);
-    if (isImage(path)) {
-      images.push(await imageAt(path, bytes));
-      sections.push(`[image attachment: ${path}]`);
-    } else if (isUtf8(bytes) && !bytes.includes(0))
-      sections.push(`[file attachment: ${path}]\n${clip(new TextDecoder().decode(bytes), longestInline)}`);
-    else
-      sections.push(
-        `[file attachment: ${path}, ${bytes.length} bytes that are not text. Code can read it in the workspace.]`,
-      );
+    const shown = firing.record(`attachment ${shortHash(path)}`, shownSchema, () => shownOf(path, firing));
+    sections.push(shown.text ?? `[image attachment: ${path}]`);
+    if (shown.image) images.push(shown.image);
   }
   return { role, content: sections.join("\n\n"), images, toolCalls, extra, by };
 }
 
 /** The images that a round of tools has named. A result can only be text, so they follow as a message. */
-export async function imagesAfter(
-  calls: NonNullable<ChatMessage["toolCalls"]>,
-  ctx: ActionContext,
-): Promise<PromptPart[]> {
+export function imagesAfter(calls: NonNullable<ChatMessage["toolCalls"]>, firing: Firing): PromptPart[] {
   const marks = /^\[image(?: attachment:|\/[\w+.-]+, saved as) (.+)\]$/gm;
   const paths = new Set(
     calls.flatMap(({ result }) => [...result.matchAll(marks)].map(([, path]) => path as string)).filter(isImage),
   );
-  const parts: PromptPart[] = [];
-  for (const path of paths) {
-    try {
-      parts.push({
-        role: "user",
-        content: `This is ${path}.`,
-        images: [await imageAt(path, new Workspace(ctx.workspace).readBytes(path))],
-      });
-    } catch (error) {
-      parts.push({ role: "user", content: `${path} cannot be shown. ${messageOf(error)}` });
-    }
-  }
-  return parts;
+  return [...paths].map((path) => {
+    const { text, image } = firing.record(`image ${shortHash(path)}`, shownSchema, (): Shown => {
+      try {
+        return shownOf(path, firing);
+      } catch (error) {
+        return { text: `${path} cannot be shown. ${messageOf(error)}` };
+      }
+    });
+    return { role: "user", content: text ?? `This is ${path}.`, ...(image && { images: [image] }) };
+  });
 }

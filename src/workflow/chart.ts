@@ -3,6 +3,7 @@ import type { LiveContext } from "../agent/live-context.js";
 import type { Play, Speaker } from "../graph/play.js";
 import type { Tool } from "../tools/tool.js";
 import type { Report } from "./file/report.js";
+import type { RecordInput } from "./inputs.js";
 import type { Store } from "./memory.js";
 import type { Note, Output } from "./note.js";
 
@@ -85,6 +86,8 @@ export interface Firing {
   readonly suffix: string;
   /** Tells this run of its graph from any other, for the memories that last no longer. */
   readonly instance: string;
+  /** For whatever it reads from outside that is no step of its own. */
+  readonly record: RecordInput;
   runSubgraph(chart: Chart, task: readonly Note[]): Promise<readonly Output[]>;
 }
 

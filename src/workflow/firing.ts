@@ -4,11 +4,13 @@ import type { Play, Speaker, Wakers } from "../graph/play.js";
 import { messageOf, TroupeError } from "../run/errors.js";
 import type { Chart, Edge, Node, OnEdge, PureWork, RecordedWork, Shared } from "./chart.js";
 import { fanOut } from "./fan-out.js";
+import type { Inputs } from "./inputs.js";
 import { mostNotes, type Note, type Output, outputsSchema, retyped, textOf, trimmed, withText } from "./note.js";
 
 /** What all graphs of one run of a workflow have in common. */
 export interface Session {
   readonly n_round?: number;
+  readonly inputs: Inputs;
   /** The loop that ran out of rounds, once one has. */
   limit?: { readonly loop: readonly string[]; readonly n_round: number };
 }
@@ -118,6 +120,7 @@ export class Post {
         play,
         suffix: count + unit,
         instance: outer.path,
+        record: this.#session.inputs.of(play),
         runSubgraph: (chart, task) => this.#runSubgraph(chart, task, play, this.#session),
       })),
     ];

@@ -5,18 +5,24 @@ import { z } from "zod";
 import { argumentsOf } from "../agent/tool-call.js";
 import type { ToolCall } from "../llm/provider.js";
 import { check, didYouMean, listOf } from "../run/check.js";
+import { decodeText } from "../run/decode.js";
 import { messageOf, TroupeError } from "../run/errors.js";
+import { shortHash } from "../run/ids.js";
 import { type Tool, tool } from "../tools/tool.js";
 import { Workspace } from "../tools/workspace.js";
-import type { Loading } from "./chart.js";
+import type { Firing, Loading } from "./chart.js";
 import type { ConfigOf } from "./file/schema.js";
 
-export interface Skill {
-  readonly name: string;
-  readonly description: string;
+const summarySchema = z.object({
+  name: z.string(),
+  description: z.string(),
   /** Empty if it allows every tool. */
-  readonly tools: readonly string[];
-  readonly folder: string;
+  tools: z.array(z.string()),
+});
+
+export interface Skill extends z.infer<typeof summarySchema> {
+  /** Absent if the skill has gone since a resumed firing began. */
+  readonly folder?: string;
 }
 
 const skillsFolder = ".agents/skills";
@@ -29,9 +35,9 @@ const frontSchema = z.object({
     .default([]),
 });
 
-function readSkill(folder: string, name: string): Skill {
+function readSkill(folder: string, name: string, text: string): Skill {
   const yaml: typeof import("yaml") = createRequire(import.meta.url)("yaml");
-  const [, front = ""] = new TextDecoder().decode(readFileSync(join(folder, "SKILL.md"))).split(/^---[ \t]*\r?$/m, 2);
+  const [, front = ""] = text.split(/^---[ \t]*\r?$/m, 2);
   const found = check(
     frontSchema,
     yaml.parse(front, { schema: "failsafe", prettyErrors: false, logLevel: "error" }),
@@ -57,15 +63,35 @@ export function skillsOf({ skills }: ConfigOf<"agent">, { report, folder }: Load
   return (allowed.length > 0 ? allowed : [...all.keys()].sort()).flatMap((name, index) => {
     const spot = allowed.length > 0 ? report.at(skills.allow, index) : report.at(skills);
     const path = all.get(name);
-    try {
-      if (path) return readSkill(path, name);
+    if (!path) {
       const hint = didYouMean(name, all.keys()) || ` Add ${skillsFolder}/${name}/SKILL.md.`;
       report.warn(spot, "UNKNOWN_NAME", `there is no skill "${name}", so the model is not told of it.${hint}`);
+      return [];
+    }
+    try {
+      const text = decodeText(readFileSync(join(path, "SKILL.md")));
+      if (text !== undefined) return readSkill(path, name, text);
+      report.error(spot, "INVALID_FILE", `${skillsFolder}/${name}/SKILL.md is not UTF-8 text. Save it as UTF-8.`);
     } catch (error) {
       report.warn(spot, "INVALID_FILE", `the skill ${name} is left out (${messageOf(error)}). Correct its SKILL.md.`);
     }
     return [];
   });
+}
+
+/** The skills as they were when a firing began, since its system prompt lists them. */
+export function recordedSkills(skills: readonly Skill[], config: ConfigOf<"agent">, { record }: Firing): Skill[] {
+  if (!config.skills?.enabled) return [];
+  const summaries = record(`skills ${shortHash(JSON.stringify(config.skills))}`, z.array(summarySchema), () =>
+    skills.map(({ folder: _, ...summary }) => summary),
+  );
+  const folders = new Map(skills.map(({ name, folder }) => [name, folder]));
+  return summaries.map((summary) => ({ ...summary, folder: folders.get(summary.name) }));
+}
+
+function filesOf({ name, folder }: Skill): Workspace {
+  if (folder === undefined) throw new TroupeError("TOOL_FAILED", `The skill ${name} is no longer in ${skillsFolder}.`);
+  return new Workspace(folder);
 }
 
 /** The skills of one execution, and which of them the model has taken up. */
@@ -117,7 +143,7 @@ export class SkillUse {
         description: "Gives the instructions of a skill. From then on, only the tools that it allows can be called.",
         input: z.object({ skill_name }),
         maxOutput,
-        run: ({ skill_name }) => new Workspace(this.#named(skill_name).folder).read("SKILL.md"),
+        run: ({ skill_name }) => filesOf(this.#named(skill_name)).read("SKILL.md"),
       }),
       tool({
         name: "read_skill_file",
@@ -126,7 +152,7 @@ export class SkillUse {
         maxOutput,
         run: ({ skill_name, relative_path }) => {
           const skill = this.#skills.get(skill_name);
-          if (skill && this.#activated.has(skill)) return new Workspace(skill.folder).read(relative_path);
+          if (skill && this.#activated.has(skill)) return filesOf(skill).read(relative_path);
           throw new TroupeError("TOOL_FAILED", `Call activate_skill for ${skill_name} first.`);
         },
       }),

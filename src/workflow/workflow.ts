@@ -7,10 +7,11 @@ import { checkOptions } from "../run/check.js";
 import type { Diagram } from "../run/diagram.js";
 import { TroupeError } from "../run/errors.js";
 import type { Finding } from "../run/finding.js";
-import { assertAttachable, attach } from "./attachments.js";
+import { attach, checkAttachments } from "./attachments.js";
 import type { Chart, Loading } from "./chart.js";
 import { drawChart } from "./draw.js";
 import type { Session } from "./firing.js";
+import { Inputs } from "./inputs.js";
 import { emptyNote, textOf } from "./note.js";
 import { ChartRun } from "./schedule.js";
 
@@ -94,18 +95,21 @@ export class Workflow extends Flow<{ readonly task: string }, string, WorkflowRu
   perform(given?: Given, { attachments: files }: WorkflowRunOptions = {}): Performance {
     const { chart, findings, checks } = this.#loaded;
     const { task } = checkOptions(inputSchema, given?.input ?? {}, `The input of ${this.name}`);
-    for (const file of files ?? []) assertAttachable(file);
-    const session: Session = { n_round: given?.n_round ?? this.#loaded.n_round };
+    const session: Session = { n_round: given?.n_round ?? this.#loaded.n_round, inputs: new Inputs() };
     const run = new ChartRun(chart, session);
     let attachments: string[] | undefined;
     return {
       findings,
       async check(play) {
+        if (files && !play.runtime.isDriving) checkAttachments(play, files);
         // First, so that a run which a check stops is saved with them.
         if (given?.attachments && play.runtime.isDriving) attachments = await attach(play, given.attachments, files);
         for (const each of checks) await each(play);
       },
-      play: (play) => run.play(play, [{ role: "user", text: task, source: "TASK", attachments }]),
+      play(play) {
+        session.inputs.begin(play);
+        return run.play(play, [{ role: "user", text: task, source: "TASK", attachments }]);
+      },
       result: () => ({
         output: textOf(run.outputs.at(-1) ?? emptyNote),
         outputs: Object.fromEntries([...run.posts].map(([{ id }, { history }]) => [id, history.map(textOf)])),

@@ -518,7 +518,7 @@ describe("a workflow", () => {
     expect(await replayed(await loadWorkflow("flow.yaml"), "run")).toMatchObject({ output, requests: calls.length });
   });
 
-  test("opens no memory, and needs its attachments in the workspace", async () => {
+  test("opens no memory, and needs no attachment in the workspace", async () => {
     const memory = [
       { name: "notes", type: "simple", config: { memory_path: "kept" } },
       { name: "board", type: "blackboard", config: {} },
@@ -530,11 +530,7 @@ describe("a workflow", () => {
     for (const path of ["first", "storage", "note.txt"]) rmSync(path, { recursive: true });
     const workflow = await loadWorkflow("flow.yaml");
     renameSync("workspace", "kept");
-    await expect(replayed(workflow, "run")).rejects.toMatchObject({
-      code: "INVALID_SAVE",
-      message: expect.stringContaining("needs attachments/note.txt"),
-    });
-    expect([(await replayed(workflow, "run", { workspace: "kept" })).output, output]).toEqual([
+    expect([(await replayed(workflow, "run")).output, output]).toEqual([
       output,
       expect.stringContaining("Related Memories"),
     ]);

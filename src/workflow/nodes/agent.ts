@@ -6,7 +6,7 @@ import { type Firing, type Loading, type Work, workspace } from "../chart.js";
 import type { ConfigOf } from "../file/schema.js";
 import { memoryBlock, type Store, storesOf } from "../memory.js";
 import { emptyNote, labelled, type Note, type Output, textOf } from "../note.js";
-import { SkillUse, skillsOf } from "../skills.js";
+import { recordedSkills, SkillUse, skillsOf } from "../skills.js";
 import { bindTooling } from "../tools/bind.js";
 import { modelOf } from "./model.js";
 import { retryOf } from "./retry.js";
@@ -31,30 +31,30 @@ export function agentWork(
   loading.checks.push((play) => play.check(speaker).catch((error) => Promise.reject(play.blame(error, id))));
 
   async function answer(input: readonly Note[], firing: Firing): Promise<Output> {
-    const { play, ctx } = firing;
+    const { play } = firing;
     const asker = play.askerFor(speaker);
     const own = await tooling.toolsFor(firing);
-    const skillUse = new SkillUse(skills, own);
+    const skillUse = new SkillUse(recordedSkills(skills, config, firing), own);
     const system = [config.role, skillUse.guide].filter(Boolean).join("\n\n");
     const memory = await memoryBlock(memories, "gen", input, firing);
     const trace: Note[] = [];
 
     const text = await ask(
       asker,
-      [...(system ? [{ role: "system", content: system } as const] : []), ...(await promptOf(input, memory, firing))],
+      [...(system ? [{ role: "system", content: system } as const] : []), ...promptOf(input, memory, firing)],
       {
         manner,
         tools: skillUse.tools,
         maxToolRounds: config.params.tool_loop_limit,
         inTurn: (call) => skillUse.follow(call),
-        afterRound(round) {
+        async afterRound(round) {
           const { content, toolCalls = [], extra, by } = round;
           trace.push({ role: "assistant", text: content, source: id, toolCalls: [...toolCalls], extra, by });
-          return imagesAfter(toolCalls, ctx);
+          return imagesAfter(toolCalls, firing);
         },
       },
     );
-    const about = clip(input.map(textOf).join(" "), 240);
+    const about = clip(play.runtime.secrets.scrub(input.map(textOf).join(" ")), 240);
     return {
       role: "assistant",
       text: config.thinking ? await reflect(input, text, config.thinking.config.reflection_prompt, firing) : text,
@@ -63,14 +63,14 @@ export function agentWork(
     };
   }
 
-  async function promptOf(input: readonly Note[], memory: string, { ctx }: Firing): Promise<PromptPart[]> {
+  function promptOf(input: readonly Note[], memory: string, firing: Firing): PromptPart[] {
     if (config.input_mode === "prompt")
       return [{ role: "user", content: [memory, labelled(input)].filter(Boolean).join("\n\n") }];
     const parts: PromptPart[] = [];
     for (const [index, note] of (input.length > 0 ? input : [emptyNote]).entries()) {
       // If the window is too small, the first message, the kept ones and the newest two stay.
       const droppable = index > 0 && index < input.length - 2 && !note.keep && note.role !== "system";
-      parts.push({ ...(await partOf(note, ctx)), droppable });
+      parts.push({ ...partOf(note, firing), droppable });
     }
     const last = parts.findLastIndex(({ role }) => role === "user");
     if (memory) parts.splice(last < 0 ? parts.length : last, 0, { role: "user", content: memory });
@@ -79,8 +79,7 @@ export function agentWork(
 
   async function reflect(input: readonly Note[], draft: string, instruction: string, firing: Firing): Promise<string> {
     const memory = await memoryBlock(memories, "post_gen_thinking", input, firing);
-    const shown =
-      config.input_mode === "prompt" ? [] : await Promise.all(input.map((note) => partOf(note, firing.ctx)));
+    const shown = config.input_mode === "prompt" ? [] : input.map((note) => partOf(note, firing));
     const asked = labelled(
       input.map((note, index) => (shown[index] ? { ...note, text: shown[index].content, attachments: [] } : note)),
     );

@@ -1,22 +1,24 @@
 import { basename } from "node:path";
 import PQueue from "p-queue";
+import { z } from "zod";
 import { addSecretsOf } from "../../config/mcp-secrets.js";
 import type { McpSettings } from "../../config/schema.js";
 import type { Play } from "../../graph/play.js";
 import { hasConsent } from "../../human/consent.js";
 import { TroupeError } from "../../run/errors.js";
 import { type McpServer, serverOf } from "../../tools/mcp-server.js";
-import type { Tool } from "../../tools/tool.js";
-import type { Loading } from "../chart.js";
+import { type Tool, tool } from "../../tools/tool.js";
+import type { Firing, Loading } from "../chart.js";
 import { entriesOf } from "../file/item.js";
 import type { ConfigOf } from "../file/schema.js";
 import { guardKeys } from "../nodes/model.js";
-import { longestText } from "./context.js";
+import { failure, longestText } from "./context.js";
 
 type Entry = Exclude<ConfigOf<"agent">["tooling"][number], { type: "function" }>;
 type Command = Extract<Entry, { type: "mcp_local" }>["config"];
 
 const withoutEffect = ["cache_ttl", "tool_sources", "startup_timeout", "wait_for_log"];
+const listedSchema = z.array(z.object({ name: z.string(), ownName: z.string().optional() }));
 const consents = {};
 const gates = {};
 
@@ -51,8 +53,23 @@ export function serverFor({ type, config }: Entry, { report, checks, scrub }: Lo
   return server;
 }
 
+/** A server's tools as they were when the firing began, since their names are in the hash of each request. */
+export async function toolsOf(server: McpServer, { play, record }: Firing): Promise<Tool[]> {
+  const current = new Map((await currentToolsOf(server, play)).map((each) => [each.name, each]));
+  const name = `tools ${play.runtime.secrets.hashOf(server.name)}`;
+  const listed = record(name, listedSchema, () =>
+    [...current.values()].map(({ name, ownName }) => ({ name, ownName })),
+  );
+  return listed.map(({ name, ownName }) => current.get(name) ?? { ...removedTool(name), ownName });
+}
+
+function removedTool(name: string): Tool {
+  const description = "Its server no longer has this tool.";
+  return tool({ name, description, input: z.looseObject({}), run: () => Promise.reject(failure(description)) });
+}
+
 /** As in ChatDev, a call may be repeated to poll, and a local server is given one at a time. */
-export async function toolsOf(server: McpServer, play: Play): Promise<Tool[]> {
+async function currentToolsOf(server: McpServer, play: Play): Promise<Tool[]> {
   const { tools } = await play.runtime.selectTools([server]);
   const all = [...tools.values()].map((each) => ({ ...each, repeatable: true, maxOutput: longestText }));
   if (server.settings.url) return all;

@@ -126,11 +126,12 @@ export function bindTooling(entries: readonly Entry[], loading: Loading): Toolin
   return {
     hasEffects:
       parts.some(({ server }) => server) || known.some(({ tags }) => !["web", "user", "utils"].includes(tags[0] ?? "")),
-    async toolsFor({ play, ctx }) {
+    async toolsFor(firing) {
+      const { play, ctx } = firing;
       const { runtime } = play;
       const all: Tool[] = [];
       for (const { tools, server, prefix } of parts) {
-        const remote = server && !runtime.recording ? await toolsOf(server, play) : [];
+        const remote = server && !runtime.recording ? await toolsOf(server, firing) : [];
         all.push(...tools, ...remote.map((each) => prefixed(prefix, each)));
       }
       const saved = parts.some(({ server }) => server) ? runtime.recording?.toolsAt(play.path) : undefined;

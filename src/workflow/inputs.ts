@@ -1,0 +1,45 @@
+import { z } from "zod";
+import type { Play } from "../graph/play.js";
+import { shortHash } from "../run/ids.js";
+import type { Scope } from "../run/scope.js";
+
+/** Gives what `read` gives, and on a resume or a replay what it gave the first time. */
+export type RecordInput = <T>(name: string, schema: z.ZodType<T>, read: () => T) => T;
+
+const hashSchema = z.string();
+
+/**
+ * Records what the firings of one workflow read from outside, such as an attachment. A firing records only a hash.
+ * The content is a step of the workflow itself, so it is stored once, and outlasts the firing that first read it.
+ */
+export class Inputs {
+  #workflow: Scope | undefined;
+
+  /** Call it before any node fires. */
+  begin(workflow: Play): void {
+    this.#workflow = scopeOf(workflow);
+    const { journal } = workflow.runtime;
+    // A finished firing does not ask for its content again, and that is no sign of a changed request.
+    for (const { kind, path } of journal.finishedWithin(workflow.path)) if (kind === "content") journal.replay(path);
+  }
+
+  of(firing: Play): RecordInput {
+    const [workflow, scope] = [this.#workflow as Scope, scopeOf(firing)];
+    return (name, schema, read) => {
+      const content = (hash: string, value: typeof read): ReturnType<typeof read> =>
+        workflow.instant({ kind: "content", name: `content ${hash}`, schema }, value);
+      const hash = scope.instant({ kind: "input", name: scope.numbered(name), schema: hashSchema }, () => {
+        const value = read();
+        const fresh = shortHash(JSON.stringify(value), 32);
+        content(fresh, () => value);
+        return fresh;
+      });
+      // A fork may have left the content out, and then it is read again.
+      return content(hash, read);
+    };
+  }
+}
+
+function scopeOf(play: Play): Scope {
+  return play.askerFor({ name: "" }).scope;
+}
