@@ -1,4 +1,4 @@
-import { clip } from "../run/clip.js";
+import { clip, startOf } from "../run/clip.js";
 import { shortHash } from "../run/ids.js";
 import { tryJson } from "../run/json.js";
 import type { Scope } from "../run/scope.js";
@@ -32,11 +32,12 @@ export function runCell(caller: Omit<Caller, "tools">, code: string, options: Ce
     const { role } = step.place;
     const common = { tools: [...tools.values()], signal: runtime.signal };
     const { timeout } = options;
+    const { scrub } = runtime.secrets;
     const doubts: string[] = [];
     const known = sessions.get(role);
     const isKnown = known?.isAlive && known.ran.join() === lineage;
     if (isKnown) sessions.delete(role);
-    const session = isKnown ? known : await rebuild(sandbox, after, common, doubts);
+    const session = isKnown ? known : await rebuild(sandbox, after, common, doubts, scrub);
     for (const doubt of doubts) step.warn("RECOVERY", `${role}'s Python session was rebuilt, and ${doubt}`);
 
     const id = keyOf(step).slice(0, 8);
@@ -61,12 +62,11 @@ export function runCell(caller: Omit<Caller, "tools">, code: string, options: Ce
     session.ran.push(id);
     sessions.get(role)?.close();
     sessions.set(role, session);
-    const { scrub } = runtime.secrets;
     // Whoever wrote the code should know why a variable is not what it was.
     const why = doubts.map((doubt) => `\n(Python was restarted before this cell, and ${doubt})`).join("");
     const error = ending.error && clip(scrub(why === "" ? ending.error : `${why.trim()}\n${ending.error}`), 10_000);
     const replay = timeout || replies.length > 0 ? { timeout, replies } : undefined;
-    return { id, code: scrub(code), ...ending, error, replay };
+    return { id, code, ...ending, error, replay };
   }
 
   const spec = { kind: "cell", name: scope.numbered(`cell ${scope.hashOf(`${lineage} ${code}`)}`), schema: cellSchema };
@@ -82,24 +82,30 @@ export function runCell(caller: Omit<Caller, "tools">, code: string, options: Ce
     .then((cell) => JSON.parse(JSON.stringify(cell)));
 }
 
-/** Cells that raised run again too, since later ones may use what they had set by then. */
+/**
+ * Runs the cells again in a copy of the workspace, so that no file changes. Cells that raised run again too, since
+ * later ones may use what they had set by then.
+ */
 async function rebuild(
   sandbox: Sandbox,
   cells: readonly SavedCell[],
   common: Pick<CellRequest, "tools" | "signal">,
   doubts: string[],
+  scrub: (text: string) => string,
 ): Promise<PythonSession> {
-  let session = new PythonSession(sandbox);
+  if (cells.length === 0) return new PythonSession(sandbox);
+  const start = async (): Promise<PythonSession> =>
+    new PythonSession(sandbox, await sandbox.copyWorkspace(common.signal));
+  let session = await start();
   const sound = new Set(cells);
   for (let index = 0; index < cells.length; index++) {
     const cell = cells[index] as SavedCell;
     if (!sound.has(cell)) continue;
     const replies = [...(cell.replay?.replies ?? [])];
-    const again = await session.run({
+    const again = await session.runAgain({
       ...common,
       code: cell.code,
       number: index + 1,
-      again: true,
       timeout: cell.replay?.timeout,
       async callTool(name, args) {
         const at = replies.findIndex(({ call }) => call === shortHash(name + args));
@@ -107,20 +113,14 @@ async function rebuild(
       },
     });
     if (again.crashed || again.output !== cell.output || Boolean(again.error) !== Boolean(cell.error)) {
-      const error = again.error?.split("\n").at(-1)?.slice(0, 300) ?? "";
+      const error = startOf(scrub(again.error?.split("\n").at(-1) ?? ""), 300);
       doubts.push(`cell ${index + 1} did not end as it had at first, so its variables may differ. ${error}`.trim());
     }
     if (!again.crashed) continue;
     sound.delete(cell);
-    [session, index] = [new PythonSession(sandbox), -1];
+    [session, index] = [await start(), -1];
   }
-  const changed =
-    cells.length > 0 &&
-    (await session.run({ ...common, code: "", restore: true, callTool: async () => ({}) })).output.trim();
-  if (changed)
-    doubts.push(
-      `its cells wrote ${changed.replaceAll("\n", ", ")} differently. The files were put back, but variables that came from them may differ.`,
-    );
+  doubts.push(...(await session.leaveCopy(common.signal)));
   session.ran.push(...cells.map(({ id }) => id));
   return session;
 }

@@ -11,6 +11,8 @@ import { findProgram } from "./host.js";
 /** What a sandboxed program may have. */
 export interface Walls {
   readonly workspace: string;
+  /** Options that mount something else as the workspace. `root` comes before any other mount. */
+  readonly mounts?: { readonly root: readonly string[]; readonly workspace: readonly string[] };
   /** Folders at the top of the workspace that are read-only. */
   readonly frozen?: readonly string[];
   /** Relative to the workspace. */
@@ -44,21 +46,32 @@ export class Bubblewrap {
     if (process.platform !== "linux") return "it needs Linux";
     const path = findProgram("bwrap", workspace);
     if (!path) return "bubblewrap is not installed";
-    const run = (args: string[]): Promise<{ stdout: string }> =>
-      promisify(execFile)(path, args, { env: {}, timeout: 30_000 });
     try {
-      const found = new Bubblewrap(path, (await run(["--help"])).stdout);
-      const walls = { workspace, cwd: "", readable: [], allowNetwork: false, memory: 1024 ** 3 };
-      await run(found.commandFor(["true"], walls).slice(1));
+      const found = new Bubblewrap(path, (await run([path, "--help"])).stdout);
+      await found.#try(workspace);
       return found;
     } catch (error) {
       return `bubblewrap does not work here: ${(error as { stderr?: string }).stderr?.trim() || messageOf(error).slice(0, 100)}`;
     }
   }
 
+  /** Whether these options can mount the workspace. An overlay needs a recent bubblewrap, kernel and file system. */
+  canMount(workspace: string, options: readonly string[]): Promise<boolean> {
+    return this.#try(workspace, { root: [], workspace: options }).then(
+      () => true,
+      () => false,
+    );
+  }
+
+  #try(workspace: string, mounts?: Walls["mounts"]): Promise<unknown> {
+    return run(
+      this.commandFor(["true"], { workspace, mounts, cwd: "", readable: [], allowNetwork: false, memory: 1024 ** 3 }),
+    );
+  }
+
   /** `extra` are further options for bubblewrap. The program gets the environment that this command is started with. */
   commandFor(program: readonly string[], walls: Walls, extra: string[] = []): string[] {
-    const { workspace, frozen = [], cwd, readable, allowNetwork, memory } = walls;
+    const { workspace, mounts, frozen = [], cwd, readable, allowNetwork, memory } = walls;
     const ifKnown = (...option: string[]): string[] => (this.#help.includes(`${option[0]} `) ? option : []);
     const show = (path: string): string[] => ["--ro-bind-try", path, path];
     const scratch = (path: string): string[] => [...ifKnown("--size", String(scratchSpace)), "--tmpfs", path];
@@ -82,6 +95,7 @@ export class Bubblewrap {
       ..."--unshare-all --unshare-user --die-with-parent --cap-drop ALL --hostname sandbox".split(" "),
       ...ifKnown("--disable-userns"),
       ...extra,
+      ...(mounts?.root ?? []),
       ...system.flatMap(show),
       ...top.flatMap((path) =>
         lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()
@@ -95,7 +109,8 @@ export class Bubblewrap {
       ...[...new Set(readable)]
         .filter((path) => !isShown(path) || hidden.some((folder) => isWithin(folder, path)))
         .flatMap(show),
-      ...["--bind", workspace, sandboxHome, "--chdir", posix.join(sandboxHome, cwd)],
+      ...(mounts?.workspace ?? ["--bind", workspace, sandboxHome]),
+      ...["--chdir", posix.join(sandboxHome, cwd)],
       // Never through a link, which code could have made to any folder of this machine.
       ...frozen
         .filter((name) => lstatSync(posix.join(workspace, name), { throwIfNoEntry: false })?.isDirectory())
@@ -105,4 +120,8 @@ export class Bubblewrap {
       ...["/bin/sh", "-c", `${prelude.join("; ")}; exec "$@"`, "sh", ...program],
     ];
   }
+}
+
+function run([program = "", ...args]: readonly string[]): Promise<{ stdout: string }> {
+  return promisify(execFile)(program, args, { env: {}, timeout: 30_000 });
 }

@@ -1,24 +1,28 @@
 import type { Readable } from "node:stream";
-import { clip } from "../../run/clip.js";
+import { clip, endOf, startOf } from "../../run/clip.js";
+import type { Secrets } from "../../run/secrets.js";
+
+/** More than any key, since the rest of one may be yet to come. */
+const leastKept = 10_000;
 
 /** Follows a stream in bounded memory, by keeping its start and its end. */
 export class Capture {
   readonly #most: number;
-  readonly #scrub: (text: string) => string;
+  readonly #secrets: Secrets;
   #text = "";
   #cut = 0;
   #awaited: { readonly mark: string; resolve(text: string): void } | undefined;
 
-  /** `scrub` comes before any cut, which could leave half of a key. */
-  constructor(stream: Readable, most: number, scrub: (text: string) => string) {
+  /** Keys are blanked before any cut, which could leave half of a key. */
+  constructor(stream: Readable, most: number, secrets: Secrets) {
     this.#most = most;
-    this.#scrub = scrub;
+    this.#secrets = secrets;
     stream.on("data", (piece: string) => this.#add(piece));
   }
 
   /** What has come since the last take. */
   take(): string {
-    const text = clip(this.#scrub(this.#text), this.#most, this.#cut);
+    const text = clip(this.#secrets.scrubCut(this.#text), this.#most, this.#cut);
     [this.#text, this.#cut] = ["", 0];
     return text;
   }
@@ -39,9 +43,10 @@ export class Capture {
       this.#awaited.resolve(this.take());
       [this.#text, this.#awaited] = [rest, undefined];
     }
-    if (this.#text.length <= 3 * this.#most) return;
-    const text = this.#scrub(this.#text);
-    this.#text = text.length > 2 * this.#most ? text.slice(0, this.#most) + text.slice(-this.#most) : text;
+    const kept = Math.max(this.#most, leastKept);
+    if (this.#text.length <= 3 * kept) return;
+    const text = this.#secrets.scrub(this.#text);
+    this.#text = text.length > 2 * kept ? startOf(text, kept) + endOf(text, kept) : text;
     this.#cut += text.length - this.#text.length;
   }
 }

@@ -1,3 +1,5 @@
+import { pythonSwitch } from "./python-switch.js";
+
 /**
  * The program behind a Python session. It needs only the standard library, and speaks in JSON lines: it is sent
  * a cell, may ask for tools to be called, and then says how the cell ended. All other output goes to standard error.
@@ -6,8 +8,9 @@ export const pythonDriver = String.raw`
 import sys
 # Out of the way for a moment, so that a workspace file such as json.py cannot stand in for these.
 here = sys.path.pop(0)
-import ast, builtins, filecmp, functools, importlib.machinery, inspect, json, linecache, os, re, shutil
-import tempfile, threading, traceback, types
+import ast, builtins, filecmp, functools, gc, importlib.machinery, inspect, json, linecache, os, re
+import threading, traceback, types
+fcntl = None if os.name == "nt" else __import__("fcntl")
 if sys.version_info >= (3, 14) and sys.platform == "linux":
     # The newer default starts workers that know none of a cell's functions.
     import multiprocessing
@@ -21,7 +24,7 @@ driver, session = sys.modules["__main__"], types.ModuleType("__main__")
 sys.modules["__main__"] = session
 builtins.display = print
 home, pid, line = os.getcwd(), os.getpid(), threading.Lock()
-request, written, backups = {}, [], {}
+request, written, rewritten = {}, [], set()
 
 
 class ToolError(Exception):
@@ -93,29 +96,21 @@ def describe(error):
 
 
 def on_event(event, args):
-    """Notes each file of the workspace that is written. In a rebuild, first keeps a copy to put back."""
+    """Notes each file of the workspace that is written."""
     writes = event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR) or event == "sqlite3.connect"
     target = args[0] if writes else args[1] if event == "os.rename" else None
     if not isinstance(target, (str, bytes, os.PathLike)):
         return
-    path = os.path.abspath(os.fsdecode(target))
+    path = os.path.realpath(os.fsdecode(target))
     if not path.startswith(home + os.sep):
         return
     written.append(os.path.relpath(path, home).replace(os.sep, "/"))
-    if request.get("again") and path not in backups and os.path.isfile(path):
-        backups[path] = shutil.copy(path, tempfile.mkdtemp())
-
-
-def restore():
-    for path, copy in backups.items():
-        if os.path.isfile(path) and not filecmp.cmp(path, copy, shallow=False):
-            shutil.copy(copy, path)
-            print(os.path.relpath(path, home))
-        shutil.rmtree(os.path.dirname(copy))
-    backups.clear()
+    if request.get("again") and event != "sqlite3.connect":
+        rewritten.add(written[-1])
 
 
 def mkdir(path, *args, make=os.mkdir, **named):
+    """A cell that runs again finds the folder that it made the first time."""
     if not (request.get("again") and os.path.isdir(path)):
         make(path, *args, **named)
 
@@ -151,6 +146,7 @@ class OnPyplot:
         spec.loader.exec_module = exec_module
         return spec
 
+${pythonSwitch}
 
 sys.addaudithook(on_event)
 sys.meta_path.insert(0, OnPyplot())
@@ -162,7 +158,12 @@ for request in map(json.loads, iter(requests.readline, "")):
     written.clear()
     result = {}
     try:
-        restore() if request.get("restore") else run(request["code"], f"<cell {request['number']}>")
+        if request.get("leave"):
+            leave()
+        elif request.get("enter"):
+            enter(request["enter"])
+        else:
+            run(request["code"], f"<cell {request['number']}>")
     except BaseException as error:
         if not (isinstance(error, SystemExit) and not error.code):
             result["error"] = describe(error)

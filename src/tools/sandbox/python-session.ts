@@ -1,5 +1,6 @@
 import { createInterface } from "node:readline";
 import { z } from "zod";
+import { TroupeError } from "../../run/errors.js";
 import { newId } from "../../run/ids.js";
 import { tryJson } from "../../run/json.js";
 import type { Tool } from "../tool.js";
@@ -7,6 +8,7 @@ import type { Capture } from "./capture.js";
 import type { Child } from "./child.js";
 import { pythonDriver } from "./python-driver.js";
 import type { Sandbox } from "./sandbox.js";
+import type { WorkspaceCopy } from "./workspace-copy.js";
 
 const toolReplySchema = z.object({ value: z.unknown().optional(), error: z.string().optional() });
 export type ToolReply = z.infer<typeof toolReplySchema>;
@@ -45,14 +47,13 @@ export interface CellRequest {
   readonly plot?: string;
   /** Its place in the session, as tracebacks name it. */
   readonly number?: number;
-  /** Set for a cell that has run before. The files that it changes are copied first. */
-  readonly again?: boolean;
-  /** Runs no code, but puts those copies back. Its output names the files that had come out differently. */
-  readonly restore?: boolean;
   readonly timeout?: number;
   readonly signal: AbortSignal;
   callTool(name: string, args: string): Promise<ToolReply>;
 }
+
+/** What the driver can be asked besides. `enter` is where the copy of the workspace has been moved to. */
+type Request = CellRequest & { readonly again?: true; readonly leave?: true; readonly enter?: string };
 
 const longestOutput = 20_000;
 const messageSchema = z.union([z.object({ tool: z.string(), arguments: z.unknown() }), endingSchema]);
@@ -66,10 +67,13 @@ export class PythonSession {
   readonly #child: Child;
   readonly #lines: AsyncIterator<string>;
   readonly #output: Capture;
+  readonly #copy: WorkspaceCopy | undefined;
 
-  constructor(sandbox: Sandbox) {
+  /** With `copy`, it works in that until `leaveCopy`. */
+  constructor(sandbox: Sandbox, copy?: WorkspaceCopy) {
     this.#sandbox = sandbox;
-    this.#child = sandbox.start([sandbox.python, "-c", pythonDriver]);
+    this.#copy = copy;
+    this.#child = sandbox.start([sandbox.python, "-c", pythonDriver], {}, copy);
     const { stdout, stderr } = this.#child.process;
     const lines = createInterface({ input: stdout });
     this.#lines = lines[Symbol.asyncIterator]();
@@ -85,7 +89,42 @@ export class PythonSession {
     this.#child.kill();
   }
 
-  async run({ tools, timeout, signal, callTool, ...request }: CellRequest): Promise<Ending> {
+  async run(request: CellRequest): Promise<Ending> {
+    return this.#withRealPaths(await this.#request(request));
+  }
+
+  /** Runs a cell that has run before, in the copy. */
+  async runAgain(request: CellRequest): Promise<Ending> {
+    const copy = this.#copy as WorkspaceCopy;
+    const callTool: CellRequest["callTool"] = async (name, args) =>
+      JSON.parse(copy.pathsToCopy(JSON.stringify(await request.callTool(name, copy.pathsToReal(args)))));
+    const code = copy.pathsToCopy(request.code);
+    return this.#withRealPaths(await this.#request({ ...request, code, callTool, again: true }));
+  }
+
+  /** Goes on in the real workspace. Gives a sentence for each way in which the session may now differ. */
+  async leaveCopy(signal: AbortSignal): Promise<string[]> {
+    const tell = async (what: Pick<Request, "leave" | "enter">): Promise<string> => {
+      const { output, error } = await this.#request({
+        ...what,
+        code: "",
+        tools: [],
+        signal,
+        callTool: async () => ({}),
+      });
+      if (error === undefined) return output;
+      const problem = "A rebuilt Python session could not go on in the workspace. Resume to try again.";
+      throw new TroupeError("ACTION_FAILED", `${problem} It said: ${error}`);
+    };
+    const said = (await tell({ leave: true })) + (await tell({ enter: (this.#copy as WorkspaceCopy).switchToReal() }));
+    return said.split(/\r?\n/).filter(Boolean);
+  }
+
+  #withRealPaths(ending: Ending): Ending {
+    return { ...ending, output: this.#copy?.pathsToReal(ending.output) ?? ending.output };
+  }
+
+  async #request({ tools, timeout, signal, callTool, ...request }: Request): Promise<Ending> {
     signal.throwIfAborted();
     const child = this.#child;
     const send = (message: object): boolean => child.process.stdin.write(`${JSON.stringify(message)}\n`);

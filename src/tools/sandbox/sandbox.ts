@@ -4,6 +4,7 @@ import { basename, delimiter, dirname, join, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import type { SandboxSettings } from "../../config/schema.js";
 import { hasConsent } from "../../human/consent.js";
+import { startOf } from "../../run/clip.js";
 import { TroupeError } from "../../run/errors.js";
 import type { Run } from "../../run/run.js";
 import { sandboxHome } from "../file-name.js";
@@ -13,6 +14,7 @@ import { Capture } from "./capture.js";
 import { Child, infoDescriptor } from "./child.js";
 import { findNode, findPython, type Interpreter } from "./host.js";
 import type { Execution, Program } from "./program.js";
+import { WorkspaceCopy } from "./workspace-copy.js";
 
 const defaultTimeout = 120;
 const defaultMemory = 2048;
@@ -50,6 +52,8 @@ export class Sandbox {
   readonly #run: Run;
   readonly #settings: SandboxSettings;
   readonly #workspace: string;
+  /** The workspace's path as the run has it, which may go through a link. */
+  readonly #folder: string;
   /** Absent only with the user's consent. */
   readonly #bubblewrap: Bubblewrap | undefined;
   readonly #python: Interpreter | undefined;
@@ -58,13 +62,14 @@ export class Sandbox {
   private constructor(
     run: Run,
     settings: SandboxSettings,
-    workspace: string,
+    folder: string,
     bubblewrap?: Bubblewrap,
     python?: Interpreter,
   ) {
     this.#run = run;
     this.#settings = settings;
-    this.#workspace = workspace;
+    this.#workspace = realpathSync(folder);
+    this.#folder = folder;
     this.#bubblewrap = bubblewrap;
     this.#python = python;
   }
@@ -86,7 +91,7 @@ export class Sandbox {
       );
     const [found, python] = await Promise.all([Bubblewrap.find(workspace), findPython(settings.python, workspace)]);
     if (typeof found === "string") await getConsent(run, settings, found);
-    const sandbox = new Sandbox(run, settings, workspace, typeof found === "string" ? undefined : found, python);
+    const sandbox = new Sandbox(run, settings, folder, typeof found === "string" ? undefined : found, python);
     run.atStop(() => sandbox.#close());
     return sandbox;
   }
@@ -109,8 +114,12 @@ export class Sandbox {
     return this.#bubblewrap ? sandboxHome : this.#workspace;
   }
 
+  copyWorkspace(signal: AbortSignal): Promise<WorkspaceCopy> {
+    return WorkspaceCopy.make([this.#workspace, this.#folder], this.#bubblewrap, signal);
+  }
+
   capture(stream: Readable, most: number): Capture {
-    return new Capture(stream, most, (text) => this.#run.secrets.scrub(text));
+    return new Capture(stream, most, this.#run.secrets);
   }
 
   /** Code runs from a file, as it expects to: it may look for its own path, or ask whether it is the main module. */
@@ -159,10 +168,15 @@ export class Sandbox {
     if (await hasConsent(this.#run, this.#settings.allow_network, `This needs the network:\n  ${what}\nAllow it?`))
       return;
     const remedy = 'Pass --allow-network, or put "allow_network: true" under "sandbox:" in the config.';
-    throw new TroupeError("NO_CONSENT", `"${what.slice(0, 200)}" was not run, because it needs the network. ${remedy}`);
+    throw new TroupeError("NO_CONSENT", `"${startOf(what, 200)}" was not run, because it needs the network. ${remedy}`);
   }
 
-  start(command: readonly string[], options: Pick<Program, "root" | "cwd" | "env" | "network"> = {}): Child {
+  /** With `copy`, it starts in that, which is removed when it ends. */
+  start(
+    command: readonly string[],
+    options: Pick<Program, "root" | "cwd" | "env" | "network"> = {},
+    copy?: WorkspaceCopy,
+  ): Child {
     const { root = "", env: ownEnv = {}, network } = options;
     const workspace = join(this.#workspace, new Workspace(this.#workspace).folder(root));
     const cwd = new Workspace(workspace).folder(options.cwd ?? "");
@@ -177,6 +191,7 @@ export class Sandbox {
       const needs = interpreters.flatMap((interpreter) => interpreter.needs);
       const walls = {
         workspace,
+        mounts: copy?.mounts,
         frozen: root === "" ? [] : [".git"],
         cwd,
         readable: [...needs, ...readable],
@@ -202,7 +217,7 @@ export class Sandbox {
     } else {
       const HOME = mkdtempSync(join(tmpdir(), "troupe-home-"));
       const PATH = [...programs, process.env.PATH].join(delimiter);
-      child = new Child(command, join(workspace, cwd), {
+      child = new Child(command, join(copy?.folder ?? workspace, cwd), {
         ...env,
         PATH,
         HOME,
@@ -211,6 +226,7 @@ export class Sandbox {
       });
       void child.ended.then(() => rmSync(HOME, { recursive: true, force: true })).catch(() => {});
     }
+    void child.ended.then(() => copy?.remove()).catch(() => {});
     this.#children.add(child);
     void child.ended.then(() => this.#children.delete(child));
     return child;
