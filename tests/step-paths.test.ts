@@ -222,6 +222,10 @@ test("a workflow with attachments and a fan-out", async () => {
       "part Each#1/unit 2 a8950f05",
       "node Each#1",
       "node Clock#1",
+      "content content 56fe2c492fab54c5f4bf06c77baa801b",
+      "input Sum#1/attachment 719c04523b5a#1",
+      "content content ee31327277624025ad2334ebee9ea41a",
+      "input Sum#1/attachment fc8eaa3acfba#1",
       "call Sum#1/7cfef4aab8b92bce#1",
       "node Sum#1",
     ]

@@ -231,6 +231,8 @@ export class LiveContext implements ActionContext {
     return picked.map(specOf);
   });
 
+  readonly redact = (text: string): string => this.#asker.runtime.secrets.scrub(text);
+
   readonly now = (): number => this.#instant("now", Date.now);
 
   readonly random = (): number => this.#instant("random", Math.random);

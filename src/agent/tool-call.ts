@@ -129,6 +129,7 @@ function runInTime(runtime: Runtime, step: Scope, tool: Tool, args: never): Prom
       return new Workspace(runtime.workspace);
     },
     exec: (program) => execute(runtime, program, signal),
+    redact: runtime.secrets.scrub,
   };
   const stopListening = runtime.cancellation.onAbort(() => controller.abort(runtime.signal.reason));
   let timer: NodeJS.Timeout | undefined;

@@ -164,6 +164,8 @@ export class Trace {
         this.#finish(about, (value as z.infer<typeof remarks.error>).kind, entry, "failed");
         return;
       case "failure":
+      case "input":
+      case "content":
         return;
     }
     // A nested team notes the states of its roles for recovery alone.

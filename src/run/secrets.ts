@@ -55,6 +55,17 @@ export class Secrets {
     });
   }
 
+  /** For what a program has printed. It may have cut a line short, so this also blanks the start of a key that ends one. */
+  scrubCut(text: string): string {
+    let clean = this.scrub(text);
+    for (const secret of this.#known) {
+      const start = secret.slice(0, 12).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+      const toLineEnd = new RegExp(`${start}.{1,${secret.length}}$`, "gm");
+      clean = clean.replace(toLineEnd, (rest) => (secret.startsWith(rest) ? redacted : rest));
+    }
+    return clean;
+  }
+
   /** Scrubs an error and its causes in place. */
   scrubError(error: unknown): unknown {
     for (const link of causesOf(error)) {

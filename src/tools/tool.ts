@@ -19,6 +19,8 @@ export interface ToolContext {
   readonly files: Files;
   /** Runs code or a command in the sandbox. */
   exec(program: Program): Promise<Execution>;
+  /** A text with the run's keys blanked. A result is blanked anyway, but a key that the tool has cut is not found. */
+  redact(text: string): string;
 }
 
 export interface ToolOptions<Args> {

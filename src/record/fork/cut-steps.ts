@@ -37,6 +37,8 @@ export class StepCut {
     const [byNode, names] = [new Map<string, Step>(), new Set<string>()];
     const endOf = ({ result }: Step): number => result?.n ?? Number.MAX_SAFE_INTEGER;
     for (const step of children.toSorted((a, b) => endOf(a) - endOf(b))) {
+      // What a workflow has read, which a firing that is kept may refer to.
+      if (step.kind === "content") continue;
       const isLater = earliest !== undefined && beganAfter(step, earliest);
       if (isLater && this.#follows(step, earliest as Step, byNode, names)) this.drop(step);
       else if (!this.change(step)) {
