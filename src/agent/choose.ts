@@ -26,9 +26,15 @@ export function chooseAction(
   function read(text: string): Reading<Action | undefined> {
     const json = findJson(text).at(-1)?.value;
     const entries = Object.entries(isRecord(json) ? json : {});
-    const [, chosen] = entries.find(([key]) => /action|choice/i.test(key)) ?? entries[0] ?? [];
-    const choice = String(chosen ?? json ?? text).trim();
-    const words = choice.split(/[^\p{L}\p{N}_-]+/u).map(looseName);
+    const isName = (value: unknown): boolean => names.some((name) => looseName(name) === looseName(String(value)));
+    // The key may be in any language.
+    const naming = entries.filter(([, value]) => isName(value));
+    const [, chosen] =
+      entries.find(([key]) => /action|choice/i.test(key)) ?? (naming.length === 1 ? naming : entries)[0] ?? [];
+    const choice = String(chosen ?? json ?? text)
+      .normalize("NFKC")
+      .trim();
+    const words = choice.split(/[^\p{L}\p{M}\p{N}\p{Join_Control}_-]+/u).map(looseName);
     const named = actions.filter(({ name }) => looseName(name) === looseName(choice));
     const mentioned = named.length > 0 ? named : actions.filter(({ name }) => words.includes(looseName(name)));
     if (new Set(mentioned.map(({ name }) => name)).size === 1) return { value: mentioned[0] };

@@ -1,8 +1,11 @@
 import type { z } from "zod";
-import { type FoundJson, findJson } from "../llm/find-json.js";
-import { alignKeys, branchesOf, fieldsOf, sharedKeys, toJsonSchema } from "../llm/json-schema.js";
+import { align } from "../llm/align.js";
+import { exactText } from "../llm/big-integers.js";
+import { escapeAdvice, type FoundJson, findJson, hasLabel } from "../llm/find-json.js";
+import { branchesOf, fieldsOf, sharedKeys, toDetailedSchema, toJsonSchema } from "../llm/json-schema.js";
 import type { JsonSchema } from "../llm/provider.js";
 import { sketchOf } from "../llm/sketch.js";
+import { validateReply } from "../llm/validate.js";
 import { describeIssues, listOf } from "../run/check.js";
 import { messageOf } from "../run/errors.js";
 import { isRecord, tryJson } from "../run/json.js";
@@ -21,12 +24,6 @@ export interface Reader<T> {
 }
 
 const readers = new WeakMap<z.ZodType, Reader<unknown>>();
-/** Values that a schema has already produced. Parsing one again would apply its transforms twice. */
-const lastParsed = new WeakMap<object, z.ZodType>();
-
-export function wasParsedBy(value: unknown, schema: z.ZodType): boolean {
-  return lastParsed.get(value as object) === schema;
-}
 
 export function readerOf<T>(schema: z.ZodType<T>): Reader<T> {
   const reader = readers.get(schema) ?? makeReader(schema);
@@ -52,13 +49,18 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
   // Servers take only an object at the top, so anything else is asked for as the field "value".
   const isWrapped = schema.type !== "object";
   const serverSchema = isWrapped ? wrapped(schema) : schema;
+  const detailed = toDetailedSchema(zod);
+  const sketch = sketchOf(isWrapped ? wrapped(detailed) : detailed);
   const branches = branchesOf(schema);
   const fields = [...branches.flatMap(fieldsOf), ...(isWrapped ? ["value"] : [])];
   const takesAnyKeys = branches.some(
     (branch) => branch.type === undefined || (branch.type === "object" && fieldsOf(branch).length === 0),
   );
   const takesList = branches.some(({ type }) => type === undefined || type === "array");
-  const examples = Array.isArray(schema.examples) ? schema.examples.map((example) => JSON.stringify(example)) : [];
+  // Of a number or a choice, the example may well be the answer.
+  const examples = (Array.isArray(schema.examples) && !schema.enum ? schema.examples : [])
+    .filter((example) => typeof example === "object" || typeof example === "string")
+    .map(exactText);
 
   /** Whether this has content that is meant as the answer, valid or not. */
   function isMeant({ source, value, standsOut }: FoundJson): boolean {
@@ -77,12 +79,11 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
   }
 
   async function validate(given: unknown, repaired: boolean): Promise<Reading<T>> {
-    const value = alignKeys(given, schema);
-    if (examples.includes(JSON.stringify(value)))
+    const value = align(given, detailed);
+    if (examples.includes(exactText(value)))
       return { problem: "That is the example. Write your own answer to the request." };
-    const result = await zod.safeParseAsync(value);
+    const result = await validateReply(zod, value);
     if (!result.success) return { problem: describeIssues(result.error) };
-    if (typeof result.data === "object" && result.data !== null) lastParsed.set(result.data, zod);
     return { value: result.data, repaired };
   }
 
@@ -92,8 +93,9 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
   }
 
   async function judge({ value: found, repaired }: FoundJson): Promise<Reading<T>> {
-    if (found === undefined) return { problem: "Its JSON is incomplete or broken." };
-    if (isTemplate(found)) return { problem: "That is the shape. Write the data that it describes." };
+    if (found === undefined)
+      return { problem: `Its JSON is incomplete or broken. ${escapeAdvice}, and close every bracket.` };
+    if (isTemplate(found, sketch)) return { problem: "That is the shape. Write the data that it describes." };
     const bare = unwrapped(found);
     const isEnvelope = isWrapped && isRecord(bare) && Object.keys(bare).join().toLowerCase() === "value";
     // As it stands too, since the schema may have a field "value" of its own.
@@ -111,7 +113,13 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
     const final = judged.findLast(
       (json) => (json.standsOut || json.value === undefined) && !(valid.length > 0 && isCitation(json)),
     );
-    if (!final && valid.length > 1) return { problem: "It holds several answers. Give one." };
+    // Whether a later one in a sentence corrects it cannot be told without knowing the language.
+    const isRival = (json: FoundJson): boolean =>
+      final !== undefined &&
+      json.start > final.start &&
+      exactText(json.value) !== exactText(final.value) &&
+      (hasLabel(text, final) || !isAside(text, json));
+    if (final ? valid.some(isRival) : valid.length > 1) return { problem: "It holds several answers. Give one." };
     const chosen = final ?? valid[0] ?? judged.at(-1);
     if (chosen) return chosen.reading;
 
@@ -124,10 +132,12 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
       .trim()
       .replace(/^```\w*\s|```$/g, "")
       .trim();
-    return firstValid(tryJson(bare) === undefined ? [bare] : [tryJson(bare), bare]);
+    const [whole] = tryJson(bare) === undefined ? [] : findJson(bare);
+    if (whole && whole.value === undefined) return judge(whole);
+    return firstValid(whole ? [whole.value, bare] : [bare], whole?.repaired);
   }
 
-  return { schema, serverSchema, read, hint: `Answer with JSON alone, in this shape:\n${sketchOf(serverSchema)}` };
+  return { schema, serverSchema, read, hint: `Answer with JSON alone, in this shape:\n${sketch}` };
 }
 
 function wrapped(inner: JsonSchema): JsonSchema {
@@ -143,7 +153,26 @@ function wrapped(inner: JsonSchema): JsonSchema {
   };
 }
 
-/** A small model may hand back the placeholders that it was shown, which pass as text. */
-function isTemplate(value: unknown): boolean {
-  return /"<(list of )?(string|integer|number|boolean)s?(, [^"]*| or null)?>( \([^"]*\))?"/.test(JSON.stringify(value));
+/** Set between words, or a word and a full stop, as an example is. */
+function isAside(text: string, { start, source }: FoundJson): boolean {
+  const end = start + source.length;
+  return (
+    /\p{L} `?$/u.test(text.slice(Math.max(0, start - 4), start)) && /^`?[.,]|^`? \S/.test(text.slice(end, end + 3))
+  );
+}
+
+/** A small model may hand back the placeholders that it was shown. Beside real data, a bare `<string>` is data too. */
+function isTemplate(value: unknown, sketch: string): boolean {
+  const leavesOf = (part: unknown): unknown[] =>
+    typeof part === "object" && part !== null ? Object.values(part).flatMap(leavesOf) : [part];
+  const leaves = leavesOf(value);
+  const copied = leaves.filter((leaf) => {
+    const kind =
+      typeof leaf === "string" && /^<(list of )?(string|integer|number|boolean)s?(?=[,>]| or null)/.exec(leaf)?.[0];
+    // In quotes, it is one of the choices.
+    return (
+      kind && /(>|> \(.*\))$/.test(leaf.slice(-300)) && sketch.includes(kind) && !sketch.includes(JSON.stringify(leaf))
+    );
+  });
+  return copied.some((leaf) => String(leaf).includes(" ")) || (copied.length > 0 && copied.length === leaves.length);
 }

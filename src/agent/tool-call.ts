@@ -1,9 +1,11 @@
 import { z } from "zod";
-import { findJson } from "../llm/find-json.js";
-import { alignKeys } from "../llm/json-schema.js";
+import { align } from "../llm/align.js";
+import { exactJson } from "../llm/big-integers.js";
+import { escapeAdvice, findJson } from "../llm/find-json.js";
 import { sketchOf } from "../llm/sketch.js";
+import { validateReply } from "../llm/validate.js";
 import { describeIssues, didYouMean, listOf } from "../run/check.js";
-import { clip } from "../run/clip.js";
+import { clip, startOf } from "../run/clip.js";
 import { type ErrorCode, messageOf, TroupeError } from "../run/errors.js";
 import { isRecord, tryJson } from "../run/json.js";
 import type { Scope } from "../run/scope.js";
@@ -37,13 +39,16 @@ export const fromCode = "tool";
 /** A tool may raise these over what the model asked of it. Any other error of ours is for the user to mend. */
 const forTheModel: ErrorCode[] = ["TOOL_FAILED", "BAD_PATH", "INVALID_ARGUMENT"];
 
-/** The arguments of a call as an object, or undefined if they are past repair. */
-export function argumentsOf(text: string): Record<string, unknown> | undefined {
-  const parsed = text.trim() === "" ? {} : tryJson(text);
-  // Some models encode them twice. Only a whole object is repaired, never a part of one.
-  const [found] = parsed === undefined && /^\s*\{/.test(text) ? findJson(text) : [];
-  const repaired = found?.source.length === text.trim().length ? found.value : undefined;
-  const value = typeof parsed === "string" ? tryJson(parsed) : parsed === null ? {} : (parsed ?? repaired);
+/** The arguments of a call as an object, or undefined if they are past repair. `asWritten` leaves valid JSON as it is. */
+export function argumentsOf(text: string, { asWritten = false } = {}): Record<string, unknown> | undefined {
+  const parsed = text.trim() === "" ? null : tryJson(text);
+  if (parsed === null) return {};
+  // Some models encode them twice.
+  const json = typeof parsed === "string" ? parsed : text;
+  const valid = asWritten ? exactJson(json) : undefined;
+  // Only a whole object is repaired, never a part of one.
+  const [found] = valid === undefined && /^\s*\{/.test(json) ? findJson(json) : [];
+  const value = found?.source.trim() === json.trim() ? found.value : valid;
   return isRecord(value) ? value : undefined;
 }
 
@@ -65,7 +70,7 @@ export function callTool(caller: Caller, origin: string, name: string, args: str
     // A model's arguments are in the entry of its answer.
     if (origin === fromCode) step.notes = { prompt: args };
     const perform = async (): Promise<Outcome> => {
-      const outcome = await outcomeOf(caller, step, name, args);
+      const outcome = await outcomeOf(caller, step, name, argumentsOf(args, { asWritten: origin === fromCode }));
       // Before the model sees it, so that no key is sent on, and a replay makes the same next request.
       const whole = runtime.secrets.scrub(outcome.text);
       const text = clip(whole, maxOutput ?? tool?.maxOutput ?? 2000);
@@ -75,7 +80,7 @@ export function callTool(caller: Caller, origin: string, name: string, args: str
   });
 }
 
-async function outcomeOf(caller: Caller, step: Scope, name: string, written: string): Promise<Outcome> {
+async function outcomeOf(caller: Caller, step: Scope, name: string, given: object | undefined): Promise<Outcome> {
   const { tools, runtime } = caller;
   const failure = (text: string): Outcome => ({ text: `Error: ${text}`, failed: true });
   const tool = tools.get(name);
@@ -83,11 +88,13 @@ async function outcomeOf(caller: Caller, step: Scope, name: string, written: str
   if (!tool)
     return failure(`there is no tool "${name}".${didYouMean(name, tools.keys())} There are: ${listOf(tools.keys())}.`);
   const refused = (why: string): Outcome => failure(`${why}. Call ${name} again with ${sketchOf(tool.parameters)}`);
-  const given = argumentsOf(written);
-  if (!given) return refused("the arguments are not one whole JSON object. If they were cut off, send less at a time");
+  if (!given)
+    return refused(
+      `the arguments are not one whole JSON object. If they were cut off, send less at a time. ${escapeAdvice}`,
+    );
   try {
-    const aligned = alignKeys(given, tool.parameters) as object;
-    const parsed = await tool.input.safeParseAsync(aligned);
+    const aligned = align(given, tool.parameters, { takesBigInts: tool.ownName !== undefined }) as object;
+    const parsed = await validateReply(tool.input, aligned);
     if (!parsed.success) return refused(`the arguments do not fit (${describeIssues(parsed.error)})`);
     const args = parsed.data as never;
     const needsApproval = typeof tool.approval === "function" ? await tool.approval(args) : tool.approval;
@@ -109,7 +116,7 @@ async function outcomeOf(caller: Caller, step: Scope, name: string, written: str
     if (!(error instanceof TroupeError) || error.code === "INVALID_ARGUMENT")
       step.warn(
         "TOOL_FAILED",
-        `The tool ${name} failed, and the model was told: ${runtime.secrets.scrub(messageOf(error)).slice(0, 300)}`,
+        `The tool ${name} failed, and the model was told: ${startOf(runtime.secrets.scrub(messageOf(error)), 300)}`,
       );
     return failure(messageOf(error));
   }
@@ -151,6 +158,7 @@ function runInTime(runtime: Runtime, step: Scope, tool: Tool, args: never): Prom
 /** Lenient, since the tool has already had its effect. */
 export function jsonOf(value: unknown, indent?: number): string {
   const plain = (_: string, item: unknown): unknown => {
+    if (item instanceof Error) return { error: messageOf(item) };
     if (item instanceof Map) return Object.fromEntries(item);
     return item instanceof Set ? [...item] : typeof item === "bigint" ? String(item) : item;
   };

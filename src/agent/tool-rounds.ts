@@ -1,7 +1,9 @@
 import { z } from "zod";
 import type { Answer } from "../llm/attempt.js";
+import { exactText } from "../llm/big-integers.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { ToolCall, ToolSpec } from "../llm/provider.js";
+import { startOf } from "../run/clip.js";
 import { shortHash } from "../run/ids.js";
 import { pickTools, type ToolSearch } from "../tools/pick.js";
 import { specOf, type Tool, tool } from "../tools/tool.js";
@@ -87,12 +89,14 @@ export class ToolRounds {
     const calls = toolCalls.map((call, index) => withResult(call, results[index] as string));
     for (const call of calls) this.#widen(call);
 
-    const made = calls.map((call) => [call.name, call.arguments, call.result]);
-    const round = runtime.secrets.hashOf(JSON.stringify(made), 32);
+    const hashOf = (read: (args: string) => string): string =>
+      runtime.secrets.hashOf(JSON.stringify(calls.map((call) => [call.name, read(call.arguments), call.result])), 32);
+    const round = hashOf((args) => args);
     const isRepeat = round === this.#lastRound && !calls.every(({ name }) => tools.get(name)?.repeatable);
     this.#repeats = isRepeat ? this.#repeats + 1 : 0;
     this.#lastRound = round;
-    this.trail = shortHash(this.trail + round, 32);
+    // The hash of a request has big integers rounded. The name of each call's own step tells them apart.
+    this.trail = shortHash(this.trail + hashOf((args) => JSON.stringify(JSON.parse(args))), 32);
     const last = calls.at(-1);
     if (isRepeat && last)
       last.result += "\n(You made this same call just before, with the same result. Do not repeat it.)";
@@ -121,7 +125,7 @@ export class ToolRounds {
 /** A server may parse the calls that it is sent back, and refuse the whole request over a broken one. */
 export function withResult(call: ToolCall, result: string): ToolCall & { result: string } {
   const name = call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unreadable";
-  return { ...call, name, arguments: JSON.stringify(argumentsOf(call.arguments) ?? {}), result };
+  return { ...call, name, arguments: exactText(argumentsOf(call.arguments, { asWritten: true }) ?? {}), result };
 }
 
 function finderOver(search: ToolSearch, hidden: number): Tool {
@@ -132,7 +136,7 @@ function finderOver(search: ToolSearch, hidden: number): Tool {
     run: ({ query }) =>
       search(query)
         .slice(0, foundAtOnce)
-        .map(({ name, description }) => `${name}: ${description.slice(0, 200)}`)
+        .map(({ name, description }) => `${name}: ${startOf(description, 200)}`)
         .join("\n") || "No tool matches. Try other words.",
   });
 }

@@ -2,14 +2,15 @@ import type { z } from "zod";
 import { describeIssues } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import { isMessage, type MessageInput, withoutDefaults } from "./message.js";
-import { readerOf, wasParsedBy } from "./structured.js";
+import type { Parsed } from "./parsed.js";
+import { readerOf } from "./structured.js";
 
-/** What an action returned, with `data` that fits its output schema. */
-export async function withValidData(result: MessageInput, output: z.ZodType): Promise<MessageInput> {
+/** What an action returned, with `data` that fits its output schema. `parsed` is what schemas gave it while it ran. */
+export async function withValidData(result: MessageInput, output: z.ZodType, parsed: Parsed): Promise<MessageInput> {
   const fields =
     typeof result === "string" ? { content: result } : isMessage(result) ? withoutDefaults(result) : result;
-  if (wasParsedBy(fields.data, output)) return fields;
-  const given = fields.data === undefined ? undefined : await output.safeParseAsync(fields.data);
+  if (parsed.has(output, fields.data)) return fields;
+  const given = fields.data === undefined ? undefined : await parsed.once(output).safeParseAsync(fields.data);
   if (given?.success) return { ...fields, data: given.data };
   const reading = given ? { problem: describeIssues(given.error) } : await readerOf(output).read(fields.content ?? "");
   if ("value" in reading) return { ...fields, data: reading.value };

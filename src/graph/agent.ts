@@ -100,7 +100,7 @@ export class Agent extends Leaf {
     }
 
     return {
-      gives,
+      gives: new Map([...gives].map(([name, key]) => [name, { ...key, type: key.type ?? key.hint }])),
       check: (play) => play.check(this.#speaker, tools),
       fire: async (play, arrival) => {
         const { system, request } = this.#render(arrival);

@@ -1,3 +1,4 @@
+import { Parsed } from "../agent/parsed.js";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
 import { check, didYouMean, listOf } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
@@ -5,6 +6,7 @@ import { copyJson } from "../run/json.js";
 import { functionSchema } from "./flow.js";
 import { type Fields, fieldsSchema, type KeyMap } from "./keys.js";
 import { type Fitted, Leaf, type NodeContext, type NodeOptions, nodeOptionsSchema, type Site } from "./node.js";
+import { ParsedFields } from "./parsed-fields.js";
 import { applyPatch, patchBetween, patchesSchema } from "./patch.js";
 
 /** Gives the fields of its outgoing edges and push keys. What it is given is frozen. */
@@ -46,7 +48,8 @@ export class FunctionNode<Input = Fields, Attributes = Fields> extends Leaf {
         const before = (key: string): unknown => last.get(key);
         const patches = await play.node(name, from, speaker, patchesSchema, async (ctx) => {
           const returned = await run(input as Input, Object.assign(ctx, { attributes: attributes as Attributes }));
-          const fields = Object.entries(checkedFields(returned, gives, site.outputs)).filter(
+          const parsed = ParsedFields.of(play).addTo(ctx.parsed, { ...attributes, ...input });
+          const fields = Object.entries(checkedFields(returned, gives, site.outputs, parsed)).filter(
             ([, value]) => value !== undefined,
           );
           return Object.fromEntries(
@@ -62,15 +65,15 @@ export class FunctionNode<Input = Fields, Attributes = Fields> extends Leaf {
 }
 
 /** Checked before it is recorded, so that a resumed run calls the mended code. */
-export function checkedOutput(returned: unknown, keys: KeyMap, required: KeyMap): Fields {
-  return copyJson(checkedFields(returned, keys, required), "Its output", { freeze: true });
+export function checkedOutput(returned: unknown, keys: KeyMap, required: KeyMap, parsed = new Parsed()): Fields {
+  return copyJson(checkedFields(returned, keys, required, parsed), "Its output", { freeze: true });
 }
 
-function checkedFields(returned: unknown, keys: KeyMap, required: KeyMap): Fields {
+function checkedFields(returned: unknown, keys: KeyMap, required: KeyMap, parsed: Parsed): Fields {
   const output = { ...check(fieldsSchema, returned ?? {}, "What it returned", "INVALID_GRAPH") };
   for (const [name, { type }] of keys) {
     if (type && (required.has(name) || output[name] !== undefined))
-      output[name] = check(type, output[name], `Its field ${name}`, "INVALID_GRAPH");
+      output[name] = check(parsed.once(type), output[name], `Its field ${name}`, "INVALID_GRAPH");
     else if (output[name] === undefined && required.has(name)) {
       const given = Object.keys(output);
       const hint =

@@ -33,6 +33,7 @@ import {
   type Site,
   settingsOf,
 } from "./node.js";
+import { ParsedFields } from "./parsed-fields.js";
 import { Attributes, type Ending, pass, stuck } from "./pass.js";
 import type { Play, Wakers } from "./play.js";
 import { type Edge, entry, exit, keysOn, type Shape, terminate } from "./shape.js";
@@ -214,6 +215,7 @@ export class Graph extends Flow<Fields, Fields, GraphRunOptions, { readonly attr
       findings,
       check: (play) => this.checkNodes(layout, play),
       play: async (play) => {
+        ParsedFields.of(play).add(needs, input);
         output = (await run(play, input, play.origin, attributes, true)).output as Fields;
       },
       result: () => ({ output, attributes: attributes.values }),

@@ -11,6 +11,7 @@ import type { Flow } from "./flow.js";
 import { checkedOutput } from "./function-node.js";
 import { contentOf, counterKeys, defaultKey, type Fields, type KeyMap, pick } from "./keys.js";
 import { type Fitted, Leaf, type Look, type NodeOptions, nodeOptionsSchema, outputSchema, type Site } from "./node.js";
+import { ParsedFields } from "./parsed-fields.js";
 
 /** What can be a node although it is not one. */
 export type Guest = ActionRef | Role | Team | Runnable<unknown, unknown>;
@@ -83,9 +84,11 @@ export class GuestNode extends Leaf {
         return play.check({ ...speaker, config: guest.config }, guest.tools);
       },
       fire: async (play, { input, attributes, from }) => ({
-        output: await play.node(this.name, from, speaker, outputSchema, async (ctx) =>
-          checkedOutput(await this.#run(ctx, pick({ ...attributes, ...input }, seen), gives), gives, site.outputs),
-        ),
+        output: await play.node(this.name, from, speaker, outputSchema, async (ctx) => {
+          const given = pick({ ...attributes, ...input }, seen);
+          const output = await this.#run(ctx, given, gives);
+          return checkedOutput(output, gives, site.outputs, ParsedFields.of(play).addTo(ctx.parsed, given));
+        }),
       }),
     };
   }
@@ -100,6 +103,7 @@ export class GuestNode extends Leaf {
         guest,
         isRenamed ? { ...rest, [inputKeys[0] as string]: fields[defaultKey] } : fields,
       );
+      if ("stateSchema" in guest) ctx.parsed.add(guest.stateSchema as z.ZodType | undefined, output);
       return {
         ...(gives.has(defaultKey) && !outputKeys?.includes(defaultKey) && { [defaultKey]: guest.textOf(output) }),
         ...(isRecord(output) && output),
@@ -109,6 +113,9 @@ export class GuestNode extends Leaf {
     let reply: Message | undefined;
     if ("hire" in guest) reply = (await ctx.run(guest, { idea, n_round: this.#rounds })).history.slice(1).at(-1);
     else reply = await ("think" in guest ? ctx.run(guest, idea) : ctx.run(guest, idea));
+    const actions =
+      "hire" in guest ? guest.roles.flatMap((role) => role.actions) : "think" in guest ? guest.actions : [];
+    ctx.parsed.add(actions.find(({ name }) => name === reply?.cause_by)?.output, reply?.data);
     const data = isRecord(reply?.data) ? reply.data : {};
     const [open, ...others] = [...gives.keys()].filter((name) => !(name in data));
     return reply && open !== undefined && others.length === 0 ? { ...data, [open]: reply.content } : data;

@@ -1,7 +1,9 @@
 import { z } from "zod";
+import { align } from "../llm/align.js";
+import { exactJson } from "../llm/big-integers.js";
 import { zodTypeSchema } from "../llm/json-schema.js";
 import { TroupeError } from "../run/errors.js";
-import { isRecord, tryJson } from "../run/json.js";
+import { isRecord } from "../run/json.js";
 
 /** Named values. They must be JSON. */
 export type Fields = Readonly<Record<string, unknown>>;
@@ -44,9 +46,9 @@ export function mergeKeys(maps: Iterable<KeyMap>): KeyMap {
   return merged;
 }
 
-/** A graph's input as it is typed on a command line: its fields as JSON, or else text. */
+/** A graph's input as it is typed on a command line: its fields as JSON, or else text. A big integer is kept as its digits. */
 export function typedInput(text: string): Fields | string {
-  const json = tryJson(text);
+  const json = align(exactJson(text), {});
   if (isRecord(json)) return json;
   if (!/^\s*\{/.test(text)) return text;
   // Taken for text, a slip in the JSON would silently drop every field but one.

@@ -1,10 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
+import type { z } from "zod";
+import { hasTransform, Parsed } from "../agent/parsed.js";
 import { check } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import { copyJson } from "../run/json.js";
-import { counterKeys, type Fields, pick } from "./keys.js";
+import { counterKeys, type Fields, type Key, pick } from "./keys.js";
 import { type Layout, reducerAdvice } from "./layout.js";
 import type { Outcome, Reducers, Settings } from "./node.js";
+import { ParsedFields } from "./parsed-fields.js";
 import type { Play, Wakers } from "./play.js";
 import { type Edge, entry, exit, terminate } from "./shape.js";
 
@@ -64,6 +67,7 @@ export async function pass(
   const running = new Set<Promise<void>>();
   const errors: unknown[] = [];
   const unrouted = new Map<string, Outcome>();
+  const parsedFields = ParsedFields.of(play);
   let isBroken = false;
 
   function arrivedAt(name: string, reducers: Reducers): Fields | undefined {
@@ -113,14 +117,18 @@ export async function pass(
   function carry({ from, keys }: Edge, { output }: Outcome): Fields {
     const gives = fitted.get(from)?.gives ?? layout.source;
     const defaults: Record<string, unknown> = {};
+    const typed: Record<string, unknown> = {};
     try {
       for (const [name, { type }] of keys) {
         if (type && type !== gives.get(name)?.type && name in output)
-          check(type, output[name], `Its field ${name}`, "INVALID_GRAPH");
+          typed[name] = checked(name, output[name], type, gives.get(name));
         // A controller has none yet of what is fed back, and a switch only hands that on.
         if (name in output || (fitted.get(from)?.node.passesOn ?? from === entry)) continue;
         const absent = type?.safeParse(undefined);
-        if (absent?.data !== undefined) defaults[name] = absent.data;
+        if (absent?.data !== undefined) {
+          defaults[name] = absent.data;
+          parsedFields.add(new Map([[name, { type }]]), defaults);
+        }
         if (absent?.success) continue;
         if (type)
           throw new TroupeError(
@@ -136,7 +144,18 @@ export async function pass(
     } catch (error) {
       throw play.blame(error, from);
     }
-    return { ...defaults, ...pick(output, keys.keys()) };
+    return { ...defaults, ...pick(output, keys.keys()), ...typed };
+  }
+
+  /** A field that its sender did not check against this type. The type transforms it only if no other has. */
+  function checked(name: string, value: unknown, type: z.ZodType, sent?: Key): unknown {
+    const parsed = parsedFields.addTo(new Parsed(), { [name]: value });
+    const result = check(parsed.once(type), value, `Its field ${name}`, "INVALID_GRAPH");
+    const isTransformed = parsedFields.typeOf(name, value) || (sent?.type && hasTransform(sent.type));
+    if (isTransformed || !hasTransform(type) || result === undefined) return value;
+    const fields = copyJson({ [name]: result }, "Its output", { freeze: true });
+    parsedFields.add(new Map([[name, { type }]]), fields);
+    return fields[name];
   }
 
   function start(name: string): void {
@@ -152,7 +171,7 @@ export async function pass(
   /** What a node sees is read at once, so a resumed run shows it the same. */
   async function fire(name: string): Promise<void> {
     if (play.failure) throw play.failure.error;
-    const { node, fire } = fitted.get(name) as NonNullable<ReturnType<Layout["fitted"]["get"]>>;
+    const { node, fire, gives } = fitted.get(name) as NonNullable<ReturnType<Layout["fitted"]["get"]>>;
     const input = arrivedAt(name, node.settings.reducers) ?? {};
     const outcome = await fire(play, {
       input,
@@ -160,6 +179,8 @@ export async function pass(
       fallback: source.output,
       from: wakersOf(name),
     });
+    // A switch and a graph only hand on what others have made.
+    if (!node.passesOn && !("isLoop" in node)) parsedFields.add(gives, outcome.output);
     attributes.takeFrom(node.settings, outcome);
     for (const [inner, skipped] of outcome.unrouted ?? []) unrouted.set(`${name}.${inner}`, skipped);
     if (outcome.chosen?.length === 0 && !outcome.unrouted) unrouted.set(name, outcome);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Parsed } from "../agent/parsed.js";
 import type { RunOptions } from "../agent/runtime.js";
 import type { ConfigInput } from "../config/config.js";
 import { zodTypeSchema } from "../llm/json-schema.js";
@@ -67,6 +68,8 @@ export class StateGraph<State extends object, Name extends string = never> exten
   State,
   StateGraphRunOptions<State, Name>
 > {
+  /** @internal */
+  readonly stateSchema: z.ZodType | undefined;
   /** The whole schema, if it has checks that span its keys. */
   readonly #whole: z.ZodType | undefined;
   readonly #shape: Record<string, z.ZodType> | undefined;
@@ -79,6 +82,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
     const { name = "machine", state, maxSteps = 25 } = checkOptions(optionsSchema, options, "new StateGraph()");
     super(name);
     this.#shape = (state as z.ZodObject | undefined)?.shape;
+    this.stateSchema = this.#shape && z.object(this.#shape);
     // Its keys are parsed one by one, and must not be parsed twice.
     const parsed = Object.fromEntries(Object.keys(this.#shape ?? {}).map((key) => [key, z.unknown().optional()]));
     this.#whole = state?.def.checks?.length ? (state as z.ZodObject).safeExtend(parsed) : undefined;
@@ -184,7 +188,10 @@ export class StateGraph<State extends object, Name extends string = never> exten
         const before = state;
         let after: Fields | undefined;
         const { update, next } = await play.node(`${name}#${step}`, from, node, firingSchema, async (ctx) => {
-          const update = patchesOf(before, this.#checkedUpdate(node, await node.run(before as never, ctx)), "state");
+          const returned = await node.run(before as never, ctx);
+          // Each value once, so that a new item of a list is not taken for an old one that it happens to equal.
+          const parsed = ctx.parsed.add(this.stateSchema, before, 1);
+          const update = patchesOf(before, this.#checkedUpdate(node, before, returned, parsed), "state");
           after = applyPatch(before, { fields: update }) as Fields;
           if (this.#whole) check(this.#whole, after, "The state after it", "INVALID_GRAPH");
           return { update, next: await this.#nextAfter(node.name, after) };
@@ -216,7 +223,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
     return copyJson(parsed, "state", { freeze: true });
   }
 
-  #checkedUpdate({ writes }: StateNode, returned: unknown): Fields {
+  #checkedUpdate({ writes }: StateNode, before: Fields, returned: unknown, parsed: Parsed): Fields {
     const update = check(fieldsSchema, returned ?? {}, "What it returned");
     const valid = writes ?? (this.#shape && Object.keys(this.#shape));
     for (const [key, value] of valid ? Object.entries(update) : []) {
@@ -225,8 +232,9 @@ export class StateGraph<State extends object, Name extends string = never> exten
           "INVALID_GRAPH",
           `It updates "${key}", and may update only ${listOf(valid ?? [])}.${didYouMean(key, valid ?? [])}`,
         );
-      if (this.#shape)
-        update[key] = check(this.#shape[key] as z.ZodType, value, `Its update of ${key}`, "INVALID_GRAPH");
+      const type = this.#shape?.[key];
+      if (type && (value === undefined || value !== before[key]))
+        update[key] = check(parsed.once(type), value, `Its update of ${key}`, "INVALID_GRAPH");
     }
     return update;
   }

@@ -7,7 +7,7 @@ import type { Site } from "./node.js";
 export type Text = string | readonly string[];
 export const textSchema = z.union([z.string(), z.array(z.string())], "expected text, or a list of lines");
 
-const placeholder = /(?<!\{)\{([\p{L}_][\p{L}\p{N}_]*)\}|\{\{[^{}]*\}\}/gu;
+const placeholder = /(?<!\{)\{([\p{L}_][\p{L}\p{M}\p{N}\p{Join_Control}_]*)\}|\{\{[^{}]*\}\}/gu;
 /** For a field of a branch that was skipped, or one that a loop has yet to feed back. */
 const unset = "(not set yet)";
 

@@ -3,26 +3,46 @@ import { looseName } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import { isRecord } from "../run/json.js";
 import type { JsonSchema } from "./provider.js";
+import { childrenOf, defOf, partsOf, type Schema } from "./zod-tree.js";
 
 export const zodTypeSchema = z.custom<z.ZodType>(
   (given) => typeof given === "object" && given !== null && "_zod" in given && "safeParseAsync" in given,
   'expected a zod 4 schema: import { z } from "zod"',
 );
 
-/** What a model must write: the schema's input side. */
+const formsInJson = {
+  date: { type: "string", format: "date-time" },
+  bigint: { type: "string", pattern: "^-?\\d+$" },
+  preprocessed: { anyOf: [{ type: "string" }, { type: "number" }] },
+};
+
+/** What a model must write: the schema's input side. It is part of a request's hash. */
 export function toJsonSchema(schema: z.ZodType): JsonSchema {
+  return convert(schema, {});
+}
+
+/** The same, and with the form that a date or a bigint takes in JSON, of which zod says nothing. */
+export function toDetailedSchema(schema: z.ZodType): JsonSchema {
+  const { $ref, ...rest } = convert(schema, formsInJson);
+  // zod moves a schema that has an id to $defs, the outermost one too.
+  return $ref === undefined ? rest : { ...resolved({ $ref }, rest), ...rest };
+}
+
+function convert(schema: z.ZodType, forms: Partial<typeof formsInJson>): JsonSchema {
+  const impossible = new Set([...partsOf(schema, partsThatMustMatch)].filter(isBeyondJson));
   const { $schema: _, ...json } = z.toJSONSchema(schema, {
     io: "input",
     unrepresentable: "any",
     override({ zodSchema, jsonSchema, path }) {
-      const { type, coerce } = zodSchema._zod.def as { type: string; coerce?: boolean };
-      if (["date", "bigint", "map", "set"].includes(type) && !coerce) {
-        const remedy = "Use a type that JSON has, such as z.iso.date(), z.record() or z.array().";
+      const { type, coerce } = defOf(zodSchema);
+      if (impossible.has(zodSchema)) {
+        const remedy = "Use a type that JSON has, such as z.iso.date(), z.coerce.bigint(), z.record() or z.array().";
         throw new TroupeError(
           "INVALID_ARGUMENT",
           `No answer can match z.${type}() at ${path.at(-1) ?? "the top"} of the schema. ${remedy}`,
         );
       }
+      if (type === "date" || type === "bigint") Object.assign(jsonSchema, forms[coerce ? type : "preprocessed"]);
       const node = jsonSchema as JsonSchema;
       for (const key of ["minimum", "maximum"]) {
         if (Math.abs(node[key] as number) === Number.MAX_SAFE_INTEGER) delete node[key];
@@ -31,6 +51,29 @@ export function toJsonSchema(schema: z.ZodType): JsonSchema {
     },
   });
   return json;
+}
+
+function isBeyondJson(schema: Schema): boolean {
+  const { type, coerce } = defOf(schema);
+  return ["date", "bigint", "map", "set"].includes(type) && !coerce;
+}
+
+/** What follows a preprocess is given its result, and a union needs only one option that JSON can match. */
+function partsThatMustMatch(schema: Schema): Schema[] {
+  const { type, in: first, options = [] } = defOf(schema);
+  if (type === "pipe") return [first as Schema];
+  const possible = options.filter((option) => !isBeyondJson(option) && defOf(option).type !== "null");
+  return possible.length > 0 ? possible : childrenOf(schema);
+}
+
+/** What a `$ref` within the schema points to, with the keywords that stand beside it. */
+export function resolved({ $ref, ...rest }: JsonSchema, root: JsonSchema): JsonSchema {
+  const keys = String($ref).split("/").slice(1);
+  const target = keys.reduce<unknown>(
+    (part, key) => Object(part)[key.replaceAll("~1", "/").replaceAll("~0", "~")],
+    root,
+  );
+  return { ...(String($ref).startsWith("#") && isRecord(target) && target), ...rest };
 }
 
 /** The alternatives of a schema: the branches of a union, or else itself. */
@@ -47,37 +90,4 @@ export function fieldsOf(schema: JsonSchema): string[] {
 export function sharedKeys(value: unknown, fields: string[]): number {
   const names = fields.map(looseName);
   return isRecord(value) ? Object.keys(value).filter((key) => names.includes(looseName(key))).length : 0;
-}
-
-/** Renames keys that differ from the schema's only in case and separators, and reads null in an optional field as absent. */
-export function alignKeys(value: unknown, schema: unknown, root = schema as JsonSchema, depth = 0): unknown {
-  if (!isRecord(schema) || typeof value !== "object" || value === null || depth > 100) return value;
-  const within = (item: unknown, part: unknown): unknown => alignKeys(item, part, root, depth + 1);
-  if (typeof schema.$ref === "string") {
-    const definitions = root.$defs as JsonSchema | undefined;
-    return within(value, schema.$ref === "#" ? root : definitions?.[schema.$ref.replace("#/$defs/", "")]);
-  }
-  const branches = branchesOf(schema).filter(({ type }) => type !== "null");
-  const fit = (branch: JsonSchema): number =>
-    Array.isArray(value) ? Number(branch.type === "array") : sharedKeys(value, fieldsOf(branch));
-  if (branches[0] !== schema) return within(value, branches.sort((a, b) => fit(b) - fit(a))[0]);
-  if (Array.isArray(value)) {
-    return value.map((item, index) => within(item, (schema.prefixItems as unknown[])?.[index] ?? schema.items));
-  }
-
-  const properties = new Map(Object.entries((schema.properties ?? {}) as Record<string, JsonSchema>));
-  const missing = [...properties.keys()].filter((name) => !Object.hasOwn(value, name));
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, item]) => {
-      const name = properties.has(key) ? key : (missing.find((wanted) => looseName(wanted) === looseName(key)) ?? key);
-      const field = properties.get(name);
-      const isOptional = field && !(schema.required as string[] | undefined)?.includes(name);
-      if (item === null && isOptional && !takesNull(field)) return [];
-      return [[name, within(item, field ?? schema.additionalProperties)]];
-    }),
-  );
-}
-
-function takesNull(schema: JsonSchema): boolean {
-  return branchesOf(schema).some(({ type }) => type === undefined || [type].flat().includes("null"));
 }

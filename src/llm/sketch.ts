@@ -14,6 +14,30 @@ const limits = {
   maxItems: "at most # items",
 };
 
+/** Formats that need no pattern to be understood. */
+const formats: Record<string, string> = {
+  "date-time": "date-time as YYYY-MM-DDThh:mm:ssZ",
+  date: "date as YYYY-MM-DD",
+  duration: "ISO 8601 duration",
+  ...Object.fromEntries(["email", "uuid", "uri", "ipv4", "ipv6", "hostname", "base64"].map((name) => [name, name])),
+};
+
+/** In words, what a schema demands of a value besides its type. */
+export function demandsOf(schema: JsonSchema): string[] {
+  const { format, pattern, propertyNames } = schema;
+  const form = Object.hasOwn(formats, String(format))
+    ? [formats[String(format)]]
+    : [format, pattern && `matching ${pattern}`];
+  const keys = isRecord(propertyNames) ? demandsOf(propertyNames) : [];
+  return [
+    ...Object.entries(limits).flatMap(([key, words]) =>
+      key in schema ? [words.replace("#", String(schema[key]))] : [],
+    ),
+    ...form.filter(Boolean).map(String),
+    ...keys.map((demand) => `keys ${demand}`),
+  ];
+}
+
 /**
  * A schema drawn as the JSON that it describes, with placeholders for the values. Small models hand back the words
  * of a JSON Schema and the values of a sample; this has neither, and is shorter than both.
@@ -28,10 +52,7 @@ export function sketchOf(schema: JsonSchema): string {
 function draw(schema: JsonSchema): string {
   const branches = branchesOf(schema);
   const notes = [
-    ...Object.entries(limits).flatMap(([key, words]) =>
-      key in schema ? [words.replace("#", String(schema[key]))] : [],
-    ),
-    schema.format ?? (schema.pattern && `matching ${schema.pattern}`),
+    ...demandsOf(schema),
     schema.description,
     Array.isArray(schema.examples) && `like ${schema.examples.map((example) => JSON.stringify(example)).join(" or ")}`,
   ].filter(Boolean);

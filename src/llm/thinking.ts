@@ -1,3 +1,4 @@
+import { startOf } from "../run/clip.js";
 import type { EventBody } from "../run/events.js";
 
 const opening = /^\s*<(think|thinking|reasoning)>/i;
@@ -73,8 +74,8 @@ export class ReplyText {
   }
 
   #take(length = this.#held.length): string {
-    const taken = this.#held.slice(0, length);
-    this.#held = this.#held.slice(length);
+    const taken = startOf(this.#held, length);
+    this.#held = this.#held.slice(taken.length);
     return taken;
   }
 
@@ -102,7 +103,9 @@ function endOfUnopenedThinking(text: string): number {
   const [after = ""] = text.slice(end + "</think>".length).split("\n", 1);
   const isBetween = (mark: string): boolean =>
     isInside(line.replaceAll("```", ""), mark) && isInside(after.replace(/\\./g, ""), mark);
-  const isMention = /['(]$|(^|\s)(#|\/\/) /.test(line) || (line.endsWith(" ") && /^([,.)]| [a-z])/.test(after));
+  // Scripts without capitals do not show where a sentence begins, only where one ends.
+  const goesOn = /^([,.)，。）]| \p{Ll})/u.test(after) || (/[\p{L}\p{M}] $/u.test(line) && /^ \p{Lo}/u.test(after));
+  const isMention = /['(（「『“‘«]$|(^|\s)(#|\/\/) /.test(line) || (line.endsWith(" ") && goesOn);
   const isQuoted = isInside(before, "```") || isBetween('"') || isBetween("`");
   return before.includes("<think>") || isQuoted || isMention ? -1 : end;
 }

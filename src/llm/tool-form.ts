@@ -1,6 +1,7 @@
 import type { LlmSettings } from "../config/schema.js";
 import { shortHash } from "../run/ids.js";
-import { isRecord, tryJson } from "../run/json.js";
+import { isRecord } from "../run/json.js";
+import { exactJson, exactText } from "./big-integers.js";
 import { asMessage, type PromptPart, toChat } from "./chat.js";
 import { findJson } from "./find-json.js";
 import type { ChatMessage, ToolCall, ToolSpec } from "./provider.js";
@@ -87,7 +88,7 @@ export function callsInText(
     return { text: lead.trim(), toolCalls };
   }
   // With a name alone it may well be the answer.
-  const toolCalls = /"(arguments|parameters)"/.test(reply) ? callsIn(tryJson(reply)) : undefined;
+  const toolCalls = /"(arguments|parameters)"/.test(reply) ? callsIn(exactJson(reply)) : undefined;
   const areOffered = toolCalls?.every((call) => tools.some(({ name }) => name === call.name));
   return toolCalls && areOffered ? { text: "", toolCalls } : undefined;
 }
@@ -99,7 +100,7 @@ function callsIn(value: unknown): ToolCall[] | undefined {
     const { name, arguments: given, parameters, type: _, id: __, ...rest } = call;
     if (typeof name !== "string" || Object.keys(rest).length > 0) return undefined;
     const args = given ?? parameters ?? {};
-    return { id: "", name, arguments: typeof args === "string" ? args : JSON.stringify(args) };
+    return { id: "", name, arguments: typeof args === "string" ? args : exactText(args) };
   });
   return calls.length > 0 && calls.every((call) => call !== undefined) ? calls : undefined;
 }

@@ -93,8 +93,55 @@ export class TroupeError extends Error {
   }
 }
 
+/** Where libraries put their words in what they throw. Other fields may hold keys, as a request's headers do. */
+const wordFields = [
+  "message",
+  "msg",
+  "error_description",
+  "description",
+  "reason",
+  "detail",
+  "details",
+  "title",
+  "hint",
+];
+const codeFields = ["code", "status", "statusCode", "statusText"];
+const mostReasons = 10;
+
+/** What went wrong, with the causes that its own message leaves out, as that of "fetch failed" does. */
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  const reasons = [error];
+  let text = "";
+  for (const reason of reasons) {
+    const words = wordsOf(reason);
+    if (text === "") text = words;
+    else if (!text.includes(words.trim().split("\n")[0] as string)) text += ` (${words})`;
+    // Ours has said all that is to be said of its cause.
+    if (reason instanceof TroupeError || typeof reason !== "object" || reason === null) continue;
+    const { cause, error: inner, errors } = reason as Record<string, unknown>;
+    const more = Array.isArray(reason) ? reason : [cause, inner, errors].flat();
+    for (const next of more) if (next && reasons.length < mostReasons && !reasons.includes(next)) reasons.push(next);
+  }
+  if (text !== "" || typeof error !== "object" || error === null) return text;
+  const printed = typeof error.toString === "function" ? String(error) : "";
+  const fields = Object.keys(error).slice(0, 20).join(", ") || "none";
+  return printed === "" || printed.includes("[object ")
+    ? `an object with no message, and the fields: ${fields}`
+    : printed;
+}
+
+/** Without its causes: what code that catches the error reads. */
+export function ownMessageOf(error: unknown): string {
+  const { message } = Object(error);
+  return typeof message === "string" ? message : messageOf(error);
+}
+
+function wordsOf(thrown: unknown): string {
+  if (typeof thrown !== "object" || thrown === null) return String(thrown);
+  if (thrown instanceof Error && thrown.message) return String(thrown.message);
+  const valuesOf = (names: string[]): unknown[] =>
+    names.map((name) => Reflect.get(thrown, name)).filter((value) => value && /string|number/.test(typeof value));
+  return [valuesOf(codeFields).join(" "), [...new Set(valuesOf(wordFields))].join("; ")].filter(Boolean).join(": ");
 }
 
 /** Any error as plain data, for a program to read. */

@@ -1,13 +1,19 @@
 import { createRequire } from "node:module";
+import type { Readable } from "node:stream";
+import { isDeepStrictEqual } from "node:util";
 import { type CallToolResult, Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import pidtree from "pidtree";
 import { z } from "zod";
+import { markedText } from "../llm/big-integers.js";
 import { didYouMean, listOf } from "../run/check.js";
+import { endOf, startOf } from "../run/clip.js";
 import { causesOf, messageOf, TroupeError } from "../run/errors.js";
+import { isRecord, tryJson } from "../run/json.js";
 import type { Run } from "../run/run.js";
 import { publicUrl } from "../run/secrets.js";
 import { type McpServer, offeredName } from "./mcp-server.js";
+import { exactContentKey, type McpTransport, transportFor } from "./mcp-transport.js";
 import { type Tool, type ToolContext, toolDefaults } from "./tool.js";
 
 const { version } = createRequire(import.meta.url)("troupe/package.json") as { version: string };
@@ -74,17 +80,22 @@ export class McpConnection {
   async #call(name: string, args: Record<string, unknown>, ctx: ToolContext): Promise<unknown> {
     const connecting = this.#connected();
     const client = await connecting;
-    const request = { name, arguments: args, _meta: { "troupe/idempotency-key": ctx.key } };
+    const request = { name, arguments: JSON.parse(markedText(args)), _meta: { "troupe/idempotency-key": ctx.key } };
     const result = await client.callTool(request, { signal: ctx.signal, timeout: longestTimer }).catch((error) => {
       // A JSON-RPC error is the server's own answer.
-      if ((typeof error?.code === "number" && error.code < 0) || ctx.signal.aborted) throw error;
+      const isAnswer = typeof error?.code === "number" && error.code < 0;
+      if (isAnswer && error.data) throw new Error(`${error.message} ${JSON.stringify(error.data)}`, { cause: error });
+      if (isAnswer || ctx.signal.aborted) throw error;
       // Its session may be gone. The next call gets a new one, and calls in flight keep this one.
       if (this.#server.settings.url && this.#client === connecting) this.#client = undefined;
       throw new Error(`${messageOf(error)}. The call may or may not have taken effect.`, { cause: error });
     });
-    const text = (await Promise.all(result.content.map((block, index) => textOf(block, index, ctx)))).join("\n");
-    if (result.isError) throw new TroupeError("TOOL_FAILED", text);
-    return text || result.structuredContent;
+    const texts = await Promise.all(result.content.map((block, index) => textOf(block, index, ctx)));
+    const data = result._meta?.[exactContentKey] ?? result.structuredContent;
+    const isNew = data !== undefined && !repeats(texts, result.structuredContent);
+    const text = [...texts, isNew ? JSON.stringify(data) : ""].filter(Boolean).join("\n");
+    if (result.isError) throw new TroupeError("TOOL_FAILED", text || "The server gave no reason.");
+    return texts.some(Boolean) ? text : data;
   }
 
   #connected(): Promise<Client> {
@@ -95,13 +106,11 @@ export class McpConnection {
   }
 
   async #connect(): Promise<Client> {
-    const { command, args, env, cwd, url, headers } = this.#server.settings;
-    const transport = url
-      ? new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } })
-      : new StdioClientTransport({ command: command as string, args, env, cwd, stderr: "pipe" });
+    const { command, url } = this.#server.settings;
+    const transport = transportFor(this.#server.settings);
     if (transport instanceof StdioClientTransport) {
-      transport.stderr?.on("data", (chunk) => {
-        this.#log = (this.#log + chunk).slice(-4000);
+      (transport.stderr as Readable | null)?.setEncoding("utf8").on("data", (text) => {
+        this.#log = endOf(this.#run.secrets.scrub(this.#log + text), 4000);
       });
     }
     // Asking a command for its protocol version would start it twice.
@@ -122,8 +131,8 @@ export class McpConnection {
     if (this.#run.signal.aborted) return this.#run.signal.reason;
     const { name, settings } = this.#server;
     const scrub = (text: string): string => this.#run.secrets.scrub(text).trim();
-    const reason = scrub(messageOf(causesOf(error).at(-1) ?? error)).slice(0, 300);
-    const said = this.#log.trim() === "" ? "" : ` It said:\n${scrub(this.#log).slice(-1000)}`;
+    const reason = startOf(scrub(messageOf(causesOf(error).at(-1) ?? error)), 300);
+    const said = this.#log.trim() === "" ? "" : ` It said:\n${endOf(scrub(this.#log), 1000)}`;
     const isOneString = /ENOENT/.test(reason) && settings.command?.includes(" ");
     const remedy = isOneString
       ? "command is the program alone: put the rest under args."
@@ -132,7 +141,7 @@ export class McpConnection {
   }
 }
 
-async function hangUp(client: Client, transport: StreamableHTTPClientTransport | StdioClientTransport): Promise<void> {
+async function hangUp(client: Client, transport: McpTransport): Promise<void> {
   let descendants: number[] = [];
   if (transport instanceof StreamableHTTPClientTransport) {
     const giveUp = setTimeout(() => void client.close(), longestGoodbye);
@@ -149,6 +158,14 @@ async function hangUp(client: Client, transport: StreamableHTTPClientTransport |
       // It has ended by itself, as most do.
     }
   }
+}
+
+/** Whether the text of a result is only its structured content again. Python's servers put a plain value under "result". */
+function repeats(texts: string[], data: unknown): boolean {
+  const forms = [data, ...(isRecord(data) && Object.keys(data).join() === "result" ? [data.result] : [])];
+  const values = texts.map((text) => tryJson(text));
+  const said = [...texts, ...values, texts, values];
+  return texts.some(Boolean) && forms.some((form) => said.some((each) => isDeepStrictEqual(each, form)));
 }
 
 /** A model is given text. Anything else is saved in the workspace, and the model is told where. */

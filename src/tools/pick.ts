@@ -11,7 +11,7 @@ export type ToolSearch = (query: string) => Tool[];
 /** Searches the tools by name, tags and description. The best come first. */
 async function searchOver({ tools }: Selection): Promise<ToolSearch> {
   const { default: MiniSearch } = await import("minisearch");
-  const tokenize = (text: string): string[] => wordsOf(text.replace(/(?<=[a-z])(?=[A-Z])/g, " "));
+  const tokenize = (text: string): string[] => wordsOf(text.replace(/(?<=\p{Ll})(?=\p{Lu})/gu, " "));
   const index = new MiniSearch<Tool>({
     idField: "name",
     fields: ["name", "tags", "description"],

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { toJsonSchema, zodTypeSchema } from "../llm/json-schema.js";
+import { toDetailedSchema, zodTypeSchema } from "../llm/json-schema.js";
 import type { ToolSpec } from "../llm/provider.js";
 import { checkOptions } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
@@ -78,7 +78,7 @@ export function tool<Args = Record<string, never>>(options: ToolOptions<Args>): 
   const what = `The tool ${options?.name ?? "with no name"}`;
   checkOptions(optionsSchema, options, what);
   const input = options.input ?? z.object({});
-  const parameters = toJsonSchema(input);
+  const parameters = toDetailedSchema(input);
   if (parameters.type !== "object")
     throw new TroupeError(
       "INVALID_ARGUMENT",

@@ -1,0 +1,41 @@
+import { z } from "zod";
+import { fitsNumber, isBigInteger } from "./big-integers.js";
+import { defOf, partsOf, type Run, rebuilt, type Schema, withDef } from "./zod-tree.js";
+
+const guarded = new WeakMap<z.ZodType, z.ZodType>();
+
+/** Validates what a model wrote. Coercion makes no value out of null, and no other number out of a big integer. */
+export function validateReply<T>(schema: z.ZodType<T>, value: unknown): Promise<z.ZodSafeParseResult<T>> {
+  if (!guarded.has(schema)) guarded.set(schema, [...partsOf(schema)].some(strictOf) ? rebuilt(schema, guard) : schema);
+  return (guarded.get(schema) as z.ZodType<T>).safeParseAsync(value, { error: explain });
+}
+
+/** For a part that converts its input, one that refuses what that would convert. */
+function strictOf(part: Schema): Schema | undefined {
+  const { coerce, in: first, out } = defOf(part);
+  if (coerce) return withDef(part, { coerce: false });
+  const isPreprocess = first && defOf(first).type === "transform";
+  return isPreprocess && out && defOf(out).type === "date" ? z.date() : undefined;
+}
+
+function guard(part: Schema, run: Run): Run {
+  const strict = strictOf(part);
+  if (!strict) return run;
+  const { type } = defOf(part);
+  const wouldChange = (value: unknown): boolean =>
+    value === null ||
+    (type === "number" && isTooLarge(value)) ||
+    (type === "bigint" && typeof value === "number" && !Number.isSafeInteger(value));
+  return (payload, ctx) => (wouldChange(payload.value) ? strict._zod.run(payload, ctx) : run(payload, ctx));
+}
+
+function isTooLarge(value: unknown): boolean {
+  return typeof value === "string" && isBigInteger(value) && !fitsNumber(value);
+}
+
+function explain(issue: z.core.$ZodRawIssue): string | undefined {
+  const isRefused = issue.code === "invalid_type" && issue.expected === "number" && isTooLarge(issue.input);
+  return isRefused
+    ? `${issue.input} is too large for a number field, which would round it. Do not round it yourself`
+    : undefined;
+}
