@@ -42,6 +42,7 @@ import {
   userRequirement,
   withoutDefaults,
 } from "./message.js";
+import { Parsed } from "./parsed.js";
 import { partsOf, systemPromptOf } from "./prompt.js";
 import { type Reader, readerBy, readerOf } from "./structured.js";
 import type { CurrentTask } from "./task.js";
@@ -72,6 +73,8 @@ export class LiveContext implements ActionContext {
   readonly news: readonly Message[];
   /** What `publish` has collected. */
   readonly sent: Message[] = [];
+  /** What schemas have given this action, which it may return. */
+  readonly parsed = new Parsed();
   readonly #asker: Asker;
   readonly #calls = new LateAwait((error) => {
     const { runtime, role } = this.#asker;
@@ -145,7 +148,9 @@ export class LiveContext implements ActionContext {
   readonly ask = this.#calls.watch(async (prompt: Prompt, options: AskOptions = {}) => {
     const { schema, parse, ...rest } = checkOptions(askOptionsSchema, options, "ctx.ask()");
     if (schema && parse) throw new TroupeError("INVALID_ARGUMENT", "ctx.ask() takes a schema or parse, not both.");
-    return this.askFor(prompt, schema ? readerOf(schema) : parse && readerBy(parse), rest);
+    const answer = await this.askFor(prompt, schema ? readerOf(schema) : parse && readerBy(parse), rest);
+    this.#noteParsed(schema, answer);
+    return answer;
   }) as ActionContext["ask"];
 
   readonly publish = (message: MessageInput): void => {
@@ -194,6 +199,7 @@ export class LiveContext implements ActionContext {
     });
     this.#send(sent, scope);
     if (reply) innerReplies.add(reply);
+    this.#noteParsed(action.output, reply?.data);
     return reply;
   }) as ActionContext["run"];
 
@@ -295,13 +301,18 @@ export class LiveContext implements ActionContext {
       const own = innerReplies.has(result as Message)
         ? withoutDefaults({ ...(result as Message), cause_by: userRequirement })
         : result;
-      return toMessage(action?.output ? await withValidData(own, action.output) : own, this.author);
+      return toMessage(action?.output ? await withValidData(own, action.output, this.parsed) : own, this.author);
     } catch (error) {
       this.#standIn = Object.assign(Object.create(role), { state: role.state, memory: new Memory() });
       throw error;
     } finally {
       this.#ended = true;
     }
+  }
+
+  /** Not inside `ctx.step`, which a resumed run skips: that would then give another result. */
+  #noteParsed(schema: z.ZodType | undefined, value: unknown): void {
+    if (this.#scope === this.#asker.scope) this.parsed.add(schema, value);
   }
 
   #send(messages: Message[], from: Scope): void {

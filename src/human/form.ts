@@ -1,7 +1,9 @@
 import { z } from "zod";
+import { align } from "../llm/align.js";
+import { exactJson } from "../llm/big-integers.js";
 import type { JsonSchema } from "../llm/provider.js";
 import { describeIssues } from "../run/check.js";
-import { isRecord, tryJson } from "../run/json.js";
+import { isRecord } from "../run/json.js";
 
 export interface Asker {
   say(text: string): void;
@@ -69,7 +71,7 @@ async function fillValue(schema: JsonSchema, asker: Asker, name: string, optiona
   if (text === "" && optional) return undefined;
   if (choices) return choices.find((choice) => String(choice).toLowerCase() === text.toLowerCase()) ?? text;
   if (schema.type === "boolean") return yesOrNo.safeParse(text).data ?? text;
-  return schema.type === "string" ? typed : (tryJson(text) ?? text);
+  return schema.type === "string" ? typed : (align(exactJson(text), schema) ?? text);
 }
 
 async function confirm(asker: Asker, question: string): Promise<boolean> {

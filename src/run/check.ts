@@ -8,7 +8,10 @@ export function functionOf<Shape>(): z.ZodCustom<Shape, Shape> {
 
 /** A name without case or separators, so that `open_questions` and `Open questions` are the same. */
 export function looseName(name: string): string {
-  return name.toLowerCase().replace(/[\s_-]+/g, "");
+  return name
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[\s_-]+/g, "");
 }
 
 /** The valid name that a mistyped one most likely meant, if any is close. */

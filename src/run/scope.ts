@@ -1,7 +1,7 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import { z } from "zod";
 import { check } from "./check.js";
-import { type ErrorCode, messageOf, TroupeError } from "./errors.js";
+import { type ErrorCode, messageOf, ownMessageOf, TroupeError } from "./errors.js";
 import type { EventBody, Place, WarningCode } from "./events.js";
 import { messageToSave, withoutFolders } from "./folders.js";
 import { shortHash } from "./ids.js";
@@ -104,7 +104,7 @@ export class Scope {
     this.#counts.set(name, series);
     // The user has caught these and gone on, perhaps to try again. Replay must not run them and then skip this one.
     for (const { path, error } of series.failed.splice(0)) {
-      const value = { ...typeOf(error), message: messageOf(error) };
+      const value = { ...typeOf(error), message: ownMessageOf(error) };
       void this.run.journal.append({ kind: "failure", path, value });
     }
     return series.free.shift() ?? `${name}#${++series.last}`;
@@ -199,8 +199,8 @@ export class Scope {
 
   /** A replay throws the error again, so it needs all of a message that is shortened for people. */
   #remarkError(kind: string, error: unknown, began: number): void {
-    const text = this.run.secrets.scrub(messageOf(error));
-    const message = messageToSave(text);
+    const text = this.run.secrets.scrub(ownMessageOf(error));
+    const message = messageToSave(this.run.secrets.scrub(messageOf(error)));
     const whole = message === text || holders.has(kind) ? undefined : withoutFolders(text);
     this.remark("error", { kind, ...typeOf(error), message, whole }, began);
   }

@@ -29,6 +29,8 @@ export interface Turn {
 export class Seat {
   readonly role: Role;
   readonly addresses: ReadonlySet<string>;
+  /** Finds another role of its environment. */
+  readonly roleNamed: (name: string) => Role | undefined;
   turn: Turn | undefined;
   /** How many turns it has begun. */
   turns = 0;
@@ -46,9 +48,10 @@ export class Seat {
   readonly #watch: ReadonlySet<string>;
   #inbox = new MessageList();
 
-  constructor(role: Role, run: Run) {
+  constructor(role: Role, run: Run, roleNamed: Seat["roleNamed"]) {
     this.#run = run;
     this.role = role;
+    this.roleNamed = roleNamed;
     this.addresses = new Set([role.name, role.constructor.name, ...role.addresses]);
     this.#watch = new Set(role.watch);
   }

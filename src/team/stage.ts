@@ -88,7 +88,7 @@ export class Stage {
   }
 
   seat(role: Role): Seat {
-    const seat = new Seat(role, this.runtime);
+    const seat = new Seat(role, this.runtime, (name) => this.seats.get(name)?.role);
     const before = this.absent.get(role.name);
     if (before) {
       this.absent.delete(role.name);

@@ -68,6 +68,13 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
       action = chosen;
       step.place = { ...step.place, action: chosen.name };
       const ctx = await contextFor(chosen, task);
+      // The action may hand on data that another action's schema has already transformed.
+      for (const { sent_from, cause_by, data } of chosen.output
+        ? [...turn.news, ...role.memory.messages.slice(-1)]
+        : []) {
+        const source = seat.roleNamed(sent_from)?.actions.find(({ name }) => name === cause_by);
+        if (cause_by !== chosen.name) ctx.parsed.add(source?.output, data, 1);
+      }
       const reply = await ctx.perform(async () => {
         const result = await body(ctx);
         returned = result;

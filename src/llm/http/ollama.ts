@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { LlmSettings } from "../../config/schema.js";
 import { messageOf, TroupeError } from "../../run/errors.js";
 import { tryJson } from "../../run/json.js";
+import { markIntegers, unmarkIntegers } from "../big-integers.js";
 import type { ChatMessage, ModelCall, ModelReply, ModelRequest, Provider, ToolCall } from "../provider.js";
 import { estimateTokens, estimateTools, ollamaWindow } from "../window.js";
 import { Exchange } from "./exchange.js";
@@ -131,7 +132,7 @@ function messagesOf({ role, content, images, toolCalls, extra }: ChatMessage): o
   if (toolCalls) {
     const tool_calls = toolCalls.map((call) => ({
       id: call.id,
-      function: { name: call.name, arguments: tryJson(call.arguments) },
+      function: { name: call.name, arguments: tryJson(markIntegers(call.arguments)) },
     }));
     const results = toolCalls.map(({ id, name, result }) => ({
       role: "tool",
@@ -152,7 +153,7 @@ function messagesOf({ role, content, images, toolCalls, extra }: ChatMessage): o
 
 async function chat(exchange: Exchange, body: ChatRequest, call: ModelCall): Promise<ModelReply> {
   const fetch: Exchange["fetch"] = async (url, init) => {
-    const response = await exchange.fetch(url, init);
+    const response = await exchange.fetch(url, { ...init, body: unmarkIntegers(String(init?.body)) });
     return new Response(response.body?.pipeThrough(new TextDecoderStream()).pipeThrough(wholeLines(exchange)));
   };
   const answer = await new Ollama({ host: exchange.base, fetch }).chat(body as ChatRequest & { stream: true });
@@ -166,7 +167,11 @@ async function chat(exchange: Exchange, body: ChatRequest, call: ModelCall): Pro
       call.text(chunk.message?.content ?? "");
       thinking += chunk.message?.thinking ?? "";
       for (const { id, function: called } of chunk.message?.tool_calls ?? []) {
-        toolCalls.push({ id: id ?? "", name: called.name, arguments: JSON.stringify(called.arguments ?? {}) });
+        toolCalls.push({
+          id: id ?? "",
+          name: called.name,
+          arguments: unmarkIntegers(JSON.stringify(called.arguments ?? {})),
+        });
         call.alive(toolCalls.at(-1)?.arguments);
       }
       if (!chunk.done) continue;
@@ -204,5 +209,5 @@ function wholeLines(exchange: Exchange): TransformStream<string, Uint8Array> {
 function pass(line: string, output: TransformStreamDefaultController<Uint8Array>): void {
   if (line.trim() === "") return;
   if (tryJson(line) === undefined) throw new SyntaxError("a piece of it was not JSON");
-  output.enqueue(Buffer.from(`${line}\n`));
+  output.enqueue(Buffer.from(`${markIntegers(line)}\n`));
 }

@@ -2,6 +2,7 @@ import { createParser } from "eventsource-parser";
 import { z } from "zod";
 import { TroupeError } from "../../run/errors.js";
 import { isRecord, tryJson } from "../../run/json.js";
+import { markIntegers } from "../big-integers.js";
 import type { ModelCall, ModelReply, ModelRequest } from "../provider.js";
 import type { Exchange } from "./exchange.js";
 import { withoutKey } from "./server-error.js";
@@ -70,7 +71,8 @@ export async function readReply(
   };
 
   function take(data: string): boolean {
-    const chunk = chunkSchema.safeParse(tryJson(data)).data;
+    // Some servers send the arguments of a call as an object.
+    const chunk = chunkSchema.safeParse(tryJson(/"arguments":\s*\{/.test(data) ? markIntegers(data) : data)).data;
     if (!chunk) return false;
     const choice = chunk.choices?.[0];
     const usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage;

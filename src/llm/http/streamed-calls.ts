@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { unmarkIntegers } from "../big-integers.js";
 import type { ModelReply } from "../provider.js";
 
 const text = z.string().nullish().catch(undefined);
@@ -62,7 +63,7 @@ export class StreamedCalls {
     if (extra_content) extra.extra_content = extra_content;
     for (const piece of tool_calls ?? []) {
       const given = piece.function?.arguments ?? "";
-      const more = typeof given === "string" ? given : JSON.stringify(given);
+      const more = typeof given === "string" ? given : unmarkIntegers(JSON.stringify(given));
       const call = this.#continuedBy(piece, more) ?? this.#open(piece);
       call.name ||= piece.function?.name ?? "";
       call.arguments += more;

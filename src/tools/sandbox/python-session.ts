@@ -1,8 +1,8 @@
 import { createInterface } from "node:readline";
 import { z } from "zod";
+import { exactJson, exactText } from "../../llm/big-integers.js";
 import { TroupeError } from "../../run/errors.js";
 import { newId } from "../../run/ids.js";
-import { tryJson } from "../../run/json.js";
 import type { Tool } from "../tool.js";
 import type { Capture } from "./capture.js";
 import type { Child } from "./child.js";
@@ -144,14 +144,14 @@ export class PythonSession {
         const since = performance.now();
         const timer = setTimeout(() => child.kill("time"), Math.max(left, 1));
         const line = await this.#lines.next();
-        const message = line.done ? undefined : messageSchema.safeParse(tryJson(line.value)).data;
+        const message = line.done ? undefined : messageSchema.safeParse(exactJson(line.value)).data;
         const printed = message && !("tool" in message) ? await Promise.race([output, child.ended]) : undefined;
         clearTimeout(timer);
         left -= performance.now() - since;
         signal.throwIfAborted();
         if (!message || typeof printed === "number") return await this.#crash();
         if (!("tool" in message)) return { ...message, output: printed ?? "" };
-        send(await callTool(message.tool, JSON.stringify(message.arguments)));
+        send(await callTool(message.tool, exactText(message.arguments)));
       }
     } catch (error) {
       this.close();
