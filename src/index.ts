@@ -32,6 +32,7 @@ export { registerProvider } from "./llm/registry.js";
 export { LongTermMemory, type LongTermMemoryOptions, type MemoryEntry } from "./memory/long-term-memory.js";
 export { type ErrorCode, type StopReason, TroupeError } from "./run/errors.js";
 export type { RunEvent, Warning } from "./run/events.js";
+export { type CodeBlock, codeBlocks } from "./run/fences.js";
 export type { Finding } from "./run/finding.js";
 export type { Budget, Usage } from "./run/ledger.js";
 export type { RunResult } from "./run/run.js";

@@ -1,27 +1,22 @@
-import { extractCode } from "troupe";
+import { codeBlocks, extractCode } from "troupe";
 import type { Task } from "./tasks.js";
 
-const fencedBlock = /^([ \t]*)(`{3,})([^`\n]*)\n([\s\S]*?)(?:^[ \t]*\2[ \t]*$|(?![\s\S]))/gm;
 const fileName = /[\w-]+\.(?:py|mjs|js)\b/g;
-const notSource = /^(bash|sh|shell|console|text|txt|plaintext|output|json)$/i;
+const notSource = /^(bash|console|text|txt|plaintext|output|json)$/i;
 
 /** The files in a reply. It is lenient, so that the single call is judged on its code and not on its layout. */
 export function filesIn(reply: string, task: Task): Map<string, string> {
-  const text = reply.replaceAll("\r\n", "\n");
   const expected = Object.keys(task.solution);
   const files = new Map<string, string>();
   const unnamed: string[] = [];
-  let end = 0;
-  for (const { 0: whole, 1: indent = "", 3: info = "", 4: body = "", index } of text.matchAll(fencedBlock)) {
-    const before = text.slice(end, index).trim().split("\n");
-    end = index + whole.length;
-    if (notSource.test(info.trim())) continue;
-    const code = body.replace(new RegExp(`^${indent}`, "gm"), "");
+  for (const block of codeBlocks(reply, task.language)) {
+    if (notSource.test(block.language)) continue;
+    const code = `${block.code}\n`;
     const [first = ""] = code.split("\n");
     // A name alone on the block's first line is a label, and would not run.
     const isLabel = expected.includes(first.trim());
     const comment = isLabel || /^\s*(#|\/\/|\/\*)/.test(first) ? first : "";
-    const name = nameIn([info, comment, ...before.reverse()]);
+    const name = nameIn([block.name ?? "", comment, ...block.before.trim().split("\n").reverse()]);
     const source = isLabel ? code.slice(first.length + 1) : code;
     if (name === undefined) unnamed.push(source);
     // A file's name is often said again above a short example of its use.
@@ -29,7 +24,7 @@ export function filesIn(reply: string, task: Task): Map<string, string> {
   }
 
   const missing = expected.filter((name) => !files.has(name));
-  if (expected.length === 1 && missing[0]) files.set(missing[0], extractCode(text, task.language));
+  if (expected.length === 1 && missing[0]) files.set(missing[0], extractCode(reply, task.language));
   else if (missing.length === unnamed.length)
     for (const [at, name] of missing.entries()) files.set(name, unnamed[at] ?? "");
   return files;

@@ -1,30 +1,16 @@
 import type { LiveContext } from "../agent/live-context.js";
 import type { Play } from "../graph/play.js";
+import { codeBlocks } from "../run/fences.js";
 import { escapeIn, flawIn, undecorated } from "../tools/file-name.js";
 import { oneAtATime } from "./nodes/python.js";
 import { pythonProgram } from "./tools/python.js";
 
 const seconds = 3;
 
-/** The fenced blocks of a text that follow a line with a file's name. */
+/** The fenced blocks of a text that are given a file's name. */
 function filesIn(text: string): Map<string, string> {
-  const files = new Map<string, string>();
-  const lines = text.split(/\r?\n/);
-  let before = "";
-  for (let at = 0; at < lines.length; at++) {
-    const line = (lines[at] as string).trim();
-    if (!line.startsWith("```")) {
-      before = line || before;
-      continue;
-    }
-    const start = ++at;
-    while (at < lines.length && lines[at]?.trim() !== "```") at++;
-    // Models dress the name up as a heading, a label or bold text.
-    const name = undecorated(before.slice(-300).replace(/:$/, "").split(/\s/).at(-1) ?? "").replace(/:$/, "");
-    if (/^```\s*(py|python3?)?$/i.test(line) && /\.\w+$/.test(name)) files.set(name, lines.slice(start, at).join("\n"));
-    before = "";
-  }
-  return files;
+  const blocks = codeBlocks(text, "python").filter(({ language }) => language === "python" || language === "");
+  return new Map(blocks.flatMap(({ name, code }) => (name === undefined ? [] : [[undecorated(name), code]])));
 }
 
 /** The processor `code_save_and_run`: writes the files of a message to the workspace, and tries main.py. */

@@ -1,6 +1,9 @@
+import { basename } from "node:path";
 import PQueue from "p-queue";
 import type { Play } from "../../graph/play.js";
 import { clip } from "../../run/clip.js";
+import { codeBlocks } from "../../run/fences.js";
+import { languageNamed } from "../../run/languages.js";
 import type { Execution } from "../../tools/sandbox/program.js";
 import { type Loading, type Work, workspace } from "../chart.js";
 import type { ConfigOf } from "../file/schema.js";
@@ -20,10 +23,11 @@ export function oneAtATime<T>(play: Play, work: () => Promise<T>): Promise<T> {
   return play.keptFor(workspace, () => new PQueue({ concurrency: 1 })).add(work);
 }
 
-/** The first fenced block of a text, or else all of it, without its common indentation. */
-function codeIn(text: string): string {
-  const [, fenced, after] = text.split("```", 3);
-  const body = fenced === undefined || after === undefined ? text : fenced.replace(/^[ \t]*[\w+#-]*[ \t]*\r?\n/, "");
+/** The first fenced block of a text that may be in this language, or else all of it, without its common indentation. */
+function codeIn(text: string, language: string): string {
+  const blocks = codeBlocks(text, language);
+  const body =
+    (blocks.find((block) => block.language === language || block.language === "") ?? blocks[0])?.code ?? text;
   const lines = body.split(/\r?\n/);
   const indent = lines.reduce(
     (least, line) => (line.trim() === "" ? least : Math.min(least, line.search(/\S/))),
@@ -61,7 +65,10 @@ export function pythonWork(id: string, config: ConfigOf<"python">, { report, che
   return {
     shares: [workspace],
     async run(input, { ctx, play, suffix }) {
-      const code = codeIn(textOf(input.at(-1) ?? emptyNote));
+      const code = codeIn(
+        textOf(input.at(-1) ?? emptyNote),
+        isPython ? "python" : languageNamed(basename(interpreter)),
+      );
       if (code === "") return [{ role: "assistant", text: `${failureMark}\nThe last message holds no code.` }];
       const script = `${id.replace(/[^\w-]|^-/g, "_").slice(0, 100)}${suffix}.py`;
       const python = await pythonProgram(play.runtime, [...args, script], { env, timeout });

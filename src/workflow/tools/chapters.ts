@@ -1,3 +1,5 @@
+import { openFences } from "../../run/fences.js";
+
 /** A heading and what follows it, up to the next of the same or a higher rank. */
 export interface Chapter {
   readonly title: string;
@@ -12,14 +14,9 @@ export interface Chapter {
 export function scan(lines: readonly string[]): { chapters: Chapter[]; openFence?: string } {
   const chapters: Chapter[] = [];
   const open: Chapter[] = [];
-  let openFence: string | undefined;
+  const fences = openFences(lines);
   for (const [start, line] of lines.entries()) {
-    const [, fence, info = ""] = /^\s*(`{3,}|~{3,})(.*)/.exec(line) ?? [];
-    if (openFence) {
-      if (fence?.startsWith(openFence) && info.trim() === "") openFence = undefined;
-      continue;
-    }
-    if (fence && !(fence[0] === "`" && info.includes("`"))) openFence = fence;
+    if (fences[start]) continue;
     const [, marks, title = ""] = /^ {0,3}(#{1,6})[ \t](.*)/.exec(line) ?? [];
     if (!marks) continue;
     while ((open.at(-1)?.level ?? 0) >= marks.length) (open.pop() as Chapter).end = start;
@@ -27,7 +24,7 @@ export function scan(lines: readonly string[]): { chapters: Chapter[]; openFence
     open.push(chapter);
     chapters.push(chapter);
   }
-  return { chapters, openFence };
+  return { chapters, openFence: fences.at(-1) };
 }
 
 export function within(chapters: readonly Chapter[], parent: Chapter | undefined): readonly Chapter[] {

@@ -1,4 +1,5 @@
-const fenceMark = /^\s*(?:(?:[-+*]|\d+[.)]) +)?(`{3,}(?!.*`)|~{3,})/;
+import { openFences } from "../../../run/fences.js";
+
 const listItem = /^\s*(?:[-+*]|\d+[.)])\s/;
 const indented = /^(?: {2}|\t)/;
 /** What Markdown would eat: `__init__`, `(*args,`, `a*b`, `x**2`, `\.` */
@@ -6,17 +7,14 @@ const fragile = /__[a-z]\w{0,30}__|[(,] ?\*\*?\w{1,30}[,)]|[\w)]\*[\w(]|\w\*\*\d
 
 /** Whether a text holds code outside of any fence, which Markdown would alter. */
 export function hasBareCode(text: string): boolean {
-  let fence: string | undefined;
+  const lines = text.split("\n");
+  const fences = openFences(lines);
   let isInList = false;
-  for (const line of text.split("\n")) {
-    const mark = fenceMark.exec(line)?.[1];
-    if (fence || line.trim() === "") {
-      if (fence && mark?.startsWith(fence)) fence = undefined;
-      continue;
-    }
-    fence = mark;
+  for (const [at, line] of lines.entries()) {
+    if (fences[at - 1] || line.trim() === "") continue;
     isInList = listItem.test(line) || (isInList && indented.test(line));
-    if (!fence && ((indented.test(line) && !isInList) || fragile.test(line.replace(/`[^`]*`/g, " ")))) return true;
+    if (fences[at]) continue;
+    if ((indented.test(line) && !isInList) || fragile.test(line.replace(/`[^`]*`/g, " "))) return true;
   }
   return false;
 }

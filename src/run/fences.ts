@@ -1,0 +1,256 @@
+import { nameOf, namesIn } from "./block-name.js";
+import { isKnownLanguage, languageNamed, literalsOf } from "./languages.js";
+
+/** A fenced block of a model's reply. */
+export interface CodeBlock {
+  /** In lower case, and under one name: "py" is "python". Empty if the fence names none. */
+  readonly language: string;
+  /** The name of the file that it is said to be, not yet checked. */
+  readonly name?: string;
+  /** The text between the block before and this one. */
+  readonly before: string;
+  /** Its lines, without the fence's indentation, joined by \n. */
+  readonly code: string;
+  readonly isClosed: boolean;
+}
+
+interface Fence {
+  /** Indentation and the marks of a quote. The marker of a list item counts as spaces. */
+  readonly margin: string;
+  /** The words before it on its line. */
+  readonly label: string;
+  readonly marks: string;
+  readonly info: string;
+}
+
+/** Where a block's code ends, and where the text after the block begins. */
+interface End {
+  readonly code: number;
+  readonly next: number;
+  readonly isClosed: boolean;
+}
+
+const fenceMarks = /`{3,}|~{3,}/g;
+/** A search for a block's end may read the whole text in vain. After so many, only plain fences are looked for. */
+const mostVainSearches = 8;
+
+/** The fence that ends a line, if one does. */
+function fenceOn(line: string): Fence | undefined {
+  const runs = [...line.matchAll(fenceMarks)];
+  // The others are in pairs, around code within the line.
+  const run = runs.length % 2 === 1 ? runs.at(-1) : undefined;
+  if (!run) return undefined;
+  const [lead = "", indent = "", bullet = ""] = /^([ \t>]*)((?:[-+*]|\d{1,9}[.)])[ \t]+)?/.exec(line) ?? [];
+  const margin = indent + " ".repeat(bullet.length);
+  const info = line.slice(run.index + run[0].length).trim();
+  const isFence = run[0][0] === "`" ? !info.includes("`") : /^([\p{L}{]|$)/u.test(info);
+  return isFence ? { margin, label: line.slice(lead.length, run.index), marks: run[0], info } : undefined;
+}
+
+/**
+ * For each line of a Markdown document, the marks of the fence that is open after it. This is how a renderer reads
+ * them. A model's reply breaks those rules, and is read by `codeBlocks`.
+ */
+export function openFences(lines: readonly string[]): (string | undefined)[] {
+  let open: Fence | undefined;
+  return lines.map((line) => {
+    const fence = fenceOn(line);
+    if (fence?.label !== "" || fence.margin.includes(">")) return open?.marks;
+    if (!open) open = fence;
+    else if (fence.info === "" && mayClose(fence, open)) open = undefined;
+    return open?.marks;
+  });
+}
+
+function mayClose(fence: Fence, opener: Fence): boolean {
+  return fence.marks.startsWith(opener.marks) && fence.margin.length <= opener.margin.length + 3;
+}
+
+/**
+ * The fenced blocks of a model's reply. A fence in a string, a comment or a Markdown file is part of the code, so code
+ * that came with no fence around it has none. `language` is the one to expect where the reply names none.
+ */
+export function codeBlocks(reply: string, language = ""): CodeBlock[] {
+  const text = reply.replaceAll("\r\n", "\n");
+  const expected = languageNamed(language);
+  if (isBareCode(text, expected)) return [];
+  const blocks: CodeBlock[] = [];
+  let [proseStart, above, previous, vainSearches] = [0, "", "", 0];
+  for (let at = 0; at < text.length; ) {
+    const line = lineAt(text, at);
+    const start = at + line.length + 1;
+    const fence = fenceOn(line);
+    const isHopeful = vainSearches < mostVainSearches;
+    if (fence && (fence.label === "" || (isHopeful && mayOpen(fence)))) {
+      const name = nameOf(fence.info, fence.label.trim() || above, lineAt(text, start));
+      const said = languageIn(fence.info);
+      const likely = said || (name ? suffixLanguage(name) : expected);
+      const balanced = isHopeful ? balancedEnd(text, start, fence, likely) : undefined;
+      if (!balanced) vainSearches++;
+      const end = balanced ?? nearestEnd(text, start, fence);
+      if (isBlock(fence, previous, end.isClosed, end.next >= text.length)) {
+        const code = withoutMargin(text.slice(start, end.code), fence.margin);
+        const before = text.slice(proseStart, at) + fence.label;
+        blocks.push({ language: said, name, before, code, isClosed: end.isClosed });
+        [at, proseStart, above, previous] = [end.next, end.next, "", ""];
+        continue;
+      }
+      if (balanced) vainSearches++;
+    }
+    [at, above, previous] = [start, line.trim() || above, line.trim()];
+  }
+  return blocks.length > 0 ? withMentionedNames(blocks) : blocksWithinLines(text, expected);
+}
+
+/** The code of a text that is one fenced block and nothing else. Any other text as it is. */
+export function unfenced(text: string): string {
+  const whole = text.trim();
+  const [block, other] = codeBlocks(whole, "json");
+  const isAll = block?.before === "" && !other && (!block.isClosed || /(```|~~~)$/.test(whole));
+  return isAll ? block.code : text;
+}
+
+function lineAt(text: string, start: number): string {
+  const end = text.indexOf("\n", start);
+  return text.slice(start, end < 0 ? undefined : end);
+}
+
+function suffixLanguage(name: string): string {
+  return languageNamed(name.slice(name.lastIndexOf(".") + 1));
+}
+
+/** From `python`, `python:a.py`, `{.python}`, `python title="a.py"` or `a.py`. */
+function languageIn(info: string): string {
+  return suffixLanguage(/^[{.]*([^\s:：,={}]*)(?![^\s:：,{}])/.exec(info.slice(0, 300))?.[1] ?? "");
+}
+
+/** A fence after words opens a block if it has a language, or if the words are not a sentence about backticks. */
+function mayOpen({ label, marks, info }: Fence): boolean {
+  if (info !== "") return /^[A-Za-z][\w+#.-]*([: ]\S+\.\w+"?)?$/.test(info.slice(0, 300));
+  return marks[0] === "`" && /([^\p{L}\p{N}\s]|\.\w{1,10})$/u.test(label.trimEnd().slice(-20));
+}
+
+function isBlock({ label, marks, info }: Fence, previous: string, isClosed: boolean, endsText: boolean): boolean {
+  if (label !== "") return isClosed || (endsText && info !== "");
+  // A row of tildes under a title is an underline.
+  const isUnderText = marks[0] === "~" && info === "" && !/(^|[:：])$/.test(previous);
+  return !isUnderText || (isClosed && marks.length < previous.length);
+}
+
+/** Matches, in order, a run of fence marks, or a string or comment. */
+function tokensOf(text: string, start: number, language: string): IterableIterator<RegExpExecArray> {
+  const tokens = new RegExp(`(?<marks>${fenceMarks.source})|${literalsOf(language)}`, "g");
+  tokens.lastIndex = start;
+  return text.matchAll(tokens);
+}
+
+/** Whether all that looks like a fence lies in strings and comments. */
+function isBareCode(text: string, language: string): boolean {
+  for (const { 0: token, index, groups } of tokensOf(text, 0, language)) {
+    if (groups?.marks) return false;
+    if (!/\n[ \t>]*(```|~~~)/.test(token)) continue;
+    // Prose may mention quotes, and so seem to open a string.
+    const lead = text.slice(Math.max(0, index - 100), index);
+    const isInCode = token.startsWith("<") || /(^|[\n=(,[{+]|\w":|\b(return|echo|default))[ \t]*[\w.]*$/.test(lead);
+    if (!isInCode || /\n[ \t>]*(```|~~~)/.test(token.slice(token.lastIndexOf("\n")))) return false;
+    if (index + token.length === text.length && !/["'`]$/.test(token) && !token.startsWith("<<")) return false;
+  }
+  return true;
+}
+
+/** The end of a block in which every string and every inner block is closed. Undefined if there is no such end. */
+function balancedEnd(text: string, start: number, opener: Fence, language: string): End | undefined {
+  let [depth, indented, lineEnd, isPlain] = [1, 0, 0, true];
+  for (const { 0: token, index, groups } of tokensOf(text, start, language)) {
+    if (!groups?.marks) {
+      if (!token.includes(opener.marks)) continue;
+      // It was no string if it never ends, or if it runs out of this block and into the next.
+      const [first, second] = fencesAfter(token, token.indexOf("\n") + 1 || token.length, opener);
+      if (index + token.length === text.length || (first?.info === "" && second?.info)) return undefined;
+      continue;
+    }
+    if (index < lineEnd || !token.startsWith(opener.marks)) continue;
+    const lineStart = text.lastIndexOf("\n", index) + 1;
+    const line = lineAt(text, lineStart);
+    lineEnd = lineStart + line.length;
+    const fence = fenceOn(line);
+    if (!fence || fence.margin.length > opener.margin.length + 3) continue;
+    const isStuck = fence.label !== "";
+    if (isStuck && fence.info === "" && token[0] === "`" && isKnownLanguage(language))
+      return { code: index, next: lineEnd + 1, isClosed: true };
+    isPlain &&= language === "markdown" && !isStuck;
+    if (isStuck) continue;
+    if (fence.margin.length > opener.margin.length) indented++;
+    // Models nest fences of one length. One that names a language opens, and a bare one closes.
+    else if (fence.info !== "" || (depth === 1 && language === "markdown" && opensInner(text, lineEnd, opener)))
+      depth++;
+    else if (--depth === 0)
+      return indented % 2 === 0 ? { code: lineStart - 1, next: lineEnd + 1, isClosed: true } : undefined;
+  }
+  return isPlain && indented % 2 === 0 ? { code: text.length, next: text.length, isClosed: false } : undefined;
+}
+
+/** The lines from `start` on that could close a block, each with the text before it. */
+function* fencesAfter(text: string, start: number, opener: Fence) {
+  for (let at = start, above = ""; at < text.length; ) {
+    const line = lineAt(text, at);
+    const fence = fenceOn(line);
+    const next = at + line.length + 1;
+    if (fence && mayClose(fence, opener)) yield { ...fence, above, at, next };
+    [at, above] = [next, line.trim() || above];
+  }
+}
+
+/** In Markdown a bare fence may open a block too. It does if there are fences left to close both it and the file. */
+function opensInner(text: string, lineEnd: number, opener: Fence): boolean {
+  const [closer, further] = fencesAfter(text, lineEnd + 1, opener);
+  if (closer?.info !== "" || !further) return false;
+  // Or the file has ended, and the next fence opens a block of its own, under its label.
+  const { above } = closer;
+  return !/[:：]\W{0,3}$/.test(above) && (/\w\s+\S/.test(above.slice(-300)) || !nameOf("", above, ""));
+}
+
+/** For code that does not parse, or a fence that is stuck to the code or to the words after it. */
+function nearestEnd(text: string, start: number, opener: Fence): End {
+  let stuck: End | undefined;
+  for (const { label, marks, info, at, next } of fencesAfter(text, start, opener)) {
+    if (label !== "") {
+      if (info === "") stuck = { code: text.lastIndexOf(marks, next - 1 - marks.length), next, isClosed: true };
+    } else if (!/^[A-Za-z][\w+#.:/-]*$/.test(info)) return { code: at - 1, next, isClosed: true };
+    else return stuck ?? { code: at - 1, next: at, isClosed: false };
+  }
+  return stuck ?? { code: text.length, next: text.length, isClosed: false };
+}
+
+function withoutMargin(code: string, margin: string): string {
+  const lines = code.split("\n");
+  // A model may indent the fence and not the code.
+  if (!lines.find((line) => line.trim() !== "")?.startsWith(margin.trimEnd() || margin)) return code;
+  return lines
+    .map((line) => (line.startsWith(margin) || margin.startsWith(line) ? line.slice(margin.length) : line))
+    .join("\n");
+}
+
+/** "main.py, with the fix:" names a block too, if it is in that file's language and no other block is that file. */
+function withMentionedNames(blocks: readonly CodeBlock[]): CodeBlock[] {
+  const taken = new Set(blocks.map(({ name }) => name));
+  return blocks.map((block) => {
+    const label = block.before.trimEnd();
+    const [name, other] = namesIn(label.slice(label.lastIndexOf("\n") + 1)).names;
+    if (block.name || !name || other || taken.has(name) || suffixLanguage(name) !== block.language) return block;
+    taken.add(name);
+    return { ...block, name };
+  });
+}
+
+/** Code between fences on one line. In a language that we do not know, it could be part of a file, unless it is all. */
+function blocksWithinLines(text: string, expected: string): CodeBlock[] {
+  const span = /(?<!`)`{3,}([^`\n]+)`{3,}/.exec(text);
+  if (!span || !(isKnownLanguage(expected) || span[0] === text.trim())) return [];
+  const { 1: inside = "", index } = span;
+  const [lead = "", word = ""] = /^([\w+#]+)(?:[ \t]+|(?=[{"]))/.exec(inside) ?? [];
+  const language = isKnownLanguage(languageNamed(word)) ? languageNamed(word) : "";
+  return [
+    { language, before: text.slice(0, index), code: inside.slice(language ? lead.length : 0).trim(), isClosed: true },
+  ];
+}
