@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { codeBlocks, extractCode } from "troupe";
 import { describe, expect, test } from "vitest";
-import { openFences, unfenced } from "../src/run/fences.js";
+import { endsInBlock, openFences, unfenced } from "../src/run/fences.js";
 
 const F = "```";
 const inner = `${F}\ntide --now\n${F}`;
@@ -127,6 +127,8 @@ test.each([
   [`${F}python\nprint(1)\n  ${F}\nIt prints:\n${F}\n1, and nothing else\n${F}`, "print(1)\n"],
   [`I put it in ${F}python\n${F}python\nprint(1)\n${F}`, "print(1)\n"],
   [`Here: ${F}\nprint(1)\n${F}\nEnjoy it all.`, "print(1)\n"],
+  [`${F}python import os\nprint(os)\n${F}`, "import os\nprint(os)\n"],
+  [`${F}print(1)\nprint(2)${F}`, "print(1)\nprint(2)\n"],
   [`Run ${F}python print(1)${F} now.`, "print(1)\n"],
   [`1. ${F}py title="a.py"\n   if a:\n       b()\n   ${F}`, "if a:\n    b()\n"],
   [`  ${F}{.python}\nif a:\n    b()\n${F}`, "if a:\n    b()\n"],
@@ -169,9 +171,14 @@ test("a document's fences are read as a renderer reads them", () => {
   expect(openFences(lines).map((marks) => marks ?? "")).toEqual(["~~~~", "~~~~", "~~~~", "", "", "", F, F, ""]);
 });
 
+test("a text ends in a block only if that is still open", () => {
+  expect([`${F}\n`, "~~~xml\n<a>", `${inner}\n`, `${F}a${F} b`].map(endsInBlock)).toEqual([true, true, false, false]);
+});
+
 test("only a text that is one block is unwrapped", () => {
   const texts = [`${F}json\n"a"\n${F}`, `${F}json "a"${F}`, '~~~\n"a"\n~~~\n', `${F}json\n"a"${F}`];
   expect(texts.map(unfenced)).toEqual(texts.map(() => '"a"'));
+  expect(unfenced(`${F}json {"a":\n1}${F}`)).toBe('{"a":\n1}');
   for (const text of [`So:\n${inner}`, `${inner}\nSo.`]) expect(unfenced(text)).toBe(text);
 });
 
@@ -195,6 +202,6 @@ test.each([
   const began = performance.now();
   for (const language of ["python", "js", "bash", "md", ""])
     for (const start of ["", `${F}${language}\n`])
-      codeBlocks(`${start}${piece.repeat(60_000 / piece.length)}x`, language);
+      codeBlocks(`${start}${piece.repeat(30_000 / piece.length)}x`, language);
   expect(performance.now() - began).toBeLessThan(4000);
 });

@@ -16,7 +16,7 @@ export function filesIn(reply: string, task: Task): Map<string, string> {
     // A name alone on the block's first line is a label, and would not run.
     const isLabel = expected.includes(first.trim());
     const comment = isLabel || /^\s*(#|\/\/|\/\*)/.test(first) ? first : "";
-    const name = nameIn([block.name ?? "", comment, ...block.before.trim().split("\n").reverse()]);
+    const name = nameIn([comment, ...block.before.trim().split("\n").reverse(), block.name ?? ""]);
     const source = isLabel ? code.slice(first.length + 1) : code;
     if (name === undefined) unnamed.push(source);
     // A file's name is often said again above a short example of its use.

@@ -31,6 +31,8 @@ interface End {
 }
 
 const fenceMarks = /`{3,}|~{3,}/g;
+/** Code that begins on the line of its fence: JSON, a tag, a call or an import. */
+const codeAfterFence = /^(?:[\w+#]+ +|json)?((?:[{[] ?(?:["{]|$)|<\w|[\w.]+\(|import \w).*)$/;
 /** A search for a block's end may read the whole text in vain. After so many, only plain fences are looked for. */
 const mostVainSearches = 8;
 
@@ -78,12 +80,15 @@ export function codeBlocks(reply: string, language = ""): CodeBlock[] {
   let [proseStart, above, previous, vainSearches] = [0, "", "", 0];
   for (let at = 0; at < text.length; ) {
     const line = lineAt(text, at);
-    const start = at + line.length + 1;
+    const next = at + line.length + 1;
     const fence = fenceOn(line);
     const isHopeful = vainSearches < mostVainSearches;
     if (fence && (fence.label === "" || (isHopeful && mayOpen(fence)))) {
-      const name = nameOf(fence.info, fence.label.trim() || above, lineAt(text, start));
-      const said = languageIn(fence.info);
+      const early = codeAfterFence.exec(fence.info)?.[1] ?? "";
+      const info = fence.info.slice(0, fence.info.length - early.length);
+      const start = early ? at + line.lastIndexOf(early) : next;
+      const name = nameOf(info, fence.label.trim() || above, lineAt(text, start));
+      const said = languageIn(info);
       const likely = said || (name ? suffixLanguage(name) : expected);
       const balanced = isHopeful ? balancedEnd(text, start, fence, likely) : undefined;
       if (!balanced) vainSearches++;
@@ -97,7 +102,7 @@ export function codeBlocks(reply: string, language = ""): CodeBlock[] {
       }
       if (balanced) vainSearches++;
     }
-    [at, above, previous] = [start, line.trim() || above, line.trim()];
+    [at, above, previous] = [next, line.trim() || above, line.trim()];
   }
   return blocks.length > 0 ? withMentionedNames(blocks) : blocksWithinLines(text, expected);
 }
@@ -108,6 +113,11 @@ export function unfenced(text: string): string {
   const [block, other] = codeBlocks(whole, "json");
   const isAll = block?.before === "" && !other && (!block.isClosed || /(```|~~~)$/.test(whole));
   return isAll ? block.code : text;
+}
+
+/** Whether the end of a text lies inside a fenced block. */
+export function endsInBlock(text: string): boolean {
+  return codeBlocks(text).at(-1)?.isClosed === false;
 }
 
 function lineAt(text: string, start: number): string {
@@ -187,7 +197,11 @@ function balancedEnd(text: string, start: number, opener: Fence, language: strin
     else if (--depth === 0)
       return indented % 2 === 0 ? { code: lineStart - 1, next: lineEnd + 1, isClosed: true } : undefined;
   }
-  return isPlain && indented % 2 === 0 ? { code: text.length, next: text.length, isClosed: false } : undefined;
+  return isPlain && indented % 2 === 0 ? openEnd(text) : undefined;
+}
+
+function openEnd(text: string): End {
+  return { code: text.length - (text.endsWith("\n") ? 1 : 0), next: text.length, isClosed: false };
 }
 
 /** The lines from `start` on that could close a block, each with the text before it. */
@@ -219,7 +233,7 @@ function nearestEnd(text: string, start: number, opener: Fence): End {
     } else if (!/^[A-Za-z][\w+#.:/-]*$/.test(info)) return { code: at - 1, next, isClosed: true };
     else return stuck ?? { code: at - 1, next: at, isClosed: false };
   }
-  return stuck ?? { code: text.length, next: text.length, isClosed: false };
+  return stuck ?? openEnd(text);
 }
 
 function withoutMargin(code: string, margin: string): string {
