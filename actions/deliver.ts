@@ -1,8 +1,19 @@
 import { realpathSync, rmSync } from "node:fs";
 import { join, posix, relative, resolve } from "node:path";
-import { Action, type ActionContext, type MessageInput, type Usage } from "../src/index.js";
+import { Action, type ActionContext, type Actor, type Message, type MessageInput, type Usage } from "../src/index.js";
 import { type Project, prdData, type Report, reportData, testRunData, testsData } from "./documents.js";
-import { bullets, codeOf, jobOf, knownProject, latestOf, needed, sections, settingsOf, writtenSoFar } from "./job.js";
+import {
+  bullets,
+  codeOf,
+  cut,
+  jobOf,
+  knownProject,
+  latestOf,
+  needed,
+  sections,
+  settingsOf,
+  writtenSoFar,
+} from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { git, unlessRefused } from "./project/git.js";
 import { slugOf } from "./project/open.js";
@@ -15,6 +26,13 @@ import type { CompanyActionOptions } from "./write-prd.js";
 export class Deliver extends Action<Report> {
   constructor(options: CompanyActionOptions = {}) {
     super({ ...options, name: "Deliver", output: reportData });
+  }
+
+  override failureOf({ data }: Message, role: Actor): string | undefined {
+    const { status } = data as Report;
+    const { runTests, implement } = settingsOf({ role });
+    if (status === "failing") return "The project's tests do not pass.";
+    return status === "unverified" && runTests && implement ? "The project could not be verified." : undefined;
   }
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
@@ -35,8 +53,8 @@ export class Deliver extends Action<Report> {
       ...(origin ? [] : [await folder.files.write("README.md", readmeOf(ctx, project, start, tests))]),
     ];
     const message = sections(
-      project.request.trim().split("\n")[0]?.slice(0, 72),
-      project.request.length > 72 && project.request.slice(0, 4000),
+      cut(project.request.trim().split("\n")[0] ?? "", 0, 72),
+      project.request.length > 72 && cut(project.request, 0, 4000),
       `Tests: ${status}`,
     );
     const files = await ctx.step("commit", () => commit(folder, written, message, origin?.base));

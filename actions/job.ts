@@ -19,7 +19,7 @@ export const settingsSchema = z.object({
 });
 export type CompanySettings = z.input<typeof settingsSchema>;
 
-export function settingsOf({ role }: ActionContext): z.output<typeof settingsSchema> {
+export function settingsOf({ role }: Pick<ActionContext, "role">): z.output<typeof settingsSchema> {
   const { data, error } = settingsSchema.safeParse(role.state.settings ?? {});
   if (data) return data;
   throw new TroupeError(
@@ -70,7 +70,8 @@ export function writtenSoFar(ctx: ActionContext): string[] {
 
 /** `after` is absent if no usable fix came. */
 export function fixMessage(project: Project, file: string, before = "", after = before): MessageInput {
-  const unchanged = before.trim() === after.trim() ? file : undefined;
+  const [old, now] = [before, after].map((code) => code.replaceAll("\r\n", "\n").trim());
+  const unchanged = old === now ? file : undefined;
   return {
     content: `${unchanged ? "Found nothing to change in" : "Changed"} ${file}.`,
     data: { project, written: [file], unchanged },
@@ -94,6 +95,11 @@ export function unlessUnusable<T>(work: Promise<T>): Promise<T | undefined> {
 /** A prompt from its sections, less those that are empty. */
 export function sections(...parts: (string | false | undefined)[]): string {
   return parts.filter(Boolean).join("\n\n");
+}
+
+/** Like `slice`, but leaves no half of an emoji at either end, which some servers refuse. */
+export function cut(text: string, start: number, end?: number): string {
+  return text.slice(start, end).replace(/^[\udc00-\udfff]|[\ud800-\udbff]$/g, "");
 }
 
 export function bullets(items: readonly string[]): string {

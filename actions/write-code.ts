@@ -65,14 +65,13 @@ export class WriteCode extends Action<Code> {
           signatures.length > 0 && `The design gives it:\n${bullets(signatures)}`,
           `Where anything differs from the request, follow the request. Leave nothing unfinished. ${rules ?? ""}`.trim(),
         );
-        await writeSource(
-          ctx,
-          folder,
-          file,
-          await contextFor(ctx, design, [...needs, ...design.related]),
+        const context = await contextFor(ctx, design, [...needs, ...design.related]);
+        await writeSource(ctx, folder, context, {
+          path: file,
+          request: project.request,
           task,
-          theirs.has(file),
-        );
+          isUsers: theirs.has(file),
+        });
       };
       done.set(file, write());
     }
@@ -127,8 +126,14 @@ export class ReviewCode extends Action<Code> {
           const review = await unlessUnusable(ctx.ask(prompt, { schema: reviewSchema }));
           if (!review) return `${file}: not reviewed, since no usable answer came.`;
           if (review.correct || review.bug.trim() === "") return `${file}: approved.`;
+          const task = `A review found: ${review.bug}\nCorrect that.`;
           const mended = await unlessUnusable(
-            writeSource(ctx, folder, file, context, `A review found: ${review.bug}\nCorrect that.`, theirs.has(file)),
+            writeSource(ctx, folder, context, {
+              path: file,
+              request: project.request,
+              task,
+              isUsers: theirs.has(file),
+            }),
           );
           return `${file}: ${mended === undefined ? "not changed, although the review found" : "changed, since the review found"}: ${review.bug}`;
         }),
@@ -150,8 +155,9 @@ export class FixBug extends Action<Fix> {
     const task = sections(`It fails:\n${output}`, reason, `Fix ${file}.`);
     const isUsers = (await folder.tracked()).includes(file);
     const before = await folder.read(file);
+    const context = await contextFor(ctx, { project }, others);
     const fixed = await unlessUnusable(
-      writeSource(ctx, folder, file, await contextFor(ctx, { project }, others), task, isUsers),
+      writeSource(ctx, folder, context, { path: file, request: project.request, task, isUsers }),
     );
     return fixMessage(project, file, before, fixed);
   }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Action, type ActionContext, type ActionOptions, type MessageInput } from "../src/index.js";
 import { type Prd, prdData } from "./documents.js";
-import { knownProject, requestOf, sections, settingsOf } from "./job.js";
+import { cut, knownProject, requestOf, sections, settingsOf } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { checkSetUp, openProject, projectOf } from "./project/open.js";
 import { markdownOf, saveDocument, savedDocument } from "./project/save.js";
@@ -64,7 +64,7 @@ async function forChange(ctx: ActionContext): Promise<Prd> {
   const old = await savedDocument(folder, project.docs, "prd");
   const known = old
     ? `${old.summary}\n${old.requirements.map((text, at) => `${at + 1}. ${text}`).join("\n")}`
-    : (await folder.read("README.md"))?.slice(0, 1500);
+    : cut((await folder.read("README.md")) ?? "", 0, 1500);
   const prompt = sections(
     known && `The project ${project.name} as it is:\n${known}`,
     `The request:\n${project.request}`,

@@ -4,6 +4,7 @@ import { Action, type ActionContext, filePath, type MessageInput, TroupeError } 
 import { bugData, type Fix, fixData, type Project, projectFile, type Tests, testsData } from "./documents.js";
 import {
   codeOf,
+  cut,
   fixMessage,
   knownProject,
   latestOf,
@@ -16,6 +17,7 @@ import {
 import { ProjectFolder } from "./project/folder.js";
 import { projectOf, slugOf } from "./project/open.js";
 import { relevantFiles } from "./project/relevant.js";
+import { revise } from "./project/revise.js";
 import { askForFile, definedIn, excerptOf, fenced, isTest, languageOf, languageOfFile } from "./project/source.js";
 import { toolchainOf } from "./testing/toolchains.js";
 import type { CompanyActionOptions } from "./write-prd.js";
@@ -146,7 +148,7 @@ export class WriteTests extends Action<Tests> {
 
     const { file, command, start } = plan;
     const rules = example
-      ? `Write it in the same way as ${fenced(example, ((await folder.read(example)) ?? "").slice(0, 1200))}`
+      ? `Write it in the same way as ${fenced(example, cut((await folder.read(example)) ?? "", 0, 1200))}`
       : (toolchain?.testRules(file, subjects) ??
         `It is run by: ${command}\nThat must exit with a code other than 0 if a test fails.`);
     const code = await unlessUnusable(
@@ -188,7 +190,16 @@ export class FixTests extends Action<Fix> {
       `Correct the tests that are wrong, and keep the others. ${task}`,
       rules,
     );
-    const code = await unlessUnusable(askForFile(ctx, file, prompt, checkTests(file, subjects, shown, isOwnStyle)));
+    const checks = checkTests(file, subjects, shown, isOwnStyle);
+    const why = sections(`It fails:\n${output}`, reason, "Correct the tests that are wrong, and keep the others.");
+    const code = await unlessUnusable(
+      revise(ctx, { path: file, before, request: project.request, task: why, isUsers: false }, (check, objection) =>
+        askForFile(ctx, file, sections(prompt, objection), (text) => {
+          checks(text);
+          check(text);
+        }),
+      ),
+    );
     if (code !== undefined) await folder.files.write(file, code);
     return fixMessage(project, file, before, code);
   }

@@ -9,13 +9,16 @@ const codingRules =
   "Write one short Python function for it, in a plain style: prefer a loop to a library call. " +
   "Import any module that you use. Reply with the code alone.";
 
+// With `parse`, an answer that holds no code is asked for again.
+const python = (reply: string): string => extractCode(reply, "python");
+
 class WriteCode extends Action {
   override async run(ctx: ActionContext): Promise<string> {
     const request = `Request: ${ctx.latest(UserRequirement)?.content}\n\n${codingRules}`;
     const [draft, review] = [ctx.latest(WriteCode), ctx.latest(Review)];
     const revision =
       draft && review ? `\n\nRevise this draft:\n${draft.content}\nThe reviewer says: ${review.content}` : "";
-    const code = extractCode(await ctx.ask(request + revision), "python");
+    const code = await ctx.ask(request + revision, { parse: python });
     await ctx.files.write("solution.py", code);
     return code;
   }
@@ -24,10 +27,10 @@ class WriteCode extends Action {
 class WriteTests extends Action {
   override async run(ctx: ActionContext): Promise<string> {
     const code = `\`\`\`python\n${ctx.latest(WriteCode)?.content}\`\`\``;
-    const reply = await ctx.ask(
+    const tests = await ctx.ask(
       `${code}\n\nWrite three assert statements that test this function. Reply with those three lines alone.`,
+      { parse: python },
     );
-    const tests = extractCode(reply, "python");
     await ctx.files.write("test_solution.py", `from solution import *\n\n${tests}`);
     return tests;
   }

@@ -56,10 +56,14 @@ export class ProjectFolder {
   }
 
   /** Undefined if it is not there, or is not text. */
-  async read(path: string): Promise<string | undefined> {
+  read(path: string): Promise<string | undefined> {
+    return this.readWhole(path).catch((error) => (error?.code === "BAD_PATH" ? undefined : Promise.reject(error)));
+  }
+
+  /** For a file that the work needs. Undefined only if it is not there, so that one which is not text is never replaced. */
+  async readWhole(path: string): Promise<string | undefined> {
     // Asked first, since that answer is recorded: a replay must not find a file that was written since.
-    const reading = this.files.exists(path).then((isThere) => (isThere ? this.files.read(path) : undefined));
-    return reading.catch((error) => (error?.code === "BAD_PATH" ? undefined : Promise.reject(error)));
+    return (await this.files.exists(path)) ? this.files.read(path) : undefined;
   }
 
   exec(command: string, options: Pick<Program, "timeout" | "network" | "input"> = {}): Promise<Execution> {

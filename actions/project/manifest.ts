@@ -46,12 +46,13 @@ export async function writeManifest(
   packages: readonly string[],
 ): Promise<string[]> {
   const written = origin ? [] : [await folder.files.write(".gitignore", `${ignored.join("\n")}\n`)];
+  const read = (path: string) => (packages.length > 0 ? folder.readWhole(path) : folder.read(path));
   const put = async (path: string, before: string | undefined, text: string): Promise<void> => {
     await (before === undefined ? folder.files.write(path, text) : folder.files.rewrite(path, text));
     written.push(path);
   };
   if (language === "python") {
-    const before = await folder.read("requirements.txt");
+    const before = await read("requirements.txt");
     const listed = (before ?? "")
       .toLowerCase()
       .split("\n")
@@ -60,7 +61,7 @@ export async function writeManifest(
     if (added.length > 0)
       await put("requirements.txt", before, `${before?.replace(/(?<=[^\n])$/, "\n") ?? ""}${added.join("\n")}\n`);
   } else if (language === "javascript" || language === "typescript") {
-    const before = await folder.read("package.json");
+    const before = await read("package.json");
     const own = {
       name: slugOf(name, "-"),
       private: true,

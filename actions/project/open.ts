@@ -7,6 +7,7 @@ import { existingTests } from "../testing/existing.js";
 import { ProjectFolder } from "./folder.js";
 import { git, unlessRefused } from "./git.js";
 import { savedDocument } from "./save.js";
+import { languageOfFile } from "./source.js";
 
 /** A few words as a name that suits a folder, a package and a branch. */
 export function slugOf(text: string, separator: string): string {
@@ -107,6 +108,9 @@ async function copyOf(ctx: ActionContext, given: string, request: string): Promi
       "INVALID_ARGUMENT",
       `${given} has no committed file ${reqaFile}. Give its path from that folder.`,
     );
+  // Before a model is paid to work around a file that it cannot be shown.
+  const words = new Set(request.match(/[\w./-]*\w/g)).add(filePath.safeParse(reqaFile).data ?? "");
+  for (const path of tracked.filter((path) => words.has(path) && languageOfFile(path))) await copy.readWhole(path);
   const command = runTests && implement ? await existingTests(copy, tracked) : undefined;
   const failedBefore = command !== undefined && (await copy.exec(command)).exitCode !== 0;
   // In a project that is not ours, the documents keep out of its way.

@@ -1,8 +1,9 @@
 import { extname, parse } from "node:path";
 import { z } from "zod";
-import { type ActionContext, extractCode } from "../../src/index.js";
-import { sections } from "../job.js";
+import { type ActionContext, codeBlocks, extractCode } from "../../src/index.js";
+import { cut, sections } from "../job.js";
 import type { ProjectFolder } from "./folder.js";
+import { type Revision, revise } from "./revise.js";
 
 const languages = new Map(
   Object.entries({
@@ -63,7 +64,7 @@ export function fenced(path: string, code: string): string {
 export function interfaceOf(path: string, code: string): string {
   const lines = code.split(/\r?\n/).filter((line) => line.length < 300 && declaration.test(line));
   if (code.length <= shownWhole) return fenced(path, code);
-  return fenced(path, (lines.join("\n") || code).slice(0, 2 * shownWhole)).replace(":\n", " (an outline):\n");
+  return fenced(path, cut(lines.join("\n") || code, 0, 2 * shownWhole)).replace(":\n", " (an outline):\n");
 }
 
 /** The words of a text that are worth searching code for. */
@@ -74,7 +75,7 @@ export function keywordsOf(text: string): string[] {
 /** A text as it is, or if that is too long, those parts of it that have most to do with `about`. */
 export function excerptOf(code: string, about: string, most = longestShown): string {
   if (code.length <= most) return code;
-  const parts = code.match(/[\s\S]{1,1000}(\n|$)|[\s\S]{1,1000}/g) ?? [];
+  const parts = code.match(/[\s\S]{1,1000}(\n|$)|[\s\S]{1,1000}(?<![\ud800-\udbff])/g) ?? [];
   const lower = parts.map((part) => part.toLowerCase());
   const scores = parts.map((_, at) => (at === 0 ? Infinity : 0));
   for (const word of keywordsOf(about)) {
@@ -89,28 +90,33 @@ export function excerptOf(code: string, about: string, most = longestShown): str
 
 /** Asks for a whole file. `check` throws to have it written again. */
 export function askForFile(
-  ctx: ActionContext,
+  ctx: Pick<ActionContext, "ask">,
   path: string,
   prompt: string,
   check?: (code: string) => void,
 ): Promise<string> {
   return ctx.ask(sections(prompt, `Reply with the whole of ${path} in one fenced code block, and nothing else.`), {
     parse(reply) {
-      if (path.endsWith("__init__.py") && reply.replace(/```\w*/g, "").trim() === "") return "";
-      const code = extractCode(reply, languageOfFile(path) ?? (extname(path).slice(1) || undefined));
+      const isEmpty = path.endsWith("__init__.py") && isEmptyFile(reply);
+      const code = isEmpty ? "" : extractCode(reply, languageOfFile(path) ?? (extname(path).slice(1) || undefined));
       check?.(code);
       return code;
     },
   });
 }
 
-function editsOf(text: string) {
+function isEmptyFile(reply: string): boolean {
+  const blocks = codeBlocks(reply, "python");
+  return blocks.length > 0 && blocks.every(({ code }) => code.trim() === "");
+}
+
+function editsOf(text: string, check: (code: string) => void) {
   const edit = z.object({
     old_text: z.string().describe("a passage that is in the file exactly once; empty to add at the end"),
     new_text: z.string(),
   });
-  return z.object({ edits: z.array(edit).min(1) }).transform(({ edits }, issues) =>
-    edits.reduce((code, { old_text, new_text }) => {
+  return z.object({ edits: z.array(edit).min(1) }).transform(({ edits }, issues) => {
+    const edited = edits.reduce((code, { old_text, new_text }) => {
       // A model writes \n, whatever the file has.
       const inStyle = (part: string): string =>
         code.includes(old_text) && old_text.includes("\n")
@@ -121,11 +127,17 @@ function editsOf(text: string) {
       const [before, after, ...more] = code.split(inStyle(old_text));
       if (after !== undefined && more.length === 0) return before + inStyle(new_text) + after;
       issues.addIssue(
-        `${JSON.stringify(old_text.slice(0, 80))} is ${after === undefined ? "not in the file" : "in the file more than once"}`,
+        `${JSON.stringify(cut(old_text, 0, 80))} is ${after === undefined ? "not in the file" : "in the file more than once"}`,
       );
       return code;
-    }, text),
-  );
+    }, text);
+    try {
+      check(edited);
+    } catch (error) {
+      issues.addIssue((error as Error).message);
+    }
+    return edited;
+  });
 }
 
 /** The names of the functions and classes at the top level of some code. */
@@ -133,24 +145,15 @@ export function definedIn(code: string): string[] {
   return [...code.matchAll(/^(?:export )?(?:async )?(?:def|class|function) (\w+)/gm)].map(([, name]) => name as string);
 }
 
-/** Asked for a whole file, a model may give only the part that it changed. */
-function assertNoneLost(before: string, after: string, request: string): void {
-  const lost = definedIn(before).filter((name) => !after.includes(name));
-  const isMeant = /\b(remov|delet|renam|drop|mov|replac)(e|ed|es|ing)?\b/i.test(request);
-  if (lost.length > 0 && !isMeant)
-    throw new Error(`${lost.join(", ")} is gone. Give the whole file, with all that it had`);
-}
-
 /** Has a file written, or changed if it is there. Gives its new text. */
 export async function writeSource(
   ctx: ActionContext,
   folder: ProjectFolder,
-  path: string,
   context: string,
-  task: string,
-  isUsers: boolean,
+  change: Omit<Revision, "before" | "byEdits">,
 ): Promise<string> {
-  const before = await folder.read(path);
+  const { path, task, isUsers } = change;
+  const before = await folder.readWhole(path);
   if (before === undefined) {
     const code = await askForFile(ctx, path, sections(context, task));
     await folder.files.write(path, code);
@@ -162,9 +165,11 @@ export async function writeSource(
     `${task} Change only what must change.`,
   );
   const byEdits = before.length > (isUsers ? longestRewrite : longestShown);
-  const code = await (byEdits
-    ? ctx.ask(prompt, { schema: editsOf(before) })
-    : askForFile(ctx, path, prompt, (text) => assertNoneLost(before, text, task + context)));
+  const code = await revise(ctx, { ...change, before, byEdits }, (check, objection) =>
+    byEdits
+      ? ctx.ask(sections(prompt, objection), { schema: editsOf(before, check) })
+      : askForFile(ctx, path, sections(prompt, objection), check),
+  );
   if (code !== before) await folder.files.rewrite(path, code);
   return code;
 }

@@ -1,6 +1,6 @@
 import type { ActionContext, Execution } from "../../src/index.js";
 import type { TestRun, Tests } from "../documents.js";
-import { codeOf, sections } from "../job.js";
+import { codeOf, cut, sections } from "../job.js";
 import { ProjectFolder } from "../project/folder.js";
 import { entryOf, languageOfFile } from "../project/source.js";
 import { existingTests, provideLoader, runnerOf } from "./existing.js";
@@ -32,8 +32,8 @@ function outputOf({ stdout, stderr, stoppedBy }: Execution): string {
     .split("\n")
     .filter((line) => line.trim() !== "" && !noise.test(line))
     .join("\n");
-  const cut = text.length > 2400 ? `${text.slice(0, 1400)}\n[...]\n${text.slice(-1000)}` : text;
-  return sections(cut, stoppedBy && `It was stopped at the limit on ${stoppedBy}.`);
+  const shown = text.length > 2400 ? `${cut(text, 0, 1400)}\n[...]\n${cut(text, -1000)}` : text;
+  return sections(shown, stoppedBy && `It was stopped at the limit on ${stoppedBy}.`);
 }
 
 async function newTests(

@@ -53,7 +53,7 @@ const results: Record<string, Exclude<Keys, readonly string[]>> = {
   Manual: { manual: "the manual" },
 };
 
-const blank = { files: [], sources: [], review_passed: false, language: "python" };
+const blank = { files: [], sources: [], unchanged: [], review_passed: false, language: "python" };
 const texts =
   "task directory description ideas gui modality codes command sample_input unimplemented_file status test_reports error_summary review_comments images requirements manual";
 
@@ -79,6 +79,10 @@ export class ChatDevLite extends Graph {
     this.edgeFromEntry(start, { task: "What the customer wants" });
     chain(this, start, [...steps, end]);
     this.edgeToExit(end, ["directory", "files", "command", "status", "report"]);
+  }
+
+  override failureOf({ status }: Fields): string | undefined {
+    return status === "fails" ? "The program does not run." : undefined;
   }
 }
 

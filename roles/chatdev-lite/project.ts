@@ -1,8 +1,12 @@
+import { cut, sections, unlessUnusable } from "../../actions/job.js";
+import { revise } from "../../actions/project/revise.js";
+import { askForFile, fenced } from "../../actions/project/source.js";
 import type { NodeContext } from "../../src/graph/index.js";
 import type { SourceFile } from "./listing.js";
 
 /** The attributes that the company's own steps read. */
 export interface Project {
+  readonly task: string;
   readonly directory: string;
   readonly language: "python" | "javascript";
   /** What the latest phase wrote. */
@@ -13,6 +17,9 @@ export interface Project {
   /** Empty while the code has changed since it last ran. */
   readonly status: "" | "runs" | "fails";
   readonly test_reports: string;
+  readonly review_comments: string;
+  /** The files whose latest change was not made, because it would have lost code. */
+  readonly unchanged: readonly string[];
   readonly requirements: string;
   readonly manual: string;
 }
@@ -32,12 +39,21 @@ export async function setUp(name: string, task: string, ctx: NodeContext): Promi
 }
 
 /** Writes the latest files, so that what the next phase is shown is what is on disk. */
-export async function saveCode({ attributes, files: workspace }: Context): Promise<object> {
+export async function saveCode(ctx: Context): Promise<object> {
+  const { attributes, files: workspace } = ctx;
+  const unchanged = new Set(attributes.unchanged);
   const { directory, language, files, sources: before } = attributes;
   const byName = new Map(before.map((file) => [file.filename.toLowerCase(), file]));
-  for (const { filename: given, code } of files) {
-    const filename = given || (mostLike(code, before) ?? mainFiles[language]);
-    const file = { filename: byName.get(filename.toLowerCase())?.filename ?? filename, code };
+  for (const { filename: given, code: draft } of files) {
+    const filename = given || (mostLike(draft, before) ?? mainFiles[language]);
+    const old = byName.get(filename.toLowerCase());
+    const code = old ? await revised(ctx, old, draft) : draft;
+    if (code === undefined) {
+      unchanged.add(old?.filename ?? filename);
+      continue;
+    }
+    const file = { filename: old?.filename ?? filename, code };
+    unchanged.delete(file.filename);
     byName.set(filename.toLowerCase(), file);
     await workspace.write(`${directory}/${file.filename}`, file.code);
   }
@@ -47,11 +63,38 @@ export async function saveCode({ attributes, files: workspace }: Context): Promi
   const sources = [...byName.values()];
   return {
     sources,
+    unchanged: [...unchanged],
     codes: sources.map(({ filename, code }) => `${filename}:\n\`\`\`\n${code}\`\`\``).join("\n\n"),
     unimplemented_file: sources.find(({ code }) => stub.test(code))?.filename ?? "",
     command: commandOf(language, sources).join(" "),
     status: "",
   };
+}
+
+/** A new version of a file. One that leaves code out is asked for again. Undefined if no whole one comes. */
+function revised(
+  ctx: Context,
+  { filename: path, code: before }: SourceFile,
+  draft: string,
+): Promise<string | undefined> {
+  const { task: request, test_reports, review_comments, status } = ctx.attributes;
+  const task = status === "fails" ? `Put this right:\n${test_reports}` : review_comments;
+  const prompt = sections(
+    `The customer asks: ${request}`,
+    task,
+    `This is ${fenced(path, before)}`,
+    `Make this change to ${fenced(path, draft)}`,
+  );
+  return unlessUnusable(
+    revise(ctx, { path, before, request, task, isUsers: false }, async (check, objection) => {
+      try {
+        check(draft);
+        return draft;
+      } catch (error) {
+        return askForFile(ctx, path, sections(prompt, objection ?? `${(error as Error).message}.`), check);
+      }
+    }),
+  );
 }
 
 /** The file that some code with no name is a new version of. */
@@ -82,20 +125,22 @@ export async function runProgram({ attributes, exec }: Context): Promise<Pick<Pr
         : /^EOFError/m.test(stderr) && input !== ""
           ? "It ran until it wanted more input."
           : undefined;
-  if (ending) return { status: "runs", test_reports: `${ending}\n${stdout.slice(-1000)}`.trim() };
+  if (ending) return { status: "runs", test_reports: `${ending}\n${cut(stdout, -1000)}`.trim() };
   const why = stoppedBy ? `It was stopped at the limit on ${stoppedBy}.` : `It failed with exit code ${exitCode}.`;
-  return { status: "fails", test_reports: `${why}\n${(stderr || stdout).slice(-2000)}`.trim() };
+  return { status: "fails", test_reports: `${why}\n${cut(stderr || stdout, -2000)}`.trim() };
 }
 
 export async function finish(ctx: Context): Promise<object> {
-  const { directory, sources, manual, requirements, language } = ctx.attributes;
+  const { directory, sources, manual, requirements, language, unchanged } = ctx.attributes;
   const documents = Object.entries({ "manual.md": manual, "requirements.txt": requirements }).filter(
     ([, text]) => text.trim() !== "",
   );
   for (const [name, text] of documents) await ctx.files.write(`${directory}/${name}`, `${text.trim()}\n`);
   const { status, test_reports } = await runProgram(ctx);
   const files = [...new Set([...sources.map(({ filename }) => filename), ...documents.map(([name]) => name)])];
-  return { directory, files, command: commandOf(language, sources).join(" "), status, report: test_reports };
+  const notes = unchanged.map((name) => `The last change to ${name} was not made, because it left code out.`);
+  const report = sections(test_reports, ...notes);
+  return { directory, files, command: commandOf(language, sources).join(" "), status, report };
 }
 
 /** Empty if it is unclear where the program starts. Running a library instead would prove nothing. */

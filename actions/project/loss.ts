@@ -1,0 +1,147 @@
+import { type Line, outlineOf, wordsIn } from "./outline.js";
+
+/** What a new version of a file has left out, judged by its lines alone. */
+export interface Loss {
+  readonly definitions: readonly string[];
+  /** Those outside the lost definitions. */
+  readonly lines: readonly string[];
+  /** Whether dots stand where code was. Nobody asks for that. */
+  readonly isElided: boolean;
+  /** Whether the request names all that has gone, and nothing suggests that the rest was only left unsaid. */
+  readonly isNamed: boolean;
+}
+
+/** A line, and the definition that it belongs to in either version. */
+interface Placed extends Line {
+  readonly owner: string;
+}
+
+/** The lines of one definition that differ, between two that do not. */
+interface Hunk {
+  readonly gone: Placed[];
+  readonly added: Placed[];
+}
+
+/** Dots that are no spread, no type and no end of a message, or brackets that hold only a comment. */
+const dots = /(\.\.\.|…)(?![\w$[({"'`])(?<!\w, ?\.\.\.)(?<![\w)]\.\.\.)|^\W{1,4} ?(\.\.\.|…)|[{[(] ?\/\*.*\*\/ ?[}\])]/;
+const remark = /(^|\s)(#|\/\/|\/\*|--\s|<!--)|^[(（].*[)）]$/;
+/** In a file that a model wrote itself, new code may be so many lines shorter than what it replaces. */
+const mostDropped = 2;
+
+/** Undefined if all of `before` is still there, or has been changed into other code. */
+export function lossOf(before: string, after: string, request: string, isUsers: boolean): Loss | undefined {
+  const [old, now] = placed(outlineOf(before, isUsers), outlineOf(after, isUsers));
+  const [gone, added] = differing(old, now);
+  const defined = new Set(now.flatMap(({ defines, owner }) => (defines ? owner : [])));
+  const lost = old.filter(({ defines, owner }) => defines && !defined.has(owner));
+  const lostOwners = new Set(lost.map(({ owner }) => owner));
+  const isMostlyKept = gone.size * 2 <= old.length;
+  const gaps = hunksOf(old, now, gone, added).flatMap((hunk) => {
+    const own = hunk.gone.filter(({ owner, isCode }) => !lostOwners.has(owner) && (isCode || isUsers));
+    return gapIn({ ...hunk, gone: own }, isUsers, isMostlyKept) ?? [];
+  });
+  if (lost.length + gaps.length === 0) return undefined;
+
+  const news = [...added];
+  // Chinese and Japanese put no space around a name.
+  const asked = new Set(wordsIn(request).flatMap((word) => [word, ...(word.match(/[\w$]+/g) ?? [])]));
+  const used = new Set(now.flatMap(({ isCode, words }) => (isCode ? words : [])));
+  const isRemovable = ({ within }: Line): boolean => within.some((name) => asked.has(name) && !used.has(name));
+  const isReplaceable = ({ within }: Line): boolean => asked.has(within.at(-1) ?? "");
+  const isDeletable = ({ words }: Line): boolean =>
+    !isUsers || words.some((word) => word.length > 3 && asked.has(word));
+  // A model that shows only the part that it changed has nothing else of the old file.
+  const isWhole = news.length === 0 || old.some((line) => line.isCode && !line.defines && !gone.has(line));
+  return {
+    definitions: [...new Set(lost.map(({ within }) => within.join(".")))],
+    lines: gaps.flatMap(({ missing }) => missing.map(({ text }) => text)),
+    isElided: gaps.some(({ isElided }) => isElided) || (lost.length > 0 && news.some(isCommentWithDots)),
+    isNamed:
+      isWhole &&
+      (lost.length === 0 || (lost.every(isRemovable) && !news.some(isRemark))) &&
+      gaps.every(
+        ({ missing, hasRemark, isReplaced }) =>
+          !hasRemark && (isReplaced ? missing.every(isReplaceable) : news.length === 0 && missing.every(isDeletable)),
+      ),
+  };
+}
+
+/** The lines that have gone from one place with too little in their stead, if any have. */
+function gapIn({ gone, added }: Hunk, isUsers: boolean, isMostlyKept: boolean) {
+  const codeIn = (lines: readonly Line[]): number => lines.filter(({ isCode }) => isCode).length;
+  const isElided = added.some(hasDots) && !gone.some(hasDots) && codeIn(gone) > 0;
+  const missing = isElided ? gone : unmatched(gone, added);
+  const hasRemark = codeIn(missing) > 0 && added.some(isRemark);
+  const isReplaced = codeIn(added) > 0;
+  // At the top level, new lines stand for old ones only if the file around them is there.
+  const isDoubtful = isUsers && (hasRemark || (gone[0]?.owner === "" && !isMostlyKept));
+  const written = isDoubtful ? 0 : Math.max(codeIn(added) - (codeIn(gone) - codeIn(missing)), 0);
+  const allowed = written + (isUsers || hasRemark || !isReplaced ? 0 : mostDropped);
+  const fewerComments = missing.length - codeIn(missing) - (added.length - codeIn(added));
+  const isGap = isElided || codeIn(missing) > allowed || fewerComments > 1;
+  return isGap ? { missing, isElided, hasRemark, isReplaced } : undefined;
+}
+
+const hasDots = ({ text }: Line): boolean => dots.test(text.slice(0, 300));
+const isRemark = ({ text, isCode }: Line): boolean => !isCode || remark.test(text);
+const isCommentWithDots = (line: Line): boolean => !line.isCode && line.words.length > 0 && hasDots(line);
+
+/** A class that only one version has is unnamed, so that the methods of a renamed one are still found. */
+function placed(old: readonly Line[], now: readonly Line[]): [Placed[], Placed[]] {
+  const beside = (lines: readonly Line[], other: readonly Line[]): Placed[] => {
+    const names = new Set(other.flatMap(({ within }) => within));
+    const ownerOf = (within: readonly string[]): string =>
+      within.map((name, at) => (at === within.length - 1 || names.has(name) ? name : "?")).join(".");
+    return lines.map((line) => ({ ...line, owner: ownerOf(line.within) }));
+  };
+  return [beside(old, now), beside(now, old)];
+}
+
+/** The lines that only the old version has, and those that only the new one has. One that has moved is in both. */
+function differing(old: readonly Placed[], now: readonly Placed[]): [Set<Placed>, Set<Placed>] {
+  const [gone, added] = [new Set(old), new Set(now)];
+  for (const keyOf of [({ owner, text }: Placed) => `${owner} ${text}`, ({ text }: Placed) => text]) {
+    const waiting = new Map<string, Placed[]>();
+    for (const line of [...added].reverse()) entryOf(waiting, keyOf(line), []).push(line);
+    for (const line of gone) {
+      const same = waiting.get(keyOf(line))?.pop();
+      if (same && added.delete(same)) gone.delete(line);
+    }
+  }
+  return [gone, added];
+}
+
+function hunksOf(old: readonly Placed[], now: readonly Placed[], gone: Set<Placed>, added: Set<Placed>): Hunk[] {
+  const hunks = new Map<string, Hunk>();
+  for (const [side, lines, differ] of [
+    ["gone", old, gone],
+    ["added", now, added],
+  ] as const) {
+    let lastKept = "";
+    for (const line of lines) {
+      // A definition is one place. The top level has many.
+      if (differ.has(line)) entryOf(hunks, line.owner || ` ${lastKept}`, { gone: [], added: [] })[side].push(line);
+      else if (line.owner === "") lastKept = line.text;
+    }
+  }
+  return [...hunks.values()];
+}
+
+/** The lines of which no changed form is among the new ones. A changed line keeps most of its words. */
+function unmatched(gone: readonly Line[], added: readonly Line[]): Line[] {
+  const left = new Map<string, number>();
+  for (const { isCode, words } of added)
+    for (const word of words) left.set(`${isCode} ${word}`, (left.get(`${isCode} ${word}`) ?? 0) + 1);
+  return gone.filter(({ isCode, words }) => {
+    const keys = [...new Set(words)].map((word) => `${isCode} ${word}`);
+    const found = keys.filter((key) => left.get(key));
+    const isChanged = found.length * 2 > keys.length || (found.length * 2 === keys.length && found[0] === keys[0]);
+    if (isChanged) for (const key of found) left.set(key, (left.get(key) as number) - 1);
+    return !isChanged;
+  });
+}
+
+function entryOf<Value>(map: Map<string, Value>, key: string, empty: Value): Value {
+  if (!map.has(key)) map.set(key, empty);
+  return map.get(key) as Value;
+}
