@@ -71,19 +71,18 @@ async function companyPlayer(
 
   const settings = { projectName, projectPath, implement, codeReview, runTests, maxFixes, reqaFile };
   const { softwareCompany } = await import("../roles/index.js");
-  const team = softwareCompany({ ...settings, people: flags.human as SoftwareCompanyOptions["people"] });
+  const people = flags.human as SoftwareCompanyOptions["people"];
+  const team = softwareCompany({ ...settings, people });
+  // A saved run has its own budget, which may be another.
+  if (recoverPath === undefined) team.invest(usualInvestment);
   if (recoverPath !== undefined && Object.values(settings).some((value) => value !== undefined))
     say("warning: a saved run keeps its own project and settings, so those given now are not used.", "yellow");
-  const isNew = recoverPath === undefined;
-  const player = teamPlayer({ team }, idea, {
-    ...flags,
-    investment: flags.investment ?? (isNew ? usualInvestment : undefined),
-  });
+  const player = teamPlayer({ team }, idea, flags);
   return async (...given) => {
     const played = await player(...given);
     const last = team.history.at(-1);
     const report = last?.cause_by === "Deliver" ? (last.data as Report) : undefined;
     const result = { ...played.result, report };
-    return { ...played, result, text: report ? played.text : "", hasFailed: report?.status === "failing" };
+    return { ...played, result, text: report ? played.text : "" };
   };
 }

@@ -7,7 +7,7 @@ import { runCompany } from "./company.js";
 import { initConfig, showConfig } from "./config.js";
 import * as flags from "./flags.js";
 import { manageMemory } from "./memory.js";
-import { flush, reportFailure } from "./print.js";
+import { flush, printResult, reportFailure } from "./print.js";
 import { runFile } from "./run.js";
 import { validateFiles } from "./validate.js";
 
@@ -28,6 +28,7 @@ const exitWith = (code: number): void => {
 
 const program = new Command("troupe")
   .description('Runs teams of LLM agents. Try: troupe "Create a 2048 game"')
+  .configureOutput({ writeOut: printResult })
   .version(version)
   .exitOverride()
   .configureHelp({ showGlobalOptions: true })
@@ -48,6 +49,8 @@ function runningCommand(name: string, options?: CommandOptions): Command {
     .command(name, options)
     .option(...flags.roundsFlag)
     .option(...flags.investmentFlag)
+    .option("--max-tokens <tokens>", "the most tokens of the whole run", flags.counting(100_000))
+    .option("--max-calls <calls>", "the most model calls of the whole run", flags.counting(50))
     .option("--recover-path <path>", "carry on a saved run: its folder or its team.json")
     .option("--storage <folder>", "where to save the run (default: storage/team, or storage/ and the graph's name)")
     .option("--no-storage", "do not save the run")
@@ -185,7 +188,7 @@ program
 
 addClusterCommands(program, exitWith);
 
-// A reader such as `head` may leave early.
+// `printResult` hears of its own errors, and the run need not stop for lost progress.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 
 try {
@@ -196,5 +199,5 @@ try {
 }
 
 // A user's module may have left a timer or a socket open.
-await flush();
-process.exit(exitCode);
+const wasWritten = await flush();
+process.exit(exitCode || (wasWritten ? 0 : 1));

@@ -4,6 +4,7 @@ import type { RunEvent, StopReason, Team, TeamRunOptions } from "../src/index.js
 import { listOf } from "../src/run/check.js";
 import { TroupeError } from "../src/run/errors.js";
 import type { Workflow } from "../src/workflow/index.js";
+import { type BudgetFlags, budgetOf, raised, savedCaps } from "./budget.js";
 import type { Attendant, InspectFlags } from "./inspect.js";
 import type { AnyGraph, LoadFlags } from "./load.js";
 import { describeUsage, say } from "./print.js";
@@ -28,11 +29,10 @@ export function sandboxConfigOf({
   return Object.values(sandbox).some(Boolean) ? { sandbox } : undefined;
 }
 
-export interface RunFlags extends LoadFlags, InspectFlags, SandboxFlags {
+export interface RunFlags extends LoadFlags, InspectFlags, SandboxFlags, BudgetFlags {
   readonly inspect?: boolean;
   readonly nRound?: number;
   readonly maxSteps?: number;
-  readonly investment?: number;
   readonly sendTo?: string[];
   readonly recoverPath?: string;
   readonly storage?: string | false;
@@ -48,8 +48,8 @@ export interface Played {
   readonly why?: Partial<Record<StopReason, string>>;
   readonly pending?: readonly string[];
   readonly limitWasChosen?: boolean;
-  /** Set if it ran to its end, and what it made does not work. */
-  readonly hasFailed?: boolean;
+  /** The flags that take it further, if its budget is spent. */
+  readonly nextBudget?: BudgetFlags;
   /** The --n-round that takes it further. */
   readonly nextRounds?: number;
 }
@@ -70,14 +70,13 @@ export function teamPlayer(
   given: string | undefined,
   flags: RunFlags,
 ): Player {
-  const { nRound, maxSteps, investment, sendTo, recoverPath } = flags;
+  const { nRound, maxSteps, sendTo, recoverPath } = flags;
   const { director } = team.env;
   if (maxSteps) throw refuse("--max-steps is for a StateGraph. A team takes --n-round.");
   return async (options, onEvent, attendant) => {
     const progress = showProgress(team.roles.flatMap(({ name, is_human }) => (is_human ? name : [])));
     for (const listener of [onEvent, (event: RunEvent) => progress.onEvent(event)]) team.events$.subscribe(listener);
     team.messages$.subscribe((message) => progress.onMessage(message));
-    if (investment !== undefined) team.invest(investment);
     const idea = given ?? own;
     if (recoverPath === undefined) {
       if (idea === undefined && team.env.isIdle) throw refuse('Give the team an idea: troupe run FILE "what to do"');
@@ -98,6 +97,7 @@ export function teamPlayer(
     const result = await team.run({
       ...(recoverPath === undefined && { idea, send_to: sendTo }),
       n_round: nRound,
+      budget: await budgetOf(flags, () => runtime.ledger.caps),
       ...options,
       human: attendant?.besides(runtime.desk.human),
     });
@@ -113,6 +113,7 @@ export function teamPlayer(
       pending: result.pending.map(
         ({ role, news }) => `${role} (woken by ${listOf(new Set(news.map(({ cause_by }) => cause_by)))})`,
       ),
+      nextBudget: result.reason === "budget" ? raised(runtime.ledger.caps, result.usage) : undefined,
       limitWasChosen: director.limit?.chosen,
     };
   };
@@ -132,9 +133,13 @@ export function graphPlayer(
     const result = await graph.run(input, {
       ...options,
       ...(maxSteps && { maxSteps }),
-      ...flowOptions(flags, onEvent, attendant),
+      ...(await flowOptions(graph.name, flags, onEvent, attendant)),
     });
-    return { result, text: result.reason === "done" ? graph.textOf(result.output) : "" };
+    return {
+      result,
+      text: result.reason === "done" ? graph.textOf(result.output) : "",
+      nextBudget: await nextBudgetOf(graph.name, result),
+    };
   };
 }
 
@@ -156,7 +161,7 @@ export function workflowPlayer(
       ...options,
       n_round: nRound,
       attachments: attach,
-      ...flowOptions(flags, onEvent, attendant),
+      ...(await flowOptions(workflow.name, flags, onEvent, attendant)),
     });
     const { reason, output, limit } = result;
     return {
@@ -164,20 +169,28 @@ export function workflowPlayer(
       text: reason === "done" || reason === "limit" ? output : "",
       why: limit && { limit: `the loop of ${listOf(limit.loop)} has not ended after ${limit.n_round} rounds` },
       limitWasChosen: nRound !== undefined,
+      nextBudget: await nextBudgetOf(workflow.name, result),
       nextRounds: limit && limit.n_round * 2,
     };
   };
 }
 
-function flowOptions(
-  { recoverPath, investment }: RunFlags,
+async function nextBudgetOf(name: string, { reason, storage, usage }: Played["result"]): Promise<Played["nextBudget"]> {
+  return reason === "budget" ? raised(await savedCaps(name, storage), usage) : undefined;
+}
+
+async function flowOptions(
+  name: string,
+  flags: RunFlags,
   note: (event: RunEvent) => void,
   attendant?: Attendant,
-): GraphRunOptions {
+): Promise<GraphRunOptions> {
+  const { recoverPath } = flags;
+  const budget = await budgetOf(flags, () => savedCaps(name, recoverPath));
   const progress = showProgress();
   const onEvent = (event: RunEvent): void => {
     note(event);
     progress.onEvent(event);
   };
-  return { recoverPath, budget: investment, onEvent, human: attendant?.besides(undefined) };
+  return { recoverPath, budget, onEvent, human: attendant?.besides(undefined) };
 }

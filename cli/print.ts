@@ -1,3 +1,4 @@
+import { fstatSync, writeFileSync } from "node:fs";
 import { relative } from "node:path";
 import { styleText } from "node:util";
 import { inert } from "../src/human/terminal.js";
@@ -5,6 +6,14 @@ import { causesOf, describeError, isUsageError, messageOf, TroupeError } from ".
 import type { Usage } from "../src/run/ledger.js";
 
 const writeResult = process.stdout.write.bind(process.stdout);
+let wasOutputLost = false;
+
+/** A reader such as `head` may leave early, which is no error. */
+function noteWrite(error?: NodeJS.ErrnoException | null): void {
+  if (!error || wasOutputLost || error.code === "EPIPE" || error.code === "ECONNRESET") return;
+  wasOutputLost = true;
+  say(`error: The output could not be written (${error.message}). Make room on the disk, or send it elsewhere.`, "red");
+}
 
 export function paint(style: Parameters<typeof styleText>[0], text: string): string {
   return process.stderr.isTTY && !process.env.NO_COLOR ? styleText(style, text, { validateStream: false }) : text;
@@ -17,13 +26,24 @@ export function say(text: string, style?: Parameters<typeof styleText>[0]): void
 
 /** A result, on standard output. A pipe gets it exactly as it is. */
 export function printResult(text: string): void {
-  writeResult(`${process.stdout.isTTY ? inert(text) : text}${text.endsWith("\n") ? "" : "\n"}`);
+  const shown = `${process.stdout.isTTY ? inert(text) : text}${text.endsWith("\n") ? "" : "\n"}`;
+  try {
+    // Node's own stream says nothing if only a part fits on the disk.
+    if (fstatSync(process.stdout.fd).isFile()) writeFileSync(process.stdout.fd, shown);
+    else writeResult(shown, noteWrite);
+  } catch (error) {
+    noteWrite(error as Error);
+  }
 }
 
-/** Standard output is flushed by its own write, since `reserveStandardOutput` may have turned the usual one aside. */
-export function flush(): Promise<unknown> {
-  const writes = [writeResult, process.stderr.write.bind(process.stderr)];
-  return Promise.all(writes.map((write) => new Promise((flushed) => write("", flushed))));
+/**
+ * Waits for all output, and gives whether every result was written. Standard output is flushed by its own write,
+ * since `reserveStandardOutput` may have turned the usual one aside.
+ */
+export async function flush(): Promise<boolean> {
+  for (const write of [writeResult, process.stderr.write.bind(process.stderr)])
+    await new Promise((flushed) => write("", flushed));
+  return !wasOutputLost;
 }
 
 /** Keeps a module's own console.log out of a result that a program will read. */

@@ -39,8 +39,7 @@ function remarkOn(event: RunEvent): string | undefined {
 /** What a role does besides talking, on one line for each thing. */
 function doingOf(event: RunEvent): string | undefined {
   const brief = (text: string): string =>
-    text
-      .slice(0, 2000)
+    (/^.{0,2000}/su.exec(text)?.[0] ?? "")
       .trim()
       .replace(/\s+/g, " ")
       .replace(/(?<=^.{160}).+/su, "…");

@@ -2,6 +2,7 @@ import { holdsSecret } from "../src/config/mcp-secrets.js";
 import type { RunEvent, Usage } from "../src/index.js";
 import { listOf } from "../src/run/check.js";
 import { pauseOf, TroupeError } from "../src/run/errors.js";
+import { budgetWords } from "./budget.js";
 import type { Attendant } from "./inspect.js";
 import { loadFile } from "./load.js";
 import {
@@ -60,12 +61,13 @@ async function runAndReport(
       if (event.type === "runStart") seen.storage = event.storage;
       if (event.type === "runEnd") seen.usage = event.usage;
     });
-    const { result, text, limitWasChosen, nextRounds = flags.nRound } = played;
+    const { result, text, limitWasChosen, nextBudget, nextRounds = flags.nRound } = played;
     if (flags.json) printResult(JSON.stringify(result));
     else if (text !== "") printResult(text);
     sayWhy(played);
-    if (result.reason !== "done") sayHowToResume(command, result.storage, { ...flags, nRound: nextRounds }, result);
-    return result.reason === "done" && played.hasFailed ? 1 : exitCodeOf(result.reason, limitWasChosen);
+    if (result.reason !== "done")
+      sayHowToResume(command, result.storage, { ...flags, ...nextBudget, nRound: nextRounds }, result);
+    return exitCodeOf(result, limitWasChosen);
   } catch (error) {
     const { usage, storage } = seen;
     const exitCode = reportFailure(error, flags.json && { reason: "failed", error, usage, storage });
@@ -130,13 +132,11 @@ function sayHowToResume(
     say("This run was not saved, so it cannot be resumed.");
     return;
   }
-  const doubled = Math.max(Math.ceil((result?.usage.cost ?? 0) * 200) / 100, (flags.investment ?? 0) * 2) || 1;
-  const investment = result?.reason === "budget" ? doubled : flags.investment;
   const words = [
     ...[...command, "--recover-path", shortPath(storage)],
     ...(result?.reason === "limit" ? ["--n-round", String(flags.nRound || 10)] : []),
     ...(flags.maxSteps ? ["--max-steps", String(flags.maxSteps)] : []),
-    ...(investment === undefined ? [] : ["--investment", String(investment)]),
+    ...budgetWords(flags),
     ...(flags.workspace ? ["--workspace", flags.workspace] : []),
     ...(flags.allowNetwork ? ["--allow-network"] : []),
     ...(flags.allowUnsandboxed ? ["--allow-unsandboxed"] : []),

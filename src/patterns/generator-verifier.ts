@@ -105,6 +105,10 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
     return `\`\`\`${this.#options.language}\n${solution}\`\`\`\n\n${verdict}: ${reviewComments}`;
   }
 
+  override failureOf({ passed }: VerifiedSolution): string | undefined {
+    return passed ? undefined : "No solution passed.";
+  }
+
   /** @internal */
   protected get inputSchema(): z.ZodObject {
     return inputSchema;

@@ -77,6 +77,11 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
     return answer;
   }
 
+  override failureOf({ results }: OrchestratedAnswer): string | undefined {
+    const failed = results.filter(({ error }) => error !== undefined).length;
+    return failed > 0 ? `${failed} of ${results.length} subtasks failed, so the answer is not whole.` : undefined;
+  }
+
   /** @internal */
   protected get inputSchema(): z.ZodObject {
     return inputSchema;
