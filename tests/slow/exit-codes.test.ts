@@ -10,6 +10,7 @@ import { answering, calculator } from "../support/company.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { startServer } from "../support/server.js";
 import { write } from "../support/teams.js";
+import { hasValkey, useValkey } from "../support/valkey.js";
 
 const imports = 'import { Action, Role, Team } from "troupe";\nimport { Graph } from "troupe/graph";\n';
 const serve = async (reply, llm = {}) => write("config2.yaml", JSON.stringify((await startServer(reply)).config(llm)));
@@ -43,6 +44,20 @@ describe("a result's failure", () => {
     );
     const { failure } = await new OrchestratorWorkers().run("Go", { config, storage: false });
     expect(failure).toBe("1 of 2 subtasks failed, so the answer is not whole.");
+  });
+});
+
+describe.runIf(hasValkey)("on a worker", () => {
+  const valkey = useValkey();
+  const pattern = () => new GeneratorVerifier({ maxRevisions: 0 });
+
+  test.each([
+    ["a pattern", pattern],
+    ["a team", () => new Team().hire(new Role({ actions: [pattern()] }))],
+  ])("the failure of %s is the exit code of submit --wait", async (_, make) => {
+    await valkey.serve(make, { config: scriptedModel(rejecting).config });
+    const { code, stdout } = await troupe(["submit", "Sort", "--wait", "--json", "--redis", valkey.url]);
+    expect([code, JSON.parse(stdout).failure]).toEqual([1, "No solution passed."]);
   });
 });
 
