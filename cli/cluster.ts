@@ -135,5 +135,5 @@ async function follow(
   }
   const more = { limit: ["--n-round", "10"], budget: ["--investment", "DOLLARS"], aborted: [] as string[] };
   if (reason !== "done" && reason !== "waiting") say(`To carry on: ${command("resume", id, ...more[reason])}`);
-  return exitCodeOf(reason, flags.nRound !== undefined);
+  return exitCodeOf(result, flags.nRound !== undefined);
 }

@@ -6,8 +6,15 @@ import { TroupeError } from "../run/errors.js";
 import type { Finding } from "../run/finding.js";
 import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
 import type { Asker } from "./ask.js";
-import type { ActionContext, ActionRef } from "./context.js";
-import { addressesOf, addressesSchema, type MessageInput, type Named, userRequirement } from "./message.js";
+import type { ActionContext, ActionRef, Actor } from "./context.js";
+import {
+  addressesOf,
+  addressesSchema,
+  type Message,
+  type MessageInput,
+  type Named,
+  userRequirement,
+} from "./message.js";
 
 export interface ActionOptions<Data = unknown> {
   /** Its identity, which roles watch. By default the name of the class. */
@@ -65,6 +72,9 @@ export class Action<Data = unknown> {
     this.maxToolRounds = options.maxToolRounds;
     this.config = options.config;
   }
+
+  /** Why a message of this action says that the work has failed, if it does. That of its last one is the result's `failure`. */
+  failureOf?(message: Message, role: Actor): string | undefined;
 
   /** Returns text or a message to publish, or nothing. By default, follows `instruction`. */
   run(ctx: ActionContext): ActionResult | Promise<ActionResult> {

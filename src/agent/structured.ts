@@ -8,6 +8,7 @@ import { sketchOf } from "../llm/sketch.js";
 import { validateReply } from "../llm/validate.js";
 import { describeIssues, listOf } from "../run/check.js";
 import { messageOf } from "../run/errors.js";
+import { unfenced } from "../run/fences.js";
 import { isRecord, tryJson } from "../run/json.js";
 
 export type Reading<T> = { readonly value: T; readonly repaired?: boolean } | { readonly problem: string };
@@ -128,10 +129,7 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
     if (!isWrapped || found.some(({ value, standsOut }) => standsOut && isRecord(value))) {
       return { problem: `It holds no JSON object with the fields ${listOf(fields)}.` };
     }
-    const bare = text
-      .trim()
-      .replace(/^```\w*\s|```$/g, "")
-      .trim();
+    const bare = unfenced(text).trim();
     const [whole] = tryJson(bare) === undefined ? [] : findJson(bare);
     if (whole && whole.value === undefined) return judge(whole);
     return firstValid(whole ? [whole.value, bare] : [bare], whole?.repaired);

@@ -47,6 +47,8 @@ export interface ClusterResult extends Pick<RunStatus, "id" | "output" | "usage"
   readonly attributes?: Readonly<Record<string, unknown>>;
   /** Of a workflow: what each node has given. */
   readonly outputs?: Readonly<Record<string, readonly string[]>>;
+  /** Why what the run made is a failure, if it is one. */
+  readonly failure?: string;
   /** Of a workflow: the loop that ran out of rounds. */
   readonly limit?: { readonly loop: readonly string[]; readonly n_round: number };
   /** Of a team: every message published. */
@@ -116,7 +118,7 @@ export class Cluster {
     const snapshotPlace = link.keyOf("snapshot", id);
     const snapshot = name === "team" ? await link.explaining(link.redis.get(snapshotPlace)) : null;
     const history = snapshot === null ? undefined : historyOf({ snapshot, snapshotPlace });
-    const details = history ? { history } : record.outcome?.details;
+    const details = { ...record.outcome?.details, ...(history && { history }) };
     return { id, reason: reason as StopReason, output, usage, questions, warnings, ...details };
   }
 

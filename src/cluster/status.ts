@@ -23,6 +23,7 @@ export const inputSchema = z.object({
 });
 /** What the result of a graph or a workflow has besides its output. */
 export const detailsSchema = z.object({
+  failure: z.string().optional(),
   attributes: z.record(z.string(), z.unknown()).optional(),
   outputs: z.record(z.string(), z.array(z.string())).optional(),
   limit: z.object({ loop: z.array(z.string()), n_round: z.number() }).optional(),

@@ -120,6 +120,11 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     return contentOf(output as Fields);
   }
 
+  /** Why an output is a failure, if it is one. That is the result's `failure`. */
+  failureOf(_output: Output): string | undefined {
+    return undefined;
+  }
+
   /** Finds mistakes, with no model call. `run` makes the same checks, and refuses to start over an error. */
   validate(): Finding[] {
     // A graph may hold a team that holds the graph.
@@ -198,9 +203,11 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
       return graphFileOf(runtime, this.name, given, diagram);
     };
     const result = await runtime.drive({ begin: () => ({}), play, snapshot }, signal);
+    const failure = result.reason === "done" ? this.failureOf(performance.result().output as Output) : undefined;
     // A copy, since what nodes share is frozen.
     return {
       ...result,
+      ...(failure && { failure }),
       ...structuredClone(performance.result()),
       questions: runtime.desk.open,
     } as GraphResult<Output> & More;
@@ -216,6 +223,8 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     } = options;
     const action = new Action<Output>({ name: this.name, ...rest });
     action.run = async (ctx) => message(await ctx.run(this, input(ctx)));
+    // A message of the user's own making need not hold the output.
+    if (!options.message) action.failureOf = ({ data, content }) => this.failureOf((data ?? content) as Output);
     action.findings = () => this.validate();
     action.checkWithin = (asker) => this.checkWithin(asker);
     return action;

@@ -1,5 +1,6 @@
 import { startOf } from "../run/clip.js";
 import type { EventBody } from "../run/events.js";
+import { endsInBlock } from "../run/fences.js";
 
 const opening = /^\s*<(think|thinking|reasoning)>/i;
 const openings = ["<think>", "<thinking>", "<reasoning>"];
@@ -106,6 +107,6 @@ function endOfUnopenedThinking(text: string): number {
   // Scripts without capitals do not show where a sentence begins, only where one ends.
   const goesOn = /^([,.)，。）]| \p{Ll})/u.test(after) || (/[\p{L}\p{M}] $/u.test(line) && /^ \p{Lo}/u.test(after));
   const isMention = /['(（「『“‘«]$|(^|\s)(#|\/\/) /.test(line) || (line.endsWith(" ") && goesOn);
-  const isQuoted = isInside(before, "```") || isBetween('"') || isBetween("`");
+  const isQuoted = endsInBlock(before) || isBetween('"') || isBetween("`");
   return before.includes("<think>") || isQuoted || isMention ? -1 : end;
 }

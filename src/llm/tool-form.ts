@@ -1,4 +1,5 @@
 import type { LlmSettings } from "../config/schema.js";
+import { endsInBlock, unfenced } from "../run/fences.js";
 import { shortHash } from "../run/ids.js";
 import { isRecord } from "../run/json.js";
 import { exactJson, exactText } from "./big-integers.js";
@@ -69,14 +70,10 @@ export function callsInText(
   tools: readonly ToolSpec[],
   wasToldOfTags: boolean,
 ): { text: string; toolCalls: ToolCall[] } | undefined {
-  const reply = text
-    .trim()
-    .replace(/^```\w*\s(.*)```$/s, "$1")
-    .trim();
+  const reply = unfenced(text).trim();
   const start = reply.search(/^[ \t]*<tool_call>/m);
   const lead = reply.slice(0, Math.max(start, 0));
-  const isQuoted = lead.split("```").length % 2 === 0;
-  if (start === 0 || (start > 0 && wasToldOfTags && !isQuoted)) {
+  if (start === 0 || (start > 0 && wasToldOfTags && !endsInBlock(lead))) {
     const bodies = reply
       .slice(start)
       .split(/(?:^\s*|\n[^\S\n]*|<\/tool_call>\s*)<tool_call>/)

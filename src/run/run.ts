@@ -22,6 +22,8 @@ export type RunPhase = StopReason | "new" | "running" | "failed";
 
 export interface RunResult {
   readonly reason: StopReason;
+  /** Set if the run is done and what it made is a failure, such as code whose tests do not pass. It says why. */
+  readonly failure?: string;
   readonly usage: Usage;
   /** The folder to resume from, or false if the run is not saved. */
   readonly storage: string | false;

@@ -7,6 +7,7 @@ import { check, listOf } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
 import type { Run, RunResult, Schedule } from "../run/run.js";
 import type { TeamEntries } from "./entries.js";
+import { failureIn } from "./failure.js";
 import { checkRole, prepareRoles } from "./preflight.js";
 import { revealKeys } from "./reveal.js";
 import type { Role } from "./role.js";
@@ -184,6 +185,8 @@ export class Director {
       return news.length > 0 ? [{ role: role.name, news }] : [];
     });
     const history = [...stage.history];
+    const failure = result.reason === "done" ? failureIn(history, stage.roles) : undefined;
+    if (failure) Object.assign(result, { failure });
     return { ...result, output: history.at(-1)?.content ?? "", history, pending, questions: runtime.desk.open };
   }
 

@@ -12,6 +12,7 @@ import type { Chart, Loading } from "./chart.js";
 import { drawChart } from "./draw.js";
 import type { Session } from "./firing.js";
 import { Inputs } from "./inputs.js";
+import { failureMark } from "./nodes/python.js";
 import { emptyNote, textOf } from "./note.js";
 import { ChartRun } from "./schedule.js";
 
@@ -79,6 +80,10 @@ export class Workflow extends Flow<{ readonly task: string }, string, WorkflowRu
   /** @internal */
   override textOf(output: string): string {
     return output;
+  }
+
+  override failureOf(output: string): string | undefined {
+    return output.startsWith(failureMark) ? "The code of its last node failed." : undefined;
   }
 
   /** @internal */

@@ -2,6 +2,7 @@ import { type ComponentProps, memo, useRef } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import rehypeHighlight from "rehype-highlight";
 import remarkGfm from "remark-gfm";
+import { openFences } from "../../../run/fences.js";
 import { Boundary } from "./boundary.js";
 import { CopyButton } from "./controls.js";
 
@@ -82,17 +83,20 @@ const DENSEST = 150;
 /** Cuts between blocks, so that a growing text is parsed only at its end, and one wild block spoils no other. */
 export function piecesOf(text: string): string[] {
   const pieces = [""];
-  let fence: string | undefined;
+  const lines = text.split(/(?<=\n)/);
+  const fences = openFences(lines);
   let mayCut = false;
   let mustCut = false;
-  for (const line of text.split(/(?<=\n)/)) {
-    const mark = /^(`{3,}(?!.*`)|~{3,})/.exec(line)?.[0];
+  for (const [at, line] of lines.entries()) {
+    const fence = fences[at - 1];
+    // A block within a list stays with its item.
+    const isAtMargin = /^[`~]/.test(line);
+    const mark = isAtMargin && fences[at];
     const isLong = (pieces.at(-1) as string).length > PIECE;
     const hasRoom = pieces.length < 20 + text.length / DENSEST;
     if (!fence && hasRoom && (mark || mustCut || (mayCut && isLong && /^\S/.test(line)))) pieces.push("");
     pieces[pieces.length - 1] += line;
-    mustCut = fence !== undefined && line.startsWith(fence) && line.trim() === mark;
-    fence = mustCut ? undefined : (fence ?? mark);
+    mustCut = isAtMargin && fence !== undefined && !fences[at];
     mayCut = line.trim() === "";
   }
   return pieces.filter((piece) => piece.trim() !== "");
