@@ -35,12 +35,13 @@ export function addClusterCommands(program: Command, exitWith: (code: number) =>
     .action(async (file, options) => (await import("./worker.js")).serveFile(file, options));
 
   limited("submit <idea>", "start a run on the workers, and print its id")
-    .option("--id <id>", "submitted again, it gives the same run (default: a random one)")
+    .option("--id <id>", "submitted again with the same idea, it gives the same run (default: a random one)")
     .option(...flags.sendToFlag)
     .action(async (idea, options) => exitWith(await (await client()).submit(idea, options)));
 
   waiting("answer <id> <text>", "answer the question of a submitted run")
     .option("--question <id>", "which one, if several are open")
+    .option("--refuse", "refuse the tool that awaits approval, with the text as the reason")
     .action(async (id, text, options) => exitWith(await (await client()).answer(id, text, options)));
 
   command("cancel <id>", "stop a submitted run")

@@ -1,6 +1,8 @@
 import { Cluster } from "../src/cluster/index.js";
 import type { RunStatus } from "../src/cluster/status.js";
 import { contentOf, type Fields } from "../src/graph/keys.js";
+import { chooseQuestion } from "../src/human/desk.js";
+import type { Warning } from "../src/index.js";
 import { listOf } from "../src/run/check.js";
 import { TroupeError } from "../src/run/errors.js";
 import { publicUrl } from "../src/run/secrets.js";
@@ -43,25 +45,29 @@ export function submit(
   idea: string,
   flags: LimitFlags & { readonly id?: string; readonly sendTo?: string[] },
 ): Promise<number> {
-  return onCluster(flags, async (cluster) => {
-    const status = await cluster.submit({
-      idea,
-      isTyped: true,
-      id: flags.id,
-      send_to: flags.sendTo,
-      ...limitsOf(flags),
-    });
-    if (status.idea !== idea) say(`warning: ${status.warnings.at(-1)?.message}`, "yellow");
-    return status;
-  });
+  const options = { idea, isTyped: true, id: flags.id, send_to: flags.sendTo, ...limitsOf(flags) };
+  return onCluster(flags, (cluster) => cluster.submit(options));
 }
 
 export function resume(id: string, flags: LimitFlags): Promise<number> {
   return onCluster(flags, (cluster) => cluster.resume(id, limitsOf(flags)));
 }
 
-export function answer(id: string, text: string, flags: WaitFlags & { readonly question?: string }): Promise<number> {
-  return onCluster(flags, (cluster) => cluster.answer(id, text, flags.question).then(() => cluster.status(id)));
+export function answer(
+  id: string,
+  text: string,
+  flags: WaitFlags & { readonly question?: string; readonly refuse?: boolean },
+): Promise<number> {
+  return onCluster(flags, async (cluster) => {
+    const question = chooseQuestion((await cluster.status(id)).questions, flags.question);
+    if (flags.refuse && !question.approval)
+      throw new TroupeError(
+        "INVALID_ARGUMENT",
+        "--refuse is for the approval of a tool, and this is another question.",
+      );
+    await cluster.answer(id, flags.refuse ? { approved: false, reason: text } : text, question.id);
+    return cluster.status(id);
+  });
 }
 
 export function cancel(id: string, flags: WaitFlags): Promise<number> {
@@ -91,8 +97,14 @@ async function onCluster(
         `warning: no worker serves this queue yet. Start one: ${commandLine(["worker", "FILE", ...flagsOf(flags)])}`,
         "yellow",
       );
-    if (flags.wait) return await follow(cluster, status.id, since, flags);
+    if (flags.wait) return await follow(cluster, status, since, flags);
+    sayWarnings(status.warnings);
     printResult(flags.json ? JSON.stringify(status) : status.id);
+    if (status.reason === "failed") {
+      say(`error: The run has failed: ${status.error?.message}`, "red");
+      say(`To carry on: ${commandLine(["resume", status.id, ...flagsOf(flags)])}`);
+      return 1;
+    }
     say(`The run ${status.state === "stopped" ? `has stopped (${status.reason})` : `is ${status.state}`}.`, "dim");
     return 0;
   } catch (error) {
@@ -100,13 +112,23 @@ async function onCluster(
   }
 }
 
+/** Leaves out those in `said`, and adds the others to it. */
+function sayWarnings(warnings: readonly Warning[], said = new Set<string>()): void {
+  for (const { message } of warnings) {
+    if (!said.has(message)) say(`warning: ${message}`, "yellow");
+    said.add(message);
+  }
+}
+
 async function follow(
   cluster: Cluster,
-  id: string,
+  { id, warnings }: RunStatus,
   since: string,
   flags: WaitFlags & Partial<LimitFlags>,
 ): Promise<number> {
   const command = (...words: string[]): string => commandLine([...words, ...flagsOf(flags)]);
+  const said = new Set<string>();
+  sayWarnings(warnings, said);
   say(`Waiting for the run ${id}.`, "dim");
   for (const signal of ["SIGINT", "SIGTERM"]) {
     process.once(signal, () => {
@@ -116,6 +138,7 @@ async function follow(
   }
   const progress = showProgress();
   await cluster.eventsSince(id, since).forEach((event) => {
+    if (event.type === "warning") said.add(event.message);
     if (event.type === "message") progress.onMessage(event.message);
     else progress.onEvent(event);
   });
@@ -124,6 +147,7 @@ async function follow(
       error.message += `\nTo carry on: ${command("resume", id)}`;
     throw error;
   });
+  sayWarnings(result.warnings, said);
   const { reason, output = "", questions } = result;
   const text = typeof output === "string" ? output : reason === "done" ? contentOf(output as Fields) : "";
   if (flags.json || text !== "") printResult(flags.json ? JSON.stringify(result) : text);
@@ -131,7 +155,9 @@ async function follow(
   for (const question of reason === "waiting" ? questions : []) {
     const fields = question.schema ? ` (JSON, with ${listOf(Object.keys(Object(question.schema.properties)))})` : "";
     say(`\n${question.role} is asked${fields}: ${question.problem ?? question.prompt}`);
-    say(`To answer: ${command("answer", id, "TEXT", ...(questions.length > 1 ? ["--question", question.id] : []))}`);
+    const which = questions.length > 1 ? ["--question", question.id] : [];
+    say(`To answer: ${command("answer", id, "TEXT", ...which)}`);
+    if (question.approval) say(`To refuse: ${command("answer", id, "REASON", "--refuse", ...which)}`);
   }
   const more = { limit: ["--n-round", "10"], budget: ["--investment", "DOLLARS"], aborted: [] as string[] };
   if (reason !== "done" && reason !== "waiting") say(`To carry on: ${command("resume", id, ...more[reason])}`);

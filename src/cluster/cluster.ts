@@ -6,21 +6,23 @@ import type { Message } from "../agent/message.js";
 import { signalSchema } from "../agent/runtime.js";
 import { chooseQuestion } from "../human/desk.js";
 import type { HumanAnswer } from "../human/question.js";
-import { fittingAnswer } from "../record/answer.js";
 import { historyOf } from "../record/saved.js";
 import { check, checkOptions } from "../run/check.js";
-import { type StopReason, TroupeError } from "../run/errors.js";
+import { messageOf, type StopReason, TroupeError } from "../run/errors.js";
 import { newId } from "../run/ids.js";
 import type { Budget } from "../run/ledger.js";
+import { GuardedObservable } from "../run/listeners.js";
+import { answersOf, giveAnswer } from "./answers.js";
+import { capChangesOf } from "./budget.js";
 import { Bell, type ClusterEvent, eventReader } from "./events.js";
 import { exportRun } from "./export.js";
-import { type ClusterOptions, closedError, clusterOptionsSchema, jobIdOf, Link, nameSchema } from "./link.js";
+import { type ClusterOptions, closedError, clusterOptionsSchema, jobIdOf, Link, limited, nameSchema } from "./link.js";
 import { inputSchema, type RunRecord, type RunStatus, recordOf, settingsSchema, statusOf, version } from "./status.js";
 import { ValkeyStore } from "./valkey-store.js";
 import { defaultKeep } from "./worker.js";
 
 export interface ResumeOptions {
-  /** In place of the team's own, for the whole run. */
+  /** For the whole run. A cap that is left out stays as it is, and `Infinity` lifts one. */
   readonly budget?: Budget;
   /** For a team, or the loops of a workflow. */
   readonly n_round?: number;
@@ -31,7 +33,7 @@ export interface ResumeOptions {
 export interface SubmitOptions extends ResumeOptions {
   /** A team's idea, a workflow's task or a graph's input. */
   readonly idea: string | Readonly<Record<string, unknown>>;
-  /** Up to 128 letters, digits, _ and -. Submitted again, it gives the same run. By default a random one. */
+  /** Up to 128 letters, digits, _ and -. Submitted again, it gives the same run; with another idea, it is refused. By default a random one. */
   readonly id?: string;
   /** For a team. */
   readonly send_to?: string | readonly string[];
@@ -41,7 +43,8 @@ export interface SubmitOptions extends ResumeOptions {
   readonly isTyped?: boolean;
 }
 
-export interface ClusterResult extends Pick<RunStatus, "id" | "output" | "usage" | "questions" | "warnings"> {
+export interface ClusterResult
+  extends Pick<RunStatus, "id" | "folder" | "output" | "usage" | "questions" | "warnings"> {
   readonly reason: StopReason;
   /** Of a Graph. */
   readonly attributes?: Readonly<Record<string, unknown>>;
@@ -61,7 +64,6 @@ interface Found {
 const submitSchema = z.object({ ...inputSchema.shape, ...settingsSchema.shape, id: nameSchema.optional() });
 const waitSchema = z.object({ signal: signalSchema });
 const statusSchema = z.tuple([z.array(z.string()), z.array(z.string()), z.number()]);
-const largestText = 10_000_000;
 
 /** Starts runs on workers, and follows them. It connects on first use; `close` it when you are done. */
 export class Cluster {
@@ -77,14 +79,22 @@ export class Cluster {
   async submit(options: SubmitOptions): Promise<RunStatus> {
     const { id = newId(), ...given } = checkOptions(submitSchema, options, "cluster.submit()");
     const input = limited(JSON.stringify(inputSchema.parse(given)), "The idea");
-    const settings = JSON.stringify(settingsSchema.parse(given));
+    const settings = JSON.stringify({ ...settingsSchema.parse(given), budget: capChangesOf(options.budget) });
     const link = await this.link();
     if (!(options.id && (await this.#find(id)))) await link.reserve(id);
-    await link.onRun("submit", id, ["version", version, "input", input, "settings", settings, "isFresh", 1]);
+    const fields = ["version", version, "input", input, "settings", settings, "isFresh", 1];
+    // The script saves a new run or leaves the known one alone, and gives whichever it is.
+    const record = recordOf(id, await link.onRun("submit", id, fields));
+    const other = differenceOf(record.input, JSON.parse(input));
+    if (other) {
+      const what = `The run ${id} was submitted before with ${other}.`;
+      throw new TroupeError("INVALID_ARGUMENT", `${what} Nothing was started. Give this one an id of its own.`);
+    }
     const status = await this.status(id);
     if (status.state === "queued") await link.enqueue(id);
-    if (isDeepStrictEqual(status.idea, given.idea)) return status;
-    const message = `The run ${id} was submitted before with another idea, so the one given now is not used.`;
+    if (settings === "{}" || isDeepStrictEqual(record.settings, JSON.parse(settings))) return status;
+    const what = `The run ${id} was submitted before, and keeps the limits that it has.`;
+    const message = `${what} To change them, cancel it and resume it with the new ones.`;
     return { ...status, warnings: [...status.warnings, { code: "RECOVERY", message }] };
   }
 
@@ -96,7 +106,7 @@ export class Cluster {
   async list(): Promise<RunStatus[]> {
     const link = await this.link();
     const prefix = link.keyOf("run");
-    const keys = await link.explaining(link.redis.scanStream({ match: `${prefix}*`, count: 1000 }).toArray());
+    const keys = await link.send(() => link.redis.scanStream({ match: `${prefix}*`, count: 1000 }).toArray());
     const found = await Promise.all(
       [...new Set(keys.flat() as string[])].map((key) => this.#find(key.slice(prefix.length))),
     );
@@ -107,17 +117,17 @@ export class Cluster {
   async result(id: string, options: { readonly signal?: AbortSignal } = {}): Promise<ClusterResult> {
     const { signal } = checkOptions(waitSchema, options, "cluster.result()");
     const { record, status } = await this.#untilStopped(id, signal);
-    const { reason, error, name, output, usage, questions, warnings } = status;
+    const { reason, error, name, folder, output, usage, questions, warnings } = status;
     if (reason === "failed") {
       const { code = "ACTION_FAILED", message = "The run failed.", ...place } = error ?? {};
       throw new TroupeError(code, message, place);
     }
     const link = await this.link();
     const snapshotPlace = link.keyOf("snapshot", id);
-    const snapshot = name === "team" ? await link.explaining(link.redis.get(snapshotPlace)) : null;
+    const snapshot = name === "team" ? await link.send(() => link.redis.get(snapshotPlace)) : null;
     const history = snapshot === null ? undefined : historyOf({ snapshot, snapshotPlace });
     const details = history ? { history } : record.outcome?.details;
-    return { id, reason: reason as StopReason, output, usage, questions, warnings, ...details };
+    return { id, reason: reason as StopReason, folder, output, usage, questions, warnings, ...details };
   }
 
   /** The run's recent events, and then each new one. It completes when the run stops. */
@@ -127,7 +137,7 @@ export class Cluster {
 
   /** @internal `since` is from `now`. */
   eventsSince(id: string, since?: string): Observable<ClusterEvent> {
-    return new Observable((subscriber) => {
+    const events = new Observable<ClusterEvent>((subscriber) => {
       const left = new AbortController();
       const follow = async (): Promise<unknown> => {
         const read = eventReader(await this.link(), id, since);
@@ -141,20 +151,16 @@ export class Cluster {
       );
       return () => left.abort();
     });
+    return new GuardedObservable(events, (error) => {
+      process.stderr.write(`troupe: A subscriber to the events of the run ${id} failed: ${messageOf(error)}\n`);
+    });
   }
 
   /** Answers an open question; `questionId` is needed if there are several. A run that was waiting goes on. */
   async answer(id: string, answer: HumanAnswer, questionId?: string): Promise<void> {
     const question = chooseQuestion((await this.status(id)).questions, questionId);
     const link = await this.link();
-    const refusal = await link.onRun("answer", id, [
-      question.id,
-      limited(fittingAnswer(question, answer), "The answer"),
-    ]);
-    if (refusal === "over")
-      throw new TroupeError("INVALID_ARGUMENT", `The run ${id} has stopped. Resume it, and then answer.`);
-    if (refusal)
-      throw new TroupeError("INVALID_ARGUMENT", `Someone else has just answered that question of the run ${id}.`);
+    await giveAnswer(link, id, question, answer);
     await link.enqueue(id);
   }
 
@@ -162,7 +168,7 @@ export class Cluster {
   async cancel(id: string): Promise<RunStatus> {
     const link = await this.link();
     await this.status(id);
-    const keep = (await link.explaining(link.redis.get(link.keyOf("keep")))) ?? defaultKeep * 1000;
+    const keep = (await link.send(() => link.redis.get(link.keyOf("keep")))) ?? defaultKeep * 1000;
     // Again and again, in case its worker dies before it has heard.
     const cancel = async (): Promise<RunStatus | undefined> => {
       await link.onRun("cancel", id, [keep]);
@@ -170,9 +176,9 @@ export class Cluster {
       return status.state === "stopped" ? status : undefined;
     };
     const status = await (await this.#connect()).bell.until(id, cancel, this.#closed.signal);
-    await link.explaining(link.queue.remove(jobIdOf(id)));
+    await link.send(() => link.queue.remove(jobIdOf(id)));
     // Someone may have resumed it meanwhile, and counted on that job.
-    await link.wakeIfQueued(id);
+    await link.wakeUnlessStopped(id);
     return status;
   }
 
@@ -190,15 +196,16 @@ export class Cluster {
     if (why) throw new TroupeError("INVALID_ARGUMENT", `The run ${id} ${why}.`);
     // One that never began still has its first limits ahead of it, but for any that it failed over.
     const first = Object.entries(record.isFresh ? record.settings : {});
-    const { budget = record.settings.budget, ...limits } = given;
+    const { budget: _, ...limits } = given;
     const settings = {
       ...Object.fromEntries(first.filter(([name]) => !record.outcome?.refused?.includes(name))),
       ...JSON.parse(JSON.stringify(limits)),
-      budget,
+      budget: { ...(record.isFresh && record.settings.budget), ...capChangesOf(options.budget) },
     };
     const link = await this.link();
     await link.reserve(id);
-    await link.onRun("resume", id, [JSON.stringify(settings)]);
+    if ((await link.onRun("resume", id, [JSON.stringify(settings)])) && hasSettings)
+      throw new TroupeError("INVALID_ARGUMENT", `Someone else has just resumed the run ${id}, with other limits.`);
     await link.enqueue(id);
     return this.status(id);
   }
@@ -207,7 +214,7 @@ export class Cluster {
   async export(id: string, folder: string): Promise<string> {
     await this.status(id);
     const link = await this.link();
-    const answers = await link.explaining(link.redis.hgetall(link.keyOf("answers", id)));
+    const answers = await answersOf(link, id);
     return exportRun(await new ValkeyStore(link, id).peek(), answers, check(z.string().min(1), folder, "The folder"));
   }
 
@@ -222,7 +229,7 @@ export class Cluster {
   /** @internal By Valkey's clock. */
   async now(): Promise<string> {
     const link = await this.link();
-    const [seconds, micro] = await link.explaining(link.redis.time());
+    const [seconds, micro] = await link.send(() => link.redis.time());
     return String(Number(seconds) * 1000 + Math.floor(Number(micro) / 1000));
   }
 
@@ -267,17 +274,16 @@ export class Cluster {
   }
 
   async #find(id: string): Promise<Found | undefined> {
-    const [fields, answered, locks] = statusSchema.parse(await (await this.link()).onRun("status", id));
+    const [fields, answered, leaseLeft] = statusSchema.parse(await (await this.link()).onRun("status", id));
     if (fields.length === 0) return undefined;
     const record = recordOf(id, fields);
-    return { record, status: statusOf(id, record, answered, locks > 0) };
+    return { record, status: statusOf(id, record, answered, leaseLeft > 0) };
   }
 }
 
-function limited(text: string, what: string): string {
-  if (text.length <= largestText) return text;
-  throw new TroupeError(
-    "INVALID_ARGUMENT",
-    `${what} is over the limit of 10 million characters. Put it in a file that the workers can read.`,
-  );
+function differenceOf(known: RunRecord["input"], given: RunRecord["input"]): string | undefined {
+  const addresses = ({ send_to }: typeof known): unknown => send_to && new Set([send_to].flat());
+  if (!isDeepStrictEqual(known.idea, given.idea)) return "another idea";
+  if (!isDeepStrictEqual(addresses(known), addresses(given))) return "another send_to";
+  return isDeepStrictEqual(known.attributes ?? {}, given.attributes ?? {}) ? undefined : "other attributes";
 }

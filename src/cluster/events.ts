@@ -17,7 +17,7 @@ const longestSilence = 1000;
 export function eventReader(link: Link, id: string, since = "-"): () => Promise<ClusterEvent[]> {
   let from = since;
   return async () => {
-    const batches = await link.explaining(link.redis.xrange(link.keyOf("events", id), from, "+"));
+    const batches = await link.send(() => link.redis.xrange(link.keyOf("events", id), from, "+"));
     if (batches.length > 0) from = `(${batches.at(-1)?.[0]}`;
     return batches.flatMap(([, fields]) => batchSchema.parse(tryJson(fields[1] ?? "")) as unknown as ClusterEvent[]);
   };

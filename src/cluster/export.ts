@@ -1,4 +1,6 @@
 import { relative, resolve } from "node:path";
+import { answerText } from "../human/desk.js";
+import type { HumanAnswer } from "../human/question.js";
 import { saveCopy } from "../record/copy.js";
 import { entriesOf, readSaved } from "../record/saved.js";
 import { Tally } from "../record/tally.js";
@@ -6,14 +8,19 @@ import type { Entry } from "../run/journal.js";
 import type { StoredRun } from "../run/store.js";
 
 /** Saves a run as a folder, with the `answers` that no worker has taken yet. */
-export async function exportRun(stored: StoredRun, answers: Record<string, string>, folder: string): Promise<string> {
+export async function exportRun(
+  stored: StoredRun,
+  answers: ReadonlyMap<string, HumanAnswer>,
+  folder: string,
+): Promise<string> {
   const saved = readSaved(stored);
   const tally = new Tally(saved);
   const entries = entriesOf(saved, stored.journal);
   for (const entry of entries) tally.take(entry);
-  const added: Pick<Entry, "kind" | "path" | "value">[] = tally.questions.flatMap(({ id, path }) =>
-    Object.hasOwn(answers, id) ? { kind: "answer", path, value: { text: answers[id] } } : [],
-  );
+  const added: Pick<Entry, "kind" | "path" | "value">[] = tally.questions.flatMap(({ id, path }) => {
+    const answer = answers.get(id);
+    return answer === undefined ? [] : { kind: "answer", path, value: { text: answerText(answer) } };
+  });
   // In Valkey it is a path from the worker's working folder, and in a folder one from that folder.
   const workspace = entries.findLast(({ kind }) => kind === "workspace")?.value as string | undefined;
   if (workspace !== undefined) added.push({ kind: "workspace", value: relative(folder, workspace) });

@@ -6,10 +6,10 @@ import type { Link } from "./link.js";
 import type { Lease } from "./valkey-store.js";
 
 /**
- * The limits of endpoints, kept in Valkey. A place that a dead worker held is free again after `lease`.
- * It lets no call through without the run's `lock`, since another worker would pay for it again.
+ * The limits of endpoints, kept in Valkey. A place that a dead worker held is free again after `lock` milliseconds.
+ * It lets no call through without the run's `lease`, since another worker would pay for it again.
  */
-export function gateOn(link: Link, lease: number, lock: Lease, onLost: () => void): Gate {
+export function gateOn(link: Link, lock: number, lease: Lease, onLost: () => void): Gate {
   // Nobody waits for these, and what they keep expires by itself.
   const send = (...call: Parameters<Link["onGate"]>): void => void link.onGate(...call).catch(() => {});
   return {
@@ -17,7 +17,7 @@ export function gateOn(link: Link, lease: number, lock: Lease, onLost: () => voi
       const holder = newId();
       const places = concurrency === Infinity ? 0 : concurrency;
       for (;;) {
-        const wait = await link.onGate("enter", endpoint, [holder, lease, spacing, places, lock.token], lock.key);
+        const wait = await link.onGate("enter", endpoint, [holder, lock, spacing, places, lease.token], lease.key);
         if (wait === "lost") {
           onLost();
           throw signal.reason ?? new TroupeError("STORAGE_FAILED", "This worker has lost its lock on the run.");
@@ -27,7 +27,7 @@ export function gateOn(link: Link, lease: number, lock: Lease, onLost: () => voi
         await sleep(Number(wait) + Math.random() * 5, undefined, { signal });
       }
       if (places === 0) return () => {};
-      const staying = setInterval(send, lease / 4, "stay", endpoint, [holder, lease]);
+      const staying = setInterval(send, lock / 4, "stay", endpoint, [holder, lock]);
       return () => {
         clearInterval(staying);
         send("leave", endpoint, [holder]);

@@ -7,8 +7,8 @@ type Scrub = (text: string) => string;
 type Send = (args: (string | number)[]) => Promise<unknown>;
 
 const gathering = 50;
-/** With nothing to tell, a report only asks whether the run is still wanted, and still ours. */
-const longestSilence = 500;
+/** With nothing to tell, a report only shows that the worker lives, and asks whether the run is still wanted. */
+const longestSilence = 400;
 const longestKey = 2048;
 
 /** Tells Valkey how a run is getting on, in batches. */
@@ -16,14 +16,15 @@ export class Reports {
   readonly #send: Send;
   readonly #scrub: Scrub;
   readonly #shift: string;
-  /** The unfinished last word of each call. It may be the start of a key, which is only known when whole. */
-  readonly #held = new Map<string | undefined, Piece>();
+  /** The unfinished last word of the text and of the reasoning of each call. It may be the start of a key, which is only known when whole. */
+  readonly #held = new Map<string, Piece>();
   readonly #told = new Map<string, string | number>();
   #runtime: Runtime | undefined;
   #events: ClusterEvent[] = [];
   #batches = 0;
   #underWay = 0;
   #timer: NodeJS.Timeout | undefined;
+  #sending: Promise<unknown> = Promise.resolve();
   #isOver = false;
 
   /** `send` must not reject. */
@@ -40,24 +41,27 @@ export class Reports {
   }
 
   add(event: ClusterEvent): void {
-    if (event.type === "callEnd" || event.type === "reset") this.#letGo(event.call);
+    if (event.type === "callEnd" || event.type === "reset") this.#endPieces(event.call, event.type === "callEnd");
     if (event.type === "token" || event.type === "reasoning") this.#addPiece(event);
     else this.#gather(event);
   }
 
   #addPiece(piece: Piece): void {
-    if (this.#held.get(piece.call)?.type !== piece.type) this.#letGo(piece.call);
-    const text = this.#scrub((this.#held.get(piece.call)?.text ?? "") + piece.text);
+    const name = `${piece.type} ${piece.call}`;
+    const text = this.#scrub((this.#held.get(name)?.text ?? "") + piece.text);
     let cut = text.length;
     while (text.length - cut < longestKey && /[!-~]/.test(text[cut - 1] ?? "")) cut--;
-    this.#held.set(piece.call, { ...piece, text: text.slice(cut) });
+    this.#held.set(name, { ...piece, text: text.slice(cut) });
     if (cut > 0) this.#gather({ ...piece, text: text.slice(0, cut) });
   }
 
-  #letGo(call: string | undefined): void {
-    const piece = this.#held.get(call);
-    this.#held.delete(call);
-    if (piece?.text) this.#gather(piece);
+  /** The last word of a reply that broke off is dropped, since it may be half a key. */
+  #endPieces(call: string | undefined, isWhole: boolean): void {
+    for (const name of [`reasoning ${call}`, `token ${call}`]) {
+      const piece = this.#held.get(name);
+      this.#held.delete(name);
+      if (isWhole && piece?.text) this.#gather(piece);
+    }
   }
 
   #gather(event: ClusterEvent): void {
@@ -80,11 +84,11 @@ export class Reports {
     this.#events = [];
     this.#later(longestSilence);
     this.#underWay += 1;
-    await this.#send([
-      events,
-      `${this.#shift} ${++this.#batches}`,
-      ...fields.flatMap(([name, value]) => [name, scrub(String(value))]),
-    ]);
+    const batch = `${this.#shift} ${++this.#batches}`;
+    const args = [events, batch, ...fields.flatMap(([name, value]) => [name, scrub(String(value))])];
+    // In turn, or one that Valkey refused at first would overwrite a later one.
+    this.#sending = this.#sending.then(() => this.#send(args));
+    await this.#sending;
     this.#underWay -= 1;
   }
 

@@ -30,7 +30,9 @@ export interface Performer {
   onMessage(listener: (message: Message) => void): void;
   /** Raises the mistakes that would fail every run. */
   check(): void;
-  play(record: RunRecord, saved: StoredRun | undefined, signal: AbortSignal): Promise<RunResult & { output: unknown }>;
+  restore(saved: StoredRun): void;
+  /** Starts the run, or carries on the one that was restored. */
+  play(record: RunRecord, signal: AbortSignal): Promise<RunResult & { output: unknown }>;
 }
 
 const teamLimitsSchema = z.object({ n_round: z.number().optional() });
@@ -61,6 +63,10 @@ export async function performerOf(servable: Servable): Promise<Performer> {
 function teamPerformer(team: Team): Performer {
   const { director } = team.env;
   const { runtime } = director.stage;
+  let isRestored = false;
+  const markPlayed = (): void => {
+    for (const part of [team, ...team.roles]) played.add(part);
+  };
   return {
     runtime,
     takes: Object.keys(teamLimitsSchema.shape),
@@ -68,8 +74,13 @@ function teamPerformer(team: Team): Performer {
     check() {
       for (const role of team.roles) checkRole(runtime, role);
     },
-    play({ input, settings: { budget: _, ...limits }, isFresh }, saved, signal) {
-      for (const part of [team, ...team.roles]) played.add(part);
+    restore(saved) {
+      markPlayed();
+      restoreTeam(director, saved, rebuild);
+      isRestored = true;
+    },
+    play({ input, settings: { budget: _, ...limits }, isFresh }, signal) {
+      markPlayed();
       runtime.journal.follow(({ kind, value }) => {
         const { name, needs } = kind === "hire" ? (value as TeamEntries["hire"]).role : { name: "", needs: "" };
         const what = `${name} was hired during the run and needs ${needs}, so no worker can carry the run on after a stop.`;
@@ -77,8 +88,7 @@ function teamPerformer(team: Team): Performer {
       });
       const { idea, send_to, attributes } = input;
       const { n_round } = checkOptions(teamLimitsSchema, { ...limits, ...(attributes && { attributes }) }, "A team");
-      if (!saved) return team.run({ idea: idea as MessageInput, send_to, n_round, signal });
-      restoreTeam(director, saved, rebuild);
+      if (!isRestored) return team.run({ idea: idea as MessageInput, send_to, n_round, signal });
       // Its last worker was lost between the end of the rounds and saying so.
       const left = runtime.status === "limit" ? 0 : undefined;
       return team.run({ n_round: isFresh ? n_round : left, signal });
@@ -89,17 +99,19 @@ function teamPerformer(team: Team): Performer {
 function flowPerformer(flow: Flow<unknown, unknown>): Performer {
   const runtime = new Runtime();
   runtime.name = flow.name;
+  let restored: Given | undefined;
   return {
     runtime,
     takes: Object.keys(flow.ownOptions),
     onMessage() {},
     check: () => refuseErrors(flow.name, flow.validate()),
-    play({ input: { idea, isTyped, ...others }, settings: { budget: _, ...limits } }, saved, signal) {
+    restore(saved) {
+      restored = restoreGraph(runtime, saved, flow.name);
+    },
+    play({ input: { idea, isTyped, ...others }, settings: { budget: _, ...limits } }, signal) {
       const options = checkOptions(z.object(flow.ownOptions), { ...others, ...limits }, flow.name) as Partial<Given>;
       const isFields = isTyped && !("attachments" in flow.ownOptions);
-      const start = saved
-        ? restoreGraph(runtime, saved, flow.name)
-        : { input: flow.inputFrom(isFields ? typedInput(idea as string) : idea) };
+      const start = restored ?? { input: flow.inputFrom(isFields ? typedInput(idea as string) : idea) };
       runtime.reporter.startLog();
       return flow.playOn(runtime, copyJson({ ...start, ...options }, "The input", { freeze: true }), undefined, signal);
     },

@@ -1,16 +1,18 @@
-import { existsSync, readdirSync } from "node:fs";
-import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { z } from "zod";
 import type { runSetupSchema } from "../agent/runtime.js";
-import type { Human } from "../human/question.js";
+import type { Human, HumanAnswer } from "../human/question.js";
 import { describeError, type StopReason, TroupeError } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
 import { newId } from "../run/ids.js";
 import type { Secrets } from "../run/secrets.js";
+import { takeAnswer } from "./answers.js";
+import { restoreWithBudget } from "./budget.js";
 import { gateOn } from "./gate.js";
 import type { Link } from "./link.js";
 import { Reports } from "./reports.js";
-import { mostCrashes, mostRestarts } from "./scripts.js";
+import { RunFolder } from "./run-folder.js";
+import { claimInterval, graceOf, mostCrashes, mostRestarts } from "./scripts.js";
 import { type Performer, performerOf, type Servable } from "./servable.js";
 import { detailsSchema, type Outcome, type RunRecord, recordOf } from "./status.js";
 import { type Lease, ValkeyStore } from "./valkey-store.js";
@@ -33,31 +35,31 @@ export interface Workplace {
   suspect?: Shift;
 }
 
-/** Where a shift leaves its run. A "suspect" one is queued, and should be tried again a little later. */
-export type Left = "queued" | "suspect" | "waiting" | "stopped" | "lost";
+/** Where a shift leaves its run. A "suspect" one is queued and a "busy" one is another's. Both need a look a little later. */
+export type Left = "queued" | "suspect" | "busy" | "waiting" | "stopped" | "lost";
 
-type Caps = RunRecord["settings"]["budget"];
 type Ending = Outcome & { readonly reason: StopReason | "failed" };
 
 /** One worker's time with one run: from taking its job until the run stops, is handed back, or is lost. */
 export class Shift {
   readonly #place: Workplace;
   readonly #id: string;
-  readonly #lock: Lease;
-  readonly #name = newId();
+  readonly #lease: Lease;
   readonly #store: ValkeyStore;
   readonly #stop = new AbortController();
   readonly #unanswered = new Set<string>();
   #performer: Performer | undefined;
+  #folder: RunFolder | undefined;
   #refused: string[] | undefined;
+  #hasStarted = false;
   #isCancelled = false;
   #failure: unknown;
 
-  constructor(place: Workplace, id: string, token: string) {
+  constructor(place: Workplace, id: string) {
     this.#place = place;
     this.#id = id;
-    this.#lock = { key: place.link.lockOf(id), token };
-    this.#store = new ValkeyStore(place.link, id, this.#lock);
+    this.#lease = { key: place.link.keyOf("lease", id), token: newId() };
+    this.#store = new ValkeyStore(place.link, id, this.#lease);
   }
 
   /** Rejects only over trouble with Valkey, for BullMQ to try again. `lastTrouble` is what it last rejected with. */
@@ -66,19 +68,32 @@ export class Shift {
     const handBack = (): void => this.#stop.abort();
     place.closing.addEventListener("abort", handBack);
     try {
-      let claimed = await this.#call("claim", [this.#name]);
+      let claimed = await this.#claim();
       // Runs that died together are kept apart on their last try, so that only the guilty one fails.
       if (claimed === "suspect" && !place.suspect) {
         place.suspect = this;
-        claimed = await this.#call("claim", [this.#name, "lastTry"]);
+        claimed = await this.#claim("last");
       }
       if (typeof claimed === "string") return claimed === "over" ? "stopped" : (claimed as Left);
-      const reports = new Reports(this.#name, this.#scrub, (args) => this.#report(args));
+      const reports = new Reports(this.#lease.token, this.#scrub, (args) => this.#report(args));
       const ending = await this.#attempt(claimed, reports, lastTrouble).catch((error) => this.#failureOf(error));
-      return await this.#release(reports, ending);
+      const left = await this.#release(reports, ending);
+      if (left === "stopped") this.#folder?.releaseIfUnused();
+      return left;
     } finally {
       place.closing.removeEventListener("abort", handBack);
       this.#clearSuspicion();
+    }
+  }
+
+  /** Gives the run's hash, or why it is not this worker's. A worker that has fallen silent is waited for. */
+  async #claim(attempt = ""): Promise<unknown> {
+    const { lockDuration, closing } = this.#place;
+    for (;;) {
+      const claimed = await this.#call("claim", [lockDuration, graceOf(lockDuration), attempt]);
+      if (claimed !== "silent") return claimed;
+      if (closing.aborted) return "busy";
+      await sleep(claimInterval);
     }
   }
 
@@ -111,23 +126,21 @@ export class Shift {
     this.#performer = performer;
     const { runtime } = performer;
     runtime.secrets.addAll(secrets);
-    const { budget: submitted, ...limits } = record.settings;
+    const { budget: changes, ...limits } = record.settings;
     this.#refused = Object.keys(limits).filter((name) => !performer.takes.includes(name));
-    runtime.configure({ ...options, budget: strictest(submitted ?? runtime.ledger.givenCaps, options.budget) });
-    runtime.configure({ workspace: join(runtime.workspacePath, id), human: this.#humanBefore(runtime.desk.human) });
+    const { budget: most, ...setup } = options;
+    runtime.configure(setup);
+    const folder = new RunFolder(runtime.workspacePath, link.queue.name, id, record, saved !== undefined);
+    this.#folder = folder;
+    folder.assertHasItsFiles();
+    await reports.flush({ folder: folder.name });
+    runtime.configure({ workspace: folder.path, human: this.#humanBefore(runtime.desk.human) });
     Object.assign(runtime, {
       store: this.#store,
       isUnattended: true,
-      gate: gateOn(link, lockDuration, this.#lock, () => this.#stop.abort()),
+      gate: gateOn(link, lockDuration, this.#lease, () => this.#stop.abort()),
       identity: { id, started: new Date(record.submitted).toISOString() },
     });
-
-    if (!saved && existsSync(runtime.workspacePath) && readdirSync(runtime.workspacePath).length > 0)
-      runtime.reporter.warn(
-        {},
-        "RECOVERY",
-        `The workspace of the run ${id} already has files. If they are of an earlier run with this id, use another id.`,
-      );
 
     performer.onMessage((message) => reports.add({ type: "message", message, run: id, time: Date.now() }));
     runtime.reporter.events$.subscribe((event) => {
@@ -137,6 +150,7 @@ export class Shift {
       if (event.type === "delivery" || changesHands) return;
       reports.add(event);
       if (event.type === "runStart") {
+        this.#hasStarted = true;
         reports.follow(runtime);
         // At once, so that it is there before any work is.
         void reports.flush({ isFresh: 0, name: runtime.name });
@@ -151,11 +165,21 @@ export class Shift {
         void reports.flush({ crashes: 0, ...(isOutermost && { restarts: 0 }) });
       if (isOutermost || record.restarts < mostRestarts - 1) this.#clearSuspicion();
     });
-    if (submitted && Object.entries(submitted).some(([cap, most]) => most !== Object(runtime.ledger.caps)[cap])) {
-      const what = `The worker allows a run at most ${JSON.stringify(options.budget)}, so the budget given was lowered.`;
-      runtime.reporter.warn({}, "CONFIG", `${what} For more, raise the worker's budget.`);
+    let { hasFiles } = record;
+    runtime.journal.follow(() => {
+      if (!runtime.isDriving || runtime.savedWorkspace === undefined || folder.hasFiles === hasFiles) return;
+      hasFiles = !hasFiles;
+      void reports.flush({ hasFiles: Number(hasFiles) });
+    });
+
+    const restore = saved && (() => performer.restore(saved));
+    restoreWithBudget(runtime, restore, record.isFresh || !saved ? changes : undefined, most);
+    // As `answers` does for a run in a folder, so that the run itself says if it no longer asks one of these.
+    for (const question of runtime.desk.open) {
+      const answer = await this.#takeAnswer(question.id);
+      if (answer !== undefined) runtime.desk.answer(answer, question.id);
     }
-    return performer.play(record, saved, this.#stop.signal);
+    return performer.play(record, this.#stop.signal);
   }
 
   get #hasLost(): boolean {
@@ -164,13 +188,15 @@ export class Shift {
 
   /** An answer that has come by way of Valkey, or else the team's own `human`. Never the worker's console. */
   #humanBefore(own: Human | undefined): Human {
-    const { link } = this.#place;
     return async (question) => {
-      const given = await link.explaining(link.redis.hget(link.keyOf("answers", this.#id), question.id));
-      const answer = given ?? (await own?.(question));
+      const answer = (await this.#takeAnswer(question.id)) ?? (await own?.(question));
       if (answer === undefined || answer === null) this.#unanswered.add(question.id);
       return answer;
     };
+  }
+
+  #takeAnswer(question: string): Promise<HumanAnswer | undefined> {
+    return takeAnswer(this.#place.link, this.#id, this.#lease.token, question);
   }
 
   async #report(args: (string | number)[]): Promise<void> {
@@ -187,31 +213,19 @@ export class Shift {
     const { reason, ...outcome } = ending ?? {};
     await reports.end(reason && !this.#hasLost ? { outcome: JSON.stringify(outcome) } : {});
     if (this.#hasLost) {
-      if ((await this.#call("report", ["", ""])) === "lost") return "lost";
+      if ((await this.#call("giveUp", [])) === "lost") return "lost";
       throw this.#store.failure ?? this.#failure;
     }
-    // Unless the run was loaded, no answer is known to be of no more use.
-    const open = this.#performer?.runtime.desk.open.map(({ id }) => id);
-    const isLoaded = open && this.#performer?.runtime.status !== "new";
-    const lists = [isLoaded ? Object.fromEntries(open.map((id) => [id, true])) : false, [...this.#unanswered]];
-    return (await this.#call("release", [
-      reason ?? "",
-      this.#place.keep,
-      ...lists.map((list) => JSON.stringify(list)),
-    ])) as Left;
+    // Unless the run has started, no answer is known to be of no more use.
+    const open = this.#hasStarted && this.#performer?.runtime.desk.open.map(({ id }) => [id, true]);
+    const lists = [open ? Object.fromEntries(open) : false, [...this.#unanswered]];
+    const args = [reason ?? "", this.#place.keep, ...lists.map((list) => JSON.stringify(list))];
+    return (await this.#call("release", args)) as Left;
   }
 
-  #call(script: "claim" | "report" | "release", args: (string | number)[]): Promise<unknown> {
-    return this.#place.link.onRun(script, this.#id, [this.#lock.token, ...args]);
+  #call(script: "claim" | "report" | "giveUp" | "release", args: (string | number)[]): Promise<unknown> {
+    return this.#place.link.onRun(script, this.#id, [this.#lease.token, ...args]);
   }
-}
-
-/** A submitter or a team may lower the worker's caps, and not lift them. */
-function strictest(asked: Caps, most: Caps): Caps {
-  if (!asked || !most) return asked ?? most;
-  const least = (cap: keyof typeof most): number | undefined =>
-    asked[cap] === undefined ? most[cap] : Math.min(asked[cap], most[cap] ?? Infinity);
-  return { dollars: least("dollars"), tokens: least("tokens"), calls: least("calls") };
 }
 
 function crashed({ crashes }: RunRecord, lastTrouble: string | undefined): TroupeError {

@@ -5,6 +5,7 @@ import { type ErrorCode, type StopReason, TroupeError } from "../run/errors.js";
 import type { Warning } from "../run/events.js";
 import { tryJson } from "../run/json.js";
 import { budgetSchema, type Usage, usageSchema } from "../run/ledger.js";
+import { capChangesSchema } from "./budget.js";
 
 /** Of the layout of the keys. The snapshot has a version of its own. */
 export const version = 1;
@@ -55,7 +56,7 @@ const recordSchema = z.object({
   submitted: count,
   updated: count,
   input: json(inputSchema),
-  settings: json(settingsSchema),
+  settings: json(settingsSchema.extend({ budget: capChangesSchema.optional() })),
   /** Set until a worker has begun with these settings. */
   isFresh: flag,
   cancel: flag,
@@ -67,6 +68,11 @@ const recordSchema = z.object({
   usage: json(usageSchema).default({ calls: 0, inputTokens: 0, outputTokens: 0, cost: 0 }),
   questions: json(z.array(openQuestionSchema)).default([]),
   outcome: json(outcomeSchema).optional(),
+  /** The name of its folder in a worker's workspace, and whether there are files in it. */
+  folder: z.string().optional(),
+  hasFiles: flag,
+  /** The ids of the questions whose answers came too late, with a space after each. */
+  unused: z.string().default(""),
 });
 export type RunRecord = z.output<typeof recordSchema>;
 
@@ -79,6 +85,8 @@ export interface RunStatus {
   readonly idea: string | Readonly<Record<string, unknown>>;
   /** "team", or the name of the graph, once it has begun. */
   readonly name: string;
+  /** The name of its folder in the workers' workspace, once it has begun. As a rule, its id. */
+  readonly folder?: string;
   readonly output?: unknown;
   readonly error?: Outcome["error"];
   readonly usage: Usage;
@@ -107,7 +115,7 @@ export function recordOf(id: string, reply: unknown): RunRecord {
 }
 
 export function statusOf(id: string, record: RunRecord, answered: readonly string[], hasWorker: boolean): RunStatus {
-  const { input, name, usage, submitted, updated } = record;
+  const { input, name, folder, usage, submitted, updated } = record;
   const isStopped = record.state === "stopped" || record.state === "waiting";
   const { output, error, warnings = [] } = (isStopped && record.outcome) || {};
   return {
@@ -116,12 +124,18 @@ export function statusOf(id: string, record: RunRecord, answered: readonly strin
     reason: isStopped ? record.reason : undefined,
     idea: input.idea,
     name,
+    folder,
     output,
     error,
     usage,
     questions: record.questions.filter((question) => !answered.includes(question.id)),
-    warnings,
+    warnings: [...warnings, ...record.unused.split(" ").filter(Boolean).map(unusedAnswer)],
     submitted,
     updated,
   };
+}
+
+function unusedAnswer(question: string): Warning {
+  const message = `The answer to the question ${question} was not used, since the run no longer waited for it.`;
+  return { code: "RECOVERY", message };
 }

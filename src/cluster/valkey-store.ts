@@ -4,7 +4,7 @@ import type { Glimpse, RunIdentity, Store, StoredRun } from "../run/store.js";
 import type { Link } from "./link.js";
 import { refuseNewer, version } from "./status.js";
 
-/** The right to write. It lasts while `key` holds `token`, and BullMQ is what grants and renews it. */
+/** The right to write. It lasts while `key` holds `token`. */
 export interface Lease {
   readonly key: string;
   readonly token: string;
@@ -21,6 +21,9 @@ const readSchema = z
     length,
     records,
   }));
+
+/** Records are kept for this many milliseconds. A Valkey that syncs each second may lose two when it is killed. */
+const keptFor = 5000;
 
 const refusals: Record<string, string> = {
   lost: "This worker has lost its lock on it, so another carries it on.",
@@ -43,6 +46,8 @@ export class ValkeyStore implements Store {
   #isOpen = false;
   /** Records that wait for the write before them, and go together. */
   #batch: { readonly records: string[]; readonly written: Promise<void> } | undefined;
+  /** The latest batches, and when each was written. */
+  #recent: { readonly records: readonly string[]; readonly time: number }[] = [];
   #writing: Promise<unknown> = Promise.resolve();
 
   constructor(link: Link, id: string, lease?: Lease) {
@@ -84,7 +89,8 @@ export class ValkeyStore implements Store {
 
   async open({ id }: RunIdentity): Promise<boolean> {
     this.failure = undefined;
-    this.#revision = String(await this.#write("open", () => [this.#revision, id, version]));
+    this.#revision = String(await this.#inTurn(() => this.#send("open", [this.#revision, id, version])));
+    this.#recent = [];
     this.#isOpen = true;
     return this.#hasSnapshot;
   }
@@ -93,12 +99,8 @@ export class ValkeyStore implements Store {
     this.#assertOpen();
     if (!this.#batch) {
       const records: string[] = [];
-      const written = this.#write("append", () => {
-        if (this.#batch?.records === records) this.#batch = undefined;
-        this.#length += records.length;
-        return [this.#length - records.length, ...records];
-      });
-      this.#batch = { records, written: written.then(() => {}) };
+      const written = this.#inTurn(() => this.#appendAll(records));
+      this.#batch = { records, written };
     }
     this.#batch.records.push(record);
     return this.#batch.written;
@@ -106,29 +108,46 @@ export class ValkeyStore implements Store {
 
   async saveSnapshot(text: string): Promise<void> {
     this.#assertOpen();
-    await this.#write("saveSnapshot", () => [text]);
+    await this.#inTurn(() => this.#send("saveSnapshot", [text]));
     this.#hasSnapshot = true;
   }
 
   async close(): Promise<void> {
     if (!this.#isOpen) return;
     this.#isOpen = false;
-    await this.#write("close", () => []);
+    await this.#inTurn(() => this.#send("close", []));
+  }
+
+  async #appendAll(records: readonly string[]): Promise<void> {
+    if (this.#batch?.records === records) this.#batch = undefined;
+    const first = this.#length;
+    this.#length += records.length;
+    let length = await this.#send("append", [first, ...records]);
+    // It gives its length if that is too short, as after a restart that lost the last writes.
+    if (length !== null) {
+      const again = [...this.#recent.flatMap((batch) => batch.records), ...records];
+      length = await this.#send("append", [this.#length - again.length, ...again]);
+    }
+    if (length !== null) throw this.#refusal("short");
+    const time = performance.now();
+    this.#recent.push({ records, time });
+    while (time - (this.#recent[0]?.time ?? time) > keptFor) this.#recent.shift();
   }
 
   /** One at a time, since commands that are sent again after a broken connection may change places. */
-  #write(script: "open" | "append" | "saveSnapshot" | "close", argsOf: () => (string | number)[]): Promise<unknown> {
+  #inTurn<T>(write: () => Promise<T>): Promise<T> {
     this.#batch = undefined;
-    const { key, token = "" } = this.#lease ?? {};
-    const written = this.#writing.then(async () => {
-      const args = argsOf();
-      if (this.failure) throw this.failure;
-      const reply = await this.#link.onRun(script, this.location, [token, ...args], key);
-      if (typeof reply === "string") throw this.#refusal(reply);
-      return reply;
-    });
+    const written = this.#writing.then(write);
     this.#writing = this.#noting(written).catch(() => {});
     return written;
+  }
+
+  async #send(script: "open" | "append" | "saveSnapshot" | "close", args: (string | number)[]): Promise<unknown> {
+    if (this.failure) throw this.failure;
+    const { key, token = "" } = this.#lease ?? {};
+    const reply = await this.#link.onRun(script, this.location, [token, ...args], key);
+    if (typeof reply === "string") throw this.#refusal(reply);
+    return reply;
   }
 
   #noting<T>(work: Promise<T>): Promise<T> {

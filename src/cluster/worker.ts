@@ -5,7 +5,9 @@ import { type RunSetup, runSetupSchema } from "../agent/runtime.js";
 import { check, checkOptions, functionOf } from "../run/check.js";
 import { messageOf } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
+import { guardWith } from "../run/listeners.js";
 import { type ClusterOptions, clusterOptionsSchema, jobPrefix, Link, nameSchema } from "./link.js";
+import { graceOf } from "./scripts.js";
 import { performerOf, type Servable } from "./servable.js";
 import { Shift, type Workplace } from "./shift.js";
 
@@ -23,13 +25,18 @@ export interface WorkerOptions extends ClusterOptions, RunSetup {
 }
 
 export interface Worker {
-  /** Hands its runs back, saved, and ends its connections. If Valkey is away, it waits no longer than a lock lasts. */
+  /** Hands its runs back, saved, and ends its connections. If Valkey is away or full, it waits no longer than a lock lasts. */
   close(): Promise<void>;
 }
+
+type Warn = (message: string) => void;
 
 export const defaultKeep = 7 * 86_400;
 /** A waiting run's job comes up this often by itself, in case whoever answered died before waking it. */
 const parkedFor = 600_000;
+
+/** A trouble that lasts is told again after this many milliseconds. */
+const quietFor = 60_000;
 
 const listenerSchema = functionOf<never>().optional();
 const optionsSchema = z.object({
@@ -50,7 +57,6 @@ export async function startWorker(servable: Servable, given: WorkerOptions): Pro
     given,
     "startWorker()",
   );
-  const warn = given.onWarning ?? ((message: string) => void process.stderr.write(`troupe: ${message}\n`));
   // Twice, since only the second shows which roles a function gives again, and so must be copied.
   await performerOf(servable);
   const trial = await performerOf(servable);
@@ -58,6 +64,10 @@ export async function startWorker(servable: Servable, given: WorkerOptions): Pro
   trial.check();
   const { secrets } = trial.runtime;
   secrets.addFrom(redis);
+  const print = (message: string): void => void process.stderr.write(`troupe: ${secrets.scrub(message)}\n`);
+  const tell = guarded(given.onWarning ?? print, "onWarning", print);
+  const warn = (message: string): void => tell(secrets.scrub(message));
+  const warnOfTrouble = withoutRepeats(warn);
 
   const link = await Link.open({ redis, queue }, true);
   const closing = new AbortController();
@@ -72,11 +82,12 @@ export async function startWorker(servable: Servable, given: WorkerOptions): Pro
     options,
     keep: kept,
     closing: closing.signal,
-    onEvent,
+    onEvent: given.onEvent && guarded(given.onEvent, "onEvent", warn),
   };
+  link.onRefusal = ({ message }) => warnOfTrouble(`${message} Runs wait meanwhile.`);
   try {
     // For a client that cancels a run which no worker has.
-    await link.explaining(link.redis.set(link.keyOf("keep"), kept));
+    await link.send(() => link.redis.set(link.keyOf("keep"), kept));
     for (const risk of risksIn(await link.redis.info().catch(() => ""))) warn(risk);
   } catch (error) {
     await link.close();
@@ -84,46 +95,49 @@ export async function startWorker(servable: Servable, given: WorkerOptions): Pro
   }
   warnOfOutages(link, closing.signal, warn);
 
+  // Its job comes up again when a silent worker has only its grace left.
+  const jobLock = lockDuration - graceOf(lockDuration);
   const worker = new link.bull.Worker(queue, (job, token) => take(place, job, token as string, warn), {
     connection: link.redis,
     prefix: jobPrefix,
     concurrency,
-    lockDuration,
-    lockRenewTime: lockDuration / 4,
-    stalledInterval: Math.min(lockDuration / 4, 2000),
+    lockDuration: jobLock,
+    lockRenewTime: jobLock / 4,
+    stalledInterval: Math.ceil(Math.min(jobLock / 4, 1000)),
     // BullMQ counts every stall, and a long run may live through many. A shift counts only those with no step between.
     maxStalledCount: 1e9,
     runRetryDelay: 500,
     skipVersionCheck: true,
   });
   worker.on("error", (error) => {
-    if (link.redis.status === "ready" && !/lock|ECONN|EPIPE|Connection is closed/i.test(messageOf(error)))
-      warn(`BullMQ: ${messageOf(error)}`);
+    // A run may go on after its job was lost, and a lost connection has a warning of its own.
+    if (link.redis.status === "ready" && !/lock|Missing key|ECONN|EPIPE|Connection is closed/i.test(messageOf(error)))
+      warnOfTrouble(`BullMQ: ${messageOf(error)}`);
   });
   worker.on("failed", (job, error) => warn(`The run ${job?.data.id} will be tried again. ${messageOf(error)}`));
   // It may have been resumed while its old job still stood in the way of a new one.
-  worker.on("completed", (job) => void link.wakeIfQueued(job.data.id).catch(() => {}));
+  worker.on("completed", (job) => void link.wakeUnlessStopped(job.data.id).catch(() => {}));
   await worker.waitUntilReady();
 
   let closed: Promise<void> | undefined;
   return {
     close() {
-      closed ??= closeUnlessCutOff(worker, place);
+      closed ??= closeUnlessCutOff(worker, place, warn);
       closing.abort();
       return closed;
     },
   };
 }
 
-async function take(place: Workplace, job: Job, token: string, warn: (message: string) => void): Promise<void> {
+async function take(place: Workplace, job: Job, token: string, warn: Warn): Promise<void> {
   const { link } = place;
   const { id } = check(jobSchema, job.data, "A job");
-  const left = await new Shift(place, id, token).work(job.failedReason);
+  const left = await new Shift(place, id).work(job.failedReason);
   if (left === "stopped") return;
-  if (left === "lost") warn(`This worker has lost its lock on the run ${id}, which goes back to the queue.`);
-  else await job.changePriority({ priority: 0 });
-  if (left === "queued") await job.moveToWait(token);
-  if (left === "suspect") await job.moveToDelayed(Date.now() + 1000, token);
+  if (left === "lost") warn(`This worker has lost its lock on the run ${id}, and leaves it to others.`);
+  await job.changePriority({ priority: 0 });
+  if (left === "queued" || left === "lost") await job.moveToWait(token);
+  if (left === "suspect" || left === "busy") await job.moveToDelayed(Date.now() + 1000, token);
   if (left === "waiting") {
     await job.moveToDelayed(Date.now() + parkedFor, token);
     // An answer or a cancel may have come while the job was still active, and could not be woken or removed.
@@ -133,18 +147,22 @@ async function take(place: Workplace, job: Job, token: string, warn: (message: s
   throw new link.bull.WaitingError();
 }
 
-/** Runs cannot be handed back while Valkey is away. Once their locks have run out, there is no need. */
-async function closeUnlessCutOff(worker: BullWorker, { link, lockDuration }: Workplace): Promise<void> {
-  let lastSeen = performance.now();
+/** Runs cannot be handed back while Valkey is away or full. Once their locks have run out, others may take them. */
+async function closeUnlessCutOff(worker: BullWorker, { link, lockDuration }: Workplace, warn: Warn): Promise<void> {
+  const began = performance.now();
   let watch: NodeJS.Timeout | undefined;
   const cutOff = new Promise<void>((resolve) => {
     watch = setInterval(() => {
-      if (link.redis.status === "ready") lastSeen = performance.now();
-      else if (performance.now() - lastSeen > lockDuration) resolve();
+      const wait = link.longestWait;
+      if (wait === undefined) link.send(() => link.redis.ping()).catch(() => {});
+      else if (Math.min(wait, performance.now() - began) > lockDuration) resolve();
     }, 100);
+  }).then(() => {
+    warn(`The worker closes without Valkey at ${link.address}. What it could not save is done again.`);
+    stopTimersOf(worker);
   });
   try {
-    await Promise.race([worker.close(), cutOff.then(() => stopTimersOf(worker))]);
+    await Promise.race([worker.close(), cutOff]);
   } finally {
     clearInterval(watch);
     await link.close();
@@ -161,6 +179,21 @@ function stopTimersOf(worker: BullWorker): void {
   stalledCheckStopper?.();
 }
 
+function guarded<T>(listener: (value: T) => unknown, name: string, warn: Warn): (value: T) => void {
+  const guard = guardWith((error) => warn(`${name} threw an error, and the worker went on: ${messageOf(error)}`));
+  return (value) => guard(() => listener(value));
+}
+
+function withoutRepeats(warn: Warn): Warn {
+  const told = new Set<string>();
+  return (message) => {
+    if (told.has(message)) return;
+    told.add(message);
+    setTimeout(() => told.delete(message), quietFor).unref();
+    warn(message);
+  };
+}
+
 function risksIn(info: string): string[] {
   return [
     /^aof_enabled:0/m.test(info) &&
@@ -170,7 +203,7 @@ function risksIn(info: string): string[] {
   ].filter((risk) => risk !== false);
 }
 
-function warnOfOutages({ redis, address }: Link, closing: AbortSignal, warn: (message: string) => void): void {
+function warnOfOutages({ redis, address }: Link, closing: AbortSignal, warn: Warn): void {
   const onClose = (): void => {
     if (closing.aborted) return;
     warn(`The connection to ${address} is lost. Runs wait until it is back.`);

@@ -1,9 +1,11 @@
+import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { checkout, node, troupe, troupeOnTerminal } from "../support/cli.js";
 import { deferred } from "../support/graphs.js";
 import { inspecting, until } from "../support/inspector-api.js";
 import { delta, event, sendJson, startServer, startStream } from "../support/server.js";
-import { contents, write } from "../support/teams.js";
+import { contents, role, team, write } from "../support/teams.js";
+import { toolOf } from "../support/tools.js";
 import {
   apiKey,
   echoModel,
@@ -69,6 +71,30 @@ describe.runIf(hasValkey)("the commands", () => {
     expect((await command("resume", "run", "--wait")).code).toBe(3);
     await cluster.answer("run", "Yes");
     expect(await cluster.result("run")).toMatchObject({ reason: "done", output: "The end", outputs: { Ask: ["Yes"] } });
+  });
+
+  test("refuse a known id with another idea, and exit with 1 for a run that has failed", async () => {
+    await valkey.serve(team(role("Ann", () => Promise.reject(new Error("Out of ink")))));
+    const failed = { code: 1, stderr: expect.stringContaining("Out of ink") };
+    expect(await command("submit", "tides", "--id", "run", "--wait")).toMatchObject(failed);
+    expect(await command("submit", "tides", "--id", "run")).toMatchObject(failed);
+    expect(await command("cancel", "run")).toMatchObject(failed);
+    const refused = { code: 2, stdout: "", stderr: expect.stringContaining("another idea") };
+    expect(await command("submit", "waves", "--id", "run")).toMatchObject(refused);
+  });
+
+  test("refuse a tool with a reason that reads as a yes", async () => {
+    let sent = 0;
+    const tools = [toolOf("send", () => ++sent, { approval: true })];
+    const model = scriptedModel([toolCall("send"), "Not sent"]);
+    await valkey.serve(team(role("Ann", (ctx) => ctx.ask("Send", { tools }))), { config: model.config });
+    expect((await command("submit", "go", "--id", "run", "--wait")).stderr).toContain("answer run REASON --refuse");
+    const { stdout } = await command("answer", "run", "OK thanks", "--refuse", "--wait");
+    expect([stdout, sent, JSON.stringify(model.calls[1])]).toEqual([
+      "Not sent\n",
+      0,
+      expect.stringContaining("OK thanks"),
+    ]);
   });
 
   test("hold a run to the worker's --investment", async () => {

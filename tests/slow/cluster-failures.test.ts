@@ -11,6 +11,7 @@ describe.runIf(hasValkey)("workers in processes of their own", () => {
   beforeEach(writeRelay);
   const historyOf = async (cluster, id) => contents((await cluster.result(id)).history);
   const says = ({ seen }, text) => until(() => expect(seen.stderr).toContain(text));
+  const eachOnce = ["one tides", "two tides", "three tides"];
   const secondTwice = ["one tides", "two tides", "two tides", "three tides"];
 
   /** A run whose first call is recorded, and whose second is in flight. */
@@ -63,6 +64,15 @@ describe.runIf(hasValkey)("workers in processes of their own", () => {
     expect([await historyOf(cluster, "run"), model.prompts()]).toEqual([relayed("tides"), secondTwice]);
   });
 
+  test("one that wakes from SIGSTOP keeps a run that nobody has taken", async () => {
+    const { model, held, cluster, worker } = await midway(["--lock", "1s"]);
+    worker.child.kill("SIGSTOP");
+    held.release();
+    await until(async () => expect((await cluster.status("run")).state).toBe("queued"));
+    worker.child.kill("SIGCONT");
+    expect([await historyOf(cluster, "run"), model.prompts()]).toEqual([relayed("tides"), eachOnce]);
+  });
+
   test("one that is cut off loses its run, changes nothing when it is back, and serves again", async () => {
     const proxy = await proxyTo(valkey);
     const { model, held, cluster, worker } = await midway(undefined, proxy);
@@ -88,10 +98,10 @@ describe.runIf(hasValkey)("workers in processes of their own", () => {
     await valkey.kill();
     held.release();
     await valkey.start();
-    expect([await history, model.prompts()]).toEqual([relayed("tides"), ["one tides", "two tides", "three tides"]]);
+    expect([await history, model.prompts()]).toEqual([relayed("tides"), eachOnce]);
   });
 
-  test("a restart that outlasts the lock costs the call in flight, and spares a waiting run", async () => {
+  test("a restart that outlasts the lock costs no call either, and spares a waiting run", async () => {
     const { model, held, cluster } = await midway();
     await cluster.submit({ id: "waits", idea: "ask Cy" });
     await cluster.result("waits");
@@ -103,7 +113,7 @@ describe.runIf(hasValkey)("workers in processes of their own", () => {
     expect(await history).toEqual(relayed("tides"));
     await cluster.answer("waits", "Signed");
     expect(await historyOf(cluster, "waits")).toEqual([...relayed("ask Cy"), "Signed"]);
-    expect(model.prompts().filter((prompt) => prompt.includes("tides"))).toEqual(secondTwice);
+    expect(model.prompts().filter((prompt) => prompt.includes("tides"))).toEqual(eachOnce);
   });
 
   test("a full Valkey refuses new runs with the remedy, and the others go on once there is room", async () => {
@@ -114,7 +124,7 @@ describe.runIf(hasValkey)("workers in processes of their own", () => {
     // BullMQ may meet the limit before the run does, so its own complaint is not enough.
     await says(worker, "Give it more memory");
     await valkey.redis.config("SET", "maxmemory", "0");
-    expect([await historyOf(cluster, "run"), model.prompts()]).toEqual([relayed("tides"), secondTwice]);
+    expect([await historyOf(cluster, "run"), model.prompts()]).toEqual([relayed("tides"), eachOnce]);
     expect((await cluster.list()).map(({ id }) => id)).toEqual(["run"]);
   });
 
@@ -239,7 +249,7 @@ describe.runIf(hasValkey)("workers in processes of their own", () => {
     });
   });
 
-  test.each(["there", "away"])(
+  test.each(["there", "away", "full"])(
     "a script that closes its Cluster and Worker exits while Valkey is %s",
     async (where) => {
       const model = await echoModel();
@@ -264,6 +274,7 @@ describe.runIf(hasValkey)("workers in processes of their own", () => {
         proxy.cut();
         await says(script, "is lost");
       }
+      if (where === "full") await valkey.redis.config("SET", "maxmemory", "1");
       script.child.stdin.end();
       expect(await script).toMatchObject({ code: 0, stdout: "THREE TIDES\nABORTED\n" });
     },

@@ -54,6 +54,16 @@ describe.runIf(hasValkey)("the Valkey store", () => {
     expect(valuesIn(await at().load())).toEqual(["first", "second", "third"]);
   });
 
+  test("writes its latest records again if Valkey has lost them", async () => {
+    const store = await saved(at(), "one", [1]);
+    await store.open(run("one"));
+    for (const value of [2, 3, 4]) await store.append(JSON.stringify({ value }));
+    await valkey.redis.rpop(link.keyOf("journal", "here"), 2);
+    await store.append('{"value":5}');
+    await store.close();
+    expect(valuesIn(await at().load())).toEqual([1, 2, 3, 4, 5]);
+  });
+
   test("leaves no gap in a journal whose end Valkey has lost", async () => {
     const store = await saved(at(), "one", [1, 2]);
     await store.open(run("one"));

@@ -119,8 +119,7 @@ describe.runIf(hasValkey)("a cluster", () => {
     const cluster = await serving(parrot);
     await Promise.all([1, 2, 3, 4].map(() => finish(valkey.client(), { id: "7", idea: "tides" })));
     expect(await cluster.submit({ id: "7", idea: "tides" })).toMatchObject({ reason: "done", warnings: [] });
-    const other = await cluster.submit({ id: "7", idea: "waves" });
-    expect([other.output, other.warnings.at(-1).message]).toEqual(["TIDES", expect.stringContaining("another idea")]);
+    await expect(cluster.submit({ id: "7", idea: "waves" })).rejects.toThrow("another idea");
     expect([model.prompts(), (await cluster.list()).length]).toEqual([["tides"], 1]);
   });
 
@@ -326,17 +325,15 @@ describe.runIf(hasValkey)("a cluster", () => {
     expect(results.map(({ warnings }) => /was lowered/.test(JSON.stringify(warnings)))).toEqual([false, true, false]);
   });
 
-  test("gives an id that is used again new idempotency keys, and warns of the files that it finds", async () => {
-    const post = async (ctx) => (await ctx.files.write("note.txt", "x")) && ctx.step("post", ({ key }) => key);
+  test("gives an id that is used again new idempotency keys, and a folder of its own", async () => {
+    const post = async (ctx) => (await ctx.files.write("note.txt", ideaOf(ctx))) && ctx.step("post", ({ key }) => key);
     const cluster = await serving(team(role("Ann", post)), { keep: 1 });
     const first = await finish(cluster, { id: "again", idea: "go" });
     await noKeyOf("again");
-    const second = await finish(cluster, { id: "again", idea: "go" });
+    const second = await finish(cluster, { id: "again", idea: "on" });
     expect(second.output).not.toBe(first.output);
-    expect([first.warnings, second.warnings]).toMatchObject([
-      [],
-      [{ message: expect.stringContaining("already has files") }],
-    ]);
+    const notes = [first, second].map(({ folder }) => readFileSync(`workspace/${folder}/note.txt`, "utf8"));
+    expect([first.folder, notes]).toEqual(["again", ["go", "on"]]);
   });
 
   test("says so when an action publishes through a team that is only copied, or hires a role that needs code", async () => {
@@ -394,12 +391,12 @@ describe.runIf(hasValkey)("a cluster", () => {
     expect([(await cluster.result("run")).output, model.prompts()]).toEqual(["ONE", ["one"]]);
   });
 
-  test("makes no call for a run whose lock has gone, even before it has heard of that", async () => {
+  test("makes no call for a run whose lease has gone, even before it has heard of that", async () => {
     const model = await echoModel();
     let tries = 0;
     const robbed = async (ctx) => {
       await ctx.ask("first");
-      if (++tries === 1) await valkey.redis.del(await valkey.redis.keys("*:lock"));
+      if (++tries === 1) await valkey.redis.del(await valkey.redis.keys("*:lease:*"));
       return ctx.ask(`try ${tries}`);
     };
     const cluster = await serving(team(role("Ann", robbed)), { lock: 2, onWarning() {} });

@@ -32,11 +32,11 @@ export function useValkey() {
   let folder: string;
   let server: ReturnType<typeof spawn> | undefined;
   const valkey = {
-    async start() {
+    async start(more = {}) {
       const settings = { bind: "127.0.0.1", port: valkey.port, dir: folder, appendonly: "yes", requirepass: password };
       const child = spawn(
         "valkey-server",
-        Object.entries(settings).flatMap(([name, value]) => [`--${name}`, `${value}`]),
+        Object.entries({ ...settings, ...more }).flatMap(([name, value]) => [`--${name}`, `${value}`]),
       );
       await once(child, "spawn");
       server = child;
@@ -51,6 +51,7 @@ export function useValkey() {
       server = undefined;
       if (dying?.kill("SIGKILL")) await once(dying, "exit");
     },
+    signal: (name) => server?.kill(name),
     /** Every key, with its type and all that it holds. */
     async dump(pattern = "*") {
       const { redis } = valkey;
