@@ -41,7 +41,7 @@ export function addClusterCommands(program: Command, exitWith: (code: number) =>
 
   waiting("answer <id> <text>", "answer the question of a submitted run")
     .option("--question <id>", "which one, if several are open")
-    .option("--refuse", "refuse the tool that awaits approval, with the text as the reason")
+    .option("--refuse", "refuse an approval or a review, with the text as the reason")
     .action(async (id, text, options) => exitWith(await (await client()).answer(id, text, options)));
 
   command("cancel <id>", "stop a submitted run")

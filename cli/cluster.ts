@@ -2,7 +2,7 @@ import { Cluster } from "../src/cluster/index.js";
 import type { RunStatus } from "../src/cluster/status.js";
 import { contentOf, type Fields } from "../src/graph/keys.js";
 import { chooseQuestion } from "../src/human/desk.js";
-import type { Warning } from "../src/index.js";
+import type { OpenQuestion, Warning } from "../src/index.js";
 import { listOf } from "../src/run/check.js";
 import { TroupeError } from "../src/run/errors.js";
 import { publicUrl } from "../src/run/secrets.js";
@@ -60,10 +60,10 @@ export function answer(
 ): Promise<number> {
   return onCluster(flags, async (cluster) => {
     const question = chooseQuestion((await cluster.status(id)).questions, flags.question);
-    if (flags.refuse && !question.approval)
+    if (flags.refuse && !takesVerdict(question))
       throw new TroupeError(
         "INVALID_ARGUMENT",
-        "--refuse is for the approval of a tool, and this is another question.",
+        "--refuse is for an approval or a review, and this is another question.",
       );
     await cluster.answer(id, flags.refuse ? { approved: false, reason: text } : text, question.id);
     return cluster.status(id);
@@ -77,6 +77,10 @@ export function cancel(id: string, flags: WaitFlags): Promise<number> {
 export async function exportTo(id: string, folder: string | undefined, flags: WaitFlags): Promise<void> {
   const storage = await new Cluster(addressOf(flags)).export(id, folder ?? `storage/${id}`);
   printResult(flags.json ? JSON.stringify({ storage }) : shortPath(storage));
+}
+
+function takesVerdict(question: OpenQuestion): boolean {
+  return "approval" in question || "review" in question;
 }
 
 function limitsOf({ nRound, maxSteps, investment }: LimitFlags): object {
@@ -157,7 +161,7 @@ async function follow(
     say(`\n${question.role} is asked${fields}: ${question.problem ?? question.prompt}`);
     const which = questions.length > 1 ? ["--question", question.id] : [];
     say(`To answer: ${command("answer", id, "TEXT", ...which)}`);
-    if (question.approval) say(`To refuse: ${command("answer", id, "REASON", "--refuse", ...which)}`);
+    if (takesVerdict(question)) say(`To refuse: ${command("answer", id, "REASON", "--refuse", ...which)}`);
   }
   const more = { limit: ["--n-round", "10"], budget: ["--investment", "DOLLARS"], aborted: [] as string[] };
   if (reason !== "done" && reason !== "waiting") say(`To carry on: ${command("resume", id, ...more[reason])}`);
