@@ -1,3 +1,4 @@
+import { Action } from "../agent/action.js";
 import { Memory } from "../agent/memory.js";
 import { jsonOf } from "../agent/role-state.js";
 import { TroupeError } from "../run/errors.js";
@@ -5,7 +6,7 @@ import { copyJson } from "../run/json.js";
 import type { Role } from "./role.js";
 import { builtInFields } from "./saved-role.js";
 
-/** A copy with a memory, a state and JSON fields of its own. */
+/** A copy with a memory, a state, JSON fields and actions of its own. */
 export function copyRole(role: Role): Role {
   if (!isCopyable(role)) {
     const why =
@@ -18,13 +19,24 @@ export function copyRole(role: Role): Role {
   }
   const memory = new Memory();
   for (const message of role.memory.messages) memory.append(message);
+  const actions = new Map<unknown, Action>(role.actions.map((action) => [action, copyAction(action)]));
+  const fieldOf = (field: unknown): unknown => actions.get(field) ?? copyOf(field);
   return Object.assign(
     Object.create(Object.getPrototypeOf(role)),
     Object.fromEntries(
-      Object.entries(role).map(([key, field]) => [key, builtInFields.has(key) ? field : copyOf(field)]),
+      Object.entries(role).map(([key, field]) => [key, builtInFields.has(key) ? field : fieldOf(field)]),
     ),
     { memory, state: copyJson(role.state, `${role.name}'s state`), plan: undefined },
+    { actions: role.actions.map((action) => actions.get(action)) },
   );
+}
+
+/** A subclass may keep data in fields. Those that every action has are its settings, and stay as they are. */
+function copyAction(action: Action): Action {
+  if (action.constructor === Action || !isCopyable(action)) return action;
+  const settings = new Action();
+  const fields = Object.entries(action).map(([key, field]) => [key, key in settings ? field : copyOf(field)]);
+  return Object.assign(Object.create(Object.getPrototypeOf(action)), Object.fromEntries(fields));
 }
 
 /** JSON, a list, a map or a set of its own. Anything else, such as a client, is shared. */
@@ -35,7 +47,7 @@ function copyOf(field: unknown): unknown {
 }
 
 /** An arrow function in a field would go on working on the original. */
-function isCopyable(role: Role): boolean {
+function isCopyable(role: Role | Action): boolean {
   for (let level = Object.getPrototypeOf(role); level !== Object.prototype; level = Object.getPrototypeOf(level)) {
     if (/\bthis\.#/.test(String(level.constructor))) return false;
   }
