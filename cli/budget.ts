@@ -11,12 +11,17 @@ export interface BudgetFlags {
   readonly maxCalls?: number;
 }
 
+/** The caps that these flags give, if any. */
+export function capsOf({ investment, maxTokens, maxCalls }: BudgetFlags): Caps | undefined {
+  const caps = Object.entries({ dollars: investment, tokens: maxTokens, calls: maxCalls });
+  const given = caps.filter(([, cap]) => cap !== undefined);
+  return given.length > 0 ? Object.fromEntries(given) : undefined;
+}
+
 /** The run option for these flags. Each replaces one cap, and the others stay as the run would have had them. */
 export async function budgetOf(flags: BudgetFlags, present: () => Caps | Promise<Caps>): Promise<Caps | undefined> {
-  const { investment, maxTokens, maxCalls } = flags;
-  if ((investment ?? maxTokens ?? maxCalls) === undefined) return undefined;
-  const { dollars, tokens, calls } = await present();
-  return { dollars: investment ?? dollars, tokens: maxTokens ?? tokens, calls: maxCalls ?? calls };
+  const given = capsOf(flags);
+  return given && { ...(await present()), ...given };
 }
 
 /** The caps of a saved run of a graph or a workflow, which have none of their own. */

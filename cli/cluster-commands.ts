@@ -19,7 +19,9 @@ export function addClusterCommands(program: Command, exitWith: (code: number) =>
     waiting(usage, description)
       .option(...flags.roundsFlag)
       .option(...flags.stepsFlag)
-      .option(...flags.investmentFlag);
+      .option(...flags.investmentFlag)
+      .option(...flags.tokensFlag)
+      .option(...flags.callsFlag);
 
   command("worker <file>", "serve a team, a graph or a workflow to those who submit runs")
     .option("--concurrency <runs>", "how many runs it has at once (default: 10)", flags.counting(10))

@@ -20,10 +20,9 @@ interface WaitFlags extends ClusterFlags {
   readonly json?: boolean;
 }
 
-interface LimitFlags extends WaitFlags {
+interface LimitFlags extends WaitFlags, BudgetFlags {
   readonly nRound?: number;
   readonly maxSteps?: number;
-  readonly investment?: number;
 }
 
 export function addressOf({ redis, queue }: ClusterFlags): { redis: string; queue?: string } {
@@ -83,8 +82,8 @@ function takesVerdict(question: OpenQuestion): boolean {
   return "approval" in question || "review" in question;
 }
 
-function limitsOf({ nRound, maxSteps, investment }: LimitFlags): object {
-  return { n_round: nRound, maxSteps, budget: investment };
+function limitsOf(flags: LimitFlags): object {
+  return { n_round: flags.nRound, maxSteps: flags.maxSteps, budget: capsOf(flags) };
 }
 
 async function onCluster(

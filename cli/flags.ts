@@ -41,6 +41,8 @@ export const investmentFlag = [
   "the budget of the whole run",
   parsed(/^\$?(\d+\.?\d*|\.\d+)$/, "an amount in dollars, such as 2.50"),
 ] as const;
+export const tokensFlag = ["--max-tokens <tokens>", "the most tokens of the whole run", counting(100_000)] as const;
+export const callsFlag = ["--max-calls <calls>", "the most model calls of the whole run", counting(50)] as const;
 export const sendToFlag = ["--send-to <address...>", "who gets the idea (default: everyone)"] as const;
 export const networkFlag = ["--allow-network", "let sandboxed code reach the network"] as const;
 export const unsandboxedFlag = [

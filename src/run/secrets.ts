@@ -8,7 +8,7 @@ const marks = /\[redacted\]\{([\da-f]{16})(?::(\d+)-(\d+))?\}/g;
 /** What llama.cpp's docs give as a key. Programs that models write are full of it. */
 const standIn = "sk-no-key-required";
 /** This much of the start or end of a generated key is taken for that key, cut short. */
-const minPart = 20;
+const minPart = 16;
 
 /** The keys and passwords that a run knows of, so that they can be kept out of all that it writes. */
 export class Secrets {
@@ -53,17 +53,6 @@ export class Secrets {
       const secret = this.#known.find((known) => this.#idOf(known) === id);
       return secret?.slice(Number(from ?? 0), Number(to ?? Infinity)) ?? mark;
     });
-  }
-
-  /** For what a program has printed. It may have cut a line short, so this also blanks the start of a key that ends one. */
-  scrubCut(text: string): string {
-    let clean = this.scrub(text);
-    for (const secret of this.#known) {
-      const start = secret.slice(0, 12).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-      const toLineEnd = new RegExp(`${start}.{1,${secret.length}}$`, "gm");
-      clean = clean.replace(toLineEnd, (rest) => (secret.startsWith(rest) ? redacted : rest));
-    }
-    return clean;
   }
 
   /** Scrubs an error and its causes in place. */

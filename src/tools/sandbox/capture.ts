@@ -22,7 +22,7 @@ export class Capture {
 
   /** What has come since the last take. */
   take(): string {
-    const text = clip(this.#secrets.scrubCut(this.#text), this.#most, this.#cut);
+    const text = clip(this.#secrets.scrub(this.#text), this.#most, this.#cut);
     [this.#text, this.#cut] = ["", 0];
     return text;
   }
