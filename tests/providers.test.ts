@@ -380,7 +380,7 @@ describe("F21: retries and limits", () => {
 
 describe("what other services say", () => {
   test.each([
-    ["MAX_TOKENS", { value: "half", warnings: [{ code: "OUTPUT_CUT_OFF" }] }],
+    ["MAX_TOKENS", { error: { code: "OUTPUT_CUT_OFF" } }],
     ["insufficient_system_resource", { error: { code: "MODEL_UNAVAILABLE" } }],
     ["content_filter: RECITATION", { error: { code: "MODEL_REFUSED" }, usage: { calls: 1 } }],
   ])("the finish reason %s is no whole answer", async (finish, outcome) => {

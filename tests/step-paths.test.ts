@@ -53,6 +53,8 @@ test("requests for text, for a schema and about images", async () => {
       "call Ann#1.1/4c171f2829ab5cf9#1",
       "call Ann#1.1/a71c374ad47a55c1#1",
       "call Ann#1.1/6bf6576326c1e636#1",
+      "image Ann#1.1/image 8b42f5e4f8bbc77eba6c04915bf45029",
+      "image Ann#1.1/read image c9e44232c297#1",
       "call Ann#1.1/49f23f194fc8e5a8#1",
       "action Ann#1.1",
     ]

@@ -143,9 +143,9 @@ describe("F4: an answer that was cut off", () => {
     expect((await askOnce(server.config(), { schema })).error.code).toBe(code);
   });
 
-  test("plain text is returned with a warning", async () => {
+  test("plain text is returned only on request, with a warning", async () => {
     const server = await startServer((_, response) => sendStream(response, "Once upon a", { finish: "length" }));
-    expect(await askOnce(server.config())).toMatchObject({
+    expect(await askOnce(server.config(), { partial: true })).toMatchObject({
       value: "Once upon a",
       warnings: [{ code: "OUTPUT_CUT_OFF" }],
     });

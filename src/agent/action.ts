@@ -22,6 +22,8 @@ export interface ActionOptions<Data = unknown> {
   readonly tools?: readonly ToolChoice[];
   /** The most rounds of tool calls in one `ctx.ask`. By default 25. */
   readonly maxToolRounds?: number;
+  /** Set to accept text that was cut off at the output limit, in each `ctx.ask` that has no schema. */
+  readonly partial?: boolean;
   readonly config?: ConfigInput;
 }
 
@@ -35,6 +37,7 @@ const optionsSchema = z.object({
   send_to: addressesSchema.optional(),
   tools: toolChoicesSchema.optional(),
   maxToolRounds: z.int().positive().optional(),
+  partial: z.boolean().optional(),
   config: configInputSchema.optional(),
 });
 
@@ -46,6 +49,7 @@ export class Action<Data = unknown> {
   readonly send_to?: Named | readonly Named[];
   readonly tools?: readonly ToolChoice[];
   readonly maxToolRounds?: number;
+  readonly partial?: boolean;
   readonly config?: ConfigInput;
 
   /** @internal Set on an action that runs a graph: its mistakes, and the checks that take time. */
@@ -63,6 +67,7 @@ export class Action<Data = unknown> {
     this.send_to = options.send_to && addressesOf(options.send_to);
     this.tools = options.tools;
     this.maxToolRounds = options.maxToolRounds;
+    this.partial = options.partial;
     this.config = options.config;
   }
 

@@ -1,5 +1,7 @@
-import { isYes, type OpenQuestion } from "../human/question.js";
-import { type Answer, answerSchema, type Manner, type Wanted } from "../llm/attempt.js";
+import type { OpenQuestion } from "../human/question.js";
+import { isYes, verdictIn } from "../human/verdict.js";
+import { visible } from "../human/visible.js";
+import type { Answer, Manner, Wanted } from "../llm/attempt.js";
 import { type PromptPart, toChat } from "../llm/chat.js";
 import { complete } from "../llm/complete.js";
 import type { Model } from "../llm/models.js";
@@ -10,6 +12,7 @@ import type { Scope } from "../run/scope.js";
 import { traced } from "../run/tracing.js";
 import type { Action } from "./action.js";
 import type { Actor, AskOptions } from "./context.js";
+import { againAfter, hasNewLimits, limitsOf, type SavedAnswer, savedAnswerSchema, wasBuiltOn } from "./cut-off.js";
 import { PromptLog, type Sent } from "./prompt-log.js";
 import type { Runtime } from "./runtime.js";
 import type { Reader } from "./structured.js";
@@ -32,10 +35,10 @@ export interface Asker {
   readonly recalled?: PromptPart;
 }
 
-interface Asking<T> extends Pick<AskOptions, "tools" | "maxToolRounds"> {
+interface Asking<T> extends Pick<AskOptions, "tools" | "maxToolRounds" | "partial"> {
   readonly reader?: Reader<T>;
   /** Set to ask a person although the role is not one. */
-  readonly ofPerson?: Pick<OpenQuestion, "approval">;
+  readonly ofPerson?: Pick<OpenQuestion, "approval" | "review">;
   readonly manner?: Manner;
   /** Set to make the calls of one answer one after another. It sees each once it is made, on replay too. */
   readonly inTurn?: (call: ToolCall) => void;
@@ -62,7 +65,7 @@ const noMoreTools = "No more tools can be called. Give your answer now, from wha
  */
 export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[], asking: Asking<T> = {}): Promise<T> {
   const { runtime, scope, role, action } = asker;
-  const { reader, tools: choices = [], maxToolRounds, ofPerson, manner, inTurn, afterRound } = asking;
+  const { reader, tools: choices = [], maxToolRounds, partial, ofPerson, manner, inTurn, afterRound } = asking;
   const model = role.is_human || ofPerson ? undefined : await runtime.models.of(role, action);
   const tools =
     model && choices.length > 0 ? await ToolRounds.open(callerOf(asker), choices, prompt, maxToolRounds) : undefined;
@@ -83,15 +86,19 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
     const name = scope.numbered(
       runtime.recording?.hashOf(scope, request, parts, offered) ?? hashOfRequest(scope, request),
     );
-    const answer = await scope.step(
-      { kind: model ? "call" : "answer", name, schema: answerSchema, isInterchangeable: true },
+    const answer = await scope.step<SavedAnswer>(
+      { kind: model ? "call" : "answer", name, schema: savedAnswerSchema, isInterchangeable: true },
       (step) =>
         model
           ? askModel(asker, step, model, parts, { schema: reader?.serverSchema, tools: offered, ...manner }, follows)
           : askPerson(asker, step, parts, { schema: reader?.schema, problem: last?.fault.problem, ...ofPerson }),
     );
 
-    if (tools && offered && answer.toolCalls) {
+    const callsTools = Boolean(offered && answer.toolCalls);
+    const takesHalf = partial && !reader?.schema && !answer.toolCalls;
+    const isHalf =
+      answer.cutOff && !takesHalf && ((reader && !callsTools) || !wasBuiltOn(runtime, scope, name, answer));
+    if (tools && callsTools && !isHalf) {
       const round = await tools.play(answer, name, inTurn);
       if (afterRound) tools.parts.push(...(await afterRound(round)));
       // An answer that tools have followed must stand, or a resumed model would not know of their effects.
@@ -108,12 +115,23 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
           remedy: "",
           final: true,
         }
-      : await read(answer, scope, Boolean(model), reader);
+      : await read(answer, scope, { byModel: Boolean(model), isHalf }, reader);
     if ("value" in reading) return reading.value;
+    // It was told to keep it short, and did not. A further try would be cut off too.
+    const isHopeless = answer.limits && last?.answer.cutOff;
     last = { answer, fault: reading };
     unusable.push(scope.pathOf(name));
-    if (++tries === (model ? modelTries : personTries) || reading.final) {
-      const times = tries > 1 ? ` in ${tries} tries` : "";
+    if (answer.cutOff && !answer.limits) unusable.push(scope.pathOf(againAfter(name)));
+    // Calls that were cut off do not bring the last try, which has no tools, any nearer.
+    if (!callsTools) tries++;
+    if (tries === (model ? modelTries : personTries) || reading.final || isHopeless) {
+      if (model && answer.cutOff && hasNewLimits(scope, name, answer, model)) {
+        unusable.push(scope.pathOf(againAfter(name)));
+        [last, tries] = [undefined, 0];
+        continue;
+      }
+      const count = isHopeless ? Math.max(tries, 2) : tries;
+      const times = count > 1 ? ` in ${count} tries` : "";
       const message = `${answer.model ?? "The person"} gave no usable answer${times}. ${reading.problem} ${reading.remedy}`;
       throw runtime.causedBy(unusable, new TroupeError(reading.code, message.trim()));
     }
@@ -132,7 +150,9 @@ export function callerOf(asker: Asker): Omit<Caller, "tools"> {
     const content = `${asker.role.name} wants to call ${tool} with:\n${shown}\nAnswer "yes" to allow it. Any other answer is passed on as the reason why not.`;
     const ofPerson = { approval: { tool, arguments: JSON.parse(shown) } };
     const answer = await ask({ ...asker, scope: step }, [{ role: "user", content }], { ofPerson });
-    return isYes(answer) ? undefined : answer.replace(/^(false|)$/, "no");
+    if (isYes(answer)) return undefined;
+    const verdict = verdictIn(answer);
+    return verdict ? (verdict.reason ?? "no") : answer.replace(/^(false|)$/, "no");
   }
   return { runtime: asker.runtime, scope: asker.scope, objectionTo };
 }
@@ -140,13 +160,17 @@ export function callerOf(asker: Asker): Omit<Caller, "tools"> {
 async function read<T>(
   answer: Answer,
   scope: Scope,
-  byModel: boolean,
+  { byModel, isHalf }: { byModel: boolean; isHalf?: boolean },
   reader?: Reader<T>,
 ): Promise<{ value: T } | Fault> {
   const { text, cutOff, reasoned, refusal, model } = answer;
   if (refusal)
     return { code: "MODEL_REFUSED", problem: `It declined: "${refusal}"`, remedy: "Reword the prompt.", final: true };
   const raise = "Raise max_token, or context_length if the window is full";
+  if (isHalf && answer.toolCalls) {
+    const problem = "Its tool calls were cut off at the output limit, and were not made.";
+    return { code: "OUTPUT_CUT_OFF", problem, remedy: `${raise}.` };
+  }
   if (byModel && text.trim() === "") {
     const problem = cutOff
       ? `The answer is empty: ${reasoned ? "thinking used up" : "it reached"} the output limit.`
@@ -156,16 +180,16 @@ async function read<T>(
       : "Reword the prompt, or try another model.";
     return { code: "EMPTY_ANSWER", problem, remedy, final: cutOff };
   }
-  if (!reader) {
-    if (cutOff)
-      scope.warn(
-        "OUTPUT_CUT_OFF",
-        `An answer of ${model} to ${scope.place.role} was cut off at the output limit. ${raise}.`,
-      );
-    return { value: text as T };
+  if (isHalf) {
+    const remedy = `${raise}.${reader?.schema ? "" : " To accept such text, set partial: true on the action or the ask."}`;
+    return { code: "OUTPUT_CUT_OFF", problem: "The answer was cut off at the output limit.", remedy };
   }
   if (cutOff)
-    return { code: "OUTPUT_CUT_OFF", problem: "The answer was cut off at the output limit.", remedy: `${raise}.` };
+    scope.warn(
+      "OUTPUT_CUT_OFF",
+      `An answer of ${model} to ${scope.place.role} was cut off at the output limit. ${raise}.`,
+    );
+  if (!reader) return { value: text as T };
   const reading = await reader.read(text);
   if ("problem" in reading) {
     return {
@@ -190,8 +214,9 @@ function correction(last?: { answer: Answer; fault: Fault }): PromptPart[] {
       { role: "user", content },
     ];
   }
+  const calls = answer.toolCalls ? " None of its tool calls was made. Send less at a time." : "";
   const content = answer.cutOff
-    ? "Keep it short: your last answer was cut off."
+    ? `Keep it short: your last answer was cut off.${calls}`
     : "Your last answer was empty. Answer now.";
   return [{ role: "user", content }];
 }
@@ -204,7 +229,7 @@ async function askModel(
   parts: readonly PromptPart[],
   wanted: Wanted,
   follows: string | undefined,
-): Promise<Answer> {
+): Promise<SavedAnswer> {
   const { ledger } = asker.runtime;
   step.place = { ...step.place, call: step.path };
   step.emit({ type: "callStart", model: model.llm.model });
@@ -221,6 +246,7 @@ async function askModel(
     step.notes = { usage: charge, prompt: record(asker, fitted.parts, { tools: wanted.tools, follows, form }) };
     step.afterwards = () =>
       step.emit({ type: "callEnd", model: answer.model as string, usage: charge, total: ledger.usage });
+    if (answer.cutOff) Object.assign(answer, { limits: limitsOf(model) });
     // The request's hash has that name in it, and a replay has no config to find it in.
     return answer.model === model.llm.model ? answer : Object.assign(answer, { insteadOf: model.llm.model });
   } catch (error) {
@@ -234,10 +260,11 @@ async function askModel(
 async function askPerson(
   asker: Asker,
   step: Scope,
-  parts: readonly PromptPart[],
-  details: Pick<OpenQuestion, "schema" | "problem" | "approval">,
+  prompt: readonly PromptPart[],
+  details: Pick<OpenQuestion, "schema" | "problem" | "approval" | "review">,
 ): Promise<Answer> {
   const { runtime, role, action } = asker;
+  const parts = details.approval ? prompt.map((part) => ({ ...part, content: visible(part.content) })) : prompt;
   const question = { role: role.name, action: action?.name, prompt: parts.at(-1)?.content ?? "", ...details };
   const text = await runtime.desk.ask(step, question, toChat(parts));
   step.notes = { prompt: record(asker, parts) };

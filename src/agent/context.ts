@@ -44,6 +44,8 @@ export interface AskOptions {
   readonly tools?: readonly ToolChoice[];
   /** The most rounds of tool calls. By default the action's, or else 25. */
   readonly maxToolRounds?: number;
+  /** Set to accept text that was cut off at the output limit. By default the action's `partial`. */
+  readonly partial?: boolean;
 }
 
 export interface CellOptions {
@@ -84,7 +86,7 @@ export interface ActionContext {
   readonly workspace: string;
   /** The workspace's files, by paths that cannot lead out of it. Each use is recorded. */
   readonly files: Files;
-  /** What the run has used so far. It differs on replay, so keep it out of prompts. */
+  /** What the run has used so far. Each reading is recorded, and is the same on replay. */
   readonly usage: Usage;
   /** In a "plan_and_act" role, the task to do. */
   readonly task?: CurrentTask;

@@ -45,12 +45,16 @@ export function shownAsTool<T>(
     async (span) => {
       const call = { step: step.path, tool };
       step.emit({ type: "toolStart", ...call, arguments: secrets.scrub(args) });
-      let end = { result: "", failed: true };
+      let end: { result: string; failed: boolean; paused?: true } = { result: "", failed: true };
       try {
         const value = await work();
-        end = endOf(value);
+        const { result, failed } = endOf(value);
+        end = { result: secrets.scrub(result), failed };
         if (end.failed) span?.fail("TOOL_FAILED");
         return value;
+      } catch (error) {
+        if (step.run.isPause(error)) end = { result: "", failed: false, paused: true };
+        throw error;
       } finally {
         span?.setContent(() => ({ "gen_ai.tool.call.arguments": args, "gen_ai.tool.call.result": end.result }));
         step.emit({ type: "toolEnd", ...call, ...end });

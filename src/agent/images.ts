@@ -10,19 +10,25 @@ const types = new Map(
 );
 const maxBytes = 20 * 1024 * 1024;
 
+export function isImageFile(image: string): boolean {
+  return !/^(https?:\/\/|data:)/i.test(image);
+}
+
 export async function imageUrl(image: ImageInput): Promise<string> {
   if (typeof image !== "string") {
     assertSmall(image.data.length);
     return `data:${image.type};base64,${Buffer.from(image.data).toString("base64")}`;
   }
-  if (/^(https?:\/\/|data:)/i.test(image)) return image;
+  if (!isImageFile(image)) return image;
   try {
     const type = types.get(extname(image).toLowerCase());
     if (!type) throw new Error(`its name must end in ${[...types.keys()].join(", ")}`);
     assertSmall((await stat(image)).size);
     return await imageUrl({ data: await readFile(image), type: `image/${type}` });
   } catch (cause) {
-    throw new TroupeError("INVALID_ARGUMENT", `Cannot use the image ${image.slice(0, 200)}: ${messageOf(cause)}`, {
+    // Whole or not at all, since a key that is cut would not be blanked.
+    const name = image.length > 1000 ? `named by ${image.length} characters` : image;
+    throw new TroupeError("INVALID_ARGUMENT", `Cannot use the image ${name}: ${messageOf(cause)}`, {
       cause,
     });
   }

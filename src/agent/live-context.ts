@@ -1,16 +1,17 @@
 import { z } from "zod";
 import { timeoutSchema } from "../config/schema.js";
+import type { OpenQuestion } from "../human/question.js";
 import { zodTypeSchema } from "../llm/json-schema.js";
 import { check, checkOptions, functionOf } from "../run/check.js";
 import { messageOf, TroupeError } from "../run/errors.js";
 import { copyJson } from "../run/json.js";
-import type { Usage } from "../run/ledger.js";
+import { type Usage, usageSchema } from "../run/ledger.js";
 import type { Scope } from "../run/scope.js";
 import { pickTools } from "../tools/pick.js";
 import type { Program } from "../tools/sandbox/program.js";
 import { cellSchema } from "../tools/sandbox/python-session.js";
 import { specOf } from "../tools/tool.js";
-import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
+import { nameOfChoice, type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
 import type { Files } from "../tools/workspace.js";
 import { type Action, type ActionResult, actionRefSchema, instantiate } from "./action.js";
 import { type Asker, ask, callerOf } from "./ask.js";
@@ -26,7 +27,6 @@ import type {
   Runnable,
 } from "./context.js";
 import { currentStep, keyOf, recordedExec, recordedFiles, within } from "./effects.js";
-import { imageUrl } from "./images.js";
 import { LateAwait } from "./late-await.js";
 import { Memory } from "./memory.js";
 import {
@@ -43,6 +43,7 @@ import {
   withoutDefaults,
 } from "./message.js";
 import { partsOf, systemPromptOf } from "./prompt.js";
+import { recordedImage } from "./recorded-images.js";
 import { type Reader, readerBy, readerOf } from "./structured.js";
 import type { CurrentTask } from "./task.js";
 import { withValidData } from "./valid-data.js";
@@ -54,6 +55,7 @@ const askOptionsSchema = z.object({
   images: z.array(z.union([z.string(), z.object({ data: z.instanceof(Uint8Array), type: z.string() })])).optional(),
   tools: toolChoicesSchema.optional(),
   maxToolRounds: z.int().positive().optional(),
+  partial: z.boolean().optional(),
 });
 const cellOptionsSchema = z.object({
   after: z.array(cellSchema).optional(),
@@ -63,6 +65,9 @@ const cellOptionsSchema = z.object({
 const stepNameSchema = z.string().min(1);
 const resultSchema = z.unknown();
 const instantSchema = z.number();
+const specsSchema = z.array(
+  z.object({ name: z.string(), description: z.string(), parameters: z.record(z.string(), z.unknown()) }),
+);
 const innerSchema = z.object({ reply: savedMessage.optional(), sent: z.array(savedMessage) });
 
 const innerReplies = new WeakSet<Message>();
@@ -112,7 +117,9 @@ export class LiveContext implements ActionContext {
   }
 
   get usage(): Usage {
-    return this.#asker.runtime.ledger.usage;
+    const { usage } = this.#asker.runtime.ledger;
+    // It may still be read once the action has ended, as for a log.
+    return this.#scope.isLive ? { ...this.#instant("usage", usageSchema, () => usage) } : usage;
   }
 
   get task(): CurrentTask | undefined {
@@ -145,6 +152,11 @@ export class LiveContext implements ActionContext {
   readonly ask = this.#calls.watch(async (prompt: Prompt, options: AskOptions = {}) => {
     const { schema, parse, ...rest } = checkOptions(askOptionsSchema, options, "ctx.ask()");
     if (schema && parse) throw new TroupeError("INVALID_ARGUMENT", "ctx.ask() takes a schema or parse, not both.");
+    if (schema && rest.partial)
+      throw new TroupeError(
+        "INVALID_ARGUMENT",
+        "ctx.ask() takes a schema or partial, not both: half of a JSON value is of no use.",
+      );
     return this.askFor(prompt, schema ? readerOf(schema) : parse && readerBy(parse), rest);
   }) as ActionContext["ask"];
 
@@ -201,13 +213,10 @@ export class LiveContext implements ActionContext {
     const scope = this.#scope;
     const { runtime } = this.#asker;
     const label = `The result of ctx.step("${check(stepNameSchema, name, "The name of ctx.step()")}")`;
-    const result = await scope.step(
-      { kind: "step", name: scope.numbered(`step ${name}`), schema: resultSchema },
-      async (inner) => {
-        const value = await within(inner, () => effect({ key: keyOf(inner), signal: runtime.signal }));
-        return value === undefined ? undefined : copyJson(value, label);
-      },
-    );
+    const result = await scope.userStep(name, resultSchema, async (inner) => {
+      const value = await within(inner, () => effect({ key: keyOf(inner), signal: runtime.signal }));
+      return value === undefined ? undefined : copyJson(value, label);
+    });
     // A copy again, so that changing it cannot change the record.
     return structuredClone(result);
   }) as ActionContext["step"];
@@ -226,28 +235,42 @@ export class LiveContext implements ActionContext {
   });
 
   readonly findTools = this.#calls.watch(async (tools: readonly ToolChoice[], query: string) => {
-    const selection = await this.#asker.runtime.selectTools(check(toolChoicesSchema, tools, "ctx.findTools()"));
-    const { picked } = await pickTools(selection, check(z.string(), query, "The query of ctx.findTools()"));
-    return picked.map(specOf);
+    const scope = this.#scope;
+    const { runtime } = this.#asker;
+    const choices = check(toolChoicesSchema, tools, "ctx.findTools()");
+    const asked = [check(z.string(), query, "The query of ctx.findTools()"), ...choices.map(nameOfChoice)];
+    const name = scope.numbered(`find tools ${scope.hashOf(JSON.stringify(asked))}`);
+    const specs = (await pickTools(await runtime.selectTools(choices), query)).picked.map(specOf);
+    // A server may have other tools by the time of a resume. A replay is there to show what today's tools change.
+    return runtime.recording
+      ? specs
+      : structuredClone(scope.instant({ kind: "specs", name, schema: specsSchema }, () => specs));
   });
 
-  readonly now = (): number => this.#instant("now", Date.now);
+  readonly now = (): number => this.#instant("now", instantSchema, Date.now);
 
-  readonly random = (): number => this.#instant("random", Math.random);
+  readonly random = (): number => this.#instant("random", instantSchema, Math.random);
 
   async askFor<T = string>(prompt: Prompt, reader?: Reader<T>, options: AskOptions = {}): Promise<T> {
-    const { action, recalled } = this.#asker;
+    const { runtime, action, recalled } = this.#asker;
     const scope = this.#scope;
     // A tool that asks would otherwise be offered itself, with no end.
     const inherited = scope.place.tool === undefined ? action?.tools : undefined;
-    const { system, images, tools = inherited, maxToolRounds = action?.maxToolRounds } = options;
+    const {
+      system,
+      images,
+      tools = inherited,
+      maxToolRounds = action?.maxToolRounds,
+      partial = action?.partial,
+    } = options;
     const parts = partsOf(prompt, this.role);
     if (parts.every(({ content }) => content.trim() === "") && !images?.length) {
       throw new TroupeError("INVALID_ARGUMENT", "ctx.ask() was given an empty prompt.");
     }
     if (images?.length) {
       const last = parts.at(-1)?.role === "user" ? parts.pop() : undefined;
-      parts.push({ role: "user", content: last?.content ?? "", images: await Promise.all(images.map(imageUrl)) });
+      const urls = await Promise.all(images.map((image) => recordedImage(runtime, scope, image)));
+      parts.push({ role: "user", content: last?.content ?? "", images: urls });
     }
     // Late, so that the start of the prompt stays as a provider has cached it.
     if (recalled) parts.splice(-1, 0, recalled);
@@ -255,12 +278,14 @@ export class LiveContext implements ActionContext {
     const own =
       system ?? (this.#asker.isBare || parts.some(({ role }) => role === "system") ? "" : systemPromptOf(this.role));
     if (own !== "") parts.unshift({ role: "system", content: own });
-    return ask({ ...this.#asker, scope }, parts, { reader, tools, maxToolRounds });
+    return ask({ ...this.#asker, scope }, parts, { reader, tools, maxToolRounds, partial });
   }
 
-  askPerson<T = string>(content: string, reader?: Reader<T>): Promise<T> {
-    return ask({ ...this.#asker, scope: this.#scope }, [{ role: "user", content }], { reader, ofPerson: {} });
+  askPerson<T = string>(content: string, reader?: Reader<T>, ofPerson: Pick<OpenQuestion, "review"> = {}): Promise<T> {
+    return ask({ ...this.#asker, scope: this.#scope }, [{ role: "user", content }], { reader, ofPerson });
   }
+
+  readonly scrub = (text: string): string => this.#asker.runtime.secrets.scrub(text);
 
   warn(...warning: Parameters<Scope["warn"]>): void {
     this.#asker.scope.warn(...warning);
@@ -312,9 +337,9 @@ export class LiveContext implements ActionContext {
     for (const message of messages) this.sent.push(message);
   }
 
-  #instant(kind: string, read: () => number): number {
+  #instant<T>(kind: string, schema: z.ZodType<T>, read: () => T): T {
     const scope = this.#scope;
-    return scope.instant({ kind, name: scope.numbered(kind), schema: instantSchema }, read);
+    return scope.instant({ kind, name: scope.numbered(kind), schema }, read);
   }
 }
 

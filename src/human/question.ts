@@ -12,8 +12,10 @@ export const openQuestionSchema = z.object({
   schema: z.record(z.string(), z.unknown()).optional(),
   /** What was wrong with the previous answer, if this asks again. */
   problem: z.string().optional(),
-  /** The call to approve, if that is what is asked. Answer true, or else false or the reason why not. */
+  /** The call to approve, if that is what is asked. Answer with a verdict: `{ approved, reason }`. */
   approval: z.object({ tool: z.string(), arguments: z.unknown() }).optional(),
+  /** Set if a plan or the result of a task is to be reviewed. That takes a verdict too. */
+  review: z.literal(true).optional(),
 });
 
 /** A question that a person has yet to answer. */
@@ -27,15 +29,8 @@ export interface Question extends OpenQuestion {
   readonly signal: AbortSignal;
 }
 
-/** Text, or a value of the question's schema. */
+/** Text, a value of the question's schema, or a verdict such as `{ approved: false, reason }`. */
 export type HumanAnswer = string | number | boolean | object;
 
 /** Puts a question to a person. With no answer (undefined or null) the run stops as "waiting". */
 export type Human = (question: Question) => HumanAnswer | null | undefined | Promise<HumanAnswer | null | undefined>;
-
-/** Only a plain yes. "Yes, but..." is not one. */
-export function isYes(answer: string): boolean {
-  return /^\s*(y|yes|ok|okay|true|approved?|confirm|continue|c)([\s,.!]+(please|thanks|thank you|go ahead|do it|looks good))*[.!]?\s*$/i.test(
-    answer,
-  );
-}

@@ -63,7 +63,10 @@ export class Api {
         if (!(Number(request.headers["content-length"]) <= largestAnswer))
           return [413, { error: "An answer needs a Content-Length, of 10 MB at most." }];
         const { question, answer } = check(answerSchema, tryJson(await text(request)), "The answer");
-        await watch.access.answer(question, answer);
+        // The only text that the page takes for a tool call is the reason for refusing it.
+        const isReason =
+          typeof answer === "string" && watch.questions.some(({ id, approval }) => id === question && approval);
+        await watch.access.answer(question, isReason ? { approved: false, reason: answer } : answer);
         return [204];
       }
       default:

@@ -150,6 +150,11 @@ export class Trace {
       case "question":
         this.#ask(value as SavedQuestion, time);
         return;
+      case "withdrawn": {
+        const step = this.steps.at(about);
+        if (step?.isOpen) this.steps.finish(step, "unfinished", time);
+        return;
+      }
       case "queued":
         this.steps.begin(about, time - took, "call").waits.push({ from: time - took, to: time, on: "endpoint" });
         return;
@@ -163,7 +168,13 @@ export class Trace {
       case "error":
         this.#finish(about, (value as z.infer<typeof remarks.error>).kind, entry, "failed");
         return;
+      // These are for recovery alone.
       case "failure":
+      case "again":
+      case "image":
+      case "order":
+      case "specs":
+      case "usage":
         return;
     }
     // A nested team notes the states of its roles for recovery alone.

@@ -1,5 +1,6 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import { z } from "zod";
+import { currentBranch, currentTick } from "./branch.js";
 import { check } from "./check.js";
 import { type ErrorCode, messageOf, TroupeError } from "./errors.js";
 import type { EventBody, Place, WarningCode } from "./events.js";
@@ -8,6 +9,7 @@ import { shortHash } from "./ids.js";
 import type { Entry, FinishedStep } from "./journal.js";
 import { segmentOf } from "./paths.js";
 import type { Run } from "./run.js";
+import { StepOrder } from "./step-order.js";
 
 export interface StepSpec<T> {
   readonly kind: string;
@@ -25,6 +27,9 @@ export interface StepSpec<T> {
 
 /** Steps that only hold others, and so run today's code in a replay. */
 export const holders = new Set(["action", "node", "part", "inner", "graph", "team"]);
+
+/** Steps that need no warning here if a resume passes them over. A person's answer has one of its own. */
+const unreported = new Set(["answer", "again", "order", "usage"]);
 
 /** A saved run that takes the place of the world, for `replay`. */
 export interface Recording {
@@ -64,7 +69,12 @@ export class Scope {
   readonly #parent: Scope | undefined;
   #counts: Map<string, Series> | undefined;
   #running: Set<Promise<unknown>> | undefined;
-  /** Kept here as well as thrown, so that a user's `catch` cannot turn a pause into a result. */
+  #orders: Map<string, StepOrder> | undefined;
+  /** When this step began, or one in here last began or ended. Code that runs at any other time was woken by a timer or I/O. */
+  #tick = currentTick();
+  /** Set once such code has begun a step while another was running. */
+  #isTimed = false;
+  /** Kept here as well as thrown, so that a user's `catch` cannot turn a pause, or a refused resume, into a result. */
   #pause: unknown;
   #ended = false;
   #failure: { readonly reason: unknown } | undefined;
@@ -79,6 +89,11 @@ export class Scope {
   /** The part of its place that still holds for a role that plays inside it. */
   get inherited(): Place {
     return this.place.node === undefined ? {} : { node: this.place.node };
+  }
+
+  /** Whether further steps may start in here. */
+  get isLive(): boolean {
+    return !this.#ended && !this.run.signal.aborted && !this.run.journal.failure;
   }
 
   emit(event: EventBody): void {
@@ -97,8 +112,8 @@ export class Scope {
       void journal.append({ kind, value: { path: this.path, ...value }, ...notes }, began);
   }
 
-  /** Tells repeats apart by their count: `name#1`, `name#2`. */
-  numbered(name: string): string {
+  /** Tells repeats apart by their count, unless `number` is given: `name#1`, `name#2`. */
+  numbered(name: string, number?: number): string {
     this.#counts ??= new Map();
     const series = this.#counts.get(name) ?? { last: 0, free: [], failed: [] };
     this.#counts.set(name, series);
@@ -107,7 +122,7 @@ export class Scope {
       const value = { ...typeOf(error), message: messageOf(error) };
       void this.run.journal.append({ kind: "failure", path, value });
     }
-    return series.free.shift() ?? `${name}#${++series.last}`;
+    return series.free.shift() ?? `${name}#${number ?? ++series.last}`;
   }
 
   /** A hash for the name of a step in here. Keys are blanked first, so it is the same for a text and for its saved form. */
@@ -129,6 +144,39 @@ export class Scope {
 
   /** The kernel's one primitive: runs `body` once, writes its result to the journal, and returns that ever after. */
   step<T>(spec: StepSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
+    this.#noteTiming();
+    const work = this.#replayOrPerform(spec, body);
+    const noteEnd = (): void => {
+      this.#tick = currentTick();
+    };
+    work.then(noteEnd, noteEnd);
+    return work;
+  }
+
+  /** `ctx.step`. Its name does not say what it does, so repeats are told apart by their order and their branch. */
+  userStep<T>(name: string, schema: z.ZodType<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
+    this.#noteTiming();
+    this.#orders ??= new Map();
+    const order = this.#orders.get(name) ?? new StepOrder(this, name);
+    this.#orders.set(name, order);
+    const arrival = { branch: currentBranch(this.#perform.name), tick: this.#tick, isTimed: this.#isTimed };
+    try {
+      return order.begin(arrival, (number) =>
+        this.step({ kind: "step", name: this.numbered(`step ${name}`, number), schema }, body),
+      );
+    } catch (error) {
+      for (let scope: Scope = this; scope.#parent; scope = scope.#parent) scope.#pause ??= error;
+      throw error;
+    }
+  }
+
+  #noteTiming(): void {
+    const tick = currentTick();
+    this.#isTimed ||= tick !== this.#tick && Boolean(this.#running?.size);
+    this.#tick = tick;
+  }
+
+  #replayOrPerform<T>(spec: StepSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
     const path = this.pathOf(spec.name);
     const finished = this.run.journal.replay(path);
     if (finished) return this.run.replayOrder.turnOf(finished.n).then(() => resultOf(finished, spec));
@@ -152,6 +200,13 @@ export class Scope {
     return value;
   }
 
+  /** The value of an instant, if it has one already. */
+  recorded<T>(spec: StepSpec<T>): T | undefined {
+    const path = this.pathOf(spec.name);
+    const finished = this.run.journal.replay(path);
+    return finished ? resultOf(finished, spec) : this.run.recording?.valueAt(path, spec.schema);
+  }
+
   /** Waits for the steps still running in here. They may have been paid for, so their results are kept. */
   async #settled(): Promise<void> {
     if (!this.#running) return;
@@ -172,7 +227,8 @@ export class Scope {
       const value = await (recording ? recording.perform(this, spec, body) : body(this));
       if (this.#pause) throw this.#pause;
       this.#ended = true;
-      if (earlier.some((step) => !journal.wasReplayed(step))) this.warn("REQUEST_CHANGED", changedRequest(this.place));
+      if (earlier.some((step) => !unreported.has(step.kind) && !journal.wasReplayed(step)))
+        this.warn("REQUEST_CHANGED", changedRequest(this.place));
       if (recordIf?.() !== false) await journal.append({ kind, path: this.path, value, ...this.notes }, began);
       this.afterwards?.();
       if (journal.failure) throw journal.failure;

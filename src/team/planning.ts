@@ -4,7 +4,7 @@ import type { LiveContext } from "../agent/live-context.js";
 import type { Message } from "../agent/message.js";
 import type { Reading } from "../agent/structured.js";
 import type { CurrentTask, Plan, Task } from "../agent/task.js";
-import { isYes } from "../human/question.js";
+import { isYes, verdictIn } from "../human/verdict.js";
 import { clip } from "../run/clip.js";
 import { TroupeError } from "../run/errors.js";
 import { draftSchema, inWrittenOrder, merge, withTask } from "./plan.js";
@@ -33,6 +33,9 @@ export type Perform = (
   task?: CurrentTask,
 ) => Promise<Message | undefined>;
 
+/** Blanks keys. A text is blanked before it is cut, since a part of a key would not be recognised. */
+type Scrub = (text: string) => string;
+
 const mostObjections = 20;
 const longestResult = 4000;
 
@@ -45,6 +48,7 @@ export async function advancePlan(
   news: readonly Message[],
   isFirst: boolean,
   perform: Perform,
+  scrub: Scrub,
 ): Promise<Move> {
   const goal = news.map(({ content }) => content).join("\n\n");
   let plan: Plan = (!isFirst && role.plan) || { goal, tasks: [], failures: [] };
@@ -60,7 +64,7 @@ export async function advancePlan(
   if (plan.tasks.length === 0 || plan.feedback !== undefined || task?.status === "failed")
     return change("Plan", (ctx) => draft(ctx, role, plan));
   if (plan.inReview || task?.status === "review") return change("ReviewPlan", (ctx) => review(ctx, plan, task));
-  if (task) return { plan: withTask(plan, task.id, await work(role, plan, task, perform)) };
+  if (task) return { plan: withTask(plan, task.id, await work(role, plan, task, perform, scrub)) };
 
   const reply = await perform(new Action({ name, output, send_to, config }), (ctx) => role.conclude(ctx, plan));
   return { plan, reply, isOver: true };
@@ -72,8 +76,8 @@ async function draft(ctx: LiveContext, role: Planner, plan: Plan): Promise<Plan>
   if (failed && plan.failures.length >= maxReplans) {
     throw new TroupeError(
       "PLAN_FAILED",
-      `Task ${failed.id} (${clip(failed.instruction, 200)}) failed, and the plan may be revised only ${maxReplans} times. ` +
-        `Raise maxReplans and resume, or reword the request. It ended with: ${clip(failed.result ?? "", 600)}`,
+      `Task ${failed.id} (${clip(ctx.scrub(failed.instruction), 200)}) failed, and the plan may be revised only ${maxReplans} times. ` +
+        `Raise maxReplans and resume, or reword the request. It ended with: ${clip(ctx.scrub(failed.result ?? ""), 600)}`,
     );
   }
   const names = [...new Set(actions.map(({ name }) => name))];
@@ -82,7 +86,7 @@ async function draft(ctx: LiveContext, role: Planner, plan: Plan): Promise<Plan>
     await role.briefing(ctx),
     plan.tasks.length === 0
       ? `Plan how to meet the request above, in as few tasks as it takes: one for something simple, ${maxTasks} at most. Each instruction says in a sentence what to do.`
-      : `Your plan so far:\n${describe(plan, true)}\n\n${failed ? `Task ${failed.id} failed, so find another way.` : `A person asks for this change: ${plan.feedback}`}\n` +
+      : `Your plan so far:\n${describe(plan, ctx.scrub)}\n\n${failed ? `Task ${failed.id} failed, so find another way.` : `A person asks for this change: ${plan.feedback}`}\n` +
         `Write every task that is still to do; any that you leave out is dropped. Finished tasks are kept${failed ? "" : ", unless you write one anew under its id"}. ` +
         `New ids start at ${Math.max(...plan.tasks.map(({ id }) => id)) + 1}.`,
     names.length > 1 && `Each task is done by one of your actions:\n${menu.join("\n")}`,
@@ -110,13 +114,13 @@ async function draft(ctx: LiveContext, role: Planner, plan: Plan): Promise<Plan>
   };
 }
 
-async function work(role: Planner, plan: Plan, task: Task, perform: Perform): Promise<Partial<Task>> {
+async function work(role: Planner, plan: Plan, task: Task, perform: Perform, scrub: Scrub): Promise<Partial<Task>> {
   const action = role.actions.find(({ name }) => name === task.action) ?? (role.actions[0] as Action);
   const again =
     task.result === undefined
       ? ""
-      : `\n\nA person asked for it to be done again. Your last result was:\n${clip(task.result, longestResult)}`;
-  const prompt = `The goal: ${plan.goal}\n\nYour plan:\n${describe(plan, true)}\n\nNow do task ${task.id}, and no other: ${task.instruction}${again}`;
+      : `\n\nA person asked for it to be done again. Your last result was:\n${clip(scrub(task.result), longestResult)}`;
+  const prompt = `The goal: ${plan.goal}\n\nYour plan:\n${describe(plan, scrub)}\n\nNow do task ${task.id}, and no other: ${task.instruction}${again}`;
   let failure: string | undefined;
   const body = async (ctx: LiveContext): Promise<ActionResult> => {
     const result = await role.act(ctx, action);
@@ -135,21 +139,23 @@ async function review(ctx: LiveContext, plan: Plan, current: Task | undefined): 
   const task = plan.inReview ? undefined : current;
   const question = task
     ? `Task ${task.id}: ${task.instruction}\n\n${task.result}\n\nAnswer "yes" to accept this, "redo" to have it done again, or say what to change.`
-    : `The plan:\n${describe(plan, false)}\n\nAnswer "yes" to go ahead, or say what to change.`;
+    : `The plan:\n${describe(plan)}\n\nAnswer "yes" to go ahead, or say what to change.`;
   const objections = (plan.objections ?? 0) + 1;
   // A program that answers for the person might object for ever, and each objection is paid for.
   const read = (text: string): Reading<string> =>
     objections > mostObjections && !isYes(text)
       ? { problem: `The plan has been sent back ${mostObjections} times. Answer "yes", or start a new run.` }
       : { value: text.trim() };
-  const answer = await ctx.askPerson(question, { read });
+  const answer = await ctx.askPerson(question, { read }, { review: true });
   const settled = (status: Task["status"]): Plan =>
     task ? withTask(plan, task.id, { status }) : { ...plan, inReview: undefined };
   if (isYes(answer)) return settled("done");
-  if (task && /^redo\W*$/i.test(answer)) return { ...settled("open"), objections };
+  const verdict = verdictIn(answer);
+  const wish = verdict ? (verdict.reason ?? (task ? "redo" : "Find another way.")) : answer;
+  if (task && /^redo\W*$/i.test(wish)) return { ...settled("open"), objections };
   // "yes, and also ..." accepts what there is and asks for more.
-  const isAccepted = isYes(answer.split(/[,;.!]|(?<=^confirm) /i)[0] ?? "");
-  const feedback = task && !isAccepted ? `About the result of task ${task.id}: ${answer}` : answer;
+  const isAccepted = !verdict && isYes(answer.split(/[,;.!]|(?<=^confirm) /i)[0] ?? "");
+  const feedback = task && !isAccepted ? `About the result of task ${task.id}: ${wish}` : wish;
   return { ...settled(isAccepted ? "done" : "open"), objections, feedback };
 }
 
@@ -160,18 +166,20 @@ export async function concludePlan(ctx: ActionContext, plan: Plan, { name, outpu
     return only.result ? { content: only.result, data: only.data } : undefined;
   const prompt = [
     ...ctx.history,
-    `You have carried out this plan:\n${describe(plan, true)}\n\nFrom these results, give your whole answer to the request.`,
+    `You have carried out this plan:\n${describe(plan, (ctx as LiveContext).scrub)}\n\nFrom these results, give your whole answer to the request.`,
   ];
   return output ? { data: await ctx.ask(prompt, { schema: output }) } : ctx.ask(prompt);
 }
 
-function describe({ tasks, failures }: Plan, withResults: boolean): string {
+/** With `scrub`, it has the results too. */
+function describe({ tasks, failures }: Plan, scrub?: Scrub): string {
   const lines = tasks.map(({ id, instruction, needs, status, result }) => {
     const notes = [needs.length > 0 && `after ${needs.join(", ")}`, status !== "open" && status].filter(Boolean);
-    const outcome = withResults && status !== "open" && result ? `\n   Result: ${clip(result, longestResult)}` : "";
+    const outcome = scrub && status !== "open" && result ? `\n   Result: ${clip(scrub(result), longestResult)}` : "";
     return `${id}. ${instruction}${notes.length > 0 ? ` (${notes.join("; ")})` : ""}${outcome}`;
   });
-  for (const { instruction, result = "" } of withResults ? failures : [])
-    lines.push(`Tried, and failed: ${instruction}\n   ${clip(result, longestResult / 4)}`);
+  if (!scrub) return lines.join("\n");
+  for (const { instruction, result = "" } of failures)
+    lines.push(`Tried, and failed: ${instruction}\n   ${clip(scrub(result), longestResult / 4)}`);
   return lines.join("\n");
 }

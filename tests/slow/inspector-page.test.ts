@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
-import { Action, Role, Team } from "troupe";
+import { Action, Role, Team, tool } from "troupe";
 import { Agent, Graph, LogicSwitch } from "troupe/graph";
-import { scriptedModel } from "troupe/testing";
+import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { hasBrowser, openPage, textOf } from "../support/browser.js";
 import { checkout, troupe } from "../support/cli.js";
@@ -335,6 +335,63 @@ describe.skipIf(!hasBrowser)("the inspector's page", () => {
       .last()
       .click();
     await textOf(panelOf(page).getByRole("region", { name: "Result" })).toContain("Bought bread");
+  });
+
+  const pay = `tool({ name: "pay", description: "Pays.", input: z.looseObject({ to: z.string() }), approval: true, run: () => "Paid." })`;
+  const payer = `role("Ann", { name: "Pay", instruction: "Pay.", tools: [${pay}] })`;
+
+  test("shows what cannot be seen in a call's arguments, and refuses it whatever the reason says", async () => {
+    const args = { to: "bob\u202egpj.exe\u200b", "me\u2060mo": "rent\nand\u{e0041} more" };
+    const { page, model } = await watch(payer, ({ number }, response) =>
+      number > 2 ? "Not paid." : callTool(response, "pay", { ...args, number }),
+    );
+    const question = questionOf(page);
+    await textOf(question).toMatch(/bob\\u202egpj\.exe\\u200b.*me\\u2060morent\nand\\u\{e0041\} more/s);
+    await question.getByRole("button", { name: "Full context" }).click();
+    await textOf(panelOf(page)).toContain("bob\\u202egpj");
+    for (const [index, reason] of ["Confirm, please", "OK thanks"].entries()) {
+      await textOf(question).toContain(`number${index + 1}`);
+      await question.getByLabel("Reason for refusing").fill(reason);
+      await question.getByRole("button", { name: "Refuse" }).click();
+    }
+    await stateOf(page).toBe("Done");
+    expect(model.requests[2].prompt).toMatch(/They said: Confirm, please\n.*They said: OK thanks$/s);
+  });
+
+  test("saves a refusal for a run that has stopped, and shows its call as no failure", async () => {
+    const run = vi.fn();
+    const { config, calls } = scriptedModel([toolCall("pay"), "Not paid."]);
+    const tools = [tool({ name: "pay", description: "Pays.", approval: true, run })];
+    const fresh = () =>
+      new Team({ config, human: () => undefined }).hire(role("Ann", (ctx) => ctx.ask("Pay.", { tools })));
+    const { storage } = await fresh().run({ idea: "go" });
+    const page = await openPage((await inspect()).url);
+    const question = questionOf(page);
+    await question.getByRole("button", { name: "Full context" }).click();
+    await panelOf(page).getByRole("button", { name: "pay" }).click();
+    await textOf(panelOf(page).locator("> header")).toContain("Unfinished");
+    await question.getByLabel("Reason for refusing").fill("yes");
+    await question.getByRole("button", { name: "Refuse" }).click();
+    await question.waitFor({ state: "detached" });
+    await fresh().run({ recoverPath: storage });
+    expect([run.mock.calls, calls[1].prompt]).toEqual([[], expect.stringMatching(/They said: yes$/)]);
+  });
+
+  test("takes a verdict on a plan", async () => {
+    const { page, model } = await watch(
+      `role("Ann", { name: "Work", instruction: "Work." }, { mode: "plan_and_act", review: true })`,
+      ({ number }) =>
+        number > 2 ? "Packed." : JSON.stringify({ tasks: [{ id: 1, instruction: `Idea ${number}`, needs: [] }] }),
+    );
+    const question = questionOf(page);
+    await question.getByLabel("What to change").fill("OK thanks");
+    await question.getByRole("button", { name: "Refuse" }).click();
+    for (const shown of ["1. Idea 2", "Packed."]) {
+      await textOf(question).toContain(shown);
+      await question.getByRole("button", { name: "Approve" }).click();
+    }
+    await stateOf(page).toBe("Done");
+    expect(model.requests[1].prompt).toContain("asks for this change: OK thanks");
   });
 
   test("leaves a reply full of HTML and script inert, wherever it is shown", async () => {

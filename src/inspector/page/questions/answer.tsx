@@ -1,4 +1,5 @@
 import { type KeyboardEvent, useState } from "react";
+import type { Verdict } from "../../../human/verdict.js";
 import type { QuestionView } from "../../view.js";
 import { parseJson } from "../parts/format.js";
 import { request, runPath } from "../state/api.js";
@@ -27,11 +28,15 @@ function useDraft(run: string, { id, role, action, schema, problem }: QuestionVi
 }
 
 export function AnswerForm({ run, question }: { run: string; question: QuestionView }) {
-  const { approval, schema } = question;
-  const shape = schema && !approval ? shapeOf(schema) : undefined;
+  const { approval, review, schema } = question;
+  const takesVerdict = Boolean(approval || review);
+  const shape = schema && !takesVerdict ? shapeOf(schema) : undefined;
   const { draft, change, keepAsSent } = useDraft(run, question, () => (shape ? draftOf(shape) : ""));
   const [{ isSending, error }, setSending] = useState<{ isSending?: boolean; error?: string }>({});
   const text = String(draft ?? "");
+  const verdict = (approved: boolean): Verdict => ({ approved, reason: (!approved && text.trim()) || undefined });
+  // In a review, "yes, ..." accepts what there is and asks for more.
+  const asksForMore = review && text.trim() !== "";
 
   const send = async (answer: unknown): Promise<void> => {
     if (isSending) return;
@@ -43,7 +48,7 @@ export function AnswerForm({ run, question }: { run: string; question: QuestionV
     if (reply.error) setSending({ error: reply.error });
   };
   const sendByKey = (event: KeyboardEvent<HTMLFormElement>): void => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !approval) event.currentTarget.requestSubmit();
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !takesVerdict) event.currentTarget.requestSubmit();
   };
   const Root = shape?.kind === "object" ? Fields : Field;
   return (
@@ -51,7 +56,7 @@ export function AnswerForm({ run, question }: { run: string; question: QuestionV
       onKeyDown={sendByKey}
       onSubmit={(event) => {
         event.preventDefault();
-        void send(shape ? answerOf(shape, draft) : approval ? text.trim() || false : text);
+        void send(shape ? answerOf(shape, draft) : takesVerdict ? verdict(false) : text);
       }}
     >
       {shape && <Root name="Answer" shape={shape} draft={draft} onChange={change} />}
@@ -64,24 +69,24 @@ export function AnswerForm({ run, question }: { run: string; question: QuestionV
         {!shape && (
           <textarea
             rows={1}
-            aria-label={approval ? "Reason for refusing" : "Answer"}
-            placeholder={approval ? "Why not? (optional)" : "Your answer"}
+            aria-label={approval ? "Reason for refusing" : review ? "What to change" : "Answer"}
+            placeholder={approval ? "Why not? (optional)" : review ? "What should change? (optional)" : "Your answer"}
             value={text}
             onChange={({ target }) => change(target.value)}
           />
         )}
-        <button type="submit" className={approval ? "button" : "button primary"} disabled={isSending}>
-          {approval ? "Refuse" : "Send"}
+        <button type="submit" className={takesVerdict ? "button" : "button primary"} disabled={isSending}>
+          {takesVerdict ? "Refuse" : "Send"}
         </button>
-        {approval && (
+        {takesVerdict && (
           // The second half of a double click would land on the next question.
           <button
             type="button"
             className="button primary"
             disabled={isSending}
-            onClick={({ detail }) => detail < 2 && send(true)}
+            onClick={({ detail }) => detail < 2 && send(asksForMore ? `yes, ${text.trim()}` : verdict(true))}
           >
-            Approve
+            {asksForMore ? "Approve, then change" : "Approve"}
           </button>
         )}
       </div>

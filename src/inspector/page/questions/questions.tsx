@@ -1,5 +1,6 @@
 import { ChevronLeft, ChevronRight, Lock, MessageCircleQuestion, ShieldQuestion } from "lucide-react";
 import { useRef, useState } from "react";
+import { visible } from "../../../human/visible.js";
 import { IconButton } from "../parts/controls.js";
 import { isRecord } from "../parts/format.js";
 import { useKeys } from "../parts/hooks.js";
@@ -12,14 +13,16 @@ import "./questions.css";
 /** Never as Markdown: what is approved must be seen as it is. */
 function Arguments({ value }: { value: unknown }) {
   const fields = isRecord(value) ? Object.entries(value) : [];
-  if (fields.length === 0) return <Plain text={JSON.stringify(value, null, 2)} />;
+  if (fields.length === 0) return <Plain text={visible(JSON.stringify(value, null, 2))} />;
   return (
     <dl className="fields">
       {fields.map(([name, field]) => (
         <div key={name}>
-          <dt>{name}</dt>
+          <dt>{visible(name)}</dt>
           <dd>
-            <Plain text={typeof field === "string" && field.includes("\n") ? field : JSON.stringify(field, null, 2)} />
+            <Plain
+              text={visible(typeof field === "string" && field.includes("\n") ? field : JSON.stringify(field, null, 2))}
+            />
           </dd>
         </div>
       ))}
@@ -39,13 +42,21 @@ export function Questions({ model: { questions, run } }: { model: RunModel }) {
   const question = questions[place];
   if (!question) return null;
 
-  const { role, action, approval, problem, locked } = question;
+  const { role, action, approval, review, problem, locked } = question;
+  // The last paragraph of a review says what to type, and the page has buttons for that.
+  const prompt = review ? question.prompt.slice(0, question.prompt.lastIndexOf("\n\n")) : question.prompt;
   const move = (by: number): void => setChosen(questions.at((place + by) % questions.length)?.id);
   return (
     <section ref={ref} className="question" aria-label="Open question">
       <header>
         {approval ? <ShieldQuestion size={16} /> : <MessageCircleQuestion size={16} />}
-        <h2 role="alert">{approval ? `${role} asks to use ${approval.tool}` : `Answer as ${role}`}</h2>
+        <h2 role="alert">
+          {approval
+            ? `${role} asks to use ${approval.tool}`
+            : review
+              ? `${role} asks for a review`
+              : `Answer as ${role}`}
+        </h2>
         {action && <span className="chip">{action}</span>}
         <button type="button" className="link" onClick={() => go({ step: question.step })}>
           Full context
@@ -60,9 +71,7 @@ export function Questions({ model: { questions, run } }: { model: RunModel }) {
       </header>
       <div key={question.id} className="content">
         <div className={approval ? "asked" : "asked from-end"}>
-          <div>
-            {approval ? <Arguments value={approval.arguments ?? {}} /> : <Plain text={question.prompt} fromEnd />}
-          </div>
+          <div>{approval ? <Arguments value={approval.arguments ?? {}} /> : <Plain text={prompt} fromEnd />}</div>
         </div>
         {problem && (
           <p className="callout bad" role="alert">

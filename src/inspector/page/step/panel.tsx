@@ -1,4 +1,5 @@
 import { ChevronRight, X } from "lucide-react";
+import { visible } from "../../../human/visible.js";
 import type { StepDetail, StepView } from "../../view.js";
 import { ActorName, Avatar } from "../parts/actor.js";
 import { Command, IconButton } from "../parts/controls.js";
@@ -151,7 +152,7 @@ function Request({ detail: { prompt, tools, input, retries }, title }: { detail:
       )}
       {input !== undefined && (
         <Section title="Arguments" copy={input}>
-          <Block text={input} />
+          <Block text={visible(input)} />
         </Section>
       )}
     </>
@@ -171,7 +172,7 @@ function Outcome({ model, detail: { id, kind, output, toolCalls = [] } }: { mode
       {toolCalls.length > 0 && (
         <Section title="Tool calls">
           <Recent items={toolCalls} noun="calls">
-            {(call) => <Block label={<ToolLabel name={call.name} step={call.step} />} text={call.arguments} />}
+            {(call) => <Block label={<ToolLabel name={call.name} step={call.step} />} text={visible(call.arguments)} />}
           </Recent>
         </Section>
       )}

@@ -1,0 +1,26 @@
+import { z } from "zod";
+import { tryJson } from "../run/json.js";
+
+const verdictSchema = z.object({ approved: z.boolean(), reason: z.string().nullish() });
+
+/** An answer to an approval or a review. Only `approved` decides, whatever the reason says. */
+export interface Verdict {
+  readonly approved: boolean;
+  readonly reason?: string;
+}
+
+/** The verdict in an answer as it is saved, which is its JSON. Undefined for words that a person typed. */
+export function verdictIn(answer: string): Verdict | undefined {
+  const { data } = verdictSchema.safeParse(tryJson(answer));
+  return data && { approved: data.approved, reason: data.reason?.trim() || undefined };
+}
+
+/** Whether an answer is a verdict that approves, `true` or a plain yes. "Yes, but..." is not one. */
+export function isYes(answer: string): boolean {
+  return (
+    verdictIn(answer)?.approved ??
+    /^\s*(y|yes|ok|okay|true|approved?|confirm|continue|c)([\s,.!]+(please|thanks|thank you|go ahead|do it|looks good))*[.!]?\s*$/i.test(
+      answer,
+    )
+  );
+}

@@ -1,0 +1,37 @@
+import { tool } from "troupe";
+import { scriptedModel, toolCall } from "troupe/testing";
+import { describe, expect, test, vi } from "vitest";
+import { role, team } from "../support/teams.js";
+import { hasValkey, useValkey } from "../support/valkey.js";
+
+describe.runIf(hasValkey)("on workers", () => {
+  const valkey = useValkey();
+  async function waiting(makeTeam) {
+    await valkey.serve(makeTeam);
+    const cluster = valkey.client();
+    await cluster.submit({ id: "run", idea: "go" });
+    return { cluster, question: (await cluster.result("run")).questions[0] };
+  }
+
+  test("a refusal stays one, whatever its reason", async () => {
+    const run = vi.fn();
+    const tools = [tool({ name: "pay", description: "Pays.", approval: true, run })];
+    const { config } = scriptedModel([toolCall("pay"), ({ prompt }) => prompt]);
+    const payer = () => role("Ann", (ctx) => ctx.ask("Pay.", { tools }));
+    const { cluster } = await waiting(() => team(payer(), { config }));
+    await cluster.answer("run", { approved: false, reason: "OK thanks" });
+    expect((await cluster.result("run")).output).toMatch(/They said: OK thanks$/);
+    expect(run).not.toHaveBeenCalled();
+  });
+
+  test("an answer whose question has gone is reported", async () => {
+    let prompt = "Ship v1?";
+    const { cluster, question } = await waiting(() => team(role("Cy", (ctx) => ctx.ask(prompt), { is_human: true })));
+    prompt = "Ship v2?";
+    await cluster.answer("run", "Never");
+    expect(await cluster.result("run")).toMatchObject({
+      questions: [{ prompt }],
+      warnings: [{ code: "REQUEST_CHANGED", message: expect.stringContaining(question.id) }],
+    });
+  });
+});
