@@ -6,6 +6,7 @@ import type { OpenQuestion, Warning } from "../src/index.js";
 import { listOf } from "../src/run/check.js";
 import { TroupeError } from "../src/run/errors.js";
 import { publicUrl } from "../src/run/secrets.js";
+import { type BudgetFlags, capsOf } from "./budget.js";
 import { commandLine, printResult, reportFailure, say, shortPath } from "./print.js";
 import { showProgress } from "./progress.js";
 import { exitCodeOf, sayWhy } from "./verdict.js";

@@ -1,4 +1,5 @@
 import { inert } from "../src/human/terminal.js";
+import { visible } from "../src/human/visible.js";
 import type { Message, RunEvent, Usage } from "../src/index.js";
 import type { Place } from "../src/run/events.js";
 import { tryJson } from "../src/run/json.js";
@@ -46,7 +47,7 @@ function doingOf(event: RunEvent): string | undefined {
   if (event.type === "toolStart") {
     const { code, command } = ["exec", "python"].includes(event.tool) ? Object(tryJson(event.arguments)) : Object();
     if (typeof code === "string") return `${event.role} runs ${code.trim().split("\n").length} lines of code`;
-    return `${event.role} ${command ? `runs ${brief([command].flat().join(" "))}` : `calls ${event.tool} ${brief(event.arguments)}`}`;
+    return `${event.role} ${command ? `runs ${brief([command].flat().join(" "))}` : `calls ${event.tool} ${brief(visible(event.arguments))}`}`;
   }
   if (event.type === "toolEnd" && event.result !== "")
     return `  ${event.tool} ${event.failed ? "failed" : "gave"}: ${brief(event.failed ? (event.result.trim().split("\n").at(-1) ?? "") : event.result)}`;

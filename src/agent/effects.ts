@@ -45,12 +45,16 @@ export function shownAsTool<T>(
     async (span) => {
       const call = { step: step.path, tool };
       step.emit({ type: "toolStart", ...call, arguments: secrets.scrub(args) });
-      let end = { result: "", failed: true };
+      let end: { result: string; failed: boolean; paused?: true } = { result: "", failed: true };
       try {
         const value = await work();
-        end = endOf(value);
+        const { result, failed } = endOf(value);
+        end = { result: secrets.scrub(result), failed };
         if (end.failed) span?.fail("TOOL_FAILED");
         return value;
+      } catch (error) {
+        if (step.run.isPause(error)) end = { result: "", failed: false, paused: true };
+        throw error;
       } finally {
         span?.setContent(() => ({ "gen_ai.tool.call.arguments": args, "gen_ai.tool.call.result": end.result }));
         step.emit({ type: "toolEnd", ...call, ...end });
@@ -95,17 +99,11 @@ export function recordedFiles(runtime: Runtime, scopeOf: () => Scope, folders: r
     const scope = scopeOf();
     const parts = args.map((arg) => (arg instanceof Uint8Array ? Buffer.from(arg).toString("base64") : arg));
     const name = scope.numbered(`${verb} ${scope.hashOf(JSON.stringify([...folders, ...parts]))}`);
-    // A text with a key in it is read again on replay. Its record would have a blank there, which could be written back.
-    let holdsKey = false;
     const path = [...folders, args[0] ?? "."].join("/");
     const about = typeof args[1] === "string" ? `${path}\n${args[1]}` : path;
-    return scope.step({ kind: "file", name, schema, about, recordIf: () => !holdsKey }, async (step) => {
+    return scope.step({ kind: "file", name, schema, about }, (step) => {
       step.notes = { prompt: path };
-      const value = await use(
-        folders.reduce((files, folder) => files.within(folder), new Workspace(runtime.workspace)),
-      );
-      holdsKey = typeof value === "string" && runtime.secrets.scrub(value) !== value;
-      return value;
+      return use(folders.reduce((files, folder) => files.within(folder), new Workspace(runtime.workspace)));
     });
   }
   return {

@@ -6,7 +6,7 @@ import { describeError, type StopReason, TroupeError } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
 import { newId } from "../run/ids.js";
 import type { Secrets } from "../run/secrets.js";
-import { takeAnswer } from "./answers.js";
+import { answersOf, takeAnswer } from "./answers.js";
 import { restoreWithBudget } from "./budget.js";
 import { gateOn } from "./gate.js";
 import type { Link } from "./link.js";
@@ -142,6 +142,9 @@ export class Shift {
       identity: { id, started: new Date(record.submitted).toISOString() },
     });
 
+    const answers = await answersOf(link, id);
+    for (const question of answers.keys()) await this.#takeAnswer(question);
+
     performer.onMessage((message) => reports.add({ type: "message", message, run: id, time: Date.now() }));
     runtime.reporter.events$.subscribe((event) => {
       // To those who follow it, a run that changes hands has not ended.
@@ -151,6 +154,11 @@ export class Shift {
       reports.add(event);
       if (event.type === "runStart") {
         this.#hasStarted = true;
+        // Into the journal, so that an answer is kept if the run stops again before it gets to that question.
+        for (const question of runtime.desk.open) {
+          const answer = answers.get(question.id);
+          if (answer !== undefined) runtime.desk.answer(answer, question.id);
+        }
         reports.follow(runtime);
         // At once, so that it is there before any work is.
         void reports.flush({ isFresh: 0, name: runtime.name });

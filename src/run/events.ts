@@ -66,7 +66,8 @@ export type EventBody =
   | { type: "callEnd"; model: string; usage?: Charge; total: Usage }
   /** `step` is the same for the start and the end of one call, and is its path in the journal. */
   | { type: "toolStart"; step: string; tool: string; arguments: string }
-  | { type: "toolEnd"; step: string; tool: string; result: string; failed: boolean }
+  /** With `paused`, the run is stopping, as for an approval, and the call starts again on resume. */
+  | { type: "toolEnd"; step: string; tool: string; result: string; failed: boolean; paused?: true }
   | { type: "recall"; memories: readonly string[] }
   | {
       type: "plan";

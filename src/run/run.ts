@@ -76,7 +76,7 @@ export class Run {
   readonly #pauses = new WeakSet<object>();
   readonly #badResults = new WeakMap<Error, string[]>();
   readonly #leftovers = new Set<Promise<unknown>>();
-  readonly #closers: (() => unknown)[] = [];
+  readonly #closers: ((reason: StopReason | "failed") => unknown)[] = [];
   #driving = false;
   #saver: Saver | undefined;
   #lastBreath = performance.now();
@@ -215,7 +215,7 @@ export class Run {
   }
 
   /** Lets go of something, such as a child process, when the run next stops. */
-  atStop(close: () => unknown): void {
+  atStop(close: (reason: StopReason | "failed") => unknown): void {
     this.#closers.push(close);
   }
 
@@ -264,7 +264,7 @@ export class Run {
     if ("error" in stop && this.recording?.takesFailure(stop.error)) stop = { reason: "aborted" };
     while (this.#leftovers.size > 0) await Promise.allSettled(this.#leftovers);
 
-    for (const closed of await Promise.allSettled(this.#closers.splice(0).map(async (close) => close()))) {
+    for (const closed of await Promise.allSettled(this.#closers.splice(0).map(async (close) => close(stop.reason)))) {
       if (closed.status === "rejected") reporter.warn({}, "ALSO_FAILED", messageOf(closed.reason));
     }
 

@@ -22,6 +22,7 @@ const savedActionSchema = z.object({
   send_to: z.array(z.string()).optional(),
   /** For people to read. A saved file grants no tool. */
   tools: z.array(z.string()).optional(),
+  partial: z.boolean().optional(),
   config: portableConfig.optional(),
 });
 
@@ -75,11 +76,12 @@ export function saveRole(role: Role): SavedRole {
     addresses: role.addresses.length > 0 ? role.addresses : undefined,
     config: portable(role.config),
     watch: role.watch,
-    actions: role.actions.map(({ name, instruction, send_to, tools, config }) => ({
+    actions: role.actions.map(({ name, instruction, send_to, tools, partial, config }) => ({
       name,
       instruction,
       send_to: send_to === undefined ? undefined : addressesOf(send_to),
       tools: tools?.length ? tools.map(nameOfChoice) : undefined,
+      partial,
       config: portable(config),
     })),
   };

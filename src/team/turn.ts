@@ -102,7 +102,9 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
     }
 
     const { reply, plan, isOver } =
-      role.mode === "plan_and_act" ? await advancePlan(role, turn.news, turn.taken === 0, perform) : await react();
+      role.mode === "plan_and_act"
+        ? await advancePlan(role, turn.news, turn.taken === 0, perform, runtime.secrets.scrub)
+        : await react();
     if (plan && !isOver) {
       const tasks = plan.tasks.map(({ id, instruction, status }) => ({
         id,
