@@ -10,6 +10,7 @@ import type { Model } from "../src/llm/models.js";
 import { type Probe, probeModel } from "../src/llm/probe.js";
 import { messageOf, TroupeError } from "../src/run/errors.js";
 import type { RunEvent } from "../src/run/events.js";
+import { privateFile, privateFolder } from "../src/run/private.js";
 import { publicUrl } from "../src/run/secrets.js";
 import { problemWith } from "../src/tools/mcp-server.js";
 import { printResult, say } from "./print.js";
@@ -29,8 +30,8 @@ export function initConfig(): void {
   const starter = join(dirname(createRequire(import.meta.url).resolve("troupe/package.json")), "config2.yaml");
   const existing = chosen ? undefined : defaultFiles().find((found) => dirname(found) === dirname(file));
   try {
-    mkdirSync(dirname(file), { recursive: true });
-    writeFileSync(existing ?? file, readFileSync(starter), { flag: "wx", mode: 0o600 });
+    mkdirSync(dirname(file), { recursive: true, mode: privateFolder });
+    writeFileSync(existing ?? file, readFileSync(starter), { flag: "wx", mode: privateFile });
     printResult(`Wrote ${file}. Edit it to name your model, then try it with "troupe config --check".`);
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code !== "EEXIST") {

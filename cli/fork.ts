@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { Runtime } from "../src/agent/runtime.js";
 import { type Fork, fork } from "../src/record/fork/fork.js";
@@ -59,15 +59,15 @@ function withoutKeys(edits: readonly Edit[]): readonly Edit[] {
   return edits.map(({ what, text }) => ({ what, text: runtime.secrets.scrub(text) }));
 }
 
-function sayWhatWasMade({ storage, at, kept, workspace, notes }: Fork): void {
+function sayWhatWasMade({ storage, at, kept, workspace, toCopy, notes }: Fork): void {
   say(`Forked from ${at}. Kept, and not paid for again: ${describeUsage(kept)}.`, "green");
   for (const note of notes) say(`note: ${note}`, "yellow");
-  if (workspace && statSync(workspace, { throwIfNoEntry: false })?.isDirectory() && readdirSync(workspace).length > 0)
+  if (workspace) say(`note: Its files are in ${shortPath(workspace)}, a copy of the workspace as it is now.`, "yellow");
+  if (toCopy)
     say(
-      `note: The run has files in ${shortPath(workspace)}. They are neither copied nor taken back to this point, and ` +
-        "the fork will write there too. Before you carry on, copy that folder, and undo in it what came later.",
+      `note: The run names ${shortPath(toCopy)} as its workspace. The fork copies it if you carry on with it.`,
       "yellow",
     );
-  const elsewhere = workspace && workspace !== resolve("workspace") ? ["--workspace", shortPath(workspace)] : [];
+  const elsewhere = toCopy && toCopy !== resolve("workspace") ? ["--workspace", shortPath(toCopy)] : [];
   say(`To carry on: ${commandLine(["run", "FILE", "--recover-path", shortPath(storage), ...elsewhere])}`);
 }

@@ -12,7 +12,7 @@ const allowed = {
   human: ["llm", "run"],
   tools: ["human", "llm", "config", "run"],
   memory: ["run"],
-  agent: ["tools", "memory", "human", "llm", "config", "run"],
+  agent: ["tools", "memory", "human", "llm", "config", "store", "run"],
   team: ["agent", "tools", "memory", "llm", "human", "config", "store", "run"],
   graph: ["team", "agent", "tools", "human", "llm", "config", "store", "run"],
   patterns: ["graph", "agent", "tools", "config", "run"],

@@ -1,4 +1,3 @@
-import { mkdirSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
@@ -8,11 +7,12 @@ import type { PromptPart } from "../llm/chat.js";
 import { Models } from "../llm/models.js";
 import type { ToolSpec } from "../llm/provider.js";
 import { functionOf } from "../run/check.js";
+import { activeRuns, currentRuns } from "../run/current-run.js";
 import type { RunEvent } from "../run/events.js";
 import { copyJson } from "../run/json.js";
 import { type Budget, budgetSchema } from "../run/ledger.js";
 import type { EventLogger } from "../run/reporter.js";
-import { Run } from "../run/run.js";
+import { Run, type RunResult, type Schedule } from "../run/run.js";
 import type { Recording, Scope } from "../run/scope.js";
 import type { Store } from "../run/store.js";
 import { builtInTools, runsCode } from "../tools/built-in.js";
@@ -23,6 +23,7 @@ import { type Selection, Toolbox, type ToolChoice } from "../tools/toolbox.js";
 import { isWithin } from "../tools/workspace.js";
 import type { Actor } from "./context.js";
 import { PromptLog } from "./prompt-log.js";
+import { RunWorkspace } from "./run-workspace.js";
 
 /** The run options that can be set ahead of a run: on a team, an environment or a worker. */
 export interface RunSetup {
@@ -31,7 +32,10 @@ export interface RunSetup {
   readonly budget?: Budget;
   /** Answers for roles with `is_human`. By default, the console. */
   readonly human?: Human;
-  /** The folder for the run's files. By default `workspace.path` of the config, or else `workspace`. */
+  /**
+   * The folder for the run's files. By default `workspace.path` of the config, or else `workspace`; if another run is
+   * using that, a new folder beside it.
+   */
   readonly workspace?: string;
   /** The tools that names and tags stand for. By default, those given to `registerTool`. */
   readonly registry?: ToolRegistry;
@@ -42,8 +46,8 @@ export interface RunSetup {
 /** What the `run` of a team, role, graph, workflow or pattern takes. */
 export interface RunOptions extends RunSetup {
   /**
-   * The folder in which the run is saved, or false for memory only. By default `storage/team` for a team, `storage/`
-   * and its name for a graph, and false for a role.
+   * The folder in which the run is saved, or false for memory only. By default false for a role, and else a new folder,
+   * to which `storage/team`, or `storage/` and the graph's name, leads until the next run starts.
    */
   readonly storage?: string | false;
   /** A saved run to carry on. */
@@ -99,7 +103,8 @@ export class Runtime extends Run {
   #sandbox: Promise<Sandbox> | undefined;
   #configs: ConfigInput[] = [];
   #models: Models | undefined;
-  #workspace: string | undefined;
+  readonly #workspace: RunWorkspace = new RunWorkspace(this, () => this.models.precedence.global.workspace);
+  #isPlaying = false;
 
   /** Applies options. The first config given stays at the bottom, and each later one replaces the last on top. */
   configure({ config, budget, human, workspace, registry, logger }: z.output<typeof runSetupSchema>): void {
@@ -109,17 +114,60 @@ export class Runtime extends Run {
     }
     if (budget) Object.assign(this.ledger, { caps: budget, capsWereGiven: true });
     if (human) this.desk.human = human;
-    if (workspace) this.#workspace = resolve(workspace);
+    if (workspace) this.#workspace.given = resolve(workspace);
     if (registry) this.toolbox.registry = registry;
     if (logger) this.reporter.logger = logger;
   }
 
+  override async drive(schedule: Schedule, signal?: AbortSignal): Promise<RunResult> {
+    this.assertStopped("start again");
+    const enclosing = activeRuns();
+    const begin: Schedule["begin"] = () => {
+      const begun = schedule.begin();
+      const [outer] = enclosing;
+      if (!this.recording) this.#workspace.enter(outer instanceof Runtime ? outer.#workspace : undefined);
+      return begun;
+    };
+    const play: Schedule["play"] = async (scope) => {
+      for (const warning of this.store?.warnings?.splice(0) ?? []) {
+        this.reporter.warn({}, "RECOVERY", warning);
+        // The result would tell of it only after the run has been paid for.
+        if (!this.reporter.listening) this.reporter.notice({}, warning);
+      }
+      this.#isPlaying = true;
+      try {
+        return await schedule.play(scope);
+      } finally {
+        this.#isPlaying = false;
+      }
+    };
+    try {
+      return await currentRuns.run([this, ...enclosing], () => super.drive({ ...schedule, begin, play }, signal));
+    } finally {
+      this.#workspace.leave();
+    }
+  }
+
+  /** Inside the run, trouble with the store counts as a pause, so that no `catch` can turn it into a saved result. */
+  override isPause(error: unknown): boolean {
+    return super.isPause(error) || (this.#isPlaying && error !== undefined && error === this.journal.failure);
+  }
+
+  override assertLive(): void {
+    this.journal.reserve(this.ledger.inFlight.size + 1);
+    super.assertLive();
+  }
+
   /** Saves the run in another place from now on, or nowhere. */
   moveTo(store: Store | undefined): void {
-    if (store?.location === this.store?.location) return;
+    this.savedWorkspace = this.savedWorkspaceFrom(store?.folder ?? ".");
     this.store = store;
-    // It was a path from the old folder.
-    this.savedWorkspace = undefined;
+  }
+
+  /** Where the run has its files, as a path from this folder. */
+  savedWorkspaceFrom(folder: string): string | undefined {
+    const { saved } = this.#workspace;
+    return saved && relative(folder, saved);
   }
 
   /** Reads the config again, as the user may have mended it since the run stopped. */
@@ -170,31 +218,11 @@ export class Runtime extends Run {
 
   /** Where the workspace is to be. Nothing is made. */
   get workspacePath(): string {
-    this.#workspace ??= resolve(this.models.precedence.global.workspace ?? "workspace");
-    return this.#workspace;
+    return this.#workspace.path;
   }
 
   get workspace(): string {
-    const path = this.workspacePath;
-    if (this.recording) return this.recording.workspaceFor(path);
-    const isNew = mkdirSync(path, { recursive: true }) !== undefined;
-    if (this.store && this.isDriving) this.#noteWorkspace(this.store.folder ?? ".", path, isNew);
-    return path;
-  }
-
-  /** A saved file does not get to choose the folder that is written to, so a change is only pointed out. */
-  #noteWorkspace(storage: string, workspace: string, isNew: boolean): void {
-    const value = relative(storage, workspace);
-    if (this.savedWorkspace === value && isNew) {
-      const what = `The workspace of this run, ${workspace}, was not there any more, so the files that it had made are missing.`;
-      this.reporter.warn({}, "RECOVERY", `${what} Put them back; on workers, give all of them one shared workspace.`);
-    }
-    if (this.savedWorkspace === value) return;
-    if (this.savedWorkspace !== undefined) {
-      const what = `This run has so far kept its files in ${resolve(storage, this.savedWorkspace)}, and its workspace is now ${workspace}.`;
-      this.reporter.warn({}, "RECOVERY", `${what} Unless you moved them, resume it with the workspace that it had.`);
-    }
-    void this.journal.append({ kind: "workspace", value });
+    return this.recording ? this.recording.workspaceFor(this.workspacePath) : this.#workspace.open();
   }
 
   #warnIfExposed(): void {

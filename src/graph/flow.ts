@@ -15,7 +15,7 @@ import { copyJson, isRecord } from "../run/json.js";
 import { mermaidOf } from "../run/mermaid.js";
 import type { RunResult } from "../run/run.js";
 import { Scope } from "../run/scope.js";
-import { FolderStore } from "../store/folder-store.js";
+import { defaultStorage, FolderStore, storeFor } from "../store/folder-store.js";
 import { type Given, graphFileOf, restoreGraph } from "./graph-file.js";
 import { contentOf, type Fields, fieldsSchema, pick } from "./keys.js";
 import { Play } from "./play.js";
@@ -157,7 +157,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
         ...this.givenBy(checked as Options),
       };
     else {
-      runtime.store = new FolderStore(recoverPath);
+      runtime.store = new FolderStore(recoverPath, { name: this.name });
       given = copyJson(restoreGraph(runtime, await runtime.store.load(), this.name), "The saved input", {
         freeze: true,
       });
@@ -169,8 +169,8 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     }
     given = { ...given, maxSteps: maxSteps ?? given.maxSteps, n_round: n_round ?? given.n_round };
     for (const [id, answer] of Object.entries(answers)) runtime.desk.answer(answer, id);
-    const folder = storage ?? runtime.store?.location ?? `storage/${this.name}`;
-    runtime.moveTo(folder === false ? undefined : new FolderStore(folder));
+    if (storage !== undefined || !runtime.store)
+      runtime.moveTo(storeFor(storage ?? defaultStorage(this.name), this.name, runtime.store));
     return this.playOn(runtime, given, options, signal);
   }
 
@@ -264,8 +264,8 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
   /** A team takes its options beside its idea. Ignored here, a `budget` or a `recoverPath` would cost money. */
   #refuseOptionsIn(input: Fields): void {
     const fields = this.takenKeys;
-    // Where any field goes, `budget` or `config` may well be one.
-    const suspects = fields ? Object.keys(runOptionsSchema.shape) : ["recoverPath"];
+    // Where any field goes, `config` or `answers` may well be one.
+    const suspects = fields ? Object.keys(runOptionsSchema.shape) : ["recoverPath", "budget", "storage", "signal"];
     const misplaced = suspects.find((name) => Object.hasOwn(input, name) && !fields?.includes(name));
     if (misplaced === undefined) return;
     throw new TroupeError(

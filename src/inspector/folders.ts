@@ -1,20 +1,23 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { snapshotName } from "../store/folder-store.js";
+import { folderBehind } from "../store/latest-link.js";
+import { snapshotName } from "../store/run-files.js";
 
 /** Deep enough for a folder of runs for each user. */
 const deepest = 3;
 
 /** The runs in and below these folders. */
 export function runsIn(folders: readonly string[]): string[] {
-  return [...new Map(folders.flatMap((folder) => find(folder, 0)).map((run) => [resolve(run), run])).values()];
+  // By the folder behind a link, which would soon lead to another run.
+  const runs = folders.flatMap((folder) => find(folderBehind(folder), 0)).map(folderBehind);
+  return [...new Map(runs.map((run) => [resolve(run), run])).values()];
 }
 
-/** Where a run may be after a newer one took its folder: beside it, under a date and the start of its id. */
+/** Where a run may be after a newer one took its link or its folder: still there, or beside it under a date and its id. */
 export function asideFrom(folder: string, id: string): string[] {
   const [parent, name] = [join(folder, ".."), basename(resolve(folder))];
   try {
-    const isAside = (other: string): boolean => other.startsWith(`${name}-`) && other.includes(`-${id.slice(0, 6)}`);
+    const isAside = (other: string): boolean => other.startsWith(name) && other.includes(`-${id.slice(0, 6)}`);
     return readdirSync(parent).flatMap((other) => (isAside(other) ? join(parent, other) : []));
   } catch {
     // Then it is reported as gone.

@@ -1,9 +1,10 @@
-import { mkdirSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import type Libsql from "libsql";
 import { messageOf, TroupeError } from "../run/errors.js";
 import { lacking } from "../run/optional.js";
+import { makePrivate, privateFile, privateFolder } from "../run/private.js";
 
 const version = 1;
 /** Marks the file as ours: "TRPE". */
@@ -24,6 +25,11 @@ const tables = `
   pragma application_id = ${application};
   pragma user_version = ${version};`;
 
+/** Apart from the others, since a file of this version may lack it. */
+const writersTable = `
+  create table if not exists writers (entry integer, run text, family text, primary key (entry, run)) without rowid;
+  create index if not exists writers_by_family on writers (family, run)`;
+
 const opened = new Map<string, Database>();
 
 function load<Module>(name: string): Module {
@@ -42,13 +48,19 @@ export class Database {
   #hasVectors = false;
 
   private constructor(path: string) {
-    mkdirSync(dirname(path), { recursive: true });
-    this.#connection = new (load<typeof Libsql>("libsql"))(path);
+    const Connection = load<typeof Libsql>("libsql");
+    mkdirSync(dirname(path), { recursive: true, mode: privateFolder });
+    // SQLite gives its -wal and -shm files the mode of this one.
+    if (!existsSync(path)) writeFileSync(path, "", { flag: "a", mode: privateFile });
+    this.#connection = new Connection(path);
     this.#inode = statSync(path).ino;
     this.#connection.exec(
       `pragma busy_timeout = ${longestWait}; pragma secure_delete = on; pragma synchronous = normal`,
     );
     if (this.#isEmpty(path)) this.transaction(() => this.#isEmpty(path) && this.#connection.exec(tables));
+    if (this.all("select 1 from sqlite_schema where name = 'writers'").length === 0)
+      this.transaction(() => this.#connection.exec(writersTable));
+    for (const ending of ["", "-wal", "-shm"]) makePrivate(path + ending);
     // Changing the mode does not wait for another process that is opening the file too.
     for (const until = Date.now() + longestWait; ; ) {
       try {

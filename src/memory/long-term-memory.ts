@@ -3,10 +3,12 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { check, checkOptions } from "../run/check.js";
 import { shortHash } from "../run/ids.js";
+import { familyOf } from "../run/lineage.js";
 import { replaying } from "../run/run.js";
 import { Database } from "./database.js";
 import { byKeywords, indexWords } from "./keywords.js";
 import { deleteVectorsOf, Vectors } from "./vectors.js";
+import { addWriter, currentWriter, hiddenEntries } from "./writers.js";
 
 export const memoryEntrySchema = z.object({
   id: z.int(),
@@ -78,7 +80,13 @@ export class LongTermMemory {
   async list(page: { readonly limit?: number; readonly before?: number } = {}): Promise<MemoryEntry[]> {
     const { limit = 100, before = Number.MAX_SAFE_INTEGER } = checkOptions(pageSchema, page, "list()");
     const sql = `select ${columns} from entries where namespace = ? and id < ? order by id desc limit ?`;
-    return this.#ifStored((database) => database.all<MemoryEntry>(sql, this.namespace, before, limit)) ?? [];
+    const read = (database: Database): MemoryEntry[] => {
+      const hidden = hiddenEntries(database);
+      const most = Math.min(limit + hidden.size, Number.MAX_SAFE_INTEGER);
+      const entries = database.all<MemoryEntry>(sql, this.namespace, before, most);
+      return entries.filter(({ id }) => !hidden.has(id)).slice(0, limit);
+    };
+    return this.#ifStored(read) ?? [];
   }
 
   /** The entries that best match by keywords, best first. */
@@ -105,20 +113,25 @@ export class LongTermMemory {
     if (replaying.getStore()) return;
     const { namespace } = this;
     const time = Date.now();
+    const run = currentWriter();
     const store = (database: Database): void => {
       const space = database.spaceOf(namespace);
       for (const { id: message, sent_from, content: whole, isWhole } of sightings) {
-        if (message && database.run("insert or ignore into seen values (?, ?)", namespace, message) === undefined)
-          continue;
+        const isSeen =
+          message && database.run("insert or ignore into seen values (?, ?)", namespace, message) === undefined;
+        // A fork goes on, to note the messages that it inherited as its own.
+        if (isSeen && familyOf(run) === run) continue;
         for (const content of piecesOf(whole, isWhole ? Infinity : longestEntry)) {
           const hash = shortHash(isWhole ? `${message}` : `${sent_from}\n${content}`, 24);
-          if (
-            database.run("update entries set time = ? where namespace = ? and hash = ?", time, namespace, hash) !==
-            undefined
-          )
-            continue;
+          const find = "select id from entries where namespace = ? and hash = ?";
+          const [known] = database.all<{ id: number }>(find, namespace, hash);
+          if (known && !isSeen) database.run("update entries set time = ? where id = ?", time, known.id);
+          if (known) addWriter(database, known.id, message ? run : "", false);
+          if (known || isSeen) continue;
           const sql = "insert into entries (namespace, hash, sent_from, content, time) values (?, ?, ?, ?, ?)";
-          indexWords(database, space, database.run(sql, namespace, hash, sent_from, content, time) as number, content);
+          const id = database.run(sql, namespace, hash, sent_from, content, time) as number;
+          indexWords(database, space, id, content);
+          if (message) addWriter(database, id, run, true);
         }
       }
     };
@@ -141,8 +154,10 @@ export class LongTermMemory {
   find(query: string, limit: number, byMeaning: readonly number[] = []): MemoryEntry[] {
     const search = (database: Database): MemoryEntry[] => {
       const scores = new Map<number, number>();
-      for (const ranking of [byKeywords(database, this.namespace, query, limit), byMeaning]) {
-        for (const [rank, id] of ranking.entries()) scores.set(id, (scores.get(id) ?? 0) + 1 / (rankOffset + rank));
+      const hidden = hiddenEntries(database);
+      for (const ranking of [byKeywords(database, this.namespace, query, limit + hidden.size), byMeaning]) {
+        const visible = ranking.filter((id) => !hidden.has(id));
+        for (const [rank, id] of visible.entries()) scores.set(id, (scores.get(id) ?? 0) + 1 / (rankOffset + rank));
       }
       const best = [...scores].sort((a, b) => b[1] - a[1]).slice(0, limit);
       return best.flatMap(([id]) => database.all<MemoryEntry>(`select ${columns} from entries where id = ?`, id));
@@ -158,6 +173,7 @@ export class LongTermMemory {
           if (database.run("delete from entries where id = ? and namespace = ?", id, this.namespace) === undefined)
             return false;
           database.run("delete from words where rowid = cast(? as integer)", id);
+          database.run("delete from writers where entry = ?", id);
           deleteVectorsOf(database, id);
           return true;
         }),

@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, statSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf, TroupeError } from "../run/errors.js";
 import { newId } from "../run/ids.js";
+import { privateFolder } from "../run/private.js";
 import type { RunIdentity } from "../run/store.js";
 import { renamePatiently } from "../store/files.js";
 import { FolderStore } from "../store/folder-store.js";
@@ -20,7 +21,7 @@ export async function saveCopy(
   const draft = join(dirname(folder), `.draft-${newId()}`);
   let made: string | undefined;
   try {
-    made = mkdirSync(draft, { recursive: true });
+    made = mkdirSync(draft, { recursive: true, mode: privateFolder });
     const store = new FolderStore(draft, { exactly: true });
     await store.open(identity);
     try {
@@ -29,7 +30,10 @@ export async function saveCopy(
     } finally {
       await store.close();
     }
-    if (existsSync(folder)) rmdirSync(folder);
+    if (existsSync(folder)) {
+      chmodSync(draft, statSync(folder).mode);
+      rmdirSync(folder);
+    }
     await renamePatiently(draft, folder);
   } catch (cause) {
     if (made) rmSync(made, { recursive: true, force: true });

@@ -5,6 +5,7 @@ import type { Entry } from "../run/journal.js";
 import { tryJson } from "../run/json.js";
 import { assertOneRun, entryOf, kernelEntries } from "../run/recover.js";
 import type { StoredRun } from "../run/store.js";
+import { editedSchema } from "../team/edited-idea.js";
 import { innerCastSchema, teamEntries } from "../team/entries.js";
 import { readTeamFile, type TeamFile } from "../team/restore.js";
 
@@ -31,7 +32,7 @@ export const remarks = {
 export const forkSchema = z.object({
   run: z.string(),
   at: z.string(),
-  edited: z.array(z.object({ id: z.string(), was: z.string() })).optional(),
+  edited: editedSchema.optional(),
   /** The paths of the edited firings, and "input" if steps are kept that saw the old one. */
   editedNodes: z.array(z.string()).optional(),
 });

@@ -17,6 +17,8 @@ export const entrySchema = z.object({
   took: z.number().optional(),
   /** The nodes that set a node off. */
   from: z.array(z.string()).optional(),
+  /** Of a workspace: shows that the run used that very folder, so that a fork may copy it. */
+  stamp: z.string().optional(),
 });
 export type Entry = z.infer<typeof entrySchema>;
 
@@ -35,13 +37,15 @@ interface StepNode {
 export class Journal {
   /** The number of the newest entry. */
   length = 0;
-  /** Why the store stopped taking entries. Nothing new may start until it is attached again. */
+  /** Why the store takes no more entries, or soon will not. Nothing new may start until it is attached again. */
   failure: unknown;
   readonly #steps: StepNode = {};
   readonly #replayed = new WeakSet<FinishedStep>();
   readonly #listeners = new Set<(entry: Entry) => void>();
   readonly #scrub: (text: string) => string;
   #store: Store | undefined;
+  /** Set once an entry was not written, since no later one may overtake it. */
+  #hasGap = false;
   /** Entries made while no store could take them. Undefined in a run that is not saved. */
   #unwritten: Entry[] | undefined = [];
 
@@ -82,8 +86,18 @@ export class Journal {
     const waiting = this.#unwritten ?? [];
     this.#store = store;
     this.failure = undefined;
+    this.#hasGap = false;
     this.#unwritten = store ? [] : undefined;
     await Promise.all(waiting.map((entry) => this.#write(entry)));
+  }
+
+  /** Sets `failure` if the answers of so many calls could not be saved. Those under way are still written. */
+  reserve(calls: number): void {
+    try {
+      if (!this.failure) this.#store?.reserve?.(calls);
+    } catch (error) {
+      this.failure = error;
+    }
   }
 
   /** Starts over from a snapshot that includes this many entries. */
@@ -148,13 +162,17 @@ export class Journal {
   #write(entry: Entry): Promise<void> | undefined {
     const fail = (error: unknown): undefined => {
       this.failure ??= error;
+      this.#hasGap = true;
       this.#unwritten?.push(entry);
     };
-    if (!this.#store || this.failure) return void this.#unwritten?.push(entry);
+    if (!this.#store || this.#hasGap) return void this.#unwritten?.push(entry);
     try {
       return this.#store.append(this.#scrub(JSON.stringify(entry)))?.catch(fail);
     } catch (error) {
-      return fail(error);
+      if (entry.prompt === undefined) return fail(error);
+      // The answer may fit without its prompt, which recovery does not need.
+      this.failure ??= error;
+      return this.#write({ ...entry, prompt: undefined });
     }
   }
 }

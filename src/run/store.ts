@@ -31,6 +31,8 @@ export interface Store {
   readonly location: string;
   /** Its folder, if it is kept in one. */
   readonly folder?: string;
+  /** What the user should know of where the run is saved. The run takes them out as it starts. */
+  readonly warnings?: string[];
   /** Reads the saved run and changes nothing. The next `open` continues it. */
   load(): Promise<StoredRun>;
   /** Reads it even while someone owns it. */
@@ -40,6 +42,8 @@ export interface Store {
    * meanwhile. Any other starts afresh, and moves aside whatever run was there, or refuses. Says whether the run has a snapshot here.
    */
   open(run: RunIdentity): Promise<boolean>;
+  /** Makes sure that the answers of so many calls can be saved, or throws. */
+  reserve?(calls: number): void;
   /** Once this has returned or resolved, the record outlives the process. Records keep their order. */
   append(record: string): Promise<void> | undefined;
   /** Replaces the snapshot, all or nothing. */

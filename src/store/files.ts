@@ -1,6 +1,7 @@
 import fs from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { makePrivate, privateFile } from "../run/private.js";
 
 const busyCodes = ["EBUSY", "EPERM", "EACCES"];
 const renameTries = 8;
@@ -21,7 +22,8 @@ export async function renamePatiently(from: string, to: string): Promise<void> {
 export async function replaceFile(file: string, text: string): Promise<void> {
   const temporary = `${file}.tmp`;
   try {
-    await fs.writeFile(temporary, text, { flush: true });
+    makePrivate(temporary);
+    await fs.writeFile(temporary, text, { flush: true, mode: privateFile });
     await renamePatiently(temporary, file);
   } catch (error) {
     await fs.rm(temporary, { force: true });

@@ -1,38 +1,77 @@
-import { copyFileSync, existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
-import { z } from "zod";
+import { copyFileSync, existsSync, mkdirSync, readFileSync, rmdirSync, statSync } from "node:fs";
+import { basename, dirname, join, relative, resolve } from "node:path";
+import { activeRuns } from "../run/current-run.js";
 import { messageOf, TroupeError } from "../run/errors.js";
-import { tryJson } from "../run/json.js";
-import { savedRunSchema } from "../run/recover.js";
+import { makePrivate, privateFolder } from "../run/private.js";
 import type { Glimpse, RunIdentity, Store, StoredRun } from "../run/store.js";
-import { renamePatiently, replaceFile } from "./files.js";
+import { replaceFile } from "./files.js";
 import { type JournalEnd, JournalWriter, readJournal, readRecords } from "./journal-file.js";
-import { assertUnowned, own, ownerOf } from "./owner.js";
+import { datedFolder, folderBehind, isDated, latestAt, linkLatest, statOf, unusedFolder } from "./latest-link.js";
+import { assertUnowned, own, ownerOf, type Release } from "./owner.js";
+import { isDiskFull, Reserve } from "./reserve.js";
+import {
+  asideFolder,
+  importedName,
+  isReplaceable,
+  isUnfinished,
+  journalName,
+  moveRunFiles,
+  replaceByLink,
+  reserveName,
+  runFilesIn,
+  runIn,
+  snapshotName,
+} from "./run-files.js";
 
-export const snapshotName = "team.json";
-const journalName = "journal.jsonl";
-const importedName = "team.imported.json";
-const identitySchema = z.object({ run: savedRunSchema.pick({ id: true, started: true }) });
+interface FolderOptions {
+  /** Unless set, a new run takes another folder if this one is in use. */
+  readonly exactly?: boolean;
+  /** "team", or the name of a graph. With it, the store knows the default storage of such a run. */
+  readonly name?: string;
+}
+
+/** The link to the latest run of a team or graph that was given no storage. */
+export function defaultStorage(name: string): string {
+  return `storage/${name}`;
+}
+
+/** The store for the `storage` option. That is the `current` one, if the option names it. */
+export function storeFor(storage: string | false, name: string, current?: Store): Store | undefined {
+  if (storage === false) return undefined;
+  const store = new FolderStore(storage, { name });
+  return current instanceof FolderStore && (current.isAt(storage) || current.path === store.path) ? current : store;
+}
 
 /** Keeps a run in a folder, as storage/README.md describes. */
 export class FolderStore implements Store {
+  /** The folder as it was named. It may be the link to the latest run. */
+  readonly path: string;
   location: string;
-  readonly #home: string;
+  readonly warnings: string[] = [];
   readonly #exactly: boolean;
+  readonly #isDefault: boolean;
   readonly #snapshotFile: string | undefined;
   /** How the files stood when we last read or wrote them. */
   #seen: { fingerprint: string; end: JournalEnd | undefined } | undefined;
-  #owned: { run: RunIdentity; release: () => void; writer?: JournalWriter } | undefined;
+  #owned: { run: RunIdentity; release: Release; reserve: Reserve; writer?: JournalWriter } | undefined;
+  #isLinkDue = false;
   #saving: Promise<unknown> = Promise.resolve();
 
-  /** `path` is the folder, or a file in it. Unless `exactly`, a new run takes another folder if this one is in use. */
-  constructor(path: string, { exactly = false } = {}) {
+  /** `path` is the folder, or a file in it. */
+  constructor(path: string, { exactly = false, name }: FolderOptions = {}) {
     this.#exactly = exactly;
     const given = resolve(path);
     const isFile = /\.jsonl?$/i.test(given) && existsSync(given) && statSync(given).isFile();
-    this.#home = isFile || basename(given) === snapshotName ? dirname(given) : given;
-    this.location = this.#home;
+    this.path = isFile || basename(given) === snapshotName ? dirname(given) : given;
+    this.location = this.path;
+    this.#isDefault = name !== undefined && this.path === resolve(defaultStorage(name));
     if (isFile && ![snapshotName, journalName].includes(basename(given))) this.#snapshotFile = given;
+  }
+
+  /** Whether a path leads to this run now. */
+  isAt(path: string): boolean {
+    const folder = new FolderStore(path).path;
+    return folder === this.location || folderBehind(folder) === this.location;
   }
 
   get folder(): string {
@@ -43,6 +82,7 @@ export class FolderStore implements Store {
     return this.#explaining("read", async () => {
       // A copy under another name stands alone, and goes on as if it were a new run in that folder.
       if (this.#snapshotFile) return this.#read();
+      this.location = folderBehind(this.location);
       assertUnowned(this.location);
       const fingerprint = this.#fingerprint();
       const stored = this.#read();
@@ -53,6 +93,7 @@ export class FolderStore implements Store {
 
   peek(): Promise<Glimpse> {
     return this.#explaining("read", async () => {
+      this.location = folderBehind(this.location);
       const fingerprint = this.#fingerprint();
       const stored = this.#read();
       const { run = "", placeOf } = stored.journal ?? {};
@@ -95,32 +136,53 @@ export class FolderStore implements Store {
   open(run: RunIdentity): Promise<boolean> {
     return this.#explaining("save", async () => {
       if (this.#seen && this.#fingerprint() !== this.#seen.fingerprint) this.#follow(run);
-      const release = await (this.#seen ? own(this.location) : this.#ownFresh(run));
-      try {
-        if (this.#seen) this.#continue(this.#seen.fingerprint);
-        else await this.#moveAside(run);
-      } catch (error) {
-        release();
-        throw error;
-      }
-      this.#owned = { run, release };
+      const release = await (this.#seen ? this.#ownSaved(run, this.#seen.fingerprint) : this.#ownFresh(run));
+      this.#owned = { run, release, reserve: new Reserve(this.#file(reserveName)) };
       return this.#seen?.end !== undefined;
     });
   }
 
-  append(record: string): undefined {
+  reserve(calls: number): void {
+    const reserve = this.#owned?.reserve;
     try {
-      if (!this.#owned) throw new Error("the store is not open");
-      this.#owned.writer ??= new JournalWriter(this.#file(journalName), this.#owned.run, this.#seen?.end);
-      this.#owned.writer.append(record);
+      reserve?.hold(calls);
     } catch (error) {
-      throw this.#failure("save", error);
+      const failure = this.#failure("save", error);
+      const kilobytes = Math.ceil((reserve?.bytesFor(calls) ?? 0) / 1024);
+      if (isDiskFull(error)) failure.message += ` The next answers need ${kilobytes} KB.`;
+      throw failure;
+    }
+  }
+
+  append(record: string): undefined {
+    const owned = this.#owned;
+    if (!owned) throw this.#failure("save", new Error("the store is not open"));
+    const bytes = Buffer.byteLength(record);
+    if (record.includes('"usage":')) owned.reserve.expect(bytes);
+    for (;;) {
+      try {
+        owned.writer ??= new JournalWriter(this.#file(journalName), owned.run, this.#seen?.end);
+        return void owned.writer.append(record);
+      } catch (error) {
+        if (isDiskFull(error) && owned.reserve.free(bytes)) continue;
+        if (isDiskFull(error)) owned.reserve.owe(bytes);
+        throw this.#failure("save", error);
+      }
     }
   }
 
   saveSnapshot(text: string): Promise<void> {
-    if (!this.#owned) return Promise.reject(this.#failure("save", new Error("the store is not open")));
-    const saved = this.#saving.then(() => this.#explaining("save", () => replaceFile(this.#file(snapshotName), text)));
+    const owned = this.#owned;
+    if (!owned) return Promise.reject(this.#failure("save", new Error("the store is not open")));
+    const write = (): Promise<void> => replaceFile(this.#file(snapshotName), text);
+    const save = async (): Promise<void> => {
+      await write().catch((error) =>
+        isDiskFull(error) && owned.reserve.free(Buffer.byteLength(text)) ? write() : Promise.reject(error),
+      );
+      // Only now, so that the link always leads to a run that can be resumed.
+      if (this.#isLinkDue) this.#link();
+    };
+    const saved = this.#saving.then(() => this.#explaining("save", save));
     this.#saving = saved.catch(() => {});
     return saved;
   }
@@ -132,6 +194,7 @@ export class FolderStore implements Store {
       try {
         await this.#saving;
         await owned?.writer?.close();
+        owned?.reserve.close();
       } finally {
         if (owned) this.#seen = { fingerprint: this.#fingerprint(), end: owned.writer?.end ?? this.#seen?.end };
         owned?.release();
@@ -141,48 +204,111 @@ export class FolderStore implements Store {
 
   /** A newer run may have moved ours aside since it stopped. If ours is gone altogether, it is saved anew. */
   #follow(run: RunIdentity): void {
-    const isHere = (folder: string): boolean => identityIn(folder)?.id === run.id;
+    const isHere = (folder: string): boolean => runIn(folder)?.id === run.id;
     if (isHere(this.location)) return;
-    if (isHere(datedFolder(this.#home, run))) this.location = datedFolder(this.#home, run);
+    if (isHere(datedFolder(this.path, run))) this.location = datedFolder(this.path, run);
     // A file from another program has no id of ours; if it changed, somebody else has resumed it.
     else if (!existsSync(this.#file(importedName))) this.#seen = undefined;
   }
 
-  #continue(fingerprint: string): void {
-    if (this.#fingerprint() !== fingerprint) {
-      const remedy = "Load it again with deserialize() or --recover-path.";
-      throw new TroupeError(
-        "STORAGE_IN_USE",
-        `${this.location} was changed by someone else since it was loaded. ${remedy}`,
-      );
+  async #ownSaved(run: RunIdentity, fingerprint: string): Promise<Release> {
+    this.location = folderBehind(this.location);
+    const release = await own(this.location);
+    try {
+      if (this.#fingerprint() !== fingerprint) {
+        const what = `${this.location} was changed by someone else since it was loaded.`;
+        throw new TroupeError("STORAGE_IN_USE", `${what} Load it again with deserialize() or --recover-path.`);
+      }
+      if (!this.#seen?.end && existsSync(this.#file(snapshotName)) && !runIn(this.location)) {
+        copyFileSync(this.#file(snapshotName), this.#file(importedName));
+        makePrivate(this.#file(importedName));
+      }
+      if (this.location === this.path && this.#usesLink()) this.#leaveDefaultFolder(run);
+    } catch (error) {
+      release(this.location);
+      throw error;
     }
-    const isImported = !this.#seen?.end && existsSync(this.#file(snapshotName)) && !identityIn(this.location);
-    if (isImported) copyFileSync(this.#file(snapshotName), this.#file(importedName));
+    const folder = this.location;
+    return () => release(folder);
   }
 
-  async #ownFresh(run: RunIdentity): Promise<() => void> {
-    const claim = (folder: string): Promise<() => void> => {
-      mkdirSync(folder, { recursive: true });
-      this.location = folder;
-      return own(folder);
-    };
-    return claim(this.#home).catch((error) => {
+  /** The next new run would take that name, and this run's `storage` must stay true. */
+  #leaveDefaultFolder(run: RunIdentity): void {
+    const folder = unusedFolder(datedFolder(this.path, run));
+    try {
+      replaceByLink(this.path, folder);
+    } catch (error) {
+      this.warnings.push(`${shown(this.path)} cannot become a link (${messageOf(error)}), so this run stays in it.`);
+    }
+    if (existsSync(folder)) this.location = folder;
+  }
+
+  async #ownFresh(run: RunIdentity): Promise<Release> {
+    if (this.#usesLink()) return this.#ownBesideLink(run);
+    return this.#ownGiven(run).catch((error) => {
       if (this.#exactly || !(error instanceof TroupeError)) throw error;
-      return claim(unusedFolder(datedFolder(this.#home, run)));
+      return this.#own(unusedFolder(datedFolder(this.path, run)));
     });
   }
 
-  /** Only the run's own files move, because the user may have chosen a folder that holds others. */
-  async #moveAside(run: RunIdentity): Promise<void> {
-    const names = [journalName, importedName, snapshotName].filter((name) => existsSync(this.#file(name)));
-    const [first] = names;
-    if (first === undefined) return;
-    const old = identityIn(this.location) ?? { id: "saved", started: statSync(this.#file(first)).mtime.toISOString() };
-    const isOurExport = old.id === run.id && first === snapshotName;
-    if (isOurExport) return;
-    const aside = unusedFolder(datedFolder(this.#home, old));
-    mkdirSync(aside);
-    for (const name of names) await renamePatiently(this.#file(name), join(aside, name));
+  #own(folder: string): Promise<Release> {
+    mkdirSync(folder, { recursive: true, mode: privateFolder });
+    this.location = folder;
+    return own(folder);
+  }
+
+  /** In a folder that the user chose, an older run makes way. */
+  async #ownGiven(run: RunIdentity): Promise<Release> {
+    const folder = folderBehind(this.path);
+    const old = isDated(folder) ? runIn(folder) : undefined;
+    if (old && old.id !== run.id)
+      throw new TroupeError("STORAGE_IN_USE", `${folder} belongs to another run. Choose another folder.`);
+    const release = await this.#own(folder);
+    try {
+      if (runFilesIn(folder).length === 0 || isExportOf(run, folder)) return release;
+      const aside = asideFolder(folder, this.path);
+      await moveRunFiles(folder, aside);
+      this.#warnIfUnfinished(aside, run);
+      return release;
+    } catch (error) {
+      release();
+      throw error;
+    }
+  }
+
+  async #ownBesideLink(run: RunIdentity): Promise<Release> {
+    // If the folder is in use or cannot be moved, `#link` says so.
+    if (isRealFolder(this.path)) await moveOutOf(this.path).catch(() => {});
+    const latest = latestAt(this.path);
+    if (latest && isExportOf(run, latest)) return this.#own(latest);
+    if (latest) this.#warnIfUnfinished(latest, run);
+    // After a kill, it is the enclosing run that must be resumed, and not one that its action started.
+    this.#isLinkDue = !activeRuns().some(({ store }) => latest && store !== this && store?.location === latest);
+    return this.#own(unusedFolder(datedFolder(this.path, run)));
+  }
+
+  #usesLink(): boolean {
+    const isLink = (): boolean => latestAt(this.path) !== undefined;
+    // Asked twice, since another process may be putting the link in the folder's place.
+    return isLink() || (this.#isDefault && (isReplaceable(this.path) || isLink()));
+  }
+
+  #link(): void {
+    this.#isLinkDue = false;
+    try {
+      linkLatest(this.path, this.location);
+    } catch (error) {
+      const what = `${shown(this.path)} does not lead to this run (${messageOf(error).split(",")[0]}).`;
+      this.warnings.push(`${what} To resume it, give --recover-path ${shown(this.location)}.`);
+    }
+  }
+
+  #warnIfUnfinished(folder: string, run: RunIdentity): void {
+    if (ownerOf(folder) || !isUnfinished(folder) || runIn(folder)?.id === run.id) return;
+    this.warnings.push(
+      "This run starts afresh, and the one before it is unfinished. To resume that one, " +
+        `give --recover-path ${shown(folder)}, or that folder as recoverPath.`,
+    );
   }
 
   #file(name: string): string {
@@ -204,8 +330,7 @@ export class FolderStore implements Store {
       const file = this.#snapshotFile ?? this.#file(snapshotName);
       return new TroupeError("INVALID_SAVE", `${file} is not UTF-8. Nothing was changed. Save it as UTF-8.`, { cause });
     }
-    const isFull = ["ENOSPC", "EDQUOT", "EFBIG"].includes((cause as NodeJS.ErrnoException).code ?? "");
-    const remedy = isFull
+    const remedy = isDiskFull(cause)
       ? "The disk is full. What was saved before is intact: free some space and resume."
       : "Check that it is a folder that you may use, or choose another one.";
     const message = `Cannot ${verb} the run in ${this.location} (${messageOf(cause)}). ${remedy}`;
@@ -213,18 +338,33 @@ export class FolderStore implements Store {
   }
 }
 
-function identityIn(folder: string): RunIdentity | undefined {
-  const file = join(folder, snapshotName);
-  if (!existsSync(file)) return undefined;
-  return identitySchema.safeParse(tryJson(new TextDecoder().decode(readFileSync(file)))).data?.run;
+function isExportOf(run: RunIdentity, folder: string): boolean {
+  return runFilesIn(folder).join() === snapshotName && runIn(folder)?.id === run.id;
 }
 
-function datedFolder(home: string, { id, started }: RunIdentity): string {
-  return `${home}-${started.slice(0, 19).replaceAll(":", "-")}-${id.slice(0, 6)}`;
+function isRealFolder(path: string): boolean {
+  return statOf(path)?.isDirectory() === true;
 }
 
-function unusedFolder(wanted: string): string {
-  let folder = wanted;
-  for (let copy = 2; existsSync(folder); copy++) folder = `${wanted}-${copy}`;
-  return folder;
+/** Clears the place of the link. A run that is there gets a folder of its own. */
+async function moveOutOf(path: string): Promise<void> {
+  const release = await own(path);
+  let folder = folderBehind(path);
+  try {
+    if (isRealFolder(path) && runFilesIn(path).length > 0) {
+      const aside = asideFolder(path, path);
+      replaceByLink(path, aside);
+      folder = aside;
+    }
+  } finally {
+    release(folder);
+  }
+  if (isRealFolder(path)) rmdirSync(path);
+}
+
+/** From the working folder, if it lies in that. */
+function shown(path: string): string {
+  const within = relative(".", path);
+  const short = within.startsWith("..") ? path : within;
+  return /\s/.test(short) ? `"${short}"` : short;
 }

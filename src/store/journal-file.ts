@@ -4,6 +4,7 @@ import { crc32 } from "node:zlib";
 import { z } from "zod";
 import { TroupeError } from "../run/errors.js";
 import { tryJson } from "../run/json.js";
+import { makePrivate, privateFile } from "../run/private.js";
 import { damaged } from "../run/recover.js";
 import type { RunIdentity } from "../run/store.js";
 
@@ -15,6 +16,7 @@ const headerSchema = z.object({
   id: z.string(),
   started: z.string(),
 });
+const longestStop = 16 * 1024;
 const syncDelay = 200;
 const sealLength = ',"crc":"00000000"}'.length;
 
@@ -71,6 +73,14 @@ function bytesAfter(file: string, start: number): Buffer {
   }
 }
 
+/** Unchecked, and whole only if it is as short as the record of a stop. */
+export function lastRecordOf(file: string): string {
+  const end = bytesAfter(file, Math.max(fs.statSync(file).size - longestStop, 0))
+    .toString()
+    .trimEnd();
+  return end.slice(end.lastIndexOf("\n") + 1);
+}
+
 export function readJournal(file: string): { run: string; records: string[]; end: JournalEnd } | undefined {
   const { records, end } = readRecords(file);
   const first = records.shift();
@@ -100,7 +110,8 @@ export class JournalWriter {
 
   constructor(file: string, { id, started }: RunIdentity, end: JournalEnd = nothing) {
     this.end = end;
-    this.#descriptor = fs.openSync(file, fs.constants.O_WRONLY | fs.constants.O_CREAT);
+    makePrivate(file);
+    this.#descriptor = fs.openSync(file, fs.constants.O_WRONLY | fs.constants.O_CREAT, privateFile);
     try {
       fs.ftruncateSync(this.#descriptor, end.bytes);
       if (end.bytes === 0) this.append(JSON.stringify({ format, version, id, started }));
@@ -115,9 +126,13 @@ export class JournalWriter {
     const body = record.slice(0, -1);
     const checksum = crc32(body, this.end.checksum);
     const line = Buffer.from(`${this.end.unterminated ? "\n" : ""}${body}${seal(checksum)}\n`);
-    // A nearly full disk takes part of a line before it refuses the rest.
-    for (let done = 0; done < line.length; ) {
-      done += fs.writeSync(this.#descriptor, line, done, line.length - done, this.end.bytes + done);
+    try {
+      for (let done = 0; done < line.length; )
+        done += fs.writeSync(this.#descriptor, line, done, line.length - done, this.end.bytes + done);
+    } catch (error) {
+      // A nearly full disk takes part of a line before it refuses the rest.
+      fs.ftruncateSync(this.#descriptor, this.end.bytes);
+      throw error;
     }
     this.end = { bytes: this.end.bytes + line.length, checksum };
     this.#timer ??= setTimeout(() => this.#sync(), syncDelay).unref();

@@ -4,10 +4,11 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { TroupeError } from "../run/errors.js";
+import { privateFile } from "../run/private.js";
 
 // Each contender leaves an empty file named after itself, then looks for others. Unlike one shared lock file,
 // this has no moment at which two processes can both replace a dead owner.
-const claimPattern = /^owner_(?<pid>\d+)_(?<birth>\d*)_\d+_(?<host>.*)\.lock$/;
+const claimPattern = /^(?<subject>[^_]+)_(?<pid>\d+)_(?<birth>\d*)_\d+_(?<host>.*)\.lock$/;
 const tries = 8;
 
 function thisHost(): string {
@@ -37,18 +38,23 @@ function isAlive(pid: number, birth: string): boolean {
 
 interface Claim {
   readonly file: string;
+  readonly pid: string;
   readonly owner: string;
   readonly alive: boolean;
 }
 
-function claimsOn(folder: string): Claim[] {
+/** Gives up a claim. If its folder has been renamed, it needs the new name. */
+export type Release = (folder?: string) => void;
+export type Attempt = { release: Release; rival?: undefined } | { release?: undefined; rival: Claim };
+
+function claimsOn(folder: string, wanted = "owner"): Claim[] {
   return readdirSync(folder).flatMap((name) => {
-    const { pid, birth = "", host } = claimPattern.exec(name)?.groups ?? {};
-    if (pid === undefined) return [];
+    const { subject, pid, birth = "", host } = claimPattern.exec(name)?.groups ?? {};
+    if (pid === undefined || subject !== wanted) return [];
     const file = join(folder, name);
     if (host === thisHost())
-      return [{ file, owner: `process ${pid}. Wait for it, or stop it`, alive: isAlive(+pid, birth) }];
-    return [{ file, owner: `process ${pid} on ${host}. If that has ended, delete ${file}`, alive: true }];
+      return [{ file, pid, owner: `process ${pid}. Wait for it, or stop it`, alive: isAlive(+pid, birth) }];
+    return [{ file, pid, owner: `process ${pid} on ${host}. If that has ended, delete ${file}`, alive: true }];
   });
 }
 
@@ -65,20 +71,29 @@ export function assertUnowned(folder: string): void {
   if (rival) throw inUse(folder, rival);
 }
 
-/** Becomes the folder's one owner, or throws STORAGE_IN_USE. Returns the way to give it up. */
-export async function own(folder: string): Promise<() => void> {
-  const name = `owner_${process.pid}_${birthOf(process.pid) ?? ""}_${randomInt(1e9)}_${thisHost()}.lock`;
+/** Claims the folder, or some other `subject` whose claims are kept in it, without waiting. */
+export function tryToOwn(folder: string, subject = "owner"): Attempt {
+  const name = `${subject}_${process.pid}_${birthOf(process.pid) ?? ""}_${randomInt(1e9)}_${thisHost()}.lock`;
   const file = join(folder, name);
-  const release = (): void => rmSync(file, { force: true });
-  for (let attempt = 1; ; attempt++) {
-    writeFileSync(file, "", { flag: "wx" });
-    const others = claimsOn(folder).filter((claim) => claim.file !== file);
-    const rival = others.find((claim) => claim.alive);
-    if (!rival) {
-      for (const dead of others) rmSync(dead.file, { force: true });
-      return release;
-    }
+  const release: Release = (now = folder) => rmSync(join(now, name), { force: true });
+  const holder = claimsOn(folder, subject).find((claim) => claim.alive);
+  if (holder) return { rival: holder };
+  writeFileSync(file, "", { flag: "wx", mode: privateFile });
+  const others = claimsOn(folder, subject).filter((claim) => claim.file !== file);
+  const rival = others.find((claim) => claim.alive);
+  if (rival) {
     release();
+    return { rival };
+  }
+  for (const dead of others) rmSync(dead.file, { force: true });
+  return { release };
+}
+
+/** Becomes the folder's one owner, or throws STORAGE_IN_USE. */
+export async function own(folder: string): Promise<Release> {
+  for (let attempt = 1; ; attempt++) {
+    const { release, rival } = tryToOwn(folder);
+    if (release) return release;
     if (attempt === tries) throw inUse(folder, rival);
     // The rival may be a contender that is backing off too.
     await sleep(randomInt(2, 20));

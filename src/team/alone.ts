@@ -2,8 +2,9 @@ import { type Message, type MessageInput, toMessage } from "../agent/message.js"
 import { runOptionsSchema } from "../agent/runtime.js";
 import { checkOptions } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
-import { FolderStore } from "../store/folder-store.js";
+import { FolderStore, storeFor } from "../store/folder-store.js";
 import { Director } from "./director.js";
+import { formerIdeasOf, unlessFormer } from "./edited-idea.js";
 import { restoreTeam } from "./restore.js";
 import type { Role } from "./role.js";
 import { teamFileOf } from "./team-file.js";
@@ -30,9 +31,9 @@ export async function runAlone(role: Role, input: MessageInput, options: unknown
   if (onEvent) runtime.reporter.events$.subscribe(onEvent);
   director.hire(role);
   director.snapshot = () => teamFileOf(director);
-  if (recoverPath !== undefined) await restore(director, role, new FolderStore(recoverPath));
+  const formerIdeas = recoverPath === undefined ? [] : await restore(director, role, recoverPath);
   for (const [id, answer] of Object.entries(answers)) runtime.desk.answer(answer, id);
-  if (storage !== undefined) runtime.moveTo(storage === false ? undefined : new FolderStore(storage));
+  if (storage !== undefined) runtime.moveTo(storeFor(storage, "team", runtime.store));
   runtime.configure(setup);
 
   // A saved run is that of a team of one, with the input as its idea, so that whatever reads runs can read it.
@@ -44,7 +45,8 @@ export async function runAlone(role: Role, input: MessageInput, options: unknown
     if (isNew && seat) seat.inbox = [role.memory.add(message)];
   };
   try {
-    const result = await (isSaved ? director.play({ idea: message, signal }) : director.play({ signal }, wake));
+    const idea = unlessFormer(message, formerIdeas, director);
+    const result = await (isSaved ? director.play({ idea, signal }) : director.play({ signal }, wake));
     const last = result.history.at(-1);
     if (result.reason === "done") return director.ideas.some(({ id }) => id === last?.id) ? undefined : last;
     const [code, what] = stops[result.reason];
@@ -57,12 +59,16 @@ export async function runAlone(role: Role, input: MessageInput, options: unknown
   }
 }
 
-async function restore(director: Director, role: Role, store: FolderStore): Promise<void> {
-  restoreTeam(director, await store.load(), ({ name }) => {
+/** Gives what the input was before a fork edited it. */
+async function restore(director: Director, role: Role, path: string): Promise<string[]> {
+  const store = new FolderStore(path, { name: "team" });
+  const stored = await store.load();
+  restoreTeam(director, stored, ({ name }) => {
     const what = `${store.location} has the role ${name}, so ${role.name} cannot carry it on alone.`;
     throw new TroupeError("MISSING_ROLE", `${what} Give the recoverPath to a team.`, { role: name });
   });
   director.stage.runtime.store = store;
   // Only the last reply can be given back, so an input that repeats an earlier one is new.
   director.expectedIdeas = director.expectedIdeas.slice(-1);
+  return formerIdeasOf(stored, director);
 }

@@ -1,4 +1,3 @@
-import { resolve } from "node:path";
 import type { Observable } from "rxjs";
 import { z } from "zod";
 import type { Asker } from "../agent/ask.js";
@@ -18,8 +17,9 @@ import { TroupeError } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
 import type { Finding } from "../run/finding.js";
 import { type Budget, budgetSchema, type Usage } from "../run/ledger.js";
-import { FolderStore } from "../store/folder-store.js";
+import { defaultStorage, FolderStore, storeFor } from "../store/folder-store.js";
 import type { Director, TeamResult } from "./director.js";
+import { formerIdeasOf, unlessFormer } from "./edited-idea.js";
 import { scheduleSchema } from "./entries.js";
 import { Environment } from "./environment.js";
 import { type Cast, checkCast, playCast } from "./nested.js";
@@ -31,7 +31,7 @@ import { teamFileOf } from "./team-file.js";
 import { faultsWithin, Wiring } from "./wiring.js";
 
 export interface TeamOptions extends RunSetup {
-  /** The folder in which the run is saved, or false for memory only. By default `storage/team`. */
+  /** The folder in which the run is saved, or false for memory only. By default a new one, to which `storage/team` leads. */
   readonly storage?: string | false;
   /** In "rounds", the default, the history never depends on timing. In "eager" nobody waits for an unrelated role. */
   readonly schedule?: "rounds" | "eager";
@@ -66,9 +66,11 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   readonly #runtime: Runtime = this.#director.stage.runtime;
   readonly #schedule: TeamOptions["schedule"];
   readonly #options: RunSetup;
+  /** Of a loaded fork: what its idea was before it was edited. */
+  #formerIdeas: readonly string[] = [];
 
   constructor(options: TeamOptions = {}) {
-    const { storage = "storage/team", schedule, ...rest } = checkOptions(optionsSchema, options, "new Team()");
+    const { storage = defaultStorage("team"), schedule, ...rest } = checkOptions(optionsSchema, options, "new Team()");
     const director = this.#director;
     this.#schedule = schedule;
     this.#options = rest;
@@ -144,7 +146,9 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
       for (const [id, answer] of Object.entries(answers)) this.answer(answer, id);
       if (storage !== undefined) this.#useStorage(storage);
       this.#runtime.configure(rest);
-      return await this.#director.play({ idea, send_to, n_round, signal, onDone: () => this.#warnOfDeadWatches() });
+      const onDone = (): void => this.#warnOfDeadWatches();
+      const fresh = unlessFormer(idea, this.#formerIdeas, this.#director);
+      return await this.#director.play({ idea: fresh, send_to, n_round, signal, onDone });
     } finally {
       listening?.unsubscribe();
     }
@@ -154,11 +158,20 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   async serialize(folder?: string): Promise<void> {
     const director = this.#director;
     const { runtime } = director.stage;
-    const path = resolve(check(pathSchema, folder ?? runtime.store?.location ?? "storage/team", "team.serialize()"));
-    const store = runtime.store?.location === path ? runtime.store : new FolderStore(path, { exactly: true });
-    if (runtime.isDriving && store === runtime.store) return runtime.saveNow();
+    const own = runtime.store;
+    const path = check(pathSchema, folder ?? own?.location ?? defaultStorage("team"), "team.serialize()");
+    const isOwn = own instanceof FolderStore ? own.isAt(path) : own?.location === path;
+    const store = own && isOwn ? own : new FolderStore(path, { exactly: true, name: "team" });
+    if (runtime.isDriving && store === own) return runtime.saveNow();
     if (!runtime.isDriving) director.captureStates();
-    const text = teamFileOf(director);
+    const { savedWorkspace } = runtime;
+    let text: string;
+    try {
+      runtime.savedWorkspace = runtime.savedWorkspaceFrom(store.folder ?? ".");
+      text = teamFileOf(director);
+    } finally {
+      runtime.savedWorkspace = savedWorkspace;
+    }
     await store.open(runtime.identity);
     await store.saveSnapshot(text).finally(() => store.close());
   }
@@ -167,8 +180,10 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   async deserialize(path: string): Promise<this> {
     const { stage } = this.#director;
     stage.runtime.assertStopped("load a saved run");
-    const store = new FolderStore(check(pathSchema, path, "team.deserialize()"));
-    restoreTeam(this.#director, await store.load(), rebuild);
+    const store = new FolderStore(check(pathSchema, path, "team.deserialize()"), { name: "team" });
+    const stored = await store.load();
+    restoreTeam(this.#director, stored, rebuild);
+    this.#formerIdeas = formerIdeasOf(stored, this.#director);
     stage.runtime.store = store;
     stage.schedule = this.#schedule ?? stage.schedule;
     return this;
@@ -230,7 +245,7 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   /** Whether this is that saved run, with an answer or message given since, which loading it again would drop. */
   #isAheadOf(path: string): boolean {
     const { status, journal, store } = this.#runtime;
-    return status !== "new" && journal.hasUnwritten && store?.location === new FolderStore(path).location;
+    return status !== "new" && journal.hasUnwritten && store instanceof FolderStore && store.isAt(path);
   }
 
   /** At the end, since until then a message from outside or a new hire might bring what is watched. */
@@ -240,6 +255,6 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   }
 
   #useStorage(storage: string | false): void {
-    this.#runtime.moveTo(storage === false ? undefined : new FolderStore(storage));
+    this.#runtime.moveTo(storeFor(storage, "team", this.#runtime.store));
   }
 }

@@ -1,3 +1,4 @@
+import type { Message } from "../../agent/message.js";
 import type { Entry } from "../../run/journal.js";
 import { outermostOf, roleAt } from "../../run/paths.js";
 import type { TeamEntries } from "../../team/entries.js";
@@ -19,6 +20,7 @@ export function cutTeam(chronicle: Chronicle, points: TeamPoints): Set<number> {
   const { stage } = chronicle.director;
   const cut = new TeamCut(stage, points);
   const dropped = new Set<number>();
+  const edited: Message[] = [];
   for (const entry of chronicle.entries) {
     const isKept = cut.keeps(entry);
     const published = stage.history.length;
@@ -27,8 +29,12 @@ export function cutTeam(chronicle: Chronicle, points: TeamPoints): Set<number> {
     if (!isKept) dropped.add(entry.n);
     // What the user did to a role between two runs is not in the fork, so neither is what the role made of it.
     for (const [name, standing] of before ? standingsOf(stage) : []) if (before?.get(name) !== standing) cut.stop(name);
+    // A role takes its seat at a start, with the idea in its memory already.
+    for (const [name, { role }] of entry.kind === "start" ? stage.seats : [])
+      if (edited.some((message) => role.memory.has(message))) cut.touched.add(name);
     for (const [index, message] of stage.history.slice(published).entries()) {
       if (isKept && !points.messages.has(published + index + 1)) continue;
+      if (isKept) edited.push(message);
       for (const [name, seat] of stage.seats)
         if (seat.verdictOn(message) !== "elsewhere" || name === message.sent_from) cut.touched.add(name);
     }

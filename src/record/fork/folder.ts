@@ -1,9 +1,10 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { dirname, resolve, sep } from "node:path";
+import type { FolderStore } from "../../store/folder-store.js";
 import { refusal } from "./steps.js";
 
-/** Where a fork of the run in `original` goes. Nothing is made yet. */
-export function folderFor(original: string, wanted: string | undefined): string {
+/** Where a fork goes. `path` is the original as the user named it, and `location` its folder. Nothing is made yet. */
+export function folderFor({ path: original, location }: FolderStore, wanted: string | undefined): string {
   if (wanted === undefined) {
     let folder = `${original}-fork`;
     for (let copy = 2; existsSync(folder); copy++) folder = `${original}-fork-${copy}`;
@@ -13,7 +14,7 @@ export function folderFor(original: string, wanted: string | undefined): string 
   const remedy = "Give --storage a new or empty folder, or leave it out.";
   let existing = folder;
   while (!existsSync(existing)) existing = dirname(existing);
-  if (`${realpathSync(existing)}${sep}`.startsWith(`${realpathSync(original)}${sep}`))
+  if (`${realpathSync(existing)}${sep}`.startsWith(`${realpathSync(location)}${sep}`))
     throw refusal(`${folder} is the original's folder or lies in it, and a fork leaves that untouched. ${remedy}`);
   if (!statSync(existing).isDirectory()) throw refusal(`${existing} is a file. ${remedy}`);
   if (existing === folder && readdirSync(folder).length > 0) throw refusal(`${folder} is not empty. ${remedy}`);

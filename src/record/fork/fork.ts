@@ -1,8 +1,8 @@
-import { relative, resolve } from "node:path";
+import { rmSync } from "node:fs";
 import { TroupeError } from "../../run/errors.js";
-import { newId } from "../../run/ids.js";
 import type { Entry } from "../../run/journal.js";
 import type { Usage } from "../../run/ledger.js";
+import { forkId } from "../../run/lineage.js";
 import { FolderStore } from "../../store/folder-store.js";
 import type { TeamEntries } from "../../team/entries.js";
 import { Chronicle } from "../chronicle.js";
@@ -12,6 +12,7 @@ import { folderFor } from "./folder.js";
 import { inherit } from "./inherit.js";
 import { type ForkPoint, Plan } from "./plan.js";
 import { snapshotOf } from "./snapshot.js";
+import { forkWorkspace } from "./workspace.js";
 
 export interface Fork {
   readonly storage: string;
@@ -22,8 +23,10 @@ export interface Fork {
   readonly at: string;
   /** What the calls that it inherits have used. */
   readonly kept: Usage;
-  /** The folder in which the original keeps its files, if it has used one. */
+  /** Its copy of the original's workspace, if that has been made. */
   readonly workspace?: string;
+  /** The original's workspace, if that is copied only when the fork is carried on with it. */
+  readonly toCopy?: string;
   readonly notes: readonly string[];
 }
 
@@ -34,30 +37,34 @@ export async function fork(folder: string, point: ForkPoint, wanted?: string): P
   const chronicle = new Chronicle(stored);
   assertForkable(chronicle, store.location);
   const plan = new Plan(chronicle, point);
-  const storage = folderFor(store.location, wanted);
+  const storage = folderFor(store, wanted);
 
-  const identity = { id: newId(), started: new Date().toISOString() };
   const from = chronicle.saved.run.id;
+  const identity = { id: forkId(from), started: new Date().toISOString() };
   const { at, edited, editedNodes, notes } = plan;
   // As they were written, since checking an entry drops the keys that recovery does not need.
   const written = (stored.journal?.records ?? []).map((record): Entry => ({ ...JSON.parse(record), crc: undefined }));
-  const pathFromFork = (path: string): string => relative(storage, resolve(store.location, path));
-  const entries = inherit(written, plan, { id: identity.id, pathFromFork });
+  const entries = inherit(written, plan, identity.id);
   const value = {
     run: from,
     at,
     edited: edited.length > 0 ? edited : undefined,
     editedNodes: editedNodes.length > 0 ? editedNodes : undefined,
   };
-  entries.push({ n: entries.length + 1, time: Date.now(), kind: "fork", value });
-  const records = entries.map((entry) => JSON.stringify(entry));
-  const { snapshot, usage } = snapshotOf(stored, chronicle.entries, { identity, records, plan });
-  if (await stored.isOwned()) notes.push("The original is still running. The fork has only what it had saved by now.");
-  await saveCopy(storage, identity, records, snapshot);
-
-  const files = chronicle.entries.findLast(({ kind }) => kind === "workspace")?.value as string | undefined;
-  const workspace = files === undefined ? undefined : resolve(store.location, files);
-  return { storage, id: identity.id, from, at, kept: usage, workspace, notes };
+  const { entry, ...files } = forkWorkspace(chronicle, store.location, { id: identity.id, storage });
+  try {
+    for (const own of [entry, { kind: "fork", value }])
+      entries.push({ n: entries.length + 1, time: Date.now(), ...own });
+    const records = entries.map((each) => JSON.stringify(each));
+    const { snapshot, usage } = snapshotOf(stored, chronicle.entries, { identity, records, plan });
+    if (await stored.isOwned())
+      notes.push("The original is still running. The fork has only what it had saved by now.");
+    await saveCopy(storage, identity, records, snapshot);
+    return { storage, id: identity.id, from, at, kept: usage, ...files, notes };
+  } catch (error) {
+    if (files.workspace) rmSync(files.workspace, { recursive: true, force: true });
+    throw error;
+  }
 }
 
 function assertForkable({ isWhole, saved, entries }: Chronicle, folder: string): void {

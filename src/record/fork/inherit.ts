@@ -17,14 +17,8 @@ export interface Changes {
   readonly messages: ReadonlyMap<string, Message>;
 }
 
-export interface Heir {
-  readonly id: string;
-  /** A workspace's path from the original's folder, as one from the fork's. */
-  pathFromFork(path: string): string;
-}
-
-/** The entries that a fork takes over, numbered from 1. */
-export function inherit(entries: readonly Entry[], { dropped, values, messages }: Changes, heir: Heir): Entry[] {
+/** The entries that the fork of this `id` takes over, numbered from 1. */
+export function inherit(entries: readonly Entry[], { dropped, values, messages }: Changes, id: string): Entry[] {
   const cut = entries.find(({ n }) => dropped.has(n))?.n ?? Infinity;
   const texts = new Texts(entries);
   const results = new Map<string, number>();
@@ -33,10 +27,9 @@ export function inherit(entries: readonly Entry[], { dropped, values, messages }
 
   function inheritedValue({ n, kind, value }: Entry): unknown {
     if (values.has(n)) return values.get(n);
-    if (kind === "workspace") return heir.pathFromFork(value as string);
     if (kind === "question") {
       const question = value as SavedQuestion;
-      return { ...question, id: questionId(heir.id, question.path) };
+      return { ...question, id: questionId(id, question.path) };
     }
     if (kind === "discard")
       return (value as string[]).filter((path) => results.has(path) && !values.has(results.get(path) as number));
@@ -56,7 +49,8 @@ export function inherit(entries: readonly Entry[], { dropped, values, messages }
     // Past the cut, these would tell of a team that the fork does not have. The edits of a fork hold for good.
     const isOutdated =
       kind === "start" || kind === "stop" || (kind === "fork" && !hasEdits(entry.value as z.infer<typeof forkSchema>));
-    if (dropped.has(n) || (n > cut && isOutdated)) continue;
+    // The fork has a workspace of its own.
+    if (kind === "workspace" || dropped.has(n) || (n > cut && isOutdated)) continue;
     const value = inheritedValue(entry);
     if (kind === "discard" && (value as string[]).length === 0) continue;
     if (path !== undefined) results.set(path, n);

@@ -1,0 +1,17 @@
+import { chmodSync, statSync } from "node:fs";
+
+// Saved runs and memories hold all that was said, so only their owner may read them.
+export const privateFile = 0o600;
+export const privateFolder = 0o700;
+
+/** For a file that is there already. One that was shared with a group alone stays so, as does one of another owner. */
+export function makePrivate(file: string): void {
+  const stat = statSync(file, { throwIfNoEntry: false });
+  if (!stat || (stat.mode & 0o004) === 0) return;
+  try {
+    chmodSync(file, privateFile);
+  } catch (error) {
+    // Some file systems have no modes, and some cannot be written to.
+    if (!["EPERM", "ENOTSUP", "EROFS"].includes((error as NodeJS.ErrnoException).code ?? "")) throw error;
+  }
+}
