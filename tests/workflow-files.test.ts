@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import Ajv from "ajv";
 import { loadWorkflow } from "troupe/workflow";
@@ -345,7 +345,7 @@ test("the command takes variables, attachments and functions, and says how to ca
   expect([code, stdout, server.requests.length]).toEqual([0, "\nfrom a file\n", 2]);
   expect(stderr).toContain("Stopped (limit): the loop of A has not ended after 2 rounds.");
   expect(stderr).toContain(
-    `troupe run flow.yaml --recover-path storage/flow --n-round 4 --functions own.mjs --var URL=${server.url} --var API_KEY=...`,
+    `troupe run flow.yaml --recover-path storage/${readlinkSync("storage/flow")} --n-round 4 --functions own.mjs --var URL=${server.url} --var API_KEY=...`,
   );
 });
 

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
@@ -500,7 +500,7 @@ describe("the command", { timeout: 120_000 }, () => {
     const made = await troupe(["fork", "storage/team", "--edit", "3=@better.txt", "--storage", "else/where/fork"]);
     expect([made.code, made.stdout, requests.length]).toEqual([0, `${join("else/where/fork")}\n`, 4]);
     expect(made.stderr).toMatch(
-      /2 calls.*redacted.*files in workspace.*troupe run FILE --recover-path else.where.fork/s,
+      /2 calls.*redacted.*files are in workspace-run-.*troupe run FILE --recover-path else.where.fork/s,
     );
     expect(JSON.stringify(bytesOf("else/where/fork"))).not.toContain("must-stay-secret");
 
@@ -517,7 +517,7 @@ describe("the command", { timeout: 120_000 }, () => {
   test("bad input is a usage error, and leaves nothing behind", async () => {
     await firstRun();
     await play(graph([agent("Writer")]), { storage: "flow" });
-    cpSync("storage/team", "alone", { recursive: true });
+    cpSync(realpathSync("storage/team"), "alone", { recursive: true });
     rmSync("alone/journal.jsonl");
     write("wide.txt", Buffer.from("\ufeffcafé", "utf16le"));
     write("bare.txt", Buffer.from("tea", "utf16le"));

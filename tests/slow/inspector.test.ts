@@ -169,7 +169,7 @@ test("a step has what woke it, its retries and waits, its cost and its error", a
   expect(cy).toMatchObject({ state: "failed", error: "Not today.", wokenBy: [{ content: "Bob spoke", actor: "Bob" }] });
   expect([cy.prompt.at(-1).content, cy.fork]).toEqual([
     expect.stringContaining("Speak, Cy."),
-    "troupe fork storage/team --round 2",
+    expect.stringMatching(/^troupe fork storage.team-\S+ --round 2$/),
   ]);
 });
 
@@ -459,7 +459,7 @@ test("troupe runs lists each run's idea, state, reason, cost and age", async () 
   const [head, newest, killed] = (await troupe(["runs"])).stdout.split("\n").map((line) => line.split(/ {2,}/));
   expect(head).toEqual(["RUN", "STATE", "REASON", "CALLS", "COST", "AGE", "IDEA"]);
   expect(newest).toEqual([
-    "storage/team",
+    expect.stringMatching(/^storage.team-\d{4}/),
     "stopped",
     "done",
     "1",
