@@ -1,24 +1,22 @@
-import { copyFileSync, existsSync, mkdirSync, readFileSync, rmdirSync, statSync } from "node:fs";
+import { copyFileSync, existsSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { activeRuns } from "../run/current-run.js";
 import { messageOf, TroupeError } from "../run/errors.js";
-import { makePrivate, privateFolder } from "../run/private.js";
+import { makePrivate } from "../run/private.js";
 import type { Glimpse, RunIdentity, Store, StoredRun } from "../run/store.js";
 import { replaceFile } from "./files.js";
 import { type JournalEnd, JournalWriter, readJournal, readRecords } from "./journal-file.js";
-import { datedFolder, folderBehind, isDated, latestAt, linkLatest, statOf, unusedFolder } from "./latest-link.js";
+import { datedFolder, folderBehind, latestAt, linkLatest, unusedFolder } from "./latest-link.js";
+import { ownBesideLink, ownGivenFolder } from "./new-folder.js";
 import { assertUnowned, own, ownerOf, type Release } from "./owner.js";
 import { isDiskFull, Reserve } from "./reserve.js";
 import {
-  asideFolder,
   importedName,
   isReplaceable,
   isUnfinished,
   journalName,
-  moveRunFiles,
   replaceByLink,
   reserveName,
-  runFilesIn,
   runIn,
   snapshotName,
 } from "./run-files.js";
@@ -244,47 +242,21 @@ export class FolderStore implements Store {
   }
 
   async #ownFresh(run: RunIdentity): Promise<Release> {
-    if (this.#usesLink()) return this.#ownBesideLink(run);
-    return this.#ownGiven(run).catch((error) => {
-      if (this.#exactly || !(error instanceof TroupeError)) throw error;
-      return this.#own(unusedFolder(datedFolder(this.path, run)));
-    });
-  }
-
-  #own(folder: string): Promise<Release> {
-    mkdirSync(folder, { recursive: true, mode: privateFolder });
-    this.location = folder;
-    return own(folder);
-  }
-
-  /** In a folder that the user chose, an older run makes way. */
-  async #ownGiven(run: RunIdentity): Promise<Release> {
-    const folder = folderBehind(this.path);
-    const old = isDated(folder) ? runIn(folder) : undefined;
-    if (old && old.id !== run.id)
-      throw new TroupeError("STORAGE_IN_USE", `${folder} belongs to another run. Choose another folder.`);
-    const release = await this.#own(folder);
-    try {
-      if (runFilesIn(folder).length === 0 || isExportOf(run, folder)) return release;
-      const aside = asideFolder(folder, this.path);
-      await moveRunFiles(folder, aside);
-      this.#warnIfUnfinished(aside, run);
-      return release;
-    } catch (error) {
-      release();
-      throw error;
-    }
-  }
-
-  async #ownBesideLink(run: RunIdentity): Promise<Release> {
-    // If the folder is in use or cannot be moved, `#link` says so.
-    if (isRealFolder(this.path)) await moveOutOf(this.path).catch(() => {});
-    const latest = latestAt(this.path);
-    if (latest && isExportOf(run, latest)) return this.#own(latest);
-    if (latest) this.#warnIfUnfinished(latest, run);
+    const usesLink = this.#usesLink();
+    const { folder, release, previous } = await (usesLink
+      ? ownBesideLink(this.path, run)
+      : ownGivenFolder(this.path, run, this.#exactly));
     // After a kill, it is the enclosing run that must be resumed, and not one that its action started.
-    this.#isLinkDue = !activeRuns().some(({ store }) => latest && store !== this && store?.location === latest);
-    return this.#own(unusedFolder(datedFolder(this.path, run)));
+    const isEnclosed = activeRuns().some(({ store }) => previous && store !== this && store?.location === previous);
+    this.location = folder;
+    this.#isLinkDue = usesLink && !isEnclosed;
+    if (previous && !ownerOf(previous) && isUnfinished(previous) && runIn(previous)?.id !== run.id) {
+      const what = "This run starts afresh, and the one before it is unfinished.";
+      this.warnings.push(
+        `${what} To resume that one, give --recover-path ${shown(previous)}, or that folder as recoverPath.`,
+      );
+    }
+    return release;
   }
 
   #usesLink(): boolean {
@@ -301,14 +273,6 @@ export class FolderStore implements Store {
       const what = `${shown(this.path)} does not lead to this run (${messageOf(error).split(",")[0]}).`;
       this.warnings.push(`${what} To resume it, give --recover-path ${shown(this.location)}.`);
     }
-  }
-
-  #warnIfUnfinished(folder: string, run: RunIdentity): void {
-    if (ownerOf(folder) || !isUnfinished(folder) || runIn(folder)?.id === run.id) return;
-    this.warnings.push(
-      "This run starts afresh, and the one before it is unfinished. To resume that one, " +
-        `give --recover-path ${shown(folder)}, or that folder as recoverPath.`,
-    );
   }
 
   #file(name: string): string {
@@ -336,30 +300,6 @@ export class FolderStore implements Store {
     const message = `Cannot ${verb} the run in ${this.location} (${messageOf(cause)}). ${remedy}`;
     return new TroupeError(verb === "read" ? "INVALID_SAVE" : "STORAGE_FAILED", message, { cause });
   }
-}
-
-function isExportOf(run: RunIdentity, folder: string): boolean {
-  return runFilesIn(folder).join() === snapshotName && runIn(folder)?.id === run.id;
-}
-
-function isRealFolder(path: string): boolean {
-  return statOf(path)?.isDirectory() === true;
-}
-
-/** Clears the place of the link. A run that is there gets a folder of its own. */
-async function moveOutOf(path: string): Promise<void> {
-  const release = await own(path);
-  let folder = folderBehind(path);
-  try {
-    if (isRealFolder(path) && runFilesIn(path).length > 0) {
-      const aside = asideFolder(path, path);
-      replaceByLink(path, aside);
-      folder = aside;
-    }
-  } finally {
-    release(folder);
-  }
-  if (isRealFolder(path)) rmdirSync(path);
 }
 
 /** From the working folder, if it lies in that. */

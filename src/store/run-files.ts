@@ -1,12 +1,11 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, renameSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
 import { tryJson } from "../run/json.js";
-import { makePrivate, privateFolder } from "../run/private.js";
+import { makePrivate } from "../run/private.js";
 import { savedRunSchema } from "../run/recover.js";
-import { renamePatiently } from "./files.js";
 import { lastRecordOf } from "./journal-file.js";
-import { datedFolder, linkLatest, statOf, unusedFolder } from "./latest-link.js";
+import { linkLatest, statOf } from "./latest-link.js";
 
 export const snapshotName = "team.json";
 export const journalName = "journal.jsonl";
@@ -39,19 +38,6 @@ export function isUnfinished(folder: string): boolean {
     if (last?.kind !== "fork") return last?.kind !== "stop" || unfinished.includes(last.value.reason ?? "");
   }
   return unfinished.includes(runIn(folder)?.status ?? "");
-}
-
-/** Where the run in `folder` goes, beside `path`, when it must make way. */
-export function asideFolder(folder: string, path: string): string {
-  const run = runIn(folder) ?? { id: "saved", started: statSync(folder).mtime.toISOString() };
-  return unusedFolder(datedFolder(path, run));
-}
-
-/** Only the run's own files move, because the user may have chosen a folder that holds others. */
-export async function moveRunFiles(folder: string, aside: string): Promise<void> {
-  mkdirSync(aside, { mode: privateFolder });
-  for (const name of runFilesIn(folder)) await renamePatiently(join(folder, name), join(aside, name));
-  rmSync(join(folder, reserveName), { force: true });
 }
 
 /** Gives the folder at `path` another name, and leaves a link in its place. */

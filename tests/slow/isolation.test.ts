@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, realpathSync, statSync, symlinkSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { Action, Role, Team } from "troupe";
-import { Agent, Graph } from "troupe/graph";
+import { Graph } from "troupe/graph";
 import { replay, scriptedModel } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { fork } from "../../src/record/fork/fork.js";
@@ -150,7 +150,7 @@ describe("an edit of the idea", () => {
     await asking("Wen").run("tides", { config, storage: "alone" });
     const alone = await asking("Wen").run("tides", { config, recoverPath: await forked("alone", "1") });
     const built = new Graph({ name: "g" });
-    built.addNode(new Agent({ name: "a" }));
+    built.addNode("a", async ({ task }, ctx) => ({ poem: await ctx.ask(task) }));
     built.addEdge("entry", "a", ["task"]);
     built.edgeToExit("a", ["poem"]);
     await built.run("tides", { config });
