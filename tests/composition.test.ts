@@ -300,7 +300,7 @@ describe("stopping", () => {
     expect([reason, questions, storage]).toMatchObject([
       "waiting",
       [{ role: "ask", prompt: "Well? idea 1 2" }],
-      expect.stringMatching(/storage.approve$/),
+      expect.stringMatching(/storage.approve-\d{4}/),
     ]);
     const { output, warnings } = await graph.run("another", {
       recoverPath: storage,

@@ -1,4 +1,4 @@
-import fs, { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import fs, { cpSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import fsPromises from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -39,7 +39,7 @@ test.each(["the journal", "team.json alone"])(
       1,
       2,
       2,
-      resolve(folder),
+      realpathSync(folder),
     ]);
   },
 );
@@ -292,13 +292,14 @@ describe("the folder", () => {
   const simple = (text, options) => new Team(options).hire(role("A", (ctx) => `${text} ${ctx.round}`));
 
   test("F41: a new run moves the old one aside, and leaves other files where they are", async () => {
-    const first = simple("first");
+    const folder = "storage/mine";
+    const first = simple("first", { storage: folder });
     await first.run({ idea: "go" });
     write(join(folder, "notes.txt"), "mine");
-    await simple("second").run({ idea: "go" });
+    await simple("second", { storage: folder }).run({ idea: "go" });
     const [, aside] = readdirSync("storage").sort();
-    expect(aside).toMatch(/^team-\d{4}-\d\d-\d\dT/);
-    expect([readdirSync(folder).sort(), saved().messages[1].content]).toEqual([
+    expect(aside).toMatch(/^mine-\d{4}-\d\d-\d\dT/);
+    expect([readdirSync(folder).sort(), saved(folder).messages[1].content]).toEqual([
       ["journal.jsonl", "notes.txt", "team.json"],
       "second 1",
     ]);
@@ -375,7 +376,7 @@ describe("the folder", () => {
     expect(model.calls).toHaveLength(2);
 
     vi.restoreAllMocks();
-    cpSync(folder, "copy", { recursive: true });
+    cpSync(realpathSync(folder), "copy", { recursive: true });
     expect([(await fresh().run({ recoverPath: "copy" })).output, model.calls.length]).toEqual(["re: 1re: 2re: 3", 4]);
     // The process that was stopped still holds the answer that it could not write.
     expect([(await stopped.run()).output, model.calls.length]).toEqual(["re: 1re: 2re: 3", 5]);
@@ -399,7 +400,7 @@ test("a role hired in the middle of a run comes back from the journal", async ()
     actions: [new Action({ name: "Join", instruction: "Join in." })],
   });
   const copyNow = () =>
-    cpSync(folder, "killed", { recursive: true, filter: (file) => !file.endsWith(".lock") }) ?? "joined";
+    cpSync(realpathSync(folder), "killed", { recursive: true, filter: (file) => !file.endsWith(".lock") }) ?? "joined";
   const growing = new Team({ config: scriptedModel(copyNow).config });
   await growing.hire(role("A", () => growing.hire(late) && "hired")).run({ idea: "go" });
   const resumed = new Team({ config: scriptedModel(["again"]).config }).hire(role("A", () => {}));
@@ -459,15 +460,16 @@ test("serialize in the middle of a run never touches another run's folder", asyn
   const busy = new Team().hire(role("A", () => new Promise((resolve) => (release = resolve))));
   const running = busy.run({ idea: "first" });
   await vi.waitUntil(() => release, { timeout: 20_000 });
+  const busyFolder = realpathSync(folder);
   const saves = [];
   const other = new Team().hire(role("B", () => "b"));
   other.messages$.subscribe(() => saves.push(other.serialize()));
   other.events$.subscribe(({ type }) => type === "runEnd" && saves.push(other.serialize()));
   await other.run({ idea: "second" });
   await Promise.all(saves);
-  expect(saved().idea).toBe("first");
+  expect(saved(busyFolder).idea).toBe("first");
   release("a");
-  expect([saved().idea, (await other.run()).reason, (await running).reason]).toEqual(["first", "done", "done"]);
+  expect([saved().idea, (await other.run()).reason, (await running).reason]).toEqual(["second", "done", "done"]);
 });
 
 test("after a caught failure, each step of one name still gets its own result", async () => {

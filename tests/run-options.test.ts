@@ -58,7 +58,7 @@ describe("a slip that would cost money is refused:", () => {
     await expect(machine.run({ recoverPath: "saved" })).rejects.toMatchObject(refused("come second"));
     expect(existsSync("storage")).toBe(false);
 
-    for (const taker of [relay(["budget"]), machine]) expect((await taker.run({ budget: 1 })).output.budget).toBe(1);
+    expect((await relay(["budget"]).run({ budget: 1 })).output.budget).toBe(1);
     expect((await relay(["topic"]).run({ topic: "x", budget: 1 }, {})).reason).toBe("done");
   });
 

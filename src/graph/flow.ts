@@ -15,7 +15,7 @@ import { copyJson, isRecord } from "../run/json.js";
 import { mermaidOf } from "../run/mermaid.js";
 import type { RunResult } from "../run/run.js";
 import { Scope } from "../run/scope.js";
-import { FolderStore } from "../store/folder-store.js";
+import { defaultStorage, FolderStore, storeFor } from "../store/folder-store.js";
 import { type Given, graphFileOf, restoreGraph } from "./graph-file.js";
 import { contentOf, type Fields, fieldsSchema, pick } from "./keys.js";
 import { Play } from "./play.js";
@@ -165,10 +165,11 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
         ...this.givenBy(checked as Options),
       };
     else {
-      runtime.store = new FolderStore(recoverPath);
+      runtime.store = new FolderStore(recoverPath, { name: this.name });
       given = copyJson(restoreGraph(runtime, await runtime.store.load(), this.name), "The saved input", {
         freeze: true,
       });
+      if (runtime.hasConcealedKeys) given = await this.#withKeys(runtime, given, options);
       const isOther =
         (input !== undefined && !isDeepStrictEqual(this.inputFrom(input), given.input)) ||
         (attributes && !isDeepStrictEqual(attributes, given.attributes));
@@ -177,9 +178,16 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     }
     given = { ...given, maxSteps: maxSteps ?? given.maxSteps, n_round: n_round ?? given.n_round };
     for (const [id, answer] of Object.entries(answers)) runtime.desk.answer(answer, id);
-    const folder = storage ?? runtime.store?.location ?? `storage/${this.name}`;
-    runtime.moveTo(folder === false ? undefined : new FolderStore(folder));
+    if (storage !== undefined || !runtime.store)
+      runtime.moveTo(storeFor(storage ?? defaultStorage(this.name), this.name, runtime.store));
     return this.playOn(runtime, given, options, signal);
+  }
+
+  /** The saved input with its keys back. Checking the nodes reads their configs, which have the keys. */
+  async #withKeys(runtime: Runtime, given: Given, options?: Options): Promise<Given> {
+    void runtime.models;
+    await this.#sound(runtime, given, options).check(Play.in(runtime, new Scope(runtime)));
+    return copyJson(runtime.revealed(given), "The saved input", { freeze: true });
   }
 
   /** @internal Runs alone, in a runtime that is set up. */
@@ -276,8 +284,8 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
   /** A team takes its options beside its idea. Ignored here, a `budget` or a `recoverPath` would cost money. */
   #refuseOptionsIn(input: Fields): void {
     const fields = this.takenKeys;
-    // Where any field goes, `budget` or `config` may well be one.
-    const suspects = fields ? Object.keys(runOptionsSchema.shape) : ["recoverPath"];
+    // Where any field goes, `config` or `answers` may well be one.
+    const suspects = fields ? Object.keys(runOptionsSchema.shape) : ["recoverPath", "budget", "storage", "signal"];
     const misplaced = suspects.find((name) => Object.hasOwn(input, name) && !fields?.includes(name));
     if (misplaced === undefined) return;
     throw new TroupeError(

@@ -83,6 +83,7 @@ export async function attempt(
   );
   const clock = new Deadline(llm, controller);
   let meter: Meter | undefined;
+  let isSent = false;
   const heard = (piece: string): boolean => {
     if (signal.aborted || !clock.heard(piece)) return false;
     meter?.count(piece);
@@ -116,6 +117,8 @@ export async function attempt(
         if (Date.now() - queued >= notableWait) scope.remark("queued", {}, queued);
         // Again, because the calls ahead in the queue have been paid for meanwhile.
         checkBudget();
+        run.requestsInFlight += 1;
+        isSent = true;
         clock.start();
         const isNative = tools && hasNativeTools(model, provider);
         const form: Form[] = [];
@@ -168,6 +171,7 @@ export async function attempt(
       cause: error,
     });
   } finally {
+    if (isSent) run.requestsInFlight -= 1;
     clock.stop();
     stopListening();
   }

@@ -2,6 +2,7 @@ import type { Observer, Operator, Subscription } from "rxjs";
 // Not the index of RxJS: see subject.ts.
 import { Observable } from "rxjs/internal/Observable";
 import { Subscriber } from "rxjs/internal/Subscriber";
+import { currentRuns } from "./current-run.js";
 
 /**
  * A stream for the user's listeners. RxJS ends the whole process over an error that a subscriber throws.
@@ -47,7 +48,8 @@ export function guardWith(onError: (error: unknown) => void): (listen: () => unk
   };
   return (listen) => {
     try {
-      const result = listen();
+      // A run that a listener starts is no part of the one that it listens to.
+      const result = currentRuns.run([], listen);
       if (result instanceof Promise) result.catch(report);
     } catch (error) {
       report(error);

@@ -55,6 +55,8 @@ export class Run {
   /** "team", or the name of its graph. */
   name = "team";
   status: RunPhase = "new";
+  /** How many requests to models have been sent and not ended. */
+  requestsInFlight = 0;
   tracer: Tracer | undefined;
   gate: Gate | undefined;
   /** Set where nobody watches the console, as on a worker. */

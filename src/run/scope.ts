@@ -205,7 +205,7 @@ export class Scope {
   recorded<T>(spec: StepSpec<T>): T | undefined {
     const path = this.pathOf(spec.name);
     const finished = this.run.journal.replay(path);
-    return finished ? resultOf(finished, spec) : this.run.recording?.valueAt(path, spec.schema);
+    return finished ? resultOf(this.run.revealed(finished), spec) : this.run.recording?.valueAt(path, spec.schema);
   }
 
   /** Waits for the steps still running in here. They may have been paid for, so their results are kept. */

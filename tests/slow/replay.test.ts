@@ -91,7 +91,7 @@ describe("a match", () => {
       ]);
     const { config } = scriptedModel(["inside", toolCall("look"), "inside too", "seen"]);
     const first = await make((ctx) => ctx.ask("Within"), { config, human: () => "yes" }).run({ idea: "go" });
-    for (const path of readdirSync("storage").filter((name) => name !== "team")) rmSync(join("storage", path));
+    for (const path of readdirSync("storage").filter((name) => !/^team/.test(name))) rmSync(join("storage", path));
     rmSync("workspace", { recursive: true });
     const again = await replayed(() => make(never, { human: never }));
     expect([contents(again.history), again.usage]).toEqual([["go", "seen 4", "yes"], first.usage]);

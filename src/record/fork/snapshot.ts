@@ -1,4 +1,5 @@
 import { givenSchema, graphFileOf } from "../../graph/graph-file.js";
+import type { Warning } from "../../run/events.js";
 import type { Entry } from "../../run/journal.js";
 import type { Usage } from "../../run/ledger.js";
 import type { RunIdentity, StoredRun } from "../../run/store.js";
@@ -33,6 +34,12 @@ export function snapshotOf(
   const isCut = plan.dropped.size > 0 || plan.values.size > 0 || plan.input !== undefined;
   runtime.identity = identity;
   runtime.ledger.load(lastStart ?? saved.run);
+  const warnings = chronicle.entries.flatMap(({ kind, value }) => (kind === "warning" ? [value as Warning] : []));
+  // What was said of the original's folders and resumes is not true of the fork.
+  runtime.reporter.restoreWarnings(
+    warnings.filter(({ code }) => code !== "RECOVERY"),
+    false,
+  );
   if (isCut || runtime.status === "running") runtime.status = "aborted";
   const { usage } = runtime.ledger;
   if (!isTeam(saved)) {
@@ -46,6 +53,13 @@ export function snapshotOf(
     plan.notes.push(`The original's rounds are used up here. Give --n-round, or it plays up to ${defaultRounds} more.`);
   const ideas = new Set(pickMessages(saved.ideas, saved.messages, "ideas").map(({ id }) => id));
   director.ideas = stage.history.filter(({ id }) => ideas.has(id));
+  director.isIdeaFinished = runtime.status === "done";
+  const joined = new Set(
+    [...saved.roles.filter(({ joined }) => joined), ...valuesOf("hire").map(({ role }) => role)].map(
+      ({ name }) => name,
+    ),
+  );
+  for (const seat of stage.seats.values()) seat.joined = joined.has(seat.role.name);
   const everyone = [...valuesOf("hire").map(({ role }) => role), ...saved.roles];
   const roles = new Map(everyone.map((role) => [role.name, savedRoleSchema.parse(role)]));
   return { usage, snapshot: teamFileOf(director, ({ name }) => roles.get(name) as SavedRole) };

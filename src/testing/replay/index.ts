@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { z } from "zod";
 import { Runtime } from "../../agent/runtime.js";
 import type { Flow, GraphResult } from "../../graph/flow.js";
@@ -8,6 +9,7 @@ import { TroupeError } from "../../run/errors.js";
 import { copyJson } from "../../run/json.js";
 import type { RunResult } from "../../run/run.js";
 import { FolderStore } from "../../store/folder-store.js";
+import { isOwnWorkspace } from "../../store/workspace-folders.js";
 import type { TeamResult } from "../../team/director.js";
 import type { Team } from "../../team/team.js";
 import { Playback } from "./playback.js";
@@ -83,7 +85,8 @@ export async function replay(
       "INVALID_ARGUMENT",
       "This team has already run. Give replay() a new one, or a function that makes one.",
     );
-  runtime.configure(settings);
+  const files = resolve(store.location, String(entries.findLast(({ kind }) => kind === "workspace")?.value));
+  runtime.configure({ workspace: settings.workspace ?? (isOwnWorkspace(files, saved.run.id) ? files : undefined) });
 
   const playback = new Playback(tape, runtime);
   try {
