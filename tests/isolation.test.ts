@@ -126,7 +126,7 @@ describe("the default workspace", () => {
     ])
       expect(await writer().run({ idea: "again", ...options })).toMatchObject({
         output: "draft.md: bob",
-        warnings: [],
+        warnings: [{ message: expect.stringContaining("Another run was using") }],
       });
     await writer().run({ idea: "carol" });
     expect(read("workspace/draft.md")).toBe("carol");
@@ -153,7 +153,7 @@ describe("the default workspace", () => {
     expect(warnings[0].message).toContain("share its files");
     open();
     await other;
-    expect(await resume({ idea: "more" })).toMatchObject({ output: "draft.md: alice", warnings: [] });
+    expect(await resume({ idea: "more" })).toMatchObject({ output: "draft.md: alice", warnings });
   });
 
   test.each([undefined, "given"])("a run inside an action has the enclosing run's (%s)", async (workspace) => {

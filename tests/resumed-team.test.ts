@@ -1,5 +1,6 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { Action, Role, Team } from "troupe";
+import { StateGraph } from "troupe/graph";
 import { replay, scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { action, contents, role, team } from "./support/teams.js";
@@ -205,6 +206,19 @@ describe("a key in a run", () => {
     const { model, run } = keeper("sk-a-new-one");
     expect(messagesOf(await run({ recoverPath, budget: { calls: 9 } }))).toContain("that the config no longer has");
     expect(model.calls.map(({ messages }) => messages.at(-1).content)).toEqual(["Last."]);
+  });
+
+  test("comes back in a graph's input", async () => {
+    const { config } = scriptedModel(() => "ok", { api_key: key });
+    const graph = new StateGraph()
+      .addNode("ask", async ({ idea }, ctx) => ({ said: `${await ctx.ask(idea)} ${await ctx.ask("More.")} ${idea}` }))
+      .setEntry("ask");
+    await graph.run({ idea }, { config, storage: "run", budget: { calls: 1 } });
+    expect(files()).not.toContain(key.slice(8, 24));
+    expect(await graph.run({ idea }, { config, recoverPath, budget: { calls: 2 } })).toMatchObject({
+      output: { said: `ok ok ${idea}` },
+      warnings: [{ code: "SECRET_REDACTED" }],
+    });
   });
 
   test("is blanked in JSON although it has quotes in it", async () => {

@@ -15,6 +15,7 @@ import { copyJson, isRecord } from "../run/json.js";
 import { mermaidOf } from "../run/mermaid.js";
 import type { RunResult } from "../run/run.js";
 import { Scope } from "../run/scope.js";
+import { hasConcealed } from "../run/secrets.js";
 import { defaultStorage, FolderStore, storeFor } from "../store/folder-store.js";
 import { type Given, graphFileOf, restoreGraph } from "./graph-file.js";
 import { contentOf, type Fields, fieldsSchema, pick } from "./keys.js";
@@ -169,7 +170,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
       given = copyJson(restoreGraph(runtime, await runtime.store.load(), this.name), "The saved input", {
         freeze: true,
       });
-      if (runtime.hasConcealedKeys) given = await this.#withKeys(runtime, given, options);
+      given = await this.#withKeys(runtime, given, options);
       const isOther =
         (input !== undefined && !isDeepStrictEqual(this.inputFrom(input), given.input)) ||
         (attributes && !isDeepStrictEqual(attributes, given.attributes));
@@ -185,6 +186,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
 
   /** The saved input with its keys back. Checking the nodes reads their configs, which have the keys. */
   async #withKeys(runtime: Runtime, given: Given, options?: Options): Promise<Given> {
+    if (!runtime.hasConcealedKeys || !hasConcealed(JSON.stringify(given))) return given;
     void runtime.models;
     await this.#sound(runtime, given, options).check(Play.in(runtime, new Scope(runtime)));
     return copyJson(runtime.revealed(given), "The saved input", { freeze: true });
@@ -193,10 +195,11 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
   /** @internal Runs alone, in a runtime that is set up. */
   async playOn(
     runtime: Runtime,
-    given: Given,
+    saved: Given,
     options?: Options,
     signal?: AbortSignal,
   ): Promise<GraphResult<Output> & More> {
+    const given = await this.#withKeys(runtime, saved, options);
     const performance = this.#sound(runtime, given, options);
     // Once before the run, where it reads only the configs: their keys must be known before anything is saved.
     void runtime.models;

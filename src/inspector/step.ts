@@ -27,6 +27,7 @@ export class Step {
   /** Of earlier tries that it has been resumed after. */
   readonly errors: string[] = [];
   readonly retries: StepDetail["retries"][number][] = [];
+  readonly failedTries: NonNullable<StepView["failedTries"]>[number][] = [];
   readonly waits: Wait[] = [];
   /** All the stops of its run, if it was carried on after one. */
   stops: readonly Wait[] = [];
@@ -91,6 +92,7 @@ export class Step {
       start,
       end,
       usage: this.entry?.usage,
+      failedTries: this.failedTries.length > 0 ? this.failedTries : undefined,
       waits: waits.length > 0 ? waits : undefined,
       from,
       news: this.news?.slice(0, mostNews),

@@ -165,6 +165,11 @@ export class Trace {
         step.waits.push({ from: time, to: time + wait, on: "retry" });
         return;
       }
+      case "charge": {
+        const { model } = value as z.infer<typeof remarks.charge>;
+        if (entry.usage) this.steps.begin(about, time, "call").failedTries.push({ model, usage: entry.usage });
+        return;
+      }
       case "error":
         this.#finish(about, (value as z.infer<typeof remarks.error>).kind, entry, "failed");
         return;

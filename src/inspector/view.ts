@@ -70,6 +70,8 @@ export interface StepView {
   readonly end?: number;
   /** Its own, without that of the steps inside it. */
   readonly usage?: Charge;
+  /** The tries of a call that broke off, and were paid for. */
+  readonly failedTries?: readonly { readonly model: string; readonly usage: Charge }[];
   /** A wait on "turn" lies before `start`, and the others after it. */
   readonly waits?: readonly Wait[];
   /** For a node: the ids of those that set it off. A switch hands on the news that it got. */

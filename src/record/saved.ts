@@ -17,6 +17,8 @@ const path = z.string();
 export const remarks = {
   retry: z.object({ path, reason: z.string(), wait: z.number() }),
   queued: z.object({ path }),
+  /** A try that failed, with its `usage` beside it. */
+  charge: z.object({ path, model: z.string() }),
   error: z.object({
     path,
     kind: z.string(),

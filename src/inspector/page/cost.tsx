@@ -30,7 +30,10 @@ export function Cost({ model }: { model: RunModel }) {
   const { usage, key } = model.run;
   // biome-ignore lint/correctness/useExhaustiveDependencies: the model changes in place, and only a call adds cost
   const { byActor, byModel, isEstimated } = useMemo(() => {
-    const paid = [...model.steps.values()].filter((step) => step.usage);
+    const paid = [...model.steps.values()].flatMap((step) => [
+      ...(step.failedTries ?? []).map(({ model, usage }) => ({ ...step, title: model, usage })),
+      ...(step.usage ? [step] : []),
+    ]);
     return {
       byActor: totalsBy(paid, ({ actor }) => actor),
       byModel: totalsBy(paid, ({ title }) => title),
