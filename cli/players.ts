@@ -108,7 +108,7 @@ export function teamPlayer(
       text: process.stdout.isTTY && process.stderr.isTTY ? "" : result.output,
       why: {
         limit: `the rounds ran out after round ${round}`,
-        budget: `the budget of ${runtime.ledger.exhausted()} is spent`,
+        budget: `the budget of ${runtime.ledger.exhausted() ?? "a team inside it"} is spent`,
       },
       pending: result.pending.map(
         ({ role, news }) => `${role} (woken by ${listOf(new Set(news.map(({ cause_by }) => cause_by)))})`,

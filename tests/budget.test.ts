@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { Action, Role, registerProvider, Team } from "troupe";
 import { StateGraph } from "troupe/graph";
+import { replay } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { delta, event, sendJson, sendStream, startServer, startStream } from "./support/server.js";
 import { askOnce, role, team } from "./support/teams.js";
@@ -200,5 +201,38 @@ describe("a resume", () => {
     await graph.run({}, { config, storage: "run", budget: { calls: 2 } });
     expect(await callsOf(graph.run(undefined, { config, recoverPath }))).toBe(2);
     expect(await callsOf(graph.run(undefined, { config, recoverPath, budget: { calls: 3 } }))).toBe(3);
+  });
+});
+
+describe("a run inside an action", () => {
+  test("counts against the budget of the run around it, also after a resume", async () => {
+    const { config, seen } = metered();
+    const inner = () => role("Bob", (ctx) => fanOut(ctx, 50, "10000").then(() => "done"));
+    const outer = () =>
+      team(
+        role("Ann", async () => (await inner().run("go", { config })).content),
+        { config },
+      );
+    await expect(outer().run({ idea: "go", budget: 0.5, storage: "run" })).rejects.toMatchObject({ code: "BUDGET" });
+    expect((await outer().deserialize("run")).usage).toMatchObject({ calls: 5, cost: 0.5 });
+    expect(seen.calls).toBe(5);
+  });
+
+  test("by ctx.run keeps to its team's own budget, and goes on when that is raised", async () => {
+    const { config, seen } = metered();
+    const inner = (dollars) => team(role("Bob", (ctx) => fanOut(ctx, 8, "10000").then(() => "done"))).invest(dollars);
+    const outer = (dollars) =>
+      team(
+        role("Ann", async (ctx) => (await ctx.run(inner(dollars), "go")).output),
+        { config },
+      );
+    const first = await outer(0.3).run({ idea: "go", storage: "run" });
+    expect([first.reason, seen.calls]).toEqual(["budget", 3]);
+    expect(first.warnings).toMatchObject([
+      { message: expect.stringContaining("the team that Ann runs, $0.3, is spent") },
+    ]);
+    expect([(await outer(0.5).run({ recoverPath: "run" })).reason, seen.calls]).toEqual(["budget", 5]);
+    expect([(await outer(1).run({ recoverPath: "run" })).output, seen.calls]).toEqual(["done", 8]);
+    expect((await replay(outer(1), "run")).output).toBe("done");
   });
 });

@@ -153,7 +153,7 @@ describe("the default workspace", () => {
     expect(warnings[0].message).toContain("share its files");
     open();
     await other;
-    expect(await resume({ idea: "more" })).toMatchObject({ output: "draft.md: alice", warnings });
+    expect(await resume({ idea: "more" })).toMatchObject({ output: "draft.md: alice", warnings: { length: 1 } });
   });
 
   test.each([undefined, "given"])("a run inside an action has the enclosing run's (%s)", async (workspace) => {

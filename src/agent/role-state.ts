@@ -68,12 +68,19 @@ export function setState(role: Tracked, saved: Record<string, unknown>): void {
     if (!wanted.has(key) && jsonOf(value) !== undefined) Reflect.set(role, key, undefined);
   }
   for (const [key, json] of wanted) {
-    // A saved file must not replace a role's config, tools or methods.
-    const isOwn = !known.builtIn.has(key) && (Object.hasOwn(role, key) || !(key in role));
-    const value: unknown = isOwn && Reflect.get(role, key);
-    if (!isOwn || json === undefined || typeof value === "function" || json === jsonOf(value)) continue;
+    const value: unknown = Reflect.get(role, key);
+    if (!isSavedField(role, key) || json === undefined || json === jsonOf(value)) continue;
     Reflect.set(role, key, refilled(value, JSON.parse(json)));
   }
+}
+
+/** Whether a saved run may set this field. It must not replace a role's config, tools or methods. */
+function isSavedField(role: Tracked, key: string): boolean {
+  const known = role[tracking];
+  if (!known || known.builtIn.has(key)) return false;
+  if (!Object.hasOwn(role, key)) return !(key in role);
+  const value: unknown = Reflect.get(role, key);
+  return typeof value !== "function" && !known.shared.has(value);
 }
 
 /** The fields that have changed and cannot be saved. */

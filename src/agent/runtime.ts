@@ -128,6 +128,7 @@ export class Runtime extends Run {
   override async drive(schedule: Schedule, signal?: AbortSignal): Promise<RunResult> {
     this.assertStopped("start again");
     const enclosing = activeRuns();
+    this.enclosing = enclosing;
     const begin: Schedule["begin"] = () => {
       const begun = schedule.begin();
       const [outer] = enclosing;

@@ -181,6 +181,7 @@ export class Trace {
       case "image":
       case "order":
       case "specs":
+      case "spent":
       case "usage":
         return;
     }

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { LlmSettings } from "../config/schema.js";
 import { amountOf, assumedPrice, type Charge } from "../run/ledger.js";
+import { type OtherBudget, otherBudgetsOf } from "../run/other-budgets.js";
 import type { Reservation } from "../run/reservations.js";
 import type { Scope } from "../run/scope.js";
 import type { Model } from "./models.js";
@@ -37,7 +38,8 @@ export class Meter {
   readonly #pricer: Pricer | undefined;
   readonly #promptTokens: number;
   readonly #maxTokens: number;
-  #reservation: Reservation | undefined;
+  /** With the budget that each is on, unless that is the run's own. */
+  #reservations: { reservation: Reservation; other?: OtherBudget }[] = [];
   #reported: Tokens | undefined;
   #bytes = 0;
   #nextCheck = shortAnswerTokens;
@@ -57,10 +59,25 @@ export class Meter {
     const { signal } = request;
     this.#request = request;
     const { run } = this.#scope;
-    if (!this.#pricer && run.ledger.caps.dollars !== undefined) this.#warnOfUnknownPrice();
-    this.#reservation = await run.reservations.reserve(() => amountOf(this.#priced(this.#expected())), signal);
-    signal.throwIfAborted();
-    if (!this.#reservation) throw run.budgetSpent();
+    // Always inner before outer, so that no two requests can each hold what the other waits for.
+    const others = otherBudgetsOf(this.#scope);
+    for (const other of [
+      ...others.filter(({ isInner }) => isInner),
+      undefined,
+      ...others.filter(({ isInner }) => !isInner),
+    ]) {
+      const { ledger, reservations } = other ?? run;
+      if (!this.#pricer && ledger.caps.dollars !== undefined) this.#warnOfUnknownPrice();
+      const reservation = await reservations.reserve(() => amountOf(this.#priced(this.#expected())), signal);
+      if (reservation) this.#reservations.push({ reservation, other });
+      signal.throwIfAborted();
+      if (!reservation) throw this.#pause(ledger.exhausted(), other);
+    }
+  }
+
+  #pause(cap: string | undefined, other: OtherBudget | undefined): Error {
+    if (other) this.#scope.warn("CONFIG", `The budget of ${other.owner}, ${cap}, is spent. Raise that one to go on.`);
+    return this.#scope.run.budgetSpent(cap);
   }
 
   /** Counts a piece of the reply. */
@@ -71,10 +88,13 @@ export class Meter {
   }
 
   #check(): void {
-    const cap = this.#reservation?.update(amountOf(this.#priced(this.#estimate)));
-    this.#nextCheck = this.#outputTokens + (cap ? shortAnswerTokens : checkEveryTokens);
-    if (!cap) return;
-    const stop = (): void => this.#request?.abort(this.#scope.run.budgetSpent(cap));
+    const used = amountOf(this.#priced(this.#estimate));
+    const passed = this.#reservations
+      .map(({ reservation, other }) => ({ cap: reservation.update(used), other }))
+      .find(({ cap }) => cap);
+    this.#nextCheck = this.#outputTokens + (passed ? shortAnswerTokens : checkEveryTokens);
+    if (!passed) return;
+    const stop = (): void => this.#request?.abort(this.#pause(passed.cap, passed.other));
     // The end of the reply may be here already, so what has arrived is read first.
     if (this.#stopping) stop();
     else this.#stopping = setImmediate(stop);
@@ -98,7 +118,7 @@ export class Meter {
 
   /** Charges a request that failed, if the model had begun to answer it. */
   fail(): void {
-    if (!this.#reservation) return;
+    if (this.#reservations.length === 0) return;
     const { run, path } = this.#scope;
     const usage = this.#reported || this.#bytes > 0 ? this.#charge() : undefined;
     if (usage) void run.journal.append({ kind: "charge", value: { path, model: this.#llm.model }, usage });
@@ -113,8 +133,10 @@ export class Meter {
       experience.maxExtraInput = Math.max(experience.maxExtraInput, charge.inputTokens - this.#promptTokens);
     }
     clearImmediate(this.#stopping);
-    this.#reservation?.release();
-    this.#reservation = undefined;
+    for (const { reservation, other } of this.#reservations.splice(0)) {
+      if (charge) other?.charge(charge);
+      reservation.release();
+    }
   }
 
   get #experience(): Experience {

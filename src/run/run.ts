@@ -57,6 +57,8 @@ export class Run {
   status: RunPhase = "new";
   /** How many requests to models have been sent and not ended. */
   requestsInFlight = 0;
+  /** The runs in whose actions it was started, innermost first. */
+  enclosing: readonly Run[] = [];
   tracer: Tracer | undefined;
   gate: Gate | undefined;
   /** Set where nobody watches the console, as on a worker. */

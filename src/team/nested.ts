@@ -4,7 +4,9 @@ import type { Actor } from "../agent/context.js";
 import { type Message, savedMessage } from "../agent/message.js";
 import { keepMemories } from "../agent/recall.js";
 import type { ConfigInput } from "../config/config.js";
-import { TroupeError } from "../run/errors.js";
+import { type StopReason, TroupeError } from "../run/errors.js";
+import type { Caps } from "../run/ledger.js";
+import { withBudget } from "../run/other-budgets.js";
 import { checkRole, prepareRoles } from "./preflight.js";
 import { revealKeys } from "./reveal.js";
 import type { Role } from "./role.js";
@@ -19,6 +21,8 @@ export interface Cast {
   readonly roles: readonly Role[];
   readonly schedule?: Stage["schedule"];
   readonly config?: ConfigInput;
+  /** Caps each play of theirs, besides the budget of the run. */
+  readonly budget?: Caps;
 }
 
 const historySchema = z.array(savedMessage);
@@ -58,7 +62,9 @@ export function playCast(asker: Asker, cast: Cast, idea: Message, n_round?: numb
           "INVALID_ARGUMENT",
           `The idea woke no role of ${cast.name}. Have one watch ${idea.cause_by}.`,
         );
-      const reason = await playStage(stage, step, n_round ?? defaultRounds);
+      const play = (): Promise<StopReason> => playStage(stage, step, n_round ?? defaultRounds);
+      const owner = `${cast.name} that ${step.place.node ?? asker.role.name} runs`;
+      const reason = await (cast.budget ? withBudget(step, owner, cast.budget, play) : play());
       if (reason === "limit" && n_round === undefined)
         throw new TroupeError(
           "STEP_LIMIT",

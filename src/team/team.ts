@@ -221,9 +221,8 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   /** @internal */
   checkWithin(asker: Asker): Promise<void> {
     const { human, workspace, registry } = this.#options;
-    if (human || workspace || registry || this.#runtime.ledger.invested) {
-      const what =
-        "A team inside another run has that run's budget, human, workspace and registry, so its own are not used.";
+    if (human || workspace || registry) {
+      const what = "A team inside another run has that run's human, workspace and registry, so its own are not used.";
       asker.runtime.reporter.warn({}, "CONFIG", what);
     }
     return checkCast(asker, this.#cast);
@@ -239,7 +238,8 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   }
 
   get #cast(): Cast {
-    return { name: "the team", roles: this.roles, schedule: this.#schedule, config: this.#options.config };
+    const budget = this.#runtime.ledger.invested;
+    return { name: "the team", roles: this.roles, schedule: this.#schedule, config: this.#options.config, budget };
   }
 
   /** Whether this is that saved run, with an answer or message given since, which loading it again would drop. */

@@ -48,7 +48,7 @@ export function inherit(entries: readonly Entry[], { dropped, values, messages }
     const { n, kind, path } = entry;
     // Past the cut, these would tell of a team that the fork does not have. The edits of a fork hold for good.
     const isOutdated =
-      ["start", "stop", "warning"].includes(kind) ||
+      ["start", "stop", "warning", "innerRun"].includes(kind) ||
       (kind === "fork" && !hasEdits(entry.value as z.infer<typeof forkSchema>));
     // The fork has a workspace of its own.
     if (kind === "workspace" || dropped.has(n) || (n > cut && isOutdated)) continue;

@@ -1,0 +1,52 @@
+import { type Caps, type Charge, Ledger, spendingSchema } from "./ledger.js";
+import { Reservations } from "./reservations.js";
+import type { Run } from "./run.js";
+import type { Scope } from "./scope.js";
+
+/** A budget that binds a call besides that of its own run. */
+export interface OtherBudget {
+  /** For a message, as in "the team that Ann runs". */
+  readonly owner: string;
+  /** Whether it is that of a step inside the run, and not of a run around it. */
+  readonly isInner?: boolean;
+  readonly reservations: Reservations;
+  readonly ledger: Ledger;
+  charge(usage: Charge): void;
+}
+
+const ofSteps = new WeakMap<Run, Map<Scope, OtherBudget>>();
+
+/** Those of the steps around this one, and of the runs in whose actions its run was started. Innermost first. */
+export function otherBudgetsOf(scope: Scope): OtherBudget[] {
+  const steps = [...(ofSteps.get(scope.run) ?? [])].filter(([step]) => step.encloses(scope));
+  const runs = scope.run.enclosing.filter(({ isDriving }) => isDriving);
+  return [
+    ...steps.map(([, budget]) => budget).reverse(),
+    ...runs.map(({ reservations, ledger, journal }) => ({
+      owner: "the run that started this one",
+      reservations,
+      ledger,
+      charge: (usage: Charge) => void journal.append({ kind: "innerRun", usage }),
+    })),
+  ];
+}
+
+/** Runs `body` with caps on the calls inside this step. What they have used is saved with the step. */
+export async function withBudget<T>(step: Scope, owner: string, caps: Caps, body: () => Promise<T>): Promise<T> {
+  const { run } = step;
+  const spec = { kind: "spent", name: "spent", schema: spendingSchema };
+  const ledger = new Ledger();
+  ledger.invest(caps);
+  ledger.spent = (!run.recording && step.recorded(spec)) || ledger.spent;
+  const charge = (usage: Charge): void => {
+    ledger.add(usage);
+    void run.journal.append({ kind: spec.kind, path: step.pathOf(spec.name), value: { ...ledger.spent } });
+  };
+  const budgets = ofSteps.get(run) ?? new Map<Scope, OtherBudget>();
+  ofSteps.set(run, budgets.set(step, { owner, isInner: true, ledger, charge, reservations: new Reservations(ledger) }));
+  try {
+    return await body();
+  } finally {
+    budgets.delete(step);
+  }
+}
