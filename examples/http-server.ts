@@ -23,7 +23,8 @@ const { PORT, MAX_RUNS, WAIT_SECONDS } = z
 const mostRequestBytes = 20_000;
 const mostUnreadBytes = 1_000_000;
 const ideaSchema = z.strictObject({ idea: z.string().trim().min(1) });
-const answerSchema = z.strictObject({ questionId: z.string(), answer: z.string() });
+const verdictSchema = z.strictObject({ approved: z.boolean(), reason: z.string().optional() });
+const answerSchema = z.strictObject({ questionId: z.string(), answer: z.union([z.string(), verdictSchema]) });
 
 const draft = new Action({ name: "Draft", instruction: "Write a short draft of what the user asks for." });
 const review = new Action({ name: "Review", instruction: "What should change?" });

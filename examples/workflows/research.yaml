@@ -15,12 +15,12 @@ graph:
       type: agent
       config:
         role: List ${QUESTIONS} short questions that must be answered to understand the user's topic. Number them, one on each line, and write nothing else.
-        params: { max_tokens: 200 }
+        params: { max_tokens: 1000 }
     - id: Researcher
       type: agent
       config:
         role: Answer the question in three sentences at most. Say so if you are not sure.
-        params: { max_tokens: 200 }
+        params: { max_tokens: 1000 }
         # With SERPER_DEV_API_KEY set, these two lines let it search the web:
         # tooling:
         #   - { type: function, config: { tools: [{ name: "web:All" }] } }
@@ -28,7 +28,7 @@ graph:
       type: agent
       config:
         role: The first message is a topic, and the others are findings on it. Sum them up in one paragraph.
-        params: { max_tokens: 400 }
+        params: { max_tokens: 1500 }
   edges:
     - { from: Topic, to: Planner }
     - { from: Topic, to: Editor, trigger: false }
