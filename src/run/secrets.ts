@@ -39,6 +39,11 @@ export class Secrets {
   /** Blanks keys for good, in a text for people or a model. */
   readonly scrub = (text: string): string => this.#replace(text, () => redacted);
 
+  /** Leaves parts of keys alone, as in a stream where the rest may be yet to come. */
+  scrubWhole(text: string): string {
+    return this.#known.reduce((rest, secret) => rest.replaceAll(secret, redacted), text);
+  }
+
   /** Blanks keys in JSON that is to be saved, so that `reveal` can put them back for whoever has the same keys. */
   conceal(json: string): string {
     return this.#replace(json, (secret, from, to) => {
@@ -68,8 +73,7 @@ export class Secrets {
 
   /** For the name of a step. It is the same for a text and for its saved form, and after a key is replaced by a new one. */
   hashOf(text: string, length?: number): string {
-    const blanked = this.#known.reduce((rest, secret) => rest.replaceAll(secret, redacted), withPlainBlanks(text));
-    return shortHash(blanked, length);
+    return shortHash(this.scrubWhole(withPlainBlanks(text)), length);
   }
 
   #replace(text: string, blank: (secret: string, from: number, to: number) => string): string {

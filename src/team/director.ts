@@ -67,7 +67,8 @@ export class Director {
   constructor() {
     this.stage.runtime.journal.follow(({ kind, value }) => {
       if (kind === "start") ({ limit: this.limit, schedule: this.stage.schedule } = value as TeamEntries["start"]);
-      if (kind === "stop" && (value as { reason: string }).reason === "done") this.isIdeaFinished = true;
+      // An end that only the journal has is that of a process which died before it could give the result.
+      if (kind === "stop" && !this.stage.recovering) this.isIdeaFinished ||= Object(value).reason === "done";
     });
   }
 

@@ -8,6 +8,7 @@ import { describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { readYamlFile } from "../../src/config/source.js";
 import { Template } from "../../src/graph/template.js";
+import { exactText } from "../../src/llm/big-integers.js";
 import { isGguf } from "../../src/llm/embedded/gguf.js";
 import { grammarFor } from "../../src/llm/embedded/grammar.js";
 import { listTensors } from "../../src/llm/embedded/safetensors.js";
@@ -175,7 +176,7 @@ describe("what models write", () => {
   });
 
   fuzz("JSON, calls and code come out as they went in", [objects], (json) => {
-    expect(findJson(`Here it is:\n${json}\nDone.`)[0].value).toEqual(JSON.parse(json));
+    expect(exactText(findJson(`Here it is:\n${json}\nDone.`)[0].value)).toBe(json);
     const tagged = `<tool_call>{"name": "add", "arguments": ${json}}</tool_call>\n\n`;
     const { toolCalls } = callsInText(tagged.repeat(2), [], true);
     expect(toolCalls.map((call) => call.arguments)).toEqual([json, json]);
@@ -211,7 +212,13 @@ describe("what models write", () => {
     const bytes = new TextEncoder().encode(`data: ${JSON.stringify(data)}\r\n\r\ndata: [DONE]\n\n`);
     const read = async (chunks) => {
       const said = [];
-      const call = { text: (text) => said.push(text), reasoning() {}, alive() {}, warn() {} };
+      const call = {
+        text: (text) => said.push(text),
+        reasoning() {},
+        alive() {},
+        usage: (usage) => said.push(JSON.stringify(usage)),
+        warn() {},
+      };
       const response = new Response(ReadableStream.from(chunks));
       return [await readReply(response, { close() {} }, { llm: {} }, call), said];
     };

@@ -14,7 +14,7 @@ const echo = (request) => `${isRevision(request) ? "final" : "draft"} for ${requ
 
 async function startModel(handle = echo) {
   const model = await startServer(handle);
-  write("config2.yaml", JSON.stringify(model.config()));
+  write("config2.yaml", JSON.stringify(model.config({ input_price: 1, output_price: 1 })));
   return model;
 }
 

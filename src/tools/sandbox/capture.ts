@@ -45,7 +45,7 @@ export class Capture {
     }
     const kept = Math.max(this.#most, leastKept);
     if (this.#text.length <= 3 * kept) return;
-    const text = this.#secrets.scrub(this.#text);
+    const text = this.#secrets.scrubWhole(this.#text);
     this.#text = text.length > 2 * kept ? startOf(text, kept) + endOf(text, kept) : text;
     this.#cut += text.length - this.#text.length;
   }
