@@ -23,13 +23,27 @@ test.each([
   expect(await answerTo(delta("Pay ") + piece + done)).toBe("MODEL_UNAVAILABLE");
 });
 
-test.each([": waiting\n\n", event("ping"), event(""), event({ type: "ping" }), "event: ping\ndata: 12:00\n\n", "\n"])(
-  "a sign of life such as %j is passed over",
-  async (piece) => {
-    expect(await answerTo(delta("Pay ") + piece + delta("100", "stop") + done)).toBe("Pay 100");
-  },
-);
+test.each([
+  ": waiting\n\n",
+  event("ping"),
+  event(""),
+  event({ type: "ping" }),
+  "event: status\ndata: queued\n\n",
+  "\n",
+])("a sign of life such as %j is passed over", async (piece) => {
+  expect(await answerTo(delta("Pay ") + piece + delta("100", "stop") + done)).toBe("Pay 100");
+});
+
+test.each([
+  ["max_output_tokens", "OUTPUT_CUT_OFF"],
+  ["incomplete", "OUTPUT_CUT_OFF"],
+  ["cancelled", "MODEL_UNAVAILABLE"],
+])("the finish reason %s is no answer", async (reason, code) => {
+  expect(await answerTo(delta("Pay", reason) + done)).toBe(code);
+});
 
 test("noise after the finish reason costs no answer", async () => {
-  expect(await answerTo(delta("Pay 100", "stop") + event("bye") + done)).toBe("Pay 100");
+  expect(await answerTo(delta("Pay 100", "stop") + event({ message: "success" }) + event("bye") + done)).toBe(
+    "Pay 100",
+  );
 });

@@ -52,6 +52,13 @@ describe("a fan-out", () => {
     expect((await run(body, { config, budget: 1 })).usage.cost).toBeCloseTo(1.0005);
   });
 
+  test("of chains holds when each short answer is followed by a long one", async () => {
+    const { config } = metered();
+    const chain = async (ctx) => [await ctx.ask("1"), await ctx.ask("12000")];
+    const body = (ctx) => Promise.all(Array.from({ length: 200 }, () => chain(ctx)));
+    expect((await run(body, { config, budget: 1 })).usage.cost).toBeLessThan(1.12);
+  });
+
   test("passes a cap by one call at most, and stops only when it is spent", async () => {
     const sizes = fc.array(fc.tuple(fc.integer({ min: 1, max: 4000 }), fc.nat(3)), { minLength: 1, maxLength: 40 });
     const property = fc.asyncProperty(sizes, fc.integer({ min: 1, max: 60_000 }), async (calls, tokens) => {
@@ -213,9 +220,26 @@ describe("a run inside an action", () => {
         role("Ann", async () => (await inner().run("go", { config })).content),
         { config },
       );
-    await expect(outer().run({ idea: "go", budget: 0.5, storage: "run" })).rejects.toMatchObject({ code: "BUDGET" });
+    expect((await outer().run({ idea: "go", budget: 0.5, storage: "run" })).reason).toBe("budget");
     expect((await outer().deserialize("run")).usage).toMatchObject({ calls: 5, cost: 0.5 });
     expect(seen.calls).toBe(5);
+  });
+
+  test("that the outer budget stops passes no half result on", async () => {
+    const { config } = metered();
+    const inner = () =>
+      team([role("Bob", () => "draft"), role("Cy", (ctx) => ctx.ask("1"), { watch: ["BobWork"] })], { config });
+    const outer = () =>
+      team(role("Ann", (ctx) => ctx.step("inner", async () => (await inner().run({ idea: "go" })).output)));
+    expect((await outer().run({ idea: "go", budget: 0, storage: "run" })).reason).toBe("budget");
+    expect((await outer().run({ recoverPath: "run", budget: 1 })).output).toBe("ok");
+  });
+
+  test("of a provider does not wait for the request that it serves", async () => {
+    const { config } = metered();
+    const bob = role("Bob", (ctx) => ctx.ask("1"));
+    registerProvider("outer", { complete: async (_, call) => call.text((await bob.run("go", { config })).content) });
+    expect((await askOnce({ llm: { api_type: "outer" } }, {}, { budget: 3 })).value).toBe("ok");
   });
 
   test("by ctx.run keeps to its team's own budget, and goes on when that is raised", async () => {

@@ -108,6 +108,36 @@ describe("the default workspace", () => {
       }),
     );
 
+  test("a run that waits for a person keeps it until it has ended", async () => {
+    const asking = (human) =>
+      new Team({ human }).hire(
+        role(
+          "A",
+          async (ctx) => {
+            await ctx.files.write("draft.md", ctx.news[0].content);
+            return `${await ctx.ask("Send it?")}: ${await ctx.files.read("draft.md")}`;
+          },
+          { is_human: true },
+        ),
+      );
+    const { storage } = await asking(() => undefined).run({ idea: "alice" });
+    expect((await writer().run({ idea: "bob" })).output).toBe("draft.md: bob");
+    expect((await asking(() => "yes").run({ recoverPath: storage })).output).toBe("yes: alice");
+    await writer().run({ idea: "cy" });
+    expect(read("workspace/draft.md")).toBe("cy");
+  });
+
+  test("a run that uses no files does not keep another from its own", async () => {
+    const alice = writer();
+    await alice.run({ idea: "alice" });
+    const { pass, open, reached } = gate();
+    const late = role("B", (ctx) => pass().then(() => ctx.files.write("draft.md", "bob"))).run("go");
+    await reached();
+    expect((await alice.run({ idea: "more" })).output).toBe("draft.md: alice");
+    open();
+    await late;
+  });
+
   test.each([undefined, false])("a second run gets its own for good (the first has storage %s)", async (storage) => {
     const { pass, open, reached } = gate();
     const alice = writer({ storage }, pass).run({ idea: "alice" });
@@ -145,7 +175,7 @@ describe("the default workspace", () => {
   test("a resume is refused while another run is among its files", async () => {
     const { storage } = await writer().run({ idea: "alice" });
     const { pass, open, reached } = gate();
-    const other = role("B", pass).run("go");
+    const other = role("B", (ctx) => ctx.files.list().then(pass)).run("go");
     await reached();
     const resume = (options) => writer().run({ recoverPath: storage, ...options });
     await expect(resume({ idea: "more" })).rejects.toMatchObject({ code: "STORAGE_IN_USE" });

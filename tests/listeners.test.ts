@@ -27,7 +27,7 @@ test.each([
   expect(await end).toMatchObject({ reason: "done" });
 });
 
-test("so is a graph's listener", async () => {
+test.each(["onEvent", "onNode"])("so is a graph's %s", async (option) => {
   const graph = new StateGraph().addNode("a", () => ({ n: 1 })).setEntry("a");
-  expect(await graph.run({}, { storage: false, onEvent: fail })).toMatchObject({ reason: "done", warnings: [failed] });
+  expect(await graph.run({}, { storage: false, [option]: fail })).toMatchObject({ reason: "done", warnings: [failed] });
 });

@@ -27,6 +27,12 @@ describe("an idea that is given again", () => {
     expect(contents(history)).toEqual(["one", "1", "two", "one", "4"]);
   });
 
+  test("is a new message if its data is another", async () => {
+    const order = (id) => ({ idea: { content: "Handle it", data: { id } }, n_round: 0 });
+    await saved(echo()).run(order(1));
+    expect((await saved(echo()).run({ ...order(2), recoverPath })).history).toHaveLength(2);
+  });
+
   test("is a new message although later work is unfinished", async () => {
     const first = saved(echo());
     await first.run({ idea: "yes" });
@@ -93,18 +99,39 @@ describe("a role's own fields", () => {
 
   test("leave alone a list that several roles share", async () => {
     const board = [];
-    const writer = (name, run) => Object.assign(role(name, run), { board });
+    const writer = (name, run) => Object.assign(role(name, run), { options: { board } });
     const roles = [writer("Ann", () => void board.push("Ann's")), writer("Bob", (ctx) => ctx.ask("Wait."))];
     await saved(roles, { config: scriptedModel([]).config }).run({ idea: "go", budget: { calls: 0 } });
     expect(board).toEqual(["Ann's"]);
   });
 
-  test("that JSON cannot hold are named when they change", async () => {
+  test("never take back or replace what the program has put into a list that it gave", async () => {
+    const queue = [];
+    const worker = (jobs) =>
+      Object.assign(
+        role("Ann", (ctx) =>
+          ctx.news[0].content === "one" ? void jobs.push("own") : void queue.push("job") || ctx.ask("?"),
+        ),
+        { jobs },
+      );
+    const first = saved(worker(queue), { config: scriptedModel([]).config });
+    await first.run({ idea: "one" });
+    await first.run({ idea: "two", budget: { calls: 0 } });
+    const [empty, other] = [[], ["new job"]];
+    for (const jobs of [empty, other]) await saved(worker(jobs)).deserialize("run");
+    expect([queue, empty, other]).toEqual([["own", "job"], ["own"], ["new job"]]);
+  });
+
+  test.each([
+    ["a Map", new Map([["n", 0]]), (seen) => seen.set("n", 1)],
+    ["an object with a Set", { all: new Set() }, (seen) => seen.all.add(1)],
+    ["a new list of dates", undefined, (_, own) => Object.assign(own, { seen: [new Date(0)] })],
+  ])("such as %s are named when they change", async (_, seen, change) => {
     const ann = Object.assign(
-      role("Ann", (ctx) => void ctx.role.seen.add(1)),
-      { seen: new Set() },
+      role("Ann", (ctx) => void change(seen, ctx.role)),
+      { seen },
     );
-    expect(messagesOf(await saved(ann).run({ idea: "go" }))).toMatch(/^Ann has changed its field seen/);
+    expect(messagesOf(await saved(ann).run({ idea: "go" }))).toMatch(/^Ann has changed its field seen, which JSON/);
   });
 
   test("in a saved file cannot replace a role's options or methods", async () => {

@@ -3,7 +3,7 @@ import { Team } from "troupe";
 import { Graph } from "troupe/graph";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
-import { role } from "./support/teams.js";
+import { action, role } from "./support/teams.js";
 
 const items = ["a", "b", "c"];
 const right = "a=id-a,b=id-b,c=id-c";
@@ -165,4 +165,27 @@ test.each([
   const { error, uploads, warned } = await resumed(body);
   expect(error.message).toMatch(/ctx\.step\("upload"\).*into the name/);
   expect([uploads.length, warned]).toEqual([3, ["RECOVERY"]]);
+});
+
+test("two instances of one action each get their own result", async () => {
+  const summary = (ctx, item) => ctx.run(action("Summarise", () => `${item}=id-${item}`));
+  const awaited = ({ ctx, io }) =>
+    Promise.all(
+      items.map(async (item) => {
+        await io(item);
+        return (await summary(ctx, item)).content;
+      }),
+    );
+  expect((await resumed(awaited)).output).toBe(right);
+});
+
+test("steps that began together, and on the resume after I/O, are refused", async () => {
+  const body = ({ io, upload, isFirst }) =>
+    Promise.all(
+      items.map(async (item) => {
+        if (!isFirst) await io(item);
+        return upload(item);
+      }),
+    );
+  expect((await resumed(body)).error.message).toContain('ctx.step("upload")');
 });

@@ -98,6 +98,7 @@ test("steps, files, instants and inner runs", async () => {
     [
       "step Ann#1.1/step up%2Fload#1",
       "step Ann#1.1/step up%2Fload#2",
+      "order Ann#1.1/order of step send#1",
       "step Ann#1.1/step send#1",
       "step Ann#1.1/step send#2",
       "file Ann#1.1/write 0d1cdbab15d2#1",

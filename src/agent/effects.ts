@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { z } from "zod";
 import { checkOptions } from "../run/check.js";
+import { withCaller } from "../run/current-run.js";
 import { shortHash } from "../run/ids.js";
 import type { Scope } from "../run/scope.js";
 import { traced } from "../run/tracing.js";
@@ -26,7 +27,8 @@ export function keyOf({ run, path }: Scope): string {
 
 /** Runs the user's code as the body of a step. */
 export function within<T>(step: Scope, effect: () => T | Promise<T>): Promise<T> {
-  return step.run.cancellation.unlessAborted((async () => currentStep.run(step, effect))(), effectGrace);
+  const work = withCaller({ run: step.run, step }, async () => currentStep.run(step, effect));
+  return step.run.cancellation.unlessAborted(work, effectGrace);
 }
 
 /** Shows a piece of work as a tool call, to those who listen or trace. */

@@ -3,6 +3,7 @@ import { timeoutSchema } from "../config/schema.js";
 import type { OpenQuestion } from "../human/question.js";
 import { zodTypeSchema } from "../llm/json-schema.js";
 import { check, checkOptions, functionOf } from "../run/check.js";
+import { withCaller } from "../run/current-run.js";
 import { messageOf, TroupeError } from "../run/errors.js";
 import { copyJson } from "../run/json.js";
 import { type Usage, usageSchema } from "../run/ledger.js";
@@ -196,11 +197,13 @@ export class LiveContext implements ActionContext {
     // Skipping an inner action that changed the role would lose that change, so such a one runs again on replay.
     const spec = {
       kind: "inner",
-      name: scope.numbered(`run ${action.name}${apart ? ` ${runtime.secrets.hashOf(news[0]?.content ?? "")}` : ""}`),
+      name: `run ${action.name}${apart ? ` ${runtime.secrets.hashOf(news[0]?.content ?? "")}` : ""}`,
+      call: `ctx.run(${action.name})`,
+      remedy: "Give each its own name, or give what tells them apart as the input: ctx.run(action, input).",
       schema: innerSchema,
       recordIf: () => mark() === before,
     };
-    const { reply, sent } = await scope.step(spec, async (inner) => {
+    const perform = async (inner: Scope): Promise<z.infer<typeof innerSchema>> => {
       inner.place = { ...scope.place, action: action.name };
       const ctx = new LiveContext({ ...this.#asker, ...apart, scope: inner, action }, news);
       try {
@@ -208,7 +211,11 @@ export class LiveContext implements ActionContext {
       } catch (error) {
         throw runtime.blame(error, inner.place);
       }
-    });
+    };
+    // Two instances of one name may do different things. Two runs of one class with one input can stand in for each other.
+    const { reply, sent } = await (typeof given === "function"
+      ? scope.step({ ...spec, name: scope.numbered(spec.name) }, perform)
+      : scope.orderedStep(spec, perform));
     this.#send(sent, scope);
     if (reply) innerReplies.add(reply);
     this.#noteParsed(action.output, reply?.data);
@@ -219,7 +226,9 @@ export class LiveContext implements ActionContext {
     const scope = this.#scope;
     const { runtime } = this.#asker;
     const label = `The result of ctx.step("${check(stepNameSchema, name, "The name of ctx.step()")}")`;
-    const result = await scope.userStep(name, resultSchema, async (inner) => {
+    const remedy = `Put what tells them apart into the name, as in ctx.step(\`${name} \${id}\`, ...).`;
+    const spec = { kind: "step", name: `step ${name}`, schema: resultSchema, call: `ctx.step("${name}")`, remedy };
+    const result = await scope.orderedStep(spec, async (inner) => {
       const value = await within(inner, () => effect({ key: keyOf(inner), signal: runtime.signal }));
       return value === undefined ? undefined : copyJson(value, label);
     });
@@ -301,7 +310,10 @@ export class LiveContext implements ActionContext {
 
   /** Runs the user's code, which a cancel does not wait for. */
   async guard<T>(body: () => T | Promise<T>): Promise<T> {
-    const result = await this.#asker.runtime.cancellation.unlessAborted((async () => body())());
+    const { runtime, scope } = this.#asker;
+    const result = await runtime.cancellation.unlessAborted(
+      withCaller({ run: runtime, step: scope }, async () => body()),
+    );
     this.#calls.end();
     return result;
   }

@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from "node:util";
+import { serialize } from "node:v8";
 import { copyJson, isRecord } from "../run/json.js";
 import type { Actor } from "./context.js";
 
@@ -8,12 +10,12 @@ const unsetKey = "<unset>";
 interface Tracking {
   /** Fields that are not the subclass's own. */
   readonly builtIn: ReadonlySet<string>;
-  /** Objects that other roles hold too. One role's failure must not take back another's work on them. */
+  /** Fields that hold an object which another role holds too. One role's failure must not take back another's work. */
   readonly shared: ReadonlySet<unknown>;
+  /** Objects that the role was given. The program may change them too, so they are never emptied or taken back. */
+  readonly given: ReadonlySet<unknown>;
   /** Each field as JSON before the role first ran. Undefined for one that JSON cannot hold. */
   readonly initial: ReadonlyMap<string, string | undefined>;
-  /** The size of each Map and Set at that time. */
-  readonly sizes: ReadonlyMap<string, number>;
 }
 
 const tracking = Symbol("tracking");
@@ -23,19 +25,40 @@ type Tracked = Actor & { readonly [tracking]?: Tracking };
 export function trackFields(roles: readonly Actor[], builtIn: ReadonlySet<string>): void {
   const untracked = roles.filter((role) => !(tracking in role));
   if (untracked.length === 0) return;
-  const [seen, shared] = [new Set<unknown>(), new Set<unknown>()];
-  for (const role of roles) {
-    const objects = ownFields(role, builtIn).flatMap(([, value]) =>
-      typeof value === "object" && value ? [value] : [],
-    );
-    for (const value of new Set(objects)) (seen.has(value) ? shared : seen).add(value);
-  }
+  const shared = sharedAmong(roles.map((role) => ownFields(role, builtIn).map(([, value]) => value)));
   for (const role of untracked) {
     const fields = ownFields(role, builtIn).filter(([, value]) => value !== undefined);
     const initial = new Map(fields.map(([key, value]) => [key, shared.has(value) ? undefined : jsonOf(value)]));
-    const sizes = new Map(fields.flatMap(([key, value]) => (isCollection(value) ? [[key, value.size]] : [])));
-    Object.defineProperty(role, tracking, { value: { builtIn, shared, initial, sizes } satisfies Tracking });
+    const given = new Set(fields.flatMap(([key, value]) => (isData(value) && !isMadeBy(role, key) ? [value] : [])));
+    Object.defineProperty(role, tracking, { value: { builtIn, shared, given, initial } satisfies Tracking });
   }
+}
+
+/** The values that hold, at any depth, a list or an object which a value of another group holds too. */
+function sharedAmong(groups: readonly unknown[][]): Set<unknown> {
+  const holders = new Map<unknown, { group: unknown[]; value: unknown }>();
+  const shared = new Set<unknown>();
+  for (const group of groups.length > 1 ? groups : []) {
+    for (const value of group) {
+      const parts = new Set([value].filter(isData));
+      for (const part of parts) {
+        const other = holders.get(part) ?? { group, value };
+        holders.set(part, other);
+        if (other.group !== group) shared.add(value).add(other.value);
+        else for (const inner of Object.values(part)) if (isData(inner) && !Object.isFrozen(inner)) parts.add(inner);
+      }
+    }
+  }
+  return shared;
+}
+
+/** Whether the role's class sets this field to a new list or object, as in `items = []`. Only its source tells. */
+function isMadeBy(role: Actor, key: string): boolean {
+  const literal = new RegExp(`\\b${key.replace(/\W/g, ".")}"?\\s*[=,]\\s*[[{]`);
+  for (let level = Object.getPrototypeOf(role); level; level = Object.getPrototypeOf(level)) {
+    if (literal.test(String(level.constructor))) return true;
+  }
+  return false;
 }
 
 /** `role.state` and the role's changed fields, as JSON. */
@@ -55,7 +78,7 @@ export function stateJsonOf(role: Tracked): string {
 }
 
 /** Gives a role the state and the fields that `stateJsonOf` had found. */
-export function setState(role: Tracked, saved: Record<string, unknown>): void {
+export function setState(role: Tracked, saved: Record<string, unknown>, { isRollBack = false } = {}): void {
   const { [changedKey]: changed, [unsetKey]: unset, ...state } = Object(saved);
   role.state = isRecord(saved) ? state : saved;
   const known = role[tracking];
@@ -70,7 +93,8 @@ export function setState(role: Tracked, saved: Record<string, unknown>): void {
   for (const [key, json] of wanted) {
     const value: unknown = Reflect.get(role, key);
     if (!isSavedField(role, key) || json === undefined || json === jsonOf(value)) continue;
-    Reflect.set(role, key, refilled(value, JSON.parse(json)));
+    if (!known.given.has(value)) Reflect.set(role, key, JSON.parse(json));
+    else if (!isRollBack) Reflect.set(role, key, grownTo(value as object, JSON.parse(json)));
   }
 }
 
@@ -83,39 +107,45 @@ function isSavedField(role: Tracked, key: string): boolean {
   return typeof value !== "function" && !known.shared.has(value);
 }
 
-/** The fields that have changed and cannot be saved. */
-export function unsavedFields(role: Tracked): string[] {
+/** Notes the fields that JSON cannot hold. The function that it gives names those that have changed since. */
+export function watchUnsavedFields(role: Tracked): () => string[] {
   const known = role[tracking];
-  if (!known) return [];
-  const isLost = ([key, value]: [string, unknown]): boolean =>
-    isCollection(value)
-      ? value.size !== (known.sizes.get(key) ?? 0)
-      : (Array.isArray(value) || value instanceof Date || Object(value).constructor === Object) &&
-        known.initial.get(key) !== undefined &&
-        value !== undefined &&
-        jsonOf(value) === undefined;
-  return ownFields(role, known.builtIn)
-    .filter(isLost)
-    .map(([key]) => key);
+  const read = (): [string, Buffer | undefined][] =>
+    ownFields(role, known?.builtIn ?? new Set(Object.keys(role)))
+      .filter(([, value]) => value !== undefined && !known?.shared.has(value) && jsonOf(value) === undefined)
+      .map(([key, value]) => [key, bytesOf(value)]);
+  const before = new Map(read());
+  return () => read().flatMap(([key, bytes]) => (!bytes || before.get(key)?.equals(bytes) ? [] : [key]));
 }
 
-/** The same list or object with new content where that can be, since the program may hold it too. */
-function refilled(current: unknown, content: unknown): unknown {
-  if (!Object.isExtensible(current)) return content;
-  if (Array.isArray(current) && Array.isArray(content)) current.length = 0;
-  else if (isRecord(content) && isRecord(current) && current.constructor === Object)
-    for (const key of Object.keys(current)) delete current[key];
-  else return content;
+/** Undefined for what holds functions, such as a client. That is no data to be saved. */
+function bytesOf(value: unknown): Buffer | undefined {
+  try {
+    return serialize(value);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The program's own list or object with the saved content, if that loses nothing. Otherwise the saved one. */
+function grownTo(given: object, saved: unknown): unknown {
+  const isPart =
+    isData(saved) &&
+    Array.isArray(given) === Array.isArray(saved) &&
+    Object.entries(given).every(([key, part]) =>
+      Array.isArray(given) ? isDeepStrictEqual(part, Reflect.get(saved, key)) : key in saved,
+    );
+  if (!isPart || !Object.isExtensible(given)) return saved;
   // Not by assignment, which a key named __proto__ would turn into a change of prototype.
-  return Object.defineProperties(current, Object.getOwnPropertyDescriptors(content as object));
+  return Object.defineProperties(given, Object.getOwnPropertyDescriptors(saved));
 }
 
 function ownFields(role: Actor, builtIn: ReadonlySet<string>): [string, unknown][] {
   return Object.entries(role).filter(([key]) => !builtIn.has(key));
 }
 
-function isCollection(value: unknown): value is Map<unknown, unknown> | Set<unknown> {
-  return value instanceof Map || value instanceof Set;
+function isData(value: unknown): value is object {
+  return Array.isArray(value) || (isRecord(value) && Object.getPrototypeOf(value) === Object.prototype);
 }
 
 /** Undefined for what JSON cannot hold without loss, such as a client. */

@@ -8,16 +8,20 @@ import {
   copyDue,
   copyWorkspace,
   isOwnWorkspace,
+  noteWaiting,
   ownWorkspace,
   realPathOf,
   stampOf,
+  waitingRunIn,
 } from "../store/workspace-folders.js";
 
 /** A run's use of a folder, from one start to the next stop. Runs inside its actions share it. */
 interface Use {
-  readonly path: string;
-  readonly release?: () => void;
+  path: string;
+  readonly releases: (() => void)[];
   users: number;
+  /** Whether the question of who uses its files is settled. */
+  hasFiles: boolean;
   /** Given at the first use of files, since it does not concern a run that has none. */
   warning?: string;
 }
@@ -85,43 +89,65 @@ export class RunWorkspace {
     }
     const path = own ?? this.#named;
     // A worker gives each run a folder, which must pass at once to the next worker.
-    const { rival, ...use } = this.#run.isUnattended ? { path, users: 1, rival: undefined } : claim(path);
-    this.#use = rival === undefined ? use : this.#avoid(path, rival);
+    const use: Use = { path, releases: [], users: 1, hasFiles: this.#run.isUnattended };
+    this.#use = use;
+    if (use.hasFiles) return;
+    const rival = claim(use, "start");
+    if (path === this.saved || own) this.#claimFiles(use);
+    else if (rival) this.#avoid(use, rival);
   }
 
   leave(): void {
     const use = this.#use;
+    const { status, store, isUnattended } = this.#run;
+    const isDefault = use?.hasFiles && !use.warning && !this.#outer && !this.given && use.path === this.#usual;
+    if (isDefault && store?.folder && !isUnattended) noteWaiting(use.path, store.folder, status === "waiting");
     [this.#use, this.#outer] = [undefined, undefined];
-    if (use && --use.users === 0) use.release?.();
+    if (use && --use.users === 0) for (const release of use.releases) release();
   }
 
   /** Makes the folder if it is not there, and gives its path. */
   open(): string {
-    const { path } = this;
     const { identity, isDriving, reporter } = this.#run;
     const outer = this.#outer;
     if (outer && outer.#use === this.#use) outer.open();
+    if (this.#use && !this.#use.hasFiles) this.#claimFiles(this.#use);
+    const { path } = this;
     if (!isDriving) return makeFolder(path, identity.id).path;
-    if (this.#use?.warning) reporter.warn({}, "CONFIG", this.#use.warning);
+    if (this.#use?.warning) {
+      reporter.warn({}, "CONFIG", this.#use.warning);
+      // A role gives no result to carry the warning.
+      if (!reporter.listening) reporter.notice({}, this.#use.warning);
+    }
     if (this.saved?.endsWith(copyDue)) this.#copyForFork(this.saved, path);
     else this.#record(path, makeFolder(path, identity.id).isNew);
     return path;
   }
 
-  #avoid(path: string, rival: string): Use {
+  /** A run that has started here and used no files is no reason to refuse one that has its files here. */
+  #claimFiles(use: Use): void {
+    const rival = claim(use, "files");
+    const isNewcomer = !use.warning && use.path === this.#usual && use.path !== this.saved && !this.given;
+    const waiting = isNewcomer ? waitingRunIn(use.path) : undefined;
+    if (rival) this.#avoid(use, rival);
+    else if (waiting && waiting !== this.#run.store?.folder) this.#avoid(use, `${waiting}, which waits for a person`);
+    use.hasFiles = true;
+  }
+
+  #avoid(use: Use, rival: string): void {
+    const { path } = use;
     const hasFiles = path === this.saved;
+    if (path === this.given && !hasFiles) return;
     const what = `The workspace ${path} is in use by another run, in ${rival}.`;
-    if (path === this.given)
-      return { path, users: 1, warning: hasFiles ? `${what} Both were given it, so they share its files.` : undefined };
-    if (hasFiles || path !== this.#named) {
+    if (path === this.given) use.warning = `${what} Both were given it, so they share its files.`;
+    else if (hasFiles || path !== this.#named) {
       const remedy = "Resume it when that one has stopped. Runs that go on at the same time each need a workspace.";
       throw new TroupeError("STORAGE_IN_USE", `${what} This run has its files there. ${remedy}`);
+    } else {
+      for (const release of use.releases.splice(0)) release();
+      use.path = ownWorkspace(path, this.#run.identity.id);
+      use.warning = `Another run was using the workspace ${path}, in ${rival}. So this one has its files in ${use.path}.`;
     }
-    const own = claim(ownWorkspace(path, this.#run.identity.id));
-    return {
-      ...own,
-      warning: `Another run was using the workspace ${path}, so this one has its files in ${own.path}.`,
-    };
   }
 
   /** The copy is of the folder that the program names, since a saved file does not get to choose what a model reads. */
@@ -161,13 +187,16 @@ export class RunWorkspace {
   }
 }
 
-function claim(path: string): Use & { rival?: string } {
+/** Gives where the run is that has the claim already, if one has. */
+function claim(use: Use, kind: "start" | "files"): string | undefined {
   try {
-    const { release, rival } = claimWorkspace(path);
-    return { path, users: 1, release, rival: rival && `process ${rival.pid}` };
+    const { release, rival } = claimWorkspace(use.path, kind);
+    if (release) use.releases.push(release);
+    return rival && `process ${rival.pid}`;
   } catch (error) {
-    const what = `Other runs cannot be kept out of the workspace ${path} (${messageOf(error)}).`;
-    return { path, users: 1, warning: `${what} Set TMPDIR to a folder that you may write to.` };
+    const what = `Other runs cannot be kept out of the workspace ${use.path} (${messageOf(error)}).`;
+    use.warning = `${what} Set TMPDIR to a folder that you may write to.`;
+    return undefined;
   }
 }
 

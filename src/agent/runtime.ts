@@ -7,7 +7,7 @@ import type { PromptPart } from "../llm/chat.js";
 import { Models } from "../llm/models.js";
 import type { ToolSpec } from "../llm/provider.js";
 import { functionOf } from "../run/check.js";
-import { activeRuns, currentRuns } from "../run/current-run.js";
+import { callersOf, withCaller } from "../run/current-run.js";
 import type { RunEvent } from "../run/events.js";
 import { type Budget, budgetSchema } from "../run/ledger.js";
 import type { EventLogger } from "../run/reporter.js";
@@ -127,11 +127,10 @@ export class Runtime extends Run {
 
   override async drive(schedule: Schedule, signal?: AbortSignal): Promise<RunResult> {
     this.assertStopped("start again");
-    const enclosing = activeRuns();
-    this.enclosing = enclosing;
+    [this.caller] = callersOf();
     const begin: Schedule["begin"] = () => {
       const begun = schedule.begin();
-      const [outer] = enclosing;
+      const outer = this.caller?.run;
       if (!this.recording) this.#workspace.enter(outer instanceof Runtime ? outer.#workspace : undefined);
       return begun;
     };
@@ -149,7 +148,7 @@ export class Runtime extends Run {
       }
     };
     try {
-      return await currentRuns.run([this, ...enclosing], () => super.drive({ ...schedule, begin, play }, signal));
+      return await withCaller({ run: this }, () => super.drive({ ...schedule, begin, play }, signal));
     } finally {
       this.#workspace.leave();
     }

@@ -170,6 +170,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
     const play = async (outer: Play): Promise<void> => {
       const play = outer.serial();
       let from = play.origin;
+      const guardListener = play.runtime.reporter.newGuard();
       for (let [name, step] = [this.#entry, 1]; name !== undefined; step++) {
         const node = this.#nodes.get(name);
         if (!node)
@@ -197,7 +198,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
           return { update, next: await this.#nextAfter(node.name, after) };
         });
         state = after ?? (applyPatch(before, { fields: update }) as Fields);
-        if (after) onNode?.(name as Name, before as State, after as State);
+        if (after && onNode) guardListener(() => onNode(name as Name, before as State, after as State));
         from = [play.idOf(name)];
         name = next;
       }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { check } from "../run/check.js";
+import { withCaller } from "../run/current-run.js";
 import { messageOf, TroupeError } from "../run/errors.js";
 import type { Charge } from "../run/ledger.js";
 import type { Scope } from "../run/scope.js";
@@ -126,16 +127,19 @@ export async function attempt(
         if (llm.use_system_prompt === false) form.push("noSystem");
         else if (asGiven && takeAnyOrder.includes(llm.api_type) && (isNative || !tools)) form.push("asGiven");
         const messages = inForm(isNative ? inNativeForm(fitted.parts, llm) : fitted.parts, form, tools);
-        const said = await provider.complete(
-          {
-            llm,
-            messages,
-            // A server that holds the reply to a schema leaves no way to call a tool.
-            schema: llm.schema_mode === false || tools ? undefined : schema,
-            ...(isNative && { tools }),
-            ...(params && { params }),
-          },
-          call,
+        // A run that the provider starts would otherwise wait for the budget that this request holds.
+        const said = await withCaller(undefined, () =>
+          provider.complete(
+            {
+              llm,
+              messages,
+              // A server that holds the reply to a schema leaves no way to call a tool.
+              schema: llm.schema_mode === false || tools ? undefined : schema,
+              ...(isNative && { tools }),
+              ...(params && { params }),
+            },
+            call,
+          ),
         );
         meter?.report(said?.usage);
         signal.throwIfAborted();

@@ -15,6 +15,8 @@ type Tokens = z.infer<typeof reportedSchema>;
 
 /** Reserved for the answer of a model that has given none yet and has no `max_token`. */
 const maxAnswerTokens = 128_000;
+/** Reserved for an answer however short the others have been, unless `max_token` is less. */
+const minAnswerTokens = 4000;
 /** An answer this short may finish past a cap: stopped, it would be paid for again on resume. */
 const shortAnswerTokens = 1000;
 const checkEveryTokens = 50;
@@ -24,9 +26,15 @@ interface Experience {
   maxOutput: number;
   /** The most by which a prompt was larger than its estimate. */
   maxExtraInput: number;
-  /** How many answers came in the batch of parallel requests `batch`. Earlier batches count as one. */
-  answers: number;
-  batch: number;
+  /** The batch of the latest answer, and at first one that stands for the start. */
+  latest: Batch;
+}
+
+/** Requests that were made together, or after answers to the same batch. Their answers are likely to be of one size. */
+interface Batch {
+  unanswered: number;
+  answered: number;
+  next?: Batch;
 }
 
 const experiences = new WeakMap<LlmSettings, Experience>();
@@ -36,6 +44,8 @@ export class Meter {
   readonly #scope: Scope;
   readonly #llm: LlmSettings;
   readonly #pricer: Pricer | undefined;
+  readonly #experience: Experience;
+  readonly #batch: Batch;
   readonly #promptTokens: number;
   readonly #maxTokens: number;
   /** With the budget that each is on, unless that is the run's own. */
@@ -50,6 +60,16 @@ export class Meter {
     this.#scope = scope;
     this.#llm = llm;
     this.#pricer = pricer;
+    this.#experience = experiences.get(llm) ?? {
+      maxOutput: 0,
+      maxExtraInput: 0,
+      latest: { unanswered: 0, answered: 0 },
+    };
+    experiences.set(llm, this.#experience);
+    const { latest } = this.#experience;
+    this.#batch = latest.next?.unanswered ? latest.next : { unanswered: 0, answered: 0 };
+    latest.next = this.#batch;
+    this.#batch.unanswered += 1;
     this.#promptTokens = fitted.estimate;
     this.#maxTokens = Math.min(fitted.maxTokens ?? Infinity, maxOutput);
   }
@@ -76,6 +96,7 @@ export class Meter {
   }
 
   #pause(cap: string | undefined, other: OtherBudget | undefined): Error {
+    other?.onSpent?.(cap);
     if (other) this.#scope.warn("CONFIG", `The budget of ${other.owner}, ${cap}, is spent. Raise that one to go on.`);
     return this.#scope.run.budgetSpent(cap);
   }
@@ -118,7 +139,6 @@ export class Meter {
 
   /** Charges a request that failed, if the model had begun to answer it. */
   fail(): void {
-    if (this.#reservations.length === 0) return;
     const { run, path } = this.#scope;
     const usage = this.#reported || this.#bytes > 0 ? this.#charge() : undefined;
     if (usage) void run.journal.append({ kind: "charge", value: { path, model: this.#llm.model }, usage });
@@ -127,8 +147,10 @@ export class Meter {
 
   #end(charge: Charge | undefined): void {
     const experience = this.#experience;
+    this.#batch.unanswered -= 1;
     if (charge) {
-      experience.answers += 1;
+      this.#batch.answered += 1;
+      experience.latest = this.#batch;
       experience.maxOutput = Math.max(experience.maxOutput, charge.outputTokens);
       experience.maxExtraInput = Math.max(experience.maxExtraInput, charge.inputTokens - this.#promptTokens);
     }
@@ -139,18 +161,11 @@ export class Meter {
     }
   }
 
-  get #experience(): Experience {
-    const { batch } = this.#scope.run.reservations;
-    const known = experiences.get(this.#llm) ?? { maxOutput: 0, maxExtraInput: 0, answers: 0, batch };
-    experiences.set(this.#llm, known);
-    if (known.batch !== batch) Object.assign(known, { batch, answers: Math.min(known.answers, 1) });
-    return known;
-  }
-
   /** Short answers so far say little about a new fan-out, so the reserve falls only as its own answers come in. */
   #expected(): Tokens {
-    const { maxOutput, maxExtraInput, answers } = this.#experience;
-    const cautious = Math.min(this.#maxTokens, Math.ceil(maxAnswerTokens / (answers + 1)));
+    const { maxOutput, maxExtraInput, latest } = this.#experience;
+    const answers = this.#batch.answered + (latest.answered > 0 && latest !== this.#batch ? 1 : 0);
+    const cautious = Math.min(this.#maxTokens, Math.max(Math.ceil(maxAnswerTokens / (answers + 1)), minAnswerTokens));
     return { inputTokens: this.#promptTokens + maxExtraInput, outputTokens: Math.max(maxOutput, cautious) };
   }
 

@@ -2,7 +2,7 @@ import type { Observer, Operator, Subscription } from "rxjs";
 // Not the index of RxJS: see subject.ts.
 import { Observable } from "rxjs/internal/Observable";
 import { Subscriber } from "rxjs/internal/Subscriber";
-import { currentRuns } from "./current-run.js";
+import { withCaller } from "./current-run.js";
 
 /**
  * A stream for the user's listeners. RxJS ends the whole process over an error that a subscriber throws.
@@ -49,7 +49,7 @@ export function guardWith(onError: (error: unknown) => void): (listen: () => unk
   return (listen) => {
     try {
       // A run that a listener starts is no part of the one that it listens to.
-      const result = currentRuns.run([], listen);
+      const result = withCaller(undefined, listen);
       if (result instanceof Promise) result.catch(report);
     } catch (error) {
       report(error);

@@ -1,3 +1,4 @@
+import { callersOf } from "./current-run.js";
 import { type Caps, type Charge, Ledger, spendingSchema } from "./ledger.js";
 import { Reservations } from "./reservations.js";
 import type { Run } from "./run.js";
@@ -12,6 +13,8 @@ export interface OtherBudget {
   readonly reservations: Reservations;
   readonly ledger: Ledger;
   charge(usage: Charge): void;
+  /** Stops the steps that started this run, so that none passes its unfinished result on. */
+  onSpent?(cap: string | undefined): void;
 }
 
 const ofSteps = new WeakMap<Run, Map<Scope, OtherBudget>>();
@@ -19,14 +22,17 @@ const ofSteps = new WeakMap<Run, Map<Scope, OtherBudget>>();
 /** Those of the steps around this one, and of the runs in whose actions its run was started. Innermost first. */
 export function otherBudgetsOf(scope: Scope): OtherBudget[] {
   const steps = [...(ofSteps.get(scope.run) ?? [])].filter(([step]) => step.encloses(scope));
-  const runs = scope.run.enclosing.filter(({ isDriving }) => isDriving);
+  const callers = scope.run.caller ? callersOf(scope.run.caller) : [];
   return [
     ...steps.map(([, budget]) => budget).reverse(),
-    ...runs.map(({ reservations, ledger, journal }) => ({
+    ...callers.map(({ run: { reservations, ledger, journal } }, index) => ({
       owner: "the run that started this one",
       reservations,
       ledger,
       charge: (usage: Charge) => void journal.append({ kind: "innerRun", usage }),
+      onSpent(cap?: string) {
+        for (const { run, step } of callers.slice(0, index + 1)) step?.stopWith(run.budgetSpent(cap));
+      },
     })),
   ];
 }

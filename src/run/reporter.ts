@@ -33,7 +33,7 @@ export class Reporter {
   /** Those that this process has raised. One that a resumed run raises again is news to its listeners. */
   readonly #raised = new Warnings();
   readonly #notices = new Set<string>();
-  readonly #guardLogger = guardWith((error) => this.#listenerFailed(error));
+  readonly #guardLogger = this.newGuard();
   readonly #secrets: Secrets;
   readonly #runId: () => string;
 
@@ -60,6 +60,11 @@ export class Reporter {
   /** A stream for the user, whose listeners cannot harm the run. */
   guarded<T>(source: Observable<T>): Observable<T> {
     return new GuardedObservable<T>(source, (error) => this.#listenerFailed(error));
+  }
+
+  /** A way to call one of the user's listeners that cannot harm the run. */
+  newGuard(): (listen: () => unknown) => void {
+    return guardWith((error) => this.#listenerFailed(error));
   }
 
   #listenerFailed(error: unknown): void {

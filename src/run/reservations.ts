@@ -14,8 +14,6 @@ interface Waiter {
 
 /** Lets a request start only while the budget has room beside what the running ones are expected to use. */
 export class Reservations {
-  /** Goes up each time that no request is left running or waiting. */
-  batch = 0;
   readonly #ledger: Ledger;
   readonly #waiting = new Set<Waiter>();
   readonly #reserved = { dollars: 0, tokens: 0, calls: 0 };
@@ -61,11 +59,8 @@ export class Reservations {
       },
       release: () => {
         set(nothing, nothing);
-        if (--this.#reserved.calls === 0) {
-          // Sums of fractions leave a rest, which must not keep the last request waiting.
-          this.#reserved.dollars = this.#used.dollars = 0;
-          if (this.#waiting.size === 0) this.batch += 1;
-        }
+        // Sums of fractions leave a rest, which must not keep the last request waiting.
+        if (--this.#reserved.calls === 0) this.#reserved.dollars = this.#used.dollars = 0;
         this.admit();
       },
     };

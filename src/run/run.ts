@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { Cancellation } from "./cancellation.js";
+import type { Caller } from "./current-run.js";
 import { blame, causesOf, messageOf, pauseOf, type StopReason, TroupeError } from "./errors.js";
 import type { Warning } from "./events.js";
 import { messageToSave } from "./folders.js";
@@ -57,8 +58,8 @@ export class Run {
   status: RunPhase = "new";
   /** How many requests to models have been sent and not ended. */
   requestsInFlight = 0;
-  /** The runs in whose actions it was started, innermost first. */
-  enclosing: readonly Run[] = [];
+  /** Set if it was started inside another run. */
+  caller: Caller | undefined;
   tracer: Tracer | undefined;
   gate: Gate | undefined;
   /** Set where nobody watches the console, as on a worker. */

@@ -25,6 +25,9 @@ export interface StepSpec<T> {
   readonly about?: string;
 }
 
+/** `call` is how the user's code starts it, and `remedy` how to tell its repeats apart. */
+export type OrderedSpec<T> = StepSpec<T> & { readonly call: string; readonly remedy: string };
+
 /** Steps that only hold others, and so run today's code in a replay. */
 export const holders = new Set(["action", "node", "part", "inner", "graph", "team"]);
 
@@ -96,6 +99,11 @@ export class Scope {
     return !this.#ended && !this.run.signal.aborted && !this.run.journal.failure;
   }
 
+  /** Makes this step end with a pause, whatever its code returns or throws. */
+  stopWith(pause: unknown): void {
+    this.#pause ??= pause;
+  }
+
   emit(event: EventBody): void {
     this.run.reporter.emit(this.place, event);
   }
@@ -153,17 +161,16 @@ export class Scope {
     return work;
   }
 
-  /** `ctx.step`. Its name does not say what it does, so repeats are told apart by their order and their branch. */
-  userStep<T>(name: string, schema: z.ZodType<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
+  /** A step whose name does not say what it does, so that repeats are told apart by their order and their branch. */
+  orderedStep<T>(spec: OrderedSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
+    const { name } = spec;
     this.#noteTiming();
     this.#orders ??= new Map();
-    const order = this.#orders.get(name) ?? new StepOrder(this, name);
+    const order = this.#orders.get(name) ?? new StepOrder(this, spec);
     this.#orders.set(name, order);
     const arrival = { branch: currentBranch(this.#perform.name), tick: this.#tick, isTimed: this.#isTimed };
     try {
-      return order.begin(arrival, (number) =>
-        this.step({ kind: "step", name: this.numbered(`step ${name}`, number), schema }, body),
-      );
+      return order.begin(arrival, (number) => this.step({ ...spec, name: this.numbered(name, number) }, body));
     } catch (error) {
       for (let scope: Scope = this; scope.#parent; scope = scope.#parent) scope.#pause ??= error;
       throw error;

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { TroupeError } from "./errors.js";
-import type { Scope } from "./scope.js";
+import type { OrderedSpec, Scope } from "./scope.js";
 
 const recordSchema = z.object({
   number: z.int().positive(),
@@ -18,12 +18,12 @@ export interface Arrival {
 }
 
 /**
- * Numbers the calls of `ctx.step` with one name in one scope, so that each has the same number on a resume.
- * Calls in a row are just counted. Once they come from parallel branches, each one's branch is recorded before it starts.
+ * Numbers the calls of `ctx.step`, or of `ctx.run`, with one name in one scope, so that each has the same number on a resume.
+ * Calls in a row are just counted. Once they overlap or come from parallel branches, each one's branch is recorded before it starts.
  */
 export class StepOrder {
   readonly #scope: Scope;
-  readonly #name: string;
+  readonly #spec: OrderedSpec<unknown>;
   /** The branch of each number, as earlier tries recorded it. */
   readonly #saved = new Map<number, string>();
   /** The other way round, if each call had a branch to itself. Workers that loop over a queue may take other items next time. */
@@ -40,9 +40,9 @@ export class StepOrder {
   #isReordered = false;
   #isRefused = false;
 
-  constructor(scope: Scope, name: string) {
+  constructor(scope: Scope, spec: OrderedSpec<unknown>) {
     this.#scope = scope;
-    this.#name = name;
+    this.#spec = spec;
     for (let record = scope.recorded(this.#nextSpec); record; record = scope.recorded(this.#nextSpec)) {
       this.#records++;
       this.#saved.set(record.number, record.branch.join());
@@ -68,10 +68,13 @@ export class StepOrder {
     const raced = (isTimed && calls.running > 0 && calls.tick !== tick) || undefined;
     const hasSiblings = this.#branches.size > 1 && key !== "";
     if (raced || (isTimed && hasSiblings && this.#branches.has(key))) {
-      const what = `Timing decides the order of the calls of ctx.step("${this.#name}"), so a resume of this action may be refused.`;
-      this.#scope.warn("RECOVERY", `${what} ${this.#remedy}`);
+      const what = `Timing decides the order of the calls of ${this.#spec.call}, so a resume of this action may be refused.`;
+      this.#scope.warn("RECOVERY", `${what} ${this.#spec.remedy}`);
     }
-    if (raced || (number === this.#highest && !this.#saved.has(number) && branch.length + this.#records > 0)) {
+    if (
+      raced ||
+      (number === this.#highest && !this.#saved.has(number) && branch.length + this.#records + calls.running > 0)
+    ) {
       this.#scope.instant(this.#nextSpec, () => ({ number, branch, raced }));
       this.#records++;
     }
@@ -95,15 +98,14 @@ export class StepOrder {
 
   #refuse(): never {
     this.#isRefused = true;
-    const what = `This resume cannot repeat the order of the calls of ctx.step("${this.#name}"), so one could get another's result.`;
-    throw new TroupeError("INVALID_ARGUMENT", `${what} ${this.#remedy} Under their new names they will run again.`);
+    const what = `This resume cannot repeat the order of the calls of ${this.#spec.call}, so one could get another's result.`;
+    throw new TroupeError(
+      "INVALID_ARGUMENT",
+      `${what} ${this.#spec.remedy} Under their new names they will run again.`,
+    );
   }
 
   get #nextSpec() {
-    return { kind: "order", name: `order of ${this.#name}#${this.#records + 1}`, schema: recordSchema };
-  }
-
-  get #remedy(): string {
-    return `Put what tells them apart into the name, as in ctx.step(\`${this.#name} \${id}\`, ...).`;
+    return { kind: "order", name: `order of ${this.#spec.name}#${this.#records + 1}`, schema: recordSchema };
   }
 }

@@ -34,11 +34,31 @@ export function realPathOf(path: string): string {
   return dirname(path) === path ? path : join(realPathOf(dirname(path)), basename(path));
 }
 
-/** The claim is kept in the temporary folder, so it makes no workspace and shows in none. */
-export function claimWorkspace(workspace: string): Attempt {
-  const claims = join(tmpdir(), `troupe-workspaces-${process.getuid?.() ?? "user"}`);
-  fs.mkdirSync(claims, { recursive: true, mode: privateFolder });
-  return tryToOwn(claims, shortHash(`${hostname()} ${realPathOf(workspace)}`, 24));
+/** Claims are kept in the temporary folder, so they make no workspace and show in none. */
+function claimsOn(workspace: string): { folder: string; name: string } {
+  const folder = join(tmpdir(), `troupe-workspaces-${process.getuid?.() ?? "user"}`);
+  fs.mkdirSync(folder, { recursive: true, mode: privateFolder });
+  return { folder, name: shortHash(`${hostname()} ${realPathOf(workspace)}`, 24) };
+}
+
+/** A run claims a workspace as it starts, and its files once it uses any. */
+export function claimWorkspace(workspace: string, kind: "start" | "files"): Attempt {
+  const { folder, name } = claimsOn(workspace);
+  return tryToOwn(folder, `${name}-${kind}`);
+}
+
+/** Notes whether the run that is saved in `storage` has its files here while it waits for a person. */
+export function noteWaiting(workspace: string, storage: string, isWaiting: boolean): void {
+  const { folder, name } = claimsOn(workspace);
+  if (isWaiting) fs.writeFileSync(join(folder, name), storage);
+  else if (waitingRunIn(workspace) === storage) fs.rmSync(join(folder, name), { force: true });
+}
+
+/** The folder of that run, unless it has been deleted. */
+export function waitingRunIn(workspace: string): string | undefined {
+  const { folder, name } = claimsOn(workspace);
+  const storage = statOf(join(folder, name)) && fs.readFileSync(join(folder, name), "utf8");
+  return storage && fs.existsSync(storage) ? storage : undefined;
 }
 
 /** All or nothing. Links are copied as they are, and not followed. */

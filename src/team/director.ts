@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { instantiate } from "../agent/action.js";
-import { actionName, type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
+import { actionName, everyone, type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
 import { keepMemories } from "../agent/recall.js";
+import { watchUnsavedFields } from "../agent/role-state.js";
 import type { OpenQuestion } from "../human/question.js";
 import { check, listOf } from "../run/check.js";
 import { TroupeError } from "../run/errors.js";
@@ -174,6 +175,7 @@ export class Director {
         for (const seat of stage.seats.values()) this.#atLastStop.set(seat, [seat.role.memory.size, seat.state]);
         for (const role of stage.roles) keepMemories(runtime, role);
       });
+      for (const role of runtime.store ? stage.roles : []) this.#warnOfUnsavedFields(role);
       if (!stage.isIdle) await prepareRoles(runtime, scope, stage.roles);
       const reason = await playStage(stage, scope, this.limit?.round ?? 0);
       if (reason === "done") onDone?.();
@@ -189,6 +191,21 @@ export class Director {
     const failure = result.reason === "done" ? failureIn(history, stage.roles) : undefined;
     if (failure) Object.assign(result, { failure });
     return { ...result, output: history.at(-1)?.content ?? "", history, pending, questions: runtime.desk.open };
+  }
+
+  #warnOfUnsavedFields(role: Role): void {
+    const { runtime } = this.stage;
+    const changed = watchUnsavedFields(role);
+    runtime.atStop(() => {
+      for (const field of changed()) {
+        const what = `${role.name} has changed its field ${field}, which JSON cannot hold, so a resumed run will not have the change.`;
+        runtime.reporter.warn(
+          { role: role.name },
+          "RECOVERY",
+          `${what} Unless it is a cache, use arrays and plain objects.`,
+        );
+      }
+    });
   }
 
   /** Finds what can be found before any money is spent. */
@@ -218,7 +235,9 @@ export class Director {
     const { secrets } = stage.runtime;
     const latest = this.isIdeaFinished ? undefined : this.ideas.at(-1);
     // By hash, since a saved idea may have a blank in place of a key.
-    if (latest && secrets.hashOf(latest.content) === secrets.hashOf(message.content)) return;
+    const hashOf = ({ content, data, send_to }: Message): string =>
+      secrets.hashOf(JSON.stringify([content, data, message.send_to.includes(everyone) || send_to]));
+    if (latest && hashOf(latest) === hashOf(message)) return;
     this.isIdeaFinished = false;
     this.ideas.push(message);
     this.publish(message);

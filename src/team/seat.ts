@@ -138,9 +138,9 @@ export class Seat {
   }
 
   /** Gives the role its state, fields and plan as the journal has them. */
-  showCommitted(): void {
+  showCommitted({ isRollBack = false } = {}): void {
     // Always a new object, since code of a failed action may still hold the old one.
-    setState(this.role, this.#run.revealed(JSON.parse(this.state)));
+    setState(this.role, this.#run.revealed(JSON.parse(this.state)), { isRollBack });
     this.#showPlan();
   }
 

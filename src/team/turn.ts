@@ -3,7 +3,6 @@ import type { ActionRef } from "../agent/context.js";
 import { LiveContext } from "../agent/live-context.js";
 import type { Message } from "../agent/message.js";
 import { keepMemories, recall } from "../agent/recall.js";
-import { unsavedFields } from "../agent/role-state.js";
 import type { Runtime } from "../agent/runtime.js";
 import type { CurrentTask } from "../agent/task.js";
 import type { PromptPart } from "../llm/chat.js";
@@ -117,7 +116,6 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
     const remembered = role.memory.after(lasting).filter((message) => message !== returned);
     const state = runtime.stateTextOf(role);
     const planned = plan ? runtime.asSaved(JSON.stringify(plan)) : seat.plan;
-    if (runtime.store) warnOfUnsavedFields(step, role);
     return {
       role: role.name,
       action: action?.name,
@@ -150,14 +148,7 @@ function rollBack(runtime: Runtime, seat: Seat, error: unknown): void {
     if (messageOf(fault) !== messageOf(error))
       runtime.reporter.warn({ role: seat.role.name }, "RECOVERY", messageOf(fault));
   }
-  seat.showCommitted();
-}
-
-function warnOfUnsavedFields(step: Scope, role: Role): void {
-  for (const field of unsavedFields(role)) {
-    const what = `${role.name} has changed its field ${field}, which JSON cannot hold, so a resumed run will not have the change.`;
-    step.warn("RECOVERY", `${what} Unless it is only a cache, use arrays and plain objects.`);
-  }
+  seat.showCommitted({ isRollBack: true });
 }
 
 function ownAction(role: Role, choice: ActionRef | null | undefined): Action | undefined {

@@ -47,7 +47,9 @@ const chunkSchema = z.object({
   ),
 });
 
-const keepAlive = /^\s*("?(ping|keep-?alive|heartbeat)"?|null)?\s*$/i;
+const keepAlive = /^\s*(:.*|"?(ping|keep-?alive|heartbeat)"?|null)?\s*$/i;
+const cutOffReasons = /length|max_\w*tokens|token_limit|context_window|incomplete/i;
+const brokenReasons = /error|abort|insufficient|cancel|timeout/i;
 
 /** How long to wait for usage and [DONE] once the answer itself is complete. */
 const afterFinish = 2000;
@@ -77,7 +79,7 @@ export async function readReply(
     const choice = chunk.choices?.[0];
     const usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage;
     if (usage) call.usage(tokensOf(usage));
-    if (isError(chunk)) throw exchange.refusal({ status: 200, body: data });
+    if (isError(chunk, state.finish !== "")) throw exchange.refusal({ status: 200, body: data });
     if (chunk.system_fingerprint === "fp_ollama") {
       call.warn('This server is Ollama, whose /v1 API cuts long prompts without saying so. Use "api_type: ollama".');
     }
@@ -107,7 +109,7 @@ export async function readReply(
       if (state.done) return;
       if (event === "error") throw exchange.refusal({ status: 200, body: data });
       state.done = data.startsWith("[DONE]");
-      if (state.done || take(data) || keepAlive.test(data) || event === "ping") return;
+      if (state.done || take(data) || keepAlive.test(data) || (event ?? "message") !== "message") return;
       // Skipping a garbled piece would leave a hole in the answer.
       if (!isRecord(tryJson(data))) throw garbled(data);
     },
@@ -142,14 +144,18 @@ export async function readReply(
   if (!isWhole && !state.done && !state.finish) throw new Error("the stream ended with no finish reason");
   const isFiltered = /filter|safety|recitation|sensitive|refusal/i.test(state.finish);
   const refusal = state.refusal || (isFiltered ? state.finish : undefined);
-  return { cutOff: /length|max_tokens/i.test(state.finish), refusal, ...calls.finish() };
+  return { cutOff: cutOffReasons.test(state.finish), refusal, ...calls.finish() };
 }
 
 /** Gateways report a failure in their own words, in place of a chunk. */
-function isError({ error, object, type, detail, message, choices }: z.infer<typeof chunkSchema>): boolean {
+function isError(
+  { error, object, type, detail, message, choices, usage }: z.infer<typeof chunkSchema>,
+  isFinished: boolean,
+): boolean {
   if (error || object === "error" || type === "error") return true;
-  if (!choices) return Boolean(detail || message) && !keepAlive.test(message ?? type ?? "none");
-  return /error|abort|insufficient/i.test(choices[0]?.finish_reason ?? "");
+  if (!choices)
+    return !isFinished && !usage && Boolean(detail || message) && !keepAlive.test(message ?? type ?? "none");
+  return brokenReasons.test(choices[0]?.finish_reason ?? "");
 }
 
 function tokensOf(usage: NonNullable<z.infer<typeof usageSchema>>): NonNullable<ModelReply["usage"]> {
