@@ -74,6 +74,8 @@ describe.each([
     [z.array(z.string()), `[${id}, "a ${id}",]`, [id, `a ${id}`]],
     [z.union([z.number(), z.string()]), id, id],
     [z.unknown(), `{"id": ${id}}`, { id }],
+    [z.unknown(), '{"mass": 5972000000000000000000000}', { mass: 5.972e24 }],
+    [z.union([z.int(), z.string()]), "5972000000000000000000000", "5972000000000000000000000"],
     [z.number(), id, askedAgain],
     [z.coerce.number(), `"${id}"`, askedAgain],
     [z.number(), "602200000000000000000000", 6.022e23],
@@ -84,22 +86,30 @@ describe.each([
   });
 
   test.each([
-    raw`\frac{b \times h}{2}`,
     raw`2\times3`,
-    raw`\beta + \rho`,
-    raw`\nu`,
-    raw`E = h\nu`,
     raw`a \neq b`,
     raw`x \to 0`,
-    raw`\alpha \theta \nabla \text{m} \tan x`,
-    raw`\bword\b`,
+    raw`So $\nu$ is small`,
+    raw`5 \text{m}`,
+    raw`\frac{h\nu}{2}`,
     raw`C:\temp`,
-    raw`C:\Users\nick\My Documents`,
     raw`cd C:\temp && dir`,
+    raw`cd C:\temp\ndir`,
     raw`C:\new\table.txt`,
     raw`Open D:\reports\notes.txt and read it`,
-    raw`C:\Program Files\nodejs\bin`,
     raw`.\tests\run.bat`,
+  ])("%s can be read in two ways, and is asked for again", async (text) => {
+    expect(await field(z.string(), `"${text}"`)).toBe(askedAgain);
+    expect(await field(z.string(), JSON.stringify(text))).toBe(text);
+  });
+
+  test.each([
+    raw`\frac{b \times h}{2}`,
+    raw`\beta + \rho`,
+    raw`\alpha \theta \nabla \text{m} \tan x`,
+    raw`\bword\b`,
+    raw`C:\Users\nick\My Documents`,
+    raw`C:\Program Files\nodejs\bin`,
     raw`src\files\test.py`,
   ])("the backslashes of %s stay", async (text) => {
     expect(await field(z.string(), `"${text}"`)).toBe(text);
@@ -123,15 +133,22 @@ describe.each([
     "C:\\temp\nnext",
     "page\f\nnext \u001b[0m",
     "👍\ttabs",
+    "low: 5\nmid: 10",
+    "import os\nexists = os.path.exists('a')",
+    "Use a list, \ne.g. an array",
+    "# setup \ni = 0",
+    "cost $5\nu pay$ 3",
+    "buildscript {\n\text{",
+    "Saved under D:\\data\nnext",
   ])("the line breaks and tabs of %j stay", async (text) => {
     expect(await field(z.string(), JSON.stringify(text))).toBe(text);
   });
 
-  test("a text may have both, and is asked for again where they cannot be told apart", async () => {
-    expect(await field(z.string(), raw`"So $\nu$ is\nsmall.\n\nSee C:\temp\nThanks"`)).toBe(
-      "So $\\nu$ is\nsmall.\n\nSee C:\\temp\nThanks",
+  test("a text may have both", async () => {
+    expect(await field(z.string(), raw`"So $\nu$ is\nsmall.\n\nSee C:\Temp\nThanks"`)).toBe(
+      "So $\\nu$ is\nsmall.\n\nSee C:\\Temp\nThanks",
     );
-    expect(await field(z.string(), raw`"cd C:\temp\ndir"`)).toBe(askedAgain);
+    expect(await field(z.string(), raw`"import re\ni = re.compile('\d+')"`)).toBe("import re\ni = re.compile('\\d+')");
   });
 
   test.each([
@@ -140,6 +157,13 @@ describe.each([
     [z.union([z.date(), z.iso.date()]), '"2031-04-05"', "2031-04-05"],
     [z.string(), '"<string>"', "<string>"],
     [z.array(z.string()), '["a"，"b"]', ["a", "b"]],
+    [z.array(z.int()), "[1，2]", [1, 2]],
+    [z.object({ p: z.string() }), "{p: 你好，世界}", { p: "你好，世界" }],
+    [z.object({ p: z.string(), q: z.string() }), "{p：你好，q：世界}", { p: "你好", q: "世界" }],
+    [z.object({ p: z.string(), q: z.string() }), "{p: 你好，q: 世界}", { p: "你好", q: "世界" }],
+    [z.object({ p: z.string() }), "{p: 你好，注意：世界}", { p: "你好，注意：世界" }],
+    [z.array(z.string()), "[苹果，香蕉]", ["苹果", "香蕉"]],
+    [z.unknown(), '{"a": true，\n"b": null，}', { a: true, b: null }],
     [z.enum(["café"]), JSON.stringify("café".normalize("NFD")), "café"],
     [z.object({ año: z.int() }), `{"${"Año".normalize("NFD")}": 1}`, { año: 1 }],
   ])("a sound value is taken (%#)", async (type, json, expected) => {
@@ -247,8 +271,23 @@ test.each([
   [z.enum(["yes", "no"]).meta({ examples: ["yes"] }), "yes", true],
   [z.object({ a: z.string(), b: z.string() }), { a: "<string>", b: "<string>" }, false],
   [z.object({ a: z.string().describe("a title"), n: z.int() }), { a: "<string, a title>", n: 1 }, false],
+  [z.object({ a: z.string(), ok: z.boolean() }), { a: "<string>", ok: true }, false],
+  [z.object({ a: z.string(), kind: z.enum(["x", "y"]) }), { a: "<string>", kind: "x" }, false],
+  [z.object({ a: z.string(), n: z.int(), b: z.string().nullable() }), { a: "<string>", n: 0, b: null }, false],
 ])("only a copy of the shape is refused as one (%#)", async (schema, reply, isTaken) => {
   expect(await answer(schema, reply)).toEqual(isTaken ? reply : askedAgain);
+});
+
+test.each([
+  ['Here it is:\n```json\n{"days": 2}\n```\nAn empty one would look like {"days": 0}.', { days: 2 }],
+  ['Answer:\n{"days": 2}\nIf it were a holiday it would be {"days": 3}, but it is not.', { days: 2 }],
+  ['{"days": 2}\n\n(Compare {"days": 0})', { days: 2 }],
+  ["The primes:\n[2,3,5]\nSee [1] for more.", [2, 3, 5]],
+  ['Keys:\n["a","b"]\n\nUse row["a"] to read one.', ["a", "b"]],
+  ["Draft:\n[2,3]\nOn reflection it is [2,3,5].", askedAgain],
+])("a remark is told from a second answer in %j", async (reply, expected) => {
+  const schema = z.union([z.object({ days: z.int() }), z.array(z.int()), z.array(z.string())]);
+  expect(await answer(schema, reply)).toEqual(expected);
 });
 
 test("the model is told the form of each argument, in words that no server compiles", async () => {

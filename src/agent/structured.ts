@@ -119,6 +119,7 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
       final !== undefined &&
       json.start > final.start &&
       exactText(json.value) !== exactText(final.value) &&
+      !isRemark(text, json) &&
       (hasLabel(text, final) || !isAside(text, json));
     if (final ? valid.some(isRival) : valid.length > 1) return { problem: "It holds several answers. Give one." };
     const chosen = final ?? valid[0] ?? judged.at(-1);
@@ -151,6 +152,13 @@ function wrapped(inner: JsonSchema): JsonSchema {
   };
 }
 
+/** A subscript, a citation, or what its sentence calls an example. A doubt in another language is asked about. */
+function isRemark(text: string, { start, source }: FoundJson): boolean {
+  const before = text.slice(Math.max(0, start - 80), start);
+  if (/^\[\d{1,2}\]$/.test(source) || (source.startsWith("[") && /[\w\])]$/.test(before))) return true;
+  return /\b(like|such as|e\.g\.,?|range) `?$|\b(example|instance|compare|if|otherwise)\b[^.!?\n]*$/i.test(before);
+}
+
 /** Set between words, or a word and a full stop, as an example is. */
 function isAside(text: string, { start, source }: FoundJson): boolean {
   const end = start + source.length;
@@ -172,5 +180,10 @@ function isTemplate(value: unknown, sketch: string): boolean {
       kind && /(>|> \(.*\))$/.test(leaf.slice(-300)) && sketch.includes(kind) && !sketch.includes(JSON.stringify(leaf))
     );
   });
-  return copied.some((leaf) => String(leaf).includes(" ")) || (copied.length > 0 && copied.length === leaves.length);
+  if (copied.length === 0) return false;
+  // A copy has to fill these somehow, so they show nothing.
+  const fillers = leaves.filter(
+    (leaf) => !leaf || leaf === true || (typeof leaf === "string" && sketch.includes(JSON.stringify(leaf))),
+  );
+  return copied.some((leaf) => String(leaf).includes(" ")) || copied.length + fillers.length === leaves.length;
 }

@@ -42,7 +42,7 @@ export function align(given: unknown, root: JsonSchema, { takesBigInts = false }
     const numeric = branches.filter((branch) => allows(branch, "number") || allows(branch, "integer"));
     if (numeric.length === 0 || (typeof value === "string" && takesText)) return digits;
     if (takesBigInts) return BigInt(digits);
-    const wantsNumber = numeric.some(({ type }) => [type].flat().includes("number"));
+    const wantsNumber = numeric.some((branch) => allows(branch, "number"));
     return fitsNumber(digits) && (wantsNumber || !takesText) ? Number(digits) : digits;
   }
 

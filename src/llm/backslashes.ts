@@ -1,55 +1,47 @@
 // A model that writes \times or C:\temp into a JSON string does not mean a tab, although that is valid JSON.
 
-/** LaTeX commands that cannot be a tab or a line break before a word. */
+/** Shows that backslashes were not doubled: an escape that JSON lacks, or a backspace or form feed before a word. */
+const evidence = /\\(?:[^"'/_bfnrtu]|u(?![\da-fA-F]{4})|b[a-zA-Z]|f[a-z])/;
+/** `\'` and `\_` are only habits from other languages. */
+const notWhitespace = /\\(?![nrt"'/_]|u[\da-fA-F]{4})/g;
+/** LaTeX commands that make no sense as a tab or a line break before a word. */
 const sureCommand = new RegExp(
-  `^(${[
-    "times|theta|tfrac|tbinom|tilde|tanh|therefore|triangle[a-z]*|text(?=\\{)|text(bf|it|rm|tt|sf|sc|style|color|width)",
-    "nabla|notin|nleq|ngeq|nmid|nexists|nsubseteq|newline|newpage|newcommand|nonumber|noindent",
-    "rho|right[a-z]*|rangle|rceil|rfloor|rbrace|rvert|rVert|rm|(ref|tag)(?=\\{)",
+  String.raw`\\(?:${[
+    "times|theta|tfrac|tbinom|tilde|therefore|triangle[a-z]*|text(?:bf|it|rm|tt|sf|sc|style|width)",
+    "nabla|notin|newline|newpage|newcommand|nonumber|noindent",
+    "rho|right[a-z]*|rangle|rceil|rfloor|rbrace|rvert|rVert|rm",
+    String.raw`(?<!\\[nt]\\)(?:text|textcolor|ref|tag)(?=\{)`,
+    String.raw`(?<=[ $(=]\\)(?:tau|tanh?|to)(?![\w.])|(?<=[ $]\\)neq(?= [^=])|(?<=\$\\)nu(?=[$_^])`,
   ].join("|")})(?![a-zA-Z])`,
+  "g",
 );
-/** These may as well be one before a short name, such as `u` or `op`. */
-const possibleCommand = /^(nu|ne|neq|neg|ni|not|tau|tan|to|top)(?![a-zA-Z])/;
-const inlineMath = /\$(?!\s)[^$]{1,200}(?<!\s)\$(?![\w{(])/g;
+/** These may as well be one before a short name, such as `u` or `mid`. */
+const possibleCommand = /\\(?:n(?:u|e|eq|eg|i|ot|mid|leq|geq|exists|subseteq)|t(?:au|anh?|op?|ext|ag))(?![a-zA-Z])/g;
 const pathStart = /((?<![\w\\])[A-Za-z]:|^\.\.?|%[A-Za-z_]+%)(?=\\)/g;
 const pathSegment = /\\(?!u[\da-fA-F]{4})[^\\\s"'`<>|:*?,;/]+(?:(?: [\p{L}\p{N}()_-]+){1,3}(?=\\))?/uy;
 const usualFolder = /^\\(te?mp|tests?|tools?|new(_?folder)?|node(js|_modules)?|notes|repos?|reports?)(?![a-z])/;
 const fileName = /\.\w+$/;
 
 /**
- * The inside of a JSON string, with the backslashes that are meant as themselves doubled.
- * Undefined if some are, and it cannot be told of the others.
+ * The inside of a JSON string, with the backslashes that are meant as themselves doubled. Only a string that holds
+ * evidence is changed. Undefined if it is in doubt, so that the model is asked again.
  */
 export function keepBackslashes(text: string): string | undefined {
   if (!text.includes("\\")) return text;
-  const escapes = [...text.matchAll(/\\(?:u[\da-fA-F]{4}|.)/gs)].map(({ 0: pair, index }) => ({
-    pair,
-    index,
-    after: text.slice(index + 1, index + 24),
-  }));
-  const inPaths = separatorsIn(text);
-  if (!inPaths) return undefined;
-  const literal = new Set(inPaths);
-  for (const { pair, index, after } of escapes) {
-    // `\_` is only a habit from Markdown.
-    const isStray = !/^\\(u[\da-fA-F]{4}|["'\\/_bfnrt])/.test(pair);
-    // Nobody means a backspace or a form feed before a word.
-    if (isStray || /^(b[a-zA-Z]|f[a-z])/.test(after) || sureCommand.test(after)) literal.add(index);
+  // Of the same length, and each backslash in it begins an escape.
+  const masked = text.replaceAll("\\\\", "||");
+  const indexesOf = (pattern: RegExp): number[] => Array.from(masked.matchAll(pattern), ({ index }) => index);
+  if (!evidence.test(masked)) {
+    // A writer who doubles one backslash doubles them all.
+    const isClear = masked !== text || (masked.search(sureCommand) < 0 && separatorsIn(masked)?.length === 0);
+    return isClear ? text : undefined;
   }
 
-  const isUnescaped = literal.size > 0;
-  const isRelativePath = isUnescaped && /^[\w~-]+\\[\w\\-]+\.\w+$/.test(text);
-  const hasBreaks = escapes.some(
-    ({ index, after }) => /^[nrt]/.test(after) && !literal.has(index) && !possibleCommand.test(after),
-  );
-  const isSingleLine = !hasBreaks && (isUnescaped || !escapes.some(({ pair }) => pair === "\\\\"));
-  const inMath = commandsInMath(text);
-  for (const { index, after } of escapes) {
-    if (/^[bf]/.test(after) ? isUnescaped : isRelativePath && /^[nrt]/.test(after)) literal.add(index);
-    if (!possibleCommand.test(after)) continue;
-    const signs = [isUnescaped, isSingleLine, standsLikeSymbol(text, index, after)].filter(Boolean);
-    if (inMath.has(index) || signs.length >= 2) literal.add(index);
-  }
+  const separators = /^[\w~-]+\\[\w\\-]+\.\w+$/.test(masked) ? indexesOf(/\\[nrt]/g) : separatorsIn(masked);
+  if (!separators) return undefined;
+  const literal = new Set([...separators, ...indexesOf(notWhitespace), ...indexesOf(sureCommand)]);
+  const mayBeFormula = /\\(?![nrt]|u[\da-fA-F]{4})[a-zA-Z]{2}/.test(masked);
+  if (mayBeFormula && indexesOf(possibleCommand).some((index) => !literal.has(index))) return undefined;
   return text.replace(/\\./gs, (pair, index) => (literal.has(index) ? `\\${pair}` : pair));
 }
 
@@ -79,22 +71,4 @@ function separatorsIn(text: string): number[] | undefined {
     }
   }
   return found;
-}
-
-/** Where the backslashes are in each `$...$` that lies on one line. */
-function commandsInMath(text: string): Set<number> {
-  const found = new Set<number>();
-  for (const { 0: math, index: start } of text.matchAll(inlineMath)) {
-    const breaks = [...math.matchAll(/\\./g)].filter(([pair]) => /[nt]/.test(pair));
-    const names = breaks.map(({ index }) => math.slice(index + 1));
-    if (names.every((name) => possibleCommand.test(name) || sureCommand.test(name)))
-      for (const { index } of breaks) found.add(start + index);
-  }
-  return found;
-}
-
-/** After an operator or a space, as a Greek letter at the start, or at the end of an equation. */
-function standsLikeSymbol(text: string, index: number, after: string): boolean {
-  if (index === 0) return /^(nu|tau|tan\()|^[a-z]+$/.test(after);
-  return /[ (=+*/^_-]/.test(text[index - 1] as string) || (/^(nu|tau)$/.test(after) && text.includes("="));
 }

@@ -24,6 +24,8 @@ const introduction = /(^|\n|[:：︓﹕፦៖](\*\*)?|```\w*)[\p{Zs}\p{Cf}\t]*$/
 const lineEnd = /^\p{Sentence_Terminal}?[\p{Zs}\p{Cf}\t]*(\r?\n|```|$)/u;
 const likeJson = /^(\[\s*)*(\{\s*(["'“/#]|[\p{L}\p{M}\p{N}_]+\s*[:：])|["'“\d])/u;
 const wideMarks: Record<string, string> = { "，": ",", "、": ",", "،": ",", "：": ":" };
+/** A whole value with no quotes, in which wide marks are punctuation. */
+const unquotedText = /(?<=: ?)[^\s\d,:#/"'“{}[\]-][^\n,:#/"'“{}[\]]*(?<![，、،]\s?)(?=[,}\n])/;
 // No string opens at a quote that an unclosed one has passed over, or each would search to the end again.
 const stringsAndComments =
   /(?<!\\)(?:"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*')|“[^“”]*”|\/\/[^\n]*|(?<=\s)# [^\n]*/gs;
@@ -80,7 +82,7 @@ function readJson(source: string): Pick<FoundJson, "value" | "repaired"> {
 
 /** The library mends the syntax. What it would do to strings and elisions loses content, so that is settled first. */
 function repair(given: string): unknown {
-  const outsideStrings = new RegExp(`${stringsAndComments.source}|[，、،：]`, "gs");
+  const outsideStrings = new RegExp(`${stringsAndComments.source}|${unquotedText.source}|[，、،：]`, "gs");
   const source = given.replace(outsideStrings, (token) => (token.startsWith("#") ? "" : (wideMarks[token] ?? token)));
   // It would take other quotation marks for part of the text.
   if (source.includes('"""') || /\.\.\.|[…「『«„＂]/.test(source.replace(stringsAndComments, ""))) return undefined;
