@@ -95,6 +95,16 @@ describe.each([
     await replace("a.bat", "a\nc\nb\n");
     expect([read("a.bat"), statSync("workspace/a.bat").mode & 0o777]).toEqual([after, 0o777]);
   });
+
+  test.each([
+    ["CRLF that is written over LF", "a\nb\n", "a\r\nb\r\n"],
+    ["LF over a lone CR", "10%\r100%", "a\nb\n"],
+    ["LF over bytes that are not text", Buffer.from([0xff, 13, 10, 0]), "a\nb\n"],
+  ])("%s", async (_, before, content) => {
+    write("workspace/a.bat", before);
+    await replace("a.bat", content);
+    expect(read("a.bat")).toBe(content);
+  });
 });
 
 test("what is edited in or added has the line breaks of its place", async () => {

@@ -123,8 +123,8 @@ export function notSearched(files: readonly string[]): string {
 
 function replaceOnce(text: string, before: string, after: string): string {
   // A model writes \n, whatever the file has.
-  const spellings = ["\r\n", "\n", "\r"].map((lineBreak) => withLineBreak(before, lineBreak));
-  const passage = spellings.find((spelling) => text.includes(spelling)) ?? before;
+  const withCrlf = withLineBreak(before, "\r\n");
+  const passage = text.includes(withCrlf) ? withCrlf : before;
   const at = text.indexOf(passage);
   if (at < 0)
     throw new TroupeError("TOOL_FAILED", "old_text is not in the file. Read it, and copy the passage exactly.");

@@ -1,7 +1,7 @@
 const byteOrderMark = "\ufeff";
 const lineBreaks = /\r?\n/g;
 
-/** New text for a file, with the byte-order mark and the line breaks of the text that it replaces. */
+/** New text for a file, with the byte-order mark and the line breaks of the text that it replaces. Its own CRLF stays. */
 export function inStyleOf(before: string, text: string): string {
   const mark = before.startsWith(byteOrderMark) && !text.startsWith(byteOrderMark) ? byteOrderMark : "";
   const isMixed = before.includes("\r\n") && /(?<!\r)\n/.test(before);
@@ -17,14 +17,13 @@ export function inStyleOf(before: string, text: string): string {
   return lines.join("");
 }
 
-/** What ends the line that holds this index, or else the line before it. Undefined if there is only one line. */
-export function lineBreakAt(text: string, index: number): string | undefined {
+/** What ends the line that holds this index, or else the line before it. */
+export function lineBreakAt(text: string, index: number): string {
   const next = text.indexOf("\n", index);
-  const at = next < 0 ? text.lastIndexOf("\n") : next;
-  if (at < 0) return text.includes("\r") ? "\r" : undefined;
-  return text[at - 1] === "\r" ? "\r\n" : "\n";
+  return text[(next < 0 ? text.lastIndexOf("\n") : next) - 1] === "\r" ? "\r\n" : "\n";
 }
 
-export function withLineBreak(text: string, lineBreak: string | undefined): string {
-  return lineBreak === undefined ? text : text.replace(lineBreaks, lineBreak);
+/** A model writes LF whatever the file has, but CRLF only on purpose. So CRLF is never made into LF. */
+export function withLineBreak(text: string, lineBreak: string): string {
+  return lineBreak === "\n" ? text : text.replace(lineBreaks, lineBreak);
 }

@@ -17,7 +17,7 @@ export interface Files {
   write(path: string, content: string | Uint8Array): Promise<string>;
   /** Like `write`, but never replaces: if `a.txt` is there, it makes `a-2.txt`. */
   create(path: string, content: string | Uint8Array): Promise<string>;
-  /** Replaces the text of a file that is there, and keeps its byte-order mark and its kind of line break. */
+  /** Replaces the text of a file that is there, and keeps its byte-order mark and its CRLF line breaks. */
   rewrite(path: string, text: string): Promise<void>;
   /** Makes an empty folder that was not there: if `a` is, it makes `a-2`. Gives its path. */
   createFolder(path: string): Promise<string>;
@@ -85,11 +85,12 @@ export class Workspace implements Files {
     return this.#claim(path, false, (free) => fs.mkdirSync(free));
   }
 
-  /** Replaces or makes a text file. One that is there keeps its byte-order mark and its kind of line break. */
+  /** Replaces or makes a text file. One that is there keeps its byte-order mark and its CRLF line breaks. */
   writeText(path: string, text: string): string {
     const before = this.#inside.at(path, (real) => {
       const stats = fs.lstatSync(real, { throwIfNoEntry: false });
-      return stats?.isFile() && stats.size <= largestBytes * 1024 ** 2 ? this.readBytes(path).toString() : "";
+      const bytes = stats?.isFile() && stats.size <= largestBytes * 1024 ** 2 ? this.readBytes(path) : undefined;
+      return bytes && decodeText(bytes) !== undefined ? bytes.toString() : "";
     });
     return this.writeNow(path, inStyleOf(before, text));
   }
