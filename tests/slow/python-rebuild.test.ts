@@ -101,6 +101,28 @@ assert rows == [n for n, in sqlite3.connect(home / 'sub/a.db').execute('select n
     expect(["sub/out.txt", "rows.png", "sub/near.txt"].map(read)).toEqual(["one two", "[1, 2]", "late"]);
   });
 
+  test("keeps the functions and collations of a connection", async () => {
+    const { output, error, doubts } = await rebuilt(
+      [
+        "import sqlite3\ndb = sqlite3.connect('a.db'); db.create_function('twice', 1, lambda n: 2 * n, deterministic=True)",
+        "class Own(sqlite3.Connection): pass\nown = sqlite3.connect('b.db', factory=Own); own.create_collation('back', lambda a, b: (a < b) - (a > b))",
+      ],
+      `db.execute('select twice(2)').fetchone() + own.execute("select 'a' > 'b' collate back").fetchone()`,
+    );
+    expect([error, output, doubts]).toEqual([undefined, "(4, 1)\n", []]);
+  });
+
+  test("names the files and folders that are only in the copy", async () => {
+    const { output, doubts } = await rebuilt(
+      [
+        "import os, tempfile\nfolder = tempfile.mkdtemp(prefix='a', dir='.'); open(folder + '/x', 'w').close()",
+        "handle, file = tempfile.mkstemp(prefix='b', dir='.'); os.close(handle); os.rmdir(tempfile.mkdtemp(dir='.'))",
+      ],
+      "print(os.path.basename(folder), os.path.basename(file), sep=', ')",
+    );
+    expect(doubts).toEqual([expect.stringContaining(`made ${output.trim()} only in a copy`)]);
+  });
+
   test("says what it could not take along", async () => {
     write("workspace/mapped", "0000");
     const { doubts } = await rebuilt(

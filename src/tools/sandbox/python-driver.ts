@@ -24,7 +24,7 @@ driver, session = sys.modules["__main__"], types.ModuleType("__main__")
 sys.modules["__main__"] = session
 builtins.display = print
 home, pid, line = os.getcwd(), os.getpid(), threading.Lock()
-request, written, rewritten = {}, [], set()
+request, written, rewritten, made = {}, [], set(), set()
 
 
 class ToolError(Exception):
@@ -96,17 +96,19 @@ def describe(error):
 
 
 def on_event(event, args):
-    """Notes each file of the workspace that is written."""
-    writes = event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR) or event == "sqlite3.connect"
+    """Notes each file and folder of the workspace that is written."""
+    writes = event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR) or event in ("sqlite3.connect", "os.mkdir")
     target = args[0] if writes else args[1] if event == "os.rename" else None
     if not isinstance(target, (str, bytes, os.PathLike)):
         return
     path = os.path.realpath(os.fsdecode(target))
     if not path.startswith(home + os.sep):
         return
-    written.append(os.path.relpath(path, home).replace(os.sep, "/"))
-    if request.get("again") and event != "sqlite3.connect":
-        rewritten.add(written[-1])
+    path = os.path.relpath(path, home).replace(os.sep, "/")
+    if event != "os.mkdir":
+        written.append(path)
+    if request.get("again"):
+        (rewritten if event in ("open", "os.rename") else made).add(path)
 
 
 def mkdir(path, *args, make=os.mkdir, **named):
@@ -163,6 +165,8 @@ for request in map(json.loads, iter(requests.readline, "")):
         elif request.get("enter"):
             enter(request["enter"])
         else:
+            if request.get("again"):
+                record_connection_setup()
             run(request["code"], f"<cell {request['number']}>")
     except BaseException as error:
         if not (isinstance(error, SystemExit) and not error.code):

@@ -17,6 +17,35 @@ def path_of(descriptor):
         return None
 
 
+@functools.lru_cache(None)
+def record_connection_setup():
+    """SQLite cannot list a connection's functions and callbacks, so the calls that add them are kept, to be repeated."""
+    try:
+        import _sqlite3
+    except ImportError:
+        return
+    base, base_connect = _sqlite3.Connection, _sqlite3.connect
+
+    def recording(method):
+        @functools.wraps(method)
+        def call(connection, *args, **named):
+            result = method(connection, *args, **named)
+            if request.get("again"):
+                vars(connection).setdefault("_setup", []).append((method, args, named))
+            return result
+        return call
+
+    names = [name for name in vars(base) if re.match("create_|set|(enable_)?load_extension", name)]
+    Connection = type("Connection", (base,), {"__module__": "sqlite3", **{name: recording(getattr(base, name)) for name in names}})
+
+    @functools.wraps(base_connect)
+    def connect(*args, **named):
+        return base_connect(*args, **(named if len(args) > 5 else {"factory": Connection, **named}))
+
+    for module in filter(None, map(sys.modules.get, ("_sqlite3", "sqlite3", "sqlite3.dbapi2"))):
+        module.Connection, module.connect = Connection, connect
+
+
 def close_databases():
     """SQLite refuses to write to a file that was swapped under it, so each connection is closed and opened again."""
     sqlite3 = sys.modules.get("_sqlite3")
@@ -32,6 +61,7 @@ def close_databases():
                 print(f"its connection to {next(filter(None, paths.values()))} was opened again, without its uncommitted changes, temporary tables and attached databases.")
             keys = cursor.execute("PRAGMA foreign_keys").fetchone()[0]
             settings = {name: getattr(connection, name) for name in ("isolation_level", "row_factory", "text_factory", "autocommit") if hasattr(connection, name)}
+            settings.update(getattr(connection, "__dict__", {}))  # Opening it again clears these too.
             connection.close()
             yield connection, files["main"] or ":memory:", keys, settings
         except sqlite3.Error:
@@ -77,7 +107,13 @@ def enter(old):
         connection.execute(f"PRAGMA foreign_keys = {keys}")
         for name, value in settings.items():
             setattr(connection, name, value)
+        for method, args, named in getattr(connection, "_setup", []):
+            method(connection, *args, **named)
 
+    missing = {path for path in rewritten | made if os.path.exists(os.path.join(old, path)) and not os.path.exists(os.path.join(home, path))}
+    outermost = sorted(path for path in missing if os.path.dirname(path) not in missing)
+    if outermost:
+        print(f"its cells made {', '.join(outermost[:20])} only in a copy of the workspace, as happens with a random name. Variables that hold these paths lead nowhere.")
     pairs = [(path, os.path.join(old, path), os.path.join(home, path)) for path in sorted(rewritten)]
     differing = [path for path, *both in pairs if all(map(os.path.isfile, both)) and not filecmp.cmp(*both, shallow=False)]
     if differing:
