@@ -161,6 +161,51 @@ test("a Markdown file keeps its own blocks, and not those of the next file", () 
   ]);
 });
 
+test.each(["app/\n├── main.py\n└── util.py", "./run.sh", "Usage:", "\nmain.py"])(
+  "a Markdown file is not cut at a block of %j",
+  (content) => {
+    for (const [language, lead] of [
+      ["markdown", "## Layout\n\n"],
+      ["markdown", "Like so:\n"],
+      ["", "Run it.\n\n"],
+    ]) {
+      const code = `# App\n\n${lead}${F}\n${content}\n${F}\n\nMIT\n`;
+      expect(extractCode(`${F}${language}\n${code}${F}\nDone.`, "md")).toBe(code);
+    }
+  },
+);
+
+test.each([
+  ["python", "def f():\n    return 1"],
+  ["bash", `cat > a.md <<EOF\n${labelled}\nEOF`],
+  ["javascript", `/**\n * ${F}js\n * f()\n * ${F}\n */\nf();`],
+  ["yaml", `a: |\n  ${F}sh\n  x\n  ${F}\nb: |\n  ${F}\n  y\n  ${F}\nc: 1`],
+  ["markdown", `# T\n\n${labelled}\n\n${inner}\n\n1. Go\n   ${F}sh\n   a\n   ${F}\n2. End`],
+])("a closing fence may be indented after %s", (language, code) => {
+  for (const indent of [" ", "  ", "    ", "\t\t\t\t"])
+    for (const ending of ["", "\nDone."])
+      expect(codeBlocks(`${F}${language}\n${code}\n${indent}${F}${ending}`)).toMatchObject([{ code, isClosed: true }]);
+});
+
+test.each([
+  ["powershell", 'Set-Location "C:\\Temp\\"'],
+  ["go", "const sep = `\\`"],
+  ["jsx", "const A = () => <p>Put files in src/* please</p>;"],
+  ["js", `/**\n * ${F}\n * f()\n * ${F}\n */\nif (a) /\`/.test(b);`],
+  ["ruby", "x = /'/"],
+  ["ruby", "x = %q(')"],
+])("a quote that opens no string in %s does not hide the end of %j", (language, code) => {
+  for (const ending of ['It\'s run with `go` or "x".', "Use ', ` or \" here.", `Output:\n${F}\n"ok" /* 'a' */\n${F}`])
+    expect(extractCode(`Here's it:\n${F}${language}\n${code}\n${F}\n\n${ending}`, language)).toBe(`${code}\n`);
+});
+
+test("a Markdown file that lacks one fence keeps its text", () => {
+  const open = `# T\n${F}sh\nmake\n`;
+  expect(extractCode(`${F}md\n${open}${F}\n\nThat is all.`, "md")).toBe(open);
+  for (const code of [`${open}${F}\n`, `${open}${F}\nMIT\n`, `${open}${F}\n## Licence\nIt is free.\n`])
+    expect(extractCode(`${F}md\n${code}`, "md")).toBe(code);
+});
+
 test("what only looks like a string does not join two blocks", () => {
   const reply = `${F}gitignore\nbuild/*\n${F}\n${F}js\n<p>\`</p>\n${F}\n${F}js\n/* \` */\n${F}`;
   expect(codeBlocks(reply).map(({ code }) => code)).toEqual(["build/*", "<p>`</p>", "/* ` */"]);
@@ -188,6 +233,8 @@ test.each([
   `a: ${F}\n`,
   `a ${F}py\n`,
   `${F}md\n${F}\n`,
+  `${F}py\nx\n    ${F}\n`,
+  `${F}yaml\n ${F}\n`,
   "T\n~~~\n",
   `${F} `,
   "`",

@@ -17,10 +17,15 @@ export interface CodeBlock {
 interface Fence {
   /** Indentation and the marks of a quote. The marker of a list item counts as spaces. */
   readonly margin: string;
+  /** Whether it follows the marker of a list item, or the star of a comment. It then closes nothing. */
+  readonly isItem: boolean;
   /** The words before it on its line. */
   readonly label: string;
   readonly marks: string;
   readonly info: string;
+  /** Where its line begins, and where the next one does. */
+  readonly at: number;
+  readonly next: number;
 }
 
 /** Where a block's code ends, and where the text after the block begins. */
@@ -28,6 +33,8 @@ interface End {
   readonly code: number;
   readonly next: number;
   readonly isClosed: boolean;
+  /** Set if the search for a better end was in vain. */
+  readonly isFallback?: boolean;
 }
 
 const fenceMarks = /`{3,}|~{3,}/g;
@@ -37,7 +44,7 @@ const codeAfterFence = /^(?:[\w+#]+ +|json)?((?:[{[] ?(?:["{]|$)|<\w|[\w.]+\(|im
 const mostVainSearches = 8;
 
 /** The fence that ends a line, if one does. */
-function fenceOn(line: string): Fence | undefined {
+function fenceOn(line: string, at = 0): Fence | undefined {
   const runs = [...line.matchAll(fenceMarks)];
   // The others are in pairs, around code within the line.
   const run = runs.length % 2 === 1 ? runs.at(-1) : undefined;
@@ -46,7 +53,9 @@ function fenceOn(line: string): Fence | undefined {
   const margin = indent + " ".repeat(bullet.length);
   const info = line.slice(run.index + run[0].length).trim();
   const isFence = run[0][0] === "`" ? !info.includes("`") : /^([\p{L}{]|$)/u.test(info);
-  return isFence ? { margin, label: line.slice(lead.length, run.index), marks: run[0], info } : undefined;
+  const label = line.slice(lead.length, run.index);
+  const next = at + line.length + 1;
+  return isFence ? { margin, isItem: bullet !== "", label, marks: run[0], info, at, next } : undefined;
 }
 
 /**
@@ -59,13 +68,14 @@ export function openFences(lines: readonly string[]): (string | undefined)[] {
     const fence = fenceOn(line);
     if (fence?.label !== "" || fence.margin.includes(">")) return open?.marks;
     if (!open) open = fence;
-    else if (fence.info === "" && mayClose(fence, open)) open = undefined;
+    else if (fence.info === "" && fence.marks.startsWith(open.marks) && !isDeep(fence, open)) open = undefined;
     return open?.marks;
   });
 }
 
-function mayClose(fence: Fence, opener: Fence): boolean {
-  return fence.marks.startsWith(opener.marks) && fence.margin.length <= opener.margin.length + 3;
+/** Whether a fence is indented or quoted too far to close a block, by the rules of Markdown. */
+function isDeep({ margin }: Fence, opener: Fence): boolean {
+  return margin.length > opener.margin.length + 3 || margin.includes(">", opener.margin.length);
 }
 
 /**
@@ -90,9 +100,8 @@ export function codeBlocks(reply: string, language = ""): CodeBlock[] {
       const name = nameOf(info, fence.label.trim() || above, lineAt(text, start));
       const said = languageIn(info);
       const likely = said || (name ? suffixLanguage(name) : expected);
-      const balanced = isHopeful ? balancedEnd(text, start, fence, likely) : undefined;
-      if (!balanced) vainSearches++;
-      const end = balanced ?? nearestEnd(text, start, fence);
+      const end = isHopeful ? balancedEnd(text, start, fence, likely) : nearestEnd(text, start, fence);
+      if (end.isFallback) vainSearches++;
       if (isBlock(fence, previous, end.isClosed, end.next >= text.length)) {
         const code = withoutMargin(text.slice(start, end.code), fence.margin);
         const before = text.slice(proseStart, at) + fence.label;
@@ -100,7 +109,7 @@ export function codeBlocks(reply: string, language = ""): CodeBlock[] {
         [at, proseStart, above, previous] = [end.next, end.next, "", ""];
         continue;
       }
-      if (balanced) vainSearches++;
+      if (!end.isFallback) vainSearches++;
     }
     [at, above, previous] = [next, line.trim() || above, line.trim()];
   }
@@ -168,72 +177,111 @@ function isBareCode(text: string, language: string): boolean {
   return true;
 }
 
-/** The end of a block in which every string and every inner block is closed. Undefined if there is no such end. */
-function balancedEnd(text: string, start: number, opener: Fence, language: string): End | undefined {
-  let [depth, indented, lineEnd, isPlain] = [1, 0, 0, true];
+/** The end of a block in which every string and every inner block is closed, or else the likeliest one. */
+function balancedEnd(text: string, start: number, opener: Fence, language: string): End {
+  let [depth, lineEnd, hasOthers] = [1, 0, false];
+  // The string whose last fence has no partner, and the deep fence that has none. Either may hold the end.
+  let oddString: number | undefined;
+  let oddDeep: Fence | undefined;
+  let innerCloser: Fence | undefined;
   for (const { 0: token, index, groups } of tokensOf(text, start, language)) {
     if (!groups?.marks) {
       if (!token.includes(opener.marks)) continue;
-      // It was no string if it never ends, or if it runs out of this block and into the next.
-      const [first, second] = fencesAfter(token, token.indexOf("\n") + 1 || token.length, opener);
-      if (index + token.length === text.length || (first?.info === "" && second?.info)) return undefined;
+      const hidden = [...fencesAfter(token, token.indexOf("\n") + 1 || token.length, opener)].filter(isAlone);
+      const [first, second] = hidden.filter((fence) => !isDeep(fence, opener));
+      // It was no string if it never ends, if a word goes on after it, or if it runs into the next block.
+      const after = text[index + token.length];
+      if (!after || (first?.info === "" && (second?.info || /\w/.test(after))))
+        return nearestEnd(text, text.lastIndexOf("\n", index) + 1, opener);
+      if (hidden.length % 2 === 1) oddString = text.lastIndexOf("\n", index) + 1;
       continue;
     }
     if (index < lineEnd || !token.startsWith(opener.marks)) continue;
-    const lineStart = text.lastIndexOf("\n", index) + 1;
-    const line = lineAt(text, lineStart);
-    lineEnd = lineStart + line.length;
-    const fence = fenceOn(line);
-    if (!fence || fence.margin.length > opener.margin.length + 3) continue;
-    const isStuck = fence.label !== "";
-    if (isStuck && fence.info === "" && token[0] === "`" && isKnownLanguage(language))
-      return { code: index, next: lineEnd + 1, isClosed: true };
-    isPlain &&= language === "markdown" && !isStuck;
-    if (isStuck) continue;
-    if (fence.margin.length > opener.margin.length) indented++;
-    // Models nest fences of one length. One that names a language opens, and a bare one closes.
-    else if (fence.info !== "" || (depth === 1 && language === "markdown" && opensInner(text, lineEnd, opener)))
+    const at = text.lastIndexOf("\n", index) + 1;
+    lineEnd = at + lineAt(text, at).length;
+    const fence = fenceOn(text.slice(at, lineEnd), at);
+    if (!fence) continue;
+    if (fence.label !== "") {
+      if (fence.info === "" && token[0] === "`" && isKnownLanguage(language)) return endAt(text, fence);
+      hasOthers = true;
+    } else if (fence.isItem && (language !== "markdown" || depth > 1)) continue;
+    else if (isDeep(fence, opener)) {
+      if (depth === 1 || language === "markdown") oddDeep = oddDeep ? undefined : fence;
+    } else if (fence.info !== "" || fence.isItem || (depth === 1 && opensInner(text, fence, opener, language))) {
+      // Models nest fences of one length. One that names a language opens, and a bare one closes.
       depth++;
-    else if (--depth === 0)
-      return indented % 2 === 0 ? { code: lineStart - 1, next: lineEnd + 1, isClosed: true } : undefined;
+      hasOthers ||= language !== "markdown";
+    } else if (--depth === 0) return endAt(text, fence);
+    else innerCloser = fence;
   }
-  return isPlain && indented % 2 === 0 ? openEnd(text) : undefined;
+  // A file may leave its own last block open. Then only a last sentence comes after the fence that ends both.
+  const rest = text.slice(innerCloser?.next ?? text.length).trim();
+  const last = oddDeep ?? (/^.*[.!。！]$/.test(rest) ? innerCloser : undefined);
+  if (last?.info === "") return { ...endAt(text, last), isFallback: true };
+  return hasOthers || oddString !== undefined ? nearestEnd(text, oddString ?? start, opener) : openEnd(text);
+}
+
+function endAt(text: string, { label, marks, at, next }: Fence): End {
+  return { code: label === "" ? at - 1 : text.lastIndexOf(marks, next - 1 - marks.length), next, isClosed: true };
 }
 
 function openEnd(text: string): End {
   return { code: text.length - (text.endsWith("\n") ? 1 : 0), next: text.length, isClosed: false };
 }
 
-/** The lines from `start` on that could close a block, each with the text before it. */
-function* fencesAfter(text: string, start: number, opener: Fence) {
-  for (let at = start, above = ""; at < text.length; ) {
+function isAlone({ label, isItem }: Fence): boolean {
+  return label === "" && !isItem;
+}
+
+/** The fences from `start` on that have the marks to close a block. */
+function* fencesAfter(text: string, start: number, opener: Fence): Generator<Fence, undefined> {
+  for (let at = start; at < text.length; ) {
     const line = lineAt(text, at);
-    const fence = fenceOn(line);
-    const next = at + line.length + 1;
-    if (fence && mayClose(fence, opener)) yield { ...fence, above, at, next };
-    [at, above] = [next, line.trim() || above];
+    const fence = fenceOn(line, at);
+    if (fence?.marks.startsWith(opener.marks)) yield fence;
+    at += line.length + 1;
   }
 }
 
-/** In Markdown a bare fence may open a block too. It does if there are fences left to close both it and the file. */
-function opensInner(text: string, lineEnd: number, opener: Fence): boolean {
-  const [closer, further] = fencesAfter(text, lineEnd + 1, opener);
-  if (closer?.info !== "" || !further) return false;
-  // Or the file has ended, and the next fence opens a block of its own, under its label.
-  const { above } = closer;
-  return !/[:：]\W{0,3}$/.test(above) && (/\w\s+\S/.test(above.slice(-300)) || !nameOf("", above, ""));
+/**
+ * A bare fence may open a block too: in Markdown, or indented in a language such as YAML. It does if there are fences
+ * left to close both it and the file.
+ */
+function opensInner(text: string, fence: Fence, opener: Fence, language: string): boolean {
+  const isMarkdown = language === "markdown";
+  if (!isMarkdown && (isKnownLanguage(language) || fence.margin.length <= opener.margin.length)) return false;
+  const later = fencesAfter(text, fence.next, opener);
+  let closer = later.next().value;
+  while (closer && (!isAlone(closer) || isDeep(closer, fence))) closer = later.next().value;
+  if (closer?.info !== "" || later.next().done) return false;
+  return isMarkdown ? !endsFile(text, fence, closer, opener) : closer.margin === fence.margin;
 }
 
-/** For code that does not parse, or a fence that is stuck to the code or to the words after it. */
+/** Whether a fence follows the last words of a file, and the label of another block comes between it and the next. */
+function endsFile(text: string, fence: Fence, next: Fence, opener: Fence): boolean {
+  const above = lineAt(text, text.lastIndexOf("\n", fence.at - 2) + 1);
+  if (/^[\s>]*(#|$)|[:：]\W{0,3}$/.test(above)) return false;
+  const [first = "", ...rest] = text.slice(fence.next, next.at).trimEnd().split("\n");
+  // Code starts right after its fence. So may a label, but a model that names one language names the next too.
+  if (first.trim() !== "" && (rest.length > 0 || opener.info !== "")) return false;
+  const label = rest.at(-1) ?? first;
+  return /[:：]\W{0,3}$/.test(label) || nameOf("", label, "") !== undefined;
+}
+
+/** For code that does not parse, or a fence that is indented too far, or stuck to the code or to the words after it. */
 function nearestEnd(text: string, start: number, opener: Fence): End {
-  let stuck: End | undefined;
-  for (const { label, marks, info, at, next } of fencesAfter(text, start, opener)) {
-    if (label !== "") {
-      if (info === "") stuck = { code: text.lastIndexOf(marks, next - 1 - marks.length), next, isClosed: true };
-    } else if (!/^[A-Za-z][\w+#.:/-]*$/.test(info)) return { code: at - 1, next, isClosed: true };
-    else return stuck ?? { code: at - 1, next: at, isClosed: false };
+  let end: End | undefined;
+  for (const fence of fencesAfter(text, start, opener)) {
+    if (fence.isItem) continue;
+    if (fence.label !== "" || isDeep(fence, opener)) {
+      if (fence.info === "") end = endAt(text, fence);
+      continue;
+    }
+    const isOpener = /^[A-Za-z][\w+#.:/-]*$/.test(fence.info);
+    end = isOpener ? (end ?? { code: fence.at - 1, next: fence.at, isClosed: false }) : endAt(text, fence);
+    break;
   }
-  return stuck ?? openEnd(text);
+  return { ...(end ?? openEnd(text)), isFallback: true };
 }
 
 function withoutMargin(code: string, margin: string): string {

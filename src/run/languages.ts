@@ -29,7 +29,8 @@ const unescaped = (quote: string): string => until(String.raw`(?<!\\)(?:\\\\)*${
 const short = (quote: string): string => String.raw`${quote}[^${quote}\\\n]*(?:\\.[^${quote}\\\n]*)*${quote}`;
 
 const hashComment = String.raw`(?<![$\{])#[^\n]*`;
-const slashComments = [String.raw`(?<!:)//[^\n]*`, String.raw`/\*${until(String.raw`\*/`)}`];
+// Not the middle of `https://a` or `src/*`.
+const slashComments = [String.raw`(?<!:)//[^\n]*`, String.raw`(?<![\w*])/\*${until(String.raw`\*/`)}`];
 const tripleQuotes = [`"""${unescaped('"""')}`, `'''${unescaped("'''")}`];
 const shortQuotes = [short('"'), short("'")];
 // Not the apostrophe of "it's".
@@ -46,7 +47,8 @@ const rawStrings = [
 const literals = new Map(
   Object.entries({
     "python toml elixir julia graphql": [hashComment, ...tripleQuotes, ...shortQuotes],
-    "javascript typescript go": [...slashComments, template, regExp, ...shortQuotes],
+    "javascript typescript": [...slashComments, template, regExp, ...shortQuotes],
+    go: [...slashComments, `\x60${until("\x60")}`, ...shortQuotes],
     "java kotlin swift scala dart groovy c cpp csharp css": [
       ...slashComments,
       ...tripleQuotes,
@@ -54,7 +56,9 @@ const literals = new Map(
       ...shortQuotes,
     ],
     rust: [...slashComments, ...rawStrings, `'"'`, `"${unescaped('"')}`],
-    "bash ruby perl r powershell dockerfile hcl": [hashComment, heredoc, ...longQuotes],
+    "bash r dockerfile hcl": [hashComment, heredoc, ...longQuotes],
+    "ruby perl": [hashComment, heredoc, regExp, ...longQuotes],
+    powershell: [hashComment, String.raw`(?<!\w)(?:"${until('(?<!\x60)"')}|'${until("'")})`],
     php: [hashComment, ...slashComments, heredoc, ...longQuotes],
     "lua sql": [String.raw`(?:--)?\[\[${until(String.raw`\]\]`)}`, String.raw`--[^\n]*`, ...longQuotes],
     json: shortQuotes,
