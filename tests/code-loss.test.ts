@@ -74,7 +74,36 @@ test.each([
   ["Let total use half", "def total(values):\n    return half(sum(values))\n", false],
   ["Speed total up, and keep half", sums.replace(/def half.*/s, "# half: no change"), false],
 ])("%j names all that %j lacks: %s", (request, after, isNamed) => {
-  expect(lossOf(sums, after, request, true)).toMatchObject({ isNamed });
+  expect(lossOf(sums, after, request, false)).toMatchObject({ isNamed });
+  expect(lossOf(sums, after, request, true)).toMatchObject({ isNamed: false });
+});
+
+test.each([
+  ["name: str", "name: str = Field(..., min_length=1)"],
+  ["name: str", "name: str = Field(\n        ...,\n        min_length=1,\n    )"],
+  ["run: Callable", "run: Callable[..., int]"],
+  ["y = x[:, 0]", "y = x[..., 0]"],
+  ["print('Busy')", "log('Loading ... please wait')"],
+  ["print('Busy')", 'log("# ... {...} … ")'],
+  ["Log(args []string)", "Log(args ...string)"],
+  ["g();", "try { g(); } catch { /* ignore */ }"],
+  ["wait(1)", "wait(1)  # ... and then go on"],
+  ["wait(1)", "# ... and then go on\n    wait(2)"],
+])("changing %j to %j is no loss", (line, changed) => {
+  const file = (text) => `def f(x):\n    ${text}\n    return x\n`;
+  for (const isUsers of [true, false]) expect(lossOf(file(line), file(changed), "Improve it", isUsers)).toBeUndefined();
+});
+
+test.each([
+  [sums, sums.replace("return n / 2", "...")],
+  [sums, sums.replace("\n    return n / 2", " ...")],
+  [sums, sums.replace("return n / 2", "check()  # ... as before")],
+  [sums, sums.replace("return n / 2", "# ... as before\n    check()")],
+  ["function f(a) { return a; }\n", "function f(a) { /* same */ }\n"],
+  [cart, cart.replace("n * 2", "{ ... }")],
+  ["# Tide\n\nIt tells the tide.\n", "# Tide\n\n[...]\n\nMIT\n"],
+])("in the place of code of %j, %j has dots", (before, after) => {
+  expect(lossOf(before, after, "Improve it", true)).toMatchObject({ isElided: true });
 });
 
 test("a model's own file may get shorter code, but not lose its start", () => {

@@ -7,7 +7,10 @@ export interface Loss {
   readonly lines: readonly string[];
   /** Whether dots stand where code was. Nobody asks for that. */
   readonly isElided: boolean;
-  /** Whether the request names all that has gone, and nothing suggests that the rest was only left unsaid. */
+  /**
+   * Whether the request names all that has gone, and nothing suggests that the rest was only left unsaid.
+   * Never so for a user's definition: a request may name one that it wants kept.
+   */
   readonly isNamed: boolean;
 }
 
@@ -22,8 +25,13 @@ interface Hunk {
   readonly added: Placed[];
 }
 
-/** Dots that are no spread, no type and no end of a message, or brackets that hold only a comment. */
-const dots = /(\.\.\.|…)(?![\w$[({"'`])(?<!\w, ?\.\.\.)(?<![\w)]\.\.\.)|^\W{1,4} ?(\.\.\.|…)|[{[(] ?\/\*.*\*\/ ?[}\])]/;
+const strings = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`/g;
+const commentAfterCode = /(?<=\s(?:#|\/\/|-- )|\/\*|<!--).*|^[([（][^,()]*[)\]）]$/;
+/** Dots that end no sentence and no series. */
+const dots = /(\.\.\.|…)(?![\w$[({"'`])(?<!\w, ?\.\.\.)(?<![\w)]\.\.\.)|^\W{0,4} ?(\.\.\.|…)/;
+/** A body that is only dots, or an assigned list with dots for its items. */
+const dotsForContent = /(:|=>) ?(\.\.\.|…);?$|\{ ?(\.\.\.|…) ?\}|= ?[[{]([^()[\]]*, ?)?(\.\.\.|…) ?[,\]}]/;
+const emptyBody = /^[^{]*\{ ?(\.\.\.|…|\/\*[^*]*\*\/) ?\}[;,]?$|(:|=>) ?(\.\.\.|…);?$/;
 const remark = /(^|\s)(#|\/\/|\/\*|--\s|<!--)|^[(（].*[)）]$/;
 /** In a file that a model wrote itself, new code may be so many lines shorter than what it replaces. */
 const mostDropped = 2;
@@ -58,7 +66,7 @@ export function lossOf(before: string, after: string, request: string, isUsers: 
     isElided: gaps.some(({ isElided }) => isElided) || (lost.length > 0 && news.some(isCommentWithDots)),
     isNamed:
       isWhole &&
-      (lost.length === 0 || (lost.every(isRemovable) && !news.some(isRemark))) &&
+      (lost.length === 0 || (!isUsers && lost.every(isRemovable) && !news.some(isRemark))) &&
       gaps.every(
         ({ missing, hasRemark, isReplaced }) =>
           !hasRemark && (isReplaced ? missing.every(isReplaceable) : news.length === 0 && missing.every(isDeletable)),
@@ -69,8 +77,10 @@ export function lossOf(before: string, after: string, request: string, isUsers: 
 /** The lines that have gone from one place with too little in their stead, if any have. */
 function gapIn({ gone, added }: Hunk, isUsers: boolean, isMostlyKept: boolean) {
   const codeIn = (lines: readonly Line[]): number => lines.filter(({ isCode }) => isCode).length;
-  const isElided = added.some(hasDots) && !gone.some(hasDots) && codeIn(gone) > 0;
-  const missing = isElided ? gone : unmatched(gone, added);
+  const missing = unmatched(gone, added);
+  const isElided =
+    (added.some(isEmptied) && codeIn(gone) > 0 && !gone.some(isEmptied)) ||
+    (added.some(hasDots) && codeIn(missing) > 0 && !gone.some(hasDots));
   const hasRemark = codeIn(missing) > 0 && added.some(isRemark);
   const isReplaced = codeIn(added) > 0;
   // At the top level, new lines stand for old ones only if the file around them is there.
@@ -79,10 +89,17 @@ function gapIn({ gone, added }: Hunk, isUsers: boolean, isMostlyKept: boolean) {
   const allowed = written + (isUsers || hasRemark || !isReplaced ? 0 : mostDropped);
   const fewerComments = missing.length - codeIn(missing) - (added.length - codeIn(added));
   const isGap = isElided || codeIn(missing) > allowed || fewerComments > 1;
-  return isGap ? { missing, isElided, hasRemark, isReplaced } : undefined;
+  return isGap ? { missing: isElided ? gone : missing, isElided, hasRemark, isReplaced } : undefined;
 }
 
-const hasDots = ({ text }: Line): boolean => dots.test(text.slice(0, 300));
+function hasDots(line: Line): boolean {
+  if (!line.isCode) return dots.test(line.text);
+  const code = withoutStrings(line);
+  return dotsForContent.test(code) || dots.test(commentAfterCode.exec(code)?.[0] ?? "");
+}
+
+const withoutStrings = ({ text }: Line): string => text.slice(0, 300).replace(strings, '""');
+const isEmptied = (line: Line): boolean => line.defines && emptyBody.test(withoutStrings(line));
 const isRemark = ({ text, isCode }: Line): boolean => !isCode || remark.test(text);
 const isCommentWithDots = (line: Line): boolean => !line.isCode && line.words.length > 0 && hasDots(line);
 

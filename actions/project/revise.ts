@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ActionContext } from "../../src/index.js";
+import { type ActionContext, TroupeError } from "../../src/index.js";
 import { bullets, cut, sections, unlessUnusable } from "../job.js";
 import { type Loss, lossOf } from "./loss.js";
 
@@ -28,7 +28,8 @@ const verdictSchema = z.object({
 
 /**
  * A new version of a file, with none of its code left out. A model that leaves some out is told so. If it does so
- * again, the request must name that code, or a call of its own must find that the request wants it gone.
+ * again, a call of its own must find that the request wants it gone. For some lines, or in a file that a model wrote,
+ * it is enough that the request names the code.
  */
 export async function revise(ctx: Pick<ActionContext, "ask">, revision: Revision, ask: Ask): Promise<string> {
   const { path, before, request, isUsers, byEdits = false } = revision;
@@ -40,15 +41,29 @@ export async function revise(ctx: Pick<ActionContext, "ask">, revision: Revision
     wasTold = true;
     throw new Error(objectionTo(path, loss));
   });
-  const loss = lossIn(draft);
-  if (!loss || loss.isNamed || (await isMeant(ctx, revision, loss))) return draft;
-  return ask(
+  const unwantedIn = async (code: string): Promise<Loss | undefined> => {
+    const loss = lossIn(code);
+    return !loss || loss.isNamed || (await isMeant(ctx, revision, loss)) ? undefined : loss;
+  };
+  const loss = await unwantedIn(draft);
+  if (!loss) return draft;
+  const last = await ask(
     (code) => {
       const again = lossIn(code);
-      if (again && (again.isElided || !again.isNamed)) throw new Error(objectionTo(path, again));
+      // A smaller loss may be just what the request wants.
+      if (again && (again.isElided || (!again.isNamed && sizeOf(again) >= sizeOf(loss))))
+        throw new Error(objectionTo(path, again));
     },
     `An earlier answer could not be used. ${objectionTo(path, loss)}.`,
   );
+  const rest = await unwantedIn(last);
+  if (!rest) return last;
+  const message = `The new version leaves out of ${path}: ${listOf(rest).join(", ")}. If that is to go, say so in the request.`;
+  throw new TroupeError("INVALID_ANSWER", message);
+}
+
+function sizeOf({ definitions, lines }: Loss): number {
+  return definitions.length + lines.length;
 }
 
 function listOf({ definitions, lines }: Loss): string[] {

@@ -23,7 +23,7 @@ async function change(
     answering({
       WritePRD: { kind: "bug", requirements: [idea] },
       WriteDesign: { approach: "", files: [file(path)], packages },
-      "WriteCode reason": { reason: "", verdict },
+      "WriteCode reason": [verdict].flat().map((each) => ({ reason: "", verdict: each })),
       WriteCode: replies,
     }),
   );
@@ -53,6 +53,7 @@ describe("the company", () => {
   test.each([
     ["Add third", third, "keep"],
     ["Remove half", "x = 1", "keep"],
+    ["Add a function that is like total", half + third, "keep"],
     ["Rewrite it all", `# ... as before ...\n${third}`, "remove"],
   ])("commits nothing for %j if every reply is %j", async (idea, reply, verdict) => {
     const { error } = await change(idea, reply, { verdict });
@@ -61,12 +62,20 @@ describe("the company", () => {
   });
 
   test.each([
-    ["Entferne half", total, "keep", 2],
-    ["Rename half to third", total + half.replace("half", "third"), "keep", 2],
+    ["Entferne half", total, "remove", 3],
+    ["Rename half to third", total + half.replace("half", "third"), "remove", 3],
     ["Take out whatever divides", total, "remove", 3],
   ])("removes code for %j", async (idea, reply, verdict, calls) => {
     const { asked } = await change(idea, reply, { verdict });
     expect([read("theirs/sums.py"), asked.length]).toEqual([reply, calls]);
+  });
+
+  test.each([
+    ["remove", total, undefined],
+    ["keep", total + half, "INVALID_ANSWER"],
+  ])("has a smaller loss judged anew, and follows the verdict %j", async (verdict, text, code) => {
+    const { error } = await change("Remove half", ["x = 1", "x = 1", total], { verdict: ["keep", verdict] });
+    expect([read("theirs/sums.py"), error?.code]).toEqual([text, code]);
   });
 
   test("checks the edits of a long file too", async () => {
