@@ -47,7 +47,11 @@ describe.each(["embedded", "ollama", "llama-server"])("%s", (name) => {
   const config = (llm = {}) => ({ llm: { ...common, ...configs[name], ...llm } });
 
   test("chats, streams and counts", async () => {
-    const { value, of, usage } = await askOnce(config(), {}, { prompt: "What is the capital of France?" });
+    const { value, of, usage } = await askOnce(
+      config(),
+      { partial: true },
+      { prompt: "What is the capital of France?" },
+    );
     expect(value).toContain("Paris");
     expect(
       of("token")
@@ -65,7 +69,7 @@ describe.each(["embedded", "ollama", "llama-server"])("%s", (name) => {
 
   test("answers without streaming", async () => {
     expect(
-      (await askOnce(config({ stream: false }), {}, { prompt: "What is the capital of France?" })).value,
+      (await askOnce(config({ stream: false }), { partial: true }, { prompt: "What is the capital of France?" })).value,
     ).toContain("Paris");
   });
 
@@ -97,14 +101,14 @@ describe.each(["embedded", "ollama", "llama-server"])("%s", (name) => {
       ...Array.from({ length: 16 }, () => ({ role: "user", content: digits(100) })),
       "What is the capital of France?",
     ];
-    const { warnings, usage, error } = await askOnce(config({ ...small, max_token: 8 }), {}, { prompt });
+    const { warnings, usage, error } = await askOnce(config({ ...small, max_token: 8 }), { partial: true }, { prompt });
     expect([error, usage.calls, usage.inputTokens < 1024]).toEqual([undefined, 1, true]);
     expect(warnings.map(({ code }) => code)).toContain("HISTORY_TRIMMED");
   });
 
   test("runs a team", async () => {
     const step = (label, instruction, watch) =>
-      new Role({ name: label, watch, actions: [new Action({ name: `${label}Work`, instruction })] });
+      new Role({ name: label, watch, actions: [new Action({ name: `${label}Work`, instruction, partial: true })] });
     const roles = [
       step("Coder", "Write the function.", [UserRequirement]),
       step("Tester", "Write one test.", ["CoderWork"]),

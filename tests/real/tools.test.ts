@@ -67,12 +67,19 @@ test.each(["ollama", "openai"])(
   "Ollama takes tools, and a call with its result, in the form of %s",
   async (api_type) => {
     await askOnce({ llm: { api_type: "embedded", model: "135M", threads: 1, max_token: 1 } });
-    // A model this small calls no tool by choice, so its template has it continue a pattern.
+    // A model this small calls no tool by choice, so its template has it continue a pattern, for one line.
     const example = '<tool_call>{"name": "add", "arguments": {"a": 1, "b": 2}}</tool_call>\n';
     const template = `{{ if .Tools }}{{ end }}{{ $done := "" }}{{ range .Messages }}{{ if .ToolCalls }}<tool_call>{{ range .ToolCalls }}{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}{{ end }}</tool_call>{{ end }}{{ if eq .Role "tool" }}{{ $done = .Content }}{{ end }}{{ end }}{{ if $done }}\n${"{{ $done }} ".repeat(8)}{{ else }}${example.repeat(8)}{{ end }}`;
     await ollama.create("tooled", sourceOf("135M").path, { modelfile: `TEMPLATE """${template}"""` });
-    const llm = { api_type, base_url: `${ollama.url}/v1`, model: "tooled", temperature: 0, max_token: 40 };
-    const { of, value, error, warnings } = await askOnce({ llm }, { tools: [adder], maxToolRounds: 2 });
+    const llm = {
+      api_type,
+      base_url: `${ollama.url}/v1`,
+      model: "tooled",
+      temperature: 0,
+      max_token: 40,
+      stop: ["\n"],
+    };
+    const { of, value, error, warnings } = await askOnce({ llm }, { tools: [adder], maxToolRounds: 2, partial: true });
     expect([error, of("toolEnd")[0].result, value]).toEqual([undefined, "3", expect.stringContaining("3")]);
     expect(warnings.filter(({ message }) => message.includes("in the prompt"))).toEqual([]);
   },
