@@ -2,24 +2,14 @@ import { realpathSync, rmSync } from "node:fs";
 import { join, posix, relative, resolve } from "node:path";
 import { Action, type ActionContext, type Actor, type Message, type MessageInput, type Usage } from "../src/index.js";
 import { type Project, prdData, type Report, reportData, testRunData, testsData } from "./documents.js";
-import {
-  bullets,
-  codeOf,
-  cut,
-  jobOf,
-  knownProject,
-  latestOf,
-  needed,
-  sections,
-  settingsOf,
-  writtenSoFar,
-} from "./job.js";
+import { codeOf, jobOf, knownProject, latestOf, needed, settingsOf, writtenSoFar } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { git, unlessRefused } from "./project/git.js";
 import { slugOf } from "./project/open.js";
 import { isTest, languageOf } from "./project/source.js";
 import { toolchainOf } from "./testing/toolchains.js";
 import { startOf, type Verdict } from "./testing/verify.js";
+import { bullets, cut, sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 
 /** Commits the work, and reports on it. In an existing project, the commit goes to a new branch. */

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { Action, type ActionContext, type MessageInput } from "../src/index.js";
 import { type Bug, bugData, fixData, type TestRun, testRunData, testsData } from "./documents.js";
-import { codeOf, jobOf, latestOf, needed, sections, unlessUnusable } from "./job.js";
+import { codeOf, jobOf, latestOf, needed, unlessUnusable } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { excerptOf, fenced, isTest } from "./project/source.js";
 import { verify } from "./testing/verify.js";
+import { sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 
 /** Runs the new tests and the project's own, and starts a new program. Exit codes decide, and no model is asked. */

@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { Action, type ActionContext, type MessageInput } from "../src/index.js";
 import { bugData, type Code, codeData, type Fix, fixData, prdData, tasksData } from "./documents.js";
-import { bullets, fixMessage, latestOf, needed, sections, settingsOf, unlessUnusable } from "./job.js";
+import { fixMessage, latestOf, needed, settingsOf, unlessUnusable } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { writeManifest } from "./project/manifest.js";
 import { entryOf, excerptOf, fenced, languageOf, languageOfFile, writeSource } from "./project/source.js";
 import { toolchainOf } from "./testing/toolchains.js";
+import { bullets, sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 import { designOf, inOrder } from "./write-tasks.js";
 

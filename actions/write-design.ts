@@ -1,13 +1,14 @@
 import { z } from "zod";
 import { Action, type ActionContext, type MessageInput } from "../src/index.js";
 import { type Design, designData, type Project, prdData, projectFile } from "./documents.js";
-import { latestOf, saidBy, sections, unlessUnusable } from "./job.js";
+import { latestOf, saidBy, unlessUnusable } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { realPackages, shadowsPython } from "./project/manifest.js";
 import { projectOf } from "./project/open.js";
 import { relevantFiles } from "./project/relevant.js";
 import { markdownOf, saveDocument, savedDocument } from "./project/save.js";
 import { excerptOf, fenced, isTest, languageOf, languageOfFile } from "./project/source.js";
+import { sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 
 const mostFiles = 30;

@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { Action, type ActionContext, type ActionOptions, type MessageInput } from "../src/index.js";
 import { type Prd, prdData } from "./documents.js";
-import { cut, knownProject, requestOf, sections, settingsOf } from "./job.js";
+import { knownProject, requestOf, settingsOf } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { checkSetUp, openProject, projectOf } from "./project/open.js";
 import { markdownOf, saveDocument, savedDocument } from "./project/save.js";
 import { languageOf } from "./project/source.js";
+import { cut, sections } from "./text.js";
 
 /** What one of the company's actions can be given. */
 export type CompanyActionOptions = Pick<ActionOptions, "config" | "send_to">;

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { Action, type ActionContext, type MessageInput } from "../src/index.js";
 import { type Design, designData, prdData, type Tasks, tasksData } from "./documents.js";
-import { latestOf, sections } from "./job.js";
+import { latestOf } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { markdownOf, saveDocument } from "./project/save.js";
 import { entryOf } from "./project/source.js";
+import { sections } from "./text.js";
 import { WriteDesign } from "./write-design.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 

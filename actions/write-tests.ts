@@ -2,24 +2,14 @@ import { posix } from "node:path";
 import { z } from "zod";
 import { Action, type ActionContext, filePath, type MessageInput, TroupeError } from "../src/index.js";
 import { bugData, type Fix, fixData, type Project, projectFile, type Tests, testsData } from "./documents.js";
-import {
-  codeOf,
-  cut,
-  fixMessage,
-  knownProject,
-  latestOf,
-  needed,
-  saidBy,
-  sections,
-  settingsOf,
-  unlessUnusable,
-} from "./job.js";
+import { codeOf, fixMessage, knownProject, latestOf, needed, saidBy, settingsOf, unlessUnusable } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { projectOf, slugOf } from "./project/open.js";
 import { relevantFiles } from "./project/relevant.js";
 import { revise } from "./project/revise.js";
 import { askForFile, definedIn, excerptOf, fenced, isTest, languageOf, languageOfFile } from "./project/source.js";
 import { toolchainOf } from "./testing/toolchains.js";
+import { cut, sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 
 const task =

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { ActionContext } from "../../src/index.js";
-import { sections } from "../job.js";
+import { sections } from "../text.js";
 import type { ProjectFolder } from "./folder.js";
 import { unlessRefused } from "./git.js";
 import { keywordsOf, languageOfFile } from "./source.js";

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { type ActionContext, TroupeError } from "../../src/index.js";
-import { bullets, cut, sections, unlessUnusable } from "../job.js";
+import { unlessUnusable } from "../job.js";
+import { bullets, cut, sections } from "../text.js";
 import { type Loss, lossOf } from "./loss.js";
 
 /** A file that is to be changed. */

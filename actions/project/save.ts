@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { designSchema, type Project, prdSchema, tasksSchema } from "../documents.js";
-import { bullets, sections } from "../job.js";
+import { bullets, sections } from "../text.js";
 import type { ProjectFolder } from "./folder.js";
 
 const schemas = { prd: prdSchema, design: designSchema, tasks: tasksSchema };

@@ -1,7 +1,7 @@
 import { extname, parse } from "node:path";
 import { z } from "zod";
 import { type ActionContext, codeBlocks, extractCode } from "../../src/index.js";
-import { cut, sections } from "../job.js";
+import { cut, sections } from "../text.js";
 import type { ProjectFolder } from "./folder.js";
 import { type Revision, revise } from "./revise.js";
 

@@ -1,8 +1,9 @@
 import type { ActionContext, Execution } from "../../src/index.js";
 import type { TestRun, Tests } from "../documents.js";
-import { codeOf, cut, sections } from "../job.js";
+import { codeOf } from "../job.js";
 import { ProjectFolder } from "../project/folder.js";
 import { entryOf, languageOfFile } from "../project/source.js";
+import { cut, sections } from "../text.js";
 import { existingTests, provideLoader, runnerOf } from "./existing.js";
 import { Needs } from "./needs.js";
 import { quoted, toolchainOf, withPackages } from "./toolchains.js";
