@@ -1,4 +1,4 @@
-import { cut, sections, unlessUnusable } from "../../actions/job.js";
+import { cut, sections, unlessUnusable } from "../../actions/text.js";
 import { revise } from "../../actions/project/revise.js";
 import { askForFile, fenced } from "../../actions/project/source.js";
 import type { NodeContext } from "../../src/graph/index.js";
