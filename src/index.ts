@@ -18,6 +18,7 @@ export type { CurrentTask, Plan, Task } from "./agent/task.js";
 export { Config, type ConfigInput } from "./config/config.js";
 export type { LlmOptions, LlmSettings, McpOptions, SandboxOptions } from "./config/schema.js";
 export type { Human, HumanAnswer, OpenQuestion, Question } from "./human/question.js";
+export type { ModelInfo } from "./llm/describe.js";
 export type {
   ChatMessage,
   Embeddings,

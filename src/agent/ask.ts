@@ -1,3 +1,4 @@
+import { samplingOf } from "../config/sampling.js";
 import type { OpenQuestion } from "../human/question.js";
 import { isYes, verdictIn } from "../human/verdict.js";
 import { visible } from "../human/visible.js";
@@ -35,7 +36,7 @@ export interface Asker {
   readonly recalled?: PromptPart;
 }
 
-interface Asking<T> extends Pick<AskOptions, "tools" | "maxToolRounds" | "partial"> {
+interface Asking<T> extends Pick<AskOptions, "tools" | "maxToolRounds" | "partial" | "config"> {
   readonly reader?: Reader<T>;
   /** Set to ask a person although the role is not one. */
   readonly ofPerson?: Pick<OpenQuestion, "approval" | "review">;
@@ -65,8 +66,10 @@ const noMoreTools = "No more tools can be called. Give your answer now, from wha
  */
 export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[], asking: Asking<T> = {}): Promise<T> {
   const { runtime, scope, role, action } = asker;
-  const { reader, tools: choices = [], maxToolRounds, partial, ofPerson, manner, inTurn, afterRound } = asking;
-  const model = role.is_human || ofPerson ? undefined : await runtime.models.of(role, action);
+  const { reader, tools: choices = [], maxToolRounds, partial, config, ofPerson, manner, inTurn, afterRound } = asking;
+  const model = role.is_human || ofPerson ? undefined : await modelOf(asker, config);
+  // A failed call hands its place in the journal to the next of the same hash, which must not be another sample.
+  const sampling = model && config !== undefined ? [samplingOf(config)] : [];
   const tools =
     model && choices.length > 0 ? await ToolRounds.open(callerOf(asker), choices, prompt, maxToolRounds) : undefined;
   const hint: PromptPart[] = reader?.hint ? [{ role: "user", content: reader.hint }] : [];
@@ -82,7 +85,7 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
     const closing: PromptPart[] = tools && !offered ? [{ role: "user", content: noMoreTools }] : [];
     const parts = model ? [...prompt, ...hint, ...(tools?.parts ?? []), ...closing, ...correction(last)] : prompt;
     // Keys, URLs, limits and our own wording stay out of the hash, so that a run resumes after any of them changes.
-    const request = [model?.llm.model, chat, reader?.schema, last?.answer.text, ...(tools ? [tools.trail] : [])];
+    const request = [model?.llm.model, chat, reader?.schema, last?.answer.text, ...(tools ? [tools.trail] : []), ...sampling];
     const name = scope.numbered(
       runtime.recording?.hashOf(scope, request, parts, offered) ?? hashOfRequest(scope, request),
     );
@@ -136,6 +139,10 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
       throw runtime.causedBy(unusable, new TroupeError(reading.code, message.trim()));
     }
   }
+}
+
+function modelOf({ runtime: { models }, role, action }: Asker, config: AskOptions["config"]): Promise<Model> {
+  return config === undefined ? models.of(role, action) : models.ofCall(role, action, config);
 }
 
 export function hashOfRequest(scope: Scope, request: readonly unknown[]): string {

@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import type { ConfigInput } from "../config/config.js";
 import type { ConfiguredRole } from "../config/precedence.js";
+import type { ModelInfo } from "../llm/describe.js";
 import type { ChatMessage, ToolSpec } from "../llm/provider.js";
 import type { LongTermMemory } from "../memory/long-term-memory.js";
 import type { Usage } from "../run/ledger.js";
@@ -39,6 +40,8 @@ export type Prompt = string | readonly (Message | Pick<ChatMessage, "role" | "co
 export interface AskOptions {
   /** Replaces the role's own system prompt. */
   readonly system?: string;
+  /** For this call alone, over the action's config. */
+  readonly config?: ConfigInput;
   readonly images?: readonly ImageInput[];
   /** What the model may call before it answers. By default the action's `tools`. */
   readonly tools?: readonly ToolChoice[];
@@ -101,6 +104,8 @@ export interface ActionContext {
   /** For an answer that is not JSON. If `parse` throws, whoever answered is told the message and asked again. */
   ask<T>(prompt: Prompt, options: AskOptions & { readonly parse: (text: string) => T | Promise<T> }): Promise<T>;
   ask(prompt: Prompt, options?: AskOptions): Promise<string>;
+  /** What is known of the model that `ask` uses, without calling it. Undefined for a person. The same on replay. */
+  model(): Promise<ModelInfo | undefined>;
   /** Sends an extra message, once this action has finished. */
   publish(message: MessageInput): void;
   /** Runs a graph, a pattern, or a fresh copy of a role or a team, under this run's budget and in its journal. */

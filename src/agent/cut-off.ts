@@ -13,7 +13,7 @@ export const savedAnswerSchema = answerSchema.extend({ limits: limitsSchema.opti
 export type SavedAnswer = z.infer<typeof savedAnswerSchema>;
 
 /** The kinds of step that cost nothing to do again. */
-const free = new Set(["file", "now", "random", "usage", "image", "specs", "order", "again"]);
+const free = new Set(["file", "now", "random", "usage", "image", "specs", "model", "order", "again"]);
 const flagSchema = z.literal(true);
 
 export function limitsOf({ llm: { max_token, context_length } }: Model): Limits {

@@ -1,6 +1,8 @@
 import { z } from "zod";
+import { configInputSchema } from "../config/config.js";
 import { timeoutSchema } from "../config/schema.js";
 import type { OpenQuestion } from "../human/question.js";
+import { describeModel, modelInfoSchema } from "../llm/describe.js";
 import { zodTypeSchema } from "../llm/json-schema.js";
 import { check, checkOptions, functionOf } from "../run/check.js";
 import { withCaller } from "../run/current-run.js";
@@ -52,6 +54,7 @@ import { withValidData } from "./valid-data.js";
 
 const askOptionsSchema = z.object({
   system: z.string().optional(),
+  config: configInputSchema.optional(),
   schema: zodTypeSchema.optional(),
   parse: functionOf<(text: string) => unknown>().optional(),
   images: z.array(z.union([z.string(), z.object({ data: z.instanceof(Uint8Array), type: z.string() })])).optional(),
@@ -166,6 +169,15 @@ export class LiveContext implements ActionContext {
     return answer;
   }) as ActionContext["ask"];
 
+  readonly model = this.#calls.watch(async () => {
+    const scope = this.#scope;
+    const { runtime, role, action } = this.#asker;
+    if (role.is_human) return undefined;
+    const spec = { kind: "model", name: scope.numbered("model"), schema: modelInfoSchema };
+    const info = scope.recorded(spec) ?? (await describeModel(await runtime.models.of(role, action)));
+    return structuredClone(scope.instant(spec, () => modelInfoSchema.parse(copyJson(info, "ctx.model()"))));
+  });
+
   readonly publish = (message: MessageInput): void => {
     if (this.#ended) {
       throw new TroupeError(
@@ -275,6 +287,7 @@ export class LiveContext implements ActionContext {
     const inherited = scope.place.tool === undefined ? action?.tools : undefined;
     const {
       system,
+      config,
       images,
       tools = inherited,
       maxToolRounds = action?.maxToolRounds,
@@ -295,7 +308,7 @@ export class LiveContext implements ActionContext {
     const own =
       system ?? (this.#asker.isBare || parts.some(({ role }) => role === "system") ? "" : systemPromptOf(this.role));
     if (own !== "") parts.unshift({ role: "system", content: own });
-    return ask({ ...this.#asker, scope }, parts, { reader, tools, maxToolRounds, partial });
+    return ask({ ...this.#asker, scope }, parts, { reader, tools, maxToolRounds, partial, config });
   }
 
   askPerson<T = string>(content: string, reader?: Reader<T>, ofPerson: Pick<OpenQuestion, "review"> = {}): Promise<T> {

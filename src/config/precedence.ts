@@ -3,6 +3,7 @@ import { TroupeError } from "../run/errors.js";
 import { Config, type ConfigInput, emptyLayer, layerOf } from "./config.js";
 import type { Block, Layer, Setting } from "./layer.js";
 import { overlay, overlayEntry, stack } from "./merge.js";
+import { withSampleSeed } from "./sampling.js";
 
 export interface ConfigOwner {
   readonly name: string;
@@ -43,16 +44,22 @@ export class Precedence {
       if (names.includes(looseName(name)))
         block = typeof llm === "string" ? this.named(llm, block) : overlayEntry(block, llm);
     }
-    for (const owner of [role, action]) {
-      if (typeof owner?.config === "string") block = this.named(owner.config, block);
-      else if (owner?.config) {
-        const layer = layerOf(owner.config, `the config of ${owner.name}`);
-        for (const warning of layer.warnings) this.#warn(warning);
-        block = overlay(block, layer.llm);
-      }
-    }
+    for (const owner of [role, action]) if (owner) block = this.#over(block, owner);
     if (role.temperature === undefined || block.has("temperature")) return block;
     return new Map(block).set("temperature", { value: role.temperature, origin: `the default of ${role.name}` });
+  }
+
+  /** The config of one call, over the block of its action. */
+  ofCall(block: Block, config: ConfigInput): Block {
+    return withSampleSeed(this.#over(block, { name: "ctx.ask()", config }), config);
+  }
+
+  #over(block: Block, { name, config }: ConfigOwner): Block {
+    if (config === undefined) return block;
+    if (typeof config === "string") return this.named(config, block);
+    const layer = layerOf(config, `the config of ${name}`);
+    for (const warning of layer.warnings) this.#warn(warning);
+    return overlay(block, layer.llm);
   }
 
   /** An `embedding` block with no key or address of its own means the global model's server. */

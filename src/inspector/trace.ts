@@ -180,6 +180,7 @@ export class Trace {
       case "again":
       case "image":
       case "order":
+      case "model":
       case "specs":
       case "spent":
       case "usage":

@@ -70,6 +70,13 @@ export class Models {
     return model;
   }
 
+  /** The model for one call that has a config of its own. */
+  ofCall(role: ConfiguredRole, action: ConfigOwner | undefined, config: ConfigInput): Promise<Model> {
+    if (!this.#standIn && standIns.has(config as object)) throw scriptedPart();
+    const usable = this.#standIn && typeof config === "string" ? { llm: { model: config } } : config;
+    return this.from(this.precedence.ofCall(this.#blockOf(role, action), usable));
+  }
+
   /** The model that `embedding:` names, if there is one. A scripted model leaves memory to its keywords. */
   get embedding(): Model | undefined {
     return this.embeddingOf();
@@ -108,11 +115,7 @@ export class Models {
 
   #blockOf(role: ConfiguredRole, action?: ConfigOwner): Block {
     for (let host: ConfiguredRole["host"] = [role, action]; host && !this.#standIn; host = host[0].host) {
-      if (host.some((owner) => standIns.has(owner?.config as object)))
-        throw new TroupeError(
-          "INVALID_CONFIG",
-          "A scripted model takes a whole run, so a real one would be called here. Give its config to the outermost team or run().",
-        );
+      if (host.some((owner) => standIns.has(owner?.config as object))) throw scriptedPart();
     }
     if (!this.#standIn) return this.precedence.of(role, action);
     // A test has no `models:` to look a name up in, so the name is the model.
@@ -158,6 +161,13 @@ export class Models {
     this.#bySettings.set(key, model);
     return model;
   }
+}
+
+function scriptedPart(): TroupeError {
+  return new TroupeError(
+    "INVALID_CONFIG",
+    "A scripted model takes a whole run, so a real one would be called here. Give its config to the outermost team or run().",
+  );
 }
 
 function standInSettings(block: Block): LlmSettings {

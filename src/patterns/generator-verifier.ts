@@ -44,7 +44,7 @@ export interface VerifiedSolution {
   readonly tests: readonly TestResult[];
   /** How many reviews there were. */
   readonly iterations: number;
-  /** Every version, from the first draft to `solution`. */
+  /** Every version, from the first draft on. `solution` is the one that passed the most test cases. */
   readonly revisions: readonly string[];
 }
 
@@ -141,6 +141,7 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
       examples.length > 0 || input.functionName ? [`Name the function ${name}.`, ...examples].join("\n") : "";
     const request = [task, contract].filter(Boolean).join("\n\n");
     let objection = "";
+    let best: Pick<VerifiedSolution, "solution" | "reviewComments" | "tests"> | undefined;
 
     for (let iteration = 1; iteration <= maxRevisions + 1 && !output.passed; iteration++) {
       const from = iteration === 1 ? play.origin : [play.idOf("verifier")];
@@ -148,7 +149,7 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
         this.#write(ctx, `${request}${objection}`),
       );
       const shown = `\`\`\`${language}\n${code}\`\`\``;
-      Object.assign(output, { solution: code, revisions: [...output.revisions, code], reviewComments: "", tests: [] });
+      Object.assign(output, best ?? { solution: code }, { revisions: [...output.revisions, code] });
       const failuresIn = (tests: readonly TestResult[]): string[] =>
         testCases.flatMap((testCase, index) => {
           const { passed, actual, error } = tests[index] as TestResult;
@@ -177,7 +178,10 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
       const reviewComments = passed
         ? review.comments
         : [...failures.slice(0, mostShown), review.feedback || review.comments].join("\n");
-      Object.assign(output, { passed, reviewComments, tests: review.tests, iterations: iteration });
+      // Of two that pass as many cases, the later has met more of the reviews.
+      if (!best || failures.length <= failuresIn(best.tests).length)
+        best = { solution: code, reviewComments, tests: review.tests };
+      Object.assign(output, best, { passed, iterations: iteration });
       objection = `\n\nThis version was rejected:\n${shown}\n${reviewComments}\n\nWrite the whole code again, with that put right.`;
     }
   }

@@ -1,3 +1,4 @@
+export { type Attempt, type BestOfOptions, type BestOfResult, bestOf, type Score } from "./best-of.js";
 export {
   type CodingTask,
   GeneratorVerifier,

@@ -1,0 +1,27 @@
+import type { ConfigInput } from "./config.js";
+import type { Block } from "./layer.js";
+import type { LlmOptions } from "./schema.js";
+
+// A symbol, so that it is no key of config2.yaml and yet survives `{ ...config.llm, max_token: 500 }`.
+const sampleKey = Symbol.for("troupe.sample");
+type Sampled = LlmOptions & { readonly [sampleKey]?: number };
+
+/** The config for sample number `index` of one prompt. */
+export function sampleConfig(index: number): { readonly llm: LlmOptions } {
+  const llm: Sampled = { temperature: 0.8, [sampleKey]: index };
+  return { llm };
+}
+
+/** What sets a call with this config apart from others with the same prompt and model. */
+export function samplingOf(config: ConfigInput): Pick<LlmOptions, "temperature" | "seed"> & { sample?: number } {
+  const llm: Sampled = (typeof config === "string" ? undefined : config.llm) ?? {};
+  return { temperature: llm.temperature, seed: llm.seed, sample: llm[sampleKey] };
+}
+
+/** With a fixed seed, all samples of a prompt would be the same. A negative one asks for a random seed. */
+export function withSampleSeed(block: Block, config: ConfigInput): Block {
+  const { sample } = samplingOf(config);
+  const seed = block.get("seed");
+  if (!sample || typeof seed?.value !== "number" || seed.value < 0) return block;
+  return new Map(block).set("seed", { ...seed, value: seed.value + sample });
+}
