@@ -1,6 +1,7 @@
-import { cut, sections, unlessUnusable } from "../../actions/text.js";
+import { unlessUnusable } from "../../actions/job.js";
 import { revise } from "../../actions/project/revise.js";
 import { askForFile, fenced } from "../../actions/project/source.js";
+import { cut, sections } from "../../actions/text.js";
 import type { NodeContext } from "../../src/graph/index.js";
 import type { SourceFile } from "./listing.js";
 
