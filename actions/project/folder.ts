@@ -1,45 +1,115 @@
-import { join, posix } from "node:path";
-import type { ActionContext, Execution, Files, Program } from "../../src/index.js";
+import { isUtf8 } from "node:buffer";
+import { delimiter, join, posix } from "node:path";
+import { type ActionContext, type Execution, type Files, type Program, TroupeError } from "../../src/index.js";
 import type { Project } from "../documents.js";
-import { git } from "./git.js";
+import { unlessRefused } from "./git.js";
+import { fromNulList, Repository } from "./repository.js";
 import { interfaceOf } from "./source.js";
+
+type Place = Pick<Project, "root" | "folder">;
+
+/** For a copy: the root of the repository that it was made from, and the tree that it holds. */
+interface Source {
+  readonly root: string;
+  readonly tree: string;
+}
+
+const onlyTracked = ["--no-renames", "--diff-filter=a", "--ignore-submodules"];
+const importable = [".", "src", ".packages"];
 
 /** A project's files and programs. Neither can reach anything else in the workspace. */
 export class ProjectFolder {
   readonly files: Files;
-  readonly #ctx: ActionContext;
-  readonly #project: Pick<Project, "root" | "folder">;
+  readonly ctx: ActionContext;
+  readonly place: Place;
+  readonly #source: Source | undefined;
 
-  constructor(ctx: ActionContext, project: Pick<Project, "root" | "folder">) {
-    this.#ctx = ctx;
-    this.#project = project;
-    this.files = ctx.files.within(project.root).within(project.folder);
+  constructor(ctx: ActionContext, { root, folder }: Place, source?: Source) {
+    this.ctx = ctx;
+    this.place = { root, folder };
+    this.#source = source;
+    this.files = ctx.files.within(root).within(folder);
+  }
+
+  get repository(): Repository {
+    if (!this.#source) return this.#history;
+    throw new TroupeError("INVALID_ARGUMENT", "A copy for checks has no git. Use the project's own folder.");
+  }
+
+  /** For what has been committed, which a copy may read too. */
+  get #history(): Repository {
+    return new Repository(join(this.ctx.workspace, (this.#source ?? this.place).root));
   }
 
   /** Runs git at the repository's top. Further down, the project's code could have made a repository of its own. */
   git(...args: string[]): Promise<string> {
-    return git(join(this.#ctx.workspace, this.#project.root), ...args);
+    return this.repository.git(args);
   }
 
   /** A path as git knows it. */
   fromTop(path = "."): string {
-    return posix.join(this.#project.folder, path);
+    const joined = posix.join(this.place.folder, path);
+    if (!posix.isAbsolute(path) && !/(^|\/)(\.\.|\.git)(\/|$)/i.test(path)) return joined;
+    throw new TroupeError("BAD_PATH", `The path ${JSON.stringify(path)} is not one of the project's files.`);
+  }
+
+  #fromHere(paths: readonly string[]): string[] {
+    return paths.map((path) => posix.relative(this.fromTop(), path));
   }
 
   /** The paths that a git command lists within the project. It must be given -z. */
   async listed(...args: string[]): Promise<string[]> {
-    const paths = (await this.git(...args, "--", this.fromTop())).split("\0").filter(Boolean);
-    return paths.map((path) => posix.relative(this.fromTop(), path));
+    return this.#fromHere(fromNulList(await this.git(...args, "--", this.fromTop())));
   }
 
   /** The files that the project had before this job. */
   tracked(): Promise<string[]> {
-    return this.#ctx.step("tracked files", () => this.listed("ls-files", "-z"));
+    return this.ctx.step("tracked files", async () =>
+      this.#fromHere(await this.#history.filesOf(await this.#history.base(), this.fromTop())),
+    );
+  }
+
+  /** Its files as they would be committed: none that is ignored, installed or a cache. */
+  paths(): Promise<string[]> {
+    return this.ctx.step("paths", async () => {
+      const [tree, within] = [this.#source?.tree, this.fromTop()];
+      return this.#fromHere(await (tree ? this.#history.filesOf(tree, within) : this.repository.workingFiles(within)));
+    });
+  }
+
+  /** The tracked files that differ from the base commit, or are gone. */
+  changed(): Promise<string[]> {
+    return this.ctx.step("changed files", async () =>
+      this.listed("diff", "--name-only", "-z", ...onlyTracked, await this.repository.base()),
+    );
+  }
+
+  /** A unified diff of these paths against the base commit, new files included. */
+  diff(paths: readonly string[]): Promise<string> {
+    return this.ctx.step("diff", async () => {
+      const { repository, place } = this;
+      const trees = [await repository.base(), await repository.treeWith(paths.map((path) => this.fromTop(path)))];
+      return this.git("diff-tree", "--patch", ...(place.folder ? [`--relative=${place.folder}/`] : []), ...trees);
+    });
+  }
+
+  /** A file as the base commit has it, read as `read` would. Undefined if it is not there, or is not text. */
+  async readBase(path: string): Promise<string | undefined> {
+    const text = await this.ctx.step(`base of ${path}`, async () => {
+      const bytes = await unlessRefused(this.#history.bytes(["cat-file", "--filters", `HEAD:${this.fromTop(path)}`]));
+      return bytes && isUtf8(bytes) && !bytes.includes(0) ? new TextDecoder().decode(bytes) : null;
+    });
+    return text ?? undefined;
+  }
+
+  /** Puts a file back as the base commit has it. One that is new is removed. */
+  restore(path: string): Promise<void> {
+    return this.ctx.step(`restore ${path}`, () => this.repository.restore(this.fromTop(path)));
   }
 
   /** Whether a change to this file can be made and committed: it is text, and no link. */
   async isPlainText(path: string): Promise<boolean> {
-    const entry = await this.#ctx.step(`mode of ${path}`, () =>
+    const entry = await this.ctx.step(`mode of ${path}`, () =>
       this.git("ls-files", "--stage", "--", this.fromTop(path)),
     );
     return entry.startsWith("100") && (await this.read(path)) !== undefined;
@@ -66,8 +136,18 @@ export class ProjectFolder {
     return (await this.files.exists(path)) ? this.files.read(path) : undefined;
   }
 
-  exec(command: string, options: Pick<Program, "timeout" | "network" | "input"> = {}): Promise<Execution> {
-    const { root, folder: cwd } = this.#project;
-    return this.#ctx.exec({ command, root, cwd, env: { CI: "1" }, ...options });
+  /** Runs a line for the shell, or a program with its arguments, where it finds the project's code and packages. */
+  async exec(
+    command: string | readonly string[],
+    options: Pick<Program, "timeout" | "network" | "input" | "env" | "maxOutput"> = {},
+  ): Promise<Execution> {
+    const { root, folder: cwd } = this.place;
+    // Before any program runs, which could otherwise make a .git with a config of its own.
+    if (!this.#source && this.repository.isMissing) await this.repository.initialise();
+    // Also as the sandbox shows them, for a program that is started in another folder.
+    const PYTHONPATH = [...importable, ...importable.map((path) => posix.join("/workspace", cwd, path))].join(
+      delimiter,
+    );
+    return this.ctx.exec({ command, root, cwd, ...options, env: { CI: "1", PYTHONPATH, ...options.env } });
   }
 }

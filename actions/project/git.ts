@@ -12,8 +12,18 @@ const author = {
   GIT_COMMITTER_EMAIL: "troupe@localhost",
 };
 
-/** Runs git in a folder, and gives what it printed. */
+export interface GitOptions {
+  readonly env?: Readonly<Record<string, string>>;
+  readonly input?: string;
+}
+
+/** Runs git in a folder, and gives what it printed, less the last line break. */
 export async function git(folder: string, ...args: string[]): Promise<string> {
+  return (await gitBytes(folder, args)).toString().replace(/\n$/, "");
+}
+
+/** Runs git in a folder, and gives exactly what it printed. */
+export async function gitBytes(folder: string, args: readonly string[], options: GitOptions = {}): Promise<Buffer> {
   // Inside one of the user's hooks, GIT_DIR and its kin would point to another repository.
   const inherited = Object.entries(process.env).filter(
     ([name]) => !/^GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR)$/.test(name),
@@ -24,15 +34,23 @@ export async function git(folder: string, ...args: string[]): Promise<string> {
     GIT_LITERAL_PATHSPECS: "1",
     GIT_OPTIONAL_LOCKS: "0",
     LC_ALL: "C",
+    ...options.env,
   };
   try {
     const words = [...settings.flatMap((setting) => ["-c", setting]), "-C", folder, ...args];
-    return (await promisify(execFile)("git", words, { env, maxBuffer: 256 * 1024 ** 2 })).stdout.replace(/\n$/, "");
+    const running = promisify(execFile)("git", words, { env, maxBuffer: 256 * 1024 ** 2, encoding: "buffer" });
+    // If git ends without reading it, its exit code says why.
+    running.child.stdin?.on("error", () => {}).end(options.input);
+    return (await running).stdout;
   } catch (cause) {
-    const { code, stderr } = cause as { code?: string; stderr?: string };
+    const { code, stderr } = cause as { code?: string; stderr?: Buffer };
     if (code === "ENOENT")
       throw new TroupeError("MISSING_DEPENDENCY", "The software company needs git. Install it.", { cause });
-    throw new TroupeError("STORAGE_FAILED", `git ${args[0]} failed in ${folder}: ${stderr?.trim() || code}`, { cause });
+    throw new TroupeError(
+      "STORAGE_FAILED",
+      `git ${args[0]} failed in ${folder}: ${stderr?.toString().trim() || code}`,
+      { cause },
+    );
   }
 }
 

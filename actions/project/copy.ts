@@ -1,0 +1,107 @@
+import { createHash } from "node:crypto";
+import { existsSync, lstatSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync } from "node:fs";
+import { dirname, join, posix } from "node:path";
+import { TroupeError } from "../../src/index.js";
+import { ProjectFolder } from "./folder.js";
+import { hasRealFolders, type Repository } from "./repository.js";
+
+/** What is noted while a copy is in use. */
+interface Use {
+  readonly key: string;
+  readonly tree: string;
+  /** The folders of installed packages, which are moved, since a copy of them would take too long. */
+  readonly installed: readonly string[];
+}
+
+/**
+ * Does some work in a fresh copy of exactly what would be committed: the base commit, with the working tree's version of
+ * `changed`. The installed packages are in the copy meanwhile, so calls may be neither nested nor concurrent.
+ */
+export async function inCopy<T>(
+  folder: ProjectFolder,
+  changed: readonly string[],
+  work: (copy: ProjectFolder) => Promise<T>,
+): Promise<T> {
+  const { ctx, place, repository } = folder;
+  const root = `.copies/check.${createHash("sha256").update(place.root).digest("hex").slice(0, 8)}`;
+  const copy = new Copy(repository, join(ctx.workspace, root));
+  const paths = changed.map((path) => folder.fromTop(path));
+  const { key, tree } = await ctx.step("plan a copy", async ({ key }) => {
+    copy.close();
+    const tree = await repository.treeWith(paths);
+    const manifests = (await repository.filesOf(tree)).filter((path) => posix.basename(path) === "package.json");
+    const homes = [".", folder.fromTop(), ...manifests.map((path) => posix.dirname(path))];
+    const installed = [...new Set(homes.map((home) => posix.join(home, "node_modules"))), folder.fromTop(".packages")];
+    repository.setNote("copy", JSON.stringify({ key, tree, installed } satisfies Use));
+    return { key, tree };
+  });
+  // Not a step: a resumed run needs the copy again if it stopped in here, and must leave it alone if it had gone on.
+  const isInUse = copy.use?.key === key;
+  let result: T;
+  try {
+    if (isInUse) await copy.open(place.folder);
+    result = await work(new ProjectFolder(ctx, { root, folder: place.folder }, { root: place.root, tree }));
+  } catch (error) {
+    // After a pause or a stop, the work goes on with the files that it has made. The next copy clears them away.
+    if (isInUse && (error instanceof TroupeError || ctx.signal.aborted)) copy.returnPackages();
+    else if (isInUse) copy.remove();
+    throw error;
+  }
+  await ctx.step("remove a copy", () => copy.close());
+  return result;
+}
+
+/** Each method may be cut short and called again. */
+class Copy {
+  readonly #repository: Repository;
+  readonly #path: string;
+  /** Where it is while it is half made or half removed. */
+  readonly #partial: string;
+
+  constructor(repository: Repository, path: string) {
+    this.#repository = repository;
+    this.#path = path;
+    this.#partial = `${path}.partial`;
+  }
+
+  get use(): Use | undefined {
+    return JSON.parse(this.#repository.note("copy") ?? "null") ?? undefined;
+  }
+
+  async open(folder: string): Promise<void> {
+    if (!existsSync(this.#path)) {
+      rmSync(this.#partial, { recursive: true, force: true });
+      await this.#repository.checkOut((this.use as Use).tree, this.#partial);
+      // Git has no empty folders.
+      if (hasRealFolders(this.#partial, folder)) mkdirSync(join(this.#partial, folder), { recursive: true });
+      renameSync(this.#partial, this.#path);
+    }
+    this.#movePackages(this.#repository.top, this.#path);
+  }
+
+  returnPackages(): void {
+    this.#movePackages(this.#path, this.#repository.top);
+  }
+
+  remove(): void {
+    this.returnPackages();
+    rmSync(this.#partial, { recursive: true, force: true });
+    if (existsSync(this.#path)) renameSync(this.#path, this.#partial);
+    rmSync(this.#partial, { recursive: true, force: true });
+    const copies = dirname(this.#path);
+    if (existsSync(copies) && readdirSync(copies).length === 0) rmdirSync(copies);
+  }
+
+  close(): void {
+    this.remove();
+    this.#repository.setNote("copy", undefined);
+  }
+
+  #movePackages(from: string, to: string): void {
+    const entryAt = (top: string, path: string) => lstatSync(join(top, path), { throwIfNoEntry: false });
+    for (const path of this.use?.installed ?? []) {
+      if (!hasRealFolders(from, path) || !hasRealFolders(to, path)) continue;
+      if (entryAt(from, path)?.isDirectory() && !entryAt(to, path)) renameSync(join(from, path), join(to, path));
+    }
+  }
+}
