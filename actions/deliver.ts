@@ -1,16 +1,20 @@
 import { realpathSync, rmSync } from "node:fs";
 import { join, posix, relative, resolve } from "node:path";
-import { Action, type ActionContext, type Actor, type Message, type MessageInput, type Usage } from "../src/index.js";
+import { Action, type ActionContext, type Actor, type Message, type MessageInput } from "../src/index.js";
 import { type Project, prdData, type Report, reportData, testRunData, testsData } from "./documents.js";
-import { codeOf, jobOf, knownProject, latestOf, needed, settingsOf, writtenSoFar } from "./job.js";
+import { codeOf, jobOf, knownProject, latestOf, needed, settingsOf, whyStopped, writtenSoFar } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
-import { git, unlessRefused } from "./project/git.js";
-import { slugOf } from "./project/open.js";
-import { isTest, languageOf } from "./project/source.js";
-import { toolchainOf } from "./testing/toolchains.js";
-import { startOf, type Verdict } from "./testing/verify.js";
-import { bullets, cut, sections } from "./text.js";
+import { unlessRefused } from "./project/git.js";
+import { handOver } from "./project/hand-over.js";
+import { describeReport } from "./report.js";
+import { entryOf, isTest, languageOf, languageOfFile } from "./project/source.js";
+import { toolchainOf } from "./checks/toolchains.js";
+import type { Verdict } from "./checks/verify.js";
+import { startOf } from "./checks/usage.js";
+import { cut, sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
+
+const maxSubject = 72;
 
 /** Commits the work, and reports on it. In an existing project, the commit goes to a new branch. */
 export class Deliver extends Action<Report> {
@@ -21,7 +25,7 @@ export class Deliver extends Action<Report> {
   override failureOf({ data }: Message, role: Actor): string | undefined {
     const { status } = data as Report;
     const { runTests, implement } = settingsOf({ role });
-    if (status === "failing") return "The project's tests do not pass.";
+    if (status === "failing") return "The project fails a check.";
     return status === "unverified" && runTests && implement ? "The project could not be verified." : undefined;
   }
 
@@ -30,35 +34,34 @@ export class Deliver extends Action<Report> {
     const { origin, root } = project;
     const folder = new ProjectFolder(ctx, project);
     const { implement, projectName } = settingsOf(ctx);
-    const { status, command, output, failed }: Verdict = latestOf(ctx, "RunTests", testRunData) ?? {
+    const { status, command, output, evidence }: Verdict = latestOf(ctx, "RunTests", testRunData) ?? {
       status: "unverified",
       command: "",
       output: implement ? "No tests were run." : "No code was asked for.",
+      evidence: [],
     };
     const start = origin ? undefined : howToStart(ctx);
-    const tests = failed === "start" ? "" : command;
+    const tests = evidence.find(({ check, command }) => check === "new tests" && command)?.command ?? "";
     const tracked = await folder.tracked();
-    const written = [
-      ...writtenSoFar(ctx),
-      ...(origin ? [] : [await folder.files.write("README.md", readmeOf(ctx, project, start, tests))]),
-    ];
-    const message = sections(
-      cut(project.request.trim().split("\n")[0] ?? "", 0, 72),
-      project.request.length > 72 && cut(project.request, 0, 4000),
-      `Tests: ${status}`,
-    );
+    const written = writtenSoFar(ctx);
+    if (!origin && !written.includes("README.md"))
+      written.push(await folder.files.write("README.md", readmeOf(ctx, project, start, tests)));
+    const subject = subjectOf(project.request);
+    const body = subject !== project.request.trim() && cut(project.request, 0, 4000);
+    const message = sections(subject, body, `Tests: ${status}`);
     const files = await ctx.step("commit", () => commit(folder, written, message, origin?.base));
 
     const given =
       origin && files.length > 0
-        ? await ctx.step("hand over", () => handOver(ctx.workspace, project, origin))
+        ? await ctx.step("hand over", () => handOver(ctx.workspace, project, origin, status === "failing"))
         : undefined;
     const oldTests = files.filter((path) => isTest(path) && tracked.includes(path));
     const causes = jobOf(ctx).map(({ cause_by }) => cause_by);
+    const stopped = whyStopped(ctx);
     const notes = [
       projectName && !origin && root !== projectName && `${projectName} was taken, so the project is in ${root}.`,
       causes.includes("FixTests") && "The new tests were corrected after they had failed, so read them.",
-      origin?.failedBefore && "The project's own tests did not pass before this change.",
+      status !== "verified" && stopped && `The engineer stopped: ${stopped}`,
       origin?.hadChanges &&
         "Your uncommitted changes are as you left them. They were not seen or tested, and are not in the commit.",
       oldTests.length > 0 && `Tests that the project had were changed, so read them: ${oldTests.join(", ")}.`,
@@ -72,6 +75,7 @@ export class Deliver extends Action<Report> {
       status,
       command,
       output,
+      evidence,
       directory,
       branch: origin ? given?.branch : "main",
       files,
@@ -80,17 +84,26 @@ export class Deliver extends Action<Report> {
       notes,
     };
     return {
-      content: describe(data, relative(".", resolve(realpathSync(ctx.workspace), directory)) || ".", ctx.usage),
+      content: describeReport(data, relative(".", resolve(realpathSync(ctx.workspace), directory)) || ".", ctx.usage),
       data,
     };
   }
 }
 
 function howToStart(ctx: ActionContext): string | undefined {
+  const { trial, start } = latestOf(ctx, "WriteTests", testsData) ?? {};
+  if (trial) return startOf(trial) ?? start;
   const paths = codeOf(ctx)?.sources.map(({ file }) => file) ?? [];
   if (paths.includes("index.html"))
     return "python3 -m http.server --bind 127.0.0.1 8000  # then open http://127.0.0.1:8000";
-  return startOf(paths) ?? latestOf(ctx, "WriteTests", testsData)?.start;
+  const entry = entryOf(paths);
+  return (entry && toolchainOf(languageOfFile(entry))?.start(entry)) ?? start;
+}
+
+/** A request's first line, cut between words if it is too long for a commit's subject. */
+function subjectOf(request: string): string {
+  const line = request.trim().split("\n")[0]?.trim() ?? "";
+  return line.length <= maxSubject ? line : `${cut(line, 0, maxSubject - 2).replace(/(?<=.{20})[\s,;:]+\S*$/, "")}…`;
 }
 
 function readmeOf(
@@ -116,7 +129,7 @@ function readmeOf(
           : sections(setUp && shell(setUp), `It has no file that starts it. Import what you need from ${listed}.`),
       ),
     tests && sections("## Test it", shell(tests)),
-    `The requirements, the design and the tasks are in [${docs}](${docs}).`,
+    writtenSoFar(ctx).some((path) => path.startsWith(`${docs}/`)) && `Its documents are in [${docs}](${docs}).`,
   )}\n`;
 }
 
@@ -134,67 +147,7 @@ async function commit(
   return base ? folder.listed("diff", "--name-only", "-z", base, "HEAD") : folder.listed("ls-files", "-z");
 }
 
-/** Gives the user's repository a new branch, and checks it out unless that would disturb their work. */
-async function handOver(
-  workspace: string,
-  { root, request }: Project,
-  { path, head, base }: NonNullable<Project["origin"]>,
-): Promise<{ branch: string; note: string }> {
-  const [copy, theirs] = [join(workspace, root), resolve(realpathSync(workspace), path)];
-  const made = await git(copy, "rev-parse", "HEAD");
-  const tipOf = (name: string): Promise<string | undefined> =>
-    unlessRefused(git(theirs, "rev-parse", "--verify", `refs/heads/${name}`));
-  const wanted = `troupe/${slugOf(request, "-")}`;
-  let branch = wanted;
-  for (let number = 2; ![undefined, made].includes(await tipOf(branch)); number++) branch = `${wanted}-${number}`;
-  if ((await tipOf(branch)) === undefined) {
-    await git(theirs, "fetch", "--quiet", "--no-tags", copy, "HEAD");
-    await git(theirs, "branch", branch, made);
-  }
-  const now = (await git(theirs, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")).replace("\n", " ");
-  const why = [`${base} ${head}`, `${made} refs/heads/${branch}`].includes(now)
-    ? await git(theirs, "switch", "--quiet", "--no-overwrite-ignore", branch).catch(
-        (error: Error) => `git said: ${String(Object(error.cause).stderr).replace(/\s+/g, " ").trim()}`,
-      )
-    : "You have committed or switched since the run began.";
-  return {
-    branch,
-    note:
-      why &&
-      `The branch is not checked out. ${why} Once your own work is committed or moved away, take it with: git merge ${branch}`,
-  };
-}
-
 function removeCopy(workspace: string, root: string): void {
   // A saved run could name any folder.
   if (/^\.copies\/[\w-]+$/.test(root)) rmSync(join(workspace, root), { recursive: true, force: true });
-}
-
-function describe(
-  { status, command, output, branch, files, start, fixes, notes }: Report,
-  place: string,
-  { calls, inputTokens, outputTokens, cost }: Usage,
-): string {
-  const after = fixes > 0 ? ` after ${fixes} ${fixes === 1 ? "fix" : "fixes"}` : "";
-  const headline = {
-    verified: `Verified: the tests pass${after}.`,
-    failing: `Failing${after}.`,
-    unverified: "Unverified.",
-  }[status];
-  const rows = [
-    ["Project", branch ? `${place}, on the branch ${branch}` : place],
-    ["Start", start],
-    ["Ran", command],
-    ["Files", files.join(", ")],
-    [
-      "Cost",
-      `${cost === null ? "unknown" : `$${cost.toFixed(4)}`} (${calls} calls, ${inputTokens} tokens in, ${outputTokens} out)`,
-    ],
-  ];
-  return sections(
-    headline,
-    status !== "verified" && output,
-    rows.flatMap(([name, value]) => (value ? `${`${name}:`.padEnd(9)}${value}` : [])).join("\n"),
-    bullets(notes),
-  );
 }

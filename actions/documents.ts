@@ -1,5 +1,8 @@
 import { z } from "zod";
 import { filePath } from "../src/index.js";
+import { evidenceSchema } from "./checks/evidence.js";
+import { exampleSchema } from "./checks/examples/example.js";
+import { trialSchema } from "./checks/trial.js";
 
 /** A file that a model may name. Git's own would let it run code outside the sandbox. */
 export const projectFile = filePath.refine(
@@ -27,8 +30,6 @@ export const projectSchema = z.object({
       base: z.string().regex(/^[\da-f]+$/),
       head: z.string(),
       hadChanges: z.boolean(),
-      /** Whether its own tests failed before anything was changed. */
-      failedBefore: z.boolean(),
     })
     .optional(),
 });
@@ -58,7 +59,8 @@ const sent = { project: projectSchema };
 /** The paths that an action has written. They are what gets committed. */
 const written = z.array(projectFile);
 
-export const prdData = prdSchema.extend({ ...sent, written, kind: z.enum(["new", "feature", "bug"]) });
+/** "brief" is a job that needs no planning. It has no requirements but the request. */
+export const prdData = prdSchema.extend({ ...sent, written, kind: z.enum(["new", "feature", "bug", "brief"]) });
 export const designData = designSchema.extend({
   ...sent,
   written,
@@ -66,10 +68,17 @@ export const designData = designSchema.extend({
   related: z.array(z.string()),
 });
 export const tasksData = tasksSchema.extend({ ...sent, written, design: designData.optional() });
-export const codeData = z.object({ ...sent, written, sources: tasksSchema.shape.tasks, packages: z.array(z.string()) });
 export const changeData = z.object({ ...sent, written });
-/** `unchanged` is the file, if the fix left it as it was. */
-export const fixData = changeData.extend({ unchanged: projectFile.optional() });
+/** `stopped` is why the engineer can do no more. It ends the fixes, and never changes the verdict. */
+export const fixData = changeData.extend({ stopped: z.string().optional() });
+export const codeData = fixData.extend({
+  sources: tasksSchema.shape.tasks,
+  packages: z.array(z.string()),
+  /** Those of the request. */
+  examples: z.array(exampleSchema).optional(),
+  /** Set if the model could not work in a tool loop. */
+  isStaged: z.boolean().optional(),
+});
 export const testsData = z.object({
   ...sent,
   written,
@@ -84,26 +93,42 @@ export const testsData = z.object({
   /** For a language whose tools we do not know: how the model says to test and to start the program. */
   command: z.string().optional(),
   start: z.string().optional(),
+  examples: z.array(exampleSchema).optional(),
+  /** Set if a small model wrote the tests: those that were accepted. The file has these and the examples. */
+  asserts: z.array(exampleSchema).optional(),
+  /** A second solution, if it passes an accepted test that the engineer's fails. */
+  alternative: z.object({ file: projectFile, code: z.string() }).optional(),
+  /** How the result is run as its user would. */
+  trial: trialSchema.optional(),
 });
 
 const verdict = {
-  /** "verified" means that the commands ran and exited with 0. "unverified" means that they could not be run. */
+  /** "verified" means that every check ran and passed. "unverified" means that none failed, and one is open. */
   status: z.enum(["verified", "failing", "unverified"]),
-  /** What was run in the project's folder. If something failed, that alone. */
+  /** The tests that were run in the project's folder. If something failed, that alone. */
   command: z.string(),
   output: z.string(),
+  evidence: z.array(evidenceSchema).default([]),
 };
 export const testRunData = z.object({
   ...sent,
-  ...verdict /** The new tests, the project's own, or the start of the program. */,
-  failed: z.enum(["new", "old", "start"]).optional(),
+  ...verdict,
+  written: written.default([]),
+  /** The text of the new tests, which the engineer may not change. */
+  testCode: z.string().optional(),
+  /** The names of the new tests that have passed so far, and of those that fail now. */
+  passed: z.array(z.string()).default([]),
+  failing: z.array(z.string()).default([]),
 });
 export const bugData = z.object({
   ...sent,
+  /** Where to look first. */
   file: projectFile,
   reason: z.string(),
   output: z.string(),
   inTests: z.boolean(),
+  /** The failing new tests that were found to be right. */
+  upheld: z.array(z.string()).default([]),
 });
 export const reportData = z.object({
   ...verdict,

@@ -1,3 +1,4 @@
+export type { Evidence } from "./checks/evidence.js";
 export { Deliver } from "./deliver.js";
 export type { Bug, Code, Design, Fix, Prd, Project, Report, Tasks, TestRun, Tests } from "./documents.js";
 export { ReportBug, RunTests } from "./run-tests.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { type Action, type ActionContext, type Message, type MessageInput, TroupeError } from "../src/index.js";
-import { type Code, changeData, codeData, type Project, projectSchema } from "./documents.js";
+import { type Action, type ActionContext, type Message, TroupeError } from "../src/index.js";
+import { bugData, type Code, changeData, codeData, fixData, type Project, projectSchema, testRunData } from "./documents.js";
 
 /** How the company works. Its actions read this from `role.state.settings`, so that a resumed run has it too. */
 export const settingsSchema = z.object({
@@ -8,6 +8,8 @@ export const settingsSchema = z.object({
   projectName: z.string().min(1).optional(),
   /** An existing git repository to change, in place of making a new project. */
   projectPath: z.string().min(1).optional(),
+  /** With "auto", one function or a change to someone else's project gets no PRD, design or tasks. */
+  planning: z.enum(["auto", "always"]).default("always"),
   /** False stops after the documents. */
   implement: z.boolean().default(true),
   codeReview: z.boolean().default(true),
@@ -68,14 +70,27 @@ export function writtenSoFar(ctx: ActionContext): string[] {
   return [...new Set(jobOf(ctx).flatMap(({ data }) => changeData.safeParse(data).data?.written ?? []))];
 }
 
-/** `after` is absent if no usable fix came. */
-export function fixMessage(project: Project, file: string, before = "", after = before): MessageInput {
-  const [old, now] = [before, after].map((code) => code.replaceAll("\r\n", "\n").trim());
-  const unchanged = old === now ? file : undefined;
-  return {
-    content: `${unchanged ? "Found nothing to change in" : "Changed"} ${file}.`,
-    data: { project, written: [file], unchanged },
-  };
+export function writtenByEngineer(ctx: ActionContext): string[] {
+  const fixed = allOf(ctx, "FixBug", fixData).flatMap(({ written }) => written);
+  return [...new Set([...(codeOf(ctx)?.sources.map(({ file }) => file) ?? []), ...fixed])];
+}
+
+/** The data of all this job's messages of an action, oldest first. */
+export function allOf<Data>(ctx: ActionContext, cause: string, schema: z.ZodType<Data>): Data[] {
+  return jobOf(ctx).flatMap(({ cause_by, data }) => (cause_by === cause && schema.safeParse(data).data) || []);
+}
+
+/** The names of the new tests that have passed once, or were found to be right. They may no longer change. */
+export function acceptedTests(ctx: ActionContext): Set<string> {
+  return new Set([
+    ...allOf(ctx, "RunTests", testRunData).flatMap(({ passed }) => passed),
+    ...allOf(ctx, "ReportBug", bugData).flatMap(({ upheld }) => upheld),
+  ]);
+}
+
+/** Why the engineer can do no more, if that is its last word. */
+export function whyStopped(ctx: ActionContext): string | undefined {
+  return (latestOf(ctx, "FixBug", fixData) ?? codeOf(ctx))?.stopped;
 }
 
 /** For an action that cannot do without an earlier one's result. */

@@ -1,14 +1,18 @@
 import { z } from "zod";
 import { Action, type ActionContext, type MessageInput } from "../src/index.js";
-import { type Bug, bugData, fixData, type TestRun, testRunData, testsData } from "./documents.js";
-import { codeOf, jobOf, latestOf, needed, unlessUnusable } from "./job.js";
+import type { Evidence } from "./checks/evidence.js";
+import { verdictOf, verify } from "./checks/verify.js";
+import { type Bug, bugData, type TestRun, type Tests, testRunData, testsData } from "./documents.js";
+import { briefOf } from "./engineer/work.js";
+import { acceptedTests, jobOf, latestOf, needed, unlessUnusable, writtenByEngineer } from "./job.js";
+import { abilityOf } from "./model.js";
 import { ProjectFolder } from "./project/folder.js";
-import { excerptOf, fenced, isTest } from "./project/source.js";
-import { verify } from "./testing/verify.js";
-import { sections } from "./text.js";
+import { excerptOf, fenced, isTest, languageOfFile, saveSource } from "./project/source.js";
+import { outlinesOf } from "./qa/outline.js";
+import { bullets, sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 
-/** Runs the new tests and the project's own, and starts a new program. Exit codes decide, and no model is asked. */
+/** Runs the checks. Their results decide, and no model does. */
 export class RunTests extends Action<TestRun> {
   constructor(options: CompanyActionOptions = {}) {
     super({ ...options, name: "RunTests", output: testRunData });
@@ -16,55 +20,93 @@ export class RunTests extends Action<TestRun> {
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const tests = needed(latestOf(ctx, "WriteTests", testsData), this, "WriteTests");
-    const verdict = await verify(ctx, tests);
-    const content = sections(
-      `${verdict.status}${verdict.command && `: ${verdict.command}`}`,
-      verdict.status !== "verified" && verdict.output,
-    );
-    return { content, data: { ...verdict, project: tests.project } };
+    const { project, file } = tests;
+    const folder = new ProjectFolder(ctx, project);
+    // Only QA may change its tests, so whatever else was done to them is undone.
+    const last = jobOf(ctx).findLast(({ cause_by }) => ["WriteTests", "FixTests", "RunTests"].includes(cause_by));
+    const frozen = testRunData.safeParse(last?.data).data?.testCode;
+    if (file !== undefined && frozen !== undefined) await saveSource(folder, file, frozen);
+    const testCode = file === undefined ? undefined : await folder.read(file);
+
+    const run = await verify(ctx, tests);
+    const verdict = (await abilityOf(ctx)).isSmall ? withUnacceptedOpen(ctx, tests, run) : run;
+    const content = sections(verdict.status, verdict.status !== "verified" && verdict.output);
+    return { content, data: { ...run, ...verdict, project, testCode } };
   }
 }
 
-/** Whether a test file fails by itself: it does not parse, or uses a name that it never defined. */
-function isBroken(file: string, output: string): boolean {
-  const [before = "", error] = output.split(/^(NameError|SyntaxError|IndentationError)\b/m);
-  return error !== undefined && [...before.matchAll(/^ +File "(.*)", line/gm)].at(-1)?.[1]?.endsWith(file) === true;
+/** Whether the new tests fail, and nobody has yet found that they are right to. */
+function isDisputed(ctx: ActionContext, tests: Tests, { evidence, failing }: Pick<TestRun, "evidence" | "failing">): boolean {
+  const accepted = acceptedTests(ctx);
+  return (
+    tests.asserts === undefined &&
+    evidence.some(({ check, status }) => check === "new tests" && status === "failed") &&
+    (accepted.size === 0 || failing.some((name) => !accepted.has(name)))
+  );
 }
 
-/** Traces a failure to one file: the code's, for the engineer, or the new tests'. */
+/** A small model cannot judge whether its own test is right, and code is never changed to please such a test. */
+function withUnacceptedOpen(ctx: ActionContext, tests: Tests, run: Awaited<ReturnType<typeof verify>>) {
+  if (!isDisputed(ctx, tests, run)) return run;
+  const opened = (each: Evidence): Evidence => ({
+    ...each,
+    status: "unverified",
+    summary: `${each.summary} A small model wrote them, so the fault may be in the tests or in the code.`,
+  });
+  return verdictOf(run.evidence.map((each) => (each.check === "new tests" && each.status === "failed" ? opened(each) : each)));
+}
+
+const judgementSchema = z.object({
+  reason: z.string().describe("one or two sentences"),
+  fault: z.enum(["code", "tests"]).describe('"tests" if any failing test is wrong'),
+});
+
+/** Sends a failure to the engineer, or to QA if it is that of a new test which asks for what the request does not. */
 export class ReportBug extends Action<Bug> {
   constructor(options: CompanyActionOptions = {}) {
     super({ ...options, name: "ReportBug", output: bugData });
   }
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
-    const { project, output, failed } = needed(latestOf(ctx, "RunTests", testRunData), this, "RunTests");
+    const run = needed(latestOf(ctx, "RunTests", testRunData), this, "RunTests");
     const tests = needed(latestOf(ctx, "WriteTests", testsData), this, "WriteTests");
-    const folder = new ProjectFolder(ctx, project);
-    const changed = [...new Set([...tests.subjects, ...(codeOf(ctx)?.sources.map(({ file }) => file) ?? [])])];
-    // The project's own tests are never to blame, or a change could be made to pass by weakening them.
-    const sources = project.origin && !changed.every(isTest) ? changed.filter((path) => !isTest(path)) : changed;
-    const mayBeTests = tests.file && (failed === "new" || (failed === "old" && output.includes(tests.file)));
-    const all = [...sources, ...(mayBeTests ? [tests.file as string] : [])];
-    // Whoever was sent a failure and changed nothing has said that the fault lies elsewhere.
-    const cleared = jobOf(ctx).flatMap(({ data }) => fixData.safeParse(data).data?.unchanged ?? []);
-    const left = all.filter((path) => !cleared.includes(path));
-    const suspects =
-      mayBeTests && isBroken(tests.file as string, output) ? [tests.file as string] : left.length > 0 ? left : all;
-    const shown: string[] = [];
-    for (const path of suspects) shown.push(fenced(path, excerptOf((await folder.read(path)) ?? "", output, 4000)));
-    const question =
-      "Compare the failure with the request. Does the code give a wrong result, or does a test expect a wrong one?";
-    const schema = z.object({
-      reason: z.string().describe("what is wrong, in one sentence"),
-      file: z.enum(suspects).describe("the file to change"),
-    });
-    const prompt = sections(`The request:\n${project.request}`, ...shown, `It fails:\n${output}`, question);
-    const said = suspects.length > 1 ? await unlessUnusable(ctx.ask(prompt, { schema })) : undefined;
-    const { file, reason } = said ?? { file: suspects[0] as string, reason: "" };
+    const { project, failing } = run;
+    const others = run.evidence.filter(({ check, status }) => check !== "new tests" && status === "failed");
+    const disputed = isDisputed(ctx, tests, run);
+    // The other checks need no judging, so they go first, and without the word of a test that may be wrong.
+    const output = disputed && others.length > 0 ? verdictOf(others).output : run.output;
+    const judged = disputed && others.length === 0 ? await judge(ctx, tests, output) : undefined;
+    const inTests = judged?.fault === "tests";
+    const file = inTests ? (tests.file as string) : suspectIn(ctx, tests, output);
+    const reason = judged?.reason ?? "";
     return {
-      content: sections(`${file} must be fixed. ${reason}`.trim(), output),
-      data: { project, file, reason, output, inTests: file === tests.file },
+      content: sections(`${inTests ? file : "The code"} must be fixed. ${reason}`.trim(), output),
+      data: { project, file, reason, output, inTests, upheld: judged?.fault === "code" ? failing : [] },
     };
   }
+}
+
+/** It is not shown the code, which would only suggest what the answer is. */
+async function judge(ctx: ActionContext, tests: Tests, output: string): Promise<z.infer<typeof judgementSchema>> {
+  const { project, file = "", subjects, examples = [] } = tests;
+  const folder = new ProjectFolder(ctx, project);
+  const { room } = await abilityOf(ctx);
+  const prompt = sections(
+    briefOf({ ctx, project }),
+    ...(await outlinesOf(folder, subjects, room / 4)),
+    `These tests were written from the request. ${fenced(file, excerptOf((await folder.read(file)) ?? "", output, room / 2))}`,
+    `They fail:\n${output}`,
+    examples.length > 0 && `The code passes the request's own examples, which outrank these tests:\n${bullets(examples.map(({ text }) => text))}`,
+    "Work out from the request alone what each failing test should expect. A test is wrong if it expects something else, asks for more than the request does, or is broken by itself.",
+  );
+  const unjudged = { fault: "tests", reason: "No usable judgement came, so the failing tests are not accepted." } as const;
+  return (await unlessUnusable(ctx.ask(prompt, { schema: judgementSchema }))) ?? unjudged;
+}
+
+/** The engineer's file that the output names last, as a traceback names the innermost. */
+function suspectIn(ctx: ActionContext, { subjects, file }: Tests, output: string): string {
+  const paths = [...new Set([...subjects, ...writtenByEngineer(ctx)])].filter((path) => !isTest(path));
+  const isSource = (path: string): number => Number(languageOfFile(path) !== undefined);
+  const placeOf = (path: string): number => Math.max(...["/", '"', " "].map((lead) => output.lastIndexOf(lead + path)));
+  return paths.toSorted((a, b) => placeOf(b) - placeOf(a) || isSource(b) - isSource(a))[0] ?? file ?? "README.md";
 }

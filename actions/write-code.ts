@@ -1,38 +1,25 @@
 import { z } from "zod";
 import { Action, type ActionContext, type MessageInput } from "../src/index.js";
-import { bugData, type Code, codeData, type Fix, fixData, prdData, tasksData } from "./documents.js";
-import { fixMessage, latestOf, needed, settingsOf, unlessUnusable } from "./job.js";
+import { type Example, examplesIn } from "./checks/examples/index.js";
+import { bugData, type Code, codeData, type Fix, fixData, type Project, tasksData } from "./documents.js";
+import { fixInLoop, fixInStages } from "./engineer/fix.js";
+import { workInLoop } from "./engineer/loop.js";
+import { workInStages } from "./engineer/staged.js";
+import { briefOf, type Work } from "./engineer/work.js";
+import { codeOf, latestOf, needed, settingsOf, unlessUnusable } from "./job.js";
+import { abilityOf } from "./model.js";
 import { ProjectFolder } from "./project/folder.js";
 import { writeManifest } from "./project/manifest.js";
-import { entryOf, excerptOf, fenced, languageOf, languageOfFile, writeSource } from "./project/source.js";
-import { toolchainOf } from "./testing/toolchains.js";
+import { excerptOf, isTest, languageOf } from "./project/source.js";
 import { bullets, sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 import { designOf, inOrder } from "./write-tasks.js";
 
-/** What an engineer is told for one file: the request, and the interfaces of the files that it uses. */
-async function contextFor(
-  ctx: ActionContext,
-  { project }: Pick<Code, "project">,
-  uses: readonly string[],
-): Promise<string> {
-  const interfaces = await new ProjectFolder(ctx, project).interfacesOf(uses);
-  const requirements = latestOf(ctx, "WritePRD", prdData)?.requirements;
-  return sections(
-    `The request:\n${project.request}`,
-    requirements && `The requirements:\n${bullets(requirements)}`,
-    interfaces.length > 0 &&
-      `These files are there already. Import from them, and do not write them again.\n\n${interfaces.join("\n\n")}`,
-  );
+async function workOn(ctx: ActionContext, project: Project, examples: readonly Example[] = []): Promise<Work> {
+  return { ...(await abilityOf(ctx)), ctx, project, folder: new ProjectFolder(ctx, project), examples };
 }
 
-/** Waits for all of it, so that no call is left running when one fails. */
-async function all<T>(work: readonly Promise<T>[]): Promise<T[]> {
-  await Promise.allSettled(work);
-  return Promise.all(work);
-}
-
-/** Writes the files of the task list: each once those that it needs are there, and independent ones at the same time. */
+/** Carries out the request: in a tool loop, or in stages if the model is too weak for one. */
 export class WriteCode extends Action<Code> {
   constructor(options: CompanyActionOptions = {}) {
     super({ ...options, name: "WriteCode", output: codeData });
@@ -42,61 +29,40 @@ export class WriteCode extends Action<Code> {
     const planned = latestOf(ctx, "WriteTasks", tasksData);
     const design = planned?.design ?? (await designOf(ctx));
     const { project, packages } = design;
-    if (!settingsOf(ctx).implement)
+    const { implement, runTests } = settingsOf(ctx);
+    if (!implement)
       return { content: "No code was asked for.", data: { project, written: design.written, sources: [], packages } };
 
     const folder = new ProjectFolder(ctx, project);
-    const theirs = new Set(await folder.tracked());
     const tasks = inOrder(design, planned?.tasks ?? []);
-    const done = new Map<string, Promise<unknown>>();
-    for (const { file, needs } of tasks) {
-      const write = async (): Promise<void> => {
-        await Promise.all(needs.map((path) => done.get(path)));
-        const { purpose, interface: signatures } = design.files.find(
-          ({ path }) => path === file,
-        ) as (typeof design.files)[number];
-        if (file.endsWith("__init__.py") && signatures.length === 0 && !theirs.has(file))
-          return void (await folder.files.write(file, ""));
-        const rules = project.origin ? "Keep to the style of the project." : toolchainOf(languageOfFile(file))?.rules;
-        const task = sections(
-          `${theirs.has(file) ? "Change" : "Write"} ${file}. ${purpose}`,
-          !project.origin &&
-            file === entryOf(design.files.map(({ path }) => path)) &&
-            "If the request is for a program and not a library, running this file starts it.",
-          signatures.length > 0 && `The design gives it:\n${bullets(signatures)}`,
-          `Where anything differs from the request, follow the request. Leave nothing unfinished. ${rules ?? ""}`.trim(),
-        );
-        const context = await contextFor(ctx, design, [...needs, ...design.related]);
-        await writeSource(ctx, folder, context, {
-          path: file,
-          request: project.request,
-          task,
-          isUsers: theirs.has(file),
-        });
-      };
-      done.set(file, write());
-    }
-    await all([...done.values()]);
+    const language = languageOf(tasks.length > 0 ? tasks.map(({ file }) => file) : await folder.tracked());
+    const manifest = await writeManifest(folder, project, language, packages);
+    const examples = runTests ? await examplesIn(ctx, project.request, language) : undefined;
+    const work = await workOn(ctx, project, examples);
 
-    const paths = tasks.map(({ file }) => file);
-    const manifest = await writeManifest(folder, project, languageOf(paths), packages);
-    const sources = tasks.map(({ file, needs }) => ({ file, needs: [...needs, ...design.related] }));
-    return {
-      content: `Wrote ${paths.join(", ")}.`,
-      data: { project, sources, packages, written: [...design.written, ...paths, ...manifest] },
-    };
+    const looped = work.isSmall || work.isPerson ? undefined : await unlessUnusable(workInLoop(work, "Carry out the request."));
+    const isSource = (path: string): boolean => !manifest.includes(path) && !design.written.includes(path);
+    // A model that neither changes a file nor says why cannot use the tools.
+    const isStaged = !looped || (!looped.stopped && !looped.written.some(isSource));
+    const { written, summary, stopped } = isStaged ? await workInStages(work, design, tasks) : looped;
+    const sources = written.filter(isSource).map((file) => ({
+      file,
+      needs: [...(tasks.find((task) => task.file === file)?.needs ?? []), ...design.related],
+    }));
+    const all = [...new Set([...design.written, ...manifest, ...written])];
+    return { content: summary, data: { project, sources, packages, written: all, examples, isStaged, stopped } };
   }
 }
 
 // Asked for an opinion, a model finds fault with right code. Asked for a failing input, it does so less.
 const reviewSchema = z.object({
-  correct: z.boolean(),
-  bug: z
-    .string()
-    .describe("empty if it is correct; else an input, what the code gives for it, and what it should give"),
+  bugs: z
+    .array(z.string())
+    .max(10)
+    .describe("each with an input, what the code gives for it, and what it should give; empty if it is correct"),
 });
 
-/** Reads each file that was written against the request, and has it changed once if it is wrong. */
+/** Reads the diff once, knowing only the request. The engineer must see a finding happen before it changes anything. */
 export class ReviewCode extends Action<Code> {
   constructor(options: CompanyActionOptions = {}) {
     super({ ...options, name: "ReviewCode", output: codeData });
@@ -104,62 +70,47 @@ export class ReviewCode extends Action<Code> {
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const code = needed(latestOf(ctx, "WriteCode", codeData), this, "WriteCode");
-    const { project, sources } = code;
-    const folder = new ProjectFolder(ctx, project);
-    const theirs = new Set(await folder.tracked());
-    // All are read before any is changed, so that no review depends on how fast another was.
-    const read = await all(
-      sources.map(async ({ file, needs }) => ({
-        file,
-        context: await contextFor(ctx, code, needs),
-        text: await folder.read(file),
-      })),
+    const work = await workOn(ctx, code.project, code.examples);
+    if (code.isStaged || work.isSmall)
+      return { content: "Not reviewed, since this model cannot run the code to test a finding.", data: code };
+    const paths = code.sources.map(({ file }) => file).filter((path) => !isTest(path) && !/[.-]lock\b/.test(path));
+    const diff = paths.length > 0 ? await work.folder.diff(paths) : "";
+    if (diff === "") return { content: "There is nothing to review.", data: code };
+    const prompt = sections(
+      briefOf(work),
+      `The change:\n${excerptOf(diff, code.project.request, work.room)}`,
+      "Does this change carry out the request, at the cause and not only at a symptom? It is correct unless you can name an input on which it fails. Style does not matter.",
     );
-    const verdicts = await all(
-      read
-        .filter(({ text }) => text)
-        .map(async ({ file, context, text = "" }) => {
-          const prompt = sections(
-            context,
-            `This is ${fenced(file, excerptOf(text, project.request))}`,
-            `Does ${file} do its part correctly? It is correct unless you can name an input on which it fails. Style, and what other files must do, do not matter.`,
-          );
-          const review = await unlessUnusable(ctx.ask(prompt, { schema: reviewSchema }));
-          if (!review) return `${file}: not reviewed, since no usable answer came.`;
-          if (review.correct || review.bug.trim() === "") return `${file}: approved.`;
-          const task = `A review found: ${review.bug}\nCorrect that.`;
-          const mended = await unlessUnusable(
-            writeSource(ctx, folder, context, {
-              path: file,
-              request: project.request,
-              task,
-              isUsers: theirs.has(file),
-            }),
-          );
-          return `${file}: ${mended === undefined ? "not changed, although the review found" : "changed, since the review found"}: ${review.bug}`;
-        }),
+    const review = await unlessUnusable(ctx.ask(prompt, { schema: reviewSchema }));
+    if (!review) return { content: "Not reviewed, since no usable answer came.", data: code };
+    if (review.bugs.length === 0) return { content: "Approved.", data: code };
+
+    const found = `A review of the change says:\n${bullets(review.bugs)}`;
+    const { written, summary } = await fixInLoop(
+      work,
+      sections(found, "It may be wrong. Change the code only for a finding that you can reproduce."),
     );
-    return { content: verdicts.join("\n"), data: code };
+    const known = new Set(code.written);
+    const added = written.filter((path) => !known.has(path));
+    const sources = [...code.sources, ...added.map((file) => ({ file, needs: [] }))];
+    return { content: sections(found, summary), data: { ...code, sources, written: [...known, ...added] } };
   }
 }
 
-/** Changes the file that a failure was traced to. */
+/** Fixes what a check has found. It may change any file but the accepted tests. */
 export class FixBug extends Action<Fix> {
   constructor(options: CompanyActionOptions = {}) {
     super({ ...options, name: "FixBug", output: fixData });
   }
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
-    const { project, file, reason, output } = needed(latestOf(ctx, "ReportBug", bugData), this, "ReportBug");
-    const folder = new ProjectFolder(ctx, project);
-    const others = latestOf(ctx, "WriteCode", codeData)?.sources.find((source) => source.file === file)?.needs ?? [];
-    const task = sections(`It fails:\n${output}`, reason, `Fix ${file}.`);
-    const isUsers = (await folder.tracked()).includes(file);
-    const before = await folder.read(file);
-    const context = await contextFor(ctx, { project }, others);
-    const fixed = await unlessUnusable(
-      writeSource(ctx, folder, context, { path: file, request: project.request, task, isUsers }),
-    );
-    return fixMessage(project, file, before, fixed);
+    const bug = needed(latestOf(ctx, "ReportBug", bugData), this, "ReportBug");
+    const code = codeOf(ctx);
+    const work = await workOn(ctx, bug.project, code?.examples);
+    const task = sections(`A check fails:\n${bug.output}`, bug.reason, "Find the cause, and fix it.");
+    const { written, summary, stopped } = await (code?.isStaged || work.isSmall || work.isPerson
+      ? fixInStages(work, bug)
+      : fixInLoop(work, task));
+    return { content: summary, data: { project: bug.project, written, stopped } };
   }
 }

@@ -1,17 +1,20 @@
 import { z } from "zod";
 import { Action, type ActionContext, type MessageInput } from "../src/index.js";
-import { type Design, designData, type Project, prdData, projectFile } from "./documents.js";
-import { latestOf, saidBy, unlessUnusable } from "./job.js";
+import { type Design, designData, type Project, projectFile } from "./documents.js";
+import { saidBy, unlessUnusable } from "./job.js";
+import { abilityOf } from "./model.js";
+import { fileFor, filesNamedIn, hasSignature, isBrief, keepsDocuments } from "./planning.js";
 import { ProjectFolder } from "./project/folder.js";
 import { realPackages, shadowsPython } from "./project/manifest.js";
 import { projectOf } from "./project/open.js";
 import { relevantFiles } from "./project/relevant.js";
 import { markdownOf, saveDocument, savedDocument } from "./project/save.js";
-import { excerptOf, fenced, isTest, languageOf, languageOfFile } from "./project/source.js";
+import { excerptOf, fenced, isTest, languageOf } from "./project/source.js";
 import { sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 
 const mostFiles = 30;
+const asRequested = "It is what the request says.";
 /** In a new project, the company writes these by itself. */
 const ours = /^(readme(\.\w+)?|requirements\.txt|package(-lock)?\.json|\.gitignore|docs\/(prd|design|tasks)\.\w+)$/i;
 
@@ -36,7 +39,7 @@ function answerSchema({ existing, canChange, only }: Bounds) {
   const file = z.object({
     path: only ? z.enum(only) : projectFile.describe("a file name with its suffix"),
     purpose: z.string().describe("one sentence"),
-    interface: z.array(z.string()).max(12).describe("each function or class, with its parameters"),
+    interface: z.array(z.string()).max(12).describe("each function or class, with its parameters and the shape of its result"),
   });
   const spellings = new Map(existing?.map((path) => [path.toLowerCase(), path]));
   return z
@@ -88,8 +91,11 @@ export class WriteDesign extends Action<Design> {
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const project = await projectOf(ctx);
+    const short = isBrief(ctx) && !ctx.role.is_human ? shortDesign(project) : undefined;
+    if (short) return { content: "This job needs no design.", data: { ...short, project, written: [] } };
+
     const folder = new ProjectFolder(ctx, project);
-    const prd = saidBy(ctx, "WritePRD");
+    const prd = !isBrief(ctx) && saidBy(ctx, "WritePRD");
     // Set if a role of the user's own has written one in its own words.
     const outline = saidBy(ctx, "WriteDesign");
     const brief = sections(
@@ -97,7 +103,7 @@ export class WriteDesign extends Action<Design> {
       prd && `The requirements:\n${prd}`,
       outline && `Follow this design:\n${outline}`,
     );
-    const design = await (project.origin ? forChange(ctx, folder, project, brief) : forNewProject(ctx, project, brief));
+    const design = await (project.origin ? designChange(ctx, folder, project, brief) : forNewProject(ctx, project, brief));
 
     const old = project.origin ? await savedDocument(folder, project.docs, "design") : undefined;
     const files = new Map(old?.files.map((file) => [file.path, file]));
@@ -111,18 +117,24 @@ export class WriteDesign extends Action<Design> {
       files: [...files.values()],
       packages: [...new Set([...(old?.packages ?? []), ...design.packages])],
     };
-    const written =
-      latestOf(ctx, "WritePRD", prdData)?.kind === "bug" ? [] : await saveDocument(folder, project, "design", whole);
+    const written = keepsDocuments(ctx, project) ? await saveDocument(folder, project, "design", whole) : [];
     return { content: markdownOf.design(design), data: { ...design, project, written } };
   }
 }
 
 type Draft = Omit<Design, "project" | "written">;
 
+/** With no model call: the one file that the request names, or none, since the engineer finds those of an existing project. */
+function shortDesign({ origin, request }: Project): Draft | undefined {
+  const path = origin ? undefined : fileFor(request);
+  const files = path ? [{ path, purpose: asRequested, interface: [] }] : [];
+  return origin || path ? { approach: "", files, packages: [], related: [] } : undefined;
+}
+
 async function forNewProject(ctx: ActionContext, { request }: Project, brief: string): Promise<Draft> {
-  const named = filesNamedIn(request).filter((path) => !isTest(path));
+  const named = filesNamedIn(request);
   // A request that gives files and signatures has made the design, and a small model would only add to it.
-  const only = named.length > 0 && /\w\([\w, =]*\)/.test(request) ? named : undefined;
+  const only = named.length > 0 && hasSignature(request) ? named : undefined;
   const task = sections(
     only
       ? `Design the program. Its files are ${only.join(", ")}.`
@@ -137,7 +149,7 @@ async function forNewProject(ctx: ActionContext, { request }: Project, brief: st
   );
   const files = [
     ...design.files,
-    ...missing.map((path) => ({ path, purpose: "It is what the request says.", interface: [] })),
+    ...missing.map((path) => ({ path, purpose: asRequested, interface: [] })),
   ];
   return { ...design, files, related: [] };
 }
@@ -158,30 +170,18 @@ async function barest(ctx: ActionContext, brief: string): Promise<Omit<Draft, "r
   };
 }
 
-/** Not Node.js, Vue.js and their like. */
-function filesNamedIn(request: string): string[] {
-  const words = request.split(/[\s,;:()`"']+/).map((word) => word.replace(/\.$/, ""));
-  const isFile = (word: string): boolean =>
-    /^[\w/-]+\.\w+$/.test(word) && languageOfFile(word) !== undefined && projectFile.safeParse(word).success;
-  return [
-    ...new Set(
-      words.filter(
-        (word) => isFile(word) && !/^([A-Z]\w*|node|vue|next|three|express|react|d3|p5|chart)\.js$/.test(word),
-      ),
-    ),
-  ];
-}
-
-async function forChange(
+/** Finds the files of an existing project that matter, and says which must change. */
+export async function designChange(
   ctx: ActionContext,
   folder: ProjectFolder,
   { request }: Project,
   brief: string,
 ): Promise<Draft> {
   const { candidates, texts } = await relevantFiles(ctx, folder, request);
+  const { room } = await abilityOf(ctx);
   const others = candidates.filter((path) => !texts.has(path));
   const prompt = sections(
-    ...[...texts].map(([path, text]) => fenced(path, excerptOf(text, request, 6000))),
+    ...[...texts].map(([path, text]) => fenced(path, excerptOf(text, request, Math.max(room / texts.size, 2000)))),
     others.length > 0 && `Some of the project's other files: ${others.join(", ")}`,
     brief,
     "List only the files that must be changed or added for this, each with what is to be done in it. Leave out new tests.",

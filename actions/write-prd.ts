@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Action, type ActionContext, type ActionOptions, type MessageInput } from "../src/index.js";
-import { type Prd, prdData } from "./documents.js";
+import { type Prd, type Project, prdData } from "./documents.js";
+import { fileFor, isForeign, isOneFile, keepsDocuments, maySkipPlanning } from "./planning.js";
 import { knownProject, requestOf, settingsOf } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { checkSetUp, openProject, projectOf } from "./project/open.js";
@@ -14,12 +15,12 @@ export type CompanyActionOptions = Pick<ActionOptions, "config" | "send_to">;
 const requirements = z
   .array(z.string().min(1))
   .min(1)
-  .max(8)
+  .max(40)
   .describe('full sentences, each starting with "It"')
   .overwrite((all) => [...new Set(all)]);
 const newSchema = z.object({
   project_name: z.string().describe("two or three words"),
-  language: z.string().min(1).describe("the programming language that the request names, or else Python"),
+  language: z.string().min(1).describe("the programming language that the request names or needs, such as JavaScript in a browser; if any would do, Python"),
   summary: z.string().describe("one sentence"),
   requirements,
 });
@@ -39,14 +40,21 @@ export class WritePRD extends Action<Prd> {
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const data = await (settingsOf(ctx).projectPath ? forChange(ctx) : forNewProject(ctx));
-    return { content: markdownOf.prd(data), data };
+    return { content: data.kind === "brief" ? "This job needs no PRD." : markdownOf.prd(data), data };
   }
+}
+
+function briefFor(project: Project): Prd {
+  return { project, kind: "brief", language: "", summary: project.request, requirements: [], written: [] };
 }
 
 async function forNewProject(ctx: ActionContext): Promise<Prd> {
   await checkSetUp(ctx);
+  const request = requestOf(ctx);
+  if (isOneFile(request) && maySkipPlanning(ctx, request))
+    return briefFor(await (knownProject(ctx) ?? openProject(ctx, fileFor(request)?.replace(/\.\w+$/, ""))));
   const prompt = sections(
-    `The request:\n${requestOf(ctx)}`,
+    `The request:\n${request}`,
     "Write the requirements of the smallest program that does all of this. Add nothing that was not asked for, such as checks of the input.",
   );
   const { project_name, ...prd } = await ctx.ask(prompt, { schema: newSchema });
@@ -61,6 +69,7 @@ async function forNewProject(ctx: ActionContext): Promise<Prd> {
 
 async function forChange(ctx: ActionContext): Promise<Prd> {
   const project = await projectOf(ctx);
+  if (isForeign(project) && maySkipPlanning(ctx, project.request)) return briefFor(project);
   const folder = new ProjectFolder(ctx, project);
   const old = await savedDocument(folder, project.docs, "prd");
   const known = old
@@ -81,14 +90,7 @@ async function forChange(ctx: ActionContext): Promise<Prd> {
   const language = old?.language ?? languageOf(await folder.tracked()) ?? "unknown";
   const summary = old?.summary ?? `What has been asked of ${project.name}.`;
   const kept = old?.requirements.filter((_, at) => !outdated.includes(at + 1)) ?? [];
-  // A bug changes nothing about what the project is meant to do.
-  const written =
-    kind === "bug"
-      ? []
-      : await saveDocument(folder, project, "prd", {
-          language,
-          summary,
-          requirements: [...new Set([...kept, ...requirements])],
-        });
+  const whole = { language, summary, requirements: [...new Set([...kept, ...requirements])] };
+  const written = keepsDocuments(ctx, project, kind) ? await saveDocument(folder, project, "prd", whole) : [];
   return { project, kind, language, summary, requirements, written };
 }

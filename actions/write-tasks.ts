@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { Action, type ActionContext, type MessageInput } from "../src/index.js";
-import { type Design, designData, prdData, type Tasks, tasksData } from "./documents.js";
+import { type Design, designData, type Tasks, tasksData } from "./documents.js";
 import { latestOf } from "./job.js";
+import { isBrief, keepsDocuments } from "./planning.js";
 import { ProjectFolder } from "./project/folder.js";
 import { markdownOf, saveDocument } from "./project/save.js";
 import { entryOf } from "./project/source.js";
@@ -49,6 +50,8 @@ export class WriteTasks extends Action<Tasks> {
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const design = await designOf(ctx);
     const { project, files } = design;
+    if (isBrief(ctx) && files.length <= 1)
+      return { content: "This job needs no tasks.", data: { project, tasks: inOrder(design, []), design, written: [] } };
     const file = z.enum(files.map(({ path }) => path));
     const schema = z.object({
       tasks: z
@@ -60,8 +63,8 @@ export class WriteTasks extends Action<Tasks> {
       "For each file, say which of the others must be written before it.",
     );
     const tasks = inOrder(design, files.length > 1 ? (await ctx.ask(prompt, { schema })).tasks : []);
-    const isBug = latestOf(ctx, "WritePRD", prdData)?.kind === "bug";
-    const written = isBug ? [] : await saveDocument(new ProjectFolder(ctx, project), project, "tasks", { tasks });
+    const folder = new ProjectFolder(ctx, project);
+    const written = keepsDocuments(ctx, project) ? await saveDocument(folder, project, "tasks", { tasks }) : [];
     return {
       content: markdownOf.tasks({ tasks }),
       data: { project, tasks, design, written: [...design.written, ...written] },

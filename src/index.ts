@@ -41,6 +41,7 @@ export type { PendingWork, TeamResult } from "./team/director.js";
 export { Environment } from "./team/environment.js";
 export { Role, type RoleOptions } from "./team/role.js";
 export { Team, type TeamOptions, type TeamRunOptions } from "./team/team.js";
+export { fileTools } from "./tools/built-in.js";
 export { filePath } from "./tools/file-name.js";
 export { type McpServer, mcpServer } from "./tools/mcp-server.js";
 export { registerTool, ToolRegistry } from "./tools/registry.js";

@@ -33,6 +33,15 @@ export function wordsIn(text: string): string[] {
   return text.match(/[\p{L}\p{M}\p{N}_$]+/gu) ?? [];
 }
 
+/** The function or class that a trimmed line begins. */
+export function nameDefinedBy(line: string): string | undefined {
+  return definitions.map((pattern) => pattern.exec(line.slice(0, 300))?.[1]).find(Boolean);
+}
+
+export function nameAssignedBy(line: string): string | undefined {
+  return value.exec(line.slice(0, 300))?.[1];
+}
+
 /**
  * The lines of a file in any language, each with its definition. Indentation says where one ends.
  * With `withValues`, a variable at the top level is a definition too.
@@ -47,10 +56,7 @@ export function outlineOf(code: string, withValues: boolean): Line[] {
     const isCode = !comment.test(text) && !stub.test(text);
     // `) -> int:` and `} else {` go on with the statement above.
     while (!/^[)\]}]/.test(text) && indent <= (open.at(-1)?.indent ?? -1)) open.pop();
-    const start = isCode ? text.slice(0, 300) : "";
-    const defined = definitions.map((pattern) => pattern.exec(start)?.[1]).find(Boolean);
-    const assigned = withValues && indent === 0 ? value.exec(start)?.[1] : undefined;
-    const own = defined ?? assigned;
+    const own = isCode ? (nameDefinedBy(text) ?? (withValues && indent === 0 ? nameAssignedBy(text) : undefined)) : undefined;
     if (own) open.push({ indent, name: own });
     return { text, words, within: open.map((each) => each.name), defines: own !== undefined, isCode };
   });

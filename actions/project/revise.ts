@@ -72,13 +72,14 @@ function listOf({ definitions, lines }: Loss): string[] {
   return all.length > mostListed ? [...all.slice(0, mostListed), `${all.length - mostListed} more`] : all;
 }
 
-function objectionTo(path: string, loss: Loss): string {
+export function objectionTo(path: string, loss: Loss): string {
   return `It leaves out of ${path}: ${listOf(loss).join(", ")}. Keep all the code that the request does not ask to remove, and put no comment in the place of code`;
 }
 
-async function isMeant(
+/** Whether a call of its own finds that the request wants this code gone. */
+export async function isMeant(
   ctx: Pick<ActionContext, "ask">,
-  { path, request, task }: Revision,
+  { path, request, task }: Pick<Revision, "path" | "request" | "task">,
   loss: Loss,
 ): Promise<boolean> {
   const prompt = sections(

@@ -1,6 +1,6 @@
 import { extname, parse } from "node:path";
 import { z } from "zod";
-import { type ActionContext, codeBlocks, extractCode } from "../../src/index.js";
+import { type ActionContext, type AskOptions, codeBlocks, extractCode } from "../../src/index.js";
 import { cut, sections } from "../text.js";
 import type { ProjectFolder } from "./folder.js";
 import { type Revision, revise } from "./revise.js";
@@ -26,7 +26,6 @@ const languages = new Map(
 /** A file of the user's that is longer is changed by edits, so that a model cannot lose the rest of it. */
 const longestRewrite = 2000;
 const shownWhole = 1500;
-const longestShown = 24_000;
 const declaration =
   /^\s*(export |module\.exports|(async )?(def|function) |class |interface |type |(pub )?(fn|struct|enum|trait|impl) |func |public )|^(const |[A-Z_]+ ?[=:])|^ {2,4}(async |static |get )?(?!if|for|while|switch|catch)\w+\(.*\{$/;
 
@@ -73,7 +72,7 @@ export function keywordsOf(text: string): string[] {
 }
 
 /** A text as it is, or if that is too long, those parts of it that have most to do with `about`. */
-export function excerptOf(code: string, about: string, most = longestShown): string {
+export function excerptOf(code: string, about: string, most: number): string {
   if (code.length <= most) return code;
   const parts = code.match(/[\s\S]{1,1000}(\n|$)|[\s\S]{1,1000}(?<![\ud800-\udbff])/g) ?? [];
   const lower = parts.map((part) => part.toLowerCase());
@@ -94,8 +93,10 @@ export function askForFile(
   path: string,
   prompt: string,
   check?: (code: string) => void,
+  options?: AskOptions,
 ): Promise<string> {
   return ctx.ask(sections(prompt, `Reply with the whole of ${path} in one fenced code block, and nothing else.`), {
+    ...options,
     parse(reply) {
       const isEmpty = path.endsWith("__init__.py") && isEmptyFile(reply);
       const code = isEmpty ? "" : extractCode(reply, languageOfFile(path) ?? (extname(path).slice(1) || undefined));
@@ -145,31 +146,33 @@ export function definedIn(code: string): string[] {
   return [...code.matchAll(/^(?:export )?(?:async )?(?:def|class|function) (\w+)/gm)].map(([, name]) => name as string);
 }
 
-/** Has a file written, or changed if it is there. Gives its new text. */
-export async function writeSource(
+/** Asks for a file's new text, and writes nothing. `max` is how many characters of the old text are shown. */
+export async function draftSource(
   ctx: ActionContext,
   folder: ProjectFolder,
   context: string,
   change: Omit<Revision, "before" | "byEdits">,
+  { max, ...options }: AskOptions & { readonly max: number },
 ): Promise<string> {
   const { path, task, isUsers } = change;
   const before = await folder.readWhole(path);
-  if (before === undefined) {
-    const code = await askForFile(ctx, path, sections(context, task));
-    await folder.files.write(path, code);
-    return code;
-  }
+  if (before === undefined) return askForFile(ctx, path, sections(context, task), undefined, options);
   const prompt = sections(
     context,
-    `This is ${fenced(path, excerptOf(before, `${task} ${context}`))}`,
+    `This is ${fenced(path, excerptOf(before, `${task} ${context}`, max))}`,
     `${task} Change only what must change.`,
   );
-  const byEdits = before.length > (isUsers ? longestRewrite : longestShown);
-  const code = await revise(ctx, { ...change, before, byEdits }, (check, objection) =>
+  const byEdits = before.length > (isUsers ? longestRewrite : max);
+  return revise(ctx, { ...change, before, byEdits }, (check, objection) =>
     byEdits
-      ? ctx.ask(sections(prompt, objection), { schema: editsOf(before, check) })
-      : askForFile(ctx, path, sections(prompt, objection), check),
+      ? ctx.ask(sections(prompt, objection), { ...options, schema: editsOf(before, check) })
+      : askForFile(ctx, path, sections(prompt, objection), check, options),
   );
-  if (code !== before) await folder.files.rewrite(path, code);
-  return code;
+}
+
+/** Writes a file. One that is there keeps its line breaks and its byte-order mark. */
+export async function saveSource(folder: ProjectFolder, path: string, code: string): Promise<void> {
+  const before = await folder.readWhole(path);
+  if (before === undefined) await folder.files.write(path, code);
+  else if (code !== before) await folder.files.rewrite(path, code);
 }

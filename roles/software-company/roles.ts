@@ -13,7 +13,7 @@ import {
   WriteTasks,
   WriteTests,
 } from "../../actions/index.js";
-import { type CompanySettings, codeOf, jobOf, latestOf, settingsOf, settingsSchema } from "../../actions/job.js";
+import { type CompanySettings, codeOf, jobOf, latestOf, settingsOf, settingsSchema, whyStopped } from "../../actions/job.js";
 import { type Action, type ActionContext, Role, type RoleOptions, TroupeError } from "../../src/index.js";
 
 export interface CompanyRoleOptions extends Omit<RoleOptions, "actions" | "mode" | "maxSteps">, CompanySettings {}
@@ -39,7 +39,7 @@ abstract class Employee extends Role {
     const [settings, rest] = settingsIn(options);
     // A subclass's options are not checked, and a misspelt runTests would cost money. A plain role's are.
     if (Object.getPrototypeOf(new.target) === Employee) new Role({ name: usual.name, ...rest });
-    super({ ...usual, ...rest });
+    super({ needsCapableModel: true, ...usual, ...rest });
     this.state = { settings };
   }
 }
@@ -85,7 +85,7 @@ export class Engineer extends Employee {
     if (ctx.news.at(-1)?.cause_by === "ReportBug") return taken === 0 ? FixBug : undefined;
     if (taken === 0) return WriteCode;
     const { codeReview, implement } = settingsOf(ctx);
-    return codeReview && implement && !this.is_human ? ReviewCode : undefined;
+    return codeReview && implement && !codeOf(ctx)?.isStaged ? ReviewCode : undefined;
   }
 }
 
@@ -109,9 +109,8 @@ export class QaEngineer extends Employee {
         return RunTests;
       case "RunTests": {
         const reported = jobOf(ctx).filter(({ cause_by }) => cause_by === "ReportBug").length;
-        const { status, failed } = latestOf(ctx, "RunTests", testRunData) ?? {};
-        // With no engineer, only the new tests can be fixed.
-        return status === "failing" && reported < maxFixes && (codeOf(ctx) || failed === "new") ? ReportBug : Deliver;
+        const { status } = latestOf(ctx, "RunTests", testRunData) ?? {};
+        return status === "failing" && reported < maxFixes && !whyStopped(ctx) ? ReportBug : Deliver;
       }
       case "ReportBug":
         if (latestOf(ctx, "ReportBug", bugData)?.inTests) return FixTests;

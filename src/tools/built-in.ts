@@ -6,7 +6,7 @@ import { hasTextName } from "../run/decode.js";
 import { TroupeError } from "../run/errors.js";
 import { lineBreakAt, withLineBreak } from "./line-breaks.js";
 import type { Execution } from "./sandbox/program.js";
-import { type Tool, tool } from "./tool.js";
+import { type Tool, type ToolContext, tool } from "./tool.js";
 import { Workspace } from "./workspace.js";
 
 const path = z.string().describe("relative to the workspace");
@@ -17,14 +17,21 @@ const files = { tags: ["workspace"] };
 // The sandbox has a timeout of its own.
 const code = { tags: ["code"], timeout: Infinity };
 
-const fileTools = (): Tool[] => [
+/**
+ * The built-in tools for files, held to one folder of the workspace, whose `.git` they cannot change. Each further
+ * argument is a folder within the one before.
+ */
+export function fileTools(...folders: readonly string[]): Tool[] {
+  const filesOf = (ctx: ToolContext): Workspace =>
+    folders.reduce((outer, inner) => outer.within(inner), new Workspace(ctx.workspace));
+  return [
   tool({
     ...files,
     name: "read_file",
     description: "Reads a text file. For a long one, give a range of lines.",
     input: z.object({ path, from_line: z.int().min(1).optional(), to_line: z.int().min(1).optional() }),
     async run({ path, from_line = 1, to_line }, ctx) {
-      const lines = (await ctx.files.read(path)).split(/(?<=\n)/);
+      const lines = (await filesOf(ctx).read(path)).split(/(?<=\n)/);
       return (
         lines.slice(from_line - 1, to_line).join("") || `(Nothing. The file has ${lines[0] ? lines.length : 0} lines.)`
       );
@@ -35,7 +42,7 @@ const fileTools = (): Tool[] => [
     name: "write_file",
     description: "Makes or replaces a text file, and any folders that it needs.",
     input: z.object({ path, content: z.string() }),
-    run: ({ path, content }, ctx) => `Wrote ${new Workspace(ctx.workspace).writeText(path, content)}.`,
+    run: ({ path, content }, ctx) => `Wrote ${filesOf(ctx).writeText(path, content)}.`,
   }),
   tool({
     ...files,
@@ -43,7 +50,7 @@ const fileTools = (): Tool[] => [
     description: "Replaces one passage of a text file. old_text must occur exactly once.",
     input: z.object({ path, old_text: z.string().min(1), new_text: z.string() }),
     run({ path, old_text, new_text }, ctx) {
-      new Workspace(ctx.workspace).change(path, (text) => replaceOnce(text, old_text, new_text));
+      filesOf(ctx).change(path, (text) => replaceOnce(text, old_text, new_text));
       return `Edited ${path}.`;
     },
   }),
@@ -52,7 +59,7 @@ const fileTools = (): Tool[] => [
     name: "list_files",
     description: "Lists the files in a folder and in the folders below it.",
     input: z.object({ folder }),
-    run: async ({ folder }, ctx) => (await ctx.files.list(folder)).join("\n") || "(No files.)",
+    run: async ({ folder }, ctx) => (await filesOf(ctx).list(folder)).join("\n") || "(No files.)",
   }),
   tool({
     ...files,
@@ -64,9 +71,9 @@ const fileTools = (): Tool[] => [
       const found: string[] = [];
       const skipped: string[] = [];
       const note = (): string => (skipped.length > 0 ? `\n(${notSearched(skipped)})` : "");
-      for (const file of await ctx.files.list(folder)) {
+      for (const file of await filesOf(ctx).list(folder)) {
         await nextTick(undefined, { signal: ctx.signal });
-        const content = await ctx.files.read(file).catch(() => void skipped.push(file));
+        const content = await filesOf(ctx).read(file).catch(() => void skipped.push(file));
         for (const [index, line] of ctx
           .redact(content ?? "")
           .split(/\r?\n/)
@@ -83,6 +90,7 @@ const fileTools = (): Tool[] => [
     },
   }),
 ];
+}
 
 const codeTools = (): Tool[] => [
   ...(["python", "javascript"] as const).map((language) =>

@@ -1,0 +1,42 @@
+import type { Tests } from "../documents.js";
+import { inCopy } from "../project/copy.js";
+import type { ProjectFolder } from "../project/folder.js";
+import type { Evidence } from "./evidence.js";
+import { runTestFile, type TestResults } from "./test-results.js";
+
+export type TestFile = Required<Pick<Tests, "file">> & Pick<Tests, "command">;
+
+export function namesOf({ tests }: TestResults, ...statuses: string[]): string[] {
+  return tests.filter(({ status }) => statuses.includes(status)).map(({ name }) => name);
+}
+
+/** Runs the new tests on the base commit with these files changed. */
+export function runNewTests(
+  folder: ProjectFolder,
+  { file, command }: TestFile,
+  changed: readonly string[],
+): Promise<TestResults> {
+  return inCopy(folder, [...changed, file], (copy) => runTestFile(copy, file, command));
+}
+
+export function hasFailure(results: TestResults): boolean {
+  return results.broken === true || namesOf(results, "failed").length > 0;
+}
+
+/** `accepted` are the tests that must be there and pass. */
+export function evidenceOfNewTests(results: TestResults, accepted: ReadonlySet<string>): Evidence {
+  const { command, output, lacks, broken, tests } = results;
+  const about = { check: "new tests", command } as const;
+  if (lacks) return { ...about, status: "unverified", summary: lacks, output };
+  const [passed, failed] = [namesOf(results, "passed"), namesOf(results, "failed")];
+  const absent = [...new Set([...namesOf(results, "skipped"), ...accepted])].filter((name) => !passed.includes(name));
+  const problem = broken
+    ? "They did not run to their end."
+    : failed.length > 0
+      ? `${failed.length} of ${tests.length} fail.`
+      : passed.length === 0
+        ? "No test ran."
+        : absent.length > 0 && `These were skipped or are gone: ${absent.join(", ")}.`;
+  if (problem) return { ...about, status: "failed", summary: problem, output };
+  return { ...about, status: "passed", summary: `${passed.length} of ${passed.length} pass.` };
+}

@@ -1,0 +1,75 @@
+import type { ActionContext } from "../../src/index.js";
+import type { TestRun, Tests } from "../documents.js";
+import { acceptedTests, codeOf, writtenByEngineer, writtenSoFar } from "../job.js";
+import { installPackages } from "../packages/install.js";
+import { inCopy } from "../project/copy.js";
+import { ProjectFolder } from "../project/folder.js";
+import { sections } from "../text.js";
+import { checkDiff } from "./diff.js";
+import type { Evidence } from "./evidence.js";
+import { evidenceOf, runExamples } from "./examples/index.js";
+import { evidenceOfNewTests, hasFailure, namesOf, runNewTests } from "./new-tests.js";
+import { checkProjectTests } from "./project-tests.js";
+import { runTrial } from "./usage.js";
+
+export type Verdict = Pick<TestRun, "status" | "command" | "output" | "evidence">;
+type Run = Verdict & Pick<TestRun, "written" | "passed" | "failing">;
+
+/** Runs every check on a fresh copy of what would be committed. Nothing that a model says has a part in it. */
+export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
+  const { project, file, command, examples = [], subjects, trial } = tests;
+  const folder = new ProjectFolder(ctx, project);
+  const { written, evidence: packages } = await installPackages(folder);
+  if (packages && packages.status !== "passed") return { ...verdictOf([packages]), written, passed: [], failing: [] };
+
+  const changed = [...new Set([...writtenSoFar(ctx), ...written])];
+  const isChange = project.origin !== undefined && codeOf(ctx) !== undefined;
+  const sources = [...new Set([...subjects, ...writtenByEngineer(ctx)])];
+  const runExamplesOn = async (files: readonly string[]): Promise<Evidence> =>
+    evidenceOf(await inCopy(folder, files, (copy) => runExamples(copy, examples, sources)));
+
+  const ofExamples = examples.length > 0 ? await runExamplesOn(changed) : undefined;
+  const results = file === undefined ? undefined : await runNewTests(folder, { file, command }, changed);
+  const ofTests = results && evidenceOfNewTests(results, acceptedTests(ctx));
+  const evidence = [
+    ofExamples,
+    ofTests,
+    tests.problem === undefined ? undefined : ({ check: "new tests", status: "unverified", summary: tests.problem } as const),
+    await checkProjectTests(folder, changed, file === undefined ? [] : [file]),
+    ...(trial ? await runTrial(folder, changed, trial, !project.origin) : []),
+    isChange ? await checkDiff(folder, writtenByEngineer(ctx), project.request) : undefined,
+    packages,
+  ].filter((each) => each !== undefined);
+
+  // Tests that pass with and without a change say nothing about it.
+  if (isChange && file !== undefined && ofTests?.status === "passed") {
+    const before = await runNewTests(folder, { file, command }, []);
+    const count = namesOf(before, "failed").length;
+    if (hasFailure(before))
+      ofTests.summary += before.broken ? " They did not load before the change." : ` ${count} failed before the change.`;
+    else if (ofExamples?.status === "passed" && (await runExamplesOn([])).status === "failed")
+      ofExamples.summary += " Before the change, they did not all pass.";
+    else {
+      ofTests.status = "unverified";
+      ofTests.summary = "They pass without the change too, so they do not show that it does what was asked.";
+    }
+  }
+  const namesWith = (status: string): string[] => (results ? namesOf(results, status) : []);
+  return { ...verdictOf(evidence), written, passed: namesWith("passed"), failing: namesWith("failed") };
+}
+
+export function verdictOf(evidence: Evidence[]): Verdict {
+  const [failed, open] = ["failed", "unverified"].map((wanted) => evidence.filter(({ status }) => status === wanted));
+  const problems = failed?.length ? failed : (open ?? []);
+  const testCommands = evidence.flatMap(({ check, command }) => (check.endsWith("tests") && command) || []);
+  return {
+    status: failed?.length ? "failing" : problems.length > 0 ? "unverified" : "verified",
+    command: failed?.length ? (failed[0]?.command ?? "") : [...new Set(testCommands)].join(" && "),
+    output: sections(
+      ...problems.map(({ check, summary, command, output }) =>
+        [`${check}: ${summary}`, command && `$ ${command}`, output].filter(Boolean).join("\n"),
+      ),
+    ),
+    evidence,
+  };
+}

@@ -1,0 +1,58 @@
+import { verify } from "../checks/verify.js";
+import { type Bug, testsData } from "../documents.js";
+import { codeOf, latestOf, unlessUnusable } from "../job.js";
+import { draftSource } from "../project/source.js";
+import { sections } from "../text.js";
+import { workInLoop } from "./loop.js";
+import { keepBest, putFiles, readFiles, type Scored, scoreByExamples } from "./search.js";
+import { contextFor, samplesForFix } from "./staged.js";
+import { changedByTools } from "./tools.js";
+import type { Outcome, Work } from "./work.js";
+
+/** A further change in the tool loop. It is taken back if it breaks an example of the request, or loses the user's code. */
+export async function fixInLoop(work: Work, task: string): Promise<Outcome> {
+  const { folder, examples } = work;
+  const written = await changedByTools(work);
+  const texts = await readFiles(folder, written);
+  const before = await scoreByExamples(folder, examples, written);
+  const outcome = await unlessUnusable(workInLoop(work, task));
+  const after = outcome && (await scoreByExamples(folder, examples, outcome.written));
+  if (outcome && after && after.score >= before.score) return outcome;
+
+  for (const path of await changedByTools(work)) if (!written.includes(path)) await folder.restore(path);
+  await putFiles(folder, texts);
+  const why = after ? `it broke an example of the request: ${after.failure}` : "no usable answer came.";
+  return { written, summary: `The change was taken back, since ${why}` };
+}
+
+/** Samples new versions of the file that a failure points to, and keeps one only if the checks go better. */
+export async function fixInStages(work: Work, { file, output, reason }: Bug): Promise<Outcome> {
+  const { ctx, project, folder, room } = work;
+  const tests = latestOf(ctx, "WriteTests", testsData);
+  const needs = codeOf(ctx)?.sources.find((source) => source.file === file)?.needs ?? [];
+  const isUsers = (await folder.tracked()).includes(file);
+  const change = { path: file, request: project.request, task: sections(`It fails:\n${output}`, reason, `Fix ${file}.`), isUsers };
+  const context = await contextFor(work, needs);
+  async function score(): Promise<Scored> {
+    if (!tests) return { score: 1, failure: "" };
+    const { evidence, passed, failing } = await verify(ctx, tests);
+    const examples = await scoreByExamples(folder, work.examples, [file]);
+    const failed = evidence.filter(({ status }) => status === "failed").length;
+    const rest = failed === 0 ? 1 : 1 / (2 + failed + failing.length / (passed.length + failing.length + 1));
+    // One example counts for more than all other checks.
+    const count = work.examples.length;
+    return { score: (examples.score * count + rest) / (count + 1), failure: "" };
+  }
+  const { written, attempts } = await keepBest(folder, {
+    samples: work.isPerson ? 1 : samplesForFix,
+    current: tests && !work.isPerson ? await score() : undefined,
+    score,
+    generate: async ({ index, config }) =>
+      index === 0 && tests?.alternative && tests.alternative.code !== (await folder.read(tests.alternative.file))
+        ? { [tests.alternative.file]: tests.alternative.code }
+        : { [file]: await draftSource(ctx, folder, context, change, { max: room, config }) },
+  });
+  if (written.length > 0) return { written, summary: `Changed ${written.join(", ")}.` };
+  const stopped = `No fix of ${attempts} did better, so the code is as it was.`;
+  return { written, summary: stopped, stopped };
+}

@@ -1,0 +1,71 @@
+import { TroupeError } from "../../src/index.js";
+import { lossesIn } from "../checks/diff.js";
+import { jobOf, saidBy, settingsOf } from "../job.js";
+import { isBrief } from "../planning.js";
+import { isMeant, objectionTo } from "../project/revise.js";
+import { bullets, cut, sections } from "../text.js";
+import { changedByTools, toolsFor } from "./tools.js";
+import { briefOf, type Outcome, type Work } from "./work.js";
+
+/** The budget is the real bound. This ends a run that has none. */
+const maxToolRounds = 200;
+const maxListed = 150;
+const stopWord = /^\W*STOP\W*:\W*/;
+const attempts = ["WriteCode", "ReviewCode", "ReportBug", "FixBug"];
+
+/** Has the model do a task with tools, in the project's folder. */
+export async function workInLoop(work: Work, task: string): Promise<Outcome> {
+  const said = await askWithTools(work, task);
+  const objections = await objectionsTo(work);
+  if (objections.length > 0) {
+    await askWithTools(work, sections(`You did this so far:\n${said}`, bullets(objections), "Put that code back."));
+    const [left] = await objectionsTo(work);
+    if (left) throw new TroupeError("INVALID_ANSWER", `${left}. If it is to go, say so in the request.`);
+  }
+  const summary = said.replace(stopWord, "");
+  return { written: await changedByTools(work), summary, stopped: stopWord.test(said) ? summary : undefined };
+}
+
+async function askWithTools(work: Work, task: string): Promise<string> {
+  const { ctx, folder, room } = work;
+  const design = !isBrief(ctx) && saidBy(ctx, "WriteDesign");
+  const paths = (await folder.paths()).toSorted((a, b) => a.split("/").length - b.split("/").length);
+  const more = paths.length > maxListed ? `, and ${paths.length - maxListed} more` : "";
+  const earlier = jobOf(ctx).filter(({ cause_by }) => attempts.includes(cause_by));
+  const story = earlier.map(({ cause_by, content }) => `${cause_by}: ${content}`).join("\n\n");
+  const diff = earlier.length > 0 && work.project.origin && (await folder.diff(await changedByTools(work)));
+  const prompt = sections(
+    briefOf(work),
+    design && `The design:\n${design}`,
+    paths.length > 0 && `The project's files: ${paths.slice(0, maxListed).join(", ")}${more}`,
+    story && `What has happened so far:\n${cut(story, -room / 4)}`,
+    diff && `The change so far:\n${cut(diff, 0, room / 4)}`,
+    task,
+    rulesFor(work),
+  );
+  return ctx.ask(prompt, { tools: toolsFor(work), maxToolRounds });
+}
+
+function rulesFor({ ctx, project }: Work): string {
+  return bullets(
+    [
+      "Work with the tools. Code in your answer is not saved.",
+      project.origin && "Read before you change. Fix a fault at its cause, change little, and keep to the project's style.",
+      settingsOf(ctx).runTests && "Run what you wrote, with the request's own examples. Leave no scratch files.",
+      "Someone else writes tests from the request. Never skip, remove or weaken a test.",
+      "In the end, say in a few sentences what you changed and why.",
+      'If no change to the code can help, as when the environment is at fault, begin your answer with "STOP:" and say why.',
+    ].filter((rule) => typeof rule === "string"),
+  );
+}
+
+/** What has gone from the user's files, unless the request wants it gone. A command can rewrite a file too. */
+async function objectionsTo(work: Work): Promise<string[]> {
+  const { ctx, folder, project } = work;
+  const objections: string[] = [];
+  for (const [path, loss] of await lossesIn(folder, await changedByTools(work), project.request)) {
+    if (loss.isElided || !(await isMeant(ctx, { path, request: project.request, task: "" }, loss)))
+      objections.push(objectionTo(path, loss));
+  }
+  return objections;
+}

@@ -1,0 +1,77 @@
+import { type Definition, definitionsIn, headOf, linesOf } from "../project/definitions.js";
+import type { ProjectFolder } from "../project/folder.js";
+import { unlessRefused } from "../project/git.js";
+import { wordsIn } from "../project/outline.js";
+import { isTest, languageOfFile } from "../project/source.js";
+
+/** A definition that a failure may come from. */
+export interface Suspect extends Definition {
+  readonly path: string;
+}
+
+const maxDepth = 4;
+const maxNames = 100;
+/** More definitions of one name, and it says nothing of which is meant. */
+const maxHomes = 3;
+const maxFilesForName = 30;
+const constructors = ["__init__", "__post_init__", "constructor"];
+
+/** The definitions that some code uses, then those that they use, and so on, as many as fit in `room` characters. */
+export async function suspectsFor(folder: ProjectFolder, code: string, room: number): Promise<Suspect[]> {
+  const files = new Map<string, Suspect[]>();
+  const found = new Set<Suspect>();
+  let left = room;
+  let users: { path?: string; text: string }[] = [{ text: code }];
+  for (let depth = 0; depth < maxDepth && users.length > 0; depth++) {
+    const names = [...new Set(users.flatMap(({ text }) => namesUsedIn(text)))].slice(0, maxNames);
+    for (const path of await filesDefining(folder, names)) {
+      if (!files.has(path))
+        files.set(
+          path,
+          definitionsIn((await folder.read(path)) ?? "").map((each) => ({ ...each, path })),
+        );
+    }
+    const known = [...files.values()].flat();
+    const next: Suspect[] = [];
+    for (const user of users) {
+      for (const word of namesUsedIn(user.text)) {
+        const all = known.filter(({ name, owner }) => name === word || (owner === word && constructors.includes(name)));
+        const near = all.filter(({ path }) => path === user.path);
+        const homes = near.length > 0 ? near : all;
+        for (const each of homes.length > maxHomes ? [] : homes) {
+          if (found.has(each) || each.text.length > left) continue;
+          left -= each.text.length;
+          found.add(each);
+          next.push(each);
+        }
+      }
+    }
+    users = next.map((each) => ({ path: each.path, text: bodyOf(each) }));
+  }
+  return [...found];
+}
+
+function bodyOf({ text }: Definition): string {
+  const lines = linesOf(text);
+  const { signature, docstring } = headOf(lines);
+  return [...lines.slice(0, signature), ...lines.slice(docstring)].join("\n");
+}
+
+function namesUsedIn(code: string): string[] {
+  const withoutText = code.replace(/(?<!f)("[^"\n]*"|'[^'\n]*')|(^|\s)(#|\/\/) .*/gm, " ");
+  return [...new Set(wordsIn(withoutText))].filter((word) => /^[A-Za-z_]\w+$/.test(word));
+}
+
+/** A search by git narrows down the files to read, however large the project is. */
+function filesDefining(folder: ProjectFolder, names: readonly string[]): Promise<string[]> {
+  return folder.ctx.step("find definitions", async () => {
+    if (names.length === 0) return [];
+    const any = `(${names.join("|")})`;
+    const patterns = [`(def|class|function|const|let|var|fn|func) +${any}([^A-Za-z0-9_]|$)`, `^${any} *[:=]`, `^[ \t]+[a-z ]*${any}\\(.*\\{`];
+    const search = ["grep", "--untracked", "-z", "-l", "-I", "-E", ...patterns.flatMap((each) => ["-e", each])];
+    const paths = (await unlessRefused(folder.listed(...search))) ?? [];
+    const isSource = (path: string): boolean =>
+      languageOfFile(path) !== undefined && !isTest(path) && !/(^|\/)(\.|node_modules\/|vendor\/|dist\/)/.test(path);
+    return paths.filter(isSource).slice(0, maxFilesForName);
+  });
+}

@@ -1,0 +1,89 @@
+import { z } from "zod";
+import { fileTools, type Tool, type ToolContext, TroupeError, tool } from "../../src/index.js";
+import { outputOf } from "../checks/evidence.js";
+import { projectFile } from "../documents.js";
+import { settingsOf } from "../job.js";
+import { installPackages } from "../packages/install.js";
+import type { ProjectFolder } from "../project/folder.js";
+import { lossOf } from "../project/loss.js";
+import { objectionTo } from "../project/revise.js";
+import { languageOfFile } from "../project/source.js";
+import { sections } from "../text.js";
+import type { Work } from "./work.js";
+
+const pathsSchema = z.array(z.string());
+
+/** Kept on disk, since a resumed run skips the tool calls that it has made. */
+function notedIn({ repository }: ProjectFolder): string[] {
+  return pathsSchema.parse(JSON.parse(repository.note("written") ?? "[]"));
+}
+
+function note(folder: ProjectFolder, paths: readonly string[]): void {
+  folder.repository.setNote("written", JSON.stringify([...new Set([...notedIn(folder), ...paths])]));
+}
+
+/** The files that the tools have changed. Of those that a command has made, only source code: the rest is its output. */
+export async function changedByTools({ ctx, folder }: Work): Promise<string[]> {
+  const noted = new Set(await ctx.step("written files", () => notedIn(folder)));
+  const tracked = new Set(await folder.tracked());
+  const isOutput = (path: string): boolean => !languageOfFile(path) || /(^|\/)(dist|build|out|coverage)\//.test(path);
+  const added = (await folder.paths()).filter((path) => !tracked.has(path) && (noted.has(path) || !isOutput(path)));
+  return [...(await folder.changed()), ...added].filter((path) => projectFile.safeParse(path).success);
+}
+
+/** Tools that reach the project and nothing else. */
+export function toolsFor(work: Work): Tool[] {
+  const { ctx, project, folder, room } = work;
+  const maxOutput = Math.max(Math.floor(room / 5), 2000);
+  const files = fileTools(project.root, project.folder).map((each) => ({
+    ...(each.name === "write_file" ? guarded(each, work) : each),
+    maxOutput,
+  }));
+  if (!settingsOf(ctx).runTests) return files;
+  const run = tool({
+    name: "run_command",
+    description:
+      "Runs a shell command in the project's folder, with no network, and gives its exit code and output. Files last; processes and /tmp do not.",
+    input: z.object({ command: z.string() }),
+    timeout: Infinity,
+    maxOutput: maxOutput + 200,
+    async run({ command }) {
+      const execution = await folder.exec(command);
+      return sections(`Exit code ${execution.exitCode}.`, outputOf(execution, maxOutput));
+    },
+  });
+  const install = tool({
+    name: "install_packages",
+    description:
+      "Adds packages to the project's manifest, pins their versions and installs them. With none, installs what the manifest lists.",
+    input: z.object({
+      packages: z.array(z.string()).default([]),
+      dev: z.boolean().default(false).describe("true if only tests and builds need them"),
+    }),
+    timeout: Infinity,
+    async run({ packages, dev }) {
+      const { written, evidence } = await installPackages(folder, { add: packages, dev });
+      note(folder, written);
+      return evidence ? sections(evidence.summary, evidence.output) : "All is installed.";
+    },
+  });
+  return [...files, run, install];
+}
+
+/** A model that writes a file of the user's anew may leave some of it out. An edit must quote what it removes. */
+function guarded(write: Tool, { folder, project }: Work): Tool {
+  return {
+    ...write,
+    async run(args: { path: string; content: string }, ctx: ToolContext) {
+      const path = projectFile.safeParse(args.path).data;
+      const isUsers = path !== undefined && (await folder.readBase(path)) !== undefined;
+      const before = path === undefined ? undefined : await folder.readWhole(path);
+      const loss = before === undefined ? undefined : lossOf(before, args.content, project.request, isUsers);
+      if (loss && (isUsers || loss.isElided))
+        throw new TroupeError("TOOL_FAILED", `${objectionTo(args.path, loss)}. To remove code, use edit_file.`);
+      const result = await write.run(args as never, ctx);
+      note(folder, [path ?? args.path]);
+      return result;
+    },
+  };
+}

@@ -1,0 +1,66 @@
+import type { ActionContext } from "../src/index.js";
+import { type Project, prdData, projectFile } from "./documents.js";
+import { latestOf, settingsOf } from "./job.js";
+import { definitionsIn } from "./project/definitions.js";
+import { shadowsPython } from "./project/manifest.js";
+import { stubIn } from "./project/splice.js";
+import { isTest, languageOfFile } from "./project/source.js";
+
+const signature = /\w\([\w, =]*\)|^[ \t]*(def|function) \w+ ?\(/m;
+/** In a request's first words. Further on, a function is a detail of something larger. */
+const oneFunction = /^\W*(\w+ ){0,3}(a|an|one|this|the|following) (\w+ )?function\b/i;
+const asksForDocuments = /\bPRD\b|\b(requirements?|design) doc(ument)?s?\b/i;
+
+/** The source files that a request names. Not Node.js, Vue.js and their like. */
+export function filesNamedIn(request: string): string[] {
+  const words = request.split(/[\s,;:()`"']+/).map((word) => word.replace(/\.$/, ""));
+  const isFile = (word: string): boolean =>
+    /^[\w/-]+\.\w+$/.test(word) &&
+    languageOfFile(word) !== undefined &&
+    projectFile.safeParse(word).success &&
+    !/^([A-Z]\w*|node|vue|next|three|express|react|d3|p5|chart)\.js$/.test(word);
+  return [...new Set(words.filter((word) => isFile(word) && !isTest(word)))];
+}
+
+export function hasSignature(request: string): boolean {
+  return signature.test(request);
+}
+
+/** Whether a request is for one function, or for one file of functions whose signatures it gives. */
+export function isOneFile(request: string): boolean {
+  const { length } = filesNamedIn(request);
+  return length === 1 ? hasSignature(request) : length === 0 && (oneFunction.test(request) || stubIn(request) !== undefined);
+}
+
+/** The file of such a request, if the request tells. */
+export function fileFor(request: string): string | undefined {
+  const name = definitionsIn(stubIn(request) ?? "").at(-1)?.name;
+  return filesNamedIn(request)[0] ?? (name && !shadowsPython(`${name}.py`) ? `${name}.py` : undefined);
+}
+
+function wantsDocuments(ctx: ActionContext, request: string): boolean {
+  return !settingsOf(ctx).implement || asksForDocuments.test(request);
+}
+
+/** Whether a small job may go straight to the engineer. A person who plays the role is always asked. */
+export function maySkipPlanning(ctx: ActionContext, request: string): boolean {
+  return settingsOf(ctx).planning === "auto" && !ctx.role.is_human && !wantsDocuments(ctx, request);
+}
+
+export function isBrief(ctx: ActionContext): boolean {
+  return latestOf(ctx, "WritePRD", prdData)?.kind === "brief";
+}
+
+/** Whether the project is not one that the company made with its documents. */
+export function isForeign({ origin, docs }: Project): boolean {
+  return origin !== undefined && docs !== "docs";
+}
+
+/** A bug changes nothing about what a project is meant to do, and someone else's gets documents only if asked. */
+export function keepsDocuments(
+  ctx: ActionContext,
+  project: Project,
+  kind = latestOf(ctx, "WritePRD", prdData)?.kind,
+): boolean {
+  return kind !== "bug" && kind !== "brief" && (!isForeign(project) || wantsDocuments(ctx, project.request));
+}

@@ -1,0 +1,94 @@
+import type { ActionContext } from "../../src/index.js";
+import { bestOf } from "../../src/patterns/index.js";
+import { assertsIn, type Example, type ExampleResult, runExamples } from "../checks/examples/index.js";
+import type { Project, Tests } from "../documents.js";
+import { sampleFile, system } from "../engineer/samples.js";
+import { type Candidate, scoreByExamples, withFiles } from "../engineer/search.js";
+import { briefOf } from "../engineer/work.js";
+import { unlessUnusable } from "../job.js";
+import { isOneFile } from "../planning.js";
+import { ProjectFolder } from "../project/folder.js";
+import { sections } from "../text.js";
+import { outlinesOf } from "./outline.js";
+
+export interface Subject {
+  readonly project: Project;
+  readonly language: string;
+  readonly subjects: readonly string[];
+  /** Those of the request. */
+  readonly examples: readonly Example[];
+  readonly room: number;
+}
+
+type Accepted = Pick<Tests, "problem" | "alternative"> & { readonly asserts: Example[] };
+
+const maxAsserts = 5;
+const secondSamples = 3;
+
+/**
+ * Tests by a small model, whose expected values are often wrong. So each must earn its place: the code agrees with it,
+ * or else a second solution does, which was written apart and passes all else.
+ */
+export async function acceptedAsserts(ctx: ActionContext, subject: Subject): Promise<Accepted> {
+  const { project, subjects, examples } = subject;
+  const folder = new ProjectFolder(ctx, project);
+  // The code has failed already, and no further test would change that.
+  if ((await scoreByExamples(folder, examples, subjects)).score < 1) return { asserts: [] };
+
+  const results = await runExamples(folder, await askForAsserts(ctx, folder, subject), subjects);
+  const [agreed = [], disputed = []] = ["passed", "failed"].map((wanted) => results.filter(({ status }) => status === wanted));
+  const asserts = agreed.map(({ example }) => example);
+  if (results.length === 0) return { asserts, problem: "No usable tests came, beside the request's own examples." };
+  if (disputed.length === 0) return { asserts };
+
+  const second = await secondSolution(ctx, folder, subject, asserts, disputed);
+  const upheld = second?.results.filter(({ status }) => status === "passed").map(({ example }) => example) ?? [];
+  const [[file, code] = []] = Object.entries(second?.files ?? {});
+  if (upheld.length > 0 && file && code) return { asserts: [...asserts, ...upheld], alternative: { file, code } };
+  // Two solutions that give the same result outvote a test.
+  const open = disputed.filter(({ actual }, at) => second?.results[at]?.actual !== actual);
+  const isInDoubt = second ? open.length > 0 : open.length >= agreed.length;
+  const list = open.map(({ example, actual }) => `${example.text} (the code gives ${actual})`).join("; ");
+  return { asserts, problem: isInDoubt ? `It is not settled whether the code or the test is wrong: ${list}` : undefined };
+}
+
+async function askForAsserts(ctx: ActionContext, folder: ProjectFolder, subject: Subject): Promise<Example[]> {
+  const { project, language, subjects, examples, room } = subject;
+  const form = language === "python" ? "assert f(input) == result" : "assert.deepEqual(f(input), result);";
+  const isInRequest = !project.origin && isOneFile(project.request) && examples.length > 0;
+  const prompt = sections(
+    briefOf({ ctx, project }),
+    ...(isInRequest ? [] : await outlinesOf(folder, subjects, room / 4, project.request)),
+    `Do not write the code. Write 4 tests of what the request asks for, with short inputs that it does not show. Each is one line of the form \`${form}\`. Reply with only those lines, in one fenced code block.`,
+  );
+  const asserts = await unlessUnusable(ctx.ask(prompt, { system, partial: true, config: { llm: { max_token: 200 } } }));
+  const known = new Set(examples.map(({ text }) => text));
+  return assertsIn(asserts ?? "", language)
+    .filter(({ text }) => !known.has(text))
+    .slice(0, maxAsserts);
+}
+
+/** Only a project of one file is cheap enough to write twice. */
+async function secondSolution(
+  ctx: ActionContext,
+  folder: ProjectFolder,
+  { project, subjects, examples }: Subject,
+  agreed: readonly Example[],
+  disputed: readonly ExampleResult[],
+): Promise<{ files: Candidate; results: ExampleResult[] } | undefined> {
+  const [path, ...others] = subjects;
+  if (project.origin || path === undefined || others.length > 0) return undefined;
+  const { best, result } = await bestOf({
+    samples: secondSamples + 1,
+    // The first draft would be the engineer's again.
+    generate: ({ index, config }) =>
+      index === 0 ? undefined : unlessUnusable(sampleFile({ ctx, project }, path, { index, config, result: undefined })),
+    score: (files: Candidate) =>
+      withFiles(folder, files, async () => {
+        const { score } = await scoreByExamples(folder, [...examples, ...agreed], subjects);
+        const questions = score === 1 ? disputed.map(({ example }) => example) : [];
+        return { score, results: questions.length > 0 ? await runExamples(folder, questions, subjects) : [] };
+      }),
+  });
+  return best && result.score === 1 ? { files: best, results: result.results } : undefined;
+}

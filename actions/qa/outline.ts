@@ -1,0 +1,35 @@
+import { definitionsIn, headOf, linesOf } from "../project/definitions.js";
+import type { ProjectFolder } from "../project/folder.js";
+import { excerptOf, fenced, languageOfFile } from "../project/source.js";
+
+/** A file without the bodies of its functions, so that a test cannot take its expected values from the code. */
+export function withoutBodies(code: string): string {
+  const lines = linesOf(code);
+  for (const { start, end, text, isValue } of definitionsIn(code).reverse()) {
+    const own = linesOf(text);
+    const isPython = /^\s*(async )?def /.test(text);
+    const head = isPython ? headOf(own).docstring : own.findIndex((line) => /(\{|=>)\s*$/.test(line)) + 1;
+    const closing = !isPython && /^\s*[})]/.test(own.at(-1) ?? "") ? 1 : 0;
+    const indent = /^\s*/.exec(own[head] ?? "")?.[0];
+    if (!isValue && head > 0 && head < own.length - closing)
+      lines.splice(start + head, end - start - head - closing, `${indent}...`);
+  }
+  return lines.join("\n");
+}
+
+/** What QA may know of the code. Of long files it is shown the parts that have most to do with `about`. */
+export async function outlinesOf(
+  folder: ProjectFolder,
+  paths: readonly string[],
+  room: number,
+  about = "",
+): Promise<string[]> {
+  const shown: string[] = [];
+  for (const path of paths) {
+    const code = await folder.read(path);
+    if (code === undefined) continue;
+    const outline = languageOfFile(path) ? withoutBodies(code) : code;
+    shown.push(fenced(path, excerptOf(outline, about, Math.max(Math.min(room / paths.length, 6000), 2000))));
+  }
+  return shown;
+}
