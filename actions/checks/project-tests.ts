@@ -1,0 +1,166 @@
+import { inCopy } from "../project/copy.js";
+import type { ProjectFolder } from "../project/folder.js";
+import { bullets, cut, sections } from "../text.js";
+import type { Evidence } from "./evidence.js";
+import { runFrozenTests } from "./frozen-tests.js";
+import { causeIn, missingPackage } from "./runners/causes.js";
+import type { Test } from "./runners/relay.js";
+import { describeFailures, didNotFinish, runProjectTests, type TestResults, withStatus } from "./test-results.js";
+
+const noTests: TestResults = { command: "", tests: [], output: "" };
+
+async function runWith(folder: ProjectFolder, changed: readonly string[]): Promise<TestResults> {
+  return (await inCopy(folder, changed, (copy) => runProjectTests(copy))) ?? noTests;
+}
+
+/** The results at the base commit. They list no test if it has none, or if the project is new. */
+export function runBaseTests(folder: ProjectFolder): Promise<TestResults> {
+  return runWith(folder, []);
+}
+
+function namesWith(results: TestResults, status: Test["status"]): Set<string> {
+  return new Set(withStatus(results, status).map(({ name }) => name));
+}
+
+/** The tests that fail after a change and did not before it, those that it added included. */
+export function newFailures(before: TestResults | undefined, after: TestResults | undefined): Test[] {
+  const old = namesWith(before ?? noTests, "failed");
+  // If neither run finished, the test that happened to be under way is not to blame.
+  const isCutOff = ({ message }: Test): boolean => Boolean(before?.unfinished && message?.startsWith(didNotFinish));
+  return withStatus(after ?? noTests, "failed").filter((test) => !old.has(test.name) && !isCutOff(test));
+}
+
+/** The tests that passed before a change, and are skipped or gone after it. */
+export function lostTests(before: TestResults | undefined, after: TestResults | undefined): Test[] {
+  const ran = new Set(after?.tests.flatMap(({ name, status }) => (status === "skipped" ? [] : name)));
+  return withStatus(before ?? noTests, "passed").filter(({ name }) => !ran.has(name));
+}
+
+/** Runs again if there are new failures. A test that passes in one of the two runs is flaky, and counts as passed. */
+async function confirmed(before: TestResults, first: TestResults, run: () => Promise<TestResults | undefined>) {
+  if (newFailures(before, first).length === 0) return { results: first, flaky: [] };
+  const second = (await run()) ?? noTests;
+  const passed = new Set([...namesWith(first, "passed"), ...namesWith(second, "passed")]);
+  const flaky = [...newFailures(before, first), ...newFailures(before, second)].filter(({ name }) => passed.has(name));
+  const tests = second.tests.map((test): Test => {
+    return test.status === "failed" && passed.has(test.name) ? { name: test.name, status: "passed" } : test;
+  });
+  return { results: { ...second, tests }, flaky };
+}
+
+const count = ({ length }: readonly unknown[], what = "test"): string => `${length} ${what}${length === 1 ? "" : "s"}`;
+
+function named(tests: readonly Test[]): string {
+  const names = tests.slice(0, 3).map(({ name }) => cut(name, 0, 120));
+  return `${names.join(", ")}${tests.length > names.length ? ` and ${tests.length - names.length} more` : ""}`;
+}
+
+const isWithin = (name: string, file: string): boolean => name.startsWith(`${file}::`) || name.startsWith(`${file} > `);
+
+/** Splits new failures into those that the change caused, and those of old tests that could not run at the base. */
+function byBlame(before: TestResults, after: TestResults, changed: readonly string[]) {
+  const known = new Set(before.tests.map(({ name }) => name));
+  const unloaded = before.broken ? [...namesWith(before, "failed")] : [];
+  const hasNoBase = ({ name }: Test): boolean =>
+    !known.has(name) &&
+    !changed.some((file) => name === file || isWithin(name, file)) &&
+    Boolean(before.unfinished || before.lacks || unloaded.some((file) => isWithin(name, file)));
+  const failures = newFailures(before, after);
+  return { caused: failures.filter((test) => !hasNoBase(test)), uncompared: failures.filter(hasNoBase) };
+}
+
+/** Why a run settles nothing, if it does not. */
+function whyUnsettled(after: TestResults): string | undefined {
+  if (after.lacks) return `The project's tests could not be run. ${after.lacks}`;
+  const failures = withStatus(after, "failed");
+  const message = failures.at(after.unfinished ? -1 : 0)?.message ?? "";
+  const cause = causeIn(message) || "every one was skipped";
+  if (after.unfinished && message.includes("limit on time"))
+    return "The project's tests do not finish in time, even without the change. Raise sandbox.timeout in the config.";
+  if (after.tests.length > 0 && withStatus(after, "passed").length === 0)
+    return `None of the project's tests passes here: ${cause}`;
+  return after.unfinished
+    ? `The project's tests do not run to their end, even without the change: ${cause}`
+    : undefined;
+}
+
+/**
+ * Compares the project's own tests, one by one, between the base commit and the change. `ignore` are new files to leave
+ * out. `base` is what `runBaseTests` gave. Undefined if there are no tests on either side.
+ */
+export async function checkProjectTests(
+  folder: ProjectFolder,
+  changed: readonly string[],
+  ignore: readonly string[] = [],
+  base?: TestResults,
+): Promise<Evidence | undefined> {
+  const paths = changed.filter((path) => !ignore.includes(path));
+  const before = base ?? (await runBaseTests(folder));
+  const { results: after, flaky } = await confirmed(before, await runWith(folder, paths), () => runWith(folder, paths));
+  if (after.tests.length === 0 && !after.lacks && withStatus(before, "passed").length === 0) return undefined;
+
+  const failedBefore = namesWith(before, "failed");
+  const old = withStatus(after, "failed").filter(({ name }) => failedBefore.has(name));
+  const evidence = (status: Evidence["status"], summary: string, output?: string): Evidence => ({
+    check: "project tests",
+    status,
+    summary: [
+      summary.replace(/\.?$/, "."),
+      old.length > 0 && !whyUnsettled(after) && `${count(old)} failed before the change too.`,
+      flaky.length > 0 && `Flaky, failing in one run of two: ${named(flaky)}.`,
+    ]
+      .filter(Boolean)
+      .join(" "),
+    command: after.command || before.command,
+    ...(output && { output }),
+  });
+
+  const { caused, uncompared } = byBlame(before, after, paths);
+  if (caused.length > 0) {
+    const lacks = await missingPackage(folder, caused[0]?.message ?? "");
+    const isOneCause = new Set(caused.map(({ message }) => causeIn(message ?? ""))).size === 1;
+    return lacks && isOneCause
+      ? evidence("unverified", `${count(caused)} could not be run. ${lacks}`, describeFailures(caused))
+      : evidence("failed", `${count(caused, "new failure")}: ${named(caused)}`, describeFailures(caused));
+  }
+  const unsettled = whyUnsettled(after);
+  const lost = lostTests(before, after);
+  if (unsettled && (after.lacks || after.unfinished || lost.length === 0))
+    return evidence("unverified", unsettled, after.output);
+
+  const first = withStatus(before, "passed").length > 0 ? await runFrozenTests(folder, paths) : undefined;
+  const frozen = first && (await confirmed(before, first, () => runFrozenTests(folder, paths)));
+  flaky.push(...(frozen?.flaky ?? []).filter(({ name }) => !flaky.some((test) => test.name === name)));
+  const outdated = frozen ? newFailures(before, frozen.results) : [];
+  const known = new Set(before.tests.map(({ name }) => name));
+  const doubts: [readonly Test[], string][] = [
+    [outdated, "The change edits tests or their settings, and as they were before, these fail. Read the edits"],
+    [lost, "Passed before the change, and now skipped or gone"],
+    [
+      frozen && outdated.length + lost.length === 0 ? lostTests(before, frozen.results) : [],
+      "Not run as they were before the change",
+    ],
+    [uncompared, "Failing, and could not be run before the change"],
+    [old.filter(({ name }) => paths.includes(name)), "Changed, and still not loading"],
+    [
+      withStatus(after, "skipped").filter(
+        ({ name }) => !known.has(name) && paths.some((file) => name === file || isWithin(name, file)),
+      ),
+      "Added, but skipped",
+    ],
+  ];
+  const found = doubts.filter(([tests]) => tests.length > 0);
+  if (found.length === 0) {
+    const passed = withStatus(after, "passed");
+    return evidence("passed", `${count(passed)} ${passed.length === 1 ? "passes" : "pass"}, with no new failure`);
+  }
+  const details = found.map(([tests, what]) => {
+    const names = bullets(tests.slice(0, 20).map(({ name }) => cut(name, 0, 200)));
+    return `${what}:\n${tests[0]?.status === "failed" ? describeFailures(tests) : names}`;
+  });
+  return evidence(
+    "unverified",
+    found.map(([tests, what]) => `${what}: ${named(tests)}`).join(". "),
+    sections(...details),
+  );
+}
