@@ -1,3 +1,5 @@
+import type { Quantization } from "./quantize.js";
+
 /** A file of a repository on the hub. */
 export interface HubFile {
   readonly repo: string;
@@ -15,6 +17,7 @@ export interface PublishedModel {
   readonly name: string;
   readonly repo: string;
   readonly revision: string;
+  readonly quantization: Quantization;
   readonly files: Readonly<Record<string, Checksum>>;
 }
 
@@ -24,6 +27,7 @@ function smolLm2(size: string, revision: string, config: Checksum, weights: Chec
     name,
     repo: `HuggingFaceTB/${name}`,
     revision,
+    quantization: "Q8_0",
     files: {
       "config.json": config,
       "tokenizer_config.json": {
@@ -35,6 +39,26 @@ function smolLm2(size: string, revision: string, config: Checksum, weights: Chec
     },
   };
 }
+
+export const granite: PublishedModel = {
+  name: "granite-3.3-2b-instruct",
+  repo: "ibm-granite/granite-3.3-2b-instruct",
+  revision: "707f574c62054322f6b5b04b6d075f0a8f05e0f0",
+  quantization: "Q4_0",
+  files: {
+    "config.json": { size: 787, sha256: "9202d328d8368958aab7dad89a8e6aa35c250b3a2eedd2d8850ee0bcceca65f6" },
+    "tokenizer_config.json": { size: 9930, sha256: "f65a6a5a911424c85f157c40cfbdf06e025814c755480ba2e998d7fba1178664" },
+    "tokenizer.json": { size: 3476578, sha256: "91168e938f05796aa6dcca7e485e4b30ab52785320c7a6391ecef86e6c84681e" },
+    "model-00001-of-00002.safetensors": {
+      size: 4999999840,
+      sha256: "12880d33c0ad4726af5cf8c07406905f9b496253c58ee46f52be8bde8ccf2254",
+    },
+    "model-00002-of-00002.safetensors": {
+      size: 67121712,
+      sha256: "a8757c5bf7627933e7fddbd9bab0533491b4dc0962820e0617f356ca1a379ffa",
+    },
+  },
+};
 
 export const catalog: readonly PublishedModel[] = [
   smolLm2(
@@ -55,4 +79,5 @@ export const catalog: readonly PublishedModel[] = [
     { size: 908, sha256: "994f50b16abb4ae00880baefe03c10260b5bd608d2bf586f7056ca05a534feea" },
     { size: 3422777952, sha256: "f55217be716b6a997b97b9d8d7eb6fad02e00858f5010ec24f64603c3a98a0e8" },
   ),
+  granite,
 ];

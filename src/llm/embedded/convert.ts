@@ -1,31 +1,11 @@
 import { createWriteStream } from "node:fs";
-import { open, readFile } from "node:fs/promises";
+import { type FileHandle, open, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { z } from "zod";
-import { type GgufTensor, type GgufValue, ggufBytes } from "./gguf.js";
-import { q8Block, quantizeQ8 } from "./quantize.js";
+import { type GgufTensor, ggufBytes } from "./gguf.js";
+import { type Config, modelMetadata, readConfig, tokenizerMetadata } from "./metadata.js";
+import { type Quantization, quantizations } from "./quantize.js";
 import { listTensors, type StoredTensor } from "./safetensors.js";
-
-const configSchema = z.object({
-  model_type: z.literal("llama"),
-  max_position_embeddings: z.int(),
-  hidden_size: z.int(),
-  intermediate_size: z.int(),
-  num_hidden_layers: z.int(),
-  num_attention_heads: z.int(),
-  num_key_value_heads: z.int(),
-  rms_norm_eps: z.number(),
-  rope_theta: z.number(),
-  bos_token_id: z.int(),
-  eos_token_id: z.int(),
-});
-const tokenizerSchema = z.object({
-  added_tokens: z.array(z.object({ id: z.int() })),
-  model: z.object({ vocab: z.record(z.string(), z.int()), merges: z.array(z.string()) }),
-});
-const templateSchema = z.object({ chat_template: z.string() });
-type Config = z.output<typeof configSchema>;
 
 const ggufNames: Readonly<Record<string, string>> = {
   embed_tokens: "token_embd",
@@ -41,78 +21,52 @@ const ggufNames: Readonly<Record<string, string>> = {
   up_proj: "ffn_up",
   down_proj: "ffn_down",
 };
-const tokenTypes = { normal: 1, control: 3 } as const;
-const mostlyQ8 = 7;
 /** A slice of this many values is converted in a few milliseconds. */
 const sliceValues = 1 << 19;
 
 interface Conversion {
   readonly name: string;
+  readonly quantization: Quantization;
   readonly signal: AbortSignal;
   onProgress(share: number): void;
 }
 
-/** Turns a SmolLM2 checkpoint (Llama architecture, BF16) in `folder` into a Q8_0 GGUF file. */
-export async function convert(folder: string, target: string, { name, signal, onProgress }: Conversion): Promise<void> {
-  const config = await readJson(folder, "config.json", configSchema);
-  const metadata = { ...modelMetadata(name, config), ...(await tokenizerMetadata(folder, config)) };
-  const weights = await open(join(folder, "model.safetensors"));
+/** Turns a checkpoint in `folder` (Llama or Granite architecture, BF16) into a GGUF file. */
+export async function convert(folder: string, target: string, conversion: Conversion): Promise<void> {
+  const { name, quantization, signal, onProgress } = conversion;
+  const config = await readConfig(folder);
+  const metadata = {
+    "general.architecture": config.model_type,
+    "general.name": name,
+    "general.file_type": { uint32: quantizations[quantization].fileType },
+    "general.quantization_version": { uint32: 2 },
+    ...modelMetadata(config),
+    ...(await tokenizerMetadata(folder, config)),
+  };
+  const files: FileHandle[] = [];
   try {
-    const stored = await listTensors(weights);
+    const names = (await readdir(folder)).filter((file) => file.endsWith(".safetensors"));
+    for (const file of names.sort()) files.push(await open(join(folder, file)));
+    const stored = (await Promise.all(files.map(listTensors))).flat();
     const total = stored.reduce((sum, { shape }) => sum + valuesIn(shape), 0);
     let done = 0;
     const onValues = (count: number): void => {
       done += count;
       onProgress(done / total);
     };
-    const tensors = stored.map((tensor) => convertTensor(tensor, config, onValues));
+    const tensors = stored.map((tensor) => convertTensor(tensor, config, quantization, onValues));
     await pipeline(ggufBytes(metadata, tensors), createWriteStream(target, { flush: true }), { signal });
   } finally {
-    await weights.close();
+    await Promise.all(files.map((file) => file.close()));
   }
 }
 
-async function readJson<Shape>(folder: string, file: string, schema: z.ZodType<Shape>): Promise<Shape> {
-  return schema.parse(JSON.parse(await readFile(join(folder, file), "utf8")));
-}
-
-function modelMetadata(name: string, config: Config): Record<string, GgufValue> {
-  return {
-    "general.architecture": "llama",
-    "general.name": name,
-    "general.file_type": { uint32: mostlyQ8 },
-    "general.quantization_version": { uint32: 2 },
-    "llama.context_length": { uint32: config.max_position_embeddings },
-    "llama.embedding_length": { uint32: config.hidden_size },
-    "llama.feed_forward_length": { uint32: config.intermediate_size },
-    "llama.block_count": { uint32: config.num_hidden_layers },
-    "llama.attention.head_count": { uint32: config.num_attention_heads },
-    "llama.attention.head_count_kv": { uint32: config.num_key_value_heads },
-    "llama.attention.layer_norm_rms_epsilon": { float32: config.rms_norm_eps },
-    "llama.rope.freq_base": { float32: config.rope_theta },
-  };
-}
-
-async function tokenizerMetadata(folder: string, config: Config): Promise<Record<string, GgufValue>> {
-  const { added_tokens, model } = await readJson(folder, "tokenizer.json", tokenizerSchema);
-  const { chat_template } = await readJson(folder, "tokenizer_config.json", templateSchema);
-  const tokens: string[] = [];
-  for (const [token, id] of Object.entries(model.vocab)) tokens[id] = token;
-  const control = new Set(added_tokens.map(({ id }) => id));
-  return {
-    "tokenizer.ggml.model": "gpt2",
-    "tokenizer.ggml.pre": "smollm",
-    "tokenizer.ggml.tokens": { strings: tokens },
-    "tokenizer.ggml.merges": { strings: model.merges },
-    "tokenizer.ggml.token_type": { int32s: tokens.map((_, id) => tokenTypes[control.has(id) ? "control" : "normal"]) },
-    "tokenizer.ggml.bos_token_id": { uint32: config.bos_token_id },
-    "tokenizer.ggml.eos_token_id": { uint32: config.eos_token_id },
-    "tokenizer.ggml.add_bos_token": false,
-    "tokenizer.chat_template": chat_template,
-  };
-}
-
-function convertTensor(tensor: StoredTensor, config: Config, onValues: (count: number) => void): GgufTensor {
+function convertTensor(
+  tensor: StoredTensor,
+  config: Config,
+  quantization: Quantization,
+  onValues: (count: number) => void,
+): GgufTensor {
   const { shape } = tensor;
   const part = tensor.name.split(".").at(-2) ?? tensor.name;
   const layer = /\.layers\.(\d+)\./.exec(tensor.name)?.[1];
@@ -122,15 +76,18 @@ function convertTensor(tensor: StoredTensor, config: Config, onValues: (count: n
   const isRotary = part === "q_proj" || part === "k_proj";
   const headValues = (config.hidden_size / config.num_attention_heads) * rowLength;
   const slice = isRotary ? headValues : sliceValues;
+  // The embedding also scores the next token, where four bits would cost the most accuracy.
+  const type = part === "embed_tokens" || part === "lm_head" ? "Q8_0" : quantization;
+  const block = quantizations[type];
   return {
     name: `${layer === undefined ? "" : `blk.${layer}.`}${ggufNames[part] ?? part}.weight`,
     shape,
-    type: isMatrix ? "Q8_0" : "F32",
-    byteLength: isMatrix ? (count / q8Block.values) * q8Block.bytes : count * Float32Array.BYTES_PER_ELEMENT,
+    type: isMatrix ? type : "F32",
+    byteLength: isMatrix ? (count / block.values) * block.bytes : count * Float32Array.BYTES_PER_ELEMENT,
     async *data() {
       for (let start = 0; start < count; start += slice) {
         const values = await tensor.read(start, Math.min(slice, count - start));
-        if (isMatrix) yield quantizeQ8(isRotary ? interleaveHalves(values, rowLength) : values);
+        if (isMatrix) yield block.quantize(isRotary ? interleaveHalves(values, rowLength) : values);
         else yield new Uint8Array(values.buffer);
         onValues(values.length);
       }

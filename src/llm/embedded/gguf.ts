@@ -5,7 +5,7 @@ const magic = "GGUF";
 const version = 3;
 const alignment = 32;
 const valueTypes = { uint32: 4, int32: 5, float32: 6, bool: 7, string: 8, array: 9 } as const;
-const tensorTypes = { F32: 0, Q8_0: 8 } as const;
+const tensorTypes = { F32: 0, Q4_0: 2, Q8_0: 8 } as const;
 
 export type GgufValue =
   | string

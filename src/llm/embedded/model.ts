@@ -5,6 +5,7 @@ import { messageOf, TroupeError } from "../../run/errors.js";
 import { isGguf } from "./gguf.js";
 import type { Runtime } from "./runtime.js";
 import type { ModelSource } from "./source.js";
+import { templateOf } from "./template.js";
 
 /** Many models are trained for windows that would take more memory than their weights. */
 const defaultWindow = 8192;
@@ -77,14 +78,4 @@ export class LoadedModel {
     const cores = Math.min(this.runtime.llama.cpuMathCores, availableParallelism());
     return Math.min(Math.max(Math.floor(cores / 2), 1), 8);
   }
-}
-
-function templateOf({ library }: Runtime, weights: LlamaModel): ChatWrapper {
-  const { general, tokenizer } = weights.fileInfo.metadata;
-  const isPlainChatMl = general.architecture === "llama" && tokenizer.chat_template?.includes("<|im_start|>");
-  // The library blocks for a second while it compares its built-in templates, so it guesses only when it must.
-  const guess = isPlainChatMl ? undefined : library.resolveChatWrapper(weights, { warningLogs: false });
-  // Its ChatML always adds a start token, which SmolLM2 would read as a second <|im_start|>.
-  if (guess && !(guess instanceof library.ChatMLChatWrapper)) return guess;
-  return library.resolveChatWrapper(weights, { type: "jinjaTemplate", warningLogs: false });
 }

@@ -47,7 +47,7 @@ async function fetchAndConvert(
   draft: string,
   watcher: Watcher,
 ): Promise<void> {
-  const { name, repo, revision, files } = model;
+  const { name, repo, revision, quantization, files } = model;
   const size = Object.values(files).reduce((sum, file) => sum + file.size, 0);
   await requireRoom(path, size * (1 + convertedShare));
 
@@ -57,7 +57,7 @@ async function fetchAndConvert(
     await transfer.save(join(dirname(draft), file), onBytes);
   }
   const onProgress = startProgress(watcher, `Converting ${name}, which is needed only once`);
-  await convert(dirname(draft), draft, { name, signal: watcher.signal, onProgress });
+  await convert(dirname(draft), draft, { name, quantization, signal: watcher.signal, onProgress });
 }
 
 function announceDownload(

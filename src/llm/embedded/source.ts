@@ -13,8 +13,11 @@ export type ModelSource = { readonly path: string } & (
 );
 
 export function sourceOf(name: string): ModelSource {
-  const model = catalog.find((entry) => sizeIn(entry.name) === sizeIn(name));
-  if (model) return { kind: "published", model, path: cached(`${model.name}-${model.revision.slice(0, 8)}-Q8_0.gguf`) };
+  const model = catalog.find((entry) => shortName(entry.name) === shortName(name));
+  if (model) {
+    const path = cached(`${model.name}-${model.revision.slice(0, 8)}-${model.quantization}.gguf`);
+    return { kind: "published", model, path };
+  }
 
   const file = hubFileIn(name);
   if (file) {
@@ -43,8 +46,9 @@ export function sourceOf(name: string): ModelSource {
   );
 }
 
-function sizeIn(name: string): string {
-  return name.toLowerCase().replace(/^(hf:)?(huggingfacetb\/)?(smollm2-)?|-instruct$/g, "");
+/** "360m" or "granite". */
+function shortName(name: string): string {
+  return name.toLowerCase().replace(/^(hf:)?(huggingfacetb\/|ibm-granite\/)?(smollm2-)?|(-3\.3-2b)?(-instruct)?$/g, "");
 }
 
 const shortForm = /^hf:(?:\/\/)?(?<repo>\w[\w.-]*\/\w[\w.-]*)\/(?<path>.+\.gguf)$/i;
