@@ -77,12 +77,12 @@ async function companyPlayer(
   if (recoverPath === undefined) team.invest(usualInvestment);
   if (recoverPath !== undefined && Object.values(settings).some((value) => value !== undefined))
     say("warning: a saved run keeps its own project and settings, so those given now are not used.", "yellow");
-  const player = teamPlayer({ team }, idea, flags);
+  const player = teamPlayer({ team, isResult: ({ cause_by }) => cause_by === "Deliver" }, idea, flags);
   return async (...given) => {
     const played = await player(...given);
     const last = team.history.at(-1);
     const report = last?.cause_by === "Deliver" ? (last.data as Report) : undefined;
     const result = { ...played.result, report };
-    return { ...played, result, text: report ? played.text : "" };
+    return { ...played, result, text: report ? (last?.content ?? "") : "" };
   };
 }

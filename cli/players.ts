@@ -1,6 +1,6 @@
 import type { GraphResult, GraphRunOptions } from "../src/graph/index.js";
 import { type Fields, typedInput } from "../src/graph/keys.js";
-import type { RunEvent, StopReason, Team, TeamRunOptions } from "../src/index.js";
+import type { Message, RunEvent, StopReason, Team, TeamRunOptions } from "../src/index.js";
 import { listOf } from "../src/run/check.js";
 import { TroupeError } from "../src/run/errors.js";
 import type { Workflow } from "../src/workflow/index.js";
@@ -65,8 +65,15 @@ function refuse(message: string): TroupeError {
   return new TroupeError("INVALID_ARGUMENT", message);
 }
 
+interface PlayedTeam {
+  readonly team: Team;
+  readonly idea?: string;
+  /** Whether a message is left out of the progress, since the caller prints it as the result. */
+  isResult?(message: Message): boolean;
+}
+
 export function teamPlayer(
-  { team, idea: own }: { team: Team; idea?: string },
+  { team, idea: own, isResult }: PlayedTeam,
   given: string | undefined,
   flags: RunFlags,
 ): Player {
@@ -76,7 +83,7 @@ export function teamPlayer(
   return async (options, onEvent, attendant) => {
     const progress = showProgress(team.roles.flatMap(({ name, is_human }) => (is_human ? name : [])));
     for (const listener of [onEvent, (event: RunEvent) => progress.onEvent(event)]) team.events$.subscribe(listener);
-    team.messages$.subscribe((message) => progress.onMessage(message));
+    team.messages$.subscribe((message) => isResult?.(message) || progress.onMessage(message));
     const idea = given ?? own;
     if (recoverPath === undefined) {
       if (idea === undefined && team.env.isIdle) throw refuse('Give the team an idea: troupe run FILE "what to do"');
