@@ -54,7 +54,9 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
       ofTests.summary = "They pass without the change too, so they do not show that it does what was asked.";
     }
   }
-  const namesWith = (status: string): string[] => (results ? namesOf(results, status) : []);
+  // A file that does not load, or a run that does not end, is listed like a test and is none.
+  const namesWith = (status: string): string[] =>
+    (results ? namesOf(results, status) : []).filter((name) => name !== file && !/^\(.*\)$/.test(name));
   return { ...verdictOf(evidence), written, passed: namesWith("passed"), failing: namesWith("failed") };
 }
 
