@@ -39,6 +39,21 @@ describe("generator and verifier", () => {
     expect([output.passed, calls[0].temperature]).toEqual([false, 1]);
   });
 
+  test.skipIf(!hasSandbox)("delivers the version that passed the most cases, with its own review", async () => {
+    const versions = ["def solve(n): return 1\n", "def solve(n): return 0\n"];
+    const model = scriptedModel(versions.flatMap((code, n) => [code, verdict(false, n)]));
+    const testCases = [1, 2].map((n) => ({ input: n, expected: n }));
+    const { output } = await play(new GeneratorVerifier({ maxRevisions: 1 }), { task: "Echo", testCases }, model);
+    expect(output).toMatchObject({
+      solution: versions[0],
+      passed: false,
+      reviewComments: expect.stringContaining("feedback0"),
+      tests: [{ passed: true }, { passed: false }],
+      revisions: versions,
+      iterations: 2,
+    });
+  });
+
   const testCases = [
     { input: [1, 2], expected: { sum: 3 } },
     { args: [[], 5], expected: { sum: 5 } },

@@ -65,7 +65,7 @@ const noMoreTools = "No more tools can be called. Give your answer now, from wha
  * and ask again with what was wrong. Each of the two is done a bounded number of times.
  */
 export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[], asking: Asking<T> = {}): Promise<T> {
-  const { runtime, scope, role, action } = asker;
+  const { runtime, scope, role } = asker;
   const { reader, tools: choices = [], maxToolRounds, partial, config, ofPerson, manner, inTurn, afterRound } = asking;
   const model = role.is_human || ofPerson ? undefined : await modelOf(asker, config);
   // A failed call hands its place in the journal to the next of the same hash, which must not be another sample.
@@ -85,7 +85,14 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
     const closing: PromptPart[] = tools && !offered ? [{ role: "user", content: noMoreTools }] : [];
     const parts = model ? [...prompt, ...hint, ...(tools?.parts ?? []), ...closing, ...correction(last)] : prompt;
     // Keys, URLs, limits and our own wording stay out of the hash, so that a run resumes after any of them changes.
-    const request = [model?.llm.model, chat, reader?.schema, last?.answer.text, ...(tools ? [tools.trail] : []), ...sampling];
+    const request = [
+      model?.llm.model,
+      chat,
+      reader?.schema,
+      last?.answer.text,
+      ...(tools ? [tools.trail] : []),
+      ...sampling,
+    ];
     const name = scope.numbered(
       runtime.recording?.hashOf(scope, request, parts, offered) ?? hashOfRequest(scope, request),
     );

@@ -11,7 +11,18 @@ import type { Play, Wakers } from "./play.js";
 /** A node's access to its run. What goes through it is recorded, and is never paid for twice. */
 export type NodeContext = Pick<
   ActionContext,
-  "ask" | "model" | "run" | "step" | "now" | "random" | "exec" | "runCell" | "findTools" | "files" | "workspace" | "signal"
+  | "ask"
+  | "model"
+  | "run"
+  | "step"
+  | "now"
+  | "random"
+  | "exec"
+  | "runCell"
+  | "findTools"
+  | "files"
+  | "workspace"
+  | "signal"
 >;
 
 /** How the values that several edges bring for one field become one. It is given a list, even of one value. */
