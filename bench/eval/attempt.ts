@@ -1,55 +1,68 @@
 import { join } from "node:path";
-import { type Team, type TeamOptions, type TeamResult, TroupeError, type Usage } from "troupe";
+import { type Team, type TeamOptions, type TeamResult, TroupeError } from "troupe";
+import { z } from "zod";
 import { isUsageError } from "../../src/run/errors.js";
-import { type Grade, grade } from "./hidden-tests.js";
-import type { Task } from "./tasks.js";
+import type { Task } from "./cases.js";
+import { commitAll } from "./git.js";
+import { grade } from "./hidden-tests.js";
+import { layOut } from "./lay-out.js";
 
-/** One way to get a task done. Its team leaves the project in `<workspace>/<task.name>/`. */
+export interface Folders {
+  /** The task's repository, or else an empty folder. */
+  readonly project: string;
+  /** For an arm that does not work in `project`. */
+  readonly workspace: string;
+}
+
+/** One way to get a task done. */
 export interface Arm {
-  team(task: Task, options: TeamOptions): Team;
-  /** What the team itself thinks of its work. */
-  verdict?(result: TeamResult): string | undefined;
+  team(task: Task, folders: Folders, options: TeamOptions): Team;
+  /** Where its work is, if not in `project`, and what the team itself thinks of it. */
+  delivered?(result: TeamResult, folders: Folders): Promise<{ folder: string; verdict?: string }>;
 }
 
-export interface Attempt extends Grade {
-  readonly models: readonly string[];
-  readonly usage: Usage;
-  /** Without the hidden tests. */
-  readonly seconds: number;
-  readonly verdict?: string;
+export const attemptSchema = z.object({
+  passed: z.boolean(),
+  verdict: z.string().optional(),
   /** The code of the error that ended the run, or why it stopped early. */
-  readonly error?: string;
-}
+  error: z.string().optional(),
+  /** What the error or the hidden tests said. */
+  failure: z.string().optional(),
+  models: z.array(z.string()),
+  usage: z.object({ calls: z.number(), inputTokens: z.number(), outputTokens: z.number() }),
+  /** Without the hidden tests. */
+  seconds: z.number(),
+});
+export type Attempt = z.infer<typeof attemptSchema>;
 
-/** These say nothing about the model, and every later task would meet them too. */
+const outages = ["MODEL_UNAVAILABLE", "RATE_LIMITED", "QUOTA_EXHAUSTED", "BAD_KEY", "DOWNLOAD_FAILED"];
+
+/** These say nothing about the model's skill, and every later task would meet them too. */
 export function isSetupError(error: unknown): error is TroupeError {
-  return isUsageError(error);
+  return isUsageError(error) || (error instanceof TroupeError && outages.includes(error.code));
 }
 
-/** Runs one arm on one task, with its workspace and saved run in `folder`, and grades what it leaves. */
+/** Runs one arm on one task, with its files and saved run in `folder`, and grades what it leaves, even after an error. */
 export async function attempt(arm: Arm, task: Task, folder: string, config?: TeamOptions["config"]): Promise<Attempt> {
-  const workspace = join(folder, "workspace");
-  const team = arm.team(task, { config, workspace, storage: join(folder, "storage") });
+  const folders = { project: layOut(task, join(folder, "project")), workspace: join(folder, "workspace") };
+  if (task.repository) await commitAll(folders.project);
+  const team = arm.team(task, folders, { config, storage: join(folder, "storage") });
   const models = new Set<string>();
   const watching = team.events$.subscribe((event) => {
     if (event.type === "callStart") models.add(event.model);
   });
   const start = performance.now();
-  const spent = (): Pick<Attempt, "models" | "usage" | "seconds"> => ({
-    models: [...models],
-    usage: team.usage,
-    seconds: Math.round(performance.now() - start) / 1000,
-  });
+  const ending = await team
+    .run({ idea: task.idea })
+    .catch((error) => (error instanceof TroupeError && !isSetupError(error) ? error : Promise.reject(error)))
+    .finally(() => watching.unsubscribe());
+  const spent = { models: [...models], usage: team.usage, seconds: Math.round(performance.now() - start) / 1000 };
 
-  let result: TeamResult;
-  try {
-    result = await team.run({ idea: task.idea });
-  } catch (error) {
-    if (isSetupError(error) || !(error instanceof TroupeError)) throw error;
-    return { ...spent(), passed: false, error: error.code, failure: error.message };
-  } finally {
-    watching.unsubscribe();
+  if (ending instanceof TroupeError) {
+    const { passed } = await grade(task, folders.project);
+    return { passed, error: ending.code, failure: ending.message, ...spent };
   }
-  if (result.reason !== "done") return { ...spent(), passed: false, error: result.reason.toUpperCase() };
-  return { ...spent(), verdict: arm.verdict?.(result), ...(await grade(task, join(workspace, task.name))) };
+  const { folder: work = folders.project, verdict } = (await arm.delivered?.(ending, folders)) ?? {};
+  const error = ending.reason === "done" ? undefined : ending.reason.toUpperCase();
+  return { ...(await grade(task, work)), verdict, error, ...spent };
 }

@@ -1,16 +1,25 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { TroupeError } from "troupe";
-import { type Task, tasks } from "./tasks.js";
+import { type ArmName, armNames } from "./arms.js";
+import { readCases, type Task } from "./cases.js";
+import { tasks } from "./tasks.js";
 
-const usage = "Usage: npm run eval -- [--minutes N] [--only a,b] [--keep DIR] [--json] [--config FILE]";
+const usage =
+  "Usage: npm run eval -- [--cases FILE] [--only a,b*] [--arms single,loop,company] [--results FILE [--summary]]\n" +
+  "                       [--minutes N] [--keep DIR] [--json] [--config FILE]";
 const text = { type: "string" } as const;
-const options = { minutes: text, only: text, keep: text, config: text, json: { type: "boolean" } } as const;
+const flag = { type: "boolean" } as const;
+const options = {
+  ...{ cases: text, only: text, arms: text, results: text, summary: flag },
+  ...{ minutes: text, keep: text, json: flag, config: text },
+};
 
 export interface Flags {
   readonly chosen: readonly Task[];
+  /** Those to run. The summary also has what `results` holds of the others. */
+  readonly arms: readonly ArmName[];
   readonly minutes: number;
+  readonly results?: string;
   readonly keep?: string;
   readonly config?: string;
   readonly json?: boolean;
@@ -18,21 +27,30 @@ export interface Flags {
 
 export function readFlags(): Flags {
   try {
-    const { only, minutes = "Infinity", ...rest } = parseArgs({ options }).values;
+    const { cases, only, arms, summary, minutes = "Infinity", ...rest } = parseArgs({ options }).values;
     if (!(Number(minutes) > 0)) throw new Error(`--minutes takes a number above 0, not "${minutes}".`);
-    const chosen = only === undefined ? tasks : [...new Set(only.split(",").map((name) => taskNamed(name.trim())))];
-    const { keep } = rest;
-    // What an earlier eval left would be graded as this one's work.
-    const taken = keep === undefined ? undefined : chosen.map(({ name }) => join(keep, name)).find(existsSync);
-    if (taken) throw new Error(`${taken} exists already. Give --keep another folder.`);
-    return { ...rest, chosen, minutes: Number(minutes) };
+    if (summary && rest.results === undefined) throw new Error("--summary needs --results FILE.");
+    const all = cases === undefined ? tasks : readCases(cases);
+    return {
+      ...rest,
+      chosen: only === undefined ? all : pick(only, all, ({ name }) => name, "task"),
+      arms: summary ? [] : pick(arms ?? "*", armNames, String, "arm"),
+      minutes: Number(minutes),
+    };
   } catch (error) {
     throw new TroupeError("INVALID_ARGUMENT", `${(error as Error).message}\n${usage}`);
   }
 }
 
-function taskNamed(name: string): Task {
-  const task = tasks.find((task) => task.name === name);
-  if (task) return task;
-  throw new Error(`There is no task "${name}". The tasks are ${tasks.map((task) => task.name).join(", ")}.`);
+/** Those that a list such as "a,b*" names, in its order. */
+function pick<T>(list: string, all: readonly T[], nameOf: (item: T) => string, noun: string): T[] {
+  const named = list.split(",").flatMap((given) => {
+    const name = given.trim();
+    const found = all.filter((item) =>
+      name.endsWith("*") ? nameOf(item).startsWith(name.slice(0, -1)) : nameOf(item) === name,
+    );
+    if (found.length > 0) return found;
+    throw new Error(`There is no ${noun} "${name}". The ${noun}s are ${all.map(nameOf).join(", ")}.`);
+  });
+  return [...new Set(named)];
 }

@@ -4,14 +4,14 @@ import { cp, lstat, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { Action, type ActionContext, type Execution, Role, Team, TroupeError } from "troupe";
-import type { Task } from "./tasks.js";
+import type { Task } from "./cases.js";
 
 // What a task's tests may call. `run` gives a script's exit code and lines of output, and `scratch` the path of a new
 // file, which is not created unless it has a text.
 const preludes: Record<Task["language"], string> = {
   python: `
 import os, subprocess, sys, tempfile
-sys.path.insert(0, os.getcwd())
+sys.path[:0] = [os.path.abspath(folder) for folder in (".", "src", ".packages")]
 
 def same(got, wanted):
     if got != wanted:
@@ -56,7 +56,7 @@ function scratch(text) {
 `,
 };
 
-export interface Grade {
+interface Grade {
   readonly passed: boolean;
   /** What the tests said, if they failed. */
   readonly failure?: string;

@@ -1,39 +1,46 @@
-// The software company beside a single call to the configured model, on twenty small tasks with hidden tests.
+// A single call, one role with tools and the software company on the configured model, graded by hidden tests.
+import { existsSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { arms } from "./arms.js";
 import { attempt, isSetupError } from "./attempt.js";
-import { company } from "./company.js";
 import { type Flags, readFlags } from "./flags.js";
 import { checkSandbox } from "./hidden-tests.js";
 import { lineOf, tablesOf } from "./print.js";
-import { singleCall } from "./single-call.js";
-import { type Row, summarize } from "./summary.js";
+import { Results } from "./results.js";
+import { summarize } from "./summary.js";
 
-async function evaluate({ chosen, minutes, keep, config, json }: Flags): Promise<void> {
+async function evaluate({ chosen, minutes, keep, config, json, ...flags }: Flags): Promise<void> {
   if (config !== undefined) process.env.TROUPE_CONFIG = resolve(config);
-  await checkSandbox(chosen);
-  const root = keep === undefined ? await mkdtemp(join(tmpdir(), "troupe-eval-")) : resolve(keep);
+  const results = new Results(flags.results);
   const progress = json ? console.error : console.log;
+  const earlier = results.of(chosen).length;
+  if (flags.results !== undefined) progress(`${flags.results} has ${earlier} finished attempts at these tasks.`);
+  if (flags.arms.length > 0) await checkSandbox(chosen);
+  const root = keep === undefined ? await mkdtemp(join(tmpdir(), "troupe-eval-")) : resolve(keep);
   const deadline = performance.now() + minutes * 60_000;
-  const rows: Row[] = [];
   try {
     for (const task of chosen) {
-      const row = {
-        task: task.name,
-        single: await attempt(singleCall, task, join(root, task.name, "single")),
-        company: await attempt(company, task, join(root, task.name, "company")),
-      };
-      rows.push(row);
-      progress(lineOf(row));
+      for (const arm of flags.arms) {
+        if (results.of([task]).some((result) => result.arm === arm)) continue;
+        progress(lineOf(results.add(task, arm, await attempt(arms[arm], task, unused(join(root, task.name, arm))))));
+      }
       if (performance.now() >= deadline) break;
     }
   } finally {
-    // After an error too, since the finished tasks have been paid for.
-    const summary = summarize(rows, chosen.length);
-    if (rows.length > 0) console.log(json ? JSON.stringify(summary, null, 2) : `\n${tablesOf(summary)}`);
+    // After an error too, since the finished attempts have been paid for.
+    const summary = summarize(results.of(chosen), chosen.length);
+    if (summary.tasksRun > 0) console.log(json ? JSON.stringify(summary, null, 2) : `\n${tablesOf(summary)}`);
     if (keep === undefined) await rm(root, { recursive: true, force: true });
   }
+}
+
+/** What an earlier eval left would be graded as this one's work. */
+function unused(wanted: string): string {
+  let folder = wanted;
+  for (let number = 2; existsSync(folder); number++) folder = `${wanted}-${number}`;
+  return folder;
 }
 
 try {

@@ -1,30 +1,40 @@
-import type { Attempt } from "./attempt.js";
-import type { Row, Summary } from "./summary.js";
+import { armNames, titles } from "./arms.js";
+import type { Result } from "./results.js";
+import type { Summary } from "./summary.js";
 
-export function lineOf({ task, single, company }: Row): string {
-  return `${task.padEnd(16)}single call: ${outcomeOf(single).padEnd(26)} company: ${outcomeOf(company)}`;
-}
-
-function outcomeOf({ passed, error, verdict, usage, seconds }: Attempt): string {
+export function lineOf({ task, arm, passed, error, verdict, usage, seconds }: Result): string {
   const note = error ?? verdict;
+  const outcome = `${passed ? "passed" : "failed"}${note ? ` (${note})` : ""}`;
   const calls = `${usage.calls} ${usage.calls === 1 ? "call" : "calls"}`;
-  return `${passed ? "passed" : "failed"}${note ? ` (${note})` : ""}, ${calls}, ${Math.round(seconds)} s`;
+  const tokens = usage.inputTokens + usage.outputTokens;
+  return `${task.padEnd(15)} ${titles[arm].toLowerCase()}: ${outcome}, ${calls}, ${tokens} tokens, ${Math.round(seconds)} s`;
 }
 
-export function tablesOf({ models, tasksRun, tasksChosen, single, company, verdicts }: Summary): string {
-  const arms = Object.entries({ "Single call": single, Company: company }).map(([name, totals]) => [
-    name,
-    `${totals.passed} of ${tasksRun}`,
-    ...[totals.calls, totals.inputTokens, totals.outputTokens, totals.seconds].map(String),
-  ]);
+export function tablesOf({ models, tasksRun, tasksChosen, arms, verdicts }: Summary): string {
+  const totals = [["", "Passed", "Calls", "Input tokens", "Output tokens", "Seconds"]];
+  const comparisons = [["Against the single call", "Tasks", "Gained", "Lost", "Points", "Tokens"]];
+  for (const name of armNames) {
+    const arm = arms[name];
+    if (!arm) continue;
+    const figures = [arm.calls, arm.inputTokens, arm.outputTokens, arm.seconds].map(String);
+    totals.push([titles[name], `${arm.passed} of ${arm.tasks}`, ...figures]);
+    if (!arm.againstSingle) continue;
+    const { tasks, gained, lost, points, tokens } = arm.againstSingle;
+    const ratio = tokens === undefined ? "" : `${tokens.toFixed(1)}×`;
+    const difference = `${points > 0 ? "+" : ""}${points.toFixed(1)}`;
+    comparisons.push([titles[name], ...[tasks, gained, lost].map(String), difference, ratio]);
+  }
+  const said = Object.entries(verdicts).map(([verdict, { passed, failed }]) => [verdict, `${passed}`, `${failed}`]);
+  const { passed: right = 0, failed: wrong = 0 } = verdicts.verified ?? {};
   return [
     `Ran ${tasksRun} of ${tasksChosen} tasks on ${models.join(", ") || "no model"}.`,
-    table([["", "Passed", "Calls", "Input tokens", "Output tokens", "Seconds"], ...arms]),
-    table([
-      ["The company said", "Passed the hidden tests", "Failed them"],
-      ...Object.entries(verdicts).map(([verdict, { passed, failed }]) => [verdict, `${passed}`, `${failed}`]),
-    ]),
-  ].join("\n\n");
+    table(totals),
+    comparisons.length > 1 && table(comparisons),
+    arms.company && table([["The company said", "Passed the hidden tests", "Failed them"], ...said]),
+    arms.company && `"Verified" was wrong ${wrong} of ${right + wrong} times.`,
+  ]
+    .filter(Boolean)
+    .join("\n\n");
 }
 
 /** In Markdown, so that it can go into the docs as it is. */

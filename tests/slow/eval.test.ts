@@ -105,9 +105,15 @@ test.runIf(hasSandbox)("the command grades both arms, and the company's own verd
     );
   });
   write("config2.yaml", JSON.stringify(server.config()));
-  const { code: exitCode, stdout } = await tsx([join(checkout, "bench/eval/main.ts"), "--only", "shelf-label"]);
+  const { code: exitCode, stdout } = await tsx([
+    join(checkout, "bench/eval/main.ts"),
+    "--only",
+    "shelf-label",
+    "--arms",
+    "single,company",
+  ]);
   expect([exitCode, stdout]).toEqual([
     0,
-    expect.stringMatching(/single call: failed.*company: passed \(verified\), 5 calls/),
+    expect.stringMatching(/single call: failed.*company: passed \(verified\), 5 calls/s),
   ]);
 });

@@ -1,4 +1,4 @@
-# Tasks of one function. They are model-written; ../tasks.ts has the format, and ../hidden-tests.ts what `tests` may call.
+# Tasks of one function. They are model-written; ../cases.ts has the format, and ../hidden-tests.ts what `tests` may call.
 - name: shelf-label
   language: python
   idea: >-

@@ -1,0 +1,75 @@
+import { readFileSync, statSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { gunzipSync } from "node:zlib";
+import { filePath, TroupeError } from "troupe";
+import { parse } from "yaml";
+import { z } from "zod";
+import { fromHumanEval, humanEvalSchema } from "./humaneval.js";
+
+/** For each file, its whole text or the passages to replace in it. */
+const editsSchema = z.record(
+  filePath,
+  z.union([z.string(), z.array(z.strictObject({ old: z.string().min(1), new: z.string() }))]),
+);
+
+const taskSchema = z
+  .strictObject({
+    name: z.string().regex(/^[a-z\d]+(-[a-z\d]+)*$/, "expected lower-case letters, digits and hyphens"),
+    language: z.enum(["python", "javascript"]),
+    /** All that a model is told. The tests rely on nothing that it leaves unsaid. */
+    idea: z.string().trim().min(1),
+    tests: z.string().min(1),
+    /** The project to change: the text of each file, or a folder. Without it, the task is a new project. */
+    repository: z.union([z.string().min(1), z.record(filePath, z.string())]).optional(),
+    /** The bug, as edits to `repository`. */
+    plant: editsSchema.optional(),
+    /** Edits to `repository` without the bug. They show that the tests can be passed; the eval uses only a new project's file names. */
+    solution: editsSchema.optional(),
+  })
+  .refine(({ plant, repository }) => !plant || repository, "plant needs a repository");
+
+export type Edits = z.infer<typeof editsSchema>;
+export type Task = z.infer<typeof taskSchema> & {
+  /** For a task that is one function: its name, and the code that its body would follow. */
+  readonly stub?: { readonly name: string; readonly code: string };
+};
+
+/** The tasks of a file: HumanEval's JSON Lines, zipped or not, or else a YAML list. */
+export function readCases(file: string): Task[] {
+  try {
+    const bytes = readFileSync(file);
+    const text = new TextDecoder().decode(file.endsWith(".gz") ? gunzipSync(bytes) : bytes);
+    const tasks = /\.jsonl(\.gz)?$/i.test(file)
+      ? problemsIn(text)
+      : checked(z.array(taskSchema), parse(text)).map((task) => withFolder(task, dirname(file)));
+    if (tasks.length === 0) throw new Error("It has no cases.");
+    const twice = tasks.find(({ name }, at) => tasks.findIndex((other) => other.name === name) < at);
+    if (twice) throw new Error(`Two cases are named ${twice.name}. Rename one.`);
+    return tasks;
+  } catch (error) {
+    throw new TroupeError("INVALID_ARGUMENT", `The cases in ${file} cannot be used. ${(error as Error).message}`);
+  }
+}
+
+function problemsIn(text: string): Task[] {
+  return text.split("\n").flatMap((line, at) => {
+    try {
+      return line.trim() === "" ? [] : fromHumanEval(checked(humanEvalSchema, JSON.parse(line)));
+    } catch (error) {
+      throw new Error(`Line ${at + 1} is not in HumanEval's form: ${(error as Error).message}`);
+    }
+  });
+}
+
+function withFolder(task: Task, base: string): Task {
+  if (typeof task.repository !== "string") return task;
+  const repository = resolve(base, task.repository);
+  if (statSync(repository, { throwIfNoEntry: false })?.isDirectory()) return { ...task, repository };
+  throw new Error(`The repository of ${task.name}, ${repository}, is not a folder.`);
+}
+
+function checked<T>(schema: z.ZodType<T>, value: unknown): T {
+  const { data, error } = schema.safeParse(value);
+  if (error) throw new Error(z.prettifyError(error));
+  return data;
+}
