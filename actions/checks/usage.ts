@@ -1,0 +1,70 @@
+import { inCopy } from "../project/copy.js";
+import type { ProjectFolder } from "../project/folder.js";
+import type { Evidence } from "./evidence.js";
+import { tryCommand } from "./use/command.js";
+import { tryLibrary } from "./use/library.js";
+import type { Outcome } from "./use/outcome.js";
+import { tryPage } from "./use/page.js";
+import { tryServer } from "./use/server.js";
+import type { Trial } from "./use/trial.js";
+import { checkTypes, evidenceOfTypes, mayAffectTypes } from "./use/types.js";
+
+export { planTrial } from "./use/plan.js";
+export { type Trial, trialSchema } from "./use/trial.js";
+
+type Part = (copy: ProjectFolder) => Promise<Outcome[]>;
+
+/** The line that starts the result. A library has none. */
+export function startOf({ programs: [first] }: Trial): string | undefined {
+  return first?.start;
+}
+
+/** Runs the result as its user would, and the type checker. What fails in the same way at the base commit is not the change's fault. */
+export async function runTrial(
+  folder: ProjectFolder,
+  changed: readonly string[],
+  trial: Trial,
+  isNew: boolean,
+): Promise<Evidence[]> {
+  const parts = partsOf(trial, isNew);
+  if (parts.length === 0 && !mayAffectTypes(changed)) return [];
+  const runIn = (paths: readonly string[], chosen: readonly Part[], withTypes: boolean) =>
+    inCopy(folder, paths, async (copy) => {
+      const types = withTypes ? await checkTypes(copy, changed) : [];
+      const outcomes = new Map<Part, Outcome[]>();
+      for (const part of chosen) outcomes.set(part, await part(copy));
+      return { types, outcomes };
+    });
+
+  const now = await runIn(changed, parts, true);
+  const failed = parts.filter((part) => now.outcomes.get(part)?.some(({ status }) => status === "failed"));
+  const hasTypeErrors = now.types.some(({ errors }) => errors.length > 0);
+  const base = !isNew && (failed.length > 0 || hasTypeErrors) ? await runIn([], failed, hasTypeErrors) : undefined;
+  return [
+    ...[...now.outcomes].flatMap(([part, outcomes]) =>
+      outcomes.map((outcome) => compared(outcome, base?.outcomes.get(part) ?? [])),
+    ),
+    ...now.types.map((report) => evidenceOfTypes(report, base?.types ?? [])),
+  ];
+}
+
+function partsOf({ programs, modules }: Trial, isNew: boolean): Part[] {
+  const parts = programs.map(
+    (program): Part =>
+      async (copy) => {
+        if (program.kind === "server") return tryServer(copy, program, isNew);
+        return [await (program.kind === "page" ? tryPage(copy, program, isNew) : tryCommand(copy, program))];
+      },
+  );
+  return modules.length > 0 ? [...parts, (copy) => tryLibrary(copy, modules)] : parts;
+}
+
+function compared({ faults, ...evidence }: Outcome, base: readonly Outcome[]): Evidence {
+  const old = base.flatMap((outcome) => outcome.faults ?? []);
+  if (!faults?.every((fault) => old.includes(fault))) return evidence;
+  return {
+    ...evidence,
+    status: "unverified",
+    summary: `It fails in the same way without the change. ${evidence.summary}`,
+  };
+}

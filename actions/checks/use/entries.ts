@@ -1,0 +1,159 @@
+import { posix } from "node:path";
+import { isTest, languageOfFile } from "../../project/source.js";
+import type { Sources } from "./sources.js";
+import { declaredIn, type Start, startOfFile } from "./starts.js";
+
+/** A program that a user would start. */
+export interface Entry extends Start {
+  readonly kind: "command" | "server" | "page";
+  /** Its files, the one that is started first. */
+  readonly files: readonly string[];
+  readonly takesInput?: boolean;
+  readonly needs?: "screen" | "terminal";
+  /** The HTML files that it shows, and for a page the folder to serve. */
+  readonly pages?: readonly string[];
+  readonly root?: string;
+}
+
+const mostCommands = 2;
+const mostPages = 5;
+const listens =
+  /\.listen\(|\bserve_forever\(|\buvicorn\.run\(|\brun_app\(|\bListenAndServe\(|\bserve\(\s*[{a]|\b(Flask|Bottle)\([\s\S]*\.run\(/;
+const parsesArguments =
+  /\bsys\.argv|\bimport argv|\b(argparse|optparse|docopt|getopts?)\b|\b(import|from) (click|typer|fire)\b|process\.argv(?!\[1\])|\bparseArgs\(|["'](commander|yargs|cac|meow)["'/]|\bos\.Args|\bflag\.Parse|env::args|\bclap\b|\bargv\[|\bargs(\[|\.length)|\bARGV\b|"\$\{?[1@]/;
+const readsInput =
+  /(?<![\w.])input\(|\b(sys|process)\.stdin|\bfileinput\b|\bcmdloop\(|["'](node:)?readline|readFileSync\((0|["']\/dev\/stdin)|\bos\.Stdin|\bstdin\(\)|System\.in\b|\b(scanf|fgets)\(|\bcin\b/;
+const opensWindow =
+  /^\s*(import|from) (tkinter|customtkinter|pygame|turtle|PyQt\d|PySide\d|wx|kivy|pyglet|arcade)\b|\bjavax\.swing\b/m;
+const drivesTerminal = /^\s*(import|from) (curses|termios|textual|urwid)\b/m;
+const usesBrowser = /\b(document|window)\.\w/;
+const isManifest = /^(package\.json|pyproject\.toml|requirements\.txt|go\.mod|Cargo\.toml)$/;
+
+/** Whether a file serves the project's developers, and not its users. */
+export function isAuxiliary(path: string): boolean {
+  const folders = /(^|\/)(\.[^/]+|docs?|examples?|bench(marks?)?|fixtures|migrations|vendor|coverage)\//;
+  return (
+    isTest(path) ||
+    folders.test(path) ||
+    /(^|\/)(setup|conftest|noxfile)\.py$|(^|\/)\.|\.(config|conf|d)\.\w+$/.test(path)
+  );
+}
+
+/** The HTML files that are whole pages. */
+export function pagesIn(sources: Sources): string[] {
+  const rank = (path: string): number => 2 * path.split("/").length - Number(posix.basename(path) === "index.html");
+  return sources.paths
+    .filter((path) => /\.html?$/.test(path) && !isAuxiliary(path))
+    .filter((path) => /<(!doctype|html|body|script)\b/i.test(sources.code(path)))
+    .sort((a, b) => rank(a) - rank(b));
+}
+
+/** The programs that a change can affect, and the changed files of a library. */
+export function entriesOf(
+  sources: Sources,
+  changed: readonly string[],
+  isNew: boolean,
+): { entries: Entry[]; modules: string[] } {
+  const pages = pagesIn(sources);
+  const inPages = sources.reach(pages);
+  const own = sources.paths.filter((path) => languageOfFile(path) && !isAuxiliary(path));
+  const isForBrowser = (path: string): boolean =>
+    /\.[cm]?[jt]sx?$/.test(path) &&
+    (inPages.includes(path) ||
+      (pages.length > 0 && usesBrowser.test(sources.code(path)) && !listens.test(sources.code(path))));
+
+  const declared = declaredIn(sources);
+  const inDeclared = sources.reach(declared.flatMap(({ file }) => file ?? []));
+  const starts = own
+    .filter((path) => !inDeclared.includes(path) && !isForBrowser(path))
+    .flatMap((path) => startOfFile(path, sources) ?? [])
+    .map((start) => entryOf(start, sources, pages));
+  // What another program imports is a part of that one. Of two that name each other, the first is kept.
+  const isPartOf = (one: Entry, other: Entry): boolean => other !== one && other.files.includes(one.file as string);
+  const found = starts
+    .filter((one, at) => !starts.some((other, index) => isPartOf(one, other) && (index < at || !isPartOf(other, one))))
+    .filter((entry) => isProgram(entry, sources, isNew, changed));
+
+  const all = [...declared.map((start) => entryOf(start, sources, pages)), ...found].filter(
+    ({ file }, at, list) => !file || list.findIndex((other) => other.file === file) === at,
+  );
+  if (!all.some(({ kind }) => kind === "server")) {
+    // One that a program names is its template, or its output.
+    const plain = pages.filter(
+      (path) => !/\{%|<%|<\?php/.test(sources.code(path)) && !all.some(({ files }) => files.includes(path)),
+    );
+    const affected = plain.filter((path) => isNew || sources.reach([path]).some((each) => changed.includes(each)));
+    if (affected.length > 0) all.unshift(pageOf(affected.slice(0, mostPages), sources));
+  }
+
+  const work = changed.filter((path) => !isAuxiliary(path) && !/\.(md|rst)$/.test(path));
+  const isAffected = ({ file, files, kind }: Entry): boolean =>
+    work.some(
+      (path) => files.includes(path) || (kind !== "page" && (!file || isManifest.test(path) || !canBeTraced(file))),
+    );
+  const affected = all.filter((entry) => isNew || isAffected(entry));
+  const commands = affected.filter(({ kind }) => kind === "command");
+  const isChanged = ({ file }: Entry): number => Number(!isNew && changed.includes(file ?? ""));
+  const entries = [
+    ...affected.filter(({ kind }) => kind !== "command").slice(0, 1),
+    ...commands.sort((a, b) => isChanged(b) - isChanged(a)).slice(0, mostCommands),
+  ];
+  // A framework finds its files by their places, and compiles them in its own way.
+  const isBundled = entries.some(({ file, kind }) => kind === "server" && !file);
+  const modules = own.filter(
+    (path) =>
+      changed.includes(path) &&
+      /\.(py|[cm]?[jt]s)$/.test(path) &&
+      !isBundled &&
+      !isForBrowser(path) &&
+      !all.some(({ file }) => file === path) &&
+      !entries.some(({ files }) => files.includes(path)),
+  );
+  return { entries, modules };
+}
+
+function canBeTraced(file: string): boolean {
+  return /^(python|javascript|typescript|bash)$/.test(languageOfFile(file) ?? "javascript");
+}
+
+/** A library's file may have a demonstration at its end, or call something as it loads. */
+function isProgram(entry: Entry, sources: Sources, isNew: boolean, changed: readonly string[]): boolean {
+  const file = entry.file as string;
+  if (!isNew && /^(scripts?|tools|ci)\/|\.sh$/.test(file) && !changed.includes(file)) return false;
+  if (entry.kind === "server" || entry.takesInput || entry.needs || file.endsWith("__main__.py")) return true;
+  return isNew && !/^(export|module\.exports)\b/m.test(sources.code(file));
+}
+
+function entryOf(start: Start, sources: Sources, pages: readonly string[]): Entry {
+  const { file, is } = start;
+  const files = sources.reach(file ? [file] : []);
+  const code = files.filter((path) => path === file || languageOfFile(path));
+  const isIn = (pattern: RegExp, paths = code): boolean => paths.some((path) => pattern.test(sources.code(path)));
+  // A command may have a server among its parts.
+  if (is === "server" || isIn(listens, code.slice(0, 1)) || (isIn(listens) && !isIn(parsesArguments)))
+    return {
+      ...start,
+      kind: "server",
+      files: sources.reach([...files, ...pages]),
+      pages,
+      takesInput: isIn(parsesArguments, code.slice(0, 1)),
+    };
+  const needs =
+    is === "window" || isIn(opensWindow, code.slice(0, 6))
+      ? "screen"
+      : isIn(drivesTerminal, code.slice(0, 1))
+        ? "terminal"
+        : undefined;
+  // Only a package's __main__ leaves even its arguments to another file of a large project.
+  const near = code.slice(0, start.name || file?.endsWith("__main__.py") || code.length <= 12 ? undefined : 1);
+  return { ...start, kind: "command", files, needs, takesInput: isIn(parsesArguments, near) || isIn(readsInput, near) };
+}
+
+function pageOf(pages: readonly string[], sources: Sources): Entry {
+  const first = pages[0] as string;
+  const folder = posix.dirname(first);
+  const fromTop = [...sources.code(first).matchAll(/\b(?:src|href)=["']\/([\w./-]+)/g)];
+  const root = fromTop.some(([, path]) => sources.has(`${folder}/${path}`)) ? folder : ".";
+  const within = pages.filter((path) => root === "." || path.startsWith(`${root}/`));
+  return { kind: "page", start: "", file: first, root, pages: within, files: sources.reach(within) };
+}

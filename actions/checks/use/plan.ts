@@ -1,0 +1,157 @@
+import { posix } from "node:path";
+import { z } from "zod";
+import type { ActionContext } from "../../../src/index.js";
+import { projectFile } from "../../documents.js";
+import { unlessUnusable } from "../../job.js";
+import type { ProjectFolder } from "../../project/folder.js";
+import { excerptOf, fenced, languageOfFile } from "../../project/source.js";
+import { cut, sections } from "../../text.js";
+import { type Entry, entriesOf } from "./entries.js";
+import { Sources } from "./sources.js";
+import type { CommandTrial, Gestures, PageTrial, ServerTrial, Trial, TrialRequest } from "./trial.js";
+import { runIn, withArguments, word } from "./words.js";
+
+/** An entry, with the code that a model is shown of it. */
+type Shown = Entry & { readonly code: string };
+type Ask = <Schema extends z.ZodType>(task: string, schema: Schema) => Promise<z.output<Schema> | undefined>;
+
+const longestCode = 5000;
+const mostRuns = 5;
+const mostRequests = 8;
+const mostGestures = 12;
+const system = "You try out a program as its user would.";
+const aboutUse =
+  "argv argparse add_argument parseArgs usage option command input route get post listen addEventListener key button";
+
+const texts = z.array(z.string());
+const gestures = { keys: texts, clicks: texts };
+const askForGestures =
+  'In "keys", list up to 6 keys that a user would press on the page, such as "ArrowLeft" or "Enter". In "clicks", list CSS selectors of up to 4 elements that they would click. Either may be empty.';
+
+/** Decides how the result of a job is used. A library costs no model call, and a program one at most. */
+export async function planTrial(
+  ctx: ActionContext,
+  folder: ProjectFolder,
+  { request, changed, isNew }: { request: string; changed: readonly string[]; isNew: boolean },
+): Promise<Trial> {
+  const { entries, modules } = await ctx.step("find programs", async () => {
+    const committed = new Set([...(await folder.tracked()), ...changed]);
+    const sources = new Sources(
+      folder,
+      (await folder.paths()).filter((path) => committed.has(path)),
+    );
+    const found = entriesOf(sources, changed, isNew);
+    return {
+      ...found,
+      entries: found.entries.map((entry): Shown => ({ ...entry, files: [], code: codeOf(entry, sources, request) })),
+    };
+  });
+  const programs: Trial["programs"] = [];
+  for (const entry of entries) {
+    const ask: Ask = (task, schema) =>
+      unlessUnusable(
+        ctx.ask(sections(`The request:\n${cut(request, 0, 2000)}`, entry.code, task), { schema, system, tools: [] }),
+      );
+    programs.push(await { command: planCommand, server: planServer, page: planPage }[entry.kind](entry, ask));
+  }
+  return { programs, modules };
+}
+
+function codeOf({ files, pages = [] }: Entry, sources: Sources, request: string): string {
+  const shown = [...new Set([...files.slice(0, 1), ...pages.slice(0, 1), ...files.filter(languageOfFile)])].slice(0, 4);
+  let room = longestCode;
+  return sections(
+    ...shown.map((path, at) => {
+      if (room < 1000) return undefined;
+      const code = sources
+        .code(path)
+        .replace(/<style[\s\S]*?<\/style>/g, "")
+        .replace(/\n\s*\n/g, "\n");
+      const part = excerptOf(code, `${aboutUse} ${request}`, at < shown.length - 1 ? Math.min(room, 3000) : room);
+      room -= part.length;
+      return fenced(path, part);
+    }),
+  );
+}
+
+function gapFor(what: string): { gap: string } {
+  return { gap: `the model gave no usable ${what}` };
+}
+
+async function planCommand(entry: Entry, ask: Ask): Promise<CommandTrial> {
+  const { start, needs, takesInput } = entry;
+  const bare: CommandTrial = { kind: "command", start, needs, runs: [{ args: [], input: "" }], files: [] };
+  if (needs || !takesInput) return bare;
+  const answer = await ask(
+    sections(
+      `The program is started with: ${start}`,
+      'In "commands", write 1 to 3 command lines that use its main features, with real and valid arguments. In "input", write the lines that a user would type while it runs, or "" if it reads none. In "files", give each input file that your commands name, with a few lines of valid content.',
+    ),
+    z.object({ commands: texts, input: z.string(), files: z.array(z.object({ path: z.string(), text: z.string() })) }),
+  );
+  const runs = answer?.commands.flatMap((line) => runIn(line, entry, answer.input) ?? []).slice(0, mostRuns) ?? [];
+  const files = answer?.files.flatMap(({ path, text }) => {
+    const { data } = projectFile.safeParse(path);
+    return data && !languageOfFile(data) ? { path: data, text } : [];
+  });
+  // A program's help shows nothing of its work.
+  if (runs.every(({ args }) => args.includes("--help") || args.includes("-h")))
+    return { ...bare, ...gapFor("arguments") };
+  return { ...bare, runs, files: files ?? [] };
+}
+
+async function planServer(entry: Entry, ask: Ask): Promise<ServerTrial> {
+  const hasPage = Boolean(entry.pages?.length);
+  const answer = await ask(
+    sections(
+      'In "requests", write 2 to 5 valid HTTP requests that use the main routes of this server, in a sensible order. Write each as the method, the path and any JSON body, like: POST /path {"field": "value"}',
+      entry.takesInput &&
+        `In "command", write the line that starts it, with any arguments that it needs: ${entry.start}`,
+      hasPage && askForGestures,
+    ),
+    z.object({
+      requests: texts,
+      ...(entry.takesInput && { command: z.string() }),
+      ...(hasPage && gestures),
+    }) as z.ZodType<{ requests: string[]; command?: string } & Partial<Gestures>>,
+  );
+  const requests = answer?.requests.flatMap((line) => requestIn(line) ?? []).slice(0, mostRequests) ?? [];
+  const front = requests.some(({ method, path }) => method === "GET" && path === "/")
+    ? []
+    : [{ method: "GET", path: "/", body: "" }];
+  return {
+    kind: "server",
+    start: withArguments(entry.start, runIn(answer?.command ?? "", entry, "")?.args ?? []),
+    requests: [...requests, ...front],
+    ...gesturesIn(answer),
+    ...(requests.length === 0 && gapFor("requests")),
+  };
+}
+
+/** Of an address, only the path is kept: a request goes to the project's server, and nowhere else. */
+function requestIn(line: string): TrialRequest | undefined {
+  const form = /^\s*(GET|POST|PUT|PATCH|DELETE|HEAD)\s+(?:https?:\/\/[^/\s]+)?(\/\S*)(?: HTTP\/[\d.]+)?\s*(.*)$/is;
+  const [, method, path, body = ""] = form.exec(line) ?? [];
+  if (!method || !path) return undefined;
+  const ascii = path.replace(/[^!-~]+/g, (text) => Buffer.from(text).toString("hex").replace(/../g, "%$&"));
+  return { method: method.toUpperCase(), path: ascii, body: body.trim().replace(/^'(.*)'$/s, "$1") };
+}
+
+async function planPage({ root = ".", pages = [] }: Entry, ask: Ask): Promise<PageTrial> {
+  const answer = await ask(askForGestures, z.object(gestures));
+  // Served, since a browser loads no module from a file.
+  const serve = `python3 -m http.server 8000 --bind 127.0.0.1${root === "." ? "" : ` --directory ${word(`./${root}`)}`}`;
+  const start = `${serve}  # then open http://localhost:8000/${encodeURI(posix.relative(root, pages[0] as string))}`;
+  return {
+    kind: "page",
+    start,
+    root,
+    pages: [...pages],
+    ...gesturesIn(answer),
+    ...(!answer && gapFor("keys and clicks")),
+  };
+}
+
+function gesturesIn({ keys = [], clicks = [] }: Partial<Gestures> = {}): Gestures {
+  return { keys: keys.slice(0, mostGestures), clicks: clicks.slice(0, mostGestures) };
+}

@@ -1,0 +1,67 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { z } from "zod";
+import type { ProjectFolder } from "../../project/folder.js";
+import { outputOf } from "../evidence.js";
+import type { Gestures, TrialRequest } from "./trial.js";
+
+/** What the probe is to do. It runs in the sandbox, since a server and its client must share one loopback. */
+export type Job = Gestures &
+  (
+    | { readonly start: string; readonly requests: readonly TrialRequest[]; readonly setsPort: boolean }
+    | { readonly root: string; readonly pages: readonly string[] }
+  );
+
+const visitSchema = z.object({
+  /** What the browser said, if it did not start. Empty if there is none. */
+  noBrowser: z.string().optional(),
+  errors: z.array(z.string()),
+  /** The page's own requests that were answered with an error. */
+  missing: z.array(z.string()),
+  /** What it could not get from other hosts. */
+  outside: z.array(z.object({ url: z.string(), isCode: z.boolean() })),
+  /** The paths of its own that it loaded. */
+  loaded: z.array(z.string()),
+  keys: z.int(),
+  clicks: z.int(),
+});
+
+const servedSchema = z.object({
+  /** The ports on which others listened before it started. */
+  taken: z.array(z.int()),
+  port: z.int().optional(),
+  /** Set if it ended by itself. */
+  exitCode: z.int().optional(),
+  stdout: z.string(),
+  stderr: z.string(),
+  answers: z.array(z.object({ request: z.string(), status: z.int().optional(), text: z.string() })),
+});
+
+const reportSchema = z.object({ served: servedSchema.optional(), visit: visitSchema.optional() });
+export type Visit = z.infer<typeof visitSchema>;
+export type Served = z.infer<typeof servedSchema>;
+export type Report = z.infer<typeof reportSchema>;
+
+const home = ".troupe-probe";
+const timeout = 300;
+
+/** What the probe saw, or else why it saw nothing. */
+export async function probe(copy: ProjectFolder, job: Job): Promise<Report | string> {
+  await copy.ctx.step("copy the probe", async () => {
+    // Always the built files, since Node 20 runs no TypeScript.
+    const built = join(
+      dirname(createRequire(import.meta.url).resolve("troupe/package.json")),
+      "dist/actions/checks/use/probe",
+    );
+    for (const name of readdirSync(built).filter((each) => each.endsWith(".mjs")))
+      await copy.files.write(`${home}/${name}`, readFileSync(join(built, name)));
+  });
+  const run = await copy.exec(["node", `${home}/main.mjs`], { input: JSON.stringify(job), timeout });
+  if (run.stoppedBy) return `It was stopped at the sandbox's limit on ${run.stoppedBy}.`;
+  try {
+    return reportSchema.parse(JSON.parse(run.stdout));
+  } catch {
+    return `The program that tries it ended with ${run.exitCode}: ${outputOf(run, 300).replace(/\s+/g, " ")}`;
+  }
+}

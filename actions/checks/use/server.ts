@@ -1,0 +1,82 @@
+import type { ProjectFolder } from "../../project/folder.js";
+import { bullets, cut, sections } from "../../text.js";
+import { outputOf } from "../evidence.js";
+import { crashIn, lackIn } from "./ending.js";
+import { counted, type Outcome, withoutPositions } from "./outcome.js";
+import { outcomeOfVisit } from "./page.js";
+import { probe, type Served } from "./probe.js";
+import type { ServerTrial } from "./trial.js";
+import { inSandbox } from "./words.js";
+
+/** Starts a server, sends it requests, and opens the pages that it serves. */
+export async function tryServer(copy: ProjectFolder, trial: ServerTrial, isNew: boolean): Promise<Outcome[]> {
+  const { start, requests, keys, clicks } = trial;
+  const job = { start: inSandbox(start), requests, keys, clicks };
+  // PORT is not set at first, as a user would not set it: that would hide two listeners on one port.
+  let report = await probe(copy, { ...job, setsPort: false });
+  if (typeof report !== "string" && report.served && isPortTaken(report.served))
+    report = await probe(copy, { ...job, setsPort: true });
+  if (typeof report === "string" || !report.served)
+    return [
+      { check: "server", status: "unverified", summary: `The server could not be tried. ${report}`, command: start },
+    ];
+  const server = await outcomeOf(copy, trial, report.served);
+  return report.visit ? [server, await outcomeOfVisit(copy, trial, report.visit, isNew)] : [server];
+}
+
+/** Whether it found its port held by another program of this machine, which it sees if the network is allowed. */
+function isPortTaken({ taken, stdout, stderr }: Served): boolean {
+  const [line] = /.*(EADDRINUSE|address already in use).*/i.exec(stdout + stderr) ?? [];
+  const port = /:(\d{2,5})\b/.exec(line ?? "")?.[1];
+  return line !== undefined && (port ? taken.includes(Number(port)) : taken.length > 0);
+}
+
+async function outcomeOf(copy: ProjectFolder, { start, gap }: ServerTrial, served: Served): Promise<Outcome> {
+  const { port, exitCode, answers, stdout, stderr } = served;
+  const run = { stdout, stderr, exitCode: exitCode ?? 1 };
+  const lines = answers.map(({ request, status, text }) =>
+    `${request} -> ${status ?? "no answer:"} ${text.replace(/\s+/g, " ")}`.trim(),
+  );
+  const shared = { check: "server", command: start, output: sections(bullets(lines), outputOf(run)) } as const;
+  const unverified = (why: string): Outcome => ({
+    ...shared,
+    status: "unverified",
+    summary: `The server could not be tried: ${why}.`,
+  });
+  if (isPortTaken(served)) return unverified("another program on this machine has its port. Stop that one");
+
+  const crash = crashIn(run);
+  const cause = crash ? `: ${cut(crash, 0, 200)}` : ".";
+  // 501 is how Python's own server refuses a method that it does not have.
+  const bad = answers.filter(({ status }) => status === undefined || (status >= 500 && status !== 501));
+  const faults = bad.map(
+    ({ request, status }) =>
+      `The server ${status ? `answered ${status}` : "gave no answer"} to ${cut(request, 0, 100)}.`,
+  );
+  if (exitCode !== undefined) {
+    const last = answers.at(-1)?.request;
+    faults.unshift(
+      `The server ended with ${exitCode} ${last ? `after ${cut(last, 0, 100)}` : "as it started"}${cause}`,
+    );
+  } else if (port === undefined) faults.push(`The server did not listen on any port${cause}`);
+
+  if (faults[0] !== undefined) {
+    const lack = await lackIn(copy, run);
+    if (lack) return unverified(lack);
+    if (port === undefined && !crash && /^\W*usage\b/im.test(`${stdout}\n${stderr}`))
+      return unverified("it needs other arguments to start");
+    if (exitCode === undefined && !crash && /^Parse Error/.test(answers[0]?.text ?? ""))
+      return unverified("it listens, but does not speak HTTP");
+    return { ...shared, status: "failed", summary: faults[0], faults: faults.map(withoutPositions) };
+  }
+  const accepted = answers.filter(({ status = 0 }) => status < 400).length;
+  if (gap || accepted === 0)
+    return unverified(`it started, but ${gap ?? "it refused every request that the model chose"}`);
+  const statuses = answers.map(({ status }) => status).join(", ");
+  return {
+    check: "server",
+    status: "passed",
+    command: start,
+    summary: `The server started, answered ${counted(answers.length, "request")} (${statuses}) and stayed up.`,
+  };
+}

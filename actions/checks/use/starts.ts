@@ -1,0 +1,165 @@
+import { posix } from "node:path";
+import { z } from "zod";
+import { languageOfFile } from "../../project/source.js";
+import { quoted, toolchainOf } from "../toolchains.js";
+import type { Sources } from "./sources.js";
+
+/** A way to start a program. */
+export interface Start {
+  readonly start: string;
+  /** The file that it runs, if that is the project's own. */
+  readonly file?: string;
+  /** What the manifest calls it. */
+  readonly name?: string;
+  /** Set if the start line alone shows what it is. */
+  readonly is?: "server" | "window";
+}
+
+const manifestSchema = z.object({
+  name: z.string().catch(""),
+  main: z.string().catch("index.js"),
+  scripts: z.record(z.string(), z.string()).catch({}),
+  bin: z.union([z.string(), z.record(z.string(), z.string())]).catch({}),
+});
+const devServer = /\b(vite|next|nuxt|astro|parcel|react-scripts|webpack(-dev-server| serve)|ng serve|nest start)\b/;
+const fileServer = /\b(http-server|live-server|serve|http\.server|open|xdg-open)( |$)/;
+const pythonGuard = /^if\s*\(?\s*__name__\s*==\s*["']__main__["']/m;
+const scriptGuard = /require\.main\s*===?\s*module|import\.meta\.main|process\.argv\[1\]/;
+const topLevelCall =
+  /^(?!Object\.|(module\.)?exports|(if|for|while|switch|function|import|require|export|async)\b)(await |void |new )?[\w$.]+\(|^\(async|^(for await|try) |^(export )?(const|let|var) .*\.listen\(/m;
+const pythonTopLevel =
+  /^(?!def |class |\s|@).*(\binput\(|sys\.argv|sys\.stdin|parse_args\(|serve_forever\(|mainloop\()|^(main\(\)|while )/m;
+
+/** How the programs of other languages show their start, and are run. */
+const others: Record<string, { readonly main: RegExp; start(file: string, sources: Sources): string }> = {
+  go: {
+    main: /^func main\(/m,
+    start: (file, sources) => `go run ${quoted(sources.has("go.mod") ? `./${posix.dirname(file)}` : file)}`,
+  },
+  rust: { main: /^(async )?fn main\(/m, start: () => "cargo run --quiet --offline --" },
+  java: {
+    main: /static void main\(/,
+    start: (file, sources) =>
+      `javac -d out ${allIn(sources, ".java")} && java -cp out ${quoted(classOf(file, sources))}`,
+  },
+  c: { main: /^int main\s*\(/m, start: (_, sources) => `cc -o main ${allIn(sources, ".c")} -lm && ./main` },
+  cpp: {
+    main: /^int main\s*\(/m,
+    start: (file, sources) => `c++ -o main ${allIn(sources, posix.extname(file))} && ./main`,
+  },
+  ruby: { main: /\bARGV\b|__FILE__ ==/, start: (file) => `ruby ${quoted(file)}` },
+  php: { main: /\$argv\b/, start: (file) => `php ${quoted(file)}` },
+  bash: { main: /^#!/, start: (file) => `bash ${quoted(file)}` },
+};
+
+function allIn({ paths }: Sources, suffix: string): string {
+  return paths
+    .filter((path) => path.endsWith(suffix) && !/(^|\/)tests?[/_]|Test\.|_test\./.test(path))
+    .map(quoted)
+    .join(" ");
+}
+
+function classOf(file: string, sources: Sources): string {
+  return [/^package ([\w.]+)/m.exec(sources.code(file))?.[1], posix.parse(file).name].filter(Boolean).join(".");
+}
+
+/** The programs that the manifests declare. */
+export function declaredIn(sources: Sources): Start[] {
+  return [...ofPackageJson(sources), ...ofPyproject(sources)];
+}
+
+function ofPackageJson(sources: Sources): Start[] {
+  let manifest: z.infer<typeof manifestSchema>;
+  try {
+    manifest = manifestSchema.parse(JSON.parse(sources.text("package.json")));
+  } catch {
+    // There is none, or the installer reports what is wrong with it.
+    return [];
+  }
+  const { name, main, scripts, bin } = manifest;
+  const built = (target: string, line: string): string =>
+    scripts.build && !sources.has(posix.normalize(target)) ? `npm run build && ${line}` : line;
+  const starts: Start[] = [];
+  const line = scripts.start ?? scripts.dev;
+  if (line) {
+    const start = scripts.start ? "npm start" : "npm run dev";
+    const last = line.split("&&").at(-1) as string;
+    const words = last.split(/\s+/).map((word) => (word === "." ? main : word.replace(/["']/g, "")));
+    const target = words.findLast((word) => languageOfFile(sources.script(word) ?? word) && !/config\./.test(word));
+    if (/\belectron\b/.test(last)) starts.push({ start, is: "window" });
+    else if (target && !devServer.test(last.replace(target, "")))
+      starts.push({
+        start: line === last && !scripts.prestart ? built(target, start) : start,
+        file: sources.script(target),
+      });
+    else if (devServer.test(last)) starts.push({ start: scripts.dev ? "npm run dev" : start, is: "server" });
+    else if (scripts.start && !fileServer.test(last)) starts.push({ start });
+  }
+  for (const [command, target] of Object.entries(typeof bin === "string" ? { [name]: bin } : bin)) {
+    const file = sources.script(target);
+    const start = toolchainOf(languageOfFile(target) ?? "javascript")?.start(target) ?? quoted(`./${target}`);
+    starts.push({ start: built(target, start), file, name: command });
+  }
+  return starts;
+}
+
+function ofPyproject(sources: Sources): Start[] {
+  const table =
+    /^\[(?:project|tool\.poetry)\.scripts\]\n((?:(?!\[).*\n?)*)/m.exec(sources.text("pyproject.toml"))?.[1] ?? "";
+  return [...table.matchAll(/^"?([\w.-]+)"?\s*=\s*["']([\w.]+):(\w+)["']/gm)].map(([, name, module = "", main]) => {
+    const file = sources.module(module).at(-1);
+    const path = file?.startsWith("src/") ? "PYTHONPATH=src " : "";
+    return { start: `${path}python3 -c 'import sys; from ${module} import ${main}; sys.exit(${main}())'`, file, name };
+  });
+}
+
+/** How a file is started, if its code does something when it is. */
+export function startOfFile(file: string, sources: Sources): Start | undefined {
+  const [code, language = ""] = [sources.code(file), languageOfFile(file)];
+  if (language === "python") return ofPython(file, sources);
+  const toolchain = toolchainOf(language);
+  if (toolchain) {
+    const runs = scriptGuard.test(code) || code.startsWith("#!") || topLevelCall.test(code);
+    return runs && !/x$/.test(file) ? { start: toolchain.start(file), file } : undefined;
+  }
+  const other = others[language];
+  return other?.main.test(code) ? { start: other.start(file, sources), file } : undefined;
+}
+
+function ofPython(file: string, sources: Sources): Start | undefined {
+  const code = sources.code(file);
+  const { root, module } = moduleOf(file, sources);
+  const python = `${root === "." ? "" : `PYTHONPATH=${quoted(root)} `}python3 -m`;
+  if (code.includes("execute_from_command_line"))
+    return { start: `python3 ${quoted(file)} runserver`, file, is: "server" };
+  if (posix.basename(file) === "__main__.py" && module.includes("."))
+    return { start: `${python} ${quoted(module.replace(/\.__main__$/, ""))}`, file };
+  if (pythonGuard.test(code) || pythonTopLevel.test(code) || /^(app|uvicorn)\.run\(/m.test(code))
+    return { start: module.includes(".") ? `${python} ${quoted(module)}` : `python3 ${quoted(file)}`, file };
+  const [, app, framework] = /^(\w+)(?:: \w+)? = (?:\w+\.)?(Flask|FastAPI|Starlette)\(/m.exec(code) ?? [];
+  if (!app) return undefined;
+  const target = `${quoted(module)}:${app}`;
+  return {
+    start: `${python} ${framework === "Flask" ? `flask --app ${target} run` : `uvicorn ${target}`}`,
+    file,
+    is: "server",
+  };
+}
+
+/** The name by which a Python file is imported, and the folder that must be on the path for it. */
+export function moduleOf(file: string, sources: Pick<Sources, "has" | "code">): { root: string; module: string } {
+  let root = posix.dirname(file);
+  while (root !== "." && sources.has(`${root}/__init__.py`)) root = posix.dirname(root);
+  // A package needs no __init__.py, and then only its imports show that it is one.
+  const name = posix.basename(root).replace(/\W/g, "");
+  const isPackage = new RegExp(`^\\s*(from \\.|(from|import) ${name}\\.)`, "m").test(sources.code(file));
+  if (root !== "." && root === posix.dirname(file) && (isPackage || file.endsWith("/__main__.py")))
+    root = posix.dirname(root);
+  return {
+    root,
+    module: posix
+      .relative(root, file)
+      .replace(/(\/__init__)?\.py$/, "")
+      .replaceAll("/", "."),
+  };
+}

@@ -1,0 +1,47 @@
+import { z } from "zod";
+
+const program = {
+  /** The line for the shell that starts it. */
+  start: z.string(),
+  /** Why it is tried less than it should be. It can then fail, but not pass. */
+  gap: z.string().optional(),
+};
+
+const commandSchema = z.object({
+  kind: z.literal("command"),
+  ...program,
+  /** What the sandbox cannot give it. */
+  needs: z.enum(["screen", "terminal"]).optional(),
+  /** In this order, in one folder. */
+  runs: z.array(z.object({ args: z.array(z.string()), input: z.string(), inputFile: z.string().optional() })),
+  files: z.array(z.object({ path: z.string(), text: z.string() })),
+});
+
+const requestSchema = z.object({ method: z.string(), path: z.string().startsWith("/"), body: z.string() });
+/** Keys by their names in a KeyboardEvent, and elements by their CSS selectors. */
+const gestures = { keys: z.array(z.string()), clicks: z.array(z.string()) };
+
+const serverSchema = z.object({ kind: z.literal("server"), ...program, requests: z.array(requestSchema), ...gestures });
+
+const pageSchema = z.object({
+  kind: z.literal("page"),
+  ...program,
+  /** The folder that is served, and the HTML files as paths in the project. */
+  root: z.string(),
+  pages: z.array(z.string()),
+  ...gestures,
+});
+
+/** How a result is used. It is planned once, so that every fix is held to the same trial. */
+export const trialSchema = z.object({
+  programs: z.array(z.discriminatedUnion("kind", [commandSchema, serverSchema, pageSchema])),
+  /** The files of a library, which are imported. */
+  modules: z.array(z.string()),
+});
+
+export type Trial = z.infer<typeof trialSchema>;
+export type CommandTrial = z.infer<typeof commandSchema>;
+export type ServerTrial = z.infer<typeof serverSchema>;
+export type PageTrial = z.infer<typeof pageSchema>;
+export type TrialRequest = z.infer<typeof requestSchema>;
+export type Gestures = Pick<PageTrial, "keys" | "clicks">;
