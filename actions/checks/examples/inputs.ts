@@ -1,0 +1,53 @@
+import { claimsIn, outcomeOf } from "./claims.js";
+import type { Request, Signature } from "./request.js";
+import type { Taken } from "./scan.js";
+import { endOfLine, inLanguage, longestCode, valueAt } from "./syntax.js";
+
+const opening = /^[ \t*-]{0,40}(?:Example ?\d*:? *)?(?:(Input)\**:\**\s*|(?:For|Given|With|If|When) (?=`?\w+ ?=))/i;
+const outputLabel = /^[\s,;`*-]{0,60}(?:Expected )?(?:Output|Result|Returns?)\**:\**\s*`?/i;
+const outputClause =
+  /^[^\n]{0,200}?\b(?:the )?(?:output|result|answer|function|it|you) (?=(?:should|must|will) |is |returns )/i;
+
+/** "Input: ... Output: ..." and "For n = 3 the output should be 6", where it is plain which function is meant. */
+export function inputsAt(request: Request, at: number): Taken | undefined {
+  const { text, language } = request;
+  const [lead, isLabelled] = opening.exec(text.slice(at, at + 120)) ?? [];
+  const signature = request.documented(at) ?? (request.signatures.length === 1 ? request.signatures[0] : undefined);
+  if (lead === undefined || !signature) return undefined;
+  const given = argumentsAt(request, text.slice(at + lead.length, at + lead.length + longestCode), signature);
+  if (!given) return undefined;
+  let end = at + lead.length + given.length;
+  const rest = text.slice(end, end + longestCode);
+  const mention = { code: `${signature.name}(${given.values.join(", ")})`, start: at, form: "prose" } as const;
+  const label = outputLabel.exec(rest)?.[0];
+  if (label) {
+    const value = valueAt(rest.slice(label.length), language);
+    end += label.length + (value?.length ?? 0);
+    if (!value || !/^[`. ]*(?:$|\n|#|\(|"""|''')/.test(text.slice(end, end + 20))) return undefined;
+    const stance = /expected/i.test(label) ? "wanted" : "stated";
+    const shown = { stance, sign: ":", ...outcomeOf(value, language) } as const;
+    return { mentions: [{ ...mention, end, shown }], next: endOfLine(text, end) + 1 };
+  }
+  end += isLabelled ? 0 : (outputClause.exec(rest)?.[0].length ?? 0);
+  if (claimsIn(text.slice(end), language).claims.length === 0) return undefined;
+  return { mentions: [{ ...mention, end }], next: endOfLine(text, end) + 1 };
+}
+
+/** One value for each parameter, in their order. */
+function argumentsAt({ language }: Request, text: string, { parameters }: Signature) {
+  const given: { name?: string; value: string }[] = [];
+  let length = 0;
+  while (given.length < parameters.length) {
+    const [lead = "", name] = /^[\s,`]{0,60}(?:and )?`?(?:(\w+) ?[=:] ?)?/.exec(text.slice(length)) ?? [];
+    const value = valueAt(text.slice(length + lead.length), language);
+    if (!value) return undefined;
+    given.push({ name, value: inLanguage(value, language) });
+    length += lead.length + value.length;
+  }
+  if (/^[,`]* *(?:and )?(?:\w+ ?=|[-+*/\d"'[])/.test(text.slice(length, length + 40).replace(/^[,` ]*-+>/, "")))
+    return undefined;
+  const byName = parameters.map((parameter) => given.find(({ name }) => name === parameter));
+  const isInOrder = given.every(({ name = "" }, n) => name === parameters[n] || !parameters.includes(name));
+  const ordered = byName.every(Boolean) ? byName : isInOrder ? given : [];
+  return ordered.length > 0 ? { values: ordered.map((one) => one?.value), length } : undefined;
+}

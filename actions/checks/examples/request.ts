@@ -1,0 +1,119 @@
+import type { Language } from "./example.js";
+import { afterBracket, splitTop } from "./syntax.js";
+
+/** A function whose head stands in the request. */
+export interface Signature {
+  readonly name: string;
+  readonly parameters: readonly string[];
+  readonly at: number;
+  /** Where its docstring or its comment begins and ends, if it has one. */
+  readonly doc?: readonly [number, number];
+}
+
+/** What the words around a statement say of it: that it is wanted, that it is today's fault, or neither. */
+export type Reading = "wanted" | "seen" | "unsure";
+
+const heads =
+  /\b(?:def|function) +([\w$]+) ?\(|\b(?:const|let) ([\w$]+) = (?:async )?\((?=[^()\n]{0,200}\)[^=\n]{0,40}=>)/g;
+const mostSignatures = 200;
+const strongFault = /\b(?:bug|buggy|regression|currently|today|at the moment|right now|actual|reproduce)\b/i;
+const fault =
+  /\b(?:fix|wrong(?:ly)?|incorrect(?:ly)?|broken?|breaks|crash\w*|fail(?:s|ed|ing)|unexpected\w*|off.by.one|(?:is|are) off|instead of|problem:|no longer|(?:does|do|is)(?: not|n['’]t) (?:work|right|correct))/i;
+const building = /\b(?:write|implement|create|build|complete|add|make|define|need|want|a function|a program)\b/i;
+const markers = new RegExp(
+  [
+    "(?<wanted>\\b(?:expect\\w*|desired|wanted|want|would like|after(?:wards| (?:the|this|your) (?:fix|change))|once fixed|so that|such that|make(?: sure)?|ensure|correct (?:behaviou?r|output|result)|propos\\w+)\\b|^\\W*after\\W*$)",
+    "(?<should>\\b(?:should|must)\\b)",
+    "(?<seen>\\b(?:currently|current behaviou?r|today|right now|at the moment|actual(?:ly)?|observed|but|however|yet|wrong(?:ly)?|incorrectly|reproduce|happens|I (?:get|got|see)|used to|previously)\\b|^\\W*(?:before|now)\\W*$)",
+  ].join("|"),
+  "gim",
+);
+const complaint =
+  /^[^\n]{0,40}?(?:\b(?:wrong|incorrect|bug|currently|today|unexpected|not (?:right|correct|what))\b|[✗❌])/i;
+
+/** A request, with what is known of it as a whole. */
+export class Request {
+  readonly text: string;
+  readonly language: Language;
+  readonly signatures: readonly Signature[];
+  /** A report shows what goes wrong, so its examples cannot be taken as they stand. */
+  readonly kind: "report" | "specification" | "unknown";
+  readonly speaksOfRounding: boolean;
+  readonly speaksOfPrinting: boolean;
+
+  constructor(text: string, language: Language) {
+    this.text = text
+      .replace(/^\uFEFF/, "")
+      .replace(/\r\n?/g, "\n")
+      .replaceAll("\u00a0", " ");
+    this.language = language;
+    this.signatures = signaturesIn(this.text);
+    this.speaksOfRounding = /\b(?:round|decimal|precision|truncat|cents?\b)/i.test(text);
+    this.speaksOfPrinting = /\b(?:prints?|logs)\b(?!\()/i.test(text);
+    // A docstring may speak of wrong input, and a name may hold any word.
+    let [prose, at] = ["", 0];
+    for (const { doc } of this.signatures)
+      if (doc && doc[0] >= at) [prose, at] = [prose + this.text.slice(at, doc[0]), doc[1]];
+    prose += this.text.slice(at);
+    const isOrder = /^\W{0,20}(?:please )?(?:write|implement|create|build|complete|add)\b/i.test(prose);
+    const isReport = strongFault.test(prose) || (!isOrder && fault.test(prose));
+    this.kind = isReport ? "report" : building.test(prose) || this.signatures.length > 0 ? "specification" : "unknown";
+  }
+
+  /** The function in whose documentation a position lies. */
+  documented(at: number): Signature | undefined {
+    return this.signatures.find(({ doc }) => doc && doc[0] <= at && at < doc[1]);
+  }
+
+  /** How to take a plain statement, such as "f(1) returns 3", that spans these positions. */
+  reading(start: number, end: number, isSigned: boolean): Reading {
+    if (this.documented(start)) return "wanted";
+    if (complaint.test(this.text.slice(end, end + 80))) return "seen";
+    const lines = this.text.slice(Math.max(0, start - 1000), start).split("\n");
+    const sentence =
+      lines
+        .pop()
+        ?.split(/[.!?;]\s/)
+        .at(-1) ?? "";
+    // The nearest line of prose counts if it is a heading or leads up to what follows.
+    const above = lines.findLast((line) => /^#+ \w|:[*_ ]*$|^\*\*.*\*\*$|^[A-Z][a-z]* [^(]*\.$/.test(line.trim()));
+    const label = above?.trim().endsWith(".") ? "" : (above?.split(/[.!?]\s/).at(-1) ?? "");
+    const own = [...sentence.matchAll(markers)].at(-1)?.groups;
+    const marker = own ?? [...label.matchAll(markers)].at(-1)?.groups;
+    const isContrast = /^(?:but|however|yet)$/i.test(marker?.seen ?? "");
+    if (marker?.seen && !(isContrast && this.kind === "specification")) return "seen";
+    if (marker?.wanted || this.kind === "specification") return "wanted";
+    // "It should sort, and does not:" leads up to the fault, and "It should give:" to what is wanted.
+    if (marker?.should && !own && /\b(?:should|must)(?: \w+){1,4}:\W*$/.test(label) && !/n['’o]t\b/.test(label))
+      return /(?:be|give|return|print|show|get|this|follows|so|hold|pass):\W*$/.test(label) ? "wanted" : "unsure";
+    if (this.kind === "unknown" && (isSigned || /\bexamples?\b|\be\.g\./i.test(label + sentence))) return "wanted";
+    return "unsure";
+  }
+}
+
+function signaturesIn(text: string): Signature[] {
+  const signatures: Signature[] = [];
+  let tried = 0;
+  for (const { 0: head, 1: declared, 2: assigned, index: at } of text.matchAll(heads)) {
+    if (++tried > mostSignatures) break;
+    const open = at + head.length - 1;
+    const end = afterBracket(text, open);
+    if (end === undefined) continue;
+    const parameters = splitTop(text.slice(open + 1, end - 1), /,/).flatMap((part) => /^[\w$]+/.exec(part) ?? []);
+    // "The function f(1) returns 3" is no signature.
+    if (/^\s*[\d"'[-]/.test(text.slice(open + 1, end))) continue;
+    signatures.push({ name: declared ?? assigned ?? "", parameters, at, doc: docOf(text, at, end) });
+  }
+  return signatures;
+}
+
+function docOf(text: string, start: number, end: number): [number, number] | undefined {
+  const [opening, quotes] = /^[^\n]*:\s*(?:import \w+\s+)?r?("""|''')/.exec(text.slice(end, end + 300)) ?? [];
+  if (opening && quotes) {
+    const close = text.indexOf(quotes, end + opening.length);
+    return [end + opening.length, close < 0 ? text.length : close];
+  }
+  const before = text.slice(Math.max(0, start - 4000), start).replace(/(?:export |default |async )+$/, "");
+  const comment = before.trimEnd().endsWith("*/") ? before.lastIndexOf("/*") : -1;
+  return comment < 0 ? undefined : [Math.max(0, start - 4000) + comment, start];
+}

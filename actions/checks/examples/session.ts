@@ -1,0 +1,65 @@
+import type { Language } from "./example.js";
+import { masked, namesIn } from "./syntax.js";
+
+const mostStatements = 40;
+export const importStart = /^(?:import |from \S+ import |(?:const|let|var) .{1,200}= require\()/;
+const binding =
+  /^(?:(?:const|let|var) )?([\w$, ()[\]{}]{1,200}?)(?::[^=\n]{1,60})?=(?![=>])|^(?:async )?(?:def|class|function) ([\w$]+)/;
+
+/** The names that a statement gives a value. */
+export function boundBy(statement: string): string[] {
+  if (importStart.test(statement)) return namesIn(statement.replace(/^from \S+/, ""));
+  const [, targets = "", defined] = binding.exec(masked(statement)) ?? [];
+  return defined ? [defined] : /[\w$][([]/.test(targets) ? [] : namesIn(targets);
+}
+
+/** The statements that a request has shown so far, which a later example may build on. */
+export class Session {
+  readonly #language: Language;
+  #statements: { code: string; names: string[]; bound: string[] }[] = [];
+  #isFull = false;
+
+  constructor(language: Language) {
+    this.#language = language;
+  }
+
+  add(code: string): void {
+    const bound = boundBy(code);
+    // A second script may declare the same name again, which JavaScript refuses.
+    if (this.#language === "javascript" && /^(?:const|let|import|class) /.test(code))
+      this.#statements = this.#statements.filter(
+        ({ names }) => !names.some((name) => bound.includes(name) && !isKeyword(name)),
+      );
+    if (this.#statements.length < mostStatements) this.#statements.push({ code, names: namesIn(code), bound });
+    else this.#isFull = true;
+  }
+
+  /** Whether these variables have values. Once a statement has been lost, none is trusted. */
+  defines(names: readonly string[]): boolean {
+    return names.every((name) => !this.#isFull && this.#statements.some(({ bound }) => bound.includes(name)));
+  }
+
+  /** Whether the code reads a variable, and so may change it. */
+  isUsedBy(code: string): boolean {
+    const names = namesIn(code);
+    return this.#statements.some(
+      (one) => !importStart.test(one.code) && one.bound.some((name) => names.includes(name)),
+    );
+  }
+
+  setupFor(code: string): string[] {
+    const names = namesIn(code);
+    const hasState = this.isUsedBy(code);
+    return this.#statements
+      .filter((one) =>
+        importStart.test(one.code)
+          ? hasState || one.code.endsWith("*") || one.bound.some((name) => names.includes(name) && !isKeyword(name))
+          : hasState || one.bound.length === 0,
+      )
+      .map((one) => one.code);
+  }
+}
+
+function isKeyword(name: string): boolean {
+  return /^(?:const|let|var|import|from|as|require)$/.test(name);
+}
