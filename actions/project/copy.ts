@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
-import { existsSync, lstatSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, renameSync, rmdirSync, rmSync } from "node:fs";
 import { dirname, join, posix } from "node:path";
 import { TroupeError } from "../../src/index.js";
 import { ProjectFolder } from "./folder.js";
-import { hasRealFolders, type Repository } from "./repository.js";
+import { hasRealFolders, makeFolders, type Repository } from "./repository.js";
 
 /** What is noted while a copy is in use. */
 interface Use {
@@ -73,7 +73,7 @@ class Copy {
       rmSync(this.#partial, { recursive: true, force: true });
       await this.#repository.checkOut((this.use as Use).tree, this.#partial);
       // Git has no empty folders.
-      if (hasRealFolders(this.#partial, folder)) mkdirSync(join(this.#partial, folder), { recursive: true });
+      makeFolders(this.#partial, posix.join(folder, "file"));
       renameSync(this.#partial, this.#path);
     }
     this.#movePackages(this.#repository.top, this.#path);

@@ -139,7 +139,7 @@ export class ProjectFolder {
   /** Runs a line for the shell, or a program with its arguments, where it finds the project's code and packages. */
   async exec(
     command: string | readonly string[],
-    options: Pick<Program, "timeout" | "network" | "input" | "env" | "maxOutput"> = {},
+    options: Pick<Program, "timeout" | "network" | "input" | "env" | "maxOutput"> & { installer?: "npm" | "pip" } = {},
   ): Promise<Execution> {
     const { root, folder: cwd } = this.place;
     // Before any program runs, which could otherwise make a .git with a config of its own.

@@ -1,28 +1,31 @@
-import { builtinModules } from "node:module";
-import { TroupeError } from "../../src/index.js";
 import type { Project } from "../documents.js";
+import { Edits } from "../packages/edits.js";
+import { isBuiltIn } from "../packages/names.js";
+import { addTo, jsonLike, parsePackageJson } from "../packages/package-json.js";
+import { provide, typeScriptTools } from "../packages/provided.js";
+import { addRequirement, canonical } from "../packages/requirements.js";
 import type { ProjectFolder } from "./folder.js";
 import { slugOf } from "./open.js";
 
-// Models list these among the packages, and on PyPI such a name may be anybody's.
-const pythonOwn = new Set(
-  `abc argparse array ast asyncio base64 bisect calendar cmd collections configparser contextlib copy csv curses dataclasses
-  datetime decimal difflib enum fractions functools getpass glob hashlib heapq html http io itertools json logging math numbers operator
-  os pathlib pickle pprint queue random re secrets shutil socket sqlite3 statistics string struct subprocess sys tempfile textwrap
-  threading time tkinter turtle typing unicodedata unittest urllib uuid xml zipfile`.split(/\s+/),
-);
 const ignored = ["node_modules/", ".packages/", "__pycache__/", "target/"];
-/** The loader that lets Node 20 run TypeScript. */
-const loader = { jiti: "^2.7.0" };
+/** For code that the loader runs as it is, and that names an imported file with its suffix. */
+const compilerOptions = {
+  target: "es2022",
+  module: "preserve",
+  moduleResolution: "bundler",
+  strict: true,
+  noEmit: true,
+  allowImportingTsExtensions: true,
+  skipLibCheck: true,
+  types: ["node"],
+};
 
 export function shadowsPython(path: string): boolean {
-  return path.endsWith(".py") && pythonOwn.has(path.slice(0, -3));
+  return path.endsWith(".py") && isBuiltIn(path.slice(0, -3), "python");
 }
 
 /** The names that are packages to install: no flag, address or part of the language itself. */
 export function realPackages(names: readonly string[], language: string | undefined): string[] {
-  const isOwn = (name: string): boolean =>
-    language === "python" ? pythonOwn.has(name) : builtinModules.includes(name);
   const bare = names.map((name) =>
     name
       .trim()
@@ -33,62 +36,47 @@ export function realPackages(names: readonly string[], language: string | undefi
   return [...new Set(bare)].filter(
     (name) =>
       isName.test(name) &&
-      !isOwn(name) &&
+      !isBuiltIn(name, language) &&
       !/^(none|null|python3?|node(js)?|npm|pip|(java|type)script|std\w*)$/.test(name),
   );
 }
 
-/** Writes the files that say what a project needs, or adds to them. Gives those that changed. */
+/**
+ * Writes the files that a new project starts with, and lists packages. It runs nothing, so those get their versions from
+ * `installPackages`. Gives the files that it has written.
+ */
 export async function writeManifest(
   folder: ProjectFolder,
   { name, origin }: Project,
   language: string | undefined,
-  packages: readonly string[],
+  packages: readonly string[] = [],
 ): Promise<string[]> {
-  const written = origin ? [] : [await folder.files.write(".gitignore", `${ignored.join("\n")}\n`)];
-  const read = (path: string) => (packages.length > 0 ? folder.readWhole(path) : folder.read(path));
-  const put = async (path: string, before: string | undefined, text: string): Promise<void> => {
-    await (before === undefined ? folder.files.write(path, text) : folder.files.rewrite(path, text));
-    written.push(path);
-  };
+  const edits = new Edits(folder);
+  if (!origin) {
+    const lines = (await edits.read(".gitignore"))?.trimEnd().split("\n") ?? [];
+    await edits.write(".gitignore", `${[...lines, ...ignored.filter((line) => !lines.includes(line))].join("\n")}\n`);
+  }
   if (language === "python") {
-    const before = await read("requirements.txt");
-    const listed = (before ?? "")
-      .toLowerCase()
-      .split("\n")
-      .map((line) => /^[\w.-]+/.exec(line)?.[0]);
-    const added = packages.filter((each) => !listed.includes(each));
-    if (added.length > 0)
-      await put("requirements.txt", before, `${before?.replace(/(?<=[^\n])$/, "\n") ?? ""}${added.join("\n")}\n`);
+    for (const each of packages) {
+      const texts = [await edits.read("requirements.txt"), await edits.read("pyproject.toml")];
+      const listed = texts.join("\n").match(/(?<=^|["'])[\w.-]+/gm) ?? [];
+      if (!listed.map(canonical).includes(canonical(each))) await addRequirement(edits, each, false);
+    }
   } else if (language === "javascript" || language === "typescript") {
-    const before = await read("package.json");
-    const own = {
-      name: slugOf(name, "-"),
-      private: true,
-      ...(!origin && { type: "module" }),
-      ...(language === "typescript" && { devDependencies: loader }),
-    };
-    const manifest: { dependencies?: object; devDependencies?: object } =
-      before === undefined ? own : manifestIn(before);
-    const added = packages.filter(
-      (each) => !Object.hasOwn({ ...manifest.dependencies, ...manifest.devDependencies }, each),
+    const before = await (origin && packages.length === 0 ? folder.read("package.json") : edits.read("package.json"));
+    const own = { name: slugOf(name, "-"), private: true, ...(!origin && { type: "module" }) };
+    const manifest = parsePackageJson(before ?? JSON.stringify(own));
+    const isNewTypeScript = !origin && language === "typescript";
+    const listed = { ...manifest.dependencies, ...manifest.devDependencies };
+    const tools = Object.entries(isNewTypeScript ? typeScriptTools() : {}).flatMap(([name, version]) =>
+      listed[name] === undefined ? { name, version } : [],
     );
-    if (added.length > 0)
-      manifest.dependencies = { ...manifest.dependencies, ...Object.fromEntries(added.map((each) => [each, "*"])) };
-    const indent = /^[ \t]+/m.exec(before ?? "")?.[0] ?? 2;
-    if (added.length > 0 || (!origin && before === undefined))
-      await put("package.json", before, `${JSON.stringify(manifest, null, indent)}\n`);
+    const wanted = packages.map((name) => ({ name, version: "" }));
+    const changes = [addTo(manifest, tools, true), addTo(manifest, wanted, false), !origin && before === undefined];
+    if (changes.includes(true)) await edits.write("package.json", jsonLike(before, manifest));
+    if (isNewTypeScript && !(await folder.files.exists("tsconfig.json")))
+      await edits.write("tsconfig.json", jsonLike(undefined, { compilerOptions }));
+    if (isNewTypeScript) await provide(folder, manifest, true);
   }
-  return written;
-}
-
-function manifestIn(text: string): object {
-  try {
-    const manifest: unknown = JSON.parse(text);
-    if (typeof manifest === "object" && manifest !== null && !Array.isArray(manifest)) return manifest;
-    throw new Error("it is not an object");
-  } catch (cause) {
-    const message = `The project's package.json cannot be read (${(cause as Error).message}). Correct it, and resume.`;
-    throw new TroupeError("INVALID_ARGUMENT", message, { cause });
-  }
+  return edits.written;
 }

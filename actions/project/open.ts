@@ -3,9 +3,10 @@ import { basename, join, relative, resolve } from "node:path";
 import { type ActionContext, filePath, TroupeError } from "../../src/index.js";
 import type { Project } from "../documents.js";
 import { knownProject, requestOf, settingsOf } from "../job.js";
-import { existingTests } from "../testing/existing.js";
+import { carryIgnored } from "./carry.js";
 import { ProjectFolder } from "./folder.js";
 import { git, unlessRefused } from "./git.js";
+import { Repository } from "./repository.js";
 import { savedDocument } from "./save.js";
 import { languageOfFile } from "./source.js";
 
@@ -50,13 +51,8 @@ export async function openProject(ctx: ActionContext, suggestedName?: string): P
   if (projectPath) return copyOf(ctx, projectPath, request);
   const name = projectName ?? slugOf(suggestedName ?? request, "_");
   const root = await ctx.files.createFolder(name);
-  await ctx.step("git init", () => initialise(join(ctx.workspace, root)));
+  await ctx.step("git init", () => new Repository(join(ctx.workspace, root)).initialise());
   return { name: basename(name), request, root, folder: "", docs: "docs" };
-}
-
-async function initialise(folder: string, ...options: string[]): Promise<void> {
-  await git(folder, "init", "--quiet", "--template=", ...options);
-  await git(folder, "symbolic-ref", "HEAD", "refs/heads/main");
 }
 
 async function inspect(given: string, workspace: string) {
@@ -87,7 +83,7 @@ async function copyOf(ctx: ActionContext, given: string, request: string): Promi
   const root = await ctx.files.createFolder(`.copies/${slugOf(name, "_")}`);
   await ctx.step("copy", async () => {
     const [from, to] = [resolve(realpathSync(ctx.workspace), origin.path), join(ctx.workspace, root)];
-    await initialise(to, ...(origin.base.length === 64 ? ["--object-format=sha256"] : []));
+    await new Repository(to).initialise(...(origin.base.length === 64 ? ["--object-format=sha256"] : []));
     await git(to, "fetch", "--quiet", "--no-tags", "--depth=1", "--update-shallow", from, origin.base);
     await git(to, "reset", "--quiet", "--hard", origin.base);
     // Its tests need them, and git does not have them.
@@ -99,10 +95,11 @@ async function copyOf(ctx: ActionContext, given: string, request: string): Promi
           mode: constants.COPYFILE_FICLONE,
         });
     }
+    await carryIgnored(from, new Repository(to), folder);
   });
   const copy = new ProjectFolder(ctx, { root, folder });
   const tracked = await copy.tracked();
-  const { reqaFile, runTests, implement } = settingsOf(ctx);
+  const { reqaFile } = settingsOf(ctx);
   if (reqaFile && !tracked.includes(filePath.safeParse(reqaFile).data ?? ""))
     throw new TroupeError(
       "INVALID_ARGUMENT",
@@ -111,9 +108,7 @@ async function copyOf(ctx: ActionContext, given: string, request: string): Promi
   // Before a model is paid to work around a file that it cannot be shown.
   const words = new Set(request.match(/[\w./-]*\w/g)).add(filePath.safeParse(reqaFile).data ?? "");
   for (const path of tracked.filter((path) => words.has(path) && languageOfFile(path))) await copy.readWhole(path);
-  const command = runTests && implement ? await existingTests(copy, tracked) : undefined;
-  const failedBefore = command !== undefined && (await copy.exec(command)).exitCode !== 0;
   // In a project that is not ours, the documents keep out of its way.
   const docs = (await savedDocument(copy, "docs", "prd")) ? "docs" : "docs/troupe";
-  return { name, request, root, folder, docs, origin: { ...origin, failedBefore } };
+  return { name, request, root, folder, docs, origin };
 }

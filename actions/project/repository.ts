@@ -4,7 +4,7 @@ import { join, posix } from "node:path";
 import { type GitOptions, git, gitBytes, unlessRefused } from "./git.js";
 
 /** Installed packages and caches, as names of files and folders. They are never listed or committed. */
-export const generated =
+const generated =
   `node_modules .packages .copies .venv .tox .npm __pycache__ *.pyc *.egg-info .pytest_cache .mypy_cache .ruff_cache
   .hypothesis .coverage .nyc_output .eslintcache *.tsbuildinfo`.split(/\s+/);
 
@@ -19,6 +19,15 @@ export function hasRealFolders(top: string, path: string): boolean {
   const parent = posix.dirname(path);
   if (parent === ".") return true;
   return hasRealFolders(top, parent) && lstatSync(join(top, parent), { throwIfNoEntry: false })?.isDirectory() === true;
+}
+
+/** Makes the folders on the way to a path. False if a link or a file is in the way. */
+export function makeFolders(top: string, path: string): boolean {
+  const parent = posix.dirname(path);
+  if (parent === ".") return true;
+  if (makeFolders(top, parent) && !lstatSync(join(top, parent), { throwIfNoEntry: false }))
+    mkdirSync(join(top, parent));
+  return hasRealFolders(top, path);
 }
 
 export function fromNulList(text: string): string[] {

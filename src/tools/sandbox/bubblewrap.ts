@@ -27,6 +27,8 @@ export interface Walls {
 const system = "bin sbin lib lib32 lib64 libexec share include local".split(" ").map((name) => `/usr/${name}`);
 const settings = /^(ld\.so\..*|alternatives|localtime|fonts|os-release|mime\.types|matplotlibrc|python3.*|java-.*)$/;
 const forNetwork = "resolv.conf hosts nsswitch.conf ssl/certs ssl/cert.pem pki/tls/certs pki/ca-trust ca-certificates";
+// These lie among the system's programs, and may hold a registry's credentials.
+const installerSettings = ["/usr/local/etc/npmrc", "/usr/local/etc/pip.conf", "/usr/local/pip.conf"];
 const largestFile = 1024 ** 3;
 const scratchSpace = 512 * 1024 ** 2;
 
@@ -97,6 +99,9 @@ export class Bubblewrap {
       ...extra,
       ...(mounts?.root ?? []),
       ...system.flatMap(show),
+      ...installerSettings
+        .filter((path) => lstatSync(path, { throwIfNoEntry: false })?.isFile())
+        .flatMap((path) => ["--ro-bind", "/dev/null", path]),
       ...top.flatMap((path) =>
         lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()
           ? ["--symlink", readlinkSync(path), path]

@@ -42,7 +42,8 @@ export function findProgram(name: string, workspace: string): string | undefined
 
 export function findNode(): Interpreter {
   const path = realpathSync(process.execPath);
-  return { path, needs: [dirname(path), join(dirname(path), "../lib")] };
+  // The headers are for building native packages.
+  return { path, needs: [dirname(path), join(dirname(path), "../lib"), join(dirname(path), "../include")] };
 }
 
 /** The user's Python, be it the system's, pyenv's, conda's or a virtual environment. Undefined if there is none. */
@@ -66,7 +67,7 @@ export async function findPython(chosen: string | undefined, workspace: string):
     const [path, prefix, base, userBase, userPackages] = describedSchema.parse(JSON.parse(stdout));
     // Not the prefixes whole: one may be a home folder, or a project with its keys.
     const parts = [prefix, base, dirname(dirname(realpathSync(path)))].flatMap((folder) =>
-      ["bin", "lib", "lib64", "ssl", "pyvenv.cfg"].map((part) => join(folder, part)),
+      ["bin", "lib", "lib64", "include", "ssl", "pyvenv.cfg"].map((part) => join(folder, part)),
     );
     return userBase
       ? { path, needs: [...parts, userPackages], env: { PYTHONUSERBASE: userBase } }

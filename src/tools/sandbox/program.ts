@@ -22,7 +22,14 @@ interface ProgramOptions {
 export type Program = ProgramOptions &
   (
     | { readonly language: "python" | "javascript"; readonly code: string }
-    | { readonly command: string | readonly string[] }
+    | {
+        readonly command: string | readonly string[];
+        /**
+         * Set if it downloads packages. It needs the network, and gets the user's registry, certificate and proxy settings
+         * for that installer. Credentials are added to its requests outside the sandbox.
+         */
+        readonly installer?: "npm" | "pip";
+      }
   );
 
 // It travels as one argument, and Linux takes none over 128 KB.
@@ -42,6 +49,7 @@ export const programSchema = z
     input: z.string().optional(),
     root: z.string().optional(),
     network: z.boolean().optional(),
+    installer: z.enum(["npm", "pip"]).optional(),
     cwd: z.string().optional(),
     timeout: timeoutSchema.optional(),
     maxOutput: z.int().min(100).optional(),
@@ -56,7 +64,8 @@ export const programSchema = z
   .refine(
     ({ language, code, command }) => (command === undefined ? language && code !== undefined : !language && !code),
     "expected { language, code } or { command }",
-  );
+  )
+  .refine(({ installer, command }) => !installer || command !== undefined, "an installer is given as { command }");
 
 export const limitSchema = z.enum(["time", "memory", "output", "processes"]);
 export type Limit = z.infer<typeof limitSchema>;

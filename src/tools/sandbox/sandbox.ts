@@ -13,6 +13,9 @@ import { Bubblewrap } from "./bubblewrap.js";
 import { Capture } from "./capture.js";
 import { Child, infoDescriptor } from "./child.js";
 import { findNode, findPython, type Interpreter } from "./host.js";
+import type { Grant } from "./installer/install.js";
+import { npmSettings } from "./installer/npm.js";
+import { pipSettings } from "./installer/pip.js";
 import type { Execution, Program } from "./program.js";
 import { WorkspaceCopy } from "./workspace-copy.js";
 
@@ -58,6 +61,8 @@ export class Sandbox {
   readonly #bubblewrap: Bubblewrap | undefined;
   readonly #python: Interpreter | undefined;
   readonly #children = new Set<Child>();
+  /** What the user has said of installers, so that it is not asked again: a no for all, and a yes for each command. */
+  readonly #installs = { isRefused: false, allowed: new Set<string>() };
 
   private constructor(
     run: Run,
@@ -124,6 +129,7 @@ export class Sandbox {
 
   /** Code runs from a file, as it expects to: it may look for its own path, or ask whether it is the main module. */
   async exec(program: Program, signal: AbortSignal): Promise<Execution> {
+    if ("installer" in program && program.installer) return this.#install(program, signal);
     if (program.network) await this.#assertNetwork(program);
     if ("command" in program && program.command !== undefined)
       return this.#exec(commandOf(program.command), program, signal);
@@ -140,7 +146,29 @@ export class Sandbox {
     return this.#exec([interpreter, basename(file)], program, signal).finally(() => files.delete(file).catch(() => {}));
   }
 
-  async #exec(command: readonly string[], program: Program, signal: AbortSignal): Promise<Execution> {
+  async #install(program: Extract<Program, { command: unknown }>, signal: AbortSignal): Promise<Execution> {
+    const { installer, root = "", cwd = "" } = program;
+    const command = commandOf(program.command);
+    if (!this.#installs.allowed.has(command.join(" "))) {
+      await this.#assertNetwork(program, this.#installs.isRefused).catch((error) => {
+        this.#installs.isRefused = true;
+        throw error;
+      });
+      this.#installs.allowed.add(command.join(" "));
+    }
+    // It loads an HTTP client, which few runs need.
+    const { runInstaller } = await import("./installer/install.js");
+    const settings = await (installer === "npm" ? npmSettings(this.#workspace) : pipSettings(this.python));
+    return runInstaller(settings, new Workspace(this.#workspace).within(root).within(cwd), command, (words, grant) =>
+      this.#exec(words, { ...program, network: true, grant }, signal),
+    );
+  }
+
+  async #exec(
+    command: readonly string[],
+    program: Program & { grant?: Grant },
+    signal: AbortSignal,
+  ): Promise<Execution> {
     signal.throwIfAborted();
     const child = this.start(command, program);
     const [stdout, stderr] = [
@@ -163,10 +191,10 @@ export class Sandbox {
     };
   }
 
-  async #assertNetwork(program: Program): Promise<void> {
+  async #assertNetwork(program: Program, isRefused = false): Promise<void> {
     const what = this.#run.secrets.scrub("command" in program ? [program.command].flat().join(" ") : program.code);
-    if (await hasConsent(this.#run, this.#settings.allow_network, `This needs the network:\n  ${what}\nAllow it?`))
-      return;
+    const configured = isRefused ? false : this.#settings.allow_network;
+    if (await hasConsent(this.#run, configured, `This needs the network:\n  ${what}\nAllow it?`)) return;
     const remedy = 'Pass --allow-network, or put "allow_network: true" under "sandbox:" in the config.';
     throw new TroupeError("NO_CONSENT", `"${startOf(what, 200)}" was not run, because it needs the network. ${remedy}`);
   }
@@ -174,10 +202,10 @@ export class Sandbox {
   /** With `copy`, it starts in that, which is removed when it ends. */
   start(
     command: readonly string[],
-    options: Pick<Program, "root" | "cwd" | "env" | "network"> = {},
+    options: Pick<Program, "root" | "cwd" | "env" | "network"> & { grant?: Grant } = {},
     copy?: WorkspaceCopy,
   ): Child {
-    const { root = "", env: ownEnv = {}, network } = options;
+    const { root = "", env: ownEnv = {}, network, grant } = options;
     const workspace = join(this.#workspace, new Workspace(this.#workspace).folder(root));
     const cwd = new Workspace(workspace).folder(options.cwd ?? "");
     const interpreters = [...(this.#python ? [this.#python] : []), findNode()];
@@ -194,7 +222,7 @@ export class Sandbox {
         mounts: copy?.mounts,
         frozen: root === "" ? [] : [".git"],
         cwd,
-        readable: [...needs, ...readable],
+        readable: [...needs, ...readable, ...(grant?.readable ?? [])],
         allowNetwork: allow_network || network === true,
         memory,
       };
@@ -211,6 +239,7 @@ export class Sandbox {
           PATH,
           HOME: "/tmp",
           ...(walls.allowNetwork && { NODE_EXTRA_CA_CERTS: systemCertificates.find(existsSync) }),
+          ...grant?.env,
         },
         memory,
       );
@@ -222,6 +251,7 @@ export class Sandbox {
         PATH,
         HOME,
         SYSTEMROOT: process.env.SYSTEMROOT,
+        ...grant?.env,
         ...ownEnv,
       });
       void child.ended.then(() => rmSync(HOME, { recursive: true, force: true })).catch(() => {});

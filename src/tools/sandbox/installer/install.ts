@@ -1,0 +1,54 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Workspace } from "../../workspace.js";
+import type { Execution } from "../program.js";
+import { direct, Relay } from "./relay.js";
+import type { InstallerSettings } from "./settings.js";
+
+/** What an installer is given beyond any other program. It holds no credentials. */
+export interface Grant {
+  readonly env: Readonly<Record<string, string>>;
+  readonly readable: readonly string[];
+}
+
+/** Runs npm or pip with the user's settings. `files` are those of the folder that it runs in. */
+export async function runInstaller(
+  given: InstallerSettings,
+  files: Workspace,
+  command: readonly string[],
+  run: (command: readonly string[], grant: Grant) => Promise<Execution>,
+): Promise<Execution> {
+  // Both take a proxy with no scheme.
+  const settings = { ...given, proxy: given.proxy?.replace(/^(?!\w+:\/\/)/, "http://") };
+  const folder = mkdtempSync(join(tmpdir(), "troupe-installer-"));
+  const relay = await Relay.start(settings);
+  try {
+    const { proxy } = relay;
+    const no_proxy = [settings.noProxy, "127.0.0.1"].filter(Boolean).join(",");
+    const env = {
+      ...settings.envFor(relay.through, folder),
+      ...(proxy && { https_proxy: proxy, http_proxy: proxy, no_proxy }),
+    };
+    translate(files, settings.projectFiles, relay.through);
+    const result = await run(command.map(relay.through), { env, readable: [folder, ...settings.readable] });
+    return { ...result, stdout: direct(result.stdout), stderr: direct(result.stderr) };
+  } finally {
+    await relay.close();
+    rmSync(folder, { recursive: true, force: true });
+    // After a kill the step runs again, and this is done then.
+    translate(files, settings.projectFiles, direct);
+  }
+}
+
+function translate(files: Workspace, paths: readonly string[], change: (text: string) => string): void {
+  for (const path of paths) {
+    try {
+      // Latin-1 keeps every byte.
+      const text = files.readBytes(path).toString("latin1");
+      if (change(text) !== text) files.writeNow(path, Buffer.from(change(text), "latin1"));
+    } catch (error) {
+      if (Object(error).code !== "BAD_PATH") throw error;
+    }
+  }
+}

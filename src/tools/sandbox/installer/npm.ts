@@ -1,0 +1,128 @@
+import { existsSync, realpathSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+import { z } from "zod";
+import { TroupeError } from "../../../run/errors.js";
+import { findProgram } from "../host.js";
+import {
+  ask,
+  basic,
+  type InstallerSettings,
+  type Login,
+  realPathOf,
+  splitLogin,
+  textOf,
+  variable,
+} from "./settings.js";
+
+const placesSchema = z.object({ registry: z.string().optional(), userconfig: z.string(), globalconfig: z.string() });
+const isRegistry = /^(@[^:]+:)?registry$/;
+/** Handed over as they are. Any other setting might hold a secret, or name something that is not in the sandbox. */
+const harmless = /^(strict-ssl|ca|before|min-release-age|legacy-peer-deps|fetch-[\w-]+|maxsockets)$/;
+
+/** The settings of an .npmrc. The items of a list are joined by line breaks. */
+function parsed(text = ""): Record<string, string> {
+  const settings: Record<string, string> = {};
+  const expanded = (part: string): string => part.replace(/\$\{([^${}?]+)\??\}/g, (_, name) => process.env[name] ?? "");
+  for (const [, key = "", isList, raw = ""] of text.matchAll(/^[ \t]*([^\s;#=]+?)(\[\])?[ \t]*=(.*)$/gm)) {
+    const quoted = /^(["'])(.*)\1$/.exec(raw.trim())?.[2];
+    const value = expanded(quoted?.replaceAll("\\n", "\n") ?? raw.replace(/[;#].*/, "").trim());
+    const name = expanded(key);
+    settings[name] = isList && settings[name] ? `${settings[name]}\n${value}` : value;
+  }
+  return settings;
+}
+
+function fromEnvironment(): Record<string, string> {
+  const entries = Object.entries(process.env).flatMap(([name, value]) => {
+    const key = /^npm_config_(.+)/i.exec(name)?.[1];
+    return key && value ? [[key.startsWith("//") ? key : key.replace(/(?!^)_/g, "-").toLowerCase(), value]] : [];
+  });
+  return Object.fromEntries(entries);
+}
+
+function fileAt(path: string | undefined): string | undefined {
+  return realPathOf(path?.replace(/^~(?=[\\/])/, homedir()));
+}
+
+/** npm keeps them under keys such as //host/path/:_authToken. */
+function loginsIn(settings: Record<string, string>, registries: readonly string[]): Login[] {
+  const places = new Set(Object.keys(settings).flatMap((key) => /^(\/\/.+):[^:/]+$/.exec(key)?.[1] ?? []));
+  return [...places].flatMap((place) => {
+    const [token, auth, user, password, cert, key] = "_authToken _auth username _password certfile keyfile"
+      .split(" ")
+      .map((name) => settings[`${place}:${name}`]);
+    const authorization =
+      (token && `Bearer ${token}`) ||
+      (auth && `Basic ${auth}`) ||
+      (user && password && basic(user, Buffer.from(password, "base64").toString())) ||
+      undefined;
+    // The key has no scheme. Only the user's own settings can have a login sent in the clear.
+    const plain = URL.parse(`http:${place}`);
+    const isPlain = registries.some((registry) => URL.parse(registry)?.origin === plain?.origin);
+    const url = isPlain ? plain : URL.parse(`https:${place}`);
+    return url && (authorization || key)
+      ? [{ url, authorization, cert: textOf(fileAt(cert)), key: textOf(fileAt(key)) }]
+      : [];
+  });
+}
+
+/** The user's own settings: global, personal and from the environment. A project's are never read here. */
+export async function npmSettings(workspace: string): Promise<InstallerSettings> {
+  const npm = findProgram("npm", workspace);
+  if (!npm) throw new TroupeError("MISSING_DEPENDENCY", "npm was not found. Install it.");
+  // On Windows, npm itself is a script for a shell.
+  const script = join(dirname(realpathSync(npm)), "node_modules/npm/bin/npm-cli.js");
+  const [program, ...args] = existsSync(script) ? [process.execPath, script] : [npm];
+  const places = placesSchema.parse(
+    JSON.parse(await ask("npm", program as string, [...args, "config", "list", "--json"])),
+  );
+  // From the files, since npm does not print credentials.
+  const settings: Record<string, string> = {
+    ...(places.registry && { registry: places.registry }),
+    ...parsed(textOf(places.globalconfig)),
+    ...parsed(textOf(places.userconfig)),
+    ...fromEnvironment(),
+  };
+  const set = (key: string): string | undefined =>
+    /^(null|false|)$/.test(settings[key] ?? "") ? undefined : settings[key];
+  const registries = Object.entries(settings)
+    .filter(([key]) => isRegistry.test(key))
+    .map(([key, address]) => ({ key, ...splitLogin(address) }));
+  const [cafile, extra] = [fileAt(set("cafile")), realPathOf(process.env.NODE_EXTRA_CA_CERTS)];
+  return {
+    logins: [
+      ...loginsIn(
+        settings,
+        registries.map(({ address }) => address),
+      ),
+      ...registries.flatMap(({ address, authorization }) =>
+        authorization ? { url: new URL(address), authorization } : [],
+      ),
+    ],
+    proxy: set("https-proxy") ?? set("proxy") ?? variable("HTTPS_PROXY", "HTTP_PROXY"),
+    noProxy: set("noproxy") ?? variable("NO_PROXY"),
+    ca: [textOf(cafile), set("ca"), textOf(extra)].filter((pem) => pem !== undefined),
+    isVerified: () => settings["strict-ssl"] !== "false",
+    readable: [cafile, extra].filter((path) => path !== undefined),
+    projectFiles: [".npmrc", "package-lock.json", "npm-shrinkwrap.json", "node_modules/.package-lock.json"],
+    envFor(throughRelay, folder) {
+      const entries = [
+        // By default it takes over a minute to give up on a registry.
+        ["fetch-retry-mintimeout", "500"],
+        ["fetch-retry-maxtimeout", "2000"],
+        ...Object.entries(settings).filter(([key]) => harmless.test(key)),
+        ...registries.map(({ key, address }) => [key, throughRelay(address)]),
+        ...(cafile ? [["cafile", cafile]] : []),
+      ];
+      const file = join(folder, "npmrc");
+      const shown = (value = ""): string => (/^[\w.-]+$/.test(value) ? value : JSON.stringify(value));
+      writeFileSync(file, entries.map(([key, value]) => `${key}=${shown(value)}\n`).join(""));
+      return {
+        npm_config_userconfig: file,
+        npm_config_globalconfig: join(folder, "none"),
+        ...(extra && { NODE_EXTRA_CA_CERTS: extra }),
+      };
+    },
+  };
+}

@@ -1,0 +1,88 @@
+import { devNull, homedir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import {
+  ask,
+  basic,
+  type InstallerSettings,
+  type Login,
+  realPathOf,
+  splitLogin,
+  textOf,
+  variable,
+} from "./settings.js";
+
+const sources = ["index-url", "extra-index-url", "find-links"];
+/** Handed over as they are. Any other setting might hold a secret, or name something that is not in the sandbox. */
+const harmless = /^(trusted-host|no-index|(default-)?timeout|retries|only-binary|no-binary|prefer-binary)$/;
+
+/** What `pip config list` has printed, as `pip install` would take it. Each value is in Python's quotes. */
+function parsed(listing: string): Record<string, string> {
+  const lines = [...listing.matchAll(/^([^.\n]+)\.([\w-]+)=["'](.*)["']\r?$/gm)];
+  const entries = ["global", "install", ":env:"].flatMap((section) =>
+    lines
+      .filter((line) => line[1] === section)
+      .map(([, , key, value = ""]) => [
+        key,
+        value.replace(/\\(.)/g, (_, mark) => (/[nt]/.test(mark) ? " " : mark)).trim(),
+      ]),
+  );
+  return Object.fromEntries(entries);
+}
+
+function fromNetrc(host: string): string | undefined {
+  const text = textOf(process.env.NETRC ?? join(homedir(), ".netrc")) ?? textOf(join(homedir(), "_netrc")) ?? "";
+  const entry = text
+    .replace(/^\s*#.*/gm, "")
+    .split(/(?:^|\s)(?:machine\s+|default\s)/)
+    .find((each) => each.split(/\s/)[0] === host);
+  const [user, password] = ["login", "password"].map((name) =>
+    new RegExp(`\\s${name}\\s+("[^"]*"|\\S+)`).exec(entry ?? "")?.[1]?.replace(/^"(.*)"$/, "$1"),
+  );
+  return password === undefined ? undefined : basic(user ?? "", password);
+}
+
+/** The user's own settings, from wherever pip finds them. A project's are never read here. */
+export async function pipSettings(python: string): Promise<InstallerSettings> {
+  const settings = parsed(await ask("pip", python, ["-E", "-m", "pip", "config", "list"]));
+  const fileAt = (path: string | undefined): string | undefined =>
+    realPathOf(path?.startsWith("file://") ? fileURLToPath(path) : path?.replace(/^~(?=[\\/])/, homedir()));
+  const places = sources.flatMap((key) =>
+    (settings[key]?.match(/\S+/g) ?? []).map((each) => ({ key, ...splitLogin(each), folder: fileAt(each) })),
+  );
+  const client = textOf(fileAt(settings["client-cert"]));
+  const logins = places.flatMap(({ address, authorization: inAddress }): Login[] => {
+    const url = /^https?:/.test(address) ? URL.parse(address) : null;
+    const authorization = inAddress ?? (url ? fromNetrc(url.hostname) : undefined);
+    return url && (authorization || client) ? [{ url, authorization, cert: client, key: client }] : [];
+  });
+  const cert = fileAt(settings.cert ?? variable("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"));
+  const trusted = settings["trusted-host"]?.split(/\s+/) ?? [];
+  return {
+    logins,
+    proxy: settings.proxy || variable("HTTPS_PROXY", "HTTP_PROXY"),
+    noProxy: variable("NO_PROXY"),
+    ca: [textOf(cert)].filter((pem) => pem !== undefined),
+    isVerified: ({ host, hostname }) => !trusted.includes(host) && !trusted.includes(hostname),
+    readable: [cert, ...places.map(({ folder }) => folder)].filter((path) => path !== undefined),
+    projectFiles: [],
+    envFor(throughRelay) {
+      const addressesFor = (source: string): string[] =>
+        places
+          .filter(({ key }) => key === source)
+          .map(({ address, folder }) => (folder ? pathToFileURL(folder).href : throughRelay(address)));
+      const entries = [
+        ...Object.entries(settings).filter(([key]) => harmless.test(key)),
+        ...sources.map((source) => [source, addressesFor(source).join(" ")]),
+        ["cert", cert],
+        // A virtual environment's own pip.conf would bring the credentials back.
+        ["config-file", devNull],
+      ];
+      return Object.fromEntries(
+        entries.flatMap(([key = "", value]) =>
+          value ? [[`PIP_${key.toUpperCase().replaceAll("-", "_")}`, value]] : [],
+        ),
+      );
+    },
+  };
+}

@@ -1,0 +1,87 @@
+import { execFile } from "node:child_process";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { parse } from "node:path";
+import { promisify } from "node:util";
+import { messageOf, TroupeError } from "../../../run/errors.js";
+
+/** How the user gets into one registry. It never enters the sandbox. */
+export interface Login {
+  /** The addresses that it is for start with this. */
+  readonly url: URL;
+  readonly authorization?: string;
+  /** A client certificate and its key, as PEM. */
+  readonly cert?: string;
+  readonly key?: string;
+}
+
+/** A user's settings for npm or pip, with the credentials apart from the rest. */
+export interface InstallerSettings {
+  readonly logins: readonly Login[];
+  /** Its address may hold a login. */
+  readonly proxy?: string;
+  readonly noProxy?: string;
+  /** Certificates to trust, as PEM. */
+  readonly ca: readonly string[];
+  isVerified(url: URL): boolean;
+  /** Files and folders that the settings name. */
+  readonly readable: readonly string[];
+  /** Files of the project that may name a registry. */
+  readonly projectFiles: readonly string[];
+  /** The variables that hand the settings over. Files that those need are written to `folder`. */
+  envFor(throughRelay: (text: string) => string, folder: string): Record<string, string>;
+}
+
+export function basic(user: string, password: string): string {
+  return `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}`;
+}
+
+/** An address without its login, and the header that stands for that. A path is left as it is. */
+export function splitLogin(address: string): { address: string; authorization?: string } {
+  const url = /^https?:/i.test(address) ? URL.parse(address) : null;
+  if (!url) return { address: address.replace(/(?<=:\/\/).*@/s, "") };
+  const { username, password } = url;
+  [url.username, url.password] = ["", ""];
+  const authorization = username || password ? basic(decoded(username), decoded(password)) : undefined;
+  return { address: url.href, authorization };
+}
+
+function decoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    // A bare % stands for itself.
+    return text;
+  }
+}
+
+/** The first of these variables that is set, in either case. */
+export function variable(...names: string[]): string | undefined {
+  return names.flatMap((name) => [process.env[name.toLowerCase()], process.env[name]]).find(Boolean);
+}
+
+export function textOf(path: string | undefined): string | undefined {
+  try {
+    return path ? readFileSync(path, "utf8").replace(/^\ufeff/, "") : undefined;
+  } catch {
+    // npm and pip pass over a file that they cannot read, too.
+    return undefined;
+  }
+}
+
+/** With no link in it, so that it can be mounted. */
+export function realPathOf(path: string | undefined): string | undefined {
+  return path && existsSync(path) ? realpathSync(path) : undefined;
+}
+
+/** Asks npm or pip for its settings. From the root, so that no project's files have a say. */
+export async function ask(name: string, program: string, args: readonly string[]): Promise<string> {
+  try {
+    return (await promisify(execFile)(program, args, { cwd: parse(program).root, timeout: 60_000 })).stdout;
+  } catch (error) {
+    // Its own message may quote a line of the config, with a password in it.
+    const isMissing = /No module named pip|ENOENT/.test(messageOf(error));
+    throw isMissing
+      ? new TroupeError("MISSING_DEPENDENCY", `There is no ${name} for ${program}. Install it.`)
+      : new TroupeError("INVALID_CONFIG", `${name} cannot read its settings. Run "${name} config list" to see why.`);
+  }
+}
