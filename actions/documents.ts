@@ -2,7 +2,7 @@ import { z } from "zod";
 import { filePath } from "../src/index.js";
 import { evidenceSchema } from "./checks/evidence.js";
 import { exampleSchema } from "./checks/examples/example.js";
-import { trialSchema } from "./checks/trial.js";
+import { trialSchema } from "./checks/use/trial.js";
 
 /** A file that a model may name. Git's own would let it run code outside the sandbox. */
 export const projectFile = filePath.refine(
