@@ -1,7 +1,8 @@
 # Troupe's settings, with MetaGPT's keys. docs/config.md lists them all; `troupe config` shows what is in force.
 #
 # Everything here is a comment, so this file hides nothing. With no provider configured, Troupe takes
-# OPENAI_API_KEY if it is set, else a running Ollama, else a small embedded model.
+# OPENAI_API_KEY if it is set, else a running Ollama, else an embedded model: a small one, or
+# Granite for tools, plans and the company.
 #
 # Remove the "# " in front of one llm block. Keep keys out of files that you commit: ${NAME} is read from the
 # environment or from .env.
@@ -22,7 +23,7 @@
 
 # llm:
 #   api_type: embedded
-#   model: SmolLM2-1.7B-Instruct  # or the path of a GGUF file
+#   model: granite-3.3-2b-instruct  # or the path of a GGUF file
 
 # Further models, which a role or an action takes by name: config: "careful"
 # models:

@@ -32,6 +32,8 @@ export interface ActionOptions<Data = unknown> {
   /** Set to accept text that was cut off at the output limit, in each `ctx.ask` that has no schema. */
   readonly partial?: boolean;
   readonly config?: ConfigInput;
+  /** With no provider configured, has the run take the capable embedded model, as tools and plans do. */
+  readonly needsCapableModel?: boolean;
 }
 
 // biome-ignore lint/suspicious/noConfusingVoidType: an action may simply end without returning
@@ -46,6 +48,7 @@ const optionsSchema = z.object({
   maxToolRounds: z.int().positive().optional(),
   partial: z.boolean().optional(),
   config: configInputSchema.optional(),
+  needsCapableModel: z.boolean().optional(),
 });
 
 /** One thing that a role can do. It holds no run state, so roles can share it. */
@@ -58,6 +61,7 @@ export class Action<Data = unknown> {
   readonly maxToolRounds?: number;
   readonly partial?: boolean;
   readonly config?: ConfigInput;
+  readonly needsCapableModel?: boolean;
 
   /** @internal Set on an action that runs a graph: its mistakes, and the checks that take time. */
   declare findings?: () => Finding[];
@@ -76,6 +80,7 @@ export class Action<Data = unknown> {
     this.maxToolRounds = options.maxToolRounds;
     this.partial = options.partial;
     this.config = options.config;
+    this.needsCapableModel = options.needsCapableModel;
   }
 
   /** Why a message of this action says that the work has failed, if it does. That of its last one is the result's `failure`. */

@@ -65,9 +65,9 @@ const noMoreTools = "No more tools can be called. Give your answer now, from wha
  * and ask again with what was wrong. Each of the two is done a bounded number of times.
  */
 export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[], asking: Asking<T> = {}): Promise<T> {
-  const { runtime, scope, role, action } = asker;
+  const { runtime, scope, role } = asker;
   const { reader, tools: choices = [], maxToolRounds, partial, config, ofPerson, manner, inTurn, afterRound } = asking;
-  const model = role.is_human || ofPerson ? undefined : await modelOf(asker, config);
+  const model = role.is_human || ofPerson ? undefined : await modelOf(asker, config, choices.length > 0);
   // A failed call hands its place in the journal to the next of the same hash, which must not be another sample.
   const sampling = model && config !== undefined ? [samplingOf(config)] : [];
   const tools =
@@ -85,9 +85,16 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
     const closing: PromptPart[] = tools && !offered ? [{ role: "user", content: noMoreTools }] : [];
     const parts = model ? [...prompt, ...hint, ...(tools?.parts ?? []), ...closing, ...correction(last)] : prompt;
     // Keys, URLs, limits and our own wording stay out of the hash, so that a run resumes after any of them changes.
-    const request = [model?.llm.model, chat, reader?.schema, last?.answer.text, ...(tools ? [tools.trail] : []), ...sampling];
+    const request = [
+      model?.llm.model,
+      chat,
+      reader?.schema,
+      last?.answer.text,
+      ...(tools ? [tools.trail] : []),
+      ...sampling,
+    ];
     const name = scope.numbered(
-      runtime.recording?.hashOf(scope, request, parts, offered) ?? hashOfRequest(scope, request),
+      runtime.recording?.hashOf(scope, request, parts, offered) ?? hashOfCall(scope, request, model),
     );
     const answer = await scope.step<SavedAnswer>(
       { kind: model ? "call" : "answer", name, schema: savedAnswerSchema, isInterchangeable: true },
@@ -141,8 +148,22 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
   }
 }
 
-function modelOf({ runtime: { models }, role, action }: Asker, config: AskOptions["config"]): Promise<Model> {
+function modelOf(
+  { runtime: { models }, role, action }: Asker,
+  config: AskOptions["config"],
+  hasTools: boolean,
+): Promise<Model> {
+  if (hasTools) models.expectTools(role, action, config);
   return config === undefined ? models.of(role, action) : models.ofCall(role, action, config);
+}
+
+/** A run may have been saved on the other default model. What that one has answered is not asked again. */
+function hashOfCall(scope: Scope, request: readonly unknown[], model: Model | undefined): string {
+  const own = hashOfRequest(scope, request);
+  if (!model?.otherDefault) return own;
+  const other = hashOfRequest(scope, request.with(0, model.otherDefault));
+  const saved = scope.run.journal.finishedWithin(scope.path);
+  return saved.some(({ path }) => path.startsWith(scope.pathOf(other))) ? other : own;
 }
 
 export function hashOfRequest(scope: Scope, request: readonly unknown[]): string {

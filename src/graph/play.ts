@@ -135,7 +135,14 @@ export class Play {
   async check(speaker: Speaker, tools?: readonly ToolChoice[]): Promise<void> {
     if (speaker.is_human) return;
     this.runtime.models.check(this.#actorOf(speaker));
-    if (tools?.length) await this.runtime.selectTools(tools);
+    if (!tools?.length) return;
+    this.expectTools(speaker);
+    await this.runtime.selectTools(tools);
+  }
+
+  /** Said before the first call, so that every node takes the same default model. */
+  expectTools(speaker: Speaker): void {
+    this.runtime.models.expectTools(this.#actorOf(speaker));
   }
 
   askerFor(speaker: Speaker, scope = this.#scope): Asker {

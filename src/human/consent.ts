@@ -4,13 +4,20 @@ import { visible } from "./visible.js";
 
 /** `configured`, or if the config does not say, a yes on the terminal. It is never saved, so that no saved file can give it. */
 export async function hasConsent(run: Run, configured: boolean | undefined, question: string): Promise<boolean> {
-  if (configured !== undefined || run.isUnattended || !process.stdin.isTTY || !process.stderr.isTTY)
-    return configured === true;
-  const { identity, signal } = run;
+  if (configured !== undefined || !canAskOnTerminal(run)) return configured === true;
+  return saysYes(run, "Sandbox", question);
+}
+
+export function canAskOnTerminal(run: Run): boolean {
+  return !run.isUnattended && Boolean(process.stdin.isTTY && process.stderr.isTTY);
+}
+
+/** Asks on the terminal. `topic` heads the question. */
+export async function saysYes({ identity, signal }: Run, topic: string, question: string): Promise<boolean> {
   const { askAtConsole } = await import("./console.js");
   const prompt = `${visible(question)} (yes or no)`;
   const messages = [{ role: "user", content: prompt }] as const;
-  const answer = await askAtConsole({ id: "consent", run: identity.id, role: "Sandbox", prompt, messages, signal });
+  const answer = await askAtConsole({ id: "consent", run: identity.id, role: topic, prompt, messages, signal });
   signal.throwIfAborted();
   return isYes(String(answer));
 }

@@ -8,7 +8,9 @@ import { settingsOf } from "../config/settings.js";
 import { variables } from "../config/variables.js";
 import { TroupeError } from "../run/errors.js";
 import type { Run } from "../run/run.js";
+import { DefaultModel, needOf, usesTools } from "./default-model.js";
 import { type Discovery, discover } from "./discover.js";
+import { publishedModel } from "./embedded/catalog.js";
 import { Endpoint } from "./endpoint.js";
 import type { Provider } from "./provider.js";
 import { customTypes, providerFor, standIns } from "./registry.js";
@@ -22,6 +24,8 @@ export interface Model {
   readonly fallback?: Model;
   /** The most tokens that it writes, where that is known without `max_token`. */
   readonly maxOutput?: number;
+  /** Set on an embedded model that was taken by default: the other default, whose saved answers stand too. */
+  readonly otherDefault?: string;
   /** Set once its server has refused native tools. */
   refusesTools?: boolean;
   provider(): Promise<Provider>;
@@ -37,13 +41,15 @@ export class Models {
   readonly #run: Run;
   readonly #standIn: Provider | undefined;
   readonly #lookUp = variables();
-  readonly #byOwner = new WeakMap<object, WeakMap<object, Promise<Model>>>();
+  readonly #default: DefaultModel;
+  #byOwner = new WeakMap<object, WeakMap<object, Promise<Model>>>();
   readonly #settings = new WeakMap<Block, LlmSettings>();
   readonly #bySettings = new Map<string, Model>();
   #discovery: Promise<Discovery> | undefined;
 
   constructor(run: Run, configs: readonly ConfigInput[]) {
     this.#run = run;
+    this.#default = new DefaultModel(run);
     const scripted = configs.map((config) => standIns.get(config as object)).findLast(Boolean);
     this.#standIn = run.recording ? neverCalled : scripted;
     const warn = (message: string): void => run.reporter.warn({}, "CONFIG", message);
@@ -58,14 +64,19 @@ export class Models {
   /** Raises any mistake in the config, without touching the network. */
   check(role: ConfiguredRole, action?: ConfigOwner): void {
     const block = this.#blockOf(role, action);
+    this.#noteNeed(block, needOf(role, action));
     if (this.#standIn || namesProvider(block)) this.#build(block);
     // The model is chosen at the first call, and the idea is saved before that.
     else this.#run.secrets.add(this.#lookUp("OPENAI_API_KEY"));
   }
 
   of(role: ConfiguredRole, action?: ConfigOwner): Promise<Model> {
+    const known = this.#byOwner.get(role)?.get(action ?? role);
+    if (known) return known;
+    const block = this.#blockOf(role, action);
+    this.#noteNeed(block, needOf(role, action));
+    const model = this.from(block);
     const ofRole = this.#byOwner.get(role) ?? new WeakMap<object, Promise<Model>>();
-    const model = ofRole.get(action ?? role) ?? this.from(this.#blockOf(role, action));
     this.#byOwner.set(role, ofRole.set(action ?? role, model));
     return model;
   }
@@ -74,7 +85,22 @@ export class Models {
   ofCall(role: ConfiguredRole, action: ConfigOwner | undefined, config: ConfigInput): Promise<Model> {
     if (!this.#standIn && standIns.has(config as object)) throw scriptedPart();
     const usable = this.#standIn && typeof config === "string" ? { llm: { model: config } } : config;
-    return this.from(this.precedence.ofCall(this.#blockOf(role, action), usable));
+    const block = this.precedence.ofCall(this.#blockOf(role, action), usable);
+    this.#noteNeed(block, needOf(role, action));
+    return this.from(block);
+  }
+
+  /** Says that this role's model will be given tools, which bears on the default model. */
+  expectTools(role: ConfiguredRole, action?: ConfigOwner, config?: ConfigInput): void {
+    if (this.#standIn) return;
+    const block = this.#blockOf(role, action);
+    this.#noteNeed(config === undefined ? block : this.precedence.ofCall(block, config), usesTools(role));
+  }
+
+  #noteNeed(block: Block, need: string | undefined): void {
+    if (!need || this.#default.need || this.#standIn || namesProvider(block) || block.has("model")) return;
+    this.#default.need = need;
+    this.#byOwner = new WeakMap();
   }
 
   /** The model that `embedding:` names, if there is one. A scripted model leaves memory to its keywords. */
@@ -100,17 +126,22 @@ export class Models {
     this.#discovery ??= discover(this.#lookUp);
     const { llm, because } = await this.#discovery;
     const named = block.get("model");
-    if (named && llm.api_type === "embedded" && !/smol|\.gguf|^hf:|^[\d.]+[mb]$/i.test(String(named.value))) {
+    if (named && llm.api_type === "embedded" && !isForEmbedded(String(named.value))) {
       const remedy = "Add api_type and api_key beside it.";
       throw new TroupeError(
         "INVALID_CONFIG",
         `${named.origin}: no provider is configured for ${named.value}, and ${because}. ${remedy}`,
       );
     }
-    const model = this.#build(new Map([...layerOf({ llm }, "the default").llm, ...block]));
-    const taken = `${model.llm.model} (${model.llm.api_type})`;
-    this.#run.reporter.notice({}, `No provider is configured and ${because}, so this run uses ${taken}.`);
-    return model;
+    const choice = llm.api_type === "embedded" && !named ? this.#default.choice : undefined;
+    const below = layerOf({ llm: choice ? { ...llm, model: choice.name } : llm }, "the default").llm;
+    const model = this.#build(new Map([...below, ...block]));
+    const taken = `No provider is configured and ${because}, so this run uses ${model.llm.model} (${model.llm.api_type}).`;
+    this.#run.reporter.notice({}, choice?.remark ? `${taken} ${choice.remark}` : taken);
+    if (!choice) return model;
+    // Asked for by the first call that is really sent, so a resume that needs no model downloads none.
+    const confirmed = (): Promise<Provider> => this.#default.confirmDownload().then(model.provider);
+    return { ...model, otherDefault: choice.other, ...(choice.remark && { provider: confirmed }) };
   }
 
   #blockOf(role: ConfiguredRole, action?: ConfigOwner): Block {
@@ -161,6 +192,10 @@ export class Models {
     this.#bySettings.set(key, model);
     return model;
   }
+}
+
+function isForEmbedded(model: string): boolean {
+  return publishedModel(model) !== undefined || /smol|\.gguf|^hf:|^[\d.]+[mb]$/i.test(model);
 }
 
 function scriptedPart(): TroupeError {

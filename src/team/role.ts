@@ -41,6 +41,8 @@ export interface RoleOptions {
   /** Sends all its questions to a person, and none to a model. */
   readonly is_human?: boolean;
   readonly config?: ConfigInput;
+  /** With no provider configured, has the run take the capable embedded model, as tools and plans do. */
+  readonly needsCapableModel?: boolean;
   /** In "react", the default, the model chooses among several actions. "by_order" runs each once. "plan_and_act" plans tasks, and runs an action for each. */
   readonly mode?: Mode;
   /** The most actions in one "react" turn. By default 1. */
@@ -70,6 +72,7 @@ const optionsSchema = z.object({
   addresses: z.array(z.string()).optional(),
   is_human: z.boolean().optional(),
   config: configInputSchema.optional(),
+  needsCapableModel: z.boolean().optional(),
   mode: modeSchema.optional(),
   maxSteps: z.int().positive().optional(),
   maxTasks: z.int().positive().max(200).optional(),
@@ -96,6 +99,7 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
   readonly addresses: readonly string[];
   readonly is_human: boolean;
   readonly config?: ConfigInput;
+  readonly needsCapableModel: boolean;
   readonly mode: Mode;
   readonly maxSteps: number;
   readonly maxTasks: number;
@@ -122,6 +126,7 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
     this.addresses = addressesOf(options.addresses);
     this.is_human = options.is_human ?? false;
     this.config = options.config;
+    this.needsCapableModel = options.needsCapableModel ?? false;
     this.mode = options.mode ?? "react";
     this.maxSteps = options.maxSteps ?? 1;
     this.maxTasks = options.maxTasks ?? 8;

@@ -24,6 +24,7 @@ const savedActionSchema = z.object({
   tools: z.array(z.string()).optional(),
   partial: z.boolean().optional(),
   config: portableConfig.optional(),
+  needsCapableModel: z.boolean().optional(),
 });
 
 /** What a role is, apart from what it has done. Values that are the default are left out. */
@@ -45,6 +46,7 @@ export const savedRoleSchema = z.object({
   review: z.boolean().optional(),
   addresses: z.array(z.string()).readonly().optional(),
   config: portableConfig.optional(),
+  needsCapableModel: z.boolean().optional(),
   watch: z.array(z.string()).readonly(),
   actions: z.array(savedActionSchema),
 });
@@ -75,14 +77,16 @@ export function saveRole(role: Role): SavedRole {
     }),
     addresses: role.addresses.length > 0 ? role.addresses : undefined,
     config: portable(role.config),
+    needsCapableModel: role.needsCapableModel || undefined,
     watch: role.watch,
-    actions: role.actions.map(({ name, instruction, send_to, tools, partial, config }) => ({
+    actions: role.actions.map(({ name, instruction, send_to, tools, partial, config, needsCapableModel }) => ({
       name,
       instruction,
       send_to: send_to === undefined ? undefined : addressesOf(send_to),
       tools: tools?.length ? tools.map(nameOfChoice) : undefined,
       partial,
       config: portable(config),
+      needsCapableModel,
     })),
   };
 }

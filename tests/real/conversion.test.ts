@@ -5,6 +5,7 @@ import { readGgufFileInfo } from "node-llama-cpp";
 import { Ollama } from "ollama";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { convert } from "../../src/llm/embedded/convert.js";
+import { download } from "../../src/llm/embedded/download.js";
 import { Hub } from "../../src/llm/embedded/hub.js";
 import { runtime } from "../../src/llm/embedded/runtime.js";
 import { sourceOf } from "../../src/llm/embedded/source.js";
@@ -22,11 +23,11 @@ beforeAll(async () => {
   const { signal } = new AbortController();
   const hub = new Hub(undefined, signal);
   mkdirSync(checkpoint);
-  for (const [path, checksum] of Object.entries(files)) {
-    await (await hub.open({ repo, revision, path }, checksum)).save(join(checkpoint, path), () => {});
+  for (const [path, pinned] of Object.entries(files)) {
+    await download(hub, { repo, revision, path }, join(checkpoint, path), { pinned, signal, onProgress() {} });
   }
   await hub.close();
-  await convert(checkpoint, ours, { name, signal, onProgress() {} });
+  await convert(checkpoint, ours, { name, quantization: "Q8_0", signal, onProgress() {} });
   server = await startOllama();
   theirs = await server.create("reference", checkpoint, { quantize: "q8_0" });
 });

@@ -18,12 +18,14 @@ import { z } from "zod";
 import { convert } from "../../src/llm/embedded/convert.js";
 import { grammarFor } from "../../src/llm/embedded/grammar.js";
 import { obtain } from "../../src/llm/embedded/obtain.js";
+import { quantizeQ4 } from "../../src/llm/embedded/quantize.js";
 import { runtime } from "../../src/llm/embedded/runtime.js";
 import { sourceOf } from "../../src/llm/embedded/source.js";
+import { freeCores } from "../../src/llm/embedded/threads.js";
 import { tryJson } from "../../src/run/json.js";
 import { askEmbedded, inNewProcess } from "../support/embedded-call.js";
 import { sha256, standInHub } from "../support/stand-in-hub.js";
-import { writeTinyCheckpoint } from "../support/tiny-model.js";
+import { writeTinyCheckpoint, writeTinyGranite } from "../support/tiny-model.js";
 
 const folder = mkdtempSync(join(tmpdir(), "troupe-tiny-"));
 const checkpoint = writeTinyCheckpoint(folder);
@@ -39,10 +41,11 @@ const failure = (promise) =>
   );
 const cache = () => resolve("cache/models");
 const cached = () => (existsSync(cache()) ? readdirSync(cache()) : []);
+const models = () => cached().filter((entry) => !entry.endsWith(".download"));
 const hubWithTiny = () => standInHub({ "tiny.gguf": readFileSync(tiny) });
 const sendHalf = (response, bytes) => response.write(bytes.subarray(0, bytes.length / 2));
 
-beforeAll(() => convert(folder, tiny, { name: "tiny", signal: never, onProgress() {} }));
+beforeAll(() => convert(folder, tiny, { name: "tiny", quantization: "Q8_0", signal: never, onProgress() {} }));
 afterAll(() => rmSync(folder, { recursive: true }));
 beforeEach(() => {
   vi.stubEnv("TROUPE_CACHE_DIR", resolve("cache"));
@@ -88,6 +91,10 @@ describe("naming a model", () => {
     expect((await ask({ model: "model.gguf" })).usage.outputTokens).toBe(24);
   });
 
+  test.each(["granite", "Granite-3.3-2B", "ibm-granite/granite-3.3-2b-instruct"])("%s", (name) => {
+    expect(sourceOf(name).path).toMatch(/granite-3\.3-2b-instruct-\w{8}-Q4_0\.gguf$/);
+  });
+
   test("the cache follows XDG_CACHE_HOME unless TROUPE_CACHE_DIR is set", () => {
     vi.stubEnv("XDG_CACHE_HOME", resolve("xdg"));
     expect(sourceOf("360M").path).toContain(cache());
@@ -106,10 +113,10 @@ describe("answering", () => {
   });
 
   test("counts a reused prefix as input, and as cached", async () => {
-    await ask({}, "One question");
-    const { usage } = await ask({}, "One quest");
-    expect(usage.inputTokens).toBe("#user\nOne quest#\n#assistant\n".length);
-    expect(usage.cachedInputTokens).toBe("#user\nOne quest".length);
+    await ask({}, "One long question");
+    const { usage } = await ask({}, "One long quest");
+    expect(usage.inputTokens).toBe("#user\nOne long quest#\n#assistant\n".length);
+    expect(usage.cachedInputTokens).toBe("#user\nOne long quest".length);
   });
 
   test("special-token text in a message stays text", async () => {
@@ -166,6 +173,116 @@ describe("answering", () => {
     expect(await failure(first)).toBe("running");
     expect((await third).text).toBe(expected);
     expect(heard).toEqual([]);
+  });
+});
+
+describe("prompt caches", () => {
+  const cachedFor = async (model, role, prompt, settings) => {
+    const { usage } = await ask({ model, max_token: 2, ...settings }, prompt, { role });
+    return usage.cachedInputTokens / (usage.inputTokens - 1);
+  };
+  const freshModel = () => {
+    copyFileSync(tiny, "fresh.gguf");
+    return "fresh.gguf";
+  };
+  const story = (letter) => letter.repeat(200);
+
+  test("roles that take turns each keep theirs, and the answer is the same", async () => {
+    const model = freshModel();
+    const first = await ask({ model }, `${story("a")} Ann`, { role: "Ann" });
+    await cachedFor(model, "Bob", `${story("a")} Bob`);
+    const again = await ask({ model }, `${story("a")} Ann`, { role: "Ann" });
+    expect([again.text, again.usage.cachedInputTokens]).toEqual([first.text, first.usage.inputTokens - 1]);
+    expect(await cachedFor(model, "Bob", `${story("a")} Bob`)).toBe(1);
+  });
+
+  test("samples of one prompt read it once, also around another prompt and on another number of threads", async () => {
+    const model = freshModel();
+    await cachedFor(model, "Ann", story("a"));
+    await cachedFor(model, "Ann", story("b"));
+    expect(await cachedFor(model, "Ann", story("a"), { temperature: 0.8, seed: 1 })).toBe(1);
+    expect(await cachedFor(model, "Ann", story("a"), { temperature: 0.8, threads: undefined })).toBe(1);
+    expect(await cachedFor(model, "Bob", story("a"))).toBe(1);
+  });
+
+  test("their number is bounded, and one role's many prompts do not push out another's only one", async () => {
+    const model = freshModel();
+    await cachedFor(model, "Bob", story("z"));
+    for (const letter of "abcdefghi") await cachedFor(model, "Ann", story(letter));
+    expect(await cachedFor(model, "Bob", story("z"))).toBe(1);
+    expect(await cachedFor(model, "Ann", story("i"))).toBe(1);
+    expect(await cachedFor(model, "Ann", story("a"))).toBeLessThan(0.1);
+  });
+
+  test("with little memory there is one", async () => {
+    vi.spyOn(process, "constrainedMemory").mockReturnValue(1000);
+    const model = freshModel();
+    await cachedFor(model, "Ann", story("a"));
+    await cachedFor(model, "Bob", story("b"), { context_length: 300 });
+    expect(await cachedFor(model, "Ann", story("a"))).toBeLessThan(0.1);
+  });
+});
+
+test.each([
+  ["an idle machine", { idle: 7.9, own: 0 }, 8],
+  ["a machine that we fill alone", { idle: 0, own: 7.9 }, 8],
+  ["one other busy process", { idle: 0, own: 7.1 }, 7],
+  ["three other busy processes", { idle: 4, own: 1 }, 5],
+  ["a full machine", { idle: 0, own: 0.3 }, 1],
+])("the threads for %s", (_, { idle, own }, expected) => {
+  const before = { cores: 8, idle: 500, total: 900, own: 70, time: 50 };
+  const now = { cores: 8, idle: 500 + idle * 1000, total: 8900, own: 70 + own * 1000, time: 1050 };
+  expect(freeCores(before, now)).toBe(expected);
+});
+
+describe("Granite", () => {
+  const model = join(folder, "granite.gguf");
+  beforeAll(async () => {
+    writeTinyGranite(join(folder, "granite"));
+    const conversion = { name: "granite-3.3-2b-instruct", quantization: "Q4_0", signal: never, onProgress() {} };
+    await convert(join(folder, "granite"), model, conversion);
+  });
+
+  test("has its multipliers, and four bits a weight but for the embedding", async () => {
+    const { metadata, fullTensorInfo } = await (await runtime()).library.readGgufFileInfo(model);
+    expect(metadata.granite).toMatchObject({
+      attention: { scale: 0.015625 },
+      embedding_scale: 12,
+      residual_scale: 0.25,
+      logit_scale: 8,
+    });
+    expect(metadata.tokenizer.ggml).toMatchObject({ pre: "refact", merges: ["Ġ Ġ"] });
+    const types = Object.fromEntries(fullTensorInfo.map(({ name, ggmlType }) => [name, ggmlType]));
+    expect(types).toMatchObject({ "token_embd.weight": 8, "blk.0.attn_q.weight": 2, "blk.0.ffn_up.weight": 2 });
+  });
+
+  test("answers, after a short system message unless it is given one", async () => {
+    // A special token counts as one, like each character.
+    const turns = "<user>Hello#\n<assistant>".length;
+    const bare = await ask({ model });
+    expect(bare.text).toHaveLength(24);
+    expect(bare.usage.inputTokens).toBe("<system>You are a helpful AI assistant.#\n".length + turns);
+    const messages = [
+      { role: "system", content: "Be brief." },
+      { role: "user", content: "Hello" },
+    ];
+    expect((await ask({ model }, messages)).usage.inputTokens).toBe("<system>Be brief.#\n".length + turns);
+  });
+
+  test("Q4_0 keeps each weight to within a step of its block's scale", () => {
+    const block = fc.float32Array({ minLength: 32, maxLength: 32, min: -4, max: 4, noNaN: true });
+    const property = fc.property(block, (values) => {
+      const bytes = Buffer.from(quantizeQ4(values));
+      const bits = bytes.readUInt16LE(0);
+      const [exponent, fraction] = [(bits >> 10) & 31, (bits & 1023) / 1024];
+      const scale = (bits >> 15 ? -1 : 1) * (exponent ? (1 + fraction) * 2 ** (exponent - 15) : fraction * 2 ** -14);
+      for (const [index, value] of values.entries()) {
+        const level = ((bytes[2 + (index % 16)] >> (index < 16 ? 0 : 4)) & 15) - 8;
+        const allowed = Math.abs(scale) * (level === 7 ? 1.01 : 0.51) + 1e-6;
+        expect(Math.abs(level * scale - value)).toBeLessThanOrEqual(allowed);
+      }
+    });
+    fc.assert(property);
   });
 });
 
@@ -295,19 +412,77 @@ describe("downloading", () => {
     ["wrong", (response, bytes) => response.end(Buffer.from(bytes).fill(7, 9000, 9100)), /checksum/],
     ["stalled", sendHalf, /nothing arrived/],
     ["refused", (response) => response.writeHead(403).end(), /HF_TOKEN/],
-  ])("a %s download leaves nothing, and the next one works", async (kind, send, message) => {
+  ])("a %s download leaves no model, and the next one works", async (kind, send, message) => {
     const hub = await hubWithTiny();
     const sound = hub.send;
     hub.send = send;
+    hub.takesRanges = false;
     if (kind === "stalled") vi.stubEnv("HF_HUB_DOWNLOAD_TIMEOUT", "0.3");
     expect(await failure(ask(onHub))).toMatchObject({
       code: "DOWNLOAD_FAILED",
       message: expect.stringMatching(message),
     });
-    expect(cached()).toEqual([]);
+    expect(models()).toEqual([]);
+    hub.takesRanges = true;
     hub.send = sound;
     vi.stubEnv("HF_HUB_DOWNLOAD_TIMEOUT", undefined);
     expect((await ask(onHub)).text).toHaveLength(4);
+  });
+
+  describe("after an interruption", () => {
+    const ranges = (hub) => hub.downloads.map(({ headers }) => headers.range);
+    /** Leaves the first 999 bytes in the cache. */
+    async function interrupted(files = { "tiny.gguf": readFileSync(tiny) }) {
+      const hub = await standInHub(files);
+      const sound = hub.send;
+      hub.send = (response, bytes) =>
+        hub.downloads.length === 1 ? response.end(bytes.subarray(0, 999)) : response.writeHead(503).end();
+      expect((await failure(ask(onHub))).message).toContain("503");
+      return Object.assign(hub, { send: sound, downloads: [] });
+    }
+    const expectWhole = () => {
+      expect(sha256(readFileSync(sourceOf(onHub.model).path))).toBe(sha256(readFileSync(tiny)));
+      expect(cached()).toHaveLength(2);
+    };
+
+    test("the next run asks for the rest alone, and says so", async () => {
+      const hub = await interrupted();
+      expect((await ask(onHub)).notices[0].message).toContain("of which 1 kB are here");
+      expect(ranges(hub)).toEqual(["bytes=999-"]);
+      expectWhole();
+    });
+
+    test("the same run goes on while each connection brings something", async () => {
+      const hub = await hubWithTiny();
+      hub.send = (response, bytes) => response.end(bytes.subarray(0, 12_000));
+      await ask(onHub);
+      expect(ranges(hub).slice(0, 3)).toEqual([undefined, "bytes=12000-", "bytes=24000-"]);
+      expectWhole();
+    });
+
+    test("a part of an older version is replaced", async () => {
+      const files = { "tiny.gguf": Buffer.alloc(5000, 1) };
+      const hub = await interrupted(files);
+      files["tiny.gguf"] = readFileSync(tiny);
+      await ask(onHub);
+      expect(ranges(hub)).toEqual(["bytes=999-", undefined]);
+      expectWhole();
+    });
+
+    test("a part longer than the file is replaced", async () => {
+      await interrupted();
+      appendFileSync(`${sourceOf(onHub.model).path}.download/model.part`, readFileSync(tiny));
+      await ask(onHub);
+      expectWhole();
+    });
+
+    test.each(["takesRanges", "reportsChecksums"])("without %s, the file comes from its start", async (ability) => {
+      const hub = await interrupted();
+      writeFileSync(`${sourceOf(onHub.model).path}.download/model.part`, "GGUF and then nonsense");
+      hub[ability] = false;
+      await ask(onHub);
+      expectWhole();
+    });
   });
 
   test("without a checksum, a web page is still not taken for a model", async () => {
@@ -341,13 +516,13 @@ describe("downloading", () => {
     expect(hub.downloads).toHaveLength(1);
   });
 
-  test("the last caller's cancel ends the download and removes it", async () => {
+  test("the last caller's cancel ends the download", async () => {
     const hub = await hubWithTiny();
     hub.send = sendHalf;
     const controller = new AbortController();
     const onNotice = () => setTimeout(() => controller.abort("gone"), 20);
     expect(await failure(ask(onHub, "Hello", { signal: controller.signal, onNotice }))).toBe("gone");
-    expect(cached()).toEqual([]);
+    expect(models()).toEqual([]);
   });
 
   test("a cache that cannot be written names the setting", async () => {
@@ -366,7 +541,13 @@ describe("the cache", () => {
       name,
       { size: size ?? bytes.length, sha256: sha256(bytes) },
     ]);
-    const model = { name: "tiny", repo: "acme/tiny", revision: "v1", files: Object.fromEntries(files) };
+    const model = {
+      name: "tiny",
+      repo: "acme/tiny",
+      revision: "v1",
+      quantization: "Q8_0",
+      files: Object.fromEntries(files),
+    };
     return { kind: "published", model, path: join(cache(), "tiny.gguf") };
   };
   const quiet = { signal: never, notice() {} };
@@ -380,12 +561,14 @@ describe("the cache", () => {
     expect(hub.requests).toHaveLength(4);
   });
 
-  test("a cancel during conversion leaves nothing", async () => {
-    await standInHub(checkpoint);
+  test("a cancel during conversion keeps the download, and nothing is fetched again", async () => {
+    const hub = await standInHub(checkpoint);
     const controller = new AbortController();
     const notice = (message) => message.startsWith("Converting") && controller.abort("gone");
     expect(await failure(obtain(published(), undefined, { signal: controller.signal, notice }))).toBe("gone");
-    expect(cached()).toEqual([]);
+    expect(cached()).toEqual(["tiny.gguf.download"]);
+    await obtain(published(), undefined, quiet);
+    expect([cached(), hub.requests.length]).toEqual([["tiny.gguf", "tiny.gguf.json"], 4]);
   });
 
   test("a model too large for the disk is not begun", async () => {
@@ -397,12 +580,11 @@ describe("the cache", () => {
   test.skipIf(!existsSync("/dev/full"))("a disk that fills up is not blamed on the network", async () => {
     await standInHub(checkpoint);
     const notice = (_, progress) => {
-      const scratch = cached().find((entry) => entry.includes(".partial-"));
-      if (progress === 0) symlinkSync("/dev/full", join(cache(), scratch, "model.safetensors"));
+      if (progress === 0) symlinkSync("/dev/full", join(cache(), "tiny.gguf.download", "model.safetensors"));
     };
     const error = await failure(obtain(published(), undefined, { signal: never, notice }));
     expect(error).toMatchObject({ code: "STORAGE_FAILED", message: expect.stringMatching(/ENOSPC.*TROUPE_CACHE_DIR/) });
-    expect(cached()).toEqual([]);
+    expect(models()).toEqual([]);
   });
 
   test("a touched file is still used, and a damaged one is named", async () => {
@@ -446,10 +628,10 @@ describe("processes", () => {
     const run = inNewProcess(script);
     hub.send = () => run.child.kill("SIGKILL");
     expect((await failure(run)).signal).toBe("SIGKILL");
-    expect(cached()).toEqual([expect.stringMatching(/\.lock$/), expect.stringContaining(".partial-")]);
+    expect(models()).toEqual([expect.stringMatching(/\.lock$/), expect.stringContaining(".partial-")]);
 
     // Ages the dead run's lock, instead of waiting for it to go stale.
-    utimesSync(join(cache(), cached()[0]), 1, 1);
+    utimesSync(join(cache(), models()[0]), 1, 1);
     hub.send = sound;
     await ask({ model: "hf:acme/models/other.gguf" });
     expect(cached().join()).not.toContain(".partial-");

@@ -5,12 +5,14 @@ import { promisify } from "node:util";
 import { embedded } from "../../src/llm/embedded/index.js";
 
 /** Calls the provider as a run does, and collects all that it hands back. */
-export async function askEmbedded(settings, prompt = "Hello", { schema, signal, onText, onNotice } = {}) {
+export async function askEmbedded(settings, prompt = "Hello", { role, schema, signal, onText, onNotice } = {}) {
   const llm = { api_type: "embedded", threads: 1, ...settings };
   const messages = typeof prompt === "string" ? [{ role: "user", content: prompt }] : prompt;
   const pieces = [];
   const notices = [];
   const call = {
+    role,
+    alive() {},
     signal: signal ?? new AbortController().signal,
     text(piece) {
       pieces.push(piece);

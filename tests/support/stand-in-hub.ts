@@ -6,15 +6,29 @@ export const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex"
 
 /**
  * Serves `files` as huggingface.co does: the hub reports the checksum, and redirects to a storage host that has an
- * ETag of its own. Replace `send` to spoil a download. HF_ENDPOINT points at it until the test ends.
+ * ETag of its own. Replace `send` to spoil a download, and unset `takesRanges` to have it ignore them.
+ * HF_ENDPOINT points at it until the test ends.
  */
 export async function standInHub(files) {
-  const hub = { requests: [], downloads: [], reportsChecksums: true, send: (response, bytes) => response.end(bytes) };
+  const hub = {
+    requests: [],
+    downloads: [],
+    reportsChecksums: true,
+    takesRanges: true,
+    send: (response, bytes) => response.end(bytes),
+  };
   const fileFor = (request) => files[decodeURIComponent(request.url.split("/").at(-1))];
   const storage = await serve((request, response) => {
     hub.downloads.push(request);
     response.setHeader("etag", `"${sha256(request.url)}"`);
-    hub.send(response, fileFor(request));
+    const bytes = fileFor(request);
+    const from = hub.takesRanges ? Number(/^bytes=(\d+)-$/.exec(request.headers.range ?? "")?.[1] ?? 0) : 0;
+    if (from >= bytes.length) return response.writeHead(416).end();
+    if (from > 0) {
+      response.statusCode = 206;
+      response.setHeader("content-range", `bytes ${from}-${bytes.length - 1}/${bytes.length}`);
+    }
+    hub.send(response, bytes.subarray(from));
   });
   const front = await serve((request, response) => {
     hub.requests.push(request);

@@ -3,6 +3,17 @@ import { join } from "node:path";
 
 const specialTokens = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"];
 const width = 32;
+const sizes = {
+  max_position_embeddings: 2048,
+  hidden_size: width,
+  intermediate_size: width,
+  num_hidden_layers: 1,
+  num_attention_heads: 1,
+  num_key_value_heads: 1,
+  rms_norm_eps: 1e-5,
+  rope_theta: 10000,
+};
+const json = (value) => Buffer.from(JSON.stringify(value));
 
 /** GPT-2's alphabet: printable bytes stand for themselves, and the others for the characters from U+0100 on. */
 function byteTokens() {
@@ -13,7 +24,7 @@ function byteTokens() {
   });
 }
 
-function safetensors(tokens) {
+function safetensors(tokens, isWanted = (_name) => true) {
   const layer = "model.layers.0";
   const shapes = {
     "model.embed_tokens": [tokens.length, width],
@@ -32,7 +43,7 @@ function safetensors(tokens) {
   };
   const header = {};
   const values = [];
-  for (const [name, shape] of Object.entries(shapes)) {
+  for (const [name, shape] of Object.entries(shapes).filter(([name]) => isWanted(name))) {
     const start = values.length;
     for (let row = 0; row < shape[0]; row++) {
       const silent = name === "lm_head" && !/^[ -~]$/.test(tokens[row]);
@@ -42,8 +53,8 @@ function safetensors(tokens) {
     header[`${name}.weight`] = { dtype: "BF16", shape, data_offsets: [start * 2, values.length * 2] };
   }
   const bf16 = Uint16Array.from(new Uint32Array(Float32Array.from(values).buffer), (bits) => bits >>> 16);
-  const json = Buffer.from(JSON.stringify(header));
-  return Buffer.concat([Buffer.from(BigUint64Array.of(BigInt(json.length)).buffer), json, Buffer.from(bf16.buffer)]);
+  const head = json(header);
+  return Buffer.concat([Buffer.from(BigUint64Array.of(BigInt(head.length)).buffer), head, Buffer.from(bf16.buffer)]);
 }
 
 /**
@@ -52,18 +63,10 @@ function safetensors(tokens) {
  */
 export function writeTinyCheckpoint(folder) {
   const tokens = [...specialTokens, ...byteTokens(), "ĠĠ"];
-  const json = (value) => Buffer.from(JSON.stringify(value));
   const files = {
     "config.json": json({
       model_type: "llama",
-      max_position_embeddings: 2048,
-      hidden_size: width,
-      intermediate_size: width,
-      num_hidden_layers: 1,
-      num_attention_heads: 1,
-      num_key_value_heads: 1,
-      rms_norm_eps: 1e-5,
-      rope_theta: 10000,
+      ...sizes,
       bos_token_id: 1,
       eos_token_id: 2,
     }),
@@ -78,6 +81,35 @@ export function writeTinyCheckpoint(folder) {
     }),
     "model.safetensors": safetensors(tokens),
   };
+  return save(folder, files);
+}
+
+/** The same, laid out like Granite's: two files of weights, merges as pairs, and added tokens beyond the vocabulary. */
+export function writeTinyGranite(folder) {
+  const vocabulary = ["<|end_of_text|>", ...byteTokens(), "ĠĠ"];
+  const tokens = [...vocabulary, "<|start_of_role|>", "<|end_of_role|>"];
+  return save(folder, {
+    "config.json": json({
+      ...sizes,
+      model_type: "granite",
+      bos_token_id: 0,
+      eos_token_id: 0,
+      attention_multiplier: 0.015625,
+      embedding_multiplier: 12,
+      residual_multiplier: 0.25,
+      logits_scaling: 8,
+    }),
+    "tokenizer.json": json({
+      added_tokens: tokens.map((content, id) => ({ id, content })).filter(({ content }) => content.startsWith("<|")),
+      model: { vocab: Object.fromEntries(vocabulary.map((token, id) => [token, id])), merges: [["Ġ", "Ġ"]] },
+    }),
+    "tokenizer_config.json": json({ chat_template: "{{ raise_exception('This template is not to be used') }}" }),
+    "model-00001-of-00002.safetensors": safetensors(tokens, (name) => !name.includes("mlp")),
+    "model-00002-of-00002.safetensors": safetensors(tokens, (name) => name.includes("mlp")),
+  });
+}
+
+function save(folder, files) {
   mkdirSync(folder, { recursive: true });
   for (const [name, bytes] of Object.entries(files)) writeFileSync(join(folder, name), bytes);
   return files;

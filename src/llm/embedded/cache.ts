@@ -14,13 +14,14 @@ const receiptSchema = z.object({ size: z.number(), mtimeMs: z.number(), sha256: 
 type Receipt = z.output<typeof receiptSchema>;
 
 /**
- * Sees to it that `path` holds a whole file. If it is missing, `make` writes it to `draft`, in a scratch folder of
- * its own, and one rename puts it in place. The lock only spares a second process the same download.
+ * Sees to it that `path` holds a whole file. If it is missing, `make` writes it, to `draft` in a scratch folder
+ * or elsewhere in the cache, and gives its path. One rename puts it in place.
+ * The lock only spares a second process the same download.
  */
 export async function ensureCached(
   path: string,
   watcher: Watcher,
-  make: (draft: string) => Promise<void>,
+  make: (draft: string) => Promise<string>,
 ): Promise<void> {
   const folder = dirname(path);
   try {
@@ -58,11 +59,10 @@ export async function requireRoom(path: string, bytes: number): Promise<void> {
   );
 }
 
-async function build(path: string, signal: AbortSignal, make: (draft: string) => Promise<void>): Promise<void> {
+async function build(path: string, signal: AbortSignal, make: (draft: string) => Promise<string>): Promise<void> {
   const scratch = await mkdtemp(`${path}.partial-`);
   try {
-    const draft = join(scratch, basename(path));
-    await make(draft);
+    const draft = await make(join(scratch, basename(path)));
     await writeFile(`${path}.json`, JSON.stringify(await receiptFor(draft, signal)));
     await rename(draft, path);
   } finally {
@@ -114,7 +114,11 @@ async function verify(path: string, signal: AbortSignal): Promise<void> {
 
 async function receiptFor(path: string, signal: AbortSignal): Promise<Receipt> {
   const { size, mtimeMs } = await stat(path);
+  return { size, mtimeMs, sha256: await sha256Of(path, signal) };
+}
+
+export async function sha256Of(path: string, signal: AbortSignal): Promise<string> {
   const hash = createHash("sha256");
   for await (const chunk of createReadStream(path, { signal, highWaterMark: 1 << 20 })) hash.update(chunk);
-  return { size, mtimeMs, sha256: hash.digest("hex") };
+  return hash.digest("hex");
 }

@@ -40,6 +40,13 @@ function smolLm2(size: string, revision: string, config: Checksum, weights: Chec
   };
 }
 
+export const smolLm2Default = smolLm2(
+  "360M",
+  "a10cc1512eabd3dde888204e902eca88bddb4951",
+  { size: 846, sha256: "224f72354f10d617a359cc82ad15a3c96e866b9b2ffadb81997eeea9e88e22ee" },
+  { size: 723674912, sha256: "e6bffe7435d7ddc10fd3b9a9efd429dafbacb1cb17015fb5562664e7532bf86e" },
+);
+
 export const granite: PublishedModel = {
   name: "granite-3.3-2b-instruct",
   repo: "ibm-granite/granite-3.3-2b-instruct",
@@ -67,12 +74,7 @@ export const catalog: readonly PublishedModel[] = [
     { size: 861, sha256: "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a" },
     { size: 269060552, sha256: "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c" },
   ),
-  smolLm2(
-    "360M",
-    "a10cc1512eabd3dde888204e902eca88bddb4951",
-    { size: 846, sha256: "224f72354f10d617a359cc82ad15a3c96e866b9b2ffadb81997eeea9e88e22ee" },
-    { size: 723674912, sha256: "e6bffe7435d7ddc10fd3b9a9efd429dafbacb1cb17015fb5562664e7532bf86e" },
-  ),
+  smolLm2Default,
   smolLm2(
     "1.7B",
     "31b70e2e869a7173562077fd711b654946d38674",
@@ -81,3 +83,22 @@ export const catalog: readonly PublishedModel[] = [
   ),
   granite,
 ];
+
+/** The entry of the catalog that a name stands for, in full or in short. */
+export function publishedModel(name: string): PublishedModel | undefined {
+  return catalog.find((entry) => shortName(entry.name) === shortName(name));
+}
+
+/** "360m" or "granite". */
+function shortName(name: string): string {
+  return name.toLowerCase().replace(/^(hf:)?(huggingfacetb\/|ibm-granite\/)?(smollm2-)?|(-3\.3-2b)?(-instruct)?$/g, "");
+}
+
+/** Of 64 bytes of BF16, Q8_0 keeps 34 and Q4_0 keeps 18. The rest is for the vocabulary and the embedding. */
+const convertedShares = { Q8_0: 0.54, Q4_0: 0.3 } as const;
+
+/** In bytes. `converted` is a little above the true size. */
+export function sizesOf({ files, quantization }: PublishedModel): { download: number; converted: number } {
+  const download = Object.values(files).reduce((sum, file) => sum + file.size, 0);
+  return { download, converted: download * convertedShares[quantization] };
+}

@@ -15,11 +15,11 @@ const promptBatch = 128;
 export async function generate(model: LoadedModel, request: ModelRequest, call: ModelCall): Promise<ModelReply> {
   call.signal.throwIfAborted();
   try {
-    return await answer(model, request, call);
+    return await model.runtime.threads.during(request.llm.threads, () => answer(model, request, call));
   } catch (cause) {
     call.signal.throwIfAborted();
     if (cause instanceof TroupeError) throw cause;
-    await model.dropContext();
+    await model.caches.clear();
     throw new TroupeError(
       "MODEL_REFUSED",
       `${request.llm.model} could not answer: ${messageOf(cause)}. Check that it is a chat model and fits in memory.`,
@@ -54,8 +54,10 @@ async function answer(
   const grammar = schema && (await llama.createGrammar({ grammar: grammarFor(schema) }));
   const guard = schema && new RambleGuard(model);
 
-  const sequence = await model.sequenceFor(llm);
-  const cachedInputTokens = await readPrompt(sequence, prompt, call.signal);
+  const sequence = await model.sequenceFor(llm, call.role, prompt);
+  // Reading a long prompt may take longer than the default timeout, which is meant for a server that hangs.
+  const onBatch = llm.timeout || llm.idle_timeout ? undefined : () => call.alive();
+  const cachedInputTokens = await readPrompt(sequence, prompt, call.signal, onBatch);
   const outputBefore = sequence.tokenMeter.usedOutputTokens;
   const written = (): number => sequence.tokenMeter.usedOutputTokens - outputBefore;
   const chat = new library.LlamaChat({
@@ -91,7 +93,12 @@ function historyItem({ role, content }: ChatMessage): ChatHistoryItem {
 }
 
 /** Evaluates what is new in the prompt, and returns how many tokens were there already. */
-async function readPrompt(sequence: LlamaContextSequence, prompt: Token[], signal: AbortSignal): Promise<number> {
+async function readPrompt(
+  sequence: LlamaContextSequence,
+  prompt: Token[],
+  signal: AbortSignal,
+  onBatch?: () => void,
+): Promise<number> {
   // The last token is left to the generation, which starts from it.
   const head = prompt.slice(0, -1);
   const readBefore = sequence.tokenMeter.usedInputTokens;
@@ -99,6 +106,7 @@ async function readPrompt(sequence: LlamaContextSequence, prompt: Token[], signa
   for (let start = sequence.nextTokenIndex; start < head.length; start += promptBatch) {
     signal.throwIfAborted();
     await sequence.evaluateWithoutGeneratingNewTokens(head.slice(start, start + promptBatch));
+    onBatch?.();
   }
   return Math.max(head.length - (sequence.tokenMeter.usedInputTokens - readBefore), 0);
 }

@@ -1,6 +1,3 @@
-import { createHash } from "node:crypto";
-import { createWriteStream } from "node:fs";
-import { pipeline } from "node:stream/promises";
 import { type Dispatcher, EnvHttpProxyAgent, fetch, ProxyAgent, type Response } from "undici";
 import { z } from "zod";
 import { messageOf, TroupeError } from "../../run/errors.js";
@@ -28,13 +25,15 @@ function readEnvironment(): z.output<typeof environment> {
 }
 
 /** A file whose headers have arrived. */
-interface Transfer extends Partial<Checksum> {
-  /** Writes the file to `path`, and rejects unless it is whole and has the expected checksum. */
-  save(path: string, onBytes: (count: number) => void): Promise<void>;
+export interface Transfer extends Partial<Checksum> {
+  /** Where in the file the chunks begin. */
+  readonly start: number;
+  readonly chunks: AsyncIterable<Uint8Array>;
 }
 
 const maxRedirects = 10;
 const sha256Tag = z.string().transform((tag) => /^(?:W\/)?"?([0-9a-f]{64})"?$/.exec(tag)?.[1]);
+const contentRange = /^bytes (\d+)-\d+\/(\d+|\*)$/;
 const byteCount = z.string().transform(Number).pipe(z.int().nonnegative());
 
 /** Downloads from huggingface.co, or from the mirror that HF_ENDPOINT names. */
@@ -60,80 +59,63 @@ export class Hub {
     return this.#endpoint.host;
   }
 
-  /** Without a pinned checksum, the one that the hub reports is expected. */
-  async open(file: HubFile, pinned?: Checksum): Promise<Transfer> {
+  /**
+   * Asks for a file from the byte `from` on. It comes from its start if the server cannot do that, or if no checksum
+   * could show that the parts fit. Without a pinned checksum, the one that the hub reports is given.
+   */
+  async open(file: HubFile, pinned?: Checksum, from = 0): Promise<Transfer> {
     const path = file.path.split("/").map(encodeURIComponent).join("/");
     let url = new URL(`${file.repo}/resolve/${encodeURIComponent(file.revision)}/${path}`, this.#endpoint);
     let { size, sha256 }: Partial<Checksum> = pinned ?? {};
 
     for (let redirects = 0; redirects <= maxRedirects; redirects++) {
-      const response = await this.#get(url).catch((error: unknown) => this.#lost(file, error));
+      const response = await this.#get(url, from).catch((error: unknown) => this.#lost(file, error));
       const { headers, status } = response;
       size ??= byteCount.safeParse(headers.get("x-linked-size")).data;
       sha256 ??= sha256Tag.safeParse(headers.get("x-linked-etag")).data;
-      if (status === 200) {
-        size ??= byteCount.safeParse(headers.get("content-length")).data;
+      const isPart = status === 206 && from > 0;
+      if (status === 200 || isPart) {
+        const [, start, whole] = (isPart && contentRange.exec(headers.get("content-range") ?? "")) || [];
+        size ??= byteCount.safeParse(isPart ? whole : headers.get("content-length")).data;
         // The ETag of the hub's storage hosts looks like a SHA-256 of the file, but is not one.
         if (url.origin === this.#endpoint.origin) sha256 ??= sha256Tag.safeParse(headers.get("etag")).data;
-        const expected = { size, sha256 };
-        return { ...expected, save: (target, onBytes) => this.#save(file, response, expected, target, onBytes) };
+        if (!isPart || (Number(start) === from && sha256 !== undefined))
+          return { size, sha256, start: isPart ? from : 0, chunks: this.#chunks(file, response) };
       }
       await response.body?.cancel().catch(() => {});
+      if (isPart || (status === 416 && from > 0)) return this.open(file, pinned);
       const location = headers.get("location");
       if (status < 300 || status >= 400 || location === null || !URL.canParse(location, url.href)) {
-        throw this.#failure(file, `the answer was HTTP ${status}`, remedyFor(status, file), { status });
+        throw this.failure(file, `the answer was HTTP ${status}`, remedyFor(status, file), { status });
       }
       url = new URL(location, url);
     }
-    throw this.#failure(file, "it redirects in a circle", "Check HF_ENDPOINT and your proxy.");
+    throw this.failure(file, "it redirects in a circle", "Check HF_ENDPOINT and your proxy.");
   }
 
   close(): Promise<void> {
     return this.#dispatcher.destroy();
   }
 
-  #get(url: URL): Promise<Response> {
+  #get(url: URL, from: number): Promise<Response> {
     const token = url.origin === this.#endpoint.origin ? this.#settings.HF_TOKEN : undefined;
     return fetch(url, {
-      headers: { "accept-encoding": "identity", ...(token && { authorization: `Bearer ${token}` }) },
+      headers: {
+        "accept-encoding": "identity",
+        ...(from > 0 && { range: `bytes=${from}-` }),
+        ...(token && { authorization: `Bearer ${token}` }),
+      },
       redirect: "manual",
       dispatcher: this.#dispatcher,
       signal: this.#signal,
     });
   }
 
-  async #save(
-    file: HubFile,
-    response: Response,
-    { size, sha256 }: Partial<Checksum>,
-    target: string,
-    onBytes: (count: number) => void,
-  ): Promise<void> {
-    const hash = createHash("sha256");
-    let received = 0;
-    const lost = (error: unknown): never => this.#lost(file, error);
-    async function* chunks(): AsyncGenerator<Uint8Array> {
-      try {
-        for await (const chunk of response.body ?? []) {
-          received += chunk.length;
-          if (size !== undefined && received > size) return;
-          hash.update(chunk);
-          onBytes(chunk.length);
-          yield chunk;
-        }
-      } catch (error) {
-        lost(error);
-      }
-    }
-    await pipeline(chunks(), createWriteStream(target, { flush: true }));
-
-    const remedy = "Nothing was kept. Run again; if it fails again, check HF_ENDPOINT and your proxy.";
-    if (size !== undefined && received !== size) {
-      const amount = received > size ? "more than the" : `only ${received} of`;
-      throw this.#failure(file, `it sent ${amount} ${size} bytes expected`, remedy);
-    }
-    if (sha256 !== undefined && hash.digest("hex") !== sha256) {
-      throw this.#failure(file, `the file does not have the checksum ${sha256}`, remedy);
+  async *#chunks(file: HubFile, response: Response): AsyncGenerator<Uint8Array> {
+    try {
+      yield* response.body ?? [];
+    } catch (error) {
+      this.#lost(file, error);
     }
   }
 
@@ -145,15 +127,10 @@ export class Hub {
       ? `nothing arrived for ${this.#settings.HF_HUB_DOWNLOAD_TIMEOUT} s`
       : `the connection failed (${messageOf(cause) || code})`;
     const remedy = "Check the network and run again, or set llm.model to the path of a GGUF file.";
-    throw this.#failure(file, problem, remedy, { cause });
+    throw this.failure(file, problem, remedy, { cause });
   }
 
-  #failure(
-    file: HubFile,
-    problem: string,
-    remedy: string,
-    details?: { status?: number; cause?: unknown },
-  ): TroupeError {
+  failure(file: HubFile, problem: string, remedy: string, details?: { status?: number; cause?: unknown }): TroupeError {
     const message = `Could not download ${file.repo}/${file.path} from ${this.host}: ${problem}. ${remedy}`;
     return new TroupeError("DOWNLOAD_FAILED", message, details);
   }

@@ -1,21 +1,21 @@
 import { availableParallelism } from "node:os";
-import type { ChatWrapper, LlamaContextSequence, LlamaModel } from "node-llama-cpp";
+import type { ChatWrapper, LlamaContext, LlamaContextSequence, LlamaModel, Token } from "node-llama-cpp";
 import type { LlmSettings } from "../../config/schema.js";
 import { messageOf, TroupeError } from "../../run/errors.js";
+import { embeddedWindow } from "../describe.js";
 import { isGguf } from "./gguf.js";
+import { PromptCaches } from "./prompt-caches.js";
 import type { Runtime } from "./runtime.js";
 import type { ModelSource } from "./source.js";
 import { templateOf } from "./template.js";
 
-/** Many models are trained for windows that would take more memory than their weights. */
-const defaultWindow = 8192;
 /** The library shifts a context that is nearly full, so ours is a little larger than the window. */
 const headroom = 8;
 
-/** A model in memory, with the one context that its calls take turns in. */
+/** A model in memory, with the prompts that it has read. */
 export class LoadedModel {
   readonly template: ChatWrapper;
-  #current?: { readonly sequence: LlamaContextSequence; readonly threads: number };
+  readonly caches = new PromptCaches((size) => this.#createContext(size));
 
   private constructor(
     readonly runtime: Runtime,
@@ -44,18 +44,12 @@ export class LoadedModel {
   }
 
   windowFor(llm: LlmSettings): number {
-    return Math.min(llm.context_length ?? defaultWindow, this.weights.trainContextSize || Number.POSITIVE_INFINITY);
+    return Math.min(llm.context_length ?? embeddedWindow, this.weights.trainContextSize || Number.POSITIVE_INFINITY);
   }
 
-  /** The context of the last call, with the prompt it has evaluated, unless these settings need another. */
-  async sequenceFor(llm: LlmSettings): Promise<LlamaContextSequence> {
-    const contextSize = this.windowFor(llm) + headroom;
-    const threads = llm.threads ?? this.#defaultThreads();
-    const current = this.#current;
-    if (current?.threads === threads && current.sequence.contextSize >= contextSize) return current.sequence;
-
-    await this.dropContext();
-    const context = await this.weights.createContext({ contextSize, threads }).catch((cause: unknown) => {
+  /** A sequence with as much of this prompt as has been read before, for the role that asks. */
+  sequenceFor(llm: LlmSettings, role: string | undefined, prompt: Token[]): Promise<LlamaContextSequence> {
+    return this.caches.sequenceFor(role, prompt, this.windowFor(llm) + headroom).catch((cause: unknown) => {
       throw new TroupeError(
         "INVALID_CONFIG",
         `Could not make a window of ${this.windowFor(llm)} tokens for ${llm.model}: ${messageOf(cause)}. ` +
@@ -63,19 +57,18 @@ export class LoadedModel {
         { cause },
       );
     });
-    this.#current = { sequence: context.getSequence(), threads };
-    return this.#current.sequence;
   }
 
-  async dropContext(): Promise<void> {
-    const context = this.#current?.sequence.context;
-    this.#current = undefined;
-    await context?.dispose();
-  }
-
-  /** llama.cpp's threads spin while they wait for each other, so one without a core stalls them all. */
-  #defaultThreads(): number {
-    const cores = Math.min(this.runtime.llama.cpuMathCores, availableParallelism());
-    return Math.min(Math.max(Math.floor(cores / 2), 1), 8);
+  async #createContext(contextSize: number): Promise<LlamaContext> {
+    const { llama } = this.runtime;
+    const { maxThreads } = llama;
+    // A context never takes more threads than it was made with, nor is it made with more than `maxThreads`.
+    llama.maxThreads = 0;
+    try {
+      const threads = Math.max(availableParallelism(), maxThreads);
+      return await this.weights.createContext({ contextSize, threads });
+    } finally {
+      llama.maxThreads = maxThreads;
+    }
   }
 }

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { isAbsolute, join, posix, resolve } from "node:path";
 import { TroupeError } from "../../run/errors.js";
 import { shortHash } from "../../run/ids.js";
-import { catalog, type HubFile, type PublishedModel } from "./catalog.js";
+import { catalog, type HubFile, type PublishedModel, publishedModel } from "./catalog.js";
 
 /** What `llm.model` names. `path` is where its GGUF file is, or will be. */
 export type ModelSource = { readonly path: string } & (
@@ -13,7 +13,7 @@ export type ModelSource = { readonly path: string } & (
 );
 
 export function sourceOf(name: string): ModelSource {
-  const model = catalog.find((entry) => shortName(entry.name) === shortName(name));
+  const model = publishedModel(name);
   if (model) {
     const path = cached(`${model.name}-${model.revision.slice(0, 8)}-${model.quantization}.gguf`);
     return { kind: "published", model, path };
@@ -44,11 +44,6 @@ export function sourceOf(name: string): ModelSource {
     `${problem} Set llm.model to ${catalog.map((entry) => entry.name).join(", ")}, ` +
       "the path of a GGUF file, hf:owner/repo/file.gguf, or the huggingface.co address of a GGUF file.",
   );
-}
-
-/** "360m" or "granite". */
-function shortName(name: string): string {
-  return name.toLowerCase().replace(/^(hf:)?(huggingfacetb\/|ibm-granite\/)?(smollm2-)?|(-3\.3-2b)?(-instruct)?$/g, "");
 }
 
 const shortForm = /^hf:(?:\/\/)?(?<repo>\w[\w.-]*\/\w[\w.-]*)\/(?<path>.+\.gguf)$/i;

@@ -29,6 +29,7 @@ export function agentWork(
   const memories = storesOf(config, stores, report);
   const writes = memories.flatMap(({ store, write }) => (write ? store : []));
   loading.checks.push((play) => play.check(speaker).catch((error) => Promise.reject(play.blame(error, id))));
+  if (config.tooling.length > 0 || skills.length > 0) loading.checks.push((play) => play.expectTools(speaker));
 
   async function answer(input: readonly Note[], firing: Firing): Promise<Output> {
     const { play } = firing;

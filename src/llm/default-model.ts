@@ -1,0 +1,76 @@
+import { existsSync } from "node:fs";
+import type { ConfigOwner, ConfiguredRole } from "../config/precedence.js";
+import { canAskOnTerminal, saysYes } from "../human/consent.js";
+import { TroupeError } from "../run/errors.js";
+import type { Run } from "../run/run.js";
+import { granite, sizesOf, smolLm2Default } from "./embedded/catalog.js";
+import { formatSize } from "./embedded/progress.js";
+import { sourceOf } from "./embedded/source.js";
+
+/** What a role or an action says of its work. */
+export interface Work {
+  readonly needsCapableModel?: boolean;
+  readonly mode?: string;
+  readonly tools?: readonly unknown[];
+}
+
+/** Why the small default model will not do, as the end of a sentence. */
+export function needOf(role: ConfiguredRole & Work, action?: ConfigOwner & Work): string | undefined {
+  if (action?.tools?.length) return usesTools(role);
+  if (role.mode === "plan_and_act") return `${role.name} makes a plan`;
+  return role.needsCapableModel || action?.needsCapableModel ? `${role.name} needs a capable model` : undefined;
+}
+
+export function usesTools({ name }: ConfiguredRole): string {
+  return `${name} uses tools`;
+}
+
+/** Which embedded model a run takes if nothing names one: the small one, until some of its work needs more. */
+export class DefaultModel {
+  /** The first reason that was given for the capable model. */
+  need: string | undefined;
+  readonly #run: Run;
+  #consent: Promise<void> | undefined;
+  #remark: string | undefined;
+
+  constructor(run: Run) {
+    this.#run = run;
+  }
+
+  /** The model to take, the default that is not taken, and what the user should be told about the choice. */
+  get choice(): { name: string; other: string; remark?: string } {
+    if (!this.need) return { name: smolLm2Default.name, other: granite.name };
+    this.#remark ??= `${this.need}, which is too much for ${smolLm2Default.name}. ${sizeNote()}`;
+    return { name: granite.name, other: smolLm2Default.name, remark: this.#remark };
+  }
+
+  /** On a terminal, asks once before gigabytes are fetched that the user never named. */
+  confirmDownload(): Promise<void> {
+    this.#consent ??= this.#ask();
+    return this.#consent;
+  }
+
+  async #ask(): Promise<void> {
+    if (isCached() || !canAskOnTerminal(this.#run)) return;
+    // A missing package is reported before the question, and not after a yes.
+    await (await import("./embedded/runtime.js")).runtime();
+    const size = formatSize(sizesOf(granite).download);
+    if (await saysYes(this.#run, "Model", `Download ${granite.name} (${size})?`)) return;
+    throw new TroupeError(
+      "DOWNLOAD_FAILED",
+      `${granite.name} was not downloaded, since the answer was not yes. Name a provider in the config ` +
+        `("troupe --init-config" writes one), or put "model: ${smolLm2Default.name}" under "llm:" to try the small model.`,
+    );
+  }
+}
+
+function isCached(): boolean {
+  return existsSync(sourceOf(granite.name).path);
+}
+
+function sizeNote(): string {
+  const { download, converted } = sizesOf(granite);
+  return isCached()
+    ? `The model is already downloaded (${formatSize(converted)}).`
+    : `The model is a download of ${formatSize(download)}, once, and then takes ${formatSize(converted)} on disk.`;
+}
