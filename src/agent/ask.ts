@@ -67,7 +67,7 @@ const noMoreTools = "No more tools can be called. Give your answer now, from wha
 export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[], asking: Asking<T> = {}): Promise<T> {
   const { runtime, scope, role } = asker;
   const { reader, tools: choices = [], maxToolRounds, partial, config, ofPerson, manner, inTurn, afterRound } = asking;
-  const model = role.is_human || ofPerson ? undefined : await modelOf(asker, config);
+  const model = role.is_human || ofPerson ? undefined : await modelOf(asker, config, choices.length > 0);
   // A failed call hands its place in the journal to the next of the same hash, which must not be another sample.
   const sampling = model && config !== undefined ? [samplingOf(config)] : [];
   const tools =
@@ -94,7 +94,7 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
       ...sampling,
     ];
     const name = scope.numbered(
-      runtime.recording?.hashOf(scope, request, parts, offered) ?? hashOfRequest(scope, request),
+      runtime.recording?.hashOf(scope, request, parts, offered) ?? hashOfCall(scope, request, model),
     );
     const answer = await scope.step<SavedAnswer>(
       { kind: model ? "call" : "answer", name, schema: savedAnswerSchema, isInterchangeable: true },
@@ -148,8 +148,22 @@ export async function ask<T = string>(asker: Asker, prompt: readonly PromptPart[
   }
 }
 
-function modelOf({ runtime: { models }, role, action }: Asker, config: AskOptions["config"]): Promise<Model> {
+function modelOf(
+  { runtime: { models }, role, action }: Asker,
+  config: AskOptions["config"],
+  hasTools: boolean,
+): Promise<Model> {
+  if (hasTools) models.expectTools(role, action, config);
   return config === undefined ? models.of(role, action) : models.ofCall(role, action, config);
+}
+
+/** A run may have been saved on the other default model. What that one has answered is not asked again. */
+function hashOfCall(scope: Scope, request: readonly unknown[], model: Model | undefined): string {
+  const own = hashOfRequest(scope, request);
+  if (!model?.otherDefault) return own;
+  const other = hashOfRequest(scope, request.with(0, model.otherDefault));
+  const saved = scope.run.journal.finishedWithin(scope.path);
+  return saved.some(({ path }) => path.startsWith(scope.pathOf(other))) ? other : own;
 }
 
 export function hashOfRequest(scope: Scope, request: readonly unknown[]): string {
