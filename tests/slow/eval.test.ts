@@ -5,15 +5,17 @@ import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { attempt } from "../../bench/eval/attempt.js";
 import { grade } from "../../bench/eval/hidden-tests.js";
+import { layOut } from "../../bench/eval/lay-out.js";
 import { filesIn } from "../../bench/eval/reply-files.js";
 import { singleCall } from "../../bench/eval/single-call.js";
-import { tasks } from "../../bench/eval/tasks.js";
+import { tasks as all } from "../../bench/eval/tasks.js";
 import { checkout, tsx } from "../support/cli.js";
 import { calculator, fence, file, unittest } from "../support/company.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { startServer } from "../support/server.js";
 import { write } from "../support/teams.js";
 
+const tasks = all.filter(({ repository }) => !repository);
 const named = (name) => tasks.find((task) => task.name === name);
 const block = (code, info = "python") => `\`\`\`${info}\n${code}\`\`\`\n`;
 
@@ -23,7 +25,7 @@ function project(files) {
   return resolve("project");
 }
 
-test("there are twenty tasks, and each idea names its files", () => {
+test("there are twenty new projects, and each idea names its files", () => {
   expect(new Set(tasks.map((task) => task.name)).size).toBe(20);
   for (const { idea, solution } of tasks) for (const name of Object.keys(solution)) expect(idea).toContain(name);
 });
@@ -51,6 +53,38 @@ describe.skipIf(!hasSandbox)("the hidden tests", () => {
   test("fail on a module that exits with 0 before they end", async () => {
     const result = await grade(named("shelf-label"), project({ "shelf.py": "raise SystemExit(0)" }));
     expect(result).toEqual({ passed: false, failure: "The tests did not run to their end." });
+  });
+});
+
+describe.skipIf(!hasSandbox)("the tasks in repositories", () => {
+  const changes = all.filter(({ repository }) => repository);
+  const ownTests = {
+    python: 'same(run("-m", "unittest")[0], 0)',
+    javascript: 'for (const name of (await import("node:fs")).readdirSync("test")) same(run("test/" + name)[0], 0);',
+  };
+
+  test("are ten bugs of one line, reported with no source file's name, and four features", () => {
+    const bugs = changes.filter(({ plant }) => plant);
+    expect([bugs.length, changes.length]).toEqual([10, 14]);
+    for (const { idea, plant, repository } of bugs) {
+      expect(Object.values(plant)).toEqual([
+        [{ old: expect.stringMatching(/^.+$/), new: expect.stringMatching(/^.+$/) }],
+      ]);
+      expect(idea).not.toMatch(/\.(py|js)\b/);
+      expect(Object.keys(repository).length).toBeGreaterThanOrEqual(6);
+    }
+  });
+
+  test.each(changes)("$name: the hidden tests fail before and pass after, and its own tests pass", async (task) => {
+    const { language, tests } = task;
+    const said =
+      language === "python" ? 'print("own tests passed", file=sys.stderr)' : 'console.error("own tests passed");';
+    const both = { language, tests: `${ownTests[language]}\n${said}\n${tests}` };
+    const [before, after] = await Promise.all(
+      ["before", "solved"].map((state) => grade(both, layOut(task, resolve(state), state))),
+    );
+    expect(before).toEqual({ passed: false, failure: expect.stringContaining("own tests passed") });
+    expect(after).toEqual({ passed: true });
   });
 });
 
