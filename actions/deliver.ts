@@ -1,16 +1,16 @@
 import { realpathSync, rmSync } from "node:fs";
 import { join, posix, relative, resolve } from "node:path";
 import { Action, type ActionContext, type Actor, type Message, type MessageInput } from "../src/index.js";
+import { toolchainOf } from "./checks/toolchains.js";
+import { startOf } from "./checks/usage.js";
+import type { Verdict } from "./checks/verify.js";
 import { type Project, prdData, type Report, reportData, testRunData, testsData } from "./documents.js";
 import { codeOf, jobOf, knownProject, latestOf, needed, settingsOf, whyStopped, writtenSoFar } from "./job.js";
 import { ProjectFolder } from "./project/folder.js";
 import { unlessRefused } from "./project/git.js";
 import { handOver } from "./project/hand-over.js";
-import { describeReport } from "./report.js";
 import { entryOf, isTest, languageOf, languageOfFile } from "./project/source.js";
-import { toolchainOf } from "./checks/toolchains.js";
-import type { Verdict } from "./checks/verify.js";
-import { startOf } from "./checks/usage.js";
+import { describeReport } from "./report.js";
 import { cut, sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 

@@ -1,6 +1,15 @@
 import { z } from "zod";
 import { type Action, type ActionContext, type Message, TroupeError } from "../src/index.js";
-import { bugData, type Code, changeData, codeData, fixData, type Project, projectSchema, testRunData } from "./documents.js";
+import {
+  bugData,
+  type Code,
+  changeData,
+  codeData,
+  fixData,
+  type Project,
+  projectSchema,
+  testRunData,
+} from "./documents.js";
 
 /** How the company works. Its actions read this from `role.state.settings`, so that a resumed run has it too. */
 export const settingsSchema = z.object({

@@ -3,8 +3,8 @@ import { type Project, prdData, projectFile } from "./documents.js";
 import { latestOf, settingsOf } from "./job.js";
 import { definitionsIn } from "./project/definitions.js";
 import { shadowsPython } from "./project/manifest.js";
-import { stubIn } from "./project/splice.js";
 import { isTest, languageOfFile } from "./project/source.js";
+import { stubIn } from "./project/splice.js";
 
 const signature = /\w\([\w, =]*\)|^[ \t]*(def|function) \w+ ?\(/m;
 /** In a request's first words. Further on, a function is a detail of something larger. */
@@ -29,7 +29,9 @@ export function hasSignature(request: string): boolean {
 /** Whether a request is for one function, or for one file of functions whose signatures it gives. */
 export function isOneFile(request: string): boolean {
   const { length } = filesNamedIn(request);
-  return length === 1 ? hasSignature(request) : length === 0 && (oneFunction.test(request) || stubIn(request) !== undefined);
+  return length === 1
+    ? hasSignature(request)
+    : length === 0 && (oneFunction.test(request) || stubIn(request) !== undefined);
 }
 
 /** The file of such a request, if the request tells. */

@@ -36,7 +36,11 @@ export class RunTests extends Action<TestRun> {
 }
 
 /** Whether the new tests fail, and nobody has yet found that they are right to. */
-function isDisputed(ctx: ActionContext, tests: Tests, { evidence, failing }: Pick<TestRun, "evidence" | "failing">): boolean {
+function isDisputed(
+  ctx: ActionContext,
+  tests: Tests,
+  { evidence, failing }: Pick<TestRun, "evidence" | "failing">,
+): boolean {
   const accepted = acceptedTests(ctx);
   return (
     tests.asserts === undefined &&
@@ -53,7 +57,9 @@ function withUnacceptedOpen(ctx: ActionContext, tests: Tests, run: Awaited<Retur
     status: "unverified",
     summary: `${each.summary} A small model wrote them, so the fault may be in the tests or in the code.`,
   });
-  return verdictOf(run.evidence.map((each) => (each.check === "new tests" && each.status === "failed" ? opened(each) : each)));
+  return verdictOf(
+    run.evidence.map((each) => (each.check === "new tests" && each.status === "failed" ? opened(each) : each)),
+  );
 }
 
 const judgementSchema = z.object({
@@ -96,10 +102,14 @@ async function judge(ctx: ActionContext, tests: Tests, output: string): Promise<
     ...(await outlinesOf(folder, subjects, room / 4)),
     `These tests were written from the request. ${fenced(file, excerptOf((await folder.read(file)) ?? "", output, room / 2))}`,
     `They fail:\n${output}`,
-    examples.length > 0 && `The code passes the request's own examples, which outrank these tests:\n${bullets(examples.map(({ text }) => text))}`,
+    examples.length > 0 &&
+      `The code passes the request's own examples, which outrank these tests:\n${bullets(examples.map(({ text }) => text))}`,
     "Work out from the request alone what each failing test should expect. A test is wrong if it expects something else, asks for more than the request does, or is broken by itself.",
   );
-  const unjudged = { fault: "tests", reason: "No usable judgement came, so the failing tests are not accepted." } as const;
+  const unjudged = {
+    fault: "tests",
+    reason: "No usable judgement came, so the failing tests are not accepted.",
+  } as const;
   return (await unlessUnusable(ctx.ask(prompt, { schema: judgementSchema }))) ?? unjudged;
 }
 

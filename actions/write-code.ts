@@ -40,7 +40,8 @@ export class WriteCode extends Action<Code> {
     const examples = runTests ? await examplesIn(ctx, project.request, language) : undefined;
     const work = await workOn(ctx, project, examples);
 
-    const looped = work.isSmall || work.isPerson ? undefined : await unlessUnusable(workInLoop(work, "Carry out the request."));
+    const looped =
+      work.isSmall || work.isPerson ? undefined : await unlessUnusable(workInLoop(work, "Carry out the request."));
     const isSource = (path: string): boolean => !manifest.includes(path) && !design.written.includes(path);
     // A model that neither changes a file nor says why cannot use the tools.
     const isStaged = !looped || (!looped.stopped && !looped.written.some(isSource));

@@ -39,7 +39,10 @@ function answerSchema({ existing, canChange, only }: Bounds) {
   const file = z.object({
     path: only ? z.enum(only) : projectFile.describe("a file name with its suffix"),
     purpose: z.string().describe("one sentence"),
-    interface: z.array(z.string()).max(12).describe("each function or class, with its parameters and the shape of its result"),
+    interface: z
+      .array(z.string())
+      .max(12)
+      .describe("each function or class, with its parameters and the shape of its result"),
   });
   const spellings = new Map(existing?.map((path) => [path.toLowerCase(), path]));
   return z
@@ -103,7 +106,9 @@ export class WriteDesign extends Action<Design> {
       prd && `The requirements:\n${prd}`,
       outline && `Follow this design:\n${outline}`,
     );
-    const design = await (project.origin ? designChange(ctx, folder, project, brief) : forNewProject(ctx, project, brief));
+    const design = await (project.origin
+      ? designChange(ctx, folder, project, brief)
+      : forNewProject(ctx, project, brief));
 
     const old = project.origin ? await savedDocument(folder, project.docs, "design") : undefined;
     const files = new Map(old?.files.map((file) => [file.path, file]));
@@ -147,10 +152,7 @@ async function forNewProject(ctx: ActionContext, { request }: Project, brief: st
   const missing = named.filter(
     (path) => !design.files.some((file) => file.path.toLowerCase().endsWith(path.toLowerCase())),
   );
-  const files = [
-    ...design.files,
-    ...missing.map((path) => ({ path, purpose: asRequested, interface: [] })),
-  ];
+  const files = [...design.files, ...missing.map((path) => ({ path, purpose: asRequested, interface: [] }))];
   return { ...design, files, related: [] };
 }
 

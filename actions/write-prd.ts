@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { Action, type ActionContext, type ActionOptions, type MessageInput } from "../src/index.js";
 import { type Prd, type Project, prdData } from "./documents.js";
-import { fileFor, isForeign, isOneFile, keepsDocuments, maySkipPlanning } from "./planning.js";
 import { knownProject, requestOf, settingsOf } from "./job.js";
+import { fileFor, isForeign, isOneFile, keepsDocuments, maySkipPlanning } from "./planning.js";
 import { ProjectFolder } from "./project/folder.js";
 import { checkSetUp, openProject, projectOf } from "./project/open.js";
 import { markdownOf, saveDocument, savedDocument } from "./project/save.js";
@@ -20,7 +20,12 @@ const requirements = z
   .overwrite((all) => [...new Set(all)]);
 const newSchema = z.object({
   project_name: z.string().describe("two or three words"),
-  language: z.string().min(1).describe("the programming language that the request names or needs, such as JavaScript in a browser; if any would do, Python"),
+  language: z
+    .string()
+    .min(1)
+    .describe(
+      "the programming language that the request names or needs, such as JavaScript in a browser; if any would do, Python",
+    ),
   summary: z.string().describe("one sentence"),
   requirements,
 });

@@ -51,7 +51,10 @@ export class WriteTasks extends Action<Tasks> {
     const design = await designOf(ctx);
     const { project, files } = design;
     if (isBrief(ctx) && files.length <= 1)
-      return { content: "This job needs no tasks.", data: { project, tasks: inOrder(design, []), design, written: [] } };
+      return {
+        content: "This job needs no tasks.",
+        data: { project, tasks: inOrder(design, []), design, written: [] },
+      };
     const file = z.enum(files.map(({ path }) => path));
     const schema = z.object({
       tasks: z

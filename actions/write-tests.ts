@@ -11,7 +11,15 @@ import { projectOf } from "./project/open.js";
 import { relevantFiles } from "./project/relevant.js";
 import { askForFile, fenced, isTest, languageOf, languageOfFile } from "./project/source.js";
 import { acceptedAsserts, type Subject } from "./qa/asserts.js";
-import { briefForQa, checkKept, checkTests, freeTestFile, modelTestFor, testTask, writeTestFile } from "./qa/test-file.js";
+import {
+  briefForQa,
+  checkKept,
+  checkTests,
+  freeTestFile,
+  modelTestFor,
+  testTask,
+  writeTestFile,
+} from "./qa/test-file.js";
 import { sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 
@@ -104,6 +112,9 @@ export class FixTests extends Action<Fix> {
       }),
     );
     if (code !== undefined) await folder.files.write(file, code);
-    return { content: `${code === undefined ? "No usable correction came for" : "Changed"} ${file}.`, data: { project, written: [file] } };
+    return {
+      content: `${code === undefined ? "No usable correction came for" : "Changed"} ${file}.`,
+      data: { project, written: [file] },
+    };
   }
 }

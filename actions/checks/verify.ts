@@ -34,7 +34,9 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
   const evidence = [
     ofExamples,
     ofTests,
-    tests.problem === undefined ? undefined : ({ check: "new tests", status: "unverified", summary: tests.problem } as const),
+    tests.problem === undefined
+      ? undefined
+      : ({ check: "new tests", status: "unverified", summary: tests.problem } as const),
     await checkProjectTests(folder, changed, file === undefined ? [] : [file]),
     ...(trial ? await runTrial(folder, changed, trial, !project.origin) : []),
     isChange ? await checkDiff(folder, writtenByEngineer(ctx), project.request) : undefined,
@@ -46,7 +48,9 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
     const before = await runNewTests(folder, { file, command }, []);
     const count = namesOf(before, "failed").length;
     if (hasFailure(before))
-      ofTests.summary += before.broken ? " They did not load before the change." : ` ${count} failed before the change.`;
+      ofTests.summary += before.broken
+        ? " They did not load before the change."
+        : ` ${count} failed before the change.`;
     else if (ofExamples?.status === "passed" && (await runExamplesOn([])).status === "failed")
       ofExamples.summary += " Before the change, they did not all pass.";
     else {

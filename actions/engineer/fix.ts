@@ -31,7 +31,12 @@ export async function fixInStages(work: Work, { file, output, reason }: Bug): Pr
   const tests = latestOf(ctx, "WriteTests", testsData);
   const needs = codeOf(ctx)?.sources.find((source) => source.file === file)?.needs ?? [];
   const isUsers = (await folder.tracked()).includes(file);
-  const change = { path: file, request: project.request, task: sections(`It fails:\n${output}`, reason, `Fix ${file}.`), isUsers };
+  const change = {
+    path: file,
+    request: project.request,
+    task: sections(`It fails:\n${output}`, reason, `Fix ${file}.`),
+    isUsers,
+  };
   const context = await contextFor(work, needs);
   async function score(): Promise<Scored> {
     if (!tests) return { score: 1, failure: "" };

@@ -50,7 +50,8 @@ function rulesFor({ ctx, project }: Work): string {
   return bullets(
     [
       "Work with the tools. Code in your answer is not saved.",
-      project.origin && "Read before you change. Fix a fault at its cause, change little, and keep to the project's style.",
+      project.origin &&
+        "Read before you change. Fix a fault at its cause, change little, and keep to the project's style.",
       settingsOf(ctx).runTests && "Run what you wrote, with the request's own examples. Leave no scratch files.",
       "Someone else writes tests from the request. Never skip, remove or weaken a test.",
       "In the end, say in a few sentences what you changed and why.",

@@ -28,7 +28,8 @@ export async function sampleFile(
     const task = `Write ${path}. ${toolchainOf(language)?.rules ?? ""}`.trim();
     return { [path]: await askForFile(work.ctx, path, sections(briefOf(work), hint, task), undefined, options) };
   }
-  const task = "Reply with the complete function in one fenced code block. Leave out the docstring, tests and explanations.";
+  const task =
+    "Reply with the complete function in one fenced code block. Leave out the docstring, tests and explanations.";
   const code = await work.ctx.ask(sections(briefOf(work), hint, task), {
     ...options,
     parse(reply) {
@@ -75,7 +76,13 @@ export async function sampleFix(
     const isElsewhere = (name: string): boolean =>
       suspects.some((each) => each.name === name) && !suspects.some((each) => each.name === name && each.path === path);
     const before = (await work.folder.read(path)) ?? "";
-    const code = splice(before, withoutDefinitions(reply, given.filter(({ name }) => isElsewhere(name))));
+    const code = splice(
+      before,
+      withoutDefinitions(
+        reply,
+        given.filter(({ name }) => isElsewhere(name)),
+      ),
+    );
     if (code !== undefined && code !== before.replaceAll("\r\n", "\n")) entries.push([path, code]);
   }
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;

@@ -32,15 +32,14 @@ export interface Found {
 }
 
 /** Tries candidates, and leaves the best in the project's folder. */
-export async function keepBest(
-  folder: ProjectFolder,
-  { samples, generate, score, current }: Search,
-): Promise<Found> {
+export async function keepBest(folder: ProjectFolder, { samples, generate, score, current }: Search): Promise<Found> {
   const { best, result, attempts } = await bestOf<Candidate, Scored>({
     samples,
     // With nothing to fall back on, the user must hear why no answer was of use.
     generate: (attempt) =>
-      attempt.index === samples - 1 && !attempt.best && !current ? generate(attempt) : unlessUnusable(generate(attempt)),
+      attempt.index === samples - 1 && !attempt.best && !current
+        ? generate(attempt)
+        : unlessUnusable(generate(attempt)),
     score: (candidate) => withFiles(folder, candidate, score),
   });
   if (!best || result.score <= (current?.score ?? -1)) return { written: [], result: current, attempts };

@@ -67,7 +67,11 @@ function filesDefining(folder: ProjectFolder, names: readonly string[]): Promise
   return folder.ctx.step("find definitions", async () => {
     if (names.length === 0) return [];
     const any = `(${names.join("|")})`;
-    const patterns = [`(def|class|function|const|let|var|fn|func) +${any}([^A-Za-z0-9_]|$)`, `^${any} *[:=]`, `^[ \t]+[a-z ]*${any}\\(.*\\{`];
+    const patterns = [
+      `(def|class|function|const|let|var|fn|func) +${any}([^A-Za-z0-9_]|$)`,
+      `^${any} *[:=]`,
+      `^[ \t]+[a-z ]*${any}\\(.*\\{`,
+    ];
     const search = ["grep", "--untracked", "-z", "-l", "-I", "-E", ...patterns.flatMap((each) => ["-e", each])];
     const paths = (await unlessRefused(folder.listed(...search))) ?? [];
     const isSource = (path: string): boolean =>

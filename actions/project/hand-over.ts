@@ -22,7 +22,8 @@ export async function handOver(
     await git(theirs, "fetch", "--quiet", "--no-tags", copy, "HEAD");
     await git(theirs, "branch", branch, made);
   }
-  if (isFailing) return { branch, note: `The branch is not checked out, since it fails. To look at it: git switch ${branch}` };
+  if (isFailing)
+    return { branch, note: `The branch is not checked out, since it fails. To look at it: git switch ${branch}` };
   const now = (await git(theirs, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")).replace("\n", " ");
   const why = [`${base} ${head}`, `${made} refs/heads/${branch}`].includes(now)
     ? await git(theirs, "switch", "--quiet", "--no-overwrite-ignore", branch).catch(

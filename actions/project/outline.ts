@@ -56,7 +56,9 @@ export function outlineOf(code: string, withValues: boolean): Line[] {
     const isCode = !comment.test(text) && !stub.test(text);
     // `) -> int:` and `} else {` go on with the statement above.
     while (!/^[)\]}]/.test(text) && indent <= (open.at(-1)?.indent ?? -1)) open.pop();
-    const own = isCode ? (nameDefinedBy(text) ?? (withValues && indent === 0 ? nameAssignedBy(text) : undefined)) : undefined;
+    const own = isCode
+      ? (nameDefinedBy(text) ?? (withValues && indent === 0 ? nameAssignedBy(text) : undefined))
+      : undefined;
     if (own) open.push({ indent, name: own });
     return { text, words, within: open.map((each) => each.name), defines: own !== undefined, isCode };
   });

@@ -53,9 +53,18 @@ export function splice(code: string, reply: string): string | undefined {
     const methods = extra.filter(({ owner }) => owner !== undefined && owner === target.owner);
     extra = extra.filter((other) => !methods.includes(other));
     const after = methods.flatMap(({ text }) => ["", ...indented(text, indent)]);
-    lines.splice(target.start, target.end - target.start, ...replacement(target, indented(each.text, indent)), ...after);
+    lines.splice(
+      target.start,
+      target.end - target.start,
+      ...replacement(target, indented(each.text, indent)),
+      ...after,
+    );
     if (index === ordered.length - 1)
-      lines.splice(startOfTopLevel(lines, target.start), 0, ...extra.flatMap(({ text }) => [...indented(text, ""), "", ""]));
+      lines.splice(
+        startOfTopLevel(lines, target.start),
+        0,
+        ...extra.flatMap(({ text }) => [...indented(text, ""), "", ""]),
+      );
   }
   return withImports(lines, linesOf(reply)).join("\n");
 }
@@ -75,7 +84,10 @@ function replacement(target: Definition, lines: readonly string[]): string[] {
   const body = lines.slice(now.docstring);
   const firstOfBody = body.find((line) => line.trim() !== "");
   if (old.docstring === old.signature || firstOfBody === undefined) return [...lines];
-  const docstring = before.slice(old.signature, old.docstring).join("\n").replace(/^\s*\n/, "");
+  const docstring = before
+    .slice(old.signature, old.docstring)
+    .join("\n")
+    .replace(/^\s*\n/, "");
   return [...lines.slice(0, now.signature), ...indented(docstring, /^\s*/.exec(firstOfBody)?.[0] ?? ""), ...body];
 }
 
@@ -92,7 +104,9 @@ function withImports(lines: readonly string[], reply: readonly string[]): string
   const defined = new Set(definitionsIn(lines.join("\n")).map(({ name }) => name));
   const missing = reply.filter((line) => {
     const names = wordsIn(line.replace(/^.*\bimport /, ""));
-    return pythonImport.test(line) && !lines.includes(line) && names.some((name) => words.has(name) && !defined.has(name));
+    return (
+      pythonImport.test(line) && !lines.includes(line) && names.some((name) => words.has(name) && !defined.has(name))
+    );
   });
   if (missing.length === 0) return [...lines];
   const first = lines.findIndex((line) => /^(import |from (?!__future__)|(async )?def |class |@|\w+ = )/.test(line));

@@ -36,7 +36,9 @@ export async function acceptedAsserts(ctx: ActionContext, subject: Subject): Pro
   if ((await scoreByExamples(folder, examples, subjects)).score < 1) return { asserts: [] };
 
   const results = await runExamples(folder, await askForAsserts(ctx, folder, subject), subjects);
-  const [agreed = [], disputed = []] = ["passed", "failed"].map((wanted) => results.filter(({ status }) => status === wanted));
+  const [agreed = [], disputed = []] = ["passed", "failed"].map((wanted) =>
+    results.filter(({ status }) => status === wanted),
+  );
   const asserts = agreed.map(({ example }) => example);
   if (results.length === 0) return { asserts, problem: "No usable tests came, beside the request's own examples." };
   if (disputed.length === 0) return { asserts };
@@ -49,7 +51,10 @@ export async function acceptedAsserts(ctx: ActionContext, subject: Subject): Pro
   const open = disputed.filter(({ actual }, at) => second?.results[at]?.actual !== actual);
   const isInDoubt = second ? open.length > 0 : open.length >= agreed.length;
   const list = open.map(({ example, actual }) => `${example.text} (the code gives ${actual})`).join("; ");
-  return { asserts, problem: isInDoubt ? `It is not settled whether the code or the test is wrong: ${list}` : undefined };
+  return {
+    asserts,
+    problem: isInDoubt ? `It is not settled whether the code or the test is wrong: ${list}` : undefined,
+  };
 }
 
 async function askForAsserts(ctx: ActionContext, folder: ProjectFolder, subject: Subject): Promise<Example[]> {
@@ -82,7 +87,9 @@ async function secondSolution(
     samples: secondSamples + 1,
     // The first draft would be the engineer's again.
     generate: ({ index, config }) =>
-      index === 0 ? undefined : unlessUnusable(sampleFile({ ctx, project }, path, { index, config, result: undefined })),
+      index === 0
+        ? undefined
+        : unlessUnusable(sampleFile({ ctx, project }, path, { index, config, result: undefined })),
     score: (files: Candidate) =>
       withFiles(folder, files, async () => {
         const { score } = await scoreByExamples(folder, [...examples, ...agreed], subjects);

@@ -22,7 +22,8 @@ const maxTries = 2;
 /** One of the project's own test files to follow: that of a subject, if there is one. */
 export function modelTestFor(tracked: readonly string[], { subjects, language }: Subject): string | undefined {
   const tests = tracked.filter(
-    (path) => isTest(path) && languageOfFile(path) === language && /^(?!conftest).*(test|spec)/i.test(posix.basename(path)),
+    (path) =>
+      isTest(path) && languageOfFile(path) === language && /^(?!conftest).*(test|spec)/i.test(posix.basename(path)),
   );
   return tests.find((path) => subjects.some((subject) => path.includes(posix.parse(subject).name))) ?? tests[0];
 }
@@ -32,7 +33,10 @@ export function freeTestFile(subject: Subject, taken: readonly string[], like?: 
   const { project, subjects, language } = subject;
   const toolchain = toolchainOf(language);
   if (!toolchain) return undefined;
-  const stem = slugOf(posix.parse(subjects.find((path) => project.request.includes(path)) ?? subjects[0] ?? "").name, "_");
+  const stem = slugOf(
+    posix.parse(subjects.find((path) => project.request.includes(path)) ?? subjects[0] ?? "").name,
+    "_",
+  );
   const suffix = like && language !== "python" && /[._](test|spec)\.\w+$/.exec(like)?.[0];
   for (let number = 1; ; number++) {
     const name = number === 1 ? stem : `${stem}_${number}`;
@@ -42,7 +46,11 @@ export function freeTestFile(subject: Subject, taken: readonly string[], like?: 
 }
 
 /** What QA is told of a job. It never sees the bodies of the engineer's functions. */
-export async function briefForQa(ctx: ActionContext, folder: ProjectFolder, subject: Pick<Subject, "project" | "subjects" | "room">): Promise<string> {
+export async function briefForQa(
+  ctx: ActionContext,
+  folder: ProjectFolder,
+  subject: Pick<Subject, "project" | "subjects" | "room">,
+): Promise<string> {
   const { project, subjects, room } = subject;
   const design = !isBrief(ctx) && saidBy(ctx, "WriteDesign");
   const manifest = await folder.read("package.json");
@@ -56,16 +64,26 @@ export async function briefForQa(ctx: ActionContext, folder: ProjectFolder, subj
 }
 
 /** Throws over tests that would pass whatever the code does. */
-export function checkTests(file: string, subjects: readonly string[], brief: string, isOwnStyle: boolean): (code: string) => void {
+export function checkTests(
+  file: string,
+  subjects: readonly string[],
+  brief: string,
+  isOwnStyle: boolean,
+): (code: string) => void {
   const language = languageOfFile(file);
   const names = subjects.map((path) =>
-    posix.parse(path).name.replace(/^(__init__|index)$/, (name) => (path.includes("/") ? posix.basename(posix.dirname(path)) : name)),
+    posix
+      .parse(path)
+      .name.replace(/^(__init__|index)$/, (name) => (path.includes("/") ? posix.basename(posix.dirname(path)) : name)),
   );
   return (code) => {
     const flaw = toolchainOf(language)?.flawIn(code);
     if (flaw) throw new Error(flaw);
     const copied = definedIn(code).find((name) => name !== "main" && definedIn(brief).includes(name));
-    if (copied) throw new Error(`It defines ${copied} itself, so it does not test the project's. Import it, or name yours differently`);
+    if (copied)
+      throw new Error(
+        `It defines ${copied} itself, so it does not test the project's. Import it, or name yours differently`,
+      );
     if (isOwnStyle && language === "python" && !code.includes("TestCase"))
       throw new Error("It has no class that extends unittest.TestCase");
     const imports = code
@@ -102,7 +120,9 @@ export async function writeTestFile(
   const like = modelTestFor(tracked, subject);
   const brief = await briefForQa(ctx, folder, subject);
   const free = freeTestFile(subject, taken, like);
-  const plan: (TestFile & Pick<Tests, "start">) | undefined = free ? { file: free } : await askForPlan(ctx, brief, taken);
+  const plan: (TestFile & Pick<Tests, "start">) | undefined = free
+    ? { file: free }
+    : await askForPlan(ctx, brief, taken);
   if (!plan) return { problem: "No tests were written, since no usable answer came." };
 
   const { file, command } = plan;
@@ -116,7 +136,12 @@ export async function writeTestFile(
   for (let tries = 0; tries < maxTries; tries++) {
     const objection = code && `These all pass without the change, so they do not show it. ${fenced(file, code)}`;
     const next = await unlessUnusable(
-      askForFile(ctx, file, sections(brief, objection, task, rules), checkTests(file, subjects, brief, !like && !project.origin)),
+      askForFile(
+        ctx,
+        file,
+        sections(brief, objection, task, rules),
+        checkTests(file, subjects, brief, !like && !project.origin),
+      ),
     );
     if (next === undefined) break;
     code = next;
@@ -141,5 +166,7 @@ function askForPlan(ctx: ActionContext, brief: string, taken: readonly string[])
       .describe("the shell command that builds and runs them, with no network"),
     start: z.string().describe("the shell command that starts the program"),
   });
-  return unlessUnusable(ctx.ask(sections(brief, "How is this to be tested, with the language's own tools?"), { schema }));
+  return unlessUnusable(
+    ctx.ask(sections(brief, "How is this to be tested, with the language's own tools?"), { schema }),
+  );
 }

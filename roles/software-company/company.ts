@@ -24,6 +24,9 @@ export function softwareCompany(options: SoftwareCompanyOptions = {}): Team {
       `The software company has no role "${unknown}". It has ${Object.keys(staff).join(", ")}.`,
     );
   return new Team(teamOptions).hire(
-    Object.entries(staff).map(([name, Kind]) => new Kind({ ...settings, planning: options.planning ?? "auto", is_human: chosen.includes(loose(name)) })),
+    Object.entries(staff).map(
+      ([name, Kind]) =>
+        new Kind({ ...settings, planning: options.planning ?? "auto", is_human: chosen.includes(loose(name)) }),
+    ),
   );
 }

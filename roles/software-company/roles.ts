@@ -13,7 +13,15 @@ import {
   WriteTasks,
   WriteTests,
 } from "../../actions/index.js";
-import { type CompanySettings, codeOf, jobOf, latestOf, settingsOf, settingsSchema, whyStopped } from "../../actions/job.js";
+import {
+  type CompanySettings,
+  codeOf,
+  jobOf,
+  latestOf,
+  settingsOf,
+  settingsSchema,
+  whyStopped,
+} from "../../actions/job.js";
 import { type Action, type ActionContext, Role, type RoleOptions, TroupeError } from "../../src/index.js";
 
 export interface CompanyRoleOptions extends Omit<RoleOptions, "actions" | "mode" | "maxSteps">, CompanySettings {}

@@ -25,71 +25,74 @@ export function fileTools(...folders: readonly string[]): Tool[] {
   const filesOf = (ctx: ToolContext): Workspace =>
     folders.reduce((outer, inner) => outer.within(inner), new Workspace(ctx.workspace));
   return [
-  tool({
-    ...files,
-    name: "read_file",
-    description: "Reads a text file. For a long one, give a range of lines.",
-    input: z.object({ path, from_line: z.int().min(1).optional(), to_line: z.int().min(1).optional() }),
-    async run({ path, from_line = 1, to_line }, ctx) {
-      const lines = (await filesOf(ctx).read(path)).split(/(?<=\n)/);
-      return (
-        lines.slice(from_line - 1, to_line).join("") || `(Nothing. The file has ${lines[0] ? lines.length : 0} lines.)`
-      );
-    },
-  }),
-  tool({
-    ...files,
-    name: "write_file",
-    description: "Makes or replaces a text file, and any folders that it needs.",
-    input: z.object({ path, content: z.string() }),
-    run: ({ path, content }, ctx) => `Wrote ${filesOf(ctx).writeText(path, content)}.`,
-  }),
-  tool({
-    ...files,
-    name: "edit_file",
-    description: "Replaces one passage of a text file. old_text must occur exactly once.",
-    input: z.object({ path, old_text: z.string().min(1), new_text: z.string() }),
-    run({ path, old_text, new_text }, ctx) {
-      filesOf(ctx).change(path, (text) => replaceOnce(text, old_text, new_text));
-      return `Edited ${path}.`;
-    },
-  }),
-  tool({
-    ...files,
-    name: "list_files",
-    description: "Lists the files in a folder and in the folders below it.",
-    input: z.object({ folder }),
-    run: async ({ folder }, ctx) => (await filesOf(ctx).list(folder)).join("\n") || "(No files.)",
-  }),
-  tool({
-    ...files,
-    name: "search_files",
-    description: "Finds the lines that hold a text, in any letter case. It is not a regular expression.",
-    input: z.object({ text: z.string().min(1), folder }),
-    async run({ text, folder }, ctx) {
-      const wanted = text.toLowerCase();
-      const found: string[] = [];
-      const skipped: string[] = [];
-      const note = (): string => (skipped.length > 0 ? `\n(${notSearched(skipped)})` : "");
-      for (const file of await filesOf(ctx).list(folder)) {
-        await nextTick(undefined, { signal: ctx.signal });
-        const content = await filesOf(ctx).read(file).catch(() => void skipped.push(file));
-        for (const [index, line] of ctx
-          .redact(content ?? "")
-          .split(/\r?\n/)
-          .entries()) {
-          const at = line.toLowerCase().indexOf(wanted);
-          if (at < 0) continue;
-          if (found.length === mostMatches)
-            return `${found.join("\n")}\n(There are more. Search for something narrower.)${note()}`;
-          const start = startOf(line, at + 150);
-          found.push(`${file}:${index + 1}: ${endOf(start, start.length - at + 150).trim()}`);
+    tool({
+      ...files,
+      name: "read_file",
+      description: "Reads a text file. For a long one, give a range of lines.",
+      input: z.object({ path, from_line: z.int().min(1).optional(), to_line: z.int().min(1).optional() }),
+      async run({ path, from_line = 1, to_line }, ctx) {
+        const lines = (await filesOf(ctx).read(path)).split(/(?<=\n)/);
+        return (
+          lines.slice(from_line - 1, to_line).join("") ||
+          `(Nothing. The file has ${lines[0] ? lines.length : 0} lines.)`
+        );
+      },
+    }),
+    tool({
+      ...files,
+      name: "write_file",
+      description: "Makes or replaces a text file, and any folders that it needs.",
+      input: z.object({ path, content: z.string() }),
+      run: ({ path, content }, ctx) => `Wrote ${filesOf(ctx).writeText(path, content)}.`,
+    }),
+    tool({
+      ...files,
+      name: "edit_file",
+      description: "Replaces one passage of a text file. old_text must occur exactly once.",
+      input: z.object({ path, old_text: z.string().min(1), new_text: z.string() }),
+      run({ path, old_text, new_text }, ctx) {
+        filesOf(ctx).change(path, (text) => replaceOnce(text, old_text, new_text));
+        return `Edited ${path}.`;
+      },
+    }),
+    tool({
+      ...files,
+      name: "list_files",
+      description: "Lists the files in a folder and in the folders below it.",
+      input: z.object({ folder }),
+      run: async ({ folder }, ctx) => (await filesOf(ctx).list(folder)).join("\n") || "(No files.)",
+    }),
+    tool({
+      ...files,
+      name: "search_files",
+      description: "Finds the lines that hold a text, in any letter case. It is not a regular expression.",
+      input: z.object({ text: z.string().min(1), folder }),
+      async run({ text, folder }, ctx) {
+        const wanted = text.toLowerCase();
+        const found: string[] = [];
+        const skipped: string[] = [];
+        const note = (): string => (skipped.length > 0 ? `\n(${notSearched(skipped)})` : "");
+        for (const file of await filesOf(ctx).list(folder)) {
+          await nextTick(undefined, { signal: ctx.signal });
+          const content = await filesOf(ctx)
+            .read(file)
+            .catch(() => void skipped.push(file));
+          for (const [index, line] of ctx
+            .redact(content ?? "")
+            .split(/\r?\n/)
+            .entries()) {
+            const at = line.toLowerCase().indexOf(wanted);
+            if (at < 0) continue;
+            if (found.length === mostMatches)
+              return `${found.join("\n")}\n(There are more. Search for something narrower.)${note()}`;
+            const start = startOf(line, at + 150);
+            found.push(`${file}:${index + 1}: ${endOf(start, start.length - at + 150).trim()}`);
+          }
         }
-      }
-      return (found.join("\n") || "(No matches.)") + note();
-    },
-  }),
-];
+        return (found.join("\n") || "(No matches.)") + note();
+      },
+    }),
+  ];
 }
 
 const codeTools = (): Tool[] => [
