@@ -2,7 +2,7 @@ import { chmodSync, readFileSync, statSync } from "node:fs";
 import { ChatDevLite, softwareCompany } from "troupe/roles";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
-import { answering, fence, file, git, repository } from "../support/company.js";
+import { answering, fence, file, git, repository, small } from "../support/company.js";
 import { play } from "../support/graphs.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { write } from "../support/teams.js";
@@ -21,11 +21,11 @@ async function change(
   repository("theirs", files);
   const model = scriptedModel(
     answering({
-      WritePRD: { kind: "bug", requirements: [idea] },
-      WriteDesign: { approach: "", files: [file(path)], packages },
+      "WriteCode approach": { approach: "", files: [file(path)], packages },
       "WriteCode reason": [verdict].flat().map((each) => ({ reason: "", verdict: each })),
       WriteCode: replies,
     }),
+    small,
   );
   const options = { config: model.config, storage: false, projectPath: "theirs", runTests: false, codeReview: false };
   const error = await softwareCompany(options)
@@ -34,7 +34,7 @@ async function change(
       () => undefined,
       (error) => error,
     );
-  return { error, calls: model.calls, asked: model.calls.filter(({ action }) => action === "WriteCode") };
+  return { error, calls: model.calls, asked: model.calls.slice(1) };
 }
 
 describe("the company", () => {
@@ -108,7 +108,7 @@ describe("the company", () => {
     const files = { "sums.py": half, "README.md": `a${"🎉".repeat(900)}`, "long.py": `#${"🎉".repeat(9000)}` };
     const { calls } = await change(`a${"🎉".repeat(50)}`, half + third, { files });
     expect(calls.filter(({ prompt }) => !prompt.isWellFormed())).toEqual([]);
-    expect(git("theirs", "log", "-1", "--format=%s")).toBe(`a${"🎉".repeat(35)}`);
+    expect(git("theirs", "log", "-1", "--format=%s")).toBe(`a${"🎉".repeat(34)}…`);
   });
 });
 

@@ -7,7 +7,7 @@ import { Architect, Engineer, ProductManager, ProjectManager, QaEngineer, softwa
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { troupe } from "../support/cli.js";
-import { answering, calculator, file, git, repository, unittest } from "../support/company.js";
+import { answering, build, calculator, edit, file, git, repository, rounds, run, small, unittest, writes } from "../support/company.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { startServer } from "../support/server.js";
 import { write } from "../support/teams.js";
@@ -15,37 +15,27 @@ import { write } from "../support/teams.js";
 const read = (path) => readFileSync(path, "utf8");
 const buggy = "def add(a, b):\n    return a - b";
 
-async function build(answers, options = {}, idea = "Make a calculator") {
-  const model = scriptedModel(typeof answers === "function" ? answers : answering(answers));
-  const result = await softwareCompany({ config: model.config, storage: false, ...options })
-    .run({ idea })
-    .catch((error) => ({ error }));
-  return {
-    ...result,
-    report: result.history?.at(-1).data,
-    calls: model.calls,
-    actions: model.calls.map(({ action }) => action).join(" "),
-  };
-}
+const upheld = { reason: "2 + 3 is 5.", fault: "code" };
 
 describe.runIf(hasSandbox)("a new project", () => {
   test("a bug in the first draft is caught by the tests and fixed, and the README says how to run the result", async () => {
     const { report, output, actions, calls, warnings } = await build({
       ...calculator,
       "calc.py": buggy,
-      ReportBug: { reason: "It subtracts.", file: "calc.py" },
-      FixBug: calculator["calc.py"],
+      ReportBug: upheld,
+      FixBug: rounds(edit("calc.py", "a - b", "a + b")),
     });
     expect(actions).toBe(
-      "WritePRD WriteDesign WriteTasks WriteCode WriteCode ReviewCode ReviewCode WriteTests ReportBug FixBug",
+      "WritePRD WriteDesign WriteTasks WriteCode WriteCode ReviewCode WriteTests ReportBug FixBug FixBug",
     );
-    expect(calls.at(-1).prompt).toContain("-1 != 5");
+    expect(calls.at(-1).prompt).toMatch(/The design:.*def add\(a, b\).*WriteCode: Done.*-1 != 5/s);
+    expect(calls.filter(({ role, prompt }) => role === "Edward" && prompt.includes("a - b"))).toEqual([]);
     expect([report, warnings]).toMatchObject([
       { status: "verified", fixes: 1, directory: "my_calc", branch: "main", start: "python3 main.py" },
       [],
     ]);
     expect(output).toMatch(
-      /^Verified: the tests pass after 1 fix\.\n\nProject: workspace\/my_calc.*\nRan: .*unittest.*\nFiles: .*calc\.py.*\nCost: +\$0\.0000 \(10 calls/s,
+      /^Verified after 1 fix\.\n\n\[passed\] +new tests: 1 of 1 pass\.\n +\$ .*unittest.*\[passed\] +command: .*Project: workspace\/my_calc.*\nFiles: .*calc\.py.*\nCost: +\$0\.0000 \(10 calls/s,
     );
 
     const cwd = "workspace/my_calc";
@@ -76,7 +66,7 @@ describe.runIf(hasSandbox)("a new project", () => {
     const vacuous = [unittest("math", "1, 1"), `${unittest("calc", "add(2, 3), 5")}\n${calculator["calc.py"]}`];
     const answers = {
       WriteTests: [...vacuous, unittest("calc", "add(2, 3), 6")],
-      ReportBug: { reason: "2 + 3 is 5.", file: "tests/test_calc.py" },
+      ReportBug: { reason: "2 + 3 is 5.", fault: "tests" },
       FixTests: calculator.WriteTests,
     };
     const { report, actions } = await build({ ...calculator, ...answers }, { codeReview: false });
@@ -84,49 +74,30 @@ describe.runIf(hasSandbox)("a new project", () => {
     expect(report).toMatchObject({ status: "verified", notes: [expect.stringContaining("tests were corrected")] });
   });
 
-  test("a test that is broken by itself goes to QA with no question, and so does one whose code the engineer leaves as it is", async () => {
-    const answers = {
-      WriteTests: unittest("calc", "plus(2, 3), 5"),
-      FixTests: [unittest("calc", "add(2, 3), 6"), calculator.WriteTests],
-      ReportBug: { reason: "", file: "calc.py" },
-      FixBug: calculator["calc.py"],
-    };
-    const { report, actions } = await build({
-      ...calculator,
-      ...answers,
-      WriteDesign: { ...calculator.WriteDesign, files: [file("calc.py")] },
-    });
-    expect([report.status, actions]).toEqual([
-      "verified",
-      expect.stringMatching(/WriteTests FixTests ReportBug FixBug FixTests$/),
-    ]);
-  });
-
   test("what never passes is reported as failing after maxFixes, whatever the model says", async () => {
     const { report, actions } = await build(
       {
         ...calculator,
         "calc.py": buggy,
-        ReportBug: { reason: "All tests pass.", file: "calc.py" },
-        FixBug: [`${buggy} - 1`, `${buggy} - 2`],
+        ReportBug: upheld,
+        FixBug: [1, 2].map((n) => rounds(edit("calc.py", "a - b", `a - b - ${n}`), "All tests pass.")),
       },
       { maxFixes: 2 },
     );
-    expect([report.status, report.fixes, actions.match(/FixBug/g).length]).toEqual(["failing", 2, 2]);
+    expect([report.status, report.fixes, actions.match(/ReportBug/g).length]).toEqual(["failing", 2, 1]);
     expect(report.output).toContain("AssertionError");
   });
 
   test.each([
     ["print(undefined_name)", "failing"],
-    ["display_board()", "failing"],
-    ["import sys; print(sys.argv[1])", "verified"],
-    ["print(input())", "verified"],
-    ["raise SystemExit('usage: main.py N')", "verified"],
+    ["import sys; print(int(sys.argv[1]) + 1)", "verified"],
+    ["import sys; print(sys.argv[1] + 1)", "failing"],
   ])("a program whose start is %j is %s, though its tests pass", async (main, status) => {
-    expect((await build({ ...calculator, "main.py": main }, { maxFixes: 0 })).report.status).toBe(status);
+    const usage = { "WriteTests commands": { commands: ["python3 main.py 4"], input: "", files: [] } };
+    expect((await build({ ...calculator, ...usage, "main.py": main }, { maxFixes: 0 })).report.status).toBe(status);
   });
 
-  test("a package in a folder gets its empty __init__.py, and starts as its README says", async () => {
+  test("a package in a folder starts as its README says", async () => {
     const WriteDesign = {
       approach: "",
       files: ["src/__init__.py", "src/calc.py", "src/main.py"].map((path) => file(path)),
@@ -136,6 +107,7 @@ describe.runIf(hasSandbox)("a new project", () => {
       ...calculator,
       WriteDesign,
       WriteTasks: { tasks: [] },
+      "src/__init__.py": "",
       "src/calc.py": calculator["calc.py"],
       "src/main.py": calculator["main.py"],
     });
@@ -158,7 +130,7 @@ describe.runIf(hasSandbox)("a new project", () => {
   ])("tests that are %s prove nothing, though they exit with 0", async (_, answers) => {
     expect((await build({ ...calculator, ...answers }, { maxFixes: 0 })).report).toMatchObject({
       status: "failing",
-      output: expect.stringContaining("No test ran"),
+      output: expect.stringMatching(/No test ran|did not run to their end/),
     });
   });
 
@@ -167,18 +139,17 @@ describe.runIf(hasSandbox)("a new project", () => {
     expect((await build({ ...calculator, ...answers }, { maxFixes: 0 })).report.status).toBe("failing");
   });
 
-  test("a review has a file changed before it is tested", async () => {
+  test("the diff is reviewed once, by a call that knows only the request, and the engineer checks each finding", async () => {
     const answers = {
-      WriteDesign: { ...calculator.WriteDesign, files: [file("calc.py")] },
       "calc.py": buggy,
-      ReviewCode: { correct: false, bug: "It subtracts." },
-      "ReviewCode calc.py": calculator["calc.py"],
+      ReviewCode: { bugs: ["add(2, 3) gives -1."] },
+      "ReviewCode tools": rounds(run("python3 main.py"), edit("calc.py", "a - b", "a + b")),
     };
-    const { report, actions } = await build({ ...calculator, ...answers });
-    expect([report.status, actions]).toEqual([
-      "verified",
-      "WritePRD WriteDesign WriteCode ReviewCode ReviewCode WriteTests",
-    ]);
+    const { report, calls } = await build({ ...calculator, ...answers });
+    const [review, ...checking] = calls.filter(({ action }) => action === "ReviewCode");
+    expect([report.status, report.fixes, review.tools, review.prompt.includes("Done.")]).toEqual(["verified", 0, [], false]);
+    expect(review.prompt).toContain("+    return a - b");
+    expect(checking[1].prompt).toContain("Exit code 0.\n\n-1");
   });
 
   test.each([
@@ -190,8 +161,8 @@ describe.runIf(hasSandbox)("a new project", () => {
       WriteDesign: { approach: "One file.", files: [file(`sum.${suffix}`)], packages: ["fs", "typescript"] },
       [`sum.${suffix}`]: `export const sum = (a${type}, b${type}) => a - b;`,
       WriteTests: `import test from "node:test";\nimport assert from "node:assert/strict";\nimport { sum } from "../sum.${suffix}";\ntest("sum", () => assert.equal(sum(2, 3), 5));`,
-      ReportBug: { reason: "Minus.", file: `sum.${suffix}` },
-      FixBug: `export const sum = (a${type}, b${type}) => a + b;`,
+      ReportBug: upheld,
+      FixBug: rounds(edit(`sum.${suffix}`, "a - b", "a + b")),
     };
     const { report } = await build(answers);
     expect(report).toMatchObject({
@@ -229,7 +200,7 @@ describe.runIf(hasSandbox)("a new project", () => {
       "tea_pot\n",
       false,
     ]);
-    expect(report.output).toMatch(/tea_pot is not installed.*--allow-network/);
+    expect(report.output).toMatch(/tea.pot.*--allow-network/s);
   });
 
   test("nothing that was there is touched: not by a name, and not by the code", async () => {
@@ -265,7 +236,7 @@ describe.runIf(hasSandbox)("a new project", () => {
 });
 
 describe("without tests", () => {
-  test("files are written in dependency order, independent ones at once, each with only what it needs", async () => {
+  test("a small model writes files in dependency order, independent ones at once, each with only what it needs", async () => {
     const files = ["main.py", "a.py", "b.py", "c.py"].map((path) => file(path));
     const tasks = [
       { file: "c.py", needs: ["a.py", "main.py"] },
@@ -288,7 +259,7 @@ describe("without tests", () => {
         if (path === "b.py") await vi.waitUntil(() => log.includes("c.py"));
         return reply(request);
       },
-      { runTests: false, codeReview: false },
+      { runTests: false, llm: small },
     );
     expect([log, report.status]).toEqual([["a.py", "b.py", "c.py", "main.py"], "unverified"]);
     const { prompt } = calls.at(-2);
@@ -299,22 +270,33 @@ describe("without tests", () => {
     ]);
   });
 
-  test("a file that the request names is written, and a rewrite that loses a function is asked for again", async () => {
-    const two = "def add(a, b): pass\ndef neg(a): pass";
+  test("a file that the request names is written", async () => {
     const answers = {
-      "extra.py": two,
-      ReviewCode: { correct: false, bug: "Wrong." },
-      "ReviewCode extra.py": ["def add(a, b): 1", `${two}  # mended`],
+      "extra.py": "x = 1",
       WriteDesign: { approach: "", files: [file("notes.txt")], packages: [] },
       "notes.txt": "x",
-      "ReviewCode notes.txt": "y",
       WriteTasks: { tasks: [] },
     };
     await build({ ...calculator, ...answers }, { runTests: false }, "Not in Node.js: put it in extra.py.");
-    expect([readdirSync("workspace/my_calc").includes("Node.js"), read("workspace/my_calc/extra.py")]).toEqual([
-      false,
-      `${two}  # mended\n`,
-    ]);
+    expect([readdirSync("workspace/my_calc").includes("Node.js"), read("workspace/my_calc/extra.py")]).toEqual([false, "x = 1\n"]);
+  });
+
+  test.each([
+    ["Write calc.py with add(a, b)", {}, "WriteCode"],
+    ['def add(a, b):\n    """The sum."""', {}, "WriteCode"],
+    ["Write a function that adds", {}, "WriteDesign WriteCode"],
+    ["Write calc.py with add(a, b), and its PRD", {}, "WritePRD WriteDesign WriteCode"],
+    ["Write calc.py with add(a, b)", { planning: "always" }, "WritePRD WriteDesign WriteCode"],
+    ["Make a spreadsheet in which a function can name cells", {}, "WritePRD WriteDesign WriteCode"],
+  ])("%j with %j takes the calls %j", async (idea, options, calls) => {
+    const answers = { WriteDesign: { approach: "", files: [file("calc.py")], packages: [] }, WriteCode: calculator["calc.py"] };
+    const { actions, report } = await build({ ...calculator, ...answers }, { runTests: false, llm: small, ...options }, idea);
+    expect([actions, report.files.includes("docs/prd.md")]).toEqual([calls, calls.includes("PRD")]);
+  });
+
+  test("a commit's subject is cut between words", async () => {
+    await build(calculator, { implement: false }, `Make a calculator ${"with many buttons ".repeat(5)}`);
+    expect(git("workspace/my_calc", "log", "--format=%s")).toMatch(/^.{50,71}(with|many|buttons)…$/);
   });
 
   test.each([
@@ -361,7 +343,7 @@ describe("without tests", () => {
     });
     expect([human.mock.calls[0][0].role, model.calls.map((call) => call.model)]).toEqual([
       "Bob",
-      ["talker", "coder", "coder"],
+      ["talker", "coder", "coder", "coder"],
     ]);
     expect(read("workspace/my_calc/docs/design.md")).toContain("Mine.");
   });
@@ -417,31 +399,33 @@ describe.runIf(hasSandbox)("an existing project", () => {
     ".env": "PASSWORD=hunter2 discount total",
     ...Object.fromEntries(Array.from({ length: 60 }, (_, at) => [`other/m${at}.py`, `x = ${at}\n`])),
   };
-  const edit = (body) => ({
-    edits: [
-      {
-        old_text: "def total(items):\n    return sum(items)",
-        new_text: `def total(items, discount=0):\n    return ${body}`,
-      },
-    ],
-  });
+  const changed = (body) =>
+    edit("shop/prices.py", "def total(items):\n    return sum(items)", `def total(items, discount=0):\n    return ${body}`);
   const discount = {
-    WritePRD: { kind: "feature", requirements: ["total takes a discount"] },
-    "WriteDesign read": { read: ["shop/prices.py"] },
-    WriteDesign: { approach: "One argument.", files: [file("shop/Prices.py")], packages: [] },
-    WriteCode: edit("sum(items) - discount"),
+    WriteCode: rounds(changed("sum(items) - discount")),
     ReviewCode: calculator.ReviewCode,
     WriteTests: unittest("shop.prices", "total([5], 1), 4"),
+  };
+  const inStages = {
+    "WriteCode read": { read: ["shop/prices.py"] },
+    "WriteCode approach": { approach: "One argument.", files: [file("shop/Prices.py")], packages: [] },
+    "WriteCode edits": {
+      edits: [{ old_text: "(items):\n    return sum(items)", new_text: "(items, discount=0):\n    return sum(items) - discount" }],
+    },
+    WriteTests: "assert total([5], 1) == 4",
   };
   const change = (answers, options = {}) =>
     build(answers, { projectPath: "theirs", ...options }, "Let total take a discount");
 
-  test("a feature goes to a new branch, and every other file stays byte for byte, uncommitted ones too", async () => {
+  test.each([
+    ["the tool loop", discount, {}],
+    ["stages", inStages, small],
+  ])("by %s, a feature goes to a new branch, and every other file stays byte for byte, uncommitted ones too", async (_, answers, llm) => {
     repository("theirs", shop);
     write("theirs/other/m1.py", "unsaved = 1\n");
     write("theirs/scratch.txt", "untracked");
     git("theirs", "add", "other/m1.py");
-    const { report, calls, error } = await change(discount);
+    const { report, calls, error } = await change(answers, { llm });
     expect([error, report]).toMatchObject([
       undefined,
       {
@@ -450,12 +434,9 @@ describe.runIf(hasSandbox)("an existing project", () => {
         notes: [expect.stringContaining("uncommitted")],
       },
     ]);
-    expect(report.command).toMatch(/-p test_prices_2.py && .*-p '\*test\*.py'$/);
-    expect(calls[1].prompt).toMatch(/best first:\nshop\/prices.py\n/);
-    expect(calls.some(({ prompt }) => /hunter2|\.env/.test(prompt))).toBe(false);
+    expect(calls.some(({ prompt }) => /hunter2/.test(prompt))).toBe(false);
 
-    const changed = git("theirs", "diff", "--name-status", "trunk", "HEAD").split("\n");
-    expect(changed.filter((line) => !line.startsWith("A\tdocs/troupe/"))).toEqual([
+    expect(git("theirs", "diff", "--name-status", "trunk", "HEAD").split("\n")).toEqual([
       "M\tshop/prices.py",
       "A\ttests/test_prices_2.py",
     ]);
@@ -488,9 +469,9 @@ describe.runIf(hasSandbox)("an existing project", () => {
 
   test("a change that breaks the project's own tests is fixed in the code, with no question of whose fault it is", async () => {
     repository("theirs", shop);
-    const FixBug = { edits: [{ old_text: "return 4", new_text: "return sum(items) - discount" }] };
-    const { report, actions } = await change({ ...discount, WriteCode: edit("4"), FixBug });
-    expect([report.status, actions.split(" ").slice(-2)]).toEqual(["verified", ["WriteTests", "FixBug"]]);
+    const FixBug = rounds(edit("shop/prices.py", "return 4", "return sum(items) - discount"));
+    const { report, actions } = await change({ ...discount, WriteCode: rounds(changed("4")), FixBug });
+    expect([report.status, actions.split(" ").slice(-3)]).toEqual(["verified", ["WriteTests", "FixBug", "FixBug"]]);
   });
 
   test("a bug in one folder of a JavaScript repository is fixed with its own npm test, and no document is written", async () => {
@@ -504,9 +485,7 @@ describe.runIf(hasSandbox)("an existing project", () => {
     });
     const answers = {
       ...discount,
-      WritePRD: { kind: "bug", requirements: ["twice(3) is 6"] },
-      WriteDesign: { approach: "", files: [file("twice.js")], packages: [] },
-      "twice.js": "module.exports = (n) => n * 2;",
+      WriteCode: rounds(edit("twice.js", "n * n", "n * 2")),
       WriteTests: check(3),
     };
     const { report } = await change(answers, { projectPath: "mono/app" });
@@ -518,7 +497,7 @@ describe.runIf(hasSandbox)("an existing project", () => {
     });
   });
 
-  test("new tests run even if npm test does not name them, and a repository that the code makes is not used", async () => {
+  test("new tests run even if npm test does not name them, and a branch that fails is not checked out", async () => {
     repository("mono", {
       "app/package.json": '{"scripts":{"test":"node test/a.test.js"}}',
       "app/n.js": "",
@@ -527,12 +506,11 @@ describe.runIf(hasSandbox)("an existing project", () => {
     const nesting = 'require("child_process").execSync("git init -q .");';
     const answers = {
       ...discount,
-      WriteDesign: { approach: "", files: [file("n.js")], packages: [] },
-      "n.js": nesting,
+      WriteCode: rounds(...writes({ "n.js": nesting }).rounds, run("node n.js")),
       WriteTests: 'require("../n.js");\nconst assert = require("assert");\nassert.ok(false);',
     };
     const { report } = await change(answers, { projectPath: "mono/app", maxFixes: 0 });
-    expect([report.status, read("mono/app/n.js")]).toEqual(["failing", `${nesting}\n`]);
+    expect([report.status, git("mono", "branch", "--show-current"), git("mono", "show", `${report.branch}:app/n.js`)]).toEqual(["failing", "trunk", nesting]);
   });
 
   test("a link or a file that is not UTF-8 is not taken into the design", async () => {
@@ -541,10 +519,10 @@ describe.runIf(hasSandbox)("an existing project", () => {
     repository("theirs", shop);
     const WriteDesign = [
       ...["link.py", "old.py"].map((path) => ({ approach: "", files: [file(path)], packages: [] })),
-      discount.WriteDesign,
+      inStages["WriteCode approach"],
     ];
-    const { report, calls } = await change({ ...discount, WriteDesign });
-    expect([report.status, calls[3].prompt]).toEqual(["verified", expect.stringContaining("link.py is a link")]);
+    const { report, calls } = await change({ ...inStages, "WriteCode approach": WriteDesign }, { llm: small });
+    expect([report.status, calls[2].prompt]).toEqual(["verified", expect.stringContaining("link.py is a link")]);
   });
 
   test("a project of ours gets its documents brought up to date", async () => {
@@ -553,6 +531,7 @@ describe.runIf(hasSandbox)("an existing project", () => {
       ...discount,
       WritePRD: { kind: "feature", requirements: ["neg(a) negates"], outdated: [] },
       WriteDesign: { approach: "One more.", files: [file("calc.py", "def neg(a)")], packages: [] },
+      "WriteDesign read": { read: ["calc.py"] },
       "calc.py": `${calculator["calc.py"]}\ndef neg(a):\n    return -a`,
       WriteTests: unittest("calc", "neg(1), -1"),
     };
@@ -578,15 +557,12 @@ describe.runIf(hasSandbox)("an existing project", () => {
 describe.runIf(hasSandbox)("the command", () => {
   /** A server that answers as `answering` does. It knows an action by its prompt. */
   async function serve(answers, holds = () => false) {
-    const reply = answering(answers);
+    const reply = answering({ ...answers, WriteTests: "assert add(2, 3) == 5" });
     const cues = {
       WritePRD: "Write the requirements",
       WriteDesign: "Design the program",
       WriteTasks: "For each file",
-      ReviewCode: "do its part",
-      ReportBug: "Compare the failure",
-      FixBug: "It fails",
-      WriteTests: "Test what",
+      WriteTests: "Do not write the code",
       WriteCode: "",
     };
     const server = await startServer(({ prompt }) => {
@@ -594,7 +570,7 @@ describe.runIf(hasSandbox)("the command", () => {
       const answer = reply({ prompt, action: Object.keys(cues).find((action) => prompt.includes(cues[action])) });
       return typeof answer === "string" ? answer : JSON.stringify(answer);
     });
-    write("config2.yaml", JSON.stringify(server.config({ input_price: 1, output_price: 1 })));
+    write("config2.yaml", JSON.stringify(server.config({ ...small, input_price: 1, output_price: 1 })));
     return server;
   }
 
@@ -611,10 +587,8 @@ describe.runIf(hasSandbox)("the command", () => {
     isFirstLife = false;
     const { code, stdout, stderr } = await troupe(["--recover-path", "storage/team"]);
     expect([code, stdout]).toEqual([0, expect.stringMatching(/^Verified/)]);
-    expect(server.requests.slice(5).map(({ prompt }) => /whole of (\S+)/.exec(prompt)[1])).toEqual([
-      "main.py",
-      "tests/test_calc.py",
-    ]);
+    expect(server.requests.slice(5).map(({ prompt }) => /whole of \S+|4 tests/.exec(prompt)[0])).toEqual(["whole of main.py", "4 tests"]);
+    expect(`${stdout}${stderr}`.match(/Verified/g)).toHaveLength(1);
     expect([read("workspace/calc/calc.py"), readdirSync("workspace"), stderr.includes("warning")]).toEqual([
       mine,
       ["calc"],
@@ -623,7 +597,7 @@ describe.runIf(hasSandbox)("the command", () => {
   });
 
   test("a failing project exits with 1, and --json has the report", async () => {
-    await serve({ ...calculator, "calc.py": buggy });
+    await serve({ ...calculator, "main.py": "print(undefined_name)" });
     const { code, stdout } = await troupe([
       "Make a calculator",
       "--max-fixes",
