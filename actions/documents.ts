@@ -127,6 +127,8 @@ export const bugData = z.object({
   reason: z.string(),
   output: z.string(),
   inTests: z.boolean(),
+  /** For the engineer, who has not seen QA's earlier messages. */
+  tests: testsData.optional(),
   /** The failing new tests that were found to be right. */
   upheld: z.array(z.string()).default([]),
 });

@@ -87,7 +87,7 @@ export class ReportBug extends Action<Bug> {
     const reason = judged?.reason ?? "";
     return {
       content: sections(`${inTests ? file : "The code"} must be fixed. ${reason}`.trim(), output),
-      data: { project, file, reason, output, inTests, upheld: judged?.fault === "code" ? failing : [] },
+      data: { project, file, reason, output, inTests, tests, upheld: judged?.fault === "code" ? failing : [] },
     };
   }
 }

@@ -1,6 +1,6 @@
 import { verify } from "../checks/verify.js";
-import { type Bug, testsData } from "../documents.js";
-import { codeOf, latestOf, unlessUnusable } from "../job.js";
+import type { Bug } from "../documents.js";
+import { codeOf, unlessUnusable } from "../job.js";
 import { draftSource } from "../project/source.js";
 import { sections } from "../text.js";
 import { workInLoop } from "./loop.js";
@@ -26,9 +26,8 @@ export async function fixInLoop(work: Work, task: string): Promise<Outcome> {
 }
 
 /** Samples new versions of the file that a failure points to, and keeps one only if the checks go better. */
-export async function fixInStages(work: Work, { file, output, reason }: Bug): Promise<Outcome> {
+export async function fixInStages(work: Work, { file, output, reason, tests }: Bug): Promise<Outcome> {
   const { ctx, project, folder, room } = work;
-  const tests = latestOf(ctx, "WriteTests", testsData);
   const needs = codeOf(ctx)?.sources.find((source) => source.file === file)?.needs ?? [];
   const isUsers = (await folder.tracked()).includes(file);
   const change = {

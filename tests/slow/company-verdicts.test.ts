@@ -185,8 +185,8 @@ describe.runIf(hasSandbox)("in stages", () => {
     ["a test that a second solution passes is accepted", "max(xs + [0])", "assert top([-4]) == -4", "max(xs)", "verified", "return max(xs)\n"],
     ["three results settle nothing", "max(xs + [0])", "assert top([-4]) == 4", "max(xs)", "unverified", "max(xs + [0])"],
   ])("%s", async (_, first, disputed, second, status, kept) => {
-    const { report } = await solve([first], [`assert top([2, 7]) == 7\n${disputed}`, solution(second)]);
-    expect([report.status, delivered()]).toEqual([status, expect.stringContaining(kept)]);
+    const { report, error } = await solve([first], [`assert top([2, 7]) == 7\n${disputed}`, solution(second)]);
+    expect([error, report?.status, delivered()]).toEqual([undefined, status, expect.stringContaining(kept)]);
   });
 });
 
