@@ -15,14 +15,14 @@ const gives =
   "(?:return(?:ed)?|given?(?: back| me)?|be(?:en| equal to)?|equal|yield|produce|evaluate to|result in|output|print|show|get|come out as)";
 const noun = "(?:return value|value|result|output|answer|behaviou?r)";
 const sign =
-  /^[ \t`*]{0,40}(?:\n[ \t]{0,40}(?=#|\/\/|[-=]+>|[➞→]))?(?:(?:#|\/\/) ?)?(={1,3}>|-{1,2}>|[➞→⇒⟶➔➜↦]|={1,3}|(?<=#|# |\/\/|\/\/ )|:)/;
+  /^[ \t`*;]{0,40}(?:\n[ \t]{0,40}(?=#|\/\/|[-=]+>|[➞→]))?(?:(?:#|\/\/) ?)?(={1,3}>|-{1,2}>|[➞→⇒⟶➔➜↦]|={1,3}|(?<=#|# |\/\/|\/\/ )|:|\|(?= `[^`|]+` \|\n| `[^`|]+` \|$))/;
 const cues = new RegExp(
   `\\b(?:${[
     `(?<safe>(?:should|must)(?: not|n['’]t| never) (?:raise|throw|crash|fail|hang))`,
     `(?<denied>(?:not|never|\\w+n['’]t) (?:${gives}|raise|throw)(?<!never return))`,
     `(?<wantedError>${modal}(?:raise|throw|fail with|reject with)d?)`,
     `(?<wanted>${modal}${gives}|(?:expect(?:ed|ing|s)?|want(?:ed)?|desired)(?: ${noun})?(?: (?:is|was|to get|to see))?(?! (?:it|this|that|to)\\b)|(?:correct|right) ${noun}(?: is| would be)?)`,
-    "(?<instead>instead of|rather than)",
+    "(?<instead>(?:instead of|rather than)(?: the (?:expected|correct)| returning| giving| printing| raising| throwing)?)",
     "(?<not>not)",
     "(?<crash>crash(?:es|ed)?|fails with|failed with|dies|blows up|raised|threw|hangs|never (?:returns|ends|finishes|terminates)|(?:loops|runs|recurses) forever|(?:infinite|endless) (?:loop|recursion)|overflows the stack|Traceback)",
     "(?<error>raises|throws|will (?:raise|throw)|(?:to )?(?:raise|throw))",
@@ -33,7 +33,7 @@ const cues = new RegExp(
 );
 /** The words that may stand between some code and a claim that is still about it. */
 const linking =
-  /^(?:[^\p{L}\d]|\b(?:it|this|that|which|but|and|so|yet|while|whereas|when|where|though|although|however|instead|the|i|we|d|would|was|is|s|am|call|function|command|script|result|output|answer|value|return|behaviou?r|of course|actually|clearly|obviously|really|currently|now|today|still|just|wrongly|incorrectly|correctly|think|believe|here|expected|what|goes into an?)\b)*$/iu;
+  /^(?:[^\p{L}\d]|\b(?:it|this|that|which|but|and|so|yet|while|whereas|when|where|though|although|however|instead|the|i|we|d|would|have|was|is|s|am|call|function|command|script|result|output|answer|value|return|behaviou?r|of course|actually|clearly|obviously|really|currently|now|today|still|just|wrongly|incorrectly|correctly|think|believe|here|expected|what|goes into an?)\b)*$/iu;
 const otherCase = /\b(?:for|if|unless|otherwise|given|empty|else|other|when(?! (?:it|I|the result)\b))\b/i;
 /** After a value, any other word changes its meaning: "3 items", "0 for an empty list", "1 or 2". */
 const valueEnd =
@@ -95,7 +95,7 @@ function nextSubject(text: string, language: Language): number {
 
 function isAboutIt(gap: string, name: string): boolean {
   const sentence = gap.split(/[.!?]\s|\n/).at(-1) ?? "";
-  const clause = sentence.split(/[,;:(]/).at(-1) ?? "";
+  const clause = sentence.split(/[,;:]|(?<!\w)\(/).at(-1) ?? "";
   return !otherCase.test(sentence) && linking.test(clause.replace(name, ""));
 }
 
@@ -103,7 +103,11 @@ function isAboutIt(gap: string, name: string): boolean {
 export function claimsIn(after: string, language: Language, name = ""): { claims: Claim[]; end: number } {
   const claims: Claim[] = [];
   let end = 0;
-  const [signed, symbol] = sign.exec(after) ?? [];
+  const [lead, symbol] = sign.exec(after) ?? [];
+  // In "f(2) = 1 + 2 = 3", the last part is the result.
+  const signed =
+    lead &&
+    lead + (/^(?:[\d (.]{1,40}[-+*/^][\d ()+*/^.-]{1,80}=){1,3}/.exec(after.slice(lead.length, 300))?.[0] ?? "");
   const first = signed === undefined ? undefined : outcomeAt(after.slice(signed.length), language);
   if (signed !== undefined && first) {
     end = signed.length + first.end;

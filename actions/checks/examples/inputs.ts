@@ -1,9 +1,11 @@
 import { claimsIn, outcomeOf } from "./claims.js";
+import type { Taken } from "./mention.js";
 import type { Request, Signature } from "./request.js";
-import type { Taken } from "./scan.js";
 import { endOfLine, inLanguage, longestCode, valueAt } from "./syntax.js";
 
 const opening = /^[ \t*-]{0,40}(?:Example ?\d*:? *)?(?:(Input)\**:\**\s*|(?:For|Given|With|If|When) (?=`?\w+ ?=))/i;
+/** A line such as "[1, 2] -> 3". */
+const bareOpening = /^[ \t*]{0,40}(?=(?:\w+ ?= ?)?[-\d"'[({].*(?:[-=]>|[➞→]))/;
 const outputLabel = /^[\s,;`*-]{0,60}(?:Expected )?(?:Output|Result|Returns?)\**:\**\s*`?/i;
 const outputClause =
   /^[^\n]{0,200}?\b(?:the )?(?:output|result|answer|function|it|you) (?=(?:should|must|will) |is |returns )/i;
@@ -11,13 +13,17 @@ const outputClause =
 /** "Input: ... Output: ..." and "For n = 3 the output should be 6", where it is plain which function is meant. */
 export function inputsAt(request: Request, at: number): Taken | undefined {
   const { text, language } = request;
-  const [lead, isLabelled] = opening.exec(text.slice(at, at + 120)) ?? [];
+  const line = text.slice(at, at + 200);
+  const [lead, isLabelled] = opening.exec(line) ?? (request.documented(at) && bareOpening.exec(line)) ?? [];
   const signature = request.documented(at) ?? (request.signatures.length === 1 ? request.signatures[0] : undefined);
   if (lead === undefined || !signature) return undefined;
   const given = argumentsAt(request, text.slice(at + lead.length, at + lead.length + longestCode), signature);
   if (!given) return undefined;
   let end = at + lead.length + given.length;
   const rest = text.slice(end, end + longestCode);
+  // Without a label, "1 -> 'one'" may be a row of a table that the function uses.
+  const hasHeading = /\bexamples?\b/i.test(text.slice(Math.max(signature.at, at - 600), at));
+  if (lead.trim().length < 2 && !(hasHeading && /^ *(?:[-=]+>|[➞→])/.test(rest))) return undefined;
   const mention = { code: `${signature.name}(${given.values.join(", ")})`, start: at, form: "prose" } as const;
   const label = outputLabel.exec(rest)?.[0];
   if (label) {
@@ -28,7 +34,7 @@ export function inputsAt(request: Request, at: number): Taken | undefined {
     const shown = { stance, sign: ":", ...outcomeOf(value, language) } as const;
     return { mentions: [{ ...mention, end, shown }], next: endOfLine(text, end) + 1 };
   }
-  end += isLabelled ? 0 : (outputClause.exec(rest)?.[0].length ?? 0);
+  end += isLabelled || lead.trim().length < 2 ? 0 : (outputClause.exec(rest)?.[0].length ?? 0);
   if (claimsIn(text.slice(end), language).claims.length === 0) return undefined;
   return { mentions: [{ ...mention, end }], next: endOfLine(text, end) + 1 };
 }
@@ -44,7 +50,7 @@ function argumentsAt({ language }: Request, text: string, { parameters }: Signat
     given.push({ name, value: inLanguage(value, language) });
     length += lead.length + value.length;
   }
-  if (/^[,`]* *(?:and )?(?:\w+ ?=|[-+*/\d"'[])/.test(text.slice(length, length + 40).replace(/^[,` ]*-+>/, "")))
+  if (/^[,`]* *(?:and )?(?:\w+ ?=|[-+*/\d"'[])/.test(text.slice(length, length + 40).replace(/^[,` ]*-+>/, ">")))
     return undefined;
   const byName = parameters.map((parameter) => given.find(({ name }) => name === parameter));
   const isInOrder = given.every(({ name = "" }, n) => name === parameters[n] || !parameters.includes(name));

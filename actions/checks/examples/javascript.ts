@@ -5,7 +5,7 @@ import { scratchScript } from "./scratch.js";
 export const javascriptHelpers = {
   assertSame: `
 /** Like deepStrictEqual, but fractions may be a little off, and an instance may be written as a plain object. */
-function same(actual, expected, tolerance) {
+function isSameValue(actual, expected, tolerance) {
   if (typeof actual === "number" && typeof expected === "number") {
     const allowed = !Number.isInteger(expected) && Math.abs(expected) > tolerance ? tolerance : Math.min(tolerance, 1e-12);
     return Object.is(actual, expected) || Math.abs(actual - expected) <= allowed;
@@ -13,18 +13,18 @@ function same(actual, expected, tolerance) {
   const kind = (value) => Object.prototype.toString.call(value);
   if (kind(actual) !== kind(expected) || !/Array|Object/.test(kind(actual))) return util.isDeepStrictEqual(actual, expected);
   const keys = Object.keys(expected);
-  return keys.length === Object.keys(actual).length && keys.every((key) => key in actual && same(actual[key], expected[key], tolerance));
+  return keys.length === Object.keys(actual).length && keys.every((key) => key in actual && isSameValue(actual[key], expected[key], tolerance));
 }
 
 async function assertSame(result, expected, tolerance = 1e-6) {
   const actual = await result;
-  assert.ok(same(actual, expected, tolerance), "gives " + util.inspect(actual, { depth: 6 }));
+  assert.ok(isSameValue(actual, expected, tolerance), "gives " + util.inspect(actual, { depth: 6 }));
   return actual;
 }`,
   assertShows: String.raw`
 /** Compares what a prompt would show. Quotes may be of either kind, and ... stands for anything. */
 async function assertShows(call, expected) {
-  const plain = (text) => text.replaceAll('"', "'").replace(/[ \t]+$|(?<=[,:[{]) | (?=[\]}])/gm, "").trim();
+  const plain = (text) => text.replaceAll('"', "'").replace(/[ \t]+$|(?<=[,:[{]) | (?=[\]}])|\b[A-Z]\w* (?=\{)/gm, "").trim();
   const log = console.log;
   let shown = "";
   console.log = (...values) => (shown += util.format(...values) + "\n");
@@ -49,18 +49,18 @@ async function assertThrows(call, name) {
   }
   assert.fail("gives " + util.inspect(value));
 }`,
-  shell: `
+  runCommands: `
 /** The output of the last command, which runs in a copy of the project. */
-function shell(commands, check = false) {
+function runCommands(commands, check = false) {
   const script = ${JSON.stringify(scratchScript)};
-  const { status, stdout } = require("node:child_process").spawnSync("sh", ["-c", script, "sh", ...commands], { cwd: root, input: "", encoding: "utf8" });
+  const { status, stdout } = require("node:child_process").spawnSync("sh", ["-c", script, "sh", ...commands], { cwd: projectRoot, input: "", encoding: "utf8" });
   assert.ok(!check || status === 0, "exits with " + status + ": " + stdout);
   return stdout;
 }`,
   loadModule: `
 /** A module by the name that a file at the top of the project would use. */
 async function loadModule(name) {
-  const manifest = root + "/package.json";
+  const manifest = projectRoot + "/package.json";
   const own = require("node:fs").existsSync(manifest) ? require(manifest) : {};
   const path = require("node:module").createRequire(manifest).resolve(name === own.name && !own.exports ? "./" : name);
   const module = await import(path.startsWith("/") ? require("node:url").pathToFileURL(path).href : path);
@@ -71,7 +71,7 @@ async function loadModule(name) {
   loadScript: String.raw`
 /** A function of a script that exports nothing. */
 function loadScript(path, name) {
-  return new Function("require", require("node:fs").readFileSync(root + "/" + path, "utf8") + "\nreturn " + name)(require);
+  return new Function("require", require("node:fs").readFileSync(projectRoot + "/" + path, "utf8") + "\nreturn " + name)(require);
 }`,
 };
 
@@ -95,7 +95,9 @@ export function javascriptCheck({
   tolerance,
 }: Example): string {
   const code =
-    language === "shell" ? `shell(${JSON.stringify([...setup, own])}${expects === "no error" ? ", true" : ""})` : own;
+    language === "shell"
+      ? `runCommands(${JSON.stringify([...setup, own])}${expects === "no error" ? ", true" : ""})`
+      : own;
   const call = `${/\bawait\b/.test(code) ? "async " : ""}() => ${code}`;
   if (expects === "value")
     return `await assertSame(${code}, ${expected}${tolerance === undefined ? "" : `, ${tolerance}`})`;
@@ -109,10 +111,10 @@ export const javascriptWorker = String.raw`
 const fs = require("node:fs"), path = require("node:path"), util = require("node:util"), assert = require("node:assert");
 const [jobFile, first] = process.argv.splice(2);
 const job = JSON.parse(fs.readFileSync(jobFile, "utf8"));
-const root = process.cwd(), exit = process.exit.bind(process);
+const projectRoot = process.cwd(), exit = process.exit.bind(process);
 const send = (fields) => fs.writeSync(3, JSON.stringify(fields) + "\n");
 const AsyncFunction = (async () => {}).constructor;
-const helpers = eval(job.helpers + ";({ assert, assertSame, assertShows, assertThrows, shell, loadModule, loadScript })");
+const helpers = eval(job.helpers + ";({ assert, assertSame, assertShows, assertThrows, runCommands, loadModule, loadScript })");
 class Unverified extends Error {}
 class Missing extends Error {}
 const isCode = (file) => /\.[cm]?[jt]s$/.test(file) && !/\.(test|spec|d|config|min)\.\w+$|(^|\/)(tests?|__tests__)\//.test(file);
@@ -190,7 +192,7 @@ async function run(example, imports) {
   } catch (error) {
     const name = error instanceof ReferenceError && /^(\S+) is not defined/.exec(error.message)?.[1];
     if (example.names.includes(name)) throw isCalled(name) ? new Missing("calls " + name + ", which the project does not define") : new Unverified("nothing gives " + name + " a value");
-    if (error?.code === "MODULE_NOT_FOUND" && error.requireStack?.[0] === root + "/package.json") throw new Unverified(error.message.split("\n")[0]);
+    if (error?.code === "MODULE_NOT_FOUND" && error.requireStack?.[0] === projectRoot + "/package.json") throw new Unverified(error.message.split("\n")[0]);
     const lack = example.command && lackOf(example, String(error?.message));
     throw lack ? new Unverified(lack) : error;
   }
@@ -208,7 +210,7 @@ async function run(example, imports) {
     } catch (error) {
       status = error instanceof Unverified ? "unverified" : "failed";
       const isOurs = error instanceof Unverified || error instanceof Missing || (error?.code === "ERR_ASSERTION" && /^(gives|shows|exits|is false)/.test(error.message));
-      const place = String(error?.stack).split(root + "/")[1]?.match(/^([^:\n]+):(\d+)/);
+      const place = String(error?.stack).split(projectRoot + "/")[1]?.match(/^([^:\n]+):(\d+)/);
       actual = isOurs ? error.message : "raises " + String(error).slice(0, 300) + (place ? " (" + place[1] + ", line " + place[2] + ")" : "");
     }
     send({ status, actual: actual.slice(0, 400), imports });

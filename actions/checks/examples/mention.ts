@@ -15,6 +15,12 @@ export interface Mention {
   readonly form: "prose" | "code" | "shell";
 }
 
+/** What a reader took from the start of a line on, and where the next line to read begins. */
+export interface Taken {
+  readonly mentions: readonly Mention[];
+  readonly next: number;
+}
+
 /** What a mention comes to. */
 export interface Finding {
   readonly mention: Mention;

@@ -4,7 +4,7 @@ import { scratchScript } from "./scratch.js";
 /** The comparisons, by name. They are the same in a run of the examples and in a delivered test file. */
 export const pythonHelpers = {
   assert_same: `
-def same(actual, expected, tolerance):
+def is_same_value(actual, expected, tolerance):
     """Like ==, but floats may be a little off, and True is not 1. With no tolerance, types must match too."""
     if tolerance == 0 and type(actual) is not type(expected):
         return False
@@ -17,9 +17,9 @@ def same(actual, expected, tolerance):
         return math.isclose(actual, expected, rel_tol=min(tolerance, 1e-9), abs_tol=allowed) or (actual != actual and expected != expected)
     for kind in (list, tuple):
         if isinstance(expected, kind) and isinstance(actual, kind):
-            return len(actual) == len(expected) and all(same(a, e, tolerance) for a, e in zip(actual, expected))
+            return len(actual) == len(expected) and all(is_same_value(a, e, tolerance) for a, e in zip(actual, expected))
     if isinstance(expected, dict) and isinstance(actual, dict):
-        return actual.keys() == expected.keys() and all(same(actual[key], expected[key], tolerance) for key in expected)
+        return actual.keys() == expected.keys() and all(is_same_value(actual[key], expected[key], tolerance) for key in expected)
     return (actual == expected and not actual == object()) or repr(actual) == repr(expected)
 
 
@@ -29,7 +29,7 @@ def assert_same(actual, expected, tolerance=1e-6):
         actual = asyncio.run(actual)
     if inspect.isgenerator(actual) and isinstance(expected, list):
         actual = list(actual)
-    assert same(actual, expected, tolerance), f"gives {actual!r}"
+    assert is_same_value(actual, expected, tolerance), f"gives {actual!r}"
     return actual`,
   assert_shows: String.raw`
 def assert_shows(call, expected):
@@ -52,11 +52,11 @@ def assert_raises(call, name):
             raise
         return error
     raise AssertionError(f"gives {value!r}")`,
-  shell: `
-def shell(commands, check=False):
+  run_commands: `
+def run_commands(commands, check=False):
     """The output of the last command, which runs in a copy of the project."""
     script = ${JSON.stringify(scratchScript)}
-    done = subprocess.run(["sh", "-c", script, "sh", *commands], cwd=ROOT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
+    done = subprocess.run(["sh", "-c", script, "sh", *commands], cwd=PROJECT_ROOT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
     assert not check or done.returncode == 0, f"exits with {done.returncode}: {done.stdout}"
     return done.stdout`,
 };
@@ -65,7 +65,7 @@ def shell(commands, check=False):
 export function pythonCheck({ language, setup = [], code: own, expects, expected = "", tolerance }: Example): string {
   const code =
     language === "shell"
-      ? `shell(${JSON.stringify([...setup, own])}${expects === "no error" ? ", check=True" : ""})`
+      ? `run_commands(${JSON.stringify([...setup, own])}${expects === "no error" ? ", check=True" : ""})`
       : own;
   if (expects === "value")
     return `assert_same(${code}, ${expected}${tolerance === undefined ? "" : `, tolerance=${tolerance}`})`;
@@ -127,7 +127,7 @@ def import_from(path, name):
     needs = folder if folder not in ("", "src") and not os.path.exists(folder + "/__init__.py") else None
     if all(part.isidentifier() for part in module.split(".")) and module.split(".")[0] not in sys.stdlib_module_names:
         return dict(line=f"from {module} import {name}", folder=needs)
-    return dict(line=f"{name} = __import__('runpy').run_path(os.path.join(ROOT, {path!r}))[{name!r}]", folder=needs)
+    return dict(line=f"{name} = __import__('runpy').run_path(os.path.join(PROJECT_ROOT, {path!r}))[{name!r}]", folder=needs)
 
 def resolve(name, is_called, has_member):
     defines = re.compile(rf"^(?:(?:async +)?def +{name}\b|class +{name}\b|{name} *(?::[^=\n]+)?=(?!=))", re.M)
@@ -181,7 +181,7 @@ def run(example, imports):
         raise Unverified(f"it is not valid Python ({error.args[0]})")
     imports += imports_for(tree)
     scope = {name: helpers[name] for name in ("assert_same", "assert_shows", "assert_raises")}
-    scope.update(__name__="example", os=os, ROOT=root)
+    scope.update(__name__="example", os=os, PROJECT_ROOT=root)
     sys.path += [os.path.join(root, one["folder"]) for one in imports if one.get("folder")]
     is_import = lambda node: isinstance(node, (ast.Import, ast.ImportFrom))
     for one in imports:

@@ -25,13 +25,14 @@ export async function examplesIn(
   if (examples.length > 0 || !language || !seemsToHaveExamples(request, findings)) return examples;
   const form =
     language === "python" ? "assert name(arguments) == result" : "assert.deepEqual(name(arguments), result);";
-  const reply = await ctx.ask(
+  const asking = ctx.ask(
     sections(
       cut(request.text, 0, longestShown),
       `Copy the examples of the text above, at most five, each as one line: ${form}\nThe result is the one that is wanted, not a wrong one that is reported. Invent nothing, and write no other code. If it has no example, reply: none`,
     ),
     { system: "You copy examples exactly.", tools: [], partial: true },
   );
+  const reply = await asking.catch((error) => (error?.code === "EMPTY_ANSWER" ? "" : Promise.reject(error)));
   const seen = findings.flatMap((finding) => finding.seen);
   return assertsIn(reply, language)
     .filter((example) => standsIn(request, example, seen))
@@ -116,7 +117,7 @@ function seemsToHaveExamples({ text, signatures }: Request, findings: readonly F
 }
 
 /** Whether the request has the function's name, then the arguments in order, and the result close to them. */
-function standsIn({ text, signatures }: Request, example: Example, seen: readonly Outcome[]): boolean {
+function standsIn({ text, signatures, kind }: Request, example: Example, seen: readonly Outcome[]): boolean {
   const { code, expects, expected = "" } = example;
   const name = calleeOf(code)?.split(".").at(-1) ?? "";
   const signature = signatures.find((one) => one.name === name);
@@ -150,7 +151,10 @@ function standsIn({ text, signatures }: Request, example: Example, seen: readonl
     ];
   };
   const isReportedFault = (at: number) =>
-    /\b(?:got|get|gave|returned|actual\w*|currently|not)\W+(?:\w+\W+)?$/i.test(source.slice(Math.max(0, at - 30), at));
+    kind !== "specification" &&
+    /\b(?:got|get|gave|gives|returns|returned|actual\w*|currently|not)\W+(?:\w+\W+)?$/i.test(
+      source.slice(Math.max(0, at - 30), at),
+    );
   return places(given[0] ?? "").some((first) => {
     let end = first.index + first[0].length;
     for (const argument of given.slice(1)) {

@@ -19,10 +19,11 @@ const mostSignatures = 200;
 const strongFault = /\b(?:bug|buggy|regression|currently|today|at the moment|right now|actual|reproduce)\b/i;
 const fault =
   /\b(?:fix|wrong(?:ly)?|incorrect(?:ly)?|broken?|breaks|crash\w*|fail(?:s|ed|ing)|unexpected\w*|off.by.one|(?:is|are) off|instead of|problem:|no longer|(?:does|do|is)(?: not|n['’]t) (?:work|right|correct))/i;
-const building = /\b(?:write|implement|create|build|complete|add|make|define|need|want|a function|a program)\b/i;
+const building =
+  /\b(?:write|implement|create|build|complete|add|define|(?:a|an|the following) (?:\w+ )?(?:function|program|class|script|tool|command))\b/i;
 const markers = new RegExp(
   [
-    "(?<wanted>\\b(?:expect\\w*|desired|wanted|want|would like|after(?:wards| (?:the|this|your) (?:fix|change))|once fixed|so that|such that|make(?: sure)?|ensure|correct (?:behaviou?r|output|result)|propos\\w+)\\b|^\\W*after\\W*$)",
+    "(?<wanted>\\b(?:expect\\w*|desired|wanted|want|would like|after(?:wards| (?:the|this|your) (?:fix|change))|once fixed|so that|such that|make(?: sure| it so)|make(?= `?$)|ensure|correct (?:behaviou?r|output|result)|propos\\w+)\\b|^\\W*after\\W*$)",
     "(?<should>\\b(?:should|must)\\b)",
     "(?<seen>\\b(?:currently|current behaviou?r|today|right now|at the moment|actual(?:ly)?|observed|but|however|yet|wrong(?:ly)?|incorrectly|reproduce|happens|I (?:get|got|see)|used to|previously)\\b|^\\W*(?:before|now)\\W*$)",
   ].join("|"),
@@ -57,7 +58,11 @@ export class Request {
     prose += this.text.slice(at);
     const isOrder = /^\W{0,20}(?:please )?(?:write|implement|create|build|complete|add)\b/i.test(prose);
     const isReport = strongFault.test(prose) || (!isOrder && fault.test(prose));
-    this.kind = isReport ? "report" : building.test(prose) || this.signatures.length > 0 ? "specification" : "unknown";
+    this.kind = isReport
+      ? "report"
+      : building.test(prose) || this.signatures.some(({ doc }) => doc)
+        ? "specification"
+        : "unknown";
   }
 
   /** The function in whose documentation a position lies. */
@@ -68,7 +73,13 @@ export class Request {
   /** How to take a plain statement, such as "f(1) returns 3", that spans these positions. */
   reading(start: number, end: number, isSigned: boolean): Reading {
     if (this.documented(start)) return "wanted";
-    if (complaint.test(this.text.slice(end, end + 80))) return "seen";
+    const rest = this.text.slice(end, end + 80);
+    // In a specification, "the input is odd" may be the reason for the result.
+    if (
+      complaint.test(rest) ||
+      (this.kind !== "specification" && /^[^\n]{0,40}?(?:\?|\b(?:too|odd|strange|weird|why|sense)\b)/.test(rest))
+    )
+      return "seen";
     const lines = this.text.slice(Math.max(0, start - 1000), start).split("\n");
     const sentence =
       lines

@@ -60,7 +60,7 @@ function work({ language, worker, job, needsLoader }, first) {
       imports = isLoaded ? fields.imports : [];
       if (!isLoaded) tell(fields);
       if (next === job.examples.length) end();
-      else wait(isLoaded ? limit : limits.loading);
+      else wait(isLoaded && language !== "shell" ? limit : limits.loading);
     });
     child.on("error", () => end("unverified", program + " is not installed", true));
     child.on("close", (code, signal) => end("failed", "ends the process with " + (signal ?? "exit code " + code)));
@@ -114,7 +114,7 @@ export async function resolveAndRun(
   }));
   const execution = await folder.exec(["node", "-e", supervisor], {
     input: JSON.stringify({ limits, groups: groups.filter(({ job }) => job.examples.length > 0) }),
-    timeout: 2 * limits.loading + examples.length * (limits.example + 1),
+    timeout: 2 * limits.loading + examples.length * limits.loading,
   });
   const lines = execution.stdout.split("\n").flatMap((line) => {
     try {

@@ -1,28 +1,29 @@
 import { assertionOf, assertStart } from "./asserts.js";
-import { claimsIn, tracebackIn } from "./claims.js";
+import { type Claim, claimsIn, outcomeOf, tracebackIn } from "./claims.js";
+import { doctestAt } from "./doctest.js";
+import type { Language } from "./example.js";
 import { inputsAt } from "./inputs.js";
-import { type Finding, findingOf, type Mention } from "./mention.js";
+import { type Finding, findingOf, type Taken } from "./mention.js";
 import type { Request } from "./request.js";
+import { scriptAt } from "./script.js";
 import { Session } from "./session.js";
 import { commandAt } from "./shell.js";
 import {
   afterCall,
   argumentsOf,
+  calleeOf,
   commentStart,
   depthOf,
   endOfLine,
   inLanguage,
+  isValue,
   longestCode,
   variablesIn,
 } from "./syntax.js";
-import { doctestAt, scriptAt } from "./transcripts.js";
 
-/** What a reader took from the start of a line on, and where the next line to read begins. */
-export interface Taken {
-  readonly mentions: readonly Mention[];
-  readonly next: number;
-}
-
+const mostPieces = 3000;
+const mostCallsInLine = 200;
+const lastPart = 4000;
 const callStart = /(?<![\w$.\\])(?:await )?(?:new )?[A-Za-z_$][\w$]{0,80}(?:\.[A-Za-z_$][\w$]{0,80}){0,6}\(/g;
 /** After these, a call is a definition, a condition or a part of a larger expression. */
 const withinCode =
@@ -34,7 +35,20 @@ export function findingsIn(request: Request): Finding[] {
   const session = new Session(request.language);
   const commands: string[] = [];
   const findings: Finding[] = [];
+  let [lines, isPastMiddle] = [0, false];
   for (let at = 0; at < text.length; ) {
+    // So much code is a pasted log or data. What is wanted stands before it or after it.
+    if (!isPastMiddle && lines + findings.length > mostPieces) {
+      [at, isPastMiddle] = [Math.max(at, endOfLine(text, Math.max(0, text.length - lastPart)) + 1), true];
+      continue;
+    }
+    const line = text.slice(at, endOfLine(text, at));
+    if (!/[(>$`=:➞→]/.test(line)) {
+      session.endBlock();
+      at += line.length + 1;
+      continue;
+    }
+    lines++;
     const traceback = text.startsWith("Traceback", at) ? tracebackIn(text.slice(at)) : undefined;
     const taken = traceback
       ? { mentions: [], next: at + traceback.end + 1 }
@@ -44,6 +58,7 @@ export function findingsIn(request: Request): Finding[] {
         assertAt(request, at, session) ??
         inputsAt(request, at));
     if (taken) findings.push(...taken.mentions.map((mention) => findingOf(request, mention)));
+    if (!taken || text.startsWith("```", at)) session.endBlock();
     at = taken?.next ?? readProse(request, at, session, findings);
   }
   return findings;
@@ -55,6 +70,7 @@ function assertAt({ text, language }: Request, at: number, session: Session): Ta
   const lines = text.slice(start, start + longestCode).split("\n", 20);
   let [statement, next] = ["", start];
   for (const line of lines) {
+    if (statement !== "" && assertStart.test(line.trim())) break;
     statement += line.slice(0, commentStart(line, language)).trim();
     next += line.length + 1;
     if (depthOf(statement) <= 0) break;
@@ -71,10 +87,17 @@ function assertAt({ text, language }: Request, at: number, session: Session): Ta
 function readProse(request: Request, lineStart: number, session: Session, findings: Finding[]): number {
   const { text, language } = request;
   let lineEnd = endOfLine(text, lineStart);
-  let at = lineStart;
+  let [at, calls] = [lineStart, 0];
+  const line = text
+    .slice(lineStart, Math.min(lineEnd, lineStart + longestCode))
+    .trim()
+    .replace(/;$/, "");
+  const assigned = /^(?:(?:const|let) )?[A-Za-z_]\w* = (.+)$/.exec(line)?.[1];
+  if (assigned && isValue(assigned, language)) session.add(inLanguage(line, language));
   for (const { 0: head, index } of text.slice(lineStart, lineEnd).matchAll(callStart)) {
     const start = lineStart + index;
     if (start < at) continue;
+    if (++calls > mostCallsInLine) break;
     const end = afterCall(text, start + head.length - 1);
     at = end ?? start + longestCode;
     if (end === undefined) continue;
@@ -87,12 +110,30 @@ function readProse(request: Request, lineStart: number, session: Session, findin
     const isSignature =
       first?.sign === "->" && first.expected === "None" && argumentsOf(code).every((one) => /^\w+ ?=/.test(one));
     if (isName || isSignature) continue;
-    const finding = findingOf(request, { code, setup: session.setupFor(code), start, end, form: "prose" });
+    const shown =
+      claimBefore(text.slice(Math.max(lineStart, start - 200), start), language) ?? valueBelow(request, start, end);
+    const finding = findingOf(request, { code, setup: session.setupFor(code), start, end, shown, form: "prose" });
     findings.push(finding);
     at = finding.end;
     if (end > lineEnd) lineEnd = endOfLine(text, end);
   }
   return lineEnd + 1;
+}
+
+/** "Expected 4 from f(1)". */
+function claimBefore(before: string, language: Language): Claim | undefined {
+  const value = /\bexpect(?:ed)? `?([^`]+?)`? (?:from|for) `?$/i.exec(before)?.[1];
+  return value && isValue(value, language) ? { stance: "wanted", ...outcomeOf(value, language) } : undefined;
+}
+
+/** A doctest without its prompt: in a docstring, a call and a value that each have a line of their own. */
+function valueBelow(request: Request, start: number, end: number): Claim | undefined {
+  const { text, language } = request;
+  if (!request.documented(start) || !/\n *$/.test(text.slice(Math.max(0, start - 40), start))) return undefined;
+  const value = /^ {0,9}\n(.*)/.exec(text.slice(end, end + longestCode))?.[1]?.trim();
+  return value && isValue(value, language) && !calleeOf(value)
+    ? { stance: "stated", ...outcomeOf(value, language) }
+    : undefined;
 }
 
 /** The call, if it has no unknown variable. A docstring about strings may leave out their quotes. */

@@ -13,10 +13,24 @@ export function boundBy(statement: string): string[] {
   return defined ? [defined] : /[\w$][([]/.test(targets) ? [] : namesIn(targets);
 }
 
+const keyword =
+  /^(?:for|while|if|with|try|del|def|class|function|async|raise|throw|return|export)\b|^[\w.[\]"']+ ?[-+*/]?=(?![=>])/;
+
+export function isStatement(code: string): boolean {
+  return importStart.test(code) || keyword.test(code) || boundBy(code).length > 0;
+}
+
+interface Statement {
+  readonly code: string;
+  readonly names: readonly string[];
+  readonly bound: readonly string[];
+}
+
 /** The statements that a request has shown so far, which a later example may build on. */
 export class Session {
   readonly #language: Language;
-  #statements: { code: string; names: string[]; bound: string[] }[] = [];
+  #statements: Statement[] = [];
+  #isInBlock = false;
   #isFull = false;
 
   constructor(language: Language) {
@@ -25,6 +39,7 @@ export class Session {
 
   add(code: string): void {
     const bound = boundBy(code);
+    this.#isInBlock = true;
     // A second script may declare the same name again, which JavaScript refuses.
     if (this.#language === "javascript" && /^(?:const|let|import|class) /.test(code))
       this.#statements = this.#statements.filter(
@@ -47,6 +62,17 @@ export class Session {
     );
   }
 
+  /** Whether a statement is there only for its effect on the project, as `register("a")` is. */
+  #standsAlone({ code, bound }: Statement): boolean {
+    return bound.length === 0 && !this.isUsedBy(code);
+  }
+
+  /** Variables and imports outlast their block. A bare call may have been only an illustration. */
+  endBlock(): void {
+    if (this.#isInBlock) this.#statements = this.#statements.filter((one) => !this.#standsAlone(one));
+    this.#isInBlock = false;
+  }
+
   setupFor(code: string): string[] {
     const names = namesIn(code);
     const hasState = this.isUsedBy(code);
@@ -54,7 +80,7 @@ export class Session {
       .filter((one) =>
         importStart.test(one.code)
           ? hasState || one.code.endsWith("*") || one.bound.some((name) => names.includes(name) && !isKeyword(name))
-          : hasState || one.bound.length === 0,
+          : hasState || this.#standsAlone(one),
       )
       .map((one) => one.code);
   }

@@ -1,15 +1,15 @@
 import { type Claim, outcomeOf } from "./claims.js";
+import { outputAt } from "./doctest.js";
+import type { Taken } from "./mention.js";
 import type { Request } from "./request.js";
-import type { Taken } from "./scan.js";
 import { longestCode } from "./syntax.js";
-import { outputAt } from "./transcripts.js";
 
 const mostCommands = 20;
 /** These prepare or describe the author's machine, need the network, or run tests. None is an example. */
 const notExample =
   /^(?:sudo|cd|ls|git|curl|wget|ssh|docker|rm|apt(?:-get)?|brew|uname|which|source|pip3?|pipx|uv|poetry|yarn|pnpm|pytest|make|npm (?:i|install|ci|link|test|run (?:build|test))|python3? -m (?:pip|venv|pytest|unittest)|(?:python3?|node|npm) (?:--version|-[vV]))(?: |$)|<\w[\w -]*>|\.\.\.|\[[-A-Z]|&$/;
 
-export function shellWord(text: string): string {
+function shellWord(text: string): string {
   return `'${text.replaceAll("'", "'\\''")}'`;
 }
 

@@ -59,9 +59,9 @@ function pythonFile(tests: readonly Test[], top: string): string {
       .map((name) => `import ${name}`)
       .join("\n"),
     [
-      `ROOT = os.path.abspath(os.path.join(os.path.dirname(__file__), ${JSON.stringify(top)}))`,
-      'sys.path[:0] = [ROOT, os.path.join(ROOT, "src")]',
-      ...[...folders].map((folder) => `sys.path.append(os.path.join(ROOT, ${JSON.stringify(folder)}))`),
+      `PROJECT_ROOT = os.path.abspath(os.path.join(os.path.dirname(__file__), ${JSON.stringify(top)}))`,
+      'sys.path[:0] = [PROJECT_ROOT, os.path.join(PROJECT_ROOT, "src")]',
+      ...[...folders].map((folder) => `sys.path.append(os.path.join(PROJECT_ROOT, ${JSON.stringify(folder)}))`),
     ].join("\n"),
     [...new Set(imports.map(({ line }) => line))].join("\n"),
   );
@@ -97,13 +97,13 @@ function javascriptFile(tests: readonly Test[], top: string, isModule: boolean):
     return [`test(${title}, async () => {`, ...lines.map((line) => indented(line, "  ")), "});"].join("\n");
   });
   const helpers = helpersFor([...imports, ...body].join("\n"), javascriptHelpers);
-  const needsRoot = helpers.some((helper) => /\broot\b/.test(helper));
+  const needsRoot = helpers.some((helper) => /projectRoot/.test(helper));
   const standard = ["assert", "test", "util"].map((name) =>
     isModule ? `import ${name} from "node:${name}";` : `const ${name} = require("node:${name}");`,
   );
   const root = isModule
-    ? `const require = (await import("node:module")).createRequire(import.meta.url);\nconst root = require("node:url").fileURLToPath(new URL("${top}", import.meta.url));`
-    : `const root = require("node:path").join(__dirname, "${top}");`;
+    ? `const require = (await import("node:module")).createRequire(import.meta.url);\nconst projectRoot = require("node:url").fileURLToPath(new URL("${top}", import.meta.url));`
+    : `const projectRoot = require("node:path").join(__dirname, "${top}");`;
   const isStatic = (line: string) => line.startsWith("import ");
   return `${sections([...standard, ...imports.filter(isStatic)].join("\n"), needsRoot && root, imports.filter((line) => !isStatic(line)).join("\n"), ...body, ...helpers)}\n`;
 }
