@@ -8,6 +8,12 @@ const mark = "node_modules/.troupe-unbuilt";
 const installed = () => Object.entries(json("node_modules/.package-lock.json")?.packages ?? {})
   .filter(([place, { link }]) => place.includes("node_modules/") && !link)
   .map(([place, entry]) => ({ place, id: place + "@" + entry.version, ...entry }));
+const built = json(mark) ?? installed().map(({ id }) => id);
+const due = installed().filter(({ id }) => !built.includes(id)).flatMap((entry) => {
+  const { name, version, scripts = {} } = json(path.join(entry.place, "package.json")) ?? {};
+  const hasBuild = scripts.preinstall || scripts.install || scripts.postinstall || fs.existsSync(path.join(entry.place, "binding.gyp"));
+  return hasBuild ? { ...entry, spec: (entry.place.split("node_modules/").at(-1) || name) + "@" + version } : [];
+});
 `;
 
 /** Prints what the manifests list, with the version that is installed, and what is still to be built. */
@@ -39,26 +45,20 @@ console.log(JSON.stringify({
   listed: listed.map((each) => ({ ...each, isLocked: !lock || lock["node_modules/" + each.name]?.version === each.version })),
   lockFile,
   hasAddresses: !lock || Object.values(lock).some(({ resolved }) => /^http/.test(resolved)),
-  isUnbuilt: fs.existsSync(mark),
+  unbuilt: due.map(({ spec }) => spec),
 }));
 `;
 
 export const beforeDownload = `${shared}
 fs.mkdirSync("node_modules", { recursive: true });
-if (!json(mark)) fs.writeFileSync(mark, JSON.stringify(installed().map(({ id }) => id)));
+fs.writeFileSync(mark, JSON.stringify(built));
 `;
 
 /** Runs the install scripts of the packages that are new. Its last line names one that could not be built. */
 export const build = `${shared}
-const built = json(mark) ?? [];
 // With these, node-gyp has nothing to download.
 const home = path.resolve(fs.realpathSync(process.execPath), "../..");
 const headers = fs.existsSync(path.join(home, "include/node/node.h")) && { npm_config_nodedir: home };
-const due = installed().filter(({ id }) => !built.includes(id)).flatMap((entry) => {
-  const { name, version, scripts = {} } = json(path.join(entry.place, "package.json")) ?? {};
-  const hasBuild = scripts.preinstall || scripts.install || scripts.postinstall || fs.existsSync(path.join(entry.place, "binding.gyp"));
-  return hasBuild ? { ...entry, spec: (entry.place.split("node_modules/").at(-1) || name) + "@" + version } : [];
-});
 for (const { id, spec, optional } of due) {
   const { status } = require("node:child_process").spawnSync("npm", ["rebuild", spec], {
     stdio: ["ignore", 2, 2],

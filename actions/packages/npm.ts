@@ -24,7 +24,7 @@ const surveySchema = z.object({
   lockFile: z.string().optional(),
   /** Whether the lock file says where each package came from. */
   hasAddresses: z.boolean(),
-  isUnbuilt: z.boolean(),
+  unbuilt: z.array(z.string()),
 });
 type Found = z.infer<typeof surveySchema>;
 
@@ -84,7 +84,7 @@ export const npm: Manager = {
     const missing = listed.filter(({ isThere, isNew, isLocked }) => !isThere || (isNew && !isLocked));
     const hasNews = listed.some(({ isNew }) => isNew);
     return {
-      missing: missing.length === 0 && found.isUnbuilt ? [{ name: "a native package", isNew: hasNews }] : missing,
+      missing: missing.length > 0 ? missing : found.unbuilt.map((name) => ({ name, isNew: false })),
       async install() {
         const failure = missing.length > 0 && (await download(folder, edits, found, { isOurs: !base, hasNews }));
         return failure || build(folder);

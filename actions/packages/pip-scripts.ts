@@ -2,11 +2,9 @@
 
 /** So that a project's random.py cannot stand in for the real one. */
 const ownPathOnly = `
-import os, sys
-whole_path = sys.path[:]
-mine = {os.path.abspath(path) for path in ["", *os.environ.get("PYTHONPATH", "").split(os.pathsep)]}
-sys.path[:] = [path for path in sys.path if os.path.abspath(path) not in mine]
-import importlib, json, re, shutil
+import sys
+del sys.path[0]
+import importlib, json, os, re, shutil
 from importlib import metadata
 from pathlib import Path
 
@@ -109,7 +107,7 @@ def entries_of(read):
     return entries
 
 def installed(name):
-    return next(iter(metadata.distributions(name=name, path=whole_path)), None)
+    return next(iter(metadata.distributions(name=name, path=[".packages", *sys.path])), None)
 
 def is_there(wanted, seen=()):
     found = installed(wanted.name)
@@ -177,6 +175,6 @@ log = Path(".packages/.staging/log")
 refusals = re.findall(r"Could not fetch URL \S+ (.*)", log.read_text("utf-8", "replace") if log.is_file() else "")
 shutil.rmtree(log.parent, ignore_errors=True)
 os.makedirs(log.parent / "tmp")
-reasons = [re.sub(r" for url: .*| - skipping|/relay-\w+/https?", "", reason) for reason in refusals]
+reasons = [re.sub(r" for url: .*| - skipping|/relay-\w+/\w+", "", reason) for reason in refusals]
 print(json.dumps([reason for reason in reasons if not reason.startswith("404")]))
 `;

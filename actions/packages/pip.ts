@@ -38,7 +38,8 @@ const isForOtherWork = /(^|[-_/.])(docs?|lint|release|publish)[-_.]/;
 const isTestFile = /(^|\/)(test[^/]*|conftest|[^/]*_test)\.py$/;
 
 function python(folder: ProjectFolder, script: string, input?: unknown): Promise<Execution> {
-  return folder.exec(["python3", "-c", script], { input: JSON.stringify(input), maxOutput: 1_000_000 });
+  const env = { PYTHONPATH: "" };
+  return folder.exec(["python3", "-c", script], { input: JSON.stringify(input), env, maxOutput: 1_000_000 });
 }
 
 async function look(folder: ProjectFolder, paths: readonly string[]): Promise<Found | undefined> {

@@ -1,22 +1,19 @@
-import { Action, Role } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { ProjectFolder } from "../../actions/project/folder.js";
 import { openProject } from "../../actions/project/open.js";
+import { role, team } from "./teams.js";
 
-/** A role that opens a project as the company does, and gives its folder to `work`. */
-export function working(work, { settings = {}, sandbox = {} } = {}) {
-  class Work extends Action {
-    async run(ctx) {
-      const project = await openProject(ctx, "app");
-      return JSON.stringify((await work(new ProjectFolder(ctx, project), project, ctx)) ?? null);
-    }
-  }
-  const role = new Role({ actions: [Work], config: { ...scriptedModel(() => "Yes").config, sandbox } });
-  role.state.settings = settings;
-  return role;
+/** A team that opens a project as the company does, and gives its folder to `work`. */
+export function working(work, { settings = {}, sandbox = {}, ...options } = {}) {
+  const one = role("Ann", async (ctx) => {
+    const project = await openProject(ctx, "app");
+    return JSON.stringify((await work(new ProjectFolder(ctx, project), project, ctx)) ?? null);
+  });
+  one.state.settings = settings;
+  return team(one, { config: { ...scriptedModel(() => "Yes").config, sandbox }, storage: "storage/run", ...options });
 }
 
 /** What `work` gives. */
 export async function inProject(work, options = {}) {
-  return JSON.parse((await working(work, options).run("Go")).content);
+  return JSON.parse((await working(work, options).run({ idea: "Go" })).output);
 }

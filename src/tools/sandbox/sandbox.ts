@@ -13,6 +13,7 @@ import { Bubblewrap } from "./bubblewrap.js";
 import { Capture } from "./capture.js";
 import { Child, infoDescriptor } from "./child.js";
 import { findNode, findPython, type Interpreter } from "./host.js";
+import { changeAddresses, direct } from "./installer/addresses.js";
 import type { Grant } from "./installer/install.js";
 import { npmSettings } from "./installer/npm.js";
 import { pipSettings } from "./installer/pip.js";
@@ -149,6 +150,9 @@ export class Sandbox {
   async #install(program: Extract<Program, { command: unknown }>, signal: AbortSignal): Promise<Execution> {
     const { installer, root = "", cwd = "" } = program;
     const command = commandOf(program.command);
+    const files = new Workspace(this.#workspace).within(root).within(cwd);
+    // A kill during an earlier try has left the relay's addresses in them.
+    changeAddresses(files, direct);
     if (!this.#installs.allowed.has(command.join(" "))) {
       await this.#assertNetwork(program, this.#installs.isRefused).catch((error) => {
         this.#installs.isRefused = true;
@@ -159,7 +163,7 @@ export class Sandbox {
     // It loads an HTTP client, which few runs need.
     const { runInstaller } = await import("./installer/install.js");
     const settings = await (installer === "npm" ? npmSettings(this.#workspace) : pipSettings(this.python));
-    return runInstaller(settings, new Workspace(this.#workspace).within(root).within(cwd), command, (words, grant) =>
+    return runInstaller(settings, files, command, (words, grant) =>
       this.#exec(words, { ...program, network: true, grant }, signal),
     );
   }

@@ -3,7 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Workspace } from "../../workspace.js";
 import type { Execution } from "../program.js";
-import { direct, Relay } from "./relay.js";
+import { changeAddresses, direct } from "./addresses.js";
+import { Relay } from "./relay.js";
 import type { InstallerSettings } from "./settings.js";
 
 /** What an installer is given beyond any other program. It holds no credentials. */
@@ -30,25 +31,12 @@ export async function runInstaller(
       ...settings.envFor(relay.through, folder),
       ...(proxy && { https_proxy: proxy, http_proxy: proxy, no_proxy }),
     };
-    translate(files, settings.projectFiles, relay.through);
+    changeAddresses(files, relay.through);
     const result = await run(command.map(relay.through), { env, readable: [folder, ...settings.readable] });
     return { ...result, stdout: direct(result.stdout), stderr: direct(result.stderr) };
   } finally {
     await relay.close();
     rmSync(folder, { recursive: true, force: true });
-    // After a kill the step runs again, and this is done then.
-    translate(files, settings.projectFiles, direct);
-  }
-}
-
-function translate(files: Workspace, paths: readonly string[], change: (text: string) => string): void {
-  for (const path of paths) {
-    try {
-      // Latin-1 keeps every byte.
-      const text = files.readBytes(path).toString("latin1");
-      if (change(text) !== text) files.writeNow(path, Buffer.from(change(text), "latin1"));
-    } catch (error) {
-      if (Object(error).code !== "BAD_PATH") throw error;
-    }
+    changeAddresses(files, direct);
   }
 }

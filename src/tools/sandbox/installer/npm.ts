@@ -105,7 +105,6 @@ export async function npmSettings(workspace: string): Promise<InstallerSettings>
     ca: [textOf(cafile), set("ca"), textOf(extra)].filter((pem) => pem !== undefined),
     isVerified: () => settings["strict-ssl"] !== "false",
     readable: [cafile, extra].filter((path) => path !== undefined),
-    projectFiles: [".npmrc", "package-lock.json", "npm-shrinkwrap.json", "node_modules/.package-lock.json"],
     envFor(throughRelay, folder) {
       const entries = [
         // By default it takes over a minute to give up on a registry.

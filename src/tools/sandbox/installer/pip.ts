@@ -65,7 +65,6 @@ export async function pipSettings(python: string): Promise<InstallerSettings> {
     ca: [textOf(cert)].filter((pem) => pem !== undefined),
     isVerified: ({ host, hostname }) => !trusted.includes(host) && !trusted.includes(hostname),
     readable: [cert, ...places.map(({ folder }) => folder)].filter((path) => path !== undefined),
-    projectFiles: [],
     envFor(throughRelay) {
       const addressesFor = (source: string): string[] =>
         places

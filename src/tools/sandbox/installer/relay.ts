@@ -7,14 +7,8 @@ import { pipeline } from "node:stream/promises";
 import { connect as connectSecurely, rootCertificates } from "node:tls";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch } from "undici";
 import { causesOf } from "../../../run/errors.js";
+import { decodeOrigin, direct, encodeOrigin } from "./addresses.js";
 import { basic, type InstallerSettings, type Login, splitLogin } from "./settings.js";
-
-const relayed = /http:\/\/127\.0\.0\.1:\d+\/relay-[\da-f]{32}\/(https?)\//g;
-
-/** Undoes `Relay.through`, also for a relay that is gone. */
-export function direct(text: string): string {
-  return text.replace(relayed, "$1://");
-}
 
 /**
  * Adds the user's credentials to an installer's downloads, from outside the sandbox. So nothing in there has them to lose:
@@ -57,8 +51,8 @@ export class Relay {
 
   /** A text in which each address that needs credentials leads here. */
   readonly through = (text: string): string =>
-    direct(text).replace(/\b(https?):\/\/([\w.-]+|\[[\da-f:]+\])(:\d+)?/gi, (origin, scheme, host, port = "") =>
-      this.#loginFor(URL.parse(origin)) ? `http://${this.#host}/${this.#pass}/${scheme}/${host}${port}` : origin,
+    direct(text).replace(/\b(https?):\/\/([\w.-]+|\[[\da-f:]+\])(:\d+)?/gi, (origin) =>
+      this.#loginFor(URL.parse(origin)) ? `http://${this.#host}/${this.#pass}/${encodeOrigin(origin)}` : origin,
     );
 
   async close(): Promise<void> {
@@ -97,9 +91,9 @@ export class Relay {
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = "", url: asked = "", headers } = request;
-    const [, pass, scheme, rest] = /^\/([^/]+)\/(https?)\/(.*)/.exec(asked) ?? [];
+    const [, pass, origin = "", rest = ""] = /^\/([^/]+)\/([\da-f]+)(\/.*)?$/.exec(asked) ?? [];
     const isRelayed = pass === this.#pass;
-    const url = URL.parse(isRelayed ? `${scheme}://${rest}` : asked);
+    const url = URL.parse(isRelayed ? decodeOrigin(origin) + rest : asked);
     const login = isRelayed ? this.#loginFor(url) : undefined;
     if (!url || !["GET", "HEAD"].includes(method) || !(login || this.#mayUseProxy(request)))
       return void response.writeHead(403).end();

@@ -25,8 +25,6 @@ export interface InstallerSettings {
   isVerified(url: URL): boolean;
   /** Files and folders that the settings name. */
   readonly readable: readonly string[];
-  /** Files of the project that may name a registry. */
-  readonly projectFiles: readonly string[];
   /** The variables that hand the settings over. Files that those need are written to `folder`. */
   envFor(throughRelay: (text: string) => string, folder: string): Record<string, string>;
 }

@@ -1,0 +1,31 @@
+import type { Workspace } from "../../workspace.js";
+
+const relayed = /http:\/\/127\.0\.0\.1:\d+\/relay-[\da-f]{32}\/([\da-f]+)/g;
+/** The files of a project that tell npm where to download from. */
+const projectFiles = [".npmrc", "package-lock.json", "npm-shrinkwrap.json", "node_modules/.package-lock.json"];
+
+/** An origin as a part of the relay's paths. pip would escape its colons. */
+export function encodeOrigin(origin: string): string {
+  return Buffer.from(origin).toString("hex");
+}
+
+export function decodeOrigin(part: string): string {
+  return Buffer.from(part, "hex").toString();
+}
+
+/** A text with the registries' own addresses in place of a relay's, also of one that is gone. */
+export function direct(text: string): string {
+  return text.replace(relayed, (_, part) => decodeOrigin(part));
+}
+
+export function changeAddresses(files: Workspace, change: (text: string) => string): void {
+  for (const path of projectFiles) {
+    try {
+      // Latin-1 keeps every byte.
+      const text = files.readBytes(path).toString("latin1");
+      if (change(text) !== text) files.writeNow(path, Buffer.from(change(text), "latin1"));
+    } catch (error) {
+      if (Object(error).code !== "BAD_PATH") throw error;
+    }
+  }
+}

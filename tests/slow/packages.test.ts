@@ -1,0 +1,219 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { connect } from "node:net";
+import { join, resolve } from "node:path";
+import { describe, expect, test, vi } from "vitest";
+import { installPackages } from "../../actions/packages/install.js";
+import { writeManifest } from "../../actions/project/manifest.js";
+import { repository } from "../support/company.js";
+import { inProject, working } from "../support/project.js";
+import { basic, listen, startRegistry, token } from "../support/registry.js";
+import { hasSandbox } from "../support/sandbox.js";
+import { write } from "../support/teams.js";
+
+const online = { sandbox: { allow_network: true } };
+const theirs = { ...online, settings: { projectPath: "theirs" } };
+const json = async (folder, path) => JSON.parse(await folder.read(path));
+const printed = async (folder, ...command) => {
+  const { stdout, stderr } = await folder.exec(command);
+  return (stdout + stderr).trim();
+};
+/** The files of the workspace and the saved run that hold the token. */
+const leaks = () =>
+  spawnSync("grep", ["-rlF", "-e", token, "-e", basic.slice(6), "workspace", "storage"]).output.join("");
+
+describe.runIf(hasSandbox)("npm packages", () => {
+  test("are downloaded with the user's token, built without it, pinned and locked", async () => {
+    const registry = await startRegistry();
+    const script = "(env; cat ~/.npmrc $npm_config_userconfig) > seen.txt 2>&1; echo built >> builds.txt";
+    registry.npm("tea", "1.2.3", {}, { scripts: { postinstall: script } });
+    registry.npm("@corp/cup", "2.0.0");
+    const events = [];
+    await working(async (folder, project) => {
+      await writeManifest(folder, project, "javascript", ["tea"]);
+      expect(await installPackages(folder)).toMatchObject({
+        written: ["package.json", "package-lock.json"],
+        evidence: { status: "passed", summary: "Installed tea. Pinned tea@1.2.3." },
+      });
+      await installPackages(folder, { add: ["@corp/cup", "fs"], dev: true });
+      const pinned = { dependencies: { tea: "1.2.3" }, devDependencies: { "@corp/cup": "2.0.0" } };
+      expect(await json(folder, "package.json")).toEqual({ name: "app", private: true, type: "module", ...pinned });
+      expect((await json(folder, "package-lock.json")).packages[""]).toMatchObject(pinned);
+      expect(await folder.read("package-lock.json")).not.toContain("127.0.0.1");
+      expect(await folder.read("node_modules/tea/builds.txt")).toBe("built\n");
+
+      const asked = registry.requests.length;
+      expect([await installPackages(folder), registry.requests.length]).toEqual([{ written: [] }, asked]);
+      const { written, evidence } = await installPackages(folder, { add: ["tea@9"] });
+      expect([written, evidence.status, evidence.summary]).toEqual([[], "failed", expect.stringContaining("tea@9")]);
+      expect(await json(folder, "package.json")).toMatchObject(pinned);
+      expect(await installPackages(folder)).toEqual({ written: [] });
+      expect(await folder.paths()).toEqual([".gitignore", "package-lock.json", "package.json"]);
+    }, online).run({ idea: "Go", onEvent: (event) => events.push(event) });
+    expect([leaks(), JSON.stringify(events).includes(token), events.length > 0]).toEqual(["", false, true]);
+  });
+
+  test("an existing project keeps its style and its lock's addresses, and its .npmrc gets no token for another host", async () => {
+    const registry = await startRegistry();
+    const other = await listen((_, response) => response.writeHead(404).end());
+    const { tarball: resolved, integrity } = registry.npm("tea", "1.0.0");
+    registry.npm("tea", "1.5.0");
+    registry.npm("cup", "2.0.0");
+    const dependencies = { tea: "^1.0.0" };
+    const manifest = (all) =>
+      `\ufeff${JSON.stringify({ name: "a", dependencies: all }, null, "\t")}\n`.replaceAll("\n", "\r\n");
+    const packages = { "": { name: "a", dependencies }, "node_modules/tea": { version: "1.0.0", resolved, integrity } };
+    repository("theirs", {
+      "package.json": manifest(dependencies),
+      "package-lock.json": JSON.stringify({ name: "a", lockfileVersion: 3, packages }),
+      ".npmrc": `registry=${registry.url}/npm/\n@other:registry=${other.url}\n//${other.host}/:_authToken=\${REGISTRY_TOKEN}\n`,
+    });
+    await inProject(async (folder) => {
+      expect([(await installPackages(folder)).written, await folder.changed()]).toEqual([[], []]);
+      expect(await printed(folder, "node", "-p", "require('tea')")).toBe("1.0.0");
+      expect((await installPackages(folder, { add: ["@other/pot"] })).evidence).toMatchObject({ status: "failed" });
+      await installPackages(folder, { add: ["cup"] });
+      expect(await folder.changed()).toEqual(["package-lock.json", "package.json"]);
+      expect((await json(folder, "package-lock.json")).packages["node_modules/cup"].resolved).toBe(
+        `${registry.url}/npm/cup/-/2.0.0.tgz`,
+      );
+    }, theirs);
+    expect(readFileSync("workspace/.copies/theirs/package.json", "utf8")).toBe(
+      manifest({ cup: "^2.0.0", ...dependencies }),
+    );
+    expect([other.requests.length > 0, JSON.stringify(other.requests).includes(token), leaks()]).toEqual([
+      true,
+      false,
+      "",
+    ]);
+  });
+
+  test("a new TypeScript project runs and is type-checked with no network", async () => {
+    await inProject(async (folder, project) => {
+      expect(await writeManifest(folder, project, "typescript")).toEqual([
+        ".gitignore",
+        "package.json",
+        "tsconfig.json",
+      ]);
+      await folder.files.write("a.ts", 'import { sep } from "node:path";\nexport const a: number = sep;');
+      await folder.files.write("main.ts", 'import { a } from "./a.ts";\nconsole.log(a);');
+      expect(await installPackages(folder)).toEqual({ written: [] });
+      expect(await printed(folder, "node", "--import", "jiti/register", "main.ts")).toBe("/");
+      expect((await printed(folder, "node_modules/.bin/tsc", "--noEmit")).match(/TS\d+/g)).toEqual(["TS2322"]);
+    });
+  });
+});
+
+describe.runIf(hasSandbox)("Python packages", () => {
+  test("are downloaded with the user's login, built from source without it, and pinned", async () => {
+    const registry = await startRegistry();
+    registry.wheel("tea", "1.0");
+    registry.wheel("tea", "2.0");
+    registry.sdist("cup", "0.3", "str(os.environ)");
+    await inProject(async (folder) => {
+      await folder.files.write("random.py", "raise SystemExit('not the real one')");
+      await folder.files.write("requirements.txt", "\ufeff# Drinks\r\ntea  # green\r\n");
+      expect(await installPackages(folder, { add: ["cup", "json"] })).toMatchObject({
+        written: ["requirements.txt"],
+        evidence: { status: "passed" },
+      });
+      expect(
+        await printed(folder, "python3", "-c", "import tea, cup; print(tea.VERSION, 'PIP_INDEX_URL' in cup.SEEN)"),
+      ).toBe("2.0 True");
+      await installPackages(folder, { add: ["Tea<2"] });
+      expect(await printed(folder, "sh", "-c", "echo .packages/tea*")).toBe(
+        ".packages/tea-1.0.dist-info .packages/tea.py",
+      );
+      expect((await installPackages(folder, { add: ["pot"] })).evidence).toMatchObject({
+        status: "failed",
+        summary: expect.stringContaining("pot"),
+      });
+      expect(await installPackages(folder)).toEqual({ written: [] });
+    }, online);
+    expect(readFileSync("workspace/app/requirements.txt", "utf8")).toBe(
+      "\ufeff# Drinks\r\ntea==1.0  # green\r\ncup==0.3\r\n",
+    );
+    expect(leaks()).toBe("");
+  });
+
+  test.each([
+    [
+      '[project]\nname = "a"\ndependencies = [\n  "tea>=1",\n  "old; python_version<\'3\'",\n]\n[project.optional-dependencies]\ntests = ["a[more]"]\nmore = ["pytest-pot"]\ndocs = ["sphinx"]\n',
+      'dependencies = [\n  "cup",\n  "tea>=1",',
+    ],
+    [
+      '[tool.poetry.dependencies]\npython = "^3.8"\ntea = "^1.2"\n\n[tool.poetry.dev-dependencies]\npytest-pot = "*"\nsphinx = "^7"\n',
+      'tea = "^1.2"\ncup = "*"\n\n',
+    ],
+  ])(
+    "with no network, what the tests need of a pyproject.toml is named, and a new package stays listed",
+    async (text, after) => {
+      repository("theirs", { "pyproject.toml": text, "a.py": "" });
+      await inProject(
+        async (folder) => {
+          const { written, evidence } = await installPackages(folder, { add: ["cup"] });
+          expect([written, evidence.status]).toEqual([["pyproject.toml"], "unverified"]);
+          expect(evidence.summary).toMatch(/^Not installed: (cup, tea|tea, cup), pytest-pot\. .*--allow-network/);
+          expect(await folder.read("pyproject.toml")).toContain(after);
+        },
+        { settings: theirs.settings },
+      );
+    },
+  );
+});
+
+describe.runIf(hasSandbox).each(["javascript", "python"])("in %s", (language) => {
+  const install = (folder, name = "tea") =>
+    installPackages(folder, { add: [name], language }).then(({ evidence }) => evidence);
+
+  test("a flag or an address is no package, and a refused login or a closed port is no fault of the code", async () => {
+    const registry = await startRegistry();
+    vi.stubEnv("REGISTRY_TOKEN", "expired");
+    vi.stubEnv("PIP_INDEX_URL", `http://ann:expired@${registry.host}/simple`);
+    await inProject(async (folder) => {
+      for (const name of ["--registry=x", `${registry.url}/a.tgz`, "a.tgz", "a@file:../b", "a; b"])
+        expect(await install(folder, name)).toMatchObject({
+          status: "failed",
+          summary: expect.stringContaining("is not a package"),
+        });
+      expect(await install(folder)).toMatchObject({
+        status: "unverified",
+        summary: expect.stringContaining("refused the login"),
+      });
+      registry.server.close().closeAllConnections();
+      expect(await install(folder)).toMatchObject({
+        status: "unverified",
+        summary: expect.stringMatching(/could not be reached.*ECONNREFUSED/),
+      });
+    }, online);
+  });
+
+  test.each([false, true])("the user's certificate and proxy are used (open registry: %s)", async (isOpen) => {
+    const request =
+      "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out ca.pem -subj /CN=test -addext subjectAltName=DNS:localhost,IP:127.0.0.1";
+    execFileSync("openssl", request.split(" "), { stdio: "ignore" });
+    const registry = await startRegistry({
+      tls: { key: readFileSync("key.pem"), cert: readFileSync("ca.pem") },
+      isOpen,
+    });
+    registry.npm("tea", "1.0.0");
+    registry.wheel("tea", "1.0.0");
+    const proxy = await listen((_, response) => response.writeHead(405).end());
+    const logins = new Set();
+    proxy.server.on("connect", ({ headers }, socket) => {
+      logins.add(headers["proxy-authorization"]);
+      const onward = connect(registry.server.address().port, "127.0.0.1").on("error", () => {});
+      socket.on("error", () => {}).write("HTTP/1.1 200 OK\r\n\r\n");
+      socket.pipe(onward).pipe(socket);
+    });
+    // By another name, since an installer in the sandbox reaches 127.0.0.1 with no proxy.
+    const npmrc = join(process.env.HOME, ".npmrc");
+    const named = (text) => (isOpen ? text.replaceAll("127.0.0.1", "localhost") : text);
+    write(npmrc, `${named(readFileSync(npmrc, "utf8"))}cafile=${resolve("ca.pem")}\n`);
+    vi.stubEnv("PIP_INDEX_URL", named(process.env.PIP_INDEX_URL));
+    vi.stubEnv("PIP_CERT", resolve("ca.pem"));
+    vi.stubEnv("HTTPS_PROXY", `http://ann:${token}@${proxy.host}`);
+    expect(await inProject((folder) => install(folder), online)).toMatchObject({ status: "passed" });
+    expect([[...logins], leaks()]).toEqual([[basic], ""]);
+  });
+});
