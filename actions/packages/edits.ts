@@ -25,7 +25,7 @@ export class Edits {
     await (before === undefined ? this.#folder.files.write(path, text) : this.#folder.files.rewrite(path, text));
   }
 
-  /** For a file that an installer has written. */
+  /** For a file that is to be committed as it is, such as one that an installer has written. */
   keep(path: string): void {
     this.#kept.add(path);
   }

@@ -54,7 +54,7 @@ fs.mkdirSync("node_modules", { recursive: true });
 fs.writeFileSync(mark, JSON.stringify(built));
 `;
 
-/** Runs the install scripts of the packages that are new. Its last line names one that could not be built. */
+/** Runs the install scripts of the packages that are new. It prints those that could not be built. */
 export const build = `${shared}
 // With these, node-gyp has nothing to download.
 const home = path.resolve(fs.realpathSync(process.execPath), "../..");
@@ -67,10 +67,11 @@ for (const { id, spec, optional } of due) {
   });
   if (status !== 0 && !optional) {
     console.log(spec);
-    process.exit(1);
+    process.exitCode = 1;
+    continue;
   }
   built.push(id);
   fs.writeFileSync(mark, JSON.stringify(built));
 }
-fs.rmSync(mark, { force: true });
+if (!process.exitCode) fs.rmSync(mark, { force: true });
 `;

@@ -150,7 +150,7 @@ function failureOf({ stderr, stoppedBy }: Execution): Failure {
 async function build(folder: ProjectFolder): Promise<Failure | undefined> {
   const run = await node(folder, scripts.build, secondsToInstall);
   if (run.exitCode === 0) return undefined;
-  const name = run.stdout.trim() || "A package";
+  const name = run.stdout.trim().replaceAll("\n", ", ") || "A package";
   const remedy =
     "A native package needs make, a C++ compiler and Python, and one that downloads needs --allow-network.";
   const output = outputOf({ ...run, stdout: "" });

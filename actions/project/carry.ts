@@ -29,7 +29,8 @@ function hasRandomWord(text: string): boolean {
 }
 
 function looksSecret(path: string, text: string): boolean {
-  const words = path.replace(/([a-z])([A-Z])/g, "$1_$2");
+  // A package may well be named "auth" or "tokenizers", and cannot be imported without its version.
+  const words = path.replace(/.*\/(?=_*version_*\.\w+$)/, "").replace(/([a-z])([A-Z])/g, "$1_$2");
   return secretName.test(words) || secretContent.some((pattern) => pattern.test(text)) || hasRandomWord(text);
 }
 

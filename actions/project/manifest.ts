@@ -53,6 +53,7 @@ export async function writeManifest(
 ): Promise<string[]> {
   const edits = new Edits(folder);
   if (!origin) {
+    edits.keep(".gitignore");
     const lines = (await edits.read(".gitignore"))?.trimEnd().split("\n") ?? [];
     await edits.write(".gitignore", `${[...lines, ...ignored.filter((line) => !lines.includes(line))].join("\n")}\n`);
   }
@@ -74,6 +75,7 @@ export async function writeManifest(
     const wanted = packages.map((name) => ({ name, version: "" }));
     const changes = [addTo(manifest, tools, true), addTo(manifest, wanted, false), !origin && before === undefined];
     if (changes.includes(true)) await edits.write("package.json", jsonLike(before, manifest));
+    if (!origin) edits.keep("package.json");
     if (isNewTypeScript && !(await folder.files.exists("tsconfig.json")))
       await edits.write("tsconfig.json", jsonLike(undefined, { compilerOptions }));
     if (isNewTypeScript) await provide(folder, manifest, true);

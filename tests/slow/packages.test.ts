@@ -2,14 +2,20 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join, resolve } from "node:path";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { installPackages } from "../../actions/packages/install.js";
 import { writeManifest } from "../../actions/project/manifest.js";
+import { askAtConsole } from "../../src/human/console.js";
 import { repository } from "../support/company.js";
 import { inProject, working } from "../support/project.js";
 import { basic, listen, startRegistry, token } from "../support/registry.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { write } from "../support/teams.js";
+
+vi.mock("../../src/human/console.js", async (original) => ({
+  ...(await original()),
+  askAtConsole: vi.fn(async () => "no"),
+}));
 
 const online = { sandbox: { allow_network: true } };
 const theirs = { ...online, settings: { projectPath: "theirs" } };
@@ -88,6 +94,42 @@ describe.runIf(hasSandbox)("npm packages", () => {
     ]);
   });
 
+  test("a native one is compiled, and one that does not compile stays unverified", async () => {
+    const registry = await startRegistry();
+    const addon = (body) => ({
+      "binding.gyp": '{ "targets": [{ "target_name": "addon", "sources": ["addon.c"] }] }',
+      "addon.c": `#include <node_api.h>\nNAPI_MODULE_INIT() { napi_value n; napi_create_int32(env, ${body}, &n); return n; }`,
+      "index.js": 'module.exports = require("./build/Release/addon.node");',
+    });
+    registry.npm("native", "1.0.0", addon("42"));
+    registry.npm("broken", "1.0.0", {}, { scripts: { install: "echo no compiler; exit 1" } });
+    await inProject(async (folder) => {
+      const { evidence } = await installPackages(folder, { add: ["native", "broken"], language: "javascript" });
+      expect(evidence).toMatchObject({ status: "unverified", output: expect.stringContaining("no compiler") });
+      expect((await installPackages(folder)).evidence.summary).toMatch(/^broken@1.0.0 could not be built/);
+      expect(await printed(folder, "node", "-p", "require('native')")).toBe("42");
+    }, online);
+  });
+
+  test("a no at the terminal is not asked for again, and the lock file that a kill has left is put right", async () => {
+    await startRegistry();
+    for (const stream of [process.stdin, process.stderr]) {
+      const { isTTY } = stream;
+      stream.isTTY = true;
+      onTestFinished(() => void Object.assign(stream, { isTTY }));
+    }
+    await inProject(async (folder) => {
+      const relay = `http://127.0.0.1:1/relay-${"0".repeat(32)}/${Buffer.from("https://corp.example").toString("hex")}`;
+      await folder.files.write("package-lock.json", `{ "resolved": "${relay}/a.tgz" }`);
+      for (const name of ["tea", "cup"]) {
+        const { evidence } = await installPackages(folder, { add: [name], language: "javascript" });
+        expect(evidence).toMatchObject({ status: "unverified", summary: expect.stringContaining("--allow-network") });
+      }
+      expect(await json(folder, "package-lock.json")).toEqual({ resolved: "https://corp.example/a.tgz" });
+    });
+    expect(askAtConsole.mock.calls).toMatchObject([[{ prompt: expect.stringMatching(/npm install .* tea/) }]]);
+  });
+
   test("a new TypeScript project runs and is type-checked with no network", async () => {
     await inProject(async (folder, project) => {
       expect(await writeManifest(folder, project, "typescript")).toEqual([
@@ -117,6 +159,7 @@ describe.runIf(hasSandbox)("Python packages", () => {
         written: ["requirements.txt"],
         evidence: { status: "passed" },
       });
+      await folder.files.delete("random.py");
       expect(
         await printed(folder, "python3", "-c", "import tea, cup; print(tea.VERSION, 'PIP_INDEX_URL' in cup.SEEN)"),
       ).toBe("2.0 True");
@@ -160,6 +203,26 @@ describe.runIf(hasSandbox)("Python packages", () => {
       );
     },
   );
+});
+
+describe.runIf(hasSandbox)("a new entry of pyproject.toml is pinned in the project's style", () => {
+  test.each([
+    [
+      '[project]\nkeywords = ["cup"]\ndependencies = ["tea>=1"]\n',
+      '[project]\nkeywords = ["cup"]\ndependencies = ["cup>=2.1", "tea>=1"]\n',
+    ],
+    ['[project]\nname = "a"\n\n[tool.x]\n', '[project]\nname = "a"\ndependencies = ["cup==2.1"]\n\n[tool.x]\n'],
+    ['[tool.poetry.dependencies]\ntea = "^1"\n', '[tool.poetry.dependencies]\ntea = "^1"\ncup = "^2.1"\n'],
+  ])("%j", async (before, after) => {
+    repository("theirs", { "pyproject.toml": before });
+    for (const [name, version] of [
+      ["tea", "1.0"],
+      ["cup", "2.1"],
+    ])
+      write(`theirs/.packages/${name}-${version}.dist-info/METADATA`, `Name: ${name}\nVersion: ${version}\n`);
+    await inProject((folder) => installPackages(folder, { add: ["cup"] }), { settings: theirs.settings });
+    expect(readFileSync("workspace/.copies/theirs/pyproject.toml", "utf8")).toBe(after);
+  });
 });
 
 describe.runIf(hasSandbox).each(["javascript", "python"])("in %s", (language) => {
