@@ -18,6 +18,7 @@ export type { CurrentTask, Plan, Task } from "./agent/task.js";
 export { Config, type ConfigInput } from "./config/config.js";
 export type { LlmOptions, LlmSettings, McpOptions, SandboxOptions } from "./config/schema.js";
 export type { Human, HumanAnswer, OpenQuestion, Question } from "./human/question.js";
+export type { ModelInfo } from "./llm/describe.js";
 export type {
   ChatMessage,
   Embeddings,
@@ -40,6 +41,7 @@ export type { PendingWork, TeamResult } from "./team/director.js";
 export { Environment } from "./team/environment.js";
 export { Role, type RoleOptions } from "./team/role.js";
 export { Team, type TeamOptions, type TeamRunOptions } from "./team/team.js";
+export { fileTools } from "./tools/built-in.js";
 export { filePath } from "./tools/file-name.js";
 export { type McpServer, mcpServer } from "./tools/mcp-server.js";
 export { registerTool, ToolRegistry } from "./tools/registry.js";
