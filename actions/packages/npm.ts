@@ -24,7 +24,7 @@ const surveySchema = z.object({
   lockFile: z.string().optional(),
   /** Whether the lock file says where each package came from. */
   hasAddresses: z.boolean(),
-  isUnbuilt: z.boolean(),
+  unbuilt: z.array(z.string()),
 });
 type Found = z.infer<typeof surveySchema>;
 
@@ -84,7 +84,7 @@ export const npm: Manager = {
     const missing = listed.filter(({ isThere, isNew, isLocked }) => !isThere || (isNew && !isLocked));
     const hasNews = listed.some(({ isNew }) => isNew);
     return {
-      missing: missing.length === 0 && found.isUnbuilt ? [{ name: "a native package", isNew: hasNews }] : missing,
+      missing: missing.length > 0 ? missing : found.unbuilt.map((name) => ({ name, isNew: false })),
       async install() {
         const failure = missing.length > 0 && (await download(folder, edits, found, { isOurs: !base, hasNews }));
         return failure || build(folder);
@@ -150,7 +150,7 @@ function failureOf({ stderr, stoppedBy }: Execution): Failure {
 async function build(folder: ProjectFolder): Promise<Failure | undefined> {
   const run = await node(folder, scripts.build, secondsToInstall);
   if (run.exitCode === 0) return undefined;
-  const name = run.stdout.trim() || "A package";
+  const name = run.stdout.trim().replaceAll("\n", ", ") || "A package";
   const remedy =
     "A native package needs make, a C++ compiler and Python, and one that downloads needs --allow-network.";
   const output = outputOf({ ...run, stdout: "" });
