@@ -20,7 +20,7 @@ function pytestSections(text = ""): string {
 function withBaseSettings(path: string, before: string | undefined, now: string | undefined): string | undefined {
   if (/\.(toml|cfg|ini)$/.test(path)) return pytestSections(before) === pytestSections(now) ? now : before;
   const [old, current] = path.endsWith("package.json") ? [manifestOf(before), manifestOf(now)] : [];
-  if (!old || !current) return before ?? now;
+  if (!old || !current) return path.includes("vite.config") ? before : (before ?? now);
   if (manifestKeys.every((key) => JSON.stringify(old[key]) === JSON.stringify(current[key]))) return now;
   return JSON.stringify({ ...current, ...Object.fromEntries(manifestKeys.map((key) => [key, old[key]])) });
 }

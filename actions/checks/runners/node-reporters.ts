@@ -59,7 +59,6 @@ if (process.env.NODE_TEST_CONTEXT && !process.env.TROUPE_TEST_FILE && require("n
     if (isDone || code !== 0) return;
     fs.writeSync(2, "Error: process.exit() was called before the tests had ended.\n");
     process.exitCode = 1;
-    emit({ name: fileOf(path), status: "failed", message: "process.exit() was called before the tests had ended.", broken: true });
   });
   if (fs.readFileSync(path, "utf8").includes("node:test")) {
     const { beforeEach, afterEach } = require("node:test");
@@ -123,7 +122,7 @@ export default class {
 }
 `;
 
-export const mochaReporter = String.raw`${emit}
+export const mochaReporter = `${emit}
 module.exports = function (runner) {
   const name = (test) => nameOf(test.file ?? test.parent?.file, ...test.titlePath());
   runner.on("test", (test) => emit({ start: name(test) }));

@@ -83,7 +83,13 @@ function expanded(scripts: Readonly<Record<string, string>>, name: string, calle
   });
 }
 
-const runnerIn = (command: string): Runner | undefined => runners.find(({ pattern }) => pattern.test(command));
+/** How a command that runs tests starts. Others name a runner too, as in "eslint --env mocha". */
+const launcher =
+  /^(\w+=("[^"]*"|'[^']*'|\S*)\s+)*(\S*\/)?(vitest|jest|react-scripts|_?mocha|node|tsx|nyc|c8|istanbul|(cross-|dot)?env|npx|pnpm|yarn)(\.js)?(\s|$)/;
+
+function runnerIn(command: string): Runner | undefined {
+  return launcher.test(command) ? runners.find(({ pattern }) => pattern.test(command)) : undefined;
+}
 
 function suiteOf(command: string, parts: readonly string[]): Suite {
   const found = parts.flatMap((part) => runnerIn(part) ?? []);

@@ -26,7 +26,8 @@ class Result(unittest.TestResult):
         super().__init__()
         self.file, self.module, self.outcome = file, module, None
     def name(self, test):
-        return self.file + "::" + test.id().replace(self.module + ".", "", 1)
+        # As pytest would name it, since a change may move a project from one to the other.
+        return self.file + "::" + test.id().replace(self.module + ".", "", 1).replace(".", "::")
     def startTest(self, test):
         super().startTest(test)
         self.outcome = {"status": "passed"}
