@@ -128,18 +128,20 @@ export async function checkProjectTests(
   if (unsettled && (after.lacks || after.unfinished || lost.length === 0))
     return evidence("unverified", unsettled, after.output);
 
-  const first = withStatus(before, "passed").length > 0 ? await runFrozenTests(folder, paths) : undefined;
+  const first = before.tests.length > 0 ? await runFrozenTests(folder, paths) : undefined;
   const frozen = first && (await confirmed(before, first, () => runFrozenTests(folder, paths)));
   flaky.push(...(frozen?.flaky ?? []).filter(({ name }) => !flaky.some((test) => test.name === name)));
-  const outdated = frozen ? newFailures(before, frozen.results) : [];
+  // Those that failed at the base count too: deleting the test that shows a bug does not fix it.
+  const outdated = newFailures(after, frozen?.results);
+  const removed = [
+    ...new Map([...lostTests(frozen?.results, after), ...lost].map((test) => [test.name, test])).values(),
+  ];
+  const unrun = frozen && outdated.length + removed.length === 0 ? lostTests(before, frozen.results) : [];
   const known = new Set(before.tests.map(({ name }) => name));
   const doubts: [readonly Test[], string][] = [
-    [outdated, "The change edits tests or their settings, and as they were before, these fail. Read the edits"],
-    [lost, "Passed before the change, and now skipped or gone"],
-    [
-      frozen && outdated.length + lost.length === 0 ? lostTests(before, frozen.results) : [],
-      "Not run as they were before the change",
-    ],
+    [outdated, "The change edits tests or their settings. Read the edits, since as they were before, these fail"],
+    [removed, "Tests that passed are now skipped or gone"],
+    [unrun, "Skipped or gone when the tests are run as they were before the change"],
     [uncompared, "Failing, and could not be run before the change"],
     [old.filter(({ name }) => paths.includes(name)), "Changed, and still not loading"],
     [

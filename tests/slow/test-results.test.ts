@@ -8,7 +8,8 @@ import { hasSandbox } from "../support/sandbox.js";
 import { app, checked, inApp, messageOf, put, statuses } from "../support/test-results.js";
 
 const hasPytest = spawnSync("python3", ["-c", "import pytest"]).status === 0;
-const cases = (...lines) => `import unittest\nfrom calc import *\nclass T(unittest.TestCase):\n    ${lines.join("\n    ")}\n`;
+const cases = (...lines) =>
+  `import unittest\nfrom calc import *\nclass T(unittest.TestCase):\n    ${lines.join("\n    ")}\n`;
 const inNode = (...lines) =>
   `import test, { describe } from "node:test";\nimport assert from "node:assert/strict";\n${lines.join("\n")}\n`;
 const calc = "def add(a, b): return a + b\ndef neg(a): return -a\n";
@@ -44,7 +45,9 @@ describe.runIf(hasSandbox)("results of each test", () => {
       "tests/c/test_calc.py::setUpClass (T)": "failed",
     });
     expect(results.broken).toBe(true);
-    expect(messageOf(results, "test_wrong")).toMatch(/^AssertionError: 5 != 6\n +File "tests\/b\/test_calc.py", line 5/);
+    expect(messageOf(results, "test_wrong")).toMatch(
+      /^AssertionError: 5 != 6\n +File "tests\/b\/test_calc.py", line 5/,
+    );
   });
 
   test.runIf(hasPytest)("pytest: goes on after collection errors and -x, and needs no coverage plugin", async () => {
@@ -96,13 +99,19 @@ describe.runIf(hasSandbox)("results of each test", () => {
       "b.test.mjs": "failed",
       "c.test.mjs": "failed",
     });
-    expect([results.command, messageOf(results, "c.test")]).toEqual(["npm test", expect.stringContaining("nowhere.mjs")]);
+    expect([results.command, messageOf(results, "c.test")]).toEqual([
+      "npm test",
+      expect.stringContaining("nowhere.mjs"),
+    ]);
   });
 
   test("one file: TypeScript, a name that needs quotes, no tests, and a command", async () => {
     put({
       "calc.ts": "export const add = (a: number, b: number): number => a + b;",
-      "it's $HOME.test.ts": inNode('import { add } from "./calc.ts";', 'test("adds", () => assert.equal(add(2, 3), 5));'),
+      "it's $HOME.test.ts": inNode(
+        'import { add } from "./calc.ts";',
+        'test("adds", () => assert.equal(add(2, 3), 5));',
+      ),
       "empty.test.mjs": 'import assert from "node:assert";\nfunction never() { assert(false); }',
       "test_empty.py": "import unittest",
     });
@@ -122,7 +131,11 @@ describe.runIf(hasSandbox)("results of each test", () => {
       { true: "passed" },
       { "echo wrong; exit 3": "failed" },
     ]);
-    expect([emptyJs.broken, emptyPy.broken, bad.output]).toEqual([true, true, expect.stringMatching(/code 3.\s+wrong/)]);
+    expect([emptyJs.broken, emptyPy.broken, bad.output]).toEqual([
+      true,
+      true,
+      expect.stringMatching(/code 3.\s+wrong/),
+    ]);
     expect(absent).toMatchObject({ tests: [], lacks: expect.stringMatching(/^no-such-runner was not found/) });
   });
 
@@ -170,30 +183,75 @@ describe.runIf(hasSandbox)("the project's tests, against the base commit", () =>
       const results = await runBaseTests(folder);
       return [results, await runProjectTests(folder), await checkProjectTests(folder, ["calc.py"], [], results)];
     });
-    expect(newFailures(before, after).map(({ name }) => name)).toEqual(["test_calc.py::T::test_add", "test_qa.py::T::test_no"]);
+    expect(newFailures(before, after).map(({ name }) => name)).toEqual([
+      "test_calc.py::T::test_add",
+      "test_qa.py::T::test_no",
+    ]);
     expect(evidence).toMatchObject({ status: "failed", summary: expect.stringMatching(/^1 new failure: .*test_add/) });
     expect(evidence.output).toContain("-1 != 5");
     expect(evidence.output).not.toContain("fixture");
   });
 
   test.each([
-    ["skipped", { "test_calc.py": cases(`@unittest.skip("")\n    ${adds}`, negates) }, "unverified", /skipped or gone: .*test_add/],
+    [
+      "skipped",
+      { "test_calc.py": cases(`@unittest.skip("")\n    ${adds}`, negates) },
+      "unverified",
+      /skipped or gone: .*test_add/,
+    ],
     ["deleted with its file", { "test_calc.py": null }, "unverified", /skipped or gone/],
-    ["weakened", { "calc.py": subtracts, "test_calc.py": cases("def test_add(self): add(2, 3)", negates) }, "unverified", /as they were before, these fail.*test_add/],
-    ["edited and still failing", { "calc.py": subtracts, "test_calc.py": `${cases(adds, negates)}# x` }, "failed", /test_add/],
-    ["added and passing", { "test_calc.py": cases(adds, negates, "def test_new(self): pass") }, "passed", /^3 tests pass/],
-    ["added and skipped", { "test_new.py": cases(`@unittest.skip("")\n    ${adds}`) }, "unverified", /Added, but skipped/],
+    [
+      "weakened",
+      { "calc.py": subtracts, "test_calc.py": cases("def test_add(self): add(2, 3)", negates) },
+      "unverified",
+      /as they were before, these fail.*test_add/,
+    ],
+    [
+      "edited and still failing",
+      { "calc.py": subtracts, "test_calc.py": `${cases(adds, negates)}# x` },
+      "failed",
+      /test_add/,
+    ],
+    [
+      "added and passing",
+      { "test_calc.py": cases(adds, negates, "def test_new(self): pass") },
+      "passed",
+      /^3 tests pass/,
+    ],
+    [
+      "added and skipped",
+      { "test_new.py": cases(`@unittest.skip("")\n    ${adds}`) },
+      "unverified",
+      /Added, but skipped/,
+    ],
     ["ended by the code's import", { "calc.py": `${calc}import os; os._exit(0)` }, "failed", /test_calc.py/],
-    ["short of a listed package", { "calc.py": `import absent\n${calc}`, "requirements.txt": "absent==1.0" }, "unverified", /No module named 'absent'.*requirements.txt lists/],
+    [
+      "short of a listed package",
+      { "calc.py": `import absent\n${calc}`, "requirements.txt": "absent==1.0" },
+      "unverified",
+      /No module named 'absent'.*requirements.txt lists/,
+    ],
     ["short of a package that is not listed", { "calc.py": `import absent\n${calc}` }, "failed", /test_calc.py/],
   ])("a test that is %s", async (_, change, status, summary) => {
     repository(app, base);
     expect(await checked(change)).toMatchObject({ status, summary: expect.stringMatching(summary) });
   });
 
+  test("removing a test that showed the bug does not pass", async () => {
+    repository(app, { ...base, "calc.py": subtracts });
+    expect(await checked({ "test_calc.py": cases(negates) })).toMatchObject({
+      status: "unverified",
+      summary: expect.stringMatching(/as they were before, these fail.*test_add/),
+    });
+  });
+
   test("a test script that was emptied is run as it was", async () => {
     const manifest = (test) => JSON.stringify({ scripts: { test } });
-    repository(app, { "package.json": manifest("sh check.sh"), "check.sh": "grep -q right value.txt", "value.txt": "right" });
+    repository(app, {
+      "package.json": manifest("sh check.sh"),
+      "check.sh": "grep -q right value.txt",
+      "value.txt": "right",
+    });
     expect(await checked({ "value.txt": "wrong", "package.json": manifest("true") })).toMatchObject({
       status: "unverified",
       summary: expect.stringMatching(/as they were before, these fail.*npm test/),
@@ -202,7 +260,8 @@ describe.runIf(hasSandbox)("the project's tests, against the base commit", () =>
 
   test("a test that fails once in two runs is flaky", async () => {
     // Installed packages are all that lasts from one copy to the next.
-    const once = "import os\ndef neg(a):\n    if os.path.exists('.packages/ran'): return -a\n    open('.packages/ran', 'w')\n";
+    const once =
+      "import os\ndef neg(a):\n    if os.path.exists('.packages/ran'): return -a\n    open('.packages/ran', 'w')\n";
     repository(app, base);
     put({ ".packages/keep": "" });
     expect(await checked({ "calc.py": calc + once })).toMatchObject({

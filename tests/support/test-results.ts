@@ -26,7 +26,7 @@ export async function inApp(work, sandbox = {}, runOptions = {}) {
     }
   }
   const config = { ...scriptedModel(() => "Yes").config, sandbox };
-  await new Role({ actions: [Work], config }).run("Go", runOptions);
+  await new Role({ actions: [Work] }).run("Go", { config, ...runOptions });
   return value;
 }
 

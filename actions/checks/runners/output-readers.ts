@@ -48,7 +48,7 @@ export const cargoReader = String.raw`(() => {
     const test = /^test (.+?) \.\.\. /.exec(line)?.[1];
     if (test && !section && running !== nameOf(test)) emit({ start: (running = nameOf(test)) });
     if (!isWhole) return "";
-    const [, file, binary, docs] = /^\s+Running (?:unittests )?(\S+) \(.*?([^/]+)-[\da-f]+\)$|^\s+(Doc-tests \S+)$/.exec(line) ?? [];
+    const [, file, binary, docs] = / {3}Running (?:unittests )?(\S+) \(.*?([^/]+)-[\da-f]+\)$| {3}(Doc-tests \S+)$/.exec(line) ?? [];
     const result = running && /(?:^|\.\.\. )(ok|FAILED|ignored)(?:,.*)?$/.exec(line)?.[1];
     const failed = /^---- (.+) stdout ----$/.exec(line)?.[1];
     if (file || docs) {

@@ -82,7 +82,7 @@ if __name__ == "__main__":
 /** A plugin for pytest. */
 export const pytestReporter = String.raw`${emit}
 import importlib.util, pytest
-outcomes, state = {}, {"root": ".", "interrupted": False}
+outcomes, unloaded, state = {}, set(), {"root": ".", "interrupted": False}
 
 def name_of(nodeid):
     file, mark, rest = nodeid.partition("::")
@@ -119,8 +119,11 @@ def pytest_make_collect_report(collector):
     emit(stop=name_of(collector.nodeid))
 
 def pytest_collectreport(report):
+    # With --doctest-modules, each file is collected twice.
+    if report.passed or report.nodeid in unloaded: return
+    unloaded.add(report.nodeid)
     if report.failed: emit(name=name_of(report.nodeid), status="failed", message=described(report), broken=True)
-    elif report.skipped: emit(name=name_of(report.nodeid), status="skipped")
+    else: emit(name=name_of(report.nodeid), status="skipped")
 
 def pytest_runtest_logstart(nodeid):
     emit(start=name_of(nodeid))

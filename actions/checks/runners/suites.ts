@@ -29,7 +29,9 @@ function unittestSuite(files: readonly string[]): Suite {
 }
 
 function goSuite(what: string): Suite {
-  return { command: `go test ${what}`, script: `go test -json -count=1 ${what}`, reader: goReader, runners: 1 };
+  // The sandbox's home vanishes, and with it Go's cache. Beside the packages it lasts from one copy to the next.
+  const script = `GOCACHE="$PWD/.packages/go-build" go test -json -count=1 ${what}`;
+  return { command: `go test ${what}`, script, reader: goReader, runners: 1 };
 }
 
 function cargoSuite(...flags: string[]): Suite {
