@@ -43,8 +43,9 @@ export async function tried(files, { base, answer = "No.", typescript, sandbox =
     }
   }
   const readable = typescript ? [realpathSync(installed)] : [];
-  const role = new Role({ actions: [Try], config: { ...model.config, sandbox: { readable, ...sandbox } } });
+  const role = new Role({ actions: [Try] });
   role.state.settings = base ? { projectPath: repository(`project-${++projects}`, base) } : {};
-  await role.run("Go");
+  // Not a copy of the config: the scripted model is known by that very object.
+  await role.run("Go", { config: Object.assign(model.config, { sandbox: { readable, ...sandbox } }) });
   return { ...result, calls: model.calls };
 }
