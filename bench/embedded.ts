@@ -2,7 +2,7 @@
 //   npm run bench:embedded -- [MODEL] [THREADS] [ROUNDS]
 // docs/embedded-model.md holds the figures.
 import { getLlama, LlamaChatSession } from "node-llama-cpp";
-import { Action, Role } from "../src/index.js";
+import { Action, type ActionContext, Role } from "../src/index.js";
 import { sourceOf } from "../src/llm/embedded/source.js";
 
 const [model = "granite", ...counts] = process.argv.slice(2);
@@ -17,15 +17,18 @@ const prompt = "Tell a long story about this lighthouse.";
 
 type Arm = (system: string, onText: () => void) => Promise<string>;
 
+class Write extends Action {
+  constructor(readonly system: string) {
+    super();
+  }
+
+  override run(ctx: ActionContext): Promise<string> {
+    return ctx.ask(prompt, { system: this.system, partial: true });
+  }
+}
+
 const viaTroupe: Arm = async (system, onText) => {
-  const reply = await new Role({
-    name: "Writer",
-    actions: [
-      Object.assign(new Action({ name: "Write" }), {
-        run: ((ctx) => ctx.ask(prompt, { system, partial: true })) satisfies Action["run"],
-      }),
-    ],
-  }).run("go", {
+  const reply = await new Role({ name: "Writer", actions: [new Write(system)] }).run("go", {
     config: { llm: { api_type: "embedded", model, threads, max_token: maxTokens } },
     onEvent: (event) => event.type === "token" && onText(),
   });

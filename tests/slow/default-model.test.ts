@@ -92,9 +92,15 @@ describe("with no provider", () => {
   });
 
   test("a graph takes Granite from its first node if a later one has tools", async () => {
-    const graph = new Graph({ name: "two" });
-    const [first, second] = [new Agent({ name: "first" }), new Agent({ name: "second", tools: [clock] })];
-    graph.add(first, second).connect(graph.entry, first).connect(first, second).connect(second, graph.exit);
+    const nodes = [new Agent({ name: "first" }), new Agent({ name: "second", tools: [clock] })];
+    const graph = new Graph({
+      nodes,
+      edges: [
+        ["entry", "first"],
+        ["first", "second"],
+        ["second", "exit"],
+      ],
+    });
     expect((await watch((given) => graph.run({ message: "go" }, given))).models[0]).toBe(capable);
   });
 
