@@ -1,6 +1,7 @@
 import { relative, resolve } from "node:path";
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
+import { canAskOnTerminal, saysYes } from "../human/consent.js";
 import { Desk } from "../human/desk.js";
 import type { Human, HumanAnswer } from "../human/question.js";
 import type { PromptPart } from "../llm/chat.js";
@@ -187,7 +188,10 @@ export class Runtime extends Run {
   }
 
   get models(): Models {
-    this.#models ??= new Models(this, this.#configs);
+    this.#models ??= new Models(this, this.#configs, {
+      canAsk: () => canAskOnTerminal(this),
+      saysYes: (question) => saysYes(this, "Model", question),
+    });
     return this.#models;
   }
 

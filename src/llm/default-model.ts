@@ -1,14 +1,18 @@
 import { existsSync } from "node:fs";
 import type { ConfigOwner, ConfiguredRole } from "../config/precedence.js";
-import { canAskOnTerminal, saysYes } from "../human/consent.js";
 import { TroupeError } from "../run/errors.js";
-import type { Run } from "../run/run.js";
 import { granite, sizesOf, smolLm2Default } from "./embedded/catalog.js";
 import { formatSize } from "./embedded/progress.js";
 import { sourceOf } from "./embedded/source.js";
 
+/** The way to ask the user before a download. */
+export interface Terminal {
+  canAsk(): boolean;
+  saysYes(question: string): Promise<boolean>;
+}
+
 /** What a role or an action says of its work. */
-export interface Work {
+interface Work {
   readonly needsCapableModel?: boolean;
   readonly mode?: string;
   readonly tools?: readonly unknown[];
@@ -29,12 +33,12 @@ export function usesTools({ name }: ConfiguredRole): string {
 export class DefaultModel {
   /** The first reason that was given for the capable model. */
   need: string | undefined;
-  readonly #run: Run;
+  readonly #terminal: Terminal;
   #consent: Promise<void> | undefined;
   #remark: string | undefined;
 
-  constructor(run: Run) {
-    this.#run = run;
+  constructor(terminal: Terminal) {
+    this.#terminal = terminal;
   }
 
   /** The model to take, the default that is not taken, and what the user should be told about the choice. */
@@ -51,11 +55,11 @@ export class DefaultModel {
   }
 
   async #ask(): Promise<void> {
-    if (isCached() || !canAskOnTerminal(this.#run)) return;
+    if (isCached() || !this.#terminal.canAsk()) return;
     // A missing package is reported before the question, and not after a yes.
     await (await import("./embedded/runtime.js")).runtime();
     const size = formatSize(sizesOf(granite).download);
-    if (await saysYes(this.#run, "Model", `Download ${granite.name} (${size})?`)) return;
+    if (await this.#terminal.saysYes(`Download ${granite.name} (${size})?`)) return;
     throw new TroupeError(
       "DOWNLOAD_FAILED",
       `${granite.name} was not downloaded, since the answer was not yes. Name a provider in the config ` +

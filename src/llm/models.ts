@@ -8,7 +8,7 @@ import { settingsOf } from "../config/settings.js";
 import { variables } from "../config/variables.js";
 import { TroupeError } from "../run/errors.js";
 import type { Run } from "../run/run.js";
-import { DefaultModel, needOf, usesTools } from "./default-model.js";
+import { DefaultModel, needOf, type Terminal, usesTools } from "./default-model.js";
 import { type Discovery, discover } from "./discover.js";
 import { publishedModel } from "./embedded/catalog.js";
 import { Endpoint } from "./endpoint.js";
@@ -47,9 +47,9 @@ export class Models {
   readonly #bySettings = new Map<string, Model>();
   #discovery: Promise<Discovery> | undefined;
 
-  constructor(run: Run, configs: readonly ConfigInput[]) {
+  constructor(run: Run, configs: readonly ConfigInput[], terminal: Terminal) {
     this.#run = run;
-    this.#default = new DefaultModel(run);
+    this.#default = new DefaultModel(terminal);
     const scripted = configs.map((config) => standIns.get(config as object)).findLast(Boolean);
     this.#standIn = run.recording ? neverCalled : scripted;
     const warn = (message: string): void => run.reporter.warn({}, "CONFIG", message);

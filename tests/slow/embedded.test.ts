@@ -10,7 +10,7 @@ import {
   utimesSync,
   writeFileSync,
 } from "node:fs";
-import { homedir, tmpdir } from "node:os";
+import { availableParallelism, homedir, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from "vitest";
@@ -212,6 +212,17 @@ describe("prompt caches", () => {
     expect(await cachedFor(model, "Bob", story("z"))).toBe(1);
     expect(await cachedFor(model, "Ann", story("i"))).toBe(1);
     expect(await cachedFor(model, "Ann", story("a"))).toBeLessThan(0.1);
+  });
+
+  test("a context takes each call's number of threads", async () => {
+    const made = vi.spyOn((await runtime()).library.LlamaModel.prototype, "createContext");
+    const model = freshModel();
+    const used = [];
+    for (const threads of [1, Math.min(availableParallelism(), 2), 1]) {
+      await cachedFor(model, "Ann", "Hello", { threads });
+      used.push((await made.mock.results[0].value).currentThreads);
+    }
+    expect([used, made.mock.calls.length]).toEqual([[1, Math.min(availableParallelism(), 2), 1], 1]);
   });
 
   test("with little memory there is one", async () => {
