@@ -28,6 +28,7 @@ export function tablesOf({ models, tasksRun, tasksChosen, arms, verdicts }: Summ
   const { passed: right = 0, failed: wrong = 0 } = verdicts.verified ?? {};
   return [
     `Ran ${tasksRun} of ${tasksChosen} tasks on ${models.join(", ") || "no model"}.`,
+    models.length > 1 && "That is more than one model, so check that the arms can be compared.",
     table(totals),
     comparisons.length > 1 && table(comparisons),
     arms.company && table([["The company said", "Passed the hidden tests", "Failed them"], ...said]),

@@ -80,6 +80,12 @@ describe.skipIf(!hasSandbox)("a bug in a repository", () => {
     expect(readFileSync("mine/lib/sums.py", "utf8")).toBe(source);
   });
 
+  test("is what the docs' example holds", async () => {
+    const [, example] = /```yml\n(.*?)```/s.exec(readFileSync(join(checkout, "docs/eval.md"), "utf8"));
+    const [task] = casesOf("a.yaml", example);
+    expect(await run(singleCall, task, "I see no bug.")).toMatchObject({ failure: expect.stringContaining("[3.0,") });
+  });
+
   test("is fixed by the tool loop, whose files count even if it then fails", async () => {
     const edit = toolCall("edit_file", { path: "lib/sums.py", old_text: "/ 3", new_text: "/ 2" });
     expect(await run(toolLoop, bug(), edit, "", "", "")).toMatchObject({ passed: true, error: "EMPTY_ANSWER" });
