@@ -8,6 +8,7 @@ import { workInStages } from "./engineer/staged.js";
 import { briefOf, type Work } from "./engineer/work.js";
 import { codeOf, latestOf, needed, settingsOf, unlessUnusable } from "./job.js";
 import { abilityOf } from "./model.js";
+import { installPackages } from "./packages/install.js";
 import { ProjectFolder } from "./project/folder.js";
 import { writeManifest } from "./project/manifest.js";
 import { excerptOf, isTest, languageOf } from "./project/source.js";
@@ -17,6 +18,15 @@ import { designOf, inOrder } from "./write-tasks.js";
 
 async function workOn(ctx: ActionContext, project: Project, examples: readonly Example[] = []): Promise<Work> {
   return { ...(await abilityOf(ctx)), ctx, project, folder: new ProjectFolder(ctx, project), examples };
+}
+
+/** Installs what the project lists, and those of a design's packages that exist. Gives the files that changed. */
+async function installEach(folder: ProjectFolder, add: readonly string[], language?: string): Promise<string[]> {
+  const { written, evidence } = await installPackages(folder, { add, language });
+  if (evidence?.status !== "failed" || add.length < 2) return [...written];
+  const all = [...written];
+  for (const name of add) all.push(...(await installEach(folder, [name], language)));
+  return all;
 }
 
 /** Carries out the request: in a tool loop, or in stages if the model is too weak for one. */
@@ -36,7 +46,10 @@ export class WriteCode extends Action<Code> {
     const folder = new ProjectFolder(ctx, project);
     const tasks = inOrder(design, planned?.tasks ?? []);
     const language = languageOf(tasks.length > 0 ? tasks.map(({ file }) => file) : await folder.tracked());
-    const manifest = await writeManifest(folder, project, language, packages);
+    const manifest = [
+      ...(await writeManifest(folder, project, language, runTests ? [] : packages)),
+      ...(runTests ? await installEach(folder, packages, language) : []),
+    ];
     const examples = runTests ? await examplesIn(ctx, project.request, language) : undefined;
     const work = await workOn(ctx, project, examples);
 

@@ -15,12 +15,14 @@ import { runTrial } from "./usage.js";
 export type Verdict = Pick<TestRun, "status" | "command" | "output" | "evidence">;
 type Run = Verdict & Pick<TestRun, "written" | "passed" | "failing">;
 
+const missingModule = /No module named|Cannot find (package|module|type definition)|not found|NODE_MODULE_VERSION|bindings file/;
+
 /** Runs every check on a fresh copy of what would be committed. Nothing that a model says has a part in it. */
 export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
   const { project, file, command, examples = [], subjects, trial } = tests;
   const folder = new ProjectFolder(ctx, project);
   const { written, evidence: packages } = await installPackages(folder);
-  if (packages && packages.status !== "passed") return { ...verdictOf([packages]), written, passed: [], failing: [] };
+  if (packages?.status === "failed") return { ...verdictOf([packages]), written, passed: [], failing: [] };
 
   const changed = [...new Set([...writtenSoFar(ctx), ...written])];
   const isChange = project.origin !== undefined && codeOf(ctx) !== undefined;
@@ -40,7 +42,6 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
     await checkProjectTests(folder, changed, file === undefined ? [] : [file]),
     ...(trial ? await runTrial(folder, changed, trial, !project.origin) : []),
     isChange ? await checkDiff(folder, writtenByEngineer(ctx), project.request) : undefined,
-    packages,
   ].filter((each) => each !== undefined);
 
   // Tests that pass with and without a change say nothing about it.
@@ -61,7 +62,17 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
   // A file that does not load, or a run that does not end, is listed like a test and is none.
   const namesWith = (status: string): string[] =>
     (results ? namesOf(results, status) : []).filter((name) => name !== file && !/^\(.*\)$/.test(name));
-  return { ...verdictOf(evidence), written, passed: namesWith("passed"), failing: namesWith("failed") };
+  const all = withPackages(evidence, packages, project.origin === undefined);
+  return { ...verdictOf(all), written, passed: namesWith("passed"), failing: namesWith("failed") };
+}
+
+/** With a package missing, a failure may be no fault of the code. In an existing project, one that no check missed is no matter. */
+function withPackages(evidence: Evidence[], packages: Evidence | undefined, isNew: boolean): Evidence[] {
+  if (packages?.status !== "unverified") return packages ? [...evidence, packages] : evidence;
+  if (!isNew && evidence.every(({ status }) => status === "passed")) return evidence;
+  const isMissing = ({ summary, output }: Evidence): boolean => missingModule.test(`${summary} ${output}`);
+  if (!evidence.some((each) => each.status === "failed" && isMissing(each))) return [packages, ...evidence];
+  return [packages, ...evidence.map((each) => (each.status === "failed" ? { ...each, status: packages.status } : each))];
 }
 
 export function verdictOf(evidence: Evidence[]): Verdict {
