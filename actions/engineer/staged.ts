@@ -1,5 +1,5 @@
 import type { Example } from "../checks/examples/index.js";
-import { newFailures } from "../checks/project-tests.js";
+import { lostTests, newFailures } from "../checks/project-tests.js";
 import { runProjectTests } from "../checks/test-results.js";
 import { toolchainOf } from "../checks/toolchains.js";
 import type { Design, Tasks } from "../documents.js";
@@ -68,7 +68,7 @@ export async function repair(
   if (needsAll && isMissing.test(current.failure)) return undefined;
   const suspects = await suspectsFor(folder, examples.map(({ text }) => text).join("\n"), room / 2);
   if (suspects.length === 0) return undefined;
-  const before = work.project.origin && (await runProjectTests(folder));
+  const before = work.project.origin ? await runProjectTests(folder) : undefined;
   return keepBest(folder, {
     samples,
     current,
@@ -77,7 +77,7 @@ export async function repair(
       const scored = await scoreByExamples(folder, examples, sources);
       const after = before && scored.score > current.score && (await runProjectTests(folder));
       // A fix that breaks something else is no better than none.
-      return before && after && newFailures(before, after).length > 0 ? current : scored;
+      return after && newFailures(before, after).length + lostTests(before, after).length > 0 ? current : scored;
     },
   });
 }
