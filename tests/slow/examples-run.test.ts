@@ -35,7 +35,6 @@ async function check(
       outcomes.map((outcome) => (outcome === "ok" ? "passed" : "failed")),
       code + stdout + stderr,
     ).toEqual(seen.statuses.filter((status) => status !== "unverified"));
-    if (process.env.SHOW) console.log(code);
     return { ...seen, paths: await folder.paths() };
   });
   if (error) throw error;
@@ -205,10 +204,21 @@ def f(n):
       "$ python todo.py add milk\n$ python todo.py show list.txt\nmilk",
       "$ python todo.py add tea\n$ python todo.py show list.txt\ntea",
       "$ python todo.py show mine.txt\nmine",
+      "$ todo show list.txt | grep tea; greet; wc a\ntea\nhello\nours",
       "$ no-such-tool a\nb",
     ];
-    const { statuses, paths } = await check(request.join("\n"), { "todo.py": code }, { testFile: "test_examples.py" });
-    expect(statuses).toEqual(["passed", "passed", "failed", "unverified", "unverified"]);
-    expect(paths).toEqual(["test_examples.py", "todo.py"]);
+    const { statuses, paths } = await check(
+      request.join("\n"),
+      {
+        "todo.py": code,
+        "hi.py": "def main(): print('hello')",
+        "pyproject.toml": '[project.scripts]\ngreet = "hi:main"\n',
+        "package.json": '{"name": "wc", "bin": "bin/a.js"}',
+        "bin/a.js": "console.log('ours')",
+      },
+      { testFile: "test_examples.py" },
+    );
+    expect(statuses).toEqual(["passed", "passed", "failed", "unverified", "passed", "unverified"]);
+    expect(paths.filter((path) => path.endsWith(".txt"))).toEqual([]);
   });
 });

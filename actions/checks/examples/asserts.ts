@@ -16,17 +16,21 @@ import {
 export type Assertion = Outcome & { readonly code: string };
 
 export const assertStart = /^(?:assert\b|console\.assert\(|self\.assert\w+\(|expect\()/;
-const builtIns =
-  /^(?:len|abs|round|sum|min|max|sorted|list|set|tuple|dict|str|int|float|bool|type|isinstance|all|any|range|print|not|and|or|in|(?:math|Math|JSON|Object|Array|pytest)\.\w+|String|Number)$/;
+const builtIns: Record<Language, RegExp> = {
+  python:
+    /^(?:len|abs|round|sum|min|max|sorted|list|set|tuple|dict|str|int|float|bool|type|isinstance|all|any|range|print|not|and|or|in|(?:math|pytest)\.\w+)$/,
+  javascript: /^(?:(?:Math|JSON|Object|Array|console)\.\w+|String|Number|Set|Map|parseInt|parseFloat)$/,
+};
 
-function callsSomething(code: string): boolean {
+/** Whether code calls more than the functions of its language. */
+export function callsSomething(code: string, language: Language): boolean {
   const calls = masked(code).match(/(?<![\w$.])[A-Za-z_$][\w$.]*(?=\()/g) ?? [];
-  return calls.some((name) => !builtIns.test(name));
+  return calls.some((name) => !builtIns[language].test(name));
 }
 
 function equality(left = "", right = ""): Assertion | undefined {
   if (left === "" || right === "" || keyOf(left) === keyOf(right)) return undefined;
-  const [code, expected] = callsSomething(right) && !/[A-Za-z]/.test(masked(left)) ? [right, left] : [left, right];
+  const [code, expected] = /\w\(/.test(masked(right)) && !/\w\(/.test(masked(left)) ? [right, left] : [left, right];
   return { code, expects: "value", expected };
 }
 
@@ -77,7 +81,7 @@ export function assertsIn(reply: string, languageName: string | undefined): Exam
   const found = new Map<string, Example>();
   for (const statement of statementsIn(reply, language)) {
     const assertion = assertionOf(inLanguage(statement, language));
-    if (!assertion || !callsSomething(assertion.code)) continue;
+    if (!assertion || !callsSomething(assertion.code, language)) continue;
     const { code, expects, expected = "" } = assertion;
     if (variablesIn(expects === "value" ? `${code}, ${expected}` : code, language).length > 0) continue;
     if (!found.has(keyOf(code))) found.set(keyOf(code), exampleOf({ language, ...assertion }));

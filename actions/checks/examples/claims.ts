@@ -21,12 +21,12 @@ const cues = new RegExp(
     `(?<safe>(?:should|must)(?: not|n['’]t| never) (?:raise|throw|crash|fail|hang))`,
     `(?<denied>(?:not|never|\\w+n['’]t) (?:${gives}|raise|throw)(?<!never return))`,
     `(?<wantedError>${modal}(?:raise|throw|fail with|reject with)d?)`,
-    `(?<wanted>${modal}${gives}|(?:expect(?:ed|ing|s)?|want(?:ed)?|desired)(?: ${noun})?(?: (?:is|was|to get|to see))?(?! (?:it|this|that|to)\\b)|(?:correct|right) ${noun}(?: is| would be)?)`,
+    `(?<wanted>${modal}${gives}|(?:expect(?:ed|ing|s)?|want(?:ed)?|desired)(?: ${noun})?(?: (?:is|was|to get|to see)|[:*\\s]+(?:it )?(?:returns|gives))?(?! (?:it|this|that|to)\\b)|(?:correct|right) ${noun}(?: is| would be)?)`,
     "(?<instead>(?:instead of|rather than)(?: the (?:expected|correct)| returning| giving| printing| raising| throwing)?)",
     "(?<not>not)",
     "(?<crash>crash(?:es|ed)?|fails with|failed with|dies|blows up|raised|threw|hangs|never (?:returns|ends|finishes|terminates)|(?:loops|runs|recurses) forever|(?:infinite|endless) (?:loop|recursion)|overflows the stack|Traceback)",
     "(?<error>raises|throws|will (?:raise|throw)|(?:to )?(?:raise|throw))",
-    `(?<seen>got|I (?:get|see)|gave|returned|printed|(?:actual|observed|current|received)(?: ${noun})?(?: is| was)?)`,
+    `(?<seen>got|(?:I|we) (?:get|see)|says|comes (?:out|back) as|gave|returned|printed|(?:actual|observed|current|received)(?: ${noun})?(?: is| was)?)`,
     `(?<stated>returns|gives(?: back| me)?|yields|produces|evaluates to|results in|outputs|prints|shows|equals|is(?: equal to)?|(?:will|would|to) ${gives}|return|give|output|result)`,
   ].join("|")})\\b`,
   "gi",
@@ -34,7 +34,7 @@ const cues = new RegExp(
 /** The words that may stand between some code and a claim that is still about it. */
 const linking =
   /^(?:[^\p{L}\d]|\b(?:it|this|that|which|but|and|so|yet|while|whereas|when|where|though|although|however|instead|the|i|we|d|would|have|was|is|s|am|call|function|command|script|result|output|answer|value|return|behaviou?r|of course|actually|clearly|obviously|really|currently|now|today|still|just|wrongly|incorrectly|correctly|think|believe|here|expected|what|goes into an?)\b)*$/iu;
-const otherCase = /\b(?:for|if|unless|otherwise|given|empty|else|other|when(?! (?:it|I|the result)\b))\b/i;
+const otherCase = /\b(?:for|if|unless|otherwise|given|empty|else|other|when(?! (?:it|I|we|the result)\b))\b/i;
 /** After a value, any other word changes its meaning: "3 items", "0 for an empty list", "1 or 2". */
 const valueEnd =
   /^(?:[`*]*[ \t]*(?:$|\n|[;!?)|#—–✓✗←]|\/\/|<-|- |"""|'''|\*\/|\.(?![\w.])|,(?! ?[-\d"'[(])|\((?!or\b))|[`*]* +(?:but|instead|rather|not|and(?! [-\d"'[(])|because|since|as|which|while|whereas|where|when(?= it| I)|now|today|here|though|although|however|again|too|expected|so)\b)/i;
@@ -95,7 +95,7 @@ function nextSubject(text: string, language: Language): number {
 
 function isAboutIt(gap: string, name: string): boolean {
   const sentence = gap.split(/[.!?]\s|\n/).at(-1) ?? "";
-  const clause = sentence.split(/[,;:]|(?<!\w)\(/).at(-1) ?? "";
+  const clause = sentence.split(/ (?:but|when|where|whereas|while|although|though) |[,;:]|(?<!\w)\(/).at(-1) ?? "";
   return !otherCase.test(sentence) && linking.test(clause.replace(name, ""));
 }
 
@@ -126,7 +126,9 @@ function nextClaim(text: string, language: Language, name: string, isFirst: bool
   const near = text.slice(0, farthest);
   const own = near.slice(0, nextSubject(near, language));
   const late =
-    /^[^.\n]{0,20}?\b(?:where|when|but|while) (.{1,200}?) (?:is|was|would be) (?:expected|correct|right)\b/.exec(own);
+    /^[^.\n]{0,20}?\b(?:where|whereas|when|but|while) (.{1,200}?) (?:is|was|would be) (?:expected|correct|right)\b/.exec(
+      own,
+    );
   if (late?.[1]) {
     const outcome = outcomeAt(late[1], language);
     if (outcome) return found("wanted", outcome, late[0].length);

@@ -8,7 +8,7 @@ const opening = /^[ \t*-]{0,40}(?:Example ?\d*:? *)?(?:(Input)\**:\**\s*|(?:For|
 const bareOpening = /^[ \t*]{0,40}(?=(?:\w+ ?= ?)?[-\d"'[({].*(?:[-=]>|[➞→]))/;
 const outputLabel = /^[\s,;`*-]{0,60}(?:Expected )?(?:Output|Result|Returns?)\**:\**\s*`?/i;
 const outputClause =
-  /^[^\n]{0,200}?\b(?:the )?(?:output|result|answer|function|it|you) (?=(?:should|must|will) |is |returns )/i;
+  /^[^\n]{0,200}?\b(?:the )?(?:output|result|answer|function|it|you|then) (?=(?:should|must|will) |is |returns? )/i;
 
 /** "Input: ... Output: ..." and "For n = 3 the output should be 6", where it is plain which function is meant. */
 export function inputsAt(request: Request, at: number): Taken | undefined {

@@ -52,7 +52,7 @@ async function assertThrows(call, name) {
   runCommands: `
 /** The output of the last command, which runs in a copy of the project. */
 function runCommands(commands, check = false) {
-  const script = ${JSON.stringify(scratchScript)};
+  const script = String.raw\`${scratchScript}\`;
   const { status, stdout } = require("node:child_process").spawnSync("sh", ["-c", script, "sh", ...commands], { cwd: projectRoot, input: "", encoding: "utf8" });
   assert.ok(!check || status === 0, "exits with " + status + ": " + stdout);
   return stdout;

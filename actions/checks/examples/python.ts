@@ -55,7 +55,7 @@ def assert_raises(call, name):
   run_commands: `
 def run_commands(commands, check=False):
     """The output of the last command, which runs in a copy of the project."""
-    script = ${JSON.stringify(scratchScript)}
+    script = r"""${scratchScript}"""
     done = subprocess.run(["sh", "-c", script, "sh", *commands], cwd=PROJECT_ROOT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
     assert not check or done.returncode == 0, f"exits with {done.returncode}: {done.stdout}"
     return done.stdout`,

@@ -25,12 +25,12 @@ const markers = new RegExp(
   [
     "(?<wanted>\\b(?:expect\\w*|desired|wanted|want|would like|after(?:wards| (?:the|this|your) (?:fix|change))|once fixed|so that|such that|make(?: sure| it so)|make(?= `?$)|ensure|correct (?:behaviou?r|output|result)|propos\\w+)\\b|^\\W*after\\W*$)",
     "(?<should>\\b(?:should|must)\\b)",
-    "(?<seen>\\b(?:currently|current behaviou?r|today|right now|at the moment|actual(?:ly)?|observed|but|however|yet|wrong(?:ly)?|incorrectly|reproduce|happens|I (?:get|got|see)|used to|previously)\\b|^\\W*(?:before|now)\\W*$)",
+    "(?<seen>\\b(?:currently|current behaviou?r|today|right now|at (?:the moment|present)|so far|since|because|actual(?:ly)?|observed|but|however|yet|wrong(?:ly)?|incorrectly|reproduce|happens|I (?:get|got|see)|used to|previously)\\b|^\\W*(?:before|now)\\W*$)",
   ].join("|"),
   "gim",
 );
 const complaint =
-  /^[^\n]{0,40}?(?:\b(?:wrong|incorrect|bug|currently|today|unexpected|not (?:right|correct|what))\b|[✗❌])/i;
+  /^[^\n]{0,40}?(?:\b(?:wrong|incorrect|bug|currently|today|now|at (?:the moment|present)|so far|unexpected|not (?:right|correct|what))\b|[✗❌])/i;
 
 /** A request, with what is known of it as a whole. */
 export class Request {
@@ -119,7 +119,8 @@ function signaturesIn(text: string): Signature[] {
 }
 
 function docOf(text: string, start: number, end: number): [number, number] | undefined {
-  const [opening, quotes] = /^[^\n]*:\s*(?:import \w+\s+)?r?("""|''')/.exec(text.slice(end, end + 300)) ?? [];
+  const [opening, quotes] =
+    /^[^\n]*:\s*(?:(?:import |from |#).*\s+)*r?("""|''')/.exec(text.slice(end, end + 300)) ?? [];
   if (opening && quotes) {
     const close = text.indexOf(quotes, end + opening.length);
     return [end + opening.length, close < 0 ? text.length : close];

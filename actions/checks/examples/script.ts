@@ -24,7 +24,7 @@ export function scriptAt(request: Request, at: number, session: Session): Taken 
   const defined = statements.flatMap(({ code }) => (definition.test(code) ? boundBy(code.replace("export ", "")) : []));
   // A block that defines things and imports nothing quotes the project, whose own code must be the one that runs.
   const imports = statements.some(({ code }) => importStart.test(code));
-  const isQuote = defined.length > 0 && (!imports || /"""|'''|^export /m.test(body));
+  const isQuote = defined.length > 0 && (!imports || /^def test|"""|'''|^export /m.test(body));
   if (isQuote || statements.length === 0 || !statements.every(isCode)) return undefined;
   // Words after a block that prints several things could be about any of them.
   const hasOneResult = statements.filter(({ code }) => printing.test(code)).length <= 1;

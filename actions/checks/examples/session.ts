@@ -49,6 +49,11 @@ export class Session {
     else this.#isFull = true;
   }
 
+  /** For a variable that was changed in a way that is not kept. */
+  forget(name: string): void {
+    this.#statements = this.#statements.filter(({ code, bound }) => importStart.test(code) || !bound.includes(name));
+  }
+
   /** Whether these variables have values. Once a statement has been lost, none is trusted. */
   defines(names: readonly string[]): boolean {
     return names.every((name) => !this.#isFull && this.#statements.some(({ bound }) => bound.includes(name)));
