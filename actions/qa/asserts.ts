@@ -50,7 +50,7 @@ export async function acceptedAsserts(ctx: ActionContext, subject: Subject): Pro
   // Two solutions that give the same result outvote a test.
   const open = disputed.filter(({ actual }, at) => second?.results[at]?.actual !== actual);
   const isInDoubt = second ? open.length > 0 : open.length >= agreed.length;
-  const list = open.map(({ example, actual }) => `${example.text} (the code gives ${actual})`).join("; ");
+  const list = open.map(({ example, actual }) => `${example.text} (the code ${actual})`).join("; ");
   return {
     asserts,
     problem: isInDoubt ? `It is not settled whether the code or the test is wrong: ${list}` : undefined,
