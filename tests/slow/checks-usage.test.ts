@@ -219,9 +219,8 @@ document.getElementById("new").onclick = () => confirm("Sure?");`;
       "index.html": html('<!-- <script src="game.js"> --><script>board.textContent = 2;</script>'),
       "game.js": game,
     };
-    expect(await outcome(files)).toMatchObject([
-      { status: "failed", summary: expect.stringContaining("never loads game.js") },
-    ]);
+    const [page] = await outcome(files);
+    expect(page).toMatchObject({ status: "failed", summary: expect.stringContaining("never loads game.js") });
   });
 
   test("2048 fails with a wrong element id", async () => {

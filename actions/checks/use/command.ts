@@ -62,10 +62,7 @@ export async function tryCommand(copy: ProjectFolder, trial: CommandTrial): Prom
   }
   const doubt = unclear[0] ?? (ran.length ? undefined : refused[0]);
   if (doubt) {
-    const why =
-      doubt.is === "refused"
-        ? (trial.gap ?? `it refused the arguments that the model chose (${doubt.why})`)
-        : doubt.why;
+    const why = doubt.is === "refused" ? (trial.gap ?? doubt.why) : doubt.why;
     return {
       check,
       status: "unverified",
@@ -84,7 +81,7 @@ export async function tryCommand(copy: ProjectFolder, trial: CommandTrial): Prom
     };
   const notes = [
     ...new Set(ran.map(({ why }) => why)),
-    refused.length ? `It refused ${refused.length} more with a message.` : "",
+    refused.length ? `It refused ${refused.map((each) => each.command).join(" and ")}.` : "",
   ];
   return {
     check,
@@ -119,9 +116,9 @@ async function endingOf(copy: ProjectFolder, { needs }: CommandTrial, run: Run, 
   const message = (stderr.trim() || stdout.trim()).split("\n");
   const isRefusal =
     exitCode !== 0 || /^\W*(usage|error|invalid|unknown (command|option))\b/i.test(stdout.trim() || stderr.trim());
-  return isRefusal
-    ? { is: "refused", why: cut(message.at(-1) || `exit code ${exitCode}`, 0, 200) }
-    : { is: "ran", why: "" };
+  if (!isRefusal) return { is: "ran", why: message[0] ? "" : "A line printed nothing." };
+  const what = run.args.length > 0 || run.input ? "the arguments that the model chose" : "to run with no arguments";
+  return { is: "refused", why: `it refused ${what} (${cut(message.at(-1) || `exit code ${exitCode}`, 0, 200)})` };
 }
 
 /** Not text that it was given and only repeats, nor that of a file that it reports on. */

@@ -20,7 +20,7 @@ const mostPages = 5;
 const listens =
   /\.listen\(|\bserve_forever\(|\buvicorn\.run\(|\brun_app\(|\bListenAndServe\(|\bserve\(\s*[{a]|\b(Flask|Bottle)\([\s\S]*\.run\(/;
 const parsesArguments =
-  /\bsys\.argv|\bimport argv|\b(argparse|optparse|docopt|getopts?)\b|\b(import|from) (click|typer|fire)\b|process\.argv(?!\[1\])|\bparseArgs\(|["'](commander|yargs|cac|meow)["'/]|\bos\.Args|\bflag\.Parse|env::args|\bclap\b|\bargv\[|\bargs(\[|\.length)|\bARGV\b|"\$\{?[1@]/;
+  /\bsys\.argv|\bimport argv|\b(argparse|optparse|docopt|getopts?)\b|\b(import|from) (click|typer|fire)\b|process\.argv(?!\[1\])|\bparseArgs\(|["'](commander|yargs|cac|meow)["'/]|\bos\.Args|\bflag\.Parse|env::args|\bclap\b|\bargv\[|\bmain\(String[\s\S]*\bargs(\[|\.length)|\bARGV\b|"\$\{?[1@]/;
 const readsInput =
   /(?<![\w.])input\(|\b(sys|process)\.stdin|\bfileinput\b|\bcmdloop\(|["'](node:)?readline|readFileSync\((0|["']\/dev\/stdin)|\bos\.Stdin|\bstdin\(\)|System\.in\b|\b(scanf|fgets)\(|\bcin\b/;
 const opensWindow =
@@ -92,10 +92,14 @@ export function entriesOf(
       (path) => files.includes(path) || (kind !== "page" && (!file || isManifest.test(path) || !canBeTraced(file))),
     );
   const affected = all.filter((entry) => isNew || isAffected(entry));
+  const isPageChanged = isNew || inPages.some((path) => changed.includes(path));
   const commands = affected.filter(({ kind }) => kind === "command");
   const isChanged = ({ file }: Entry): number => Number(!isNew && changed.includes(file ?? ""));
   const entries = [
-    ...affected.filter(({ kind }) => kind !== "command").slice(0, 1),
+    ...affected
+      .filter(({ kind }) => kind !== "command")
+      .slice(0, 1)
+      .map((entry) => (isPageChanged ? entry : { ...entry, pages: [] })),
     ...commands.sort((a, b) => isChanged(b) - isChanged(a)).slice(0, mostCommands),
   ];
   // A framework finds its files by their places, and compiles them in its own way.

@@ -123,6 +123,7 @@ async function planServer(entry: Entry, ask: Ask): Promise<ServerTrial> {
     kind: "server",
     start: withArguments(entry.start, runIn(answer?.command ?? "", entry, "")?.args ?? []),
     requests: [...requests, ...front],
+    hasPage,
     ...gesturesIn(answer),
     ...(requests.length === 0 && gapFor("requests")),
   };

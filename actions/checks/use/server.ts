@@ -21,7 +21,10 @@ export async function tryServer(copy: ProjectFolder, trial: ServerTrial, isNew: 
       { check: "server", status: "unverified", summary: `The server could not be tried. ${report}`, command: start },
     ];
   const server = await outcomeOf(copy, trial, report.served);
-  return report.visit ? [server, await outcomeOfVisit(copy, trial, report.visit, isNew)] : [server];
+  if (report.visit) return [server, await outcomeOfVisit(copy, trial, report.visit, isNew)];
+  if (!trial.hasPage || server.status !== "passed") return [server];
+  const summary = "The page could not be tried: the server answered none of the requests with one.";
+  return [server, { check: "page", status: "unverified", summary, command: start }];
 }
 
 /** Whether it found its port held by another program of this machine, which it sees if the network is allowed. */

@@ -28,7 +28,7 @@ const scriptGuard = /require\.main\s*===?\s*module|import\.meta\.main|process\.a
 const topLevelCall =
   /^(?!Object\.|(module\.)?exports|(if|for|while|switch|function|import|require|export|async)\b)(await |void |new )?[\w$.]+\(|^\(async|^(for await|try) |^(export )?(const|let|var) .*\.listen\(/m;
 const pythonTopLevel =
-  /^(?!def |class |\s|@).*(\binput\(|sys\.argv|sys\.stdin|parse_args\(|serve_forever\(|mainloop\()|^(main\(\)|while )/m;
+  /^(?!def |class |\s|@).*(\binput\(|sys\.argv|sys\.stdin|parse_args\(|serve_forever\(|mainloop\()|^(main\(\)|while |print\()/m;
 
 /** How the programs of other languages show their start, and are run. */
 const others: Record<string, { readonly main: RegExp; start(file: string, sources: Sources): string }> = {

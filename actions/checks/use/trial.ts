@@ -21,7 +21,14 @@ const requestSchema = z.object({ method: z.string(), path: z.string().startsWith
 /** Keys by their names in a KeyboardEvent, and elements by their CSS selectors. */
 const gestures = { keys: z.array(z.string()), clicks: z.array(z.string()) };
 
-const serverSchema = z.object({ kind: z.literal("server"), ...program, requests: z.array(requestSchema), ...gestures });
+const serverSchema = z.object({
+  kind: z.literal("server"),
+  ...program,
+  requests: z.array(requestSchema),
+  /** Set if the change includes a page, which must then be seen. */
+  hasPage: z.boolean(),
+  ...gestures,
+});
 
 const pageSchema = z.object({
   kind: z.literal("page"),
