@@ -132,7 +132,7 @@ function entryOf(start: Start, sources: Sources, pages: readonly string[]): Entr
   const { file, is } = start;
   const files = sources.reach(file ? [file] : []);
   const code = files.filter((path) => path === file || languageOfFile(path));
-  const isIn = (pattern: RegExp, paths = code): boolean => paths.some((path) => pattern.test(sources.code(path)));
+  const isIn = (pattern: RegExp, paths = code): boolean => paths.some((path) => sources.matches(path, pattern));
   // A command may have a server among its parts.
   if (is === "server" || isIn(listens, code.slice(0, 1)) || (isIn(listens) && !isIn(parsesArguments)))
     return {

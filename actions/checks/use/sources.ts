@@ -12,6 +12,7 @@ export class Sources {
   readonly #byName = new Map<string, string[]>();
   readonly #top: string;
   readonly #code = new Map<string, string>();
+  readonly #matches = new Map<string, boolean>();
   readonly #uses = new Map<string, string[]>();
 
   constructor({ ctx, place }: ProjectFolder, paths: readonly string[]) {
@@ -41,6 +42,13 @@ export class Sources {
       : /<!--[\s\S]*?-->|^[ \t]*\/\*[\s\S]*?\*\/|^[ \t]*\/\/.*/gm;
     if (!this.#code.has(path)) this.#code.set(path, this.text(path).replace(comments, ""));
     return this.#code.get(path) as string;
+  }
+
+  /** Kept, since many programs share a file. */
+  matches(path: string, pattern: RegExp): boolean {
+    const key = `${path}\0${pattern.source}`;
+    if (!this.#matches.has(key)) this.#matches.set(key, pattern.test(this.code(path)));
+    return this.#matches.get(key) as boolean;
   }
 
   /** The files that one imports, or names in quotes. */

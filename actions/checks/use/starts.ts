@@ -127,6 +127,7 @@ export function startOfFile(file: string, sources: Sources): Start | undefined {
 }
 
 function ofPython(file: string, sources: Sources): Start | undefined {
+  if (posix.basename(file) === "__init__.py") return undefined;
   const code = sources.code(file);
   const { root, module } = moduleOf(file, sources);
   const python = `${root === "." ? "" : `PYTHONPATH=${quoted(root)} `}python3 -m`;

@@ -31,7 +31,7 @@ export function runIn(line: string, { file = "", name, start }: Entry, input: st
       (_, double, single, escaped) => double?.replace(/\\(["\\$`])/g, "$1") ?? single ?? escaped,
     ),
   );
-  const names = ["PROGRAM", posix.basename(file), name, start.split(" ").at(-1)];
+  const names = ["PROGRAM", posix.basename(file), name, posix.basename(start.split(" ").at(-1) as string)];
   const isProgram = (each: string, index: number): boolean =>
     each !== "" &&
     (names.includes(posix.basename(each)) ||

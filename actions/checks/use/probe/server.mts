@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { request } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
+import { stripVTControlCharacters } from "node:util";
 import type { Job, Report, Served } from "../probe.js";
 import type { TrialRequest } from "../trial.js";
 import { freePort, type Listener, listeners } from "./ports.mjs";
@@ -23,7 +24,7 @@ export async function tryServer(job: Extract<Job, { start: string }>): Promise<R
   const child = spawn(job.start, { shell: true, env });
   for (const name of ["stdout", "stderr"] as const) {
     child[name].setEncoding("utf8").on("data", (text: string) => {
-      served[name] = (served[name] + text).slice(-longestOutput);
+      served[name] = stripVTControlCharacters(served[name] + text).slice(-longestOutput);
     });
   }
   child.once("close", (code) => {
