@@ -28,7 +28,7 @@ const scriptGuard = /require\.main\s*===?\s*module|import\.meta\.main|process\.a
 const topLevelCall =
   /^(?!Object\.|(module\.)?exports|(if|for|while|switch|function|import|require|export|async)\b)(await |void |new )?[\w$.]+\(|^\(async|^(for await|try) |^(export )?(const|let|var) .*\.listen\(/m;
 const pythonTopLevel =
-  /^(?!def |class |\s|@).*(\binput\(|sys\.argv|sys\.stdin|parse_args\(|serve_forever\(|mainloop\()|^(main\(\)|while )/m;
+  /^(?!def |class |\s|@).*(\binput\(|sys\.argv|sys\.stdin|parse_args\(|serve_forever\(|mainloop\()|^(main\(\)|while |print\()/m;
 
 /** How the programs of other languages show their start, and are run. */
 const others: Record<string, { readonly main: RegExp; start(file: string, sources: Sources): string }> = {
@@ -127,6 +127,7 @@ export function startOfFile(file: string, sources: Sources): Start | undefined {
 }
 
 function ofPython(file: string, sources: Sources): Start | undefined {
+  if (posix.basename(file) === "__init__.py") return undefined;
   const code = sources.code(file);
   const { root, module } = moduleOf(file, sources);
   const python = `${root === "." ? "" : `PYTHONPATH=${quoted(root)} `}python3 -m`;
