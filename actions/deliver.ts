@@ -58,9 +58,11 @@ export class Deliver extends Action<Report> {
     const oldTests = files.filter((path) => isTest(path) && tracked.includes(path));
     const causes = jobOf(ctx).map(({ cause_by }) => cause_by);
     const stopped = whyStopped(ctx);
+    const dropped = latestOf(ctx, "WriteTests", testsData)?.dropped;
     const notes = [
       projectName && !origin && root !== projectName && `${projectName} was taken, so the project is in ${root}.`,
       causes.includes("FixTests") && "The new tests were corrected after they had failed, so read them.",
+      dropped && `These tests by a small model were not accepted, and are left out: ${dropped}`,
       status !== "verified" && stopped && `The engineer stopped: ${stopped}`,
       origin?.hadChanges &&
         "Your uncommitted changes are as you left them. They were not seen or tested, and are not in the commit.",

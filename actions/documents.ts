@@ -96,6 +96,8 @@ export const testsData = z.object({
   examples: z.array(exampleSchema).optional(),
   /** Set if a small model wrote the tests: those that were accepted. The file has these and the examples. */
   asserts: z.array(exampleSchema).optional(),
+  /** Its tests that the code fails, and that were not accepted. */
+  dropped: z.string().optional(),
   /** A second solution, if it passes an accepted test that the engineer's fails. */
   alternative: z.object({ file: projectFile, code: z.string() }).optional(),
   /** How the result is run as its user would. */

@@ -92,7 +92,10 @@ export function allOf<Data>(ctx: ActionContext, cause: string, schema: z.ZodType
 /** The names of the new tests that have passed once, or were found to be right. They may no longer change. */
 export function acceptedTests(ctx: ActionContext): Set<string> {
   return new Set([
-    ...allOf(ctx, "RunTests", testRunData).flatMap(({ passed }) => passed),
+    ...allOf(ctx, "RunTests", testRunData)
+      // A test that agrees with code which fails an example may share its mistake.
+      .filter(({ evidence }) => !evidence.some(({ check, status }) => check === "examples" && status === "failed"))
+      .flatMap(({ passed }) => passed),
     ...allOf(ctx, "ReportBug", bugData).flatMap(({ upheld }) => upheld),
   ]);
 }
@@ -100,6 +103,17 @@ export function acceptedTests(ctx: ActionContext): Set<string> {
 /** Why the engineer can do no more, if that is its last word. */
 export function whyStopped(ctx: ActionContext): string | undefined {
   return (latestOf(ctx, "FixBug", fixData) ?? codeOf(ctx))?.stopped;
+}
+
+/** Whether a failure is worth sending back. A loop that stopped before any check has yet to see what they say. */
+export function canFix(ctx: ActionContext): boolean {
+  return whyStopped(ctx) === undefined || (!codeOf(ctx)?.isStaged && !latestOf(ctx, "FixBug", fixData));
+}
+
+/** Whether the job changes the code of an existing project, and does not only test it. */
+export function isChange(ctx: ActionContext, { origin }: Project): boolean {
+  const isOnlyTests = settingsOf(ctx).reqaFile !== undefined && writtenByEngineer(ctx).length === 0;
+  return origin !== undefined && codeOf(ctx) !== undefined && !isOnlyTests;
 }
 
 /** For an action that cannot do without an earlier one's result. */
@@ -110,7 +124,7 @@ export function needed<Data>(data: Data | undefined, action: Action, earlier: st
 
 /** The result, or nothing if the model never gave a usable answer. For work that the project can do without. */
 export function unlessUnusable<T>(work: Promise<T>): Promise<T | undefined> {
-  const unusable = ["INVALID_ANSWER", "EMPTY_ANSWER", "OUTPUT_CUT_OFF"];
+  const unusable = ["INVALID_ANSWER", "EMPTY_ANSWER", "OUTPUT_CUT_OFF", "TOOL_LIMIT"];
   return work.catch((error) =>
     error instanceof TroupeError && unusable.includes(error.code) ? undefined : Promise.reject(error),
   );

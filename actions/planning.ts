@@ -4,11 +4,14 @@ import { latestOf, settingsOf } from "./job.js";
 import { definitionsIn } from "./project/definitions.js";
 import { shadowsPython } from "./project/manifest.js";
 import { isTest, languageOfFile } from "./project/source.js";
-import { stubIn } from "./project/splice.js";
+import { stubIn } from "./project/stub.js";
 
 const signature = /\w\([\w, =]*\)|^[ \t]*(def|function) \w+ ?\(/m;
 /** In a request's first words. Further on, a function is a detail of something larger. */
-const oneFunction = /^\W*(\w+ ){0,3}(a|an|one|this|the|following) (\w+ )?function\b/i;
+const oneFunction =
+  /^\W*(\w+ ){0,3}(a|an|one|this|the|following) (\w+ )?function(\W*$|:| (that|which|to|for|named|called|in)\b| `?\w+\()/i;
+const otherParts = /[\w-]\.(html|css|sql|vue|svelte)\b|\b(web ?page|website|browser)\b/i;
+const newWish = /^\W*(\w+ ){0,4}(add|support|implement|allow|let|extend|introduce|new|feature)\b(?!\()/i;
 const asksForDocuments = /\bPRD\b|\b(requirements?|design) doc(ument)?s?\b/i;
 
 /** The source files that a request names. Not Node.js, Vue.js and their like. */
@@ -29,6 +32,7 @@ export function hasSignature(request: string): boolean {
 /** Whether a request is for one function, or for one file of functions whose signatures it gives. */
 export function isOneFile(request: string): boolean {
   const { length } = filesNamedIn(request);
+  if (otherParts.test(request) && stubIn(request) === undefined) return false;
   return length === 1
     ? hasSignature(request)
     : length === 0 && (oneFunction.test(request) || stubIn(request) !== undefined);
@@ -51,6 +55,12 @@ export function maySkipPlanning(ctx: ActionContext, request: string): boolean {
 
 export function isBrief(ctx: ActionContext): boolean {
   return latestOf(ctx, "WritePRD", prdData)?.kind === "brief";
+}
+
+/** Whether a request asks for something new, and not that a fault be fixed. With no PRD, its first words tell. */
+export function isFeature(ctx: ActionContext, request: string): boolean {
+  const kind = latestOf(ctx, "WritePRD", prdData)?.kind;
+  return kind === "feature" || (kind !== "bug" && newWish.test(request));
 }
 
 /** Whether the project is not one that the company made with its documents. */

@@ -4,11 +4,12 @@ import type { Evidence } from "./checks/evidence.js";
 import { verdictOf, verify } from "./checks/verify.js";
 import { type Bug, bugData, type TestRun, type Tests, testRunData, testsData } from "./documents.js";
 import { briefOf } from "./engineer/work.js";
-import { acceptedTests, jobOf, latestOf, needed, unlessUnusable, writtenByEngineer } from "./job.js";
+import { acceptedTests, jobOf, latestOf, needed, writtenByEngineer } from "./job.js";
 import { abilityOf } from "./model.js";
 import { ProjectFolder } from "./project/folder.js";
 import { excerptOf, fenced, isTest, languageOfFile, saveSource } from "./project/source.js";
 import { outlinesOf } from "./qa/outline.js";
+import { planChecks } from "./qa/plan.js";
 import { bullets, sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 
@@ -19,9 +20,11 @@ export class RunTests extends Action<TestRun> {
   }
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
-    const tests = needed(latestOf(ctx, "WriteTests", testsData), this, "WriteTests");
-    const { project, file } = tests;
+    const written = needed(latestOf(ctx, "WriteTests", testsData), this, "WriteTests");
+    const { project, file } = written;
     const folder = new ProjectFolder(ctx, project);
+    // A WriteTests of the user's own, or of an earlier release, has planned no checks.
+    const tests = written.examples ? written : { ...written, ...(await planChecks(ctx, project, written.subjects)) };
     // Only QA may change its tests, so whatever else was done to them is undone.
     const last = jobOf(ctx).findLast(({ cause_by }) => ["WriteTests", "FixTests", "RunTests"].includes(cause_by));
     const frozen = testRunData.safeParse(last?.data).data?.testCode;
@@ -42,10 +45,14 @@ function isDisputed(
   { evidence, failing }: Pick<TestRun, "evidence" | "failing">,
 ): boolean {
   const accepted = acceptedTests(ctx);
+  // A skip or a file that does not load is QA's doing, unless the code has changed since.
+  const isFresh =
+    jobOf(ctx).findLast(({ cause_by }) => ["WriteTests", "FixTests", "FixBug"].includes(cause_by))?.cause_by !==
+    "FixBug";
   return (
     tests.asserts === undefined &&
     evidence.some(({ check, status }) => check === "new tests" && status === "failed") &&
-    (accepted.size === 0 || failing.some((name) => !accepted.has(name)))
+    (accepted.size === 0 || failing.some((name) => !accepted.has(name)) || (failing.length === 0 && isFresh))
   );
 }
 
@@ -62,11 +69,6 @@ function withUnacceptedOpen(ctx: ActionContext, tests: Tests, run: Awaited<Retur
   );
 }
 
-const judgementSchema = z.object({
-  reason: z.string().describe("one or two sentences"),
-  fault: z.enum(["code", "tests"]).describe('"tests" if any failing test is wrong'),
-});
-
 /** Sends a failure to the engineer, or to QA if it is that of a new test which asks for what the request does not. */
 export class ReportBug extends Action<Bug> {
   constructor(options: CompanyActionOptions = {}) {
@@ -81,19 +83,27 @@ export class ReportBug extends Action<Bug> {
     const disputed = isDisputed(ctx, tests, run);
     // The other checks need no judging, so they go first, and without the word of a test that may be wrong.
     const output = disputed && others.length > 0 ? verdictOf(others).output : run.output;
-    const judged = disputed && others.length === 0 ? await judge(ctx, tests, output) : undefined;
-    const inTests = judged?.fault === "tests";
+    const open = failing.filter((name) => !acceptedTests(ctx).has(name));
+    const names = open.length > 0 ? open : [tests.file ?? ""];
+    const judged = disputed && others.length === 0 ? await judge(ctx, tests, output, names) : undefined;
+    const upheld = judged ? open.filter((name) => !judged.wrong.includes(name)) : [];
+    const inTests = Boolean(judged?.wrong.length);
     const file = inTests ? (tests.file as string) : suspectIn(ctx, tests, output);
-    const reason = judged?.reason ?? "";
+    const reason = sections(judged?.reason, inTests && `Wrong: ${judged?.wrong.join(", ")}`);
     return {
       content: sections(`${inTests ? file : "The code"} must be fixed. ${reason}`.trim(), output),
-      data: { project, file, reason, output, inTests, tests, upheld: judged?.fault === "code" ? failing : [] },
+      data: { project, file, reason, output, inTests, tests, upheld },
     };
   }
 }
 
 /** It is not shown the code, which would only suggest what the answer is. */
-async function judge(ctx: ActionContext, tests: Tests, output: string): Promise<z.infer<typeof judgementSchema>> {
+async function judge(
+  ctx: ActionContext,
+  tests: Tests,
+  output: string,
+  names: readonly string[],
+): Promise<{ reason: string; wrong: string[] }> {
   const { project, file = "", subjects, examples = [] } = tests;
   const folder = new ProjectFolder(ctx, project);
   const { room } = await abilityOf(ctx);
@@ -104,13 +114,13 @@ async function judge(ctx: ActionContext, tests: Tests, output: string): Promise<
     `They fail:\n${output}`,
     examples.length > 0 &&
       `The code passes the request's own examples, which outrank these tests:\n${bullets(examples.map(({ text }) => text))}`,
-    "Work out from the request alone what each failing test should expect. A test is wrong if it expects something else, asks for more than the request does, or is broken by itself.",
+    "Work out from the request alone what each failing test should expect. A test is wrong if it expects something else, asks for more than the request does, skips itself, or is broken by itself.",
   );
-  const unjudged = {
-    fault: "tests",
-    reason: "No usable judgement came, so the failing tests are not accepted.",
-  } as const;
-  return (await unlessUnusable(ctx.ask(prompt, { schema: judgementSchema }))) ?? unjudged;
+  const schema = z.object({
+    reason: z.string().describe("one or two sentences"),
+    wrong: z.array(z.enum(names)).describe("those that are wrong; empty if the fault is in the code"),
+  });
+  return ctx.ask(prompt, { schema });
 }
 
 /** The engineer's file that the output names last, as a traceback names the innermost. */

@@ -1,11 +1,13 @@
 import { z } from "zod";
-import { Action, type ActionContext, type MessageInput } from "../src/index.js";
+import { Action, type ActionContext, codeBlocks, type MessageInput } from "../src/index.js";
 import { type Example, examplesIn } from "./checks/examples/index.js";
 import { bugData, type Code, codeData, type Fix, fixData, type Project, tasksData } from "./documents.js";
 import { fixInLoop, fixInStages } from "./engineer/fix.js";
 import { workInLoop } from "./engineer/loop.js";
+import { scoreByExamples } from "./engineer/search.js";
 import { workInStages } from "./engineer/staged.js";
-import { briefOf, type Work } from "./engineer/work.js";
+import { note } from "./engineer/tools.js";
+import { briefOf, type Outcome, type Work } from "./engineer/work.js";
 import { codeOf, latestOf, needed, settingsOf, unlessUnusable } from "./job.js";
 import { abilityOf } from "./model.js";
 import { installPackages } from "./packages/install.js";
@@ -27,6 +29,13 @@ async function installEach(folder: ProjectFolder, add: readonly string[], langua
   const all = [...written];
   for (const name of add) all.push(...(await installEach(folder, [name], language)));
   return all;
+}
+
+/** For a loop that changed nothing: whether the model could not use the tools, and did not just find nothing to do. */
+async function hasFailedAtTools({ project, folder, examples }: Work, { summary, stopped }: Outcome): Promise<boolean> {
+  if (stopped !== undefined) return false;
+  if (!project.origin || summary === "" || codeBlocks(summary).length > 0) return true;
+  return (await scoreByExamples(folder, examples, [])).score < 1;
 }
 
 /** Carries out the request: in a tool loop, or in stages if the model is too weak for one. */
@@ -53,18 +62,23 @@ export class WriteCode extends Action<Code> {
     const examples = runTests ? await examplesIn(ctx, project.request, language) : undefined;
     const work = await workOn(ctx, project, examples);
 
-    const looped =
-      work.isSmall || work.isPerson ? undefined : await unlessUnusable(workInLoop(work, "Carry out the request."));
+    // A resumed action may find some of them written, and not write them again.
+    await ctx.step("note files", () =>
+      note(folder, [...manifest, ...design.written, ...tasks.map(({ file }) => file)]),
+    );
+    const looped = work.isSmall || work.isPerson ? undefined : await workInLoop(work, "Carry out the request.");
     const isSource = (path: string): boolean => !manifest.includes(path) && !design.written.includes(path);
-    // A model that neither changes a file nor says why cannot use the tools.
-    const isStaged = !looped || (!looped.stopped && !looped.written.some(isSource));
+    const isStaged = !looped || (!looped.written.some(isSource) && (await hasFailedAtTools(work, looped)));
     const { written, summary, stopped } = isStaged ? await workInStages(work, design, tasks) : looped;
     const sources = written.filter(isSource).map((file) => ({
       file,
       needs: [...(tasks.find((task) => task.file === file)?.needs ?? []), ...design.related],
     }));
     const all = [...new Set([...design.written, ...manifest, ...written])];
-    return { content: summary, data: { project, sources, packages, written: all, examples, isStaged, stopped } };
+    return {
+      content: summary || `Wrote ${written.join(", ")}.`,
+      data: { project, sources, packages, written: all, examples, isStaged, stopped },
+    };
   }
 }
 

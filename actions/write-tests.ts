@@ -1,7 +1,6 @@
 import { Action, type ActionContext, filePath, type MessageInput, TroupeError } from "../src/index.js";
-import { examplesIn, testFileOf } from "./checks/examples/index.js";
+import { testFileOf } from "./checks/examples/index.js";
 import { toolchainOf } from "./checks/toolchains.js";
-import { planTrial } from "./checks/usage.js";
 import { bugData, type Fix, fixData, type Project, type Tests, testsData } from "./documents.js";
 import { acceptedTests, codeOf, knownProject, latestOf, needed, saidBy, settingsOf, unlessUnusable } from "./job.js";
 import { abilityOf } from "./model.js";
@@ -11,6 +10,7 @@ import { projectOf } from "./project/open.js";
 import { relevantFiles } from "./project/relevant.js";
 import { askForFile, fenced, isTest, languageOf, languageOfFile } from "./project/source.js";
 import { acceptedAsserts, type Subject } from "./qa/asserts.js";
+import { planChecks } from "./qa/plan.js";
 import {
   briefForQa,
   checkKept,
@@ -52,22 +52,20 @@ export class WriteTests extends Action<Tests> {
         "The message of WriteCode does not say what was written. Give it data of the type Code, which troupe/actions exports.",
       );
     const project = await projectOf(ctx);
-    const { request, origin } = project;
+
     const folder = new ProjectFolder(ctx, project);
     const all = await subjectsOf(ctx, folder, project);
     const language = languageOf(all);
     const subjects = all.filter((path) => languageOfFile(path) === language);
-    const examples = code?.examples ?? (await examplesIn(ctx, request, language));
+    const { examples, trial } = await planChecks(ctx, project, subjects);
     const { isSmall, room } = await abilityOf(ctx);
     const installed = await installPackages(folder);
 
     const subject = { project, language: language ?? "", subjects, examples, room };
     const tests: Partial<Tests> =
-      subjects.length === 0 || (origin && !language)
+      subjects.length === 0 || (project.origin && !language)
         ? { problem: "No tests were written, since no file in a programming language was changed." }
         : await (isSmall && toolchainOf(language) ? writeAsserts : writeTestFile)(ctx, folder, subject);
-    const changed = code?.sources.map(({ file }) => file);
-    const trial = changed && (await planTrial(ctx, folder, { request, changed, isNew: !origin }));
     const written = [...installed.written, ...(tests.file ? [tests.file] : [])];
     return {
       content: sections(tests.file && `Wrote ${tests.file}.`, tests.problem) || "Wrote no tests.",

@@ -59,6 +59,6 @@ test.each([
   ["actions", "actions"],
   ["roles", "roles|actions"],
 ])("ready-made %s import only what a user can", (folder, own) => {
-  const isPublic = new RegExp(`^(src/(\\w+/)?index\\.js$|zod$|node:|(${own})/)`);
+  const isPublic = new RegExp(`^(src/(\\w+/)?index\\.js$|zod$|diff$|node:|(${own})/)`);
   expect(importsUnder(folder).filter(({ target }) => !isPublic.test(target))).toEqual([]);
 });

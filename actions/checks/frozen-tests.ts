@@ -5,7 +5,7 @@ import { manifestOf } from "./runners/npm-script.js";
 import { runProjectTests, type TestResults } from "./test-results.js";
 
 /** Files that do nothing but set tests up, or hold what they expect. */
-const testSettings =
+export const testSettings =
   /(^|\/)(conftest\.py|(site|user)customize\.py|\.?pytest\.(ini|toml)|\.mocharc\.\w+|(jest|vitest)\.[\w.]+|setupTests\.\w+)$|(^|\/)(__snapshots__|__mocks__|testdata)\//;
 /** Files that may set tests up, among other things. */
 const sharedSettings = /(^|\/)(package\.json|pyproject\.toml|setup\.cfg|tox\.ini|Makefile|vite\.config\.\w+)$/;

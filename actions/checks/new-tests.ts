@@ -2,6 +2,7 @@ import type { Tests } from "../documents.js";
 import { inCopy } from "../project/copy.js";
 import type { ProjectFolder } from "../project/folder.js";
 import type { Evidence } from "./evidence.js";
+import { testSettings } from "./frozen-tests.js";
 import { runTestFile, type TestResults } from "./test-results.js";
 
 export type TestFile = Required<Pick<Tests, "file">> & Pick<Tests, "command">;
@@ -10,17 +11,25 @@ export function namesOf({ tests }: TestResults, ...statuses: string[]): string[]
   return tests.filter(({ status }) => statuses.includes(status)).map(({ name }) => name);
 }
 
+/** What the engineer does to such a file could switch a test off. */
+function isTestSetUp(path: string): boolean {
+  return testSettings.test(path) || /(^|\/)tests?\/__init__\.py$/.test(path);
+}
+
 /** Runs the new tests on the base commit with these files changed. */
 export function runNewTests(
   folder: ProjectFolder,
   { file, command }: TestFile,
   changed: readonly string[],
 ): Promise<TestResults> {
-  return inCopy(folder, [...changed, file], (copy) => runTestFile(copy, file, command));
+  return inCopy(folder, [...changed.filter((path) => !isTestSetUp(path)), file], (copy) =>
+    runTestFile(copy, file, command),
+  );
 }
 
-export function hasFailure(results: TestResults): boolean {
-  return results.broken === true || namesOf(results, "failed").length > 0;
+/** Whether tests show at the base commit that something is to be done. Only for a feature may they fail to load there. */
+export function showsNeed(before: TestResults, file: string, isFeature: boolean): boolean {
+  return namesOf(before, "failed").some((name) => isFeature || name !== file);
 }
 
 /** `accepted` are the tests that must be there and pass. */

@@ -1,21 +1,23 @@
 import type { ActionContext } from "../../src/index.js";
 import type { TestRun, Tests } from "../documents.js";
-import { acceptedTests, codeOf, writtenByEngineer, writtenSoFar } from "../job.js";
+import { acceptedTests, isChange, writtenByEngineer, writtenSoFar } from "../job.js";
 import { installPackages } from "../packages/install.js";
+import { isFeature } from "../planning.js";
 import { inCopy } from "../project/copy.js";
 import { ProjectFolder } from "../project/folder.js";
 import { sections } from "../text.js";
 import { checkDiff } from "./diff.js";
 import type { Evidence } from "./evidence.js";
 import { evidenceOf, runExamples } from "./examples/index.js";
-import { evidenceOfNewTests, hasFailure, namesOf, runNewTests } from "./new-tests.js";
+import { evidenceOfNewTests, namesOf, runNewTests, showsNeed } from "./new-tests.js";
 import { checkProjectTests } from "./project-tests.js";
 import { runTrial } from "./usage.js";
 
 export type Verdict = Pick<TestRun, "status" | "command" | "output" | "evidence">;
 type Run = Verdict & Pick<TestRun, "written" | "passed" | "failing">;
 
-const missingModule = /No module named|Cannot find (package|module|type definition)|not found|NODE_MODULE_VERSION|bindings file/;
+const missingModule =
+  /No module named|Cannot find (package|module|type definition)|: (command )?not found$|NODE_MODULE_VERSION|bindings file/m;
 
 /** Runs every check on a fresh copy of what would be committed. Nothing that a model says has a part in it. */
 export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
@@ -25,7 +27,7 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
   if (packages?.status === "failed") return { ...verdictOf([packages]), written, passed: [], failing: [] };
 
   const changed = [...new Set([...writtenSoFar(ctx), ...written])];
-  const isChange = project.origin !== undefined && codeOf(ctx) !== undefined;
+
   const sources = [...new Set([...subjects, ...writtenByEngineer(ctx)])];
   const runExamplesOn = async (files: readonly string[]): Promise<Evidence> =>
     evidenceOf(await inCopy(folder, files, (copy) => runExamples(copy, examples, sources)));
@@ -41,22 +43,22 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
       : ({ check: "new tests", status: "unverified", summary: tests.problem } as const),
     await checkProjectTests(folder, changed, file === undefined ? [] : [file]),
     ...(trial ? await runTrial(folder, changed, trial, !project.origin) : []),
-    isChange ? await checkDiff(folder, writtenByEngineer(ctx), project.request) : undefined,
+    isChange(ctx, project) ? await checkDiff(folder, writtenByEngineer(ctx), project.request) : undefined,
   ].filter((each) => each !== undefined);
 
   // Tests that pass with and without a change say nothing about it.
-  if (isChange && file !== undefined && ofTests?.status === "passed") {
+  if (isChange(ctx, project) && file !== undefined && ofTests?.status === "passed") {
     const before = await runNewTests(folder, { file, command }, []);
     const count = namesOf(before, "failed").length;
-    if (hasFailure(before))
-      ofTests.summary += before.broken
+    if (showsNeed(before, file, isFeature(ctx, project.request)))
+      ofTests.summary += namesOf(before, "failed").includes(file)
         ? " They did not load before the change."
         : ` ${count} failed before the change.`;
     else if (ofExamples?.status === "passed" && (await runExamplesOn([])).status === "failed")
       ofExamples.summary += " Before the change, they did not all pass.";
     else {
       ofTests.status = "unverified";
-      ofTests.summary = "They pass without the change too, so they do not show that it does what was asked.";
+      ofTests.summary = `They ${before.broken ? "do not load without the change" : "pass without the change too"}, so they do not show that it does what was asked.`;
     }
   }
   // A file that does not load, or a run that does not end, is listed like a test and is none.
@@ -70,9 +72,9 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
 function withPackages(evidence: Evidence[], packages: Evidence | undefined, isNew: boolean): Evidence[] {
   if (packages?.status !== "unverified") return packages ? [...evidence, packages] : evidence;
   if (!isNew && evidence.every(({ status }) => status === "passed")) return evidence;
-  const isMissing = ({ summary, output }: Evidence): boolean => missingModule.test(`${summary} ${output}`);
-  if (!evidence.some((each) => each.status === "failed" && isMissing(each))) return [packages, ...evidence];
-  return [packages, ...evidence.map((each) => (each.status === "failed" ? { ...each, status: packages.status } : each))];
+  const isExcused = ({ status, summary, output }: Evidence): boolean =>
+    status === "failed" && missingModule.test(`${summary}\n${output}`);
+  return [packages, ...evidence.map((each) => (isExcused(each) ? { ...each, status: packages.status } : each))];
 }
 
 export function verdictOf(evidence: Evidence[]): Verdict {

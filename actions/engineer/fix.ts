@@ -4,24 +4,29 @@ import { codeOf, unlessUnusable } from "../job.js";
 import { draftSource } from "../project/source.js";
 import { sections } from "../text.js";
 import { workInLoop } from "./loop.js";
-import { keepBest, putFiles, readFiles, type Scored, scoreByExamples } from "./search.js";
+import { keepBest, putFiles, type Scored, scoreByExamples } from "./search.js";
 import { contextFor, samplesForFix } from "./staged.js";
-import { changedByTools } from "./tools.js";
+import { changesIn } from "./tools.js";
 import type { Outcome, Work } from "./work.js";
 
 /** A further change in the tool loop. It is taken back if it breaks an example of the request, or loses the user's code. */
 export async function fixInLoop(work: Work, task: string): Promise<Outcome> {
   const { folder, examples } = work;
-  const written = await changedByTools(work);
-  const texts = await readFiles(folder, written);
+  const written = (await changesIn(work)).own;
+  const texts: Record<string, string | undefined> = {};
+  for (const path of written) {
+    const text = await folder.read(path);
+    if (text !== undefined || !(await folder.files.exists(path))) texts[path] = text;
+  }
   const before = await scoreByExamples(folder, examples, written);
   const outcome = await unlessUnusable(workInLoop(work, task));
   const after = outcome && (await scoreByExamples(folder, examples, outcome.written));
-  if (outcome && after && after.score >= before.score) return outcome;
+  if (outcome && after && after.score >= before.score)
+    return { ...outcome, summary: outcome.summary || "It gave no account of its change." };
 
-  for (const path of await changedByTools(work)) if (!written.includes(path)) await folder.restore(path);
+  for (const path of (await changesIn(work)).own) if (!written.includes(path)) await folder.restore(path);
   await putFiles(folder, texts);
-  const why = after ? `it broke an example of the request: ${after.failure}` : "no usable answer came.";
+  const why = after ? `it broke an example of the request: ${after.failure}` : "it left out code of the project.";
   return { written, summary: `The change was taken back, since ${why}` };
 }
 

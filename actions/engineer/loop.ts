@@ -1,10 +1,11 @@
+import { z } from "zod";
 import { TroupeError } from "../../src/index.js";
 import { lossesIn } from "../checks/diff.js";
-import { jobOf, saidBy, settingsOf } from "../job.js";
+import { jobOf, saidBy, settingsOf, unlessUnusable } from "../job.js";
 import { isBrief } from "../planning.js";
 import { isMeant, objectionTo } from "../project/revise.js";
 import { bullets, cut, sections } from "../text.js";
-import { changedByTools, toolsFor } from "./tools.js";
+import { changesIn, note, toolsFor } from "./tools.js";
 import { briefOf, type Outcome, type Work } from "./work.js";
 
 /** The budget is the real bound. This ends a run that has none. */
@@ -13,7 +14,7 @@ const maxListed = 150;
 const stopWord = /^\W*STOP\W*:\W*/;
 const attempts = ["WriteCode", "ReviewCode", "ReportBug", "FixBug"];
 
-/** Has the model do a task with tools, in the project's folder. */
+/** Has the model do a task with tools, in the project's folder. The summary is empty if it never gave a usable one. */
 export async function workInLoop(work: Work, task: string): Promise<Outcome> {
   const said = await askWithTools(work, task);
   const objections = await objectionsTo(work);
@@ -22,8 +23,36 @@ export async function workInLoop(work: Work, task: string): Promise<Outcome> {
     const [left] = await objectionsTo(work);
     if (left) throw new TroupeError("INVALID_ANSWER", `${left}. If it is to go, say so in the request.`);
   }
+  await settleUnclear(work, said);
   const summary = said.replace(stopWord, "");
-  return { written: await changedByTools(work), summary, stopped: stopWord.test(said) ? summary : undefined };
+  return { written: (await changesIn(work)).own, summary, stopped: stopWord.test(said) ? summary : undefined };
+}
+
+/** Asks which of the files that commands have changed belong to the work. The user's own are put back if they do not. */
+async function settleUnclear(work: Work, said: string): Promise<void> {
+  const { ctx, folder } = work;
+  const { unclear } = await changesIn(work);
+  if (unclear.length === 0) return;
+  const shown = unclear.slice(0, maxListed);
+  const prompt = sections(
+    briefOf(work),
+    `You reported:\n${said}`,
+    `Your commands made, changed or removed these files:\n${bullets(shown)}`,
+    "Which of these changes belong in the commit? Leave out what only comes from trying the program.",
+  );
+  const { commit = [] } =
+    (await unlessUnusable(ctx.ask(prompt, { schema: z.object({ commit: z.array(z.enum(shown)) }) }))) ?? {};
+  const tracked = new Set(await folder.tracked());
+  const rest = unclear.filter((path) => !commit.includes(path));
+  for (const path of rest.filter((each) => tracked.has(each))) await folder.restore(path);
+  await ctx.step("note files", () => {
+    note(folder, commit);
+    note(
+      folder,
+      rest.filter((path) => !tracked.has(path)),
+      "left",
+    );
+  });
 }
 
 async function askWithTools(work: Work, task: string): Promise<string> {
@@ -33,7 +62,7 @@ async function askWithTools(work: Work, task: string): Promise<string> {
   const more = paths.length > maxListed ? `, and ${paths.length - maxListed} more` : "";
   const earlier = jobOf(ctx).filter(({ cause_by }) => attempts.includes(cause_by));
   const story = earlier.map(({ cause_by, content }) => `${cause_by}: ${content}`).join("\n\n");
-  const diff = earlier.length > 0 && work.project.origin && (await folder.diff(await changedByTools(work)));
+  const diff = earlier.length > 0 && work.project.origin && (await folder.diff((await changesIn(work)).own));
   const prompt = sections(
     briefOf(work),
     design && `The design:\n${design}`,
@@ -43,7 +72,9 @@ async function askWithTools(work: Work, task: string): Promise<string> {
     task,
     rulesFor(work),
   );
-  return ctx.ask(prompt, { tools: toolsFor(work), maxToolRounds });
+  // What it did with the tools stands, and the checks judge it.
+  const asked = ctx.ask(prompt, { tools: toolsFor(work), maxToolRounds });
+  return (await unlessUnusable(asked)) ?? "";
 }
 
 function rulesFor({ ctx, project }: Work): string {
@@ -64,7 +95,7 @@ function rulesFor({ ctx, project }: Work): string {
 async function objectionsTo(work: Work): Promise<string[]> {
   const { ctx, folder, project } = work;
   const objections: string[] = [];
-  for (const [path, loss] of await lossesIn(folder, await changedByTools(work), project.request)) {
+  for (const [path, loss] of await lossesIn(folder, (await changesIn(work)).own, project.request)) {
     if (loss.isElided || !(await isMeant(ctx, { path, request: project.request, task: "" }, loss)))
       objections.push(objectionTo(path, loss));
   }

@@ -1,9 +1,10 @@
 import { type AskOptions, extractCode } from "../../src/index.js";
 import type { Attempt } from "../../src/patterns/index.js";
 import { toolchainOf } from "../checks/toolchains.js";
-import { definitionsIn } from "../project/definitions.js";
+import { lossOf } from "../project/loss.js";
 import { askForFile, fenced, languageOfFile } from "../project/source.js";
-import { splice, stubIn } from "../project/splice.js";
+import { splice } from "../project/splice.js";
+import { completeStub, stubIn } from "../project/stub.js";
 import { sections } from "../text.js";
 import type { Candidate, Scored } from "./search.js";
 import type { Suspect } from "./suspects.js";
@@ -14,29 +15,52 @@ type Sampling = Pick<Attempt<Candidate, Scored>, "index" | "config" | "result">;
 /** Short, and the same for every role: a small model on a CPU spends half of its time on reading. */
 export const system = "You are a careful programmer.";
 
+/** A small model goes on to explain its code, whatever it is told. That takes longer than the code did. */
+function endingAtCode({ isSmall }: Pick<Work, "isSmall">, config: Sampling["config"]): AskOptions {
+  return { system, config: isSmall ? { llm: { ...config?.llm, stop: ["\n```\n"] } } : config };
+}
+
+/** Samples of one prompt are much alike, so the attempts take turns at three. */
+function approachFor({ index, result }: Sampling): string | undefined {
+  const example = result?.failure && `Mind this case, which a wrong solution missed: ${result.failure.split("\n")[0]}.`;
+  return [
+    undefined,
+    "First list every rule of the request, in a few short lines. Then write the code, which must follow each of them.",
+    `${example || "Mind the special cases."} First say in two sentences how to get the right result. Then write the code.`,
+  ][index % 3];
+}
+
 /** A fresh solution for a project of one file. It is shown no earlier one, which a small model would only copy. */
 export async function sampleFile(
-  work: Pick<Work, "ctx" | "project">,
+  work: Pick<Work, "ctx" | "project" | "isSmall">,
   path: string,
-  { index, config, result }: Sampling,
-): Promise<Candidate | undefined> {
+  sampling: Sampling,
+): Promise<Candidate> {
   const language = languageOfFile(path);
-  const options: AskOptions = { system, config };
-  const hint = index % 2 === 0 && result?.failure && `Take care. With a wrong solution:\n${result.failure}`;
+  const options = endingAtCode(work, sampling.config);
   const stub = language === "python" ? stubIn(work.project.request) : undefined;
   if (stub === undefined) {
     const task = `Write ${path}. ${toolchainOf(language)?.rules ?? ""}`.trim();
-    return { [path]: await askForFile(work.ctx, path, sections(briefOf(work), hint, task), undefined, options) };
+    const prompt = sections(
+      briefOf(work),
+      task,
+      approachFor(sampling)?.replace(/(?<=First (list|say))/, ", in comments,"),
+    );
+    // A document may have a fence of its own.
+    return {
+      [path]: await askForFile(
+        work.ctx,
+        path,
+        prompt,
+        undefined,
+        language ? options : sampling.config && { config: sampling.config },
+      ),
+    };
   }
-  const task =
-    "Reply with the complete function in one fenced code block. Leave out the docstring, tests and explanations.";
-  const code = await work.ctx.ask(sections(briefOf(work), hint, task), {
+  const task = "Give the complete function in one ```python block, without the docstring.";
+  const code = await work.ctx.ask(sections(briefOf(work), approachFor(sampling), task), {
     ...options,
-    parse(reply) {
-      const whole = splice(stub, extractCode(reply, language));
-      if (whole === undefined) throw new Error(`It does not define ${definitionsIn(stub).at(-1)?.name}`);
-      return whole;
-    },
+    parse: (reply) => completeStub(stub, extractCode(reply, language)),
   });
   return { [path]: code };
 }
@@ -49,48 +73,32 @@ export async function sampleFix(
   { index, config }: Sampling,
 ): Promise<Candidate | undefined> {
   const paths = [...new Set(suspects.map(({ path }) => path))];
+  const inFile = (path: string): Suspect[] =>
+    suspects.filter((each) => each.path === path).sort((a, b) => a.start - b.start);
   const shown = paths.map((path) =>
     fenced(
       path,
-      suspects
-        .filter((each) => each.path === path)
-        .sort((a, b) => a.start - b.start)
+      inFile(path)
         .map(({ text }) => text)
         .join("\n\n"),
     ),
   );
   // From the far end: a fix where the fault is seen may only hide it.
   const functions = suspects.filter(({ isValue }) => !isValue).reverse();
-  const target = index % (functions.length + 1) === 0 ? undefined : functions[(index % (functions.length + 1)) - 1];
+  const target = [undefined, ...functions][index % (functions.length + 1)];
   const task = target
-    ? `Suppose that the mistake is in ${target.name}. Say in one sentence which line is wrong. Then give ${target.name}, corrected, in one fenced code block, and nothing else.`
+    ? `Suppose that the mistake is in ${target.name}. Say in one sentence which line is wrong. Then give ${target.name}, corrected, in one fenced code block.`
     : "Say in one sentence which line is wrong. Then give only the function that has it, corrected, in one fenced code block.";
   const reply = await work.ctx.ask(sections(briefOf(work), ...shown, `When it is run:\n${failure}`, task), {
-    system,
-    config,
+    ...endingAtCode(work, config),
     parse: (text) => extractCode(text, languageOfFile(paths[0] ?? "")),
   });
-  const given = definitionsIn(reply);
   const entries: [string, string][] = [];
   for (const path of paths) {
-    const isElsewhere = (name: string): boolean =>
-      suspects.some((each) => each.name === name) && !suspects.some((each) => each.name === name && each.path === path);
-    const before = (await work.folder.read(path)) ?? "";
-    const code = splice(
-      before,
-      withoutDefinitions(
-        reply,
-        given.filter(({ name }) => isElsewhere(name)),
-      ),
-    );
-    if (code !== undefined && code !== before.replaceAll("\r\n", "\n")) entries.push([path, code]);
+    const before = ((await work.folder.read(path)) ?? "").replaceAll("\r\n", "\n");
+    const code = splice(before, reply, inFile(path)) ?? before;
+    if (lossOf(before, code, work.project.request, true)?.isElided) return undefined;
+    if (code !== before) entries.push([path, code]);
   }
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
-}
-
-function withoutDefinitions(code: string, definitions: readonly Pick<Suspect, "start" | "end">[]): string {
-  return code
-    .split(/\r?\n/)
-    .filter((_, at) => !definitions.some(({ start, end }) => at >= start && at < end))
-    .join("\n");
 }

@@ -1,16 +1,19 @@
+import type { Attempt } from "../../src/patterns/index.js";
 import type { Example } from "../checks/examples/index.js";
 import { lostTests, newFailures } from "../checks/project-tests.js";
 import { runProjectTests } from "../checks/test-results.js";
 import { toolchainOf } from "../checks/toolchains.js";
 import type { Design, Tasks } from "../documents.js";
 import { settingsOf } from "../job.js";
+import { isFeature } from "../planning.js";
 import { draftSource, entryOf, languageOfFile, saveSource } from "../project/source.js";
 import { bullets, sections } from "../text.js";
 import { designChange } from "../write-design.js";
 import { inOrder } from "../write-tasks.js";
 import { sampleFile, sampleFix } from "./samples.js";
-import { type Found, keepBest, scoreByExamples } from "./search.js";
+import { type Candidate, type Found, keepBest, readFiles, type Scored, scoreByExamples } from "./search.js";
 import { suspectsFor } from "./suspects.js";
+import { trim } from "./trim.js";
 import { briefOf, type Outcome, type Work } from "./work.js";
 
 export const samplesForFix = 3;
@@ -32,7 +35,10 @@ export async function workInStages(work: Work, design: Design, tasks: Tasks["tas
   }
 
   // A bug that an example shows needs no design: the code that the example uses is where to look.
-  const fixed = project.origin && (await repair(work, examples, [], samples, { needsAll: true }));
+  const fixed =
+    project.origin &&
+    !isFeature(ctx, project.request) &&
+    (await repair(work, examples, [], samples, { needsAll: true }));
   if (fixed) return outcomeOf(fixed.written, fixed);
 
   const plan = tasks.length > 0 ? design : { ...design, ...(await designChange(ctx, folder, project, briefOf(work))) };
@@ -69,17 +75,18 @@ export async function repair(
   const suspects = await suspectsFor(folder, examples.map(({ text }) => text).join("\n"), room / 2);
   if (suspects.length === 0) return undefined;
   const before = work.project.origin ? await runProjectTests(folder) : undefined;
-  return keepBest(folder, {
-    samples,
-    current,
-    generate: (attempt) => sampleFix(work, suspects, current.failure, attempt),
-    async score() {
-      const scored = await scoreByExamples(folder, examples, sources);
-      const after = before && scored.score > current.score && (await runProjectTests(folder));
-      // A fix that breaks something else is no better than none.
-      return after && newFailures(before, after).length + lostTests(before, after).length > 0 ? current : scored;
-    },
-  });
+  async function score(): Promise<Scored> {
+    const scored = await scoreByExamples(folder, examples, sources);
+    const after = before && scored.score > current.score && (await runProjectTests(folder));
+    // A fix that breaks something else is no better than none.
+    return after && newFailures(before, after).length + lostTests(before, after).length > 0 ? current : scored;
+  }
+  const originals = await readFiles(folder, [...new Set(suspects.map(({ path }) => path))]);
+  const generate = (attempt: Attempt<Candidate, Scored>) => sampleFix(work, suspects, current.failure, attempt);
+  const found = await keepBest(folder, { samples, current, generate, score });
+  await trim(folder, originals, found.result?.score ?? 0, score);
+  const now = await readFiles(folder, found.written);
+  return { ...found, written: found.written.filter((path) => now[path] !== originals[path]) };
 }
 
 /** Writes each file once those that it needs are there, and independent ones at the same time. */

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { fileTools, type Tool, type ToolContext, TroupeError, tool } from "../../src/index.js";
 import { outputOf } from "../checks/evidence.js";
 import { projectFile } from "../documents.js";
-import { settingsOf } from "../job.js";
+import { settingsOf, writtenSoFar } from "../job.js";
 import { installPackages } from "../packages/install.js";
 import type { ProjectFolder } from "../project/folder.js";
 import { lossOf } from "../project/loss.js";
@@ -11,24 +11,33 @@ import { languageOfFile } from "../project/source.js";
 import { sections } from "../text.js";
 import type { Work } from "./work.js";
 
+/** What the engineer wrote, and what its commands left behind. */
+type List = "written" | "left";
+
 const pathsSchema = z.array(z.string());
 
 /** Kept on disk, since a resumed run skips the tool calls that it has made. */
-function notedIn({ repository }: ProjectFolder): string[] {
-  return pathsSchema.parse(JSON.parse(repository.note("written") ?? "[]"));
+function notedIn({ repository }: ProjectFolder, list: List): string[] {
+  return pathsSchema.parse(JSON.parse(repository.note(list) ?? "[]"));
 }
 
-function note(folder: ProjectFolder, paths: readonly string[]): void {
-  folder.repository.setNote("written", JSON.stringify([...new Set([...notedIn(folder), ...paths])]));
+export function note(folder: ProjectFolder, paths: readonly string[], list: List = "written"): void {
+  folder.repository.setNote(list, JSON.stringify([...new Set([...notedIn(folder, list), ...paths])]));
 }
 
-/** The files that the tools have changed. Of those that a command has made, only source code: the rest is its output. */
-export async function changedByTools({ ctx, folder }: Work): Promise<string[]> {
-  const noted = new Set(await ctx.step("written files", () => notedIn(folder)));
+/**
+ * The files that differ from the base commit. `own` are the work: source code, and what a file tool wrote. `unclear` are
+ * others that a command made or changed, which may be only the output of a trial.
+ */
+export async function changesIn({ ctx, folder }: Work): Promise<{ own: string[]; unclear: string[] }> {
+  const [written, left] = await ctx.step("noted files", () => [notedIn(folder, "written"), notedIn(folder, "left")]);
+  const known = new Set([...(written ?? []), ...writtenSoFar(ctx)]);
   const tracked = new Set(await folder.tracked());
-  const isOutput = (path: string): boolean => !languageOfFile(path) || /(^|\/)(dist|build|out|coverage)\//.test(path);
-  const added = (await folder.paths()).filter((path) => !tracked.has(path) && (noted.has(path) || !isOutput(path)));
-  return [...(await folder.changed()), ...added].filter((path) => projectFile.safeParse(path).success);
+  const added = (await folder.paths()).filter((path) => !tracked.has(path));
+  const all = [...(await folder.changed()), ...added].filter((path) => projectFile.safeParse(path).success);
+  const isOwn = (path: string): boolean =>
+    known.has(path) || (languageOfFile(path) !== undefined && !/(^|\/)(dist|build|out|coverage)\//.test(path));
+  return { own: all.filter(isOwn), unclear: all.filter((path) => !isOwn(path) && !left?.includes(path)) };
 }
 
 /** Tools that reach the project and nothing else. */
@@ -36,7 +45,7 @@ export function toolsFor(work: Work): Tool[] {
   const { ctx, project, folder, room } = work;
   const maxOutput = Math.max(Math.floor(room / 5), 2000);
   const files = fileTools(project.root, project.folder).map((each) => ({
-    ...(each.name === "write_file" ? guarded(each, work) : each),
+    ...(/^(write|edit)_/.test(each.name) ? guarded(each, work) : each),
     maxOutput,
   }));
   if (!settingsOf(ctx).runTests) return files;
@@ -70,15 +79,18 @@ export function toolsFor(work: Work): Tool[] {
   return [...files, run, install];
 }
 
-/** A model that writes a file of the user's anew may leave some of it out. An edit must quote what it removes. */
+/** Notes what is written, and refuses a new version of a file that leaves code out. An edit must quote what it removes. */
 function guarded(write: Tool, { folder, project }: Work): Tool {
   return {
     ...write,
-    async run(args: { path: string; content: string }, ctx: ToolContext) {
+    async run(args: { path: string; content?: string }, ctx: ToolContext) {
       const path = projectFile.safeParse(args.path).data;
       const isUsers = path !== undefined && (await folder.readBase(path)) !== undefined;
       const before = path === undefined ? undefined : await folder.readWhole(path);
-      const loss = before === undefined ? undefined : lossOf(before, args.content, project.request, isUsers);
+      const loss =
+        before === undefined || args.content === undefined
+          ? undefined
+          : lossOf(before, args.content, project.request, isUsers);
       if (loss && (isUsers || loss.isElided))
         throw new TroupeError("TOOL_FAILED", `${objectionTo(args.path, loss)}. To remove code, use edit_file.`);
       const result = await write.run(args as never, ctx);

@@ -25,13 +25,15 @@ export function indentOf(line: string): number {
 /** The line after the block that begins at `start`, in any language that is indented in the usual way. */
 export function endOfBlock(lines: readonly string[], start: number): number {
   const indent = indentOf(lines[start] ?? "");
+  const quotes =
+    /[{(]\s*$|`/.test(lines[start] ?? "") && !/^\s*(async )?def /.test(lines[start] ?? "") ? /`/g : /"""|'''/g;
   let end = start + 1;
   let isInString = false;
   for (let at = start; at < lines.length; at++) {
     const line = lines[at] as string;
     const text = line.trim();
     const isOutside = at > start && !isInString && indentOf(line) <= indent;
-    if ((text.match(/"""|'''/g)?.length ?? 0) % 2 === 1) isInString = !isInString;
+    if ((text.match(quotes)?.length ?? 0) % 2 === 1) isInString = !isInString;
     if (text === "" || (isOutside && text.startsWith("#"))) continue;
     if (isOutside && (indentOf(line) < indent || !/^([)\]}{]|end$)/.test(text))) break;
     end = at + 1;

@@ -1,57 +1,43 @@
-import { codeBlocks } from "../../src/index.js";
-import { type Definition, definitionsIn, headOf, indentOf, linesOf } from "./definitions.js";
+import { type Definition, definitionsIn, endOfString, headOf, indentOf, linesOf } from "./definitions.js";
 import { wordsIn } from "./outline.js";
 
-const pythonImport = /^(import [\w., ]+|from [\w.]+ import [\w, *]+)$/;
-
-/** Python that a request gives to be completed: it ends in a function that has a docstring or `pass`, and no code. */
-export function stubIn(request: string): string | undefined {
-  const bare = /^(def|from|import) \w[\s\S]*/m.exec(request)?.[0];
-  const blocks = codeBlocks(request, "python").map(({ code }) => code);
-  return (blocks.length > 0 ? blocks : bare ? [bare] : []).flatMap((code) => {
-    const last = definitionsIn(code).findLast(({ isValue }) => !isValue);
-    if (!last?.text.startsWith("def ")) return [];
-    const lines = linesOf(last.text);
-    const body = lines.slice(headOf(lines).docstring).join("").trim();
-    return /^(pass|\.\.\.|)$/.test(body) ? `${linesOf(code).slice(0, last.end).join("\n")}\n` : [];
-  })[0];
-}
+const pythonImport = /^(import [\w., ]+|from [\w.]+ import [\w, *]+)(#.*)?$/;
+const isPython = (text: string): boolean => /^\s*(async )?def /.test(text);
 
 /**
- * A file with the definitions of a reply in place of those of the same names. All else stays, docstrings too, so a
- * model need not write it again and cannot lose it. New functions, values and imports come along, and calls do not.
- * Undefined if the reply has none of the file's definitions.
+ * A file with the definitions of a reply in place of those of `targets` that have their names. All else stays, docstrings
+ * and decorators too, so a model need not write it again and cannot lose it. New functions and Python's imports come
+ * along, and a demo does not. Undefined if the reply has none of the targets.
  */
-export function splice(code: string, reply: string): string | undefined {
-  const old = definitionsIn(code);
+export function splice(code: string, reply: string, targets: readonly Definition[]): string | undefined {
   const given = definitionsIn(reply);
-  const targets = new Map<Definition, Definition>();
-  const added: Definition[] = [];
+  const inDemo = new Set(
+    wordsIn(
+      linesOf(reply)
+        .filter((line, at) => isDemo(line, at, given))
+        .join("\n"),
+    ),
+  );
+  const pairs = new Map<Definition, Definition>();
   for (const each of given) {
-    const named = old.filter(({ name, isValue }) => name === each.name && isValue === each.isValue);
-    const isMethod = /\(\s*self\b/.test(each.text) || each.owner !== undefined;
-    const target =
-      named.find(({ owner }) => owner !== undefined && owner === each.owner) ??
-      named.find(({ owner }) => (owner !== undefined) === isMethod) ??
-      named[0];
-    if (target) targets.set(target, each);
-    else added.push(each);
+    const named = targets.filter(({ name, isValue }) => name === each.name && isValue === each.isValue);
+    const target = named.toSorted((a, b) => likeness(b, each) - likeness(a, each))[0];
+    if (target && !(each.isValue && inDemo.has(each.name))) pairs.set(target, each);
   }
-  if (targets.size === 0) return undefined;
+  if (pairs.size === 0) return undefined;
 
-  // A value that no function uses belongs to a demo.
-  const used = new Set(given.flatMap(({ isValue, text }) => (isValue ? [] : wordsIn(text))));
-  const isNeeded = ({ name, isValue, text }: Definition): boolean =>
-    isValue
-      ? used.has(name) && !wordsIn(text).some((word) => given.some((other) => !other.isValue && other.name === word))
-      : given.some((other) => other.name !== name && !other.isValue && wordsIn(other.text).includes(name));
+  const old = new Set(definitionsIn(code).map(({ name }) => name));
+  const used = new Set(
+    given.flatMap(({ name, isValue, text }) => (isValue ? [] : wordsIn(text).filter((word) => word !== name))),
+  );
+  const added = given.filter(({ name }) => !old.has(name) && used.has(name));
   const lines = linesOf(code);
-  const ordered = [...targets].sort(([a], [b]) => b.start - a.start);
-  let extra = added.filter(isNeeded);
-  for (const [index, [target, each]] of ordered.entries()) {
+  const ordered = [...pairs].sort(([a], [b]) => b.start - a.start);
+  for (const [target, each] of ordered) {
     const indent = /^\s*/.exec(target.text)?.[0] ?? "";
-    const methods = extra.filter(({ owner }) => owner !== undefined && owner === target.owner);
-    extra = extra.filter((other) => !methods.includes(other));
+    const isFirstOfClass =
+      target.owner !== undefined && ordered.findLast(([other]) => other.owner === target.owner)?.[0] === target;
+    const methods = isFirstOfClass ? added.filter(({ owner }) => owner === target.owner) : [];
     const after = methods.flatMap(({ text }) => ["", ...indented(text, indent)]);
     lines.splice(
       target.start,
@@ -59,36 +45,54 @@ export function splice(code: string, reply: string): string | undefined {
       ...replacement(target, indented(each.text, indent)),
       ...after,
     );
-    if (index === ordered.length - 1)
-      lines.splice(
-        startOfTopLevel(lines, target.start),
-        0,
-        ...extra.flatMap(({ text }) => [...indented(text, ""), "", ""]),
-      );
   }
+  const functions = added.flatMap(({ owner, text }) => (owner === undefined ? [...indented(text, ""), "", ""] : []));
+  lines.splice(startOfTopLevel(lines, ordered.at(-1)?.[0].start ?? 0), 0, ...functions);
   return withImports(lines, linesOf(reply)).join("\n");
+}
+
+function isDemo(line: string, at: number, given: readonly Definition[]): boolean {
+  const own = given.find(({ start, end }) => at >= start && at < end);
+  return (
+    line.includes("(") && (!own || own.isValue) && !/^\s*(class |@)/.test(line) && !line.startsWith(`${own?.name} `)
+  );
+}
+
+/** To choose among definitions of one name: a getter and its setter, overloads, or the methods of two classes. */
+function likeness(target: Definition, given: Definition): number {
+  const words = new Set(wordsIn(given.text));
+  const own = new Set(wordsIn(target.text));
+  const shared = [...own].filter((word) => words.has(word)).length;
+  return Number(given.owner !== undefined && given.owner === target.owner) + shared / (own.size + words.size - shared);
 }
 
 function indented(text: string, indent: string): string[] {
   const own = indentOf(text);
+  if (own === indent.length) return linesOf(text);
   return linesOf(text).map((line) => (line.trim() === "" ? "" : indent + line.slice(Math.min(own, indentOf(line)))));
 }
 
 function replacement(target: Definition, lines: readonly string[]): string[] {
-  const before = linesOf(target.text);
-  const [first = "", ...rest] = lines;
+  if (isPython(target.text)) return withDocstringOf(target, lines);
   const exported = /^export (default )?/;
-  if (!/^\s*(async )?def /.test(first))
-    return [(exported.exec(target.text)?.[0] ?? "") + first.replace(exported, ""), ...rest];
+  let text = (exported.exec(target.text)?.[0] ?? "") + lines.join("\n").replace(exported, "");
+  if (!/^[^(]*\bfunction\b/.test(target.text) && indentOf(target.text) > 0)
+    text = text.replace(/^(\s*(?:async )?)function /, "$1");
+  return linesOf(target.text.endsWith(",") ? text.replace(/[,;]?$/, ",") : text);
+}
+
+/** The lines of a Python function, with the docstring of its old version. */
+export function withDocstringOf(target: Definition, lines: readonly string[]): string[] {
+  const before = linesOf(target.text);
   const [old, now] = [headOf(before), headOf(lines)];
   const body = lines.slice(now.docstring);
-  const firstOfBody = body.find((line) => line.trim() !== "");
-  if (old.docstring === old.signature || firstOfBody === undefined) return [...lines];
+  const first = body.find((line) => line.trim() !== "");
+  if (old.docstring === old.signature || first === undefined) return [...lines];
   const docstring = before
     .slice(old.signature, old.docstring)
     .join("\n")
     .replace(/^\s*\n/, "");
-  return [...lines.slice(0, now.signature), ...indented(docstring, /^\s*/.exec(firstOfBody)?.[0] ?? ""), ...body];
+  return [...lines.slice(0, now.signature), ...indented(docstring, /^\s*/.exec(first)?.[0] ?? ""), ...body];
 }
 
 /** Where the statement that holds this line begins, with the decorators and comments above it. */
@@ -99,17 +103,20 @@ function startOfTopLevel(lines: readonly string[], line: number): number {
   return at;
 }
 
-function withImports(lines: readonly string[], reply: readonly string[]): string[] {
+/** Adds those of the Python imports among `offered` that the code needs and lacks. */
+export function withImports(lines: readonly string[], offered: readonly string[]): string[] {
   const words = new Set(wordsIn(lines.join("\n")));
-  const defined = new Set(definitionsIn(lines.join("\n")).map(({ name }) => name));
-  const missing = reply.filter((line) => {
-    const names = wordsIn(line.replace(/^.*\bimport /, ""));
+  const defined = new Set(definitionsIn(lines.join("\n")).flatMap(({ name, owner }) => [name, owner]));
+  const missing = offered.filter((line) => {
+    const names = wordsIn(line.replace(/^.*?\bimport |#.*/g, ""));
     return (
       pythonImport.test(line) && !lines.includes(line) && names.some((name) => words.has(name) && !defined.has(name))
     );
   });
   if (missing.length === 0) return [...lines];
-  const first = lines.findIndex((line) => /^(import |from (?!__future__)|(async )?def |class |@|\w+ = )/.test(line));
+  let first = 0;
+  while (/^(\s*$|#|from __future__|r?("""|'''))/.test(lines[first] ?? "end"))
+    first = /^r?["']/.test(lines[first] as string) ? endOfString(lines, first) : first + 1;
   const gap = /^(import|from) /.test(lines[first] ?? "") ? [] : ["", ""];
-  return lines.toSpliced(Math.max(first, 0), 0, ...new Set(missing), ...gap);
+  return lines.toSpliced(first, 0, ...new Set(missing), ...gap);
 }

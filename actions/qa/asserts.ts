@@ -20,7 +20,7 @@ export interface Subject {
   readonly room: number;
 }
 
-type Accepted = Pick<Tests, "problem" | "alternative"> & { readonly asserts: Example[] };
+type Accepted = Pick<Tests, "problem" | "alternative" | "dropped"> & { readonly asserts: Example[] };
 
 const maxAsserts = 5;
 const secondSamples = 3;
@@ -49,12 +49,12 @@ export async function acceptedAsserts(ctx: ActionContext, subject: Subject): Pro
   if (upheld.length > 0 && file && code) return { asserts: [...asserts, ...upheld], alternative: { file, code } };
   // Two solutions that give the same result outvote a test.
   const open = disputed.filter(({ actual }, at) => second?.results[at]?.actual !== actual);
-  const isInDoubt = second ? open.length > 0 : open.length >= agreed.length;
-  const list = open.map(({ example, actual }) => `${example.text} (the code ${actual})`).join("; ");
-  return {
-    asserts,
-    problem: isInDoubt ? `It is not settled whether the code or the test is wrong: ${list}` : undefined,
-  };
+  const isInDoubt = second || examples.length === 0 ? open.length > 0 : open.length >= agreed.length;
+  const listOf = (some: readonly ExampleResult[]): string =>
+    some.map(({ example, actual }) => `${example.text} (the code ${actual})`).join("; ");
+  if (isInDoubt)
+    return { asserts, problem: `It is not settled whether the code or the test is wrong: ${listOf(open)}` };
+  return { asserts, dropped: listOf(disputed) };
 }
 
 async function askForAsserts(ctx: ActionContext, folder: ProjectFolder, subject: Subject): Promise<Example[]> {
@@ -66,7 +66,9 @@ async function askForAsserts(ctx: ActionContext, folder: ProjectFolder, subject:
     ...(isInRequest ? [] : await outlinesOf(folder, subjects, room / 4, project.request)),
     `Do not write the code. Write 4 tests of what the request asks for, with short inputs that it does not show. Each is one line of the form \`${form}\`. Reply with only those lines, in one fenced code block.`,
   );
-  const asserts = await unlessUnusable(ctx.ask(prompt, { system, partial: true, config: { llm: { max_token: 200 } } }));
+  const asserts = await unlessUnusable(
+    ctx.ask(prompt, { system, partial: true, config: { llm: { max_token: 200, stop: ["\n```\n"] } } }),
+  );
   const known = new Set(examples.map(({ text }) => text));
   return assertsIn(asserts ?? "", language)
     .filter(({ text }) => !known.has(text))
@@ -89,7 +91,7 @@ async function secondSolution(
     generate: ({ index, config }) =>
       index === 0
         ? undefined
-        : unlessUnusable(sampleFile({ ctx, project }, path, { index, config, result: undefined })),
+        : unlessUnusable(sampleFile({ ctx, project, isSmall: true }, path, { index, config, result: undefined })),
     score: (files: Candidate) =>
       withFiles(folder, files, async () => {
         const { score } = await scoreByExamples(folder, [...examples, ...agreed], subjects);

@@ -1,12 +1,12 @@
 import { posix } from "node:path";
 import { z } from "zod";
 import type { ActionContext } from "../../src/index.js";
-import { hasFailure, runNewTests, type TestFile } from "../checks/new-tests.js";
+import { runNewTests, showsNeed, type TestFile } from "../checks/new-tests.js";
 import { toolchainOf } from "../checks/toolchains.js";
 import { projectFile, type Tests } from "../documents.js";
 import { briefOf } from "../engineer/work.js";
-import { codeOf, saidBy, unlessUnusable } from "../job.js";
-import { isBrief } from "../planning.js";
+import { isChange, saidBy, unlessUnusable } from "../job.js";
+import { isBrief, isFeature } from "../planning.js";
 import { endOfBlock, linesOf } from "../project/definitions.js";
 import type { ProjectFolder } from "../project/folder.js";
 import { slugOf } from "../project/open.js";
@@ -130,11 +130,12 @@ export async function writeTestFile(
     ? `Write it in the same way as ${fenced(like, cut((await folder.readBase(like)) ?? "", 0, Math.min(room / 6, 2500)))}`
     : (toolchainOf(language)?.testRules(file, subjects) ??
       `It is run by: ${command}\nThat must exit with a code other than 0 if a test fails.`);
-  const isChange = project.origin !== undefined && codeOf(ctx) !== undefined;
-  const task = `Write ${file}. ${testTask}${isChange ? " Some must fail on the project as it was before the request." : ""}`;
+  const mustFailBefore = isChange(ctx, project);
+  const task = `Write ${file}. ${testTask}${mustFailBefore ? " Some must fail on the project as it was before the request." : ""}`;
   let code: string | undefined;
   for (let tries = 0; tries < maxTries; tries++) {
-    const objection = code && `These all pass without the change, so they do not show it. ${fenced(file, code)}`;
+    const objection =
+      code && `Without the change, these all pass or do not even load, so they do not show it. ${fenced(file, code)}`;
     const next = await unlessUnusable(
       askForFile(
         ctx,
@@ -146,8 +147,8 @@ export async function writeTestFile(
     if (next === undefined) break;
     code = next;
     await folder.files.write(file, code);
-    const before = isChange && (await runNewTests(folder, plan, []));
-    if (!before || before.lacks || hasFailure(before)) break;
+    const before = mustFailBefore && (await runNewTests(folder, plan, []));
+    if (!before || before.lacks || showsNeed(before, file, isFeature(ctx, project.request))) break;
   }
   if (code === undefined) return { problem: "No tests were written, since no usable ones came in three tries." };
   return { ...plan, rules, isOwnStyle: !like && !project.origin };

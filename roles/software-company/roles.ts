@@ -15,12 +15,12 @@ import {
 } from "../../actions/index.js";
 import {
   type CompanySettings,
+  canFix,
   codeOf,
   jobOf,
   latestOf,
   settingsOf,
   settingsSchema,
-  whyStopped,
 } from "../../actions/job.js";
 import { type Action, type ActionContext, Role, type RoleOptions, TroupeError } from "../../src/index.js";
 
@@ -118,7 +118,7 @@ export class QaEngineer extends Employee {
       case "RunTests": {
         const reported = jobOf(ctx).filter(({ cause_by }) => cause_by === "ReportBug").length;
         const { status } = latestOf(ctx, "RunTests", testRunData) ?? {};
-        return status === "failing" && reported < maxFixes && !whyStopped(ctx) ? ReportBug : Deliver;
+        return status === "failing" && reported < maxFixes && canFix(ctx) ? ReportBug : Deliver;
       }
       case "ReportBug":
         if (latestOf(ctx, "ReportBug", bugData)?.inTests) return FixTests;

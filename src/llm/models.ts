@@ -13,7 +13,7 @@ import { type Discovery, discover } from "./discover.js";
 import { publishedModel } from "./embedded/catalog.js";
 import { Endpoint } from "./endpoint.js";
 import type { Provider } from "./provider.js";
-import { customTypes, providerFor, standIns } from "./registry.js";
+import { customTypes, providerFor, standInOf } from "./registry.js";
 import { ContextWindow } from "./window.js";
 
 /** A model, ready to be called. */
@@ -50,7 +50,7 @@ export class Models {
   constructor(run: Run, configs: readonly ConfigInput[], terminal: Terminal) {
     this.#run = run;
     this.#default = new DefaultModel(terminal);
-    const scripted = configs.map((config) => standIns.get(config as object)).findLast(Boolean);
+    const scripted = configs.map((config) => standInOf(config)).findLast(Boolean);
     this.#standIn = run.recording ? neverCalled : scripted;
     const warn = (message: string): void => run.reporter.warn({}, "CONFIG", message);
     // A replay may have no `models:` to look a name up in.
@@ -83,7 +83,7 @@ export class Models {
 
   /** The model for one call that has a config of its own. */
   ofCall(role: ConfiguredRole, action: ConfigOwner | undefined, config: ConfigInput): Promise<Model> {
-    if (!this.#standIn && standIns.has(config as object)) throw scriptedPart();
+    if (!this.#standIn && standInOf(config)) throw scriptedPart();
     const usable = this.#standIn && typeof config === "string" ? { llm: { model: config } } : config;
     const block = this.precedence.ofCall(this.#blockOf(role, action), usable);
     this.#noteNeed(block, needOf(role, action));
@@ -146,7 +146,7 @@ export class Models {
 
   #blockOf(role: ConfiguredRole, action?: ConfigOwner): Block {
     for (let host: ConfiguredRole["host"] = [role, action]; host && !this.#standIn; host = host[0].host) {
-      if (host.some((owner) => standIns.has(owner?.config as object))) throw scriptedPart();
+      if (host.some((owner) => standInOf(owner?.config))) throw scriptedPart();
     }
     if (!this.#standIn) return this.precedence.of(role, action);
     // A test has no `models:` to look a name up in, so the name is the model.

@@ -36,5 +36,10 @@ export async function providerFor(type: string): Promise<Provider> {
   return custom.get(type) ?? builtIn[apiTypes.get(type)?.protocol ?? "openai"]();
 }
 
-/** Configs that send every call of a run to one provider, whatever any file, role or action says. */
-export const standIns = new WeakMap<object, Provider>();
+/** A key of a config, which a copy such as `{ ...config, sandbox }` has too. Without it, a test would call a real model. */
+export const standInKey = Symbol.for("troupe.standIn");
+
+/** The provider that takes every call of a run with this config, whatever any file, role or action says. */
+export function standInOf(config: unknown): Provider | undefined {
+  return (config as { [standInKey]?: Provider } | undefined)?.[standInKey];
+}

@@ -1,7 +1,7 @@
 import type { ConfigInput } from "../config/config.js";
 import type { LlmOptions } from "../config/schema.js";
 import type { ChatMessage, JsonSchema, ModelCall, ModelRequest, Provider, ToolCall } from "../llm/provider.js";
-import { standIns } from "../llm/registry.js";
+import { standInKey } from "../llm/registry.js";
 import { TroupeError } from "../run/errors.js";
 
 export interface ScriptedRequest {
@@ -107,8 +107,7 @@ export function scriptedModel(
       return {};
     },
   };
-  const config = { llm };
-  standIns.set(config, provider);
+  const config = { llm, [standInKey]: provider };
 
   return {
     config,

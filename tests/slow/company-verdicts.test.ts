@@ -3,16 +3,30 @@ import { readFileSync } from "node:fs";
 import { softwareCompany } from "troupe/roles";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test } from "vitest";
-import { answering, build, edit, file, git, repository, rounds, run, small, unittest, writes } from "../support/company.js";
+import {
+  answering,
+  build,
+  edit,
+  file,
+  git,
+  repository,
+  rounds,
+  run,
+  small,
+  unittest,
+  writes,
+} from "../support/company.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { write } from "../support/teams.js";
 
 const read = (path) => readFileSync(path, "utf8");
-const approved = { ReviewCode: { bugs: [] }, ReportBug: { reason: "", fault: "code" } };
+const approved = { ReviewCode: { bugs: [] }, ReportBug: { reason: "", wrong: [] } };
 const shop = {
   "shop/__init__.py": "",
-  "shop/cart.py": 'from .money import cents\n\n\ndef total(prices):\n    """The sum, in cents."""\n    return sum(cents(p) for p in prices)\n',
-  "shop/money.py": 'def cents(price):\n    """Rounds to the nearest cent."""\n    return int(price * 100)\n\n\ndef euros(n):\n    return n / 100\n',
+  "shop/cart.py":
+    'from .money import cents\n\n\ndef total(prices):\n    """The sum, in cents."""\n    return sum(cents(p) for p in prices)\n',
+  "shop/money.py":
+    'def cents(price):\n    """Rounds to the nearest cent."""\n    return int(price * 100)\n\n\ndef euros(n):\n    return n / 100\n',
   "tests/test_old.py": unittest("shop.cart", "total([1, 2]), 300"),
 };
 const report = "total([0.29]) returns 28, but should return 29";
@@ -30,9 +44,15 @@ describe.runIf(hasSandbox)("a bug, in the tool loop", () => {
     repository("theirs", shop);
     write("theirs/shop/__init__.py", "# mine\n");
     const search = toolCall("search_files", { text: "def cents" });
+    const answers = { "WriteCode commit": { commit: [] } };
     const WriteCode = rounds(search, cure, run("python3 -c 'import shop.cart' && echo x > left.txt"));
-    const { report: result, checks, calls, actions } = await build({ ...sound, WriteCode }, { projectPath: "theirs" }, report);
-    expect(actions).toBe("WriteCode WriteCode WriteCode WriteCode ReviewCode WriteTests");
+    const {
+      report: result,
+      checks,
+      calls,
+      actions,
+    } = await build({ ...sound, ...answers, WriteCode }, { projectPath: "theirs" }, report);
+    expect(actions).toBe("WriteCode WriteCode WriteCode WriteCode WriteCode ReviewCode WriteTests");
     expect(calls[1].prompt).toContain("shop/money.py:1: def cents");
     expect([result.status, result.files, read("theirs/shop/__init__.py")]).toEqual([
       "verified",
@@ -48,12 +68,18 @@ describe.runIf(hasSandbox)("a bug, in the tool loop", () => {
       WriteTests: unittest("shop.cart", "total([1]), 100"),
     };
     const { report, calls } = await change(answers, vague);
-    expect([report.status, report.output]).toEqual(["unverified", expect.stringContaining("pass without the change too")]);
-    expect(calls.at(-1).prompt).toContain("These all pass without the change");
+    expect([report.status, report.output]).toEqual([
+      "unverified",
+      expect.stringContaining("pass without the change too"),
+    ]);
+    expect(calls.at(-1).prompt).toContain("Without the change, these all pass");
   });
 
   test("is fixed in another file after a first try in the wrong one", async () => {
-    const answers = { WriteCode: rounds(edit("shop/cart.py", "for p in prices", "for p in list(prices)")), FixBug: rounds(cure) };
+    const answers = {
+      WriteCode: rounds(edit("shop/cart.py", "for p in prices", "for p in list(prices)")),
+      FixBug: rounds(cure),
+    };
     const { report, actions } = await change(answers, vague);
     expect([report.status, actions.includes("FixTests")]).toEqual(["verified", false]);
   });
@@ -65,7 +91,10 @@ describe.runIf(hasSandbox)("a bug, in the tool loop", () => {
   });
 
   test("keeps a fix that passes the example, against a test that contradicts it", async () => {
-    const answers = { WriteTests: unittest("shop.cart", "total([0.29]), 30"), FixBug: rounds(edit("shop/money.py", "* 100)", "* 100) + 1")) };
+    const answers = {
+      WriteTests: unittest("shop.cart", "total([0.29]), 30"),
+      FixBug: rounds(edit("shop/money.py", "* 100)", "* 100) + 1")),
+    };
     const { report: result } = await change(answers, report, { maxFixes: 1 });
     expect([result.status, git("theirs", "show", `${result.branch}:shop/money.py`)]).toEqual([
       "failing",
@@ -80,7 +109,10 @@ describe.runIf(hasSandbox)("a bug, in the tool loop", () => {
   ])("still fails after the engineer has %s an accepted test", async (_, call) => {
     const answers = { WriteCode: rounds(edit("shop/cart.py", "in prices", "in list(prices)")), FixBug: rounds(call) };
     const { report } = await change(answers, vague, { maxFixes: 1 });
-    expect([report.status, git("theirs", "show", `${report.branch}:tests/test_cart.py`)]).toEqual(["failing", sound.WriteTests]);
+    expect([report.status, git("theirs", "show", `${report.branch}:tests/test_cart.py`)]).toEqual([
+      "failing",
+      sound.WriteTests,
+    ]);
   });
 
   test("lets QA correct a wrong test, and none that is accepted", async () => {
@@ -88,10 +120,13 @@ describe.runIf(hasSandbox)("a bug, in the tool loop", () => {
       `${unittest("shop.cart", first)}\n    def test_more(self):\n        self.assertEqual(total([1.15]), ${second})`;
     const { report, calls } = await change({
       WriteTests: tests("total([0.57]), 57", 116),
-      ReportBug: { reason: "It is 115.", fault: "tests" },
+      ReportBug: { reason: "It is 115.", wrong: ["tests/test_money.py::T::test_more"] },
       FixTests: [tests("1, 1", 115), tests("total([0.57]), 57", 115)],
     });
-    expect([report.status, calls.at(-1).prompt]).toEqual(["verified", expect.stringMatching(/changes or leaves out \S*test_it/)]);
+    expect([report.status, calls.at(-1).prompt]).toEqual([
+      "verified",
+      expect.stringMatching(/changes or leaves out \S*test_it/),
+    ]);
   });
 
   test("is not verified once one of the project's own tests is weakened", async () => {
@@ -112,19 +147,33 @@ describe.runIf(hasSandbox)("a bug, in the tool loop", () => {
       "tests/test_broken.py": unittest("shop.cart", "missing_fixture(), 1"),
     };
     const { report: result, output } = await change({}, report, { files });
-    expect([result.status, result.fixes, output]).toEqual(["verified", 0, expect.stringContaining("1 test failed before")]);
+    expect([result.status, result.fixes, output]).toEqual([
+      "verified",
+      0,
+      expect.stringContaining("1 test failed before"),
+    ]);
   });
 
   test("ends when the engineer finds the environment at fault, and that changes no verdict", async () => {
-    const answers = { WriteCode: rounds(edit("shop/cart.py", "in prices", "in list(prices)")), FixBug: rounds("STOP: This Python rounds wrongly.") };
+    const answers = {
+      WriteCode: rounds(edit("shop/cart.py", "in prices", "in list(prices)")),
+      FixBug: rounds("STOP: This Python rounds wrongly."),
+    };
     const { report: result } = await change(answers);
-    expect(result).toMatchObject({ status: "failing", fixes: 1, notes: expect.arrayContaining([expect.stringContaining("rounds wrongly")]) });
+    expect(result).toMatchObject({
+      status: "failing",
+      fixes: 1,
+      notes: expect.arrayContaining([expect.stringContaining("rounds wrongly")]),
+    });
   });
 
   test("loses none of the user's code to a short rewrite, by a tool or by a command", async () => {
     const short = "def cents(price):\n    return round(price * 100)\n# the rest as before";
     const { error, calls } = await change({
-      WriteCode: [rounds(...writes({ "shop/money.py": short }).rounds, run(`echo '${short}' > shop/money.py`)), rounds("It is fine.")],
+      WriteCode: [
+        rounds(...writes({ "shop/money.py": short }).rounds, run(`echo '${short}' > shop/money.py`)),
+        rounds("It is fine."),
+      ],
       "WriteCode reason": { reason: "", verdict: "keep" },
     });
     expect(calls[1].prompt).toContain("It leaves out of shop/money.py: euros");
@@ -152,38 +201,68 @@ describe.runIf(hasSandbox)("in stages", () => {
   test.each([
     ["a small model", small, {}],
     ["a model that calls no tool", {}, { "WriteCode tools": "x = 1", WriteTests: sound.WriteTests }],
-  ])("%s is shown the code that the example uses, and a fix that breaks a test is not kept", async (_, llm, answers) => {
-    const { report: result, calls } = await change({ WriteCode: fixes, WriteTests: "assert total([0.57]) == 57", ...answers }, report, { llm });
-    const { prompt } = calls.find(({ tools }) => tools.length === 0);
-    expect(["def total", "def cents", "def euros"].map((text) => prompt.includes(text))).toEqual([true, true, false]);
-    expect([result.status, read("theirs/shop/cart.py"), read("theirs/shop/money.py")]).toEqual([
-      "verified",
-      shop["shop/cart.py"],
-      shop["shop/money.py"].replace("int(", "round("),
-    ]);
-  });
+  ])(
+    "%s is shown the code that the example uses, and a fix that breaks a test is not kept",
+    async (_, llm, answers) => {
+      const { report: result, calls } = await change(
+        { WriteCode: fixes, WriteTests: "assert total([0.57]) == 57", ...answers },
+        report,
+        { llm },
+      );
+      const { prompt } = calls.find(({ tools }) => tools.length === 0);
+      expect(["def total", "def cents", "def euros"].map((text) => prompt.includes(text))).toEqual([true, true, false]);
+      expect([result.status, read("theirs/shop/cart.py"), read("theirs/shop/money.py")]).toEqual([
+        "verified",
+        shop["shop/cart.py"],
+        shop["shop/money.py"].replace("int(", "round("),
+      ]);
+    },
+  );
 
-  const idea = 'Write solution.py:\n```python\nfrom typing import List\n\ndef top(xs: List[int]):\n    """The largest.\n    >>> top([1, 3, 2])\n    3\n    >>> top([5])\n    5\n    """\n```';
+  const idea =
+    'Write solution.py:\n```python\nfrom typing import List\n\ndef top(xs: List[int]):\n    """The largest.\n    >>> top([1, 3, 2])\n    3\n    >>> top([5])\n    5\n    """\n```';
   const solution = (body) => `def top(xs):\n    return ${body}\n\nprint(top([]))`;
-  const solve = (WriteCode, WriteTests, options) => build({ WriteCode: WriteCode.map(solution), WriteTests }, { llm: small, ...options }, idea);
+  const solve = (WriteCode, WriteTests, options) =>
+    build({ WriteCode: WriteCode.map(solution), WriteTests }, { llm: small, ...options }, idea);
   const delivered = () => read("workspace/solution/solution.py");
 
   test("execution picks among fresh samples, and the request's imports and docstring stay", async () => {
     const { report, calls } = await solve(["xs[0]", "0", "max(xs)"], "assert top([-1, -2]) == -1");
-    expect([report.status, calls.map(({ temperature }) => temperature)]).toEqual(["verified", [undefined, 0.8, 0.8, undefined]]);
+    expect([report.status, calls.map(({ temperature }) => temperature)]).toEqual([
+      "verified",
+      [undefined, 0.8, 0.8, undefined],
+    ]);
     expect(calls.filter(({ prompt }) => prompt.includes("xs[0]"))).toEqual([]);
     expect(delivered()).toMatch(/^from typing import List\n.*The largest.*return max\(xs\)\n$/s);
   });
 
   test("the best sample is delivered, and not the last", async () => {
     const { report, actions } = await solve(["0", "xs[0]", "1"], "", { maxFixes: 1 });
-    expect([report.status, actions, delivered()]).toEqual(["failing", "WriteCode WriteCode WriteCode WriteCode", expect.stringContaining("xs[0]")]);
+    expect([report.status, actions, delivered()]).toEqual([
+      "failing",
+      "WriteCode WriteCode WriteCode WriteCode",
+      expect.stringContaining("xs[0]"),
+    ]);
   });
 
   test.each([
     ["a wrong test is outvoted", "max(xs)", "assert top([1, 9]) == 10", "sorted(xs)[-1]", "verified", "max(xs)"],
-    ["a test that a second solution passes is accepted", "max(xs + [0])", "assert top([-4]) == -4", "max(xs)", "verified", "return max(xs)\n"],
-    ["three results settle nothing", "max(xs + [0])", "assert top([-4]) == 4", "max(xs)", "unverified", "max(xs + [0])"],
+    [
+      "a test that a second solution passes is accepted",
+      "max(xs + [0])",
+      "assert top([-4]) == -4",
+      "max(xs)",
+      "verified",
+      "return max(xs)\n",
+    ],
+    [
+      "three results settle nothing",
+      "max(xs + [0])",
+      "assert top([-4]) == 4",
+      "max(xs)",
+      "unverified",
+      "max(xs + [0])",
+    ],
   ])("%s", async (_, first, disputed, second, status, kept) => {
     const { report, error } = await solve([first], [`assert top([2, 7]) == 7\n${disputed}`, solution(second)]);
     expect([error, report?.status, delivered()]).toEqual([undefined, status, expect.stringContaining(kept)]);
@@ -196,7 +275,8 @@ describe.runIf(hasSandbox)("a new program whose tests pass", () => {
     WritePRD: { project_name: "app", language: "JavaScript", summary: "An app.", requirements: ["It adds."] },
     WriteDesign: { approach: "", files: Object.keys(files).map((path) => file(path)), packages: [] },
     WriteTasks: { tasks: [] },
-    WriteTests: 'import test from "node:test";\nimport assert from "node:assert/strict";\nimport { add } from "../logic.js";\ntest("adds", () => assert.equal(add(1, 2), 3));',
+    WriteTests:
+      'import test from "node:test";\nimport assert from "node:assert/strict";\nimport { add } from "../logic.js";\ntest("adds", () => assert.equal(add(1, 2), 3));',
     "WriteTests keys": { keys: ["Enter"], clicks: [] },
     "WriteTests requests": { requests: ["GET /sum"] },
     ...files,
@@ -218,6 +298,10 @@ describe.runIf(hasSandbox)("a new program whose tests pass", () => {
     ["a server that throws at start", server('throw new Error("No database");'), "server", "failed"],
   ])("is run as its user would: %s", async (_, files, check, status) => {
     const { report, checks } = await build(project(files), { maxFixes: 0 });
-    expect([report.status, checks["new tests"], checks[check]]).toEqual([status === "passed" ? "verified" : "failing", "passed", status]);
+    expect([report.status, checks["new tests"], checks[check]]).toEqual([
+      status === "passed" ? "verified" : "failing",
+      "passed",
+      status,
+    ]);
   });
 });

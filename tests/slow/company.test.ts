@@ -7,7 +7,20 @@ import { Architect, Engineer, ProductManager, ProjectManager, QaEngineer, softwa
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { troupe } from "../support/cli.js";
-import { answering, build, calculator, edit, file, git, repository, rounds, run, small, unittest, writes } from "../support/company.js";
+import {
+  answering,
+  build,
+  calculator,
+  edit,
+  file,
+  git,
+  repository,
+  rounds,
+  run,
+  small,
+  unittest,
+  writes,
+} from "../support/company.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { startServer } from "../support/server.js";
 import { write } from "../support/teams.js";
@@ -15,7 +28,7 @@ import { write } from "../support/teams.js";
 const read = (path) => readFileSync(path, "utf8");
 const buggy = "def add(a, b):\n    return a - b";
 
-const upheld = { reason: "2 + 3 is 5.", fault: "code" };
+const upheld = { reason: "2 + 3 is 5.", wrong: [] };
 
 describe.runIf(hasSandbox)("a new project", () => {
   test("a bug in the first draft is caught by the tests and fixed, and the README says how to run the result", async () => {
@@ -66,7 +79,7 @@ describe.runIf(hasSandbox)("a new project", () => {
     const vacuous = [unittest("math", "1, 1"), `${unittest("calc", "add(2, 3), 5")}\n${calculator["calc.py"]}`];
     const answers = {
       WriteTests: [...vacuous, unittest("calc", "add(2, 3), 6")],
-      ReportBug: { reason: "2 + 3 is 5.", fault: "tests" },
+      ReportBug: { reason: "2 + 3 is 5.", wrong: ["tests/test_calc.py::T::test_it"] },
       FixTests: calculator.WriteTests,
     };
     const { report, actions } = await build({ ...calculator, ...answers }, { codeReview: false });
@@ -147,7 +160,12 @@ describe.runIf(hasSandbox)("a new project", () => {
     };
     const { report, calls } = await build({ ...calculator, ...answers });
     const [review, ...checking] = calls.filter(({ action }) => action === "ReviewCode");
-    expect([report.status, report.fixes, review.tools, review.prompt.includes("Done.")]).toEqual(["verified", 0, [], false]);
+    expect([report.status, report.fixes, review.tools, review.prompt.includes("Done.")]).toEqual([
+      "verified",
+      0,
+      [],
+      false,
+    ]);
     expect(review.prompt).toContain("+    return a - b");
     expect(checking[1].prompt).toContain("Exit code 0.\n\n-1");
   });
@@ -278,7 +296,10 @@ describe("without tests", () => {
       WriteTasks: { tasks: [] },
     };
     await build({ ...calculator, ...answers }, { runTests: false }, "Not in Node.js: put it in extra.py.");
-    expect([readdirSync("workspace/my_calc").includes("Node.js"), read("workspace/my_calc/extra.py")]).toEqual([false, "x = 1\n"]);
+    expect([readdirSync("workspace/my_calc").includes("Node.js"), read("workspace/my_calc/extra.py")]).toEqual([
+      false,
+      "x = 1\n",
+    ]);
   });
 
   test.each([
@@ -289,8 +310,15 @@ describe("without tests", () => {
     ["Write calc.py with add(a, b)", { planning: "always" }, "WritePRD WriteDesign WriteCode"],
     ["Make a spreadsheet in which a function can name cells", {}, "WritePRD WriteDesign WriteCode"],
   ])("%j with %j takes the calls %j", async (idea, options, calls) => {
-    const answers = { WriteDesign: { approach: "", files: [file("calc.py")], packages: [] }, WriteCode: calculator["calc.py"] };
-    const { actions, report } = await build({ ...calculator, ...answers }, { runTests: false, llm: small, ...options }, idea);
+    const answers = {
+      WriteDesign: { approach: "", files: [file("calc.py")], packages: [] },
+      WriteCode: calculator["calc.py"],
+    };
+    const { actions, report } = await build(
+      { ...calculator, ...answers },
+      { runTests: false, llm: small, ...options },
+      idea,
+    );
     expect([actions, report.files.includes("docs/prd.md")]).toEqual([calls, calls.includes("PRD")]);
   });
 
@@ -400,7 +428,11 @@ describe.runIf(hasSandbox)("an existing project", () => {
     ...Object.fromEntries(Array.from({ length: 60 }, (_, at) => [`other/m${at}.py`, `x = ${at}\n`])),
   };
   const changed = (body) =>
-    edit("shop/prices.py", "def total(items):\n    return sum(items)", `def total(items, discount=0):\n    return ${body}`);
+    edit(
+      "shop/prices.py",
+      "def total(items):\n    return sum(items)",
+      `def total(items, discount=0):\n    return ${body}`,
+    );
   const discount = {
     WriteCode: rounds(changed("sum(items) - discount")),
     ReviewCode: calculator.ReviewCode,
@@ -410,7 +442,12 @@ describe.runIf(hasSandbox)("an existing project", () => {
     "WriteCode read": { read: ["shop/prices.py"] },
     "WriteCode approach": { approach: "One argument.", files: [file("shop/Prices.py")], packages: [] },
     "WriteCode edits": {
-      edits: [{ old_text: "(items):\n    return sum(items)", new_text: "(items, discount=0):\n    return sum(items) - discount" }],
+      edits: [
+        {
+          old_text: "(items):\n    return sum(items)",
+          new_text: "(items, discount=0):\n    return sum(items) - discount",
+        },
+      ],
     },
     WriteTests: "assert total([5], 1) == 4",
   };
@@ -420,42 +457,45 @@ describe.runIf(hasSandbox)("an existing project", () => {
   test.each([
     ["the tool loop", discount, {}],
     ["stages", inStages, small],
-  ])("by %s, a feature goes to a new branch, and every other file stays byte for byte, uncommitted ones too", async (_, answers, llm) => {
-    repository("theirs", shop);
-    write("theirs/other/m1.py", "unsaved = 1\n");
-    write("theirs/scratch.txt", "untracked");
-    git("theirs", "add", "other/m1.py");
-    const { report, calls, error } = await change(answers, { llm });
-    expect([error, report]).toMatchObject([
-      undefined,
-      {
-        status: "verified",
-        branch: "troupe/let-total-take-a-discount",
-        notes: [expect.stringContaining("uncommitted")],
-      },
-    ]);
-    expect(calls.some(({ prompt }) => /hunter2/.test(prompt))).toBe(false);
+  ])(
+    "by %s, a feature goes to a new branch, and every other file stays byte for byte, uncommitted ones too",
+    async (_, answers, llm) => {
+      repository("theirs", shop);
+      write("theirs/other/m1.py", "unsaved = 1\n");
+      write("theirs/scratch.txt", "untracked");
+      git("theirs", "add", "other/m1.py");
+      const { report, calls, error } = await change(answers, { llm });
+      expect([error, report]).toMatchObject([
+        undefined,
+        {
+          status: "verified",
+          branch: "troupe/let-total-take-a-discount",
+          notes: [expect.stringContaining("uncommitted")],
+        },
+      ]);
+      expect(calls.some(({ prompt }) => /hunter2/.test(prompt))).toBe(false);
 
-    expect(git("theirs", "diff", "--name-status", "trunk", "HEAD").split("\n")).toEqual([
-      "M\tshop/prices.py",
-      "A\ttests/test_prices_2.py",
-    ]);
-    expect(read("theirs/shop/prices.py")).toBe(
-      `\ufeff${padding}def total(items, discount=0):\r\n    return sum(items) - discount\r\n`,
-    );
-    for (const [path, content] of Object.entries({
-      ...shop,
-      "other/m1.py": "unsaved = 1\n",
-      "scratch.txt": "untracked",
-    }))
-      if (path !== "shop/prices.py") expect(readFileSync(`theirs/${path}`)).toEqual(Buffer.from(content));
-    expect([
-      git("theirs", "status", "--porcelain"),
-      git("theirs", "rev-list", "--count", "HEAD"),
-      git("theirs", "rev-parse", "--is-shallow-repository"),
-    ]).toEqual(["M  other/m1.py\n?? scratch.txt", "2", "false"]);
-    expect(readdirSync("workspace/.copies")).toEqual([]);
-  });
+      expect(git("theirs", "diff", "--name-status", "trunk", "HEAD").split("\n")).toEqual([
+        "M\tshop/prices.py",
+        "A\ttests/test_prices_2.py",
+      ]);
+      expect(read("theirs/shop/prices.py")).toBe(
+        `\ufeff${padding}def total(items, discount=0):\r\n    return sum(items) - discount\r\n`,
+      );
+      for (const [path, content] of Object.entries({
+        ...shop,
+        "other/m1.py": "unsaved = 1\n",
+        "scratch.txt": "untracked",
+      }))
+        if (path !== "shop/prices.py") expect(readFileSync(`theirs/${path}`)).toEqual(Buffer.from(content));
+      expect([
+        git("theirs", "status", "--porcelain"),
+        git("theirs", "rev-list", "--count", "HEAD"),
+        git("theirs", "rev-parse", "--is-shallow-repository"),
+      ]).toEqual(["M  other/m1.py\n?? scratch.txt", "2", "false"]);
+      expect(readdirSync("workspace/.copies")).toEqual([]);
+    },
+  );
 
   test("if the user has changed the same file, the branch is made and not checked out", async () => {
     repository("theirs", shop);
@@ -510,7 +550,11 @@ describe.runIf(hasSandbox)("an existing project", () => {
       WriteTests: 'require("../n.js");\nconst assert = require("assert");\nassert.ok(false);',
     };
     const { report } = await change(answers, { projectPath: "mono/app", maxFixes: 0 });
-    expect([report.status, git("mono", "branch", "--show-current"), git("mono", "show", `${report.branch}:app/n.js`)]).toEqual(["failing", "trunk", nesting]);
+    expect([
+      report.status,
+      git("mono", "branch", "--show-current"),
+      git("mono", "show", `${report.branch}:app/n.js`),
+    ]).toEqual(["failing", "trunk", nesting]);
   });
 
   test("a link or a file that is not UTF-8 is not taken into the design", async () => {
@@ -587,7 +631,10 @@ describe.runIf(hasSandbox)("the command", () => {
     isFirstLife = false;
     const { code, stdout, stderr } = await troupe(["--recover-path", "storage/team"]);
     expect([code, stdout]).toEqual([0, expect.stringMatching(/^Verified/)]);
-    expect(server.requests.slice(5).map(({ prompt }) => /whole of \S+|4 tests/.exec(prompt)[0])).toEqual(["whole of main.py", "4 tests"]);
+    expect(server.requests.slice(5).map(({ prompt }) => /whole of \S+|4 tests/.exec(prompt)[0])).toEqual([
+      "whole of main.py",
+      "4 tests",
+    ]);
     expect(`${stdout}${stderr}`.match(/Verified/g)).toHaveLength(1);
     expect([read("workspace/calc/calc.py"), readdirSync("workspace"), stderr.includes("warning")]).toEqual([
       mine,

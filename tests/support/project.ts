@@ -10,7 +10,7 @@ export function working(work, { settings = {}, sandbox = {}, ...options } = {}) 
     return JSON.stringify((await work(new ProjectFolder(ctx, project), project, ctx)) ?? null);
   });
   one.state.settings = settings;
-  return team(one, { config: Object.assign(scriptedModel(() => "Yes").config, { sandbox }), storage: "storage/run", ...options });
+  return team(one, { config: { ...scriptedModel(() => "Yes").config, sandbox }, storage: "storage/run", ...options });
 }
 
 /** What `work` gives. */

@@ -1,0 +1,22 @@
+import type { ActionContext } from "../../src/index.js";
+import { examplesIn } from "../checks/examples/index.js";
+import { planTrial } from "../checks/usage.js";
+import type { Project, Tests } from "../documents.js";
+import { codeOf } from "../job.js";
+import { ProjectFolder } from "../project/folder.js";
+import { languageOf } from "../project/source.js";
+
+/** The checks beside the tests: the request's examples, and how the engineer's result is run. */
+export async function planChecks(
+  ctx: ActionContext,
+  project: Project,
+  subjects: readonly string[],
+): Promise<Required<Pick<Tests, "examples">> & Pick<Tests, "trial">> {
+  const { request, origin } = project;
+  const code = codeOf(ctx);
+  const changed = code?.sources.map(({ file }) => file);
+  return {
+    examples: code?.examples ?? (await examplesIn(ctx, request, languageOf(subjects))),
+    trial: changed && (await planTrial(ctx, new ProjectFolder(ctx, project), { request, changed, isNew: !origin })),
+  };
+}
