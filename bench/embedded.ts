@@ -11,24 +11,24 @@ const maxTokens = 32;
 const passage =
   "The keeper climbed the stairs at dusk, trimmed the wick, wound the clockwork and wrote the weather in the log. ";
 
-/** Each round starts differently, so that no arm has read its prompt before. */
-const systemOf = (round: number): string => `${round}. ${passage.repeat(3)}`;
-const prompt = "Tell a long story about this lighthouse.";
+// As in a role's work: one system prompt, and a new request each time.
+const system = passage.repeat(3);
+const promptOf = (round: number): string => `${round}. ${passage.repeat(3)}Tell a long story about this lighthouse.`;
 
-type Arm = (system: string, onText: () => void) => Promise<string>;
+type Arm = (prompt: string, onText: () => void) => Promise<string>;
 
 class Write extends Action {
-  constructor(readonly system: string) {
+  constructor(readonly prompt: string) {
     super();
   }
 
   override run(ctx: ActionContext): Promise<string> {
-    return ctx.ask(prompt, { system: this.system, partial: true });
+    return ctx.ask(this.prompt, { system, partial: true });
   }
 }
 
-const viaTroupe: Arm = async (system, onText) => {
-  const reply = await new Role({ name: "Writer", actions: [new Write(system)] }).run("go", {
+const viaTroupe: Arm = async (prompt, onText) => {
+  const reply = await new Role({ name: "Writer", actions: [new Write(prompt)] }).run("go", {
     config: { llm: { api_type: "embedded", model, threads, max_token: maxTokens } },
     onEvent: (event) => event.type === "token" && onText(),
   });
@@ -40,7 +40,7 @@ async function directly(): Promise<Arm> {
   const weights = await llama.loadModel({ modelPath: sourceOf(model).path });
   const contextSequence = (await weights.createContext({ contextSize: 8192, threads })).getSequence();
   const session = new LlamaChatSession({ contextSequence });
-  return (system, onText) => {
+  return (prompt, onText) => {
     session.setChatHistory([{ type: "system", text: system }]);
     return session.prompt(prompt, { maxTokens, repeatPenalty: false, onTextChunk: onText });
   };
@@ -54,7 +54,7 @@ function clocks(): { wall: number; cpu: number } {
 async function measure(arm: Arm, round: number): Promise<{ text: string; seconds: Record<string, number> }> {
   const start = clocks();
   let first: typeof start | undefined;
-  const text = await arm(systemOf(round), () => {
+  const text = await arm(promptOf(round), () => {
     first ??= clocks();
   });
   const end = clocks();
@@ -68,10 +68,10 @@ async function measure(arm: Arm, round: number): Promise<{ text: string; seconds
   return { text, seconds };
 }
 
-// The first calls fetch and load the model, and are not timed.
-await viaTroupe("Hello.", () => {});
+// The first calls load the model, make a context and read the system prompt. They are not timed.
+await viaTroupe("Say yes.", () => {});
 const arms = { troupe: viaTroupe, direct: await directly() };
-await arms.direct("Hello.", () => {});
+await arms.direct("Say yes.", () => {});
 
 const totals: Record<string, Record<keyof typeof arms, number>> = {};
 let sameReplies = 0;

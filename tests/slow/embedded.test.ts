@@ -10,10 +10,11 @@ import {
   utimesSync,
   writeFileSync,
 } from "node:fs";
-import { availableParallelism, homedir, tmpdir } from "node:os";
+import { syncBuiltinESMExports } from "node:module";
+import os, { availableParallelism, homedir, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import fc from "fast-check";
-import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { convert } from "../../src/llm/embedded/convert.js";
 import { grammarFor } from "../../src/llm/embedded/grammar.js";
@@ -21,7 +22,7 @@ import { obtain } from "../../src/llm/embedded/obtain.js";
 import { quantizeQ4 } from "../../src/llm/embedded/quantize.js";
 import { runtime } from "../../src/llm/embedded/runtime.js";
 import { sourceOf } from "../../src/llm/embedded/source.js";
-import { freeCores } from "../../src/llm/embedded/threads.js";
+import { containerQuota, freeCores, Threads } from "../../src/llm/embedded/threads.js";
 import { tryJson } from "../../src/run/json.js";
 import { askEmbedded, inNewProcess } from "../support/embedded-call.js";
 import { sha256, standInHub } from "../support/stand-in-hub.js";
@@ -244,6 +245,30 @@ test.each([
   const before = { cores: 8, idle: 500, total: 900, own: 70, time: 50 };
   const now = { cores: 8, idle: 500 + idle * 1000, total: 8900, own: 70 + own * 1000, time: 1050 };
   expect(freeCores(before, now)).toBe(expected);
+});
+
+test("the thread count follows the machine's load during a call", async ({ skip }) => {
+  const llama = { cpuMathCores: 2, maxThreads: 0 };
+  const [times, cores] = [{ user: 0, nice: 0, sys: 0, idle: 0, irq: 0 }, os.cpus().length];
+  let spentAs = "idle";
+  const counted = vi.spyOn(os, "cpus").mockImplementation(() => {
+    times[spentAs] += 100;
+    return Array(cores).fill({ times: { ...times } });
+  });
+  vi.spyOn(process, "cpuUsage").mockReturnValue({ user: 0, system: 0 });
+  syncBuiltinESMExports();
+  onTestFinished(() => {
+    counted.mockRestore();
+    syncBuiltinESMExports();
+  });
+  skip(Math.min(availableParallelism(), containerQuota()) < 2);
+  await new Threads(llama).during(undefined, async () => {
+    expect(llama.maxThreads).toBe(2);
+    spentAs = "user";
+    await vi.waitFor(() => expect(llama.maxThreads).toBe(1), { timeout: 10_000 });
+    spentAs = "idle";
+    await vi.waitFor(() => expect(llama.maxThreads).toBe(2), { timeout: 10_000 });
+  });
 });
 
 describe("Granite", () => {

@@ -18,7 +18,7 @@ export function widenBf16(halves: Uint16Array): Float32Array {
 }
 
 /** Rounds at each step as llama.cpp's reference quantizer does. */
-export function quantizeQ8(values: Float32Array): Uint8Array {
+function quantizeQ8(values: Float32Array): Uint8Array {
   const blocks = values.length / q8Block.values;
   const output = new DataView(new ArrayBuffer(blocks * q8Block.bytes));
   for (let block = 0; block < blocks; block++) {

@@ -98,7 +98,7 @@ function allowedCores(): (index: number) => boolean {
 }
 
 /** The cores' worth of time that a container may use, which Node 20 does not report. */
-function containerQuota(): number {
+export function containerQuota(): number {
   const version1 = (): string =>
     ["quota", "period"].map((part) => textOf(`/sys/fs/cgroup/cpu/cpu.cfs_${part}_us`).trim()).join(" ");
   const [quota = 0, period = 0] = (textOf("/sys/fs/cgroup/cpu.max") || version1()).split(" ").map(Number);
