@@ -15,19 +15,24 @@ type Sampling = Pick<Attempt<Candidate, Scored>, "index" | "config" | "result">;
 /** Short, and the same for every role: a small model on a CPU spends half of its time on reading. */
 export const system = "You are a careful programmer.";
 
-/** A small model goes on to explain its code, whatever it is told. That takes longer than the code did. */
-function endingAtCode({ isSmall }: Pick<Work, "isSmall">, config: Sampling["config"]): AskOptions {
-  return { system, config: isSmall ? { llm: { ...config?.llm, stop: ["\n```\n"] } } : config };
+/** By then, the likely answers have all been tried. */
+const firstHotSample = 4;
+
+/** A small model is stopped after its code. It would go on to explain it, whatever it is told. */
+function optionsFor({ isSmall }: Pick<Work, "isSmall">, { index, config }: Sampling): AskOptions {
+  const hotter = index >= firstHotSample && { temperature: 1 };
+  return { system, config: isSmall ? { llm: { ...config?.llm, ...hotter, stop: ["\n```\n"] } } : config };
 }
 
-/** Samples of one prompt are much alike, so the attempts take turns at three. */
+/** Samples of one prompt are much alike, so the attempts take turns at four. */
 function approachFor({ index, result }: Sampling): string | undefined {
   const example = result?.failure && `Mind this case, which a wrong solution missed: ${result.failure.split("\n")[0]}.`;
   return [
     undefined,
+    undefined,
     "First list every rule of the request, in a few short lines. Then write the code, which must follow each of them.",
     `${example || "Mind the special cases."} First say in two sentences how to get the right result. Then write the code.`,
-  ][index % 3];
+  ][index % 4];
 }
 
 /** A fresh solution for a project of one file. It is shown no earlier one, which a small model would only copy. */
@@ -37,7 +42,7 @@ export async function sampleFile(
   sampling: Sampling,
 ): Promise<Candidate> {
   const language = languageOfFile(path);
-  const options = endingAtCode(work, sampling.config);
+  const options = optionsFor(work, sampling);
   const stub = language === "python" ? stubIn(work.project.request) : undefined;
   if (stub === undefined) {
     const task = `Write ${path}. ${toolchainOf(language)?.rules ?? ""}`.trim();
@@ -57,7 +62,8 @@ export async function sampleFile(
       ),
     };
   }
-  const task = "Give the complete function in one ```python block, without the docstring.";
+  // The docstring is put back in any case. To write it again takes time, but reminds the model of its rules.
+  const task = `Give the complete function in one \`\`\`python block, ${sampling.index % 4 === 1 ? "with" : "without"} the docstring.`;
   const code = await work.ctx.ask(sections(briefOf(work), approachFor(sampling), task), {
     ...options,
     parse: (reply) => completeStub(stub, extractCode(reply, language)),
@@ -70,7 +76,7 @@ export async function sampleFix(
   work: Work,
   suspects: readonly Suspect[],
   failure: string,
-  { index, config }: Sampling,
+  sampling: Sampling,
 ): Promise<Candidate | undefined> {
   const paths = [...new Set(suspects.map(({ path }) => path))];
   const inFile = (path: string): Suspect[] =>
@@ -85,12 +91,12 @@ export async function sampleFix(
   );
   // From the far end: a fix where the fault is seen may only hide it.
   const functions = suspects.filter(({ isValue }) => !isValue).reverse();
-  const target = [undefined, ...functions][index % (functions.length + 1)];
+  const target = [undefined, ...functions][sampling.index % (functions.length + 1)];
   const task = target
     ? `Suppose that the mistake is in ${target.name}. Say in one sentence which line is wrong. Then give ${target.name}, corrected, in one fenced code block.`
     : "Say in one sentence which line is wrong. Then give only the function that has it, corrected, in one fenced code block.";
   const reply = await work.ctx.ask(sections(briefOf(work), ...shown, `When it is run:\n${failure}`, task), {
-    ...endingAtCode(work, config),
+    ...optionsFor(work, sampling),
     parse: (text) => extractCode(text, languageOfFile(paths[0] ?? "")),
   });
   const entries: [string, string][] = [];

@@ -23,7 +23,7 @@ export interface Subject {
 type Accepted = Pick<Tests, "problem" | "alternative" | "dropped"> & { readonly asserts: Example[] };
 
 const maxAsserts = 5;
-const secondSamples = 3;
+const secondSamples = 2;
 
 /**
  * Tests by a small model, whose expected values are often wrong. So each must earn its place: the code agrees with it,
@@ -69,9 +69,10 @@ async function askForAsserts(ctx: ActionContext, folder: ProjectFolder, subject:
   const asserts = await unlessUnusable(
     ctx.ask(prompt, { system, partial: true, config: { llm: { max_token: 200, stop: ["\n```\n"] } } }),
   );
-  const known = new Set(examples.map(({ text }) => text));
+  const callOf = ({ code }: Example): string => code.replace(/\s/g, "").replaceAll("'", '"');
+  const known = new Set(examples.map(callOf));
   return assertsIn(asserts ?? "", language)
-    .filter(({ text }) => !known.has(text))
+    .filter((each) => !known.has(callOf(each)))
     .slice(0, maxAsserts);
 }
 
