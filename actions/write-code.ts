@@ -4,6 +4,7 @@ import { type Example, examplesIn } from "./checks/examples/index.js";
 import { bugData, type Code, codeData, type Fix, fixData, type Project, tasksData } from "./documents.js";
 import { fixInLoop, fixInStages } from "./engineer/fix.js";
 import { workInLoop } from "./engineer/loop.js";
+import { reproduce } from "./engineer/reproduce.js";
 import { scoreByExamples } from "./engineer/search.js";
 import { workInStages } from "./engineer/staged.js";
 import { note } from "./engineer/tools.js";
@@ -11,6 +12,7 @@ import { briefOf, type Outcome, type Work } from "./engineer/work.js";
 import { codeOf, latestOf, needed, settingsOf, unlessUnusable } from "./job.js";
 import { abilityOf } from "./model.js";
 import { installPackages } from "./packages/install.js";
+import { isFeature } from "./planning.js";
 import { ProjectFolder } from "./project/folder.js";
 import { writeManifest } from "./project/manifest.js";
 import { excerptOf, isTest, languageOf } from "./project/source.js";
@@ -59,8 +61,7 @@ export class WriteCode extends Action<Code> {
       ...(await writeManifest(folder, project, language, runTests ? [] : packages)),
       ...(runTests ? await installEach(folder, packages, language) : []),
     ];
-    const examples = runTests ? await examplesIn(ctx, project.request, language) : undefined;
-    const work = await workOn(ctx, project, examples);
+    let work = await workOn(ctx, project, runTests ? await examplesIn(ctx, project.request, language) : []);
 
     // A resumed action may find some of them written, and not write them again.
     await ctx.step("note files", () =>
@@ -69,11 +70,15 @@ export class WriteCode extends Action<Code> {
     const looped = work.isSmall || work.isPerson ? undefined : await workInLoop(work, "Carry out the request.");
     const isSource = (path: string): boolean => !manifest.includes(path) && !design.written.includes(path);
     const isStaged = !looped || (!looped.written.some(isSource) && (await hasFailedAtTools(work, looped)));
+    const isBugInWords = project.origin && work.examples.length === 0 && !isFeature(ctx, project.request);
+    if (isStaged && runTests && isBugInWords && !work.isPerson)
+      work = { ...work, examples: await reproduce(work, language) };
     const { written, summary, stopped } = isStaged ? await workInStages(work, design, tasks) : looped;
     const sources = written.filter(isSource).map((file) => ({
       file,
       needs: [...(tasks.find((task) => task.file === file)?.needs ?? []), ...design.related],
     }));
+    const examples = runTests ? work.examples : undefined;
     const all = [...new Set([...design.written, ...manifest, ...written])];
     return {
       content: summary || `Wrote ${written.join(", ")}.`,

@@ -19,7 +19,7 @@ export const system = "You are a careful programmer.";
 const firstHotSample = 4;
 
 /** A small model is stopped after its code. It would go on to explain it, whatever it is told. */
-function optionsFor({ isSmall }: Pick<Work, "isSmall">, { index, config }: Sampling): AskOptions {
+export function optionsFor({ isSmall }: Pick<Work, "isSmall">, { index, config }: Sampling): AskOptions {
   const hotter = index >= firstHotSample && { temperature: 1 };
   return { system, config: isSmall ? { llm: { ...config?.llm, ...hotter, stop: ["\n```\n"] } } : config };
 }

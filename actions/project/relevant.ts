@@ -31,14 +31,19 @@ async function ranked(folder: ProjectFolder, files: readonly string[], request: 
     .map(([file]) => file);
 }
 
+/** The project's files that have most to do with a request, best first. */
+export async function searchFiles(ctx: ActionContext, folder: ProjectFolder, request: string): Promise<string[]> {
+  const files = (await folder.tracked()).filter((file) => !passedOver.test(file));
+  return ctx.step("search", () => ranked(folder, files, request));
+}
+
 /** The files to read for a request, with their texts: a search narrows them down, and of many the model chooses. */
 export async function relevantFiles(
   ctx: ActionContext,
   folder: ProjectFolder,
   request: string,
 ): Promise<{ candidates: string[]; texts: Map<string, string> }> {
-  const files = (await folder.tracked()).filter((file) => !passedOver.test(file));
-  const candidates = await ctx.step("search", () => ranked(folder, files, request));
+  const candidates = await searchFiles(ctx, folder, request);
   let chosen = candidates;
   if (candidates.length > mostRead) {
     const prompt = sections(

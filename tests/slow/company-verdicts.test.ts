@@ -1,8 +1,11 @@
 // Work that looks right and is not, and the other way round. Each must get the true verdict.
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { softwareCompany } from "troupe/roles";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test } from "vitest";
+import { checkout } from "../support/cli.js";
 import {
   answering,
   build,
@@ -219,6 +222,27 @@ describe.runIf(hasSandbox)("in stages", () => {
     },
   );
 
+  test("a bug that is told in words is reproduced first, and only by a case that gives the reported value", async () => {
+    const WriteCode = ["assert total([1]) == 29", "assert total([0.29]) == 29", fixes[1]];
+    const told = "One item at 0.29 is billed as 28 cents, and that is 29.";
+    const { report } = await change({ WriteCode, WriteTests: "assert total([2]) == 200" }, told, { llm: small });
+    expect([report.status, read("theirs/tests/test_money.py")]).toEqual([
+      "verified",
+      expect.stringContaining("total([0.29])"),
+    ]);
+  });
+
+  test("what a fix changes without need is taken back", async () => {
+    const guarded =
+      "def cents(price):\n    # A refund is no price.\n    if price < 0:\n        raise ValueError(price)\n    scaled = price * 100\n    return int(scaled)\n";
+    const WriteCode = "def cents(price):\n    scaled = price * 100\n    return round(scaled)";
+    await change({ WriteCode, WriteTests: "assert total([2]) == 200" }, report, {
+      llm: small,
+      files: { ...shop, "shop/money.py": guarded },
+    });
+    expect(read("theirs/shop/money.py")).toBe(guarded.replace("int(", "round("));
+  });
+
   const idea =
     'Write solution.py:\n```python\nfrom typing import List\n\ndef top(xs: List[int]):\n    """The largest.\n    >>> top([1, 3, 2])\n    3\n    >>> top([5])\n    5\n    """\n```';
   const solution = (body) => `def top(xs):\n    return ${body}\n\nprint(top([]))`;
@@ -303,5 +327,31 @@ describe.runIf(hasSandbox)("a new program whose tests pass", () => {
       "passed",
       status,
     ]);
+  });
+});
+
+describe.runIf(hasSandbox)("a run that 0.1.0 saved", () => {
+  test.each([
+    ["new-coded", "ReviewCode"],
+    ["new-failing", "ReportBug"],
+    ["change-designed", "WriteCode"],
+    ["change-reported", "FixBug"],
+  ])("%s finishes, and does no finished action again", async (name, unfinished) => {
+    execFileSync("tar", [
+      "-xzf",
+      join(checkout, "tests/fixtures/format-1/company-stops.tar.gz"),
+      "--no-same-owner",
+      "--strip-components=1",
+      name,
+    ]);
+    const right = writes({ "calc.py": "def add(a, b):\n    return a + b" });
+    const model = scriptedModel(
+      answering({ ...approved, WriteCode: right, FixBug: right, WriteTests: unittest("calc", "add(2, 3), 5") }),
+    );
+    const { history } = await softwareCompany({ config: model.config }).run({
+      recoverPath: "run",
+      budget: { calls: 30 },
+    });
+    expect([history.at(-1).data.status, model.calls[0].action]).toEqual(["verified", unfinished]);
   });
 });

@@ -10,7 +10,7 @@ import { filesIn } from "../../bench/eval/reply-files.js";
 import { singleCall } from "../../bench/eval/single-call.js";
 import { tasks as all } from "../../bench/eval/tasks.js";
 import { checkout, tsx } from "../support/cli.js";
-import { calculator, fence, file, unittest } from "../support/company.js";
+import { fence, small } from "../support/company.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { startServer } from "../support/server.js";
 import { write } from "../support/teams.js";
@@ -122,23 +122,16 @@ describe.skipIf(!hasSandbox)("the single call", () => {
 
 test.runIf(hasSandbox)("the command grades both arms, and the company's own verdict", async () => {
   const code = 'def shelf_label(a, n): return f"{a.upper()}-{n:03d}"';
-  const server = await startServer(({ body, prompt }) => {
-    const asked = Object.keys(body.response_format?.json_schema.schema.properties ?? {})[0];
-    const documents = {
-      project_name: calculator.WritePRD,
-      approach: { approach: "", files: [file("shelf.py")], packages: [] },
-      correct: calculator.ReviewCode,
-    };
-    if (asked) return JSON.stringify(documents[asked]);
-    return fence(
-      prompt.includes("unittest")
-        ? unittest("shelf", 'shelf_label("b", 7), "B-007"')
+  const server = await startServer(({ prompt }) =>
+    fence(
+      prompt.includes("4 tests")
+        ? 'assert shelf_label("x", 12) == "X-012"'
         : prompt.includes("whole of")
           ? code
           : "pass",
-    );
-  });
-  write("config2.yaml", JSON.stringify(server.config()));
+    ),
+  );
+  write("config2.yaml", JSON.stringify(server.config(small)));
   const { code: exitCode, stdout } = await tsx([
     join(checkout, "bench/eval/main.ts"),
     "--only",
@@ -148,6 +141,6 @@ test.runIf(hasSandbox)("the command grades both arms, and the company's own verd
   ]);
   expect([exitCode, stdout]).toEqual([
     0,
-    expect.stringMatching(/single call: failed.*company: passed \(verified\), 5 calls/s),
+    expect.stringMatching(/single call: failed.*company: passed \(verified\), 2 calls/s),
   ]);
 });
