@@ -40,11 +40,9 @@ export async function reproduce(work: Work, language: string | undefined): Promi
   return best && result.score === 1 ? [best] : [];
 }
 
-/** Numbers by their value, and the words of a text. */
+/** Its numbers and quoted texts, in a form in which 450.0 is 450. */
 function valuesIn(text: string): string[] {
-  const numbers = text.match(/(?<![\w.])-?\d+(\.\d+)?/g)?.map((number) => String(Number(number))) ?? [];
-  const texts = literalsIn(text).flatMap((literal) => (/^["']/.test(literal) ? literal.slice(1, -1) : []));
-  return [...numbers, ...texts, ...(text.toLowerCase().match(/\b(true|false|none|null|undefined|nan)\b|\[\]/g) ?? [])];
+  return literalsIn(text).map((value) => (/^-?[\d.]+$/.test(value) ? String(Number(value)) : value));
 }
 
 function isReported({ example, status, actual }: ExampleResult, report: string): boolean {
