@@ -1,15 +1,28 @@
 import type { ActionContext, Cell } from "../../src/index.js";
 
 /** A cell, and what it was written for. */
-export type Attempt = Cell & { task: string };
+export type Attempt = Cell & {
+  task: string;
+  /** Set once a person has had its task done again. */
+  isReplaced?: true;
+  /** Set for Troupe's own cell, which reads the variables. */
+  isReading?: true;
+};
+
+export interface Ending {
+  /** The variables that the model was shown besides the output. */
+  readonly values: string;
+  readonly answer: string;
+}
 
 /** Jupyter's format 4.5. Plots are linked, so the notebook belongs with the folder that it is in. */
 export function notebookOf(
   { redact }: ActionContext,
   requirement: string,
-  attempts: readonly Attempt[],
-  answer?: string,
+  all: readonly Attempt[],
+  ending?: Ending,
 ): string {
+  const attempts = all.filter(({ isReading }) => !isReading);
   const markdown = (id: string, source: string): object => ({ cell_type: "markdown", id, metadata: {}, source });
   const cells = attempts.flatMap((attempt, index) => [
     ...(attempt.task === attempts[index - 1]?.task ? [] : [markdown(`task-${attempt.id}`, `## ${attempt.task}`)]),
@@ -30,7 +43,8 @@ export function notebookOf(
     cells: [
       markdown("requirement", `# Requirement\n\n${requirement}`),
       ...cells,
-      ...(answer ? [markdown("answer", `# Answer\n\n${answer}`)] : []),
+      ...(ending?.values ? [markdown("values", `# Variables\n\n${ending.values.replace(/^/gm, "    ")}`)] : []),
+      ...(ending ? [markdown("answer", `# Answer\n\n${ending.answer}`)] : []),
     ],
   };
   return `${JSON.stringify(notebook, (_, value: unknown) => (typeof value === "string" ? redact(value) : value), 1)}\n`;

@@ -1,5 +1,7 @@
 import type { Cell, ToolSpec } from "../../src/index.js";
+import type { Objection } from "./evidence.js";
 import type { Attempt } from "./notebook.js";
+import { describeValues, type Value } from "./values.js";
 
 const longestOutput = 3000;
 
@@ -36,14 +38,15 @@ function describeCell(cell: Cell): string {
 }
 
 export function describeWork(attempts: readonly Attempt[]): string {
-  const worked = attempts.filter(({ error }) => error === undefined);
+  const worked = attempts.filter(({ error, isReading }) => error === undefined && !isReading);
   return worked.length === 0
     ? ""
     : `This code has already run, and its variables still exist:\n\n${worked.map(describeCell).join("\n\n")}`;
 }
 
-export function codeRequest(task: string): string {
-  return `Write Python for this task: ${task}\nAnswer with one fenced python block. Import what you use, and print the results. A matplotlib plot is saved for you. Never overwrite a file that you read.`;
+export function codeRequest(task: string, mayBeDone: boolean): string {
+  const skip = mayBeDone ? " Do not repeat code that has run. If it has already done this task, answer only DONE." : "";
+  return `Write Python for this task: ${task}\nAnswer with one fenced python block, with no comments and no explanation. Import what you use, and print each result with a label. Plot only if asked: a matplotlib plot is saved for you. Never overwrite a file that you read.${skip}`;
 }
 
 export function retryRequest(failed: Cell): string {
@@ -55,10 +58,20 @@ export function retryRequest(failed: Cell): string {
   return `That code failed:\n${describeResult(failed)}\n\n${remedy}, as one fenced python block.`;
 }
 
-export function answerRequest(requirement: string, attempts: readonly Attempt[]): string {
-  // The last try at each task, so that a task that was given up is not passed over.
-  const results = [...new Map(attempts.map((cell) => [cell.task, cell])).values()].map(
-    (cell) => `${cell.task}\n${cell.error === undefined ? "Output" : "It failed"}:\n${describeResult(cell)}`,
-  );
-  return `The analysis is done. These are its steps and what they printed:\n\n${results.join("\n\n")}\n\nThe request was: ${requirement}\nAnswer it in a few plain sentences, with no code. Use only figures that were printed above.`;
+export function answerRequest(requirement: string, attempts: readonly Attempt[], values: readonly Value[]): string {
+  // The last try at a task counts even if it failed, so that a task that was given up is not passed over.
+  const last = new Map(attempts.map((cell) => [cell.task, cell]));
+  const results = attempts
+    .filter((cell) => !cell.isReading && !cell.isReplaced && (cell.error === undefined || last.get(cell.task) === cell))
+    .map((cell) => `${cell.task}\n${cell.error === undefined ? "Output" : "It failed"}:\n${describeResult(cell)}`);
+  if (values.length > 0) results.push(`Its variables now hold:\n${describeValues(values)}`);
+  return `The analysis is done. These are its steps and what they printed:\n\n${results.join("\n\n")}\n\nThe request was: ${requirement}\nAnswer it briefly, in plain sentences, with no code. Use only figures that are shown above, and do no arithmetic.`;
+}
+
+export function correctionRequest({ reason }: Objection): string {
+  return `That answer cannot be used: ${reason}. Either answer again with only the results that are shown, or give one fenced python block that computes what is missing from the data and prints it.`;
+}
+
+export function missingFigures(requirement: string): string {
+  return `Compute and print the final figures, and no whole table, for: ${requirement}`;
 }

@@ -1,29 +1,17 @@
 import { z } from "zod";
-import {
-  Action,
-  type ActionContext,
-  type Cell,
-  extractCode,
-  Role,
-  type RoleOptions,
-  type ToolChoice,
-  TroupeError,
-} from "../../src/index.js";
-import { type Attempt, notebookOf } from "./notebook.js";
-import { answerRequest, codeRequest, describeResult, describeTools, describeWork, retryRequest } from "./prompts.js";
-import { survey } from "./survey.js";
+import { Action, type ActionContext, Role, type RoleOptions, type ToolChoice, TroupeError } from "../../src/index.js";
+import { type Analysis, doTask, isSmallModel, requirementOf, startAnalysis, type Work } from "./analysis.js";
+import { writeAnswer } from "./answer.js";
+import { describeResult, describeTools, describeWork } from "./prompts.js";
 
 export interface DataInterpreterOptions extends Omit<RoleOptions, "actions" | "mode"> {
   /** What its code may call, as Python functions. */
   readonly tools?: readonly ToolChoice[];
-  /** How often it writes code for one task before the task has failed. By default 3. */
+  /** How often it writes code for one task before the task has failed, and how often its answer is sent back. By default 3. */
   readonly maxAttempts?: number;
   /** By default it plans. In "react" it writes one cell after another, up to `maxSteps` (10), until it can answer. */
   readonly mode?: "plan_and_act" | "react";
 }
-
-/** The work on one requirement. The cells are all that is needed to rebuild its Python session. */
-type Analysis = { turn: string; setting: string; notebook: string; cells: Attempt[] };
 
 const nextStepSchema = z.object({
   done: z.boolean(),
@@ -38,6 +26,7 @@ export class DataInterpreter extends Role {
   readonly maxAttempts: number;
   /** A "react" turn is one action, which counts its own steps. */
   private readonly maxCells: number;
+  private readonly alwaysPlans: boolean;
 
   constructor({ tools = [], maxAttempts = 3, maxSteps = 10, ...options }: DataInterpreterOptions = {}) {
     const defaults = { name: "David", profile: "DataInterpreter", mode: "plan_and_act", maxTasks: 4 } as const;
@@ -51,51 +40,62 @@ export class DataInterpreter extends Role {
         `${this.name}: maxAttempts and maxSteps must be 1 or more, and mode "plan_and_act" or "react".`,
       );
     this.maxCells = maxSteps;
+    this.alwaysPlans = options.maxTasks !== undefined;
     this.tools = tools;
     this.maxAttempts = maxAttempts;
   }
 
   /** @internal */
   override async briefing(ctx: ActionContext): Promise<string> {
-    const { setting } = await this.analysis(ctx);
+    const { setting } = (await this.work(ctx)).analysis;
     const tools = describeTools(await ctx.findTools(this.tools, requirementOf(ctx)));
     return [
       setting,
       tools,
-      "Each task will be one piece of Python code. The answer is written afterwards, and is no task.",
+      "Each task will be one piece of Python code. A question that one script can answer is one task, loading and printing included. The answer is written afterwards, and is no task.",
     ]
       .filter(Boolean)
       .join("\n\n");
   }
 
   /** @internal */
+  async firstTasks(ctx: ActionContext): Promise<string[] | undefined> {
+    // So that a sandbox or a file that cannot be used is found before a model is loaded.
+    await this.work(ctx);
+    return this.alwaysPlans || !(await isSmallModel(ctx)) ? undefined : [requirementOf(ctx)];
+  }
+
+  /** @internal */
   override async act(ctx: ActionContext): Promise<string | undefined> {
-    if (ctx.task) {
-      const cell = await this.work(ctx, ctx.task.instruction);
-      return `${cell.error === undefined ? "Output:\n" : "FAILED: "}${describeResult(cell)}`;
-    }
-    return this.react(ctx);
+    const work = await this.work(ctx);
+    if (!ctx.task) return this.react(work);
+    const { instruction, result } = ctx.task;
+    // A task that has a result already is one that a person wants done again.
+    for (const cell of work.analysis.cells)
+      if (result !== undefined && cell.task === instruction) cell.isReplaced = true;
+    const cell = await doTask(work, instruction);
+    if (!cell) return "Earlier code has already done this.";
+    return `${cell.error === undefined ? "Output:\n" : "FAILED: "}${describeResult(cell)}`;
   }
 
   /** @internal */
   override async conclude(ctx: ActionContext): Promise<string> {
-    const { notebook, cells } = await this.analysis(ctx);
-    const answer = await ctx.ask(answerRequest(requirementOf(ctx), cells), { tools: [] });
-    await ctx.files.write(notebook, notebookOf(ctx, requirementOf(ctx), cells, answer));
-    return answer;
+    return writeAnswer(await this.work(ctx));
   }
 
-  private async react(ctx: ActionContext): Promise<string> {
+  private async react(work: Work): Promise<string> {
+    const { ctx, analysis } = work;
     let task = requirementOf(ctx);
     for (let steps = 1; ; steps++) {
-      const cell = await this.work(ctx, task);
+      const cell = await doTask(work, task);
+      // It has nothing new to run.
+      if (!cell) return this.conclude(ctx);
       if (cell.error !== undefined)
         throw new TroupeError(
           "PLAN_FAILED",
           `Its code failed ${this.maxAttempts} times. Raise maxAttempts and resume, or reword the request. It ended with: ${cell.error}`,
         );
-      const { cells } = await this.analysis(ctx);
-      const question = `${describeWork(cells)}\n\nIs that enough to answer the request?`;
+      const question = `${describeWork(analysis.cells)}\n\nIs that enough to answer the request?`;
       const { done, next } = await ctx.ask([...ctx.history, question], { schema: nextStepSchema, tools: [] });
       if (done) return this.conclude(ctx);
       if (steps >= this.maxCells)
@@ -107,43 +107,10 @@ export class DataInterpreter extends Role {
     }
   }
 
-  /** Writes code for a task until it runs, and gives the last try. */
-  private async work(ctx: ActionContext, task: string): Promise<Cell> {
-    const { setting, notebook, cells } = await this.analysis(ctx);
-    const tools = describeTools(await ctx.findTools(this.tools, task));
-    const request = [setting, describeWork(cells), tools, codeRequest(task)].filter(Boolean).join("\n\n");
-    const tries: { role: "assistant" | "user"; content: string }[] = [];
-    for (let attempt = 1; ; attempt++) {
-      // The tools are for the code to call, and not for the model.
-      const reply = await ctx.ask([...ctx.history, request, ...tries], { tools: [] });
-      const cell = await ctx.runCell(codeIn(reply), { after: cells, tools: this.tools });
-      cells.push({ ...cell, task });
-      await ctx.files.write(notebook, notebookOf(ctx, requirementOf(ctx), cells));
-      if (cell.error === undefined || attempt === this.maxAttempts) return cell;
-      tries.push({ role: "assistant", content: reply }, { role: "user", content: retryRequest(cell) });
-    }
-  }
-
   /** Each requirement gets a session and a notebook of its own. */
-  private async analysis(ctx: ActionContext): Promise<Analysis> {
+  private async work(ctx: ActionContext): Promise<Work> {
     const turn = ctx.news[0]?.id ?? "";
-    if (this.state.analysis?.turn === turn) return this.state.analysis;
-    const setting = await survey(ctx, requirementOf(ctx));
-    const notebook = await ctx.files.create("analysis.ipynb", notebookOf(ctx, requirementOf(ctx), []));
-    this.state.analysis = { turn, setting, notebook, cells: [] };
-    return this.state.analysis;
-  }
-}
-
-function requirementOf({ news }: ActionContext): string {
-  return news.map(({ content }) => content).join("\n\n");
-}
-
-/** A reply with no Python in it becomes a cell that says so, and counts as a try like any other. */
-function codeIn(reply: string): string {
-  try {
-    return extractCode(reply, "python");
-  } catch {
-    return 'raise SyntaxError("The answer held no fenced python block.")';
+    if (this.state.analysis?.turn !== turn) this.state.analysis = await startAnalysis(ctx, turn);
+    return { ctx, analysis: this.state.analysis, tools: this.tools, maxAttempts: this.maxAttempts };
   }
 }

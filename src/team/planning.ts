@@ -16,6 +16,8 @@ interface Planner extends Actor {
   readonly review: boolean;
   act(ctx: ActionContext, action: Action): ActionResult | Promise<ActionResult>;
   briefing(ctx: ActionContext): string | Promise<string>;
+  /** The instructions of a first plan that needs no model, in their order. Undefined leaves it to the model. */
+  firstTasks?(ctx: ActionContext): Promise<readonly string[] | undefined>;
   conclude(ctx: ActionContext, plan: Plan): ActionResult | Promise<ActionResult>;
 }
 
@@ -79,6 +81,14 @@ async function draft(ctx: LiveContext, role: Planner, plan: Plan): Promise<Plan>
       `Task ${failed.id} (${clip(ctx.scrub(failed.instruction), 200)}) failed, and the plan may be revised only ${maxReplans} times. ` +
         `Raise maxReplans and resume, or reword the request. It ended with: ${clip(ctx.scrub(failed.result ?? ""), 600)}`,
     );
+  }
+  const given =
+    plan.tasks.length + plan.failures.length === 0 && plan.feedback === undefined
+      ? await role.firstTasks?.(ctx)
+      : undefined;
+  if (given?.length) {
+    const drafts = given.map((instruction, id) => ({ id, instruction, needs: [] }));
+    return { ...plan, tasks: inWrittenOrder([], drafts), inReview: role.review || undefined };
   }
   const names = [...new Set(actions.map(({ name }) => name))];
   const menu = actions.map(({ name, instruction }) => `- ${name}${instruction ? `: ${instruction}` : ""}`);

@@ -1,0 +1,62 @@
+import { codeBlocks, TroupeError } from "../../src/index.js";
+import { doTask, isSmallModel, requirementOf, saveNotebook, type Work } from "./analysis.js";
+import { type Evidence, evidenceOf, literalsOf, objectionTo } from "./evidence.js";
+import { type Figure, figuresIn, isAmong, numbersIn } from "./figures.js";
+import { plotsOf } from "./plots.js";
+import { answerRequest, correctionRequest, missingFigures } from "./prompts.js";
+import { describeValues, readVariables, valuesIn } from "./values.js";
+
+/** The answer in prose. One whose figures do not come from the cells is sent back, and in the end fails the run. */
+export async function writeAnswer(work: Work): Promise<string> {
+  const { ctx, analysis, maxAttempts } = work;
+  const { cells } = analysis;
+  const requirement = requirementOf(ctx);
+  const said = [requirement, ...ctx.history.map(({ content }) => content)].join("\n");
+  const given = [...numbersIn(said), ...figuresIn(said).flatMap(({ readings }) => readings.map(({ value }) => value))];
+  const settings = literalsOf(cells.filter(({ error }) => error === undefined));
+  const barred: Figure[] = [];
+  let evidence = await gather(work);
+  const ask = async (...after: { role: "assistant" | "user"; content: string }[]): Promise<string> => {
+    const images = await plotsOf(ctx, cells);
+    return ctx.ask([answerRequest(requirement, cells, evidence.values), ...after], { tools: [], images });
+  };
+
+  let answer = await ask();
+  for (let returns = 0; ; returns++) {
+    const objection = objectionTo(answer, requirement, evidence, { given, settings, barred });
+    if (!objection) {
+      await saveNotebook(work, { values: describeValues(evidence.values), answer });
+      return answer;
+    }
+    if (returns === maxAttempts)
+      throw new TroupeError(
+        "INVALID_ANSWER",
+        `Its answer was sent back ${returns === 1 ? "once" : `${returns} times`}, and still cannot be used: ${objection.reason}. ` +
+          `${analysis.notebook} has what its code printed. Raise maxAttempts and resume, reword the request, or use a stronger model.`,
+      );
+    // Given the choice, a small model repeats its answer. So it is first made to compute.
+    const mustCompute = returns === 0 && (await isSmallModel(ctx));
+    const reply = mustCompute
+      ? undefined
+      : await ask({ role: "assistant", content: answer }, { role: "user", content: correctionRequest(objection) });
+    if (reply !== undefined && !codeBlocks(reply).some(({ language }) => language === "python")) {
+      answer = reply;
+      continue;
+    }
+    const before = cells.length;
+    await doTask(work, missingFigures(requirement), reply);
+    if (cells.length === before) continue;
+    const typed = literalsOf(cells.slice(before), { inStrings: true }).filter((n) => n > 12 && n !== 100);
+    barred.push(...objection.figures.filter((figure) => isAmong(figure, typed)));
+    evidence = await gather(work);
+    answer = await ask();
+  }
+}
+
+async function gather({ ctx, analysis: { cells, tables = [] } }: Work): Promise<Evidence> {
+  const reading = await readVariables(ctx, cells);
+  const written = cells.filter(({ isReading }) => !isReading);
+  // It stays among the cells, or the next one would have to rebuild the session.
+  if (reading) cells.push({ ...reading, task: "", isReading: true });
+  return evidenceOf(ctx, written, valuesIn(reading), tables);
+}

@@ -1,0 +1,77 @@
+import type { ActionContext, Cell } from "../../src/index.js";
+import { type Figure, figuresIn, isAmong, numbersIn } from "./figures.js";
+import { rowsIn } from "./tables.js";
+import { unprinted, type Value } from "./values.js";
+
+/** What an answer may rest on. */
+export interface Evidence {
+  /** Variables that the model must be shown, since no cell printed them. */
+  readonly values: readonly Value[];
+  /** The numbers that code has worked out. */
+  readonly computed: readonly number[];
+  /** The numbers in rows of a file that were printed as they stand. */
+  readonly copied: readonly number[];
+}
+
+/** Why an answer is sent back. */
+export interface Objection {
+  readonly figures: readonly Figure[];
+  readonly reason: string;
+}
+
+const aggregates = /\b(totals?|sums?|means?|averages?|medians?|counts?|how many|overall)\b/i;
+
+export async function evidenceOf(
+  ctx: ActionContext,
+  cells: readonly Cell[],
+  variables: readonly Value[],
+  tables: readonly string[],
+): Promise<Evidence> {
+  const texts = [...variables.map(({ text }) => text), ...cells.map(({ output }) => output)];
+  const rows = await rowsIn(ctx, texts, tables);
+  const numbers = (areRows: boolean): number[] =>
+    texts.flatMap((text, index) => {
+      const rowLines = new Set(rows[index]?.lines);
+      return text.split("\n").flatMap((line, at) => (rowLines.has(at) === areRows ? numbersIn(line) : []));
+    });
+  // The table that was loaded is no result, and a small model would quote it.
+  const results = variables.filter((_, index) => !rows[index]?.isWhole);
+  return { values: unprinted(results, cells), computed: numbers(false), copied: numbers(true) };
+}
+
+/** The numbers that code itself states, such as a threshold. Comments do not count, and nor by default do strings. */
+export function literalsOf(cells: readonly Cell[], { inStrings = false } = {}): number[] {
+  const textOrComment = /("""[^]*?"""|'''[^]*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|#.*/g;
+  return cells.flatMap(({ code }) => numbersIn(code.replace(textOrComment, inStrings ? "$1" : " ")));
+}
+
+interface Allowances {
+  /** The numbers of the request and the conversation. */
+  readonly given: readonly number[];
+  /** The numbers in the code, which an answer may name but not round to. */
+  readonly settings: readonly number[];
+  /** Figures that were sent back and then typed into a cell, so that printing them proved nothing. */
+  readonly barred: readonly Figure[];
+}
+
+export function objectionTo(
+  answer: string,
+  requirement: string,
+  { computed, copied }: Evidence,
+  { given, settings, barred }: Allowances,
+): Objection | undefined {
+  const isSetting = ({ readings }: Figure): boolean =>
+    readings.some(({ value }) => settings.some((number) => Math.abs(number - value) < 1e-12));
+  const stated = figuresIn(answer).filter((figure) => !isAmong(figure, given) && !isSetting(figure));
+  const isBarred = ({ readings }: Figure): boolean =>
+    barred.some((figure) => figure.readings[0]?.value === readings[0]?.value);
+  const invented = stated.filter((each) => isBarred(each) || !(isAmong(each, computed) || isAmong(each, copied)));
+  if (invented.length > 0) return { figures: invented, reason: `no code produced ${listOf(invented)}` };
+  if (stated.length === 0 || !aggregates.test(requirement) || stated.some((each) => isAmong(each, computed)))
+    return undefined;
+  return { figures: stated, reason: `it only copies ${listOf(stated)} from single rows of the data` };
+}
+
+function listOf(figures: readonly Figure[]): string {
+  return [...new Set(figures.map(({ text }) => text))].slice(0, 12).join("; ");
+}
