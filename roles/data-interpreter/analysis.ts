@@ -36,13 +36,17 @@ export async function saveNotebook({ ctx, analysis }: Work, ending?: Ending): Pr
 
 /**
  * Writes code for a task until it runs, and gives the last try. Gives nothing if earlier code has done the task.
- * `first` is a reply to use as the first try.
+ * `first` is a reply to use as the first try, and `isNeeded` is for a task that is known not to be done.
  */
-export async function doTask(work: Work, task: string, first?: string): Promise<Cell | undefined> {
+export async function doTask(
+  work: Work,
+  task: string,
+  { first, isNeeded }: { first?: string; isNeeded?: boolean } = {},
+): Promise<Cell | undefined> {
   const { ctx, analysis, maxAttempts } = work;
   const { setting, cells } = analysis;
   const done = cells.filter(({ error, isReplaced, isReading }) => error === undefined && !isReplaced && !isReading);
-  const mayBeDone = done.length > 0 && !cells.some((cell) => cell.isReplaced && cell.task === task);
+  const mayBeDone = done.length > 0 && !isNeeded;
   const tools = describeTools(await ctx.findTools(work.tools, task));
   const request = [setting, describeWork(cells), tools, codeRequest(task, mayBeDone)].filter(Boolean).join("\n\n");
   const images = await plotsOf(ctx, done.slice(-1));

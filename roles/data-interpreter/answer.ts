@@ -44,8 +44,7 @@ export async function writeAnswer(work: Work): Promise<string> {
       continue;
     }
     const before = cells.length;
-    await doTask(work, missingFigures(requirement), reply);
-    if (cells.length === before) continue;
+    await doTask(work, missingFigures(requirement), { first: reply, isNeeded: true });
     const typed = literalsOf(cells.slice(before), { inStrings: true }).filter((n) => n > 12 && n !== 100);
     barred.push(...objection.figures.filter((figure) => isAmong(figure, typed)));
     evidence = await gather(work);

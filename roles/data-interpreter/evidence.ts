@@ -41,7 +41,7 @@ export async function evidenceOf(
 
 /** The numbers that code itself states, such as a threshold. Comments do not count, and nor by default do strings. */
 export function literalsOf(cells: readonly Cell[], { inStrings = false } = {}): number[] {
-  const textOrComment = /("""[^]*?"""|'''[^]*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|#.*/g;
+  const textOrComment = /("""[\s\S]*?"""|'''[\s\S]*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|#.*/g;
   return cells.flatMap(({ code }) => numbersIn(code.replace(textOrComment, inStrings ? "$1" : " ")));
 }
 

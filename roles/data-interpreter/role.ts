@@ -73,7 +73,7 @@ export class DataInterpreter extends Role {
     // A task that has a result already is one that a person wants done again.
     for (const cell of work.analysis.cells)
       if (result !== undefined && cell.task === instruction) cell.isReplaced = true;
-    const cell = await doTask(work, instruction);
+    const cell = await doTask(work, instruction, { isNeeded: result !== undefined });
     if (!cell) return "Earlier code has already done this.";
     return `${cell.error === undefined ? "Output:\n" : "FAILED: "}${describeResult(cell)}`;
   }

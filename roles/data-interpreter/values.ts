@@ -62,7 +62,12 @@ export function valuesIn(reading: Cell | undefined): Value[] {
 export function unprinted(values: readonly Value[], cells: readonly Cell[]): Value[] {
   const wordsOf = (text: string): string[] => text.match(/-?\d+(?:\.\d+)?|\p{L}+/gu) ?? [];
   const printed = new Set(cells.flatMap(({ output }) => wordsOf(output)));
-  const printLines = cells.flatMap(({ code }) => code.match(/\bprint\(.*|^[^=\n]+(?=\s*$(?![^]))/gm) ?? []);
+  const printLines = cells.flatMap(({ code }) =>
+    code
+      .trimEnd()
+      .split("\n")
+      .filter((line, at, { length }) => line.includes("print(") || (at === length - 1 && !line.includes("="))),
+  );
   const mentioned = new Set(printLines.flatMap((line) => line.split(/[^\p{L}\d_]+/u)));
   let room = longestValues;
   return values

@@ -53,6 +53,7 @@ describe.skipIf(!hasSandbox)("the DataInterpreter", () => {
       expect.stringContaining("rows ="),
       "## Sum",
       "3\n",
+      "# Variables\n\n    rows = ['1', '2']",
       "# Answer\n\nThe sum is 3.",
     ]);
     expect(processesWith(process.cwd())).toEqual([]);
@@ -70,7 +71,7 @@ describe.skipIf(!hasSandbox)("the DataInterpreter", () => {
     await team.run({ idea: "go" });
     expect(model.calls[2].prompt).toMatch(/line 2, in <module>\n {4}1 \/ 0\n.*ZeroDivisionError/s);
     expect(model.calls[3].prompt).toContain("no fenced python block");
-    expect([ran().length, ran()[3]]).toEqual([4, "1\n"]);
+    expect([ran().length, ran()[3]]).toEqual([5, "1\n"]);
     expect(notebook().cells[2].outputs).toMatchObject([{ output_type: "error", ename: "ZeroDivisionError" }]);
   });
 
@@ -106,7 +107,10 @@ describe.skipIf(!hasSandbox)("the DataInterpreter", () => {
       [py("x = 2"), { done: false, next: "Double it" }, py("x * 2"), { done: true }, "Four."],
       { mode: "react" },
     );
-    expect([(await team.run({ idea: "go" })).output, ran()]).toEqual(["Four.", ["", "4\n"]]);
+    expect([(await team.run({ idea: "go" })).output, ran()]).toEqual([
+      "Four.",
+      ["", "4\n", expect.stringContaining('"x"')],
+    ]);
   });
 
   test("calls registered tools from Python, and a rebuilt session calls neither them nor the model", async () => {
@@ -129,7 +133,7 @@ describe.skipIf(!hasSandbox)("the DataInterpreter", () => {
 
     const second = analyst([py("quote['pair'] * quote['rate']"), "Done."], options, { registry, budget: { calls: 9 } });
     expect(await second.team.run({ recoverPath: "run" })).toMatchObject({ output: "Done.", warnings: [] });
-    expect([second.ran(), run.mock.calls.length]).toEqual([["'EURUSDEURUSD'\n"], 1]);
+    expect([second.ran(), run.mock.calls.length]).toEqual([["'EURUSDEURUSD'\n", expect.stringContaining("quote")], 1]);
   });
 
   test("after a kill in the middle of a task, carries on with its variables", async () => {

@@ -75,7 +75,10 @@ const checks = {
   },
   "analyze-csv.ts": async ({ skip }) => {
     skip(!hasSandbox);
-    expect(await run("analyze-csv.ts")).toMatchObject({ reason: "done", output: "reply 3" });
+    const replies = ['{"tasks": [{"id": 1, "instruction": "Sum"}]}', "print(3500 * 2)", "North has 7,000."];
+    server = await startServer(({ number }) => replies[number - 1]);
+    write("config2.yaml", JSON.stringify(server.config()));
+    expect(await run("analyze-csv.ts")).toMatchObject({ reason: "done", output: "North has 7,000." });
     expect([server.requests[0].prompt, readdirSync("workspace")]).toEqual([
       expect.stringContaining("month,region"),
       ["analysis.ipynb", "sales.csv"],

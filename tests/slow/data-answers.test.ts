@@ -1,0 +1,120 @@
+import { cpSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Team } from "troupe";
+import { DataInterpreter } from "troupe/roles";
+import { scriptedModel } from "troupe/testing";
+import { beforeEach, describe, expect, test } from "vitest";
+import { checkout } from "../support/cli.js";
+import { hasSandbox } from "../support/sandbox.js";
+import { write } from "../support/teams.js";
+
+const py = (code) => `\`\`\`python\n${code}\n\`\`\``;
+const plan = (...tasks) => ({ tasks: tasks.map((instruction, id) => ({ id, instruction })) });
+const idea = "Print the total revenue of each region in sales.csv.";
+const load = "import csv\nrows = list(csv.DictReader(open('sales.csv')))";
+const printTable = `${load}\nfor at, row in enumerate(rows): print(at, *row.values())`;
+const sumUp =
+  "totals = {}\nfor row in rows: totals[row['region']] = totals.get(row['region'], 0) + int(row['revenue'])";
+const january = "North made 2400, South 1900 and West 2860.";
+const totals = "North made 7,000, South 7,060 and West 8,020.";
+const small = { model: "tiny-2b" };
+
+function analyst(replies, options = {}, llm = {}, teamOptions = {}) {
+  const model = scriptedModel(replies, llm);
+  const david = new DataInterpreter(options);
+  return { model, david, team: new Team({ config: model.config, storage: "run", ...teamOptions }).hire(david) };
+}
+
+describe.skipIf(!hasSandbox)("the DataInterpreter's answer", () => {
+  beforeEach(() => cpSync(join(checkout, "examples/sales.csv"), "workspace/sales.csv"));
+
+  test.each([
+    ["only the table", `${printTable}\n${sumUp}`],
+    ["nothing", `${load}\n${sumUp}`],
+  ])("is written with the totals in sight when the cell printed %s", async (_, code) => {
+    const { team, model } = analyst([plan("Sum"), py(code), totals]);
+    expect((await team.run({ idea })).output).toBe(totals);
+    expect(model.calls[2].prompt).toContain("totals = {'North': 7000, 'South': 7060, 'West': 8020}");
+    expect(model.calls[2].prompt).not.toContain("rows =");
+  });
+
+  test("is sent back when it gives January's rows as the totals", async () => {
+    const { team, model } = analyst([plan("Sum"), py(printTable), january, py(`${sumUp}\nprint(totals)`), totals]);
+    expect(await team.run({ idea })).toMatchObject({ output: totals, warnings: [] });
+    expect(model.calls[3].prompt).toContain("only copies 2400; 1900; 2860 from single rows");
+    expect(model.calls[4].prompt).toContain("'West': 8020");
+  });
+
+  test("may quote rows when the request is for rows, and figures of the request and the code", async () => {
+    const answer = "In 2031, with a limit of 2,500, West made 2860 in January.";
+    const { team } = analyst([plan("Show"), py(`${printTable}\nif len(rows) > 2500: print('long')`), answer]);
+    expect((await team.run({ idea: "What did West make in January 2031?" })).output).toBe(answer);
+  });
+
+  test("fails the run if it never gets better, and a resume with more attempts goes on", async () => {
+    const first = analyst([plan("Sum"), py(`${printTable}\n# 9999`), "It is 9,999.", january], { maxAttempts: 1 });
+    await expect(first.team.run({ idea })).rejects.toMatchObject({
+      code: "INVALID_ANSWER",
+      message: expect.stringMatching(/sent back once.*2400.*Raise maxAttempts/),
+    });
+    expect(first.model.calls[3].prompt).toContain("no code produced 9,999");
+    expect(readFileSync("workspace/analysis.ipynb", "utf8")).not.toContain("# Answer");
+    const second = analyst([py(sumUp), totals]);
+    expect(await second.team.run({ recoverPath: "run" })).toMatchObject({ output: totals, warnings: [] });
+  });
+
+  test("gains nothing by printing a figure that it made up", async () => {
+    const replies = [plan("Sum"), py(load), "It is 9,999.", py("print('Total: 9999')"), "It is 9999."];
+    await expect(analyst(replies, { maxAttempts: 1 }).team.run({ idea })).rejects.toThrow("no code produced 9999");
+  });
+
+  test("needs no plan from a small model, which must compute what is sent back", async () => {
+    const { team, model, david } = analyst([py("boom"), py(printTable), january, py(sumUp), totals], {}, small);
+    expect((await team.run({ idea })).output).toBe(totals);
+    expect(david.plan.tasks).toMatchObject([{ instruction: idea, status: "done" }]);
+    expect(model.calls[1].temperature).toBe(0.7);
+    expect(model.calls[3].prompt).toContain("Write Python for this task: Compute and print the final figures");
+    expect(model.calls[3].prompt).not.toContain("DONE");
+  });
+
+  test("comes from a plan if a small model is given maxTasks", async () => {
+    const { team, david } = analyst([plan("Count"), py("print(9)"), "9"], { maxTasks: 2 }, small);
+    await team.run({ idea });
+    expect(david.plan.tasks).toMatchObject([{ instruction: "Count" }]);
+  });
+
+  test("skips what is done, unless a person asks for it again", async () => {
+    const script = "open('log.txt', 'a').write('x')";
+    const replies = [plan("A", "B", "C"), py(script), py(`# Again\n\n${script}`), "DONE", "Written."];
+    await analyst(replies).team.run({ idea: "go" });
+    expect(readFileSync("workspace/log.txt", "utf8")).toBe("x");
+
+    const answers = ["yes", "redo", "yes"];
+    const options = { human: () => answers.shift(), storage: "again" };
+    await analyst([py(script), py(script), "Written."], { review: true }, small, options).team.run({ idea: "go" });
+    expect([readFileSync("workspace/log.txt", "utf8"), answers]).toEqual(["xxx", []]);
+  });
+
+  test.each([
+    ["gpt-4o", ["data:image/png;base64,cGxvdA=="]],
+    ["text-only", undefined],
+  ])("is written with the plots that are still there, if %s sees images", async (name, images) => {
+    write("outside.png", "private");
+    const code = `import os
+for name in "abc": open(name + ".png", "w").write("plot")
+os.remove("b.png"); os.remove("c.png"); os.symlink("../outside.png", "c.png")`;
+    const { team, model } = analyst([plan("Draw"), py(code), "It rises."], {}, { model: name });
+    await team.run({ idea: "go" });
+    expect(model.calls[2].messages.at(-1).images).toEqual(images);
+  });
+
+  test("is based on what the columns of a file hold", async () => {
+    write("workspace/de.csv", "\ufeffTag;Ort;kWh\r\n01.02.2024;Ulm;1,5\r\n13.02.2024;Ulm;\r\n14.02.2024;Köln;2\r\n");
+    const { team, model } = analyst([py("print(1)"), "1"], {}, small);
+    await team.run({ idea: "Sum de.csv" });
+    const { prompt } = model.calls[0];
+    expect(prompt).toMatch(/Read de.csv with .*(sep|delimiter)=";"/);
+    expect(prompt).toContain('"Tag": dates, day first\n  "Ort": one of "Ulm", "Köln"\n  "kWh": numbers, some missing');
+    expect(prompt).not.toContain("Read sales.csv");
+  });
+});
