@@ -45,8 +45,12 @@ export function describeWork(attempts: readonly Attempt[]): string {
 }
 
 export function codeRequest(task: string, mayBeDone: boolean): string {
+  // A small model that hears of plots draws one.
+  const plots = /plot|chart|graph|draw|visuali|histogram|diagram/i.test(task)
+    ? " A matplotlib plot is saved for you."
+    : "";
   const skip = mayBeDone ? " Do not repeat code that has run. If it has already done this task, answer only DONE." : "";
-  return `Write Python for this task: ${task}\nAnswer with one fenced python block, with no comments and no explanation. Import what you use, and print each result with a label. Plot only if asked: a matplotlib plot is saved for you. Never overwrite a file that you read.${skip}`;
+  return `Write Python for this task: ${task}\nAnswer with one fenced python block, with no comments and no explanation. Import what you use, and print each result with a label.${plots} Never overwrite a file that you read.${skip}`;
 }
 
 export function retryRequest(failed: Cell): string {
@@ -65,7 +69,7 @@ export function answerRequest(requirement: string, attempts: readonly Attempt[],
     .filter((cell) => !cell.isReading && !cell.isReplaced && (cell.error === undefined || last.get(cell.task) === cell))
     .map((cell) => `${cell.task}\n${cell.error === undefined ? "Output" : "It failed"}:\n${describeResult(cell)}`);
   if (values.length > 0) results.push(`Its variables now hold:\n${describeValues(values)}`);
-  return `The analysis is done. These are its steps and what they printed:\n\n${results.join("\n\n")}\n\nThe request was: ${requirement}\nAnswer it briefly, in plain sentences, with no code. Use only figures that are shown above, and do no arithmetic.`;
+  return `The analysis is done. These are its steps and what they printed:\n\n${results.join("\n\n")}\n\nThe request was: ${requirement}\nGive only the answer, in plain sentences, with no code. Use only figures that are shown above, and do no arithmetic.`;
 }
 
 export function correctionRequest({ reason }: Objection): string {

@@ -34,6 +34,7 @@ const valueSchema = z.object({ name: z.string(), text: z.string() });
 const assignment = /(?:^|[;:])[ \t]*([\p{L}_][\p{L}\d_, ]*?)(?:\[.*\])? *[-+*/]?=(?!=)/gmu;
 const mostNames = 40;
 const longestValues = 3000;
+const mostLines = 12;
 
 /** The cell that reads the small variables which these cells have set, if they set any. */
 export async function readVariables(ctx: ActionContext, cells: readonly Cell[]): Promise<Cell | undefined> {
@@ -60,7 +61,10 @@ export function valuesIn(reading: Cell | undefined): Value[] {
 
 /** Those that no cell has printed, oldest first, as far as there is room. */
 export function unprinted(values: readonly Value[], cells: readonly Cell[]): Value[] {
-  const wordsOf = (text: string): string[] => text.match(/-?\d+(?:\.\d+)?|\p{L}+/gu) ?? [];
+  const wordsOf = (text: string): string[] =>
+    (text.match(/-?\d+(?:\.\d+)?|\p{L}+/gu) ?? []).map((word) =>
+      /\d/.test(word) ? Number(word).toPrecision(10) : word,
+    );
   const printed = new Set(cells.flatMap(({ output }) => wordsOf(output)));
   const printLines = cells.flatMap(({ code }) =>
     code
@@ -74,11 +78,22 @@ export function unprinted(values: readonly Value[], cells: readonly Cell[]): Val
     .filter(({ name, text }) => {
       // A count of 3 has not been shown just because some table has a 3 in it.
       if (mentioned.has(name) && wordsOf(text).every((word) => printed.has(word))) return false;
-      if (text.length > room) return false;
+      if (text.length > room || (text.split("\n").length > mostLines && isIntermediate(name, cells))) return false;
       room -= text.length;
       return true;
     })
     .reverse();
+}
+
+/** Whether code has computed something else from it. Drawing it does not count. */
+function isIntermediate(name: string, cells: readonly Cell[]): boolean {
+  const feeds = new RegExp(
+    String.raw`^\s*(?!${name}\b)[\p{L}\d_]+ *=.*\b${name}\b|print\(.*(len\(${name}\)|\b${name}\[)`,
+    "u",
+  );
+  return cells.some(({ code }) =>
+    code.split("\n").some((line) => feeds.test(line) && !/\b(plot|plt|sns|ax)\b/.test(line)),
+  );
 }
 
 export function describeValues(values: readonly Value[]): string {

@@ -38,6 +38,13 @@ describe.skipIf(!hasSandbox)("the DataInterpreter's answer", () => {
     expect(model.calls[2].prompt).not.toContain("rows =");
   });
 
+  test("is not shown a long list that only led to the result", async () => {
+    const code = "kept = [(n, 'kept') for n in range(20)]\nleft = [(n, 'left') for n in range(20)]\ncount = len(kept)";
+    const { team, model } = analyst([plan("Count"), py(code), "20"]);
+    await team.run({ idea });
+    expect(model.calls[2].prompt.match(/^\w+ =/gm)).toEqual(["left =", "count ="]);
+  });
+
   test("is sent back when it gives January's rows as the totals", async () => {
     const { team, model } = analyst([plan("Sum"), py(printTable), january, py(`${sumUp}\nprint(totals)`), totals]);
     expect(await team.run({ idea })).toMatchObject({ output: totals, warnings: [] });
