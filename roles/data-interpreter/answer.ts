@@ -14,11 +14,14 @@ export async function writeAnswer(work: Work): Promise<string> {
   const said = [requirement, ...ctx.history.map(({ content }) => content)].join("\n");
   const given = [...numbersIn(said), ...figuresIn(said).flatMap(({ readings }) => readings.map(({ value }) => value))];
   const settings = literalsOf(cells.filter(({ error }) => error === undefined));
+  const isSmall = await isSmallModel(ctx);
+  // A small model makes 10.00 of 9.958124999999999.
+  const mayRound = isSmall && !/decimal|digit|precis|exact/i.test(requirement);
   const barred: Figure[] = [];
   let evidence = await gather(work);
   const ask = async (...after: { role: "assistant" | "user"; content: string }[]): Promise<string> => {
     const images = await plotsOf(ctx, cells);
-    return ctx.ask([answerRequest(requirement, cells, evidence.values), ...after], { tools: [], images });
+    return ctx.ask([answerRequest(requirement, cells, evidence.values, mayRound), ...after], { tools: [], images });
   };
 
   let answer = await ask();
@@ -35,7 +38,7 @@ export async function writeAnswer(work: Work): Promise<string> {
           `${analysis.notebook} has what its code printed. Raise maxAttempts and resume, reword the request, or use a stronger model.`,
       );
     // Given the choice, a small model repeats its answer. So it is first made to compute.
-    const mustCompute = returns === 0 && (await isSmallModel(ctx));
+    const mustCompute = isSmall && returns === 0 && objection.meant === undefined;
     const reply = mustCompute
       ? undefined
       : await ask({ role: "assistant", content: answer }, { role: "user", content: correctionRequest(objection) });

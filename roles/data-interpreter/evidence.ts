@@ -1,5 +1,5 @@
 import type { ActionContext, Cell } from "../../src/index.js";
-import { type Figure, figuresIn, isAmong, numbersIn } from "./figures.js";
+import { type Figure, figuresIn, isAmong, nearestTo, numbersIn, rounded } from "./figures.js";
 import { rowsIn } from "./tables.js";
 import { unprinted, type Value } from "./values.js";
 
@@ -17,6 +17,8 @@ export interface Evidence {
 export interface Objection {
   readonly figures: readonly Figure[];
   readonly reason: string;
+  /** The results that it seems to have copied wrongly, if every figure is close to one. */
+  readonly meant?: string;
 }
 
 const aggregates = /\b(totals?|sums?|means?|averages?|medians?|counts?|how many|overall)\b/i;
@@ -66,7 +68,11 @@ export function objectionTo(
   const isBarred = ({ readings }: Figure): boolean =>
     barred.some((figure) => figure.readings[0]?.value === readings[0]?.value);
   const invented = stated.filter((each) => isBarred(each) || !(isAmong(each, computed) || isAmong(each, copied)));
-  if (invented.length > 0) return { figures: invented, reason: `no code produced ${listOf(invented)}` };
+  if (invented.length > 0) {
+    const near = invented.map((figure) => (isBarred(figure) ? undefined : nearestTo(figure, computed)));
+    const meant = near.includes(undefined) ? undefined : rounded([...new Set(near)].join("; "));
+    return { figures: invented, reason: `no code produced ${listOf(invented)}`, meant };
+  }
   if (stated.length === 0 || !aggregates.test(requirement) || stated.some((each) => isAmong(each, computed)))
     return undefined;
   return { figures: stated, reason: `it only copies ${listOf(stated)} from single rows of the data` };

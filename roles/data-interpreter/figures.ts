@@ -68,3 +68,17 @@ export function numbersIn(text: string): number[] {
 export function isAmong({ readings }: Figure, numbers: readonly number[]): boolean {
   return readings.some(({ value, below, above }) => numbers.some((n) => n >= value - below && n <= value + above));
 }
+
+/** The number that a figure was probably meant to be, if one is within 2% of it. */
+export function nearestTo({ readings }: Figure, numbers: readonly number[]): number | undefined {
+  const distance = (n: number): number => Math.min(...readings.map(({ value }) => Math.abs(n - value) / value));
+  return numbers.filter((n) => distance(n) <= 0.02).toSorted((a, b) => distance(a) - distance(b))[0];
+}
+
+/** Long decimals with two places, or four digits if that is more. */
+export function rounded(text: string): string {
+  return text.replace(/(?<![\w.:])\d{1,15}\.\d{5,}(?![\w]|\.\d)/g, (written) => {
+    const number = Number(written);
+    return String(Number(number >= 10 ? number.toFixed(2) : number.toPrecision(4)));
+  });
+}

@@ -1,5 +1,6 @@
 import type { Cell, ToolSpec } from "../../src/index.js";
 import type { Objection } from "./evidence.js";
+import { rounded } from "./figures.js";
 import type { Attempt } from "./notebook.js";
 import { describeValues, type Value } from "./values.js";
 
@@ -62,18 +63,25 @@ export function retryRequest(failed: Cell): string {
   return `That code failed:\n${describeResult(failed)}\n\n${remedy}, as one fenced python block.`;
 }
 
-export function answerRequest(requirement: string, attempts: readonly Attempt[], values: readonly Value[]): string {
+export function answerRequest(
+  requirement: string,
+  attempts: readonly Attempt[],
+  values: readonly Value[],
+  mayRound: boolean,
+): string {
   // The last try at a task counts even if it failed, so that a task that was given up is not passed over.
   const last = new Map(attempts.map((cell) => [cell.task, cell]));
   const results = attempts
     .filter((cell) => !cell.isReading && !cell.isReplaced && (cell.error === undefined || last.get(cell.task) === cell))
     .map((cell) => `${cell.task}\n${cell.error === undefined ? "Output" : "It failed"}:\n${describeResult(cell)}`);
   if (values.length > 0) results.push(`Its variables now hold:\n${describeValues(values)}`);
-  return `The analysis is done. These are its steps and what they printed:\n\n${results.join("\n\n")}\n\nThe request was: ${requirement}\nGive only the answer, in plain sentences, with no code. Use only figures that are shown above, and do no arithmetic.`;
+  const shown = results.join("\n\n");
+  return `The analysis is done. These are its steps and what they printed:\n\n${mayRound ? rounded(shown) : shown}\n\nThe request was: ${requirement}\nGive only the answer, in plain sentences, with no code. Copy its figures from above, and do no arithmetic.`;
 }
 
-export function correctionRequest({ reason }: Objection): string {
-  return `That answer cannot be used: ${reason}. Either answer again with only the results that are shown, or give one fenced python block that computes what is missing from the data and prints it.`;
+export function correctionRequest({ reason, meant }: Objection): string {
+  const hint = meant === undefined ? "" : ` The nearest that code did produce: ${meant}.`;
+  return `That answer cannot be used: ${reason}.${hint} Either answer again with only the results that are shown, or give one fenced python block that computes what is missing from the data and prints it.`;
 }
 
 export function missingFigures(requirement: string): string {

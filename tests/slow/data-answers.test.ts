@@ -84,6 +84,13 @@ describe.skipIf(!hasSandbox)("the DataInterpreter's answer", () => {
     expect(model.calls[3].prompt).not.toContain("DONE");
   });
 
+  test("is rounded for a small model, which is told what it has copied wrongly", async () => {
+    const { team, model } = analyst([py("print(9.958124999999999)"), "It is 10.00.", "It is 9.96."], {}, small);
+    expect((await team.run({ idea })).output).toBe("It is 9.96.");
+    expect(model.calls[1].prompt).toContain("Output:\n9.958\n");
+    expect(model.calls[2].prompt).toContain("no code produced 10.00. The nearest that code did produce: 9.958.");
+  });
+
   test("comes from a plan if a small model is given maxTasks", async () => {
     const { team, david } = analyst([plan("Count"), py("print(9)"), "9"], { maxTasks: 2 }, small);
     await team.run({ idea });
