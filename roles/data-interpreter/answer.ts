@@ -38,7 +38,7 @@ export async function writeAnswer(work: Work): Promise<string> {
           `${analysis.notebook} has what its code printed. Raise maxAttempts and resume, reword the request, or use a stronger model.`,
       );
     // Given the choice, a small model repeats its answer. So it is first made to compute.
-    const mustCompute = isSmall && returns === 0 && objection.meant === undefined;
+    const mustCompute = isSmall && returns === 0 && objection.figures.length > 0 && objection.meant === undefined;
     const reply = mustCompute
       ? undefined
       : await ask({ role: "assistant", content: answer }, { role: "user", content: correctionRequest(objection) });

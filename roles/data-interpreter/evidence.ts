@@ -1,5 +1,5 @@
 import type { ActionContext, Cell } from "../../src/index.js";
-import { type Figure, figuresIn, isAmong, nearestTo, numbersIn, rounded } from "./figures.js";
+import { type Figure, figuresIn, figuresInWords, isAmong, nearestTo, numbersIn, rounded } from "./figures.js";
 import { rowsIn } from "./tables.js";
 import { unprinted, type Value } from "./values.js";
 
@@ -11,6 +11,8 @@ export interface Evidence {
   readonly computed: readonly number[];
   /** The numbers in rows of a file that were printed as they stand. */
   readonly copied: readonly number[];
+  /** Words for numbers that are in the data, as in the name of a street. */
+  readonly words: readonly string[];
 }
 
 /** Why an answer is sent back. */
@@ -38,7 +40,12 @@ export async function evidenceOf(
     });
   // The table that was loaded is no result, and a small model would quote it.
   const results = variables.filter((_, index) => !rows[index]?.isWhole);
-  return { values: unprinted(results, cells), computed: numbers(false), copied: numbers(true) };
+  return {
+    values: unprinted(results, cells),
+    computed: numbers(false),
+    copied: numbers(true),
+    words: texts.flatMap(figuresInWords),
+  };
 }
 
 /** The numbers that code itself states, such as a threshold. Comments do not count, and nor by default do strings. */
@@ -59,7 +66,7 @@ interface Allowances {
 export function objectionTo(
   answer: string,
   requirement: string,
-  { computed, copied }: Evidence,
+  { computed, copied, words }: Evidence,
   { given, settings, barred }: Allowances,
 ): Objection | undefined {
   const isSetting = ({ readings }: Figure): boolean =>
@@ -73,6 +80,10 @@ export function objectionTo(
     const meant = near.includes(undefined) ? undefined : rounded([...new Set(near)].join("; "));
     return { figures: invented, reason: `no code produced ${listOf(invented)}`, meant };
   }
+  const known = [...words, ...figuresInWords(requirement)];
+  const inWords = figuresInWords(answer).find((word) => !known.includes(word));
+  if (inWords && !/\bwords\b/i.test(requirement))
+    return { figures: [], reason: `its figures must be in digits, and not in words such as "${inWords}"` };
   if (stated.length === 0 || !aggregates.test(requirement) || stated.some((each) => isAmong(each, computed)))
     return undefined;
   return { figures: stated, reason: `it only copies ${listOf(stated)} from single rows of the data` };

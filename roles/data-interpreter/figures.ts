@@ -82,3 +82,15 @@ export function rounded(text: string): string {
     return String(Number(number >= 10 ? number.toFixed(2) : number.toPrecision(4)));
   });
 }
+
+const upToTwelve = "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve";
+const larger = "(?:thir|four|fif|six|seven|eigh|nine)teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty";
+const spelledOut = new RegExp(
+  String.raw`\b(?:${larger}|(?:${upToTwelve}) (?:hundred|thousand|million|percent|point (?:${upToTwelve})))\b`,
+  "gi",
+);
+
+/** English words for numbers, in lower case. Small counts, as in "the three regions", are ordinary prose. */
+export function figuresInWords(text: string): string[] {
+  return text.toLowerCase().match(spelledOut) ?? [];
+}

@@ -76,7 +76,7 @@ export function answerRequest(
     .map((cell) => `${cell.task}\n${cell.error === undefined ? "Output" : "It failed"}:\n${describeResult(cell)}`);
   if (values.length > 0) results.push(`Its variables now hold:\n${describeValues(values)}`);
   const shown = results.join("\n\n");
-  return `The analysis is done. These are its steps and what they printed:\n\n${mayRound ? rounded(shown) : shown}\n\nThe request was: ${requirement}\nGive only the answer, in plain sentences, with no code. Copy its figures from above, and do no arithmetic.`;
+  return `The analysis is done. These are its steps and what they printed:\n\n${mayRound ? rounded(shown) : shown}\n\nThe request was: ${requirement}\nAnswer it briefly, with no code. Copy the figures from above as digits, and do no arithmetic.`;
 }
 
 export function correctionRequest({ reason, meant }: Objection): string {

@@ -91,6 +91,13 @@ describe.skipIf(!hasSandbox)("the DataInterpreter's answer", () => {
     expect(model.calls[2].prompt).toContain("no code produced 10.00. The nearest that code did produce: 9.958.");
   });
 
+  test("cannot avoid the check by spelling a figure out", async () => {
+    const replies = [py("print('Forty Hill', 7000)"), "Forty Hill made nine thousand.", "Forty Hill made 7000."];
+    const { team, model } = analyst(replies, {}, small);
+    expect((await team.run({ idea })).output).toBe(replies[2]);
+    expect(model.calls[2].prompt).toContain('not in words such as "nine thousand"');
+  });
+
   test("comes from a plan if a small model is given maxTasks", async () => {
     const { team, david } = analyst([plan("Count"), py("print(9)"), "9"], { maxTasks: 2 }, small);
     await team.run({ idea });
