@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { ActionContext } from "../../../src/index.js";
 import { projectFile } from "../../documents.js";
 import { unlessUnusable } from "../../job.js";
+import { abilityOf } from "../../model.js";
 import type { ProjectFolder } from "../../project/folder.js";
 import { excerptOf, fenced, languageOfFile } from "../../project/source.js";
 import { cut, sections } from "../../text.js";
@@ -15,7 +16,7 @@ import { runIn, withArguments, word } from "./words.js";
 type Shown = Entry & { readonly code: string };
 type Ask = <Schema extends z.ZodType>(task: string, schema: Schema) => Promise<z.output<Schema> | undefined>;
 
-const longestCode = 5000;
+const longestCode = 12_000;
 const mostRuns = 5;
 const mostRequests = 8;
 const mostGestures = 12;
@@ -34,6 +35,7 @@ export async function planTrial(
   folder: ProjectFolder,
   { request, changed, isNew }: { request: string; changed: readonly string[]; isNew: boolean },
 ): Promise<Trial> {
+  const room = Math.min((await abilityOf(ctx)).room / 5, longestCode);
   const { entries, modules } = await ctx.step("find programs", async () => {
     const committed = new Set([...(await folder.tracked()), ...changed]);
     const sources = new Sources(
@@ -43,7 +45,9 @@ export async function planTrial(
     const found = entriesOf(sources, changed, isNew);
     return {
       ...found,
-      entries: found.entries.map((entry): Shown => ({ ...entry, files: [], code: codeOf(entry, sources, request) })),
+      entries: found.entries.map(
+        (entry): Shown => ({ ...entry, files: [], code: codeOf(entry, sources, request, room) }),
+      ),
     };
   });
   const programs: Trial["programs"] = [];
@@ -57,9 +61,9 @@ export async function planTrial(
   return { programs, modules };
 }
 
-function codeOf({ files, pages = [] }: Entry, sources: Sources, request: string): string {
+function codeOf({ files, pages = [] }: Entry, sources: Sources, request: string, max: number): string {
   const shown = [...new Set([...files.slice(0, 1), ...pages.slice(0, 1), ...files.filter(languageOfFile)])].slice(0, 4);
-  let room = longestCode;
+  let room = max;
   return sections(
     ...shown.map((path, at) => {
       if (room < 1000) return undefined;
@@ -67,7 +71,11 @@ function codeOf({ files, pages = [] }: Entry, sources: Sources, request: string)
         .code(path)
         .replace(/<style[\s\S]*?<\/style>/g, "")
         .replace(/\n\s*\n/g, "\n");
-      const part = excerptOf(code, `${aboutUse} ${request}`, at < shown.length - 1 ? Math.min(room, 3000) : room);
+      const part = excerptOf(
+        code,
+        `${aboutUse} ${request}`,
+        at < shown.length - 1 ? Math.min(room, Math.max(max * 0.6, 2000)) : room,
+      );
       room -= part.length;
       return fenced(path, part);
     }),
