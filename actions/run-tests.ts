@@ -51,7 +51,8 @@ function isDisputed(
     "FixBug";
   return (
     tests.asserts === undefined &&
-    evidence.some(({ check, status }) => check === "new tests" && status === "failed") &&
+    // A run that 0.1.0 saved lists no evidence, and has accepted no test.
+    (evidence.length === 0 || evidence.some(({ check, status }) => check === "new tests" && status === "failed")) &&
     (accepted.size === 0 || failing.some((name) => !accepted.has(name)) || (failing.length === 0 && isFresh))
   );
 }

@@ -4,17 +4,17 @@ import { type Example, examplesIn } from "./checks/examples/index.js";
 import { bugData, type Code, codeData, type Fix, fixData, type Project, tasksData } from "./documents.js";
 import { fixInLoop, fixInStages } from "./engineer/fix.js";
 import { workInLoop } from "./engineer/loop.js";
+import { setUpPackages } from "./engineer/packages.js";
 import { reproduce } from "./engineer/reproduce.js";
 import { scoreByExamples } from "./engineer/search.js";
 import { workInStages } from "./engineer/staged.js";
 import { note } from "./engineer/tools.js";
 import { briefOf, type Outcome, type Work } from "./engineer/work.js";
-import { codeOf, latestOf, needed, settingsOf, unlessUnusable } from "./job.js";
+import { codeOf, latestOf, needed, saidBy, settingsOf, unlessUnusable } from "./job.js";
 import { abilityOf } from "./model.js";
-import { installPackages } from "./packages/install.js";
 import { isFeature } from "./planning.js";
 import { ProjectFolder } from "./project/folder.js";
-import { writeManifest } from "./project/manifest.js";
+import { markdownOf } from "./project/save.js";
 import { excerptOf, isTest, languageOf } from "./project/source.js";
 import { bullets, sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
@@ -22,15 +22,6 @@ import { designOf, inOrder } from "./write-tasks.js";
 
 async function workOn(ctx: ActionContext, project: Project, examples: readonly Example[] = []): Promise<Work> {
   return { ...(await abilityOf(ctx)), ctx, project, folder: new ProjectFolder(ctx, project), examples };
-}
-
-/** Installs what the project lists, and those of a design's packages that exist. Gives the files that changed. */
-async function installEach(folder: ProjectFolder, add: readonly string[], language?: string): Promise<string[]> {
-  const { written, evidence } = await installPackages(folder, { add, language });
-  if (evidence?.status !== "failed" || add.length < 2) return [...written];
-  const all = [...written];
-  for (const name of add) all.push(...(await installEach(folder, [name], language)));
-  return all;
 }
 
 /** For a loop that changed nothing: whether the model could not use the tools, and did not just find nothing to do. */
@@ -57,17 +48,17 @@ export class WriteCode extends Action<Code> {
     const folder = new ProjectFolder(ctx, project);
     const tasks = inOrder(design, planned?.tasks ?? []);
     const language = languageOf(tasks.length > 0 ? tasks.map(({ file }) => file) : await folder.tracked());
-    const manifest = [
-      ...(await writeManifest(folder, project, language, runTests ? [] : packages)),
-      ...(runTests ? await installEach(folder, packages, language) : []),
-    ];
+    const manifest = await setUpPackages({ ctx, project, folder }, language, packages);
     let work = await workOn(ctx, project, runTests ? await examplesIn(ctx, project.request, language) : []);
 
     // A resumed action may find some of them written, and not write them again.
     await ctx.step("note files", () =>
       note(folder, [...manifest, ...design.written, ...tasks.map(({ file }) => file)]),
     );
-    const looped = work.isSmall || work.isPerson ? undefined : await workInLoop(work, "Carry out the request.");
+    // A role that works alone has made the design itself, and has no message of it.
+    const isOwnDesign = saidBy(ctx, "WriteDesign") === undefined;
+    const task = sections(isOwnDesign && `The design:\n${markdownOf.design(design)}`, "Carry out the request.");
+    const looped = work.isSmall || work.isPerson ? undefined : await workInLoop(work, task);
     const isSource = (path: string): boolean => !manifest.includes(path) && !design.written.includes(path);
     const isStaged = !looped || (!looped.written.some(isSource) && (await hasFailedAtTools(work, looped)));
     const isBugInWords = project.origin && work.examples.length === 0 && !isFeature(ctx, project.request);
@@ -76,7 +67,7 @@ export class WriteCode extends Action<Code> {
     const { written, summary, stopped } = isStaged ? await workInStages(work, design, tasks) : looped;
     const sources = written.filter(isSource).map((file) => ({
       file,
-      needs: [...(tasks.find((task) => task.file === file)?.needs ?? []), ...design.related],
+      needs: [...(tasks.find((each) => each.file === file)?.needs ?? []), ...design.related],
     }));
     const examples = runTests ? work.examples : undefined;
     const all = [...new Set([...design.written, ...manifest, ...written])];

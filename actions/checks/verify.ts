@@ -11,13 +11,13 @@ import type { Evidence } from "./evidence.js";
 import { evidenceOf, runExamples } from "./examples/index.js";
 import { evidenceOfNewTests, namesOf, runNewTests, showsNeed } from "./new-tests.js";
 import { checkProjectTests } from "./project-tests.js";
+import { missingPackage } from "./runners/causes.js";
 import { runTrial } from "./usage.js";
 
 export type Verdict = Pick<TestRun, "status" | "command" | "output" | "evidence">;
 type Run = Verdict & Pick<TestRun, "written" | "passed" | "failing">;
 
-const missingModule =
-  /No module named|Cannot find (package|module|type definition)|: (command )?not found$|NODE_MODULE_VERSION|bindings file/m;
+const notBuilt = /NODE_MODULE_VERSION|bindings file|Cannot find type definition/;
 
 /** Runs every check on a fresh copy of what would be committed. Nothing that a model says has a part in it. */
 export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
@@ -64,17 +64,26 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
   // A file that does not load, or a run that does not end, is listed like a test and is none.
   const namesWith = (status: string): string[] =>
     (results ? namesOf(results, status) : []).filter((name) => name !== file && !/^\(.*\)$/.test(name));
-  const all = withPackages(evidence, packages, project.origin === undefined);
+  const all = await withPackages(folder, evidence, packages, project.origin === undefined);
   return { ...verdictOf(all), written, passed: namesWith("passed"), failing: namesWith("failed") };
 }
 
 /** With a package missing, a failure may be no fault of the code. In an existing project, one that no check missed is no matter. */
-function withPackages(evidence: Evidence[], packages: Evidence | undefined, isNew: boolean): Evidence[] {
+async function withPackages(
+  folder: ProjectFolder,
+  evidence: Evidence[],
+  packages: Evidence | undefined,
+  isNew: boolean,
+): Promise<Evidence[]> {
   if (packages?.status !== "unverified") return packages ? [...evidence, packages] : evidence;
   if (!isNew && evidence.every(({ status }) => status === "passed")) return evidence;
-  const isExcused = ({ status, summary, output }: Evidence): boolean =>
-    status === "failed" && missingModule.test(`${summary}\n${output}`);
-  return [packages, ...evidence.map((each) => (isExcused(each) ? { ...each, status: packages.status } : each))];
+  const all = [packages];
+  for (const each of evidence) {
+    const text = `${each.summary}\n${each.output}`;
+    const isExcused = each.status === "failed" && (notBuilt.test(text) || (await missingPackage(folder, text)));
+    all.push(isExcused ? { ...each, status: "unverified" } : each);
+  }
+  return all;
 }
 
 export function verdictOf(evidence: Evidence[]): Verdict {

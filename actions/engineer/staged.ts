@@ -6,10 +6,11 @@ import { toolchainOf } from "../checks/toolchains.js";
 import type { Design, Tasks } from "../documents.js";
 import { settingsOf } from "../job.js";
 import { isFeature } from "../planning.js";
-import { draftSource, entryOf, languageOfFile, saveSource } from "../project/source.js";
+import { draftSource, entryOf, languageOf, languageOfFile, saveSource } from "../project/source.js";
 import { bullets, sections } from "../text.js";
 import { designChange } from "../write-design.js";
 import { inOrder } from "../write-tasks.js";
+import { setUpPackages } from "./packages.js";
 import { sampleFile, sampleFix } from "./samples.js";
 import { type Candidate, type Found, keepBest, readFiles, type Scored, scoreByExamples } from "./search.js";
 import { suspectsFor } from "./suspects.js";
@@ -42,9 +43,13 @@ export async function workInStages(work: Work, design: Design, tasks: Tasks["tas
   if (fixed) return outcomeOf(fixed.written, fixed);
 
   const plan = tasks.length > 0 ? design : { ...design, ...(await designChange(ctx, folder, project, briefOf(work))) };
+  const isNewPlan = plan !== design && plan.packages.length > 0;
+  const manifest = isNewPlan
+    ? await setUpPackages(work, languageOf(plan.files.map(({ path }) => path)), plan.packages)
+    : [];
   const drafted = await draftFiles(work, plan, tasks.length > 0 ? tasks : inOrder(plan, []));
   const found = await repair(work, examples, drafted, samples - 1);
-  return outcomeOf([...drafted, ...(found?.written ?? [])], found ?? {});
+  return outcomeOf([...manifest, ...drafted, ...(found?.written ?? [])], found ?? {});
 }
 
 function outcomeOf(paths: readonly string[], { result, attempts }: Partial<Found>): Outcome {

@@ -245,7 +245,7 @@ describe.runIf(hasSandbox)("in stages", () => {
 
   const idea =
     'Write solution.py:\n```python\nfrom typing import List\n\ndef top(xs: List[int]):\n    """The largest.\n    >>> top([1, 3, 2])\n    3\n    >>> top([5])\n    5\n    """\n```';
-  const solution = (body) => `def top(xs):\n    return ${body}\n\nprint(top([]))`;
+  const solution = (body) => `def top(xs: List[int]):\n    return ${body}\n\nprint(top([]))`;
   const solve = (WriteCode, WriteTests, options) =>
     build({ WriteCode: WriteCode.map(solution), WriteTests }, { llm: small, ...options }, idea);
   const delivered = () => read("workspace/solution/solution.py");

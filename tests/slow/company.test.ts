@@ -230,6 +230,7 @@ describe.runIf(hasSandbox)("a new project", () => {
         ...calculator,
         WriteDesign: [design("../mine/keep.txt"), design(".Git/config"), design("main.py")],
         "calc.py": rogue,
+        "WriteCode tools": rounds(...writes({ "calc.py": rogue }).rounds, run("python3 calc.py")),
       },
       { projectName: "mine" },
     );
@@ -243,10 +244,12 @@ describe.runIf(hasSandbox)("a new project", () => {
     ]).toEqual([undefined, "mine-2", expect.stringContaining("mine was taken"), ["keep.txt"], "mine"]);
     expect(read("workspace/mine-2/.git/config")).toContain("[core]");
 
+    const running = (code) => rounds(...writes({ "calc.py": code }).rounds, run("python3 calc.py"));
     for (const target of ["../mine/keep.txt", ".git/config"]) {
       const linking = `import os\nos.path.lexists("README.md") or os.symlink("${target}", "README.md")\n${calculator["calc.py"]}`;
       expect([
-        (await build({ ...calculator, "calc.py": linking })).error.code,
+        (await build({ ...calculator, "WriteCode tools": running(linking), "WriteCode commit": { commit: [] } })).error
+          .code,
         read("workspace/mine/keep.txt"),
       ]).toEqual(["BAD_PATH", "mine"]);
     }

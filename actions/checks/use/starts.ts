@@ -130,13 +130,25 @@ function ofPython(file: string, sources: Sources): Start | undefined {
   if (posix.basename(file) === "__init__.py") return undefined;
   const code = sources.code(file);
   const { root, module } = moduleOf(file, sources);
-  const python = `${root === "." ? "" : `PYTHONPATH=${quoted(root)} `}python3 -m`;
+  // The sandbox finds what is in src by its bare name, so the line for a user must too.
+  const imported = sources
+    .reach([file])
+    .flatMap((path) => [...sources.code(path).matchAll(/^\s*(?:from|import) (\w+)/gm)]);
+  const usesSource = root !== "src" && imported.some(([, name = ""]) => sources.module(name, ["src"]).length > 0);
+  const roots = [...(root === "." ? [] : [quoted(root)]), ...(usesSource ? ["src"] : [])];
+  const path = roots.length > 0 ? `PYTHONPATH=${roots.join(":")} ` : "";
+  const python = `${path}python3 -m`;
   if (code.includes("execute_from_command_line"))
     return { start: `python3 ${quoted(file)} runserver`, file, is: "server" };
   if (posix.basename(file) === "__main__.py" && module.includes("."))
     return { start: `${python} ${quoted(module.replace(/\.__main__$/, ""))}`, file };
   if (pythonGuard.test(code) || pythonTopLevel.test(code) || /^(app|uvicorn)\.run\(/m.test(code))
-    return { start: module.includes(".") ? `${python} ${quoted(module)}` : `python3 ${quoted(file)}`, file };
+    return {
+      start: module.includes(".")
+        ? `${python} ${quoted(module)}`
+        : `${usesSource ? "PYTHONPATH=src " : ""}python3 ${quoted(file)}`,
+      file,
+    };
   const [, app, framework] = /^(\w+)(?:: \w+)? = (?:\w+\.)?(Flask|FastAPI|Starlette)\(/m.exec(code) ?? [];
   if (!app) return undefined;
   const target = `${quoted(module)}:${app}`;
