@@ -10,7 +10,7 @@ import { scoreByExamples } from "./engineer/search.js";
 import { workInStages } from "./engineer/staged.js";
 import { note } from "./engineer/tools.js";
 import { briefOf, type Outcome, type Work } from "./engineer/work.js";
-import { codeOf, latestOf, needed, saidBy, settingsOf, unlessUnusable } from "./job.js";
+import { codeOf, latestOf, needed, saidBy, settingsOf, unlessUnusable, writtenSoFar } from "./job.js";
 import { abilityOf } from "./model.js";
 import { isFeature } from "./planning.js";
 import { ProjectFolder } from "./project/folder.js";
@@ -59,7 +59,8 @@ export class WriteCode extends Action<Code> {
     const isOwnDesign = saidBy(ctx, "WriteDesign") === undefined;
     const task = sections(isOwnDesign && `The design:\n${markdownOf.design(design)}`, "Carry out the request.");
     const looped = work.isSmall || work.isPerson ? undefined : await workInLoop(work, task);
-    const isSource = (path: string): boolean => !manifest.includes(path) && !design.written.includes(path);
+    const documents = [...design.written, ...writtenSoFar(ctx)];
+    const isSource = (path: string): boolean => !manifest.includes(path) && !documents.includes(path);
     const isStaged = !looped || (!looped.written.some(isSource) && (await hasFailedAtTools(work, looped)));
     const isBugInWords = project.origin && work.examples.length === 0 && !isFeature(ctx, project.request);
     if (isStaged && runTests && isBugInWords && !work.isPerson)
@@ -77,6 +78,9 @@ export class WriteCode extends Action<Code> {
     };
   }
 }
+
+/** Around each change. */
+const reviewedLines = 30;
 
 // Asked for an opinion, a model finds fault with right code. Asked for a failing input, it does so less.
 const reviewSchema = z.object({
@@ -98,12 +102,12 @@ export class ReviewCode extends Action<Code> {
     if (code.isStaged || work.isSmall)
       return { content: "Not reviewed, since this model cannot run the code to test a finding.", data: code };
     const paths = code.sources.map(({ file }) => file).filter((path) => !isTest(path) && !/[.-]lock\b/.test(path));
-    const diff = paths.length > 0 ? await work.folder.diff(paths) : "";
+    const diff = paths.length > 0 ? await work.folder.diff(paths, reviewedLines) : "";
     if (diff === "") return { content: "There is nothing to review.", data: code };
     const prompt = sections(
       briefOf(work),
       `The change:\n${excerptOf(diff, code.project.request, work.room)}`,
-      "Does this change carry out the request, at the cause and not only at a symptom? It is correct unless you can name an input on which it fails. Style does not matter.",
+      "Does this change carry out the request? A fix must be at the cause, and not only at a symptom. It is correct unless you can name an input on which it fails. Style does not matter.",
     );
     const review = await unlessUnusable(ctx.ask(prompt, { schema: reviewSchema }));
     if (!review) return { content: "Not reviewed, since no usable answer came.", data: code };

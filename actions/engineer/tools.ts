@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { fileTools, type Tool, type ToolContext, TroupeError, tool } from "../../src/index.js";
-import { outputOf } from "../checks/evidence.js";
+
 import { projectFile } from "../documents.js";
 import { settingsOf, writtenSoFar } from "../job.js";
 import { installPackages } from "../packages/install.js";
@@ -52,13 +52,14 @@ export function toolsFor(work: Work): Tool[] {
   const run = tool({
     name: "run_command",
     description:
-      "Runs a shell command in the project's folder, with no network, and gives its exit code and output. Files last; processes and /tmp do not.",
+      "Runs a shell command in the project's folder, and gives its exit code and output. Files last; processes and /tmp do not. Install packages with install_packages.",
     input: z.object({ command: z.string() }),
     timeout: Infinity,
-    maxOutput: maxOutput + 200,
+    maxOutput,
     async run({ command }) {
-      const execution = await folder.exec(command);
-      return sections(`Exit code ${execution.exitCode}.`, outputOf(execution, maxOutput));
+      const { exitCode, stdout, stderr, stoppedBy } = await folder.exec(command);
+      const end = stoppedBy ? `It was stopped at the limit on ${stoppedBy}.` : `Exit code ${exitCode}.`;
+      return sections(end, stdout.trimEnd(), stderr.trimEnd());
     },
   });
   const install = tool({

@@ -85,11 +85,17 @@ export class ProjectFolder {
   }
 
   /** A unified diff of these paths against the base commit, new files included. */
-  diff(paths: readonly string[]): Promise<string> {
+  diff(paths: readonly string[], context = 3): Promise<string> {
     return this.ctx.step("diff", async () => {
       const { repository, place } = this;
       const trees = [await repository.base(), await repository.treeWith(paths.map((path) => this.fromTop(path)))];
-      return this.git("diff-tree", "--patch", ...(place.folder ? [`--relative=${place.folder}/`] : []), ...trees);
+      return this.git(
+        "diff-tree",
+        "--patch",
+        `--unified=${context}`,
+        ...(place.folder ? [`--relative=${place.folder}/`] : []),
+        ...trees,
+      );
     });
   }
 

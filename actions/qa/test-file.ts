@@ -19,13 +19,19 @@ export const testTask =
   "Test all that the request asks for and nothing else, through what a user of the code would call. Begin with its own examples, and take every expected value from its rules. No test may be skipped, wait for input or use the internet.";
 const maxTries = 2;
 
+/** The name that a file is imported by. */
+function moduleOf(path: string): string {
+  const { dir, name } = posix.parse(path);
+  return /^(__init__|index)$/.test(name) && dir !== "" ? posix.basename(dir) : name;
+}
+
 /** One of the project's own test files to follow: that of a subject, if there is one. */
 export function modelTestFor(tracked: readonly string[], { subjects, language }: Subject): string | undefined {
   const tests = tracked.filter(
     (path) =>
       isTest(path) && languageOfFile(path) === language && /^(?!conftest).*(test|spec)/i.test(posix.basename(path)),
   );
-  return tests.find((path) => subjects.some((subject) => path.includes(posix.parse(subject).name))) ?? tests[0];
+  return tests.find((path) => subjects.some((subject) => posix.basename(path).includes(moduleOf(subject)))) ?? tests[0];
 }
 
 /** A test file that is not there yet: beside the project's own tests and named like them, or else in tests/. */
@@ -33,10 +39,7 @@ export function freeTestFile(subject: Subject, taken: readonly string[], like?: 
   const { project, subjects, language } = subject;
   const toolchain = toolchainOf(language);
   if (!toolchain) return undefined;
-  const stem = slugOf(
-    posix.parse(subjects.find((path) => project.request.includes(path)) ?? subjects[0] ?? "").name,
-    "_",
-  );
+  const stem = slugOf(moduleOf(subjects.find((path) => project.request.includes(path)) ?? subjects[0] ?? ""), "_");
   const suffix = like && language !== "python" && /[._](test|spec)\.\w+$/.exec(like)?.[0];
   for (let number = 1; ; number++) {
     const name = number === 1 ? stem : `${stem}_${number}`;
@@ -71,11 +74,7 @@ export function checkTests(
   isOwnStyle: boolean,
 ): (code: string) => void {
   const language = languageOfFile(file);
-  const names = subjects.map((path) =>
-    posix
-      .parse(path)
-      .name.replace(/^(__init__|index)$/, (name) => (path.includes("/") ? posix.basename(posix.dirname(path)) : name)),
-  );
+  const names = subjects.map(moduleOf);
   return (code) => {
     const flaw = toolchainOf(language)?.flawIn(code);
     if (flaw) throw new Error(flaw);

@@ -37,10 +37,11 @@ export class Sources {
 
   /** Its text, less the comments that fill their lines, and Python's docstrings. */
   code(path: string): string {
+    // A string that begins within a line is matched too, and kept, or its end would be taken for a docstring's start.
     const comments = path.endsWith(".py")
-      ? /^[ \t]*r?("""|''')[\s\S]*?\1|^[ \t]*#.*/gm
-      : /<!--[\s\S]*?-->|^[ \t]*\/\*[\s\S]*?\*\/|^[ \t]*\/\/.*/gm;
-    if (!this.#code.has(path)) this.#code.set(path, this.text(path).replace(comments, ""));
+      ? /^[ \t]*r?("""|''')[\s\S]*?\1|^[ \t]*#.*|(?<kept>("""|''')[\s\S]*?\3)/gm
+      : /<!--[\s\S]*?-->|^[ \t]*\/\*[\s\S]*?\*\/|^[ \t]*\/\/.*|(?<kept>(?!))/gm;
+    if (!this.#code.has(path)) this.#code.set(path, this.text(path).replace(comments, "$<kept>"));
     return this.#code.get(path) as string;
   }
 
