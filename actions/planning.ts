@@ -11,7 +11,9 @@ const signature = /\w\([\w, =]*\)|^[ \t]*(def|function) \w+ ?\(/m;
 const oneFunction =
   /^\W*(\w+ ){0,3}(a|an|one|this|the|following) (\w+ )?function(\W*$|:| (that|which|to|for|named|called|in)\b| `?\w+\()/i;
 const otherParts = /[\w-]\.(html|css|sql|vue|svelte)\b|\b(web ?page|website|browser)\b/i;
-const newWish = /^\W*(\w+ ){0,4}(add|support|implement|allow|let|extend|introduce|new|feature)\b(?!\()/i;
+/** A sentence that asks for something new. "When I add two items" is none, and nor is "Add a test for it". */
+const newWish =
+  /(^|[.!?:]\s)\W{0,9}(please |(can|could) (you|we) )?(add|support|implement|allow|let(?! me|'s)|extend|introduce) (?!(\w+ ){0,2}tests?\b)|\bfeature request\b|\b(I|we)('d| would) like\b/im;
 const asksForDocuments = /\bPRD\b|\b(requirements?|design) doc(ument)?s?\b/i;
 
 /** The source files that a request names. Not Node.js, Vue.js and their like. */
@@ -19,7 +21,7 @@ export function filesNamedIn(request: string): string[] {
   const words = request.split(/[\s,;:()`"']+/).map((word) => word.replace(/\.$/, ""));
   const isFile = (word: string): boolean =>
     /^[\w/-]+\.\w+$/.test(word) &&
-    languageOfFile(word) !== undefined &&
+    (languageOfFile(word) !== undefined || /\.(html|css)$/.test(word)) &&
     projectFile.safeParse(word).success &&
     !/^([A-Z]\w*|node|vue|next|three|express|react|d3|p5|chart)\.js$/.test(word);
   return [...new Set(words.filter((word) => isFile(word) && !isTest(word)))];
@@ -57,7 +59,7 @@ export function isBrief(ctx: ActionContext): boolean {
   return latestOf(ctx, "WritePRD", prdData)?.kind === "brief";
 }
 
-/** Whether a request asks for something new, and not that a fault be fixed. With no PRD, its first words tell. */
+/** Whether a request asks for something new, and not that a fault be fixed. With no PRD, its wording tells. */
 export function isFeature(ctx: ActionContext, request: string): boolean {
   const kind = latestOf(ctx, "WritePRD", prdData)?.kind;
   return kind === "feature" || (kind !== "bug" && newWish.test(request));

@@ -29,7 +29,7 @@ export async function outlinesOf(
     const code = await folder.read(path);
     if (code === undefined) continue;
     const outline = languageOfFile(path) ? withoutBodies(code) : code;
-    shown.push(fenced(path, excerptOf(outline, about, Math.max(Math.min(room / paths.length, 6000), 2000))));
+    shown.push(fenced(path, excerptOf(outline, about, Math.max(Math.min(room / paths.length, 20_000), 2000))));
   }
   return shown;
 }

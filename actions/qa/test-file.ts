@@ -16,7 +16,7 @@ import type { Subject } from "./asserts.js";
 import { outlinesOf } from "./outline.js";
 
 export const testTask =
-  "Test all that the request asks for and nothing else, through what a user of the code would call. Begin with its own examples, and take every expected value from its rules. No test may be skipped, wait for input or use the internet.";
+  "Test all that the request asks for and nothing else, through what a user of the code would call. A page is tried apart, in a browser. Begin with its own examples, if it has any, and take every expected value from its rules. No test may be skipped, wait for input or use the internet.";
 const maxTries = 2;
 
 /** The name that a file is imported by. */
@@ -132,9 +132,9 @@ export async function writeTestFile(
   const mustFailBefore = isChange(ctx, project);
   const task = `Write ${file}. ${testTask}${mustFailBefore ? " Some must fail on the project as it was before the request." : ""}`;
   let code: string | undefined;
+  let flaw = "";
   for (let tries = 0; tries < maxTries; tries++) {
-    const objection =
-      code && `Without the change, these all pass or do not even load, so they do not show it. ${fenced(file, code)}`;
+    const objection = code && `Without the change, these ${flaw}, so they do not show it. ${fenced(file, code)}`;
     const next = await unlessUnusable(
       askForFile(
         ctx,
@@ -148,6 +148,7 @@ export async function writeTestFile(
     await folder.files.write(file, code);
     const before = mustFailBefore && (await runNewTests(folder, plan, []));
     if (!before || before.lacks || showsNeed(before, file, isFeature(ctx, project.request))) break;
+    flaw = before.broken ? "do not even load, as when they import what the change adds" : "all pass";
   }
   if (code === undefined) return { problem: "No tests were written, since no usable ones came in three tries." };
   return { ...plan, rules, isOwnStyle: !like && !project.origin };
