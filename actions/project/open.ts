@@ -1,4 +1,4 @@
-import { constants, cpSync, existsSync, realpathSync, statSync } from "node:fs";
+import { constants, cpSync, existsSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
 import { type ActionContext, filePath, TroupeError } from "../../src/index.js";
 import type { Project } from "../documents.js";
@@ -88,12 +88,16 @@ async function copyOf(ctx: ActionContext, given: string, request: string): Promi
     await git(to, "reset", "--quiet", "--hard", origin.base);
     // Its tests need them, and git does not have them.
     for (const installed of new Set(["node_modules", join(folder, "node_modules"), join(folder, ".packages")])) {
-      if (existsSync(join(from, installed)) && !existsSync(join(to, installed)))
-        cpSync(realpathSync(join(from, installed)), join(to, installed), {
-          recursive: true,
-          verbatimSymlinks: true,
-          mode: constants.COPYFILE_FICLONE,
-        });
+      if (!existsSync(join(from, installed)) || existsSync(join(to, installed))) continue;
+      // After a kill, half a copy must not pass for a whole one.
+      const partial = join(to, ".git", "troupe-partial");
+      rmSync(partial, { recursive: true, force: true });
+      cpSync(realpathSync(join(from, installed)), partial, {
+        recursive: true,
+        verbatimSymlinks: true,
+        mode: constants.COPYFILE_FICLONE,
+      });
+      renameSync(partial, join(to, installed));
     }
     await carryIgnored(from, new Repository(to), folder);
   });

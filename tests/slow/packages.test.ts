@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join, resolve } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -203,6 +203,81 @@ describe.runIf(hasSandbox)("Python packages", () => {
       );
     },
   );
+});
+
+describe.runIf(hasSandbox)("an installer's scripts", () => {
+  test("get no proxy's login: one that cannot be split off is refused, and not quoted", async () => {
+    const { host } = await startRegistry();
+    const logins = [
+      "socks5://u:hunter",
+      "http://u:hunter#2",
+      "http://u:hunter/2",
+      "u:12/hunter",
+      "http://u:a@b/hunter",
+    ];
+    await inProject(async (folder) => {
+      for (const login of logins) {
+        vi.stubEnv("HTTPS_PROXY", `${login}@${host}`);
+        const error = await folder.exec(["env"], { installer: "npm" }).catch((error) => error);
+        expect(error).toMatchObject({ code: "INVALID_CONFIG", message: expect.not.stringContaining("hunter") });
+        expect(error.message).toMatch(login.startsWith("socks") ? "Use an http://" : "Percent-encode");
+      }
+    }, online);
+  });
+
+  test("get the login for the indexes and what those name, and no answer that holds it", async () => {
+    await startRegistry();
+    const pages = {
+      "/simple/a/": ["text/html", '<a href="/api/user">Me</a><a x="a>b" href="../../f/a%2B1.whl?a&amp;b#sha256=0">'],
+      "/simple/b/": ["application/json", '{ "versions": ["1"], "files": [{ "url": "/f/b.whl" }] }'],
+      "/simple/c/": ["application/json", '{ "versions": { "1": { "dist": { "tarball": "/f/c" } } }, "url": "/api/c" }'],
+      "/simple/plain/": ["text/plain", `Hello ${token}`],
+      "/simple/header.zip": ["application/json", JSON.stringify({ authorization: basic })],
+    };
+    const redirects = { "/simple/moved/": "/blobs/1", "/simple/told/": `/blobs/2?token=${token}` };
+    const index = await listen(({ url, headers }, response) => {
+      const [type, body] = pages[url] ?? ["text/plain", "ok"];
+      if (headers.authorization !== basic) response.writeHead(401).end();
+      else if (redirects[url]) response.writeHead(302, { location: redirects[url] }).end();
+      else response.writeHead(200, { "content-type": type }).end(body);
+    });
+    vi.stubEnv("PIP_INDEX_URL", `http://ann:${token}@${index.host}/simple`);
+    vi.stubEnv("PIP_EXTRA_INDEX_URL", `${index.url}/extra`);
+    const asked = (status, paths) => paths.split(" ").map((path) => `${path} ${status}`);
+    const expected = [
+      ...asked(401, "/f/b.whl /blobs/1 /simple-admin /simple/..%2fapi /simple/%2e%2e/api"),
+      ...asked(200, "/simple/a/ /simple/b/ /simple/c/ /simple/moved/ /extra/a/"),
+      ...asked(200, "/f/a+1.whl?a&b /f/b.whl /f/b.whl.metadata /f/c /blobs/1"),
+      ...asked(401, "/api/user /api/c /f/other.whl"),
+      ...asked(421, "/simple/plain/ /simple/header.zip /simple/told/"),
+    ];
+    const script = `for (const path of ${JSON.stringify(expected.map((line) => line.split(" ")[0]))}) {
+      const answer = await fetch(process.env.PIP_INDEX_URL.replace(/.simple$/, path));
+      console.log(path, answer.status);
+      console.error(await answer.text());
+    }`;
+    const command = ["node", "--input-type=module", "-e", script];
+    const { stdout } = await inProject((folder) => folder.exec(command, { installer: "pip" }), online);
+    expect([stdout.trim().split("\n"), leaks()]).toEqual([expected, ""]);
+  });
+
+  test("see only the archives and pages of a find-links folder", async () => {
+    const registry = await startRegistry({ isOpen: true });
+    registry.sdist("cup", "1.0", `sorted(name for _, _, names in os.walk("${resolve("links")}") for name in names)`);
+    for (const name of [".env", "notes.txt", "more/.env", "more/pot-1.zip", "more/backup.zip"])
+      write(`links/${name}`, "");
+    write("links/index.html", '<!DOCTYPE html><a href="more/pot-1.zip">pot</a><a href=".env">env</a>');
+    symlinkSync(".env", "links/env-1.zip");
+    const archive = await fetch(`${registry.url}/files/cup-1.0.tar.gz`);
+    writeFileSync("links/cup-1.0.tar.gz", Buffer.from(await archive.arrayBuffer()));
+    vi.stubEnv("PIP_FIND_LINKS", "links");
+    vi.stubEnv("PIP_NO_INDEX", "1");
+    const seen = await inProject(async (folder) => {
+      await installPackages(folder, { add: ["cup"], language: "python" });
+      return printed(folder, "python3", "-c", "import cup; print(*cup.SEEN)");
+    }, online);
+    expect(seen).toBe("cup-1.0.tar.gz index.html pot-1.zip");
+  });
 });
 
 describe.runIf(hasSandbox)("a new entry of pyproject.toml is pinned in the project's style", () => {

@@ -5,7 +5,7 @@ import type { Workspace } from "../../workspace.js";
 import type { Execution } from "../program.js";
 import { changeAddresses, direct } from "./addresses.js";
 import { Relay } from "./relay.js";
-import type { InstallerSettings } from "./settings.js";
+import { checkedProxy, type InstallerSettings } from "./settings.js";
 
 /** What an installer is given beyond any other program. It holds no credentials. */
 export interface Grant {
@@ -20,8 +20,7 @@ export async function runInstaller(
   command: readonly string[],
   run: (command: readonly string[], grant: Grant) => Promise<Execution>,
 ): Promise<Execution> {
-  // Both take a proxy with no scheme.
-  const settings = { ...given, proxy: given.proxy?.replace(/^(?!\w+:\/\/)/, "http://") };
+  const settings = { ...given, proxy: given.proxy && checkedProxy(given.proxy) };
   const folder = mkdtempSync(join(tmpdir(), "troupe-installer-"));
   const relay = await Relay.start(settings);
   try {

@@ -100,6 +100,7 @@ export async function npmSettings(workspace: string): Promise<InstallerSettings>
         authorization ? { url: new URL(address), authorization } : [],
       ),
     ],
+    registries: registries.flatMap(({ address }) => URL.parse(address) ?? []),
     proxy: set("https-proxy") ?? set("proxy") ?? variable("HTTPS_PROXY", "HTTP_PROXY"),
     noProxy: set("noproxy") ?? variable("NO_PROXY"),
     ca: [textOf(cafile), set("ca"), textOf(extra)].filter((pem) => pem !== undefined),

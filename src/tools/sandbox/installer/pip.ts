@@ -1,6 +1,9 @@
+import { readdirSync, statSync } from "node:fs";
 import { devNull, homedir } from "node:os";
-import { join } from "node:path";
+import { join, sep } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { TroupeError } from "../../../run/errors.js";
+import { downloadsIn, isArchive } from "./links.js";
 import {
   ask,
   basic,
@@ -15,6 +18,9 @@ import {
 const sources = ["index-url", "extra-index-url", "find-links"];
 /** Handed over as they are. Any other setting might hold a secret, or name something that is not in the sandbox. */
 const harmless = /^(trusted-host|no-index|(default-)?timeout|retries|only-binary|no-binary|prefer-binary)$/;
+
+/** Each is a mount, which takes three of the 9,000 arguments that bubblewrap allows. */
+const maxLinkedFiles = 2000;
 
 /** What `pip config list` has printed, as `pip install` would take it. Each value is in Python's quotes. */
 function parsed(listing: string): Record<string, string> {
@@ -42,6 +48,27 @@ function fromNetrc(host: string): string | undefined {
   return password === undefined ? undefined : basic(user ?? "", password);
 }
 
+/** What pip reads of a find-links folder: its archives and pages, and the archives in it that those link to. */
+function packageFilesIn(place: string): string[] {
+  if (!statSync(place).isDirectory()) return [place];
+  const isPage = (path: string): boolean => /\.html?$/i.test(path);
+  const isWanted = (path: string): boolean => {
+    // By its real name, since a link may lead to any file.
+    const real = realPathOf(path) ?? "";
+    return (isPage(real) || isArchive(real.replace(/\.metadata$/, ""))) && statSync(real).isFile();
+  };
+  const listed = readdirSync(place)
+    .map((name) => join(place, name))
+    .filter(isWanted);
+  const linked = listed
+    .filter(isPage)
+    .flatMap((page) => downloadsIn(textOf(page) ?? "", pathToFileURL(page)))
+    .flatMap((url) => (url.href.startsWith("file:///") && !/%2f/i.test(url.pathname) ? fileURLToPath(url) : []))
+    .flatMap((path) => [path, `${path}.metadata`])
+    .filter((path) => path.startsWith(place + sep) && isWanted(path));
+  return [...new Set([...listed, ...linked])];
+}
+
 /** The user's own settings, from wherever pip finds them. A project's are never read here. */
 export async function pipSettings(python: string): Promise<InstallerSettings> {
   const settings = parsed(await ask("pip", python, ["-E", "-m", "pip", "config", "list"]));
@@ -58,13 +85,22 @@ export async function pipSettings(python: string): Promise<InstallerSettings> {
   });
   const cert = fileAt(settings.cert ?? variable("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"));
   const trusted = settings["trusted-host"]?.split(/\s+/) ?? [];
+  const local = places.flatMap(({ key, folder }) =>
+    folder && key === "find-links" ? packageFilesIn(folder) : (folder ?? []),
+  );
+  if (local.length > maxLinkedFiles)
+    throw new TroupeError(
+      "INVALID_CONFIG",
+      `pip's find-links has ${local.length} files, and the sandbox takes ${maxLinkedFiles}. Name a smaller folder, or serve it over HTTP.`,
+    );
   return {
     logins,
+    registries: places.flatMap(({ address }) => URL.parse(address) ?? []),
     proxy: settings.proxy || variable("HTTPS_PROXY", "HTTP_PROXY"),
     noProxy: variable("NO_PROXY"),
     ca: [textOf(cert)].filter((pem) => pem !== undefined),
     isVerified: ({ host, hostname }) => !trusted.includes(host) && !trusted.includes(hostname),
-    readable: [cert, ...places.map(({ folder }) => folder)].filter((path) => path !== undefined),
+    readable: [cert, ...local].filter((path) => path !== undefined),
     envFor(throughRelay) {
       const addressesFor = (source: string): string[] =>
         places

@@ -8,17 +8,20 @@ import { connect as connectSecurely, rootCertificates } from "node:tls";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch } from "undici";
 import { causesOf } from "../../../run/errors.js";
 import { decodeOrigin, direct, encodeOrigin } from "./addresses.js";
+import { Credentials } from "./credentials.js";
+import { downloadsIn, isArchive } from "./links.js";
 import { basic, type InstallerSettings, type Login, splitLogin } from "./settings.js";
 
 /**
  * Adds the user's credentials to an installer's downloads, from outside the sandbox. So nothing in there has them to lose:
- * not a package's setup.py, and not a project's .npmrc. It only reads, and only from the hosts that the credentials are for.
+ * not a package's setup.py, and not a project's .npmrc. It only reads, and adds them only to requests for packages.
  */
 export class Relay {
   readonly #settings: InstallerSettings;
+  readonly #credentials: Credentials;
   /** Keeps other users of this machine out. */
   readonly #pass = `relay-${randomBytes(16).toString("hex")}`;
-  readonly #agents = new Map<Login | undefined, Dispatcher>();
+  readonly #agents = new Map<string, Dispatcher>();
   readonly #tunnels = new Set<Duplex>();
   readonly #server = createServer((request, response) => {
     this.#answer(request, response).catch((error) => {
@@ -31,6 +34,7 @@ export class Relay {
 
   private constructor(settings: InstallerSettings) {
     this.#settings = settings;
+    this.#credentials = new Credentials(settings);
   }
 
   static async start(settings: InstallerSettings): Promise<Relay> {
@@ -46,13 +50,15 @@ export class Relay {
   /** The proxy for the installer: the user's, or this relay in front of one that needs a login. */
   get proxy(): string | undefined {
     const { proxy } = this.#settings;
-    return proxy && splitLogin(proxy).authorization ? `http://troupe:${this.#pass}@${this.#host}` : proxy;
+    return proxy?.includes("@") ? `http://troupe:${this.#pass}@${this.#host}` : proxy;
   }
 
   /** A text in which each address that needs credentials leads here. */
   readonly through = (text: string): string =>
     direct(text).replace(/\b(https?):\/\/([\w.-]+|\[[\da-f:]+\])(:\d+)?/gi, (origin) =>
-      this.#loginFor(URL.parse(origin)) ? `http://${this.#host}/${this.#pass}/${encodeOrigin(origin)}` : origin,
+      this.#credentials.forHost(URL.parse(origin)).length > 0
+        ? `http://${this.#host}/${this.#pass}/${encodeOrigin(origin)}`
+        : origin,
     );
 
   async close(): Promise<void> {
@@ -61,31 +67,25 @@ export class Relay {
     await Promise.all([...this.#agents.values()].map((agent) => agent.destroy()));
   }
 
-  /** As npm and pip choose: the one with the longest path that fits, or else any for the same host. */
-  #loginFor(url: URL | null): Login | undefined {
-    const logins = this.#settings.logins.filter((login) => login.url.origin === url?.origin);
-    const fitting = logins.filter((login) => url?.pathname.startsWith(login.url.pathname));
-    return fitting.sort((a, b) => b.url.pathname.length - a.url.pathname.length)[0] ?? logins[0];
-  }
-
   #mayUseProxy({ headers }: IncomingMessage): boolean {
     return this.#settings.proxy !== undefined && headers["proxy-authorization"] === basic("troupe", this.#pass);
   }
 
   #agentFor(url: URL, login: Login | undefined): Dispatcher {
-    const { ca, proxy, noProxy = "", isVerified } = this.#settings;
+    const { logins, ca, proxy, noProxy = "", isVerified } = this.#settings;
     const tls = {
       ...(ca.length > 0 && { ca: [...rootCertificates, ...ca] }),
       cert: login?.cert,
       key: login?.key,
-      rejectUnauthorized: !login || isVerified(url),
+      rejectUnauthorized: isVerified(url),
     };
     const { address, authorization: token } = splitLogin(proxy ?? "");
     const proxied = { httpProxy: address, httpsProxy: address, noProxy, token, requestTls: tls, proxyTunnel: false };
+    const key = `${url.origin} ${login && logins.indexOf(login)}`;
     const agent =
-      this.#agents.get(login) ??
+      this.#agents.get(key) ??
       (proxy ? new EnvHttpProxyAgent({ connect: tls, ...proxied }) : new Agent({ connect: tls }));
-    this.#agents.set(login, agent);
+    this.#agents.set(key, agent);
     return agent;
   }
 
@@ -94,10 +94,11 @@ export class Relay {
     const [, pass, origin = "", rest = ""] = /^\/([^/]+)\/([\da-f]+)(\/.*)?$/.exec(asked) ?? [];
     const isRelayed = pass === this.#pass;
     const url = URL.parse(isRelayed ? decodeOrigin(origin) + rest : asked);
-    const login = isRelayed ? this.#loginFor(url) : undefined;
-    if (!url || !["GET", "HEAD"].includes(method) || !(login || this.#mayUseProxy(request)))
-      return void response.writeHead(403).end();
+    const isAllowed = isRelayed ? this.#credentials.forHost(url).length > 0 : this.#mayUseProxy(request);
+    if (!url || !["GET", "HEAD"].includes(method) || !isAllowed) return void response.writeHead(403).end();
 
+    // The rest of the host is asked with no login, as anyone could ask it.
+    const login = isRelayed ? this.#credentials.loginFor(url) : undefined;
     const answer = await fetch(url, {
       method,
       redirect: "manual",
@@ -109,18 +110,28 @@ export class Relay {
       dispatcher: this.#agentFor(url, login),
     });
     const [type, location] = [answer.headers.get("content-type") ?? "", answer.headers.get("location")];
+    const hasArchiveName = isArchive(url.pathname);
+    const mayBeText = !hasArchiveName || /json|html|xml|^text\//.test(type);
+    // An error's page is left out, since it often quotes the credentials.
+    if (!answer.ok) await answer.body?.cancel();
+    const body = answer.ok && mayBeText ? Buffer.from(await answer.arrayBuffer()) : undefined;
+    if ([type, location, body].some((part) => part && this.#credentials.areIn(part))) {
+      if (!answer.bodyUsed) await answer.body?.cancel();
+      return void response.writeHead(421, "Answer withheld (it holds your credentials)").end();
+    }
+
+    const target = location ? new URL(location, url) : undefined;
+    const isPage = isRelayed && /json|html/.test(type) && !hasArchiveName && !url.pathname.endsWith(".metadata");
+    const page = isPage ? body?.toString() : undefined;
+    if (login)
+      for (const named of target ? [target] : downloadsIn(page ?? "", url)) this.#credentials.allow(named, login);
     response.writeHead(answer.status, {
       ...(type && { "content-type": type }),
-      ...(location && { location: this.through(new URL(location, url).href) }),
+      ...(target && { location: this.through(target.href) }),
     });
-    if (!answer.ok || !answer.body) {
-      // An error's page may quote the credentials.
-      await answer.body?.cancel();
-      response.end();
-    } else if (login && /json|html/.test(type) && !/\.(tgz|gz|zip|whl|metadata)$/.test(url.pathname)) {
-      const absolute = (await answer.text()).replace(/(href=["']|"url":\s*")\/(?!\/)/g, `$1${url.origin}/`);
-      response.end(this.through(absolute));
-    } else await pipeline(answer.body, response);
+    if (page) response.end(this.through(page.replace(/(href=["']|"url":\s*")\/(?!\/)/g, `$1${url.origin}/`)));
+    else if (body || !answer.ok || !answer.body) response.end(body);
+    else await pipeline(answer.body, response);
   }
 
   /** Hands a request for a tunnel on to the user's proxy, with the login. */

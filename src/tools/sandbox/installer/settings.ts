@@ -17,6 +17,8 @@ export interface Login {
 /** A user's settings for npm or pip, with the credentials apart from the rest. */
 export interface InstallerSettings {
   readonly logins: readonly Login[];
+  /** The registries and indexes that the user has configured. */
+  readonly registries: readonly URL[];
   /** Its address may hold a login. */
   readonly proxy?: string;
   readonly noProxy?: string;
@@ -43,7 +45,22 @@ export function splitLogin(address: string): { address: string; authorization?: 
   return { address: url.href, authorization };
 }
 
-function decoded(text: string): string {
+/** A proxy's address with its scheme. It is refused if it has a login that cannot be kept from the installer. */
+export function checkedProxy(given: string): string {
+  // npm and pip take a proxy with no scheme.
+  const proxy = given.replace(/^(?!\w+:\/\/)/, "http://");
+  const { address, authorization } = splitLogin(proxy);
+  if (!proxy.includes("@") || (authorization && !address.includes("@"))) return proxy;
+  const remedy = /^https?:/i.test(proxy)
+    ? "Percent-encode its user name and password (%23 for #, %2F for /, %3F for ?, %40 for @)"
+    : "Use an http:// or https:// proxy, or one that needs no login";
+  throw new TroupeError(
+    "INVALID_CONFIG",
+    `The login in your proxy's address cannot be kept from packages' scripts. ${remedy}. The proxy is set in your npm or pip settings, HTTPS_PROXY or HTTP_PROXY.`,
+  );
+}
+
+export function decoded(text: string): string {
   try {
     return decodeURIComponent(text);
   } catch {
