@@ -85,7 +85,7 @@ export function writtenByEngineer(ctx: ActionContext): string[] {
 }
 
 /** The data of all this job's messages of an action, oldest first. */
-export function allOf<Data>(ctx: ActionContext, cause: string, schema: z.ZodType<Data>): Data[] {
+function allOf<Data>(ctx: ActionContext, cause: string, schema: z.ZodType<Data>): Data[] {
   return jobOf(ctx).flatMap(({ cause_by, data }) => (cause_by === cause && schema.safeParse(data).data) || []);
 }
 

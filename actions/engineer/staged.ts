@@ -66,7 +66,7 @@ function outcomeOf(paths: readonly string[], { result, attempts }: Partial<Found
  * Samples fixes to the code that some examples use. Undefined if none of them fails, or that code is not found.
  * With `needsAll`, also if they call something that is yet to be written.
  */
-export async function repair(
+async function repair(
   work: Work,
   examples: readonly Example[],
   sources: readonly string[],

@@ -3,7 +3,7 @@ import type { ProjectFolder } from "../project/folder.js";
 import { excerptOf, fenced, languageOfFile } from "../project/source.js";
 
 /** A file without the bodies of its functions, so that a test cannot take its expected values from the code. */
-export function withoutBodies(code: string): string {
+function withoutBodies(code: string): string {
   const lines = linesOf(code);
   for (const { start, end, text, isValue } of definitionsIn(code).reverse()) {
     const own = linesOf(text);
