@@ -10,9 +10,10 @@ import { draftSource, entryOf, languageOf, languageOfFile, saveSource } from "..
 import { bullets, sections } from "../text.js";
 import { designChange } from "../write-design.js";
 import { inOrder } from "../write-tasks.js";
+import { fixByMutation } from "./mutations.js";
 import { setUpPackages } from "./packages.js";
 import { sampleFile, sampleFix } from "./samples.js";
-import { type Candidate, type Found, keepBest, readFiles, type Scored, scoreByExamples } from "./search.js";
+import { type Candidate, type Found, keepBest, putFiles, readFiles, type Scored, scoreByExamples } from "./search.js";
 import { suspectsFor } from "./suspects.js";
 import { trim } from "./trim.js";
 import { briefOf, type Outcome, type Work } from "./work.js";
@@ -87,6 +88,13 @@ async function repair(
     return after && newFailures(before, after).length + lostTests(before, after).length > 0 ? current : scored;
   }
   const originals = await readFiles(folder, [...new Set(suspects.map(({ path }) => path))]);
+  // Almost any change stops a crash, so only a wanted result can pick one.
+  const canMutate = work.isSmall && work.project.origin && examples.some(({ expects }) => expects !== "no error");
+  const mutated = canMutate && (await fixByMutation(work, suspects, originals, score));
+  if (mutated) {
+    await putFiles(folder, mutated);
+    return { written: Object.keys(mutated), attempts: 1 };
+  }
   const generate = (attempt: Attempt<Candidate, Scored>) => sampleFix(work, suspects, current.failure, attempt);
   const found = await keepBest(folder, { samples, current, generate, score });
   await trim(folder, originals, found.result?.score ?? 0, score);

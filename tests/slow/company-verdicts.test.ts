@@ -222,6 +222,32 @@ describe.runIf(hasSandbox)("in stages", () => {
     },
   );
 
+  test.each([
+    [
+      "one",
+      "return n > 18",
+      "adult(18) returns False, but should return True",
+      "return n >= 18",
+      "WriteCode WriteTests",
+    ],
+    [
+      "the only",
+      "return n // 18 == 0",
+      "adult(40) returns False, but should return True",
+      "return n // 18 != 0",
+      "WriteTests",
+    ],
+  ])("a slip in one line is undone by trying, and %s that passes is taken", async (_, line, told, fixed, calls) => {
+    const code = (body) => `def adult(n):\r\n    ${body}\r\n`;
+    const answers = { "WriteCode number": { number: 1 }, WriteTests: "assert adult(30) == True" };
+    const files = {
+      "age.py": code(line),
+      "test_age.py": unittest("age", line.includes(">") ? "adult(3), False" : "1, 1"),
+    };
+    const { report, actions } = await change(answers, told, { llm: small, files });
+    expect([report.status, actions, read("theirs/age.py")]).toEqual(["verified", calls, code(fixed)]);
+  });
+
   test("a bug that is told in words is reproduced first, and only by a case that gives the reported value", async () => {
     const WriteCode = ["assert total([1]) == 29", "assert total([0.29]) == 29", fixes[1]];
     const told = "One item at 0.29 is billed as 28 cents, and that is 29.";

@@ -52,7 +52,8 @@ class Rounds {
 }
 
 /** An answer of the tool loop: each argument is one round of calls, and text at the end is its last word. */
-export const rounds = (...all) => (typeof all.at(-1) === "string" ? new Rounds(all.slice(0, -1), all.at(-1)) : new Rounds(all, "Done."));
+export const rounds = (...all) =>
+  typeof all.at(-1) === "string" ? new Rounds(all.slice(0, -1), all.at(-1)) : new Rounds(all, "Done.");
 export const writes = (files) =>
   rounds(Object.entries(files).map(([path, content]) => toolCall("write_file", { path, content: `${content}\n` })));
 export const edit = (path, old_text, new_text) => toolCall("edit_file", { path, old_text, new_text });
