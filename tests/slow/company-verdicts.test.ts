@@ -199,6 +199,11 @@ describe.runIf(hasSandbox)("a bug, in the tool loop", () => {
 });
 
 describe.runIf(hasSandbox)("in stages", () => {
+  // No usual slip, so that the model is asked.
+  const files = {
+    ...shop,
+    "shop/money.py": shop["shop/money.py"].replace("int(price * 100)", "(price * 100).__int__()"),
+  };
   const fixes = ["def total(prices):\n    return 29", "def cents(price):\n    return round(price * 100)"];
 
   test.each([
@@ -210,7 +215,7 @@ describe.runIf(hasSandbox)("in stages", () => {
       const { report: result, calls } = await change(
         { WriteCode: fixes, WriteTests: "assert total([0.57]) == 57", ...answers },
         report,
-        { llm },
+        { llm, files },
       );
       const { prompt } = calls.find(({ tools }) => tools.length === 0);
       expect(["def total", "def cents", "def euros"].map((text) => prompt.includes(text))).toEqual([true, true, false]);
@@ -251,7 +256,7 @@ describe.runIf(hasSandbox)("in stages", () => {
   test("a bug that is told in words is reproduced first, and only by a case that gives the reported value", async () => {
     const WriteCode = ["assert total([1]) == 29", "assert total([0.29]) == 29", fixes[1]];
     const told = "One item at 0.29 is billed as 28 cents, and that is 29.";
-    const { report } = await change({ WriteCode, WriteTests: "assert total([2]) == 200" }, told, { llm: small });
+    const { report } = await change({ WriteCode, WriteTests: "assert total([2]) == 200" }, told, { llm: small, files });
     expect([report.status, read("theirs/tests/test_money.py")]).toEqual([
       "verified",
       expect.stringContaining("total([0.29])"),
@@ -260,13 +265,13 @@ describe.runIf(hasSandbox)("in stages", () => {
 
   test("what a fix changes without need is taken back", async () => {
     const guarded =
-      "def cents(price):\n    # A refund is no price.\n    if price < 0:\n        raise ValueError(price)\n    scaled = price * 100\n    return int(scaled)\n";
+      "def cents(price):\n    # A refund is no price.\n    if price < 0:\n        raise ValueError(price)\n    scaled = price * 100\n    return scaled.__int__()\n";
     const WriteCode = "def cents(price):\n    scaled = price * 100\n    return round(scaled)";
     await change({ WriteCode, WriteTests: "assert total([2]) == 200" }, report, {
       llm: small,
       files: { ...shop, "shop/money.py": guarded },
     });
-    expect(read("theirs/shop/money.py")).toBe(guarded.replace("int(", "round("));
+    expect(read("theirs/shop/money.py")).toBe(guarded.replace("scaled.__int__()", "round(scaled)"));
   });
 
   const idea =
