@@ -751,7 +751,7 @@ describe("an example", () => {
       if (prompt.startsWith("List 2")) return "1. Why?\n2) How?";
       return /Python|assert st|fenced block/.test(prompt)
         ? `Here:\n\`\`\`python\nx = ${number}\n\`\`\``
-        : `reply ${number}`;
+        : `reply ${"a".repeat(number)}`;
     });
     write("config2.yaml", JSON.stringify(server.config()));
     const { tools, conditions, processors } = functions ? await import(example(functions)) : {};
