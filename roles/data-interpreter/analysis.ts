@@ -1,7 +1,7 @@
 import { type ActionContext, type Cell, extractCode, type ToolChoice } from "../../src/index.js";
 import { type Attempt, type Ending, notebookOf } from "./notebook.js";
 import { plotsOf } from "./plots.js";
-import { codeRequest, describeTools, describeWork, retryRequest } from "./prompts.js";
+import { codeRequest, describeTools, describeWork, pandasExamples, retryRequest } from "./prompts.js";
 import { survey } from "./survey.js";
 import { describeTables } from "./tables.js";
 
@@ -48,12 +48,17 @@ export async function doTask(
   const done = cells.filter(({ error, isReplaced, isReading }) => error === undefined && !isReplaced && !isReading);
   const mayBeDone = done.length > 0 && !isNeeded;
   const tools = describeTools(await ctx.findTools(work.tools, task));
-  const request = [setting, describeWork(cells), tools, codeRequest(task, mayBeDone)].filter(Boolean).join("\n\n");
+  const isSmall = await isSmallModel(ctx);
+  const examples = isSmall && setting.includes("pd.read_csv(") && pandasExamples;
+  const request = [setting, examples, describeWork(cells), tools, codeRequest(task, mayBeDone)]
+    .filter(Boolean)
+    .join("\n\n");
   const images = await plotsOf(ctx, done.slice(-1));
   const tries: { role: "assistant" | "user"; content: string }[] = [];
   for (let attempt = 1; ; attempt++) {
     // A small model that is not sampled answers an error with the same code.
-    const config = attempt > 1 && (await isSmallModel(ctx)) ? { llm: { temperature: 0.7 } } : undefined;
+    const hasFailed = cells.some((cell) => cell.task === task && cell.error !== undefined);
+    const config = isSmall && hasFailed ? { llm: { temperature: 0.7 } } : undefined;
     // The tools are for the code to call, and not for the model.
     const reply =
       (attempt === 1 && first) || (await ctx.ask([...ctx.history, request, ...tries], { tools: [], images, config }));
@@ -64,7 +69,9 @@ export async function doTask(
     cells.push({ ...cell, task });
     await saveNotebook(work);
     if (cell.error === undefined || attempt === maxAttempts) return cell;
-    tries.push({ role: "assistant", content: reply }, { role: "user", content: retryRequest(cell) });
+    // Shown its own wrong idea, it keeps to it. So it mends only a slip, and otherwise starts afresh.
+    if (isSmall && !/^(ModuleNotFound|Import|Name|Syntax)Error/m.test(cell.error)) tries.length = 0;
+    else tries.push({ role: "assistant", content: reply }, { role: "user", content: retryRequest(cell) });
   }
 }
 

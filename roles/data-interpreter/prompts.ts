@@ -45,6 +45,13 @@ export function describeWork(attempts: readonly Attempt[]): string {
     : `This code has already run, and its variables still exist:\n\n${worked.map(describeCell).join("\n\n")}`;
 }
 
+/** Without these, a small model takes the largest row for the largest total, and derives what a column already holds. */
+export const pandasExamples = `Use the listed columns as they are, and keep the code short. Examples, on other data:
+Which item sold most? print("Top item:", df.groupby("item")["sold"].sum().nlargest(1).to_dict())
+Which row is dearest? print("Dearest:", df.loc[df["price"].idxmax()].to_dict())
+How much in all in Oslo? both = df.merge(shops, on="shop"); print("Total:", both[both["city"] == "Oslo"]["sold"].sum())
+What share of paid ones took over 5 days? print("Percent:", (df[df["state"] == "paid"]["days"] > 5).mean() * 100)`;
+
 export function codeRequest(task: string, mayBeDone: boolean): string {
   // A small model that hears of plots draws one.
   const plots = /plot|chart|graph|draw|visuali|histogram|diagram/i.test(task)

@@ -16,7 +16,7 @@ interface Planner extends Actor {
   readonly review: boolean;
   act(ctx: ActionContext, action: Action): ActionResult | Promise<ActionResult>;
   briefing(ctx: ActionContext): string | Promise<string>;
-  /** The instructions of a first plan that needs no model, in their order. Undefined leaves it to the model. */
+  /** The instructions of a plan that needs no model, while no task is done. Undefined leaves it to the model. */
   firstTasks?(ctx: ActionContext): Promise<readonly string[] | undefined>;
   conclude(ctx: ActionContext, plan: Plan): ActionResult | Promise<ActionResult>;
 }
@@ -82,13 +82,15 @@ async function draft(ctx: LiveContext, role: Planner, plan: Plan): Promise<Plan>
         `Raise maxReplans and resume, or reword the request. It ended with: ${clip(ctx.scrub(failed.result ?? ""), 600)}`,
     );
   }
-  const given =
-    plan.tasks.length + plan.failures.length === 0 && plan.feedback === undefined
-      ? await role.firstTasks?.(ctx)
-      : undefined;
+  // Once a person has had a say, or a task is done, only the model can tell what is left.
+  const isFromStart = !plan.objections && !plan.tasks.some(({ status }) => status === "done");
+  const given = isFromStart ? await role.firstTasks?.(ctx) : undefined;
+  const failures = failed
+    ? [...plan.failures, { instruction: failed.instruction, result: failed.result }]
+    : plan.failures;
   if (given?.length) {
     const drafts = given.map((instruction, id) => ({ id, instruction, needs: [] }));
-    return { ...plan, tasks: inWrittenOrder([], drafts), inReview: role.review || undefined };
+    return { ...plan, tasks: inWrittenOrder([], drafts), failures, inReview: role.review || undefined };
   }
   const names = [...new Set(actions.map(({ name }) => name))];
   const menu = actions.map(({ name, instruction }) => `- ${name}${instruction ? `: ${instruction}` : ""}`);
@@ -118,7 +120,7 @@ async function draft(ctx: LiveContext, role: Planner, plan: Plan): Promise<Plan>
   return {
     ...plan,
     tasks: revised,
-    failures: failed ? [...plan.failures, { instruction: failed.instruction, result: failed.result }] : plan.failures,
+    failures,
     inReview: role.review || undefined,
     feedback: undefined,
   };

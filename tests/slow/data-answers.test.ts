@@ -98,6 +98,14 @@ describe.skipIf(!hasSandbox)("the DataInterpreter's answer", () => {
     expect(model.calls[2].prompt).toContain('not in words such as "nine thousand"');
   });
 
+  test("comes from fresh samples when a small model's idea fails, with no new plan", async () => {
+    const wrong = py("{}['closed']");
+    const { team, model, david } = analyst([wrong, wrong, py("print(9)"), "9"], { maxAttempts: 2 }, small);
+    expect((await team.run({ idea })).output).toBe("9");
+    const again = { prompt: model.calls[0].prompt, temperature: 0.7 };
+    expect([model.calls.slice(1, 3), david.plan.failures.length]).toMatchObject([[again, again], 1]);
+  });
+
   test("comes from a plan if a small model is given maxTasks", async () => {
     const { team, david } = analyst([plan("Count"), py("print(9)"), "9"], { maxTasks: 2 }, small);
     await team.run({ idea });

@@ -78,6 +78,37 @@ export const trips = rows(90, () => ({
 
 export const bikes = rows(12, (number) => ({ bike_id: number, kind: pick(["city", "electric", "cargo"]) }));
 
+export const weather = rows(160, () => ({
+  date: date(2023),
+  region: pick(["Highlands", "Lowlands", "Islands"]),
+  rain_mm: decimal(0, 35),
+  wind_kmh: sometimes(int(2, 90)),
+}));
+
+export const flats = rows(130, (number) => ({
+  flat: number,
+  district: pick(["Oldtown", "Riverside", "Hillcrest"]),
+  rooms: int(1, 5),
+  area_m2: decimal(25, 140),
+  furnished: pick(["yes", "no"]),
+  rent: int(60, 260) * 10,
+}));
+
+export const parcels = rows(170, (number) => ({
+  parcel: 9000 + number,
+  sent: date(2024),
+  depot_id: int(1, 15),
+  carrier: pick(["Swift", "Atlas", "Comet", "Pelican"]),
+  weight_kg: decimal(1, 30),
+  fee: decimal(4, 45),
+}));
+
+export const depots = rows(15, (number) => ({
+  depot_id: number,
+  zone: pick(["coastal", "inland", "alpine"]),
+  docks: int(2, 9),
+}));
+
 /** With a semicolon, decimals have a comma, as in a file that a German Excel saves. */
 export function csv(table: readonly Row[], separator = ","): string {
   const cell = (value: Row[string]): string =>
