@@ -243,6 +243,7 @@ describe("a bug report", () => {
   test.each([
     ["f(-1) returns 3, but should raise ValueError", ["f(-1) should raise ValueError"]],
     ["f(-1) raises KeyError instead of ValueError", ["f(-1) should raise ValueError"]],
+    ["With xs = load('a') and n = 2, f(xs, n) gives 3 where I expect 4.", ["xs = load('a')\nn = 2\nf(xs, n) == 4"]],
     ["f(1) returns 3 instead of 4, and f(2) returns 5 instead of 6", ["f(1) == 4", "f(2) == 6"]],
     [
       `${fenced("from shop import Cart\ncart = Cart()\ncart.add('a', 2)\nprint(cart.total())", "python")}\nThis prints 3, but it should print 4.`,

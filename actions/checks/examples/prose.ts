@@ -11,6 +11,7 @@ import {
   inLanguage,
   isValue,
   longestCode,
+  valueAt,
   variablesIn,
 } from "./syntax.js";
 
@@ -32,6 +33,7 @@ export function readProse(request: Request, lineStart: number, session: Session,
   const assigned = /^(?:(?:const|let) )?[A-Za-z_]\w* = (.+)$/.exec(line)?.[1];
   if (assigned && isValue(assigned, language)) session.add(inLanguage(line, language));
   else session.forget(/^(\w+)(?:[.[]| ?[-+*/]?=(?!=))/.exec(line)?.[1] ?? "");
+  if (!request.documented(lineStart)) addGiven(line, language, session);
   for (const { 0: head, index } of text.slice(lineStart, lineEnd).matchAll(callStart)) {
     const start = lineStart + index;
     const isSpaced = head.endsWith(" (");
@@ -64,6 +66,20 @@ export function readProse(request: Request, lineStart: number, session: Session,
     if (end > lineEnd) lineEnd = endOfLine(text, end);
   }
   return lineEnd + 1;
+}
+
+/** The variables of a sentence such as "With xs = load('a'), f(xs) gives 3". */
+function addGiven(line: string, language: Language, session: Session): void {
+  for (const { 0: lead, 1: name, index } of line.matchAll(
+    /\b(?:with|given|after|and) `?(?:const |let )?([a-z_]\w*) = /gi,
+  )) {
+    const rest = line.slice(index + lead.length);
+    const callee = /^(?:new )?[A-Za-z_$][\w$.]*\(/.exec(rest)?.[0];
+    const value = callee ? rest.slice(0, afterCall(rest, callee.length - 1) ?? 0) : valueAt(rest, language);
+    const isWhole = value && /^`?(?:[,:;]| and | then )/.test(rest.slice(value.length));
+    if (!isWhole || !session.defines(variablesIn(value, language))) continue;
+    session.add(inLanguage(`${language === "python" ? "" : "const "}${name} = ${value}`, language));
+  }
 }
 
 /** "Expected 4 from f(1)". */
