@@ -1,9 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { isRight } from "../bench/eval/data/grade.js";
+import { objectionTo } from "../roles/data-interpreter/evidence.js";
 import { figuresIn, isAmong, numbersIn } from "../roles/data-interpreter/figures.js";
 
 const unsupported = (answer, output) =>
-  figuresIn(answer)
+  figuresIn(answer, output)
     .filter((figure) => !isAmong(figure, numbersIn(output)))
     .map(({ text }) => text);
 
@@ -22,6 +23,16 @@ describe("a figure in the DataInterpreter's answer", () => {
     ["They are 120 and 240.", "North,120,240"],
     ["On 05.03.2024, or March 5, 2024.", "2024-03-05"],
     ["p = .03", "0.0312"],
+    ["It is 37.5%.", "37.5"],
+    ["It is 0.25%.", "rate (%) 0.25"],
+    ["It is $5 million.", "revenue_millions 5"],
+    ["It is 5m long.", "5"],
+    ["On March 15 120 units were sold.", "2024-03-15 120"],
+    ["It is $1{,}234.5$, or $1\\,234.5$, or $25.3\\%$.", "1234.5 0.253"],
+    ["It is significant (p < 0.05).", "0.0003"],
+    ["The p-value of 0.0003 is less than the usual 0.05.", "0.0003"],
+    ["p > .05", "0.4"],
+    ["They are 37.5% and 62.5%, and add up to 100%.", "37.5 62.5"],
     ["1. Q3 is the 2nd\n2) See plot-3f9a-1.png", ""],
   ])("is accepted: %j after %j", (answer, output) => expect(unsupported(answer, output)).toEqual([]));
 
@@ -39,7 +50,46 @@ describe("a figure in the DataInterpreter's answer", () => {
     ["It is USD500.", "", "500"],
     ["总数是500。", "", "500"],
     ["42.", "", "42"],
+    ["42. That is the total.", "", "42"],
+    ["It is Rs9000.", "", "9000"],
+    ["It is JPY777.", "", "777"],
+    ["It is $5 million.", "5", "5 million"],
+    ["It is 0.25%.", "rate 0.25", "0.25%"],
+    ["It is 234.", "total 1,234", "234"],
+    ["p < 0.05", "0.4", "0.05"],
+    ["p > 0.05", "0.0003", "0.05"],
   ])("is refused: %j after %j", (answer, output, figure) => expect(unsupported(answer, output)).toEqual([figure]));
+});
+
+describe("the objection to an answer", () => {
+  const reasonFor = (answer, { code = "", computed = [37.5], request = "Total sales by region?", barred = "" }) =>
+    objectionTo(
+      answer,
+      request,
+      { values: [], words: [], computed, copied: [120, 240, 310], cells: [{ code, output: "" }] },
+      { given: [], background: "", barred: figuresIn(barred) },
+    )?.reason;
+  const onlyCopies = "it only copies 120; 240; 310 from single rows of the data";
+
+  test.each([
+    ["The 3 regions: 120, 240, 310.", { computed: [3] }, onlyCopies],
+    ["In 2024: 120, 240, 310.", { computed: [2024] }, onlyCopies],
+    ["Growth was 2%.", { code: "round(x, 2)" }, "no code produced 2%"],
+    ["It is 2 million.", { code: "round(x, 2)" }, "no code produced 2 million"],
+    ["It is 100%.", { code: "x.sum(axis=1)*100" }, "no code produced 100%"],
+    ["It is 9999.", { code: "total = 9999\nprint(total)", computed: [9999], barred: "9999" }, "no code produced 9999"],
+  ])("is raised: %j with %j", (answer, options, reason) => expect(reasonFor(answer, options)).toBe(reason));
+
+  test.each([
+    ["It is 670 (120 + 240 + 310).", { computed: [670] }],
+    ["There are 3: 120, 240 and 310.", { computed: [3], request: "How many are large?" }],
+    ["It is 0.25%.", { code: "print(x * 100)", computed: [0.25] }],
+    ["It is 5 million.", { code: "print(x / 1_000_000)", computed: [5] }],
+    ["37.5% are above 5%, or 2 million.", { code: "df[(df.gain > 5) | (df.sales > 2_000_000)]" }],
+    ["The top 10% have 37.5.", { code: "share = 0.1" }],
+    ["37.5 took over 365 days.", { code: "limit = 365\nprint((df.days > limit).mean())", barred: "365" }],
+    ["It is 37.5 in 2024.", { code: "df[df.day >= '2024-01-01']", barred: "2024" }],
+  ])("is not raised: %j with %j", (answer, options) => expect(reasonFor(answer, options)).toBeUndefined());
 });
 
 test("the eval of the DataInterpreter accepts only the right values under the right labels", () => {

@@ -1,7 +1,8 @@
 import { codeBlocks, TroupeError } from "../../src/index.js";
 import { doTask, isSmallModel, requirementOf, saveNotebook, type Work } from "./analysis.js";
-import { type Evidence, evidenceOf, literalsOf, objectionTo } from "./evidence.js";
+import { type Evidence, evidenceOf, objectionTo } from "./evidence.js";
 import { type Figure, figuresIn, isAmong, numbersIn } from "./figures.js";
+import { literalsOf } from "./literals.js";
 import { plotsOf } from "./plots.js";
 import { answerRequest, correctionRequest, missingFigures } from "./prompts.js";
 import { describeValues, readVariables, valuesIn } from "./values.js";
@@ -13,7 +14,7 @@ export async function writeAnswer(work: Work): Promise<string> {
   const requirement = requirementOf(ctx);
   const said = [requirement, ...ctx.history.map(({ content }) => content)].join("\n");
   const given = [...numbersIn(said), ...figuresIn(said).flatMap(({ readings }) => readings.map(({ value }) => value))];
-  const settings = literalsOf(cells.filter(({ error }) => error === undefined));
+  const background = `${said}\n${analysis.setting}`;
   const isSmall = await isSmallModel(ctx);
   // A small model makes 10.00 of 9.958124999999999.
   const mayRound = isSmall && !/decimal|digit|precis|exact/i.test(requirement);
@@ -26,7 +27,7 @@ export async function writeAnswer(work: Work): Promise<string> {
 
   let answer = await ask();
   for (let returns = 0; ; returns++) {
-    const objection = objectionTo(answer, requirement, evidence, { given, settings, barred });
+    const objection = objectionTo(answer, requirement, evidence, { given, background, barred });
     if (!objection) {
       await saveNotebook(work, { values: describeValues(evidence.values), answer });
       return answer;
@@ -60,5 +61,5 @@ async function gather({ ctx, analysis: { cells, tables = [] } }: Work): Promise<
   const written = cells.filter(({ isReading }) => !isReading);
   // It stays among the cells, or the next one would have to rebuild the session.
   if (reading) cells.push({ ...reading, task: "", isReading: true });
-  return evidenceOf(ctx, written, valuesIn(reading), tables);
+  return evidenceOf(ctx, written, valuesIn(reading), tables, requirementOf(ctx));
 }

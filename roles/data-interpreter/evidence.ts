@@ -1,5 +1,6 @@
 import type { ActionContext, Cell } from "../../src/index.js";
 import { type Figure, figuresIn, figuresInWords, isAmong, nearestTo, numbersIn, rounded } from "./figures.js";
+import { isSetting, operandsOf } from "./literals.js";
 import { rowsIn } from "./tables.js";
 import { unprinted, type Value } from "./values.js";
 
@@ -13,6 +14,8 @@ export interface Evidence {
   readonly copied: readonly number[];
   /** Words for numbers that are in the data, as in the name of a street. */
   readonly words: readonly string[];
+  /** The cells that worked, whose numbers an answer may name. */
+  readonly cells: readonly Cell[];
 }
 
 /** Why an answer is sent back. */
@@ -30,9 +33,12 @@ export async function evidenceOf(
   cells: readonly Cell[],
   variables: readonly Value[],
   tables: readonly string[],
+  request: string,
 ): Promise<Evidence> {
   const texts = [...variables.map(({ text }) => text), ...cells.map(({ output }) => output)];
-  const rows = await rowsIn(ctx, texts, tables);
+  // A median is the value of some row, so a table of medians can look just like part of the file.
+  const inPart = !cells.some(({ code }) => /median|quantile/.test(code));
+  const rows = await rowsIn(ctx, texts, tables, { request, inPart });
   const numbers = (areRows: boolean): number[] =>
     texts.flatMap((text, index) => {
       const rowLines = new Set(rows[index]?.lines);
@@ -45,20 +51,15 @@ export async function evidenceOf(
     computed: numbers(false),
     copied: numbers(true),
     words: texts.flatMap(figuresInWords),
+    cells: cells.filter(({ error }) => error === undefined),
   };
-}
-
-/** The numbers that code itself states, such as a threshold. Comments do not count, and nor by default do strings. */
-export function literalsOf(cells: readonly Cell[], { inStrings = false } = {}): number[] {
-  const textOrComment = /("""[\s\S]*?"""|'''[\s\S]*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|#.*/g;
-  return cells.flatMap(({ code }) => numbersIn(code.replace(textOrComment, inStrings ? "$1" : " ")));
 }
 
 interface Allowances {
   /** The numbers of the request and the conversation. */
   readonly given: readonly number[];
-  /** The numbers in the code, which an answer may name but not round to. */
-  readonly settings: readonly number[];
+  /** The conversation and the description of the files, which may give the unit of a column. */
+  readonly background: string;
   /** Figures that were sent back and then typed into a cell, so that printing them proved nothing. */
   readonly barred: readonly Figure[];
 }
@@ -66,14 +67,16 @@ interface Allowances {
 export function objectionTo(
   answer: string,
   requirement: string,
-  { computed, copied, words }: Evidence,
-  { given, settings, barred }: Allowances,
+  { computed, copied, words, cells }: Evidence,
+  { given, background, barred }: Allowances,
 ): Objection | undefined {
-  const isSetting = ({ readings }: Figure): boolean =>
-    readings.some(({ value }) => settings.some((number) => Math.abs(number - value) < 1e-12));
-  const stated = figuresIn(answer).filter((figure) => !isAmong(figure, given) && !isSetting(figure));
-  const isBarred = ({ readings }: Figure): boolean =>
-    barred.some((figure) => figure.readings[0]?.value === readings[0]?.value);
+  const operands = operandsOf(cells);
+  const isBarred = (figure: Figure): boolean =>
+    barred.some(({ readings }) => readings[0]?.value === figure.readings[0]?.value) && !isAmong(figure, operands);
+  const context = [background, ...cells.flatMap(({ code, output }) => [code, output])].join("\n");
+  const stated = figuresIn(answer, context).filter(
+    (figure) => !isAmong(figure, given) && (isBarred(figure) || !isSetting(figure, cells)),
+  );
   const invented = stated.filter((each) => isBarred(each) || !(isAmong(each, computed) || isAmong(each, copied)));
   if (invented.length > 0) {
     const near = invented.map((figure) => (isBarred(figure) ? undefined : nearestTo(figure, computed)));
@@ -84,9 +87,19 @@ export function objectionTo(
   const inWords = figuresInWords(answer).find((word) => !known.includes(word));
   if (inWords && !/\bwords\b/i.test(requirement))
     return { figures: [], reason: `its figures must be in digits, and not in words such as "${inWords}"` };
-  if (stated.length === 0 || !aggregates.test(requirement) || stated.some((each) => isAmong(each, computed)))
-    return undefined;
-  return { figures: stated, reason: `it only copies ${listOf(stated)} from single rows of the data` };
+  const copies = stated.filter((each) => !isAmong(each, computed));
+  if (copies.length === 0 || !aggregates.test(requirement)) return undefined;
+  if (stated.some((each) => !copies.includes(each) && mayBeAggregate(each, copies, requirement))) return undefined;
+  return { figures: copies, reason: `it only copies ${listOf(copies)} from single rows of the data` };
+}
+
+/** Rows may be quoted beside a result. A year is none, and nor is the 3 in "The 3 regions: 120, 240, 310". */
+function mayBeAggregate({ text, readings }: Figure, copies: readonly Figure[], requirement: string): boolean {
+  const value = readings[0]?.value ?? 0;
+  if (/^(19|20)\d\d$/.test(text)) return false;
+  if (copies.length === 1 || !/^\d+$/.test(text) || /\b(counts?|how many|number of)\b/i.test(requirement)) return true;
+  // No sum or mean of rows is less than all of them.
+  return copies.some((copy) => copy.readings.some((reading) => reading.value <= value));
 }
 
 function listOf(figures: readonly Figure[]): string {

@@ -52,6 +52,33 @@ describe.skipIf(!hasSandbox)("the DataInterpreter's answer", () => {
     expect(model.calls[4].prompt).toContain("'West': 8020");
   });
 
+  test("is sent back when it gives some columns of rows as the totals, but not as the medians", async () => {
+    const table = String.raw`print("  region  revenue\n0  North  2400\n1  South  1900\n2   West  2860")`;
+    const { team } = analyst([plan("Sum"), py(table), january, january], { maxAttempts: 1 });
+    await expect(team.run({ idea })).rejects.toThrow("only copies 2400; 1900; 2860");
+    const medians = analyst([py(`from statistics import median\n${table}`), january], {}, small, { storage: "again" });
+    expect((await medians.team.run({ idea: "The median revenue of each region?" })).output).toBe(january);
+  });
+
+  test.each([
+    ["Which order has the highest total?", "Order 1042, with 980.50.", "Order 1042"],
+    ["How many units were in order 1042?", "It had 17.", "It had 17"],
+    ["Which region has the highest total?", "North, with 980.50.", "only copies 980.50"],
+    ["How many units went to North?", "It had 17.", "only copies 17"],
+  ])("may be a single row only if one is asked for: %s", async (idea, answer, outcome) => {
+    write("workspace/sales.csv", "order_id,region,units,total\n1041,North,4,20.25\n1042,North,17,980.50\n");
+    const code = "print(1, *open('sales.csv').read().split()[2].split(','))";
+    const { team } = analyst([plan("Find"), py(code), answer, answer], { maxAttempts: 1 });
+    expect(await team.run({ idea }).then(({ output }) => output, String)).toContain(outcome);
+  });
+
+  test("may name a threshold that a correcting cell uses", async () => {
+    const answer = "6 months made over 2,000.";
+    const count = py("print(sum(int(row['revenue']) > 2000 for row in rows))");
+    const { team } = analyst([plan("Count"), py(load), answer, count, answer], { maxAttempts: 1 });
+    expect((await team.run({ idea: "How many months were good?" })).output).toBe(answer);
+  });
+
   test("may quote rows when the request is for rows, and figures of the request and the code", async () => {
     const answer = "In 2031, with a limit of 2,500, West made 2860 in January.";
     const { team } = analyst([plan("Show"), py(`${printTable}\nif len(rows) > 2500: print('long')`), answer]);
