@@ -63,9 +63,9 @@ describe.skipIf(!hasSandbox)("the tasks in repositories", () => {
     javascript: 'for (const name of (await import("node:fs")).readdirSync("test")) same(run("test/" + name)[0], 0);',
   };
 
-  test("are ten bugs of one line, reported with no source file's name, and four features", () => {
+  test("are thirteen bugs of one line, reported with no source file's name, and four features", () => {
     const bugs = changes.filter(({ plant }) => plant);
-    expect([bugs.length, changes.length]).toEqual([10, 14]);
+    expect([bugs.length, changes.length]).toEqual([13, 17]);
     for (const { idea, plant, repository } of bugs) {
       expect(Object.values(plant)).toEqual([
         [{ old: expect.stringMatching(/^.+$/), new: expect.stringMatching(/^.+$/) }],

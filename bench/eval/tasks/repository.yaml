@@ -753,6 +753,63 @@
     same(order("Yew 0-0 Elm\nOak 2-2 Fir"), ["Fir", "Oak", "Elm", "Yew"])
     same(order("Ash 2-0 Elm\nOak 5-4 Fir"), ["Ash", "Oak", "Fir", "Elm"])
 
+- name: bug-11
+  language: javascript
+  idea: |-
+    Our accountant says that the tax is sometimes a cent short. 20% of 9.99 is 1.998, so 2.00, but
+
+        new Invoice({ date: "2025-03-03", taxPercent: 20 }).add({ name: "Book", price: "9.99" }).tax()
+
+    returns 199 and not 200.
+  repository: *billing
+  plant:
+    src/money.js:
+      - { old: "Math.round((cents * percent) / 100)", new: "Math.floor((cents * percent) / 100)" }
+  tests: |
+    const { Invoice, formatMoney } = await import("./src/index.js");
+    const of = (price, taxPercent, quantity) => new Invoice({ date: "2025-03-03", taxPercent }).add({ name: "Book", price, quantity });
+    same([of("9.99", 20).tax(), of("9.99", 20).total()], [200, 1199]);
+    same([of("10.01", 20), of("10.00", 20), of("3.40", 7), of("3.30", 7), of("5.00", 0)].map((invoice) => invoice.tax()), [200, 200, 24, 23, 0]);
+    same([of("0.99", 0, 12).subtotal(), of("0.99", 0, 22).subtotal()], [1129, 2069]);
+    same(formatMoney(1199), "11.99");
+
+- name: bug-12
+  language: python
+  idea: >-
+    Ash went three games without losing, but their record vanished when they lost.
+    longest_unbeaten(parse_results("Ash 1-0 Elm\nOak 1-1 Ash\nAsh 2-0 Fir\nElm 2-1 Ash"), "Ash") returns 0. It should be 3.
+  repository: *league
+  plant:
+    league/form.py:
+      - { old: "best = max(best, run)", new: "best = run" }
+  tests: |
+    from league import form, longest_unbeaten, parse_results
+    same(longest_unbeaten(parse_results("Ash 1-0 Elm\nOak 1-1 Ash\nAsh 2-0 Fir\nElm 2-1 Ash"), "Ash"), 3)
+    season = lambda letters: parse_results("\n".join(f"Ash {'LDW'.index(letter)}-1 Elm" for letter in letters))
+    same([longest_unbeaten(season(letters), "Ash") for letters in ("WLDWLW", "WLWDDW", "DWLLWL", "LL", "WD", "")], [2, 4, 2, 0, 2, 0])
+    same((longest_unbeaten(season("LDWL"), "Elm"), form(season("LDWL"), "Ash")), (2, "LDWL"))
+
+- name: bug-13
+  language: python
+  idea: |-
+    I have just enough eggs at home and the list still mentions them:
+
+    >>> still_needed([Recipe("Omelette", 1, ["3 eggs", "50 g cheese"])], ["3 eggs"])
+    ['50 g cheese', '0 eggs']
+
+    Only the cheese should be there.
+  repository: *pantry
+  plant:
+    pantry/shopping.py:
+      - { old: "if item.amount > 0:", new: "if item.amount >= 0:" }
+  tests: |
+    from pantry import Recipe, shopping_list, still_needed
+    of = lambda *lines: [Recipe("A", 1, [line]) for line in lines]
+    same(still_needed([Recipe("Omelette", 1, ["3 eggs", "50 g cheese"])], ["3 eggs"]), ["50 g cheese"])
+    same(still_needed(of("500 g rice", "1/2 kg rice", "1 tbsp oil"), ["1 kg rice", "3 tsp oil"]), [])
+    same(still_needed(of("2 eggs", "1 l milk", "10 plums"), ["6 eggs", "750 ml milk"]), ["1/4 l milk", "10 plums"])
+    same(shopping_list(of("3 eggs", "1/2 tsp salt")), ["3 eggs", "1/2 tsp salt"])
+
 - name: feature-1
   language: python
   idea: >-
