@@ -1,5 +1,5 @@
 // The DataInterpreter on ten questions about CSV files, with the configured model.
-//   npx tsx bench/eval/data/main.ts [--only a,b] [--keep DIR] [--config FILE]
+//   npx tsx bench/eval/data/main.ts [--practice | --only a,b] [--keep DIR] [--config FILE]
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -8,7 +8,9 @@ import { Team, TroupeError } from "troupe";
 import { DataInterpreter } from "troupe/roles";
 import { isUsageError } from "../../../src/run/errors.js";
 import { isRight } from "./grade.js";
-import { practice, type Question, scored } from "./questions.js";
+import { practice } from "./practice.js";
+import type { Question } from "./questions.js";
+import { scored } from "./scored.js";
 
 function questionNamed(name: string): Question {
   const all = [...scored, ...practice];
@@ -42,11 +44,12 @@ async function ask(question: Question, folder: string): Promise<boolean> {
 }
 
 const text = { type: "string" } as const;
-const { only, keep, config } = parseArgs({ options: { only: text, keep: text, config: text } }).values;
+const options = { practice: { type: "boolean" }, only: text, keep: text, config: text } as const;
+const { only, keep, config, ...flags } = parseArgs({ options }).values;
 if (config !== undefined) process.env.TROUPE_CONFIG = resolve(config);
 const root = keep === undefined ? await mkdtemp(join(tmpdir(), "troupe-eval-")) : resolve(keep);
 try {
-  const questions = only?.split(",").map((name) => questionNamed(name.trim())) ?? scored;
+  const questions = only?.split(",").map((name) => questionNamed(name.trim())) ?? (flags.practice ? practice : scored);
   let right = 0;
   for (const question of questions) if (await ask(question, join(root, question.name))) right++;
   console.log(`${right} of ${questions.length} right`);
