@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { gunzipSync } from "node:zlib";
@@ -30,24 +31,42 @@ const taskSchema = z
 
 export type Edits = z.infer<typeof editsSchema>;
 export type Task = z.infer<typeof taskSchema> & {
-  /** For a task that is one function: its name, and the code that its body would follow. */
-  readonly stub?: { readonly name: string; readonly code: string };
+  /** For a task that is one function: its name, the code that its body would follow, and the test that `tests` runs. */
+  readonly stub?: { readonly name: string; readonly code: string; readonly test: string };
 };
 
 /** The tasks of a file: HumanEval's JSON Lines, zipped or not, or else a YAML list. */
 export function readCases(file: string): Task[] {
   try {
-    const bytes = readFileSync(file);
-    const text = new TextDecoder().decode(file.endsWith(".gz") ? gunzipSync(bytes) : bytes);
-    const tasks = /\.jsonl(\.gz)?$/i.test(file)
-      ? problemsIn(text)
-      : checked(z.array(taskSchema), parse(text)).map((task) => withFolder(task, dirname(file)));
+    const tasks = tasksIn(textOf(file), file);
     if (tasks.length === 0) throw new Error("It has no cases.");
     const twice = tasks.find(({ name }, at) => tasks.findIndex((other) => other.name === name) < at);
     if (twice) throw new Error(`Two cases are named ${twice.name}. Rename one.`);
     return tasks;
   } catch (error) {
     throw new TroupeError("INVALID_ARGUMENT", `The cases in ${file} cannot be used. ${(error as Error).message}`);
+  }
+}
+
+function textOf(file: string): string {
+  const saved = readFileSync(file);
+  const bytes = /\.gz$/i.test(file) ? gunzipSync(saved) : saved;
+  if (!isUtf8(bytes) || bytes.includes(0)) throw new Error("It is not UTF-8 text. Save it as UTF-8.");
+  return new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
+}
+
+function tasksIn(text: string, file: string): Task[] {
+  const isJsonLines = /\.jsonl(\.gz)?$/i.test(file);
+  if (/^\s*```/.test(text)) throw new Error("Take out the ``` lines around it.");
+  if (isJsonLines && /^\s*\[/.test(text)) throw new Error("It is a JSON array. Put one object on each line.");
+  if (isJsonLines) return problemsIn(text);
+  try {
+    return checked(z.array(taskSchema), parse(text) ?? []).map((task) => withFolder(task, dirname(file)));
+  } catch (error) {
+    // The parser's own message points at what looks like a plain space.
+    const line = text.split("\n").findIndex((each) => /^ *(- *)?([\w./-]+:)?\u00a0/.test(each)) + 1;
+    if (line === 0) throw error;
+    throw new Error(`${(error as Error).message}\nLine ${line} has a non-breaking space. Replace it with a plain one.`);
   }
 }
 

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { cp, lstat, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
-import { Action, type ActionContext, type Execution, Role, Team, TroupeError } from "troupe";
+import { Action, type ActionContext, type Execution, Role, Team } from "troupe";
 import type { Task } from "./cases.js";
 
 // What a task's tests may call. `run` gives a script's exit code and lines of output, and `scratch` the path of a new
@@ -85,14 +85,6 @@ export async function grade({ language, tests }: Pick<Task, "language" | "tests"
     return { passed: false, failure: failure || "The tests did not run to their end." };
   } finally {
     await rm(workspace, { recursive: true, force: true });
-  }
-}
-
-/** Fails before a model is paid if no tests could pass here. */
-export async function checkSandbox(tasks: readonly Task[]): Promise<void> {
-  for (const language of new Set(tasks.map((task) => task.language))) {
-    const { passed, failure } = await grade({ language, tests: "" });
-    if (!passed) throw new TroupeError("NO_SANDBOX", `The sandbox cannot run ${language}: ${failure}`);
   }
 }
 

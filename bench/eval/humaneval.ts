@@ -33,6 +33,6 @@ exec(test, checker)
 checker["check"](getattr(solution, name))
 `,
     solution: { "solution.py": prompt + canonical_solution },
-    stub: { name: entry_point, code: prompt },
+    stub: { name: entry_point, code: prompt, test },
   };
 }

@@ -5,8 +5,8 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { arms } from "./arms.js";
 import { attempt, isSetupError } from "./attempt.js";
+import { checkTasks } from "./check-tasks.js";
 import { type Flags, readFlags } from "./flags.js";
-import { checkSandbox } from "./hidden-tests.js";
 import { lineOf, tablesOf } from "./print.js";
 import { Results } from "./results.js";
 import { summarize } from "./summary.js";
@@ -17,7 +17,7 @@ async function evaluate({ chosen, minutes, keep, config, json, ...flags }: Flags
   const progress = json ? console.error : console.log;
   const earlier = results.of(chosen).length;
   if (flags.results !== undefined) progress(`${flags.results} has ${earlier} finished attempts at these tasks.`);
-  if (flags.arms.length > 0) await checkSandbox(chosen);
+  if (flags.arms.length > 0) await checkTasks(chosen);
   const root = keep === undefined ? await mkdtemp(join(tmpdir(), "troupe-eval-")) : resolve(keep);
   const deadline = performance.now() + minutes * 60_000;
   try {

@@ -5,6 +5,7 @@ import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { attempt } from "../../bench/eval/attempt.js";
 import { readCases } from "../../bench/eval/cases.js";
+import { checkTasks } from "../../bench/eval/check-tasks.js";
 import { company } from "../../bench/eval/company.js";
 import { commitAll, git } from "../../bench/eval/git.js";
 import { tablesOf } from "../../bench/eval/print.js";
@@ -42,11 +43,27 @@ describe("a file of cases", () => {
   test.each([
     ["a.jsonl", lines(problem, { task_id: "b" }), /Line 2.*prompt/s],
     ["a.jsonl", lines(problem, problem), /Two cases are named mine-1/],
-    ["a.yaml", "[]", /no cases/],
+    ["a.jsonl", JSON.stringify([problem], null, 2), /one object on each line/],
+    ["a.jsonl", block(lines(problem)), /Take out the ``` lines/],
+    ["a.yaml", Buffer.from("- idea: café", "latin1"), /not UTF-8/],
+    ["a.yaml", "- name: a\n  language:\u00a0python\n  idea: b", /Line 2 has a non-breaking space/],
+    ["a.yaml", "", /no cases/],
     ["a.yaml", "- {name: a, language: python, idea: b, tests: c, repository: gone}", /gone, is not a folder/],
     ["a.yaml", "- {name: a, language: python, idea: b, tests: c, repository: {../x.py: d}}", /repository/],
   ])("is refused with the reason: %#", (name, content, reason) => {
     expect(() => casesOf(name, content)).toThrow(reason);
+  });
+
+  test("is the same with CR line ends", () => {
+    const yaml = "# Mine\n- name: a\n  language: python\n  idea: b\n  tests: |\n    c\n    d\n";
+    expect(casesOf("a.yaml", yaml.replaceAll("\n", "\r"))).toEqual(casesOf("b.yaml", yaml));
+  });
+
+  test.runIf(hasSandbox).each([
+    ["a.jsonl", lines({ ...problem, prompt: "def\u00a0doubled(ns): pass" }), /the prompt of mine-1: .*U\+00A0/],
+    ["a.yaml", "- {name: a, language: javascript, idea: b, tests: same(1))}", /the tests of a: .*SyntaxError/s],
+  ])("whose code does not parse is refused before any attempt: %s", async (name, content, reason) => {
+    await expect(checkTasks(casesOf(name, content))).rejects.toThrow(reason);
   });
 });
 
