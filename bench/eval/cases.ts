@@ -64,9 +64,9 @@ function tasksIn(text: string, file: string): Task[] {
     return checked(z.array(taskSchema), parse(text) ?? []).map((task) => withFolder(task, dirname(file)));
   } catch (error) {
     // The parser's own message points at what looks like a plain space.
-    const line = text.split("\n").findIndex((each) => /^ *(- *)?([\w./-]+:)?\u00a0/.test(each)) + 1;
+    const line = text.split("\n").findIndex((each) => /^\t|^ *(- *)?([\w./-]+:)?\u00a0/.test(each)) + 1;
     if (line === 0) throw error;
-    throw new Error(`${(error as Error).message}\nLine ${line} has a non-breaking space. Replace it with a plain one.`);
+    throw new Error(`${(error as Error).message}\nLine ${line} has a tab or a non-breaking space. Use plain spaces.`);
   }
 }
 
