@@ -3,7 +3,7 @@
 // docs/embedded-model.md holds the figures.
 import { getLlama, LlamaChatSession } from "node-llama-cpp";
 import { Action, type ActionContext, Role } from "../src/index.js";
-import { sourceOf } from "../src/llm/embedded/source.js";
+import { sourceOf } from "../src/llm/providers/embedded/source.js";
 
 const [model = "granite", ...counts] = process.argv.slice(2);
 const [threads = 1, rounds = 3] = counts.map(Number);

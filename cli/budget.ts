@@ -1,4 +1,4 @@
-import { Runtime } from "../src/agent/runtime.js";
+import { Runtime } from "../src/agent/services.js";
 import { restoreGraph } from "../src/graph/graph-file.js";
 import type { Budget, Usage } from "../src/index.js";
 import { FolderStore } from "../src/store/folder-store.js";

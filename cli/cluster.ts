@@ -1,11 +1,11 @@
 import { Cluster } from "../src/cluster/index.js";
 import type { RunStatus } from "../src/cluster/status.js";
 import { contentOf, type Fields } from "../src/graph/keys.js";
-import { chooseQuestion } from "../src/human/desk.js";
+import { chooseQuestion } from "../src/human/pending-questions.js";
 import type { OpenQuestion, Warning } from "../src/index.js";
-import { listOf } from "../src/run/check.js";
-import { TroupeError } from "../src/run/errors.js";
-import { publicUrl } from "../src/run/secrets.js";
+import { TroupeError } from "../src/util/errors.js";
+import { publicUrl } from "../src/util/secrets.js";
+import { listOf } from "../src/util/validate.js";
 import { type BudgetFlags, capsOf } from "./budget.js";
 import { commandLine, printResult, reportFailure, say, shortPath } from "./print.js";
 import { showProgress } from "./progress.js";

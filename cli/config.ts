@@ -2,17 +2,17 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { Runtime } from "../src/agent/runtime.js";
+import { Runtime } from "../src/agent/services.js";
 import { defaultFiles, shown } from "../src/config/config.js";
 import type { Block } from "../src/config/layer.js";
 import { overlayEntry } from "../src/config/merge.js";
 import type { Model } from "../src/llm/models.js";
 import { type Probe, probeModel } from "../src/llm/probe.js";
-import { messageOf, TroupeError } from "../src/run/errors.js";
 import type { RunEvent } from "../src/run/events.js";
-import { privateFile, privateFolder } from "../src/run/private.js";
-import { publicUrl } from "../src/run/secrets.js";
 import { problemWith } from "../src/tools/mcp-server.js";
+import { messageOf, TroupeError } from "../src/util/errors.js";
+import { privateFile, privateFolder } from "../src/util/file-modes.js";
+import { publicUrl } from "../src/util/secrets.js";
 import { printResult, say } from "./print.js";
 
 interface Section {

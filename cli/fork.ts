@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { Runtime } from "../src/agent/runtime.js";
-import { type Fork, fork } from "../src/record/fork/fork.js";
-import { messageOf, TroupeError } from "../src/run/errors.js";
+import { Runtime } from "../src/agent/services.js";
+import { type Fork, fork } from "../src/history/fork/fork.js";
+import { messageOf, TroupeError } from "../src/util/errors.js";
 import { commandLine, describeUsage, printResult, reportFailure, say, shortPath } from "./print.js";
 
 export interface ForkFlags {

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import type { Human, RunEvent } from "../src/index.js";
+import { FolderSource } from "../src/inspector/folder-source.js";
 import { Live } from "../src/inspector/live.js";
 import { type Inspector, serveInspector } from "../src/inspector/server.js";
-import { Shelf } from "../src/inspector/shelf.js";
 import type { Source } from "../src/inspector/source.js";
-import { messageOf, TroupeError } from "../src/run/errors.js";
+import { messageOf, TroupeError } from "../src/util/errors.js";
 import type { ClusterFlags } from "./cluster.js";
 import { commandLine, say, shortPath } from "./print.js";
 
@@ -29,7 +29,7 @@ export async function sourceOf(folder: string | undefined, flags: ClusterFlags):
     return runsOn(new Cluster(addressOf(flags)), flagsOf(flags));
   }
   if (folder === undefined || folder === defaultFolder || existsSync(folder))
-    return new Shelf([folder ?? defaultFolder]);
+    return new FolderSource([folder ?? defaultFolder]);
   throw new TroupeError(
     "INVALID_ARGUMENT",
     `${folder}: there is no such folder. Give that of a run, or one that holds runs.`,
@@ -58,7 +58,7 @@ export interface Attendant {
 export async function attend(flags: InspectFlags): Promise<Attendant> {
   const folders = [defaultFolder];
   const live = new Live();
-  const inspector = await serveInspector(flags.port ?? 0, { source: new Shelf(folders, live), commandLine });
+  const inspector = await serveInspector(flags.port ?? 0, { source: new FolderSource(folders, live), commandLine });
   return {
     onEvent(event) {
       live.onEvent(event);

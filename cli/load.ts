@@ -4,8 +4,8 @@ import { pathToFileURL } from "node:url";
 import type { Servable } from "../src/cluster/index.js";
 import type { Flow } from "../src/graph/flow.js";
 import type { Fields } from "../src/graph/keys.js";
-import { messageOf, TroupeError } from "../src/run/errors.js";
 import type { Team } from "../src/team/team.js";
+import { messageOf, TroupeError } from "../src/util/errors.js";
 import type { Workflow, WorkflowOptions } from "../src/workflow/index.js";
 
 interface Exports {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { LongTermMemory, namespacesIn } from "../src/memory/long-term-memory.js";
-import { didYouMean, listOf } from "../src/run/check.js";
-import { TroupeError } from "../src/run/errors.js";
+import { TroupeError } from "../src/util/errors.js";
+import { didYouMean, listOf } from "../src/util/validate.js";
 import { printResult } from "./print.js";
 
 interface MemoryFlags {

@@ -1,8 +1,8 @@
 import type { GraphResult, GraphRunOptions } from "../src/graph/index.js";
 import { type Fields, typedInput } from "../src/graph/keys.js";
 import type { Message, RunEvent, StopReason, Team, TeamRunOptions } from "../src/index.js";
-import { listOf } from "../src/run/check.js";
-import { TroupeError } from "../src/run/errors.js";
+import { TroupeError } from "../src/util/errors.js";
+import { listOf } from "../src/util/validate.js";
 import type { Workflow } from "../src/workflow/index.js";
 import { type BudgetFlags, budgetOf, raised, savedCaps } from "./budget.js";
 import type { Attendant, InspectFlags } from "./inspect.js";
@@ -98,7 +98,7 @@ export function teamPlayer(
       if (given !== undefined && !director.ideas.some(({ content }) => content === given))
         say("warning: a saved run keeps its own idea, so the one given now is not used.", "yellow");
     }
-    const { runtime } = director.stage;
+    const { runtime } = director.state;
     if (attendant && !(options.storage ?? runtime.store))
       throw refuse("--inspect shows the saved run, and this team is not saved. Add --storage storage/team.");
     const result = await team.run({
@@ -108,7 +108,7 @@ export function teamPlayer(
       ...options,
       human: attendant?.besides(runtime.desk.human),
     });
-    const { round } = director.stage;
+    const { round } = director.state;
     return {
       result,
       // On one terminal it has just been shown.

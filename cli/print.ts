@@ -2,8 +2,8 @@ import { fstatSync, writeFileSync } from "node:fs";
 import { relative } from "node:path";
 import { styleText } from "node:util";
 import { inert } from "../src/human/terminal.js";
-import { causesOf, describeError, isUsageError, messageOf, TroupeError } from "../src/run/errors.js";
-import type { Usage } from "../src/run/ledger.js";
+import type { Usage } from "../src/run/budget/ledger.js";
+import { causesOf, describeError, isUsageError, messageOf, TroupeError } from "../src/util/errors.js";
 
 const writeResult = process.stdout.write.bind(process.stdout);
 let wasOutputLost = false;

@@ -2,7 +2,7 @@ import { inert } from "../src/human/terminal.js";
 import { visible } from "../src/human/visible.js";
 import type { Message, RunEvent, Usage } from "../src/index.js";
 import type { Place } from "../src/run/events.js";
-import { tryJson } from "../src/run/json.js";
+import { tryJson } from "../src/util/json.js";
 import { describeUsage, paint, say } from "./print.js";
 
 /** A call's share of the screen. Calls take the screen one after another, and the rest wait with their text. */

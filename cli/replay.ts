@@ -1,5 +1,5 @@
-import { describeError, TroupeError } from "../src/run/errors.js";
 import { replay } from "../src/testing/replay/index.js";
+import { describeError, TroupeError } from "../src/util/errors.js";
 import { type Loaded, type LoadFlags, loadFile } from "./load.js";
 import { printResult, reportFailure, reserveStandardOutput, say } from "./print.js";
 

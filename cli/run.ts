@@ -1,7 +1,7 @@
 import { holdsSecret } from "../src/config/mcp-secrets.js";
 import type { RunEvent, Usage } from "../src/index.js";
-import { listOf } from "../src/run/check.js";
-import { pauseOf, TroupeError } from "../src/run/errors.js";
+import { pauseOf, TroupeError } from "../src/util/errors.js";
+import { listOf } from "../src/util/validate.js";
 import { budgetWords } from "./budget.js";
 import type { Attendant } from "./inspect.js";
 import { loadFile } from "./load.js";

@@ -1,5 +1,5 @@
 import type { Finding } from "../src/index.js";
-import { causesOf, messageOf, TroupeError } from "../src/run/errors.js";
+import { causesOf, messageOf, TroupeError } from "../src/util/errors.js";
 import { type LoadFlags, loadFile } from "./load.js";
 import { printResult, reserveStandardOutput, say } from "./print.js";
 

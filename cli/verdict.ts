@@ -1,5 +1,5 @@
 import type { RunResult } from "../src/index.js";
-import { listOf } from "../src/run/check.js";
+import { listOf } from "../src/util/validate.js";
 import type { Played } from "./players.js";
 import { describeUsage, say, shortPath } from "./print.js";
 

@@ -1,7 +1,7 @@
 import { startWorker } from "../src/cluster/index.js";
 import type { RunEvent } from "../src/index.js";
-import { pauseOf } from "../src/run/errors.js";
-import { publicUrl } from "../src/run/secrets.js";
+import { pauseOf } from "../src/util/errors.js";
+import { publicUrl } from "../src/util/secrets.js";
 import { addressOf, type ClusterFlags } from "./cluster.js";
 import { type LoadFlags, loadServable } from "./load.js";
 import { type SandboxFlags, sandboxConfigOf } from "./players.js";

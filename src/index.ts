@@ -1,5 +1,4 @@
 export { Action, type ActionOptions, type ActionResult, UserRequirement } from "./agent/action.js";
-export { extractCode } from "./agent/code.js";
 export type {
   ActionContext,
   ActionRef,
@@ -10,10 +9,10 @@ export type {
   Prompt,
   Runnable,
 } from "./agent/context.js";
-export type { ImageInput } from "./agent/images.js";
+export type { ImageInput } from "./agent/effects/images.js";
 export { Memory } from "./agent/memory.js";
 export type { Message, MessageInput } from "./agent/message.js";
-export type { RunOptions, RunSetup } from "./agent/runtime.js";
+export type { RunOptions, RunSetup } from "./agent/services.js";
 export type { CurrentTask, Plan, Task } from "./agent/task.js";
 export { Config, type ConfigInput } from "./config/config.js";
 export type { LlmOptions, LlmSettings, McpOptions, SandboxOptions } from "./config/schema.js";
@@ -31,14 +30,11 @@ export type {
 } from "./llm/provider.js";
 export { registerProvider } from "./llm/registry.js";
 export { LongTermMemory, type LongTermMemoryOptions, type MemoryEntry } from "./memory/long-term-memory.js";
-export { type ErrorCode, type StopReason, TroupeError } from "./run/errors.js";
+export type { Budget, Usage } from "./run/budget/ledger.js";
 export type { RunEvent, Warning } from "./run/events.js";
-export { type CodeBlock, codeBlocks } from "./run/fences.js";
-export type { Finding } from "./run/finding.js";
-export type { Budget, Usage } from "./run/ledger.js";
 export type { RunResult } from "./run/run.js";
-export type { PendingWork, TeamResult } from "./team/director.js";
 export { Environment } from "./team/environment.js";
+export type { PendingWork, TeamResult } from "./team/execution.js";
 export { Role, type RoleOptions } from "./team/role.js";
 export { Team, type TeamOptions, type TeamRunOptions } from "./team/team.js";
 export { fileTools } from "./tools/built-in.js";
@@ -50,3 +46,7 @@ export type { Cell } from "./tools/sandbox/python-session.js";
 export { type Tool, type ToolContext, type ToolOptions, tool } from "./tools/tool.js";
 export type { ToolChoice } from "./tools/toolbox.js";
 export type { Files } from "./tools/workspace.js";
+export { type ErrorCode, type StopReason, TroupeError } from "./util/errors.js";
+export type { Finding } from "./util/finding.js";
+export { type CodeBlock, codeBlocks } from "./util/markdown/code-blocks.js";
+export { extractCode } from "./util/markdown/extract-code.js";

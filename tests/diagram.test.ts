@@ -6,8 +6,8 @@ import { GeneratorVerifier, OrchestratorWorkers, RoundTable } from "troupe/patte
 import { scriptedModel } from "troupe/testing";
 import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test } from "vitest";
-import { diagramSchema } from "../src/run/diagram.js";
-import { Wiring } from "../src/team/wiring.js";
+import { diagramSchema } from "../src/diagram/diagram.js";
+import { Routing } from "../src/team/validation/routing.js";
 import { checkout } from "./support/cli.js";
 import { sampleOf } from "./support/server.js";
 import { agent, any, byRegex, counter, edges, graph, literal, map, node, pass, save } from "./support/workflows.js";
@@ -191,7 +191,7 @@ test("a team with more edges than are wanted is drawn with none", () => {
     addresses: [name],
     verdictOn: () => "watched",
   });
-  const wiring = new Wiring([seat("A"), seat("B")]);
+  const wiring = new Routing([seat("A"), seat("B")]);
   expect(wiring.diagram(4).edges.map(({ from, to }) => from + to)).toEqual(["<entry>A", "<entry>B", "AB", "BA"]);
   expect(wiring.diagram(3)).toEqual({ nodes: wiring.diagram().nodes, edges: [] });
 });

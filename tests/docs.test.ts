@@ -68,7 +68,7 @@ describe("the code in the docs", () => {
 });
 
 test("every key, provider and error code is documented", () => {
-  const codes = [...read("src/run/errors.ts").matchAll(/\b[A-Z]+(?:_[A-Z]+)+\b/g)].map(([code]) => code);
+  const codes = [...read("src/util/errors.ts").matchAll(/\b[A-Z]+(?:_[A-Z]+)+\b/g)].map(([code]) => code);
   const text = pages.map(read).join("\n");
   expect(
     [

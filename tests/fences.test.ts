@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { codeBlocks, extractCode } from "troupe";
 import { describe, expect, test } from "vitest";
-import { endsInBlock, openFences, unfenced } from "../src/run/fences.js";
+import { endsInBlock, openFences, unfenced } from "../src/util/markdown/code-blocks.js";
 
 const F = "```";
 const inner = `${F}\ntide --now\n${F}`;

@@ -4,9 +4,9 @@ import { Config } from "troupe";
 import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test } from "vitest";
 import { writeManifest } from "../actions/project/manifest.js";
-import { grammarFor } from "../src/llm/embedded/grammar.js";
+import { readSaved } from "../src/history/saved.js";
+import { grammarFor } from "../src/llm/providers/embedded/grammar.js";
 import { callsInText } from "../src/llm/tool-form.js";
-import { readSaved } from "../src/record/saved.js";
 import { newsroom } from "./support/newsroom.js";
 import { write } from "./support/teams.js";
 

@@ -4,7 +4,7 @@ import { Action, Role, Team } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { merge } from "../src/team/plan.js";
+import { merge } from "../src/team/planning/plan.js";
 import { action, contents, role } from "./support/teams.js";
 
 const task = (id, needs = [], instruction = `step ${id}`) => ({ id, instruction, needs });

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { type Team, type TeamOptions, type TeamResult, TroupeError } from "troupe";
 import { z } from "zod";
-import { isUsageError } from "../../src/run/errors.js";
+import { isUsageError } from "../../src/util/errors.js";
 import type { Task } from "./cases.js";
 import { commitAll } from "./git.js";
 import { grade } from "./hidden-tests.js";

@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
-import { zodTypeSchema } from "../llm/json-schema.js";
-import { checkOptions } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
-import type { Finding } from "../run/finding.js";
+import { zodTypeSchema } from "../structured/json-schema.js";
 import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
-import type { Asker } from "./ask.js";
+import { TroupeError } from "../util/errors.js";
+import type { Finding } from "../util/finding.js";
+import { checkOptions } from "../util/validate.js";
 import type { ActionContext, ActionRef, Actor } from "./context.js";
+import type { Caller } from "./loop.js";
 import {
   addressesOf,
   addressesSchema,
@@ -66,7 +66,7 @@ export class Action<Data = unknown> {
   /** @internal Set on an action that runs a graph: its mistakes, and the checks that take time. */
   declare findings?: () => Finding[];
   /** @internal */
-  declare checkWithin?: (asker: Asker) => Promise<void>;
+  declare checkWithin?: (asker: Caller) => Promise<void>;
 
   constructor(options: ActionOptions<Data> = {}) {
     checkOptions(optionsSchema, options, `The action ${options?.name ?? new.target.name}`, {

@@ -4,14 +4,14 @@ import type { ConfiguredRole } from "../config/precedence.js";
 import type { ModelInfo } from "../llm/describe.js";
 import type { ChatMessage, ToolSpec } from "../llm/provider.js";
 import type { LongTermMemory } from "../memory/long-term-memory.js";
-import type { Usage } from "../run/ledger.js";
+import type { Usage } from "../run/budget/ledger.js";
 import type { Execution, Program } from "../tools/sandbox/program.js";
 import type { Cell } from "../tools/sandbox/python-session.js";
 import type { ToolChoice } from "../tools/toolbox.js";
 import type { Files } from "../tools/workspace.js";
 import type { Action } from "./action.js";
-import type { Asker } from "./ask.js";
-import type { ImageInput } from "./images.js";
+import type { ImageInput } from "./effects/images.js";
+import type { Caller } from "./loop.js";
 import type { Memory } from "./memory.js";
 import type { Message, MessageInput } from "./message.js";
 import type { CurrentTask, Plan } from "./task.js";
@@ -67,9 +67,9 @@ export interface Runnable<Input, Output> {
   /** Only for its types. */
   readonly "~runs": { readonly input: Input; readonly output: Output };
   /** @internal Raises what can be found before a model is paid. */
-  checkWithin(asker: Asker): Promise<void>;
+  checkWithin(asker: Caller): Promise<void>;
   /** @internal */
-  runWithin(asker: Asker, input: Input): Promise<Output>;
+  runWithin(asker: Caller, input: Input): Promise<Output>;
 }
 
 /** An action's message. If the action has an `output` schema, `data` has its type. */

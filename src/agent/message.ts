@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { checkOptions } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
-import { newId } from "../run/ids.js";
-import { copyJson } from "../run/json.js";
+import { TroupeError } from "../util/errors.js";
+import { newId } from "../util/ids.js";
+import { copyJson } from "../util/json.js";
+import { checkOptions } from "../util/validate.js";
 
 export const everyone = "<all>";
 export const nobody = "<none>";

@@ -1,5 +1,5 @@
 import type { PromptPart } from "../llm/chat.js";
-import { TroupeError } from "../run/errors.js";
+import { TroupeError } from "../util/errors.js";
 import type { Actor, Prompt } from "./context.js";
 import { everyone, type Message, userRequirement } from "./message.js";
 

@@ -1,36 +1,36 @@
 import { z } from "zod";
-import { align } from "../llm/align.js";
-import { exactJson } from "../llm/big-integers.js";
-import { escapeAdvice, findJson } from "../llm/find-json.js";
-import { sketchOf } from "../llm/sketch.js";
-import { validateReply } from "../llm/validate.js";
-import { describeIssues, didYouMean, listOf } from "../run/check.js";
-import { clip, startOf } from "../run/clip.js";
-import { type ErrorCode, messageOf, TroupeError } from "../run/errors.js";
-import { isRecord, tryJson } from "../run/json.js";
-import type { Scope } from "../run/scope.js";
+import type { Step } from "../run/step.js";
+import { align } from "../structured/align.js";
+import { exactJson } from "../structured/big-integers.js";
+import { escapeAdvice, findJson } from "../structured/find-json.js";
+import { describeSchema } from "../structured/schema-prompt.js";
+import { validateReply } from "../structured/validate-reply.js";
 import type { Tool, ToolContext } from "../tools/tool.js";
 import { Workspace } from "../tools/workspace.js";
-import { execute, keyOf, shownAsTool, within } from "./effects.js";
-import type { Runtime } from "./runtime.js";
+import { type ErrorCode, messageOf, TroupeError } from "../util/errors.js";
+import { isRecord, tryJson } from "../util/json.js";
+import { clip, startOf } from "../util/text.js";
+import { describeIssues, didYouMean, listOf } from "../util/validate.js";
+import { execute, keyOf, shownAsTool, within } from "./effects/effect.js";
+import type { Runtime } from "./services.js";
 
 /** What came of a call, as the journal keeps it. */
-export const outcomeSchema = z.object({
+export const toolResultSchema = z.object({
   text: z.string(),
   failed: z.literal(true).optional(),
   /** Set if the tool returned a value, and this is its JSON. */
   isJson: z.literal(true).optional(),
 });
-export type Outcome = z.infer<typeof outcomeSchema>;
+export type ToolResult = z.infer<typeof toolResultSchema>;
 
-export interface Caller {
+export interface ToolCaller {
   readonly runtime: Runtime;
-  readonly scope: Scope;
+  readonly scope: Step;
   readonly tools: ReadonlyMap<string, Tool>;
   /** In place of each tool's own. */
   readonly maxOutput?: number;
   /** Asks a person from inside the call's step. Gives nothing if they approve, and else what they said. */
-  objectionTo(step: Scope, tool: string, args: unknown): Promise<string | undefined>;
+  objectionTo(step: Step, tool: string, args: unknown): Promise<string | undefined>;
 }
 
 /** The origin of a call that a cell of Python makes. */
@@ -56,20 +56,20 @@ export function argumentsOf(text: string, { asWritten = false } = {}): Record<st
  * One call of a tool, as a step. What the model can put right comes back as a result, and is not thrown.
  * `origin` names what asked for it, so that the same call from two conversations is not taken for one.
  */
-export function callTool(caller: Caller, origin: string, name: string, args: string): Promise<Outcome> {
+export function callTool(caller: ToolCaller, origin: string, name: string, args: string): Promise<ToolResult> {
   const { scope, runtime, tools, maxOutput } = caller;
   const tool = tools.get(name);
   const spec = {
     kind: "tool",
     name: scope.numbered(`${origin} ${tool?.name ?? "?"} ${runtime.secrets.hashOf(`${name} ${args}`)}`),
-    schema: outcomeSchema,
+    schema: toolResultSchema,
     isInterchangeable: true,
   };
   return scope.step(spec, (step) => {
     step.place = { ...step.place, tool: name.slice(0, 64) };
     // A model's arguments are in the entry of its answer.
     if (origin === fromCode) step.notes = { prompt: args };
-    const perform = async (): Promise<Outcome> => {
+    const perform = async (): Promise<ToolResult> => {
       const outcome = await outcomeOf(caller, step, name, argumentsOf(args, { asWritten: origin === fromCode }));
       // Before the model sees it, so that no key is sent on, and a replay makes the same next request.
       const whole = runtime.secrets.scrub(outcome.text);
@@ -80,14 +80,15 @@ export function callTool(caller: Caller, origin: string, name: string, args: str
   });
 }
 
-async function outcomeOf(caller: Caller, step: Scope, name: string, given: object | undefined): Promise<Outcome> {
+async function outcomeOf(caller: ToolCaller, step: Step, name: string, given: object | undefined): Promise<ToolResult> {
   const { tools, runtime } = caller;
-  const failure = (text: string): Outcome => ({ text: `Error: ${text}`, failed: true });
+  const failure = (text: string): ToolResult => ({ text: `Error: ${text}`, failed: true });
   const tool = tools.get(name);
   if (name === "") return failure('that call could not be read. Write it as JSON, with "name" and "arguments".');
   if (!tool)
     return failure(`there is no tool "${name}".${didYouMean(name, tools.keys())} There are: ${listOf(tools.keys())}.`);
-  const refused = (why: string): Outcome => failure(`${why}. Call ${name} again with ${sketchOf(tool.parameters)}`);
+  const refused = (why: string): ToolResult =>
+    failure(`${why}. Call ${name} again with ${describeSchema(tool.parameters)}`);
   if (!given)
     return refused(
       `the arguments are not one whole JSON object. If they were cut off, send less at a time. ${escapeAdvice}`,
@@ -122,7 +123,7 @@ async function outcomeOf(caller: Caller, step: Scope, name: string, given: objec
   }
 }
 
-function runInTime(runtime: Runtime, step: Scope, tool: Tool, args: never): Promise<unknown> {
+function runInTime(runtime: Runtime, step: Step, tool: Tool, args: never): Promise<unknown> {
   const controller = new AbortController();
   const { signal } = controller;
   const ctx: ToolContext = {

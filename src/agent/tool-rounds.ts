@@ -1,14 +1,14 @@
 import { z } from "zod";
 import type { Answer } from "../llm/attempt.js";
-import { exactText } from "../llm/big-integers.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { ToolCall, ToolSpec } from "../llm/provider.js";
-import { startOf } from "../run/clip.js";
-import { shortHash } from "../run/ids.js";
+import { exactText } from "../structured/big-integers.js";
 import { pickTools, type ToolSearch } from "../tools/pick.js";
 import { specOf, type Tool, tool } from "../tools/tool.js";
 import { nameOfChoice, type ToolChoice } from "../tools/toolbox.js";
-import { argumentsOf, type Caller, callTool } from "./tool-call.js";
+import { shortHash } from "../util/ids.js";
+import { startOf } from "../util/text.js";
+import { argumentsOf, callTool, type ToolCaller } from "./tool-call.js";
 
 const defaultToolRounds = 25;
 const mostCallsAtOnce = 64;
@@ -24,7 +24,7 @@ export class ToolRounds {
   trail: string;
   /** Why no more tools may be called, once that is so. */
   closed: string | undefined;
-  readonly #caller: Caller;
+  readonly #caller: ToolCaller;
   readonly #offered: Set<Tool>;
   readonly #most: number;
   readonly #search: ToolSearch | undefined;
@@ -34,7 +34,7 @@ export class ToolRounds {
   /** Where in `parts` the newest round begins. */
   #newest = 0;
 
-  private constructor(caller: Caller, offered: Tool[], trail: string, most: number, search?: ToolSearch) {
+  private constructor(caller: ToolCaller, offered: Tool[], trail: string, most: number, search?: ToolSearch) {
     this.#caller = caller;
     this.#offered = new Set(offered);
     this.trail = trail;
@@ -44,7 +44,7 @@ export class ToolRounds {
 
   /** Undefined if the choices come to no tool. */
   static async open(
-    caller: Omit<Caller, "tools">,
+    caller: Omit<ToolCaller, "tools">,
     choices: readonly ToolChoice[],
     prompt: readonly PromptPart[],
     most = defaultToolRounds,

@@ -1,15 +1,20 @@
 import { z } from "zod";
+import { fittingAnswer } from "../history/answer.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
-import { fittingAnswer } from "../record/answer.js";
-import { TroupeError } from "../run/errors.js";
-import { copyJson } from "../run/json.js";
-import { type Link, limited } from "./link.js";
+import { TroupeError } from "../util/errors.js";
+import { copyJson } from "../util/json.js";
+import { type Connection, limited } from "./connection.js";
 
 // An answer waits in Valkey until a worker takes it. All but text is marked as JSON, so that `true` and "true" stay apart.
 
 const takenSchema = z.tuple([z.string().nullable(), z.string().nullable()]);
 
-export async function giveAnswer(link: Link, run: string, question: OpenQuestion, answer: HumanAnswer): Promise<void> {
+export async function giveAnswer(
+  link: Connection,
+  run: string,
+  question: OpenQuestion,
+  answer: HumanAnswer,
+): Promise<void> {
   const isText = typeof answer === "string";
   const text = isText ? answer : JSON.stringify(copyJson(answer ?? null, "The answer"));
   if (!isText && text === "null")
@@ -26,7 +31,7 @@ export async function giveAnswer(link: Link, run: string, question: OpenQuestion
 
 /** For the worker that has the run. The answer stays until the run is handed back, in case that worker dies. */
 export async function takeAnswer(
-  link: Link,
+  link: Connection,
   run: string,
   token: string,
   question: string,
@@ -38,7 +43,7 @@ export async function takeAnswer(
 }
 
 /** By the ids of their questions. */
-export async function answersOf(link: Link, run: string): Promise<Map<string, HumanAnswer>> {
+export async function answersOf(link: Connection, run: string): Promise<Map<string, HumanAnswer>> {
   const fields = await link.send(() => link.redis.hgetall(link.keyOf("answers", run)));
   const answers = Object.entries(fields).filter(([name]) => !name.includes(":"));
   return new Map(answers.map(([id, text]) => [id, decode(text, fields[`${id}:isJson`])]));

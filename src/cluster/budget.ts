@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { Runtime } from "../agent/runtime.js";
-import type { Budget, Ledger } from "../run/ledger.js";
+import type { Runtime } from "../agent/services.js";
+import type { Budget, Ledger } from "../run/budget/ledger.js";
 
 const capNames = ["dollars", "tokens", "calls"] as const;
 

@@ -3,20 +3,28 @@ import { isDeepStrictEqual } from "node:util";
 import { Observable } from "rxjs";
 import { z } from "zod";
 import type { Message } from "../agent/message.js";
-import { signalSchema } from "../agent/runtime.js";
-import { chooseQuestion } from "../human/desk.js";
+import { signalSchema } from "../agent/services.js";
+import { historyOf } from "../history/saved.js";
+import { chooseQuestion } from "../human/pending-questions.js";
 import type { HumanAnswer } from "../human/question.js";
-import { historyOf } from "../record/saved.js";
-import { check, checkOptions } from "../run/check.js";
-import { messageOf, type StopReason, TroupeError } from "../run/errors.js";
-import { newId } from "../run/ids.js";
-import type { Budget } from "../run/ledger.js";
-import { GuardedObservable } from "../run/listeners.js";
+import type { Budget } from "../run/budget/ledger.js";
+import { GuardedObservable } from "../run/reporting/listeners.js";
+import { messageOf, type StopReason, TroupeError } from "../util/errors.js";
+import { newId } from "../util/ids.js";
+import { check, checkOptions } from "../util/validate.js";
 import { answersOf, giveAnswer } from "./answers.js";
 import { capChangesOf } from "./budget.js";
+import {
+  type ClusterOptions,
+  Connection,
+  closedError,
+  clusterOptionsSchema,
+  jobIdOf,
+  limited,
+  nameSchema,
+} from "./connection.js";
 import { Bell, type ClusterEvent, eventReader } from "./events.js";
 import { exportRun } from "./export.js";
-import { type ClusterOptions, closedError, clusterOptionsSchema, jobIdOf, Link, limited, nameSchema } from "./link.js";
 import { inputSchema, type RunRecord, type RunStatus, recordOf, settingsSchema, statusOf, version } from "./status.js";
 import { ValkeyStore } from "./valkey-store.js";
 import { defaultKeep } from "./worker.js";
@@ -71,7 +79,7 @@ const statusSchema = z.tuple([z.array(z.string()), z.array(z.string()), z.number
 export class Cluster {
   readonly #options: z.output<typeof clusterOptionsSchema>;
   readonly #closed = new AbortController();
-  #connection: Promise<{ link: Link; bell: Bell }> | undefined;
+  #connection: Promise<{ link: Connection; bell: Bell }> | undefined;
 
   constructor(options: ClusterOptions) {
     this.#options = checkOptions(clusterOptionsSchema, options, "new Cluster()");
@@ -241,13 +249,13 @@ export class Cluster {
   }
 
   /** @internal */
-  async link(): Promise<Link> {
+  async link(): Promise<Connection> {
     return (await this.#connect()).link;
   }
 
-  async #connect(): Promise<{ link: Link; bell: Bell }> {
+  async #connect(): Promise<{ link: Connection; bell: Bell }> {
     this.#closed.signal.throwIfAborted();
-    this.#connection ??= Link.open(this.#options).then(
+    this.#connection ??= Connection.open(this.#options).then(
       (link) => ({ link, bell: new Bell(link) }),
       (error) => {
         this.#connection = undefined;

@@ -2,8 +2,8 @@ import type { Redis } from "ioredis";
 import { z } from "zod";
 import type { Message } from "../agent/message.js";
 import type { RunEvent } from "../run/events.js";
-import { tryJson } from "../run/json.js";
-import type { Link } from "./link.js";
+import { tryJson } from "../util/json.js";
+import type { Connection } from "./connection.js";
 
 /** An event of the run, or a message that its team has published. */
 export type ClusterEvent =
@@ -14,7 +14,7 @@ const batchSchema = z.array(z.looseObject({ type: z.string() }));
 const longestSilence = 1000;
 
 /** @internal Gives the events that have come since it was last called. */
-export function eventReader(link: Link, id: string, since = "-"): () => Promise<ClusterEvent[]> {
+export function eventReader(link: Connection, id: string, since = "-"): () => Promise<ClusterEvent[]> {
   let from = since;
   return async () => {
     const batches = await link.send(() => link.redis.xrange(link.keyOf("events", id), from, "+"));
@@ -25,11 +25,11 @@ export function eventReader(link: Link, id: string, since = "-"): () => Promise<
 
 /** @internal Tells any number of followers, over one connection, that their runs have changed. */
 export class Bell {
-  readonly #link: Link;
+  readonly #link: Connection;
   readonly #listeners = new Map<string, Set<() => void>>();
   #subscriber: Redis | undefined;
 
-  constructor(link: Link) {
+  constructor(link: Connection) {
     this.#link = link;
   }
 

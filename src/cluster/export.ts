@@ -1,11 +1,11 @@
 import { relative, resolve } from "node:path";
-import { answerText } from "../human/desk.js";
+import { saveCopy } from "../history/copy.js";
+import { RunProgress } from "../history/run-progress.js";
+import { entriesOf, readSaved } from "../history/saved.js";
+import { answerText } from "../human/pending-questions.js";
 import type { HumanAnswer } from "../human/question.js";
-import { saveCopy } from "../record/copy.js";
-import { entriesOf, readSaved } from "../record/saved.js";
-import { Tally } from "../record/tally.js";
 import type { Entry } from "../run/journal.js";
-import type { StoredRun } from "../run/store.js";
+import type { StoredRun } from "../store/store.js";
 
 /** Saves a run as a folder, with the `answers` that no worker has taken yet. */
 export async function exportRun(
@@ -14,7 +14,7 @@ export async function exportRun(
   folder: string,
 ): Promise<string> {
   const saved = readSaved(stored);
-  const tally = new Tally(saved);
+  const tally = new RunProgress(saved);
   const entries = entriesOf(saved, stored.journal);
   for (const entry of entries) tally.take(entry);
   const added: Pick<Entry, "kind" | "path" | "value">[] = tally.questions.flatMap(({ id, path }) => {

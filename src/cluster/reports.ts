@@ -1,4 +1,4 @@
-import type { Runtime } from "../agent/runtime.js";
+import type { Runtime } from "../agent/services.js";
 import type { ClusterEvent } from "./events.js";
 
 type Fields = Record<string, string | number>;

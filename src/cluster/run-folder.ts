@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, opendirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { TroupeError } from "../run/errors.js";
-import { shortHash } from "../run/ids.js";
+import { TroupeError } from "../util/errors.js";
+import { shortHash } from "../util/ids.js";
 import type { RunRecord } from "./status.js";
 
 /**

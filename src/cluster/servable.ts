@@ -1,20 +1,20 @@
 import { z } from "zod";
 import type { Message, MessageInput } from "../agent/message.js";
-import { Runtime } from "../agent/runtime.js";
+import { Runtime } from "../agent/services.js";
 import { type Flow, refuseErrors } from "../graph/flow.js";
-import { type Given, restoreGraph } from "../graph/graph-file.js";
+import { type RunInput, restoreGraph } from "../graph/graph-file.js";
 import { typedInput } from "../graph/keys.js";
-import { checkOptions } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
-import { copyJson } from "../run/json.js";
 import type { RunResult } from "../run/run.js";
-import type { StoredRun } from "../run/store.js";
+import type { StoredRun } from "../store/store.js";
 import type { TeamEntries } from "../team/entries.js";
-import { checkRole } from "../team/preflight.js";
-import { rebuild } from "../team/rebuild.js";
-import { restoreTeam } from "../team/restore.js";
+import { rebuildRole } from "../team/persistence/rebuild.js";
+import { restoreTeam } from "../team/persistence/restore.js";
 import type { Role } from "../team/role.js";
 import type { Team } from "../team/team.js";
+import { checkRole } from "../team/validation/check-roles.js";
+import { TroupeError } from "../util/errors.js";
+import { copyJson } from "../util/json.js";
+import { checkOptions } from "../util/validate.js";
 import type { RunRecord } from "./status.js";
 
 /** A team, a graph, a pattern or a workflow. */
@@ -62,7 +62,7 @@ export async function performerOf(servable: Servable): Promise<Performer> {
 
 function teamPerformer(team: Team): Performer {
   const { director } = team.env;
-  const { runtime } = director.stage;
+  const { runtime } = director.state;
   let isRestored = false;
   const markPlayed = (): void => {
     for (const part of [team, ...team.roles]) played.add(part);
@@ -76,7 +76,7 @@ function teamPerformer(team: Team): Performer {
     },
     restore(saved) {
       markPlayed();
-      restoreTeam(director, saved, rebuild);
+      restoreTeam(director, saved, rebuildRole);
       isRestored = true;
     },
     play({ input, settings: { budget: _, ...limits }, isFresh }, signal) {
@@ -99,7 +99,7 @@ function teamPerformer(team: Team): Performer {
 function flowPerformer(flow: Flow<unknown, unknown>): Performer {
   const runtime = new Runtime();
   runtime.name = flow.name;
-  let restored: Given | undefined;
+  let restored: RunInput | undefined;
   return {
     runtime,
     takes: Object.keys(flow.ownOptions),
@@ -109,7 +109,7 @@ function flowPerformer(flow: Flow<unknown, unknown>): Performer {
       restored = restoreGraph(runtime, saved, flow.name);
     },
     play({ input: { idea, isTyped, ...others }, settings: { budget: _, ...limits } }, signal) {
-      const options = checkOptions(z.object(flow.ownOptions), { ...others, ...limits }, flow.name) as Partial<Given>;
+      const options = checkOptions(z.object(flow.ownOptions), { ...others, ...limits }, flow.name) as Partial<RunInput>;
       const isFields = isTyped && !("attachments" in flow.ownOptions);
       const start = restored ?? { input: flow.inputFrom(isFields ? typedInput(idea as string) : idea) };
       runtime.reporter.startLog();

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { type OpenQuestion, openQuestionSchema } from "../human/question.js";
-import { check } from "../run/check.js";
-import { type ErrorCode, type StopReason, TroupeError } from "../run/errors.js";
+import { budgetSchema, type Usage, usageSchema } from "../run/budget/ledger.js";
 import type { Warning } from "../run/events.js";
-import { tryJson } from "../run/json.js";
-import { budgetSchema, type Usage, usageSchema } from "../run/ledger.js";
+import { type ErrorCode, type StopReason, TroupeError } from "../util/errors.js";
+import { tryJson } from "../util/json.js";
+import { check } from "../util/validate.js";
 import { capChangesSchema } from "./budget.js";
 
 /** Of the layout of the keys. The snapshot has a version of its own. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { TroupeError } from "../run/errors.js";
-import type { Glimpse, RunIdentity, Store, StoredRun } from "../run/store.js";
-import type { Link } from "./link.js";
+import type { RunIdentity, RunReader, RunStore, StoredRun } from "../store/store.js";
+import { TroupeError } from "../util/errors.js";
+import type { Connection } from "./connection.js";
 import { refuseNewer, version } from "./status.js";
 
 /** The right to write. It lasts while `key` holds `token`. */
@@ -34,11 +34,11 @@ const refusals: Record<string, string> = {
 };
 
 /** Keeps a run in Valkey. Without a lease it can only be read. */
-export class ValkeyStore implements Store {
+export class ValkeyStore implements RunStore {
   readonly location: string;
   /** The first thing that went wrong with writing. After it, nothing more is written. */
   failure: unknown;
-  readonly #link: Link;
+  readonly #link: Connection;
   readonly #lease: Lease | undefined;
   #revision = "";
   #length = 0;
@@ -50,7 +50,7 @@ export class ValkeyStore implements Store {
   #recent: { readonly records: readonly string[]; readonly time: number }[] = [];
   #writing: Promise<unknown> = Promise.resolve();
 
-  constructor(link: Link, id: string, lease?: Lease) {
+  constructor(link: Connection, id: string, lease?: Lease) {
     this.#link = link;
     this.location = id;
     this.#lease = lease;
@@ -60,7 +60,7 @@ export class ValkeyStore implements Store {
     return (await this.loadIfSaved()) ?? this.#refuseMissing();
   }
 
-  async peek(): Promise<Glimpse> {
+  async peek(): Promise<RunReader> {
     return (await this.peekIfSaved()) ?? this.#refuseMissing();
   }
 
@@ -72,7 +72,7 @@ export class ValkeyStore implements Store {
     return this.#storedRun(found);
   }
 
-  async peekIfSaved(): Promise<Glimpse | undefined> {
+  async peekIfSaved(): Promise<RunReader | undefined> {
     const found = await this.#read(0, "whole");
     if (found.snapshot === "") return undefined;
     let { length } = found;

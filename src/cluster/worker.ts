@@ -1,15 +1,15 @@
 import { setMaxListeners } from "node:events";
 import type { Worker as BullWorker, Job } from "bullmq";
 import { z } from "zod";
-import { type RunSetup, runSetupSchema } from "../agent/runtime.js";
-import { check, checkOptions, functionOf } from "../run/check.js";
-import { messageOf } from "../run/errors.js";
+import { type RunSetup, runSetupSchema } from "../agent/services.js";
 import type { RunEvent } from "../run/events.js";
-import { guardWith } from "../run/listeners.js";
-import { type ClusterOptions, clusterOptionsSchema, jobPrefix, Link, nameSchema } from "./link.js";
+import { guardWith } from "../run/reporting/listeners.js";
+import { messageOf } from "../util/errors.js";
+import { check, checkOptions, functionOf } from "../util/validate.js";
+import { type ClusterOptions, Connection, clusterOptionsSchema, jobPrefix, nameSchema } from "./connection.js";
+import { JobExecution, type WorkerContext } from "./job-execution.js";
 import { graceOf } from "./scripts.js";
 import { performerOf, type Servable } from "./servable.js";
-import { Shift, type Workplace } from "./shift.js";
 
 export interface WorkerOptions extends ClusterOptions, RunSetup {
   /** How many runs it has at once. By default 10. */
@@ -69,12 +69,12 @@ export async function startWorker(servable: Servable, given: WorkerOptions): Pro
   const warn = (message: string): void => tell(secrets.scrub(message));
   const warnOfTrouble = withoutRepeats(warn);
 
-  const link = await Link.open({ redis, queue }, true);
+  const link = await Connection.open({ redis, queue }, true);
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
   const lockDuration = Math.ceil(lock * 1000);
   const kept = keep === Infinity ? 0 : Math.ceil(keep * 1000);
-  const place: Workplace = {
+  const place: WorkerContext = {
     link,
     lockDuration,
     secrets,
@@ -129,10 +129,10 @@ export async function startWorker(servable: Servable, given: WorkerOptions): Pro
   };
 }
 
-async function take(place: Workplace, job: Job, token: string, warn: Warn): Promise<void> {
+async function take(place: WorkerContext, job: Job, token: string, warn: Warn): Promise<void> {
   const { link } = place;
   const { id } = check(jobSchema, job.data, "A job");
-  const left = await new Shift(place, id).work(job.failedReason);
+  const left = await new JobExecution(place, id).work(job.failedReason);
   if (left === "stopped") return;
   if (left === "lost") warn(`This worker has lost its lock on the run ${id}, and leaves it to others.`);
   await job.changePriority({ priority: 0 });
@@ -148,7 +148,7 @@ async function take(place: Workplace, job: Job, token: string, warn: Warn): Prom
 }
 
 /** Runs cannot be handed back while Valkey is away or full. Once their locks have run out, others may take them. */
-async function closeUnlessCutOff(worker: BullWorker, { link, lockDuration }: Workplace, warn: Warn): Promise<void> {
+async function closeUnlessCutOff(worker: BullWorker, { link, lockDuration }: WorkerContext, warn: Warn): Promise<void> {
   const began = performance.now();
   let watch: NodeJS.Timeout | undefined;
   const cutOff = new Promise<void>((resolve) => {
@@ -203,7 +203,7 @@ function risksIn(info: string): string[] {
   ].filter((risk) => risk !== false);
 }
 
-function warnOfOutages({ redis, address }: Link, closing: AbortSignal, warn: Warn): void {
+function warnOfOutages({ redis, address }: Connection, closing: AbortSignal, warn: Warn): void {
   const onClose = (): void => {
     if (closing.aborted) return;
     warn(`The connection to ${address} is lost. Runs wait until it is back.`);

@@ -1,6 +1,6 @@
-import { describeIssues } from "../run/check.js";
-import type { TroupeError } from "../run/errors.js";
-import { isRecord } from "../run/json.js";
+import type { TroupeError } from "../util/errors.js";
+import { isRecord } from "../util/json.js";
+import { describeIssues } from "../util/validate.js";
 import { canonicalType } from "./api-types.js";
 import { ConfigReader, isEmpty, type Placed } from "./reader.js";
 import {

@@ -1,4 +1,4 @@
-import type { Secrets } from "../run/secrets.js";
+import type { Secrets } from "../util/secrets.js";
 import type { McpSettings } from "./schema.js";
 
 // Whole words, since a value that is wrongly taken for a key is blanked out of everything.

@@ -1,4 +1,4 @@
-import { TroupeError } from "../run/errors.js";
+import { TroupeError } from "../util/errors.js";
 import { apiTypes, isLocal, normalUrl, vendorAt } from "./api-types.js";
 import type { Block, Layer } from "./layer.js";
 import type { LlmKey } from "./schema.js";

@@ -1,5 +1,5 @@
-import { didYouMean, listOf, looseName } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
+import { TroupeError } from "../util/errors.js";
+import { didYouMean, listOf, looseName } from "../util/validate.js";
 import { Config, type ConfigInput, emptyLayer, layerOf } from "./config.js";
 import type { Block, Layer, Setting } from "./layer.js";
 import { overlay, overlayEntry, stack } from "./merge.js";

@@ -1,7 +1,7 @@
 import type { z } from "zod";
-import { describeIssues, looseName, nearest } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
-import { isRecord } from "../run/json.js";
+import { TroupeError } from "../util/errors.js";
+import { isRecord } from "../util/json.js";
+import { describeIssues, looseName, nearest } from "../util/validate.js";
 import { llmSchema } from "./schema.js";
 import type { KeyPath, Source } from "./source.js";
 import { expand, type Variables } from "./variables.js";

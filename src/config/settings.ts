@@ -1,6 +1,6 @@
-import { didYouMean, listOf } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
-import { publicUrl } from "../run/secrets.js";
+import { TroupeError } from "../util/errors.js";
+import { publicUrl } from "../util/secrets.js";
+import { didYouMean, listOf } from "../util/validate.js";
 import { type ApiType, apiTypes, isLocal, normalUrl, vendorAt } from "./api-types.js";
 import { valuesOf } from "./config.js";
 import type { Block } from "./layer.js";

@@ -1,6 +1,6 @@
 import type * as Yaml from "yaml";
-import { TroupeError } from "../run/errors.js";
-import { isRecord } from "../run/json.js";
+import { TroupeError } from "../util/errors.js";
+import { isRecord } from "../util/json.js";
 import { parseYamlFile } from "./yaml-file.js";
 
 export type KeyPath = readonly (string | number)[];

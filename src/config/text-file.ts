@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
-import { decodeText } from "../run/decode.js";
-import { messageOf, TroupeError } from "../run/errors.js";
+import { decodeText } from "../util/decode.js";
+import { messageOf, TroupeError } from "../util/errors.js";
 
 const maxBytes = 1024 * 1024;
 

@@ -1,10 +1,11 @@
 import { z } from "zod";
-import type { Reading } from "../agent/structured.js";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
-import { describeIssues, looseName } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
-import { copyJson } from "../run/json.js";
+import type { Reading } from "../structured/reader.js";
 import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
+import { TroupeError } from "../util/errors.js";
+import { copyJson } from "../util/json.js";
+import { describeIssues, looseName } from "../util/validate.js";
+import type { NodeIdentity } from "./graph-context.js";
 import type { HistoryMemory } from "./history-memory.js";
 import { counterKeys, type Fields, type KeyMap, type Keys, sectionsOf } from "./keys.js";
 import {
@@ -17,7 +18,6 @@ import {
   outputSchema,
   type Site,
 } from "./node.js";
-import type { Speaker } from "./play.js";
 import { Template, type Text, textSchema } from "./template.js";
 
 export interface AgentOptions extends NodeOptions {
@@ -62,7 +62,7 @@ const said = "";
 /** A node that asks a model, or a person, for the fields of its outgoing edges and its push keys. */
 export class Agent extends Leaf {
   readonly #options: AgentOptions;
-  readonly #speaker: Speaker;
+  readonly #speaker: NodeIdentity;
   readonly #instructions: Template;
   readonly #request: Template;
 

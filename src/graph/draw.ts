@@ -1,4 +1,4 @@
-import { type Box, chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../run/diagram.js";
+import { type Box, chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../diagram/diagram.js";
 import { edgesBy, entry, exit, keysOn, type Shape, terminate } from "./shape.js";
 
 const terminatePort: Box = { id: "<terminate>", label: terminate, kind: "port" };

@@ -1,25 +1,25 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { Action, type ActionOptions } from "../agent/action.js";
-import type { Asker } from "../agent/ask.js";
 import type { ActionContext, Runnable } from "../agent/context.js";
+import type { Caller } from "../agent/loop.js";
 import type { MessageInput } from "../agent/message.js";
-import { type RunOptions, Runtime, runOptionsSchema } from "../agent/runtime.js";
+import { type RunOptions, Runtime, runOptionsSchema } from "../agent/services.js";
 import type { ConfiguredRole } from "../config/precedence.js";
+import type { Diagram } from "../diagram/diagram.js";
+import { mermaidOf } from "../diagram/mermaid.js";
 import type { OpenQuestion } from "../human/question.js";
-import { check, checkOptions, functionOf, listOf } from "../run/check.js";
-import type { Diagram } from "../run/diagram.js";
-import { TroupeError } from "../run/errors.js";
-import { describeFinding, type Finding } from "../run/finding.js";
-import { copyJson, isRecord } from "../run/json.js";
-import { mermaidOf } from "../run/mermaid.js";
 import type { RunResult } from "../run/run.js";
-import { Scope } from "../run/scope.js";
-import { hasConcealed } from "../run/secrets.js";
+import { Step } from "../run/step.js";
 import { defaultStorage, FolderStore, storeFor } from "../store/folder-store.js";
-import { type Given, graphFileOf, restoreGraph } from "./graph-file.js";
+import { TroupeError } from "../util/errors.js";
+import { describeFinding, type Finding } from "../util/finding.js";
+import { copyJson, isRecord } from "../util/json.js";
+import { hasConcealed } from "../util/secrets.js";
+import { check, checkOptions, functionOf, listOf } from "../util/validate.js";
+import { GraphContext } from "./graph-context.js";
+import { graphFileOf, type RunInput, restoreGraph } from "./graph-file.js";
 import { contentOf, type Fields, fieldsSchema, pick } from "./keys.js";
-import { Play } from "./play.js";
 
 export interface GraphResult<Output> extends RunResult {
   /** Unless the reason is "done", only what there is of it so far. */
@@ -39,8 +39,8 @@ export interface AsActionOptions<Input, Output> extends Pick<ActionOptions, "nam
 export interface Performance {
   readonly findings: readonly Finding[];
   /** Raises mistakes in configs and tools. */
-  check(play: Play): Promise<unknown>;
-  play(play: Play): Promise<void>;
+  check(play: GraphContext): Promise<unknown>;
+  play(play: GraphContext): Promise<void>;
   /** The output, and any further fields of the result, as they stand. */
   result(): { readonly output: unknown };
 }
@@ -101,12 +101,12 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
   }
 
   /** @internal What a new run keeps of its own options. */
-  givenBy(_options: Options): Partial<Given> {
+  givenBy(_options: Options): Partial<RunInput> {
     return {};
   }
 
   /** @internal Without `given`, it is only to be checked. */
-  abstract perform(given?: Given, options?: Options): Performance;
+  abstract perform(given?: RunInput, options?: Options): Performance;
 
   /** @internal Its nodes have the ids that their events carry. */
   abstract diagram(): Diagram;
@@ -151,14 +151,14 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
       attributes,
       maxSteps,
       n_round,
-    } = checked as z.output<typeof runOptionsSchema> & Partial<Given>;
+    } = checked as z.output<typeof runOptionsSchema> & Partial<RunInput>;
     const runtime = new Runtime();
     runtime.name = this.name;
     runtime.configure(checked as z.output<typeof runOptionsSchema>);
     if (onEvent) runtime.reporter.events$.subscribe(onEvent);
     runtime.reporter.startLog();
 
-    let given: Given;
+    let given: RunInput;
     if (recoverPath === undefined)
       given = {
         input: this.inputFrom(input ?? {}),
@@ -185,17 +185,17 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
   }
 
   /** The saved input with its keys back. Checking the nodes reads their configs, which have the keys. */
-  async #withKeys(runtime: Runtime, given: Given, options?: Options): Promise<Given> {
+  async #withKeys(runtime: Runtime, given: RunInput, options?: Options): Promise<RunInput> {
     if (!runtime.hasConcealedKeys || !hasConcealed(JSON.stringify(given))) return given;
     void runtime.models;
-    await this.#sound(runtime, given, options).check(Play.in(runtime, new Scope(runtime)));
+    await this.#sound(runtime, given, options).check(GraphContext.in(runtime, new Step(runtime)));
     return copyJson(runtime.revealed(given), "The saved input", { freeze: true });
   }
 
   /** @internal Runs alone, in a runtime that is set up. */
   async playOn(
     runtime: Runtime,
-    saved: Given,
+    saved: RunInput,
     options?: Options,
     signal?: AbortSignal,
   ): Promise<GraphResult<Output> & More> {
@@ -203,9 +203,9 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     const performance = this.#sound(runtime, given, options);
     // Once before the run, where it reads only the configs: their keys must be known before anything is saved.
     void runtime.models;
-    await performance.check(Play.in(runtime, new Scope(runtime)));
-    const play = async (scope: Scope): Promise<"done"> => {
-      await this.#play(performance, Play.in(runtime, scope));
+    await performance.check(GraphContext.in(runtime, new Step(runtime)));
+    const play = async (scope: Step): Promise<"done"> => {
+      await this.#play(performance, GraphContext.in(runtime, scope));
       return "done";
     };
     let diagram: Diagram | undefined;
@@ -242,7 +242,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
   }
 
   /** @internal */
-  async checkWithin({ runtime, scope, role, action }: Asker): Promise<void> {
+  async checkWithin({ runtime, scope, role, action }: Caller): Promise<void> {
     for (let host: ConfiguredRole["host"] = [role, action], depth = 0; host; host = host[0].host) {
       if (++depth > 100)
         throw new TroupeError("INVALID_GRAPH", `${this.name} lies inside itself, through a role. Take it out of one.`, {
@@ -250,16 +250,16 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
           role: role.name,
         });
     }
-    await this.#sound(runtime).check(Play.in(runtime, scope, [role, action]));
+    await this.#sound(runtime).check(GraphContext.in(runtime, scope, [role, action]));
   }
 
   /** @internal */
-  async runWithin({ runtime, scope, role, action }: Asker, input: Input): Promise<Output> {
+  async runWithin({ runtime, scope, role, action }: Caller, input: Input): Promise<Output> {
     const given = { input: this.inputFrom(input) };
     const performance = this.#sound(runtime, given);
     const name = scope.numbered(`run ${this.name} ${runtime.secrets.hashOf(JSON.stringify(given.input))}`);
     const { output } = await scope.step({ kind: "graph", name, schema: resultSchema }, async (step) => {
-      await this.#play(performance, Play.in(runtime, step, [role, action]));
+      await this.#play(performance, GraphContext.in(runtime, step, [role, action]));
       return { output: performance.result().output as Fields | string };
     });
     return structuredClone(output) as Output;
@@ -306,7 +306,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     return news.map(({ content }) => content).join("\n\n");
   }
 
-  #sound(runtime: Runtime, given?: Given, options?: Options): Performance {
+  #sound(runtime: Runtime, given?: RunInput, options?: Options): Performance {
     const performance = this.perform(given, options);
     refuseErrors(this.name, performance.findings);
     for (const finding of given ? performance.findings : [])
@@ -314,7 +314,7 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     return performance;
   }
 
-  async #play(performance: Performance, play: Play): Promise<void> {
+  async #play(performance: Performance, play: GraphContext): Promise<void> {
     await performance.check(play);
     await performance.play(play);
   }

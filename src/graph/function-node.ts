@@ -1,8 +1,8 @@
-import { Parsed } from "../agent/parsed.js";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
-import { check, didYouMean, listOf } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
-import { copyJson } from "../run/json.js";
+import { Parsed } from "../structured/parsed.js";
+import { TroupeError } from "../util/errors.js";
+import { copyJson } from "../util/json.js";
+import { check, didYouMean, listOf } from "../util/validate.js";
 import { functionSchema } from "./flow.js";
 import { type Fields, fieldsSchema, type KeyMap } from "./keys.js";
 import { type Fitted, Leaf, type NodeContext, type NodeOptions, nodeOptionsSchema, type Site } from "./node.js";

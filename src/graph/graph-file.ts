@@ -1,8 +1,7 @@
 import { z } from "zod";
-import type { Runtime } from "../agent/runtime.js";
-import { savedQuestionSchema } from "../human/desk.js";
-import { type Diagram, diagramSchema } from "../run/diagram.js";
-import { TroupeError } from "../run/errors.js";
+import type { Runtime } from "../agent/services.js";
+import { type Diagram, diagramSchema } from "../diagram/diagram.js";
+import { savedQuestionSchema } from "../human/pending-questions.js";
 import { finishedStepSchema } from "../run/journal.js";
 import {
   checkSnapshot,
@@ -13,13 +12,14 @@ import {
   savedRunSchema,
   saveRun,
   startSchema,
-} from "../run/recover.js";
-import type { StoredRun } from "../run/store.js";
+} from "../run/snapshot.js";
+import type { StoredRun } from "../store/store.js";
+import { TroupeError } from "../util/errors.js";
 import { fieldsSchema } from "./keys.js";
 
 export const graphFormat = { format: "troupe-graph", version: 1 } as const;
 
-export const givenSchema = z.object({
+export const runInputSchema = z.object({
   input: fieldsSchema,
   attributes: fieldsSchema.optional(),
   maxSteps: z.int().positive().optional(),
@@ -28,10 +28,10 @@ export const givenSchema = z.object({
   n_round: z.int().positive().optional(),
 });
 /** What a run was started with. */
-export type Given = z.infer<typeof givenSchema>;
+export type RunInput = z.infer<typeof runInputSchema>;
 
 /** The team.json of a graph. storage/README.md describes it. */
-export const graphFileSchema = givenSchema.extend({
+export const graphFileSchema = runInputSchema.extend({
   format: z.literal(graphFormat.format),
   version: z.literal(graphFormat.version),
   name: z.string(),
@@ -45,7 +45,7 @@ export const graphFileSchema = givenSchema.extend({
 /** The kinds of entry that a graph has besides those of the kernel. */
 export const graphEntries = { start: startSchema, question: savedQuestionSchema };
 
-export function graphFileOf(runtime: Runtime, name: string, given: Given, drawn: Diagram | undefined): string {
+export function graphFileOf(runtime: Runtime, name: string, given: RunInput, drawn: Diagram | undefined): string {
   const questions = runtime.desk.saved.length > 0 ? runtime.desk.saved : undefined;
   const head = JSON.stringify({ ...graphFormat, name, ...given, run: saveRun(runtime), questions }, null, 2);
   const diagram = drawn
@@ -66,7 +66,7 @@ export function readGraphFile(stored: StoredRun): z.output<typeof graphFileSchem
 }
 
 /** Puts a saved run into a new runtime, and gives what it was started with. */
-export function restoreGraph(runtime: Runtime, stored: StoredRun, name: string): Given {
+export function restoreGraph(runtime: Runtime, stored: StoredRun, name: string): RunInput {
   const file = readGraphFile(stored);
   if (file.name !== name)
     throw new TroupeError(
@@ -79,5 +79,5 @@ export function restoreGraph(runtime: Runtime, stored: StoredRun, name: string):
   runtime.desk.restore(file.questions);
   for (const step of file.steps) runtime.journal.remember(step);
   for (const entry of entries) runtime.journal.apply(entry);
-  return givenSchema.parse(file);
+  return runInputSchema.parse(file);
 }

@@ -1,15 +1,16 @@
 import { z } from "zod";
 import { actionName, type Named } from "../agent/message.js";
-import type { RunOptions } from "../agent/runtime.js";
-import { check, checkOptions, didYouMean, listOf } from "../run/check.js";
-import type { Box, Diagram } from "../run/diagram.js";
-import { TroupeError } from "../run/errors.js";
-import type { Finding } from "../run/finding.js";
+import type { RunOptions } from "../agent/services.js";
+import type { Box, Diagram } from "../diagram/diagram.js";
+import { TroupeError } from "../util/errors.js";
+import type { Finding } from "../util/finding.js";
+import { check, checkOptions, didYouMean, listOf } from "../util/validate.js";
+import { type Layout, layOut } from "./compile.js";
 import { drawShape } from "./draw.js";
 import { Flow, type Performance } from "./flow.js";
 import { checkedOutput, FunctionNode, type NodeFunction } from "./function-node.js";
-import type { Given } from "./graph-file.js";
-import { type Guest, GuestNode, type GuestOptions } from "./guest.js";
+import type { GraphContext, TriggeredBy } from "./graph-context.js";
+import type { RunInput } from "./graph-file.js";
 import {
   defaultKey,
   type Fields,
@@ -20,7 +21,6 @@ import {
   keysSchema,
   mergeKeys,
 } from "./keys.js";
-import { type Layout, layOut } from "./layout.js";
 import {
   type Fitted,
   type GraphNode,
@@ -34,8 +34,8 @@ import {
   settingsOf,
 } from "./node.js";
 import { ParsedFields } from "./parsed-fields.js";
-import { Attributes, type Ending, pass, stuck } from "./pass.js";
-import type { Play, Wakers } from "./play.js";
+import { type NodeLike, type NodeLikeOptions, RunnableNode } from "./runnable-node.js";
+import { Attributes, type Ending, pass, stuck } from "./scheduler.js";
 import { type Edge, entry, exit, keysOn, type Shape, terminate } from "./shape.js";
 
 /** A node of this graph, its name, or one of "entry" and "exit". In a loop, also "controller" and "terminate". */
@@ -48,8 +48,8 @@ export interface GraphRunOptions extends RunOptions {
 export interface GraphOptions extends Partial<NodeOptions> {
   /** A list of nodes, or a map from names to functions, actions, roles, teams and patterns. */
   readonly nodes?:
-    | readonly (GraphNode | Exclude<Guest, { hire: unknown }>)[]
-    | Readonly<Record<string, GraphNode | NodeFunction | Guest>>;
+    | readonly (GraphNode | Exclude<NodeLike, { hire: unknown }>)[]
+    | Readonly<Record<string, GraphNode | NodeFunction | NodeLike>>;
   readonly edges?: readonly (readonly [from: End, to: End, keys?: Keys])[];
   /** For a field that several edges bring to its exit. */
   readonly exitReducers?: Reducers;
@@ -90,20 +90,20 @@ export class Graph extends Flow<Fields, Fields, GraphRunOptions, { readonly attr
     this.exitReducers = options.exitReducers ?? {};
     const { nodes = [], edges = [] } = options;
     if (Array.isArray(nodes)) for (const node of nodes) this.addNode(node);
-    else for (const [name, node] of Object.entries(nodes)) this.addNode(name, node as Guest);
+    else for (const [name, node] of Object.entries(nodes)) this.addNode(name, node as NodeLike);
     for (const [from, to, keys] of edges) this.addEdge(from, to, keys);
   }
 
   /** Adds a node, and returns it. An action, a role, a team, a state machine or a pattern is made into one. */
   addNode<Node extends GraphNode>(node: Node): Node;
-  addNode(guest: Exclude<Guest, { hire: unknown }>): GraphNode;
+  addNode(guest: Exclude<NodeLike, { hire: unknown }>): GraphNode;
   addNode<Input = Fields, Attributes = Fields>(
     name: string,
     run: NodeFunction<Input, Attributes>,
     options?: Omit<NodeOptions, "name">,
   ): GraphNode;
-  addNode(name: string, guest: Guest | GraphNode, options?: GuestOptions): GraphNode;
-  addNode(first: unknown, second?: unknown, options: GuestOptions = {}): GraphNode {
+  addNode(name: string, guest: NodeLike | GraphNode, options?: NodeLikeOptions): GraphNode;
+  addNode(first: unknown, second?: unknown, options: NodeLikeOptions = {}): GraphNode {
     const given = typeof first === "string" ? second : first;
     const name = typeof first === "string" ? first : actionName(Object(first) as Named);
     const refuse = (problem: string): TroupeError =>
@@ -120,7 +120,7 @@ export class Graph extends Flow<Fields, Fields, GraphRunOptions, { readonly attr
       ? (given as GraphNode)
       : isPlainFunction
         ? new FunctionNode({ ...options, name, run: given as NodeFunction })
-        : new GuestNode(given as Guest, { ...options, name });
+        : new RunnableNode(given as NodeLike, { ...options, name });
     this.#nodes.set(name, node);
     return node;
   }
@@ -195,7 +195,7 @@ export class Graph extends Flow<Fields, Fields, GraphRunOptions, { readonly attr
   }
 
   /** @internal */
-  perform(given?: Given): Performance {
+  perform(given?: RunInput): Performance {
     const findings: Finding[] = [];
     const needs = this.needs();
     const attributes = new Attributes({ ...this.settings.attributes, ...given?.attributes });
@@ -252,9 +252,11 @@ export class Graph extends Flow<Fields, Fields, GraphRunOptions, { readonly attr
   }
 
   /** @internal */
-  protected async checkNodes({ fitted }: Layout, play: Play): Promise<void> {
+  protected async checkNodes({ fitted }: Layout, play: GraphContext): Promise<void> {
     await Promise.all(
-      [...fitted].map(([name, node]) => node.check?.(play).catch((error) => Promise.reject(play.blame(error, name)))),
+      [...fitted].map(([name, node]) =>
+        node.check?.(play).catch((error) => Promise.reject(play.withLocation(error, name))),
+      ),
     );
   }
 
@@ -295,5 +297,11 @@ export type Frame = Pick<Site, "path" | "inputs" | "outputs" | "attributes" | "p
 export interface Prepared {
   readonly layout: Layout;
   readonly gives: KeyMap;
-  run(play: Play, input: Fields, from: Wakers, attributes: Attributes, isOutermost: boolean): Promise<Ending>;
+  run(
+    play: GraphContext,
+    input: Fields,
+    from: TriggeredBy,
+    attributes: Attributes,
+    isOutermost: boolean,
+  ): Promise<Ending>;
 }

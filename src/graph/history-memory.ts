@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { checkOptions } from "../run/check.js";
-import type { Play } from "./play.js";
+import { checkOptions } from "../util/validate.js";
+import type { GraphContext } from "./graph-context.js";
 
 type Turn = { readonly role: "user" | "assistant"; readonly content: string };
 
@@ -16,12 +16,12 @@ export class HistoryMemory {
   }
 
   /** @internal */
-  turnsIn(play: Play): Turn[] {
+  turnsIn(play: GraphContext): Turn[] {
     return play.keptFor<Turn[]>(this, () => []);
   }
 
   /** @internal An exchange is never split, so an odd `topK` is rounded up. */
-  add(play: Play, asked: string, answered: string): void {
+  add(play: GraphContext, asked: string, answered: string): void {
     const turns = this.turnsIn(play);
     turns.push({ role: "user", content: asked }, { role: "assistant", content: answered });
     if (this.topK > 0 && turns.length - 2 >= this.topK) turns.splice(0, 2);

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { checkOptions } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
+import { TroupeError } from "../util/errors.js";
+import { checkOptions } from "../util/validate.js";
 import { Agent, type AgentOptions, agentOptionsSchema } from "./agent.js";
 import { HistoryMemory } from "./history-memory.js";
 import { defaultKey, type KeyMap, type Keys, keyMapOf, keysSchema, mergeKeys } from "./keys.js";

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { align } from "../llm/align.js";
-import { exactJson } from "../llm/big-integers.js";
-import { zodTypeSchema } from "../llm/json-schema.js";
-import { TroupeError } from "../run/errors.js";
-import { isRecord } from "../run/json.js";
+import { align } from "../structured/align.js";
+import { exactJson } from "../structured/big-integers.js";
+import { zodTypeSchema } from "../structured/json-schema.js";
+import { TroupeError } from "../util/errors.js";
+import { isRecord } from "../util/json.js";
 
 /** Named values. They must be JSON. */
 export type Fields = Readonly<Record<string, unknown>>;

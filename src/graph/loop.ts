@@ -1,14 +1,14 @@
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
-import { checkOptions } from "../run/check.js";
-import { type Box, chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../run/diagram.js";
-import { copyJson } from "../run/json.js";
+import { type Box, chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../diagram/diagram.js";
+import { copyJson } from "../util/json.js";
+import { checkOptions } from "../util/validate.js";
+import { type Layout, layOut } from "./compile.js";
 import { functionSchema } from "./flow.js";
 import { type End, type Frame, Graph, type GraphOptions, graphOptionsSchema, type Prepared } from "./graph.js";
+import type { GraphContext, NodeIdentity } from "./graph-context.js";
 import { counterKeys, type Fields, fieldsSchema, type KeyMap, type Keys, keyMapOf, mergeKeys, pick } from "./keys.js";
-import { type Layout, layOut } from "./layout.js";
-import { type Ending, pass, stuck } from "./pass.js";
-import type { Play, Speaker } from "./play.js";
+import { type Ending, pass, stuck } from "./scheduler.js";
 import { entry, exit, keysOn, terminate } from "./shape.js";
 import { type Condition, holds } from "./switches.js";
 import { Template } from "./template.js";
@@ -41,7 +41,7 @@ export class Loop extends Graph {
   readonly #most: number;
   readonly #initial: Fields;
   readonly #condition: Condition | Template | undefined;
-  readonly #judge: Speaker;
+  readonly #judge: NodeIdentity;
 
   constructor(options: LoopOptions = {}) {
     checkOptions(loopOptionsSchema, options, `The loop ${options?.name ?? new.target.name}`, {
@@ -100,7 +100,7 @@ export class Loop extends Graph {
   }
 
   /** @internal */
-  protected override async checkNodes(layout: Layout, play: Play): Promise<void> {
+  protected override async checkNodes(layout: Layout, play: GraphContext): Promise<void> {
     await super.checkNodes(layout, play);
     if (this.#condition instanceof Template) await play.check(this.#judge);
   }
@@ -151,7 +151,7 @@ export class Loop extends Graph {
           };
           const ending = await pass(round, layout, { output: message, from }, attributes, this.exitReducers);
           if (!ending.output && !ending.broke)
-            throw play.blame(stuck(`the controller in iteration ${iteration}`, ending), this.name);
+            throw play.withLocation(stuck(`the controller in iteration ${iteration}`, ending), this.name);
           message = Object.freeze({ ...message, ...ending.output, ...ending.broke });
           from = ending.from;
           if (ending.broke || iteration === this.#most) return done();

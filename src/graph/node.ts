@@ -1,12 +1,12 @@
 import { z } from "zod";
 import type { ActionContext } from "../agent/context.js";
-import { checkOptions } from "../run/check.js";
-import type { Box } from "../run/diagram.js";
-import type { Finding } from "../run/finding.js";
-import { copyJson } from "../run/json.js";
+import type { Box } from "../diagram/diagram.js";
+import type { Finding } from "../util/finding.js";
+import { copyJson } from "../util/json.js";
+import { checkOptions } from "../util/validate.js";
 import { functionSchema, nameSchema } from "./flow.js";
+import type { GraphContext, TriggeredBy } from "./graph-context.js";
 import { type Fields, fieldsSchema, type KeyMap, type Keys, keyMapOf, keysSchema, mergeKeys } from "./keys.js";
-import type { Play, Wakers } from "./play.js";
 
 /** A node's access to its run. What goes through it is recorded, and is never paid for twice. */
 export type NodeContext = Pick<
@@ -105,7 +105,7 @@ export interface Arrival {
   readonly input: Fields;
   readonly attributes: Fields;
   readonly fallback: Fields;
-  readonly from: Wakers;
+  readonly from: TriggeredBy;
 }
 
 export interface Outcome {
@@ -119,7 +119,7 @@ export interface Outcome {
   /** For a graph, the attributes that were written inside it. */
   readonly written?: Fields;
   /** For a graph, which is no firing itself: the nodes whose output this is. */
-  readonly from?: Wakers;
+  readonly from?: TriggeredBy;
 }
 
 /** A node, fitted to its site. */
@@ -130,8 +130,8 @@ export interface Fitted {
   readonly writes?: ReadonlySet<string>;
   /** Set if it can leave an edge without a message. */
   readonly maySkip?: boolean;
-  check?(play: Play): Promise<unknown>;
-  fire(play: Play, arrival: Arrival): Promise<Outcome>;
+  check?(play: GraphContext): Promise<unknown>;
+  fire(play: GraphContext, arrival: Arrival): Promise<Outcome>;
 }
 
 export type Look = Pick<Box, "kind" | "note" | "inside">;

@@ -1,7 +1,7 @@
 import type { z } from "zod";
-import { hasTransform, type Parsed } from "../agent/parsed.js";
+import { hasTransform, type Parsed } from "../structured/parsed.js";
+import type { GraphContext } from "./graph-context.js";
 import type { Fields, KeyMap } from "./keys.js";
-import type { Play } from "./play.js";
 
 interface Types {
   readonly ofObjects: WeakMap<object, z.ZodType>;
@@ -12,7 +12,7 @@ interface Types {
 export class ParsedFields {
   readonly #byName = new Map<string, Types>();
 
-  static of(play: Play): ParsedFields {
+  static of(play: GraphContext): ParsedFields {
     return play.keptFor(ParsedFields, () => new ParsedFields());
   }
 

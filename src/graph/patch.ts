@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { copyJson, isRecord } from "../run/json.js";
+import { copyJson, isRecord } from "../util/json.js";
 
 /** A value as a change to the one before: a new value or none, more at the end of a list or a text, or changes to some fields. */
 export type Patch = { set?: unknown } | { add: unknown } | { fields: Record<string, Patch> };

@@ -1,19 +1,19 @@
 import { z } from "zod";
-import type { Parsed } from "../agent/parsed.js";
-import type { RunOptions } from "../agent/runtime.js";
+import type { RunOptions } from "../agent/services.js";
 import type { ConfigInput } from "../config/config.js";
-import { zodTypeSchema } from "../llm/json-schema.js";
-import { check, checkOptions, didYouMean, listOf } from "../run/check.js";
-import { type Box, type Diagram, type DiagramEdge, diagramOf, entryId, exitId, portsOf } from "../run/diagram.js";
-import { TroupeError } from "../run/errors.js";
-import type { Finding } from "../run/finding.js";
-import { copyJson } from "../run/json.js";
+import { type Box, type Diagram, type DiagramEdge, diagramOf, entryId, exitId, portsOf } from "../diagram/diagram.js";
+import { zodTypeSchema } from "../structured/json-schema.js";
+import type { Parsed } from "../structured/parsed.js";
+import { TroupeError } from "../util/errors.js";
+import type { Finding } from "../util/finding.js";
+import { copyJson } from "../util/json.js";
+import { check, checkOptions, didYouMean, listOf } from "../util/validate.js";
 import { Flow, functionSchema, nameSchema, type Performance } from "./flow.js";
-import type { Given } from "./graph-file.js";
+import type { GraphContext, NodeIdentity } from "./graph-context.js";
+import type { RunInput } from "./graph-file.js";
 import { type Fields, fieldsSchema } from "./keys.js";
 import type { NodeContext } from "./node.js";
 import { applyPatch, patchesOf, patchesSchema } from "./patch.js";
-import type { Play, Speaker } from "./play.js";
 
 export interface StateGraphOptions<State> {
   /** By default "machine". */
@@ -43,7 +43,7 @@ type Exact<Wrong> = [Wrong] extends [never] ? unknown : { "is no key of the stat
 // biome-ignore lint/suspicious/noConfusingVoidType: a node may simply end without returning
 type Returned<State> = Partial<State> | null | undefined | void;
 
-interface StateNode extends Speaker {
+interface StateNode extends NodeIdentity {
   readonly run: (state: never, ctx: NodeContext) => unknown;
   readonly writes?: readonly string[];
 }
@@ -164,10 +164,10 @@ export class StateGraph<State extends object, Name extends string = never> exten
   }
 
   /** @internal */
-  perform(given?: Given, { onNode }: StateGraphRunOptions<State, Name> = {}): Performance {
+  perform(given?: RunInput, { onNode }: StateGraphRunOptions<State, Name> = {}): Performance {
     let state = given ? this.#checkedInput(given.input) : {};
     const most = given?.maxSteps ?? this.#maxSteps;
-    const play = async (outer: Play): Promise<void> => {
+    const play = async (outer: GraphContext): Promise<void> => {
       const play = outer.serial();
       let from = play.origin;
       const guardListener = play.runtime.reporter.newGuard();
@@ -203,11 +203,11 @@ export class StateGraph<State extends object, Name extends string = never> exten
         name = next;
       }
     };
-    const checkNodes = (play: Play): Promise<unknown> =>
+    const checkNodes = (play: GraphContext): Promise<unknown> =>
       Promise.all(
         [...this.#nodes.values()]
           .filter(({ config }) => config)
-          .map((node) => play.check(node).catch((error) => Promise.reject(play.blame(error, node.name)))),
+          .map((node) => play.check(node).catch((error) => Promise.reject(play.withLocation(error, node.name)))),
       );
     return { findings: this.#findings(), check: checkNodes, play, result: () => ({ output: state }) };
   }

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { LiveContext } from "../agent/live-context.js";
+import type { StepContext } from "../agent/action-context.js";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
-import { didYouMean, listOf } from "../run/check.js";
+import { didYouMean, listOf } from "../util/validate.js";
 import { functionSchema } from "./flow.js";
 import { counterKeys, type Fields, sectionsOf } from "./keys.js";
 import { type Arrival, type Fitted, Leaf, type Look, type NodeOptions, nodeOptionsSchema, type Site } from "./node.js";
@@ -31,7 +31,7 @@ const verdictSchema = z.object({ holds: z.boolean() });
 
 /** Judges a condition that is code, or one in words. A model's verdict is a typed answer, never a word found in prose. */
 export async function holds(
-  ctx: LiveContext,
+  ctx: StepContext,
   condition: Condition | Template,
   { input, attributes, fallback }: Arrival,
 ): Promise<boolean> {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { didYouMean, listOf } from "../run/check.js";
+import { didYouMean, listOf } from "../util/validate.js";
 import { type Fields, textOf } from "./keys.js";
 import type { Site } from "./node.js";
 

@@ -1,4 +1,4 @@
-import { editBetween } from "../run/edit.js";
+import { editBetween } from "../util/text-diff.js";
 import { type Asker, fillForm } from "./form.js";
 import { Lines } from "./lines.js";
 import type { HumanAnswer, Question } from "./question.js";

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { align } from "../llm/align.js";
-import { exactJson } from "../llm/big-integers.js";
 import type { JsonSchema } from "../llm/provider.js";
-import { describeIssues } from "../run/check.js";
-import { isRecord } from "../run/json.js";
+import { align } from "../structured/align.js";
+import { exactJson } from "../structured/big-integers.js";
+import { isRecord } from "../util/json.js";
+import { describeIssues } from "../util/validate.js";
 
 export interface Asker {
   say(text: string): void;

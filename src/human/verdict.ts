@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { tryJson } from "../run/json.js";
+import { tryJson } from "../util/json.js";
 
 const verdictSchema = z.object({ approved: z.boolean(), reason: z.string().nullish() });
 

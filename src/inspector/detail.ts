@@ -1,9 +1,9 @@
-import { outcomeSchema } from "../agent/tool-call.js";
+import { toolResultSchema } from "../agent/tool-call.js";
 import { answerSchema } from "../llm/attempt.js";
 import type { ToolCall } from "../llm/provider.js";
-import { isRecord } from "../run/json.js";
 import { reportOf } from "../tools/built-in.js";
 import { executionSchema } from "../tools/sandbox/program.js";
+import { isRecord } from "../util/json.js";
 import type { Step } from "./step.js";
 import type { Trace } from "./trace.js";
 import type { StepDetail } from "./view.js";
@@ -62,7 +62,7 @@ function remarksOn({ entry, errors, state, kind }: Step): string[] {
     answer?.reasoned && "The model reasoned first. Reasoning is not saved.",
     entry?.usage?.estimated && "The server gave no token counts, so these are estimates.",
     entry?.kind === "tool" &&
-      outcomeSchema.safeParse(entry.value).data?.failed &&
+      toolResultSchema.safeParse(entry.value).data?.failed &&
       "It failed, and the model was told so.",
     kind === "call" && state === "failed" && "The prompt is shown as it was before it was fitted to the model.",
     kind === "call" && !entry && "A prompt is saved with its reply, so it is not known yet.",

@@ -1,8 +1,8 @@
+import { answerSaved } from "../history/answer.js";
 import type { HumanAnswer } from "../human/question.js";
-import { answerSaved } from "../record/answer.js";
-import { TroupeError } from "../run/errors.js";
-import type { Glimpse } from "../run/store.js";
 import { FolderStore } from "../store/folder-store.js";
+import type { RunReader } from "../store/store.js";
+import { TroupeError } from "../util/errors.js";
 import type { Live } from "./live.js";
 import type { Access } from "./source.js";
 import type { RunSummary } from "./view.js";
@@ -39,7 +39,7 @@ export class FolderAccess implements Access {
     return this.#run;
   }
 
-  async peek(): Promise<Glimpse> {
+  async peek(): Promise<RunReader> {
     const { location } = this.#run;
     const glimpse = new FolderStore(location).peek();
     await Promise.allSettled([glimpse]);

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Fields } from "../graph/keys.js";
 import { type Patch, patchesSchema } from "../graph/patch.js";
-import { isRecord } from "../run/json.js";
+import { isRecord } from "../util/json.js";
 
 const notesSchema = z.array(z.object({ text: z.string() }));
 const firingSchema = z.strictObject({ update: patchesSchema, next: z.string().optional() });

@@ -1,4 +1,4 @@
-import { textsIn } from "../record/prompts.js";
+import { textsIn } from "../history/prompts.js";
 import { inputOf, outputOf } from "./detail.js";
 import type { Trace } from "./trace.js";
 import type { SearchHit, SearchResult } from "./view.js";

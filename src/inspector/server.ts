@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { extname, join, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { isUsageError, messageOf, TroupeError } from "../run/errors.js";
+import { isUsageError, messageOf, TroupeError } from "../util/errors.js";
 import { Api, type Reply } from "./api.js";
 import { refusalOfCaller, refusalOfHost, safeHeaders } from "./guard.js";
 import type { WatchOptions } from "./watch.js";

@@ -1,7 +1,7 @@
 import type { HumanAnswer } from "../human/question.js";
-import { messageOf } from "../run/errors.js";
-import { shortHash } from "../run/ids.js";
-import type { Glimpse } from "../run/store.js";
+import type { RunReader } from "../store/store.js";
+import { messageOf } from "../util/errors.js";
+import { shortHash } from "../util/ids.js";
 import type { Live } from "./live.js";
 import type { RunSummary } from "./view.js";
 
@@ -16,7 +16,7 @@ export interface Source {
 export interface Access {
   summary(): Promise<RunSummary>;
   /** Undefined if it has not begun. */
-  peek(): Promise<Glimpse | undefined>;
+  peek(): Promise<RunReader | undefined>;
   /** Set if its events can be had. */
   readonly live: Live | undefined;
   /** Why a question cannot be answered from here, if it cannot. */

@@ -1,18 +1,18 @@
 import type { z } from "zod";
 import { everyone, type Message, oneself } from "../agent/message.js";
-import type { SavedQuestion } from "../human/desk.js";
+import { type Diagram, entryId } from "../diagram/diagram.js";
+import { RunHistory } from "../history/run-history.js";
+import { RunProgress } from "../history/run-progress.js";
+import { isTeam, type remarks } from "../history/saved.js";
+import type { SavedQuestion } from "../human/pending-questions.js";
 import type { Answer } from "../llm/attempt.js";
-import { Chronicle } from "../record/chronicle.js";
-import { isTeam, type remarks } from "../record/saved.js";
-import { Tally } from "../record/tally.js";
-import { type Diagram, entryId } from "../run/diagram.js";
 import type { Entry } from "../run/journal.js";
 import { nameOf, parentOf, segmentOf } from "../run/paths.js";
-import type { StoredRun } from "../run/store.js";
+import type { StoredRun } from "../store/store.js";
 import type { TeamEntries } from "../team/entries.js";
-import type { Seat } from "../team/seat.js";
-import type { Stage } from "../team/stage.js";
-import { Wiring } from "../team/wiring.js";
+import type { RoleState } from "../team/role-state.js";
+import type { TeamState } from "../team/team-state.js";
+import { Routing } from "../team/validation/routing.js";
 import type { UnderWay } from "./live.js";
 import { textOfFields, textsOfNode } from "./node-output.js";
 import { Said, type Step } from "./step.js";
@@ -34,12 +34,12 @@ const notableWait = 20;
 
 /** A run as the page shows it: its conversation and its steps, made from the journal's entries one by one. */
 export class Trace {
-  readonly chronicle: Chronicle;
-  readonly tally: Tally;
+  readonly chronicle: RunHistory;
+  readonly tally: RunProgress;
   readonly steps: Steps;
   readonly messages = new Map<string, Said>();
   /** How much of each stage's history is in the conversation. */
-  readonly #shown = new WeakMap<Stage, number>();
+  readonly #shown = new WeakMap<TeamState, number>();
   /** The firings of each node, or of those in a graph, by `keyOf` each step that they lie in. */
   readonly #firings = new Map<string, Step[]>();
   readonly #switches: ReadonlySet<string>;
@@ -51,15 +51,15 @@ export class Trace {
   #spentBefore = 0;
 
   constructor(stored: StoredRun) {
-    this.chronicle = new Chronicle(stored);
-    const { saved, entries, isWhole, director } = this.chronicle;
-    this.tally = new Tally(saved);
+    this.chronicle = new RunHistory(stored);
+    const { saved, entries, isWhole, team: director } = this.chronicle;
+    this.tally = new RunProgress(saved);
     this.steps = new Steps(isTeam(saved) ? "action" : "node");
     const nodes = (!isTeam(saved) && saved.diagram?.nodes) || [];
     this.#switches = new Set(nodes.flatMap(({ id, kind }) => (kind === "switch" ? id : [])));
     const time = this.tally.updated;
     this.#time = time;
-    if (isTeam(saved)) this.#showHistory(director.stage, "");
+    if (isTeam(saved)) this.#showHistory(director.state, "");
     else {
       this.#say(new Said({ id: entryId, label: "input", content: textOfFields(saved.input), time }));
       for (const step of isWhole ? [] : saved.steps)
@@ -71,11 +71,11 @@ export class Trace {
 
   /** A new object whenever it has changed. */
   get diagram(): Diagram | undefined {
-    const { saved, director } = this.chronicle;
-    const { seats } = director.stage;
+    const { saved, team: director } = this.chronicle;
+    const { members: seats } = director.state;
     if (!isTeam(saved)) return saved.diagram;
     if (this.#diagram?.nodes.length !== seats.size + 1)
-      this.#diagram = new Wiring([...seats.values()], director.stage.history[0]?.send_to).diagram(mostEdges);
+      this.#diagram = new Routing([...seats.values()], director.state.history[0]?.send_to).diagram(mostEdges);
     return this.#diagram;
   }
 
@@ -134,11 +134,11 @@ export class Trace {
     const about = (value as { path: string } | undefined)?.path as string;
     switch (kind) {
       case "start":
-        for (const seat of stage?.seats.values() ?? []) this.#beginAction(seat, within, time);
+        for (const seat of stage?.members.values() ?? []) this.#beginAction(seat, within, time);
         return;
       case "turn":
         for (const name of (value as TeamEntries["turn"]).roles)
-          this.#beginAction(stage?.seats.get(name), within, time);
+          this.#beginAction(stage?.members.get(name), within, time);
         return;
       case "message":
       case "deliver":
@@ -196,7 +196,7 @@ export class Trace {
     Object.assign(step, { role, title: action });
     for (const message of sent) this.#showMessage(message, step, time);
     if (reply) this.#showMessage(more ? { ...reply, send_to: [oneself] } : reply, step, time);
-    if (more) this.#beginAction(stage?.seats.get(role), within, time);
+    if (more) this.#beginAction(stage?.members.get(role), within, time);
   }
 
   #finish(path: string, kind: string, entry: Entry, state: "done" | "failed"): Step {
@@ -209,7 +209,7 @@ export class Trace {
     return step;
   }
 
-  #beginAction(seat: Seat | undefined, within: string, time: number): void {
+  #beginAction(seat: RoleState | undefined, within: string, time: number): void {
     if (!seat?.turn || seat.turn.finished) return;
     const { role, turn } = seat;
     const step = this.steps.begin(`${within && `${within}/`}${segmentOf(seat.nextStep)}`, time, "action");
@@ -259,7 +259,7 @@ export class Trace {
     }
   }
 
-  #showHistory(stage: Stage, within: string, time?: number): void {
+  #showHistory(stage: TeamState, within: string, time?: number): void {
     for (let index = this.#shown.get(stage) ?? 0; index < stage.history.length; index++) {
       const message = stage.history[index] as Message;
       const said = this.#showMessage(message, within === "" ? undefined : this.steps.begin(within, time ?? 0), time);

@@ -3,7 +3,7 @@ import { eventReader } from "../cluster/events.js";
 import type { RunStatus } from "../cluster/status.js";
 import { ValkeyStore } from "../cluster/valkey-store.js";
 import { contentOf } from "../graph/keys.js";
-import { startOf } from "../record/tally.js";
+import { startOf } from "../history/run-progress.js";
 import { Live } from "./live.js";
 import type { Access, Source } from "./source.js";
 import type { RunSummary } from "./view.js";

@@ -1,9 +1,10 @@
 // What the server tells the page. Times are milliseconds since 1970.
+
+import type { Diagram } from "../diagram/diagram.js";
 import type { OpenQuestion } from "../human/question.js";
 import type { ChatMessage } from "../llm/provider.js";
-import type { Diagram } from "../run/diagram.js";
-import type { StopReason } from "../run/errors.js";
-import type { Charge, Usage } from "../run/ledger.js";
+import type { Charge, Usage } from "../run/budget/ledger.js";
+import type { StopReason } from "../util/errors.js";
 
 export interface RunSummary {
   /** Names the run in routes. Safe in a URL. */

@@ -1,4 +1,4 @@
-import type { Diagram } from "../run/diagram.js";
+import type { Diagram } from "../diagram/diagram.js";
 import type { UnderWay } from "./live.js";
 import { Said, Step } from "./step.js";
 import type { Trace } from "./trace.js";

@@ -1,5 +1,5 @@
-import { entriesOf, isTeam } from "../record/saved.js";
-import type { Glimpse } from "../run/store.js";
+import { entriesOf, isTeam } from "../history/saved.js";
+import type { RunReader } from "../store/store.js";
 import { detailOf } from "./detail.js";
 import { type Access, damagedAt, type Source } from "./source.js";
 import { Trace } from "./trace.js";
@@ -18,7 +18,7 @@ export class Watch {
   /** A new one whenever the run had to be read anew. Undefined if it cannot be read, or has not begun. */
   trace: Trace | undefined;
   readonly #commandLine: WatchOptions["commandLine"];
-  #more: Glimpse["more"] | undefined;
+  #more: RunReader["more"] | undefined;
   #refreshing: Promise<void> | undefined;
 
   constructor(summary: RunSummary, { source, commandLine }: WatchOptions) {

@@ -1,9 +1,10 @@
 import { z } from "zod";
-import { check } from "../run/check.js";
-import { withCaller } from "../run/current-run.js";
-import { messageOf, TroupeError } from "../run/errors.js";
-import type { Charge } from "../run/ledger.js";
-import type { Scope } from "../run/scope.js";
+import type { Charge } from "../run/budget/ledger.js";
+import { withPosition } from "../run/current-run.js";
+import type { Step } from "../run/step.js";
+import { messageOf, TroupeError } from "../util/errors.js";
+import { check } from "../util/validate.js";
+import type { Fitted } from "./context-window.js";
 import { Deadline } from "./deadline.js";
 import { Meter } from "./meter.js";
 import type { Model } from "./models.js";
@@ -11,7 +12,6 @@ import { pricerOf } from "./prices.js";
 import type { ChatMessage, ModelCall, ModelRequest, Provider } from "./provider.js";
 import { ReplyText } from "./thinking.js";
 import { authorOf, callsInText, type Form, inForm, inNativeForm, withIds } from "./tool-form.js";
-import type { Fitted } from "./window.js";
 
 const extraSchema = z.record(z.string(), z.unknown()).optional();
 const toolCallsSchema = z.array(
@@ -69,7 +69,7 @@ export function hasNativeTools({ llm, refusesTools }: Model, { takesTools }: Pro
 
 /** Sends one request, once: through the endpoint's gate, within the budget and under the timeouts. */
 export async function attempt(
-  scope: Scope,
+  scope: Step,
   model: Model,
   fitted: Fitted,
   { schema, tools, params, asGiven }: Wanted,
@@ -115,7 +115,7 @@ export async function attempt(
     await meter.reserve(controller);
     const sent = await model.endpoint.admit(
       async () => {
-        if (Date.now() - queued >= notableWait) scope.remark("queued", {}, queued);
+        if (Date.now() - queued >= notableWait) scope.annotate("queued", {}, queued);
         // Again, because the calls ahead in the queue have been paid for meanwhile.
         checkBudget();
         run.requestsInFlight += 1;
@@ -128,7 +128,7 @@ export async function attempt(
         else if (asGiven && takeAnyOrder.includes(llm.api_type) && (isNative || !tools)) form.push("asGiven");
         const messages = inForm(isNative ? inNativeForm(fitted.parts, llm) : fitted.parts, form, tools);
         // A run that the provider starts would otherwise wait for the budget that this request holds.
-        const said = await withCaller(undefined, () =>
+        const said = await withPosition(undefined, () =>
           provider.complete(
             {
               llm,
@@ -146,7 +146,7 @@ export async function attempt(
         return { said, messages, form, isNative };
       },
       signal,
-      run.gate,
+      run.rateLimiter,
     );
     const { said, messages, form, isNative } = sent;
     model.endpoint.reached = true;

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ErrorCode, pauseOf, TroupeError } from "../run/errors.js";
-import type { Charge } from "../run/ledger.js";
-import type { Scope } from "../run/scope.js";
+import type { Charge } from "../run/budget/ledger.js";
+import type { Step } from "../run/step.js";
+import { type ErrorCode, pauseOf, TroupeError } from "../util/errors.js";
 import { attempt, type Reply, type RetryPolicy, type Wanted } from "./attempt.js";
 import type { PromptPart } from "./chat.js";
+import { estimateTools, type Fitted } from "./context-window.js";
 import { retryAfterOf } from "./endpoint.js";
 import type { Model } from "./models.js";
-import { estimateTools, type Fitted } from "./window.js";
 
 const passing: ErrorCode[] = ["MODEL_UNAVAILABLE", "MODEL_TIMEOUT", "RATE_LIMITED"];
 const defaultRetries = 6;
@@ -21,7 +21,7 @@ export interface Completion extends Reply {
 
 /** Gets one answer from a model, or from its fallback. This is the one retry layer: providers only ever send a changed request. */
 export async function complete(
-  scope: Scope,
+  scope: Step,
   model: Model,
   parts: readonly PromptPart[],
   wanted: Wanted = {},
@@ -36,7 +36,7 @@ export async function complete(
   }
 }
 
-async function persist(scope: Scope, model: Model, parts: readonly PromptPart[], wanted: Wanted): Promise<Completion> {
+async function persist(scope: Step, model: Model, parts: readonly PromptPart[], wanted: Wanted): Promise<Completion> {
   let fitted = model.window.fit(parts, estimateTools(wanted.tools));
   for (let retries = 0, refits = 0; ; ) {
     const { refusesTools } = model;
@@ -70,7 +70,7 @@ function retriesFor({ llm, endpoint }: Model, error: TroupeError, policy?: Retry
   return policy?.retries(usual, llm.max_retries) ?? llm.max_retries ?? usual;
 }
 
-async function wait(scope: Scope, error: TroupeError, retries: number, policy?: RetryPolicy): Promise<void> {
+async function wait(scope: Step, error: TroupeError, retries: number, policy?: RetryPolicy): Promise<void> {
   const { shortestWait = 0, longestWait = longestBackoff } = policy ?? {};
   const full = Math.min(Math.max(firstBackoff, shortestWait) * 2 ** retries, longestWait);
   const backoff = Math.max(full * (0.5 + Math.random() / 2), shortestWait);
@@ -78,7 +78,7 @@ async function wait(scope: Scope, error: TroupeError, retries: number, policy?: 
   // The jitter keeps roles that failed together from coming back together.
   const delay = Math.ceil(asked === undefined ? backoff : asked + Math.random() * 100);
   const retry = { reason: scope.run.secrets.scrub(reasonOf(error)), wait: delay };
-  scope.remark("retry", retry);
+  scope.annotate("retry", retry);
   scope.emit({ type: "retry", ...retry });
   await scope.run.cancellation.unlessAborted(sleep(delay, undefined, { signal: scope.run.signal }));
 }
@@ -88,7 +88,7 @@ function reasonOf({ message }: TroupeError): string {
   return message.replace(/ Try again later(, or name a fallback model)?\.$/, "");
 }
 
-function reportLosses(scope: Scope, { llm, window }: Model, { dropped, estimate }: Fitted, charge: Charge): void {
+function reportLosses(scope: Step, { llm, window }: Model, { dropped, estimate }: Fitted, charge: Charge): void {
   if (dropped > 0) {
     const what = "older messages are left out of the prompt. The role still remembers them.";
     scope.warn(

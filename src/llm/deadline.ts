@@ -1,6 +1,6 @@
 import type { LlmSettings } from "../config/schema.js";
-import { TroupeError } from "../run/errors.js";
-import { publicUrl } from "../run/secrets.js";
+import { TroupeError } from "../util/errors.js";
+import { publicUrl } from "../util/secrets.js";
 
 const defaultTimeout = 600;
 

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import type { ConfigOwner, ConfiguredRole } from "../config/precedence.js";
-import { TroupeError } from "../run/errors.js";
-import { granite, sizesOf, smolLm2Default } from "./embedded/catalog.js";
-import { formatSize } from "./embedded/progress.js";
-import { sourceOf } from "./embedded/source.js";
+import { TroupeError } from "../util/errors.js";
+import { granite, sizesOf, smolLm2Default } from "./providers/embedded/catalog.js";
+import { formatSize } from "./providers/embedded/progress.js";
+import { sourceOf } from "./providers/embedded/source.js";
 
 /** The way to ask the user before a download. */
 export interface Terminal {
@@ -57,7 +57,7 @@ export class DefaultModel {
   async #ask(): Promise<void> {
     if (isCached() || !this.#terminal.canAsk()) return;
     // A missing package is reported before the question, and not after a yes.
-    await (await import("./embedded/runtime.js")).runtime();
+    await (await import("./providers/embedded/runtime.js")).runtime();
     const size = formatSize(sizesOf(granite).download);
     if (await this.#terminal.saysYes(`Download ${granite.name} (${size})?`)) return;
     throw new TroupeError(

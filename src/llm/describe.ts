@@ -28,7 +28,7 @@ const visionNames = /gpt-(4o|4\.1|5)(?!.*audio)|claude-(?!2|v|instant)|gemini|ll
 export async function describeModel({ llm, window }: Model): Promise<ModelInfo> {
   const name = llm.model;
   if (llm.api_type === "embedded") {
-    const source = (await import("./embedded/source.js")).sourceOf(name);
+    const source = (await import("./providers/embedded/source.js")).sourceOf(name);
     const billions = billionsIn(source.kind === "published" ? source.model.name : name);
     return { name, window: llm.context_length ?? embeddedWindow, billions, seesImages: false };
   }

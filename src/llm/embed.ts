@@ -1,16 +1,16 @@
-import { TroupeError } from "../run/errors.js";
-import type { Charge } from "../run/ledger.js";
-import type { Scope } from "../run/scope.js";
-import { traced } from "../run/tracing.js";
+import type { Charge } from "../run/budget/ledger.js";
+import { traced } from "../run/reporting/tracing.js";
+import type { Step } from "../run/step.js";
+import { TroupeError } from "../util/errors.js";
 import { complete } from "./complete.js";
+import { ContextWindow } from "./context-window.js";
 import type { Model } from "./models.js";
 import type { Embeddings, Provider } from "./provider.js";
 import { describeUsage, modelSpan } from "./span.js";
-import { ContextWindow } from "./window.js";
 
 /** Embeds texts in one request. It goes the way of a completion, to share its retries, gate, timeouts, budget and prices. */
 export async function embed(
-  scope: Scope,
+  scope: Step,
   model: Model,
   texts: readonly string[],
 ): Promise<{ vectors: Embeddings["vectors"]; charge: Charge }> {

@@ -2,9 +2,9 @@ import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import PQueue from "p-queue";
 import type { LlmSettings } from "../config/schema.js";
-import { TroupeError } from "../run/errors.js";
-import type { Gate } from "../run/gate.js";
-import { shortHash } from "../run/ids.js";
+import { TroupeError } from "../util/errors.js";
+import { shortHash } from "../util/ids.js";
+import type { SharedRateLimiter } from "./rate-limiter.js";
 
 // A server's limits hold for the whole process, so every role and run that uses it shares one gate.
 const endpoints = new Map<string, WeakRef<Endpoint>>();
@@ -59,7 +59,7 @@ export class Endpoint {
   }
 
   /** With a `gate`, the limits hold for all processes that share it. */
-  admit<T>(request: () => Promise<T>, signal: AbortSignal, gate?: Gate): Promise<T> {
+  admit<T>(request: () => Promise<T>, signal: AbortSignal, gate?: SharedRateLimiter): Promise<T> {
     const paced = async (): Promise<T> => {
       const mustWait = gate || this.#spacing > 0 || this.#notBefore > performance.now();
       const leave = mustWait ? await this.#pace(signal, gate) : undefined;
@@ -81,7 +81,7 @@ export class Endpoint {
     return this.#queue.add(paced, { signal });
   }
 
-  #pace(signal: AbortSignal, gate?: Gate): Promise<(() => void) | undefined> {
+  #pace(signal: AbortSignal, gate?: SharedRateLimiter): Promise<(() => void) | undefined> {
     const turn = this.#line.then(async () => {
       signal.throwIfAborted();
       while (this.#notBefore > performance.now())

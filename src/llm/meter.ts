@@ -1,13 +1,13 @@
 import { z } from "zod";
 import type { LlmSettings } from "../config/schema.js";
-import { amountOf, assumedPrice, type Charge } from "../run/ledger.js";
-import { type OtherBudget, otherBudgetsOf } from "../run/other-budgets.js";
-import type { Reservation } from "../run/reservations.js";
-import type { Scope } from "../run/scope.js";
+import { amountOf, assumedPrice, type Charge } from "../run/budget/ledger.js";
+import { type NestedBudget, nestedBudgetsOf } from "../run/budget/nested-budgets.js";
+import type { Reservation } from "../run/budget/reservations.js";
+import type { Step } from "../run/step.js";
+import type { Fitted } from "./context-window.js";
 import type { Model } from "./models.js";
 import type { Pricer } from "./prices.js";
 import type { ModelReply, ToolCall } from "./provider.js";
-import type { Fitted } from "./window.js";
 
 const tokens = z.number().nonnegative();
 const reportedSchema = z.object({ inputTokens: tokens, outputTokens: tokens, cachedInputTokens: tokens.optional() });
@@ -41,7 +41,7 @@ const experiences = new WeakMap<LlmSettings, Experience>();
 
 /** Measures one request against the budget: before it starts, while it streams, and when it ends or fails. */
 export class Meter {
-  readonly #scope: Scope;
+  readonly #scope: Step;
   readonly #llm: LlmSettings;
   readonly #pricer: Pricer | undefined;
   readonly #experience: Experience;
@@ -49,14 +49,14 @@ export class Meter {
   readonly #promptTokens: number;
   readonly #maxTokens: number;
   /** With the budget that each is on, unless that is the run's own. */
-  #reservations: { reservation: Reservation; other?: OtherBudget }[] = [];
+  #reservations: { reservation: Reservation; other?: NestedBudget }[] = [];
   #reported: Tokens | undefined;
   #bytes = 0;
   #nextCheck = shortAnswerTokens;
   #request: AbortController | undefined;
   #stopping: NodeJS.Immediate | undefined;
 
-  constructor(scope: Scope, { llm, maxOutput = Infinity }: Model, fitted: Fitted, pricer: Pricer | undefined) {
+  constructor(scope: Step, { llm, maxOutput = Infinity }: Model, fitted: Fitted, pricer: Pricer | undefined) {
     this.#scope = scope;
     this.#llm = llm;
     this.#pricer = pricer;
@@ -80,7 +80,7 @@ export class Meter {
     this.#request = request;
     const { run } = this.#scope;
     // Always inner before outer, so that no two requests can each hold what the other waits for.
-    const others = otherBudgetsOf(this.#scope);
+    const others = nestedBudgetsOf(this.#scope);
     for (const other of [
       ...others.filter(({ isInner }) => isInner),
       undefined,
@@ -95,7 +95,7 @@ export class Meter {
     }
   }
 
-  #pause(cap: string | undefined, other: OtherBudget | undefined): Error {
+  #pause(cap: string | undefined, other: NestedBudget | undefined): Error {
     other?.onSpent?.(cap);
     if (other) this.#scope.warn("CONFIG", `The budget of ${other.owner}, ${cap}, is spent. Raise that one to go on.`);
     return this.#scope.run.budgetSpent(cap);

@@ -6,15 +6,15 @@ import { type ConfigOwner, type ConfiguredRole, Precedence } from "../config/pre
 import type { LlmSettings } from "../config/schema.js";
 import { settingsOf } from "../config/settings.js";
 import { variables } from "../config/variables.js";
-import { TroupeError } from "../run/errors.js";
 import type { Run } from "../run/run.js";
+import { TroupeError } from "../util/errors.js";
+import { ContextWindow } from "./context-window.js";
 import { DefaultModel, needOf, type Terminal, usesTools } from "./default-model.js";
 import { type Discovery, discover } from "./discover.js";
-import { publishedModel } from "./embedded/catalog.js";
 import { Endpoint } from "./endpoint.js";
 import type { Provider } from "./provider.js";
+import { publishedModel } from "./providers/embedded/catalog.js";
 import { customTypes, providerFor, standInOf } from "./registry.js";
-import { ContextWindow } from "./window.js";
 
 /** A model, ready to be called. */
 export interface Model {

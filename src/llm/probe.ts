@@ -1,12 +1,12 @@
-import { messageOf } from "../run/errors.js";
 import type { RunEvent } from "../run/events.js";
-import { tryJson } from "../run/json.js";
 import { Run } from "../run/run.js";
+import { messageOf } from "../util/errors.js";
+import { tryJson } from "../util/json.js";
 import { hasNativeTools, type Wanted } from "./attempt.js";
 import { complete } from "./complete.js";
+import { ContextWindow } from "./context-window.js";
 import type { Model } from "./models.js";
 import type { ChatMessage } from "./provider.js";
-import { ContextWindow } from "./window.js";
 
 export interface Probe {
   readonly feature: string;

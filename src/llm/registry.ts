@@ -1,16 +1,16 @@
 import { z } from "zod";
 import { apiTypes, canonicalType } from "../config/api-types.js";
-import { check } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
+import { TroupeError } from "../util/errors.js";
+import { check } from "../util/validate.js";
 import type { Provider } from "./provider.js";
 
 const custom = new Map<string, Provider>();
 
 // Each client is loaded on first use, so importing Troupe costs none of them.
 const builtIn = {
-  openai: async () => (await import("./http/openai.js")).openai,
-  ollama: async () => (await import("./http/ollama.js")).ollama,
-  embedded: async () => (await import("./embedded/index.js")).embedded,
+  openai: async () => (await import("./providers/http/openai.js")).openai,
+  ollama: async () => (await import("./providers/http/ollama.js")).ollama,
+  embedded: async () => (await import("./providers/embedded/index.js")).embedded,
 };
 
 const providerSchema = z.object({

@@ -1,7 +1,7 @@
 import type { LlmSettings } from "../config/schema.js";
-import { tryJson } from "../run/json.js";
-import type { Scope } from "../run/scope.js";
-import type { Span, SpanSpec } from "../run/tracing.js";
+import type { Span, SpanSpec } from "../run/reporting/tracing.js";
+import type { Step } from "../run/step.js";
+import { tryJson } from "../util/json.js";
 import type { Reply } from "./attempt.js";
 import type { ToolCall } from "./provider.js";
 
@@ -13,7 +13,7 @@ const providerNames: Record<string, string> = {
   xai: "x_ai",
 };
 
-export function modelSpan(operation: "chat" | "embeddings", { place, path }: Scope, llm: LlmSettings): SpanSpec {
+export function modelSpan(operation: "chat" | "embeddings", { place, path }: Step, llm: LlmSettings): SpanSpec {
   const url = URL.parse(llm.base_url ?? "");
   const attributes = {
     "gen_ai.provider.name": providerNames[llm.api_type] ?? llm.api_type,

@@ -1,6 +1,6 @@
-import { startOf } from "../run/clip.js";
 import type { EventBody } from "../run/events.js";
-import { endsInBlock } from "../run/fences.js";
+import { endsInBlock } from "../util/markdown/code-blocks.js";
+import { startOf } from "../util/text.js";
 
 const opening = /^\s*<(think|thinking|reasoning)>/i;
 const openings = ["<think>", "<thinking>", "<reasoning>"];

@@ -1,10 +1,10 @@
 import type { LlmSettings } from "../config/schema.js";
-import { endsInBlock, unfenced } from "../run/fences.js";
-import { shortHash } from "../run/ids.js";
-import { isRecord } from "../run/json.js";
-import { exactJson, exactText } from "./big-integers.js";
+import { exactJson, exactText } from "../structured/big-integers.js";
+import { findJson } from "../structured/find-json.js";
+import { shortHash } from "../util/ids.js";
+import { isRecord } from "../util/json.js";
+import { endsInBlock, unfenced } from "../util/markdown/code-blocks.js";
 import { asMessage, type PromptPart, toChat } from "./chat.js";
-import { findJson } from "./find-json.js";
 import type { ChatMessage, ToolCall, ToolSpec } from "./provider.js";
 
 export function authorOf({ api_type, model }: LlmSettings): string {

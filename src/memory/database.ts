@@ -2,9 +2,9 @@ import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import type Libsql from "libsql";
-import { messageOf, TroupeError } from "../run/errors.js";
-import { lacking } from "../run/optional.js";
-import { makePrivate, privateFile, privateFolder } from "../run/private.js";
+import { messageOf, TroupeError } from "../util/errors.js";
+import { makePrivate, privateFile, privateFolder } from "../util/file-modes.js";
+import { throwMissingDependency } from "../util/optional.js";
 
 const version = 1;
 /** Marks the file as ours: "TRPE". */
@@ -36,7 +36,7 @@ function load<Module>(name: string): Module {
   try {
     return createRequire(import.meta.url)(name);
   } catch (cause) {
-    return lacking("Long-term memory", name, cause);
+    return throwMissingDependency("Long-term memory", name, cause);
   }
 }
 

@@ -1,4 +1,4 @@
-import { wordsOf } from "../run/words.js";
+import { wordsOf } from "../util/tokenize.js";
 import type { Database } from "./database.js";
 
 const mostWords = 128;

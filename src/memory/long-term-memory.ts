@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { z } from "zod";
-import { check, checkOptions } from "../run/check.js";
-import { shortHash } from "../run/ids.js";
-import { familyOf } from "../run/lineage.js";
 import { replaying } from "../run/run.js";
+import { familyOf } from "../util/fork-ids.js";
+import { shortHash } from "../util/ids.js";
+import { check, checkOptions } from "../util/validate.js";
 import { Database } from "./database.js";
 import { byKeywords, indexWords } from "./keywords.js";
 import { deleteVectorsOf, Vectors } from "./vectors.js";

@@ -1,5 +1,5 @@
 import { activeRuns } from "../run/current-run.js";
-import { familyOf } from "../run/lineage.js";
+import { familyOf } from "../util/fork-ids.js";
 import type { Database } from "./database.js";
 
 // A fork is another course of the same run. What was said on one course must not be recalled on another.

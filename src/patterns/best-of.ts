@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { sampleConfig } from "../config/sampling.js";
 import type { LlmOptions } from "../config/schema.js";
-import { check, checkOptions, functionOf } from "../run/check.js";
+import { check, checkOptions, functionOf } from "../util/validate.js";
 
 /** From 0 to 1, alone or with whatever else the scoring found. */
 export type Score = number | { readonly score: number };

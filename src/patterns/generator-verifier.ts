@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { extractCode } from "../agent/code.js";
-import type { LiveContext } from "../agent/live-context.js";
-import type { Reader } from "../agent/structured.js";
-import type { Play, Speaker } from "../graph/play.js";
-import { checkOptions } from "../run/check.js";
-import { clip } from "../run/clip.js";
-import { chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../run/diagram.js";
-import { messageOf } from "../run/errors.js";
+import type { StepContext } from "../agent/action-context.js";
+import { chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../diagram/diagram.js";
+import type { GraphContext, NodeIdentity } from "../graph/graph-context.js";
+import type { Reader } from "../structured/reader.js";
+import { messageOf } from "../util/errors.js";
+import { extractCode } from "../util/markdown/extract-code.js";
+import { clip } from "../util/text.js";
+import { checkOptions } from "../util/validate.js";
 import { Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
 import {
   argumentsOf,
@@ -73,8 +73,8 @@ const mostShown = 5;
 /** One agent writes code and another reviews it, with the test cases really run, until it passes or the revisions are used up. */
 export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
   readonly #options: z.output<typeof optionsSchema>;
-  readonly #generator: Speaker;
-  readonly #verifier: Speaker;
+  readonly #generator: NodeIdentity;
+  readonly #verifier: NodeIdentity;
 
   constructor(options: GeneratorVerifierOptions = {}) {
     const checked = checkOptions(optionsSchema, options, "new GeneratorVerifier()");
@@ -120,14 +120,14 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
   }
 
   /** @internal */
-  protected async check(play: Play, input: CodingTask | undefined): Promise<void> {
+  protected async check(play: GraphContext, input: CodingTask | undefined): Promise<void> {
     await Promise.all([play.check(this.#generator), play.check(this.#verifier)]);
-    const sandbox = input?.testCases?.length && play.runtime.isDriving ? await play.runtime.sandbox : undefined;
+    const sandbox = input?.testCases?.length && play.runtime.isRunning ? await play.runtime.sandbox : undefined;
     if (this.#options.language === "python") void sandbox?.python;
   }
 
   /** @internal */
-  protected async play(play: Play, input: CodingTask, output: VerifiedSolution): Promise<void> {
+  protected async play(play: GraphContext, input: CodingTask, output: VerifiedSolution): Promise<void> {
     const { language, maxRevisions, timeout } = this.#options;
     const { task, testCases = [], functionName: name = "solve" } = input;
     const callOf = (testCase: TestCase): string =>
@@ -186,7 +186,7 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
     }
   }
 
-  #write(ctx: LiveContext, prompt: string): Promise<string> {
+  #write(ctx: StepContext, prompt: string): Promise<string> {
     const { language } = this.#options;
     const read: Reader<string>["read"] = (text) => {
       try {

@@ -1,10 +1,10 @@
 import PQueue from "p-queue";
 import { z } from "zod";
-import type { Play, Speaker } from "../graph/play.js";
-import { checkOptions } from "../run/check.js";
-import { chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../run/diagram.js";
-import { isUsageError, messageOf } from "../run/errors.js";
+import { chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../diagram/diagram.js";
+import type { GraphContext, NodeIdentity } from "../graph/graph-context.js";
 import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
+import { isUsageError, messageOf } from "../util/errors.js";
+import { checkOptions } from "../util/validate.js";
 import { Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
 
 export interface OrchestratorWorkersOptions extends PatternOptions {
@@ -42,9 +42,9 @@ const textsSchema = z.array(textSchema);
 /** One agent splits a task, workers do the parts side by side, and the first puts their results together. */
 export class OrchestratorWorkers extends Pattern<{ readonly task: string }, OrchestratedAnswer> {
   readonly #options: z.output<typeof optionsSchema>;
-  readonly #splitter: Speaker;
-  readonly #worker: Speaker;
-  readonly #writer: Speaker;
+  readonly #splitter: NodeIdentity;
+  readonly #worker: NodeIdentity;
+  readonly #writer: NodeIdentity;
 
   constructor(options: OrchestratorWorkersOptions = {}) {
     const checked = checkOptions(optionsSchema, options, "new OrchestratorWorkers()");
@@ -93,12 +93,12 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
   }
 
   /** @internal */
-  protected check(play: Play): Promise<unknown> {
+  protected check(play: GraphContext): Promise<unknown> {
     return Promise.all([play.check(this.#splitter), play.check(this.#worker, this.#options.tools)]);
   }
 
   /** @internal */
-  protected async play(play: Play, { task }: { task: string }, output: OrchestratedAnswer): Promise<void> {
+  protected async play(play: GraphContext, { task }: { task: string }, output: OrchestratedAnswer): Promise<void> {
     const { maxSubtasks } = this.#options;
     const schema = z.object({ subtasks: z.array(z.string().trim().min(1)).min(1).max(maxSubtasks) });
     const subtasks = await play.node("split", play.origin, this.#splitter, textsSchema, async (ctx) => {
@@ -129,7 +129,7 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
     });
   }
 
-  async #work(play: Play, task: string, subtasks: readonly string[], soFar: Result[]): Promise<Result[]> {
+  async #work(play: GraphContext, task: string, subtasks: readonly string[], soFar: Result[]): Promise<Result[]> {
     const { tools, maxToolRounds, maxConcurrency } = this.#options;
     const { runtime } = play;
     const queue = new PQueue({ concurrency: maxConcurrency });
@@ -147,7 +147,7 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
       if (outcome.status === "fulfilled") soFar.push({ subtask: subtasks[index] as string, result: outcome.value });
     }
     const errors = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : []));
-    runtime.throwGravest(
+    runtime.throwMostSevere(
       errors.length === subtasks.length
         ? errors
         : errors.filter((error) => runtime.isPause(error) || isUsageError(error)),

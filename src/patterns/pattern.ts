@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
 import { Flow, type Performance } from "../graph/flow.js";
-import type { Given } from "../graph/graph-file.js";
-import type { Play } from "../graph/play.js";
-import { checkOptions } from "../run/check.js";
+import type { GraphContext } from "../graph/graph-context.js";
+import type { RunInput } from "../graph/graph-file.js";
+import { checkOptions } from "../util/validate.js";
 
 export interface PatternOptions {
   /** By default the name of its class. */
@@ -23,11 +23,11 @@ export abstract class Pattern<Input, Output extends object> extends Flow<Input, 
   protected abstract get blank(): Output;
 
   /** @internal */
-  protected abstract check(play: Play, input: Input | undefined): Promise<unknown>;
+  protected abstract check(play: GraphContext, input: Input | undefined): Promise<unknown>;
 
   /** @internal Fills `output` in as it goes, so that a run that stops has what there is. */
   protected abstract play(
-    play: Play,
+    play: GraphContext,
     input: Input,
     output: { -readonly [Key in keyof Output]: Output[Key] },
   ): Promise<void>;
@@ -48,7 +48,7 @@ export abstract class Pattern<Input, Output extends object> extends Flow<Input, 
   }
 
   /** @internal */
-  perform(given?: Given): Performance {
+  perform(given?: RunInput): Performance {
     const input = given && (checkOptions(this.inputSchema, given.input, `The input of ${this.name}`) as Input);
     const output = this.blank;
     return {

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
+import { type Box, chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../diagram/diagram.js";
 import { functionSchema } from "../graph/flow.js";
-import type { Play, Speaker } from "../graph/play.js";
-import { checkOptions } from "../run/check.js";
-import { type Box, chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../run/diagram.js";
+import type { GraphContext, NodeIdentity } from "../graph/graph-context.js";
+import { checkOptions } from "../util/validate.js";
 import { Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
 
 export interface Member {
@@ -60,8 +60,8 @@ const verdictSchema = z.boolean();
 /** Members speak in turn for some rounds, each having heard the others, and the whole is then summed up. */
 export class RoundTable extends Pattern<{ readonly topic: string }, Discussion> {
   readonly #options: RoundTableOptions;
-  readonly #members: readonly (Speaker & Member)[];
-  readonly #chair: Speaker;
+  readonly #members: readonly (NodeIdentity & Member)[];
+  readonly #chair: NodeIdentity;
 
   constructor(options: RoundTableOptions) {
     checkOptions(optionsSchema, options, "new RoundTable()");
@@ -115,12 +115,12 @@ export class RoundTable extends Pattern<{ readonly topic: string }, Discussion> 
   }
 
   /** @internal */
-  protected check(play: Play): Promise<unknown> {
+  protected check(play: GraphContext): Promise<unknown> {
     return Promise.all([...this.#members, this.#chair].map((speaker) => play.check(speaker)));
   }
 
   /** @internal */
-  protected async play(play: Play, { topic }: { topic: string }, output: Discussion): Promise<void> {
+  protected async play(play: GraphContext, { topic }: { topic: string }, output: Discussion): Promise<void> {
     const { rounds = 3, terminateCondition, topK } = this.#options;
     const history = output.history as Speech[];
     const opening = `The topic: ${topic}\nAt the table: ${this.#members.map(({ name, role }) => `${name} (${role})`).join("; ")}`;

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import type { NodeContext } from "../graph/node.js";
-import { clip } from "../run/clip.js";
-import { tryJson } from "../run/json.js";
 import { reportOf } from "../tools/built-in.js";
+import { tryJson } from "../util/json.js";
+import { clip } from "../util/text.js";
 
 /** `input` is the function's one argument. For several, give `args`. */
 export type TestCase = ({ readonly input: unknown } | { readonly args: readonly unknown[] }) & {

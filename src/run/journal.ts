@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { chargeSchema } from "./ledger.js";
-import type { Store } from "./store.js";
+import type { RunStore } from "../store/store.js";
+import { chargeSchema } from "./budget/ledger.js";
 
 export const entrySchema = z.object({
   /** Counts from 1 through the whole run. */
@@ -43,7 +43,7 @@ export class Journal {
   readonly #replayed = new WeakSet<FinishedStep>();
   readonly #listeners = new Set<(entry: Entry) => void>();
   readonly #scrub: (text: string) => string;
-  #store: Store | undefined;
+  #store: RunStore | undefined;
   /** Set once an entry was not written, since no later one may overtake it. */
   #hasGap = false;
   /** Entries made while no store could take them. Undefined in a run that is not saved. */
@@ -82,7 +82,7 @@ export class Journal {
   }
 
   /** From now on entries go to this store, starting with any that had to wait. */
-  async attach(store: Store | undefined): Promise<void> {
+  async attach(store: RunStore | undefined): Promise<void> {
     const waiting = this.#unwritten ?? [];
     this.#store = store;
     this.failure = undefined;

@@ -1,25 +1,25 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setImmediate as nextTick } from "node:timers/promises";
+import type { SharedRateLimiter } from "../llm/rate-limiter.js";
+import type { RunIdentity, RunStore } from "../store/store.js";
+import { causesOf, messageOf, pauseOf, type StopReason, TroupeError, withLocation } from "../util/errors.js";
+import { newId } from "../util/ids.js";
+import { hasConcealed, Secrets } from "../util/secrets.js";
+import { messageToSave } from "../util/user-folders.js";
+import { Ledger, type Usage } from "./budget/ledger.js";
+import { Reservations } from "./budget/reservations.js";
 import { Cancellation } from "./cancellation.js";
-import type { Caller } from "./current-run.js";
-import { blame, causesOf, messageOf, pauseOf, type StopReason, TroupeError } from "./errors.js";
+import type { RunPosition } from "./current-run.js";
 import type { Warning } from "./events.js";
-import { messageToSave } from "./folders.js";
-import type { Gate } from "./gate.js";
-import { newId } from "./ids.js";
 import { Journal } from "./journal.js";
-import { Ledger, type Usage } from "./ledger.js";
-import { ReplayOrder } from "./replay-order.js";
-import { Reporter } from "./reporter.js";
-import { Reservations } from "./reservations.js";
+import { Reporter } from "./reporting/reporter.js";
+import { Tracer, tracedRun } from "./reporting/tracing.js";
+import { warningToSave } from "./reporting/warnings.js";
+import { ResumeOrder } from "./resume-order.js";
 import { Saver } from "./saver.js";
-import { type Recording, Scope } from "./scope.js";
-import { hasConcealed, Secrets } from "./secrets.js";
-import type { RunIdentity, Store } from "./store.js";
-import { Tracer, tracedRun } from "./tracing.js";
-import { warningToSave } from "./warnings.js";
+import { type Recording, Step } from "./step.js";
 
-export type RunPhase = StopReason | "new" | "running" | "failed";
+export type RunStatus = StopReason | "new" | "running" | "failed";
 
 export interface RunResult {
   readonly reason: StopReason;
@@ -40,7 +40,7 @@ export interface Schedule {
    */
   readonly begin: () => { readonly settings?: object; readonly isSaved?: boolean };
   /** Starts steps until none is left or one throws. */
-  readonly play: (scope: Scope) => Promise<StopReason>;
+  readonly play: (scope: Step) => Promise<StopReason>;
   /** The scheduler's state as a document. Needed only with a store. */
   readonly snapshot?: () => string;
 }
@@ -55,16 +55,16 @@ export class Run {
   identity: RunIdentity = { id: newId(), started: new Date().toISOString() };
   /** "team", or the name of its graph. */
   name = "team";
-  status: RunPhase = "new";
+  status: RunStatus = "new";
   /** How many requests to models have been sent and not ended. */
   requestsInFlight = 0;
   /** Set if it was started inside another run. */
-  caller: Caller | undefined;
+  caller: RunPosition | undefined;
   tracer: Tracer | undefined;
-  gate: Gate | undefined;
+  rateLimiter: SharedRateLimiter | undefined;
   /** Set where nobody watches the console, as on a worker. */
   isUnattended = false;
-  store: Store | undefined;
+  store: RunStore | undefined;
   /** Set for a replay, in which nothing is performed, written or started. */
   recording: Recording | undefined;
   /** Where its files are, from the store's folder, once it has any. */
@@ -76,7 +76,7 @@ export class Run {
   readonly reservations = new Reservations(this.ledger);
   readonly reporter = new Reporter(() => this.identity.id, this.secrets);
   readonly journal = new Journal((text) => this.scrubForStorage(text));
-  readonly replayOrder = new ReplayOrder();
+  readonly resumeOrder = new ResumeOrder();
   readonly cancellation = new Cancellation();
   readonly #pauses = new WeakSet<object>();
   readonly #badResults = new WeakMap<Error, string[]>();
@@ -92,7 +92,7 @@ export class Run {
       if (usage) this.ledger.add(usage);
       if (kind === "workspace") this.savedWorkspace = value as string;
       if (kind === "start") this.status = "running";
-      if (kind === "stop") this.status = (value as { reason: RunPhase }).reason;
+      if (kind === "stop") this.status = (value as { reason: RunStatus }).reason;
     });
     this.reporter.onWarning = (warning) => {
       // At other times the next snapshot has it. Later, because a warning may be raised in the middle of a write.
@@ -107,7 +107,7 @@ export class Run {
     return this.cancellation.signal;
   }
 
-  get isDriving(): boolean {
+  get isRunning(): boolean {
     return this.#driving;
   }
 
@@ -166,12 +166,12 @@ export class Run {
   }
 
   /** A failure again, naming where it happened. A pause passes as it is. */
-  blame(error: unknown, place: Parameters<typeof blame>[1]): unknown {
-    return this.isPause(error) ? error : blame(error, place);
+  withLocation(error: unknown, place: Parameters<typeof withLocation>[1]): unknown {
+    return this.isPause(error) ? error : withLocation(error, place);
   }
 
   /** Of work that ran side by side: a failure outranks a cancel, and a cancel any other pause. Further failures become warnings. */
-  throwGravest(errors: readonly unknown[]): void {
+  throwMostSevere(errors: readonly unknown[]): void {
     if (errors.length === 0) return;
     const [failure, ...others] = errors.filter((error) => !this.isPause(error));
     for (const other of others) this.reporter.warn({}, "ALSO_FAILED", messageOf(other));
@@ -181,7 +181,7 @@ export class Run {
   /** Waits for all the work, and only then throws what went wrong with any of it. */
   async settle<T>(work: readonly Promise<T>[]): Promise<T[]> {
     const settled = await Promise.allSettled(work);
-    this.throwGravest([...new Set(settled.flatMap((one) => (one.status === "rejected" ? [one.reason] : [])))]);
+    this.throwMostSevere([...new Set(settled.flatMap((one) => (one.status === "rejected" ? [one.reason] : [])))]);
     return settled.map((one) => (one as PromiseFulfilledResult<T>).value);
   }
 
@@ -203,7 +203,7 @@ export class Run {
   }
 
   /** Steps that never wait would keep timers, signals and the cancel itself from being seen. This lets them in. */
-  breathe(): Promise<void> | undefined {
+  yieldToEventLoop(): Promise<void> | undefined {
     if (!this.#breath && performance.now() - this.#lastBreath < longestWithoutBreath) return undefined;
     this.#breath ??= nextTick().then(() => {
       this.#breath = undefined;
@@ -213,14 +213,14 @@ export class Run {
   }
 
   /** The run does not stop before this work has. */
-  keep(work: Promise<unknown>): void {
+  waitFor(work: Promise<unknown>): void {
     const done = (): boolean => this.#leftovers.delete(work);
     this.#leftovers.add(work);
     work.then(done, done);
   }
 
   /** Lets go of something, such as a child process, when the run next stops. */
-  atStop(close: (reason: StopReason | "failed") => unknown): void {
+  onStop(close: (reason: StopReason | "failed") => unknown): void {
     this.#closers.push(close);
   }
 
@@ -262,7 +262,7 @@ export class Run {
     try {
       await saver.start({ ...this.ledger.start(), ...settings }, isSaved);
       reporter.emit({}, { type: "runStart", storage: store?.location ?? false });
-      stop = { reason: await schedule.play(new Scope(this)) };
+      stop = { reason: await schedule.play(new Step(this)) };
     } catch (error) {
       stop = this.isPause(error) ? { reason: pauseOf(error) as StopReason } : { reason: "failed", error };
     }

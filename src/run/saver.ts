@@ -1,9 +1,9 @@
+import type { RunIdentity, RunStore } from "../store/store.js";
 import type { Journal } from "./journal.js";
-import type { RunIdentity, Store } from "./store.js";
 
 /** A run's hold on its store, from one start to the next stop. Without a store it saves nothing. */
 export class Saver {
-  readonly #store: Store | undefined;
+  readonly #store: RunStore | undefined;
   readonly #journal: Journal;
   readonly #snapshot: () => string;
   #decide: (isOurs: boolean) => void = () => {};
@@ -13,7 +13,7 @@ export class Saver {
   });
   #hasSnapshot = false;
 
-  constructor(store: Store | undefined, journal: Journal, snapshot = (): string => "") {
+  constructor(store: RunStore | undefined, journal: Journal, snapshot = (): string => "") {
     this.#store = store;
     this.#journal = journal;
     this.#snapshot = snapshot;

@@ -1,14 +1,13 @@
 import { copyFileSync, existsSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { activeRuns } from "../run/current-run.js";
-import { messageOf, TroupeError } from "../run/errors.js";
-import { makePrivate } from "../run/private.js";
-import type { Glimpse, RunIdentity, Store, StoredRun } from "../run/store.js";
-import { replaceFile } from "./files.js";
+import { messageOf, TroupeError } from "../util/errors.js";
+import { makePrivate } from "../util/file-modes.js";
+import { replaceFile } from "./atomic-write.js";
+import { assertUnowned, own, ownerOf, type Release } from "./folder-lock.js";
 import { type JournalEnd, JournalWriter, readJournal, readRecords } from "./journal-file.js";
 import { datedFolder, folderBehind, latestAt, linkLatest, unusedFolder } from "./latest-link.js";
 import { ownBesideLink, ownGivenFolder } from "./new-folder.js";
-import { assertUnowned, own, ownerOf, type Release } from "./owner.js";
 import { isDiskFull, Reserve } from "./reserve.js";
 import {
   importedName,
@@ -20,6 +19,7 @@ import {
   runIn,
   snapshotName,
 } from "./run-files.js";
+import type { RunIdentity, RunReader, RunStore, StoredRun } from "./store.js";
 
 interface FolderOptions {
   /** Unless set, a new run takes another folder if this one is in use. */
@@ -34,14 +34,14 @@ export function defaultStorage(name: string): string {
 }
 
 /** The store for the `storage` option. That is the `current` one, if the option names it. */
-export function storeFor(storage: string | false, name: string, current?: Store): Store | undefined {
+export function storeFor(storage: string | false, name: string, current?: RunStore): RunStore | undefined {
   if (storage === false) return undefined;
   const store = new FolderStore(storage, { name });
   return current instanceof FolderStore && (current.isAt(storage) || current.path === store.path) ? current : store;
 }
 
 /** Keeps a run in a folder, as storage/README.md describes. */
-export class FolderStore implements Store {
+export class FolderStore implements RunStore {
   /** The folder as it was named. It may be the link to the latest run. */
   readonly path: string;
   location: string;
@@ -89,7 +89,7 @@ export class FolderStore implements Store {
     });
   }
 
-  peek(): Promise<Glimpse> {
+  peek(): Promise<RunReader> {
     return this.#explaining("read", async () => {
       this.location = folderBehind(this.location);
       const fingerprint = this.#fingerprint();

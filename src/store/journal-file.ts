@@ -2,11 +2,11 @@ import fs from "node:fs";
 import { promisify } from "node:util";
 import { crc32 } from "node:zlib";
 import { z } from "zod";
-import { TroupeError } from "../run/errors.js";
-import { tryJson } from "../run/json.js";
-import { makePrivate, privateFile } from "../run/private.js";
-import { damaged } from "../run/recover.js";
-import type { RunIdentity } from "../run/store.js";
+import { damaged } from "../run/snapshot.js";
+import { TroupeError } from "../util/errors.js";
+import { makePrivate, privateFile } from "../util/file-modes.js";
+import { tryJson } from "../util/json.js";
+import type { RunIdentity } from "./store.js";
 
 const format = "troupe-journal";
 const version = 1;

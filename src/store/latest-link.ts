@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { newId } from "../run/ids.js";
-import type { RunIdentity } from "../run/store.js";
+import { newId } from "../util/ids.js";
+import type { RunIdentity } from "./store.js";
 
 const datedEnding = /-\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-[\w-]{1,6}(-\d+)?$/;
 

@@ -1,12 +1,12 @@
 import { mkdirSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { TroupeError } from "../run/errors.js";
-import { privateFolder } from "../run/private.js";
-import type { RunIdentity } from "../run/store.js";
-import { renamePatiently } from "./files.js";
+import { TroupeError } from "../util/errors.js";
+import { privateFolder } from "../util/file-modes.js";
+import { renamePatiently } from "./atomic-write.js";
+import { own, type Release } from "./folder-lock.js";
 import { datedFolder, folderBehind, isDated, latestAt, statOf, unusedFolder } from "./latest-link.js";
-import { own, type Release } from "./owner.js";
 import { replaceByLink, reserveName, runFilesIn, runIn, snapshotName } from "./run-files.js";
+import type { RunIdentity } from "./store.js";
 
 /** The folder that a new run has taken. */
 interface NewFolder {

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
-import { privateFile } from "../run/private.js";
+import { privateFile } from "../util/file-modes.js";
 
 const kilobyte = 1024;
 const leastBytes = 256 * kilobyte;

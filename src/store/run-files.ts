@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, readFileSync, renameSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
-import { tryJson } from "../run/json.js";
-import { makePrivate } from "../run/private.js";
-import { savedRunSchema } from "../run/recover.js";
+import { savedRunSchema } from "../run/snapshot.js";
+import { makePrivate } from "../util/file-modes.js";
+import { tryJson } from "../util/json.js";
 import { lastRecordOf } from "./journal-file.js";
 import { linkLatest, statOf } from "./latest-link.js";
 

@@ -1,11 +1,11 @@
 import fs from "node:fs";
 import { hostname, tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { messageOf, TroupeError } from "../run/errors.js";
-import { newId, shortHash } from "../run/ids.js";
-import { privateFolder } from "../run/private.js";
+import { messageOf, TroupeError } from "../util/errors.js";
+import { privateFolder } from "../util/file-modes.js";
+import { newId, shortHash } from "../util/ids.js";
+import { type Attempt, tryToOwn } from "./folder-lock.js";
 import { statOf } from "./latest-link.js";
-import { type Attempt, tryToOwn } from "./owner.js";
 
 /** Ends the saved workspace of a fork that has yet to get its copy. The rest is the original's, if it had one. */
 export const copyDue = ".to-copy";

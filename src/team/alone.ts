@@ -1,13 +1,13 @@
 import { type Message, type MessageInput, toMessage } from "../agent/message.js";
-import { runOptionsSchema } from "../agent/runtime.js";
-import { checkOptions } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
+import { runOptionsSchema } from "../agent/services.js";
 import { FolderStore, storeFor } from "../store/folder-store.js";
-import { Director } from "./director.js";
-import { formerIdeasOf, unlessFormer } from "./edited-idea.js";
-import { restoreTeam } from "./restore.js";
+import { TroupeError } from "../util/errors.js";
+import { checkOptions } from "../util/validate.js";
+import { TeamExecution } from "./execution.js";
+import { formerIdeasOf, unlessFormer } from "./persistence/edited-idea.js";
+import { restoreTeam } from "./persistence/restore.js";
+import { teamFileOf } from "./persistence/team-file.js";
 import type { Role } from "./role.js";
-import { teamFileOf } from "./team-file.js";
 
 const stops = {
   limit: ["LIMIT", "kept waking itself for 100 turns. Put it in a Team to set n_round"],
@@ -30,8 +30,8 @@ export async function runAlone(
     onEvent,
     ...setup
   } = checkOptions(runOptionsSchema, options, "role.run()");
-  const director = new Director();
-  const { runtime, seats } = director.stage;
+  const director = new TeamExecution();
+  const { runtime, members: seats } = director.state;
   if (onEvent) runtime.reporter.events$.subscribe(onEvent);
   director.hire(role);
   director.snapshot = () => teamFileOf(director);
@@ -65,13 +65,13 @@ export async function runAlone(
 }
 
 /** Gives what the input was before a fork edited it. */
-async function restore(director: Director, role: Role, path: string): Promise<string[]> {
+async function restore(director: TeamExecution, role: Role, path: string): Promise<string[]> {
   const store = new FolderStore(path, { name: "team" });
   const stored = await store.load();
   restoreTeam(director, stored, ({ name }) => {
     const what = `${store.location} has the role ${name}, so ${role.name} cannot carry it on alone.`;
     throw new TroupeError("MISSING_ROLE", `${what} Give the recoverPath to a team.`, { role: name });
   });
-  director.stage.runtime.store = store;
+  director.state.runtime.store = store;
   return formerIdeasOf(stored, director);
 }

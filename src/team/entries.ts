@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { savedMessage } from "../agent/message.js";
-import { savedQuestionSchema } from "../human/desk.js";
-import { editSchema } from "../run/edit.js";
-import { startSchema } from "../run/recover.js";
-import { savedRoleSchema } from "./saved-role.js";
+import { savedQuestionSchema } from "../human/pending-questions.js";
+import { startSchema } from "../run/snapshot.js";
+import { editSchema } from "../util/text-diff.js";
+import { savedRoleSchema } from "./persistence/saved-role.js";
 
 const round = z.int().nonnegative();
 export const scheduleSchema = z.enum(["rounds", "eager"]);

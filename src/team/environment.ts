@@ -1,10 +1,10 @@
 import type { Observable } from "rxjs";
 import { z } from "zod";
 import type { Message, MessageInput } from "../agent/message.js";
-import { type RunSetup, runSetupSchema, signalSchema } from "../agent/runtime.js";
-import { checkOptions } from "../run/check.js";
+import { type RunSetup, runSetupSchema, signalSchema } from "../agent/services.js";
 import type { RunEvent } from "../run/events.js";
-import { Director, type TeamResult } from "./director.js";
+import { checkOptions } from "../util/validate.js";
+import { TeamExecution, type TeamResult } from "./execution.js";
 import type { Role } from "./role.js";
 
 const roundOptionsSchema = z.object({ signal: signalSchema });
@@ -12,34 +12,34 @@ const roundOptionsSchema = z.object({ signal: signalSchema });
 /** The bus that roles share. A Team has one, and it works without a Team too, in memory. */
 export class Environment {
   /** @internal */
-  readonly director = new Director();
+  readonly director = new TeamExecution();
 
   constructor(options: RunSetup = {}) {
-    this.director.stage.runtime.setUp(checkOptions(runSetupSchema, options, "new Environment()"));
+    this.director.state.runtime.setUp(checkOptions(runSetupSchema, options, "new Environment()"));
   }
 
   /** In hiring order. */
   get roles(): readonly Role[] {
-    return this.director.stage.roles;
+    return this.director.state.roles;
   }
 
   /** Every message published, oldest first. */
   get history(): readonly Message[] {
-    return this.director.stage.history;
+    return this.director.state.history;
   }
 
   /** Whether no role has anything to do. */
   get isIdle(): boolean {
-    return this.director.stage.isIdle;
+    return this.director.state.isIdle;
   }
 
   /** Each message as it is published, in the order of `history` for every subscriber. */
   get messages$(): Observable<Message> {
-    return this.director.stage.messages$;
+    return this.director.state.messages$;
   }
 
   get events$(): Observable<RunEvent> {
-    return this.director.stage.runtime.reporter.events$;
+    return this.director.state.runtime.reporter.events$;
   }
 
   addRoles(roles: Role | readonly Role[]): this {

@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { type Action, type ActionResult, actionRefSchema, instantiate } from "../agent/action.js";
-import type { Asker } from "../agent/ask.js";
-import { chooseAction } from "../agent/choose.js";
+import type { StepContext } from "../agent/action-context.js";
 import type { ActionContext, ActionRef, Actor, Runnable } from "../agent/context.js";
-import type { LiveContext } from "../agent/live-context.js";
+import type { Caller } from "../agent/loop.js";
 import { Memory } from "../agent/memory.js";
 import {
   actionName,
@@ -15,15 +14,16 @@ import {
   toMessage,
   userRequirement,
 } from "../agent/message.js";
-import type { RunOptions } from "../agent/runtime.js";
+import type { RunOptions } from "../agent/services.js";
 import type { Plan } from "../agent/task.js";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
 import { LongTermMemory } from "../memory/long-term-memory.js";
-import { checkOptions } from "../run/check.js";
+import { checkOptions } from "../util/validate.js";
 import { runAlone } from "./alone.js";
 import { checkCast, playCast } from "./nested.js";
-import { concludePlan } from "./planning.js";
-import { type Mode, modeSchema } from "./saved-role.js";
+import { type Mode, modeSchema } from "./persistence/saved-role.js";
+import { chooseAction } from "./planning/choose-action.js";
+import { concludePlan } from "./planning/planner.js";
 
 export interface RoleOptions {
   /** Unique in a team. By default the profile, or else the name of the class. */
@@ -140,7 +140,7 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
   /** Picks the next action, or nothing to end the turn. `taken` is how many this turn has had so far. */
   think(ctx: ActionContext, taken: number): ActionRef | undefined | Promise<ActionRef | undefined> {
     if (this.mode === "by_order") return this.actions[taken];
-    return this.actions.length > 1 ? chooseAction(ctx as LiveContext, this.actions, taken > 0) : this.actions[0];
+    return this.actions.length > 1 ? chooseAction(ctx as StepContext, this.actions, taken > 0) : this.actions[0];
   }
 
   /** Runs the action that `think` picked. What it returns is the role's message. */
@@ -164,12 +164,12 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
   }
 
   /** @internal */
-  checkWithin(asker: Asker): Promise<void> {
+  checkWithin(asker: Caller): Promise<void> {
     return checkCast(asker, { name: this.name, roles: [this] });
   }
 
   /** @internal */
-  async runWithin(asker: Asker, input: MessageInput): Promise<Message | undefined> {
+  async runWithin(asker: Caller, input: MessageInput): Promise<Message | undefined> {
     const idea = toMessage({ ...toMessage(input), send_to: this.name });
     return (await playCast(asker, { name: this.name, roles: [this] }, idea)).slice(1).at(-1);
   }

@@ -1,7 +1,7 @@
 import type { Observable } from "rxjs";
 import { z } from "zod";
-import type { Asker } from "../agent/ask.js";
 import type { Runnable } from "../agent/context.js";
+import type { Caller } from "../agent/loop.js";
 import { addressesSchema, type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
 import {
   type RunOptions,
@@ -10,25 +10,25 @@ import {
   runOptionsSchema,
   runSetupSchema,
   storageSchema,
-} from "../agent/runtime.js";
+} from "../agent/services.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
-import { check, checkOptions } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
+import { type Budget, budgetSchema, type Usage } from "../run/budget/ledger.js";
 import type { RunEvent } from "../run/events.js";
-import type { Finding } from "../run/finding.js";
-import { type Budget, budgetSchema, type Usage } from "../run/ledger.js";
 import { defaultStorage, FolderStore, storeFor } from "../store/folder-store.js";
-import type { Director, TeamResult } from "./director.js";
-import { formerIdeasOf, unlessFormer } from "./edited-idea.js";
+import { TroupeError } from "../util/errors.js";
+import type { Finding } from "../util/finding.js";
+import { check, checkOptions } from "../util/validate.js";
 import { scheduleSchema } from "./entries.js";
 import { Environment } from "./environment.js";
+import type { TeamExecution, TeamResult } from "./execution.js";
+import { copyRole } from "./fields/copy-role.js";
 import { type Cast, checkCast, playCast } from "./nested.js";
-import { rebuild } from "./rebuild.js";
-import { restoreTeam } from "./restore.js";
+import { formerIdeasOf, unlessFormer } from "./persistence/edited-idea.js";
+import { rebuildRole } from "./persistence/rebuild.js";
+import { restoreTeam } from "./persistence/restore.js";
+import { teamFileOf } from "./persistence/team-file.js";
 import type { Role } from "./role.js";
-import { copyRole } from "./role-copy.js";
-import { teamFileOf } from "./team-file.js";
-import { faultsWithin, Wiring } from "./wiring.js";
+import { faultsWithin, Routing } from "./validation/routing.js";
 
 export interface TeamOptions extends RunSetup {
   /** The folder in which the run is saved, or false for memory only. By default a new one, to which `storage/team` leads. */
@@ -62,8 +62,8 @@ const inputSchema = runSchema.pick({ idea: true, send_to: true, n_round: true })
 export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "history">> {
   declare readonly "~runs": { readonly input: TeamInput; readonly output: Pick<TeamResult, "output" | "history"> };
   readonly env: Environment = new Environment();
-  readonly #director: Director = this.env.director;
-  readonly #runtime: Runtime = this.#director.stage.runtime;
+  readonly #director: TeamExecution = this.env.director;
+  readonly #runtime: Runtime = this.#director.state.runtime;
   readonly #schedule: TeamOptions["schedule"];
   readonly #options: RunSetup;
   /** Of a loaded fork: what its idea was before it was edited. */
@@ -74,7 +74,7 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
     const director = this.#director;
     this.#schedule = schedule;
     this.#options = rest;
-    director.stage.schedule = schedule ?? "rounds";
+    director.state.schedule = schedule ?? "rounds";
     // A config of its own, even an empty one, so that a run's config goes over it and not under a later one.
     this.#runtime.setUp({ ...rest, config: rest.config ?? {} });
     director.snapshot = () => teamFileOf(director);
@@ -157,13 +157,13 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   /** Saves the team as `team.json` in a folder, by default its own. That file is enough to resume from. */
   async serialize(folder?: string): Promise<void> {
     const director = this.#director;
-    const { runtime } = director.stage;
+    const { runtime } = director.state;
     const own = runtime.store;
     const path = check(pathSchema, folder ?? own?.location ?? defaultStorage("team"), "team.serialize()");
     const isOwn = own instanceof FolderStore ? own.isAt(path) : own?.location === path;
     const store = own && isOwn ? own : new FolderStore(path, { exactly: true, name: "team" });
-    if (runtime.isDriving && store === own) return runtime.saveNow();
-    if (!runtime.isDriving) director.captureStates();
+    if (runtime.isRunning && store === own) return runtime.saveNow();
+    if (!runtime.isRunning) director.captureStates();
     const { savedWorkspace } = runtime;
     let text: string;
     try {
@@ -178,11 +178,11 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
 
   /** Loads a saved run into this team, from its folder or its team.json. `run` then carries on in that folder. */
   async deserialize(path: string): Promise<this> {
-    const { stage } = this.#director;
+    const { state: stage } = this.#director;
     stage.runtime.assertStopped("load a saved run");
     const store = new FolderStore(check(pathSchema, path, "team.deserialize()"), { name: "team" });
     const stored = await store.load();
-    restoreTeam(this.#director, stored, rebuild);
+    restoreTeam(this.#director, stored, rebuildRole);
     this.#formerIdeas = formerIdeasOf(stored, this.#director);
     stage.runtime.store = store;
     stage.schedule = this.#schedule ?? stage.schedule;
@@ -191,16 +191,16 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
 
   /** Finds mistakes in the routing and in the names of tools, with no model call. `send_to` is who will get the idea. */
   validate({ send_to }: Pick<TeamRunOptions, "send_to"> = {}): Finding[] {
-    const { seats, runtime } = this.#director.stage;
+    const { members: seats, runtime } = this.#director.state;
     return [
-      ...new Wiring([...seats.values()], send_to).findings(),
+      ...new Routing([...seats.values()], send_to).findings(),
       ...this.roles.flatMap((role) => faultsWithin(role, runtime.toolbox)),
     ];
   }
 
   /** Who wakes whom, as Mermaid source. */
   toMermaid({ send_to }: Pick<TeamRunOptions, "send_to"> = {}): string {
-    return new Wiring([...this.#director.stage.seats.values()], send_to).toMermaid();
+    return new Routing([...this.#director.state.members.values()], send_to).toMermaid();
   }
 
   /** @internal Another team like this one, for a run of its own. Those who subscribe to this one hear of that run. */
@@ -213,13 +213,13 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
     this.#director.isCopied = true;
     const budget = runtime.ledger.invested;
     const team = new Team({ ...this.#options, budget, schedule: this.#schedule, storage: false });
-    team.messages$.subscribe((message) => this.#director.stage.announce(message));
+    team.messages$.subscribe((message) => this.#director.state.announce(message));
     team.events$.subscribe((event) => runtime.reporter.passOn(event));
     return team.hire(this.roles.map(copyRole));
   }
 
   /** @internal */
-  checkWithin(asker: Asker): Promise<void> {
+  checkWithin(asker: Caller): Promise<void> {
     const { human, workspace, registry } = this.#options;
     if (human || workspace || registry) {
       const what = "A team inside another run has that run's human, workspace and registry, so its own are not used.";
@@ -229,7 +229,7 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
   }
 
   /** @internal */
-  async runWithin(asker: Asker, input: TeamInput | string): Promise<Pick<TeamResult, "output" | "history">> {
+  async runWithin(asker: Caller, input: TeamInput | string): Promise<Pick<TeamResult, "output" | "history">> {
     const given = typeof input === "string" ? { idea: input } : input;
     const { idea, send_to, n_round } = checkOptions(inputSchema, given, "ctx.run(team, { idea, n_round })");
     const fields = typeof idea === "string" ? { content: idea } : idea;
@@ -250,7 +250,7 @@ export class Team implements Runnable<TeamInput, Pick<TeamResult, "output" | "hi
 
   /** At the end, since until then a message from outside or a new hire might bring what is watched. */
   #warnOfDeadWatches(): void {
-    for (const { role, message } of new Wiring([...this.#director.stage.seats.values()]).deadWatches())
+    for (const { role, message } of new Routing([...this.#director.state.members.values()]).deadWatches())
       this.#runtime.reporter.warn({ role }, "NOBODY_WOKE", `${role} never had a turn. ${message}`);
   }
 

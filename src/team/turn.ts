@@ -1,23 +1,28 @@
 import { type Action, actionRefSchema, instantiate } from "../agent/action.js";
+import { StepContext } from "../agent/action-context.js";
 import type { ActionRef } from "../agent/context.js";
-import { LiveContext } from "../agent/live-context.js";
+import { keepMemories, recall } from "../agent/effects/recall.js";
 import type { Message } from "../agent/message.js";
-import { keepMemories, recall } from "../agent/recall.js";
-import type { Runtime } from "../agent/runtime.js";
+import type { Runtime } from "../agent/services.js";
 import type { CurrentTask } from "../agent/task.js";
 import type { PromptPart } from "../llm/chat.js";
-import { check } from "../run/check.js";
-import { editBetween } from "../run/edit.js";
-import { messageOf } from "../run/errors.js";
-import type { Scope } from "../run/scope.js";
-import { nodeSpan, traced } from "../run/tracing.js";
+import { nodeSpan, traced } from "../run/reporting/tracing.js";
+import type { Step } from "../run/step.js";
+import { messageOf } from "../util/errors.js";
+import { editBetween } from "../util/text-diff.js";
+import { check } from "../util/validate.js";
 import { type TeamEntries, teamEntries } from "./entries.js";
-import { advancePlan, type Move, type Perform } from "./planning.js";
+import { advancePlan, type Move, type Perform } from "./planning/planner.js";
 import type { Role } from "./role.js";
-import type { Seat, Turn } from "./seat.js";
+import type { RoleState, Turn } from "./role-state.js";
 
 /** Plays a seat's open turn to its end, from wherever it had got to. */
-export async function playTurn(runtime: Runtime, scope: Scope, seat: Seat, afterAction?: () => unknown): Promise<void> {
+export async function runTurn(
+  runtime: Runtime,
+  scope: Step,
+  seat: RoleState,
+  afterAction?: () => unknown,
+): Promise<void> {
   const { role } = seat;
   const turn = seat.turn as Turn;
   if (turn.finished) return;
@@ -38,19 +43,19 @@ export async function playTurn(runtime: Runtime, scope: Scope, seat: Seat, after
 }
 
 /** Thinking and acting are one step, so that all they change is committed together or taken back together. */
-async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<void> {
+async function takeAction(runtime: Runtime, scope: Step, seat: RoleState): Promise<void> {
   const { role } = seat;
   const turn = seat.turn as Turn;
   const lasting = role.memory.size;
   let action: Action | undefined;
 
-  async function thinkAndAct(step: Scope): Promise<TeamEntries["action"]> {
-    seat.lasting = lasting;
+  async function thinkAndAct(step: Step): Promise<TeamEntries["action"]> {
+    seat.committedLength = lasting;
     step.place = { ...scope.inherited, role: role.name, round: turn.round };
     let sent: Message[] = [];
     let returned: unknown;
     let recalling: Promise<PromptPart | undefined> | undefined;
-    const contextFor = async (chosen?: Action, task?: CurrentTask): Promise<LiveContext> => {
+    const contextFor = async (chosen?: Action, task?: CurrentTask): Promise<StepContext> => {
       if (role.longTermMemory && !role.is_human)
         recalling ??= recall(
           runtime,
@@ -59,7 +64,7 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
           [...turn.news.map(({ content }) => content), task?.instruction ?? ""].join("\n"),
         );
       const recalled = recalling && (await recalling);
-      const ctx = new LiveContext({ runtime, scope: step, role, action: chosen, lasting, task, recalled }, turn.news);
+      const ctx = new StepContext({ runtime, scope: step, role, action: chosen, lasting, task, recalled }, turn.news);
       role.memory.author = ctx.author;
       return ctx;
     };
@@ -133,13 +138,13 @@ async function takeAction(runtime: Runtime, scope: Scope, seat: Seat): Promise<v
     await scope.step({ kind: "action", name: seat.nextStep, schema: teamEntries.action }, thinkAndAct);
   } catch (error) {
     rollBack(runtime, seat, error);
-    throw runtime.blame(error, { role: role.name, action: action?.name });
+    throw runtime.withLocation(error, { role: role.name, action: action?.name });
   } finally {
     role.memory.author = undefined;
   }
 }
 
-function rollBack(runtime: Runtime, seat: Seat, error: unknown): void {
+function rollBack(runtime: Runtime, seat: RoleState, error: unknown): void {
   seat.rollBackMemory();
   try {
     runtime.stateTextOf(seat.role);

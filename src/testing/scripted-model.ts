@@ -2,7 +2,7 @@ import type { ConfigInput } from "../config/config.js";
 import type { LlmOptions } from "../config/schema.js";
 import type { ChatMessage, JsonSchema, ModelCall, ModelRequest, Provider, ToolCall } from "../llm/provider.js";
 import { standInKey } from "../llm/registry.js";
-import { TroupeError } from "../run/errors.js";
+import { TroupeError } from "../util/errors.js";
 
 export interface ScriptedRequest {
   readonly role?: string;

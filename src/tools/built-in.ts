@@ -1,9 +1,9 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import { z } from "zod";
-import { listOf } from "../run/check.js";
-import { endOf, startOf } from "../run/clip.js";
-import { hasTextName } from "../run/decode.js";
-import { TroupeError } from "../run/errors.js";
+import { hasTextName } from "../util/decode.js";
+import { TroupeError } from "../util/errors.js";
+import { endOf, startOf } from "../util/text.js";
+import { listOf } from "../util/validate.js";
 import { lineBreakAt, withLineBreak } from "./line-breaks.js";
 import type { Execution } from "./sandbox/program.js";
 import { type Tool, type ToolContext, tool } from "./tool.js";

@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
-import { startOf } from "../run/clip.js";
-import { messageOf, TroupeError } from "../run/errors.js";
-import { newId } from "../run/ids.js";
+import { messageOf, TroupeError } from "../util/errors.js";
+import { newId } from "../util/ids.js";
+import { startOf } from "../util/text.js";
 import { escapeIn, longestPath, undecorated } from "./file-name.js";
 
 const { O_RDONLY, O_DIRECTORY, O_NOFOLLOW = 0, O_NONBLOCK = 0 } = fs.constants;

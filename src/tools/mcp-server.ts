@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { type McpOptions, type McpSettings, mcpServerSchema } from "../config/schema.js";
-import { checkOptions } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
-import { shortHash } from "../run/ids.js";
+import { TroupeError } from "../util/errors.js";
+import { shortHash } from "../util/ids.js";
+import { checkOptions } from "../util/validate.js";
 
 /** An MCP server, which stands for all of its tools wherever tools are taken. */
 export interface McpServer {

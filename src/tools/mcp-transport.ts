@@ -7,8 +7,8 @@ import {
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import type { McpSettings } from "../config/schema.js";
-import { exactJson, markIntegers, unmarkIntegers } from "../llm/big-integers.js";
-import { isRecord, tryJson } from "../run/json.js";
+import { exactJson, markIntegers, unmarkIntegers } from "../structured/big-integers.js";
+import { isRecord, tryJson } from "../util/json.js";
 
 // The SDK rounds integers beyond 2^53. These transports send marked ones as numbers, and keep those of a result.
 

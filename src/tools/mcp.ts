@@ -5,13 +5,13 @@ import { type CallToolResult, Client, StreamableHTTPClientTransport } from "@mod
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import pidtree from "pidtree";
 import { z } from "zod";
-import { markedText } from "../llm/big-integers.js";
-import { didYouMean, listOf } from "../run/check.js";
-import { endOf, startOf } from "../run/clip.js";
-import { causesOf, messageOf, TroupeError } from "../run/errors.js";
-import { isRecord, tryJson } from "../run/json.js";
 import type { Run } from "../run/run.js";
-import { publicUrl } from "../run/secrets.js";
+import { markedText } from "../structured/big-integers.js";
+import { causesOf, messageOf, TroupeError } from "../util/errors.js";
+import { isRecord, tryJson } from "../util/json.js";
+import { publicUrl } from "../util/secrets.js";
+import { endOf, startOf } from "../util/text.js";
+import { didYouMean, listOf } from "../util/validate.js";
 import { type McpServer, offeredName } from "./mcp-server.js";
 import { exactContentKey, type McpTransport, transportFor } from "./mcp-transport.js";
 import { type Tool, type ToolContext, toolDefaults } from "./tool.js";
@@ -33,7 +33,7 @@ export class McpConnection {
   constructor(server: McpServer, run: Run) {
     this.#server = server;
     this.#run = run;
-    run.atStop(() => {
+    run.onStop(() => {
       this.#hasStopped = true;
     });
   }
@@ -115,7 +115,7 @@ export class McpConnection {
     }
     // Asking a command for its protocol version would start it twice.
     const client = new Client({ name: "troupe", version }, { versionNegotiation: { mode: url ? "auto" : "legacy" } });
-    this.#run.atStop(() => hangUp(client, transport));
+    this.#run.onStop(() => hangUp(client, transport));
     try {
       await client.connect(transport, this.#limits);
     } catch (error) {

@@ -1,4 +1,4 @@
-import { wordsOf } from "../run/words.js";
+import { wordsOf } from "../util/tokenize.js";
 import type { Tool } from "./tool.js";
 import type { Selection } from "./toolbox.js";
 

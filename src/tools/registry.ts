@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { check } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
+import { TroupeError } from "../util/errors.js";
+import { check } from "../util/validate.js";
 import { type Tool, toolSchema } from "./tool.js";
 
 /** Tools that their names and tags can stand for. */

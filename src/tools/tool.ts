@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { toDetailedSchema, zodTypeSchema } from "../llm/json-schema.js";
 import type { ToolSpec } from "../llm/provider.js";
-import { checkOptions } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
+import { toDetailedSchema, zodTypeSchema } from "../structured/json-schema.js";
+import { TroupeError } from "../util/errors.js";
+import { checkOptions } from "../util/validate.js";
 import type { Execution, Program } from "./sandbox/program.js";
 import type { Files } from "./workspace.js";
 

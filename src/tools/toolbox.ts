@@ -1,10 +1,10 @@
 import { z } from "zod";
 import type { Layer } from "../config/layer.js";
 import { addSecretsOf } from "../config/mcp-secrets.js";
-import { didYouMean, listOf } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
-import { lacking } from "../run/optional.js";
 import type { Run } from "../run/run.js";
+import { TroupeError } from "../util/errors.js";
+import { throwMissingDependency } from "../util/optional.js";
+import { didYouMean, listOf } from "../util/validate.js";
 import { builtInTools } from "./built-in.js";
 import { isServer, type McpServer, prefixOf, problemWith, serverOf } from "./mcp-server.js";
 import { defaultRegistry, type ToolRegistry } from "./registry.js";
@@ -96,13 +96,13 @@ export class Toolbox {
     if (known) return known;
     addSecretsOf(server.settings, run.secrets);
     const tools: Promise<Tool[]> = import("./mcp.js")
-      .catch((cause) => lacking(`The MCP server ${server.name}`, "@modelcontextprotocol/client", cause))
+      .catch((cause) => throwMissingDependency(`The MCP server ${server.name}`, "@modelcontextprotocol/client", cause))
       .then(({ McpConnection }) =>
         // The run may have stopped while the client was loading.
         this.#connected.get(key) === tools ? new McpConnection(server, run).tools() : [],
       );
     this.#connected.set(key, tools);
-    run.atStop(() => this.#connected.delete(key));
+    run.onStop(() => this.#connected.delete(key));
     return tools;
   }
 

@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { dirname, join, posix, relative, sep } from "node:path";
-import { decodeText } from "../run/decode.js";
+import { decodeText } from "../util/decode.js";
 import { badPath, Confinement } from "./confinement.js";
 import { flawIn } from "./file-name.js";
 import { inStyleOf } from "./line-breaks.js";

@@ -1,14 +1,14 @@
 import { readFileSync, statSync } from "node:fs";
 import { basename, extname, posix } from "node:path";
 import { z } from "zod";
-import type { Play } from "../graph/play.js";
+import type { GraphContext } from "../graph/graph-context.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { ChatMessage } from "../llm/provider.js";
-import { clip } from "../run/clip.js";
-import { decodeText, hasTextName } from "../run/decode.js";
-import { messageOf, TroupeError } from "../run/errors.js";
-import { shortHash } from "../run/ids.js";
 import { largestBytes, Workspace } from "../tools/workspace.js";
+import { decodeText, hasTextName } from "../util/decode.js";
+import { messageOf, TroupeError } from "../util/errors.js";
+import { shortHash } from "../util/ids.js";
+import { clip } from "../util/text.js";
 import type { Firing } from "./chart.js";
 import { isImage, type Note } from "./note.js";
 
@@ -23,7 +23,7 @@ type Shown = z.infer<typeof shownSchema>;
 const speaker = { name: "TASK" };
 
 /** Refuses what cannot be attached, before anything is saved. A run that has its copies needs the files no more. */
-export function checkAttachments({ runtime }: Play, files: readonly string[]): void {
+export function checkAttachments({ runtime }: GraphContext, files: readonly string[]): void {
   if (runtime.journal.replay(stepName)) return;
   for (const file of files) {
     const problem = problemWith(file);
@@ -43,7 +43,11 @@ function problemWith(file: string): string | undefined {
 }
 
 /** Copies the user's files into the workspace, once. `names` are what the run was started with, and `files` absent on a resume. */
-export function attach(play: Play, names: readonly string[], files: readonly string[] | undefined): Promise<string[]> {
+export function attach(
+  play: GraphContext,
+  names: readonly string[],
+  files: readonly string[] | undefined,
+): Promise<string[]> {
   return play.part(stepName, speaker, pathsSchema, async (ctx, { runtime, path: step }) => {
     const copied = runtime.recording?.valueAt(step, pathsSchema);
     if (copied) return copied;

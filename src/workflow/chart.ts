@@ -1,6 +1,6 @@
+import type { StepContext } from "../agent/action-context.js";
 import type { ActionContext } from "../agent/context.js";
-import type { LiveContext } from "../agent/live-context.js";
-import type { Play, Speaker } from "../graph/play.js";
+import type { GraphContext, NodeIdentity } from "../graph/graph-context.js";
 import type { Tool } from "../tools/tool.js";
 import type { Report } from "./file/report.js";
 import type { RecordInput } from "./inputs.js";
@@ -25,7 +25,7 @@ export interface Loading {
   readonly conditions: ReadonlyMap<string, EdgeCondition>;
   readonly processors: ReadonlyMap<string, EdgeProcessor>;
   /** What must hold before a model is paid. Each is run once before the run, and once as it begins. */
-  readonly checks: ((play: Play) => unknown)[];
+  readonly checks: ((play: GraphContext) => unknown)[];
 }
 
 /** Where a graph is written. ChatDev checks each place by other rules. */
@@ -55,7 +55,7 @@ export interface Node {
 }
 
 interface AnyWork {
-  readonly speaker?: Speaker;
+  readonly speaker?: NodeIdentity;
   readonly shares?: readonly Shared[];
   /** The stores that its outputs are written to. */
   readonly writes?: readonly Store[];
@@ -80,8 +80,8 @@ export type Work = PureWork | RecordedWork;
 
 /** One execution of a node, from inside its step. */
 export interface Firing {
-  readonly ctx: LiveContext;
-  readonly play: Play;
+  readonly ctx: StepContext;
+  readonly play: GraphContext;
   /** Tells it from the node's other executions: "" for the first, and then such as "_run-2" or "_unit-3". */
   readonly suffix: string;
   /** Tells this run of its graph from any other, for the memories that last no longer. */
@@ -94,7 +94,7 @@ export interface Firing {
 /** A function on an edge. One that takes `ctx` runs as a step. */
 export type OnEdge<Result> =
   | { readonly pure: (text: string) => Result }
-  | { readonly recorded: (text: string, ctx: LiveContext, play: Play) => Promise<Result> };
+  | { readonly recorded: (text: string, ctx: StepContext, play: GraphContext) => Promise<Result> };
 
 export interface Edge {
   readonly to: Node;

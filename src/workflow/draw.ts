@@ -1,4 +1,4 @@
-import { type Box, type Diagram, type DiagramEdge, diagramOf, entryId, exitId, portsOf } from "../run/diagram.js";
+import { type Box, type Diagram, type DiagramEdge, diagramOf, entryId, exitId, portsOf } from "../diagram/diagram.js";
 import type { Chart } from "./chart.js";
 
 /** Files that each use the next twice double with every level. Past so many nodes, a subgraph is a plain box. */

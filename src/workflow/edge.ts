@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { check } from "../run/check.js";
+import { check } from "../util/validate.js";
 import { type Edge, type Loading, type Node, ownRemedy } from "./chart.js";
 import type { Spot } from "./file/report.js";
 import type { EdgeSpec } from "./file/schema.js";

@@ -1,6 +1,6 @@
 import PQueue from "p-queue";
-import type { Play } from "../graph/play.js";
-import { TroupeError } from "../run/errors.js";
+import type { GraphContext } from "../graph/graph-context.js";
+import { TroupeError } from "../util/errors.js";
 import type { Node } from "./chart.js";
 import { mostNotes, type Note, type Output, textOf } from "./note.js";
 
@@ -13,7 +13,7 @@ const mostLevels = 101;
 export async function fanOut(
   { id, fanOut: plan }: Node,
   queue: readonly Note[],
-  play: Play,
+  play: GraphContext,
   execute: Execute,
 ): Promise<Output[]> {
   if (!plan) return [...(await execute(queue))];

@@ -1,11 +1,11 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, relative, resolve, sep } from "node:path";
-import type { Play } from "../graph/play.js";
+import type { GraphContext } from "../graph/graph-context.js";
 import { type LongTermMemory, piecesOf } from "../memory/long-term-memory.js";
-import { listOf } from "../run/check.js";
-import { decodeText, hasTextName } from "../run/decode.js";
-import { messageOf, TroupeError } from "../run/errors.js";
 import { isWithin } from "../tools/workspace.js";
+import { decodeText, hasTextName } from "../util/decode.js";
+import { messageOf, TroupeError } from "../util/errors.js";
+import { listOf } from "../util/validate.js";
 import type { Loading } from "./chart.js";
 import type { StoreSpec } from "./file/schema.js";
 
@@ -80,7 +80,7 @@ export async function indexFiles(
   store: LongTermMemory,
   sources: readonly Source[],
   folder: string,
-  play: Play,
+  play: GraphContext,
 ): Promise<void> {
   const { secrets, models } = play.runtime;
   const readable = [".", folder, ...(models.precedence.global.sandbox.readable ?? [])];

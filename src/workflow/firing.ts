@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { LiveContext } from "../agent/live-context.js";
-import type { Play, Speaker, Wakers } from "../graph/play.js";
-import { messageOf, TroupeError } from "../run/errors.js";
+import type { StepContext } from "../agent/action-context.js";
+import type { GraphContext, NodeIdentity, TriggeredBy } from "../graph/graph-context.js";
+import { messageOf, TroupeError } from "../util/errors.js";
 import type { Chart, Edge, Node, OnEdge, PureWork, RecordedWork, Shared } from "./chart.js";
 import { fanOut } from "./fan-out.js";
 import type { Inputs } from "./inputs.js";
@@ -20,14 +20,19 @@ export type Delivery =
   | { readonly to: Node; readonly litBy?: string; apply(target: Post): void }
   | { readonly to: Shared; readonly litBy?: undefined; write(): void };
 
-type RunSubgraph = (chart: Chart, task: readonly Note[], play: Play, session: Session) => Promise<readonly Output[]>;
+type RunSubgraph = (
+  chart: Chart,
+  task: readonly Note[],
+  play: GraphContext,
+  session: Session,
+) => Promise<readonly Output[]>;
 
 const timeSchema = z.number(retyped).optional();
 const conditionSchema = z.boolean();
 const textSchema = z.string().nullish();
 
 /** In a step's name, so that after a change to the file no result is taken for that of another input. */
-function hashOf(texts: readonly string[], { runtime }: Play): string {
+function hashOf(texts: readonly string[], { runtime }: GraphContext): string {
   return runtime.secrets.hashOf(JSON.stringify(texts), 8);
 }
 
@@ -38,7 +43,7 @@ export class Post {
   readonly wakers = new Set<string>();
   readonly history: Note[] = [];
   readonly #node: Node;
-  readonly #speaker: Speaker;
+  readonly #speaker: NodeIdentity;
   readonly #session: Session;
   readonly #runSubgraph: RunSubgraph;
   #pure: ReturnType<PureWork["begin"]> | undefined;
@@ -59,7 +64,7 @@ export class Post {
   }
 
   /** Fires once on the whole queue, and gives what that sends. */
-  async fire(play: Play): Promise<Delivery[]> {
+  async fire(play: GraphContext): Promise<Delivery[]> {
     const node = this.#node;
     const name = `${node.id}#${++this.#firings}`;
     const from = [...this.wakers];
@@ -93,7 +98,7 @@ export class Post {
         sent.push({ to: store.shared, write: () => store.write(play, name, outputs) });
       return sent;
     } catch (error) {
-      throw play.blame(error, name);
+      throw play.withLocation(error, name);
     }
   }
 
@@ -103,7 +108,7 @@ export class Post {
     this.#cleared = { ofKept, upTo: this.queue.length };
   }
 
-  async #compute(play: Play, name: string, from: Wakers, work: PureWork): Promise<readonly Output[]> {
+  async #compute(play: GraphContext, name: string, from: TriggeredBy, work: PureWork): Promise<readonly Output[]> {
     const now = await play.node(name, from, this.#speaker, timeSchema, (_, { runtime, path }) =>
       work.readsClock ? (runtime.recording?.valueAt(path, timeSchema) ?? Date.now()) : undefined,
     );
@@ -112,9 +117,14 @@ export class Post {
     return fanOut(this.#node, this.queue, play, async (input) => pure(input, now ?? 0));
   }
 
-  #record(outer: Play, name: string, from: Wakers, work: RecordedWork): Promise<readonly Output[]> {
+  #record(outer: GraphContext, name: string, from: TriggeredBy, work: RecordedWork): Promise<readonly Output[]> {
     const count = this.#firings > 1 ? `_run-${this.#firings}` : "";
-    const execute = async (input: readonly Note[], ctx: LiveContext, play: Play, unit = ""): Promise<Output[]> => [
+    const execute = async (
+      input: readonly Note[],
+      ctx: StepContext,
+      play: GraphContext,
+      unit = "",
+    ): Promise<Output[]> => [
       ...(await work.run(input, {
         ctx,
         play,
@@ -135,7 +145,7 @@ export class Post {
     );
   }
 
-  async #cross(play: Play, edge: Edge, note: Note, name: string): Promise<Delivery[]> {
+  async #cross(play: GraphContext, edge: Edge, note: Note, name: string): Promise<Delivery[]> {
     const text = textOf(note);
     const call = async <T>(what: string, part: OnEdge<T>, schema: z.ZodType<T>): Promise<T> => {
       try {

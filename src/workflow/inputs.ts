@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { Play } from "../graph/play.js";
-import { shortHash } from "../run/ids.js";
-import type { Scope } from "../run/scope.js";
+import type { GraphContext } from "../graph/graph-context.js";
+import type { Step } from "../run/step.js";
+import { shortHash } from "../util/ids.js";
 
 /** Gives what `read` gives, and on a resume or a replay what it gave the first time. */
 export type RecordInput = <T>(name: string, schema: z.ZodType<T>, read: () => T) => T;
@@ -13,18 +13,18 @@ const hashSchema = z.string();
  * The content is a step of the workflow itself, so it is stored once, and outlasts the firing that first read it.
  */
 export class Inputs {
-  #workflow: Scope | undefined;
+  #workflow: Step | undefined;
 
   /** Call it before any node fires. */
-  begin(workflow: Play): void {
+  begin(workflow: GraphContext): void {
     this.#workflow = scopeOf(workflow);
     const { journal } = workflow.runtime;
     // A finished firing does not ask for its content again, and that is no sign of a changed request.
     for (const { kind, path } of journal.finishedWithin(workflow.path)) if (kind === "content") journal.replay(path);
   }
 
-  of(firing: Play): RecordInput {
-    const [workflow, scope] = [this.#workflow as Scope, scopeOf(firing)];
+  of(firing: GraphContext): RecordInput {
+    const [workflow, scope] = [this.#workflow as Step, scopeOf(firing)];
     return (name, schema, read) => {
       const content = (hash: string, value: typeof read): ReturnType<typeof read> =>
         workflow.instant({ kind: "content", name: `content ${hash}`, schema }, value);
@@ -40,6 +40,6 @@ export class Inputs {
   }
 }
 
-function scopeOf(play: Play): Scope {
-  return play.askerFor({ name: "" }).scope;
+function scopeOf(play: GraphContext): Step {
+  return play.callerFor({ name: "" }).scope;
 }

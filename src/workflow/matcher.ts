@@ -1,4 +1,4 @@
-import { messageOf } from "../run/errors.js";
+import { messageOf } from "../util/errors.js";
 import type { Loading } from "./chart.js";
 import type { Spot } from "./file/report.js";
 import { PythonPattern } from "./regex/pattern.js";

@@ -1,16 +1,16 @@
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { searchMemory } from "../agent/recall.js";
+import { searchMemory } from "../agent/effects/recall.js";
 import { vendorAt } from "../config/api-types.js";
 import { type ConfigData, layerOf } from "../config/config.js";
 import type { Block } from "../config/layer.js";
-import type { Play } from "../graph/play.js";
+import type { GraphContext } from "../graph/graph-context.js";
 import { Database } from "../memory/database.js";
 import { LongTermMemory } from "../memory/long-term-memory.js";
-import { clip } from "../run/clip.js";
-import { TroupeError } from "../run/errors.js";
-import { shortHash } from "../run/ids.js";
+import { TroupeError } from "../util/errors.js";
+import { shortHash } from "../util/ids.js";
+import { clip } from "../util/text.js";
 import type { Firing, Loading, Shared } from "./chart.js";
 import type { Report } from "./file/report.js";
 import type { ConfigOf, StoreSpec } from "./file/schema.js";
@@ -60,7 +60,7 @@ export class Store {
       this.#namespace = `workflow files ${shortHash(JSON.stringify(sources))}`;
       checks.push(
         (play) =>
-          play.runtime.isDriving &&
+          play.runtime.isRunning &&
           !play.runtime.recording &&
           indexFiles(this.#open(play, ""), sources, loading.folder, play),
       );
@@ -87,7 +87,7 @@ export class Store {
   async read({ top_k, similarity_threshold }: Use, about: string, { play, instance }: Firing): Promise<string[]> {
     const store = this.#open(play, instance);
     const isBlackboard = this.#spec.type === "blackboard";
-    const entries = await searchMemory(play.askerFor({ name: this.name }).scope, {
+    const entries = await searchMemory(play.callerFor({ name: this.name }).scope, {
       store,
       about,
       owner: this.name,
@@ -105,7 +105,7 @@ export class Store {
   }
 
   /** A resumed run does this again, and each output is kept once. */
-  write(play: Play, firing: string, outputs: readonly Output[]): void {
+  write(play: GraphContext, firing: string, outputs: readonly Output[]): void {
     const spec = this.#spec;
     if (spec.type === "file" || play.runtime.recording) return;
     const { identity, secrets } = play.runtime;
@@ -122,7 +122,7 @@ export class Store {
     store.keepNewest(isWhole ? spec.config.max_items : mostExchanges);
   }
 
-  #open(play: Play, instance: string): LongTermMemory {
+  #open(play: GraphContext, instance: string): LongTermMemory {
     if (this.#spec.type === "mem0")
       throw new TroupeError("INVALID_CONFIG", `The memory "${this.name}" ${noMem0}. Use the type simple.`);
     if (this.#namespace) return new LongTermMemory({ namespace: this.#namespace });
@@ -134,12 +134,12 @@ export class Store {
 }
 
 /** Beside the journal, or on a worker beside the workspace, so that no embedding is paid for again after a stop. */
-function fileOfRun({ runtime }: Play): string {
+function fileOfRun({ runtime }: GraphContext): string {
   const { store, identity } = runtime;
   const besideWorkspace = (): string => `${runtime.workspacePath}.memory-${Date.parse(identity.started)}`;
   const folder = store ? (store.folder ?? besideWorkspace()) : mkdtempSync(join(tmpdir(), "troupe-memory-"));
   const { path } = new LongTermMemory({ namespace: "any", path: join(folder, "memory.db") });
-  runtime.atStop(() => {
+  runtime.onStop(() => {
     Database.close(path);
     if (!store) rmSync(folder, { recursive: true, force: true });
   });

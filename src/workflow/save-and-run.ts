@@ -1,7 +1,7 @@
-import type { LiveContext } from "../agent/live-context.js";
-import type { Play } from "../graph/play.js";
-import { codeBlocks } from "../run/fences.js";
+import type { StepContext } from "../agent/action-context.js";
+import type { GraphContext } from "../graph/graph-context.js";
 import { escapeIn, flawIn, undecorated } from "../tools/file-name.js";
+import { codeBlocks } from "../util/markdown/code-blocks.js";
 import { oneAtATime } from "./nodes/python.js";
 import { pythonProgram } from "./tools/python.js";
 
@@ -14,7 +14,7 @@ function filesIn(text: string): Map<string, string> {
 }
 
 /** The processor `code_save_and_run`: writes the files of a message to the workspace, and tries main.py. */
-export async function saveAndRun(text: string, ctx: LiveContext, play: Play): Promise<string | undefined> {
+export async function saveAndRun(text: string, ctx: StepContext, play: GraphContext): Promise<string | undefined> {
   const files = filesIn(text);
   if (files.size === 0) return undefined;
   const listing = [...files].map(([name, code]) => `${name}\n\`\`\`python\n${code}\n\`\`\``).join("\n\n");

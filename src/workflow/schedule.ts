@@ -1,6 +1,6 @@
-import type { Play } from "../graph/play.js";
-import { listOf } from "../run/check.js";
-import { TroupeError } from "../run/errors.js";
+import type { GraphContext } from "../graph/graph-context.js";
+import { TroupeError } from "../util/errors.js";
+import { listOf } from "../util/validate.js";
 import type { Chart, Node, Shared } from "./chart.js";
 import { type Delivery, Post, type Session } from "./firing.js";
 import { layoutOf, roundOf, type Slot } from "./layout.js";
@@ -31,7 +31,7 @@ export class ChartRun {
     this.posts = new Map(chart.nodes.map((node) => [node, new Post(node, session, runSubgraph)]));
   }
 
-  async play(play: Play, task: readonly Note[]): Promise<void> {
+  async play(play: GraphContext, task: readonly Note[]): Promise<void> {
     for (const post of this.#chart.start.map((node) => this.#post(node))) {
       post.queue = [...task];
       for (const id of play.origin) post.wakers.add(id);
@@ -72,7 +72,7 @@ export class ChartRun {
   }
 
   /** Gives each slot one turn. `loop` is the loop of which this is a round. */
-  async #pass(play: Play, slots: readonly Slot[], loop?: Slot): Promise<Outcome> {
+  async #pass(play: GraphContext, slots: readonly Slot[], loop?: Slot): Promise<Outcome> {
     const held = new Map<Node | Shared, { delivery: Delivery; from: Slot; order: number }[]>();
     const isOutside = ({ to }: Delivery): boolean => loop !== undefined && !loop.holds.has(to);
     const deliver = (to: Node | Shared, beforeLayer = Infinity): void => {
@@ -131,7 +131,7 @@ export class ChartRun {
     };
   }
 
-  async #fire(play: Play, node: Node): Promise<Outcome> {
+  async #fire(play: GraphContext, node: Node): Promise<Outcome> {
     const post = this.#post(node);
     if (!post.isLit) return { sent: [] };
     if (play.failure) throw play.failure.error;
@@ -140,14 +140,14 @@ export class ChartRun {
     return { sent, last: post.history.length > before ? node : undefined };
   }
 
-  async #loop(play: Play, loop: Slot): Promise<Outcome> {
+  async #loop(play: GraphContext, loop: Slot): Promise<Outcome> {
     const entries = loop.members.filter((node) => this.#post(node).isLit);
     const [entry, rival] = entries;
     if (!entry) return { sent: [] };
     if (rival) {
       const what = `Its loop was entered at ${entries.map(({ id }) => `"${id}"`).join(" and at ")}, and can have only one entry.`;
       const remedy = 'Give the edges into all but one of them "trigger: false", or conditions that exclude each other.';
-      throw play.blame(new TroupeError("GRAPH_STUCK", `${what} ${remedy}`), entry.id);
+      throw play.withLocation(new TroupeError("GRAPH_STUCK", `${what} ${remedy}`), entry.id);
     }
     const most = this.#session.n_round ?? Math.max(usualRounds, ...loop.members.map(({ work }) => work.rounds ?? 0));
     const sent: Delivery[] = [];
@@ -162,7 +162,7 @@ export class ChartRun {
     return { sent, last };
   }
 
-  #outOfRounds(play: Play, { members }: Slot, most: number): unknown {
+  #outOfRounds(play: GraphContext, { members }: Slot, most: number): unknown {
     const loop = members.map(({ id }) => id);
     const message = `The loop of ${listOf(loop)} has played ${most} rounds and has not ended. To let it go on, raise n_round (--n-round).`;
     this.#session.limit ??= { loop, n_round: most };
@@ -175,7 +175,7 @@ export class ChartRun {
 async function runSubgraph(
   chart: Chart,
   task: readonly Note[],
-  play: Play,
+  play: GraphContext,
   session: Session,
 ): Promise<readonly Output[]> {
   const run = new ChartRun(chart, session);

@@ -1,4 +1,4 @@
-import { listOf } from "../run/check.js";
+import { listOf } from "../util/validate.js";
 import type { Chart, Edge, Home, Node } from "./chart.js";
 import type { Report, Spot } from "./file/report.js";
 import type { GraphSpec } from "./file/schema.js";

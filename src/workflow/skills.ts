@@ -4,12 +4,12 @@ import { join, resolve } from "node:path";
 import { z } from "zod";
 import { argumentsOf } from "../agent/tool-call.js";
 import type { ToolCall } from "../llm/provider.js";
-import { check, didYouMean, listOf } from "../run/check.js";
-import { decodeText } from "../run/decode.js";
-import { messageOf, TroupeError } from "../run/errors.js";
-import { shortHash } from "../run/ids.js";
 import { type Tool, tool } from "../tools/tool.js";
 import { Workspace } from "../tools/workspace.js";
+import { decodeText } from "../util/decode.js";
+import { messageOf, TroupeError } from "../util/errors.js";
+import { shortHash } from "../util/ids.js";
+import { check, didYouMean, listOf } from "../util/validate.js";
 import type { Firing, Loading } from "./chart.js";
 import type { ConfigOf } from "./file/schema.js";
 

@@ -1,4 +1,4 @@
-import { isRecord, tryJson } from "../run/json.js";
+import { isRecord, tryJson } from "../util/json.js";
 import type { FanOut, Loading } from "./chart.js";
 import { Typed } from "./file/item.js";
 import type { EdgeSpec } from "./file/schema.js";

@@ -1,12 +1,12 @@
 import { basename } from "node:path";
 import { z } from "zod";
-import type { RunOptions } from "../agent/runtime.js";
+import type { RunOptions } from "../agent/services.js";
+import type { Diagram } from "../diagram/diagram.js";
 import { Flow, type GraphResult, type Performance } from "../graph/flow.js";
-import type { Given } from "../graph/graph-file.js";
-import { checkOptions } from "../run/check.js";
-import type { Diagram } from "../run/diagram.js";
-import { TroupeError } from "../run/errors.js";
-import type { Finding } from "../run/finding.js";
+import type { RunInput } from "../graph/graph-file.js";
+import { TroupeError } from "../util/errors.js";
+import type { Finding } from "../util/finding.js";
+import { checkOptions } from "../util/validate.js";
 import { attach, checkAttachments } from "./attachments.js";
 import type { Chart, Loading } from "./chart.js";
 import { drawChart } from "./draw.js";
@@ -92,12 +92,12 @@ export class Workflow extends Flow<{ readonly task: string }, string, WorkflowRu
   }
 
   /** @internal */
-  override givenBy({ attachments = [] }: WorkflowRunOptions): Partial<Given> {
+  override givenBy({ attachments = [] }: WorkflowRunOptions): Partial<RunInput> {
     return attachments.length > 0 ? { attachments: attachments.map((file) => basename(file)) } : {};
   }
 
   /** @internal */
-  perform(given?: Given, { attachments: files }: WorkflowRunOptions = {}): Performance {
+  perform(given?: RunInput, { attachments: files }: WorkflowRunOptions = {}): Performance {
     const { chart, findings, checks } = this.#loaded;
     const { task } = checkOptions(inputSchema, given?.input ?? {}, `The input of ${this.name}`);
     const session: Session = { n_round: given?.n_round ?? this.#loaded.n_round, inputs: new Inputs() };
@@ -106,9 +106,9 @@ export class Workflow extends Flow<{ readonly task: string }, string, WorkflowRu
     return {
       findings,
       async check(play) {
-        if (files && !play.runtime.isDriving) checkAttachments(play, files);
+        if (files && !play.runtime.isRunning) checkAttachments(play, files);
         // First, so that a run which a check stops is saved with them.
-        if (given?.attachments && play.runtime.isDriving) attachments = await attach(play, given.attachments, files);
+        if (given?.attachments && play.runtime.isRunning) attachments = await attach(play, given.attachments, files);
         for (const each of checks) await each(play);
       },
       play(play) {

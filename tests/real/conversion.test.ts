@@ -4,11 +4,11 @@ import { join } from "node:path";
 import { readGgufFileInfo } from "node-llama-cpp";
 import { Ollama } from "ollama";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { convert } from "../../src/llm/embedded/convert.js";
-import { download } from "../../src/llm/embedded/download.js";
-import { Hub } from "../../src/llm/embedded/hub.js";
-import { runtime } from "../../src/llm/embedded/runtime.js";
-import { sourceOf } from "../../src/llm/embedded/source.js";
+import { convert } from "../../src/llm/providers/embedded/convert.js";
+import { download } from "../../src/llm/providers/embedded/download.js";
+import { Hub } from "../../src/llm/providers/embedded/hub.js";
+import { runtime } from "../../src/llm/providers/embedded/runtime.js";
+import { sourceOf } from "../../src/llm/providers/embedded/source.js";
 import { askEmbedded } from "../support/embedded-call.js";
 import { startOllama } from "./ollama-server.js";
 

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { Action, Role, Team, UserRequirement } from "troupe";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { z } from "zod";
-import { sourceOf } from "../../src/llm/embedded/source.js";
+import { sourceOf } from "../../src/llm/providers/embedded/source.js";
 import { troupe } from "../support/cli.js";
 import { askOnce, write } from "../support/teams.js";
 import { freePort, startOllama } from "./ollama-server.js";

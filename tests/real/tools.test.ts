@@ -6,7 +6,7 @@ import { LongTermMemory } from "troupe";
 import { DataInterpreter } from "troupe/roles";
 import { scriptedModel } from "troupe/testing";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { sourceOf } from "../../src/llm/embedded/source.js";
+import { sourceOf } from "../../src/llm/providers/embedded/source.js";
 import { checkout } from "../support/cli.js";
 import { askOnce, eventsOf, role, team } from "../support/teams.js";
 import { adder } from "../support/tools.js";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, describe, expect, test } from "vitest";
-import { Link } from "../../src/cluster/link.js";
+import { Connection } from "../../src/cluster/connection.js";
 import { ValkeyStore } from "../../src/cluster/valkey-store.js";
 import { checkout } from "../support/cli.js";
 import { run, saved, snapshotOf, storeContract, valuesIn } from "../support/store-contract.js";
@@ -10,10 +10,10 @@ import { echoModel, hasValkey, proxyTo, relayed, useValkey, writeRelay } from ".
 
 describe.runIf(hasValkey)("the Valkey store", () => {
   const valkey = useValkey();
-  let link: Link;
+  let link: Connection;
   let leases = 0;
   beforeEach(async () => {
-    link = await Link.open({ redis: valkey.url, queue: "troupe" });
+    link = await Connection.open({ redis: valkey.url, queue: "troupe" });
     return () => link.close();
   });
   function at(over = link) {
@@ -47,7 +47,7 @@ describe.runIf(hasValkey)("the Valkey store", () => {
 
   test("writes a record once when the connection breaks before its reply", async () => {
     const proxy = await proxyTo(valkey);
-    const frail = await Link.open({ redis: proxy.url, queue: "troupe" });
+    const frail = await Connection.open({ redis: proxy.url, queue: "troupe" });
     proxy.dropReplyTo((text) => text.includes("second"));
     await saved(at(frail), "one", ["first", "second", "third"]);
     await frail.close();

@@ -5,8 +5,8 @@ import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from "vit
 import { z } from "zod";
 import { Agent, Graph } from "../../src/graph/index.js";
 import { Action, Role, tool } from "../../src/index.js";
-import { convert } from "../../src/llm/embedded/convert.js";
-import { sourceOf } from "../../src/llm/embedded/source.js";
+import { convert } from "../../src/llm/providers/embedded/convert.js";
+import { sourceOf } from "../../src/llm/providers/embedded/source.js";
 import { replay } from "../../src/testing/index.js";
 import { loadWorkflow } from "../../src/workflow/index.js";
 import { troupe, troupeOnTerminal } from "../support/cli.js";

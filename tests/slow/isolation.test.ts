@@ -5,7 +5,7 @@ import { Action, Role, Team } from "troupe";
 import { Graph } from "troupe/graph";
 import { replay, scriptedModel } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
-import { fork } from "../../src/record/fork/fork.js";
+import { fork } from "../../src/history/fork/fork.js";
 import { FolderStore } from "../../src/store/folder-store.js";
 import { install, start, troupe } from "../support/cli.js";
 import { contents, role, write } from "../support/teams.js";

@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
-import { embedded } from "../../src/llm/embedded/index.js";
+import { embedded } from "../../src/llm/providers/embedded/index.js";
 
 /** Calls the provider as a run does, and collects all that it hands back. */
 export async function askEmbedded(settings, prompt = "Hello", { role, schema, signal, onText, onNotice } = {}) {

@@ -6,7 +6,7 @@ import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { Team, TroupeError } from "troupe";
 import { DataInterpreter } from "troupe/roles";
-import { isUsageError } from "../../../src/run/errors.js";
+import { isUsageError } from "../../../src/util/errors.js";
 import { isRight } from "./grade.js";
 import { practice } from "./practice.js";
 import type { Question } from "./questions.js";

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
-import { tryJson } from "../../../src/run/json.js";
+import { tryJson } from "../../../src/util/json.js";
 import { idOf, type RelayFolder } from "./folder.js";
 import { answerIn } from "./reply.js";
 import { type ChatMessage, render, requestFile, requestSchema, sizeOf, type Turn } from "./request.js";

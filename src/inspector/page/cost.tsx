@@ -1,6 +1,6 @@
 import { Coins } from "lucide-react";
 import { type CSSProperties, type ReactNode, useMemo, useState } from "react";
-import type { Usage } from "../../run/ledger.js";
+import type { Usage } from "../../run/budget/ledger.js";
 import type { StepView } from "../view.js";
 import { ActorName, Avatar, tint } from "./parts/actor.js";
 import { Empty } from "./parts/controls.js";

@@ -1,7 +1,7 @@
 import { type PromptPart, toChat } from "../../llm/chat.js";
-import { clip } from "../../run/clip.js";
-import { isRecord } from "../../run/json.js";
-import { redacted, withPlainBlanks } from "../../run/secrets.js";
+import { isRecord } from "../../util/json.js";
+import { redacted, withPlainBlanks } from "../../util/secrets.js";
+import { clip } from "../../util/text.js";
 
 const mostLines = 24;
 const longestLine = 160;

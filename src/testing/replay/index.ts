@@ -1,19 +1,19 @@
 import { resolve } from "node:path";
 import { z } from "zod";
-import { Runtime } from "../../agent/runtime.js";
+import { Runtime } from "../../agent/services.js";
 import type { Flow, GraphResult } from "../../graph/flow.js";
 import { graphFileSchema } from "../../graph/graph-file.js";
-import { isTeam } from "../../record/saved.js";
-import { check, checkOptions } from "../../run/check.js";
-import { TroupeError } from "../../run/errors.js";
-import { copyJson } from "../../run/json.js";
+import { isTeam } from "../../history/saved.js";
 import type { RunResult } from "../../run/run.js";
 import { FolderStore } from "../../store/folder-store.js";
 import { isOwnWorkspace } from "../../store/workspace-folders.js";
-import type { TeamResult } from "../../team/director.js";
+import type { TeamResult } from "../../team/execution.js";
 import type { Team } from "../../team/team.js";
+import { TroupeError } from "../../util/errors.js";
+import { copyJson } from "../../util/json.js";
+import { check, checkOptions } from "../../util/validate.js";
 import { Playback } from "./playback.js";
-import { type Ending, holders, type Sitting, Tape } from "./tape.js";
+import { containerKinds, type Ending, Recording, type Session } from "./recording.js";
 import { playTeam } from "./team.js";
 import { Verdict } from "./verdict.js";
 
@@ -64,9 +64,9 @@ export async function replay(
 ): Promise<Replayed<RunResult>> {
   const settings = checkOptions(optionsSchema, options, "replay()");
   const store = new FolderStore(check(z.string().min(1), folder, "The folder to replay"));
-  const tape = new Tape(await store.peek(), folder);
+  const tape = new Recording(await store.peek(), folder);
   const subject = check(subjectSchema, typeof given === "function" ? await given() : given, "replay()");
-  const { saved, entries } = tape.chronicle;
+  const { saved, entries } = tape.history;
   const was = isTeam(saved) ? "a team" : `the graph or workflow "${saved.name}"`;
   const is = "hire" in subject ? "a team" : `the graph or workflow "${subject.name}"`;
   if (was !== is) {
@@ -79,7 +79,7 @@ export async function replay(
       `${folder} is a run of ${was}, and this is ${is}. Replay it with that.${hint}`,
     );
   }
-  const runtime = "hire" in subject ? subject.env.director.stage.runtime : new Runtime();
+  const runtime = "hire" in subject ? subject.env.director.state.runtime : new Runtime();
   if (runtime.status !== "new")
     throw new TroupeError(
       "INVALID_ARGUMENT",
@@ -97,15 +97,17 @@ export async function replay(
     if (difference && playback.caveat) difference.message += `\n${playback.caveat}`;
     if (difference) throw difference;
     playback.conductor.chargeUpTo(entries.length);
-    const requests = tape.steps.filter((cue) => !holders.has(cue.kind) && playback.requested.has(cue.path)).length;
+    const requests = tape.steps.filter(
+      (cue) => !containerKinds.has(cue.kind) && playback.requested.has(cue.path),
+    ).length;
     return { ...result, usage: runtime.ledger.usage, reason: tape.ending, requests };
   } finally {
     playback.close();
   }
 }
 
-function playFlow(flow: AnyFlow, runtime: Runtime, tape: Tape, { conductor }: Playback): Promise<RunResult> {
-  const given = copyJson(givenSchema.parse(tape.chronicle.saved), "The saved input", { freeze: true });
+function playFlow(flow: AnyFlow, runtime: Runtime, tape: Recording, { conductor }: Playback): Promise<RunResult> {
+  const given = copyJson(givenSchema.parse(tape.history.saved), "The saved input", { freeze: true });
   runtime.name = flow.name;
-  return conductor.conduct(tape.sittings[0] as Sitting, (signal) => flow.playOn(runtime, given, {}, signal));
+  return conductor.conduct(tape.sessions[0] as Session, (signal) => flow.playOn(runtime, given, {}, signal));
 }

@@ -1,23 +1,23 @@
 import { z } from "zod";
-import { hashOfRequest } from "../../agent/ask.js";
-import { storedPromptSchema } from "../../agent/prompt-log.js";
-import type { RecordedPorts, Runtime } from "../../agent/runtime.js";
+import { storedPromptSchema } from "../../agent/answers/prompt-log.js";
+import { hashOfRequest } from "../../agent/loop.js";
+import type { RecordedPorts, Runtime } from "../../agent/services.js";
 import type { PromptPart } from "../../llm/chat.js";
 import type { ToolSpec } from "../../llm/provider.js";
-import { TroupeError } from "../../run/errors.js";
 import type { Place } from "../../run/events.js";
-import { shortHash } from "../../run/ids.js";
 import { nameOf, parentOf } from "../../run/paths.js";
-import { resultOf, type Scope, type StepSpec } from "../../run/scope.js";
-import { redacted } from "../../run/secrets.js";
+import { resultOf, type Step, type StepSpec } from "../../run/step.js";
 import { isServer, prefixOf } from "../../tools/mcp-server.js";
 import type { Sandbox } from "../../tools/sandbox/sandbox.js";
 import { type Tool, toolDefaults } from "../../tools/tool.js";
 import { nameOfChoice, type Selection, Toolbox, type ToolChoice } from "../../tools/toolbox.js";
+import { TroupeError } from "../../util/errors.js";
+import { shortHash } from "../../util/ids.js";
+import { redacted } from "../../util/secrets.js";
 import { comparable, fits, problemIn, promptText } from "./compare.js";
-import { Conductor } from "./conductor.js";
+import { containerKinds, type RecordedStep, type Recording } from "./recording.js";
 import { Scratch } from "./scratch.js";
-import { type Cue, holders, type Tape } from "./tape.js";
+import { Sequencer } from "./sequencer.js";
 
 /** A request of today's. */
 export interface Asked {
@@ -53,36 +53,36 @@ function outputOf(kind: string, value: unknown): string {
 export class Playback implements RecordedPorts {
   /** Only its paths are ever read, for programs that are not run. */
   readonly sandbox = { python: "python3", home: "" } as Sandbox;
-  readonly conductor: Conductor;
+  readonly conductor: Sequencer;
   /** The requests of the latest sitting that the saved run lacks. */
   readonly strays: Asked[] = [];
-  readonly changes = new Map<Cue, Change>();
+  readonly changes = new Map<RecordedStep, Change>();
   readonly places = new Map<string, Place>();
   readonly requested = new Set<string>();
   /** What the steps of the latest sitting threw, and at "" what ended it. */
   readonly errors = new Map<string, unknown>();
-  readonly #tape: Tape;
+  readonly #tape: Recording;
   readonly #runtime: Runtime;
   readonly #models = new Set<unknown>();
   /** The saved requests, by the step that made them. */
-  readonly #within = new Map<string, Cue[]>();
+  readonly #within = new Map<string, RecordedStep[]>();
   /** Those that have been asked for in this sitting. */
-  readonly #claimed = new Set<Cue>();
+  readonly #claimed = new Set<RecordedStep>();
   #serverTools: Map<string, Tool> | undefined;
   #asking: Asking | undefined;
   #scratch: Scratch | undefined;
   #isClosed = false;
 
-  constructor(tape: Tape, runtime: Runtime) {
+  constructor(tape: Recording, runtime: Runtime) {
     this.#tape = tape;
     this.#runtime = runtime;
-    this.conductor = new Conductor(tape, runtime);
-    for (const cue of tape.steps.filter(({ kind }) => !holders.has(kind))) {
+    this.conductor = new Sequencer(tape, runtime);
+    for (const cue of tape.steps.filter(({ kind }) => !containerKinds.has(kind))) {
       const siblings = this.#within.get(parentOf(cue.path)) ?? [];
       siblings.push(cue);
       this.#within.set(parentOf(cue.path), siblings);
     }
-    for (const { kind, value } of tape.chronicle.entries)
+    for (const { kind, value } of tape.history.entries)
       if (kind === "call") this.#models.add(Object(value).insteadOf ?? Object(value).model);
     runtime.recording = this;
     runtime.moveTo(undefined);
@@ -100,9 +100,9 @@ export class Playback implements RecordedPorts {
     this.#scratch?.remove();
   }
 
-  perform<T>(step: Scope, spec: StepSpec<T>, body: (scope: Scope) => Promise<T>): Promise<T> {
+  perform<T>(step: Step, spec: StepSpec<T>, body: (scope: Step) => Promise<T>): Promise<T> {
     this.#assertOpen();
-    const holdsOthers = holders.has(spec.kind);
+    const holdsOthers = containerKinds.has(spec.kind);
     return this.conductor.watch(step.path, holdsOthers, () =>
       holdsOthers ? this.#hold(step, spec.kind, body) : this.#serve(step, spec),
     );
@@ -111,7 +111,7 @@ export class Playback implements RecordedPorts {
   valueAt<T>(path: string, schema: z.ZodType<T>): T | undefined {
     const entry = this.#tape.results.get(path);
     // An instant is not waited for, so its cue is met here.
-    for (const cue of this.#tape.byPath.get(path) ?? []) if (!holders.has(cue.kind)) this.conductor.met.add(cue);
+    for (const cue of this.#tape.byPath.get(path) ?? []) if (!containerKinds.has(cue.kind)) this.conductor.met.add(cue);
     return entry && resultOf({ ...entry, path }, { schema });
   }
 
@@ -124,16 +124,18 @@ export class Playback implements RecordedPorts {
     return !this.#isClosed;
   }
 
-  hashOf(scope: Scope, request: readonly unknown[], parts: readonly PromptPart[], tools?: readonly ToolSpec[]): string {
+  hashOf(scope: Step, request: readonly unknown[], parts: readonly PromptPart[], tools?: readonly ToolSpec[]): string {
     const [model, ...asked] = request;
     const [, schema, lastAnswer] = asked;
     this.#asking = { parts, tools, problem: lastAnswer === undefined ? undefined : problemIn(parts, Boolean(schema)) };
     const asReal = (_: string, value: unknown): unknown => (typeof value === "string" ? this.#asReal(value) : value);
     const rest: unknown[] = this.#scratch ? JSON.parse(JSON.stringify(asked, asReal)) : asked;
     const hashes = [model, ...this.#models].map((name) => hashOfRequest(scope, [name, ...rest]));
-    const isAt = (hash: string): Cue | undefined => this.#tape.byPath.get(scope.pathOf(`${hash}#1`))?.at(-1);
+    const isAt = (hash: string): RecordedStep | undefined => this.#tape.byPath.get(scope.pathOf(`${hash}#1`))?.at(-1);
     // The latest, since a run that was resumed with another model asked again.
-    const [known] = hashes.filter(isAt).sort((a, b) => (isAt(b) as Cue).entry.n - (isAt(a) as Cue).entry.n);
+    const [known] = hashes
+      .filter(isAt)
+      .sort((a, b) => (isAt(b) as RecordedStep).entry.n - (isAt(a) as RecordedStep).entry.n);
     return known ?? (hashes[0] as string);
   }
 
@@ -187,22 +189,22 @@ export class Playback implements RecordedPorts {
     return this.#asReal(this.#runtime.secrets.scrub(text));
   }
 
-  textOf({ entry, path, kind }: Cue): string {
-    const request = this.#tape.chronicle.prompts.requestOf(entry);
+  textOf({ entry, path, kind }: RecordedStep): string {
+    const request = this.#tape.history.prompts.requestOf(entry);
     if (request) return promptText(request.parts);
     return typeof entry.prompt === "string" ? entry.prompt : nameIn(path, kind);
   }
 
   /** The tools that a saved call offered. Runs of early versions have only their names. */
-  toolsOf({ entry }: Cue): Partial<ToolSpec>[] {
+  toolsOf({ entry }: RecordedStep): Partial<ToolSpec>[] {
     const part = storedPromptSchema.safeParse(entry.prompt).data?.find((each) => "tools" in each);
     if (!part?.specs) return part?.tools.map((name) => ({ name })) ?? [];
-    const request = this.#tape.chronicle.prompts.requestOf({ ...entry, prompt: [{ role: "user", id: part.specs.id }] });
+    const request = this.#tape.history.prompts.requestOf({ ...entry, prompt: [{ role: "user", id: part.specs.id }] });
     return JSON.parse(request?.parts[0]?.content ?? "[]");
   }
 
   /** How today's tools differ from those of a saved call, if they do. */
-  changeOfTools(cue: Cue, offered: readonly ToolSpec[] = []): Change | undefined {
+  changeOfTools(cue: RecordedStep, offered: readonly ToolSpec[] = []): Change | undefined {
     const saved = this.toolsOf(cue);
     const listed = (tools: readonly Partial<ToolSpec>[]): string =>
       tools
@@ -214,8 +216,8 @@ export class Playback implements RecordedPorts {
   }
 
   /** A correction is in no hash, so it is compared here. */
-  #changeOfProblem({ entry }: Cue, problem: string | undefined): Change | undefined {
-    const saved = problem && problemIn(this.#tape.chronicle.prompts.requestOf(entry)?.parts ?? [], false);
+  #changeOfProblem({ entry }: RecordedStep, problem: string | undefined): Change | undefined {
+    const saved = problem && problemIn(this.#tape.history.prompts.requestOf(entry)?.parts ?? [], false);
     if (!problem || !saved || fits(saved, this.asSaved(problem))) return undefined;
     return { what: "what the model is told of its unusable answer differs", saved, today: this.asSaved(problem) };
   }
@@ -229,7 +231,7 @@ export class Playback implements RecordedPorts {
       throw new TroupeError("INVALID_ARGUMENT", "This team was used for a replay. Make a new one to run.");
   }
 
-  #standInsFor(cues: readonly Cue[]): Tool[] {
+  #standInsFor(cues: readonly RecordedStep[]): Tool[] {
     return cues
       .flatMap((cue) => this.toolsOf(cue))
       .map(({ name = "", description = "", parameters = {} }) => ({
@@ -242,11 +244,11 @@ export class Playback implements RecordedPorts {
       }));
   }
 
-  #nextAt(path: string): Cue | undefined {
+  #nextAt(path: string): RecordedStep | undefined {
     return this.#tape.byPath.get(path)?.find((cue) => !this.conductor.met.has(cue));
   }
 
-  async #hold<T>(step: Scope, kind: string, body: (scope: Scope) => Promise<T>): Promise<T> {
+  async #hold<T>(step: Step, kind: string, body: (scope: Step) => Promise<T>): Promise<T> {
     const { path } = step;
     try {
       const value = await body(step);
@@ -267,7 +269,7 @@ export class Playback implements RecordedPorts {
     }
   }
 
-  async #serve<T>(step: Scope, spec: StepSpec<T>): Promise<T> {
+  async #serve<T>(step: Step, spec: StepSpec<T>): Promise<T> {
     const { path, place } = step;
     const { kind, about = nameIn(path, kind) } = spec;
     const asking = kind === "call" || kind === "answer" ? this.#asking : undefined;
@@ -281,17 +283,18 @@ export class Playback implements RecordedPorts {
     if (cue) this.#claimed.add(cue);
     else this.strays.push(asked());
     await this.conductor.turnOf(path, cue);
-    const { entry, failure } = cue as Cue;
+    const { entry, failure } = cue as RecordedStep;
     const change =
       kind === "call" && entry.prompt
-        ? (this.changeOfTools(cue as Cue, asking?.tools) ?? this.#changeOfProblem(cue as Cue, asking?.problem))
+        ? (this.changeOfTools(cue as RecordedStep, asking?.tools) ??
+          this.#changeOfProblem(cue as RecordedStep, asking?.problem))
         : undefined;
-    if (change) this.changes.set(cue as Cue, change);
+    if (change) this.changes.set(cue as RecordedStep, change);
     return resultOf({ ...entry, path, ...(failure !== undefined && { kind: "failure", value: failure }) }, spec);
   }
 
   /** The hash of a request cannot be made again if it held a key or the workspace's path, or its model never answered. */
-  #byText({ path, kind, text }: Asked, about: string): Cue | undefined {
+  #byText({ path, kind, text }: Asked, about: string): RecordedStep | undefined {
     const namesWorkspace = this.#asReal(about) !== about;
     return this.#within.get(parentOf(path))?.find((cue) => {
       if (cue.kind !== kind || this.conductor.met.has(cue) || this.#claimed.has(cue)) return false;

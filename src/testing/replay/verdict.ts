@@ -1,10 +1,10 @@
 import type { Message } from "../../agent/message.js";
-import { messageOf, TroupeError } from "../../run/errors.js";
 import type { Place } from "../../run/events.js";
 import { ancestorsOf, nameOf, outermostOf, parentOf, roleAt } from "../../run/paths.js";
+import { messageOf, TroupeError } from "../../util/errors.js";
 import { comparable, excerpt, fits, likeness, shortDiff } from "./compare.js";
 import type { Asked, Playback } from "./playback.js";
-import { type Cue, holders, type Sitting, type Tape } from "./tape.js";
+import { containerKinds, type RecordedStep, type Recording, type Session } from "./recording.js";
 
 /** What today's run came to. */
 export interface Outcome {
@@ -43,11 +43,11 @@ function mismatch(place: Place, path: string, what: string, shown?: string, caus
 
 /** Finds the first difference. That is first in the saved run's order, so timing plays no part. */
 export class Verdict {
-  readonly #tape: Tape;
+  readonly #tape: Recording;
   readonly #playback: Playback;
   readonly #strays: Asked[];
 
-  constructor(tape: Tape, playback: Playback) {
+  constructor(tape: Recording, playback: Playback) {
     this.#tape = tape;
     this.#playback = playback;
     this.#strays = playback.strays.toSorted((a, b) => (a.path < b.path ? -1 : 1));
@@ -65,7 +65,7 @@ export class Verdict {
       if (!conductor.met.has(cue) && !cue.isExcused && !ancestorsOf(cue.path).some((path) => requested.has(path)))
         return this.#whyNot(cue);
     }
-    const mayGoOn = tape.isCutShort(tape.sittings.at(-1) as Sitting);
+    const mayGoOn = tape.isCutShort(tape.sessions.at(-1) as Session);
     const other = history && (await this.#ofHistory(history, mayGoOn));
     if (mayGoOn && !other) return undefined;
     const unfinished = tape.ending === "done" && reason !== "done";
@@ -78,12 +78,12 @@ export class Verdict {
   }
 
   /** Why a saved step did not happen again. */
-  async #whyNot(cue: Cue): Promise<TroupeError> {
+  async #whyNot(cue: RecordedStep): Promise<TroupeError> {
     const { path, kind } = cue;
     const { errors, places } = this.#playback;
     const place = this.#placeOf(cue);
     const inside = (step: string): Asked[] => this.#strays.filter((stray) => stray.path.startsWith(`${step}/`));
-    const steps = [...(holders.has(kind) ? [path] : []), ...ancestorsOf(path)];
+    const steps = [...(containerKinds.has(kind) ? [path] : []), ...ancestorsOf(path)];
     const near = steps.map(inside).find((strays) => strays.length > 0) ?? [];
     const alike = near.filter((stray) => stray.kind === kind);
     if (alike.length > 0) return this.#changed(cue, alike);
@@ -95,13 +95,13 @@ export class Verdict {
       (thrown === undefined ? undefined : this.#failure(thrown, places.get(thrown) ?? place)) ??
       (hasBegun ? undefined : (this.#extra(this.#strays[0]) ?? this.#failure("", {})));
     if (cause) return cause;
-    if (holders.has(kind))
+    if (containerKinds.has(kind))
       return mismatch(place, path, "the saved run has this step, and today's code never takes it.");
     const what = `the saved run has a ${nounOf(kind)} that today's code never makes.`;
     return mismatch(place, path, what, excerpt(this.#playback.textOf(cue), "-"));
   }
 
-  async #changed(cue: Cue, strays: Asked[]): Promise<TroupeError> {
+  async #changed(cue: RecordedStep, strays: Asked[]): Promise<TroupeError> {
     const saved = this.#playback.textOf(cue);
     const { place, path, kind, text, tools } = strays.reduce((best, stray) =>
       likeness(saved, stray.text) > likeness(saved, best.text) ? stray : best,
@@ -149,7 +149,7 @@ export class Verdict {
   }
 
   async #ofHistory(history: readonly Message[], mayGoOn: boolean): Promise<TroupeError | undefined> {
-    const { history: saved, roundOf } = this.#tape.chronicle.director.stage;
+    const { history: saved, roundOf } = this.#tape.history.team.state;
     for (let at = 0; at < Math.max(saved.length, mayGoOn ? 0 : history.length); at++) {
       const [was, is] = [saved[at], history[at]].map((message) => (message ? comparable(message) : "")) as [
         string,
@@ -165,7 +165,7 @@ export class Verdict {
   }
 
   /** From today's step around it, or else from the names in its path. */
-  #placeOf({ path, round }: Cue): Place {
+  #placeOf({ path, round }: RecordedStep): Place {
     const known = [path, ...ancestorsOf(path)].map((step) => this.#playback.places.get(step)).find(Boolean);
     if (known) return known;
     const outermost = outermostOf(path);

@@ -3,7 +3,7 @@ import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { posix } from "node:path";
 import { promisify } from "node:util";
-import { messageOf } from "../../run/errors.js";
+import { messageOf } from "../../util/errors.js";
 import { sandboxHome } from "../file-name.js";
 import { isWithin } from "../workspace.js";
 import { findProgram } from "./host.js";

@@ -1,6 +1,6 @@
 import type { Readable } from "node:stream";
-import { clip, endOf, startOf } from "../../run/clip.js";
-import type { Secrets } from "../../run/secrets.js";
+import type { Secrets } from "../../util/secrets.js";
+import { clip, endOf, startOf } from "../../util/text.js";
 
 /** More than any key, since the rest of one may be yet to come. */
 const leastKept = 10_000;

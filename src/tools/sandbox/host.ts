@@ -3,7 +3,7 @@ import { accessSync, constants, realpathSync, statSync } from "node:fs";
 import { delimiter, dirname, isAbsolute, join, parse, resolve } from "node:path";
 import { promisify } from "node:util";
 import { z } from "zod";
-import { messageOf, TroupeError } from "../../run/errors.js";
+import { messageOf, TroupeError } from "../../util/errors.js";
 import { isWithin } from "../workspace.js";
 
 /** An interpreter on this machine, and what it must be able to read. */

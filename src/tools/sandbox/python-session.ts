@@ -1,8 +1,8 @@
 import { createInterface } from "node:readline";
 import { z } from "zod";
-import { exactJson, exactText } from "../../llm/big-integers.js";
-import { TroupeError } from "../../run/errors.js";
-import { newId } from "../../run/ids.js";
+import { exactJson, exactText } from "../../structured/big-integers.js";
+import { TroupeError } from "../../util/errors.js";
+import { newId } from "../../util/ids.js";
 import type { Tool } from "../tool.js";
 import type { Capture } from "./capture.js";
 import type { Child } from "./child.js";

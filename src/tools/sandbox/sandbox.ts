@@ -4,9 +4,9 @@ import { basename, delimiter, dirname, join, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import type { SandboxSettings } from "../../config/schema.js";
 import { hasConsent } from "../../human/consent.js";
-import { startOf } from "../../run/clip.js";
-import { TroupeError } from "../../run/errors.js";
 import type { Run } from "../../run/run.js";
+import { TroupeError } from "../../util/errors.js";
+import { startOf } from "../../util/text.js";
 import { sandboxHome } from "../file-name.js";
 import { isWithin, Workspace } from "../workspace.js";
 import { Bubblewrap } from "./bubblewrap.js";
@@ -98,7 +98,7 @@ export class Sandbox {
     const [found, python] = await Promise.all([Bubblewrap.find(workspace), findPython(settings.python, workspace)]);
     if (typeof found === "string") await getConsent(run, settings, found);
     const sandbox = new Sandbox(run, settings, folder, typeof found === "string" ? undefined : found, python);
-    run.atStop(() => sandbox.#close());
+    run.onStop(() => sandbox.#close());
     return sandbox;
   }
 

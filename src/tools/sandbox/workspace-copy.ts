@@ -2,8 +2,8 @@ import fs from "node:fs";
 import { chmod, copyFile, mkdir, open, readdir, readlink, symlink, utimes } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
-import { messageOf, TroupeError } from "../../run/errors.js";
-import { shortHash } from "../../run/ids.js";
+import { messageOf, TroupeError } from "../../util/errors.js";
+import { shortHash } from "../../util/ids.js";
 import { sandboxHome } from "../file-name.js";
 import type { Bubblewrap, Walls } from "./bubblewrap.js";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { didYouMean, listOf, looseName, nearest } from "../../run/check.js";
-import { startOf } from "../../run/clip.js";
+import { startOf } from "../../util/text.js";
+import { didYouMean, listOf, looseName, nearest } from "../../util/validate.js";
 import { entriesOf, type Item, isBlank, keysIn, plainOf, spellingOf, Typed } from "./item.js";
 import type { Report, Spot } from "./report.js";
 import { edgeSchema, longestName, nodeSchema, storeSchema } from "./schema.js";

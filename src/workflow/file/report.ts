@@ -1,6 +1,6 @@
-import { didYouMean, listOf } from "../../run/check.js";
-import { startOf } from "../../run/clip.js";
-import type { Finding } from "../../run/finding.js";
+import type { Finding } from "../../util/finding.js";
+import { startOf } from "../../util/text.js";
+import { didYouMean, listOf } from "../../util/validate.js";
 import { entriesOf, type Item } from "./item.js";
 
 /** A place in a file, and the node or edge that it is part of. */

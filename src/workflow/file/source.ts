@@ -1,5 +1,5 @@
 import { parseYamlFile } from "../../config/yaml-file.js";
-import { startOf } from "../../run/clip.js";
+import { startOf } from "../../util/text.js";
 import { entriesOf, type Item, Typed } from "./item.js";
 import { deepestNesting, type Report } from "./report.js";
 

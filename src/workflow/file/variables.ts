@@ -1,7 +1,7 @@
 import { holdsSecret } from "../../config/mcp-secrets.js";
 import { variables } from "../../config/variables.js";
-import { didYouMean } from "../../run/check.js";
-import { Secrets } from "../../run/secrets.js";
+import { Secrets } from "../../util/secrets.js";
+import { didYouMean } from "../../util/validate.js";
 import { type Item, itemOf, plainOf, Typed } from "./item.js";
 import { deepestNesting, type Report } from "./report.js";
 

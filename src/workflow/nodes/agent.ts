@@ -1,6 +1,6 @@
-import { ask } from "../../agent/ask.js";
+import { ask } from "../../agent/loop.js";
 import type { PromptPart } from "../../llm/chat.js";
-import { clip } from "../../run/clip.js";
+import { clip } from "../../util/text.js";
 import { imagesAfter, partOf } from "../attachments.js";
 import { type Firing, type Loading, type Work, workspace } from "../chart.js";
 import type { ConfigOf } from "../file/schema.js";
@@ -28,12 +28,12 @@ export function agentWork(
   const skills = skillsOf(config, loading);
   const memories = storesOf(config, stores, report);
   const writes = memories.flatMap(({ store, write }) => (write ? store : []));
-  loading.checks.push((play) => play.check(speaker).catch((error) => Promise.reject(play.blame(error, id))));
+  loading.checks.push((play) => play.check(speaker).catch((error) => Promise.reject(play.withLocation(error, id))));
   if (config.tooling.length > 0 || skills.length > 0) loading.checks.push((play) => play.expectTools(speaker));
 
   async function answer(input: readonly Note[], firing: Firing): Promise<Output> {
     const { play } = firing;
-    const asker = play.askerFor(speaker);
+    const asker = play.callerFor(speaker);
     const own = await tooling.toolsFor(firing);
     const skillUse = new SkillUse(recordedSkills(skills, config, firing), own);
     const system = [config.role, skillUse.guide].filter(Boolean).join("\n\n");
@@ -97,7 +97,7 @@ export function agentWork(
       content: sections.filter(Boolean).join("\n\n"),
       images: shown.flatMap(({ images = [] }) => images),
     };
-    return ask(firing.play.askerFor(speaker), [prompt], { manner });
+    return ask(firing.play.callerFor(speaker), [prompt], { manner });
   }
 
   return {

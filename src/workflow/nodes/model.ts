@@ -1,10 +1,10 @@
 import { apiTypes, canonicalType, isLocal, normalUrl, vendorAt } from "../../config/api-types.js";
 import { type ConfigInput, configFrom } from "../../config/config.js";
 import { type LlmKey, llmSchema } from "../../config/schema.js";
-import type { Speaker } from "../../graph/play.js";
+import type { NodeIdentity } from "../../graph/graph-context.js";
 import { customTypes } from "../../llm/registry.js";
-import { describeIssues, looseName, nearest } from "../../run/check.js";
-import { isRecord } from "../../run/json.js";
+import { isRecord } from "../../util/json.js";
+import { describeIssues, looseName, nearest } from "../../util/validate.js";
 import type { Report, Spot } from "../file/report.js";
 import type { ConfigOf } from "../file/schema.js";
 
@@ -114,7 +114,7 @@ export function modelOf(
   id: string,
   config: ConfigOf<"agent">,
   report: Report,
-): { speaker: Speaker; params?: Record<string, unknown> } {
+): { speaker: NodeIdentity; params?: Record<string, unknown> } {
   const settings = endpointOf(config, report);
   const type = settings.get("api_type")?.[0] as string | undefined;
   if (config.name) settings.set("model", [config.name, report.at(config, "name")]);

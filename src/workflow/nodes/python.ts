@@ -1,10 +1,10 @@
 import { basename } from "node:path";
 import PQueue from "p-queue";
-import type { Play } from "../../graph/play.js";
-import { clip } from "../../run/clip.js";
-import { codeBlocks } from "../../run/fences.js";
-import { languageNamed } from "../../run/languages.js";
+import type { GraphContext } from "../../graph/graph-context.js";
 import type { Execution } from "../../tools/sandbox/program.js";
+import { codeBlocks } from "../../util/markdown/code-blocks.js";
+import { languageNamed } from "../../util/markdown/languages.js";
+import { clip } from "../../util/text.js";
 import { type Loading, type Work, workspace } from "../chart.js";
 import type { ConfigOf } from "../file/schema.js";
 import { emptyNote, textOf } from "../note.js";
@@ -14,12 +14,12 @@ export const failureMark = "==CODE EXECUTION FAILED==";
 const maxOutput = 5_000_000;
 
 /** Opens the sandbox, so that a lack of one is known before a model is paid. */
-export async function needSandbox({ runtime }: Play): Promise<void> {
-  if (runtime.isDriving) await runtime.sandbox;
+export async function needSandbox({ runtime }: GraphContext): Promise<void> {
+  if (runtime.isRunning) await runtime.sandbox;
 }
 
 /** Programs that share the workspace take turns. */
-export function oneAtATime<T>(play: Play, work: () => Promise<T>): Promise<T> {
+export function oneAtATime<T>(play: GraphContext, work: () => Promise<T>): Promise<T> {
   return play.keptFor(workspace, () => new PQueue({ concurrency: 1 })).add(work);
 }
 

@@ -1,5 +1,5 @@
 import type { RetryPolicy } from "../../llm/attempt.js";
-import { causesOf, type TroupeError } from "../../run/errors.js";
+import { causesOf, type TroupeError } from "../../util/errors.js";
 import type { Report } from "../file/report.js";
 import type { ConfigOf } from "../file/schema.js";
 

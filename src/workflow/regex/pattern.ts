@@ -1,5 +1,5 @@
 import { type Context, createContext, Script } from "node:vm";
-import { TroupeError } from "../../run/errors.js";
+import { TroupeError } from "../../util/errors.js";
 import { excerptOf } from "./scanner.js";
 import { Translation } from "./translate.js";
 

@@ -1,4 +1,4 @@
-import { TroupeError } from "../../run/errors.js";
+import { TroupeError } from "../../util/errors.js";
 
 /** A pattern's start, to name it in a message. */
 export function excerptOf(source: string): string {

@@ -3,11 +3,11 @@ import PQueue from "p-queue";
 import { z } from "zod";
 import { addSecretsOf } from "../../config/mcp-secrets.js";
 import type { McpSettings } from "../../config/schema.js";
-import type { Play } from "../../graph/play.js";
+import type { GraphContext } from "../../graph/graph-context.js";
 import { hasConsent } from "../../human/consent.js";
-import { TroupeError } from "../../run/errors.js";
 import { type McpServer, serverOf } from "../../tools/mcp-server.js";
 import { type Tool, tool } from "../../tools/tool.js";
+import { TroupeError } from "../../util/errors.js";
 import type { Firing, Loading } from "../chart.js";
 import { entriesOf } from "../file/item.js";
 import type { ConfigOf } from "../file/schema.js";
@@ -47,7 +47,7 @@ export function serverFor({ type, config }: Entry, { report, checks, scrub }: Lo
       "NEEDS_CONSENT",
       `with your consent, it runs this command outside the sandbox: ${line}`,
     );
-    checks.push((play) => play.runtime.isDriving && !play.runtime.recording && assertConsent(line, play));
+    checks.push((play) => play.runtime.isRunning && !play.runtime.recording && assertConsent(line, play));
   }
   checks.push(({ runtime }) => addSecretsOf(server.settings, runtime.secrets));
   return server;
@@ -69,7 +69,7 @@ function removedTool(name: string): Tool {
 }
 
 /** As in ChatDev, a call may be repeated to poll, and a local server is given one at a time. */
-async function currentToolsOf(server: McpServer, play: Play): Promise<Tool[]> {
+async function currentToolsOf(server: McpServer, play: GraphContext): Promise<Tool[]> {
   const { tools } = await play.runtime.selectTools([server]);
   const all = [...tools.values()].map((each) => ({ ...each, repeatable: true, maxOutput: longestText }));
   if (server.settings.url) return all;
@@ -96,7 +96,7 @@ function lineOf({ command, args, cwd, env = {} }: Command): string {
 }
 
 /** The command runs outside the sandbox, so the user is shown all of it. Each is asked about once in a run. */
-async function assertConsent(line: string, play: Play): Promise<void> {
+async function assertConsent(line: string, play: GraphContext): Promise<void> {
   const { runtime } = play;
   const given = play.keptFor(consents, () => new Set<string>());
   if (given.has(line)) return;

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { listOf } from "../../run/check.js";
-import { TroupeError } from "../../run/errors.js";
 import { type Tool, type ToolContext, tool } from "../../tools/tool.js";
+import { TroupeError } from "../../util/errors.js";
+import { listOf } from "../../util/validate.js";
 import { type Firing, type Loading, ownRemedy } from "../chart.js";
 import type { ConfigOf } from "../file/schema.js";
 import { needSandbox } from "../nodes/python.js";

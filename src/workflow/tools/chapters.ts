@@ -1,4 +1,4 @@
-import { openFences } from "../../run/fences.js";
+import { openFences } from "../../util/markdown/code-blocks.js";
 
 /** A heading and what follows it, up to the next of the same or a higher rank. */
 export interface Chapter {

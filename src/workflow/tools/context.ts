@@ -1,8 +1,8 @@
 import { z } from "zod";
-import type { Runtime } from "../../agent/runtime.js";
-import { TroupeError } from "../../run/errors.js";
-import { isRecord, tryJson } from "../../run/json.js";
+import type { Runtime } from "../../agent/services.js";
 import { type Tool, type ToolContext, type ToolOptions, tool } from "../../tools/tool.js";
+import { TroupeError } from "../../util/errors.js";
+import { isRecord, tryJson } from "../../util/json.js";
 
 /** What a workflow's built-in tools are given, beyond what any tool is. */
 export interface NodeToolContext extends ToolContext {

@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import PQueue from "p-queue";
 import { z } from "zod";
-import type { Runtime } from "../../agent/runtime.js";
+import type { Runtime } from "../../agent/services.js";
 import { variables } from "../../config/variables.js";
-import { publicUrl } from "../../run/secrets.js";
 import type { Tool } from "../../tools/tool.js";
 import { packagesFolder } from "../../tools/workspace.js";
 import { WorkspaceTree } from "../../tools/workspace-tree.js";
+import { publicUrl } from "../../util/secrets.js";
 import { failure, type NodeToolContext, nodeTool } from "./context.js";
 import { findMissing, mergePackages } from "./package-scripts.js";
 import { type RunResult, runPython, runsCode } from "./running.js";

@@ -1,5 +1,5 @@
 import { delimiter, join } from "node:path";
-import type { Runtime } from "../../agent/runtime.js";
+import type { Runtime } from "../../agent/services.js";
 import type { Program } from "../../tools/sandbox/program.js";
 import { packagesFolder } from "../../tools/workspace.js";
 

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { decodeText } from "../../run/decode.js";
 import { undecorated } from "../../tools/file-name.js";
 import type { Tool } from "../../tools/tool.js";
 import { largestBytes, Workspace } from "../../tools/workspace.js";
 import { WorkspaceTree } from "../../tools/workspace-tree.js";
+import { decodeText } from "../../util/decode.js";
 import { failure, longestText, type NodeToolContext, nodeTool, wholeText } from "./context.js";
 import { attachmentsFolder, pathSchema } from "./paths.js";
 import { lengthOf, linesOf, readText, sliceOf } from "./text.js";

@@ -1,6 +1,6 @@
 import { variables } from "../../config/variables.js";
-import { messageOf } from "../../run/errors.js";
 import type { Tool } from "../../tools/tool.js";
+import { messageOf } from "../../util/errors.js";
 import { failure, failureForUser, nodeTool } from "./context.js";
 import { reportFile } from "./report.js";
 import { readResearch, writeResearch } from "./research-notes.js";

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { tryJson } from "../../run/json.js";
 import type { Tool } from "../../tools/tool.js";
 import { Workspace } from "../../tools/workspace.js";
 import { WorkspaceTree } from "../../tools/workspace-tree.js";
+import { tryJson } from "../../util/json.js";
 import { failure, type NodeToolContext, nodeTool, wholeText } from "./context.js";
 import { changeable } from "./paths.js";
 import { readText } from "./text.js";

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { clip } from "../../run/clip.js";
 import { reportOf } from "../../tools/built-in.js";
 import { sandboxHome } from "../../tools/file-name.js";
 import type { Limit } from "../../tools/sandbox/program.js";
 import type { Tool } from "../../tools/tool.js";
 import { WorkspaceTree } from "../../tools/workspace-tree.js";
+import { clip } from "../../util/text.js";
 import { failure, type NodeToolContext, nodeTool } from "./context.js";
 import { pathSchema } from "./paths.js";
 import { pythonProgram } from "./python.js";

@@ -1,5 +1,5 @@
-import { decodeText } from "../../run/decode.js";
 import { Workspace } from "../../tools/workspace.js";
+import { decodeText } from "../../util/decode.js";
 import { failure, type NodeToolContext } from "./context.js";
 
 /** Python's names for encodings that have another on the web. */

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { isLocal } from "../../config/api-types.js";
 import { variables } from "../../config/variables.js";
-import { causesOf, messageOf } from "../../run/errors.js";
-import { tryJson } from "../../run/json.js";
 import type { Tool } from "../../tools/tool.js";
+import { causesOf, messageOf } from "../../util/errors.js";
+import { tryJson } from "../../util/json.js";
 import { failure, failureForUser, longestText, type NodeToolContext, nodeTool, wholeText } from "./context.js";
 import { sliceOf } from "./text.js";
 

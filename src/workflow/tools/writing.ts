@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { decodeText } from "../../run/decode.js";
 import { lineBreakAt, withLineBreak } from "../../tools/line-breaks.js";
 import type { Tool } from "../../tools/tool.js";
 import { Workspace } from "../../tools/workspace.js";
 import { WorkspaceTree } from "../../tools/workspace-tree.js";
+import { decodeText } from "../../util/decode.js";
 import { failure, nodeTool } from "./context.js";
 import { absolutePathOf, changeable, pathSchema } from "./paths.js";
 import { encodingOf, linesOf, withoutLineEnd } from "./text.js";

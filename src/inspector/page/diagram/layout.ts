@@ -1,5 +1,5 @@
 import { Graph, layout as runDagre } from "@dagrejs/dagre";
-import type { Diagram, DiagramEdge as Edge, DiagramNode as Node } from "../../../run/diagram.js";
+import type { Diagram, DiagramEdge as Edge, DiagramNode as Node } from "../../../diagram/diagram.js";
 import { shortNameOf } from "../parts/actor.js";
 import { clip } from "../parts/format.js";
 

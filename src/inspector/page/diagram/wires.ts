@@ -1,5 +1,5 @@
 // Which lines the messages took, and the shapes of those lines.
-import type { entryId } from "../../../run/diagram.js";
+import type { entryId } from "../../../diagram/diagram.js";
 import type { Flow, RunModel } from "../state/model.js";
 import type { Box, Layout, Line, Point } from "./layout.js";
 

@@ -1,5 +1,5 @@
 import type { CSSProperties } from "react";
-import type { DiagramNode } from "../../../run/diagram.js";
+import type { DiagramNode } from "../../../diagram/diagram.js";
 import type { RunModel } from "../state/model.js";
 
 /** Goes with the class "tinted", which makes the actor's colours of it. */

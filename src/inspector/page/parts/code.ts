@@ -1,4 +1,4 @@
-import { openFences } from "../../../run/fences.js";
+import { openFences } from "../../../util/markdown/code-blocks.js";
 
 const listItem = /^\s*(?:[-+*]|\d+[.)])\s/;
 const indented = /^(?: {2}|\t)/;

@@ -1,4 +1,4 @@
-import type { Charge } from "../../../run/ledger.js";
+import type { Charge } from "../../../run/budget/ledger.js";
 
 const whole = new Intl.NumberFormat("en");
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });

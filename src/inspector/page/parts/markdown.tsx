@@ -2,7 +2,7 @@ import { type ComponentProps, memo, useRef } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import rehypeHighlight from "rehype-highlight";
 import remarkGfm from "remark-gfm";
-import { openFences } from "../../../run/fences.js";
+import { openFences } from "../../../util/markdown/code-blocks.js";
 import { Boundary } from "./boundary.js";
 import { CopyButton } from "./controls.js";
 

@@ -1,4 +1,4 @@
-import type { Diagram, DiagramNode } from "../../../run/diagram.js";
+import type { Diagram, DiagramNode } from "../../../diagram/diagram.js";
 import type { MessageView, QuestionView, RunSummary, StepView, Update } from "../../view.js";
 
 export interface Stream {

@@ -2,7 +2,7 @@ import { existsSync, realpathSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { z } from "zod";
-import { TroupeError } from "../../../run/errors.js";
+import { TroupeError } from "../../../util/errors.js";
 import { findProgram } from "../host.js";
 import {
   ask,

@@ -2,7 +2,7 @@ import { readdirSync, statSync } from "node:fs";
 import { devNull, homedir } from "node:os";
 import { join, sep } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { TroupeError } from "../../../run/errors.js";
+import { TroupeError } from "../../../util/errors.js";
 import { downloadsIn, isArchive } from "./links.js";
 import {
   ask,

@@ -6,7 +6,7 @@ import type { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { connect as connectSecurely, rootCertificates } from "node:tls";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch } from "undici";
-import { causesOf } from "../../../run/errors.js";
+import { causesOf } from "../../../util/errors.js";
 import { decodeOrigin, direct, encodeOrigin } from "./addresses.js";
 import { Credentials } from "./credentials.js";
 import { downloadsIn, isArchive } from "./links.js";

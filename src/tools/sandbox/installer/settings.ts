@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { parse } from "node:path";
 import { promisify } from "node:util";
-import { messageOf, TroupeError } from "../../../run/errors.js";
+import { messageOf, TroupeError } from "../../../util/errors.js";
 
 /** How the user gets into one registry. It never enters the sandbox. */
 export interface Login {

@@ -1,0 +1,109 @@
+import { z } from "zod";
+import type { PromptPart } from "../../llm/chat.js";
+import type { ToolSpec } from "../../llm/provider.js";
+import type { Form } from "../../llm/tool-form.js";
+import { shortHash } from "../../util/ids.js";
+import { editBetween, editSchema } from "../../util/text-diff.js";
+
+const range = z.tuple([z.int().positive(), z.int().positive()]);
+const textSchema = z.object({
+  id: z.string(),
+  text: z.string().optional(),
+  base: z.string().optional(),
+  edit: editSchema.optional(),
+});
+export type StoredText = z.infer<typeof textSchema>;
+
+/** storage/README.md says how to read it back. */
+export const storedPromptSchema = z.array(
+  z.union([
+    textSchema.extend({
+      role: z.enum(["system", "user", "assistant"]),
+      cue: z.string().optional(),
+      images: z.array(z.string()).optional(),
+      /** Set if the text is the JSON of a round of tool calls. */
+      isRound: z.literal(true).optional(),
+    }),
+    z.object({ memory: range }),
+    z.object({ rounds: range }),
+    z.object({ tools: z.array(z.string()), specs: textSchema.optional() }),
+    z.object({ follows: z.string() }),
+    z.object({ form: z.array(z.enum(["toolsAsText", "noSystem", "asGiven"])) }),
+  ]),
+);
+export type StoredPrompt = z.infer<typeof storedPromptSchema>;
+
+/** What a request has besides its parts. `follows` is the call whose tool results it brings back. */
+export interface Sent {
+  readonly tools?: readonly ToolSpec[];
+  readonly follows?: string;
+  readonly form?: readonly Form[];
+}
+
+const recentTexts = 8;
+
+/** Stores only what is new in each prompt, so the journal grows linearly although prompts repeat the history. */
+export class PromptLog {
+  readonly #stored = new Set<string>();
+  readonly #recent = new Map<string, { id: string; text: string }[]>();
+  readonly #scrub: (text: string) => string;
+
+  constructor(scrub: (text: string) => string) {
+    this.#scrub = scrub;
+  }
+
+  /** `lasting` is how much of the role's memory is committed. The rest may yet be taken back, so it is spelt out. */
+  record(
+    role: string,
+    parts: readonly PromptPart[],
+    lasting: number,
+    { tools, follows, form }: Sent = {},
+  ): StoredPrompt {
+    const stored: StoredPrompt = [];
+    for (const part of parts) {
+      const last = stored.at(-1);
+      if (part.round !== undefined) {
+        // The calls and their results are entries of their own.
+        if (last && "rounds" in last && last.rounds[1] === part.round - 1) last.rounds[1] = part.round;
+        else stored.push({ rounds: [part.round, part.round] });
+        continue;
+      }
+      const position =
+        part.remembered !== undefined && part.remembered < lasting && !part.images ? part.remembered + 1 : undefined;
+      if (position === undefined) stored.push(this.#part(role, part));
+      else if (last && "memory" in last && last.memory[1] === position - 1) last.memory[1] = position;
+      else stored.push({ memory: [position, position] });
+    }
+    if (tools) stored.push({ tools: tools.map(({ name }) => name), specs: this.#text(role, JSON.stringify(tools)) });
+    if (follows) stored.push({ follows });
+    if (form?.length) stored.push({ form: [...form] });
+    return stored;
+  }
+
+  #part(owner: string, { role, content, cue, images, toolCalls }: PromptPart): StoredPrompt[number] {
+    const calls = toolCalls?.map(({ extra: _, ...call }) => call);
+    const text = this.#text(owner, calls ? JSON.stringify({ content, toolCalls: calls }) : content);
+    return { role, ...text, cue, images: images?.map((image) => shortHash(image)), isRound: calls && true };
+  }
+
+  #text(owner: string, content: string): StoredText {
+    // Scrubbed first, or an edit's offsets would count characters that the file does not have.
+    const text = this.#scrub(content);
+    const id = shortHash(text);
+    if (this.#stored.has(id)) return { id };
+    this.#stored.add(id);
+
+    const recent = this.#recent.get(owner) ?? [];
+    const [closest] = recent
+      .map((earlier) => ({ base: earlier.id, edit: editBetween(earlier.text, text) }))
+      .sort((a, b) => a.edit[1].length - b.edit[1].length);
+    const isWorthIt = closest && closest.edit[1].length + 40 < text.length;
+    // A text that mostly repeats its base takes its place, so that one kind of prompt cannot push out the others.
+    const replaced = isWorthIt && closest.edit[1].length < text.length / 2 ? closest.base : undefined;
+    this.#recent.set(
+      owner,
+      [{ id, text }, ...recent.filter((earlier) => earlier.id !== replaced)].slice(0, recentTexts),
+    );
+    return isWorthIt ? { id, ...closest } : { id, text };
+  }
+}

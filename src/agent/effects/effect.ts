@@ -1,0 +1,122 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { z } from "zod";
+import { withPosition } from "../../run/current-run.js";
+import { traced } from "../../run/reporting/tracing.js";
+import type { Step } from "../../run/step.js";
+import { reportOf } from "../../tools/built-in.js";
+import { type Execution, executionSchema, type Program, programSchema } from "../../tools/sandbox/program.js";
+import { type Files, Workspace } from "../../tools/workspace.js";
+import { shortHash } from "../../util/ids.js";
+import { checkOptions } from "../../util/validate.js";
+import type { Runtime } from "../services.js";
+
+/** A call made inside `ctx.step` or a tool belongs to that step. Counted outside it, it would shift the others on replay. */
+export const currentStep = new AsyncLocalStorage<Step>();
+
+/** How long an effect gets to finish after a cancel, in milliseconds. One that finishes is not repeated. */
+const effectGrace = 5000;
+const textSchema = z.string();
+const nothingSchema = z.void();
+const flagSchema = z.boolean();
+const listSchema = z.array(textSchema);
+
+/** The same for a step after any restart, and another in a later run that is given the same id. */
+export function keyOf({ run, path }: Step): string {
+  return shortHash(`${run.identity.id} ${run.identity.started} ${path}`, 32);
+}
+
+/** Runs the user's code as the body of a step. */
+export function within<T>(step: Step, effect: () => T | Promise<T>): Promise<T> {
+  const work = withPosition({ run: step.run, step }, async () => currentStep.run(step, effect));
+  return step.run.cancellation.unlessAborted(work, effectGrace);
+}
+
+/** Shows a piece of work as a tool call, to those who listen or trace. */
+export function shownAsTool<T>(
+  step: Step,
+  [tool, args]: [name: string, args: string],
+  work: () => Promise<T>,
+  endOf: (value: T) => { result: string; failed: boolean },
+): Promise<T> {
+  const { secrets, reporter, tracer } = step.run;
+  if (!reporter.listening && !tracer) return work();
+  const attributes = { "gen_ai.tool.name": tool, "gen_ai.tool.type": "function", "troupe.step": step.path };
+  return traced(
+    step,
+    () => ({ operation: "execute_tool", subject: tool, attributes }),
+    async (span) => {
+      const call = { step: step.path, tool };
+      step.emit({ type: "toolStart", ...call, arguments: secrets.scrub(args) });
+      let end: { result: string; failed: boolean; paused?: true } = { result: "", failed: true };
+      try {
+        const value = await work();
+        const { result, failed } = endOf(value);
+        end = { result: secrets.scrub(result), failed };
+        if (end.failed) span?.fail("TOOL_FAILED");
+        return value;
+      } catch (error) {
+        if (step.run.isPause(error)) end = { result: "", failed: false, paused: true };
+        throw error;
+      } finally {
+        span?.setContent(() => ({ "gen_ai.tool.call.arguments": args, "gen_ai.tool.call.result": end.result }));
+        step.emit({ type: "toolEnd", ...call, ...end });
+      }
+    },
+  );
+}
+
+export async function execute(runtime: Runtime, program: Program, signal: AbortSignal): Promise<Execution> {
+  const checked = checkOptions(programSchema, program, "The program to run") as Program;
+  return (await runtime.sandbox).exec(checked, signal);
+}
+
+/** `ctx.exec`. */
+export function recordedExec(runtime: Runtime, scope: Step, program: Program): Promise<Execution> {
+  const args = JSON.stringify(program) ?? "";
+  const spec = {
+    kind: "exec",
+    name: scope.numbered(`exec ${scope.hashOf(args)}`),
+    schema: executionSchema,
+    about: args,
+  };
+  return scope.step(spec, (step) => {
+    step.notes = { prompt: args };
+    return shownAsTool(
+      step,
+      ["exec", args],
+      () => execute(runtime, program, runtime.signal),
+      (execution) => ({ result: reportOf(execution), failed: execution.exitCode !== 0 }),
+    );
+  });
+}
+
+/** `ctx.files`. Each use is a step, so that a replay sees the files as they were, and undoes no later change. */
+export function recordedFiles(runtime: Runtime, scopeOf: () => Step, folders: readonly string[] = []): Files {
+  function record<T>(
+    verb: string,
+    args: unknown[],
+    schema: z.ZodType<T>,
+    use: (files: Files) => Promise<T>,
+  ): Promise<T> {
+    const scope = scopeOf();
+    const parts = args.map((arg) => (arg instanceof Uint8Array ? Buffer.from(arg).toString("base64") : arg));
+    const name = scope.numbered(`${verb} ${scope.hashOf(JSON.stringify([...folders, ...parts]))}`);
+    const path = [...folders, args[0] ?? "."].join("/");
+    const about = typeof args[1] === "string" ? `${path}\n${args[1]}` : path;
+    return scope.step({ kind: "file", name, schema, about }, (step) => {
+      step.notes = { prompt: path };
+      return use(folders.reduce((files, folder) => files.within(folder), new Workspace(runtime.workspace)));
+    });
+  }
+  return {
+    read: (path) => record("read", [path], textSchema, (files) => files.read(path)),
+    exists: (path) => record("exists", [path], flagSchema, (files) => files.exists(path)),
+    write: (path, content) => record("write", [path, content], textSchema, (files) => files.write(path, content)),
+    create: (path, content) => record("create", [path, content], textSchema, (files) => files.create(path, content)),
+    rewrite: (path, text) => record("rewrite", [path, text], nothingSchema, (files) => files.rewrite(path, text)),
+    createFolder: (path) => record("folder", [path], textSchema, (files) => files.createFolder(path)),
+    within: (folder) => recordedFiles(runtime, scopeOf, [...folders, folder]),
+    delete: (path) => record("delete", [path], nothingSchema, (files) => files.delete(path)),
+    list: (folder) => record("list", [folder], listSchema, (files) => files.list(folder)).then((paths) => [...paths]),
+  };
+}

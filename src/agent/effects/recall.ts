@@ -1,0 +1,125 @@
+import { z } from "zod";
+import type { PromptPart } from "../../llm/chat.js";
+import { embed } from "../../llm/embed.js";
+import type { Model } from "../../llm/models.js";
+import { type LongTermMemory, type MemoryEntry, memoryEntrySchema, piecesOf } from "../../memory/long-term-memory.js";
+import type { Step } from "../../run/step.js";
+import { clip } from "../../util/text.js";
+import type { Actor } from "../context.js";
+import type { Runtime } from "../services.js";
+
+const foundSchema = z.array(memoryEntrySchema).nullable();
+/** So many of a role's latest messages are taken to be in its prompt already. */
+const recentMessages = 30;
+const usualBatch = 64;
+const longestQuery = 4000;
+/** How much of each role's memory a run has handed to the store. */
+const keptIn = new WeakMap<Runtime, Map<Actor, number>>();
+
+/** Stores what a role has come to remember. Call it only while none of its actions is running. */
+export function keepMemories(runtime: Runtime, role: Actor): void {
+  if (!role.longTermMemory) return;
+  const kept = keptIn.get(runtime) ?? new Map<Actor, number>();
+  keptIn.set(runtime, kept);
+  if (!kept.has(role)) runtime.onStop(() => kept.delete(role));
+  const fresh = role.memory.messages.slice(kept.get(role));
+  role.longTermMemory.keep(fresh.map((message) => ({ ...message, content: runtime.secrets.scrub(message.content) })));
+  kept.set(role, role.memory.size);
+}
+
+export interface Search {
+  readonly store: LongTermMemory;
+  /** Whose memories they are, for a notice. */
+  readonly owner: string;
+  readonly about: string;
+  /** The embedding model. Asked for only when the search is not a recorded one. */
+  model(): Model | undefined;
+  /** How many entries to rank by meaning, and the least cosine that one of them may have. */
+  readonly candidates: number;
+  readonly leastSimilarity?: number;
+  /** `byMeaning` is absent if there is no embedding model. */
+  choose(query: string, byMeaning?: readonly number[]): MemoryEntry[] | Promise<MemoryEntry[]>;
+}
+
+/** Recorded, so that a resumed step sends the same prompt whatever the store has learnt since. */
+export async function searchMemory(scope: Step, search: Search): Promise<MemoryEntry[]> {
+  const { store } = search;
+  const { secrets, reporter } = scope.run;
+  const query = clip(secrets.scrub(search.about.trim()), longestQuery);
+
+  /** One request's worth of work. Null means that it went on embedding older entries, and more is to do. */
+  async function advance(step: Step): Promise<MemoryEntry[] | null> {
+    const model = search.model();
+    let byMeaning: number[] | undefined;
+    if (model && query !== "") {
+      const { model: name, dimensions = "", embed_batch_size: batch = usualBatch } = model.llm;
+      const space = `${name} ${dimensions}`.trim();
+      const missing = store.withVectors(space, (vectors) => vectors.missing(batch));
+      const isLast = missing.length < batch;
+      if (!isLast)
+        reporter.notice(
+          step.place,
+          `Embedding ${search.owner}'s older memories with ${name}, which is needed only once.`,
+        );
+      const { vectors, charge } = await embed(step, model, [
+        ...missing.map(({ content }) => secrets.scrub(content)),
+        ...(isLast ? [query] : []),
+      ]);
+      step.notes = { usage: charge };
+      store.withVectors(space, (stored) =>
+        stored.add(
+          missing.map(({ id }) => id),
+          vectors,
+        ),
+      );
+      if (!isLast) return null;
+      byMeaning = store.withVectors(space, (stored) =>
+        stored.nearest(vectors.at(-1) ?? [], search.candidates, search.leastSimilarity),
+      );
+    }
+    const entries = (await search.choose(query, byMeaning)).map((entry) => ({
+      ...entry,
+      content: secrets.scrub(entry.content),
+    }));
+    step.emit({ type: "recall", memories: entries.map(({ content }) => content) });
+    return entries;
+  }
+
+  let entries: MemoryEntry[] | null = null;
+  while (!entries)
+    entries = await scope.step({ kind: "recall", name: scope.numbered("recall"), schema: foundSchema }, advance);
+  return entries;
+}
+
+/** The older entries of a role that bear on a query, as a part for the prompt. */
+export async function recall(
+  runtime: Runtime,
+  scope: Step,
+  role: Actor,
+  about: string,
+): Promise<PromptPart | undefined> {
+  const store = role.longTermMemory as LongTermMemory;
+  const known = new Set(
+    role.memory.get(recentMessages).flatMap(({ content }) => piecesOf(runtime.secrets.scrub(content))),
+  );
+  const candidates = store.limit + Math.min(known.size, 200);
+  const entries = await searchMemory(scope, {
+    store,
+    owner: role.name,
+    about,
+    model: () => runtime.models.embedding,
+    candidates,
+    choose: (query, byMeaning) =>
+      store
+        .find(query, candidates, byMeaning)
+        .filter(({ content }) => !known.has(content) && known.add(content))
+        .slice(0, store.limit)
+        .sort((a, b) => a.time - b.time || a.id - b.id),
+  });
+  if (entries.length === 0) return undefined;
+  const lines = entries.map(({ time, sent_from, content }) => {
+    const who = sent_from === role.name ? "you" : sent_from || "the user";
+    return `- On ${new Date(time).toISOString().slice(0, 10)}, ${who} said: ${content}`;
+  });
+  return { role: "user", content: `You remember this from earlier. Use it where it helps.\n${lines.join("\n")}` };
+}

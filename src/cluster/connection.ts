@@ -1,0 +1,225 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Job, Queue } from "bullmq";
+import type { Redis } from "ioredis";
+import { z } from "zod";
+import { messageOf, TroupeError } from "../util/errors.js";
+import { throwMissingDependency } from "../util/optional.js";
+import { publicUrl } from "../util/secrets.js";
+import { type GateScript, type RunScript, scripts } from "./scripts.js";
+
+export interface ClusterOptions {
+  /** The address of Valkey or Redis, such as `redis://127.0.0.1:6379`. */
+  readonly redis: string;
+  /** Runs go to the workers of this name. By default "troupe". */
+  readonly queue?: string;
+}
+
+export const nameSchema = z.string().regex(/^[\w-]{1,128}$/, "expected up to 128 letters, digits, _ and -");
+export const clusterOptionsSchema = z.object({
+  redis: z
+    .string("expected an address, such as redis://127.0.0.1:6379")
+    .trim()
+    .refine(
+      (url) => /^(redis|valkey)s?:$/.test(URL.parse(url)?.protocol ?? ""),
+      "expected an address, such as redis://127.0.0.1:6379",
+    ),
+  queue: nameSchema.default("troupe"),
+});
+
+type Argument = string | number;
+type Scripted = Record<string, (keys: number, args: readonly Argument[]) => Promise<unknown>>;
+
+export const jobPrefix = "troupe-jobs";
+/** How long a client waits for Valkey, in milliseconds. A worker never gives up. */
+const clientPatience = 60_000;
+const retryInterval = 250;
+/** Replies of a Valkey that is there, and cannot serve for the moment. It has done nothing of the command. */
+const notReady = /^(LOADING|BUSY|MASTERDOWN)\b/;
+/** A client is told of these at once. A worker has answers in hand, so it waits. */
+const notWritable = /^(OOM|MISCONF|READONLY|NOREPLICAS)\b/;
+const reservedFor = 5000;
+const largestText = 10_000_000;
+
+/** @internal A connection to Valkey, with our scripts and BullMQ's queue on it. */
+export class Connection {
+  readonly redis: Redis;
+  readonly queue: Queue;
+  readonly bull: typeof import("bullmq");
+  /** Without its password. */
+  readonly address: string;
+  /** Told when a worker's command is refused, and will be sent again. */
+  onRefusal: ((error: TroupeError) => void) | undefined;
+  /** How to end each command that is under way, and when it was first sent. Oldest first. */
+  readonly #pending = new Map<(error: Error) => void, number>();
+  readonly #isWorker: boolean;
+  #isClosed = false;
+
+  private constructor(bull: Connection["bull"], redis: Redis, name: string, address: string, isWorker: boolean) {
+    this.#isWorker = isWorker;
+    this.bull = bull;
+    this.redis = redis;
+    this.address = address;
+    this.queue = new bull.Queue(name, { connection: redis, prefix: jobPrefix, skipVersionCheck: true });
+    // Whoever sent a command is told if it fails.
+    this.queue.on("error", () => {});
+    for (const { name, lua } of scripts) redis.defineCommand(`troupe_${name}`, { lua });
+  }
+
+  /** Fails at once if nobody answers. After that it rides out a restart. */
+  static async open(
+    { redis: url, queue }: z.output<typeof clusterOptionsSchema>,
+    isWorker = false,
+  ): Promise<Connection> {
+    const [bull, { Redis }] = await Promise.all([import("bullmq"), import("ioredis")]).catch((cause) =>
+      throwMissingDependency("troupe/cluster", "bullmq ioredis", cause),
+    );
+    let wasReached = false;
+    let refusal: unknown;
+    const redis = new Redis(url.replace(/^valkey/i, "redis"), {
+      lazyConnect: true,
+      keepAlive: 5000,
+      maxRetriesPerRequest: isWorker ? null : clientPatience / retryInterval,
+      maxLoadingRetryTime: retryInterval,
+      retryStrategy: (tries) => (wasReached ? Math.min(tries * 100, retryInterval) : null),
+    });
+    redis.on("error", (error) => {
+      refusal ??= error;
+    });
+    const silence = setTimeout(() => redis.disconnect(), 30_000);
+    await redis
+      .connect()
+      .then(() => redis.ping())
+      .catch((error) => (refusal ??= error))
+      .finally(() => clearTimeout(silence));
+    if (refusal) {
+      redis.disconnect();
+      const remedy = "Check the address and the password, and that the server is running.";
+      throw new TroupeError(
+        "STORAGE_FAILED",
+        `Cannot reach Valkey at ${publicUrl(url)} (${messageOf(refusal)}). ${remedy}`,
+      );
+    }
+    wasReached = true;
+    return new Connection(bull, redis, queue, publicUrl(url), isWorker);
+  }
+
+  /** For how many milliseconds the oldest command has been under way. Undefined if none is. */
+  get longestWait(): number | undefined {
+    const [sent] = this.#pending.values();
+    return sent === undefined ? undefined : performance.now() - sent;
+  }
+
+  keyOf(what: "run" | "journal" | "snapshot" | "events" | "answers" | "lease" | "keep", id = ""): string {
+    return `troupe:${this.queue.name}:${what}:${id}`;
+  }
+
+  onRun(
+    script: RunScript,
+    id: string,
+    args: readonly Argument[] = [],
+    lease = this.keyOf("lease", id),
+  ): Promise<unknown> {
+    const keys = (["run", "journal", "snapshot", "events", "answers"] as const).map((what) => this.keyOf(what, id));
+    return this.#call(script, [...keys, lease], args);
+  }
+
+  /** Gates belong to no queue, since an endpoint's limits hold for all of them. */
+  onGate(script: GateScript, endpoint: string, args: readonly Argument[], ...lease: string[]): Promise<unknown> {
+    return this.#call(script, [`troupe-gate:${endpoint}:pace`, `troupe-gate:${endpoint}:holders`, ...lease], args);
+  }
+
+  /** Sees to it that a worker takes the run up. If it has its job and that is due, nothing happens. */
+  async enqueue(id: string): Promise<void> {
+    const job = await this.#add(id, 0);
+    // It fails unless the job is parked. Should it fail otherwise, the job comes up by itself later.
+    await this.send(() => job.promote().catch(() => {}));
+  }
+
+  /** Goes before a change that queues a run, so that it has a job even if this process dies before `enqueue`. */
+  async reserve(id: string): Promise<void> {
+    await this.#add(id, reservedFor);
+  }
+
+  stateOf(id: string): Promise<string | null> {
+    return this.send(() => this.redis.hget(this.keyOf("run", id), "state"));
+  }
+
+  /** A run that is going on needs a job too, in case its worker dies. */
+  async wakeUnlessStopped(id: string): Promise<void> {
+    const state = await this.stateOf(id);
+    if (state === "queued" || state === "running") await this.enqueue(id);
+  }
+
+  /** Sends a command, and again while Valkey refuses it for the moment. A lost connection is ioredis's to mend. */
+  send<T>(command: () => Promise<T>): Promise<T> {
+    return new Promise<T>((resolve, reject) => {
+      this.#pending.set(reject, performance.now());
+      void this.#retry(command)
+        .then(resolve, reject)
+        .then(() => this.#pending.delete(reject));
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    // Closed while the server is away, the client would leave its commands unsettled for ever.
+    for (const reject of this.#pending.keys()) reject(closedError());
+    await this.queue.close();
+    this.redis.disconnect();
+  }
+
+  async #retry<T>(command: () => Promise<T>): Promise<T> {
+    const deadline = this.#isWorker ? Infinity : performance.now() + clientPatience;
+    while (!this.#isClosed) {
+      try {
+        return await command();
+      } catch (cause) {
+        const why = messageOf(cause);
+        const mayPass = notReady.test(why) || (this.#isWorker && notWritable.test(why));
+        if (!mayPass || performance.now() > deadline) throw this.#failure(why);
+        this.onRefusal?.(this.#failure(why));
+      }
+      await sleep(retryInterval);
+    }
+    throw closedError();
+  }
+
+  /** With no cause, since the client's error holds the whole command. */
+  #failure(why: string): TroupeError {
+    const remedy = /\bOOM\b/.test(why)
+      ? "Give it more memory, or keep finished runs for less long."
+      : "Check that it is running.";
+    const reply = why.replace(/ script: .*/, "");
+    return new TroupeError("STORAGE_FAILED", `Valkey at ${this.address} failed (${reply}). ${remedy}`);
+  }
+
+  #add(id: string, delay: number): Promise<Job> {
+    const once = { jobId: jobIdOf(id), removeOnComplete: true, removeOnFail: true };
+    // BullMQ takes jobs with a priority after those without. A run loses it once it has begun, and so goes before new ones.
+    return this.send(() =>
+      this.queue.add("run", { id }, { ...once, delay, priority: 1, attempts: 1e6, backoff: 1000 }),
+    );
+  }
+
+  #call(script: string, keys: readonly string[], args: readonly Argument[]): Promise<unknown> {
+    const commands = this.redis as unknown as Scripted;
+    return this.send(() => (commands[`troupe_${script}`] as Scripted[string])(keys.length, [...keys, ...args]));
+  }
+}
+
+export function closedError(): TroupeError {
+  return new TroupeError("ABORTED", "The cluster's connection was closed.");
+}
+
+/** BullMQ refuses an id that is a number. */
+export function jobIdOf(id: string): string {
+  return `run-${id}`;
+}
+
+export function limited(text: string, what: string): string {
+  if (text.length <= largestText) return text;
+  throw new TroupeError(
+    "INVALID_ARGUMENT",
+    `${what} is over the limit of 10 million characters. Put it in a file that the workers can read.`,
+  );
+}

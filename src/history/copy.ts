@@ -1,0 +1,45 @@
+import { chmodSync, existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { renamePatiently } from "../store/atomic-write.js";
+import { FolderStore } from "../store/folder-store.js";
+import type { RunIdentity } from "../store/store.js";
+import { messageOf, TroupeError } from "../util/errors.js";
+import { privateFolder } from "../util/file-modes.js";
+import { newId } from "../util/ids.js";
+
+/** Writes a whole run to a new or empty folder, all or nothing. */
+export async function saveCopy(
+  folder: string,
+  identity: RunIdentity,
+  records: readonly string[],
+  snapshot: string,
+): Promise<void> {
+  const remedy = "Give a new or empty folder that you may write to.";
+  if (existsSync(folder) && (!statSync(folder).isDirectory() || readdirSync(folder).length > 0))
+    throw new TroupeError("INVALID_ARGUMENT", `${folder} is not empty. ${remedy}`);
+  // Written aside and then renamed, which fails if anyone has meanwhile put something into the folder.
+  const draft = join(dirname(folder), `.draft-${newId()}`);
+  let made: string | undefined;
+  try {
+    made = mkdirSync(draft, { recursive: true, mode: privateFolder });
+    const store = new FolderStore(draft, { exactly: true });
+    await store.open(identity);
+    try {
+      for (const record of records) store.append(record);
+      await store.saveSnapshot(snapshot);
+    } finally {
+      await store.close();
+    }
+    if (existsSync(folder)) {
+      chmodSync(draft, statSync(folder).mode);
+      rmdirSync(folder);
+    }
+    await renamePatiently(draft, folder);
+  } catch (cause) {
+    if (made) rmSync(made, { recursive: true, force: true });
+    if (cause instanceof TroupeError) throw cause;
+    throw new TroupeError("STORAGE_FAILED", `Cannot save the run in ${folder} (${messageOf(cause)}). ${remedy}`, {
+      cause,
+    });
+  }
+}

@@ -1,0 +1,81 @@
+import { rmSync } from "node:fs";
+import type { Usage } from "../../run/budget/ledger.js";
+import type { Entry } from "../../run/journal.js";
+import { FolderStore } from "../../store/folder-store.js";
+import type { TeamEntries } from "../../team/entries.js";
+import { TroupeError } from "../../util/errors.js";
+import { forkId } from "../../util/fork-ids.js";
+import { saveCopy } from "../copy.js";
+import { RunHistory } from "../run-history.js";
+import { isTeam } from "../saved.js";
+import { folderFor } from "./folder.js";
+import { inherit } from "./inherit.js";
+import { type ForkPoint, Plan } from "./plan.js";
+import { snapshotOf } from "./snapshot.js";
+import { forkWorkspace } from "./workspace.js";
+
+export interface Fork {
+  readonly storage: string;
+  readonly id: string;
+  /** The id of the original. */
+  readonly from: string;
+  /** The fork point, in words. */
+  readonly at: string;
+  /** What the calls that it inherits have used. */
+  readonly kept: Usage;
+  /** Its copy of the original's workspace, if that has been made. */
+  readonly workspace?: string;
+  /** The original's workspace, if that is copied only when the fork is carried on with it. */
+  readonly toCopy?: string;
+  readonly notes: readonly string[];
+}
+
+/** Makes a new run from a point of a saved one, with none of the user's code and no model. */
+export async function fork(folder: string, point: ForkPoint, wanted?: string): Promise<Fork> {
+  const store = new FolderStore(folder);
+  const stored = await store.peek();
+  const chronicle = new RunHistory(stored);
+  assertForkable(chronicle, store.location);
+  const plan = new Plan(chronicle, point);
+  const storage = folderFor(store, wanted);
+
+  const from = chronicle.saved.run.id;
+  const identity = { id: forkId(from), started: new Date().toISOString() };
+  const { at, edited, editedNodes, notes } = plan;
+  // As they were written, since checking an entry drops the keys that recovery does not need.
+  const written = (stored.journal?.records ?? []).map((record): Entry => ({ ...JSON.parse(record), crc: undefined }));
+  const entries = inherit(written, plan, identity.id);
+  const value = {
+    run: from,
+    at,
+    edited: edited.length > 0 ? edited : undefined,
+    editedNodes: editedNodes.length > 0 ? editedNodes : undefined,
+  };
+  const { entry, ...files } = forkWorkspace(chronicle, store.location, { id: identity.id, storage });
+  try {
+    for (const own of [entry, { kind: "fork", value }])
+      entries.push({ n: entries.length + 1, time: Date.now(), ...own });
+    const records = entries.map((each) => JSON.stringify(each));
+    const { snapshot, usage } = snapshotOf(stored, chronicle.entries, { identity, records, plan });
+    if (await stored.isOwned())
+      notes.push("The original is still running. The fork has only what it had saved by now.");
+    await saveCopy(storage, identity, records, snapshot);
+    return { storage, id: identity.id, from, at, kept: usage, ...files, notes };
+  } catch (error) {
+    if (files.workspace) rmSync(files.workspace, { recursive: true, force: true });
+    throw error;
+  }
+}
+
+function assertForkable({ isWhole, saved, entries }: RunHistory, folder: string): void {
+  const refuse = (why: string): never => {
+    throw new TroupeError(
+      "INVALID_SAVE",
+      `${folder} cannot be forked: ${why}. To branch from its end, copy the folder.`,
+    );
+  };
+  if (!isWhole) refuse("it has no journal that goes back to the start of the run");
+  const start = entries.find(({ kind }) => kind === "start")?.value as TeamEntries["start"] | undefined;
+  const hasState = isTeam(saved) && saved.roles.some(({ state }) => Object.keys(state).length > 0);
+  if (hasState && !start?.cast) refuse("its journal does not have the states that its roles began with");
+}

@@ -1,0 +1,38 @@
+import { statSync } from "node:fs";
+import { basename, relative, resolve } from "node:path";
+import { Runtime } from "../../agent/services.js";
+import type { Entry } from "../../run/journal.js";
+import { copyDue, copyWorkspace, isOwnWorkspace, ownWorkspace, stampOf } from "../../store/workspace-folders.js";
+import type { RunHistory } from "../run-history.js";
+
+interface ForkWorkspace {
+  /** Tells the fork where its files are. */
+  readonly entry: Pick<Entry, "kind" | "value" | "stamp">;
+  readonly workspace?: string;
+  readonly toCopy?: string;
+}
+
+/** Copies the workspace of the run in `folder` for a fork. One that only the saved file vouches for is left for the resume. */
+export function forkWorkspace(
+  { entries, saved }: RunHistory,
+  folder: string,
+  fork: { readonly id: string; readonly storage: string },
+): ForkWorkspace {
+  const entryFor = (path: string): ForkWorkspace["entry"] => ({
+    kind: "workspace",
+    value: relative(fork.storage, path),
+  });
+  const last = entries.findLast(({ kind }) => kind === "workspace");
+  const named = last && resolve(folder, last.value as string);
+  if (!named || basename(named) === copyDue) return { entry: { kind: "workspace", value: copyDue } };
+  const original = named.endsWith(copyDue) ? named.slice(0, -copyDue.length) : named;
+  const isTrusted = (): boolean =>
+    isOwnWorkspace(original, saved.run.id) ||
+    entries.some(({ stamp }) => stamp && stamp === stampOf(original)) ||
+    original === new Runtime().workspacePath;
+  if (!statSync(original, { throwIfNoEntry: false })?.isDirectory() || !isTrusted())
+    return { entry: entryFor(original + copyDue), toCopy: original };
+  const workspace = ownWorkspace(original, fork.id);
+  copyWorkspace(original, workspace);
+  return { entry: entryFor(workspace), workspace };
+}

@@ -1,0 +1,72 @@
+import { z } from "zod";
+import { type Message, revived } from "../agent/message.js";
+import { graphEntries, graphFormat, readGraphFile } from "../graph/graph-file.js";
+import type { Entry } from "../run/journal.js";
+import { assertOneRun, entryOf, kernelEntries } from "../run/snapshot.js";
+import type { StoredRun } from "../store/store.js";
+import { innerCastSchema, teamEntries } from "../team/entries.js";
+import { editedSchema } from "../team/persistence/edited-idea.js";
+import { readTeamFile, type TeamFile } from "../team/persistence/restore.js";
+import { tryJson } from "../util/json.js";
+
+/** A snapshot of either format. */
+export type Saved = TeamFile | ReturnType<typeof readGraphFile>;
+
+const path = z.string();
+/** Entries that tell what befell the step at their `path`. */
+export const remarks = {
+  retry: z.object({ path, reason: z.string(), wait: z.number() }),
+  queued: z.object({ path }),
+  /** A try that failed, with its `usage` beside it. */
+  charge: z.object({ path, model: z.string() }),
+  error: z.object({
+    path,
+    kind: z.string(),
+    name: z.string().default("Error"),
+    code: z.union([z.string(), z.number()]).optional(),
+    message: z.string(),
+    /** Set if `message` is shortened. It has marks for the working and home folders. */
+    whole: z.string().optional(),
+  }),
+  cast: innerCastSchema,
+};
+/** The first entry of a fork's own. `edited` has the texts that all calls before it saw. */
+export const forkSchema = z.object({
+  run: z.string(),
+  at: z.string(),
+  edited: editedSchema.optional(),
+  /** The paths of the edited firings, and "input" if steps are kept that saw the old one. */
+  editedNodes: z.array(z.string()).optional(),
+});
+
+export function hasEdits({ edited = [], editedNodes = [] }: z.infer<typeof forkSchema>): boolean {
+  return edited.length + editedNodes.length > 0;
+}
+
+const teamShapes = { ...kernelEntries, ...teamEntries, ...remarks, fork: forkSchema };
+const graphShapes = { ...teamShapes, ...graphEntries };
+
+export function readSaved(stored: StoredRun): Saved {
+  const isGraph = Object(tryJson(stored.snapshot)).format === graphFormat.format;
+  const saved = isGraph ? readGraphFile(stored) : readTeamFile(stored).file;
+  assertOneRun(saved.run, stored);
+  return saved;
+}
+
+export function isTeam(saved: Saved): saved is TeamFile {
+  return saved.format === "troupe-team";
+}
+
+/** Every message that a team has published. Undefined for a graph. */
+export function historyOf(stored: StoredRun): Message[] | undefined {
+  const saved = readSaved(stored);
+  return isTeam(saved) ? saved.messages.filter(({ round }) => round !== undefined).map(revived) : undefined;
+}
+
+/** The records of a journal from this index on, checked. */
+export function entriesOf({ format }: Pick<Saved, "format">, journal: StoredRun["journal"], first = 0): Entry[] {
+  const shapes = format === graphFormat.format ? graphShapes : teamShapes;
+  return (
+    journal?.records.slice(first).map((record, index) => entryOf(record, shapes, journal.placeOf(first + index))) ?? []
+  );
+}

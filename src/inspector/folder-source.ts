@@ -1,0 +1,124 @@
+import { RunProgress } from "../history/run-progress.js";
+import { entriesOf, readSaved, type Saved } from "../history/saved.js";
+import { FolderStore } from "../store/folder-store.js";
+import type { RunReader } from "../store/store.js";
+import { shortHash } from "../util/ids.js";
+import { FolderAccess } from "./folder-access.js";
+import { asideFrom, runsIn } from "./folders.js";
+import type { Live } from "./live.js";
+import { type Access, damagedAt, type Source } from "./source.js";
+import type { RunSummary } from "./view.js";
+
+interface Known extends Pick<RunReader, "more" | "isOwned"> {
+  readonly format: Saved["format"];
+  readonly tally: RunProgress;
+}
+
+/** The runs in some folders. Asked again, it reads only what has been added since. */
+export class FolderSource implements Source {
+  readonly #folders: readonly string[];
+  readonly #live: Live | undefined;
+  readonly #known = new Map<string, Known>();
+  /** Where each run of the last list was, by its id. */
+  #listed = new Map<string, string>();
+  /** Runs that were moved out of `folders` while they were listed. */
+  readonly #followed = new Set<string>();
+  #listing: Promise<RunSummary[]> | undefined;
+
+  /** `folders` may grow later. `live` is the run of this process, if it has one. */
+  constructor(folders: readonly string[], live?: Live) {
+    this.#folders = folders;
+    this.#live = live;
+  }
+
+  open(run: RunSummary): Access {
+    return new FolderAccess(run, (last) => this.#find(last), this.#live);
+  }
+
+  list(): Promise<RunSummary[]> {
+    this.#listing ??= this.#list().finally(() => {
+      this.#listing = undefined;
+    });
+    return this.#listing;
+  }
+
+  async #list(): Promise<RunSummary[]> {
+    const locations = new Set(runsIn([...this.#folders, ...this.#followed]));
+    for (const gone of this.#known.keys()) if (!locations.has(gone)) this.#known.delete(gone);
+    const runs: RunSummary[] = [];
+    for (const location of locations) runs.push(await this.#summaryAt(location));
+    const found = new Set(runs.map(({ key }) => key));
+    for (const [id, location] of this.#listed) {
+      for (const aside of found.has(id) ? [] : asideFrom(location, id)) {
+        const run = await this.#summaryAt(aside);
+        if (run.key !== id) continue;
+        this.#followed.add(aside);
+        runs.push(run);
+      }
+    }
+    this.#listed = new Map(runs.map(({ key, location }) => [key, location]));
+    // A run is known by its id, which moves aside with it. Copies of it have the same.
+    const ids = new Set<string>();
+    return runs
+      .sort((a, b) => b.started - a.started || b.updated - a.updated)
+      .map((run) =>
+        ids.size < ids.add(run.key).size ? run : { ...run, key: `${run.key}-${shortHash(run.location, 6)}` },
+      );
+  }
+
+  /** Wherever it is now, since a newer run may have moved it aside. */
+  async #find({ key, location }: RunSummary): Promise<RunSummary> {
+    const there = await this.#summaryAt(location);
+    if (there.state !== "damaged" && (key.startsWith(there.key) || key === shortHash(location)))
+      return { ...there, key };
+    const moved = (await this.list()).find((run) => run.key === key);
+    return moved ?? { ...damagedAt(location, there.error ?? `Another run has taken its place in ${location}.`), key };
+  }
+
+  #summaryAt(location: string): Promise<RunSummary> {
+    return this.#update(location).catch((error) => {
+      this.#known.delete(location);
+      return damagedAt(location, error);
+    });
+  }
+
+  async #update(location: string): Promise<RunSummary> {
+    let known = this.#known.get(location);
+    // First, or a run that stops just after its journal was read would be taken for killed.
+    const wasOwned = await known?.isOwned();
+    const added = await known?.more();
+    if (known && added) for (const entry of entriesOf(known, added)) known.tally.take(entry);
+    else known = await this.#read(location);
+    this.#known.set(location, known);
+    return summaryOf(known.tally, location, wasOwned || (await known.isOwned()));
+  }
+
+  async #read(location: string): Promise<Known> {
+    const { more, isOwned, ...stored } = await new FolderStore(location).peek();
+    const saved = readSaved(stored);
+    const tally = new RunProgress(saved);
+    // The last one tells when and why it stopped. Those before it that the snapshot includes are of no use here.
+    const first = Math.max((stored.journal?.records.length ?? 0) - 1, 0);
+    const [last] = entriesOf(saved, stored.journal, first);
+    const later = Math.max((last?.n ?? 0) - saved.run.entries, 0);
+    for (const entry of entriesOf(saved, stored.journal, Math.max(first - later, 0))) tally.take(entry);
+    return { format: saved.format, tally, more, isOwned };
+  }
+}
+
+function summaryOf(tally: RunProgress, location: string, isOwned: boolean): RunSummary {
+  const { identity, name, idea, status, error, usage, updated, questions } = tally;
+  return {
+    key: identity.id,
+    location,
+    name,
+    idea,
+    state: status !== "running" ? "stopped" : isOwned ? "running" : "killed",
+    reason: status === "running" || status === "new" ? undefined : status,
+    error,
+    usage,
+    started: Date.parse(identity.started),
+    updated,
+    questions: questions.length,
+  };
+}

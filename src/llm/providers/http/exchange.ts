@@ -1,0 +1,157 @@
+import { pipeline, type Transform } from "node:stream";
+import { createBrotliDecompress, createUnzip } from "node:zlib";
+import { Agent, type Dispatcher, EnvHttpProxyAgent, ProxyAgent } from "undici";
+import { isLocal } from "../../../config/api-types.js";
+import type { LlmSettings } from "../../../config/schema.js";
+import { causesOf, messageOf, TroupeError } from "../../../util/errors.js";
+import { publicUrl } from "../../../util/secrets.js";
+import { type Complaint, serverError, withoutKey } from "./server-error.js";
+
+// Node's own fetch gives up after five silent minutes. Our deadline is the only one.
+const patient = { headersTimeout: 0, bodyTimeout: 0 };
+const dispatchers = new Map<string, Dispatcher>();
+const decoders = new Map<string | undefined, () => Transform>([
+  ["gzip", createUnzip],
+  ["deflate", createUnzip],
+  ["br", createBrotliDecompress],
+]);
+/** The codes of zlib and of brotli. */
+const notCompressed = /^(Z_DATA_ERROR$|ERR__ERROR_FORMAT_)/;
+const longestComplaint = 64 * 1024;
+
+function dispatcherFor(url: URL, proxy: string | undefined): Dispatcher {
+  const route = proxy ?? (isLocal(url) ? "direct" : "environment");
+  let dispatcher = dispatchers.get(route);
+  if (proxy) dispatcher ??= new ProxyAgent({ uri: proxy, proxyTunnel: false, ...patient });
+  dispatcher ??= route === "direct" ? new Agent(patient) : new EnvHttpProxyAgent(patient);
+  dispatchers.set(route, dispatcher);
+  return dispatcher;
+}
+
+/**
+ * One request of a client library, on our terms: our timeouts, proxy, cancelling and errors.
+ * Only the credentials in the config are sent, never any that the library found in the environment.
+ */
+export class Exchange {
+  /** The address to give the library: without login and query, which it would mishandle. */
+  readonly base: string;
+  complaint: Complaint | undefined;
+  readonly #llm: LlmSettings;
+  readonly #configured: URL;
+  readonly #controller = new AbortController();
+  readonly #signal: AbortSignal;
+  #url: string;
+  #status: number | undefined;
+  #failure: unknown;
+
+  constructor(llm: LlmSettings, signal: AbortSignal) {
+    this.#llm = llm;
+    this.#configured = new URL(llm.base_url as string);
+    this.base = this.#url = publicUrl(llm.base_url as string);
+    this.#signal = signal;
+    signal.addEventListener("abort", () => this.close(), { once: true });
+  }
+
+  readonly fetch = async (input: string | URL | Request, init: RequestInit = {}): Promise<Response> => {
+    const url = new URL(String(input));
+    for (const [name, value] of this.#configured.searchParams) url.searchParams.set(name, value);
+    this.#url = publicUrl(url.href);
+    try {
+      this.#signal.throwIfAborted();
+      // Not by `fetch`, which costs more than all the rest of a call. No redirect is followed, so no key goes to another host.
+      const {
+        statusCode: status,
+        headers: received,
+        body,
+      } = await dispatcherFor(url, this.#llm.proxy).request({
+        origin: url.origin,
+        path: url.pathname + url.search,
+        method: init.method?.toUpperCase() ?? "GET",
+        body: init.body as string | undefined,
+        headers: this.#headers(new Headers(init.headers), url),
+        signal: this.#controller.signal,
+      });
+      this.#status = status;
+      // One that is never read may still be aborted.
+      body.on("error", () => {});
+      const headers = new Headers(Object.entries(received).map(([name, value]) => [name, String(value)]));
+      // Some gateways compress although they were asked not to.
+      const decoder = decoders.get(headers.get("content-encoding")?.toLowerCase());
+      const plain = decoder ? pipeline(body, decoder(), () => {}) : body;
+      if (status >= 200 && status < 300) return new Response(plain, { headers });
+      // The status says what is wrong, even if the body cannot be read.
+      throw this.refusal({ status, body: await startOf(plain).catch(() => ""), headers });
+    } catch (error) {
+      this.#failure = error;
+      throw error;
+    }
+  };
+
+  refusal(complaint: Complaint): TroupeError {
+    this.complaint = complaint;
+    return serverError(this.#llm, this.#url, complaint);
+  }
+
+  /** For an answer that is not the protocol at all, such as a web page. */
+  nonsense(body: string): TroupeError {
+    const start = withoutKey(body, this.#llm).replace(/\s+/g, " ").slice(0, 200);
+    const message = `${this.#llm.model} at ${this.#url} answered ${this.#status}, but not as a chat API does: "${start}" Check base_url and api_type.`;
+    return new TroupeError("MODEL_REFUSED", message, { status: this.#status });
+  }
+
+  /** What really went wrong, from under whatever the library wrapped it in. */
+  explain(thrown: unknown): TroupeError {
+    const error = this.#failure ?? thrown;
+    if (error instanceof TroupeError) return error;
+    const root = causesOf(error).at(-1) ?? error;
+    const reason = withoutKey(messageOf(root) || String((root as NodeJS.ErrnoException).code), this.#llm);
+    const { model, api_type, proxy } = this.#llm;
+    // It would be no better the next time, and paid for again.
+    if (notCompressed.test(String((root as NodeJS.ErrnoException).code))) {
+      const what = `${model} at ${this.#url} sent a body that does not match its content-encoding (${reason}).`;
+      const details = { cause: root, status: this.#status };
+      return new TroupeError("MODEL_REFUSED", `${what} Turn compression off in the gateway before it.`, details);
+    }
+    const check =
+      api_type === "ollama"
+        ? 'Start it with "ollama serve", or correct base_url.'
+        : "Check base_url, and that the server is running.";
+    const message = this.#status
+      ? `${model} at ${this.#url} answered ${this.#status} and broke off before the end (${reason}). Try again later.`
+      : `Cannot reach ${model} at ${this.#url}${proxy ? ` through the proxy ${publicUrl(proxy)}` : ""} (${reason}). ${check}`;
+    return new TroupeError("MODEL_UNAVAILABLE", message, { cause: root, status: this.#status });
+  }
+
+  /** Releases the socket, if the response has not been read to its end. */
+  close(): void {
+    this.#controller.abort();
+  }
+
+  #headers(given: Headers, url: URL): Record<string, string> {
+    const isOpenAi = url.hostname === "api.openai.com";
+    const headers = Object.fromEntries(
+      [...given].filter(
+        ([name]) => ["accept", "content-type", "user-agent"].includes(name) || (isOpenAi && name.startsWith("openai-")),
+      ),
+    );
+    headers["accept-encoding"] = "identity";
+    const { api_key, api_type } = this.#llm;
+    const { username, password } = this.#configured;
+    if (api_key && api_type === "azure") headers["api-key"] = api_key;
+    else if (api_key) headers.authorization = `Bearer ${api_key}`;
+    if (username || password) {
+      headers.authorization = `Basic ${Buffer.from(decodeURIComponent(`${username}:${password}`)).toString("base64")}`;
+    }
+    return headers;
+  }
+}
+
+async function startOf(body: AsyncIterable<Uint8Array>): Promise<string> {
+  const decoder = new TextDecoder();
+  let text = "";
+  for await (const bytes of body) {
+    text += decoder.decode(bytes, { stream: true });
+    if (text.length > longestComplaint) break;
+  }
+  return text;
+}

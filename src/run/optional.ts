@@ -1,7 +1,0 @@
-import { messageOf, TroupeError } from "./errors.js";
-
-/** Throws for optional packages that did not load. `user` is what needs them. */
-export function lacking(user: string, packages: string, cause: unknown): never {
-  const message = `${user} needs ${packages.replaceAll(" ", ", ")}, which did not load (${messageOf(cause).split("\n")[0]}).`;
-  throw new TroupeError("MISSING_DEPENDENCY", `${message} To install: npm install ${packages}`, { cause });
-}

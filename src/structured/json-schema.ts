@@ -1,0 +1,93 @@
+import { z } from "zod";
+import type { JsonSchema } from "../llm/provider.js";
+import { TroupeError } from "../util/errors.js";
+import { isRecord } from "../util/json.js";
+import { looseName } from "../util/validate.js";
+import { childrenOf, defOf, partsOf, type Schema } from "./zod-tree.js";
+
+export const zodTypeSchema = z.custom<z.ZodType>(
+  (given) => typeof given === "object" && given !== null && "_zod" in given && "safeParseAsync" in given,
+  'expected a zod 4 schema: import { z } from "zod"',
+);
+
+const formsInJson = {
+  date: { type: "string", format: "date-time" },
+  bigint: { type: "string", pattern: "^-?\\d+$" },
+  preprocessed: { anyOf: [{ type: "string" }, { type: "number" }] },
+};
+
+/** What a model must write: the schema's input side. It is part of a request's hash. */
+export function toJsonSchema(schema: z.ZodType): JsonSchema {
+  return convert(schema, {});
+}
+
+/** The same, and with the form that a date or a bigint takes in JSON, of which zod says nothing. */
+export function toDetailedSchema(schema: z.ZodType): JsonSchema {
+  const { $ref, ...rest } = convert(schema, formsInJson);
+  // zod moves a schema that has an id to $defs, the outermost one too.
+  return $ref === undefined ? rest : { ...resolved({ $ref }, rest), ...rest };
+}
+
+function convert(schema: z.ZodType, forms: Partial<typeof formsInJson>): JsonSchema {
+  const impossible = new Set([...partsOf(schema, partsThatMustMatch)].filter(isBeyondJson));
+  const { $schema: _, ...json } = z.toJSONSchema(schema, {
+    io: "input",
+    unrepresentable: "any",
+    override({ zodSchema, jsonSchema, path }) {
+      const { type, coerce } = defOf(zodSchema);
+      if (impossible.has(zodSchema)) {
+        const remedy = "Use a type that JSON has, such as z.iso.date(), z.coerce.bigint(), z.record() or z.array().";
+        throw new TroupeError(
+          "INVALID_ARGUMENT",
+          `No answer can match z.${type}() at ${path.at(-1) ?? "the top"} of the schema. ${remedy}`,
+        );
+      }
+      if (type === "date" || type === "bigint") Object.assign(jsonSchema, forms[coerce ? type : "preprocessed"]);
+      const node = jsonSchema as JsonSchema;
+      for (const key of ["minimum", "maximum"]) {
+        if (Math.abs(node[key] as number) === Number.MAX_SAFE_INTEGER) delete node[key];
+      }
+      if (node.type === "object" && node.properties) node.additionalProperties ??= false;
+    },
+  });
+  return json;
+}
+
+function isBeyondJson(schema: Schema): boolean {
+  const { type, coerce } = defOf(schema);
+  return ["date", "bigint", "map", "set"].includes(type) && !coerce;
+}
+
+/** What follows a preprocess is given its result, and a union needs only one option that JSON can match. */
+function partsThatMustMatch(schema: Schema): Schema[] {
+  const { type, in: first, options = [] } = defOf(schema);
+  if (type === "pipe") return [first as Schema];
+  const possible = options.filter((option) => !isBeyondJson(option) && defOf(option).type !== "null");
+  return possible.length > 0 ? possible : childrenOf(schema);
+}
+
+/** What a `$ref` within the schema points to, with the keywords that stand beside it. */
+export function resolved({ $ref, ...rest }: JsonSchema, root: JsonSchema): JsonSchema {
+  const keys = String($ref).split("/").slice(1);
+  const target = keys.reduce<unknown>(
+    (part, key) => Object(part)[key.replaceAll("~1", "/").replaceAll("~0", "~")],
+    root,
+  );
+  return { ...(String($ref).startsWith("#") && isRecord(target) && target), ...rest };
+}
+
+/** The alternatives of a schema: the branches of a union, or else itself. */
+export function branchesOf(schema: JsonSchema): JsonSchema[] {
+  const branches = [schema.anyOf, schema.oneOf, schema.allOf].find(Array.isArray);
+  return branches ? branches.flatMap(branchesOf) : [schema];
+}
+
+export function fieldsOf(schema: JsonSchema): string[] {
+  return Object.keys(schema.properties ?? {});
+}
+
+/** How many of a value's keys are among these fields, whatever their case and separators. */
+export function sharedKeys(value: unknown, fields: string[]): number {
+  const names = fields.map(looseName);
+  return isRecord(value) ? Object.keys(value).filter((key) => names.includes(looseName(key))).length : 0;
+}

@@ -1,0 +1,89 @@
+import { z } from "zod";
+import { defOf, partsOf, type Run, rebuilt, type Schema } from "./zod-tree.js";
+
+interface Source {
+  readonly schema: z.ZodType;
+  readonly value: unknown;
+  /** How often each part of it may come back. */
+  readonly times: number;
+}
+
+const transforming = new WeakMap<z.ZodType, boolean>();
+
+/** Values that schemas have produced. Code may hand them back, whole or in parts, and no transform is then applied again. */
+export class Parsed {
+  readonly #sources: Source[] = [];
+
+  add(schema: z.ZodType | undefined, value: unknown, times = Infinity): this {
+    if (schema && value !== undefined) this.#sources.push({ schema, value, times });
+    return this;
+  }
+
+  /** Whether this very value came out of this schema. */
+  has(schema: z.ZodType, value: unknown): boolean {
+    return this.#sources.some((source) => source.schema === schema && source.value === value);
+  }
+
+  /** The schema for one parse, in which each transform passes over what it has produced. */
+  once<T>(schema: z.ZodType<T>): z.ZodType<T> {
+    if (this.#sources.length === 0 || !hasTransform(schema)) return schema;
+    const produced = this.#produced();
+    return rebuilt(schema, (part, run) => {
+      const counts = produced.get(transformOf(part));
+      if (!counts) return run;
+      const checks = (defOf(part).checks ?? []).filter((check) => !isOverwrite(check));
+      const asItIs = z.unknown().check(...checks);
+      return (payload, ctx) => {
+        const text = textOf(payload.value);
+        const left = counts.get(text) ?? 0;
+        if (left === 0) return run(payload, ctx);
+        counts.set(text, left - 1);
+        return asItIs._zod.run(payload, ctx);
+      };
+    });
+  }
+
+  /** What each transform gave, found by walking the values along their schemas. So it is the same for saved values. */
+  #produced(): Map<object | undefined, Map<string, number>> {
+    const produced = new Map<object | undefined, Map<string, number>>();
+    for (const { schema, value, times } of this.#sources.filter((source) => hasTransform(source.schema))) {
+      const walk = (part: Schema, run: Run): Run => {
+        const transform = transformOf(part);
+        if (!transform) return run;
+        const counts = produced.get(transform) ?? new Map<string, number>();
+        produced.set(transform, counts);
+        return (payload, ctx) => {
+          const text = textOf(payload.value);
+          if (text !== "") counts.set(text, (counts.get(text) ?? 0) + times);
+          return ["pipe", "transform"].includes(defOf(part).type) ? payload : run(payload, ctx);
+        };
+      };
+      rebuilt(schema, walk)._zod.run({ value, issues: [] }, { skipChecks: true, jitless: true });
+    }
+    return produced;
+  }
+}
+
+export function hasTransform(schema: z.ZodType): boolean {
+  if (!transforming.has(schema)) transforming.set(schema, [...partsOf(schema)].some(transformOf));
+  return transforming.get(schema) as boolean;
+}
+
+/** What stands for the transform of this part, in its copies too, such as those that `.describe()` makes. */
+function transformOf(part: Schema): object | undefined {
+  const { transform, in: first, out, checks } = defOf(part);
+  return transform ?? (first && (defOf(first).type === "transform" ? first : out)) ?? checks?.findLast(isOverwrite);
+}
+
+function isOverwrite(check: z.core.$ZodCheck<never>): boolean {
+  return check._zod.def.check === "overwrite";
+}
+
+/** Empty for what is not JSON, which no message or state can hold. */
+function textOf(value: unknown): string {
+  try {
+    return JSON.stringify(value) ?? "";
+  } catch {
+    return "";
+  }
+}

@@ -1,0 +1,189 @@
+import type { z } from "zod";
+import type { JsonSchema } from "../llm/provider.js";
+import { messageOf } from "../util/errors.js";
+import { isRecord, tryJson } from "../util/json.js";
+import { unfenced } from "../util/markdown/code-blocks.js";
+import { describeIssues, listOf } from "../util/validate.js";
+import { align } from "./align.js";
+import { exactText } from "./big-integers.js";
+import { escapeAdvice, type FoundJson, findJson, hasLabel } from "./find-json.js";
+import { branchesOf, fieldsOf, sharedKeys, toDetailedSchema, toJsonSchema } from "./json-schema.js";
+import { describeSchema } from "./schema-prompt.js";
+import { validateReply } from "./validate-reply.js";
+
+export type Reading<T> = { readonly value: T; readonly repaired?: boolean } | { readonly problem: string };
+
+/** How to ask for a typed answer, and how to read it. */
+export interface Reader<T> {
+  /** For a person's form. */
+  readonly schema?: JsonSchema;
+  /** For the server's own schema mode. */
+  readonly serverSchema?: JsonSchema;
+  /** For the prompt, since some servers ignore a schema without saying so. */
+  readonly hint?: string;
+  read(text: string): Promise<Reading<T>> | Reading<T>;
+}
+
+const readers = new WeakMap<z.ZodType, Reader<unknown>>();
+
+export function readerOf<T>(schema: z.ZodType<T>): Reader<T> {
+  const reader = readers.get(schema) ?? makeReader(schema);
+  readers.set(schema, reader);
+  return reader as Reader<T>;
+}
+
+/** For an answer in free form. */
+export function readerBy<T>(parse: (text: string) => T | Promise<T>): Reader<T> {
+  return {
+    async read(text) {
+      try {
+        return { value: await parse(text) };
+      } catch (error) {
+        return { problem: messageOf(error) };
+      }
+    },
+  };
+}
+
+function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
+  const schema = toJsonSchema(zod);
+  // Servers take only an object at the top, so anything else is asked for as the field "value".
+  const isWrapped = schema.type !== "object";
+  const serverSchema = isWrapped ? wrapped(schema) : schema;
+  const detailed = toDetailedSchema(zod);
+  const sketch = describeSchema(isWrapped ? wrapped(detailed) : detailed);
+  const branches = branchesOf(schema);
+  const fields = [...branches.flatMap(fieldsOf), ...(isWrapped ? ["value"] : [])];
+  const takesAnyKeys = branches.some(
+    (branch) => branch.type === undefined || (branch.type === "object" && fieldsOf(branch).length === 0),
+  );
+  const takesList = branches.some(({ type }) => type === undefined || type === "array");
+  // Of a number or a choice, the example may well be the answer.
+  const examples = (Array.isArray(schema.examples) && !schema.enum ? schema.examples : [])
+    .filter((example) => typeof example === "object" || typeof example === "string")
+    .map(exactText);
+
+  /** Whether this has content that is meant as the answer, valid or not. */
+  function isMeant({ source, value, standsOut }: FoundJson): boolean {
+    if (source.trimStart().startsWith("[") && !takesList) return false;
+    if (value === undefined) return standsOut || fields.some((field) => source.includes(`"${field}"`));
+    if (typeof value !== "object" || value === null || Object.keys(value).length === 0) return false;
+    return Array.isArray(value) || takesAnyKeys || sharedKeys(unwrapped(value), fields) > 0;
+  }
+
+  /** A model may put the answer under a name of its own, or where the schema had its "properties". */
+  function unwrapped(value: unknown): unknown {
+    if (!isRecord(value) || (takesAnyKeys && !isWrapped)) return value;
+    const inner = Object.values(value).filter((item) => typeof item === "object");
+    const isLone = inner.length === 1 && (Object.keys(value).length === 1 || "properties" in value);
+    return isLone && sharedKeys(value, fields) === 0 && sharedKeys(inner[0], fields) > 0 ? inner[0] : value;
+  }
+
+  async function validate(given: unknown, repaired: boolean): Promise<Reading<T>> {
+    const value = align(given, detailed);
+    if (examples.includes(exactText(value)))
+      return { problem: "That is the example. Write your own answer to the request." };
+    const result = await validateReply(zod, value);
+    if (!result.success) return { problem: describeIssues(result.error) };
+    return { value: result.data, repaired };
+  }
+
+  async function firstValid(values: unknown[], repaired = false): Promise<Reading<T>> {
+    const readings = await Promise.all(values.map((value) => validate(value, repaired)));
+    return readings.find((reading) => "value" in reading) ?? (readings[0] as Reading<T>);
+  }
+
+  async function judge({ value: found, repaired }: FoundJson): Promise<Reading<T>> {
+    if (found === undefined)
+      return { problem: `Its JSON is incomplete or broken. ${escapeAdvice}, and close every bracket.` };
+    if (isTemplate(found, sketch)) return { problem: "That is the shape. Write the data that it describes." };
+    const bare = unwrapped(found);
+    const isEnvelope = isWrapped && isRecord(bare) && Object.keys(bare).join().toLowerCase() === "value";
+    // As it stands too, since the schema may have a field "value" of its own.
+    return firstValid(isEnvelope ? [Object.values(bare)[0], bare] : [bare], repaired);
+  }
+
+  async function read(text: string): Promise<Reading<T>> {
+    const found = findJson(text);
+    const meant = [...new Map(found.filter(isMeant).map((json) => [json.source, json])).values()];
+    const judged = await Promise.all(meant.map(async (json) => ({ ...json, reading: await judge(json) })));
+    const valid = judged.filter(({ reading }) => "value" in reading);
+    // Drafts come first, so an earlier answer never stands in for a bad last one. A short list is only a citation.
+    const isCitation = ({ source, reading }: (typeof judged)[number]): boolean =>
+      /^\[[\d, ]{1,12}[\])]/.test(source) && "problem" in reading;
+    const final = judged.findLast(
+      (json) => (json.standsOut || json.value === undefined) && !(valid.length > 0 && isCitation(json)),
+    );
+    // Whether a later one in a sentence corrects it cannot be told without knowing the language.
+    const isRival = (json: FoundJson): boolean =>
+      final !== undefined &&
+      json.start > final.start &&
+      exactText(json.value) !== exactText(final.value) &&
+      !isRemark(text, json) &&
+      (hasLabel(text, final) || !isAside(text, json));
+    if (final ? valid.some(isRival) : valid.length > 1) return { problem: "It holds several answers. Give one." };
+    const chosen = final ?? valid[0] ?? judged.at(-1);
+    if (chosen) return chosen.reading;
+
+    const empty = found.findLast(({ source, endsLine }) => endsLine && /^\s*(\[\]|\{\s*\})\s*$/.test(source));
+    if (empty && found.every(({ source }) => source === empty.source)) return judge(empty);
+    if (!isWrapped || found.some(({ value, standsOut }) => standsOut && isRecord(value))) {
+      return { problem: `It holds no JSON object with the fields ${listOf(fields)}.` };
+    }
+    const bare = unfenced(text).trim();
+    const [whole] = tryJson(bare) === undefined ? [] : findJson(bare);
+    if (whole && whole.value === undefined) return judge(whole);
+    return firstValid(whole ? [whole.value, bare] : [bare], whole?.repaired);
+  }
+
+  return { schema, serverSchema, read, hint: `Answer with JSON alone, in this shape:\n${sketch}` };
+}
+
+function wrapped(inner: JsonSchema): JsonSchema {
+  const { $defs, ...value } = JSON.parse(JSON.stringify(inner).replaceAll('"$ref":"#"', '"$ref":"#/$defs/value"'));
+  const isRecursive = JSON.stringify(inner).includes('"$ref":"#"');
+  const definitions = isRecursive ? { ...$defs, value } : $defs;
+  return {
+    type: "object",
+    properties: { value },
+    required: ["value"],
+    additionalProperties: false,
+    ...(definitions && { $defs: definitions }),
+  };
+}
+
+/** A subscript, a citation, or what its sentence calls an example. A doubt in another language is asked about. */
+function isRemark(text: string, { start, source }: FoundJson): boolean {
+  const before = text.slice(Math.max(0, start - 80), start);
+  if (/^\[\d{1,2}\]$/.test(source) || (source.startsWith("[") && /[\w\])]$/.test(before))) return true;
+  return /\b(like|such as|e\.g\.,?|range) `?$|\b(example|instance|compare|if|otherwise)\b[^.!?\n]*$/i.test(before);
+}
+
+/** Set between words, or a word and a full stop, as an example is. */
+function isAside(text: string, { start, source }: FoundJson): boolean {
+  const end = start + source.length;
+  return (
+    /\p{L} `?$/u.test(text.slice(Math.max(0, start - 4), start)) && /^`?[.,]|^`? \S/.test(text.slice(end, end + 3))
+  );
+}
+
+/** A small model may hand back the placeholders that it was shown. Beside real data, a bare `<string>` is data too. */
+function isTemplate(value: unknown, sketch: string): boolean {
+  const leavesOf = (part: unknown): unknown[] =>
+    typeof part === "object" && part !== null ? Object.values(part).flatMap(leavesOf) : [part];
+  const leaves = leavesOf(value);
+  const copied = leaves.filter((leaf) => {
+    const kind =
+      typeof leaf === "string" && /^<(list of )?(string|integer|number|boolean)s?(?=[,>]| or null)/.exec(leaf)?.[0];
+    // In quotes, it is one of the choices.
+    return (
+      kind && /(>|> \(.*\))$/.test(leaf.slice(-300)) && sketch.includes(kind) && !sketch.includes(JSON.stringify(leaf))
+    );
+  });
+  if (copied.length === 0) return false;
+  // A copy has to fill these somehow, so they show nothing.
+  const fillers = leaves.filter(
+    (leaf) => !leaf || leaf === true || (typeof leaf === "string" && sketch.includes(JSON.stringify(leaf))),
+  );
+  return copied.some((leaf) => String(leaf).includes(" ")) || copied.length + fillers.length === leaves.length;
+}

@@ -1,0 +1,83 @@
+import type { JsonSchema } from "../llm/provider.js";
+import { isRecord } from "../util/json.js";
+import { branchesOf } from "./json-schema.js";
+
+const limits = {
+  minimum: "at least #",
+  exclusiveMinimum: "above #",
+  maximum: "at most #",
+  exclusiveMaximum: "below #",
+  multipleOf: "a multiple of #",
+  minLength: "at least # characters",
+  maxLength: "at most # characters",
+  minItems: "at least # items",
+  maxItems: "at most # items",
+};
+
+/** Formats that need no pattern to be understood. */
+const formats: Record<string, string> = {
+  "date-time": "date-time as YYYY-MM-DDThh:mm:ssZ",
+  date: "date as YYYY-MM-DD",
+  duration: "ISO 8601 duration",
+  ...Object.fromEntries(["email", "uuid", "uri", "ipv4", "ipv6", "hostname", "base64"].map((name) => [name, name])),
+};
+
+/** In words, what a schema demands of a value besides its type. */
+export function demandsOf(schema: JsonSchema): string[] {
+  const { format, pattern, propertyNames } = schema;
+  const form = Object.hasOwn(formats, String(format))
+    ? [formats[String(format)]]
+    : [format, pattern && `matching ${pattern}`];
+  const keys = isRecord(propertyNames) ? demandsOf(propertyNames) : [];
+  return [
+    ...Object.entries(limits).flatMap(([key, words]) =>
+      key in schema ? [words.replace("#", String(schema[key]))] : [],
+    ),
+    ...form.filter(Boolean).map(String),
+    ...keys.map((demand) => `keys ${demand}`),
+  ];
+}
+
+/**
+ * A schema drawn as the JSON that it describes, with placeholders for the values. Small models hand back the words
+ * of a JSON Schema and the values of a sample; this has neither, and is shorter than both.
+ */
+export function describeSchema(schema: JsonSchema): string {
+  // Recursion cannot be drawn.
+  return JSON.stringify(schema).includes('"$ref"')
+    ? `a value of the JSON Schema ${JSON.stringify(schema)}`
+    : draw(schema);
+}
+
+function draw(schema: JsonSchema): string {
+  const branches = branchesOf(schema);
+  const notes = [
+    ...demandsOf(schema),
+    schema.description,
+    Array.isArray(schema.examples) && `like ${schema.examples.map((example) => JSON.stringify(example)).join(" or ")}`,
+  ].filter(Boolean);
+  const shape = branches[0] === schema ? shapeOf(schema) : branches.map(draw).join(schema.allOf ? " and " : " or ");
+  if (shape === undefined) return `<${[[schema.type ?? "any value"].flat().join(" or "), ...notes].join(", ")}>`;
+  return notes.length > 0 ? `${shape} (${notes.join(", ")})` : shape;
+}
+
+function shapeOf(schema: JsonSchema): string | undefined {
+  const choices = "const" in schema ? [schema.const] : (schema.enum as unknown[] | undefined);
+  if (choices) return choices.map((choice) => JSON.stringify(choice)).join(" or ");
+  if (Array.isArray(schema.prefixItems)) return `[${schema.prefixItems.map(draw).join(", ")}]`;
+  if (isRecord(schema.items)) {
+    const item = draw(schema.items);
+    // A list of bare placeholders looks so much like an answer that small models copy it.
+    return /^<\w+>$/.test(item) ? `<list of ${item.slice(1, -1)}s>` : `[${item}, and so on]`;
+  }
+  if (schema.type !== "object") return undefined;
+  const required = (schema.required as string[] | undefined) ?? [];
+  const fields = Object.entries((schema.properties ?? {}) as Record<string, JsonSchema>).map(
+    ([name, field]) => `${JSON.stringify(name)}: ${draw(field)}${required.includes(name) ? "" : " (optional)"}`,
+  );
+  const key = isRecord(schema.propertyNames) && schema.propertyNames.enum ? draw(schema.propertyNames) : "<name>";
+  const others = isRecord(schema.additionalProperties)
+    ? [`${key}: ${draw(schema.additionalProperties)}, and so on`]
+    : [];
+  return `{${[...fields, ...others].join(", ")}}`;
+}

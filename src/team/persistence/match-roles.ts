@@ -1,0 +1,59 @@
+import type { StoredRun } from "../../store/store.js";
+import { TroupeError } from "../../util/errors.js";
+import { tryJson } from "../../util/json.js";
+import { listOf } from "../../util/validate.js";
+import type { Role } from "../role.js";
+import { addressesOfSaved, type SavedRole, savedRoleSchema } from "./saved-role.js";
+
+export type Rebuild = (saved: SavedRole) => Role;
+type Listed = SavedRole & { readonly joined?: boolean; readonly absent?: boolean };
+
+/**
+ * The role for each saved one, and which of them are absent. The program's own roles are those that it hires now,
+ * or all if it hires none. Roles that joined during the run are made anew, if they are plain data.
+ */
+export function castOf(
+  saved: readonly Listed[],
+  hired: ReadonlyMap<string, Role>,
+  rebuild: Rebuild,
+  stored: StoredRun,
+): { cast: Map<string, Role>; absent: Map<string, SavedRole> } {
+  const place = stored.snapshotPlace;
+  const present = saved.filter(({ absent }) => !absent).map(({ name }) => name);
+  if (new Set(present).size < present.length)
+    throw new TroupeError(
+      "INVALID_SAVE",
+      `${place} has two roles of one name. Nothing was changed. Rename or remove one.`,
+    );
+
+  // An absent role may have been hired again since the snapshot.
+  const notHired = [...new Map(saved.map((role) => [role.name, role])).values()].filter(({ name }) => !hired.has(name));
+  const joinedEarlier = notHired.length > 0 ? hiresIn(stored) : new Set();
+  const isAbsent = ({ name, joined, absent }: Listed): boolean =>
+    Boolean(absent) || (hired.size > 0 && !joined && !joinedEarlier.has(name));
+
+  const missing = notHired.filter((role) => role.needs && !isAbsent(role));
+  if (missing.length > 0) {
+    const what = missing.map(({ name, needs }) => `the role ${name}, which needs ${needs}`).join("; and ");
+    throw new TroupeError("MISSING_ROLE", `${place} has ${what}. Hire a role of that name before loading it.`, {
+      role: missing[0]?.name,
+    });
+  }
+  const cast = new Map(hired);
+  // An absent role still takes part in the entries that follow the snapshot.
+  for (const role of notHired) cast.set(role.name, rebuild({ ...role, addresses: addressesOfSaved(role) }));
+  const absent = notHired.filter(isAbsent);
+  if (absent.length > 0 && hired.size > 0 && !saved.some(({ name }) => hired.has(name))) {
+    const what = `${place} has the roles ${listOf(present)}, and none of them is hired.`;
+    throw new TroupeError("MISSING_ROLE", `${what} Hire the team that made it, or give the path of this team's run.`, {
+      role: present[0],
+    });
+  }
+  return { cast, absent: new Map(absent.map((role) => [role.name, savedRoleSchema.parse(role)])) };
+}
+
+/** A snapshot without `joined` leaves it to the journal to say who was hired during the run. */
+function hiresIn({ journal }: StoredRun): Set<unknown> {
+  const entries = journal?.records.filter((record) => record.includes('"kind":"hire"')).map(tryJson) ?? [];
+  return new Set(entries.map((entry) => (Object(entry).kind === "hire" ? Object(entry).value?.role?.name : undefined)));
+}

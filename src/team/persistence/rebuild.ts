@@ -1,0 +1,15 @@
+import { Action } from "../../agent/action.js";
+import { Role } from "../role.js";
+import { addressesOfSaved, type SavedRole, savedRoleSchema } from "./saved-role.js";
+
+/** A saved role that is plain data, made anew. */
+export function rebuildRole(saved: SavedRole): Role {
+  // Parsed again, to leave out what it has done.
+  const { needs: _, class: __, actions, ...options } = savedRoleSchema.parse(saved);
+  return new Role({ ...options, actions: actions.map(({ tools: _, ...action }) => new Action(action)) });
+}
+
+/** A role that hears and remembers as the saved one did, but has none of its code. */
+export function placeholderRole(saved: SavedRole): Role {
+  return rebuildRole({ ...saved, addresses: addressesOfSaved(saved) });
+}

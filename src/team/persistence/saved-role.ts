@@ -1,0 +1,117 @@
+import { z } from "zod";
+import { Action } from "../../agent/action.js";
+import { addressesOf } from "../../agent/message.js";
+import type { ConfigInput } from "../../config/config.js";
+import { llmSchema } from "../../config/schema.js";
+import { nameOfChoice } from "../../tools/toolbox.js";
+import type { Role } from "../role.js";
+
+export const modeSchema = z.enum(["react", "by_order", "plan_and_act"]);
+export type Mode = z.infer<typeof modeSchema>;
+
+// A saved file is data from anywhere. It may choose a model, but never a host, a key, a file or a variable.
+const portableLlm = llmSchema
+  .omit({ api_key: true, base_url: true, proxy: true, api_type: true })
+  .strict()
+  .refine((llm) => !/\$\{|\.gguf|^hf:/i.test(Object.values(llm).join("\n")), "it may not name a variable or a file");
+const portableConfig = z.union([z.string(), z.strictObject({ llm: portableLlm })]);
+
+const savedActionSchema = z.object({
+  name: z.string().min(1),
+  instruction: z.string().optional(),
+  send_to: z.array(z.string()).optional(),
+  /** For people to read. A saved file grants no tool. */
+  tools: z.array(z.string()).optional(),
+  partial: z.boolean().optional(),
+  config: portableConfig.optional(),
+  needsCapableModel: z.boolean().optional(),
+});
+
+/** What a role is, apart from what it has done. Values that are the default are left out. */
+export const savedRoleSchema = z.object({
+  name: z.string().min(1),
+  /** Why it cannot be rebuilt from this alone. For people to read: nothing is ever loaded by it. */
+  needs: z.string().optional(),
+  /** The name of its subclass, which is one of its addresses. */
+  class: z.string().optional(),
+  profile: z.string().optional(),
+  goal: z.string().optional(),
+  constraints: z.string().optional(),
+  desc: z.string().optional(),
+  is_human: z.boolean().optional(),
+  mode: modeSchema.optional(),
+  maxSteps: z.int().positive().optional(),
+  maxTasks: z.int().positive().optional(),
+  maxReplans: z.int().nonnegative().optional(),
+  review: z.boolean().optional(),
+  addresses: z.array(z.string()).readonly().optional(),
+  config: portableConfig.optional(),
+  needsCapableModel: z.boolean().optional(),
+  watch: z.array(z.string()).readonly(),
+  actions: z.array(savedActionSchema),
+});
+export type SavedRole = z.infer<typeof savedRoleSchema>;
+
+/** The fields that every role has, or is given inside another run. Any other is its subclass's own. */
+export const builtInFields: ReadonlySet<string> = new Set([
+  ...Object.keys(savedRoleSchema.omit({ needs: true, class: true }).shape),
+  ...["memory", "longTermMemory", "plan", "state", "host"],
+]);
+
+export function saveRole(role: Role): SavedRole {
+  return {
+    name: role.name,
+    needs: needsOf(role),
+    class: role.constructor.name === "Role" ? undefined : role.constructor.name,
+    profile: role.profile || undefined,
+    goal: role.goal || undefined,
+    constraints: role.constraints || undefined,
+    desc: role.desc || undefined,
+    is_human: role.is_human || undefined,
+    mode: role.mode === "react" ? undefined : role.mode,
+    maxSteps: role.maxSteps === 1 ? undefined : role.maxSteps,
+    ...(role.mode === "plan_and_act" && {
+      maxTasks: role.maxTasks,
+      maxReplans: role.maxReplans,
+      review: role.review || undefined,
+    }),
+    addresses: role.addresses.length > 0 ? role.addresses : undefined,
+    config: portable(role.config),
+    needsCapableModel: role.needsCapableModel || undefined,
+    watch: role.watch,
+    actions: role.actions.map(({ name, instruction, send_to, tools, partial, config, needsCapableModel }) => ({
+      name,
+      instruction,
+      send_to: send_to === undefined ? undefined : addressesOf(send_to),
+      tools: tools?.length ? tools.map(nameOfChoice) : undefined,
+      partial,
+      config: portable(config),
+      needsCapableModel,
+    })),
+  };
+}
+
+/** What a saved role answers to besides its name. */
+export function addressesOfSaved({ addresses = [], class: className }: SavedRole): string[] {
+  return className ? [...addresses, className] : [...addresses];
+}
+
+function portable(config: ConfigInput | undefined): z.infer<typeof portableConfig> | undefined {
+  // Only a literal: a Config has no keys of its own to show what else it holds.
+  const isLiteral = typeof config === "string" || config?.constructor === Object;
+  return isLiteral ? portableConfig.safeParse(config).data : undefined;
+}
+
+function needsOf(role: Role): string | undefined {
+  if (!role.isPlain) return `the class ${role.constructor.name}`;
+  const coded = role.actions.find((action) => action.constructor !== Action || Object.hasOwn(action, "run"));
+  if (coded?.findings) return `the graph ${coded.name}`;
+  if (coded) return `the class ${coded.constructor.name} of its action ${coded.name}`;
+  const typed = role.actions.find((action) => action.output);
+  if (typed) return `the output schema of its action ${typed.name}`;
+  const equipped = role.actions.find((action) => action.tools?.length);
+  if (equipped) return `the tools of its action ${equipped.name}`;
+  if (role.longTermMemory) return "its long-term memory";
+  const hasOwnEndpoint = [role, ...role.actions].some(({ config }) => config !== undefined && !portable(config));
+  return hasOwnEndpoint ? "its config, which is not saved" : undefined;
+}

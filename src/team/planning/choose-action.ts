@@ -1,0 +1,61 @@
+import type { Action } from "../../agent/action.js";
+import type { StepContext } from "../../agent/action-context.js";
+import { findJson } from "../../structured/find-json.js";
+import type { Reading } from "../../structured/reader.js";
+import { isRecord } from "../../util/json.js";
+import { looseName } from "../../util/validate.js";
+
+const stop = "none";
+
+/** Has the role's model, or its person, pick the next action. `mayStop` offers the choice of none. */
+export function chooseAction(
+  ctx: StepContext,
+  actions: readonly Action[],
+  mayStop: boolean,
+): Promise<Action | undefined> {
+  const names = [...new Set(actions.map(({ name }) => name)), ...(mayStop ? [stop] : [])];
+  const menu = actions.map(
+    ({ name, instruction }, index) => `${index}. ${name}${instruction ? `: ${instruction}` : ""}`,
+  );
+  const question = [
+    "Which of your actions should you take next?",
+    ...menu,
+    ...(mayStop ? [`Choose "${stop}" if there is nothing more to do.`] : []),
+  ].join("\n");
+
+  function read(text: string): Reading<Action | undefined> {
+    const json = findJson(text).at(-1)?.value;
+    const entries = Object.entries(isRecord(json) ? json : {});
+    const isName = (value: unknown): boolean => names.some((name) => looseName(name) === looseName(String(value)));
+    // The key may be in any language.
+    const naming = entries.filter(([, value]) => isName(value));
+    const [, chosen] =
+      entries.find(([key]) => /action|choice/i.test(key)) ?? (naming.length === 1 ? naming : entries)[0] ?? [];
+    const choice = String(chosen ?? json ?? text)
+      .normalize("NFKC")
+      .trim();
+    const words = choice.split(/[^\p{L}\p{M}\p{N}\p{Join_Control}_-]+/u).map(looseName);
+    const named = actions.filter(({ name }) => looseName(name) === looseName(choice));
+    const mentioned = named.length > 0 ? named : actions.filter(({ name }) => words.includes(looseName(name)));
+    if (new Set(mentioned.map(({ name }) => name)).size === 1) return { value: mentioned[0] };
+    if (words[0] === stop || choice === "-1") return { value: undefined };
+    if (!/^\d+\.?$/.test(choice)) return { problem: `Name exactly one of: ${names.join(", ")}.` };
+    const numbered = actions[Number.parseInt(choice, 10)];
+    if (!numbered)
+      ctx.warn("NO_CHOICE", `${ctx.role.name} chose action ${choice}, which it does not have, so its turn ended.`);
+    return { value: numbered };
+  }
+
+  const schema = {
+    type: "object",
+    properties: { action: { type: "string", enum: names } },
+    required: ["action"],
+    additionalProperties: false,
+  };
+  return ctx.askFor([...ctx.history, question], {
+    schema,
+    serverSchema: schema,
+    hint: 'Answer with JSON: {"action": "<its name>"}',
+    read,
+  });
+}

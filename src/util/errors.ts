@@ -1,0 +1,183 @@
+import type { Finding } from "./finding.js";
+
+/** Mistakes in what the user gave us: arguments, config or files. */
+const usageCodes = [
+  "INVALID_ARGUMENT",
+  "INVALID_CONFIG",
+  "MISSING_DEPENDENCY",
+  "UNKNOWN_TOOL",
+  "NO_SANDBOX",
+  "NO_CONSENT",
+  "INVALID_GRAPH",
+  "INVALID_SAVE",
+  "MISSING_ROLE",
+  "STORAGE_IN_USE",
+  "UNKNOWN_RUN",
+] as const;
+
+/** Ways to stop that are not failures. A run turns them into the `reason` of its result. */
+const pauses = { BUDGET: "budget", WAITING: "waiting", ABORTED: "aborted", LIMIT: "limit" } as const;
+
+export type ErrorCode =
+  | (typeof usageCodes)[number]
+  | keyof typeof pauses
+  | "ACTION_FAILED"
+  | "NOT_JSON"
+  | "STORAGE_FAILED"
+  | "WORKER_LOST"
+  | "DOWNLOAD_FAILED"
+  | "MODEL_REFUSED"
+  | "MODEL_UNAVAILABLE"
+  | "MODEL_TIMEOUT"
+  | "RATE_LIMITED"
+  | "QUOTA_EXHAUSTED"
+  | "BAD_KEY"
+  | "CONTEXT_OVERFLOW"
+  | "OUTPUT_CUT_OFF"
+  | "EMPTY_ANSWER"
+  | "INVALID_ANSWER"
+  | "TOOLS_UNSUPPORTED"
+  | "TOOL_FAILED"
+  | "TOOL_LIMIT"
+  | "MCP_FAILED"
+  | "BAD_PATH"
+  | "PLAN_FAILED"
+  | "GRAPH_STUCK"
+  | "STEP_LIMIT"
+  | "PATTERN_TIMEOUT"
+  | "UNEXPECTED_CALL"
+  | "REPLAY_MISMATCH";
+
+export type StopReason = "done" | (typeof pauses)[keyof typeof pauses];
+
+export interface ErrorDetails {
+  cause?: unknown;
+  role?: string;
+  action?: string;
+  /** In a graph: the node, after the names of the graphs that it lies in. */
+  node?: string;
+  /** The HTTP status that a model server answered with. */
+  status?: number;
+  /** How long a server asked us to wait, in milliseconds. */
+  retryAfter?: number;
+  /** For `CONTEXT_OVERFLOW`: the model's window and output limit and the prompt's size, in tokens, where they are known. */
+  overflow?: { window?: number; outputLimit?: number; promptTokens?: number };
+  /** For `INVALID_GRAPH`: every mistake that was found, warnings included. */
+  findings?: readonly Finding[];
+}
+
+const brand = Symbol.for("troupe.error");
+
+/** The one error that Troupe throws. `code` is stable; the message says what to do. */
+export class TroupeError extends Error {
+  override readonly name = "TroupeError";
+  readonly code: ErrorCode;
+  declare readonly role?: string;
+  declare readonly action?: string;
+  declare readonly node?: string;
+  declare readonly status?: number;
+  declare readonly retryAfter?: number;
+  declare readonly overflow?: ErrorDetails["overflow"];
+  declare readonly findings?: readonly Finding[];
+
+  constructor(code: ErrorCode, message: string, { cause, ...details }: ErrorDetails = {}) {
+    super(message, cause === undefined ? undefined : { cause });
+    this.code = code;
+    Object.assign(this, details);
+    Object.defineProperty(this, brand, { value: true });
+  }
+
+  /** A user's module and the command may each have their own copy of this package. */
+  static override [Symbol.hasInstance](value: unknown): value is TroupeError {
+    return typeof value === "object" && value !== null && brand in value;
+  }
+}
+
+/** Where libraries put their words in what they throw. Other fields may hold keys, as a request's headers do. */
+const wordFields = [
+  "message",
+  "msg",
+  "error_description",
+  "description",
+  "reason",
+  "detail",
+  "details",
+  "title",
+  "hint",
+];
+const codeFields = ["code", "status", "statusCode", "statusText"];
+const mostReasons = 10;
+
+/** What went wrong, with the causes that its own message leaves out, as that of "fetch failed" does. */
+export function messageOf(error: unknown): string {
+  const reasons = [error];
+  let text = "";
+  for (const reason of reasons) {
+    const words = wordsOf(reason);
+    if (text === "") text = words;
+    else if (!text.includes(words.trim().split("\n")[0] as string)) text += ` (${words})`;
+    // Ours has said all that is to be said of its cause.
+    if (reason instanceof TroupeError || typeof reason !== "object" || reason === null) continue;
+    const { cause, error: inner, errors } = reason as Record<string, unknown>;
+    const more = Array.isArray(reason) ? reason : [cause, inner, errors].flat();
+    for (const next of more) if (next && reasons.length < mostReasons && !reasons.includes(next)) reasons.push(next);
+  }
+  if (text !== "" || typeof error !== "object" || error === null) return text;
+  const printed = typeof error.toString === "function" ? String(error) : "";
+  const fields = Object.keys(error).slice(0, 20).join(", ") || "none";
+  return printed === "" || printed.includes("[object ")
+    ? `an object with no message, and the fields: ${fields}`
+    : printed;
+}
+
+/** Without its causes: what code that catches the error reads. */
+export function ownMessageOf(error: unknown): string {
+  const { message } = Object(error);
+  return typeof message === "string" ? message : messageOf(error);
+}
+
+function wordsOf(thrown: unknown): string {
+  if (typeof thrown !== "object" || thrown === null) return String(thrown);
+  if (thrown instanceof Error && thrown.message) return String(thrown.message);
+  const valuesOf = (names: string[]): unknown[] =>
+    names.map((name) => Reflect.get(thrown, name)).filter((value) => value && /string|number/.test(typeof value));
+  return [valuesOf(codeFields).join(" "), [...new Set(valuesOf(wordFields))].join("; ")].filter(Boolean).join(": ");
+}
+
+/** Any error as plain data, for a program to read. */
+export function describeError(error: unknown): Pick<TroupeError, "code" | "message" | "role" | "action" | "node"> {
+  const {
+    code = "ACTION_FAILED",
+    role,
+    action,
+    node,
+  }: Partial<TroupeError> = error instanceof TroupeError ? error : {};
+  return { code, message: messageOf(error), role, action, node };
+}
+
+/** An error and its causes, outermost first. */
+export function causesOf(error: unknown): Error[] {
+  const chain: Error[] = [];
+  for (let link = error; link instanceof Error && !chain.includes(link); link = link.cause) chain.push(link);
+  return chain;
+}
+
+export function isUsageError(error: unknown): boolean {
+  return error instanceof TroupeError && (usageCodes as readonly string[]).includes(error.code);
+}
+
+export function pauseOf(error: unknown): StopReason | undefined {
+  return error instanceof TroupeError ? (pauses as Partial<Record<ErrorCode, StopReason>>)[error.code] : undefined;
+}
+
+/** The error again, naming where it happened. Of several roles or several nodes, the innermost wins. */
+export function withLocation(error: unknown, place: Pick<ErrorDetails, "role" | "action" | "node">): TroupeError {
+  const known = error instanceof TroupeError ? error : undefined;
+  const { role, action, node } = place;
+  const isNode = role === undefined;
+  if (known && (isNode ? known.node : known.role) !== undefined) return known;
+  const name = isNode ? node : action === undefined ? role : `${role} (${action})`;
+  const { name: _, code = "ACTION_FAILED", ...details } = { ...known };
+  const here = isNode ? { node } : { role, action };
+  return new TroupeError(code, `${name}: ${messageOf(error)}`, { ...details, ...here, cause: error });
+}

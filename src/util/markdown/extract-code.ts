@@ -1,0 +1,27 @@
+import { TroupeError } from "../errors.js";
+import { codeBlocks } from "./code-blocks.js";
+import { languageNamed } from "./languages.js";
+
+/**
+ * The file in a model's reply: its longest fenced block in `language`, with any fences nested inside it.
+ * A reply without fences is the file. Throws if that would be empty, so that no empty file is written.
+ */
+export function extractCode(reply: string, language?: string): string {
+  const wanted = language === undefined ? undefined : languageNamed(language);
+  const blocks = codeBlocks(reply, language);
+  const named = blocks.filter((block) => block.language === wanted);
+  const unnamed = blocks.filter((block) => wanted === undefined || block.language === "");
+  const [longest] = (named.length > 0 ? named : unnamed).toSorted((a, b) => b.code.length - a.code.length);
+  // A Markdown file that came bare has fences of its own, which are not its wrapping.
+  const isWrapped = blocks[0]?.language === "" && (blocks[0].before.trim() === "" || isDocument(blocks[0]));
+  const isBare = blocks.length === 0 || (wanted === "markdown" && named.length === 0 && !isWrapped);
+  const code = (isBare ? reply : (longest?.code ?? "")).replace(/^\s*\n/, "").trimEnd();
+  if (code !== "") return `${code}\n`;
+  const message = `The reply holds no ${language ?? "fenced"} code. Ask for it in a fenced block.`;
+  throw new TroupeError("INVALID_ANSWER", message);
+}
+
+/** A block that begins with a heading, after a single line that is none. */
+function isDocument({ before, code }: { before: string; code: string }): boolean {
+  return code.startsWith("# ") && !/^#|\n/.test(before.trim());
+}
