@@ -2,55 +2,34 @@ import { z } from "zod";
 import { configInputSchema } from "../config/config.js";
 import { timeoutSchema } from "../config/schema.js";
 import type { OpenQuestion } from "../human/question.js";
-import { describeModel, modelInfoSchema } from "../llm/describe.js";
 import { type Usage, usageSchema } from "../run/budget/ledger.js";
-import { withPosition } from "../run/current-run.js";
-import type { Step } from "../run/step.js";
+import type { WarningCode } from "../run/reporting/events.js";
+import { withPosition } from "../run/run.js";
 import { zodTypeSchema } from "../structured/json-schema.js";
 import { Parsed } from "../structured/parsed.js";
 import { type Reader, readerBy, readerOf } from "../structured/reader.js";
-import { pickTools } from "../tools/pick.js";
 import type { Program } from "../tools/sandbox/program.js";
 import { cellSchema } from "../tools/sandbox/python-session.js";
-import { specOf } from "../tools/tool.js";
-import { nameOfChoice, type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
+import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
 import type { Files } from "../tools/workspace.js";
 import { messageOf, TroupeError } from "../util/errors.js";
-import { copyJson } from "../util/json.js";
 import { UnawaitedCalls } from "../util/unawaited-calls.js";
 import { check, checkOptions, functionOf } from "../util/validate.js";
-import { type Action, type ActionResult, actionRefSchema, instantiate } from "./action.js";
-import { withValidData } from "./answers/valid-data.js";
-import type {
-  ActionContext,
-  ActionRef,
-  Actor,
-  AskOptions,
-  CellOptions,
-  MessageOf,
-  Prompt,
-  Runnable,
-} from "./context.js";
-import { currentStep, keyOf, recordedExec, recordedFiles, within } from "./effects/effect.js";
+import type { Action, ActionContext, ActionResult, Actor, AskOptions, CellOptions, MessageOf, Prompt } from "./action.js";
+import { checkedResult, innerReplies, withValidData } from "./answers/action-result.js";
+import type { Caller } from "./caller.js";
+import { currentStep, recordedEffect, recordedExec, recordedFiles } from "./effects/effect.js";
+import { runInnerAction } from "./effects/inner-action.js";
 import { runCell } from "./effects/python-cells.js";
-import { recordedImage } from "./effects/recorded-images.js";
-import { ask, type Caller, toolCallerOf } from "./loop.js";
-import { Memory } from "./memory.js";
-import {
-  type Author,
-  actionName,
-  addressesOf,
-  type Message,
-  type MessageInput,
-  type Named,
-  oneself,
-  savedMessage,
-  toMessage,
-  userRequirement,
-  withoutDefaults,
-} from "./message.js";
-import { partsOf, systemPromptOf } from "./prompt.js";
+import { recordedModel, recordedTools } from "./effects/recorded-reads.js";
+import { ask } from "./loop.js";
+import { logOf, Memory } from "./memory.js";
+import { type Author, actionName, authorOf, type Message, type MessageInput, type Named, toMessage } from "./message.js";
+import { buildPrompt } from "./prompt.js";
+import { actionRefSchema, protocolOf, toAction } from "./runnable.js";
+import type { AgentStep } from "./services.js";
 import type { CurrentTask } from "./task.js";
+import { toolCallerOf } from "./tool-calls/approval.js";
 
 const askOptionsSchema = z.object({
   system: z.string().optional(),
@@ -67,86 +46,73 @@ const cellOptionsSchema = z.object({
   tools: toolChoicesSchema.optional(),
   timeout: timeoutSchema.optional(),
 });
-const stepNameSchema = z.string().min(1);
-const resultSchema = z.unknown();
-const instantSchema = z.number();
-const specsSchema = z.array(
-  z.object({ name: z.string(), description: z.string(), parameters: z.record(z.string(), z.unknown()) }),
-);
-const innerSchema = z.object({ reply: savedMessage.optional(), sent: z.array(savedMessage) });
+const numberSchema = z.number();
 
-const innerReplies = new WeakSet<Message>();
-
-/** The `ctx` of one action while it runs. */
+/** The `ctx` of one action or node while it runs. What `ActionContext` lacks is for Troupe's own actions and nodes. */
 export class StepContext implements ActionContext {
   readonly news: readonly Message[];
+  readonly author: Author;
   /** What `publish` has collected. */
   readonly sent: Message[] = [];
   /** What schemas have given this action, which it may return. */
   readonly parsed = new Parsed();
-  readonly #asker: Caller;
+  readonly #caller: Caller;
   readonly #calls = new UnawaitedCalls((error) => {
-    const { runtime, role } = this.#asker;
-    if (!runtime.isPause(error))
-      this.warn("ALSO_FAILED", `${role.name} never awaited a call on ctx, and it failed: ${messageOf(error)}`);
+    if (!this.#caller.step.run.isPause(error))
+      this.warn("ALSO_FAILED", `${this.role.name} never awaited a call on ctx, and it failed: ${messageOf(error)}`);
   });
   #ended = false;
   /** Takes the role's place once the action has failed, for any of its code that is still running. */
-  #standIn: Actor | undefined;
+  #detachedRole: Actor | undefined;
 
-  constructor(asker: Caller, news: readonly Message[]) {
-    this.#asker = asker;
+  constructor(caller: Caller, news: readonly Message[]) {
+    this.#caller = caller;
     this.news = news;
+    this.author = authorOf(caller.role, caller.action);
   }
 
   get role(): Actor {
-    return this.#standIn ?? this.#asker.role;
+    return this.#detachedRole ?? this.#caller.role;
   }
 
   get history(): readonly Message[] {
-    return this.role.memory.messages;
+    return logOf(this.role.memory).items;
   }
 
   get round(): number {
-    return this.#asker.scope.place.round ?? 1;
+    return this.#caller.step.place.round ?? 1;
   }
 
   get signal(): AbortSignal {
-    return this.#asker.runtime.signal;
+    return this.#caller.step.run.signal;
   }
 
   get workspace(): string {
-    return this.#asker.runtime.workspace;
+    return this.#caller.step.run.services.workspace.open();
   }
 
   get files(): Files {
-    return recordedFiles(this.#asker.runtime, () => this.#scope);
+    return recordedFiles(() => this.#step);
   }
 
   get usage(): Usage {
-    const { usage } = this.#asker.runtime.ledger;
+    const { usage } = this.#step.run.ledger;
     // It may still be read once the action has ended, as for a log.
-    return this.#scope.isLive ? { ...this.#instant("usage", usageSchema, () => usage) } : usage;
+    return this.#step.isLive ? { ...this.#record("usage", usageSchema, () => usage) } : usage;
   }
 
   get task(): CurrentTask | undefined {
-    return this.#asker.task;
+    return this.#caller.task;
   }
 
-  get author(): Author {
-    const { role, action } = this.#asker;
-    const send_to = addressesOf(action?.send_to).map((address) => (address === oneself ? role.name : address));
-    return {
-      name: role.name,
-      profile: role.profile,
-      action: action?.name ?? role.name,
-      send_to: send_to.length > 0 ? send_to : undefined,
-    };
-  }
-
-  get #scope(): Step {
+  /** The action's own step, or that of the `ctx.step` or tool from which it is being used. */
+  get #step(): AgentStep {
     const inner = currentStep.getStore();
-    return inner && this.#asker.scope.encloses(inner) ? inner : this.#asker.scope;
+    return inner && this.#caller.step.encloses(inner) ? inner : this.#caller.step;
+  }
+
+  get #here(): Caller {
+    return { ...this.#caller, step: this.#step };
   }
 
   // Arrow functions, so that users can destructure `ctx`.
@@ -169,15 +135,6 @@ export class StepContext implements ActionContext {
     return answer;
   }) as ActionContext["ask"];
 
-  readonly model = this.#calls.watch(async () => {
-    const scope = this.#scope;
-    const { runtime, role, action } = this.#asker;
-    if (role.is_human) return undefined;
-    const spec = { kind: "model", name: scope.numbered("model"), schema: modelInfoSchema };
-    const info = scope.recorded(spec) ?? (await describeModel(await runtime.models.of(role, action)));
-    return structuredClone(scope.instant(spec, () => modelInfoSchema.parse(copyJson(info, "ctx.model()"))));
-  });
-
   readonly publish = (message: MessageInput): void => {
     if (this.#ended) {
       throw new TroupeError(
@@ -185,175 +142,92 @@ export class StepContext implements ActionContext {
         "ctx.publish() was called after its action had ended. Await the work that calls it.",
       );
     }
-    this.#send([toMessage(message, this.author)], this.#scope);
+    this.#send([toMessage(message, this.author)], this.#step);
   };
 
-  readonly run = this.#calls.watch(async (given: ActionRef | Runnable<unknown, unknown>, input?: MessageInput) => {
-    const scope = this.#scope;
-    const isRunnable = typeof given === "object" && given !== null && "runWithin" in given;
-    if (isRunnable && (input !== undefined || !("asAction" in given)))
-      return given.runWithin({ ...this.#asker, scope }, input);
-    const action = instantiate(check(actionRefSchema, given, "ctx.run()"));
-    const { runtime } = this.#asker;
-    const news = input === undefined ? this.news : [toMessage(input)];
-    const apart = input === undefined ? undefined : { role: withMemoryOf(this.#asker, news, action), lasting: 0 };
-    const { role } = apart ?? this.#asker;
-    const mark = (): string | symbol => {
-      try {
-        return `${role.memory.size} ${runtime.stateTextOf(role)}`;
-      } catch {
-        return Symbol("state that is not JSON, which the commit will report");
-      }
-    };
-    const before = mark();
-    // Skipping an inner action that changed the role would lose that change, so such a one runs again on replay.
-    const spec = {
-      kind: "inner",
-      name: `run ${action.name}${apart ? ` ${runtime.secrets.hashOf(news[0]?.content ?? "")}` : ""}`,
-      call: `ctx.run(${action.name})`,
-      remedy: "Give each its own name, or give what tells them apart as the input: ctx.run(action, input).",
-      schema: innerSchema,
-      recordIf: () => mark() === before,
-    };
-    const perform = async (inner: Step): Promise<z.infer<typeof innerSchema>> => {
-      inner.place = { ...scope.place, action: action.name };
-      const ctx = new StepContext({ ...this.#asker, ...apart, scope: inner, action }, news);
-      try {
+  readonly run = this.#calls.watch(async (given: unknown, input?: MessageInput) => {
+    const caller = this.#here;
+    const runnable = protocolOf(given);
+    // With no input, a graph runs as an action, on the news.
+    if (runnable && (input !== undefined || runnable.kind !== "graph")) return runnable.runInside(caller, input);
+    const action = toAction(check(actionRefSchema, given, "ctx.run()"));
+    const own = input === undefined ? undefined : toMessage(input);
+    const { reply, sent } = await runInnerAction(caller, {
+      action,
+      input: own,
+      isClass: typeof given === "function",
+      perform: async (inner) => {
+        const ctx = new StepContext(inner, own ? [own] : this.news);
         return { reply: await ctx.perform(() => action.run(ctx)), sent: ctx.sent };
-      } catch (error) {
-        throw runtime.withLocation(error, inner.place);
-      }
-    };
-    // Two instances of one name may do different things. Two runs of one class with one input can stand in for each other.
-    const { reply, sent } = await (typeof given === "function"
-      ? scope.step({ ...spec, name: scope.numbered(spec.name) }, perform)
-      : scope.orderedStep(spec, perform));
-    this.#send(sent, scope);
+      },
+    });
+    this.#send(sent, caller.step);
     if (reply) innerReplies.add(reply);
     this.#noteParsed(action.output, reply?.data);
     return reply;
   }) as ActionContext["run"];
 
-  readonly step = this.#calls.watch(async (...[name, effect]: Parameters<ActionContext["step"]>) => {
-    const scope = this.#scope;
-    const { runtime } = this.#asker;
-    const label = `The result of ctx.step("${check(stepNameSchema, name, "The name of ctx.step()")}")`;
-    const remedy = `Put what tells them apart into the name, as in ctx.step(\`${name} \${id}\`, ...).`;
-    const spec = { kind: "step", name: `step ${name}`, schema: resultSchema, call: `ctx.step("${name}")`, remedy };
-    const result = await scope.orderedStep(spec, async (inner) => {
-      const value = await within(inner, () => effect({ key: keyOf(inner), signal: runtime.signal }));
-      return value === undefined ? undefined : copyJson(value, label);
-    });
-    // A copy again, so that changing it cannot change the record.
-    return structuredClone(result);
-  }) as ActionContext["step"];
+  readonly step = this.#calls.watch((...[name, effect]: Parameters<ActionContext["step"]>) =>
+    recordedEffect(this.#step, name, effect),
+  ) as ActionContext["step"];
 
-  readonly exec = this.#calls.watch(async (program: Program) => ({
-    ...(await recordedExec(this.#asker.runtime, this.#scope, program)),
-  }));
+  readonly exec = this.#calls.watch(async (program: Program) => ({ ...(await recordedExec(this.#step, program)) }));
 
-  readonly runCell = this.#calls.watch(async (code: string, options: CellOptions = {}) => {
-    const caller = toolCallerOf({ ...this.#asker, scope: this.#scope });
-    return runCell(
-      caller,
+  readonly runCell = this.#calls.watch(async (code: string, options: CellOptions = {}) =>
+    runCell(
+      toolCallerOf(this.#here),
       check(z.string(), code, "The code of ctx.runCell()"),
       checkOptions(cellOptionsSchema, options, "ctx.runCell()"),
-    );
-  });
+    ),
+  );
 
-  readonly findTools = this.#calls.watch(async (tools: readonly ToolChoice[], query: string) => {
-    const scope = this.#scope;
-    const { runtime } = this.#asker;
-    const choices = check(toolChoicesSchema, tools, "ctx.findTools()");
-    const asked = [check(z.string(), query, "The query of ctx.findTools()"), ...choices.map(nameOfChoice)];
-    const name = scope.numbered(`find tools ${scope.hashOf(JSON.stringify(asked))}`);
-    const specs = (await pickTools(await runtime.selectTools(choices), query)).picked.map(specOf);
-    // A server may have other tools by the time of a resume. A replay is there to show what today's tools change.
-    return runtime.recording
-      ? specs
-      : structuredClone(scope.instant({ kind: "specs", name, schema: specsSchema }, () => specs));
-  });
+  readonly model = this.#calls.watch(() => recordedModel(this.#here));
 
-  readonly redact = (text: string): string => this.#asker.runtime.secrets.scrub(text);
+  readonly findTools = this.#calls.watch((tools: readonly ToolChoice[], query: string) =>
+    recordedTools(this.#step, tools, query),
+  );
 
-  readonly now = (): number => this.#instant("now", instantSchema, Date.now);
+  readonly redact = (text: string): string => this.#caller.step.run.secrets.scrub(text);
 
-  readonly random = (): number => this.#instant("random", instantSchema, Math.random);
+  readonly now = (): number => this.#record("now", numberSchema, Date.now);
+
+  readonly random = (): number => this.#record("random", numberSchema, Math.random);
 
   async askFor<T = string>(prompt: Prompt, reader?: Reader<T>, options: AskOptions = {}): Promise<T> {
-    const { runtime, action, recalled } = this.#asker;
-    const scope = this.#scope;
+    const caller = this.#here;
+    const { step, action } = caller;
     // A tool that asks would otherwise be offered itself, with no end.
-    const inherited = scope.place.tool === undefined ? action?.tools : undefined;
-    const {
-      system,
-      config,
-      images,
-      tools = inherited,
-      maxToolRounds = action?.maxToolRounds,
-      partial = action?.partial,
-    } = options;
-    const parts = partsOf(prompt, this.role);
-    if (parts.every(({ content }) => content.trim() === "") && !images?.length) {
-      throw new TroupeError("INVALID_ARGUMENT", "ctx.ask() was given an empty prompt.");
-    }
-    if (images?.length) {
-      const last = parts.at(-1)?.role === "user" ? parts.pop() : undefined;
-      const urls = await Promise.all(images.map((image) => recordedImage(runtime, scope, image)));
-      parts.push({ role: "user", content: last?.content ?? "", images: urls });
-    }
-    // Late, so that the start of the prompt stays as a provider has cached it.
-    if (recalled) parts.splice(-1, 0, recalled);
-    // A list that brings its own system message is a whole conversation.
-    const own =
-      system ?? (this.#asker.isBare || parts.some(({ role }) => role === "system") ? "" : systemPromptOf(this.role));
-    if (own !== "") parts.unshift({ role: "system", content: own });
-    return ask({ ...this.#asker, scope }, parts, { reader, tools, maxToolRounds, partial, config });
+    const inherited = step.place.tool === undefined ? action?.tools : undefined;
+    const { config, tools = inherited, maxToolRounds = action?.maxToolRounds, partial = action?.partial } = options;
+    const parts = await buildPrompt({ ...caller, role: this.role }, prompt, options);
+    return ask(caller, parts, { reader, tools, maxToolRounds, partial, config });
   }
 
   askPerson<T = string>(content: string, reader?: Reader<T>, ofPerson: Pick<OpenQuestion, "review"> = {}): Promise<T> {
-    return ask({ ...this.#asker, scope: this.#scope }, [{ role: "user", content }], { reader, ofPerson });
+    return ask(this.#here, [{ role: "user", content }], { reader, ofPerson });
   }
 
-  readonly scrub = (text: string): string => this.#asker.runtime.secrets.scrub(text);
-
-  warn(...warning: Parameters<Step["warn"]>): void {
-    this.#asker.scope.warn(...warning);
+  warn(code: WarningCode, message: string): void {
+    this.#caller.step.warn(code, message);
   }
 
   /** Runs the user's code, which a cancel does not wait for. */
-  async guard<T>(body: () => T | Promise<T>): Promise<T> {
-    const { runtime, scope } = this.#asker;
-    const result = await runtime.cancellation.unlessAborted(
-      withPosition({ run: runtime, step: scope }, async () => body()),
-    );
+  async runUserCode<T>(body: () => T | Promise<T>): Promise<T> {
+    const { step } = this.#caller;
+    const result = await step.run.cancellation.unlessAborted(withPosition({ run: step.run, step }, async () => body()));
     this.#calls.end();
     return result;
   }
 
   /** Runs the action's code, and turns what it returns into its message. */
   async perform(body: () => ActionResult | Promise<ActionResult>): Promise<Message | undefined> {
-    const { action, role } = this.#asker;
+    const { action, role } = this.#caller;
     try {
-      const result = await this.guard(body);
-      if (result === undefined || result === null) return undefined;
-      if (typeof result === "string" && result.trim() === "") {
-        this.warn("EMPTY_MESSAGE", `${role.name} (${action?.name}) returned empty text, which was not published.`);
-        return undefined;
-      }
-      if (typeof result !== "string" && (typeof result !== "object" || !("content" in result || "data" in result))) {
-        throw new TroupeError(
-          "INVALID_ARGUMENT",
-          "run() must return text, { content, data } or nothing. To send a value, return { data: value }.",
-        );
-      }
-      // Returned as this action's own, an inner action's message is for those who watch this one.
-      const own = innerReplies.has(result as Message)
-        ? withoutDefaults({ ...(result as Message), cause_by: userRequirement })
-        : result;
-      return toMessage(action?.output ? await withValidData(own, action.output, this.parsed) : own, this.author);
+      const result = checkedResult(await this.runUserCode(body), this.#caller);
+      if (result === undefined) return undefined;
+      return toMessage(action?.output ? await withValidData(result, action.output, this.parsed) : result, this.author);
     } catch (error) {
-      this.#standIn = Object.assign(Object.create(role), { state: role.state, memory: new Memory() });
+      this.#detachedRole = Object.assign(Object.create(role), { state: role.state, memory: new Memory() });
       throw error;
     } finally {
       this.#ended = true;
@@ -362,11 +236,11 @@ export class StepContext implements ActionContext {
 
   /** Not inside `ctx.step`, which a resumed run skips: that would then give another result. */
   #noteParsed(schema: z.ZodType | undefined, value: unknown): void {
-    if (this.#scope === this.#asker.scope) this.parsed.add(schema, value);
+    if (this.#step === this.#caller.step) this.parsed.add(schema, value);
   }
 
-  #send(messages: Message[], from: Step): void {
-    if (messages.length > 0 && from !== this.#asker.scope) {
+  #send(messages: Message[], from: AgentStep): void {
+    if (messages.length > 0 && from !== this.#caller.step) {
       throw new TroupeError(
         "INVALID_ARGUMENT",
         "ctx.publish() inside ctx.step() would be lost on replay. Publish what the step returns.",
@@ -375,15 +249,7 @@ export class StepContext implements ActionContext {
     for (const message of messages) this.sent.push(message);
   }
 
-  #instant<T>(kind: string, schema: z.ZodType<T>, read: () => T): T {
-    const scope = this.#scope;
-    return scope.instant({ kind, name: scope.numbered(kind), schema }, read);
+  #record<T>(kind: "usage" | "now" | "random", schema: z.ZodType<T>, read: () => T): T {
+    return this.#step.recordValue({ kind, name: this.#step.numbered(kind), schema }, read);
   }
-}
-
-/** The role as an action sees it that was given an input of its own. A node keeps no state from one firing to the next. */
-function withMemoryOf({ role, isBare }: Caller, messages: readonly Message[], action: Action): Actor {
-  const memory = new Memory();
-  for (const message of messages) memory.append(message);
-  return Object.assign(Object.create(role), { memory, actions: [action] }, isBare && { state: {} });
 }

@@ -1,20 +1,20 @@
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
+import type { ModelInfo } from "../llm/describe.js";
+import type { ChatMessage, ToolSpec } from "../llm/provider.js";
+import type { LongTermMemory } from "../memory/long-term-memory.js";
+import type { Usage } from "../run/budget/ledger.js";
 import { zodTypeSchema } from "../structured/json-schema.js";
+import type { Execution, Program } from "../tools/sandbox/program.js";
+import type { Cell } from "../tools/sandbox/python-session.js";
 import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
+import type { Files } from "../tools/workspace.js";
 import { TroupeError } from "../util/errors.js";
-import type { Finding } from "../util/finding.js";
 import { checkOptions } from "../util/validate.js";
-import type { ActionContext, ActionRef, Actor } from "./context.js";
-import type { Caller } from "./loop.js";
-import {
-  addressesOf,
-  addressesSchema,
-  type Message,
-  type MessageInput,
-  type Named,
-  userRequirement,
-} from "./message.js";
+import type { ImageInput } from "./effects/images.js";
+import type { Memory } from "./memory.js";
+import { addressesOf, addressesSchema, type Message, type MessageInput, type Named, userRequirement } from "./message.js";
+import type { CurrentTask, Plan } from "./task.js";
 
 export interface ActionOptions<Data = unknown> {
   /** Its identity, which roles watch. By default the name of the class. */
@@ -63,11 +63,6 @@ export class Action<Data = unknown> {
   readonly config?: ConfigInput;
   readonly needsCapableModel?: boolean;
 
-  /** @internal Set on an action that runs a graph: its mistakes, and the checks that take time. */
-  declare findings?: () => Finding[];
-  /** @internal */
-  declare checkWithin?: (asker: Caller) => Promise<void>;
-
   constructor(options: ActionOptions<Data> = {}) {
     checkOptions(optionsSchema, options, `The action ${options?.name ?? new.target.name}`, {
       extensible: new.target !== Action,
@@ -88,7 +83,7 @@ export class Action<Data = unknown> {
 
   /** Returns text or a message to publish, or nothing. By default, follows `instruction`. */
   run(ctx: ActionContext): ActionResult | Promise<ActionResult> {
-    assertRunnable(this, true);
+    assertHasWork(this, true);
     const wayOut = !this.output && 'Only if it cannot be done, answer "FAILED:" and the reason.';
     const asked = ctx.task
       ? [ctx.task.prompt, this.instruction, wayOut].filter(Boolean).join("\n\n")
@@ -105,7 +100,7 @@ export class UserRequirement extends Action {
   }
 }
 
-export function assertRunnable(action: Action, usesDefault = action.run === Action.prototype.run): void {
+export function assertHasWork(action: Action, usesDefault = action.run === Action.prototype.run): void {
   if (!usesDefault || action.instruction || action.output) return;
   throw new TroupeError(
     "INVALID_ARGUMENT",
@@ -113,14 +108,117 @@ export function assertRunnable(action: Action, usesDefault = action.run === Acti
   );
 }
 
-// By shape, so that an action from another copy of this package passes too.
-export const actionRefSchema = z.custom<ActionRef>((given) => {
-  const instance = typeof given === "function" ? given.prototype : given;
-  // A role and a team have a run() too.
-  return typeof instance?.run === "function" && (!("runWithin" in instance) || "asAction" in instance);
-}, "expected an Action, a subclass of Action or a graph");
+/** What an action can see of the role that runs it. */
+export interface Actor {
+  readonly name: string;
+  readonly profile: string;
+  readonly goal: string;
+  readonly constraints: string;
+  readonly desc: string;
+  readonly is_human: boolean;
+  readonly config?: ConfigInput;
+  readonly actions: readonly Action[];
+  readonly memory: Memory;
+  readonly longTermMemory?: LongTermMemory;
+  readonly plan?: Plan;
+  state: Record<string, unknown>;
+}
 
-export function instantiate<A extends Action>(action: ActionRef<A>): A {
-  const instance = typeof action === "function" ? new action() : action;
-  return "asAction" in instance ? instance.asAction() : instance;
+/** Text, or a list in which the role's own messages are its turns and all others name their sender. */
+export type Prompt = string | readonly (Message | Pick<ChatMessage, "role" | "content"> | string)[];
+
+export interface AskOptions {
+  /** Replaces the role's own system prompt. */
+  readonly system?: string;
+  /** For this call alone, over the action's config. */
+  readonly config?: ConfigInput;
+  readonly images?: readonly ImageInput[];
+  /** What the model may call before it answers. By default the action's `tools`. */
+  readonly tools?: readonly ToolChoice[];
+  /** The most rounds of tool calls. By default the action's, or else 25. */
+  readonly maxToolRounds?: number;
+  /** Set to accept text that was cut off at the output limit. By default the action's `partial`. */
+  readonly partial?: boolean;
+}
+
+export interface CellOptions {
+  /** The cells whose variables this one starts with, oldest first. By default none. */
+  readonly after?: readonly Cell[];
+  /** Tools that the code may call as functions of their names. */
+  readonly tools?: readonly ToolChoice[];
+  /** In seconds. By default `sandbox.timeout` of the config, or else 120. */
+  readonly timeout?: number;
+}
+
+export type ActionRef<A extends Action = Action> = A | (new () => A) | { asAction(): A };
+
+/** A role, a team, a graph or a pattern: what `ctx.run` can run as a part of its own run. */
+export interface Runnable<Input, Output> {
+  /** Only for its types. */
+  readonly "~runs": { readonly input: Input; readonly output: Output };
+}
+
+/** An action's message. If the action has an `output` schema, `data` has its type. */
+export type MessageOf<A extends Action> = Message & { readonly data: z.output<NonNullable<A["output"]>> };
+
+/** An action's whole access to its run. What goes through it is recorded, and is never paid for twice. */
+export interface ActionContext {
+  /** The messages that woke the role. */
+  readonly news: readonly Message[];
+  /** All that the role remembers, oldest first. */
+  readonly history: readonly Message[];
+  readonly role: Actor;
+  /** Counts from 1. */
+  readonly round: number;
+  readonly signal: AbortSignal;
+  /** The absolute path of the folder for the run's files. It is created on first use. */
+  readonly workspace: string;
+  /** The workspace's files, by paths that cannot lead out of it. Each use is recorded. */
+  readonly files: Files;
+  /** What the run has used so far. Each reading is recorded, and is the same on replay. */
+  readonly usage: Usage;
+  /** In a "plan_and_act" role, the task to do. */
+  readonly task?: CurrentTask;
+
+  /** The newest remembered message with this cause. */
+  latest<A extends Action>(action: A | (abstract new (...args: never[]) => A) | string): MessageOf<A> | undefined;
+  /** Asks the role's model, or its person. */
+  ask<Schema extends z.ZodType>(
+    prompt: Prompt,
+    options: AskOptions & { readonly schema: Schema },
+  ): Promise<z.output<Schema>>;
+  /** For an answer that is not JSON. If `parse` throws, whoever answered is told the message and asked again. */
+  ask<T>(prompt: Prompt, options: AskOptions & { readonly parse: (text: string) => T | Promise<T> }): Promise<T>;
+  ask(prompt: Prompt, options?: AskOptions): Promise<string>;
+  /** What is known of the model that `ask` uses, without calling it. Undefined for a person. The same on replay. */
+  model(): Promise<ModelInfo | undefined>;
+  /** Sends an extra message, once this action has finished. */
+  publish(message: MessageInput): void;
+  /** Runs a graph, a pattern, or a fresh copy of a role or a team, under this run's budget and in its journal. */
+  run<R extends Runnable<unknown, unknown>>(
+    runnable: R,
+    input: R["~runs"]["input"] | string,
+  ): Promise<R["~runs"]["output"]>;
+  /**
+   * Runs another action inside this one. Its message is returned, and is neither remembered nor published.
+   * With `input`, that is all its news and history.
+   */
+  run<A extends Action>(action: ActionRef<A>, input?: MessageInput): Promise<MessageOf<A> | undefined>;
+  /** Runs an effect of your own once, and returns its recorded result on replay. The result must be JSON. */
+  step<T>(
+    name: string,
+    effect: (step: { readonly key: string; readonly signal: AbortSignal }) => T | Promise<T>,
+  ): Promise<T>;
+  /** Runs code or a command in the sandbox, once. One that fails does not throw: see its `exitCode`. */
+  exec(program: Program): Promise<Execution>;
+  /** Runs Python in the sandbox, once, with the variables that earlier cells have left. */
+  runCell(code: string, options?: CellOptions): Promise<Cell>;
+  /** The tools that these choices stand for, as a model is told of them. Of many, those that suit the query. */
+  findTools(tools: readonly ToolChoice[], query: string): Promise<ToolSpec[]>;
+  /** A text with the run's keys blanked. Use it before you cut a text, or write one that should hold no key. */
+  redact(text: string): string;
+  /** `Date.now()`, the same on replay. */
+  now(): number;
+  /** `Math.random()`, the same on replay. */
+  random(): number;
 }

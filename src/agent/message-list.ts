@@ -1,4 +1,4 @@
-import type { Message } from "./message.js";
+import type { Author, Message } from "./message.js";
 
 /** A list that copies from a shared one only when it is read. So a thousand roles that hear the same history cost little. */
 export class MessageList {
@@ -30,8 +30,42 @@ export class MessageList {
     else this.#read.push(message);
     this.size += 1;
   }
+}
 
+/** A list that has no message twice. */
+export class MessageLog extends MessageList {
+  /** Set while one of the role's actions runs. */
+  author: Author | undefined;
+  // Built on first need. With a thousand roles that all hear each other, these would be most of the heap.
+  #ids: Set<string> | undefined;
+
+  has(message: Message): boolean {
+    this.#ids ??= new Set(this.items.map(({ id }) => id));
+    return this.#ids.has(message.id);
+  }
+
+  /** For a message that is new, unless the user has added it by hand. Says whether it was. */
+  append(message: Message, source?: readonly Message[], at?: number): boolean {
+    if (this.#ids?.has(message.id)) return false;
+    this.#ids?.add(message.id);
+    this.push(message, source, at);
+    return true;
+  }
+
+  /** All but the first `size` messages. */
+  after(size: number): Message[] {
+    return size < this.size ? this.items.slice(size) : [];
+  }
+
+  /** Removes all but the first `size` messages. */
   truncate(size: number): void {
-    if (size < this.size) this.items.length = this.size = size;
+    if (size >= this.size) return;
+    for (const { id } of this.after(size)) this.#ids?.delete(id);
+    this.items.length = this.size = size;
+  }
+
+  replace(messages: readonly Message[]): void {
+    this.truncate(0);
+    for (const message of messages) this.append(message);
   }
 }

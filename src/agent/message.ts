@@ -66,6 +66,7 @@ const fieldsSchema = z.object({
   send_to: addressesSchema.optional(),
 });
 
+const brand = Symbol.for("troupe.message");
 const toEveryone = Object.freeze([everyone]);
 const actionNames = new WeakMap<object, string>();
 
@@ -89,6 +90,14 @@ export function addressesOf(given: Named | readonly Named[] | undefined): string
   if (given === undefined) return [];
   const all: readonly Named[] = Array.isArray(given) ? given : [given];
   return [...new Set(all.map((address) => (typeof address === "string" ? address : address.name)))].filter(Boolean);
+}
+
+export function authorOf(
+  { name, profile }: Pick<Author, "name" | "profile">,
+  action?: { readonly name: string; readonly send_to?: Named | readonly Named[] },
+): Author {
+  const send_to = addressesOf(action?.send_to).map((address) => (address === oneself ? name : address));
+  return { name, profile, action: action?.name ?? name, send_to: send_to.length > 0 ? send_to : undefined };
 }
 
 /** From outside an action, a whole message keeps its identity. What an action writes is always a new one. */
@@ -125,26 +134,10 @@ export function withoutDefaults({ content, data, role, cause_by, send_to }: Mess
   };
 }
 
-/** Gives a subclass the object to put its private fields on. */
-class Given {
-  constructor(target: object) {
-    // biome-ignore lint/correctness/noConstructorReturn: that is its purpose
-    return target;
-  }
-}
-
-/** Marks a message as ours, unseen. A WeakSet would too, and slow every garbage collection of a long run. */
-class Seal extends Given {
-  #isSealed = true;
-
-  static isOn(value: unknown): boolean {
-    return typeof value === "object" && value !== null && #isSealed in value;
-  }
-}
-
 function sealed(message: Message): Message {
   Object.freeze(message.send_to);
-  return Object.freeze(new Seal(message) as unknown as Message);
+  // Not enumerable, so that a copy made by spreading is not taken for the message.
+  return Object.freeze(Object.defineProperty(message, brand, { value: true }));
 }
 
 /** A message that comes back from storage. */
@@ -156,5 +149,5 @@ export function revived({ id, content, data, role, cause_by, sent_from, send_to 
 export const savedMessage = messageSchema.transform(revived);
 
 export function isMessage(value: unknown): value is Message {
-  return Seal.isOn(value);
+  return typeof value === "object" && value !== null && Object.hasOwn(value, brand);
 }

@@ -1,9 +1,31 @@
 import type { PromptPart } from "../llm/chat.js";
 import { TroupeError } from "../util/errors.js";
-import type { Actor, Prompt } from "./context.js";
+import type { Actor, AskOptions, Prompt } from "./action.js";
+import type { Caller } from "./caller.js";
+import { recordedImage } from "./effects/recorded-images.js";
+import { logOf } from "./memory.js";
 import { everyone, type Message, userRequirement } from "./message.js";
 
-export function systemPromptOf({ name, profile, goal, constraints, desc }: Actor): string {
+/** All the parts of one `ctx.ask`: the system prompt, the prompt itself, recalled memories and images. */
+export async function buildPrompt(caller: Caller, prompt: Prompt, { system, images }: AskOptions): Promise<PromptPart[]> {
+  const { step, role, recalled, isNode } = caller;
+  const parts = partsOf(prompt, role);
+  if (parts.every(({ content }) => content.trim() === "") && !images?.length)
+    throw new TroupeError("INVALID_ARGUMENT", "ctx.ask() was given an empty prompt.");
+  if (images?.length) {
+    const last = parts.at(-1)?.role === "user" ? parts.pop() : undefined;
+    const urls = await Promise.all(images.map((image) => recordedImage(step, image)));
+    parts.push({ role: "user", content: last?.content ?? "", images: urls });
+  }
+  // Late, so that the start of the prompt stays as a provider has cached it.
+  if (recalled) parts.splice(-1, 0, recalled);
+  // A list that brings its own system message is a whole conversation.
+  const own = system ?? (isNode || parts.some((part) => part.role === "system") ? "" : systemPromptOf(role));
+  if (own !== "") parts.unshift({ role: "system", content: own });
+  return parts;
+}
+
+function systemPromptOf({ name, profile, goal, constraints, desc }: Actor): string {
   const who = desc || `You are ${name}${profile && profile !== name ? `, the ${profile}` : ""}.`;
   return [who, goal && `Your goal: ${goal}`, constraints && `Your constraints: ${constraints}`]
     .filter(Boolean)
@@ -17,7 +39,7 @@ export function systemPromptOf({ name, profile, goal, constraints, desc }: Actor
 export function partsOf(prompt: Prompt, role: Actor): PromptPart[] {
   if (typeof prompt !== "string" && !Array.isArray(prompt)) throw notAPrompt();
   const items = typeof prompt === "string" ? [prompt] : prompt;
-  const memory = role.memory.messages;
+  const memory = logOf(role.memory).items;
   const cues = new Map(role.actions.map(({ name, instruction }) => [name, instruction]));
   const task = items.findLastIndex((item) => (item as Message)?.cause_by === userRequirement);
   const first = items.findIndex((item) => (item as Message)?.role !== "system");

@@ -12,10 +12,16 @@ export interface ConfigOwner {
 
 export interface ConfiguredRole extends ConfigOwner {
   readonly profile: string;
-  /** For one that works inside an action: that action and its role, whose config it starts from. */
-  readonly host?: readonly [ConfiguredRole, ConfigOwner?];
+}
+
+/** Whose config a call has. */
+export interface ConfigScope {
+  readonly role: ConfiguredRole;
+  readonly action?: ConfigOwner;
+  /** For a role or node that works inside an action: the scope of that action, whose config it starts from. */
+  readonly outer?: ConfigScope;
   /** Used only if no config sets one. */
-  readonly temperature?: number;
+  readonly defaultTemperature?: number;
 }
 
 /** The global config of a run, and the way to put a role's and an action's on top of it. */
@@ -37,16 +43,16 @@ export class Precedence {
   }
 
   /** Action over role over global. A role's config in code goes over its entry under `roles:`. */
-  of(role: ConfiguredRole, action?: ConfigOwner): Block {
+  of({ role, action, outer, defaultTemperature }: ConfigScope): Block {
     const names = [role.name, role.constructor.name, role.profile].map(looseName);
-    let block = role.host ? this.of(...role.host) : this.global.llm;
+    let block = outer ? this.of(outer) : this.global.llm;
     for (const { role: name, llm } of this.global.roles) {
       if (names.includes(looseName(name)))
         block = typeof llm === "string" ? this.named(llm, block) : overlayEntry(block, llm);
     }
     for (const owner of [role, action]) if (owner) block = this.#over(block, owner);
-    if (role.temperature === undefined || block.has("temperature")) return block;
-    return new Map(block).set("temperature", { value: role.temperature, origin: `the default of ${role.name}` });
+    if (defaultTemperature === undefined || block.has("temperature")) return block;
+    return new Map(block).set("temperature", { value: defaultTemperature, origin: `the default of ${role.name}` });
   }
 
   /** The config of one call, over the block of its action. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { ChatMessage } from "../llm/provider.js";
-import type { Entry, FinishedStep } from "../run/journal.js";
+import type { Entry, FinishedStep } from "../run/entries.js";
 import { outermostOf } from "../run/paths.js";
 import type { Run } from "../run/run.js";
 import type { Step } from "../run/step.js";
@@ -14,6 +14,14 @@ import { type Human, type HumanAnswer, type OpenQuestion, openQuestionSchema } f
 /** `path` is the step whose result the answer will be. */
 export const savedQuestionSchema = openQuestionSchema.extend({ path: z.string() });
 export type SavedQuestion = z.infer<typeof savedQuestionSchema>;
+
+declare module "../run/entries.js" {
+  interface EntryValues {
+    question: SavedQuestion;
+    /** A question that a resumed run no longer asks. */
+    withdrawn: { path: string };
+  }
+}
 
 export function questionId(run: string, path: string): string {
   return shortHash(`${run} ${path}`);
@@ -52,9 +60,9 @@ export class PendingQuestions {
   }
 
   /** Asks from inside the step that will hold the answer. */
-  async ask(scope: Step, asked: Omit<OpenQuestion, "id">, messages: readonly ChatMessage[]): Promise<string> {
+  async ask(step: Step, asked: Omit<OpenQuestion, "id">, messages: readonly ChatMessage[]): Promise<string> {
     const run = this.#run;
-    const id = questionId(run.identity.id, scope.path);
+    const id = questionId(run.identity.id, step.path);
     const question = copyJson({ id, ...asked }, "The question");
     const over = new AbortController();
     let given: string | undefined;
@@ -78,9 +86,9 @@ export class PendingQuestions {
     };
     try {
       this.#notAskedAgain.delete(id);
-      if (!this.#open.has(id)) await this.#add({ ...question, path: scope.path });
+      if (!this.#open.has(id)) await this.#add({ ...question, path: step.path });
       run.assertLive();
-      scope.emit({ type: "question", questionId: id, prompt: question.prompt });
+      step.emit({ type: "question", questionId: id, prompt: question.prompt });
       const heard = await run.cancellation.unlessAborted(Promise.race([answered, fromHuman()]));
       const answer = given ?? heard;
       if (answer === undefined || answer === null)
@@ -123,8 +131,8 @@ export class PendingQuestions {
 
   #follow({ kind, path, value }: Entry): void {
     if (kind === "start" && this.#run.isRunning) this.#start();
-    if (kind === "question") this.#open.set((value as SavedQuestion).id, value as SavedQuestion);
-    if (kind === "withdrawn") this.#close((question) => question.path === Object(value).path);
+    if (kind === "question") this.#open.set(value.id, value);
+    if (kind === "withdrawn") this.#close((question) => question.path === value.path);
     if (path === undefined) return;
     // A step has finished without the answer, as after a timeout of the user's own.
     this.#close((question) => question.path === path || question.path.startsWith(`${path}/`));

@@ -33,11 +33,11 @@ export function usesTools({ name }: ConfiguredRole): string {
 export class DefaultModel {
   /** The first reason that was given for the capable model. */
   need: string | undefined;
-  readonly #terminal: Terminal;
+  readonly #terminal: Terminal | undefined;
   #consent: Promise<void> | undefined;
   #remark: string | undefined;
 
-  constructor(terminal: Terminal) {
+  constructor(terminal?: Terminal) {
     this.#terminal = terminal;
   }
 
@@ -55,7 +55,7 @@ export class DefaultModel {
   }
 
   async #ask(): Promise<void> {
-    if (isCached() || !this.#terminal.canAsk()) return;
+    if (isCached() || !this.#terminal?.canAsk()) return;
     // A missing package is reported before the question, and not after a yes.
     await (await import("./providers/embedded/runtime.js")).runtime();
     const size = formatSize(sizesOf(granite).download);

@@ -2,7 +2,7 @@ import { type ConfigInput, layerOf } from "../config/config.js";
 import type { Block } from "../config/layer.js";
 import { addSecretsOf } from "../config/mcp-secrets.js";
 import { namesProvider, textOf } from "../config/merge.js";
-import { type ConfigOwner, type ConfiguredRole, Precedence } from "../config/precedence.js";
+import { type ConfigOwner, type ConfigScope, Precedence } from "../config/precedence.js";
 import type { LlmSettings } from "../config/schema.js";
 import { settingsOf } from "../config/settings.js";
 import { variables } from "../config/variables.js";
@@ -31,9 +31,12 @@ export interface Model {
   provider(): Promise<Provider>;
 }
 
-const neverCalled: Provider = {
-  complete: () => Promise.reject(new TroupeError("UNEXPECTED_CALL", "A replay calls no model.")),
-};
+export interface ModelsOptions {
+  /** Without one, no download is asked about. */
+  readonly terminal?: Terminal;
+  /** Takes every call, whatever the configs say. */
+  readonly standIn?: Provider;
+}
 
 /** Finds the model for each role and action of a run. */
 export class Models {
@@ -47,34 +50,33 @@ export class Models {
   readonly #bySettings = new Map<string, Model>();
   #discovery: Promise<Discovery> | undefined;
 
-  constructor(run: Run, configs: readonly ConfigInput[], terminal: Terminal) {
+  constructor(run: Run, configs: readonly ConfigInput[], { terminal, standIn }: ModelsOptions) {
     this.#run = run;
     this.#default = new DefaultModel(terminal);
     const scripted = configs.map((config) => standInOf(config)).findLast(Boolean);
-    this.#standIn = run.recording ? neverCalled : scripted;
+    this.#standIn = standIn ?? scripted;
     const warn = (message: string): void => run.reporter.warn({}, "CONFIG", message);
-    // A replay may have no `models:` to look a name up in.
-    const usable = run.recording ? configs.filter((config) => typeof config !== "string") : configs;
-    this.precedence = new Precedence(usable, warn, scripted && {});
+    this.precedence = new Precedence(configs, warn, scripted && {});
     const { llm, models, embedding = llm } = this.precedence.global;
     for (const block of [llm, embedding, ...models.values()]) run.secrets.add(textOf(block, "api_key"));
     for (const { settings } of this.precedence.global.mcpServers.values()) addSecretsOf(settings, run.secrets);
   }
 
   /** Raises any mistake in the config, without touching the network. */
-  check(role: ConfiguredRole, action?: ConfigOwner): void {
-    const block = this.#blockOf(role, action);
-    this.#noteNeed(block, needOf(role, action));
+  check(scope: ConfigScope): void {
+    const block = this.#blockOf(scope);
+    this.#noteNeed(block, needOf(scope.role, scope.action));
     if (this.#standIn || namesProvider(block)) this.#build(block);
     // The model is chosen at the first call, and the idea is saved before that.
     else this.#run.secrets.add(this.#lookUp("OPENAI_API_KEY"));
   }
 
-  of(role: ConfiguredRole, action?: ConfigOwner): Promise<Model> {
+  of(scope: ConfigScope): Promise<Model> {
+    const { role, action } = scope;
     const known = this.#byOwner.get(role)?.get(action ?? role);
     if (known) return known;
-    const block = this.#blockOf(role, action);
-    this.#noteNeed(block, needOf(role, action));
+    const block = this.#blockOf(scope);
+    this.#noteNeed(block, needOf(scope.role, scope.action));
     const model = this.from(block);
     const ofRole = this.#byOwner.get(role) ?? new WeakMap<object, Promise<Model>>();
     this.#byOwner.set(role, ofRole.set(action ?? role, model));
@@ -82,19 +84,19 @@ export class Models {
   }
 
   /** The model for one call that has a config of its own. */
-  ofCall(role: ConfiguredRole, action: ConfigOwner | undefined, config: ConfigInput): Promise<Model> {
+  ofCall(scope: ConfigScope, config: ConfigInput): Promise<Model> {
     if (!this.#standIn && standInOf(config)) throw scriptedPart();
     const usable = this.#standIn && typeof config === "string" ? { llm: { model: config } } : config;
-    const block = this.precedence.ofCall(this.#blockOf(role, action), usable);
-    this.#noteNeed(block, needOf(role, action));
+    const block = this.precedence.ofCall(this.#blockOf(scope), usable);
+    this.#noteNeed(block, needOf(scope.role, scope.action));
     return this.from(block);
   }
 
   /** Says that this role's model will be given tools, which bears on the default model. */
-  expectTools(role: ConfiguredRole, action?: ConfigOwner, config?: ConfigInput): void {
+  expectTools(scope: ConfigScope, config?: ConfigInput): void {
     if (this.#standIn) return;
-    const block = this.#blockOf(role, action);
-    this.#noteNeed(config === undefined ? block : this.precedence.ofCall(block, config), usesTools(role));
+    const block = this.#blockOf(scope);
+    this.#noteNeed(config === undefined ? block : this.precedence.ofCall(block, config), usesTools(scope.role));
   }
 
   #noteNeed(block: Block, need: string | undefined): void {
@@ -144,26 +146,11 @@ export class Models {
     return { ...model, otherDefault: choice.other, ...(choice.remark && { provider: confirmed }) };
   }
 
-  #blockOf(role: ConfiguredRole, action?: ConfigOwner): Block {
-    for (let host: ConfiguredRole["host"] = [role, action]; host && !this.#standIn; host = host[0].host) {
-      if (host.some((owner) => standInOf(owner?.config))) throw scriptedPart();
-    }
-    if (!this.#standIn) return this.precedence.of(role, action);
-    // A test has no `models:` to look a name up in, so the name is the model.
-    const inline = ({ name, config }: ConfigOwner): ConfigOwner => ({
-      name,
-      config: typeof config === "string" ? { llm: { model: config } } : config,
-    });
-    const inlined = (...[actor, doing]: NonNullable<ConfiguredRole["host"]>): [ConfiguredRole, ConfigOwner?] => [
-      {
-        ...inline(actor),
-        profile: actor.profile,
-        temperature: actor.temperature,
-        host: actor.host && inlined(...actor.host),
-      },
-      doing && inline(doing),
-    ];
-    return this.precedence.of(...inlined(role, action));
+  #blockOf(scope: ConfigScope): Block {
+    if (this.#standIn) return this.precedence.of(withNamesAsModels(scope));
+    for (let at: ConfigScope | undefined = scope; at; at = at.outer)
+      if (standInOf(at.role.config) || standInOf(at.action?.config)) throw scriptedPart();
+    return this.precedence.of(scope);
   }
 
   #build(block: Block, isFallback = false): Model {
@@ -192,6 +179,20 @@ export class Models {
     this.#bySettings.set(key, model);
     return model;
   }
+}
+
+/** A test has no `models:` to look a name up in, so the name is the model. */
+function withNamesAsModels({ role, action, outer, defaultTemperature }: ConfigScope): ConfigScope {
+  const inline = ({ name, config }: ConfigOwner): ConfigOwner => ({
+    name,
+    config: typeof config === "string" ? { llm: { model: config } } : config,
+  });
+  return {
+    role: { ...inline(role), profile: role.profile },
+    action: action && inline(action),
+    outer: outer && withNamesAsModels(outer),
+    defaultTemperature,
+  };
 }
 
 function isForEmbedded(model: string): boolean {

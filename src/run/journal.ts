@@ -1,72 +1,48 @@
-import { z } from "zod";
 import type { RunStore } from "../store/store.js";
-import { chargeSchema } from "./budget/ledger.js";
+import type { Entry, FinishedStep, NewEntry } from "./entries.js";
 
-export const entrySchema = z.object({
-  /** Counts from 1 through the whole run. */
-  n: z.int().positive(),
-  time: z.number(),
-  kind: z.string(),
-  /** Present if the entry is the result of a step. */
-  path: z.string().optional(),
-  value: z.unknown().optional(),
-  usage: chargeSchema.optional(),
-  /** What was asked. It is kept for people to read; recovery does not need it. */
-  prompt: z.unknown().optional(),
-  /** How many milliseconds before `time` its step began. Like `from`, it is only for people. */
-  took: z.number().optional(),
-  /** The nodes that set a node off. */
-  from: z.array(z.string()).optional(),
-  /** Of a workspace: shows that the run used that very folder, so that a fork may copy it. */
-  stamp: z.string().optional(),
-});
-export type Entry = z.infer<typeof entrySchema>;
-
-export const finishedStepSchema = entrySchema.pick({ n: true, kind: true, value: true }).extend({ path: z.string() });
-export type FinishedStep = z.infer<typeof finishedStepSchema>;
-
-interface StepNode {
+interface ResultNode {
   finished?: FinishedStep;
-  children?: Map<string, StepNode>;
+  children?: Map<string, ResultNode>;
 }
 
 /**
  * All that has happened in a run, in order. State changes only by following it, through the same listeners
- * in a live run and in recovery, so the two cannot drift apart.
+ * in a live run and in a resume, so the two cannot differ.
  */
 export class Journal {
   /** The number of the newest entry. */
   length = 0;
   /** Why the store takes no more entries, or soon will not. Nothing new may start until it is attached again. */
   failure: unknown;
-  readonly #steps: StepNode = {};
-  readonly #replayed = new WeakSet<FinishedStep>();
+  readonly #results: ResultNode = {};
+  readonly #used = new WeakSet<FinishedStep>();
   readonly #listeners = new Set<(entry: Entry) => void>();
-  readonly #scrub: (text: string) => string;
+  readonly #conceal: (json: string) => string;
   #store: RunStore | undefined;
-  /** Set once an entry was not written, since no later one may overtake it. */
+  /** Set once an entry was not written, since no later one may be written before it. */
   #hasGap = false;
   /** Entries made while no store could take them. Undefined in a run that is not saved. */
   #unwritten: Entry[] | undefined = [];
 
-  constructor(scrub: (text: string) => string) {
-    this.#scrub = scrub;
+  constructor(conceal: (json: string) => string) {
+    this.#conceal = conceal;
   }
 
   get hasUnwritten(): boolean {
     return Boolean(this.#unwritten?.length);
   }
 
-  /** Returns the way to stop following. */
-  follow(listener: (entry: Entry) => void): () => void {
+  /** Returns the way to unsubscribe. */
+  subscribe(listener: (entry: Entry) => void): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
   }
 
   /** Writes an entry and applies it. It never throws over the store: see `failure`. */
-  append(fields: Omit<Entry, "n" | "time" | "took">, began?: number): Promise<void> | undefined {
+  append(fields: NewEntry, began?: number): Promise<void> | undefined {
     const time = Date.now();
-    const entry = { n: this.length + 1, time, took: (began && time - began) || undefined, ...fields };
+    const entry: Entry = { n: this.length + 1, time, took: (began && time - began) || undefined, ...fields };
     const written = this.#write(entry);
     this.apply(entry);
     return written;
@@ -76,8 +52,8 @@ export class Journal {
   apply(entry: Entry): void {
     const { n, kind, path, value } = entry;
     this.length = n;
-    if (path !== undefined) this.remember({ n, kind, path, value });
-    if (kind === "discard") for (const discarded of value as string[]) this.forget(discarded);
+    if (path !== undefined) this.setResult({ n, kind, path, value });
+    if (kind === "discard") for (const discarded of value) this.deleteResult(discarded);
     for (const listener of this.#listeners) listener(entry);
   }
 
@@ -91,7 +67,11 @@ export class Journal {
     await Promise.all(waiting.map((entry) => this.#write(entry)));
   }
 
-  /** Sets `failure` if the answers of so many calls could not be saved. Those under way are still written. */
+  detach(): void {
+    this.#store = undefined;
+  }
+
+  /** Sets `failure` if the answers of so many calls could not be saved. Those in flight are still written. */
   reserve(calls: number): void {
     try {
       if (!this.failure) this.#store?.reserve?.(calls);
@@ -103,76 +83,76 @@ export class Journal {
   /** Starts over from a snapshot that includes this many entries. */
   reset(length: number): void {
     this.length = length;
-    this.#steps.children = undefined;
+    this.#results.children = undefined;
     this.#unwritten = [];
   }
 
-  detach(): void {
-    this.#store = undefined;
-  }
-
-  /** Keeps a step's result for replay. What happened inside the step is no longer needed. */
-  remember({ n, kind, path, value }: FinishedStep): void {
-    let node = this.#steps;
-    for (const name of path.split("/")) {
+  /** Keeps a step's result. The results of the steps inside it are no longer needed. */
+  setResult(finished: FinishedStep): void {
+    let node = this.#results;
+    for (const name of finished.path.split("/")) {
       node.children ??= new Map();
       const child = node.children.get(name) ?? {};
       node.children.set(name, child);
       node = child;
     }
-    node.finished = { n, kind, path, value };
+    node.finished = finished;
     node.children = undefined;
   }
 
-  /** The result of a step, if it has one. */
-  replay(path: string): FinishedStep | undefined {
-    const finished = this.#find(path.split("/"))?.finished;
-    if (finished) this.#replayed.add(finished);
+  /** The result of a step, if it has one. It then counts as used. */
+  useResult(path: string): FinishedStep | undefined {
+    const finished = this.#find(path)?.finished;
+    if (finished) this.#used.add(finished);
     return finished;
   }
 
-  /** What an earlier try at this step finished. A faithful replay asks for all of it again. */
-  beginReplay(path: string): FinishedStep[] {
-    const earlier = this.#find(path.split("/")) ? this.finishedWithin(path) : [];
-    for (const step of earlier) this.#replayed.delete(step);
-    return earlier;
+  wasUsed(step: FinishedStep): boolean {
+    return this.#used.has(step);
   }
 
-  wasReplayed(step: FinishedStep): boolean {
-    return this.#replayed.has(step);
+  /** What earlier attempts at this step finished, marked as unused. Unchanged code uses all of it again. */
+  beginAttempt(path: string): FinishedStep[] {
+    const earlier = this.finishedWithin(path);
+    for (const step of earlier) this.#used.delete(step);
+    return earlier;
   }
 
   /** The finished steps inside an unfinished one, or with "" in the whole run, oldest first. */
   finishedWithin(path: string): FinishedStep[] {
-    const collect = (node: StepNode): FinishedStep[] =>
+    const collect = (node: ResultNode): FinishedStep[] =>
       node.finished ? [node.finished] : [...(node.children?.values() ?? [])].flatMap(collect);
-    return collect(this.#find(path === "" ? [] : path.split("/")) ?? {}).sort((a, b) => a.n - b.n);
+    const node = this.#find(path);
+    return node ? collect(node).sort((a, b) => a.n - b.n) : [];
   }
 
-  /** Frees a result that its scheduler has taken into its own state. */
-  forget(path: string): void {
-    const names = path.split("/");
-    this.#find(names.slice(0, -1))?.children?.delete(names.at(-1) as string);
+  /** Frees a result, as when its scheduler has taken it into its own state. */
+  deleteResult(path: string): void {
+    const slash = path.lastIndexOf("/");
+    this.#find(path.slice(0, Math.max(slash, 0)))?.children?.delete(path.slice(slash + 1));
   }
 
-  #find(names: string[]): StepNode | undefined {
-    return names.reduce<StepNode | undefined>((node, name) => node?.children?.get(name), this.#steps);
+  #find(path: string): ResultNode | undefined {
+    let node: ResultNode | undefined = this.#results;
+    if (path !== "") for (const name of path.split("/")) node = node?.children?.get(name);
+    return node;
   }
 
   #write(entry: Entry): Promise<void> | undefined {
-    const fail = (error: unknown): undefined => {
-      this.failure ??= error;
-      this.#hasGap = true;
-      this.#unwritten?.push(entry);
-    };
     if (!this.#store || this.#hasGap) return void this.#unwritten?.push(entry);
     try {
-      return this.#store.append(this.#scrub(JSON.stringify(entry)))?.catch(fail);
+      return this.#store.append(this.#conceal(JSON.stringify(entry)))?.catch((error) => this.#fail(entry, error));
     } catch (error) {
-      if (entry.prompt === undefined) return fail(error);
-      // The answer may fit without its prompt, which recovery does not need.
+      if (entry.prompt === undefined) return this.#fail(entry, error);
+      // The answer may fit without its prompt, which a resume does not need.
       this.failure ??= error;
       return this.#write({ ...entry, prompt: undefined });
     }
+  }
+
+  #fail(entry: Entry, error: unknown): undefined {
+    this.failure ??= error;
+    this.#hasGap = true;
+    this.#unwritten?.push(entry);
   }
 }

@@ -3,6 +3,10 @@ export function segmentOf(name: string): string {
   return name.replace(/[%/]/g, encodeURIComponent);
 }
 
+export function joinPath(parent: string, name: string): string {
+  return parent === "" ? segmentOf(name) : `${parent}/${segmentOf(name)}`;
+}
+
 /** The name of the step at a path, as it was before it was put into one. */
 export function nameOf(path: string): string {
   return path.slice(path.lastIndexOf("/") + 1).replace(/%2[5F]/g, decodeURIComponent);

@@ -1,11 +1,12 @@
 import type { RunIdentity, RunStore } from "../store/store.js";
+import type { StartValue } from "./entries.js";
 import type { Journal } from "./journal.js";
 
-/** A run's hold on its store, from one start to the next stop. Without a store it saves nothing. */
+/** Owns a run's store from one start to the next stop, and writes its snapshots. Without a store it saves nothing. */
 export class Saver {
   readonly #store: RunStore | undefined;
   readonly #journal: Journal;
-  readonly #snapshot: () => string;
+  readonly #snapshot: () => Iterable<string>;
   #decide: (isOurs: boolean) => void = () => {};
   /** Pending while the store is being taken or given up. */
   #isOurs = new Promise<boolean>((resolve) => {
@@ -13,7 +14,7 @@ export class Saver {
   });
   #hasSnapshot = false;
 
-  constructor(store: RunStore | undefined, journal: Journal, snapshot = (): string => "") {
+  constructor(store: RunStore | undefined, journal: Journal, snapshot: () => Iterable<string>) {
     this.#store = store;
     this.#journal = journal;
     this.#snapshot = snapshot;
@@ -32,7 +33,7 @@ export class Saver {
   }
 
   /** Writes the first entry and a snapshot. With `isSaved`, a snapshot that is there already will do. */
-  async start(settings: object, isSaved = false): Promise<void> {
+  async start(settings: StartValue, isSaved = false): Promise<void> {
     this.#decide(true);
     void this.#journal.append({ kind: "start", value: settings });
     // What is added while the snapshot is being written waits, and follows it in the journal.
@@ -40,11 +41,12 @@ export class Saver {
     await this.#journal.attach(this.#store);
   }
 
+  /** Saves a snapshot in the middle of a run. While it is starting or stopping, it is saving one anyway. */
   async saveNow(): Promise<void> {
     if (await this.#isOurs) await this.#save();
   }
 
-  /** Saves and lets go of the store, come what may. Gives the first thing that went wrong with it. */
+  /** Saves, and releases the store even if that fails. Gives the first thing that went wrong with it. */
   close(): Promise<unknown> {
     const closing = this.#close();
     this.#isOurs = closing.then(() => false);
@@ -53,18 +55,18 @@ export class Saver {
 
   async #close(): Promise<unknown> {
     this.#journal.detach();
-    let lost = this.#journal.failure;
+    let failure = this.#journal.failure;
     for (const finish of [() => this.#save(), () => this.#store?.close()]) {
       try {
         await finish();
       } catch (error) {
-        lost ??= error;
+        failure ??= error;
       }
     }
-    return lost;
+    return failure;
   }
 
   #save(): Promise<void> | undefined {
-    return this.#store?.saveSnapshot(this.#snapshot());
+    return this.#store?.saveSnapshot([...this.#snapshot()].join(""));
   }
 }

@@ -5,8 +5,7 @@ import { deepestJson, isTooDeep, tryJson } from "../util/json.js";
 import { hasConcealed } from "../util/secrets.js";
 import { check } from "../util/validate.js";
 import { amountOf, limitsSchema, type Spending, spendingSchema } from "./budget/ledger.js";
-import type { Warning } from "./events.js";
-import { type Entry, entrySchema } from "./journal.js";
+import { type Entry, entrySchema, kernelEntries, statusSchema } from "./entries.js";
 import { warningSchema, warningToSave } from "./reporting/warnings.js";
 import type { Run } from "./run.js";
 
@@ -14,7 +13,7 @@ import type { Run } from "./run.js";
 export const savedRunSchema = z.object({
   id: z.string().regex(/^[\w-]+$/),
   started: z.iso.datetime({ offset: true }),
-  status: z.enum(["new", "running", "failed", "done", "limit", "budget", "waiting", "aborted"]),
+  status: statusSchema,
   /** How many journal entries the snapshot includes. */
   entries: z.int().nonnegative(),
   ...limitsSchema.shape,
@@ -23,15 +22,6 @@ export const savedRunSchema = z.object({
   warnings: z.array(warningSchema).optional(),
 });
 export type SavedRun = z.infer<typeof savedRunSchema>;
-
-/** A scheduler extends this with its own settings. */
-export const startSchema = limitsSchema;
-export const kernelEntries = {
-  workspace: z.string(),
-  discard: z.array(z.string()),
-  warning: warningSchema,
-  stop: z.object({ reason: savedRunSchema.shape.status, message: z.string().optional() }),
-};
 
 export function saveRun({ identity, status, journal, ledger, savedWorkspace, reporter }: Run): SavedRun {
   const { warnings } = reporter;
@@ -46,14 +36,33 @@ export function saveRun({ identity, status, journal, ledger, savedWorkspace, rep
   };
 }
 
+/**
+ * A snapshot's text, in pieces, since all of it may be more than a string can hold. `head` is read now. The items of
+ * `lists` are read later, and must not change. Each gets a line, which reads well and is quick to write.
+ */
+export function snapshotPieces(run: Run, head: object, lists: Record<string, readonly object[]>): Iterable<string> {
+  // A list of names reads best on one line. No text can match, as JSON escapes its line breaks.
+  const start = JSON.stringify(head, null, 2).replace(/\[\n +("[^\n]{0,60}")\n +\]/g, "[$1]");
+  function* pieces(): Generator<string> {
+    yield run.conceal(start.slice(0, -"\n}".length));
+    for (const [key, items] of Object.entries(lists)) {
+      yield `,\n  "${key}": [`;
+      for (const [index, item] of items.entries()) yield `${index > 0 ? "," : ""}\n    ${run.conceal(JSON.stringify(item))}`;
+      yield "\n  ]";
+    }
+    yield "\n}\n";
+  }
+  return pieces();
+}
+
 /** `later` are the entries that are about to be applied. */
 export function restoreRun(
   run: Run,
   { id, started, status, entries, budget, invested, spent, workspace, warnings = [] }: SavedRun,
   later: Entry[],
 ): void {
-  const lastStart = later.findLast(({ kind }) => kind === "start")?.value as z.infer<typeof startSchema> | undefined;
-  const laterWarnings = later.flatMap(({ kind, value }) => (kind === "warning" ? [value as Warning] : []));
+  const lastStart = later.findLast((entry) => entry.kind === "start")?.value;
+  const laterWarnings = later.flatMap(({ kind, value }) => (kind === "warning" ? [value] : []));
   run.reporter.restoreWarnings([...warnings, ...laterWarnings], run.status === "new");
   run.identity = { id, started };
   run.status = status;
@@ -74,7 +83,7 @@ function withAssumedCost(spent: Spending): Spending {
   return { ...spent, assumedCost: amountOf({ ...spent, cost: null }).dollars * share };
 }
 
-export const untouched = "Nothing was changed. Correct it, or restore it from a copy.";
+export const nothingChanged = "Nothing was changed. Correct it, or restore it from a copy.";
 
 /** The JSON of a snapshot, unless it is of another of our formats or of a newer version. */
 export function parseSnapshot(
@@ -92,12 +101,12 @@ export function parseSnapshot(
     const line = Number.isNaN(offset) ? "" : `:${snapshot.slice(0, offset).split("\n").length}`;
     throw new TroupeError(
       "INVALID_SAVE",
-      `${snapshotPlace}${line} is not valid JSON (${messageOf(cause)}). ${untouched}`,
+      `${snapshotPlace}${line} is not valid JSON (${messageOf(cause)}). ${nothingChanged}`,
       { cause },
     );
   }
   if (isTooDeep(json))
-    throw new TroupeError("INVALID_SAVE", `${snapshotPlace} is nested over ${deepestJson} levels deep. ${untouched}`);
+    throw new TroupeError("INVALID_SAVE", `${snapshotPlace} is nested over ${deepestJson} levels deep. ${nothingChanged}`);
   const { format, version } = Object(json);
   const kind = format === ours.format ? undefined : /^troupe-(team|graph)$/.exec(format)?.[1];
   if (kind)
@@ -107,36 +116,6 @@ export function parseSnapshot(
     "INVALID_SAVE",
     `${snapshotPlace} has the newer format ${version}; this Troupe reads ${ours.version}. Upgrade Troupe to open it.`,
   );
-}
-
-/** Validates a snapshot. A number or boolean that was put in quotes by hand counts as itself, where no text belongs. */
-export function checkSnapshot<T>(schema: z.ZodType<T>, json: unknown, what: string): T {
-  const { data, error } = schema.safeParse(json);
-  if (!error) return data;
-  for (const { path } of error.issues) {
-    const parent = Object(path.slice(0, -1).reduce((value, key) => Object(value)[key], json));
-    const key = path.at(-1) ?? "";
-    if (isQuoted(parent[key])) parent[key] = tryJson(parent[key]);
-  }
-  const mended = check(schema, json, what, "INVALID_SAVE");
-  const doubtful = quotedInFreeData(json)?.join(".");
-  if (!doubtful) return mended;
-  const problem = `it has numbers in quotes, so ${doubtful} may be a number or text. Take the quotes off its numbers`;
-  throw new TroupeError("INVALID_SAVE", `${what}: ${problem}`);
-}
-
-function isQuoted(value: unknown): boolean {
-  return typeof value === "string" && ["number", "boolean"].includes(typeof tryJson(value));
-}
-
-/** No schema says what belongs in the user's own data. */
-function quotedInFreeData(value: unknown, isFree = false): string[] | undefined {
-  if (typeof value !== "object" || value === null) return isFree && isQuoted(value) ? [] : undefined;
-  for (const [key, part] of Object.entries(value)) {
-    const path = quotedInFreeData(part, isFree || /^(value|state|data|input|attributes)$/.test(key));
-    if (path) return [key, ...path];
-  }
-  return undefined;
 }
 
 export function damaged(place: string, what: string): TroupeError {
@@ -154,12 +133,12 @@ export function assertOneRun({ id }: SavedRun, { journal, snapshotPlace }: Store
 }
 
 /** One record of a journal, checked. */
-export function entryOf(record: string, shapes: Record<string, z.ZodType>, place: string): Entry {
+export function parseEntry(record: string, shapes: Record<string, z.ZodType>, place: string): Entry {
   try {
     const entry = check(entrySchema, tryJson(record), "it is not an entry");
     const shape = Object.hasOwn(shapes, entry.kind) ? shapes[entry.kind] : undefined;
     if (shape) entry.value = check(shape, entry.value, `its ${entry.kind} is not valid`);
-    return entry;
+    return entry as Entry;
   } catch (error) {
     throw damaged(place, messageOf(error));
   }
@@ -174,7 +153,7 @@ export function entriesAfter(saved: SavedRun, stored: StoredRun, values: Record<
   const entries: Entry[] = [];
   // From the end, so that a long run that stopped cleanly has nothing to parse.
   for (let index = journal.records.length - 1; index >= 0; index--) {
-    const entry = entryOf(journal.records[index] as string, shapes, journal.placeOf(index));
+    const entry = parseEntry(journal.records[index] as string, shapes, journal.placeOf(index));
     if (entry.n <= saved.entries) break;
     entries.push(entry);
   }

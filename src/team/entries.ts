@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { savedMessage } from "../agent/message.js";
 import { savedQuestionSchema } from "../human/pending-questions.js";
-import { startSchema } from "../run/snapshot.js";
+import { kernelEntries, type ValuesOf } from "../run/entries.js";
+import { patchSchema } from "../util/json-patch.js";
 import { editSchema } from "../util/text-diff.js";
 import { savedRoleSchema } from "./persistence/saved-role.js";
 
@@ -10,28 +11,22 @@ export const scheduleSchema = z.enum(["rounds", "eager"]);
 /** The last round that a call of `run` may play, and whether the user chose it. */
 export const limitSchema = z.object({ round, chosen: z.boolean() });
 const messages = z.array(savedMessage);
+/** Version 1 of the journal has an edit of the value's JSON text. */
+const changeSchema = z.union([editSchema, patchSchema]);
+export type Change = z.infer<typeof changeSchema>;
 
-/** How a role stands at a start, since users can change that between runs. `memory` counts messages; `inbox` has ids. */
-const standingSchema = z.object({
-  name: z.string(),
-  state: z.string().optional(),
-  memory: z.int().nonnegative(),
-  inbox: z.array(z.string()),
+const settingsSchema = z.object({
+  schedule: scheduleSchema,
+  limit: limitSchema,
+  /** The roles that are new, or that the user has changed since the last stop. `memory` counts messages, and `inbox` has ids. */
+  cast: z
+    .array(z.object({ name: z.string(), state: z.string().optional(), memory: round, inbox: z.array(z.string()) }))
+    .optional(),
+  absent: z.array(z.string()).optional(),
 });
-/** The roles of a team that plays inside a step. */
-export const innerCastSchema = z.object({
-  path: z.string(),
-  roles: z.array(savedRoleSchema.extend({ remembered: messages })),
-});
+export type TeamSettings = z.infer<typeof settingsSchema>;
 
-/** The journal entries that change a team, by kind. `Stage` is what they add up to. */
-export const teamEntries = {
-  start: startSchema.extend({
-    schedule: scheduleSchema,
-    limit: limitSchema,
-    cast: z.array(standingSchema).optional(),
-    absent: z.array(z.string()).optional(),
-  }),
+const ownEntries = {
   /** A message from outside. */
   message: z.object({ round, message: savedMessage }),
   /** A role that joins in the middle of a run. */
@@ -46,14 +41,25 @@ export const teamEntries = {
     reply: savedMessage.optional(),
     sent: messages.optional(),
     remembered: messages.optional(),
-    state: editSchema.optional(),
-    plan: editSchema.optional(),
+    state: changeSchema.optional(),
+    plan: changeSchema.optional(),
     /** Set if the turn goes on. */
     more: z.literal(true).optional(),
   }),
   /** What this role has to send goes out. With no role, everyone's does, in hiring order. */
   deliver: z.object({ role: z.string().optional() }),
+  /** For people to read: the roles of a team that runs inside the step at `path`. */
+  cast: z.object({ path: z.string(), roles: z.array(savedRoleSchema.extend({ remembered: messages })) }),
+};
+
+/** The entries of a team's journal. `TeamState` is a reducer over them. */
+export const teamEntries = {
+  ...ownEntries,
+  start: kernelEntries.start.extend(settingsSchema.shape),
   question: savedQuestionSchema,
 };
 
-export type TeamEntries = { [Kind in keyof typeof teamEntries]: z.infer<(typeof teamEntries)[Kind]> };
+declare module "../run/entries.js" {
+  interface StartValue extends Partial<TeamSettings> {}
+  interface EntryValues extends ValuesOf<typeof ownEntries> {}
+}

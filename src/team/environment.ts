@@ -1,59 +1,68 @@
 import type { Observable } from "rxjs";
 import { z } from "zod";
+import { launch } from "../agent/launch.js";
 import type { Message, MessageInput } from "../agent/message.js";
-import { type RunSetup, runSetupSchema, signalSchema } from "../agent/services.js";
-import type { RunEvent } from "../run/events.js";
+import { type RunSetup, runSetupSchema, setUp, signalSchema } from "../agent/run-options.js";
+import type { RunEvent } from "../run/reporting/events.js";
 import { checkOptions } from "../util/validate.js";
 import { TeamExecution, type TeamResult } from "./execution.js";
+import { rebuildRole } from "./persistence/rebuild.js";
 import type { Role } from "./role.js";
 
 const roundOptionsSchema = z.object({ signal: signalSchema });
 
+/** @internal */
+export const executionKey = Symbol("execution");
+
 /** The bus that roles share. A Team has one, and it works without a Team too, in memory. */
 export class Environment {
-  /** @internal */
-  readonly director = new TeamExecution();
+  readonly #execution = new TeamExecution(rebuildRole);
 
   constructor(options: RunSetup = {}) {
-    this.director.state.runtime.setUp(checkOptions(runSetupSchema, options, "new Environment()"));
+    setUp(this.#execution.run, checkOptions(runSetupSchema, options, "new Environment()"));
+  }
+
+  /** @internal */
+  get [executionKey](): TeamExecution {
+    return this.#execution;
   }
 
   /** In hiring order. */
   get roles(): readonly Role[] {
-    return this.director.state.roles;
+    return this.#execution.state.roles as Role[];
   }
 
   /** Every message published, oldest first. */
   get history(): readonly Message[] {
-    return this.director.state.history;
+    return this.#execution.state.history;
   }
 
   /** Whether no role has anything to do. */
   get isIdle(): boolean {
-    return this.director.state.isIdle;
+    return this.#execution.state.isIdle;
   }
 
   /** Each message as it is published, in the order of `history` for every subscriber. */
   get messages$(): Observable<Message> {
-    return this.director.state.messages$;
+    return this.#execution.state.bus.messages$;
   }
 
   get events$(): Observable<RunEvent> {
-    return this.director.state.runtime.reporter.events$;
+    return this.#execution.run.reporter.events$;
   }
 
   addRoles(roles: Role | readonly Role[]): this {
-    this.director.hire(roles);
+    this.#execution.hire(roles);
     return this;
   }
 
   /** Delivers a message from outside. The roles that it wakes act in the next round. */
   publish(message: MessageInput): Message {
-    return this.director.publish(message);
+    return this.#execution.publish(message);
   }
 
-  /** Plays one round. */
+  /** Runs one round. */
   async run(options: { readonly signal?: AbortSignal } = {}): Promise<TeamResult> {
-    return this.director.play({ ...checkOptions(roundOptionsSchema, options, "environment.run()"), n_round: 1 });
+    return launch(this.#execution, { n_round: 1, mayGoOn: true }, checkOptions(roundOptionsSchema, options, "environment.run()"));
   }
 }

@@ -1,13 +1,14 @@
+import { logOf } from "../agent/memory.js";
 import { everyone, type Message } from "../agent/message.js";
 import { MessageList } from "../agent/message-list.js";
-import type { Delivery } from "../run/events.js";
+import { noteOutsideChanges, readRoleData, writeRoleData } from "../agent/state/role-data.js";
+import type { Plan } from "../agent/task.js";
+import type { EntryValues } from "../run/entries.js";
+import type { Delivery } from "../run/reporting/events.js";
 import type { Run } from "../run/run.js";
-import { copyJson } from "../util/json.js";
-import { applyEdit } from "../util/text-diff.js";
-import type { TeamEntries } from "./entries.js";
-import { setState } from "./fields/tracked-fields.js";
+import type { Member } from "./member.js";
+import { SavedValue } from "./persistence/saved-value.js";
 import type { SavedRole } from "./persistence/saved-role.js";
-import type { Role } from "./role.js";
 
 export interface Turn {
   readonly round: number;
@@ -21,48 +22,50 @@ export interface Turn {
   reply?: Message;
   /** What finished actions have published, until it is delivered. */
   outbox: Message[];
-  /** What arrived during the turn. It waits, so that an action's history stands still. */
+  /** What arrived during the turn. It waits, so that an action's history does not change while it runs. */
   held: Message[];
 }
 
-/** A role's place in one environment: its addresses, its inbox, and how far its turn has come. */
+/** How far a role has come, as a snapshot or an entry has it. */
+export interface RoleProgress {
+  readonly data?: unknown;
+  readonly plan?: unknown;
+  readonly memory?: readonly Message[];
+  readonly inbox?: readonly Message[];
+  readonly turns?: number;
+  readonly turn?: Turn;
+}
+
+/** A role's state in one team: its inbox, its turn, and what its actions have committed. */
 export class RoleState {
-  readonly role: Role;
+  readonly role: Member;
   readonly addresses: ReadonlySet<string>;
-  /** Finds another role of its environment. */
-  readonly roleNamed: (name: string) => Role | undefined;
+  /** `role.state` with its changed fields, and `role.plan`, as they were last committed. */
+  readonly data: SavedValue;
+  readonly plan: SavedValue;
   turn: Turn | undefined;
   /** How many turns it has begun. */
   turns = 0;
-  /** The last committed `role.state` and changed fields, as JSON. Like `plan`, it is as it is saved: with keys blanked. */
-  state = "{}";
-  /** The last committed `role.plan`, as JSON. Empty if it has none. */
-  plan = "";
   /** While an action runs: how much of the memory is committed. */
   committedLength: number | undefined;
   /** Set if it was hired after the run had begun, so that a program that resumes the run need not hire it. */
   joined = false;
   /** What a saved run says of a role that the program no longer hires. */
   saved: SavedRole | undefined;
-  readonly #run: Run;
   readonly #watch: ReadonlySet<string>;
   #inbox = new MessageList();
 
-  constructor(role: Role, run: Run, roleNamed: RoleState["roleNamed"]) {
-    this.#run = run;
+  constructor(role: Member, run: Run) {
     this.role = role;
-    this.roleNamed = roleNamed;
     this.addresses = new Set([role.name, role.constructor.name, ...role.addresses]);
+    this.data = new SavedValue(run, `${role.name}'s state`, {});
+    this.plan = new SavedValue(run, "The plan", undefined);
     this.#watch = new Set(role.watch);
   }
 
   /** The remembered messages that will wake it. */
   get inbox(): readonly Message[] {
     return this.#inbox.items;
-  }
-
-  set inbox(messages: readonly Message[]) {
-    this.#inbox = new MessageList([...messages]);
   }
 
   get hasWork(): boolean {
@@ -72,6 +75,22 @@ export class RoleState {
   /** The name of the step that the next action will be. */
   get nextStep(): string {
     return `${this.role.name}#${this.turns}.${(this.turn?.taken ?? 0) + 1}`;
+  }
+
+  get progress(): RoleProgress {
+    const { data, plan, role, inbox, turns, turn } = this;
+    return { data: data.value, plan: plan.value, memory: role.memory.get(), inbox, turns, turn };
+  }
+
+  /** Replaces the parts that are given. The role's own `state` and `plan` change only at `showCommitted`. */
+  load({ data, plan, memory, inbox, turns = this.turns, turn = this.turn }: RoleProgress): this {
+    if (data !== undefined) this.data.set(data);
+    if (plan !== undefined) this.plan.set(plan);
+    if (memory) logOf(this.role.memory).replace(memory);
+    if (inbox) this.#inbox = new MessageList([...inbox]);
+    this.turns = turns;
+    this.turn = turn;
+    return this;
   }
 
   /** The routing rules. */
@@ -87,31 +106,41 @@ export class RoleState {
     return this.#watch.has(cause_by) ? "watched" : "remembered";
   }
 
+  /** The message stands `at` that place of `history`, if those are given. */
   receive(message: Message, history?: readonly Message[], at?: number): Delivery {
-    const verdict = this.route(message);
-    if (verdict === "elsewhere") return verdict;
+    const delivery = this.route(message);
+    if (delivery === "elsewhere") return delivery;
     if (this.turn) this.turn.held.push(message);
-    else if (!this.role.memory.append(message, history, at)) return "known";
-    else if (verdict !== "remembered") this.#inbox.push(message, history, at);
-    return verdict;
+    else if (!logOf(this.role.memory).append(message, history, at)) return "known";
+    else if (delivery !== "remembered") this.#inbox.push(message, history, at);
+    return delivery;
   }
 
-  begin(round: number, isNews: (message: Message) => boolean): void {
-    const isAllNews = this.inbox.every(isNews);
-    const news = Object.freeze(isAllNews ? this.inbox : this.inbox.filter(isNews));
-    this.inbox = isAllNews ? [] : this.inbox.filter((message) => !isNews(message));
+  beginTurn(round: number, isNews: (message: Message) => boolean): void {
+    const { inbox } = this;
+    const isAllNews = inbox.every(isNews);
+    const news = Object.freeze(isAllNews ? inbox : inbox.filter(isNews));
+    this.#inbox = new MessageList(isAllNews ? [] : inbox.filter((message) => !isNews(message)));
     this.turns += 1;
     this.turn = { round, news, taken: 0, finished: false, outbox: [], held: [] };
   }
 
-  commit({ action, reply, sent = [], remembered = [], state, plan, more }: TeamEntries["action"]): void {
+  /** Gives how much of the memory is committed. */
+  beginAction(): number {
+    noteOutsideChanges(this.role, this.data.value);
+    this.committedLength = this.role.memory.size;
+    return this.committedLength;
+  }
+
+  commit({ action, reply, sent = [], remembered = [], state, plan, more }: EntryValues["action"]): void {
     const turn = this.turn as Turn;
+    const memory = logOf(this.role.memory);
     this.rollBackMemory();
-    for (const message of remembered) this.role.memory.append(message);
-    if (reply) this.role.memory.append(reply);
-    if (state) this.state = applyEdit(this.state, state);
+    for (const message of remembered) memory.append(message);
+    if (reply) memory.append(reply);
+    if (state) this.data.apply(state);
     if (plan) {
-      this.plan = applyEdit(this.plan, plan);
+      this.plan.apply(plan);
       this.#showPlan();
     }
     if (action !== undefined) turn.reply = reply;
@@ -122,35 +151,29 @@ export class RoleState {
   }
 
   /** Ends a finished turn, and takes in what arrived during it. */
-  end(): void {
+  endTurn(): void {
     const held = this.turn?.held ?? [];
     this.turn = undefined;
     for (const message of held) this.receive(message);
   }
 
-  /** Goes on from where another seat of the same name was. */
-  takeOver({ role, state, plan, inbox, turns, turn }: RoleState): void {
-    Object.assign(this, { state, plan, inbox, turns, turn });
-    const remembered = role.memory.get();
-    this.role.memory.truncate(0);
-    for (const message of remembered) this.role.memory.append(message);
-    this.showCommitted();
+  /** Commits the role's state and fields as they are, such as what the user has done to them between runs. */
+  capture(): void {
+    this.data.set(readRoleData(this.role));
   }
 
   /** Gives the role its state, fields and plan as the journal has them. */
   showCommitted({ isRollBack = false } = {}): void {
-    // Always a new object, since code of a failed action may still hold the old one.
-    setState(this.role, this.#run.revealed(JSON.parse(this.state)), { isRollBack });
+    writeRoleData(this.role, this.data.reveal(), { isRollBack });
     this.#showPlan();
   }
 
-  #showPlan(): void {
-    const plan = this.plan === "" ? undefined : this.#run.revealed(JSON.parse(this.plan));
-    Object.assign(this.role, { plan: plan && copyJson(plan, "The plan", { freeze: true }) });
+  rollBackMemory(): void {
+    if (this.committedLength !== undefined) logOf(this.role.memory).truncate(this.committedLength);
+    this.committedLength = undefined;
   }
 
-  rollBackMemory(): void {
-    if (this.committedLength !== undefined) this.role.memory.truncate(this.committedLength);
-    this.committedLength = undefined;
+  #showPlan(): void {
+    Object.assign(this.role, { plan: this.plan.reveal() as Plan | undefined });
   }
 }

@@ -1,27 +1,18 @@
 import { z } from "zod";
-import { type Action, type ActionResult, actionRefSchema, instantiate } from "../agent/action.js";
+import type { Action, ActionContext, ActionRef, ActionResult, Actor, Runnable } from "../agent/action.js";
 import type { StepContext } from "../agent/action-context.js";
-import type { ActionContext, ActionRef, Actor, Runnable } from "../agent/context.js";
-import type { Caller } from "../agent/loop.js";
 import { Memory } from "../agent/memory.js";
-import {
-  actionName,
-  addressesOf,
-  type Message,
-  type MessageInput,
-  type Named,
-  namedSchema,
-  toMessage,
-  userRequirement,
-} from "../agent/message.js";
-import type { RunOptions } from "../agent/services.js";
+import { actionName, addressesOf, type Message, type MessageInput, type Named, namedSchema, toMessage, userRequirement } from "../agent/message.js";
+import { type RunOptions, runOptionsSchema } from "../agent/run-options.js";
+import { actionRefSchema, protocol, type RunnableProtocol, toAction } from "../agent/runnable.js";
 import type { Plan } from "../agent/task.js";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
 import { LongTermMemory } from "../memory/long-term-memory.js";
 import { checkOptions } from "../util/validate.js";
-import { runAlone } from "./alone.js";
-import { checkCast, playCast } from "./nested.js";
-import { type Mode, modeSchema } from "./persistence/saved-role.js";
+import { runAlone, teamOfOne } from "./alone.js";
+import type { TeamExecution } from "./execution.js";
+import { type Mode, modeSchema, rolePrototype } from "./member.js";
+import { checkNested, runNested } from "./nested/nested-team.js";
 import { chooseAction } from "./planning/choose-action.js";
 import { concludePlan } from "./planning/planner.js";
 
@@ -121,7 +112,7 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
     this.goal = options.goal ?? "";
     this.constraints = options.constraints ?? "";
     this.desc = options.desc ?? "";
-    this.actions = (options.actions ?? []).map(instantiate);
+    this.actions = (options.actions ?? []).map(toAction);
     this.watch = (options.watch ?? [userRequirement]).map(actionName);
     this.addresses = addressesOf(options.addresses);
     this.is_human = options.is_human ?? false;
@@ -153,37 +144,33 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
     return "";
   }
 
+  /** In "plan_and_act": the instructions of a first plan that needs no model. Undefined leaves the plan to the model. */
+  firstTasks?(ctx: ActionContext): Promise<readonly string[] | undefined>;
+
   /** In "plan_and_act": the turn's message, once every task is done. By default the model sums up their results. */
   conclude(ctx: ActionContext, plan: Plan): ActionResult | Promise<ActionResult> {
     return concludePlan(ctx, plan, this.actions.at(-1) as Action);
   }
 
   /** Runs the role with no team, whatever it watches, and returns its reply. Its memory carries over. A resume needs no input. */
-  run(input: MessageInput | undefined, options: RunOptions = {}): Promise<Message | undefined> {
-    return runAlone(this, input, options);
+  async run(input: MessageInput | undefined, options: RunOptions = {}): Promise<Message | undefined> {
+    return runAlone(this, input, checkOptions(runOptionsSchema, options, "role.run()"));
   }
 
   /** @internal */
-  checkWithin(asker: Caller): Promise<void> {
-    return checkCast(asker, { name: this.name, roles: [this] });
+  get [protocol](): RunnableProtocol<MessageInput, Message | undefined, TeamExecution> {
+    const nested = { name: this.name, roles: [this] };
+    return {
+      kind: "role",
+      execution: () => teamOfOne(this),
+      check: (caller) => checkNested(caller, nested),
+      runInside: async (caller, input) =>
+        (await runNested(caller, nested, toMessage({ ...toMessage(input), send_to: this.name }))).slice(1).at(-1),
+    };
   }
 
   /** @internal */
-  async runWithin(asker: Caller, input: MessageInput): Promise<Message | undefined> {
-    const idea = toMessage({ ...toMessage(input), send_to: this.name });
-    return (await playCast(asker, { name: this.name, roles: [this] }, idea)).slice(1).at(-1);
-  }
-
-  /** @internal What `think` would pick, where that is sure without asking it. */
-  foregoneAction(taken: number): Action | undefined {
-    if (this.think !== Role.prototype.think) return undefined;
-    return this.mode === "by_order" ? this.actions[taken] : this.actions.length === 1 ? this.actions[0] : undefined;
-  }
-
-  /** @internal */
-  get isPlain(): boolean {
-    return (
-      this.constructor === Role && !["think", "act", "briefing", "conclude"].some((name) => Object.hasOwn(this, name))
-    );
+  get [rolePrototype](): Role {
+    return Role.prototype;
   }
 }

@@ -1,4 +1,4 @@
-import type { Step } from "../run/step.js";
+import type { AgentStep } from "../agent/services.js";
 import type { StopReason } from "../util/errors.js";
 import type { RoleState } from "./role-state.js";
 import type { TeamState } from "./team-state.js";
@@ -6,94 +6,98 @@ import { runTurn } from "./turn.js";
 
 export const defaultRounds = 100;
 
-/** Plays by the stage's schedule until it is idle, or `lastRound` is over. */
-export function runSchedule(stage: TeamState, scope: Step, lastRound: number): Promise<StopReason> {
-  return (stage.schedule === "eager" ? playEagerly : playRounds)(stage, scope, lastRound);
+export interface ScheduleOptions {
+  readonly lastRound: number;
+  /** In an eager team: awaited before a woken role takes its news. */
+  readonly beforeTurn?: (role: string) => Promise<void> | undefined;
+}
+
+/** Runs turns by the team's schedule until it is idle, or `lastRound` is over. */
+export function runSchedule(team: TeamState, parent: AgentStep, options: ScheduleOptions): Promise<StopReason> {
+  return (team.schedule === "eager" ? runEagerly : runRounds)(team, parent, options);
 }
 
 /** The woken roles run together, and what they publish is delivered when the last has finished, in hiring order. */
-async function playRounds(stage: TeamState, scope: Step, lastRound: number): Promise<StopReason> {
-  const { runtime } = stage;
-  while (!stage.isIdle) {
-    if (roundsDone(stage) >= lastRound) return "limit";
-    runtime.assertLive();
-    const seats = [...stage.members.values()];
-    if (!seats.some((seat) => seat.turn)) {
-      const roles = seats.filter((seat) => seat.hasWork).map((seat) => seat.role.name);
-      await stage.record("turn", { round: stage.round + 1, roles });
+async function runRounds(team: TeamState, parent: AgentStep, { lastRound }: ScheduleOptions): Promise<StopReason> {
+  const { run } = team;
+  while (!team.isIdle) {
+    if (roundsDone(team) >= lastRound) return "limit";
+    run.assertLive();
+    const members = [...team.members.values()];
+    if (!members.some((member) => member.turn)) {
+      const roles = members.filter((member) => member.hasWork).map((member) => member.role.name);
+      await team.record("turn", { round: team.round + 1, roles });
     }
-    const turns = seats.filter((seat) => seat.turn).map((seat) => runTurn(runtime, scope, seat));
+    const turns = members.filter((member) => member.turn).map((member) => runTurn(team, parent, member));
     // Most rounds have one.
-    if (turns.length === 1) await turns[0];
-    else await runtime.settle(turns);
-    await stage.record("deliver", {});
-    await runtime.yieldToEventLoop();
+    await (turns.length === 1 ? turns[0] : run.settle(turns));
+    await team.record("deliver", {});
+    await run.yieldToEventLoop();
   }
   return "done";
 }
 
 /** A role starts as soon as it is woken and free. A turn's round is its distance from the idea. */
-async function playEagerly(stage: TeamState, scope: Step, lastRound: number): Promise<StopReason> {
-  const { runtime } = stage;
-  const playing = new Set<RoleState>();
+async function runEagerly(team: TeamState, parent: AgentStep, { lastRound, beforeTurn }: ScheduleOptions): Promise<StopReason> {
+  const { run } = team;
+  const busy = new Set<RoleState>();
   const errors: unknown[] = [];
   let allDone = (): void => {};
 
-  const roundsFor = (seat: RoleState): number[] => roundsOpenTo(stage, seat).filter((round) => round <= lastRound);
+  const roundsFor = (member: RoleState): number[] => openRounds(team, member).filter((round) => round <= lastRound);
 
-  async function play(seat: RoleState): Promise<void> {
-    const role = seat.role.name;
+  async function takeTurn(member: RoleState): Promise<void> {
+    const role = member.role.name;
     const deliver = async (): Promise<void> => {
-      if (seat.turn?.finished || seat.turn?.outbox.length) await stage.record("deliver", { role });
+      if (member.turn?.finished || member.turn?.outbox.length) await team.record("deliver", { role });
     };
     const deliverAndWake = (): Promise<void> => deliver().then(wake);
     try {
-      if (runtime.recording && !seat.turn && scope.path === "") await runtime.recording.turnOfRole(role);
-      const round = roundsFor(seat).reduce((a, b) => Math.max(a, b));
-      await (seat.turn ? deliverAndWake() : stage.record("turn", { round, roles: [role] }));
-      await runtime.yieldToEventLoop();
-      if (seat.turn) await runTurn(runtime, scope, seat, deliverAndWake);
+      if (beforeTurn && !member.turn) await beforeTurn(role);
+      const round = roundsFor(member).reduce((a, b) => Math.max(a, b));
+      await (member.turn ? deliverAndWake() : team.record("turn", { round, roles: [role] }));
+      await run.yieldToEventLoop();
+      if (member.turn) await runTurn(team, parent, member, deliverAndWake);
       await deliver();
     } catch (error) {
       errors.push(error);
     }
-    playing.delete(seat);
+    busy.delete(member);
     wake();
   }
 
   function wake(): void {
-    for (const seat of errors.length === 0 && !runtime.signal.aborted ? stage.members.values() : []) {
-      if (!seat.hasWork || playing.has(seat) || roundsFor(seat).length === 0) continue;
-      playing.add(seat);
-      void play(seat);
+    for (const member of errors.length === 0 && !run.signal.aborted ? team.members.values() : []) {
+      if (!member.hasWork || busy.has(member) || roundsFor(member).length === 0) continue;
+      busy.add(member);
+      void takeTurn(member);
     }
-    if (playing.size === 0) allDone();
+    if (busy.size === 0) allDone();
   }
 
-  // Later, so that the message has reached every seat before any turn begins.
-  stage.onArrival = () => queueMicrotask(() => stage.onArrival && wake());
+  // Later, so that no turn begins inside the call that published the message.
+  const arrivals = team.arrivals$.subscribe(() => queueMicrotask(() => arrivals.closed || wake()));
   await new Promise<void>((resolve) => {
     allDone = () => {
-      stage.onArrival = undefined;
+      arrivals.unsubscribe();
       resolve();
     };
     wake();
   });
-  runtime.throwMostSevere(errors);
-  if (stage.isIdle) return "done";
-  runtime.assertLive();
+  run.throwMostSevere(errors);
+  if (team.isIdle) return "done";
+  run.assertLive();
   return "limit";
 }
 
 /** The rounds that are wholly over. */
-export function roundsDone(stage: TeamState): number {
-  const seats = [...stage.members.values()];
-  if (stage.schedule === "rounds") return seats.some((seat) => seat.turn) ? stage.round - 1 : stage.round;
-  return seats
-    .flatMap((seat) => roundsOpenTo(stage, seat))
-    .reduce((least, round) => Math.min(least, round - 1), stage.round);
+export function roundsDone(team: TeamState): number {
+  const members = [...team.members.values()];
+  if (team.schedule === "rounds") return members.some((member) => member.turn) ? team.round - 1 : team.round;
+  return members.flatMap((member) => openRounds(team, member)).reduce((min, round) => Math.min(min, round - 1), team.round);
 }
 
-function roundsOpenTo(stage: TeamState, { turn, inbox }: RoleState): number[] {
-  return turn ? [turn.round] : inbox.map((message) => (stage.roundOf.get(message) ?? 0) + 1);
+/** The rounds in which a role has work. */
+function openRounds(team: TeamState, { turn, inbox }: RoleState): number[] {
+  return turn ? [turn.round] : inbox.map((message) => (team.roundOf.get(message) ?? 0) + 1);
 }

@@ -1,166 +1,184 @@
-import { type Action, actionRefSchema, instantiate } from "../agent/action.js";
+import type { Action, ActionRef, ActionResult } from "../agent/action.js";
 import { StepContext } from "../agent/action-context.js";
-import type { ActionRef } from "../agent/context.js";
 import { keepMemories, recall } from "../agent/effects/recall.js";
+import { logOf } from "../agent/memory.js";
 import type { Message } from "../agent/message.js";
-import type { Runtime } from "../agent/services.js";
+import { actionRefSchema, toAction } from "../agent/runnable.js";
+import type { AgentStep } from "../agent/services.js";
+import { readRoleData } from "../agent/state/role-data.js";
 import type { CurrentTask } from "../agent/task.js";
 import type { PromptPart } from "../llm/chat.js";
+import type { EntryValues } from "../run/entries.js";
+import type { Place } from "../run/reporting/events.js";
 import { nodeSpan, traced } from "../run/reporting/tracing.js";
-import type { Step } from "../run/step.js";
+import type { StepResult } from "../run/step.js";
 import { messageOf } from "../util/errors.js";
-import { editBetween } from "../util/text-diff.js";
 import { check } from "../util/validate.js";
-import { type TeamEntries, teamEntries } from "./entries.js";
-import { advancePlan, type Move, type Perform } from "./planning/planner.js";
-import type { Role } from "./role.js";
+import { teamEntries } from "./entries.js";
+import { type Member, overrides } from "./member.js";
+import { explainIfCopied } from "./nested/copy-role.js";
+import { advancePlan, type Move, reportPlan } from "./planning/planner.js";
 import type { RoleState, Turn } from "./role-state.js";
+import type { TeamState } from "./team-state.js";
 
-/** Plays a seat's open turn to its end, from wherever it had got to. */
-export async function runTurn(
-  runtime: Runtime,
-  scope: Step,
-  seat: RoleState,
-  afterAction?: () => unknown,
-): Promise<void> {
-  const { role } = seat;
-  const turn = seat.turn as Turn;
+/** Runs a role's open turn to its end, from wherever it had got to. */
+export async function runTurn(team: TeamState, parent: AgentStep, member: RoleState, afterAction?: () => unknown): Promise<void> {
+  const { reporter } = team.run;
+  const turn = member.turn as Turn;
   if (turn.finished) return;
-  const place = { ...scope.inherited, role: role.name, round: turn.round };
-  if (runtime.reporter.listening)
-    runtime.reporter.emit(place, { type: "turnStart", news: turn.news.map(({ id }) => id) });
+  const place = { ...team.nesting?.place, role: member.role.name, round: turn.round };
+  if (reporter.listening) reporter.emit(place, { type: "turnStart", news: turn.news.map(({ id }) => id) });
   async function takeActions(): Promise<void> {
     while (!turn.finished) {
-      await takeAction(runtime, scope, seat);
+      await new ActionAttempt(team, member).run(parent, place);
       if (afterAction && !turn.finished) await afterAction();
     }
   }
   try {
-    await traced(scope, () => nodeSpan({ place }), takeActions);
+    await traced(parent, () => nodeSpan({ place }), takeActions);
   } finally {
-    runtime.reporter.emit(place, { type: "turnEnd" });
+    reporter.emit(place, { type: "turnEnd" });
   }
 }
 
-/** Thinking and acting are one step, so that all they change is committed together or taken back together. */
-async function takeAction(runtime: Runtime, scope: Step, seat: RoleState): Promise<void> {
-  const { role } = seat;
-  const turn = seat.turn as Turn;
-  const lasting = role.memory.size;
-  let action: Action | undefined;
+/** One action of a turn. Thinking and acting are one step, so that all they change is committed or rolled back together. */
+class ActionAttempt {
+  readonly #team: TeamState;
+  readonly #member: RoleState;
+  readonly #role: Member;
+  readonly #turn: Turn;
+  /** One for `think`, if that was called, and one for the action. */
+  readonly #contexts: StepContext[] = [];
+  #action: Action | undefined;
+  #returned: ActionResult = undefined;
+  #recalled: PromptPart | undefined;
 
-  async function thinkAndAct(step: Step): Promise<TeamEntries["action"]> {
-    seat.committedLength = lasting;
-    step.place = { ...scope.inherited, role: role.name, round: turn.round };
-    let sent: Message[] = [];
-    let returned: unknown;
-    let recalling: Promise<PromptPart | undefined> | undefined;
-    const contextFor = async (chosen?: Action, task?: CurrentTask): Promise<StepContext> => {
-      if (role.longTermMemory && !role.is_human)
-        recalling ??= recall(
-          runtime,
-          step,
-          role,
-          [...turn.news.map(({ content }) => content), task?.instruction ?? ""].join("\n"),
-        );
-      const recalled = recalling && (await recalling);
-      const ctx = new StepContext({ runtime, scope: step, role, action: chosen, lasting, task, recalled }, turn.news);
-      role.memory.author = ctx.author;
-      return ctx;
-    };
-    const perform: Perform = async (chosen, body, task) => {
-      action = chosen;
-      step.place = { ...step.place, action: chosen.name };
-      const ctx = await contextFor(chosen, task);
-      // The action may hand on data that another action's schema has already transformed.
-      for (const { sent_from, cause_by, data } of chosen.output
-        ? [...turn.news, ...role.memory.messages.slice(-1)]
-        : []) {
-        const source = seat.roleNamed(sent_from)?.actions.find(({ name }) => name === cause_by);
-        if (cause_by !== chosen.name) ctx.parsed.add(source?.output, data, 1);
-      }
-      const reply = await ctx.perform(async () => {
-        const result = await body(ctx);
-        returned = result;
-        return result;
-      });
-      sent = sent.concat(ctx.sent);
-      return reply;
-    };
-    async function think(): Promise<Action | undefined> {
-      const thinking = await contextFor();
-      sent = thinking.sent;
-      return ownAction(
-        role,
-        await runtime.cancellation.unlessAborted(Promise.resolve(role.think(thinking, turn.taken))),
-      );
-    }
-    async function react(): Promise<Move> {
-      const chosen =
-        role.actions.find(({ name }) => name === turn.next) ?? role.foregoneAction(turn.taken) ?? (await think());
-      const reply = chosen && (await perform(chosen, (ctx) => role.act(ctx, chosen)));
-      return {
-        reply,
-        isOver: !chosen || turn.taken + 1 >= (role.mode === "by_order" ? role.actions.length : role.maxSteps),
-      };
-    }
+  constructor(team: TeamState, member: RoleState) {
+    this.#team = team;
+    this.#member = member;
+    this.#role = member.role;
+    this.#turn = member.turn as Turn;
+  }
 
-    const { reply, plan, isOver } =
-      role.mode === "plan_and_act"
-        ? await advancePlan(role, turn.news, turn.taken === 0, perform, runtime.secrets.scrub)
-        : await react();
-    if (plan && !isOver) {
-      const tasks = plan.tasks.map(({ id, instruction, status }) => ({
-        id,
-        instruction: runtime.secrets.scrub(instruction),
-        status,
-      }));
-      step.afterwards = () => step.emit({ type: "plan", tasks });
+  async run(parent: AgentStep, place: Place): Promise<void> {
+    const { run } = parent;
+    const role = this.#role;
+    try {
+      keepMemories(run, role);
+      const spec = { kind: "action", name: this.#member.nextStep, schema: teamEntries.action, place } as const;
+      await parent.child(spec, (step) => this.#thinkAndAct(step));
+    } catch (error) {
+      this.#rollBack(error);
+      throw run.withLocation(explainIfCopied(role, error), { role: role.name, action: this.#action?.name });
+    } finally {
+      logOf(role.memory).author = undefined;
     }
+  }
+
+  async #thinkAndAct(step: AgentStep): Promise<StepResult<EntryValues["action"]>> {
+    const [member, role, { news, taken }] = [this.#member, this.#role, this.#turn];
+    const committedLength = member.beginAction();
+    const { reply, plan, isOver } = await (role.mode === "plan_and_act"
+      ? advancePlan(role, news, taken === 0, (...args) => this.#perform(step, ...args), step.run.secrets.scrub)
+      : this.#react(step));
     // MetaGPT's habit is to remember a reply and then return it. It is remembered once.
-    const remembered = role.memory.after(lasting).filter((message) => message !== returned);
-    const state = runtime.stateTextOf(role);
-    const planned = plan ? runtime.asSaved(JSON.stringify(plan)) : seat.plan;
-    return {
+    const remembered = logOf(role.memory).after(committedLength).filter((message) => message !== this.#returned);
+    const sent = this.#contexts.flatMap((ctx) => ctx.sent);
+    const value = {
       role: role.name,
-      action: action?.name,
+      action: this.#action?.name,
       reply,
       sent: sent.length > 0 ? sent : undefined,
       remembered: remembered.length > 0 ? remembered : undefined,
-      state: state === seat.state ? undefined : editBetween(seat.state, state),
-      plan: planned === seat.plan ? undefined : editBetween(seat.plan, planned),
+      state: member.data.changeTo(readRoleData(role)),
+      plan: plan && member.plan.changeTo(plan),
       more: !isOver || undefined,
     };
+    return { value, onRecorded: plan && !isOver ? () => reportPlan(step, plan) : undefined };
   }
 
-  try {
-    keepMemories(runtime, role);
-    await scope.step({ kind: "action", name: seat.nextStep, schema: teamEntries.action }, thinkAndAct);
-  } catch (error) {
-    rollBack(runtime, seat, error);
-    throw runtime.withLocation(error, { role: role.name, action: action?.name });
-  } finally {
-    role.memory.author = undefined;
+  async #react(step: AgentStep): Promise<Move> {
+    const [role, { next, taken }] = [this.#role, this.#turn];
+    const action = role.actions.find(({ name }) => name === next) ?? fixedAction(role, taken) ?? (await this.#think(step));
+    const reply = action && (await this.#perform(step, action, (ctx) => role.act(ctx, action)));
+    return { reply, isOver: !action || taken + 1 >= (role.mode === "by_order" ? role.actions.length : role.maxSteps) };
+  }
+
+  async #think(step: AgentStep): Promise<Action | undefined> {
+    if (this.#mustRecall) await this.#recall(step);
+    const choice = Promise.resolve(this.#role.think(this.#newContext(step), this.#turn.taken));
+    return ownAction(this.#role, await step.run.cancellation.unlessAborted(choice));
+  }
+
+  async #perform(
+    step: AgentStep,
+    action: Action,
+    body: (ctx: StepContext) => ActionResult | Promise<ActionResult>,
+    task?: CurrentTask,
+  ): Promise<Message | undefined> {
+    this.#action = action;
+    step.setAction(action.name);
+    if (this.#mustRecall) await this.#recall(step, task);
+    const ctx = this.#newContext(step, task);
+    if (action.output) this.#noteParsedData(ctx, action);
+    return await ctx.perform(async () => {
+      this.#returned = await body(ctx);
+      return this.#returned;
+    });
+  }
+
+  get #mustRecall(): boolean {
+    return this.#role.longTermMemory !== undefined && !this.#role.is_human && this.#contexts.length === 0;
+  }
+
+  async #recall(step: AgentStep, task?: CurrentTask): Promise<void> {
+    const about = [...this.#turn.news.map(({ content }) => content), task?.instruction ?? ""];
+    this.#recalled = await recall(step, this.#role, about.join("\n"));
+  }
+
+  #newContext(step: AgentStep, task?: CurrentTask): StepContext {
+    const { role, committedLength } = this.#member;
+    const outer = this.#team.nesting?.outer;
+    const caller = { step, role, action: this.#action, outer, committedLength, task, recalled: this.#recalled };
+    const ctx = new StepContext(caller, this.#turn.news);
+    logOf(role.memory).author = ctx.author;
+    this.#contexts.push(ctx);
+    return ctx;
+  }
+
+  /** The action may pass on data that another action's schema has already transformed. */
+  #noteParsedData(ctx: StepContext, action: Action): void {
+    for (const { sent_from, cause_by, data } of [...this.#turn.news, ...this.#role.memory.get(1)]) {
+      const source = this.#team.members.get(sent_from)?.role.actions.find(({ name }) => name === cause_by);
+      if (cause_by !== action.name) ctx.parsed.add(source?.output, data, 1);
+    }
+  }
+
+  #rollBack(error: unknown): void {
+    const member = this.#member;
+    member.rollBackMemory();
+    try {
+      member.data.changeTo(readRoleData(member.role));
+    } catch (notJson) {
+      // It would fail the next attempt too, so the user hears of it now, beside the error at hand.
+      if (messageOf(notJson) !== messageOf(error))
+        this.#team.run.reporter.warn({ role: member.role.name }, "RECOVERY", messageOf(notJson));
+    }
+    member.showCommitted({ isRollBack: true });
   }
 }
 
-function rollBack(runtime: Runtime, seat: RoleState, error: unknown): void {
-  seat.rollBackMemory();
-  try {
-    runtime.stateTextOf(seat.role);
-  } catch (fault) {
-    // It would fail the next try too, so the user hears of it now, beside the error at hand.
-    if (messageOf(fault) !== messageOf(error))
-      runtime.reporter.warn({ role: seat.role.name }, "RECOVERY", messageOf(fault));
-  }
-  seat.showCommitted({ isRollBack: true });
+/** What `think` would pick, where that is sure without calling it. */
+function fixedAction(role: Member, taken: number): Action | undefined {
+  if (overrides(role, "think")) return undefined;
+  return role.mode === "by_order" ? role.actions[taken] : role.actions.length === 1 ? role.actions[0] : undefined;
 }
 
-function ownAction(role: Role, choice: ActionRef | null | undefined): Action | undefined {
+function ownAction(role: Member, choice: ActionRef | null | undefined): Action | undefined {
   if (choice === undefined || choice === null) return undefined;
   if (role.actions.includes(choice as Action)) return choice as Action;
   return (
     role.actions.find((action) => action.constructor === choice) ??
-    instantiate(check(actionRefSchema, choice, "What think() returned"))
+    toAction(check(actionRefSchema, choice, "What think() returned"))
   );
 }

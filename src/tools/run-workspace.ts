@@ -14,6 +14,30 @@ import {
 } from "../store/workspace-folders.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { privateFolder } from "../util/file-modes.js";
+import { isWithin } from "./workspace.js";
+
+export interface WorkspaceService {
+  /** The `workspace` option. */
+  given: string | undefined;
+  /** Where it is to be. Nothing is made. */
+  readonly path: string;
+  /** Makes the folder if it is not there, and gives its path. */
+  open(): string;
+  /** Takes a folder until `leave`. `outer` is the workspace of the run in whose action this one starts. */
+  enter(outer: WorkspaceService | undefined): void;
+  leave(): void;
+  /** An absolute path as one from the workspace, if it lies in there. */
+  relativePath(path: string): string | undefined;
+  /** Where the run has kept its files so far, as a path from this folder. */
+  savedFrom(folder: string): string | undefined;
+}
+
+export function warnIfExposed({ store, reporter }: Run, workspace: WorkspaceService): void {
+  if (![process.cwd(), store?.folder].some((path) => path && isWithin(workspace.open(), path))) return;
+  const what =
+    "The workspace holds the working folder or the saved run, so a model can read and change your config, keys and code.";
+  reporter.warn({}, "CONFIG", `${what} Unless you mean that, give it a folder of its own.`);
+}
 
 /** A run's use of a folder, from one start to the next stop. Runs inside its actions share it. */
 interface Use {
@@ -27,8 +51,7 @@ interface Use {
 }
 
 /** Chooses the folder for a run's files, and keeps other runs out of it. */
-export class RunWorkspace {
-  /** The `workspace` option. */
+export class RunWorkspace implements WorkspaceService {
   given: string | undefined;
   readonly #run: Run;
   readonly #configured: () => string | undefined;
@@ -42,7 +65,6 @@ export class RunWorkspace {
     this.#configured = configured;
   }
 
-  /** Where it is to be. Nothing is made. */
   get path(): string {
     return this.#use?.path ?? this.#own ?? this.#named;
   }
@@ -51,6 +73,14 @@ export class RunWorkspace {
   get saved(): string | undefined {
     const { savedWorkspace } = this.#run;
     return savedWorkspace === undefined ? undefined : resolve(this.#base, savedWorkspace);
+  }
+
+  savedFrom(folder: string): string | undefined {
+    return this.saved && relative(folder, this.saved);
+  }
+
+  relativePath(path: string): string | undefined {
+    return isWithin(this.path, path) ? relative(this.path, path) : undefined;
   }
 
   get #base(): string {
@@ -77,8 +107,8 @@ export class RunWorkspace {
     return this.given === undefined || realPathOf(beside) === realPathOf(saved) ? saved : undefined;
   }
 
-  /** Takes a folder until `leave`. `outer` is the workspace of the run in whose action this one starts. */
-  enter(outer: RunWorkspace | undefined): void {
+  enter(enclosing: WorkspaceService | undefined): void {
+    const outer = enclosing instanceof RunWorkspace ? enclosing : undefined;
     if (this.saved === undefined) this.#default = undefined;
     const own = this.#own;
     const isSame = outer && (this.given ? this.given === outer.path : this.#usual === outer.#usual);
@@ -106,14 +136,13 @@ export class RunWorkspace {
     if (use && --use.users === 0) for (const release of use.releases) release();
   }
 
-  /** Makes the folder if it is not there, and gives its path. */
   open(): string {
-    const { identity, isRunning: isDriving, reporter } = this.#run;
+    const { identity, isRunning, reporter } = this.#run;
     const outer = this.#outer;
     if (outer && outer.#use === this.#use) outer.open();
     if (this.#use && !this.#use.hasFiles) this.#claimFiles(this.#use);
     const { path } = this;
-    if (!isDriving) return makeFolder(path, identity.id).path;
+    if (!isRunning) return makeFolder(path, identity.id).path;
     if (this.#use?.warning) {
       reporter.warn({}, "CONFIG", this.#use.warning);
       // A role gives no result to carry the warning.

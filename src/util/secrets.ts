@@ -52,6 +52,9 @@ export class Secrets {
     });
   }
 
+  /** Whether a text has other offsets in a saved run than in a live one. */
+  readonly isSavedDifferently = (text: string): boolean => this.scrub(text) !== text || hasConcealed(text);
+
   /** Undoes `conceal`, for the keys that are known. */
   reveal(json: string): string {
     return json.replace(marks, (mark, id: string, from?: string, to?: string) => {

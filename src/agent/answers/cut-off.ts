@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { answerSchema } from "../../llm/attempt.js";
 import type { Model } from "../../llm/models.js";
+import { stepKinds, type StepKind } from "../../run/entries.js";
 import { outermostOf } from "../../run/paths.js";
 import type { Step } from "../../run/step.js";
-import type { Runtime } from "../services.js";
+import type { AgentStep } from "../services.js";
 
 const limitsSchema = z.object({ max_token: z.number().optional(), context_length: z.number().optional() });
 type Limits = z.infer<typeof limitsSchema>;
@@ -12,19 +13,22 @@ type Limits = z.infer<typeof limitsSchema>;
 export const savedAnswerSchema = answerSchema.extend({ limits: limitsSchema.optional() });
 export type SavedAnswer = z.infer<typeof savedAnswerSchema>;
 
-/** The kinds of step that cost nothing to do again. */
-const free = new Set(["file", "now", "random", "usage", "image", "specs", "model", "order", "again"]);
-const flagSchema = z.literal(true);
+const flagSchema = z.boolean();
+
+/** Whether a step of this kind costs nothing to do again. */
+function isFree(kind: string): boolean {
+  return kind === "file" || stepKinds[kind as StepKind] === "value";
+}
 
 export function limitsOf({ llm: { max_token, context_length } }: Model): Limits {
   return { max_token, context_length };
 }
 
-/** Whether the limits that cut off the answer `name` have been changed since, so that it is worth asking anew. */
-export function hasNewLimits(scope: Step, name: string, { limits }: SavedAnswer, model: Model): boolean {
+/** Whether the limits that cut off the answer `name` have been changed since, so that it is worth asking again. */
+export function hasNewLimits(step: Step, name: string, { limits }: SavedAnswer, model: Model): boolean {
   const today = limitsOf(model);
   return asksAgain(
-    scope,
+    step,
     name,
     () =>
       limits !== undefined && (limits.max_token !== today.max_token || limits.context_length !== today.context_length),
@@ -32,14 +36,14 @@ export function hasNewLimits(scope: Step, name: string, { limits }: SavedAnswer,
 }
 
 /** Troupe 0.1.0 went on from an answer that was cut off. To refuse it now would be to pay again for all that followed. */
-export function wasBuiltOn(runtime: Runtime, scope: Step, name: string, { limits }: SavedAnswer): boolean {
+export function wasBuiltOn(step: AgentStep, name: string, { limits }: SavedAnswer): boolean {
   if (limits) return false;
-  return !asksAgain(scope, name, () => {
-    const [path, action] = [scope.pathOf(name), outermostOf(scope.path)];
-    const steps = runtime.journal.finishedWithin(action);
-    const later = steps.slice(steps.findIndex((step) => step.path === path) + 1);
+  return !asksAgain(step, name, () => {
+    const [path, action] = [step.pathOf(name), outermostOf(step.path)];
+    const steps = step.run.journal.finishedWithin(action);
+    const later = steps.slice(steps.findIndex((each) => each.path === path) + 1);
     return (
-      later.every(({ kind }) => free.has(kind)) && !runtime.desk.saved.some(({ path }) => outermostOf(path) === action)
+      later.every(({ kind }) => isFree(kind)) && !step.run.services.questions.saved.some(({ path }) => outermostOf(path) === action)
     );
   });
 }
@@ -49,8 +53,8 @@ export function againAfter(name: string): string {
   return `again after ${name}`;
 }
 
-/** A yes is recorded, so that every later resume, and a replay, takes the same way. */
-function asksAgain(scope: Step, name: string, decide: () => boolean): boolean {
-  const spec = { kind: "again", name: againAfter(name), schema: flagSchema };
-  return scope.recorded(spec) ?? (!scope.run.recording && decide() && scope.instant(spec, () => true));
+/** A yes is recorded, so that every later resume takes the same way. */
+function asksAgain(step: Step, name: string, decide: () => boolean): boolean {
+  const spec = { kind: "again", name: againAfter(name), schema: flagSchema } as const;
+  return step.recordedValue(spec) ?? (decide() && step.recordValue(spec, () => true));
 }

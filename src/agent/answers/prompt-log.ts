@@ -52,11 +52,11 @@ export class PromptLog {
     this.#scrub = scrub;
   }
 
-  /** `lasting` is how much of the role's memory is committed. The rest may yet be taken back, so it is spelt out. */
+  /** `committedLength` is how much of the role's memory is committed. The rest may yet be taken back, so it is spelt out. */
   record(
     role: string,
     parts: readonly PromptPart[],
-    lasting: number,
+    committedLength: number,
     { tools, follows, form }: Sent = {},
   ): StoredPrompt {
     const stored: StoredPrompt = [];
@@ -69,7 +69,7 @@ export class PromptLog {
         continue;
       }
       const position =
-        part.remembered !== undefined && part.remembered < lasting && !part.images ? part.remembered + 1 : undefined;
+        part.remembered !== undefined && part.remembered < committedLength && !part.images ? part.remembered + 1 : undefined;
       if (position === undefined) stored.push(this.#part(role, part));
       else if (last && "memory" in last && last.memory[1] === position - 1) last.memory[1] = position;
       else stored.push({ memory: [position, position] });

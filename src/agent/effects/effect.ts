@@ -1,21 +1,24 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { z } from "zod";
-import { withPosition } from "../../run/current-run.js";
+import { withPosition } from "../../run/run.js";
 import { traced } from "../../run/reporting/tracing.js";
 import type { Step } from "../../run/step.js";
 import { reportOf } from "../../tools/built-in.js";
 import { type Execution, executionSchema, type Program, programSchema } from "../../tools/sandbox/program.js";
 import { type Files, Workspace } from "../../tools/workspace.js";
 import { shortHash } from "../../util/ids.js";
-import { checkOptions } from "../../util/validate.js";
-import type { Runtime } from "../services.js";
+import { copyJson } from "../../util/json.js";
+import { check, checkOptions } from "../../util/validate.js";
+import type { AgentRun, AgentStep } from "../services.js";
 
-/** A call made inside `ctx.step` or a tool belongs to that step. Counted outside it, it would shift the others on replay. */
-export const currentStep = new AsyncLocalStorage<Step>();
+/** A call made inside `ctx.step` or a tool belongs to that step. Counted outside it, it would shift the others on a resume. */
+export const currentStep = new AsyncLocalStorage<AgentStep>();
 
 /** How long an effect gets to finish after a cancel, in milliseconds. One that finishes is not repeated. */
 const effectGrace = 5000;
 const textSchema = z.string();
+const nameSchema = textSchema.min(1);
+const resultSchema = z.unknown();
 const nothingSchema = z.void();
 const flagSchema = z.boolean();
 const listSchema = z.array(textSchema);
@@ -26,7 +29,7 @@ export function keyOf({ run, path }: Step): string {
 }
 
 /** Runs the user's code as the body of a step. */
-export function within<T>(step: Step, effect: () => T | Promise<T>): Promise<T> {
+export function within<T>(step: AgentStep, effect: () => T | Promise<T>): Promise<T> {
   const work = withPosition({ run: step.run, step }, async () => currentStep.run(step, effect));
   return step.run.cancellation.unlessAborted(work, effectGrace);
 }
@@ -65,47 +68,60 @@ export function shownAsTool<T>(
   );
 }
 
-export async function execute(runtime: Runtime, program: Program, signal: AbortSignal): Promise<Execution> {
+export async function execute(run: AgentRun, program: Program, signal: AbortSignal): Promise<Execution> {
   const checked = checkOptions(programSchema, program, "The program to run") as Program;
-  return (await runtime.sandbox).exec(checked, signal);
+  return (await run.services.sandbox.open()).exec(checked, signal);
+}
+
+/** `ctx.step`. */
+export async function recordedEffect(
+  parent: AgentStep,
+  name: string,
+  effect: (step: { key: string; signal: AbortSignal }) => unknown,
+): Promise<unknown> {
+  const call = `ctx.step("${check(nameSchema, name, "The name of ctx.step()")}")`;
+  const remedy = `Put what tells them apart into the name, as in ctx.step(\`${name} \${id}\`, ...).`;
+  const spec = { kind: "step", name: `step ${name}`, schema: resultSchema, call, remedy } as const;
+  const result = await parent.orderedChild(spec, async (step) => {
+    const value = await within(step, () => effect({ key: keyOf(step), signal: step.run.signal }));
+    return { value: value === undefined ? undefined : copyJson(value, `The result of ${call}`) };
+  });
+  // A copy again, so that changing it cannot change the record.
+  return structuredClone(result);
 }
 
 /** `ctx.exec`. */
-export function recordedExec(runtime: Runtime, scope: Step, program: Program): Promise<Execution> {
+export function recordedExec(parent: AgentStep, program: Program): Promise<Execution> {
+  const { run } = parent;
   const args = JSON.stringify(program) ?? "";
-  const spec = {
-    kind: "exec",
-    name: scope.numbered(`exec ${scope.hashOf(args)}`),
-    schema: executionSchema,
-    about: args,
-  };
-  return scope.step(spec, (step) => {
-    step.notes = { prompt: args };
-    return shownAsTool(
+  const name = parent.numbered(`exec ${parent.hashOf(args)}`);
+  const spec = { kind: "exec", name, schema: executionSchema, input: args, notes: () => ({ prompt: args }) } as const;
+  return parent.child(spec, async (step) => ({
+    value: await shownAsTool(
       step,
       ["exec", args],
-      () => execute(runtime, program, runtime.signal),
+      () => execute(run, program, run.signal),
       (execution) => ({ result: reportOf(execution), failed: execution.exitCode !== 0 }),
-    );
-  });
+    ),
+  }));
 }
 
-/** `ctx.files`. Each use is a step, so that a replay sees the files as they were, and undoes no later change. */
-export function recordedFiles(runtime: Runtime, scopeOf: () => Step, folders: readonly string[] = []): Files {
+/** `ctx.files`. Each use is a step, so that a resume sees the files as they were, and undoes no later change. */
+export function recordedFiles(currentParent: () => AgentStep, folders: readonly string[] = []): Files {
   function record<T>(
     verb: string,
     args: unknown[],
     schema: z.ZodType<T>,
     use: (files: Files) => Promise<T>,
   ): Promise<T> {
-    const scope = scopeOf();
+    const parent = currentParent();
     const parts = args.map((arg) => (arg instanceof Uint8Array ? Buffer.from(arg).toString("base64") : arg));
-    const name = scope.numbered(`${verb} ${scope.hashOf(JSON.stringify([...folders, ...parts]))}`);
+    const name = parent.numbered(`${verb} ${parent.hashOf(JSON.stringify([...folders, ...parts]))}`);
     const path = [...folders, args[0] ?? "."].join("/");
-    const about = typeof args[1] === "string" ? `${path}\n${args[1]}` : path;
-    return scope.step({ kind: "file", name, schema, about }, (step) => {
-      step.notes = { prompt: path };
-      return use(folders.reduce((files, folder) => files.within(folder), new Workspace(runtime.workspace)));
+    const input = typeof args[1] === "string" ? `${path}\n${args[1]}` : path;
+    return parent.child({ kind: "file", name, schema, input, notes: () => ({ prompt: path }) }, async ({ run }) => {
+      const workspace = new Workspace(run.services.workspace.open());
+      return { value: await use(folders.reduce((files, folder) => files.within(folder), workspace)) };
     });
   }
   return {
@@ -115,7 +131,7 @@ export function recordedFiles(runtime: Runtime, scopeOf: () => Step, folders: re
     create: (path, content) => record("create", [path, content], textSchema, (files) => files.create(path, content)),
     rewrite: (path, text) => record("rewrite", [path, text], nothingSchema, (files) => files.rewrite(path, text)),
     createFolder: (path) => record("folder", [path], textSchema, (files) => files.createFolder(path)),
-    within: (folder) => recordedFiles(runtime, scopeOf, [...folders, folder]),
+    within: (folder) => recordedFiles(currentParent, [...folders, folder]),
     delete: (path) => record("delete", [path], nothingSchema, (files) => files.delete(path)),
     list: (folder) => record("list", [folder], listSchema, (files) => files.list(folder)).then((paths) => [...paths]),
   };

@@ -1,4 +1,3 @@
-import type { Step } from "../../run/step.js";
 import {
   type Cell,
   type CellRequest,
@@ -10,29 +9,31 @@ import type { Sandbox } from "../../tools/sandbox/sandbox.js";
 import { shortHash } from "../../util/ids.js";
 import { tryJson } from "../../util/json.js";
 import { clip, startOf } from "../../util/text.js";
-import type { CellOptions } from "../context.js";
-import { callTool, fromCode, type ToolCaller } from "../tool-call.js";
+import type { CellOptions } from "../action.js";
+import type { AgentStep } from "../services.js";
+import { callTool, fromCode, type ToolCaller } from "../tool-calls/call-tool.js";
 import { keyOf, shownAsTool } from "./effect.js";
 
-const longestToolResult = 1_000_000;
-const mostToolCalls = 1000;
+const maxToolResult = 1_000_000;
+const maxToolCalls = 1000;
 /** Each role's latest session, while no cell is running in it. */
-const resting = new WeakMap<Sandbox, Map<string | undefined, PythonSession>>();
+const idleSessions = new WeakMap<Sandbox, Map<string | undefined, PythonSession>>();
 
 /** `ctx.runCell`. A session is only a cache: where none has run the cells before this one, a new one runs them again. */
 export function runCell(caller: Omit<ToolCaller, "tools">, code: string, options: CellOptions): Promise<Cell> {
-  const { runtime, scope } = caller;
+  const { step: parent } = caller;
+  const { run } = parent;
   const after = ((options.after ?? []) as readonly SavedCell[]).filter(({ crashed }) => !crashed);
   const lineage = after.map(({ id }) => id).join();
 
-  async function perform(step: Step): Promise<SavedCell> {
-    const [sandbox, { tools }] = await Promise.all([runtime.sandbox, runtime.selectTools(options.tools ?? [])]);
-    const sessions = resting.get(sandbox) ?? new Map<string | undefined, PythonSession>();
-    resting.set(sandbox, sessions);
+  async function perform(step: AgentStep): Promise<SavedCell> {
+    const [sandbox, { tools }] = await Promise.all([run.services.sandbox.open(), run.services.tools.select(options.tools ?? [])]);
+    const sessions = idleSessions.get(sandbox) ?? new Map<string | undefined, PythonSession>();
+    idleSessions.set(sandbox, sessions);
     const { role } = step.place;
-    const common = { tools: [...tools.values()], signal: runtime.signal };
+    const common = { tools: [...tools.values()], signal: run.signal };
     const { timeout } = options;
-    const { scrub } = runtime.secrets;
+    const { scrub } = run.secrets;
     const doubts: string[] = [];
     const known = sessions.get(role);
     const isKnown = known?.isAlive && known.ran.join() === lineage;
@@ -49,8 +50,8 @@ export function runCell(caller: Omit<ToolCaller, "tools">, code: string, options
       number: after.length + 1,
       plot: `plot-${id}`,
       async callTool(name, args) {
-        if (replies.length >= mostToolCalls) return { error: `A cell may call tools ${mostToolCalls} times at most.` };
-        const inner = { ...caller, scope: step, tools, maxOutput: longestToolResult };
+        if (replies.length >= maxToolCalls) return { error: `A cell may call tools ${maxToolCalls} times at most.` };
+        const inner = { ...caller, step, tools, maxOutput: maxToolResult };
         const { text, failed, isJson } = await callTool(inner, fromCode, name, args);
         const reply = failed
           ? { error: text.replace(/^Error: /, "") }
@@ -69,16 +70,16 @@ export function runCell(caller: Omit<ToolCaller, "tools">, code: string, options
     return { id, code, ...ending, error, replay };
   }
 
-  const spec = { kind: "cell", name: scope.numbered(`cell ${scope.hashOf(`${lineage} ${code}`)}`), schema: cellSchema };
-  return scope
-    .step(spec, (step) =>
-      shownAsTool(
+  const name = parent.numbered(`cell ${parent.hashOf(`${lineage} ${code}`)}`);
+  return parent
+    .child({ kind: "cell", name, schema: cellSchema }, async (step) => ({
+      value: await shownAsTool(
         step,
         ["python", JSON.stringify({ code })],
         () => perform(step),
         ({ output, error }) => ({ result: output + (error ?? ""), failed: error !== undefined }),
       ),
-    )
+    }))
     .then((cell) => JSON.parse(JSON.stringify(cell)));
 }
 

@@ -3,27 +3,29 @@ import type { PromptPart } from "../../llm/chat.js";
 import { embed } from "../../llm/embed.js";
 import type { Model } from "../../llm/models.js";
 import { type LongTermMemory, type MemoryEntry, memoryEntrySchema, piecesOf } from "../../memory/long-term-memory.js";
-import type { Step } from "../../run/step.js";
+import type { Run } from "../../run/run.js";
+import type { Step, StepResult } from "../../run/step.js";
 import { clip } from "../../util/text.js";
-import type { Actor } from "../context.js";
-import type { Runtime } from "../services.js";
+import type { Actor } from "../action.js";
+import { logOf } from "../memory.js";
+import type { AgentStep } from "../services.js";
 
 const foundSchema = z.array(memoryEntrySchema).nullable();
 /** So many of a role's latest messages are taken to be in its prompt already. */
 const recentMessages = 30;
-const usualBatch = 64;
-const longestQuery = 4000;
+const defaultBatch = 64;
+const maxQueryLength = 4000;
 /** How much of each role's memory a run has handed to the store. */
-const keptIn = new WeakMap<Runtime, Map<Actor, number>>();
+const keptIn = new WeakMap<Run, Map<Actor, number>>();
 
 /** Stores what a role has come to remember. Call it only while none of its actions is running. */
-export function keepMemories(runtime: Runtime, role: Actor): void {
+export function keepMemories(run: Run, role: Actor): void {
   if (!role.longTermMemory) return;
-  const kept = keptIn.get(runtime) ?? new Map<Actor, number>();
-  keptIn.set(runtime, kept);
-  if (!kept.has(role)) runtime.onStop(() => kept.delete(role));
-  const fresh = role.memory.messages.slice(kept.get(role));
-  role.longTermMemory.keep(fresh.map((message) => ({ ...message, content: runtime.secrets.scrub(message.content) })));
+  const kept = keptIn.get(run) ?? new Map<Actor, number>();
+  keptIn.set(run, kept);
+  if (!kept.has(role)) run.onStop(() => kept.delete(role));
+  const fresh = logOf(role.memory).items.slice(kept.get(role));
+  role.longTermMemory.keep(fresh.map((message) => ({ ...message, content: run.secrets.scrub(message.content) })));
   kept.set(role, role.memory.size);
 }
 
@@ -42,17 +44,18 @@ export interface Search {
 }
 
 /** Recorded, so that a resumed step sends the same prompt whatever the store has learnt since. */
-export async function searchMemory(scope: Step, search: Search): Promise<MemoryEntry[]> {
+export async function searchMemory(parent: Step, search: Search): Promise<MemoryEntry[]> {
   const { store } = search;
-  const { secrets, reporter } = scope.run;
-  const query = clip(secrets.scrub(search.about.trim()), longestQuery);
+  const { secrets, reporter } = parent.run;
+  const query = clip(secrets.scrub(search.about.trim()), maxQueryLength);
 
   /** One request's worth of work. Null means that it went on embedding older entries, and more is to do. */
-  async function advance(step: Step): Promise<MemoryEntry[] | null> {
+  async function advance(step: Step): Promise<StepResult<MemoryEntry[] | null>> {
     const model = search.model();
     let byMeaning: number[] | undefined;
+    let notes: StepResult<unknown>["notes"];
     if (model && query !== "") {
-      const { model: name, dimensions = "", embed_batch_size: batch = usualBatch } = model.llm;
+      const { model: name, dimensions = "", embed_batch_size: batch = defaultBatch } = model.llm;
       const space = `${name} ${dimensions}`.trim();
       const missing = store.withVectors(space, (vectors) => vectors.missing(batch));
       const isLast = missing.length < batch;
@@ -65,14 +68,14 @@ export async function searchMemory(scope: Step, search: Search): Promise<MemoryE
         ...missing.map(({ content }) => secrets.scrub(content)),
         ...(isLast ? [query] : []),
       ]);
-      step.notes = { usage: charge };
+      notes = { usage: charge };
       store.withVectors(space, (stored) =>
         stored.add(
           missing.map(({ id }) => id),
           vectors,
         ),
       );
-      if (!isLast) return null;
+      if (!isLast) return { value: null, notes };
       byMeaning = store.withVectors(space, (stored) =>
         stored.nearest(vectors.at(-1) ?? [], search.candidates, search.leastSimilarity),
       );
@@ -82,32 +85,32 @@ export async function searchMemory(scope: Step, search: Search): Promise<MemoryE
       content: secrets.scrub(entry.content),
     }));
     step.emit({ type: "recall", memories: entries.map(({ content }) => content) });
-    return entries;
+    return { value: entries, notes };
   }
 
   let entries: MemoryEntry[] | null = null;
   while (!entries)
-    entries = await scope.step({ kind: "recall", name: scope.numbered("recall"), schema: foundSchema }, advance);
+    entries = await parent.child({ kind: "recall", name: parent.numbered("recall"), schema: foundSchema }, advance);
   return entries;
 }
 
 /** The older entries of a role that bear on a query, as a part for the prompt. */
 export async function recall(
-  runtime: Runtime,
-  scope: Step,
+  parent: AgentStep,
   role: Actor,
   about: string,
 ): Promise<PromptPart | undefined> {
+  const { run } = parent;
   const store = role.longTermMemory as LongTermMemory;
   const known = new Set(
-    role.memory.get(recentMessages).flatMap(({ content }) => piecesOf(runtime.secrets.scrub(content))),
+    role.memory.get(recentMessages).flatMap(({ content }) => piecesOf(run.secrets.scrub(content))),
   );
   const candidates = store.limit + Math.min(known.size, 200);
-  const entries = await searchMemory(scope, {
+  const entries = await searchMemory(parent, {
     store,
     owner: role.name,
     about,
-    model: () => runtime.models.embedding,
+    model: () => run.services.models.embedding,
     candidates,
     choose: (query, byMeaning) =>
       store

@@ -1,12 +1,11 @@
-import { isAbsolute, relative } from "node:path";
+import { isAbsolute } from "node:path";
 import { z } from "zod";
-import { entrySchema } from "../../run/journal.js";
-import type { Step } from "../../run/step.js";
+import { entrySchema } from "../../run/entries.js";
+import type { ValueSpec } from "../../run/step.js";
 import type { RunStore } from "../../store/store.js";
-import { isWithin } from "../../tools/workspace.js";
 import { shortHash } from "../../util/ids.js";
 import { tryJson } from "../../util/json.js";
-import type { Runtime } from "../services.js";
+import type { AgentStep } from "../services.js";
 import { type ImageInput, imageUrl, isImageFile } from "./images.js";
 
 const idSchema = z.string();
@@ -17,55 +16,53 @@ const contentSchema = z.object({ url: z.string().optional(), at: z.string().opti
 const stored = new WeakMap<RunStore, Map<string, string>>();
 
 /** The URL to send for one of the `images` of `ctx.ask`. A file is recorded, so that a resume sends what it held then. */
-export async function recordedImage(runtime: Runtime, scope: Step, image: ImageInput): Promise<string> {
+export async function recordedImage(step: AgentStep, image: ImageInput): Promise<string> {
   if (typeof image !== "string" || !isImageFile(image)) return imageUrl(image);
-  const name = scope.numbered(`read image ${scope.hashOf(portablePath(runtime, image))}`);
-  const read = { kind: "image", name, schema: idSchema };
-  const known = scope.recorded(read);
-  const saved = known && (await savedImage(runtime, scope, known, image));
+  const name = step.numbered(`read image ${step.hashOf(portablePath(step, image))}`);
+  const read = { kind: "image", name, schema: idSchema } as const;
+  const known = step.recordedValue(read);
+  const saved = known && (await savedImage(step, known, image));
   if (saved) return saved;
 
   const url = await imageUrl(image);
   const id = shortHash(url, 32);
-  keepImage(runtime, scope, id, url);
-  scope.instant(read, () => id);
+  keepImage(step, id, url);
+  step.recordValue(read, () => id);
   return url;
 }
 
-/** A replay and a fork have their workspace in another place. */
-function portablePath(runtime: Runtime, path: string): string {
-  if (!isAbsolute(path)) return path;
-  const folders = [runtime.workspacePath, ...(runtime.recording ? [runtime.workspace] : [])];
-  const workspace = folders.find((folder) => isWithin(folder, path));
-  return workspace ? `workspace ${relative(workspace, path)}` : path;
+/** A fork has its workspace in another place. */
+function portablePath({ run }: AgentStep, path: string): string {
+  const inWorkspace = isAbsolute(path) ? run.services.workspace.relativePath(path) : undefined;
+  return inWorkspace === undefined ? path : `workspace ${inWorkspace}`;
 }
 
-function contentOf(id: string) {
+function contentOf(id: string): ValueSpec<z.infer<typeof contentSchema>> {
   return { kind: "image", name: `image ${id}`, schema: contentSchema };
 }
 
-function keepImage({ store, journal }: Runtime, scope: Step, id: string, url: string): void {
+function keepImage(step: AgentStep, id: string, url: string): void {
+  const { store, journal } = step.run;
   const spec = contentOf(id);
-  const path = scope.pathOf(spec.name);
+  const path = step.pathOf(spec.name);
   const steps = (store && stored.get(store)) ?? new Map<string, string>();
   if (store) stored.set(store, steps);
   const earlier = steps.get(id);
-  const { at } = scope.instant(spec, () => (earlier && earlier !== path ? { at: earlier } : { url }));
+  const { at } = step.recordValue(spec, () => (earlier && earlier !== path ? { at: earlier } : { url }));
   steps.set(id, at ?? path);
   // A snapshot must be enough on its own, and may not have the earlier step.
-  const step = at && journal.replay(path);
-  if (step) step.value = { url };
+  const result = at && journal.useResult(path);
+  if (result) result.value = { url };
 }
 
 /** Undefined if the image is lost: the file has changed, and the journal no longer has the step that stored it. */
-async function savedImage(runtime: Runtime, scope: Step, id: string, file: string): Promise<string | undefined> {
-  const { url, at } = scope.recorded(contentOf(id)) ?? {};
+async function savedImage(step: AgentStep, id: string, file: string): Promise<string | undefined> {
+  const { url, at } = step.recordedValue(contentOf(id)) ?? {};
   if (url !== undefined || at === undefined) return url;
-  if (runtime.recording) return runtime.recording.valueAt(at, contentSchema)?.url;
   // The file has seldom changed, and is much quicker to read than the journal.
   const now = await imageUrl(file).catch(() => "");
-  const found = shortHash(now, 32) === id ? now : await imageInJournal(runtime.store, at);
-  if (found) keepImage(runtime, scope, id, found);
+  const found = shortHash(now, 32) === id ? now : await imageInJournal(step.run.store, at);
+  if (found) keepImage(step, id, found);
   return found;
 }
 

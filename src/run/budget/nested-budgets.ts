@@ -1,5 +1,4 @@
-import { enclosingPositions } from "../current-run.js";
-import type { Run } from "../run.js";
+import { enclosingPositions, type Run } from "../run.js";
 import type { Step } from "../step.js";
 import { type Caps, type Charge, Ledger, spendingSchema } from "./ledger.js";
 import { Reservations } from "./reservations.js";
@@ -20,18 +19,18 @@ export interface NestedBudget {
 const ofSteps = new WeakMap<Run, Map<Step, NestedBudget>>();
 
 /** Those of the steps around this one, and of the runs in whose actions its run was started. Innermost first. */
-export function nestedBudgetsOf(scope: Step): NestedBudget[] {
-  const steps = [...(ofSteps.get(scope.run) ?? [])].filter(([step]) => step.encloses(scope));
-  const callers = scope.run.caller ? enclosingPositions(scope.run.caller) : [];
+export function nestedBudgetsOf(step: Step): NestedBudget[] {
+  const steps = [...(ofSteps.get(step.run) ?? [])].filter(([owner]) => owner.encloses(step));
+  const callers = step.run.caller ? enclosingPositions(step.run.caller) : [];
   return [
     ...steps.map(([, budget]) => budget).reverse(),
     ...callers.map(({ run: { reservations, ledger, journal } }, index) => ({
       owner: "the run that started this one",
       reservations,
       ledger,
-      charge: (usage: Charge) => void journal.append({ kind: "innerRun", usage }),
+      charge: (usage: Charge) => void journal.append({ kind: "innerRun", value: undefined, usage }),
       onSpent(cap?: string) {
-        for (const { run, step } of callers.slice(0, index + 1)) step?.stopWith(run.budgetSpent(cap));
+        for (const caller of callers.slice(0, index + 1)) caller.step?.stopWith(caller.run.budgetSpent(cap));
       },
     })),
   ];
@@ -40,10 +39,10 @@ export function nestedBudgetsOf(scope: Step): NestedBudget[] {
 /** Runs `body` with caps on the calls inside this step. What they have used is saved with the step. */
 export async function withBudget<T>(step: Step, owner: string, caps: Caps, body: () => Promise<T>): Promise<T> {
   const { run } = step;
-  const spec = { kind: "spent", name: "spent", schema: spendingSchema };
+  const spec = { kind: "spent", name: "spent", schema: spendingSchema } as const;
   const ledger = new Ledger();
   ledger.invest(caps);
-  ledger.spent = (!run.recording && step.recorded(spec)) || ledger.spent;
+  ledger.spent = step.recordedValue(spec) ?? ledger.spent;
   const charge = (usage: Charge): void => {
     ledger.add(usage);
     void run.journal.append({ kind: spec.kind, path: step.pathOf(spec.name), value: { ...ledger.spent } });

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { TroupeError } from "../../util/errors.js";
-import type { OrderedSpec, Step } from "../step.js";
 
 const recordSchema = z.object({
   number: z.int().positive(),
@@ -9,8 +8,26 @@ const recordSchema = z.object({
   raced: z.literal(true).optional(),
 });
 
+type OrderRecord = z.infer<typeof recordSchema>;
+type RecordSpec = { kind: "order"; name: string; schema: typeof recordSchema };
+
+/** What it needs of the step in which the calls are made. */
+interface Parent {
+  recordedValue(spec: RecordSpec): OrderRecord | undefined;
+  recordValue(spec: RecordSpec, read: () => OrderRecord): unknown;
+  warn(code: "RECOVERY", message: string): void;
+}
+
+export interface OrderedCall {
+  readonly name: string;
+  /** How the user's code starts it, for a message. */
+  readonly call: string;
+  /** How to tell its repeats apart. */
+  readonly remedy: string;
+}
+
 /** Where and when a call is made. */
-export interface Arrival {
+interface Arrival {
   readonly branch: number[];
   readonly tick: number;
   /** Whether a timer or I/O has had a say in the order of the steps around it. */
@@ -18,12 +35,12 @@ export interface Arrival {
 }
 
 /**
- * Numbers the calls of `ctx.step`, or of `ctx.run`, with one name in one scope, so that each has the same number on a resume.
+ * Numbers the calls of `ctx.step`, or of `ctx.run`, with one name in one step, so that each has the same number on a resume.
  * Calls in a row are just counted. Once they overlap or come from parallel branches, each one's branch is recorded before it starts.
  */
 export class StepOrder {
-  readonly #scope: Step;
-  readonly #spec: OrderedSpec<unknown>;
+  readonly #parent: Parent;
+  readonly #spec: OrderedCall;
   /** The branch of each number, as earlier tries recorded it. */
   readonly #saved = new Map<number, string>();
   /** The other way round, if each call had a branch to itself. Workers that loop over a queue may take other items next time. */
@@ -40,10 +57,10 @@ export class StepOrder {
   #isReordered = false;
   #isRefused = false;
 
-  constructor(scope: Step, spec: OrderedSpec<unknown>) {
-    this.#scope = scope;
+  constructor(parent: Parent, spec: OrderedCall) {
+    this.#parent = parent;
     this.#spec = spec;
-    for (let record = scope.recorded(this.#nextSpec); record; record = scope.recorded(this.#nextSpec)) {
+    for (let record = parent.recordedValue(this.#nextSpec); record; record = parent.recordedValue(this.#nextSpec)) {
       this.#records++;
       this.#saved.set(record.number, record.branch.join());
       this.#depths.add(record.branch.length);
@@ -57,8 +74,7 @@ export class StepOrder {
   /** Starts a call under its number. Throws if that cannot be known. */
   begin<T>({ branch, tick, isTimed }: Arrival, start: (number: number) => Promise<T>): Promise<T> {
     const key = branch.join();
-    // A replay performs nothing, and reports what differs by itself.
-    const number = this.#numberFor(branch) ?? (this.#scope.run.recording ? this.#next : this.#refuse());
+    const number = this.#numberFor(branch) ?? this.#refuse();
     this.#isReordered ||= number !== this.#next;
     this.#highest = Math.max(this.#highest, number);
     this.#taken.add(number);
@@ -69,13 +85,13 @@ export class StepOrder {
     const hasSiblings = this.#branches.size > 1 && key !== "";
     if (raced || (isTimed && hasSiblings && this.#branches.has(key))) {
       const what = `Timing decides the order of the calls of ${this.#spec.call}, so a resume of this action may be refused.`;
-      this.#scope.warn("RECOVERY", `${what} ${this.#spec.remedy}`);
+      this.#parent.warn("RECOVERY", `${what} ${this.#spec.remedy}`);
     }
     if (
       raced ||
       (number === this.#highest && !this.#saved.has(number) && branch.length + this.#records + calls.running > 0)
     ) {
-      this.#scope.instant(this.#nextSpec, () => ({ number, branch, raced }));
+      this.#parent.recordValue(this.#nextSpec, () => ({ number, branch, raced }));
       this.#records++;
     }
 
@@ -105,7 +121,7 @@ export class StepOrder {
     );
   }
 
-  get #nextSpec() {
+  get #nextSpec(): RecordSpec {
     return { kind: "order", name: `order of ${this.#spec.name}#${this.#records + 1}`, schema: recordSchema };
   }
 }

@@ -1,24 +1,23 @@
-import type { Observer, Operator, Subscription } from "rxjs";
-// Not the index of RxJS: see subject.ts.
-import { Observable } from "rxjs/internal/Observable";
-import { Subscriber } from "rxjs/internal/Subscriber";
-import { withPosition } from "../current-run.js";
+import { Observable, type Observer, type Operator, Subscriber, type Subscription } from "rxjs";
+
+/** Calls a listener, so that it cannot harm the run. */
+export type Guard = (listen: () => unknown) => void;
 
 /**
  * A stream for the user's listeners. RxJS ends the whole process over an error that a subscriber throws.
- * Here the first one of each subscriber goes to `onError`, also after `pipe`, and the subscriber stays subscribed.
+ * Here the first one of each subscriber goes to its guard, also after `pipe`, and the subscriber stays subscribed.
  */
 export class GuardedObservable<T> extends Observable<T> {
-  readonly #onError: (error: unknown) => void;
+  readonly #newGuard: () => Guard;
 
-  constructor(source: Observable<unknown>, onError: (error: unknown) => void) {
+  constructor(source: Observable<unknown>, newGuard: () => Guard) {
     super();
     this.source = source;
-    this.#onError = onError;
+    this.#newGuard = newGuard;
   }
 
   override lift<R>(operator?: Operator<T, R>): Observable<R> {
-    return Object.assign(new GuardedObservable<R>(this, this.#onError), { operator });
+    return Object.assign(new GuardedObservable<R>(this, this.#newGuard), { operator });
   }
 
   override subscribe(
@@ -29,7 +28,7 @@ export class GuardedObservable<T> extends Observable<T> {
     // An operator's own subscriber passes errors on to the user's.
     if (given instanceof Subscriber) return super.subscribe(given);
     const observer = typeof given === "function" || !given ? { next: given, error, complete } : given;
-    const guard = guardWith(this.#onError);
+    const guard = this.#newGuard();
     return super.subscribe({
       next: (value) => guard(() => observer.next?.(value)),
       error: (failure) => guard(() => (observer.error ? observer.error(failure) : Promise.reject(failure))),
@@ -38,8 +37,8 @@ export class GuardedObservable<T> extends Observable<T> {
   }
 }
 
-/** Gives a way to call a listener. Only its first error is reported, since the report may itself go to that listener. */
-export function guardWith(onError: (error: unknown) => void): (listen: () => unknown) => void {
+/** Only the first error is reported, since the report may itself go to that listener. */
+export function guardWith(call: (listen: () => unknown) => unknown, onError: (error: unknown) => void): Guard {
   let hasFailed = false;
   const report = (error: unknown): void => {
     if (hasFailed) return;
@@ -48,8 +47,7 @@ export function guardWith(onError: (error: unknown) => void): (listen: () => unk
   };
   return (listen) => {
     try {
-      // A run that a listener starts is no part of the one that it listens to.
-      const result = withPosition(undefined, listen);
+      const result = call(listen);
       if (result instanceof Promise) result.catch(report);
     } catch (error) {
       report(error);

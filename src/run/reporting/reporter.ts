@@ -1,12 +1,11 @@
 import { createRequire } from "node:module";
-import type { Observable } from "rxjs";
+import { type Observable, Subject } from "rxjs";
 import { z } from "zod";
 import { messageOf } from "../../util/errors.js";
 import type { Secrets } from "../../util/secrets.js";
 import { check } from "../../util/validate.js";
-import type { EventBody, Place, RunEvent, Warning, WarningCode } from "../events.js";
-import { Subject } from "../subject.js";
-import { GuardedObservable, guardWith } from "./listeners.js";
+import type { EventBody, Place, RunEvent, Warning, WarningCode } from "./events.js";
+import { type Guard, GuardedObservable, guardWith } from "./listeners.js";
 import { Warnings } from "./warnings.js";
 
 /** The part of a pino logger that is used. */
@@ -33,11 +32,15 @@ export class Reporter {
   /** Those that this process has raised. One that a resumed run raises again is news to its listeners. */
   readonly #raised = new Warnings();
   readonly #notices = new Set<string>();
-  readonly #guardLogger = this.newGuard();
+  readonly #guardLogger: Guard;
+  readonly #callListener: (listen: () => unknown) => unknown;
   readonly #secrets: Secrets;
   readonly #runId: () => string;
 
-  constructor(runId: () => string, secrets: Secrets) {
+  /** `callListener` keeps a run that a listener starts out of the one that it listens to. */
+  constructor(runId: () => string, secrets: Secrets, callListener: (listen: () => unknown) => unknown) {
+    this.#callListener = callListener;
+    this.#guardLogger = this.newGuard();
     this.#runId = runId;
     this.#secrets = secrets;
   }
@@ -59,16 +62,13 @@ export class Reporter {
 
   /** A stream for the user, whose listeners cannot harm the run. */
   guarded<T>(source: Observable<T>): Observable<T> {
-    return new GuardedObservable<T>(source, (error) => this.#listenerFailed(error));
+    return new GuardedObservable<T>(source, () => this.newGuard());
   }
 
-  /** A way to call one of the user's listeners that cannot harm the run. */
-  newGuard(): (listen: () => unknown) => void {
-    return guardWith((error) => this.#listenerFailed(error));
-  }
-
-  #listenerFailed(error: unknown): void {
-    this.warn({}, "LISTENER_FAILED", `A listener threw an error, and the run went on: ${messageOf(error)}`);
+  newGuard(): Guard {
+    return guardWith(this.#callListener, (error) =>
+      this.warn({}, "LISTENER_FAILED", `A listener threw an error, and the run went on: ${messageOf(error)}`),
+    );
   }
 
   /** Starts the log that TROUPE_LOG asks for, unless the user brought a logger. */

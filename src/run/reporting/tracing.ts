@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { createRequire } from "node:module";
 import type * as Api from "@opentelemetry/api";
 import { messageOf, pauseOf, type StopReason, TroupeError } from "../../util/errors.js";
-import type { Place } from "../events.js";
+import type { Place } from "./events.js";
 
 type Attributes = Record<string, string | number | readonly string[] | undefined>;
 
@@ -90,21 +90,21 @@ export function traced<T>(
   return run.tracer ? run.tracer.span(describe(), body) : body();
 }
 
-/** Plays a run in the span that holds all of its others, if it is traced. */
+/** Runs `body` in the span that holds all of its others, if it is traced. */
 export function tracedRun(
   { name, tracer }: { readonly name: string; readonly tracer?: Tracer },
-  play: () => Promise<StopReason>,
+  body: () => Promise<StopReason>,
 ): Promise<StopReason> {
-  if (!tracer) return play();
+  if (!tracer) return body();
   const attributes = { "gen_ai.workflow.name": name, "gen_ai.agent.name": name };
   return tracer.span({ operation: "invoke_workflow", subject: name, attributes }, async (span) => {
-    const reason = await play();
+    const reason = await body();
     span.set({ "troupe.stop_reason": reason });
     return reason;
   });
 }
 
-/** A role's turn, or a node's firing. */
+/** A role's turn, or one execution of a node. */
 export function nodeSpan({ place: { role = "", node, round } }: { readonly place: Place }): SpanSpec {
   const attributes = { "gen_ai.agent.name": role, "troupe.node": node, "troupe.round": round };
   return { operation: "invoke_agent", subject: role, attributes };

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { withShortFolders } from "../../util/user-folders.js";
-import type { Warning, WarningCode } from "../events.js";
+import type { Warning, WarningCode } from "./events.js";
 
 /** A later Troupe may have more codes, so any text will do. */
 export const warningSchema = z.object({

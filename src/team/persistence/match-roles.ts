@@ -2,22 +2,22 @@ import type { StoredRun } from "../../store/store.js";
 import { TroupeError } from "../../util/errors.js";
 import { tryJson } from "../../util/json.js";
 import { listOf } from "../../util/validate.js";
-import type { Role } from "../role.js";
+import type { Member } from "../member.js";
 import { addressesOfSaved, type SavedRole, savedRoleSchema } from "./saved-role.js";
 
-export type Rebuild = (saved: SavedRole) => Role;
+export type Rebuild = (saved: SavedRole) => Member;
 type Listed = SavedRole & { readonly joined?: boolean; readonly absent?: boolean };
 
 /**
  * The role for each saved one, and which of them are absent. The program's own roles are those that it hires now,
  * or all if it hires none. Roles that joined during the run are made anew, if they are plain data.
  */
-export function castOf(
+export function matchRoles(
   saved: readonly Listed[],
-  hired: ReadonlyMap<string, Role>,
+  hired: ReadonlyMap<string, Member>,
   rebuild: Rebuild,
   stored: StoredRun,
-): { cast: Map<string, Role>; absent: Map<string, SavedRole> } {
+): { roles: Map<string, Member>; absent: Map<string, SavedRole> } {
   const place = stored.snapshotPlace;
   const present = saved.filter(({ absent }) => !absent).map(({ name }) => name);
   if (new Set(present).size < present.length)
@@ -39,9 +39,9 @@ export function castOf(
       role: missing[0]?.name,
     });
   }
-  const cast = new Map(hired);
+  const roles = new Map(hired);
   // An absent role still takes part in the entries that follow the snapshot.
-  for (const role of notHired) cast.set(role.name, rebuild({ ...role, addresses: addressesOfSaved(role) }));
+  for (const role of notHired) roles.set(role.name, rebuild({ ...role, addresses: addressesOfSaved(role) }));
   const absent = notHired.filter(isAbsent);
   if (absent.length > 0 && hired.size > 0 && !saved.some(({ name }) => hired.has(name))) {
     const what = `${place} has the roles ${listOf(present)}, and none of them is hired.`;
@@ -49,7 +49,7 @@ export function castOf(
       role: present[0],
     });
   }
-  return { cast, absent: new Map(absent.map((role) => [role.name, savedRoleSchema.parse(role)])) };
+  return { roles, absent: new Map(absent.map((role) => [role.name, savedRoleSchema.parse(role)])) };
 }
 
 /** A snapshot without `joined` leaves it to the journal to say who was hired during the run. */

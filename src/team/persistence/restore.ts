@@ -1,21 +1,15 @@
 import type { z } from "zod";
 import { type Message, revived } from "../../agent/message.js";
 import { segmentOf } from "../../run/paths.js";
-import {
-  checkSnapshot,
-  entriesAfter,
-  hasConcealedKeys,
-  parseSnapshot,
-  restoreRun,
-  untouched,
-} from "../../run/snapshot.js";
+import { entriesAfter, hasConcealedKeys, nothingChanged, parseSnapshot, restoreRun } from "../../run/snapshot.js";
 import type { StoredRun } from "../../store/store.js";
 import { messageOf, TroupeError } from "../../util/errors.js";
-import { type TeamEntries, teamEntries } from "../entries.js";
-import type { TeamExecution } from "../execution.js";
-import type { Role } from "../role.js";
-import type { RoleState } from "../role-state.js";
-import { castOf, type Rebuild } from "./match-roles.js";
+import { check } from "../../util/validate.js";
+import { teamEntries } from "../entries.js";
+import type { Member } from "../member.js";
+import type { RoleProgress, RoleState } from "../role-state.js";
+import type { TeamState } from "../team-state.js";
+import { matchRoles, type Rebuild } from "./match-roles.js";
 import { fromMetaGpt, isMetaGptSave, lostByMetaGpt } from "./metagpt-import.js";
 import type { SavedRole } from "./saved-role.js";
 import { teamFileSchema, teamFormat } from "./team-file.js";
@@ -23,81 +17,79 @@ import { teamFileSchema, teamFormat } from "./team-file.js";
 export type TeamFile = z.output<typeof teamFileSchema>;
 
 /**
- * Puts a saved run into a team. Everything is checked first, so a refusal leaves the team as it was.
- * `rebuild` makes the saved roles that were not hired; with `onlyToRead`, all of them. Those that the program
- * no longer hires are kept as absent.
+ * Puts a saved run into a team: first its snapshot, and then the newer entries, through the team's reducer.
+ * Everything is checked first, so a refusal leaves the team as it was. `rebuild` makes the saved roles that were not
+ * hired; with `onlyToRead`, all of them. Says whether the store's snapshot will do for the team as it now is.
  */
-export function restoreTeam(
-  director: TeamExecution,
-  stored: StoredRun,
-  rebuild: Rebuild,
-  { onlyToRead = false } = {},
-): void {
-  const { state: stage } = director;
-  const { runtime } = stage;
+export function restoreTeam(team: TeamState, stored: StoredRun, rebuild: Rebuild, { onlyToRead = false } = {}): { isUpToDate: boolean } {
+  const { run } = team;
   const { file, warnings } = readTeamFile(stored);
   const entries = entriesAfter(file.run, stored, teamEntries);
-  const hires = entries.flatMap(({ kind, value }) => (kind === "hire" ? [(value as TeamEntries["hire"]).role] : []));
-  const hired = new Map([...stage.members].map(([name, { role }]) => [name, role]));
-  const everyone = [...file.roles, ...hires.map((role) => ({ ...role, joined: true }))];
-  if (onlyToRead) for (const saved of file.roles) if (!saved.absent) hired.set(saved.name, rebuild(saved));
-  if (onlyToRead) for (const saved of hires) hired.set(saved.name, rebuild(saved));
-  const { cast, absent } = castOf(everyone, hired, rebuild, stored);
+  const hires = entries.flatMap(({ kind, value }) => (kind === "hire" ? [{ ...value.role, joined: true }] : []));
+  const everyone: (SavedRole & { absent?: boolean })[] = [...file.roles, ...hires];
+  const hired = new Map(team.roles.map((role) => [role.name, role]));
+  for (const saved of onlyToRead ? everyone : []) if (!saved.absent) hired.set(saved.name, rebuild(saved));
+  const { roles, absent } = matchRoles(everyone, hired, rebuild, stored);
+  const roleFor = ({ name }: SavedRole): Member => roles.get(name) as Member;
   const messages = file.messages.map(revived);
   const ideas = pickMessages(file.ideas, messages, `${stored.snapshotPlace}: ideas`);
-  const fills = file.roles.map((saved) => seatFiller(saved, messages, stored.snapshotPlace));
+  const progress = file.roles.map((saved) => progressOf(saved, messages, stored.snapshotPlace));
 
-  stage.clear();
-  stage.trackFields(...cast.values());
-  restoreRun(runtime, file.run, entries);
-  runtime.hasConcealedKeys = hasConcealedKeys(stored);
-  runtime.desk.restore(file.questions);
-  Object.assign(director, {
-    ideas,
-    isIdeaFinished: file.ideaFinished ?? file.run.status === "done",
-    limit: file.limit,
-  });
-  Object.assign(stage, { round: file.round, schedule: file.schedule });
-  for (const [index, { round }] of file.messages.entries()) {
-    if (round === undefined) continue;
-    stage.history.push(messages[index] as Message);
-    stage.roundOf.set(messages[index] as Message, round);
-  }
+  team.clear();
+  team.trackFields(...roles.values());
+  restoreRun(run, file.run, entries);
+  run.hasConcealedKeys = hasConcealedKeys(stored);
+  run.services.questions.restore(file.questions);
+  loadHistory(team, file, messages, ideas);
   for (const [index, saved] of file.roles.entries()) {
-    const role = cast.get(saved.name) as Role;
-    fills[index]?.(Object.assign(stage.add(role), { joined: saved.joined ?? false }));
-    for (const step of saved.turn?.steps ?? []) runtime.journal.remember(step);
-    const names = ({ actions }: SavedRole | Role): string => actions.map(({ name }) => name).join(", ");
+    const role = roleFor(saved);
+    team.add(role).load(progress[index] as RoleProgress).joined = saved.joined ?? false;
+    for (const step of saved.turn?.steps ?? []) run.journal.setResult(step);
+    const names = ({ actions }: SavedRole | Member): string => actions.map(({ name }) => name).join(", ");
     if (names(saved) !== names(role))
       warnings.push(`${role.name} was saved with the actions ${names(saved)}, and now has ${names(role)}.`);
   }
+  team.setAbsent(file.roles.flatMap(({ name, absent }) => (absent ? [name] : [])));
 
-  stage.setAbsent(file.roles.flatMap(({ name, absent }) => (absent ? [name] : [])));
-
-  stage.isRecovering = true;
+  team.recovery = roleFor;
   try {
-    for (const entry of entries) {
-      if (entry.kind === "hire") {
-        const { role, state, remembered } = entry.value as TeamEntries["hire"];
-        fillSeat(Object.assign(stage.add(cast.get(role.name) as Role), { joined: true }), state, remembered);
-      }
-      runtime.journal.apply(entry);
-    }
+    for (const entry of entries) run.journal.apply(entry);
   } finally {
-    stage.isRecovering = false;
+    team.recovery = undefined;
   }
-  for (const seat of stage.members.values()) seat.showCommitted();
-  director.markSaved();
-  for (const [name, saved] of absent) {
-    const seat = stage.members.get(name);
-    if (seat) warnings.push(leftOut(seat));
-    stage.setAbsent([name]);
-    Object.assign(stage.absent.get(name) as RoleState, { saved });
+  for (const member of team.members.values()) member.showCommitted();
+  const leftOut = leaveOut(team, absent);
+  const added = [...hired.values()].filter(({ name }) => !team.members.has(name));
+  for (const role of added) team.add(role);
+  for (const warning of [...warnings, ...leftOut]) run.reporter.warn({}, "RECOVERY", warning);
+  return { isUpToDate: file.version === teamFormat.version && leftOut.length + added.length === 0 };
+}
+
+function loadHistory(team: TeamState, file: TeamFile, messages: readonly Message[], ideas: Message[]): void {
+  team.ideas = ideas;
+  team.isIdeaFinished = file.ideaFinished ?? file.run.status === "done";
+  team.limit = file.limit;
+  team.round = file.round;
+  team.schedule = file.schedule;
+  for (const [index, { round }] of file.messages.entries()) {
+    if (round === undefined) continue;
+    team.history.push(messages[index] as Message);
+    team.roundOf.set(messages[index] as Message, round);
   }
-  const paths = [...stage.absent.values()].map(({ nextStep }) => `${segmentOf(nextStep)}/`);
-  runtime.desk.restore(runtime.desk.saved.filter(({ path }) => !paths.some((start) => path.startsWith(start))));
-  for (const role of hired.values()) if (!stage.members.has(role.name)) stage.add(role);
-  for (const warning of warnings) runtime.reporter.warn({}, "RECOVERY", warning);
+}
+
+/** Keeps the roles that the program no longer hires as absent, without their questions. Gives a warning for each that is newly so. */
+function leaveOut(team: TeamState, absent: ReadonlyMap<string, SavedRole>): string[] {
+  const { questions } = team.run.services;
+  const members = [...absent.keys()].flatMap((name) => team.members.get(name) ?? []);
+  team.setAbsent([...absent.keys()]);
+  for (const [name, saved] of absent) (team.absent.get(name) as RoleState).saved = saved;
+  const paths = [...team.absent.values()].map(({ nextStep }) => `${segmentOf(nextStep)}/`);
+  questions.restore(questions.saved.filter(({ path }) => !paths.some((start) => path.startsWith(start))));
+  return members.map(({ role, hasWork }) => {
+    const work = hasWork ? " It had work left, which is not done." : "";
+    return `The saved run has the role ${role.name}, which is not hired, so the run goes on without it.${work} Hire it again to have it back as it was.`;
+  });
 }
 
 export function readTeamFile(stored: StoredRun): { file: TeamFile; warnings: string[] } {
@@ -105,7 +97,7 @@ export function readTeamFile(stored: StoredRun): { file: TeamFile; warnings: str
   const json = parseSnapshot(stored, teamFormat);
   try {
     const isImport = isMetaGptSave(json);
-    const file = checkSnapshot(teamFileSchema, isImport ? fromMetaGpt(json) : json, "is not a saved team");
+    const file = check(teamFileSchema, isImport ? fromMetaGpt(json) : json, "is not a saved team");
     const misplaced = file.messages.findIndex(({ n }, index) => n !== index + 1);
     if (misplaced >= 0) throw new Error(`lacks message ${misplaced + 1}`);
     const warnings = isImport ? [lostByMetaGpt] : [];
@@ -116,31 +108,21 @@ export function readTeamFile(stored: StoredRun): { file: TeamFile; warnings: str
     }
     return { file, warnings };
   } catch (cause) {
-    throw new TroupeError("INVALID_SAVE", `${snapshotPlace} ${messageOf(cause)}. ${untouched}`, { cause });
+    throw new TroupeError("INVALID_SAVE", `${snapshotPlace} ${messageOf(cause)}. ${nothingChanged}`, { cause });
   }
 }
 
-function leftOut({ role, hasWork }: RoleState): string {
-  const work = hasWork ? " It had work left, which is not done." : "";
-  return `The saved run has the role ${role.name}, which is not hired, so the run goes on without it.${work} Hire it again to have it back as it was.`;
-}
-
-export function fillSeat(seat: RoleState, state: string, memory: readonly Message[]): void {
-  seat.state = state;
-  seat.role.memory.truncate(0);
-  for (const message of memory) seat.role.memory.append(message);
-}
-
-function seatFiller(
+function progressOf(
   { name, state, plan, memory, inbox, turns, turn }: TeamFile["roles"][number],
   messages: Message[],
   place: string,
-): (seat: RoleState) => void {
+): RoleProgress {
   const pick = (ranges: string): Message[] => pickMessages(ranges, messages, `${place}: ${name}`);
-  const remembered = pick(memory);
-  const progress = {
+  return {
+    data: state,
+    plan,
+    memory: pick(memory),
     inbox: pick(inbox),
-    plan: plan ? JSON.stringify(plan) : "",
     turns,
     turn: turn && {
       round: turn.round,
@@ -153,7 +135,6 @@ function seatFiller(
       held: pick(turn.held),
     },
   };
-  return (seat) => fillSeat(Object.assign(seat, progress), JSON.stringify(state), remembered);
 }
 
 export function pickMessages(ranges: string, messages: Message[], owner: string): Message[] {
@@ -164,7 +145,7 @@ export function pickMessages(ranges: string, messages: Message[], owner: string)
     if (!isRange || from < 1 || to < from || to > messages.length || picked.length + to - from >= messages.length) {
       throw new TroupeError(
         "INVALID_SAVE",
-        `${owner} refers to messages ${range.trim()}, but ${isRange ? `there are ${messages.length}` : 'a list reads "1-4, 7"'}. ${untouched}`,
+        `${owner} refers to messages ${range.trim()}, but ${isRange ? `there are ${messages.length}` : 'a list reads "1-4, 7"'}. ${nothingChanged}`,
       );
     }
     for (let number = from; number <= to; number++) picked.push(messages[number - 1] as Message);

@@ -2,39 +2,41 @@ import { type Message, revived } from "../../agent/message.js";
 import type { TeamState } from "../team-state.js";
 
 /**
- * Puts the keys back that were blanked in a loaded stage. That cannot be done while it is loaded, since the config
- * that has them may come later. Gives `others` with their keys back too.
+ * Puts the keys back that were concealed in a loaded team. That cannot be done while it is loaded, since the config
+ * that has them may come later.
  */
-export function revealKeys(stage: TeamState, others: Message[] = []): Message[] {
-  const { runtime } = stage;
-  if (!runtime.hasConcealedKeys) return others;
+export function revealKeys(team: TeamState): void {
+  const { run } = team;
+  if (!run.hasConcealedKeys) return;
   const known = new Map<Message, Message>();
   function reveal(saved: Message): Message {
     if (!known.has(saved)) {
-      const whole = runtime.revealed(saved);
+      const whole = run.reveal(saved);
       known.set(saved, whole === saved ? saved : revived(whole));
     }
     return known.get(saved) as Message;
   }
 
-  const rounds = [...stage.roundOf];
-  stage.roundOf.clear();
-  for (const [message, round] of rounds) stage.roundOf.set(reveal(message), round);
-  stage.history = stage.history.map(reveal);
-  for (const seat of [...stage.members.values(), ...stage.absent.values()]) {
-    const { role, turn } = seat;
-    const memory = role.memory.messages.map(reveal);
-    role.memory.truncate(0);
-    for (const message of memory) role.memory.append(message);
-    seat.inbox = seat.inbox.map(reveal);
-    seat.turn = turn && {
-      ...turn,
-      news: Object.freeze(turn.news.map(reveal)),
-      reply: turn.reply && reveal(turn.reply),
-      outbox: turn.outbox.map(reveal),
-      held: turn.held.map(reveal),
-    };
-    seat.showCommitted();
+  const rounds = [...team.roundOf];
+  team.roundOf.clear();
+  for (const [message, round] of rounds) team.roundOf.set(reveal(message), round);
+  team.history = team.history.map(reveal);
+  team.ideas = team.ideas.map(reveal);
+  for (const member of [...team.members.values(), ...team.absent.values()]) {
+    const { role, turn, data, plan, inbox } = member;
+    member.load({
+      data: data.reveal(),
+      plan: plan.reveal(),
+      memory: role.memory.get().map(reveal),
+      inbox: inbox.map(reveal),
+      turn: turn && {
+        ...turn,
+        news: Object.freeze(turn.news.map(reveal)),
+        reply: turn.reply && reveal(turn.reply),
+        outbox: turn.outbox.map(reveal),
+        held: turn.held.map(reveal),
+      },
+    });
+    member.showCommitted();
   }
-  return others.map(reveal);
 }

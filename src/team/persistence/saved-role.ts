@@ -1,13 +1,11 @@
 import { z } from "zod";
 import { Action } from "../../agent/action.js";
 import { addressesOf } from "../../agent/message.js";
+import { graphChecksOf } from "../../agent/runnable.js";
 import type { ConfigInput } from "../../config/config.js";
 import { llmSchema } from "../../config/schema.js";
 import { nameOfChoice } from "../../tools/toolbox.js";
-import type { Role } from "../role.js";
-
-export const modeSchema = z.enum(["react", "by_order", "plan_and_act"]);
-export type Mode = z.infer<typeof modeSchema>;
+import { isPlainRole, type Member, modeSchema } from "../member.js";
 
 // A saved file is data from anywhere. It may choose a model, but never a host, a key, a file or a variable.
 const portableLlm = llmSchema
@@ -52,13 +50,13 @@ export const savedRoleSchema = z.object({
 });
 export type SavedRole = z.infer<typeof savedRoleSchema>;
 
-/** The fields that every role has, or is given inside another run. Any other is its subclass's own. */
+/** The fields that every role has. Any other is its subclass's own. */
 export const builtInFields: ReadonlySet<string> = new Set([
   ...Object.keys(savedRoleSchema.omit({ needs: true, class: true }).shape),
-  ...["memory", "longTermMemory", "plan", "state", "host"],
+  ...["memory", "longTermMemory", "plan", "state"],
 ]);
 
-export function saveRole(role: Role): SavedRole {
+export function saveRole(role: Member): SavedRole {
   return {
     name: role.name,
     needs: needsOf(role),
@@ -102,10 +100,10 @@ function portable(config: ConfigInput | undefined): z.infer<typeof portableConfi
   return isLiteral ? portableConfig.safeParse(config).data : undefined;
 }
 
-function needsOf(role: Role): string | undefined {
-  if (!role.isPlain) return `the class ${role.constructor.name}`;
+function needsOf(role: Member): string | undefined {
+  if (!isPlainRole(role)) return `the class ${role.constructor.name}`;
   const coded = role.actions.find((action) => action.constructor !== Action || Object.hasOwn(action, "run"));
-  if (coded?.findings) return `the graph ${coded.name}`;
+  if (coded && graphChecksOf(coded)) return `the graph ${coded.name}`;
   if (coded) return `the class ${coded.constructor.name} of its action ${coded.name}`;
   const typed = role.actions.find((action) => action.output);
   if (typed) return `the output schema of its action ${typed.name}`;

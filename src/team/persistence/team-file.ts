@@ -1,16 +1,18 @@
 import { z } from "zod";
 import { type Message, messageSchema } from "../../agent/message.js";
-import { planSchema } from "../../agent/task.js";
+import { logOf } from "../../agent/memory.js";
+import { isSameJson } from "../../util/json.js";
+import { type Plan, planSchema } from "../../agent/task.js";
 import { savedQuestionSchema } from "../../human/pending-questions.js";
-import { finishedStepSchema } from "../../run/journal.js";
+import { finishedStepSchema } from "../../run/entries.js";
 import { segmentOf } from "../../run/paths.js";
-import { savedRunSchema, saveRun } from "../../run/snapshot.js";
+import { savedRunSchema, saveRun, snapshotPieces } from "../../run/snapshot.js";
 import { limitSchema, scheduleSchema } from "../entries.js";
-import type { TeamExecution } from "../execution.js";
 import type { RoleState } from "../role-state.js";
+import type { TeamState } from "../team-state.js";
 import { savedRoleSchema, saveRole } from "./saved-role.js";
 
-export const teamFormat = { format: "troupe-team", version: 1 } as const;
+export const teamFormat = { format: "troupe-team", version: 2 } as const;
 
 /** Numbers of messages, such as "1-4, 7". */
 const ranges = z
@@ -34,7 +36,7 @@ const turnSchema = z.object({
 /** team.json. storage/README.md describes it. */
 export const teamFileSchema = z.object({
   format: z.literal(teamFormat.format),
-  version: z.literal(teamFormat.version),
+  version: z.literal([1, teamFormat.version]),
   /** For people to read: the start of the first of `ideas`. */
   idea: z.string().optional(),
   ideas: ranges,
@@ -62,10 +64,17 @@ export const teamFileSchema = z.object({
 });
 export type TeamFile = z.input<typeof teamFileSchema>;
 
-/** The committed state of a team, as the text of team.json. `describe` is for a team of stand-ins. */
-export function teamFileOf({ state: stage, ideas, isIdeaFinished, limit }: TeamExecution, describe = saveRole): string {
-  const { runtime } = stage;
-  const numbers = new Map(stage.history.map((message, index) => [message, index + 1]));
+interface SnapshotOptions {
+  /** For a team of placeholders: what the saved run says of each role. */
+  readonly describe?: typeof saveRole;
+  /** For a snapshot that is saved in another folder: the workspace as a path from there. */
+  readonly workspace?: string;
+}
+
+/** The committed state of a team at this moment, as the pieces of team.json. */
+export function teamSnapshot(team: TeamState, { describe = saveRole, workspace }: SnapshotOptions = {}): Iterable<string> {
+  const { run, ideas } = team;
+  const numbers = new Map(team.history.map((message, index) => [message, index + 1]));
 
   function rangesOf(messages: readonly Message[]): string | undefined {
     const spans: [number, number][] = [];
@@ -78,16 +87,16 @@ export function teamFileOf({ state: stage, ideas, isIdeaFinished, limit }: TeamE
     return spans.map(([from, to]) => (from === to ? from : `${from}-${to}`)).join(", ") || undefined;
   }
 
-  function saveSeat(seat: RoleState): TeamFile["roles"][number] {
-    const { role, saved, joined, state, plan, committedLength: lasting, inbox, turns, turn, nextStep } = seat;
-    const steps = turn ? runtime.journal.finishedWithin(segmentOf(nextStep)) : [];
+  function saveMember(member: RoleState): TeamFile["roles"][number] {
+    const { role, saved, joined, data, plan, committedLength, inbox, turns, turn, nextStep } = member;
+    const steps = turn ? run.journal.finishedWithin(segmentOf(nextStep)) : [];
     return {
       ...(saved ?? describe(role)),
       ...(joined && { joined }),
-      absent: stage.absent.has(role.name) || undefined,
-      state: state === "{}" ? undefined : JSON.parse(state),
-      plan: plan === "" ? undefined : JSON.parse(plan),
-      memory: rangesOf(role.memory.messages.slice(0, lasting)),
+      absent: team.absent.has(role.name) || undefined,
+      state: isSameJson({}, data.value) ? undefined : (data.value as Record<string, unknown>),
+      plan: plan.value as Plan | undefined,
+      memory: rangesOf(logOf(role.memory).items.slice(0, committedLength)),
       inbox: rangesOf(inbox),
       turns,
       turn: turn && {
@@ -104,21 +113,19 @@ export function teamFileOf({ state: stage, ideas, isIdeaFinished, limit }: TeamE
     };
   }
 
-  const questions = runtime.desk.saved;
-  const file: TeamFile = {
+  const questions = run.services.questions.saved;
+  const head: Omit<TeamFile, "messages"> = {
     ...teamFormat,
-    idea: ideas[0] && runtime.secrets.scrub(ideas[0].content).slice(0, 200),
+    idea: ideas[0] && run.secrets.scrub(ideas[0].content).slice(0, 200),
     ideas: rangesOf(ideas),
-    ideaFinished: isIdeaFinished || undefined,
-    run: saveRun(runtime),
-    schedule: stage.schedule,
-    round: stage.round,
-    limit,
+    ideaFinished: team.isIdeaFinished || undefined,
+    run: { ...saveRun(run), workspace: workspace ?? run.savedWorkspace },
+    schedule: team.schedule,
+    round: team.round,
+    limit: team.limit,
     questions: questions.length > 0 ? questions.map((question) => savedQuestionSchema.parse(question)) : undefined,
-    roles: [...stage.members.values(), ...stage.absent.values()].map(saveSeat),
-    messages: Array.from(numbers, ([message, n]) => ({ n, round: stage.roundOf.get(message), ...message })),
+    roles: [...team.members.values(), ...team.absent.values()].map(saveMember),
   };
-  // A list of names reads best on one line. No text can match, as JSON escapes its line breaks.
-  const text = JSON.stringify(file, null, 2).replace(/\[\n +("[^\n]{0,60}")\n +\]/g, "[$1]");
-  return `${runtime.scrubForStorage(text)}\n`;
+  const messages = Array.from(numbers, ([message, n]) => ({ n, round: team.roundOf.get(message), ...message }));
+  return snapshotPieces(run, head, { messages });
 }

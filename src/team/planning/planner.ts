@@ -1,25 +1,14 @@
-import { Action, type ActionResult } from "../../agent/action.js";
+import { Action, type ActionContext, type ActionResult } from "../../agent/action.js";
 import type { StepContext } from "../../agent/action-context.js";
-import type { ActionContext, Actor } from "../../agent/context.js";
 import type { Message } from "../../agent/message.js";
 import type { CurrentTask, Plan, Task } from "../../agent/task.js";
 import { isYes, verdictIn } from "../../human/verdict.js";
 import type { Reading } from "../../structured/reader.js";
 import { TroupeError } from "../../util/errors.js";
 import { clip } from "../../util/text.js";
+import type { Member } from "../member.js";
+import type { Step } from "../../run/step.js";
 import { draftSchema, inWrittenOrder, merge, withTask } from "./plan.js";
-
-/** What planning needs of a role. */
-interface Planner extends Actor {
-  readonly maxTasks: number;
-  readonly maxReplans: number;
-  readonly review: boolean;
-  act(ctx: ActionContext, action: Action): ActionResult | Promise<ActionResult>;
-  briefing(ctx: ActionContext): string | Promise<string>;
-  /** The instructions of a plan that needs no model, while no task is done. Undefined leaves it to the model. */
-  firstTasks?(ctx: ActionContext): Promise<readonly string[] | undefined>;
-  conclude(ctx: ActionContext, plan: Plan): ActionResult | Promise<ActionResult>;
-}
 
 /** What one step of a turn comes to. */
 export interface Move {
@@ -29,7 +18,7 @@ export interface Move {
 }
 
 /** Runs code as one action of the turn, and gives its message. */
-export type Perform = (
+type Perform = (
   action: Action,
   body: (ctx: StepContext) => ActionResult | Promise<ActionResult>,
   task?: CurrentTask,
@@ -38,15 +27,15 @@ export type Perform = (
 /** Blanks keys. A text is blanked before it is cut, since a part of a key would not be recognised. */
 type Scrub = (text: string) => string;
 
-const mostObjections = 20;
-const longestResult = 4000;
+const maxObjections = 20;
+const maxResultLength = 4000;
 
 /**
  * The next step of a "plan_and_act" turn: plan, review, do one task, revise, or conclude. Each is committed with the
  * plan that it leaves, so a stop loses none of them. Only the conclusion has a reply, and ends the turn.
  */
 export async function advancePlan(
-  role: Planner,
+  role: Member,
   news: readonly Message[],
   isFirst: boolean,
   perform: Perform,
@@ -72,14 +61,19 @@ export async function advancePlan(
   return { plan, reply, isOver: true };
 }
 
-async function draft(ctx: StepContext, role: Planner, plan: Plan): Promise<Plan> {
+export function reportPlan(step: Step, { tasks }: Plan): void {
+  const { scrub } = step.run.secrets;
+  step.emit({ type: "plan", tasks: tasks.map(({ id, instruction, status }) => ({ id, instruction: scrub(instruction), status })) });
+}
+
+async function draft(ctx: StepContext, role: Member, plan: Plan): Promise<Plan> {
   const { actions, maxTasks, maxReplans } = role;
   const failed = plan.tasks.find(({ status }) => status === "failed");
   if (failed && plan.failures.length >= maxReplans) {
     throw new TroupeError(
       "PLAN_FAILED",
-      `Task ${failed.id} (${clip(ctx.scrub(failed.instruction), 200)}) failed, and the plan may be revised only ${maxReplans} times. ` +
-        `Raise maxReplans and resume, or reword the request. It ended with: ${clip(ctx.scrub(failed.result ?? ""), 600)}`,
+      `Task ${failed.id} (${clip(ctx.redact(failed.instruction), 200)}) failed, and the plan may be revised only ${maxReplans} times. ` +
+        `Raise maxReplans and resume, or reword the request. It ended with: ${clip(ctx.redact(failed.result ?? ""), 600)}`,
     );
   }
   // Once a person has had a say, or a task is done, only the model can tell what is left.
@@ -98,7 +92,7 @@ async function draft(ctx: StepContext, role: Planner, plan: Plan): Promise<Plan>
     await role.briefing(ctx),
     plan.tasks.length === 0
       ? `Plan how to meet the request above, in as few tasks as it takes: one for something simple, ${maxTasks} at most. Each instruction says in a sentence what to do.`
-      : `Your plan so far:\n${describe(plan, ctx.scrub)}\n\n${failed ? `Task ${failed.id} failed, so find another way.` : `A person asks for this change: ${plan.feedback}`}\n` +
+      : `Your plan so far:\n${describe(plan, ctx.redact)}\n\n${failed ? `Task ${failed.id} failed, so find another way.` : `A person asks for this change: ${plan.feedback}`}\n` +
         `Write every task that is still to do; any that you leave out is dropped. Finished tasks are kept${failed ? "" : ", unless you write one anew under its id"}. ` +
         `New ids start at ${Math.max(...plan.tasks.map(({ id }) => id)) + 1}.`,
     names.length > 1 && `Each task is done by one of your actions:\n${menu.join("\n")}`,
@@ -126,12 +120,12 @@ async function draft(ctx: StepContext, role: Planner, plan: Plan): Promise<Plan>
   };
 }
 
-async function work(role: Planner, plan: Plan, task: Task, perform: Perform, scrub: Scrub): Promise<Partial<Task>> {
+async function work(role: Member, plan: Plan, task: Task, perform: Perform, scrub: Scrub): Promise<Partial<Task>> {
   const action = role.actions.find(({ name }) => name === task.action) ?? (role.actions[0] as Action);
   const again =
     task.result === undefined
       ? ""
-      : `\n\nA person asked for it to be done again. Your last result was:\n${clip(scrub(task.result), longestResult)}`;
+      : `\n\nA person asked for it to be done again. Your last result was:\n${clip(scrub(task.result), maxResultLength)}`;
   const prompt = `The goal: ${plan.goal}\n\nYour plan:\n${describe(plan, scrub)}\n\nNow do task ${task.id}, and no other: ${task.instruction}${again}`;
   let failure: string | undefined;
   const body = async (ctx: StepContext): Promise<ActionResult> => {
@@ -155,8 +149,8 @@ async function review(ctx: StepContext, plan: Plan, current: Task | undefined): 
   const objections = (plan.objections ?? 0) + 1;
   // A program that answers for the person might object for ever, and each objection is paid for.
   const read = (text: string): Reading<string> =>
-    objections > mostObjections && !isYes(text)
-      ? { problem: `The plan has been sent back ${mostObjections} times. Answer "yes", or start a new run.` }
+    objections > maxObjections && !isYes(text)
+      ? { problem: `The plan has been sent back ${maxObjections} times. Answer "yes", or start a new run.` }
       : { value: text.trim() };
   const answer = await ctx.askPerson(question, { read }, { review: true });
   const settled = (status: Task["status"]): Plan =>
@@ -178,7 +172,7 @@ export async function concludePlan(ctx: ActionContext, plan: Plan, { name, outpu
     return only.result ? { content: only.result, data: only.data } : undefined;
   const prompt = [
     ...ctx.history,
-    `You have carried out this plan:\n${describe(plan, (ctx as StepContext).scrub)}\n\nFrom these results, give your whole answer to the request.`,
+    `You have carried out this plan:\n${describe(plan, ctx.redact)}\n\nFrom these results, give your whole answer to the request.`,
   ];
   return output ? { data: await ctx.ask(prompt, { schema: output }) } : ctx.ask(prompt);
 }
@@ -187,11 +181,11 @@ export async function concludePlan(ctx: ActionContext, plan: Plan, { name, outpu
 function describe({ tasks, failures }: Plan, scrub?: Scrub): string {
   const lines = tasks.map(({ id, instruction, needs, status, result }) => {
     const notes = [needs.length > 0 && `after ${needs.join(", ")}`, status !== "open" && status].filter(Boolean);
-    const outcome = scrub && status !== "open" && result ? `\n   Result: ${clip(scrub(result), longestResult)}` : "";
+    const outcome = scrub && status !== "open" && result ? `\n   Result: ${clip(scrub(result), maxResultLength)}` : "";
     return `${id}. ${instruction}${notes.length > 0 ? ` (${notes.join("; ")})` : ""}${outcome}`;
   });
   if (!scrub) return lines.join("\n");
   for (const { instruction, result = "" } of failures)
-    lines.push(`Tried, and failed: ${instruction}\n   ${clip(scrub(result), longestResult / 4)}`);
+    lines.push(`Tried, and failed: ${instruction}\n   ${clip(scrub(result), maxResultLength / 4)}`);
   return lines.join("\n");
 }

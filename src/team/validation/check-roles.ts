@@ -1,17 +1,31 @@
-import { assertRunnable } from "../../agent/action.js";
-import type { Runtime } from "../../agent/services.js";
-import type { Step } from "../../run/step.js";
+import { assertHasWork } from "../../agent/action.js";
+import { graphChecksOf } from "../../agent/runnable.js";
+import type { AgentRun, AgentStep } from "../../agent/services.js";
+import { watchUnsavedFields } from "../../agent/state/role-data.js";
+import type { ConfigScope } from "../../config/precedence.js";
 import { toolChoicesSchema } from "../../tools/toolbox.js";
 import { TroupeError, withLocation } from "../../util/errors.js";
 import { check } from "../../util/validate.js";
-import type { Role } from "../role.js";
+import { isPlainRole, type Member } from "../member.js";
+
+const latestRuns = new WeakMap<Member, AgentRun>();
+
+/** Refuses a role that is working in another run. */
+export function claimRole(run: AgentRun, role: Member): void {
+  const other = latestRuns.get(role);
+  if (other && other !== run && other.isRunning) {
+    const remedy = "A role has one memory, so make a new one for each run that goes on at the same time.";
+    throw new TroupeError("INVALID_ARGUMENT", `${role.name} is already working in another run. ${remedy}`, { role: role.name });
+  }
+  latestRuns.set(role, run);
+}
 
 /** Finds what can be found of a role before any money is spent. */
-export function checkRole(runtime: Runtime, role: Role): void {
-  const { models, toolbox } = runtime;
+export function checkRole(run: AgentRun, role: Member, outer?: ConfigScope): void {
+  const { models, tools } = run.services;
   for (const action of role.actions.length === 1 ? role.actions : [undefined, ...role.actions]) {
     try {
-      if (action?.tools && !runtime.recording) toolbox.check(check(toolChoicesSchema, action.tools, "tools"));
+      if (action?.tools) tools.check(check(toolChoicesSchema, action.tools, "tools"));
       if (role.longTermMemory) void models.embedding;
       if (role.mode === "plan_and_act" && role.actions.length === 0)
         throw new TroupeError("INVALID_ARGUMENT", "It plans, but has no action to do its tasks with. Give it one.");
@@ -20,9 +34,9 @@ export function checkRole(runtime: Runtime, role: Role): void {
           "INVALID_ARGUMENT",
           'review is of a plan. Set mode: "plan_and_act", or leave review out.',
         );
-      if (action && role.isPlain) assertRunnable(action);
+      if (action && isPlainRole(role)) assertHasWork(action);
       const choosesByModel = role.mode === "react" && role.actions.length > 1;
-      if (!role.is_human && (action || choosesByModel)) models.check(role, action);
+      if (!role.is_human && (action || choosesByModel)) models.check({ role, action, outer });
     } catch (error) {
       throw withLocation(error, { role: role.name, action: action?.name });
     }
@@ -30,18 +44,30 @@ export function checkRole(runtime: Runtime, role: Role): void {
 }
 
 /** The same for what takes time: servers that do not start, a sandbox that is not there, and the nodes of graphs. */
-export async function prepareRoles(runtime: Runtime, scope: Step, roles: readonly Role[]): Promise<void> {
+export async function prepareRoles(step: AgentStep, roles: readonly Member[], outer?: ConfigScope): Promise<void> {
+  const { run } = step;
   const prepared = roles.flatMap((role) =>
     role.actions
-      .filter(({ tools, checkWithin }) => tools || checkWithin)
+      .filter((action) => action.tools || graphChecksOf(action))
       .map(async (action) => {
         try {
-          if (action.tools && !role.is_human) await runtime.selectTools(action.tools);
-          await action.checkWithin?.({ runtime, scope, role, action, lasting: 0 });
+          if (action.tools && !role.is_human) await run.services.tools.select(action.tools);
+          await graphChecksOf(action)?.check({ step, role, action, outer });
         } catch (error) {
-          throw runtime.withLocation(error, { role: role.name, action: action.name });
+          throw run.withLocation(error, { role: role.name, action: action.name });
         }
       }),
   );
   await Promise.all(prepared);
+}
+
+/** When the run stops, names the role's fields that have changed and cannot be saved. */
+export function warnOfUnsavedFields(run: AgentRun, role: Member): void {
+  const changed = watchUnsavedFields(role);
+  run.onStop(() => {
+    for (const field of changed()) {
+      const what = `${role.name} has changed its field ${field}, which JSON cannot hold, so a resumed run will not have the change.`;
+      run.reporter.warn({ role: role.name }, "RECOVERY", `${what} Unless it is a cache, use arrays and plain objects.`);
+    }
+  });
 }

@@ -1,5 +1,5 @@
-import type { ErrorCode, StopReason } from "../util/errors.js";
-import type { Charge, Usage } from "./budget/ledger.js";
+import type { ErrorCode, StopReason } from "../../util/errors.js";
+import type { Charge, Usage } from "../budget/ledger.js";
 
 /** Where in a run something happens. */
 export interface Place {

@@ -1,18 +1,18 @@
 import { z } from "zod";
-import type { Answer } from "../llm/attempt.js";
-import type { PromptPart } from "../llm/chat.js";
-import type { ToolCall, ToolSpec } from "../llm/provider.js";
-import { exactText } from "../structured/big-integers.js";
-import { pickTools, type ToolSearch } from "../tools/pick.js";
-import { specOf, type Tool, tool } from "../tools/tool.js";
-import { nameOfChoice, type ToolChoice } from "../tools/toolbox.js";
-import { shortHash } from "../util/ids.js";
-import { startOf } from "../util/text.js";
-import { argumentsOf, callTool, type ToolCaller } from "./tool-call.js";
+import type { Answer } from "../../llm/attempt.js";
+import type { PromptPart } from "../../llm/chat.js";
+import type { ToolCall, ToolSpec } from "../../llm/provider.js";
+import { exactText } from "../../structured/big-integers.js";
+import { pickTools, type ToolSearch } from "../../tools/pick.js";
+import { specOf, type Tool, tool } from "../../tools/tool.js";
+import { nameOfChoice, type ToolChoice } from "../../tools/toolbox.js";
+import { shortHash } from "../../util/ids.js";
+import { startOf } from "../../util/text.js";
+import { argumentsOf, callTool, type ToolCaller } from "./call-tool.js";
 
 const defaultToolRounds = 25;
-const mostCallsAtOnce = 64;
-const mostRepeats = 2;
+const maxCallsAtOnce = 64;
+const maxRepeats = 2;
 const foundAtOnce = 8;
 const finderName = "find_tools";
 
@@ -26,19 +26,19 @@ export class ToolRounds {
   closed: string | undefined;
   readonly #caller: ToolCaller;
   readonly #offered: Set<Tool>;
-  readonly #most: number;
+  readonly #maxRounds: number;
   readonly #search: ToolSearch | undefined;
   #lastRound = "";
   #repeats = 0;
-  #played = 0;
+  #rounds = 0;
   /** Where in `parts` the newest round begins. */
   #newest = 0;
 
-  private constructor(caller: ToolCaller, offered: Tool[], trail: string, most: number, search?: ToolSearch) {
+  private constructor(caller: ToolCaller, offered: Tool[], trail: string, maxRounds: number, search?: ToolSearch) {
     this.#caller = caller;
     this.#offered = new Set(offered);
     this.trail = trail;
-    this.#most = most;
+    this.#maxRounds = maxRounds;
     this.#search = search;
   }
 
@@ -47,9 +47,9 @@ export class ToolRounds {
     caller: Omit<ToolCaller, "tools">,
     choices: readonly ToolChoice[],
     prompt: readonly PromptPart[],
-    most = defaultToolRounds,
+    maxRounds = defaultToolRounds,
   ): Promise<ToolRounds | undefined> {
-    const selection = await caller.runtime.selectTools(choices);
+    const selection = await caller.step.run.services.tools.select(choices);
     if (selection.tools.size === 0) return undefined;
     const query = prompt.slice(-3).map(({ content }) => content);
     const { picked: offered, search: searchAll } = await pickTools(selection, query.join("\n"));
@@ -61,36 +61,36 @@ export class ToolRounds {
       offered.push(finder);
     }
     // The choices as they were written, so that a server's new tool does not make a resumed run pay again.
-    return new ToolRounds({ ...caller, tools }, offered, choices.map(nameOfChoice).sort().join(), most, search);
+    return new ToolRounds({ ...caller, tools }, offered, choices.map(nameOfChoice).sort().join(), maxRounds, search);
   }
 
   get offered(): ToolSpec[] {
     return [...this.#offered].map(specOf);
   }
 
-  /** Makes the calls of an answer, all at once unless `inTurn`, and adds their results in the order of the calls. */
-  async play(
+  /** Makes the calls of an answer, all at once unless `afterEachCall`, and adds their results in the order of the calls. */
+  async callAll(
     { text, toolCalls = [], extra, by }: Answer,
     origin: string,
-    inTurn?: (call: ToolCall) => void,
+    afterEachCall?: (call: ToolCall) => void,
   ): Promise<PromptPart> {
-    const { tools, runtime } = this.#caller;
+    const { tools, step } = this.#caller;
     const pending: Promise<string>[] = [];
     for (const [index, call] of toolCalls.entries()) {
       const { name, arguments: args } = call;
       pending.push(
-        index < mostCallsAtOnce
+        index < maxCallsAtOnce
           ? callTool(this.#caller, origin, name, args).then((outcome) => outcome.text)
-          : Promise.resolve(`Error: not run, because a reply may hold ${mostCallsAtOnce} calls at most.`),
+          : Promise.resolve(`Error: not run, because a reply may hold ${maxCallsAtOnce} calls at most.`),
       );
-      if (inTurn) await pending.at(-1)?.then(() => inTurn(call));
+      if (afterEachCall) await pending.at(-1)?.then(() => afterEachCall(call));
     }
     const results = await Promise.all(pending);
     const calls = toolCalls.map((call, index) => withResult(call, results[index] as string));
     for (const call of calls) this.#widen(call);
 
     const hashOf = (read: (args: string) => string): string =>
-      runtime.secrets.hashOf(JSON.stringify(calls.map((call) => [call.name, read(call.arguments), call.result])), 32);
+      step.run.secrets.hashOf(JSON.stringify(calls.map((call) => [call.name, read(call.arguments), call.result])), 32);
     const round = hashOf((args) => args);
     const isRepeat = round === this.#lastRound && !calls.every(({ name }) => tools.get(name)?.repeatable);
     this.#repeats = isRepeat ? this.#repeats + 1 : 0;
@@ -103,18 +103,18 @@ export class ToolRounds {
 
     for (let at = this.#newest; at < this.parts.length; at++)
       this.parts[at] = { ...(this.parts[at] as PromptPart), droppable: true };
-    this.#played += 1;
-    const number = isRepeat || calls.length > mostCallsAtOnce ? undefined : this.#played;
+    this.#rounds += 1;
+    const number = isRepeat || calls.length > maxCallsAtOnce ? undefined : this.#rounds;
     const part: PromptPart = { role: "assistant", content: text, toolCalls: calls, extra, by, round: number };
     this.#newest = this.parts.push(part) - 1;
-    if (this.#repeats >= mostRepeats)
-      this.closed = `called ${last?.name} ${mostRepeats + 1} times in a row with the same arguments and result. If that is polling, mark the tool repeatable`;
-    else if (this.#played >= this.#most)
-      this.closed = `used all ${this.#most} rounds of tool calls. If it needs more, raise maxToolRounds (in a workflow, params.tool_loop_limit)`;
+    if (this.#repeats >= maxRepeats)
+      this.closed = `called ${last?.name} ${maxRepeats + 1} times in a row with the same arguments and result. If that is polling, mark the tool repeatable`;
+    else if (this.#rounds >= this.#maxRounds)
+      this.closed = `used all ${this.#maxRounds} rounds of tool calls. If it needs more, raise maxToolRounds (in a workflow, params.tool_loop_limit)`;
     return part;
   }
 
-  /** Done here and not in the step, which a replay skips. */
+  /** Done here and not in the step, which a resume skips. */
   #widen({ name, arguments: args }: ToolCall): void {
     const query = name === finderName ? argumentsOf(args)?.query : undefined;
     const found = typeof query === "string" ? (this.#search?.(query).slice(0, foundAtOnce) ?? []) : [];

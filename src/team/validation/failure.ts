@@ -1,8 +1,8 @@
-import { type Message, userRequirement } from "../agent/message.js";
-import type { Role } from "./role.js";
+import { type Message, userRequirement } from "../../agent/message.js";
+import type { Member } from "../member.js";
 
 /** Why a team's work on its latest idea is a failure. Of each action only the last message counts, so a later try can put it right. */
-export function failureIn(history: readonly Message[], roles: readonly Role[]): string | undefined {
+export function findFailure(history: readonly Message[], roles: readonly Member[]): string | undefined {
   const start = history.findLastIndex(({ cause_by }) => cause_by === userRequirement);
   const recent = history.slice(start + 1);
   const failures = roles.flatMap((role) =>

@@ -1,18 +1,17 @@
 import { z } from "zod";
-import type { Step } from "../run/step.js";
-import { align } from "../structured/align.js";
-import { exactJson } from "../structured/big-integers.js";
-import { escapeAdvice, findJson } from "../structured/find-json.js";
-import { describeSchema } from "../structured/schema-prompt.js";
-import { validateReply } from "../structured/validate-reply.js";
-import type { Tool, ToolContext } from "../tools/tool.js";
-import { Workspace } from "../tools/workspace.js";
-import { type ErrorCode, messageOf, TroupeError } from "../util/errors.js";
-import { isRecord, tryJson } from "../util/json.js";
-import { clip, startOf } from "../util/text.js";
-import { describeIssues, didYouMean, listOf } from "../util/validate.js";
-import { execute, keyOf, shownAsTool, within } from "./effects/effect.js";
-import type { Runtime } from "./services.js";
+import { align } from "../../structured/align.js";
+import { exactJson } from "../../structured/big-integers.js";
+import { escapeAdvice, findJson } from "../../structured/find-json.js";
+import { describeSchema } from "../../structured/schema-prompt.js";
+import { validateReply } from "../../structured/validate-reply.js";
+import type { Tool, ToolContext } from "../../tools/tool.js";
+import { Workspace } from "../../tools/workspace.js";
+import { type ErrorCode, messageOf, TroupeError } from "../../util/errors.js";
+import { isRecord, tryJson } from "../../util/json.js";
+import { clip, startOf } from "../../util/text.js";
+import { describeIssues, didYouMean, listOf } from "../../util/validate.js";
+import { execute, keyOf, shownAsTool, within } from "../effects/effect.js";
+import type { AgentStep } from "../services.js";
 
 /** What came of a call, as the journal keeps it. */
 export const toolResultSchema = z.object({
@@ -24,20 +23,19 @@ export const toolResultSchema = z.object({
 export type ToolResult = z.infer<typeof toolResultSchema>;
 
 export interface ToolCaller {
-  readonly runtime: Runtime;
-  readonly scope: Step;
+  readonly step: AgentStep;
   readonly tools: ReadonlyMap<string, Tool>;
   /** In place of each tool's own. */
   readonly maxOutput?: number;
   /** Asks a person from inside the call's step. Gives nothing if they approve, and else what they said. */
-  objectionTo(step: Step, tool: string, args: unknown): Promise<string | undefined>;
+  objectionTo(step: AgentStep, tool: string, args: unknown): Promise<string | undefined>;
 }
 
 /** The origin of a call that a cell of Python makes. */
 export const fromCode = "tool";
 
-/** A tool may raise these over what the model asked of it. Any other error of ours is for the user to mend. */
-const forTheModel: ErrorCode[] = ["TOOL_FAILED", "BAD_PATH", "INVALID_ARGUMENT"];
+/** A tool may raise these over what the model asked of it. Any other error of ours is for the user to fix. */
+const shownToModel: ErrorCode[] = ["TOOL_FAILED", "BAD_PATH", "INVALID_ARGUMENT"];
 
 /** The arguments of a call as an object, or undefined if they are past repair. `asWritten` leaves valid JSON as it is. */
 export function argumentsOf(text: string, { asWritten = false } = {}): Record<string, unknown> | undefined {
@@ -57,31 +55,33 @@ export function argumentsOf(text: string, { asWritten = false } = {}): Record<st
  * `origin` names what asked for it, so that the same call from two conversations is not taken for one.
  */
 export function callTool(caller: ToolCaller, origin: string, name: string, args: string): Promise<ToolResult> {
-  const { scope, runtime, tools, maxOutput } = caller;
+  const { step: parent, tools, maxOutput } = caller;
+  const { secrets } = parent.run;
   const tool = tools.get(name);
   const spec = {
     kind: "tool",
-    name: scope.numbered(`${origin} ${tool?.name ?? "?"} ${runtime.secrets.hashOf(`${name} ${args}`)}`),
+    name: parent.numbered(`${origin} ${tool?.name ?? "?"} ${secrets.hashOf(`${name} ${args}`)}`),
     schema: toolResultSchema,
     isInterchangeable: true,
-  };
-  return scope.step(spec, (step) => {
-    step.place = { ...step.place, tool: name.slice(0, 64) };
+    place: { ...parent.place, tool: name.slice(0, 64) },
     // A model's arguments are in the entry of its answer.
-    if (origin === fromCode) step.notes = { prompt: args };
+    notes: () => (origin === fromCode ? { prompt: args } : {}),
+  } as const;
+  return parent.child(spec, async (step) => {
     const perform = async (): Promise<ToolResult> => {
       const outcome = await outcomeOf(caller, step, name, argumentsOf(args, { asWritten: origin === fromCode }));
-      // Before the model sees it, so that no key is sent on, and a replay makes the same next request.
-      const whole = runtime.secrets.scrub(outcome.text);
+      // Before the model sees it, so that no key is sent on, and a resume makes the same next request.
+      const whole = secrets.scrub(outcome.text);
       const text = clip(whole, maxOutput ?? tool?.maxOutput ?? 2000);
       return { ...outcome, text, isJson: text === whole ? outcome.isJson : undefined };
     };
-    return shownAsTool(step, [name, args], perform, ({ text, failed = false }) => ({ result: text, failed }));
+    return { value: await shownAsTool(step, [name, args], perform, ({ text, failed = false }) => ({ result: text, failed })) };
   });
 }
 
-async function outcomeOf(caller: ToolCaller, step: Step, name: string, given: object | undefined): Promise<ToolResult> {
-  const { tools, runtime } = caller;
+async function outcomeOf(caller: ToolCaller, step: AgentStep, name: string, given: object | undefined): Promise<ToolResult> {
+  const { tools } = caller;
+  const { run } = step;
   const failure = (text: string): ToolResult => ({ text: `Error: ${text}`, failed: true });
   const tool = tools.get(name);
   if (name === "") return failure('that call could not be read. Write it as JSON, with "name" and "arguments".');
@@ -106,24 +106,25 @@ async function outcomeOf(caller: ToolCaller, step: Step, name: string, given: ob
     const objection = needsApproval ? await caller.objectionTo(step, name, shown) : undefined;
     if (objection !== undefined)
       return failure(`a person did not approve this call, so it was not made. They said: ${objection}`);
-    runtime.assertLive();
-    const value = await runInTime(runtime, step, tool, args);
+    run.assertLive();
+    const value = await runWithTimeout(step, tool, args);
     if (typeof value === "string") return { text: value === "" ? "(Nothing.)" : value };
     return value === undefined ? { text: "Done." } : { text: jsonOf(value), isJson: true };
   } catch (error) {
-    runtime.assertLive();
-    if (error instanceof TroupeError && !forTheModel.includes(error.code)) throw error;
+    run.assertLive();
+    if (error instanceof TroupeError && !shownToModel.includes(error.code)) throw error;
     // The model may work around it, and the user would then never hear of a bug in their tool.
     if (!(error instanceof TroupeError) || error.code === "INVALID_ARGUMENT")
       step.warn(
         "TOOL_FAILED",
-        `The tool ${name} failed, and the model was told: ${startOf(runtime.secrets.scrub(messageOf(error)), 300)}`,
+        `The tool ${name} failed, and the model was told: ${startOf(run.secrets.scrub(messageOf(error)), 300)}`,
       );
     return failure(messageOf(error));
   }
 }
 
-function runInTime(runtime: Runtime, step: Step, tool: Tool, args: never): Promise<unknown> {
+function runWithTimeout(step: AgentStep, tool: Tool, args: never): Promise<unknown> {
+  const { run } = step;
   const controller = new AbortController();
   const { signal } = controller;
   const ctx: ToolContext = {
@@ -131,15 +132,15 @@ function runInTime(runtime: Runtime, step: Step, tool: Tool, args: never): Promi
     signal,
     role: step.place.role ?? "",
     get workspace() {
-      return runtime.workspace;
+      return run.services.workspace.open();
     },
     get files() {
-      return new Workspace(runtime.workspace);
+      return new Workspace(run.services.workspace.open());
     },
-    exec: (program) => execute(runtime, program, signal),
-    redact: runtime.secrets.scrub,
+    exec: (program) => execute(run, program, signal),
+    redact: run.secrets.scrub,
   };
-  const stopListening = runtime.cancellation.onAbort(() => controller.abort(runtime.signal.reason));
+  const stopListening = run.cancellation.onAbort(() => controller.abort(run.signal.reason));
   let timer: NodeJS.Timeout | undefined;
   return new Promise((resolve, reject) => {
     const expire = (): void => {

@@ -1,0 +1,19 @@
+import type { ConfigScope } from "../config/precedence.js";
+import type { PromptPart } from "../llm/chat.js";
+import type { Action, Actor } from "./action.js";
+import type { AgentStep } from "./services.js";
+import type { CurrentTask } from "./task.js";
+
+/** Who makes a call, and from inside which step. */
+export interface Caller extends ConfigScope {
+  readonly step: AgentStep;
+  readonly role: Actor;
+  readonly action?: Action;
+  /** How much of the role's memory is committed. By default none. */
+  readonly committedLength?: number;
+  readonly task?: CurrentTask;
+  /** Set for a node of a graph, which has no system prompt unless it gives one. */
+  readonly isNode?: boolean;
+  /** What long-term memory adds to this action's prompts. */
+  readonly recalled?: PromptPart;
+}

@@ -1,0 +1,95 @@
+import { type RunResult, runUntilStop, type StartOptions } from "../run/lifecycle.js";
+import type { StepInterceptor } from "../run/step.js";
+import { FolderStore, storeFor } from "../store/folder-store.js";
+import type { RunStore, StoredRun } from "../store/store.js";
+import { type StopReason, TroupeError } from "../util/errors.js";
+import { type CheckedRunOptions, configure } from "./run-options.js";
+import type { AgentRun, AgentStep, Services } from "./services.js";
+
+/** The run of a team or a graph. `launch` calls its methods in this order. */
+export interface RunExecution<Input, Result extends RunResult> {
+  readonly run: AgentRun;
+  /** Takes in a saved run. It checks all first, so that a refusal changes nothing. */
+  restore(stored: StoredRun): void;
+  /** Checks that take time, before the store is opened. */
+  prepare?(input: Input): Promise<void>;
+  /** Takes in the input. If it throws, nothing has been written. */
+  begin(input: Input): StartOptions;
+  /** The state as a document, in pieces. */
+  snapshot(): Iterable<string>;
+  /** Starts steps until none is left or one throws. */
+  schedule(root: AgentStep, input: Input): Promise<StopReason>;
+  result(stop: RunResult): Result;
+}
+
+export interface LaunchOptions extends CheckedRunOptions {
+  readonly interceptor?: StepInterceptor;
+}
+
+/** The one way to start a run or to resume it: for teams, roles, graphs, workers, replay and the command. */
+export async function launch<Input, Result extends RunResult>(
+  execution: RunExecution<Input, Result>,
+  input: Input,
+  options: LaunchOptions = {},
+): Promise<Result> {
+  const { run } = execution;
+  const { recoverPath, answers = {}, storage, onEvent } = options;
+  run.assertStopped("start again");
+  assertNotValidating();
+  const subscription = onEvent && run.reporter.events$.subscribe(onEvent);
+  try {
+    if (recoverPath !== undefined && !isAheadOf(run, recoverPath)) await load(execution, recoverPath);
+    for (const [id, answer] of Object.entries(answers)) run.services.questions.answer(answer, id);
+    if (storage !== undefined) moveTo(run, storeFor(storage, run.name, run.store));
+    configure(run, options);
+    run.reporter.startLog();
+    if (execution.prepare) await execution.prepare(input);
+    return execution.result(await start(execution, input, options));
+  } finally {
+    subscription?.unsubscribe();
+  }
+}
+
+/** Loads a saved run. It then goes on in the place that it came from. */
+export async function load(execution: Pick<RunExecution<never, RunResult>, "run" | "restore">, location: string): Promise<void> {
+  const { run } = execution;
+  run.assertStopped("load a saved run");
+  const store = new FolderStore(location, { name: run.name });
+  execution.restore(await store.load());
+  run.store = store;
+}
+
+/** Saves the run in another place from now on, or nowhere. */
+export function moveTo(run: AgentRun, store: RunStore | undefined): void {
+  run.savedWorkspace = run.services.workspace.savedFrom(store?.folder ?? ".");
+  run.store = store;
+}
+
+async function start<Input>(execution: RunExecution<Input, RunResult>, input: Input, options: LaunchOptions): Promise<RunResult> {
+  const { run } = execution;
+  const { workspace } = run.services;
+  // Again, since loading took time. The workspace of a run that has started meanwhile must not be released.
+  run.assertStopped("start again");
+  const begin = (): StartOptions => {
+    const started = execution.begin(input);
+    workspace.enter((run.caller?.run.services as Services | undefined)?.workspace);
+    return started;
+  };
+  const schedule = (root: AgentStep): Promise<StopReason> => execution.schedule(root, input);
+  try {
+    return await runUntilStop(run, { begin, schedule, snapshot: () => execution.snapshot() }, options);
+  } finally {
+    workspace.leave();
+  }
+}
+
+/** Whether this is that saved run, with an answer or message given since, which loading it again would drop. */
+function isAheadOf({ status, journal, store }: AgentRun, location: string): boolean {
+  return status !== "new" && journal.hasUnwritten && store instanceof FolderStore && store.isAt(location);
+}
+
+function assertNotValidating(): void {
+  if (!process.env.TROUPE_VALIDATING) return;
+  const remedy = "Export the team, and leave running it to `troupe run` or to another file.";
+  throw new TroupeError("INVALID_ARGUMENT", `It starts a run when it is imported, so it cannot be validated. ${remedy}`);
+}

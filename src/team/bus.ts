@@ -1,0 +1,82 @@
+import { type Observable, observeOn, queueScheduler, Subject, type Subscription } from "rxjs";
+import { everyone, type Message, nobody } from "../agent/message.js";
+import type { Delivery, Place } from "../run/reporting/events.js";
+import type { Reporter } from "../run/reporting/reporter.js";
+import { didYouMean, listOf } from "../util/validate.js";
+import type { RoleState } from "./role-state.js";
+
+/** A message on its way to the roles. */
+export interface Envelope {
+  readonly message: Message;
+  /** It stands `at` this place of this history. */
+  readonly history: readonly Message[];
+  readonly at: number;
+  /** The role whose action returned it. That one has it already, and is not woken by it. */
+  readonly author?: RoleState;
+  /** What each role did with it. Collected only for those who listen to events. */
+  deliveries?: [role: string, outcome: Delivery][];
+}
+
+/** Carries a team's messages: first to every role, at once, and then to the user's subscribers. */
+export class Bus {
+  readonly messages$: Observable<Message>;
+  readonly #reporter: Reporter;
+  readonly #toRoles = new Subject<Envelope>();
+  readonly #delivered = new Subject<{ envelopes: readonly Envelope[]; place: Place }>();
+  readonly #toUsers = new Subject<Message>();
+  readonly #subscriptions = new Map<string, Subscription>();
+  readonly #addresses = new Set([everyone, nobody]);
+
+  constructor(reporter: Reporter) {
+    this.#reporter = reporter;
+    this.messages$ = reporter.guarded(this.#toUsers);
+    // A Subject is re-entrant. Without the queue, what a subscriber publishes would reach the next one first.
+    this.#delivered.pipe(observeOn(queueScheduler)).subscribe(({ envelopes, place }) => {
+      for (const envelope of envelopes) this.#report(envelope, place);
+    });
+  }
+
+  /** Roles receive in the order in which they were added. */
+  add(member: RoleState): void {
+    const { name } = member.role;
+    const subscription = this.#toRoles.subscribe(({ message, history, at, author, deliveries }) => {
+      const outcome = member === author ? "known" : member.receive(message, history, at);
+      deliveries?.push([name, outcome]);
+    });
+    this.remove(name);
+    this.#subscriptions.set(name, subscription);
+    for (const address of member.addresses) this.#addresses.add(address);
+  }
+
+  remove(name: string): void {
+    this.#subscriptions.get(name)?.unsubscribe();
+  }
+
+  /** `place` is that of the events. Without one, only the roles hear of the messages. */
+  send(envelopes: readonly Envelope[], place: Place | undefined): void {
+    for (const envelope of envelopes) {
+      if (place && this.#reporter.listening) envelope.deliveries = [];
+      this.#toRoles.next(envelope);
+    }
+    if (place && envelopes.length > 0) this.#delivered.next({ envelopes, place });
+  }
+
+  /** Tells subscribers of a message, and no role. */
+  announce(message: Message): void {
+    this.#toUsers.next(message);
+  }
+
+  #report({ message, deliveries = [] }: Envelope, place: Place): void {
+    for (const [role, outcome] of deliveries)
+      this.#reporter.emit({ ...place, role }, { type: "delivery", messageId: message.id, outcome });
+    for (const address of message.send_to) if (!this.#addresses.has(address)) this.#warnOfAddress(message, address);
+    this.announce(message);
+  }
+
+  #warnOfAddress({ sent_from, cause_by }: Message, address: string): void {
+    const valid = [...this.#addresses].filter((known) => known !== "Role");
+    const what = `A message from ${sent_from || "outside"} (${cause_by}) is addressed to "${address}", which nobody has.`;
+    const place = sent_from ? { role: sent_from, action: cause_by } : {};
+    this.#reporter.warn(place, "UNKNOWN_ADDRESS", `${what}${didYouMean(address, valid)} Valid addresses: ${listOf(valid)}.`);
+  }
+}

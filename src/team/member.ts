@@ -1,0 +1,41 @@
+import { z } from "zod";
+import type { Action, ActionContext, ActionRef, ActionResult, Actor } from "../agent/action.js";
+import type { Plan } from "../agent/task.js";
+
+export const modeSchema = z.enum(["react", "by_order", "plan_and_act"]);
+export type Mode = z.infer<typeof modeSchema>;
+
+/** Marks a role. Its value is `Role.prototype`, of the copy of this package that the role was made with. */
+export const rolePrototype = Symbol.for("troupe.role");
+
+/** What a team needs of a role. `Role` has it all, and can also run alone, which takes a team. */
+export interface Member extends Actor {
+  readonly watch: readonly string[];
+  readonly addresses: readonly string[];
+  readonly needsCapableModel: boolean;
+  readonly mode: Mode;
+  readonly maxSteps: number;
+  readonly maxTasks: number;
+  readonly maxReplans: number;
+  readonly review: boolean;
+  think(ctx: ActionContext, taken: number): ActionRef | undefined | Promise<ActionRef | undefined>;
+  act(ctx: ActionContext, action: Action): ActionResult | Promise<ActionResult>;
+  briefing(ctx: ActionContext): string | Promise<string>;
+  firstTasks?(ctx: ActionContext): Promise<readonly string[] | undefined>;
+  conclude(ctx: ActionContext, plan: Plan): ActionResult | Promise<ActionResult>;
+}
+
+const methods = ["think", "act", "briefing", "firstTasks", "conclude"] as const;
+
+export function isRole(value: unknown): value is Member {
+  return typeof value === "object" && value !== null && rolePrototype in value;
+}
+
+export function overrides(role: Member, method: (typeof methods)[number]): boolean {
+  return role[method] !== Reflect.get(role, rolePrototype)[method];
+}
+
+/** Whether it has no code of its own. */
+export function isPlainRole(role: Member): boolean {
+  return Object.getPrototypeOf(role) === Reflect.get(role, rolePrototype) && !methods.some((name) => overrides(role, name));
+}
