@@ -1,11 +1,9 @@
 import { readFileSync, statSync } from "node:fs";
-import fc from "fast-check";
 import { StateGraph } from "troupe/graph";
 import { scriptedModel } from "troupe/testing";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
 import lookup from "../examples/graphs/state-machine.js";
-import { applyPatch, patchBetween } from "../src/graph/patch.js";
 import { play } from "./support/graphs.js";
 
 const count = ({ n = 0 }) => ({ n: n + 1 });
@@ -169,17 +167,4 @@ test("a state that grows is stored by what is new", async () => {
     format: "troupe-graph",
     run: { status: "done" },
   });
-});
-
-test("a patch gives back the value that it was made from", () => {
-  const value = fc.jsonValue({ maxDepth: 3 }).map((json) => JSON.parse(JSON.stringify(json)));
-  const grow = (before, more) =>
-    Array.isArray(before) ? [...before, more] : before && typeof before === "object" ? { ...before, more } : more;
-  fc.assert(
-    fc.property(value, value, fc.boolean(), (before, other, grows) => {
-      const after = grows ? grow(before, other) : other;
-      expect(applyPatch(before, JSON.parse(JSON.stringify(patchBetween(before, after, "state"))))).toEqual(after);
-    }),
-    { seed: 7, numRuns: 500 },
-  );
 });

@@ -24,7 +24,10 @@ const parts: [string, RegExp][] = [
   ["Journal: checksum and `write`", /store\/journal-file\.js/],
   ["Journal: JSON, and scrubbing keys", /^#write .*run\/journal\.js/],
   ["Checking the graph before it runs", /^#sound /],
-  ["Copying, comparing and checking results", /graph\/patch\.js|run\/json\.js|\/zod\/|^structuredClone /],
+  [
+    "Copying, comparing and checking results",
+    /graph\/node-patches\.js|util\/(json|json-patch|json-match)\.js|\/zod\/|^structuredClone /,
+  ],
   ["The workload's own code", /^(say|textFor) /],
   ["Scheduling, steps and `ctx`", /\/dist\/src\//],
   ["Node and V8: promises, timers and the rest", /^/],

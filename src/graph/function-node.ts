@@ -2,12 +2,13 @@ import { type ConfigInput, configInputSchema } from "../config/config.js";
 import { Parsed } from "../structured/parsed.js";
 import { TroupeError } from "../util/errors.js";
 import { copyJson } from "../util/json.js";
+import { applyPatch } from "../util/json-patch.js";
 import { check, didYouMean, listOf } from "../util/validate.js";
 import { functionSchema } from "./flow.js";
 import { type Fields, fieldsSchema, type KeyMap } from "./keys.js";
 import { type Fitted, Leaf, type NodeContext, type NodeOptions, nodeOptionsSchema, type Site } from "./node.js";
+import { outputPatch, patchesSchema } from "./node-patches.js";
 import { ParsedFields } from "./parsed-fields.js";
-import { applyPatch, patchBetween, patchesSchema } from "./patch.js";
 
 /** Gives the fields of its outgoing edges and push keys. What it is given is frozen. */
 export type NodeFunction<Input = Fields, Attributes = Fields> = (
@@ -53,7 +54,7 @@ export class FunctionNode<Input = Fields, Attributes = Fields> extends Leaf {
             ([, value]) => value !== undefined,
           );
           return Object.fromEntries(
-            fields.map(([key, value]) => [key, patchBetween(before(key), value, `Its output.${key}`)]),
+            fields.map(([key, value]) => [key, outputPatch(before(key), value, key, play.runtime.secrets)]),
           );
         });
         const output = Object.entries(patches).map(([key, patch]) => [key, applyPatch(before(key), patch)] as const);

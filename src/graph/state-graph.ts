@@ -7,13 +7,14 @@ import type { Parsed } from "../structured/parsed.js";
 import { TroupeError } from "../util/errors.js";
 import type { Finding } from "../util/finding.js";
 import { copyJson } from "../util/json.js";
+import { applyPatch } from "../util/json-patch.js";
 import { check, checkOptions, didYouMean, listOf } from "../util/validate.js";
 import { Flow, functionSchema, nameSchema, type Performance } from "./flow.js";
 import type { GraphContext, NodeIdentity } from "./graph-context.js";
 import type { RunInput } from "./graph-file.js";
 import { type Fields, fieldsSchema } from "./keys.js";
 import type { NodeContext } from "./node.js";
-import { applyPatch, patchesOf, patchesSchema } from "./patch.js";
+import { patchesSchema, updatePatches } from "./node-patches.js";
 
 export interface StateGraphOptions<State> {
   /** By default "machine". */
@@ -192,7 +193,8 @@ export class StateGraph<State extends object, Name extends string = never> exten
           const returned = await node.run(before as never, ctx);
           // Each value once, so that a new item of a list is not taken for an old one that it happens to equal.
           const parsed = ctx.parsed.add(this.stateSchema, before, 1);
-          const update = patchesOf(before, this.#checkedUpdate(node, before, returned, parsed), "state");
+          const fields = this.#checkedUpdate(node, before, returned, parsed);
+          const update = updatePatches(before, fields, play.runtime.secrets);
           after = applyPatch(before, { fields: update }) as Fields;
           if (this.#whole) check(this.#whole, after, "The state after it", "INVALID_GRAPH");
           return { update, next: await this.#nextAfter(node.name, after) };

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { Fields } from "../graph/keys.js";
-import { type Patch, patchesSchema } from "../graph/patch.js";
+import { patchesSchema } from "../graph/node-patches.js";
 import { isRecord } from "../util/json.js";
+import { newPartOf } from "../util/json-patch.js";
 
 const notesSchema = z.array(z.object({ text: z.string() }));
 const firingSchema = z.strictObject({ update: patchesSchema, next: z.string().optional() });
@@ -33,11 +34,6 @@ function textOfList(items: readonly unknown[]): string {
   // Only one line fits behind a number: a fence there would never close.
   if (texts.some((text) => text.includes("\n"))) return texts.join("\n\n---\n\n");
   return texts.map((text, index) => `${index + 1}. ${text}`).join("\n");
-}
-
-function newPartOf(patch: Patch): unknown {
-  if (!("fields" in patch)) return "add" in patch ? patch.add : (patch.set ?? null);
-  return Object.fromEntries(Object.entries(patch.fields).map(([name, inner]) => [name, newPartOf(inner)]));
 }
 
 function markdownOf(value: unknown): string {

@@ -9,48 +9,108 @@ export const deepestJson = 500;
  * `JSON.stringify` would quietly turn a Date into text and a Map into `{}`, and a resumed run would then differ.
  */
 export function copyJson<T>(value: T, field: string, { freeze = false } = {}): T {
-  const keys: (string | number)[] = [];
-  const parents: object[] = [];
+  return new JsonWalk(field, freeze).copy(value) as T;
+}
 
-  function refuse(what: string): never {
-    const path = keys.slice(0, 12).map((key) => (typeof key === "number" ? `[${key}]` : `.${key}`));
-    throw new TroupeError(
-      "NOT_JSON",
-      `${field}${path.join("")} is ${what}, which JSON cannot hold. ` +
-        "Use text, finite numbers, booleans, null, arrays and plain objects.",
-    );
+/** Tracks the position within a value, to check what is there and to name it in an error. */
+export class JsonWalk {
+  readonly #field: string;
+  readonly #freeze: boolean;
+  readonly #parents: object[] = [];
+  /** For each parent, the key of the child that is being visited. */
+  readonly #keys: (string | number)[] = [];
+
+  constructor(field: string, freeze: boolean) {
+    this.#field = field;
+    this.#freeze = freeze;
   }
 
-  function copyAt(key: string | number, item: unknown): unknown {
-    keys.push(key);
-    const result = copy(item);
-    keys.pop();
+  enter(item: object): void {
+    if (this.#parents.includes(item)) this.#refuse("a circular reference");
+    if (this.#parents.length >= maxDepth) this.#refuse(`nested more than ${maxDepth} levels deep`);
+    if (!Array.isArray(item) && !isPlainObject(item)) this.#refuse(`a ${item.constructor.name}`);
+    this.#parents.push(item);
+    this.#keys.push(0);
+  }
+
+  moveTo(key: string | number): void {
+    this.#keys[this.#keys.length - 1] = key;
+  }
+
+  leave(): void {
+    this.#parents.pop();
+    this.#keys.pop();
+  }
+
+  copy(item: unknown): unknown {
+    if (item === null || typeof item === "string" || typeof item === "boolean") return item;
+    if (typeof item === "number") return Number.isFinite(item) ? item : this.#refuse(String(item));
+    if (typeof item !== "object") return this.#refuse(item === undefined ? "undefined" : `a ${typeof item}`);
+    this.enter(item);
+    const result = Array.isArray(item) ? this.#copyList(item) : this.#copyObject(item as Record<string, unknown>);
+    this.leave();
+    return this.#freeze ? Object.freeze(result) : result;
+  }
+
+  #copyList(list: readonly unknown[]): unknown[] {
+    const result = [...list];
+    for (let index = 0; index < result.length; index++) {
+      this.moveTo(index);
+      result[index] = this.copy(result[index]);
+    }
     return result;
   }
 
-  function copy(item: unknown): unknown {
-    if (item === null || typeof item === "string" || typeof item === "boolean") return item;
-    if (typeof item === "number") return Number.isFinite(item) ? item : refuse(String(item));
-    if (typeof item !== "object") return refuse(item === undefined ? "undefined" : `a ${typeof item}`);
-    if (parents.includes(item)) return refuse("a circular reference");
-    if (parents.length >= maxDepth) return refuse(`nested more than ${maxDepth} levels deep`);
-    const prototype: object | null = Object.getPrototypeOf(item);
-    const isPlain = Array.isArray(item) || prototype === null || Object.getPrototypeOf(prototype) === null;
-    if (!isPlain) return refuse(`a ${item.constructor.name}`);
-
-    parents.push(item);
-    const result = Array.isArray(item)
-      ? Array.from(item, (entry, index) => copyAt(index, entry))
-      : Object.fromEntries(
-          Object.entries(item)
-            .filter(([, entry]) => entry !== undefined)
-            .map(([key, entry]) => [key, copyAt(key, entry)]),
-        );
-    parents.pop();
-    return freeze ? Object.freeze(result) : result;
+  #copyObject(object: Record<string, unknown>): object {
+    const result = {};
+    for (const key of Object.keys(object)) {
+      const value = object[key];
+      if (value === undefined) continue;
+      this.moveTo(key);
+      setField(result, key, this.copy(value));
+    }
+    return result;
   }
 
-  return copy(value) as T;
+  #refuse(what: string): never {
+    const path = this.#keys.slice(0, 12).map((key) => (typeof key === "number" ? `[${key}]` : `.${key}`));
+    throw new TroupeError(
+      "NOT_JSON",
+      `${this.#field}${path.join("")} is ${what}, which JSON cannot hold. ` +
+        "Use text, finite numbers, booleans, null, arrays and plain objects.",
+    );
+  }
+}
+
+/** An assignment that is safe for any key, `__proto__` included. */
+export function setField(object: Record<string, unknown>, key: string, value: unknown): void {
+  if (key === "__proto__")
+    Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
+  else object[key] = value;
+}
+
+export function ownField(object: Readonly<Record<string, unknown>>, key: string): unknown {
+  return Object.hasOwn(object, key) ? object[key] : undefined;
+}
+
+/** Whether `value` is the same JSON as `json`, key order included. Its undefined fields count as absent. */
+export function isSameJson(json: unknown, value: unknown): boolean {
+  if (json === value) return true;
+  if (typeof json !== "object" || json === null) return false;
+  if (Array.isArray(json)) {
+    if (!Array.isArray(value) || value.length !== json.length) return false;
+    for (let index = 0; index < json.length; index++) if (!isSameJson(json[index], value[index])) return false;
+    return true;
+  }
+  if (!isPlainObject(value)) return false;
+  const keys = Object.keys(json);
+  let count = 0;
+  for (const key in value) {
+    const field = value[key];
+    if (field === undefined) continue;
+    if (key !== keys[count++] || !isSameJson((json as typeof value)[key], field)) return false;
+  }
+  return count === keys.length;
 }
 
 /** The value of a JSON text, or undefined if it is not one, or is nested too deeply. */
@@ -70,4 +130,11 @@ export function isTooDeep(value: unknown, room = deepestJson): boolean {
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Not an instance of a class. It may come from another realm. */
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  if (!isRecord(value)) return false;
+  const prototype: object | null = Object.getPrototypeOf(value);
+  return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
 }

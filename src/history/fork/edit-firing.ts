@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { type Diagram, exitId } from "../../diagram/diagram.js";
 import type { Fields } from "../../graph/keys.js";
-import { applyPatch, type Patch, patchBetween, patchesSchema } from "../../graph/patch.js";
+import { outputPatch, patchesSchema } from "../../graph/node-patches.js";
 import { isRecord, tryJson } from "../../util/json.js";
+import { applyPatch, newPartOf, type Patch } from "../../util/json-patch.js";
 import { didYouMean, listOf } from "../../util/validate.js";
 import { editedFields, editedValue, givenFields } from "./edit-value.js";
 import { refusal, type SavedStep } from "./steps.js";
@@ -75,7 +76,7 @@ function editPatches(step: SavedStep, text: string, what: string, values: Surrou
     for (const [key, value] of Object.entries(output)) recorded.set(key, value);
     if (result === step.result) output = editedFields(output, text, what);
     const fields = Object.entries(output);
-    values.set(result.n, Object.fromEntries(fields.map(([key, to]) => [key, patchBetween(forked.get(key), to, key)])));
+    values.set(result.n, Object.fromEntries(fields.map(([key, to]) => [key, outputPatch(forked.get(key), to, key)])));
     for (const [key, value] of fields) forked.set(key, value);
   }
 }
@@ -104,7 +105,7 @@ function editedUpdate(step: SavedStep, text: string, what: string, { diagram, no
 
 /** As much of a new value as its patch holds, which tells its type. */
 function valueIn(patch: Patch): unknown {
-  return "add" in patch ? patch.add : "fields" in patch ? {} : patch.set;
+  return "fields" in patch ? {} : Object.keys(patch).length > 0 ? newPartOf(patch) : undefined;
 }
 
 function assertRoute({ node = "" }: SavedStep, to: unknown, diagram: Diagram | undefined): void {
