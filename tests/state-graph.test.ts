@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
-import { StateGraph } from "troupe/graph";
-import { scriptedModel } from "troupe/testing";
+import { FunctionNode, Loop, StateGraph } from "troupe/graph";
+import { replay, scriptedModel } from "troupe/testing";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
 import lookup from "../examples/graphs/state-machine.js";
@@ -167,4 +167,73 @@ test("a state that grows is stored by what is new", async () => {
     format: "troupe-graph",
     run: { status: "done" },
   });
+});
+
+const todos = Array.from({ length: 40 }, (_, id) => ({ title: `${id} ${"x".repeat(2000)}` }));
+const tick = ({ list, at }) => ({ at: at + 1, list: list.with(at, { ...list[at], done: true }) });
+const ticking = (state?, run = tick) =>
+  new StateGraph({ state, maxSteps: 40 })
+    .addNode("a", run)
+    .addEdge("a", "a", ({ at }) => at < 40)
+    .setEntry("a");
+
+test.each([
+  ["no transform", z.string(), ""],
+  ["a transform", z.string().transform((title) => `${title}!`), "!"],
+])("with %s, only the item that changes is saved and checked again", async (_, title, suffix) => {
+  const isValid = vi.fn(() => true);
+  const item = z.object({ title, done: z.boolean().default(false) }).refine(isValid);
+  const graph = ticking(z.object({ at: z.int(), list: z.array(item) }));
+  await expect(graph.run({ at: 0, list: todos }, { maxSteps: 20 })).rejects.toMatchObject({ code: "STEP_LIMIT" });
+  const { output } = await graph.run(undefined, { recoverPath: "storage/machine", maxSteps: 40 });
+  expect(output.list).toEqual(todos.map((todo) => ({ title: todo.title + suffix, done: true })));
+  expect(statSync("storage/machine/journal.jsonl").size).toBeLessThan(40 * 400);
+  expect(isValid.mock.calls.length).toBeLessThan(40 * 8);
+});
+
+test("an object that has passed is checked again in another place, or if it can change", async () => {
+  const state = z.object({
+    n: z.int(),
+    any: z.array(z.object({ tags: z.array(z.string()) })),
+    one: z.array(z.object({ tags: z.array(z.string()).length(1) })),
+  });
+  const shallow = Object.freeze({ tags: ["a"] });
+  const run = (second) =>
+    play(
+      new StateGraph({ state })
+        .addNode("a", ({ any }) => ({ any: [...any, shallow] }))
+        .addNode("b", second)
+        .addEdge("a", "b")
+        .setEntry("a"),
+      { n: 0, any: [{ tags: [] }], one: [] },
+    );
+  expect((await run(({ any }) => ({ one: any }))).error.message).toMatch(/b: Its update of one/);
+  expect((await run(() => shallow.tags.push(1) && { any: [shallow] })).error.message).toMatch(/b: Its update of any/);
+});
+
+test("a long text with an API key is the same after a resume", async () => {
+  const key = "sk-a-key-of-some-length";
+  const config = { llm: { ...scriptedModel([]).config.llm, api_key: key } };
+  const graph = new StateGraph().addNode("a", ({ text }) => ({ text: text.replace("b", "c") })).setEntry("a");
+  const { output } = await graph.run({ text: `${key} ${"a".repeat(500)}b${"a".repeat(500)}` }, { config });
+  expect(readFileSync("storage/machine/journal.jsonl", "utf8")).not.toMatch(/"text":\[|sk-a-key/);
+  expect((await graph.run(undefined, { config, recoverPath: "storage/machine" })).output).toEqual(output);
+});
+
+function looping(run = tick) {
+  const loop = new Loop({ name: "machine", maxIterations: 3 });
+  loop.addNode(new FunctionNode({ name: "a", run }));
+  return loop.edgeFromController("a", ["list", "at"]).edgeToController("a", ["list", "at"]);
+}
+
+test.each([
+  ["a StateGraph", (run?) => ticking(undefined, run)],
+  ["a Loop", looping],
+])("a replay of %s compares values, and not how they were saved", async (_, make) => {
+  // Another order of keys gives other patches, and is no difference to a replay.
+  const reordered = ({ list, at }) => ({ at: at + 1, list: list.with(at, { done: true, ...list[at] }) });
+  await make().run({ at: 0, list: todos });
+  expect((await replay(make(reordered), "storage/machine")).reason).toBe("done");
+  const other = (state) => (state.at === 2 ? { at: 3, list: state.list } : tick(state));
+  await expect(replay(make(other), "storage/machine")).rejects.toThrow(/- (update\.)?list\.2\.done = true/);
 });

@@ -7,7 +7,7 @@ import { check, didYouMean, listOf } from "../util/validate.js";
 import { functionSchema } from "./flow.js";
 import { type Fields, fieldsSchema, type KeyMap } from "./keys.js";
 import { type Fitted, Leaf, type NodeContext, type NodeOptions, nodeOptionsSchema, type Site } from "./node.js";
-import { outputPatch, patchesSchema } from "./node-patches.js";
+import { outputPatch, patchesSchema, withBase } from "./node-patches.js";
 import { ParsedFields } from "./parsed-fields.js";
 
 /** Gives the fields of its outgoing edges and push keys. What it is given is frozen. */
@@ -47,7 +47,8 @@ export class FunctionNode<Input = Fields, Attributes = Fields> extends Leaf {
         // too, so the two fit whatever else has been changed before a resume.
         const last = play.keptFor(speaker, () => new Map<string, unknown>());
         const before = (key: string): unknown => last.get(key);
-        const patches = await play.node(name, from, speaker, patchesSchema, async (ctx) => {
+        const schema = last.size > 0 ? withBase(patchesSchema, () => Object.fromEntries(last)) : patchesSchema;
+        const patches = await play.node(name, from, speaker, schema, async (ctx) => {
           const returned = await run(input as Input, Object.assign(ctx, { attributes: attributes as Attributes }));
           const parsed = ParsedFields.of(play).addTo(ctx.parsed, { ...attributes, ...input });
           const fields = Object.entries(checkedFields(returned, gives, site.outputs, parsed)).filter(
@@ -74,7 +75,7 @@ function checkedFields(returned: unknown, keys: KeyMap, required: KeyMap, parsed
   const output = { ...check(fieldsSchema, returned ?? {}, "What it returned", "INVALID_GRAPH") };
   for (const [name, { type }] of keys) {
     if (type && (required.has(name) || output[name] !== undefined))
-      output[name] = check(parsed.once(type), output[name], `Its field ${name}`, "INVALID_GRAPH");
+      output[name] = check(parsed.incremental(type), output[name], `Its field ${name}`, "INVALID_GRAPH");
     else if (output[name] === undefined && required.has(name)) {
       const given = Object.keys(output);
       const hint =

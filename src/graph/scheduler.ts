@@ -150,7 +150,7 @@ export async function pass(
   /** A field that its sender did not check against this type. The type transforms it only if no other has. */
   function checked(name: string, value: unknown, type: z.ZodType, sent?: Key): unknown {
     const parsed = parsedFields.addTo(new Parsed(), { [name]: value });
-    const result = check(parsed.once(type), value, `Its field ${name}`, "INVALID_GRAPH");
+    const result = check(parsed.incremental(type), value, `Its field ${name}`, "INVALID_GRAPH");
     const isTransformed = parsedFields.typeOf(name, value) || (sent?.type && hasTransform(sent.type));
     if (isTransformed || !hasTransform(type) || result === undefined) return value;
     const fields = copyJson({ [name]: result }, "Its output", { freeze: true });

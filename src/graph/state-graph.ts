@@ -14,7 +14,7 @@ import type { GraphContext, NodeIdentity } from "./graph-context.js";
 import type { RunInput } from "./graph-file.js";
 import { type Fields, fieldsSchema } from "./keys.js";
 import type { NodeContext } from "./node.js";
-import { patchesSchema, updatePatches } from "./node-patches.js";
+import { firingSchema, updatePatches, withBase } from "./node-patches.js";
 
 export interface StateGraphOptions<State> {
   /** By default "machine". */
@@ -61,7 +61,6 @@ const optionsSchema = z.object({
   maxSteps: maxStepsSchema,
 });
 const nodeOptionsSchema = z.object({ config: z.unknown().optional(), writes: z.array(z.string()).optional() });
-const firingSchema = z.object({ update: patchesSchema, next: z.string().optional() });
 
 /** A state machine: one node at a time updates a shared state, and the first edge that matches leads on. */
 export class StateGraph<State extends object, Name extends string = never> extends Flow<
@@ -172,6 +171,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
       const play = outer.serial();
       let from = play.origin;
       const guardListener = play.runtime.reporter.newGuard();
+      const schema = withBase(firingSchema, () => state);
       for (let [name, step] = [this.#entry, 1]; name !== undefined; step++) {
         const node = this.#nodes.get(name);
         if (!node)
@@ -189,7 +189,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
         }
         const before = state;
         let after: Fields | undefined;
-        const { update, next } = await play.node(`${name}#${step}`, from, node, firingSchema, async (ctx) => {
+        const { update, next } = await play.node(`${name}#${step}`, from, node, schema, async (ctx) => {
           const returned = await node.run(before as never, ctx);
           // Each value once, so that a new item of a list is not taken for an old one that it happens to equal.
           const parsed = ctx.parsed.add(this.stateSchema, before, 1);
@@ -237,7 +237,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
         );
       const type = this.#shape?.[key];
       if (type && (value === undefined || value !== before[key]))
-        update[key] = check(parsed.once(type), value, `Its update of ${key}`, "INVALID_GRAPH");
+        update[key] = check(parsed.incremental(type), value, `Its update of ${key}`, "INVALID_GRAPH");
     }
     return update;
   }

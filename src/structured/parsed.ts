@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { ParseCache } from "./parse-cache.js";
 import { defOf, partsOf, type Run, rebuilt, type Schema } from "./zod-tree.js";
 
 interface Source {
@@ -8,7 +9,19 @@ interface Source {
   readonly times: number;
 }
 
+/** A value that a transform gave, as JSON. */
+interface Product {
+  readonly transform: object;
+  readonly text: string;
+}
+type Counts = Map<object, Map<string, number>>;
+
 const transforming = new WeakMap<z.ZodType, boolean>();
+const incrementals = new WeakMap<z.ZodType, z.ZodType>();
+const plainParses = new ParseCache<never>();
+/** Undefined stands for a transform that was applied, which only a new parse can repeat. */
+const parses = new ParseCache<Product | undefined>();
+const walks = new ParseCache<Product>();
 
 /** Values that schemas have produced. Code may hand them back, whole or in parts, and no transform is then applied again. */
 export class Parsed {
@@ -26,42 +39,76 @@ export class Parsed {
 
   /** The schema for one parse, in which each transform passes over what it has produced. */
   once<T>(schema: z.ZodType<T>): z.ZodType<T> {
-    if (this.#sources.length === 0 || !hasTransform(schema)) return schema;
+    return this.#sources.length === 0 || !hasTransform(schema) ? schema : this.#once(schema);
+  }
+
+  /** Like `once`, but a frozen object that has passed before is not parsed again, and is returned as it is. */
+  incremental<T>(schema: z.ZodType<T>): z.ZodType<T> {
+    if (hasTransform(schema)) return this.#once(schema, parses);
+    const cached = incrementals.get(schema) ?? rebuilt(schema, (part, run) => plainParses.wrap(part, run));
+    incrementals.set(schema, cached);
+    return cached as z.ZodType<T>;
+  }
+
+  #once<T>(schema: z.ZodType<T>, cache?: typeof parses): z.ZodType<T> {
     const produced = this.#produced();
-    return rebuilt(schema, (part, run) => {
-      const counts = produced.get(transformOf(part));
-      if (!counts) return run;
+    const log: (Product | undefined)[] = [];
+    const take = (product: Product | undefined): boolean => {
+      const counts = product && produced.get(product.transform);
+      const left = (product && counts?.get(product.text)) ?? 0;
+      if (left === 0 || !product) return false;
+      counts?.set(product.text, left - 1);
+      log.push(product);
+      return true;
+    };
+    const repeat = (products: readonly (Product | undefined)[]): boolean => {
+      const start = log.length;
+      if (products.every(take)) return true;
+      for (const product of log.splice(start)) count(produced, product as Product, 1);
+      return false;
+    };
+    return rebuilt(schema, (part, own) => {
+      const transform = transformOf(part);
+      if (!transform) return cache?.wrap(part, own, { log, repeat }) ?? own;
       const checks = (defOf(part).checks ?? []).filter((check) => !isOverwrite(check));
       const asItIs = z.unknown().check(...checks);
       return (payload, ctx) => {
-        const text = textOf(payload.value);
-        const left = counts.get(text) ?? 0;
-        if (left === 0) return run(payload, ctx);
-        counts.set(text, left - 1);
-        return asItIs._zod.run(payload, ctx);
+        if (produced.has(transform) && take({ transform, text: textOf(payload.value) }))
+          return asItIs._zod.run(payload, ctx);
+        log.push(undefined);
+        return own(payload, ctx);
       };
     });
   }
 
   /** What each transform gave, found by walking the values along their schemas. So it is the same for saved values. */
-  #produced(): Map<object | undefined, Map<string, number>> {
-    const produced = new Map<object | undefined, Map<string, number>>();
+  #produced(): Counts {
+    const produced: Counts = new Map();
     for (const { schema, value, times } of this.#sources.filter((source) => hasTransform(source.schema))) {
+      const log: Product[] = [];
+      const repeat = (products: readonly Product[]): boolean => {
+        for (const product of products) log.push(product);
+        return true;
+      };
       const walk = (part: Schema, run: Run): Run => {
         const transform = transformOf(part);
-        if (!transform) return run;
-        const counts = produced.get(transform) ?? new Map<string, number>();
-        produced.set(transform, counts);
+        if (!transform) return walks.wrap(part, run, { log, repeat });
         return (payload, ctx) => {
           const text = textOf(payload.value);
-          if (text !== "") counts.set(text, (counts.get(text) ?? 0) + times);
+          if (text !== "") log.push({ transform, text });
           return ["pipe", "transform"].includes(defOf(part).type) ? payload : run(payload, ctx);
         };
       };
       rebuilt(schema, walk)._zod.run({ value, issues: [] }, { skipChecks: true, jitless: true });
+      for (const product of log) count(produced, product, times);
     }
     return produced;
   }
+}
+
+function count(produced: Counts, { transform, text }: Product, times: number): void {
+  const counts = produced.get(transform) ?? new Map<string, number>();
+  produced.set(transform, counts.set(text, (counts.get(text) ?? 0) + times));
 }
 
 export function hasTransform(schema: z.ZodType): boolean {

@@ -93,34 +93,34 @@ function diffObject(
   options: DiffOptions,
 ): Patch | undefined {
   const oldKeys = Object.keys(before);
-  const keys: string[] = [];
-  let fields: Record<string, Patch> | undefined;
-  let startsAlike = true;
+  const isRemoved = (key: string): boolean => ownField(after, key) === undefined;
+  const changes: [string, Patch][] = [];
+  let next = 0;
+  let isInOrder = true;
   let keepsAny = false;
   for (const key of Object.keys(after)) {
     const value = after[key];
     if (value === undefined) continue;
-    const isInPlace = key === oldKeys[keys.length];
-    startsAlike &&= isInPlace || keys.length >= oldKeys.length;
-    keys.push(key);
+    while (next < oldKeys.length && key !== oldKeys[next] && isRemoved(oldKeys[next] as string))
+      changes.push([oldKeys[next++] as string, {}]);
+    const isInPlace = key === oldKeys[next];
+    if (isInPlace) next++;
+    else if (next < oldKeys.length) isInOrder = false;
     walk.moveTo(key);
     const patch = diff(isInPlace ? before[key] : ownField(before, key), value, walk, options);
     keepsAny ||= !patch || !("set" in patch);
-    if (!patch) continue;
-    fields ??= {};
-    setField(fields, key, patch);
+    if (patch) changes.push([key, patch]);
   }
-  const hasOldKeys = startsAlike && keys.length >= oldKeys.length;
-  if (hasOldKeys) return fields && { fields };
-  fields ??= {};
-  if (!keepsAny) return { set: applyPatch({}, { fields }) };
+  for (; next < oldKeys.length; next++)
+    if (isRemoved(oldKeys[next] as string)) changes.push([oldKeys[next] as string, {}]);
+  if (isInOrder && changes.length === 0) return undefined;
 
-  const remaining = new Set(keys);
-  for (const key of oldKeys) if (!remaining.has(key)) setField(fields, key, {});
-  const order = orderOf(keys, [
-    ...oldKeys.filter((key) => remaining.has(key)),
-    ...keys.filter((key) => !Object.hasOwn(before, key)),
-  ]);
+  const fields = Object.fromEntries(changes);
+  if (!keepsAny && (!isInOrder || oldKeys.some(isRemoved))) return { set: applyPatch({}, { fields }) };
+  if (isInOrder) return { fields };
+  const keys = Object.keys(after).filter((key) => !isRemoved(key));
+  const added = keys.filter((key) => !Object.hasOwn(before, key));
+  const order = orderOf(keys, [...oldKeys.filter((key) => !isRemoved(key)), ...added]);
   return order ? { fields, order } : { fields };
 }
 
@@ -203,8 +203,12 @@ export function applyPatch(before: unknown, patch: Patch): unknown {
 function apply(before: unknown, patch: Patch, path: string): unknown {
   if ("fields" in patch) {
     if (!isRecord(before)) throw misfit(path, "is not an object");
-    const result = { ...before };
-    for (const [key, inner] of Object.entries(patch.fields)) {
+    const changes = Object.entries(patch.fields);
+    if (changes.length === 0 && !patch.order) return before;
+    const result: Record<string, unknown> = {};
+    // Several times faster than spread syntax for a large object.
+    for (const key of Object.keys(before)) setField(result, key, before[key]);
+    for (const [key, inner] of changes) {
       const value = apply(ownField(before, key), inner, `${path}.${key}`);
       if (value === undefined) delete result[key];
       else setField(result, key, value);
@@ -221,6 +225,7 @@ function apply(before: unknown, patch: Patch, path: string): unknown {
   }
   if (!("items" in patch || "add" in patch)) return frozen(patch.set, path);
   if (!Array.isArray(before)) throw misfit(path, "is not a list");
+  if ("add" in patch && patch.add.length === 0) return before;
   const old = [...before];
   const pieces: ListPiece[] = "items" in patch ? patch.items : [[0, old.length], { add: patch.add as unknown[] }];
   const parts = pieces.map((piece) => {

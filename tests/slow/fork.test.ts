@@ -395,6 +395,25 @@ describe("edits of nodes", () => {
     expect((await carry(machine, { edit: { sort: spam } })).output).toEqual({ kind: "spam" });
   });
 
+  test("a StateGraph's key is edited at the last kept node that changed its inside", async () => {
+    const machine = new StateGraph()
+      .addNode("find", () => ({ hits: [] }))
+      .addNode("drop", ({ list }) => ({ list: list.slice(1) }))
+      .addNode("turn", ({ list }) => ({ list: list.toReversed() }))
+      .addNode("end", () => {})
+      .addEdge("find", "drop")
+      .addEdge("drop", "turn")
+      .addEdge("turn", "end")
+      .setEntry("find");
+    await machine.run({ list: [1, 2, 3], hits: [] }, { storage: "run", config: hashing().config });
+    const list = '{"list":[7,8]}';
+    await expect(forked("run", { node: "end", edit: { input: list } })).rejects.toThrow('drop#2 changes "list"');
+    await expect(forked("run", { node: "end", edit: { drop: list } })).rejects.toThrow('turn#3 changes "list"');
+    expect((await carry(machine, { edit: { drop: list } })).output.list).toEqual([8, 7]);
+    const { output } = await carry(machine, { node: "end", edit: { turn: list, find: '{"hits":[1]}' } });
+    expect(output).toEqual({ list: [7, 8], hits: [1] });
+  });
+
   test("a switch takes its routes, even one that had led nowhere", async () => {
     const choose = new LogicSwitch({ name: "choose", routes: { a: () => false } });
     const flow = new Graph({

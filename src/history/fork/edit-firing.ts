@@ -2,7 +2,7 @@ import { z } from "zod";
 import { type Diagram, exitId } from "../../diagram/diagram.js";
 import type { Fields } from "../../graph/keys.js";
 import { outputPatch, patchesSchema } from "../../graph/node-patches.js";
-import { isRecord, tryJson } from "../../util/json.js";
+import { isRecord, isSameJson, tryJson } from "../../util/json.js";
 import { applyPatch, newPartOf, type Patch } from "../../util/json-patch.js";
 import { didYouMean, listOf } from "../../util/validate.js";
 import { editedFields, editedValue, givenFields } from "./edit-value.js";
@@ -101,6 +101,36 @@ function editedUpdate(step: SavedStep, text: string, what: string, { diagram, no
     throw refusal(`The edges from ${step.node} have conditions, which only the graph's code can judge. ${remedy}`);
   if (!diagram) note(`The way on from ${step.path} stays as it was, whatever its conditions now say. ${remedy}`);
   return { update: edited, next };
+}
+
+/**
+ * A StateGraph's patch may refer to positions in the value before it, and would damage an edited one.
+ * `inputKeys` are the edited keys of the state that the firings among `steps` start from.
+ */
+export function assertUpdatesFit(
+  steps: readonly SavedStep[],
+  inputKeys: readonly string[],
+  { values, dropped }: { values: ReadonlyMap<number, unknown>; dropped: ReadonlySet<number> },
+): void {
+  const edited = new Set(inputKeys);
+  for (const { path, result } of steps.toSorted((a, b) => a.first - b.first)) {
+    if (result?.kind !== "node" || dropped.has(result.n) || !/#\d+$/.test(path)) continue;
+    const recorded = updateSchema.safeParse(result.value).data?.update;
+    const forked = updateSchema.safeParse(values.get(result.n)).data?.update;
+    for (const [key, patch] of Object.entries(recorded ?? {})) {
+      if (forked && !isSameJson(patch, forked[key])) edited.add(key);
+      else if (edited.has(key) && usesPositions(patch))
+        throw refusal(
+          `${path} changes "${key}" after your edit of it, and the fork keeps that node. Edit "${key}" there, or leave out --node.`,
+        );
+      else if ("set" in patch) edited.delete(key);
+    }
+  }
+}
+
+function usesPositions(patch: Patch): boolean {
+  if (!("fields" in patch)) return "items" in patch || "text" in patch;
+  return patch.order !== undefined || Object.values(patch.fields).some(usesPositions);
 }
 
 /** As much of a new value as its patch holds, which tells its type. */

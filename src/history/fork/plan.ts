@@ -4,11 +4,12 @@ import type { Entry } from "../../run/journal.js";
 import { roleAt } from "../../run/paths.js";
 import type { TeamEntries } from "../../team/entries.js";
 import { roundsDone } from "../../team/scheduler.js";
+import { isSameJson } from "../../util/json.js";
 import type { RunHistory } from "../run-history.js";
 import { isTeam } from "../saved.js";
 import { StepCut } from "./cut-steps.js";
 import { cutTeam } from "./cut-team.js";
-import { editFiring } from "./edit-firing.js";
+import { assertUpdatesFit, editFiring } from "./edit-firing.js";
 import { editedFields, editedMessage } from "./edit-value.js";
 import type { Changes } from "./inherit.js";
 import { refusal, type SavedStep, Steps, stepsAround } from "./steps.js";
@@ -85,6 +86,9 @@ export class Plan implements Changes {
         editFiring(target, text, { values: this.values, diagram: graph?.diagram, note: this.#note });
       }
     }
+    const inputKeys = Object.keys(this.input ?? {}).filter((key) => !isSameJson(graph?.input[key], this.input?.[key]));
+    for (const parent of new Set([steps.root, ...firings.flatMap(({ parent }) => parent ?? [])]))
+      assertUpdatesFit(parent.children, parent === steps.root ? inputKeys : [], this);
     const lost = entries.filter(({ n, kind, path }) => kind === "message" && !path && this.dropped.has(n)).length;
     if (lost > 0)
       this.#note(`Messages that came from outside after this point are left out (${lost}). Give them again if needed.`);

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { storedPromptSchema } from "../../agent/answers/prompt-log.js";
 import { hashOfRequest } from "../../agent/loop.js";
 import type { RecordedPorts, Runtime } from "../../agent/services.js";
+import { decodeResults } from "../../graph/node-patches.js";
 import type { PromptPart } from "../../llm/chat.js";
 import type { ToolSpec } from "../../llm/provider.js";
 import type { Place } from "../../run/events.js";
@@ -104,7 +105,7 @@ export class Playback implements RecordedPorts {
     this.#assertOpen();
     const holdsOthers = containerKinds.has(spec.kind);
     return this.conductor.watch(step.path, holdsOthers, () =>
-      holdsOthers ? this.#hold(step, spec.kind, body) : this.#serve(step, spec),
+      holdsOthers ? this.#hold(step, spec, body) : this.#serve(step, spec),
     );
   }
 
@@ -248,14 +249,18 @@ export class Playback implements RecordedPorts {
     return this.#tape.byPath.get(path)?.find((cue) => !this.conductor.met.has(cue));
   }
 
-  async #hold<T>(step: Step, kind: string, body: (scope: Step) => Promise<T>): Promise<T> {
+  async #hold<T>(step: Step, { kind, schema }: StepSpec<T>, body: (scope: Step) => Promise<T>): Promise<T> {
     const { path } = step;
     try {
       const value = await body(step);
       const cue = this.#nextAt(path);
       if (!cue || cue.failure) return value;
       await this.conductor.turnOf(path, cue);
-      const [saved, today] = [outputOf(kind, cue.entry.value), this.asSaved(outputOf(kind, value))];
+      const texts = (was: unknown, is: unknown) => [outputOf(kind, was), this.asSaved(outputOf(kind, is))] as const;
+      let [saved, today] = texts(cue.entry.value, value);
+      const decoded =
+        !fits(saved, today) && decodeResults(schema, [cue.entry.value, value], (json) => this.asSaved(json));
+      if (decoded) [saved, today] = texts(...decoded);
       const what = kind === "action" ? "it publishes something else" : "its output differs";
       if (!fits(saved, today)) this.changes.set(cue, { what, saved, today });
       return value;
