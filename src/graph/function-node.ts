@@ -2,12 +2,13 @@ import { type ConfigInput, configInputSchema } from "../config/config.js";
 import { Parsed } from "../structured/parsed.js";
 import { TroupeError } from "../util/errors.js";
 import { copyJson } from "../util/json.js";
+import { applyPatch } from "../util/json-patch.js";
 import { check, didYouMean, listOf } from "../util/validate.js";
 import { functionSchema } from "./flow.js";
 import { type Fields, fieldsSchema, type KeyMap } from "./keys.js";
 import { type Fitted, Leaf, type NodeContext, type NodeOptions, nodeOptionsSchema, type Site } from "./node.js";
+import { outputPatch, patchesSchema, withBase } from "./node-patches.js";
 import { ParsedFields } from "./parsed-fields.js";
-import { applyPatch, patchBetween, patchesSchema } from "./patch.js";
 
 /** Gives the fields of its outgoing edges and push keys. What it is given is frozen. */
 export type NodeFunction<Input = Fields, Attributes = Fields> = (
@@ -46,14 +47,15 @@ export class FunctionNode<Input = Fields, Attributes = Fields> extends Leaf {
         // too, so the two fit whatever else has been changed before a resume.
         const last = play.keptFor(speaker, () => new Map<string, unknown>());
         const before = (key: string): unknown => last.get(key);
-        const patches = await play.node(name, from, speaker, patchesSchema, async (ctx) => {
+        const schema = last.size > 0 ? withBase(patchesSchema, () => Object.fromEntries(last)) : patchesSchema;
+        const patches = await play.node(name, from, speaker, schema, async (ctx) => {
           const returned = await run(input as Input, Object.assign(ctx, { attributes: attributes as Attributes }));
           const parsed = ParsedFields.of(play).addTo(ctx.parsed, { ...attributes, ...input });
           const fields = Object.entries(checkedFields(returned, gives, site.outputs, parsed)).filter(
             ([, value]) => value !== undefined,
           );
           return Object.fromEntries(
-            fields.map(([key, value]) => [key, patchBetween(before(key), value, `Its output.${key}`)]),
+            fields.map(([key, value]) => [key, outputPatch(before(key), value, key, play.runtime.secrets)]),
           );
         });
         const output = Object.entries(patches).map(([key, patch]) => [key, applyPatch(before(key), patch)] as const);
@@ -73,7 +75,7 @@ function checkedFields(returned: unknown, keys: KeyMap, required: KeyMap, parsed
   const output = { ...check(fieldsSchema, returned ?? {}, "What it returned", "INVALID_GRAPH") };
   for (const [name, { type }] of keys) {
     if (type && (required.has(name) || output[name] !== undefined))
-      output[name] = check(parsed.once(type), output[name], `Its field ${name}`, "INVALID_GRAPH");
+      output[name] = check(parsed.incremental(type), output[name], `Its field ${name}`, "INVALID_GRAPH");
     else if (output[name] === undefined && required.has(name)) {
       const given = Object.keys(output);
       const hint =

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { type Diagram, exitId } from "../../diagram/diagram.js";
 import type { Fields } from "../../graph/keys.js";
-import { applyPatch, type Patch, patchBetween, patchesSchema } from "../../graph/patch.js";
-import { isRecord, tryJson } from "../../util/json.js";
+import { outputPatch, patchesSchema } from "../../graph/node-patches.js";
+import { isRecord, isSameJson, tryJson } from "../../util/json.js";
+import { applyPatch, newPartOf, type Patch } from "../../util/json-patch.js";
 import { didYouMean, listOf } from "../../util/validate.js";
 import { editedFields, editedValue, givenFields } from "./edit-value.js";
 import { refusal, type SavedStep } from "./steps.js";
@@ -75,7 +76,7 @@ function editPatches(step: SavedStep, text: string, what: string, values: Surrou
     for (const [key, value] of Object.entries(output)) recorded.set(key, value);
     if (result === step.result) output = editedFields(output, text, what);
     const fields = Object.entries(output);
-    values.set(result.n, Object.fromEntries(fields.map(([key, to]) => [key, patchBetween(forked.get(key), to, key)])));
+    values.set(result.n, Object.fromEntries(fields.map(([key, to]) => [key, outputPatch(forked.get(key), to, key)])));
     for (const [key, value] of fields) forked.set(key, value);
   }
 }
@@ -102,9 +103,39 @@ function editedUpdate(step: SavedStep, text: string, what: string, { diagram, no
   return { update: edited, next };
 }
 
+/**
+ * A StateGraph's patch may refer to positions in the value before it, and would damage an edited one.
+ * `inputKeys` are the edited keys of the state that the firings among `steps` start from.
+ */
+export function assertUpdatesFit(
+  steps: readonly SavedStep[],
+  inputKeys: readonly string[],
+  { values, dropped }: { values: ReadonlyMap<number, unknown>; dropped: ReadonlySet<number> },
+): void {
+  const edited = new Set(inputKeys);
+  for (const { path, result } of steps.toSorted((a, b) => a.first - b.first)) {
+    if (result?.kind !== "node" || dropped.has(result.n) || !/#\d+$/.test(path)) continue;
+    const recorded = updateSchema.safeParse(result.value).data?.update;
+    const forked = updateSchema.safeParse(values.get(result.n)).data?.update;
+    for (const [key, patch] of Object.entries(recorded ?? {})) {
+      if (forked && !isSameJson(patch, forked[key])) edited.add(key);
+      else if (edited.has(key) && usesPositions(patch))
+        throw refusal(
+          `${path} changes "${key}" after your edit of it, and the fork keeps that node. Edit "${key}" there, or leave out --node.`,
+        );
+      else if ("set" in patch) edited.delete(key);
+    }
+  }
+}
+
+function usesPositions(patch: Patch): boolean {
+  if (!("fields" in patch)) return "items" in patch || "text" in patch;
+  return patch.order !== undefined || Object.values(patch.fields).some(usesPositions);
+}
+
 /** As much of a new value as its patch holds, which tells its type. */
 function valueIn(patch: Patch): unknown {
-  return "add" in patch ? patch.add : "fields" in patch ? {} : patch.set;
+  return "fields" in patch ? {} : Object.keys(patch).length > 0 ? newPartOf(patch) : undefined;
 }
 
 function assertRoute({ node = "" }: SavedStep, to: unknown, diagram: Diagram | undefined): void {
