@@ -22,7 +22,10 @@ export default defineConfig({
     maxWorkers: Math.max(2, availableParallelism() - 1),
     setupFiles: ["tests/support/isolate.ts"],
     projects: [
-      { extends: true, test: { name: "offline", include: ["tests/*.test.ts"], testTimeout: 60_000 } },
+      {
+        extends: true,
+        test: { name: "offline", include: ["tests/*.test.ts", "tests/tools/**/*.test.ts"], testTimeout: 60_000 },
+      },
       { extends: true, test: { name: "slow", include: ["tests/slow/*.test.ts"], testTimeout: 60_000 } },
       {
         extends: true,

@@ -1,17 +1,21 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { readdirSync, readFileSync, statSync } from "node:fs";
 import { constants } from "node:os";
 import type { Limit } from "./program.js";
 
-const mostProcesses = 512;
-const mostOutput = 32 * 1024 * 1024;
-const watchInterval = 200;
-const longestLinger = 1000;
+const maxOutputChars = 32 * 1024 * 1024;
+/** How long the pipes may stay open after the program has exited, in milliseconds. */
+const drainTimeout = 1000;
 
-/** The descriptor on which bubblewrap is to say which process is the first in the sandbox. */
-export const infoDescriptor = 3;
+interface ChildOptions {
+  readonly cwd: string;
+  readonly env: NodeJS.ProcessEnv;
+  /** How many file descriptors are pipes. By default 3: standard input, output and error. */
+  readonly pipes?: number;
+  /** Set if the command kills the program's descendants itself. Otherwise its process group is killed when it exits. */
+  readonly killsDescendants?: boolean;
+}
 
-/** A running program with all that it starts, held to its limits. */
+/** A running program and its process group. It is killed if it writes too much output. */
 export class Child {
   readonly process: ChildProcessWithoutNullStreams;
   /** Its exit code, once it and its descendants are gone. */
@@ -21,11 +25,10 @@ export class Child {
   written = 0;
   #hasExited = false;
 
-  /** With `memory`, in bytes, it is a sandbox, whose processes are counted and weighed together. */
-  constructor([program = "", ...args]: readonly string[], cwd: string, env: NodeJS.ProcessEnv, memory?: number) {
-    // A session of its own has no terminal to type into, and is a group that one signal can end.
+  constructor([program = "", ...args]: readonly string[], { cwd, env, pipes = 3, killsDescendants }: ChildOptions) {
+    // In its own session it has no controlling terminal, and one signal kills its whole process group.
     const detached = process.platform !== "win32";
-    const stdio = Array<"pipe">(memory ? infoDescriptor + 1 : 3).fill("pipe");
+    const stdio = Array<"pipe">(pipes).fill("pipe");
     const child = spawn(program, args, { cwd, env, detached, stdio, windowsHide: true });
     this.process = child;
     // A program may exit without reading its input.
@@ -33,22 +36,22 @@ export class Child {
     for (const stream of [child.stdout, child.stderr]) {
       stream.setEncoding("utf8").on("data", ({ length }: string) => {
         this.written += length;
-        if (this.written > mostOutput) this.kill("output");
+        if (this.written > maxOutputChars) this.kill("output");
       });
     }
-    const timers = memory ? [this.#watch(memory)] : [];
+    let timer: NodeJS.Timeout | undefined;
     this.ended = new Promise((resolve) => {
       child.once("error", (error) => child.stderr.emit("data", error.message));
       child.once("exit", () => {
-        // A sandbox takes its processes with it, and the rest of its group is still handing on its output.
-        if (!memory) this.kill();
+        // With `killsDescendants`, the rest of the group belongs to the backend and may still be forwarding output.
+        if (!killsDescendants) this.kill();
         this.#hasExited = true;
-        // Outside a sandbox a descendant can leave the group, and hold the pipes open for ever.
-        const hangUp = (): unknown => child.stdio.map((stream) => stream?.destroy());
-        timers.push(setTimeout(() => setImmediate(hangUp), memory ? 10 * longestLinger : longestLinger));
+        // A descendant that has left the group could hold the pipes open forever.
+        const closePipes = (): unknown => child.stdio.map((stream) => stream?.destroy());
+        timer = setTimeout(() => setImmediate(closePipes), killsDescendants ? 10 * drainTimeout : drainTimeout);
       });
       child.once("close", (code, signal) => {
-        for (const timer of timers) clearTimeout(timer);
+        clearTimeout(timer);
         resolve(signal ? 128 + constants.signals[signal] : code === null || code < 0 ? 127 : code);
       });
     });
@@ -63,44 +66,4 @@ export class Child {
       // It has just ended by itself.
     }
   }
-
-  /** The kernel's own limit on memory is for each process, and leaves out shared memory. This one is for the sum. */
-  #watch(memory: number): NodeJS.Timeout {
-    let info = "";
-    this.process.stdio[infoDescriptor]?.on("data", (chunk) => {
-      info += chunk;
-    });
-    return setInterval(() => {
-      const processes = processesIn(/"child-pid": (\d+)/.exec(info)?.[1]);
-      const isOver = (file: string, fields: RegExp): boolean => sumOf(processes, file, fields) * 1024 > memory;
-      if (processes.length > mostProcesses) this.kill("processes");
-      // The first figure is quick, but counts a page once for each process that shares it.
-      else if (isOver("status", /^Rss(?:Anon|Shmem):\s*(\d+)/gm) && isOver("smaps_rollup", /^Pss:\s*(\d+)/gm))
-        this.kill("memory");
-    }, watchInterval);
-  }
-}
-
-/** The folders of a sandbox's processes, in its own /proc. */
-function processesIn(firstPid: string | undefined): string[] {
-  const proc = `/proc/${firstPid}/root/proc`;
-  try {
-    // Until the sandbox is set up, that is still the machine's /proc.
-    if (statSync(proc).dev === statSync("/proc").dev) return [];
-    return readdirSync(proc).flatMap((name) => (/^\d+$/.test(name) ? `${proc}/${name}` : []));
-  } catch {
-    return [];
-  }
-}
-
-function sumOf(processes: string[], file: string, fields: RegExp): number {
-  let sum = 0;
-  for (const folder of processes) {
-    try {
-      for (const [, kilobytes] of readFileSync(`${folder}/${file}`, "utf8").matchAll(fields)) sum += Number(kilobytes);
-    } catch {
-      // It ended after it was listed.
-    }
-  }
-  return sum;
 }

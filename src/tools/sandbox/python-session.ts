@@ -4,11 +4,11 @@ import { exactJson, exactText } from "../../structured/big-integers.js";
 import { TroupeError } from "../../util/errors.js";
 import { newId } from "../../util/ids.js";
 import type { Tool } from "../tool.js";
+import type { WorkspaceCopy } from "./backend.js";
 import type { Capture } from "./capture.js";
 import type { Child } from "./child.js";
 import { pythonDriver } from "./python-driver.js";
 import type { Sandbox } from "./sandbox.js";
-import type { WorkspaceCopy } from "./workspace-copy.js";
 
 const toolReplySchema = z.object({ value: z.unknown().optional(), error: z.string().optional() });
 export type ToolReply = z.infer<typeof toolReplySchema>;

@@ -1,39 +1,28 @@
-import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
-import { homedir, tmpdir } from "node:os";
-import { basename, delimiter, dirname, join, resolve } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import type { SandboxSettings } from "../../config/schema.js";
 import { hasConsent } from "../../human/consent.js";
 import type { Run } from "../../run/run.js";
 import { TroupeError } from "../../util/errors.js";
 import { startOf } from "../../util/text.js";
-import { sandboxHome } from "../file-name.js";
 import { isWithin, Workspace } from "../workspace.js";
-import { Bubblewrap } from "./bubblewrap.js";
+import type { Launcher, WorkspaceCopy } from "./backend.js";
+import { openBackend } from "./backends/index.js";
 import { Capture } from "./capture.js";
-import { Child, infoDescriptor } from "./child.js";
-import { findNode, findPython, type Interpreter } from "./host.js";
+import type { Child } from "./child.js";
+import { CopyFolder } from "./copy-folder.js";
 import { changeAddresses, direct } from "./installer/addresses.js";
 import type { Grant } from "./installer/install.js";
 import { npmSettings } from "./installer/npm.js";
 import { pipSettings } from "./installer/pip.js";
+import { bash, findNode, findPython, type Interpreter } from "./interpreters.js";
 import type { Execution, Program } from "./program.js";
-import { WorkspaceCopy } from "./workspace-copy.js";
 
 const defaultTimeout = 120;
 const defaultMemory = 2048;
 const longestOutput = 100_000;
-// Node has a list of its own, which lacks the certificate of a company's proxy.
-const systemCertificates = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
-const bash = "/bin/bash";
-// Node gives a child sockets, which /dev/stdin and its kin cannot open. This puts pipes in between.
-const throughPipes = [
-  bash,
-  "--norc",
-  "-c",
-  'exec "$@" < <(exec /bin/cat) > >(exec /bin/cat) 2> >(exec /bin/cat >&2)',
-  "bash",
-];
 const commonEnv = {
   GIT_AUTHOR_NAME: "Troupe",
   GIT_COMMITTER_NAME: "Troupe",
@@ -58,25 +47,18 @@ export class Sandbox {
   readonly #workspace: string;
   /** The workspace's path as the run has it, which may go through a link. */
   readonly #folder: string;
-  /** Absent only with the user's consent. */
-  readonly #bubblewrap: Bubblewrap | undefined;
+  readonly #launcher: Launcher;
   readonly #python: Interpreter | undefined;
   readonly #children = new Set<Child>();
   /** What the user has said of installers, so that it is not asked again: a no for all, and a yes for each command. */
   readonly #installs = { isRefused: false, allowed: new Set<string>() };
 
-  private constructor(
-    run: Run,
-    settings: SandboxSettings,
-    folder: string,
-    bubblewrap?: Bubblewrap,
-    python?: Interpreter,
-  ) {
+  private constructor(run: Run, settings: SandboxSettings, folder: string, launcher: Launcher, python?: Interpreter) {
     this.#run = run;
     this.#settings = settings;
     this.#workspace = realpathSync(folder);
     this.#folder = folder;
-    this.#bubblewrap = bubblewrap;
+    this.#launcher = launcher;
     this.#python = python;
   }
 
@@ -95,9 +77,10 @@ export class Sandbox {
         "INVALID_CONFIG",
         `sandbox.readable names ${missing}, which does not exist. Correct the path.`,
       );
-    const [found, python] = await Promise.all([Bubblewrap.find(workspace), findPython(settings.python, workspace)]);
-    if (typeof found === "string") await getConsent(run, settings, found);
-    const sandbox = new Sandbox(run, settings, folder, typeof found === "string" ? undefined : found, python);
+    const [backend, python] = await Promise.all([openBackend(workspace), findPython(settings.python, workspace)]);
+    const { fileConfinement, networkIsolation } = backend.guarantees;
+    if (!fileConfinement || !networkIsolation) await getConsent(run, settings, backend.whySkipped);
+    const sandbox = new Sandbox(run, settings, folder, backend.launcher, python);
     run.onStop(() => sandbox.#close());
     return sandbox;
   }
@@ -117,11 +100,13 @@ export class Sandbox {
 
   /** The workspace's path, as a program sees it. */
   get home(): string {
-    return this.#bubblewrap ? sandboxHome : this.#workspace;
+    return this.#launcher.workspacePath;
   }
 
   copyWorkspace(signal: AbortSignal): Promise<WorkspaceCopy> {
-    return WorkspaceCopy.make([this.#workspace, this.#folder], this.#bubblewrap, signal);
+    return CopyFolder.create([this.#workspace, this.#folder], signal, (folder) =>
+      this.#launcher.copyWorkspace(folder, signal),
+    );
   }
 
   capture(stream: Readable, most: number): Capture {
@@ -209,58 +194,25 @@ export class Sandbox {
     options: Pick<Program, "root" | "cwd" | "env" | "network"> & { grant?: Grant } = {},
     copy?: WorkspaceCopy,
   ): Child {
-    const { root = "", env: ownEnv = {}, network, grant } = options;
+    const { root = "", env: programEnv = {}, network, grant } = options;
     const workspace = join(this.#workspace, new Workspace(this.#workspace).folder(root));
     const cwd = new Workspace(workspace).folder(options.cwd ?? "");
     const interpreters = [...(this.#python ? [this.#python] : []), findNode()];
     const { allow_network = false, memory_mb = defaultMemory } = this.#settings;
     const readable = (this.#settings.readable ?? []).map((path) => resolve(path));
-    const programs = [...interpreters.map(({ path }) => dirname(path)), ...readable.map((path) => join(path, "bin"))];
-    const env = { ...commonEnv, ...this.#python?.env };
-    let child: Child;
-    if (this.#bubblewrap) {
-      const memory = memory_mb * 1024 ** 2;
-      const needs = interpreters.flatMap((interpreter) => interpreter.needs);
-      const walls = {
-        workspace,
-        mounts: copy?.mounts,
-        frozen: root === "" ? [] : [".git"],
-        cwd,
-        readable: [...needs, ...readable, ...(grant?.readable ?? [])],
-        allowNetwork: allow_network || network === true,
-        memory,
-      };
-      const PATH = [...programs, "/usr/local/bin", "/usr/bin", "/bin"].join(":");
-      const confined = this.#bubblewrap.commandFor(withEnv(command, ownEnv), walls, [
-        "--info-fd",
-        String(infoDescriptor),
-      ]);
-      child = new Child(
-        [...(existsSync(bash) ? throughPipes : []), ...confined],
-        "/",
-        {
-          ...env,
-          PATH,
-          HOME: "/tmp",
-          ...(walls.allowNetwork && { NODE_EXTRA_CA_CERTS: systemCertificates.find(existsSync) }),
-          ...grant?.env,
-        },
-        memory,
-      );
-    } else {
-      const HOME = mkdtempSync(join(tmpdir(), "troupe-home-"));
-      const PATH = [...programs, process.env.PATH].join(delimiter);
-      child = new Child(command, join(copy?.folder ?? workspace, cwd), {
-        ...env,
-        PATH,
-        HOME,
-        SYSTEMROOT: process.env.SYSTEMROOT,
-        ...grant?.env,
-        ...ownEnv,
-      });
-      void child.ended.then(() => rmSync(HOME, { recursive: true, force: true })).catch(() => {});
-    }
-    void child.ended.then(() => copy?.remove()).catch(() => {});
+    const child = (copy ?? this.#launcher).start({
+      command,
+      workspace,
+      readOnly: root === "" ? [] : [".git"],
+      cwd,
+      readable: [...interpreters.flatMap(({ needs }) => needs), ...readable, ...(grant?.readable ?? [])],
+      binFolders: [...interpreters.map(({ path }) => dirname(path)), ...readable.map((path) => join(path, "bin"))],
+      env: { ...commonEnv, ...this.#python?.env, ...grant?.env },
+      programEnv,
+      allowNetwork: allow_network || network === true,
+      maxMemory: memory_mb * 1024 ** 2,
+    });
+    void child.ended.then(() => copy?.folder.remove()).catch(() => {});
     this.#children.add(child);
     void child.ended.then(() => this.#children.delete(child));
     return child;
@@ -276,15 +228,6 @@ function commandOf(command: string | readonly string[]): readonly string[] {
   if (typeof command !== "string") return command;
   if (process.platform === "win32") return ["powershell", "-NoProfile", "-Command", command];
   return existsSync(bash) ? [bash, "--norc", "-c", command] : ["/bin/sh", "-c", command];
-}
-
-/** Set by the last step before the program. Any sooner, LD_PRELOAD or BASH_ENV would run code ahead of the walls and limits. */
-function withEnv(command: readonly string[], env: NonNullable<Program["env"]>): readonly string[] {
-  const assignments = Object.entries(env).map(([name, value]) => `${name}=${value}`);
-  if (assignments.length === 0) return command;
-  // env would take such a name for one more assignment.
-  const program = command[0]?.includes("=") ? ["/bin/sh", "-c", 'exec "$@"', "sh", ...command] : command;
-  return ["/usr/bin/env", ...assignments, ...program];
 }
 
 async function getConsent(run: Run, { allow_unsandboxed }: SandboxSettings, why: string): Promise<void> {

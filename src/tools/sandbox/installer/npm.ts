@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { z } from "zod";
 import { TroupeError } from "../../../util/errors.js";
-import { findProgram } from "../host.js";
+import { findProgram } from "../interpreters.js";
 import {
   ask,
   basic,

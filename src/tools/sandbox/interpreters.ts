@@ -13,6 +13,8 @@ export interface Interpreter {
   readonly env?: Record<string, string>;
 }
 
+export const bash = "/bin/bash";
+
 const describePython =
   "import json, site, sys; print(json.dumps([sys.executable, sys.prefix, sys.base_prefix, site.ENABLE_USER_SITE and site.getuserbase(), site.getusersitepackages()]))";
 const describedSchema = z.tuple([

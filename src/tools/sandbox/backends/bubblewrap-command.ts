@@ -1,0 +1,89 @@
+import { lstatSync, readdirSync, readlinkSync } from "node:fs";
+import { homedir } from "node:os";
+import { posix } from "node:path";
+import { isWithin } from "../../confinement.js";
+import { sandboxHome } from "../../file-name.js";
+import type { StartOptions } from "../backend.js";
+
+/** An installed bubblewrap. */
+export interface Binary {
+  readonly path: string;
+  /** The output of --help, since older versions lack some options. */
+  readonly help: string;
+}
+
+/** Arguments that replace the default mount of the workspace. `root` comes before any other mount. */
+export interface Mounts {
+  readonly root: readonly string[];
+  readonly workspace: readonly string[];
+}
+
+interface CommandOptions extends Omit<StartOptions, "command" | "binFolders" | "env" | "programEnv"> {
+  readonly mounts?: Mounts;
+  /** More arguments for bubblewrap itself. */
+  readonly extraArgs?: readonly string[];
+}
+
+// Not /usr/src, where containers keep the application and its keys.
+const system = "bin sbin lib lib32 lib64 libexec share include local".split(" ").map((name) => `/usr/${name}`);
+const settings = /^(ld\.so\..*|alternatives|localtime|fonts|os-release|mime\.types|matplotlibrc|python3.*|java-.*)$/;
+const forNetwork = "resolv.conf hosts nsswitch.conf ssl/certs ssl/cert.pem pki/tls/certs pki/ca-trust ca-certificates";
+// These lie among the system's programs, and may hold a registry's credentials.
+const installerSettings = ["/usr/local/etc/npmrc", "/usr/local/etc/pip.conf", "/usr/local/pip.conf"];
+const largestFile = 1024 ** 3;
+const scratchSpace = 512 * 1024 ** 2;
+
+/** The command that runs `program` inside bubblewrap. The program inherits the environment of that command. */
+export function buildCommand(binary: Binary, program: readonly string[], options: CommandOptions): string[] {
+  const { workspace, mounts, readOnly, cwd, readable, allowNetwork, maxMemory, extraArgs = [] } = options;
+  const ifKnown = (...option: string[]): string[] => (binary.help.includes(`${option[0]} `) ? option : []);
+  const show = (path: string): string[] => ["--ro-bind-try", path, path];
+  const scratch = (path: string): string[] => [...ifKnown("--size", String(scratchSpace)), "--tmpfs", path];
+  const top = ["/bin", "/sbin", "/lib", "/lib32", "/lib64"];
+  const isShown = (path: string): boolean => [...system, ...top].some((folder) => isWithin(folder, path));
+  const hidden = [process.cwd(), homedir()].filter((path) => isShown(path) && path.split("/").length > 3);
+  // So that a program can look up localhost and its own user, and learns nothing of this machine.
+  const [uid, gid] = [process.getuid?.(), process.getgid?.()];
+  const madeUp = [
+    ["passwd", `sandbox:x:${uid}:${gid}::/tmp:/bin/sh`],
+    ["group", `sandbox:x:${gid}:`],
+    ...(allowNetwork ? [] : [["hosts", "127.0.0.1 localhost sandbox"]]),
+  ];
+  const prelude = [
+    ...madeUp.map(([name, line]) => `echo '${line}' > /tmp/.${name}`),
+    // A lower limit that the user's own shell has set stays in force.
+    `{ ulimit -c 0; ulimit -d ${maxMemory / 1024}; ulimit -f ${largestFile / 512}; } 2>/dev/null`,
+  ];
+  return [
+    binary.path,
+    ..."--unshare-all --unshare-user --die-with-parent --cap-drop ALL --hostname sandbox".split(" "),
+    ...ifKnown("--disable-userns"),
+    ...extraArgs,
+    ...(mounts?.root ?? []),
+    ...system.flatMap(show),
+    ...installerSettings
+      .filter((path) => lstatSync(path, { throwIfNoEntry: false })?.isFile())
+      .flatMap((path) => ["--ro-bind", "/dev/null", path]),
+    ...top.flatMap((path) =>
+      lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()
+        ? ["--symlink", readlinkSync(path), path]
+        : show(path),
+    ),
+    ...readdirSync("/etc").flatMap((name) => (settings.test(name) ? show(`/etc/${name}`) : [])),
+    ...(allowNetwork ? ["--share-net", ...forNetwork.split(" ").flatMap((name) => show(`/etc/${name}`))] : []),
+    ...["--proc", "/proc", "--dev", "/dev", ...scratch("/dev/shm"), ...scratch("/tmp")],
+    ...hidden.flatMap(scratch),
+    ...[...new Set(readable)]
+      .filter((path) => !isShown(path) || hidden.some((folder) => isWithin(folder, path)))
+      .flatMap(show),
+    ...(mounts?.workspace ?? ["--bind", workspace, sandboxHome]),
+    ...["--chdir", posix.join(sandboxHome, cwd)],
+    // Never through a link, which code could have made to any folder of this machine.
+    ...readOnly
+      .filter((name) => lstatSync(posix.join(workspace, name), { throwIfNoEntry: false })?.isDirectory())
+      .flatMap((name) => ["--ro-bind", posix.join(workspace, name), posix.join(sandboxHome, name)]),
+    ...madeUp.flatMap(([name]) => ["--symlink", `/tmp/.${name}`, `/etc/${name}`]),
+    ...["--remount-ro", "/dev", "--remount-ro", "/", "--"],
+    ...["/bin/sh", "-c", `${prelude.join("; ")}; exec "$@"`, "sh", ...program],
+  ];
+}
