@@ -1,8 +1,8 @@
 export interface ApiType {
-  /** Which of our providers speaks to it. */
+  /** The provider that handles this type. */
   readonly protocol: "openai" | "ollama" | "embedded";
   readonly url?: string;
-  /** Set for a hosted service: the variable that holds its key by convention. */
+  /** For a hosted service: the conventional environment variable for its key. */
   readonly keyVariable?: string;
   readonly model?: string;
 }
@@ -65,7 +65,7 @@ export function isLocal(url: URL): boolean {
   );
 }
 
-/** One form for the many ways in which people write an address. Undefined if it is none. */
+/** Normalizes a base URL. Undefined if it is not a valid HTTP or HTTPS URL. */
 export function normalUrl(given: string, type: string): string | undefined {
   const isOllama = apiTypes.get(type)?.protocol === "ollama";
   const hasScheme = given.includes("://");

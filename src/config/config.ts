@@ -31,7 +31,7 @@ export const configInputSchema = z
     (given) => typeof given === "string" || isRecord(given),
     "expected a Config, { llm: { ... } } or the name of an entry under models:",
   )
-  // Taken for a config with unknown keys, a scripted model would leave the calls to a real one.
+  // If a scripted model were accepted as a config with unknown keys, the calls would go to a real model.
   .refine((given) => !isRecord(given) || !("config" in given), "this holds a config, and is none. Give its .config");
 
 export const emptyLayer: Layer = {
@@ -42,7 +42,7 @@ export const emptyLayer: Layer = {
   sandbox: {},
   warnings: [],
 };
-// Registered, so that a Config from another copy of this package is still recognised.
+// A global symbol, so that a Config from another copy of this package is recognised.
 const layerKey = Symbol.for("troupe.config");
 
 /** Settings read from config2.yaml files. It never changes, and never prints a key. */
@@ -55,12 +55,12 @@ export class Config {
     Object.defineProperty(this, "llm", { value: Object.freeze(valuesOf(layer.llm)) });
   }
 
-  /** The global config: all the usual files merged. With none of them, it is empty. */
+  /** The global config: all default config files merged. It is empty if there are none. */
   static default(): Config {
     return new Config(defaultFiles().map(readLayer).reduce(stack, emptyLayer));
   }
 
-  /** One file alone. */
+  /** Reads one file, without merging the default files. */
   static fromFile(path: string): Config {
     const file = eitherSuffix(resolve(path));
     if (file) return new Config(readLayer(file));
@@ -89,7 +89,7 @@ export class Config {
   }
 }
 
-/** A value as it may be printed. */
+/** A value with its secrets removed, for printing. */
 export function shown(key: LlmKey, value: unknown): unknown {
   if (key === "api_key") return redacted;
   return key === "base_url" || key === "proxy" ? publicUrl(String(value)) : value;
@@ -106,13 +106,13 @@ export function layerOf(config: Config | ConfigData, owner: string): Layer {
   );
 }
 
-/** A config whose variables are already filled in, and whose mistakes are told by their place in another file. */
+/** A config whose variables are already expanded. Errors point to their location in `source`. */
 export function configFrom(source: Source): ConfigInput {
   const layer = parseLayer(source, (name) => `\${${name}}`);
   return Object.defineProperty({}, layerKey, { value: layer });
 }
 
-/** The files that make up the global config, weakest first. */
+/** The files that make up the global config, lowest precedence first. */
 export function defaultFiles(): string[] {
   const usual = [join(homedir(), ".metagpt"), join(homedir(), ".troupe"), "config", "."];
   const files = usual.flatMap((folder) => eitherSuffix(resolve(folder, "config2.yaml")) ?? []);

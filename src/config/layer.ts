@@ -14,15 +14,15 @@ import {
 import type { KeyPath, Source } from "./source.js";
 import { expand, type Variables } from "./variables.js";
 
-/** One value and where it came from. One that cannot be used is an error only once it is needed. */
+/** One value and where it came from. An unusable value is an error only when it is needed. */
 export interface Setting {
   readonly origin: string;
   readonly value?: unknown;
-  /** Text such as YOUR_API_KEY. It never beats a real value. */
+  /** Text such as YOUR_API_KEY. It never overrides a real value. */
   readonly placeholder?: string;
   /** The variable that the value names, and that is not set. */
   readonly missing?: string;
-  /** For the key of an entry under `models:` or `roles:`: the `llm` block that was in force in its file. */
+  /** For the `api_key` of an entry under `models:` or `roles:`: the `llm` block that applied in its file. */
   readonly writtenFor?: Block;
 }
 
@@ -31,11 +31,11 @@ export type Block = ReadonlyMap<LlmKey, Setting>;
 export interface McpEntry {
   readonly origin: string;
   readonly settings: McpSettings;
-  /** Raised once the server is needed. Until then, a mistake in it hinders nobody. */
+  /** Thrown only when the server is needed, so that a mistake in an unused server stops nothing. */
   readonly fault?: TroupeError;
 }
 
-/** What one file or one object in code says. */
+/** The settings of one config file, or of one config object in code. */
 export interface Layer {
   readonly llm: Block;
   readonly models: ReadonlyMap<string, Block>;
@@ -52,7 +52,7 @@ const llmKeys = Object.keys(llmSchema.shape) as LlmKey[];
 const topKeys = ["llm", "models", "roles", "embedding", "mcp_servers", "sandbox", "workspace"] as const;
 const words = (list: string): string[] => list.split(/\s+/);
 
-// MetaGPT's keys that Troupe has no use for. They are passed over without a warning.
+// MetaGPT's keys that Troupe does not use. They are ignored without a warning.
 const unusedTop = words(`search browser mermaid redis redis_key s3 omniparse exp_pool role_zero proxy language
   repair_llm_output prompt_schema code_review_k_times code_validate_k_times enable_longterm_memory enable_search inc
   project_path project_name reqa_file max_auto_summarize_code git_reinit agentops_api_key metagpt_tti_url

@@ -1,7 +1,7 @@
 import type { Secrets } from "../util/secrets.js";
 import type { McpSettings } from "./schema.js";
 
-// Whole words, since a value that is wrongly taken for a key is blanked out of everything.
+// Matches whole words only, since a value that is mistaken for a secret is redacted everywhere.
 const secretName =
   /(^|[^a-z])((api|access|secret|private)?(key|token)|secret|pass(word|wd)?|pat|auth(orization)?|cookie|credentials?)([^a-z]|$)/;
 
@@ -9,7 +9,7 @@ function isSecretName(name: string): boolean {
   return secretName.test(name.replace(/(?<=[a-z])(?=[A-Z])/g, "_").toLowerCase());
 }
 
-/** Whether a variable holds a key. KEY_POINTS and MAX_TOKEN have the name of one, and not its form. */
+/** Whether a variable holds a secret. The value is checked too, since KEY_POINTS and MAX_TOKEN match by name. */
 export function holdsSecret(name: string, value: unknown): value is string {
   return (
     typeof value === "string" &&
@@ -18,7 +18,7 @@ export function holdsSecret(name: string, value: unknown): value is string {
   );
 }
 
-/** Makes known the keys among a server's variables, headers, arguments and addresses. */
+/** Registers the secrets in a server's variables, headers, arguments and URLs. */
 export function addSecretsOf({ env, headers, url = "", args = [] }: McpSettings, secrets: Secrets): void {
   const named = Object.entries({ ...env, ...headers });
   for (const [index, arg] of args.entries()) {

@@ -23,7 +23,10 @@ function urlOf(block: Block, type: string): string | undefined {
   return given === undefined ? apiTypes.get(type)?.url : (normalUrl(given, type) ?? given);
 }
 
-/** `upper` over `lower`, key by key. A layer that points somewhere else inherits nothing that belongs to the old place. */
+/**
+ * Merges `upper` over `lower`, key by key. A block that changes the endpoint inherits none of the old endpoint's
+ * settings.
+ */
 export function overlay(lower: Block, upper: Block): Block {
   if (lower.size === 0 || upper.size === 0) return upper.size === 0 ? lower : upper;
   const merged = new Map(lower);
@@ -43,7 +46,7 @@ export function overlay(lower: Block, upper: Block): Block {
 
   for (const [key, setting] of upper) {
     const below = merged.get(key);
-    // A key beside an unfilled address was not meant for the address below.
+    // An api_key next to a placeholder base_url was not meant for the lower block's URL.
     const blocks = key === "base_url" && textOf(upper, "api_key") !== undefined;
     if (blocks || setting.placeholder === undefined || !below || below.placeholder !== undefined)
       merged.set(key, setting);
@@ -71,8 +74,8 @@ function refuseStrayKey(lower: Block, upper: Block, typeBelow: string): void {
 }
 
 /**
- * An entry of `models:` or `roles:` over what lies below it. It means the endpoint that its key was written for,
- * or else `home`, even if a stronger layer has since moved to another.
+ * Merges an entry of `models:` or `roles:` over `below`. The entry keeps the endpoint that its api_key was written for,
+ * or else that of `home`, even if a layer with higher precedence has changed the endpoint.
  */
 export function overlayEntry(below: Block, entry: Block, home: Block = below): Block {
   const meant = entry.get("api_key")?.writtenFor ?? home;

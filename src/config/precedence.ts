@@ -12,18 +12,20 @@ export interface ConfigOwner {
 
 export interface ConfiguredRole extends ConfigOwner {
   readonly profile: string;
-  /** For one that works inside an action: that action and its role, whose config it starts from. */
+  /** For a role that runs inside an action: the enclosing role and action, whose config it inherits. */
   readonly host?: readonly [ConfiguredRole, ConfigOwner?];
   /** Used only if no config sets one. */
   readonly temperature?: number;
 }
 
-/** The global config of a run, and the way to put a role's and an action's on top of it. */
+/** A run's global config, and the rules for merging a role's and an action's config over it. */
 export class Precedence {
   readonly global: Layer;
   readonly #warn: (message: string) => void;
 
-  /** `configs` are the team's and the run's, weakest first. They go over `base`, by default the usual files. */
+  /**
+   * `configs` are the team's and the run's, lowest precedence first. They override `base`, by default the config files.
+   */
   constructor(configs: readonly ConfigInput[], warn: (message: string) => void, base: ConfigInput = Config.default()) {
     this.#warn = warn;
     this.global = emptyLayer;
@@ -36,7 +38,10 @@ export class Precedence {
     for (const warning of this.global.warnings) warn(warning);
   }
 
-  /** Action over role over global. A role's config in code goes over its entry under `roles:`. */
+  /**
+   * The action overrides the role, which overrides the global config. A role's config in code overrides its entry under
+   * `roles:`.
+   */
   of(role: ConfiguredRole, action?: ConfigOwner): Block {
     const names = [role.name, role.constructor.name, role.profile].map(looseName);
     let block = role.host ? this.of(...role.host) : this.global.llm;
@@ -62,7 +67,7 @@ export class Precedence {
     return overlay(block, layer.llm);
   }
 
-  /** An `embedding` block with no key or address of its own means the global model's server. */
+  /** An `embedding` block with no key or URL of its own uses the global model's server. */
   embedding(embedding: Block): Block {
     const { llm } = this.global;
     if (embedding.has("api_key") || embedding.has("base_url")) return embedding;

@@ -6,14 +6,14 @@ import { llmSchema } from "./schema.js";
 import type { KeyPath, Source } from "./source.js";
 import { expand, type Variables } from "./variables.js";
 
-/** A value of a config, and where it stands. */
+/** A config value and its key path. */
 export type Placed = [value: unknown, path: KeyPath];
 
 export function isEmpty(value: unknown): boolean {
   return value === undefined || value === null || (typeof value === "string" && /^(|~|null|none)$/i.test(value.trim()));
 }
 
-/** Reads the maps of one config as people write them: keys in any case, and empty values as absent. */
+/** Reads the maps of one config leniently: keys may be in any case, and empty values count as absent. */
 export class ConfigReader {
   readonly warnings: string[] = [];
   readonly placeOf: Source["placeOf"];
@@ -37,7 +37,7 @@ export class ConfigReader {
     );
   }
 
-  /** The known keys of a map, in our spelling, each with its value and path. */
+  /** The known keys of a map, in their canonical spelling, each with its value and path. */
   known<Key extends string>(value: unknown, path: KeyPath, keys: readonly Key[], unused: string[] = []) {
     const found = new Map<Key, Placed>();
     for (const [written, item] of this.entriesOf(value, path)) {
@@ -53,7 +53,7 @@ export class ConfigReader {
         : belongsInLlm
           ? ` Did you mean "${belongsInLlm}", indented under "llm:"?`
           : "";
-      // "api_key:sk-1" without its space is all key, and must not be repeated.
+      // Without its space, "api_key:sk-1" parses as one key, and the secret in it must not be printed.
       this.warnings.push(
         `${this.placeOf(here)}: the key "${written.replace(/[:=].*/s, "…")}" is unknown and was ignored.${hint}`,
       );
@@ -61,12 +61,12 @@ export class ConfigReader {
     return found;
   }
 
-  /** A map of plain settings, with its variables filled in. `fault` is its first mistake, for the caller to raise. */
+  /** Reads a map of plain settings and expands its variables. The first error is returned for the caller to throw. */
   section<Schema extends z.ZodObject>(schema: Schema, ...[value, path]: Placed) {
     const settings: Record<string, unknown> = {};
     const warned = this.warnings.length;
     const known = this.known(value, path, Object.keys(schema.shape));
-    // A misspelt key here would be a guard that is not there.
+    // An unknown key is an error here, since a typo could silently turn off a safety setting.
     const [unknown] = this.warnings.splice(warned);
     let fault =
       unknown === undefined

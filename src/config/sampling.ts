@@ -12,13 +12,13 @@ export function sampleConfig(index: number): { readonly llm: LlmOptions } {
   return { llm };
 }
 
-/** What sets a call with this config apart from others with the same prompt and model. */
+/** The sampling settings that distinguish a call from others with the same prompt and model. */
 export function samplingOf(config: ConfigInput): Pick<LlmOptions, "temperature" | "seed"> & { sample?: number } {
   const llm: Sampled = (typeof config === "string" ? undefined : config.llm) ?? {};
   return { temperature: llm.temperature, seed: llm.seed, sample: llm[sampleKey] };
 }
 
-/** With a fixed seed, all samples of a prompt would be the same. A negative one asks for a random seed. */
+/** Offsets a fixed seed by the sample's number, so that samples differ. A negative seed means random, and is kept. */
 export function withSampleSeed(block: Block, config: ConfigInput): Block {
   const { sample } = samplingOf(config);
   const seed = block.get("seed");

@@ -10,7 +10,7 @@ const number = (range: z.ZodNumber = z.number()) =>
     .pipe(range);
 const count = number(z.int("expected a whole number").positive());
 const amount = number(z.number().nonnegative());
-// A timer holds no more than 24 days.
+// setTimeout supports at most 24 days.
 const seconds = number(z.number().nonnegative().max(2_000_000));
 const thinkLevel = z.enum(["low", "medium", "high"]);
 const flag = z.union([z.boolean(), z.stringbool()], "expected true or false");
@@ -77,7 +77,7 @@ export const timeoutSchema = number(z.number().positive().max(2_000_000));
 /** One entry of `mcp_servers`. docs/tools.md describes each key. */
 export const mcpServerSchema = z
   .object({
-    // Other clients' files have it. Which of command and url is there says the same.
+    // Accepted because other MCP clients' files have it. It is redundant: `command` or `url` decides the transport.
     type: text.refine((type) => /^(stdio|(streamable.?)?http)$/i.test(type), "expected stdio or http"),
     command: text,
     args: texts,

@@ -7,7 +7,7 @@ import type { Block } from "./layer.js";
 import type { LlmBlock, LlmKey, LlmSettings } from "./schema.js";
 import type { Variables } from "./variables.js";
 
-/** Turns merged layers into what a provider is given, or says which line keeps them from working. */
+/** Turns a merged block into a provider's settings. Throws an error that names the line at fault. */
 export function settingsOf(block: Block, lookUp: Variables, customTypes: readonly string[]): LlmSettings {
   const llm = valuesOf(block);
   const api_type = llm.api_type ?? "openai";
@@ -67,7 +67,7 @@ function endpointOf(
   lookUp: Variables,
   refuse: (key: LlmKey, message: string) => TroupeError,
 ): Pick<LlmBlock, "base_url" | "api_key" | "proxy"> {
-  // OPENAI_BASE_URL is where OPENAI_API_KEY belongs, so the two are taken together or not at all.
+  // OPENAI_API_KEY belongs to OPENAI_BASE_URL, so both are used or neither.
   const fromEnvironment =
     name === "ollama"
       ? lookUp("OLLAMA_HOST")

@@ -5,17 +5,17 @@ import { parseYamlFile } from "./yaml-file.js";
 
 export type KeyPath = readonly (string | number)[];
 
-/** Data, and the way to tell its author where a part of it stands. */
+/** Config data, and a function that gives the location of a key for error messages. */
 export interface Source {
   readonly data: unknown;
   placeOf(path: KeyPath): string;
 }
 
 const deepest = 100;
-/** In characters, once each alias is written out. */
+/** In characters, with every alias expanded. */
 const largest = 5_000_000;
 
-/** A config file as data. The library's own conversion is quadratic in aliases, and lets one hold itself. */
+/** Reads a config file as data. The library's own conversion is quadratic in aliases, and allows circular ones. */
 export function readYamlFile(file: string): Source {
   const { yaml, document, faults, lineAt } = parseYamlFile(file, "config");
   if (faults[0]) throw new TroupeError("INVALID_CONFIG", `${file}:${faults[0].line}: ${faults[0].message}`);
@@ -82,7 +82,7 @@ export function readYamlFile(file: string): Source {
   return { data, placeOf };
 }
 
-/** An alias means the last anchor of its name before it. */
+/** An alias refers to the last preceding anchor with its name. */
 function aliasTargets(yaml: typeof Yaml, document: Yaml.Document): Map<Yaml.Alias, unknown> {
   const anchors = new Map<string, unknown>();
   const targets = new Map<Yaml.Alias, unknown>();

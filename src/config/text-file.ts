@@ -4,7 +4,7 @@ import { messageOf, TroupeError } from "../util/errors.js";
 
 const maxBytes = 1024 * 1024;
 
-/** The text of a file that a person wrote. Bytes that are not UTF-8 are refused, so that nothing is garbled. */
+/** Reads a hand-written text file. It throws for bytes that are not UTF-8, rather than garble them. */
 export function readTextFile(file: string, kind: "config" | "workflow" | "file", remedy: string): string {
   try {
     const stats = statSync(file);

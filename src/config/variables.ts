@@ -18,7 +18,7 @@ export function variables({ keepEmpty = false } = {}): Variables {
   };
 }
 
-/** Fills in each `${NAME}`, and says which was missing if one was. */
+/** Expands each `${NAME}`. `missing` is the first variable that is not set. */
 export function expand(text: string, lookUp: Variables): { text: string; missing?: string } {
   let missing: string | undefined;
   const filled = text.replace(/\$\{(\w+)\}/g, (_, name: string) => {

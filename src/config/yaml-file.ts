@@ -11,7 +11,7 @@ export interface ParsedYaml {
 }
 
 const noBreakSpaces = "It has non-breaking spaces, as text from a web page does. Replace them with plain ones.";
-/** What cannot be seen in an editor, or comes with a paste. */
+/** Mistakes that are invisible in an editor, or that come from pasting. */
 const usualSlips = [
   [/^```/, "Take out the ``` lines around it."],
   [/^ *(- *)?([\w-]+:)?\u00a0/m, noBreakSpaces],
@@ -27,7 +27,7 @@ export function parseYamlFile(file: string, kind: "config" | "workflow"): Parsed
   const options = { schema: "failsafe", prettyErrors: false, logLevel: "error", lineCounter } as const;
   // YAML counts a lone CR as a line break, but the library does not.
   const text = readTextFile(file, kind, `A ${kind} is a YAML file, saved as UTF-8.`).replace(/\r(?!\n)/g, "\n");
-  // Its check for repeated keys takes quadratic time, so the readers make their own.
+  // The library's check for duplicate keys takes quadratic time, so the callers do their own.
   const document = yaml.parseDocument(text, { ...options, uniqueKeys: false });
   const remedy =
     usualSlips.find(([sign]) => document.errors.length > 0 && sign.test(text))?.[1] ??
@@ -46,7 +46,9 @@ export function parseYamlFile(file: string, kind: "config" | "workflow"): Parsed
   return { yaml, text, document, faults, lineAt };
 }
 
-/** As indentation, or after a dash or a key, such a space often makes valid YAML that means something else. */
+/**
+ * Finds a non-breaking space in indentation, or after a dash or key. It often gives valid YAML with another meaning.
+ */
 function noBreakSpaceIn(yaml: typeof Yaml, document: Yaml.Document, text: string): number | undefined {
   const suspects = new Set(
     Array.from(

@@ -2,7 +2,10 @@ import type { Run } from "../run/run.js";
 import { isYes } from "./verdict.js";
 import { visible } from "./visible.js";
 
-/** `configured`, or if the config does not say, a yes on the terminal. It is never saved, so that no saved file can give it. */
+/**
+ * Returns `configured` if it is set, and otherwise asks on the terminal. Consent is never saved, so a saved file cannot
+ * grant it.
+ */
 export async function hasConsent(run: Run, configured: boolean | undefined, question: string): Promise<boolean> {
   if (configured !== undefined || !canAskOnTerminal(run)) return configured === true;
   return saysYes(run, "Sandbox", question);
@@ -12,7 +15,7 @@ export function canAskOnTerminal(run: Run): boolean {
   return !run.isUnattended && Boolean(process.stdin.isTTY && process.stderr.isTTY);
 }
 
-/** Asks on the terminal. `topic` heads the question. */
+/** Asks a yes-or-no question on the terminal, with `topic` as its heading. */
 export async function saysYes({ identity, signal }: Run, topic: string, question: string): Promise<boolean> {
   const { askAtConsole } = await import("./console.js");
   const prompt = `${visible(question)} (yes or no)`;

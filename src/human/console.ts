@@ -48,7 +48,7 @@ async function sit(question: Question): Promise<HumanAnswer | undefined> {
   }
 }
 
-/** A prompt repeats the whole history, which the person has already read. */
+/** Leaves out the start of the conversation, which the person has already seen. */
 function unseenPartOf({ run, role, messages, prompt }: Question): string {
   if (last.run !== run) last = { run, left: false, shown: new Map() };
   const labels = { system: "", user: "", assistant: "You:\n" };

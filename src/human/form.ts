@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { JsonSchema } from "../llm/provider.js";
+import type { JsonSchema } from "../structured/json-schema.js";
 import { align } from "../structured/align.js";
 import { exactJson } from "../structured/big-integers.js";
 import { isRecord } from "../util/json.js";
@@ -83,7 +83,7 @@ function labelOf({ description }: JsonSchema, name: string): string {
 }
 
 export function problemWith(value: unknown, schema: JsonSchema): string | undefined {
-  // A part that refers to another part cannot be checked alone. The whole answer is checked afterwards.
+  // A subschema with a $ref cannot be checked alone. The whole answer is checked afterwards.
   if (JSON.stringify(schema).includes('"$ref"')) return undefined;
   const { error } = z.fromJSONSchema(schema).safeParse(value);
   return error && describeIssues(error);

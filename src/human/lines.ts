@@ -3,16 +3,16 @@ import { Writable } from "node:stream";
 
 const pasteGap = 25;
 
-/** Standard input, a line at a time. It holds the process open only while a line is awaited. */
+/** Reads standard input line by line. It keeps the process alive only while it waits for a line. */
 export class Lines {
-  /** Lines that came early belong to later questions. */
+  /** Lines that arrived early, kept for later questions. */
   readonly #waiting: string[] = [];
   #reader: Interface | undefined;
   #ended = false;
   #wake: (() => void) | undefined;
   #write: (text: string) => void = () => {};
 
-  /** Starts a sitting. Prompts and echoes go to `write`. */
+  /** Starts reading. Prompts and echoed input go to `write`. */
   open(write: (text: string) => void): void {
     this.#write = write;
     if (this.#reader || this.#ended) return;
@@ -28,7 +28,7 @@ export class Lines {
         this.#waiting.push(line.replace(/^\ufeff/, ""));
         this.#wake?.();
       })
-      // In raw mode Ctrl-C is only a key.
+      // In raw mode, Ctrl-C does not send SIGINT by itself.
       .on("SIGINT", () => process.kill(process.pid, "SIGINT"))
       .on("close", () => {
         this.#ended ||= this.#reader !== undefined;
@@ -37,7 +37,7 @@ export class Lines {
       .on("error", () => this.#reader?.close());
   }
 
-  /** Ends a sitting. A pipe is only paused, since closing it would lose a line that has half arrived. */
+  /** Stops reading. A pipe is only paused, since closing it would lose a partly received line. */
   close(): void {
     const reader = this.#reader;
     if (!process.stdin.isTTY) {
@@ -62,7 +62,7 @@ export class Lines {
     return line;
   }
 
-  /** Whether more came in one go with the last line, as it does in a paste. */
+  /** Whether more input arrived together with the last line, as it does in a paste. */
   async isPasting(signal: AbortSignal): Promise<boolean> {
     if (!process.stdin.isTTY) return false;
     if (this.#waiting.length === 0) await this.#change(AbortSignal.any([signal, AbortSignal.timeout(pasteGap)]));

@@ -23,7 +23,7 @@ export type OpenQuestion = Readonly<z.infer<typeof openQuestionSchema>>;
 
 export interface Question extends OpenQuestion {
   readonly run: string;
-  /** All that the role would have sent to a model. */
+  /** The full conversation that the role would have sent to a model. */
   readonly messages: readonly ChatMessage[];
   /** Fires when the answer is no longer needed. */
   readonly signal: AbortSignal;
@@ -32,5 +32,5 @@ export interface Question extends OpenQuestion {
 /** Text, a value of the question's schema, or a verdict such as `{ approved: false, reason }`. */
 export type HumanAnswer = string | number | boolean | object;
 
-/** Puts a question to a person. With no answer (undefined or null) the run stops as "waiting". */
+/** Asks a person a question. With no answer (undefined or null) the run stops as "waiting". */
 export type Human = (question: Question) => HumanAnswer | null | undefined | Promise<HumanAnswer | null | undefined>;

@@ -1,11 +1,11 @@
-/** Text from a model or a file, with nothing left in it that a terminal would obey. */
+/** Replaces the control characters in text from a model or a file, so that it is safe to print on a terminal. */
 export function inert(text: string): string {
   return text.replace(/\r(?=\n|$)/g, "").replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
 }
 
 /**
- * Holds back whatever else would be printed while a person reads and types, the user's own console.log included.
- * `write` gets past the hold. `release` prints what was held, in order.
+ * Buffers all other output while a person reads and types, including the user's own console.log. `write` bypasses the
+ * buffer. `release` prints the buffered output in order.
  */
 export function holdOutput(): { write(text: string): void; release(): void } {
   const held: (() => void)[] = [];
@@ -13,7 +13,7 @@ export function holdOutput(): { write(text: string): void; release(): void } {
   const restores = [process.stderr, ...(process.stdout.isTTY ? [process.stdout] : [])].map((stream) => {
     const original = stream.write;
     stream.write = (...parts: unknown[]): boolean => {
-      // The writer is told at once that it is done, or it might wait for the person too.
+      // Call the write callback at once, or the writer might block until the person answers.
       if (typeof parts.at(-1) === "function") queueMicrotask(parts.pop() as () => void);
       held.push(() => Reflect.apply(original, stream, parts));
       return true;

@@ -9,7 +9,7 @@ export interface Verdict {
   readonly reason?: string;
 }
 
-/** The verdict in an answer as it is saved, which is its JSON. Undefined for words that a person typed. */
+/** Parses a saved answer as the JSON of a verdict. Undefined for free text. */
 export function verdictIn(answer: string): Verdict | undefined {
   const { data } = verdictSchema.safeParse(tryJson(answer));
   return data && { approved: data.approved, reason: data.reason?.trim() || undefined };

@@ -1,7 +1,7 @@
-/** Control and format characters, others that draw nothing, and spaces that pass for the plain one. */
+/** Control, format and other invisible characters, and spaces that look like the ordinary one. */
 const hidden = /(?![ \n\t])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
 
-/** A text that someone is to approve, with an escape such as `\u202e` for each character that they could not see. */
+/** Escapes each invisible character, such as `\u202e`, in a text that a person is asked to approve. */
 export function visible(text: string): string {
   return text.replace(hidden, (character) => {
     const code = (character.codePointAt(0) as number).toString(16);

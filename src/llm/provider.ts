@@ -1,6 +1,7 @@
 import type { LlmSettings } from "../config/schema.js";
+import type { JsonSchema } from "../structured/json-schema.js";
 
-export type JsonSchema = Record<string, unknown>;
+export type { JsonSchema };
 
 /** A tool as a model is told of it. */
 export interface ToolSpec {

@@ -25,7 +25,7 @@ const tables = `
   pragma application_id = ${application};
   pragma user_version = ${version};`;
 
-/** Apart from the others, since a file of this version may lack it. */
+/** Created separately, since an existing file of this version may lack it. */
 const writersTable = `
   create table if not exists writers (entry integer, run text, family text, primary key (entry, run)) without rowid;
   create index if not exists writers_by_family on writers (family, run)`;
@@ -61,7 +61,7 @@ export class Database {
     if (this.all("select 1 from sqlite_schema where name = 'writers'").length === 0)
       this.transaction(() => this.#connection.exec(writersTable));
     for (const ending of ["", "-wal", "-shm"]) makePrivate(path + ending);
-    // Changing the mode does not wait for another process that is opening the file too.
+    // Changing the journal mode ignores busy_timeout, so retry while another process is opening the file.
     for (const until = Date.now() + longestWait; ; ) {
       try {
         this.all("pragma journal_mode = wal");
@@ -72,7 +72,7 @@ export class Database {
     }
   }
 
-  /** Does some work on the file at this absolute path, which is made if it is not there. */
+  /** Calls `work` with the database at this absolute path. The file is created if it does not exist. */
   static use<T>(path: string, work: (database: Database) => T): T {
     try {
       const known = opened.get(path);
@@ -90,7 +90,7 @@ export class Database {
     }
   }
 
-  /** Lets go of a file that this process is done with. */
+  /** Closes this process's connection to a file. */
   static close(path: string): void {
     const database = opened.get(path);
     if (database) database.#connection.close();
@@ -101,18 +101,18 @@ export class Database {
     return this.#prepared(sql).all(values) as Row[];
   }
 
-  /** Gives the id of the row that it inserted, if it did. */
+  /** Returns the id of the inserted row, or undefined if no row changed. */
   run(sql: string, ...values: unknown[]): number | undefined {
     const { changes, lastInsertRowid } = this.#prepared(sql).run(values);
     return changes > 0 ? Number(lastInsertRowid) : undefined;
   }
 
-  /** Takes the lock at its start, since one that is taken midway cannot wait for another process. */
+  /** An immediate transaction, since one that takes the write lock midway cannot wait for another process. */
   transaction<T>(work: () => T): T {
     return this.#connection.transaction(work).immediate();
   }
 
-  /** The number of a namespace's index: by one embedding model, or with none named, by keywords. */
+  /** The id of a namespace's index for one embedding model. With no model, the id of its keyword index. */
   spaceOf(namespace: string, model = ""): number {
     const [found] = this.all<{ id: number }>(
       "select id from spaces where namespace = ? and model = ?",

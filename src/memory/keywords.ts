@@ -2,14 +2,14 @@ import { wordsOf } from "../util/tokenize.js";
 import type { Database } from "./database.js";
 
 const mostWords = 128;
-/** Ranking costs time for each entry that matches, so this many at most are ranked. */
+/** The maximum number of entries to rank, since ranking takes time for each match. */
 const mostRanked = 4000;
 const commonFrom = 1000;
 const mostCommonWords = 4;
 
 /**
- * Each word is indexed behind the number of its namespace, so a search costs nothing for the entries of others.
- * The stemmer takes that for leading consonants, which change no stem.
+ * Each word is prefixed with the id of its namespace, so that other namespaces do not slow a search down. The stemmer
+ * treats the prefix as leading consonants, which do not change the stem.
  */
 export function indexWords(database: Database, space: number, id: number, content: string): void {
   const terms = wordsOf(content).map((word) => `${space}x${word}`);
@@ -51,7 +51,7 @@ export function byKeywords(database: Database, namespace: string, query: string,
           limit,
         ),
   );
-  // Common words say little one by one. The newest entries that have most of them fill what room is left.
+  // A single common word says little. Fill the remaining places with the newest entries that contain most of them.
   const common = counted
     .filter(({ count }) => count >= commonFrom)
     .slice(0, mostCommonWords)

@@ -26,16 +26,16 @@ export interface LongTermMemoryOptions {
   readonly namespace: string;
   /** The SQLite file. By default `storage/memory.db`. */
   readonly path?: string;
-  /** The most entries that are recalled into a prompt. By default 5. */
+  /** The maximum number of entries that are recalled into a prompt. By default 5. */
   readonly limit?: number;
 }
 
-/** Something to keep. One with an `id` is kept once, and stays deleted however often a resumed role sees it again. */
+/** A text to store. One with an `id` is stored once, and stays deleted even if a resumed role sees it again. */
 interface Sighting {
   readonly id?: string;
   readonly sent_from: string;
   readonly content: string;
-  /** Set for one that is kept in one piece, and again however often it has been said before. It needs an `id`. */
+  /** If set, it is not split into chunks, and is stored even if the same text is there already. It needs an `id`. */
   readonly isWhole?: boolean;
 }
 
@@ -70,7 +70,7 @@ export class LongTermMemory {
     this.limit = limit;
   }
 
-  /** Keeps texts as if the role had been told them. A long one becomes several entries, and a known one none. */
+  /** Stores texts as if the role had received them. A long text becomes several entries, and a duplicate is skipped. */
   async add(texts: string | readonly string[]): Promise<void> {
     const checked = check(z.array(z.string()), [texts].flat(), "The texts to remember");
     this.keep(checked.map((content) => ({ content, sent_from: "" })));
@@ -119,7 +119,7 @@ export class LongTermMemory {
       for (const { id: message, sent_from, content: whole, isWhole } of sightings) {
         const isSeen =
           message && database.run("insert or ignore into seen values (?, ?)", namespace, message) === undefined;
-        // A fork goes on, to note the messages that it inherited as its own.
+        // A fork continues, so that it is recorded as a writer of the messages that it inherited.
         if (isSeen && familyOf(run) === run) continue;
         for (const content of piecesOf(whole, isWhole ? Infinity : longestEntry)) {
           const hash = shortHash(isWhole ? `${message}` : `${sent_from}\n${content}`, 24);
@@ -150,7 +150,7 @@ export class LongTermMemory {
     return Database.use(this.path, (database) => work(new Vectors(database, this.namespace, model)));
   }
 
-  /** @internal By keywords, merged with a ranking by meaning if there is one. */
+  /** @internal Searches by keywords, and merges in the ranking by embeddings if there is one. */
   find(query: string, limit: number, byMeaning: readonly number[] = []): MemoryEntry[] {
     const search = (database: Database): MemoryEntry[] => {
       const scores = new Map<number, number>();
@@ -178,14 +178,14 @@ export class LongTermMemory {
           return true;
         }),
       );
-      // The log beside the file would hold the text for a while yet.
+      // Otherwise the write-ahead log would still contain the deleted text.
       database.all("pragma wal_checkpoint(truncate)");
       return erased.length;
     };
     return this.#ifStored(erase) ?? 0;
   }
 
-  /** Reading makes no file. */
+  /** Skips `work` if the file does not exist, so that reading does not create it. */
   #ifStored<T>(work: (database: Database) => T): T | undefined {
     return existsSync(this.path) ? Database.use(this.path, work) : undefined;
   }
@@ -197,9 +197,9 @@ export function namespacesIn(path: string): { namespace: string; entries: number
   return Database.use(resolve(path), (database) => database.all(sql));
 }
 
-/** A text in pieces that are small enough to recall, cut at a paragraph, a sentence or a space where there is one. */
+/** Splits a text into chunks that are small enough to recall, preferably at a paragraph, a sentence or a space. */
 export function piecesOf(whole: string, longest = longestEntry): string[] {
-  // SQLite's text is UTF-8, which has no half characters, and its driver ends a text at NUL.
+  // SQLite's UTF-8 cannot hold lone surrogates, and its driver ends a text at NUL.
   const text = whole.replace(/\0|\p{Cs}/gu, "\ufffd").trim();
   const pieces: string[] = [];
   for (let start = 0; start < text.length; ) {

@@ -3,12 +3,15 @@ import type { Database } from "./database.js";
 type Vector = readonly number[];
 
 const sketchBits = 512;
-/** Up to this many entries are compared in full. Of more, so many are picked by their sketches first. */
+/** How many candidates are picked by their quantized vectors, and then compared exactly. */
 const mostCompared = 64;
-/** Unrelated texts lie below this with the usual models. */
+/** With common embedding models, unrelated texts score below this. */
 const leastSimilarity = 0.25;
 
-/** The embeddings of one namespace by one model. Another model's are kept apart, and cost nothing to go back to. */
+/**
+ * The embeddings of one namespace by one model. Each model's are stored separately, so switching back embeds nothing
+ * again.
+ */
 export class Vectors {
   readonly #database: Database;
   readonly #namespace: string;
@@ -73,7 +76,7 @@ function bytesOf(vector: Vector): Buffer {
   return Buffer.from(Float32Array.from(vector).buffer);
 }
 
-/** The signs of a vector, folded to a fixed width. Close vectors differ in few of them, and bits compare quickly. */
+/** Binary quantization: the signs of a vector, folded to a fixed width. Similar vectors differ in few bits. */
 function sketchOf(vector: Vector): Buffer {
   const sums = new Float64Array(sketchBits);
   for (const [index, value] of vector.entries())

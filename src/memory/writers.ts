@@ -2,9 +2,9 @@ import { activeRuns } from "../run/current-run.js";
 import { familyOf } from "../util/fork-ids.js";
 import type { Database } from "./database.js";
 
-// A fork is another course of the same run. What was said on one course must not be recalled on another.
+// A run and its forks are alternative histories. An entry written in one must not be recalled in another.
 
-/** The id of the run that is using the memory. Empty outside any. */
+/** The id of the run that is using the memory. Empty outside a run. */
 export function currentWriter(): string {
   return activeRuns()[0]?.identity.id ?? "";
 }

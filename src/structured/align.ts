@@ -1,8 +1,7 @@
-import type { JsonSchema } from "../llm/provider.js";
 import { isRecord } from "../util/json.js";
 import { looseName } from "../util/validate.js";
 import { fitsNumber, isBigInteger } from "./big-integers.js";
-import { fieldsOf, resolved, sharedKeys } from "./json-schema.js";
+import { fieldsOf, resolved, sharedKeys, type JsonSchema } from "./json-schema.js";
 
 const deepestSchema = 12;
 const mostBranches = 500;
@@ -51,7 +50,7 @@ export function align(given: unknown, root: JsonSchema, { takesBigInts = false }
     return field !== undefined && !requiredOf(object).includes(name) && !takes(field, null);
   }
 
-  /** Going by the type and the choices alone. */
+  /** Whether a schema accepts a value, judged only by its type, `enum` and `const`. */
   function takes(schema: unknown, value: unknown): boolean {
     const type = value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
     const types = type === "number" || type === "bigint" ? ["number", "integer"] : [type];
@@ -60,7 +59,7 @@ export function align(given: unknown, root: JsonSchema, { takesBigInts = false }
     );
   }
 
-  /** How badly an object fits one branch of a union, the gravest kind of fault first. */
+  /** Counts the mismatches between an object and one branch of a union, by kind, most severe first. */
   function faultsOf(value: Record<string, unknown>, branch: JsonSchema): number[] {
     const entries = entriesOf(value, branch);
     const names = new Set(entries.map(({ name }) => name));
@@ -92,7 +91,7 @@ function alternativesOf(schema: unknown, root: JsonSchema, depth = 0): JsonSchem
     (all, group) => all.flatMap((branch) => group.map((other) => merged(branch, other))).slice(0, mostBranches),
     [own],
   );
-  // OpenAPI's way to say it, which many MCP servers have.
+  // OpenAPI's `nullable`, which many MCP servers use.
   return nullable === true ? [...branches, { type: "null" }] : branches;
 }
 
@@ -122,7 +121,9 @@ function entriesOf(
   });
 }
 
-/** An accented letter may be one character or two. */
+/**
+ * Matches a text to an enum value after Unicode normalization, since an accented letter may be one character or two.
+ */
 function choiceOf(text: string, branches: JsonSchema[]): unknown {
   const choices = branches.flatMap((branch) => choicesOf(branch) ?? []);
   if (choices.includes(text)) return text;

@@ -1,10 +1,10 @@
 // A model that writes \times or C:\temp into a JSON string does not mean a tab, although that is valid JSON.
 
-/** Shows that backslashes were not doubled: an escape that JSON lacks, or a backspace or form feed before a word. */
+/** Evidence that backslashes were not doubled: an invalid JSON escape, or a backspace or form feed before a word. */
 const evidence = /\\(?:[^"'/_bfnrtu]|u(?![\da-fA-F]{4})|b[a-zA-Z]|f[a-z])/;
 /** `\'` and `\_` are only habits from other languages. */
 const notWhitespace = /\\(?![nrt"'/_]|u[\da-fA-F]{4})/g;
-/** LaTeX commands that make no sense as a tab or a line break before a word. */
+/** LaTeX commands that cannot plausibly be a tab or a line break followed by a word. */
 const sureCommand = new RegExp(
   String.raw`\\(?:${[
     "times|theta|tfrac|tbinom|tilde|therefore|triangle[a-z]*|text(?:bf|it|rm|tt|sf|sc|style|width)",
@@ -15,7 +15,7 @@ const sureCommand = new RegExp(
   ].join("|")})(?![a-zA-Z])`,
   "g",
 );
-/** These may as well be one before a short name, such as `u` or `mid`. */
+/** LaTeX commands that could also be a tab or a line break followed by a short name, such as `u` or `mid`. */
 const possibleCommand = /\\(?:n(?:u|e|eq|eg|i|ot|mid|leq|geq|exists|subseteq)|t(?:au|anh?|op?|ext|ag))(?![a-zA-Z])/g;
 const pathStart = /((?<![\w\\])[A-Za-z]:|^\.\.?|%[A-Za-z_]+%)(?=\\)/g;
 const pathSegment = /\\(?!u[\da-fA-F]{4})[^\\\s"'`<>|:*?,;/]+(?:(?: [\p{L}\p{N}()_-]+){1,3}(?=\\))?/uy;
@@ -23,16 +23,16 @@ const usualFolder = /^\\(te?mp|tests?|tools?|new(_?folder)?|node(js|_modules)?|n
 const fileName = /\.\w+$/;
 
 /**
- * The inside of a JSON string, with the backslashes that are meant as themselves doubled. Only a string that holds
- * evidence is changed. Undefined if it is in doubt, so that the model is asked again.
+ * Doubles the backslashes in a JSON string's content that are meant literally. A string is changed only if there is
+ * evidence for that. Undefined if it is ambiguous, so that the model is asked again.
  */
 export function keepBackslashes(text: string): string | undefined {
   if (!text.includes("\\")) return text;
-  // Of the same length, and each backslash in it begins an escape.
+  // Masking keeps the length, and every remaining backslash starts an escape.
   const masked = text.replaceAll("\\\\", "||");
   const indexesOf = (pattern: RegExp): number[] => Array.from(masked.matchAll(pattern), ({ index }) => index);
   if (!evidence.test(masked)) {
-    // A writer who doubles one backslash doubles them all.
+    // Assume that a model which doubled one backslash doubled them all.
     const isClear = masked !== text || (masked.search(sureCommand) < 0 && separatorsIn(masked)?.length === 0);
     return isClear ? text : undefined;
   }
@@ -45,7 +45,7 @@ export function keepBackslashes(text: string): string | undefined {
   return text.replace(/\\./gs, (pair, index) => (literal.has(index) ? `\\${pair}` : pair));
 }
 
-/** Where the backslashes of Windows paths are. Undefined if one may as well be a line break after the path. */
+/** The indexes of the backslashes in Windows paths. Undefined if one could also be a line break after the path. */
 function separatorsIn(text: string): number[] | undefined {
   const found: number[] = [];
   for (const { 0: start, index } of text.matchAll(pathStart)) {

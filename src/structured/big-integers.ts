@@ -1,7 +1,7 @@
 import { newId } from "../util/ids.js";
 import { tryJson } from "../util/json.js";
 
-// Node 20 can neither read nor write a JSON number beyond 2^53 exactly, so one travels as a string with this prefix.
+// Node 20 cannot read or write a JSON number beyond 2^53 exactly, so it is encoded as a string with this prefix.
 const prefix = `integer-${newId()}:`;
 const marked = new RegExp(`"${prefix}(-?\\d+)"`, "g");
 

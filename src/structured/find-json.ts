@@ -5,7 +5,7 @@ import { exactJson } from "./big-integers.js";
 
 export interface FoundJson {
   readonly source: string;
-  /** Undefined if it never closes, or is past repair. An integer beyond 2^53 is a bigint. */
+  /** Undefined if it never closes, or cannot be repaired. An integer beyond 2^53 is a bigint. */
   readonly value: unknown;
   readonly repaired: boolean;
   /** Whether it is presented as an answer, on lines of its own or after a colon, rather than within a sentence. */
@@ -15,7 +15,7 @@ export interface FoundJson {
   readonly start: number;
 }
 
-/** For a model whose JSON is past repair, since this is a cause that it would not think of. */
+/** Advice for a model whose JSON cannot be repaired, since it is unlikely to think of this cause. */
 export const escapeAdvice = "Write each backslash in a string twice";
 
 const mostCandidates = 200;
@@ -24,15 +24,15 @@ const introduction = /(^|\n|[:：︓﹕፦៖](\*\*)?|```\w*)[\p{Zs}\p{Cf}\t]*$/
 const lineEnd = /^\p{Sentence_Terminal}?[\p{Zs}\p{Cf}\t]*(\r?\n|```|$)/u;
 const likeJson = /^(\[\s*)*(\{\s*(["'“/#]|[\p{L}\p{M}\p{N}_]+\s*[:：])|["'“\d])/u;
 const wideMarks: Record<string, string> = { "，": ",", "、": ",", "،": ",", "：": ":" };
-/** A whole value with no quotes, in which wide marks are punctuation. */
+/** A whole unquoted value. Full-width commas in it are text, and not JSON syntax. */
 const unquotedText = /(?<=: ?)[^\s\d,:#/"'“{}[\]-][^\n,:#/"'“{}[\]]*(?<![，、،]\s?)(?=[,}\n])/;
-// No string opens at a quote that an unclosed one has passed over, or each would search to the end again.
+// A string never starts at an escaped quote. Otherwise an unclosed string would make the search quadratic.
 const stringsAndComments =
   /(?<!\\)(?:"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*')|“[^“”]*”|\/\/[^\n]*|(?<=\s)# [^\n]*/gs;
 
 /**
- * The objects and arrays in a reply, among prose and fences. Only one whose brackets close is repaired,
- * because closing them for the model would pass half an answer off as a whole one.
+ * Finds the JSON objects and arrays in a reply, among prose and fences. Only a value whose brackets close is repaired,
+ * because closing them would make a truncated answer look complete.
  */
 export function findJson(text: string): FoundJson[] {
   if (tryJson(text) !== undefined)
@@ -55,7 +55,7 @@ export function findJson(text: string): FoundJson[] {
     const standsOut = isIntroduced && (endsLine || source.startsWith("{"));
     const reading = isValid ? readJson(source) : { value: end && repair(source), repaired: true };
     found.push({ source, ...reading, standsOut, endsLine, start });
-    // What lies inside a broken value is not the answer, however well it fits. One in a sentence ends with its line.
+    // Skip anything nested in a broken value, even if it matches the schema. A value in a sentence ends with its line.
     const isInSentence = !isIntroduced || /^\[[\d., -]+\)/.test(source);
     const next = end ?? text.indexOf(isInSentence ? "\n" : "\n```", start);
     if (next < 0) break;
@@ -74,13 +74,13 @@ export function hasLabel(text: string, { start }: FoundJson): boolean {
   );
 }
 
-/** Valid JSON, as its writer meant it. */
+/** Parses valid JSON, and keeps backslashes that were meant literally. */
 function readJson(source: string): Pick<FoundJson, "value" | "repaired"> {
   const meant = source.includes("\\") ? withBackslashesKept(source) : source;
   return { value: meant === undefined ? undefined : exactJson(meant), repaired: meant !== source };
 }
 
-/** The library mends the syntax. What it would do to strings and elisions loses content, so that is settled first. */
+/** jsonrepair fixes the syntax. It would lose content in backslashes and ellipses, so those are handled first. */
 function repair(given: string): unknown {
   const outsideStrings = new RegExp(`${stringsAndComments.source}|${unquotedText.source}|[，、،：]`, "gs");
   const source = given.replace(outsideStrings, (token) => (token.startsWith("#") ? "" : (wideMarks[token] ?? token)));
@@ -104,7 +104,7 @@ function withBackslashesKept(source: string): string | undefined {
   return isClear ? meant : undefined;
 }
 
-/** Where the bracket at `start` closes, going by strings and comments. */
+/** The index after the bracket that closes the one at `start`. Strings and comments are skipped. */
 function endOfValue(text: string, start: number, lastCurly: number): number | undefined {
   let depth = 0;
   let last = "";

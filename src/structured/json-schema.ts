@@ -1,9 +1,10 @@
 import { z } from "zod";
-import type { JsonSchema } from "../llm/provider.js";
 import { TroupeError } from "../util/errors.js";
 import { isRecord } from "../util/json.js";
 import { looseName } from "../util/validate.js";
 import { childrenOf, defOf, partsOf, type Schema } from "./zod-tree.js";
+
+export type JsonSchema = Record<string, unknown>;
 
 export const zodTypeSchema = z.custom<z.ZodType>(
   (given) => typeof given === "object" && given !== null && "_zod" in given && "safeParseAsync" in given,
@@ -21,7 +22,7 @@ export function toJsonSchema(schema: z.ZodType): JsonSchema {
   return convert(schema, {});
 }
 
-/** The same, and with the form that a date or a bigint takes in JSON, of which zod says nothing. */
+/** Like `toJsonSchema`, but also gives the JSON form of dates and bigints, which zod leaves out. */
 export function toDetailedSchema(schema: z.ZodType): JsonSchema {
   const { $ref, ...rest } = convert(schema, formsInJson);
   // zod moves a schema that has an id to $defs, the outermost one too.
@@ -58,7 +59,9 @@ function isBeyondJson(schema: Schema): boolean {
   return ["date", "bigint", "map", "set"].includes(type) && !coerce;
 }
 
-/** What follows a preprocess is given its result, and a union needs only one option that JSON can match. */
+/**
+ * Skips what follows a preprocess, which does not get the raw JSON. A union needs only one option that JSON can match.
+ */
 function partsThatMustMatch(schema: Schema): Schema[] {
   const { type, in: first, options = [] } = defOf(schema);
   if (type === "pipe") return [first as Schema];
@@ -66,7 +69,7 @@ function partsThatMustMatch(schema: Schema): Schema[] {
   return possible.length > 0 ? possible : childrenOf(schema);
 }
 
-/** What a `$ref` within the schema points to, with the keywords that stand beside it. */
+/** The target of a local `$ref`, merged with the keywords next to the `$ref`. */
 export function resolved({ $ref, ...rest }: JsonSchema, root: JsonSchema): JsonSchema {
   const keys = String($ref).split("/").slice(1);
   const target = keys.reduce<unknown>(

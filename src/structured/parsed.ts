@@ -4,13 +4,16 @@ import { defOf, partsOf, type Run, rebuilt, type Schema } from "./zod-tree.js";
 interface Source {
   readonly schema: z.ZodType;
   readonly value: unknown;
-  /** How often each part of it may come back. */
+  /** How many times each part of it may be passed back without being transformed again. */
   readonly times: number;
 }
 
 const transforming = new WeakMap<z.ZodType, boolean>();
 
-/** Values that schemas have produced. Code may hand them back, whole or in parts, and no transform is then applied again. */
+/**
+ * Remembers values that schemas have produced, so that transforms are not applied twice when code passes them back,
+ * whole or in parts.
+ */
 export class Parsed {
   readonly #sources: Source[] = [];
 
@@ -19,12 +22,12 @@ export class Parsed {
     return this;
   }
 
-  /** Whether this very value came out of this schema. */
+  /** Whether this schema produced this exact value, by identity. */
   has(schema: z.ZodType, value: unknown): boolean {
     return this.#sources.some((source) => source.schema === schema && source.value === value);
   }
 
-  /** The schema for one parse, in which each transform passes over what it has produced. */
+  /** A copy of the schema for one parse, in which each transform skips the values that it has already produced. */
   once<T>(schema: z.ZodType<T>): z.ZodType<T> {
     if (this.#sources.length === 0 || !hasTransform(schema)) return schema;
     const produced = this.#produced();
@@ -43,7 +46,9 @@ export class Parsed {
     });
   }
 
-  /** What each transform gave, found by walking the values along their schemas. So it is the same for saved values. */
+  /**
+   * Counts each transform's outputs by walking the values along their schemas, which also works for restored values.
+   */
   #produced(): Map<object | undefined, Map<string, number>> {
     const produced = new Map<object | undefined, Map<string, number>>();
     for (const { schema, value, times } of this.#sources.filter((source) => hasTransform(source.schema))) {
@@ -69,7 +74,9 @@ export function hasTransform(schema: z.ZodType): boolean {
   return transforming.get(schema) as boolean;
 }
 
-/** What stands for the transform of this part, in its copies too, such as those that `.describe()` makes. */
+/**
+ * An object that identifies this part's transform. It is the same in copies, such as those that `.describe()` makes.
+ */
 function transformOf(part: Schema): object | undefined {
   const { transform, in: first, out, checks } = defOf(part);
   return transform ?? (first && (defOf(first).type === "transform" ? first : out)) ?? checks?.findLast(isOverwrite);
@@ -79,7 +86,7 @@ function isOverwrite(check: z.core.$ZodCheck<never>): boolean {
   return check._zod.def.check === "overwrite";
 }
 
-/** Empty for what is not JSON, which no message or state can hold. */
+/** Empty for a value that is not JSON, which no message or state can hold. */
 function textOf(value: unknown): string {
   try {
     return JSON.stringify(value) ?? "";

@@ -1,5 +1,4 @@
 import type { z } from "zod";
-import type { JsonSchema } from "../llm/provider.js";
 import { messageOf } from "../util/errors.js";
 import { isRecord, tryJson } from "../util/json.js";
 import { unfenced } from "../util/markdown/code-blocks.js";
@@ -7,7 +6,7 @@ import { describeIssues, listOf } from "../util/validate.js";
 import { align } from "./align.js";
 import { exactText } from "./big-integers.js";
 import { escapeAdvice, type FoundJson, findJson, hasLabel } from "./find-json.js";
-import { branchesOf, fieldsOf, sharedKeys, toDetailedSchema, toJsonSchema } from "./json-schema.js";
+import { branchesOf, fieldsOf, sharedKeys, toDetailedSchema, toJsonSchema, type JsonSchema } from "./json-schema.js";
 import { describeSchema } from "./schema-prompt.js";
 import { validateReply } from "./validate-reply.js";
 
@@ -58,12 +57,12 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
     (branch) => branch.type === undefined || (branch.type === "object" && fieldsOf(branch).length === 0),
   );
   const takesList = branches.some(({ type }) => type === undefined || type === "array");
-  // Of a number or a choice, the example may well be the answer.
+  // For a number or an enum, an example may well be the right answer.
   const examples = (Array.isArray(schema.examples) && !schema.enum ? schema.examples : [])
     .filter((example) => typeof example === "object" || typeof example === "string")
     .map(exactText);
 
-  /** Whether this has content that is meant as the answer, valid or not. */
+  /** Whether this JSON looks like an attempt at the answer, valid or not. */
   function isMeant({ source, value, standsOut }: FoundJson): boolean {
     if (source.trimStart().startsWith("[") && !takesList) return false;
     if (value === undefined) return standsOut || fields.some((field) => source.includes(`"${field}"`));
@@ -71,7 +70,7 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
     return Array.isArray(value) || takesAnyKeys || sharedKeys(unwrapped(value), fields) > 0;
   }
 
-  /** A model may put the answer under a name of its own, or where the schema had its "properties". */
+  /** A model may wrap the answer in a key of its own, or in "properties" as in the schema. */
   function unwrapped(value: unknown): unknown {
     if (!isRecord(value) || (takesAnyKeys && !isWrapped)) return value;
     const inner = Object.values(value).filter((item) => typeof item === "object");
@@ -99,7 +98,7 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
     if (isTemplate(found, sketch)) return { problem: "That is the shape. Write the data that it describes." };
     const bare = unwrapped(found);
     const isEnvelope = isWrapped && isRecord(bare) && Object.keys(bare).join().toLowerCase() === "value";
-    // As it stands too, since the schema may have a field "value" of its own.
+    // Try it without unwrapping too, since the schema may have a field "value" of its own.
     return firstValid(isEnvelope ? [Object.values(bare)[0], bare] : [bare], repaired);
   }
 
@@ -108,13 +107,14 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
     const meant = [...new Map(found.filter(isMeant).map((json) => [json.source, json])).values()];
     const judged = await Promise.all(meant.map(async (json) => ({ ...json, reading: await judge(json) })));
     const valid = judged.filter(({ reading }) => "value" in reading);
-    // Drafts come first, so an earlier answer never stands in for a bad last one. A short list is only a citation.
+    // Drafts come first, so an earlier answer never replaces an invalid last one. A short list of numbers is a
+    // citation.
     const isCitation = ({ source, reading }: (typeof judged)[number]): boolean =>
       /^\[[\d, ]{1,12}[\])]/.test(source) && "problem" in reading;
     const final = judged.findLast(
       (json) => (json.standsOut || json.value === undefined) && !(valid.length > 0 && isCitation(json)),
     );
-    // Whether a later one in a sentence corrects it cannot be told without knowing the language.
+    // Later JSON inside a sentence may be a correction. That depends on the language, so the model is asked again.
     const isRival = (json: FoundJson): boolean =>
       final !== undefined &&
       json.start > final.start &&
@@ -152,14 +152,14 @@ function wrapped(inner: JsonSchema): JsonSchema {
   };
 }
 
-/** A subscript, a citation, or what its sentence calls an example. A doubt in another language is asked about. */
+/** Whether this is a subscript, a citation, or introduced as an example. Only English wording is recognised. */
 function isRemark(text: string, { start, source }: FoundJson): boolean {
   const before = text.slice(Math.max(0, start - 80), start);
   if (/^\[\d{1,2}\]$/.test(source) || (source.startsWith("[") && /[\w\])]$/.test(before))) return true;
   return /\b(like|such as|e\.g\.,?|range) `?$|\b(example|instance|compare|if|otherwise)\b[^.!?\n]*$/i.test(before);
 }
 
-/** Set between words, or a word and a full stop, as an example is. */
+/** Whether this is in the middle of a sentence or ends one, as an example would. */
 function isAside(text: string, { start, source }: FoundJson): boolean {
   const end = start + source.length;
   return (
@@ -167,7 +167,7 @@ function isAside(text: string, { start, source }: FoundJson): boolean {
   );
 }
 
-/** A small model may hand back the placeholders that it was shown. Beside real data, a bare `<string>` is data too. */
+/** Whether a model copied the placeholders from the prompt. Next to real data, a bare `<string>` counts as data. */
 function isTemplate(value: unknown, sketch: string): boolean {
   const leavesOf = (part: unknown): unknown[] =>
     typeof part === "object" && part !== null ? Object.values(part).flatMap(leavesOf) : [part];
@@ -175,13 +175,13 @@ function isTemplate(value: unknown, sketch: string): boolean {
   const copied = leaves.filter((leaf) => {
     const kind =
       typeof leaf === "string" && /^<(list of )?(string|integer|number|boolean)s?(?=[,>]| or null)/.exec(leaf)?.[0];
-    // In quotes, it is one of the choices.
+    // If the prompt has it in quotes, it is an enum value.
     return (
       kind && /(>|> \(.*\))$/.test(leaf.slice(-300)) && sketch.includes(kind) && !sketch.includes(JSON.stringify(leaf))
     );
   });
   if (copied.length === 0) return false;
-  // A copy has to fill these somehow, so they show nothing.
+  // A copy of the template also contains such values, so they do not count as real data.
   const fillers = leaves.filter(
     (leaf) => !leaf || leaf === true || (typeof leaf === "string" && sketch.includes(JSON.stringify(leaf))),
   );

@@ -1,6 +1,5 @@
-import type { JsonSchema } from "../llm/provider.js";
 import { isRecord } from "../util/json.js";
-import { branchesOf } from "./json-schema.js";
+import { branchesOf, type JsonSchema } from "./json-schema.js";
 
 const limits = {
   minimum: "at least #",
@@ -22,7 +21,7 @@ const formats: Record<string, string> = {
   ...Object.fromEntries(["email", "uuid", "uri", "ipv4", "ipv6", "hostname", "base64"].map((name) => [name, name])),
 };
 
-/** In words, what a schema demands of a value besides its type. */
+/** Describes a schema's constraints in words, apart from its type. */
 export function demandsOf(schema: JsonSchema): string[] {
   const { format, pattern, propertyNames } = schema;
   const form = Object.hasOwn(formats, String(format))
@@ -39,11 +38,11 @@ export function demandsOf(schema: JsonSchema): string[] {
 }
 
 /**
- * A schema drawn as the JSON that it describes, with placeholders for the values. Small models hand back the words
- * of a JSON Schema and the values of a sample; this has neither, and is shorter than both.
+ * Renders a schema as the JSON that it describes, with placeholders for the values. Small models copy the keywords of a
+ * JSON Schema and the values of an example. This form has neither, and is shorter than both.
  */
 export function describeSchema(schema: JsonSchema): string {
-  // Recursion cannot be drawn.
+  // A recursive schema cannot be rendered this way.
   return JSON.stringify(schema).includes('"$ref"')
     ? `a value of the JSON Schema ${JSON.stringify(schema)}`
     : draw(schema);

@@ -4,13 +4,13 @@ import { defOf, partsOf, type Run, rebuilt, type Schema, withDef } from "./zod-t
 
 const guarded = new WeakMap<z.ZodType, z.ZodType>();
 
-/** Validates what a model wrote. Coercion makes no value out of null, and no other number out of a big integer. */
+/** Validates what a model wrote. Unlike plain zod, it does not coerce null, and does not round a big integer. */
 export function validateReply<T>(schema: z.ZodType<T>, value: unknown): Promise<z.ZodSafeParseResult<T>> {
   if (!guarded.has(schema)) guarded.set(schema, [...partsOf(schema)].some(strictOf) ? rebuilt(schema, guard) : schema);
   return (guarded.get(schema) as z.ZodType<T>).safeParseAsync(value, { error: explain });
 }
 
-/** For a part that converts its input, one that refuses what that would convert. */
+/** For a part that coerces its input, the same schema without coercion. */
 function strictOf(part: Schema): Schema | undefined {
   const { coerce, in: first, out } = defOf(part);
   if (coerce) return withDef(part, { coerce: false });

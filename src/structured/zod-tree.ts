@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-// All that reaches below zod's classes, by the interface that it offers to libraries.
+// Helpers for zod's internals, through the interface that it offers to libraries.
 
 export type Schema = z.core.$ZodType;
 export type Run = Schema["_zod"]["run"];
@@ -16,7 +16,7 @@ interface Def extends z.core.$ZodTypeDef {
   readonly transform?: object;
 }
 
-/** A lazy schema may make new parts without end. */
+/** A lazy schema may create new parts forever. */
 const mostParts = 10_000;
 
 export function defOf(schema: Schema): Def {
@@ -39,7 +39,7 @@ export function childrenOf(schema: Schema): Schema[] {
   return [...Object.values(defOf(schema).shape ?? {}), ...fieldsOf(schema).flatMap(([, child]) => child)];
 }
 
-/** A schema and all that lie within it. */
+/** A schema and all schemas nested in it. */
 export function partsOf(schema: Schema, children = childrenOf): Set<Schema> {
   const parts = new Set([schema]);
   for (const part of parts) if (parts.size < mostParts) for (const child of children(part)) parts.add(child);
@@ -51,7 +51,7 @@ export function withDef(schema: Schema, changes: object): Schema {
   return z.core.clone(schema, z.core.util.mergeDefs(defOf(schema), changes));
 }
 
-/** A deep copy, in which `runOf` may give each part another way to parse. It is given the part and its copy's own way. */
+/** A deep copy of a schema. `wrapParser` gets each part and the parser of its copy, and returns the parser to use. */
 export function rebuilt<T>(schema: z.ZodType<T>, runOf: (part: Schema, run: Run) => Run): z.ZodType<T> {
   const copies = new Map<Schema, Schema>();
 
@@ -74,7 +74,7 @@ export function rebuilt<T>(schema: z.ZodType<T>, runOf: (part: Schema, run: Run)
       Array.isArray(child) ? child.map(copyOf) : copyOf(child),
     ]);
     const { shape } = defOf(part);
-    // Getters, since an object may hold itself.
+    // Use getters, since an object schema may be recursive.
     const getters = Object.entries(shape ?? {}).map(([key, field]) => [
       key,
       { enumerable: true, configurable: true, get: () => copyOf(field) },

@@ -18,8 +18,8 @@ const files = { tags: ["workspace"] };
 const code = { tags: ["code"], timeout: Infinity };
 
 /**
- * The built-in tools for files, held to one folder of the workspace, whose `.git` they cannot change. Each further
- * argument is a folder within the one before.
+ * The built-in file tools, confined to one folder of the workspace, whose `.git` they cannot change. Each further
+ * argument is a subfolder of the one before.
  */
 export function fileTools(...folders: readonly string[]): Tool[] {
   const filesOf = (ctx: ToolContext): Workspace =>
@@ -116,7 +116,7 @@ const codeTools = (): Tool[] => [
 
 let made: Tool[] | undefined;
 
-/** Made on first use, so that importing Troupe does not pay for their schemas. */
+/** Created on first use, so that building their schemas does not slow down importing Troupe. */
 export function builtInTools(): Tool[] {
   made ??= [...fileTools(), ...codeTools()];
   return made;
@@ -126,7 +126,7 @@ export function runsCode(candidate: Tool): boolean {
   return candidate.tags === code.tags;
 }
 
-/** Text files come first, since the list may be cut, and a binary file is no surprise. */
+/** Lists text files first, since the list may be truncated and skipping a binary file is expected. */
 export function notSearched(files: readonly string[]): string {
   const names = listOf(files.toSorted((a, b) => Number(hasTextName(b)) - Number(hasTextName(a))));
   return `Not searched, as not UTF-8 text or too large: ${names}. Save a text file as UTF-8, or search it with code.`;

@@ -15,7 +15,7 @@ const reasons: Record<string, string> = {
   ENAMETOOLONG: "is too long",
 };
 
-/** The ways into a folder that no path and no link leads out of. */
+/** File access that is confined to one folder: no path and no link can lead out of it. */
 export class Confinement {
   readonly root: string;
 
@@ -23,12 +23,12 @@ export class Confinement {
     this.root = fs.realpathSync(root);
   }
 
-  /** Gives `use` the place that a path leads to, and the path as it was cleaned. */
+  /** Calls `use` with the resolved path and the cleaned relative path. */
   at<T>(written: string, use: (real: string, clean: string) => T): T {
     return this.checked(written, (clean) => use(this.realOf(clean), clean));
   }
 
-  /** Checks a path as it was written, and words the errors of `use` so that they hold no path of this machine. */
+  /** Validates and cleans a path, then calls `use`. Its errors are reworded, so that they contain no host path. */
   checked<T>(written: string, use: (clean: string) => T): T {
     if (typeof written !== "string") throw new TroupeError("INVALID_ARGUMENT", "A path must be text.");
     const clean = undecorated(written);
@@ -45,7 +45,7 @@ export class Confinement {
     }
   }
 
-  /** With every link resolved, as far as the path exists. */
+  /** Resolves every link in the part of the path that exists. */
   realOf(clean: string): string {
     let existing = join(this.root, clean);
     const rest: string[] = [];
@@ -106,7 +106,7 @@ export class Confinement {
         const open = fs.openSync(temporary, "wx", kept);
         try {
           fs.writeFileSync(open, content);
-          // The umask has taken bits from it.
+          // The umask may have removed some bits.
           if (kept !== undefined) fs.fchmodSync(open, kept);
         } finally {
           fs.closeSync(open);
@@ -124,7 +124,7 @@ export function isWithin(folder: string, path: string): boolean {
 }
 
 export function badPath(path: string, problem: string): TroupeError {
-  // Keys are blanked later, so a cut must not leave much of one.
+  // Secrets are redacted later, and only a short part of one may be left by this cut.
   const shown = path.length > longestPath ? `${startOf(path, 12)}…` : path;
   return new TroupeError("BAD_PATH", `The path ${JSON.stringify(shown)} ${problem}.`);
 }

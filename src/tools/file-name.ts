@@ -1,10 +1,10 @@
 import { z } from "zod";
 
-/** Where the sandbox shows the workspace, and so how a model sees it in a traceback. */
+/** The workspace's path inside the sandbox, which a model sees in tracebacks. */
 export const sandboxHome = "/workspace";
 export const longestPath = 1024;
 
-/** A path as a model writes it, without its quotes, backticks and stray spaces, and with forward slashes. */
+/** Removes quotes, backticks and stray spaces from a path that a model wrote, and uses forward slashes. */
 export function undecorated(written: string): string {
   let path = written.slice(0, 2 * longestPath).trim();
   while (/^(["'`*]).*\1$|^[“‘].*[”’]$/s.test(path)) path = path.slice(1, -1).trim();

@@ -4,7 +4,7 @@ import { TroupeError } from "../util/errors.js";
 import { shortHash } from "../util/ids.js";
 import { checkOptions } from "../util/validate.js";
 
-/** An MCP server, which stands for all of its tools wherever tools are taken. */
+/** An MCP server. Wherever tools are accepted, it means all of the server's tools. */
 export interface McpServer {
   readonly name: string;
   /** @internal Not enumerable, so that printing a role shows no key. */
@@ -14,7 +14,7 @@ export interface McpServer {
 const optionsSchema = mcpServerSchema.extend({ name: z.string().trim().min(1) });
 const longestName = 64;
 
-/** Declares an MCP server in code. A run starts it when its tools are needed, and stops it at its own end. */
+/** Declares an MCP server in code. A run starts it when its tools are needed, and stops it when the run ends. */
 export function mcpServer(options: McpOptions & { readonly name: string }): McpServer {
   const { name, ...settings } = checkOptions(optionsSchema, options, "mcpServer()");
   const problem = problemWith(settings);
@@ -45,7 +45,9 @@ export function prefixOf(server: string): string {
     .slice(0, 24)}__`;
 }
 
-/** A name that every model server takes. One that had to be changed ends in a hash, so that it stays unique. */
+/**
+ * A tool name that every model server accepts. A name that had to be changed ends in a hash, so that it stays unique.
+ */
 export function offeredName(server: string, tool: string): string {
   const name = prefixOf(server) + safe(tool);
   const isUnchanged = name === `${server}__${tool}` && name.length <= longestName && !/__|_$/.test(server);

@@ -10,7 +10,7 @@ import type { McpSettings } from "../config/schema.js";
 import { exactJson, markIntegers, unmarkIntegers } from "../structured/big-integers.js";
 import { isRecord, tryJson } from "../util/json.js";
 
-// The SDK rounds integers beyond 2^53. These transports send marked ones as numbers, and keep those of a result.
+// The SDK rounds integers beyond 2^53. These transports keep them exact, in both requests and results.
 
 /** In a result's `_meta`: its structured content, with each big integer as a string of digits. */
 export const exactContentKey = "troupe/exact-content";
@@ -24,7 +24,7 @@ export function transportFor({ command, args, env, cwd, url, headers }: McpSetti
 }
 
 class ExactStdioTransport extends StdioClientTransport {
-  /** The SDK has no public way to its streams. */
+  /** The SDK does not expose the process's streams. */
   get #child(): ChildProcessWithoutNullStreams | undefined {
     return Reflect.get(this, "_process");
   }
@@ -85,7 +85,7 @@ function exactEvents(body: NonNullable<Response["body"]>): ReadableStream<Uint8A
     .pipeThrough(new TextEncoderStream());
 }
 
-/** Beside the content and not in its place, since the SDK checks that against the tool's output schema. */
+/** Adds the exact content to `_meta`. It cannot replace the content, which the SDK checks against the output schema. */
 function withExactContent(json: string): string {
   if (markIntegers(json) === json) return json;
   const content = Object(exactJson(json)).result?.structuredContent;

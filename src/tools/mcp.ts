@@ -21,13 +21,13 @@ const anyArguments = z.record(z.string(), z.unknown());
 const longestTimer = 2 ** 31 - 1;
 const longestGoodbye = 2000;
 
-/** One run's link to an MCP server. If the server goes away, the next call connects again. */
+/** One run's connection to an MCP server. If the server goes away, the next call reconnects. */
 export class McpConnection {
   readonly #server: McpServer;
   readonly #run: Run;
   #client: Promise<Client> | undefined;
   #hasStopped = false;
-  /** The end of what the server wrote to standard error, which is where it says why it failed. */
+  /** The end of the server's standard error, for error messages. */
   #log = "";
 
   constructor(server: McpServer, run: Run) {
@@ -47,7 +47,7 @@ export class McpConnection {
     const appliesTo = (key: "approval" | "repeatable"): ((name: string) => boolean) => {
       const chosen = settings[key] ?? false;
       if (typeof chosen === "boolean") return () => chosen;
-      // A slip of the pen here would let a call through without its approval.
+      // A typo here would let a call run without approval.
       const unknown = chosen.find((name) => !names.includes(name));
       if (unknown === undefined) return (name) => chosen.includes(name);
       const what = `The MCP server ${server} has no tool "${unknown}", which its ${key} names.`;
@@ -60,7 +60,7 @@ export class McpConnection {
       ownName: name,
       description: description || title || name,
       parameters,
-      // The server checks them, and its complaint goes back to the model.
+      // The server validates the arguments, and its error goes back to the model.
       input: anyArguments,
       tags: [server],
       approval: needsApproval(name),
@@ -86,7 +86,7 @@ export class McpConnection {
       const isAnswer = typeof error?.code === "number" && error.code < 0;
       if (isAnswer && error.data) throw new Error(`${error.message} ${JSON.stringify(error.data)}`, { cause: error });
       if (isAnswer || ctx.signal.aborted) throw error;
-      // Its session may be gone. The next call gets a new one, and calls in flight keep this one.
+      // The session may have expired. The next call opens a new one, and calls in flight keep this one.
       if (this.#server.settings.url && this.#client === connecting) this.#client = undefined;
       throw new Error(`${messageOf(error)}. The call may or may not have taken effect.`, { cause: error });
     });
@@ -113,7 +113,7 @@ export class McpConnection {
         this.#log = endOf(this.#run.secrets.scrub(this.#log + text), 4000);
       });
     }
-    // Asking a command for its protocol version would start it twice.
+    // Negotiating the protocol version would start a stdio server twice.
     const client = new Client({ name: "troupe", version }, { versionNegotiation: { mode: url ? "auto" : "legacy" } });
     this.#run.onStop(() => hangUp(client, transport));
     try {
@@ -160,7 +160,7 @@ async function hangUp(client: Client, transport: McpTransport): Promise<void> {
   }
 }
 
-/** Whether the text of a result is only its structured content again. Python's servers put a plain value under "result". */
+/** Whether a result's text only repeats its structured content. Python servers put a plain value under "result". */
 function repeats(texts: string[], data: unknown): boolean {
   const forms = [data, ...(isRecord(data) && Object.keys(data).join() === "result" ? [data.result] : [])];
   const values = texts.map((text) => tryJson(text));

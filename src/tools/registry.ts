@@ -3,7 +3,7 @@ import { TroupeError } from "../util/errors.js";
 import { check } from "../util/validate.js";
 import { type Tool, toolSchema } from "./tool.js";
 
-/** Tools that their names and tags can stand for. */
+/** Tools that can be chosen by name or tag. */
 export class ToolRegistry {
   readonly #tools = new Map<string, Tool>();
 
@@ -11,7 +11,7 @@ export class ToolRegistry {
     for (const tool of check(z.array(toolSchema), tools, "new ToolRegistry()")) this.register(tool);
   }
 
-  /** In the order of registering. */
+  /** In order of registration. */
   get tools(): Tool[] {
     return [...this.#tools.values()];
   }
@@ -27,7 +27,7 @@ export class ToolRegistry {
 
 export const defaultRegistry = new ToolRegistry();
 
-/** Puts a tool into the registry of every run that brings none of its own, and returns it. */
+/** Adds a tool to the default registry, which every run without its own uses. Returns the tool. */
 export function registerTool<T extends Tool>(tool: T): T {
   defaultRegistry.register(tool);
   return tool;

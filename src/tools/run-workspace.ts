@@ -15,14 +15,14 @@ import {
 import { messageOf, TroupeError } from "../util/errors.js";
 import { privateFolder } from "../util/file-modes.js";
 
-/** A run's use of a folder, from one start to the next stop. Runs inside its actions share it. */
+/** A run's hold on a folder, from a start to the next stop. Nested runs share it. */
 interface Use {
   path: string;
   readonly releases: (() => void)[];
   users: number;
-  /** Whether the question of who uses its files is settled. */
+  /** Whether the run has claimed the folder's files, or needs no claim. */
   hasFiles: boolean;
-  /** Given at the first use of files, since it does not concern a run that has none. */
+  /** Raised at the first use of files, since it does not concern a run that uses none. */
   warning?: string;
 }
 
@@ -42,7 +42,7 @@ export class RunWorkspace {
     this.#configured = configured;
   }
 
-  /** Where it is to be. Nothing is made. */
+  /** The workspace's path. The folder is not created. */
   get path(): string {
     return this.#use?.path ?? this.#own ?? this.#named;
   }
@@ -66,7 +66,7 @@ export class RunWorkspace {
     return this.given ?? this.#usual;
   }
 
-  /** Set for a fork, and for a run that once started beside another. */
+  /** The run's private folder. Only a fork has one, or a run that once started while another used the workspace. */
   get #own(): string | undefined {
     const { saved } = this;
     const { id } = this.#run.identity;
@@ -77,7 +77,7 @@ export class RunWorkspace {
     return this.given === undefined || realPathOf(beside) === realPathOf(saved) ? saved : undefined;
   }
 
-  /** Takes a folder until `leave`. `outer` is the workspace of the run in whose action this one starts. */
+  /** Claims a folder until `leave`. `outer` is the workspace of the enclosing run, if there is one. */
   enter(outer: RunWorkspace | undefined): void {
     if (this.saved === undefined) this.#default = undefined;
     const own = this.#own;
@@ -88,7 +88,7 @@ export class RunWorkspace {
       return;
     }
     const path = own ?? this.#named;
-    // A worker gives each run a folder, which must pass at once to the next worker.
+    // A worker gives each run its own folder. It is not locked, so that the next worker can take over at once.
     const use: Use = { path, releases: [], users: 1, hasFiles: this.#run.isUnattended };
     this.#use = use;
     if (use.hasFiles) return;
@@ -106,7 +106,7 @@ export class RunWorkspace {
     if (use && --use.users === 0) for (const release of use.releases) release();
   }
 
-  /** Makes the folder if it is not there, and gives its path. */
+  /** Creates the folder if needed, and returns its path. */
   open(): string {
     const { identity, isRunning: isDriving, reporter } = this.#run;
     const outer = this.#outer;
@@ -116,7 +116,7 @@ export class RunWorkspace {
     if (!isDriving) return makeFolder(path, identity.id).path;
     if (this.#use?.warning) {
       reporter.warn({}, "CONFIG", this.#use.warning);
-      // A role gives no result to carry the warning.
+      // `role.run()` returns no result object that could carry the warning.
       if (!reporter.listening) reporter.notice({}, this.#use.warning);
     }
     if (this.saved?.endsWith(copyDue)) this.#copyForFork(this.saved, path);
@@ -124,7 +124,7 @@ export class RunWorkspace {
     return path;
   }
 
-  /** A run that has started here and used no files is no reason to refuse one that has its files here. */
+  /** Files are claimed separately, so that a run which uses no files does not block one that has its files here. */
   #claimFiles(use: Use): void {
     const rival = claim(use, "files");
     const isNewcomer = !use.warning && use.path === this.#usual && use.path !== this.saved && !this.given;
@@ -150,7 +150,7 @@ export class RunWorkspace {
     }
   }
 
-  /** The copy is of the folder that the program names, since a saved file does not get to choose what a model reads. */
+  /** Copies the configured folder and not the saved one, since a saved file must not choose what a model can read. */
   #copyForFork(saved: string, path: string): void {
     const { identity, reporter } = this.#run;
     const source = this.#named;
@@ -161,13 +161,13 @@ export class RunWorkspace {
     if (realPathOf(original) !== realPathOf(source)) {
       const what = `The original of this fork kept its files in ${original}, and the fork has a copy of ${source}.`;
       reporter.warn({}, "RECOVERY", `${what} Unless you moved them, resume it with the workspace of the original.`);
-      // So that following that advice gives a copy too.
+      // Record nothing, so that a resume with the original's workspace makes a new copy.
       if (this.given === undefined) return;
     }
     this.#append(path);
   }
 
-  /** A saved file does not get to choose the folder that is written to, so a change is only pointed out. */
+  /** A changed workspace only raises a warning, since a saved file must not choose the folder that is written to. */
   #record(path: string, isNew: boolean): void {
     const { saved } = this;
     const { store, reporter } = this.#run;
@@ -187,7 +187,7 @@ export class RunWorkspace {
   }
 }
 
-/** Gives where the run is that has the claim already, if one has. */
+/** Claims the folder. If another run holds the claim, returns a description of that run's process. */
 function claim(use: Use, kind: "start" | "files"): string | undefined {
   try {
     const { release, rival } = claimWorkspace(use.path, kind);

@@ -12,21 +12,24 @@ export interface ToolContext {
   readonly key: string;
   /** Fires at the tool's timeout, and when the run is cancelled. */
   readonly signal: AbortSignal;
-  /** The name of the role that calls. */
+  /** The name of the calling role. */
   readonly role: string;
   /** The absolute path of the folder for the run's files. */
   readonly workspace: string;
   readonly files: Files;
   /** Runs code or a command in the sandbox. */
   exec(program: Program): Promise<Execution>;
-  /** A text with the run's keys blanked. A result is blanked anyway, but a key that the tool has cut is not found. */
+  /**
+   * Redacts the run's secrets. Results are redacted anyway, but call this before truncating: a cut secret may be
+   * missed.
+   */
   redact(text: string): string;
 }
 
 export interface ToolOptions<Args> {
   /** Up to 64 letters, digits, `_` and `-`. */
   readonly name: string;
-  /** All that the model knows of what it does. */
+  /** Tells the model what the tool does. */
   readonly description: string;
   /** A zod object. By default it takes no arguments. */
   readonly input?: z.ZodType<Args>;
@@ -35,9 +38,9 @@ export interface ToolOptions<Args> {
   readonly approval?: boolean | ((args: Args) => boolean | Promise<boolean>);
   /** In seconds. By default 120. */
   readonly timeout?: number;
-  /** The most characters of a result that the model is given. By default 20,000. */
+  /** The maximum number of characters of a result that the model gets. By default 20,000. */
   readonly maxOutput?: number;
-  /** Set for polling, where the same call with the same result is no sign of a stuck model. */
+  /** Set for polling tools, where repeating a call with the same result does not mean that the model is stuck. */
   readonly repeatable?: boolean;
   /** Text goes to the model as it is, and any other value as JSON. So does the message of an error. */
   run(args: Args, ctx: ToolContext): unknown;
@@ -51,12 +54,12 @@ export interface Tool<Args = never> extends ToolSpec {
   readonly timeout: number;
   readonly maxOutput: number;
   readonly repeatable: boolean;
-  /** @internal What its MCP server calls it. */
+  /** @internal Its name on its MCP server. */
   readonly ownName?: string;
   run(args: Args, ctx: ToolContext): unknown;
 }
 
-/** Only what a model is told of a tool. */
+/** The part of a tool that is sent to a model. */
 export function specOf({ name, description, parameters }: Tool): ToolSpec {
   return { name, description, parameters };
 }
@@ -75,7 +78,7 @@ const optionsSchema = z.object({
   run: z.function(),
 });
 
-/** Makes a tool. Give it to an action or to `ctx.ask`, or register it so that its name and tags stand for it. */
+/** Creates a tool. Pass it to an action or to `ctx.ask`, or register it so that it can be chosen by name or tag. */
 export function tool<Args = Record<string, never>>(options: ToolOptions<Args>): Tool<Args> {
   const what = `The tool ${options?.name ?? "with no name"}`;
   checkOptions(optionsSchema, options, what);
@@ -90,7 +93,7 @@ export function tool<Args = Record<string, never>>(options: ToolOptions<Args>): 
   return Object.freeze({ ...toolDefaults, ...(given as unknown as ToolOptions<Args>), input, parameters });
 }
 
-// By shape, so that a tool from another copy of this package passes too.
+// Checked by shape, so that a tool from another copy of this package passes too.
 export const toolSchema = z.custom<Tool>(
   (given) => typeof (given as Tool | undefined)?.run === "function" && "parameters" in (given as Tool),
   "expected a tool made by tool()",

@@ -20,7 +20,7 @@ export const toolChoicesSchema = z.array(
 
 export interface Selection {
   readonly tools: ReadonlyMap<string, Tool>;
-  /** Those that were asked for one by one. However many there are, these are offered. */
+  /** The tools that were chosen individually. They are always offered, however many there are. */
   readonly named: ReadonlySet<Tool>;
 }
 
@@ -30,7 +30,7 @@ export function nameOfChoice(choice: ToolChoice): string {
   return typeof choice === "string" ? choice : choice.name;
 }
 
-/** Turns choices into the tools of one run, and keeps its MCP servers going until it stops. */
+/** Resolves tool choices for one run, and keeps its MCP servers running until it stops. */
 export class Toolbox {
   registry: ToolRegistry = defaultRegistry;
   readonly #run: Run;
@@ -42,7 +42,7 @@ export class Toolbox {
     this.#configured = configured;
   }
 
-  /** Raises every mistake that can be found without starting a server. */
+  /** Throws for any invalid choice that can be detected without starting a server. */
   check(choices: readonly ToolChoice[]): void {
     for (const choice of choices) {
       if (typeof choice !== "string") continue;
@@ -63,7 +63,7 @@ export class Toolbox {
     return { tools, named: new Set(choices.flatMap((choice) => tools.get(nameOfChoice(choice)) ?? [])) };
   }
 
-  /** A registered tool takes the place of a built-in one of its name. */
+  /** A registered tool overrides a built-in one with the same name. */
   get #local(): Tool[] {
     return [...new Map([...builtInTools(), ...this.registry.tools].map((tool) => [tool.name, tool])).values()];
   }
@@ -71,7 +71,7 @@ export class Toolbox {
   async #toolsOf(choice: ToolChoice): Promise<Tool[]> {
     if (typeof choice !== "string") return isServer(choice) ? this.#connect(choice) : [choice];
     const remote = (await Promise.all(this.#serversFor(choice).map((server) => this.#connect(server)))).flat();
-    // Reaching files and running code are granted only by name or tag.
+    // "<all>" excludes the built-in tools: file access and running code must be chosen by name or tag.
     if (choice === all) return [...this.registry.tools, ...remote];
     const known = [...this.#local, ...remote];
     const found = matching(choice, known);

@@ -13,7 +13,10 @@ export interface Entry {
   readonly size?: number;
 }
 
-/** The folders of the workspace, confined and synchronous as `Workspace` is. A link is moved or removed as a link. */
+/**
+ * Folder operations on the workspace, confined and synchronous like `Workspace`. Moving or removing a link does not
+ * affect its target.
+ */
 export class WorkspaceTree {
   readonly #inside: Confinement;
 
@@ -21,22 +24,24 @@ export class WorkspaceTree {
     this.#inside = new Confinement(root);
   }
 
-  /** Where a path leads, relative to the workspace, whose own path is "". It need not exist. */
+  /** Resolves a path, which need not exist. The result is relative to the workspace, whose own path is "". */
   resolve(path: string): string {
     return this.#inside.at(path, (real) => this.#relative(real));
   }
 
-  /** Like `resolve`, but a link at the end stands for itself. */
+  /** Like `resolve`, but does not follow a link at the end of the path. */
   locate(path: string): string {
     return this.#at(path, (place) => this.#relative(place));
   }
 
-  /** What is at a path, if anything is. */
+  /** The entry at a path, or undefined if there is none. */
   entry(path: string): Entry | undefined {
     return this.#at(path, (place) => (fs.existsSync(dirname(place)) ? this.#entryAt(place) : undefined));
   }
 
-  /** What is in a folder, by name, nearest first. An entry that is not `wanted` is neither given nor looked into. */
+  /**
+   * Walks a folder breadth-first, sorted by name. An entry that is not `wanted` is skipped, with all that it contains.
+   */
   *walk(folder: string, depth = Infinity, wanted: (entry: Entry) => boolean = () => true): Generator<Entry> {
     const folders = [{ real: this.#inside.at(folder, (real) => real), level: 1 }];
     let seen = 0;
@@ -58,7 +63,7 @@ export class WorkspaceTree {
     }
   }
 
-  /** With the folders above it. */
+  /** Also creates missing parent folders. */
   makeFolder(path: string): void {
     this.#inside.at(path, (real) => {
       if (!fs.existsSync(real)) this.#checkName(real, path);
@@ -66,7 +71,7 @@ export class WorkspaceTree {
     });
   }
 
-  /** With all that is in it. */
+  /** Removes a file, or a folder and its contents. */
   remove(path: string): void {
     this.#at(path, (place) => {
       if (place === this.#inside.root) throw badPath(path, "is the workspace itself");
@@ -118,7 +123,7 @@ export class WorkspaceTree {
     });
   }
 
-  /** `place` has every link resolved but one at its end. */
+  /** Resolves every link in the path except one at its end. */
   #at<T>(path: string, use: (place: string) => T): T {
     return this.#inside.checked(path, (clean) => {
       const plain = posix.normalize(clean);
@@ -126,7 +131,7 @@ export class WorkspaceTree {
     });
   }
 
-  /** An entry and all below it, each folder before what it holds. */
+  /** An entry and its descendants, each folder before its contents. */
   #treeAt(place: string, path: string): Entry[] {
     const top = this.#entryAt(place);
     if (!top) throw badPath(path, "does not exist");

@@ -13,19 +13,19 @@ export interface Files {
   read(path: string): Promise<string>;
   /** Whether a file or folder is there. */
   exists(path: string): Promise<boolean>;
-  /** Replaces or makes a file, with its folders. Gives its path, as it was cleaned. */
+  /** Replaces or creates a file, and any missing folders. Returns the cleaned path. */
   write(path: string, content: string | Uint8Array): Promise<string>;
-  /** Like `write`, but never replaces: if `a.txt` is there, it makes `a-2.txt`. */
+  /** Like `write`, but never replaces: if `a.txt` exists, it creates `a-2.txt`. */
   create(path: string, content: string | Uint8Array): Promise<string>;
   /** Replaces the text of a file that is there, and keeps its byte-order mark and its CRLF line breaks. */
   rewrite(path: string, text: string): Promise<void>;
-  /** Makes an empty folder that was not there: if `a` is, it makes `a-2`. Gives its path. */
+  /** Creates a new, empty folder: if `a` exists, it creates `a-2`. Returns its path. */
   createFolder(path: string): Promise<string>;
-  /** The files of one folder, which no path and no link leads out of. They cannot change a `.git`. */
+  /** The files of one folder. No path or link leads out of it, and no `.git` can be changed through it. */
   within(folder: string): Files;
   /** Removes a file. */
   delete(path: string): Promise<void>;
-  /** The paths of the files in a folder and below it, nearest first. It does not look into .git and installed packages. */
+  /** The paths of the files in a folder and its subfolders, breadth-first. It skips .git and installed packages. */
   list(folder?: string): Promise<string[]>;
 }
 
@@ -36,11 +36,11 @@ export const mostFiles = 100_000;
 /** For `readBytes`, in megabytes. */
 export const largestBytes = 50;
 
-/** Its work is synchronous, so that two calls at once never see half of each other. */
+/** All file operations are synchronous, so that concurrent calls never interleave. */
 export class Workspace implements Files {
   readonly #inside: Confinement;
 
-  /** For one that `within` has made: the whole workspace. */
+  /** The root of the whole workspace, if this was created by `within`. */
   readonly #outer: string | undefined;
 
   constructor(root: string, outer?: string) {
@@ -67,7 +67,7 @@ export class Workspace implements Files {
     return this.writeNow(path, content);
   }
 
-  /** `write`, for a caller that must let no other come between its read and its write. */
+  /** A synchronous `write`, for a caller whose read and write must not be interleaved with another call. */
   writeNow(path: string, content: string | Uint8Array): string {
     return this.#inside.at(path, (real, clean) => {
       const flaw = flawIn(clean);
@@ -85,7 +85,7 @@ export class Workspace implements Files {
     return this.#claim(path, false, (free) => fs.mkdirSync(free));
   }
 
-  /** Replaces or makes a text file. One that is there keeps its byte-order mark and its CRLF line breaks. */
+  /** Replaces or creates a text file. An existing file keeps its byte-order mark and its CRLF line breaks. */
   writeText(path: string, text: string): string {
     const before = this.#inside.at(path, (real) => {
       const stats = fs.lstatSync(real, { throwIfNoEntry: false });
@@ -104,7 +104,7 @@ export class Workspace implements Files {
   }
 
   async delete(path: string): Promise<void> {
-    // Of a link it removes the link, and not what that leads to.
+    // Removes a link itself, and not its target.
     this.#inside.at(path, (_, clean) =>
       this.#inside.inFolder(this.#changeable(this.#inside.realOf(posix.dirname(clean)), path), false, (folder) =>
         fs.unlinkSync(join(folder, posix.basename(clean))),
@@ -112,7 +112,7 @@ export class Workspace implements Files {
     );
   }
 
-  /** Rewrites a file's text, byte-order mark and all. */
+  /** Edits a file's text. `edit` also gets the byte-order mark, if there is one. */
   change(path: string, edit: (text: string) => string): void {
     this.#inside.at(path, (real) =>
       this.#inside.replace(this.#changeable(real, path), edit(this.#read(real, path, true))),
@@ -142,7 +142,7 @@ export class Workspace implements Files {
     return this.#inside.at(path, (real) => this.#inside.inFolder(real, false, () => relative(this.#inside.root, real)));
   }
 
-  /** Git runs what its config names, and code could have left a link that leads there. */
+  /** Refuses writes to .git, also through a link, since git runs the commands in its config. */
   #changeable(real: string, path: string): string {
     const names = this.#outer === undefined ? [] : relative(this.#outer, real).split(sep);
     if (names.some((name) => name.toLowerCase() === ".git"))

@@ -11,7 +11,7 @@ export function decodeText(bytes: Uint8Array, encoding = "utf-8"): string | unde
   }
 }
 
-/** Whether a file's name says that it is text, so that one which does not decode is a mistake and no binary file. */
+/** Whether a file's suffix indicates text. If such a file does not decode, its encoding is probably wrong. */
 export function hasTextName(path: string): boolean {
   return /\.(txt|text|csv|tsv|tab|md|markdown|rst|tex|log|srt|vtt|jsonl?|ndjson|ya?ml|toml|ini|cfg|conf|xml|html?|css|sql|py|[cm]?[jt]s|sh|bat|ps1)$/i.test(
     path,

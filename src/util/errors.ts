@@ -93,7 +93,7 @@ export class TroupeError extends Error {
   }
 }
 
-/** Where libraries put their words in what they throw. Other fields may hold keys, as a request's headers do. */
+/** The fields in which libraries put error text. Other fields, such as a request's headers, may contain keys. */
 const wordFields = [
   "message",
   "msg",
@@ -108,7 +108,7 @@ const wordFields = [
 const codeFields = ["code", "status", "statusCode", "statusText"];
 const mostReasons = 10;
 
-/** What went wrong, with the causes that its own message leaves out, as that of "fetch failed" does. */
+/** An error's message, plus those of its causes where they add something, as for "fetch failed". */
 export function messageOf(error: unknown): string {
   const reasons = [error];
   let text = "";
@@ -116,7 +116,7 @@ export function messageOf(error: unknown): string {
     const words = wordsOf(reason);
     if (text === "") text = words;
     else if (!text.includes(words.trim().split("\n")[0] as string)) text += ` (${words})`;
-    // Ours has said all that is to be said of its cause.
+    // A TroupeError's message already describes its cause.
     if (reason instanceof TroupeError || typeof reason !== "object" || reason === null) continue;
     const { cause, error: inner, errors } = reason as Record<string, unknown>;
     const more = Array.isArray(reason) ? reason : [cause, inner, errors].flat();
@@ -130,7 +130,7 @@ export function messageOf(error: unknown): string {
     : printed;
 }
 
-/** Without its causes: what code that catches the error reads. */
+/** An error's message without its causes, as code that catches it would see it. */
 export function ownMessageOf(error: unknown): string {
   const { message } = Object(error);
   return typeof message === "string" ? message : messageOf(error);
@@ -170,7 +170,7 @@ export function pauseOf(error: unknown): StopReason | undefined {
   return error instanceof TroupeError ? (pauses as Partial<Record<ErrorCode, StopReason>>)[error.code] : undefined;
 }
 
-/** The error again, naming where it happened. Of several roles or several nodes, the innermost wins. */
+/** Wraps an error with the role or node where it happened. If they are nested, the innermost is kept. */
 export function withLocation(error: unknown, place: Pick<ErrorDetails, "role" | "action" | "node">): TroupeError {
   const known = error instanceof TroupeError ? error : undefined;
   const { role, action, node } = place;

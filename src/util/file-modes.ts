@@ -1,10 +1,12 @@
 import { chmodSync, statSync } from "node:fs";
 
-// Saved runs and memories hold all that was said, so only their owner may read them.
+// Saved runs and memories contain whole conversations, so only their owner may read them.
 export const privateFile = 0o600;
 export const privateFolder = 0o700;
 
-/** For a file that is there already. One that was shared with a group alone stays so, as does one of another owner. */
+/**
+ * Makes a world-readable file private. A file that is shared only with a group, or has another owner, is not changed.
+ */
 export function makePrivate(file: string): void {
   const stat = statSync(file, { throwIfNoEntry: false });
   if (!stat || (stat.mode & 0o004) === 0) return;

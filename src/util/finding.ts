@@ -1,6 +1,6 @@
 /** A mistake in a team, a graph or a workflow that can be seen without running it. */
 export interface Finding {
-  /** A warning is what may yet be right, or what code may put right as it runs. */
+  /** A warning is something that may be intended, or that code may fix at run time. */
   readonly severity: "error" | "warning";
   readonly code:
     | "NEVER_PUBLISHED"

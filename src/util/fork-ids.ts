@@ -2,7 +2,7 @@ import { newId } from "./ids.js";
 
 const forkPrefix = /^[0-9a-f]{16}-from-/;
 
-/** The id of the first original. A run and all its forks, and their forks, have the same. */
+/** The id of the original run. It is the same for a run and all its direct and indirect forks. */
 export function familyOf(id: string): string {
   return id.replace(forkPrefix, "");
 }

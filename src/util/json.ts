@@ -1,7 +1,7 @@
 import { TroupeError } from "./errors.js";
 
 const maxDepth = 200;
-/** Well over what `copyJson` lets into a record, and well under what overflows the stack of code that walks it. */
+/** Well above the depth that `copyJson` allows, and well below the depth that overflows the stack. */
 export const deepestJson = 500;
 
 /**

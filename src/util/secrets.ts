@@ -3,11 +3,11 @@ import { causesOf } from "./errors.js";
 import { shortHash } from "./ids.js";
 
 export const redacted = "[redacted]";
-/** A blank in a saved run: which key stood there, and which part of it if it was cut. */
+/** A secret's placeholder in a saved run: the secret's id, and the range if only a part of it was there. */
 const marks = /\[redacted\]\{([\da-f]{16})(?::(\d+)-(\d+))?\}/g;
-/** What llama.cpp's docs give as a key. Programs that models write are full of it. */
+/** The example key in llama.cpp's docs. It is common in programs that models write. */
 const standIn = "sk-no-key-required";
-/** This much of the start or end of a generated key is taken for that key, cut short. */
+/** A prefix or suffix of a generated key that is at least this long is treated as a truncated key. */
 const minPart = 16;
 
 /** The keys and passwords that a run knows of, so that they can be kept out of all that it writes. */
@@ -17,7 +17,7 @@ export class Secrets {
   readonly #ids = new Map<string, string>();
 
   add(secret: string | undefined): void {
-    // Local servers take stand-in keys such as "ollama". Blanking those would damage ordinary text.
+    // Local servers take dummy keys such as "ollama". Redacting those would damage ordinary text.
     if (secret === undefined || secret === standIn || secret.length < (secret.startsWith("sk-") ? 6 : 12)) return;
     if (this.#known.includes(secret)) return;
     const inJson = JSON.stringify(secret).slice(1, -1);
@@ -29,22 +29,22 @@ export class Secrets {
     this.#known = [...new Set(all)].sort((a, b) => b.length - a.length);
   }
 
-  /** The password and the query of a URL, either of which may be a key. */
+  /** Adds the password and the query values of a URL, any of which may be a key. */
   addFrom(url: string | undefined): void {
     const { password, searchParams = new URLSearchParams() } = URL.parse(url ?? "") ?? {};
     this.add(password);
     for (const [name, value] of searchParams) if (name !== "api-version") this.add(value);
   }
 
-  /** Blanks keys for good, in a text for people or a model. */
+  /** Redacts secrets irreversibly, in a text for people or a model. */
   readonly scrub = (text: string): string => this.#replace(text, () => redacted);
 
-  /** Leaves parts of keys alone, as in a stream where the rest may be yet to come. */
+  /** Redacts only complete secrets. Use it on a stream, where the rest of a secret may still arrive. */
   scrubWhole(text: string): string {
     return this.#known.reduce((rest, secret) => rest.replaceAll(secret, redacted), text);
   }
 
-  /** Blanks keys in JSON that is to be saved, so that `reveal` can put them back for whoever has the same keys. */
+  /** Redacts secrets in JSON that will be saved, so that `reveal` can restore them in a run with the same secrets. */
   conceal(json: string): string {
     return this.#replace(json, (secret, from, to) => {
       const part = to - from === secret.length ? "" : `:${from}-${to}`;
@@ -71,7 +71,7 @@ export class Secrets {
     return error;
   }
 
-  /** For the name of a step. It is the same for a text and for its saved form, and after a key is replaced by a new one. */
+  /** A hash for step names. It is the same for a text and its saved form, and does not change when a key is rotated. */
   hashOf(text: string, length?: number): string {
     return shortHash(this.scrubWhole(withPlainBlanks(text)), length);
   }
@@ -93,7 +93,7 @@ export class Secrets {
   }
 }
 
-/** Replaces what a cut has left of a generated key: its start or its end. */
+/** Replaces the start or the end of a generated key that was truncated. */
 function replaceParts(text: string, key: string, blank: (from: number, to: number) => string): string {
   if (key.length < 32) return text;
   const [head, tail] = [key.slice(0, minPart), key.slice(-minPart)];
@@ -115,12 +115,12 @@ function replaceParts(text: string, key: string, blank: (from: number, to: numbe
     .join("");
 }
 
-/** Whether a saved text has a blank that `reveal` could fill. */
+/** Whether a saved text has a placeholder that `reveal` could restore. */
 export function hasConcealed(text: string): boolean {
   return text.includes(`${redacted}{`) && text.search(marks) >= 0;
 }
 
-/** A saved text as `scrub` would have left it. */
+/** Turns the placeholders of `conceal` into the plain ones of `scrub`. */
 export function withPlainBlanks(text: string): string {
   return text.includes(redacted) ? text.replace(marks, redacted) : text;
 }

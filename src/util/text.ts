@@ -1,17 +1,17 @@
-// Half of a surrogate pair is not valid text, and some servers refuse it. Blank keys before any of these cuts.
+// These never split a surrogate pair, which some servers refuse. Redact secrets before truncating.
 
-/** At most so many characters from the start of a text. */
+/** At most `max` characters from the start of a text. */
 export function startOf(text: string, most: number): string {
   return text.slice(0, isInsidePair(text, most) ? most - 1 : most);
 }
 
-/** At most so many characters from the end of a text. */
+/** At most `max` characters from the end of a text. */
 export function endOf(text: string, most: number): string {
   const at = Math.max(text.length - most, 0);
   return text.slice(isInsidePair(text, at) ? at + 1 : at);
 }
 
-/** A long text as its start and its end, with a visible mark for what lay between. */
+/** Removes the middle of a long text, and says there how many characters were cut. */
 export function clip(text: string, most: number, alreadyCut = 0): string {
   if (text.length <= most && alreadyCut === 0) return text;
   const half = Math.floor(Math.min(most, text.length) / 2);

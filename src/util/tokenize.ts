@@ -5,8 +5,8 @@ const runs = new RegExp(`((?:(?=[\\p{L}\\p{M}])[${unspaced}])+)|(?:(?![${unspace
 let stopWords: Set<string> | undefined;
 
 /**
- * The words to search a text by. Scripts that are written without spaces give each character and each pair,
- * which needs no dictionary and finds a word wherever it begins.
+ * Splits a text into search terms. For scripts without spaces, each character and each pair is a term, which needs no
+ * dictionary and finds a word at any position.
  */
 export function wordsOf(text: string): string[] {
   if (!stopWords) {

@@ -16,8 +16,8 @@ class Watched<T> extends Promise<T> {
 }
 
 /**
- * A stop rejects every call at once, which would crash a program that has started two and is awaiting the first.
- * So a rejection may be awaited as late as the action's end, and is reported only if it never is.
+ * When a run stops, all its calls reject at once. An action that has started two and awaits the first would crash with
+ * an unhandled rejection. So a rejection is reported only if nothing has awaited it by the end of the action.
  */
 export class UnawaitedCalls {
   readonly #onIgnored: (error: unknown) => void;

@@ -7,7 +7,7 @@ const marks = (): [folder: string, mark: string][] => [
   [homedir(), "\0home\0"],
 ];
 
-/** Puts marks in place of the working and home folders, since a saved run may be passed around. */
+/** Replaces the working and home folders with placeholders, since a saved run may be shared. */
 export function withoutFolders(text: string): string {
   return marks().reduce((all, [folder, mark]) => (folder.length > 1 ? all.replaceAll(folder, mark) : all), text);
 }
@@ -16,7 +16,7 @@ export function withFolders(text: string): string {
   return marks().reduce((all, [folder, mark]) => all.replaceAll(mark, () => folder), text);
 }
 
-/** A text for people who look at a saved run, with `.` and `~` for the user's own folders. */
+/** Shortens the working and home folders to `.` and `~`, for display. */
 export function withShortFolders(text: string): string {
   return text.replaceAll(process.cwd() + sep, `.${sep}`).replaceAll(homedir() + sep, `~${sep}`);
 }

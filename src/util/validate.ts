@@ -31,7 +31,7 @@ export function didYouMean(name: string, valid: Iterable<string>): string {
   return match === undefined ? "" : ` Did you mean "${match}"?`;
 }
 
-/** Names for a message, cut short where a team is large. */
+/** Joins names for a message, and truncates a long list. */
 export function listOf(names: Iterable<string>, most = 40): string {
   const all = [...names];
   if (all.length === 0) return "none";
@@ -43,7 +43,7 @@ export function describeIssues(error: z.ZodError): string {
   return issues.slice(0, 20).join("; ");
 }
 
-/** Validates at an edge. `what` names the thing for its author, such as "team.run()". */
+/** Validates external input. `what` names it in the error message, such as "team.run()". */
 export function check<T>(schema: z.ZodType<T>, value: unknown, what: string, code: ErrorCode = "INVALID_ARGUMENT"): T {
   const result = schema.safeParse(value);
   if (result.success) return result.data;

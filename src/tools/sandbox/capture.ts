@@ -2,10 +2,10 @@ import type { Readable } from "node:stream";
 import type { Secrets } from "../../util/secrets.js";
 import { clip, endOf, startOf } from "../../util/text.js";
 
-/** More than any key, since the rest of one may be yet to come. */
+/** Longer than any secret, so that one which has only partly arrived is not cut. */
 const leastKept = 10_000;
 
-/** Follows a stream in bounded memory, by keeping its start and its end. */
+/** Collects a stream's text in bounded memory, by keeping only its start and its end. */
 export class Capture {
   readonly #most: number;
   readonly #secrets: Secrets;
@@ -13,21 +13,21 @@ export class Capture {
   #cut = 0;
   #awaited: { readonly mark: string; resolve(text: string): void } | undefined;
 
-  /** Keys are blanked before any cut, which could leave half of a key. */
+  /** Secrets are redacted before truncation, which could otherwise leave half of one. */
   constructor(stream: Readable, most: number, secrets: Secrets) {
     this.#most = most;
     this.#secrets = secrets;
     stream.on("data", (piece: string) => this.#add(piece));
   }
 
-  /** What has come since the last take. */
+  /** Returns the text received since the last call, and clears it. */
   take(): string {
     const text = clip(this.#secrets.scrub(this.#text), this.#most, this.#cut);
     [this.#text, this.#cut] = ["", 0];
     return text;
   }
 
-  /** Takes what comes before a mark that has yet to be written. */
+  /** Waits for `mark` to be written, and takes the text before it. */
   until(mark: string): Promise<string> {
     return new Promise((resolve) => {
       this.#awaited = { mark, resolve };

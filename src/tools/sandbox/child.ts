@@ -21,7 +21,7 @@ export class Child {
   /** Its exit code, once it and its descendants are gone. */
   readonly ended: Promise<number>;
   stoppedBy: Limit | undefined;
-  /** The bytes that count against the limit on output. */
+  /** The number of characters counted against the limit on output. */
   written = 0;
   #hasExited = false;
 

@@ -53,12 +53,12 @@ export class CopyFolder {
     removeFolder(this.path);
   }
 
-  /** Not `fs.cp`: running code could swap a file for a link meanwhile, so each is opened first, following no link. */
+  /** Not `fs.cp`: running code could replace a file with a link meanwhile, so each is opened with O_NOFOLLOW first. */
   async #copy(from: string, path: string, signal: AbortSignal, mapLink: (target: string) => string): Promise<void> {
     signal.throwIfAborted();
     if (join(this.workspacePaths[0], path) === this.path) return;
     const to = join(this.files, path);
-    // What has gone, or may not be read, is no more use to the cells in the real workspace.
+    // Skip a file that is gone or unreadable. The cells could not read it in the real workspace either.
     const handle = await open(from, O_RDONLY | O_NOFOLLOW | O_NONBLOCK).catch((error: NodeJS.ErrnoException) =>
       ["ENOENT", "EACCES", "ELOOP"].includes(error.code ?? "") ? undefined : Promise.reject(error),
     );
@@ -84,7 +84,7 @@ export class CopyFolder {
   }
 }
 
-/** The copies of this workspace that a killed process has left. */
+/** Removes copies of this workspace that were left by a killed process. */
 function removeAbandoned(prefix: string): void {
   for (const name of fs.readdirSync(tmpdir()).filter((each) => each.startsWith(prefix))) {
     try {

@@ -25,7 +25,7 @@ const describedSchema = z.tuple([
   z.string(),
 ]);
 
-/** A program on PATH. One in the workspace is passed over, since sandboxed code could have put it there. */
+/** Finds a program on PATH. One in the workspace is skipped, since sandboxed code could have put it there. */
 export function findProgram(name: string, workspace: string): string | undefined {
   const folders = /[\\/]/.test(name) ? [process.cwd()] : (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
   const names = process.platform === "win32" ? [name, `${name}.exe`] : [name];
@@ -48,7 +48,7 @@ export function findNode(): Interpreter {
   return { path, needs: [dirname(path), join(dirname(path), "../lib"), join(dirname(path), "../include")] };
 }
 
-/** The user's Python, be it the system's, pyenv's, conda's or a virtual environment. Undefined if there is none. */
+/** Finds the user's Python: the system's, pyenv's, conda's or a virtual environment's. Undefined if there is none. */
 export async function findPython(chosen: string | undefined, workspace: string): Promise<Interpreter | undefined> {
   const found = chosen
     ? findProgram(chosen, workspace)
@@ -61,13 +61,13 @@ export async function findPython(chosen: string | undefined, workspace: string):
   if (!found && chosen) throw refuse(`There is no program "${chosen}", or it lies where code could change it.`);
   if (!found) return undefined;
   try {
-    // From the root, so that no file of the workspace can stand in for a module.
+    // Run from the root folder, so that no workspace file can shadow a module.
     const { stdout } = await promisify(execFile)(found, ["-E", "-c", describePython], {
       cwd: parse(found).root,
       timeout: 30_000,
     });
     const [path, prefix, base, userBase, userPackages] = describedSchema.parse(JSON.parse(stdout));
-    // Not the prefixes whole: one may be a home folder, or a project with its keys.
+    // Expose only these parts of each prefix: it may be a home folder, or a project that contains keys.
     const parts = [prefix, base, dirname(dirname(realpathSync(path)))].flatMap((folder) =>
       ["bin", "lib", "lib64", "include", "ssl", "pyvenv.cfg"].map((part) => join(folder, part)),
     );

@@ -4,7 +4,7 @@ import { timeoutSchema } from "../../config/schema.js";
 interface ProgramOptions {
   /** Its standard input. */
   readonly input?: string;
-  /** A folder of the workspace that it is given in place of the whole. A `.git` in that folder is read-only. */
+  /** A folder to use as the workspace, instead of the whole. A `.git` in that folder is read-only. */
   readonly root?: string;
   /** Set if it needs the network. Unless the config allows that, the user is asked, and a no throws `NO_CONSENT`. */
   readonly network?: boolean;
@@ -12,13 +12,13 @@ interface ProgramOptions {
   readonly cwd?: string;
   /** In seconds. By default `sandbox.timeout` of the config, or else 120. */
   readonly timeout?: number;
-  /** The most characters of each stream to keep. Of more, the start and the end are. By default 100,000. */
+  /** The maximum number of characters to keep of each stream. Longer output loses its middle. By default 100,000. */
   readonly maxOutput?: number;
-  /** Environment variables, over those that the sandbox sets. */
+  /** Environment variables. They override those that the sandbox sets. */
   readonly env?: Readonly<Record<string, string>>;
 }
 
-/** Code, a line for the shell, or a program with its arguments, which no shell sees. */
+/** Source code, a shell command line, or a program and its arguments, which run without a shell. */
 export type Program = ProgramOptions &
   (
     | { readonly language: "python" | "javascript"; readonly code: string }
@@ -32,7 +32,7 @@ export type Program = ProgramOptions &
       }
   );
 
-// It travels as one argument, and Linux takes none over 128 KB.
+// Linux limits a single argument to 128 KB.
 const argument = z
   .string()
   .refine(

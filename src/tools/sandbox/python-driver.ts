@@ -1,8 +1,8 @@
 import { pythonSwitch } from "./python-switch.js";
 
 /**
- * The program behind a Python session. It needs only the standard library, and speaks in JSON lines: it is sent
- * a cell, may ask for tools to be called, and then says how the cell ended. All other output goes to standard error.
+ * The Python program behind a session. It needs only the standard library, and uses JSON lines: it receives a cell, may
+ * request tool calls, and then reports the cell's result. All other output goes to standard error.
  */
 export const pythonDriver = String.raw`
 import sys

@@ -26,7 +26,7 @@ export const cellSchema = endingSchema.extend({
   output: z.string(),
   /** Set if it ended the session, as at a timeout. It leaves no variables, and a rebuild skips it. */
   crashed: z.literal(true).optional(),
-  /** What a rebuild needs: the cell's own timeout, and what its tools gave, so that they need not be called again. */
+  /** What a rebuild needs: the cell's timeout, and its tool results, so that the tools are not called again. */
   replay: z
     .object({
       timeout: z.number().optional(),
@@ -36,23 +36,23 @@ export const cellSchema = endingSchema.extend({
 });
 export type SavedCell = z.infer<typeof cellSchema>;
 
-/** A piece of Python that has run, as plain JSON. `replay` is for Troupe alone. */
+/** A Python cell that has run, as plain JSON. `replay` is internal. */
 export type Cell = Omit<SavedCell, "replay"> & { replay?: unknown };
 type Ending = Pick<Cell, "output" | "error" | "images" | "crashed">;
 
 export interface CellRequest {
   readonly code: string;
   readonly tools: readonly Tool[];
-  /** The start of the names under which open plots are saved. Without it they are dropped. */
+  /** The file name prefix for saving open plots. Without it they are discarded. */
   readonly plot?: string;
-  /** Its place in the session, as tracebacks name it. */
+  /** The cell's number in the session, as shown in tracebacks. */
   readonly number?: number;
   readonly timeout?: number;
   readonly signal: AbortSignal;
   callTool(name: string, args: string): Promise<ToolReply>;
 }
 
-/** What the driver can be asked besides. `enter` is where the copy of the workspace has been moved to. */
+/** A cell, or a control request for the driver. `enter` is the path that the workspace copy has been moved to. */
 type Request = CellRequest & { readonly again?: true; readonly leave?: true; readonly enter?: string };
 
 const longestOutput = 20_000;
@@ -60,7 +60,7 @@ const messageSchema = z.union([z.object({ tool: z.string(), arguments: z.unknown
 
 /** A Python process in the sandbox, whose variables last from cell to cell. */
 export class PythonSession {
-  /** The ids of the cells that have made it what it is. */
+  /** The ids of the cells that have run in this session. */
   readonly ran: string[] = [];
   isAlive = true;
   readonly #sandbox: Sandbox;
@@ -69,7 +69,7 @@ export class PythonSession {
   readonly #output: Capture;
   readonly #copy: WorkspaceCopy | undefined;
 
-  /** With `copy`, it works in that until `leaveCopy`. */
+  /** With `copy`, the session works in that copy until `leaveCopy`. */
   constructor(sandbox: Sandbox, copy?: WorkspaceCopy) {
     this.#sandbox = sandbox;
     this.#copy = copy;
@@ -102,7 +102,9 @@ export class PythonSession {
     return this.#withRealPaths(await this.#request({ ...request, code, callTool, again: true }));
   }
 
-  /** Goes on in the real workspace. Gives a sentence for each way in which the session may now differ. */
+  /**
+   * Switches to the real workspace. Returns a warning for each way in which the session may differ from the original.
+   */
   async leaveCopy(signal: AbortSignal): Promise<string[]> {
     const tell = async (what: Pick<Request, "leave" | "enter">): Promise<string> => {
       const { output, error } = await this.#request({
@@ -139,7 +141,7 @@ export class PythonSession {
     const output = this.#output.until(mark);
     send({ ...request, mark, tools: Object.fromEntries(functions) });
     try {
-      // The clock stands still while a tool runs, since that may wait for a person.
+      // Time spent in a tool does not count against the timeout, since a tool may wait for a person.
       for (let left = this.#sandbox.timeoutOf(timeout); ; ) {
         const since = performance.now();
         const timer = setTimeout(() => child.kill("time"), Math.max(left, 1));

@@ -1,6 +1,6 @@
 /**
- * The part of the Python driver that takes a rebuilt session from the copy of the workspace to the real one. It moves
- * what is bound to a file and not to a path, and prints a line for each thing that it could not move.
+ * The part of the Python driver that switches a rebuilt session from the workspace copy to the real workspace. It
+ * reopens files and database connections, and prints a line for each thing that it could not move.
  */
 export const pythonSwitch = String.raw`
 def relative_to(folder, path):

@@ -31,26 +31,26 @@ const commonEnv = {
   USER: "sandbox",
   NO_COLOR: "1",
   MPLBACKEND: "Agg",
-  // Numeric libraries set memory aside for each core, which on a large machine is more than the limit.
+  // Numeric libraries reserve memory for each core, which exceeds the limit on a large machine.
   OMP_NUM_THREADS: "4",
   PYTHONDONTWRITEBYTECODE: "1",
-  // So that a rebuilt session walks its sets in the same order.
+  // So that a rebuilt session iterates over its sets in the same order.
   PYTHONHASHSEED: "0",
   PYTHONUNBUFFERED: "1",
   PYTHONUTF8: "1",
 };
 
-/** Where one run executes what a model wrote, from when it first needs to until it stops. */
+/** Runs model-written code for one run. It is opened on first use and closed when the run stops. */
 export class Sandbox {
   readonly #run: Run;
   readonly #settings: SandboxSettings;
   readonly #workspace: string;
-  /** The workspace's path as the run has it, which may go through a link. */
+  /** The workspace's path as configured, which may contain a link. */
   readonly #folder: string;
   readonly #launcher: Launcher;
   readonly #python: Interpreter | undefined;
   readonly #children = new Set<Child>();
-  /** What the user has said of installers, so that it is not asked again: a no for all, and a yes for each command. */
+  /** The user's answers about installers, so that none is asked twice. A no covers all commands, a yes only one. */
   readonly #installs = { isRefused: false, allowed: new Set<string>() };
 
   private constructor(run: Run, settings: SandboxSettings, folder: string, launcher: Launcher, python?: Interpreter) {
@@ -113,7 +113,7 @@ export class Sandbox {
     return new Capture(stream, most, this.#run.secrets);
   }
 
-  /** Code runs from a file, as it expects to: it may look for its own path, or ask whether it is the main module. */
+  /** Code runs from a file, since it may look up its own path or check whether it is the main module. */
   async exec(program: Program, signal: AbortSignal): Promise<Execution> {
     if ("installer" in program && program.installer) return this.#install(program, signal);
     if (program.network) await this.#assertNetwork(program);
@@ -136,7 +136,7 @@ export class Sandbox {
     const { installer, root = "", cwd = "" } = program;
     const command = commandOf(program.command);
     const files = new Workspace(this.#workspace).within(root).within(cwd);
-    // A kill during an earlier try has left the relay's addresses in them.
+    // If an earlier attempt was killed, the project's files may still contain relay URLs.
     changeAddresses(files, direct);
     if (!this.#installs.allowed.has(command.join(" "))) {
       await this.#assertNetwork(program, this.#installs.isRefused).catch((error) => {
@@ -145,7 +145,7 @@ export class Sandbox {
       });
       this.#installs.allowed.add(command.join(" "));
     }
-    // It loads an HTTP client, which few runs need.
+    // Imported on demand, since it loads an HTTP client that few runs need.
     const { runInstaller } = await import("./installer/install.js");
     const settings = await (installer === "npm" ? npmSettings(this.#workspace) : pipSettings(this.python));
     return runInstaller(settings, files, command, (words, grant) =>
@@ -188,7 +188,7 @@ export class Sandbox {
     throw new TroupeError("NO_CONSENT", `"${startOf(what, 200)}" was not run, because it needs the network. ${remedy}`);
   }
 
-  /** With `copy`, it starts in that, which is removed when it ends. */
+  /** With `copy`, the program works in that copy, which is removed when the program ends. */
   start(
     command: readonly string[],
     options: Pick<Program, "root" | "cwd" | "env" | "network"> & { grant?: Grant } = {},

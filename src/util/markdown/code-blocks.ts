@@ -15,9 +15,9 @@ export interface CodeBlock {
 }
 
 interface Fence {
-  /** Indentation and the marks of a quote. The marker of a list item counts as spaces. */
+  /** Indentation and blockquote markers. A list marker counts as spaces. */
   readonly margin: string;
-  /** Whether it follows the marker of a list item, or the star of a comment. It then closes nothing. */
+  /** Whether it follows a list marker, or the star of a comment. Such a fence never closes a block. */
   readonly isItem: boolean;
   /** The words before it on its line. */
   readonly label: string;
@@ -33,14 +33,14 @@ interface End {
   readonly code: number;
   readonly next: number;
   readonly isClosed: boolean;
-  /** Set if the search for a better end was in vain. */
+  /** Set if no balanced end was found. */
   readonly isFallback?: boolean;
 }
 
 const fenceMarks = /`{3,}|~{3,}/g;
 /** Code that begins on the line of its fence: JSON, a tag, a call or an import. */
 const codeAfterFence = /^(?:[\w+#]+ +|json)?((?:[{[] ?(?:["{]|$)|<\w|[\w.]+\(|import \w).*)$/;
-/** A search for a block's end may read the whole text in vain. After so many, only plain fences are looked for. */
+/** A failed search for a block's end may read the whole text. After this many, only plain fences are looked for. */
 const mostVainSearches = 8;
 
 /** The fence that ends a line, if one does. */
@@ -59,8 +59,8 @@ function fenceOn(line: string, at = 0): Fence | undefined {
 }
 
 /**
- * For each line of a Markdown document, the marks of the fence that is open after it. This is how a renderer reads
- * them. A model's reply breaks those rules, and is read by `codeBlocks`.
+ * For each line of a Markdown document, the backticks or tildes of the fence that is open after it, by Markdown's
+ * rules. For a model's reply, which often breaks those rules, use `codeBlocks`.
  */
 export function openFences(lines: readonly string[]): (string | undefined)[] {
   let open: Fence | undefined;
@@ -79,8 +79,8 @@ function isDeep({ margin }: Fence, opener: Fence): boolean {
 }
 
 /**
- * The fenced blocks of a model's reply. A fence in a string, a comment or a Markdown file is part of the code, so code
- * that came with no fence around it has none. `language` is the one to expect where the reply names none.
+ * The fenced blocks of a model's reply. A fence in a string, a comment or a Markdown file counts as code, so a reply
+ * that is only unfenced code has no blocks. `language` is assumed where the reply names none.
  */
 export function codeBlocks(reply: string, language = ""): CodeBlock[] {
   const text = reply.replaceAll("\r\n", "\n");
@@ -116,7 +116,7 @@ export function codeBlocks(reply: string, language = ""): CodeBlock[] {
   return blocks.length > 0 ? withMentionedNames(blocks) : blocksWithinLines(text, expected);
 }
 
-/** The code of a text that is one fenced block and nothing else. Any other text as it is. */
+/** Removes the fence from a text that is exactly one fenced block. Any other text is returned unchanged. */
 export function unfenced(text: string): string {
   const whole = text.trim();
   const [block, other] = codeBlocks(whole, "json");
@@ -180,7 +180,7 @@ function isBareCode(text: string, language: string): boolean {
 /** The end of a block in which every string and every inner block is closed, or else the likeliest one. */
 function balancedEnd(text: string, start: number, opener: Fence, language: string): End {
   let [depth, lineEnd, hasOthers] = [1, 0, false];
-  // The string whose last fence has no partner, and the deep fence that has none. Either may hold the end.
+  // The last string with an unpaired fence, and the last unpaired deep fence. Either may be the block's real end.
   let oddString: number | undefined;
   let oddDeep: Fence | undefined;
   let innerCloser: Fence | undefined;
@@ -189,7 +189,7 @@ function balancedEnd(text: string, start: number, opener: Fence, language: strin
       if (!token.includes(opener.marks)) continue;
       const hidden = [...fencesAfter(token, token.indexOf("\n") + 1 || token.length, opener)].filter(isAlone);
       const [first, second] = hidden.filter((fence) => !isDeep(fence, opener));
-      // It was no string if it never ends, if a word goes on after it, or if it runs into the next block.
+      // It is not a string if it never ends, if a word follows it directly, or if it runs into the next block.
       const after = text[index + token.length];
       if (!after || (first?.info === "" && (second?.info || /\w/.test(after))))
         return nearestEnd(text, text.lastIndexOf("\n", index) + 1, opener);
@@ -214,7 +214,7 @@ function balancedEnd(text: string, start: number, opener: Fence, language: strin
     } else if (--depth === 0) return endAt(text, fence);
     else innerCloser = fence;
   }
-  // A file may leave its own last block open. Then only a last sentence comes after the fence that ends both.
+  // A file may leave its last inner block open. One fence then closes both, and only a final sentence follows it.
   const rest = text.slice(innerCloser?.next ?? text.length).trim();
   const last = oddDeep ?? (/^.*[.!。！]$/.test(rest) ? innerCloser : undefined);
   if (last?.info === "") return { ...endAt(text, last), isFallback: true };
@@ -233,7 +233,7 @@ function isAlone({ label, isItem }: Fence): boolean {
   return label === "" && !isItem;
 }
 
-/** The fences from `start` on that have the marks to close a block. */
+/** The fences from `start` on that have the right character and length to close the block. */
 function* fencesAfter(text: string, start: number, opener: Fence): Generator<Fence, undefined> {
   for (let at = start; at < text.length; ) {
     const line = lineAt(text, at);
@@ -257,18 +257,20 @@ function opensInner(text: string, fence: Fence, opener: Fence, language: string)
   return isMarkdown ? !endsFile(text, fence, closer, opener) : closer.margin === fence.margin;
 }
 
-/** Whether a fence follows the last words of a file, and the label of another block comes between it and the next. */
+/** Whether `fence` closes the file: it follows the file's last text, and another block's label comes before `next`. */
 function endsFile(text: string, fence: Fence, next: Fence, opener: Fence): boolean {
   const above = lineAt(text, text.lastIndexOf("\n", fence.at - 2) + 1);
   if (/^[\s>]*(#|$)|[:：]\W{0,3}$/.test(above)) return false;
   const [first = "", ...rest] = text.slice(fence.next, next.at).trimEnd().split("\n");
-  // Code starts right after its fence. So may a label, but a model that names one language names the next too.
+  // Code starts right after its fence. A label may too, but then this block would not have named a language either.
   if (first.trim() !== "" && (rest.length > 0 || opener.info !== "")) return false;
   const label = rest.at(-1) ?? first;
   return /[:：]\W{0,3}$/.test(label) || nameOf("", label, "") !== undefined;
 }
 
-/** For code that does not parse, or a fence that is indented too far, or stuck to the code or to the words after it. */
+/**
+ * The fallback for code that does not parse, or a fence that is indented too far or shares its line with other text.
+ */
 function nearestEnd(text: string, start: number, opener: Fence): End {
   let end: End | undefined;
   for (const fence of fencesAfter(text, start, opener)) {
@@ -305,7 +307,7 @@ function withMentionedNames(blocks: readonly CodeBlock[]): CodeBlock[] {
   });
 }
 
-/** Code between fences on one line. In a language that we do not know, it could be part of a file, unless it is all. */
+/** Finds code that is fenced within one line. For an unknown language, only if that is the whole text. */
 function blocksWithinLines(text: string, expected: string): CodeBlock[] {
   const span = /(?<!`)`{3,}([^`\n]+)`{3,}/.exec(text);
   if (!span || !(isKnownLanguage(expected) || span[0] === text.trim())) return [];

@@ -12,7 +12,7 @@ export function extractCode(reply: string, language?: string): string {
   const named = blocks.filter((block) => block.language === wanted);
   const unnamed = blocks.filter((block) => wanted === undefined || block.language === "");
   const [longest] = (named.length > 0 ? named : unnamed).toSorted((a, b) => b.code.length - a.code.length);
-  // A Markdown file that came bare has fences of its own, which are not its wrapping.
+  // An unfenced Markdown file may contain fenced blocks of its own, which must not be extracted.
   const isWrapped = blocks[0]?.language === "" && (blocks[0].before.trim() === "" || isDocument(blocks[0]));
   const isBare = blocks.length === 0 || (wanted === "markdown" && named.length === 0 && !isWrapped);
   const code = (isBare ? reply : (longest?.code ?? "")).replace(/^\s*\n/, "").trimEnd();
@@ -21,7 +21,7 @@ export function extractCode(reply: string, language?: string): string {
   throw new TroupeError("INVALID_ANSWER", message);
 }
 
-/** A block that begins with a heading, after a single line that is none. */
+/** Whether a block starts with a heading, and follows at most one line that is not a heading. */
 function isDocument({ before, code }: { before: string; code: string }): boolean {
   return code.startsWith("# ") && !/^#|\n/.test(before.trim());
 }

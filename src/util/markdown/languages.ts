@@ -1,4 +1,4 @@
-// The first name of each is the one used here.
+// The first name in each group is the canonical one.
 const spellings = [
   "python py python3 py3",
   "javascript js jsx mjs cjs node",
@@ -16,7 +16,7 @@ const spellings = [
   "powershell ps1",
 ].map((names) => names.split(" "));
 
-/** One name for a language, from any of its usual names or its file suffix. */
+/** The canonical name of a language, from any common name or its file suffix. */
 export function languageNamed(written: string): string {
   const name = written.toLowerCase();
   return spellings.find((names) => names.includes(name))?.[0] ?? name;
@@ -64,7 +64,10 @@ const literals = new Map(
     json: shortQuotes,
   }).flatMap(([names, patterns]) => names.split(" ").map((name) => [name, patterns] as const)),
 );
-/** This may be plain text, so nothing counts that is common there, such as `build/*` or a lone backtick. */
+/**
+ * For an unknown language, which may be plain text. Things common there, such as `build/*` or a lone backtick, do not
+ * match.
+ */
 const unknown = [
   hashComment,
   String.raw`//[^\n]*|/\*(?=[\s*])(?<!\S..)${until(String.raw`\*/`)}`,

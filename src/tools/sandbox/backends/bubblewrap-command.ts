@@ -28,7 +28,7 @@ interface CommandOptions extends Omit<StartOptions, "command" | "binFolders" | "
 const system = "bin sbin lib lib32 lib64 libexec share include local".split(" ").map((name) => `/usr/${name}`);
 const settings = /^(ld\.so\..*|alternatives|localtime|fonts|os-release|mime\.types|matplotlibrc|python3.*|java-.*)$/;
 const forNetwork = "resolv.conf hosts nsswitch.conf ssl/certs ssl/cert.pem pki/tls/certs pki/ca-trust ca-certificates";
-// These lie among the system's programs, and may hold a registry's credentials.
+// These files are inside the mounted system folders, and may contain a registry's credentials.
 const installerSettings = ["/usr/local/etc/npmrc", "/usr/local/etc/pip.conf", "/usr/local/pip.conf"];
 const largestFile = 1024 ** 3;
 const scratchSpace = 512 * 1024 ** 2;
@@ -42,7 +42,7 @@ export function buildCommand(binary: Binary, program: readonly string[], options
   const top = ["/bin", "/sbin", "/lib", "/lib32", "/lib64"];
   const isShown = (path: string): boolean => [...system, ...top].some((folder) => isWithin(folder, path));
   const hidden = [process.cwd(), homedir()].filter((path) => isShown(path) && path.split("/").length > 3);
-  // So that a program can look up localhost and its own user, and learns nothing of this machine.
+  // Fake entries, so that a program can look up localhost and its own user without seeing the host's files.
   const [uid, gid] = [process.getuid?.(), process.getgid?.()];
   const madeUp = [
     ["passwd", `sandbox:x:${uid}:${gid}::/tmp:/bin/sh`],
@@ -78,7 +78,7 @@ export function buildCommand(binary: Binary, program: readonly string[], options
       .flatMap(show),
     ...(mounts?.workspace ?? ["--bind", workspace, sandboxHome]),
     ...["--chdir", posix.join(sandboxHome, cwd)],
-    // Never through a link, which code could have made to any folder of this machine.
+    // Skip links, since code could have pointed one at any folder of the host.
     ...readOnly
       .filter((name) => lstatSync(posix.join(workspace, name), { throwIfNoEntry: false })?.isDirectory())
       .flatMap((name) => ["--ro-bind", posix.join(workspace, name), posix.join(sandboxHome, name)]),

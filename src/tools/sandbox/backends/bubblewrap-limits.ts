@@ -27,7 +27,7 @@ export function enforceLimits(child: Child, maxMemory: number): void {
   void child.ended.then(() => clearInterval(timer));
 }
 
-/** The folders of a sandbox's processes, in its own /proc. */
+/** The /proc folders of a sandbox's processes, read from the sandbox's own /proc. */
 function listProcesses(firstPid: string | undefined): string[] {
   const proc = `/proc/${firstPid}/root/proc`;
   try {

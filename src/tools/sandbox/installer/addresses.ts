@@ -4,7 +4,7 @@ const relayed = /http:\/\/127\.0\.0\.1:\d+\/relay-[\da-f]{32}\/([\da-f]+)/g;
 /** The files of a project that tell npm where to download from. */
 const projectFiles = [".npmrc", "package-lock.json", "npm-shrinkwrap.json", "node_modules/.package-lock.json"];
 
-/** An origin as a part of the relay's paths. pip would escape its colons. */
+/** Encodes an origin as a path segment for the relay. It is hex, since pip would escape colons. */
 export function encodeOrigin(origin: string): string {
   return Buffer.from(origin).toString("hex");
 }
@@ -13,7 +13,7 @@ export function decodeOrigin(part: string): string {
   return Buffer.from(part, "hex").toString();
 }
 
-/** A text with the registries' own addresses in place of a relay's, also of one that is gone. */
+/** Replaces relay URLs in a text with the registries' own, including URLs of an earlier relay. */
 export function direct(text: string): string {
   return text.replace(relayed, (_, part) => decodeOrigin(part));
 }

@@ -1,13 +1,13 @@
 import { decoded, type InstallerSettings, type Login, splitLogin } from "./settings.js";
 
-/** A shorter password is looked for only with its user's name, since any page may hold it by chance. */
+/** A shorter password is matched only together with its user name, since any page may contain it by chance. */
 const minSecretLength = 8;
 
 /** Decides which requests get a login. A registry's host often has other APIs that take the same token. */
 export class Credentials {
   readonly #settings: InstallerSettings;
   readonly #secrets: readonly string[];
-  /** The addresses that a registry has named, each with the login that it was asked with. */
+  /** The URLs that a registry's responses linked to, each with the login used for that request. */
   readonly #named = new Map<string, Login>();
 
   constructor(settings: InstallerSettings) {
@@ -21,7 +21,10 @@ export class Credentials {
     return this.#settings.logins.filter((login) => login.url.origin === url?.origin);
   }
 
-  /** The one with the longest path that fits. Another of the same host serves only a registry and what that has named. */
+  /**
+   * The login with the longest matching path. Other logins for the host apply only to a registry and the URLs it linked
+   * to.
+   */
   loginFor(url: URL): Login | undefined {
     const logins = this.forHost(url);
     const fitting = logins.filter((login) => isUnder(login.url, url));
@@ -34,7 +37,7 @@ export class Credentials {
     );
   }
 
-  /** Notes an address that the answer to a request with `login` has named. */
+  /** Records a URL that was linked from the response to a request made with `login`. */
   allow(url: URL, login: Login): void {
     this.#named.set(keyOf(url), login);
   }
@@ -44,13 +47,13 @@ export class Credentials {
   }
 }
 
-/** Installers escape an address in their own ways. */
+/** A normalized form, since installers percent-encode URLs differently. */
 function keyOf({ origin, pathname, search }: URL): string {
   return origin + decoded(pathname) + decoded(search);
 }
 
 function isUnder(base: URL, url: URL): boolean {
-  // A server may take "..%2f" or "..;" for a step up, which URL does not.
+  // A server may read "..%2f" or "..;" as the parent folder, although URL does not.
   const path = url.pathname.replace(/%(25)*2e/gi, ".").replace(/%(25)*(2f|5c|3b)|;/gi, "/");
   return (
     base.origin === url.origin &&
@@ -59,12 +62,12 @@ function isUnder(base: URL, url: URL): boolean {
   );
 }
 
-/** What gives a login away: as it is sent, as it is typed, and as an address or JSON would quote it. */
+/** The forms in which a login could leak: as sent, as typed, percent-encoded and JSON-escaped. */
 function secretsOf(authorization: string): string[] {
   const sent = authorization.replace(/^\w+ /, "");
   const pair = authorization.startsWith("Basic ") ? Buffer.from(sent, "base64").toString() : "";
   const [, user = "", password = ""] = /^([^:]*):(.*)$/s.exec(pair) ?? [];
-  // With no password, the user's name is a token.
+  // With no password, the user name is a token.
   const parts = [sent, pair, password || user].filter((part) => part.length >= minSecretLength);
   return [authorization, ...parts].flatMap((secret) => {
     const inJson = JSON.stringify(secret).slice(1, -1);

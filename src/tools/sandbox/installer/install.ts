@@ -7,7 +7,7 @@ import { changeAddresses, direct } from "./addresses.js";
 import { Relay } from "./relay.js";
 import { checkedProxy, type InstallerSettings } from "./settings.js";
 
-/** What an installer is given beyond any other program. It holds no credentials. */
+/** The extra variables and readable paths that an installer gets. They contain no credentials. */
 export interface Grant {
   readonly env: Readonly<Record<string, string>>;
   readonly readable: readonly string[];

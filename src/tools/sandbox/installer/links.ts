@@ -11,7 +11,7 @@ export function isArchive(path: string): boolean {
   return /\.(whl|zip|t[gblx]z|tar(\.(gz|bz2|xz|lz|lzma))?)$/i.test(path);
 }
 
-/** The packages' files that an index page offers. Its other addresses, such as those in a README, may lead anywhere. */
+/** The package files that an index page links to. Other links, such as those in a README, may lead anywhere. */
 export function downloadsIn(page: string, url: URL): URL[] {
   if (!/^\s*\{/.test(page)) {
     const base = URL.parse(targetsOf("base", page)[0] ?? "", url.href) ?? url;

@@ -17,7 +17,7 @@ import {
 
 const placesSchema = z.object({ registry: z.string().optional(), userconfig: z.string(), globalconfig: z.string() });
 const isRegistry = /^(@[^:]+:)?registry$/;
-/** Handed over as they are. Any other setting might hold a secret, or name something that is not in the sandbox. */
+/** Settings that are passed on unchanged. Any other might contain a secret, or a path that is not in the sandbox. */
 const harmless = /^(strict-ssl|ca|before|min-release-age|legacy-peer-deps|fetch-[\w-]+|maxsockets)$/;
 
 /** The settings of an .npmrc. The items of a list are joined by line breaks. */
@@ -45,7 +45,7 @@ function fileAt(path: string | undefined): string | undefined {
   return realPathOf(path?.replace(/^~(?=[\\/])/, homedir()));
 }
 
-/** npm keeps them under keys such as //host/path/:_authToken. */
+/** npm stores logins under keys such as //host/path/:_authToken. */
 function loginsIn(settings: Record<string, string>, registries: readonly string[]): Login[] {
   const places = new Set(Object.keys(settings).flatMap((key) => /^(\/\/.+):[^:/]+$/.exec(key)?.[1] ?? []));
   return [...places].flatMap((place) => {
@@ -57,7 +57,7 @@ function loginsIn(settings: Record<string, string>, registries: readonly string[
       (auth && `Basic ${auth}`) ||
       (user && password && basic(user, Buffer.from(password, "base64").toString())) ||
       undefined;
-    // The key has no scheme. Only the user's own settings can have a login sent in the clear.
+    // The key has no scheme. Send the login over plain HTTP only if the user configured such a registry.
     const plain = URL.parse(`http:${place}`);
     const isPlain = registries.some((registry) => URL.parse(registry)?.origin === plain?.origin);
     const url = isPlain ? plain : URL.parse(`https:${place}`);
@@ -71,13 +71,13 @@ function loginsIn(settings: Record<string, string>, registries: readonly string[
 export async function npmSettings(workspace: string): Promise<InstallerSettings> {
   const npm = findProgram("npm", workspace);
   if (!npm) throw new TroupeError("MISSING_DEPENDENCY", "npm was not found. Install it.");
-  // On Windows, npm itself is a script for a shell.
+  // On Windows, the npm command is a shell script.
   const script = join(dirname(realpathSync(npm)), "node_modules/npm/bin/npm-cli.js");
   const [program, ...args] = existsSync(script) ? [process.execPath, script] : [npm];
   const places = placesSchema.parse(
     JSON.parse(await ask("npm", program as string, [...args, "config", "list", "--json"])),
   );
-  // From the files, since npm does not print credentials.
+  // Read the files directly, since npm does not print credentials.
   const settings: Record<string, string> = {
     ...(places.registry && { registry: places.registry }),
     ...parsed(textOf(places.globalconfig)),

@@ -16,13 +16,13 @@ import {
 } from "./settings.js";
 
 const sources = ["index-url", "extra-index-url", "find-links"];
-/** Handed over as they are. Any other setting might hold a secret, or name something that is not in the sandbox. */
+/** Settings that are passed on unchanged. Any other might contain a secret, or a path that is not in the sandbox. */
 const harmless = /^(trusted-host|no-index|(default-)?timeout|retries|only-binary|no-binary|prefer-binary)$/;
 
 /** Each is a mount, which takes three of the 9,000 arguments that bubblewrap allows. */
 const maxLinkedFiles = 2000;
 
-/** What `pip config list` has printed, as `pip install` would take it. Each value is in Python's quotes. */
+/** Parses the output of `pip config list`, with the precedence of `pip install`. Values are Python string literals. */
 function parsed(listing: string): Record<string, string> {
   const lines = [...listing.matchAll(/^([^.\n]+)\.([\w-]+)=["'](.*)["']\r?$/gm)];
   const entries = ["global", "install", ":env:"].flatMap((section) =>
@@ -53,7 +53,7 @@ function packageFilesIn(place: string): string[] {
   if (!statSync(place).isDirectory()) return [place];
   const isPage = (path: string): boolean => /\.html?$/i.test(path);
   const isWanted = (path: string): boolean => {
-    // By its real name, since a link may lead to any file.
+    // Check the resolved name, since a link may point to any file.
     const real = realPathOf(path) ?? "";
     return (isPage(real) || isArchive(real.replace(/\.metadata$/, ""))) && statSync(real).isFile();
   };

@@ -13,8 +13,9 @@ import { downloadsIn, isArchive } from "./links.js";
 import { basic, type InstallerSettings, type Login, splitLogin } from "./settings.js";
 
 /**
- * Adds the user's credentials to an installer's downloads, from outside the sandbox. So nothing in there has them to lose:
- * not a package's setup.py, and not a project's .npmrc. It only reads, and adds them only to requests for packages.
+ * An HTTP server outside the sandbox that adds the user's credentials to an installer's downloads, so that neither a
+ * package's setup.py nor a project's .npmrc can leak them. It forwards only GET and HEAD, and adds credentials only to
+ * requests for packages.
  */
 export class Relay {
   readonly #settings: InstallerSettings;
@@ -27,7 +28,7 @@ export class Relay {
     this.#answer(request, response).catch((error) => {
       const code = causesOf(error).flatMap((cause) => Object(cause).code ?? [])[0] ?? "Bad Gateway";
       if (response.headersSent) response.destroy();
-      // Installers show this status as it is, and try a 502 again without showing its text.
+      // Installers print a 421 with its text. They would retry a 502 without printing it.
       else response.writeHead(421, `Cannot connect (${String(code).replace(/[^\w ]/g, "")})`).end();
     });
   }).on("connect", (request, socket) => this.#tunnel(request, socket));
@@ -53,7 +54,7 @@ export class Relay {
     return proxy?.includes("@") ? `http://troupe:${this.#pass}@${this.#host}` : proxy;
   }
 
-  /** A text in which each address that needs credentials leads here. */
+  /** Rewrites each URL in a text that needs credentials, so that it points to this relay. */
   readonly through = (text: string): string =>
     direct(text).replace(/\b(https?):\/\/([\w.-]+|\[[\da-f:]+\])(:\d+)?/gi, (origin) =>
       this.#credentials.forHost(URL.parse(origin)).length > 0
@@ -97,7 +98,7 @@ export class Relay {
     const isAllowed = isRelayed ? this.#credentials.forHost(url).length > 0 : this.#mayUseProxy(request);
     if (!url || !["GET", "HEAD"].includes(method) || !isAllowed) return void response.writeHead(403).end();
 
-    // The rest of the host is asked with no login, as anyone could ask it.
+    // Requests for other paths on the host are sent without credentials.
     const login = isRelayed ? this.#credentials.loginFor(url) : undefined;
     const answer = await fetch(url, {
       method,
@@ -112,7 +113,7 @@ export class Relay {
     const [type, location] = [answer.headers.get("content-type") ?? "", answer.headers.get("location")];
     const hasArchiveName = isArchive(url.pathname);
     const mayBeText = !hasArchiveName || /json|html|xml|^text\//.test(type);
-    // An error's page is left out, since it often quotes the credentials.
+    // Drop the body of an error response, since it often quotes the credentials.
     if (!answer.ok) await answer.body?.cancel();
     const body = answer.ok && mayBeText ? Buffer.from(await answer.arrayBuffer()) : undefined;
     if ([type, location, body].some((part) => part && this.#credentials.areIn(part))) {
@@ -134,7 +135,7 @@ export class Relay {
     else await pipeline(answer.body, response);
   }
 
-  /** Hands a request for a tunnel on to the user's proxy, with the login. */
+  /** Forwards a CONNECT request to the user's proxy, with the login added. */
   #tunnel(request: IncomingMessage, socket: Duplex): void {
     socket.on("error", () => {});
     const { address, authorization } = splitLogin(this.#settings.proxy ?? "");
@@ -149,7 +150,7 @@ export class Relay {
     proxy.write(
       `CONNECT ${request.url} HTTP/1.1\r\nHost: ${request.url}\r\nProxy-Authorization: ${authorization}\r\n\r\n`,
     );
-    // Either side sees for itself that the connection has ended.
+    // Both sides notice a closed connection themselves.
     pipeline(socket, proxy, socket).catch(() => {});
   }
 }

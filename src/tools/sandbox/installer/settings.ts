@@ -4,9 +4,9 @@ import { parse } from "node:path";
 import { promisify } from "node:util";
 import { messageOf, TroupeError } from "../../../util/errors.js";
 
-/** How the user gets into one registry. It never enters the sandbox. */
+/** The user's credentials for one registry. They never enter the sandbox. */
 export interface Login {
-  /** The addresses that it is for start with this. */
+  /** The URL prefix that they apply to. */
   readonly url: URL;
   readonly authorization?: string;
   /** A client certificate and its key, as PEM. */
@@ -14,7 +14,7 @@ export interface Login {
   readonly key?: string;
 }
 
-/** A user's settings for npm or pip, with the credentials apart from the rest. */
+/** A user's settings for npm or pip, with the credentials kept separate. */
 export interface InstallerSettings {
   readonly logins: readonly Login[];
   /** The registries and indexes that the user has configured. */
@@ -27,7 +27,7 @@ export interface InstallerSettings {
   isVerified(url: URL): boolean;
   /** Files and folders that the settings name. */
   readonly readable: readonly string[];
-  /** The variables that hand the settings over. Files that those need are written to `folder`. */
+  /** The environment variables that pass the settings to the installer. Any files they need are written to `folder`. */
   envFor(throughRelay: (text: string) => string, folder: string): Record<string, string>;
 }
 
@@ -35,7 +35,7 @@ export function basic(user: string, password: string): string {
   return `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}`;
 }
 
-/** An address without its login, and the header that stands for that. A path is left as it is. */
+/** Splits a URL into the URL without its login, and an Authorization header. A file path is returned unchanged. */
 export function splitLogin(address: string): { address: string; authorization?: string } {
   const url = /^https?:/i.test(address) ? URL.parse(address) : null;
   if (!url) return { address: address.replace(/(?<=:\/\/).*@/s, "") };
@@ -45,7 +45,7 @@ export function splitLogin(address: string): { address: string; authorization?: 
   return { address: url.href, authorization };
 }
 
-/** A proxy's address with its scheme. It is refused if it has a login that cannot be kept from the installer. */
+/** Adds a missing scheme to a proxy's URL. Throws if it has a login that cannot be hidden from the installer. */
 export function checkedProxy(given: string): string {
   // npm and pip take a proxy with no scheme.
   const proxy = given.replace(/^(?!\w+:\/\/)/, "http://");
@@ -64,12 +64,12 @@ export function decoded(text: string): string {
   try {
     return decodeURIComponent(text);
   } catch {
-    // A bare % stands for itself.
+    // A lone % is literal.
     return text;
   }
 }
 
-/** The first of these variables that is set, in either case. */
+/** The value of the first of these variables that is set, in lower or upper case. */
 export function variable(...names: string[]): string | undefined {
   return names.flatMap((name) => [process.env[name.toLowerCase()], process.env[name]]).find(Boolean);
 }
@@ -78,17 +78,17 @@ export function textOf(path: string | undefined): string | undefined {
   try {
     return path ? readFileSync(path, "utf8").replace(/^\ufeff/, "") : undefined;
   } catch {
-    // npm and pip pass over a file that they cannot read, too.
+    // npm and pip also ignore a file that they cannot read.
     return undefined;
   }
 }
 
-/** With no link in it, so that it can be mounted. */
+/** Resolves links, so that the path can be mounted. Undefined if it does not exist. */
 export function realPathOf(path: string | undefined): string | undefined {
   return path && existsSync(path) ? realpathSync(path) : undefined;
 }
 
-/** Asks npm or pip for its settings. From the root, so that no project's files have a say. */
+/** Runs npm or pip to read its settings. It runs in the root folder, so that no project's files affect them. */
 export async function ask(name: string, program: string, args: readonly string[]): Promise<string> {
   try {
     return (await promisify(execFile)(program, args, { cwd: parse(program).root, timeout: 60_000 })).stdout;
