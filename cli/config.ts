@@ -3,13 +3,13 @@ import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { Runtime } from "../src/agent/services.js";
-import { defaultFiles, shown } from "../src/config/config.js";
+import { defaultFiles, redactSetting } from "../src/config/config.js";
 import type { Block } from "../src/config/layer.js";
-import { overlayEntry } from "../src/config/merge.js";
+import { mergeEntry } from "../src/config/merge.js";
 import type { Model } from "../src/llm/models.js";
 import { type Probe, probeModel } from "../src/llm/probe.js";
 import type { RunEvent } from "../src/run/events.js";
-import { problemWith } from "../src/tools/mcp-server.js";
+import { findSettingsProblem } from "../src/tools/mcp-server.js";
 import { messageOf, TroupeError } from "../src/util/errors.js";
 import { privateFile, privateFolder } from "../src/util/file-modes.js";
 import { publicUrl } from "../src/util/secrets.js";
@@ -59,7 +59,7 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
     blocks.push([
       `roles.${role}`,
       isNamed ? new Map() : own,
-      () => (isNamed ? precedence.named(own) : overlayEntry(llm, own)),
+      () => (isNamed ? precedence.named(own) : mergeEntry(llm, own)),
     ]);
   }
 
@@ -88,7 +88,7 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
   }
   // Their arguments, variables and headers may all hold keys.
   const servers = [...mcpServers].map(
-    ([name, { origin, settings, fault }]): Section => ({
+    ([name, { origin, settings, error }]): Section => ({
       name: `mcp_servers.${name}`,
       values: Object.fromEntries(
         Object.entries({
@@ -101,7 +101,7 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
           .filter(([, value]) => value !== undefined)
           .map(([key, value]) => [key, { value, from: origin }]),
       ),
-      error: fault?.message ?? problemWith(settings)?.replace(/^/, `${origin}: the MCP server ${name} `),
+      error: error?.message ?? findSettingsProblem(settings)?.replace(/^/, `${origin}: the MCP server ${name} `),
     }),
   );
   const others = [...(embedding ? [embeddingSection(runtime, embedding)] : []), ...servers];
@@ -134,7 +134,7 @@ function valuesOf(block: Block): Section["values"] {
   return Object.fromEntries(
     [...block].map(([key, { value, origin, placeholder, missing }]) => {
       const unusable = placeholder ? `${placeholder} (a placeholder)` : missing && `\${${missing}} (not set)`;
-      return [key, { value: unusable ?? shown(key, value), from: origin }];
+      return [key, { value: unusable ?? redactSetting(key, value), from: origin }];
     }),
   );
 }

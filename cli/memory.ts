@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { LongTermMemory, namespacesIn } from "../src/memory/long-term-memory.js";
+import { LongTermMemory, listNamespaces } from "../src/memory/long-term-memory.js";
 import { TroupeError } from "../src/util/errors.js";
 import { didYouMean, listOf } from "../src/util/validate.js";
 import { printResult } from "./print.js";
@@ -21,7 +21,7 @@ export async function manageMemory(namespace: string | undefined, flags: MemoryF
   if (!existsSync(path)) throw refuse(`There is no memory store at ${path}. Name one with --path.`);
   const asked = [search, flags.delete, clear].filter((flag) => flag !== undefined).length;
   if (asked > 1) throw refuse("Give one of --search, --delete and --clear.");
-  const namespaces = namespacesIn(path);
+  const namespaces = listNamespaces(path);
   const names = namespaces.map((found) => found.namespace);
   if (namespace === undefined && asked === 0)
     return show(

@@ -1,7 +1,7 @@
 import { fstatSync, writeFileSync } from "node:fs";
 import { relative } from "node:path";
 import { styleText } from "node:util";
-import { inert } from "../src/human/terminal.js";
+import { sanitizeForTerminal } from "../src/human/terminal.js";
 import type { Usage } from "../src/run/budget/ledger.js";
 import { causesOf, describeError, isUsageError, messageOf, TroupeError } from "../src/util/errors.js";
 
@@ -21,12 +21,12 @@ export function paint(style: Parameters<typeof styleText>[0], text: string): str
 
 /** Progress, on standard error. */
 export function say(text: string, style?: Parameters<typeof styleText>[0]): void {
-  process.stderr.write(`${style ? paint(style, inert(text)) : inert(text)}\n`);
+  process.stderr.write(`${style ? paint(style, sanitizeForTerminal(text)) : sanitizeForTerminal(text)}\n`);
 }
 
 /** A result, on standard output. A pipe gets it exactly as it is. */
 export function printResult(text: string): void {
-  const shown = `${process.stdout.isTTY ? inert(text) : text}${text.endsWith("\n") ? "" : "\n"}`;
+  const shown = `${process.stdout.isTTY ? sanitizeForTerminal(text) : text}${text.endsWith("\n") ? "" : "\n"}`;
   try {
     // Node's own stream says nothing if only a part fits on the disk.
     if (fstatSync(process.stdout.fd).isFile()) writeFileSync(process.stdout.fd, shown);

@@ -1,4 +1,4 @@
-import { inert } from "../src/human/terminal.js";
+import { sanitizeForTerminal } from "../src/human/terminal.js";
 import { visible } from "../src/human/visible.js";
 import type { Message, RunEvent, Usage } from "../src/index.js";
 import type { Place } from "../src/run/events.js";
@@ -104,13 +104,13 @@ class TerminalView {
     const panel = this.#panels.get(event.call ?? "");
     const doing = doingOf(event);
     if (event.type === "callStart") {
-      const title = `${paint("bold", inert(titleOf(event)))} ${paint("dim", inert(`${event.round === undefined ? "" : `round ${event.round}, `}${event.model}`))}`;
+      const title = `${paint("bold", sanitizeForTerminal(titleOf(event)))} ${paint("dim", sanitizeForTerminal(`${event.round === undefined ? "" : `round ${event.round}, `}${event.model}`))}`;
       this.#panels.set(event.call ?? "", { title, waiting: "", text: "", ended: false });
     } else if (panel && event.type === "token") {
-      panel.waiting += inert(event.text);
+      panel.waiting += sanitizeForTerminal(event.text);
       panel.text += event.text;
     } else if (panel && event.type === "reasoning") {
-      panel.waiting += paint("dim", inert(event.text));
+      panel.waiting += paint("dim", sanitizeForTerminal(event.text));
     } else if (panel && event.type === "reset") {
       panel.waiting = panel === this.#onScreen ? `\n${paint("dim", "(that is not the answer)")}\n` : "";
       panel.text = "";
@@ -120,7 +120,7 @@ class TerminalView {
       this.#streamed.set(event.role ?? "", panel.text);
     } else if (doing) {
       this.#panels.set(`doing ${this.#doings++}`, {
-        title: paint("cyan", inert(doing)),
+        title: paint("cyan", sanitizeForTerminal(doing)),
         waiting: "",
         text: "",
         ended: true,
@@ -134,8 +134,8 @@ class TerminalView {
     const squeezed = (text = ""): string => text.replace(/\s+/g, "");
     const isPersons = this.#people.includes(sent_from);
     if (isPersons || squeezed(this.#streamed.get(sent_from)).includes(squeezed(content))) return;
-    const title = paint("bold", inert(titleOf({ role: sent_from, action: cause_by })));
-    this.#panels.set(id, { title, waiting: inert(content), text: "", ended: true });
+    const title = paint("bold", sanitizeForTerminal(titleOf({ role: sent_from, action: cause_by })));
+    this.#panels.set(id, { title, waiting: sanitizeForTerminal(content), text: "", ended: true });
     this.#flush();
   }
 
@@ -143,7 +143,7 @@ class TerminalView {
     const remark = remarkOn(event);
     if (remark === undefined) return;
     const progress = event.type === "notice" ? event.progress : undefined;
-    if (progress === undefined || remark !== this.#lastNotice) this.#line(paint("yellow", inert(remark)));
+    if (progress === undefined || remark !== this.#lastNotice) this.#line(paint("yellow", sanitizeForTerminal(remark)));
     this.#lastNotice = remark;
     if (progress === undefined) return;
     process.stderr.write(`\r[${"#".repeat(Math.floor(progress * 30)).padEnd(30, ".")}] ${Math.floor(progress * 100)}%`);

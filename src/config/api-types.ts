@@ -39,7 +39,7 @@ export const apiTypes: ReadonlyMap<string, ApiType> = new Map(
   } satisfies Record<string, ApiType>),
 );
 
-const otherNames = new Map([
+const aliases = new Map([
   ["claude", "anthropic"],
   ["google", "gemini"],
   ["metagpt", "open_llm"],
@@ -50,7 +50,7 @@ const otherNames = new Map([
 /** Our name for a type that MetaGPT or the user spells another way, such as `claude` or `llama.cpp`. */
 export function canonicalType(type: string): string {
   const bare = (name: string): string => name.replace(/[\s._-]/g, "");
-  return otherNames.get(type) ?? [...apiTypes.keys()].find((name) => bare(name) === bare(type)) ?? type;
+  return aliases.get(type) ?? [...apiTypes.keys()].find((name) => bare(name) === bare(type)) ?? type;
 }
 
 /** The hosted service that a URL belongs to, whatever `api_type` it was written under. */
@@ -77,7 +77,7 @@ export function normalUrl(given: string, type: string): string | undefined {
 
   const suffix = isOllama ? /\/(api(\/chat|\/generate)?|v1(\/chat\/completions)?)$/ : /\/chat\/completions$/;
   const path = url.pathname.replace(/\/+$/, "").replace(suffix, "");
-  const usual = path === "" ? vendorAt(url.href)?.[1].url : undefined;
+  const vendorUrl = path === "" ? vendorAt(url.href)?.[1].url : undefined;
   const login = url.username === "" && url.password === "" ? "" : `${url.username}:${url.password}@`;
-  return `${url.protocol}//${login}${url.host}${usual ? new URL(usual).pathname : path}${url.search}`;
+  return `${url.protocol}//${login}${url.host}${vendorUrl ? new URL(vendorUrl).pathname : path}${url.search}`;
 }

@@ -7,7 +7,7 @@ import { TroupeError } from "../util/errors.js";
 import { isRecord } from "../util/json.js";
 import { publicUrl, redacted } from "../util/secrets.js";
 import { type Block, type Layer, parseLayer } from "./layer.js";
-import { stack } from "./merge.js";
+import { mergeLayers } from "./merge.js";
 import type { LlmBlock, LlmKey, LlmOptions, McpOptions, SandboxOptions } from "./schema.js";
 import { readYamlFile, type Source } from "./source.js";
 import { variables } from "./variables.js";
@@ -52,17 +52,17 @@ export class Config {
 
   private constructor(layer: Layer) {
     Object.defineProperty(this, layerKey, { value: layer });
-    Object.defineProperty(this, "llm", { value: Object.freeze(valuesOf(layer.llm)) });
+    Object.defineProperty(this, "llm", { value: Object.freeze(blockValues(layer.llm)) });
   }
 
   /** The global config: all default config files merged. It is empty if there are none. */
   static default(): Config {
-    return new Config(defaultFiles().map(readLayer).reduce(stack, emptyLayer));
+    return new Config(defaultFiles().map(readLayer).reduce(mergeLayers, emptyLayer));
   }
 
   /** Reads one file, without merging the default files. */
   static fromFile(path: string): Config {
-    const file = eitherSuffix(resolve(path));
+    const file = findYamlFile(resolve(path));
     if (file) return new Config(readLayer(file));
     throw new TroupeError("INVALID_CONFIG", `There is no config at ${resolve(path)}. Check the path.`);
   }
@@ -71,7 +71,7 @@ export class Config {
   static fromHome(name: string): Config {
     const places = [".troupe", ".metagpt"].map((folder) => join(homedir(), folder));
     const file = places.flatMap(
-      (place) => eitherSuffix(join(place, name)) ?? eitherSuffix(join(place, `${name}.yaml`)) ?? [],
+      (place) => findYamlFile(join(place, name)) ?? findYamlFile(join(place, `${name}.yaml`)) ?? [],
     )[0];
     if (file) return Config.fromFile(file);
     throw new TroupeError("INVALID_CONFIG", `There is no config "${name}" in ${places.join(" or ")}. Check the name.`);
@@ -79,7 +79,9 @@ export class Config {
 
   toJSON(): { llm: Record<string, unknown> } {
     return {
-      llm: Object.fromEntries(Object.entries(this.llm).map(([key, value]) => [key, shown(key as LlmKey, value)])),
+      llm: Object.fromEntries(
+        Object.entries(this.llm).map(([key, value]) => [key, redactSetting(key as LlmKey, value)]),
+      ),
     };
   }
 
@@ -90,20 +92,18 @@ export class Config {
 }
 
 /** A value with its secrets removed, for printing. */
-export function shown(key: LlmKey, value: unknown): unknown {
+export function redactSetting(key: LlmKey, value: unknown): unknown {
   if (key === "api_key") return redacted;
   return key === "base_url" || key === "proxy" ? publicUrl(String(value)) : value;
 }
 
-export function valuesOf(block: Block): LlmBlock {
+export function blockValues(block: Block): LlmBlock {
   return Object.fromEntries([...block].flatMap(([key, { value }]) => (value === undefined ? [] : [[key, value]])));
 }
 
 /** `owner` says whose config this is, such as "the config of Alice". */
 export function layerOf(config: Config | ConfigData, owner: string): Layer {
-  return (
-    (config as { [layerKey]?: Layer })[layerKey] ?? parseLayer({ data: config, placeOf: () => owner }, variables())
-  );
+  return (config as { [layerKey]?: Layer })[layerKey] ?? parseLayer({ data: config, locate: () => owner }, variables());
 }
 
 /** A config whose variables are already expanded. Errors point to their location in `source`. */
@@ -114,25 +114,25 @@ export function configFrom(source: Source): ConfigInput {
 
 /** The files that make up the global config, lowest precedence first. */
 export function defaultFiles(): string[] {
-  const usual = [join(homedir(), ".metagpt"), join(homedir(), ".troupe"), "config", "."];
-  const files = usual.flatMap((folder) => eitherSuffix(resolve(folder, "config2.yaml")) ?? []);
+  const folders = [join(homedir(), ".metagpt"), join(homedir(), ".troupe"), "config", "."];
+  const files = folders.flatMap((folder) => findYamlFile(resolve(folder, "config2.yaml")) ?? []);
   const chosen = process.env.TROUPE_CONFIG;
   if (!chosen) return files;
-  const file = eitherSuffix(resolve(chosen));
+  const file = findYamlFile(resolve(chosen));
   if (file) return [...files.filter((other) => other !== file), file];
   throw new TroupeError("INVALID_CONFIG", `There is no config at ${resolve(chosen)}. Check --config or TROUPE_CONFIG.`);
 }
 
-function eitherSuffix(file: string): string | undefined {
+function findYamlFile(file: string): string | undefined {
   return [file, file.replace(/\.yaml$/, ".yml")].find((candidate) => existsSync(candidate));
 }
 
 function readLayer(file: string): Layer {
   const layer = parseLayer(readYamlFile(file), variables());
-  const twin = file.replace(/\.yaml$/, ".yml");
-  if (twin === file || !existsSync(twin)) return layer;
+  const ymlFile = file.replace(/\.yaml$/, ".yml");
+  if (ymlFile === file || !existsSync(ymlFile)) return layer;
   return {
     ...layer,
-    warnings: [...layer.warnings, `${twin} was ignored, because ${file} is there too. Keep one of them.`],
+    warnings: [...layer.warnings, `${ymlFile} was ignored, because ${file} is there too. Keep one of them.`],
   };
 }

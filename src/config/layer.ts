@@ -2,7 +2,7 @@ import type { TroupeError } from "../util/errors.js";
 import { isRecord } from "../util/json.js";
 import { describeIssues } from "../util/validate.js";
 import { canonicalType } from "./api-types.js";
-import { ConfigReader, isEmpty, type Placed } from "./reader.js";
+import { ConfigReader, isEmpty, type ValueWithPath } from "./reader.js";
 import {
   type LlmKey,
   llmSchema,
@@ -32,7 +32,7 @@ export interface McpEntry {
   readonly origin: string;
   readonly settings: McpSettings;
   /** Thrown only when the server is needed, so that a mistake in an unused server stops nothing. */
-  readonly fault?: TroupeError;
+  readonly error?: TroupeError;
 }
 
 /** The settings of one config file, or of one config object in code. */
@@ -64,16 +64,16 @@ function isPlaceholder(text: string): boolean {
   return /^(sk-)?(your[_ -]\w[\w -]*|<[a-z _-]{1,30}>|x{3,}|\.{3})$|^sk-$/i.test(text);
 }
 
-function namesModel(block: Block): boolean {
+function hasModelSettings(block: Block): boolean {
   return [...block].some(([key, { placeholder }]) => /^(api_type|base_url|api_key|model)$/.test(key) && !placeholder);
 }
 
 export function parseLayer(source: Source, lookUp: Variables): Layer {
   const reader = new ConfigReader(source, lookUp);
-  const { warnings, placeOf } = reader;
+  const { warnings, locate } = reader;
 
   function setting(key: LlmKey, written: unknown, path: KeyPath): Setting {
-    const origin = placeOf(path);
+    const origin = locate(path);
     let value = written;
     if (typeof written === "string") {
       const { text, missing } = expand(written, lookUp);
@@ -87,59 +87,60 @@ export function parseLayer(source: Source, lookUp: Variables): Layer {
     const parsed = llmSchema.shape[key].safeParse(value);
     if (parsed.success) return { origin, value: key === "api_type" ? canonicalType(String(parsed.data)) : parsed.data };
     const shown = typeof value === "object" ? "" : ` (it is "${value}")`;
-    throw reader.refuse(path, `${key}: ${describeIssues(parsed.error)}${shown}.`);
+    throw reader.invalid(path, `${key}: ${describeIssues(parsed.error)}${shown}.`);
   }
 
   function block(value: unknown, path: KeyPath): Block {
     return new Map(
-      [...reader.known(value, path, llmKeys, unusedLlm)].map(([key, [item, at]]) => [key, setting(key, item, at)]),
+      [...reader.knownKeys(value, path, llmKeys, unusedLlm)].map(([key, [item, at]]) => [key, setting(key, item, at)]),
     );
   }
 
   function roleEntry(value: unknown, path: KeyPath): Layer["roles"][number] {
-    const entry = reader.known(value, path, ["role", "llm"]);
+    const entry = reader.knownKeys(value, path, ["role", "llm"]);
     const [role] = entry.get("role") ?? [];
     if (typeof role !== "string")
-      throw reader.refuse(path, 'each entry of roles needs "role: NAME" and an "llm:" block.');
+      throw reader.invalid(path, 'each entry of roles needs "role: NAME" and an "llm:" block.');
     const [llm, at = path] = entry.get("llm") ?? [];
     return { role: role.trim(), llm: typeof llm === "string" ? llm.trim() : block(llm, at) };
   }
 
-  function workspaceOf(value: unknown, path: KeyPath): string | undefined {
+  function readWorkspace(value: unknown, path: KeyPath): string | undefined {
     const [folder] = isRecord(value)
-      ? (reader.known(value, path, ["path"], ["use_uid", "uid"]).get("path") ?? [])
+      ? (reader.knownKeys(value, path, ["path"], ["use_uid", "uid"]).get("path") ?? [])
       : [value];
     if (folder === undefined) return undefined;
-    if (typeof folder !== "string") throw reader.refuse(path, "workspace.path must be the name of a folder.");
+    if (typeof folder !== "string") throw reader.invalid(path, "workspace.path must be the name of a folder.");
     const { text, missing } = expand(folder, lookUp);
-    if (missing) throw reader.refuse(path, `the variable ${missing} is not set. Set it in the environment or in .env.`);
+    if (missing)
+      throw reader.invalid(path, `the variable ${missing} is not set. Set it in the environment or in .env.`);
     return text;
   }
 
   function mcpEntry([name, value]: [string, unknown]): [string, McpEntry] {
     const path = [...serversAt, name];
-    return [name, { origin: placeOf(path), ...reader.section(mcpServerSchema, value, path) }];
+    return [name, { origin: locate(path), ...reader.section(mcpServerSchema, value, path) }];
   }
 
-  const top = reader.known(source.data, [], topKeys, unusedTop);
-  const section = (key: (typeof topKeys)[number]): Placed => top.get(key) ?? [undefined, [key]];
+  const top = reader.knownKeys(source.data, [], topKeys, unusedTop);
+  const section = (key: (typeof topKeys)[number]): ValueWithPath => top.get(key) ?? [undefined, [key]];
   const [servers, serversAt] = section("mcp_servers");
   const sandbox = reader.section(sandboxSchema, ...section("sandbox"));
-  if (sandbox.fault) throw sandbox.fault;
+  if (sandbox.error) throw sandbox.error;
   const embedding = block(...section("embedding"));
   const [models, modelsAt] = section("models");
   const [roles = [], rolesAt] = section("roles");
   if (!Array.isArray(roles))
-    throw reader.refuse(rolesAt, 'roles must be a list. Start each entry with "- role: NAME".');
+    throw reader.invalid(rolesAt, 'roles must be a list. Start each entry with "- role: NAME".');
   return {
     llm: block(...section("llm")),
-    models: new Map(reader.entriesOf(models, modelsAt).map(([name, llm]) => [name, block(llm, [...modelsAt, name])])),
+    models: new Map(reader.entries(models, modelsAt).map(([name, llm]) => [name, block(llm, [...modelsAt, name])])),
     roles: roles.flatMap((entry, index) => (isEmpty(entry) ? [] : [roleEntry(entry, [...rolesAt, index])])),
     // MetaGPT's starter file has this block with nothing but a batch size filled in.
-    embedding: namesModel(embedding) ? embedding : undefined,
-    mcpServers: new Map(reader.entriesOf(servers, serversAt).map(mcpEntry)),
+    embedding: hasModelSettings(embedding) ? embedding : undefined,
+    mcpServers: new Map(reader.entries(servers, serversAt).map(mcpEntry)),
     sandbox: sandbox.settings,
-    workspace: workspaceOf(...section("workspace")),
+    workspace: readWorkspace(...section("workspace")),
     warnings,
   };
 }

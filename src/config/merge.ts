@@ -3,22 +3,22 @@ import { apiTypes, isLocal, normalUrl, vendorAt } from "./api-types.js";
 import type { Block, Layer } from "./layer.js";
 import type { LlmKey } from "./schema.js";
 
-const ofTheModel: LlmKey[] = ["pricing_plan", "input_price", "output_price", "cached_input_price", "context_length"];
-const ofTheEndpoint: LlmKey[] = [
+const modelKeys: LlmKey[] = ["pricing_plan", "input_price", "output_price", "cached_input_price", "context_length"];
+const endpointKeys: LlmKey[] = [
   "api_key",
   "base_url",
   "api_version",
   "model",
   "max_concurrency",
   "requests_per_minute",
-  ...ofTheModel,
+  ...modelKeys,
 ];
 
 export function textOf(block: Block, key: LlmKey): string | undefined {
   return block.get(key)?.value as string | undefined;
 }
 
-function urlOf(block: Block, type: string): string | undefined {
+function baseUrl(block: Block, type: string): string | undefined {
   const given = textOf(block, "base_url");
   return given === undefined ? apiTypes.get(type)?.url : (normalUrl(given, type) ?? given);
 }
@@ -27,7 +27,7 @@ function urlOf(block: Block, type: string): string | undefined {
  * Merges `upper` over `lower`, key by key. A block that changes the endpoint inherits none of the old endpoint's
  * settings.
  */
-export function overlay(lower: Block, upper: Block): Block {
+export function mergeBlocks(lower: Block, upper: Block): Block {
   if (lower.size === 0 || upper.size === 0) return upper.size === 0 ? lower : upper;
   const merged = new Map(lower);
   const drop = (keys: LlmKey[]): void => {
@@ -35,30 +35,30 @@ export function overlay(lower: Block, upper: Block): Block {
   };
   const typeBelow = textOf(lower, "api_type") ?? "openai";
   const type = textOf(upper, "api_type") ?? typeBelow;
-  const changesUrl = textOf(upper, "base_url") !== undefined && urlOf(upper, type) !== urlOf(lower, typeBelow);
+  const changesUrl = textOf(upper, "base_url") !== undefined && baseUrl(upper, type) !== baseUrl(lower, typeBelow);
 
-  if (type !== typeBelow || changesUrl) drop(ofTheEndpoint);
-  else refuseStrayKey(lower, upper, typeBelow);
+  if (type !== typeBelow || changesUrl) drop(endpointKeys);
+  else checkKeyDestination(lower, upper, typeBelow);
   // The embedded model has no address, so a layer that gives one means a server.
   if (changesUrl && typeBelow === "embedded") drop(["api_type"]);
   if ((textOf(upper, "model") ?? textOf(lower, "model")) !== textOf(lower, "model") && lower.has("model"))
-    drop(ofTheModel);
+    drop(modelKeys);
 
   for (const [key, setting] of upper) {
     const below = merged.get(key);
     // An api_key next to a placeholder base_url was not meant for the lower block's URL.
-    const blocks = key === "base_url" && textOf(upper, "api_key") !== undefined;
-    if (blocks || setting.placeholder === undefined || !below || below.placeholder !== undefined)
+    const mustOverride = key === "base_url" && textOf(upper, "api_key") !== undefined;
+    if (mustOverride || setting.placeholder === undefined || !below || below.placeholder !== undefined)
       merged.set(key, setting);
   }
   return merged;
 }
 
 // In MetaGPT a block with a key and no address means OpenAI. Merged key by key, it would send that key elsewhere.
-function refuseStrayKey(lower: Block, upper: Block, typeBelow: string): void {
+function checkKeyDestination(lower: Block, upper: Block, typeBelow: string): void {
   const key = upper.get("api_key");
   if (key?.value === undefined || key.value === textOf(lower, "api_key") || upper.has("base_url")) return;
-  const url = URL.parse(urlOf(lower, typeBelow) ?? "");
+  const url = URL.parse(baseUrl(lower, typeBelow) ?? "");
   const vendor = vendorAt(url?.href)?.[0];
   const isForOpenAi = !upper.has("api_type") && /^(gpt-\d|o\d|chatgpt)/i.test(textOf(upper, "model") ?? "");
   const isOtherVendor = typeBelow === "ollama" || (vendor !== undefined && vendor !== "openai");
@@ -77,32 +77,35 @@ function refuseStrayKey(lower: Block, upper: Block, typeBelow: string): void {
  * Merges an entry of `models:` or `roles:` over `below`. The entry keeps the endpoint that its api_key was written for,
  * or else that of `home`, even if a layer with higher precedence has changed the endpoint.
  */
-export function overlayEntry(below: Block, entry: Block, home: Block = below): Block {
-  const meant = entry.get("api_key")?.writtenFor ?? home;
-  const endpointOf = (block: Block): string => {
+export function mergeEntry(below: Block, entry: Block, home: Block = below): Block {
+  const intended = entry.get("api_key")?.writtenFor ?? home;
+  const endpointId = (block: Block): string => {
     const type = textOf(block, "api_type") ?? "openai";
-    return `${type} ${urlOf(block, type)}`;
+    return `${type} ${baseUrl(block, type)}`;
   };
-  if (!namesProvider(meant) || endpointOf(meant) === endpointOf(below)) return overlay(below, entry);
-  const isBound = (key: LlmKey): boolean => key === "api_type" || ofTheEndpoint.includes(key);
-  const moved = [...[...below].filter(([key]) => !isBound(key)), ...[...meant].filter(([key]) => isBound(key))];
-  return overlay(new Map(moved), entry);
+  if (!namesProvider(intended) || endpointId(intended) === endpointId(below)) return mergeBlocks(below, entry);
+  const isEndpointKey = (key: LlmKey): boolean => key === "api_type" || endpointKeys.includes(key);
+  const moved = [
+    ...[...below].filter(([key]) => !isEndpointKey(key)),
+    ...[...intended].filter(([key]) => isEndpointKey(key)),
+  ];
+  return mergeBlocks(new Map(moved), entry);
 }
 
 export function namesProvider(block: Block): boolean {
   return block.has("api_type") || block.has("base_url") || block.has("api_key");
 }
 
-export function stack(lower: Layer, upper: Layer): Layer {
-  function tied(entry: Block): Block {
+export function mergeLayers(lower: Layer, upper: Layer): Layer {
+  function bindKey(entry: Block): Block {
     const key = entry.get("api_key");
     return key && namesProvider(lower.llm) ? new Map(entry).set("api_key", { writtenFor: lower.llm, ...key }) : entry;
   }
-  const models = new Map([...lower.models].map(([name, entry]) => [name, tied(entry)]));
-  for (const [name, entry] of upper.models) models.set(name, overlay(models.get(name) ?? new Map(), entry));
-  const roles = lower.roles.map(({ role, llm }) => ({ role, llm: typeof llm === "string" ? llm : tied(llm) }));
+  const models = new Map([...lower.models].map(([name, entry]) => [name, bindKey(entry)]));
+  for (const [name, entry] of upper.models) models.set(name, mergeBlocks(models.get(name) ?? new Map(), entry));
+  const roles = lower.roles.map(({ role, llm }) => ({ role, llm: typeof llm === "string" ? llm : bindKey(llm) }));
   return {
-    llm: overlay(lower.llm, upper.llm),
+    llm: mergeBlocks(lower.llm, upper.llm),
     models,
     roles: [...roles, ...upper.roles],
     // Replaced whole, so that no key or header of one file goes to the host of another.

@@ -2,7 +2,7 @@ import { TroupeError } from "../util/errors.js";
 import { didYouMean, listOf, looseName } from "../util/validate.js";
 import { Config, type ConfigInput, emptyLayer, layerOf } from "./config.js";
 import type { Block, Layer, Setting } from "./layer.js";
-import { overlay, overlayEntry, stack } from "./merge.js";
+import { mergeBlocks, mergeEntry, mergeLayers } from "./merge.js";
 import { withSampleSeed } from "./sampling.js";
 
 export interface ConfigOwner {
@@ -32,8 +32,8 @@ export class Precedence {
     for (const config of [base, ...configs]) {
       this.global =
         typeof config === "string"
-          ? stack(this.global, { ...emptyLayer, llm: this.named(config) })
-          : stack(this.global, layerOf(config, "the config in code"));
+          ? mergeLayers(this.global, { ...emptyLayer, llm: this.named(config) })
+          : mergeLayers(this.global, layerOf(config, "the config in code"));
     }
     for (const warning of this.global.warnings) warn(warning);
   }
@@ -47,24 +47,24 @@ export class Precedence {
     let block = role.host ? this.of(...role.host) : this.global.llm;
     for (const { role: name, llm } of this.global.roles) {
       if (names.includes(looseName(name)))
-        block = typeof llm === "string" ? this.named(llm, block) : overlayEntry(block, llm);
+        block = typeof llm === "string" ? this.named(llm, block) : mergeEntry(block, llm);
     }
-    for (const owner of [role, action]) if (owner) block = this.#over(block, owner);
+    for (const owner of [role, action]) if (owner) block = this.#applyConfig(block, owner);
     if (role.temperature === undefined || block.has("temperature")) return block;
     return new Map(block).set("temperature", { value: role.temperature, origin: `the default of ${role.name}` });
   }
 
   /** The config of one call, over the block of its action. */
   ofCall(block: Block, config: ConfigInput): Block {
-    return withSampleSeed(this.#over(block, { name: "ctx.ask()", config }), config);
+    return withSampleSeed(this.#applyConfig(block, { name: "ctx.ask()", config }), config);
   }
 
-  #over(block: Block, { name, config }: ConfigOwner): Block {
+  #applyConfig(block: Block, { name, config }: ConfigOwner): Block {
     if (config === undefined) return block;
     if (typeof config === "string") return this.named(config, block);
     const layer = layerOf(config, `the config of ${name}`);
     for (const warning of layer.warnings) this.#warn(warning);
-    return overlay(block, layer.llm);
+    return mergeBlocks(block, layer.llm);
   }
 
   /** An `embedding` block with no key or URL of its own uses the global model's server. */
@@ -74,7 +74,7 @@ export class Precedence {
     const server = [...llm].filter(([key]) =>
       ["api_type", "base_url", "api_key", "api_version", "proxy"].includes(key),
     );
-    return overlay(new Map(server), embedding);
+    return mergeBlocks(new Map(server), embedding);
   }
 
   /** An entry under `models:`. Its model defaults to its name, and its endpoint to the global one. */
@@ -92,6 +92,6 @@ export class Precedence {
       );
     }
     const model: Setting = { value: key, origin: entry.values().next().value?.origin ?? `models.${key}` };
-    return overlayEntry(below, new Map([["model", model], ...entry]), this.global.llm);
+    return mergeEntry(below, new Map([["model", model], ...entry]), this.global.llm);
   }
 }

@@ -7,7 +7,7 @@ import type { KeyPath, Source } from "./source.js";
 import { expand, type Variables } from "./variables.js";
 
 /** A config value and its key path. */
-export type Placed = [value: unknown, path: KeyPath];
+export type ValueWithPath = [value: unknown, path: KeyPath];
 
 export function isEmpty(value: unknown): boolean {
   return value === undefined || value === null || (typeof value === "string" && /^(|~|null|none)$/i.test(value.trim()));
@@ -16,76 +16,76 @@ export function isEmpty(value: unknown): boolean {
 /** Reads the maps of one config leniently: keys may be in any case, and empty values count as absent. */
 export class ConfigReader {
   readonly warnings: string[] = [];
-  readonly placeOf: Source["placeOf"];
+  readonly locate: Source["locate"];
   readonly lookUp: Variables;
 
-  constructor({ placeOf }: Source, lookUp: Variables) {
-    this.placeOf = placeOf;
+  constructor({ locate }: Source, lookUp: Variables) {
+    this.locate = locate;
     this.lookUp = lookUp;
   }
 
-  refuse(path: KeyPath, message: string): TroupeError {
-    return new TroupeError("INVALID_CONFIG", `${this.placeOf(path)}: ${message}`);
+  invalid(path: KeyPath, message: string): TroupeError {
+    return new TroupeError("INVALID_CONFIG", `${this.locate(path)}: ${message}`);
   }
 
-  entriesOf(value: unknown, path: KeyPath): [string, unknown][] {
+  entries(value: unknown, path: KeyPath): [string, unknown][] {
     if (isEmpty(value)) return [];
     if (isRecord(value)) return Object.entries(value);
-    throw this.refuse(
+    throw this.invalid(
       path,
       `${path.join(".") || "a config"} must be a map of "key: value" lines, such as "llm:" with "model: NAME" indented under it.`,
     );
   }
 
   /** The known keys of a map, in their canonical spelling, each with its value and path. */
-  known<Key extends string>(value: unknown, path: KeyPath, keys: readonly Key[], unused: string[] = []) {
-    const found = new Map<Key, Placed>();
-    for (const [written, item] of this.entriesOf(value, path)) {
+  knownKeys<Key extends string>(value: unknown, path: KeyPath, keys: readonly Key[], unused: string[] = []) {
+    const found = new Map<Key, ValueWithPath>();
+    for (const [written, item] of this.entries(value, path)) {
       const here = [...path, written];
       const key = keys.find((name) => looseName(name) === looseName(written));
-      if (key && found.has(key)) throw this.refuse(here, `${key} is set twice. Keep one.`);
+      if (key && found.has(key)) throw this.invalid(here, `${key} is set twice. Keep one.`);
       if (key && !isEmpty(item)) found.set(key, [item, here]);
       if (key || unused.includes(written.toLowerCase())) continue;
-      const meant = nearest(written, keys) ?? keys.find((name) => name.startsWith(`${written.toLowerCase()}_`));
+      const suggestion = nearest(written, keys) ?? keys.find((name) => name.startsWith(`${written.toLowerCase()}_`));
       const belongsInLlm = path.length === 0 && nearest(written.replace(/^openai_/i, ""), Object.keys(llmSchema.shape));
-      const hint = meant
-        ? ` Did you mean "${meant}"?`
+      const hint = suggestion
+        ? ` Did you mean "${suggestion}"?`
         : belongsInLlm
           ? ` Did you mean "${belongsInLlm}", indented under "llm:"?`
           : "";
       // Without its space, "api_key:sk-1" parses as one key, and the secret in it must not be printed.
       this.warnings.push(
-        `${this.placeOf(here)}: the key "${written.replace(/[:=].*/s, "…")}" is unknown and was ignored.${hint}`,
+        `${this.locate(here)}: the key "${written.replace(/[:=].*/s, "…")}" is unknown and was ignored.${hint}`,
       );
     }
     return found;
   }
 
   /** Reads a map of plain settings and expands its variables. The first error is returned for the caller to throw. */
-  section<Schema extends z.ZodObject>(schema: Schema, ...[value, path]: Placed) {
+  section<Schema extends z.ZodObject>(schema: Schema, ...[value, path]: ValueWithPath) {
     const settings: Record<string, unknown> = {};
     const warned = this.warnings.length;
-    const known = this.known(value, path, Object.keys(schema.shape));
+    const knownKeys = this.knownKeys(value, path, Object.keys(schema.shape));
     // An unknown key is an error here, since a typo could silently turn off a safety setting.
     const [unknown] = this.warnings.splice(warned);
-    let fault =
+    let error =
       unknown === undefined
         ? undefined
         : new TroupeError("INVALID_CONFIG", unknown.replace(" and was ignored", ` in ${path.join(".")}`));
-    for (const [key, [written, at]] of known) {
+    for (const [key, [written, at]] of knownKeys) {
       const fill = (item: unknown): unknown => {
         if (Array.isArray(item)) return item.map(fill);
         if (isRecord(item)) return Object.fromEntries(Object.entries(item).map(([name, part]) => [name, fill(part)]));
         if (typeof item !== "string") return item;
         const { text, missing } = expand(item, this.lookUp);
         if (missing)
-          fault ??= this.refuse(at, `the variable ${missing} is not set. Set it in the environment or in .env.`);
+          error ??= this.invalid(at, `the variable ${missing} is not set. Set it in the environment or in .env.`);
         return text;
       };
       const parsed = (schema.shape[key] as z.ZodType).safeParse(fill(written));
       if (parsed.success) settings[key] = parsed.data;
-      else fault ??= this.refuse(at, `${[...path, key].join(".")}: ${describeIssues(parsed.error)}.`);
+      else error ??= this.invalid(at, `${[...path, key].join(".")}: ${describeIssues(parsed.error)}.`);
     }
-    return { settings: settings as z.output<Schema>, fault };
+    return { settings: settings as z.output<Schema>, error };
   }
 }

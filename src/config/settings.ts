@@ -2,23 +2,23 @@ import { TroupeError } from "../util/errors.js";
 import { publicUrl } from "../util/secrets.js";
 import { didYouMean, listOf } from "../util/validate.js";
 import { type ApiType, apiTypes, isLocal, normalUrl, vendorAt } from "./api-types.js";
-import { valuesOf } from "./config.js";
+import { blockValues } from "./config.js";
 import type { Block } from "./layer.js";
 import type { LlmBlock, LlmKey, LlmSettings } from "./schema.js";
 import type { Variables } from "./variables.js";
 
 /** Turns a merged block into a provider's settings. Throws an error that names the line at fault. */
 export function settingsOf(block: Block, lookUp: Variables, customTypes: readonly string[]): LlmSettings {
-  const llm = valuesOf(block);
+  const llm = blockValues(block);
   const api_type = llm.api_type ?? "openai";
-  const refuse = (key: LlmKey, message: string): TroupeError => {
+  const invalid = (key: LlmKey, message: string): TroupeError => {
     const origin = (block.get(key) ?? block.get("api_type") ?? block.values().next().value)?.origin;
     return new TroupeError("INVALID_CONFIG", `${origin}: ${message}`);
   };
 
   for (const [key, { missing }] of block) {
     if (missing)
-      throw refuse(
+      throw invalid(
         key,
         `${key} needs the variable ${missing}, which is not set. Set it in the environment or in .env.`,
       );
@@ -29,7 +29,7 @@ export function settingsOf(block: Block, lookUp: Variables, customTypes: readonl
     const valid = [...apiTypes.keys(), ...customTypes];
     const remedy =
       'For an OpenAI-compatible service use "api_type: openai" with its base_url; for any other, registerProvider().';
-    throw refuse(
+    throw invalid(
       "api_type",
       `Troupe has no provider "${api_type}".${didYouMean(api_type, valid)} It has ${listOf(valid)}. ${remedy}`,
     );
@@ -37,21 +37,21 @@ export function settingsOf(block: Block, lookUp: Variables, customTypes: readonl
   for (const key of ["api_type", "base_url", "model", "api_version"] as const) {
     const { placeholder } = block.get(key) ?? {};
     if (placeholder)
-      throw refuse(key, `${key} is still the placeholder ${placeholder}. Fill it in, or delete the line.`);
+      throw invalid(key, `${key} is still the placeholder ${placeholder}. Fill it in, or delete the line.`);
   }
 
-  const endpoint = type.protocol === "embedded" ? {} : endpointOf(block, llm, api_type, type, lookUp, refuse);
+  const endpoint = type.protocol === "embedded" ? {} : resolveEndpoint(block, llm, api_type, type, lookUp, invalid);
   const model =
     llm.model ??
     (llm.base_url === undefined || !type.keyVariable || endpoint.base_url === type.url ? type.model : undefined);
   if (model === undefined) {
-    throw refuse(
+    throw invalid(
       "base_url",
       'no model is named. Add "model: NAME". A config that changes api_type or base_url inherits none.',
     );
   }
   if ((llm.input_price === undefined) !== (llm.output_price === undefined)) {
-    throw refuse(
+    throw invalid(
       llm.input_price === undefined ? "output_price" : "input_price",
       "set both input_price and output_price, in dollars for a million tokens.",
     );
@@ -59,13 +59,13 @@ export function settingsOf(block: Block, lookUp: Variables, customTypes: readonl
   return { ...llm, ...endpoint, api_type, model };
 }
 
-function endpointOf(
+function resolveEndpoint(
   block: Block,
   llm: LlmBlock,
   name: string,
   type: ApiType,
   lookUp: Variables,
-  refuse: (key: LlmKey, message: string) => TroupeError,
+  invalid: (key: LlmKey, message: string) => TroupeError,
 ): Pick<LlmBlock, "base_url" | "api_key" | "proxy"> {
   // OPENAI_API_KEY belongs to OPENAI_BASE_URL, so both are used or neither.
   const fromEnvironment =
@@ -75,13 +75,13 @@ function endpointOf(
         ? lookUp("OPENAI_BASE_URL")
         : undefined;
   const given = llm.base_url ?? fromEnvironment ?? type.url;
-  if (given === undefined) throw refuse("base_url", `${name} needs a base_url: the address of your server.`);
+  if (given === undefined) throw invalid("base_url", `${name} needs a base_url: the address of your server.`);
   const base_url = normalUrl(given, name);
   if (base_url === undefined)
-    throw refuse("base_url", `"${publicUrl(given)}" is not an http or https address. Correct base_url.`);
+    throw invalid("base_url", `"${publicUrl(given)}" is not an http or https address. Correct base_url.`);
   const proxy = llm.proxy === undefined || llm.proxy.includes("://") ? llm.proxy : `http://${llm.proxy}`;
   if (proxy !== undefined && !/^(https?|socks5?):$/.test(URL.parse(proxy)?.protocol ?? "")) {
-    throw refuse("proxy", `"${publicUrl(proxy)}" is not the address of a proxy. Write it as http://HOST:PORT.`);
+    throw invalid("proxy", `"${publicUrl(proxy)}" is not the address of a proxy. Write it as http://HOST:PORT.`);
   }
 
   const url = new URL(base_url);
@@ -95,11 +95,11 @@ function endpointOf(
   const remedy = `Put your key there${keyVariable && !keyIsElsewhere ? `, or set ${keyVariable}` : ""}.`;
   const isHosted = type.keyVariable !== undefined && (name !== "openai" || !isLocal(url));
   if (api_key === undefined && placeholder && isHosted)
-    throw refuse("api_key", `api_key is still the placeholder ${placeholder}. ${remedy}`);
+    throw invalid("api_key", `api_key is still the placeholder ${placeholder}. ${remedy}`);
   if (api_key === undefined && (vendor || isAzure))
-    throw refuse("base_url", `${url.host} needs an api_key, and this config has none. ${remedy}`);
+    throw invalid("base_url", `${url.host} needs an api_key, and this config has none. ${remedy}`);
   if (api_key !== undefined && !/^[\x20-\x7e]+$/.test(api_key)) {
-    throw refuse(
+    throw invalid(
       "api_key",
       "api_key holds a line break or a character that no key has, such as a curly quote. Paste it again.",
     );

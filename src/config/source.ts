@@ -8,35 +8,36 @@ export type KeyPath = readonly (string | number)[];
 /** Config data, and a function that gives the location of a key for error messages. */
 export interface Source {
   readonly data: unknown;
-  placeOf(path: KeyPath): string;
+  locate(path: KeyPath): string;
 }
 
-const deepest = 100;
+const maxDepth = 100;
 /** In characters, with every alias expanded. */
-const largest = 5_000_000;
+const maxExpandedChars = 5_000_000;
 
 /** Reads a config file as data. The library's own conversion is quadratic in aliases, and allows circular ones. */
 export function readYamlFile(file: string): Source {
-  const { yaml, document, faults, lineAt } = parseYamlFile(file, "config");
-  if (faults[0]) throw new TroupeError("INVALID_CONFIG", `${file}:${faults[0].line}: ${faults[0].message}`);
+  const { yaml, document, errors, lineAt } = parseYamlFile(file, "config");
+  if (errors[0]) throw new TroupeError("INVALID_CONFIG", `${file}:${errors[0].line}: ${errors[0].message}`);
   const targets = aliasTargets(yaml, document);
   /** For each map and list, the nodes of its keys or items. */
   const parts = new Map<unknown, ReadonlyMap<string | number, unknown>>();
   let size = 0;
 
-  const placeAt = (node: unknown): string =>
+  const locateNode = (node: unknown): string =>
     yaml.isNode(node) && node.range ? `${file}:${lineAt(node.range[0])}` : file;
-  const refuse = (node: unknown, problem: string): TroupeError =>
-    new TroupeError("INVALID_CONFIG", `${placeAt(node)}: ${problem}`);
+  const invalid = (node: unknown, problem: string): TroupeError =>
+    new TroupeError("INVALID_CONFIG", `${locateNode(node)}: ${problem}`);
 
   function read(node: unknown, depth: number): unknown {
     size += 10 + (yaml.isScalar(node) ? String(node.source).length : 0);
-    if (size > largest) throw refuse(node, "its aliases make it over the limit of 5 million characters. Use fewer.");
-    if (depth > deepest)
-      throw refuse(node, `this is nested too deeply (over ${deepest} levels), or an alias stands inside its anchor.`);
+    if (size > maxExpandedChars)
+      throw invalid(node, "its aliases make it over the limit of 5 million characters. Use fewer.");
+    if (depth > maxDepth)
+      throw invalid(node, `this is nested too deeply (over ${maxDepth} levels), or an alias stands inside its anchor.`);
     if (yaml.isAlias(node)) {
       if (targets.get(node)) return read(targets.get(node), depth + 1);
-      throw refuse(node, "this YAML alias (*name) is undefined. Quote a value that starts with *.");
+      throw invalid(node, "this YAML alias (*name) is undefined. Quote a value that starts with *.");
     }
     if (yaml.isMap(node)) return readPairs(node.items, depth + 1);
     if (!yaml.isSeq(node)) return yaml.isScalar(node) ? node.source : null;
@@ -54,12 +55,12 @@ export function readYamlFile(file: string): Source {
       const item = read(value, depth);
       if (name === "<<") {
         for (const inherited of [item].flat()) {
-          if (!isRecord(inherited)) throw refuse(key, "<< takes a map, such as *name.");
+          if (!isRecord(inherited)) throw invalid(key, "<< takes a map, such as *name.");
           for (const [field, part] of Object.entries(inherited)) if (!values.has(field)) values.set(field, part);
         }
         continue;
       }
-      if (keys.has(name)) throw refuse(key, `this key is set at ${placeAt(keys.get(name))} too. Keep one.`);
+      if (keys.has(name)) throw invalid(key, `this key is set at ${locateNode(keys.get(name))} too. Keep one.`);
       keys.set(name, key);
       values.set(name, item);
     }
@@ -70,16 +71,16 @@ export function readYamlFile(file: string): Source {
 
   const data = read(document.contents, 0);
 
-  function placeOf(path: KeyPath): string {
+  function locate(path: KeyPath): string {
     let [value, node]: unknown[] = [data];
     for (const key of path) {
       node = parts.get(value)?.get(key) ?? node;
       value = Object(value)[key];
     }
-    return placeAt(node);
+    return locateNode(node);
   }
 
-  return { data, placeOf };
+  return { data, locate };
 }
 
 /** An alias refers to the last preceding anchor with its name. */

@@ -6,13 +6,13 @@ export interface ParsedYaml {
   readonly yaml: typeof Yaml;
   readonly text: string;
   readonly document: Yaml.Document.Parsed;
-  readonly faults: readonly { line: number; message: string }[];
+  readonly errors: readonly { line: number; message: string }[];
   lineAt(offset: number): number;
 }
 
 const noBreakSpaces = "It has non-breaking spaces, as text from a web page does. Replace them with plain ones.";
 /** Mistakes that are invisible in an editor, or that come from pasting. */
-const usualSlips = [
+const commonMistakes = [
   [/^```/, "Take out the ``` lines around it."],
   [/^ *(- *)?([\w-]+:)?\u00a0/m, noBreakSpaces],
 ] as const;
@@ -30,9 +30,9 @@ export function parseYamlFile(file: string, kind: "config" | "workflow"): Parsed
   // The library's check for duplicate keys takes quadratic time, so the callers do their own.
   const document = yaml.parseDocument(text, { ...options, uniqueKeys: false });
   const remedy =
-    usualSlips.find(([sign]) => document.errors.length > 0 && sign.test(text))?.[1] ??
+    commonMistakes.find(([sign]) => document.errors.length > 0 && sign.test(text))?.[1] ??
     'Check its indentation, and put a value in quotes if it holds ": " or braces.';
-  const faults = document.errors.map(({ pos, code, message }) => ({
+  const errors = document.errors.map(({ pos, code, message }) => ({
     line: lineAt(pos[0]),
     message:
       code === "RESOURCE_EXHAUSTION"
@@ -41,15 +41,15 @@ export function parseYamlFile(file: string, kind: "config" | "workflow"): Parsed
           ? "a second document starts here. Take out the --- line, and keep one."
           : `this is not valid YAML (${message.replace(/: .*$/s, "")}). ${remedy}`,
   }));
-  const hidden = faults.length === 0 && text.includes("\u00a0") ? noBreakSpaceIn(yaml, document, text) : undefined;
-  if (hidden !== undefined) faults.push({ line: lineAt(hidden), message: `this line is misread. ${noBreakSpaces}` });
-  return { yaml, text, document, faults, lineAt };
+  const hidden = errors.length === 0 && text.includes("\u00a0") ? findNoBreakSpace(yaml, document, text) : undefined;
+  if (hidden !== undefined) errors.push({ line: lineAt(hidden), message: `this line is misread. ${noBreakSpaces}` });
+  return { yaml, text, document, errors, lineAt };
 }
 
 /**
  * Finds a non-breaking space in indentation, or after a dash or key. It often gives valid YAML with another meaning.
  */
-function noBreakSpaceIn(yaml: typeof Yaml, document: Yaml.Document, text: string): number | undefined {
+function findNoBreakSpace(yaml: typeof Yaml, document: Yaml.Document, text: string): number | undefined {
   const suspects = new Set(
     Array.from(
       text.matchAll(/^( *(?:- +)?)(?:-|[\w-]+:)?\u00a0/gm),

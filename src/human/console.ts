@@ -1,21 +1,21 @@
 import { editBetween } from "../util/text-diff.js";
-import { type Asker, fillForm } from "./form.js";
-import { Lines } from "./lines.js";
+import { fillForm, type Prompter } from "./form.js";
+import { LineReader } from "./line-reader.js";
 import type { HumanAnswer, Question } from "./question.js";
-import { holdOutput, inert } from "./terminal.js";
+import { bufferOutput, sanitizeForTerminal } from "./terminal.js";
 
 const help = 'Enter sends. For several lines, end each with \\ or put them between lines of """. "exit" stops the run.';
 const fence = '"""';
-const left = Symbol("the person left");
+const exited = Symbol("the person left");
 
 // There is one console, however many runs and roles use it.
-const lines = new Lines();
+const lines = new LineReader();
 let queue: Promise<unknown> = Promise.resolve();
 let last = { run: "", left: false, shown: new Map<string, string>() };
 
 /** The default `human`: asks on standard error and reads standard input, one question at a time. */
 export function askAtConsole(question: Question): Promise<HumanAnswer | undefined> {
-  const answer = queue.then(() => (question.signal.aborted || last.left ? undefined : sit(question)));
+  const answer = queue.then(() => (question.signal.aborted || last.left ? undefined : askQuestion(question)));
   const mine = answer.catch(() => {});
   queue = mine;
   // "exit" also dismisses the questions queued behind it, but not those of a later run.
@@ -25,21 +25,24 @@ export function askAtConsole(question: Question): Promise<HumanAnswer | undefine
   return answer;
 }
 
-async function sit(question: Question): Promise<HumanAnswer | undefined> {
-  const { write, release } = holdOutput();
-  const asker: Asker = { say: (text) => write(`${inert(text)}\n`), read: () => readAnswer(question.signal) };
+async function askQuestion(question: Question): Promise<HumanAnswer | undefined> {
+  const { write, release } = bufferOutput();
+  const prompter: Prompter = {
+    say: (text) => write(`${sanitizeForTerminal(text)}\n`),
+    read: () => readAnswer(question.signal),
+  };
   lines.open(write);
   try {
-    asker.say(`\n== ${question.role}${question.action ? ` (${question.action})` : ""}: your turn ==`);
-    asker.say(question.problem ? `That answer does not fit: ${question.problem}` : unseenPartOf(question));
-    asker.say(`\n${help}`);
-    if (question.schema) return JSON.stringify(await fillForm(question.schema, asker));
+    prompter.say(`\n== ${question.role}${question.action ? ` (${question.action})` : ""}: your turn ==`);
+    prompter.say(question.problem ? `That answer does not fit: ${question.problem}` : unseenText(question));
+    prompter.say(`\n${help}`);
+    if (question.schema) return JSON.stringify(await fillForm(question.schema, prompter));
     for (;;) {
-      const text = await asker.read();
+      const text = await prompter.read();
       if (text.trim() !== "") return text;
     }
   } catch (error) {
-    if (error !== left) throw error;
+    if (error !== exited) throw error;
     last.left = !question.signal.aborted;
     return undefined;
   } finally {
@@ -49,7 +52,7 @@ async function sit(question: Question): Promise<HumanAnswer | undefined> {
 }
 
 /** Leaves out the start of the conversation, which the person has already seen. */
-function unseenPartOf({ run, role, messages, prompt }: Question): string {
+function unseenText({ run, role, messages, prompt }: Question): string {
   if (last.run !== run) last = { run, left: false, shown: new Map() };
   const labels = { system: "", user: "", assistant: "You:\n" };
   const whole = messages.map((message) => labels[message.role] + message.content).join("\n\n");
@@ -61,10 +64,10 @@ function unseenPartOf({ run, role, messages, prompt }: Question): string {
 
 async function readAnswer(signal: AbortSignal): Promise<string> {
   const first = await lines.next("> ", signal);
-  if (first === undefined || /^\s*(exit|quit)\s*$/i.test(first)) throw left;
+  if (first === undefined || /^\s*(exit|quit)\s*$/i.test(first)) throw exited;
   const more = async (): Promise<string> => {
     const line = await lines.next(". ", signal);
-    if (line === undefined) throw left;
+    if (line === undefined) throw exited;
     return line;
   };
 

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import type { JsonSchema } from "../structured/json-schema.js";
 import { align } from "../structured/align.js";
 import { exactJson } from "../structured/big-integers.js";
+import type { JsonSchema } from "../structured/json-schema.js";
 import { isRecord } from "../util/json.js";
 import { describeIssues } from "../util/validate.js";
 
-export interface Asker {
+export interface Prompter {
   say(text: string): void;
   /** What the person typed, which may be empty. */
   read(): Promise<string>;
@@ -14,49 +14,49 @@ export interface Asker {
 const yesOrNo = z.stringbool();
 
 /** Asks for a structured answer field by field, and checks each as it is given. */
-export async function fillForm(schema: JsonSchema, asker: Asker, name = "", optional = false): Promise<unknown> {
+export async function fillForm(schema: JsonSchema, prompter: Prompter, name = "", optional = false): Promise<unknown> {
   const types = Array.isArray(schema.type) ? schema.type : [];
   const options = (schema.anyOf as JsonSchema[] | undefined) ?? types.map((type) => ({ ...schema, type }));
   const notNull = options.filter((option) => option.type !== "null");
   if (options.length === 2 && notNull.length === 1) {
-    const value = await fillForm({ description: schema.description, ...notNull[0] }, asker, name, true);
+    const value = await fillForm({ description: schema.description, ...notNull[0] }, prompter, name, true);
     return value ?? (optional ? undefined : null);
   }
-  if (schema.type === "object" && isRecord(schema.properties)) return fillFields(schema, asker, name, optional);
+  if (schema.type === "object" && isRecord(schema.properties)) return fillFields(schema, prompter, name, optional);
   if ("const" in schema) return schema.const;
 
   for (;;) {
     const isList = schema.type === "array" && isRecord(schema.items);
-    const value = isList ? await fillList(schema, asker, name) : await fillValue(schema, asker, name, optional);
+    const value = isList ? await fillList(schema, prompter, name) : await fillValue(schema, prompter, name, optional);
     if (optional && (value === undefined || (isList && (value as unknown[]).length === 0))) return undefined;
     const problem = problemWith(value, schema);
     if (!problem) return value;
-    asker.say(`That does not fit: ${problem}`);
+    prompter.say(`That does not fit: ${problem}`);
   }
 }
 
-async function fillFields(schema: JsonSchema, asker: Asker, name: string, optional: boolean): Promise<unknown> {
-  if (optional && !(await confirm(asker, `Fill in ${name}?`))) return undefined;
+async function fillFields(schema: JsonSchema, prompter: Prompter, name: string, optional: boolean): Promise<unknown> {
+  if (optional && !(await confirm(prompter, `Fill in ${name}?`))) return undefined;
   const required = (schema.required as string[] | undefined) ?? [];
   const fields: [string, unknown][] = [];
   for (const [key, field] of Object.entries(schema.properties as Record<string, JsonSchema>)) {
-    fields.push([key, await fillForm(field, asker, name ? `${name}.${key}` : key, !required.includes(key))]);
+    fields.push([key, await fillForm(field, prompter, name ? `${name}.${key}` : key, !required.includes(key))]);
   }
   return Object.fromEntries(fields);
 }
 
-async function fillList(schema: JsonSchema, asker: Asker, name: string): Promise<unknown[]> {
+async function fillList(schema: JsonSchema, prompter: Prompter, name: string): Promise<unknown[]> {
   const items: unknown[] = [];
-  asker.say(`${labelOf(schema, name)} (a list; an empty line ends it)`);
+  prompter.say(`${formatLabel(schema, name)} (a list; an empty line ends it)`);
   while (items.length < ((schema.maxItems as number | undefined) ?? Infinity)) {
-    const item = await fillForm(schema.items as JsonSchema, asker, `${name}[${items.length + 1}]`, true);
+    const item = await fillForm(schema.items as JsonSchema, prompter, `${name}[${items.length + 1}]`, true);
     if (item === undefined) break;
     items.push(item);
   }
   return items;
 }
 
-async function fillValue(schema: JsonSchema, asker: Asker, name: string, optional: boolean): Promise<unknown> {
+async function fillValue(schema: JsonSchema, prompter: Prompter, name: string, optional: boolean): Promise<unknown> {
   const choices = schema.enum as unknown[] | undefined;
   const kinds: Record<string, string> = {
     string: "text",
@@ -65,8 +65,8 @@ async function fillValue(schema: JsonSchema, asker: Asker, name: string, optiona
     boolean: "yes or no",
   };
   const kind = choices?.join(" | ") ?? kinds[String(schema.type)] ?? "JSON";
-  asker.say(`${labelOf(schema, name)} (${kind}${optional ? ", or empty" : ""})`);
-  const typed = await asker.read();
+  prompter.say(`${formatLabel(schema, name)} (${kind}${optional ? ", or empty" : ""})`);
+  const typed = await prompter.read();
   const text = typed.trim();
   if (text === "" && optional) return undefined;
   if (choices) return choices.find((choice) => String(choice).toLowerCase() === text.toLowerCase()) ?? text;
@@ -74,11 +74,11 @@ async function fillValue(schema: JsonSchema, asker: Asker, name: string, optiona
   return schema.type === "string" ? typed : (align(exactJson(text), schema) ?? text);
 }
 
-async function confirm(asker: Asker, question: string): Promise<boolean> {
-  return (await fillForm({ type: "boolean" }, asker, question, true)) === true;
+async function confirm(prompter: Prompter, question: string): Promise<boolean> {
+  return (await fillForm({ type: "boolean" }, prompter, question, true)) === true;
 }
 
-function labelOf({ description }: JsonSchema, name: string): string {
+function formatLabel({ description }: JsonSchema, name: string): string {
   return [name || "Answer", description].filter(Boolean).join(": ");
 }
 

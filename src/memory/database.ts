@@ -8,8 +8,8 @@ import { throwMissingDependency } from "../util/optional.js";
 
 const version = 1;
 /** Marks the file as ours: "TRPE". */
-const application = 0x54525045;
-const longestWait = 30_000;
+const applicationId = 0x54525045;
+const busyTimeout = 30_000;
 
 // storage/README.md describes these.
 const tables = `
@@ -22,7 +22,7 @@ const tables = `
   insert into words (words, rank) values ('secure-delete', 1);
   create table spaces (id integer primary key, namespace text, model text, upto integer not null, unique (namespace, model));
   create table vectors (id integer primary key, entry integer, space integer, vector blob, unique (entry, space));
-  pragma application_id = ${application};
+  pragma application_id = ${applicationId};
   pragma user_version = ${version};`;
 
 /** Created separately, since an existing file of this version may lack it. */
@@ -55,14 +55,14 @@ export class Database {
     this.#connection = new Connection(path);
     this.#inode = statSync(path).ino;
     this.#connection.exec(
-      `pragma busy_timeout = ${longestWait}; pragma secure_delete = on; pragma synchronous = normal`,
+      `pragma busy_timeout = ${busyTimeout}; pragma secure_delete = on; pragma synchronous = normal`,
     );
     if (this.#isEmpty(path)) this.transaction(() => this.#isEmpty(path) && this.#connection.exec(tables));
     if (this.all("select 1 from sqlite_schema where name = 'writers'").length === 0)
       this.transaction(() => this.#connection.exec(writersTable));
-    for (const ending of ["", "-wal", "-shm"]) makePrivate(path + ending);
+    for (const suffix of ["", "-wal", "-shm"]) makePrivate(path + suffix);
     // Changing the journal mode ignores busy_timeout, so retry while another process is opening the file.
-    for (const until = Date.now() + longestWait; ; ) {
+    for (const until = Date.now() + busyTimeout; ; ) {
       try {
         this.all("pragma journal_mode = wal");
         break;
@@ -113,7 +113,7 @@ export class Database {
   }
 
   /** The id of a namespace's index for one embedding model. With no model, the id of its keyword index. */
-  spaceOf(namespace: string, model = ""): number {
+  spaceId(namespace: string, model = ""): number {
     const [found] = this.all<{ id: number }>(
       "select id from spaces where namespace = ? and model = ?",
       namespace,
@@ -121,7 +121,7 @@ export class Database {
     );
     if (found) return found.id;
     this.run("insert or ignore into spaces (namespace, model, upto) values (?, ?, 0)", namespace, model);
-    return this.spaceOf(namespace, model);
+    return this.spaceId(namespace, model);
   }
 
   /** Loads the vector index. A store that is searched only by keywords never needs it. */
@@ -149,7 +149,7 @@ export class Database {
        from pragma_application_id, pragma_user_version`,
     );
     if (!found?.size) return true;
-    if (found.owner !== application)
+    if (found.owner !== applicationId)
       throw new TroupeError(
         "INVALID_SAVE",
         `${path} is some other database, and was left as it is. Choose another path.`,

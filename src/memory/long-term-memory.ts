@@ -2,12 +2,12 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { z } from "zod";
 import { replaying } from "../run/run.js";
-import { familyOf } from "../util/fork-ids.js";
+import { rootRunId } from "../util/fork-ids.js";
 import { shortHash } from "../util/ids.js";
 import { check, checkOptions } from "../util/validate.js";
 import { Database } from "./database.js";
-import { byKeywords, indexWords } from "./keywords.js";
-import { deleteVectorsOf, Vectors } from "./vectors.js";
+import { indexWords, searchKeywords } from "./keywords.js";
+import { deleteVectors, Vectors } from "./vectors.js";
 import { addWriter, currentWriter, hiddenEntries } from "./writers.js";
 
 export const memoryEntrySchema = z.object({
@@ -31,7 +31,7 @@ export interface LongTermMemoryOptions {
 }
 
 /** A text to store. One with an `id` is stored once, and stays deleted even if a resumed role sees it again. */
-interface Sighting {
+interface NewEntry {
   readonly id?: string;
   readonly sent_from: string;
   readonly content: string;
@@ -48,7 +48,7 @@ const optionsSchema = z.object({
 });
 const pageSchema = z.object({ limit: limitSchema.optional(), before: z.int().optional() });
 const columns = "id, namespace, sent_from, content, time";
-const longestEntry = 1200;
+const maxEntryLength = 1200;
 /** The usual constant of reciprocal rank fusion. */
 const rankOffset = 60;
 
@@ -82,8 +82,8 @@ export class LongTermMemory {
     const sql = `select ${columns} from entries where namespace = ? and id < ? order by id desc limit ?`;
     const read = (database: Database): MemoryEntry[] => {
       const hidden = hiddenEntries(database);
-      const most = Math.min(limit + hidden.size, Number.MAX_SAFE_INTEGER);
-      const entries = database.all<MemoryEntry>(sql, this.namespace, before, most);
+      const maxRows = Math.min(limit + hidden.size, Number.MAX_SAFE_INTEGER);
+      const entries = database.all<MemoryEntry>(sql, this.namespace, before, maxRows);
       return entries.filter(({ id }) => !hidden.has(id)).slice(0, limit);
     };
     return this.#ifStored(read) ?? [];
@@ -109,19 +109,19 @@ export class LongTermMemory {
   }
 
   /** @internal */
-  keep(sightings: readonly Sighting[]): void {
+  keep(newEntries: readonly NewEntry[]): void {
     if (replaying.getStore()) return;
     const { namespace } = this;
     const time = Date.now();
     const run = currentWriter();
     const store = (database: Database): void => {
-      const space = database.spaceOf(namespace);
-      for (const { id: message, sent_from, content: whole, isWhole } of sightings) {
+      const space = database.spaceId(namespace);
+      for (const { id: message, sent_from, content: whole, isWhole } of newEntries) {
         const isSeen =
           message && database.run("insert or ignore into seen values (?, ?)", namespace, message) === undefined;
         // A fork continues, so that it is recorded as a writer of the messages that it inherited.
-        if (isSeen && familyOf(run) === run) continue;
-        for (const content of piecesOf(whole, isWhole ? Infinity : longestEntry)) {
+        if (isSeen && rootRunId(run) === run) continue;
+        for (const content of piecesOf(whole, isWhole ? Infinity : maxEntryLength)) {
           const hash = shortHash(isWhole ? `${message}` : `${sent_from}\n${content}`, 24);
           const find = "select id from entries where namespace = ? and hash = ?";
           const [known] = database.all<{ id: number }>(find, namespace, hash);
@@ -135,7 +135,7 @@ export class LongTermMemory {
         }
       }
     };
-    if (sightings.length > 0) Database.use(this.path, (database) => database.transaction(() => store(database)));
+    if (newEntries.length > 0) Database.use(this.path, (database) => database.transaction(() => store(database)));
   }
 
   /** @internal */
@@ -155,7 +155,7 @@ export class LongTermMemory {
     const search = (database: Database): MemoryEntry[] => {
       const scores = new Map<number, number>();
       const hidden = hiddenEntries(database);
-      for (const ranking of [byKeywords(database, this.namespace, query, limit + hidden.size), byMeaning]) {
+      for (const ranking of [searchKeywords(database, this.namespace, query, limit + hidden.size), byMeaning]) {
         const visible = ranking.filter((id) => !hidden.has(id));
         for (const [rank, id] of visible.entries()) scores.set(id, (scores.get(id) ?? 0) + 1 / (rankOffset + rank));
       }
@@ -174,7 +174,7 @@ export class LongTermMemory {
             return false;
           database.run("delete from words where rowid = cast(? as integer)", id);
           database.run("delete from writers where entry = ?", id);
-          deleteVectorsOf(database, id);
+          deleteVectors(database, id);
           return true;
         }),
       );
@@ -192,24 +192,24 @@ export class LongTermMemory {
 }
 
 /** The namespaces of a store, with how many entries each has. */
-export function namespacesIn(path: string): { namespace: string; entries: number }[] {
+export function listNamespaces(path: string): { namespace: string; entries: number }[] {
   const sql = "select namespace, count(*) as entries from entries group by namespace";
   return Database.use(resolve(path), (database) => database.all(sql));
 }
 
 /** Splits a text into chunks that are small enough to recall, preferably at a paragraph, a sentence or a space. */
-export function piecesOf(whole: string, longest = longestEntry): string[] {
+export function piecesOf(whole: string, maxLength = maxEntryLength): string[] {
   // SQLite's UTF-8 cannot hold lone surrogates, and its driver ends a text at NUL.
   const text = whole.replace(/\0|\p{Cs}/gu, "\ufffd").trim();
   const pieces: string[] = [];
   for (let start = 0; start < text.length; ) {
-    let piece = text.slice(start, start + longest);
+    let piece = text.slice(start, start + maxLength);
     if (start + piece.length < text.length) {
       const cuts = ["\n\n", "\n", ". ", "。", " "].map((mark) => piece.lastIndexOf(mark) + 1);
       piece = piece
         .slice(
           0,
-          cuts.find((cut) => cut > longest / 2),
+          cuts.find((cut) => cut > maxLength / 2),
         )
         .replace(/\p{Cs}$/u, "");
     }

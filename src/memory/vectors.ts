@@ -2,11 +2,11 @@ import type { Database } from "./database.js";
 
 type Vector = readonly number[];
 
-const sketchBits = 512;
+const quantizedBits = 512;
 /** How many candidates are picked by their quantized vectors, and then compared exactly. */
-const mostCompared = 64;
+const maxCandidates = 64;
 /** With common embedding models, unrelated texts score below this. */
-const leastSimilarity = 0.25;
+const defaultMinSimilarity = 0.25;
 
 /**
  * The embeddings of one namespace by one model. Each model's are stored separately, so switching back embeds nothing
@@ -20,7 +20,7 @@ export class Vectors {
   constructor(database: Database, namespace: string, model: string) {
     this.#database = database.withVectors();
     this.#namespace = namespace;
-    this.#space = database.spaceOf(namespace, model);
+    this.#space = database.spaceId(namespace, model);
   }
 
   /** The oldest entries that have no embedding yet. */
@@ -39,11 +39,11 @@ export class Vectors {
         const vector = vectors[index] as Vector;
         // Another process may have embedded or deleted the entry meanwhile.
         const sql = "insert or ignore into vectors (entry, space, vector) select id, ?, ? from entries where id = ?";
-        const id = database.run(sql, this.#space, bytesOf(vector), entry);
+        const id = database.run(sql, this.#space, toBytes(vector), entry);
         if (id === undefined) continue;
         database.run(
           "insert into sketches (rowid, space, bits) values (cast(? as integer), cast(? as integer), vec_bit(?))",
-          ...[id, this.#space, sketchOf(vector)],
+          ...[id, this.#space, quantize(vector)],
         );
       }
       database.run("update spaces set upto = max(upto, ?) where id = ?", ids.at(-1), this.#space);
@@ -51,37 +51,37 @@ export class Vectors {
   }
 
   /** The ids of the entries that are closest in meaning, best first. */
-  nearest(query: Vector, limit: number, least = leastSimilarity): number[] {
-    const bytes = bytesOf(query);
+  nearest(query: Vector, limit: number, minSimilarity = defaultMinSimilarity): number[] {
+    const bytes = toBytes(query);
     return this.#database
       .all<{ entry: number; distance: number }>(
-        `with near as materialized (select rowid from sketches where bits match vec_bit(?) and space = cast(? as integer) and k = ${mostCompared})
+        `with near as materialized (select rowid from sketches where bits match vec_bit(?) and space = cast(? as integer) and k = ${maxCandidates})
          select entry, vec_distance_cosine(vector, ?) as distance from near cross join vectors on vectors.id = near.rowid
          where length(vector) = ? order by distance nulls last limit ?`,
-        ...[sketchOf(query), this.#space, bytes, bytes.length, limit],
+        ...[quantize(query), this.#space, bytes, bytes.length, limit],
       )
-      .filter(({ distance }) => distance !== null && 1 - distance >= least)
+      .filter(({ distance }) => distance !== null && 1 - distance >= minSimilarity)
       .map(({ entry }) => entry);
   }
 }
 
-export function deleteVectorsOf(database: Database, entry: number): void {
+export function deleteVectors(database: Database, entry: number): void {
   for (const { id } of database.all<{ id: number }>("select id from vectors where entry = ?", entry)) {
     database.run("delete from sketches where rowid = cast(? as integer)", id);
     database.run("delete from vectors where id = ?", id);
   }
 }
 
-function bytesOf(vector: Vector): Buffer {
+function toBytes(vector: Vector): Buffer {
   return Buffer.from(Float32Array.from(vector).buffer);
 }
 
 /** Binary quantization: the signs of a vector, folded to a fixed width. Similar vectors differ in few bits. */
-function sketchOf(vector: Vector): Buffer {
-  const sums = new Float64Array(sketchBits);
+function quantize(vector: Vector): Buffer {
+  const sums = new Float64Array(quantizedBits);
   for (const [index, value] of vector.entries())
-    sums[index % sketchBits] = (sums[index % sketchBits] as number) + value;
-  const bits = Buffer.alloc(sketchBits / 8);
+    sums[index % quantizedBits] = (sums[index % quantizedBits] as number) + value;
+  const bits = Buffer.alloc(quantizedBits / 8);
   for (const [index, sum] of sums.entries())
     if (sum > 0) bits[index >> 3] = (bits[index >> 3] as number) | (1 << (index & 7));
   return bits;

@@ -1,5 +1,5 @@
 import { activeRuns } from "../run/current-run.js";
-import { familyOf } from "../util/fork-ids.js";
+import { rootRunId } from "../util/fork-ids.js";
 import type { Database } from "./database.js";
 
 // A run and its forks are alternative histories. An entry written in one must not be recalled in another.
@@ -13,14 +13,14 @@ export function currentWriter(): string {
 export function addWriter(database: Database, entry: number, run: string, isNew: boolean): void {
   const isPublic = !isNew && database.all("select 1 from writers where entry = ? limit 1", entry).length === 0;
   if (run === "" || isPublic) database.run("delete from writers where entry = ?", entry);
-  else database.run("insert or ignore into writers values (?, ?, ?)", entry, run, familyOf(run));
+  else database.run("insert or ignore into writers values (?, ?, ?)", entry, run, rootRunId(run));
 }
 
 /** The entries that only the original or another fork of the current run has stored. */
 export function hiddenEntries(database: Database): Set<number> {
   const run = currentWriter();
   if (run === "") return new Set();
-  const family = familyOf(run);
+  const family = rootRunId(run);
   // Two ranges of the index, so that the run's own entries are not read.
   const sql = `
     select entry from (

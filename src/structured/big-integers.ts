@@ -42,11 +42,11 @@ export function exactJson(json: string): unknown {
 }
 
 /** JSON with each bigint as a marked string. */
-export function markedText(value: unknown): string {
+export function stringifyMarked(value: unknown): string {
   return JSON.stringify(value, (_, item) => (typeof item === "bigint" ? `${prefix}${item}` : item));
 }
 
 /** JSON with each bigint as a number. */
 export function exactText(value: unknown): string {
-  return unmarkIntegers(markedText(value));
+  return unmarkIntegers(stringifyMarked(value));
 }

@@ -18,12 +18,12 @@ export interface FoundJson {
 /** Advice for a model whose JSON cannot be repaired, since it is unlikely to think of this cause. */
 export const escapeAdvice = "Write each backslash in a string twice";
 
-const mostCandidates = 200;
-const deepest = 200;
+const maxCandidates = 200;
+const maxDepth = 200;
 const introduction = /(^|\n|[:：︓﹕፦៖](\*\*)?|```\w*)[\p{Zs}\p{Cf}\t]*$/u;
 const lineEnd = /^\p{Sentence_Terminal}?[\p{Zs}\p{Cf}\t]*(\r?\n|```|$)/u;
 const likeJson = /^(\[\s*)*(\{\s*(["'“/#]|[\p{L}\p{M}\p{N}_]+\s*[:：])|["'“\d])/u;
-const wideMarks: Record<string, string> = { "，": ",", "、": ",", "،": ",", "：": ":" };
+const widePunctuation: Record<string, string> = { "，": ",", "、": ",", "،": ",", "：": ":" };
 /** A whole unquoted value. Full-width commas in it are text, and not JSON syntax. */
 const unquotedText = /(?<=: ?)[^\s\d,:#/"'“{}[\]-][^\n,:#/"'“{}[\]]*(?<![，、،]\s?)(?=[,}\n])/;
 // A string never starts at an escaped quote. Otherwise an unclosed string would make the search quadratic.
@@ -41,10 +41,10 @@ export function findJson(text: string): FoundJson[] {
   const found: FoundJson[] = [];
   const lastCurly = text.lastIndexOf("”");
   const openers = /[{[]/g;
-  for (let tries = 0; tries < mostCandidates; tries++) {
+  for (let tries = 0; tries < maxCandidates; tries++) {
     const start = openers.exec(text)?.index;
     if (start === undefined) break;
-    const end = endOfValue(text, start, lastCurly);
+    const end = findValueEnd(text, start, lastCurly);
     const source = text.slice(start, end);
     const isValid = end !== undefined && tryJson(source) !== undefined;
     if (!isValid && !likeJson.test(source.slice(0, 200))) continue;
@@ -76,19 +76,21 @@ export function hasLabel(text: string, { start }: FoundJson): boolean {
 
 /** Parses valid JSON, and keeps backslashes that were meant literally. */
 function readJson(source: string): Pick<FoundJson, "value" | "repaired"> {
-  const meant = source.includes("\\") ? withBackslashesKept(source) : source;
-  return { value: meant === undefined ? undefined : exactJson(meant), repaired: meant !== source };
+  const escaped = source.includes("\\") ? withBackslashesKept(source) : source;
+  return { value: escaped === undefined ? undefined : exactJson(escaped), repaired: escaped !== source };
 }
 
 /** jsonrepair fixes the syntax. It would lose content in backslashes and ellipses, so those are handled first. */
 function repair(given: string): unknown {
   const outsideStrings = new RegExp(`${stringsAndComments.source}|${unquotedText.source}|[，、،：]`, "gs");
-  const source = given.replace(outsideStrings, (token) => (token.startsWith("#") ? "" : (wideMarks[token] ?? token)));
+  const source = given.replace(outsideStrings, (token) =>
+    token.startsWith("#") ? "" : (widePunctuation[token] ?? token),
+  );
   // It would take other quotation marks for part of the text.
   if (source.includes('"""') || /\.\.\.|[…「『«„＂]/.test(source.replace(stringsAndComments, ""))) return undefined;
-  const meant = withBackslashesKept(source);
+  const escaped = withBackslashesKept(source);
   try {
-    return meant === undefined ? undefined : exactJson(jsonrepair(meant));
+    return escaped === undefined ? undefined : exactJson(jsonrepair(escaped));
   } catch {
     return undefined;
   }
@@ -96,19 +98,19 @@ function repair(given: string): unknown {
 
 function withBackslashesKept(source: string): string | undefined {
   let isClear = true;
-  const meant = source.replace(stringsAndComments, (token) => {
+  const escaped = source.replace(stringsAndComments, (token) => {
     const inside = token.startsWith("//") ? token.slice(1, -1) : keepBackslashes(token.slice(1, -1));
     isClear &&= inside !== undefined;
     return `${token[0]}${inside}${token.at(-1)}`;
   });
-  return isClear ? meant : undefined;
+  return isClear ? escaped : undefined;
 }
 
 /** The index after the bracket that closes the one at `start`. Strings and comments are skipped. */
-function endOfValue(text: string, start: number, lastCurly: number): number | undefined {
+function findValueEnd(text: string, start: number, lastCurly: number): number | undefined {
   let depth = 0;
   let last = "";
-  for (let index = start; index < text.length && depth <= deepest; index++) {
+  for (let index = start; index < text.length && depth <= maxDepth; index++) {
     const character = text[index] as string;
     const comment = last === ":" ? undefined : ["//", "/*", "# "].find((mark) => text.startsWith(mark, index));
     // An apostrophe opens a string only where a key or value may begin.

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { TroupeError } from "../util/errors.js";
 import { isRecord } from "../util/json.js";
 import { looseName } from "../util/validate.js";
-import { childrenOf, defOf, partsOf, type Schema } from "./zod-tree.js";
+import { childSchemas, collectSchemas, getDef, type Schema } from "./zod-tree.js";
 
 export type JsonSchema = Record<string, unknown>;
 
@@ -11,7 +11,7 @@ export const zodTypeSchema = z.custom<z.ZodType>(
   'expected a zod 4 schema: import { z } from "zod"',
 );
 
-const formsInJson = {
+const jsonForms = {
   date: { type: "string", format: "date-time" },
   bigint: { type: "string", pattern: "^-?\\d+$" },
   preprocessed: { anyOf: [{ type: "string" }, { type: "number" }] },
@@ -24,18 +24,18 @@ export function toJsonSchema(schema: z.ZodType): JsonSchema {
 
 /** Like `toJsonSchema`, but also gives the JSON form of dates and bigints, which zod leaves out. */
 export function toDetailedSchema(schema: z.ZodType): JsonSchema {
-  const { $ref, ...rest } = convert(schema, formsInJson);
+  const { $ref, ...rest } = convert(schema, jsonForms);
   // zod moves a schema that has an id to $defs, the outermost one too.
-  return $ref === undefined ? rest : { ...resolved({ $ref }, rest), ...rest };
+  return $ref === undefined ? rest : { ...resolveRef({ $ref }, rest), ...rest };
 }
 
-function convert(schema: z.ZodType, forms: Partial<typeof formsInJson>): JsonSchema {
-  const impossible = new Set([...partsOf(schema, partsThatMustMatch)].filter(isBeyondJson));
+function convert(schema: z.ZodType, forms: Partial<typeof jsonForms>): JsonSchema {
+  const impossible = new Set([...collectSchemas(schema, partsThatMustMatch)].filter(isNotJson));
   const { $schema: _, ...json } = z.toJSONSchema(schema, {
     io: "input",
     unrepresentable: "any",
     override({ zodSchema, jsonSchema, path }) {
-      const { type, coerce } = defOf(zodSchema);
+      const { type, coerce } = getDef(zodSchema);
       if (impossible.has(zodSchema)) {
         const remedy = "Use a type that JSON has, such as z.iso.date(), z.coerce.bigint(), z.record() or z.array().";
         throw new TroupeError(
@@ -54,8 +54,8 @@ function convert(schema: z.ZodType, forms: Partial<typeof formsInJson>): JsonSch
   return json;
 }
 
-function isBeyondJson(schema: Schema): boolean {
-  const { type, coerce } = defOf(schema);
+function isNotJson(schema: Schema): boolean {
+  const { type, coerce } = getDef(schema);
   return ["date", "bigint", "map", "set"].includes(type) && !coerce;
 }
 
@@ -63,14 +63,14 @@ function isBeyondJson(schema: Schema): boolean {
  * Skips what follows a preprocess, which does not get the raw JSON. A union needs only one option that JSON can match.
  */
 function partsThatMustMatch(schema: Schema): Schema[] {
-  const { type, in: first, options = [] } = defOf(schema);
+  const { type, in: first, options = [] } = getDef(schema);
   if (type === "pipe") return [first as Schema];
-  const possible = options.filter((option) => !isBeyondJson(option) && defOf(option).type !== "null");
-  return possible.length > 0 ? possible : childrenOf(schema);
+  const possible = options.filter((option) => !isNotJson(option) && getDef(option).type !== "null");
+  return possible.length > 0 ? possible : childSchemas(schema);
 }
 
 /** The target of a local `$ref`, merged with the keywords next to the `$ref`. */
-export function resolved({ $ref, ...rest }: JsonSchema, root: JsonSchema): JsonSchema {
+export function resolveRef({ $ref, ...rest }: JsonSchema, root: JsonSchema): JsonSchema {
   const keys = String($ref).split("/").slice(1);
   const target = keys.reduce<unknown>(
     (part, key) => Object(part)[key.replaceAll("~1", "/").replaceAll("~0", "~")],
@@ -80,17 +80,17 @@ export function resolved({ $ref, ...rest }: JsonSchema, root: JsonSchema): JsonS
 }
 
 /** The alternatives of a schema: the branches of a union, or else itself. */
-export function branchesOf(schema: JsonSchema): JsonSchema[] {
+export function unionBranches(schema: JsonSchema): JsonSchema[] {
   const branches = [schema.anyOf, schema.oneOf, schema.allOf].find(Array.isArray);
-  return branches ? branches.flatMap(branchesOf) : [schema];
+  return branches ? branches.flatMap(unionBranches) : [schema];
 }
 
-export function fieldsOf(schema: JsonSchema): string[] {
+export function fieldNames(schema: JsonSchema): string[] {
   return Object.keys(schema.properties ?? {});
 }
 
 /** How many of a value's keys are among these fields, whatever their case and separators. */
-export function sharedKeys(value: unknown, fields: string[]): number {
+export function countSharedKeys(value: unknown, fields: string[]): number {
   const names = fields.map(looseName);
   return isRecord(value) ? Object.keys(value).filter((key) => names.includes(looseName(key))).length : 0;
 }

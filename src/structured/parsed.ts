@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { defOf, partsOf, type Run, rebuilt, type Schema } from "./zod-tree.js";
+import { cloneSchema, collectSchemas, getDef, type Parser, type Schema } from "./zod-tree.js";
 
 interface Source {
   readonly schema: z.ZodType;
@@ -8,7 +8,7 @@ interface Source {
   readonly times: number;
 }
 
-const transforming = new WeakMap<z.ZodType, boolean>();
+const hasTransformCache = new WeakMap<z.ZodType, boolean>();
 
 /**
  * Remembers values that schemas have produced, so that transforms are not applied twice when code passes them back,
@@ -31,17 +31,17 @@ export class Parsed {
   once<T>(schema: z.ZodType<T>): z.ZodType<T> {
     if (this.#sources.length === 0 || !hasTransform(schema)) return schema;
     const produced = this.#produced();
-    return rebuilt(schema, (part, run) => {
-      const counts = produced.get(transformOf(part));
+    return cloneSchema(schema, (part, run) => {
+      const counts = produced.get(findTransform(part));
       if (!counts) return run;
-      const checks = (defOf(part).checks ?? []).filter((check) => !isOverwrite(check));
-      const asItIs = z.unknown().check(...checks);
+      const checks = (getDef(part).checks ?? []).filter((check) => !isOverwrite(check));
+      const passThrough = z.unknown().check(...checks);
       return (payload, ctx) => {
-        const text = textOf(payload.value);
+        const text = toJsonText(payload.value);
         const left = counts.get(text) ?? 0;
         if (left === 0) return run(payload, ctx);
         counts.set(text, left - 1);
-        return asItIs._zod.run(payload, ctx);
+        return passThrough._zod.run(payload, ctx);
       };
     });
   }
@@ -52,34 +52,34 @@ export class Parsed {
   #produced(): Map<object | undefined, Map<string, number>> {
     const produced = new Map<object | undefined, Map<string, number>>();
     for (const { schema, value, times } of this.#sources.filter((source) => hasTransform(source.schema))) {
-      const walk = (part: Schema, run: Run): Run => {
-        const transform = transformOf(part);
+      const walk = (part: Schema, run: Parser): Parser => {
+        const transform = findTransform(part);
         if (!transform) return run;
         const counts = produced.get(transform) ?? new Map<string, number>();
         produced.set(transform, counts);
         return (payload, ctx) => {
-          const text = textOf(payload.value);
+          const text = toJsonText(payload.value);
           if (text !== "") counts.set(text, (counts.get(text) ?? 0) + times);
-          return ["pipe", "transform"].includes(defOf(part).type) ? payload : run(payload, ctx);
+          return ["pipe", "transform"].includes(getDef(part).type) ? payload : run(payload, ctx);
         };
       };
-      rebuilt(schema, walk)._zod.run({ value, issues: [] }, { skipChecks: true, jitless: true });
+      cloneSchema(schema, walk)._zod.run({ value, issues: [] }, { skipChecks: true, jitless: true });
     }
     return produced;
   }
 }
 
 export function hasTransform(schema: z.ZodType): boolean {
-  if (!transforming.has(schema)) transforming.set(schema, [...partsOf(schema)].some(transformOf));
-  return transforming.get(schema) as boolean;
+  if (!hasTransformCache.has(schema)) hasTransformCache.set(schema, [...collectSchemas(schema)].some(findTransform));
+  return hasTransformCache.get(schema) as boolean;
 }
 
 /**
  * An object that identifies this part's transform. It is the same in copies, such as those that `.describe()` makes.
  */
-function transformOf(part: Schema): object | undefined {
-  const { transform, in: first, out, checks } = defOf(part);
-  return transform ?? (first && (defOf(first).type === "transform" ? first : out)) ?? checks?.findLast(isOverwrite);
+function findTransform(part: Schema): object | undefined {
+  const { transform, in: first, out, checks } = getDef(part);
+  return transform ?? (first && (getDef(first).type === "transform" ? first : out)) ?? checks?.findLast(isOverwrite);
 }
 
 function isOverwrite(check: z.core.$ZodCheck<never>): boolean {
@@ -87,7 +87,7 @@ function isOverwrite(check: z.core.$ZodCheck<never>): boolean {
 }
 
 /** Empty for a value that is not JSON, which no message or state can hold. */
-function textOf(value: unknown): string {
+function toJsonText(value: unknown): string {
   try {
     return JSON.stringify(value) ?? "";
   } catch {

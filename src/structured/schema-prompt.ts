@@ -1,5 +1,5 @@
 import { isRecord } from "../util/json.js";
-import { branchesOf, type JsonSchema } from "./json-schema.js";
+import { type JsonSchema, unionBranches } from "./json-schema.js";
 
 const limits = {
   minimum: "at least #",
@@ -33,7 +33,7 @@ export function demandsOf(schema: JsonSchema): string[] {
       key in schema ? [words.replace("#", String(schema[key]))] : [],
     ),
     ...form.filter(Boolean).map(String),
-    ...keys.map((demand) => `keys ${demand}`),
+    ...keys.map((constraint) => `keys ${constraint}`),
   ];
 }
 
@@ -45,38 +45,39 @@ export function describeSchema(schema: JsonSchema): string {
   // A recursive schema cannot be rendered this way.
   return JSON.stringify(schema).includes('"$ref"')
     ? `a value of the JSON Schema ${JSON.stringify(schema)}`
-    : draw(schema);
+    : render(schema);
 }
 
-function draw(schema: JsonSchema): string {
-  const branches = branchesOf(schema);
+function render(schema: JsonSchema): string {
+  const branches = unionBranches(schema);
   const notes = [
     ...demandsOf(schema),
     schema.description,
     Array.isArray(schema.examples) && `like ${schema.examples.map((example) => JSON.stringify(example)).join(" or ")}`,
   ].filter(Boolean);
-  const shape = branches[0] === schema ? shapeOf(schema) : branches.map(draw).join(schema.allOf ? " and " : " or ");
+  const shape =
+    branches[0] === schema ? renderShape(schema) : branches.map(render).join(schema.allOf ? " and " : " or ");
   if (shape === undefined) return `<${[[schema.type ?? "any value"].flat().join(" or "), ...notes].join(", ")}>`;
   return notes.length > 0 ? `${shape} (${notes.join(", ")})` : shape;
 }
 
-function shapeOf(schema: JsonSchema): string | undefined {
+function renderShape(schema: JsonSchema): string | undefined {
   const choices = "const" in schema ? [schema.const] : (schema.enum as unknown[] | undefined);
   if (choices) return choices.map((choice) => JSON.stringify(choice)).join(" or ");
-  if (Array.isArray(schema.prefixItems)) return `[${schema.prefixItems.map(draw).join(", ")}]`;
+  if (Array.isArray(schema.prefixItems)) return `[${schema.prefixItems.map(render).join(", ")}]`;
   if (isRecord(schema.items)) {
-    const item = draw(schema.items);
+    const item = render(schema.items);
     // A list of bare placeholders looks so much like an answer that small models copy it.
     return /^<\w+>$/.test(item) ? `<list of ${item.slice(1, -1)}s>` : `[${item}, and so on]`;
   }
   if (schema.type !== "object") return undefined;
   const required = (schema.required as string[] | undefined) ?? [];
   const fields = Object.entries((schema.properties ?? {}) as Record<string, JsonSchema>).map(
-    ([name, field]) => `${JSON.stringify(name)}: ${draw(field)}${required.includes(name) ? "" : " (optional)"}`,
+    ([name, field]) => `${JSON.stringify(name)}: ${render(field)}${required.includes(name) ? "" : " (optional)"}`,
   );
-  const key = isRecord(schema.propertyNames) && schema.propertyNames.enum ? draw(schema.propertyNames) : "<name>";
+  const key = isRecord(schema.propertyNames) && schema.propertyNames.enum ? render(schema.propertyNames) : "<name>";
   const others = isRecord(schema.additionalProperties)
-    ? [`${key}: ${draw(schema.additionalProperties)}, and so on`]
+    ? [`${key}: ${render(schema.additionalProperties)}, and so on`]
     : [];
   return `{${[...fields, ...others].join(", ")}}`;
 }

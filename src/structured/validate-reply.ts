@@ -1,27 +1,28 @@
 import { z } from "zod";
 import { fitsNumber, isBigInteger } from "./big-integers.js";
-import { defOf, partsOf, type Run, rebuilt, type Schema, withDef } from "./zod-tree.js";
+import { cloneSchema, collectSchemas, getDef, type Parser, type Schema, withDef } from "./zod-tree.js";
 
 const guarded = new WeakMap<z.ZodType, z.ZodType>();
 
 /** Validates what a model wrote. Unlike plain zod, it does not coerce null, and does not round a big integer. */
 export function validateReply<T>(schema: z.ZodType<T>, value: unknown): Promise<z.ZodSafeParseResult<T>> {
-  if (!guarded.has(schema)) guarded.set(schema, [...partsOf(schema)].some(strictOf) ? rebuilt(schema, guard) : schema);
+  if (!guarded.has(schema))
+    guarded.set(schema, [...collectSchemas(schema)].some(withoutCoercion) ? cloneSchema(schema, guard) : schema);
   return (guarded.get(schema) as z.ZodType<T>).safeParseAsync(value, { error: explain });
 }
 
 /** For a part that coerces its input, the same schema without coercion. */
-function strictOf(part: Schema): Schema | undefined {
-  const { coerce, in: first, out } = defOf(part);
+function withoutCoercion(part: Schema): Schema | undefined {
+  const { coerce, in: first, out } = getDef(part);
   if (coerce) return withDef(part, { coerce: false });
-  const isPreprocess = first && defOf(first).type === "transform";
-  return isPreprocess && out && defOf(out).type === "date" ? z.date() : undefined;
+  const isPreprocess = first && getDef(first).type === "transform";
+  return isPreprocess && out && getDef(out).type === "date" ? z.date() : undefined;
 }
 
-function guard(part: Schema, run: Run): Run {
-  const strict = strictOf(part);
+function guard(part: Schema, run: Parser): Parser {
+  const strict = withoutCoercion(part);
   if (!strict) return run;
-  const { type } = defOf(part);
+  const { type } = getDef(part);
   const wouldChange = (value: unknown): boolean =>
     value === null ||
     (type === "number" && isTooLarge(value)) ||

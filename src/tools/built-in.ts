@@ -11,7 +11,7 @@ import { Workspace } from "./workspace.js";
 
 const path = z.string().describe("relative to the workspace");
 const folder = z.string().optional().describe("by default the whole workspace");
-const mostMatches = 200;
+const maxMatches = 200;
 
 const files = { tags: ["workspace"] };
 // The sandbox has a timeout of its own.
@@ -22,7 +22,7 @@ const code = { tags: ["code"], timeout: Infinity };
  * argument is a subfolder of the one before.
  */
 export function fileTools(...folders: readonly string[]): Tool[] {
-  const filesOf = (ctx: ToolContext): Workspace =>
+  const openWorkspace = (ctx: ToolContext): Workspace =>
     folders.reduce((outer, inner) => outer.within(inner), new Workspace(ctx.workspace));
   return [
     tool({
@@ -31,7 +31,7 @@ export function fileTools(...folders: readonly string[]): Tool[] {
       description: "Reads a text file. For a long one, give a range of lines.",
       input: z.object({ path, from_line: z.int().min(1).optional(), to_line: z.int().min(1).optional() }),
       async run({ path, from_line = 1, to_line }, ctx) {
-        const lines = (await filesOf(ctx).read(path)).split(/(?<=\n)/);
+        const lines = (await openWorkspace(ctx).read(path)).split(/(?<=\n)/);
         return (
           lines.slice(from_line - 1, to_line).join("") ||
           `(Nothing. The file has ${lines[0] ? lines.length : 0} lines.)`
@@ -43,7 +43,7 @@ export function fileTools(...folders: readonly string[]): Tool[] {
       name: "write_file",
       description: "Makes or replaces a text file, and any folders that it needs.",
       input: z.object({ path, content: z.string() }),
-      run: ({ path, content }, ctx) => `Wrote ${filesOf(ctx).writeText(path, content)}.`,
+      run: ({ path, content }, ctx) => `Wrote ${openWorkspace(ctx).writeText(path, content)}.`,
     }),
     tool({
       ...files,
@@ -51,7 +51,7 @@ export function fileTools(...folders: readonly string[]): Tool[] {
       description: "Replaces one passage of a text file. old_text must occur exactly once.",
       input: z.object({ path, old_text: z.string().min(1), new_text: z.string() }),
       run({ path, old_text, new_text }, ctx) {
-        filesOf(ctx).change(path, (text) => replaceOnce(text, old_text, new_text));
+        openWorkspace(ctx).change(path, (text) => replaceOnce(text, old_text, new_text));
         return `Edited ${path}.`;
       },
     }),
@@ -60,7 +60,7 @@ export function fileTools(...folders: readonly string[]): Tool[] {
       name: "list_files",
       description: "Lists the files in a folder and in the folders below it.",
       input: z.object({ folder }),
-      run: async ({ folder }, ctx) => (await filesOf(ctx).list(folder)).join("\n") || "(No files.)",
+      run: async ({ folder }, ctx) => (await openWorkspace(ctx).list(folder)).join("\n") || "(No files.)",
     }),
     tool({
       ...files,
@@ -71,10 +71,10 @@ export function fileTools(...folders: readonly string[]): Tool[] {
         const wanted = text.toLowerCase();
         const found: string[] = [];
         const skipped: string[] = [];
-        const note = (): string => (skipped.length > 0 ? `\n(${notSearched(skipped)})` : "");
-        for (const file of await filesOf(ctx).list(folder)) {
+        const note = (): string => (skipped.length > 0 ? `\n(${describeSkipped(skipped)})` : "");
+        for (const file of await openWorkspace(ctx).list(folder)) {
           await nextTick(undefined, { signal: ctx.signal });
-          const content = await filesOf(ctx)
+          const content = await openWorkspace(ctx)
             .read(file)
             .catch(() => void skipped.push(file));
           for (const [index, line] of ctx
@@ -83,7 +83,7 @@ export function fileTools(...folders: readonly string[]): Tool[] {
             .entries()) {
             const at = line.toLowerCase().indexOf(wanted);
             if (at < 0) continue;
-            if (found.length === mostMatches)
+            if (found.length === maxMatches)
               return `${found.join("\n")}\n(There are more. Search for something narrower.)${note()}`;
             const start = startOf(line, at + 150);
             found.push(`${file}:${index + 1}: ${endOf(start, start.length - at + 150).trim()}`);
@@ -114,12 +114,12 @@ const codeTools = (): Tool[] => [
   }),
 ];
 
-let made: Tool[] | undefined;
+let cachedTools: Tool[] | undefined;
 
 /** Created on first use, so that building their schemas does not slow down importing Troupe. */
 export function builtInTools(): Tool[] {
-  made ??= [...fileTools(), ...codeTools()];
-  return made;
+  cachedTools ??= [...fileTools(), ...codeTools()];
+  return cachedTools;
 }
 
 export function runsCode(candidate: Tool): boolean {
@@ -127,7 +127,7 @@ export function runsCode(candidate: Tool): boolean {
 }
 
 /** Lists text files first, since the list may be truncated and skipping a binary file is expected. */
-export function notSearched(files: readonly string[]): string {
+export function describeSkipped(files: readonly string[]): string {
   const names = listOf(files.toSorted((a, b) => Number(hasTextName(b)) - Number(hasTextName(a))));
   return `Not searched, as not UTF-8 text or too large: ${names}. Save a text file as UTF-8, or search it with code.`;
 }

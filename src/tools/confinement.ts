@@ -3,7 +3,7 @@ import { basename, dirname, join, relative, sep } from "node:path";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { newId } from "../util/ids.js";
 import { startOf } from "../util/text.js";
-import { escapeIn, longestPath, undecorated } from "./file-name.js";
+import { cleanPath, findEscapeProblem, maxPathLength } from "./file-name.js";
 
 const { O_RDONLY, O_DIRECTORY, O_NOFOLLOW = 0, O_NONBLOCK = 0 } = fs.constants;
 const reasons: Record<string, string> = {
@@ -24,15 +24,15 @@ export class Confinement {
   }
 
   /** Calls `use` with the resolved path and the cleaned relative path. */
-  at<T>(written: string, use: (real: string, clean: string) => T): T {
-    return this.checked(written, (clean) => use(this.realOf(clean), clean));
+  withRealPath<T>(written: string, use: (real: string, clean: string) => T): T {
+    return this.withCleanPath(written, (clean) => use(this.realPath(clean), clean));
   }
 
   /** Validates and cleans a path, then calls `use`. Its errors are reworded, so that they contain no host path. */
-  checked<T>(written: string, use: (clean: string) => T): T {
+  withCleanPath<T>(written: string, use: (clean: string) => T): T {
     if (typeof written !== "string") throw new TroupeError("INVALID_ARGUMENT", "A path must be text.");
-    const clean = undecorated(written);
-    const problem = escapeIn(clean);
+    const clean = cleanPath(written);
+    const problem = findEscapeProblem(clean);
     if (problem) throw badPath(written, problem);
     try {
       return use(clean);
@@ -46,7 +46,7 @@ export class Confinement {
   }
 
   /** Resolves every link in the part of the path that exists. */
-  realOf(clean: string): string {
+  realPath(clean: string): string {
     let existing = join(this.root, clean);
     const rest: string[] = [];
     for (; !fs.lstatSync(existing, { throwIfNoEntry: false }); existing = dirname(existing))
@@ -96,7 +96,7 @@ export class Confinement {
     }
   }
 
-  /** By renaming, so that a kill leaves no half file, and a hard link's other name keeps its content. */
+  /** Writes by renaming, so that a kill leaves no partial file, and other hard links keep their content. */
   replace(real: string, content: string | Uint8Array, mode?: number): void {
     this.inFolder(dirname(real), true, (folder) => {
       const [file, temporary] = [join(folder, basename(real)), join(folder, `.${newId()}.tmp`)];
@@ -125,6 +125,6 @@ export function isWithin(folder: string, path: string): boolean {
 
 export function badPath(path: string, problem: string): TroupeError {
   // Secrets are redacted later, and only a short part of one may be left by this cut.
-  const shown = path.length > longestPath ? `${startOf(path, 12)}…` : path;
+  const shown = path.length > maxPathLength ? `${startOf(path, 12)}…` : path;
   return new TroupeError("BAD_PATH", `The path ${JSON.stringify(shown)} ${problem}.`);
 }

@@ -2,7 +2,7 @@ const byteOrderMark = "\ufeff";
 const lineBreaks = /\r?\n/g;
 
 /** Applies the byte-order mark and line breaks of `before` to a file's new text. CRLF in the new text is kept. */
-export function inStyleOf(before: string, text: string): string {
+export function matchLineStyle(before: string, text: string): string {
   const mark = before.startsWith(byteOrderMark) && !text.startsWith(byteOrderMark) ? byteOrderMark : "";
   const isMixed = before.includes("\r\n") && /(?<!\r)\n/.test(before);
   if (!isMixed) return mark + withLineBreak(text, lineBreakAt(before, 0));

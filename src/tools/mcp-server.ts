@@ -12,17 +12,17 @@ export interface McpServer {
 }
 
 const optionsSchema = mcpServerSchema.extend({ name: z.string().trim().min(1) });
-const longestName = 64;
+const maxNameLength = 64;
 
 /** Declares an MCP server in code. A run starts it when its tools are needed, and stops it when the run ends. */
 export function mcpServer(options: McpOptions & { readonly name: string }): McpServer {
   const { name, ...settings } = checkOptions(optionsSchema, options, "mcpServer()");
-  const problem = problemWith(settings);
+  const problem = findSettingsProblem(settings);
   if (problem) throw new TroupeError("INVALID_ARGUMENT", `The MCP server ${name} ${problem}`);
-  return serverOf(name, settings);
+  return createMcpServer(name, settings);
 }
 
-export function serverOf(name: string, settings: McpSettings): McpServer {
+export function createMcpServer(name: string, settings: McpSettings): McpServer {
   return Object.defineProperty({ name }, "settings", { value: settings }) as McpServer;
 }
 
@@ -30,7 +30,7 @@ export function isServer(given: unknown): given is McpServer {
   return typeof given === "object" && given !== null && "name" in given && "settings" in given;
 }
 
-export function problemWith({ command, url, args, env, cwd, headers }: McpSettings): string | undefined {
+export function findSettingsProblem({ command, url, args, env, cwd, headers }: McpSettings): string | undefined {
   if ((command === undefined) === (url === undefined)) return "needs either a command to start or a url to reach.";
   if (url === undefined) return headers && "has headers, which go with a url. For a command, use env.";
   if (args || env || cwd) return "has args, env or cwd, which go with a command. For a url, use headers.";
@@ -40,7 +40,7 @@ export function problemWith({ command, url, args, env, cwd, headers }: McpSettin
 }
 
 export function prefixOf(server: string): string {
-  return `${safe(server)
+  return `${sanitize(server)
     .replace(/^(?=[\d-])/, "_")
     .slice(0, 24)}__`;
 }
@@ -48,12 +48,12 @@ export function prefixOf(server: string): string {
 /**
  * A tool name that every model server accepts. A name that had to be changed ends in a hash, so that it stays unique.
  */
-export function offeredName(server: string, tool: string): string {
-  const name = prefixOf(server) + safe(tool);
-  const isUnchanged = name === `${server}__${tool}` && name.length <= longestName && !/__|_$/.test(server);
-  return isUnchanged ? name : `${name.slice(0, longestName - 7)}_${shortHash(JSON.stringify([server, tool]), 6)}`;
+export function qualifiedToolName(server: string, tool: string): string {
+  const name = prefixOf(server) + sanitize(tool);
+  const isUnchanged = name === `${server}__${tool}` && name.length <= maxNameLength && !/__|_$/.test(server);
+  return isUnchanged ? name : `${name.slice(0, maxNameLength - 7)}_${shortHash(JSON.stringify([server, tool]), 6)}`;
 }
 
-function safe(name: string): string {
+function sanitize(name: string): string {
   return name.replace(/[^\w-]/g, "_");
 }

@@ -6,20 +6,20 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import pidtree from "pidtree";
 import { z } from "zod";
 import type { Run } from "../run/run.js";
-import { markedText } from "../structured/big-integers.js";
+import { stringifyMarked } from "../structured/big-integers.js";
 import { causesOf, messageOf, TroupeError } from "../util/errors.js";
 import { isRecord, tryJson } from "../util/json.js";
 import { publicUrl } from "../util/secrets.js";
 import { endOf, startOf } from "../util/text.js";
 import { didYouMean, listOf } from "../util/validate.js";
-import { type McpServer, offeredName } from "./mcp-server.js";
+import { type McpServer, qualifiedToolName } from "./mcp-server.js";
 import { exactContentKey, type McpTransport, transportFor } from "./mcp-transport.js";
 import { type Tool, type ToolContext, toolDefaults } from "./tool.js";
 
 const { version } = createRequire(import.meta.url)("troupe/package.json") as { version: string };
 const anyArguments = z.record(z.string(), z.unknown());
-const longestTimer = 2 ** 31 - 1;
-const longestGoodbye = 2000;
+const maxTimerMs = 2 ** 31 - 1;
+const closeTimeout = 2000;
 
 /** One run's connection to an MCP server. If the server goes away, the next call reconnects. */
 export class McpConnection {
@@ -28,7 +28,7 @@ export class McpConnection {
   #client: Promise<Client> | undefined;
   #hasStopped = false;
   /** The end of the server's standard error, for error messages. */
-  #log = "";
+  #stderr = "";
 
   constructor(server: McpServer, run: Run) {
     this.#server = server;
@@ -56,7 +56,7 @@ export class McpConnection {
     const [needsApproval, isRepeatable] = [appliesTo("approval"), appliesTo("repeatable")];
     return tools.map(({ name, title, description, inputSchema: { $schema: _, ...parameters } }) => ({
       ...toolDefaults,
-      name: offeredName(server, name),
+      name: qualifiedToolName(server, name),
       ownName: name,
       description: description || title || name,
       parameters,
@@ -80,8 +80,12 @@ export class McpConnection {
   async #call(name: string, args: Record<string, unknown>, ctx: ToolContext): Promise<unknown> {
     const connecting = this.#connected();
     const client = await connecting;
-    const request = { name, arguments: JSON.parse(markedText(args)), _meta: { "troupe/idempotency-key": ctx.key } };
-    const result = await client.callTool(request, { signal: ctx.signal, timeout: longestTimer }).catch((error) => {
+    const request = {
+      name,
+      arguments: JSON.parse(stringifyMarked(args)),
+      _meta: { "troupe/idempotency-key": ctx.key },
+    };
+    const result = await client.callTool(request, { signal: ctx.signal, timeout: maxTimerMs }).catch((error) => {
       // A JSON-RPC error is the server's own answer.
       const isAnswer = typeof error?.code === "number" && error.code < 0;
       if (isAnswer && error.data) throw new Error(`${error.message} ${JSON.stringify(error.data)}`, { cause: error });
@@ -90,9 +94,9 @@ export class McpConnection {
       if (this.#server.settings.url && this.#client === connecting) this.#client = undefined;
       throw new Error(`${messageOf(error)}. The call may or may not have taken effect.`, { cause: error });
     });
-    const texts = await Promise.all(result.content.map((block, index) => textOf(block, index, ctx)));
+    const texts = await Promise.all(result.content.map((block, index) => contentToText(block, index, ctx)));
     const data = result._meta?.[exactContentKey] ?? result.structuredContent;
-    const isNew = data !== undefined && !repeats(texts, result.structuredContent);
+    const isNew = data !== undefined && !repeatsData(texts, result.structuredContent);
     const text = [...texts, isNew ? JSON.stringify(data) : ""].filter(Boolean).join("\n");
     if (result.isError) throw new TroupeError("TOOL_FAILED", text || "The server gave no reason.");
     return texts.some(Boolean) ? text : data;
@@ -110,12 +114,12 @@ export class McpConnection {
     const transport = transportFor(this.#server.settings);
     if (transport instanceof StdioClientTransport) {
       (transport.stderr as Readable | null)?.setEncoding("utf8").on("data", (text) => {
-        this.#log = endOf(this.#run.secrets.scrub(this.#log + text), 4000);
+        this.#stderr = endOf(this.#run.secrets.scrub(this.#stderr + text), 4000);
       });
     }
     // Negotiating the protocol version would start a stdio server twice.
     const client = new Client({ name: "troupe", version }, { versionNegotiation: { mode: url ? "auto" : "legacy" } });
-    this.#run.onStop(() => hangUp(client, transport));
+    this.#run.onStop(() => disconnect(client, transport));
     try {
       await client.connect(transport, this.#limits);
     } catch (error) {
@@ -132,7 +136,7 @@ export class McpConnection {
     const { name, settings } = this.#server;
     const scrub = (text: string): string => this.#run.secrets.scrub(text).trim();
     const reason = startOf(scrub(messageOf(causesOf(error).at(-1) ?? error)), 300);
-    const said = this.#log.trim() === "" ? "" : ` It said:\n${endOf(scrub(this.#log), 1000)}`;
+    const said = this.#stderr.trim() === "" ? "" : ` It said:\n${endOf(scrub(this.#stderr), 1000)}`;
     const isOneString = /ENOENT/.test(reason) && settings.command?.includes(" ");
     const remedy = isOneString
       ? "command is the program alone: put the rest under args."
@@ -141,12 +145,12 @@ export class McpConnection {
   }
 }
 
-async function hangUp(client: Client, transport: McpTransport): Promise<void> {
+async function disconnect(client: Client, transport: McpTransport): Promise<void> {
   let descendants: number[] = [];
   if (transport instanceof StreamableHTTPClientTransport) {
-    const giveUp = setTimeout(() => void client.close(), longestGoodbye);
+    const timer = setTimeout(() => void client.close(), closeTimeout);
     await transport.terminateSession().catch(() => {});
-    clearTimeout(giveUp);
+    clearTimeout(timer);
   } else if (transport.pid) descendants = await pidtree(transport.pid).catch(() => []);
   await client.close();
   await transport.close();
@@ -161,7 +165,7 @@ async function hangUp(client: Client, transport: McpTransport): Promise<void> {
 }
 
 /** Whether a result's text only repeats its structured content. Python servers put a plain value under "result". */
-function repeats(texts: string[], data: unknown): boolean {
+function repeatsData(texts: string[], data: unknown): boolean {
   const forms = [data, ...(isRecord(data) && Object.keys(data).join() === "result" ? [data.result] : [])];
   const values = texts.map((text) => tryJson(text));
   const said = [...texts, ...values, texts, values];
@@ -169,7 +173,11 @@ function repeats(texts: string[], data: unknown): boolean {
 }
 
 /** A model is given text. Anything else is saved in the workspace, and the model is told where. */
-async function textOf(block: CallToolResult["content"][number], index: number, ctx: ToolContext): Promise<string> {
+async function contentToText(
+  block: CallToolResult["content"][number],
+  index: number,
+  ctx: ToolContext,
+): Promise<string> {
   if (block.type === "text") return block.text;
   if (block.type === "resource_link") return `[${block.name}: ${block.uri}]`;
   const item = block.type === "resource" ? block.resource : block;

@@ -16,7 +16,7 @@ import { messageOf, TroupeError } from "../util/errors.js";
 import { privateFolder } from "../util/file-modes.js";
 
 /** A run's hold on a folder, from a start to the next stop. Nested runs share it. */
-interface Use {
+interface Lease {
   path: string;
   readonly releases: (() => void)[];
   users: number;
@@ -33,7 +33,7 @@ export class RunWorkspace {
   readonly #run: Run;
   readonly #configured: () => string | undefined;
   #default: string | undefined;
-  #use: Use | undefined;
+  #lease: Lease | undefined;
   /** The workspace of the enclosing run, while this one shares it. */
   #outer: RunWorkspace | undefined;
 
@@ -44,7 +44,7 @@ export class RunWorkspace {
 
   /** The workspace's path. The folder is not created. */
   get path(): string {
-    return this.#use?.path ?? this.#own ?? this.#named;
+    return this.#lease?.path ?? this.#privatePath ?? this.#requestedPath;
   }
 
   /** Where the run has kept its files so far. */
@@ -57,67 +57,68 @@ export class RunWorkspace {
     return this.#run.store?.folder ?? ".";
   }
 
-  get #usual(): string {
+  get #defaultPath(): string {
     this.#default ??= resolve(this.#configured() ?? "workspace");
     return this.#default;
   }
 
-  get #named(): string {
-    return this.given ?? this.#usual;
+  get #requestedPath(): string {
+    return this.given ?? this.#defaultPath;
   }
 
   /** The run's private folder. Only a fork has one, or a run that once started while another used the workspace. */
-  get #own(): string | undefined {
+  get #privatePath(): string | undefined {
     const { saved } = this;
     const { id } = this.#run.identity;
-    const beside = ownWorkspace(this.#named, id);
+    const sibling = ownWorkspace(this.#requestedPath, id);
     if (saved === undefined) return undefined;
-    if (!isOwnWorkspace(saved, id)) return saved.endsWith(copyDue) || existsSync(beside) ? beside : undefined;
-    if (!existsSync(saved)) return beside;
-    return this.given === undefined || realPathOf(beside) === realPathOf(saved) ? saved : undefined;
+    if (!isOwnWorkspace(saved, id)) return saved.endsWith(copyDue) || existsSync(sibling) ? sibling : undefined;
+    if (!existsSync(saved)) return sibling;
+    return this.given === undefined || realPathOf(sibling) === realPathOf(saved) ? saved : undefined;
   }
 
   /** Claims a folder until `leave`. `outer` is the workspace of the enclosing run, if there is one. */
   enter(outer: RunWorkspace | undefined): void {
     if (this.saved === undefined) this.#default = undefined;
-    const own = this.#own;
-    const isSame = outer && (this.given ? this.given === outer.path : this.#usual === outer.#usual);
-    if (!own && isSame && outer.#use) {
-      [this.#outer, this.#use] = [outer, outer.#use];
-      this.#use.users += 1;
+    const privatePath = this.#privatePath;
+    const isSame = outer && (this.given ? this.given === outer.path : this.#defaultPath === outer.#defaultPath);
+    if (!privatePath && isSame && outer.#lease) {
+      [this.#outer, this.#lease] = [outer, outer.#lease];
+      this.#lease.users += 1;
       return;
     }
-    const path = own ?? this.#named;
+    const path = privatePath ?? this.#requestedPath;
     // A worker gives each run its own folder. It is not locked, so that the next worker can take over at once.
-    const use: Use = { path, releases: [], users: 1, hasFiles: this.#run.isUnattended };
-    this.#use = use;
-    if (use.hasFiles) return;
-    const rival = claim(use, "start");
-    if (path === this.saved || own) this.#claimFiles(use);
-    else if (rival) this.#avoid(use, rival);
+    const lease: Lease = { path, releases: [], users: 1, hasFiles: this.#run.isUnattended };
+    this.#lease = lease;
+    if (lease.hasFiles) return;
+    const holder = claim(lease, "start");
+    if (path === this.saved || privatePath) this.#claimFiles(lease);
+    else if (holder) this.#resolveConflict(lease, holder);
   }
 
   leave(): void {
-    const use = this.#use;
+    const lease = this.#lease;
     const { status, store, isUnattended } = this.#run;
-    const isDefault = use?.hasFiles && !use.warning && !this.#outer && !this.given && use.path === this.#usual;
-    if (isDefault && store?.folder && !isUnattended) noteWaiting(use.path, store.folder, status === "waiting");
-    [this.#use, this.#outer] = [undefined, undefined];
-    if (use && --use.users === 0) for (const release of use.releases) release();
+    const isDefault =
+      lease?.hasFiles && !lease.warning && !this.#outer && !this.given && lease.path === this.#defaultPath;
+    if (isDefault && store?.folder && !isUnattended) noteWaiting(lease.path, store.folder, status === "waiting");
+    [this.#lease, this.#outer] = [undefined, undefined];
+    if (lease && --lease.users === 0) for (const release of lease.releases) release();
   }
 
   /** Creates the folder if needed, and returns its path. */
   open(): string {
-    const { identity, isRunning: isDriving, reporter } = this.#run;
+    const { identity, isRunning, reporter } = this.#run;
     const outer = this.#outer;
-    if (outer && outer.#use === this.#use) outer.open();
-    if (this.#use && !this.#use.hasFiles) this.#claimFiles(this.#use);
+    if (outer && outer.#lease === this.#lease) outer.open();
+    if (this.#lease && !this.#lease.hasFiles) this.#claimFiles(this.#lease);
     const { path } = this;
-    if (!isDriving) return makeFolder(path, identity.id).path;
-    if (this.#use?.warning) {
-      reporter.warn({}, "CONFIG", this.#use.warning);
+    if (!isRunning) return makeFolder(path, identity.id).path;
+    if (this.#lease?.warning) {
+      reporter.warn({}, "CONFIG", this.#lease.warning);
       // `role.run()` returns no result object that could carry the warning.
-      if (!reporter.listening) reporter.notice({}, this.#use.warning);
+      if (!reporter.listening) reporter.notice({}, this.#lease.warning);
     }
     if (this.saved?.endsWith(copyDue)) this.#copyForFork(this.saved, path);
     else this.#record(path, makeFolder(path, identity.id).isNew);
@@ -125,35 +126,36 @@ export class RunWorkspace {
   }
 
   /** Files are claimed separately, so that a run which uses no files does not block one that has its files here. */
-  #claimFiles(use: Use): void {
-    const rival = claim(use, "files");
-    const isNewcomer = !use.warning && use.path === this.#usual && use.path !== this.saved && !this.given;
-    const waiting = isNewcomer ? waitingRunIn(use.path) : undefined;
-    if (rival) this.#avoid(use, rival);
-    else if (waiting && waiting !== this.#run.store?.folder) this.#avoid(use, `${waiting}, which waits for a person`);
-    use.hasFiles = true;
+  #claimFiles(lease: Lease): void {
+    const holder = claim(lease, "files");
+    const isFirstUse = !lease.warning && lease.path === this.#defaultPath && lease.path !== this.saved && !this.given;
+    const waiting = isFirstUse ? waitingRunIn(lease.path) : undefined;
+    if (holder) this.#resolveConflict(lease, holder);
+    else if (waiting && waiting !== this.#run.store?.folder)
+      this.#resolveConflict(lease, `${waiting}, which waits for a person`);
+    lease.hasFiles = true;
   }
 
-  #avoid(use: Use, rival: string): void {
-    const { path } = use;
+  #resolveConflict(lease: Lease, holder: string): void {
+    const { path } = lease;
     const hasFiles = path === this.saved;
     if (path === this.given && !hasFiles) return;
-    const what = `The workspace ${path} is in use by another run, in ${rival}.`;
-    if (path === this.given) use.warning = `${what} Both were given it, so they share its files.`;
-    else if (hasFiles || path !== this.#named) {
+    const what = `The workspace ${path} is in use by another run, in ${holder}.`;
+    if (path === this.given) lease.warning = `${what} Both were given it, so they share its files.`;
+    else if (hasFiles || path !== this.#requestedPath) {
       const remedy = "Resume it when that one has stopped. Runs that go on at the same time each need a workspace.";
       throw new TroupeError("STORAGE_IN_USE", `${what} This run has its files there. ${remedy}`);
     } else {
-      for (const release of use.releases.splice(0)) release();
-      use.path = ownWorkspace(path, this.#run.identity.id);
-      use.warning = `Another run was using the workspace ${path}, in ${rival}. So this one has its files in ${use.path}.`;
+      for (const release of lease.releases.splice(0)) release();
+      lease.path = ownWorkspace(path, this.#run.identity.id);
+      lease.warning = `Another run was using the workspace ${path}, in ${holder}. So this one has its files in ${lease.path}.`;
     }
   }
 
   /** Copies the configured folder and not the saved one, since a saved file must not choose what a model can read. */
   #copyForFork(saved: string, path: string): void {
     const { identity, reporter } = this.#run;
-    const source = this.#named;
+    const source = this.#requestedPath;
     if (existsSync(source) && !existsSync(path)) copyWorkspace(source, path);
     makeFolder(path, identity.id);
     reporter.notice({}, `This fork has its files in ${path}, a copy of ${source}.`);
@@ -188,14 +190,14 @@ export class RunWorkspace {
 }
 
 /** Claims the folder. If another run holds the claim, returns a description of that run's process. */
-function claim(use: Use, kind: "start" | "files"): string | undefined {
+function claim(lease: Lease, kind: "start" | "files"): string | undefined {
   try {
-    const { release, rival } = claimWorkspace(use.path, kind);
-    if (release) use.releases.push(release);
-    return rival && `process ${rival.pid}`;
+    const { release, rival: holder } = claimWorkspace(lease.path, kind);
+    if (release) lease.releases.push(release);
+    return holder && `process ${holder.pid}`;
   } catch (error) {
-    const what = `Other runs cannot be kept out of the workspace ${use.path} (${messageOf(error)}).`;
-    use.warning = `${what} Set TMPDIR to a folder that you may write to.`;
+    const what = `Other runs cannot be kept out of the workspace ${lease.path} (${messageOf(error)}).`;
+    lease.warning = `${what} Set TMPDIR to a folder that you may write to.`;
     return undefined;
   }
 }

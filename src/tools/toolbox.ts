@@ -6,7 +6,7 @@ import { TroupeError } from "../util/errors.js";
 import { throwMissingDependency } from "../util/optional.js";
 import { didYouMean, listOf } from "../util/validate.js";
 import { builtInTools } from "./built-in.js";
-import { isServer, type McpServer, prefixOf, problemWith, serverOf } from "./mcp-server.js";
+import { createMcpServer, findSettingsProblem, isServer, type McpServer, prefixOf } from "./mcp-server.js";
 import { defaultRegistry, type ToolRegistry } from "./registry.js";
 import { type Tool, toolSchema } from "./tool.js";
 
@@ -53,7 +53,7 @@ export class Toolbox {
 
   async select(choices: readonly ToolChoice[]): Promise<Selection> {
     this.check(choices);
-    const groups = await Promise.all(choices.map((choice) => this.#toolsOf(choice)));
+    const groups = await Promise.all(choices.map((choice) => this.#resolve(choice)));
     const tools = new Map<string, Tool>();
     for (const tool of groups.flat()) {
       if ((tools.get(tool.name) ?? tool) !== tool)
@@ -68,7 +68,7 @@ export class Toolbox {
     return [...new Map([...builtInTools(), ...this.registry.tools].map((tool) => [tool.name, tool])).values()];
   }
 
-  async #toolsOf(choice: ToolChoice): Promise<Tool[]> {
+  async #resolve(choice: ToolChoice): Promise<Tool[]> {
     if (typeof choice !== "string") return isServer(choice) ? this.#connect(choice) : [choice];
     const remote = (await Promise.all(this.#serversFor(choice).map((server) => this.#connect(server)))).flat();
     // "<all>" excludes the built-in tools: file access and running code must be chosen by name or tag.
@@ -80,12 +80,12 @@ export class Toolbox {
   }
 
   #serversFor(choice: string): McpServer[] {
-    return [...this.#configured()].flatMap(([name, { origin, settings, fault }]) => {
+    return [...this.#configured()].flatMap(([name, { origin, settings, error }]) => {
       if (choice !== all && choice !== name && !choice.startsWith(prefixOf(name))) return [];
-      if (fault) throw fault;
-      const problem = problemWith(settings);
+      if (error) throw error;
+      const problem = findSettingsProblem(settings);
       if (problem) throw new TroupeError("INVALID_CONFIG", `${origin}: the MCP server ${name} ${problem}`);
-      return [serverOf(name, settings)];
+      return [createMcpServer(name, settings)];
     });
   }
 

@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import { basename, dirname, join, posix, relative, sep } from "node:path";
 import { badPath, Confinement, isWithin } from "./confinement.js";
-import { flawIn } from "./file-name.js";
-import { largestBytes, mostFiles } from "./workspace.js";
+import { findNameProblem } from "./file-name.js";
+import { maxFileMegabytes, maxFiles } from "./workspace.js";
 
 export interface Entry {
   readonly name: string;
@@ -18,15 +18,15 @@ export interface Entry {
  * affect its target.
  */
 export class WorkspaceTree {
-  readonly #inside: Confinement;
+  readonly #confinement: Confinement;
 
   constructor(root: string) {
-    this.#inside = new Confinement(root);
+    this.#confinement = new Confinement(root);
   }
 
   /** Resolves a path, which need not exist. The result is relative to the workspace, whose own path is "". */
   resolve(path: string): string {
-    return this.#inside.at(path, (real) => this.#relative(real));
+    return this.#confinement.withRealPath(path, (real) => this.#relative(real));
   }
 
   /** Like `resolve`, but does not follow a link at the end of the path. */
@@ -43,19 +43,19 @@ export class WorkspaceTree {
    * Walks a folder breadth-first, sorted by name. An entry that is not `wanted` is skipped, with all that it contains.
    */
   *walk(folder: string, depth = Infinity, wanted: (entry: Entry) => boolean = () => true): Generator<Entry> {
-    const folders = [{ real: this.#inside.at(folder, (real) => real), level: 1 }];
+    const folders = [{ real: this.#confinement.withRealPath(folder, (real) => real), level: 1 }];
     let seen = 0;
     for (const { real, level } of folders) {
-      const entries = this.#inside.at(folder, () =>
-        this.#inside.inFolder(real, false, (at) =>
+      const entries = this.#confinement.withRealPath(folder, () =>
+        this.#confinement.inFolder(real, false, (at) =>
           fs
             .readdirSync(at)
             .sort()
-            .flatMap((name) => entryOf(join(at, name), this.#relative(join(real, name))) ?? []),
+            .flatMap((name) => readEntry(join(at, name), this.#relative(join(real, name))) ?? []),
         ),
       );
       for (const entry of entries.filter(wanted)) {
-        if (++seen > mostFiles) throw badPath(folder || ".", `holds over ${mostFiles} files; name a folder within it`);
+        if (++seen > maxFiles) throw badPath(folder || ".", `holds over ${maxFiles} files; name a folder within it`);
         if (entry.type === "directory" && level < depth)
           folders.push({ real: join(real, entry.name), level: level + 1 });
         yield entry;
@@ -65,18 +65,18 @@ export class WorkspaceTree {
 
   /** Also creates missing parent folders. */
   makeFolder(path: string): void {
-    this.#inside.at(path, (real) => {
+    this.#confinement.withRealPath(path, (real) => {
       if (!fs.existsSync(real)) this.#checkName(real, path);
-      this.#inside.inFolder(real, true, () => {});
+      this.#confinement.inFolder(real, true, () => {});
     });
   }
 
   /** Removes a file, or a folder and its contents. */
   remove(path: string): void {
     this.#at(path, (place) => {
-      if (place === this.#inside.root) throw badPath(path, "is the workspace itself");
+      if (place === this.#confinement.root) throw badPath(path, "is the workspace itself");
       for (const { path: each, type } of this.#treeAt(place, path).reverse())
-        this.#inParent(join(this.#inside.root, each), false, type === "directory" ? fs.rmdirSync : fs.unlinkSync);
+        this.#inParent(join(this.#confinement.root, each), false, type === "directory" ? fs.rmdirSync : fs.unlinkSync);
     });
   }
 
@@ -93,20 +93,20 @@ export class WorkspaceTree {
   copy(from: string, to: string): void {
     this.#transfer(from, to, (source, target) => {
       const entries = this.#treeAt(source, from);
-      const tooLarge = entries.find(({ size = 0 }) => size > largestBytes * 1024 ** 2);
-      if (tooLarge) throw badPath(tooLarge.path, `is over the limit of ${largestBytes} MB; copy it with code`);
+      const tooLarge = entries.find(({ size = 0 }) => size > maxFileMegabytes * 1024 ** 2);
+      if (tooLarge) throw badPath(tooLarge.path, `is over the limit of ${maxFileMegabytes} MB; copy it with code`);
       if (this.entry(to)) this.remove(to);
       for (const { path, type } of entries) {
-        const original = join(this.#inside.root, path);
+        const original = join(this.#confinement.root, path);
         const copy = join(target, relative(source, original));
-        if (type === "directory") this.#inside.inFolder(copy, true, () => {});
+        if (type === "directory") this.#confinement.inFolder(copy, true, () => {});
         if (type === "link") {
-          const leadsTo = this.#inParent(original, false, (at) => fs.readlinkSync(at));
-          this.#inParent(copy, true, (at) => fs.symlinkSync(leadsTo, at));
+          const linkTarget = this.#inParent(original, false, (at) => fs.readlinkSync(at));
+          this.#inParent(copy, true, (at) => fs.symlinkSync(linkTarget, at));
         }
         if (type === "file") {
           const { mode } = this.#inParent(original, false, (at) => fs.lstatSync(at));
-          this.#inside.replace(copy, this.#inside.read(original, path, largestBytes), mode & 0o777);
+          this.#confinement.replace(copy, this.#confinement.read(original, path, maxFileMegabytes), mode & 0o777);
         }
       }
     });
@@ -115,7 +115,7 @@ export class WorkspaceTree {
   #transfer(from: string, to: string, use: (source: string, target: string) => void): void {
     const source = this.#at(from, (place) => place);
     this.#at(to, (target) => {
-      if (source === this.#inside.root) throw badPath(from, "is the workspace itself");
+      if (source === this.#confinement.root) throw badPath(from, "is the workspace itself");
       if (isWithin(source, target)) throw badPath(to, "is the source, or lies within it");
       if (isWithin(target, source)) throw badPath(to, "holds the source");
       this.#checkName(target, to);
@@ -125,9 +125,9 @@ export class WorkspaceTree {
 
   /** Resolves every link in the path except one at its end. */
   #at<T>(path: string, use: (place: string) => T): T {
-    return this.#inside.checked(path, (clean) => {
+    return this.#confinement.withCleanPath(path, (clean) => {
       const plain = posix.normalize(clean);
-      return use(join(this.#inside.realOf(posix.dirname(plain)), posix.basename(plain)));
+      return use(join(this.#confinement.realPath(posix.dirname(plain)), posix.basename(plain)));
     });
   }
 
@@ -139,25 +139,25 @@ export class WorkspaceTree {
   }
 
   #entryAt(place: string): Entry | undefined {
-    if (place === this.#inside.root) return { name: "", path: "", type: "directory" };
-    return this.#inParent(place, false, (at) => entryOf(at, this.#relative(place)));
+    if (place === this.#confinement.root) return { name: "", path: "", type: "directory" };
+    return this.#inParent(place, false, (at) => readEntry(at, this.#relative(place)));
   }
 
   #inParent<T>(place: string, make: boolean, use: (at: string) => T): T {
-    return this.#inside.inFolder(dirname(place), make, (folder) => use(join(folder, basename(place))));
+    return this.#confinement.inFolder(dirname(place), make, (folder) => use(join(folder, basename(place))));
   }
 
   #checkName(place: string, path: string): void {
-    const flaw = flawIn(this.#relative(place));
-    if (flaw) throw badPath(path, flaw);
+    const problem = findNameProblem(this.#relative(place));
+    if (problem) throw badPath(path, problem);
   }
 
   #relative(real: string): string {
-    return relative(this.#inside.root, real).replaceAll(sep, "/");
+    return relative(this.#confinement.root, real).replaceAll(sep, "/");
   }
 }
 
-function entryOf(at: string, path: string): Entry | undefined {
+function readEntry(at: string, path: string): Entry | undefined {
   const stats = fs.lstatSync(at, { throwIfNoEntry: false });
   if (!stats) return undefined;
   const name = posix.basename(path);

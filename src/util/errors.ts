@@ -94,7 +94,7 @@ export class TroupeError extends Error {
 }
 
 /** The fields in which libraries put error text. Other fields, such as a request's headers, may contain keys. */
-const wordFields = [
+const messageFields = [
   "message",
   "msg",
   "error_description",
@@ -106,21 +106,21 @@ const wordFields = [
   "hint",
 ];
 const codeFields = ["code", "status", "statusCode", "statusText"];
-const mostReasons = 10;
+const maxReasons = 10;
 
 /** An error's message, plus those of its causes where they add something, as for "fetch failed". */
 export function messageOf(error: unknown): string {
   const reasons = [error];
   let text = "";
   for (const reason of reasons) {
-    const words = wordsOf(reason);
-    if (text === "") text = words;
-    else if (!text.includes(words.trim().split("\n")[0] as string)) text += ` (${words})`;
+    const message = extractMessage(reason);
+    if (text === "") text = message;
+    else if (!text.includes(message.trim().split("\n")[0] as string)) text += ` (${message})`;
     // A TroupeError's message already describes its cause.
     if (reason instanceof TroupeError || typeof reason !== "object" || reason === null) continue;
     const { cause, error: inner, errors } = reason as Record<string, unknown>;
     const more = Array.isArray(reason) ? reason : [cause, inner, errors].flat();
-    for (const next of more) if (next && reasons.length < mostReasons && !reasons.includes(next)) reasons.push(next);
+    for (const next of more) if (next && reasons.length < maxReasons && !reasons.includes(next)) reasons.push(next);
   }
   if (text !== "" || typeof error !== "object" || error === null) return text;
   const printed = typeof error.toString === "function" ? String(error) : "";
@@ -136,12 +136,14 @@ export function ownMessageOf(error: unknown): string {
   return typeof message === "string" ? message : messageOf(error);
 }
 
-function wordsOf(thrown: unknown): string {
+function extractMessage(thrown: unknown): string {
   if (typeof thrown !== "object" || thrown === null) return String(thrown);
   if (thrown instanceof Error && thrown.message) return String(thrown.message);
-  const valuesOf = (names: string[]): unknown[] =>
+  const readFields = (names: string[]): unknown[] =>
     names.map((name) => Reflect.get(thrown, name)).filter((value) => value && /string|number/.test(typeof value));
-  return [valuesOf(codeFields).join(" "), [...new Set(valuesOf(wordFields))].join("; ")].filter(Boolean).join(": ");
+  return [readFields(codeFields).join(" "), [...new Set(readFields(messageFields))].join("; ")]
+    .filter(Boolean)
+    .join(": ");
 }
 
 /** Any error as plain data, for a program to read. */

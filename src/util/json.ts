@@ -63,9 +63,9 @@ export function tryJson(text: string): unknown {
   }
 }
 
-export function isTooDeep(value: unknown, room = deepestJson): boolean {
+export function isTooDeep(value: unknown, depthLeft = deepestJson): boolean {
   if (typeof value !== "object" || value === null) return false;
-  return room === 0 || Object.values(value).some((part) => isTooDeep(part, room - 1));
+  return depthLeft === 0 || Object.values(value).some((part) => isTooDeep(part, depthLeft - 1));
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {

@@ -4,11 +4,11 @@ import { shortHash } from "./ids.js";
 
 export const redacted = "[redacted]";
 /** A secret's placeholder in a saved run: the secret's id, and the range if only a part of it was there. */
-const marks = /\[redacted\]\{([\da-f]{16})(?::(\d+)-(\d+))?\}/g;
+const placeholders = /\[redacted\]\{([\da-f]{16})(?::(\d+)-(\d+))?\}/g;
 /** The example key in llama.cpp's docs. It is common in programs that models write. */
-const standIn = "sk-no-key-required";
+const exampleKey = "sk-no-key-required";
 /** A prefix or suffix of a generated key that is at least this long is treated as a truncated key. */
-const minPart = 16;
+const minPartLength = 16;
 
 /** The keys and passwords that a run knows of, so that they can be kept out of all that it writes. */
 export class Secrets {
@@ -18,7 +18,7 @@ export class Secrets {
 
   add(secret: string | undefined): void {
     // Local servers take dummy keys such as "ollama". Redacting those would damage ordinary text.
-    if (secret === undefined || secret === standIn || secret.length < (secret.startsWith("sk-") ? 6 : 12)) return;
+    if (secret === undefined || secret === exampleKey || secret.length < (secret.startsWith("sk-") ? 6 : 12)) return;
     if (this.#known.includes(secret)) return;
     const inJson = JSON.stringify(secret).slice(1, -1);
     this.#known = [...new Set([...this.#known, inJson, secret])].sort((a, b) => b.length - a.length);
@@ -48,15 +48,15 @@ export class Secrets {
   conceal(json: string): string {
     return this.#replace(json, (secret, from, to) => {
       const part = to - from === secret.length ? "" : `:${from}-${to}`;
-      return `${redacted}{${this.#idOf(secret)}${part}}`;
+      return `${redacted}{${this.#secretId(secret)}${part}}`;
     });
   }
 
   /** Undoes `conceal`, for the keys that are known. */
   reveal(json: string): string {
-    return json.replace(marks, (mark, id: string, from?: string, to?: string) => {
-      const secret = this.#known.find((known) => this.#idOf(known) === id);
-      return secret?.slice(Number(from ?? 0), Number(to ?? Infinity)) ?? mark;
+    return json.replace(placeholders, (placeholder, id: string, from?: string, to?: string) => {
+      const secret = this.#known.find((known) => this.#secretId(known) === id);
+      return secret?.slice(Number(from ?? 0), Number(to ?? Infinity)) ?? placeholder;
     });
   }
 
@@ -76,17 +76,17 @@ export class Secrets {
     return shortHash(this.scrubWhole(withPlainBlanks(text)), length);
   }
 
-  #replace(text: string, blank: (secret: string, from: number, to: number) => string): string {
+  #replace(text: string, replacement: (secret: string, from: number, to: number) => string): string {
     let clean = text;
     for (const secret of this.#known) {
-      if (clean.includes(secret)) clean = clean.replaceAll(secret, blank(secret, 0, secret.length));
+      if (clean.includes(secret)) clean = clean.replaceAll(secret, replacement(secret, 0, secret.length));
     }
-    for (const secret of this.#known) clean = replaceParts(clean, secret, (from, to) => blank(secret, from, to));
+    for (const secret of this.#known) clean = replaceParts(clean, secret, (from, to) => replacement(secret, from, to));
     return clean;
   }
 
   /** Slow to compute, so that a saved run is of no use for guessing a password. */
-  #idOf(secret: string): string {
+  #secretId(secret: string): string {
     const id = this.#ids.get(secret) ?? scryptSync(secret, "troupe", 8).toString("hex");
     this.#ids.set(secret, id);
     return id;
@@ -94,35 +94,35 @@ export class Secrets {
 }
 
 /** Replaces the start or the end of a generated key that was truncated. */
-function replaceParts(text: string, key: string, blank: (from: number, to: number) => string): string {
+function replaceParts(text: string, key: string, replacement: (from: number, to: number) => string): string {
   if (key.length < 32) return text;
-  const [head, tail] = [key.slice(0, minPart), key.slice(-minPart)];
+  const [head, tail] = [key.slice(0, minPartLength), key.slice(-minPartLength)];
   if (!(text.includes(head) || text.includes(tail)) || !/^(?=.*\d)[\w-]+$/.test(key)) return text;
   const afterHeads = text.split(head).map((rest, index) => {
     if (index === 0) return rest;
     let more = 0;
-    while (more < rest.length && rest[more] === key[minPart + more]) more++;
-    return blank(0, minPart + more) + rest.slice(more);
+    while (more < rest.length && rest[more] === key[minPartLength + more]) more++;
+    return replacement(0, minPartLength + more) + rest.slice(more);
   });
   const beforeTails = afterHeads.join("").split(tail);
   return beforeTails
     .map((rest, index) => {
       if (index === beforeTails.length - 1) return rest;
       let more = 0;
-      while (more < rest.length && rest.at(-1 - more) === key.at(-1 - minPart - more)) more++;
-      return rest.slice(0, rest.length - more) + blank(key.length - minPart - more, key.length);
+      while (more < rest.length && rest.at(-1 - more) === key.at(-1 - minPartLength - more)) more++;
+      return rest.slice(0, rest.length - more) + replacement(key.length - minPartLength - more, key.length);
     })
     .join("");
 }
 
 /** Whether a saved text has a placeholder that `reveal` could restore. */
 export function hasConcealed(text: string): boolean {
-  return text.includes(`${redacted}{`) && text.search(marks) >= 0;
+  return text.includes(`${redacted}{`) && text.search(placeholders) >= 0;
 }
 
 /** Turns the placeholders of `conceal` into the plain ones of `scrub`. */
 export function withPlainBlanks(text: string): string {
-  return text.includes(redacted) ? text.replace(marks, redacted) : text;
+  return text.includes(redacted) ? text.replace(placeholders, redacted) : text;
 }
 
 /** A URL without its password and query, either of which may be a key. */

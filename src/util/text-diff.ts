@@ -6,9 +6,9 @@ export type Edit = z.infer<typeof editSchema>;
 
 export function editBetween(before: string, after: string): Edit {
   const shorter = Math.min(before.length, after.length);
-  const start = longest(shorter, (from, to) => before.slice(from, to) === after.slice(from, to));
+  const start = longestMatch(shorter, (from, to) => before.slice(from, to) === after.slice(from, to));
   const tail = (text: string, from: number, to: number): string => text.slice(text.length - to, text.length - from);
-  const end = longest(shorter - start, (from, to) => tail(before, from, to) === tail(after, from, to));
+  const end = longestMatch(shorter - start, (from, to) => tail(before, from, to) === tail(after, from, to));
   return [start, after.slice(start, after.length - end), end];
 }
 
@@ -17,7 +17,7 @@ export function applyEdit(before: string, [start, middle, end]: Edit): string {
 }
 
 // Bisecting compares whole slices natively, which is far quicker than a loop over characters.
-function longest(limit: number, matches: (from: number, to: number) => boolean): number {
+function longestMatch(limit: number, matches: (from: number, to: number) => boolean): number {
   let low = 0;
   let high = limit;
   while (low < high) {

@@ -8,7 +8,7 @@ let stopWords: Set<string> | undefined;
  * Splits a text into search terms. For scripts without spaces, each character and each pair is a term, which needs no
  * dictionary and finds a word at any position.
  */
-export function wordsOf(text: string): string[] {
+export function searchTerms(text: string): string[] {
   if (!stopWords) {
     const { eng, zho }: typeof import("stopword") = createRequire(import.meta.url)("stopword");
     stopWords = new Set([...eng, ...zho, "s", "t", "does", "when", "why", "will", "not"]);

@@ -32,10 +32,10 @@ export function didYouMean(name: string, valid: Iterable<string>): string {
 }
 
 /** Joins names for a message, and truncates a long list. */
-export function listOf(names: Iterable<string>, most = 40): string {
+export function listOf(names: Iterable<string>, max = 40): string {
   const all = [...names];
   if (all.length === 0) return "none";
-  return all.slice(0, most).join(", ") + (all.length > most ? ` and ${all.length - most} more` : "");
+  return all.slice(0, max).join(", ") + (all.length > max ? ` and ${all.length - max} more` : "");
 }
 
 export function describeIssues(error: z.ZodError): string {

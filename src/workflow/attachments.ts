@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { GraphContext } from "../graph/graph-context.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { ChatMessage } from "../llm/provider.js";
-import { largestBytes, Workspace } from "../tools/workspace.js";
+import { maxFileMegabytes, Workspace } from "../tools/workspace.js";
 import { decodeText, hasTextName } from "../util/decode.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { shortHash } from "../util/ids.js";
@@ -33,7 +33,7 @@ export function checkAttachments({ runtime }: GraphContext, files: readonly stri
 
 function problemWith(file: string): string | undefined {
   const stats = statSync(file, { throwIfNoEntry: false });
-  const most = isImage(file) ? largestImage : largestBytes;
+  const most = isImage(file) ? largestImage : maxFileMegabytes;
   if (!stats?.isFile()) return "there is no such file. Check the path";
   if (stats.size > most * 1024 ** 2)
     return `it is over the limit of ${most} MB. Put it into the workspace, and name it in the task`;

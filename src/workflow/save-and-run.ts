@@ -1,6 +1,6 @@
 import type { StepContext } from "../agent/action-context.js";
 import type { GraphContext } from "../graph/graph-context.js";
-import { escapeIn, flawIn, undecorated } from "../tools/file-name.js";
+import { cleanPath, findEscapeProblem, findNameProblem } from "../tools/file-name.js";
 import { codeBlocks } from "../util/markdown/code-blocks.js";
 import { oneAtATime } from "./nodes/python.js";
 import { pythonProgram } from "./tools/python.js";
@@ -10,7 +10,7 @@ const seconds = 3;
 /** The fenced blocks of a text that are given a file's name. */
 function filesIn(text: string): Map<string, string> {
   const blocks = codeBlocks(text, "python").filter(({ language }) => language === "python" || language === "");
-  return new Map(blocks.flatMap(({ name, code }) => (name === undefined ? [] : [[undecorated(name), code]])));
+  return new Map(blocks.flatMap(({ name, code }) => (name === undefined ? [] : [[cleanPath(name), code]])));
 }
 
 /** The processor `code_save_and_run`: writes the files of a message to the workspace, and tries main.py. */
@@ -20,7 +20,9 @@ export async function saveAndRun(text: string, ctx: StepContext, play: GraphCont
   const listing = [...files].map(([name, code]) => `${name}\n\`\`\`python\n${code}\n\`\`\``).join("\n\n");
   for (const name of files.keys()) {
     const problem =
-      escapeIn(name) ?? flawIn(name) ?? (/^attachments\//i.test(name) ? "is among the attachments" : undefined);
+      findEscapeProblem(name) ??
+      findNameProblem(name) ??
+      (/^attachments\//i.test(name) ? "is among the attachments" : undefined);
     if (problem) return `${listing}\n\nNothing was saved or run, because the file name ${name} ${problem}.`;
   }
   if (!files.has("main.py")) {

@@ -6,7 +6,7 @@ import fc from "fast-check";
 import { mcpServer } from "troupe";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { expect, test, vi } from "vitest";
-import { offeredName } from "../../src/tools/mcp-server.js";
+import { qualifiedToolName } from "../../src/tools/mcp-server.js";
 import { freePort } from "../real/ollama-server.js";
 import { checkout, start, troupe } from "../support/cli.js";
 import { processesWith } from "../support/sandbox.js";
@@ -117,7 +117,7 @@ test("F43: every pair of server and tool gets a safe name of its own", () => {
   });
   fc.assert(
     fc.property(fc.uniqueArray(fc.tuple(name, name), { selector: String, minLength: 100, maxLength: 200 }), (pairs) => {
-      const names = pairs.map((pair) => offeredName(...pair));
+      const names = pairs.map((pair) => qualifiedToolName(...pair));
       return new Set(names).size === pairs.length && names.every((offered) => /^[a-z_][\w-]{0,63}$/i.test(offered));
     }),
     { seed: 43, numRuns: 30 },

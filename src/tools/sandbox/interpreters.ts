@@ -9,15 +9,15 @@ import { isWithin } from "../workspace.js";
 /** An interpreter on this machine, and what it must be able to read. */
 export interface Interpreter {
   readonly path: string;
-  readonly needs: readonly string[];
+  readonly readable: readonly string[];
   readonly env?: Record<string, string>;
 }
 
 export const bash = "/bin/bash";
 
-const describePython =
+const pythonInfoScript =
   "import json, site, sys; print(json.dumps([sys.executable, sys.prefix, sys.base_prefix, site.ENABLE_USER_SITE and site.getuserbase(), site.getusersitepackages()]))";
-const describedSchema = z.tuple([
+const pythonInfoSchema = z.tuple([
   z.string(),
   z.string(),
   z.string(),
@@ -45,36 +45,37 @@ export function findProgram(name: string, workspace: string): string | undefined
 export function findNode(): Interpreter {
   const path = realpathSync(process.execPath);
   // The headers are for building native packages.
-  return { path, needs: [dirname(path), join(dirname(path), "../lib"), join(dirname(path), "../include")] };
+  return { path, readable: [dirname(path), join(dirname(path), "../lib"), join(dirname(path), "../include")] };
 }
 
 /** Finds the user's Python: the system's, pyenv's, conda's or a virtual environment's. Undefined if there is none. */
-export async function findPython(chosen: string | undefined, workspace: string): Promise<Interpreter | undefined> {
-  const found = chosen
-    ? findProgram(chosen, workspace)
+export async function findPython(configured: string | undefined, workspace: string): Promise<Interpreter | undefined> {
+  const found = configured
+    ? findProgram(configured, workspace)
     : (findProgram("python3", workspace) ?? findProgram("python", workspace));
-  const refuse = (what: string): TroupeError =>
+  const invalid = (what: string): TroupeError =>
     new TroupeError(
       "MISSING_DEPENDENCY",
       `${what} Set sandbox.python in the config to a Python 3 outside the workspace.`,
     );
-  if (!found && chosen) throw refuse(`There is no program "${chosen}", or it lies where code could change it.`);
+  if (!found && configured)
+    throw invalid(`There is no program "${configured}", or it lies where code could change it.`);
   if (!found) return undefined;
   try {
     // Run from the root folder, so that no workspace file can shadow a module.
-    const { stdout } = await promisify(execFile)(found, ["-E", "-c", describePython], {
+    const { stdout } = await promisify(execFile)(found, ["-E", "-c", pythonInfoScript], {
       cwd: parse(found).root,
       timeout: 30_000,
     });
-    const [path, prefix, base, userBase, userPackages] = describedSchema.parse(JSON.parse(stdout));
+    const [path, prefix, base, userBase, userPackages] = pythonInfoSchema.parse(JSON.parse(stdout));
     // Expose only these parts of each prefix: it may be a home folder, or a project that contains keys.
     const parts = [prefix, base, dirname(dirname(realpathSync(path)))].flatMap((folder) =>
       ["bin", "lib", "lib64", "include", "ssl", "pyvenv.cfg"].map((part) => join(folder, part)),
     );
     return userBase
-      ? { path, needs: [...parts, userPackages], env: { PYTHONUSERBASE: userBase } }
-      : { path, needs: parts };
+      ? { path, readable: [...parts, userPackages], env: { PYTHONUSERBASE: userBase } }
+      : { path, readable: parts };
   } catch (error) {
-    throw refuse(`${found} does not run (${messageOf(error).trim().split("\n").at(-1)}).`);
+    throw invalid(`${found} does not run (${messageOf(error).trim().split("\n").at(-1)}).`);
   }
 }

@@ -13,13 +13,13 @@ import type { Sandbox } from "./sandbox.js";
 const toolReplySchema = z.object({ value: z.unknown().optional(), error: z.string().optional() });
 export type ToolReply = z.infer<typeof toolReplySchema>;
 
-const endingSchema = z.object({
+const cellResultSchema = z.object({
   /** The traceback, if it raised. */
   error: z.string().optional(),
   /** The plots that it drew or saved, as paths in the workspace. */
   images: z.array(z.string()),
 });
-export const cellSchema = endingSchema.extend({
+export const cellSchema = cellResultSchema.extend({
   id: z.string(),
   code: z.string(),
   /** What it printed, and the value of its last line. */
@@ -38,7 +38,7 @@ export type SavedCell = z.infer<typeof cellSchema>;
 
 /** A Python cell that has run, as plain JSON. `replay` is internal. */
 export type Cell = Omit<SavedCell, "replay"> & { replay?: unknown };
-type Ending = Pick<Cell, "output" | "error" | "images" | "crashed">;
+type CellResult = Pick<Cell, "output" | "error" | "images" | "crashed">;
 
 export interface CellRequest {
   readonly code: string;
@@ -53,10 +53,10 @@ export interface CellRequest {
 }
 
 /** A cell, or a control request for the driver. `enter` is the path that the workspace copy has been moved to. */
-type Request = CellRequest & { readonly again?: true; readonly leave?: true; readonly enter?: string };
+type DriverRequest = CellRequest & { readonly again?: true; readonly leave?: true; readonly enter?: string };
 
-const longestOutput = 20_000;
-const messageSchema = z.union([z.object({ tool: z.string(), arguments: z.unknown() }), endingSchema]);
+const maxOutputChars = 20_000;
+const messageSchema = z.union([z.object({ tool: z.string(), arguments: z.unknown() }), cellResultSchema]);
 
 /** A Python process in the sandbox, whose variables last from cell to cell. */
 export class PythonSession {
@@ -77,7 +77,7 @@ export class PythonSession {
     const { stdout, stderr } = this.#child.process;
     const lines = createInterface({ input: stdout });
     this.#lines = lines[Symbol.asyncIterator]();
-    this.#output = sandbox.capture(stderr, longestOutput);
+    this.#output = sandbox.capture(stderr, maxOutputChars);
     void this.#child.ended.then(() => {
       this.isAlive = false;
       lines.close();
@@ -89,12 +89,12 @@ export class PythonSession {
     this.#child.kill();
   }
 
-  async run(request: CellRequest): Promise<Ending> {
+  async run(request: CellRequest): Promise<CellResult> {
     return this.#withRealPaths(await this.#request(request));
   }
 
   /** Runs a cell that has run before, in the copy. */
-  async runAgain(request: CellRequest): Promise<Ending> {
+  async runAgain(request: CellRequest): Promise<CellResult> {
     const copy = this.#copy as WorkspaceCopy;
     const callTool: CellRequest["callTool"] = async (name, args) =>
       JSON.parse(copy.pathsToCopy(JSON.stringify(await request.callTool(name, copy.pathsToReal(args)))));
@@ -106,7 +106,7 @@ export class PythonSession {
    * Switches to the real workspace. Returns a warning for each way in which the session may differ from the original.
    */
   async leaveCopy(signal: AbortSignal): Promise<string[]> {
-    const tell = async (what: Pick<Request, "leave" | "enter">): Promise<string> => {
+    const control = async (what: Pick<DriverRequest, "leave" | "enter">): Promise<string> => {
       const { output, error } = await this.#request({
         ...what,
         code: "",
@@ -118,15 +118,16 @@ export class PythonSession {
       const problem = "A rebuilt Python session could not go on in the workspace. Resume to try again.";
       throw new TroupeError("ACTION_FAILED", `${problem} It said: ${error}`);
     };
-    const said = (await tell({ leave: true })) + (await tell({ enter: (this.#copy as WorkspaceCopy).switchToReal() }));
-    return said.split(/\r?\n/).filter(Boolean);
+    const warnings =
+      (await control({ leave: true })) + (await control({ enter: (this.#copy as WorkspaceCopy).switchToReal() }));
+    return warnings.split(/\r?\n/).filter(Boolean);
   }
 
-  #withRealPaths(ending: Ending): Ending {
-    return { ...ending, output: this.#copy?.pathsToReal(ending.output) ?? ending.output };
+  #withRealPaths(result: CellResult): CellResult {
+    return { ...result, output: this.#copy?.pathsToReal(result.output) ?? result.output };
   }
 
-  async #request({ tools, timeout, signal, callTool, ...request }: Request): Promise<Ending> {
+  async #request({ tools, timeout, signal, callTool, ...request }: DriverRequest): Promise<CellResult> {
     signal.throwIfAborted();
     const child = this.#child;
     const send = (message: object): boolean => child.process.stdin.write(`${JSON.stringify(message)}\n`);
@@ -142,14 +143,14 @@ export class PythonSession {
     send({ ...request, mark, tools: Object.fromEntries(functions) });
     try {
       // Time spent in a tool does not count against the timeout, since a tool may wait for a person.
-      for (let left = this.#sandbox.timeoutOf(timeout); ; ) {
+      for (let remaining = this.#sandbox.timeoutMs(timeout); ; ) {
         const since = performance.now();
-        const timer = setTimeout(() => child.kill("time"), Math.max(left, 1));
+        const timer = setTimeout(() => child.kill("time"), Math.max(remaining, 1));
         const line = await this.#lines.next();
         const message = line.done ? undefined : messageSchema.safeParse(exactJson(line.value)).data;
         const printed = message && !("tool" in message) ? await Promise.race([output, child.ended]) : undefined;
         clearTimeout(timer);
-        left -= performance.now() - since;
+        remaining -= performance.now() - since;
         signal.throwIfAborted();
         if (!message || typeof printed === "number") return await this.#crash();
         if (!("tool" in message)) return { ...message, output: printed ?? "" };
@@ -163,7 +164,7 @@ export class PythonSession {
     }
   }
 
-  async #crash(): Promise<Ending> {
+  async #crash(): Promise<CellResult> {
     this.close();
     await this.#child.ended;
     const { stoppedBy } = this.#child;

@@ -13,16 +13,16 @@ import { openBackend } from "./backends/index.js";
 import { Capture } from "./capture.js";
 import type { Child } from "./child.js";
 import { CopyFolder } from "./copy-folder.js";
-import { changeAddresses, direct } from "./installer/addresses.js";
-import type { Grant } from "./installer/install.js";
+import { rewriteProjectUrls, toDirectUrls } from "./installer/addresses.js";
+import type { InstallerAccess } from "./installer/install.js";
 import { npmSettings } from "./installer/npm.js";
 import { pipSettings } from "./installer/pip.js";
 import { bash, findNode, findPython, type Interpreter } from "./interpreters.js";
 import type { Execution, Program } from "./program.js";
 
 const defaultTimeout = 120;
-const defaultMemory = 2048;
-const longestOutput = 100_000;
+const defaultMemoryMb = 2048;
+const defaultMaxOutput = 100_000;
 const commonEnv = {
   GIT_AUTHOR_NAME: "Troupe",
   GIT_COMMITTER_NAME: "Troupe",
@@ -79,14 +79,14 @@ export class Sandbox {
       );
     const [backend, python] = await Promise.all([openBackend(workspace), findPython(settings.python, workspace)]);
     const { fileConfinement, networkIsolation } = backend.guarantees;
-    if (!fileConfinement || !networkIsolation) await getConsent(run, settings, backend.whySkipped);
+    if (!fileConfinement || !networkIsolation) await requireConsent(run, settings, backend.whySkipped);
     const sandbox = new Sandbox(run, settings, folder, backend.launcher, python);
     run.onStop(() => sandbox.#close());
     return sandbox;
   }
 
   /** In milliseconds. */
-  timeoutOf(seconds: number | undefined): number {
+  timeoutMs(seconds: number | undefined): number {
     return (seconds ?? this.#settings.timeout ?? defaultTimeout) * 1000;
   }
 
@@ -109,8 +109,8 @@ export class Sandbox {
     );
   }
 
-  capture(stream: Readable, most: number): Capture {
-    return new Capture(stream, most, this.#run.secrets);
+  capture(stream: Readable, maxChars: number): Capture {
+    return new Capture(stream, maxChars, this.#run.secrets);
   }
 
   /** Code runs from a file, since it may look up its own path or check whether it is the main module. */
@@ -118,7 +118,7 @@ export class Sandbox {
     if ("installer" in program && program.installer) return this.#install(program, signal);
     if (program.network) await this.#assertNetwork(program);
     if ("command" in program && program.command !== undefined)
-      return this.#exec(commandOf(program.command), program, signal);
+      return this.#exec(toArgv(program.command), program, signal);
     const { language, code, cwd = "" } = program as Extract<Program, { code: string }>;
     const interpreter = language === "python" ? this.python : findNode().path;
     const isCommonJs =
@@ -134,10 +134,10 @@ export class Sandbox {
 
   async #install(program: Extract<Program, { command: unknown }>, signal: AbortSignal): Promise<Execution> {
     const { installer, root = "", cwd = "" } = program;
-    const command = commandOf(program.command);
+    const command = toArgv(program.command);
     const files = new Workspace(this.#workspace).within(root).within(cwd);
     // If an earlier attempt was killed, the project's files may still contain relay URLs.
-    changeAddresses(files, direct);
+    rewriteProjectUrls(files, toDirectUrls);
     if (!this.#installs.allowed.has(command.join(" "))) {
       await this.#assertNetwork(program, this.#installs.isRefused).catch((error) => {
         this.#installs.isRefused = true;
@@ -148,23 +148,23 @@ export class Sandbox {
     // Imported on demand, since it loads an HTTP client that few runs need.
     const { runInstaller } = await import("./installer/install.js");
     const settings = await (installer === "npm" ? npmSettings(this.#workspace) : pipSettings(this.python));
-    return runInstaller(settings, files, command, (words, grant) =>
-      this.#exec(words, { ...program, network: true, grant }, signal),
+    return runInstaller(settings, files, command, (argv, access) =>
+      this.#exec(argv, { ...program, network: true, access }, signal),
     );
   }
 
   async #exec(
     command: readonly string[],
-    program: Program & { grant?: Grant },
+    program: Program & { access?: InstallerAccess },
     signal: AbortSignal,
   ): Promise<Execution> {
     signal.throwIfAborted();
     const child = this.start(command, program);
     const [stdout, stderr] = [
-      this.capture(child.process.stdout, program.maxOutput ?? longestOutput),
-      this.capture(child.process.stderr, program.maxOutput ?? longestOutput),
+      this.capture(child.process.stdout, program.maxOutput ?? defaultMaxOutput),
+      this.capture(child.process.stderr, program.maxOutput ?? defaultMaxOutput),
     ];
-    const timer = setTimeout(() => child.kill("time"), this.timeoutOf(program.timeout));
+    const timer = setTimeout(() => child.kill("time"), this.timeoutMs(program.timeout));
     const cancel = (): void => child.kill();
     signal.addEventListener("abort", cancel);
     child.process.stdin.end(program.input);
@@ -191,23 +191,27 @@ export class Sandbox {
   /** With `copy`, the program works in that copy, which is removed when the program ends. */
   start(
     command: readonly string[],
-    options: Pick<Program, "root" | "cwd" | "env" | "network"> & { grant?: Grant } = {},
+    options: Pick<Program, "root" | "cwd" | "env" | "network"> & { access?: InstallerAccess } = {},
     copy?: WorkspaceCopy,
   ): Child {
-    const { root = "", env: programEnv = {}, network, grant } = options;
+    const { root = "", env: programEnv = {}, network, access } = options;
     const workspace = join(this.#workspace, new Workspace(this.#workspace).folder(root));
     const cwd = new Workspace(workspace).folder(options.cwd ?? "");
     const interpreters = [...(this.#python ? [this.#python] : []), findNode()];
-    const { allow_network = false, memory_mb = defaultMemory } = this.#settings;
+    const { allow_network = false, memory_mb = defaultMemoryMb } = this.#settings;
     const readable = (this.#settings.readable ?? []).map((path) => resolve(path));
     const child = (copy ?? this.#launcher).start({
       command,
       workspace,
       readOnly: root === "" ? [] : [".git"],
       cwd,
-      readable: [...interpreters.flatMap(({ needs }) => needs), ...readable, ...(grant?.readable ?? [])],
+      readable: [
+        ...interpreters.flatMap((interpreter) => interpreter.readable),
+        ...readable,
+        ...(access?.readable ?? []),
+      ],
       binFolders: [...interpreters.map(({ path }) => dirname(path)), ...readable.map((path) => join(path, "bin"))],
-      env: { ...commonEnv, ...this.#python?.env, ...grant?.env },
+      env: { ...commonEnv, ...this.#python?.env, ...access?.env },
       programEnv,
       allowNetwork: allow_network || network === true,
       maxMemory: memory_mb * 1024 ** 2,
@@ -224,13 +228,13 @@ export class Sandbox {
   }
 }
 
-function commandOf(command: string | readonly string[]): readonly string[] {
+function toArgv(command: string | readonly string[]): readonly string[] {
   if (typeof command !== "string") return command;
   if (process.platform === "win32") return ["powershell", "-NoProfile", "-Command", command];
   return existsSync(bash) ? [bash, "--norc", "-c", command] : ["/bin/sh", "-c", command];
 }
 
-async function getConsent(run: Run, { allow_unsandboxed }: SandboxSettings, why: string): Promise<void> {
+async function requireConsent(run: Run, { allow_unsandboxed }: SandboxSettings, why: string): Promise<void> {
   const risk = "with your files and your network in its reach";
   const question = `There is no sandbox (${why}). Run model-written code on this machine anyway, ${risk}?`;
   if (await hasConsent(run, allow_unsandboxed, question)) {

@@ -5,7 +5,7 @@ const wordBreak = new RegExp(`(?<=${unspaced})(?=[A-Za-z])|(?<=\\.[A-Za-z]{1,10}
 const commentWithName = /^(?:#|\/\/) *(?:\p{L}+ ?[:：] *)?(\S+\.[a-z]\w{0,9}) *$/iu;
 
 /** The file names in a line, in any script and with any decoration, and whether the last of them ends it. */
-export function namesIn(line: string): { names: string[]; endsLine: boolean } {
+export function findFileNames(line: string): { names: string[]; endsLine: boolean } {
   const text = line.slice(-300).replace(wordBreak, " ");
   const found = [...text.matchAll(fileName)].flatMap(({ 0: word, index }) => {
     const name = word
@@ -20,8 +20,8 @@ export function namesIn(line: string): { names: string[]; endsLine: boolean } {
 }
 
 /** The name that a block is given: after its fence, at the end of the line above it, or in a comment on its first line. */
-export function nameOf(info: string, label: string, firstLine: string): string | undefined {
-  const { names, endsLine } = namesIn(label);
-  const inInfo = namesIn(info).names.find((name) => !name.startsWith("."));
+export function findBlockName(info: string, label: string, firstLine: string): string | undefined {
+  const { names, endsLine } = findFileNames(label);
+  const inInfo = findFileNames(info).names.find((name) => !name.startsWith("."));
   return inInfo ?? (endsLine ? names.at(-1) : undefined) ?? commentWithName.exec(firstLine.slice(0, 300))?.[1];
 }

@@ -1,5 +1,5 @@
-import { nameOf, namesIn } from "./block-name.js";
-import { isKnownLanguage, languageNamed, literalsOf } from "./languages.js";
+import { findBlockName, findFileNames } from "./block-name.js";
+import { canonicalLanguage, isKnownLanguage, literalPattern } from "./languages.js";
 
 /** A fenced block of a model's reply. */
 export interface CodeBlock {
@@ -41,10 +41,10 @@ const fenceMarks = /`{3,}|~{3,}/g;
 /** Code that begins on the line of its fence: JSON, a tag, a call or an import. */
 const codeAfterFence = /^(?:[\w+#]+ +|json)?((?:[{[] ?(?:["{]|$)|<\w|[\w.]+\(|import \w).*)$/;
 /** A failed search for a block's end may read the whole text. After this many, only plain fences are looked for. */
-const mostVainSearches = 8;
+const maxFailedSearches = 8;
 
 /** The fence that ends a line, if one does. */
-function fenceOn(line: string, at = 0): Fence | undefined {
+function parseFence(line: string, at = 0): Fence | undefined {
   const runs = [...line.matchAll(fenceMarks)];
   // The others are in pairs, around code within the line.
   const run = runs.length % 2 === 1 ? runs.at(-1) : undefined;
@@ -65,7 +65,7 @@ function fenceOn(line: string, at = 0): Fence | undefined {
 export function openFences(lines: readonly string[]): (string | undefined)[] {
   let open: Fence | undefined;
   return lines.map((line) => {
-    const fence = fenceOn(line);
+    const fence = parseFence(line);
     if (fence?.label !== "" || fence.margin.includes(">")) return open?.marks;
     if (!open) open = fence;
     else if (fence.info === "" && fence.marks.startsWith(open.marks) && !isDeep(fence, open)) open = undefined;
@@ -84,32 +84,32 @@ function isDeep({ margin }: Fence, opener: Fence): boolean {
  */
 export function codeBlocks(reply: string, language = ""): CodeBlock[] {
   const text = reply.replaceAll("\r\n", "\n");
-  const expected = languageNamed(language);
+  const expected = canonicalLanguage(language);
   if (isBareCode(text, expected)) return [];
   const blocks: CodeBlock[] = [];
-  let [proseStart, above, previous, vainSearches] = [0, "", "", 0];
+  let [proseStart, above, previous, failedSearches] = [0, "", "", 0];
   for (let at = 0; at < text.length; ) {
     const line = lineAt(text, at);
     const next = at + line.length + 1;
-    const fence = fenceOn(line);
-    const isHopeful = vainSearches < mostVainSearches;
-    if (fence && (fence.label === "" || (isHopeful && mayOpen(fence)))) {
+    const fence = parseFence(line);
+    const maySearch = failedSearches < maxFailedSearches;
+    if (fence && (fence.label === "" || (maySearch && mayOpen(fence)))) {
       const early = codeAfterFence.exec(fence.info)?.[1] ?? "";
       const info = fence.info.slice(0, fence.info.length - early.length);
       const start = early ? at + line.lastIndexOf(early) : next;
-      const name = nameOf(info, fence.label.trim() || above, lineAt(text, start));
-      const said = languageIn(info);
-      const likely = said || (name ? suffixLanguage(name) : expected);
-      const end = isHopeful ? balancedEnd(text, start, fence, likely) : nearestEnd(text, start, fence);
-      if (end.isFallback) vainSearches++;
+      const name = findBlockName(info, fence.label.trim() || above, lineAt(text, start));
+      const declared = parseLanguage(info);
+      const likely = declared || (name ? suffixLanguage(name) : expected);
+      const end = maySearch ? balancedEnd(text, start, fence, likely) : nearestEnd(text, start, fence);
+      if (end.isFallback) failedSearches++;
       if (isBlock(fence, previous, end.isClosed, end.next >= text.length)) {
         const code = withoutMargin(text.slice(start, end.code), fence.margin);
         const before = text.slice(proseStart, at) + fence.label;
-        blocks.push({ language: said, name, before, code, isClosed: end.isClosed });
+        blocks.push({ language: declared, name, before, code, isClosed: end.isClosed });
         [at, proseStart, above, previous] = [end.next, end.next, "", ""];
         continue;
       }
-      if (!end.isFallback) vainSearches++;
+      if (!end.isFallback) failedSearches++;
     }
     [at, above, previous] = [next, line.trim() || above, line.trim()];
   }
@@ -135,11 +135,11 @@ function lineAt(text: string, start: number): string {
 }
 
 function suffixLanguage(name: string): string {
-  return languageNamed(name.slice(name.lastIndexOf(".") + 1));
+  return canonicalLanguage(name.slice(name.lastIndexOf(".") + 1));
 }
 
 /** From `python`, `python:a.py`, `{.python}`, `python title="a.py"` or `a.py`. */
-function languageIn(info: string): string {
+function parseLanguage(info: string): string {
   return suffixLanguage(/^[{.]*([^\s:：,={}]*)(?![^\s:：,{}])/.exec(info.slice(0, 300))?.[1] ?? "");
 }
 
@@ -157,15 +157,15 @@ function isBlock({ label, marks, info }: Fence, previous: string, isClosed: bool
 }
 
 /** Matches, in order, a run of fence marks, or a string or comment. */
-function tokensOf(text: string, start: number, language: string): IterableIterator<RegExpExecArray> {
-  const tokens = new RegExp(`(?<marks>${fenceMarks.source})|${literalsOf(language)}`, "g");
+function scanTokens(text: string, start: number, language: string): IterableIterator<RegExpExecArray> {
+  const tokens = new RegExp(`(?<marks>${fenceMarks.source})|${literalPattern(language)}`, "g");
   tokens.lastIndex = start;
   return text.matchAll(tokens);
 }
 
 /** Whether all that looks like a fence lies in strings and comments. */
 function isBareCode(text: string, language: string): boolean {
-  for (const { 0: token, index, groups } of tokensOf(text, 0, language)) {
+  for (const { 0: token, index, groups } of scanTokens(text, 0, language)) {
     if (groups?.marks) return false;
     if (!/\n[ \t>]*(```|~~~)/.test(token)) continue;
     // Prose may mention quotes, and so seem to open a string.
@@ -181,10 +181,10 @@ function isBareCode(text: string, language: string): boolean {
 function balancedEnd(text: string, start: number, opener: Fence, language: string): End {
   let [depth, lineEnd, hasOthers] = [1, 0, false];
   // The last string with an unpaired fence, and the last unpaired deep fence. Either may be the block's real end.
-  let oddString: number | undefined;
-  let oddDeep: Fence | undefined;
+  let unpairedString: number | undefined;
+  let unpairedDeep: Fence | undefined;
   let innerCloser: Fence | undefined;
-  for (const { 0: token, index, groups } of tokensOf(text, start, language)) {
+  for (const { 0: token, index, groups } of scanTokens(text, start, language)) {
     if (!groups?.marks) {
       if (!token.includes(opener.marks)) continue;
       const hidden = [...fencesAfter(token, token.indexOf("\n") + 1 || token.length, opener)].filter(isAlone);
@@ -193,20 +193,20 @@ function balancedEnd(text: string, start: number, opener: Fence, language: strin
       const after = text[index + token.length];
       if (!after || (first?.info === "" && (second?.info || /\w/.test(after))))
         return nearestEnd(text, text.lastIndexOf("\n", index) + 1, opener);
-      if (hidden.length % 2 === 1) oddString = text.lastIndexOf("\n", index) + 1;
+      if (hidden.length % 2 === 1) unpairedString = text.lastIndexOf("\n", index) + 1;
       continue;
     }
     if (index < lineEnd || !token.startsWith(opener.marks)) continue;
     const at = text.lastIndexOf("\n", index) + 1;
     lineEnd = at + lineAt(text, at).length;
-    const fence = fenceOn(text.slice(at, lineEnd), at);
+    const fence = parseFence(text.slice(at, lineEnd), at);
     if (!fence) continue;
     if (fence.label !== "") {
       if (fence.info === "" && token[0] === "`" && isKnownLanguage(language)) return endAt(text, fence);
       hasOthers = true;
     } else if (fence.isItem && (language !== "markdown" || depth > 1)) continue;
     else if (isDeep(fence, opener)) {
-      if (depth === 1 || language === "markdown") oddDeep = oddDeep ? undefined : fence;
+      if (depth === 1 || language === "markdown") unpairedDeep = unpairedDeep ? undefined : fence;
     } else if (fence.info !== "" || fence.isItem || (depth === 1 && opensInner(text, fence, opener, language))) {
       // Models nest fences of one length. One that names a language opens, and a bare one closes.
       depth++;
@@ -216,9 +216,9 @@ function balancedEnd(text: string, start: number, opener: Fence, language: strin
   }
   // A file may leave its last inner block open. One fence then closes both, and only a final sentence follows it.
   const rest = text.slice(innerCloser?.next ?? text.length).trim();
-  const last = oddDeep ?? (/^.*[.!。！]$/.test(rest) ? innerCloser : undefined);
+  const last = unpairedDeep ?? (/^.*[.!。！]$/.test(rest) ? innerCloser : undefined);
   if (last?.info === "") return { ...endAt(text, last), isFallback: true };
-  return hasOthers || oddString !== undefined ? nearestEnd(text, oddString ?? start, opener) : openEnd(text);
+  return hasOthers || unpairedString !== undefined ? nearestEnd(text, unpairedString ?? start, opener) : openEnd(text);
 }
 
 function endAt(text: string, { label, marks, at, next }: Fence): End {
@@ -237,7 +237,7 @@ function isAlone({ label, isItem }: Fence): boolean {
 function* fencesAfter(text: string, start: number, opener: Fence): Generator<Fence, undefined> {
   for (let at = start; at < text.length; ) {
     const line = lineAt(text, at);
-    const fence = fenceOn(line, at);
+    const fence = parseFence(line, at);
     if (fence?.marks.startsWith(opener.marks)) yield fence;
     at += line.length + 1;
   }
@@ -265,7 +265,7 @@ function endsFile(text: string, fence: Fence, next: Fence, opener: Fence): boole
   // Code starts right after its fence. A label may too, but then this block would not have named a language either.
   if (first.trim() !== "" && (rest.length > 0 || opener.info !== "")) return false;
   const label = rest.at(-1) ?? first;
-  return /[:：]\W{0,3}$/.test(label) || nameOf("", label, "") !== undefined;
+  return /[:：]\W{0,3}$/.test(label) || findBlockName("", label, "") !== undefined;
 }
 
 /**
@@ -300,7 +300,7 @@ function withMentionedNames(blocks: readonly CodeBlock[]): CodeBlock[] {
   const taken = new Set(blocks.map(({ name }) => name));
   return blocks.map((block) => {
     const label = block.before.trimEnd();
-    const [name, other] = namesIn(label.slice(label.lastIndexOf("\n") + 1)).names;
+    const [name, other] = findFileNames(label.slice(label.lastIndexOf("\n") + 1)).names;
     if (block.name || !name || other || taken.has(name) || suffixLanguage(name) !== block.language) return block;
     taken.add(name);
     return { ...block, name };
@@ -313,7 +313,7 @@ function blocksWithinLines(text: string, expected: string): CodeBlock[] {
   if (!span || !(isKnownLanguage(expected) || span[0] === text.trim())) return [];
   const { 1: inside = "", index } = span;
   const [lead = "", word = ""] = /^([\w+#]+)(?:[ \t]+|(?=[{"]))/.exec(inside) ?? [];
-  const language = isKnownLanguage(languageNamed(word)) ? languageNamed(word) : "";
+  const language = isKnownLanguage(canonicalLanguage(word)) ? canonicalLanguage(word) : "";
   return [
     { language, before: text.slice(0, index), code: inside.slice(language ? lead.length : 0).trim(), isClosed: true },
   ];

@@ -1,13 +1,13 @@
 import { TroupeError } from "../errors.js";
 import { codeBlocks } from "./code-blocks.js";
-import { languageNamed } from "./languages.js";
+import { canonicalLanguage } from "./languages.js";
 
 /**
  * The file in a model's reply: its longest fenced block in `language`, with any fences nested inside it.
  * A reply without fences is the file. Throws if that would be empty, so that no empty file is written.
  */
 export function extractCode(reply: string, language?: string): string {
-  const wanted = language === undefined ? undefined : languageNamed(language);
+  const wanted = language === undefined ? undefined : canonicalLanguage(language);
   const blocks = codeBlocks(reply, language);
   const named = blocks.filter((block) => block.language === wanted);
   const unnamed = blocks.filter((block) => wanted === undefined || block.language === "");

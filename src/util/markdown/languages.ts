@@ -1,5 +1,5 @@
 // The first name in each group is the canonical one.
-const spellings = [
+const aliases = [
   "python py python3 py3",
   "javascript js jsx mjs cjs node",
   "typescript ts tsx mts",
@@ -17,9 +17,9 @@ const spellings = [
 ].map((names) => names.split(" "));
 
 /** The canonical name of a language, from any common name or its file suffix. */
-export function languageNamed(written: string): string {
+export function canonicalLanguage(written: string): string {
   const name = written.toLowerCase();
-  return spellings.find((names) => names.includes(name))?.[0] ?? name;
+  return aliases.find((names) => names.includes(name))?.[0] ?? name;
 }
 
 // Each pattern matches one comment or string. One that may span lines runs to the end of the text if it is never
@@ -85,6 +85,6 @@ export function isKnownLanguage(language: string): boolean {
 }
 
 /** The source of a pattern that matches the comments and strings of a language, in which a fence is part of the code. */
-export function literalsOf(language: string): string {
+export function literalPattern(language: string): string {
   return language === "markdown" ? "(?!)" : [String.raw`\\.`, ...(literals.get(language) ?? unknown)].join("|");
 }

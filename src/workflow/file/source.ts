@@ -18,7 +18,7 @@ function typedOf(spelling: string): Item["value"] {
 
 /** A YAML file as items. Undefined if it is not YAML, which has then been reported. Throws if it cannot be read. */
 export function readSource(file: string, report: Report): Item | undefined {
-  const { yaml, text, document, faults, lineAt } = parseYamlFile(file, "workflow");
+  const { yaml, text, document, errors: faults, lineAt } = parseYamlFile(file, "workflow");
   // What follows the first slip is mostly its echo.
   const [fault] = faults;
   if (fault) return report.error({ item: { file, line: fault.line, value: null } }, "INVALID_FILE", fault.message);

@@ -43,7 +43,7 @@ const usualTemperature = 0.7;
 export function configOf(block: "llm" | "embedding", settings: Settings, whole: Spot): ConfigInput {
   return configFrom({
     data: { [block]: Object.fromEntries([...settings].map(([key, [value]]) => [key, value])) },
-    placeOf(path) {
+    locate(path) {
       const { item } = settings.get(path[1] as LlmKey)?.[1] ?? whole;
       return `${item.file}:${item.line}`;
     },

@@ -3,7 +3,7 @@ import PQueue from "p-queue";
 import type { GraphContext } from "../../graph/graph-context.js";
 import type { Execution } from "../../tools/sandbox/program.js";
 import { codeBlocks } from "../../util/markdown/code-blocks.js";
-import { languageNamed } from "../../util/markdown/languages.js";
+import { canonicalLanguage } from "../../util/markdown/languages.js";
 import { clip } from "../../util/text.js";
 import { type Loading, type Work, workspace } from "../chart.js";
 import type { ConfigOf } from "../file/schema.js";
@@ -67,7 +67,7 @@ export function pythonWork(id: string, config: ConfigOf<"python">, { report, che
     async run(input, { ctx, play, suffix }) {
       const code = codeIn(
         textOf(input.at(-1) ?? emptyNote),
-        isPython ? "python" : languageNamed(basename(interpreter)),
+        isPython ? "python" : canonicalLanguage(basename(interpreter)),
       );
       if (code === "") return [{ role: "assistant", text: `${failureMark}\nThe last message holds no code.` }];
       const script = `${id.replace(/[^\w-]|^-/g, "_").slice(0, 100)}${suffix}.py`;

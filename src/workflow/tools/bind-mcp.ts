@@ -5,7 +5,7 @@ import { addSecretsOf } from "../../config/mcp-secrets.js";
 import type { McpSettings } from "../../config/schema.js";
 import type { GraphContext } from "../../graph/graph-context.js";
 import { hasConsent } from "../../human/consent.js";
-import { type McpServer, serverOf } from "../../tools/mcp-server.js";
+import { createMcpServer, type McpServer } from "../../tools/mcp-server.js";
 import { type Tool, tool } from "../../tools/tool.js";
 import { TroupeError } from "../../util/errors.js";
 import type { Firing, Loading } from "../chart.js";
@@ -36,11 +36,14 @@ export function serverFor({ type, config }: Entry, { report, checks, scrub }: Lo
       report.error(address, "INVALID_VALUE", "server is not an http or https address. Correct it.");
     const sent = [address.item, ...(headers ? entriesOf(report.at(config, "headers").item).values() : [])];
     for (const item of sent) guardKeys({ ...address, item }, address, url, report);
-    server = serverOf(parsed?.host ?? "", { url, headers, timeout });
+    server = createMcpServer(parsed?.host ?? "", { url, headers, timeout });
   } else {
     const { command, args, cwd, env, inherit_env } = config;
     const settings = { command, args, cwd, env: { ...(inherit_env && (process.env as McpSettings["env"])), ...env } };
-    server = serverOf(basename(args.findLast((arg) => /^[\w@./-]*mcp[\w@./-]*$/i.test(arg)) ?? command), settings);
+    server = createMcpServer(
+      basename(args.findLast((arg) => /^[\w@./-]*mcp[\w@./-]*$/i.test(arg)) ?? command),
+      settings,
+    );
     const line = scrub(lineOf(config));
     report.warn(
       report.at(config, "command"),

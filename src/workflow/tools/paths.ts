@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { sandboxHome } from "../../tools/file-name.js";
-import { packagesFolder, unlisted } from "../../tools/workspace.js";
+import { ignoredFolders, packagesFolder } from "../../tools/workspace.js";
 import type { Entry, WorkspaceTree } from "../../tools/workspace-tree.js";
 import { failure } from "./context.js";
 
@@ -31,5 +31,6 @@ export function changeable(tree: WorkspaceTree, resolved: string): string {
 
 /** Which entries a listing or a search takes in. */
 export function shown(includeHidden: boolean): (entry: Entry) => boolean {
-  return ({ name }) => (includeHidden ? name !== packagesFolder : !name.startsWith(".") && !unlisted.includes(name));
+  return ({ name }) =>
+    includeHidden ? name !== packagesFolder : !name.startsWith(".") && !ignoredFolders.includes(name);
 }

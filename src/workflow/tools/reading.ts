@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { undecorated } from "../../tools/file-name.js";
+import { cleanPath } from "../../tools/file-name.js";
 import type { Tool } from "../../tools/tool.js";
-import { largestBytes, Workspace } from "../../tools/workspace.js";
+import { maxFileMegabytes, Workspace } from "../../tools/workspace.js";
 import { WorkspaceTree } from "../../tools/workspace-tree.js";
 import { decodeText } from "../../util/decode.js";
 import { failure, longestText, type NodeToolContext, nodeTool, wholeText } from "./context.js";
@@ -20,7 +20,7 @@ export const readingTools = (): Tool[] => [
       const entry = tree.entry(path);
       if (!entry) throw failure(`There is no file ${path}. describe_available_files lists those that there are.`);
       if (entry.size === undefined) throw failure(`${path || "The workspace"} is not a file.`);
-      if (entry.size > largestBytes * 1024 ** 2) return `${path} has ${entry.size} bytes, too many to load.`;
+      if (entry.size > maxFileMegabytes * 1024 ** 2) return `${path} has ${entry.size} bytes, too many to load.`;
       if (/\.(png|jpe?g|gif|webp)$/i.test(path)) return `[image attachment: ${path}]`;
       const decoded = decodeText(new Workspace(ctx.workspace).readBytes(path));
       if (decoded === undefined)
@@ -85,7 +85,7 @@ export const readingTools = (): Tool[] => [
 /** Prompts name an attachment without its folder. */
 function orAttachment(ctx: NodeToolContext, path: string): string {
   const tree = new WorkspaceTree(ctx.workspace);
-  const name = undecorated(path);
+  const name = cleanPath(path);
   const attachment = `${attachmentsFolder}/${name}`;
   return !name.includes("/") && !tree.entry(path) && tree.entry(attachment) ? attachment : path;
 }

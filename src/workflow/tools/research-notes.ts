@@ -72,7 +72,7 @@ export function writeResearch(ctx: NodeToolContext, path: string, content: strin
   changeable(tree, tree.resolve(path));
   const files = new Workspace(ctx.workspace);
   if (typeof content === "string") files.writeText(path, ctx.redact(content));
-  else files.writeNow(path, content);
+  else files.writeSync(path, content);
 }
 
 function notesIn(ctx: NodeToolContext): Notes {

@@ -2,8 +2,8 @@ import { setImmediate as nextTick } from "node:timers/promises";
 import { runInNewContext } from "node:vm";
 import picomatch from "picomatch";
 import { z } from "zod";
-import { notSearched } from "../../tools/built-in.js";
-import { undecorated } from "../../tools/file-name.js";
+import { describeSkipped } from "../../tools/built-in.js";
+import { cleanPath } from "../../tools/file-name.js";
 import type { Tool } from "../../tools/tool.js";
 import { WorkspaceTree } from "../../tools/workspace-tree.js";
 import { messageOf, TroupeError } from "../../util/errors.js";
@@ -47,7 +47,7 @@ export const searchTool = (): Tool =>
         limited,
         searched_files,
         skipped_files: skipped.length,
-        note: skipped.length > 0 ? notSearched(skipped) : undefined,
+        note: skipped.length > 0 ? describeSkipped(skipped) : undefined,
       });
       let room = longestText;
       for (const file of chosen(paths, args.globs, args.exclude_globs)) {
@@ -93,7 +93,7 @@ function chosen(paths: string[], globs: string[], excluded: string[]): string[] 
   const matcherOf = (list: string[]): ((path: string) => boolean) =>
     picomatch(
       list
-        .map((glob) => undecorated(glob).replace(/\/$/, ""))
+        .map((glob) => cleanPath(glob).replace(/\/$/, ""))
         .filter(Boolean)
         .map((glob) => (glob.includes("/") ? glob : `**/${glob}`))
         .flatMap((glob) => (glob.endsWith("*") ? [glob] : [glob, `${glob}/**`])),

@@ -36,7 +36,7 @@ export const writingTools = (): Tool[] => [
       const [tree, files] = [new WorkspaceTree(ctx.workspace), new Workspace(ctx.workspace)];
       const path = changeable(tree, tree.resolve(written));
       if (mode === "append" && tree.entry(path))
-        files.writeNow(written, appended(path, files.readBytes(written), content));
+        files.writeSync(written, appended(path, files.readBytes(written), content));
       else files.writeText(written, content);
       return { path, absolute_path: absolutePathOf(path), size: tree.entry(path)?.size };
     },

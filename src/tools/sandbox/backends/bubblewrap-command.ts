@@ -25,64 +25,68 @@ interface CommandOptions extends Omit<StartOptions, "command" | "binFolders" | "
 }
 
 // Not /usr/src, where containers keep the application and its keys.
-const system = "bin sbin lib lib32 lib64 libexec share include local".split(" ").map((name) => `/usr/${name}`);
-const settings = /^(ld\.so\..*|alternatives|localtime|fonts|os-release|mime\.types|matplotlibrc|python3.*|java-.*)$/;
-const forNetwork = "resolv.conf hosts nsswitch.conf ssl/certs ssl/cert.pem pki/tls/certs pki/ca-trust ca-certificates";
+const systemFolders = "bin sbin lib lib32 lib64 libexec share include local".split(" ").map((name) => `/usr/${name}`);
+const etcFiles = /^(ld\.so\..*|alternatives|localtime|fonts|os-release|mime\.types|matplotlibrc|python3.*|java-.*)$/;
+const networkEtcFiles =
+  "resolv.conf hosts nsswitch.conf ssl/certs ssl/cert.pem pki/tls/certs pki/ca-trust ca-certificates";
 // These files are inside the mounted system folders, and may contain a registry's credentials.
 const installerSettings = ["/usr/local/etc/npmrc", "/usr/local/etc/pip.conf", "/usr/local/pip.conf"];
-const largestFile = 1024 ** 3;
-const scratchSpace = 512 * 1024 ** 2;
+const maxFileBytes = 1024 ** 3;
+const tmpfsBytes = 512 * 1024 ** 2;
 
 /** The command that runs `program` inside bubblewrap. The program inherits the environment of that command. */
 export function buildCommand(binary: Binary, program: readonly string[], options: CommandOptions): string[] {
   const { workspace, mounts, readOnly, cwd, readable, allowNetwork, maxMemory, extraArgs = [] } = options;
-  const ifKnown = (...option: string[]): string[] => (binary.help.includes(`${option[0]} `) ? option : []);
-  const show = (path: string): string[] => ["--ro-bind-try", path, path];
-  const scratch = (path: string): string[] => [...ifKnown("--size", String(scratchSpace)), "--tmpfs", path];
-  const top = ["/bin", "/sbin", "/lib", "/lib32", "/lib64"];
-  const isShown = (path: string): boolean => [...system, ...top].some((folder) => isWithin(folder, path));
-  const hidden = [process.cwd(), homedir()].filter((path) => isShown(path) && path.split("/").length > 3);
+  const ifSupported = (...option: string[]): string[] => (binary.help.includes(`${option[0]} `) ? option : []);
+  const bindReadOnly = (path: string): string[] => ["--ro-bind-try", path, path];
+  const tmpfs = (path: string): string[] => [...ifSupported("--size", String(tmpfsBytes)), "--tmpfs", path];
+  const rootFolders = ["/bin", "/sbin", "/lib", "/lib32", "/lib64"];
+  const isMounted = (path: string): boolean =>
+    [...systemFolders, ...rootFolders].some((folder) => isWithin(folder, path));
+  const hidden = [process.cwd(), homedir()].filter((path) => isMounted(path) && path.split("/").length > 3);
   // Fake entries, so that a program can look up localhost and its own user without seeing the host's files.
   const [uid, gid] = [process.getuid?.(), process.getgid?.()];
-  const madeUp = [
+  const fakeEtcFiles = [
     ["passwd", `sandbox:x:${uid}:${gid}::/tmp:/bin/sh`],
     ["group", `sandbox:x:${gid}:`],
     ...(allowNetwork ? [] : [["hosts", "127.0.0.1 localhost sandbox"]]),
   ];
   const prelude = [
-    ...madeUp.map(([name, line]) => `echo '${line}' > /tmp/.${name}`),
+    ...fakeEtcFiles.map(([name, line]) => `echo '${line}' > /tmp/.${name}`),
     // A lower limit that the user's own shell has set stays in force.
-    `{ ulimit -c 0; ulimit -d ${maxMemory / 1024}; ulimit -f ${largestFile / 512}; } 2>/dev/null`,
+    `{ ulimit -c 0; ulimit -d ${maxMemory / 1024}; ulimit -f ${maxFileBytes / 512}; } 2>/dev/null`,
   ];
   return [
     binary.path,
     ..."--unshare-all --unshare-user --die-with-parent --cap-drop ALL --hostname sandbox".split(" "),
-    ...ifKnown("--disable-userns"),
+    ...ifSupported("--disable-userns"),
     ...extraArgs,
     ...(mounts?.root ?? []),
-    ...system.flatMap(show),
+    ...systemFolders.flatMap(bindReadOnly),
     ...installerSettings
       .filter((path) => lstatSync(path, { throwIfNoEntry: false })?.isFile())
       .flatMap((path) => ["--ro-bind", "/dev/null", path]),
-    ...top.flatMap((path) =>
+    ...rootFolders.flatMap((path) =>
       lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()
         ? ["--symlink", readlinkSync(path), path]
-        : show(path),
+        : bindReadOnly(path),
     ),
-    ...readdirSync("/etc").flatMap((name) => (settings.test(name) ? show(`/etc/${name}`) : [])),
-    ...(allowNetwork ? ["--share-net", ...forNetwork.split(" ").flatMap((name) => show(`/etc/${name}`))] : []),
-    ...["--proc", "/proc", "--dev", "/dev", ...scratch("/dev/shm"), ...scratch("/tmp")],
-    ...hidden.flatMap(scratch),
+    ...readdirSync("/etc").flatMap((name) => (etcFiles.test(name) ? bindReadOnly(`/etc/${name}`) : [])),
+    ...(allowNetwork
+      ? ["--share-net", ...networkEtcFiles.split(" ").flatMap((name) => bindReadOnly(`/etc/${name}`))]
+      : []),
+    ...["--proc", "/proc", "--dev", "/dev", ...tmpfs("/dev/shm"), ...tmpfs("/tmp")],
+    ...hidden.flatMap(tmpfs),
     ...[...new Set(readable)]
-      .filter((path) => !isShown(path) || hidden.some((folder) => isWithin(folder, path)))
-      .flatMap(show),
+      .filter((path) => !isMounted(path) || hidden.some((folder) => isWithin(folder, path)))
+      .flatMap(bindReadOnly),
     ...(mounts?.workspace ?? ["--bind", workspace, sandboxHome]),
     ...["--chdir", posix.join(sandboxHome, cwd)],
     // Skip links, since code could have pointed one at any folder of the host.
     ...readOnly
       .filter((name) => lstatSync(posix.join(workspace, name), { throwIfNoEntry: false })?.isDirectory())
       .flatMap((name) => ["--ro-bind", posix.join(workspace, name), posix.join(sandboxHome, name)]),
-    ...madeUp.flatMap(([name]) => ["--symlink", `/tmp/.${name}`, `/etc/${name}`]),
+    ...fakeEtcFiles.flatMap(([name]) => ["--symlink", `/tmp/.${name}`, `/etc/${name}`]),
     ...["--remount-ro", "/dev", "--remount-ro", "/", "--"],
     ...["/bin/sh", "-c", `${prelude.join("; ")}; exec "$@"`, "sh", ...program],
   ];

@@ -1,6 +1,6 @@
 import type { Workspace } from "../../workspace.js";
 
-const relayed = /http:\/\/127\.0\.0\.1:\d+\/relay-[\da-f]{32}\/([\da-f]+)/g;
+const relayUrl = /http:\/\/127\.0\.0\.1:\d+\/relay-[\da-f]{32}\/([\da-f]+)/g;
 /** The files of a project that tell npm where to download from. */
 const projectFiles = [".npmrc", "package-lock.json", "npm-shrinkwrap.json", "node_modules/.package-lock.json"];
 
@@ -14,16 +14,16 @@ export function decodeOrigin(part: string): string {
 }
 
 /** Replaces relay URLs in a text with the registries' own, including URLs of an earlier relay. */
-export function direct(text: string): string {
-  return text.replace(relayed, (_, part) => decodeOrigin(part));
+export function toDirectUrls(text: string): string {
+  return text.replace(relayUrl, (_, part) => decodeOrigin(part));
 }
 
-export function changeAddresses(files: Workspace, change: (text: string) => string): void {
+export function rewriteProjectUrls(files: Workspace, change: (text: string) => string): void {
   for (const path of projectFiles) {
     try {
       // Latin-1 keeps every byte.
       const text = files.readBytes(path).toString("latin1");
-      if (change(text) !== text) files.writeNow(path, Buffer.from(change(text), "latin1"));
+      if (change(text) !== text) files.writeSync(path, Buffer.from(change(text), "latin1"));
     } catch (error) {
       if (Object(error).code !== "BAD_PATH") throw error;
     }

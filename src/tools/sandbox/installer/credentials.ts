@@ -1,4 +1,4 @@
-import { decoded, type InstallerSettings, type Login, splitLogin } from "./settings.js";
+import { type InstallerSettings, type Login, percentDecode, splitLogin } from "./settings.js";
 
 /** A shorter password is matched only together with its user name, since any page may contain it by chance. */
 const minSecretLength = 8;
@@ -8,12 +8,12 @@ export class Credentials {
   readonly #settings: InstallerSettings;
   readonly #secrets: readonly string[];
   /** The URLs that a registry's responses linked to, each with the login used for that request. */
-  readonly #named = new Map<string, Login>();
+  readonly #linked = new Map<string, Login>();
 
   constructor(settings: InstallerSettings) {
     this.#settings = settings;
     this.#secrets = [...settings.logins, splitLogin(settings.proxy ?? "")].flatMap(({ authorization }) =>
-      authorization ? secretsOf(authorization) : [],
+      authorization ? secretForms(authorization) : [],
     );
   }
 
@@ -27,29 +27,30 @@ export class Credentials {
    */
   loginFor(url: URL): Login | undefined {
     const logins = this.forHost(url);
-    const fitting = logins.filter((login) => isUnder(login.url, url));
-    const named = this.#named.get(keyOf(url)) ?? this.#named.get(keyOf(url).replace(/\.metadata$/, ""));
+    const matching = logins.filter((login) => isUnder(login.url, url));
+    const linked =
+      this.#linked.get(normalizeUrl(url)) ?? this.#linked.get(normalizeUrl(url).replace(/\.metadata$/, ""));
     const isRegistry = this.#settings.registries.some((registry) => isUnder(registry, url));
     return (
-      fitting.sort((a, b) => b.url.pathname.length - a.url.pathname.length)[0] ??
-      logins.find((login) => login === named) ??
-      (named || isRegistry ? logins[0] : undefined)
+      matching.sort((a, b) => b.url.pathname.length - a.url.pathname.length)[0] ??
+      logins.find((login) => login === linked) ??
+      (linked || isRegistry ? logins[0] : undefined)
     );
   }
 
   /** Records a URL that was linked from the response to a request made with `login`. */
   allow(url: URL, login: Login): void {
-    this.#named.set(keyOf(url), login);
+    this.#linked.set(normalizeUrl(url), login);
   }
 
-  areIn(content: string | Buffer): boolean {
+  appearIn(content: string | Buffer): boolean {
     return this.#secrets.some((secret) => content.includes(secret));
   }
 }
 
 /** A normalized form, since installers percent-encode URLs differently. */
-function keyOf({ origin, pathname, search }: URL): string {
-  return origin + decoded(pathname) + decoded(search);
+function normalizeUrl({ origin, pathname, search }: URL): string {
+  return origin + percentDecode(pathname) + percentDecode(search);
 }
 
 function isUnder(base: URL, url: URL): boolean {
@@ -63,7 +64,7 @@ function isUnder(base: URL, url: URL): boolean {
 }
 
 /** The forms in which a login could leak: as sent, as typed, percent-encoded and JSON-escaped. */
-function secretsOf(authorization: string): string[] {
+function secretForms(authorization: string): string[] {
   const sent = authorization.replace(/^\w+ /, "");
   const pair = authorization.startsWith("Basic ") ? Buffer.from(sent, "base64").toString() : "";
   const [, user = "", password = ""] = /^([^:]*):(.*)$/s.exec(pair) ?? [];

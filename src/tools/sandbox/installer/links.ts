@@ -12,10 +12,10 @@ export function isArchive(path: string): boolean {
 }
 
 /** The package files that an index page links to. Other links, such as those in a README, may lead anywhere. */
-export function downloadsIn(page: string, url: URL): URL[] {
+export function findDownloads(page: string, url: URL): URL[] {
   if (!/^\s*\{/.test(page)) {
-    const base = URL.parse(targetsOf("base", page)[0] ?? "", url.href) ?? url;
-    return targetsOf("a", page)
+    const base = URL.parse(findHrefs("base", page)[0] ?? "", url.href) ?? url;
+    return findHrefs("a", page)
       .flatMap((target) => URL.parse(target, base.href) ?? [])
       .filter(({ pathname }) => isArchive(pathname));
   }
@@ -31,7 +31,7 @@ export function downloadsIn(page: string, url: URL): URL[] {
   }
 }
 
-function targetsOf(tag: string, html: string): string[] {
+function findHrefs(tag: string, html: string): string[] {
   const link = new RegExp(
     `<${tag}\\s(?:"[^"]*"|'[^']*'|[^"'>])*?(?<=\\s)href\\s*=\\s*("[^"]*"|'[^']*'|[^\\s>]+)`,
     "gi",

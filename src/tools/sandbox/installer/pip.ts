@@ -3,27 +3,27 @@ import { devNull, homedir } from "node:os";
 import { join, sep } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { TroupeError } from "../../../util/errors.js";
-import { downloadsIn, isArchive } from "./links.js";
+import { findDownloads, isArchive } from "./links.js";
 import {
-  ask,
-  basic,
+  basicAuth,
   type InstallerSettings,
   type Login,
-  realPathOf,
+  readEnv,
+  readInstallerConfig,
   splitLogin,
-  textOf,
-  variable,
+  tryReadText,
+  tryRealPath,
 } from "./settings.js";
 
 const sources = ["index-url", "extra-index-url", "find-links"];
 /** Settings that are passed on unchanged. Any other might contain a secret, or a path that is not in the sandbox. */
-const harmless = /^(trusted-host|no-index|(default-)?timeout|retries|only-binary|no-binary|prefer-binary)$/;
+const forwardedSettings = /^(trusted-host|no-index|(default-)?timeout|retries|only-binary|no-binary|prefer-binary)$/;
 
 /** Each is a mount, which takes three of the 9,000 arguments that bubblewrap allows. */
 const maxLinkedFiles = 2000;
 
 /** Parses the output of `pip config list`, with the precedence of `pip install`. Values are Python string literals. */
-function parsed(listing: string): Record<string, string> {
+function parsePipConfig(listing: string): Record<string, string> {
   const lines = [...listing.matchAll(/^([^.\n]+)\.([\w-]+)=["'](.*)["']\r?$/gm)];
   const entries = ["global", "install", ":env:"].flatMap((section) =>
     lines
@@ -37,7 +37,8 @@ function parsed(listing: string): Record<string, string> {
 }
 
 function fromNetrc(host: string): string | undefined {
-  const text = textOf(process.env.NETRC ?? join(homedir(), ".netrc")) ?? textOf(join(homedir(), "_netrc")) ?? "";
+  const text =
+    tryReadText(process.env.NETRC ?? join(homedir(), ".netrc")) ?? tryReadText(join(homedir(), "_netrc")) ?? "";
   const entry = text
     .replace(/^\s*#.*/gm, "")
     .split(/(?:^|\s)(?:machine\s+|default\s)/)
@@ -45,16 +46,16 @@ function fromNetrc(host: string): string | undefined {
   const [user, password] = ["login", "password"].map((name) =>
     new RegExp(`\\s${name}\\s+("[^"]*"|\\S+)`).exec(entry ?? "")?.[1]?.replace(/^"(.*)"$/, "$1"),
   );
-  return password === undefined ? undefined : basic(user ?? "", password);
+  return password === undefined ? undefined : basicAuth(user ?? "", password);
 }
 
 /** What pip reads of a find-links folder: its archives and pages, and the archives in it that those link to. */
-function packageFilesIn(place: string): string[] {
+function listPackageFiles(place: string): string[] {
   if (!statSync(place).isDirectory()) return [place];
   const isPage = (path: string): boolean => /\.html?$/i.test(path);
   const isWanted = (path: string): boolean => {
     // Check the resolved name, since a link may point to any file.
-    const real = realPathOf(path) ?? "";
+    const real = tryRealPath(path) ?? "";
     return (isPage(real) || isArchive(real.replace(/\.metadata$/, ""))) && statSync(real).isFile();
   };
   const listed = readdirSync(place)
@@ -62,7 +63,7 @@ function packageFilesIn(place: string): string[] {
     .filter(isWanted);
   const linked = listed
     .filter(isPage)
-    .flatMap((page) => downloadsIn(textOf(page) ?? "", pathToFileURL(page)))
+    .flatMap((page) => findDownloads(tryReadText(page) ?? "", pathToFileURL(page)))
     .flatMap((url) => (url.href.startsWith("file:///") && !/%2f/i.test(url.pathname) ? fileURLToPath(url) : []))
     .flatMap((path) => [path, `${path}.metadata`])
     .filter((path) => path.startsWith(place + sep) && isWanted(path));
@@ -71,22 +72,22 @@ function packageFilesIn(place: string): string[] {
 
 /** The user's own settings, from wherever pip finds them. A project's are never read here. */
 export async function pipSettings(python: string): Promise<InstallerSettings> {
-  const settings = parsed(await ask("pip", python, ["-E", "-m", "pip", "config", "list"]));
-  const fileAt = (path: string | undefined): string | undefined =>
-    realPathOf(path?.startsWith("file://") ? fileURLToPath(path) : path?.replace(/^~(?=[\\/])/, homedir()));
-  const places = sources.flatMap((key) =>
-    (settings[key]?.match(/\S+/g) ?? []).map((each) => ({ key, ...splitLogin(each), folder: fileAt(each) })),
+  const settings = parsePipConfig(await readInstallerConfig("pip", python, ["-E", "-m", "pip", "config", "list"]));
+  const resolveFile = (path: string | undefined): string | undefined =>
+    tryRealPath(path?.startsWith("file://") ? fileURLToPath(path) : path?.replace(/^~(?=[\\/])/, homedir()));
+  const locations = sources.flatMap((key) =>
+    (settings[key]?.match(/\S+/g) ?? []).map((each) => ({ key, ...splitLogin(each), folder: resolveFile(each) })),
   );
-  const client = textOf(fileAt(settings["client-cert"]));
-  const logins = places.flatMap(({ address, authorization: inAddress }): Login[] => {
+  const client = tryReadText(resolveFile(settings["client-cert"]));
+  const logins = locations.flatMap(({ address, authorization: inAddress }): Login[] => {
     const url = /^https?:/.test(address) ? URL.parse(address) : null;
     const authorization = inAddress ?? (url ? fromNetrc(url.hostname) : undefined);
     return url && (authorization || client) ? [{ url, authorization, cert: client, key: client }] : [];
   });
-  const cert = fileAt(settings.cert ?? variable("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"));
+  const cert = resolveFile(settings.cert ?? readEnv("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"));
   const trusted = settings["trusted-host"]?.split(/\s+/) ?? [];
-  const local = places.flatMap(({ key, folder }) =>
-    folder && key === "find-links" ? packageFilesIn(folder) : (folder ?? []),
+  const local = locations.flatMap(({ key, folder }) =>
+    folder && key === "find-links" ? listPackageFiles(folder) : (folder ?? []),
   );
   if (local.length > maxLinkedFiles)
     throw new TroupeError(
@@ -95,19 +96,19 @@ export async function pipSettings(python: string): Promise<InstallerSettings> {
     );
   return {
     logins,
-    registries: places.flatMap(({ address }) => URL.parse(address) ?? []),
-    proxy: settings.proxy || variable("HTTPS_PROXY", "HTTP_PROXY"),
-    noProxy: variable("NO_PROXY"),
-    ca: [textOf(cert)].filter((pem) => pem !== undefined),
+    registries: locations.flatMap(({ address }) => URL.parse(address) ?? []),
+    proxy: settings.proxy || readEnv("HTTPS_PROXY", "HTTP_PROXY"),
+    noProxy: readEnv("NO_PROXY"),
+    ca: [tryReadText(cert)].filter((pem) => pem !== undefined),
     isVerified: ({ host, hostname }) => !trusted.includes(host) && !trusted.includes(hostname),
     readable: [cert, ...local].filter((path) => path !== undefined),
     envFor(throughRelay) {
       const addressesFor = (source: string): string[] =>
-        places
+        locations
           .filter(({ key }) => key === source)
           .map(({ address, folder }) => (folder ? pathToFileURL(folder).href : throughRelay(address)));
       const entries = [
-        ...Object.entries(settings).filter(([key]) => harmless.test(key)),
+        ...Object.entries(settings).filter(([key]) => forwardedSettings.test(key)),
         ...sources.map((source) => [source, addressesFor(source).join(" ")]),
         ["cert", cert],
         // A virtual environment's own pip.conf would bring the credentials back.

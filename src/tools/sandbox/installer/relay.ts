@@ -7,10 +7,10 @@ import { pipeline } from "node:stream/promises";
 import { connect as connectSecurely, rootCertificates } from "node:tls";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch } from "undici";
 import { causesOf } from "../../../util/errors.js";
-import { decodeOrigin, direct, encodeOrigin } from "./addresses.js";
+import { decodeOrigin, encodeOrigin, toDirectUrls } from "./addresses.js";
 import { Credentials } from "./credentials.js";
-import { downloadsIn, isArchive } from "./links.js";
-import { basic, type InstallerSettings, type Login, splitLogin } from "./settings.js";
+import { findDownloads, isArchive } from "./links.js";
+import { basicAuth, type InstallerSettings, type Login, splitLogin } from "./settings.js";
 
 /**
  * An HTTP server outside the sandbox that adds the user's credentials to an installer's downloads, so that neither a
@@ -21,11 +21,11 @@ export class Relay {
   readonly #settings: InstallerSettings;
   readonly #credentials: Credentials;
   /** Keeps other users of this machine out. */
-  readonly #pass = `relay-${randomBytes(16).toString("hex")}`;
+  readonly #token = `relay-${randomBytes(16).toString("hex")}`;
   readonly #agents = new Map<string, Dispatcher>();
   readonly #tunnels = new Set<Duplex>();
   readonly #server = createServer((request, response) => {
-    this.#answer(request, response).catch((error) => {
+    this.#handle(request, response).catch((error) => {
       const code = causesOf(error).flatMap((cause) => Object(cause).code ?? [])[0] ?? "Bad Gateway";
       if (response.headersSent) response.destroy();
       // Installers print a 421 with its text. They would retry a 502 without printing it.
@@ -51,14 +51,14 @@ export class Relay {
   /** The proxy for the installer: the user's, or this relay in front of one that needs a login. */
   get proxy(): string | undefined {
     const { proxy } = this.#settings;
-    return proxy?.includes("@") ? `http://troupe:${this.#pass}@${this.#host}` : proxy;
+    return proxy?.includes("@") ? `http://troupe:${this.#token}@${this.#host}` : proxy;
   }
 
   /** Rewrites each URL in a text that needs credentials, so that it points to this relay. */
-  readonly through = (text: string): string =>
-    direct(text).replace(/\b(https?):\/\/([\w.-]+|\[[\da-f:]+\])(:\d+)?/gi, (origin) =>
+  readonly toRelayUrls = (text: string): string =>
+    toDirectUrls(text).replace(/\b(https?):\/\/([\w.-]+|\[[\da-f:]+\])(:\d+)?/gi, (origin) =>
       this.#credentials.forHost(URL.parse(origin)).length > 0
-        ? `http://${this.#host}/${this.#pass}/${encodeOrigin(origin)}`
+        ? `http://${this.#host}/${this.#token}/${encodeOrigin(origin)}`
         : origin,
     );
 
@@ -69,7 +69,7 @@ export class Relay {
   }
 
   #mayUseProxy({ headers }: IncomingMessage): boolean {
-    return this.#settings.proxy !== undefined && headers["proxy-authorization"] === basic("troupe", this.#pass);
+    return this.#settings.proxy !== undefined && headers["proxy-authorization"] === basicAuth("troupe", this.#token);
   }
 
   #agentFor(url: URL, login: Login | undefined): Dispatcher {
@@ -90,17 +90,17 @@ export class Relay {
     return agent;
   }
 
-  async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const { method = "", url: asked = "", headers } = request;
-    const [, pass, origin = "", rest = ""] = /^\/([^/]+)\/([\da-f]+)(\/.*)?$/.exec(asked) ?? [];
-    const isRelayed = pass === this.#pass;
-    const url = URL.parse(isRelayed ? decodeOrigin(origin) + rest : asked);
+  async #handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { method = "", url: requestUrl = "", headers } = request;
+    const [, pass, origin = "", rest = ""] = /^\/([^/]+)\/([\da-f]+)(\/.*)?$/.exec(requestUrl) ?? [];
+    const isRelayed = pass === this.#token;
+    const url = URL.parse(isRelayed ? decodeOrigin(origin) + rest : requestUrl);
     const isAllowed = isRelayed ? this.#credentials.forHost(url).length > 0 : this.#mayUseProxy(request);
     if (!url || !["GET", "HEAD"].includes(method) || !isAllowed) return void response.writeHead(403).end();
 
     // Requests for other paths on the host are sent without credentials.
     const login = isRelayed ? this.#credentials.loginFor(url) : undefined;
-    const answer = await fetch(url, {
+    const upstream = await fetch(url, {
       method,
       redirect: "manual",
       headers: {
@@ -110,14 +110,14 @@ export class Relay {
       },
       dispatcher: this.#agentFor(url, login),
     });
-    const [type, location] = [answer.headers.get("content-type") ?? "", answer.headers.get("location")];
+    const [type, location] = [upstream.headers.get("content-type") ?? "", upstream.headers.get("location")];
     const hasArchiveName = isArchive(url.pathname);
     const mayBeText = !hasArchiveName || /json|html|xml|^text\//.test(type);
     // Drop the body of an error response, since it often quotes the credentials.
-    if (!answer.ok) await answer.body?.cancel();
-    const body = answer.ok && mayBeText ? Buffer.from(await answer.arrayBuffer()) : undefined;
-    if ([type, location, body].some((part) => part && this.#credentials.areIn(part))) {
-      if (!answer.bodyUsed) await answer.body?.cancel();
+    if (!upstream.ok) await upstream.body?.cancel();
+    const body = upstream.ok && mayBeText ? Buffer.from(await upstream.arrayBuffer()) : undefined;
+    if ([type, location, body].some((part) => part && this.#credentials.appearIn(part))) {
+      if (!upstream.bodyUsed) await upstream.body?.cancel();
       return void response.writeHead(421, "Answer withheld (it holds your credentials)").end();
     }
 
@@ -125,14 +125,14 @@ export class Relay {
     const isPage = isRelayed && /json|html/.test(type) && !hasArchiveName && !url.pathname.endsWith(".metadata");
     const page = isPage ? body?.toString() : undefined;
     if (login)
-      for (const named of target ? [target] : downloadsIn(page ?? "", url)) this.#credentials.allow(named, login);
-    response.writeHead(answer.status, {
+      for (const linked of target ? [target] : findDownloads(page ?? "", url)) this.#credentials.allow(linked, login);
+    response.writeHead(upstream.status, {
       ...(type && { "content-type": type }),
-      ...(target && { location: this.through(target.href) }),
+      ...(target && { location: this.toRelayUrls(target.href) }),
     });
-    if (page) response.end(this.through(page.replace(/(href=["']|"url":\s*")\/(?!\/)/g, `$1${url.origin}/`)));
-    else if (body || !answer.ok || !answer.body) response.end(body);
-    else await pipeline(answer.body, response);
+    if (page) response.end(this.toRelayUrls(page.replace(/(href=["']|"url":\s*")\/(?!\/)/g, `$1${url.origin}/`)));
+    else if (body || !upstream.ok || !upstream.body) response.end(body);
+    else await pipeline(upstream.body, response);
   }
 
   /** Forwards a CONNECT request to the user's proxy, with the login added. */

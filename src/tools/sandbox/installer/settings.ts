@@ -31,7 +31,7 @@ export interface InstallerSettings {
   envFor(throughRelay: (text: string) => string, folder: string): Record<string, string>;
 }
 
-export function basic(user: string, password: string): string {
+export function basicAuth(user: string, password: string): string {
   return `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}`;
 }
 
@@ -41,12 +41,12 @@ export function splitLogin(address: string): { address: string; authorization?: 
   if (!url) return { address: address.replace(/(?<=:\/\/).*@/s, "") };
   const { username, password } = url;
   [url.username, url.password] = ["", ""];
-  const authorization = username || password ? basic(decoded(username), decoded(password)) : undefined;
+  const authorization = username || password ? basicAuth(percentDecode(username), percentDecode(password)) : undefined;
   return { address: url.href, authorization };
 }
 
 /** Adds a missing scheme to a proxy's URL. Throws if it has a login that cannot be hidden from the installer. */
-export function checkedProxy(given: string): string {
+export function checkProxy(given: string): string {
   // npm and pip take a proxy with no scheme.
   const proxy = given.replace(/^(?!\w+:\/\/)/, "http://");
   const { address, authorization } = splitLogin(proxy);
@@ -60,7 +60,7 @@ export function checkedProxy(given: string): string {
   );
 }
 
-export function decoded(text: string): string {
+export function percentDecode(text: string): string {
   try {
     return decodeURIComponent(text);
   } catch {
@@ -70,11 +70,11 @@ export function decoded(text: string): string {
 }
 
 /** The value of the first of these variables that is set, in lower or upper case. */
-export function variable(...names: string[]): string | undefined {
+export function readEnv(...names: string[]): string | undefined {
   return names.flatMap((name) => [process.env[name.toLowerCase()], process.env[name]]).find(Boolean);
 }
 
-export function textOf(path: string | undefined): string | undefined {
+export function tryReadText(path: string | undefined): string | undefined {
   try {
     return path ? readFileSync(path, "utf8").replace(/^\ufeff/, "") : undefined;
   } catch {
@@ -84,12 +84,12 @@ export function textOf(path: string | undefined): string | undefined {
 }
 
 /** Resolves links, so that the path can be mounted. Undefined if it does not exist. */
-export function realPathOf(path: string | undefined): string | undefined {
+export function tryRealPath(path: string | undefined): string | undefined {
   return path && existsSync(path) ? realpathSync(path) : undefined;
 }
 
 /** Runs npm or pip to read its settings. It runs in the root folder, so that no project's files affect them. */
-export async function ask(name: string, program: string, args: readonly string[]): Promise<string> {
+export async function readInstallerConfig(name: string, program: string, args: readonly string[]): Promise<string> {
   try {
     return (await promisify(execFile)(program, args, { cwd: parse(program).root, timeout: 60_000 })).stdout;
   } catch (error) {

@@ -1,12 +1,12 @@
 import { createInterface, type Interface } from "node:readline";
 import { Writable } from "node:stream";
 
-const pasteGap = 25;
+const pasteGapMs = 25;
 
 /** Reads standard input line by line. It keeps the process alive only while it waits for a line. */
-export class Lines {
+export class LineReader {
   /** Lines that arrived early, kept for later questions. */
-  readonly #waiting: string[] = [];
+  readonly #buffered: string[] = [];
   #reader: Interface | undefined;
   #ended = false;
   #wake: (() => void) | undefined;
@@ -25,7 +25,7 @@ export class Lines {
     const terminal = Boolean(process.stdin.isTTY && process.stderr.isTTY);
     this.#reader = createInterface({ input: process.stdin, output, terminal, crlfDelay: Infinity })
       .on("line", (line) => {
-        this.#waiting.push(line.replace(/^\ufeff/, ""));
+        this.#buffered.push(line.replace(/^\ufeff/, ""));
         this.#wake?.();
       })
       // In raw mode, Ctrl-C does not send SIGINT by itself.
@@ -52,12 +52,12 @@ export class Lines {
   /** The next line, or undefined at the end of input or on cancel. */
   async next(prompt: string, signal: AbortSignal): Promise<string | undefined> {
     const isTyped = process.stdin.isTTY;
-    if (this.#waiting.length === 0 && !this.#ended) {
+    if (this.#buffered.length === 0 && !this.#ended) {
       this.#reader?.setPrompt(prompt);
       this.#reader?.prompt(true);
-      await this.#change(signal);
+      await this.#waitForInput(signal);
     } else if (!isTyped) this.#write(prompt);
-    const line = signal.aborted ? undefined : this.#waiting.shift();
+    const line = signal.aborted ? undefined : this.#buffered.shift();
     if (!isTyped || line === undefined) this.#write("\n");
     return line;
   }
@@ -65,11 +65,12 @@ export class Lines {
   /** Whether more input arrived together with the last line, as it does in a paste. */
   async isPasting(signal: AbortSignal): Promise<boolean> {
     if (!process.stdin.isTTY) return false;
-    if (this.#waiting.length === 0) await this.#change(AbortSignal.any([signal, AbortSignal.timeout(pasteGap)]));
-    return this.#waiting.length > 0 || Boolean(this.#reader?.line);
+    if (this.#buffered.length === 0)
+      await this.#waitForInput(AbortSignal.any([signal, AbortSignal.timeout(pasteGapMs)]));
+    return this.#buffered.length > 0 || Boolean(this.#reader?.line);
   }
 
-  #change(signal: AbortSignal): Promise<void> {
+  #waitForInput(signal: AbortSignal): Promise<void> {
     return new Promise((resolve) => {
       const wake = (): void => {
         signal.removeEventListener("abort", wake);
