@@ -2,7 +2,7 @@ import { TroupeError } from "../util/errors.js";
 import { didYouMean, listOf, looseName } from "../util/validate.js";
 import { Config, type ConfigInput, emptyLayer, layerOf } from "./config.js";
 import type { Block, Layer, Setting } from "./layer.js";
-import { overlay, overlayEntry, stack } from "./merge.js";
+import { mergeBlocks, mergeEntry, mergeLayers } from "./merge.js";
 import { withSampleSeed } from "./sampling.js";
 
 export interface ConfigOwner {
@@ -24,20 +24,22 @@ export interface ConfigScope {
   readonly defaultTemperature?: number;
 }
 
-/** The global config of a run, and the way to put a role's and an action's on top of it. */
+/** A run's global config, and the rules for merging a role's and an action's config over it. */
 export class Precedence {
   readonly global: Layer;
   readonly #warn: (message: string) => void;
 
-  /** `configs` are the team's and the run's, weakest first. They go over `base`, by default the usual files. */
+  /**
+   * `configs` are the team's and the run's, lowest precedence first. They override `base`, by default the config files.
+   */
   constructor(configs: readonly ConfigInput[], warn: (message: string) => void, base: ConfigInput = Config.default()) {
     this.#warn = warn;
     this.global = emptyLayer;
     for (const config of [base, ...configs]) {
       this.global =
         typeof config === "string"
-          ? stack(this.global, { ...emptyLayer, llm: this.named(config) })
-          : stack(this.global, layerOf(config, "the config in code"));
+          ? mergeLayers(this.global, { ...emptyLayer, llm: this.named(config) })
+          : mergeLayers(this.global, layerOf(config, "the config in code"));
     }
     for (const warning of this.global.warnings) warn(warning);
   }
@@ -48,34 +50,34 @@ export class Precedence {
     let block = outer ? this.of(outer) : this.global.llm;
     for (const { role: name, llm } of this.global.roles) {
       if (names.includes(looseName(name)))
-        block = typeof llm === "string" ? this.named(llm, block) : overlayEntry(block, llm);
+        block = typeof llm === "string" ? this.named(llm, block) : mergeEntry(block, llm);
     }
-    for (const owner of [role, action]) if (owner) block = this.#over(block, owner);
+    for (const owner of [role, action]) if (owner) block = this.#applyConfig(block, owner);
     if (defaultTemperature === undefined || block.has("temperature")) return block;
     return new Map(block).set("temperature", { value: defaultTemperature, origin: `the default of ${role.name}` });
   }
 
   /** The config of one call, over the block of its action. */
   ofCall(block: Block, config: ConfigInput): Block {
-    return withSampleSeed(this.#over(block, { name: "ctx.ask()", config }), config);
+    return withSampleSeed(this.#applyConfig(block, { name: "ctx.ask()", config }), config);
   }
 
-  #over(block: Block, { name, config }: ConfigOwner): Block {
+  #applyConfig(block: Block, { name, config }: ConfigOwner): Block {
     if (config === undefined) return block;
     if (typeof config === "string") return this.named(config, block);
     const layer = layerOf(config, `the config of ${name}`);
     for (const warning of layer.warnings) this.#warn(warning);
-    return overlay(block, layer.llm);
+    return mergeBlocks(block, layer.llm);
   }
 
-  /** An `embedding` block with no key or address of its own means the global model's server. */
+  /** An `embedding` block with no key or URL of its own uses the global model's server. */
   embedding(embedding: Block): Block {
     const { llm } = this.global;
     if (embedding.has("api_key") || embedding.has("base_url")) return embedding;
     const server = [...llm].filter(([key]) =>
       ["api_type", "base_url", "api_key", "api_version", "proxy"].includes(key),
     );
-    return overlay(new Map(server), embedding);
+    return mergeBlocks(new Map(server), embedding);
   }
 
   /** An entry under `models:`. Its model defaults to its name, and its endpoint to the global one. */
@@ -93,6 +95,6 @@ export class Precedence {
       );
     }
     const model: Setting = { value: key, origin: entry.values().next().value?.origin ?? `models.${key}` };
-    return overlayEntry(below, new Map([["model", model], ...entry]), this.global.llm);
+    return mergeEntry(below, new Map([["model", model], ...entry]), this.global.llm);
   }
 }

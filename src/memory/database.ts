@@ -8,8 +8,8 @@ import { throwMissingDependency } from "../util/optional.js";
 
 const version = 1;
 /** Marks the file as ours: "TRPE". */
-const application = 0x54525045;
-const longestWait = 30_000;
+const applicationId = 0x54525045;
+const busyTimeout = 30_000;
 
 // storage/README.md describes these.
 const tables = `
@@ -22,10 +22,10 @@ const tables = `
   insert into words (words, rank) values ('secure-delete', 1);
   create table spaces (id integer primary key, namespace text, model text, upto integer not null, unique (namespace, model));
   create table vectors (id integer primary key, entry integer, space integer, vector blob, unique (entry, space));
-  pragma application_id = ${application};
+  pragma application_id = ${applicationId};
   pragma user_version = ${version};`;
 
-/** Apart from the others, since a file of this version may lack it. */
+/** Created separately, since an existing file of this version may lack it. */
 const writersTable = `
   create table if not exists writers (entry integer, run text, family text, primary key (entry, run)) without rowid;
   create index if not exists writers_by_family on writers (family, run)`;
@@ -55,14 +55,14 @@ export class Database {
     this.#connection = new Connection(path);
     this.#inode = statSync(path).ino;
     this.#connection.exec(
-      `pragma busy_timeout = ${longestWait}; pragma secure_delete = on; pragma synchronous = normal`,
+      `pragma busy_timeout = ${busyTimeout}; pragma secure_delete = on; pragma synchronous = normal`,
     );
     if (this.#isEmpty(path)) this.transaction(() => this.#isEmpty(path) && this.#connection.exec(tables));
     if (this.all("select 1 from sqlite_schema where name = 'writers'").length === 0)
       this.transaction(() => this.#connection.exec(writersTable));
-    for (const ending of ["", "-wal", "-shm"]) makePrivate(path + ending);
-    // Changing the mode does not wait for another process that is opening the file too.
-    for (const until = Date.now() + longestWait; ; ) {
+    for (const suffix of ["", "-wal", "-shm"]) makePrivate(path + suffix);
+    // Changing the journal mode ignores busy_timeout, so retry while another process is opening the file.
+    for (const until = Date.now() + busyTimeout; ; ) {
       try {
         this.all("pragma journal_mode = wal");
         break;
@@ -72,7 +72,7 @@ export class Database {
     }
   }
 
-  /** Does some work on the file at this absolute path, which is made if it is not there. */
+  /** Calls `work` with the database at this absolute path. The file is created if it does not exist. */
   static use<T>(path: string, work: (database: Database) => T): T {
     try {
       const known = opened.get(path);
@@ -90,7 +90,7 @@ export class Database {
     }
   }
 
-  /** Lets go of a file that this process is done with. */
+  /** Closes this process's connection to a file. */
   static close(path: string): void {
     const database = opened.get(path);
     if (database) database.#connection.close();
@@ -101,19 +101,19 @@ export class Database {
     return this.#prepared(sql).all(values) as Row[];
   }
 
-  /** Gives the id of the row that it inserted, if it did. */
+  /** Returns the id of the inserted row, or undefined if no row changed. */
   run(sql: string, ...values: unknown[]): number | undefined {
     const { changes, lastInsertRowid } = this.#prepared(sql).run(values);
     return changes > 0 ? Number(lastInsertRowid) : undefined;
   }
 
-  /** Takes the lock at its start, since one that is taken midway cannot wait for another process. */
+  /** An immediate transaction, since one that takes the write lock midway cannot wait for another process. */
   transaction<T>(work: () => T): T {
     return this.#connection.transaction(work).immediate();
   }
 
-  /** The number of a namespace's index: by one embedding model, or with none named, by keywords. */
-  spaceOf(namespace: string, model = ""): number {
+  /** The id of a namespace's index for one embedding model. With no model, the id of its keyword index. */
+  spaceId(namespace: string, model = ""): number {
     const [found] = this.all<{ id: number }>(
       "select id from spaces where namespace = ? and model = ?",
       namespace,
@@ -121,7 +121,7 @@ export class Database {
     );
     if (found) return found.id;
     this.run("insert or ignore into spaces (namespace, model, upto) values (?, ?, 0)", namespace, model);
-    return this.spaceOf(namespace, model);
+    return this.spaceId(namespace, model);
   }
 
   /** Loads the vector index. A store that is searched only by keywords never needs it. */
@@ -149,7 +149,7 @@ export class Database {
        from pragma_application_id, pragma_user_version`,
     );
     if (!found?.size) return true;
-    if (found.owner !== application)
+    if (found.owner !== applicationId)
       throw new TroupeError(
         "INVALID_SAVE",
         `${path} is some other database, and was left as it is. Choose another path.`,

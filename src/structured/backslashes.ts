@@ -1,11 +1,11 @@
 // A model that writes \times or C:\temp into a JSON string does not mean a tab, although that is valid JSON.
 
-/** Shows that backslashes were not doubled: an escape that JSON lacks, or a backspace or form feed before a word. */
+/** Evidence that backslashes were not doubled: an invalid JSON escape, or a backspace or form feed before a word. */
 const evidence = /\\(?:[^"'/_bfnrtu]|u(?![\da-fA-F]{4})|b[a-zA-Z]|f[a-z])/;
 /** `\'` and `\_` are only habits from other languages. */
 const notWhitespace = /\\(?![nrt"'/_]|u[\da-fA-F]{4})/g;
-/** LaTeX commands that make no sense as a tab or a line break before a word. */
-const sureCommand = new RegExp(
+/** LaTeX commands that cannot plausibly be a tab or a line break followed by a word. */
+const certainCommand = new RegExp(
   String.raw`\\(?:${[
     "times|theta|tfrac|tbinom|tilde|therefore|triangle[a-z]*|text(?:bf|it|rm|tt|sf|sc|style|width)",
     "nabla|notin|newline|newpage|newcommand|nonumber|noindent",
@@ -15,38 +15,38 @@ const sureCommand = new RegExp(
   ].join("|")})(?![a-zA-Z])`,
   "g",
 );
-/** These may as well be one before a short name, such as `u` or `mid`. */
+/** LaTeX commands that could also be a tab or a line break followed by a short name, such as `u` or `mid`. */
 const possibleCommand = /\\(?:n(?:u|e|eq|eg|i|ot|mid|leq|geq|exists|subseteq)|t(?:au|anh?|op?|ext|ag))(?![a-zA-Z])/g;
 const pathStart = /((?<![\w\\])[A-Za-z]:|^\.\.?|%[A-Za-z_]+%)(?=\\)/g;
 const pathSegment = /\\(?!u[\da-fA-F]{4})[^\\\s"'`<>|:*?,;/]+(?:(?: [\p{L}\p{N}()_-]+){1,3}(?=\\))?/uy;
-const usualFolder = /^\\(te?mp|tests?|tools?|new(_?folder)?|node(js|_modules)?|notes|repos?|reports?)(?![a-z])/;
+const commonFolder = /^\\(te?mp|tests?|tools?|new(_?folder)?|node(js|_modules)?|notes|repos?|reports?)(?![a-z])/;
 const fileName = /\.\w+$/;
 
 /**
- * The inside of a JSON string, with the backslashes that are meant as themselves doubled. Only a string that holds
- * evidence is changed. Undefined if it is in doubt, so that the model is asked again.
+ * Doubles the backslashes in a JSON string's content that are meant literally. A string is changed only if there is
+ * evidence for that. Undefined if it is ambiguous, so that the model is asked again.
  */
 export function keepBackslashes(text: string): string | undefined {
   if (!text.includes("\\")) return text;
-  // Of the same length, and each backslash in it begins an escape.
+  // Masking keeps the length, and every remaining backslash starts an escape.
   const masked = text.replaceAll("\\\\", "||");
-  const indexesOf = (pattern: RegExp): number[] => Array.from(masked.matchAll(pattern), ({ index }) => index);
+  const matchIndexes = (pattern: RegExp): number[] => Array.from(masked.matchAll(pattern), ({ index }) => index);
   if (!evidence.test(masked)) {
-    // A writer who doubles one backslash doubles them all.
-    const isClear = masked !== text || (masked.search(sureCommand) < 0 && separatorsIn(masked)?.length === 0);
+    // Assume that a model which doubled one backslash doubled them all.
+    const isClear = masked !== text || (masked.search(certainCommand) < 0 && findPathSeparators(masked)?.length === 0);
     return isClear ? text : undefined;
   }
 
-  const separators = /^[\w~-]+\\[\w\\-]+\.\w+$/.test(masked) ? indexesOf(/\\[nrt]/g) : separatorsIn(masked);
+  const separators = /^[\w~-]+\\[\w\\-]+\.\w+$/.test(masked) ? matchIndexes(/\\[nrt]/g) : findPathSeparators(masked);
   if (!separators) return undefined;
-  const literal = new Set([...separators, ...indexesOf(notWhitespace), ...indexesOf(sureCommand)]);
+  const literal = new Set([...separators, ...matchIndexes(notWhitespace), ...matchIndexes(certainCommand)]);
   const mayBeFormula = /\\(?![nrt]|u[\da-fA-F]{4})[a-zA-Z]{2}/.test(masked);
-  if (mayBeFormula && indexesOf(possibleCommand).some((index) => !literal.has(index))) return undefined;
+  if (mayBeFormula && matchIndexes(possibleCommand).some((index) => !literal.has(index))) return undefined;
   return text.replace(/\\./gs, (pair, index) => (literal.has(index) ? `\\${pair}` : pair));
 }
 
-/** Where the backslashes of Windows paths are. Undefined if one may as well be a line break after the path. */
-function separatorsIn(text: string): number[] | undefined {
+/** The indexes of the backslashes in Windows paths. Undefined if one could also be a line break after the path. */
+function findPathSeparators(text: string): number[] | undefined {
   const found: number[] = [];
   for (const { 0: start, index } of text.matchAll(pathStart)) {
     if (index < (found.at(-1) ?? 0)) continue;
@@ -58,11 +58,11 @@ function separatorsIn(text: string): number[] | undefined {
     for (let match = pathSegment.exec(text); match; match = pathSegment.exec(text)) {
       const [segment] = match;
       if (/^\\[nrt](?![a-z\d_])/.test(segment)) break;
-      const goesOn = /^\\[^nrt\\"u]/.test(text.slice(pathSegment.lastIndex, pathSegment.lastIndex + 2));
+      const continues = /^\\[^nrt\\"u]/.test(text.slice(pathSegment.lastIndex, pathSegment.lastIndex + 2));
       const isName =
-        goesOn ||
+        continues ||
         isAlone ||
-        usualFolder.test(segment) ||
+        commonFolder.test(segment) ||
         (fileName.test(segment) && (before !== "" || (isDrive && segment[1] !== "n")));
       if (before === "" && /^\\[nt]/.test(segment) && !isName) break;
       if (segment.startsWith("\\n") && (fileName.test(before) || !isName)) return undefined;

@@ -1,7 +1,7 @@
 import { newId } from "../util/ids.js";
 import { tryJson } from "../util/json.js";
 
-// Node 20 can neither read nor write a JSON number beyond 2^53 exactly, so one travels as a string with this prefix.
+// Node 20 cannot read or write a JSON number beyond 2^53 exactly, so it is encoded as a string with this prefix.
 const prefix = `integer-${newId()}:`;
 const marked = new RegExp(`"${prefix}(-?\\d+)"`, "g");
 
@@ -42,11 +42,11 @@ export function exactJson(json: string): unknown {
 }
 
 /** JSON with each bigint as a marked string. */
-export function markedText(value: unknown): string {
+export function stringifyMarked(value: unknown): string {
   return JSON.stringify(value, (_, item) => (typeof item === "bigint" ? `${prefix}${item}` : item));
 }
 
 /** JSON with each bigint as a number. */
 export function exactText(value: unknown): string {
-  return unmarkIntegers(markedText(value));
+  return unmarkIntegers(stringifyMarked(value));
 }

@@ -1,5 +1,5 @@
 import { deepestJson, isSameJson } from "../util/json.js";
-import { defOf, type Run, type Schema } from "./zod-tree.js";
+import { getDef, type Parser, type Schema } from "./zod-tree.js";
 
 const containers = new Set(["object", "array", "record", "tuple"]);
 const deepFrozen = new WeakSet<object>();
@@ -16,8 +16,8 @@ export interface Effects<Effect> {
 export class ParseCache<Effect> {
   readonly #byPart = new WeakMap<Schema, WeakMap<object, readonly Effect[]>>();
 
-  wrap(part: Schema, run: Run, effects?: Effects<Effect>): Run {
-    if (!containers.has(defOf(part).type)) return run;
+  wrap(part: Schema, run: Parser, effects?: Effects<Effect>): Parser {
+    if (!containers.has(getDef(part).type)) return run;
     const valid = this.#byPart.get(part) ?? new WeakMap<object, readonly Effect[]>();
     this.#byPart.set(part, valid);
     const log = effects?.log ?? [];

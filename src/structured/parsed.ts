@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { ParseCache } from "./parse-cache.js";
-import { defOf, partsOf, type Run, rebuilt, type Schema } from "./zod-tree.js";
+import { getDef, collectSchemas, type Parser, cloneSchema, type Schema } from "./zod-tree.js";
 
 interface Source {
   readonly schema: z.ZodType;
   readonly value: unknown;
-  /** How often each part of it may come back. */
+  /** How many times each part of it may be passed back without being transformed again. */
   readonly times: number;
 }
 
@@ -16,14 +16,17 @@ interface Product {
 }
 type Counts = Map<object, Map<string, number>>;
 
-const transforming = new WeakMap<z.ZodType, boolean>();
+const hasTransformCache = new WeakMap<z.ZodType, boolean>();
 const incrementals = new WeakMap<z.ZodType, z.ZodType>();
 const plainParses = new ParseCache<never>();
 /** Undefined stands for a transform that was applied, which only a new parse can repeat. */
 const parses = new ParseCache<Product | undefined>();
 const walks = new ParseCache<Product>();
 
-/** Values that schemas have produced. Code may hand them back, whole or in parts, and no transform is then applied again. */
+/**
+ * Remembers values that schemas have produced, so that transforms are not applied twice when code passes them back,
+ * whole or in parts.
+ */
 export class Parsed {
   readonly #sources: Source[] = [];
 
@@ -32,12 +35,12 @@ export class Parsed {
     return this;
   }
 
-  /** Whether this very value came out of this schema. */
+  /** Whether this schema produced this exact value, by identity. */
   has(schema: z.ZodType, value: unknown): boolean {
     return this.#sources.some((source) => source.schema === schema && source.value === value);
   }
 
-  /** The schema for one parse, in which each transform passes over what it has produced. */
+  /** A copy of the schema for one parse, in which each transform skips the values that it has already produced. */
   once<T>(schema: z.ZodType<T>): z.ZodType<T> {
     return this.#sources.length === 0 || !hasTransform(schema) ? schema : this.#once(schema);
   }
@@ -45,7 +48,7 @@ export class Parsed {
   /** Like `once`, but a frozen object that has passed before is not parsed again, and is returned as it is. */
   incremental<T>(schema: z.ZodType<T>): z.ZodType<T> {
     if (hasTransform(schema)) return this.#once(schema, parses);
-    const cached = incrementals.get(schema) ?? rebuilt(schema, (part, run) => plainParses.wrap(part, run));
+    const cached = incrementals.get(schema) ?? cloneSchema(schema, (part, run) => plainParses.wrap(part, run));
     incrementals.set(schema, cached);
     return cached as z.ZodType<T>;
   }
@@ -67,14 +70,14 @@ export class Parsed {
       for (const product of log.splice(start)) count(produced, product as Product, 1);
       return false;
     };
-    return rebuilt(schema, (part, own) => {
-      const transform = transformOf(part);
+    return cloneSchema(schema, (part, own) => {
+      const transform = findTransform(part);
       if (!transform) return cache?.wrap(part, own, { log, repeat }) ?? own;
-      const checks = (defOf(part).checks ?? []).filter((check) => !isOverwrite(check));
-      const asItIs = z.unknown().check(...checks);
+      const checks = (getDef(part).checks ?? []).filter((check) => !isOverwrite(check));
+      const passThrough = z.unknown().check(...checks);
       return (payload, ctx) => {
-        if (produced.has(transform) && take({ transform, text: textOf(payload.value) }))
-          return asItIs._zod.run(payload, ctx);
+        if (produced.has(transform) && take({ transform, text: toJsonText(payload.value) }))
+          return passThrough._zod.run(payload, ctx);
         log.push(undefined);
         return own(payload, ctx);
       };
@@ -90,16 +93,16 @@ export class Parsed {
         for (const product of products) log.push(product);
         return true;
       };
-      const walk = (part: Schema, run: Run): Run => {
-        const transform = transformOf(part);
+      const walk = (part: Schema, run: Parser): Parser => {
+        const transform = findTransform(part);
         if (!transform) return walks.wrap(part, run, { log, repeat });
         return (payload, ctx) => {
-          const text = textOf(payload.value);
+          const text = toJsonText(payload.value);
           if (text !== "") log.push({ transform, text });
-          return ["pipe", "transform"].includes(defOf(part).type) ? payload : run(payload, ctx);
+          return ["pipe", "transform"].includes(getDef(part).type) ? payload : run(payload, ctx);
         };
       };
-      rebuilt(schema, walk)._zod.run({ value, issues: [] }, { skipChecks: true, jitless: true });
+      cloneSchema(schema, walk)._zod.run({ value, issues: [] }, { skipChecks: true, jitless: true });
       for (const product of log) count(produced, product, times);
     }
     return produced;
@@ -112,22 +115,24 @@ function count(produced: Counts, { transform, text }: Product, times: number): v
 }
 
 export function hasTransform(schema: z.ZodType): boolean {
-  if (!transforming.has(schema)) transforming.set(schema, [...partsOf(schema)].some(transformOf));
-  return transforming.get(schema) as boolean;
+  if (!hasTransformCache.has(schema)) hasTransformCache.set(schema, [...collectSchemas(schema)].some(findTransform));
+  return hasTransformCache.get(schema) as boolean;
 }
 
-/** What stands for the transform of this part, in its copies too, such as those that `.describe()` makes. */
-function transformOf(part: Schema): object | undefined {
-  const { transform, in: first, out, checks } = defOf(part);
-  return transform ?? (first && (defOf(first).type === "transform" ? first : out)) ?? checks?.findLast(isOverwrite);
+/**
+ * An object that identifies this part's transform. It is the same in copies, such as those that `.describe()` makes.
+ */
+function findTransform(part: Schema): object | undefined {
+  const { transform, in: first, out, checks } = getDef(part);
+  return transform ?? (first && (getDef(first).type === "transform" ? first : out)) ?? checks?.findLast(isOverwrite);
 }
 
 function isOverwrite(check: z.core.$ZodCheck<never>): boolean {
   return check._zod.def.check === "overwrite";
 }
 
-/** Empty for what is not JSON, which no message or state can hold. */
-function textOf(value: unknown): string {
+/** Empty for a value that is not JSON, which no message or state can hold. */
+function toJsonText(value: unknown): string {
   try {
     return JSON.stringify(value) ?? "";
   } catch {

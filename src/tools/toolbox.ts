@@ -6,7 +6,7 @@ import { TroupeError } from "../util/errors.js";
 import { throwMissingDependency } from "../util/optional.js";
 import { didYouMean, listOf } from "../util/validate.js";
 import { builtInTools } from "./built-in.js";
-import { isServer, type McpServer, prefixOf, problemWith, serverOf } from "./mcp-server.js";
+import { createMcpServer, findSettingsProblem, isServer, type McpServer, prefixOf } from "./mcp-server.js";
 import { defaultRegistry, type ToolRegistry } from "./registry.js";
 import { type Tool, toolSchema } from "./tool.js";
 
@@ -20,7 +20,7 @@ export const toolChoicesSchema = z.array(
 
 export interface Selection {
   readonly tools: ReadonlyMap<string, Tool>;
-  /** Those that were asked for one by one. However many there are, these are offered. */
+  /** The tools that were chosen individually. They are always offered, however many there are. */
   readonly named: ReadonlySet<Tool>;
 }
 
@@ -30,7 +30,7 @@ export function nameOfChoice(choice: ToolChoice): string {
   return typeof choice === "string" ? choice : choice.name;
 }
 
-/** Turns choices into the tools of one run, and keeps its MCP servers going until it stops. */
+/** Resolves tool choices for one run, and keeps its MCP servers running until it stops. */
 export class Toolbox {
   registry: ToolRegistry = defaultRegistry;
   readonly #run: Run;
@@ -42,7 +42,7 @@ export class Toolbox {
     this.#configured = configured;
   }
 
-  /** Raises every mistake that can be found without starting a server. */
+  /** Throws for any invalid choice that can be detected without starting a server. */
   check(choices: readonly ToolChoice[]): void {
     for (const choice of choices) {
       if (typeof choice !== "string") continue;
@@ -53,7 +53,7 @@ export class Toolbox {
 
   async select(choices: readonly ToolChoice[]): Promise<Selection> {
     this.check(choices);
-    const groups = await Promise.all(choices.map((choice) => this.#toolsOf(choice)));
+    const groups = await Promise.all(choices.map((choice) => this.#resolve(choice)));
     const tools = new Map<string, Tool>();
     for (const tool of groups.flat()) {
       if ((tools.get(tool.name) ?? tool) !== tool)
@@ -63,15 +63,15 @@ export class Toolbox {
     return { tools, named: new Set(choices.flatMap((choice) => tools.get(nameOfChoice(choice)) ?? [])) };
   }
 
-  /** A registered tool takes the place of a built-in one of its name. */
+  /** A registered tool overrides a built-in one with the same name. */
   get #local(): Tool[] {
     return [...new Map([...builtInTools(), ...this.registry.tools].map((tool) => [tool.name, tool])).values()];
   }
 
-  async #toolsOf(choice: ToolChoice): Promise<Tool[]> {
+  async #resolve(choice: ToolChoice): Promise<Tool[]> {
     if (typeof choice !== "string") return isServer(choice) ? this.#connect(choice) : [choice];
     const remote = (await Promise.all(this.#serversFor(choice).map((server) => this.#connect(server)))).flat();
-    // Reaching files and running code are granted only by name or tag.
+    // "<all>" excludes the built-in tools: file access and running code must be chosen by name or tag.
     if (choice === all) return [...this.registry.tools, ...remote];
     const known = [...this.#local, ...remote];
     const found = matching(choice, known);
@@ -80,12 +80,12 @@ export class Toolbox {
   }
 
   #serversFor(choice: string): McpServer[] {
-    return [...this.#configured()].flatMap(([name, { origin, settings, fault }]) => {
+    return [...this.#configured()].flatMap(([name, { origin, settings, error }]) => {
       if (choice !== all && choice !== name && !choice.startsWith(prefixOf(name))) return [];
-      if (fault) throw fault;
-      const problem = problemWith(settings);
+      if (error) throw error;
+      const problem = findSettingsProblem(settings);
       if (problem) throw new TroupeError("INVALID_CONFIG", `${origin}: the MCP server ${name} ${problem}`);
-      return [serverOf(name, settings)];
+      return [createMcpServer(name, settings)];
     });
   }
 

@@ -93,8 +93,8 @@ export class TroupeError extends Error {
   }
 }
 
-/** Where libraries put their words in what they throw. Other fields may hold keys, as a request's headers do. */
-const wordFields = [
+/** The fields in which libraries put error text. Other fields, such as a request's headers, may contain keys. */
+const messageFields = [
   "message",
   "msg",
   "error_description",
@@ -106,21 +106,21 @@ const wordFields = [
   "hint",
 ];
 const codeFields = ["code", "status", "statusCode", "statusText"];
-const mostReasons = 10;
+const maxReasons = 10;
 
-/** What went wrong, with the causes that its own message leaves out, as that of "fetch failed" does. */
+/** An error's message, plus those of its causes where they add something, as for "fetch failed". */
 export function messageOf(error: unknown): string {
   const reasons = [error];
   let text = "";
   for (const reason of reasons) {
-    const words = wordsOf(reason);
-    if (text === "") text = words;
-    else if (!text.includes(words.trim().split("\n")[0] as string)) text += ` (${words})`;
-    // Ours has said all that is to be said of its cause.
+    const message = extractMessage(reason);
+    if (text === "") text = message;
+    else if (!text.includes(message.trim().split("\n")[0] as string)) text += ` (${message})`;
+    // A TroupeError's message already describes its cause.
     if (reason instanceof TroupeError || typeof reason !== "object" || reason === null) continue;
     const { cause, error: inner, errors } = reason as Record<string, unknown>;
     const more = Array.isArray(reason) ? reason : [cause, inner, errors].flat();
-    for (const next of more) if (next && reasons.length < mostReasons && !reasons.includes(next)) reasons.push(next);
+    for (const next of more) if (next && reasons.length < maxReasons && !reasons.includes(next)) reasons.push(next);
   }
   if (text !== "" || typeof error !== "object" || error === null) return text;
   const printed = typeof error.toString === "function" ? String(error) : "";
@@ -130,18 +130,20 @@ export function messageOf(error: unknown): string {
     : printed;
 }
 
-/** Without its causes: what code that catches the error reads. */
+/** An error's message without its causes, as code that catches it would see it. */
 export function ownMessageOf(error: unknown): string {
   const { message } = Object(error);
   return typeof message === "string" ? message : messageOf(error);
 }
 
-function wordsOf(thrown: unknown): string {
+function extractMessage(thrown: unknown): string {
   if (typeof thrown !== "object" || thrown === null) return String(thrown);
   if (thrown instanceof Error && thrown.message) return String(thrown.message);
-  const valuesOf = (names: string[]): unknown[] =>
+  const readFields = (names: string[]): unknown[] =>
     names.map((name) => Reflect.get(thrown, name)).filter((value) => value && /string|number/.test(typeof value));
-  return [valuesOf(codeFields).join(" "), [...new Set(valuesOf(wordFields))].join("; ")].filter(Boolean).join(": ");
+  return [readFields(codeFields).join(" "), [...new Set(readFields(messageFields))].join("; ")]
+    .filter(Boolean)
+    .join(": ");
 }
 
 /** Any error as plain data, for a program to read. */
@@ -170,7 +172,7 @@ export function pauseOf(error: unknown): StopReason | undefined {
   return error instanceof TroupeError ? (pauses as Partial<Record<ErrorCode, StopReason>>)[error.code] : undefined;
 }
 
-/** The error again, naming where it happened. Of several roles or several nodes, the innermost wins. */
+/** Wraps an error with the role or node where it happened. If they are nested, the innermost is kept. */
 export function withLocation(error: unknown, place: Pick<ErrorDetails, "role" | "action" | "node">): TroupeError {
   const known = error instanceof TroupeError ? error : undefined;
   const { role, action, node } = place;

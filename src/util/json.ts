@@ -1,7 +1,7 @@
 import { TroupeError } from "./errors.js";
 
 const maxDepth = 200;
-/** Well over what `copyJson` lets into a record, and well under what overflows the stack of code that walks it. */
+/** Well above the depth that `copyJson` allows, and well below the depth that overflows the stack. */
 export const deepestJson = 500;
 
 /**
@@ -123,9 +123,9 @@ export function tryJson(text: string): unknown {
   }
 }
 
-export function isTooDeep(value: unknown, room = deepestJson): boolean {
+export function isTooDeep(value: unknown, depthLeft = deepestJson): boolean {
   if (typeof value !== "object" || value === null) return false;
-  return room === 0 || Object.values(value).some((part) => isTooDeep(part, room - 1));
+  return depthLeft === 0 || Object.values(value).some((part) => isTooDeep(part, depthLeft - 1));
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {

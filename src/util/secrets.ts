@@ -3,12 +3,12 @@ import { causesOf } from "./errors.js";
 import { shortHash } from "./ids.js";
 
 export const redacted = "[redacted]";
-/** A blank in a saved run: which key stood there, and which part of it if it was cut. */
-const marks = /\[redacted\]\{([\da-f]{16})(?::(\d+)-(\d+))?\}/g;
-/** What llama.cpp's docs give as a key. Programs that models write are full of it. */
-const standIn = "sk-no-key-required";
-/** This much of the start or end of a generated key is taken for that key, cut short. */
-const minPart = 16;
+/** A secret's placeholder in a saved run: the secret's id, and the range if only a part of it was there. */
+const placeholders = /\[redacted\]\{([\da-f]{16})(?::(\d+)-(\d+))?\}/g;
+/** The example key in llama.cpp's docs. It is common in programs that models write. */
+const exampleKey = "sk-no-key-required";
+/** A prefix or suffix of a generated key that is at least this long is treated as a truncated key. */
+const minPartLength = 16;
 
 /** The keys and passwords that a run knows of, so that they can be kept out of all that it writes. */
 export class Secrets {
@@ -17,8 +17,8 @@ export class Secrets {
   readonly #ids = new Map<string, string>();
 
   add(secret: string | undefined): void {
-    // Local servers take stand-in keys such as "ollama". Blanking those would damage ordinary text.
-    if (secret === undefined || secret === standIn || secret.length < (secret.startsWith("sk-") ? 6 : 12)) return;
+    // Local servers take dummy keys such as "ollama". Redacting those would damage ordinary text.
+    if (secret === undefined || secret === exampleKey || secret.length < (secret.startsWith("sk-") ? 6 : 12)) return;
     if (this.#known.includes(secret)) return;
     const inJson = JSON.stringify(secret).slice(1, -1);
     this.#known = [...new Set([...this.#known, inJson, secret])].sort((a, b) => b.length - a.length);
@@ -29,26 +29,26 @@ export class Secrets {
     this.#known = [...new Set(all)].sort((a, b) => b.length - a.length);
   }
 
-  /** The password and the query of a URL, either of which may be a key. */
+  /** Adds the password and the query values of a URL, any of which may be a key. */
   addFrom(url: string | undefined): void {
     const { password, searchParams = new URLSearchParams() } = URL.parse(url ?? "") ?? {};
     this.add(password);
     for (const [name, value] of searchParams) if (name !== "api-version") this.add(value);
   }
 
-  /** Blanks keys for good, in a text for people or a model. */
+  /** Redacts secrets irreversibly, in a text for people or a model. */
   readonly scrub = (text: string): string => this.#replace(text, () => redacted);
 
-  /** Leaves parts of keys alone, as in a stream where the rest may be yet to come. */
+  /** Redacts only complete secrets. Use it on a stream, where the rest of a secret may still arrive. */
   scrubWhole(text: string): string {
     return this.#known.reduce((rest, secret) => rest.replaceAll(secret, redacted), text);
   }
 
-  /** Blanks keys in JSON that is to be saved, so that `reveal` can put them back for whoever has the same keys. */
+  /** Redacts secrets in JSON that will be saved, so that `reveal` can restore them in a run with the same secrets. */
   conceal(json: string): string {
     return this.#replace(json, (secret, from, to) => {
       const part = to - from === secret.length ? "" : `:${from}-${to}`;
-      return `${redacted}{${this.#idOf(secret)}${part}}`;
+      return `${redacted}{${this.#secretId(secret)}${part}}`;
     });
   }
 
@@ -57,9 +57,9 @@ export class Secrets {
 
   /** Undoes `conceal`, for the keys that are known. */
   reveal(json: string): string {
-    return json.replace(marks, (mark, id: string, from?: string, to?: string) => {
-      const secret = this.#known.find((known) => this.#idOf(known) === id);
-      return secret?.slice(Number(from ?? 0), Number(to ?? Infinity)) ?? mark;
+    return json.replace(placeholders, (placeholder, id: string, from?: string, to?: string) => {
+      const secret = this.#known.find((known) => this.#secretId(known) === id);
+      return secret?.slice(Number(from ?? 0), Number(to ?? Infinity)) ?? placeholder;
     });
   }
 
@@ -74,58 +74,58 @@ export class Secrets {
     return error;
   }
 
-  /** For the name of a step. It is the same for a text and for its saved form, and after a key is replaced by a new one. */
+  /** A hash for step names. It is the same for a text and its saved form, and does not change when a key is rotated. */
   hashOf(text: string, length?: number): string {
     return shortHash(this.scrubWhole(withPlainBlanks(text)), length);
   }
 
-  #replace(text: string, blank: (secret: string, from: number, to: number) => string): string {
+  #replace(text: string, replacement: (secret: string, from: number, to: number) => string): string {
     let clean = text;
     for (const secret of this.#known) {
-      if (clean.includes(secret)) clean = clean.replaceAll(secret, blank(secret, 0, secret.length));
+      if (clean.includes(secret)) clean = clean.replaceAll(secret, replacement(secret, 0, secret.length));
     }
-    for (const secret of this.#known) clean = replaceParts(clean, secret, (from, to) => blank(secret, from, to));
+    for (const secret of this.#known) clean = replaceParts(clean, secret, (from, to) => replacement(secret, from, to));
     return clean;
   }
 
   /** Slow to compute, so that a saved run is of no use for guessing a password. */
-  #idOf(secret: string): string {
+  #secretId(secret: string): string {
     const id = this.#ids.get(secret) ?? scryptSync(secret, "troupe", 8).toString("hex");
     this.#ids.set(secret, id);
     return id;
   }
 }
 
-/** Replaces what a cut has left of a generated key: its start or its end. */
-function replaceParts(text: string, key: string, blank: (from: number, to: number) => string): string {
+/** Replaces the start or the end of a generated key that was truncated. */
+function replaceParts(text: string, key: string, replacement: (from: number, to: number) => string): string {
   if (key.length < 32) return text;
-  const [head, tail] = [key.slice(0, minPart), key.slice(-minPart)];
+  const [head, tail] = [key.slice(0, minPartLength), key.slice(-minPartLength)];
   if (!(text.includes(head) || text.includes(tail)) || !/^(?=.*\d)[\w-]+$/.test(key)) return text;
   const afterHeads = text.split(head).map((rest, index) => {
     if (index === 0) return rest;
     let more = 0;
-    while (more < rest.length && rest[more] === key[minPart + more]) more++;
-    return blank(0, minPart + more) + rest.slice(more);
+    while (more < rest.length && rest[more] === key[minPartLength + more]) more++;
+    return replacement(0, minPartLength + more) + rest.slice(more);
   });
   const beforeTails = afterHeads.join("").split(tail);
   return beforeTails
     .map((rest, index) => {
       if (index === beforeTails.length - 1) return rest;
       let more = 0;
-      while (more < rest.length && rest.at(-1 - more) === key.at(-1 - minPart - more)) more++;
-      return rest.slice(0, rest.length - more) + blank(key.length - minPart - more, key.length);
+      while (more < rest.length && rest.at(-1 - more) === key.at(-1 - minPartLength - more)) more++;
+      return rest.slice(0, rest.length - more) + replacement(key.length - minPartLength - more, key.length);
     })
     .join("");
 }
 
-/** Whether a saved text has a blank that `reveal` could fill. */
+/** Whether a saved text has a placeholder that `reveal` could restore. */
 export function hasConcealed(text: string): boolean {
-  return text.includes(`${redacted}{`) && text.search(marks) >= 0;
+  return text.includes(`${redacted}{`) && text.search(placeholders) >= 0;
 }
 
-/** A saved text as `scrub` would have left it. */
+/** Turns the placeholders of `conceal` into the plain ones of `scrub`. */
 export function withPlainBlanks(text: string): string {
-  return text.includes(redacted) ? text.replace(marks, redacted) : text;
+  return text.includes(redacted) ? text.replace(placeholders, redacted) : text;
 }
 
 /** A URL without its password and query, either of which may be a key. */

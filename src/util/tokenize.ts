@@ -5,10 +5,10 @@ const runs = new RegExp(`((?:(?=[\\p{L}\\p{M}])[${unspaced}])+)|(?:(?![${unspace
 let stopWords: Set<string> | undefined;
 
 /**
- * The words to search a text by. Scripts that are written without spaces give each character and each pair,
- * which needs no dictionary and finds a word wherever it begins.
+ * Splits a text into search terms. For scripts without spaces, each character and each pair is a term, which needs no
+ * dictionary and finds a word at any position.
  */
-export function wordsOf(text: string): string[] {
+export function searchTerms(text: string): string[] {
   if (!stopWords) {
     const { eng, zho }: typeof import("stopword") = createRequire(import.meta.url)("stopword");
     stopWords = new Set([...eng, ...zho, "s", "t", "does", "when", "why", "will", "not"]);

@@ -1,39 +1,28 @@
-import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
-import { homedir, tmpdir } from "node:os";
-import { basename, delimiter, dirname, join, resolve } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import type { SandboxSettings } from "../../config/schema.js";
 import { hasConsent } from "../../human/consent.js";
 import type { Run } from "../../run/run.js";
 import { TroupeError } from "../../util/errors.js";
 import { startOf } from "../../util/text.js";
-import { sandboxHome } from "../file-name.js";
 import { isWithin, Workspace } from "../workspace.js";
-import { Bubblewrap } from "./bubblewrap.js";
+import type { Launcher, WorkspaceCopy } from "./backend.js";
+import { openBackend } from "./backends/index.js";
 import { Capture } from "./capture.js";
-import { Child, infoDescriptor } from "./child.js";
-import { findNode, findPython, type Interpreter } from "./host.js";
-import { changeAddresses, direct } from "./installer/addresses.js";
-import type { Grant } from "./installer/install.js";
+import type { Child } from "./child.js";
+import { CopyFolder } from "./copy-folder.js";
+import { rewriteProjectUrls, toDirectUrls } from "./installer/addresses.js";
+import type { InstallerAccess } from "./installer/install.js";
 import { npmSettings } from "./installer/npm.js";
 import { pipSettings } from "./installer/pip.js";
+import { bash, findNode, findPython, type Interpreter } from "./interpreters.js";
 import type { Execution, Program } from "./program.js";
-import { WorkspaceCopy } from "./workspace-copy.js";
 
 const defaultTimeout = 120;
-const defaultMemory = 2048;
-const longestOutput = 100_000;
-// Node has a list of its own, which lacks the certificate of a company's proxy.
-const systemCertificates = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
-const bash = "/bin/bash";
-// Node gives a child sockets, which /dev/stdin and its kin cannot open. This puts pipes in between.
-const throughPipes = [
-  bash,
-  "--norc",
-  "-c",
-  'exec "$@" < <(exec /bin/cat) > >(exec /bin/cat) 2> >(exec /bin/cat >&2)',
-  "bash",
-];
+const defaultMemoryMb = 2048;
+const defaultMaxOutput = 100_000;
 const commonEnv = {
   GIT_AUTHOR_NAME: "Troupe",
   GIT_COMMITTER_NAME: "Troupe",
@@ -42,41 +31,34 @@ const commonEnv = {
   USER: "sandbox",
   NO_COLOR: "1",
   MPLBACKEND: "Agg",
-  // Numeric libraries set memory aside for each core, which on a large machine is more than the limit.
+  // Numeric libraries reserve memory for each core, which exceeds the limit on a large machine.
   OMP_NUM_THREADS: "4",
   PYTHONDONTWRITEBYTECODE: "1",
-  // So that a rebuilt session walks its sets in the same order.
+  // So that a rebuilt session iterates over its sets in the same order.
   PYTHONHASHSEED: "0",
   PYTHONUNBUFFERED: "1",
   PYTHONUTF8: "1",
 };
 
-/** Where one run executes what a model wrote, from when it first needs to until it stops. */
+/** Runs model-written code for one run. It is opened on first use and closed when the run stops. */
 export class Sandbox {
   readonly #run: Run;
   readonly #settings: SandboxSettings;
   readonly #workspace: string;
-  /** The workspace's path as the run has it, which may go through a link. */
+  /** The workspace's path as configured, which may contain a link. */
   readonly #folder: string;
-  /** Absent only with the user's consent. */
-  readonly #bubblewrap: Bubblewrap | undefined;
+  readonly #launcher: Launcher;
   readonly #python: Interpreter | undefined;
   readonly #children = new Set<Child>();
-  /** What the user has said of installers, so that it is not asked again: a no for all, and a yes for each command. */
+  /** The user's answers about installers, so that none is asked twice. A no covers all commands, a yes only one. */
   readonly #installs = { isRefused: false, allowed: new Set<string>() };
 
-  private constructor(
-    run: Run,
-    settings: SandboxSettings,
-    folder: string,
-    bubblewrap?: Bubblewrap,
-    python?: Interpreter,
-  ) {
+  private constructor(run: Run, settings: SandboxSettings, folder: string, launcher: Launcher, python?: Interpreter) {
     this.#run = run;
     this.#settings = settings;
     this.#workspace = realpathSync(folder);
     this.#folder = folder;
-    this.#bubblewrap = bubblewrap;
+    this.#launcher = launcher;
     this.#python = python;
   }
 
@@ -95,15 +77,16 @@ export class Sandbox {
         "INVALID_CONFIG",
         `sandbox.readable names ${missing}, which does not exist. Correct the path.`,
       );
-    const [found, python] = await Promise.all([Bubblewrap.find(workspace), findPython(settings.python, workspace)]);
-    if (typeof found === "string") await getConsent(run, settings, found);
-    const sandbox = new Sandbox(run, settings, folder, typeof found === "string" ? undefined : found, python);
+    const [backend, python] = await Promise.all([openBackend(workspace), findPython(settings.python, workspace)]);
+    const { fileConfinement, networkIsolation } = backend.guarantees;
+    if (!fileConfinement || !networkIsolation) await requireConsent(run, settings, backend.whySkipped);
+    const sandbox = new Sandbox(run, settings, folder, backend.launcher, python);
     run.onStop(() => sandbox.#close());
     return sandbox;
   }
 
   /** In milliseconds. */
-  timeoutOf(seconds: number | undefined): number {
+  timeoutMs(seconds: number | undefined): number {
     return (seconds ?? this.#settings.timeout ?? defaultTimeout) * 1000;
   }
 
@@ -117,23 +100,25 @@ export class Sandbox {
 
   /** The workspace's path, as a program sees it. */
   get home(): string {
-    return this.#bubblewrap ? sandboxHome : this.#workspace;
+    return this.#launcher.workspacePath;
   }
 
   copyWorkspace(signal: AbortSignal): Promise<WorkspaceCopy> {
-    return WorkspaceCopy.make([this.#workspace, this.#folder], this.#bubblewrap, signal);
+    return CopyFolder.create([this.#workspace, this.#folder], signal, (folder) =>
+      this.#launcher.copyWorkspace(folder, signal),
+    );
   }
 
-  capture(stream: Readable, most: number): Capture {
-    return new Capture(stream, most, this.#run.secrets);
+  capture(stream: Readable, maxChars: number): Capture {
+    return new Capture(stream, maxChars, this.#run.secrets);
   }
 
-  /** Code runs from a file, as it expects to: it may look for its own path, or ask whether it is the main module. */
+  /** Code runs from a file, since it may look up its own path or check whether it is the main module. */
   async exec(program: Program, signal: AbortSignal): Promise<Execution> {
     if ("installer" in program && program.installer) return this.#install(program, signal);
     if (program.network) await this.#assertNetwork(program);
     if ("command" in program && program.command !== undefined)
-      return this.#exec(commandOf(program.command), program, signal);
+      return this.#exec(toArgv(program.command), program, signal);
     const { language, code, cwd = "" } = program as Extract<Program, { code: string }>;
     const interpreter = language === "python" ? this.python : findNode().path;
     const isCommonJs =
@@ -149,10 +134,10 @@ export class Sandbox {
 
   async #install(program: Extract<Program, { command: unknown }>, signal: AbortSignal): Promise<Execution> {
     const { installer, root = "", cwd = "" } = program;
-    const command = commandOf(program.command);
+    const command = toArgv(program.command);
     const files = new Workspace(this.#workspace).within(root).within(cwd);
-    // A kill during an earlier try has left the relay's addresses in them.
-    changeAddresses(files, direct);
+    // If an earlier attempt was killed, the project's files may still contain relay URLs.
+    rewriteProjectUrls(files, toDirectUrls);
     if (!this.#installs.allowed.has(command.join(" "))) {
       await this.#assertNetwork(program, this.#installs.isRefused).catch((error) => {
         this.#installs.isRefused = true;
@@ -160,26 +145,26 @@ export class Sandbox {
       });
       this.#installs.allowed.add(command.join(" "));
     }
-    // It loads an HTTP client, which few runs need.
+    // Imported on demand, since it loads an HTTP client that few runs need.
     const { runInstaller } = await import("./installer/install.js");
     const settings = await (installer === "npm" ? npmSettings(this.#workspace) : pipSettings(this.python));
-    return runInstaller(settings, files, command, (words, grant) =>
-      this.#exec(words, { ...program, network: true, grant }, signal),
+    return runInstaller(settings, files, command, (argv, access) =>
+      this.#exec(argv, { ...program, network: true, access }, signal),
     );
   }
 
   async #exec(
     command: readonly string[],
-    program: Program & { grant?: Grant },
+    program: Program & { access?: InstallerAccess },
     signal: AbortSignal,
   ): Promise<Execution> {
     signal.throwIfAborted();
     const child = this.start(command, program);
     const [stdout, stderr] = [
-      this.capture(child.process.stdout, program.maxOutput ?? longestOutput),
-      this.capture(child.process.stderr, program.maxOutput ?? longestOutput),
+      this.capture(child.process.stdout, program.maxOutput ?? defaultMaxOutput),
+      this.capture(child.process.stderr, program.maxOutput ?? defaultMaxOutput),
     ];
-    const timer = setTimeout(() => child.kill("time"), this.timeoutOf(program.timeout));
+    const timer = setTimeout(() => child.kill("time"), this.timeoutMs(program.timeout));
     const cancel = (): void => child.kill();
     signal.addEventListener("abort", cancel);
     child.process.stdin.end(program.input);
@@ -203,64 +188,35 @@ export class Sandbox {
     throw new TroupeError("NO_CONSENT", `"${startOf(what, 200)}" was not run, because it needs the network. ${remedy}`);
   }
 
-  /** With `copy`, it starts in that, which is removed when it ends. */
+  /** With `copy`, the program works in that copy, which is removed when the program ends. */
   start(
     command: readonly string[],
-    options: Pick<Program, "root" | "cwd" | "env" | "network"> & { grant?: Grant } = {},
+    options: Pick<Program, "root" | "cwd" | "env" | "network"> & { access?: InstallerAccess } = {},
     copy?: WorkspaceCopy,
   ): Child {
-    const { root = "", env: ownEnv = {}, network, grant } = options;
+    const { root = "", env: programEnv = {}, network, access } = options;
     const workspace = join(this.#workspace, new Workspace(this.#workspace).folder(root));
     const cwd = new Workspace(workspace).folder(options.cwd ?? "");
     const interpreters = [...(this.#python ? [this.#python] : []), findNode()];
-    const { allow_network = false, memory_mb = defaultMemory } = this.#settings;
+    const { allow_network = false, memory_mb = defaultMemoryMb } = this.#settings;
     const readable = (this.#settings.readable ?? []).map((path) => resolve(path));
-    const programs = [...interpreters.map(({ path }) => dirname(path)), ...readable.map((path) => join(path, "bin"))];
-    const env = { ...commonEnv, ...this.#python?.env };
-    let child: Child;
-    if (this.#bubblewrap) {
-      const memory = memory_mb * 1024 ** 2;
-      const needs = interpreters.flatMap((interpreter) => interpreter.needs);
-      const walls = {
-        workspace,
-        mounts: copy?.mounts,
-        frozen: root === "" ? [] : [".git"],
-        cwd,
-        readable: [...needs, ...readable, ...(grant?.readable ?? [])],
-        allowNetwork: allow_network || network === true,
-        memory,
-      };
-      const PATH = [...programs, "/usr/local/bin", "/usr/bin", "/bin"].join(":");
-      const confined = this.#bubblewrap.commandFor(withEnv(command, ownEnv), walls, [
-        "--info-fd",
-        String(infoDescriptor),
-      ]);
-      child = new Child(
-        [...(existsSync(bash) ? throughPipes : []), ...confined],
-        "/",
-        {
-          ...env,
-          PATH,
-          HOME: "/tmp",
-          ...(walls.allowNetwork && { NODE_EXTRA_CA_CERTS: systemCertificates.find(existsSync) }),
-          ...grant?.env,
-        },
-        memory,
-      );
-    } else {
-      const HOME = mkdtempSync(join(tmpdir(), "troupe-home-"));
-      const PATH = [...programs, process.env.PATH].join(delimiter);
-      child = new Child(command, join(copy?.folder ?? workspace, cwd), {
-        ...env,
-        PATH,
-        HOME,
-        SYSTEMROOT: process.env.SYSTEMROOT,
-        ...grant?.env,
-        ...ownEnv,
-      });
-      void child.ended.then(() => rmSync(HOME, { recursive: true, force: true })).catch(() => {});
-    }
-    void child.ended.then(() => copy?.remove()).catch(() => {});
+    const child = (copy ?? this.#launcher).start({
+      command,
+      workspace,
+      readOnly: root === "" ? [] : [".git"],
+      cwd,
+      readable: [
+        ...interpreters.flatMap((interpreter) => interpreter.readable),
+        ...readable,
+        ...(access?.readable ?? []),
+      ],
+      binFolders: [...interpreters.map(({ path }) => dirname(path)), ...readable.map((path) => join(path, "bin"))],
+      env: { ...commonEnv, ...this.#python?.env, ...access?.env },
+      programEnv,
+      allowNetwork: allow_network || network === true,
+      maxMemory: memory_mb * 1024 ** 2,
+    });
+    void child.ended.then(() => copy?.folder.remove()).catch(() => {});
     this.#children.add(child);
     void child.ended.then(() => this.#children.delete(child));
     return child;
@@ -272,22 +228,13 @@ export class Sandbox {
   }
 }
 
-function commandOf(command: string | readonly string[]): readonly string[] {
+function toArgv(command: string | readonly string[]): readonly string[] {
   if (typeof command !== "string") return command;
   if (process.platform === "win32") return ["powershell", "-NoProfile", "-Command", command];
   return existsSync(bash) ? [bash, "--norc", "-c", command] : ["/bin/sh", "-c", command];
 }
 
-/** Set by the last step before the program. Any sooner, LD_PRELOAD or BASH_ENV would run code ahead of the walls and limits. */
-function withEnv(command: readonly string[], env: NonNullable<Program["env"]>): readonly string[] {
-  const assignments = Object.entries(env).map(([name, value]) => `${name}=${value}`);
-  if (assignments.length === 0) return command;
-  // env would take such a name for one more assignment.
-  const program = command[0]?.includes("=") ? ["/bin/sh", "-c", 'exec "$@"', "sh", ...command] : command;
-  return ["/usr/bin/env", ...assignments, ...program];
-}
-
-async function getConsent(run: Run, { allow_unsandboxed }: SandboxSettings, why: string): Promise<void> {
+async function requireConsent(run: Run, { allow_unsandboxed }: SandboxSettings, why: string): Promise<void> {
   const risk = "with your files and your network in its reach";
   const question = `There is no sandbox (${why}). Run model-written code on this machine anyway, ${risk}?`;
   if (await hasConsent(run, allow_unsandboxed, question)) {

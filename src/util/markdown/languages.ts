@@ -1,5 +1,5 @@
-// The first name of each is the one used here.
-const spellings = [
+// The first name in each group is the canonical one.
+const aliases = [
   "python py python3 py3",
   "javascript js jsx mjs cjs node",
   "typescript ts tsx mts",
@@ -16,10 +16,10 @@ const spellings = [
   "powershell ps1",
 ].map((names) => names.split(" "));
 
-/** One name for a language, from any of its usual names or its file suffix. */
-export function languageNamed(written: string): string {
+/** The canonical name of a language, from any common name or its file suffix. */
+export function canonicalLanguage(written: string): string {
   const name = written.toLowerCase();
-  return spellings.find((names) => names.includes(name))?.[0] ?? name;
+  return aliases.find((names) => names.includes(name))?.[0] ?? name;
 }
 
 // Each pattern matches one comment or string. One that may span lines runs to the end of the text if it is never
@@ -64,7 +64,10 @@ const literals = new Map(
     json: shortQuotes,
   }).flatMap(([names, patterns]) => names.split(" ").map((name) => [name, patterns] as const)),
 );
-/** This may be plain text, so nothing counts that is common there, such as `build/*` or a lone backtick. */
+/**
+ * For an unknown language, which may be plain text. Things common there, such as `build/*` or a lone backtick, do not
+ * match.
+ */
 const unknown = [
   hashComment,
   String.raw`//[^\n]*|/\*(?=[\s*])(?<!\S..)${until(String.raw`\*/`)}`,
@@ -82,6 +85,6 @@ export function isKnownLanguage(language: string): boolean {
 }
 
 /** The source of a pattern that matches the comments and strings of a language, in which a fence is part of the code. */
-export function literalsOf(language: string): string {
+export function literalPattern(language: string): string {
   return language === "markdown" ? "(?!)" : [String.raw`\\.`, ...(literals.get(language) ?? unknown)].join("|");
 }

@@ -1,18 +1,18 @@
 import { createInterface, type Interface } from "node:readline";
 import { Writable } from "node:stream";
 
-const pasteGap = 25;
+const pasteGapMs = 25;
 
-/** Standard input, a line at a time. It holds the process open only while a line is awaited. */
-export class Lines {
-  /** Lines that came early belong to later questions. */
-  readonly #waiting: string[] = [];
+/** Reads standard input line by line. It keeps the process alive only while it waits for a line. */
+export class LineReader {
+  /** Lines that arrived early, kept for later questions. */
+  readonly #buffered: string[] = [];
   #reader: Interface | undefined;
   #ended = false;
   #wake: (() => void) | undefined;
   #write: (text: string) => void = () => {};
 
-  /** Starts a sitting. Prompts and echoes go to `write`. */
+  /** Starts reading. Prompts and echoed input go to `write`. */
   open(write: (text: string) => void): void {
     this.#write = write;
     if (this.#reader || this.#ended) return;
@@ -25,10 +25,10 @@ export class Lines {
     const terminal = Boolean(process.stdin.isTTY && process.stderr.isTTY);
     this.#reader = createInterface({ input: process.stdin, output, terminal, crlfDelay: Infinity })
       .on("line", (line) => {
-        this.#waiting.push(line.replace(/^\ufeff/, ""));
+        this.#buffered.push(line.replace(/^\ufeff/, ""));
         this.#wake?.();
       })
-      // In raw mode Ctrl-C is only a key.
+      // In raw mode, Ctrl-C does not send SIGINT by itself.
       .on("SIGINT", () => process.kill(process.pid, "SIGINT"))
       .on("close", () => {
         this.#ended ||= this.#reader !== undefined;
@@ -37,7 +37,7 @@ export class Lines {
       .on("error", () => this.#reader?.close());
   }
 
-  /** Ends a sitting. A pipe is only paused, since closing it would lose a line that has half arrived. */
+  /** Stops reading. A pipe is only paused, since closing it would lose a partly received line. */
   close(): void {
     const reader = this.#reader;
     if (!process.stdin.isTTY) {
@@ -52,24 +52,25 @@ export class Lines {
   /** The next line, or undefined at the end of input or on cancel. */
   async next(prompt: string, signal: AbortSignal): Promise<string | undefined> {
     const isTyped = process.stdin.isTTY;
-    if (this.#waiting.length === 0 && !this.#ended) {
+    if (this.#buffered.length === 0 && !this.#ended) {
       this.#reader?.setPrompt(prompt);
       this.#reader?.prompt(true);
-      await this.#change(signal);
+      await this.#waitForInput(signal);
     } else if (!isTyped) this.#write(prompt);
-    const line = signal.aborted ? undefined : this.#waiting.shift();
+    const line = signal.aborted ? undefined : this.#buffered.shift();
     if (!isTyped || line === undefined) this.#write("\n");
     return line;
   }
 
-  /** Whether more came in one go with the last line, as it does in a paste. */
+  /** Whether more input arrived together with the last line, as it does in a paste. */
   async isPasting(signal: AbortSignal): Promise<boolean> {
     if (!process.stdin.isTTY) return false;
-    if (this.#waiting.length === 0) await this.#change(AbortSignal.any([signal, AbortSignal.timeout(pasteGap)]));
-    return this.#waiting.length > 0 || Boolean(this.#reader?.line);
+    if (this.#buffered.length === 0)
+      await this.#waitForInput(AbortSignal.any([signal, AbortSignal.timeout(pasteGapMs)]));
+    return this.#buffered.length > 0 || Boolean(this.#reader?.line);
   }
 
-  #change(signal: AbortSignal): Promise<void> {
+  #waitForInput(signal: AbortSignal): Promise<void> {
     return new Promise((resolve) => {
       const wake = (): void => {
         signal.removeEventListener("abort", wake);
