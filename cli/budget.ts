@@ -1,4 +1,4 @@
-import { Runtime } from "../src/agent/services.js";
+import { createRun } from "../src/agent/services.js";
 import { restoreGraph } from "../src/graph/graph-file.js";
 import type { Budget, Usage } from "../src/index.js";
 import { FolderStore } from "../src/store/folder-store.js";
@@ -27,9 +27,9 @@ export async function budgetOf(flags: BudgetFlags, present: () => Caps | Promise
 /** The caps of a saved run of a graph or a workflow, which have none of their own. */
 export async function savedCaps(name: string, storage: string | false | undefined): Promise<Caps> {
   if (!storage) return {};
-  const runtime = new Runtime();
-  restoreGraph(runtime, await new FolderStore(storage).load(), name);
-  return runtime.ledger.caps;
+  const run = createRun(name);
+  restoreGraph(run, await new FolderStore(storage).load());
+  return run.ledger.caps;
 }
 
 /** The flags that double the caps which have stopped a run. */

@@ -2,13 +2,14 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { Runtime } from "../src/agent/services.js";
+import type { AgentRun } from "../src/agent/services.js";
+import { createRun } from "../src/agent/services.js";
 import { defaultFiles, redactSetting } from "../src/config/config.js";
 import type { Block } from "../src/config/layer.js";
 import { mergeEntry } from "../src/config/merge.js";
 import type { Model } from "../src/llm/models.js";
 import { type Probe, probeModel } from "../src/llm/probe.js";
-import type { RunEvent } from "../src/run/events.js";
+import type { RunEvent } from "../src/run/reporting/events.js";
 import { findSettingsProblem } from "../src/tools/mcp-server.js";
 import { messageOf, TroupeError } from "../src/util/errors.js";
 import { privateFile, privateFolder } from "../src/util/file-modes.js";
@@ -42,15 +43,15 @@ export function initConfig(): void {
 }
 
 export async function showConfig({ check, json }: { check?: boolean; json?: boolean }): Promise<number> {
-  const runtime = new Runtime();
+  const run = createRun();
   const said = new Set<string>();
   const remark = (event: RunEvent): void => {
     if (!("message" in event) || said.has(event.message)) return;
     said.add(event.message);
     say(event.type === "warning" ? `warning: ${event.message}` : event.message);
   };
-  runtime.reporter.events$.subscribe(remark);
-  const { precedence } = runtime.models;
+  run.reporter.events$.subscribe(remark);
+  const { precedence } = run.services.models;
   const { llm, models, roles } = precedence.global;
   const blocks: [name: string, own: Block, merged: () => Block][] = [["llm", llm, () => llm]];
   for (const [name, own] of models) blocks.push([`models.${name}`, own, () => precedence.named(name)]);
@@ -76,7 +77,7 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
   for (const [name, own, merged] of blocks) {
     const section: Section = { name, values: valuesOf(own) };
     try {
-      const model = await runtime.models.from(merged());
+      const model = await run.services.models.from(merged());
       section.uses = describe(model);
       if (check) section.check = probed.get(model) ?? (await probeModel(model, remark));
       if (section.check) probed.set(model, section.check);
@@ -104,7 +105,7 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
       error: error?.message ?? findSettingsProblem(settings)?.replace(/^/, `${origin}: the MCP server ${name} `),
     }),
   );
-  const others = [...(embedding ? [embeddingSection(runtime, embedding)] : []), ...servers];
+  const others = [...(embedding ? [embeddingSection(run, embedding)] : []), ...servers];
   if (Object.keys(sandbox).length > 0)
     others.push({
       name: "sandbox",
@@ -112,7 +113,7 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
     });
   for (const section of json ? [] : others) printSection(section);
   sections.push(...others);
-  if (json) printResult(JSON.stringify({ files: files.toReversed(), sections, warnings: runtime.reporter.warnings }));
+  if (json) printResult(JSON.stringify({ files: files.toReversed(), sections, warnings: run.reporter.warnings }));
   if (sections.some(({ error }) => error)) return 2;
   return sections.some((section) => section.check?.[0]?.works === false) ? 1 : 0;
 }
@@ -121,7 +122,7 @@ function describe({ llm }: Model): string {
   return `${llm.model} (${llm.api_type}${llm.base_url ? ` at ${publicUrl(llm.base_url)}` : ""})`;
 }
 
-function embeddingSection({ models }: Runtime, block: Block): Section {
+function embeddingSection({ services: { models } }: AgentRun, block: Block): Section {
   const section = { name: "embedding", values: valuesOf(block) };
   try {
     return { ...section, uses: describe(models.embedding as Model) };

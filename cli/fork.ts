@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { Runtime } from "../src/agent/services.js";
+import { createRun } from "../src/agent/services.js";
 import { type Fork, fork } from "../src/history/fork/fork.js";
 import { messageOf, TroupeError } from "../src/util/errors.js";
 import { commandLine, describeUsage, printResult, reportFailure, say, shortPath } from "./print.js";
@@ -53,10 +53,10 @@ function readEdit(given: string): Edit {
 
 function withoutKeys(edits: readonly Edit[]): readonly Edit[] {
   if (edits.length === 0) return edits;
-  const runtime = new Runtime();
+  const run = createRun();
   // Reading the configs is what makes their keys known.
-  void runtime.models;
-  return edits.map(({ what, text }) => ({ what, text: runtime.secrets.scrub(text) }));
+  run.services.loadConfig();
+  return edits.map(({ what, text }) => ({ what, text: run.secrets.scrub(text) }));
 }
 
 function sayWhatWasMade({ storage, at, kept, workspace, toCopy, notes }: Fork): void {

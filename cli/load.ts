@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import { protocolOf } from "../src/agent/runnable.js";
 import type { Servable } from "../src/cluster/index.js";
 import type { Flow } from "../src/graph/flow.js";
 import type { Fields } from "../src/graph/keys.js";
@@ -95,9 +96,9 @@ async function loadModule(file: string): Promise<Loaded> {
   );
   const idea = typeof exported.idea === "string" ? exported.idea : undefined;
   if ("attachments" in Object((team as AnyGraph | undefined)?.ownOptions)) return { workflow: team as Workflow, idea };
-  if (typeof (team as AnyGraph | undefined)?.asAction === "function")
+  if (protocolOf(team)?.kind === "graph")
     return { graph: team as AnyGraph, idea: exported.idea as string | Fields | undefined };
-  if (typeof (team as Team | undefined)?.hire !== "function") throw refusal(file, noExport);
+  if (protocolOf(team)?.kind !== "team") throw refusal(file, noExport);
   return { team: team as Team, idea };
 }
 

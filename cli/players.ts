@@ -1,3 +1,4 @@
+import { protocol } from "../src/agent/runnable.js";
 import type { GraphResult, GraphRunOptions } from "../src/graph/index.js";
 import { type Fields, typedInput } from "../src/graph/keys.js";
 import type { Message, RunEvent, StopReason, Team, TeamRunOptions } from "../src/index.js";
@@ -78,7 +79,7 @@ export function teamPlayer(
   flags: RunFlags,
 ): Player {
   const { nRound, maxSteps, sendTo, recoverPath } = flags;
-  const { director } = team.env;
+  const { state, run } = team[protocol].execution();
   if (maxSteps) throw refuse("--max-steps is for a StateGraph. A team takes --n-round.");
   return async (options, onEvent, attendant) => {
     const progress = showProgress(team.roles.flatMap(({ name, is_human }) => (is_human ? name : [])));
@@ -95,33 +96,32 @@ export function teamPlayer(
     } else {
       await team.deserialize(recoverPath);
       say(`Carrying on ${recoverPath}. So far: ${describeUsage(team.usage)}`);
-      if (given !== undefined && !director.ideas.some(({ content }) => content === given))
+      if (given !== undefined && !state.ideas.some(({ content }) => content === given))
         say("warning: a saved run keeps its own idea, so the one given now is not used.", "yellow");
     }
-    const { runtime } = director.state;
-    if (attendant && !(options.storage ?? runtime.store))
+    if (attendant && !(options.storage ?? run.store))
       throw refuse("--inspect shows the saved run, and this team is not saved. Add --storage storage/team.");
     const result = await team.run({
       ...(recoverPath === undefined && { idea, send_to: sendTo }),
       n_round: nRound,
-      budget: await budgetOf(flags, () => runtime.ledger.caps),
+      budget: await budgetOf(flags, () => run.ledger.caps),
       ...options,
-      human: attendant?.besides(runtime.desk.human),
+      human: attendant?.besides(run.services.questions.human),
     });
-    const { round } = director.state;
+    const { round } = state;
     return {
       result,
       // On one terminal it has just been shown.
       text: process.stdout.isTTY && process.stderr.isTTY ? "" : result.output,
       why: {
         limit: `the rounds ran out after round ${round}`,
-        budget: `the budget of ${runtime.ledger.exhausted() ?? "a team inside it"} is spent`,
+        budget: `the budget of ${run.ledger.exhausted() ?? "a team inside it"} is spent`,
       },
       pending: result.pending.map(
         ({ role, news }) => `${role} (woken by ${listOf(new Set(news.map(({ cause_by }) => cause_by)))})`,
       ),
-      nextBudget: result.reason === "budget" ? raised(runtime.ledger.caps, result.usage) : undefined,
-      limitWasChosen: director.limit?.chosen,
+      nextBudget: result.reason === "budget" ? raised(run.ledger.caps, result.usage) : undefined,
+      limitWasChosen: state.limit?.chosen,
     };
   };
 }

@@ -1,7 +1,7 @@
 import { sanitizeForTerminal } from "../src/human/terminal.js";
 import { visible } from "../src/human/visible.js";
 import type { Message, RunEvent, Usage } from "../src/index.js";
-import type { Place } from "../src/run/events.js";
+import type { Place } from "../src/run/reporting/events.js";
 import { tryJson } from "../src/util/json.js";
 import { describeUsage, paint, say } from "./print.js";
 

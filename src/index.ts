@@ -1,4 +1,3 @@
-export { Action, type ActionOptions, type ActionResult, UserRequirement } from "./agent/action.js";
 export type {
   ActionContext,
   ActionRef,
@@ -8,11 +7,12 @@ export type {
   MessageOf,
   Prompt,
   Runnable,
-} from "./agent/context.js";
+} from "./agent/action.js";
+export { Action, type ActionOptions, type ActionResult, UserRequirement } from "./agent/action.js";
 export type { ImageInput } from "./agent/effects/images.js";
 export { Memory } from "./agent/memory.js";
 export type { Message, MessageInput } from "./agent/message.js";
-export type { RunOptions, RunSetup } from "./agent/services.js";
+export type { RunOptions, RunSetup } from "./agent/run-options.js";
 export type { CurrentTask, Plan, Task } from "./agent/task.js";
 export { Config, type ConfigInput } from "./config/config.js";
 export type { LlmOptions, LlmSettings, McpOptions, SandboxOptions } from "./config/schema.js";
@@ -31,8 +31,8 @@ export type {
 export { registerProvider } from "./llm/registry.js";
 export { LongTermMemory, type LongTermMemoryOptions, type MemoryEntry } from "./memory/long-term-memory.js";
 export type { Budget, Usage } from "./run/budget/ledger.js";
-export type { RunEvent, Warning } from "./run/events.js";
-export type { RunResult } from "./run/run.js";
+export type { RunResult } from "./run/lifecycle.js";
+export type { RunEvent, Warning } from "./run/reporting/events.js";
 export { Environment } from "./team/environment.js";
 export type { PendingWork, TeamResult } from "./team/execution.js";
 export { Role, type RoleOptions } from "./team/role.js";

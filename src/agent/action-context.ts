@@ -15,7 +15,16 @@ import type { Files } from "../tools/workspace.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { UnawaitedCalls } from "../util/unawaited-calls.js";
 import { check, checkOptions, functionOf } from "../util/validate.js";
-import type { Action, ActionContext, ActionResult, Actor, AskOptions, CellOptions, MessageOf, Prompt } from "./action.js";
+import type {
+  Action,
+  ActionContext,
+  ActionResult,
+  Actor,
+  AskOptions,
+  CellOptions,
+  MessageOf,
+  Prompt,
+} from "./action.js";
 import { checkedResult, innerReplies, withValidData } from "./answers/action-result.js";
 import type { Caller } from "./caller.js";
 import { currentStep, recordedEffect, recordedExec, recordedFiles } from "./effects/effect.js";
@@ -24,7 +33,15 @@ import { runCell } from "./effects/python-cells.js";
 import { recordedModel, recordedTools } from "./effects/recorded-reads.js";
 import { ask } from "./loop.js";
 import { logOf, Memory } from "./memory.js";
-import { type Author, actionName, authorOf, type Message, type MessageInput, type Named, toMessage } from "./message.js";
+import {
+  type Author,
+  actionName,
+  authorOf,
+  type Message,
+  type MessageInput,
+  type Named,
+  toMessage,
+} from "./message.js";
 import { buildPrompt } from "./prompt.js";
 import { actionRefSchema, protocolOf, toAction } from "./runnable.js";
 import type { AgentStep } from "./services.js";

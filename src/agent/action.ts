@@ -13,7 +13,14 @@ import { TroupeError } from "../util/errors.js";
 import { checkOptions } from "../util/validate.js";
 import type { ImageInput } from "./effects/images.js";
 import type { Memory } from "./memory.js";
-import { addressesOf, addressesSchema, type Message, type MessageInput, type Named, userRequirement } from "./message.js";
+import {
+  addressesOf,
+  addressesSchema,
+  type Message,
+  type MessageInput,
+  type Named,
+  userRequirement,
+} from "./message.js";
 import type { CurrentTask, Plan } from "./task.js";
 
 export interface ActionOptions<Data = unknown> {

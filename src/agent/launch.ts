@@ -51,7 +51,10 @@ export async function launch<Input, Result extends RunResult>(
 }
 
 /** Loads a saved run. It then goes on in the place that it came from. */
-export async function load(execution: Pick<RunExecution<never, RunResult>, "run" | "restore">, location: string): Promise<void> {
+export async function load(
+  execution: Pick<RunExecution<never, RunResult>, "run" | "restore">,
+  location: string,
+): Promise<void> {
   const { run } = execution;
   run.assertStopped("load a saved run");
   const store = new FolderStore(location, { name: run.name });
@@ -65,7 +68,11 @@ export function moveTo(run: AgentRun, store: RunStore | undefined): void {
   run.store = store;
 }
 
-async function start<Input>(execution: RunExecution<Input, RunResult>, input: Input, options: LaunchOptions): Promise<RunResult> {
+async function start<Input>(
+  execution: RunExecution<Input, RunResult>,
+  input: Input,
+  options: LaunchOptions,
+): Promise<RunResult> {
   const { run } = execution;
   const { workspace } = run.services;
   // Again, since loading took time. The workspace of a run that has started meanwhile must not be released.
@@ -91,5 +98,8 @@ function isAheadOf({ status, journal, store }: AgentRun, location: string): bool
 function assertNotValidating(): void {
   if (!process.env.TROUPE_VALIDATING) return;
   const remedy = "Export the team, and leave running it to `troupe run` or to another file.";
-  throw new TroupeError("INVALID_ARGUMENT", `It starts a run when it is imported, so it cannot be validated. ${remedy}`);
+  throw new TroupeError(
+    "INVALID_ARGUMENT",
+    `It starts a run when it is imported, so it cannot be validated. ${remedy}`,
+  );
 }

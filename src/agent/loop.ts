@@ -11,7 +11,14 @@ import type { Reader } from "../structured/reader.js";
 import { TroupeError } from "../util/errors.js";
 import type { AskOptions } from "./action.js";
 import { askPerson } from "./answers/ask-person.js";
-import { againAfter, hasNewLimits, limitsOf, type SavedAnswer, savedAnswerSchema, wasBuiltOn } from "./answers/cut-off.js";
+import {
+  againAfter,
+  hasNewLimits,
+  limitsOf,
+  type SavedAnswer,
+  savedAnswerSchema,
+  wasBuiltOn,
+} from "./answers/cut-off.js";
 import { PromptLog } from "./answers/prompt-log.js";
 import { type AnswerProblem, correctionAfter, type RejectedAnswer, readAnswer } from "./answers/read-answer.js";
 import type { Caller } from "./caller.js";
@@ -38,7 +45,11 @@ const noMoreTools = "No more tools can be called. Give your answer now, from wha
  * The one agent loop: ask, call the tools that the answer names and ask again with their results, read the answer,
  * and ask again with what was wrong. Each of the two is done a bounded number of times.
  */
-export async function ask<T = string>(caller: Caller, prompt: readonly PromptPart[], options: LoopOptions<T> = {}): Promise<T> {
+export async function ask<T = string>(
+  caller: Caller,
+  prompt: readonly PromptPart[],
+  options: LoopOptions<T> = {},
+): Promise<T> {
   const { step, role } = caller;
   const { reader, tools: choices = [], maxToolRounds, partial, config, ofPerson, manner, afterRound } = options;
   const { models } = step.run.services;
@@ -46,7 +57,9 @@ export async function ask<T = string>(caller: Caller, prompt: readonly PromptPar
   if (byModel && choices.length > 0) models.expectTools(caller, config);
   const model = byModel ? await (config === undefined ? models.of(caller) : models.ofCall(caller, config)) : undefined;
   const tools =
-    model && choices.length > 0 ? await ToolRounds.open(toolCallerOf(caller), choices, prompt, maxToolRounds) : undefined;
+    model && choices.length > 0
+      ? await ToolRounds.open(toolCallerOf(caller), choices, prompt, maxToolRounds)
+      : undefined;
   const sampling = model && config !== undefined ? [samplingOf(config)] : undefined;
   const asked = { model: model?.llm.model, prompt, schema: reader?.schema, sampling };
   const hint: PromptPart[] = reader?.hint ? [{ role: "user", content: reader.hint }] : [];
@@ -72,18 +85,25 @@ export async function ask<T = string>(caller: Caller, prompt: readonly PromptPar
 
     const callsTools = Boolean(offered && answer.toolCalls);
     const acceptsCutOff = partial && !reader?.schema && !answer.toolCalls;
-    const isIncomplete = answer.cutOff && !acceptsCutOff && ((reader && !callsTools) || !wasBuiltOn(step, name, answer));
+    const isIncomplete =
+      answer.cutOff && !acceptsCutOff && ((reader && !callsTools) || !wasBuiltOn(step, name, answer));
     if (tools && callsTools && !isIncomplete) {
       const round = await tools.callAll(answer, name, options.afterEachCall);
       if (afterRound) tools.parts.push(...(await afterRound(round)));
       // An answer that tools have followed must stand, or a resumed model would not know of their effects.
       [last, follows, unusable] = [undefined, step.pathOf(name), []];
-      if (tools.closed) step.warn("TOOL_LIMIT", `${role.name} had to answer without further tools: it ${tools.closed}.`);
+      if (tools.closed)
+        step.warn("TOOL_LIMIT", `${role.name} had to answer without further tools: it ${tools.closed}.`);
       continue;
     }
     const isStuck = tools?.closed && answer.toolCalls && answer.text.trim() === "";
     const reading: { value: T } | AnswerProblem = isStuck
-      ? { code: "TOOL_LIMIT", problem: `It went on calling tools after it had ${tools.closed}.`, remedy: "", final: true }
+      ? {
+          code: "TOOL_LIMIT",
+          problem: `It went on calling tools after it had ${tools.closed}.`,
+          remedy: "",
+          final: true,
+        }
       : await readAnswer(answer, step, { byModel, isIncomplete }, reader);
     if ("value" in reading) return reading.value;
 
@@ -144,9 +164,14 @@ function askModel(
       const prompt = store && services.prompts.record(role.name, fitted.parts, committedLength, { ...sent, form });
       return {
         // The request's key has the model that was asked in it, so a fallback's answer names that one too.
-        value: { ...answer, ...(answer.cutOff && { limits: limitsOf(model) }), ...(answer.model !== asked && { insteadOf: asked }) },
+        value: {
+          ...answer,
+          ...(answer.cutOff && { limits: limitsOf(model) }),
+          ...(answer.model !== asked && { insteadOf: asked }),
+        },
         notes: { usage: charge, prompt },
-        onRecorded: () => step.emit({ type: "callEnd", model: answer.model as string, usage: charge, total: ledger.usage }),
+        onRecorded: () =>
+          step.emit({ type: "callEnd", model: answer.model as string, usage: charge, total: ledger.usage }),
       };
     } catch (error) {
       step.emit({ type: "callEnd", model: asked, total: ledger.usage });

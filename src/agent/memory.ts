@@ -1,4 +1,12 @@
-import { actionName, addressesOf, isMessage, type Message, type MessageInput, type Named, toMessage } from "./message.js";
+import {
+  actionName,
+  addressesOf,
+  isMessage,
+  type Message,
+  type MessageInput,
+  type Named,
+  toMessage,
+} from "./message.js";
 import { MessageLog } from "./message-list.js";
 
 const logKey = Symbol.for("troupe.memory");

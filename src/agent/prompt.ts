@@ -7,7 +7,11 @@ import { logOf } from "./memory.js";
 import { everyone, type Message, userRequirement } from "./message.js";
 
 /** All the parts of one `ctx.ask`: the system prompt, the prompt itself, recalled memories and images. */
-export async function buildPrompt(caller: Caller, prompt: Prompt, { system, images }: AskOptions): Promise<PromptPart[]> {
+export async function buildPrompt(
+  caller: Caller,
+  prompt: Prompt,
+  { system, images }: AskOptions,
+): Promise<PromptPart[]> {
   const { step, role, recalled, isNode } = caller;
   const parts = partsOf(prompt, role);
   if (parts.every(({ content }) => content.trim() === "") && !images?.length)

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import type { Runtime } from "../agent/services.js";
+import { configure } from "../agent/run-options.js";
+import type { AgentRun } from "../agent/services.js";
 import type { Budget, Ledger } from "../run/budget/ledger.js";
 
 const capNames = ["dollars", "tokens", "calls"] as const;
@@ -20,12 +21,12 @@ export function capChangesOf(budget: Budget | undefined): CapChanges | undefined
  * unless `changes` has another, and never more than the worker's `most`.
  */
 export function restoreWithBudget(
-  runtime: Runtime,
+  run: AgentRun,
   restore: (() => void) | undefined,
   changes: CapChanges = {},
   most: Ledger["caps"] = {},
 ): void {
-  const { ledger, reporter } = runtime;
+  const { ledger, reporter } = run;
   restore?.();
   const budget: Ledger["caps"] = {};
   for (const name of capNames) {
@@ -36,5 +37,5 @@ export function restoreWithBudget(
     const what = `The worker allows a run at most ${JSON.stringify(most)}, so the budget given was lowered.`;
     reporter.warn({}, "CONFIG", `${what} For more, raise the worker's budget, and resume the run with yours.`);
   }
-  runtime.configure({ budget });
+  configure(run, { budget });
 }

@@ -3,12 +3,13 @@ import { isDeepStrictEqual } from "node:util";
 import { Observable } from "rxjs";
 import { z } from "zod";
 import type { Message } from "../agent/message.js";
-import { signalSchema } from "../agent/services.js";
+import { signalSchema } from "../agent/run-options.js";
 import { historyOf } from "../history/saved.js";
 import { chooseQuestion } from "../human/pending-questions.js";
 import type { HumanAnswer } from "../human/question.js";
 import type { Budget } from "../run/budget/ledger.js";
-import { GuardedObservable } from "../run/reporting/listeners.js";
+import { GuardedObservable, guardWith } from "../run/reporting/listeners.js";
+import { outsideRuns } from "../run/run.js";
 import { messageOf, type StopReason, TroupeError } from "../util/errors.js";
 import { newId } from "../util/ids.js";
 import { check, checkOptions } from "../util/validate.js";
@@ -161,9 +162,11 @@ export class Cluster {
       );
       return () => left.abort();
     });
-    return new GuardedObservable(events, (error) => {
-      process.stderr.write(`troupe: A subscriber to the events of the run ${id} failed: ${messageOf(error)}\n`);
-    });
+    return new GuardedObservable(events, () =>
+      guardWith(outsideRuns, (error) => {
+        process.stderr.write(`troupe: A subscriber to the events of the run ${id} failed: ${messageOf(error)}\n`);
+      }),
+    );
   }
 
   /** Answers an open question; `questionId` is needed if there are several. A run that was waiting goes on. */

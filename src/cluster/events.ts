@@ -1,7 +1,7 @@
 import type { Redis } from "ioredis";
 import { z } from "zod";
 import type { Message } from "../agent/message.js";
-import type { RunEvent } from "../run/events.js";
+import type { RunEvent } from "../run/reporting/events.js";
 import { tryJson } from "../util/json.js";
 import type { Connection } from "./connection.js";
 

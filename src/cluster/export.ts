@@ -4,7 +4,7 @@ import { RunProgress } from "../history/run-progress.js";
 import { entriesOf, readSaved } from "../history/saved.js";
 import { answerText } from "../human/pending-questions.js";
 import type { HumanAnswer } from "../human/question.js";
-import type { Entry } from "../run/journal.js";
+import type { Entry } from "../run/entries.js";
 import type { StoredRun } from "../store/store.js";
 
 /** Saves a run as a folder, with the `answers` that no worker has taken yet. */

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { z } from "zod";
-import type { runSetupSchema } from "../agent/services.js";
+import type { runSetupSchema } from "../agent/run-options.js";
+import { configure } from "../agent/run-options.js";
 import type { Human, HumanAnswer } from "../human/question.js";
-import type { RunEvent } from "../run/events.js";
+import type { RunEvent } from "../run/reporting/events.js";
 import { describeError, type StopReason, TroupeError } from "../util/errors.js";
 import { newId } from "../util/ids.js";
 import type { Secrets } from "../util/secrets.js";
@@ -108,11 +109,11 @@ export class JobExecution {
   }
 
   #failureOf(error: unknown): Ending {
-    const warnings = this.#performer?.runtime.reporter.warnings;
+    const warnings = this.#performer?.run.reporter.warnings;
     return { reason: "failed", warnings, refused: this.#refused, error: describeError(error) };
   }
 
-  readonly #scrub = (text: string): string => (this.#performer?.runtime ?? this.#place).secrets.scrub(text);
+  readonly #scrub = (text: string): string => (this.#performer?.run ?? this.#place).secrets.scrub(text);
 
   #clearSuspicion(): void {
     if (this.#place.suspect === this) this.#place.suspect = undefined;
@@ -124,21 +125,21 @@ export class JobExecution {
     const saved = await this.#store.loadIfSaved();
     const performer = await performerOf(servable);
     this.#performer = performer;
-    const { runtime } = performer;
-    runtime.secrets.addAll(secrets);
+    const { run } = performer;
+    run.secrets.addAll(secrets);
     const { budget: changes, ...limits } = record.settings;
     this.#refused = Object.keys(limits).filter((name) => !performer.takes.includes(name));
     const { budget: most, ...setup } = options;
-    runtime.configure(setup);
-    const folder = new RunFolder(runtime.workspacePath, link.queue.name, id, record, saved !== undefined);
+    configure(run, setup);
+    const folder = new RunFolder(run.services.workspace.path, link.queue.name, id, record, saved !== undefined);
     this.#folder = folder;
     folder.assertHasItsFiles();
     await reports.flush({ folder: folder.name });
-    runtime.configure({ workspace: folder.path, human: this.#humanBefore(runtime.desk.human) });
-    Object.assign(runtime, {
+    configure(run, { workspace: folder.path, human: this.#humanBefore(run.services.questions.human) });
+    Object.assign(run, {
       store: this.#store,
       isUnattended: true,
-      gate: gateOn(link, lockDuration, this.#lease, () => this.#stop.abort()),
+      rateLimiter: gateOn(link, lockDuration, this.#lease, () => this.#stop.abort()),
       identity: { id, started: new Date(record.submitted).toISOString() },
     });
 
@@ -146,7 +147,7 @@ export class JobExecution {
     for (const question of answers.keys()) await this.#takeAnswer(question);
 
     performer.onMessage((message) => reports.add({ type: "message", message, run: id, time: Date.now() }));
-    runtime.reporter.events$.subscribe((event) => {
+    run.reporter.events$.subscribe((event) => {
       // To those who follow it, a run that changes hands has not ended.
       const changesHands =
         event.type === "runEnd" && (this.#hasLost || (event.reason === "aborted" && !this.#isCancelled));
@@ -155,18 +156,18 @@ export class JobExecution {
       if (event.type === "runStart") {
         this.#hasStarted = true;
         // Into the journal, so that an answer is kept if the run stops again before it gets to that question.
-        for (const question of runtime.desk.open) {
+        for (const question of run.services.questions.open) {
           const answer = answers.get(question.id);
-          if (answer !== undefined) runtime.desk.answer(answer, question.id);
+          if (answer !== undefined) run.services.questions.answer(answer, question.id);
         }
-        reports.follow(runtime);
+        reports.follow(run);
         // At once, so that it is there before any work is.
-        void reports.flush({ isFresh: 0, name: runtime.name });
+        void reports.flush({ isFresh: 0, name: run.name });
       }
       onEvent?.(event);
     });
-    const stopFollowing = runtime.journal.follow(({ path }) => {
-      if (path === undefined || !runtime.isRunning) return;
+    const stopFollowing = run.journal.subscribe(({ path }) => {
+      if (path === undefined || !run.isRunning) return;
       const isOutermost = !path.includes("/");
       if (isOutermost) stopFollowing();
       if (record.restarts > 0 || record.crashes > 0)
@@ -174,18 +175,18 @@ export class JobExecution {
       if (isOutermost || record.restarts < mostRestarts - 1) this.#clearSuspicion();
     });
     let { hasFiles } = record;
-    runtime.journal.follow(() => {
-      if (!runtime.isRunning || runtime.savedWorkspace === undefined || folder.hasFiles === hasFiles) return;
+    run.journal.subscribe(() => {
+      if (!run.isRunning || run.savedWorkspace === undefined || folder.hasFiles === hasFiles) return;
       hasFiles = !hasFiles;
       void reports.flush({ hasFiles: Number(hasFiles) });
     });
 
     const restore = saved && (() => performer.restore(saved));
-    restoreWithBudget(runtime, restore, record.isFresh || !saved ? changes : undefined, most);
+    restoreWithBudget(run, restore, record.isFresh || !saved ? changes : undefined, most);
     // As `answers` does for a run in a folder, so that the run itself says if it no longer asks one of these.
-    for (const question of runtime.desk.open) {
+    for (const question of run.services.questions.open) {
       const answer = await this.#takeAnswer(question.id);
-      if (answer !== undefined) runtime.desk.answer(answer, question.id);
+      if (answer !== undefined) run.services.questions.answer(answer, question.id);
     }
     return performer.play(record, this.#stop.signal);
   }
@@ -225,7 +226,7 @@ export class JobExecution {
       throw this.#store.failure ?? this.#failure;
     }
     // Unless the run has started, no answer is known to be of no more use.
-    const open = this.#hasStarted && this.#performer?.runtime.desk.open.map(({ id }) => [id, true]);
+    const open = this.#hasStarted && this.#performer?.run.services.questions.open.map(({ id }) => [id, true]);
     const lists = [open ? Object.fromEntries(open) : false, [...this.#unanswered]];
     const args = [reason ?? "", this.#place.keep, ...lists.map((list) => JSON.stringify(list))];
     return (await this.#call("release", args)) as Left;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { RateLimits, SharedRateLimiter } from "../llm/rate-limiter.js";
+import type { RateLimits, SharedRateLimiter } from "../run/budget/rate-limiter.js";
 import { TroupeError } from "../util/errors.js";
 import { newId } from "../util/ids.js";
 import type { Connection } from "./connection.js";

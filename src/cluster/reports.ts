@@ -1,4 +1,4 @@
-import type { Runtime } from "../agent/services.js";
+import type { AgentRun } from "../agent/services.js";
 import type { ClusterEvent } from "./events.js";
 
 type Fields = Record<string, string | number>;
@@ -19,7 +19,7 @@ export class Reports {
   /** The unfinished last word of the text and of the reasoning of each call. It may be the start of a key, which is only known when whole. */
   readonly #held = new Map<string, Piece>();
   readonly #told = new Map<string, string | number>();
-  #runtime: Runtime | undefined;
+  #run: AgentRun | undefined;
   #events: ClusterEvent[] = [];
   #batches = 0;
   #underWay = 0;
@@ -36,8 +36,8 @@ export class Reports {
   }
 
   /** From now on, reports have its spending and its questions. */
-  follow(runtime: Runtime): void {
-    this.#runtime = runtime;
+  follow(run: AgentRun): void {
+    this.#run = run;
   }
 
   add(event: ClusterEvent): void {
@@ -72,11 +72,11 @@ export class Reports {
   }
 
   async flush(more: Fields = {}): Promise<void> {
-    const runtime = this.#runtime;
+    const run = this.#run;
     const scrub = this.#scrub;
-    const progress = runtime && {
-      usage: JSON.stringify(runtime.ledger.usage),
-      questions: JSON.stringify(runtime.desk.open),
+    const progress = run && {
+      usage: JSON.stringify(run.ledger.usage),
+      questions: JSON.stringify(run.services.questions.open),
     };
     const fields = Object.entries({ ...progress, ...more }).filter(([name, value]) => this.#told.get(name) !== value);
     for (const [name, value] of fields) this.#told.set(name, value);

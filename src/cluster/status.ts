@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type OpenQuestion, openQuestionSchema } from "../human/question.js";
 import { budgetSchema, type Usage, usageSchema } from "../run/budget/ledger.js";
-import type { Warning } from "../run/events.js";
+import type { Warning } from "../run/reporting/events.js";
 import { type ErrorCode, type StopReason, TroupeError } from "../util/errors.js";
 import { tryJson } from "../util/json.js";
 import { check } from "../util/validate.js";

@@ -89,7 +89,7 @@ export class ValkeyStore implements RunStore {
 
   async open({ id }: RunIdentity): Promise<boolean> {
     this.failure = undefined;
-    this.#revision = String(await this.#inTurn(() => this.#send("open", [this.#revision, id, version])));
+    this.#revision = String(await this.#afterEachCall(() => this.#send("open", [this.#revision, id, version])));
     this.#recent = [];
     this.#isOpen = true;
     return this.#hasSnapshot;
@@ -99,7 +99,7 @@ export class ValkeyStore implements RunStore {
     this.#assertOpen();
     if (!this.#batch) {
       const records: string[] = [];
-      const written = this.#inTurn(() => this.#appendAll(records));
+      const written = this.#afterEachCall(() => this.#appendAll(records));
       this.#batch = { records, written };
     }
     this.#batch.records.push(record);
@@ -108,14 +108,14 @@ export class ValkeyStore implements RunStore {
 
   async saveSnapshot(text: string): Promise<void> {
     this.#assertOpen();
-    await this.#inTurn(() => this.#send("saveSnapshot", [text]));
+    await this.#afterEachCall(() => this.#send("saveSnapshot", [text]));
     this.#hasSnapshot = true;
   }
 
   async close(): Promise<void> {
     if (!this.#isOpen) return;
     this.#isOpen = false;
-    await this.#inTurn(() => this.#send("close", []));
+    await this.#afterEachCall(() => this.#send("close", []));
   }
 
   async #appendAll(records: readonly string[]): Promise<void> {
@@ -135,7 +135,7 @@ export class ValkeyStore implements RunStore {
   }
 
   /** One at a time, since commands that are sent again after a broken connection may change places. */
-  #inTurn<T>(write: () => Promise<T>): Promise<T> {
+  #afterEachCall<T>(write: () => Promise<T>): Promise<T> {
     this.#batch = undefined;
     const written = this.#writing.then(write);
     this.#writing = this.#noting(written).catch(() => {});

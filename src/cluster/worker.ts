@@ -1,9 +1,10 @@
 import { setMaxListeners } from "node:events";
 import type { Worker as BullWorker, Job } from "bullmq";
 import { z } from "zod";
-import { type RunSetup, runSetupSchema } from "../agent/services.js";
-import type { RunEvent } from "../run/events.js";
+import { configure, type RunSetup, runSetupSchema } from "../agent/run-options.js";
+import type { RunEvent } from "../run/reporting/events.js";
 import { guardWith } from "../run/reporting/listeners.js";
+import { outsideRuns } from "../run/run.js";
 import { messageOf } from "../util/errors.js";
 import { check, checkOptions, functionOf } from "../util/validate.js";
 import { type ClusterOptions, Connection, clusterOptionsSchema, jobPrefix, nameSchema } from "./connection.js";
@@ -60,9 +61,9 @@ export async function startWorker(servable: Servable, given: WorkerOptions): Pro
   // Twice, since only the second shows which roles a function gives again, and so must be copied.
   await performerOf(servable);
   const trial = await performerOf(servable);
-  trial.runtime.configure(options);
+  configure(trial.run, options);
   trial.check();
-  const { secrets } = trial.runtime;
+  const { secrets } = trial.run;
   secrets.addFrom(redis);
   const print = (message: string): void => void process.stderr.write(`troupe: ${secrets.scrub(message)}\n`);
   const tell = guarded(given.onWarning ?? print, "onWarning", print);
@@ -180,7 +181,9 @@ function stopTimersOf(worker: BullWorker): void {
 }
 
 function guarded<T>(listener: (value: T) => unknown, name: string, warn: Warn): (value: T) => void {
-  const guard = guardWith((error) => warn(`${name} threw an error, and the worker went on: ${messageOf(error)}`));
+  const guard = guardWith(outsideRuns, (error) =>
+    warn(`${name} threw an error, and the worker went on: ${messageOf(error)}`),
+  );
   return (value) => guard(() => listener(value));
 }
 

@@ -55,7 +55,7 @@ export class FunctionNode<Input = Fields, Attributes = Fields> extends Leaf {
             ([, value]) => value !== undefined,
           );
           return Object.fromEntries(
-            fields.map(([key, value]) => [key, outputPatch(before(key), value, key, play.runtime.secrets)]),
+            fields.map(([key, value]) => [key, outputPatch(before(key), value, key, play.run.secrets)]),
           );
         });
         const output = Object.entries(patches).map(([key, patch]) => [key, applyPatch(before(key), patch)] as const);

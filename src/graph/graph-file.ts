@@ -1,23 +1,23 @@
 import { z } from "zod";
-import type { Runtime } from "../agent/services.js";
+import type { AgentRun } from "../agent/services.js";
 import { type Diagram, diagramSchema } from "../diagram/diagram.js";
 import { savedQuestionSchema } from "../human/pending-questions.js";
-import { finishedStepSchema } from "../run/journal.js";
+import { finishedStepSchema } from "../run/entries.js";
 import {
-  checkSnapshot,
   entriesAfter,
   hasConcealedKeys,
   parseSnapshot,
   restoreRun,
   savedRunSchema,
   saveRun,
-  startSchema,
+  snapshotPieces,
 } from "../run/snapshot.js";
 import type { StoredRun } from "../store/store.js";
 import { TroupeError } from "../util/errors.js";
+import { check } from "../util/validate.js";
 import { fieldsSchema } from "./keys.js";
 
-export const graphFormat = { format: "troupe-graph", version: 1 } as const;
+export const graphFormat = { format: "troupe-graph", version: 2 } as const;
 
 export const runInputSchema = z.object({
   input: fieldsSchema,
@@ -33,7 +33,7 @@ export type RunInput = z.infer<typeof runInputSchema>;
 /** The team.json of a graph. storage/README.md describes it. */
 export const graphFileSchema = runInputSchema.extend({
   format: z.literal(graphFormat.format),
-  version: z.literal(graphFormat.version),
+  version: z.literal([1, graphFormat.version]),
   name: z.string(),
   run: savedRunSchema,
   questions: z.array(savedQuestionSchema).default([]),
@@ -43,30 +43,34 @@ export const graphFileSchema = runInputSchema.extend({
 });
 
 /** The kinds of entry that a graph has besides those of the kernel. */
-export const graphEntries = { start: startSchema, question: savedQuestionSchema };
+export const graphEntries = { question: savedQuestionSchema };
 
-export function graphFileOf(runtime: Runtime, name: string, given: RunInput, drawn: Diagram | undefined): string {
-  const questions = runtime.desk.saved.length > 0 ? runtime.desk.saved : undefined;
-  const head = JSON.stringify({ ...graphFormat, name, ...given, run: saveRun(runtime), questions }, null, 2);
-  const diagram = drawn
-    ? `\n  "diagram": {\n    "nodes": ${linesOf(drawn.nodes, "    ")},\n    "edges": ${linesOf(drawn.edges, "    ")}\n  },`
-    : "";
-  const steps = linesOf(runtime.journal.finishedWithin(""), "  ");
-  return runtime.scrubForStorage(`${head.slice(0, -"\n}".length)},${diagram}\n  "steps": ${steps}\n}\n`);
-}
-
-/** A list with one item on each line, which reads well and is quick to write. */
-function linesOf(items: readonly object[], indent: string): string {
-  return `[${items.map((item) => `\n${indent}  ${JSON.stringify(item)}`).join(",")}\n${indent}]`;
+export function graphSnapshot(
+  run: AgentRun,
+  name: string,
+  given: RunInput,
+  diagram: Diagram | undefined,
+): Iterable<string> {
+  const { saved } = run.services.questions;
+  const head = {
+    ...graphFormat,
+    name,
+    ...given,
+    run: saveRun(run),
+    questions: saved.length > 0 ? saved : undefined,
+    diagram,
+  };
+  return snapshotPieces(run, head, { steps: run.journal.finishedWithin("") });
 }
 
 export function readGraphFile(stored: StoredRun): z.output<typeof graphFileSchema> {
   const what = `${stored.snapshotPlace} is not a saved graph`;
-  return checkSnapshot(graphFileSchema, parseSnapshot(stored, graphFormat), what);
+  return check(graphFileSchema, parseSnapshot(stored, graphFormat), what, "INVALID_SAVE");
 }
 
-/** Puts a saved run into a new runtime, and gives what it was started with. */
-export function restoreGraph(runtime: Runtime, stored: StoredRun, name: string): RunInput {
+/** Puts a saved run into a new run, and gives what it was started with. */
+export function restoreGraph(run: AgentRun, stored: StoredRun): RunInput {
+  const { name } = run;
   const file = readGraphFile(stored);
   if (file.name !== name)
     throw new TroupeError(
@@ -74,10 +78,10 @@ export function restoreGraph(runtime: Runtime, stored: StoredRun, name: string):
       `${stored.snapshotPlace} is a run of the graph "${file.name}", and this one is "${name}". Resume it with that graph.`,
     );
   const entries = entriesAfter(file.run, stored, graphEntries);
-  restoreRun(runtime, file.run, entries);
-  runtime.hasConcealedKeys = hasConcealedKeys(stored);
-  runtime.desk.restore(file.questions);
-  for (const step of file.steps) runtime.journal.remember(step);
-  for (const entry of entries) runtime.journal.apply(entry);
+  restoreRun(run, file.run, entries);
+  run.hasConcealedKeys = hasConcealedKeys(stored);
+  run.services.questions.restore(file.questions);
+  for (const step of file.steps) run.journal.setResult(step);
+  for (const entry of entries) run.journal.apply(entry);
   return runInputSchema.parse(file);
 }

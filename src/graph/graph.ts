@@ -1,13 +1,14 @@
 import { z } from "zod";
 import { actionName, type Named } from "../agent/message.js";
-import type { RunOptions } from "../agent/services.js";
+import type { RunOptions } from "../agent/run-options.js";
 import type { Box, Diagram } from "../diagram/diagram.js";
 import { TroupeError } from "../util/errors.js";
 import type { Finding } from "../util/finding.js";
 import { check, checkOptions, didYouMean, listOf } from "../util/validate.js";
 import { type Layout, layOut } from "./compile.js";
 import { drawShape } from "./draw.js";
-import { Flow, type Performance } from "./flow.js";
+import type { Performance } from "./execution.js";
+import { Flow } from "./flow.js";
 import { checkedOutput, FunctionNode, type NodeFunction } from "./function-node.js";
 import type { GraphContext, TriggeredBy } from "./graph-context.js";
 import type { RunInput } from "./graph-file.js";

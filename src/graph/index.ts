@@ -1,5 +1,6 @@
 export { Agent, type AgentOptions } from "./agent.js";
-export type { AsActionOptions, GraphResult } from "./flow.js";
+export type { GraphResult } from "./execution.js";
+export type { AsActionOptions } from "./flow.js";
 export type { NodeFunction } from "./function-node.js";
 export { FunctionNode, type FunctionNodeOptions } from "./function-node.js";
 export { Graph, type GraphOptions, type GraphRunOptions } from "./graph.js";

@@ -48,11 +48,6 @@ export function decodeResults(
   }
 }
 
-/** The saved form of a text with an API key has other offsets, so an edit would not fit it. */
-function holdsKey(text: string, secrets: Secrets | undefined): boolean {
-  return hasConcealed(text) || (secrets !== undefined && secrets.scrub(text) !== text);
-}
-
 /** A StateGraph's update as it is saved: a patch for each key that was given another value, even an equal one. */
 export function updatePatches(state: Fields, update: Fields, secrets: Secrets): Record<string, Patch> {
   const given = Object.entries(update).filter(([key, value]) => value !== ownField(state, key));
@@ -68,7 +63,7 @@ export function outputPatch(last: unknown, value: unknown, key: string, secrets?
 
 /** An equal value gets a patch too, which records that the node returned it. */
 function patchOf(before: unknown, after: unknown, field: string, secrets: Secrets | undefined): Patch {
-  const keepWhole = (text: string): boolean => holdsKey(text, secrets);
+  const keepWhole = (text: string): boolean => secrets?.isSavedDifferently(text) ?? hasConcealed(text);
   const patch = diffJson(before, after, { field, keepWhole });
   if (patch) return patch;
   if (Array.isArray(before)) return before.length > 0 ? { add: [] } : { set: before };

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ActionContext } from "../agent/context.js";
+import type { ActionContext } from "../agent/action.js";
 import type { Box } from "../diagram/diagram.js";
 import type { Finding } from "../util/finding.js";
 import { copyJson } from "../util/json.js";

@@ -1,8 +1,9 @@
 import { z } from "zod";
-import { Action, actionRefSchema, assertRunnable, instantiate } from "../agent/action.js";
+import type { ActionRef, Runnable } from "../agent/action.js";
+import { Action, assertHasWork } from "../agent/action.js";
 import type { StepContext } from "../agent/action-context.js";
-import type { ActionRef, Runnable } from "../agent/context.js";
 import type { Message, MessageInput } from "../agent/message.js";
+import { actionRefSchema, protocol, protocolOf, toAction } from "../agent/runnable.js";
 import type { Role } from "../team/role.js";
 import type { Team } from "../team/team.js";
 import { isRecord } from "../util/json.js";
@@ -30,17 +31,18 @@ export class RunnableNode extends Leaf {
 
   constructor(guest: NodeLike, options: NodeLikeOptions & { readonly name: string }) {
     super(optionsSchema, options, "none");
-    const isRunnable = typeof guest === "object" && guest !== null && "runWithin" in guest;
-    this.#guest = isRunnable ? (guest as Role) : instantiate(check(actionRefSchema, guest, `The node ${options.name}`));
+    this.#guest = protocolOf(guest)
+      ? (guest as Role)
+      : toAction(check(actionRefSchema, guest, `The node ${options.name}`));
     this.#rounds = options.n_round;
   }
 
   /** @internal */
   draw(): Look {
     const guest = this.#guest;
-    if ("perform" in guest) return { kind: "group", inside: guest.diagram() };
-    if ("think" in guest) return { kind: guest.is_human ? "person" : "agent", note: "role" };
-    return { kind: "agent", note: "hire" in guest ? "team" : "action" };
+    if (isGraph(guest)) return { kind: "group", inside: guest.diagram() };
+    if (isRole(guest)) return { kind: guest.is_human ? "person" : "agent", note: "role" };
+    return { kind: "agent", note: isTeam(guest) ? "team" : "action" };
   }
 
   /** @internal */
@@ -52,20 +54,20 @@ export class RunnableNode extends Leaf {
       ...site.inputs.keys(),
       ...[...site.attributes].filter((name) => !counterKeys.includes(name)),
     ]);
-    if ("perform" in guest) fitFlow(guest, site, seen, gives);
+    if (isGraph(guest)) fitFlow(guest, site, seen, gives);
     else if (seen.size === 0)
       site.report(
         "MISSING_FIELD",
         "is given nothing to work on. Put a field on an edge that leads to it, or add pullKeys.",
       );
-    if ("hire" in guest) {
+    if (isTeam(guest)) {
       // Only warnings, as for a team by itself: its code may route in ways that cannot be seen.
       for (const { code, message } of guest
         .validate()
         .filter((finding) => finding.code !== "UNKNOWN_TOOL" && !finding.node))
         site.report(code, `has a mistake: ${message}`, "warning");
     }
-    if (!("runWithin" in guest) && guest.run === Action.prototype.run) {
+    if (isAction(guest) && guest.run === Action.prototype.run) {
       const typed = Object.keys((guest.output as z.ZodObject | undefined)?.shape ?? {});
       const open = [...site.outputs.keys()].filter((name) => !typed.includes(name));
       if (open.length > 1 && (!guest.output || typed.length > 0))
@@ -74,13 +76,13 @@ export class RunnableNode extends Leaf {
           `gives one text, which cannot fill ${listOf(open)}. Give the action an output with those fields.`,
         );
     }
-    if (this.#rounds && !("hire" in guest))
+    if (this.#rounds && !isTeam(guest))
       site.report("MISSING_FIELD", "has n_round, which is only for a team. Leave it out.");
     return {
       gives,
       check: async (play) => {
-        if ("runWithin" in guest) return guest.checkWithin(play.callerFor(speaker));
-        assertRunnable(guest);
+        if (!isAction(guest)) return guest[protocol].check(play.callerFor(speaker));
+        assertHasWork(guest);
         return play.check({ ...speaker, config: guest.config }, guest.tools);
       },
       fire: async (play, { input, attributes, from }) => ({
@@ -95,7 +97,7 @@ export class RunnableNode extends Leaf {
 
   async #run(ctx: StepContext, fields: Fields, gives: KeyMap): Promise<Fields> {
     const guest = this.#guest;
-    if ("perform" in guest) {
+    if (isGraph(guest)) {
       const { inputKeys = [], outputKeys } = guest;
       const isRenamed = inputKeys.length === 1 && !inputKeys.every((key) => key in fields);
       const { [defaultKey]: _, ...rest } = fields;
@@ -111,16 +113,20 @@ export class RunnableNode extends Leaf {
     }
     const idea: MessageInput = { content: contentOf(fields), data: fields };
     let reply: Message | undefined;
-    if ("hire" in guest) reply = (await ctx.run(guest, { idea, n_round: this.#rounds })).history.slice(1).at(-1);
-    else reply = await ("think" in guest ? ctx.run(guest, idea) : ctx.run(guest, idea));
-    const actions =
-      "hire" in guest ? guest.roles.flatMap((role) => role.actions) : "think" in guest ? guest.actions : [];
+    if (isTeam(guest)) reply = (await ctx.run(guest, { idea, n_round: this.#rounds })).history.slice(1).at(-1);
+    else reply = await ctx.run(guest as Action, idea);
+    const actions = isTeam(guest) ? guest.roles.flatMap((role) => role.actions) : isRole(guest) ? guest.actions : [];
     ctx.parsed.add(actions.find(({ name }) => name === reply?.cause_by)?.output, reply?.data);
     const data = isRecord(reply?.data) ? reply.data : {};
     const [open, ...others] = [...gives.keys()].filter((name) => !(name in data));
     return reply && open !== undefined && others.length === 0 ? { ...data, [open]: reply.content } : data;
   }
 }
+
+const isGraph = (node: unknown): node is Flow<Fields, Fields> => protocolOf(node)?.kind === "graph";
+const isRole = (node: unknown): node is Role => protocolOf(node)?.kind === "role";
+const isTeam = (node: unknown): node is Team => protocolOf(node)?.kind === "team";
+const isAction = (node: unknown): node is Action => !protocolOf(node);
 
 function fitFlow(flow: Flow<Fields, Fields>, site: Site, seen: ReadonlySet<string>, gives: KeyMap): void {
   const { inputKeys = [], outputKeys } = flow;

@@ -135,7 +135,7 @@ export async function pass(
             "INVALID_GRAPH",
             `It ended without its field "${name}". Give that a first value, or make its type optional.`,
           );
-        play.runtime.reporter.warn(
+        play.run.reporter.warn(
           {},
           "GRAPH",
           `${from} ended without its field "${name}", so what follows goes on without it.`,
@@ -192,7 +192,7 @@ export async function pass(
   } finally {
     while (running.size > 0) await Promise.all(running);
   }
-  play.runtime.throwMostSevere([...new Set(errors)]);
+  play.run.throwMostSevere([...new Set(errors)]);
   return {
     output: arrivedAt(exit, exitReducers),
     broke: arrivedAt(terminate, exitReducers),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { RunOptions } from "../agent/services.js";
+import type { RunOptions } from "../agent/run-options.js";
 import type { ConfigInput } from "../config/config.js";
 import { type Box, type Diagram, type DiagramEdge, diagramOf, entryId, exitId, portsOf } from "../diagram/diagram.js";
 import { zodTypeSchema } from "../structured/json-schema.js";
@@ -9,7 +9,8 @@ import type { Finding } from "../util/finding.js";
 import { copyJson } from "../util/json.js";
 import { applyPatch } from "../util/json-patch.js";
 import { check, checkOptions, didYouMean, listOf } from "../util/validate.js";
-import { Flow, functionSchema, nameSchema, type Performance } from "./flow.js";
+import type { Performance } from "./execution.js";
+import { Flow, functionSchema, nameSchema } from "./flow.js";
 import type { GraphContext, NodeIdentity } from "./graph-context.js";
 import type { RunInput } from "./graph-file.js";
 import { type Fields, fieldsSchema } from "./keys.js";
@@ -170,7 +171,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
     const play = async (outer: GraphContext): Promise<void> => {
       const play = outer.serial();
       let from = play.origin;
-      const guardListener = play.runtime.reporter.newGuard();
+      const guardListener = play.run.reporter.newGuard();
       const schema = withBase(firingSchema, () => state);
       for (let [name, step] = [this.#entry, 1]; name !== undefined; step++) {
         const node = this.#nodes.get(name);
@@ -194,7 +195,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
           // Each value once, so that a new item of a list is not taken for an old one that it happens to equal.
           const parsed = ctx.parsed.add(this.stateSchema, before, 1);
           const fields = this.#checkedUpdate(node, before, returned, parsed);
-          const update = updatePatches(before, fields, play.runtime.secrets);
+          const update = updatePatches(before, fields, play.run.secrets);
           after = applyPatch(before, { fields: update }) as Fields;
           if (this.#whole) check(this.#whole, after, "The state after it", "INVALID_GRAPH");
           return { update, next: await this.#nextAfter(node.name, after) };

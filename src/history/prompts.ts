@@ -1,14 +1,15 @@
 import type { z } from "zod";
+import type { Actor } from "../agent/action.js";
 import { type StoredPrompt, type StoredText, storedPromptSchema } from "../agent/answers/prompt-log.js";
-import type { Actor } from "../agent/context.js";
+import { logOf } from "../agent/memory.js";
 import { partsOf } from "../agent/prompt.js";
-import type { ToolResult } from "../agent/tool-call.js";
-import { withResult } from "../agent/tool-rounds.js";
+import type { ToolResult } from "../agent/tool-calls/call-tool.js";
+import { withResult } from "../agent/tool-calls/tool-rounds.js";
 import { type Answer, answerSchema } from "../llm/attempt.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { ChatMessage, ToolCall, ToolSpec } from "../llm/provider.js";
 import { inForm } from "../llm/tool-form.js";
-import type { Entry } from "../run/journal.js";
+import type { Entry } from "../run/entries.js";
 import { nameOf, parentOf } from "../run/paths.js";
 import { shortHash } from "../util/ids.js";
 import { tryJson } from "../util/json.js";
@@ -91,10 +92,12 @@ export class Prompts {
   #remembered(path: string, n: number, from: number, to: number): PromptPart[] {
     const role = this.#roleAround(path);
     if (!role || role.memory.size < to) return [{ role: "user", content: lost }];
-    const asThen = role.memory.messages.slice(from - 1, to).map((message) => {
-      const edit = this.#edits.find((each) => each.n > n && each.id === message.id);
-      return edit ? { ...message, content: edit.was } : message;
-    });
+    const asThen = logOf(role.memory)
+      .items.slice(from - 1, to)
+      .map((message) => {
+        const edit = this.#edits.find((each) => each.n > n && each.id === message.id);
+        return edit ? { ...message, content: edit.was } : message;
+      });
     return partsOf(asThen, role);
   }
 

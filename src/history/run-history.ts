@@ -1,20 +1,18 @@
-import type { z } from "zod";
 import { type Message, revived } from "../agent/message.js";
-import type { Entry } from "../run/journal.js";
-import { ancestorsOf, parentOf, roleAt } from "../run/paths.js";
-import { Step } from "../run/step.js";
+import { createRun } from "../agent/services.js";
+import type { Entry, EntryValues } from "../run/entries.js";
+import { ancestorsOf, joinPath, parentOf, roleAt } from "../run/paths.js";
 import type { StoredRun } from "../store/store.js";
-import type { TeamEntries } from "../team/entries.js";
-import { TeamExecution } from "../team/execution.js";
+import { initialStates } from "../team/nested/nested-team.js";
 import { placeholderRole } from "../team/persistence/rebuild.js";
-import { fillSeat, pickMessages, restoreTeam, type TeamFile } from "../team/persistence/restore.js";
+import { pickMessages, restoreTeam, type TeamFile } from "../team/persistence/restore.js";
 import type { RoleState } from "../team/role-state.js";
 import { TeamState } from "../team/team-state.js";
 import { Prompts } from "./prompts.js";
-import { entriesOf, isTeam, readSaved, type remarks, type Saved } from "./saved.js";
+import { entriesOf, isTeam, readSaved, type Saved } from "./saved.js";
 
 /**
- * A saved run, played again from its journal with none of the user's code. Stand-ins for the roles sit on real stages,
+ * A saved run, read from its journal with none of the user's code. Placeholders for the roles are in real team states,
  * so who heard what comes from the same routing as in the run itself.
  */
 export class RunHistory {
@@ -23,10 +21,10 @@ export class RunHistory {
   readonly entries: readonly Entry[];
   /** Whether the journal goes back to the start of the run. If not, a team stands as its snapshot has it. */
   readonly isWhole: boolean;
-  readonly team = new TeamExecution();
-  readonly prompts = new Prompts((path) => this.#seatAround(path)?.role);
-  /** By the path of the step that each plays in. A team's own is at "". */
-  readonly #stages = new Map<string, TeamState>();
+  readonly team = new TeamState(createRun());
+  readonly prompts = new Prompts((path) => this.#memberAround(path)?.role);
+  /** By the path of the step that each runs in. The run's own is at "". */
+  readonly #teams = new Map<string, TeamState>();
   #savedMessages: Message[] | undefined;
 
   constructor(stored: StoredRun) {
@@ -36,42 +34,31 @@ export class RunHistory {
     this.entries = entries;
     this.isWhole = entries.length > 0 && entries.every(({ n }, index) => n === index + 1) && !this.#beganEarlier();
     if (!isTeam(saved)) return;
-    const { state: stage } = this.team;
-    this.#stages.set("", stage);
+    this.#teams.set("", this.team);
     if (!this.isWhole) restoreTeam(this.team, { ...stored, journal: undefined }, placeholderRole, { onlyToRead: true });
-    else if (!(entries.find(({ kind }) => kind === "start")?.value as TeamEntries["start"] | undefined)?.cast) {
-      const hires = entries.filter(({ kind }) => kind === "hire").map(({ value }) => value as TeamEntries["hire"]);
-      const later = new Set(hires.map(({ role }) => role.name));
-      for (const role of saved.roles) if (!later.has(role.name)) stage.add(placeholderRole(role));
-    }
-    stage.isRecovering = true;
+    this.team.recovery = placeholderRole;
   }
 
   /** Call it for each entry, in order. */
   apply(entry: Entry): void {
     const { n, kind, path, value } = entry;
-    const { state: stage } = this.team;
     this.prompts.take(entry);
     if (!this.isWhole && n <= this.saved.run.entries) return;
-    if (kind === "start" && this.isWhole && isTeam(this.saved)) this.#recast(this.saved, value as TeamEntries["start"]);
-    if (kind === "hire") {
-      const { role, state, remembered } = value as TeamEntries["hire"];
-      fillSeat(stage.members.get(role.name) ?? stage.add(placeholderRole(role)), state, remembered);
-    }
-    if (kind === "cast") this.#openStage(value as z.infer<typeof remarks.cast>);
-    if (kind === "team") this.#stages.get(path as string)?.leave();
-    stage.runtime.journal.apply(entry);
+    if (kind === "start" && this.isWhole && isTeam(this.saved)) this.#updateRoles(this.saved, value);
+    if (kind === "cast") this.#openNestedTeam(value);
+    if (kind === "team") this.#teams.get(path as string)?.unsubscribe();
+    this.team.run.journal.apply(entry);
   }
 
-  /** The stage whose own entries, such as its turns and actions, lie directly at this path. */
-  stageOf(path = ""): TeamState | undefined {
-    return this.#stages.get(parentOf(path));
+  /** The team whose own entries, such as its turns and actions, lie directly at this path. */
+  teamAt(path = ""): TeamState | undefined {
+    return this.#teams.get(parentOf(path));
   }
 
-  #seatAround(path: string): RoleState | undefined {
+  #memberAround(path: string): RoleState | undefined {
     for (const step of ancestorsOf(path)) {
-      const seat = this.stageOf(step)?.members.get(roleAt(step));
-      if (seat) return seat;
+      const member = this.teamAt(step)?.members.get(roleAt(step));
+      if (member) return member;
     }
     return undefined;
   }
@@ -85,34 +72,33 @@ export class RunHistory {
   }
 
   /** A memory only grows, so what the snapshot has begins with what the role had then. */
-  #recast(saved: TeamFile, { cast = [] }: TeamEntries["start"]): void {
-    const { state: stage } = this.team;
+  #updateRoles(saved: TeamFile, { cast = [] }: EntryValues["start"]): void {
+    const { team } = this;
     const roles = new Map(saved.roles.map((role) => [role.name, role]));
-    const published = new Map(cast.length > 0 ? stage.history.map((message) => [message.id, message]) : []);
+    const published = new Map(cast.length > 0 ? team.history.map((message) => [message.id, message]) : []);
     for (const { name, state, memory, inbox } of cast) {
       const role = roles.get(name);
       if (!role) continue;
-      const seat = stage.members.get(name) ?? stage.add(placeholderRole(role));
-      if (seat.role.memory.size !== memory) {
+      const member = team.members.get(name) ?? team.add(placeholderRole(role));
+      if (member.role.memory.size !== memory) {
         this.#savedMessages ??= saved.messages.map(revived);
         const then = pickMessages(role.memory, this.#savedMessages, name).slice(0, memory);
-        fillSeat(
-          seat,
-          seat.state,
-          then.map((message) => published.get(message.id) ?? message),
-        );
+        member.load({ memory: then.map((message) => published.get(message.id) ?? message) });
       }
-      seat.state = state ?? seat.state;
-      seat.inbox = inbox.flatMap((id) => published.get(id) ?? []);
+      member.load({ data: state && JSON.parse(state), inbox: inbox.flatMap((id) => published.get(id) ?? []) });
     }
   }
 
-  #openStage({ path, roles }: z.infer<typeof remarks.cast>): void {
-    const { runtime } = this.team.state;
-    this.#stages.get(path)?.leave();
-    const stage = new TeamState(runtime, new Step(runtime, path));
-    stage.isRecovering = true;
-    for (const role of roles) fillSeat(stage.add(placeholderRole(role)), "{}", role.remembered);
-    this.#stages.set(path, stage);
+  #openNestedTeam({ path, roles }: EntryValues["cast"]): void {
+    const { run } = this.team;
+    this.#teams.get(path)?.unsubscribe();
+    const team = new TeamState(run, { path });
+    const states = initialStates.schema.safeParse(
+      run.journal.useResult(joinPath(path, initialStates.name))?.value,
+    ).data;
+    team.recovery = placeholderRole;
+    for (const role of roles)
+      team.add(placeholderRole(role)).load({ data: JSON.parse(states?.[role.name] ?? "{}"), memory: role.remembered });
+    this.#teams.set(path, team);
   }
 }

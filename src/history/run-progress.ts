@@ -1,9 +1,9 @@
 import { contentOf } from "../graph/keys.js";
 import { PendingQuestions, type SavedQuestion } from "../human/pending-questions.js";
 import type { Usage } from "../run/budget/ledger.js";
-import type { Entry } from "../run/journal.js";
+import type { Entry, RunStatus } from "../run/entries.js";
 import { outermostOf } from "../run/paths.js";
-import { Run, type RunStatus } from "../run/run.js";
+import { Run } from "../run/run.js";
 import { restoreRun } from "../run/snapshot.js";
 import type { RunIdentity } from "../store/store.js";
 import { isTeam, type Saved } from "./saved.js";
@@ -21,7 +21,7 @@ export class RunProgress {
   updated: number;
   /** The message of the error that it stopped with. */
   error: string | undefined;
-  readonly #run = new Run();
+  readonly #run = new Run("team", () => undefined);
   readonly #desk = new PendingQuestions(this.#run);
 
   constructor(saved: Saved) {
@@ -62,6 +62,6 @@ export class RunProgress {
     if (kind === "start" || kind === "stop") this.error = (value as { message?: string }).message;
     if (n <= journal.length) return;
     journal.apply(entry);
-    if (path !== undefined) journal.forget(outermostOf(path));
+    if (path !== undefined) journal.deleteResult(outermostOf(path));
   }
 }

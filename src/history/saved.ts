@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { type Message, revived } from "../agent/message.js";
 import { graphEntries, graphFormat, readGraphFile } from "../graph/graph-file.js";
-import type { Entry } from "../run/journal.js";
-import { assertOneRun, entryOf, kernelEntries } from "../run/snapshot.js";
+import { annotationEntries, type Entry, kernelEntries } from "../run/entries.js";
+import { assertOneRun, parseEntry } from "../run/snapshot.js";
 import type { StoredRun } from "../store/store.js";
-import { innerCastSchema, teamEntries } from "../team/entries.js";
+import { teamEntries } from "../team/entries.js";
 import { editedSchema } from "../team/persistence/edited-idea.js";
 import { readTeamFile, type TeamFile } from "../team/persistence/restore.js";
 import { tryJson } from "../util/json.js";
@@ -12,24 +12,6 @@ import { tryJson } from "../util/json.js";
 /** A snapshot of either format. */
 export type Saved = TeamFile | ReturnType<typeof readGraphFile>;
 
-const path = z.string();
-/** Entries that tell what befell the step at their `path`. */
-export const remarks = {
-  retry: z.object({ path, reason: z.string(), wait: z.number() }),
-  queued: z.object({ path }),
-  /** A try that failed, with its `usage` beside it. */
-  charge: z.object({ path, model: z.string() }),
-  error: z.object({
-    path,
-    kind: z.string(),
-    name: z.string().default("Error"),
-    code: z.union([z.string(), z.number()]).optional(),
-    message: z.string(),
-    /** Set if `message` is shortened. It has marks for the working and home folders. */
-    whole: z.string().optional(),
-  }),
-  cast: innerCastSchema,
-};
 /** The first entry of a fork's own. `edited` has the texts that all calls before it saw. */
 export const forkSchema = z.object({
   run: z.string(),
@@ -39,12 +21,18 @@ export const forkSchema = z.object({
   editedNodes: z.array(z.string()).optional(),
 });
 
+declare module "../run/entries.js" {
+  interface EntryValues {
+    fork: z.infer<typeof forkSchema>;
+  }
+}
+
 export function hasEdits({ edited = [], editedNodes = [] }: z.infer<typeof forkSchema>): boolean {
   return edited.length + editedNodes.length > 0;
 }
 
-const teamShapes = { ...kernelEntries, ...teamEntries, ...remarks, fork: forkSchema };
-const graphShapes = { ...teamShapes, ...graphEntries };
+const teamShapes = { ...kernelEntries, ...teamEntries, ...annotationEntries, fork: forkSchema };
+const graphShapes = { ...teamShapes, ...graphEntries, start: kernelEntries.start };
 
 export function readSaved(stored: StoredRun): Saved {
   const isGraph = Object(tryJson(stored.snapshot)).format === graphFormat.format;
@@ -67,6 +55,7 @@ export function historyOf(stored: StoredRun): Message[] | undefined {
 export function entriesOf({ format }: Pick<Saved, "format">, journal: StoredRun["journal"], first = 0): Entry[] {
   const shapes = format === graphFormat.format ? graphShapes : teamShapes;
   return (
-    journal?.records.slice(first).map((record, index) => entryOf(record, shapes, journal.placeOf(first + index))) ?? []
+    journal?.records.slice(first).map((record, index) => parseEntry(record, shapes, journal.placeOf(first + index))) ??
+    []
   );
 }

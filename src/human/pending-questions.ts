@@ -43,7 +43,7 @@ export class PendingQuestions {
 
   constructor(run: Run) {
     this.#run = run;
-    run.journal.follow((entry) => this.#follow(entry));
+    run.journal.subscribe((entry) => this.#follow(entry));
   }
 
   get saved(): SavedQuestion[] {
@@ -176,7 +176,7 @@ export class PendingQuestions {
     for (const step of this.#answers) {
       if (!isMeant(step)) continue;
       this.#answers.delete(step);
-      if (journal.wasReplayed(step)) continue;
+      if (journal.wasUsed(step)) continue;
       const text = JSON.stringify(clip(secrets.scrub(String(Object(step.value).text)), 200));
       const question = `${questionId(identity.id, step.path)} (in ${outermostOf(step.path)})`;
       this.#warn(`The answer ${text} to the question ${question} was not used`);

@@ -1,4 +1,4 @@
-import { toolResultSchema } from "../agent/tool-call.js";
+import { toolResultSchema } from "../agent/tool-calls/call-tool.js";
 import { answerSchema } from "../llm/attempt.js";
 import type { ToolCall } from "../llm/provider.js";
 import { reportOf } from "../tools/built-in.js";

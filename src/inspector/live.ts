@@ -1,5 +1,5 @@
 import type { HumanAnswer, Question } from "../human/question.js";
-import type { RunEvent } from "../run/events.js";
+import type { RunEvent } from "../run/reporting/events.js";
 
 type Start = Extract<RunEvent, { type: "callStart" | "toolStart" | "nodeStart" }>;
 

@@ -1,4 +1,4 @@
-import type { Entry } from "../run/journal.js";
+import type { Entry } from "../run/entries.js";
 import { nameOf, nodeAt } from "../run/paths.js";
 import type { MessageView, StepDetail, StepView, Wait } from "./view.js";
 

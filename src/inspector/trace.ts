@@ -1,15 +1,13 @@
-import type { z } from "zod";
 import { everyone, type Message, oneself } from "../agent/message.js";
 import { type Diagram, entryId } from "../diagram/diagram.js";
 import { RunHistory } from "../history/run-history.js";
 import { RunProgress } from "../history/run-progress.js";
-import { isTeam, type remarks } from "../history/saved.js";
+import { isTeam } from "../history/saved.js";
 import type { SavedQuestion } from "../human/pending-questions.js";
 import type { Answer } from "../llm/attempt.js";
-import type { Entry } from "../run/journal.js";
+import type { Entry, EntryValues } from "../run/entries.js";
 import { nameOf, parentOf, segmentOf } from "../run/paths.js";
 import type { StoredRun } from "../store/store.js";
-import type { TeamEntries } from "../team/entries.js";
 import type { RoleState } from "../team/role-state.js";
 import type { TeamState } from "../team/team-state.js";
 import { Routing } from "../team/validation/routing.js";
@@ -59,11 +57,11 @@ export class Trace {
     this.#switches = new Set(nodes.flatMap(({ id, kind }) => (kind === "switch" ? id : [])));
     const time = this.tally.updated;
     this.#time = time;
-    if (isTeam(saved)) this.#showHistory(director.state, "");
+    if (isTeam(saved)) this.#showHistory(director, "");
     else {
       this.#say(new Said({ id: entryId, label: "input", content: textOfFields(saved.input), time }));
       for (const step of isWhole ? [] : saved.steps)
-        if (step.n < (entries[0]?.n ?? Infinity)) this.#note({ ...step, time });
+        if (step.n < (entries[0]?.n ?? Infinity)) this.#note({ ...step, time } as Entry);
     }
     for (const entry of entries) this.take(entry);
     for (const question of this.tally.questions) if (!this.steps.at(question.path)) this.#ask(question, time);
@@ -72,10 +70,10 @@ export class Trace {
   /** A new object whenever it has changed. */
   get diagram(): Diagram | undefined {
     const { saved, team: director } = this.chronicle;
-    const { members: seats } = director.state;
+    const { members: seats } = director;
     if (!isTeam(saved)) return saved.diagram;
     if (this.#diagram?.nodes.length !== seats.size + 1)
-      this.#diagram = new Routing([...seats.values()], director.state.history[0]?.send_to).diagram(mostEdges);
+      this.#diagram = new Routing(director, director.history[0]?.send_to).diagram(mostEdges);
     return this.#diagram;
   }
 
@@ -129,7 +127,7 @@ export class Trace {
 
   #note(entry: Entry): void {
     const { kind, path, time, value, took = 0 } = entry;
-    const stage = this.chronicle.stageOf(path);
+    const stage = this.chronicle.teamAt(path);
     const within = parentOf(path ?? "");
     const about = (value as { path: string } | undefined)?.path as string;
     switch (kind) {
@@ -137,7 +135,7 @@ export class Trace {
         for (const seat of stage?.members.values() ?? []) this.#beginAction(seat, within, time);
         return;
       case "turn":
-        for (const name of (value as TeamEntries["turn"]).roles)
+        for (const name of (value as EntryValues["turn"]).roles)
           this.#beginAction(stage?.members.get(name), within, time);
         return;
       case "message":
@@ -159,19 +157,19 @@ export class Trace {
         this.steps.begin(about, time - took, "call").waits.push({ from: time - took, to: time, on: "endpoint" });
         return;
       case "retry": {
-        const { reason, wait } = value as z.infer<typeof remarks.retry>;
+        const { reason, wait } = value as EntryValues["retry"];
         const step = this.steps.begin(about, time, "call");
         step.retries.push({ time, reason, wait });
         step.waits.push({ from: time, to: time + wait, on: "retry" });
         return;
       }
       case "charge": {
-        const { model } = value as z.infer<typeof remarks.charge>;
+        const { model } = value as EntryValues["charge"];
         if (entry.usage) this.steps.begin(about, time, "call").failedTries.push({ model, usage: entry.usage });
         return;
       }
       case "error":
-        this.#finish(about, (value as z.infer<typeof remarks.error>).kind, entry, "failed");
+        this.#finish(about, (value as EntryValues["error"]).kind, entry, "failed");
         return;
       // These are for recovery alone.
       case "failure":
@@ -192,7 +190,7 @@ export class Trace {
     if (kind === "call") step.title = (value as Answer).model;
     if (kind === "node") this.#showOutput(step, value);
     if (kind !== "action") return;
-    const { role, action = "no action", reply, sent = [], more } = value as TeamEntries["action"];
+    const { role, action = "no action", reply, sent = [], more } = value as EntryValues["action"];
     Object.assign(step, { role, title: action });
     for (const message of sent) this.#showMessage(message, step, time);
     if (reply) this.#showMessage(more ? { ...reply, send_to: [oneself] } : reply, step, time);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Charge } from "../run/budget/ledger.js";
-import { withPosition } from "../run/current-run.js";
+import { outsideRuns } from "../run/run.js";
 import type { Step } from "../run/step.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { check } from "../util/validate.js";
@@ -115,7 +115,7 @@ export async function attempt(
     await meter.reserve(controller);
     const sent = await model.endpoint.admit(
       async () => {
-        if (Date.now() - queued >= notableWait) scope.annotate("queued", {}, queued);
+        if (Date.now() - queued >= notableWait) scope.annotate("queued", {}, { began: queued });
         // Again, because the calls ahead in the queue have been paid for meanwhile.
         checkBudget();
         run.requestsInFlight += 1;
@@ -128,7 +128,7 @@ export async function attempt(
         else if (asGiven && takeAnyOrder.includes(llm.api_type) && (isNative || !tools)) form.push("asGiven");
         const messages = inForm(isNative ? inNativeForm(fitted.parts, llm) : fitted.parts, form, tools);
         // A run that the provider starts would otherwise wait for the budget that this request holds.
-        const said = await withPosition(undefined, () =>
+        const said = await outsideRuns(() =>
           provider.complete(
             {
               llm,

@@ -2,9 +2,9 @@ import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import PQueue from "p-queue";
 import type { LlmSettings } from "../config/schema.js";
+import type { SharedRateLimiter } from "../run/budget/rate-limiter.js";
 import { TroupeError } from "../util/errors.js";
 import { shortHash } from "../util/ids.js";
-import type { SharedRateLimiter } from "./rate-limiter.js";
 
 // A server's limits hold for the whole process, so every role and run that uses it shares one gate.
 const endpoints = new Map<string, WeakRef<Endpoint>>();

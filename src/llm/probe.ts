@@ -1,4 +1,5 @@
-import type { RunEvent } from "../run/events.js";
+import { runUntilStop } from "../run/lifecycle.js";
+import type { RunEvent } from "../run/reporting/events.js";
 import { Run } from "../run/run.js";
 import { messageOf } from "../util/errors.js";
 import { tryJson } from "../util/json.js";
@@ -41,7 +42,7 @@ export async function probeModel(configured: Model, onEvent: (event: RunEvent) =
   const model: Model = { ...configured, llm, window: new ContextWindow(llm), fallback: undefined };
 
   async function send(message: Omit<ChatMessage, "role">, wanted?: Wanted) {
-    const run = new Run();
+    const run = new Run("probe", () => undefined);
     const events: RunEvent[] = [];
     run.secrets.add(llm.api_key);
     run.reporter.events$.subscribe((event) => {
@@ -49,11 +50,14 @@ export async function probeModel(configured: Model, onEvent: (event: RunEvent) =
       onEvent(event);
     });
     let completion: Awaited<ReturnType<typeof complete>> | undefined;
-    const play = async (scope: Parameters<typeof complete>[0]): Promise<"done"> => {
+    const schedule = async (scope: Parameters<typeof complete>[0]): Promise<"done"> => {
       completion = await complete(scope, model, [{ role: "user", ...message }], wanted);
       return "done";
     };
-    const error = await run.drive({ begin: () => ({}), play }).then(() => undefined, messageOf);
+    const error = await runUntilStop(run, { begin: () => ({}), schedule, snapshot: () => [] }).then(
+      () => undefined,
+      messageOf,
+    );
     return {
       ...completion,
       error,

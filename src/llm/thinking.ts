@@ -1,4 +1,4 @@
-import type { EventBody } from "../run/events.js";
+import type { EventBody } from "../run/reporting/events.js";
 import { endsInBlock } from "../util/markdown/code-blocks.js";
 import { startOf } from "../util/text.js";
 

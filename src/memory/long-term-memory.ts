@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { z } from "zod";
-import { replaying } from "../run/run.js";
+import { activeRuns } from "../run/run.js";
 import { rootRunId } from "../util/fork-ids.js";
 import { shortHash } from "../util/ids.js";
 import { check, checkOptions } from "../util/validate.js";
@@ -110,7 +110,7 @@ export class LongTermMemory {
 
   /** @internal */
   keep(newEntries: readonly NewEntry[]): void {
-    if (replaying.getStore()) return;
+    if (activeRuns().some(({ isDryRun }) => isDryRun)) return;
     const { namespace } = this;
     const time = Date.now();
     const run = currentWriter();

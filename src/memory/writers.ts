@@ -1,4 +1,4 @@
-import { activeRuns } from "../run/current-run.js";
+import { activeRuns } from "../run/run.js";
 import { rootRunId } from "../util/fork-ids.js";
 import type { Database } from "./database.js";
 

@@ -122,7 +122,7 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
   /** @internal */
   protected async check(play: GraphContext, input: CodingTask | undefined): Promise<void> {
     await Promise.all([play.check(this.#generator), play.check(this.#verifier)]);
-    const sandbox = input?.testCases?.length && play.runtime.isRunning ? await play.runtime.sandbox : undefined;
+    const sandbox = input?.testCases?.length && play.run.isRunning ? await play.run.services.sandbox.open() : undefined;
     if (this.#options.language === "python") void sandbox?.python;
   }
 

@@ -111,7 +111,7 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
     );
     Object.assign(output, { results });
     for (const { error } of results.filter((result) => "error" in result))
-      play.runtime.reporter.warn(
+      play.run.reporter.warn(
         {},
         "TASK_DROPPED",
         `A worker of ${this.name} failed, and the answer is written without it. ${error}`,
@@ -131,7 +131,7 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
 
   async #work(play: GraphContext, task: string, subtasks: readonly string[], soFar: Result[]): Promise<Result[]> {
     const { tools, maxToolRounds, maxConcurrency } = this.#options;
-    const { runtime } = play;
+    const { run } = play;
     const queue = new PQueue({ concurrency: maxConcurrency });
     const outcomes = await Promise.allSettled(
       subtasks.map((subtask, index) => {
@@ -147,16 +147,14 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
       if (outcome.status === "fulfilled") soFar.push({ subtask: subtasks[index] as string, result: outcome.value });
     }
     const errors = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : []));
-    runtime.throwMostSevere(
-      errors.length === subtasks.length
-        ? errors
-        : errors.filter((error) => runtime.isPause(error) || isUsageError(error)),
+    run.throwMostSevere(
+      errors.length === subtasks.length ? errors : errors.filter((error) => run.isPause(error) || isUsageError(error)),
     );
     return outcomes.map((outcome, index) => ({
       subtask: subtasks[index] as string,
       ...(outcome.status === "fulfilled"
         ? { result: outcome.value }
-        : { error: runtime.secrets.scrub(messageOf(outcome.reason)) }),
+        : { error: run.secrets.scrub(messageOf(outcome.reason)) }),
     }));
   }
 }

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
-import { Flow, type Performance } from "../graph/flow.js";
+import type { Performance } from "../graph/execution.js";
+import { Flow } from "../graph/flow.js";
 import type { GraphContext } from "../graph/graph-context.js";
 import type { RunInput } from "../graph/graph-file.js";
 import { checkOptions } from "../util/validate.js";

@@ -205,7 +205,8 @@ export class Run<Services = unknown> {
   async cleanUp(reason: StopReason | "failed"): Promise<void> {
     while (this.#background.size > 0) await Promise.allSettled(this.#background);
     const handled = await Promise.allSettled(this.#stopHandlers.splice(0).map(async (handler) => handler(reason)));
-    for (const one of handled) if (one.status === "rejected") this.reporter.warn({}, "ALSO_FAILED", messageOf(one.reason));
+    for (const one of handled)
+      if (one.status === "rejected") this.reporter.warn({}, "ALSO_FAILED", messageOf(one.reason));
   }
 
   /** JSON as it is saved: with a mark in place of each API key. */

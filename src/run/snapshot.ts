@@ -47,7 +47,8 @@ export function snapshotPieces(run: Run, head: object, lists: Record<string, rea
     yield run.conceal(start.slice(0, -"\n}".length));
     for (const [key, items] of Object.entries(lists)) {
       yield `,\n  "${key}": [`;
-      for (const [index, item] of items.entries()) yield `${index > 0 ? "," : ""}\n    ${run.conceal(JSON.stringify(item))}`;
+      for (const [index, item] of items.entries())
+        yield `${index > 0 ? "," : ""}\n    ${run.conceal(JSON.stringify(item))}`;
       yield "\n  ]";
     }
     yield "\n}\n";
@@ -106,7 +107,10 @@ export function parseSnapshot(
     );
   }
   if (isTooDeep(json))
-    throw new TroupeError("INVALID_SAVE", `${snapshotPlace} is nested over ${deepestJson} levels deep. ${nothingChanged}`);
+    throw new TroupeError(
+      "INVALID_SAVE",
+      `${snapshotPlace} is nested over ${deepestJson} levels deep. ${nothingChanged}`,
+    );
   const { format, version } = Object(json);
   const kind = format === ours.format ? undefined : /^troupe-(team|graph)$/.exec(format)?.[1];
   if (kind)

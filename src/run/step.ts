@@ -88,7 +88,10 @@ export class Step<Services = unknown> {
   #ended = false;
   #failure: { readonly reason: unknown } | undefined;
 
-  constructor(run: Run<Services>, at: { path?: string; place?: Place; parent?: Step; interceptor?: StepInterceptor } = {}) {
+  constructor(
+    run: Run<Services>,
+    at: { path?: string; place?: Place; parent?: Step; interceptor?: StepInterceptor } = {},
+  ) {
     this.run = run;
     this.path = at.path ?? "";
     this.#place = at.place ?? {};
@@ -262,7 +265,8 @@ export class Step<Services = unknown> {
       // So that the user's own `catch` and `finally` have run before anything is rolled back.
       await nextTick();
     }
-    const series = parent.#ended || run.isPause(reason) ? undefined : parent.#series?.get(spec.name.replace(/#\d+$/, ""));
+    const series =
+      parent.#ended || run.isPause(reason) ? undefined : parent.#series?.get(spec.name.replace(/#\d+$/, ""));
     if (spec.isInterchangeable) series?.free.push(spec.name);
     else if (series && spec.recordIf?.() !== false) series.failed.push({ path: this.path, error: reason });
     if (isOutermost) run.discardCausesOf(reason);

@@ -1,6 +1,6 @@
 import { copyFileSync, existsSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { activeRuns } from "../run/current-run.js";
+import { activeRuns } from "../run/run.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { makePrivate } from "../util/file-modes.js";
 import { replaceFile } from "./atomic-write.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { ParseCache } from "./parse-cache.js";
-import { getDef, collectSchemas, type Parser, cloneSchema, type Schema } from "./zod-tree.js";
+import { cloneSchema, collectSchemas, getDef, type Parser, type Schema } from "./zod-tree.js";
 
 interface Source {
   readonly schema: z.ZodType;

@@ -24,7 +24,11 @@ export function teamOfOne(role: Member, savedIn = "The saved run"): TeamExecutio
 }
 
 /** `role.run`. With no result to carry a reason, any stop but "done" is an error. */
-export async function runAlone(role: Member, input: MessageInput | undefined, options: CheckedRunOptions): Promise<Message | undefined> {
+export async function runAlone(
+  role: Member,
+  input: MessageInput | undefined,
+  options: CheckedRunOptions,
+): Promise<Message | undefined> {
   const { storage, recoverPath } = options;
   const execution = teamOfOne(role, recoverPath);
   // A saved run has the input as its idea.

@@ -77,6 +77,10 @@ export class Bus {
     const valid = [...this.#addresses].filter((known) => known !== "Role");
     const what = `A message from ${sent_from || "outside"} (${cause_by}) is addressed to "${address}", which nobody has.`;
     const place = sent_from ? { role: sent_from, action: cause_by } : {};
-    this.#reporter.warn(place, "UNKNOWN_ADDRESS", `${what}${didYouMean(address, valid)} Valid addresses: ${listOf(valid)}.`);
+    this.#reporter.warn(
+      place,
+      "UNKNOWN_ADDRESS",
+      `${what}${didYouMean(address, valid)} Valid addresses: ${listOf(valid)}.`,
+    );
   }
 }

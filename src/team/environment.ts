@@ -63,6 +63,10 @@ export class Environment {
 
   /** Runs one round. */
   async run(options: { readonly signal?: AbortSignal } = {}): Promise<TeamResult> {
-    return launch(this.#execution, { n_round: 1, mayGoOn: true }, checkOptions(roundOptionsSchema, options, "environment.run()"));
+    return launch(
+      this.#execution,
+      { n_round: 1, mayGoOn: true },
+      checkOptions(roundOptionsSchema, options, "environment.run()"),
+    );
   }
 }

@@ -83,12 +83,18 @@ export class TeamExecution implements RunExecution<TeamInput, TeamResult> {
     }
     for (const role of roles) {
       // A subclass may set these as fields, past the constructor that turns classes into instances and names.
-      const member = state.add(Object.assign(role, { actions: role.actions.map(toAction), watch: role.watch.map(actionName) }));
+      const member = state.add(
+        Object.assign(role, { actions: role.actions.map(toAction), watch: role.watch.map(actionName) }),
+      );
       member.joined = run.status !== "new";
       if (!run.isRunning) continue;
       state.trackFields();
       member.capture();
-      void state.record("hire", { role: saveRole(role), state: JSON.stringify(member.data.value), remembered: role.memory.get() });
+      void state.record("hire", {
+        role: saveRole(role),
+        state: JSON.stringify(member.data.value),
+        remembered: role.memory.get(),
+      });
     }
   }
 
@@ -193,6 +199,9 @@ export class TeamExecution implements RunExecution<TeamInput, TeamResult> {
   #assertNotCopied(): void {
     if (!this.isCopied) return;
     const what = "A worker runs copies of this team, so nothing that is hired or published here would reach a run.";
-    throw new TroupeError("INVALID_ARGUMENT", `${what} Serve a function that makes a new team, and new roles, for each run.`);
+    throw new TroupeError(
+      "INVALID_ARGUMENT",
+      `${what} Serve a function that makes a new team, and new roles, for each run.`,
+    );
   }
 }

@@ -37,5 +37,7 @@ export function overrides(role: Member, method: (typeof methods)[number]): boole
 
 /** Whether it has no code of its own. */
 export function isPlainRole(role: Member): boolean {
-  return Object.getPrototypeOf(role) === Reflect.get(role, rolePrototype) && !methods.some((name) => overrides(role, name));
+  return (
+    Object.getPrototypeOf(role) === Reflect.get(role, rolePrototype) && !methods.some((name) => overrides(role, name))
+  );
 }

@@ -7,8 +7,8 @@ import type { EntryValues } from "../run/entries.js";
 import type { Delivery } from "../run/reporting/events.js";
 import type { Run } from "../run/run.js";
 import type { Member } from "./member.js";
-import { SavedValue } from "./persistence/saved-value.js";
 import type { SavedRole } from "./persistence/saved-role.js";
+import { SavedValue } from "./persistence/saved-value.js";
 
 export interface Turn {
   readonly round: number;
@@ -116,7 +116,7 @@ export class RoleState {
     return delivery;
   }
 
-  beginTurn(round: number, isNews: (message: Message) => boolean): void {
+  begafterEachCall(round: number, isNews: (message: Message) => boolean): void {
     const { inbox } = this;
     const isAllNews = inbox.every(isNews);
     const news = Object.freeze(isAllNews ? inbox : inbox.filter(isNews));

@@ -2,7 +2,16 @@ import { z } from "zod";
 import type { Action, ActionContext, ActionRef, ActionResult, Actor, Runnable } from "../agent/action.js";
 import type { StepContext } from "../agent/action-context.js";
 import { Memory } from "../agent/memory.js";
-import { actionName, addressesOf, type Message, type MessageInput, type Named, namedSchema, toMessage, userRequirement } from "../agent/message.js";
+import {
+  actionName,
+  addressesOf,
+  type Message,
+  type MessageInput,
+  type Named,
+  namedSchema,
+  toMessage,
+  userRequirement,
+} from "../agent/message.js";
 import { type RunOptions, runOptionsSchema } from "../agent/run-options.js";
 import { actionRefSchema, protocol, type RunnableProtocol, toAction } from "../agent/runnable.js";
 import type { Plan } from "../agent/task.js";

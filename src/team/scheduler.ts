@@ -38,7 +38,11 @@ async function runRounds(team: TeamState, parent: AgentStep, { lastRound }: Sche
 }
 
 /** A role starts as soon as it is woken and free. A turn's round is its distance from the idea. */
-async function runEagerly(team: TeamState, parent: AgentStep, { lastRound, beforeTurn }: ScheduleOptions): Promise<StopReason> {
+async function runEagerly(
+  team: TeamState,
+  parent: AgentStep,
+  { lastRound, beforeTurn }: ScheduleOptions,
+): Promise<StopReason> {
   const { run } = team;
   const busy = new Set<RoleState>();
   const errors: unknown[] = [];
@@ -94,7 +98,9 @@ async function runEagerly(team: TeamState, parent: AgentStep, { lastRound, befor
 export function roundsDone(team: TeamState): number {
   const members = [...team.members.values()];
   if (team.schedule === "rounds") return members.some((member) => member.turn) ? team.round - 1 : team.round;
-  return members.flatMap((member) => openRounds(team, member)).reduce((min, round) => Math.min(min, round - 1), team.round);
+  return members
+    .flatMap((member) => openRounds(team, member))
+    .reduce((min, round) => Math.min(min, round - 1), team.round);
 }
 
 /** The rounds in which a role has work. */

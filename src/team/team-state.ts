@@ -103,7 +103,10 @@ export class TeamState {
   }
 
   /** The only way to change a running team: the entry comes back through `apply`. */
-  record<Kind extends "message" | "hire" | "turn" | "deliver">(kind: Kind, value: EntryValues[Kind]): Promise<void> | undefined {
+  record<Kind extends "message" | "hire" | "turn" | "deliver">(
+    kind: Kind,
+    value: EntryValues[Kind],
+  ): Promise<void> | undefined {
     const path = this.nesting && joinPath(this.nesting.path, `${kind} ${this.#nestedEntries + 1}`);
     return this.run.journal.append({ kind, path, value } as NewEntry);
   }
@@ -129,7 +132,7 @@ export class TeamState {
       case "turn":
         this.round = Math.max(this.round, value.round);
         for (const name of value.roles)
-          this.#member(name).beginTurn(value.round, (message) => (this.roundOf.get(message) ?? 0) < value.round);
+          this.#member(name).begafterEachCall(value.round, (message) => (this.roundOf.get(message) ?? 0) < value.round);
         break;
       case "action":
         this.#member(value.role).commit(value);
@@ -148,7 +151,10 @@ export class TeamState {
   #member(name: string): RoleState {
     const member = this.members.get(name);
     if (member) return member;
-    throw new TroupeError("INVALID_SAVE", `The journal names the role "${name}", which team.json lacks. Put it back there.`);
+    throw new TroupeError(
+      "INVALID_SAVE",
+      `The journal names the role "${name}", which team.json lacks. Put it back there.`,
+    );
   }
 
   #deliver(members: Iterable<RoleState>): void {

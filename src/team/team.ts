@@ -4,7 +4,14 @@ import type { Runnable } from "../agent/action.js";
 import type { Caller } from "../agent/caller.js";
 import { launch, load } from "../agent/launch.js";
 import { addressesSchema, type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
-import { type RunOptions, type RunSetup, runOptionsSchema, runSetupSchema, setUp, storageSchema } from "../agent/run-options.js";
+import {
+  type RunOptions,
+  type RunSetup,
+  runOptionsSchema,
+  runSetupSchema,
+  setUp,
+  storageSchema,
+} from "../agent/run-options.js";
 import { protocol, type RunnableProtocol } from "../agent/runnable.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
 import { type Budget, budgetSchema, type Usage } from "../run/budget/ledger.js";
@@ -145,7 +152,10 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
   /** Finds mistakes in the routing and in the names of tools, with no model call. `send_to` is who will get the idea. */
   validate({ send_to }: Pick<TeamRunOptions, "send_to"> = {}): Finding[] {
     const { state, run } = this.#execution;
-    return [...new Routing(state, send_to).findings(), ...this.roles.flatMap((role) => faultsWithin(role, run.services.tools))];
+    return [
+      ...new Routing(state, send_to).findings(),
+      ...this.roles.flatMap((role) => faultsWithin(role, run.services.tools)),
+    ];
   }
 
   /** Who wakes whom, as Mermaid source. */
@@ -180,7 +190,12 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     const given = typeof input === "string" ? { idea: input } : input;
     const { idea, send_to, n_round } = checkOptions(inputSchema, given, "ctx.run(team, { idea, n_round })");
     const fields = typeof idea === "string" ? { content: idea } : idea;
-    const history = await runNested(caller, this.#nested, toMessage(send_to ? { ...fields, send_to } : fields), n_round);
+    const history = await runNested(
+      caller,
+      this.#nested,
+      toMessage(send_to ? { ...fields, send_to } : fields),
+      n_round,
+    );
     return { output: history.at(-1)?.content ?? "", history: [...history] };
   }
 

@@ -22,7 +22,12 @@ import type { RoleState, Turn } from "./role-state.js";
 import type { TeamState } from "./team-state.js";
 
 /** Runs a role's open turn to its end, from wherever it had got to. */
-export async function runTurn(team: TeamState, parent: AgentStep, member: RoleState, afterAction?: () => unknown): Promise<void> {
+export async function runTurn(
+  team: TeamState,
+  parent: AgentStep,
+  member: RoleState,
+  afterAction?: () => unknown,
+): Promise<void> {
   const { reporter } = team.run;
   const turn = member.turn as Turn;
   if (turn.finished) return;
@@ -82,7 +87,9 @@ class ActionAttempt {
       ? advancePlan(role, news, taken === 0, (...args) => this.#perform(step, ...args), step.run.secrets.scrub)
       : this.#react(step));
     // MetaGPT's habit is to remember a reply and then return it. It is remembered once.
-    const remembered = logOf(role.memory).after(committedLength).filter((message) => message !== this.#returned);
+    const remembered = logOf(role.memory)
+      .after(committedLength)
+      .filter((message) => message !== this.#returned);
     const sent = this.#contexts.flatMap((ctx) => ctx.sent);
     const value = {
       role: role.name,
@@ -99,7 +106,8 @@ class ActionAttempt {
 
   async #react(step: AgentStep): Promise<Move> {
     const [role, { next, taken }] = [this.#role, this.#turn];
-    const action = role.actions.find(({ name }) => name === next) ?? fixedAction(role, taken) ?? (await this.#think(step));
+    const action =
+      role.actions.find(({ name }) => name === next) ?? fixedAction(role, taken) ?? (await this.#think(step));
     const reply = action && (await this.#perform(step, action, (ctx) => role.act(ctx, action)));
     return { reply, isOver: !action || taken + 1 >= (role.mode === "by_order" ? role.actions.length : role.maxSteps) };
   }

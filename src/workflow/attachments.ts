@@ -23,8 +23,8 @@ type Shown = z.infer<typeof shownSchema>;
 const speaker = { name: "TASK" };
 
 /** Refuses what cannot be attached, before anything is saved. A run that has its copies needs the files no more. */
-export function checkAttachments({ runtime }: GraphContext, files: readonly string[]): void {
-  if (runtime.journal.replay(stepName)) return;
+export function checkAttachments({ run }: GraphContext, files: readonly string[]): void {
+  if (run.journal.useResult(stepName)) return;
   for (const file of files) {
     const problem = problemWith(file);
     if (problem) throw new TroupeError("INVALID_ARGUMENT", `Cannot attach ${file}: ${problem}.`);
@@ -48,28 +48,32 @@ export function attach(
   names: readonly string[],
   files: readonly string[] | undefined,
 ): Promise<string[]> {
-  return play.part(stepName, speaker, pathsSchema, async (ctx, { runtime, path: step }) => {
-    const copied = runtime.recording?.valueAt(step, pathsSchema);
-    if (copied) return copied;
-    // A saved run does not get to name files outside the workspace.
-    if (!files)
-      throw new TroupeError(
-        "INVALID_ARGUMENT",
-        `The run stopped before it had copied ${names.join(", ")}. Attach them again.`,
-      );
-    const workspace = new Workspace(ctx.workspace);
-    const paths: string[] = [];
-    for (const file of files) {
-      const path = posix.join("attachments", basename(file).replace(/[<>:"|?*`\\\p{Cc}]/gu, "_"));
-      const bytes = readFileSync(file);
-      if (!isImage(path) && decodeText(bytes) === undefined)
-        play.warn(`${path} is not UTF-8 text, so a model is told only its path. If it is text, save it as UTF-8.`);
-      // An earlier run may have left the same file, or another of its name.
-      const isThere = await (async () => workspace.readBytes(path).equals(bytes))().catch(() => false);
-      paths.push(isThere ? path : await workspace.create(path, bytes));
-    }
-    return paths;
-  });
+  return play.part(
+    stepName,
+    speaker,
+    pathsSchema,
+    async (ctx) => {
+      // A saved run does not get to name files outside the workspace.
+      if (!files)
+        throw new TroupeError(
+          "INVALID_ARGUMENT",
+          `The run stopped before it had copied ${names.join(", ")}. Attach them again.`,
+        );
+      const workspace = new Workspace(ctx.workspace);
+      const paths: string[] = [];
+      for (const file of files) {
+        const path = posix.join("attachments", basename(file).replace(/[<>:"|?*`\\\p{Cc}]/gu, "_"));
+        const bytes = readFileSync(file);
+        if (!isImage(path) && decodeText(bytes) === undefined)
+          play.warn(`${path} is not UTF-8 text, so a model is told only its path. If it is text, save it as UTF-8.`);
+        // An earlier run may have left the same file, or another of its name.
+        const isThere = await (async () => workspace.readBytes(path).equals(bytes))().catch(() => false);
+        paths.push(isThere ? path : await workspace.create(path, bytes));
+      }
+      return paths;
+    },
+    { readsOutside: true },
+  );
 }
 
 function shownOf(path: string, { ctx, play }: Firing): Shown {
@@ -85,7 +89,7 @@ function shownOf(path: string, { ctx, play }: Firing): Shown {
     return {
       text: `[file attachment: ${path}, ${bytes.length} bytes that are not text. Code can read it in the workspace.]`,
     };
-  const fitted = text.length > longestInline ? clip(play.runtime.secrets.scrub(text), longestInline) : text;
+  const fitted = text.length > longestInline ? clip(play.run.secrets.scrub(text), longestInline) : text;
   return { text: `[file attachment: ${path}]\n${fitted}` };
 }
 

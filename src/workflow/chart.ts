@@ -1,5 +1,5 @@
+import type { ActionContext } from "../agent/action.js";
 import type { StepContext } from "../agent/action-context.js";
-import type { ActionContext } from "../agent/context.js";
 import type { GraphContext, NodeIdentity } from "../graph/graph-context.js";
 import type { Tool } from "../tools/tool.js";
 import type { Report } from "./file/report.js";

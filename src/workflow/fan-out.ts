@@ -39,7 +39,7 @@ export async function fanOut(
       if (play.failure) throw play.failure.error;
       return play.watch(execute([...first, ...group], `${level}${index + 1}`));
     };
-    return (await play.runtime.settle(groups.map((group, index) => gate.add(() => one(group, index))))).flat();
+    return (await play.run.settle(groups.map((group, index) => gate.add(() => one(group, index))))).flat();
   };
 
   const { groupSize } = plan;

@@ -82,7 +82,8 @@ export async function indexFiles(
   folder: string,
   play: GraphContext,
 ): Promise<void> {
-  const { secrets, models } = play.runtime;
+  const { secrets } = play.run;
+  const { models } = play.run.services;
   const readable = [".", folder, ...(models.precedence.global.sandbox.readable ?? [])];
   const passages = new Set<string>();
   const unread: string[] = [];

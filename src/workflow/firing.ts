@@ -32,8 +32,8 @@ const conditionSchema = z.boolean();
 const textSchema = z.string().nullish();
 
 /** In a step's name, so that after a change to the file no result is taken for that of another input. */
-function hashOf(texts: readonly string[], { runtime }: GraphContext): string {
-  return runtime.secrets.hashOf(JSON.stringify(texts), 8);
+function hashOf(texts: readonly string[], { run }: GraphContext): string {
+  return run.secrets.hashOf(JSON.stringify(texts), 8);
 }
 
 /** A node in one run of its graph. */
@@ -109,8 +109,13 @@ export class Post {
   }
 
   async #compute(play: GraphContext, name: string, from: TriggeredBy, work: PureWork): Promise<readonly Output[]> {
-    const now = await play.node(name, from, this.#speaker, timeSchema, (_, { runtime, path }) =>
-      work.readsClock ? (runtime.recording?.valueAt(path, timeSchema) ?? Date.now()) : undefined,
+    const now = await play.node(
+      name,
+      from,
+      this.#speaker,
+      timeSchema,
+      () => (work.readsClock ? Date.now() : undefined),
+      { readsOutside: work.readsClock },
     );
     this.#pure ??= work.begin();
     const pure = this.#pure;
@@ -157,7 +162,7 @@ export class Post {
           (...own) => part.recorded(text, ...own),
         );
       } catch (cause) {
-        if (play.runtime.isPause(cause)) throw cause;
+        if (play.run.isPause(cause)) throw cause;
         const code = cause instanceof TroupeError ? cause.code : "ACTION_FAILED";
         throw new TroupeError(code, `The ${what} of ${edge.name} failed: ${messageOf(cause)}`, { cause });
       }

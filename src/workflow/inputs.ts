@@ -18,17 +18,17 @@ export class Inputs {
   /** Call it before any node fires. */
   begin(workflow: GraphContext): void {
     this.#workflow = scopeOf(workflow);
-    const { journal } = workflow.runtime;
+    const { journal } = workflow.run;
     // A finished firing does not ask for its content again, and that is no sign of a changed request.
-    for (const { kind, path } of journal.finishedWithin(workflow.path)) if (kind === "content") journal.replay(path);
+    for (const { kind, path } of journal.finishedWithin(workflow.path)) if (kind === "content") journal.useResult(path);
   }
 
   of(firing: GraphContext): RecordInput {
     const [workflow, scope] = [this.#workflow as Step, scopeOf(firing)];
     return (name, schema, read) => {
       const content = (hash: string, value: typeof read): ReturnType<typeof read> =>
-        workflow.instant({ kind: "content", name: `content ${hash}`, schema }, value);
-      const hash = scope.instant({ kind: "input", name: scope.numbered(name), schema: hashSchema }, () => {
+        workflow.recordValue({ kind: "content", name: `content ${hash}`, schema }, value);
+      const hash = scope.recordValue({ kind: "input", name: scope.numbered(name), schema: hashSchema }, () => {
         const value = read();
         const fresh = shortHash(JSON.stringify(value), 32);
         content(fresh, () => value);
@@ -41,5 +41,5 @@ export class Inputs {
 }
 
 function scopeOf(play: GraphContext): Step {
-  return play.callerFor({ name: "" }).scope;
+  return play.callerFor({ name: "" }).step;
 }

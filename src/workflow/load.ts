@@ -1,7 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, extname, isAbsolute, join, resolve } from "node:path";
 import { z } from "zod";
-import { functionSchema, refuseErrors } from "../graph/flow.js";
+import { refuseErrors } from "../graph/execution.js";
+import { functionSchema } from "../graph/flow.js";
 import { defaultRegistry } from "../tools/registry.js";
 import { type Tool, toolSchema } from "../tools/tool.js";
 import { messageOf } from "../util/errors.js";
@@ -55,7 +56,7 @@ export async function loadWorkflow(path: string, options: WorkflowOptions = {}):
     tools: toolsWith([...defaultRegistry.tools, ...tools]),
     conditions: new Map(Object.entries(conditions)),
     processors: new Map(Object.entries(processors)),
-    checks: [({ runtime }) => runtime.secrets.addAll(outside.secrets, outside.ownSecrets)],
+    checks: [({ run }) => run.secrets.addAll(outside.secrets, outside.ownSecrets)],
   };
   const whole: Spot = { item: { file: path, line: 1, value: null } };
 

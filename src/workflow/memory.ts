@@ -44,7 +44,7 @@ export class Store {
     }
     if (spec.type !== "blackboard") {
       this.#embedding = embeddingOf(spec.config, report);
-      checks.push(({ runtime }) => runtime.models.embeddingOf(this.#embedding));
+      checks.push(({ run }) => run.services.models.embeddingOf(this.#embedding));
     }
     if (spec.type === "file") {
       const sources = sourcesOf(spec.config.file_sources, loading);
@@ -60,9 +60,7 @@ export class Store {
       this.#namespace = `workflow files ${shortHash(JSON.stringify(sources))}`;
       checks.push(
         (play) =>
-          play.runtime.isRunning &&
-          !play.runtime.recording &&
-          indexFiles(this.#open(play, ""), sources, loading.folder, play),
+          play.run.isRunning && !play.run.isDryRun && indexFiles(this.#open(play, ""), sources, loading.folder, play),
       );
     } else if (spec.config.memory_path !== undefined && spec.config.memory_path !== "auto") {
       const path = spec.config.memory_path;
@@ -87,11 +85,11 @@ export class Store {
   async read({ top_k, similarity_threshold }: Use, about: string, { play, instance }: Firing): Promise<string[]> {
     const store = this.#open(play, instance);
     const isBlackboard = this.#spec.type === "blackboard";
-    const entries = await searchMemory(play.callerFor({ name: this.name }).scope, {
+    const entries = await searchMemory(play.callerFor({ name: this.name }).step, {
       store,
       about,
       owner: this.name,
-      model: () => (isBlackboard ? undefined : play.runtime.models.embeddingOf(this.#embedding)),
+      model: () => (isBlackboard ? undefined : play.run.services.models.embeddingOf(this.#embedding)),
       candidates: 3 * top_k,
       leastSimilarity: similarity_threshold,
       async choose(query, byMeaning) {
@@ -107,8 +105,8 @@ export class Store {
   /** A resumed run does this again, and each output is kept once. */
   write(play: GraphContext, firing: string, outputs: readonly Output[]): void {
     const spec = this.#spec;
-    if (spec.type === "file" || play.runtime.recording) return;
-    const { identity, secrets } = play.runtime;
+    if (spec.type === "file" || play.run.isDryRun) return;
+    const { identity, secrets } = play.run;
     const store = this.#open(play, play.path);
     const isWhole = spec.type === "blackboard";
     const squeezed = (text = ""): string => clip(secrets.scrub(text), 250).replace(/\s+/g, " ").trim();
@@ -126,20 +124,20 @@ export class Store {
     if (this.#spec.type === "mem0")
       throw new TroupeError("INVALID_CONFIG", `The memory "${this.name}" ${noMem0}. Use the type simple.`);
     if (this.#namespace) return new LongTermMemory({ namespace: this.#namespace });
-    const namespace = `${this.name} ${shortHash(`${play.runtime.identity.id} ${instance}`)}`;
-    // A replay never searches it, so it needs no file.
-    if (play.runtime.recording) return new LongTermMemory({ namespace });
+    const namespace = `${this.name} ${shortHash(`${play.run.identity.id} ${instance}`)}`;
+    // A dry run never searches it, so it needs no file.
+    if (play.run.isDryRun) return new LongTermMemory({ namespace });
     return new LongTermMemory({ namespace, path: play.keptFor(Store, () => fileOfRun(play)) });
   }
 }
 
 /** Beside the journal, or on a worker beside the workspace, so that no embedding is paid for again after a stop. */
-function fileOfRun({ runtime }: GraphContext): string {
-  const { store, identity } = runtime;
-  const besideWorkspace = (): string => `${runtime.workspacePath}.memory-${Date.parse(identity.started)}`;
+function fileOfRun({ run }: GraphContext): string {
+  const { store, identity } = run;
+  const besideWorkspace = (): string => `${run.services.workspace.path}.memory-${Date.parse(identity.started)}`;
   const folder = store ? (store.folder ?? besideWorkspace()) : mkdtempSync(join(tmpdir(), "troupe-memory-"));
   const { path } = new LongTermMemory({ namespace: "any", path: join(folder, "memory.db") });
-  runtime.onStop(() => {
+  run.onStop(() => {
     Database.close(path);
     if (!store) rmSync(folder, { recursive: true, force: true });
   });

@@ -29,7 +29,7 @@ export async function saveAndRun(text: string, ctx: StepContext, play: GraphCont
     for (const [name, code] of files) await ctx.files.write(name, `${code}\n`);
     return `${listing}\n\nThe files were saved. Nothing was run, because none of them is main.py.`;
   }
-  const program = await pythonProgram(play.runtime, ["main.py"], { timeout: seconds });
+  const program = await pythonProgram(play.run, ["main.py"], { timeout: seconds });
   // One step, since another message's files may take their place between a stop and its resuming.
   const { exitCode, stdout, stderr, stoppedBy } = await oneAtATime(play, () =>
     ctx.step("save and run", async () => {

@@ -118,7 +118,7 @@ export class ChartRun {
         Promise.all(slot.waitsFor.map(settled)).then(() => play.watch(take(slot, order))),
       );
 
-    const outcomes = await play.runtime.settle([...turns.values()]).catch((error) => {
+    const outcomes = await play.run.settle([...turns.values()]).catch((error) => {
       // A memory keeps what was finished, as far as no node that has yet to run must be without it.
       for (const [to, [first]] of held)
         if (first && "write" in first.delivery) deliver(to, [...open].find(({ holds }) => holds.has(to))?.layer);
@@ -167,7 +167,7 @@ export class ChartRun {
     const message = `The loop of ${listOf(loop)} has played ${most} rounds and has not ended. To let it go on, raise n_round (--n-round).`;
     this.#session.limit ??= { loop, n_round: most };
     play.warn(message);
-    return play.runtime.pause("LIMIT", message);
+    return play.run.pause("LIMIT", message);
   }
 }
 

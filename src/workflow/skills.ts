@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { z } from "zod";
-import { argumentsOf } from "../agent/tool-call.js";
+import { argumentsOf } from "../agent/tool-calls/call-tool.js";
 import type { ToolCall } from "../llm/provider.js";
 import { type Tool, tool } from "../tools/tool.js";
 import { Workspace } from "../tools/workspace.js";

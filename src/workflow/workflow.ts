@@ -1,8 +1,9 @@
 import { basename } from "node:path";
 import { z } from "zod";
-import type { RunOptions } from "../agent/services.js";
+import type { RunOptions } from "../agent/run-options.js";
 import type { Diagram } from "../diagram/diagram.js";
-import { Flow, type GraphResult, type Performance } from "../graph/flow.js";
+import type { GraphResult, Performance } from "../graph/execution.js";
+import { Flow } from "../graph/flow.js";
 import type { RunInput } from "../graph/graph-file.js";
 import { TroupeError } from "../util/errors.js";
 import type { Finding } from "../util/finding.js";
@@ -106,9 +107,9 @@ export class Workflow extends Flow<{ readonly task: string }, string, WorkflowRu
     return {
       findings,
       async check(play) {
-        if (files && !play.runtime.isRunning) checkAttachments(play, files);
+        if (files && !play.run.isRunning) checkAttachments(play, files);
         // First, so that a run which a check stops is saved with them.
-        if (given?.attachments && play.runtime.isRunning) attachments = await attach(play, given.attachments, files);
+        if (given?.attachments && play.run.isRunning) attachments = await attach(play, given.attachments, files);
         for (const each of checks) await each(play);
       },
       play(play) {

@@ -15,7 +15,10 @@ export function checkedResult(result: ActionResult, { step, role, action }: Call
   if (result === undefined || result === null) return undefined;
   if (typeof result === "string") {
     if (result.trim() !== "") return result;
-    return void step.warn("EMPTY_MESSAGE", `${role.name} (${action?.name}) returned empty text, which was not published.`);
+    return void step.warn(
+      "EMPTY_MESSAGE",
+      `${role.name} (${action?.name}) returned empty text, which was not published.`,
+    );
   }
   if (typeof result !== "object" || !("content" in result || "data" in result)) {
     throw new TroupeError(
@@ -24,7 +27,9 @@ export function checkedResult(result: ActionResult, { step, role, action }: Call
     );
   }
   // Returned as this action's own, an inner action's message is for those who watch this one.
-  return innerReplies.has(result as Message) ? withoutDefaults({ ...(result as Message), cause_by: userRequirement }) : result;
+  return innerReplies.has(result as Message)
+    ? withoutDefaults({ ...(result as Message), cause_by: userRequirement })
+    : result;
 }
 
 /** What an action returned, with `data` that fits its output schema. `parsed` is what schemas gave it while it ran. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { answerSchema } from "../../llm/attempt.js";
 import type { Model } from "../../llm/models.js";
-import { stepKinds, type StepKind } from "../../run/entries.js";
+import { type StepKind, stepKinds } from "../../run/entries.js";
 import { outermostOf } from "../../run/paths.js";
 import type { Step } from "../../run/step.js";
 import type { AgentStep } from "../services.js";
@@ -43,7 +43,8 @@ export function wasBuiltOn(step: AgentStep, name: string, { limits }: SavedAnswe
     const steps = step.run.journal.finishedWithin(action);
     const later = steps.slice(steps.findIndex((each) => each.path === path) + 1);
     return (
-      later.every(({ kind }) => isFree(kind)) && !step.run.services.questions.saved.some(({ path }) => outermostOf(path) === action)
+      later.every(({ kind }) => isFree(kind)) &&
+      !step.run.services.questions.saved.some(({ path }) => outermostOf(path) === action)
     );
   });
 }

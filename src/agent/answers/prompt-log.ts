@@ -69,7 +69,9 @@ export class PromptLog {
         continue;
       }
       const position =
-        part.remembered !== undefined && part.remembered < committedLength && !part.images ? part.remembered + 1 : undefined;
+        part.remembered !== undefined && part.remembered < committedLength && !part.images
+          ? part.remembered + 1
+          : undefined;
       if (position === undefined) stored.push(this.#part(role, part));
       else if (last && "memory" in last && last.memory[1] === position - 1) last.memory[1] = position;
       else stored.push({ memory: [position, position] });

@@ -84,4 +84,3 @@ export function correctionAfter(last: RejectedAnswer | undefined): PromptPart[] 
     : "Your last answer was empty. Answer now.";
   return [{ role: "user", content }];
 }
-

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { z } from "zod";
-import { withPosition } from "../../run/run.js";
 import { traced } from "../../run/reporting/tracing.js";
+import { withPosition } from "../../run/run.js";
 import type { Step } from "../../run/step.js";
 import { reportOf } from "../../tools/built-in.js";
 import { type Execution, executionSchema, type Program, programSchema } from "../../tools/sandbox/program.js";

@@ -47,5 +47,9 @@ export function runInnerAction(outer: Caller, { action, input, isClass, perform 
 
 /** A node keeps no state from one execution to the next. */
 function withOwnMemory({ role, isNode }: Caller, input: Message, action: Action): Actor {
-  return Object.assign(Object.create(role), { memory: memoryWith([input]), actions: [action] }, isNode && { state: {} });
+  return Object.assign(
+    Object.create(role),
+    { memory: memoryWith([input]), actions: [action] },
+    isNode && { state: {} },
+  );
 }

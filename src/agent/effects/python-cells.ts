@@ -27,7 +27,10 @@ export function runCell(caller: Omit<ToolCaller, "tools">, code: string, options
   const lineage = after.map(({ id }) => id).join();
 
   async function perform(step: AgentStep): Promise<SavedCell> {
-    const [sandbox, { tools }] = await Promise.all([run.services.sandbox.open(), run.services.tools.select(options.tools ?? [])]);
+    const [sandbox, { tools }] = await Promise.all([
+      run.services.sandbox.open(),
+      run.services.tools.select(options.tools ?? []),
+    ]);
     const sessions = idleSessions.get(sandbox) ?? new Map<string | undefined, PythonSession>();
     idleSessions.set(sandbox, sessions);
     const { role } = step.place;

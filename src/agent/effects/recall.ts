@@ -95,16 +95,10 @@ export async function searchMemory(parent: Step, search: Search): Promise<Memory
 }
 
 /** The older entries of a role that bear on a query, as a part for the prompt. */
-export async function recall(
-  parent: AgentStep,
-  role: Actor,
-  about: string,
-): Promise<PromptPart | undefined> {
+export async function recall(parent: AgentStep, role: Actor, about: string): Promise<PromptPart | undefined> {
   const { run } = parent;
   const store = role.longTermMemory as LongTermMemory;
-  const known = new Set(
-    role.memory.get(recentMessages).flatMap(({ content }) => piecesOf(run.secrets.scrub(content))),
-  );
+  const known = new Set(role.memory.get(recentMessages).flatMap(({ content }) => piecesOf(run.secrets.scrub(content))));
   const candidates = store.limit + Math.min(known.size, 200);
   const entries = await searchMemory(parent, {
     store,

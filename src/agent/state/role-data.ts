@@ -45,7 +45,8 @@ function findShared(groups: readonly unknown[][]): Set<unknown> {
         const other = holders.get(part) ?? { group, value };
         holders.set(part, other);
         if (other.group !== group) shared.add(value).add(other.value);
-        else for (const inner of Object.values(part)) if (isContainer(inner) && !Object.isFrozen(inner)) parts.add(inner);
+        else
+          for (const inner of Object.values(part)) if (isContainer(inner) && !Object.isFrozen(inner)) parts.add(inner);
       }
     }
   }
@@ -138,7 +139,12 @@ function isSavedField(role: Actor, key: string, { builtIn, shared }: Tracking): 
 }
 
 function isSameKind(value: unknown, other: unknown): value is object {
-  return isContainer(value) && isContainer(other) && Array.isArray(value) === Array.isArray(other) && Object.isExtensible(value);
+  return (
+    isContainer(value) &&
+    isContainer(other) &&
+    Array.isArray(value) === Array.isArray(other) &&
+    Object.isExtensible(value)
+  );
 }
 
 function isPartOf(part: object, whole: object): boolean {

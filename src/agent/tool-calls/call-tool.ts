@@ -75,11 +75,18 @@ export function callTool(caller: ToolCaller, origin: string, name: string, args:
       const text = clip(whole, maxOutput ?? tool?.maxOutput ?? 2000);
       return { ...outcome, text, isJson: text === whole ? outcome.isJson : undefined };
     };
-    return { value: await shownAsTool(step, [name, args], perform, ({ text, failed = false }) => ({ result: text, failed })) };
+    return {
+      value: await shownAsTool(step, [name, args], perform, ({ text, failed = false }) => ({ result: text, failed })),
+    };
   });
 }
 
-async function outcomeOf(caller: ToolCaller, step: AgentStep, name: string, given: object | undefined): Promise<ToolResult> {
+async function outcomeOf(
+  caller: ToolCaller,
+  step: AgentStep,
+  name: string,
+  given: object | undefined,
+): Promise<ToolResult> {
   const { tools } = caller;
   const { run } = step;
   const failure = (text: string): ToolResult => ({ text: `Error: ${text}`, failed: true });

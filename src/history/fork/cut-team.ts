@@ -1,7 +1,6 @@
 import type { Message } from "../../agent/message.js";
-import type { Entry } from "../../run/journal.js";
+import type { Entry, EntryValues } from "../../run/entries.js";
 import { outermostOf, roleAt } from "../../run/paths.js";
-import type { TeamEntries } from "../../team/entries.js";
 import type { TeamState } from "../../team/team-state.js";
 import type { RunHistory } from "../run-history.js";
 import { stepPathOf } from "./steps.js";
@@ -17,7 +16,7 @@ export interface TeamPoints {
 
 /** Plays a chronicle to its end, and gives the numbers of the entries that a fork of the team leaves out. */
 export function cutTeam(chronicle: RunHistory, points: TeamPoints): Set<number> {
-  const { state: stage } = chronicle.team;
+  const stage = chronicle.team;
   const cut = new TeamCut(stage, points);
   const dropped = new Set<number>();
   const edited: Message[] = [];
@@ -43,7 +42,9 @@ export function cutTeam(chronicle: RunHistory, points: TeamPoints): Set<number> 
 }
 
 function standingsOf({ members: seats }: TeamState): Map<string, string> {
-  return new Map([...seats].map(([name, { role, state }]) => [name, `${role.memory.size} ${state}`]));
+  return new Map(
+    [...seats].map(([name, { role, data }]) => [name, `${role.memory.size} ${JSON.stringify(data.value)}`]),
+  );
 }
 
 class TeamCut {
@@ -76,13 +77,13 @@ class TeamCut {
     const path = stepPathOf(entry);
     if (path) return this.#keepsStep(entry, path);
     if (kind === "turn") {
-      const { round, roles } = value as TeamEntries["turn"];
+      const { round, roles } = value as EntryValues["turn"];
       const isAnew = this.#isOver || round >= (this.#points.round ?? Infinity);
       for (const role of roles) if (isAnew || this.touched.has(role)) this.stop(role);
       return roles.some((role) => !this.#stopped.has(role));
     }
     if (kind === "deliver") {
-      const { role } = value as TeamEntries["deliver"];
+      const { role } = value as EntryValues["deliver"];
       if (role !== undefined) return !this.#isOver && !this.#stopped.has(role);
       this.#isOver ||= [...this.#stopped].some((name) => this.#stage.members.get(name)?.turn);
       return !this.#isOver;

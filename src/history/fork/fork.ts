@@ -1,13 +1,11 @@
 import { rmSync } from "node:fs";
 import type { Usage } from "../../run/budget/ledger.js";
-import type { Entry } from "../../run/journal.js";
+import type { Entry } from "../../run/entries.js";
 import { FolderStore } from "../../store/folder-store.js";
-import type { TeamEntries } from "../../team/entries.js";
 import { TroupeError } from "../../util/errors.js";
 import { forkId } from "../../util/fork-ids.js";
 import { saveCopy } from "../copy.js";
 import { RunHistory } from "../run-history.js";
-import { isTeam } from "../saved.js";
 import { folderFor } from "./folder.js";
 import { inherit } from "./inherit.js";
 import { type ForkPoint, Plan } from "./plan.js";
@@ -54,7 +52,7 @@ export async function fork(folder: string, point: ForkPoint, wanted?: string): P
   const { entry, ...files } = forkWorkspace(chronicle, store.location, { id: identity.id, storage });
   try {
     for (const own of [entry, { kind: "fork", value }])
-      entries.push({ n: entries.length + 1, time: Date.now(), ...own });
+      entries.push({ n: entries.length + 1, time: Date.now(), ...own } as Entry);
     const records = entries.map((each) => JSON.stringify(each));
     const { snapshot, usage } = snapshotOf(stored, chronicle.entries, { identity, records, plan });
     if (await stored.isOwned())
@@ -67,7 +65,7 @@ export async function fork(folder: string, point: ForkPoint, wanted?: string): P
   }
 }
 
-function assertForkable({ isWhole, saved, entries }: RunHistory, folder: string): void {
+function assertForkable({ isWhole }: RunHistory, folder: string): void {
   const refuse = (why: string): never => {
     throw new TroupeError(
       "INVALID_SAVE",
@@ -75,7 +73,4 @@ function assertForkable({ isWhole, saved, entries }: RunHistory, folder: string)
     );
   };
   if (!isWhole) refuse("it has no journal that goes back to the start of the run");
-  const start = entries.find(({ kind }) => kind === "start")?.value as TeamEntries["start"] | undefined;
-  const hasState = isTeam(saved) && saved.roles.some(({ state }) => Object.keys(state).length > 0);
-  if (hasState && !start?.cast) refuse("its journal does not have the states that its roles began with");
 }

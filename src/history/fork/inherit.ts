@@ -2,8 +2,7 @@ import type { z } from "zod";
 import { type StoredText, storedPromptSchema } from "../../agent/answers/prompt-log.js";
 import type { Message } from "../../agent/message.js";
 import { questionId, type SavedQuestion } from "../../human/pending-questions.js";
-import type { Entry } from "../../run/journal.js";
-import type { TeamEntries } from "../../team/entries.js";
+import type { Entry, EntryValues } from "../../run/entries.js";
 import { spellOut, textsIn } from "../prompts.js";
 import { type forkSchema, hasEdits } from "../saved.js";
 
@@ -34,7 +33,7 @@ export function inherit(entries: readonly Entry[], { dropped, values, messages }
     if (kind === "discard")
       return (value as string[]).filter((path) => results.has(path) && !values.has(results.get(path) as number));
     if (kind !== "message" && kind !== "action" && kind !== "hire") return value;
-    const { message, reply, sent, remembered } = value as Partial<TeamEntries["message"] & TeamEntries["action"]>;
+    const { message, reply, sent, remembered } = value as Partial<EntryValues["message"] & EntryValues["action"]>;
     return {
       ...(value as object),
       message: message && edited(message),
@@ -55,7 +54,7 @@ export function inherit(entries: readonly Entry[], { dropped, values, messages }
     const value = inheritedValue(entry);
     if (kind === "discard" && (value as string[]).length === 0) continue;
     if (path !== undefined) results.set(path, n);
-    inherited.push({ ...entry, n: inherited.length + 1, value, prompt: texts.complete(entry.prompt) });
+    inherited.push({ ...entry, n: inherited.length + 1, value, prompt: texts.complete(entry.prompt) } as Entry);
   }
   return inherited;
 }

@@ -1,8 +1,7 @@
 import type { Message } from "../../agent/message.js";
 import type { Fields } from "../../graph/keys.js";
-import type { Entry } from "../../run/journal.js";
+import type { Entry, EntryValues } from "../../run/entries.js";
 import { roleAt } from "../../run/paths.js";
-import type { TeamEntries } from "../../team/entries.js";
 import { roundsDone } from "../../team/scheduler.js";
 import { isSameJson } from "../../util/json.js";
 import type { RunHistory } from "../run-history.js";
@@ -95,7 +94,7 @@ export class Plan implements Changes {
   }
 
   #assertRound(round: number): void {
-    const { state: stage } = this.#chronicle.team;
+    const stage = this.#chronicle.team;
     const last = Math.max(stage.round, stage.isIdle ? 0 : roundsDone(stage) + 1);
     if (Number.isInteger(round) && round >= 1 && round <= last) return;
     const valid = last === 0 ? "It has played none" : `Give one from 1 to ${last}`;
@@ -104,7 +103,7 @@ export class Plan implements Changes {
 
   #editMessage(number: number, text: string, anew: SavedStep | undefined): void {
     const { team: director, entries } = this.#chronicle;
-    const { history, members: seats } = director.state;
+    const { history, members: seats } = director;
     const message = history[number - 1];
     if (!message) {
       const valid = history.length === 0 ? "It is empty" : `Give one from 1 to ${history.length}, as "n" in team.json`;
@@ -139,7 +138,7 @@ export class Plan implements Changes {
 }
 
 function messagesIn({ kind, value }: Entry): Message[] {
-  if (kind === "message") return [(value as TeamEntries["message"]).message];
-  const { reply = [], sent = [] } = kind === "action" ? (value as TeamEntries["action"]) : {};
+  if (kind === "message") return [(value as EntryValues["message"]).message];
+  const { reply = [], sent = [] } = kind === "action" ? (value as EntryValues["action"]) : {};
   return sent.concat(reply);
 }

@@ -1,12 +1,11 @@
-import { graphFileOf, runInputSchema } from "../../graph/graph-file.js";
+import { graphSnapshot, runInputSchema } from "../../graph/graph-file.js";
 import type { Usage } from "../../run/budget/ledger.js";
-import type { Warning } from "../../run/events.js";
-import type { Entry } from "../../run/journal.js";
+import type { Entry, EntryValues } from "../../run/entries.js";
+import type { Warning } from "../../run/reporting/events.js";
 import type { RunIdentity, StoredRun } from "../../store/store.js";
-import type { TeamEntries } from "../../team/entries.js";
 import { pickMessages } from "../../team/persistence/restore.js";
 import { type SavedRole, savedRoleSchema } from "../../team/persistence/saved-role.js";
-import { teamFileOf } from "../../team/persistence/team-file.js";
+import { teamSnapshot } from "../../team/persistence/team-file.js";
 import { defaultRounds, roundsDone } from "../../team/scheduler.js";
 import { RunHistory } from "../run-history.js";
 import { isTeam } from "../saved.js";
@@ -23,37 +22,36 @@ export function snapshotOf(
   const journal = { ...(original.journal as NonNullable<StoredRun["journal"]>), records };
   const chronicle = new RunHistory({ ...original, journal });
   for (const entry of chronicle.entries) chronicle.apply(entry);
-  const { saved, team: director } = chronicle;
-  const { state: stage } = director;
-  const { runtime } = stage;
-  const valuesOf = <Kind extends keyof TeamEntries>(kind: Kind): TeamEntries[Kind][] =>
-    entries.filter((entry) => entry.kind === kind).map(({ value }) => value as TeamEntries[Kind]);
+  const { saved, team: stage } = chronicle;
+  const { run } = stage;
+  const valuesOf = <Kind extends keyof EntryValues>(kind: Kind): EntryValues[Kind][] =>
+    entries.filter((entry) => entry.kind === kind).map(({ value }) => value as EntryValues[Kind]);
 
   // It may go as far as the original was last allowed to, and an interrupted run is the one that keeps its limit.
   const lastStart = valuesOf("start").at(-1);
   const isCut = plan.dropped.size > 0 || plan.values.size > 0 || plan.input !== undefined;
-  runtime.identity = identity;
-  runtime.ledger.load(lastStart ?? saved.run);
+  run.identity = identity;
+  run.ledger.load(lastStart ?? saved.run);
   const warnings = chronicle.entries.flatMap(({ kind, value }) => (kind === "warning" ? [value as Warning] : []));
   // What was said of the original's folders and resumes is not true of the fork.
-  runtime.reporter.restoreWarnings(
+  run.reporter.restoreWarnings(
     warnings.filter(({ code }) => code !== "RECOVERY"),
     false,
   );
-  if (isCut || runtime.status === "running") runtime.status = "aborted";
-  const { usage } = runtime.ledger;
+  if (isCut || run.status === "running") run.status = "aborted";
+  const { usage } = run.ledger;
   if (!isTeam(saved)) {
     const given = { ...runInputSchema.parse(saved), input: plan.input ?? saved.input };
-    return { usage, snapshot: graphFileOf(runtime, saved.name, given, saved.diagram) };
+    return { usage, snapshot: [...graphSnapshot(run, saved.name, given, saved.diagram)].join("") };
   }
 
-  director.limit = lastStart?.limit;
-  if (isCut && roundsDone(stage) >= (director.limit?.round ?? 0)) runtime.status = "limit";
-  if (runtime.status === "limit" && !stage.isIdle)
+  stage.limit = lastStart?.limit;
+  if (isCut && roundsDone(stage) >= (stage.limit?.round ?? 0)) run.status = "limit";
+  if (run.status === "limit" && !stage.isIdle)
     plan.notes.push(`The original's rounds are used up here. Give --n-round, or it plays up to ${defaultRounds} more.`);
   const ideas = new Set(pickMessages(saved.ideas, saved.messages, "ideas").map(({ id }) => id));
-  director.ideas = stage.history.filter(({ id }) => ideas.has(id));
-  director.isIdeaFinished = runtime.status === "done";
+  stage.ideas = stage.history.filter(({ id }) => ideas.has(id));
+  stage.isIdeaFinished = run.status === "done";
   const joined = new Set(
     [...saved.roles.filter(({ joined }) => joined), ...valuesOf("hire").map(({ role }) => role)].map(
       ({ name }) => name,
@@ -62,5 +60,8 @@ export function snapshotOf(
   for (const seat of stage.members.values()) seat.joined = joined.has(seat.role.name);
   const everyone = [...valuesOf("hire").map(({ role }) => role), ...saved.roles];
   const roles = new Map(everyone.map((role) => [role.name, savedRoleSchema.parse(role)]));
-  return { usage, snapshot: teamFileOf(director, ({ name }) => roles.get(name) as SavedRole) };
+  return {
+    usage,
+    snapshot: [...teamSnapshot(stage, { describe: ({ name }) => roles.get(name) as SavedRole })].join(""),
+  };
 }

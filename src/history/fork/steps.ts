@@ -1,8 +1,8 @@
-import type { Entry } from "../../run/journal.js";
+import type { Entry } from "../../run/entries.js";
+import { annotationEntries } from "../../run/entries.js";
 import { nodeAt, parentOf } from "../../run/paths.js";
 import { TroupeError } from "../../util/errors.js";
 import { didYouMean, listOf } from "../../util/validate.js";
-import { remarks } from "../saved.js";
 
 /** One step of a saved run, finished or not. */
 export interface SavedStep {
@@ -27,7 +27,12 @@ export function refusal(message: string): TroupeError {
 
 /** The step that an entry is the result of, or tells about. */
 export function stepPathOf({ kind, path, value }: Entry): string | undefined {
-  return path ?? (kind === "question" || Object.hasOwn(remarks, kind) ? (value as { path: string }).path : undefined);
+  return (
+    path ??
+    (kind === "question" || kind === "cast" || Object.hasOwn(annotationEntries, kind)
+      ? (value as { path: string }).path
+      : undefined)
+  );
 }
 
 /** The steps of a journal as a tree, and the firings among them. */

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { basename, relative, resolve } from "node:path";
-import { Runtime } from "../../agent/services.js";
-import type { Entry } from "../../run/journal.js";
+import { createRun } from "../../agent/services.js";
+import type { Entry } from "../../run/entries.js";
 import { copyDue, copyWorkspace, isOwnWorkspace, ownWorkspace, stampOf } from "../../store/workspace-folders.js";
 import type { RunHistory } from "../run-history.js";
 
@@ -29,7 +29,7 @@ export function forkWorkspace(
   const isTrusted = (): boolean =>
     isOwnWorkspace(original, saved.run.id) ||
     entries.some(({ stamp }) => stamp && stamp === stampOf(original)) ||
-    original === new Runtime().workspacePath;
+    original === createRun().services.workspace.path;
   if (!statSync(original, { throwIfNoEntry: false })?.isDirectory() || !isTrusted())
     return { entry: entryFor(original + copyDue), toCopy: original };
   const workspace = ownWorkspace(original, fork.id);

@@ -26,11 +26,16 @@ export function copyRole<R extends Member>(role: R): R {
 
 /** JavaScript cannot copy `#private` members, and tells of them only when one is used. */
 export function explainIfCopied(role: Member, error: unknown): unknown {
-  if (!copies.has(role) || !(error instanceof TypeError) || !/private member|Receiver must be/.test(error.message)) return error;
+  if (!copies.has(role) || !(error instanceof TypeError) || !/private member|Receiver must be/.test(error.message))
+    return error;
   const why = "Inside another run, or on a worker, a role works as a copy of itself, which has no #private members";
-  return new TroupeError("INVALID_ARGUMENT", `${role.name} cannot be copied. ${why}. Make them ordinary methods and fields.`, {
-    cause: error,
-  });
+  return new TroupeError(
+    "INVALID_ARGUMENT",
+    `${role.name} cannot be copied. ${why}. Make them ordinary methods and fields.`,
+    {
+      cause: error,
+    },
+  );
 }
 
 /** A subclass may keep data in fields. Its methods run on the original, which has its `#private` members. */
@@ -39,7 +44,11 @@ function copyAction(action: Action): Action {
   const isSetting = (key: string): boolean => key in settings && key !== "run";
   if (action.constructor === Action || Object.keys(action).every(isSetting)) return action;
   const copy = copyFields(action, isSetting);
-  for (let level = Object.getPrototypeOf(action); level && level.constructor.name !== "Action"; level = Object.getPrototypeOf(level)) {
+  for (
+    let level = Object.getPrototypeOf(action);
+    level && level.constructor.name !== "Action";
+    level = Object.getPrototypeOf(level)
+  ) {
     for (const [key, { value, get }] of Object.entries(Object.getOwnPropertyDescriptors(level))) {
       if (key === "constructor" || Object.hasOwn(copy, key)) continue;
       const onOriginal = (fn: () => unknown): (() => unknown) => redirected(action, copy, fn.bind(action));
@@ -50,7 +59,11 @@ function copyAction(action: Action): Action {
   return copy;
 }
 
-function copyFields<T extends object>(original: T, isShared: (key: string) => boolean, known?: Map<unknown, unknown>): T {
+function copyFields<T extends object>(
+  original: T,
+  isShared: (key: string) => boolean,
+  known?: Map<unknown, unknown>,
+): T {
   const copy: T = Object.create(Object.getPrototypeOf(original));
   const copyOf = (field: unknown): unknown => {
     if (typeof field === "function") return redirected(original, copy, field as () => unknown);
@@ -79,6 +92,7 @@ function redirected(original: object, copy: object, fn: () => unknown): () => un
   }
   // A proxy, since a function may have fields, as a client does.
   return new Proxy(fn, {
-    apply: (...call) => activeCopies.run(new Map(activeCopies.getStore()).set(original, copy), () => Reflect.apply(...call)),
+    apply: (...call) =>
+      activeCopies.run(new Map(activeCopies.getStore()).set(original, copy), () => Reflect.apply(...call)),
   });
 }

@@ -47,23 +47,35 @@ export function runNested(caller: Caller, nested: NestedTeam, idea: Message, n_r
   const name = parent.numbered(`run ${nested.name} ${run.secrets.hashOf(idea.content)}`);
   return parent.child({ kind: "team", name, schema: historySchema }, async (step) => {
     const { node } = step.place;
-    const team = new TeamState(run, { path: step.path, place: node === undefined ? {} : { node }, outer: scopeOf(caller, nested) });
+    const team = new TeamState(run, {
+      path: step.path,
+      place: node === undefined ? {} : { node },
+      outer: scopeOf(caller, nested),
+    });
     try {
       team.schedule = nested.schedule ?? "rounds";
       addCopies(team, step, nested.roles);
       applyEarlierAttempt(team, step);
       if (team.history.length === 0) {
         if (run.store)
-          step.annotate("cast", { roles: team.roles.map((role) => ({ ...saveRole(role), remembered: role.memory.get() })) });
+          step.annotate("cast", {
+            roles: team.roles.map((role) => ({ ...saveRole(role), remembered: role.memory.get() })),
+          });
         await team.record("message", { round: 0, message: idea });
       }
       if (team.history.length === 1 && team.round === 0 && team.isIdle)
-        throw new TroupeError("INVALID_ARGUMENT", `The idea woke no role of ${nested.name}. Have one watch ${idea.cause_by}.`);
+        throw new TroupeError(
+          "INVALID_ARGUMENT",
+          `The idea woke no role of ${nested.name}. Have one watch ${idea.cause_by}.`,
+        );
       const schedule = (): Promise<StopReason> => runSchedule(team, step, { lastRound: n_round ?? defaultRounds });
       const owner = `${nested.name} that ${node ?? caller.role.name} runs`;
       const reason = await (nested.budget ? withBudget(step, owner, nested.budget, schedule) : schedule());
       if (reason === "limit" && n_round === undefined)
-        throw new TroupeError("STEP_LIMIT", `${nested.name} was not idle after ${defaultRounds} rounds. Give it an n_round, and resume.`);
+        throw new TroupeError(
+          "STEP_LIMIT",
+          `${nested.name} was not idle after ${defaultRounds} rounds. Give it an n_round, and resume.`,
+        );
       for (const role of team.roles) keepMemories(run, role);
       return { value: team.history };
     } finally {

@@ -21,7 +21,12 @@ export type TeamFile = z.output<typeof teamFileSchema>;
  * Everything is checked first, so a refusal leaves the team as it was. `rebuild` makes the saved roles that were not
  * hired; with `onlyToRead`, all of them. Says whether the store's snapshot will do for the team as it now is.
  */
-export function restoreTeam(team: TeamState, stored: StoredRun, rebuild: Rebuild, { onlyToRead = false } = {}): { isUpToDate: boolean } {
+export function restoreTeam(
+  team: TeamState,
+  stored: StoredRun,
+  rebuild: Rebuild,
+  { onlyToRead = false } = {},
+): { isUpToDate: boolean } {
   const { run } = team;
   const { file, warnings } = readTeamFile(stored);
   const entries = entriesAfter(file.run, stored, teamEntries);

@@ -47,7 +47,10 @@ export class SavedValue {
     // An edit counts the characters of the saved form.
     const next = tryJson(applyEdit(this.#run.secrets.conceal(JSON.stringify(this.#value) ?? ""), change));
     if (next === undefined)
-      throw new TroupeError("INVALID_SAVE", `${this.#name} does not fit the change that the journal has for it. Restore team.json from a copy.`);
+      throw new TroupeError(
+        "INVALID_SAVE",
+        `${this.#name} does not fit the change that the journal has for it. Restore team.json from a copy.`,
+      );
     this.set(next);
   }
 }

@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { type Message, messageSchema } from "../../agent/message.js";
 import { logOf } from "../../agent/memory.js";
-import { isSameJson } from "../../util/json.js";
+import { type Message, messageSchema } from "../../agent/message.js";
 import { type Plan, planSchema } from "../../agent/task.js";
 import { savedQuestionSchema } from "../../human/pending-questions.js";
 import { finishedStepSchema } from "../../run/entries.js";
 import { segmentOf } from "../../run/paths.js";
 import { savedRunSchema, saveRun, snapshotPieces } from "../../run/snapshot.js";
+import { isSameJson } from "../../util/json.js";
 import { limitSchema, scheduleSchema } from "../entries.js";
 import type { RoleState } from "../role-state.js";
 import type { TeamState } from "../team-state.js";
@@ -72,7 +72,10 @@ interface SnapshotOptions {
 }
 
 /** The committed state of a team at this moment, as the pieces of team.json. */
-export function teamSnapshot(team: TeamState, { describe = saveRole, workspace }: SnapshotOptions = {}): Iterable<string> {
+export function teamSnapshot(
+  team: TeamState,
+  { describe = saveRole, workspace }: SnapshotOptions = {},
+): Iterable<string> {
   const { run, ideas } = team;
   const numbers = new Map(team.history.map((message, index) => [message, index + 1]));
 

@@ -3,11 +3,11 @@ import type { StepContext } from "../../agent/action-context.js";
 import type { Message } from "../../agent/message.js";
 import type { CurrentTask, Plan, Task } from "../../agent/task.js";
 import { isYes, verdictIn } from "../../human/verdict.js";
+import type { Step } from "../../run/step.js";
 import type { Reading } from "../../structured/reader.js";
 import { TroupeError } from "../../util/errors.js";
 import { clip } from "../../util/text.js";
 import type { Member } from "../member.js";
-import type { Step } from "../../run/step.js";
 import { draftSchema, inWrittenOrder, merge, withTask } from "./plan.js";
 
 /** What one step of a turn comes to. */
@@ -63,7 +63,10 @@ export async function advancePlan(
 
 export function reportPlan(step: Step, { tasks }: Plan): void {
   const { scrub } = step.run.secrets;
-  step.emit({ type: "plan", tasks: tasks.map(({ id, instruction, status }) => ({ id, instruction: scrub(instruction), status })) });
+  step.emit({
+    type: "plan",
+    tasks: tasks.map(({ id, instruction, status }) => ({ id, instruction: scrub(instruction), status })),
+  });
 }
 
 async function draft(ctx: StepContext, role: Member, plan: Plan): Promise<Plan> {

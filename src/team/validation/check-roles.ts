@@ -15,7 +15,9 @@ export function claimRole(run: AgentRun, role: Member): void {
   const other = latestRuns.get(role);
   if (other && other !== run && other.isRunning) {
     const remedy = "A role has one memory, so make a new one for each run that goes on at the same time.";
-    throw new TroupeError("INVALID_ARGUMENT", `${role.name} is already working in another run. ${remedy}`, { role: role.name });
+    throw new TroupeError("INVALID_ARGUMENT", `${role.name} is already working in another run. ${remedy}`, {
+      role: role.name,
+    });
   }
   latestRuns.set(role, run);
 }

@@ -1,6 +1,14 @@
-import { graphChecksOf } from "../../agent/runnable.js";
 import { Action } from "../../agent/action.js";
-import { addressesOf, everyone, type Message, type Named, nobody, oneself, userRequirement } from "../../agent/message.js";
+import {
+  addressesOf,
+  everyone,
+  type Message,
+  type Named,
+  nobody,
+  oneself,
+  userRequirement,
+} from "../../agent/message.js";
+import { graphChecksOf } from "../../agent/runnable.js";
 import { type Diagram, type DiagramEdge, type DiagramNode, entryId } from "../../diagram/diagram.js";
 import { mermaidOf } from "../../diagram/mermaid.js";
 import type { ToolService } from "../../tools/run-tools.js";
@@ -8,8 +16,8 @@ import { TroupeError } from "../../util/errors.js";
 import type { Finding } from "../../util/finding.js";
 import { didYouMean, listOf } from "../../util/validate.js";
 import { isPlainRole, type Member, overrides } from "../member.js";
-import type { TeamState } from "../team-state.js";
 import type { RoleState } from "../role-state.js";
+import type { TeamState } from "../team-state.js";
 
 type Addresses = Named | readonly Named[] | undefined;
 
@@ -53,7 +61,11 @@ export class Routing {
   findings(): Finding[] {
     if (this.#members.length === 0)
       return [{ severity: "error", code: "NO_ROLES", message: "The team has no roles. Hire some." }];
-    return [...this.#repeatedNames(), ...this.#members.flatMap((member) => this.#faultsOf(member)), ...this.#neverWoken()];
+    return [
+      ...this.#repeatedNames(),
+      ...this.#members.flatMap((member) => this.#faultsOf(member)),
+      ...this.#neverWoken(),
+    ];
   }
 
   /** With more than `maxEdges` edges, it has none: roles that all hear each other have one for each pair. */
@@ -83,7 +95,9 @@ export class Routing {
 
   /** After a run: the watches that explain why a role has never had a turn. */
   deadWatches(): Finding[] {
-    const idle = this.#members.filter(({ turns, role }) => turns === 0 && role.watch.some((name) => !this.#published.has(name)));
+    const idle = this.#members.filter(
+      ({ turns, role }) => turns === 0 && role.watch.some((name) => !this.#published.has(name)),
+    );
     const seen = new Set(idle.length > 0 ? this.#history.map(({ cause_by }) => cause_by) : []);
     return idle.slice(0, maxDeadWatches).flatMap(({ role }) => this.#unpublishedWatches(role, seen));
   }
@@ -102,13 +116,21 @@ export class Routing {
   }
 
   #faultsOf({ role }: RoleState): Finding[] {
-    const error = (code: Finding["code"], message: string): Finding => ({ severity: "error", code, role: role.name, message });
+    const error = (code: Finding["code"], message: string): Finding => ({
+      severity: "error",
+      code,
+      role: role.name,
+      message,
+    });
     const valid = this.#addresses;
     const unknownAddresses = role.actions.flatMap(({ name, send_to }) =>
       addressesOf(send_to)
         .filter((address) => !valid.has(address))
         .map((address) =>
-          error("UNKNOWN_ADDRESS", `${role.name} (${name}) sends to "${address}", which nobody has.${didYouMean(address, valid)}`),
+          error(
+            "UNKNOWN_ADDRESS",
+            `${role.name} (${name}) sends to "${address}", which nobody has.${didYouMean(address, valid)}`,
+          ),
         ),
     );
     const hasNoWork = role.actions.length === 0 && isPlainRole(role);
@@ -163,7 +185,10 @@ export function faultsWithin({ name: role, actions }: Member, toolService: ToolS
   return actions.flatMap((action): Finding[] => {
     const { name, tools = [] } = action;
     const graph = graphChecksOf(action);
-    if (graph) return graph.validate().map((finding) => ({ ...finding, role, message: `${role} (${name}): ${finding.message}` }));
+    if (graph)
+      return graph
+        .validate()
+        .map((finding) => ({ ...finding, role, message: `${role} (${name}): ${finding.message}` }));
     try {
       toolService.check(tools);
       return [];
@@ -181,5 +206,7 @@ function publishedBy({ role }: RoleState): readonly Action[] {
 /** Code can address and publish as it likes, so what it does cannot be told before it runs. */
 function hasOwnCode({ role }: RoleState): boolean {
   const methods = ["think", "act", "conclude"] as const;
-  return methods.some((name) => overrides(role, name)) || role.actions.some((action) => action.run !== Action.prototype.run);
+  return (
+    methods.some((name) => overrides(role, name)) || role.actions.some((action) => action.run !== Action.prototype.run)
+  );
 }

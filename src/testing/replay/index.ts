@@ -1,19 +1,21 @@
 import { resolve } from "node:path";
 import { z } from "zod";
-import { Runtime } from "../../agent/services.js";
-import type { Flow, GraphResult } from "../../graph/flow.js";
-import { graphFileSchema } from "../../graph/graph-file.js";
+import { configure } from "../../agent/run-options.js";
+import { protocol, protocolOf } from "../../agent/runnable.js";
+import type { GraphExecution, GraphResult } from "../../graph/execution.js";
+import type { Flow } from "../../graph/flow.js";
+import { runInputSchema } from "../../graph/graph-file.js";
 import { isTeam } from "../../history/saved.js";
-import type { RunResult } from "../../run/run.js";
+import { isContainer } from "../../run/entries.js";
+import type { RunResult } from "../../run/lifecycle.js";
 import { FolderStore } from "../../store/folder-store.js";
 import { isOwnWorkspace } from "../../store/workspace-folders.js";
-import type { TeamResult } from "../../team/execution.js";
+import type { TeamExecution, TeamResult } from "../../team/execution.js";
 import type { Team } from "../../team/team.js";
 import { TroupeError } from "../../util/errors.js";
-import { copyJson } from "../../util/json.js";
 import { check, checkOptions } from "../../util/validate.js";
 import { Playback } from "./playback.js";
-import { containerKinds, type Ending, Recording, type Session } from "./recording.js";
+import { type Ending, Recording, type Session } from "./recording.js";
 import { playTeam } from "./team.js";
 import { Verdict } from "./verdict.js";
 
@@ -33,17 +35,9 @@ export type Replayed<Result> = Omit<Result, "reason"> & {
 type OrMaker<T> = T | (() => T | Promise<T>);
 type AnyFlow = Flow<unknown, unknown>;
 
-const givenSchema = graphFileSchema.pick({
-  input: true,
-  attributes: true,
-  maxSteps: true,
-  attachments: true,
-  n_round: true,
-});
 const optionsSchema = z.object({ workspace: z.string().min(1).optional() });
-// By shape, since it may come from another copy of this package.
 const subjectSchema = z.custom<Team | AnyFlow>(
-  (given) => ["hire", "playOn"].some((method) => typeof Object(given)[method] === "function"),
+  (given) => (protocolOf(given)?.kind ?? "role") !== "role",
   "expected a team, a graph, a workflow, or a function that makes one",
 );
 
@@ -68,46 +62,49 @@ export async function replay(
   const subject = check(subjectSchema, typeof given === "function" ? await given() : given, "replay()");
   const { saved, entries } = tape.history;
   const was = isTeam(saved) ? "a team" : `the graph or workflow "${saved.name}"`;
-  const is = "hire" in subject ? "a team" : `the graph or workflow "${subject.name}"`;
+  const execution = subject[protocol].execution();
+  const { run } = execution;
+  const isOfTeam = subject[protocol].kind === "team";
+  const is = isOfTeam ? "a team" : `the graph or workflow "${run.name}"`;
   if (was !== is) {
     const hint =
-      isTeam(saved) || "hire" in subject
-        ? ""
-        : " A workflow is named after its file, so a copy must keep the file's name.";
+      isTeam(saved) || isOfTeam ? "" : " A workflow is named after its file, so a copy must keep the file's name.";
     throw new TroupeError(
       "INVALID_SAVE",
       `${folder} is a run of ${was}, and this is ${is}. Replay it with that.${hint}`,
     );
   }
-  const runtime = "hire" in subject ? subject.env.director.state.runtime : new Runtime();
-  if (runtime.status !== "new")
+  if (run.status !== "new")
     throw new TroupeError(
       "INVALID_ARGUMENT",
       "This team has already run. Give replay() a new one, or a function that makes one.",
     );
   const files = resolve(store.location, String(entries.findLast(({ kind }) => kind === "workspace")?.value));
-  runtime.configure({ workspace: settings.workspace ?? (isOwnWorkspace(files, saved.run.id) ? files : undefined) });
+  configure(run, { workspace: settings.workspace ?? (isOwnWorkspace(files, saved.run.id) ? files : undefined) });
 
-  const playback = new Playback(tape, runtime);
+  const playback = new Playback(tape, run);
   try {
-    const result = await ("hire" in subject
-      ? playTeam(subject.env.director, tape, playback)
-      : playFlow(subject, runtime, tape, playback));
+    const result = await (isOfTeam
+      ? playTeam(execution as TeamExecution, tape, playback)
+      : playFlow(execution as GraphExecution<unknown, unknown>, tape, playback));
     const difference = await new Verdict(tape, playback).on(result);
     if (difference && playback.caveat) difference.message += `\n${playback.caveat}`;
     if (difference) throw difference;
     playback.conductor.chargeUpTo(entries.length);
-    const requests = tape.steps.filter(
-      (cue) => !containerKinds.has(cue.kind) && playback.requested.has(cue.path),
-    ).length;
-    return { ...result, usage: runtime.ledger.usage, reason: tape.ending, requests };
+    const requests = tape.steps.filter((cue) => !isContainer(cue.kind) && playback.requested.has(cue.path)).length;
+    return { ...result, usage: run.ledger.usage, reason: tape.ending, requests };
   } finally {
     playback.close();
   }
 }
 
-function playFlow(flow: AnyFlow, runtime: Runtime, tape: Recording, { conductor }: Playback): Promise<RunResult> {
-  const given = copyJson(givenSchema.parse(tape.history.saved), "The saved input", { freeze: true });
-  runtime.name = flow.name;
-  return conductor.conduct(tape.sessions[0] as Session, (signal) => flow.playOn(runtime, given, {}, signal));
+function playFlow(
+  execution: GraphExecution<unknown, unknown>,
+  tape: Recording,
+  playback: Playback,
+): Promise<RunResult> {
+  execution.continueFrom(runInputSchema.parse(tape.history.saved));
+  return playback.conductor.conduct(tape.sessions[0] as Session, (signal) =>
+    playback.launch(execution, { options: {} }, signal),
+  );
 }

@@ -1,13 +1,20 @@
 import { z } from "zod";
 import { storedPromptSchema } from "../../agent/answers/prompt-log.js";
-import { hashOfRequest } from "../../agent/loop.js";
-import type { RecordedPorts, Runtime } from "../../agent/services.js";
+import type { RunExecution } from "../../agent/launch.js";
+import { launch, moveTo } from "../../agent/launch.js";
+import type { AgentRequest, RequestIdentity } from "../../agent/request-key.js";
+import { hashRequest } from "../../agent/request-key.js";
+import type { AgentRun } from "../../agent/services.js";
 import { decodeResults } from "../../graph/node-patches.js";
-import type { PromptPart } from "../../llm/chat.js";
-import type { ToolSpec } from "../../llm/provider.js";
-import type { Place } from "../../run/events.js";
+import { Models } from "../../llm/models.js";
+import type { Provider, ToolSpec } from "../../llm/provider.js";
+import { isContainer } from "../../run/entries.js";
+import type { RunResult } from "../../run/lifecycle.js";
+import { resultOfRun } from "../../run/lifecycle.js";
 import { nameOf, parentOf } from "../../run/paths.js";
-import { resultOf, type Step, type StepSpec } from "../../run/step.js";
+import type { Place } from "../../run/reporting/events.js";
+import { savedValue } from "../../run/saved-result.js";
+import type { Step, StepInterceptor, StepResult, StepSpec, ValueSpec } from "../../run/step.js";
 import { isServer, prefixOf } from "../../tools/mcp-server.js";
 import type { Sandbox } from "../../tools/sandbox/sandbox.js";
 import { type Tool, toolDefaults } from "../../tools/tool.js";
@@ -16,7 +23,7 @@ import { TroupeError } from "../../util/errors.js";
 import { shortHash } from "../../util/ids.js";
 import { redacted } from "../../util/secrets.js";
 import { comparable, fits, problemIn, promptText } from "./compare.js";
-import { containerKinds, type RecordedStep, type Recording } from "./recording.js";
+import type { RecordedStep, Recording } from "./recording.js";
 import { Scratch } from "./scratch.js";
 import { Sequencer } from "./sequencer.js";
 
@@ -36,13 +43,9 @@ export interface Change {
   readonly today: string;
 }
 
-/** The model call or question that is about to be made. */
-interface Asking {
-  readonly parts: readonly PromptPart[];
-  readonly tools?: readonly ToolSpec[];
-  /** What the user's own check found wrong with the last answer. */
-  readonly problem?: string;
-}
+const neverCalled: Provider = {
+  complete: () => Promise.reject(new TroupeError("UNEXPECTED_CALL", "A replay calls no model.")),
+};
 
 /** Of an action, only what it publishes. Its state shows in what it does later. */
 function outputOf(kind: string, value: unknown): string {
@@ -51,9 +54,7 @@ function outputOf(kind: string, value: unknown): string {
 }
 
 /** Answers a run from a tape, and notes where today's code departs from it. */
-export class Playback implements RecordedPorts {
-  /** Only its paths are ever read, for programs that are not run. */
-  readonly sandbox = { python: "python3", home: "" } as Sandbox;
+export class Playback implements StepInterceptor {
   readonly conductor: Sequencer;
   /** The requests of the latest sitting that the saved run lacks. */
   readonly strays: Asked[] = [];
@@ -63,31 +64,30 @@ export class Playback implements RecordedPorts {
   /** What the steps of the latest sitting threw, and at "" what ended it. */
   readonly errors = new Map<string, unknown>();
   readonly #tape: Recording;
-  readonly #runtime: Runtime;
-  readonly #models = new Set<unknown>();
+  readonly #run: AgentRun;
+  readonly #models = new Set<string>();
   /** The saved requests, by the step that made them. */
   readonly #within = new Map<string, RecordedStep[]>();
   /** Those that have been asked for in this sitting. */
   readonly #claimed = new Set<RecordedStep>();
   #serverTools: Map<string, Tool> | undefined;
-  #asking: Asking | undefined;
   #scratch: Scratch | undefined;
   #isClosed = false;
 
-  constructor(tape: Recording, runtime: Runtime) {
+  constructor(tape: Recording, run: AgentRun) {
     this.#tape = tape;
-    this.#runtime = runtime;
-    this.conductor = new Sequencer(tape, runtime);
-    for (const cue of tape.steps.filter(({ kind }) => !containerKinds.has(kind))) {
+    this.#run = run;
+    this.conductor = new Sequencer(tape, run);
+    for (const cue of tape.steps.filter(({ kind }) => !isContainer(kind))) {
       const siblings = this.#within.get(parentOf(cue.path)) ?? [];
       siblings.push(cue);
       this.#within.set(parentOf(cue.path), siblings);
     }
     for (const { kind, value } of tape.history.entries)
       if (kind === "call") this.#models.add(Object(value).insteadOf ?? Object(value).model);
-    runtime.recording = this;
-    runtime.moveTo(undefined);
-    runtime.reloadConfig();
+    moveTo(run, undefined);
+    run.isDryRun = true;
+    this.#replaceServices();
   }
 
   beginSitting(): void {
@@ -101,38 +101,50 @@ export class Playback implements RecordedPorts {
     this.#scratch?.remove();
   }
 
-  perform<T>(step: Step, spec: StepSpec<T>, body: (scope: Step) => Promise<T>): Promise<T> {
+  perform<T>(step: Step, spec: StepSpec<T>, body: () => Promise<StepResult<T>>): Promise<StepResult<T>> {
     this.#assertOpen();
-    const holdsOthers = containerKinds.has(spec.kind);
-    return this.conductor.watch(step.path, holdsOthers, () =>
-      holdsOthers ? this.#hold(step, spec, body) : this.#serve(step, spec),
+    const holdsOthers = isContainer(spec.kind);
+    return this.conductor.watch(step.path, holdsOthers, async () =>
+      holdsOthers ? this.#hold(step, spec, body) : { value: await this.#serve(step, spec) },
     );
   }
 
-  valueAt<T>(path: string, schema: z.ZodType<T>): T | undefined {
+  valueAt<T>(path: string, { kind, schema }: ValueSpec<T>): T | undefined {
+    // A replay is there to show what today's tools change, and it spends nothing.
+    if (kind === "specs" || kind === "spent") return undefined;
     const entry = this.#tape.results.get(path);
-    // An instant is not waited for, so its cue is met here.
-    for (const cue of this.#tape.byPath.get(path) ?? []) if (!containerKinds.has(cue.kind)) this.conductor.met.add(cue);
-    return entry && resultOf({ ...entry, path }, { schema });
+    // A value is not waited for, so its cue is met here.
+    for (const cue of this.#tape.byPath.get(path) ?? []) if (!isContainer(cue.kind)) this.conductor.met.add(cue);
+    if (!entry) return kind === "again" ? (false as T) : undefined;
+    const { at, raced: _, ...order } = Object(entry.value);
+    // An image may be stored in an earlier step. Calls whose order timing decided are given their saved order here.
+    const value = kind === "image" && at ? this.#tape.results.get(at)?.value : kind === "order" ? order : entry.value;
+    return savedValue({ ...entry, path, value }, schema);
   }
 
-  turnOfRole(role: string): Promise<void> | undefined {
-    return this.conductor.turnOfRole(role);
+  /** Launches a run. What would have failed it is the replay's to judge. */
+  async launch<Input, Result extends RunResult>(
+    execution: RunExecution<Input, Result>,
+    input: Input,
+    signal: AbortSignal,
+  ): Promise<Result> {
+    const { run } = execution;
+    const entries = run.journal.length;
+    try {
+      return await launch(execution, input, { signal, interceptor: this });
+    } catch (error) {
+      if (run.status !== "failed" || run.journal.length === entries) throw error;
+      this.errors.set("", error);
+      return execution.result(resultOfRun(run, "aborted"));
+    }
   }
 
-  takesFailure(error: unknown): boolean {
-    this.errors.set("", error);
-    return !this.#isClosed;
-  }
-
-  hashOf(scope: Step, request: readonly unknown[], parts: readonly PromptPart[], tools?: readonly ToolSpec[]): string {
-    const [model, ...asked] = request;
-    const [, schema, lastAnswer] = asked;
-    this.#asking = { parts, tools, problem: lastAnswer === undefined ? undefined : problemIn(parts, Boolean(schema)) };
+  /** The key by which the saved run knows a request. */
+  #requestKey(parent: Step, { identity }: AgentRequest): string {
     const asReal = (_: string, value: unknown): unknown => (typeof value === "string" ? this.#asReal(value) : value);
-    const rest: unknown[] = this.#scratch ? JSON.parse(JSON.stringify(asked, asReal)) : asked;
-    const hashes = [model, ...this.#models].map((name) => hashOfRequest(scope, [name, ...rest]));
-    const isAt = (hash: string): RecordedStep | undefined => this.#tape.byPath.get(scope.pathOf(`${hash}#1`))?.at(-1);
+    const real: RequestIdentity = this.#scratch ? JSON.parse(JSON.stringify(identity, asReal)) : identity;
+    const hashes = [identity.model, ...this.#models].map((model) => hashRequest(parent, { ...real, model }));
+    const isAt = (hash: string): RecordedStep | undefined => this.#tape.byPath.get(parent.pathOf(`${hash}#1`))?.at(-1);
     // The latest, since a run that was resumed with another model asked again.
     const [known] = hashes
       .filter(isAt)
@@ -140,9 +152,43 @@ export class Playback implements RecordedPorts {
     return known ?? (hashes[0] as string);
   }
 
-  async selectTools(choices: readonly ToolChoice[]): Promise<Selection> {
-    const local = new Toolbox(this.#runtime, () => new Map());
-    local.registry = this.#runtime.toolbox.registry;
+  #replaceServices(): void {
+    const run = this.#run;
+    const { services } = run;
+    const { workspace, tools } = services;
+    services.requestKey = (parent, request) => this.#requestKey(parent, request);
+    // A replay may have no `models:` to look a name up in.
+    services.createModels = (configs) =>
+      new Models(
+        run,
+        configs.filter((config) => typeof config !== "string"),
+        { standIn: neverCalled },
+      );
+    // Only its paths are ever read, for programs that are not run.
+    services.sandbox = { open: async () => ({ python: "python3", home: "" }) as Sandbox };
+    services.tools = {
+      registry: tools.registry,
+      check() {},
+      select: (choices) => this.#selectTools(choices),
+      standInsAt: (path) => this.#standInsFor(this.#within.get(path) ?? []),
+    };
+    services.workspace = {
+      given: workspace.given,
+      get path() {
+        return workspace.path;
+      },
+      open: () => this.#workspaceFor(workspace.path),
+      enter: () => this.#assertOpen(),
+      leave() {},
+      relativePath: (path) => workspace.relativePath(this.#asReal(path)),
+      savedFrom: () => undefined,
+    };
+    services.forgetConfig();
+  }
+
+  async #selectTools(choices: readonly ToolChoice[]): Promise<Selection> {
+    const local = new Toolbox(this.#run, () => new Map());
+    local.registry = this.#run.services.tools.registry;
     const isLocal = (choice: ToolChoice): boolean => {
       try {
         local.check([choice]);
@@ -164,16 +210,12 @@ export class Playback implements RecordedPorts {
     return { tools, named };
   }
 
-  toolsAt(path: string): Tool[] {
-    return this.#standInsFor(this.#within.get(path) ?? []);
-  }
-
   /** Never the real one, since code may write there with node:fs. */
-  workspaceFor(folder: string): string {
+  #workspaceFor(folder: string): string {
     this.#assertOpen();
     if (this.#scratch) return this.#scratch.folder;
     this.#scratch = new Scratch(folder);
-    if (this.caveat) this.#runtime.reporter.warn({}, "RECOVERY", this.caveat);
+    if (this.caveat) this.#run.reporter.warn({}, "RECOVERY", this.caveat);
     return this.#scratch.folder;
   }
 
@@ -187,7 +229,7 @@ export class Playback implements RecordedPorts {
 
   /** A text of today's as it would have been saved. */
   asSaved(text: string): string {
-    return this.#asReal(this.#runtime.secrets.scrub(text));
+    return this.#asReal(this.#run.secrets.scrub(text));
   }
 
   textOf({ entry, path, kind }: RecordedStep): string {
@@ -196,7 +238,7 @@ export class Playback implements RecordedPorts {
     return typeof entry.prompt === "string" ? entry.prompt : nameIn(path, kind);
   }
 
-  /** The tools that a saved call offered. Runs of early versions have only their names. */
+  /** The tools that a saved call offered. */
   toolsOf({ entry }: RecordedStep): Partial<ToolSpec>[] {
     const part = storedPromptSchema.safeParse(entry.prompt).data?.find((each) => "tools" in each);
     if (!part?.specs) return part?.tools.map((name) => ({ name })) ?? [];
@@ -249,12 +291,15 @@ export class Playback implements RecordedPorts {
     return this.#tape.byPath.get(path)?.find((cue) => !this.conductor.met.has(cue));
   }
 
-  async #hold<T>(step: Step, { kind, schema }: StepSpec<T>, body: (scope: Step) => Promise<T>): Promise<T> {
+  async #hold<T>(step: Step, spec: StepSpec<T>, body: () => Promise<StepResult<T>>): Promise<StepResult<T>> {
     const { path } = step;
+    const { kind, schema } = spec;
     try {
-      const value = await body(step);
+      const recorded = spec.readsOutside ? this.valueAt(path, spec) : undefined;
+      const result = recorded === undefined ? await body() : { value: recorded };
+      const { value } = result;
       const cue = this.#nextAt(path);
-      if (!cue || cue.failure) return value;
+      if (!cue || cue.failure) return result;
       await this.conductor.turnOf(path, cue);
       const texts = (was: unknown, is: unknown) => [outputOf(kind, was), this.asSaved(outputOf(kind, is))] as const;
       let [saved, today] = texts(cue.entry.value, value);
@@ -263,9 +308,9 @@ export class Playback implements RecordedPorts {
       if (decoded) [saved, today] = texts(...decoded);
       const what = kind === "action" ? "it publishes something else" : "its output differs";
       if (!fits(saved, today)) this.changes.set(cue, { what, saved, today });
-      return value;
+      return result;
     } catch (error) {
-      if (this.#runtime.isPause(error)) throw error;
+      if (this.#run.isPause(error)) throw error;
       this.errors.set(path, error);
       await this.conductor.turnToFail(path);
       throw error;
@@ -276,8 +321,11 @@ export class Playback implements RecordedPorts {
 
   async #serve<T>(step: Step, spec: StepSpec<T>): Promise<T> {
     const { path, place } = step;
-    const { kind, about = nameIn(path, kind) } = spec;
-    const asking = kind === "call" || kind === "answer" ? this.#asking : undefined;
+    const { kind, input } = spec;
+    const about = typeof input === "string" ? input : nameIn(path, kind);
+    const asking = kind === "call" || kind === "answer" ? (input as AgentRequest) : undefined;
+    const problem =
+      asking?.identity.rejected === undefined ? undefined : problemIn(asking.parts, Boolean(asking.identity.schema));
     const asked = (): Asked => {
       const parts = asking?.parts.map((part) => ({ ...part, images: part.images?.map((image) => shortHash(image)) }));
       const text = this.asSaved(parts ? promptText(parts) : about);
@@ -292,10 +340,13 @@ export class Playback implements RecordedPorts {
     const change =
       kind === "call" && entry.prompt
         ? (this.changeOfTools(cue as RecordedStep, asking?.tools) ??
-          this.#changeOfProblem(cue as RecordedStep, asking?.problem))
+          this.#changeOfProblem(cue as RecordedStep, problem))
         : undefined;
     if (change) this.changes.set(cue as RecordedStep, change);
-    return resultOf({ ...entry, path, ...(failure !== undefined && { kind: "failure", value: failure }) }, spec);
+    return savedValue(
+      { ...entry, path, ...(failure !== undefined && { kind: "failure", value: failure }) },
+      spec.schema,
+    );
   }
 
   /** The hash of a request cannot be made again if it held a key or the workspace's path, or its model never answered. */

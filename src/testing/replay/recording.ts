@@ -1,19 +1,13 @@
-import type { z } from "zod";
 import type { Message } from "../../agent/message.js";
 import { RunHistory } from "../../history/run-history.js";
-import { forkSchema, hasEdits, isTeam, type remarks } from "../../history/saved.js";
-import type { Entry } from "../../run/journal.js";
+import { forkSchema, hasEdits, isTeam } from "../../history/saved.js";
+import type { Entry, EntryValues } from "../../run/entries.js";
+import { isContainer, isEffect } from "../../run/entries.js";
 import { ancestorsOf, outermostOf } from "../../run/paths.js";
-import { containerKinds } from "../../run/step.js";
 import type { StoredRun } from "../../store/store.js";
-import type { TeamEntries } from "../../team/entries.js";
 import { type StopReason, TroupeError } from "../../util/errors.js";
 import { withFolders } from "../../util/user-folders.js";
 
-export { containerKinds };
-
-/** Steps that touch the world, and so are never performed. */
-const requests = new Set(["call", "answer", "tool", "exec", "cell", "file", "step", "recall"]);
 const teamEvents = new Set(["start", "message", "turn", "deliver"]);
 
 /** "unfinished" is for a run that was killed, or is still going on. */
@@ -89,7 +83,7 @@ export class Recording {
 
   #read(): RecordedStep[] {
     const { history: chronicle, sessions: sittings } = this;
-    const { state: stage } = chronicle.team;
+    const stage = chronicle.team;
     let cues: RecordedStep[] = [];
     let isStopped = true;
     const errors = new Map<string, RecordedStep>();
@@ -103,12 +97,12 @@ export class Recording {
       if (path !== "" && kind !== "failure") this.results.set(path, entry);
 
       const cue = { entry, kind, path, sitting: sittings.length - (isStopped ? 0 : 1), round: stage.round };
-      if (path === "" ? teamEvents.has(kind) : containerKinds.has(kind) || requests.has(kind)) cues.push(cue);
+      if (path === "" ? teamEvents.has(kind) : isContainer(kind) || isEffect(kind)) cues.push(cue);
       if (kind === "error") {
-        const { whole, ...failure } = value as z.infer<typeof remarks.error>;
+        const { whole, ...failure } = value as EntryValues["error"];
         if (whole !== undefined) failure.message = withFolders(whole);
         const failed = { ...cue, kind: failure.kind, path: failure.path, failure };
-        if (requests.has(failure.kind)) cues.push(failed);
+        if (isEffect(failure.kind)) cues.push(failed);
         errors.set(failure.path, failed);
       }
       if (kind === "failure") {
@@ -126,16 +120,16 @@ export class Recording {
 
   /** Takes the messages that lead up to a start out of `cues`. */
   #begin(start: Entry, cues: RecordedStep[]): void {
-    const { members: seats } = this.history.team.state;
+    const { members: seats } = this.history.team;
     const sitting = this.sessions.length;
     const prelude: Message[] = [];
     for (let at = cues.length - 1; cues[at]?.kind === "message" || cues[at]?.sitting === sitting; at--) {
       if (cues[at]?.kind !== "message") continue;
-      for (const { entry } of cues.splice(at, 1)) prelude.unshift((entry.value as TeamEntries["message"]).message);
+      for (const { entry } of cues.splice(at, 1)) prelude.unshift((entry.value as EntryValues["message"]).message);
     }
     const sizes = new Map([...seats].map(([name, { role }]) => [name, role.memory.size]));
     this.history.apply(start);
-    const cast = ((start.value as TeamEntries["start"]).cast ?? []).map(({ name, state, memory }) => ({
+    const cast = ((start.value as EntryValues["start"]).cast ?? []).map(({ name, state, memory }) => ({
       name,
       state,
       memory: sizes.get(name) === memory ? undefined : seats.get(name)?.role.memory.get(),
@@ -152,7 +146,7 @@ export class Recording {
     return all.filter((cue) => {
       const { entry, kind, path, sitting } = cue;
       const around = ancestorsOf(path).flatMap((at) => ends.get(at) ?? []);
-      if (around.some((step) => requests.has(step.kind))) return false;
+      if (around.some((step) => isEffect(step.kind))) return false;
       if (path !== "" && (latest.get(`${kind} ${outermostOf(path)}`) as number) > sitting) cue.isExcused = true;
       if (kind === "failure") return !failed.has(path);
       if (entry.kind !== "error" || sitting >= last) return true;

@@ -1,11 +1,11 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Message } from "../../agent/message.js";
-import type { Entry } from "../../run/journal.js";
+import type { Entry, EntryValues } from "../../run/entries.js";
+import { isContainer } from "../../run/entries.js";
 import { ancestorsOf, outermostOf, parentOf } from "../../run/paths.js";
 import type { Run } from "../../run/run.js";
-import type { TeamEntries } from "../../team/entries.js";
 import { comparable } from "./compare.js";
-import { containerKinds, type RecordedStep, type Recording, type Session } from "./recording.js";
+import type { RecordedStep, Recording, Session } from "./recording.js";
 
 /** A step of today's that is held back. One with no cue has no turn, and waits for the stop. */
 interface Waiter {
@@ -92,7 +92,7 @@ export class Sequencer {
   ): Promise<T> {
     for (const known of [this.#waiting, this.#closed, this.#waitedOut, this.#turns]) known.clear();
     for (const cue of sitting.cues.filter(({ kind, path }) => kind === "turn" && path === "").reverse()) {
-      const [role = ""] = (cue.entry.value as TeamEntries["turn"]).roles;
+      const [role = ""] = (cue.entry.value as EntryValues["turn"]).roles;
       if (!this.#turns.get(role)?.push(cue)) this.#turns.set(role, [cue]);
     }
     const stopFollowing = this.#follow(sitting, publish);
@@ -122,7 +122,7 @@ export class Sequencer {
       same.push(at);
       places.set(keyOf(entry), same);
     }
-    return this.#run.journal.follow((entry) => {
+    return this.#run.journal.subscribe((entry) => {
       const at = entry.path === undefined ? places.get(keyOf(entry))?.pop() : undefined;
       if (at === undefined) return;
       this.met.add(cues[at] as RecordedStep);
@@ -134,7 +134,7 @@ export class Sequencer {
   }
 
   #publish(cue: RecordedStep, publish: (message: Message) => void): void {
-    if (!this.met.has(cue)) publish((cue.entry.value as TeamEntries["message"]).message);
+    if (!this.met.has(cue)) publish((cue.entry.value as EntryValues["message"]).message);
     this.met.add(cue);
   }
 
@@ -143,7 +143,7 @@ export class Sequencer {
     const isCutShort = this.#tape.isCutShort(sitting);
     const end = cues.at(-1)?.entry.n ?? sitting.start.n;
     const lastTurn = cues.findLast(({ kind }) => kind === "turn");
-    this.#windsDown = isCutShort && (sitting.start.value as TeamEntries["start"]).schedule === "eager";
+    this.#windsDown = isCutShort && (sitting.start.value as EntryValues["start"]).schedule === "eager";
     const lastIn = new Map(cues.map(({ path }, at) => [outermostOf(path), at]));
     let hasStrayed = false;
 
@@ -180,9 +180,7 @@ export class Sequencer {
   #isPast(cue: RecordedStep): boolean {
     const { path, kind } = cue;
     if (this.met.has(cue)) return true;
-    const isOver = [...(containerKinds.has(kind) ? [path] : []), ...ancestorsOf(path)].some((at) =>
-      this.#closed.has(at),
-    );
+    const isOver = [...(isContainer(kind) ? [path] : []), ...ancestorsOf(path)].some((at) => this.#closed.has(at));
     return isOver && ![...this.#waiting].some((waiter) => waiter.cue === cue);
   }
 

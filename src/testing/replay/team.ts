@@ -1,7 +1,8 @@
+import { logOf } from "../../agent/memory.js";
 import type { Message } from "../../agent/message.js";
-import type { TeamEntries } from "../../team/entries.js";
+import { writeRoleData } from "../../agent/state/role-data.js";
+import type { TeamSettings } from "../../team/entries.js";
 import type { TeamExecution, TeamResult } from "../../team/execution.js";
-import { setState } from "../../team/fields/tracked-fields.js";
 import { roundsDone } from "../../team/scheduler.js";
 import { comparable } from "./compare.js";
 import type { Playback } from "./playback.js";
@@ -24,7 +25,7 @@ export async function playTeam(director: TeamExecution, tape: Recording, playbac
 
   let result: TeamResult | undefined;
   for (const sitting of tape.sessions) {
-    const { schedule, limit } = sitting.start.value as TeamEntries["start"];
+    const { schedule, limit } = sitting.start.value as TeamSettings;
     const changed = sitting === first ? [] : sitting.cast;
     for (const role of changed.flatMap(({ name }) => roles.get(name) ?? []))
       if (!stage.members.has(role.name)) stage.add(role);
@@ -36,13 +37,13 @@ export async function playTeam(director: TeamExecution, tape: Recording, playbac
     }
     for (const { name, state, memory } of changed) {
       const role = stage.members.get(name)?.role;
-      if (role && state !== undefined) setState(role, JSON.parse(state));
-      if (memory) role?.memory.truncate(0);
-      for (const message of memory ?? []) role?.memory.append(message);
+      if (role && state !== undefined) writeRoleData(role, JSON.parse(state));
+      if (role && memory) logOf(role.memory).replace(memory);
     }
     playback.beginSitting();
     const n_round = Math.max(0, limit.round - roundsDone(stage));
-    result = await playback.conductor.conduct(sitting, (signal) => director.play({ n_round, signal }), publish);
+    const input = { n_round, mayGoOn: true, beforeTurn: (role: string) => playback.conductor.turnOfRole(role) };
+    result = await playback.conductor.conduct(sitting, (signal) => playback.launch(director, input, signal), publish);
   }
   return result as TeamResult;
 }

@@ -1,10 +1,11 @@
 import type { Message } from "../../agent/message.js";
-import type { Place } from "../../run/events.js";
+import { isContainer } from "../../run/entries.js";
 import { ancestorsOf, nameOf, outermostOf, parentOf, roleAt } from "../../run/paths.js";
+import type { Place } from "../../run/reporting/events.js";
 import { messageOf, TroupeError } from "../../util/errors.js";
 import { comparable, excerpt, fits, likeness, shortDiff } from "./compare.js";
 import type { Asked, Playback } from "./playback.js";
-import { containerKinds, type RecordedStep, type Recording, type Session } from "./recording.js";
+import type { RecordedStep, Recording, Session } from "./recording.js";
 
 /** What today's run came to. */
 export interface Outcome {
@@ -83,7 +84,7 @@ export class Verdict {
     const { errors, places } = this.#playback;
     const place = this.#placeOf(cue);
     const inside = (step: string): Asked[] => this.#strays.filter((stray) => stray.path.startsWith(`${step}/`));
-    const steps = [...(containerKinds.has(kind) ? [path] : []), ...ancestorsOf(path)];
+    const steps = [...(isContainer(kind) ? [path] : []), ...ancestorsOf(path)];
     const near = steps.map(inside).find((strays) => strays.length > 0) ?? [];
     const alike = near.filter((stray) => stray.kind === kind);
     if (alike.length > 0) return this.#changed(cue, alike);
@@ -95,7 +96,7 @@ export class Verdict {
       (thrown === undefined ? undefined : this.#failure(thrown, places.get(thrown) ?? place)) ??
       (hasBegun ? undefined : (this.#extra(this.#strays[0]) ?? this.#failure("", {})));
     if (cause) return cause;
-    if (containerKinds.has(kind))
+    if (isContainer(kind))
       return mismatch(place, path, "the saved run has this step, and today's code never takes it.");
     const what = `the saved run has a ${nounOf(kind)} that today's code never makes.`;
     return mismatch(place, path, what, excerpt(this.#playback.textOf(cue), "-"));
@@ -149,7 +150,7 @@ export class Verdict {
   }
 
   async #ofHistory(history: readonly Message[], mayGoOn: boolean): Promise<TroupeError | undefined> {
-    const { history: saved, roundOf } = this.#tape.history.team.state;
+    const { history: saved, roundOf } = this.#tape.history.team;
     for (let at = 0; at < Math.max(saved.length, mayGoOn ? 0 : history.length); at++) {
       const [was, is] = [saved[at], history[at]].map((message) => (message ? comparable(message) : "")) as [
         string,

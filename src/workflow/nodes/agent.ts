@@ -47,7 +47,7 @@ export function agentWork(
         manner,
         tools: skillUse.tools,
         maxToolRounds: config.params.tool_loop_limit,
-        inTurn: (call) => skillUse.follow(call),
+        afterEachCall: (call) => skillUse.follow(call),
         async afterRound(round) {
           const { content, toolCalls = [], extra, by } = round;
           trace.push({ role: "assistant", text: content, source: id, toolCalls: [...toolCalls], extra, by });
@@ -55,7 +55,7 @@ export function agentWork(
         },
       },
     );
-    const about = clip(play.runtime.secrets.scrub(input.map(textOf).join(" ")), 240);
+    const about = clip(play.run.secrets.scrub(input.map(textOf).join(" ")), 240);
     return {
       role: "assistant",
       text: config.thinking ? await reflect(input, text, config.thinking.config.reflection_prompt, firing) : text,

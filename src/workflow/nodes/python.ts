@@ -14,8 +14,8 @@ export const failureMark = "==CODE EXECUTION FAILED==";
 const maxOutput = 5_000_000;
 
 /** Opens the sandbox, so that a lack of one is known before a model is paid. */
-export async function needSandbox({ runtime }: GraphContext): Promise<void> {
-  if (runtime.isRunning) await runtime.sandbox;
+export async function needSandbox({ run }: GraphContext): Promise<void> {
+  if (run.isRunning) await run.services.sandbox.open();
 }
 
 /** Programs that share the workspace take turns. */
@@ -71,7 +71,7 @@ export function pythonWork(id: string, config: ConfigOf<"python">, { report, che
       );
       if (code === "") return [{ role: "assistant", text: `${failureMark}\nThe last message holds no code.` }];
       const script = `${id.replace(/[^\w-]|^-/g, "_").slice(0, 100)}${suffix}.py`;
-      const python = await pythonProgram(play.runtime, [...args, script], { env, timeout });
+      const python = await pythonProgram(play.run, [...args, script], { env, timeout });
       const program = isPython ? python : { command: [interpreter, ...args, script], env, timeout };
       // One step, since a subgraph beside this one may have a script of the same name.
       const execution = await oneAtATime(play, () =>

@@ -50,16 +50,16 @@ export function serverFor({ type, config }: Entry, { report, checks, scrub }: Lo
       "NEEDS_CONSENT",
       `with your consent, it runs this command outside the sandbox: ${line}`,
     );
-    checks.push((play) => play.runtime.isRunning && !play.runtime.recording && assertConsent(line, play));
+    checks.push((play) => play.run.isRunning && !play.run.isDryRun && assertConsent(line, play));
   }
-  checks.push(({ runtime }) => addSecretsOf(server.settings, runtime.secrets));
+  checks.push(({ run }) => addSecretsOf(server.settings, run.secrets));
   return server;
 }
 
 /** A server's tools as they were when the firing began, since their names are in the hash of each request. */
 export async function toolsOf(server: McpServer, { play, record }: Firing): Promise<Tool[]> {
   const current = new Map((await currentToolsOf(server, play)).map((each) => [each.name, each]));
-  const name = `tools ${play.runtime.secrets.hashOf(server.name)}`;
+  const name = `tools ${play.run.secrets.hashOf(server.name)}`;
   const listed = record(name, listedSchema, () =>
     [...current.values()].map(({ name, ownName }) => ({ name, ownName })),
   );
@@ -73,7 +73,7 @@ function removedTool(name: string): Tool {
 
 /** As in ChatDev, a call may be repeated to poll, and a local server is given one at a time. */
 async function currentToolsOf(server: McpServer, play: GraphContext): Promise<Tool[]> {
-  const { tools } = await play.runtime.selectTools([server]);
+  const { tools } = await play.run.services.tools.select([server]);
   const all = [...tools.values()].map((each) => ({ ...each, repeatable: true, maxOutput: longestText }));
   if (server.settings.url) return all;
   const known = play.keptFor(gates, () => new Map<string, PQueue>());
@@ -100,11 +100,11 @@ function lineOf({ command, args, cwd, env = {} }: Command): string {
 
 /** The command runs outside the sandbox, so the user is shown all of it. Each is asked about once in a run. */
 async function assertConsent(line: string, play: GraphContext): Promise<void> {
-  const { runtime } = play;
+  const { run } = play;
   const given = play.keptFor(consents, () => new Set<string>());
   if (given.has(line)) return;
   const what = `The workflow starts an MCP server with this command, outside the sandbox and with all your rights:\n  ${line}\n`;
-  if (await hasConsent(runtime, runtime.models.precedence.global.sandbox.allow_mcp_commands, `${what}Allow it?`))
+  if (await hasConsent(run, run.services.models.precedence.global.sandbox.allow_mcp_commands, `${what}Allow it?`))
     return void given.add(line);
   const remedy =
     'If you trust it, pass --allow-mcp-commands or put "allow_mcp_commands: true" under "sandbox:" in the config.';

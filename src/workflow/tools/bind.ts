@@ -128,20 +128,20 @@ export function bindTooling(entries: readonly Entry[], loading: Loading): Toolin
       parts.some(({ server }) => server) || known.some(({ tags }) => !["web", "user", "utils"].includes(tags[0] ?? "")),
     async toolsFor(firing) {
       const { play, ctx } = firing;
-      const { runtime } = play;
+      const { run } = play;
+      const standIns = parts.some(({ server }) => server) ? run.services.tools.standInsAt?.(play.path) : undefined;
       const all: Tool[] = [];
       for (const { tools, server, prefix } of parts) {
-        const remote = server && !runtime.recording ? await toolsOf(server, firing) : [];
+        const remote = server && !standIns ? await toolsOf(server, firing) : [];
         all.push(...tools, ...remote.map((each) => prefixed(prefix, each)));
       }
-      const saved = parts.some(({ server }) => server) ? runtime.recording?.toolsAt(play.path) : undefined;
-      for (const each of saved ?? [])
+      for (const each of standIns ?? [])
         if (!skillTools.includes(each.name) && !all.some(({ name }) => name === each.name))
           all.push({ ...each, repeatable: true });
       const late = clashIn(all);
       if (late) throw new TroupeError("INVALID_GRAPH", late);
       const more: Omit<NodeToolContext, keyof ToolContext> = {
-        runtime,
+        run,
         askPerson: (question) => ctx.askPerson(question),
         warn: (message) => ctx.warn("TOOL_FAILED", message),
       };

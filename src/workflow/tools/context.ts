@@ -1,12 +1,12 @@
 import { z } from "zod";
-import type { Runtime } from "../../agent/services.js";
+import type { AgentRun } from "../../agent/services.js";
 import { type Tool, type ToolContext, type ToolOptions, tool } from "../../tools/tool.js";
 import { TroupeError } from "../../util/errors.js";
 import { isRecord, tryJson } from "../../util/json.js";
 
 /** What a workflow's built-in tools are given, beyond what any tool is. */
 export interface NodeToolContext extends ToolContext {
-  readonly runtime: Runtime;
+  readonly run: AgentRun;
   askPerson(question: string): Promise<string>;
   /** Raises a warning for the user. */
   warn(message: string): void;
@@ -34,7 +34,7 @@ export function failure(message: string): TroupeError {
 
 /** A failure that only the user can mend, so that both are told. */
 export function failureForUser(ctx: NodeToolContext, message: string): TroupeError {
-  ctx.warn(ctx.runtime.secrets.scrub(message));
+  ctx.warn(ctx.run.secrets.scrub(message));
   return failure(message);
 }
 

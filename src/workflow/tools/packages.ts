@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import PQueue from "p-queue";
 import { z } from "zod";
-import type { Runtime } from "../../agent/services.js";
+import type { AgentRun } from "../../agent/services.js";
 import { variables } from "../../config/variables.js";
 import type { Tool } from "../../tools/tool.js";
 import { packagesFolder } from "../../tools/workspace.js";
@@ -14,7 +14,7 @@ import { type RunResult, runPython, runsCode } from "./running.js";
 const staging = `${packagesFolder}/.staging`;
 const pipOptions = "--no-input --no-cache-dir --disable-pip-version-check --progress-bar=off --retries=2".split(" ");
 /** Agents that work side by side install into the same folder. */
-const queues = new WeakMap<Runtime, PQueue>();
+const queues = new WeakMap<AgentRun, PQueue>();
 
 export const installTool = (): Tool =>
   nodeTool({
@@ -28,8 +28,8 @@ export const installTool = (): Tool =>
     async run({ packages, upgrade }, ctx) {
       const flag = packages.find((name) => /(^|\s)-|\p{Cc}/u.test(name));
       if (flag) throw failure(`${JSON.stringify(flag)} is not a package. Give names and versions, with no flags.`);
-      const queue = queues.get(ctx.runtime) ?? new PQueue({ concurrency: 1 });
-      queues.set(ctx.runtime, queue);
+      const queue = queues.get(ctx.run) ?? new PQueue({ concurrency: 1 });
+      queues.set(ctx.run, queue);
       const result = await queue.add(() => install(ctx, packages, upgrade));
       return { ...result, command: ["pip", "install", ...packages], step: "pip install" };
     },
@@ -39,7 +39,7 @@ async function install(ctx: NodeToolContext, packages: string[], upgrade: boolea
   const check = await runPython(ctx, ["-c", findMissing, ...packages]);
   if (check.returncode !== 0) return check;
   const missing = check.stdout.split(/\r?\n/).filter(Boolean);
-  const isOnline = ctx.runtime.models.precedence.global.sandbox.allow_network;
+  const isOnline = ctx.run.services.models.precedence.global.sandbox.allow_network;
   if (missing.length === 0 && !(upgrade && isOnline)) {
     const stderr = upgrade ? "Nothing was upgraded, because there is no network." : "";
     return { ...check, stdout: `Already installed: ${packages.join(", ")}.`, stderr };
@@ -59,7 +59,7 @@ async function download(ctx: NodeToolContext, packages: string[]): Promise<RunRe
   clear();
   // The sandbox's own /tmp is too small for a large wheel.
   tree.makeFolder(`${staging}/tmp`);
-  const TMPDIR = join((await ctx.runtime.sandbox).home, staging, "tmp");
+  const TMPDIR = join((await ctx.run.services.sandbox.open()).home, staging, "tmp");
   const env = { TMPDIR, PIP_ROOT_USER_ACTION: "ignore", ...indexOf(ctx) };
   const target = `${staging}/new`;
   try {

@@ -32,7 +32,7 @@ export async function runPython(
   args: readonly string[],
   options?: Parameters<typeof pythonProgram>[2],
 ): Promise<RunResult> {
-  const { exitCode, stdout, stderr, stoppedBy } = await ctx.exec(await pythonProgram(ctx.runtime, args, options));
+  const { exitCode, stdout, stderr, stoppedBy } = await ctx.exec(await pythonProgram(ctx.run, args, options));
   return {
     command: ["python", ...args],
     returncode: stoppedBy ? null : exitCode,
@@ -89,7 +89,7 @@ export const executeTool = (): Tool =>
     input: z.object({ code: z.string(), time_out: secondsSchema.default(60) }),
     maxOutput: 2 * longestStream,
     async run({ code, time_out }, ctx) {
-      const { env, timeout } = await pythonProgram(ctx.runtime, [], { timeout: Math.min(time_out, longestRun) });
+      const { env, timeout } = await pythonProgram(ctx.run, [], { timeout: Math.min(time_out, longestRun) });
       return reportOf(await ctx.exec({ language: "python", code, env, timeout }));
     },
   });

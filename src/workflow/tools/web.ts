@@ -63,13 +63,13 @@ export const webTools = (): Tool[] => [
 
 function keyOf(ctx: NodeToolContext, name: string): string | undefined {
   const key = variables()(name)?.trim();
-  ctx.runtime.secrets.add(key);
+  ctx.run.secrets.add(key);
   return key;
 }
 
 function baseOf(ctx: NodeToolContext, name: string, usual: string): string {
   const base = variables()(name) ?? usual;
-  ctx.runtime.secrets.addFrom(base);
+  ctx.run.secrets.addFrom(base);
   if (!URL.canParse(base)) throw failureForUser(ctx, `${name} is not a URL.`);
   return base.replace(/\/+$/, "");
 }
@@ -103,7 +103,7 @@ async function ask(
   } finally {
     await dispatcher.destroy();
   }
-  const answer = ctx.runtime.secrets.scrub(new TextDecoder().decode(Buffer.concat(chunks)));
+  const answer = ctx.run.secrets.scrub(new TextDecoder().decode(Buffer.concat(chunks)));
   if (status < 300) return answer;
   throw failureForUser(ctx, `${service} answered with status ${status}: ${sliceOf(answer, 0, 300)}`);
 }
