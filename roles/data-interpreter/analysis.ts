@@ -1,12 +1,22 @@
 import { type ActionContext, type Cell, extractCode, type ToolChoice } from "../../src/index.js";
-import { type Attempt, type Ending, notebookOf } from "./notebook.js";
+import { examplesFor, type Turn } from "./examples.js";
+import { type Attempt, type Ending, isWritten, notebookOf } from "./notebook.js";
 import { plotsOf } from "./plots.js";
-import { codeRequest, describeTools, describeWork, pandasExamples, retryRequest } from "./prompts.js";
+import { codeRequest, describeTools, describeWork, retryRequest } from "./prompts.js";
 import { survey } from "./survey.js";
-import { describeTables } from "./tables.js";
+import { csvFilesIn, describeLoaded, describeTables, findTables, loadingCode, type Table } from "./tables.js";
 
 /** The work on one requirement. The cells are all that is needed to rebuild its Python session. */
-export type Analysis = { turn: string; setting: string; notebook: string; cells: Attempt[]; tables?: string[] };
+export type Analysis = {
+  turn: string;
+  setting: string;
+  notebook: string;
+  cells: Attempt[];
+  /** The paths of the CSV files. */
+  tables?: string[];
+  /** The tables that are loaded for a small model, and the setting that it is then told. */
+  preload?: { tables: Table[]; setting: string };
+};
 
 /** An analysis while an action works on it. */
 export interface Work {
@@ -23,11 +33,13 @@ export function requirementOf({ news }: ActionContext): string {
 export async function startAnalysis(ctx: ActionContext, turn: string): Promise<Analysis> {
   const requirement = requirementOf(ctx);
   const listing = await survey(ctx, requirement);
-  const tables = await describeTables(ctx, listing);
-  const named = tables.filter(({ path }) => requirement.includes(path.split("/").at(-1) ?? path));
-  const setting = [listing, ...(named.length > 0 ? named : tables).map(({ description }) => description)].join("\n\n");
+  const paths = csvFilesIn(listing);
+  const tables = await findTables(ctx, paths, requirement);
+  const setting = [listing, describeTables(tables)].filter(Boolean).join("\n\n");
+  const isPreloaded = tables.length > 0 && (await isSmallModel(ctx));
+  const preload = isPreloaded ? { tables, setting: describeLoaded(listing, tables) } : undefined;
   const notebook = await ctx.files.create("analysis.ipynb", notebookOf(ctx, requirement, []));
-  return { turn, setting, notebook, cells: [], tables: tables.map(({ path }) => path) };
+  return { turn, setting, notebook, cells: [], tables: paths, ...(preload && { preload }) };
 }
 
 export async function saveNotebook({ ctx, analysis }: Work, ending?: Ending): Promise<void> {
@@ -44,25 +56,25 @@ export async function doTask(
   { first, isNeeded }: { first?: string; isNeeded?: boolean } = {},
 ): Promise<Cell | undefined> {
   const { ctx, analysis, maxAttempts } = work;
-  const { setting, cells } = analysis;
-  const done = cells.filter(({ error, isReplaced, isReading }) => error === undefined && !isReplaced && !isReading);
+  const { cells } = analysis;
+  const done = cells.filter((cell) => cell.error === undefined && !cell.isReplaced && isWritten(cell));
   const mayBeDone = done.length > 0 && !isNeeded;
   const tools = describeTools(await ctx.findTools(work.tools, task));
   const isSmall = await isSmallModel(ctx);
-  const examples = isSmall && setting.includes("pd.read_csv(") && pandasExamples;
-  const request = [setting, examples, describeWork(cells), tools, codeRequest(task, mayBeDone)]
-    .filter(Boolean)
-    .join("\n\n");
+  const request = [describeWork(cells), tools, codeRequest(task, mayBeDone)];
   const images = await plotsOf(ctx, done.slice(-1));
-  const tries: { role: "assistant" | "user"; content: string }[] = [];
+  const tries: Turn[] = [];
   for (let attempt = 1; ; attempt++) {
+    if (done.length === 0) await loadTables(work);
+    const { setting, tables = [] } = analysis.preload ?? { setting: analysis.setting };
+    const question = [setting, ...request].filter(Boolean).join("\n\n");
+    const prompt = [...examplesFor(tables), ...ctx.history, question, ...tries];
     // A small model that is not sampled answers an error with the same code.
     const hasFailed = cells.some((cell) => cell.task === task && cell.error !== undefined);
     const config = isSmall && hasFailed ? { llm: { temperature: 0.7 } } : undefined;
     // The tools are for the code to call, and not for the model.
-    const reply =
-      (attempt === 1 && first) || (await ctx.ask([...ctx.history, request, ...tries], { tools: [], images, config }));
-    const code = codeIn(reply);
+    const reply = (attempt === 1 && first) || (await ctx.ask(prompt, { tools: [], images, config }));
+    const code = withLoadedTables(codeIn(reply), tables);
     const isDone = /^\W*DONE\W*$/i.test(code) || (/^\W*DONE\b/.test(reply) && !reply.includes("```"));
     if (mayBeDone && attempt === 1 && (isDone || done.some((cell) => bare(cell.code) === bare(code)))) return undefined;
     const cell = await ctx.runCell(code, { after: cells, tools: work.tools });
@@ -73,6 +85,24 @@ export async function doTask(
     if (isSmall && !/^(ModuleNotFound|Import|Name|Syntax)Error/m.test(cell.error)) tries.length = 0;
     else tries.push({ role: "assistant", content: reply }, { role: "user", content: retryRequest(cell) });
   }
+}
+
+/** It is done again after a try that failed, which may have changed them. */
+async function loadTables({ ctx, analysis }: Work): Promise<void> {
+  const { preload, cells } = analysis;
+  if (!preload) return;
+  const cell = await ctx.runCell(loadingCode(preload.tables), { after: cells });
+  cells.push({ ...cell, task: "Load the data", isLoading: true });
+  // A file may be too large, or change its form further down. The model then reads it in its own way.
+  if (cell.error !== undefined) delete analysis.preload;
+}
+
+/** A small model that reads a file again leaves out the options that it needs, such as the decimal comma. */
+function withLoadedTables(code: string, tables: readonly Table[]): string {
+  return code.replace(/\bpd\.read_csv\((["'])(?:\.\/)?([^"'\n]+)\1[^()]*\)/g, (call, _, path: string) => {
+    const table = tables.find((each) => each.isFrame && each.path === path);
+    return table ? `${table.name}.copy()` : call;
+  });
 }
 
 /** Such a model writes the whole analysis for each task of a plan, and needs to be told more plainly what to do. */

@@ -3,6 +3,7 @@ import { doTask, isSmallModel, requirementOf, saveNotebook, type Work } from "./
 import { type Evidence, evidenceOf, objectionTo } from "./evidence.js";
 import { type Figure, figuresIn, isAmong, numbersIn } from "./figures.js";
 import { literalsOf } from "./literals.js";
+import { isWritten } from "./notebook.js";
 import { plotsOf } from "./plots.js";
 import { answerRequest, correctionRequest, missingFigures } from "./prompts.js";
 import { describeValues, readVariables, valuesIn } from "./values.js";
@@ -58,7 +59,7 @@ export async function writeAnswer(work: Work): Promise<string> {
 
 async function gather({ ctx, analysis: { cells, tables = [] } }: Work): Promise<Evidence> {
   const reading = await readVariables(ctx, cells);
-  const written = cells.filter(({ isReading }) => !isReading);
+  const written = cells.filter(isWritten);
   // It stays among the cells, or the next one would have to rebuild the session.
   if (reading) cells.push({ ...reading, task: "", isReading: true });
   return evidenceOf(ctx, written, valuesIn(reading), tables, requirementOf(ctx));

@@ -1,7 +1,7 @@
 import type { ActionContext, Cell } from "../../src/index.js";
 import { type Figure, figuresIn, figuresInWords, isAmong, nearestTo, numbersIn, rounded } from "./figures.js";
 import { isSetting, operandsOf } from "./literals.js";
-import { rowsIn } from "./tables.js";
+import { rowsIn } from "./rows.js";
 import { unprinted, type Value } from "./values.js";
 
 /** What an answer may rest on. */

@@ -7,7 +7,14 @@ export type Attempt = Cell & {
   isReplaced?: true;
   /** Set for Troupe's own cell, which reads the variables. */
   isReading?: true;
+  /** Set for Troupe's own cell, which loads the tables. */
+  isLoading?: true;
 };
+
+/** Whether the model wrote it. */
+export function isWritten({ isReading, isLoading }: Attempt): boolean {
+  return !isReading && !isLoading;
+}
 
 export interface Ending {
   /** The variables that the model was shown besides the output. */

@@ -1,7 +1,7 @@
 import type { Cell, ToolSpec } from "../../src/index.js";
 import type { Objection } from "./evidence.js";
 import { rounded } from "./figures.js";
-import type { Attempt } from "./notebook.js";
+import { type Attempt, isWritten } from "./notebook.js";
 import { describeValues, type Value } from "./values.js";
 
 const longestOutput = 3000;
@@ -39,18 +39,11 @@ function describeCell(cell: Cell): string {
 }
 
 export function describeWork(attempts: readonly Attempt[]): string {
-  const worked = attempts.filter(({ error, isReading }) => error === undefined && !isReading);
+  const worked = attempts.filter((cell) => cell.error === undefined && isWritten(cell));
   return worked.length === 0
     ? ""
     : `This code has already run, and its variables still exist:\n\n${worked.map(describeCell).join("\n\n")}`;
 }
-
-/** Without these, a small model takes the largest row for the largest total, and derives what a column already holds. */
-export const pandasExamples = `Use the listed columns as they are, and keep the code short. Examples, on other data:
-Which item sold most? print("Top item:", df.groupby("item")["sold"].sum().nlargest(1).to_dict())
-Which row is dearest? print("Dearest:", df.loc[df["price"].idxmax()].to_dict())
-How much in all in Oslo? both = df.merge(shops, on="shop"); print("Total:", both[both["city"] == "Oslo"]["sold"].sum())
-What share of paid ones took over 5 days? print("Percent:", (df[df["state"] == "paid"]["days"] > 5).mean() * 100)`;
 
 export function codeRequest(task: string, mayBeDone: boolean): string {
   // A small model that hears of plots draws one.
@@ -79,7 +72,7 @@ export function answerRequest(
   // The last try at a task counts even if it failed, so that a task that was given up is not passed over.
   const last = new Map(attempts.map((cell) => [cell.task, cell]));
   const results = attempts
-    .filter((cell) => !cell.isReading && !cell.isReplaced && (cell.error === undefined || last.get(cell.task) === cell))
+    .filter((cell) => isWritten(cell) && !cell.isReplaced && (cell.error === undefined || last.get(cell.task) === cell))
     .map((cell) => `${cell.task}\n${cell.error === undefined ? "Output" : "It failed"}:\n${describeResult(cell)}`);
   if (values.length > 0) results.push(`Its variables now hold:\n${describeValues(values)}`);
   const shown = results.join("\n\n");

@@ -1,168 +1,96 @@
 import { z } from "zod";
-import { type ActionContext, TroupeError } from "../../src/index.js";
+import type { ActionContext } from "../../src/index.js";
+import { columns } from "./columns.js";
+import { loaders } from "./loaders.js";
+import { reader, runReader } from "./reader.js";
 
-/** Both programs read a table in the same way. Neither needs more than the standard library. */
-const reader = String.raw`
-import sys
-sys.path.pop(0)
-import csv, importlib.util, itertools, json, re
-given = json.load(sys.stdin)
-
-def read(path):
-    try:
-        with open(path, encoding="utf-8-sig", newline="") as file:
-            first = file.readline(100_000)
-            separator = max(",;\t|", key=lambda each: len(next(csv.reader([first], delimiter=each), [])))
-            file.seek(0)
-            header, *rows = itertools.islice(filter(None, csv.reader(file, delimiter=separator)), 20_000)
-        return (separator, header, rows) if "\0" not in first else (",", [], [])
-    except (OSError, ValueError, csv.Error):
-        return ",", [], []
-`;
-
-const describe = String.raw`${reader}
-quoted = lambda value: json.dumps(value, ensure_ascii=False)
-usual_gaps, other_gaps = {"", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL"}, {"-", "?", "--"}
-
-def column(name, cells, separator, options):
-    values = [value for value in dict.fromkeys(cells) if value.strip() not in usual_gaps | other_gaps]
-    are = lambda pattern: values and all(re.fullmatch(pattern, value.strip()) for value in values)
-    gaps = ", some missing" if set(cells) - set(values) else ""
-    if separator != "," and are(r"-?\d+(,\d+)?") and not are(r"-?\d+|-?\d{1,3},\d{3}"):
-        options["decimal"] = ","
-    elif are(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"):
-        pass
-    elif separator == "," and are(r"-?\d{1,3}(,\d{3})*(\.\d+)?"):
-        options["thousands"] = ","
-    elif are(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?"):
-        options.setdefault("parse_dates", []).append(name)
-        return "dates" + gaps
-    elif are(r"\d\d?[./-]\d\d?[./-]\d{4}"):
-        day_first, month_first = (any(int(re.findall(r"\d+", value)[at]) > 12 for value in values) for at in (0, 1))
-        if day_first == month_first or options.setdefault("dayfirst", day_first) != day_first:
-            return "dates as text" + gaps
-        options.setdefault("parse_dates", []).append(name)
-        return ("dates, day first" if day_first else "dates, month first") + gaps
-    elif are(r"-?[$€£¥] ?[\d.,]+|-?[\d.,]+ ?[$€£¥%]"):
-        return "text: remove the symbols to get numbers" + gaps
-    else:
-        few = 0 < len(values) <= 8 and len(values) < len(cells) and max(map(len, values)) <= 30
-        return ("one of " + ", ".join(map(quoted, values)) if few else "text") + gaps
-    for mark in sorted(other_gaps & set(cells) - set(options.get("na_values", []))):
-        options.setdefault("na_values", []).append(mark)
-    return "numbers" + gaps
-
-tables = []
-for path in given:
-    separator, header, rows = read(path)
+const describe = String.raw`${reader}${columns}${loaders}
+def table_in(path):
+    separator, skipped, header, rows = read(path)
     # Of a file that is not a regular table, the first lines say more.
-    if not rows or any(len(row) > len(header) for row in rows) or max(map(len, header)) > 100:
-        continue
-    options = {} if separator == "," else {"sep": separator}
-    lines = [
-        f"  {quoted(name)}: {column(name, [row[at] if at < len(row) else '' for row in rows], separator, options)}"
-        for at, name in enumerate(header[:200])
-    ]
-    arguments = [quoted(path)] + [f"{key}={value if type(value) is bool else quoted(value)}" for key, value in options.items()]
-    how = f"pd.read_csv({', '.join(arguments)})" if importlib.util.find_spec("pandas") else f"csv.DictReader(open({quoted(path)}, encoding='utf-8-sig'), delimiter={quoted(separator)})"
-    more = [f"  and {len(header) - 30} more"] if len(header) > 30 else []
-    tables.append({"path": path, "description": "\n".join([f"Read {path} with {how}. Its columns:", *lines[:30], *more])})
-print(json.dumps(tables))
-`;
+    if not rows or not header or len(header) > 200 or any(any(row[len(header) :]) for row in rows) or max(map(len, header)) > 100:
+        return None
+    it = types.SimpleNamespace(path=path, separator=separator, skipped=skipped, is_complete=len(records(path, separator, 20_000)) < 20_000)
+    it.has_trailing_separators = any(len(row) > len(header) for row in rows)
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        it.is_spaced = bool(re.search(f"(?m)(^|[{separator}]) ", file.read(1_000_000)))
+    is_total = lambda row: re.fullmatch(r"(?i)(grand )?totals?:?|sum|summe|gesamt", next(filter(None, row)).strip())
+    it.has_total = it.is_complete and len(rows) > 2 and is_total(rows[-1]) and not any(map(is_total, rows[:-1]))
+    rows = rows[:-1] if it.has_total else rows
+    names = []
+    for at, name in enumerate(map(str.strip, header), 1):
+        names.append(name if name and name not in names else f"{name or 'column'}_{at}")
+    it.is_renamed = names != header
+    cells = [[row[at] if at < len(row) else "" for row in rows] for at in range(len(names))]
+    # "1,250" alone could be either, so the other columns and the separator decide.
+    marks = {(are(with_comma, values), are(with_point, values)) for values in map(filled, cells)}
+    has_commas = (True, False) in marks or separator == ";" and (False, True) not in marks and any("," in cell for each in cells for cell in each)
+    it.columns = [column(name, each, has_commas) for name, each in zip(names, cells)]
+    return it
 
-const findRows = String.raw`${reader}
-def words(text, header):
-    found = [word for word in re.findall(r"\d+(?:[.,]\d+)?|[^\W\d]+", text) if word not in header]
-    return tuple(float(word.replace(",", ".")) if word[0].isdecimal() else word for word in found)
+def variable(path, taken):
+    name = re.sub(r"[^a-z0-9]+", "_", os.path.splitext(os.path.basename(path))[0].lower()).strip("_")
+    while not name.isidentifier() or keyword.iskeyword(name) or hasattr(builtins, name) or name in taken:
+        name = "table_" + name
+    return name
 
-request = " " + " ".join(re.findall(r"\w+", given["request"].lower())) + " "
-nouns = lambda text: {word.rstrip("s") for word in re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())}
-
-def asks_for_rows(path, header, rows):
-    """In "Which order has the highest total?" a row is the answer, if each order has one row."""
-    subject = re.search(r" (?:which|what(?! (?:is|was|are|were|s) )|each|per|by|top \d+|highest|lowest|largest|smallest) (\w+)| (\w+) with the ", request)
-    noun = subject and (subject[1] or subject[2]).rstrip("s")
-    columns = [at for at, name in enumerate(header) if noun in nouns(name)]
-    if not columns:
-        return noun in nouns(path)
-    return noun in ("total", "count") or any(len({row[at] for row in rows}) == len(rows) for at in columns)
-
-def is_looked_up(row, rows):
-    """Whether the request names values that no other row has, as in "order 1042"."""
-    named = [at for at, cell in enumerate(row) if " " + " ".join(re.findall(r"\w+", cell.lower())) + " " in request]
-    return named and not any(other is not row and all(other[at] == row[at] for at in named) for other in rows)
-
-def partial_rows(lines, header, rows, names):
-    """The lines under a heading of some columns that hold just what the row with their index holds."""
-    name = "|".join(map(re.escape, sorted(filter(None, header), key=len, reverse=True)))
-    columns = []
-    for at, line in enumerate(lines):
-        if line.strip() and not re.sub(name, "", line).strip():
-            columns, first = [header.index(each) for each in re.findall(name, line)], at + 1
-        elif columns:
-            index, rest = re.match(r"(?:(\d{1,9}) )?(.*)", line).groups()
-            for position, text in (int(index or len(rows)), rest), (at - first, line):
-                if position < len(rows) and words(text, names) == words(" ".join(rows[position][each] for each in columns), names):
-                    yield at, rows[position]
-
-found = [{"lines": [], "isWhole": False} for _ in given["texts"]]
-for path in given["paths"]:
-    separator, header, rows = read(path)
-    # With two columns, a row looks just like a group and its total.
-    if len(header) < 3 or not any(header):
-        continue
-    rows = [(row + [""] * len(header))[: len(header)] for row in rows]
-    names = {"NaN", "NaT", *re.findall(r"[^\W\d]+", " ".join(header))}
-    known = {words(" ".join(row), names): row for row in rows}
-    known.pop((), None)
-    are_wanted = asks_for_rows(path, header, rows)
-    for text, result in zip(given["texts"], found):
-        lines, copies = text.split("\n"), {}
-        for at, line in enumerate(lines):
-            printed = words(line, names)
-            # pandas puts an index in front.
-            for key in known.keys() & {printed, printed[1:], words(line.replace(separator, " "), names)}:
-                copies[at] = known[key]
-        result["isWhole"] |= len(copies) == len(rows) > 1
-        if given["inPart"]:
-            copies.update(partial_rows(lines, header, rows, names))
-        if not are_wanted:
-            result["lines"] += [at for at, row in copies.items() if not is_looked_up(row, rows)]
+tables = list(filter(None, map(table_in, given["paths"])))
+named = [table for table in tables if os.path.basename(table.path) in given["request"]]
+# A table that shares a column with a named one may be needed for a join.
+shared = {it.name for table in named for it in table.columns}
+wanted = [table for table in tables if not named or any(it.name in shared for it in table.columns)]
+taken, found = {"pd", "csv", "re", "datetime", "file", "lines", "names", "row"}, []
+for table in wanted:
+    name = variable(table.path, taken) if len(wanted) > 1 else "df" if has_pandas else "rows"
+    taken.add(name)
+    lines = [f"  {quoted(it.name)}: {it.says}" for it in table.columns]
+    more = [f"  and {len(lines) - 30} more"] if len(lines) > 30 else []
+    code = (with_pandas if has_pandas else without_pandas)(table, name)
+    found.append({"path": table.path, "name": name, "code": "\n".join(code), "columns": "\n".join(lines[:30] + more), "isFrame": has_pandas})
 print(json.dumps(found))
 `;
 
-const tablesSchema = z.array(z.object({ path: z.string(), description: z.string() }));
-const rowsSchema = z.array(z.object({ lines: z.array(z.int()), isWhole: z.boolean() }));
+const tableSchema = z.object({
+  path: z.string(),
+  /** The variable that `code` sets. */
+  name: z.string(),
+  code: z.string(),
+  columns: z.string(),
+  /** Whether it is a pandas DataFrame, or else a list of dicts. */
+  isFrame: z.boolean(),
+});
+export type Table = z.infer<typeof tableSchema>;
+
 const mostTables = 5;
 
-/** How to load each CSV file of the survey, and what its columns hold. Three lines show neither gaps nor spellings. */
-export async function describeTables(ctx: ActionContext, listing: string): Promise<z.infer<typeof tablesSchema>> {
-  const paths = [...listing.matchAll(/^- (.+\.[ct]sv)$/gim)].map(([, path]) => path).slice(0, mostTables);
-  return paths.length === 0 ? [] : tablesSchema.parse(await run(ctx, describe, paths));
+export function csvFilesIn(listing: string): string[] {
+  return [...listing.matchAll(/^- (.+\.[ct]sv)$/gim)].map(([, path = ""]) => path).slice(0, mostTables);
 }
 
-/**
- * For each text, the lines that are only a row of one of these files, and whether they are all of its rows.
- * Rows that the request asks for are results, and are not listed. `inPart` also finds rows with only some columns.
- */
-export async function rowsIn(
-  ctx: ActionContext,
-  texts: readonly string[],
-  paths: readonly string[],
-  options: { request: string; inPart: boolean },
-): Promise<z.infer<typeof rowsSchema>> {
-  return paths.length === 0 ? [] : rowsSchema.parse(await run(ctx, findRows, { texts, paths, ...options }));
+/** How to load the files that a request may need, and what their columns hold. Three lines show neither gaps nor spellings. */
+export async function findTables(ctx: ActionContext, paths: readonly string[], request: string): Promise<Table[]> {
+  return paths.length === 0 ? [] : z.array(tableSchema).parse(await runReader(ctx, describe, { paths, request }));
 }
 
-async function run(ctx: ActionContext, code: string, input: unknown): Promise<unknown> {
-  const { exitCode, stdout, stderr, stoppedBy } = await ctx.exec({
-    language: "python",
-    code,
-    input: JSON.stringify(input),
-    maxOutput: 1_000_000,
-  });
-  if (exitCode === 0) return JSON.parse(stdout);
-  // A table too large for the sandbox's limits can still be analyzed, in parts.
-  if (stoppedBy || stderr.includes("MemoryError")) return [];
-  throw new TroupeError("ACTION_FAILED", `The CSV files in the workspace could not be read: ${stderr.trim()}`);
+export function loadingCode(tables: readonly Table[]): string {
+  const imports = tables[0]?.isFrame ? "import pandas as pd" : "import csv, re\nfrom datetime import datetime";
+  return [imports, ...tables.map(({ code }) => code)].join("\n");
+}
+
+/** For a model that loads the tables itself. */
+export function describeTables(tables: readonly Table[]): string {
+  if (tables.length === 0) return "";
+  const columns = tables.map(({ name, columns }) => `The columns of ${name} are then:\n${columns}`);
+  return [`To load the data:\n\`\`\`python\n${loadingCode(tables)}\n\`\`\``, ...columns].join("\n");
+}
+
+/** The survey for a model whose tables are loaded for it. Shown their raw lines, it would parse them again. */
+export function describeLoaded(listing: string, tables: readonly Table[]): string {
+  const [head = "", ...entries] = listing.split(/\n(?=- )/);
+  const others = entries.filter((entry) => !tables.some(({ path }) => entry.split("\n")[0] === `- ${path}`));
+  const loaded = tables.map(
+    ({ path, name, columns, isFrame }) =>
+      `${path} is already loaded as the ${isFrame ? "DataFrame" : "list of dicts"} ${name}:\n${columns}`,
+  );
+  return [others.length > 0 ? head : head.replace(/\n.*$/, ""), ...others, ...loaded].join("\n");
 }

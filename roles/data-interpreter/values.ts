@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { ActionContext, Cell } from "../../src/index.js";
+import type { Attempt } from "./notebook.js";
 
 /** A variable that code has set, with its value as text. */
 export type Value = { name: string; text: string };
@@ -37,9 +38,9 @@ const longestValues = 3000;
 const mostLines = 12;
 
 /** The cell that reads the small variables which these cells have set, if they set any. */
-export async function readVariables(ctx: ActionContext, cells: readonly Cell[]): Promise<Cell | undefined> {
+export async function readVariables(ctx: ActionContext, cells: readonly Attempt[]): Promise<Cell | undefined> {
   const set = cells
-    .filter(({ error }) => error === undefined)
+    .filter(({ error, isLoading }) => error === undefined && !isLoading)
     .flatMap(({ code }) => [...code.matchAll(assignment)].flatMap(([, names = ""]) => names.split(/[, ]+/)));
   // The newest come first, since results come after what they are made of.
   const names = [...new Set(set.filter(Boolean).reverse())].slice(0, mostNames);
@@ -88,7 +89,7 @@ export function unprinted(values: readonly Value[], cells: readonly Cell[]): Val
 /** Whether code has computed something else from it. Drawing it does not count. */
 function isIntermediate(name: string, cells: readonly Cell[]): boolean {
   const feeds = new RegExp(
-    String.raw`^\s*(?!${name}\b)[\p{L}\d_]+ *=.*\b${name}\b|print\(.*(len\(${name}\)|\b${name}\[)`,
+    String.raw`^\s*(?!${name}\b)[\p{L}\d_]+ *=.*\b${name}\b|print\(.*(len\(${name}\)|\b${name}(\[|\.(idx)?m(ax|in)\())`,
     "u",
   );
   return cells.some(({ code }) =>

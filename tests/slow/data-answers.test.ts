@@ -1,9 +1,12 @@
+import { spawnSync } from "node:child_process";
 import { cpSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
-import { Team } from "troupe";
+import { extractCode, Team } from "troupe";
 import { DataInterpreter } from "troupe/roles";
 import { scriptedModel } from "troupe/testing";
 import { beforeEach, describe, expect, test } from "vitest";
+import { examplesFor } from "../../roles/data-interpreter/examples.js";
 import { checkout } from "../support/cli.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { write } from "../support/teams.js";
@@ -164,13 +167,96 @@ os.remove("b.png"); os.remove("c.png"); os.symlink("../outside.png", "c.png")`;
     expect(model.calls[2].messages.at(-1).images).toEqual(images);
   });
 
-  test("is based on what the columns of a file hold", async () => {
-    write("workspace/de.csv", "\ufeffTag;Ort;kWh\r\n01.02.2024;Ulm;1,5\r\n13.02.2024;Ulm;\r\n14.02.2024;Köln;2\r\n");
-    const { team, model } = analyst([py("print(1)"), "1"], {}, small);
+  test("is sent back when it gives a printed column as the totals", async () => {
+    const column = String.raw`print("0    2400\n1    1900\n2    2860\nName: revenue, dtype: int64")`;
+    const { team } = analyst([plan("Sum"), py(column), january, january], { maxAttempts: 1 });
+    await expect(team.run({ idea })).rejects.toThrow("only copies 2400; 1900; 2860");
+  });
+});
+
+// The tests of real parts install this one.
+const withPandas = join(homedir(), ".cache/troupe-ci/python/bin/python");
+
+describe.skipIf(!hasSandbox).each([
+  ["python3", "rows"],
+  [withPandas, "df"],
+])("the tables of the DataInterpreter, with %s", (python, name) => {
+  const isFrame = name === "df";
+  // Only a Python that is known to have pandas, or known not to, shows which way was tested.
+  const hasPandas = spawnSync(python, ["-c", "import pandas"]).status === 0;
+  const it = test.skipIf(hasPandas !== isFrame);
+  const config = { sandbox: { python } };
+  const notebook = () => JSON.parse(readFileSync("workspace/analysis.ipynb", "utf8")).cells;
+
+  it("are loaded for a small model as people save them", async () => {
+    const files = {
+      de: "\ufeffVerbrauch, 2024;;\r\n\r\nTag;Ort;kWh\r\n01.02.2024;Ulm ;1.001,5\r\n;;\r\n13.02.2024;Köln;-\r\nSumme;;1.001,5\r\n",
+      class: 'day, zip ,price,area,paid\n12/31/2024, 01234,"$1,200.50",NA,TRUE\n1/2/2025, 99999,,EU,false\n',
+      trailing: "id\tn\n1\t2,500\t\n2\tunknown\t\n",
+      single: "n\n1\n2\n",
+    };
+    for (const [file, text] of Object.entries(files)) write(`workspace/${file}.csv`, text);
+    const rows = isFrame ? "table.astype(object).where(table.notna(), None).to_dict('records')" : "table";
+    const code = `import json\nprint(json.dumps([${rows} for table in (de, table_class, trailing, single)], default=lambda day: str(day.date())))`;
+    const { team, model } = analyst([py(code), "Done."], {}, small);
+    await team.run({ idea: "Show them", config });
+    const [, heading, loading, , shown] = notebook();
+    expect([heading.source, loading.outputs]).toEqual(["## Load the data", []]);
+    expect(JSON.parse(shown.outputs[0].text)).toEqual([
+      [
+        { Tag: "2024-02-01", Ort: "Ulm", kWh: 1001.5 },
+        { Tag: "2024-02-13", Ort: "Köln", kWh: null },
+      ],
+      [
+        { day: "2024-12-31", zip: "01234", price: 1200.5, area: "NA", paid: true },
+        { day: "2025-01-02", zip: "99999", price: null, area: "EU", paid: false },
+      ],
+      [
+        { id: 1, n: 2500 },
+        { id: 2, n: null },
+      ],
+      [{ n: 1 }, { n: 2 }],
+    ]);
+    expect(model.calls[0].prompt).toMatch(/de.csv is already loaded as .* de:\n.*2024-02-01 to 2024-02-13/);
+    expect(model.calls[0].prompt).not.toContain("Verbrauch");
+  });
+
+  it("are loaded anew after a failed try, and not read again in another way", async () => {
+    write("workspace/a.csv", "k;n\nx;1,5\nx;2\n");
+    const sum = isFrame ? "print(pd.read_csv('a.csv', sep=';')['n'].sum())" : "print(sum(r['n'] for r in rows))";
+    const { team } = analyst([py(`${name} = ${name}[:1]\n1 / 0`), py(sum), "It is 3.5."], {}, small);
+    expect((await team.run({ idea: "The total of n?", config })).output).toBe("It is 3.5.");
+  });
+
+  it("have examples that run", async () => {
+    write("workspace/sales.csv", "day,item,shop,sold,price\n2024-01-05,tea,A,6,2.5\n2024-02-05,tea,B,3,\n");
+    write("workspace/shops.csv", "shop,city\nA,Oslo\nB,Rome\n");
+    const examples = examplesFor([{ isFrame }, {}]).filter(({ role }) => role === "assistant");
+    const code = examples.map(({ content }) => extractCode(content, "python")).join("\n");
+    const { team, model } = analyst([py(code), "Done."], {}, small);
+    await team.run({ idea: "Look at sales.csv", config });
+    expect(model.calls[0].prompt).toContain(examples[0].content);
+    expect(model.calls[1].prompt).toMatch(/tea with 9\n.* with 2.5\nPercentage: 50.0\n.* with 6\nSold in Oslo: 6\n/);
+  });
+});
+
+describe.skipIf(!hasSandbox)("a model that loads the tables itself", () => {
+  test("is a large one, which is told how, and what the columns hold", async () => {
+    write("workspace/de.csv", "Ort;kWh\nUlm;1,5\nUlm;\nKöln;2\n");
+    write("workspace/other.csv", "a,b\n1,2\n");
+    const { team, model } = analyst([plan("Sum"), py("print(1)"), "1"]);
     await team.run({ idea: "Sum de.csv" });
-    const { prompt } = model.calls[0];
-    expect(prompt).toMatch(/Read de.csv with .*(sep|delimiter)=";"/);
-    expect(prompt).toContain('"Tag": dates, day first\n  "Ort": one of "Ulm", "Köln"\n  "kWh": numbers, some missing');
-    expect(prompt).not.toContain("Read sales.csv");
+    const { prompt } = model.calls[1];
+    expect(prompt).toMatch(/To load the data:.*(sep|delimiter)=";"/s);
+    expect(prompt).toContain('"Ort": one of "Ulm", "Köln"\n  "kWh": numbers, some missing');
+    expect(prompt).not.toMatch(/"other.csv"|already loaded|practice/);
+  });
+
+  test("is a small one, if loading fails", async () => {
+    write("workspace/a.csv", `day\n${"2024-01-01\n".repeat(20_000)}soon\n`);
+    const { team, model } = analyst([py("print(1)"), "1"], {}, small);
+    await team.run({ idea: "Count a.csv" });
+    expect(model.calls[0].prompt).toContain("- a.csv\n    day");
+    expect(model.calls[0].prompt).not.toContain("already loaded");
   });
 });
