@@ -1,8 +1,9 @@
-import { type ActionContext, type Cell, extractCode, type ToolChoice } from "../../src/index.js";
+import { type ActionContext, type Cell, extractCode, type Message, type ToolChoice } from "../../src/index.js";
 import { examplesFor, type Turn } from "./examples.js";
 import { type Attempt, type Ending, isWritten, notebookOf } from "./notebook.js";
 import { plotsOf } from "./plots.js";
-import { codeRequest, describeTools, describeWork, retryRequest } from "./prompts.js";
+import { codeRequest, describeTools, describeWork, retryRequest, shortCodeRequest } from "./prompts.js";
+import { hintFor, rankingIn } from "./ranking.js";
 import { survey } from "./survey.js";
 import { csvFilesIn, describeLoaded, describeTables, findTables, loadingCode, type Table } from "./tables.js";
 
@@ -61,20 +62,18 @@ export async function doTask(
   const mayBeDone = done.length > 0 && !isNeeded;
   const tools = describeTools(await ctx.findTools(work.tools, task));
   const isSmall = await isSmallModel(ctx);
-  const request = [describeWork(cells), tools, codeRequest(task, mayBeDone)];
+  const context = [describeWork(cells), tools];
   const images = await plotsOf(ctx, done.slice(-1));
   const tries: Turn[] = [];
   for (let attempt = 1; ; attempt++) {
     if (done.length === 0) await loadTables(work);
-    const { setting, tables = [] } = analysis.preload ?? { setting: analysis.setting };
-    const question = [setting, ...request].filter(Boolean).join("\n\n");
-    const prompt = [...examplesFor(tables), ...ctx.history, question, ...tries];
+    const prompt = [...promptFor(work, task, context, mayBeDone), ...tries];
     // A small model that is not sampled answers an error with the same code.
     const hasFailed = cells.some((cell) => cell.task === task && cell.error !== undefined);
     const config = isSmall && hasFailed ? { llm: { temperature: 0.7 } } : undefined;
     // The tools are for the code to call, and not for the model.
     const reply = (attempt === 1 && first) || (await ctx.ask(prompt, { tools: [], images, config }));
-    const code = withLoadedTables(codeIn(reply), tables);
+    const code = withLoadedTables(codeIn(reply), analysis.preload?.tables ?? []);
     const isDone = /^\W*DONE\W*$/i.test(code) || (/^\W*DONE\b/.test(reply) && !reply.includes("```"));
     if (mayBeDone && attempt === 1 && (isDone || done.some((cell) => bare(cell.code) === bare(code)))) return undefined;
     const cell = await ctx.runCell(code, { after: cells, tools: work.tools });
@@ -85,6 +84,26 @@ export async function doTask(
     if (isSmall && !/^(ModuleNotFound|Import|Name|Syntax)Error/m.test(cell.error)) tries.length = 0;
     else tries.push({ role: "assistant", content: reply }, { role: "user", content: retryRequest(cell) });
   }
+}
+
+function promptFor(
+  { ctx, analysis }: Work,
+  task: string,
+  context: readonly string[],
+  mayBeDone: boolean,
+): (Message | Turn | string)[] {
+  const joined = (setting: string, request: string): string =>
+    [setting, ...context, request].filter(Boolean).join("\n\n");
+  if (!analysis.preload) return [...ctx.history, joined(analysis.setting, codeRequest(task, mayBeDone))];
+  const { tables, setting } = analysis.preload;
+  const ranking = rankingIn(task, tables);
+  // The task is often the request itself, which need not be read twice.
+  const history = ctx.history.filter(({ content }) => content !== task);
+  return [
+    ...examplesFor(tables, ranking),
+    ...history,
+    joined(`Now other data. ${setting}`, shortCodeRequest(task, hintFor(ranking), mayBeDone)),
+  ];
 }
 
 /** It is done again after a try that failed, which may have changed them. */

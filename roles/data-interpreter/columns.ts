@@ -30,8 +30,8 @@ def column(name, cells, has_decimal_commas):
     # If day and month could be either way round, there are two.
     forms = [(form, dates) for form in date_formats if (dates := dates_in(values, form))]
     if len(forms) == 1 or forms and all(dates == forms[0][1] for _, dates in forms):
-        it.kind, (it.form, dates) = "date", forms[0]
-        it.says = f"{'datetime' if has_pandas else 'ISO dates as text'}, {min(dates).date()} to {max(dates).date()}"
+        it.kind, it.form = "date", forms[0][0]
+        it.says = "datetime" if has_pandas else f"text in the form {quoted('YYYY-MM-DD' + ' HH:MM:SS' * ('%H' in it.form))}"
     elif not is_code and (are(with_point, values) or are(with_comma, values)):
         it.kind, it.says = "number", "numbers" + (", in percent" if "%" in values[0] else "")
         it.has_comma = are(with_comma, values) and (has_decimal_commas or not are(with_point, values))
@@ -49,6 +49,9 @@ def column(name, cells, has_decimal_commas):
             it.says = "one of " + ", ".join(map(quoted, values))
         else:
             it.says = "text" + "".join(f", such as {quoted(value[:40])}" for value in values[:1])
+    # Amounts repeat too, so a column of numbers is a group only if its name says so.
+    is_key = it.kind != "number" or re.search(r"(?i)(?<![a-z])(id|no|number|code|year|quarter|month|week|hour)$|(?-i:[a-z]I[dD])$", name)
+    it.is_group = bool(is_key) and len(values) * 1.5 <= len(cells) - sum(map(cells.count, it.gaps))
     it.says += ", some missing" if it.gaps else ""
     return it
 `;

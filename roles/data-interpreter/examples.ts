@@ -1,76 +1,104 @@
+import { hintFor, type Ranking } from "./ranking.js";
 import type { Table } from "./tables.js";
 
 export type Turn = { role: "assistant" | "user"; content: string };
 
+/** Its comment is the model's only chance to think before it writes code. */
 interface Example {
   readonly task: string;
+  readonly comment: string;
   readonly pandas: string;
   readonly plain: string;
 }
 
-const salesColumns = '"day": dates, "item": text, "shop": text, "sold": numbers, "price": numbers, some missing';
-
-function onOneTable(sales: string): Example[] {
-  return [
-    {
-      task: "Which item sold the most, and how much?",
-      pandas: `totals = ${sales}.groupby("item")["sold"].sum()
-print("Top item:", totals.idxmax(), "with", totals.max())`,
-      plain: `totals = {}
+const topGroup = (sales: string): Example => ({
+  task: `Which item sold the most, and how much?\n${hintFor({ group: "item" })}`,
+  comment: "Total sold of each item, then the highest",
+  pandas: `by_item = ${sales}.groupby("item")["sold"].sum()
+print("Top item:", by_item.idxmax(), "with", by_item.max())`,
+  plain: `by_item = {}
 for r in ${sales}:
-    totals[r["item"]] = totals.get(r["item"], 0) + r["sold"]
-top = max(totals, key=totals.get)
-print("Top item:", top, "with", totals[top])`,
-    },
-    {
-      task: "What was the mean price in the cheapest month?",
-      pandas: `means = ${sales}.groupby(${sales}["day"].dt.strftime("%B %Y"))["price"].mean()
-print("Cheapest month:", means.idxmin(), "with", means.min())`,
-      plain: `groups = {}
+    by_item[r["item"]] = by_item.get(r["item"], 0) + (r["sold"] or 0)
+top = max(by_item, key=by_item.get)
+print("Top item:", top, "with", by_item[top])`,
+});
+
+const topMonth = (sales: string): Example => ({
+  task: `How much was sold in the best month?\n${hintFor({ group: "month" })}`,
+  comment: "Total sold of each month, then the highest",
+  pandas: `by_month = ${sales}.groupby(${sales}["day"].dt.strftime("%B %Y"))["sold"].sum()
+print("Best month:", by_month.idxmax(), "with", by_month.max())`,
+  plain: `by_month = {}
+for r in ${sales}:
+    month = r["day"][:7]
+    by_month[month] = by_month.get(month, 0) + (r["sold"] or 0)
+top = max(by_month, key=by_month.get)
+print("Best month:", top, "with", by_month[top])`,
+});
+
+const topRow = (sales: string): Example => ({
+  task: "When was the largest single sale?",
+  comment: "The one row with the highest sold",
+  pandas: `top = ${sales}.loc[${sales}["sold"].idxmax()]
+print("Largest sale:", top["day"], "with", top["sold"])`,
+  plain: `top = max(${sales}, key=lambda r: r["sold"] or 0)
+print("Largest sale:", top["day"], "with", top["sold"])`,
+});
+
+const means = (sales: string): Example => ({
+  task: "What is the mean price of each item?",
+  comment: "Mean price of each item",
+  pandas: `print("Mean price:", ${sales}.groupby("item")["price"].mean().to_dict())`,
+  plain: `groups = {}
 for r in ${sales}:
     if r["price"] is not None:
-        groups.setdefault(r["day"][:7], []).append(r["price"])
-means = {month: sum(v) / len(v) for month, v in groups.items()}
-low = min(means, key=means.get)
-print("Cheapest month:", low, "with", means[low])`,
-    },
-    {
-      task: "What percentage of the tea sales were of more than 5?",
-      pandas: `tea = ${sales}[${sales}["item"] == "tea"]
-print("Percentage:", (tea["sold"] > 5).mean() * 100)`,
-      plain: `tea = [r for r in ${sales} if r["item"] == "tea"]
-print("Percentage:", 100 * sum(r["sold"] > 5 for r in tea) / len(tea))`,
-    },
-    {
-      task: "When was the largest single sale?",
-      pandas: `row = ${sales}.loc[${sales}["sold"].idxmax()]
-print("Largest sale:", row["day"], "with", row["sold"])`,
-      plain: `row = max(${sales}, key=lambda r: r["sold"])
-print("Largest sale:", row["day"], "with", row["sold"])`,
-    },
-  ];
-}
+        groups.setdefault(r["item"], []).append(r["price"])
+means = {item: sum(v) / len(v) for item, v in groups.items()}
+print("Mean price:", means)`,
+});
 
-const join: Example = {
+const share = (sales: string): Example => ({
+  task: "What percentage of the tea sales had a price above 2?",
+  comment: "Keep the rows of tea, then count those with price > 2",
+  pandas: `tea = ${sales}[${sales}["item"] == "tea"]
+print("Percentage:", len(tea[tea["price"] > 2]) / len(tea) * 100)`,
+  plain: `tea = [r for r in ${sales} if r["item"] == "tea"]
+above = [r for r in tea if r["price"] is not None and r["price"] > 2]
+print("Percentage:", len(above) / len(tea) * 100)`,
+});
+
+const join = (): Example => ({
   task: "How much was sold in Oslo?",
+  comment: "city is in shops and sold is in sales, so join them on shop",
   pandas: `both = sales.merge(shops, on="shop")
 print("Sold in Oslo:", both[both["city"] == "Oslo"]["sold"].sum())`,
-  plain: `city = {s["shop"]: s["city"] for s in shops}
-print("Sold in Oslo:", sum(r["sold"] for r in sales if city.get(r["shop"]) == "Oslo"))`,
-};
+  plain: `shop_of = {s["shop"]: s for s in shops}
+both = [{**shop_of[r["shop"]], **r} for r in sales if r["shop"] in shop_of]
+print("Sold in Oslo:", sum(r["sold"] for r in both if r["city"] == "Oslo"))`,
+});
 
-/**
- * Solved tasks on other data, as earlier turns. A small model follows its own turns, and ignores examples in a request:
- * it takes one row for a group's total, and reads the files again in its own way.
- */
-export function examplesFor([first, second]: readonly Table[]): Turn[] {
+/** Only those that fit, since the model copies whichever looks most like the request. */
+function choose(ranking: Ranking | undefined): ((sales: string) => Example)[] {
+  if (!ranking) return [means, share];
+  if (ranking.group === undefined) return [topRow, topGroup];
+  return [means, ranking.isPeriod ? topMonth : topGroup];
+}
+
+/** Solved tasks on other data, as earlier turns. A small model follows its own turns, and ignores examples in a request. */
+export function examplesFor(
+  [first, second]: readonly Pick<Table, "name" | "isFrame">[],
+  ranking: Ranking | undefined,
+): Turn[] {
   if (!first) return [];
   const kind = first.isFrame ? "DataFrame" : "list of dicts";
   const sales = second ? "sales" : first.name;
-  const shops = second ? `The ${kind} shops has "shop": text, "city": text\n` : "";
-  const setting = `First, some practice. The ${kind} ${sales} has ${salesColumns}\n${shops}`;
-  return [...onOneTable(sales), ...(second ? [join] : [])].flatMap(({ task, pandas, plain }, index): Turn[] => [
-    { role: "user", content: `${index === 0 ? setting : ""}${task}` },
-    { role: "assistant", content: `\`\`\`python\n${first.isFrame ? pandas : plain}\n\`\`\`` },
-  ]);
+  const shops = second ? ', and shops has "shop", "city"' : "";
+  const setting = `The ${kind} ${sales} has "day", "item", "shop", "sold", "price"${shops}.\n`;
+  return [...(second ? [join] : []), ...choose(ranking)].flatMap((example, index): Turn[] => {
+    const { task, comment, pandas, plain } = example(sales);
+    return [
+      { role: "user", content: `${index === 0 ? setting : ""}Task: ${task}` },
+      { role: "assistant", content: `\`\`\`python\n# ${comment}\n${first.isFrame ? pandas : plain}\n\`\`\`` },
+    ];
+  });
 }

@@ -54,6 +54,12 @@ export function codeRequest(task: string, mayBeDone: boolean): string {
   return `Write Python for this task: ${task}\nAnswer with one fenced python block, with no comments and no explanation. Import what you use, and print each result with a label.${plots} Never overwrite a file that you read.${skip}`;
 }
 
+/** For a model that has seen examples. It ends as they do, with the task. */
+export function shortCodeRequest(task: string, hint: string, mayBeDone: boolean): string {
+  const skip = mayBeDone ? " If the code above has already done the task, answer only DONE." : "";
+  return `Answer with one fenced python block that prints the result. Change no file that you read.${skip}\nTask: ${task}\n${hint}`.trim();
+}
+
 export function retryRequest(failed: Cell): string {
   // Told only to put it right, a small model imports the same module on every try.
   const [, missing] = /^ModuleNotFoundError: No module named '([\w.]+)'/m.exec(failed.error ?? "") ?? [];

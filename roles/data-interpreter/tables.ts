@@ -46,7 +46,8 @@ for table in wanted:
     lines = [f"  {quoted(it.name)}: {it.says}" for it in table.columns]
     more = [f"  and {len(lines) - 30} more"] if len(lines) > 30 else []
     code = (with_pandas if has_pandas else without_pandas)(table, name)
-    found.append({"path": table.path, "name": name, "code": "\n".join(code), "columns": "\n".join(lines[:30] + more), "isFrame": has_pandas})
+    found.append({"path": table.path, "name": name, "code": "\n".join(code), "columns": "\n".join(lines[:30] + more), "isFrame": has_pandas,
+                  "groups": [it.name for it in table.columns if it.is_group], "hasDates": any(it.kind == "date" for it in table.columns)})
 print(json.dumps(found))
 `;
 
@@ -58,6 +59,9 @@ const tableSchema = z.object({
   columns: z.string(),
   /** Whether it is a pandas DataFrame, or else a list of dicts. */
   isFrame: z.boolean(),
+  /** The columns whose values repeat. */
+  groups: z.array(z.string()),
+  hasDates: z.boolean(),
 });
 export type Table = z.infer<typeof tableSchema>;
 
