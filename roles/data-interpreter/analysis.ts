@@ -3,7 +3,7 @@ import { examplesFor, type Turn } from "./examples.js";
 import { type Attempt, type Ending, isWritten, notebookOf } from "./notebook.js";
 import { plotsOf } from "./plots.js";
 import { codeRequest, describeTools, describeWork, retryRequest, shortCodeRequest } from "./prompts.js";
-import { hintFor, rankingIn } from "./ranking.js";
+import { rankingHint, rankingIn } from "./ranking.js";
 import { survey } from "./survey.js";
 import { csvFilesIn, describeLoaded, describeTables, findTables, loadingCode, type Table } from "./tables.js";
 
@@ -38,7 +38,7 @@ export async function startAnalysis(ctx: ActionContext, turn: string): Promise<A
   const tables = await findTables(ctx, paths, requirement);
   const setting = [listing, describeTables(tables)].filter(Boolean).join("\n\n");
   const isPreloaded = tables.length > 0 && (await isSmallModel(ctx));
-  const preload = isPreloaded ? { tables, setting: describeLoaded(listing, tables) } : undefined;
+  const preload = isPreloaded ? { tables, setting: describeLoaded(listing, tables, requirement) } : undefined;
   const notebook = await ctx.files.create("analysis.ipynb", notebookOf(ctx, requirement, []));
   return { turn, setting, notebook, cells: [], tables: paths, ...(preload && { preload }) };
 }
@@ -96,13 +96,14 @@ function promptFor(
     [setting, ...context, request].filter(Boolean).join("\n\n");
   if (!analysis.preload) return [...ctx.history, joined(analysis.setting, codeRequest(task, mayBeDone))];
   const { tables, setting } = analysis.preload;
-  const ranking = rankingIn(task, tables);
+  const columns = tables.flatMap((table) => table.columns);
+  const ranking = rankingIn(task, columns);
   // The task is often the request itself, which need not be read twice.
   const history = ctx.history.filter(({ content }) => content !== task);
   return [
     ...examplesFor(tables, ranking),
     ...history,
-    joined(`Now other data. ${setting}`, shortCodeRequest(task, hintFor(ranking), mayBeDone)),
+    joined(`Now other data. ${setting}`, shortCodeRequest(task, rankingHint(ranking), mayBeDone)),
   ];
 }
 

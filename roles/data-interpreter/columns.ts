@@ -11,6 +11,11 @@ symbols = r"[$€£¥%\s]"
 days = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"]
 date_formats = [day + time for day in days for time in ("", " %H:%M", " %H:%M:%S", "T%H:%M", "T%H:%M:%S")]
 
+def spaced(text):
+    return " " + " ".join(re.findall(r"\w+", text.lower())) + " "
+
+request = spaced(given["request"])
+
 def filled(cells):
     return [value for value in dict.fromkeys(map(str.strip, cells)) if value.lower() not in number_gaps]
 
@@ -23,7 +28,10 @@ def dates_in(values, form):
     except ValueError:
         return []
 
-def column(name, cells, has_decimal_commas):
+def is_counting(values):
+    return all(int(b) - int(a) == 1 for a, b in zip(values, values[1:])) and not 1900 <= int(values[0]) <= 2100
+
+def column(at, name, cells, has_decimal_commas):
     values = filled(cells)
     it = types.SimpleNamespace(name=name, kind="text", gaps=sorted({cell for cell in cells if cell.strip().lower() in number_gaps}))
     is_code = any(re.fullmatch(r"0\d+|\d{16,}|\+\d+ [\d ]+", value) for value in values)
@@ -45,6 +53,8 @@ def column(name, cells, has_decimal_commas):
         it.is_padded = any(cell != cell.strip() for cell in cells)
         it.is_code = is_code
         it.looks_missing = bool({"NA", "None"} & set(values))
+        # Those that the request names come first, since a small model tends to take the first.
+        values.sort(key=lambda value: spaced(value) not in request)
         if 0 < len(values) <= 12 and len(values) < len(cells) and max(map(len, values)) <= 30:
             it.says = "one of " + ", ".join(map(quoted, values))
         else:
@@ -52,6 +62,9 @@ def column(name, cells, has_decimal_commas):
     # Amounts repeat too, so a column of numbers is a group only if its name says so.
     is_key = it.kind != "number" or re.search(r"(?i)(?<![a-z])(id|no|number|code|year|quarter|month|week|hour)$|(?-i:[a-z]I[dD])$", name)
     it.is_group = bool(is_key) and len(values) * 1.5 <= len(cells) - sum(map(cells.count, it.gaps))
-    it.says += ", some missing" if it.gaps else ""
+    is_serial = at == 0 and it.kind == "number" and it.is_whole and it.is_plain and is_counting(values)
+    it.is_id = len(values) == len(cells) > 2 and it.kind in ("text", "number") and bool(is_key or is_serial)
+    if it.is_id and is_serial:
+        it.says = "the id of the row"
     return it
 `;

@@ -1,4 +1,4 @@
-import { hintFor, type Ranking } from "./ranking.js";
+import { type Ranking, rankingHint } from "./ranking.js";
 import type { Table } from "./tables.js";
 
 export type Turn = { role: "assistant" | "user"; content: string };
@@ -12,7 +12,7 @@ interface Example {
 }
 
 const topGroup = (sales: string): Example => ({
-  task: `Which item sold the most, and how much?\n${hintFor({ group: "item" })}`,
+  task: `Which item sold the most, and how much?\n${rankingHint({ group: "item" })}`,
   comment: "Total sold of each item, then the highest",
   pandas: `by_item = ${sales}.groupby("item")["sold"].sum()
 print("Top item:", by_item.idxmax(), "with", by_item.max())`,
@@ -24,7 +24,7 @@ print("Top item:", top, "with", by_item[top])`,
 });
 
 const topMonth = (sales: string): Example => ({
-  task: `How much was sold in the best month?\n${hintFor({ group: "month" })}`,
+  task: `How much was sold in the best month?\n${rankingHint({ group: "month" })}`,
   comment: "Total sold of each month, then the highest",
   pandas: `by_month = ${sales}.groupby(${sales}["day"].dt.strftime("%B %Y"))["sold"].sum()
 print("Best month:", by_month.idxmax(), "with", by_month.max())`,

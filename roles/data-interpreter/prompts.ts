@@ -57,7 +57,7 @@ export function codeRequest(task: string, mayBeDone: boolean): string {
 /** For a model that has seen examples. It ends as they do, with the task. */
 export function shortCodeRequest(task: string, hint: string, mayBeDone: boolean): string {
   const skip = mayBeDone ? " If the code above has already done the task, answer only DONE." : "";
-  return `Answer with one fenced python block that prints the result. Change no file that you read.${skip}\nTask: ${task}\n${hint}`.trim();
+  return `Answer with one fenced python block that prints the result, and no explanation. Change no file that you read.${skip}\nTask: ${task}\n${hint}`.trim();
 }
 
 export function retryRequest(failed: Cell): string {

@@ -1,4 +1,4 @@
-import type { Table } from "./tables.js";
+import type { Column } from "./tables.js";
 
 /** What a request for the highest or lowest of something compares. */
 export interface Ranking {
@@ -7,39 +7,54 @@ export interface Ranking {
   readonly isPeriod?: boolean;
 }
 
-const superlative = String.raw`most|least|best|worst|top(?: \d+)?|(?!interest|request|forest|harvest|(?:north|south|mid)west)[a-z]{3,}est`;
+// A list, since other words end in "est" too: "interest", "Budapest".
+const adjectives =
+  "high|low|larg|small|bigg|great|few|long|short|cheap|old|young|fast|slow|hott|cold|warm|wett|strong|weak|light|tall|rich";
+const superlative = String.raw`\b(?:most|least|best|worst|top(?: \d+)?|(?:${adjectives}|[a-z]{2,}i)est)\b`;
+const word = String.raw`[\p{L}_]+`;
+/** "Which sales region ..." and "the region with the ...". */
+const subject = new RegExp(
+  String.raw`\b(?:which|what(?! (?:is|was|are|were)\b)) (${word}(?: ${word})?)|(${word}) (?:with|that \w+) the\b`,
+  "u",
+);
+/** "The wettest month". */
+const ranked = new RegExp(String.raw`${superlative}(?:-\w+)? (${word})`, "u");
+/** "The largest order", but neither "the most orders" nor "the highest order total". */
+const rankedRow = new RegExp(String.raw`${superlative} (${word})(?<!s)(?: *[,.?]|$| (?:in|of|and|by|on)\b)`, "u");
 const period = /^(?:month|quarter|year|week|weekday)$/;
 
-function wordsIn(text: string): string[] {
+function wordsIn(text = ""): string[] {
   const words = text.replace(/(?<=[a-z])(?=[A-Z])/g, " ").toLowerCase();
-  return (words.match(/\p{L}+/gu) ?? []).map((word) => word.replace(/ies$/, "y").replace(/s$/, ""));
+  return (words.match(/\p{L}+/gu) ?? []).map((each) => each.replace(/ies$/, "y").replace(/s$/, ""));
+}
+
+/** The column of this use whose name has most of these words. */
+function columnFor(nouns: readonly string[], use: Column["use"], columns: readonly Column[]): string | undefined {
+  const shared = (name: string): number => wordsIn(name).filter((each) => nouns.includes(each)).length;
+  const names = columns.filter((column) => column.use === use && shared(column.name) > 0).map(({ name }) => name);
+  return names.toSorted((a, b) => shared(b) - shared(a))[0];
 }
 
 /** It reads only English. For any other request, the model gets no hint. */
-export function rankingIn(request: string, tables: readonly Pick<Table, "groups" | "hasDates">[]): Ranking | undefined {
+export function rankingIn(request: string, columns: readonly Column[]): Ranking | undefined {
   const text = request
     .toLowerCase()
     .replace(/\bat (least|most)\b/g, "")
     .replace(/day of the week/g, "weekday");
-  if (!new RegExp(String.raw`\b(?:${superlative})\b`).test(text)) return undefined;
-  if (/\b(single|individual)\b/.test(text)) return {};
-  // "Which sales region ...", "the region with the ...", and then "the wettest month".
-  const subject =
-    /\b(?:which|what(?! (?:is|was|are|were)\b)) ([\p{L}_]+(?: [\p{L}_]+)?)|([\p{L}_]+) (?:with|that \w+) the\b/u.exec(
-      text,
-    ) ?? new RegExp(String.raw`\b(?:the|in) (?:${superlative})(?:-\w+)? ([\p{L}_]+)`, "u").exec(text);
-  const nouns = wordsIn(subject?.[1] ?? subject?.[2] ?? "");
-  const shared = (name: string): number => wordsIn(name).filter((word) => nouns.includes(word)).length;
-  const [group] = tables
-    .flatMap(({ groups }) => groups)
-    .filter(shared)
-    .toSorted((a, b) => shared(b) - shared(a));
+  if (!new RegExp(superlative).test(text)) return undefined;
+  const row = wordsIn(rankedRow.exec(text)?.[1]);
+  const isRow = columnFor(row, "id", columns) !== undefined && columnFor(row, "group", columns) === undefined;
+  if (isRow || /\b(single|individual)\b/.test(text)) return {};
+  const match = subject.exec(text) ?? ranked.exec(text);
+  const nouns = wordsIn(match?.[1] ?? match?.[2]);
+  const group = columnFor(nouns, "group", columns);
   if (group !== undefined) return { group };
-  const unit = tables.some(({ hasDates }) => hasDates) ? nouns.find((noun) => period.test(noun)) : undefined;
-  return unit === undefined ? {} : { group: unit, isPeriod: true };
+  const unit = nouns.find((noun) => period.test(noun));
+  return unit !== undefined && columns.some(({ use }) => use === "date") ? { group: unit, isPeriod: true } : {};
 }
 
-export function hintFor(ranking: Ranking | undefined): string {
+/** Without it, a small model takes the largest row for the group with the largest total. */
+export function rankingHint(ranking: Ranking | undefined): string {
   if (ranking?.group === undefined) return "";
   return `Each ${ranking.group} has many rows, so group by ${ranking.group} first.`;
 }

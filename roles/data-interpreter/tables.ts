@@ -25,7 +25,7 @@ def table_in(path):
     # "1,250" alone could be either, so the other columns and the separator decide.
     marks = {(are(with_comma, values), are(with_point, values)) for values in map(filled, cells)}
     has_commas = (True, False) in marks or separator == ";" and (False, True) not in marks and any("," in cell for each in cells for cell in each)
-    it.columns = [column(name, each, has_commas) for name, each in zip(names, cells)]
+    it.columns = [column(at, name, cells[at], has_commas) for at, name in enumerate(names)]
     return it
 
 def variable(path, taken):
@@ -43,29 +43,38 @@ taken, found = {"pd", "csv", "re", "datetime", "file", "lines", "names", "row"},
 for table in wanted:
     name = variable(table.path, taken) if len(wanted) > 1 else "df" if has_pandas else "rows"
     taken.add(name)
-    lines = [f"  {quoted(it.name)}: {it.says}" for it in table.columns]
-    more = [f"  and {len(lines) - 30} more"] if len(lines) > 30 else []
-    code = (with_pandas if has_pandas else without_pandas)(table, name)
-    found.append({"path": table.path, "name": name, "code": "\n".join(code), "columns": "\n".join(lines[:30] + more), "isFrame": has_pandas,
-                  "groups": [it.name for it in table.columns if it.is_group], "hasDates": any(it.kind == "date" for it in table.columns)})
+    code = "\n".join((with_pandas if has_pandas else without_pandas)(table, name))
+    columns = [
+        {"name": it.name, "holds": it.says, "hasGaps": bool(it.gaps),
+         "use": "date" if it.kind == "date" else "id" if it.is_id else "group" if it.is_group else "other"}
+        for it in table.columns
+    ]
+    found.append({"path": table.path, "name": name, "code": code, "isFrame": has_pandas, "columns": columns})
 print(json.dumps(found))
 `;
+
+const columnSchema = z.object({
+  name: z.string(),
+  holds: z.string(),
+  hasGaps: z.boolean(),
+  /** An id is different in each row, and a group's values repeat. */
+  use: z.enum(["id", "group", "date", "other"]),
+});
+export type Column = z.infer<typeof columnSchema>;
 
 const tableSchema = z.object({
   path: z.string(),
   /** The variable that `code` sets. */
   name: z.string(),
   code: z.string(),
-  columns: z.string(),
+  columns: z.array(columnSchema),
   /** Whether it is a pandas DataFrame, or else a list of dicts. */
   isFrame: z.boolean(),
-  /** The columns whose values repeat. */
-  groups: z.array(z.string()),
-  hasDates: z.boolean(),
 });
 export type Table = z.infer<typeof tableSchema>;
 
 const mostTables = 5;
+const maxColumns = 30;
 
 export function csvFilesIn(listing: string): string[] {
   return [...listing.matchAll(/^- (.+\.[ct]sv)$/gim)].map(([, path = ""]) => path).slice(0, mostTables);
@@ -81,20 +90,38 @@ export function loadingCode(tables: readonly Table[]): string {
   return [imports, ...tables.map(({ code }) => code)].join("\n");
 }
 
+function describeColumns(columns: readonly Column[], showsGaps: boolean): string {
+  const lines = columns
+    .slice(0, maxColumns)
+    .map(
+      ({ name, holds, hasGaps }) =>
+        `  ${JSON.stringify(name)}: ${holds}${hasGaps && showsGaps ? ", some missing" : ""}`,
+    );
+  if (columns.length > maxColumns) lines.push(`  and ${columns.length - maxColumns} more`);
+  return lines.join("\n");
+}
+
 /** For a model that loads the tables itself. */
 export function describeTables(tables: readonly Table[]): string {
   if (tables.length === 0) return "";
-  const columns = tables.map(({ name, columns }) => `The columns of ${name} are then:\n${columns}`);
+  const columns = tables.map(
+    ({ name, columns }) => `The columns of ${name} are then:\n${describeColumns(columns, true)}`,
+  );
   return [`To load the data:\n\`\`\`python\n${loadingCode(tables)}\n\`\`\``, ...columns].join("\n");
 }
 
 /** The survey for a model whose tables are loaded for it. Shown their raw lines, it would parse them again. */
-export function describeLoaded(listing: string, tables: readonly Table[]): string {
+export function describeLoaded(listing: string, tables: readonly Table[], request: string): string {
   const [head = "", ...entries] = listing.split(/\n(?=- )/);
   const others = entries.filter((entry) => !tables.some(({ path }) => entry.split("\n")[0] === `- ${path}`));
+  // pandas skips missing values. Told of them with no need, a small model fills them with zeros, which spoils a mean.
+  const asksAboutGaps =
+    /\b(missing|no|not|without|lack\w*|empty|blanks?|gaps?|nulls?|nan|unknown|(un)?recorded|(in)?complete)\b|n['’]t\b/i.test(
+      request,
+    );
   const loaded = tables.map(
     ({ path, name, columns, isFrame }) =>
-      `${path} is already loaded as the ${isFrame ? "DataFrame" : "list of dicts"} ${name}:\n${columns}`,
+      `${path} is already loaded as the ${isFrame ? "DataFrame" : "list of dicts"} ${name}:\n${describeColumns(columns, asksAboutGaps || !isFrame)}`,
   );
   return [others.length > 0 ? head : head.replace(/\n.*$/, ""), ...others, ...loaded].join("\n");
 }
