@@ -66,16 +66,19 @@ export async function doTask(
   const images = await plotsOf(ctx, done.slice(-1));
   const tries: Turn[] = [];
   for (let attempt = 1; ; attempt++) {
-    if (done.length === 0) await loadTables(work);
+    // A try that failed may have changed them.
+    if (done.length === 0) await loadTables(work, analysis.preload?.tables ?? []);
     const prompt = [...promptFor(work, task, context, mayBeDone), ...tries];
     // A small model that is not sampled answers an error with the same code.
     const hasFailed = cells.some((cell) => cell.task === task && cell.error !== undefined);
     const config = isSmall && hasFailed ? { llm: { temperature: 0.7 } } : undefined;
     // The tools are for the code to call, and not for the model.
     const reply = (attempt === 1 && first) || (await ctx.ask(prompt, { tools: [], images, config }));
-    const code = withLoadedTables(codeIn(reply), analysis.preload?.tables ?? []);
+    const { code, reread } = withLoadedTables(codeIn(reply), analysis.preload?.tables ?? []);
     const isDone = /^\W*DONE\W*$/i.test(code) || (/^\W*DONE\b/.test(reply) && !reply.includes("```"));
     if (mayBeDone && attempt === 1 && (isDone || done.some((cell) => bare(cell.code) === bare(code)))) return undefined;
+    // Code that reads a file expects all of its rows, whatever earlier cells did to the variable.
+    if (done.length > 0) await loadTables(work, reread);
     const cell = await ctx.runCell(code, { after: cells, tools: work.tools });
     cells.push({ ...cell, task });
     await saveNotebook(work);
@@ -101,28 +104,31 @@ function promptFor(
   // The task is often the request itself, which need not be read twice.
   const history = ctx.history.filter(({ content }) => content !== task);
   return [
-    ...examplesFor(tables, ranking),
+    ...examplesFor(task, tables),
     ...history,
     joined(`Now other data. ${setting}`, shortCodeRequest(task, rankingHint(ranking), mayBeDone)),
   ];
 }
 
-/** It is done again after a try that failed, which may have changed them. */
-async function loadTables({ ctx, analysis }: Work): Promise<void> {
-  const { preload, cells } = analysis;
-  if (!preload) return;
-  const cell = await ctx.runCell(loadingCode(preload.tables), { after: cells });
+async function loadTables({ ctx, analysis }: Work, tables: readonly Table[]): Promise<void> {
+  const { cells } = analysis;
+  if (tables.length === 0) return;
+  const cell = await ctx.runCell(loadingCode(tables), { after: cells });
   cells.push({ ...cell, task: "Load the data", isLoading: true });
   // A file may be too large, or change its form further down. The model then reads it in its own way.
   if (cell.error !== undefined) delete analysis.preload;
 }
 
 /** A small model that reads a file again leaves out the options that it needs, such as the decimal comma. */
-function withLoadedTables(code: string, tables: readonly Table[]): string {
-  return code.replace(/\bpd\.read_csv\((["'])(?:\.\/)?([^"'\n]+)\1[^()]*\)/g, (call, _, path: string) => {
+function withLoadedTables(written: string, tables: readonly Table[]): { code: string; reread: Table[] } {
+  const reread = new Set<Table>();
+  const code = written.replace(/\bpd\.read_csv\((["'])(?:\.\/)?([^"'\n]+)\1[^()]*\)/g, (call, _, path: string) => {
     const table = tables.find((each) => each.isFrame && each.path === path);
-    return table ? `${table.name}.copy()` : call;
+    if (!table) return call;
+    reread.add(table);
+    return `${table.name}.copy()`;
   });
+  return { code, reread: [...reread] };
 }
 
 /** Such a model writes the whole analysis for each task of a plan, and needs to be told more plainly what to do. */

@@ -33,7 +33,7 @@ def is_counting(values):
 
 def column(at, name, cells, has_decimal_commas):
     values = filled(cells)
-    it = types.SimpleNamespace(name=name, kind="text", gaps=sorted({cell for cell in cells if cell.strip().lower() in number_gaps}))
+    it = types.SimpleNamespace(name=name, kind="text", named=[], gaps=sorted({cell for cell in cells if cell.strip().lower() in number_gaps}))
     is_code = any(re.fullmatch(r"0\d+|\d{16,}|\+\d+ [\d ]+", value) for value in values)
     # If day and month could be either way round, there are two.
     forms = [(form, dates) for form in date_formats if (dates := dates_in(values, form))]
@@ -53,8 +53,8 @@ def column(at, name, cells, has_decimal_commas):
         it.is_padded = any(cell != cell.strip() for cell in cells)
         it.is_code = is_code
         it.looks_missing = bool({"NA", "None"} & set(values))
-        # Those that the request names come first, since a small model tends to take the first.
-        values.sort(key=lambda value: spaced(value) not in request)
+        # Short values such as "no" and "A" are ordinary words too.
+        it.named = [value for value in values if len(spaced(value).strip()) > 3 and spaced(value) in request][:12]
         if 0 < len(values) <= 12 and len(values) < len(cells) and max(map(len, values)) <= 30:
             it.says = "one of " + ", ".join(map(quoted, values))
         else:
@@ -65,6 +65,6 @@ def column(at, name, cells, has_decimal_commas):
     is_serial = at == 0 and it.kind == "number" and it.is_whole and it.is_plain and is_counting(values)
     it.is_id = len(values) == len(cells) > 2 and it.kind in ("text", "number") and bool(is_key or is_serial)
     if it.is_id and is_serial:
-        it.says = "the id of the row"
+        it.says += ", the id of the row"
     return it
 `;

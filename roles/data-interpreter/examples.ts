@@ -1,9 +1,9 @@
-import { type Ranking, rankingHint } from "./ranking.js";
-import type { Table } from "./tables.js";
+import { rankingHint, rankingIn } from "./ranking.js";
+import { asksAboutGaps, type Column, type Table } from "./tables.js";
 
 export type Turn = { role: "assistant" | "user"; content: string };
 
-/** Its comment is the model's only chance to think before it writes code. */
+/** Its comment shows the model how to state a plan before the code. */
 interface Example {
   readonly task: string;
   readonly comment: string;
@@ -67,6 +67,16 @@ above = [r for r in tea if r["price"] is not None and r["price"] > 2]
 print("Percentage:", len(above) / len(tea) * 100)`,
 });
 
+const missing = (sales: string): Example => ({
+  task: "How many sales have no price, and what is the mean price of the others?",
+  comment: "Count the missing prices, then take the mean, which leaves them out",
+  pandas: `print("Missing:", ${sales}["price"].isna().sum())
+print("Mean of the others:", ${sales}["price"].mean())`,
+  plain: `prices = [r["price"] for r in ${sales} if r["price"] is not None]
+print("Missing:", len(${sales}) - len(prices))
+print("Mean of the others:", sum(prices) / len(prices))`,
+});
+
 const join = (): Example => ({
   task: "How much was sold in Oslo?",
   comment: "city is in shops and sold is in sales, so join them on shop",
@@ -78,23 +88,24 @@ print("Sold in Oslo:", sum(r["sold"] for r in both if r["city"] == "Oslo"))`,
 });
 
 /** Only those that fit, since the model copies whichever looks most like the request. */
-function choose(ranking: Ranking | undefined): ((sales: string) => Example)[] {
-  if (!ranking) return [means, share];
+function choose(task: string, columns: readonly Column[]): ((sales: string) => Example)[] {
+  const ranking = rankingIn(task, columns);
+  const hasGaps = asksAboutGaps(task) && columns.some((column) => column.hasGaps);
+  if (!ranking) return hasGaps ? [share, missing] : [means, share];
   if (ranking.group === undefined) return [topRow, topGroup];
   return [means, ranking.isPeriod ? topMonth : topGroup];
 }
 
 /** Solved tasks on other data, as earlier turns. A small model follows its own turns, and ignores examples in a request. */
-export function examplesFor(
-  [first, second]: readonly Pick<Table, "name" | "isFrame">[],
-  ranking: Ranking | undefined,
-): Turn[] {
+export function examplesFor(request: string, tables: readonly Table[]): Turn[] {
+  const [first, second] = tables;
   if (!first) return [];
   const kind = first.isFrame ? "DataFrame" : "list of dicts";
   const sales = second ? "sales" : first.name;
   const shops = second ? ', and shops has "shop", "city"' : "";
   const setting = `The ${kind} ${sales} has "day", "item", "shop", "sold", "price"${shops}.\n`;
-  return [...(second ? [join] : []), ...choose(ranking)].flatMap((example, index): Turn[] => {
+  const columns = tables.flatMap((table) => table.columns);
+  return [...(second ? [join] : []), ...choose(request, columns)].flatMap((example, index): Turn[] => {
     const { task, comment, pandas, plain } = example(sales);
     return [
       { role: "user", content: `${index === 0 ? setting : ""}Task: ${task}` },

@@ -45,7 +45,7 @@ for table in wanted:
     taken.add(name)
     code = "\n".join((with_pandas if has_pandas else without_pandas)(table, name))
     columns = [
-        {"name": it.name, "holds": it.says, "hasGaps": bool(it.gaps),
+        {"name": it.name, "holds": it.says, "hasGaps": bool(it.gaps), "named": it.named,
          "use": "date" if it.kind == "date" else "id" if it.is_id else "group" if it.is_group else "other"}
         for it in table.columns
     ]
@@ -57,6 +57,8 @@ const columnSchema = z.object({
   name: z.string(),
   holds: z.string(),
   hasGaps: z.boolean(),
+  /** Its values that the request names. */
+  named: z.array(z.string()),
   /** An id is different in each row, and a group's values repeat. */
   use: z.enum(["id", "group", "date", "other"]),
 });
@@ -90,13 +92,10 @@ export function loadingCode(tables: readonly Table[]): string {
   return [imports, ...tables.map(({ code }) => code)].join("\n");
 }
 
-function describeColumns(columns: readonly Column[], showsGaps: boolean): string {
+function describeColumns(columns: readonly Column[]): string {
   const lines = columns
     .slice(0, maxColumns)
-    .map(
-      ({ name, holds, hasGaps }) =>
-        `  ${JSON.stringify(name)}: ${holds}${hasGaps && showsGaps ? ", some missing" : ""}`,
-    );
+    .map(({ name, holds, hasGaps }) => `  ${JSON.stringify(name)}: ${holds}${hasGaps ? ", some missing" : ""}`);
   if (columns.length > maxColumns) lines.push(`  and ${columns.length - maxColumns} more`);
   return lines.join("\n");
 }
@@ -104,9 +103,7 @@ function describeColumns(columns: readonly Column[], showsGaps: boolean): string
 /** For a model that loads the tables itself. */
 export function describeTables(tables: readonly Table[]): string {
   if (tables.length === 0) return "";
-  const columns = tables.map(
-    ({ name, columns }) => `The columns of ${name} are then:\n${describeColumns(columns, true)}`,
-  );
+  const columns = tables.map(({ name, columns }) => `The columns of ${name} are then:\n${describeColumns(columns)}`);
   return [`To load the data:\n\`\`\`python\n${loadingCode(tables)}\n\`\`\``, ...columns].join("\n");
 }
 
@@ -114,14 +111,24 @@ export function describeTables(tables: readonly Table[]): string {
 export function describeLoaded(listing: string, tables: readonly Table[], request: string): string {
   const [head = "", ...entries] = listing.split(/\n(?=- )/);
   const others = entries.filter((entry) => !tables.some(({ path }) => entry.split("\n")[0] === `- ${path}`));
-  // pandas skips missing values. Told of them with no need, a small model fills them with zeros, which spoils a mean.
-  const asksAboutGaps =
-    /\b(missing|no|not|without|lack\w*|empty|blanks?|gaps?|nulls?|nan|unknown|(un)?recorded|(in)?complete)\b|n['’]t\b/i.test(
-      request,
-    );
-  const loaded = tables.map(
-    ({ path, name, columns, isFrame }) =>
-      `${path} is already loaded as the ${isFrame ? "DataFrame" : "list of dicts"} ${name}:\n${describeColumns(columns, asksAboutGaps || !isFrame)}`,
-  );
+  const loaded = tables.map(({ path, name, columns, isFrame }) => {
+    const shown = columns.map(({ holds, hasGaps, ...column }) => ({
+      ...column,
+      // Shown the other values too, it may filter by one of those.
+      holds:
+        column.named.length > 0
+          ? `text, such as ${column.named.map((value) => JSON.stringify(value)).join(", ")}`
+          : holds,
+      // pandas skips missing values. Told of them with no need, it fills them with zeros, which spoils a mean.
+      hasGaps: hasGaps && (!isFrame || asksAboutGaps(request)),
+    }));
+    return `${path} is already loaded as the ${isFrame ? "DataFrame" : "list of dicts"} ${name}:\n${describeColumns(shown)}`;
+  });
   return [others.length > 0 ? head : head.replace(/\n.*$/, ""), ...others, ...loaded].join("\n");
+}
+
+export function asksAboutGaps(request: string): boolean {
+  return /\b(miss\w*|no|not|without|lack\w*|empty|blanks?|gaps?|nulls?|nan|unknown|(un)?recorded|incomplete)\b|n['’]t\b/i.test(
+    request,
+  );
 }

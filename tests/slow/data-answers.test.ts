@@ -110,7 +110,7 @@ describe.skipIf(!hasSandbox)("the DataInterpreter's answer", () => {
     expect((await team.run({ idea })).output).toBe(totals);
     expect(david.plan.tasks).toMatchObject([{ instruction: idea, status: "done" }]);
     expect(model.calls[1].temperature).toBe(0.7);
-    expect(model.calls[3].prompt).toContain("Write Python for this task: Compute and print the final figures");
+    expect(model.calls[3].prompt).toContain("Task: Compute and print the final figures");
     expect(model.calls[3].prompt).not.toContain("DONE");
   });
 
@@ -175,7 +175,7 @@ os.remove("b.png"); os.remove("c.png"); os.symlink("../outside.png", "c.png")`;
 });
 
 // The tests of real parts install this one.
-const withPandas = join(homedir(), ".cache/troupe-ci/python/bin/python");
+const withPandas = process.env.TROUPE_DATA_PYTHON ?? join(homedir(), ".cache/troupe-ci/python/bin/python");
 
 describe.skipIf(!hasSandbox).each([
   ["python3", "rows"],
@@ -217,7 +217,9 @@ describe.skipIf(!hasSandbox).each([
       ],
       [{ n: 1 }, { n: 2 }],
     ]);
-    expect(model.calls[0].prompt).toMatch(/de.csv is already loaded as .* de:\n.*2024-02-01 to 2024-02-13/);
+    expect(model.calls[0].prompt).toMatch(
+      /de.csv is already loaded as .* de:\n {2}"Tag": (datetime|text in the form "YYYY-MM-DD")/,
+    );
     expect(model.calls[0].prompt).not.toContain("Verbrauch");
   });
 
@@ -228,15 +230,50 @@ describe.skipIf(!hasSandbox).each([
     expect((await team.run({ idea: "The total of n?", config })).output).toBe("It is 3.5.");
   });
 
+  test.runIf(isFrame && hasPandas)("are whole again for a later cell that reads the file", async () => {
+    write("workspace/a.csv", "k;n\nx;1,5\ny;2\n");
+    const sum = "print(pd.read_csv('a.csv')['n'].sum())";
+    const { team } = analyst([py("df = df[:1]"), "It is 77.", py(sum), "It is 3.5."], {}, small);
+    expect((await team.run({ idea: "The total of n?", config })).output).toBe("It is 3.5.");
+  });
+
+  it("are described with what the request needs, and their rows are still no totals", async () => {
+    write("workspace/a.csv", "lot;crop;kg\n1;pears;20,5\n2;plums;\n3;pears;31,5\n4;plums;44,5\n");
+    const row = isFrame ? "print(df.head(1))" : "print(*rows[0].values())";
+    const top = analyst([py(row), "20.5", py(row.replace("print(", "print( ")), "20.5"], { maxAttempts: 1 }, small);
+    const idea = "Which crop has the highest total, and is it Pears?";
+    await expect(top.team.run({ idea, config })).rejects.toThrow("only copies 20.5");
+    const gaps = isFrame ? "" : ", some missing";
+    expect(top.model.calls[0].prompt).toContain(
+      `"lot": numbers, the id of the row\n  "crop": text, such as "pears"\n  "kg": numbers${gaps}\n`,
+    );
+    expect(top.model.calls[0].prompt).toMatch(/is it Pears\?\nEach crop has many rows, so group by crop first\.$/);
+
+    const count = analyst([py("print(1)"), "1"], {}, small, { storage: "again" });
+    await count.team.run({ idea: "How many lots have no weight?", config });
+    expect(count.model.calls[0].prompt).toContain('"crop": one of "pears", "plums"\n  "kg": numbers, some missing');
+  });
+
   it("have examples that run", async () => {
     write("workspace/sales.csv", "day,item,shop,sold,price\n2024-01-05,tea,A,6,2.5\n2024-02-05,tea,B,3,\n");
     write("workspace/shops.csv", "shop,city\nA,Oslo\nB,Rome\n");
-    const examples = examplesFor([{ isFrame }, {}]).filter(({ role }) => role === "assistant");
-    const code = examples.map(({ content }) => extractCode(content, "python")).join("\n");
-    const { team, model } = analyst([py(code), "Done."], {}, small);
+    const tables = [{ isFrame, columns: [{ name: "day", use: "date", hasGaps: true }] }, { columns: [] }];
+    const replies = ["How much?", "How many are missing?", "The largest one?", "The best month?"]
+      .flatMap((request) => examplesFor(request, tables))
+      .filter(({ role }) => role === "assistant")
+      .map(({ content }) => extractCode(content, "python"));
+    const { team } = analyst([py([...new Set(replies)].join("\n")), "Done."], {}, small);
     await team.run({ idea: "Look at sales.csv", config });
-    expect(model.calls[0].prompt).toContain(examples[0].content);
-    expect(model.calls[1].prompt).toMatch(/tea with 9\n.* with 2.5\nPercentage: 50.0\n.* with 6\nSold in Oslo: 6\n/);
+    expect(notebook()[4].outputs[0].text.trim().split("\n")).toEqual([
+      "Sold in Oslo: 6",
+      "Mean price: {'tea': 2.5}",
+      "Percentage: 50.0",
+      "Missing: 1",
+      "Mean of the others: 2.5",
+      expect.stringMatching(/^Largest sale: 2024-01-05.* with 6$/),
+      "Top item: tea with 9",
+      `Best month: ${isFrame ? "January 2024" : "2024-01"} with 6`,
+    ]);
   });
 });
 
@@ -249,7 +286,7 @@ describe.skipIf(!hasSandbox)("a model that loads the tables itself", () => {
     const { prompt } = model.calls[1];
     expect(prompt).toMatch(/To load the data:.*(sep|delimiter)=";"/s);
     expect(prompt).toContain('"Ort": one of "Ulm", "Köln"\n  "kWh": numbers, some missing');
-    expect(prompt).not.toMatch(/"other.csv"|already loaded|practice/);
+    expect(prompt).not.toMatch(/"other.csv"|already loaded|Task: /);
   });
 
   test("is a small one, if loading fails", async () => {
