@@ -4,6 +4,7 @@ import { type Attempt, type Ending, isWritten, notebookOf } from "./notebook.js"
 import { plotsOf } from "./plots.js";
 import { codeRequest, describeTools, describeWork, retryRequest, shortCodeRequest } from "./prompts.js";
 import { rankingHint, rankingIn } from "./ranking.js";
+import { withJoin, withLoadedTables } from "./repairs.js";
 import { survey } from "./survey.js";
 import { csvFilesIn, describeLoaded, describeTables, findTables, loadingCode, type Table } from "./tables.js";
 
@@ -65,6 +66,7 @@ export async function doTask(
   const context = [describeWork(cells), tools];
   const images = await plotsOf(ctx, done.slice(-1));
   const tries: Turn[] = [];
+  let ready = first;
   for (let attempt = 1; ; attempt++) {
     // A try that failed may have changed them.
     if (done.length === 0) await loadTables(work, analysis.preload?.tables ?? []);
@@ -73,7 +75,7 @@ export async function doTask(
     const hasFailed = cells.some((cell) => cell.task === task && cell.error !== undefined);
     const config = isSmall && hasFailed ? { llm: { temperature: 0.7 } } : undefined;
     // The tools are for the code to call, and not for the model.
-    const reply = (attempt === 1 && first) || (await ctx.ask(prompt, { tools: [], images, config }));
+    const reply = ready || (await ctx.ask(prompt, { tools: [], images, config }));
     const { code, reread } = withLoadedTables(codeIn(reply), analysis.preload?.tables ?? []);
     const isDone = /^\W*DONE\W*$/i.test(code) || (/^\W*DONE\b/.test(reply) && !reply.includes("```"));
     if (mayBeDone && attempt === 1 && (isDone || done.some((cell) => bare(cell.code) === bare(code)))) return undefined;
@@ -83,6 +85,8 @@ export async function doTask(
     cells.push({ ...cell, task });
     await saveNotebook(work);
     if (cell.error === undefined || attempt === maxAttempts) return cell;
+    const joined = withJoin(code, cell.error, analysis.preload?.tables ?? []);
+    ready = joined && `\`\`\`python\n${joined}\n\`\`\``;
     // Shown its own wrong idea, it keeps to it. So it mends only a slip, and otherwise starts afresh.
     if (isSmall && !/^(ModuleNotFound|Import|Name|Syntax)Error/m.test(cell.error)) tries.length = 0;
     else tries.push({ role: "assistant", content: reply }, { role: "user", content: retryRequest(cell) });
@@ -117,18 +121,6 @@ async function loadTables({ ctx, analysis }: Work, tables: readonly Table[]): Pr
   cells.push({ ...cell, task: "Load the data", isLoading: true });
   // A file may be too large, or change its form further down. The model then reads it in its own way.
   if (cell.error !== undefined) delete analysis.preload;
-}
-
-/** A small model that reads a file again leaves out the options that it needs, such as the decimal comma. */
-function withLoadedTables(written: string, tables: readonly Table[]): { code: string; reread: Table[] } {
-  const reread = new Set<Table>();
-  const code = written.replace(/\bpd\.read_csv\((["'])(?:\.\/)?([^"'\n]+)\1[^()]*\)/g, (call, _, path: string) => {
-    const table = tables.find((each) => each.isFrame && each.path === path);
-    if (!table) return call;
-    reread.add(table);
-    return `${table.name}.copy()`;
-  });
-  return { code, reread: [...reread] };
 }
 
 /** Such a model writes the whole analysis for each task of a plan, and needs to be told more plainly what to do. */

@@ -4,7 +4,7 @@ import builtins, datetime, importlib.util, keyword, os, types
 quoted = lambda value: json.dumps(value, ensure_ascii=False)
 has_pandas = bool(importlib.util.find_spec("pandas"))
 text_gaps = {"", "N/A", "n/a", "NaN", "nan", "null", "NULL"}
-number_gaps = {"", "na", "n/a", "n.a.", "nan", "null", "none", "unknown", "missing", "-", "--", "?"}
+number_gaps = {"", "na", "n/a", "n.a.", "nan", "null", "none", "unknown", "missing", "-", "--", "?", "#n/a", "#div/0!", "#value!", "#ref!"}
 with_point = r"[-+]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?"
 with_comma = r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?"
 symbols = r"[$€£¥%\s]"
@@ -20,7 +20,8 @@ def filled(cells):
     return [value for value in dict.fromkeys(map(str.strip, cells)) if value.lower() not in number_gaps]
 
 def are(pattern, values):
-    return bool(values) and all(re.fullmatch(pattern, re.sub(symbols, "", value)) for value in values)
+    signed = lambda value: re.sub(r"^\((.+)\)$|^\u2212(.+)", r"-\1\2", value)
+    return bool(values) and all(re.fullmatch(pattern, signed(re.sub(symbols, "", value))) for value in values)
 
 def dates_in(values, form):
     try:
@@ -44,7 +45,8 @@ def column(at, name, cells, has_decimal_commas):
         it.kind, it.says = "number", "numbers" + (", in percent" if "%" in values[0] else "")
         it.has_comma = are(with_comma, values) and (has_decimal_commas or not are(with_point, values))
         it.is_whole = are(r"[-+]?[\d.]+" if it.has_comma else r"[-+]?[\d,]+", values)
-        it.is_plain = not any(re.search(symbols + ("|[,.]" if it.has_comma else "|,"), value) for value in values)
+        it.has_other_minus = any(re.search(r"[(\u2212]", value) for value in values)
+        it.is_plain = not it.has_other_minus and not any(re.search(symbols + ("|[,.]" if it.has_comma else "|,"), value) for value in values)
     elif are("(?i)true|false", values):
         it.kind, it.says = "bool", "True or False"
     else:

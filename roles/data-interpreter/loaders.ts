@@ -1,5 +1,7 @@
 /** Python that writes the code that loads a table, as a DataFrame or as a list of dicts. */
-export const loaders = `
+export const loaders = String.raw`
+other_minus = 'r"[(\u2212]"'
+
 def digits(it):
     """What to remove from a number, and what to do after that."""
     return ('r"[^-0-9,]"', '.replace(",", ".")') if it.has_comma else ('r"[^-0-9.eE]"', "")
@@ -26,7 +28,10 @@ def with_pandas(table, name):
             steps.append(f"{cells} = pd.to_datetime({cells}.str.strip(), format={quoted(it.form)})")
         elif it.kind == "number" and not it.is_plain:
             other, then = digits(it)
-            steps.append(f'{cells} = pd.to_numeric({cells}.str.replace({other}, "", regex=True){then and ".str" + then})')
+            text = f'{cells}.str.replace({other_minus}, "-", regex=True)' if it.has_other_minus else cells
+            steps.append(f'{cells} = pd.to_numeric({text}.str.replace({other}, "", regex=True){then and ".str" + then})')
+        elif it.kind == "number" and table.has_total:
+            steps.append(f"{cells} = pd.to_numeric({cells})")
         elif it.kind == "text" and it.is_padded:
             steps.append(f"{cells} = {cells}.str.strip()")
         elif not (it.kind == "text" and it.is_code):
@@ -51,7 +56,8 @@ def without_pandas(table, name):
             value = f'str(datetime.strptime({cell}, {quoted(it.form)}){"" if "%H" in it.form else ".date()"})'
         elif it.kind == "number":
             other, then = digits(it)
-            text = cell if it.is_plain else f're.sub({other}, "", {cell}){then}'
+            text = f're.sub({other_minus}, "-", {cell})' if it.has_other_minus else cell
+            text = text if it.is_plain else f're.sub({other}, "", {text}){then}'
             value = f"{'int' if it.is_whole and table.is_complete else 'float'}({text})"
         elif it.kind == "bool":
             value = f'{cell}.lower() == "true"'

@@ -194,10 +194,11 @@ describe.skipIf(!hasSandbox).each([
       class: 'day, zip ,price,area,paid\n12/31/2024, 01234,"$1,200.50",NA,TRUE\n1/2/2025, 99999,,EU,false\n',
       trailing: "id\tn\n1\t2,500\t\n2\tunknown\t\n",
       single: "n\n1\n2\n",
+      ledger: 'no,sum\n1,"($1,200.50)"\n2,−3\n3,#DIV/0!\nTotal,9\n',
     };
     for (const [file, text] of Object.entries(files)) write(`workspace/${file}.csv`, text);
     const rows = isFrame ? "table.astype(object).where(table.notna(), None).to_dict('records')" : "table";
-    const code = `import json\nprint(json.dumps([${rows} for table in (de, table_class, trailing, single)], default=lambda day: str(day.date())))`;
+    const code = `import json\nprint(json.dumps([${rows} for table in (de, table_class, trailing, single, ledger)], default=lambda day: str(day.date())))`;
     const { team, model } = analyst([py(code), "Done."], {}, small);
     await team.run({ idea: "Show them", config });
     const [, heading, loading, , shown] = notebook();
@@ -216,6 +217,11 @@ describe.skipIf(!hasSandbox).each([
         { id: 2, n: null },
       ],
       [{ n: 1 }, { n: 2 }],
+      [
+        { no: 1, sum: -1200.5 },
+        { no: 2, sum: -3 },
+        { no: 3, sum: null },
+      ],
     ]);
     expect(model.calls[0].prompt).toMatch(
       /de.csv is already loaded as .* de:\n {2}"Tag": (datetime|text in the form "YYYY-MM-DD")/,
@@ -235,6 +241,20 @@ describe.skipIf(!hasSandbox).each([
     const sum = "print(pd.read_csv('a.csv')['n'].sum())";
     const { team } = analyst([py("df = df[:1]"), "It is 77.", py(sum), "It is 3.5."], {}, small);
     expect((await team.run({ idea: "The total of n?", config })).output).toBe("It is 3.5.");
+  });
+
+  test.runIf(isFrame && hasPandas).each([
+    ["loans", "book_id", "crime 7"],
+    ["books", "id", "crime 7"],
+    ["loans", "isbn", "not joined"],
+  ])("are joined with no model call for code that only uses %s, if %s is a key", async (table, key, output) => {
+    write("workspace/loans.csv", "id,book_id,fine\n1,3,2\n2,1,4\n3,3,5\n4,2,1\n");
+    write("workspace/books.csv", `${key},genre\n1,poetry\n2,poetry\n3,crime\n`);
+    const code = `# Fines of books\nfines = ${table}.groupby("genre")["fine"].sum()\nprint(fines.idxmax(), fines.max())`;
+    const retry = key === "isbn" ? [py("print('not joined')")] : [];
+    const { team, model } = analyst([py(code), ...retry, "Done."], {}, small);
+    await team.run({ idea: "Which genre has the most fines?", config });
+    expect(model.calls.at(-1).prompt).toContain(`Output:\n${output}\n`);
   });
 
   it("are described with what the request needs, and their rows are still no totals", async () => {
