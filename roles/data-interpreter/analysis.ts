@@ -1,12 +1,24 @@
-import { type ActionContext, type Cell, extractCode, type ToolChoice } from "../../src/index.js";
-import { type Attempt, type Ending, notebookOf } from "./notebook.js";
+import { type ActionContext, type Cell, extractCode, type Message, type ToolChoice } from "../../src/index.js";
+import { examplesFor, type Turn } from "./examples.js";
+import { type Attempt, type Ending, isWritten, notebookOf } from "./notebook.js";
 import { plotsOf } from "./plots.js";
-import { codeRequest, describeTools, describeWork, pandasExamples, retryRequest } from "./prompts.js";
+import { codeRequest, describeTools, describeWork, retryRequest, shortCodeRequest } from "./prompts.js";
+import { rankingHint, rankingIn } from "./ranking.js";
+import { withJoin, withLoadedTables } from "./repairs.js";
 import { survey } from "./survey.js";
-import { describeTables } from "./tables.js";
+import { csvFilesIn, describeLoaded, describeTables, findTables, loadingCode, type Table } from "./tables.js";
 
 /** The work on one requirement. The cells are all that is needed to rebuild its Python session. */
-export type Analysis = { turn: string; setting: string; notebook: string; cells: Attempt[]; tables?: string[] };
+export type Analysis = {
+  turn: string;
+  setting: string;
+  notebook: string;
+  cells: Attempt[];
+  /** The paths of the CSV files. */
+  tables?: string[];
+  /** The tables that are loaded for a small model, and the setting that it is then told. */
+  preload?: { tables: Table[]; setting: string };
+};
 
 /** An analysis while an action works on it. */
 export interface Work {
@@ -23,11 +35,13 @@ export function requirementOf({ news }: ActionContext): string {
 export async function startAnalysis(ctx: ActionContext, turn: string): Promise<Analysis> {
   const requirement = requirementOf(ctx);
   const listing = await survey(ctx, requirement);
-  const tables = await describeTables(ctx, listing);
-  const named = tables.filter(({ path }) => requirement.includes(path.split("/").at(-1) ?? path));
-  const setting = [listing, ...(named.length > 0 ? named : tables).map(({ description }) => description)].join("\n\n");
+  const paths = csvFilesIn(listing);
+  const tables = await findTables(ctx, paths, requirement);
+  const setting = [listing, describeTables(tables)].filter(Boolean).join("\n\n");
+  const isPreloaded = tables.length > 0 && (await isSmallModel(ctx));
+  const preload = isPreloaded ? { tables, setting: describeLoaded(listing, tables, requirement) } : undefined;
   const notebook = await ctx.files.create("analysis.ipynb", notebookOf(ctx, requirement, []));
-  return { turn, setting, notebook, cells: [], tables: tables.map(({ path }) => path) };
+  return { turn, setting, notebook, cells: [], tables: paths, ...(preload && { preload }) };
 }
 
 export async function saveNotebook({ ctx, analysis }: Work, ending?: Ending): Promise<void> {
@@ -44,35 +58,69 @@ export async function doTask(
   { first, isNeeded }: { first?: string; isNeeded?: boolean } = {},
 ): Promise<Cell | undefined> {
   const { ctx, analysis, maxAttempts } = work;
-  const { setting, cells } = analysis;
-  const done = cells.filter(({ error, isReplaced, isReading }) => error === undefined && !isReplaced && !isReading);
+  const { cells } = analysis;
+  const done = cells.filter((cell) => cell.error === undefined && !cell.isReplaced && isWritten(cell));
   const mayBeDone = done.length > 0 && !isNeeded;
   const tools = describeTools(await ctx.findTools(work.tools, task));
   const isSmall = await isSmallModel(ctx);
-  const examples = isSmall && setting.includes("pd.read_csv(") && pandasExamples;
-  const request = [setting, examples, describeWork(cells), tools, codeRequest(task, mayBeDone)]
-    .filter(Boolean)
-    .join("\n\n");
+  const context = [describeWork(cells), tools];
   const images = await plotsOf(ctx, done.slice(-1));
-  const tries: { role: "assistant" | "user"; content: string }[] = [];
+  const tries: Turn[] = [];
+  let ready = first;
   for (let attempt = 1; ; attempt++) {
+    // A try that failed may have changed them.
+    if (done.length === 0) await loadTables(work, analysis.preload?.tables ?? []);
+    const prompt = [...promptFor(work, task, context, mayBeDone), ...tries];
     // A small model that is not sampled answers an error with the same code.
     const hasFailed = cells.some((cell) => cell.task === task && cell.error !== undefined);
     const config = isSmall && hasFailed ? { llm: { temperature: 0.7 } } : undefined;
     // The tools are for the code to call, and not for the model.
-    const reply =
-      (attempt === 1 && first) || (await ctx.ask([...ctx.history, request, ...tries], { tools: [], images, config }));
-    const code = codeIn(reply);
+    const reply = ready || (await ctx.ask(prompt, { tools: [], images, config }));
+    const { code, reread } = withLoadedTables(codeIn(reply), analysis.preload?.tables ?? []);
     const isDone = /^\W*DONE\W*$/i.test(code) || (/^\W*DONE\b/.test(reply) && !reply.includes("```"));
     if (mayBeDone && attempt === 1 && (isDone || done.some((cell) => bare(cell.code) === bare(code)))) return undefined;
+    // Code that reads a file expects all of its rows, whatever earlier cells did to the variable.
+    if (done.length > 0) await loadTables(work, reread);
     const cell = await ctx.runCell(code, { after: cells, tools: work.tools });
     cells.push({ ...cell, task });
     await saveNotebook(work);
     if (cell.error === undefined || attempt === maxAttempts) return cell;
+    const joined = withJoin(code, cell.error, analysis.preload?.tables ?? []);
+    ready = joined && `\`\`\`python\n${joined}\n\`\`\``;
     // Shown its own wrong idea, it keeps to it. So it mends only a slip, and otherwise starts afresh.
     if (isSmall && !/^(ModuleNotFound|Import|Name|Syntax)Error/m.test(cell.error)) tries.length = 0;
     else tries.push({ role: "assistant", content: reply }, { role: "user", content: retryRequest(cell) });
   }
+}
+
+function promptFor(
+  { ctx, analysis }: Work,
+  task: string,
+  context: readonly string[],
+  mayBeDone: boolean,
+): (Message | Turn | string)[] {
+  const joined = (setting: string, request: string): string =>
+    [setting, ...context, request].filter(Boolean).join("\n\n");
+  if (!analysis.preload) return [...ctx.history, joined(analysis.setting, codeRequest(task, mayBeDone))];
+  const { tables, setting } = analysis.preload;
+  const columns = tables.flatMap((table) => table.columns);
+  const ranking = rankingIn(task, columns);
+  // The task is often the request itself, which need not be read twice.
+  const history = ctx.history.filter(({ content }) => content !== task);
+  return [
+    ...examplesFor(task, tables),
+    ...history,
+    joined(`Now other data. ${setting}`, shortCodeRequest(task, rankingHint(ranking), mayBeDone)),
+  ];
+}
+
+async function loadTables({ ctx, analysis }: Work, tables: readonly Table[]): Promise<void> {
+  const { cells } = analysis;
+  if (tables.length === 0) return;
+  const cell = await ctx.runCell(loadingCode(tables), { after: cells });
+  cells.push({ ...cell, task: "Load the data", isLoading: true });
+  // A file may be too large, or change its form further down. The model then reads it in its own way.
+  if (cell.error !== undefined) delete analysis.preload;
 }
 
 /** Such a model writes the whole analysis for each task of a plan, and needs to be told more plainly what to do. */

@@ -1,9 +1,12 @@
+import { spawnSync } from "node:child_process";
 import { cpSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
-import { Team } from "troupe";
+import { extractCode, Team } from "troupe";
 import { DataInterpreter } from "troupe/roles";
 import { scriptedModel } from "troupe/testing";
 import { beforeEach, describe, expect, test } from "vitest";
+import { examplesFor } from "../../roles/data-interpreter/examples.js";
 import { checkout } from "../support/cli.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { write } from "../support/teams.js";
@@ -107,7 +110,7 @@ describe.skipIf(!hasSandbox)("the DataInterpreter's answer", () => {
     expect((await team.run({ idea })).output).toBe(totals);
     expect(david.plan.tasks).toMatchObject([{ instruction: idea, status: "done" }]);
     expect(model.calls[1].temperature).toBe(0.7);
-    expect(model.calls[3].prompt).toContain("Write Python for this task: Compute and print the final figures");
+    expect(model.calls[3].prompt).toContain("Task: Compute and print the final figures");
     expect(model.calls[3].prompt).not.toContain("DONE");
   });
 
@@ -164,13 +167,153 @@ os.remove("b.png"); os.remove("c.png"); os.symlink("../outside.png", "c.png")`;
     expect(model.calls[2].messages.at(-1).images).toEqual(images);
   });
 
-  test("is based on what the columns of a file hold", async () => {
-    write("workspace/de.csv", "\ufeffTag;Ort;kWh\r\n01.02.2024;Ulm;1,5\r\n13.02.2024;Ulm;\r\n14.02.2024;Köln;2\r\n");
-    const { team, model } = analyst([py("print(1)"), "1"], {}, small);
+  test("is sent back when it gives a printed column as the totals", async () => {
+    const column = String.raw`print("0    2400\n1    1900\n2    2860\nName: revenue, dtype: int64")`;
+    const { team } = analyst([plan("Sum"), py(column), january, january], { maxAttempts: 1 });
+    await expect(team.run({ idea })).rejects.toThrow("only copies 2400; 1900; 2860");
+  });
+});
+
+// The tests of real parts install this one.
+const withPandas = process.env.TROUPE_DATA_PYTHON ?? join(homedir(), ".cache/troupe-ci/python/bin/python");
+
+describe.skipIf(!hasSandbox).each([
+  ["python3", "rows"],
+  [withPandas, "df"],
+])("the tables of the DataInterpreter, with %s", (python, name) => {
+  const isFrame = name === "df";
+  // Only a Python that is known to have pandas, or known not to, shows which way was tested.
+  const hasPandas = spawnSync(python, ["-c", "import pandas"]).status === 0;
+  const it = test.skipIf(hasPandas !== isFrame);
+  const config = { sandbox: { python } };
+  const notebook = () => JSON.parse(readFileSync("workspace/analysis.ipynb", "utf8")).cells;
+
+  it("are loaded for a small model as people save them", async () => {
+    const files = {
+      de: "\ufeffVerbrauch, 2024;;\r\n\r\nTag;Ort;kWh\r\n01.02.2024;Ulm ;1.001,5\r\n;;\r\n13.02.2024;Köln;-\r\nSumme;;1.001,5\r\n",
+      class: 'day, zip ,price,area,paid\n12/31/2024, 01234,"$1,200.50",NA,TRUE\n1/2/2025, 99999,,EU,false\n',
+      trailing: "id\tn\n1\t2,500\t\n2\tunknown\t\n",
+      single: "n\n1\n2\n",
+      ledger: 'no,sum\n1,"($1,200.50)"\n2,−3\n3,#DIV/0!\nTotal,9\n',
+    };
+    for (const [file, text] of Object.entries(files)) write(`workspace/${file}.csv`, text);
+    const rows = isFrame ? "table.astype(object).where(table.notna(), None).to_dict('records')" : "table";
+    const code = `import json\nprint(json.dumps([${rows} for table in (de, table_class, trailing, single, ledger)], default=lambda day: str(day.date())))`;
+    const { team, model } = analyst([py(code), "Done."], {}, small);
+    await team.run({ idea: "Show them", config });
+    const [, heading, loading, , shown] = notebook();
+    expect([heading.source, loading.outputs]).toEqual(["## Load the data", []]);
+    expect(JSON.parse(shown.outputs[0].text)).toEqual([
+      [
+        { Tag: "2024-02-01", Ort: "Ulm", kWh: 1001.5 },
+        { Tag: "2024-02-13", Ort: "Köln", kWh: null },
+      ],
+      [
+        { day: "2024-12-31", zip: "01234", price: 1200.5, area: "NA", paid: true },
+        { day: "2025-01-02", zip: "99999", price: null, area: "EU", paid: false },
+      ],
+      [
+        { id: 1, n: 2500 },
+        { id: 2, n: null },
+      ],
+      [{ n: 1 }, { n: 2 }],
+      [
+        { no: 1, sum: -1200.5 },
+        { no: 2, sum: -3 },
+        { no: 3, sum: null },
+      ],
+    ]);
+    expect(model.calls[0].prompt).toMatch(
+      /de.csv is already loaded as .* de:\n {2}"Tag": (datetime|text in the form "YYYY-MM-DD")/,
+    );
+    expect(model.calls[0].prompt).not.toContain("Verbrauch");
+  });
+
+  it("are loaded anew after a failed try, and not read again in another way", async () => {
+    write("workspace/a.csv", "k;n\nx;1,5\nx;2\n");
+    const sum = isFrame ? "print(pd.read_csv('a.csv', sep=';')['n'].sum())" : "print(sum(r['n'] for r in rows))";
+    const { team } = analyst([py(`${name} = ${name}[:1]\n1 / 0`), py(sum), "It is 3.5."], {}, small);
+    expect((await team.run({ idea: "The total of n?", config })).output).toBe("It is 3.5.");
+  });
+
+  test.runIf(isFrame && hasPandas)("are whole again for a later cell that reads the file", async () => {
+    write("workspace/a.csv", "k;n\nx;1,5\ny;2\n");
+    const sum = "print(pd.read_csv('a.csv')['n'].sum())";
+    const { team } = analyst([py("df = df[:1]"), "It is 77.", py(sum), "It is 3.5."], {}, small);
+    expect((await team.run({ idea: "The total of n?", config })).output).toBe("It is 3.5.");
+  });
+
+  test.runIf(isFrame && hasPandas).each([
+    ["loans", "book_id", "crime 7"],
+    ["books", "id", "crime 7"],
+    ["loans", "isbn", "not joined"],
+  ])("are joined with no model call for code that only uses %s, if %s is a key", async (table, key, output) => {
+    write("workspace/loans.csv", "id,book_id,fine\n1,3,2\n2,1,4\n3,3,5\n4,2,1\n");
+    write("workspace/books.csv", `${key},genre\n1,poetry\n2,poetry\n3,crime\n`);
+    const code = `# Fines of books\nfines = ${table}.groupby("genre")["fine"].sum()\nprint(fines.idxmax(), fines.max())`;
+    const retry = key === "isbn" ? [py("print('not joined')")] : [];
+    const { team, model } = analyst([py(code), ...retry, "Done."], {}, small);
+    await team.run({ idea: "Which genre has the most fines?", config });
+    expect(model.calls.at(-1).prompt).toContain(`Output:\n${output}\n`);
+  });
+
+  it("are described with what the request needs, and their rows are still no totals", async () => {
+    write("workspace/a.csv", "lot;crop;kg\n1;pears;20,5\n2;plums;\n3;pears;31,5\n4;plums;44,5\n");
+    const row = isFrame ? "print(df.head(1))" : "print(*rows[0].values())";
+    const top = analyst([py(row), "20.5", py(row.replace("print(", "print( ")), "20.5"], { maxAttempts: 1 }, small);
+    const idea = "Which crop has the highest total, and is it Pears?";
+    await expect(top.team.run({ idea, config })).rejects.toThrow("only copies 20.5");
+    const gaps = isFrame ? "" : ", some missing";
+    expect(top.model.calls[0].prompt).toContain(
+      `"lot": numbers, the id of the row\n  "crop": text, such as "pears"\n  "kg": numbers${gaps}\n`,
+    );
+    expect(top.model.calls[0].prompt).toMatch(/is it Pears\?\nEach crop has many rows, so group by crop first\.$/);
+
+    const count = analyst([py("print(1)"), "1"], {}, small, { storage: "again" });
+    await count.team.run({ idea: "How many lots have no weight?", config });
+    expect(count.model.calls[0].prompt).toContain('"crop": one of "pears", "plums"\n  "kg": numbers, some missing');
+  });
+
+  it("have examples that run", async () => {
+    write("workspace/sales.csv", "day,item,shop,sold,price\n2024-01-05,tea,A,6,2.5\n2024-02-05,tea,B,3,\n");
+    write("workspace/shops.csv", "shop,city\nA,Oslo\nB,Rome\n");
+    const tables = [{ isFrame, columns: [{ name: "day", use: "date", hasGaps: true }] }, { columns: [] }];
+    const replies = ["How much?", "How many are missing?", "The largest one?", "The best month?"]
+      .flatMap((request) => examplesFor(request, tables))
+      .filter(({ role }) => role === "assistant")
+      .map(({ content }) => extractCode(content, "python"));
+    const { team } = analyst([py([...new Set(replies)].join("\n")), "Done."], {}, small);
+    await team.run({ idea: "Look at sales.csv", config });
+    expect(notebook()[4].outputs[0].text.trim().split("\n")).toEqual([
+      "Sold in Oslo: 6",
+      "Mean price: {'tea': 2.5}",
+      "Percentage: 50.0",
+      "Missing: 1",
+      "Mean of the others: 2.5",
+      expect.stringMatching(/^Largest sale: 2024-01-05.* with 6$/),
+      "Top item: tea with 9",
+      `Best month: ${isFrame ? "January 2024" : "2024-01"} with 6`,
+    ]);
+  });
+});
+
+describe.skipIf(!hasSandbox)("a model that loads the tables itself", () => {
+  test("is a large one, which is told how, and what the columns hold", async () => {
+    write("workspace/de.csv", "Ort;kWh\nUlm;1,5\nUlm;\nKöln;2\n");
+    write("workspace/other.csv", "a,b\n1,2\n");
+    const { team, model } = analyst([plan("Sum"), py("print(1)"), "1"]);
     await team.run({ idea: "Sum de.csv" });
-    const { prompt } = model.calls[0];
-    expect(prompt).toMatch(/Read de.csv with .*(sep|delimiter)=";"/);
-    expect(prompt).toContain('"Tag": dates, day first\n  "Ort": one of "Ulm", "Köln"\n  "kWh": numbers, some missing');
-    expect(prompt).not.toContain("Read sales.csv");
+    const { prompt } = model.calls[1];
+    expect(prompt).toMatch(/To load the data:.*(sep|delimiter)=";"/s);
+    expect(prompt).toContain('"Ort": one of "Ulm", "Köln"\n  "kWh": numbers, some missing');
+    expect(prompt).not.toMatch(/"other.csv"|already loaded|Task: /);
+  });
+
+  test("is a small one, if loading fails", async () => {
+    write("workspace/a.csv", `day\n${"2024-01-01\n".repeat(20_000)}soon\n`);
+    const { team, model } = analyst([py("print(1)"), "1"], {}, small);
+    await team.run({ idea: "Count a.csv" });
+    expect(model.calls[0].prompt).toContain("- a.csv\n    day");
+    expect(model.calls[0].prompt).not.toContain("already loaded");
   });
 });
