@@ -24,7 +24,12 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: "offline", include: ["tests/*.test.ts", "tests/util/**/*.test.ts", "tests/tools/**/*.test.ts"], testTimeout: 60_000 },
+        test: {
+          name: "offline",
+          include: ["tests/**/*.test.ts"],
+          exclude: ["tests/{slow,real,fixtures}/**"],
+          testTimeout: 60_000,
+        },
       },
       { extends: true, test: { name: "slow", include: ["tests/slow/*.test.ts"], testTimeout: 60_000 } },
       {

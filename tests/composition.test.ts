@@ -170,15 +170,41 @@ test("a team that is never idle plays the rounds that its node gives it", async 
   expect((await play(graph(), "x")).error).toMatchObject({ code: "STEP_LIMIT", node: "debate" });
 });
 
-test("a role that cannot be copied is refused before any call", async () => {
+test("a role that uses a #private member as a copy is told so", async () => {
   class Hidden extends Role {
     #count = 0;
     act() {
       return String(++this.#count);
     }
   }
-  const { error, calls } = await play(line({ a: agent("a"), hidden: new Hidden({ actions: [speak("Say")] }) }), "seed");
-  expect([error.message, calls]).toEqual([expect.stringContaining("cannot be copied"), []]);
+  const { error } = await play(line({ hidden: new Hidden({ actions: [speak("Say")] }) }), "seed");
+  expect(error).toMatchObject({ code: "INVALID_ARGUMENT", message: expect.stringContaining("no #private members") });
+});
+
+test("a copy's arrow functions and actions work on the copy's own fields", async () => {
+  class Note extends Action {
+    #mark = "!";
+    seen = [];
+    async run(ctx) {
+      this.seen.push(ctx.news[0].content);
+      await new Promise((resolve) => setImmediate(resolve));
+      return `${this.seen}${this.#mark}`;
+    }
+  }
+  class Counter extends Role {
+    count = 0;
+    act = async (ctx, action) => {
+      this.state.last = ++this.count;
+      return `${await action.run(ctx)} ${this.count} ${this.state.last} ${this.memory.size}`;
+    };
+  }
+  const counter = new Counter({ actions: [Note] });
+  const both = role("Ann", async (ctx) => {
+    const replies = await Promise.all(["a", "b"].map((input) => ctx.run(counter, input)));
+    return replies.map(({ content }) => content).join(", ");
+  });
+  expect((await both.run("go", { config: scriptedModel([]).config })).content).toBe("a! 1 1 1, b! 1 1 1");
+  expect([counter.count, counter.state, counter.actions[0].seen]).toEqual([0, {}, []]);
 });
 
 test("one graph runs 100 times at once without cross-talk", async () => {

@@ -1,11 +1,12 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Action, Role } from "troupe";
+import { Action, Role, Team } from "troupe";
 import { Agent, Graph, LogicSwitch, Loop, StateGraph } from "troupe/graph";
 import { GeneratorVerifier, OrchestratorWorkers, RoundTable } from "troupe/patterns";
 import { scriptedModel } from "troupe/testing";
 import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test } from "vitest";
+import { protocol } from "../src/agent/runnable.js";
 import { diagramSchema } from "../src/diagram/diagram.js";
 import { Routing } from "../src/team/validation/routing.js";
 import { checkout } from "./support/cli.js";
@@ -186,12 +187,9 @@ describe("what woke a node", () => {
 });
 
 test("a team with more edges than are wanted is drawn with none", () => {
-  const seat = (name) => ({
-    role: new Role({ name, actions: [new Action({ name: "Say" })] }),
-    addresses: [name],
-    verdictOn: () => "watched",
-  });
-  const wiring = new Routing([seat("A"), seat("B")]);
+  const speaker = (name) =>
+    new Role({ name, watch: ["UserRequirement", "Say"], actions: [new Action({ name: "Say" })] });
+  const wiring = new Routing(new Team().hire([speaker("A"), speaker("B")])[protocol].execution().state);
   expect(wiring.diagram(4).edges.map(({ from, to }) => from + to)).toEqual(["<entry>A", "<entry>B", "AB", "BA"]);
   expect(wiring.diagram(3)).toEqual({ nodes: wiring.diagram().nodes, edges: [] });
 });

@@ -3,28 +3,27 @@ import { dirname, join, normalize } from "node:path";
 import { expect, test } from "vitest";
 import { checkout } from "./support/cli.js";
 
-// What each folder may import, types included. Biome finds cycles between files.
-const allowed = {
-  run: [],
-  store: ["run"],
-  config: ["run"],
-  llm: ["config", "run"],
-  human: ["llm", "run"],
-  tools: ["human", "llm", "config", "run"],
-  memory: ["run"],
-  agent: ["tools", "memory", "human", "llm", "config", "store", "run"],
-  team: ["agent", "tools", "memory", "llm", "human", "config", "store", "run"],
-  graph: ["team", "agent", "tools", "human", "llm", "config", "store", "run"],
-  patterns: ["graph", "agent", "tools", "config", "run"],
-  workflow: ["graph", "agent", "tools", "memory", "human", "llm", "config", "run"],
-  record: ["graph", "team", "agent", "human", "llm", "config", "store", "run"],
-  cluster: ["record", "graph", "team", "agent", "human", "run"],
-  inspector: ["cluster", "record", "graph", "team", "agent", "tools", "human", "llm", "store", "run"],
-  testing: ["record", "graph", "team", "agent", "tools", "llm", "config", "store", "run"],
-};
+// From the bottom up. A folder may import only from those before it, types included.
+const layers = [
+  ["util"],
+  ["diagram", "structured", "config", "store"],
+  ["run"],
+  ["llm", "memory"],
+  ["human"],
+  ["tools"],
+  ["agent"],
+  ["team"],
+  ["graph"],
+  ["patterns", "workflow", "history"],
+  ["cluster", "testing"],
+  ["inspector"],
+];
+const allowed = Object.fromEntries(
+  layers.flatMap((folders, level) => folders.map((folder) => [folder, layers.slice(0, level).flat()])),
+);
 
 function importsUnder(folder) {
-  const files = readdirSync(join(checkout, folder), { recursive: true }).filter((name) => name.endsWith(".ts"));
+  const files = readdirSync(join(checkout, folder), { recursive: true }).filter((name) => /\.tsx?$/.test(name));
   expect(files).not.toEqual([]);
   return files.flatMap((name) =>
     [...readFileSync(join(checkout, folder, name), "utf8").matchAll(/(?:from |import\()"([^"]+)"/g)].map(
@@ -48,6 +47,27 @@ test.each(Object.entries(allowed))("src/%s imports only from %j", (folder, below
     [],
   );
 });
+
+test.each(["src", "cli", "actions", "roles"])(
+  "no file of %s imports itself through others, types included",
+  (folder) => {
+    const withoutEnding = (path) => path.replaceAll("\\", "/").replace(/\.[jt]sx?$/, "");
+    const graph = new Map();
+    for (const { file, target } of importsUnder(folder)) {
+      const from = withoutEnding(join(folder, file));
+      graph.set(from, [...(graph.get(from) ?? []), withoutEnding(target)]);
+    }
+    const [cycles, visited] = [[], new Set()];
+    function visit(file, path) {
+      if (path.includes(file)) cycles.push([...path.slice(path.indexOf(file)), file].join(" > "));
+      if (visited.has(file)) return;
+      visited.add(file);
+      for (const next of graph.get(file) ?? []) visit(next, [...path, file]);
+    }
+    for (const file of graph.keys()) visit(file, []);
+    expect(cycles).toEqual([]);
+  },
+);
 
 test("examples import only what a user can", () => {
   expect(

@@ -48,18 +48,10 @@ describe("YAML and .env", () => {
 });
 
 describe("a saved run", () => {
-  test.each(["stopped", "graph"])("%s reads the same with its numbers in quotes", (name) => {
+  test.each(["stopped", "graph"])("%s names a field whose number is in quotes", (name) => {
     fixture(name);
-    const snapshot = readFileSync("run/team.json", "utf8");
-    const quoted = snapshot.replace(/("(?:version|entries|calls|cost|turns|n)": ?)([\d.]+)/g, '$1"$2"');
-    expect(quoted).toContain('"version": "1"');
-    expect(readSaved({ snapshot: quoted })).toEqual(readSaved({ snapshot }));
-  });
-
-  test("is refused where a quoted number may as well be text", () => {
-    fixture("graph");
-    const snapshot = readFileSync("run/team.json", "utf8").replace(/(": ?)(\d+)(?=[,}\n])/g, '$1"$2"');
-    expect(() => readSaved({ snapshot })).toThrow(/numbers in quotes, so steps.\d+.value.* may be a number or text/);
+    const snapshot = readFileSync("run/team.json", "utf8").replace(/("entries": ?)(\d+)/, '$1"$2"');
+    expect(() => readSaved({ snapshot })).toThrow(/run.entries: .*expected number/);
   });
 
   test("may give its start with an offset", async () => {

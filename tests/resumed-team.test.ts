@@ -105,21 +105,31 @@ describe("a role's own fields", () => {
     expect(board).toEqual(["Ann's"]);
   });
 
-  test("never take back or replace what the program has put into a list that it gave", async () => {
-    const queue = [];
-    const worker = (jobs) =>
-      Object.assign(
-        role("Ann", (ctx) =>
-          ctx.news[0].content === "one" ? void jobs.push("own") : void queue.push("job") || ctx.ask("?"),
-        ),
-        { jobs },
-      );
-    const first = saved(worker(queue), { config: scriptedModel([]).config });
-    await first.run({ idea: "one" });
-    await first.run({ idea: "two", budget: { calls: 0 } });
-    const [empty, other] = [[], ["new job"]];
-    for (const jobs of [empty, other]) await saved(worker(jobs)).deserialize("run");
-    expect([queue, empty, other]).toEqual([["own", "job"], ["own"], ["new job"]]);
+  describe("that hold a list of the program's", () => {
+    const worker = (jobs, run = () => void jobs.push("own")) => Object.assign(role("Ann", run), { jobs });
+
+    test("keep that list when an action is rolled back", async () => {
+      const queue = ["job"];
+      const ann = worker(queue, (ctx) => ctx.ask(queue.shift()));
+      await saved(ann, { config: scriptedModel([]).config }).run({ idea: "go", budget: { calls: 0 } });
+      expect(ann.jobs).toBe(queue);
+      expect(queue).toEqual(["job"]);
+    });
+
+    test("are not rolled back once the program has been seen to change it during a run", async () => {
+      const queue = [];
+      const ann = worker(queue, (ctx) => void queue.push("during") || ctx.ask("?"));
+      const onEvent = ({ type }) => type === "turnStart" && queue.push("before");
+      await saved(ann, { config: scriptedModel([]).config }).run({ idea: "go", budget: { calls: 0 }, onEvent });
+      expect(queue).toEqual(["before", "during"]);
+    });
+
+    test("get a saved run's items, and lose none of their own to it", async () => {
+      await saved(worker([])).run({ idea: "go" });
+      const [empty, other] = [[], ["new job"]];
+      for (const jobs of [empty, other]) await saved(worker(jobs)).deserialize("run");
+      expect([empty, other]).toEqual([["own"], ["new job"]]);
+    });
   });
 
   test.each([

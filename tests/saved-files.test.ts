@@ -139,8 +139,8 @@ describe("format 1", () => {
     [
       "stopped",
       "team.json",
-      (text) => text.replace('"version": 1', '"version": 2'),
-      /team.json has the newer format 2.*Upgrade/,
+      (text) => text.replace('"version": 1', '"version": 99'),
+      /team.json has the newer format 99.*Upgrade/,
     ],
     ["stopped", "team.json", (text) => text.slice(0, 200), /team.json:\d+ is not valid JSON/],
     ["stopped", "team.json", (text) => text.replace('"turns": 1', '"turns": "x"'), /roles.0.turns/],

@@ -48,7 +48,11 @@ test.each([
     ["error REPEATED_NAME B"],
   ],
   ["a role with no action", [who("A", [])], ["error NO_ACTIONS A"]],
-  ["a cause that code publishes", [who("A", [Split]), who("B", [does("Y")], ["Subtask"])], []],
+  [
+    "a cause that code publishes",
+    [who("A", [Split]), who("B", [does("Y")], ["Subtask"])],
+    ["warning NEVER_PUBLISHED B", "warning NEVER_WOKEN B"],
+  ],
   ["an address that only code knows", [who("Ann", [Reply]), who("Bob", [does("Y")], [])], ["warning NEVER_WOKEN Bob"]],
 ])("%s", (_, roles, findings) => {
   expect(found(roles)).toEqual(findings);

@@ -120,5 +120,7 @@ type KindAndValue = { [Kind in EntryKind]: { kind: Kind; value: ValueOf<Kind> } 
 export type Entry<Kind extends EntryKind = EntryKind> = EntryFields & Extract<KindAndValue, { kind: Kind }>;
 export type NewEntry = Omit<EntryFields, "n" | "time" | "took"> & KindAndValue;
 
-export const finishedStepSchema = entrySchema.pick({ n: true, kind: true, value: true }).extend({ path: z.string() });
+export const finishedStepSchema = entrySchema
+  .pick({ n: true, kind: true, path: true, value: true })
+  .required({ path: true });
 export type FinishedStep = z.infer<typeof finishedStepSchema>;

@@ -118,7 +118,12 @@ export class Playback implements StepInterceptor {
     if (!entry) return kind === "again" ? (false as T) : undefined;
     const { at, raced: _, ...order } = Object(entry.value);
     // An image may be stored in an earlier step. Calls whose order timing decided are given their saved order here.
-    const value = kind === "image" && at ? this.#tape.results.get(at)?.value : kind === "order" ? order : entry.value;
+    const value =
+      kind === "image" && typeof at === "string"
+        ? this.#tape.results.get(at)?.value
+        : kind === "order"
+          ? order
+          : entry.value;
     return savedValue({ ...entry, path, value }, schema);
   }
 
