@@ -59,7 +59,11 @@ export class Deliver extends Action<Report> {
     const causes = jobOf(ctx).map(({ cause_by }) => cause_by);
     const stopped = whyStopped(ctx);
     const dropped = latestOf(ctx, "WriteTests", testsData)?.dropped;
+    const { reproduced, repair } = codeOf(ctx) ?? {};
     const notes = [
+      reproduced &&
+        `The model wrote this example from the request's words, so read it: ${reproduced.replaceAll("\n", "; ")}`,
+      repair?.account,
       projectName && !origin && root !== projectName && `${projectName} was taken, so the project is in ${root}.`,
       causes.includes("FixTests") && "The new tests were corrected after they had failed, so read them.",
       dropped && `These tests by a small model were not accepted, and are left out: ${dropped}`,

@@ -70,7 +70,13 @@ export const designData = designSchema.extend({
 export const tasksData = tasksSchema.extend({ ...sent, written, design: designData.optional() });
 export const changeData = z.object({ ...sent, written });
 /** `stopped` is why the engineer can do no more. It ends the fixes, and never changes the verdict. */
-export const fixData = changeData.extend({ stopped: z.string().optional() });
+export const fixData = changeData.extend({
+  stopped: z.string().optional(),
+  /** Set if the change was taken back, since it broke an example of the request. */
+  brokeExample: z.boolean().optional(),
+});
+/** A fix of one line that a search found. `account` says how, and `doubt` why the checks do not settle it. */
+const repairSchema = z.object({ account: z.string(), doubt: z.string().optional() });
 export const codeData = fixData.extend({
   sources: tasksSchema.shape.tasks,
   packages: z.array(z.string()),
@@ -78,6 +84,9 @@ export const codeData = fixData.extend({
   examples: z.array(exampleSchema).optional(),
   /** Set if the model could not work in a tool loop. */
   isStaged: z.boolean().optional(),
+  /** The example that the model wrote from the words of a bug report. */
+  reproduced: z.string().optional(),
+  repair: repairSchema.optional(),
 });
 export const testsData = z.object({
   ...sent,
@@ -152,6 +161,7 @@ export type Prd = z.infer<typeof prdData>;
 export type Design = z.infer<typeof designData>;
 export type Tasks = z.infer<typeof tasksData>;
 export type Code = z.infer<typeof codeData>;
+export type Repair = z.infer<typeof repairSchema>;
 export type Fix = z.infer<typeof fixData>;
 export type Tests = z.infer<typeof testsData>;
 export type TestRun = z.infer<typeof testRunData>;

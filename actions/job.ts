@@ -91,12 +91,18 @@ function allOf<Data>(ctx: ActionContext, cause: string, schema: z.ZodType<Data>)
 
 /** The names of the new tests that have passed once, or were found to be right. They may no longer change. */
 export function acceptedTests(ctx: ActionContext): Set<string> {
+  // A test whose fix breaks an example may contradict it, so it is judged again.
+  const upheld = jobOf(ctx).flatMap(({ cause_by, data }, at, all) => {
+    const fix = all.slice(at).find((later) => later.cause_by === "FixBug");
+    const isReopened = fixData.safeParse(fix?.data).data?.brokeExample;
+    return (cause_by === "ReportBug" && !isReopened && bugData.safeParse(data).data?.upheld) || [];
+  });
   return new Set([
     ...allOf(ctx, "RunTests", testRunData)
       // A test that agrees with code which fails an example may share its mistake.
       .filter(({ evidence }) => !evidence.some(({ check, status }) => check === "examples" && status === "failed"))
       .flatMap(({ passed }) => passed),
-    ...allOf(ctx, "ReportBug", bugData).flatMap(({ upheld }) => upheld),
+    ...upheld,
   ]);
 }
 

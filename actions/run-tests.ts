@@ -2,9 +2,9 @@ import { z } from "zod";
 import { Action, type ActionContext, type MessageInput } from "../src/index.js";
 import type { Evidence } from "./checks/evidence.js";
 import { verdictOf, verify } from "./checks/verify.js";
-import { type Bug, bugData, type TestRun, type Tests, testRunData, testsData } from "./documents.js";
+import { type Bug, bugData, fixData, type TestRun, type Tests, testRunData, testsData } from "./documents.js";
 import { briefOf } from "./engineer/work.js";
-import { acceptedTests, jobOf, latestOf, needed, writtenByEngineer } from "./job.js";
+import { acceptedTests, jobOf, latestOf, needed, saidBy, writtenByEngineer } from "./job.js";
 import { abilityOf } from "./model.js";
 import { ProjectFolder } from "./project/folder.js";
 import { excerptOf, fenced, isTest, languageOfFile, saveSource } from "./project/source.js";
@@ -115,6 +115,7 @@ async function judge(
     `They fail:\n${output}`,
     examples.length > 0 &&
       `The code passes the request's own examples, which outrank these tests:\n${bullets(examples.map(({ text }) => text))}`,
+    latestOf(ctx, "FixBug", fixData)?.brokeExample && `The engineer tried to make them pass. ${saidBy(ctx, "FixBug")}`,
     "Work out from the request alone what each failing test should expect. A test is wrong if it expects something else, asks for more than the request does, skips itself, or is broken by itself.",
   );
   const schema = z.object({

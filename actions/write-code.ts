@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Action, type ActionContext, codeBlocks, type MessageInput } from "../src/index.js";
-import { type Example, examplesIn } from "./checks/examples/index.js";
+import { type Example, examplesByRule, examplesIn } from "./checks/examples/index.js";
 import { bugData, type Code, codeData, type Fix, fixData, type Project, tasksData } from "./documents.js";
 import { fixInLoop, fixInStages } from "./engineer/fix.js";
 import { workInLoop } from "./engineer/loop.js";
@@ -49,7 +49,12 @@ export class WriteCode extends Action<Code> {
     const tasks = inOrder(design, planned?.tasks ?? []);
     const language = languageOf(tasks.length > 0 ? tasks.map(({ file }) => file) : await folder.tracked());
     const manifest = await setUpPackages({ ctx, project, folder }, language, packages);
-    let work = await workOn(ctx, project, runTests ? await examplesIn(ctx, project.request, language) : []);
+    let work = await workOn(ctx, project);
+    const isBug = project.origin !== undefined && !isFeature(ctx, project.request);
+    // A small model is shown the project's functions before it writes a bug's example.
+    const read = () =>
+      isBug && work.isSmall ? examplesByRule(project.request, language) : examplesIn(ctx, project.request, language);
+    if (runTests) work = { ...work, examples: await read() };
 
     // A resumed action may find some of them written, and not write them again.
     await ctx.step("note files", () =>
@@ -62,10 +67,11 @@ export class WriteCode extends Action<Code> {
     const documents = [...design.written, ...writtenSoFar(ctx)];
     const isSource = (path: string): boolean => !manifest.includes(path) && !documents.includes(path);
     const isStaged = !looped || (!looped.written.some(isSource) && (await hasFailedAtTools(work, looped)));
-    const isBugInWords = project.origin && work.examples.length === 0 && !isFeature(ctx, project.request);
-    if (isStaged && runTests && isBugInWords && !work.isPerson)
-      work = { ...work, examples: await reproduce(work, language) };
-    const { written, summary, stopped } = isStaged ? await workInStages(work, design, tasks) : looped;
+    const needsExample =
+      isStaged && runTests && isBug && !work.isPerson && (await scoreByExamples(folder, work.examples, [])).score === 1;
+    const reproduced = needsExample ? await reproduce(work, language) : undefined;
+    if (reproduced) work = { ...work, examples: [...work.examples, reproduced] };
+    const { written, summary, stopped, repair } = isStaged ? await workInStages(work, design, tasks) : looped;
     const sources = written.filter(isSource).map((file) => ({
       file,
       needs: [...(tasks.find((each) => each.file === file)?.needs ?? []), ...design.related],
@@ -74,7 +80,17 @@ export class WriteCode extends Action<Code> {
     const all = [...new Set([...design.written, ...manifest, ...written])];
     return {
       content: summary || `Wrote ${written.join(", ")}.`,
-      data: { project, sources, packages, written: all, examples, isStaged, stopped },
+      data: {
+        project,
+        sources,
+        packages,
+        written: all,
+        examples,
+        isStaged,
+        stopped,
+        repair,
+        reproduced: reproduced?.text,
+      },
     };
   }
 }
@@ -136,9 +152,9 @@ export class FixBug extends Action<Fix> {
     const code = codeOf(ctx);
     const work = await workOn(ctx, bug.project, code?.examples);
     const task = sections(`A check fails:\n${bug.output}`, bug.reason, "Find the cause, and fix it.");
-    const { written, summary, stopped } = await (code?.isStaged || work.isSmall || work.isPerson
+    const { written, summary, stopped, brokeExample } = await (code?.isStaged || work.isSmall || work.isPerson
       ? fixInStages(work, bug)
       : fixInLoop(work, task));
-    return { content: summary, data: { project: bug.project, written, stopped } };
+    return { content: summary, data: { project: bug.project, written, stopped, brokeExample } };
   }
 }

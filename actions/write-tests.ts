@@ -75,7 +75,9 @@ export class WriteTests extends Action<Tests> {
 }
 
 async function writeAsserts(ctx: ActionContext, folder: ProjectFolder, subject: Subject): Promise<Partial<Tests>> {
-  const accepted = await acceptedAsserts(ctx, subject);
+  const repair = codeOf(ctx)?.repair;
+  // The search has tried its fix on more inputs than a small model would, whose expected values are guesses.
+  const accepted = repair ? { asserts: [], problem: repair.doubt } : await acceptedAsserts(ctx, subject);
   const all = [...subject.examples, ...accepted.asserts];
   const file = freeTestFile(subject, await folder.paths(), modelTestFor(await folder.tracked(), subject));
   if (all.length === 0 || file === undefined) return { problem: "No usable tests came.", ...accepted };

@@ -3,13 +3,9 @@ import { inCopy } from "../project/copy.js";
 import type { ProjectFolder } from "../project/folder.js";
 import type { Evidence } from "./evidence.js";
 import { testSettings } from "./frozen-tests.js";
-import { runTestFile, type TestResults } from "./test-results.js";
+import { namesWith, runTestFile, type TestResults } from "./test-results.js";
 
 export type TestFile = Required<Pick<Tests, "file">> & Pick<Tests, "command">;
-
-export function namesOf({ tests }: TestResults, ...statuses: string[]): string[] {
-  return tests.filter(({ status }) => statuses.includes(status)).map(({ name }) => name);
-}
 
 /** What the engineer does to such a file could switch a test off. */
 function isTestSetUp(path: string): boolean {
@@ -29,7 +25,7 @@ export function runNewTests(
 
 /** Whether tests show at the base commit that something is to be done. Only for a feature may they fail to load there. */
 export function showsNeed(before: TestResults, file: string, isFeature: boolean): boolean {
-  return namesOf(before, "failed").some((name) => isFeature || name !== file);
+  return namesWith(before, "failed").some((name) => isFeature || name !== file);
 }
 
 /** `accepted` are the tests that must be there and pass. */
@@ -37,8 +33,8 @@ export function evidenceOfNewTests(results: TestResults, accepted: ReadonlySet<s
   const { command, output, lacks, broken, tests } = results;
   const about = { check: "new tests", command } as const;
   if (lacks) return { ...about, status: "unverified", summary: lacks, output };
-  const [passed, failed] = [namesOf(results, "passed"), namesOf(results, "failed")];
-  const absent = [...new Set([...namesOf(results, "skipped"), ...accepted])].filter((name) => !passed.includes(name));
+  const [passed, failed] = [namesWith(results, "passed"), namesWith(results, "failed")];
+  const absent = [...new Set([...namesWith(results, "skipped"), ...accepted])].filter((name) => !passed.includes(name));
   const problem = broken
     ? "They did not run to their end."
     : failed.length > 0

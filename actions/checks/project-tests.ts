@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { inCopy } from "../project/copy.js";
 import type { ProjectFolder } from "../project/folder.js";
 import { bullets, cut, sections } from "../text.js";
@@ -5,7 +6,15 @@ import type { Evidence } from "./evidence.js";
 import { runFrozenTests } from "./frozen-tests.js";
 import { causeIn, missingPackage } from "./runners/causes.js";
 import type { Test } from "./runners/relay.js";
-import { describeFailures, didNotFinish, runProjectTests, type TestResults, withStatus } from "./test-results.js";
+import {
+  describeFailures,
+  didNotFinish,
+  namesWith,
+  runProjectTests,
+  type TestResults,
+  testResultsSchema,
+  withStatus,
+} from "./test-results.js";
 
 const noTests: TestResults = { command: "", tests: [], output: "" };
 
@@ -18,13 +27,29 @@ export function runBaseTests(folder: ProjectFolder): Promise<TestResults> {
   return runWith(folder, []);
 }
 
-function namesWith(results: TestResults, status: Test["status"]): Set<string> {
-  return new Set(withStatus(results, status).map(({ name }) => name));
+const keptSchema = z.object({ packages: z.string(), results: testResultsSchema }).nullable();
+
+/** The same, but run only once for a job, unless its packages change. */
+export async function baseTestsOf(folder: ProjectFolder, changed: readonly string[]): Promise<TestResults> {
+  const { ctx, repository } = folder;
+  const manifests = changed.filter((path) =>
+    /(^|\/)(package(-lock)?\.json|requirements.*\.txt|pyproject\.toml)$/.test(path),
+  );
+  const packages = manifests.length > 0 ? await folder.diff(manifests, 0) : "";
+  const kept = await ctx.step("read base tests", () =>
+    keptSchema.parse(JSON.parse(repository.note("base-tests") ?? "null")),
+  );
+  if (kept?.packages === packages) return kept.results;
+  const results = await runBaseTests(folder);
+  // A new project has no base, and what is missing now may be installed by the next round.
+  if (results.tests.length > 0 && !results.lacks)
+    await ctx.step("note base tests", () => repository.setNote("base-tests", JSON.stringify({ packages, results })));
+  return results;
 }
 
 /** The tests that fail after a change and did not before it, those that it added included. */
 export function newFailures(before: TestResults | undefined, after: TestResults | undefined): Test[] {
-  const old = namesWith(before ?? noTests, "failed");
+  const old = new Set(namesWith(before ?? noTests, "failed"));
   // If neither run finished, the test that happened to be under way is not to blame.
   const isCutOff = ({ message }: Test): boolean => Boolean(before?.unfinished && message?.startsWith(didNotFinish));
   return withStatus(after ?? noTests, "failed").filter((test) => !old.has(test.name) && !isCutOff(test));
@@ -60,7 +85,7 @@ const isWithin = (name: string, file: string): boolean => name.startsWith(`${fil
 /** Splits new failures into those that the change caused, and those of old tests that could not run at the base. */
 function byBlame(before: TestResults, after: TestResults, changed: readonly string[]) {
   const known = new Set(before.tests.map(({ name }) => name));
-  const unloaded = before.broken ? [...namesWith(before, "failed")] : [];
+  const unloaded = before.broken ? namesWith(before, "failed") : [];
   const hasNoBase = ({ name }: Test): boolean =>
     !known.has(name) &&
     !changed.some((file) => name === file || isWithin(name, file)) &&
@@ -99,7 +124,7 @@ export async function checkProjectTests(
   const { results: after, flaky } = await confirmed(before, await runWith(folder, paths), () => runWith(folder, paths));
   if (after.tests.length === 0 && !after.lacks && withStatus(before, "passed").length === 0) return undefined;
 
-  const failedBefore = namesWith(before, "failed");
+  const failedBefore = new Set(namesWith(before, "failed"));
   const old = withStatus(after, "failed").filter(({ name }) => failedBefore.has(name));
   const evidence = (status: Evidence["status"], summary: string, output?: string): Evidence => ({
     check: "project tests",

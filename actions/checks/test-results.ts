@@ -30,6 +30,10 @@ export function withStatus({ tests }: Pick<TestResults, "tests">, status: Test["
   return tests.filter((test) => test.status === status);
 }
 
+export function namesWith(results: Pick<TestResults, "tests">, status: Test["status"]): string[] {
+  return withStatus(results, status).map(({ name }) => name);
+}
+
 /** Failed tests, for whoever must fix them: the first with their messages, and more by name. */
 export function describeFailures(failures: readonly Test[], max = 2400): string {
   const shown: string[] = [];

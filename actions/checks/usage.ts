@@ -1,5 +1,6 @@
 import { inCopy } from "../project/copy.js";
 import type { ProjectFolder } from "../project/folder.js";
+import { cut } from "../text.js";
 import type { Evidence } from "./evidence.js";
 import { tryCommand } from "./use/command.js";
 import { tryLibrary } from "./use/library.js";
@@ -44,8 +45,14 @@ export async function runTrial(
     ...[...now.outcomes].flatMap(([part, outcomes]) =>
       outcomes.map((outcome) => compared(outcome, base?.outcomes.get(part) ?? [])),
     ),
+    ...(trial.skipped ? [evidenceOfSkipped(trial.skipped)] : []),
     ...now.types.map((report) => evidenceOfTypes(report, base?.types ?? [])),
   ];
+}
+
+function evidenceOfSkipped(skipped: readonly string[]): Evidence {
+  const summary = `The change affects more programs than one job tries, so run these yourself: ${cut(skipped.join("; "), 0, 600)}`;
+  return { check: "command", status: "unverified", summary };
 }
 
 function partsOf({ programs, modules }: Trial, isNew: boolean): Part[] {

@@ -9,9 +9,10 @@ import { sections } from "../text.js";
 import { checkDiff } from "./diff.js";
 import type { Evidence } from "./evidence.js";
 import { evidenceOf, runExamples } from "./examples/index.js";
-import { evidenceOfNewTests, namesOf, runNewTests, showsNeed } from "./new-tests.js";
-import { checkProjectTests } from "./project-tests.js";
+import { evidenceOfNewTests, runNewTests, showsNeed } from "./new-tests.js";
+import { baseTestsOf, checkProjectTests } from "./project-tests.js";
 import { missingPackage } from "./runners/causes.js";
+import { namesWith } from "./test-results.js";
 import { runTrial } from "./usage.js";
 
 export type Verdict = Pick<TestRun, "status" | "command" | "output" | "evidence">;
@@ -41,7 +42,7 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
     tests.problem === undefined
       ? undefined
       : ({ check: "new tests", status: "unverified", summary: tests.problem } as const),
-    await checkProjectTests(folder, changed, file === undefined ? [] : [file]),
+    await checkProjectTests(folder, changed, file === undefined ? [] : [file], await baseTestsOf(folder, changed)),
     ...(trial ? await runTrial(folder, changed, trial, !project.origin) : []),
     isChange(ctx, project) ? await checkDiff(folder, writtenByEngineer(ctx), project.request) : undefined,
   ].filter((each) => each !== undefined);
@@ -49,9 +50,9 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
   // Tests that pass with and without a change say nothing about it.
   if (isChange(ctx, project) && file !== undefined && ofTests?.status === "passed") {
     const before = await runNewTests(folder, { file, command }, []);
-    const count = namesOf(before, "failed").length;
+    const count = namesWith(before, "failed").length;
     if (showsNeed(before, file, isFeature(ctx, project.request)))
-      ofTests.summary += namesOf(before, "failed").includes(file)
+      ofTests.summary += namesWith(before, "failed").includes(file)
         ? " They did not load before the change."
         : ` ${count} failed before the change.`;
     else if (ofExamples?.status === "passed" && (await runExamplesOn([])).status === "failed")
@@ -62,10 +63,10 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
     }
   }
   // A file that does not load, or a run that does not end, is listed like a test and is none.
-  const namesWith = (status: string): string[] =>
-    (results ? namesOf(results, status) : []).filter((name) => name !== file && !/^\(.*\)$/.test(name));
+  const testsWith = (status: "passed" | "failed"): string[] =>
+    (results ? namesWith(results, status) : []).filter((name) => name !== file && !/^\(.*\)$/.test(name));
   const all = await withPackages(folder, evidence, packages, project.origin === undefined);
-  return { ...verdictOf(all), written, passed: namesWith("passed"), failing: namesWith("failed") };
+  return { ...verdictOf(all), written, passed: testsWith("passed"), failing: testsWith("failed") };
 }
 
 /** With a package missing, a failure may be no fault of the code. In an existing project, one that no check missed is no matter. */

@@ -27,7 +27,7 @@ export async function fixInLoop(work: Work, task: string): Promise<Outcome> {
   for (const path of (await changesIn(work)).own) if (!written.includes(path)) await folder.restore(path);
   await putFiles(folder, texts);
   const why = after ? `it broke an example of the request: ${after.failure}` : "it left out code of the project.";
-  return { written, summary: `The change was taken back, since ${why}` };
+  return { written, summary: `The change was taken back, since ${why}`, brokeExample: after !== undefined };
 }
 
 /** Samples new versions of the file that a failure points to, and keeps one only if the checks go better. */

@@ -71,16 +71,35 @@ export async function sampleFile(
   return { [path]: code };
 }
 
-/** A corrected version of one of the suspects. The first attempt may pick any, and later ones are given each in turn. */
+/** The first suspects, as many as a prompt has room for. */
+export function showable(suspects: readonly Suspect[], room: number): Suspect[] {
+  let left = room;
+  return suspects.filter(({ text }) => {
+    if (text.length > left) return false;
+    left -= text.length;
+    return true;
+  });
+}
+
+/**
+ * A corrected version of one of the suspects. The first attempt sees all and may pick any. A small model picks badly, so
+ * later ones are given one function each, in turn.
+ */
 export async function sampleFix(
   work: Work,
   suspects: readonly Suspect[],
   failure: string,
   sampling: Sampling,
 ): Promise<Candidate | undefined> {
-  const paths = [...new Set(suspects.map(({ path }) => path))];
+  // From the far end: a fix where the fault is seen may only hide it.
+  const functions = suspects.filter(({ isValue }) => !isValue).reverse();
+  const turn = functions.length > 1 ? sampling.index - 1 : sampling.index;
+  const target = turn < 0 ? undefined : functions[turn % functions.length];
+  const isShown = (each: Suspect): boolean =>
+    !target || !work.isSmall || each === target || (each.isValue && target.text.includes(each.name));
+  const paths = [...new Set(suspects.filter(isShown).map(({ path }) => path))];
   const inFile = (path: string): Suspect[] =>
-    suspects.filter((each) => each.path === path).sort((a, b) => a.start - b.start);
+    suspects.filter((each) => each.path === path && isShown(each)).sort((a, b) => a.start - b.start);
   const shown = paths.map((path) =>
     fenced(
       path,
@@ -89,12 +108,12 @@ export async function sampleFix(
         .join("\n\n"),
     ),
   );
-  // From the far end: a fix where the fault is seen may only hide it.
-  const functions = suspects.filter(({ isValue }) => !isValue).reverse();
-  const target = [undefined, ...functions][sampling.index % (functions.length + 1)];
-  const task = target
-    ? `Suppose that the mistake is in ${target.name}. Say in one sentence which line is wrong. Then give ${target.name}, corrected, in one fenced code block.`
-    : "Say in one sentence which line is wrong. Then give only the function that has it, corrected, in one fenced code block.";
+  const isSecondRound = Math.floor(turn / functions.length) % 2 === 1;
+  const task = !target
+    ? "Say in one sentence which line is wrong. Then give only the function that has it, corrected, in one fenced code block."
+    : isSecondRound
+      ? `Suppose that the mistake is in ${target.name}. Say in one sentence which line is wrong. Then give ${target.name}, corrected, in one fenced code block.`
+      : `One line of ${target.name} is wrong or missing. Reply with only ${target.name}, corrected, with no docstring or comments, in one fenced code block.`;
   const reply = await work.ctx.ask(sections(briefOf(work), ...shown, `When it is run:\n${failure}`, task), {
     ...optionsFor(work, sampling),
     parse: (text) => extractCode(text, languageOfFile(paths[0] ?? "")),

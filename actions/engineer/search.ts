@@ -1,5 +1,5 @@
 import { type Attempt, bestOf } from "../../src/patterns/index.js";
-import { describeResult, type Example, runExamples } from "../checks/examples/index.js";
+import { describeResult, type Example, type ExampleResult, runExamples } from "../checks/examples/index.js";
 import { unlessUnusable } from "../job.js";
 import type { ProjectFolder } from "../project/folder.js";
 import { saveSource } from "../project/source.js";
@@ -79,7 +79,13 @@ export async function scoreByExamples(
   examples: readonly Example[],
   sources: readonly string[],
 ): Promise<Scored> {
-  if (examples.length === 0) return { score: 1, failure: "" };
-  const failed = (await runExamples(folder, examples, sources)).filter(({ status }) => status === "failed");
-  return { score: 1 - failed.length / examples.length, failure: failed.slice(0, 2).map(describeResult).join("\n") };
+  return scoreOf(await runExamples(folder, examples, sources));
+}
+
+export function scoreOf(results: readonly ExampleResult[]): Scored {
+  const failed = results.filter(({ status }) => status === "failed");
+  return {
+    score: 1 - failed.length / (results.length || 1),
+    failure: failed.slice(0, 2).map(describeResult).join("\n"),
+  };
 }

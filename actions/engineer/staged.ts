@@ -1,7 +1,3 @@
-import type { Attempt } from "../../src/patterns/index.js";
-import type { Example } from "../checks/examples/index.js";
-import { lostTests, newFailures } from "../checks/project-tests.js";
-import { runProjectTests } from "../checks/test-results.js";
 import { toolchainOf } from "../checks/toolchains.js";
 import type { Design, Tasks } from "../documents.js";
 import { settingsOf } from "../job.js";
@@ -10,17 +6,13 @@ import { draftSource, entryOf, languageOf, languageOfFile, saveSource } from "..
 import { bullets, sections } from "../text.js";
 import { designChange } from "../write-design.js";
 import { inOrder } from "../write-tasks.js";
-import { fixByMutation } from "./mutations.js";
 import { setUpPackages } from "./packages.js";
-import { sampleFile, sampleFix } from "./samples.js";
-import { type Candidate, type Found, keepBest, putFiles, readFiles, type Scored, scoreByExamples } from "./search.js";
-import { suspectsFor } from "./suspects.js";
-import { trim } from "./trim.js";
+import { type Repaired, repair } from "./repair.js";
+import { sampleFile } from "./samples.js";
+import { keepBest, scoreByExamples } from "./search.js";
 import { briefOf, type Outcome, type Work } from "./work.js";
 
 export const samplesForFix = 3;
-/** How an example fails when what it calls is yet to be written. */
-const isMissing = /not defined|has no attribute|is not a function|unexpected keyword|positional argument/;
 
 /** For a model that is too weak for a tool loop. It drafts, and while an example fails, execution picks among samples. */
 export async function workInStages(work: Work, design: Design, tasks: Tasks["tasks"]): Promise<Outcome> {
@@ -53,53 +45,15 @@ export async function workInStages(work: Work, design: Design, tasks: Tasks["tas
   return outcomeOf([...manifest, ...drafted, ...(found?.written ?? [])], found ?? {});
 }
 
-function outcomeOf(paths: readonly string[], { result, attempts }: Partial<Found>): Outcome {
+function outcomeOf(paths: readonly string[], { result, attempts, repair }: Partial<Repaired>): Outcome {
   const written = [...new Set(paths)];
   const wrote = written.length > 0 ? `Wrote ${written.join(", ")}` : "Changed nothing";
   return {
     written,
+    repair,
     summary: `${wrote}${attempts && attempts > 1 ? `, after ${attempts} samples` : ""}.`,
     stopped: result && result.score < 1 ? `No sample of ${attempts} passed. The best was kept.` : undefined,
   };
-}
-
-/**
- * Samples fixes to the code that some examples use. Undefined if none of them fails, or that code is not found.
- * With `needsAll`, also if they call something that is yet to be written.
- */
-async function repair(
-  work: Work,
-  examples: readonly Example[],
-  sources: readonly string[],
-  samples: number,
-  { needsAll = false } = {},
-): Promise<Found | undefined> {
-  const { folder, room } = work;
-  const current = await scoreByExamples(folder, examples, sources);
-  if (current.score === 1 || samples === 0 || work.isPerson) return undefined;
-  if (needsAll && isMissing.test(current.failure)) return undefined;
-  const suspects = await suspectsFor(folder, examples.map(({ text }) => text).join("\n"), room / 2);
-  if (suspects.length === 0) return undefined;
-  const before = work.project.origin ? await runProjectTests(folder) : undefined;
-  async function score(): Promise<Scored> {
-    const scored = await scoreByExamples(folder, examples, sources);
-    const after = before && scored.score > current.score && (await runProjectTests(folder));
-    // A fix that breaks something else is no better than none.
-    return after && newFailures(before, after).length + lostTests(before, after).length > 0 ? current : scored;
-  }
-  const originals = await readFiles(folder, [...new Set(suspects.map(({ path }) => path))]);
-  // Almost any change stops a crash, so only a wanted result can pick one.
-  const canMutate = work.isSmall && work.project.origin && examples.some(({ expects }) => expects !== "no error");
-  const mutated = canMutate && (await fixByMutation(work, suspects, originals, score));
-  if (mutated) {
-    await putFiles(folder, mutated);
-    return { written: Object.keys(mutated), attempts: 1 };
-  }
-  const generate = (attempt: Attempt<Candidate, Scored>) => sampleFix(work, suspects, current.failure, attempt);
-  const found = await keepBest(folder, { samples, current, generate, score });
-  await trim(folder, originals, found.result?.score ?? 0, score);
-  const now = await readFiles(folder, found.written);
-  return { ...found, written: found.written.filter((path) => now[path] !== originals[path]) };
 }
 
 /** Writes each file once those that it needs are there, and independent ones at the same time. */

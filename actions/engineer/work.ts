@@ -1,6 +1,6 @@
 import type { ActionContext } from "../../src/index.js";
 import type { Example } from "../checks/examples/index.js";
-import { type Project, prdData } from "../documents.js";
+import { type Project, prdData, type Repair } from "../documents.js";
 import { latestOf } from "../job.js";
 import type { Ability } from "../model.js";
 import type { ProjectFolder } from "../project/folder.js";
@@ -21,6 +21,9 @@ export interface Outcome {
   readonly summary: string;
   /** Why the engineer can do no more. */
   readonly stopped?: string;
+  /** Set if the change was taken back, since it broke an example of the request. */
+  readonly brokeExample?: boolean;
+  readonly repair?: Repair;
 }
 
 /** The request and its requirements. Every prompt begins with this, so that a prompt cache can hold it. */

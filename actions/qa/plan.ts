@@ -15,8 +15,11 @@ export async function planChecks(
   const { request, origin } = project;
   const code = codeOf(ctx);
   const changed = code?.sources.map(({ file }) => file);
+  // The example has run the one line that a search changed. To plan more takes a small model longer than the fix did.
+  const onlyImports = code?.repair !== undefined;
+  const folder = new ProjectFolder(ctx, project);
   return {
     examples: code?.examples ?? (await examplesIn(ctx, request, languageOf(subjects))),
-    trial: changed && (await planTrial(ctx, new ProjectFolder(ctx, project), { request, changed, isNew: !origin })),
+    trial: changed && (await planTrial(ctx, folder, { request, changed, isNew: !origin, onlyImports })),
   };
 }

@@ -106,13 +106,13 @@ export function javascriptCheck({
   return expects === "truthy" ? `assert.ok(await (${code}), "is false")` : `await ${code}`;
 }
 
-/** Runs the jobs in the file of its first argument, from the one that the second names, and reports on descriptor 3. */
-export const javascriptWorker = String.raw`
+/** Reads the job in the file of its first argument, and defines `run` for an example and `send` for descriptor 3. */
+export const javascriptRunner = String.raw`
 const fs = require("node:fs"), path = require("node:path"), util = require("node:util"), assert = require("node:assert");
 const [jobFile, first] = process.argv.splice(2);
 const job = JSON.parse(fs.readFileSync(jobFile, "utf8"));
 const projectRoot = process.cwd(), exit = process.exit.bind(process);
-const send = (fields) => fs.writeSync(3, JSON.stringify(fields) + "\n");
+let send = (fields) => fs.writeSync(3, JSON.stringify(fields) + "\n");
 const AsyncFunction = (async () => {}).constructor;
 const helpers = eval(job.helpers + ";({ assert, assertSame, assertShows, assertThrows, runCommands, loadModule, loadScript })");
 class Unverified extends Error {}
@@ -133,7 +133,7 @@ function projectFiles() {
   return listed;
 }
 
-let hasLoader = Boolean(process.features.typescript);
+let hasLoader = Boolean(process.features.typescript) || process.execArgv.includes("--import");
 async function load(file) {
   if (/ts$/.test(file) && !hasLoader) throw new Unverified("running TypeScript needs jiti or tsx among the project's packages");
   return import(require("node:url").pathToFileURL(file).href);
@@ -198,10 +198,13 @@ async function run(example, imports) {
   }
 }
 
+// A promise that never settles must reach the time limit, and not end the process.
+setInterval(() => {}, 1000);
+`;
+
+/** Runs the job's examples, from the one that the second argument names. */
+export const javascriptWorker = String.raw`${javascriptRunner}
 (async () => {
-  hasLoader ||= process.execArgv.includes("--import");
-  // A promise that never settles must reach the time limit, and not end the process.
-  setInterval(() => {}, 1000);
   for (const example of job.examples.slice(Number(first))) {
     const imports = [];
     let status = "passed", actual;

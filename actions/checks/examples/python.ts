@@ -74,8 +74,8 @@ export function pythonCheck({ language, setup = [], code: own, expects, expected
   return expects === "truthy" ? `assert ${code}, "is false"` : code;
 }
 
-/** Runs the jobs in the file of its first argument, from the one that the second names, and reports on descriptor 3. */
-export const pythonWorker = String.raw`
+/** Reads the job in the file of its first argument, and defines `run` for an example and `send` for descriptor 3. */
+export const pythonRunner = String.raw`
 import sys
 sys.path.pop(0)
 import ast, builtins, contextlib, functools, inspect, io, json, math, os, re, traceback
@@ -198,7 +198,10 @@ def run(example, imports):
     exec(compile(tree, "<example>", "exec"), scope)
     value = eval(compile(ast.Expression(last.value), "<example>", "eval"), scope) if last else True
     return {"error": "raises", "output": "shows"}.get(example["expects"], "gives") + f" {value!r}"
+`;
 
+/** Runs the job's examples, from the one that the second argument names. */
+export const pythonWorker = `${pythonRunner}
 for example in job["examples"][first:]:
     imports = []
     try:

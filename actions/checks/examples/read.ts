@@ -15,13 +15,23 @@ export async function examplesIn(
   text: string,
   languageName: string | undefined,
 ): Promise<Example[]> {
+  const { request, findings, examples } = read(text, languageName);
+  return examples.length > 0 || !languageNamed(languageName)
+    ? examples
+    : (await copiedByModel(ctx, request, findings)).slice(0, mostExamples);
+}
+
+/** The examples that the rules can read in a text. */
+export function examplesByRule(text: string, languageName: string | undefined): Example[] {
+  return read(text, languageName).examples;
+}
+
+function read(text: string, languageName: string | undefined) {
   const language = languageNamed(languageName);
   const request = new Request(text, language ?? "python");
   const findings = mended(request, findingsIn(request));
   const examples = examplesOf(request, findings).filter((example) => language || example.language === "shell");
-  return examples.length > 0 || !language
-    ? examples
-    : (await copiedByModel(ctx, request, findings)).slice(0, mostExamples);
+  return { request, findings, examples };
 }
 
 function examplesOf(request: Request, findings: readonly Finding[]): Example[] {

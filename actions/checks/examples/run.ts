@@ -19,19 +19,25 @@ const lineSchema = z.object({ n: z.int(), status: statusSchema, actual: z.string
 /** Where a name of an example was found. */
 export type Import = z.infer<typeof importSchema>;
 
-// The project's code runs in a worker, which has no input and whose output is dropped. One that hangs or exits is replaced.
-const supervisor = String.raw`
+/** The start of a program that runs workers. `start` gives the worker's process, which reports on descriptor 3. */
+export const workerStarter = `
 const fs = require("node:fs"), { spawn } = require("node:child_process");
-const { groups, limits } = JSON.parse(fs.readFileSync(0, "utf8"));
 const folder = fs.mkdtempSync(require("node:os").tmpdir() + "/examples-");
 const isInstalled = (name) => fs.existsSync("node_modules/" + name);
 const loader = isInstalled("tsx") ? ["--import", "tsx"] : isInstalled("jiti/lib/jiti-register.mjs") ? ["--import", "jiti/register"] : [];
-let limit = limits.example;
-function work({ language, worker, job, needsLoader }, first) {
+function start({ language, worker, job, needsLoader }, first) {
   fs.writeFileSync(folder + "/job.json", JSON.stringify(job));
   fs.writeFileSync(folder + "/worker.cjs", worker);
   const [program, ...args] = language === "python" ? ["python3", "-B", "-c", worker] : [process.execPath, ...(needsLoader ? loader : []), folder + "/worker.cjs"];
-  const child = spawn(program, [...args, folder + "/job.json", String(first)], { stdio: ["ignore", "ignore", "ignore", "pipe"], detached: true });
+  return spawn(program, [...args, folder + "/job.json", String(first)], { stdio: ["ignore", "ignore", "ignore", "pipe"], detached: true });
+}`;
+
+// The project's code runs in a worker, which has no input and whose output is dropped. One that hangs or exits is replaced.
+const supervisor = String.raw`${workerStarter}
+const { groups, limits } = JSON.parse(fs.readFileSync(0, "utf8"));
+let limit = limits.example;
+function work(group, first) {
+  const { language, job } = group, child = start(group, first);
   return new Promise((resolve) => {
     let next = first, imports = [], isLoaded = false, timer, isOver = false;
     const tell = (fields) => fs.writeSync(1, JSON.stringify({ imports, ...fields, n: job.examples[next++].n }) + "\n");
@@ -62,7 +68,7 @@ function work({ language, worker, job, needsLoader }, first) {
       if (next === job.examples.length) end();
       else wait(isLoaded && language !== "shell" ? limit : limits.loading);
     });
-    child.on("error", () => end("unverified", program + " is not installed", true));
+    child.on("error", () => end("unverified", child.spawnfile + " is not installed", true));
     child.on("close", (code, signal) => end("failed", "ends the process with " + (signal ?? "exit code " + code)));
   });
 }
@@ -94,6 +100,20 @@ function jobOf(example: Example, n: number) {
   return { ...job, names, needed: [calleeOf(code)?.split(".")[0], ...variablesIn(code, language)] };
 }
 
+/** What a worker needs to run the examples of one language. */
+export function groupOf(language: Example["language"], examples: readonly Example[], sources: readonly string[]) {
+  return {
+    language,
+    needsLoader:
+      language === "javascript" && (sources.length === 0 || sources.some((path) => /\.[cm]?tsx?$/.test(path))),
+    job: {
+      helpers: Object.values(language === "python" ? pythonHelpers : javascriptHelpers).join("\n"),
+      sources: sources.map((path) => posix.normalize(path)),
+      examples: examples.flatMap((example, n) => (example.language === language ? [jobOf(example, n)] : [])),
+    },
+  };
+}
+
 /** The results, each with the imports that its example needed. */
 export async function resolveAndRun(
   folder: ProjectFolder,
@@ -102,15 +122,8 @@ export async function resolveAndRun(
 ): Promise<(ExampleResult & { imports: Import[] })[]> {
   if (examples.length === 0) return [];
   const groups = (["python", "javascript", "shell"] as const).map((language) => ({
-    language,
+    ...groupOf(language, examples, sources),
     worker: language === "python" ? pythonWorker : javascriptWorker,
-    needsLoader:
-      language === "javascript" && (sources.length === 0 || sources.some((path) => /\.[cm]?tsx?$/.test(path))),
-    job: {
-      helpers: Object.values(language === "python" ? pythonHelpers : javascriptHelpers).join("\n"),
-      sources: sources.map((path) => posix.normalize(path)),
-      examples: examples.flatMap((example, n) => (example.language === language ? [jobOf(example, n)] : [])),
-    },
   }));
   const execution = await folder.exec(["node", "-e", supervisor], {
     input: JSON.stringify({ limits, groups: groups.filter(({ job }) => job.examples.length > 0) }),

@@ -48,12 +48,16 @@ export function pagesIn(sources: Sources): string[] {
     .sort((a, b) => rank(a) - rank(b));
 }
 
-/** The programs that a change can affect, and the changed files of a library. */
+/**
+ * The programs that a change can affect, and the changed files of a library. `skipped` are the programs past the limits.
+ * With `onlyImports`, a command counts only if the file that starts it has changed.
+ */
 export function entriesOf(
   sources: Sources,
   changed: readonly string[],
   isNew: boolean,
-): { entries: Entry[]; modules: string[] } {
+  onlyImports = false,
+): { entries: Entry[]; modules: string[]; skipped: string[] } {
   const pages = pagesIn(sources);
   const inPages = sources.reach(pages);
   const own = sources.paths.filter((path) => languageOfFile(path) && !isAuxiliary(path));
@@ -77,6 +81,7 @@ export function entriesOf(
   const all = [...declared.map((start) => entryOf(start, sources, pages)), ...found].filter(
     ({ file }, at, list) => !file || list.findIndex((other) => other.file === file) === at,
   );
+  const skippedPages: string[] = [];
   if (!all.some(({ kind }) => kind === "server")) {
     // One that a program names is its template, or its output.
     const plain = pages.filter(
@@ -84,6 +89,7 @@ export function entriesOf(
     );
     const affected = plain.filter((path) => isNew || sources.reach([path]).some((each) => changed.includes(each)));
     if (affected.length > 0) all.unshift(pageOf(affected.slice(0, mostPages), sources));
+    skippedPages.push(...affected.slice(mostPages));
   }
 
   const work = changed.filter((path) => !isAuxiliary(path) && !/\.(md|rst)$/.test(path));
@@ -91,7 +97,9 @@ export function entriesOf(
     work.some(
       (path) => files.includes(path) || (kind !== "page" && (!file || isManifest.test(path) || !canBeTraced(file))),
     );
-  const affected = all.filter((entry) => isNew || isAffected(entry));
+  const affected = all
+    .filter((entry) => isNew || isAffected(entry))
+    .filter(({ kind, file = "" }) => !onlyImports || kind !== "command" || changed.includes(file));
   const isPageChanged = isNew || inPages.some((path) => changed.includes(path));
   const commands = affected.filter(({ kind }) => kind === "command");
   const isChanged = ({ file }: Entry): number => Number(!isNew && changed.includes(file ?? ""));
@@ -113,7 +121,10 @@ export function entriesOf(
       !all.some(({ file }) => file === path) &&
       !entries.some(({ files }) => files.includes(path)),
   );
-  return { entries, modules };
+  const left = affected.filter(
+    ({ start, file }) => !entries.some((each) => each.start === start && each.file === file),
+  );
+  return { entries, modules, skipped: [...left.map(({ start, file }) => start || (file ?? "")), ...skippedPages] };
 }
 
 function canBeTraced(file: string): boolean {

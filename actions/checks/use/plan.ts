@@ -33,16 +33,21 @@ const askForGestures =
 export async function planTrial(
   ctx: ActionContext,
   folder: ProjectFolder,
-  { request, changed, isNew }: { request: string; changed: readonly string[]; isNew: boolean },
+  {
+    request,
+    changed,
+    isNew,
+    onlyImports,
+  }: { request: string; changed: readonly string[]; isNew: boolean; onlyImports?: boolean },
 ): Promise<Trial> {
   const room = Math.min((await abilityOf(ctx)).room / 5, longestCode);
-  const { entries, modules } = await ctx.step("find programs", async () => {
+  const { entries, modules, skipped } = await ctx.step("find programs", async () => {
     const committed = new Set([...(await folder.tracked()), ...changed]);
     const sources = new Sources(
       folder,
       (await folder.paths()).filter((path) => committed.has(path)),
     );
-    const found = entriesOf(sources, changed, isNew);
+    const found = entriesOf(sources, changed, isNew, onlyImports);
     return {
       ...found,
       entries: found.entries.map(
@@ -58,7 +63,7 @@ export async function planTrial(
       );
     programs.push(await { command: planCommand, server: planServer, page: planPage }[entry.kind](entry, ask));
   }
-  return { programs, modules };
+  return { programs, modules, ...(skipped?.length > 0 && { skipped }) };
 }
 
 function codeOf({ files, pages = [] }: Entry, sources: Sources, request: string, max: number): string {

@@ -44,6 +44,8 @@ export const trialSchema = z.object({
   programs: z.array(z.discriminatedUnion("kind", [commandSchema, serverSchema, pageSchema])),
   /** The files of a library, which are imported. */
   modules: z.array(z.string()),
+  /** The programs and pages that are past the limits, and are not run. */
+  skipped: z.array(z.string()).optional(),
 });
 
 export type Trial = z.infer<typeof trialSchema>;

@@ -1,0 +1,205 @@
+import { z } from "zod";
+import type { ProjectFolder } from "../../project/folder.js";
+import type { Example } from "./example.js";
+import { javascriptRunner } from "./javascript.js";
+import { pythonRunner } from "./python.js";
+import { groupOf, workerStarter } from "./run.js";
+
+/** A file with some of its lines replaced. */
+export interface Variant {
+  readonly path: string;
+  /** The first line that is replaced and the one after the last, from 0. */
+  readonly start: number;
+  readonly end: number;
+  readonly lines: readonly string[];
+}
+
+/** `digest` is the same for the same result. "crashed" is an error, or no end in time. */
+const outcomeSchema = z.object({ is: z.enum(["passed", "wrong", "crashed"]), digest: z.string() });
+export type VariantOutcome = z.infer<typeof outcomeSchema>;
+const reportSchema = z.array(z.tuple([z.int(), z.array(outcomeSchema)]));
+
+export interface VariantRun {
+  /** The texts that the variants are made from, by their paths. */
+  readonly files: Readonly<Record<string, string>>;
+  readonly variants: readonly Variant[];
+  /** Those in another language than the first are left out. */
+  readonly examples: readonly Example[];
+  readonly sources: readonly string[];
+  /** Gives up on a variant at its first failure, and reports only those that pass. */
+  readonly onlyPassing?: boolean;
+  /** The variants that are left after this time are not run. */
+  readonly seconds: number;
+}
+
+/*
+ * A worker first runs the code as it is, which loads its packages and shows how long a call takes. Then for each variant
+ * it writes the file, imports the project afresh and gives each call ten times as much CPU time, and 20 ms at least.
+ */
+const pythonWorker = String.raw`${pythonRunner}
+import signal, time
+class TimeIsUp(BaseException): pass
+def time_is_up(*_): raise TimeIsUp()
+signal.signal(signal.SIGPROF, time_is_up)
+tell, limit, began = send, 1, 0
+def send(**_):
+    global began
+    began = time.process_time()
+    signal.setitimer(signal.ITIMER_PROF, limit, limit)
+
+def outcome_of(example):
+    try:
+        try:
+            return "passed", run(example, [])
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+    except AssertionError as error:
+        return "wrong", str(error)
+    except BaseException as error:
+        return "crashed", type(error).__name__
+
+def write(path, lines):
+    with open(os.path.join(root, path), "w", encoding="utf-8") as file:
+        file.write("\n".join(lines))
+
+kept = set(sys.modules)
+def forget_project():
+    for name in set(sys.modules) - kept:
+        path = os.path.abspath(getattr(sys.modules[name], "__file__", None) or "/")
+        if path.startswith(root + os.sep) and ".packages" not in path:
+            del sys.modules[name]
+        else:
+            kept.add(name)
+
+files = {path: text.split("\n") for path, text in job["files"].items()}
+for path, lines in files.items():
+    write(path, lines)
+    text_of(path)
+_, actual = outcome_of(job["examples"][0])
+limit = 0.02 if actual in ("TimeIsUp", "RecursionError") or not began else max(0.02, 10 * (time.process_time() - began))
+tell()
+for variant in job["variants"][first:]:
+    lines, outcomes = files[variant["path"]], []
+    write(variant["path"], lines[: variant["start"]] + variant["lines"] + lines[variant["end"] :])
+    forget_project()
+    for example in job["examples"]:
+        outcomes.append(outcome_of(example))
+        if job["onlyPassing"] and outcomes[-1][0] != "passed":
+            break
+    write(variant["path"], lines)
+    tell(outcomes=[(kind, actual[:2000]) for kind, actual in outcomes])
+os._exit(0)
+`;
+
+// Node can neither unload a module nor interrupt a loop. So each variant's modules get new URLs, and each loop a check of the time.
+const javascriptWorker = String.raw`${javascriptRunner}
+const version = new Int32Array(new SharedArrayBuffer(4));
+const hooks = 'let version, top; export function initialize(data) { ({ version, top } = data); } export async function resolve(name, context, next) { const found = await next(name, context); const isOwn = found.url.startsWith(top) && !found.url.slice(top.length).includes("node_modules/"); return isOwn ? { ...found, url: found.url.split("?")[0] + "?v=" + version[0] } : found; }';
+require("node:module").register("data:text/javascript," + encodeURIComponent(hooks), { data: { version, top: require("node:url").pathToFileURL(projectRoot + "/").href } });
+const tell = send, now = () => process.cpuUsage().user / 1000;
+let limit = 1000, began = now(), turns = 0;
+send = () => (began = now());
+globalThis.checkTime = () => {
+  if (++turns % 256 === 0 && now() - began > limit) throw new Error("Time is up");
+};
+const timed = (text) => text.replace(/\bwhile ?\(|\bfor ?\([^;\n]*;(?=[^;\n]*;)/g, (head, at) => head + "globalThis.checkTime?.()," + (/^\s*;/.test(text.slice(at + head.length)) ? "true" : ""));
+const write = (file, lines) => fs.writeFileSync(path.resolve(projectRoot, file), /\.[cm]?[jt]sx?$/.test(file) ? timed(lines.join("\n")) : lines.join("\n"));
+async function outcomeOf(example) {
+  try {
+    return ["passed", await run(example, [])];
+  } catch (error) {
+    return error?.code === "ERR_ASSERTION" ? ["wrong", error.message] : ["crashed", error?.message === "Time is up" ? "TimeIsUp" : String(error?.name)];
+  }
+}
+process.on("uncaughtException", () => {});
+(async () => {
+  const files = Object.fromEntries(Object.entries(job.files).map(([file, text]) => [file, text.split("\n")]));
+  for (const [file, lines] of Object.entries(files)) write(file, lines);
+  const [, actual] = await outcomeOf(job.examples[0]);
+  limit = /TimeIsUp|RangeError/.test(actual) ? 20 : Math.max(20, 10 * (now() - began));
+  tell({});
+  for (const variant of job.variants.slice(Number(first))) {
+    const lines = files[variant.path], outcomes = [];
+    write(variant.path, lines.toSpliced(variant.start, variant.end - variant.start, ...variant.lines));
+    version[0]++;
+    for (const file of Object.keys(require.cache)) if (file.startsWith(projectRoot) && !file.includes("node_modules")) delete require.cache[file];
+    for (const example of job.examples) {
+      began = Infinity;
+      outcomes.push(await outcomeOf(example));
+      if (job.onlyPassing && outcomes.at(-1)[0] !== "passed") break;
+    }
+    write(variant.path, lines);
+    tell({ outcomes: outcomes.map(([kind, actual]) => [kind, actual.slice(0, 2000)]) });
+  }
+  exit(0);
+})();
+`;
+
+// A worker that hangs or dies is replaced, and its variant gets no outcome.
+const supervisor = String.raw`${workerStarter}
+const { group, seconds } = JSON.parse(fs.readFileSync(0, "utf8"));
+const { variants, onlyPassing } = group.job, found = [], deadline = Date.now() + seconds * 1000;
+const digestOf = (text) => require("node:crypto").createHash("sha256").update(text.replace(/0x[\da-f]+/g, "")).digest("hex").slice(0, 6);
+function work(next) {
+  const child = start(group, next);
+  return new Promise((resolve) => {
+    let timer, isReady = false, isOver = false;
+    const end = () => {
+      isOver = true;
+      clearTimeout(timer);
+      try { process.kill(-child.pid, "SIGKILL"); } catch {}
+      resolve(isReady ? next + 1 : Infinity);
+    };
+    timer = setTimeout(end, 20000);
+    require("node:readline").createInterface({ input: child.stdio[3] }).on("error", () => {}).on("line", (line) => {
+      let outcomes;
+      try { ({ outcomes } = JSON.parse(line)); } catch { return; }
+      if (isOver) return;
+      isReady = true;
+      if (outcomes && (!onlyPassing || outcomes.every(([is]) => is === "passed")))
+        found.push([next, outcomes.map(([is, actual]) => ({ is, digest: digestOf(actual) }))]);
+      if (outcomes) next++;
+      clearTimeout(timer);
+      timer = setTimeout(end, onlyPassing ? 2000 : 5000);
+      if (Date.now() > deadline) end();
+    });
+    child.on("error", end).on("close", end);
+  });
+}
+(async () => {
+  for (let next = 0; next < variants.length && Date.now() < deadline; ) next = await work(next);
+  fs.rmSync(folder, { recursive: true });
+  process.stdout.write(JSON.stringify(found), () => process.exit(0));
+})();
+`;
+
+/**
+ * Runs examples on many variants of a project in one process, at a few milliseconds each. It overwrites files, so it needs
+ * a copy. Modules share state here that they would not in a run of their own, so a result is only a hint.
+ */
+export async function runVariants<Each extends Variant>(
+  copy: ProjectFolder,
+  { files, variants, examples, sources, onlyPassing = false, seconds }: VariantRun & { variants: readonly Each[] },
+): Promise<Map<Each, VariantOutcome[]>> {
+  const language = examples[0]?.language;
+  if (!language || variants.length === 0) return new Map();
+  const { job, ...rest } = groupOf(language, examples, sources);
+  const group = {
+    ...rest,
+    worker: language === "python" ? pythonWorker : javascriptWorker,
+    job: {
+      ...job,
+      files,
+      onlyPassing,
+      variants: variants.map(({ path, start, end, lines }) => ({ path, start, end, lines })),
+    },
+  };
+  const { exitCode, stdout } = await copy.exec(["node", "-e", supervisor], {
+    input: JSON.stringify({ group, seconds }),
+    timeout: seconds + 30,
+    maxOutput: 2_000_000,
+  });
+  // The sandbox stops all of it if one variant takes too much memory.
+  const report = exitCode === 0 ? reportSchema.parse(JSON.parse(stdout)) : [];
+  return new Map(report.map(([at, outcomes]) => [variants[at] as Each, outcomes]));
+}

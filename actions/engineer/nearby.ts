@@ -1,0 +1,60 @@
+import { type Example, exampleOf } from "../checks/examples/example.js";
+import { afterBracket, masked, splitTop } from "../checks/examples/syntax.js";
+
+const maxCalls = 24;
+
+/** Code with one number changed, or with one list or string made shorter, longer or reversed. */
+function changesOf(code: string): string[] {
+  const put = (start: number, end: number, texts: readonly (string | number)[]): string[] =>
+    texts.map((text) => code.slice(0, start) + text + code.slice(end));
+  // Numbers in strings count, since they may be dates or durations. They keep their width.
+  const numbers = [...code.matchAll(/(?<![A-Za-z_\d])\d+/g)].flatMap(({ 0: digits, index }) => {
+    const value = Number(digits);
+    const others = [value + 1, value - 1, value * 2 + 3, Math.floor(value / 2)].filter((each) => each > 0);
+    const width = digits.startsWith("0") ? digits.length : 0;
+    return put(
+      index,
+      index + digits.length,
+      others.map((each) => String(each).padStart(width, "0")),
+    );
+  });
+  const sequences = [...masked(code).matchAll(/(?<![\w)\]])\[|" *"/g)].flatMap(({ 0: found, index }) => {
+    const isList = found === "[";
+    const end = isList ? (afterBracket(code, index) ?? index + 2) : index + found.length;
+    const within = code.slice(index + 1, end - 1);
+    const items = isList ? splitTop(within, /,/) : (within.match(/\\.|./gu) ?? []);
+    const others = [
+      items.slice(1),
+      items.slice(0, -1),
+      items.toReversed(),
+      [...items, ...items],
+      [...items, ...items.slice(0, 1)],
+    ];
+    return put(
+      index + 1,
+      end - 1,
+      others.filter((each) => each.some(Boolean)).map((each) => each.join(isList ? ", " : "")),
+    );
+  });
+  return [...sequences, ...numbers];
+}
+
+/** Calls that are much like an example. Their right results are unknown, but they show where two fixes differ. */
+export function callsNear({ language, setup = [], code }: Example): Example[] {
+  if (language === "shell") return [];
+  const own = [...setup, code].join("\0");
+  const first = changesOf(own);
+  const spread = (all: readonly string[], count: number): string[] =>
+    all.filter((_, at) => at % Math.ceil(all.length / count) === 0);
+  const second = spread(first, 6).flatMap(changesOf);
+  const all = [...new Set([...spread(first, maxCalls * 0.75), ...spread(second, maxCalls / 2)])];
+  return all
+    .filter((each) => each !== own)
+    .slice(0, maxCalls)
+    .map((each) => {
+      const lines = each.split("\0");
+      // No result is this, so each is reported, a generator's and a promise's too.
+      const outcome = { expects: "value", expected: '["?"]' } as const;
+      return exampleOf({ language, setup: lines.slice(0, -1), code: lines.at(-1) ?? "", ...outcome });
+    });
+}

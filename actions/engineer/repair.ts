@@ -1,0 +1,137 @@
+import type { Attempt } from "../../src/patterns/index.js";
+import { type Example, runExamples } from "../checks/examples/index.js";
+import { lostTests, newFailures } from "../checks/project-tests.js";
+import { runProjectTests } from "../checks/test-results.js";
+import type { Repair } from "../documents.js";
+import { unlessUnusable } from "../job.js";
+import { linesOf } from "../project/definitions.js";
+import { behaviorWith, type Fault, type LineFix, searchLines, withVariant } from "./line-search.js";
+import { sampleFix, showable } from "./samples.js";
+import {
+  type Candidate,
+  type Found,
+  keepBest,
+  putFiles,
+  readFiles,
+  type Scored,
+  scoreByExamples,
+  scoreOf,
+  withFiles,
+} from "./search.js";
+import { suspectsFor } from "./suspects.js";
+import { trim } from "./trim.js";
+import type { Work } from "./work.js";
+
+export type Repaired = Found & { readonly repair?: Repair };
+
+/** How an example fails when what it calls is yet to be written. An error within the project's code names its line. */
+const isMissing =
+  /(not define|has no attribute|is not a function|unexpected keyword|positional argument)(?!.*, line \d+\))/;
+/** In characters of code. No model reads it. */
+const maxSearched = 30_000;
+/** A change that costs more often fits an example by chance. */
+const maxSureCost = 3;
+const maxOpinions = 2;
+
+/**
+ * Fixes the code that some examples use. Undefined if none of them fails, or that code is not found.
+ * With `needsAll`, also if they call something that is yet to be written.
+ */
+export async function repair(
+  work: Work,
+  examples: readonly Example[],
+  sources: readonly string[],
+  samples: number,
+  { needsAll = false } = {},
+): Promise<Repaired | undefined> {
+  const { ctx, folder, project, room } = work;
+  if (samples === 0 || work.isPerson) return undefined;
+  const results = await runExamples(folder, examples, sources);
+  const current = scoreOf(results);
+  if (current.score === 1 || (needsAll && isMissing.test(current.failure))) return undefined;
+  const canSearch = work.isSmall && needsAll;
+  const code = examples.map(({ text }) => text).join("\n");
+  const suspects = await suspectsFor(folder, code, canSearch ? maxSearched : room / 2);
+  if (suspects.length === 0) return undefined;
+
+  const began = await ctx.step("time", () => Date.now());
+  const tests = project.origin ? await runProjectTests(folder) : undefined;
+  const testSeconds = await ctx.step("time", () => (Date.now() - began) / 1000);
+  async function score(): Promise<Scored> {
+    const scored = await scoreByExamples(folder, examples, sources);
+    const after = tests && scored.score > current.score && (await runProjectTests(folder));
+    // A fix that breaks something else is no better than none.
+    return after && newFailures(tests, after).length + lostTests(tests, after).length > 0 ? current : scored;
+  }
+  const originals = await readFiles(folder, [...new Set(suspects.map(({ path }) => path))]);
+  const fault: Fault = {
+    examples: ["failed", "passed"].flatMap((wanted) =>
+      results.flatMap(({ example, status }) => (status === wanted ? example : [])),
+    ),
+    files: Object.fromEntries(Object.entries(originals).map(([path, text = ""]) => [path, linesOf(text).join("\n")])),
+    sources,
+    suspects,
+    tests,
+    testSeconds,
+  };
+  const { run, fixes } = canSearch ? await searchLines(work, fault) : { run: suspects, fixes: [] };
+  const chosen = await choose(work, fault, fixes, current, score);
+  if (chosen) return chosen;
+
+  const shown = showable(run.length > 0 ? run : suspects, room / 2);
+  const generate = (attempt: Attempt<Candidate, Scored>) => sampleFix(work, shown, current.failure, attempt);
+  const found = await keepBest(folder, { samples, current, generate, score });
+  await trim(folder, originals, found.result?.score ?? 0, score);
+  const now = await readFiles(folder, found.written);
+  return { ...found, written: found.written.filter((path) => now[path] !== originals[path]) };
+}
+
+/** Applies the best of a search's fixes. Unless that is clear, the model fixes the same functions, and its result decides. */
+async function choose(
+  work: Work,
+  fault: Fault,
+  fixes: readonly LineFix[],
+  current: Scored,
+  score: () => Promise<Scored>,
+): Promise<Repaired | undefined> {
+  const { folder } = work;
+  const passes = async (candidate: Candidate) => (await withFiles(folder, candidate, score)).score === 1;
+  const [best, rival] = fixes;
+  if (!best || !(await passes(withVariant(fault, best)))) return undefined;
+  async function apply(fix: LineFix, more: string, doubt?: string): Promise<Repaired> {
+    await putFiles(folder, withVariant(fault, fix));
+    const account = `The fix was found by trying small changes to the lines that the example runs: ${describe(fault, fix)}.${more}`;
+    return { written: [fix.path], attempts: 1, repair: { account, doubt } };
+  }
+  const doubt = rival
+    ? `Another change passes the same checks, and gives other results: ${describe(fault, rival)}.`
+    : fault.examples.every(({ expects }) => expects === "no error")
+      ? "The change stops the error, but the request does not say which result is right."
+      : best.cost > maxSureCost && "The change is no usual slip, and may fit the example by chance.";
+  if (!doubt) return apply(best, " No model chose it.");
+
+  const suspects = [...new Set(fixes.map(({ suspect }) => suspect))];
+  for (let index = 0; index < maxOpinions; index++) {
+    const sampling = { index, config: index > 0 ? { llm: { temperature: 0.8 } } : undefined, result: undefined };
+    const candidate = await unlessUnusable(sampleFix(work, suspects, current.failure, sampling));
+    if (!candidate || !(await passes(candidate))) continue;
+    const behavior = await behaviorWith(work, fault, candidate);
+    const agreed = fixes.find((fix) => fix.behavior === behavior);
+    if (agreed && (await passes(withVariant(fault, agreed))))
+      return apply(agreed, " The model's own fix gave the same results on similar input.");
+    if (best.cost <= maxSureCost) continue;
+    const originals = await readFiles(folder, Object.keys(candidate));
+    await putFiles(folder, candidate);
+    await trim(folder, originals, 1, score);
+    return { written: Object.keys(candidate), attempts: index + 1 };
+  }
+  return apply(best, " No model chose it.", `${doubt} Add an example to the request to settle it.`);
+}
+
+function describe({ files }: Fault, { path, start, end, lines }: LineFix): string {
+  const shown = (some: readonly string[]): string => `\`${some.map((line) => line.trim()).join(" ")}\``;
+  const before = linesOf(files[path] ?? "").slice(start, end);
+  const isMove = end > start + 1 || shown(before) === shown(lines);
+  const change = lines.length === 0 ? "is removed" : isMove ? "is moved" : `becomes ${shown(lines)}`;
+  return `in ${path}, line ${start + 1}, ${shown(before.slice(0, 1))} ${change}`;
+}
