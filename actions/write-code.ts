@@ -5,7 +5,7 @@ import { bugData, type Code, codeData, type Fix, fixData, type Project, tasksDat
 import { fixInLoop, fixInStages } from "./engineer/fix.js";
 import { workInLoop } from "./engineer/loop.js";
 import { setUpPackages } from "./engineer/packages.js";
-import { reproduce } from "./engineer/reproduce.js";
+import { examplesOfBug } from "./engineer/reproduce.js";
 import { scoreByExamples } from "./engineer/search.js";
 import { workInStages } from "./engineer/staged.js";
 import { note } from "./engineer/tools.js";
@@ -67,10 +67,8 @@ export class WriteCode extends Action<Code> {
     const documents = [...design.written, ...writtenSoFar(ctx)];
     const isSource = (path: string): boolean => !manifest.includes(path) && !documents.includes(path);
     const isStaged = !looped || (!looped.written.some(isSource) && (await hasFailedAtTools(work, looped)));
-    const needsExample =
-      isStaged && runTests && isBug && !work.isPerson && (await scoreByExamples(folder, work.examples, [])).score === 1;
-    const reproduced = needsExample ? await reproduce(work, language) : undefined;
-    if (reproduced) work = { ...work, examples: [...work.examples, reproduced] };
+    const told = isStaged && runTests && isBug && !work.isPerson ? await examplesOfBug(work, language) : undefined;
+    if (told) work = { ...work, examples: told.examples };
     const { written, summary, stopped, repair } = isStaged ? await workInStages(work, design, tasks) : looped;
     const sources = written.filter(isSource).map((file) => ({
       file,
@@ -89,7 +87,7 @@ export class WriteCode extends Action<Code> {
         isStaged,
         stopped,
         repair,
-        reproduced: reproduced?.text,
+        reproduced: told?.reproduced?.text,
       },
     };
   }

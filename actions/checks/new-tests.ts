@@ -17,9 +17,10 @@ export function runNewTests(
   folder: ProjectFolder,
   { file, command }: TestFile,
   changed: readonly string[],
+  timeout?: number,
 ): Promise<TestResults> {
   return inCopy(folder, [...changed.filter((path) => !isTestSetUp(path)), file], (copy) =>
-    runTestFile(copy, file, command),
+    runTestFile(copy, file, command, timeout),
   );
 }
 

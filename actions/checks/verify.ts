@@ -15,6 +15,9 @@ import { missingPackage } from "./runners/causes.js";
 import { namesWith } from "./test-results.js";
 import { runTrial } from "./usage.js";
 
+/** A small model's tests are single calls. Before the fix, one of them may never end. */
+const secondsForAsserts = 30;
+
 export type Verdict = Pick<TestRun, "status" | "command" | "output" | "evidence">;
 type Run = Verdict & Pick<TestRun, "written" | "passed" | "failing">;
 
@@ -49,7 +52,7 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
 
   // Tests that pass with and without a change say nothing about it.
   if (isChange(ctx, project) && file !== undefined && ofTests?.status === "passed") {
-    const before = await runNewTests(folder, { file, command }, []);
+    const before = await runNewTests(folder, { file, command }, [], tests.asserts ? secondsForAsserts : undefined);
     const count = namesWith(before, "failed").length;
     if (showsNeed(before, file, isFeature(ctx, project.request)))
       ofTests.summary += namesWith(before, "failed").includes(file)

@@ -156,11 +156,22 @@ export async function behaviorWith({ folder }: Work, fault: Fault, candidate: Ca
 
 /** One example fits many changes. Those cost more that fail documented examples, crash on other input, or ignore it. */
 async function rank(copy: ProjectFolder, fault: Fault, passing: readonly Mutation[]): Promise<LineFix[]> {
-  const seen = await observe(copy, fault, passing);
-  const fixes = [...seen].map(([mutation, { documented, nearby }]) => {
-    const crashes = nearby.filter(({ is }) => is === "crashed").length / (nearby.length || 1);
-    const isConstant = new Set(nearby.map(({ digest }) => digest)).size === 1;
-    const doubts = 2 * documented.filter(({ is }) => is !== "passed").length + 3 * crashes + Number(isConstant);
+  if (passing.length === 0) return [];
+  const seen = await observe(copy, fault, [unchanged(fault), ...passing]);
+  const all = [...seen.values()].map(({ nearby }) => nearby);
+  // A call on which every version crashes is no valid input.
+  const valid = (all[0] ?? []).flatMap((_, at) => (all.some((some) => some[at]?.is !== "crashed") ? at : []));
+  const kindsOf = (some: readonly VariantOutcome[]): number => new Set(valid.map((at) => some[at]?.digest)).size;
+  const mayVary = all.some((some) => kindsOf(some) > 1);
+  const fixes = passing.flatMap((mutation) => {
+    const { documented, nearby } = seen.get(mutation) ?? {};
+    if (!documented || !nearby) return [];
+    const crashes = valid.filter((at) => nearby[at]?.is === "crashed").length / (valid.length || 1);
+    const isConstant = mayVary && kindsOf(nearby) === 1;
+    const failed = documented.filter(
+      ({ is }, at) => is !== "passed" && [...seen.values()].some((other) => other.documented[at]?.is === "passed"),
+    );
+    const doubts = 2 * failed.length + 3 * crashes + Number(isConstant);
     // With no call to tell them apart, no two are known to be alike.
     const behavior = behaviorOf(nearby) || `${mutation.start} ${mutation.lines}`;
     return { ...mutation, cost: mutation.cost + doubts, behavior };

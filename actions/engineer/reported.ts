@@ -1,15 +1,32 @@
 import { type Example, type ExampleResult, exampleOf, type Language } from "../checks/examples/example.js";
-import { inLanguage, literalsIn, valueAt } from "../checks/examples/syntax.js";
+import { inLanguage, isValue, keyOf, literalsIn, splitTop, valueAt } from "../checks/examples/syntax.js";
 
 const numberWords = "zero one two three four five six seven eight nine ten eleven twelve".split(" ");
 const number = /^-?\d+(\.\d+)?$/;
 /** Results that a report gives in words of its own, as in "says that it is not valid". */
 const wordless = /^(true|false|none|null|undefined|\[\]|\{\}|)$/i;
-const crashWords = /crash|error|exception|\brais|\bthrow|\bthrew|blows? up|\bdies\b|traceback|overflow|recursion/i;
+const zeroWords = /\b(nothing|free|none|no|empty|missing)\b/i;
+const crashWords =
+  /crash|error|exception|\brais|\bthrow|\bthrew|\bbl[oe]ws?\b|\bdies\b|traceback|overflow|recurs|\bfails?\b/i;
 const hangWords = /\bhangs?\b|\bhung\b|forever|\bnever\b|endless|infinite|freez|stuck|\bspins?\b|times? out/i;
-const wish = /\b(should|must|ought|expect\w*|instead of|rather than|correct|right|want\w*|not)\b[^.\d]{0,30}$/i;
+const cues =
+  /\b(?:(?<wanted>should|must|ought|expect\w*|correct|right|want\w*|belongs?)|(?<contrast>instead of|rather than|not)|(?<seen>gives|gave|gets?|got|returns|returned|says|shows|shown|c[ao]mes? (?:out|back|to)|reported|charge[sd]|but))\b/gi;
+const maxDepth = 3;
+
+/** A value of a report, and what the words before it say of it. */
+interface Told {
+  readonly value: string;
+  readonly stance?: string;
+}
+
+/** A result, or a field or item of it. `path` reads it from the result. */
+interface Part {
+  readonly path: string;
+  readonly value: string;
+}
 
 const plain = (value: string): string => (number.test(value) ? String(Number(value)) : value);
+const isSame = (one: string, other: string): boolean => String(valuesIn(one)) === String(valuesIn(other));
 
 /** Its numbers and quoted texts, in a form in which 450.0 is 450. */
 export function valuesIn(text: string): string[] {
@@ -17,34 +34,138 @@ export function valuesIn(text: string): string[] {
   return literalsIn(text.replace(/(?<=[a-z])['’](?=[a-z])/gi, "")).map(plain);
 }
 
+function numbersIn(text: string): number[] {
+  return `${text} ${text.replace(/(?<=\d),(?=\d{3})/g, "")}`.match(/\d+(\.\d+)?/g)?.map(Number) ?? [];
+}
+
 /** Whether the report has each value of some code, in quotes or not, and a number in digits or as a word. */
 function standsIn(report: string, code: string): boolean {
-  const digits = `${report} ${report.replace(/(?<=\d),(?=\d{3})/g, "")}`.match(/-?\d+(\.\d+)?/g) ?? [];
-  const numbers = digits.flatMap((each) => [Number(each), Math.abs(Number(each))]);
-  const words = report.toLowerCase().split(/\W+/);
+  const [numbers, lower] = [numbersIn(report), report.toLowerCase()];
+  const words = lower.split(/\W+/);
   const has = (value: string): boolean =>
     number.test(value)
-      ? numbers.includes(Number(value)) || words.includes(numberWords[Number(value)] ?? "-")
-      : wordless.test(value) || report.toLowerCase().includes(value.toLowerCase());
+      ? numbers.includes(Math.abs(Number(value))) ||
+        words.includes(numberWords[Number(value)] ?? "-") ||
+        (value === "0" && zeroWords.test(report))
+      : wordless.test(value) || value.split(/\\n|\s+/).every((word) => lower.includes(word.toLowerCase()));
   // The names of fields are the project's, and a report need not know them.
-  return valuesIn(code.replace(/(["'])[a-z_]+\1:/gi, "")).every(has);
+  return valuesIn(code.replace(/(["'])[a-z_]+\1[:\]]/gi, "")).every(has);
+}
+
+function toldIn(report: string, language: Language): Told[] {
+  const values: Told[] = [];
+  let end = 0;
+  for (const { index } of report.matchAll(/(?<![\w.-])[-\d"'“[{$]/g)) {
+    const rest = report.slice(index);
+    // A date or an amount of money is a string, though prose gives it no quotes.
+    const bare = /^(?:\d+[-:/]\d[\d:/-]*(?<!-)|\$\d[\d,]*\.\d\d)/.exec(rest)?.[0];
+    const value = index < end ? undefined : (bare ?? valueAt(rest, language));
+    if (!value) continue;
+    const before =
+      report
+        .slice(end, index)
+        .split(/[.;!?]\s/)
+        .at(-1) ?? "";
+    end = index + value.length;
+    const found = [...before.matchAll(cues)].map(({ groups = {} }) => Object.keys(groups).find((key) => groups[key]));
+    const isLate = /^`? (?:is|was) (?:expected|correct|right)\b/.test(report.slice(end));
+    values.push({ value: bare ? `"${bare}"` : inLanguage(value, language), stance: isLate ? "wanted" : found.at(-1) });
+  }
+  // "Gives 3, not 4" wants 4, and "should be 4, not 3" does too.
+  const contrast = values.some(({ stance }) => stance === "wanted") ? "seen" : "wanted";
+  return values.map(({ value, stance }) => ({ value, stance: stance === "contrast" ? contrast : stance }));
+}
+
+function shapeOf(value: string): string {
+  return /^-?\d/.test(value) ? "number" : /^["']/.test(value) ? "text" : (/^[[({]/.exec(value)?.[0] ?? "other");
+}
+
+/** A result as Python or Node shows it, then its fields and items. */
+function partsOf(value: string, path = "", depth = 0): Part[] {
+  const [, name, bracket, within] = /^([\w.]* ?)([[({])(.*)[\])}]$/s.exec(value) ?? [];
+  if (!within || depth === maxDepth) return [{ path, value }];
+  const parts = splitTop(within, /,/).flatMap((item, at) => {
+    const [key = "", ...rest] = splitTop(item, bracket === "{" ? /:/ : /=/);
+    if (rest.length === 0) return bracket === "{" || name ? [] : partsOf(item, `${path}[${at}]`, depth + 1);
+    return partsOf(rest.join(":"), path + (/^[a-z_$]/i.test(key) ? `.${key}` : `[${key}]`), depth + 1);
+  });
+  return [{ path, value }, ...parts];
+}
+
+function resultOf({ actual }: ExampleResult): string | undefined {
+  return /^gives (.*)/s.exec(actual)?.[1];
+}
+
+/** An example that gives one field of a result as if it were all of it, with that field named. */
+export function narrowed(run: ExampleResult, report: string): Example | undefined {
+  const { expects, expected = "" } = run.example;
+  const result = resultOf(run);
+  const isOfField =
+    result && expects === "value" && /^(number|text)$/.test(shapeOf(expected)) && /[\])}]$/.test(result);
+  return run.status === "failed" && isOfField && !keyOf(report).includes(keyOf(result))
+    ? ofWrongPart(run, report)
+    : undefined;
+}
+
+/** The case of a call whose result has the wrong value that the report tells of. */
+function ofWrongPart(run: ExampleResult, report: string): Example | undefined {
+  const { language, setup = [], code, expected = "" } = run.example;
+  const result = resultOf(run);
+  if (result === undefined || language === "shell") return undefined;
+  const told = toldIn(report, language);
+  const given = valuesIn([...setup, code].join("\n"));
+  const expectations = partsOf(expected);
+  const count = /^\[/.test(result)
+    ? [{ path: "length", value: String(splitTop(result.slice(1, -1), /,/).filter(Boolean).length) }]
+    : [];
+  const cases = [...partsOf(result), ...count].flatMap(({ path, value }) => {
+    const mentions = told.filter((each) => isSame(each.value, value));
+    // A call that gives the wanted value misses the bug, and the report's other value is the wrong one.
+    if (mentions.length > 0 && mentions.every(({ stance }) => stance === "wanted")) return [];
+    const isArgument = valuesIn(value).length === 1 && given.includes(valuesIn(value)[0] ?? "");
+    const isSeen = path === "" ? standsIn(report, value) : mentions.length > Number(isArgument);
+    if (!isSeen || valuesIn(value).every((each) => wordless.test(each))) return [];
+    const fits = (other: string): boolean =>
+      shapeOf(other) === shapeOf(value) && !isSame(other, value) && isValue(other, language) && standsIn(report, other);
+    const others = told.filter((each) => fits(each.value) && each.stance !== "seen");
+    const wished = others.filter(({ stance }) => stance === "wanted");
+    const isNew = (other: string): boolean => !valuesIn(other).every((one) => given.includes(one));
+    const own = expectations.find((each) => each.path === path)?.value ?? expected;
+    // The model's value counts unless the report clearly wants another.
+    const isOwnRight =
+      fits(own) &&
+      (wished.length === 0 ||
+        wished.some((each) => isSame(each.value, own)) ||
+        own === "0" ||
+        valuesIn(own).length > 1);
+    const choice = new Set(
+      (wished.length > 0 ? wished : others.filter((each) => isNew(each.value))).map((each) => each.value),
+    );
+    const wanted = isOwnRight ? own : choice.size === 1 ? [...choice][0] : undefined;
+    if (wanted === undefined) return [];
+    const whole = path && language === "javascript" && code.startsWith("await ") ? `(${code})` : code;
+    const read = path !== "length" ? whole + path : language === "python" ? `len(${code})` : `${whole}.length`;
+    return { path, example: exampleOf({ language, setup, code: read, expects: "value", expected: wanted }) };
+  });
+  // Of several fields with that value, only one that the report names will do.
+  const named = cases.filter(
+    ({ path }) => path === "" || report.toLowerCase().includes(/([a-z]{3,})\W*$/.exec(path)?.[1] ?? "\0"),
+  );
+  return (cases.length === 1 ? cases[0] : named[0])?.example;
 }
 
 /**
- * The report's case, if a model's test is that case. It is if the code gives the wrong result that the report tells of,
- * or if all its arguments are the report's. A model often takes the wrong value for the wanted one, or misses the shape
- * of the result, so that is put right where the report leaves no choice.
+ * The report's case, if a model's call is that case. It is if the code gives the wrong result that the report tells of.
+ * A model often takes the wrong value for the wanted one, or misses the shape of the result, so the report decides those.
  */
-export function reportedCase({ example, status, actual }: ExampleResult, report: string): Example | undefined {
+export function reportedCase(run: ExampleResult, report: string): Example | undefined {
+  const { example, status, actual } = run;
   const { code, setup = [], expects, expected = "", language } = example;
   if (status === "unverified" || language === "shell") return undefined;
   const call = [...setup, code].join("\n");
   const hasArguments = valuesIn(call).length > 0 && standsIn(report, call);
   const isWanted = expects !== "value" || standsIn(report, expected);
-  const expecting = (outcome: Pick<Example, "expects" | "expected">): Example =>
-    exampleOf({ language, setup, code, ...outcome });
-
-  const result = /^gives (.*)/s.exec(actual)?.[1] ?? (actual === "is false" ? "false" : undefined);
+  const result = resultOf(run);
   if (result === undefined) {
     // An error outside the project's code is the call's own fault.
     const error = /^raises (\w+).*, line \d+\)$/s.exec(actual)?.[1];
@@ -52,53 +173,15 @@ export function reportedCase({ example, status, actual }: ExampleResult, report:
     const isTold = error
       ? errors.includes(error) || (errors.length === 0 && hasArguments && crashWords.test(report))
       : actual.startsWith("does not end") && hangWords.test(report);
-    return !isTold ? undefined : isWanted ? example : expecting({ expects: "no error" });
+    return !isTold ? undefined : isWanted ? example : exampleOf({ language, setup, code, expects: "no error" });
   }
+  const found = expects === "value" ? ofWrongPart(run, report) : undefined;
+  if (found) return found;
 
-  const given = valuesIn(call);
-  const isSeen = valuesIn(result).some((value) => !wordless.test(value)) && standsIn(report, result);
+  // Where the wrong result is told only in words, the call must use the report's values, and leave none of them out.
+  const used = new Set(numbersIn(`${call} ${expected} ${result}`));
+  const isComplete = wordless.test(result) || numbersIn(report).every((each) => used.has(each));
   const isSameShape = expects !== "value" || shapeOf(expected) === shapeOf(result) || wordless.test(result);
-  if (status === "failed" && isWanted && isSameShape) return isSeen || hasArguments ? example : undefined;
-  if (!hasArguments && !isSeen) return undefined;
-
-  // The one number of the result that the report tells of, or else all of the result.
-  const [part, ...others] = (result.match(/(?<![\w.'"-])-?\d+(\.\d+)?(?![\w'"-])/g) ?? []).filter(
-    (value) => !given.includes(plain(value)) && standsIn(report, value),
-  );
-  const wrongs = [...(isSeen ? [result] : []), ...(part && others.length === 0 ? [part] : [])];
-  for (const wrong of wrongs) {
-    const isOther = (value: string): boolean =>
-      shapeOf(value) === shapeOf(wrong) && String(valuesIn(value)) !== String(valuesIn(wrong));
-    const wanted = isWanted && isOther(expected) && expected ? expected : wantedIn(report, language, isOther, given);
-    const at = result.lastIndexOf(wrong);
-    if (wanted && !/<\w+|\w\(/.test(result))
-      return expecting({ expects: "value", expected: result.slice(0, at) + wanted + result.slice(at + wrong.length) });
-  }
-  return undefined;
-}
-
-function shapeOf(value: string): string {
-  return /^-?\d/.test(value) ? "number" : /^["']/.test(value) ? "text" : (/^[[({]/.exec(value)?.[0] ?? "other");
-}
-
-/** The one value of a report that fits and is wished for, or else the one that fits and is no argument. */
-function wantedIn(
-  report: string,
-  language: Language,
-  fits: (value: string) => boolean,
-  given: readonly string[],
-): string | undefined {
-  const values: { value: string; isWished: boolean }[] = [];
-  let end = 0;
-  for (const { index } of report.matchAll(/(?<![\w.-])[-\d"'“[({]/g)) {
-    const value = index < end ? undefined : valueAt(report.slice(index), language);
-    if (!value) continue;
-    end = index + value.length;
-    values.push({ value: inLanguage(value, language), isWished: wish.test(report.slice(0, index)) });
-  }
-  const fitting = values.filter(({ value }) => fits(value));
-  const wished = fitting.filter(({ isWished }) => isWished);
-  const rest =
-    wished.length > 0 ? wished : fitting.filter(({ value }) => !valuesIn(value).every((one) => given.includes(one)));
-  return new Set(rest.map(({ value }) => value)).size === 1 ? rest[0]?.value : undefined;
+  const isRight = toldIn(report, language).some(({ value, stance }) => stance === "wanted" && isSame(value, result));
+  return status === "failed" && isWanted && hasArguments && isComplete && isSameShape && !isRight ? example : undefined;
 }

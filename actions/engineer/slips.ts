@@ -33,7 +33,7 @@ const parts = {
   NAME: String.raw`(?<![\w$.])(?!${keyword})[A-Za-z_$][\w$]*(?![\w$])`,
   NUMBER: String.raw`(?<![\w.])\d+(?:\.\d+)?(?![\w.])`,
   /** Not the left side of an assignment. */
-  READ: String.raw`(?! ?(?:[-+*/]?=[^=]|=>))`,
+  READ: "(?! ?(?:[-+*/]?=[^=]|=>))",
   /** The start of what a statement assigns or returns, and its end. */
   VALUE: String.raw`(?<=^[^=(]* [-+]?= |\b(?:return|yield) )`,
   END: String.raw`(?=;?\s*$)`,

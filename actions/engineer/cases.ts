@@ -1,0 +1,98 @@
+import { assertionOf, assertStart, callsSomething } from "../checks/examples/asserts.js";
+import { type Example, exampleOf, type Language } from "../checks/examples/example.js";
+import {
+  commentStart,
+  depthOf,
+  inLanguage,
+  longestCode,
+  masked,
+  namesIn,
+  splitTop,
+} from "../checks/examples/syntax.js";
+import { linesOf } from "../project/definitions.js";
+
+const assignment = /^(?:const |let |var )?([A-Za-z_$][\w$]*) = (.+)/s;
+const blockStart = /^(?:(?:async )?def |class |(?:test|it|describe|beforeEach)\()/;
+
+/** The statements of some tests, each on one line. An empty one marks where a test begins. */
+function statementsIn(code: string, language: Language): { text: string; isTop: boolean }[] {
+  const all: { text: string; isTop: boolean }[] = [];
+  for (const whole of linesOf(code).filter(({ length }) => length < longestCode)) {
+    const line = whole.slice(0, commentStart(whole, language)).trim().replace(/;$/, "");
+    const last = all.at(-1);
+    if (blockStart.test(line)) {
+      all.push({ text: "", isTop: true });
+      const body = /=> (assert.*|expect.*)\)$/.exec(line)?.[1];
+      if (body) all.push({ text: body, isTop: false });
+    } else if (last && depthOf(last.text) > 0 && last.text.length < longestCode) last.text += ` ${line}`;
+    else if (line !== "") all.push({ text: line, isTop: !/^\s/.test(whole) });
+  }
+  return all;
+}
+
+/** With each variable that is assigned once and only read replaced by its value. */
+function inlined(statements: readonly string[]): string[] {
+  const at = statements.findLastIndex((statement, n) => {
+    const name = assignment.exec(statement)?.[1];
+    const between = statements.slice(n + 1, -1);
+    return name && !between.some((other) => namesIn(other).includes(name));
+  });
+  const [, name = "", value = ""] = assignment.exec(statements[at] ?? "") ?? [];
+  if (at < 0 || at === statements.length - 1) return [...statements];
+  const last = statements.at(-1) ?? "";
+  const uses = [...masked(last).matchAll(/(?<![\w$.])[\w$]+(?![\w$]| ?=[^=]|:)/g)].filter(([word]) => word === name);
+  const whole = splitTop(value, / [-+*/%] /).length > 1 ? `(${value})` : value;
+  const replaced = uses.reduceRight(
+    (code, { index }) => code.slice(0, index) + whole + code.slice(index + name.length),
+    last,
+  );
+  const isStillUsed = namesIn(replaced.replace(/\w+ ?(=(?!=)|:)/g, "")).includes(name);
+  return isStillUsed ? [...statements] : inlined([...statements.slice(0, -1).toSpliced(at, 1), replaced]);
+}
+
+/** Those of the earlier statements that give the variables of the last one their values. */
+function neededBy(statement: string, earlier: readonly string[]): string[] {
+  const names = new Set(namesIn(statement));
+  const needed: string[] = [];
+  for (const other of earlier.toReversed()) {
+    const assigned = assignment.exec(other)?.[1];
+    const changed = assigned ?? /^(?:await )?([\w$]+)[.[]/.exec(other)?.[1] ?? /^[\w$]+\(([\w$]+)[,)]/.exec(other)?.[1];
+    if (!changed || !names.has(changed) || /\brequire\(/.test(other)) continue;
+    if (assigned) names.delete(assigned);
+    for (const name of namesIn(other.replace(assignment, "$2"))) names.add(name);
+    needed.unshift(other);
+  }
+  return needed;
+}
+
+/**
+ * The cases of a test file or of a model's reply, each with the set-up that it needs. `call == result` needs no assert.
+ * Imports are left out, since names are looked up anyway.
+ */
+export function casesIn(code: string, language: Language): Example[] {
+  const cases: Example[] = [];
+  const shared: string[] = [];
+  let own: string[] = [];
+  for (const { text, isTop } of statementsIn(code, language)) {
+    if (text === "") own = [];
+    else if (!assertStart.test(text) && splitTop(text, /===?/).length !== 2) (isTop ? shared : own).push(text);
+    else {
+      const statements = inlined([...neededBy(text, [...shared, ...own]), text]);
+      const last = inLanguage(statements.pop() ?? "", language);
+      const assertion = assertionOf(assertStart.test(last) ? last : `assert ${last}`);
+      if (!assertion || !callsSomething([...statements, assertion.code].join("\n"), language)) continue;
+      // A call of a method may change its object.
+      if (statements.length > 0 && /^[\w$]+\.\w+\(/.test(assertion.code)) own.push(assertion.code);
+      const truth = {
+        expects: "value",
+        expected: inLanguage(/^not /.test(assertion.code) ? "false" : "true", language),
+      } as const;
+      const plain = assertion.expects === "truthy" && {
+        ...truth,
+        code: assertion.code.replace(/^not (?:\((.*)\)$)?/, "$1"),
+      };
+      cases.push(exampleOf({ language, setup: statements, ...assertion, ...plain }));
+    }
+  }
+  return cases;
+}

@@ -1,0 +1,110 @@
+import { callsSomething } from "../checks/examples/asserts.js";
+import type { Example, Language } from "../checks/examples/example.js";
+import { namesIn } from "../checks/examples/syntax.js";
+import { definitionsIn, headOf, linesOf } from "../project/definitions.js";
+import { searchFiles } from "../project/relevant.js";
+import { isTest, languageOfFile } from "../project/source.js";
+import { cut, sections } from "../text.js";
+import { casesIn } from "./cases.js";
+import type { Work } from "./work.js";
+
+const maxFiles = 20;
+/** In characters, for the functions and again for the tests. A small model on a CPU reads about 45 a second. */
+const maxShown = 360;
+const commonWords = /^(the|and|for|but|not|with|that|this|are|was|from|has|its|all|one|should|when|than|there)$/;
+
+/** The start of each word, so that "sorting" finds `merge_sort` and `sortedBy`. */
+function stemsIn(text: string): Set<string> {
+  const words = text.match(/[A-Z]?[a-z]{2,}|[A-Z]{2,}/g)?.map((word) => word.toLowerCase()) ?? [];
+  const stems = words
+    .filter((word) => !commonWords.test(word))
+    .map((word) => word.replace(/(?<=...)(e?s|ed|ing)$/, ""));
+  return new Set(stems.filter(({ length }) => length > 2).map((stem) => stem.slice(0, 4)));
+}
+
+/** Best first, by the rare words that each shares with the request. Those of its name count most. */
+function ranked<Each extends { name: string; about: string }>(all: readonly Each[], request: string): Each[] {
+  const stems = new Map(all.map((each) => [each, stemsIn(each.about)]));
+  const rarity = (stem: string): number => 1 / [...stems.values()].filter((some) => some.has(stem)).length;
+  const asked = new Map([...stemsIn(request)].map((stem) => [stem, Math.min(1, rarity(stem))]));
+  const words = request.split(/[^\w$]+/);
+  const weights = new Map(
+    all.map((each) => {
+      let weight = words.includes(each.name) ? (/_|.[A-Z]/.test(each.name) ? 10 : 1) : 0;
+      for (const stem of stems.get(each) ?? []) weight += asked.get(stem) ?? 0;
+      for (const stem of stemsIn(each.name)) weight += 2 * (asked.get(stem) ?? 0);
+      return [each, weight];
+    }),
+  );
+  return all.toSorted((a, b) => (weights.get(b) ?? 0) - (weights.get(a) ?? 0));
+}
+
+function fitting<Each extends { text: string }>(all: readonly Each[], room: number): Each[] {
+  let left = room;
+  return all.filter(({ text }) => {
+    left -= text.length;
+    return left >= 0;
+  });
+}
+
+/** The functions that have most to do with a report, and how the project's tests call them. `names` are best first. */
+export async function interfaceFor(work: Work, language: Language): Promise<{ text: string; names: string[] }> {
+  const { ctx, folder, project, isSmall } = work;
+  const room = isSmall ? maxShown : work.room / 12;
+  const isCode = (path: string): boolean => (languageOfFile(path) === "python") === (language === "python");
+  const paths = (await searchFiles(ctx, folder, project.request)).filter(
+    (path) => languageOfFile(path) && isCode(path),
+  );
+  const heads: { name: string; text: string; about: string }[] = [];
+  const tested: Example[] = [];
+  for (const path of paths.slice(0, maxFiles)) {
+    const code = (await folder.read(path)) ?? "";
+    if (isTest(path)) tested.push(...casesIn(code, language));
+    else heads.push(...headsIn(code).map((head) => ({ ...head, about: `${path} ${head.text}` })));
+  }
+  const cases = tested.flatMap(({ text: whole, setup = [], code, expected = "" }) => {
+    // A result that is computed teaches nothing.
+    const text = callsSomething(expected, language) ? [...setup, code].join("\n") : whole;
+    const used = namesIn(text.replaceAll(".", " ")).flatMap((name) => heads.filter((head) => head.name === name));
+    const name = used.find((head) => code.includes(head.name))?.name;
+    const about = [text, ...used.map((head) => head.about)].join(" ");
+    return name && text.length < room * 0.7 ? { name, text, about, used } : [];
+  });
+  const best = ranked(cases, project.request);
+  const isFirstOfName = (each: (typeof best)[number]): boolean => best.find(({ name }) => name === each.name) === each;
+  const shownCases = fitting([...new Set([...best.slice(0, 1), ...best.filter(isFirstOfName)])], room);
+  const functions = ranked(heads, project.request);
+  const order = [...new Set([...functions.slice(0, 2), ...(shownCases[0]?.used ?? []), ...functions])];
+  const shown = fitting(order, room);
+  const text = sections(
+    shown.length > 0 && `A project has these functions:\n${shown.map(({ text }) => text).join("\n")}`,
+    // A small model copies most from what it has read last.
+    shownCases.length > 0 &&
+      `Its tests have these cases:\n${shownCases
+        .map(({ text }) => text)
+        .reverse()
+        .join("\n")}`,
+  );
+  return { text, names: [...new Set([...best.slice(0, 1), ...functions].map(({ name }) => name))] };
+}
+
+/** Each public function's signature, with the first line of its documentation. */
+function headsIn(code: string): { name: string; text: string }[] {
+  const all = linesOf(code);
+  return definitionsIn(code).flatMap(({ name, owner, isValue, start, text }) => {
+    if ((isValue && !text.includes("=>")) || /^_(?!_init)/.test(name) || name === "main") return [];
+    const lines = linesOf(text);
+    const { signature, docstring } = headOf(lines);
+    const above = all.slice(all.slice(0, start).findLastIndex((line) => !/^\s*(\/[/*]|\*|#)/.test(line)) + 1, start);
+    const about = [...lines.slice(signature, docstring), ...above]
+      .map((line) => line.replace(/"""|'''|^\s*(\/\*+|\/\/|\*(?!\/)|#)|\*\//g, "").trim())
+      .find(Boolean);
+    const head = lines
+      .slice(0, signature)
+      .map((line) => line.trim())
+      .join(" ")
+      .replace(/^(export |default |def |function |const )+|\s*[:{]$|\bself(, )?/g, "");
+    const call = owner ? `${owner}.${head}`.replace(/\.(__init__|constructor)/, "") : head;
+    return { name, text: `- ${cut(call, 0, 120)}${about ? `: ${cut(about, 0, 80)}` : ""}` };
+  });
+}
