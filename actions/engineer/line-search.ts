@@ -38,8 +38,10 @@ export interface Searched {
   readonly fixes: readonly LineFix[];
 }
 
-/** A fix that costs this much more than the best is no rival. */
-const margin = 0.75;
+/** A fix that costs this much more than the best is left out. */
+const margin = 2;
+/** A fix that costs this much more than the best is no reason to ask the model. */
+export const clearLead = 1.1;
 /** The cheap changes go first, and the others are tried only if they could still matter. */
 const tiers = [2.5, Infinity];
 const seconds = { probes: 20, tier: 45, nearby: 30, tests: 90 };
@@ -67,7 +69,8 @@ export function searchLines({ folder, project }: Work, fault: Fault): Promise<Se
     const fixes: LineFix[] = [];
     for (const [n, most] of tiers.entries()) {
       const least = tiers[n - 1] ?? -Infinity;
-      if (fixes.some(({ cost }) => cost + margin <= least)) break;
+      const [first, second] = distinct(fixes);
+      if (first && Math.min(least, second?.cost ?? least) >= first.cost + clearLead) break;
       const variants = all.filter(({ cost }) => cost > least && cost <= most);
       const passing = await runVariants(copy, {
         files,
@@ -80,11 +83,17 @@ export function searchLines({ folder, project }: Work, fault: Fault): Promise<Se
       const ranked = await rank(copy, fault, [...passing.keys()].slice(0, maxPassing));
       fixes.push(...(await passingTests(copy, fault, ranked, fixes)));
     }
-    fixes.sort((a, b) => a.cost - b.cost);
-    const best = fixes[0]?.cost ?? 0;
-    const isFirstOfKind = (fix: LineFix): boolean => fixes.find(({ behavior }) => behavior === fix.behavior) === fix;
-    return { run, fixes: fixes.filter((fix) => fix.cost < best + margin && isFirstOfKind(fix)) };
+    return { run, fixes: distinct(fixes) };
   });
+}
+
+/** The cheapest of each behavior, best first. */
+function distinct(fixes: readonly LineFix[]): LineFix[] {
+  const sorted = fixes.toSorted((a, b) => a.cost - b.cost);
+  return sorted.filter(
+    (fix) =>
+      sorted.find(({ behavior }) => behavior === fix.behavior) === fix && fix.cost < (sorted[0]?.cost ?? 0) + margin,
+  );
 }
 
 const unchanged = ({ suspects }: Fault): Variant => ({ path: suspects[0]?.path ?? "", start: 0, end: 0, lines: [] });
@@ -171,7 +180,7 @@ async function rank(copy: ProjectFolder, fault: Fault, passing: readonly Mutatio
     const failed = documented.filter(
       ({ is }, at) => is !== "passed" && [...seen.values()].some((other) => other.documented[at]?.is === "passed"),
     );
-    const doubts = 2 * failed.length + 3 * crashes + Number(isConstant);
+    const doubts = 2 * failed.length + 5 * crashes + Number(isConstant);
     // With no call to tell them apart, no two are known to be alike.
     const behavior = behaviorOf(nearby) || `${mutation.start} ${mutation.lines}`;
     return { ...mutation, cost: mutation.cost + doubts, behavior };
@@ -190,7 +199,7 @@ async function passingTests(
   if (!tests) return [...ranked];
   const kept: LineFix[] = [];
   const failedBefore = withStatus(tests, "failed").length;
-  let runs = Math.max(3, Math.min(40, seconds.tests / testSeconds));
+  let runs = Math.max(3, Math.min(25, seconds.tests / testSeconds));
   for (const fix of ranked) {
     const all = [...known, ...kept];
     if (runs <= 0 || all.some(({ cost }) => cost + margin <= fix.cost - (failedBefore > 0 ? 1 : 0))) break;

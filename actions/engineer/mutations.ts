@@ -14,6 +14,8 @@ type Change = Omit<Mutation, "path" | "suspect">;
 
 const maxLine = 200;
 const maxNames = 16;
+/** Nobody writes `a - a` or `a -= a + 1`. */
+const idle = /(?<![\w$.])([\w$.]+) (?:(?:-|\/|%|[<>=!]=|[<>]|[=!]==|=) \1(?![\w$.([]| [-+*/%])|[-+*/]= \1(?![\w$.([]))/;
 const texts =
   /(?<![\w$])[rbf]?(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`[^`]*`|(?<=[(=,] ?)\/(?![/* ])(?:\\.|[^/\\])+\/[a-z]*/g;
 
@@ -89,10 +91,21 @@ function groupsAt(ranges: readonly ([number, number] | undefined)[], line: strin
   return ranges.map((range) => (range ? line.slice(...range) : ""));
 }
 
+/** With those that lie within another, as an argument does within a call. */
+function matchesIn(code: string, pattern: RegExp): RegExpExecArray[] {
+  const matches: RegExpExecArray[] = [];
+  pattern.lastIndex = 0;
+  for (let match = pattern.exec(code); match; match = pattern.exec(code)) {
+    if (!(match[0].startsWith("\0") && code[match.index - 1] === "\0")) matches.push(match);
+    pattern.lastIndex = match.index + 1;
+  }
+  return matches;
+}
+
 /** Each result of each rule. The patterns are matched on `code`, which is `line` with parts blanked. */
 function applied(all: readonly Rule[], line: string, code: string, scope: Scope): [cost: number, line: string][] {
   return all.flatMap(([cost, pattern, replacements]) =>
-    [...code.matchAll(pattern)].flatMap(({ 0: match, index, indices = [] }) => {
+    matchesIn(code, pattern).flatMap(({ 0: match, index, indices = [] }) => {
       const found = groupsAt(indices, line);
       return replacements(found, scope).map((text): [number, string] => [
         cost,
@@ -179,7 +192,7 @@ export function mutationsOf(
       const key = `${at} ${after}`;
       // A constant can be bent to fit any example.
       const cost = change.cost + (suspect.isValue ? 0.5 : 0);
-      const isIdle = /(?<![\w$.])([\w$.]+) (?:-|\/|%|[<>=!]=*) \1(?![\w$.([]| [-+*/%])/.test(after);
+      const isIdle = idle.test(after) && !idle.test(before);
       if (after !== before && !isIdle && cost < (best.get(key)?.cost ?? Infinity))
         best.set(key, { ...change, cost, suspect, path: suspect.path });
     }

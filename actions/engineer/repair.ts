@@ -5,7 +5,7 @@ import { runProjectTests } from "../checks/test-results.js";
 import type { Repair } from "../documents.js";
 import { unlessUnusable } from "../job.js";
 import { linesOf } from "../project/definitions.js";
-import { behaviorWith, type Fault, type LineFix, searchLines, withVariant } from "./line-search.js";
+import { behaviorWith, clearLead, type Fault, type LineFix, searchLines, withVariant } from "./line-search.js";
 import { sampleFix, showable } from "./samples.js";
 import {
   type Candidate,
@@ -31,7 +31,10 @@ const isMissing =
 const maxSearched = 30_000;
 /** A change that costs more often fits an example by chance. */
 const maxSureCost = 3;
+/** A fix whose cost is less than this below the next one's is in doubt. */
+const minLead = 0.75;
 const maxOpinions = 2;
+const maxShown = 2;
 
 /**
  * Fixes the code that some examples use. Undefined if none of them fails, or that code is not found.
@@ -103,29 +106,46 @@ async function choose(
     const account = `The fix was found by trying small changes to the lines that the example runs: ${describe(fault, fix)}.${more}`;
     return { written: [fix.path], attempts: 1, repair: { account, doubt } };
   }
-  const doubt = rival
-    ? `Another change passes the same checks, and gives other results: ${describe(fault, rival)}.`
-    : fault.examples.every(({ expects }) => expects === "no error")
-      ? "The change stops the error, but the request does not say which result is right."
-      : best.cost > maxSureCost && "The change is no usual slip, and may fit the example by chance.";
-  if (!doubt) return apply(best, " No model chose it.");
+  const lead = (rival?.cost ?? Infinity) - best.cost;
+  const doubt =
+    rival && lead < minLead
+      ? `Another change passes the same checks, and gives other results: ${describe(fault, rival)}.`
+      : fault.examples.every(({ expects }) => expects === "no error")
+        ? "The change stops the error, but the request does not say which result is right."
+        : best.cost > maxSureCost && "The change is no usual slip, and may fit the example by chance.";
+  if (!doubt && lead >= clearLead) return apply(best, " No model chose it.");
 
-  const suspects = [...new Set(fixes.map(({ suspect }) => suspect))];
-  for (let index = 0; index < maxOpinions; index++) {
-    const sampling = { index, config: index > 0 ? { llm: { temperature: 0.8 } } : undefined, result: undefined };
-    const candidate = await unlessUnusable(sampleFix(work, suspects, current.failure, sampling));
+  const advice = " Add an example to the request to settle it.";
+  // `sampleFix` takes them from the end.
+  const suspects = [...new Set(fixes.map(({ suspect }) => suspect))]
+    .filter(({ isValue }) => !isValue)
+    .slice(0, maxShown)
+    .reverse();
+  let own: Candidate | undefined;
+  for (let index = 0; index < maxOpinions && suspects.length > 0; index++) {
+    const config = index > 0 && suspects.length === 1 ? { llm: { temperature: 0.8 } } : undefined;
+    const sampling = { index: index + Number(suspects.length > 1), config, result: undefined };
+    const shown = [...suspects, ...fault.suspects.filter(({ isValue }) => isValue)];
+    const candidate = await unlessUnusable(sampleFix(work, shown, current.failure, sampling));
     if (!candidate || !(await passes(candidate))) continue;
     const behavior = await behaviorWith(work, fault, candidate);
     const agreed = fixes.find((fix) => fix.behavior === behavior);
     if (agreed && (await passes(withVariant(fault, agreed))))
       return apply(agreed, " The model's own fix gave the same results on similar input.");
-    if (best.cost <= maxSureCost) continue;
-    const originals = await readFiles(folder, Object.keys(candidate));
-    await putFiles(folder, candidate);
-    await trim(folder, originals, 1, score);
-    return { written: Object.keys(candidate), attempts: index + 1 };
+    own ??= candidate;
   }
-  return apply(best, " No model chose it.", `${doubt} Add an example to the request to settle it.`);
+  if (!own || !doubt) return apply(best, " No model chose it.", doubt ? doubt + advice : undefined);
+
+  // Where the search is in doubt, code that was written for its meaning is the likelier fix.
+  const originals = await readFiles(folder, Object.keys(own));
+  await putFiles(folder, own);
+  await trim(folder, originals, 1, score);
+  const other = `A small change passes the same checks as the model's fix, and gives other results: ${describe(fault, best)}.`;
+  return {
+    written: Object.keys(own),
+    attempts: 1,
+    repair: { account: "The model wrote the fix.", doubt: other + advice },
+  };
 }
 
 function describe({ files }: Fault, { path, start, end, lines }: LineFix): string {

@@ -179,7 +179,7 @@ export const rules: readonly Rule[] = [
   [2, re`(?<=\w)\[(INNER)\]READ`, ([, key], scope) => byLanguage(scope, [`.get(${key}, 0)`, `.get(${key})`], [])],
   [
     2.2,
-    re`(?:TERM(?<!\b\d+|\0)|NAME(?=\.))READ`,
+    re`TERM(?<!\b\d+|\0)READ|(?<=[\w)\]])(?=\.\w+\()`,
     ([term], scope) =>
       byLanguage(scope, ["lower", "strip", "upper"], ["toLowerCase", "trim", "toUpperCase"]).map(
         (name) => `${term}.${name}()`,
@@ -187,7 +187,7 @@ export const rules: readonly Rule[] = [
   ],
   [
     2.5,
-    re`(?:TERM(?<!\b\d+|\0)|NAME(?=\.))READ`,
+    re`TERM(?<!\b\d+|\0)READ`,
     ([term], scope) =>
       byLanguage(
         scope,
@@ -257,6 +257,12 @@ export const rules: readonly Rule[] = [
     re`TERM(?<!\b\d+|\0)READ`,
     ([term]) =>
       ["* 2", "/ 2", "* 100", "/ 100", "* 60", "/ 60", "* 1000", "/ 1000", "** 2"].map((rest) => `${term} ${rest}`),
+  ],
+  [2.2, re`(?<=\.(?:get|pop)\(ARGUMENT)(?=\))`, (_, scope) => byLanguage(scope, [", 0", ", []", ", None"], [])],
+  [
+    2.2,
+    re`(?<=\b(?:sorted|min|max)\(ARGUMENT|\.sort\()(?=\))`,
+    (_, scope) => byLanguage(scope, ["len", "str.lower", "abs"], []).flatMap((key) => [`key=${key}`, `, key=${key}`]),
   ],
   // Something is too much.
   [1.5, re`(?<![\w.])1 ?\+ ?`, () => [""]],

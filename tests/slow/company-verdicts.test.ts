@@ -200,9 +200,10 @@ describe.runIf(hasSandbox)("a bug, in the tool loop", () => {
 
 describe.runIf(hasSandbox)("in stages", () => {
   // No usual slip, so that the model is asked.
+  const truncated = 'int(str(price * 100).split(".")[0])';
   const files = {
     ...shop,
-    "shop/money.py": shop["shop/money.py"].replace("int(price * 100)", "(price * 100).__int__()"),
+    "shop/money.py": shop["shop/money.py"].replace("int(price * 100)", truncated),
   };
   const fixes = ["def total(prices):\n    return 29", "def cents(price):\n    return round(price * 100)"];
 
@@ -228,29 +229,41 @@ describe.runIf(hasSandbox)("in stages", () => {
   );
 
   test.each([
-    [
-      "one",
-      "return n > 18",
-      "adult(18) returns False, but should return True",
-      "return n >= 18",
-      "WriteCode WriteTests",
-    ],
-    [
-      "the only",
-      "return n // 18 == 0",
-      "adult(40) returns False, but should return True",
-      "return n // 18 != 0",
-      "WriteTests",
-    ],
-  ])("a slip in one line is undone by trying, and %s that passes is taken", async (_, line, told, fixed, calls) => {
+    ["return n > 18", "adult(18) returns False, but should return True", "return n >= 18"],
+    ["return n // 18 == 0", "adult(40) returns False, but should return True", "return n // 18 != 0"],
+  ])("a slip such as `%s` is undone by trying, with no call", async (line, told, fixed) => {
     const code = (body) => `def adult(n):\r\n    ${body}\r\n`;
-    const answers = { "WriteCode number": { number: 1 }, WriteTests: "assert adult(30) == True" };
     const files = {
       "age.py": code(line),
       "test_age.py": unittest("age", line.includes(">") ? "adult(3), False" : "1, 1"),
     };
-    const { report, actions } = await change(answers, told, { llm: small, files });
-    expect([report.status, actions, read("theirs/age.py")]).toEqual(["verified", calls, code(fixed)]);
+    const { report, actions } = await change({}, told, { llm: small, files });
+    expect([report.status, actions, read("theirs/age.py")]).toEqual(["verified", "", code(fixed)]);
+  });
+
+  test("a slip in another JavaScript file is found from one field of the result, though some changes loop for ever", async () => {
+    const sum =
+      "export function sum(xs) {\n  let all = 0;\n  for (let i = 1; i < xs.length; i++) all += xs[i];\n  return all;\n}\n";
+    const files = {
+      "package.json": '{"type":"module"}',
+      "sum.js": sum,
+      "bill.js":
+        'import { sum } from "./sum.js";\nexport function bill(prices) {\n  const net = sum(prices);\n  return { net, gross: net * 2 };\n}\n',
+    };
+    const told = "A bill for 13, 20 and 41 comes to 61 net, and should be 74.";
+    const { report, actions } = await change({ WriteCode: "bill([13, 20, 41]) == 74" }, told, { llm: small, files });
+    expect([report.status, actions, read("theirs/sum.js")]).toEqual(["verified", "WriteCode", sum.replace("1", "0")]);
+  });
+
+  test.each([
+    ["the model's own fix decides", "return width * height", "verified", "width * height"],
+    ["nothing is verified if that fails", "return 0", "unverified", expect.any(String)],
+  ])("of two changes that fit the example, %s", async (_, body, status, kept) => {
+    const code = (line) => `def area(width, height):\n    ${line}\n`;
+    const told = "area(2, 2) gives 0 instead of 4";
+    const files = { "area.py": code("return width - height") };
+    const { report } = await change({ WriteCode: code(body) }, told, { llm: small, files });
+    expect([report.status, /return (.*)/.exec(read("theirs/area.py"))[1]]).toEqual([status, kept]);
   });
 
   test("a bug that is told in words is reproduced first, and only by a case that gives the reported value", async () => {
@@ -264,14 +277,13 @@ describe.runIf(hasSandbox)("in stages", () => {
   });
 
   test("what a fix changes without need is taken back", async () => {
-    const guarded =
-      "def cents(price):\n    # A refund is no price.\n    if price < 0:\n        raise ValueError(price)\n    scaled = price * 100\n    return scaled.__int__()\n";
-    const WriteCode = "def cents(price):\n    scaled = price * 100\n    return round(scaled)";
+    const guarded = `def cents(price):\n    # A refund is no price.\n    if price < 0:\n        raise ValueError(price)\n    assert price < 1000\n    return ${truncated}\n`;
+    const WriteCode = "def cents(price):\n    assert price < 1000\n    return round(price * 100)";
     await change({ WriteCode, WriteTests: "assert total([2]) == 200" }, report, {
       llm: small,
       files: { ...shop, "shop/money.py": guarded },
     });
-    expect(read("theirs/shop/money.py")).toBe(guarded.replace("scaled.__int__()", "round(scaled)"));
+    expect(read("theirs/shop/money.py")).toBe(guarded.replace(truncated, "round(price * 100)"));
   });
 
   const idea =

@@ -62,6 +62,11 @@ def write(path, lines):
     with open(os.path.join(root, path), "w", encoding="utf-8") as file:
         file.write("\n".join(lines))
 
+# Only the file of a variant is compiled again.
+from importlib.machinery import SourceFileLoader
+compiled = functools.lru_cache(256)(lambda data, path: compile(data, path, "exec", dont_inherit=True))
+SourceFileLoader.source_to_code = lambda self, data, path, *_, **__: compiled(data, path)
+
 kept = set(sys.modules)
 def forget_project():
     for name in set(sys.modules) - kept:

@@ -1,0 +1,86 @@
+// How a bug's example is read from loose words, and which changes are tried on its code.
+import { describe, expect, test } from "vitest";
+import { casesIn } from "../actions/engineer/cases.js";
+import { mutationsOf } from "../actions/engineer/mutations.js";
+import { narrowed, reportedCase } from "../actions/engineer/reported.js";
+import { definitionsIn } from "../actions/project/definitions.js";
+
+const texts = (code, language = "python") => casesIn(code, language).map(({ text }) => text);
+const ran = (code, actual, language = "python") => {
+  const [example] = casesIn(code, language);
+  return { example, actual, status: actual === `gives ${example.expected}` ? "passed" : "failed" };
+};
+
+describe("the cases of a test file", () => {
+  test("have their variables filled in, and nothing of another test", () => {
+    const code = `from log import *
+LOG = parse("a 2h")
+class T(unittest.TestCase):
+    def test_one(self):
+        rate = 3
+        self.assertEqual(
+            pay(LOG, rate=rate), 6)
+    def test_two(self):
+        self.assertFalse(is_late(LOG, rate))`;
+    expect(texts(code)).toEqual(['pay(parse("a 2h"), rate=3) == 6', 'is_late(parse("a 2h"), rate) == False']);
+  });
+
+  test("keep the calls that change an object", () => {
+    const code =
+      'test("a", () => {\n  const cart = new Cart();\n  const other = 1;\n  cart.add("tea");\n  expect(cart.count).toBe(1);\n});';
+    expect(texts(code, "javascript")).toEqual(['const cart = new Cart()\ncart.add("tea")\ncart.count == 1']);
+  });
+});
+
+describe("a model's call", () => {
+  const taxed = "One mug is taxed 240 cents, and it should be 216.";
+
+  test.each([
+    ["as it stands", taxed, 'tax("mug") == 216', "gives 240", 'tax("mug") == 216'],
+    ["if it expects the wrong value", taxed, 'tax("mug") == 240', "gives 240", 'tax("mug") == 216'],
+    ["by one field", taxed, 'bill("mug") == 216', "gives {'tax': 240, 'sum': 1440}", "bill(\"mug\")['tax'] == 216"],
+    ["by an attribute", taxed, 'bill("mug") == 9', "gives Bill(tax=240, sum=1440)", 'bill("mug").tax == 216'],
+    ["by its length", "I find 2 teas, not 3.", 'find("tea") == 3', "gives ['a', 'b']", 'len(find("tea")) == 3'],
+    ["for a yes or no", 'It accepts "((".', 'valid("((") == False', "gives True", 'valid("((") == False'],
+    [
+      "for a crash",
+      "It crashes on 12.",
+      "f(12) == 99",
+      "raises KeyError: 1 (a.py, line 2)",
+      "f(12) should run without an error",
+    ],
+  ])("is the report's case %s", (_, report, code, actual, wanted) => {
+    expect(reportedCase(ran(code, actual), report)?.text).toBe(wanted);
+  });
+
+  test.each([
+    ["gives the wanted value already", taxed, 'tax("mug") == 240', "gives 216"],
+    ["gives a value that the report does not have", taxed, "tax(1) == 216", "gives 20"],
+    ["crashes, and the report's does not", taxed, 'tax("mug") == 216', "raises KeyError: 1 (a.py, line 2)"],
+    ["crashes outside the project", "It crashes on 12.", "f(12) == 12", "raises TypeError: f() takes 2 arguments"],
+    ["has other arguments", 'It accepts "((".', 'valid("[[") == False', "gives True"],
+  ])("is not the report's case if it %s", (_, report, code, actual) => {
+    expect(reportedCase(ran(code, actual), report)).toBeUndefined();
+  });
+});
+
+test("a report's own call is narrowed to a field only if the report does not show all of the result", () => {
+  const run = ran("bill(2) == 216", "gives { tax: 240 }", "javascript");
+  expect(narrowed(run, "bill(2) gives 240 instead of 216")?.text).toBe("bill(2).tax == 216");
+  expect(narrowed(run, "bill(2) gives {tax: 240} instead of 216")).toBeUndefined();
+});
+
+test.each([
+  ["an operator", "return a < b", "return a <= b"],
+  ["an offset", "return a[:b]", "return a[:b + 1]"],
+  ["an order", "return f(a % b, b)", "return f(b, a % b)"],
+  ["a variable", "return a * a", "return a * b"],
+  ["a method", "return a.lstrip(b)", "return a.strip(b)"],
+  ["a missing call", "return a.split(b)", "return a.lower().split(b)"],
+  ["a missing return", "f(a, b)", "return f(a, b)"],
+  ["a constant", 'return a * 10 + b + "10 < 2"', 'return a * 100 + b + "10 < 2"'],
+])("the changes to a line undo a slip in %s", (_, line, fixed) => {
+  const file = `def f(a, b):\n    ${line}\n`;
+  const changes = mutationsOf({ ...definitionsIn(file)[0], path: "a.py" }, file, "", () => true);
+  expect(changes.map(({ lines }) => lines.join().trim())).toContain(fixed);
+});
