@@ -61,8 +61,7 @@ export class Deliver extends Action<Report> {
     const dropped = latestOf(ctx, "WriteTests", testsData)?.dropped;
     const { reproduced, repair } = codeOf(ctx) ?? {};
     const notes = [
-      reproduced &&
-        `The model wrote this example from the request's words, so read it: ${reproduced.replaceAll("\n", "; ")}`,
+      reproduced && `This example was made from the request's words, so read it: ${reproduced.replaceAll("\n", "; ")}`,
       repair?.account,
       projectName && !origin && root !== projectName && `${projectName} was taken, so the project is in ${root}.`,
       causes.includes("FixTests") && "The new tests were corrected after they had failed, so read them.",

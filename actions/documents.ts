@@ -84,7 +84,7 @@ export const codeData = fixData.extend({
   examples: z.array(exampleSchema).optional(),
   /** Set if the model could not work in a tool loop. */
   isStaged: z.boolean().optional(),
-  /** The example that the model wrote from the words of a bug report. */
+  /** The example that was made from the words of a bug report. */
   reproduced: z.string().optional(),
   repair: repairSchema.optional(),
 });

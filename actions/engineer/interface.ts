@@ -1,14 +1,17 @@
 import { callsSomething } from "../checks/examples/asserts.js";
-import type { Example, Language } from "../checks/examples/example.js";
+import { type Example, type Language, languageNamed } from "../checks/examples/example.js";
 import { namesIn } from "../checks/examples/syntax.js";
 import { definitionsIn, headOf, linesOf } from "../project/definitions.js";
 import { searchFiles } from "../project/relevant.js";
 import { isTest, languageOfFile } from "../project/source.js";
 import { cut, sections } from "../text.js";
 import { casesIn } from "./cases.js";
+import { type Template, templateOf } from "./guesses.js";
 import type { Work } from "./work.js";
 
 const maxFiles = 20;
+const maxCases = 4;
+const maxTemplates = 4;
 /** In characters, for the functions and again for the tests. A small model on a CPU reads about 45 a second. */
 const maxShown = 360;
 const commonWords = /^(the|and|for|but|not|with|that|this|are|was|from|has|its|all|one|should|when|than|there)$/;
@@ -47,18 +50,34 @@ function fitting<Each extends { text: string }>(all: readonly Each[], room: numb
   });
 }
 
-/** The functions that have most to do with a report, and how the project's tests call them. `names` are best first. */
-export async function interfaceFor(work: Work, language: Language): Promise<{ text: string; names: string[] }> {
+/** The part of a project that has most to do with a report. Lists are best first. */
+export interface Interface {
+  /** For a prompt: the functions, and how the tests call them. */
+  readonly text: string;
+  readonly names: readonly string[];
+  readonly templates: readonly Template[];
+  /** The one-word strings of the code. */
+  readonly strings: readonly string[];
+}
+
+/** Whether a report has a word of the name of the function that some code calls. */
+export function isNamedIn(report: string, code: string): boolean {
+  const asked = stemsIn(report);
+  return [...stemsIn(code.split("(")[0] ?? "")].some((stem) => asked.has(stem));
+}
+
+export async function interfaceFor(work: Work, language: Language): Promise<Interface> {
   const { ctx, folder, project, isSmall } = work;
   const room = isSmall ? maxShown : work.room / 12;
-  const isCode = (path: string): boolean => (languageOfFile(path) === "python") === (language === "python");
   const paths = (await searchFiles(ctx, folder, project.request)).filter(
-    (path) => languageOfFile(path) && isCode(path),
+    (path) => languageNamed(languageOfFile(path)) === language,
   );
   const heads: { name: string; text: string; about: string }[] = [];
   const tested: Example[] = [];
+  const strings = new Set<string>();
   for (const path of paths.slice(0, maxFiles)) {
     const code = (await folder.read(path)) ?? "";
+    for (const [word] of code.matchAll(/(?<=["'])[A-Za-z]{2,20}(?=["'](?![:\]]))/g)) strings.add(word);
     if (isTest(path)) tested.push(...casesIn(code, language));
     else heads.push(...headsIn(code).map((head) => ({ ...head, about: `${path} ${head.text}` })));
   }
@@ -68,11 +87,15 @@ export async function interfaceFor(work: Work, language: Language): Promise<{ te
     const used = namesIn(text.replaceAll(".", " ")).flatMap((name) => heads.filter((head) => head.name === name));
     const name = used.find((head) => code.includes(head.name))?.name;
     const about = [text, ...used.map((head) => head.about)].join(" ");
-    return name && text.length < room * 0.7 ? { name, text, about, used } : [];
+    return name ? { name, text, about, used, setup, code } : [];
   });
   const best = ranked(cases, project.request);
   const isFirstOfName = (each: (typeof best)[number]): boolean => best.find(({ name }) => name === each.name) === each;
-  const shownCases = fitting([...new Set([...best.slice(0, 1), ...best.filter(isFirstOfName)])], room);
+  const isShort = ({ text }: { text: string }): boolean => text.length < room * 0.7;
+  const shownCases = fitting(
+    [...new Set([...best.slice(0, 2), ...best.filter(isFirstOfName)])].filter(isShort).slice(0, maxCases),
+    room,
+  );
   const functions = ranked(heads, project.request);
   const order = [...new Set([...functions.slice(0, 2), ...(shownCases[0]?.used ?? []), ...functions])];
   const shown = fitting(order, room);
@@ -85,7 +108,15 @@ export async function interfaceFor(work: Work, language: Language): Promise<{ te
         .reverse()
         .join("\n")}`,
   );
-  return { text, names: [...new Set([...best.slice(0, 1), ...functions].map(({ name }) => name))] };
+  return {
+    text,
+    names: [...new Set([...best.slice(0, 2), ...functions].map(({ name }) => name))],
+    templates: [
+      ...best.slice(0, maxTemplates),
+      ...functions.slice(0, maxTemplates).flatMap(({ text }) => templateOf(text.slice(2))),
+    ],
+    strings: [...strings],
+  };
 }
 
 /** Each public function's signature, with the first line of its documentation. */

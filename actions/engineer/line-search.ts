@@ -20,6 +20,8 @@ export interface Fault {
   readonly suspects: readonly Suspect[];
   /** The suspects' files, with \n for a line break. */
   readonly files: Readonly<Record<string, string>>;
+  /** Cases of the project's tests that use a suspect. */
+  readonly tested: readonly Example[];
   /** The project's tests before the fix, and how long they took. */
   readonly tests?: TestResults;
   readonly testSeconds: number;
@@ -29,6 +31,8 @@ export interface Fault {
 export interface LineFix extends Mutation {
   /** The same for two changes that give the same results on calls near the example. */
   readonly behavior: string;
+  /** Whether it undoes a usual slip. Any other change often fits an example by chance. */
+  readonly isUsual: boolean;
 }
 
 export interface Searched {
@@ -47,6 +51,9 @@ const tiers = [2.5, Infinity];
 const seconds = { probes: 20, tier: 45, nearby: 30, tests: 90 };
 const maxPassing = 120;
 const maxDocumented = 12;
+const maxUsualCost = 3;
+const callsNearExample = 24;
+const callsNearTest = 8;
 
 export function withVariant({ files }: Pick<Fault, "files">, { path, start, end, lines }: Variant): Candidate {
   return {
@@ -64,7 +71,9 @@ export function searchLines({ folder, project }: Work, fault: Fault): Promise<Se
     const isRun = ({ path }: Suspect, at: number): boolean => !skipped.has(`${path}:${at}`);
     const run = suspects.filter((each) => codeLinesOf(each).every(({ at }, n) => n !== 1 || isRun(each, at)));
     const all = run
-      .flatMap((each) => mutationsOf(each, files[each.path] ?? "", project.request, (at) => isRun(each, at)))
+      .flatMap((each) =>
+        mutationsOf(each, files[each.path] ?? "", `${project.request}\n${examples[0]?.text}`, (at) => isRun(each, at)),
+      )
       .sort((a, b) => a.cost - b.cost);
     const fixes: LineFix[] = [];
     for (const [n, most] of tiers.entries()) {
@@ -129,7 +138,7 @@ async function linesNotRun(copy: ProjectFolder, fault: Fault): Promise<Set<strin
   return new Set(idle.map(({ path, start }) => `${path}:${start}`));
 }
 
-/** The outcomes of the examples in the suspects' documentation, and of calls near the failing one. */
+/** The outcomes of the examples in the suspects' documentation, and of calls near the failing one and near the tests. */
 async function observe<Each extends Variant>(copy: ProjectFolder, fault: Fault, variants: readonly Each[]) {
   const { files, examples, sources } = fault;
   const [failing] = examples as [Example];
@@ -145,12 +154,17 @@ async function observe<Each extends Variant>(copy: ProjectFolder, fault: Fault, 
     )
     .filter(({ language }) => language === failing.language)
     .slice(0, maxDocumented);
-  const calls = [failing, ...documented, ...callsNear(failing)];
+  const nearTests = fault.tested.flatMap((each) => callsNear(each, callsNearTest));
+  const calls = [failing, ...documented, ...nearTests, ...callsNear(failing, callsNearExample)];
   const results = await runVariants(copy, { files, variants, examples: calls, sources, seconds: seconds.nearby });
   return new Map(
     [...results].map(([variant, [, ...all]]) => [
       variant,
-      { documented: all.slice(0, documented.length), nearby: all.slice(documented.length) },
+      {
+        documented: all.slice(0, documented.length),
+        nearby: all.slice(documented.length),
+        nearTests: all.slice(documented.length, documented.length + nearTests.length),
+      },
     ]),
   );
 }
@@ -163,27 +177,34 @@ export async function behaviorWith({ folder }: Work, fault: Fault, candidate: Ca
   return behaviorOf(seen.get(base)?.nearby);
 }
 
-/** One example fits many changes. Those cost more that fail documented examples, crash on other input, or ignore it. */
+/**
+ * One example fits many changes. Those cost more that fail documented examples, crash on other input or ignore it, and
+ * those that change the results of calls which are much like the project's passing tests.
+ */
 async function rank(copy: ProjectFolder, fault: Fault, passing: readonly Mutation[]): Promise<LineFix[]> {
   if (passing.length === 0) return [];
-  const seen = await observe(copy, fault, [unchanged(fault), ...passing]);
+  const base = unchanged(fault);
+  const seen = await observe(copy, fault, [base, ...passing]);
+  const before = seen.get(base)?.nearTests ?? [];
   const all = [...seen.values()].map(({ nearby }) => nearby);
   // A call on which every version crashes is no valid input.
   const valid = (all[0] ?? []).flatMap((_, at) => (all.some((some) => some[at]?.is !== "crashed") ? at : []));
   const kindsOf = (some: readonly VariantOutcome[]): number => new Set(valid.map((at) => some[at]?.digest)).size;
   const mayVary = all.some((some) => kindsOf(some) > 1);
   const fixes = passing.flatMap((mutation) => {
-    const { documented, nearby } = seen.get(mutation) ?? {};
+    const { documented, nearby, nearTests = [] } = seen.get(mutation) ?? {};
     if (!documented || !nearby) return [];
     const crashes = valid.filter((at) => nearby[at]?.is === "crashed").length / (valid.length || 1);
     const isConstant = mayVary && kindsOf(nearby) === 1;
     const failed = documented.filter(
       ({ is }, at) => is !== "passed" && [...seen.values()].some((other) => other.documented[at]?.is === "passed"),
     );
-    const doubts = 2 * failed.length + 5 * crashes + Number(isConstant);
+    const changed = before.filter(({ is, digest }, at) => is !== "crashed" && nearTests[at]?.digest !== digest);
+    const cost = mutation.cost + 2 * failed.length + Number(isConstant);
+    const doubts = 5 * crashes + (2 * changed.length) / (before.length || 1);
     // With no call to tell them apart, no two are known to be alike.
     const behavior = behaviorOf(nearby) || `${mutation.start} ${mutation.lines}`;
-    return { ...mutation, cost: mutation.cost + doubts, behavior };
+    return { ...mutation, cost: cost + doubts, behavior, isUsual: cost <= maxUsualCost };
   });
   return fixes.sort((a, b) => a.cost - b.cost);
 }

@@ -48,6 +48,20 @@ function codeOf(suspect: Suspect): string {
     .join("\n");
 }
 
+/** Each variable whose fields a function reads, with each field that some other text has. */
+function membersOf(code: string, text: string): string[] {
+  const found = (within: string, pattern: RegExp): string[] => [...new Set(within.match(pattern))];
+  const fields = found(
+    text,
+    /(?<=[{,] ?["']?)[a-z_]\w*(?=["']?:)|(?<=[(,] ?)[a-z_]\w*(?==[^=])|(?<=\w\[["'])\w+|(?<=\w\.)[a-z_]\w+(?![\w("'])/g,
+  );
+  const [objects, dicts] = [found(code, /(?<![\w.])[a-z]\w*(?=\.[a-z_]\w*(?![\w(]))/g), found(code, /\w+(?=\[["'])/g)];
+  return fields.flatMap((field) => [
+    ...objects.map((name) => `${name}.${field}`),
+    ...dicts.map((name) => `${name}["${field}"]`),
+  ]);
+}
+
 function scopeOf(suspect: Suspect, file: string, report: string): Scope {
   const isPython = suspect.path.endsWith(".py");
   const code = codeOf(suspect);
@@ -67,6 +81,7 @@ function scopeOf(suspect: Suspect, file: string, report: string): Scope {
   const isCalled = (name: string): boolean => file.includes(`${name}(`);
   return {
     isPython,
+    members: some(membersOf(suspect.text, `${report}\n${file}`)),
     variables: suspect.isValue ? [] : some(wordsIn(bound.join(" ")).filter((name) => !/^(\d|self$|_$)/.test(name))),
     fields: some(
       all(

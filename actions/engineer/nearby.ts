@@ -1,8 +1,6 @@
 import { type Example, exampleOf } from "../checks/examples/example.js";
 import { afterBracket, masked, splitTop } from "../checks/examples/syntax.js";
 
-const maxCalls = 24;
-
 /** Code with one number changed, or with one list or string made shorter, longer or reversed. */
 function changesOf(code: string): string[] {
   const put = (start: number, end: number, texts: readonly (string | number)[]): string[] =>
@@ -40,7 +38,7 @@ function changesOf(code: string): string[] {
 }
 
 /** Calls that are much like an example. Their right results are unknown, but they show where two fixes differ. */
-export function callsNear({ language, setup = [], code }: Example): Example[] {
+export function callsNear({ language, setup = [], code }: Example, maxCalls: number): Example[] {
   if (language === "shell") return [];
   const own = [...setup, code].join("\0");
   const first = changesOf(own);

@@ -1,10 +1,14 @@
 import type { Attempt } from "../../src/patterns/index.js";
+import { languageNamed } from "../checks/examples/example.js";
 import { type Example, runExamples } from "../checks/examples/index.js";
 import { lostTests, newFailures } from "../checks/project-tests.js";
 import { runProjectTests } from "../checks/test-results.js";
 import type { Repair } from "../documents.js";
 import { unlessUnusable } from "../job.js";
 import { linesOf } from "../project/definitions.js";
+import type { ProjectFolder } from "../project/folder.js";
+import { isTest, languageOfFile } from "../project/source.js";
+import { casesIn } from "./cases.js";
 import { behaviorWith, clearLead, type Fault, type LineFix, searchLines, withVariant } from "./line-search.js";
 import { sampleFix, showable } from "./samples.js";
 import {
@@ -29,10 +33,10 @@ const isMissing =
   /(not define|has no attribute|is not a function|unexpected keyword|positional argument)(?!.*, line \d+\))/;
 /** In characters of code. No model reads it. */
 const maxSearched = 30_000;
-/** A change that costs more often fits an example by chance. */
-const maxSureCost = 3;
 /** A fix whose cost is less than this below the next one's is in doubt. */
 const minLead = 0.75;
+const maxTestFiles = 20;
+const maxTested = 3;
 const maxOpinions = 2;
 const maxShown = 2;
 
@@ -74,6 +78,7 @@ export async function repair(
     files: Object.fromEntries(Object.entries(originals).map(([path, text = ""]) => [path, linesOf(text).join("\n")])),
     sources,
     suspects,
+    tested: canSearch ? await casesUsing(folder, suspects, examples[0]?.language) : [],
     tests,
     testSeconds,
   };
@@ -87,6 +92,22 @@ export async function repair(
   await trim(folder, originals, found.result?.score ?? 0, score);
   const now = await readFiles(folder, found.written);
   return { ...found, written: found.written.filter((path) => now[path] !== originals[path]) };
+}
+
+/** A few cases of the project's tests, those first that call what the example calls. */
+async function casesUsing(
+  folder: ProjectFolder,
+  suspects: readonly Suspect[],
+  language: Example["language"] = "shell",
+): Promise<Example[]> {
+  if (language === "shell") return [];
+  const cases: Example[] = [];
+  const paths = (await folder.tracked()).filter(
+    (path) => isTest(path) && languageNamed(languageOfFile(path)) === language,
+  );
+  for (const path of paths.slice(0, maxTestFiles)) cases.push(...casesIn((await folder.read(path)) ?? "", language));
+  const using = suspects.flatMap(({ name }) => cases.filter(({ text }) => text.includes(`${name}(`)));
+  return [...new Set(using)].slice(0, maxTested);
 }
 
 /** Applies the best of a search's fixes. Unless that is clear, the model fixes the same functions, and its result decides. */
@@ -107,12 +128,14 @@ async function choose(
     return { written: [fix.path], attempts: 1, repair: { account, doubt } };
   }
   const lead = (rival?.cost ?? Infinity) - best.cost;
+  // Many changes turn a yes into a no.
+  const isYesOrNo = fault.examples.every(({ expected = "true" }) => /^(true|false)$/i.test(expected));
   const doubt =
-    rival && lead < minLead
+    rival && lead < (isYesOrNo ? clearLead : minLead)
       ? `Another change passes the same checks, and gives other results: ${describe(fault, rival)}.`
       : fault.examples.every(({ expects }) => expects === "no error")
         ? "The change stops the error, but the request does not say which result is right."
-        : best.cost > maxSureCost && "The change is no usual slip, and may fit the example by chance.";
+        : !best.isUsual && "The change is no usual slip, and may fit the example by chance.";
   if (!doubt && lead >= clearLead) return apply(best, " No model chose it.");
 
   const advice = " Add an example to the request to settle it.";

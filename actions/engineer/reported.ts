@@ -1,14 +1,14 @@
 import { type Example, type ExampleResult, exampleOf, type Language } from "../checks/examples/example.js";
 import { inLanguage, isValue, keyOf, literalsIn, splitTop, valueAt } from "../checks/examples/syntax.js";
 
-const numberWords = "zero one two three four five six seven eight nine ten eleven twelve".split(" ");
+export const numberWords = "zero one two three four five six seven eight nine ten eleven twelve".split(" ");
 const number = /^-?\d+(\.\d+)?$/;
 /** Results that a report gives in words of its own, as in "says that it is not valid". */
 const wordless = /^(true|false|none|null|undefined|\[\]|\{\}|)$/i;
 const zeroWords = /\b(nothing|free|none|no|empty|missing)\b/i;
 const crashWords =
   /crash|error|exception|\brais|\bthrow|\bthrew|\bbl[oe]ws?\b|\bdies\b|traceback|overflow|recurs|\bfails?\b/i;
-const hangWords = /\bhangs?\b|\bhung\b|forever|\bnever\b|endless|infinite|freez|stuck|\bspins?\b|times? out/i;
+export const hangWords = /\bhangs?\b|\bhung\b|forever|\bnever\b|endless|infinite|freez|stuck|\bspins?\b|times? out/i;
 const cues =
   /\b(?:(?<wanted>should|must|ought|expect\w*|correct|right|want\w*|belongs?)|(?<contrast>instead of|rather than|not)|(?<seen>gives|gave|gets?|got|returns|returned|says|shows|shown|c[ao]mes? (?:out|back|to)|reported|charge[sd]|but))\b/gi;
 const maxDepth = 3;
@@ -52,7 +52,7 @@ function standsIn(report: string, code: string): boolean {
   return valuesIn(code.replace(/(["'])[a-z_]+\1[:\]]/gi, "")).every(has);
 }
 
-function toldIn(report: string, language: Language): Told[] {
+export function toldIn(report: string, language: Language): Told[] {
   const values: Told[] = [];
   let end = 0;
   for (const { index } of report.matchAll(/(?<![\w.-])[-\d"'“[{$]/g)) {
@@ -152,6 +152,29 @@ function ofWrongPart(run: ExampleResult, report: string): Example | undefined {
     ({ path }) => path === "" || report.toLowerCase().includes(/([a-z]{3,})\W*$/.exec(path)?.[1] ?? "\0"),
   );
   return (cases.length === 1 ? cases[0] : named[0])?.example;
+}
+
+/**
+ * The report's case, if a guessed call is that case. Among many guesses, some give a common value by chance. So that value
+ * counts only if the report names the function, and the case leaves none of its values out.
+ */
+export function guessedCase(run: ExampleResult, report: string, isNamed: boolean): Example | undefined {
+  const found = ofWrongPart(run, report);
+  const { language, code } = run.example;
+  if (!found || language === "shell") return undefined;
+  const path = found.code.startsWith(code) ? found.code.slice(code.length) : undefined;
+  const wrong = partsOf(resultOf(run) ?? "").find((part) => part.path === path)?.value;
+  const told = toldIn(report, language).map(({ value }) => value);
+  if (wrong === undefined || /\[\d/.test(path ?? "") || !told.some((value) => isSame(value, wrong))) return undefined;
+  const call = [...(found.setup ?? []), code].join("\n");
+  const isEcho = valuesIn(wrong).every((value) => valuesIn(call).includes(value));
+  const isRare = !isEcho && valuesIn(wrong).join("").length >= 3 && !/^-?10*(\.0)?$/.test(wrong);
+  const rest = `${call} ${wrong} ${found.expected}`;
+  const isComplete = told.every((value) => standsIn(rest, value));
+  // "Takes [3, 1] to [1]" has the argument and the result, and "[3, 1] is wrong" only the argument.
+  const isTwice =
+    told.filter((value) => isSame(value, wrong)).length > Number(keyOf(call).includes(keyOf(wrong)) && isEcho);
+  return isTwice && (isRare ? isNamed || isComplete || path !== "" : isNamed && isComplete) ? found : undefined;
 }
 
 /**

@@ -2,20 +2,24 @@ import { codeBlocks } from "../../src/index.js";
 import { languageNamed } from "../checks/examples/example.js";
 import { describeResult, type Example, type ExampleResult, runExamples } from "../checks/examples/index.js";
 import { unlessUnusable } from "../job.js";
+import { inCopy } from "../project/copy.js";
 import { sections } from "../text.js";
 import { casesIn } from "./cases.js";
-import { interfaceFor } from "./interface.js";
-import { narrowed, reportedCase, valuesIn } from "./reported.js";
+import { argumentsIn, guessesFrom } from "./guesses.js";
+import { interfaceFor, isNamedIn } from "./interface.js";
+import { guessedCase, hangWords, narrowed, reportedCase, valuesIn } from "./reported.js";
 import { optionsFor } from "./samples.js";
 import { briefOf, type Work } from "./work.js";
 
 const samples = 5;
 const maxCases = 3;
-const maxTokens = 140;
+const maxTokens = 100;
+const maxGuesses = 400;
+const secondsToGuess = 15;
 const task =
   "Do not fix anything. Write the request's case in the form `call == result`, with the request's own values and the result that it should give. Reply with only that one case, in a fenced code block.";
 
-/** The examples of a bug report. `reproduced` is set if the model had to write the one that fails. */
+/** The examples of a bug report. `reproduced` is set if the one that fails had to be made from its words. */
 export async function examplesOfBug(
   work: Work,
   language: string | undefined,
@@ -26,17 +30,24 @@ export async function examplesOfBug(
   return { examples: reproduced ? [...examples, reproduced] : examples, reproduced };
 }
 
-/** An example for a report that tells of one only in words. The model writes a call, and the report must bear it out. */
+/** An example for a report that tells of one only in words. Calls are guessed or written by the model, and the report must bear one out. */
 async function reproduce(work: Work, languageName: string | undefined): Promise<Example | undefined> {
   const { ctx, folder, project } = work;
   const language = languageNamed(languageName);
   if (!language || valuesIn(project.request).length === 0) return undefined;
-  const { text, names } = await interfaceFor(work, language);
+  const { text, names, templates, strings } = await interfaceFor(work, language);
+  const values = argumentsIn(project.request, language, strings);
+  const guessed = await guess(work, guessesFrom(templates, values, language));
+  if (guessed) return guessed;
+
   let last: ExampleResult | undefined;
   const tried: string[] = [];
   for (let index = 0; index < samples; index++) {
     // Left to itself, a small model writes the same call again.
-    const name = index > 1 && names.find((each) => !tried.some((code) => code.startsWith(`${each}(`) || code === each));
+    const name =
+      index > 0 &&
+      index !== 2 &&
+      names.find((each) => !tried.some((code) => code.startsWith(`${each}(`) || code === each));
     if (name) tried.push(name);
     const hint = name
       ? `Call ${name}.`
@@ -49,10 +60,30 @@ async function reproduce(work: Work, languageName: string | undefined): Promise<
     const cases = [code, `${code.trim().split(" ==")[0]} == "(unknown)"`].map((each) => casesIn(each, language));
     const results = await runExamples(folder, cases.find(({ length }) => length > 0)?.slice(0, maxCases) ?? [], []);
     const found = results.flatMap((result) => reportedCase(result, project.request) ?? []);
-    const failing = (await runExamples(folder, found, [])).find(({ status }) => status === "failed");
-    if (failing) return failing.example;
+    const calls = results.map(({ example }) => example);
+    // A call that misses often has the right form, or else a right value.
+    const more = [...new Set([...values, ...calls.flatMap(({ code }) => code.match(/"[^"]*"|'[^']*'/g) ?? [])])];
+    const example =
+      (await firstFailing(work, found)) ??
+      (await guess(work, guessesFrom([...calls, ...(more.length > values.length ? templates : [])], more, language)));
+    if (example) return example;
     last = results[0];
     if (last?.actual.startsWith("gives")) tried.push(last.example.code);
   }
   return undefined;
+}
+
+async function firstFailing({ folder }: Work, examples: readonly Example[]): Promise<Example | undefined> {
+  return (await runExamples(folder, examples, [])).find(({ status }) => status === "failed")?.example;
+}
+
+/** The first of many calls that is the report's case. They run in a copy, since any of them may write files. */
+async function guess(work: Work, calls: readonly Example[]): Promise<Example | undefined> {
+  const { request } = work.project;
+  if (calls.length === 0 || hangWords.test(request)) return undefined;
+  const results = await inCopy(work.folder, [], (copy) =>
+    runExamples(copy, calls.slice(0, maxGuesses), [], secondsToGuess),
+  );
+  const found = results.flatMap((run) => guessedCase(run, request, isNamedIn(request, run.example.code)) ?? []);
+  return firstFailing(work, found.slice(0, maxCases));
 }

@@ -3,6 +3,8 @@ export interface Scope {
   readonly isPython: boolean;
   /** The parameters and variables of its function. */
   readonly variables: readonly string[];
+  /** Fields of those variables, as `item.price`. */
+  readonly members: readonly string[];
   /** The fields that its file reads, and the functions and constants that its file knows. */
   readonly fields: readonly string[];
   readonly functions: readonly string[];
@@ -245,12 +247,10 @@ export const rules: readonly Rule[] = [
   [
     3,
     re`TERM(?<!\b\d+|\0)READ`,
-    ([term = ""], { variables, fields, constants }) =>
-      [
-        ...variables,
-        ...constants,
-        ...(/\.\w+$/.test(term) ? fields.map((field) => term.replace(/\w+$/, field)) : []),
-      ].flatMap((other) => ["+", "-", "*", "/", "%"].map((sign) => `${term} ${sign} ${other}`)),
+    ([term = ""], { variables, members, constants }) =>
+      [...variables, ...constants, ...members].flatMap((other) =>
+        ["+", "-", "*", "/", "%"].map((sign) => `${term} ${sign} ${other}`),
+      ),
   ],
   [
     4,

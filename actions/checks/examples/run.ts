@@ -119,6 +119,7 @@ export async function resolveAndRun(
   folder: ProjectFolder,
   examples: readonly Example[],
   sources: readonly string[],
+  seconds?: number,
 ): Promise<(ExampleResult & { imports: Import[] })[]> {
   if (examples.length === 0) return [];
   const groups = (["python", "javascript", "shell"] as const).map((language) => ({
@@ -127,7 +128,8 @@ export async function resolveAndRun(
   }));
   const execution = await folder.exec(["node", "-e", supervisor], {
     input: JSON.stringify({ limits, groups: groups.filter(({ job }) => job.examples.length > 0) }),
-    timeout: 2 * limits.loading + examples.length * limits.loading,
+    timeout: seconds ?? 2 * limits.loading + examples.length * limits.loading,
+    ...(seconds !== undefined && { maxOutput: 1000 * examples.length }),
   });
   const lines = execution.stdout.split("\n").flatMap((line) => {
     try {
@@ -153,13 +155,14 @@ export async function resolveAndRun(
   }));
 }
 
-/** Runs the examples on the project. Names are looked up in `sources` first, and then in its other files. */
+/** Runs the examples on the project. Names are looked up in `sources` first, and then in its other files. `seconds` is for all of them. */
 export async function runExamples(
   folder: ProjectFolder,
   examples: readonly Example[],
   sources: readonly string[],
+  seconds?: number,
 ): Promise<ExampleResult[]> {
-  return (await resolveAndRun(folder, examples, sources)).map(({ example, status, actual }) => ({
+  return (await resolveAndRun(folder, examples, sources, seconds)).map(({ example, status, actual }) => ({
     example,
     status,
     actual,

@@ -1,0 +1,140 @@
+import { type Example, exampleOf, type Language } from "../checks/examples/example.js";
+import { afterBracket, argumentsOf, calleeOf, keyOf, masked, splitTop } from "../checks/examples/syntax.js";
+import { numberWords, toldIn } from "./reported.js";
+
+/** A call whose values may be replaced. `HOLE` stands for an argument of any kind. */
+export type Template = Pick<Example, "setup" | "code">;
+
+const hole = "HOLE";
+const maxPerTemplate = 60;
+const maxParameters = 3;
+/** Numbers, strings that are no keys, and lists of those. It is matched on masked code. */
+const slots =
+  /(?<![\w)\]])\[(?:[\d\s.,[\]-]*|(?:"\s*",?\s*)+)\]|(?<![\w)\]]\[)" *"(?!:)|(?<![\w.]|[\w)\]]\[)-?\d+(?:\.\d+)?|HOLE|" *"/g;
+
+function kindOf(value: string): string {
+  if (/^["']\d{4}-\d\d-\d\d/.test(value)) return value.length === 12 ? "date" : "record";
+  return /^\[\s*\[/.test(value) ? "table" : /^\[/.test(value) ? "list" : /^["']/.test(value) ? "text" : "number";
+}
+
+/** The values that a report may mean as arguments. `known` are the project's short strings, which prose leaves unquoted. */
+export function argumentsIn(report: string, language: Language, known: readonly string[]): string[] {
+  const told = toldIn(report, language).map(({ value }) => value);
+  const words = report.split(/\W+/);
+  const ticked = [...report.matchAll(/`([^`()]+)`/g)].map(([, text]) => text);
+  // As in "the line 2025-03-03 site 2h", whose end is not marked.
+  const records = [...report.matchAll(/(?<!["'`])\d{4}-\d\d-\d\d(?: [^\s,;]*[^\s,;.]){1,4}/g)].flatMap(([text]) =>
+    text.split(" ").flatMap((word, at, all) => (at > 0 && /[\d#]/.test(word) ? all.slice(0, at + 1).join(" ") : [])),
+  );
+  const codes = report.match(/(?<![\w"'`-])\d+[a-z][a-z\d]*\b/gi) ?? [];
+  const named = known.filter((text) =>
+    words.some((word) => word === text || word.toLowerCase().replace(/s$/, "") === text),
+  );
+  const texts = [...ticked, ...records, ...codes, ...named].map((text) => JSON.stringify(text));
+  const all = [...told, ...texts];
+  const lines = [...new Set(all.filter((value) => kindOf(value) === "record").map((value) => value.slice(1, -1)))];
+  const runs =
+    report.replace(/\[.*?\]/g, "").match(/-?\d+(?:\.\d+)?(?:(?:, |,? and )-?\d+(?:\.\d+)?(?![\w-]))+/g) ?? [];
+  return [
+    ...new Set([
+      ...(lines.length > 1 ? [`"${lines.join("\\n")}"`] : []),
+      ...all,
+      ...runs.map((run) => `[${run.replace(/,? and /, ", ")}]`),
+      ...words.flatMap((word) =>
+        numberWords.includes(word.toLowerCase()) ? String(numberWords.indexOf(word.toLowerCase())) : [],
+      ),
+    ]),
+  ];
+}
+
+/** A call of a function with only its required parameters, if they are few. */
+export function templateOf(head: string): Template[] {
+  const name = calleeOf(head);
+  const { length } = argumentsOf(head).filter((parameter) => !/=|^\*|^\.\.\./.test(parameter));
+  return name && !name.includes(".") && length > 0 && length <= maxParameters
+    ? [{ code: `${name}(${Array(length).fill(hole).join(", ")})` }]
+    : [];
+}
+
+/** A call without the field that is read from its result. */
+function bare(code: string): string {
+  const name = calleeOf(code);
+  const end = name && afterBracket(code, code.indexOf("("));
+  return end && !masked(code).slice(end).includes("(") ? code.slice(0, end) : code;
+}
+
+/** A call with the options of all the calls of its function, since a report may need two that no test combines. */
+function withAllOptions(code: string, all: readonly string[]): string {
+  const optionsOf = (call: string): string[] =>
+    argumentsOf(call)
+      .slice(1)
+      .flatMap((one) => (one.startsWith("{") ? splitTop(one.slice(1, -1), /,/) : /^\w+=/.test(one) ? one : []));
+  const name = calleeOf(code);
+  const own = argumentsOf(code);
+  const options = new Map(
+    [...all.filter((other) => calleeOf(other) === name), code]
+      .flatMap(optionsOf)
+      .map((one) => [/\w+/.exec(one)?.[0], one]),
+  );
+  if (!code.endsWith(")") || options.size === optionsOf(code).length) return code;
+  const list = [...options.values()].filter(Boolean).join(", ");
+  const plain = own.filter((one, at) => at === 0 || !/^(\{|\w+=)/.test(one));
+  return `${name}(${[...plain, /^\w+=/.test(list) ? list : `{ ${list} }`].join(", ")})`;
+}
+
+/** The ways to fill a template, those first that keep fewest of its own values. No value of the report is used twice. */
+function fillingsOf(text: string, values: readonly string[]): string[] {
+  let partial = [{ text: "", used: [] as string[], kept: 0 }];
+  let end = 0;
+  for (const { 0: found, index } of masked(text).matchAll(slots)) {
+    const own = text.slice(index, index + found.length);
+    const isKey = text[index + found.length] === ":" || /[\w)\]]\[$/.test(text.slice(0, index));
+    if (isKey) continue;
+    const between = text.slice(end, index);
+    end = index + found.length;
+    const fitting = values.filter((value) => own === hole || kindOf(value) === kindOf(own));
+    partial = partial
+      .flatMap(({ text, used, kept }) => [
+        ...fitting
+          .filter((value) => !used.includes(value))
+          .map((value) => ({ text: text + between + value, used: [...used, value], kept })),
+        ...(own === hole ? [] : [{ text: text + between + own, used, kept: kept + 1 }]),
+      ])
+      .sort((a, b) => a.kept - b.kept)
+      .slice(0, 20 * maxPerTemplate);
+  }
+  // Another order of the same values is less likely to be what is missing than another choice of them.
+  const counts = new Map<string, number>();
+  const ranked = partial
+    .filter(({ used }) => used.length > 0)
+    .map((each) => {
+      const key = String(each.used.toSorted());
+      counts.set(key, (counts.get(key) ?? 0) + 1);
+      return { ...each, rank: each.kept + (counts.get(key) ?? 0) / 3 };
+    });
+  return ranked
+    .sort((a, b) => a.rank - b.rank)
+    .slice(0, maxPerTemplate)
+    .map((each) => each.text + text.slice(end));
+}
+
+/** Calls in the form of the templates, with the report's values. A run shows which of them is the report's case. */
+export function guessesFrom(templates: readonly Template[], values: readonly string[], language: Language): Example[] {
+  const codes = templates.map(({ code }) => bare(code));
+  const texts = templates.flatMap(({ setup = [], code }) =>
+    [withAllOptions(bare(code), codes), bare(code)].map((call) => [...setup, call].join("\n")),
+  );
+  const calls = new Map(
+    [...new Set(texts)].flatMap((text) => fillingsOf(text, values)).map((call) => [keyOf(call), call]),
+  );
+  return [...calls.values()].map((call) => {
+    const lines = call.split("\n");
+    return exampleOf({
+      language,
+      setup: lines.slice(0, -1),
+      code: lines.at(-1) ?? "",
+      expects: "value",
+      expected: '"(unknown)"',
+    });
+  });
+}
