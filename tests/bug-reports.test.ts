@@ -1,8 +1,9 @@
 // How a bug's example is read from loose words, and which changes are tried on its code.
 import { describe, expect, test } from "vitest";
 import { casesIn } from "../actions/engineer/cases.js";
+import { argumentsIn, guessesFrom } from "../actions/engineer/guesses.js";
 import { mutationsOf } from "../actions/engineer/mutations.js";
-import { narrowed, reportedCase } from "../actions/engineer/reported.js";
+import { closestTo, guessedCase, narrowed, reportedCase } from "../actions/engineer/reported.js";
 import { definitionsIn } from "../actions/project/definitions.js";
 
 const texts = (code, language = "python") => casesIn(code, language).map(({ text }) => text);
@@ -41,6 +42,13 @@ describe("a model's call", () => {
     ["by one field", taxed, 'bill("mug") == 216', "gives {'tax': 240, 'sum': 1440}", "bill(\"mug\")['tax'] == 216"],
     ["by an attribute", taxed, 'bill("mug") == 9', "gives Bill(tax=240, sum=1440)", 'bill("mug").tax == 216'],
     ["by its length", "I find 2 teas, not 3.", 'find("tea") == 3', "gives ['a', 'b']", 'len(find("tea")) == 3'],
+    [
+      "by how many records it wants",
+      'In "a 1h", day 7 has no entry.',
+      'on("a 1h", 7) == ["a 1h"]',
+      "gives []",
+      'len(on("a 1h", 7)) == 1',
+    ],
     ["for a yes or no", 'It accepts "((".', 'valid("((") == False', "gives True", 'valid("((") == False'],
     [
       "for a crash",
@@ -61,6 +69,48 @@ describe("a model's call", () => {
     ["has other arguments", 'It accepts "((".', 'valid("[[") == False', "gives True"],
   ])("is not the report's case if it %s", (_, report, code, actual) => {
     expect(reportedCase(ran(code, actual), report)).toBeUndefined();
+  });
+});
+
+describe("a guessed call", () => {
+  test.each([
+    [
+      "The line 2025-03-03 site 1h30m adds up to 0.5.",
+      ['hours(parse("2024-01-01 a 2h"))'],
+      'hours(parse("2025-03-03 site 1h30m"))',
+    ],
+    ["The median of 9, 1 and 5 is wrong.", ["median([1, 2])"], "median([9, 1, 5])"],
+    [
+      "Two mugs with TEN, to the UK, cost too much.",
+      ['bill("tea", 1, { coupon: "X" }).sum', 'bill("tea", 1, { country: "Y" })'],
+      'bill("mug", 2, { country: "UK", coupon: "TEN" })',
+    ],
+  ])("has the form of a test and the values of %j", (report, codes, wanted) => {
+    const values = argumentsIn(report, "javascript", ["mug", "tea", "TEN", "UK"]);
+    const guesses = guessesFrom(
+      codes.map((code) => ({ code })),
+      values,
+      "javascript",
+    );
+    expect(guesses.map(({ code }) => code)).toContain(wanted);
+  });
+
+  test("that gives a common value counts only if the report names its function", () => {
+    const [run, report] = [ran("f(5, 4) == 99", "gives 2"), "With 5 and 4 it says 2, and should say 3."];
+    expect([true, false].map((isNamed) => guessedCase(run, report, isNamed)?.text)).toEqual([
+      "f(5, 4) == 3",
+      undefined,
+    ]);
+  });
+
+  test("that gives back its argument is not the report's case", () => {
+    const run = ran("merge([[1, 10]]) == 99", "gives [[1, 10]]");
+    expect(guessedCase(run, "Merging [1, 10] and [2, 3] is wrong.", true)).toBeUndefined();
+  });
+
+  test("is taken if it has most of the report's values, and not if another has as many", () => {
+    const [one, other, both] = casesIn("f(3, 0) == 9\nf(4, 0) == 9\nf(3, 4) == 9", "python");
+    expect([closestTo("3 and 4", [one, other, both]), closestTo("3 and 4", [one, other])]).toEqual([both, undefined]);
   });
 });
 

@@ -1,5 +1,15 @@
 import { type Example, exampleOf, type Language } from "../checks/examples/example.js";
-import { afterBracket, argumentsOf, calleeOf, keyOf, masked, splitTop } from "../checks/examples/syntax.js";
+import {
+  afterBracket,
+  afterCall,
+  argumentsOf,
+  calleeOf,
+  inLanguage,
+  keyOf,
+  masked,
+  splitTop,
+  variablesIn,
+} from "../checks/examples/syntax.js";
 import { numberWords, toldIn } from "./reported.js";
 
 /** A call whose values may be replaced. `HOLE` stands for an argument of any kind. */
@@ -8,6 +18,7 @@ export type Template = Pick<Example, "setup" | "code">;
 const hole = "HOLE";
 const maxPerTemplate = 60;
 const maxParameters = 3;
+const maxWritten = 3;
 /** Numbers, strings that are no keys, and lists of those. It is matched on masked code. */
 const slots =
   /(?<![\w)\]])\[(?:[\d\s.,[\]-]*|(?:"\s*",?\s*)+)\]|(?<![\w)\]]\[)" *"(?!:)|(?<![\w.]|[\w)\]]\[)-?\d+(?:\.\d+)?|HOLE|" *"/g;
@@ -32,6 +43,7 @@ export function argumentsIn(report: string, language: Language, known: readonly 
   );
   const texts = [...ticked, ...records, ...codes, ...named].map((text) => JSON.stringify(text));
   const all = [...told, ...texts];
+  const lists = told.filter((value) => kindOf(value) === "list");
   const lines = [...new Set(all.filter((value) => kindOf(value) === "record").map((value) => value.slice(1, -1)))];
   const runs =
     report.replace(/\[.*?\]/g, "").match(/-?\d+(?:\.\d+)?(?:(?:, |,? and )-?\d+(?:\.\d+)?(?![\w-]))+/g) ?? [];
@@ -39,12 +51,23 @@ export function argumentsIn(report: string, language: Language, known: readonly 
     ...new Set([
       ...(lines.length > 1 ? [`"${lines.join("\\n")}"`] : []),
       ...all,
+      ...(lists.length > 1 ? [`[${lists.join(", ")}]`] : []),
       ...runs.map((run) => `[${run.replace(/,? and /, ", ")}]`),
       ...words.flatMap((word) =>
         numberWords.includes(word.toLowerCase()) ? String(numberWords.indexOf(word.toLowerCase())) : [],
       ),
     ]),
   ];
+}
+
+/** The calls that a report writes out. */
+export function callsIn(report: string, language: Language): Template[] {
+  return [...report.matchAll(/(?<![\w$.(])[A-Za-z_$][\w$.]*\(/g)]
+    .slice(0, maxWritten)
+    .map(({ 0: head, index }) => ({
+      code: inLanguage(report.slice(index, afterCall(report, index + head.length - 1) ?? 0), language),
+    }))
+    .filter(({ code }) => code !== "" && !code.includes("\n") && variablesIn(code, language).length === 0);
 }
 
 /** A call of a function with only its required parameters, if they are few. */
@@ -122,7 +145,7 @@ function fillingsOf(text: string, values: readonly string[]): string[] {
 export function guessesFrom(templates: readonly Template[], values: readonly string[], language: Language): Example[] {
   const codes = templates.map(({ code }) => bare(code));
   const texts = templates.flatMap(({ setup = [], code }) =>
-    [withAllOptions(bare(code), codes), bare(code)].map((call) => [...setup, call].join("\n")),
+    [bare(code), withAllOptions(bare(code), codes)].map((call) => [...setup, call].join("\n")),
   );
   const calls = new Map(
     [...new Set(texts)].flatMap((text) => fillingsOf(text, values)).map((call) => [keyOf(call), call]),

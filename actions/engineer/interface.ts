@@ -10,10 +10,10 @@ import { type Template, templateOf } from "./guesses.js";
 import type { Work } from "./work.js";
 
 const maxFiles = 20;
-const maxCases = 4;
+const maxCases = 3;
 const maxTemplates = 4;
 /** In characters, for the functions and again for the tests. A small model on a CPU reads about 45 a second. */
-const maxShown = 360;
+const maxShown = 320;
 const commonWords = /^(the|and|for|but|not|with|that|this|are|was|from|has|its|all|one|should|when|than|there)$/;
 
 /** The start of each word, so that "sorting" finds `merge_sort` and `sortedBy`. */
@@ -23,6 +23,10 @@ function stemsIn(text: string): Set<string> {
     .filter((word) => !commonWords.test(word))
     .map((word) => word.replace(/(?<=...)(e?s|ed|ing)$/, ""));
   return new Set(stems.filter(({ length }) => length > 2).map((stem) => stem.slice(0, 4)));
+}
+
+function hasStem(name: string, stem: string): boolean {
+  return stemsIn(name).has(stem) || (stem.length > 3 && name.toLowerCase().includes(stem));
 }
 
 /** Best first, by the rare words that each shares with the request. Those of its name count most. */
@@ -35,7 +39,7 @@ function ranked<Each extends { name: string; about: string }>(all: readonly Each
     all.map((each) => {
       let weight = words.includes(each.name) ? (/_|.[A-Z]/.test(each.name) ? 10 : 1) : 0;
       for (const stem of stems.get(each) ?? []) weight += asked.get(stem) ?? 0;
-      for (const stem of stemsIn(each.name)) weight += 2 * (asked.get(stem) ?? 0);
+      for (const [stem, rarity] of asked) weight += hasStem(each.name, stem) ? 2 * rarity : 0;
       return [each, weight];
     }),
   );
@@ -62,8 +66,7 @@ export interface Interface {
 
 /** Whether a report has a word of the name of the function that some code calls. */
 export function isNamedIn(report: string, code: string): boolean {
-  const asked = stemsIn(report);
-  return [...stemsIn(code.split("(")[0] ?? "")].some((stem) => asked.has(stem));
+  return [...stemsIn(report)].some((stem) => hasStem(code.split("(")[0] ?? "", stem));
 }
 
 export async function interfaceFor(work: Work, language: Language): Promise<Interface> {
@@ -134,7 +137,7 @@ function headsIn(code: string): { name: string; text: string }[] {
       .slice(0, signature)
       .map((line) => line.trim())
       .join(" ")
-      .replace(/^(export |default |def |function |const )+|\s*[:{]$|\bself(, )?/g, "");
+      .replace(/^(export |default |async |def |function |const )+|\s*[:{]$|\bself(, )?| = (async )?(?=\()| =>.*/g, "");
     const call = owner ? `${owner}.${head}`.replace(/\.(__init__|constructor)/, "") : head;
     return { name, text: `- ${cut(call, 0, 120)}${about ? `: ${cut(about, 0, 80)}` : ""}` };
   });

@@ -55,6 +55,11 @@ const maxUsualCost = 3;
 const callsNearExample = 24;
 const callsNearTest = 8;
 
+/** Such examples say little, since many changes turn a yes into a no. */
+export function isYesOrNo({ examples }: Fault): boolean {
+  return examples.every(({ expects, expected = "" }) => expects === "truthy" || /^(true|false)$/i.test(expected));
+}
+
 export function withVariant({ files }: Pick<Fault, "files">, { path, start, end, lines }: Variant): Candidate {
   return {
     [path]: linesOf(files[path] ?? "")
@@ -185,23 +190,25 @@ async function rank(copy: ProjectFolder, fault: Fault, passing: readonly Mutatio
   if (passing.length === 0) return [];
   const base = unchanged(fault);
   const seen = await observe(copy, fault, [base, ...passing]);
-  const before = seen.get(base)?.nearTests ?? [];
+  // A right fix seldom turns every yes near the example into a no.
+  const steady = isYesOrNo(fault) ? "nearby" : "nearTests";
+  const before = seen.get(base)?.[steady] ?? [];
   const all = [...seen.values()].map(({ nearby }) => nearby);
   // A call on which every version crashes is no valid input.
   const valid = (all[0] ?? []).flatMap((_, at) => (all.some((some) => some[at]?.is !== "crashed") ? at : []));
   const kindsOf = (some: readonly VariantOutcome[]): number => new Set(valid.map((at) => some[at]?.digest)).size;
   const mayVary = all.some((some) => kindsOf(some) > 1);
   const fixes = passing.flatMap((mutation) => {
-    const { documented, nearby, nearTests = [] } = seen.get(mutation) ?? {};
+    const { documented, nearby, [steady]: after = [] } = seen.get(mutation) ?? {};
     if (!documented || !nearby) return [];
     const crashes = valid.filter((at) => nearby[at]?.is === "crashed").length / (valid.length || 1);
     const isConstant = mayVary && kindsOf(nearby) === 1;
     const failed = documented.filter(
       ({ is }, at) => is !== "passed" && [...seen.values()].some((other) => other.documented[at]?.is === "passed"),
     );
-    const changed = before.filter(({ is, digest }, at) => is !== "crashed" && nearTests[at]?.digest !== digest);
+    const changed = before.filter(({ is, digest }, at) => is !== "crashed" && after[at]?.digest !== digest);
     const cost = mutation.cost + 2 * failed.length + Number(isConstant);
-    const doubts = 5 * crashes + (2 * changed.length) / (before.length || 1);
+    const doubts = 5 * crashes + ((steady === "nearby" ? 3 : 2) * changed.length) / (before.length || 1);
     // With no call to tell them apart, no two are known to be alike.
     const behavior = behaviorOf(nearby) || `${mutation.start} ${mutation.lines}`;
     return { ...mutation, cost: cost + doubts, behavior, isUsual: cost <= maxUsualCost };

@@ -9,7 +9,15 @@ import { linesOf } from "../project/definitions.js";
 import type { ProjectFolder } from "../project/folder.js";
 import { isTest, languageOfFile } from "../project/source.js";
 import { casesIn } from "./cases.js";
-import { behaviorWith, clearLead, type Fault, type LineFix, searchLines, withVariant } from "./line-search.js";
+import {
+  behaviorWith,
+  clearLead,
+  type Fault,
+  isYesOrNo,
+  type LineFix,
+  searchLines,
+  withVariant,
+} from "./line-search.js";
 import { sampleFix, showable } from "./samples.js";
 import {
   type Candidate,
@@ -22,7 +30,7 @@ import {
   scoreOf,
   withFiles,
 } from "./search.js";
-import { suspectsFor } from "./suspects.js";
+import { type Suspect, suspectsFor } from "./suspects.js";
 import { trim } from "./trim.js";
 import type { Work } from "./work.js";
 
@@ -128,10 +136,8 @@ async function choose(
     return { written: [fix.path], attempts: 1, repair: { account, doubt } };
   }
   const lead = (rival?.cost ?? Infinity) - best.cost;
-  // Many changes turn a yes into a no.
-  const isYesOrNo = fault.examples.every(({ expected = "true" }) => /^(true|false)$/i.test(expected));
   const doubt =
-    rival && lead < (isYesOrNo ? clearLead : minLead)
+    rival && lead < (isYesOrNo(fault) ? clearLead : minLead)
       ? `Another change passes the same checks, and gives other results: ${describe(fault, rival)}.`
       : fault.examples.every(({ expects }) => expects === "no error")
         ? "The change stops the error, but the request does not say which result is right."

@@ -10,7 +10,7 @@ const crashWords =
   /crash|error|exception|\brais|\bthrow|\bthrew|\bbl[oe]ws?\b|\bdies\b|traceback|overflow|recurs|\bfails?\b/i;
 export const hangWords = /\bhangs?\b|\bhung\b|forever|\bnever\b|endless|infinite|freez|stuck|\bspins?\b|times? out/i;
 const cues =
-  /\b(?:(?<wanted>should|must|ought|expect\w*|correct|right|want\w*|belongs?)|(?<contrast>instead of|rather than|not)|(?<seen>gives|gave|gets?|got|returns|returned|says|shows|shown|c[ao]mes? (?:out|back|to)|reported|charge[sd]|but))\b/gi;
+  /\b(?:(?<wanted>should|must|ought|expect\w*|correct|right|want\w*|belongs?)|(?<contrast>instead of|rather than|not)|(?<seen>gives|gave|gets?|got|returns|returned|says|shows|shown|c[ao]mes? (?:out|back|to)|reported|charge[sd]|costs|but))\b/gi;
 const maxDepth = 3;
 
 /** A value of a report, and what the words before it say of it. */
@@ -55,11 +55,13 @@ function standsIn(report: string, code: string): boolean {
 export function toldIn(report: string, language: Language): Told[] {
   const values: Told[] = [];
   let end = 0;
-  for (const { index } of report.matchAll(/(?<![\w.-])[-\d"'“[{$]/g)) {
+  for (const { index } of report.matchAll(
+    /(?<![\w.-])(?:[-\d"'“[{$]|(?<=(?:be|is|costs?|charged|pays?) )(?:free|nothing)\b)/g,
+  )) {
     const rest = report.slice(index);
     // A date or an amount of money is a string, though prose gives it no quotes.
     const bare = /^(?:\d+[-:/]\d[\d:/-]*(?<!-)|\$\d[\d,]*\.\d\d)/.exec(rest)?.[0];
-    const value = index < end ? undefined : (bare ?? valueAt(rest, language));
+    const value = index < end ? undefined : (bare ?? (/^[a-z]/.test(rest) ? "0" : valueAt(rest, language)));
     if (!value) continue;
     const before =
       report
@@ -68,8 +70,12 @@ export function toldIn(report: string, language: Language): Told[] {
         .at(-1) ?? "";
     end = index + value.length;
     const found = [...before.matchAll(cues)].map(({ groups = {} }) => Object.keys(groups).find((key) => groups[key]));
+    const isCondition = /\b(from|for|with|over|under|above|below|when|if) \W*$/.test(before);
     const isLate = /^`? (?:is|was) (?:expected|correct|right)\b/.test(report.slice(end));
-    values.push({ value: bare ? `"${bare}"` : inLanguage(value, language), stance: isLate ? "wanted" : found.at(-1) });
+    values.push({
+      value: bare ? `"${bare}"` : inLanguage(value, language),
+      stance: isLate ? "wanted" : isCondition ? undefined : found.at(-1),
+    });
   }
   // "Gives 3, not 4" wants 4, and "should be 4, not 3" does too.
   const contrast = values.some(({ stance }) => stance === "wanted") ? "seen" : "wanted";
@@ -90,6 +96,14 @@ function partsOf(value: string, path = "", depth = 0): Part[] {
     return partsOf(rest.join(":"), path + (/^[a-z_$]/i.test(key) ? `.${key}` : `[${key}]`), depth + 1);
   });
   return [{ path, value }, ...parts];
+}
+
+function itemsOf(list: string): string[] {
+  return splitTop(list.slice(1, -1), /,/).filter(Boolean);
+}
+
+function lengthOf(code: string, language: Language): string {
+  return language === "python" ? `len(${code})` : `${code}.length`;
 }
 
 function resultOf({ actual }: ExampleResult): string | undefined {
@@ -115,9 +129,7 @@ function ofWrongPart(run: ExampleResult, report: string): Example | undefined {
   const told = toldIn(report, language);
   const given = valuesIn([...setup, code].join("\n"));
   const expectations = partsOf(expected);
-  const count = /^\[/.test(result)
-    ? [{ path: "length", value: String(splitTop(result.slice(1, -1), /,/).filter(Boolean).length) }]
-    : [];
+  const count = result.startsWith("[") ? [{ path: "length", value: String(itemsOf(result).length) }] : [];
   const cases = [...partsOf(result), ...count].flatMap(({ path, value }) => {
     const mentions = told.filter((each) => isSame(each.value, value));
     // A call that gives the wanted value misses the bug, and the report's other value is the wrong one.
@@ -144,7 +156,7 @@ function ofWrongPart(run: ExampleResult, report: string): Example | undefined {
     const wanted = isOwnRight ? own : choice.size === 1 ? [...choice][0] : undefined;
     if (wanted === undefined) return [];
     const whole = path && language === "javascript" && code.startsWith("await ") ? `(${code})` : code;
-    const read = path !== "length" ? whole + path : language === "python" ? `len(${code})` : `${whole}.length`;
+    const read = path === "length" ? lengthOf(whole, language) : whole + path;
     return { path, example: exampleOf({ language, setup, code: read, expects: "value", expected: wanted }) };
   });
   // Of several fields with that value, only one that the report names will do.
@@ -164,17 +176,28 @@ export function guessedCase(run: ExampleResult, report: string, isNamed: boolean
   if (!found || language === "shell") return undefined;
   const path = found.code.startsWith(code) ? found.code.slice(code.length) : undefined;
   const wrong = partsOf(resultOf(run) ?? "").find((part) => part.path === path)?.value;
-  const told = toldIn(report, language).map(({ value }) => value);
-  if (wrong === undefined || /\[\d/.test(path ?? "") || !told.some((value) => isSame(value, wrong))) return undefined;
+  const told = toldIn(report, language);
+  const mentions = told.filter(({ value }) => wrong && isSame(value, wrong));
+  if (!wrong || mentions.length === 0 || /\[\d/.test(path ?? "")) return undefined;
   const call = [...(found.setup ?? []), code].join("\n");
+  // A result that is made of the arguments may stand in the report only as an argument.
   const isEcho = valuesIn(wrong).every((value) => valuesIn(call).includes(value));
+  if (isEcho && !mentions.some(({ stance }) => stance === "seen")) return undefined;
   const isRare = !isEcho && valuesIn(wrong).join("").length >= 3 && !/^-?10*(\.0)?$/.test(wrong);
-  const rest = `${call} ${wrong} ${found.expected}`;
-  const isComplete = told.every((value) => standsIn(rest, value));
-  // "Takes [3, 1] to [1]" has the argument and the result, and "[3, 1] is wrong" only the argument.
-  const isTwice =
-    told.filter((value) => isSame(value, wrong)).length > Number(keyOf(call).includes(keyOf(wrong)) && isEcho);
-  return isTwice && (isRare ? isNamed || isComplete || path !== "" : isNamed && isComplete) ? found : undefined;
+  const isComplete = told.every(({ value }) => standsIn(`${call} ${wrong} ${found.expected}`, value));
+  return (isRare ? isNamed || isComplete || path !== "" : isNamed && isComplete) ? found : undefined;
+}
+
+/** The case that has most of the report's values and fewest others. Undefined if two have different ones, and are as good. */
+export function closestTo(report: string, cases: readonly Example[]): Example | undefined {
+  const [best, ...others] = cases
+    .map((example) => {
+      const values = [...new Set(valuesIn([...(example.setup ?? []), example.code].join("\n")))];
+      const own = values.filter((value) => standsIn(report, number.test(value) ? value : `"${value}"`));
+      return { example, own: String(own.toSorted()), score: own.length - (values.length - own.length) / 10 };
+    })
+    .sort((a, b) => b.score - a.score);
+  return others.some(({ own, score }) => score === best?.score && own !== best.own) ? undefined : best?.example;
 }
 
 /**
@@ -187,8 +210,8 @@ export function reportedCase(run: ExampleResult, report: string): Example | unde
   if (status === "unverified" || language === "shell") return undefined;
   const call = [...setup, code].join("\n");
   const hasArguments = valuesIn(call).length > 0 && standsIn(report, call);
-  const isWanted = expects !== "value" || standsIn(report, expected);
   const result = resultOf(run);
+  const isWanted = expects !== "value" || standsIn(report, expected);
   if (result === undefined) {
     // An error outside the project's code is the call's own fault.
     const error = /^raises (\w+).*, line \d+\)$/s.exec(actual)?.[1];
@@ -206,5 +229,17 @@ export function reportedCase(run: ExampleResult, report: string): Example | unde
   const isComplete = wordless.test(result) || numbersIn(report).every((each) => used.has(each));
   const isSameShape = expects !== "value" || shapeOf(expected) === shapeOf(result) || wordless.test(result);
   const isRight = toldIn(report, language).some(({ value, stance }) => stance === "wanted" && isSame(value, result));
-  return status === "failed" && isWanted && hasArguments && isComplete && isSameShape && !isRight ? example : undefined;
+  if (status !== "failed" || !isWanted || !hasArguments || !isComplete || !isSameShape || isRight) return undefined;
+  // A model that has not seen a record guesses its form, so only the number of them counts.
+  const isOfRecords =
+    result === "[]" && /[ ({]/.test(itemsOf(expected)[0] ?? "") && !keyOf(report).includes(keyOf(expected));
+  return isOfRecords && expected.startsWith("[")
+    ? exampleOf({
+        language,
+        setup,
+        code: lengthOf(code, language),
+        expects,
+        expected: String(itemsOf(expected).length),
+      })
+    : example;
 }

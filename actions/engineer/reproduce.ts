@@ -5,9 +5,9 @@ import { unlessUnusable } from "../job.js";
 import { inCopy } from "../project/copy.js";
 import { sections } from "../text.js";
 import { casesIn } from "./cases.js";
-import { argumentsIn, guessesFrom } from "./guesses.js";
+import { argumentsIn, callsIn, guessesFrom } from "./guesses.js";
 import { interfaceFor, isNamedIn } from "./interface.js";
-import { guessedCase, hangWords, narrowed, reportedCase, valuesIn } from "./reported.js";
+import { closestTo, guessedCase, hangWords, narrowed, reportedCase, valuesIn } from "./reported.js";
 import { optionsFor } from "./samples.js";
 import { briefOf, type Work } from "./work.js";
 
@@ -37,7 +37,10 @@ async function reproduce(work: Work, languageName: string | undefined): Promise<
   if (!language || valuesIn(project.request).length === 0) return undefined;
   const { text, names, templates, strings } = await interfaceFor(work, language);
   const values = argumentsIn(project.request, language, strings);
-  const guessed = await guess(work, guessesFrom(templates, values, language));
+  const guessed = await guess(
+    work,
+    guessesFrom([...callsIn(project.request, language), ...templates], values, language),
+  );
   if (guessed) return guessed;
 
   let last: ExampleResult | undefined;
@@ -77,7 +80,7 @@ async function firstFailing({ folder }: Work, examples: readonly Example[]): Pro
   return (await runExamples(folder, examples, [])).find(({ status }) => status === "failed")?.example;
 }
 
-/** The first of many calls that is the report's case. They run in a copy, since any of them may write files. */
+/** The one of many calls that is the report's case. They run in a copy, since any of them may write files. */
 async function guess(work: Work, calls: readonly Example[]): Promise<Example | undefined> {
   const { request } = work.project;
   if (calls.length === 0 || hangWords.test(request)) return undefined;
@@ -85,5 +88,6 @@ async function guess(work: Work, calls: readonly Example[]): Promise<Example | u
     runExamples(copy, calls.slice(0, maxGuesses), [], secondsToGuess),
   );
   const found = results.flatMap((run) => guessedCase(run, request, isNamedIn(request, run.example.code)) ?? []);
-  return firstFailing(work, found.slice(0, maxCases));
+  const best = closestTo(request, found);
+  return best && firstFailing(work, [best]);
 }

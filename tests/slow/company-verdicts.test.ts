@@ -241,7 +241,7 @@ describe.runIf(hasSandbox)("in stages", () => {
     expect([report.status, actions, read("theirs/age.py")]).toEqual(["verified", "", code(fixed)]);
   });
 
-  test("a slip in another JavaScript file is found from one field of the result, though some changes loop for ever", async () => {
+  test("a slip in another JavaScript file is found from loose words with no call, though some changes loop for ever", async () => {
     const sum =
       "export function sum(xs) {\n  let all = 0;\n  for (let i = 1; i < xs.length; i++) all += xs[i];\n  return all;\n}\n";
     const files = {
@@ -251,8 +251,8 @@ describe.runIf(hasSandbox)("in stages", () => {
         'import { sum } from "./sum.js";\nexport function bill(prices) {\n  const net = sum(prices);\n  return { net, gross: net * 2 };\n}\n',
     };
     const told = "A bill for 13, 20 and 41 comes to 61 net, and should be 74.";
-    const { report, actions } = await change({ WriteCode: "bill([13, 20, 41]) == 74" }, told, { llm: small, files });
-    expect([report.status, actions, read("theirs/sum.js")]).toEqual(["verified", "WriteCode", sum.replace("1", "0")]);
+    const { report, actions } = await change({}, told, { llm: small, files });
+    expect([report.status, actions, read("theirs/sum.js")]).toEqual(["verified", "", sum.replace("1", "0")]);
   });
 
   test.each([
@@ -268,7 +268,7 @@ describe.runIf(hasSandbox)("in stages", () => {
 
   test("a bug that is told in words is reproduced first, and only by a case that gives the reported value", async () => {
     const WriteCode = ["assert total([1]) == 29", "assert total([0.29]) == 29", fixes[1]];
-    const told = "One item at 0.29 is billed as 28 cents, and that is 29.";
+    const told = "One item at 29 hundredths of a euro is billed as 28 cents, and should be 29.";
     const { report } = await change({ WriteCode, WriteTests: "assert total([2]) == 200" }, told, { llm: small, files });
     expect([report.status, read("theirs/tests/test_money.py")]).toEqual([
       "verified",
