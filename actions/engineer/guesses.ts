@@ -105,7 +105,7 @@ function withAllOptions(code: string, all: readonly string[]): string {
   return `${name}(${[...plain, /^\w+=/.test(list) ? list : `{ ${list} }`].join(", ")})`;
 }
 
-/** The ways to fill a template, those first that keep fewest of its own values. No value of the report is used twice. */
+/** The ways to fill a template, those first that keep fewest of its own values. One statement uses no value twice. */
 function fillingsOf(text: string, values: readonly string[]): string[] {
   let partial = [{ text: "", used: [] as string[], kept: 0 }];
   let end = 0;
@@ -119,7 +119,7 @@ function fillingsOf(text: string, values: readonly string[]): string[] {
     partial = partial
       .flatMap(({ text, used, kept }) => [
         ...fitting
-          .filter((value) => !used.includes(value))
+          .filter((value) => !used.includes(value) || !(text + between).split("\n").at(-1)?.includes(value))
           .map((value) => ({ text: text + between + value, used: [...used, value], kept })),
         ...(own === hole ? [] : [{ text: text + between + own, used, kept: kept + 1 }]),
       ])
@@ -144,9 +144,12 @@ function fillingsOf(text: string, values: readonly string[]): string[] {
 /** Calls in the form of the templates, with the report's values. A run shows which of them is the report's case. */
 export function guessesFrom(templates: readonly Template[], values: readonly string[], language: Language): Example[] {
   const codes = templates.map(({ code }) => bare(code));
-  const texts = templates.flatMap(({ setup = [], code }) =>
-    [bare(code), withAllOptions(bare(code), codes)].map((call) => [...setup, call].join("\n")),
-  );
+  const texts = templates.flatMap(({ setup = [], code }) => [
+    [...setup, bare(code)].join("\n"),
+    [...setup, withAllOptions(bare(code), codes)].join("\n"),
+    // Many bugs of an object show only when a method is called a second time.
+    [...setup, ...setup.slice(1).slice(-1), bare(code)].join("\n"),
+  ]);
   const calls = new Map(
     [...new Set(texts)].flatMap((text) => fillingsOf(text, values)).map((call) => [keyOf(call), call]),
   );

@@ -79,7 +79,10 @@ export function toldIn(report: string, language: Language): Told[] {
   }
   // "Gives 3, not 4" wants 4, and "should be 4, not 3" does too.
   const contrast = values.some(({ stance }) => stance === "wanted") ? "seen" : "wanted";
-  return values.map(({ value, stance }) => ({ value, stance: stance === "contrast" ? contrast : stance }));
+  return values.map(({ value, stance }, at) => {
+    const implied = values[at + 1]?.stance === "contrast" && contrast === "wanted" ? "seen" : undefined;
+    return { value, stance: stance === "contrast" ? contrast : (stance ?? implied) };
+  });
 }
 
 function shapeOf(value: string): string {
@@ -106,6 +109,12 @@ function lengthOf(code: string, language: Language): string {
   return language === "python" ? `len(${code})` : `${code}.length`;
 }
 
+/** Whether a result is unlikely to be given by chance. */
+function isRare(value: string, given: readonly string[]): boolean {
+  const values = valuesIn(value);
+  return !values.every((each) => given.includes(each)) && values.join("").length >= 3 && !/^-?10*(\.0)?$/.test(value);
+}
+
 function resultOf({ actual }: ExampleResult): string | undefined {
   return /^gives (.*)/s.exec(actual)?.[1];
 }
@@ -127,7 +136,8 @@ function ofWrongPart(run: ExampleResult, report: string): Example | undefined {
   const result = resultOf(run);
   if (result === undefined || language === "shell") return undefined;
   const told = toldIn(report, language);
-  const given = valuesIn([...setup, code].join("\n"));
+  const call = [...setup, code].join("\n");
+  const given = valuesIn(call);
   const expectations = partsOf(expected);
   const count = result.startsWith("[") ? [{ path: "length", value: String(itemsOf(result).length) }] : [];
   const cases = [...partsOf(result), ...count].flatMap(({ path, value }) => {
@@ -141,7 +151,11 @@ function ofWrongPart(run: ExampleResult, report: string): Example | undefined {
       shapeOf(other) === shapeOf(value) && !isSame(other, value) && isValue(other, language) && standsIn(report, other);
     const others = told.filter((each) => fits(each.value) && each.stance !== "seen");
     const wished = others.filter(({ stance }) => stance === "wanted");
-    const isNew = (other: string): boolean => !valuesIn(other).every((one) => given.includes(one));
+    // With no word such as "should", the wanted value stands next to the wrong one.
+    const at = told.indexOf((mentions.findLast(({ stance }) => stance === "seen") ?? mentions.at(-1)) as Told);
+    const isNew = ({ value }: Told): boolean => !valuesIn(value).every((one) => given.includes(one));
+    const beside =
+      at < 0 ? [] : others.filter((each) => each === told[at + 1] || (each === told[at - 1] && isNew(each)));
     const own = expectations.find((each) => each.path === path)?.value ?? expected;
     // The model's value counts unless the report clearly wants another.
     const isOwnRight =
@@ -150,10 +164,11 @@ function ofWrongPart(run: ExampleResult, report: string): Example | undefined {
         wished.some((each) => isSame(each.value, own)) ||
         own === "0" ||
         valuesIn(own).length > 1);
-    const choice = new Set(
-      (wished.length > 0 ? wished : others.filter((each) => isNew(each.value))).map((each) => each.value),
-    );
+    const choice = new Set((wished.length > 0 ? wished : beside.slice(-1)).map((each) => each.value));
     const wanted = isOwnRight ? own : choice.size === 1 ? [...choice][0] : undefined;
+    // Many calls give a common value, so one with the wrong expectation must have all of the report's values.
+    const isComplete = told.every((each) => standsIn(`${call} ${value} ${wanted}`, each.value));
+    if (!isOwnRight && !isComplete && !isRare(value, given)) return [];
     if (wanted === undefined) return [];
     const whole = path && language === "javascript" && code.startsWith("await ") ? `(${code})` : code;
     const read = path === "length" ? lengthOf(whole, language) : whole + path;
@@ -167,8 +182,8 @@ function ofWrongPart(run: ExampleResult, report: string): Example | undefined {
 }
 
 /**
- * The report's case, if a guessed call is that case. Among many guesses, some give a common value by chance. So that value
- * counts only if the report names the function, and the case leaves none of its values out.
+ * The report's case, if a guessed call is that case. Among many guesses, some give the wrong value by chance. So the report
+ * must name the function, unless that value is a rare one.
  */
 export function guessedCase(run: ExampleResult, report: string, isNamed: boolean): Example | undefined {
   const found = ofWrongPart(run, report);
@@ -183,9 +198,7 @@ export function guessedCase(run: ExampleResult, report: string, isNamed: boolean
   // A result that is made of the arguments may stand in the report only as an argument.
   const isEcho = valuesIn(wrong).every((value) => valuesIn(call).includes(value));
   if (isEcho && !mentions.some(({ stance }) => stance === "seen")) return undefined;
-  const isRare = !isEcho && valuesIn(wrong).join("").length >= 3 && !/^-?10*(\.0)?$/.test(wrong);
-  const isComplete = told.every(({ value }) => standsIn(`${call} ${wrong} ${found.expected}`, value));
-  return (isRare ? isNamed || isComplete || path !== "" : isNamed && isComplete) ? found : undefined;
+  return isNamed || isRare(wrong, valuesIn(call)) ? found : undefined;
 }
 
 /** The case that has most of the report's values and fewest others. Undefined if two have different ones, and are as good. */

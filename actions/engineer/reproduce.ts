@@ -43,6 +43,8 @@ async function reproduce(work: Work, languageName: string | undefined): Promise<
   );
   if (guessed) return guessed;
 
+  // The model may use an object of the tests without making it.
+  const objects = templates.flatMap(({ setup = [] }) => setup.slice(0, 1));
   let last: ExampleResult | undefined;
   const tried: string[] = [];
   for (let index = 0; index < samples; index++) {
@@ -60,7 +62,9 @@ async function reproduce(work: Work, languageName: string | undefined): Promise<
     const reply = (await unlessUnusable(ctx.ask(sections(text, briefOf(work), task, hint), options))) ?? "";
     const code = codeBlocks(reply)[0]?.code ?? reply.replace(/^[\s\S]*?```\w*\n|`/g, "");
     // A call is of use even if its result is missing or cut off, since the report has that.
-    const cases = [code, `${code.trim().split(" ==")[0]} == "(unknown)"`].map((each) => casesIn(each, language));
+    const cases = [code, `${code.trim().split(" ==")[0]} == "(unknown)"`].map((each) =>
+      casesIn([...objects, each].join("\n"), language),
+    );
     const results = await runExamples(folder, cases.find(({ length }) => length > 0)?.slice(0, maxCases) ?? [], []);
     const found = results.flatMap((result) => reportedCase(result, project.request) ?? []);
     const calls = results.map(({ example }) => example);
