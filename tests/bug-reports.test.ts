@@ -49,6 +49,20 @@ describe("a model's call", () => {
       "gives []",
       'len(on("a 1h", 7)) == 1',
     ],
+    [
+      "with the value beside the wrong one",
+      "Of 5 items it makes 2 pages. There are 3.",
+      "pages([1, 2, 3, 4, 5]) == 2",
+      "gives 2",
+      "pages([1, 2, 3, 4, 5]) == 3",
+    ],
+    [
+      "if it expects today's yes or no",
+      'It accepts "((".',
+      'valid("((") == True',
+      "gives True",
+      'valid("((") == False',
+    ],
     ["for a yes or no", 'It accepts "((".', 'valid("((") == False', "gives True", 'valid("((") == False'],
     [
       "for a crash",
@@ -66,6 +80,7 @@ describe("a model's call", () => {
     ["gives a value that the report does not have", taxed, "tax(1) == 216", "gives 20"],
     ["crashes, and the report's does not", taxed, 'tax("mug") == 216', "raises KeyError: 1 (a.py, line 2)"],
     ["crashes outside the project", "It crashes on 12.", "f(12) == 12", "raises TypeError: f() takes 2 arguments"],
+    ["gives a common value for other input", "Of 5 items it makes 2 pages. There are 3.", "pages(4) == 2", "gives 2"],
     ["has other arguments", 'It accepts "((".', 'valid("[[") == False', "gives True"],
   ])("is not the report's case if it %s", (_, report, code, actual) => {
     expect(reportedCase(ran(code, actual), report)).toBeUndefined();
@@ -83,7 +98,7 @@ describe("a guessed call", () => {
     [
       "Two mugs with TEN, to the UK, cost too much.",
       ['bill("tea", 1, { coupon: "X" }).sum', 'bill("tea", 1, { country: "Y" })'],
-      'bill("mug", 2, { country: "UK", coupon: "TEN" })',
+      'bill("mug", 2, { coupon: "TEN", country: "UK" })',
     ],
   ])("has the form of a test and the values of %j", (report, codes, wanted) => {
     const values = argumentsIn(report, "javascript", ["mug", "tea", "TEN", "UK"]);
@@ -127,6 +142,7 @@ test.each([
   ["a variable", "return a * a", "return a * b"],
   ["a method", "return a.lstrip(b)", "return a.strip(b)"],
   ["a missing call", "return a.split(b)", "return a.lower().split(b)"],
+  ["a sum", "a[b] = 1", "a[b] = a.get(b, 0) + 1"],
   ["a missing return", "f(a, b)", "return f(a, b)"],
   ["a constant", 'return a * 10 + b + "10 < 2"', 'return a * 100 + b + "10 < 2"'],
 ])("the changes to a line undo a slip in %s", (_, line, fixed) => {

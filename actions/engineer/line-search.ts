@@ -44,7 +44,7 @@ export interface Searched {
 
 /** A fix that costs this much more than the best is left out. */
 const margin = 2;
-/** A fix that costs this much more than the best is no reason to ask the model. */
+/** A fix that costs this much more than the best leaves no doubt of it. */
 export const clearLead = 1.1;
 /** The cheap changes go first, and the others are tried only if they could still matter. */
 const tiers = [2.5, Infinity];
@@ -56,7 +56,7 @@ const callsNearExample = 24;
 const callsNearTest = 8;
 
 /** Such examples say little, since many changes turn a yes into a no. */
-export function isYesOrNo({ examples }: Fault): boolean {
+function isYesOrNo({ examples }: Fault): boolean {
   return examples.every(({ expects, expected = "" }) => expects === "truthy" || /^(true|false)$/i.test(expected));
 }
 

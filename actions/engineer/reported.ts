@@ -5,6 +5,7 @@ export const numberWords = "zero one two three four five six seven eight nine te
 const number = /^-?\d+(\.\d+)?$/;
 /** Results that a report gives in words of its own, as in "says that it is not valid". */
 const wordless = /^(true|false|none|null|undefined|\[\]|\{\}|)$/i;
+const yesOrNo = /^(true|false)$/i;
 const zeroWords = /\b(nothing|free|none|no|empty|missing)\b/i;
 const crashWords =
   /crash|error|exception|\brais|\bthrow|\bthrew|\bbl[oe]ws?\b|\bdies\b|traceback|overflow|recurs|\bfails?\b/i;
@@ -232,7 +233,13 @@ export function reportedCase(run: ExampleResult, report: string): Example | unde
     const isTold = error
       ? errors.includes(error) || (errors.length === 0 && hasArguments && crashWords.test(report))
       : actual.startsWith("does not end") && hangWords.test(report);
-    return !isTold ? undefined : isWanted ? example : exampleOf({ language, setup, code, expects: "no error" });
+    // Nothing bears out a yes or no that the report does not spell.
+    const isGuess = yesOrNo.test(expected) && !report.toLowerCase().includes(expected.toLowerCase());
+    return !isTold
+      ? undefined
+      : isWanted && !isGuess
+        ? example
+        : exampleOf({ language, setup, code, expects: "no error" });
   }
   const found = expects === "value" ? ofWrongPart(run, report) : undefined;
   if (found) return found;
@@ -242,6 +249,21 @@ export function reportedCase(run: ExampleResult, report: string): Example | unde
   const isComplete = wordless.test(result) || numbersIn(report).every((each) => used.has(each));
   const isSameShape = expects !== "value" || shapeOf(expected) === shapeOf(result) || wordless.test(result);
   const isRight = toldIn(report, language).some(({ value, stance }) => stance === "wanted" && isSame(value, result));
+  // The report complains of this call, so a model that expects its yes or no has told what happens today.
+  const hasAll = hasArguments && toldIn(report, language).every(({ value }) => standsIn(call, value));
+  if (
+    status === "passed" &&
+    yesOrNo.test(result) &&
+    hasAll &&
+    !new RegExp(`(should|expect)[^.]*${result}`, "i").test(report)
+  )
+    return exampleOf({
+      language,
+      setup,
+      code,
+      expects: "value",
+      expected: inLanguage(String(/^f/i.test(result)), language),
+    });
   if (status !== "failed" || !isWanted || !hasArguments || !isComplete || !isSameShape || isRight) return undefined;
   // A model that has not seen a record guesses its form, so only the number of them counts.
   const isOfRecords =

@@ -1,4 +1,3 @@
-import { codeBlocks } from "../../src/index.js";
 import { languageNamed } from "../checks/examples/example.js";
 import { describeResult, type Example, type ExampleResult, runExamples } from "../checks/examples/index.js";
 import { unlessUnusable } from "../job.js";
@@ -8,7 +7,7 @@ import { casesIn } from "./cases.js";
 import { argumentsIn, callsIn, guessesFrom } from "./guesses.js";
 import { interfaceFor, isNamedIn } from "./interface.js";
 import { closestTo, guessedCase, hangWords, narrowed, reportedCase, valuesIn } from "./reported.js";
-import { optionsFor } from "./samples.js";
+import { codeIn, optionsFor } from "./samples.js";
 import { briefOf, type Work } from "./work.js";
 
 const samples = 5;
@@ -49,10 +48,7 @@ async function reproduce(work: Work, languageName: string | undefined): Promise<
   const tried: string[] = [];
   for (let index = 0; index < samples; index++) {
     // Left to itself, a small model writes the same call again.
-    const name =
-      index > 0 &&
-      index !== 2 &&
-      names.find((each) => !tried.some((code) => code.startsWith(`${each}(`) || code === each));
+    const name = index > 1 && names.find((each) => !tried.some((code) => code.startsWith(`${each}(`) || code === each));
     if (name) tried.push(name);
     const hint = name
       ? `Call ${name}.`
@@ -60,7 +56,7 @@ async function reproduce(work: Work, languageName: string | undefined): Promise<
     const config = { llm: { max_token: maxTokens, ...(index > 0 && { temperature: 0.8 }) } };
     const options = { ...optionsFor(work, { index: 0, config, result: undefined }), partial: true };
     const reply = (await unlessUnusable(ctx.ask(sections(text, briefOf(work), task, hint), options))) ?? "";
-    const code = codeBlocks(reply)[0]?.code ?? reply.replace(/^[\s\S]*?```\w*\n|`/g, "");
+    const code = codeIn(reply);
     // A call is of use even if its result is missing or cut off, since the report has that.
     const cases = [code, `${code.trim().split(" ==")[0]} == "(unknown)"`].map((each) =>
       casesIn([...objects, each].join("\n"), language),

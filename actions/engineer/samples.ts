@@ -1,6 +1,9 @@
-import { type AskOptions, extractCode } from "../../src/index.js";
+import { type AskOptions, codeBlocks, extractCode } from "../../src/index.js";
 import type { Attempt } from "../../src/patterns/index.js";
+import type { Variant } from "../checks/examples/variants.js";
 import { toolchainOf } from "../checks/toolchains.js";
+import { unlessUnusable } from "../job.js";
+import { indentOf, linesOf } from "../project/definitions.js";
 import { lossOf } from "../project/loss.js";
 import { askForFile, fenced, languageOfFile } from "../project/source.js";
 import { splice } from "../project/splice.js";
@@ -17,6 +20,7 @@ export const system = "You are a careful programmer.";
 
 /** By then, the likely answers have all been tried. */
 const firstHotSample = 4;
+const maxLineTokens = 100;
 
 /** A small model is stopped after its code. It would go on to explain it, whatever it is told. */
 export function optionsFor({ isSmall }: Pick<Work, "isSmall">, { index, config }: Sampling): AskOptions {
@@ -69,6 +73,36 @@ export async function sampleFile(
     parse: (reply) => completeStub(stub, extractCode(reply, language)),
   });
   return { [path]: code };
+}
+
+/** The model's version of one line of a function. It is not shown that line, since a small model would copy it. */
+export async function sampleLine(
+  work: Work,
+  { path, text, start }: Suspect,
+  at: number,
+  example: string,
+): Promise<Variant | undefined> {
+  const lines = linesOf(text);
+  const old = lines[at - start] ?? "";
+  const margin = old.slice(0, indentOf(old));
+  const prompt = sections(
+    briefOf(work),
+    fenced(path, lines.with(at - start, `${margin}<MISSING LINE>`).join("\n")),
+    `This must hold:\n${example}`,
+    "Which one line of code belongs at <MISSING LINE>? Reply with only that line, in a fenced code block.",
+  );
+  const options = optionsFor(work, { index: 0, config: { llm: { max_token: maxLineTokens } }, result: undefined });
+  const reply = await unlessUnusable(work.ctx.ask(prompt, { ...options, partial: true }));
+  const others = new Set(lines.toSpliced(at - start, 1).map((line) => line.trim()));
+  const line = linesOf(codeIn(reply ?? ""))
+    .map((each) => each.replace(/ {2}(#|\/\/) .*/, "").trim())
+    .find((each) => each !== "" && !others.has(each) && !/^(#|\/\/)/.test(each));
+  return line === undefined ? undefined : { path, start: at, end: at + 1, lines: [margin + line] };
+}
+
+/** The code of a short reply, whose fence may be missing or never closed. */
+export function codeIn(reply: string): string {
+  return codeBlocks(reply)[0]?.code ?? reply.replace(/^[\s\S]*?```\w*\n|```|^`|`$/g, "");
 }
 
 /** The first suspects, as many as a prompt has room for. */

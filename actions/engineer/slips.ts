@@ -264,6 +264,17 @@ export const rules: readonly Rule[] = [
     re`(?<=\b(?:sorted|min|max)\(ARGUMENT|\.sort\()(?=\))`,
     (_, scope) => byLanguage(scope, ["len", "str.lower", "abs"], []).flatMap((key) => [`key=${key}`, `, key=${key}`]),
   ],
+  [
+    1.5,
+    re`(?<=^\s*)([\w$.#]+)\.set\((ARGUMENT), (?=\S)`,
+    ([start, map, key]) => [`${start}(${map}.get(${key}) ?? 0) + `],
+  ],
+  [
+    1.5,
+    re`(?<=^\s*)([\w$.#]+)\[(INNER)\] = `,
+    ([start, map, key], scope) =>
+      byLanguage(scope, [`${start}${map}.get(${key}, 0) + `], [`${start}(${map}[${key}] ?? 0) + `]),
+  ],
   // Something is too much.
   [1.5, re`(?<![\w.])1 ?\+ ?`, () => [""]],
   [2.5, re`\.\w+\(INNER\)|(?<=[\w)\]])\[INNER\]`, () => [""]],

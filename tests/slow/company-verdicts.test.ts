@@ -228,17 +228,12 @@ describe.runIf(hasSandbox)("in stages", () => {
     },
   );
 
-  test.each([
-    ["return n > 18", "adult(18) returns False, but should return True", "return n >= 18"],
-    ["return n // 18 == 0", "adult(40) returns False, but should return True", "return n // 18 != 0"],
-  ])("a slip such as `%s` is undone by trying, with no call", async (line, told, fixed) => {
-    const code = (body) => `def adult(n):\r\n    ${body}\r\n`;
-    const files = {
-      "age.py": code(line),
-      "test_age.py": unittest("age", line.includes(">") ? "adult(3), False" : "1, 1"),
-    };
+  test("a slip in one line is undone by trying, with no call", async () => {
+    const code = (sign) => `def adult(n):\r\n    return n ${sign} 18\r\n`;
+    const files = { "age.py": code(">"), "test_age.py": unittest("age", "adult(3), False") };
+    const told = "adult(18) returns False, but should return True";
     const { report, actions } = await change({}, told, { llm: small, files });
-    expect([report.status, actions, read("theirs/age.py")]).toEqual(["verified", "", code(fixed)]);
+    expect([report.status, actions, read("theirs/age.py")]).toEqual(["verified", "", code(">=")]);
   });
 
   test("a slip in another JavaScript file is found from loose words with no call, though some changes loop for ever", async () => {
@@ -256,7 +251,7 @@ describe.runIf(hasSandbox)("in stages", () => {
   });
 
   test.each([
-    ["the model's own fix decides", "return width * height", "verified", "width * height"],
+    ["the model's own line decides", "return width * height", "verified", "width * height"],
     ["nothing is verified if that fails", "return 0", "unverified", expect.any(String)],
   ])("of two changes that fit the example, %s", async (_, body, status, kept) => {
     const code = (line) => `def area(width, height):\n    ${line}\n`;

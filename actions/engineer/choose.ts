@@ -1,0 +1,69 @@
+import type { Variant } from "../checks/examples/variants.js";
+import type { Repair } from "../documents.js";
+import { linesOf } from "../project/definitions.js";
+import { behaviorWith, clearLead, type Fault, type LineFix, withVariant } from "./line-search.js";
+import { sampleLine } from "./samples.js";
+import { putFiles, type Scored, withFiles } from "./search.js";
+import type { Work } from "./work.js";
+
+const maxLines = 3;
+const advice = "Add an example to the request to settle it.";
+
+/** Why the best of a search's fixes may be wrong. */
+function doubtOf(fault: Fault, best: LineFix, rival: LineFix | undefined): string | undefined {
+  if (rival && rival.cost < best.cost + clearLead)
+    return `Another change passes the same checks, and gives other results: ${describe(fault, rival)}.`;
+  if (fault.examples.every(({ expects }) => expects === "no error"))
+    return "The change stops the error, but the request does not say which result is right.";
+  return best.isUsual ? undefined : "The change is no usual slip, and may fit the example by chance.";
+}
+
+/** Applies the best of a search's fixes. If that is in doubt, the model writes each line in question, without seeing it. */
+export async function choose(
+  work: Work,
+  fault: Fault,
+  fixes: readonly LineFix[],
+  score: () => Promise<Scored>,
+): Promise<{ written: string[]; repair: Repair } | undefined> {
+  const { folder } = work;
+  const passes = async (fix: Variant) => (await withFiles(folder, withVariant(fault, fix), score)).score === 1;
+  async function apply(fix: Variant, how: string, doubt?: string) {
+    await putFiles(folder, withVariant(fault, fix));
+    const account = `The fix was found by trying small changes to the lines that the example runs: ${describe(fault, fix)}. ${how}`;
+    return { written: [fix.path], repair: { account, doubt: doubt && `${doubt} ${advice}` } };
+  }
+  const [best, rival] = fixes;
+  if (!best || !(await passes(best))) return undefined;
+  const doubt = doubtOf(fault, best, rival);
+  if (!doubt) return apply(best, "No model chose it.");
+
+  const isOnLineOf = (one: Variant, other: Variant): boolean => one.path === other.path && one.start === other.start;
+  const places = fixes.filter((fix) => !fix.suspect.isValue && fixes.find((other) => isOnLineOf(fix, other)) === fix);
+  const cleared: Variant[] = [];
+  for (const { suspect, start } of places.slice(0, maxLines)) {
+    const own = await sampleLine(work, suspect, start, fault.examples[0]?.text ?? "");
+    if (!own) continue;
+    if (own.lines[0] === linesOf(fault.files[own.path] ?? "")[start]) cleared.push(own);
+    else if (await passes(own)) {
+      const behavior = await behaviorWith(work, fault, withVariant(fault, own));
+      const agreed = fixes.find((fix) => fix.behavior === behavior);
+      if (agreed && (await passes(agreed)))
+        return apply(agreed, "The model's own line gave the same results on similar input.");
+      // Code that was written for its meaning is the likelier fix.
+      return apply(own, "The model wrote that line.", doubtOf(fault, { ...best, cost: Infinity }, best));
+    }
+  }
+  // A line that the model writes just as it is, is less likely to be the wrong one.
+  const next = fixes.find((fix) => !cleared.some((line) => isOnLineOf(line, fix)));
+  return next && next !== best && (await passes(next))
+    ? apply(next, "The model took the other lines to be right.", doubtOf(fault, next, best))
+    : apply(best, "No model chose it.", doubt);
+}
+
+function describe({ files }: Fault, { path, start, end, lines }: Variant): string {
+  const shown = (some: readonly string[]): string => `\`${some.map((line) => line.trim()).join(" ")}\``;
+  const before = linesOf(files[path] ?? "").slice(start, end);
+  const isMove = end > start + 1 || shown(before) === shown(lines);
+  const change = lines.length === 0 ? "is removed" : isMove ? "is moved" : `becomes ${shown(lines)}`;
+  return `in ${path}, line ${start + 1}, ${shown(before.slice(0, 1))} ${change}`;
+}
