@@ -129,10 +129,12 @@ describe("a guessed call", () => {
   });
 });
 
-test("a report's own call is narrowed to a field only if the report does not show all of the result", () => {
-  const run = ran("bill(2) == 216", "gives { tax: 240 }", "javascript");
-  expect(narrowed(run, "bill(2) gives 240 instead of 216")?.text).toBe("bill(2).tax == 216");
-  expect(narrowed(run, "bill(2) gives {tax: 240} instead of 216")).toBeUndefined();
+test.each([
+  ["bill(2) gives 240 instead of 216", "{ tax: 240 }", "bill(2).tax == 216"],
+  ["bill(2) gives { net: 9, tax: 240 }, and tax should be 216", "{ net: 9, tax: 240 }", "bill(2).tax == 216"],
+  ["bill(2) gives [216] instead of 216", "[ 216 ]", undefined],
+])("the report's own call in %j is about one field, unless the result's form is the bug", (report, result, wanted) => {
+  expect(narrowed(ran("bill(2) == 216", `gives ${result}`, "javascript"), report)?.text).toBe(wanted);
 });
 
 test.each([

@@ -11,8 +11,7 @@ const advice = "Add an example to the request to settle it.";
 
 /** Why the best of a search's fixes may be wrong. */
 function doubtOf(fault: Fault, best: LineFix, rival: LineFix | undefined): string | undefined {
-  if (rival && rival.cost < best.cost + clearLead)
-    return `Another change passes the same checks, and gives other results: ${describe(fault, rival)}.`;
+  if (rival && rival.cost < best.cost + clearLead) return rivalry(fault, rival);
   if (fault.examples.every(({ expects }) => expects === "no error"))
     return "The change stops the error, but the request does not say which result is right.";
   return best.isUsual ? undefined : "The change is no usual slip, and may fit the example by chance.";
@@ -39,25 +38,21 @@ export async function choose(
 
   const isOnLineOf = (one: Variant, other: Variant): boolean => one.path === other.path && one.start === other.start;
   const places = fixes.filter((fix) => !fix.suspect.isValue && fixes.find((other) => isOnLineOf(fix, other)) === fix);
-  const cleared: Variant[] = [];
   for (const { suspect, start } of places.slice(0, maxLines)) {
     const own = await sampleLine(work, suspect, start, fault.examples[0]?.text ?? "");
-    if (!own) continue;
-    if (own.lines[0] === linesOf(fault.files[own.path] ?? "")[start]) cleared.push(own);
-    else if (await passes(own)) {
-      const behavior = await behaviorWith(work, fault, withVariant(fault, own));
-      const agreed = fixes.find((fix) => fix.behavior === behavior);
-      if (agreed && (await passes(agreed)))
-        return apply(agreed, "The model's own line gave the same results on similar input.");
-      // Code that was written for its meaning is the likelier fix.
-      return apply(own, "The model wrote that line.", doubtOf(fault, { ...best, cost: Infinity }, best));
-    }
+    if (!own || !(await passes(own))) continue;
+    const behavior = await behaviorWith(work, fault, withVariant(fault, own));
+    const agreed = fixes.find((fix) => fix.behavior === behavior);
+    if (agreed && (await passes(agreed)))
+      return apply(agreed, "The model's own line gave the same results on similar input.");
+    // Code that was written for its meaning is the likelier fix.
+    return apply(own, "The model wrote that line.", rivalry(fault, best));
   }
-  // A line that the model writes just as it is, is less likely to be the wrong one.
-  const next = fixes.find((fix) => !cleared.some((line) => isOnLineOf(line, fix)));
-  return next && next !== best && (await passes(next))
-    ? apply(next, "The model took the other lines to be right.", doubtOf(fault, next, best))
-    : apply(best, "No model chose it.", doubt);
+  return apply(best, "No model chose it.", doubt);
+}
+
+function rivalry(fault: Fault, rival: Variant): string {
+  return `Another change passes the same checks, and gives other results: ${describe(fault, rival)}.`;
 }
 
 function describe({ files }: Fault, { path, start, end, lines }: Variant): string {

@@ -37,7 +37,7 @@ export function argumentsIn(report: string, language: Language, known: readonly 
   const records = [...report.matchAll(/(?<!["'`])\d{4}-\d\d-\d\d(?: [^\s,;]*[^\s,;.]){1,4}/g)].flatMap(([text]) =>
     text.split(" ").flatMap((word, at, all) => (at > 0 && /[\d#]/.test(word) ? all.slice(0, at + 1).join(" ") : [])),
   );
-  const codes = report.match(/(?<![\w"'`-])\d+[a-z][a-z\d]*\b/gi) ?? [];
+  const codes = report.match(/(?<![\w"'`-])(?:\d+[a-z][a-z\d]*|[A-Z][A-Z\d]+)\b/g) ?? [];
   const named = known.filter((text) =>
     words.some((word) => word === text || word.toLowerCase().replace(/s$/, "") === text),
   );
@@ -148,7 +148,7 @@ export function guessesFrom(templates: readonly Template[], values: readonly str
     [...setup, bare(code)].join("\n"),
     [...setup, withAllOptions(bare(code), codes)].join("\n"),
     // Many bugs of an object show only when a method is called a second time.
-    [...setup, ...setup.slice(1).slice(-1), bare(code)].join("\n"),
+    ...setup.slice(1).map((statement, at) => [...setup.slice(0, at + 2), statement, bare(code)].join("\n")),
   ]);
   const calls = new Map(
     [...new Set(texts)].flatMap((text) => fillingsOf(text, values)).map((call) => [keyOf(call), call]),

@@ -11,7 +11,7 @@ const crashWords =
   /crash|error|exception|\brais|\bthrow|\bthrew|\bbl[oe]ws?\b|\bdies\b|traceback|overflow|recurs|\bfails?\b/i;
 export const hangWords = /\bhangs?\b|\bhung\b|forever|\bnever\b|endless|infinite|freez|stuck|\bspins?\b|times? out/i;
 const cues =
-  /\b(?:(?<wanted>should|must|ought|expect\w*|correct|right|want\w*|belongs?)|(?<contrast>instead of|rather than|not)|(?<seen>gives|gave|gets?|got|returns|returned|says|shows|shown|c[ao]mes? (?:out|back|to)|reported|charge[sd]|costs|but))\b/gi;
+  /\b(?:(?<wanted>should|must|ought|expect\w*|correct|right|want\w*|belongs?)|(?<contrast>instead of|rather than|not)|(?<seen>gives|gave|yields|gets?|got|returns|returned|says|shows|shown|c[ao]mes? (?:out|back|to)|reported|charge[sd]|costs|but))\b/gi;
 const maxDepth = 3;
 
 /** A value of a report, and what the words before it say of it. */
@@ -80,10 +80,12 @@ export function toldIn(report: string, language: Language): Told[] {
   }
   // "Gives 3, not 4" wants 4, and "should be 4, not 3" does too.
   const contrast = values.some(({ stance }) => stance === "wanted") ? "seen" : "wanted";
-  return values.map(({ value, stance }, at) => {
-    const implied = values[at + 1]?.stance === "contrast" && contrast === "wanted" ? "seen" : undefined;
-    return { value, stance: stance === "contrast" ? contrast : (stance ?? implied) };
-  });
+  const stances = values.map(({ stance }) => (stance === "contrast" ? contrast : stance));
+  // The wrong value usually comes just before the wanted one.
+  return values.map(({ value }, at) => ({
+    value,
+    stance: stances[at] ?? (stances[at + 1] === "wanted" ? "seen" : undefined),
+  }));
 }
 
 function shapeOf(value: string): string {
@@ -126,9 +128,9 @@ export function narrowed(run: ExampleResult, report: string): Example | undefine
   const result = resultOf(run);
   const isOfField =
     result && expects === "value" && /^(number|text)$/.test(shapeOf(expected)) && /[\])}]$/.test(result);
-  return run.status === "failed" && isOfField && !keyOf(report).includes(keyOf(result))
-    ? ofWrongPart(run, report)
-    : undefined;
+  // If the result holds the wanted value, its form is the bug.
+  const isOfForm = partsOf(result ?? "").some(({ value }) => isSame(value, expected));
+  return run.status === "failed" && isOfField && !isOfForm ? ofWrongPart(run, report) : undefined;
 }
 
 /** The case of a call whose result has the wrong value that the report tells of. */
@@ -139,6 +141,7 @@ function ofWrongPart(run: ExampleResult, report: string): Example | undefined {
   const told = toldIn(report, language);
   const call = [...setup, code].join("\n");
   const given = valuesIn(call);
+  const isShown = told.some(({ value }) => shapeOf(value) === shapeOf(result) && isSame(value, result));
   const expectations = partsOf(expected);
   const count = result.startsWith("[") ? [{ path: "length", value: String(itemsOf(result).length) }] : [];
   const cases = [...partsOf(result), ...count].flatMap(({ path, value }) => {
@@ -146,7 +149,8 @@ function ofWrongPart(run: ExampleResult, report: string): Example | undefined {
     // A call that gives the wanted value misses the bug, and the report's other value is the wrong one.
     if (mentions.length > 0 && mentions.every(({ stance }) => stance === "wanted")) return [];
     const isArgument = valuesIn(value).length === 1 && given.includes(valuesIn(value)[0] ?? "");
-    const isSeen = path === "" ? standsIn(report, value) : mentions.length > Number(isArgument);
+    const isSeen =
+      path === "" ? standsIn(report, value) : (isShown && path !== "length") || mentions.length > Number(isArgument);
     if (!isSeen || valuesIn(value).every((each) => wordless.test(each))) return [];
     const fits = (other: string): boolean =>
       shapeOf(other) === shapeOf(value) && !isSame(other, value) && isValue(other, language) && standsIn(report, other);
@@ -176,9 +180,8 @@ function ofWrongPart(run: ExampleResult, report: string): Example | undefined {
     return { path, example: exampleOf({ language, setup, code: read, expects: "value", expected: wanted }) };
   });
   // Of several fields with that value, only one that the report names will do.
-  const named = cases.filter(
-    ({ path }) => path === "" || report.toLowerCase().includes(/([a-z]{3,})\W*$/.exec(path)?.[1] ?? "\0"),
-  );
+  const prose = report.toLowerCase().replace(/\{.*?\}|\w+\(.*?\)/g, "");
+  const named = cases.filter(({ path }) => path === "" || prose.includes(/([a-z]{3,})\W*$/.exec(path)?.[1] ?? "\0"));
   return (cases.length === 1 ? cases[0] : named[0])?.example;
 }
 

@@ -275,6 +275,7 @@ export const rules: readonly Rule[] = [
     ([start, map, key], scope) =>
       byLanguage(scope, [`${start}${map}.get(${key}, 0) + `], [`${start}(${map}[${key}] ?? 0) + `]),
   ],
+  [1.5, re`(?<![\w.])((?:Math\.)?)abs\(`, ([, math]) => [`${math}max(0, `]],
   // Something is too much.
   [1.5, re`(?<![\w.])1 ?\+ ?`, () => [""]],
   [2.5, re`\.\w+\(INNER\)|(?<=[\w)\]])\[INNER\]`, () => [""]],
