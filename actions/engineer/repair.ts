@@ -1,7 +1,7 @@
 import type { Attempt } from "../../src/patterns/index.js";
 import { languageNamed } from "../checks/examples/example.js";
 import { type Example, runExamples } from "../checks/examples/index.js";
-import { lostTests, newFailures } from "../checks/project-tests.js";
+import { baseTestsOf, lostTests, newFailures } from "../checks/project-tests.js";
 import { runProjectTests } from "../checks/test-results.js";
 import type { Repair } from "../documents.js";
 import { linesOf } from "../project/definitions.js";
@@ -48,7 +48,9 @@ export async function repair(
   if (suspects.length === 0) return undefined;
 
   const began = await ctx.step("time", () => Date.now());
-  const tests = project.origin ? await runProjectTests(folder) : undefined;
+  // With nothing written yet, the checks can use the same run.
+  const before = project.origin && (await (sources.length > 0 ? runProjectTests(folder) : baseTestsOf(folder, [])));
+  const tests = before?.tests.length ? before : undefined;
   const testSeconds = await ctx.step("time", () => (Date.now() - began) / 1000);
   async function score(): Promise<Scored> {
     const scored = await scoreByExamples(folder, examples, sources);

@@ -102,6 +102,15 @@ if __name__ == "__main__":
     });
   });
 
+  test("those past the limit are named, and leave the result unverified", async () => {
+    const script = 'import sys\nif __name__ == "__main__":\n    print(sys.argv[1:])\n';
+    const { evidence } = await tried({ "a.py": script, "b.py": script, "c.py": script });
+    expect(evidence.at(-1)).toMatchObject({
+      status: "unverified",
+      summary: expect.stringMatching(/yourself: .*c\.py$/),
+    });
+  });
+
   test("in an existing project, it is run only if the change reaches it, and an old crash is not the change's", async () => {
     const apart = await tried({ "other.py": "ONE = 1" }, { base: sound, planOnly: true });
     expect(apart).toMatchObject({ trial: { programs: [], modules: ["other.py"] }, calls: [] });

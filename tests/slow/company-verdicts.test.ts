@@ -105,6 +105,17 @@ describe.runIf(hasSandbox)("a bug, in the tool loop", () => {
     ]);
   });
 
+  test("has an upheld test judged again once its fix has broken the example", async () => {
+    const answers = {
+      WriteTests: unittest("shop.cart", "total([0.29]), 30"),
+      ReportBug: [approved.ReportBug, { reason: "It is 29.", wrong: ["tests/test_money.py::T::test_it"] }],
+      FixBug: rounds(edit("shop/money.py", "* 100)", "* 100) + 1")),
+      FixTests: unittest("shop.cart", "total([0.29]), 29"),
+    };
+    const { report: result, actions } = await change(answers);
+    expect([result.status, actions]).toEqual(["verified", expect.stringMatching(/FixBug ReportBug FixTests$/)]);
+  });
+
   test.each([
     ["weakened", edit("tests/test_cart.py", "total([0.57]), 57", "1, 1")],
     ["skipped", edit("tests/test_cart.py", "class T", "@unittest.skip('no')\nclass T")],
