@@ -1,82 +1,93 @@
-import { bestOf } from "../../src/patterns/index.js";
-import { assertsIn, describeResult, type Example, type ExampleResult, runExamples } from "../checks/examples/index.js";
-import { literalsIn } from "../checks/examples/syntax.js";
+import { languageNamed } from "../checks/examples/example.js";
+import { describeResult, type Example, type ExampleResult, runExamples } from "../checks/examples/index.js";
 import { unlessUnusable } from "../job.js";
-import { definitionsIn, headOf, linesOf } from "../project/definitions.js";
-import { searchFiles } from "../project/relevant.js";
-import { fenced, isTest, languageOfFile } from "../project/source.js";
+import { inCopy } from "../project/copy.js";
 import { sections } from "../text.js";
-import { optionsFor } from "./samples.js";
+import { casesIn } from "./cases.js";
+import { argumentsIn, callsIn, guessesFrom } from "./guesses.js";
+import { interfaceFor, isNamedIn } from "./interface.js";
+import { closestTo, guessedCase, hangWords, narrowed, reportedCase, valuesIn } from "./reported.js";
+import { codeIn, optionsFor } from "./samples.js";
 import { briefOf, type Work } from "./work.js";
 
-const samples = 3;
-const maxFiles = 6;
+const samples = 5;
+const maxCases = 3;
+const maxTokens = 100;
+const maxGuesses = 400;
+const secondsToGuess = 15;
+const task =
+  "Do not fix anything. Write the request's case in the form `call == result`, with the request's own values and the result that it should give. Reply with only that one case, in a fenced code block.";
 
-/**
- * An example for a bug report that tells of one only in words. It counts if the result that it wants stands in the report,
- * and the code as it is gives another that stands there too: then it is the reported case.
- */
-export async function reproduce(work: Work, language: string | undefined): Promise<Example[]> {
+/** The examples of a bug report. `reproduced` is set if the one that fails had to be made from its words. */
+export async function examplesOfBug(
+  work: Work,
+  language: string | undefined,
+): Promise<{ examples: readonly Example[]; reproduced?: Example }> {
+  const results = await runExamples(work.folder, work.examples, []);
+  const examples = results.map((result) => narrowed(result, work.project.request) ?? result.example);
+  const reproduced = results.some(({ status }) => status === "failed") ? undefined : await reproduce(work, language);
+  return { examples: reproduced ? [...examples, reproduced] : examples, reproduced };
+}
+
+/** An example for a report that tells of one only in words. Calls are guessed or written by the model, and the report must bear one out. */
+async function reproduce(work: Work, languageName: string | undefined): Promise<Example | undefined> {
   const { ctx, folder, project } = work;
-  if (!language || valuesIn(project.request).length < 2) return [];
-  const form = language === "python" ? "assert CALL == RESULT" : "assert.deepEqual(CALL, RESULT);";
-  const task = `Do not fix anything. Write the case of the request as one line, \`${form}\`, with the result that is right. Reply with only that line, in a fenced code block.`;
-  const context = sections(briefOf(work), ...(await signaturesFor(work, language)));
-  const { best, result } = await bestOf<Example, { score: number; seen: string }>({
-    samples,
-    async generate({ index, config, result }) {
-      const prompt = sections(context, result && `This is not that case: ${result.seen}`, task);
-      const reply = await unlessUnusable(ctx.ask(prompt, optionsFor(work, { index, config, result: undefined })));
-      return assertsIn(reply ?? "", language)[0];
-    },
-    async score(example) {
-      const [run] = await runExamples(folder, [example], []);
-      return {
-        score: Number(run !== undefined && isReported(run, project.request)),
-        seen: run ? describeResult(run) : "",
-      };
-    },
-  });
-  return best && result.score === 1 ? [best] : [];
-}
-
-/** Its numbers and quoted texts, in a form in which 450.0 is 450. */
-function valuesIn(text: string): string[] {
-  return literalsIn(text).map((value) => (/^-?[\d.]+$/.test(value) ? String(Number(value)) : value));
-}
-
-function isReported({ example, status, actual }: ExampleResult, report: string): boolean {
-  const known = new Set(valuesIn(report));
-  const standsThere = (text = ""): boolean => {
-    const values = valuesIn(text);
-    return (
-      values.length > 0 &&
-      values.every((value) => known.has(value) || (!/^-?[\d.]+$/.test(value) && report.includes(value)))
-    );
-  };
-  const error = /^raises (\w+)/.exec(actual)?.[1];
-  return status === "failed" && standsThere(example.expected) && (error ? report.includes(error) : standsThere(actual));
-}
-
-/** The first lines of the functions in the files that have most to do with the report. */
-async function signaturesFor({ ctx, folder, project, room }: Work, language: string): Promise<string[]> {
-  const paths = (await searchFiles(ctx, folder, project.request)).filter(
-    (path) => languageOfFile(path) === language && !isTest(path),
+  const language = languageNamed(languageName);
+  if (!language || valuesIn(project.request).length === 0) return undefined;
+  const { text, names, templates, strings } = await interfaceFor(work, language);
+  const values = argumentsIn(project.request, language, strings);
+  const guessed = await guess(
+    work,
+    guessesFrom([...callsIn(project.request, language), ...templates], values, language),
   );
-  const shown: string[] = [];
-  let left = room / 6;
-  for (const path of paths.slice(0, maxFiles)) {
-    const heads = definitionsIn((await folder.read(path)) ?? "").flatMap(({ name, owner, isValue, text }) => {
-      const lines = linesOf(text);
-      const { signature, docstring } = headOf(lines);
-      const head = lines.slice(0, Math.min(docstring, signature + 1)).join("\n");
-      return isValue || /^_[^_]/.test(name) ? [] : `${head}${owner ? `  (in class ${owner})` : ""}`;
-    });
-    const text = fenced(path, heads.join("\n"));
-    if (heads.length > 0 && text.length <= left) {
-      shown.push(text);
-      left -= text.length;
-    }
+  if (guessed) return guessed;
+
+  // The model may use an object of the tests without making it.
+  const objects = templates.flatMap(({ setup = [] }) => setup.slice(0, 1));
+  let last: ExampleResult | undefined;
+  const tried: string[] = [];
+  for (let index = 0; index < samples; index++) {
+    // Left to itself, a small model writes the same call again.
+    const name = index > 1 && names.find((each) => !tried.some((code) => code.startsWith(`${each}(`) || code === each));
+    if (name) tried.push(name);
+    const hint = name
+      ? `Call ${name}.`
+      : last && `This is not that case: ${describeResult({ ...last, status: "passed" })}`;
+    const config = { llm: { max_token: maxTokens, ...(index > 0 && { temperature: 0.8 }) } };
+    const options = { ...optionsFor(work, { index: 0, config, result: undefined }), partial: true };
+    const reply = (await unlessUnusable(ctx.ask(sections(text, briefOf(work), task, hint), options))) ?? "";
+    const code = codeIn(reply);
+    // A call is of use even if its result is missing or cut off, since the report has that.
+    const cases = [code, `${code.trim().split(" ==")[0]} == "(unknown)"`].map((each) =>
+      casesIn([...objects, each].join("\n"), language),
+    );
+    const results = await runExamples(folder, cases.find(({ length }) => length > 0)?.slice(0, maxCases) ?? [], []);
+    const found = results.flatMap((result) => reportedCase(result, project.request) ?? []);
+    const calls = results.map(({ example }) => example);
+    // A call that misses often has the right form, or else a right value.
+    const more = [...new Set([...values, ...calls.flatMap(({ code }) => code.match(/"[^"]*"|'[^']*'/g) ?? [])])];
+    const example =
+      (await firstFailing(work, found)) ??
+      (await guess(work, guessesFrom([...calls, ...(more.length > values.length ? templates : [])], more, language)));
+    if (example) return example;
+    last = results[0];
+    if (last?.actual.startsWith("gives")) tried.push(last.example.code);
   }
-  return shown;
+  return undefined;
+}
+
+async function firstFailing({ folder }: Work, examples: readonly Example[]): Promise<Example | undefined> {
+  return (await runExamples(folder, examples, [])).find(({ status }) => status === "failed")?.example;
+}
+
+/** The one of many calls that is the report's case. They run in a copy, since any of them may write files. */
+async function guess(work: Work, calls: readonly Example[]): Promise<Example | undefined> {
+  const { request } = work.project;
+  if (calls.length === 0 || hangWords.test(request)) return undefined;
+  const results = await inCopy(work.folder, [], (copy) =>
+    runExamples(copy, calls.slice(0, maxGuesses), [], secondsToGuess),
+  );
+  const found = results.flatMap((run) => guessedCase(run, request, isNamedIn(request, run.example.code)) ?? []);
+  const best = closestTo(request, found);
+  return best && firstFailing(work, [best]);
 }

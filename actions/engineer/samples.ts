@@ -1,6 +1,9 @@
-import { type AskOptions, extractCode } from "../../src/index.js";
+import { type AskOptions, codeBlocks, extractCode } from "../../src/index.js";
 import type { Attempt } from "../../src/patterns/index.js";
+import type { Variant } from "../checks/examples/variants.js";
 import { toolchainOf } from "../checks/toolchains.js";
+import { unlessUnusable } from "../job.js";
+import { indentOf, linesOf } from "../project/definitions.js";
 import { lossOf } from "../project/loss.js";
 import { askForFile, fenced, languageOfFile } from "../project/source.js";
 import { splice } from "../project/splice.js";
@@ -17,6 +20,7 @@ export const system = "You are a careful programmer.";
 
 /** By then, the likely answers have all been tried. */
 const firstHotSample = 4;
+const maxLineTokens = 100;
 
 /** A small model is stopped after its code. It would go on to explain it, whatever it is told. */
 export function optionsFor({ isSmall }: Pick<Work, "isSmall">, { index, config }: Sampling): AskOptions {
@@ -71,16 +75,65 @@ export async function sampleFile(
   return { [path]: code };
 }
 
-/** A corrected version of one of the suspects. The first attempt may pick any, and later ones are given each in turn. */
+/** The model's version of one line of a function. It is not shown that line, since a small model would copy it. */
+export async function sampleLine(
+  work: Work,
+  { path, text, start }: Suspect,
+  at: number,
+  example: string,
+): Promise<Variant | undefined> {
+  const lines = linesOf(text);
+  const old = lines[at - start] ?? "";
+  const margin = old.slice(0, indentOf(old));
+  const prompt = sections(
+    briefOf(work),
+    fenced(path, lines.with(at - start, `${margin}<MISSING LINE>`).join("\n")),
+    `This must hold:\n${example}`,
+    "Which one line of code belongs at <MISSING LINE>? Reply with only that line, in a fenced code block.",
+  );
+  const options = optionsFor(work, { index: 0, config: { llm: { max_token: maxLineTokens } }, result: undefined });
+  const reply = await unlessUnusable(work.ctx.ask(prompt, { ...options, partial: true }));
+  const others = new Set(lines.toSpliced(at - start, 1).map((line) => line.trim()));
+  const line = linesOf(codeIn(reply ?? ""))
+    .map((each) => each.replace(/ {2}(#|\/\/) .*/, "").trim())
+    .find((each) => each !== "" && !others.has(each) && !/^(#|\/\/)/.test(each));
+  return line === undefined ? undefined : { path, start: at, end: at + 1, lines: [margin + line] };
+}
+
+/** The code of a short reply, whose fence may be missing or never closed. */
+export function codeIn(reply: string): string {
+  return codeBlocks(reply)[0]?.code ?? reply.replace(/^[\s\S]*?```\w*\n|```|^`|`$/g, "");
+}
+
+/** The first suspects, as many as a prompt has room for. */
+export function showable(suspects: readonly Suspect[], room: number): Suspect[] {
+  let left = room;
+  return suspects.filter(({ text }) => {
+    if (text.length > left) return false;
+    left -= text.length;
+    return true;
+  });
+}
+
+/**
+ * A corrected version of one of the suspects. The first attempt sees all and may pick any. A small model picks badly, so
+ * later ones are given one function each, in turn.
+ */
 export async function sampleFix(
   work: Work,
   suspects: readonly Suspect[],
   failure: string,
   sampling: Sampling,
 ): Promise<Candidate | undefined> {
-  const paths = [...new Set(suspects.map(({ path }) => path))];
+  // From the far end: a fix where the fault is seen may only hide it.
+  const functions = suspects.filter(({ isValue }) => !isValue).reverse();
+  const turn = functions.length > 1 ? sampling.index - 1 : sampling.index;
+  const target = turn < 0 ? undefined : functions[turn % functions.length];
+  const isShown = (each: Suspect): boolean =>
+    !target || !work.isSmall || each === target || (each.isValue && target.text.includes(each.name));
+  const paths = [...new Set(suspects.filter(isShown).map(({ path }) => path))];
   const inFile = (path: string): Suspect[] =>
-    suspects.filter((each) => each.path === path).sort((a, b) => a.start - b.start);
+    suspects.filter((each) => each.path === path && isShown(each)).sort((a, b) => a.start - b.start);
   const shown = paths.map((path) =>
     fenced(
       path,
@@ -89,12 +142,12 @@ export async function sampleFix(
         .join("\n\n"),
     ),
   );
-  // From the far end: a fix where the fault is seen may only hide it.
-  const functions = suspects.filter(({ isValue }) => !isValue).reverse();
-  const target = [undefined, ...functions][sampling.index % (functions.length + 1)];
-  const task = target
-    ? `Suppose that the mistake is in ${target.name}. Say in one sentence which line is wrong. Then give ${target.name}, corrected, in one fenced code block.`
-    : "Say in one sentence which line is wrong. Then give only the function that has it, corrected, in one fenced code block.";
+  const isSecondRound = Math.floor(turn / functions.length) % 2 === 1;
+  const task = !target
+    ? "Say in one sentence which line is wrong. Then give only the function that has it, corrected, in one fenced code block."
+    : isSecondRound
+      ? `Suppose that the mistake is in ${target.name}. Say in one sentence which line is wrong. Then give ${target.name}, corrected, in one fenced code block.`
+      : `One line of ${target.name} is wrong or missing. Reply with only ${target.name}, corrected, with no docstring or comments, in one fenced code block.`;
   const reply = await work.ctx.ask(sections(briefOf(work), ...shown, `When it is run:\n${failure}`, task), {
     ...optionsFor(work, sampling),
     parse: (text) => extractCode(text, languageOfFile(paths[0] ?? "")),

@@ -105,6 +105,17 @@ describe.runIf(hasSandbox)("a bug, in the tool loop", () => {
     ]);
   });
 
+  test("has an upheld test judged again once its fix has broken the example", async () => {
+    const answers = {
+      WriteTests: unittest("shop.cart", "total([0.29]), 30"),
+      ReportBug: [approved.ReportBug, { reason: "It is 29.", wrong: ["tests/test_money.py::T::test_it"] }],
+      FixBug: rounds(edit("shop/money.py", "* 100)", "* 100) + 1")),
+      FixTests: unittest("shop.cart", "total([0.29]), 29"),
+    };
+    const { report: result, actions } = await change(answers);
+    expect([result.status, actions]).toEqual(["verified", expect.stringMatching(/FixBug ReportBug FixTests$/)]);
+  });
+
   test.each([
     ["weakened", edit("tests/test_cart.py", "total([0.57]), 57", "1, 1")],
     ["skipped", edit("tests/test_cart.py", "class T", "@unittest.skip('no')\nclass T")],
@@ -200,9 +211,10 @@ describe.runIf(hasSandbox)("a bug, in the tool loop", () => {
 
 describe.runIf(hasSandbox)("in stages", () => {
   // No usual slip, so that the model is asked.
+  const truncated = 'int(str(price * 100).split(".")[0])';
   const files = {
     ...shop,
-    "shop/money.py": shop["shop/money.py"].replace("int(price * 100)", "(price * 100).__int__()"),
+    "shop/money.py": shop["shop/money.py"].replace("int(price * 100)", truncated),
   };
   const fixes = ["def total(prices):\n    return 29", "def cents(price):\n    return round(price * 100)"];
 
@@ -227,35 +239,42 @@ describe.runIf(hasSandbox)("in stages", () => {
     },
   );
 
-  test.each([
-    [
-      "one",
-      "return n > 18",
-      "adult(18) returns False, but should return True",
-      "return n >= 18",
-      "WriteCode WriteTests",
-    ],
-    [
-      "the only",
-      "return n // 18 == 0",
-      "adult(40) returns False, but should return True",
-      "return n // 18 != 0",
-      "WriteTests",
-    ],
-  ])("a slip in one line is undone by trying, and %s that passes is taken", async (_, line, told, fixed, calls) => {
-    const code = (body) => `def adult(n):\r\n    ${body}\r\n`;
-    const answers = { "WriteCode number": { number: 1 }, WriteTests: "assert adult(30) == True" };
+  test("a slip in one line is undone by trying, with no call", async () => {
+    const code = (sign) => `def adult(n):\r\n    return n ${sign} 18\r\n`;
+    const files = { "age.py": code(">"), "test_age.py": unittest("age", "adult(3), False") };
+    const told = "adult(18) returns False, but should return True";
+    const { report, actions } = await change({}, told, { llm: small, files });
+    expect([report.status, actions, read("theirs/age.py")]).toEqual(["verified", "", code(">=")]);
+  });
+
+  test("a slip in another JavaScript file is found from loose words with no call, though some changes loop for ever", async () => {
+    const sum =
+      "export function sum(xs) {\n  let all = 0;\n  for (let i = 1; i < xs.length; i++) all += xs[i];\n  return all;\n}\n";
     const files = {
-      "age.py": code(line),
-      "test_age.py": unittest("age", line.includes(">") ? "adult(3), False" : "1, 1"),
+      "package.json": '{"type":"module"}',
+      "sum.js": sum,
+      "bill.js":
+        'import { sum } from "./sum.js";\nexport function bill(prices) {\n  const net = sum(prices);\n  return { net, gross: net * 2 };\n}\n',
     };
-    const { report, actions } = await change(answers, told, { llm: small, files });
-    expect([report.status, actions, read("theirs/age.py")]).toEqual(["verified", calls, code(fixed)]);
+    const told = "A bill for 13, 20 and 41 comes to 61 net, and should be 74.";
+    const { report, actions } = await change({}, told, { llm: small, files });
+    expect([report.status, actions, read("theirs/sum.js")]).toEqual(["verified", "", sum.replace("1", "0")]);
+  });
+
+  test.each([
+    ["the model's own line decides", "return width * height", "verified", "width * height"],
+    ["nothing is verified if that fails", "return 0", "unverified", expect.any(String)],
+  ])("of two changes that fit the example, %s", async (_, body, status, kept) => {
+    const code = (line) => `def area(width, height):\n    ${line}\n`;
+    const told = "area(2, 2) gives 0 instead of 4";
+    const files = { "area.py": code("return width - height") };
+    const { report } = await change({ WriteCode: code(body) }, told, { llm: small, files });
+    expect([report.status, /return (.*)/.exec(read("theirs/area.py"))[1]]).toEqual([status, kept]);
   });
 
   test("a bug that is told in words is reproduced first, and only by a case that gives the reported value", async () => {
     const WriteCode = ["assert total([1]) == 29", "assert total([0.29]) == 29", fixes[1]];
-    const told = "One item at 0.29 is billed as 28 cents, and that is 29.";
+    const told = "One item at 29 hundredths of a euro is billed as 28 cents, and should be 29.";
     const { report } = await change({ WriteCode, WriteTests: "assert total([2]) == 200" }, told, { llm: small, files });
     expect([report.status, read("theirs/tests/test_money.py")]).toEqual([
       "verified",
@@ -264,14 +283,13 @@ describe.runIf(hasSandbox)("in stages", () => {
   });
 
   test("what a fix changes without need is taken back", async () => {
-    const guarded =
-      "def cents(price):\n    # A refund is no price.\n    if price < 0:\n        raise ValueError(price)\n    scaled = price * 100\n    return scaled.__int__()\n";
-    const WriteCode = "def cents(price):\n    scaled = price * 100\n    return round(scaled)";
+    const guarded = `def cents(price):\n    # A refund is no price.\n    if price < 0:\n        raise ValueError(price)\n    assert price < 1000\n    return ${truncated}\n`;
+    const WriteCode = "def cents(price):\n    assert price < 1000\n    return round(price * 100)";
     await change({ WriteCode, WriteTests: "assert total([2]) == 200" }, report, {
       llm: small,
       files: { ...shop, "shop/money.py": guarded },
     });
-    expect(read("theirs/shop/money.py")).toBe(guarded.replace("scaled.__int__()", "round(scaled)"));
+    expect(read("theirs/shop/money.py")).toBe(guarded.replace(truncated, "round(price * 100)"));
   });
 
   const idea =

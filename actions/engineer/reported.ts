@@ -1,0 +1,283 @@
+import { type Example, type ExampleResult, exampleOf, type Language } from "../checks/examples/example.js";
+import { inLanguage, isValue, keyOf, literalsIn, splitTop, valueAt } from "../checks/examples/syntax.js";
+
+export const numberWords = "zero one two three four five six seven eight nine ten eleven twelve".split(" ");
+const number = /^-?\d+(\.\d+)?$/;
+/** Results that a report gives in words of its own, as in "says that it is not valid". */
+const wordless = /^(true|false|none|null|undefined|\[\]|\{\}|)$/i;
+const yesOrNo = /^(true|false)$/i;
+const zeroWords = /\b(nothing|free|none|no|empty|missing)\b/i;
+const crashWords =
+  /crash|error|exception|\brais|\bthrow|\bthrew|\bbl[oe]ws?\b|\bdies\b|traceback|overflow|recurs|\bfails?\b/i;
+export const hangWords = /\bhangs?\b|\bhung\b|forever|\bnever\b|endless|infinite|freez|stuck|\bspins?\b|times? out/i;
+const cues =
+  /\b(?:(?<wanted>should|must|ought|expect\w*|correct|right|want\w*|belongs?)|(?<contrast>instead of|rather than|not)|(?<seen>gives|gave|yields|gets?|got|returns|returned|says|shows|shown|c[ao]mes? (?:out|back|to)|reported|charge[sd]|costs|but))\b/gi;
+const maxDepth = 3;
+
+/** A value of a report, and what the words before it say of it. */
+interface Told {
+  readonly value: string;
+  readonly stance?: string;
+}
+
+/** A result, or a field or item of it. `path` reads it from the result. */
+interface Part {
+  readonly path: string;
+  readonly value: string;
+}
+
+const plain = (value: string): string => (number.test(value) ? String(Number(value)) : value);
+const isSame = (one: string, other: string): boolean => String(valuesIn(one)) === String(valuesIn(other));
+
+/** Its numbers and quoted texts, in a form in which 450.0 is 450. */
+export function valuesIn(text: string): string[] {
+  // An apostrophe begins no string.
+  return literalsIn(text.replace(/(?<=[a-z])['’](?=[a-z])/gi, "")).map(plain);
+}
+
+function numbersIn(text: string): number[] {
+  return `${text} ${text.replace(/(?<=\d),(?=\d{3})/g, "")}`.match(/\d+(\.\d+)?/g)?.map(Number) ?? [];
+}
+
+/** Whether the report has each value of some code, in quotes or not, and a number in digits or as a word. */
+function standsIn(report: string, code: string): boolean {
+  const [numbers, lower] = [numbersIn(report), report.toLowerCase()];
+  const words = lower.split(/\W+/);
+  const has = (value: string): boolean =>
+    number.test(value)
+      ? numbers.includes(Math.abs(Number(value))) ||
+        words.includes(numberWords[Number(value)] ?? "-") ||
+        (value === "0" && zeroWords.test(report))
+      : wordless.test(value) || value.split(/\\n|\s+/).every((word) => lower.includes(word.toLowerCase()));
+  // The names of fields are the project's, and a report need not know them.
+  return valuesIn(code.replace(/(["'])[a-z_]+\1[:\]]/gi, "")).every(has);
+}
+
+export function toldIn(report: string, language: Language): Told[] {
+  const values: Told[] = [];
+  let end = 0;
+  for (const { index } of report.matchAll(
+    /(?<![\w.-])(?:[-\d"'“[{$]|(?<=(?:be|is|costs?|charged|pays?) )(?:free|nothing)\b)/g,
+  )) {
+    const rest = report.slice(index);
+    // A date or an amount of money is a string, though prose gives it no quotes.
+    const bare = /^(?:\d+[-:/]\d[\d:/-]*(?<!-)|\$\d[\d,]*\.\d\d)/.exec(rest)?.[0];
+    const value = index < end ? undefined : (bare ?? (/^[a-z]/.test(rest) ? "0" : valueAt(rest, language)));
+    if (!value) continue;
+    const before =
+      report
+        .slice(end, index)
+        .split(/[.;!?]\s/)
+        .at(-1) ?? "";
+    end = index + value.length;
+    const found = [...before.matchAll(cues)].map(({ groups = {} }) => Object.keys(groups).find((key) => groups[key]));
+    const isCondition = /\b(from|for|with|over|under|above|below|when|if) \W*$/.test(before);
+    const isLate = /^`? (?:is|was) (?:expected|correct|right)\b/.test(report.slice(end));
+    values.push({
+      value: bare ? `"${bare}"` : inLanguage(value, language),
+      stance: isLate ? "wanted" : isCondition ? undefined : found.at(-1),
+    });
+  }
+  // "Gives 3, not 4" wants 4, and "should be 4, not 3" does too.
+  const contrast = values.some(({ stance }) => stance === "wanted") ? "seen" : "wanted";
+  const stances = values.map(({ stance }) => (stance === "contrast" ? contrast : stance));
+  // The wrong value usually comes just before the wanted one.
+  return values.map(({ value }, at) => ({
+    value,
+    stance: stances[at] ?? (stances[at + 1] === "wanted" ? "seen" : undefined),
+  }));
+}
+
+function shapeOf(value: string): string {
+  return /^-?\d/.test(value) ? "number" : /^["']/.test(value) ? "text" : (/^[[({]/.exec(value)?.[0] ?? "other");
+}
+
+/** A result as Python or Node shows it, then its fields and items. */
+function partsOf(value: string, path = "", depth = 0): Part[] {
+  const [, name, bracket, within] = /^([\w.]* ?)([[({])(.*)[\])}]$/s.exec(value) ?? [];
+  if (!within || depth === maxDepth) return [{ path, value }];
+  const parts = splitTop(within, /,/).flatMap((item, at) => {
+    const [key = "", ...rest] = splitTop(item, bracket === "{" ? /:/ : /=/);
+    if (rest.length === 0) return bracket === "{" || name ? [] : partsOf(item, `${path}[${at}]`, depth + 1);
+    return partsOf(rest.join(":"), path + (/^[a-z_$]/i.test(key) ? `.${key}` : `[${key}]`), depth + 1);
+  });
+  return [{ path, value }, ...parts];
+}
+
+function itemsOf(list: string): string[] {
+  return splitTop(list.slice(1, -1), /,/).filter(Boolean);
+}
+
+function lengthOf(code: string, language: Language): string {
+  return language === "python" ? `len(${code})` : `${code}.length`;
+}
+
+/** Whether a result is unlikely to be given by chance. */
+function isRare(value: string, given: readonly string[]): boolean {
+  const values = valuesIn(value);
+  return !values.every((each) => given.includes(each)) && values.join("").length >= 3 && !/^-?10*(\.0)?$/.test(value);
+}
+
+function resultOf({ actual }: ExampleResult): string | undefined {
+  return /^gives (.*)/s.exec(actual)?.[1];
+}
+
+/** An example that gives one field of a result as if it were all of it, with that field named. */
+export function narrowed(run: ExampleResult, report: string): Example | undefined {
+  const { expects, expected = "" } = run.example;
+  const result = resultOf(run);
+  const isOfField =
+    result && expects === "value" && /^(number|text)$/.test(shapeOf(expected)) && /[\])}]$/.test(result);
+  // If the result holds the wanted value, its form is the bug.
+  const isOfForm = partsOf(result ?? "").some(({ value }) => isSame(value, expected));
+  return run.status === "failed" && isOfField && !isOfForm ? ofWrongPart(run, report) : undefined;
+}
+
+/** The case of a call whose result has the wrong value that the report tells of. */
+function ofWrongPart(run: ExampleResult, report: string): Example | undefined {
+  const { language, setup = [], code, expected = "" } = run.example;
+  const result = resultOf(run);
+  if (result === undefined || language === "shell") return undefined;
+  const told = toldIn(report, language);
+  const call = [...setup, code].join("\n");
+  const given = valuesIn(call);
+  const isShown = told.some(({ value }) => shapeOf(value) === shapeOf(result) && isSame(value, result));
+  const expectations = partsOf(expected);
+  const count = result.startsWith("[") ? [{ path: "length", value: String(itemsOf(result).length) }] : [];
+  const cases = [...partsOf(result), ...count].flatMap(({ path, value }) => {
+    const mentions = told.filter((each) => isSame(each.value, value));
+    // A call that gives the wanted value misses the bug, and the report's other value is the wrong one.
+    if (mentions.length > 0 && mentions.every(({ stance }) => stance === "wanted")) return [];
+    const isArgument = valuesIn(value).length === 1 && given.includes(valuesIn(value)[0] ?? "");
+    const isSeen =
+      path === "" ? standsIn(report, value) : (isShown && path !== "length") || mentions.length > Number(isArgument);
+    if (!isSeen || valuesIn(value).every((each) => wordless.test(each))) return [];
+    const fits = (other: string): boolean =>
+      shapeOf(other) === shapeOf(value) && !isSame(other, value) && isValue(other, language) && standsIn(report, other);
+    const others = told.filter((each) => fits(each.value) && each.stance !== "seen");
+    const wished = others.filter(({ stance }) => stance === "wanted");
+    // With no word such as "should", the wanted value stands next to the wrong one.
+    const at = told.indexOf((mentions.findLast(({ stance }) => stance === "seen") ?? mentions.at(-1)) as Told);
+    const isNew = ({ value }: Told): boolean => !valuesIn(value).every((one) => given.includes(one));
+    const beside =
+      at < 0 ? [] : others.filter((each) => each === told[at + 1] || (each === told[at - 1] && isNew(each)));
+    const own = expectations.find((each) => each.path === path)?.value ?? expected;
+    // The model's value counts unless the report clearly wants another.
+    const isOwnRight =
+      fits(own) &&
+      (wished.length === 0 ||
+        wished.some((each) => isSame(each.value, own)) ||
+        own === "0" ||
+        valuesIn(own).length > 1);
+    const choice = new Set((wished.length > 0 ? wished : beside.slice(-1)).map((each) => each.value));
+    const wanted = isOwnRight ? own : choice.size === 1 ? [...choice][0] : undefined;
+    // Many calls give a common value, so one with the wrong expectation must have all of the report's values.
+    const isComplete = told.every((each) => standsIn(`${call} ${value} ${wanted}`, each.value));
+    if (!isOwnRight && !isComplete && !isRare(value, given)) return [];
+    if (wanted === undefined) return [];
+    const whole = path && language === "javascript" && code.startsWith("await ") ? `(${code})` : code;
+    const read = path === "length" ? lengthOf(whole, language) : whole + path;
+    return { path, example: exampleOf({ language, setup, code: read, expects: "value", expected: wanted }) };
+  });
+  // Of several fields with that value, only one that the report names will do.
+  const prose = report.toLowerCase().replace(/\{.*?\}|\w+\(.*?\)/g, "");
+  const named = cases.filter(({ path }) => path === "" || prose.includes(/([a-z]{3,})\W*$/.exec(path)?.[1] ?? "\0"));
+  return (cases.length === 1 ? cases[0] : named[0])?.example;
+}
+
+/**
+ * The report's case, if a guessed call is that case. Among many guesses, some give the wrong value by chance. So the report
+ * must name the function, unless that value is a rare one.
+ */
+export function guessedCase(run: ExampleResult, report: string, isNamed: boolean): Example | undefined {
+  const found = ofWrongPart(run, report);
+  const { language, code } = run.example;
+  if (!found || language === "shell") return undefined;
+  const path = found.code.startsWith(code) ? found.code.slice(code.length) : undefined;
+  const wrong = partsOf(resultOf(run) ?? "").find((part) => part.path === path)?.value;
+  const told = toldIn(report, language);
+  const mentions = told.filter(({ value }) => wrong && isSame(value, wrong));
+  if (!wrong || mentions.length === 0 || /\[\d/.test(path ?? "")) return undefined;
+  const call = [...(found.setup ?? []), code].join("\n");
+  // A result that is made of the arguments may stand in the report only as an argument.
+  const isEcho = valuesIn(wrong).every((value) => valuesIn(call).includes(value));
+  if (isEcho && !mentions.some(({ stance }) => stance === "seen")) return undefined;
+  return isNamed || isRare(wrong, valuesIn(call)) ? found : undefined;
+}
+
+/** The case that has most of the report's values and fewest others. Undefined if two have different ones, and are as good. */
+export function closestTo(report: string, cases: readonly Example[]): Example | undefined {
+  const [best, ...others] = cases
+    .map((example) => {
+      const values = [...new Set(valuesIn([...(example.setup ?? []), example.code].join("\n")))];
+      const own = values.filter((value) => standsIn(report, number.test(value) ? value : `"${value}"`));
+      return { example, own: String(own.toSorted()), score: own.length - (values.length - own.length) / 10 };
+    })
+    .sort((a, b) => b.score - a.score);
+  return others.some(({ own, score }) => score === best?.score && own !== best.own) ? undefined : best?.example;
+}
+
+/**
+ * The report's case, if a model's call is that case. It is if the code gives the wrong result that the report tells of.
+ * A model often takes the wrong value for the wanted one, or misses the shape of the result, so the report decides those.
+ */
+export function reportedCase(run: ExampleResult, report: string): Example | undefined {
+  const { example, status, actual } = run;
+  const { code, setup = [], expects, expected = "", language } = example;
+  if (status === "unverified" || language === "shell") return undefined;
+  const call = [...setup, code].join("\n");
+  const hasArguments = valuesIn(call).length > 0 && standsIn(report, call);
+  const result = resultOf(run);
+  const isWanted = expects !== "value" || standsIn(report, expected);
+  if (result === undefined) {
+    // An error outside the project's code is the call's own fault.
+    const error = /^raises (\w+).*, line \d+\)$/s.exec(actual)?.[1];
+    const errors: string[] = report.match(/\b[A-Z]\w+Error\b/g) ?? [];
+    const isTold = error
+      ? errors.includes(error) || (errors.length === 0 && hasArguments && crashWords.test(report))
+      : actual.startsWith("does not end") && hangWords.test(report);
+    // Nothing bears out a yes or no that the report does not spell.
+    const isGuess = yesOrNo.test(expected) && !report.toLowerCase().includes(expected.toLowerCase());
+    return !isTold
+      ? undefined
+      : isWanted && !isGuess
+        ? example
+        : exampleOf({ language, setup, code, expects: "no error" });
+  }
+  const found = expects === "value" ? ofWrongPart(run, report) : undefined;
+  if (found) return found;
+
+  // Where the wrong result is told only in words, the call must use the report's values, and leave none of them out.
+  const used = new Set(numbersIn(`${call} ${expected} ${result}`));
+  const isComplete = wordless.test(result) || numbersIn(report).every((each) => used.has(each));
+  const isSameShape = expects !== "value" || shapeOf(expected) === shapeOf(result) || wordless.test(result);
+  const isRight = toldIn(report, language).some(({ value, stance }) => stance === "wanted" && isSame(value, result));
+  // The report complains of this call, so a model that expects its yes or no has told what happens today.
+  const hasAll = hasArguments && toldIn(report, language).every(({ value }) => standsIn(call, value));
+  if (
+    status === "passed" &&
+    yesOrNo.test(result) &&
+    hasAll &&
+    !new RegExp(`(should|expect)[^.]*${result}`, "i").test(report)
+  )
+    return exampleOf({
+      language,
+      setup,
+      code,
+      expects: "value",
+      expected: inLanguage(String(/^f/i.test(result)), language),
+    });
+  if (status !== "failed" || !isWanted || !hasArguments || !isComplete || !isSameShape || isRight) return undefined;
+  // A model that has not seen a record guesses its form, so only the number of them counts.
+  const isOfRecords =
+    result === "[]" && /[ ({]/.test(itemsOf(expected)[0] ?? "") && !keyOf(report).includes(keyOf(expected));
+  return isOfRecords && expected.startsWith("[")
+    ? exampleOf({
+        language,
+        setup,
+        code: lengthOf(code, language),
+        expects,
+        expected: String(itemsOf(expected).length),
+      })
+    : example;
+}
