@@ -1,9 +1,4 @@
-import { createRun } from "../src/agent/services.js";
-import { restoreGraph } from "../src/graph/graph-file.js";
-import type { Budget, Usage } from "../src/index.js";
-import { FolderStore } from "../src/store/folder-store.js";
-
-type Caps = Exclude<Budget, number>;
+import type { Caps, Usage } from "../src/run/budget/ledger.js";
 
 export interface BudgetFlags {
   readonly investment?: number;
@@ -12,28 +7,14 @@ export interface BudgetFlags {
 }
 
 /** The caps that these flags give, if any. */
-export function capsOf({ investment, maxTokens, maxCalls }: BudgetFlags): Caps | undefined {
+export function toCaps({ investment, maxTokens, maxCalls }: BudgetFlags): Caps | undefined {
   const caps = Object.entries({ dollars: investment, tokens: maxTokens, calls: maxCalls });
   const given = caps.filter(([, cap]) => cap !== undefined);
   return given.length > 0 ? Object.fromEntries(given) : undefined;
 }
 
-/** The run option for these flags. Each replaces one cap, and the others stay as the run would have had them. */
-export async function budgetOf(flags: BudgetFlags, present: () => Caps | Promise<Caps>): Promise<Caps | undefined> {
-  const given = capsOf(flags);
-  return given && { ...(await present()), ...given };
-}
-
-/** The caps of a saved run of a graph or a workflow, which have none of their own. */
-export async function savedCaps(name: string, storage: string | false | undefined): Promise<Caps> {
-  if (!storage) return {};
-  const run = createRun(name);
-  restoreGraph(run, await new FolderStore(storage).load());
-  return run.ledger.caps;
-}
-
 /** The flags that double the caps which have stopped a run. */
-export function raised({ dollars, tokens, calls }: Caps, usage: Usage): BudgetFlags {
+export function doubleSpentCaps({ dollars, tokens, calls }: Caps, usage: Usage): BudgetFlags {
   const doubled = (used: number, cap = Infinity): number | undefined => (used >= cap ? used * 2 || 1 : undefined);
   const [maxTokens, maxCalls] = [doubled(usage.inputTokens + usage.outputTokens, tokens), doubled(usage.calls, calls)];
   // With an unknown price there is no cost to compare.
@@ -42,7 +23,7 @@ export function raised({ dollars, tokens, calls }: Caps, usage: Usage): BudgetFl
   return { ...(isSpent && { investment }), ...(maxTokens && { maxTokens }), ...(maxCalls && { maxCalls }) };
 }
 
-export function budgetWords({ investment, maxTokens, maxCalls }: BudgetFlags): string[] {
+export function budgetArguments({ investment, maxTokens, maxCalls }: BudgetFlags): string[] {
   const flags = Object.entries({ "--investment": investment, "--max-tokens": maxTokens, "--max-calls": maxCalls });
   return flags.flatMap(([flag, value]) => (value === undefined ? [] : [flag, String(value)]));
 }

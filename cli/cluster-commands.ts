@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import * as flags from "./flags.js";
 
-/** The commands that work on Valkey. What they need is loaded only when one is given. */
+/** The commands that work on Valkey. Their modules are loaded only when one is used. */
 export function addClusterCommands(program: Command, exitWith: (code: number) => void): void {
   const client = (): Promise<typeof import("./cluster.js")> => import("./cluster.js");
   const command = (usage: string, description: string): Command =>
@@ -11,12 +11,12 @@ export function addClusterCommands(program: Command, exitWith: (code: number) =>
       .helpGroup("On many machines:")
       .addOption(flags.redisOption())
       .option(...flags.queueFlag);
-  const waiting = (usage: string, description: string): Command =>
+  const commandWithWait = (usage: string, description: string): Command =>
     command(usage, description)
       .option("--wait", "show the run until it stops, and print its result")
       .option(...flags.jsonFlag);
-  const limited = (usage: string, description: string): Command =>
-    waiting(usage, description)
+  const commandWithLimits = (usage: string, description: string): Command =>
+    commandWithWait(usage, description)
       .option(...flags.roundsFlag)
       .option(...flags.stepsFlag)
       .option(...flags.investmentFlag)
@@ -24,10 +24,10 @@ export function addClusterCommands(program: Command, exitWith: (code: number) =>
       .option(...flags.callsFlag);
 
   command("worker <file>", "serve a team, a graph or a workflow to those who submit runs")
-    .option("--concurrency <runs>", "how many runs it has at once (default: 10)", flags.counting(10))
+    .option("--concurrency <runs>", "how many runs it has at once (default: 10)", flags.positiveInteger(10))
     .option("--keep <time>", "how long a finished run is kept, or forever (default: 7d)", flags.seconds)
     .option("--lock <time>", "how long it may be silent before its runs go to others (default: 8s)", flags.seconds)
-    .option(flags.investmentFlag[0], "the most that any one run may spend", flags.investmentFlag[2])
+    .option(flags.investmentFlag[0], "the maximum that any one run may spend", flags.investmentFlag[2])
     .option("--workspace <folder>", "holds a folder for the files of each run (default: workspace)")
     .option(...flags.varFlag)
     .option(...flags.functionsFlag)
@@ -36,12 +36,12 @@ export function addClusterCommands(program: Command, exitWith: (code: number) =>
     .option(...flags.mcpFlag)
     .action(async (file, options) => (await import("./worker.js")).serveFile(file, options));
 
-  limited("submit <idea>", "start a run on the workers, and print its id")
+  commandWithLimits("submit <idea>", "start a run on the workers, and print its id")
     .option("--id <id>", "submitted again with the same idea, it gives the same run (default: a random one)")
     .option(...flags.sendToFlag)
     .action(async (idea, options) => exitWith(await (await client()).submit(idea, options)));
 
-  waiting("answer <id> <text>", "answer the question of a submitted run")
+  commandWithWait("answer <id> <text>", "answer the question of a submitted run")
     .option("--question <id>", "which one, if several are open")
     .option("--refuse", "refuse an approval or a review, with the text as the reason")
     .action(async (id, text, options) => exitWith(await (await client()).answer(id, text, options)));
@@ -50,7 +50,7 @@ export function addClusterCommands(program: Command, exitWith: (code: number) =>
     .option(...flags.jsonFlag)
     .action(async (id, options) => exitWith(await (await client()).cancel(id, options)));
 
-  limited("resume <id>", "carry on a submitted run that has stopped").action(async (id, options) =>
+  commandWithLimits("resume <id>", "resume a submitted run that has stopped").action(async (id, options) =>
     exitWith(await (await client()).resume(id, options)),
   );
 

@@ -6,10 +6,10 @@ import type { OpenQuestion, Warning } from "../src/index.js";
 import { TroupeError } from "../src/util/errors.js";
 import { publicUrl } from "../src/util/secrets.js";
 import { listOf } from "../src/util/validate.js";
-import { type BudgetFlags, capsOf } from "./budget.js";
+import { type BudgetFlags, toCaps } from "./budget.js";
+import { printStopReason, toExitCode } from "./outcome.js";
 import { commandLine, printResult, reportFailure, say, shortPath } from "./print.js";
 import { showProgress } from "./progress.js";
-import { exitCodeOf, sayWhy } from "./verdict.js";
 
 export interface ClusterFlags {
   readonly redis?: string;
@@ -26,7 +26,7 @@ interface LimitFlags extends WaitFlags, BudgetFlags {
   readonly maxSteps?: number;
 }
 
-export function addressOf({ redis, queue }: ClusterFlags): { redis: string; queue?: string } {
+export function clusterOptions({ redis, queue }: ClusterFlags): { redis: string; queue?: string } {
   if (redis) return { redis, queue };
   throw new TroupeError(
     "INVALID_ARGUMENT",
@@ -34,23 +34,23 @@ export function addressOf({ redis, queue }: ClusterFlags): { redis: string; queu
   );
 }
 
-/** The flags that name this queue in another command. A password is left to the reader. */
-export function flagsOf({ redis = "", queue }: ClusterFlags): string[] {
+/** The flags that name this queue in another command. A URL with a password is replaced by a placeholder. */
+export function clusterArguments({ redis = "", queue }: ClusterFlags): string[] {
   const url = publicUrl(redis) === redis ? redis : "URL";
   return [...(process.env.TROUPE_REDIS === redis ? [] : ["--redis", url]), ...(queue ? ["--queue", queue] : [])];
 }
 
-/** `troupe submit`. Like the three after it, it gives the exit code. */
+/** `troupe submit`. Like the three after it, it returns the exit code. */
 export function submit(
   idea: string,
   flags: LimitFlags & { readonly id?: string; readonly sendTo?: string[] },
 ): Promise<number> {
-  const options = { idea, isTyped: true, id: flags.id, send_to: flags.sendTo, ...limitsOf(flags) };
-  return onCluster(flags, (cluster) => cluster.submit(options));
+  const options = { idea, isTyped: true, id: flags.id, send_to: flags.sendTo, ...toLimits(flags) };
+  return withCluster(flags, (cluster) => cluster.submit(options));
 }
 
 export function resume(id: string, flags: LimitFlags): Promise<number> {
-  return onCluster(flags, (cluster) => cluster.resume(id, limitsOf(flags)));
+  return withCluster(flags, (cluster) => cluster.resume(id, toLimits(flags)));
 }
 
 export function answer(
@@ -58,9 +58,9 @@ export function answer(
   text: string,
   flags: WaitFlags & { readonly question?: string; readonly refuse?: boolean },
 ): Promise<number> {
-  return onCluster(flags, async (cluster) => {
+  return withCluster(flags, async (cluster) => {
     const question = chooseQuestion((await cluster.status(id)).questions, flags.question);
-    if (flags.refuse && !takesVerdict(question))
+    if (flags.refuse && !takesApproval(question))
       throw new TroupeError(
         "INVALID_ARGUMENT",
         "--refuse is for an approval or a review, and this is another question.",
@@ -71,42 +71,42 @@ export function answer(
 }
 
 export function cancel(id: string, flags: WaitFlags): Promise<number> {
-  return onCluster(flags, (cluster) => cluster.cancel(id));
+  return withCluster(flags, (cluster) => cluster.cancel(id));
 }
 
 export async function exportTo(id: string, folder: string | undefined, flags: WaitFlags): Promise<void> {
-  const storage = await new Cluster(addressOf(flags)).export(id, folder ?? `storage/${id}`);
+  const storage = await new Cluster(clusterOptions(flags)).export(id, folder ?? `storage/${id}`);
   printResult(flags.json ? JSON.stringify({ storage }) : shortPath(storage));
 }
 
-function takesVerdict(question: OpenQuestion): boolean {
+function takesApproval(question: OpenQuestion): boolean {
   return "approval" in question || "review" in question;
 }
 
-function limitsOf(flags: LimitFlags): object {
-  return { n_round: flags.nRound, maxSteps: flags.maxSteps, budget: capsOf(flags) };
+function toLimits(flags: LimitFlags): object {
+  return { n_round: flags.nRound, maxSteps: flags.maxSteps, budget: toCaps(flags) };
 }
 
-async function onCluster(
+async function withCluster(
   flags: WaitFlags & Partial<LimitFlags>,
-  act: (cluster: Cluster) => Promise<RunStatus>,
+  action: (cluster: Cluster) => Promise<RunStatus>,
 ): Promise<number> {
   let status: RunStatus | undefined;
   try {
-    const cluster = new Cluster(addressOf(flags));
+    const cluster = new Cluster(clusterOptions(flags));
     const since = await cluster.now();
-    status = await act(cluster);
+    status = await action(cluster);
     if (status.state === "queued" && !(await cluster.hasWorkers()))
       say(
-        `warning: no worker serves this queue yet. Start one: ${commandLine(["worker", "FILE", ...flagsOf(flags)])}`,
+        `warning: no worker serves this queue yet. Start one: ${commandLine(["worker", "FILE", ...clusterArguments(flags)])}`,
         "yellow",
       );
     if (flags.wait) return await follow(cluster, status, since, flags);
-    sayWarnings(status.warnings);
+    printWarnings(status.warnings);
     printResult(flags.json ? JSON.stringify(status) : status.id);
     if (status.reason === "failed") {
       say(`error: The run has failed: ${status.error?.message}`, "red");
-      say(`To carry on: ${commandLine(["resume", status.id, ...flagsOf(flags)])}`);
+      say(`To carry on: ${commandLine(["resume", status.id, ...clusterArguments(flags)])}`);
       return 1;
     }
     say(`The run ${status.state === "stopped" ? `has stopped (${status.reason})` : `is ${status.state}`}.`, "dim");
@@ -116,11 +116,11 @@ async function onCluster(
   }
 }
 
-/** Leaves out those in `said`, and adds the others to it. */
-function sayWarnings(warnings: readonly Warning[], said = new Set<string>()): void {
+/** Skips those in `printed`, and adds the others to it. */
+function printWarnings(warnings: readonly Warning[], printed = new Set<string>()): void {
   for (const { message } of warnings) {
-    if (!said.has(message)) say(`warning: ${message}`, "yellow");
-    said.add(message);
+    if (!printed.has(message)) say(`warning: ${message}`, "yellow");
+    printed.add(message);
   }
 }
 
@@ -130,9 +130,9 @@ async function follow(
   since: string,
   flags: WaitFlags & Partial<LimitFlags>,
 ): Promise<number> {
-  const command = (...words: string[]): string => commandLine([...words, ...flagsOf(flags)]);
-  const said = new Set<string>();
-  sayWarnings(warnings, said);
+  const command = (...words: string[]): string => commandLine([...words, ...clusterArguments(flags)]);
+  const printed = new Set<string>();
+  printWarnings(warnings, printed);
   say(`Waiting for the run ${id}.`, "dim");
   for (const signal of ["SIGINT", "SIGTERM"]) {
     process.once(signal, () => {
@@ -142,7 +142,7 @@ async function follow(
   }
   const progress = showProgress();
   await cluster.eventsSince(id, since).forEach((event) => {
-    if (event.type === "warning") said.add(event.message);
+    if (event.type === "warning") printed.add(event.message);
     if (event.type === "message") progress.onMessage(event.message);
     else progress.onEvent(event);
   });
@@ -151,19 +151,19 @@ async function follow(
       error.message += `\nTo carry on: ${command("resume", id)}`;
     throw error;
   });
-  sayWarnings(result.warnings, said);
+  printWarnings(result.warnings, printed);
   const { reason, output = "", questions } = result;
   const text = typeof output === "string" ? output : reason === "done" ? contentOf(output as Fields) : "";
   if (flags.json || text !== "") printResult(flags.json ? JSON.stringify(result) : text);
-  sayWhy({ result: { ...result, storage: false } });
+  printStopReason({ result: { ...result, storage: false } });
   for (const question of reason === "waiting" ? questions : []) {
     const fields = question.schema ? ` (JSON, with ${listOf(Object.keys(Object(question.schema.properties)))})` : "";
     say(`\n${question.role} is asked${fields}: ${question.problem ?? question.prompt}`);
     const which = questions.length > 1 ? ["--question", question.id] : [];
     say(`To answer: ${command("answer", id, "TEXT", ...which)}`);
-    if (takesVerdict(question)) say(`To refuse: ${command("answer", id, "REASON", "--refuse", ...which)}`);
+    if (takesApproval(question)) say(`To refuse: ${command("answer", id, "REASON", "--refuse", ...which)}`);
   }
-  const more = { limit: ["--n-round", "10"], budget: ["--investment", "DOLLARS"], aborted: [] as string[] };
-  if (reason !== "done" && reason !== "waiting") say(`To carry on: ${command("resume", id, ...more[reason])}`);
-  return exitCodeOf(result, flags.nRound !== undefined);
+  const resumeFlags = { limit: ["--n-round", "10"], budget: ["--investment", "DOLLARS"], aborted: [] as string[] };
+  if (reason !== "done" && reason !== "waiting") say(`To carry on: ${command("resume", id, ...resumeFlags[reason])}`);
+  return toExitCode(result, flags.nRound !== undefined);
 }

@@ -19,7 +19,7 @@ import { printResult, say } from "./print.js";
 interface Section {
   readonly name: string;
   readonly values: Record<string, { value: unknown; from?: string }>;
-  /** Where its calls go, with all layers and defaults applied. */
+  /** The model that it uses, with all layers and defaults applied. */
   uses?: string;
   error?: string;
   check?: Probe[];
@@ -44,13 +44,13 @@ export function initConfig(): void {
 
 export async function showConfig({ check, json }: { check?: boolean; json?: boolean }): Promise<number> {
   const run = createRun();
-  const said = new Set<string>();
-  const remark = (event: RunEvent): void => {
-    if (!("message" in event) || said.has(event.message)) return;
-    said.add(event.message);
+  const printed = new Set<string>();
+  const printNotice = (event: RunEvent): void => {
+    if (!("message" in event) || printed.has(event.message)) return;
+    printed.add(event.message);
     say(event.type === "warning" ? `warning: ${event.message}` : event.message);
   };
-  run.reporter.events$.subscribe(remark);
+  run.reporter.events$.subscribe(printNotice);
   const { precedence } = run.services.models;
   const { llm, models, roles } = precedence.global;
   const blocks: [name: string, own: Block, merged: () => Block][] = [["llm", llm, () => llm]];
@@ -75,11 +75,11 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
   const probed = new Map<Model, Probe[]>();
   const sections: Section[] = [];
   for (const [name, own, merged] of blocks) {
-    const section: Section = { name, values: valuesOf(own) };
+    const section: Section = { name, values: displayValues(own) };
     try {
       const model = await run.services.models.from(merged());
       section.uses = describe(model);
-      if (check) section.check = probed.get(model) ?? (await probeModel(model, remark));
+      if (check) section.check = probed.get(model) ?? (await probeModel(model, printNotice));
       if (section.check) probed.set(model, section.check);
     } catch (error) {
       section.error = messageOf(error);
@@ -123,7 +123,7 @@ function describe({ llm }: Model): string {
 }
 
 function embeddingSection({ services: { models } }: AgentRun, block: Block): Section {
-  const section = { name: "embedding", values: valuesOf(block) };
+  const section = { name: "embedding", values: displayValues(block) };
   try {
     return { ...section, uses: describe(models.embedding as Model) };
   } catch (error) {
@@ -131,7 +131,7 @@ function embeddingSection({ services: { models } }: AgentRun, block: Block): Sec
   }
 }
 
-function valuesOf(block: Block): Section["values"] {
+function displayValues(block: Block): Section["values"] {
   return Object.fromEntries(
     [...block].map(([key, { value, origin, placeholder, missing }]) => {
       const unusable = placeholder ? `${placeholder} (a placeholder)` : missing && `\${${missing}} (not set)`;

@@ -1,22 +1,23 @@
 import { InvalidArgumentError, Option } from "commander";
 
-export function parsed(pattern: RegExp, expected: string): (text: string) => number {
+export function numberParser(pattern: RegExp, expected: string): (text: string) => number {
   return (text) => {
-    if (pattern.test(text.trim())) return Number(text.replace("$", ""));
+    const value = Number(text.replace("$", ""));
+    if (pattern.test(text.trim()) && value <= Number.MAX_SAFE_INTEGER) return value;
     throw new InvalidArgumentError(`Expected ${expected}.`);
   };
 }
 
-export const counting = (example: number): ((text: string) => number) =>
-  parsed(/^[1-9]\d*$/, `a whole number, such as ${example}`);
+export const positiveInteger = (example: number): ((text: string) => number) =>
+  numberParser(/^[1-9]\d*$/, `a whole number, such as ${example}`);
 export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-const secondsIn = { s: 1, m: 60, h: 3600, d: 86_400 };
+const secondsPerUnit = { s: 1, m: 60, h: 3600, d: 86_400 };
 
 export function seconds(text: string): number {
   if (/^forever$/i.test(text.trim())) return Infinity;
   const [, count, unit] = /^(\d+\.?\d*)\s*([smhd])$/.exec(text.trim().toLowerCase()) ?? [];
-  if (count) return Number(count) * secondsIn[unit as keyof typeof secondsIn];
+  if (count) return Number(count) * secondsPerUnit[unit as keyof typeof secondsPerUnit];
   throw new InvalidArgumentError("Expected a time with its unit, such as 30s, 10m, 12h or 7d.");
 }
 
@@ -32,17 +33,29 @@ export const functionsFlag = [
 ] as const;
 export const roundsFlag = [
   "--n-round <rounds>",
-  "the most rounds to play; in a workflow, for each loop (default: 100 at most)",
-  parsed(/^\d+$/, "a whole number, such as 5"),
+  "the maximum number of rounds; in a workflow, for each loop (default: 100 at most)",
+  numberParser(/^\d+$/, "a whole number, such as 5"),
 ] as const;
-export const stepsFlag = ["--max-steps <steps>", "for a StateGraph: the most nodes to fire", counting(50)] as const;
+export const stepsFlag = [
+  "--max-steps <steps>",
+  "for a StateGraph: the maximum number of node runs",
+  positiveInteger(50),
+] as const;
 export const investmentFlag = [
   "--investment <dollars>",
   "the budget of the whole run",
-  parsed(/^\$?(\d+\.?\d*|\.\d+)$/, "an amount in dollars, such as 2.50"),
+  numberParser(/^\$?(\d+\.?\d*|\.\d+)$/, "an amount in dollars, such as 2.50"),
 ] as const;
-export const tokensFlag = ["--max-tokens <tokens>", "the most tokens of the whole run", counting(100_000)] as const;
-export const callsFlag = ["--max-calls <calls>", "the most model calls of the whole run", counting(50)] as const;
+export const tokensFlag = [
+  "--max-tokens <tokens>",
+  "the maximum tokens of the whole run",
+  positiveInteger(100_000),
+] as const;
+export const callsFlag = [
+  "--max-calls <calls>",
+  "the maximum model calls of the whole run",
+  positiveInteger(50),
+] as const;
 export const sendToFlag = ["--send-to <address...>", "who gets the idea (default: everyone)"] as const;
 export const networkFlag = ["--allow-network", "let sandboxed code reach the network"] as const;
 export const unsandboxedFlag = [
@@ -56,7 +69,7 @@ export const mcpFlag = [
 export const portFlag = [
   "--port <port>",
   "the inspector's port (default: any that is free)",
-  parsed(/^\d{1,5}$/, "a port, such as 8080"),
+  numberParser(/^\d{1,5}$/, "a port, such as 8080"),
 ] as const;
 export const noOpenFlag = ["--no-open", "print the inspector's link, and open no browser"] as const;
 export const jsonFlag = ["--json", "print the result as one JSON object"] as const;

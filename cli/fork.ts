@@ -1,8 +1,11 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { createRun } from "../src/agent/services.js";
+import { Config, layerOf } from "../src/config/config.js";
+import { addConfigSecrets } from "../src/config/secrets.js";
 import { type Fork, fork } from "../src/history/fork/fork.js";
+import { decodeText } from "../src/util/decode.js";
 import { messageOf, TroupeError } from "../src/util/errors.js";
+import { Secrets } from "../src/util/secrets.js";
 import { commandLine, describeUsage, printResult, reportFailure, say, shortPath } from "./print.js";
 
 export interface ForkFlags {
@@ -13,17 +16,17 @@ export interface ForkFlags {
   readonly json?: boolean;
 }
 
-/** `troupe fork`. Gives the exit code. */
+/** `troupe fork`. Returns the exit code. */
 export async function forkRun(folder: string, { round, node, edit = [], storage, json }: ForkFlags): Promise<number> {
   try {
     const edits = edit.map(readEdit);
-    const clean = withoutKeys(edits);
-    const made = await fork(folder, { round, node, edits: clean }, storage);
-    const notes = [...made.notes];
-    if (clean.some(({ text }, index) => text !== edits[index]?.text))
+    const redacted = redactKeys(edits);
+    const created = await fork(folder, { round, node, edits: redacted }, storage);
+    const notes = [...created.notes];
+    if (redacted.some(({ text }, index) => text !== edits[index]?.text))
       notes.push("An edit held an API key. The fork has [redacted] in its place.");
-    printResult(json ? JSON.stringify({ ...made, notes }) : shortPath(made.storage));
-    sayWhatWasMade({ ...made, notes });
+    printResult(json ? JSON.stringify({ ...created, notes }) : shortPath(created.storage));
+    printForkSummary({ ...created, notes });
     return 0;
   } catch (error) {
     return reportFailure(error, json && {});
@@ -37,29 +40,30 @@ function readEdit(given: string): Edit {
   if (what === undefined)
     throw new TroupeError("INVALID_ARGUMENT", "--edit takes WHAT=TEXT or WHAT=@file, such as 2='A better answer'.");
   if (!text.startsWith("@") || text.startsWith("@@")) return { what, text: text.replace(/^@/, "") };
+  return { what, text: readEditFile(what, text.slice(1)).replace(/\r?\n$/, "") };
+}
+
+function readEditFile(what: string, file: string): string {
+  const failure = (why: string, remedy: string): TroupeError =>
+    new TroupeError("INVALID_ARGUMENT", `Cannot read the edit of ${what} (${why}). ${remedy}`);
+  let text: string | undefined;
   try {
-    const read = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(text.slice(1)));
-    // UTF-16 with no byte order mark may pass for UTF-8.
-    if (read.includes("\0")) throw new TypeError("It has null bytes");
-    return { what, text: read.replace(/\r?\n$/, "") };
+    text = decodeText(readFileSync(file));
   } catch (cause) {
-    const remedy =
-      cause instanceof TypeError
-        ? "Save the file as UTF-8."
-        : "Check the path. For a text that begins with @, write @@.";
-    throw new TroupeError("INVALID_ARGUMENT", `Cannot read the edit of ${what} (${messageOf(cause)}). ${remedy}`);
+    throw failure(messageOf(cause), "Check the path. For a text that begins with @, write @@.");
   }
+  if (text === undefined) throw failure("it is not UTF-8 text", "Save the file as UTF-8.");
+  return text;
 }
 
-function withoutKeys(edits: readonly Edit[]): readonly Edit[] {
+function redactKeys(edits: readonly Edit[]): readonly Edit[] {
   if (edits.length === 0) return edits;
-  const run = createRun();
-  // Reading the configs is what makes their keys known.
-  run.services.loadConfig();
-  return edits.map(({ what, text }) => ({ what, text: run.secrets.scrub(text) }));
+  const secrets = new Secrets();
+  addConfigSecrets(layerOf(Config.default(), ""), secrets);
+  return edits.map(({ what, text }) => ({ what, text: secrets.scrub(text) }));
 }
 
-function sayWhatWasMade({ storage, at, kept, workspace, toCopy, notes }: Fork): void {
+function printForkSummary({ storage, at, kept, workspace, toCopy, notes }: Fork): void {
   say(`Forked from ${at}. Kept, and not paid for again: ${describeUsage(kept)}.`, "green");
   for (const note of notes) say(`note: ${note}`, "yellow");
   if (workspace) say(`note: Its files are in ${shortPath(workspace)}, a copy of the workspace as it is now.`, "yellow");

@@ -16,17 +16,17 @@ export interface InspectFlags {
 
 export const defaultFolder = "storage";
 
-/** The runs in a folder, or else in Valkey if that is named. The usual folder need not exist yet. */
-export async function sourceOf(folder: string | undefined, flags: ClusterFlags): Promise<Source> {
+/** The runs in a folder, or else in Valkey if that is named. The default folder need not exist yet. */
+export async function openSource(folder: string | undefined, flags: ClusterFlags): Promise<Source> {
   if (folder !== undefined && flags.redis && flags.redis !== process.env.TROUPE_REDIS)
     throw new TroupeError("INVALID_ARGUMENT", "Give a folder or --redis, not both.");
   if (folder === undefined && (flags.redis || flags.queue)) {
-    const [{ addressOf, flagsOf }, { Cluster }, { runsOn }] = await Promise.all([
+    const [{ clusterOptions, clusterArguments }, { Cluster }, { runsOn }] = await Promise.all([
       import("./cluster.js"),
       import("../src/cluster/index.js"),
       import("../src/inspector/valkey-source.js"),
     ]);
-    return runsOn(new Cluster(addressOf(flags)), flagsOf(flags));
+    return runsOn(new Cluster(clusterOptions(flags)), clusterArguments(flags));
   }
   if (folder === undefined || folder === defaultFolder || existsSync(folder))
     return new FolderSource([folder ?? defaultFolder]);
@@ -38,24 +38,24 @@ export async function sourceOf(folder: string | undefined, flags: ClusterFlags):
 
 /** `troupe inspect`. */
 export async function inspect(folder: string | undefined, flags: InspectFlags & ClusterFlags): Promise<void> {
-  const source = await sourceOf(folder, flags);
+  const source = await openSource(folder, flags);
   const runs = await source.list();
   const inspector = await serveInspector(flags.port ?? 0, { source, commandLine });
   void show(inspector, runs.length === 1 ? runs[0]?.key : undefined, flags);
   await untilInterrupted(inspector);
 }
 
-export interface Attendant {
+export interface LiveInspector {
   onEvent(event: RunEvent): void;
-  /** Takes the first answer, from the page or from the run's own `human`. */
-  besides(own: Human | undefined): Human;
-  /** Keeps the page up after the run. */
-  linger(): Promise<void>;
+  /** A `human` that takes the first answer, from the page or from the run's own `human`. */
+  withPageAnswers(own: Human | undefined): Human;
+  /** Serves the page after the run, until Ctrl-C. */
+  keepOpen(): Promise<void>;
   close(): Promise<void>;
 }
 
-/** `--inspect`. It listens before the run begins, so that a port in use costs nothing. */
-export async function attend(flags: InspectFlags): Promise<Attendant> {
+/** `--inspect`. It listens before the run starts, so that a port in use costs nothing. */
+export async function startLiveInspector(flags: InspectFlags): Promise<LiveInspector> {
   const folders = [defaultFolder];
   const live = new Live();
   const inspector = await serveInspector(flags.port ?? 0, { source: new FolderSource(folders, live), commandLine });
@@ -66,7 +66,7 @@ export async function attend(flags: InspectFlags): Promise<Attendant> {
       folders.push(shortPath(event.storage));
       void show(inspector, event.run, flags);
     },
-    besides: (own) => async (question) => {
+    withPageAnswers: (own) => async (question) => {
       const onPage = live.ask(question);
       void onPage.then(() => say(`The question for ${question.role} was answered on the page.`, "dim"));
       // Where nobody can type, the console would stop the run at once.
@@ -80,17 +80,17 @@ export async function attend(flags: InspectFlags): Promise<Attendant> {
         own ? Promise.resolve(own(question)).then((answer) => answer ?? onPage) : askAtConsole(question),
       ]);
     },
-    linger: () => untilInterrupted(inspector),
+    keepOpen: () => untilInterrupted(inspector),
     close: inspector.close,
   };
 }
 
 async function show({ url }: Inspector, key: string | undefined, { open = true }: InspectFlags): Promise<void> {
-  const link = key === undefined ? url : `${url}#/runs/${key}`;
-  say(`Inspector: ${link}`, "cyan");
+  const address = key === undefined ? url : `${url}#/runs/${key}`;
+  say(`Inspector: ${address}`, "cyan");
   if (!open) return;
   const failure = await import("open")
-    .then((browser) => browser.default(link))
+    .then((browser) => browser.default(address))
     .then((child) => once(child, "exit"))
     .then(([code]) => code && `the opener exited with code ${code}`, messageOf);
   if (failure) say(`No browser could be opened (${failure}). Open the link yourself.`, "yellow");

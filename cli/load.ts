@@ -25,35 +25,35 @@ export interface LoadFlags {
 export type Loaded =
   { team: Team; idea?: string } | { graph: AnyGraph; idea?: string | Fields } | { workflow: Workflow; idea?: string };
 
-const noExport =
+const badExportMessage =
   'its default export must be a Team, a graph or a function that returns one, such as "export default new Team().hire([...])".';
 
-function refusal(file: string, message: string, cause?: unknown): TroupeError {
+function fileError(file: string, message: string, cause?: unknown): TroupeError {
   return new TroupeError("INVALID_ARGUMENT", `${file}: ${message}`, { cause });
 }
 
 /** A workflow, or what a module exports along with its own idea. */
 export async function loadFile(file: string, flags: LoadFlags): Promise<Loaded> {
-  if (isWorkflow(file, flags)) return { workflow: await loadYaml(file, flags) };
+  if (isYaml(file, flags)) return { workflow: await loadYaml(file, flags) };
   const loaded = await loadModule(file);
-  if (flags.attach && !("workflow" in loaded)) throw refusal(file, "--attach is for a workflow.");
+  if (flags.attach && !("workflow" in loaded)) throw fileError(file, "--attach is for a workflow.");
   return loaded;
 }
 
-/** The same for a worker, which calls a function anew for each run. */
+/** The same for a worker, which calls an exported function once for each run. */
 export async function loadServable(file: string, flags: LoadFlags): Promise<Servable> {
-  if (isWorkflow(file, flags)) return loadYaml(file, flags);
-  const { default: exported } = await inModule(file, () => importModule<Exports>(file));
-  if (typeof exported === "function") return () => inModule(file, () => exported());
+  if (isYaml(file, flags)) return loadYaml(file, flags);
+  const { default: exported } = await withFileErrors(file, () => importModule<Exports>(file));
+  if (typeof exported === "function") return () => withFileErrors(file, () => exported());
   if (exported) return exported as Servable;
-  throw refusal(file, noExport);
+  throw fileError(file, badExportMessage);
 }
 
-function isWorkflow(file: string, flags: LoadFlags): boolean {
-  if (!existsSync(file)) throw refusal(file, "there is no such file. The file comes first, then the idea.");
+function isYaml(file: string, flags: LoadFlags): boolean {
+  if (!existsSync(file)) throw fileError(file, "there is no such file. The file comes first, then the idea.");
   if (/\.ya?ml$/i.test(file)) return true;
-  if (!/\.[cm]?[jt]s$/i.test(file)) throw refusal(file, "expected a .ts or .js module, or a .yaml workflow.");
-  if (flags.var || flags.functions) throw refusal(file, "--var and --functions are for a .yaml workflow.");
+  if (!/\.[cm]?[jt]s$/i.test(file)) throw fileError(file, "expected a .ts or .js module, or a .yaml workflow.");
+  if (flags.var || flags.functions) throw fileError(file, "--var and --functions are for a .yaml workflow.");
   return false;
 }
 
@@ -63,43 +63,57 @@ async function loadYaml(file: string, { var: pairs = [], functions }: LoadFlags)
     if (name) return [name, value];
     throw new TroupeError("INVALID_ARGUMENT", "--var takes NAME=VALUE, with a name of letters, digits and _.");
   });
-  if (functions && !existsSync(functions)) throw refusal(functions, "there is no such file. Check --functions.");
-  const own = functions ? await inModule(functions, () => importModule<WorkflowOptions>(functions)) : {};
+  if (functions && !existsSync(functions)) throw fileError(functions, "there is no such file. Check --functions.");
+  const own = functions ? await withFileErrors(functions, () => importModule<WorkflowOptions>(functions)) : {};
   const { tools, conditions, processors } = own;
   // One that exports nothing may have registered tools or a provider.
   if (functions && !tools && !conditions && !processors && Object.keys(own).length > 0)
-    throw refusal(
+    throw fileError(
       functions,
       'it exports no tools, conditions or processors. Export them by name, such as "export const tools = [...]".',
     );
   const { loadWorkflow } = await import("../src/workflow/index.js");
   return loadWorkflow(file, { vars: Object.fromEntries(vars), tools, conditions, processors }).catch((error) => {
     const isOwn = functions && error?.code === "INVALID_ARGUMENT";
-    throw isOwn ? refusal(functions, messageOf(error).replace("loadWorkflow(): ", "its export ")) : error;
+    throw isOwn ? fileError(functions, messageOf(error).replace("loadWorkflow(): ", "its export ")) : error;
   });
 }
 
-async function inModule<T>(file: string, work: () => T | Promise<T>): Promise<T> {
+async function withFileErrors<T>(file: string, work: () => T | Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (cause) {
     const isMissing = /Cannot find (module|package) '(troupe|zod)'/.test(messageOf(cause));
     const remedy = "Install it in the project that holds this file.";
-    throw refusal(file, isMissing ? `${messageOf(cause).split("\n")[0]}. ${remedy}` : messageOf(cause), cause);
+    throw fileError(file, isMissing ? `${messageOf(cause).split("\n")[0]}. ${remedy}` : messageOf(cause), cause);
   }
 }
 
 async function loadModule(file: string): Promise<Loaded> {
-  const exported = await inModule(file, () => importModule<Exports>(file));
-  const team = await inModule(file, () =>
+  const exported = await withFileErrors(file, () => importModule<Exports>(file));
+  const runnable = await withFileErrors(file, () =>
     typeof exported.default === "function" ? exported.default() : exported.default,
   );
   const idea = typeof exported.idea === "string" ? exported.idea : undefined;
-  if ("attachments" in Object((team as AnyGraph | undefined)?.ownOptions)) return { workflow: team as Workflow, idea };
-  if (protocolOf(team)?.kind === "graph")
-    return { graph: team as AnyGraph, idea: exported.idea as string | Fields | undefined };
-  if (protocolOf(team)?.kind !== "team") throw refusal(file, noExport);
-  return { team: team as Team, idea };
+  const kind = protocolOf(runnable)?.kind;
+  if (kind === "team") return { team: runnable as Team, idea };
+  if (kind !== "graph") throw fileError(file, badExportMessage);
+  if (graphTraits(runnable).isWorkflow) return { workflow: runnable as Workflow, idea };
+  return { graph: runnable as AnyGraph, idea: exported.idea as string | Fields | undefined };
+}
+
+/** The one place where the command reads a graph's internal members. */
+export function graphTraits(graph: AnyGraph): {
+  isWorkflow: boolean;
+  takesMaxSteps: boolean;
+  toText(output: Fields): string;
+} {
+  const { ownOptions } = graph;
+  return {
+    isWorkflow: "attachments" in ownOptions,
+    takesMaxSteps: "maxSteps" in ownOptions,
+    toText: (output) => graph.textOf(output),
+  };
 }
 
 async function importModule<Module>(file: string): Promise<Module> {

@@ -13,7 +13,7 @@ import { validateFiles } from "./validate.js";
 
 const { version } = createRequire(import.meta.url)("troupe/package.json") as { version: string };
 
-/** MetaGPT's guides write `--n_round` and its parser `--n-round`, so both are taken. */
+/** MetaGPT's guides write `--n_round` and its parser `--n-round`, so both are accepted. */
 function withHyphens(words: string[]): string[] {
   const end = words.includes("--") ? words.indexOf("--") : words.length;
   return words.map((word, index) =>
@@ -32,7 +32,7 @@ const program = new Command("troupe")
   .version(version)
   .exitOverride()
   .configureHelp({ showGlobalOptions: true })
-  .option("--config <file>", "a config file, which goes over the usual ones")
+  .option("--config <file>", "a config file, which overrides the default ones")
   .option("--log-level <level>", "write a JSON log to standard error: trace, debug, info or warn")
   .option("--init-config", "write a starter config to ~/.troupe/config2.yaml, unless one is there")
   .on("option:init-config", () => {
@@ -51,7 +51,7 @@ function runningCommand(name: string, options?: CommandOptions): Command {
     .option(...flags.investmentFlag)
     .option(...flags.tokensFlag)
     .option(...flags.callsFlag)
-    .option("--recover-path <path>", "carry on a saved run: its folder or its team.json")
+    .option("--recover-path <path>", "resume a saved run: its folder or its team.json")
     .option("--storage <folder>", "where to save the run (default: storage/team, or storage/ and the graph's name)")
     .option("--no-storage", "do not save the run")
     .option("--workspace <folder>", "the folder for the run's files (default: workspace)")
@@ -82,10 +82,10 @@ runningCommand("build", { isDefault: true })
   .option(
     "--max-fixes <times>",
     "how often a failure goes back to be fixed (default: 3)",
-    flags.parsed(/^\d+$/, "a whole number, such as 3"),
+    flags.numberParser(/^\d+$/, "a whole number, such as 3"),
   )
   .option("--reqa-file <file>", "a file of the existing project to write tests for, even if it does not change")
-  .option("--human <role>", "play this role yourself, such as Architect; may be repeated", flags.collect)
+  .option("--human <role>", "take this role yourself, such as Architect; may be repeated", flags.collect)
   .addOption(new Option("--max-auto-summarize-code <times>").hideHelp())
   .action(async (idea, options) =>
     exitWith(await runCompany(idea, options, [...program.commands.map((each) => each.name()), "help"])),
@@ -156,8 +156,8 @@ program
   .command("fork")
   .description("make a new run from a round or node of a saved one")
   .argument("<folder>", "the saved run, which is not changed")
-  .option("--round <round>", "for a team: the first round to play anew", flags.counting(3))
-  .option("--node <node>", "the first node to run anew; NAME#2 is its second firing")
+  .option("--round <round>", "for a team: the first round to run again", flags.positiveInteger(3))
+  .option("--node <node>", "the first node to run again; NAME#2 is its second run")
   .option(
     "--edit <WHAT=TEXT>",
     "change a message, by its number, or a node's output; @FILE reads the text; may be repeated",
@@ -180,7 +180,7 @@ program
   .argument("[namespace]", "whose memories, usually a role's name (default: list the namespaces)")
   .option("--path <file>", "the store", defaultMemoryPath)
   .option("--search <words>", "only those that match, best first")
-  .option("--limit <entries>", "the most to show", flags.counting(20), 100)
+  .option("--limit <entries>", "the maximum number to show", flags.positiveInteger(20), 100)
   .option("--delete <id...>", "erase these entries")
   .option("--clear", "erase all entries of the namespace")
   .option(...flags.jsonFlag)
@@ -188,7 +188,7 @@ program
 
 addClusterCommands(program, exitWith);
 
-// `printResult` hears of its own errors, and the run need not stop for lost progress.
+// `printResult` handles its own errors, and the run need not stop for lost progress.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 
 try {

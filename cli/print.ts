@@ -9,36 +9,36 @@ const writeResult = process.stdout.write.bind(process.stdout);
 let wasOutputLost = false;
 
 /** A reader such as `head` may leave early, which is no error. */
-function noteWrite(error?: NodeJS.ErrnoException | null): void {
+function onWritten(error?: NodeJS.ErrnoException | null): void {
   if (!error || wasOutputLost || error.code === "EPIPE" || error.code === "ECONNRESET") return;
   wasOutputLost = true;
   say(`error: The output could not be written (${error.message}). Make room on the disk, or send it elsewhere.`, "red");
 }
 
-export function paint(style: Parameters<typeof styleText>[0], text: string): string {
+export function colorize(style: Parameters<typeof styleText>[0], text: string): string {
   return process.stderr.isTTY && !process.env.NO_COLOR ? styleText(style, text, { validateStream: false }) : text;
 }
 
 /** Progress, on standard error. */
 export function say(text: string, style?: Parameters<typeof styleText>[0]): void {
-  process.stderr.write(`${style ? paint(style, sanitizeForTerminal(text)) : sanitizeForTerminal(text)}\n`);
+  process.stderr.write(`${style ? colorize(style, sanitizeForTerminal(text)) : sanitizeForTerminal(text)}\n`);
 }
 
 /** A result, on standard output. A pipe gets it exactly as it is. */
 export function printResult(text: string): void {
   const shown = `${process.stdout.isTTY ? sanitizeForTerminal(text) : text}${text.endsWith("\n") ? "" : "\n"}`;
   try {
-    // Node's own stream says nothing if only a part fits on the disk.
+    // Node's own stream reports no error if only a part fits on the disk.
     if (fstatSync(process.stdout.fd).isFile()) writeFileSync(process.stdout.fd, shown);
-    else writeResult(shown, noteWrite);
+    else writeResult(shown, onWritten);
   } catch (error) {
-    noteWrite(error as Error);
+    onWritten(error as Error);
   }
 }
 
 /**
- * Waits for all output, and gives whether every result was written. Standard output is flushed by its own write,
- * since `reserveStandardOutput` may have turned the usual one aside.
+ * Waits for all output, and returns whether every result was written. Standard output is flushed by its own write,
+ * since `reserveStandardOutput` may have redirected `process.stdout.write`.
  */
 export async function flush(): Promise<boolean> {
   for (const write of [writeResult, process.stderr.write.bind(process.stderr)])
@@ -52,10 +52,14 @@ export function reserveStandardOutput(): void {
     process.stderr.write(...parts)) as typeof process.stdout.write;
 }
 
+export function usageError(message: string): TroupeError {
+  return new TroupeError("INVALID_ARGUMENT", message);
+}
+
 function printError(error: unknown): void {
   say(`error: ${messageOf(error)}`, "red");
-  // The stack helps only where the fault is in code, and then only the frames of that code.
-  const inCode = causesOf(error).find((link) => !(link instanceof TroupeError));
+  // The stack helps only where the error is in code, and then only the frames of that code.
+  const inCode = causesOf(error).find((cause) => !(cause instanceof TroupeError));
   const isOurs = error instanceof TroupeError && error.code !== "ACTION_FAILED" && error.code !== "INVALID_ARGUMENT";
   const frames = (inCode?.stack ?? "")
     .split("\n")
@@ -63,7 +67,7 @@ function printError(error: unknown): void {
   if (!isOurs && frames.length > 0) say(frames.slice(0, 5).join("\n"), "dim");
 }
 
-/** Prints a command's failure, and gives its exit code. With `json`, that is the result too, with the error in it. */
+/** Prints a command's failure, and returns its exit code. With `json`, that is the result too, with the error in it. */
 export function reportFailure(error: unknown, json?: object | false): number {
   if (json) printResult(JSON.stringify({ ...json, error: describeError(error) }));
   printError(error);

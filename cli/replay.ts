@@ -8,7 +8,7 @@ export interface ReplayFlags extends LoadFlags {
   readonly json?: boolean;
 }
 
-const earlyEndings: Record<string, string> = {
+const earlyStops: Record<string, string> = {
   limit: "ran out of rounds",
   budget: "spent its budget",
   waiting: "was waiting for a person",
@@ -17,15 +17,15 @@ const earlyEndings: Record<string, string> = {
   unfinished: "was killed, or is still going on",
 };
 
-/** `troupe replay`. Gives the exit code. */
+/** `troupe replay`. Returns the exit code. */
 export async function replayFile(file: string, folder: string, flags: ReplayFlags): Promise<number> {
   if (flags.json) reserveStandardOutput();
-  // With nothing left to wait for, Node would exit without a word.
-  const sayStuck = (): void => {
+  // With an empty event loop, Node would exit silently.
+  const reportStuck = (): void => {
     say("error: the replay can never finish: an action awaits a promise that nothing will settle.", "red");
     process.exitCode = 1;
   };
-  process.once("beforeExit", sayStuck);
+  process.once("beforeExit", reportStuck);
   try {
     const loaded = await loadWithoutKeys(file, flags);
     const options = { workspace: flags.workspace };
@@ -37,7 +37,7 @@ export async function replayFile(file: string, folder: string, flags: ReplayFlag
     const { requests, reason, warnings } = result;
     // The others are about what a real run would do.
     for (const { code, message } of warnings) if (code === "RECOVERY") say(`warning: ${message}`, "yellow");
-    const early = reason in earlyEndings ? ` It ${earlyEndings[reason]}, and today's code gets as far.` : "";
+    const early = reason in earlyStops ? ` It ${earlyStops[reason]}, and today's code gets as far.` : "";
     const summary = `Matches the saved run: ${requests} ${requests === 1 ? "request" : "requests"}.${early}`;
     printResult(flags.json ? JSON.stringify({ matches: true, ...result }) : summary);
     return 0;
@@ -48,7 +48,7 @@ export async function replayFile(file: string, folder: string, flags: ReplayFlag
     printResult(flags.json ? JSON.stringify({ matches: false, error: describeError(error) }) : summary);
     return 1;
   } finally {
-    process.off("beforeExit", sayStuck);
+    process.off("beforeExit", reportStuck);
   }
 }
 

@@ -1,105 +1,135 @@
+import { launch, load } from "../src/agent/launch.js";
+import { runOptionsSchema } from "../src/agent/run-options.js";
+import type { AgentRun } from "../src/agent/services.js";
 import { holdsSecret } from "../src/config/mcp-secrets.js";
-import type { RunEvent, Usage } from "../src/index.js";
+import type { RunResult, Usage } from "../src/index.js";
 import { pauseOf, TroupeError } from "../src/util/errors.js";
-import { listOf } from "../src/util/validate.js";
-import { budgetWords } from "./budget.js";
-import type { Attendant } from "./inspect.js";
+import { checkOptions, listOf } from "../src/util/validate.js";
+import { budgetArguments, doubleSpentCaps, toCaps } from "./budget.js";
+import type { LiveInspector } from "./inspect.js";
 import { loadFile } from "./load.js";
+import { type CommandResult, printStopReason, toExitCode } from "./outcome.js";
 import {
-  graphPlayer,
-  type Played,
-  type Player,
-  type RunFlags,
-  sandboxConfigOf,
-  teamPlayer,
-  workflowPlayer,
-} from "./players.js";
-import { commandLine, printResult, reportFailure, reserveStandardOutput, say, shortPath } from "./print.js";
-import { exitCodeOf, sayWhy } from "./verdict.js";
+  commandLine,
+  describeUsage,
+  printResult,
+  reportFailure,
+  reserveStandardOutput,
+  say,
+  shortPath,
+} from "./print.js";
+import { showProgress } from "./progress.js";
+import { type RunFlags, sandboxConfig } from "./run-flags.js";
+import { type RunTarget, toRunTarget } from "./run-target.js";
 
-interface Seen {
+/** What is known of the run so far, for the report of a failure. */
+interface RunState {
   usage?: Usage;
   storage: string | false;
-  attendant?: Attendant;
+  inspector?: LiveInspector;
 }
 
-/** `troupe run`. Gives the exit code. */
+/** `troupe run`. Returns the exit code. */
 export function runFile(file: string, idea: string | undefined, flags: RunFlags): Promise<number> {
-  const load = async (): Promise<Player> => {
-    const loaded = await loadFile(file, flags);
-    if ("team" in loaded) return teamPlayer(loaded, idea, flags);
-    return "graph" in loaded ? graphPlayer(loaded, idea, flags) : workflowPlayer(loaded, idea, flags);
-  };
-  return runPlayer(load, ["run", file], flags);
+  return runCommand(async () => toRunTarget(await loadFile(file, flags), idea, flags), ["run", file], flags);
 }
 
-/** Runs something, says why it stopped, and gives the exit code. `command` is how the line that resumes it begins. */
-export async function runPlayer(
-  load: () => Promise<Player>,
+/** Runs the target, prints why it stopped, and returns the exit code. `command` starts the line that resumes it. */
+export async function runCommand(
+  loadTarget: () => Promise<RunTarget>,
   command: readonly string[],
   flags: RunFlags,
 ): Promise<number> {
   if (flags.json) reserveStandardOutput();
-  const seen: Seen = { storage: false };
-  const exitCode = await runAndReport(load, command, flags, seen);
-  if (seen.storage && exitCode !== 130) await seen.attendant?.linger();
-  else await seen.attendant?.close();
+  const state: RunState = { storage: false };
+  const exitCode = await runAndReport(loadTarget, command, flags, state);
+  if (state.storage && exitCode !== 130) await state.inspector?.keepOpen();
+  else await state.inspector?.close();
   return exitCode;
 }
 
 async function runAndReport(
-  load: () => Promise<Player>,
+  loadTarget: () => Promise<RunTarget>,
   command: readonly string[],
   flags: RunFlags,
-  seen: Seen,
+  state: RunState,
 ): Promise<number> {
   try {
-    const player = await load();
-    seen.attendant = await attendantFor(flags);
-    const played = await play(player, flags, seen.attendant, (event) => {
-      seen.attendant?.onEvent(event);
-      if (event.type === "runStart") seen.storage = event.storage;
-      if (event.type === "runEnd") seen.usage = event.usage;
+    const target = await loadTarget();
+    const { run } = target.execution;
+    state.inspector = await startInspectorIfAsked(flags);
+    run.reporter.events$.subscribe((event) => {
+      state.inspector?.onEvent(event);
+      if (event.type === "runStart") state.storage = event.storage;
+      if (event.type === "runEnd") state.usage = event.usage;
     });
-    const { result, text, limitWasChosen, nextBudget, nextRounds = flags.nRound } = played;
+    const outcome = target.summarize(await launchTarget(target, flags, state.inspector));
+    const { result, text, limitWasChosen, nextRounds = flags.nRound } = outcome;
     if (flags.json) printResult(JSON.stringify(result));
     else if (text !== "") printResult(text);
-    sayWhy(played);
+    printStopReason(outcome);
+    const nextBudget = result.reason === "budget" ? doubleSpentCaps(run.ledger.caps, result.usage) : undefined;
     if (result.reason !== "done")
-      sayHowToResume(command, result.storage, { ...flags, ...nextBudget, nRound: nextRounds }, result);
-    return exitCodeOf(result, limitWasChosen);
+      printResumeCommand(command, result.storage, { ...flags, ...nextBudget, nRound: nextRounds }, result);
+    return toExitCode(result, limitWasChosen);
   } catch (error) {
-    const { usage, storage } = seen;
+    const { usage, storage } = state;
     const exitCode = reportFailure(error, flags.json && { reason: "failed", error, usage, storage });
     const isOutOfSteps = error instanceof TroupeError && error.code === "STEP_LIMIT";
-    const most = isOutOfSteps ? Number(/within (\d+) steps/.exec(error.message)?.[1]) * 2 || undefined : flags.maxSteps;
-    if (storage) sayHowToResume(command, storage, { ...flags, maxSteps: most });
+    const maxSteps = isOutOfSteps
+      ? Number(/within (\d+) steps/.exec(error.message)?.[1]) * 2 || undefined
+      : flags.maxSteps;
+    if (storage) printResumeCommand(command, storage, { ...flags, maxSteps });
     return exitCode;
   }
 }
 
-async function attendantFor(flags: RunFlags): Promise<Attendant | undefined> {
+async function startInspectorIfAsked(flags: RunFlags): Promise<LiveInspector | undefined> {
   if (!flags.inspect && flags.port !== undefined)
     throw new TroupeError("INVALID_ARGUMENT", "--port is the inspector's. Add --inspect.");
   if (flags.inspect && flags.storage === false)
     throw new TroupeError("INVALID_ARGUMENT", "--inspect shows the saved run, so it cannot go with --no-storage.");
-  return flags.inspect ? (await import("./inspect.js")).attend(flags) : undefined;
+  return flags.inspect ? (await import("./inspect.js")).startLiveInspector(flags) : undefined;
 }
 
-function play(
-  player: Player,
-  flags: RunFlags,
-  attendant: Attendant | undefined,
-  note: (event: RunEvent) => void,
-): Promise<Played> {
-  const { storage, workspace } = flags;
+async function launchTarget(target: RunTarget, flags: RunFlags, inspector?: LiveInspector): Promise<CommandResult> {
+  const { execution } = target;
+  const { run } = execution;
+  const given = { storage: flags.storage, recoverPath: flags.recoverPath, workspace: flags.workspace };
+  const { recoverPath, ...options } = checkOptions(runOptionsSchema, given, "The command");
+  const progress = showProgress(target.people);
+  run.reporter.events$.subscribe((event) => progress.onEvent(event));
+  target.messages$?.subscribe((message) => progress.onMessage(message));
+  const { signal, restoreSignals } = abortOnInterrupt(run);
+  try {
+    if (recoverPath !== undefined) {
+      await load(execution, recoverPath);
+      say(`Carrying on ${recoverPath}. So far: ${describeUsage(run.ledger.usage)}`);
+    }
+    const input = target.launchInput();
+    if (inspector && !(options.storage ?? run.store)) {
+      const message = "--inspect shows the saved run, and this team is not saved. Add --storage storage/team.";
+      throw new TroupeError("INVALID_ARGUMENT", message);
+    }
+    // Each flag replaces one cap, and the run keeps its others.
+    const caps = toCaps(flags);
+    const budget = caps && { ...run.ledger.caps, ...caps };
+    const human = inspector?.withPageAnswers(run.services.questions.human);
+    return await launch(execution, input, { ...options, config: sandboxConfig(flags), budget, human, signal });
+  } finally {
+    // The inspector stays open until the next Ctrl-C.
+    if (inspector) restoreSignals();
+  }
+}
+
+/** A signal that aborts on Ctrl-C and SIGTERM, and when the run can never finish. */
+function abortOnInterrupt(run: AgentRun): { signal: AbortSignal; restoreSignals(): void } {
   const working = new Set<string>();
-  const onEvent = (event: RunEvent): void => {
-    const who = event.node ?? event.role ?? "";
-    if (event.type === "turnStart" || event.type === "nodeStart") working.add(who);
-    if (event.type === "turnEnd" || event.type === "nodeEnd") working.delete(who);
-    note(event);
-  };
+  run.reporter.events$.subscribe((event) => {
+    const name = event.node ?? event.role ?? "";
+    if (event.type === "turnStart" || event.type === "nodeStart") working.add(name);
+    if (event.type === "turnEnd" || event.type === "nodeEnd") working.delete(name);
+  });
   const controller = new AbortController();
   const interrupt = (): void => {
     if (controller.signal.aborted) process.exit(130);
@@ -107,7 +137,7 @@ function play(
     say("\nStopping and saving. Press Ctrl-C again to exit at once.");
   };
   process.on("SIGINT", interrupt).on("SIGTERM", interrupt);
-  // With nothing left to wait for, Node would exit without a word.
+  // With an empty event loop, Node would exit silently.
   process.once("beforeExit", () => {
     say(`error: ${listOf(working)} can never finish: an action awaits a promise that nothing will settle.`, "red");
     controller.abort();
@@ -116,17 +146,15 @@ function play(
   process.on("unhandledRejection", (error) => {
     if (!pauseOf(error)) throw error;
   });
-  const config = sandboxConfigOf(flags);
-  return player({ storage, workspace, config, signal: controller.signal }, onEvent, attendant).finally(() => {
-    if (attendant) process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
-  });
+  const restoreSignals = (): void => void process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
+  return { signal: controller.signal, restoreSignals };
 }
 
-function sayHowToResume(
+function printResumeCommand(
   command: readonly string[],
   storage: string | false,
   flags: RunFlags,
-  result?: Played["result"],
+  result?: RunResult,
 ): void {
   if (!storage) {
     say("This run was not saved, so it cannot be resumed.");
@@ -136,7 +164,7 @@ function sayHowToResume(
     ...[...command, "--recover-path", shortPath(storage)],
     ...(result?.reason === "limit" ? ["--n-round", String(flags.nRound || 10)] : []),
     ...(flags.maxSteps ? ["--max-steps", String(flags.maxSteps)] : []),
-    ...budgetWords(flags),
+    ...budgetArguments(flags),
     ...(flags.workspace ? ["--workspace", flags.workspace] : []),
     ...(flags.allowNetwork ? ["--allow-network"] : []),
     ...(flags.allowUnsandboxed ? ["--allow-unsandboxed"] : []),

@@ -25,14 +25,14 @@ export async function validateFiles(files: string[], flags: ValidateFlags): Prom
     try {
       const loaded = await loadFile(file, flags);
       if (sendTo && !("team" in loaded)) throw new Error("--send-to is for a team, and this is a graph.");
-      const team = "team" in loaded ? loaded.team : "graph" in loaded ? loaded.graph : loaded.workflow;
+      const runnable = "team" in loaded ? loaded.team : "graph" in loaded ? loaded.graph : loaded.workflow;
       reports.push({
         file,
-        findings: team.validate({ send_to: sendTo }),
-        mermaid: mermaid ? team.toMermaid({ send_to: sendTo }) : undefined,
+        findings: runnable.validate({ send_to: sendTo }),
+        mermaid: mermaid ? runnable.toMermaid({ send_to: sendTo }) : undefined,
       });
     } catch (error) {
-      const found = causesOf(error).find((link) => link instanceof TroupeError && link.findings) as
+      const found = causesOf(error).find((cause) => cause instanceof TroupeError && cause.findings) as
         | TroupeError
         | undefined;
       const message = messageOf(error).replace(`${file}: `, "");
@@ -42,7 +42,7 @@ export async function validateFiles(files: string[], flags: ValidateFlags): Prom
 
   const ok = reports.every(({ findings }) => findings.every(({ severity }) => severity !== "error"));
   if (json) printResult(JSON.stringify({ ok, files: reports }));
-  // With a diagram on standard output, the findings step aside.
+  // With a diagram on standard output, the findings go to standard error.
   const print = mermaid ? say : printResult;
   for (const { file, findings, mermaid: diagram } of json ? [] : reports) {
     for (const { severity, message, file: own = file, line } of findings)

@@ -2,10 +2,10 @@ import { startWorker } from "../src/cluster/index.js";
 import type { RunEvent } from "../src/index.js";
 import { pauseOf } from "../src/util/errors.js";
 import { publicUrl } from "../src/util/secrets.js";
-import { addressOf, type ClusterFlags } from "./cluster.js";
+import { type ClusterFlags, clusterOptions } from "./cluster.js";
 import { type LoadFlags, loadServable } from "./load.js";
-import { type SandboxFlags, sandboxConfigOf } from "./players.js";
 import { describeUsage, say } from "./print.js";
+import { type SandboxFlags, sandboxConfig } from "./run-flags.js";
 
 interface WorkerFlags extends ClusterFlags, LoadFlags, SandboxFlags {
   readonly concurrency?: number;
@@ -18,7 +18,7 @@ interface WorkerFlags extends ClusterFlags, LoadFlags, SandboxFlags {
 /** `troupe worker`. */
 export async function serveFile(file: string, flags: WorkerFlags): Promise<void> {
   const { concurrency, keep, lock, investment, workspace } = flags;
-  const address = addressOf(flags);
+  const address = clusterOptions(flags);
   const onWarning = (message: string): void => say(`warning: ${message}`, "yellow");
   const onEvent = (event: RunEvent): void => {
     if (event.type === "runStart") say(`${event.run}: taken`, "dim");
@@ -38,16 +38,16 @@ export async function serveFile(file: string, flags: WorkerFlags): Promise<void>
     lock,
     budget: investment,
     workspace,
-    config: sandboxConfigOf(flags),
+    config: sandboxConfig(flags),
     onEvent,
     onWarning,
   };
   const starting = loadServable(file, flags).then((servable) => startWorker(servable, options));
   const interrupted = new Promise<void>((resolve) => {
-    let wasAsked = false;
+    let wasInterrupted = false;
     const interrupt = (): void => {
-      if (wasAsked) process.exit(130);
-      wasAsked = true;
+      if (wasInterrupted) process.exit(130);
+      wasInterrupted = true;
       resolve();
     };
     process.on("SIGINT", interrupt).on("SIGTERM", interrupt);

@@ -51,7 +51,7 @@ describe("a saved run", () => {
   test.each(["stopped", "graph"])("%s names a field whose number is in quotes", (name) => {
     fixture(name);
     const snapshot = readFileSync("run/team.json", "utf8").replace(/("entries": ?)(\d+)/, '$1"$2"');
-    expect(() => readSaved({ snapshot })).toThrow(/run.entries: .*expected number/);
+    expect(() => readSaved({ snapshot: [snapshot] })).toThrow(/run.entries: .*expected number/);
   });
 
   test("may give its start with an offset", async () => {

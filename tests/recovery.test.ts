@@ -365,7 +365,7 @@ describe("the folder", () => {
     vi.spyOn(fs, "writeSync").mockImplementation((descriptor, line, offset, length, position) => {
       if (!String(line).includes("re: 2")) return writeSync(descriptor, line, offset, length, position);
       if (offset === 0) return writeSync(descriptor, line, 0, 20, position);
-      vi.spyOn(fsPromises, "writeFile").mockRejectedValue(full);
+      vi.spyOn(fsPromises, "open").mockRejectedValue(full);
       throw full;
     });
     const stopped = fresh();

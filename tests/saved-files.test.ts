@@ -132,8 +132,8 @@ describe("format 1", () => {
     [
       "killed",
       "journal.jsonl",
-      (text) => text.replace('"version":1', '"version":2'),
-      /journal.jsonl:1 has the newer format 2.*Upgrade/,
+      (text) => text.replace('"version":1', '"version":3'),
+      /journal.jsonl:1 has the newer format 3.*Upgrade/,
     ],
     ["killed", "team.json", (text) => text.replace(/"id": "\w+"/, '"id": "other"'), /different runs/],
     [

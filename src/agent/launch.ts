@@ -1,7 +1,7 @@
 import { type RunResult, runUntilStop, type StartOptions } from "../run/lifecycle.js";
 import type { StepInterceptor } from "../run/step.js";
-import { FolderStore, storeFor } from "../store/folder-store.js";
-import type { RunStore, StoredRun } from "../store/store.js";
+import { defaultStore, storeFor } from "../store/select-store.js";
+import type { RunStore, Store, StoredRun } from "../store/store.js";
 import { type StopReason, TroupeError } from "../util/errors.js";
 import { type CheckedRunOptions, configure } from "./run-options.js";
 import type { AgentRun, AgentStep, Services } from "./services.js";
@@ -24,6 +24,8 @@ export interface RunExecution<Input, Result extends RunResult> {
 
 export interface LaunchOptions extends CheckedRunOptions {
   readonly interceptor?: StepInterceptor;
+  /** The store in which `storage` and `recoverPath` name a run. Without either, a run is saved there under its id. */
+  readonly store?: Store;
 }
 
 /** The one way to start a run or to resume it: for teams, roles, graphs, workers, replay and the command. */
@@ -33,14 +35,15 @@ export async function launch<Input, Result extends RunResult>(
   options: LaunchOptions = {},
 ): Promise<Result> {
   const { run } = execution;
-  const { recoverPath, answers = {}, storage, onEvent } = options;
+  const { recoverPath, answers = {}, store, onEvent } = options;
   run.assertStopped("start again");
   assertNotValidating();
   const subscription = onEvent && run.reporter.events$.subscribe(onEvent);
   try {
-    if (recoverPath !== undefined && !isAheadOf(run, recoverPath)) await load(execution, recoverPath);
+    if (recoverPath !== undefined && !isAheadOf(run, recoverPath, store)) await load(execution, recoverPath, store);
     for (const [id, answer] of Object.entries(answers)) run.services.questions.answer(answer, id);
-    if (storage !== undefined) moveTo(run, storeFor(storage, run.name, run.store));
+    const storage = options.storage ?? (store && run.store?.store !== store ? run.identity.id : undefined);
+    if (storage !== undefined) moveTo(run, storeFor(storage, run.name, run.store, store));
     configure(run, options);
     run.reporter.startLog();
     if (execution.prepare) await execution.prepare(input);
@@ -53,13 +56,14 @@ export async function launch<Input, Result extends RunResult>(
 /** Loads a saved run. It then goes on in the place that it came from. */
 export async function load(
   execution: Pick<RunExecution<never, RunResult>, "run" | "restore">,
-  location: string,
+  name: string,
+  store = defaultStore,
 ): Promise<void> {
   const { run } = execution;
   run.assertStopped("load a saved run");
-  const store = new FolderStore(location, { name: run.name });
-  execution.restore(await store.load());
-  run.store = store;
+  const saved = store.run(name, { runnableName: run.name });
+  execution.restore(await saved.load());
+  run.store = saved;
 }
 
 /** Saves the run in another place from now on, or nowhere. */
@@ -91,8 +95,8 @@ async function start<Input>(
 }
 
 /** Whether this is that saved run, with an answer or message given since, which loading it again would drop. */
-function isAheadOf({ status, journal, store }: AgentRun, location: string): boolean {
-  return status !== "new" && journal.hasUnwritten && store instanceof FolderStore && store.isAt(location);
+function isAheadOf({ status, journal, store: saved }: AgentRun, name: string, store = defaultStore): boolean {
+  return status !== "new" && journal.hasUnwritten && saved?.store === store && saved.isAt(name);
 }
 
 function assertNotValidating(): void {

@@ -10,23 +10,32 @@ import type { HumanAnswer } from "../human/question.js";
 import type { Budget } from "../run/budget/ledger.js";
 import { GuardedObservable, guardWith } from "../run/reporting/listeners.js";
 import { outsideRuns } from "../run/run.js";
+import type { RunReader } from "../store/store.js";
 import { messageOf, type StopReason, TroupeError } from "../util/errors.js";
 import { newId } from "../util/ids.js";
 import { check, checkOptions } from "../util/validate.js";
-import { answersOf, giveAnswer } from "./answers.js";
-import { capChangesOf } from "./budget.js";
+import { giveAnswer, readAnswers } from "./answers.js";
+import { toCapChanges } from "./budget.js";
 import {
   type ClusterOptions,
   Connection,
+  checkLength,
   closedError,
   clusterOptionsSchema,
-  jobIdOf,
-  limited,
   nameSchema,
+  toJobId,
 } from "./connection.js";
-import { Bell, type ClusterEvent, eventReader } from "./events.js";
+import { ChangeNotifier, type ClusterEvent, eventReader } from "./events.js";
 import { exportRun } from "./export.js";
-import { inputSchema, type RunRecord, type RunStatus, recordOf, settingsSchema, statusOf, version } from "./status.js";
+import {
+  inputSchema,
+  parseRecord,
+  type RunRecord,
+  type RunStatus,
+  settingsSchema,
+  submittedVersion,
+  toStatus,
+} from "./status.js";
 import { ValkeyStore } from "./valkey-store.js";
 import { defaultKeep } from "./worker.js";
 
@@ -42,7 +51,7 @@ export interface ResumeOptions {
 export interface SubmitOptions extends ResumeOptions {
   /** A team's idea, a workflow's task or a graph's input. */
   readonly idea: string | Readonly<Record<string, unknown>>;
-  /** Up to 128 letters, digits, _ and -. Submitted again, it gives the same run; with another idea, it is refused. By default a random one. */
+  /** Up to 128 letters, digits, _ and -. The same id gives the same run, or an error if the idea differs. By default random. */
   readonly id?: string;
   /** For a team. */
   readonly send_to?: string | readonly string[];
@@ -57,9 +66,9 @@ export interface ClusterResult
   readonly reason: StopReason;
   /** Of a Graph. */
   readonly attributes?: Readonly<Record<string, unknown>>;
-  /** Of a workflow: what each node has given. */
+  /** Of a workflow: the outputs of each node. */
   readonly outputs?: Readonly<Record<string, readonly string[]>>;
-  /** Why what the run made is a failure, if it is one. */
+  /** Set if the run is done and its output is a failure. It says why. */
   readonly failure?: string;
   /** Of a workflow: the loop that ran out of rounds. */
   readonly limit?: { readonly loop: readonly string[]; readonly n_round: number };
@@ -67,7 +76,7 @@ export interface ClusterResult
   readonly history?: readonly Message[];
 }
 
-interface Found {
+interface FoundRun {
   readonly record: RunRecord;
   readonly status: RunStatus;
 }
@@ -80,7 +89,7 @@ const statusSchema = z.tuple([z.array(z.string()), z.array(z.string()), z.number
 export class Cluster {
   readonly #options: z.output<typeof clusterOptionsSchema>;
   readonly #closed = new AbortController();
-  #connection: Promise<{ link: Connection; bell: Bell }> | undefined;
+  #connecting: Promise<{ connection: Connection; notifier: ChangeNotifier }> | undefined;
 
   constructor(options: ClusterOptions) {
     this.#options = checkOptions(clusterOptionsSchema, options, "new Cluster()");
@@ -89,20 +98,20 @@ export class Cluster {
 
   async submit(options: SubmitOptions): Promise<RunStatus> {
     const { id = newId(), ...given } = checkOptions(submitSchema, options, "cluster.submit()");
-    const input = limited(JSON.stringify(inputSchema.parse(given)), "The idea");
-    const settings = JSON.stringify({ ...settingsSchema.parse(given), budget: capChangesOf(options.budget) });
-    const link = await this.link();
-    if (!(options.id && (await this.#find(id)))) await link.reserve(id);
-    const fields = ["version", version, "input", input, "settings", settings, "isFresh", 1];
-    // The script saves a new run or leaves the known one alone, and gives whichever it is.
-    const record = recordOf(id, await link.onRun("submit", id, fields));
-    const other = differenceOf(record.input, JSON.parse(input));
-    if (other) {
-      const what = `The run ${id} was submitted before with ${other}.`;
+    const input = checkLength(JSON.stringify(inputSchema.parse(given)), "The idea");
+    const settings = JSON.stringify({ ...settingsSchema.parse(given), budget: toCapChanges(options.budget) });
+    const connection = await this.connection();
+    if (!(options.id && (await this.#find(id)))) await connection.reserve(id);
+    const fields = ["version", submittedVersion, "input", input, "settings", settings, "isFresh", 1];
+    // The script saves a new run, or leaves an existing one as it is, and returns that run.
+    const record = parseRecord(id, await connection.runScript("submit", id, fields));
+    const difference = describeDifference(record.input, JSON.parse(input));
+    if (difference) {
+      const what = `The run ${id} was submitted before with ${difference}.`;
       throw new TroupeError("INVALID_ARGUMENT", `${what} Nothing was started. Give this one an id of its own.`);
     }
     const status = await this.status(id);
-    if (status.state === "queued") await link.enqueue(id);
+    if (status.state === "queued") await connection.enqueue(id);
     if (settings === "{}" || isDeepStrictEqual(record.settings, JSON.parse(settings))) return status;
     const what = `The run ${id} was submitted before, and keeps the limits that it has.`;
     const message = `${what} To change them, cancel it and resume it with the new ones.`;
@@ -115,12 +124,8 @@ export class Cluster {
 
   /** All runs that have not expired, newest first. */
   async list(): Promise<RunStatus[]> {
-    const link = await this.link();
-    const prefix = link.keyOf("run");
-    const keys = await link.send(() => link.redis.scanStream({ match: `${prefix}*`, count: 1000 }).toArray());
-    const found = await Promise.all(
-      [...new Set(keys.flat() as string[])].map((key) => this.#find(key.slice(prefix.length))),
-    );
+    const ids = await new ValkeyStore(await this.connection()).list();
+    const found = await Promise.all(ids.map((id) => this.#find(id)));
     return found.flatMap((run) => run?.status ?? []).sort((a, b) => b.submitted - a.submitted);
   }
 
@@ -133,10 +138,10 @@ export class Cluster {
       const { code = "ACTION_FAILED", message = "The run failed.", ...place } = error ?? {};
       throw new TroupeError(code, message, place);
     }
-    const link = await this.link();
-    const snapshotPlace = link.keyOf("snapshot", id);
-    const snapshot = name === "team" ? await link.send(() => link.redis.get(snapshotPlace)) : null;
-    const history = snapshot === null ? undefined : historyOf({ snapshot, snapshotPlace });
+    const connection = await this.connection();
+    const snapshotPlace = connection.key("snapshot", id);
+    const snapshot = name === "team" ? await connection.send(() => connection.redis.get(snapshotPlace)) : null;
+    const history = snapshot === null ? undefined : historyOf({ snapshot: [snapshot], snapshotPlace });
     const details = { ...record.outcome?.details, ...(history && { history }) };
     return { id, reason: reason as StopReason, folder, output, usage, questions, warnings, ...details };
   }
@@ -146,13 +151,13 @@ export class Cluster {
     return this.eventsSince(id);
   }
 
-  /** @internal `since` is from `now`. */
+  /** @internal `since` is a time from `now()`. */
   eventsSince(id: string, since?: string): Observable<ClusterEvent> {
     const events = new Observable<ClusterEvent>((subscriber) => {
-      const left = new AbortController();
+      const unsubscribed = new AbortController();
       const follow = async (): Promise<unknown> => {
-        const read = eventReader(await this.link(), id, since);
-        return this.#untilStopped(id, left.signal, async () => {
+        const read = eventReader(await this.connection(), id, since);
+        return this.#untilStopped(id, unsubscribed.signal, async () => {
           for (const event of await read()) subscriber.next(event);
         });
       };
@@ -160,7 +165,7 @@ export class Cluster {
         () => subscriber.complete(),
         (error) => (this.#closed.signal.aborted ? subscriber.complete() : subscriber.error(error)),
       );
-      return () => left.abort();
+      return () => unsubscribed.abort();
     });
     return new GuardedObservable(events, () =>
       guardWith(outsideRuns, (error) => {
@@ -169,33 +174,33 @@ export class Cluster {
     );
   }
 
-  /** Answers an open question; `questionId` is needed if there are several. A run that was waiting goes on. */
+  /** Answers an open question; `questionId` is needed if there are several. A run that was waiting continues. */
   async answer(id: string, answer: HumanAnswer, questionId?: string): Promise<void> {
     const question = chooseQuestion((await this.status(id)).questions, questionId);
-    const link = await this.link();
-    await giveAnswer(link, id, question, answer);
-    await link.enqueue(id);
+    const connection = await this.connection();
+    await giveAnswer(connection, id, question, answer);
+    await connection.enqueue(id);
   }
 
   /** Stops a run as "aborted", and waits until it has. One that has already ended stays as it is. */
   async cancel(id: string): Promise<RunStatus> {
-    const link = await this.link();
+    const connection = await this.connection();
     await this.status(id);
-    const keep = (await link.send(() => link.redis.get(link.keyOf("keep")))) ?? defaultKeep * 1000;
-    // Again and again, in case its worker dies before it has heard.
+    const keep = (await connection.send(() => connection.redis.get(connection.key("keep")))) ?? defaultKeep * 1000;
+    // Repeated, in case the worker dies before it sees the request.
     const cancel = async (): Promise<RunStatus | undefined> => {
-      await link.onRun("cancel", id, [keep]);
+      await connection.runScript("cancel", id, [keep]);
       const status = await this.status(id);
       return status.state === "stopped" ? status : undefined;
     };
-    const status = await (await this.#connect()).bell.until(id, cancel, this.#closed.signal);
-    await link.send(() => link.queue.remove(jobIdOf(id)));
-    // Someone may have resumed it meanwhile, and counted on that job.
-    await link.wakeUnlessStopped(id);
+    const status = await (await this.#connect()).notifier.until(id, cancel, this.#closed.signal);
+    await connection.send(() => connection.queue.remove(toJobId(id)));
+    // Someone may have resumed it meanwhile, and relied on that job.
+    await connection.enqueueUnlessStopped(id);
     return status;
   }
 
-  /** Carries on a run that failed, was cancelled, or ran out of rounds or budget. */
+  /** Resumes a run that failed, was cancelled, or ran out of rounds or budget. */
   async resume(id: string, options: ResumeOptions = {}): Promise<RunStatus> {
     const given = checkOptions(settingsSchema, options, "cluster.resume()");
     const { record } = await this.#read(id);
@@ -207,94 +212,101 @@ export class Cluster {
           ? record.reason === "done" && "is done. Submit a new one"
           : hasSettings && "has not stopped. To change its limits, cancel it first";
     if (why) throw new TroupeError("INVALID_ARGUMENT", `The run ${id} ${why}.`);
-    // One that never began still has its first limits ahead of it, but for any that it failed over.
+    // A run that never started keeps its first limits, except those that were refused.
     const first = Object.entries(record.isFresh ? record.settings : {});
     const { budget: _, ...limits } = given;
     const settings = {
       ...Object.fromEntries(first.filter(([name]) => !record.outcome?.refused?.includes(name))),
       ...JSON.parse(JSON.stringify(limits)),
-      budget: { ...(record.isFresh && record.settings.budget), ...capChangesOf(options.budget) },
+      budget: { ...(record.isFresh && record.settings.budget), ...toCapChanges(options.budget) },
     };
-    const link = await this.link();
-    await link.reserve(id);
-    if ((await link.onRun("resume", id, [JSON.stringify(settings)])) && hasSettings)
+    const connection = await this.connection();
+    await connection.reserve(id);
+    if ((await connection.runScript("resume", id, [JSON.stringify(settings)])) && hasSettings)
       throw new TroupeError("INVALID_ARGUMENT", `Someone else has just resumed the run ${id}, with other limits.`);
-    await link.enqueue(id);
+    await connection.enqueue(id);
     return this.status(id);
   }
 
-  /** Copies a run, as it stands, to a folder that holds none. Gives the folder's full path. */
+  /** Copies a run in its current state to a new or empty folder. Returns the folder's absolute path. */
   async export(id: string, folder: string): Promise<string> {
     await this.status(id);
-    const link = await this.link();
-    const answers = await answersOf(link, id);
-    return exportRun(await new ValkeyStore(link, id).peek(), answers, check(z.string().min(1), folder, "The folder"));
+    const connection = await this.connection();
+    const answers = await readAnswers(connection, id);
+    const stored = await new ValkeyStore(connection).run(id).peek();
+    return exportRun(stored, answers, check(z.string().min(1), folder, "The folder"));
   }
 
-  /** Ends the connection, and all waiting. The runs go on. */
+  /** Closes the connection, and ends all waiting. The runs continue. */
   async close(): Promise<void> {
     this.#closed.abort(closedError());
-    const connection = await this.#connection?.catch(() => {});
-    connection?.bell.close();
-    await connection?.link.close();
+    const connected = await this.#connecting?.catch(() => {});
+    connected?.notifier.close();
+    await connected?.connection.close();
   }
 
-  /** @internal By Valkey's clock. */
+  /** @internal Undefined if the run has not started. */
+  async peek(id: string): Promise<RunReader | undefined> {
+    const run = new ValkeyStore(await this.connection()).run(id);
+    return (await run.exists()) ? run.peek() : undefined;
+  }
+
+  /** @internal The time by Valkey's clock, in milliseconds. */
   async now(): Promise<string> {
-    const link = await this.link();
-    const [seconds, micro] = await link.send(() => link.redis.time());
+    const connection = await this.connection();
+    const [seconds, micro] = await connection.send(() => connection.redis.time());
     return String(Number(seconds) * 1000 + Math.floor(Number(micro) / 1000));
   }
 
-  /** @internal True too if the server will not say. */
+  /** @internal Also true if the server refuses to say. */
   async hasWorkers(): Promise<boolean> {
-    return (await (await this.link()).queue.getWorkersCount().catch(() => 1)) > 0;
+    return (await (await this.connection()).queue.getWorkersCount().catch(() => 1)) > 0;
   }
 
   /** @internal */
-  async link(): Promise<Connection> {
-    return (await this.#connect()).link;
+  async connection(): Promise<Connection> {
+    return (await this.#connect()).connection;
   }
 
-  async #connect(): Promise<{ link: Connection; bell: Bell }> {
+  async #connect(): Promise<{ connection: Connection; notifier: ChangeNotifier }> {
     this.#closed.signal.throwIfAborted();
-    this.#connection ??= Connection.open(this.#options).then(
-      (link) => ({ link, bell: new Bell(link) }),
+    this.#connecting ??= Connection.open(this.#options).then(
+      (connection) => ({ connection, notifier: new ChangeNotifier(connection) }),
       (error) => {
-        this.#connection = undefined;
+        this.#connecting = undefined;
         throw error;
       },
     );
-    return this.#connection;
+    return this.#connecting;
   }
 
-  /** `meanwhile` is called after each look at the state, so it misses nothing that came before the stop. */
-  async #untilStopped(id: string, signal?: AbortSignal, meanwhile?: () => Promise<void>): Promise<Found> {
-    const look = async (): Promise<Found | undefined> => {
+  /** `onPoll` is called after each read of the state, so it misses nothing that came before the stop. */
+  async #untilStopped(id: string, signal?: AbortSignal, onPoll?: () => Promise<void>): Promise<FoundRun> {
+    const poll = async (): Promise<FoundRun | undefined> => {
       const found = await this.#read(id);
-      await meanwhile?.();
+      await onPoll?.();
       return found.status.state === "stopped" ? found : undefined;
     };
-    const { bell } = await this.#connect();
-    return bell.until(id, look, signal ? AbortSignal.any([signal, this.#closed.signal]) : this.#closed.signal);
+    const { notifier } = await this.#connect();
+    return notifier.until(id, poll, signal ? AbortSignal.any([signal, this.#closed.signal]) : this.#closed.signal);
   }
 
-  async #read(id: string): Promise<Found> {
+  async #read(id: string): Promise<FoundRun> {
     const found = await this.#find(check(nameSchema, id, "The id of a run"));
     if (found) return found;
     const remedy = "Check the id and the queue. A run that has finished expires after a time.";
     throw new TroupeError("UNKNOWN_RUN", `The queue ${this.#options.queue} has no run ${id}. ${remedy}`);
   }
 
-  async #find(id: string): Promise<Found | undefined> {
-    const [fields, answered, leaseLeft] = statusSchema.parse(await (await this.link()).onRun("status", id));
+  async #find(id: string): Promise<FoundRun | undefined> {
+    const [fields, answered, leaseLeft] = statusSchema.parse(await (await this.connection()).runScript("status", id));
     if (fields.length === 0) return undefined;
-    const record = recordOf(id, fields);
-    return { record, status: statusOf(id, record, answered, leaseLeft > 0) };
+    const record = parseRecord(id, fields);
+    return { record, status: toStatus(id, record, answered, leaseLeft > 0) };
   }
 }
 
-function differenceOf(known: RunRecord["input"], given: RunRecord["input"]): string | undefined {
+function describeDifference(known: RunRecord["input"], given: RunRecord["input"]): string | undefined {
   const addresses = ({ send_to }: typeof known): unknown => send_to && new Set([send_to].flat());
   if (!isDeepStrictEqual(known.idea, given.idea)) return "another idea";
   if (!isDeepStrictEqual(addresses(known), addresses(given))) return "another send_to";

@@ -5,7 +5,7 @@ import { z } from "zod";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { throwMissingDependency } from "../util/optional.js";
 import { publicUrl } from "../util/secrets.js";
-import { type GateScript, type RunScript, scripts } from "./scripts.js";
+import { type LimiterScript, type RunScript, scripts } from "./scripts.js";
 
 export interface ClusterOptions {
   /** The address of Valkey or Redis, such as `redis://127.0.0.1:6379`. */
@@ -27,18 +27,18 @@ export const clusterOptionsSchema = z.object({
 });
 
 type Argument = string | number;
-type Scripted = Record<string, (keys: number, args: readonly Argument[]) => Promise<unknown>>;
+type ScriptCommands = Record<string, (keys: number, args: readonly Argument[]) => Promise<unknown>>;
 
 export const jobPrefix = "troupe-jobs";
 /** How long a client waits for Valkey, in milliseconds. A worker never gives up. */
-const clientPatience = 60_000;
+const clientTimeout = 60_000;
 const retryInterval = 250;
-/** Replies of a Valkey that is there, and cannot serve for the moment. It has done nothing of the command. */
+/** Replies of a Valkey that is up, and temporarily cannot serve. It has not run the command. */
 const notReady = /^(LOADING|BUSY|MASTERDOWN)\b/;
-/** A client is told of these at once. A worker has answers in hand, so it waits. */
+/** A client fails at once on these. A worker holds paid answers, so it waits. */
 const notWritable = /^(OOM|MISCONF|READONLY|NOREPLICAS)\b/;
-const reservedFor = 5000;
-const largestText = 10_000_000;
+const reservationDelay = 5000;
+const maxTextLength = 10_000_000;
 
 /** @internal A connection to Valkey, with our scripts and BullMQ's queue on it. */
 export class Connection {
@@ -47,9 +47,9 @@ export class Connection {
   readonly bull: typeof import("bullmq");
   /** Without its password. */
   readonly address: string;
-  /** Told when a worker's command is refused, and will be sent again. */
+  /** Called when a worker's command is refused, and will be sent again. */
   onRefusal: ((error: TroupeError) => void) | undefined;
-  /** How to end each command that is under way, and when it was first sent. Oldest first. */
+  /** For each pending command: how to reject it, and when it was first sent. Oldest first. */
   readonly #pending = new Map<(error: Error) => void, number>();
   readonly #isWorker: boolean;
   #isClosed = false;
@@ -60,12 +60,12 @@ export class Connection {
     this.redis = redis;
     this.address = address;
     this.queue = new bull.Queue(name, { connection: redis, prefix: jobPrefix, skipVersionCheck: true });
-    // Whoever sent a command is told if it fails.
+    // A failed command rejects for its sender.
     this.queue.on("error", () => {});
     for (const { name, lua } of scripts) redis.defineCommand(`troupe_${name}`, { lua });
   }
 
-  /** Fails at once if nobody answers. After that it rides out a restart. */
+  /** Fails at once if Valkey is unreachable. Once connected, it reconnects after a restart. */
   static async open(
     { redis: url, queue }: z.output<typeof clusterOptionsSchema>,
     isWorker = false,
@@ -74,83 +74,88 @@ export class Connection {
       throwMissingDependency("troupe/cluster", "bullmq ioredis", cause),
     );
     let wasReached = false;
-    let refusal: unknown;
+    let failure: unknown;
     const redis = new Redis(url.replace(/^valkey/i, "redis"), {
       lazyConnect: true,
       keepAlive: 5000,
-      maxRetriesPerRequest: isWorker ? null : clientPatience / retryInterval,
+      maxRetriesPerRequest: isWorker ? null : clientTimeout / retryInterval,
       maxLoadingRetryTime: retryInterval,
-      retryStrategy: (tries) => (wasReached ? Math.min(tries * 100, retryInterval) : null),
+      retryStrategy: (attempts) => (wasReached ? Math.min(attempts * 100, retryInterval) : null),
     });
     redis.on("error", (error) => {
-      refusal ??= error;
+      failure ??= error;
     });
-    const silence = setTimeout(() => redis.disconnect(), 30_000);
+    const timeout = setTimeout(() => redis.disconnect(), 30_000);
     await redis
       .connect()
       .then(() => redis.ping())
-      .catch((error) => (refusal ??= error))
-      .finally(() => clearTimeout(silence));
-    if (refusal) {
+      .catch((error) => (failure ??= error))
+      .finally(() => clearTimeout(timeout));
+    if (failure) {
       redis.disconnect();
       const remedy = "Check the address and the password, and that the server is running.";
       throw new TroupeError(
         "STORAGE_FAILED",
-        `Cannot reach Valkey at ${publicUrl(url)} (${messageOf(refusal)}). ${remedy}`,
+        `Cannot reach Valkey at ${publicUrl(url)} (${messageOf(failure)}). ${remedy}`,
       );
     }
     wasReached = true;
     return new Connection(bull, redis, queue, publicUrl(url), isWorker);
   }
 
-  /** For how many milliseconds the oldest command has been under way. Undefined if none is. */
-  get longestWait(): number | undefined {
+  /** How long the oldest pending command has waited, in milliseconds. Undefined if there is none. */
+  get oldestCommandAge(): number | undefined {
     const [sent] = this.#pending.values();
     return sent === undefined ? undefined : performance.now() - sent;
   }
 
-  keyOf(what: "run" | "journal" | "snapshot" | "events" | "answers" | "lease" | "keep", id = ""): string {
+  key(what: "run" | "journal" | "snapshot" | "events" | "answers" | "lease" | "keep", id = ""): string {
     return `troupe:${this.queue.name}:${what}:${id}`;
   }
 
-  onRun(
+  runScript(
     script: RunScript,
     id: string,
     args: readonly Argument[] = [],
-    lease = this.keyOf("lease", id),
+    lease = this.key("lease", id),
   ): Promise<unknown> {
-    const keys = (["run", "journal", "snapshot", "events", "answers"] as const).map((what) => this.keyOf(what, id));
+    const keys = (["run", "journal", "snapshot", "events", "answers"] as const).map((what) => this.key(what, id));
     return this.#call(script, [...keys, lease], args);
   }
 
-  /** Gates belong to no queue, since an endpoint's limits hold for all of them. */
-  onGate(script: GateScript, endpoint: string, args: readonly Argument[], ...lease: string[]): Promise<unknown> {
+  /** The rate limiter's keys belong to no queue, since an endpoint's limits apply to all queues. */
+  runLimiterScript(
+    script: LimiterScript,
+    endpoint: string,
+    args: readonly Argument[],
+    ...lease: string[]
+  ): Promise<unknown> {
     return this.#call(script, [`troupe-gate:${endpoint}:pace`, `troupe-gate:${endpoint}:holders`, ...lease], args);
   }
 
-  /** Sees to it that a worker takes the run up. If it has its job and that is due, nothing happens. */
+  /** Makes sure that the run has a job that is ready for a worker. It is idempotent. */
   async enqueue(id: string): Promise<void> {
     const job = await this.#add(id, 0);
-    // It fails unless the job is parked. Should it fail otherwise, the job comes up by itself later.
+    // This fails unless the job is delayed. After any other failure, the job becomes ready by itself later.
     await this.send(() => job.promote().catch(() => {}));
   }
 
-  /** Goes before a change that queues a run, so that it has a job even if this process dies before `enqueue`. */
+  /** Adds a delayed job. Call it before queueing a run, so that the run has a job even if this process dies before `enqueue`. */
   async reserve(id: string): Promise<void> {
-    await this.#add(id, reservedFor);
+    await this.#add(id, reservationDelay);
   }
 
-  stateOf(id: string): Promise<string | null> {
-    return this.send(() => this.redis.hget(this.keyOf("run", id), "state"));
+  readState(id: string): Promise<string | null> {
+    return this.send(() => this.redis.hget(this.key("run", id), "state"));
   }
 
-  /** A run that is going on needs a job too, in case its worker dies. */
-  async wakeUnlessStopped(id: string): Promise<void> {
-    const state = await this.stateOf(id);
+  /** A running run needs a job too, in case its worker dies. */
+  async enqueueUnlessStopped(id: string): Promise<void> {
+    const state = await this.readState(id);
     if (state === "queued" || state === "running") await this.enqueue(id);
   }
 
-  /** Sends a command, and again while Valkey refuses it for the moment. A lost connection is ioredis's to mend. */
+  /** Sends a command, and retries while Valkey refuses it temporarily. ioredis handles a lost connection. */
   send<T>(command: () => Promise<T>): Promise<T> {
     return new Promise<T>((resolve, reject) => {
       this.#pending.set(reject, performance.now());
@@ -162,21 +167,21 @@ export class Connection {
 
   async close(): Promise<void> {
     this.#isClosed = true;
-    // Closed while the server is away, the client would leave its commands unsettled for ever.
+    // If ioredis is closed while the server is down, its commands never settle.
     for (const reject of this.#pending.keys()) reject(closedError());
     await this.queue.close();
     this.redis.disconnect();
   }
 
   async #retry<T>(command: () => Promise<T>): Promise<T> {
-    const deadline = this.#isWorker ? Infinity : performance.now() + clientPatience;
+    const deadline = this.#isWorker ? Infinity : performance.now() + clientTimeout;
     while (!this.#isClosed) {
       try {
         return await command();
       } catch (cause) {
         const why = messageOf(cause);
-        const mayPass = notReady.test(why) || (this.#isWorker && notWritable.test(why));
-        if (!mayPass || performance.now() > deadline) throw this.#failure(why);
+        const isTemporary = notReady.test(why) || (this.#isWorker && notWritable.test(why));
+        if (!isTemporary || performance.now() > deadline) throw this.#failure(why);
         this.onRefusal?.(this.#failure(why));
       }
       await sleep(retryInterval);
@@ -184,7 +189,7 @@ export class Connection {
     throw closedError();
   }
 
-  /** With no cause, since the client's error holds the whole command. */
+  /** It has no cause, since the client's error holds the whole command. */
   #failure(why: string): TroupeError {
     const remedy = /\bOOM\b/.test(why)
       ? "Give it more memory, or keep finished runs for less long."
@@ -194,16 +199,16 @@ export class Connection {
   }
 
   #add(id: string, delay: number): Promise<Job> {
-    const once = { jobId: jobIdOf(id), removeOnComplete: true, removeOnFail: true };
-    // BullMQ takes jobs with a priority after those without. A run loses it once it has begun, and so goes before new ones.
+    const once = { jobId: toJobId(id), removeOnComplete: true, removeOnFail: true };
+    // BullMQ takes jobs with a priority after those without. A run loses it once it has started, and so goes before new ones.
     return this.send(() =>
       this.queue.add("run", { id }, { ...once, delay, priority: 1, attempts: 1e6, backoff: 1000 }),
     );
   }
 
   #call(script: string, keys: readonly string[], args: readonly Argument[]): Promise<unknown> {
-    const commands = this.redis as unknown as Scripted;
-    return this.send(() => (commands[`troupe_${script}`] as Scripted[string])(keys.length, [...keys, ...args]));
+    const commands = this.redis as unknown as ScriptCommands;
+    return this.send(() => (commands[`troupe_${script}`] as ScriptCommands[string])(keys.length, [...keys, ...args]));
   }
 }
 
@@ -212,12 +217,12 @@ export function closedError(): TroupeError {
 }
 
 /** BullMQ refuses an id that is a number. */
-export function jobIdOf(id: string): string {
+export function toJobId(id: string): string {
   return `run-${id}`;
 }
 
-export function limited(text: string, what: string): string {
-  if (text.length <= largestText) return text;
+export function checkLength(text: string, what: string): string {
+  if (text.length <= maxTextLength) return text;
   throw new TroupeError(
     "INVALID_ARGUMENT",
     `${what} is over the limit of 10 million characters. Put it in a file that the workers can read.`,

@@ -10,36 +10,36 @@ export type ClusterEvent =
   RunEvent | { readonly type: "message"; readonly message: Message; readonly run: string; readonly time: number };
 
 const batchSchema = z.array(z.looseObject({ type: z.string() }));
-/** A notice may be lost with a connection, so a follower looks for itself this often. */
-const longestSilence = 1000;
+/** A notification may be lost with a connection, so a subscriber also polls this often, in milliseconds. */
+const pollInterval = 1000;
 
-/** @internal Gives the events that have come since it was last called. */
-export function eventReader(link: Connection, id: string, since = "-"): () => Promise<ClusterEvent[]> {
+/** @internal Returns a function that reads the events added since its last call. */
+export function eventReader(connection: Connection, id: string, since = "-"): () => Promise<ClusterEvent[]> {
   let from = since;
   return async () => {
-    const batches = await link.send(() => link.redis.xrange(link.keyOf("events", id), from, "+"));
+    const batches = await connection.send(() => connection.redis.xrange(connection.key("events", id), from, "+"));
     if (batches.length > 0) from = `(${batches.at(-1)?.[0]}`;
     return batches.flatMap(([, fields]) => batchSchema.parse(tryJson(fields[1] ?? "")) as unknown as ClusterEvent[]);
   };
 }
 
-/** @internal Tells any number of followers, over one connection, that their runs have changed. */
-export class Bell {
-  readonly #link: Connection;
+/** @internal Notifies any number of subscribers, over one connection, when their runs change. */
+export class ChangeNotifier {
+  readonly #connection: Connection;
   readonly #listeners = new Map<string, Set<() => void>>();
   #subscriber: Redis | undefined;
 
-  constructor(link: Connection) {
-    this.#link = link;
+  constructor(connection: Connection) {
+    this.#connection = connection;
   }
 
-  /** Calls `look` now and after each change, until it gives something. */
-  async until<T>(id: string, look: () => Promise<T | undefined>, signal: AbortSignal): Promise<T> {
-    const channel = this.#link.keyOf("run", id);
+  /** Calls `poll` now and after each change, until it returns a value. */
+  async until<T>(id: string, poll: () => Promise<T | undefined>, signal: AbortSignal): Promise<T> {
+    const channel = this.#connection.key("run", id);
     let wake = (): void => {};
     const listener = (): void => wake();
     signal.addEventListener("abort", listener);
-    this.#listen(channel, listener);
+    this.#subscribe(channel, listener);
     let timer: NodeJS.Timeout | undefined;
     try {
       for (;;) {
@@ -47,15 +47,15 @@ export class Bell {
         const changed = new Promise<void>((resolve) => {
           wake = resolve;
         });
-        const found = await look();
+        const found = await poll();
         if (found !== undefined) return found;
-        timer = setTimeout(wake, longestSilence);
+        timer = setTimeout(wake, pollInterval);
         await changed;
         clearTimeout(timer);
       }
     } finally {
       signal.removeEventListener("abort", listener);
-      this.#leave(channel, listener);
+      this.#unsubscribe(channel, listener);
     }
   }
 
@@ -63,22 +63,22 @@ export class Bell {
     this.#subscriber?.disconnect();
   }
 
-  #listen(channel: string, listener: () => void): void {
-    this.#subscriber ??= this.#link.redis
+  #subscribe(channel: string, listener: () => void): void {
+    this.#subscriber ??= this.#connection.redis
       .duplicate({ lazyConnect: false })
       .on("error", () => {})
-      .on("message", (rung) => this.#ring(rung));
+      .on("message", (changed) => this.#notify(changed));
     const listeners = this.#listeners.get(channel) ?? new Set();
-    // It may have changed before the subscription held.
+    // It may have changed before the subscription took effect.
     if (listeners.size === 0)
       this.#subscriber.subscribe(channel).then(
-        () => this.#ring(channel),
+        () => this.#notify(channel),
         () => {},
       );
     this.#listeners.set(channel, listeners.add(listener));
   }
 
-  #leave(channel: string, listener: () => void): void {
+  #unsubscribe(channel: string, listener: () => void): void {
     const listeners = this.#listeners.get(channel);
     listeners?.delete(listener);
     if (listeners?.size) return;
@@ -86,7 +86,7 @@ export class Bell {
     this.#subscriber?.unsubscribe(channel).catch(() => {});
   }
 
-  #ring(channel: string): void {
+  #notify(channel: string): void {
     for (const listener of this.#listeners.get(channel) ?? []) listener();
   }
 }

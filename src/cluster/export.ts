@@ -14,10 +14,10 @@ export async function exportRun(
   folder: string,
 ): Promise<string> {
   const saved = readSaved(stored);
-  const tally = new RunProgress(saved);
+  const progress = new RunProgress(saved);
   const entries = entriesOf(saved, stored.journal);
-  for (const entry of entries) tally.take(entry);
-  const added: Pick<Entry, "kind" | "path" | "value">[] = tally.questions.flatMap(({ id, path }) => {
+  for (const entry of entries) progress.take(entry);
+  const added: Pick<Entry, "kind" | "path" | "value">[] = progress.questions.flatMap(({ id, path }) => {
     const answer = answers.get(id);
     return answer === undefined ? [] : { kind: "answer", path, value: { text: answerText(answer) } };
   });
@@ -25,8 +25,8 @@ export async function exportRun(
   const workspace = entries.findLast(({ kind }) => kind === "workspace")?.value as string | undefined;
   if (workspace !== undefined) added.push({ kind: "workspace", value: relative(folder, workspace) });
   const records = added.map((entry, index) =>
-    JSON.stringify({ n: tally.length + index + 1, time: Date.now(), ...entry }),
+    JSON.stringify({ n: progress.length + index + 1, time: Date.now(), ...entry }),
   );
-  await saveCopy(resolve(folder), tally.identity, [...(stored.journal?.records ?? []), ...records], stored.snapshot);
+  await saveCopy(resolve(folder), progress.identity, [...(stored.journal?.records ?? []), ...records], stored.snapshot);
   return resolve(folder);
 }

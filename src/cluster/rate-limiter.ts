@@ -3,21 +3,32 @@ import type { RateLimits, SharedRateLimiter } from "../run/budget/rate-limiter.j
 import { TroupeError } from "../util/errors.js";
 import { newId } from "../util/ids.js";
 import type { Connection } from "./connection.js";
-import type { Lease } from "./valkey-store.js";
+import type { Lease } from "./valkey-run-store.js";
 
 /**
- * The limits of endpoints, kept in Valkey. A place that a dead worker held is free again after `lock` milliseconds.
+ * Rate limits that all workers share. A slot that a dead worker held is free again after `lockDuration` milliseconds.
  * It lets no call through without the run's `lease`, since another worker would pay for it again.
  */
-export function gateOn(link: Connection, lock: number, lease: Lease, onLost: () => void): SharedRateLimiter {
-  // Nobody waits for these, and what they keep expires by itself.
-  const send = (...call: Parameters<Connection["onGate"]>): void => void link.onGate(...call).catch(() => {});
+export function valkeyRateLimiter(
+  connection: Connection,
+  lockDuration: number,
+  lease: Lease,
+  onLost: () => void,
+): SharedRateLimiter {
+  // Not awaited. If one fails, its keys expire by themselves.
+  const send = (...call: Parameters<Connection["runLimiterScript"]>): void =>
+    void connection.runLimiterScript(...call).catch(() => {});
   return {
     async enter({ endpoint, spacing, concurrency }: RateLimits, signal: AbortSignal) {
       const holder = newId();
-      const places = concurrency === Infinity ? 0 : concurrency;
+      const slots = concurrency === Infinity ? 0 : concurrency;
       for (;;) {
-        const wait = await link.onGate("enter", endpoint, [holder, lock, spacing, places, lease.token], lease.key);
+        const wait = await connection.runLimiterScript(
+          "enter",
+          endpoint,
+          [holder, lockDuration, spacing, slots, lease.token],
+          lease.key,
+        );
         if (wait === "lost") {
           onLost();
           throw signal.reason ?? new TroupeError("STORAGE_FAILED", "This worker has lost its lock on the run.");
@@ -26,10 +37,10 @@ export function gateOn(link: Connection, lock: number, lease: Lease, onLost: () 
         // The jitter keeps the nearest worker from always being first.
         await sleep(Number(wait) + Math.random() * 5, undefined, { signal });
       }
-      if (places === 0) return () => {};
-      const staying = setInterval(send, lock / 4, "stay", endpoint, [holder, lock]);
+      if (slots === 0) return () => {};
+      const renewal = setInterval(send, lockDuration / 4, "renew", endpoint, [holder, lockDuration]);
       return () => {
-        clearInterval(staying);
+        clearInterval(renewal);
         send("leave", endpoint, [holder]);
       };
     },

@@ -5,8 +5,8 @@ import { shortHash } from "../util/ids.js";
 import type { RunRecord } from "./status.js";
 
 /**
- * The folder of one run in a worker's workspace. It is named for the run's id, unless that name is taken: ids come again
- * after a run has expired, and in other queues. A file beside the folder says whose the name is.
+ * The folder of one run in a worker's workspace. It is named for the run's id, unless that name is taken: an id can
+ * be reused after its run has expired, and in other queues. A file beside the folder says which run owns the name.
  */
 export class RunFolder {
   readonly name: string;
@@ -19,8 +19,8 @@ export class RunFolder {
     const owner = shortHash(`${queue} ${id} ${record.submitted}`);
     const ownerFile = join(workspace, `.${id}.owner`);
     const mayTake = (record.folder ?? id) === id;
-    if (mayTake && (isSaved || !existsSync(join(workspace, id)))) take(workspace, ownerFile, owner);
-    this.#ownerFile = mayTake && ownerIn(ownerFile) === owner ? ownerFile : undefined;
+    if (mayTake && (isSaved || !existsSync(join(workspace, id)))) claimName(workspace, ownerFile, owner);
+    this.#ownerFile = mayTake && readOwner(ownerFile) === owner ? ownerFile : undefined;
     this.name = this.#ownerFile ? id : `${id}.${owner}`;
     this.path = join(workspace, this.name);
     this.#id = id;
@@ -38,7 +38,7 @@ export class RunFolder {
     }
   }
 
-  /** Without them it would go on to a wrong result. */
+  /** Without its files, the run would continue to a wrong result. */
   assertHasItsFiles(): void {
     if (!this.#hadFiles || existsSync(this.path)) return;
     const what = `The run ${this.#id} has made files, and this worker does not have their folder, ${this.path}.`;
@@ -46,22 +46,22 @@ export class RunFolder {
     throw new TroupeError("STORAGE_FAILED", `${what} ${remedy} To go on without the files, create an empty one.`);
   }
 
-  /** So that a run which never made its folder leaves nothing behind. */
+  /** Deletes the owner file if the run never made its folder. */
   releaseIfUnused(): void {
     if (this.#ownerFile && !existsSync(this.path)) rmSync(this.#ownerFile, { force: true });
   }
 }
 
-function take(workspace: string, ownerFile: string, owner: string): void {
+function claimName(workspace: string, ownerFile: string, owner: string): void {
   try {
     mkdirSync(workspace, { recursive: true });
     writeFileSync(ownerFile, owner, { flag: "wx" });
   } catch {
-    // It is taken, or the workspace is read-only, which is no fault in a run that has no files.
+    // It is taken, or the workspace is read-only, which is fine for a run without files.
   }
 }
 
-function ownerIn(file: string): string | undefined {
+function readOwner(file: string): string | undefined {
   try {
     return readFileSync(file, "utf8");
   } catch {

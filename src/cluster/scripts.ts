@@ -1,19 +1,19 @@
-// Each change to a run is one script, so that it happens whole and only under the right conditions.
-// A connection that breaks sends its last commands again, so each of them may run twice.
+// Each change to a run is one script, so that it is atomic with its checks.
+// After a broken connection the last commands are resent, so every script must be idempotent.
 // storage/README.md describes the keys.
 //
-// BullMQ only decides who looks at a run next. The right to write is the run's lease, a key that does not expire: it is
-// its worker's until another takes it. So an outage of Valkey, in which nobody can, costs no worker its runs.
+// BullMQ only decides which worker gets a run next. The right to write is the run's lease, a key that does not expire.
+// A worker holds it until another takes it over. Nobody can do that while Valkey is down, so an outage loses no lease.
 
-/** How often a run may lose its worker with no step finished between. Where workers die often, three is mere bad luck. */
-export const mostCrashes = 5;
-/** And with no action or node finished. One whose prompt changes each time finishes a new call before each crash. */
-export const mostRestarts = 10;
+/** How often a run may lose its worker without finishing a step. Where workers die often, three can be chance. */
+export const maxCrashes = 5;
+/** The same, without finishing an action or node. If its prompt changes each time, a run finishes a call before each crash. */
+export const maxRestarts = 10;
 
-/** How long a worker waits between two tries to take a silent worker's run, in milliseconds. */
+/** How long a worker waits between two attempts to take a silent worker's run, in milliseconds. */
 export const claimInterval = 250;
-/** The last part of a lock passes only while Valkey takes writes. After an outage, a worker has this long to come back. */
-export const graceOf = (lock: number): number => Math.ceil(Math.min(lock / 2, 3000));
+/** The last part of a lock, which elapses only while Valkey accepts writes. After an outage, a worker has this long to reconnect. */
+export const gracePeriod = (lock: number): number => Math.ceil(Math.min(lock / 2, 3000));
 
 const prelude = `
 local call = redis.call
@@ -22,7 +22,7 @@ local now = call("TIME")
 now = now[1] * 1000 + math.floor(now[2] / 1000)
 local function get(field) return call("HGET", run, field) end
 local function set(...) call("HSET", run, "updated", now, ...) end
-local function tell() call("PUBLISH", run, "") end
+local function notify() call("PUBLISH", run, "") end
 local function holds(token) return call("GET", lease) == token end
 local function isLeased() return get("state") == "running" and call("EXISTS", lease) == 1 end
 local function leaseLeft() return isLeased() and get("heard") + get("lock") - now or 0 end
@@ -39,7 +39,7 @@ end
 const fenced = `if not holds(ARGV[1]) then return "lost" end\n`;
 const owned = `${fenced}if get("owner") ~= ARGV[1] then return "lost" end\n`;
 
-const ofRuns = {
+const runScripts = {
   // The store.
   read: `
     return { get("revision") or "0", isOwned() and get("owner") or "", get("id") or "", get("version") or "",
@@ -62,29 +62,29 @@ const ofRuns = {
 
   // A worker.
   claim: `
-    local token, lock, grace, try = unpack(ARGV)
+    local token, lock, grace, attempt = unpack(ARGV)
     local state = get("state")
     if state == "waiting" then return state end
     if state ~= "queued" and state ~= "running" then return "over" end
     if holds(token) then return call("HGETALL", run) end
     if isLeased() then
-      local owed = tonumber(get("grace"))
-      if leaseLeft() > owed then return "busy" end
-      -- Tries are counted in place of time, since none gets through in an outage.
-      if (call("HINCRBY", run, "claims", 1) - 1) * ${claimInterval} < owed then return "silent" end
+      local required = tonumber(get("grace"))
+      if leaseLeft() > required then return "busy" end
+      -- Attempts are counted instead of time, since none gets through in an outage.
+      if (call("HINCRBY", run, "claims", 1) - 1) * ${claimInterval} < required then return "silent" end
     end
     if state == "running" then
       call("HINCRBY", run, "crashes", 1)
       call("HINCRBY", run, "restarts", 1)
     end
-    if try ~= "last" and (get("crashes") == "${mostCrashes - 1}" or get("restarts") == "${mostRestarts - 1}") then
+    if attempt ~= "last" and (get("crashes") == "${maxCrashes - 1}" or get("restarts") == "${maxRestarts - 1}") then
       set("state", "queued")
       call("DEL", lease)
       return "suspect"
     end
     set("state", "running", "shift", token, "lock", lock, "grace", grace, "heard", now, "claims", 0)
     call("SET", lease, token)
-    tell()
+    notify()
     return call("HGETALL", run)`,
   report: `${fenced}
     call("HSET", run, "heard", now, "claims", 0)
@@ -93,7 +93,7 @@ const ofRuns = {
       set("batch", ARGV[3])
     end
     if #ARGV > 3 then set(unpack(ARGV, 4)) end
-    if ARGV[2] ~= "" or #ARGV > 3 then tell() end
+    if ARGV[2] ~= "" or #ARGV > 3 then notify() end
     return get("cancel") and "cancel"`,
   takeAnswer: `${fenced}
     local found = call("HMGET", answers, ARGV[2], ARGV[2] .. ":isJson")
@@ -118,7 +118,7 @@ const ofRuns = {
     elseif get("cancel") then stop("aborted", keep)
     elseif reason == "waiting" then set("state", "waiting", "reason", reason, "crashes", 0, "restarts", 0)
     else set("state", "queued") end
-    tell()
+    notify()
     return get("state")`,
 
   // A client.
@@ -136,27 +136,27 @@ const ofRuns = {
     call("HSET", answers, id, text)
     if isJson then call("HSET", answers, id .. ":isJson", isJson) end
     if state == "waiting" then set("state", "queued") end
-    tell()`,
+    notify()`,
   cancel: `
     local state = get("state")
     if not state or state == "stopped" then return end
     if leaseLeft() > 0 then return set("cancel", 1) end
     stop("aborted", ARGV[1])
-    tell()`,
+    notify()`,
   resume: `
     if get("state") ~= "stopped" then return get("settings") ~= ARGV[1] and "resumed" end
     for index = 1, 5 do call("PERSIST", KEYS[index]) end
     call("HDEL", run, "outcome")
     set("state", "queued", "settings", ARGV[1], "isFresh", 1)
-    tell()`,
+    notify()`,
 };
 
-const ofGates = {
+const limiterScripts = {
   enter: `
-    local pace, holders = KEYS[1], KEYS[2]
+    local nextStart, holders = KEYS[1], KEYS[2]
     local holder, time, spacing, concurrency = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
     if call("GET", KEYS[3]) ~= ARGV[5] then return "lost" end
-    local wait = (call("GET", pace) or 0) - now
+    local wait = (call("GET", nextStart) or 0) - now
     if wait > 0 then return math.ceil(wait) end
     if concurrency > 0 then
       call("ZREMRANGEBYSCORE", holders, "-inf", now)
@@ -164,14 +164,17 @@ const ofGates = {
       call("ZADD", holders, now + time, holder)
       keepFor(holders, time)
     end
-    if spacing > 0 then call("SET", pace, now + spacing, "PX", math.ceil(spacing) + 1) end
+    if spacing > 0 then call("SET", nextStart, now + spacing, "PX", math.ceil(spacing) + 1) end
     return 0`,
-  stay: `call("ZADD", KEYS[2], "XX", now + ARGV[2], ARGV[1]) keepFor(KEYS[2], tonumber(ARGV[2]))`,
+  renew: `call("ZADD", KEYS[2], "XX", now + ARGV[2], ARGV[1]) keepFor(KEYS[2], tonumber(ARGV[2]))`,
   leave: `call("ZREM", KEYS[2], ARGV[1])`,
   holdOff: `if (call("GET", KEYS[1]) or 0) - now < tonumber(ARGV[1]) then call("SET", KEYS[1], now + ARGV[1], "PX", ARGV[1]) end`,
 };
 
-export type RunScript = keyof typeof ofRuns;
-export type GateScript = keyof typeof ofGates;
+export type RunScript = keyof typeof runScripts;
+export type LimiterScript = keyof typeof limiterScripts;
 
-export const scripts = Object.entries({ ...ofRuns, ...ofGates }).map(([name, body]) => ({ name, lua: prelude + body }));
+export const scripts = Object.entries({ ...runScripts, ...limiterScripts }).map(([name, body]) => ({
+  name,
+  lua: prelude + body,
+}));

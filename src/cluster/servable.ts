@@ -1,14 +1,14 @@
+import type { Observable } from "rxjs";
 import { z } from "zod";
-import { launch } from "../agent/launch.js";
+import type { RunExecution } from "../agent/launch.js";
 import type { Message, MessageInput } from "../agent/message.js";
 import { protocol, protocolOf } from "../agent/runnable.js";
-import type { AgentRun } from "../agent/services.js";
 import { refuseErrors } from "../graph/execution.js";
 import type { Flow } from "../graph/flow.js";
 import type { RunInput } from "../graph/graph-file.js";
 import { typedInput } from "../graph/keys.js";
 import type { RunResult } from "../run/lifecycle.js";
-import type { StoredRun } from "../store/store.js";
+import type { TeamInput } from "../team/execution.js";
 import type { Role } from "../team/role.js";
 import type { Team } from "../team/team.js";
 import { checkRole } from "../team/validation/check-roles.js";
@@ -21,97 +21,89 @@ type Served = Team | Pick<Flow<never, unknown>, "name" | "validate" | "toMermaid
 /** What a worker serves: one of those, or a function that makes one for each run. */
 export type Servable = Served | (() => Served | Promise<Served>);
 
-/** One run of what is served, whatever its kind. */
-export interface Performer {
-  readonly run: AgentRun;
+/** One run of what is served: its execution, and all that differs between a team and a graph. */
+export interface ServedRun {
+  readonly execution: RunExecution<unknown, RunResult & { readonly output: unknown }>;
   /** The names of the options that it takes besides a budget. */
-  readonly takes: readonly string[];
-  onMessage(listener: (message: Message) => void): void;
-  /** Raises the mistakes that would fail every run. */
+  readonly optionNames: readonly string[];
+  /** The messages that a team publishes. */
+  readonly messages$?: Observable<Message>;
+  /** Throws the mistakes that would fail every run. */
   check(): void;
-  restore(saved: StoredRun): void;
-  /** Starts the run, or carries on the one that was restored. */
-  play(record: RunRecord, signal: AbortSignal): Promise<RunResult & { output: unknown }>;
+  /** The input for `launch`, from what was submitted. Call it after a saved run is loaded. */
+  launchInput(record: Pick<RunRecord, "input" | "settings" | "isFresh">, isResumed: boolean): unknown;
 }
 
-const teamLimitsSchema = z.object({ n_round: z.number().optional() });
-/** A role that a function gives again was made outside it. The worker's trial sees those first, so runs only get copies. */
-const seen = new WeakSet<Role>();
-const played = new WeakSet<Team | Role>();
+const teamOptionsSchema = z.object({ n_round: z.number().optional() });
+/** A role that a function returns twice was made outside it. `startWorker` sees those first, so runs get only copies. */
+const returnedRoles = new WeakSet<Role>();
+/** Teams and roles that hold the state of a run. */
+const used = new WeakSet<Team | Role>();
 
-export async function performerOf(servable: Servable): Promise<Performer> {
-  const made = typeof servable === "function" ? await servable() : servable;
-  if (protocolOf(made)?.kind === "graph") return flowPerformer(made as Flow<unknown, unknown>);
-  if (protocolOf(made)?.kind !== "team")
-    throw new TroupeError(
-      "INVALID_ARGUMENT",
-      "A worker serves a Team, a graph or a workflow, or a function that makes one.",
-    );
-  const given = made as Team;
-  const dirty = [given, ...given.roles].find((part) => played.has(part));
-  if (dirty) {
-    const what = `The function gave ${dirty === given ? "the same team" : `the role ${(dirty as Role).name}`} twice.`;
+export async function createServedRun(servable: Servable): Promise<ServedRun> {
+  const served = typeof servable === "function" ? await servable() : servable;
+  const kind = protocolOf(served)?.kind;
+  if (kind === "graph") return graphRun(served as Flow<unknown, unknown>);
+  if (kind === "team") return teamRun(unsharedTeam(served as Team, served === servable));
+  throw new TroupeError(
+    "INVALID_ARGUMENT",
+    "A worker serves a Team, a graph or a workflow, or a function that makes one.",
+  );
+}
+
+/** The team itself, or a copy if other runs would share it or one of its roles. */
+function unsharedTeam(team: Team, isInstance: boolean): Team {
+  const reused = [team, ...team.roles].find((part) => used.has(part));
+  if (reused) {
+    const what = `The function gave ${reused === team ? "the same team" : `the role ${(reused as Role).name}`} twice.`;
     throw new TroupeError("INVALID_ARGUMENT", `${what} It holds what its last run did, so make a new one each time.`);
   }
-  const isShared = made === servable || given.roles.some((role) => seen.has(role));
-  for (const role of given.roles) seen.add(role);
-  return teamPerformer(isShared ? given[protocol].copy() : given);
+  const isShared = isInstance || team.roles.some((role) => returnedRoles.has(role));
+  for (const role of team.roles) returnedRoles.add(role);
+  return isShared ? team[protocol].copy() : team;
 }
 
-function teamPerformer(team: Team): Performer {
+function teamRun(team: Team): ServedRun {
   const execution = team[protocol].execution();
   const { run } = execution;
-  let isRestored = false;
-  const markPlayed = (): void => {
-    for (const part of [team, ...team.roles]) played.add(part);
-  };
+  run.journal.subscribe(({ kind, value }) => {
+    if (kind !== "hire" || !run.isRunning || !value.role.needs) return;
+    const { name, needs } = value.role;
+    const what = `${name} was hired during the run and needs ${needs}, so no worker can carry the run on after a stop.`;
+    run.reporter.warn({}, "RECOVERY", `${what} Hire it with the others.`);
+  });
   return {
-    run,
-    takes: Object.keys(teamLimitsSchema.shape),
-    onMessage: (listener) => void team.messages$.subscribe(listener),
+    execution,
+    optionNames: Object.keys(teamOptionsSchema.shape),
+    messages$: team.messages$,
     check() {
       for (const role of team.roles) checkRole(run, role);
     },
-    restore(saved) {
-      markPlayed();
-      execution.restore(saved);
-      isRestored = true;
-    },
-    play({ input, settings: { budget: _, ...limits }, isFresh }, signal) {
-      markPlayed();
-      run.journal.subscribe(({ kind, value }) => {
-        const { name, needs } = kind === "hire" ? value.role : { name: "", needs: "" };
-        const what = `${name} was hired during the run and needs ${needs}, so no worker can carry the run on after a stop.`;
-        if (needs) run.reporter.warn({}, "RECOVERY", `${what} Hire it with the others.`);
-      });
-      const { idea, send_to, attributes } = input;
-      const { n_round } = checkOptions(teamLimitsSchema, { ...limits, ...(attributes && { attributes }) }, "A team");
-      if (!isRestored) return team.run({ idea: idea as MessageInput, send_to, n_round, signal });
-      // Its last worker was lost between the end of the rounds and saying so.
-      const left = run.status === "limit" ? 0 : undefined;
-      return team.run({ n_round: isFresh ? n_round : left, signal });
+    launchInput(
+      { input: { idea, send_to, attributes }, settings: { budget: _, ...limits }, isFresh },
+      isResumed,
+    ): TeamInput {
+      for (const part of [team, ...team.roles]) used.add(part);
+      const { n_round } = checkOptions(teamOptionsSchema, { ...limits, ...(attributes && { attributes }) }, "A team");
+      if (!isResumed) return { idea: idea as MessageInput, send_to, n_round };
+      if (isFresh) return { n_round };
+      // At "limit", the last worker was lost after the final round and before it reported the stop.
+      return { n_round: run.status === "limit" ? 0 : undefined };
     },
   };
 }
 
-function flowPerformer(flow: Flow<unknown, unknown>): Performer {
-  const execution = flow[protocol].execution();
-  let isRestored = false;
+function graphRun(graph: Flow<unknown, unknown>): ServedRun {
+  const { name, ownOptions } = graph;
   return {
-    run: execution.run,
-    takes: Object.keys(flow.ownOptions),
-    onMessage() {},
-    check: () => refuseErrors(flow.name, flow.validate()),
-    restore(saved) {
-      execution.restore(saved);
-      isRestored = true;
-    },
-    play({ input: { idea, isTyped, ...others }, settings: { budget: _, ...limits } }, signal) {
-      const options = checkOptions(z.object(flow.ownOptions), { ...others, ...limits }, flow.name) as Partial<RunInput>;
-      const isFields = isTyped && !("attachments" in flow.ownOptions);
-      if (isRestored)
-        return launch(execution, { options: { maxSteps: options.maxSteps, n_round: options.n_round } }, { signal });
-      return launch(execution, { input: isFields ? typedInput(idea as string) : idea, options }, { signal });
+    execution: graph[protocol].execution(),
+    optionNames: Object.keys(ownOptions),
+    check: () => refuseErrors(name, graph.validate()),
+    launchInput({ input: { idea, isTyped, ...others }, settings: { budget: _, ...limits } }, isResumed) {
+      const options = checkOptions(z.object(ownOptions), { ...others, ...limits }, name) as Partial<RunInput>;
+      if (isResumed) return { options: { maxSteps: options.maxSteps, n_round: options.n_round } };
+      const isWorkflow = "attachments" in ownOptions;
+      return { input: isTyped && !isWorkflow ? typedInput(idea as string) : idea, options };
     },
   };
 }

@@ -2,13 +2,19 @@ import { z } from "zod";
 import { type OpenQuestion, openQuestionSchema } from "../human/question.js";
 import { budgetSchema, type Usage, usageSchema } from "../run/budget/ledger.js";
 import type { Warning } from "../run/reporting/events.js";
-import { type ErrorCode, type StopReason, TroupeError } from "../util/errors.js";
+import { newerFormat } from "../store/errors.js";
+import type { ErrorCode, StopReason } from "../util/errors.js";
 import { tryJson } from "../util/json.js";
 import { check } from "../util/validate.js";
 import { capChangesSchema } from "./budget.js";
 
-/** Of the layout of the keys. The snapshot has a version of its own. */
-export const version = 1;
+/**
+ * The version of a run's keys and journal entries. A worker sets it when it opens the run, before it writes anything
+ * else, so an older Troupe refuses a run that a newer one has continued.
+ */
+export const version = 2;
+/** A run that is only submitted has no entries, so workers of version 1 can still start it. */
+export const submittedVersion = 1;
 
 export const settingsSchema = z.object({
   budget: budgetSchema.optional(),
@@ -19,7 +25,7 @@ export const inputSchema = z.object({
   idea: z.union([z.string(), z.record(z.string(), z.json())], "expected text, or an object that is JSON"),
   send_to: z.union([z.string(), z.array(z.string())]).optional(),
   attributes: z.record(z.string(), z.json()).optional(),
-  /** From the command line, where a graph's fields are written as JSON. */
+  /** Set if it comes from the command line, where a graph's fields are written as JSON. */
   isTyped: z.boolean().optional(),
 });
 /** What the result of a graph or a workflow has besides its output. */
@@ -33,7 +39,7 @@ const outcomeSchema = z.object({
   output: z.unknown().optional(),
   warnings: z.array(z.custom<Warning>()).default([]),
   details: detailsSchema.optional(),
-  /** The limits that it was given, and that what is served does not take. */
+  /** The submitted limits that this kind of run does not take. */
   refused: z.array(z.string()).optional(),
   error: z
     .object({
@@ -45,12 +51,12 @@ const outcomeSchema = z.object({
     })
     .optional(),
 });
-export type Outcome = z.input<typeof outcomeSchema>;
+export type RunOutcome = z.input<typeof outcomeSchema>;
 
 const json = <Schema extends z.ZodType>(schema: Schema) => z.string().transform(tryJson).pipe(schema);
 const count = z.coerce.number().default(0);
 const flag = z.stringbool().default(false);
-/** A run's hash. */
+/** A run's Valkey hash. */
 const recordSchema = z.object({
   state: z.enum(["queued", "running", "waiting", "stopped"]),
   reason: z.enum(["done", "limit", "budget", "waiting", "aborted", "failed"]).optional(),
@@ -58,7 +64,7 @@ const recordSchema = z.object({
   updated: count,
   input: json(inputSchema),
   settings: json(settingsSchema.extend({ budget: capChangesSchema.optional() })),
-  /** Set until a worker has begun with these settings. */
+  /** Set until a worker has started with these settings. */
   isFresh: flag,
   cancel: flag,
   /** How often in a row its worker was lost with no step finished. */
@@ -84,14 +90,14 @@ export interface RunStatus {
   /** Why it stopped. */
   readonly reason?: StopReason | "failed";
   readonly idea: string | Readonly<Record<string, unknown>>;
-  /** "team", or the name of the graph, once it has begun. */
+  /** "team", or the name of the graph, once it has started. */
   readonly name: string;
-  /** The name of its folder in the workers' workspace, once it has begun. As a rule, its id. */
+  /** The name of its folder in the workers' workspace, once it has started. Usually its id. */
   readonly folder?: string;
   readonly output?: unknown;
-  readonly error?: Outcome["error"];
+  readonly error?: RunOutcome["error"];
   readonly usage: Usage;
-  /** What people have yet to answer. */
+  /** The questions that are still unanswered. */
   readonly questions: readonly OpenQuestion[];
   readonly warnings: readonly Warning[];
   /** In milliseconds since 1970, by Valkey's clock. */
@@ -100,22 +106,18 @@ export interface RunStatus {
 }
 
 export function refuseNewer(id: string, found: string | undefined): void {
-  if (!(Number(found) > version)) return;
-  throw new TroupeError(
-    "INVALID_SAVE",
-    `The run ${id} has the newer format ${found}; this Troupe reads ${version}. Upgrade Troupe to open it.`,
-  );
+  if (Number(found) > version) throw newerFormat(`The run ${id}`, found, version);
 }
 
-/** From a hash as a script gives it: names and values in turn. */
-export function recordOf(id: string, reply: unknown): RunRecord {
+/** Parses a Valkey hash as a script returns it: a flat list of names and values. */
+export function parseRecord(id: string, reply: unknown): RunRecord {
   const flat = z.array(z.string()).parse(reply);
   const fields = Object.fromEntries(flat.flatMap((name, index) => (index % 2 === 0 ? [[name, flat[index + 1]]] : [])));
   refuseNewer(id, fields.version);
   return check(recordSchema, fields, `The run ${id} is damaged`, "INVALID_SAVE");
 }
 
-export function statusOf(id: string, record: RunRecord, answered: readonly string[], hasWorker: boolean): RunStatus {
+export function toStatus(id: string, record: RunRecord, answered: readonly string[], hasWorker: boolean): RunStatus {
   const { input, name, folder, usage, submitted, updated } = record;
   const isStopped = record.state === "stopped" || record.state === "waiting";
   const { output, error, warnings = [] } = (isStopped && record.outcome) || {};

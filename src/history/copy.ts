@@ -1,7 +1,7 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { renamePatiently } from "../store/atomic-write.js";
-import { FolderStore } from "../store/folder-store.js";
+import { runStore } from "../store/select-store.js";
 import type { RunIdentity } from "../store/store.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { privateFolder } from "../util/file-modes.js";
@@ -12,7 +12,7 @@ export async function saveCopy(
   folder: string,
   identity: RunIdentity,
   records: readonly string[],
-  snapshot: string,
+  snapshot: Iterable<string>,
 ): Promise<void> {
   const remedy = "Give a new or empty folder that you may write to.";
   if (existsSync(folder) && (!statSync(folder).isDirectory() || readdirSync(folder).length > 0))
@@ -22,10 +22,10 @@ export async function saveCopy(
   let made: string | undefined;
   try {
     made = mkdirSync(draft, { recursive: true, mode: privateFolder });
-    const store = new FolderStore(draft, { exactly: true });
+    const store = runStore(draft, { exactly: true });
     await store.open(identity);
     try {
-      for (const record of records) store.append(record);
+      for (const record of records) await store.append(record);
       await store.saveSnapshot(snapshot);
     } finally {
       await store.close();

@@ -3,11 +3,11 @@ import { type Message, revived } from "../agent/message.js";
 import { graphEntries, graphFormat, readGraphFile } from "../graph/graph-file.js";
 import { annotationEntries, type Entry, kernelEntries } from "../run/entries.js";
 import { assertOneRun, parseEntry } from "../run/snapshot.js";
+import { parseSnapshotJson } from "../store/snapshot-text.js";
 import type { StoredRun } from "../store/store.js";
 import { teamEntries } from "../team/entries.js";
 import { editedSchema } from "../team/persistence/edited-idea.js";
 import { readTeamFile, type TeamFile } from "../team/persistence/restore.js";
-import { tryJson } from "../util/json.js";
 
 /** A snapshot of either format. */
 export type Saved = TeamFile | ReturnType<typeof readGraphFile>;
@@ -35,7 +35,7 @@ const teamShapes = { ...kernelEntries, ...teamEntries, ...annotationEntries, for
 const graphShapes = { ...teamShapes, ...graphEntries, start: kernelEntries.start };
 
 export function readSaved(stored: StoredRun): Saved {
-  const isGraph = Object(tryJson(stored.snapshot)).format === graphFormat.format;
+  const isGraph = Object(parseSnapshotJson(stored)).format === graphFormat.format;
   const saved = isGraph ? readGraphFile(stored) : readTeamFile(stored).file;
   assertOneRun(saved.run, stored);
   return saved;

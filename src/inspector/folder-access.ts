@@ -1,6 +1,6 @@
 import { answerSaved } from "../history/answer.js";
 import type { HumanAnswer } from "../human/question.js";
-import { FolderStore } from "../store/folder-store.js";
+import { runStore } from "../store/select-store.js";
 import type { RunReader } from "../store/store.js";
 import { TroupeError } from "../util/errors.js";
 import type { Live } from "./live.js";
@@ -41,7 +41,7 @@ export class FolderAccess implements Access {
 
   async peek(): Promise<RunReader> {
     const { location } = this.#run;
-    const glimpse = new FolderStore(location).peek();
+    const glimpse = runStore(location).peek();
     await Promise.allSettled([glimpse]);
     // If it was moved aside meanwhile, what was read may be the newer run.
     const now = await this.summary();
@@ -56,7 +56,7 @@ export class FolderAccess implements Access {
   async answer(id: string, answer: HumanAnswer): Promise<void> {
     const asked = this.live?.asked.get(id);
     if (asked) return asked.answer(answer);
-    if (this.#run.state !== "running") return answerSaved(new FolderStore(this.#run.location), id, answer);
+    if (this.#run.state !== "running") return answerSaved(runStore(this.#run.location), id, answer);
     throw new TroupeError("STORAGE_IN_USE", this.live ? "That question is no longer open." : elsewhere);
   }
 }

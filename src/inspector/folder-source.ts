@@ -1,6 +1,6 @@
 import { RunProgress } from "../history/run-progress.js";
 import { entriesOf, readSaved, type Saved } from "../history/saved.js";
-import { FolderStore } from "../store/folder-store.js";
+import { runStore } from "../store/select-store.js";
 import type { RunReader } from "../store/store.js";
 import { shortHash } from "../util/ids.js";
 import { FolderAccess } from "./folder-access.js";
@@ -94,7 +94,7 @@ export class FolderSource implements Source {
   }
 
   async #read(location: string): Promise<Known> {
-    const { more, isOwned, ...stored } = await new FolderStore(location).peek();
+    const { more, isOwned, ...stored } = await runStore(location).peek();
     const saved = readSaved(stored);
     const tally = new RunProgress(saved);
     // The last one tells when and why it stopped. Those before it that the snapshot includes are of no use here.

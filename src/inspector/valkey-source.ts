@@ -1,7 +1,6 @@
 import type { Cluster } from "../cluster/cluster.js";
 import { eventReader } from "../cluster/events.js";
 import type { RunStatus } from "../cluster/status.js";
-import { ValkeyStore } from "../cluster/valkey-store.js";
 import { contentOf } from "../graph/keys.js";
 import { startOf } from "../history/run-progress.js";
 import { Live } from "./live.js";
@@ -29,12 +28,12 @@ function accessTo(cluster: Cluster, id: string, flags: readonly string[]): Acces
     },
     async summary() {
       status = await cluster.status(id);
-      readEvents ??= eventReader(await cluster.link(), id);
+      readEvents ??= eventReader(await cluster.connection(), id);
       for (const event of await readEvents()) if (event.type !== "message") live.onEvent(event);
       if (status.state !== "running") live.underWay.clear();
       return summaryOf(status);
     },
-    peek: async () => new ValkeyStore(await cluster.link(), id).peekIfSaved(),
+    peek: () => cluster.peek(id),
     lockOn(question) {
       if (hasEnded()) return "The run has stopped. Resume it, and then answer.";
       return status?.questions.some((open) => open.id === question)

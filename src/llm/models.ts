@@ -1,9 +1,9 @@
 import { type ConfigInput, layerOf } from "../config/config.js";
 import type { Block } from "../config/layer.js";
-import { addSecretsOf } from "../config/mcp-secrets.js";
 import { namesProvider, textOf } from "../config/merge.js";
 import { type ConfigOwner, type ConfigScope, Precedence } from "../config/precedence.js";
 import type { LlmSettings } from "../config/schema.js";
+import { addConfigSecrets } from "../config/secrets.js";
 import { settingsOf } from "../config/settings.js";
 import { variables } from "../config/variables.js";
 import type { Run } from "../run/run.js";
@@ -57,9 +57,7 @@ export class Models {
     this.#standIn = standIn ?? scripted;
     const warn = (message: string): void => run.reporter.warn({}, "CONFIG", message);
     this.precedence = new Precedence(configs, warn, scripted && {});
-    const { llm, models, embedding = llm } = this.precedence.global;
-    for (const block of [llm, embedding, ...models.values()]) run.secrets.add(textOf(block, "api_key"));
-    for (const { settings } of this.precedence.global.mcpServers.values()) addSecretsOf(settings, run.secrets);
+    addConfigSecrets(this.precedence.global, run.secrets);
   }
 
   /** Raises any mistake in the config, without touching the network. */

@@ -1,3 +1,4 @@
+import { withinSizeLimit } from "../store/errors.js";
 import type { RunStore } from "../store/store.js";
 import type { Entry, FinishedStep, NewEntry } from "./entries.js";
 
@@ -141,7 +142,8 @@ export class Journal {
   #write(entry: Entry): Promise<void> | undefined {
     if (!this.#store || this.#hasGap) return void this.#unwritten?.push(entry);
     try {
-      return this.#store.append(this.#conceal(JSON.stringify(entry)))?.catch((error) => this.#fail(entry, error));
+      const record = withinSizeLimit("an entry of the journal", () => this.#conceal(JSON.stringify(entry)));
+      return this.#store.append(record)?.catch((error) => this.#fail(entry, error));
     } catch (error) {
       if (entry.prompt === undefined) return this.#fail(entry, error);
       // The answer may fit without its prompt, which a resume does not need.

@@ -4,7 +4,7 @@ import type { Usage } from "./budget/ledger.js";
 import type { StartValue } from "./entries.js";
 import type { Warning } from "./reporting/events.js";
 import { Tracer, tracedRun } from "./reporting/tracing.js";
-import { enclosingPositions, type Run, withPosition } from "./run.js";
+import { activeRuns, enclosingPositions, type Run, withPosition } from "./run.js";
 import { Saver } from "./saver.js";
 import { Step, type StepInterceptor } from "./step.js";
 
@@ -76,7 +76,8 @@ async function startAndStop<Services>(root: Step<Services>, scheduler: Scheduler
   const { store, journal, reporter } = run;
   const saver = new Saver(store, journal, () => scheduler.snapshot());
   run.saver = saver;
-  const { settings, isSaved } = await saver.open(run.identity, () => scheduler.begin());
+  const enclosing = activeRuns().flatMap((active) => active.store ?? []);
+  const { settings, isSaved } = await saver.open(run.identity, enclosing, () => scheduler.begin());
   let stop: Stop;
   try {
     await saver.start({ ...run.ledger.start(), ...settings }, isSaved);

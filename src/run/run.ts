@@ -22,7 +22,11 @@ export interface RunPosition {
   readonly step?: { stopWith(pause: unknown): void };
 }
 
-const current = new AsyncLocalStorage<RunPosition | undefined>();
+// Shared by all copies of this package, since the command and a worker may launch a team that another copy made.
+const key = Symbol.for("troupe.position");
+const shared = globalThis as { [key]?: AsyncLocalStorage<RunPosition | undefined> };
+shared[key] ??= new AsyncLocalStorage();
+const current = shared[key];
 
 export function withPosition<T>(position: RunPosition, body: () => T): T {
   return current.run(position, body);

@@ -7,10 +7,10 @@ export class Saver {
   readonly #store: RunStore | undefined;
   readonly #journal: Journal;
   readonly #snapshot: () => Iterable<string>;
-  #decide: (isOurs: boolean) => void = () => {};
-  /** Pending while the store is being taken or given up. */
-  #isOurs = new Promise<boolean>((resolve) => {
-    this.#decide = resolve;
+  #setOwned: (isOwned: boolean) => void = () => {};
+  /** Pending while the store is being opened or closed. */
+  #isOwned = new Promise<boolean>((resolve) => {
+    this.#setOwned = resolve;
   });
   #hasSnapshot = false;
 
@@ -20,36 +20,36 @@ export class Saver {
     this.#snapshot = snapshot;
   }
 
-  /** Sets the work up with `begin`, and takes the store. If either throws, nothing has been written. */
-  async open<T>(run: RunIdentity, begin: () => T): Promise<T> {
+  /** Calls `begin`, and opens the store. If either throws, nothing has been written. */
+  async open<T>(run: RunIdentity, enclosing: readonly RunStore[], begin: () => T): Promise<T> {
     try {
-      const begun = begin();
-      this.#hasSnapshot = (await this.#store?.open(run)) ?? false;
-      return begun;
+      const result = begin();
+      this.#hasSnapshot = (await this.#store?.open(run, enclosing)) ?? false;
+      return result;
     } catch (error) {
-      this.#decide(false);
+      this.#setOwned(false);
       throw error;
     }
   }
 
-  /** Writes the first entry and a snapshot. With `isSaved`, a snapshot that is there already will do. */
+  /** Writes the first entry and a snapshot. With `isSaved`, an existing snapshot is kept. */
   async start(settings: StartValue, isSaved = false): Promise<void> {
-    this.#decide(true);
+    this.#setOwned(true);
     void this.#journal.append({ kind: "start", value: settings });
-    // What is added while the snapshot is being written waits, and follows it in the journal.
+    // Entries wait for the snapshot, so that an older Troupe sees its version before any entry that it would misread.
     if (!isSaved || !this.#hasSnapshot) await this.#save();
     await this.#journal.attach(this.#store);
   }
 
   /** Saves a snapshot in the middle of a run. While it is starting or stopping, it is saving one anyway. */
   async saveNow(): Promise<void> {
-    if (await this.#isOurs) await this.#save();
+    if (await this.#isOwned) await this.#save();
   }
 
-  /** Saves, and releases the store even if that fails. Gives the first thing that went wrong with it. */
+  /** Saves, and releases the store even if that fails. Returns the first error of the store. */
   close(): Promise<unknown> {
     const closing = this.#close();
-    this.#isOurs = closing.then(() => false);
+    this.#isOwned = closing.then(() => false);
     return closing;
   }
 
@@ -67,6 +67,6 @@ export class Saver {
   }
 
   #save(): Promise<void> | undefined {
-    return this.#store?.saveSnapshot([...this.#snapshot()].join(""));
+    return this.#store?.saveSnapshot(this.#snapshot());
   }
 }

@@ -1,5 +1,7 @@
 import { z } from "zod";
-import type { StoredRun } from "../store/store.js";
+import { damaged, newerFormat, nothingChanged } from "../store/errors.js";
+import { formatSnapshot, parseSnapshotJson } from "../store/snapshot-text.js";
+import { runIdentitySchema, type StoredRun } from "../store/store.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { deepestJson, isTooDeep, tryJson } from "../util/json.js";
 import { hasConcealed } from "../util/secrets.js";
@@ -11,8 +13,7 @@ import type { Run } from "./run.js";
 
 /** The kernel's part of a snapshot. */
 export const savedRunSchema = z.object({
-  id: z.string().regex(/^[\w-]+$/),
-  started: z.iso.datetime({ offset: true }),
+  ...runIdentitySchema.shape,
   status: statusSchema,
   /** How many journal entries the snapshot includes. */
   entries: z.int().nonnegative(),
@@ -36,24 +37,9 @@ export function saveRun({ identity, status, journal, ledger, savedWorkspace, rep
   };
 }
 
-/**
- * A snapshot's text, in pieces, since all of it may be more than a string can hold. `head` is read now. The items of
- * `lists` are read later, and must not change. Each gets a line, which reads well and is quick to write.
- */
+/** `head` is read now. The items of `lists` are read later, and must not change. */
 export function snapshotPieces(run: Run, head: object, lists: Record<string, readonly object[]>): Iterable<string> {
-  // A list of names reads best on one line. No text can match, as JSON escapes its line breaks.
-  const start = JSON.stringify(head, null, 2).replace(/\[\n +("[^\n]{0,60}")\n +\]/g, "[$1]");
-  function* pieces(): Generator<string> {
-    yield run.conceal(start.slice(0, -"\n}".length));
-    for (const [key, items] of Object.entries(lists)) {
-      yield `,\n  "${key}": [`;
-      for (const [index, item] of items.entries())
-        yield `${index > 0 ? "," : ""}\n    ${run.conceal(JSON.stringify(item))}`;
-      yield "\n  ]";
-    }
-    yield "\n}\n";
-  }
-  return pieces();
+  return formatSnapshot(head, lists, (json) => run.conceal(json));
 }
 
 /** `later` are the entries that are about to be applied. */
@@ -74,7 +60,7 @@ export function restoreRun(
 }
 
 export function hasConcealedKeys({ snapshot, journal }: StoredRun): boolean {
-  return hasConcealed(snapshot) || Boolean(journal?.records.some(hasConcealed));
+  return snapshot.some(hasConcealed) || Boolean(journal?.records.some(hasConcealed));
 }
 
 /** A file may count unpriced calls without their tokens. They are then taken to be of average size. */
@@ -84,50 +70,21 @@ function withAssumedCost(spent: Spending): Spending {
   return { ...spent, assumedCost: amountOf({ ...spent, cost: null }).dollars * share };
 }
 
-export const nothingChanged = "Nothing was changed. Correct it, or restore it from a copy.";
-
-/** The JSON of a snapshot, unless it is of another of our formats or of a newer version. */
-export function parseSnapshot(
-  { snapshot, snapshotPlace }: StoredRun,
-  ours: { format: string; version: number },
-): unknown {
-  let json: unknown;
-  try {
-    json = JSON.parse(snapshot);
-  } catch (cause) {
-    const offset = Number(
-      /position (\d+)/.exec(messageOf(cause))?.[1] ??
-        (/end of JSON/.test(messageOf(cause)) ? snapshot.length : Number.NaN),
-    );
-    const line = Number.isNaN(offset) ? "" : `:${snapshot.slice(0, offset).split("\n").length}`;
-    throw new TroupeError(
-      "INVALID_SAVE",
-      `${snapshotPlace}${line} is not valid JSON (${messageOf(cause)}). ${nothingChanged}`,
-      { cause },
-    );
-  }
+/** The JSON of a snapshot. It refuses another of Troupe's formats, and a newer version. */
+export function parseSnapshot(stored: StoredRun, expected: { format: string; version: number }): unknown {
+  const { snapshotPlace } = stored;
+  const json = parseSnapshotJson(stored);
   if (isTooDeep(json))
     throw new TroupeError(
       "INVALID_SAVE",
       `${snapshotPlace} is nested over ${deepestJson} levels deep. ${nothingChanged}`,
     );
   const { format, version } = Object(json);
-  const kind = format === ours.format ? undefined : /^troupe-(team|graph)$/.exec(format)?.[1];
+  const kind = format === expected.format ? undefined : /^troupe-(team|graph)$/.exec(format)?.[1];
   if (kind)
     throw new TroupeError("INVALID_SAVE", `${snapshotPlace} is the run of a ${kind}. Resume it with that ${kind}.`);
-  if (!(Number(version) > ours.version)) return json;
-  throw new TroupeError(
-    "INVALID_SAVE",
-    `${snapshotPlace} has the newer format ${version}; this Troupe reads ${ours.version}. Upgrade Troupe to open it.`,
-  );
-}
-
-export function damaged(place: string, what: string): TroupeError {
-  return new TroupeError(
-    "INVALID_SAVE",
-    `${place} is damaged: ${what}. Nothing was changed. Restore the file from a copy, or delete this line ` +
-      "and all after it to go on from there; the calls that they held are then made again.",
-  );
+  if (Number(version) > expected.version) throw newerFormat(snapshotPlace, version, expected.version);
+  return json;
 }
 
 export function assertOneRun({ id }: SavedRun, { journal, snapshotPlace }: StoredRun): void {
@@ -137,27 +94,27 @@ export function assertOneRun({ id }: SavedRun, { journal, snapshotPlace }: Store
 }
 
 /** One record of a journal, checked. */
-export function parseEntry(record: string, shapes: Record<string, z.ZodType>, place: string): Entry {
+export function parseEntry(record: string, schemas: Record<string, z.ZodType>, place: string): Entry {
   try {
     const entry = check(entrySchema, tryJson(record), "it is not an entry");
-    const shape = Object.hasOwn(shapes, entry.kind) ? shapes[entry.kind] : undefined;
-    if (shape) entry.value = check(shape, entry.value, `its ${entry.kind} is not valid`);
+    const schema = Object.hasOwn(schemas, entry.kind) ? schemas[entry.kind] : undefined;
+    if (schema) entry.value = check(schema, entry.value, `its ${entry.kind} is not valid`);
     return entry as Entry;
   } catch (error) {
     throw damaged(place, messageOf(error));
   }
 }
 
-/** The journal entries that are newer than a snapshot, checked. `values` gives the shape of each known kind. */
+/** The journal entries that are newer than a snapshot, checked. `values` has the schema of each known kind. */
 export function entriesAfter(saved: SavedRun, stored: StoredRun, values: Record<string, z.ZodType>): Entry[] {
   const { journal } = stored;
   if (!journal) return [];
   assertOneRun(saved, stored);
-  const shapes = { ...kernelEntries, ...values };
+  const schemas = { ...kernelEntries, ...values };
   const entries: Entry[] = [];
   // From the end, so that a long run that stopped cleanly has nothing to parse.
   for (let index = journal.records.length - 1; index >= 0; index--) {
-    const entry = parseEntry(journal.records[index] as string, shapes, journal.placeOf(index));
+    const entry = parseEntry(journal.records[index] as string, schemas, journal.placeOf(index));
     if (entry.n <= saved.entries) break;
     entries.push(entry);
   }

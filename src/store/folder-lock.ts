@@ -6,17 +6,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { TroupeError } from "../util/errors.js";
 import { privateFile } from "../util/file-modes.js";
 
-// Each contender leaves an empty file named after itself, then looks for others. Unlike one shared lock file,
-// this has no moment at which two processes can both replace a dead owner.
-const claimPattern = /^(?<subject>[^_]+)_(?<pid>\d+)_(?<birth>\d*)_\d+_(?<host>.*)\.lock$/;
-const tries = 8;
+// Each process creates an empty lock file named after itself, and then looks for others. With one shared lock file,
+// two processes could both replace a dead owner.
+const lockFilePattern = /^(?<subject>[^_]+)_(?<pid>\d+)_(?<startTime>\d*)_\d+_(?<host>.*)\.lock$/;
+const maxAttempts = 8;
 
 function thisHost(): string {
   return hostname().replace(/[^\w.-]/g, "-");
 }
 
-/** On Linux, when a process started. It tells an owner from a later process with its number, as in containers. */
-function birthOf(pid: number): string | undefined {
+/** On Linux, when a process started. It tells the owner from a later process with the same id, as in containers. */
+function processStartTime(pid: number): string | undefined {
   try {
     const [state, ...fields] = readFileSync(`/proc/${pid}/stat`, "utf8")
       .replace(/^.*\) /s, "")
@@ -27,75 +27,76 @@ function birthOf(pid: number): string | undefined {
   }
 }
 
-function isAlive(pid: number, birth: string): boolean {
+function isAlive(pid: number, startTime: string): boolean {
   try {
     process.kill(pid, 0);
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "EPERM") return false;
   }
-  return birth === "" || (birthOf(pid) ?? birth) === birth;
+  return startTime === "" || (processStartTime(pid) ?? startTime) === startTime;
 }
 
-interface Claim {
+interface Lock {
   readonly file: string;
   readonly pid: string;
-  readonly owner: string;
+  /** Who holds it, and what the user can do. */
+  readonly description: string;
   readonly alive: boolean;
 }
 
-/** Gives up a claim. If its folder has been renamed, it needs the new name. */
+/** Releases a lock. If its folder has been renamed, pass the new path. */
 export type Release = (folder?: string) => void;
-export type Attempt = { release: Release; rival?: undefined } | { release?: undefined; rival: Claim };
+export type LockAttempt = { release: Release; holder?: undefined } | { release?: undefined; holder: Lock };
 
-function claimsOn(folder: string, wanted = "owner"): Claim[] {
+function readLocks(folder: string, subject = "owner"): Lock[] {
   return readdirSync(folder).flatMap((name) => {
-    const { subject, pid, birth = "", host } = claimPattern.exec(name)?.groups ?? {};
-    if (pid === undefined || subject !== wanted) return [];
+    const { subject: locked, pid, startTime = "", host } = lockFilePattern.exec(name)?.groups ?? {};
+    if (pid === undefined || locked !== subject) return [];
     const file = join(folder, name);
     if (host === thisHost())
-      return [{ file, pid, owner: `process ${pid}. Wait for it, or stop it`, alive: isAlive(+pid, birth) }];
-    return [{ file, pid, owner: `process ${pid} on ${host}. If that has ended, delete ${file}`, alive: true }];
+      return [{ file, pid, description: `process ${pid}. Wait for it, or stop it`, alive: isAlive(+pid, startTime) }];
+    return [{ file, pid, description: `process ${pid} on ${host}. If that has ended, delete ${file}`, alive: true }];
   });
 }
 
-function inUse(folder: string, { owner }: Claim): TroupeError {
-  return new TroupeError("STORAGE_IN_USE", `${folder} is in use by ${owner}.`);
+function inUseError(folder: string, { description }: Lock): TroupeError {
+  return new TroupeError("STORAGE_IN_USE", `${folder} is in use by ${description}.`);
 }
 
-export function ownerOf(folder: string): Claim | undefined {
-  return existsSync(folder) ? claimsOn(folder).find((claim) => claim.alive) : undefined;
+export function findOwner(folder: string): Lock | undefined {
+  return existsSync(folder) ? readLocks(folder).find((lock) => lock.alive) : undefined;
 }
 
 export function assertUnowned(folder: string): void {
-  const rival = ownerOf(folder);
-  if (rival) throw inUse(folder, rival);
+  const holder = findOwner(folder);
+  if (holder) throw inUseError(folder, holder);
 }
 
-/** Claims the folder, or some other `subject` whose claims are kept in it, without waiting. */
-export function tryToOwn(folder: string, subject = "owner"): Attempt {
-  const name = `${subject}_${process.pid}_${birthOf(process.pid) ?? ""}_${randomInt(1e9)}_${thisHost()}.lock`;
+/** Locks the folder, or another `subject` whose lock files are kept in it. It does not wait. */
+export function tryLock(folder: string, subject = "owner"): LockAttempt {
+  const name = `${subject}_${process.pid}_${processStartTime(process.pid) ?? ""}_${randomInt(1e9)}_${thisHost()}.lock`;
   const file = join(folder, name);
-  const release: Release = (now = folder) => rmSync(join(now, name), { force: true });
-  const holder = claimsOn(folder, subject).find((claim) => claim.alive);
-  if (holder) return { rival: holder };
+  const release: Release = (current = folder) => rmSync(join(current, name), { force: true });
+  const earlier = readLocks(folder, subject).find((lock) => lock.alive);
+  if (earlier) return { holder: earlier };
   writeFileSync(file, "", { flag: "wx", mode: privateFile });
-  const others = claimsOn(folder, subject).filter((claim) => claim.file !== file);
-  const rival = others.find((claim) => claim.alive);
-  if (rival) {
+  const others = readLocks(folder, subject).filter((lock) => lock.file !== file);
+  const holder = others.find((lock) => lock.alive);
+  if (holder) {
     release();
-    return { rival };
+    return { holder };
   }
   for (const dead of others) rmSync(dead.file, { force: true });
   return { release };
 }
 
-/** Becomes the folder's one owner, or throws STORAGE_IN_USE. */
-export async function own(folder: string): Promise<Release> {
+/** Locks the folder, or throws STORAGE_IN_USE. */
+export async function lockFolder(folder: string): Promise<Release> {
   for (let attempt = 1; ; attempt++) {
-    const { release, rival } = tryToOwn(folder);
+    const { release, holder } = tryLock(folder);
     if (release) return release;
-    if (attempt === tries) throw inUse(folder, rival);
-    // The rival may be a contender that is backing off too.
+    if (attempt === maxAttempts) throw inUseError(folder, holder);
+    // The other process may be trying to lock it, and backing off too.
     await sleep(randomInt(2, 20));
   }
 }

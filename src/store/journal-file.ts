@@ -2,83 +2,81 @@ import fs from "node:fs";
 import { promisify } from "node:util";
 import { crc32 } from "node:zlib";
 import { z } from "zod";
-import { damaged } from "../run/snapshot.js";
 import { TroupeError } from "../util/errors.js";
 import { makePrivate, privateFile } from "../util/file-modes.js";
 import { tryJson } from "../util/json.js";
+import { damaged, newerFormat } from "./errors.js";
+import { readChunks } from "./read-chunks.js";
 import type { RunIdentity } from "./store.js";
 
 const format = "troupe-journal";
-const version = 1;
+/**
+ * A journal of version 1 keeps its header when it is continued, since every checksum depends on it. An older Troupe
+ * still refuses that run: its snapshot is replaced by a current one before the first new entry is written.
+ */
+const version = 2;
 const headerSchema = z.object({
   format: z.literal(format),
   version: z.coerce.number(),
   id: z.string(),
   started: z.string(),
 });
-const longestStop = 16 * 1024;
+const maxStopRecordBytes = 16 * 1024;
 const syncDelay = 200;
-const sealLength = ',"crc":"00000000"}'.length;
+const suffixLength = ',"crc":"00000000"}'.length;
 
-/** Where a journal's good part ends, which is all that is needed to add to it. */
+/** Where the valid part of a journal ends. That is all that is needed to append to it. */
 export interface JournalEnd {
   readonly bytes: number;
   readonly checksum: number;
-  /** True if the last record is whole but has no line break. */
+  /** True if the last record is complete but has no line break. */
   readonly unterminated?: boolean;
 }
 
-const nothing: JournalEnd = { bytes: 0, checksum: 0 };
+const emptyJournal: JournalEnd = { bytes: 0, checksum: 0 };
 
 // Each checksum continues the one before, so a lost or moved line is noticed as well as a changed one.
-function seal(checksum: number): string {
+function checksumSuffix(checksum: number): string {
   return `,"crc":"${checksum.toString(16).padStart(8, "0")}"}`;
 }
 
-/** The whole records after `from`. */
-export function readRecords(file: string, from: JournalEnd = nothing): { records: string[]; end: JournalEnd } {
-  const bytes = bytesAfter(file, from.bytes);
+/** The complete records after `from`. */
+export function readRecords(file: string, from: JournalEnd = emptyJournal): { records: string[]; end: JournalEnd } {
   const records: string[] = [];
   let end = from;
-  for (let start = 0; start < bytes.length; ) {
-    const lineBreak = bytes.indexOf(10, start);
-    const next = lineBreak < 0 ? bytes.length : lineBreak + 1;
-    const line = bytes.toString("utf8", start, next).trim();
-    start = next;
-    if (line === "") continue;
-    if (end.bytes === 0) refuseNewer(line, file);
-    const checksum = crc32(line.slice(0, -sealLength), end.checksum);
-    if (!line.endsWith(seal(checksum))) {
-      // Or all of it would pass for one torn line, and be written over.
-      if (/"crc":"\w{8}"\}\r\{/.test(line))
-        throw new TroupeError("INVALID_SAVE", `The lines of ${file} end in CR alone. Save it with LF or CRLF.`);
-      const isTorn = next === bytes.length && tryJson(line) === undefined;
-      if (isTorn) break;
-      const number = bytes.toString("latin1", 0, next - 1).split("\n").length;
-      throw damaged(`${file}:${number}`, "it does not match its checksum, or a line before it is missing");
+  let position = from.bytes;
+  let lineNumber = 0;
+  for (const { bytes, isLast } of readChunks(file, from.bytes)) {
+    for (let start = 0; start < bytes.length; ) {
+      const lineBreak = bytes.indexOf(10, start);
+      const next = lineBreak < 0 ? bytes.length : lineBreak + 1;
+      const line = bytes.toString("utf8", start, next).trim();
+      start = next;
+      lineNumber += 1;
+      if (line === "") continue;
+      if (end.bytes === 0) refuseNewer(line, file);
+      const checksum = crc32(line.slice(0, -suffixLength), end.checksum);
+      if (!line.endsWith(checksumSuffix(checksum))) {
+        // Otherwise the whole file would count as one torn line, and be overwritten.
+        if (/"crc":"\w{8}"\}\r\{/.test(line))
+          throw new TroupeError("INVALID_SAVE", `The lines of ${file} end in CR alone. Save it with LF or CRLF.`);
+        const isTorn = isLast && next === bytes.length && tryJson(line) === undefined;
+        if (isTorn) break;
+        throw damaged(`${file}:${lineNumber}`, "it does not match its checksum, or a line before it is missing");
+      }
+      records.push(line);
+      end = { bytes: position + next, checksum, unterminated: lineBreak < 0 };
     }
-    records.push(line);
-    end = { bytes: from.bytes + next, checksum, unterminated: lineBreak < 0 };
+    position += bytes.length;
   }
   return { records, end };
 }
 
-function bytesAfter(file: string, start: number): Buffer {
-  const descriptor = fs.openSync(file, "r");
-  try {
-    const bytes = Buffer.allocUnsafe(Math.max(fs.fstatSync(descriptor).size - start, 0));
-    return bytes.subarray(0, fs.readSync(descriptor, bytes, 0, bytes.length, start));
-  } finally {
-    fs.closeSync(descriptor);
-  }
-}
-
-/** Unchecked, and whole only if it is as short as the record of a stop. */
-export function lastRecordOf(file: string): string {
-  const end = bytesAfter(file, Math.max(fs.statSync(file).size - longestStop, 0))
-    .toString()
-    .trimEnd();
-  return end.slice(end.lastIndexOf("\n") + 1);
+/** Not checked, and complete only if it is as short as the record of a stop. */
+export function readLastRecord(file: string): string {
+  const [chunk] = readChunks(file, Math.max(fs.statSync(file).size - maxStopRecordBytes, 0));
+  const tail = chunk?.bytes.toString().trimEnd() ?? "";
+  return tail.slice(tail.lastIndexOf("\n") + 1);
 }
 
 export function readJournal(file: string): { run: string; records: string[]; end: JournalEnd } | undefined {
@@ -92,15 +90,10 @@ export function readJournal(file: string): { run: string; records: string[]; end
 
 function refuseNewer(line: string, file: string): void {
   const found = headerSchema.pick({ version: true }).safeParse(tryJson(line)).data?.version ?? version;
-  if (found <= version) return;
-  const remedy = "Upgrade Troupe to open it.";
-  throw new TroupeError(
-    "INVALID_SAVE",
-    `${file}:1 has the newer format ${found}; this Troupe reads ${version}. ${remedy}`,
-  );
+  if (found > version) throw newerFormat(`${file}:1`, found, version);
 }
 
-/** Appends records. Each reaches the file at once, and the disk with the next batch. */
+/** Appends records. Each is written at once, and synced to the disk with the next batch. */
 export class JournalWriter {
   end: JournalEnd;
   readonly #descriptor: number;
@@ -108,7 +101,7 @@ export class JournalWriter {
   #syncing: Promise<void> = Promise.resolve();
   #syncFailure: unknown;
 
-  constructor(file: string, { id, started }: RunIdentity, end: JournalEnd = nothing) {
+  constructor(file: string, { id, started }: RunIdentity, end: JournalEnd = emptyJournal) {
     this.end = end;
     makePrivate(file);
     this.#descriptor = fs.openSync(file, fs.constants.O_WRONLY | fs.constants.O_CREAT, privateFile);
@@ -125,7 +118,7 @@ export class JournalWriter {
     if (this.#syncFailure) throw this.#syncFailure;
     const body = record.slice(0, -1);
     const checksum = crc32(body, this.end.checksum);
-    const line = Buffer.from(`${this.end.unterminated ? "\n" : ""}${body}${seal(checksum)}\n`);
+    const line = Buffer.from(`${this.end.unterminated ? "\n" : ""}${body}${checksumSuffix(checksum)}\n`);
     try {
       for (let done = 0; done < line.length; )
         done += fs.writeSync(this.#descriptor, line, done, line.length - done, this.end.bytes + done);

@@ -3,29 +3,29 @@ import { join } from "node:path";
 import { TroupeError } from "../util/errors.js";
 import { privateFolder } from "../util/file-modes.js";
 import { renamePatiently } from "./atomic-write.js";
-import { own, type Release } from "./folder-lock.js";
-import { datedFolder, folderBehind, isDated, latestAt, statOf, unusedFolder } from "./latest-link.js";
-import { replaceByLink, reserveName, runFilesIn, runIn, snapshotName } from "./run-files.js";
+import { lockFolder, type Release } from "./folder-lock.js";
+import { datedFolder, folderBehind, isDated, readLatestLink, tryLstat, unusedFolder } from "./latest-link.js";
+import { listRunFiles, readRunHead, replaceByLink, reserveName, snapshotName } from "./run-files.js";
 import type { RunIdentity } from "./store.js";
 
 /** The folder that a new run has taken. */
 interface NewFolder {
   readonly folder: string;
   readonly release: Release;
-  /** Where the run is that had this name before. */
+  /** Where the previous run of this name is now. */
   readonly previous?: string;
 }
 
-/** A folder of the run's own, for which `path` is to become the link. */
+/** Creates and locks a dated folder for the run. `path` will become the link to it. */
 export async function ownBesideLink(path: string, run: RunIdentity): Promise<NewFolder> {
   // If a folder there is in use or cannot be moved, making the link fails, and that is reported.
   if (isRealFolder(path)) await clearForLink(path).catch(() => {});
-  const previous = latestAt(path);
-  if (previous && isExportOf(run, previous)) return ownFolder(previous);
+  const previous = readLatestLink(path);
+  if (previous && holdsOnlySnapshot(run, previous)) return ownFolder(previous);
   return { ...(await ownFolder(unusedFolder(datedFolder(path, run)))), previous };
 }
 
-/** The folder that the user chose, or unless `exactly`, one beside it if that is in use. */
+/** Locks the folder that the user chose. If that is in use, and unless `exactly` is set, it takes one beside it. */
 export function ownGivenFolder(path: string, run: RunIdentity, exactly: boolean): Promise<NewFolder> {
   return takeOver(path, run).catch((error) => {
     if (exactly || !(error instanceof TroupeError)) throw error;
@@ -35,19 +35,19 @@ export function ownGivenFolder(path: string, run: RunIdentity, exactly: boolean)
 
 async function ownFolder(folder: string): Promise<NewFolder> {
   mkdirSync(folder, { recursive: true, mode: privateFolder });
-  return { folder, release: await own(folder) };
+  return { folder, release: await lockFolder(folder) };
 }
 
 /** Only the older run's own files move, because the user may have chosen a folder that holds others. */
 async function takeOver(path: string, run: RunIdentity): Promise<NewFolder> {
   const folder = folderBehind(path);
-  const old = isDated(folder) ? runIn(folder) : undefined;
+  const old = isDated(folder) ? readRunHead(folder) : undefined;
   if (old && old.id !== run.id)
     throw new TroupeError("STORAGE_IN_USE", `${folder} belongs to another run. Choose another folder.`);
   const taken = await ownFolder(folder);
   try {
-    const names = runFilesIn(folder);
-    if (names.length === 0 || isExportOf(run, folder)) return taken;
+    const names = listRunFiles(folder);
+    if (names.length === 0 || holdsOnlySnapshot(run, folder)) return taken;
     const previous = asideFolder(path);
     mkdirSync(previous, { mode: privateFolder });
     for (const name of names) await renamePatiently(join(folder, name), join(previous, name));
@@ -59,10 +59,10 @@ async function takeOver(path: string, run: RunIdentity): Promise<NewFolder> {
   }
 }
 
-/** A run that is in the folder gets a name of its own. */
+/** Removes the folder at `path`. If it holds a run, it is renamed instead. */
 async function clearForLink(path: string): Promise<void> {
-  const release = await own(path);
-  const aside = isRealFolder(path) && runFilesIn(path).length > 0 ? asideFolder(path) : undefined;
+  const release = await lockFolder(path);
+  const aside = isRealFolder(path) && listRunFiles(path).length > 0 ? asideFolder(path) : undefined;
   try {
     if (aside) replaceByLink(path, aside);
   } finally {
@@ -71,16 +71,17 @@ async function clearForLink(path: string): Promise<void> {
   if (isRealFolder(path)) rmdirSync(path);
 }
 
-/** Where the run at `path` goes when it must make way. */
+/** Where to move the run at `path` when a new run takes its name. */
 function asideFolder(path: string): string {
-  const run = runIn(path) ?? { id: "saved", started: statSync(path).mtime.toISOString() };
+  const run = readRunHead(path) ?? { id: "saved", started: statSync(path).mtime.toISOString() };
   return unusedFolder(datedFolder(path, run));
 }
 
-function isExportOf(run: RunIdentity, folder: string): boolean {
-  return runFilesIn(folder).join() === snapshotName && runIn(folder)?.id === run.id;
+/** As `team.serialize()` leaves it. */
+function holdsOnlySnapshot(run: RunIdentity, folder: string): boolean {
+  return listRunFiles(folder).join() === snapshotName && readRunHead(folder)?.id === run.id;
 }
 
 function isRealFolder(path: string): boolean {
-  return statOf(path)?.isDirectory() === true;
+  return tryLstat(path)?.isDirectory() === true;
 }

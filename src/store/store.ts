@@ -1,53 +1,84 @@
-export interface RunIdentity {
-  readonly id: string;
-  /** When the run first began, in ISO form. */
-  readonly started: string;
+import { z } from "zod";
+
+export const runIdentitySchema = z.object({
+  id: z.string().regex(/^[\w-]+$/),
+  /** When the run first started. */
+  started: z.iso.datetime({ offset: true }),
+});
+export type RunIdentity = z.infer<typeof runIdentitySchema>;
+
+/** A collection of saved runs, each under a name. tests/support/store-contract.ts checks an implementation. */
+export interface Store {
+  /** A new handle on the run with this name. The run need not exist, and nothing is changed yet. */
+  run(name: string, options?: RunStoreOptions): RunStore;
+  /** The names of its runs, in no particular order. */
+  list(): Promise<string[]>;
+}
+
+/** For a store that can give a new run another location, as the folder store does. Others ignore these. */
+export interface RunStoreOptions {
+  /** If the name is in use, `open` fails instead of choosing another location. */
+  readonly exactly?: boolean;
+  /** "team", or the name of a graph. The default storage of such a run is an alias of the latest one. */
+  readonly runnableName?: string;
+}
+
+/** One run in a store: an append-only journal, and a snapshot that is replaced. It has one owner at a time. */
+export interface RunStore {
+  /** The store that it belongs to. */
+  readonly store: Store;
+  /** The name that was asked for, normalised. It may be an alias of the latest run. */
+  readonly name: string;
+  /** The name by which to resume this very run. `load`, `peek` and `open` may change it. */
+  readonly location: string;
+  /** Its folder, if it is saved in one. */
+  readonly folder?: string;
+  /** Warnings about where the run is saved. The run removes and reports them as it starts. */
+  readonly warnings?: string[];
+  /** Whether this name in its store now refers to this run. */
+  isAt(name: string): boolean;
+  /** Whether a snapshot is saved, so that there is something to load. */
+  exists(): Promise<boolean>;
+  /** Reads the run and changes nothing. It fails while the run has an owner. The next `open` continues the run. */
+  load(): Promise<StoredRun>;
+  /** Reads the run, even while it has an owner. */
+  peek(): Promise<RunReader>;
+  /**
+   * Becomes the owner, and returns whether the run has a snapshot here. A handle that has loaded or written the run
+   * continues it, and fails if someone else has changed it since. Any other handle starts a new run, and never
+   * overwrites an old one: it moves that aside, or fails. `enclosing` are the runs inside which this one starts.
+   */
+  open(run: RunIdentity, enclosing?: readonly RunStore[]): Promise<boolean>;
+  /** Makes sure that the answers of this many calls can be saved, or throws. */
+  reserve?(calls: number): void;
+  /** Once this has returned or resolved, the record survives a crash of the process. Records keep their order. */
+  append(record: string): Promise<void> | undefined;
+  /** Replaces the snapshot atomically. `pieces` can be iterated only once. If that throws, the old snapshot stays. */
+  saveSnapshot(pieces: Iterable<string>): Promise<void>;
+  /** Makes all writes durable, and gives up ownership. */
+  close(): Promise<void>;
 }
 
 export interface StoredRun {
-  readonly snapshot: string;
+  /** The text of the snapshot, split at line ends, since it may be longer than a string can be. */
+  readonly snapshot: readonly string[];
   /** Where the snapshot is, for error messages. */
   readonly snapshotPlace: string;
-  /** Absent if the snapshot stands alone. */
+  /** Absent if there is only a snapshot. */
   readonly journal?: {
+    /** The id of the run. */
     readonly run: string;
-    /** The whole records, oldest first, each a JSON object. */
+    /** The complete records, oldest first. Each is a JSON object. */
     readonly records: readonly string[];
+    /** Where a record is, for error messages. */
     placeOf(index: number): string;
   };
 }
 
-/** A run as it stood at one moment, for anyone but its owner. */
+/** A read-only view of a run at one moment, which can follow its journal. */
 export interface RunReader extends StoredRun {
   /** Whether a process is running it now. */
   isOwned(): Promise<boolean>;
-  /** The records that were added since this was taken or last asked. Undefined if it must be taken anew. */
+  /** The records added since `peek` or the last call. Undefined if the run was replaced, and needs a new `peek`. */
   more(): Promise<StoredRun["journal"]>;
-}
-
-/** Where one run is kept: a journal that grows, and a snapshot that is replaced. It has one owner at a time. */
-export interface RunStore {
-  /** Where the run is, as a user would name it to resume. It may change at `open`. */
-  readonly location: string;
-  /** Its folder, if it is kept in one. */
-  readonly folder?: string;
-  /** What the user should know of where the run is saved. The run takes them out as it starts. */
-  readonly warnings?: string[];
-  /** Reads the saved run and changes nothing. The next `open` continues it. */
-  load(): Promise<StoredRun>;
-  /** Reads it even while someone owns it. */
-  peek(): Promise<RunReader>;
-  /**
-   * Becomes the owner. A store that has loaded or written a run continues it, and refuses if someone else has
-   * meanwhile. Any other starts afresh, and moves aside whatever run was there, or refuses. Says whether the run has a snapshot here.
-   */
-  open(run: RunIdentity): Promise<boolean>;
-  /** Makes sure that the answers of so many calls can be saved, or throws. */
-  reserve?(calls: number): void;
-  /** Once this has returned or resolved, the record outlives the process. Records keep their order. */
-  append(record: string): Promise<void> | undefined;
-  /** Replaces the snapshot, all or nothing. */
-  saveSnapshot(text: string): Promise<void>;
-  /** Makes everything outlive the machine, and gives up ownership. */
-  close(): Promise<void>;
 }

@@ -4,81 +4,81 @@ import { basename, dirname, join } from "node:path";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { privateFolder } from "../util/file-modes.js";
 import { newId, shortHash } from "../util/ids.js";
-import { type Attempt, tryToOwn } from "./folder-lock.js";
-import { statOf } from "./latest-link.js";
+import { type LockAttempt, tryLock } from "./folder-lock.js";
+import { tryLstat } from "./latest-link.js";
 
-/** Ends the saved workspace of a fork that has yet to get its copy. The rest is the original's, if it had one. */
+/** The suffix of a fork's saved workspace until it is copied. Before it comes the original's path, if it had one. */
 export const copyDue = ".to-copy";
 
 /**
- * The folder beside `workspace` that belongs to one run. Its name ends in a hash of the run's id, so a saved file that
- * names such a folder cannot be naming any other of the user's.
+ * The folder beside `workspace` that belongs to one run. Its name ends in a hash of the run's id, so a saved file cannot
+ * use it to name any other folder of the user's.
  */
 export function ownWorkspace(workspace: string, id: string): string {
   return `${workspace.replace(/-run-[0-9a-f]{12}$/, "")}-run-${shortHash(id)}`;
 }
 
 export function isOwnWorkspace(folder: string, id: string): boolean {
-  return folder === ownWorkspace(folder, id) && statOf(folder)?.isSymbolicLink() !== true;
+  return folder === ownWorkspace(folder, id) && tryLstat(folder)?.isSymbolicLink() !== true;
 }
 
-/** Proves that a run has used this very folder: the writer of a file from elsewhere cannot know these numbers. */
+/** Proves that a run has used this exact folder: a file written on another machine cannot have these numbers. */
 export function stampOf(folder: string): string {
   const { ino, birthtimeNs } = fs.statSync(folder, { bigint: true });
   return shortHash(`${fs.realpathSync(folder)} ${ino} ${birthtimeNs}`);
 }
 
 /** With links resolved, as far as it exists. */
-export function realPathOf(path: string): string {
+export function realPath(path: string): string {
   if (fs.existsSync(path)) return fs.realpathSync.native(path);
-  return dirname(path) === path ? path : join(realPathOf(dirname(path)), basename(path));
+  return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
 }
 
-/** Claims are kept in the temporary folder, so they make no workspace and show in none. */
-function claimsOn(workspace: string): { folder: string; name: string } {
+/** Lock files are in the temporary folder, so they neither create a workspace nor appear in one. */
+function lockLocation(workspace: string): { folder: string; name: string } {
   const folder = join(tmpdir(), `troupe-workspaces-${process.getuid?.() ?? "user"}`);
   fs.mkdirSync(folder, { recursive: true, mode: privateFolder });
-  return { folder, name: shortHash(`${hostname()} ${realPathOf(workspace)}`, 24) };
+  return { folder, name: shortHash(`${hostname()} ${realPath(workspace)}`, 24) };
 }
 
 /** A run claims a workspace as it starts, and its files once it uses any. */
-export function claimWorkspace(workspace: string, kind: "start" | "files"): Attempt {
-  const { folder, name } = claimsOn(workspace);
-  return tryToOwn(folder, `${name}-${kind}`);
+export function claimWorkspace(workspace: string, kind: "start" | "files"): LockAttempt {
+  const { folder, name } = lockLocation(workspace);
+  return tryLock(folder, `${name}-${kind}`);
 }
 
-/** Notes whether the run that is saved in `storage` has its files here while it waits for a person. */
-export function noteWaiting(workspace: string, storage: string, isWaiting: boolean): void {
-  const { folder, name } = claimsOn(workspace);
+/** Records whether the run saved in `storage` is waiting for a person and has its files in this workspace. */
+export function setWaitingRun(workspace: string, storage: string, isWaiting: boolean): void {
+  const { folder, name } = lockLocation(workspace);
   if (isWaiting) fs.writeFileSync(join(folder, name), storage);
-  else if (waitingRunIn(workspace) === storage) fs.rmSync(join(folder, name), { force: true });
+  else if (findWaitingRun(workspace) === storage) fs.rmSync(join(folder, name), { force: true });
 }
 
 /** The folder of that run, unless it has been deleted. */
-export function waitingRunIn(workspace: string): string | undefined {
-  const { folder, name } = claimsOn(workspace);
-  const storage = statOf(join(folder, name)) && fs.readFileSync(join(folder, name), "utf8");
+export function findWaitingRun(workspace: string): string | undefined {
+  const { folder, name } = lockLocation(workspace);
+  const storage = tryLstat(join(folder, name)) && fs.readFileSync(join(folder, name), "utf8");
   return storage && fs.existsSync(storage) ? storage : undefined;
 }
 
-/** All or nothing. Links are copied as they are, and not followed. */
+/** Atomic. Links are copied as they are, and not followed. */
 export function copyWorkspace(from: string, to: string): void {
-  const draft = join(dirname(to), `.draft-${newId()}`);
+  const temporary = join(dirname(to), `.draft-${newId()}`);
   try {
-    fs.mkdirSync(draft, { mode: privateFolder });
-    fs.cpSync(fs.realpathSync(from), draft, {
+    fs.mkdirSync(temporary, { mode: privateFolder });
+    fs.cpSync(fs.realpathSync(from), temporary, {
       recursive: true,
       verbatimSymlinks: true,
       preserveTimestamps: true,
       mode: fs.constants.COPYFILE_FICLONE,
       filter(path) {
-        const stat = statOf(path);
+        const stat = tryLstat(path);
         return stat !== undefined && (stat.isFile() || stat.isDirectory() || stat.isSymbolicLink());
       },
     });
-    fs.renameSync(draft, to);
+    fs.renameSync(temporary, to);
   } catch (cause) {
-    fs.rmSync(draft, { recursive: true, force: true });
+    fs.rmSync(temporary, { recursive: true, force: true });
     const what = `Cannot copy the workspace ${from} to ${to} (${messageOf(cause)}).`;
     throw new TroupeError("STORAGE_FAILED", `${what} Check the disk and the folders' permissions.`, { cause });
   }

@@ -5,12 +5,12 @@ import {
   claimWorkspace,
   copyDue,
   copyWorkspace,
+  findWaitingRun,
   isOwnWorkspace,
-  noteWaiting,
   ownWorkspace,
-  realPathOf,
+  realPath,
+  setWaitingRun,
   stampOf,
-  waitingRunIn,
 } from "../store/workspace-folders.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { privateFolder } from "../util/file-modes.js";
@@ -104,7 +104,7 @@ export class RunWorkspace implements WorkspaceService {
     if (saved === undefined) return undefined;
     if (!isOwnWorkspace(saved, id)) return saved.endsWith(copyDue) || existsSync(sibling) ? sibling : undefined;
     if (!existsSync(saved)) return sibling;
-    return this.given === undefined || realPathOf(sibling) === realPathOf(saved) ? saved : undefined;
+    return this.given === undefined || realPath(sibling) === realPath(saved) ? saved : undefined;
   }
 
   enter(enclosing: WorkspaceService | undefined): void {
@@ -132,7 +132,7 @@ export class RunWorkspace implements WorkspaceService {
     const { status, store, isUnattended } = this.#run;
     const isDefault =
       lease?.hasFiles && !lease.warning && !this.#outer && !this.given && lease.path === this.#defaultPath;
-    if (isDefault && store?.folder && !isUnattended) noteWaiting(lease.path, store.folder, status === "waiting");
+    if (isDefault && store?.folder && !isUnattended) setWaitingRun(lease.path, store.folder, status === "waiting");
     [this.#lease, this.#outer] = [undefined, undefined];
     if (lease && --lease.users === 0) for (const release of lease.releases) release();
   }
@@ -158,7 +158,7 @@ export class RunWorkspace implements WorkspaceService {
   #claimFiles(lease: Lease): void {
     const holder = claim(lease, "files");
     const isFirstUse = !lease.warning && lease.path === this.#defaultPath && lease.path !== this.saved && !this.given;
-    const waiting = isFirstUse ? waitingRunIn(lease.path) : undefined;
+    const waiting = isFirstUse ? findWaitingRun(lease.path) : undefined;
     if (holder) this.#resolveConflict(lease, holder);
     else if (waiting && waiting !== this.#run.store?.folder)
       this.#resolveConflict(lease, `${waiting}, which waits for a person`);
@@ -189,7 +189,7 @@ export class RunWorkspace implements WorkspaceService {
     makeFolder(path, identity.id);
     reporter.notice({}, `This fork has its files in ${path}, a copy of ${source}.`);
     const original = basename(saved) === copyDue ? source : saved.slice(0, -copyDue.length);
-    if (realPathOf(original) !== realPathOf(source)) {
+    if (realPath(original) !== realPath(source)) {
       const what = `The original of this fork kept its files in ${original}, and the fork has a copy of ${source}.`;
       reporter.warn({}, "RECOVERY", `${what} Unless you moved them, resume it with the workspace of the original.`);
       // Record nothing, so that a resume with the original's workspace makes a new copy.
@@ -221,7 +221,7 @@ export class RunWorkspace implements WorkspaceService {
 /** Claims the folder. If another run holds the claim, returns a description of that run's process. */
 function claim(lease: Lease, kind: "start" | "files"): string | undefined {
   try {
-    const { release, rival: holder } = claimWorkspace(lease.path, kind);
+    const { release, holder } = claimWorkspace(lease.path, kind);
     if (release) lease.releases.push(release);
     return holder && `process ${holder.pid}`;
   } catch (error) {

@@ -3,7 +3,7 @@ export function decodeText(bytes: Uint8Array, encoding = "utf-8"): string | unde
   const decoder = new TextDecoder(encoding, { fatal: true });
   try {
     // Without `stream`, some versions of Node read windows-1252 as Latin-1, and lose € and curly quotes.
-    const text = decoder.decode(bytes, { stream: true }) + decoder.decode();
+    const text = decoder.decode(bytes, { stream: encoding !== "utf-8" }) + decoder.decode();
     // NUL is valid UTF-8, so UTF-16 and many binary files would pass.
     return text.includes("\0") ? undefined : text;
   } catch {

@@ -5,7 +5,7 @@ import { Action, Role } from "troupe";
 import { StateGraph } from "troupe/graph";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { answersOf, takeAnswer } from "../../src/cluster/answers.js";
+import { readAnswers, takeAnswer } from "../../src/cluster/answers.js";
 import { deferred } from "../support/graphs.js";
 import { until } from "../support/inspector-api.js";
 import { delta, event, startStream } from "../support/server.js";
@@ -116,13 +116,13 @@ describe.runIf(hasValkey)("on workers", () => {
       const worker = await valkey.serve(team(person()));
       const waiting = await Promise.all(answers.map(() => finish(cluster, { idea: "go" })));
       await worker.close();
-      const link = await cluster.link();
+      const connection = await cluster.connection();
       for (const [index, { id, questions }] of waiting.entries()) {
         await expect(cluster.answer(id, null)).rejects.toThrow("The answer is missing");
         await cluster.answer(id, answers[index]);
-        await valkey.redis.set(link.keyOf("lease", id), "token");
-        expect(await takeAnswer(link, id, "token", questions[0].id)).toEqual(answers[index]);
-        expect([...(await answersOf(link, id)).values()]).toEqual([answers[index]]);
+        await valkey.redis.set(connection.key("lease", id), "token");
+        expect(await takeAnswer(connection, id, "token", questions[0].id)).toEqual(answers[index]);
+        expect([...(await readAnswers(connection, id)).values()]).toEqual([answers[index]]);
       }
     });
 

@@ -201,7 +201,7 @@ describe.runIf(hasValkey)("workers in processes of their own", () => {
     const lost = valkey.client({ redis: proxy.url });
     await lost.list();
     proxy.dropReplyTo((text) => text.includes("tides"));
-    const { redis } = await lost.link();
+    const { redis } = await lost.connection();
     redis.once("close", proxy.cut);
     const submitting = lost.submit({ id: "run", idea: "tides" }).catch((error) => error);
     await until(() => expect(redis.status).not.toBe("ready"));

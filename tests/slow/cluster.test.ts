@@ -290,7 +290,7 @@ describe.runIf(hasValkey)("a cluster", () => {
       const cluster = await serving(team(person("Cy")));
       await finish(cluster, { id: "run", idea: "go" });
       const canceller = valkey.client();
-      const { queue } = await canceller.link();
+      const { queue } = await canceller.connection();
       const remove = queue.remove.bind(queue);
       queue.remove = async (job) => {
         await queue.pause();

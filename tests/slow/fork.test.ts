@@ -11,7 +11,7 @@ import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { fork } from "../../src/history/fork/fork.js";
 import { RunHistory } from "../../src/history/run-history.js";
-import { FolderStore } from "../../src/store/folder-store.js";
+import { runStore } from "../../src/store/select-store.js";
 import { troupe } from "../support/cli.js";
 import { startServer } from "../support/server.js";
 import { action, contents, role, write } from "../support/teams.js";
@@ -36,7 +36,7 @@ async function forked(folder, { edit = {}, ...point } = {}) {
   const edits = Object.entries(edit).map(([what, text]) => ({ what, text }));
   const made = await fork(folder, { ...point, edits });
   expect(bytesOf(folder)).toEqual(before);
-  const chronicle = new RunHistory(await new FolderStore(made.storage).peek());
+  const chronicle = new RunHistory(await runStore(made.storage).peek());
   expect([chronicle.isWhole, chronicle.entries.at(-1).kind]).toEqual([true, "fork"]);
   for (const entry of chronicle.entries) {
     chronicle.apply(entry);

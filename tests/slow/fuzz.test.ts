@@ -243,7 +243,7 @@ describe("saved runs", () => {
   const metaGpt = JSON.stringify({ env, idea: "a", investment: 1 });
 
   fuzz("any team.json is read or refused", [damagedJson(...runs.map((run) => saved(`${run}/team.json`)))], (snapshot) =>
-    resultOf(() => readSaved({ snapshot, snapshotPlace: "team.json" })),
+    resultOf(() => readSaved({ snapshot: [snapshot], snapshotPlace: "team.json" })),
   );
 
   const teams = damagedJson(saved("stopped/team.json"), saved("killed/team.json"), metaGpt);

@@ -6,7 +6,7 @@ import { Graph } from "troupe/graph";
 import { replay, scriptedModel } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { fork } from "../../src/history/fork/fork.js";
-import { FolderStore } from "../../src/store/folder-store.js";
+import { runStore } from "../../src/store/select-store.js";
 import { install, start, troupe } from "../support/cli.js";
 import { contents, role, write } from "../support/teams.js";
 import { agent, edges, graph, play } from "../support/workflows.js";
@@ -102,11 +102,13 @@ describe("a fork's workspace", () => {
     const first = await fork("storage/team", { round: 1, edits: [] });
     const link = join(first.storage, relative(".", first.workspace));
     symlinkSync(resolve("private"), link, "junction");
-    const store = new FolderStore(first.storage);
+    const store = runStore(first.storage);
     const { journal } = await store.load();
     await store.open({ id: first.id, started: "" });
     const value = relative(first.storage, how === "named" ? "private" : link);
-    store.append(JSON.stringify({ n: journal.records.length + 1, time: 0, kind: "workspace", value, stamp: "0" }));
+    await store.append(
+      JSON.stringify({ n: journal.records.length + 1, time: 0, kind: "workspace", value, stamp: "0" }),
+    );
     await store.close();
 
     const { storage, workspace } = await fork(first.storage, { edits: [] });

@@ -25,7 +25,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { saveCopy } from "../../src/history/copy.js";
 import { fork } from "../../src/history/fork/fork.js";
-import { FolderStore } from "../../src/store/folder-store.js";
+import { runStore } from "../../src/store/select-store.js";
 import { checkout, troupe } from "../support/cli.js";
 import { answering, calculator, git } from "../support/company.js";
 import { newsroom } from "../support/newsroom.js";
@@ -274,14 +274,14 @@ describe("a difference", () => {
   ])("is found in what %s tells the model, and not in our own wording", async (_, work) => {
     const { config } = scriptedModel(["none", { n: 3 }, { n: 4 }]);
     expect(await between(work("Do say four"), work("say four"), config)).toMatch(/unusable.*- .*Do say.*\+ .*say/s);
-    const stored = await new FolderStore(folder).peek();
+    const stored = await runStore(folder).peek();
     const reworded = stored.journal.records.map((record) =>
       JSON.stringify({ ...JSON.parse(record), crc: undefined })
         .replace("That answer cannot be used", "That answer will not work!")
         .replace("It holds no JSON", "There is no JSON"),
     );
     expect(reworded.join()).toContain("will not work");
-    await saveCopy(resolve("older"), JSON.parse(stored.snapshot).run, reworded, stored.snapshot);
+    await saveCopy(resolve("older"), JSON.parse(stored.snapshot.join("")).run, reworded, stored.snapshot);
     expect((await replayed(solo(work("Do say four")), "older")).requests).toBe(3);
   });
 

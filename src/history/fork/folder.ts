@@ -1,10 +1,10 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { dirname, resolve, sep } from "node:path";
-import type { FolderStore } from "../../store/folder-store.js";
+import type { RunStore } from "../../store/store.js";
 import { refusal } from "./steps.js";
 
-/** Where a fork goes. `path` is the original as the user named it, and `location` its folder. Nothing is made yet. */
-export function folderFor({ path: original, location }: FolderStore, wanted: string | undefined): string {
+/** Where a fork goes. `name` is the original as the user named it, and `location` its folder. Nothing is made yet. */
+export function folderFor({ name: original, location }: RunStore, wanted: string | undefined): string {
   if (wanted === undefined) {
     let folder = `${original}-fork`;
     for (let copy = 2; existsSync(folder); copy++) folder = `${original}-fork-${copy}`;

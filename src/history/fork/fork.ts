@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import type { Usage } from "../../run/budget/ledger.js";
 import type { Entry } from "../../run/entries.js";
-import { FolderStore } from "../../store/folder-store.js";
+import { runStore } from "../../store/select-store.js";
 import { TroupeError } from "../../util/errors.js";
 import { forkId } from "../../util/fork-ids.js";
 import { saveCopy } from "../copy.js";
@@ -30,7 +30,7 @@ export interface Fork {
 
 /** Makes a new run from a point of a saved one, with none of the user's code and no model. */
 export async function fork(folder: string, point: ForkPoint, wanted?: string): Promise<Fork> {
-  const store = new FolderStore(folder);
+  const store = runStore(folder);
   const stored = await store.peek();
   const chronicle = new RunHistory(stored);
   assertForkable(chronicle, store.location);

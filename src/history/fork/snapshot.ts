@@ -16,7 +16,7 @@ export function snapshotOf(
   original: StoredRun,
   entries: readonly Entry[],
   fork: { identity: RunIdentity; records: readonly string[]; plan: Plan },
-): { snapshot: string; usage: Usage } {
+): { snapshot: string[]; usage: Usage } {
   const { identity, records, plan } = fork;
   // Read beside the original's snapshot, which has the roles and what was put into their memories by hand.
   const journal = { ...(original.journal as NonNullable<StoredRun["journal"]>), records };
@@ -42,7 +42,7 @@ export function snapshotOf(
   const { usage } = run.ledger;
   if (!isTeam(saved)) {
     const given = { ...runInputSchema.parse(saved), input: plan.input ?? saved.input };
-    return { usage, snapshot: [...graphSnapshot(run, saved.name, given, saved.diagram)].join("") };
+    return { usage, snapshot: [...graphSnapshot(run, saved.name, given, saved.diagram)] };
   }
 
   stage.limit = lastStart?.limit;
@@ -62,6 +62,6 @@ export function snapshotOf(
   const roles = new Map(everyone.map((role) => [role.name, savedRoleSchema.parse(role)]));
   return {
     usage,
-    snapshot: [...teamSnapshot(stage, { describe: ({ name }) => roles.get(name) as SavedRole })].join(""),
+    snapshot: [...teamSnapshot(stage, { describe: ({ name }) => roles.get(name) as SavedRole })],
   };
 }

@@ -1,7 +1,8 @@
 import type { z } from "zod";
 import { type Message, revived } from "../../agent/message.js";
 import { segmentOf } from "../../run/paths.js";
-import { entriesAfter, hasConcealedKeys, nothingChanged, parseSnapshot, restoreRun } from "../../run/snapshot.js";
+import { entriesAfter, hasConcealedKeys, parseSnapshot, restoreRun } from "../../run/snapshot.js";
+import { nothingChanged } from "../../store/errors.js";
 import type { StoredRun } from "../../store/store.js";
 import { messageOf, TroupeError } from "../../util/errors.js";
 import { check } from "../../util/validate.js";

@@ -1,17 +1,30 @@
-import { defaultStorage, FolderStore } from "../../store/folder-store.js";
+import { activeRuns } from "../../run/run.js";
+import { defaultStorage } from "../../store/folder-store.js";
+import { defaultStore } from "../../store/select-store.js";
 import type { TeamExecution } from "../execution.js";
 import { teamSnapshot } from "./team-file.js";
 
 /** `team.serialize`. */
 export async function serializeTeam(execution: TeamExecution, folder: string | undefined): Promise<void> {
   const { run, state } = execution;
-  const own = run.store;
-  const path = folder ?? own?.location ?? defaultStorage(run.name);
-  const isOwn = own instanceof FolderStore ? own.isAt(path) : own?.location === path;
-  const store = own && isOwn ? own : new FolderStore(path, { exactly: true, name: run.name });
-  if (run.isRunning && store === own) return run.saver?.saveNow();
+  const { store: own, journal } = run;
+  const isOwn = own !== undefined && (folder === undefined || (own.store === defaultStore && own.isAt(folder)));
+  if (isOwn && run.isRunning) return run.saver?.saveNow();
+  const options = { exactly: true, runnableName: run.name };
+  const store = isOwn ? own : defaultStore.run(folder ?? defaultStorage(run.name), options);
   if (!run.isRunning) execution.captureRoles();
   const pieces = teamSnapshot(state, { workspace: run.services.workspace.savedFrom(store.folder ?? ".") });
-  await store.open(run.identity);
-  await store.saveSnapshot([...pieces].join("")).finally(() => store.close());
+  const enclosing = activeRuns().flatMap((active) => active.store ?? []);
+  await store.open(run.identity, enclosing);
+  try {
+    await store.saveSnapshot(pieces);
+    // The snapshot counts the entries made since the last stop, such as an answer, so the journal must get them too.
+    if (isOwn && journal.hasUnwritten) {
+      await journal.attach(store);
+      if (journal.failure) throw journal.failure;
+    }
+  } finally {
+    if (isOwn) journal.detach();
+    await store.close();
+  }
 }

@@ -8,7 +8,7 @@ import { runInputSchema } from "../../graph/graph-file.js";
 import { isTeam } from "../../history/saved.js";
 import { isContainer } from "../../run/entries.js";
 import type { RunResult } from "../../run/lifecycle.js";
-import { FolderStore } from "../../store/folder-store.js";
+import { runStore } from "../../store/select-store.js";
 import { isOwnWorkspace } from "../../store/workspace-folders.js";
 import type { TeamExecution, TeamResult } from "../../team/execution.js";
 import type { Team } from "../../team/team.js";
@@ -57,7 +57,7 @@ export async function replay(
   options: ReplayOptions = {},
 ): Promise<Replayed<RunResult>> {
   const settings = checkOptions(optionsSchema, options, "replay()");
-  const store = new FolderStore(check(z.string().min(1), folder, "The folder to replay"));
+  const store = runStore(check(z.string().min(1), folder, "The folder to replay"));
   const tape = new Recording(await store.peek(), folder);
   const subject = check(subjectSchema, typeof given === "function" ? await given() : given, "replay()");
   const { saved, entries } = tape.history;

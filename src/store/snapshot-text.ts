@@ -1,0 +1,97 @@
+import { constants } from "node:buffer";
+import { messageOf, TroupeError } from "../util/errors.js";
+import { nothingChanged, withinSizeLimit } from "./errors.js";
+import type { StoredRun } from "./store.js";
+
+// A snapshot is one JSON object. Each item of its long lists has a line of its own, so it can be written and read
+// even if it is longer than a string can be.
+
+type SnapshotText = Pick<StoredRun, "snapshot" | "snapshotPlace">;
+
+const listStart = /^ {2}"(\w+)": \[$/;
+const itemStart = '    {"';
+
+/** The text of a snapshot, in pieces. `head` is read now. The items of `lists` are read later, and must not change. */
+export function formatSnapshot(
+  head: object,
+  lists: Record<string, readonly object[]>,
+  conceal: (json: string) => string,
+): Iterable<string> {
+  // A list with one name goes on one line. No text can match, as JSON escapes its line breaks.
+  const start = withinSizeLimit("the state of the run", () =>
+    conceal(JSON.stringify(head, null, 2).replace(/\[\n +("[^\n]{0,60}")\n +\]/g, "[$1]")),
+  );
+  function* pieces(): Generator<string> {
+    yield start.slice(0, -"\n}".length);
+    for (const [key, items] of Object.entries(lists)) {
+      yield `,\n  "${key}": [`;
+      const what = `one of the run's ${key}`;
+      for (const [index, item] of items.entries())
+        yield `${index > 0 ? "," : ""}\n    ${withinSizeLimit(what, () => conceal(JSON.stringify(item)))}`;
+      yield "\n  ]";
+    }
+    yield "\n}\n";
+  }
+  return pieces();
+}
+
+/** The JSON value of a snapshot. One that fits in a string may have any layout. */
+export function parseSnapshotJson(text: SnapshotText): unknown {
+  const { snapshot, snapshotPlace } = text;
+  return fitsInString(snapshot) ? parseJson(snapshot.join(""), snapshotPlace) : parseByLines(text);
+}
+
+/** Parses each list item by itself, and then the rest of the document, with a 0 in place of each item. */
+export function parseByLines({ snapshot, snapshotPlace }: SnapshotText): unknown {
+  const lists = new Map<string, unknown[]>();
+  const rest: string[] = [];
+  let key = "";
+  for (const line of lines(snapshot)) {
+    if (line.startsWith(itemStart)) {
+      const hasComma = line.endsWith(",");
+      const items = lists.get(key) ?? [];
+      items.push(parseJson(hasComma ? line.slice(0, -1) : line, snapshotPlace, rest.length + 1));
+      lists.set(key, items);
+      rest.push(hasComma ? "0,\n" : "0\n");
+    } else {
+      key = listStart.exec(line)?.[1] ?? key;
+      rest.push(`${line}\n`);
+    }
+  }
+  const wrongLayout = (): TroupeError => {
+    const what = `${snapshotPlace} is over 512 MB, so it must have one list item a line, as Troupe wrote it.`;
+    return new TroupeError("INVALID_SAVE", `${what} ${nothingChanged}`);
+  };
+  if (!fitsInString(rest)) throw wrongLayout();
+  const json = Object(parseJson(rest.join(""), snapshotPlace));
+  for (const [name, items] of lists) {
+    if (!Array.isArray(json[name]) || json[name].length !== items.length) throw wrongLayout();
+    json[name] = items;
+  }
+  return json;
+}
+
+function* lines(pieces: readonly string[]): Generator<string> {
+  for (const piece of pieces) {
+    const parts = piece.split("\n");
+    if (parts.at(-1) === "") parts.pop();
+    for (const line of parts) yield line.trimEnd();
+  }
+}
+
+function fitsInString(pieces: readonly string[]): boolean {
+  return pieces.reduce((length, piece) => length + piece.length, 0) <= constants.MAX_STRING_LENGTH;
+}
+
+/** `line` is given if the text is a single line of the file. */
+function parseJson(text: string, place: string, line?: number): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (cause) {
+    const problem = messageOf(cause);
+    const offset = /position (\d+)/.exec(problem)?.[1] ?? (/end of JSON/.test(problem) ? text.length : undefined);
+    const number = line ?? (offset === undefined ? undefined : text.slice(0, Number(offset)).split("\n").length);
+    const where = number === undefined ? place : `${place}:${number}`;
+    throw new TroupeError("INVALID_SAVE", `${where} is not valid JSON (${problem}). ${nothingChanged}`, { cause });
+  }
+}
