@@ -1,0 +1,167 @@
+import { isDeepStrictEqual } from "node:util";
+import type { RunExecution } from "../agent/launch.js";
+import { type AgentRun, type AgentStep, createRun } from "../agent/services.js";
+import type { Diagram } from "../diagram/diagram.js";
+import type { OpenQuestion } from "../human/question.js";
+import type { RunResult, StartOptions } from "../run/lifecycle.js";
+import { Step } from "../run/step.js";
+import { defaultStorage, storeFor } from "../store/folder-store.js";
+import type { StoredRun } from "../store/store.js";
+import { TroupeError } from "../util/errors.js";
+import { describeFinding, type Finding } from "../util/finding.js";
+import { copyJson } from "../util/json.js";
+import { hasConcealed } from "../util/secrets.js";
+import { GraphContext } from "./graph-context.js";
+import { graphSnapshot, type RunInput, restoreGraph } from "./graph-file.js";
+import type { Fields } from "./keys.js";
+
+export interface GraphResult<Output> extends RunResult {
+  /** Unless the reason is "done", only what there is of it so far. */
+  readonly output: Output;
+  /** What people have yet to answer. */
+  readonly questions: readonly OpenQuestion[];
+}
+
+/** One run's state, apart from the journal. */
+export interface Performance {
+  readonly findings: readonly Finding[];
+  /** Raises mistakes in configs and tools. */
+  check(play: GraphContext): Promise<unknown>;
+  play(play: GraphContext): Promise<void>;
+  /** The output, and any further fields of the result, as they stand. */
+  result(): { readonly output: unknown };
+}
+
+/** What an execution needs of a graph, a workflow or a pattern. */
+export interface GraphDefinition<Options> {
+  readonly name: string;
+  inputFrom(input: unknown): Fields;
+  givenBy(options: Options): Partial<RunInput>;
+  perform(given?: RunInput, options?: Options): Performance;
+  diagram(): Diagram;
+  failureOf(output: never): string | undefined;
+}
+
+/** What one launch of a graph is given. */
+export interface GraphInput<Options> {
+  readonly input?: unknown;
+  /** The run options that this kind of graph has of its own. */
+  readonly options: Options & Pick<RunInput, "attributes" | "maxSteps" | "n_round">;
+}
+
+const maxListed = 20;
+
+export function refuseErrors(name: string, findings: readonly Finding[]): void {
+  const errors = findings.filter(({ severity }) => severity === "error");
+  if (errors.length === 0) return;
+  const list = errors.slice(0, maxListed).map((error) => `\n- ${describeFinding(error)}`);
+  if (errors.length > maxListed) list.push(`\n"troupe validate" lists ${errors.length - maxListed} more.`);
+  throw new TroupeError("INVALID_GRAPH", `${name} cannot run:${list.join("")}`, { node: errors[0]?.node, findings });
+}
+
+/** Refuses a graph that has an error. Without `given`, it is only to be checked. */
+export function compile<Options>(
+  graph: GraphDefinition<Options>,
+  run: AgentRun,
+  given?: RunInput,
+  options?: Options,
+): Performance {
+  const performance = graph.perform(given, options);
+  refuseErrors(graph.name, performance.findings);
+  for (const finding of given ? performance.findings : []) run.reporter.warn({}, "GRAPH", describeFinding(finding));
+  return performance;
+}
+
+export async function checkAndRun(performance: Performance, context: GraphContext): Promise<void> {
+  await performance.check(context);
+  await performance.play(context);
+}
+
+/** A graph's own run. It has no state but its steps: a resumed one runs again from its start. */
+export class GraphExecution<Options, Output> implements RunExecution<GraphInput<Options>, GraphResult<Output>> {
+  readonly run: AgentRun;
+  readonly #graph: GraphDefinition<Options>;
+  #given: RunInput | undefined;
+  #performance: Performance | undefined;
+  #diagram: Diagram | undefined;
+
+  constructor(graph: GraphDefinition<Options>) {
+    this.#graph = graph;
+    this.run = createRun(graph.name);
+    this.run.store = storeFor(defaultStorage(graph.name), graph.name);
+  }
+
+  restore(stored: StoredRun): void {
+    this.continueFrom(restoreGraph(this.run, stored));
+  }
+
+  /** Takes what a saved run was started with, in place of a new input. */
+  continueFrom(saved: RunInput): void {
+    this.#given = copyJson(saved, "The saved input", { freeze: true });
+  }
+
+  async prepare(launched: GraphInput<Options>): Promise<void> {
+    const { options } = launched;
+    const given = this.#given ? await this.#savedInput(this.#given, launched) : this.#newInput(launched);
+    this.#given = { ...given, maxSteps: options.maxSteps ?? given.maxSteps, n_round: options.n_round ?? given.n_round };
+    this.#performance = await this.#check(this.#given, options);
+  }
+
+  begin(): StartOptions {
+    return {};
+  }
+
+  snapshot(): Iterable<string> {
+    this.#diagram ??= this.#graph.diagram();
+    return graphSnapshot(this.run, this.#graph.name, this.#given as RunInput, this.#diagram);
+  }
+
+  async schedule(root: AgentStep): Promise<"done"> {
+    await checkAndRun(this.#performance as Performance, GraphContext.in(root));
+    return "done";
+  }
+
+  result(stop: RunResult): GraphResult<Output> {
+    // A copy, since what nodes share is frozen.
+    const own = structuredClone((this.#performance as Performance).result());
+    const failure = stop.reason === "done" ? this.#graph.failureOf(own.output as never) : undefined;
+    return {
+      ...stop,
+      ...(failure && { failure }),
+      ...own,
+      questions: this.run.services.questions.open,
+    } as GraphResult<Output>;
+  }
+
+  #newInput({ input, options }: GraphInput<Options>): RunInput {
+    return {
+      input: this.#graph.inputFrom(input ?? {}),
+      attributes: options.attributes && copyJson(options.attributes, "The attributes", { freeze: true }),
+      ...this.#graph.givenBy(options),
+    };
+  }
+
+  async #savedInput(saved: RunInput, { input, options }: GraphInput<Options>): Promise<RunInput> {
+    const { run } = this;
+    let given = saved;
+    if (run.hasConcealedKeys && hasConcealed(JSON.stringify(saved))) {
+      // Checking the nodes reads their configs, which have the keys.
+      await this.#check(saved, options);
+      given = copyJson(run.reveal(saved), "The saved input", { freeze: true });
+    }
+    const isOther =
+      (input !== undefined && !isDeepStrictEqual(this.#graph.inputFrom(input), given.input)) ||
+      (options.attributes && !isDeepStrictEqual(options.attributes, given.attributes));
+    if (isOther)
+      run.reporter.warn({}, "RECOVERY", "A saved run keeps its own input, so the one given now is not used.");
+    return given;
+  }
+
+  /** Before the run starts, this reads only the configs. Their keys must be known before anything is saved. */
+  async #check(given: RunInput, options: Options): Promise<Performance> {
+    const performance = compile(this.#graph, this.run, given, options);
+    this.run.services.loadConfig();
+    await performance.check(GraphContext.in(new Step(this.run)));
+    return performance;
+  }
+}
