@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { protocolOf } from "../src/agent/runnable.js";
 import type { Servable } from "../src/cluster/index.js";
+import { flowKey } from "../src/graph/definition.js";
 import type { Flow } from "../src/graph/flow.js";
 import type { Fields } from "../src/graph/keys.js";
 import type { Team } from "../src/team/team.js";
@@ -95,7 +96,8 @@ async function loadModule(file: string): Promise<Loaded> {
     typeof exported.default === "function" ? exported.default() : exported.default,
   );
   const idea = typeof exported.idea === "string" ? exported.idea : undefined;
-  if ("attachments" in Object((team as AnyGraph | undefined)?.ownOptions)) return { workflow: team as Workflow, idea };
+  if ("attachments" in Object((team as AnyGraph | undefined)?.[flowKey]?.ownOptions))
+    return { workflow: team as Workflow, idea };
   if (protocolOf(team)?.kind === "graph")
     return { graph: team as AnyGraph, idea: exported.idea as string | Fields | undefined };
   if (protocolOf(team)?.kind !== "team") throw refusal(file, noExport);

@@ -1,4 +1,5 @@
 import { protocol } from "../src/agent/runnable.js";
+import { flowKey } from "../src/graph/definition.js";
 import type { GraphResult, GraphRunOptions } from "../src/graph/index.js";
 import { type Fields, typedInput } from "../src/graph/keys.js";
 import type { Message, RunEvent, StopReason, Team, TeamRunOptions } from "../src/index.js";
@@ -133,7 +134,7 @@ export function graphPlayer(
 ): Player {
   const { nRound, maxSteps, sendTo, recoverPath } = flags;
   if (nRound !== undefined || sendTo) throw refuse("--n-round and --send-to are for a team, and this is a graph.");
-  if (maxSteps && !("maxSteps" in graph.ownOptions))
+  if (maxSteps && !("maxSteps" in graph[flowKey].ownOptions))
     throw refuse("--max-steps is for a StateGraph. One inside another graph has its own maxSteps.");
   const input = given === undefined ? (recoverPath === undefined ? idea : undefined) : typedInput(given);
   return async (options, onEvent, attendant) => {
@@ -144,7 +145,7 @@ export function graphPlayer(
     });
     return {
       result,
-      text: result.reason === "done" ? graph.textOf(result.output) : "",
+      text: result.reason === "done" ? graph[flowKey].toText(result.output) : "",
       nextBudget: await nextBudgetOf(graph.name, result),
     };
   };

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { PythonPattern } from "../src/workflow/regex/pattern.js";
+import { PythonPattern } from "../src/workflow/chatdev/regex/pattern.js";
 
 const r = String.raw;
 const failure = (code, words) => expect.objectContaining({ code, message: expect.stringContaining(words) });

@@ -58,6 +58,8 @@ const optionsSchema = z.object({
   needsCapableModel: z.boolean().optional(),
 });
 
+export const actionClass = Symbol.for("troupe.action");
+
 /** One thing that a role can do. It holds no run state, so roles can share it. */
 export class Action<Data = unknown> {
   readonly name: string;
@@ -69,6 +71,9 @@ export class Action<Data = unknown> {
   readonly partial?: boolean;
   readonly config?: ConfigInput;
   readonly needsCapableModel?: boolean;
+
+  /** @internal Marks the class, also in another copy of this package. */
+  static readonly [actionClass] = true;
 
   constructor(options: ActionOptions<Data> = {}) {
     checkOptions(optionsSchema, options, `The action ${options?.name ?? new.target.name}`, {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Finding } from "../util/finding.js";
-import { Action, type ActionRef } from "./action.js";
+import type { Action, ActionRef } from "./action.js";
 import type { Caller } from "./caller.js";
 
 /** Registered, so that a team from another copy of this package is recognised too. No user's member can collide with it. */
@@ -42,5 +42,5 @@ export const actionRefSchema = z.custom<ActionRef>((given) => {
 
 export function toAction<A extends Action>(action: ActionRef<A>): A {
   const instance = typeof action === "function" ? new action() : action;
-  return !(instance instanceof Action) && "asAction" in instance ? instance.asAction() : (instance as A);
+  return protocolOf(instance) ? (instance as { asAction(): A }).asAction() : (instance as A);
 }

@@ -26,6 +26,7 @@ export class Services {
   tools: ToolService;
   requestKey = requestKey;
   createModels: (configs: readonly ConfigInput[]) => Models;
+  readonly #state = new Map<() => unknown, unknown>();
   #configs: ConfigInput[] = [];
   #models: Models | undefined;
 
@@ -44,6 +45,12 @@ export class Services {
 
   get models(): Models {
     return this.#models ?? this.loadConfig();
+  }
+
+  /** A module's own state for this run. `create` is its key, and is called on first use. */
+  state<T>(create: () => T): T {
+    if (!this.#state.has(create)) this.#state.set(create, create());
+    return this.#state.get(create) as T;
   }
 
   /** The first config given stays at the bottom, and each later one replaces the last on top. */

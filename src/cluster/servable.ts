@@ -3,6 +3,7 @@ import { launch } from "../agent/launch.js";
 import type { Message, MessageInput } from "../agent/message.js";
 import { protocol, protocolOf } from "../agent/runnable.js";
 import type { AgentRun } from "../agent/services.js";
+import { flowKey } from "../graph/definition.js";
 import { refuseErrors } from "../graph/execution.js";
 import type { Flow } from "../graph/flow.js";
 import type { RunInput } from "../graph/graph-file.js";
@@ -99,7 +100,7 @@ function flowPerformer(flow: Flow<unknown, unknown>): Performer {
   let isRestored = false;
   return {
     run: execution.run,
-    takes: Object.keys(flow.ownOptions),
+    takes: Object.keys(flow[flowKey].ownOptions),
     onMessage() {},
     check: () => refuseErrors(flow.name, flow.validate()),
     restore(saved) {
@@ -107,8 +108,12 @@ function flowPerformer(flow: Flow<unknown, unknown>): Performer {
       isRestored = true;
     },
     play({ input: { idea, isTyped, ...others }, settings: { budget: _, ...limits } }, signal) {
-      const options = checkOptions(z.object(flow.ownOptions), { ...others, ...limits }, flow.name) as Partial<RunInput>;
-      const isFields = isTyped && !("attachments" in flow.ownOptions);
+      const options = checkOptions(
+        z.object(flow[flowKey].ownOptions),
+        { ...others, ...limits },
+        flow.name,
+      ) as Partial<RunInput>;
+      const isFields = isTyped && !("attachments" in flow[flowKey].ownOptions);
       if (isRestored)
         return launch(execution, { options: { maxSteps: options.maxSteps, n_round: options.n_round } }, { signal });
       return launch(execution, { input: isFields ? typedInput(idea as string) : idea, options }, { signal });

@@ -32,7 +32,7 @@ export type DiagramEdge = Diagram["edges"][number];
 export const entryId = "<entry>";
 export const exitId = "<exit>";
 
-export function portsOf(entry = "entry", exit = "exit"): [DiagramNode, DiagramNode] {
+export function createPorts(entry = "entry", exit = "exit"): [DiagramNode, DiagramNode] {
   return [
     { id: entryId, label: entry, kind: "port" },
     { id: exitId, label: exit, kind: "port" },
@@ -40,12 +40,12 @@ export function portsOf(entry = "entry", exit = "exit"): [DiagramNode, DiagramNo
 }
 
 /** A node, with the diagram of what runs inside it if there is one. That must have an entry and an exit. */
-export interface Box extends DiagramNode {
+export interface NestedNode extends DiagramNode {
   readonly inside?: Diagram;
 }
 
 /** Makes a group of each box that has an inside, and leads its edges to the group's ports. */
-export function diagramOf(boxes: readonly Box[], edges: readonly DiagramEdge[]): Diagram {
+export function buildDiagram(boxes: readonly NestedNode[], edges: readonly DiagramEdge[]): Diagram {
   const groups = new Set(boxes.filter(({ inside }) => inside).map(({ id }) => id));
   const endAt = (id: string, port: string): string => (groups.has(id) ? `${id}.${port}` : id);
   const nodes = new Map<string, DiagramNode>();

@@ -11,7 +11,7 @@ const brackets = {
 const arrows = { plain: "-->", weak: "-.->", wide: "==>" } as const;
 
 /** Mermaid source. Its ids are numbers, so that names stand only in labels. */
-export function mermaidOf({ nodes, edges }: Diagram): string {
+export function renderMermaid({ nodes, edges }: Diagram): string {
   const ids = new Map<string, string>();
   const idOf = (id: string): string => ids.get(id) ?? (ids.set(id, `n${ids.size + 1}`).get(id) as string);
   const members = new Map<string | undefined, DiagramNode[]>();

@@ -1,21 +1,39 @@
 import { didYouMean, listOf } from "../util/validate.js";
 import { counterKeys, type KeyMap } from "./keys.js";
-import type { Fitted, GraphNode, Reducers, Site } from "./node.js";
+import {
+  type CompiledNode,
+  type GraphNode,
+  type NodeDefinition,
+  type NodeSite,
+  nodeKey,
+  type Reducers,
+} from "./node.js";
 import {
   type Edge,
+  edgeKeys,
   edgesBy,
   entry,
   exit,
-  keysOn,
   keysToSend,
-  type Shape,
+  type Topology,
   terminate,
-  withTypesFromAhead,
-} from "./shape.js";
+  withTypeHints,
+} from "./topology.js";
+
+export interface GraphMember {
+  readonly definition: NodeDefinition;
+  readonly compiled: CompiledNode;
+}
+
+/** What is known to hold once a node has run. */
+interface Guarantees {
+  readonly attributes: ReadonlySet<string>;
+  readonly alwaysSends: boolean;
+}
 
 /** A graph's nodes, each fitted to its edges. It is made anew for each run, and does not change. */
-export interface Layout {
-  readonly fitted: ReadonlyMap<string, Fitted & { readonly node: GraphNode }>;
+export interface CompiledGraph {
+  readonly members: ReadonlyMap<string, GraphMember>;
   readonly into: ReadonlyMap<string, readonly Edge[]>;
   readonly outOf: ReadonlyMap<string, readonly Edge[]>;
   /** What the entry has to send. */
@@ -26,34 +44,36 @@ export interface Layout {
   readonly maySkip: boolean;
 }
 
-export interface Surroundings extends Pick<Site, "path" | "parents" | "findings" | "attributes" | "outputs"> {
+export interface CompileOptions extends Pick<NodeSite, "path" | "parents" | "findings" | "attributes" | "outputs"> {
   readonly source: KeyMap;
   readonly exitReducers: Reducers;
   readonly isLoop: boolean;
 }
 
 /** Fits the nodes in the order in which they can run, and reports every mistake that can be seen before the run. */
-export function layOut(shape: Shape, around: Surroundings): Layout {
-  const [{ nodes }, edges] = [shape, withTypesFromAhead(shape, around)];
-  const { findings, source, isLoop } = around;
+export function compileGraph(shape: Topology, options: CompileOptions): CompiledGraph {
+  const [{ nodes }, edges] = [shape, withTypeHints(shape, options)];
+  const { findings, source, isLoop } = options;
   const [into, outOf] = [edgesBy(edges, "to"), edgesBy(edges, "from")];
-  const pathOf = (name: string): string => (around.path ? `${around.path}.${name}` : name);
+  const pathOf = (name: string): string => (options.path ? `${options.path}.${name}` : name);
   const port = (name: string): string => (isLoop && name !== terminate && !nodes.has(name) ? "controller" : name);
   const reporter =
-    (name: string): Site["report"] =>
+    (name: string): NodeSite["report"] =>
     (code, problem, severity = "error") => {
       const node = pathOf(port(name));
       findings.push({ severity, code, node, message: `${node} ${problem}` });
     };
-  const fitted = new Map<string, Fitted & { node: GraphNode }>();
+  const members = new Map<string, GraphMember>();
   /** For each node that has been fitted: the attributes that there are once it has run, and whether it surely sends. */
-  const after = new Map([[entry, { attributes: around.attributes, isSure: true }]]);
+  const after = new Map<string, Guarantees>([[entry, { attributes: options.attributes, alwaysSends: true }]]);
   const writes = new Set<string>();
+  const fallback = new Set(source.keys());
 
-  function checkSending(name: string, gives: KeyMap): void {
+  function checkSending(name: string, provides: KeyMap): void {
     for (const { to, keys } of outOf.get(name) ?? []) {
-      for (const key of [...keys.keys()].filter((each) => !gives.has(each))) {
-        const has = `${didYouMean(key, gives.keys())} It has ${listOf(gives.keys())}.`;
+      for (const key of keys === provides ? [] : keys.keys()) {
+        if (provides.has(key)) continue;
+        const has = `${didYouMean(key, provides.keys())} It has ${listOf(provides.keys())}.`;
         reporter(name)("MISSING_FIELD", `has no field "${key}" for its edge to ${port(to)}.${has}`);
       }
     }
@@ -61,9 +81,11 @@ export function layOut(shape: Shape, around: Surroundings): Layout {
 
   /** Two edges that surely both bring a field. Where a switch may rule one out, that is only known in the run. */
   function checkJoining(name: string, reducers: Reducers): void {
+    const incoming = into.get(name) ?? [];
+    if (incoming.length < 2 && Object.keys(reducers).length === 0) return;
     const senders = new Map<string, string>();
-    for (const { from, keys } of (into.get(name) ?? []).filter(
-      (edge) => after.get(edge.from)?.isSure && !nodes.get(edge.from)?.passesOn,
+    for (const { from, keys } of incoming.filter(
+      (edge) => after.get(edge.from)?.alwaysSends && !nodes.get(edge.from)?.[nodeKey].forwardsInput,
     )) {
       for (const key of keys.keys()) {
         const other = senders.get(key);
@@ -75,7 +97,9 @@ export function layOut(shape: Shape, around: Surroundings): Layout {
         senders.set(key, other === undefined ? from : other);
       }
     }
-    const brought = keysOn(nodes.has(name) ? into.get(name) : [exit, terminate].flatMap((end) => into.get(end) ?? []));
+    const brought = edgeKeys(
+      nodes.has(name) ? into.get(name) : [exit, terminate].flatMap((end) => into.get(end) ?? []),
+    );
     for (const key of Object.keys(name === terminate ? {} : reducers).filter((each) => !brought.has(each)))
       reporter(name)(
         "MISSING_FIELD",
@@ -83,36 +107,31 @@ export function layOut(shape: Shape, around: Surroundings): Layout {
       );
   }
 
-  function fit(node: GraphNode): void {
-    const { name, settings } = node;
+  function compileNode(name: string, definition: NodeDefinition): void {
+    const { settings } = definition;
     const report = reporter(name);
-    const before = (into.get(name) ?? []).map(
-      ({ from }) => after.get(from) as { attributes: ReadonlySet<string>; isSure: boolean },
-    );
-    const existing = new Set(
-      [around.attributes, ...before.map(({ attributes }) => attributes)].flatMap((names) => [...names]),
-    );
+    const before = (into.get(name) ?? []).map(({ from }) => after.get(from) as Guarantees);
+    const existing = before.reduce((names, { attributes }) => union(names, attributes), options.attributes);
     const pulled =
       settings.pull === "all"
-        ? [...existing]
-        : [...settings.pull.keys(), ...counterKeys].filter((key) => existing.has(key));
-    const [inputs, outputs] = [keysOn(into.get(name)), keysToSend(outOf.get(name))];
+        ? existing
+        : new Set([...settings.pull.keys(), ...counterKeys].filter((key) => existing.has(key)));
     const receivers = (outOf.get(name) ?? []).map(({ to }) => port(to));
-    const attributes = new Set([...Object.keys(settings.attributes), ...pulled]);
+    const attributes = union(pulled, Object.keys(settings.attributes));
     const site = {
       path: pathOf(name),
-      inputs,
-      outputs,
+      inputs: edgeKeys(into.get(name)),
+      outputs: keysToSend(outOf.get(name)),
       receivers,
       attributes,
       existing,
-      fallback: new Set(source.keys()),
-      parents: around.parents,
+      fallback,
+      parents: options.parents,
       report,
       findings,
     };
-    const result = node.fit(site);
-    fitted.set(name, { ...result, node });
+    const result = definition.compile(site);
+    members.set(name, { definition, compiled: result });
 
     if (before.length === 0)
       report(
@@ -124,35 +143,40 @@ export function layOut(shape: Shape, around: Surroundings): Layout {
         "DEAD_END",
         `has no edge that leads on. Add one to ${port(exit)} or to a node; [] is an edge with no fields.`,
       );
-    checkSending(name, result.gives);
-    if (!settings.joinsAny) checkJoining(name, settings.reducers);
+    checkSending(name, result.provides);
+    if (!settings.joinsOnAny) checkJoining(name, settings.reducers);
     const pushed = settings.push === "all" ? [...(result.writes ?? [])] : [...settings.push.keys()];
     for (const key of settings.push === "all" ? [] : pushed) {
       if (counterKeys.includes(key))
         report("MISSING_FIELD", `pushes ${key}, which only a loop itself sets. Take it off pushKeys.`);
-      else if (!result.gives.has(key) && !result.writes?.has(key))
+      else if (!result.provides.has(key) && !result.writes?.has(key))
         report("MISSING_FIELD", `pushes "${key}", which nothing in it makes.${didYouMean(key, result.writes ?? [])}`);
     }
-    for (const key of [...pushed, ...(settings.push === "all" && !result.writes ? existing : [])]) writes.add(key);
+    for (const key of settings.push === "all" && !result.writes ? existing : pushed) writes.add(key);
     after.set(name, {
-      attributes: new Set([...existing, ...pushed]),
-      isSure: !result.maySkip && before.some(({ isSure }) => isSure),
+      attributes: union(existing, pushed),
+      alwaysSends: !result.maySkip && before.some(({ alwaysSends }) => alwaysSends),
     });
   }
 
   checkSending(entry, source);
-  const waitingFor = new Map([...nodes.keys()].map((name) => [name, (into.get(name) ?? []).length]));
-  const ready = [entry, ...[...waitingFor].filter(([, count]) => count === 0).map(([name]) => name)];
+  const waitingFor = new Map<string, number>();
+  const ready = [entry];
+  for (const name of nodes.keys()) {
+    const count = into.get(name)?.length ?? 0;
+    waitingFor.set(name, count);
+    if (count === 0) ready.push(name);
+  }
   for (const name of ready) {
-    if (name !== entry) fit(nodes.get(name) as GraphNode);
+    if (name !== entry) compileNode(name, (nodes.get(name) as GraphNode)[nodeKey]);
     for (const { to } of outOf.get(name) ?? []) {
       waitingFor.set(to, (waitingFor.get(to) ?? 0) - 1);
       if (waitingFor.get(to) === 0) ready.push(to);
     }
   }
-  const stuck = [...nodes.keys()].filter((name) => !fitted.has(name));
-  if (stuck.length > 0) {
-    const cycle = cycleAmong(new Set(stuck), into);
+  const blocked = [...nodes.keys()].filter((name) => !members.has(name));
+  if (blocked.length > 0) {
+    const cycle = findCycle(new Set(blocked), into);
     reporter(cycle[0] as string)(
       "CYCLE",
       `is in a cycle: ${cycle.join(" → ")}. Put what repeats into a Loop, whose edges go back to its controller.`,
@@ -163,20 +187,33 @@ export function layOut(shape: Shape, around: Surroundings): Layout {
       "DEAD_END",
       `has no edge that leads to it. Add one with ${isLoop ? "edgeToController" : "edgeToExit"}().`,
     );
-  checkJoining(exit, around.exitReducers);
-  checkJoining(terminate, around.exitReducers);
-  for (const { node } of fitted.values()) {
-    const known = [...around.attributes, ...writes, ...Object.keys(node.settings.attributes)];
-    for (const key of node.settings.pull === "all"
-      ? []
-      : [...node.settings.pull.keys()].filter((each) => !known.includes(each)))
-      reporter(node.name)(
+  checkJoining(exit, options.exitReducers);
+  checkJoining(terminate, options.exitReducers);
+  for (const { definition } of members.values()) {
+    const { pull, attributes } = definition.settings;
+    if (pull === "all" || pull.size === 0) continue;
+    const known = [...options.attributes, ...writes, ...Object.keys(attributes)];
+    for (const key of [...pull.keys()].filter((each) => !known.includes(each)))
+      reporter(definition.name)(
         "MISSING_FIELD",
         `pulls "${key}", which is no attribute of its graph.${didYouMean(key, known)}`,
         "warning",
       );
   }
-  return { fitted, into, outOf, source, writes, maySkip: !into.get(exit)?.some(({ from }) => after.get(from)?.isSure) };
+  return {
+    members,
+    into,
+    outOf,
+    source,
+    writes,
+    maySkip: !into.get(exit)?.some(({ from }) => after.get(from)?.alwaysSends),
+  };
+}
+
+/** It returns `names` itself if nothing is new, so that most nodes share one set. */
+function union(names: ReadonlySet<string>, others: Iterable<string>): ReadonlySet<string> {
+  for (const name of others) if (!names.has(name)) return new Set([...names, ...others]);
+  return names;
 }
 
 export function reducerAdvice(name: string, key: string): string {
@@ -185,12 +222,12 @@ export function reducerAdvice(name: string, key: string): string {
 }
 
 /** Each of these nodes waits for another of them, so walking backwards must come round. */
-function cycleAmong(stuck: Set<string>, into: Layout["into"]): string[] {
+function findCycle(blocked: Set<string>, into: CompiledGraph["into"]): string[] {
   const walked = new Set<string>();
-  let name = stuck.values().next().value as string;
+  let name = blocked.values().next().value as string;
   while (!walked.has(name)) {
     walked.add(name);
-    name = into.get(name)?.find(({ from }) => stuck.has(from))?.from as string;
+    name = into.get(name)?.find(({ from }) => blocked.has(from))?.from as string;
   }
   const names = [...walked];
   return [name, ...names.slice(names.indexOf(name)).reverse()];

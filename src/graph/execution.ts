@@ -9,37 +9,17 @@ import { defaultStorage, storeFor } from "../store/folder-store.js";
 import type { StoredRun } from "../store/store.js";
 import { TroupeError } from "../util/errors.js";
 import { describeFinding, type Finding } from "../util/finding.js";
-import { copyJson } from "../util/json.js";
+import { cloneJson, copyJson } from "../util/json.js";
 import { hasConcealed } from "../util/secrets.js";
+import { type DefinedFlow, type FlowInstance, flowKey, parseInput } from "./definition.js";
 import { GraphContext } from "./graph-context.js";
 import { graphSnapshot, type RunInput, restoreGraph } from "./graph-file.js";
-import type { Fields } from "./keys.js";
 
 export interface GraphResult<Output> extends RunResult {
   /** Unless the reason is "done", only what there is of it so far. */
   readonly output: Output;
   /** What people have yet to answer. */
   readonly questions: readonly OpenQuestion[];
-}
-
-/** One run's state, apart from the journal. */
-export interface Performance {
-  readonly findings: readonly Finding[];
-  /** Raises mistakes in configs and tools. */
-  check(play: GraphContext): Promise<unknown>;
-  play(play: GraphContext): Promise<void>;
-  /** The output, and any further fields of the result, as they stand. */
-  result(): { readonly output: unknown };
-}
-
-/** What an execution needs of a graph, a workflow or a pattern. */
-export interface GraphDefinition<Options> {
-  readonly name: string;
-  inputFrom(input: unknown): Fields;
-  givenBy(options: Options): Partial<RunInput>;
-  perform(given?: RunInput, options?: Options): Performance;
-  diagram(): Diagram;
-  failureOf(output: never): string | undefined;
 }
 
 /** What one launch of a graph is given. */
@@ -60,32 +40,32 @@ export function refuseErrors(name: string, findings: readonly Finding[]): void {
 }
 
 /** Refuses a graph that has an error. Without `given`, it is only to be checked. */
-export function compile<Options>(
-  graph: GraphDefinition<Options>,
+export function instantiate<Options>(
+  graph: DefinedFlow<Options>,
   run: AgentRun,
   given?: RunInput,
   options?: Options,
-): Performance {
-  const performance = graph.perform(given, options);
-  refuseErrors(graph.name, performance.findings);
-  for (const finding of given ? performance.findings : []) run.reporter.warn({}, "GRAPH", describeFinding(finding));
-  return performance;
+): FlowInstance {
+  const instance = graph[flowKey].instantiate(given, options);
+  refuseErrors(graph.name, instance.findings);
+  for (const finding of given ? instance.findings : []) run.reporter.warn({}, "GRAPH", describeFinding(finding));
+  return instance;
 }
 
-export async function checkAndRun(performance: Performance, context: GraphContext): Promise<void> {
-  await performance.check(context);
-  await performance.play(context);
+export async function checkAndRun(instance: FlowInstance, context: GraphContext): Promise<void> {
+  await instance.check(context);
+  await instance.run(context);
 }
 
 /** A graph's own run. It has no state but its steps: a resumed one runs again from its start. */
 export class GraphExecution<Options, Output> implements RunExecution<GraphInput<Options>, GraphResult<Output>> {
   readonly run: AgentRun;
-  readonly #graph: GraphDefinition<Options>;
+  readonly #graph: DefinedFlow<Options>;
   #given: RunInput | undefined;
-  #performance: Performance | undefined;
+  #instance: FlowInstance | undefined;
   #diagram: Diagram | undefined;
 
-  constructor(graph: GraphDefinition<Options>) {
+  constructor(graph: DefinedFlow<Options>) {
     this.#graph = graph;
     this.run = createRun(graph.name);
     this.run.store = storeFor(defaultStorage(graph.name), graph.name);
@@ -104,7 +84,7 @@ export class GraphExecution<Options, Output> implements RunExecution<GraphInput<
     const { options } = launched;
     const given = this.#given ? await this.#savedInput(this.#given, launched) : this.#newInput(launched);
     this.#given = { ...given, maxSteps: options.maxSteps ?? given.maxSteps, n_round: options.n_round ?? given.n_round };
-    this.#performance = await this.#check(this.#given, options);
+    this.#instance = await this.#check(this.#given, options);
   }
 
   begin(): StartOptions {
@@ -112,18 +92,18 @@ export class GraphExecution<Options, Output> implements RunExecution<GraphInput<
   }
 
   snapshot(): Iterable<string> {
-    this.#diagram ??= this.#graph.diagram();
+    this.#diagram ??= this.#graph[flowKey].diagram();
     return graphSnapshot(this.run, this.#graph.name, this.#given as RunInput, this.#diagram);
   }
 
   async schedule(root: AgentStep): Promise<"done"> {
-    await checkAndRun(this.#performance as Performance, GraphContext.in(root));
+    await checkAndRun(this.#instance as FlowInstance, GraphContext.in(root));
     return "done";
   }
 
   result(stop: RunResult): GraphResult<Output> {
     // A copy, since what nodes share is frozen.
-    const own = structuredClone((this.#performance as Performance).result());
+    const own = cloneJson((this.#instance as FlowInstance).result());
     const failure = stop.reason === "done" ? this.#graph.failureOf(own.output as never) : undefined;
     return {
       ...stop,
@@ -135,9 +115,9 @@ export class GraphExecution<Options, Output> implements RunExecution<GraphInput<
 
   #newInput({ input, options }: GraphInput<Options>): RunInput {
     return {
-      input: this.#graph.inputFrom(input ?? {}),
+      input: parseInput(this.#graph, input ?? {}),
       attributes: options.attributes && copyJson(options.attributes, "The attributes", { freeze: true }),
-      ...this.#graph.givenBy(options),
+      ...this.#graph[flowKey].optionsToSave?.(options),
     };
   }
 
@@ -149,19 +129,19 @@ export class GraphExecution<Options, Output> implements RunExecution<GraphInput<
       await this.#check(saved, options);
       given = copyJson(run.reveal(saved), "The saved input", { freeze: true });
     }
-    const isOther =
-      (input !== undefined && !isDeepStrictEqual(this.#graph.inputFrom(input), given.input)) ||
+    const differs =
+      (input !== undefined && !isDeepStrictEqual(parseInput(this.#graph, input), given.input)) ||
       (options.attributes && !isDeepStrictEqual(options.attributes, given.attributes));
-    if (isOther)
+    if (differs)
       run.reporter.warn({}, "RECOVERY", "A saved run keeps its own input, so the one given now is not used.");
     return given;
   }
 
   /** Before the run starts, this reads only the configs. Their keys must be known before anything is saved. */
-  async #check(given: RunInput, options: Options): Promise<Performance> {
-    const performance = compile(this.#graph, this.run, given, options);
+  async #check(given: RunInput, options: Options): Promise<FlowInstance> {
+    const instance = instantiate(this.#graph, this.run, given, options);
     this.run.services.loadConfig();
-    await performance.check(GraphContext.in(new Step(this.run)));
-    return performance;
+    await instance.check(GraphContext.in(new Step(this.run)));
+    return instance;
   }
 }

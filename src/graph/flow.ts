@@ -6,40 +6,26 @@ import type { MessageInput } from "../agent/message.js";
 import { type CheckedRunOptions, type RunOptions, runOptionsSchema } from "../agent/run-options.js";
 import { type GraphChecks, graphChecks, protocol, type RunnableProtocol } from "../agent/runnable.js";
 import type { ConfigScope } from "../config/precedence.js";
-import type { Diagram } from "../diagram/diagram.js";
-import { mermaidOf } from "../diagram/mermaid.js";
+import { renderMermaid } from "../diagram/mermaid.js";
 import { TroupeError } from "../util/errors.js";
 import type { Finding } from "../util/finding.js";
-import { copyJson, isRecord } from "../util/json.js";
-import { check, checkOptions, functionOf, listOf } from "../util/validate.js";
-import {
-  checkAndRun,
-  compile,
-  GraphExecution,
-  type GraphInput,
-  type GraphResult,
-  type Performance,
-} from "./execution.js";
+import { cloneJson, isRecord } from "../util/json.js";
+import { check, checkOptions } from "../util/validate.js";
+import { type FlowDefinition, flowKey, parseInput } from "./definition.js";
+import { checkAndRun, GraphExecution, type GraphInput, type GraphResult, instantiate } from "./execution.js";
 import { GraphContext } from "./graph-context.js";
-import type { RunInput } from "./graph-file.js";
-import { contentOf, type Fields, fieldsSchema, pick } from "./keys.js";
+import { type Fields, fieldsSchema, pick } from "./keys.js";
+import { ResultPatcher } from "./result-patcher.js";
+import { functionSchema, nameSchema } from "./schemas.js";
 
 export interface AsActionOptions<Input, Output> extends Pick<ActionOptions, "name" | "send_to" | "config"> {
   /** By default the newest message's `data` if that has the input's fields, and else the news as text. */
   readonly input?: (ctx: ActionContext) => Input;
   /** By default a message with the output as its `data`. */
-  readonly message?: (output: Output) => MessageInput | undefined;
+  message?(output: Output): MessageInput | undefined;
 }
 
-/** Step names are joined by dots and counted by #, so neither may be in a name. */
-export const nameSchema = z
-  .string()
-  .regex(
-    /^[\p{L}\p{M}\p{N}\p{Join_Control}_-]+( [\p{L}\p{M}\p{N}\p{Join_Control}_-]+)*$/u,
-    "expected a name of letters, digits, _, - and spaces",
-  );
-export const functionSchema = functionOf<(...args: never[]) => unknown>();
-
+const maxDepth = 100;
 const actionOptionsSchema = z.object({
   name: z.string().optional(),
   send_to: z.unknown().optional(),
@@ -50,7 +36,9 @@ const actionOptionsSchema = z.object({
 const resultSchema = z.object({ output: z.union([fieldsSchema, z.string()]) });
 
 /** What graphs, workflows and patterns share: each runs alone, as a role's action, or inside another. None holds run state. */
-export abstract class Flow<Input, Output, Options = unknown, More = unknown> implements Runnable<Input, Output> {
+export abstract class Flow<Input = unknown, Output = unknown, Options = unknown, Details = unknown>
+  implements Runnable<Input, Output>
+{
   declare readonly "~runs": { readonly input: Input; readonly output: Output };
   readonly name: string;
   #isValidating = false;
@@ -59,43 +47,12 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     this.name = check(nameSchema, name, "The name of a graph");
   }
 
-  /** @internal The fields that its input needs, as far as they are known. */
-  abstract get inputKeys(): readonly string[] | undefined;
-
-  /** @internal The fields that it would take, those that it needs included. Undefined if it takes any. */
-  get takenKeys(): readonly string[] | undefined {
-    return this.inputKeys;
-  }
-
   /** @internal */
-  get outputKeys(): readonly string[] | undefined {
-    return undefined;
-  }
-
-  /** @internal The run options that this kind has besides the usual ones. */
-  get ownOptions(): z.ZodRawShape {
-    return {};
-  }
-
-  /** @internal What a new run keeps of its own options. */
-  givenBy(_options: Options): Partial<RunInput> {
-    return {};
-  }
-
-  /** @internal Without `given`, it is only to be checked. */
-  abstract perform(given?: RunInput, options?: Options): Performance;
-
-  /** @internal Its nodes have the ids that their events carry. */
-  abstract diagram(): Diagram;
+  abstract get [flowKey](): FlowDefinition<Options, Output>;
 
   /** Its shape, as Mermaid source. */
   toMermaid(): string {
-    return mermaidOf(this.diagram());
-  }
-
-  /** @internal The output as a message's content. */
-  textOf(output: Output): string {
-    return contentOf(output as Fields);
+    return renderMermaid(this[flowKey].diagram());
   }
 
   /** Why an output is a failure, if it is one. That is the result's `failure`. */
@@ -109,19 +66,23 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     if (this.#isValidating) return [];
     this.#isValidating = true;
     try {
-      return [...this.perform().findings];
+      return [...this[flowKey].instantiate().findings];
     } finally {
       this.#isValidating = false;
     }
   }
 
   /** Text stands for the input's one field. With `recoverPath`, the input may be left out. */
-  async run(input?: Input | string, options?: RunOptions & Options): Promise<GraphResult<Output> & More> {
+  async run(input?: Input | string, options?: RunOptions & Options): Promise<GraphResult<Output> & Details> {
     if (options === undefined && isRecord(input)) this.#refuseOptionsIn(input);
-    const checked = checkOptions(runOptionsSchema.extend(this.ownOptions), options ?? {}, `${this.name}.run()`);
+    const checked = checkOptions(
+      runOptionsSchema.extend(this[flowKey].ownOptions),
+      options ?? {},
+      `${this.name}.run()`,
+    );
     const launched = { input, options: { ...options, ...checked } } as GraphInput<Options>;
     const execution = new GraphExecution<Options, Output>(this);
-    return launch(execution, launched, checked as CheckedRunOptions) as Promise<GraphResult<Output> & More>;
+    return launch(execution, launched, checked as CheckedRunOptions) as Promise<GraphResult<Output> & Details>;
   }
 
   /** @internal */
@@ -138,8 +99,11 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
   asAction(options: AsActionOptions<Input, Output> = {}): Action<Output> {
     checkOptions(actionOptionsSchema, options, `${this.name}.asAction()`);
     const {
-      input = (ctx) => this.#inputOf(ctx) as Input,
-      message = (output) => ({ content: this.textOf(output), ...(isRecord(output) && { data: output }) }),
+      input = (ctx) => this.#inputFromNews(ctx) as Input,
+      message = (output: Output) => ({
+        content: this[flowKey].toText(output),
+        ...(isRecord(output) && { data: output }),
+      }),
       ...rest
     } = options;
     const action = new Action<Output>({ name: this.name, ...rest });
@@ -152,52 +116,35 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
 
   async #check(caller: Caller): Promise<void> {
     for (let scope: ConfigScope | undefined = caller, depth = 0; scope; scope = scope.outer) {
-      if (++depth > 100)
+      if (++depth > maxDepth)
         throw new TroupeError("INVALID_GRAPH", `${this.name} lies inside itself, through a role. Take it out of one.`, {
           node: this.name,
           role: caller.role.name,
         });
     }
-    await compile(this, caller.step.run).check(GraphContext.in(caller.step, caller));
+    await instantiate(this, caller.step.run).check(GraphContext.in(caller.step, caller));
   }
 
   async #runInside(caller: Caller, input: Input): Promise<Output> {
     const { step: parent } = caller;
-    const given = { input: this.inputFrom(input) };
-    const performance = compile(this, parent.run, given);
+    const given = { input: parseInput(this, input) };
+    const instance = instantiate(this, parent.run, given);
     const name = parent.numbered(`run ${this.name} ${parent.run.secrets.hashOf(JSON.stringify(given.input))}`);
-    const { output } = await parent.child({ kind: "graph", name, schema: resultSchema }, async (step) => {
-      await checkAndRun(performance, GraphContext.in(step, caller));
-      return { value: { output: performance.result().output as Fields | string } };
+    // The name has the input's hash, so the output can be saved as a change to the input.
+    const patcher = new ResultPatcher<{ output: unknown }>(resultSchema, Object.freeze({ output: given.input }));
+    const saved = await parent.child({ kind: "graph", name, schema: patcher.schema }, async (step) => {
+      await checkAndRun(instance, GraphContext.in(step, caller));
+      return { value: patcher.encode({ output: instance.result().output }, parent.run.secrets) };
     });
-    return structuredClone(output) as Output;
-  }
-
-  /** @internal */
-  inputFrom(input: unknown): Fields {
-    const keys = typeof input === "string" ? this.inputKeys : undefined;
-    if (keys?.length === 0)
-      throw new TroupeError(
-        "INVALID_ARGUMENT",
-        `${this.name} needs no input, but was given a text. Run it without one.`,
-      );
-    if (typeof input === "string" && keys?.length !== 1) {
-      const needed = keys ? `the fields ${listOf(keys)}` : "named fields";
-      throw new TroupeError(
-        "INVALID_ARGUMENT",
-        `${this.name} takes ${needed}, so one text is not enough. Give them as an object; in a role, with asAction({ input }).`,
-      );
-    }
-    const fields = keys ? { [keys[0] as string]: input } : check(fieldsSchema, input, `The input of ${this.name}`);
-    return copyJson(fields, `The input of ${this.name}`, { freeze: true });
+    return cloneJson(patcher.decode(saved).output) as Output;
   }
 
   /** A team takes its options beside its idea. Ignored here, a `budget` or a `recoverPath` would cost money. */
   #refuseOptionsIn(input: Fields): void {
-    const fields = this.takenKeys;
+    const fields = this[flowKey].acceptedKeys;
     // Where any field goes, `config` or `answers` may well be one.
-    const suspects = fields ? Object.keys(runOptionsSchema.shape) : ["recoverPath", "budget", "storage", "signal"];
-    const misplaced = suspects.find((name) => Object.hasOwn(input, name) && !fields?.includes(name));
+    const optionNames = fields ? Object.keys(runOptionsSchema.shape) : ["recoverPath", "budget", "storage", "signal"];
+    const misplaced = optionNames.find((name) => Object.hasOwn(input, name) && !fields?.includes(name));
     if (misplaced === undefined) return;
     throw new TroupeError(
       "INVALID_ARGUMENT",
@@ -205,12 +152,12 @@ export abstract class Flow<Input, Output, Options = unknown, More = unknown> imp
     );
   }
 
-  #inputOf({ news }: ActionContext): unknown {
-    const keys = this.inputKeys;
+  #inputFromNews({ news }: ActionContext): unknown {
+    const { inputKeys: keys, acceptedKeys } = this[flowKey];
     const data = news.at(-1)?.data;
     if (keys?.length === 0) return {};
     if (isRecord(data) && (keys ?? []).every((key) => key in data))
-      return this.takenKeys ? pick(data, this.takenKeys) : data;
+      return acceptedKeys ? pick(data, acceptedKeys) : data;
     return news.map(({ content }) => content).join("\n\n");
   }
 }

@@ -7,81 +7,89 @@ import type { AgentRun, AgentStep } from "../agent/services.js";
 import type { ConfigInput } from "../config/config.js";
 import type { ConfigScope } from "../config/precedence.js";
 import { entryId } from "../diagram/diagram.js";
-import { parentOf } from "../run/paths.js";
-import { nodeSpan, traced } from "../run/reporting/tracing.js";
-import type { StepSpec } from "../run/step.js";
+import { nodeSpan } from "../run/reporting/tracing.js";
+import type { StepResult, StepSpec } from "../run/step.js";
 import type { ToolChoice } from "../tools/toolbox.js";
 
-/** Who a node is to a model or a person. `roles:` in a config knows it by this name. */
+/** How a node appears to a model or a person. `roles:` in a config matches its name. */
 export interface NodeIdentity {
   readonly name: string;
   readonly profile?: string;
   readonly config?: ConfigInput;
-  /** A config that its own goes over. */
-  readonly under?: ConfigInput;
+  /** A config that `config` overrides. */
+  readonly baseConfig?: ConfigInput;
   readonly is_human?: boolean;
   /** Used only if no config sets one. */
   readonly temperature?: number;
 }
 
-/** The ids of the nodes whose output sets a firing off. */
+/** The ids of the nodes whose output triggered a node. */
 export type TriggeredBy = readonly string[];
 
-/** What woke each firing that is under way in a run, by its path. A graph may start at any depth inside one. */
-const underWay = new WeakMap<AgentRun, Map<string, TriggeredBy>>();
+/** A graph that starts inside a node, at any depth, finds this in the chain of `outer`. */
+interface NodeCaller extends Caller {
+  readonly triggeredBy: TriggeredBy;
+}
 
-type Body<T> = (ctx: StepContext, inner: GraphContext) => T | Promise<T>;
+/** `inner` gives the context for steps inside this one. */
+type Body<T> = (ctx: StepContext, inner: () => GraphContext) => T | Promise<T>;
 
 type StepOptions = Pick<StepSpec<unknown>, "readsOutside">;
 
-/** What all parts of one graph's run have in common. */
+/** What the contexts of one graph's run share. */
 interface Shared {
   readonly outer: ConfigScope | undefined;
+  readonly origin: TriggeredBy;
   readonly actors: WeakMap<NodeIdentity, Actor>;
-  /** Set if its nodes fire strictly one after another, so that their order needs no keeping. */
+  /** Set if the nodes run strictly one after another, so that their order need not be enforced. */
   readonly isSerial?: boolean;
-  /** What definitions, such as a HistoryMemory, keep for the length of a run. */
-  readonly kept: Map<object, unknown>;
+  /** The run state of objects that hold none themselves, such as a HistoryMemory. */
+  readonly state: Map<object, unknown>;
   /** Once a node has failed, no other starts. */
   failure?: { readonly error: unknown };
 }
 
 /**
- * A graph's place in a run. A graph keeps no record of its own: a resumed one runs again from its start, and each
- * node that had finished gives its recorded result, in the order in which they first did.
+ * Runs the nodes of a graph as steps. A graph saves no state of its own: on a resume it runs again from the start,
+ * and each finished node returns its recorded result, in the original order.
  */
 export class GraphContext {
   readonly run: AgentRun;
-  readonly #step: AgentStep;
+  /** The step that the graph runs in. */
+  readonly step: AgentStep;
   readonly #prefix: string;
+  readonly #idPrefix: string;
   readonly #shared: Shared;
 
   private constructor(step: AgentStep, prefix: string, shared: Shared) {
+    const { node } = step.place;
     this.run = step.run;
-    this.#step = step;
+    this.step = step;
     this.#prefix = prefix;
+    this.#idPrefix = (node ? `${node}.` : "") + prefix.replace(/#\d+\./g, ".");
     this.#shared = shared;
   }
 
-  /** `outer` has the role and action that run the graph, whose config its nodes start from. */
+  /** `outer` has the role and action that run the graph. The nodes inherit their config. */
   static in(step: AgentStep, outer?: ConfigScope): GraphContext {
-    return new GraphContext(step, "", { outer, actors: new WeakMap(), kept: new Map() });
+    return new GraphContext(step, "", { outer, origin: findTrigger(outer), actors: new WeakMap(), state: new Map() });
   }
 
-  /** For the nodes of a nested graph, or of one round of a loop. */
+  /** The context for the nodes of a nested graph, or of one iteration of a loop. */
   within(name: string): GraphContext {
-    return new GraphContext(this.#step, `${this.#prefix}${name}.`, this.#shared);
+    return new GraphContext(this.step, `${this.#prefix}${name}.`, this.#shared);
   }
 
-  /** For a graph that never has two firings under way. */
+  /** The context for a graph that never runs two nodes at once. */
   serial(): GraphContext {
-    return new GraphContext(this.#step, this.#prefix, { ...this.#shared, isSerial: true });
+    return new GraphContext(this.step, this.#prefix, { ...this.#shared, isSerial: true });
   }
 
-  keptFor<T>(owner: object, make: () => T): T {
-    const { kept } = this.#shared;
-    if (!kept.has(owner)) kept.set(owner, make());
-    return kept.get(owner) as T;
+  /** The state of `owner` in this run of the graph, created on first use. */
+  stateFor<T>(owner: object, create: () => T): T {
+    const { state } = this.#shared;
+    if (!state.has(owner)) state.set(owner, create());
+    return state.get(owner) as T;
   }
 
   get failure(): Shared["failure"] {
@@ -92,162 +100,173 @@ export class GraphContext {
     if (!this.run.isPause(error)) this.#shared.failure ??= { error };
   }
 
-  /** Notes the failure of this work, if it fails. */
+  /** Calls `fail` if the promise rejects. */
   watch<T>(work: Promise<T>): Promise<T> {
     work.catch((error) => this.fail(error));
     return work;
   }
 
-  /** The path of the step that this graph runs in. */
   get path(): string {
-    return this.#step.path;
+    return this.step.path;
   }
 
-  /** The node that this graph runs in, if it does. */
+  /** The node that the graph runs in, if there is one. */
   get enclosingNode(): string | undefined {
-    return this.#step.place.node;
+    return this.step.place.node;
   }
 
-  /** What wakes this graph's first nodes: what woke the node that it runs in, or else its input. */
+  /** What triggers the graph's first nodes: what triggered the enclosing node, or else the input. */
   get origin(): TriggeredBy {
-    const firings = underWay.get(this.run);
-    for (let { path } = this; path !== ""; path = parentOf(path)) {
-      const from = firings?.get(path);
-      if (from) return from;
-    }
-    return [entryId];
+    return this.#shared.origin;
   }
 
-  /** The id of a node of this graph: its name within the outermost one, without the counts of loops. */
+  /** A node's id is its dotted name within the outermost graph, without iteration numbers. */
   idOf(name: string): string {
-    const own = this.#prefix.replace(/#\d+\./g, ".") + name;
-    return this.#step.place.node ? `${this.#step.place.node}.${own}` : own;
+    return this.#idPrefix + name;
   }
 
   warn(message: string): void {
-    this.#step.warn("GRAPH", message);
+    this.step.warn("GRAPH", message);
   }
 
-  /** An error that names a node of this graph. */
+  /** Adds a node of this graph to an error. */
   withLocation(error: unknown, name: string): unknown {
-    return this.run.withLocation(error, { node: this.#nodeOf(name) });
+    return this.run.withLocation(error, { node: this.#stepNodeId(name) });
   }
 
-  /** Raises what is wrong with a node's config, tools or anything else that it will run, before a model is paid. */
-  async check(speaker: NodeIdentity, tools?: readonly ToolChoice[]): Promise<void> {
-    if (speaker.is_human) return;
-    this.run.services.models.check(this.callerFor(speaker));
+  /** Throws if a node's config or tools are invalid, before any model call is paid for. */
+  async check(identity: NodeIdentity, tools?: readonly ToolChoice[]): Promise<void> {
+    if (identity.is_human) return;
+    this.run.services.models.check(this.callerFor(identity));
     if (!tools?.length) return;
-    this.expectTools(speaker);
+    this.expectTools(identity);
     await this.run.services.tools.select(tools);
   }
 
-  /** Said before the first call, so that every node takes the same default model. */
-  expectTools(speaker: NodeIdentity): void {
-    this.run.services.models.expectTools(this.callerFor(speaker));
+  /** Call it before the first model call, so that every node gets the same default model. */
+  expectTools(identity: NodeIdentity): void {
+    this.run.services.models.expectTools(this.callerFor(identity));
   }
 
-  callerFor(speaker: NodeIdentity, step = this.#step): Caller {
-    const { under, temperature } = speaker;
-    const outer = under
-      ? { role: { name: "", profile: "", config: under }, outer: this.#shared.outer }
+  callerFor(identity: NodeIdentity, step = this.step, triggeredBy = this.origin): NodeCaller {
+    const { baseConfig, temperature } = identity;
+    const outer = baseConfig
+      ? { role: { name: "", profile: "", config: baseConfig }, outer: this.#shared.outer }
       : this.#shared.outer;
-    return { step, role: this.#actorOf(speaker), outer, defaultTemperature: temperature, isNode: true };
+    return { step, role: this.#actorFor(identity), outer, defaultTemperature: temperature, isNode: true, triggeredBy };
   }
 
-  /** One firing of a node, as a step. `name` must be unique here, so one that fires again ends in `#2`. */
+  /** Runs a node once, as a step. `name` must be unique here, so a node that repeats ends in `#1`, `#2` and so on. */
   node<T>(
     name: string,
     from: TriggeredBy,
-    speaker: NodeIdentity,
+    identity: NodeIdentity,
     schema: z.ZodType<T>,
     body: Body<T>,
-    { readsOutside }: StepOptions = {},
+    options?: StepOptions,
   ): Promise<T> {
-    const place = { round: this.#step.place.round, role: speaker.name, node: this.#nodeOf(name) };
     const spec = {
       kind: "node",
       name: this.#prefix + name,
       schema,
-      place,
+      place: { round: this.step.place.round, role: identity.name, node: this.#stepNodeId(name) },
       notes: () => ({ from }),
-      readsOutside,
+      readsOutside: options?.readsOutside,
     } as const;
-    return this.#child(spec, async (step) => {
-      const firings = underWay.get(this.run) ?? new Map<string, TriggeredBy>();
-      underWay.set(this.run, firings.set(step.path, from));
-      if (this.run.reporter.listening) step.emit({ type: "nodeStart", step: step.path, from: [...from] });
-      try {
-        return await traced(
-          step,
-          () => nodeSpan(step),
-          () => this.#runBody(step, speaker, body),
-        );
-      } catch (error) {
-        throw this.withLocation(error, name);
-      } finally {
-        firings.delete(step.path);
-        step.emit({ type: "nodeEnd", step: step.path });
-      }
-    });
+    return this.#child(spec, identity, from, body);
   }
 
-  /** A step that is no firing of its own, such as one unit of a fan-out. */
+  /** Runs a step that is not a node, such as one unit of a fan-out. */
   part<T>(
     name: string,
-    speaker: NodeIdentity,
+    identity: NodeIdentity,
     schema: z.ZodType<T>,
     body: Body<T>,
-    { readsOutside }: StepOptions = {},
+    options?: StepOptions,
   ): Promise<T> {
-    const place = { ...this.#step.place, role: speaker.name };
-    const spec = { kind: "part", name: this.#prefix + name, schema, place, readsOutside } as const;
-    return this.#child(spec, (step) => this.#runBody(step, speaker, body));
+    const place = { ...this.step.place, role: identity.name };
+    const spec = {
+      kind: "part",
+      name: this.#prefix + name,
+      schema,
+      place,
+      readsOutside: options?.readsOutside,
+    } as const;
+    return this.#child(spec, identity, this.origin, body);
   }
 
-  async #child<T>(spec: StepSpec<T>, body: (step: AgentStep) => Promise<T>): Promise<T> {
+  /** Drops a node's recorded result, so that a resume runs it again. */
+  discard(name: string): void {
+    void this.run.journal.append({ kind: "discard", value: [this.step.pathOf(this.#prefix + name)] });
+  }
+
+  async #child<T>(spec: StepSpec<T>, identity: NodeIdentity, from: TriggeredBy, body: Body<T>): Promise<T> {
+    const { run } = this;
+    const isNode = spec.kind === "node";
     let entry: number | undefined;
     const onRecorded = (n: number): void => {
       entry = n;
     };
-    const value = await this.#step.child(spec, async (step) => ({ value: await body(step), onRecorded }));
-    // Only where the order does not matter, since all who wait for the event loop go on in one tick.
-    if (this.#shared.isSerial) await this.run.yieldToEventLoop();
-    // A new result is passed on as a recorded one is: alone in its tick, and in the journal's order. What it triggers
-    // is then over before the next, however deep each lies, and so is the same on a resume.
-    else if (entry !== undefined) await this.run.resumeOrder.turnOf(entry);
+    const value = await this.step.child(spec, async (step): Promise<StepResult<T>> => {
+      if (isNode && run.reporter.listening) step.emit({ type: "nodeStart", step: step.path, from: [...from] });
+      let ctx: StepContext | undefined;
+      try {
+        const own = new StepContext(this.callerFor(identity, step, from), []);
+        ctx = own;
+        const runBody = (): Promise<T> => own.runUserCode(() => body(own, () => this.#inside(step, from)));
+        return {
+          value: await (isNode && run.tracer ? run.tracer.span(nodeSpan(step), runBody) : runBody()),
+          onRecorded,
+        };
+      } catch (error) {
+        throw isNode ? run.withLocation(error, { node: step.place.node }) : error;
+      } finally {
+        if (ctx?.sent.length)
+          step.warn(
+            "GRAPH",
+            `${step.place.node ?? identity.name} published a message, but a node has no bus. Return it.`,
+          );
+        if (isNode) step.emit({ type: "nodeEnd", step: step.path });
+      }
+    });
+    // A new result is returned like a recorded one: alone in its tick, and in journal order. So whatever it triggers has
+    // started before the next result is returned, and a resume sees the same order. A serial graph only has to yield.
+    const wait = this.#shared.isSerial ? run.yieldToEventLoop() : entry !== undefined && run.resumeOrder.turnOf(entry);
+    if (wait) await wait;
     return value;
   }
 
-  async #runBody<T>(step: AgentStep, speaker: NodeIdentity, body: Body<T>): Promise<T> {
-    const ctx = new StepContext(this.callerFor(speaker, step), []);
-    const inner = new GraphContext(step, "", { ...this.#shared, failure: undefined, isSerial: false });
-    try {
-      return await ctx.runUserCode(() => body(ctx, inner));
-    } finally {
-      if (ctx.sent.length > 0)
-        step.warn("GRAPH", `${step.place.node ?? speaker.name} published a message, but a node has no bus. Return it.`);
-    }
+  #inside(step: AgentStep, origin: TriggeredBy): GraphContext {
+    return new GraphContext(step, "", { ...this.#shared, origin, failure: undefined, isSerial: false });
   }
 
-  /** Drops a node's recorded result, so that a resumed run fires it again. */
-  forget(name: string): void {
-    void this.run.journal.append({ kind: "discard", value: [this.#step.pathOf(this.#prefix + name)] });
+  #stepNodeId(stepName: string): string {
+    return this.idOf(stepName.replace(/#\d+$/, ""));
   }
 
-  /** The id of the node that a step of this name is a firing of. */
-  #nodeOf(name: string): string {
-    return this.idOf(name.replace(/#\d+$/, ""));
-  }
-
-  #actorOf(speaker: NodeIdentity): Actor {
+  #actorFor(identity: NodeIdentity): Actor {
     const { actors } = this.#shared;
-    const { name, profile = "", config, is_human = false } = speaker;
-    const known = actors.get(speaker);
+    const known = actors.get(identity);
     if (known) return known;
-    const plain = { goal: "", constraints: "", desc: "", actions: [], memory: new Memory(), state: {} };
-    const actor = { ...plain, name, profile, config, is_human };
-    actors.set(speaker, actor);
+    const { name, profile = "", config, is_human = false } = identity;
+    const memory = new Memory();
+    const actor = {
+      name,
+      profile,
+      config,
+      is_human,
+      goal: "",
+      constraints: "",
+      desc: "",
+      actions: [],
+      memory,
+      state: {},
+    };
+    actors.set(identity, actor);
     return actor;
   }
+}
+
+function findTrigger(scope: (ConfigScope & Partial<Pick<NodeCaller, "triggeredBy">>) | undefined): TriggeredBy {
+  return scope ? (scope.triggeredBy ?? findTrigger(scope.outer)) : [entryId];
 }

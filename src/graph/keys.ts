@@ -2,8 +2,9 @@ import { z } from "zod";
 import { align } from "../structured/align.js";
 import { exactJson } from "../structured/big-integers.js";
 import { zodTypeSchema } from "../structured/json-schema.js";
-import { TroupeError } from "../util/errors.js";
-import { isRecord } from "../util/json.js";
+import { type ErrorCode, TroupeError } from "../util/errors.js";
+import { isPlainObject, isRecord } from "../util/json.js";
+import { check } from "../util/validate.js";
 
 /** Named values. They must be JSON. */
 export type Fields = Readonly<Record<string, unknown>>;
@@ -31,7 +32,13 @@ export const keysSchema = z.union(
 );
 export const fieldsSchema = z.record(z.string(), z.unknown(), "expected an object of named fields");
 
-export function keyMapOf(keys: Keys): KeyMap {
+/** Like `check` with `fieldsSchema`, but faster for a plain object. It returns a shallow copy. */
+export function checkRecord(value: unknown, what: string, code?: ErrorCode): Record<string, unknown> {
+  const isSimple = isPlainObject(value) && !Object.hasOwn(value, "__proto__");
+  return isSimple ? { ...value } : check(fieldsSchema, value, what, code);
+}
+
+export function toKeyMap(keys: Keys): KeyMap {
   if (Array.isArray(keys)) return new Map(keys.map((name) => [name, {}]));
   return new Map(
     Object.entries(keys).map(([name, key]) => [name, typeof key === "string" ? { description: key } : { type: key }]),
@@ -58,23 +65,23 @@ export function typedInput(text: string): Fields | string {
   );
 }
 
-export function pick(fields: Fields, names: Iterable<string>): Fields {
+export function pick(fields: Fields, names: Iterable<string>): Record<string, unknown> {
   const picked: Record<string, unknown> = {};
   for (const name of names) if (Object.hasOwn(fields, name)) picked[name] = fields[name];
   return picked;
 }
 
-export function textOf(value: unknown): string {
+export function toText(value: unknown): string {
   return typeof value === "string" ? value : JSON.stringify(value, null, 2);
 }
 
 /** Each field under its name. */
-export function sectionsOf(fields: Fields): string[] {
-  return Object.entries(fields).map(([name, value]) => `${name}:\n${textOf(value)}`);
+export function toSections(fields: Fields): string[] {
+  return Object.entries(fields).map(([name, value]) => `${name}:\n${toText(value)}`);
 }
 
 /** Fields as one text. A lone one needs no label. */
 export function contentOf(fields: Fields): string {
   const values = Object.values(fields);
-  return values.length === 1 ? textOf(values[0]) : sectionsOf(fields).join("\n\n");
+  return values.length === 1 ? toText(values[0]) : toSections(fields).join("\n\n");
 }

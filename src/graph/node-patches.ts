@@ -1,47 +1,56 @@
 import { z } from "zod";
 import { TroupeError } from "../util/errors.js";
-import { isRecord, ownField } from "../util/json.js";
+import { isRecord, ownField, setField } from "../util/json.js";
 import { applyPatch, diffJson, type Patch, patchSchema } from "../util/json-patch.js";
 import { hasConcealed, type Secrets } from "../util/secrets.js";
 import { type Fields, pick } from "./keys.js";
 
 export const patchesSchema = z.record(z.string(), patchSchema);
 /** A StateGraph's node, as it is saved. */
-export const firingSchema = z.object({ update: patchesSchema, next: z.string().optional() });
+export const stateUpdateSchema = z.object({ update: patchesSchema, next: z.string().optional() });
 
-const bases = new WeakMap<z.ZodType, () => Fields>();
+type Results = readonly [saved: unknown, today: unknown];
+/** `asSaved` redacts today's JSON in the way that saving it would. */
+type Decoder = (results: Results, asSaved: (json: string) => string) => [saved: unknown, today: unknown] | undefined;
 
-/** A copy of the schema of a step's result, by which `decodeResults` finds the values that its patches change. */
-export function withBase<Schema extends typeof patchesSchema | typeof firingSchema>(
+const decoders = new WeakMap<z.ZodType, Decoder>();
+
+/** Tells `decodeResults` how to read the results of the steps that have this schema. */
+export function withDecoder<Schema extends z.ZodType>(schema: Schema, decoder: Decoder): Schema {
+  decoders.set(schema, decoder);
+  return schema;
+}
+
+/** A copy of the schema, with a decoder for patches to the fields that `base` returns. */
+export function withBase<Schema extends typeof patchesSchema | typeof stateUpdateSchema>(
   schema: Schema,
   base: () => Fields,
 ): Schema {
-  const copy = schema.clone() as Schema;
-  bases.set(copy, base);
-  return copy;
+  type Update = z.infer<typeof stateUpdateSchema>;
+  const isUpdate = schema === stateUpdateSchema;
+  const decode = ({ update, next }: Update, before: Fields): unknown => {
+    const after = applyPatch(before, { fields: update }) as Fields;
+    return isUpdate ? { update: after, next } : pick(after, Object.keys(update));
+  };
+  return withDecoder<Schema>(schema.clone() as Schema, (results, asSaved) => {
+    if (!schema.safeParse(results[0]).success) return undefined;
+    const [saved, today] = results.map((result) => (isUpdate ? result : { update: result })) as [Update, Update];
+    const before = pick(base(), Object.keys({ ...saved.update, ...today.update }));
+    return [decode(saved, JSON.parse(asSaved(JSON.stringify(before)))), decode(today, before)];
+  });
 }
 
 /**
  * A saved result and today's, with values in place of patches, since different patches can make the same change.
- * Undefined if they hold no patches, or if the saved ones do not fit.
+ * Undefined if they have no patches, or if the saved ones do not apply.
  */
 export function decodeResults(
   schema: z.ZodType,
-  results: readonly [saved: unknown, today: unknown],
+  results: Results,
   asSaved: (json: string) => string,
-): [saved: unknown, today: unknown] | undefined {
-  const base = bases.get(schema)?.();
-  if (!base || !schema.safeParse(results[0]).success) return undefined;
-  const isFiring = schema instanceof z.ZodObject;
-  type Firing = z.infer<typeof firingSchema>;
-  const [saved, today] = results.map((result) => (isFiring ? result : { update: result })) as [Firing, Firing];
-  const todaysBase = pick(base, Object.keys({ ...saved.update, ...today.update }));
-  const decode = ({ update, next }: Firing, before: Fields): unknown => {
-    const after = applyPatch(before, { fields: update }) as Fields;
-    return isFiring ? { update: after, next } : pick(after, Object.keys(update));
-  };
+): ReturnType<Decoder> {
   try {
-    return [decode(saved, JSON.parse(asSaved(JSON.stringify(todaysBase)))), decode(today, todaysBase)];
+    return decoders.get(schema)?.(results, asSaved);
   } catch (error) {
     if (error instanceof TroupeError && error.code === "INVALID_SAVE") return undefined;
     throw error;
@@ -50,20 +59,22 @@ export function decodeResults(
 
 /** A StateGraph's update as it is saved: a patch for each key that was given another value, even an equal one. */
 export function updatePatches(state: Fields, update: Fields, secrets: Secrets): Record<string, Patch> {
-  const given = Object.entries(update).filter(([key, value]) => value !== ownField(state, key));
-  return Object.fromEntries(
-    given.map(([key, value]) => [key, patchOf(ownField(state, key), value, `state.${key}`, secrets)]),
-  );
+  const patches: Record<string, Patch> = {};
+  for (const key of Object.keys(update)) {
+    const before = ownField(state, key);
+    if (update[key] !== before) setField(patches, key, createPatch(before, update[key], `state.${key}`, secrets));
+  }
+  return patches;
 }
 
 /** A field of a function's output, as a change to its last value. */
 export function outputPatch(last: unknown, value: unknown, key: string, secrets?: Secrets): Patch {
-  return patchOf(last, value, `Its output.${key}`, secrets);
+  return createPatch(last, value, `Its output.${key}`, secrets);
 }
 
 /** An equal value gets a patch too, which records that the node returned it. */
-function patchOf(before: unknown, after: unknown, field: string, secrets: Secrets | undefined): Patch {
-  const keepWhole = (text: string): boolean => secrets?.isSavedDifferently(text) ?? hasConcealed(text);
+function createPatch(before: unknown, after: unknown, field: string, secrets: Secrets | undefined): Patch {
+  const keepWhole = secrets?.isSavedDifferently ?? hasConcealed;
   const patch = diffJson(before, after, { field, keepWhole });
   if (patch) return patch;
   if (Array.isArray(before)) return before.length > 0 ? { add: [] } : { set: before };

@@ -1,12 +1,12 @@
 import { z } from "zod";
 import type { ActionContext } from "../agent/action.js";
-import type { Box } from "../diagram/diagram.js";
+import type { NestedNode } from "../diagram/diagram.js";
 import type { Finding } from "../util/finding.js";
 import { copyJson } from "../util/json.js";
 import { checkOptions } from "../util/validate.js";
-import { functionSchema, nameSchema } from "./flow.js";
 import type { GraphContext, TriggeredBy } from "./graph-context.js";
-import { type Fields, fieldsSchema, type KeyMap, type Keys, keyMapOf, keysSchema, mergeKeys } from "./keys.js";
+import { type Fields, fieldsSchema, type KeyMap, type Keys, keysSchema, mergeKeys, toKeyMap } from "./keys.js";
+import { functionSchema, nameSchema } from "./schemas.js";
 
 /** A node's access to its run. What goes through it is recorded, and is never paid for twice. */
 export type NodeContext = Pick<
@@ -42,7 +42,7 @@ export interface NodeOptions {
   readonly reducers?: Reducers;
 }
 
-const choiceSchema = z
+const keyChoiceSchema = z
   .union([z.enum(["all", "none"]), keysSchema], 'expected "all", "none", a list or a map')
   .optional();
 export const reducersSchema = z
@@ -50,38 +50,37 @@ export const reducersSchema = z
   .optional();
 export const nodeOptionsSchema = z.object({
   name: nameSchema,
-  pullKeys: choiceSchema,
-  pushKeys: choiceSchema,
+  pullKeys: keyChoiceSchema,
+  pushKeys: keyChoiceSchema,
   attributes: fieldsSchema.optional(),
   join: z.enum(["all", "any"]).optional(),
   reducers: reducersSchema,
 });
 
 /** A node's options, with its defaults filled in. */
-export interface Settings {
+export interface NodeSettings {
   readonly pull: KeyMap | "all";
   readonly push: KeyMap | "all";
   readonly attributes: Fields;
-  readonly joinsAny: boolean;
+  readonly joinsOnAny: boolean;
   readonly reducers: Reducers;
 }
 
-/** @internal */
-export function settingsOf(options: Omit<NodeOptions, "name">, usual: "all" | "none"): Settings {
-  const { pullKeys = usual, pushKeys = usual, attributes = {}, join, reducers = {} } = options;
-  const chosen = (keys: Keys | "all" | "none"): KeyMap | "all" =>
-    keys === "all" ? keys : keyMapOf(keys === "none" ? [] : keys);
+export function resolveSettings(options: Omit<NodeOptions, "name">, defaultKeys: "all" | "none"): NodeSettings {
+  const { pullKeys = defaultKeys, pushKeys = defaultKeys, attributes = {}, join, reducers = {} } = options;
+  const resolve = (keys: Keys | "all" | "none"): KeyMap | "all" =>
+    keys === "all" ? keys : toKeyMap(keys === "none" ? [] : keys);
   return {
-    pull: chosen(pullKeys),
-    push: chosen(pushKeys),
+    pull: resolve(pullKeys),
+    push: resolve(pushKeys),
     attributes: copyJson(attributes, "attributes", { freeze: true }),
-    joinsAny: join === "any",
+    joinsOnAny: join === "any",
     reducers,
   };
 }
 
 /** What is known of a node's surroundings before the run. */
-export interface Site {
+export interface NodeSite {
   /** Its name within the outermost graph. */
   readonly path: string;
   readonly inputs: KeyMap;
@@ -101,21 +100,21 @@ export interface Site {
   readonly findings: Finding[];
 }
 
-export interface Arrival {
+export interface NodeInput {
   readonly input: Fields;
   readonly attributes: Fields;
   readonly fallback: Fields;
   readonly from: TriggeredBy;
 }
 
-export interface Outcome {
+export interface NodeResult {
   readonly output: Fields;
   /** The receivers that get it, if not all do. */
   readonly chosen?: readonly string[];
   /** For a graph that gave nothing, its switches that chose no route. */
-  readonly unrouted?: ReadonlyMap<string, Outcome>;
+  readonly unrouted?: ReadonlyMap<string, NodeResult>;
   /** Has a switch that led nowhere judge anew on resume, by which time its code may be mended. */
-  readonly reconsider?: () => void;
+  readonly discardResult?: () => void;
   /** For a graph, the attributes that were written inside it. */
   readonly written?: Fields;
   /** For a graph, which is no firing itself: the nodes whose output this is. */
@@ -123,57 +122,69 @@ export interface Outcome {
 }
 
 /** A node, fitted to its site. */
-export interface Fitted {
+export interface CompiledNode {
   /** The fields that it can send, with the types that they have been checked against. */
-  readonly gives: KeyMap;
+  readonly provides: KeyMap;
   /** For a graph, the attributes that may be written inside it. */
   readonly writes?: ReadonlySet<string>;
   /** Set if it can leave an edge without a message. */
   readonly maySkip?: boolean;
-  check?(play: GraphContext): Promise<unknown>;
-  fire(play: GraphContext, arrival: Arrival): Promise<Outcome>;
+  check?(context: GraphContext): Promise<unknown>;
+  execute(context: GraphContext, received: NodeInput): Promise<NodeResult>;
 }
 
-export type Look = Pick<Box, "kind" | "note" | "inside">;
+export type NodeAppearance = Pick<NestedNode, "kind" | "note" | "inside">;
 
-/** What can stand in a Graph. It is not for you to implement: use a FunctionNode, or subclass Graph or Loop. */
+/** A symbol, so that no member of a subclass can collide with it. Registered, for other copies of this package. */
+export const nodeKey = Symbol.for("troupe.node");
+
+/** The internal side of a node. */
+export interface NodeDefinition {
+  readonly name: string;
+  readonly settings: NodeSettings;
+  /** Set if its output is its input, unchanged. */
+  readonly forwardsInput?: boolean;
+  readonly isGraph?: boolean;
+  compile(site: NodeSite): CompiledNode;
+  /** By default it is drawn as code. */
+  draw?(site: Pick<NodeSite, "inputs" | "outputs" | "parents">): NodeAppearance;
+}
+
+/** A node of a Graph. Do not implement it: use a FunctionNode, or subclass Graph or Loop. */
 export interface GraphNode {
   readonly name: string;
   readonly "~node": true;
   /** @internal */
-  readonly settings: Settings;
-  /** @internal Set if it sends what it got, and makes nothing. */
-  readonly passesOn?: boolean;
-  /** @internal */
-  fit(site: Site): Fitted;
-  /** @internal How it is drawn, if not as code. */
-  draw?(site: Pick<Site, "inputs" | "outputs" | "parents">): Look;
+  readonly [nodeKey]: NodeDefinition;
 }
 
-/** A node that is not a graph. */
-export abstract class Leaf implements GraphNode {
+export function isGraphNode(value: unknown): value is GraphNode {
+  return typeof value === "object" && value !== null && nodeKey in value;
+}
+
+/** The base class of the nodes that are not graphs. */
+export abstract class BaseNode implements GraphNode {
   readonly "~node" = true;
   readonly name: string;
-  /** @internal */
-  readonly settings: Settings;
+  readonly #definition: NodeDefinition;
 
   /** @internal */
-  constructor(schema: z.ZodObject, options: NodeOptions, usual: "all" | "none") {
-    checkOptions(schema, options, `The node ${options?.name ?? "with no name"}`);
-    this.name = options.name;
-    this.settings = settingsOf(options, usual);
+  constructor(definition: NodeDefinition) {
+    this.name = definition.name;
+    this.#definition = definition;
   }
 
   /** @internal */
-  abstract fit(site: Site): Fitted;
-
-  /** @internal The fields of its outgoing edges, and the push keys that it names. */
-  protected givesAt({ outputs }: Site): KeyMap {
-    return this.settings.push === "all" ? outputs : mergeKeys([outputs, this.settings.push]);
+  get [nodeKey](): NodeDefinition {
+    return this.#definition;
   }
 }
 
-/** A recorded output, frozen like a new one, so that no receiver can change what another gets. */
-export const outputSchema = fieldsSchema.transform(
-  (fields): Fields => copyJson(fields, "A saved output", { freeze: true }),
-);
+export function checkNodeOptions(schema: z.ZodObject, options: NodeOptions): void {
+  checkOptions(schema, options, `The node ${options?.name ?? "with no name"}`);
+}
+
+/** The fields that a node must return: those of its outgoing edges, and its named push keys. */
+export function providedKeys({ push }: NodeSettings, { outputs }: NodeSite): KeyMap {
+  return push === "all" ? outputs : mergeKeys([outputs, push]);
+}

@@ -12,8 +12,8 @@ interface Types {
 export class ParsedFields {
   readonly #byName = new Map<string, Types>();
 
-  static of(play: GraphContext): ParsedFields {
-    return play.keptFor(ParsedFields, () => new ParsedFields());
+  static of(context: GraphContext): ParsedFields {
+    return context.stateFor(ParsedFields, () => new ParsedFields());
   }
 
   add(keys: KeyMap, fields: Fields): void {
@@ -34,8 +34,11 @@ export class ParsedFields {
 
   /** Adds what a node was given. The items of a list count too, since a reducer may have gathered them. */
   addTo(parsed: Parsed, fields: Fields): Parsed {
-    for (const [name, field] of Object.entries(fields).filter(([each]) => this.#byName.has(each)))
+    for (const name of this.#byName.keys()) {
+      if (!Object.hasOwn(fields, name)) continue;
+      const field = fields[name];
       for (const value of [field, ...(Array.isArray(field) ? field : [])]) parsed.add(this.typeOf(name, value), value);
+    }
     return parsed;
   }
 }

@@ -1,7 +1,16 @@
 import { z } from "zod";
+import type { StepContext } from "../agent/action-context.js";
 import type { RunOptions } from "../agent/run-options.js";
 import type { ConfigInput } from "../config/config.js";
-import { type Box, type Diagram, type DiagramEdge, diagramOf, entryId, exitId, portsOf } from "../diagram/diagram.js";
+import {
+  buildDiagram,
+  createPorts,
+  type Diagram,
+  type DiagramEdge,
+  entryId,
+  exitId,
+  type NestedNode,
+} from "../diagram/diagram.js";
 import { zodTypeSchema } from "../structured/json-schema.js";
 import type { Parsed } from "../structured/parsed.js";
 import { TroupeError } from "../util/errors.js";
@@ -9,13 +18,17 @@ import type { Finding } from "../util/finding.js";
 import { copyJson } from "../util/json.js";
 import { applyPatch } from "../util/json-patch.js";
 import { check, checkOptions, didYouMean, listOf } from "../util/validate.js";
-import type { Performance } from "./execution.js";
-import { Flow, functionSchema, nameSchema } from "./flow.js";
+import type { FlowDefinition, FlowInstance } from "./definition.js";
+import { flowKey } from "./definition.js";
+import { Flow } from "./flow.js";
 import type { GraphContext, NodeIdentity } from "./graph-context.js";
 import type { RunInput } from "./graph-file.js";
-import { type Fields, fieldsSchema } from "./keys.js";
+import { checkRecord, contentOf, type Fields } from "./keys.js";
+import type { MaybePromise } from "./maybe-promise.js";
+import { andThen } from "./maybe-promise.js";
 import type { NodeContext } from "./node.js";
-import { firingSchema, updatePatches, withBase } from "./node-patches.js";
+import { stateUpdateSchema, updatePatches, withBase } from "./node-patches.js";
+import { functionSchema, nameSchema } from "./schemas.js";
 
 export interface StateGraphOptions<State> {
   /** By default "machine". */
@@ -39,16 +52,21 @@ export interface StateNodeOptions<State> {
   readonly writes?: readonly (keyof State & string)[];
 }
 
-type KeysOf<Update> = Update extends object ? keyof Update : never;
-// TypeScript lets a function return more keys than its type has. This makes a mistyped one an error.
-type Exact<Wrong> = [Wrong] extends [never] ? unknown : { "is no key of the state": Wrong };
+/** TypeScript lets a function return more keys than its type has. This makes a misspelled key an error. */
+export type OnlyStateKeys<Update, State, Wrong = Exclude<Update extends object ? keyof Update : never, keyof State>> = [
+  Wrong,
+] extends [never]
+  ? unknown
+  : { "is no key of the state": Wrong };
 // biome-ignore lint/suspicious/noConfusingVoidType: a node may simply end without returning
-type Returned<State> = Partial<State> | null | undefined | void;
+export type StateUpdate<State> = Partial<State> | null | undefined | void;
 
 interface StateNode extends NodeIdentity {
   readonly run: (state: never, ctx: NodeContext) => unknown;
   readonly writes?: readonly string[];
 }
+
+type SavedUpdate = z.infer<typeof stateUpdateSchema>;
 
 interface StateEdge {
   readonly to: string;
@@ -61,6 +79,7 @@ const optionsSchema = z.object({
   state: zodTypeSchema.refine((schema) => "shape" in schema, "expected a z.object()").optional(),
   maxSteps: maxStepsSchema,
 });
+const ownOptions = { maxSteps: maxStepsSchema, onNode: functionSchema.optional() };
 const nodeOptionsSchema = z.object({ config: z.unknown().optional(), writes: z.array(z.string()).optional() });
 
 /** A state machine: one node at a time updates a shared state, and the first edge that matches leads on. */
@@ -69,10 +88,9 @@ export class StateGraph<State extends object, Name extends string = never> exten
   State,
   StateGraphRunOptions<State, Name>
 > {
-  /** @internal */
-  readonly stateSchema: z.ZodType | undefined;
+  readonly #schema: z.ZodObject | undefined;
   /** The whole schema, if it has checks that span its keys. */
-  readonly #whole: z.ZodType | undefined;
+  readonly #refinements: z.ZodType | undefined;
   readonly #shape: Record<string, z.ZodType> | undefined;
   readonly #maxSteps: number;
   readonly #nodes = new Map<string, StateNode>();
@@ -83,20 +101,20 @@ export class StateGraph<State extends object, Name extends string = never> exten
     const { name = "machine", state, maxSteps = 25 } = checkOptions(optionsSchema, options, "new StateGraph()");
     super(name);
     this.#shape = (state as z.ZodObject | undefined)?.shape;
-    this.stateSchema = this.#shape && z.object(this.#shape);
+    this.#schema = this.#shape && z.object(this.#shape);
     // Its keys are parsed one by one, and must not be parsed twice.
     const parsed = Object.fromEntries(Object.keys(this.#shape ?? {}).map((key) => [key, z.unknown().optional()]));
-    this.#whole = state?.def.checks?.length ? (state as z.ZodObject).safeExtend(parsed) : undefined;
+    this.#refinements = state?.def.checks?.length ? (state as z.ZodObject).safeExtend(parsed) : undefined;
     this.#maxSteps = maxSteps;
   }
 
   /** `run` returns the keys to replace; `undefined` removes one. The state that it is given is frozen. */
   addNode<
     const New extends string,
-    Run extends (state: Readonly<State>, ctx: NodeContext) => Returned<State> | Promise<Returned<State>>,
+    Run extends (state: Readonly<State>, ctx: NodeContext) => StateUpdate<State> | Promise<StateUpdate<State>>,
   >(
     name: New,
-    run: Run & Exact<Exclude<KeysOf<Awaited<ReturnType<Run>>>, keyof State>>,
+    run: Run & OnlyStateKeys<Awaited<ReturnType<Run>>, State>,
     options: StateNodeOptions<State> = {},
   ): StateGraph<State, Name | New> {
     check(nameSchema, name, "The name of a node");
@@ -121,7 +139,24 @@ export class StateGraph<State extends object, Name extends string = never> exten
   }
 
   /** @internal */
-  diagram(): Diagram {
+  get [flowKey](): FlowDefinition<StateGraphRunOptions<State, Name>, State> {
+    const shape = this.#shape;
+    const keys = shape && Object.keys(shape);
+    return {
+      get inputKeys() {
+        return keys?.filter((key) => !shape?.[key]?.safeParse(undefined).success);
+      },
+      acceptedKeys: keys,
+      outputKeys: keys,
+      outputSchema: this.#schema,
+      ownOptions,
+      instantiate: (given, options) => this.#instantiate(given, options),
+      diagram: () => this.#diagram(),
+      toText: (state) => contentOf(state as Fields),
+    };
+  }
+
+  #diagram(): Diagram {
     const names = [...this.#nodes.keys()];
     const edges = names.flatMap((from) => {
       const own = this.#edges.get(from) ?? [];
@@ -135,100 +170,76 @@ export class StateGraph<State extends object, Name extends string = never> exten
       if (own.every(({ when }) => when)) drawn.push({ from, to: exitId, ...(own.length > 0 && { style: "weak" }) });
       return drawn;
     });
-    return diagramOf(
-      [...portsOf(), ...names.map((id): Box => ({ id, label: id, kind: "code" }))],
+    return buildDiagram(
+      [...createPorts(), ...names.map((id): NestedNode => ({ id, label: id, kind: "code" }))],
       this.#entry === undefined ? edges : [{ from: entryId, to: this.#entry }, ...edges],
     );
   }
 
-  /** @internal */
-  get inputKeys(): string[] | undefined {
-    return (
-      this.#shape &&
-      Object.entries(this.#shape).flatMap(([key, type]) => (type.safeParse(undefined).success ? [] : key))
-    );
-  }
-
-  /** @internal */
-  override get takenKeys(): string[] | undefined {
-    return this.outputKeys;
-  }
-
-  /** @internal */
-  override get outputKeys(): string[] | undefined {
-    return this.#shape && Object.keys(this.#shape);
-  }
-
-  /** @internal */
-  override get ownOptions(): z.ZodRawShape {
-    return { maxSteps: maxStepsSchema, onNode: functionSchema.optional() };
-  }
-
-  /** @internal */
-  perform(given?: RunInput, { onNode }: StateGraphRunOptions<State, Name> = {}): Performance {
-    let state = given ? this.#checkedInput(given.input) : {};
-    const most = given?.maxSteps ?? this.#maxSteps;
-    const play = async (outer: GraphContext): Promise<void> => {
-      const play = outer.serial();
-      let from = play.origin;
-      const guardListener = play.run.reporter.newGuard();
-      const schema = withBase(firingSchema, () => state);
-      for (let [name, step] = [this.#entry, 1]; name !== undefined; step++) {
-        const node = this.#nodes.get(name);
-        if (!node)
-          throw new TroupeError(
-            "INVALID_SAVE",
-            `The saved run goes on to the node "${name}", which ${this.name} no longer has. Put it back.`,
-          );
-        if (step > most) {
-          const remedy = "If it only needs longer, raise its maxSteps and resume.";
-          throw new TroupeError(
-            "STEP_LIMIT",
-            `${this.name} did not come to an end within ${most} steps; ${name} was next. ${remedy}`,
-            { node: name },
-          );
-        }
+  #instantiate(given?: RunInput, { onNode }: StateGraphRunOptions<State, Name> = {}): FlowInstance {
+    let state = given ? this.#checkInput(given.input) : {};
+    const maxSteps = given?.maxSteps ?? this.#maxSteps;
+    const run = async (outer: GraphContext): Promise<void> => {
+      const context = outer.serial();
+      let from = context.origin;
+      const guardListener = context.run.reporter.newGuard();
+      const schema = withBase(stateUpdateSchema, () => state);
+      let name = this.#entry;
+      for (let step = 1; name !== undefined; step++) {
+        const node = this.#nodeAt(name, step, maxSteps);
         const before = state;
         let after: Fields | undefined;
-        const { update, next } = await play.node(`${name}#${step}`, from, node, schema, async (ctx) => {
-          const returned = await node.run(before as never, ctx);
-          // Each value once, so that a new item of a list is not taken for an old one that it happens to equal.
-          const parsed = ctx.parsed.add(this.stateSchema, before, 1);
-          const fields = this.#checkedUpdate(node, before, returned, parsed);
-          const update = updatePatches(before, fields, play.run.secrets);
+        const record = (returned: unknown, ctx: StepContext): MaybePromise<SavedUpdate> => {
+          // Each value counts once, so that a new list item is not mistaken for an old one that it happens to equal.
+          const parsed = ctx.parsed.add(this.#schema, before, 1);
+          const update = updatePatches(before, this.#checkUpdate(node, before, returned, parsed), context.run.secrets);
           after = applyPatch(before, { fields: update }) as Fields;
-          if (this.#whole) check(this.#whole, after, "The state after it", "INVALID_GRAPH");
-          return { update, next: await this.#nextAfter(node.name, after) };
-        });
+          if (this.#refinements) check(this.#refinements, after, "The state after it", "INVALID_GRAPH");
+          return andThen(nextNode(this.#edges.get(node.name) ?? [], after), (next) => ({ update, next }));
+        };
+        const { update, next } = await context.node(`${name}#${step}`, from, node, schema, (ctx) =>
+          andThen(node.run(before as never, ctx), (returned) => record(returned, ctx)),
+        );
         state = after ?? (applyPatch(before, { fields: update }) as Fields);
-        if (after && onNode) guardListener(() => onNode(name as Name, before as State, after as State));
-        from = [play.idOf(name)];
+        if (after && onNode) guardListener(() => onNode(node.name as Name, before as State, after as State));
+        from = [context.idOf(name)];
         name = next;
       }
     };
-    const checkNodes = (play: GraphContext): Promise<unknown> =>
+    const checkNodes = (context: GraphContext): Promise<unknown> =>
       Promise.all(
         [...this.#nodes.values()]
           .filter(({ config }) => config)
-          .map((node) => play.check(node).catch((error) => Promise.reject(play.withLocation(error, node.name)))),
+          .map((node) => context.check(node).catch((error) => Promise.reject(context.withLocation(error, node.name)))),
       );
-    return { findings: this.#findings(), check: checkNodes, play, result: () => ({ output: state }) };
+    return { findings: this.#findings(), check: checkNodes, run, result: () => ({ output: state }) };
   }
 
-  async #nextAfter(name: string, state: Fields): Promise<string | undefined> {
-    for (const { to, when } of this.#edges.get(name) ?? []) if (!when || (await when(state as never))) return to;
-    return undefined;
+  #nodeAt(name: string, step: number, maxSteps: number): StateNode {
+    const node = this.#nodes.get(name);
+    if (!node)
+      throw new TroupeError(
+        "INVALID_SAVE",
+        `The saved run goes on to the node "${name}", which ${this.name} no longer has. Put it back.`,
+      );
+    if (step <= maxSteps) return node;
+    const remedy = "If it only needs longer, raise its maxSteps and resume.";
+    throw new TroupeError(
+      "STEP_LIMIT",
+      `${this.name} did not come to an end within ${maxSteps} steps; ${name} was next. ${remedy}`,
+      { node: name },
+    );
   }
 
-  #checkedInput(input: Fields): Fields {
-    if (!this.#shape) return input;
-    const parsed = checkOptions(z.object(this.#shape), input, `The state of ${this.name}`);
-    if (this.#whole) check(this.#whole, parsed, `The state of ${this.name}`);
+  #checkInput(input: Fields): Fields {
+    if (!this.#schema) return input;
+    const parsed = checkOptions(this.#schema, input, `The state of ${this.name}`);
+    if (this.#refinements) check(this.#refinements, parsed, `The state of ${this.name}`);
     return copyJson(parsed, "state", { freeze: true });
   }
 
-  #checkedUpdate({ writes }: StateNode, before: Fields, returned: unknown, parsed: Parsed): Fields {
-    const update = check(fieldsSchema, returned ?? {}, "What it returned");
+  #checkUpdate({ writes }: StateNode, before: Fields, returned: unknown, parsed: Parsed): Fields {
+    const update = checkRecord(returned ?? {}, "What it returned");
     const valid = writes ?? (this.#shape && Object.keys(this.#shape));
     for (const [key, value] of valid ? Object.entries(update) : []) {
       if (!valid?.includes(key))
@@ -285,4 +296,12 @@ export class StateGraph<State extends object, Name extends string = never> exten
       });
     return findings;
   }
+}
+
+/** The target of the first edge that matches, from `index` on. */
+function nextNode(edges: readonly StateEdge[], state: Fields, index = 0): MaybePromise<string | undefined> {
+  const edge = edges[index];
+  if (!edge?.when) return edge?.to;
+  const { to, when } = edge;
+  return andThen(when(state as never), (matches) => (matches ? to : nextNode(edges, state, index + 1)));
 }

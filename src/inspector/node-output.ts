@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Fields } from "../graph/keys.js";
 import { patchesSchema } from "../graph/node-patches.js";
+import { isPatched } from "../graph/result-patcher.js";
 import { isRecord } from "../util/json.js";
 import { newPartOf } from "../util/json-patch.js";
 
@@ -10,6 +11,7 @@ const firingSchema = z.strictObject({ update: patchesSchema, next: z.string().op
 /** What a node's recorded result says, as Markdown. A verdict says nothing. */
 export function textsOfNode(value: unknown): string[] {
   if (typeof value === "string") return [value];
+  if (isPatched(value)) return [`Changed from its last output:\n\n${markdownOf(newPartOf(value.$patch))}`];
   const notes = notesSchema.safeParse(value).data;
   if (notes) return notes.map(({ text }) => text);
   if (Array.isArray(value)) return [textOfList(value)];

@@ -39,6 +39,18 @@ interface NewEntry {
   readonly isWhole?: boolean;
 }
 
+/** A symbol, so that no member of a subclass can collide with it. Registered, for other copies of this package. */
+export const storageKey = Symbol.for("troupe.longTermMemory");
+
+/** The internal side of a `LongTermMemory`. */
+interface MemoryStorage {
+  insert(entries: readonly NewEntry[]): void;
+  keepNewest(count: number): void;
+  /** Searches by keywords, and merges in the ranking by embeddings if there is one. */
+  find(query: string, limit: number, byMeaning?: readonly number[]): MemoryEntry[];
+  withVectors<T>(model: string, work: (vectors: Vectors) => T): T;
+}
+
 export const defaultMemoryPath = "storage/memory.db";
 const limitSchema = z.int().positive();
 const optionsSchema = z.object({
@@ -73,7 +85,7 @@ export class LongTermMemory {
   /** Stores texts as if the role had received them. A long text becomes several entries, and a duplicate is skipped. */
   async add(texts: string | readonly string[]): Promise<void> {
     const checked = check(z.array(z.string()), [texts].flat(), "The texts to remember");
-    this.keep(checked.map((content) => ({ content, sent_from: "" })));
+    this.#insert(checked.map((content) => ({ content, sent_from: "" })));
   }
 
   /** The entries, newest first: 100 unless `limit` says otherwise, and only those below the id `before`. */
@@ -91,7 +103,7 @@ export class LongTermMemory {
 
   /** The entries that best match by keywords, best first. */
   async search(query: string, limit = this.limit): Promise<MemoryEntry[]> {
-    return this.find(check(z.string(), query, "The query"), check(limitSchema, limit, "The limit"));
+    return this.#find(check(z.string(), query, "The query"), check(limitSchema, limit, "The limit"));
   }
 
   /** Erases entries of this namespace from the file, and says how many there were. */
@@ -109,7 +121,17 @@ export class LongTermMemory {
   }
 
   /** @internal */
-  keep(newEntries: readonly NewEntry[]): void {
+  get [storageKey](): MemoryStorage {
+    return {
+      insert: (entries) => this.#insert(entries),
+      keepNewest: (count) => this.#keepNewest(count),
+      find: (query, limit, byMeaning) => this.#find(query, limit, byMeaning),
+      withVectors: (model, work) =>
+        Database.use(this.path, (database) => work(new Vectors(database, this.namespace, model))),
+    };
+  }
+
+  #insert(newEntries: readonly NewEntry[]): void {
     if (activeRuns().some(({ isDryRun }) => isDryRun)) return;
     const { namespace } = this;
     const time = Date.now();
@@ -138,20 +160,13 @@ export class LongTermMemory {
     if (newEntries.length > 0) Database.use(this.path, (database) => database.transaction(() => store(database)));
   }
 
-  /** @internal */
-  keepNewest(count: number): void {
+  #keepNewest(count: number): void {
     const sql = "select id from entries where namespace = ? order by id desc limit -1 offset ?";
     const older = this.#ifStored((database) => database.all<{ id: number }>(sql, this.namespace, count)) ?? [];
     if (older.length > 0) this.#erase(older.map(({ id }) => id));
   }
 
-  /** @internal */
-  withVectors<T>(model: string, work: (vectors: Vectors) => T): T {
-    return Database.use(this.path, (database) => work(new Vectors(database, this.namespace, model)));
-  }
-
-  /** @internal Searches by keywords, and merges in the ranking by embeddings if there is one. */
-  find(query: string, limit: number, byMeaning: readonly number[] = []): MemoryEntry[] {
+  #find(query: string, limit: number, byMeaning: readonly number[] = []): MemoryEntry[] {
     const search = (database: Database): MemoryEntry[] => {
       const scores = new Map<number, number>();
       const hidden = hiddenEntries(database);

@@ -1,19 +1,21 @@
 import { z } from "zod";
 import type { StepContext } from "../agent/action-context.js";
-import { chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../diagram/diagram.js";
+import { buildDiagram, chain, createPorts, type Diagram, entryId, exitId } from "../diagram/diagram.js";
+import type { FlowDefinition } from "../graph/definition.js";
+import { flowKey } from "../graph/definition.js";
 import type { GraphContext, NodeIdentity } from "../graph/graph-context.js";
 import type { Reader } from "../structured/reader.js";
 import { messageOf } from "../util/errors.js";
 import { extractCode } from "../util/markdown/extract-code.js";
 import { clip } from "../util/text.js";
 import { checkOptions } from "../util/validate.js";
-import { Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
+import { definePattern, Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
 import {
-  argumentsOf,
   type Language,
   runTestCases,
   type TestCase,
   type TestResult,
+  testArguments,
   testCaseSchema,
   testResultSchema,
 } from "./test-cases.js";
@@ -68,7 +70,7 @@ const verdictSchema = z.object({
 });
 const reviewSchema = verdictSchema.extend({ tests: z.array(testResultSchema) });
 const codeSchema = z.string();
-const mostShown = 5;
+const maxShown = 5;
 
 /** One agent writes code and another reviews it, with the test cases really run, until it passes or the revisions are used up. */
 export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
@@ -85,10 +87,28 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
   }
 
   /** @internal */
-  diagram(): Diagram {
-    return diagramOf(
+  get [flowKey](): FlowDefinition<unknown, VerifiedSolution> {
+    return definePattern<CodingTask, VerifiedSolution>(this.name, {
+      inputSchema,
+      initialOutput: () => ({
+        solution: "",
+        passed: false,
+        reviewComments: "",
+        tests: [],
+        iterations: 0,
+        revisions: [],
+      }),
+      check: (context, input) => this.#check(context, input),
+      run: (context, input, output) => this.#run(context, input, output),
+      diagram: () => this.#diagram(),
+      toText: (output) => this.#toText(output),
+    });
+  }
+
+  #diagram(): Diagram {
+    return buildDiagram(
       [
-        ...portsOf("task", "solution"),
+        ...createPorts("task", "solution"),
         { id: "generator", label: "generator", kind: "agent" },
         { id: "verifier", label: "verifier", kind: "agent" },
       ],
@@ -99,8 +119,7 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
     );
   }
 
-  /** @internal */
-  override textOf({ solution, passed, reviewComments, tests }: VerifiedSolution): string {
+  #toText({ solution, passed, reviewComments, tests }: VerifiedSolution): string {
     const verdict = !passed ? "It did not pass" : tests.length > 0 ? "It passed" : "It was approved, with no test run";
     return `\`\`\`${this.#options.language}\n${solution}\`\`\`\n\n${verdict}: ${reviewComments}`;
   }
@@ -109,44 +128,33 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
     return passed ? undefined : "No solution passed.";
   }
 
-  /** @internal */
-  protected get inputSchema(): z.ZodObject {
-    return inputSchema;
-  }
-
-  /** @internal */
-  protected get blank(): VerifiedSolution {
-    return { solution: "", passed: false, reviewComments: "", tests: [], iterations: 0, revisions: [] };
-  }
-
-  /** @internal */
-  protected async check(play: GraphContext, input: CodingTask | undefined): Promise<void> {
-    await Promise.all([play.check(this.#generator), play.check(this.#verifier)]);
-    const sandbox = input?.testCases?.length && play.run.isRunning ? await play.run.services.sandbox.open() : undefined;
+  async #check(context: GraphContext, input: CodingTask | undefined): Promise<void> {
+    await Promise.all([context.check(this.#generator), context.check(this.#verifier)]);
+    const sandbox =
+      input?.testCases?.length && context.run.isRunning ? await context.run.services.sandbox.open() : undefined;
     if (this.#options.language === "python") void sandbox?.python;
   }
 
-  /** @internal */
-  protected async play(play: GraphContext, input: CodingTask, output: VerifiedSolution): Promise<void> {
+  async #run(context: GraphContext, input: CodingTask, output: VerifiedSolution): Promise<void> {
     const { language, maxRevisions, timeout } = this.#options;
     const { task, testCases = [], functionName: name = "solve" } = input;
-    const callOf = (testCase: TestCase): string =>
-      `${name}(${argumentsOf(testCase)
+    const formatCall = (testCase: TestCase): string =>
+      `${name}(${testArguments(testCase)
         .map((arg) => brief(arg))
         .join(", ")})`;
     const examples = testCases
-      .slice(0, mostShown)
-      .map((testCase) => `${callOf(testCase)} returns ${brief(testCase.expected)}`);
+      .slice(0, maxShown)
+      .map((testCase) => `${formatCall(testCase)} returns ${brief(testCase.expected)}`);
     const contract =
       examples.length > 0 || input.functionName ? [`Name the function ${name}.`, ...examples].join("\n") : "";
     const request = [task, contract].filter(Boolean).join("\n\n");
-    let objection = "";
+    let feedback = "";
     let best: Pick<VerifiedSolution, "solution" | "reviewComments" | "tests"> | undefined;
 
     for (let iteration = 1; iteration <= maxRevisions + 1 && !output.passed; iteration++) {
-      const from = iteration === 1 ? play.origin : [play.idOf("verifier")];
-      const code = await play.node(`generator#${iteration}`, from, this.#generator, codeSchema, (ctx) =>
-        this.#write(ctx, `${request}${objection}`),
+      const from = iteration === 1 ? context.origin : [context.idOf("verifier")];
+      const code = await context.node(`generator#${iteration}`, from, this.#generator, codeSchema, (ctx) =>
+        this.#write(ctx, `${request}${feedback}`),
       );
       const shown = `\`\`\`${language}\n${code}\`\`\``;
       Object.assign(output, best ?? { solution: code }, { revisions: [...output.revisions, code] });
@@ -155,16 +163,16 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
           const { passed, actual, error } = tests[index] as TestResult;
           return passed
             ? []
-            : `${callOf(testCase)} should return ${brief(testCase.expected)}, but ${error === undefined ? `returned ${brief(actual)}` : `failed: ${clip(error, 1000)}`}`;
+            : `${formatCall(testCase)} should return ${brief(testCase.expected)}, but ${error === undefined ? `returned ${brief(actual)}` : `failed: ${clip(error, 1000)}`}`;
         });
 
-      const author = [play.idOf("generator")];
-      const review = await play.node(`verifier#${iteration}`, author, this.#verifier, reviewSchema, async (ctx) => {
+      const author = [context.idOf("generator")];
+      const review = await context.node(`verifier#${iteration}`, author, this.#verifier, reviewSchema, async (ctx) => {
         const tests = testCases.length > 0 ? await runTestCases(ctx, { language, code, name, timeout }, testCases) : [];
         const failures = failuresIn(tests);
         const report =
           failures.length > 0
-            ? `It was run, and failed:\n${failures.slice(0, mostShown).join("\n")}`
+            ? `It was run, and failed:\n${failures.slice(0, maxShown).join("\n")}`
             : tests.length > 0
               ? "It was run, and passed every test."
               : "";
@@ -177,12 +185,12 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
       const passed = review.approved && failures.length === 0;
       const reviewComments = passed
         ? review.comments
-        : [...failures.slice(0, mostShown), review.feedback || review.comments].join("\n");
+        : [...failures.slice(0, maxShown), review.feedback || review.comments].join("\n");
       // Of two that pass as many cases, the later has met more of the reviews.
       if (!best || failures.length <= failuresIn(best.tests).length)
         best = { solution: code, reviewComments, tests: review.tests };
       Object.assign(output, best, { passed, iterations: iteration });
-      objection = `\n\nThis version was rejected:\n${shown}\n${reviewComments}\n\nWrite the whole code again, with that put right.`;
+      feedback = `\n\nThis version was rejected:\n${shown}\n${reviewComments}\n\nWrite the whole code again, with that put right.`;
     }
   }
 

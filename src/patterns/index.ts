@@ -1,3 +1,4 @@
+export type { Flow } from "../graph/flow.js";
 export { type Attempt, type BestOfOptions, type BestOfResult, bestOf, type Score } from "./best-of.js";
 export {
   type CodingTask,
@@ -9,6 +10,8 @@ export {
   type OrchestratedAnswer,
   OrchestratorWorkers,
   type OrchestratorWorkersOptions,
+  type SubtaskResult,
 } from "./orchestrator-workers.js";
+export type { Pattern, PatternOptions } from "./pattern.js";
 export { type Discussion, type Member, RoundTable, type RoundTableOptions, type Speech } from "./round-table.js";
-export type { TestCase, TestResult } from "./test-cases.js";
+export type { Language, TestCase, TestResult } from "./test-cases.js";

@@ -1,11 +1,13 @@
 import PQueue from "p-queue";
 import { z } from "zod";
-import { chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../diagram/diagram.js";
+import { buildDiagram, chain, createPorts, type Diagram, entryId, exitId } from "../diagram/diagram.js";
+import type { FlowDefinition } from "../graph/definition.js";
+import { flowKey } from "../graph/definition.js";
 import type { GraphContext, NodeIdentity } from "../graph/graph-context.js";
 import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
 import { isUsageError, messageOf } from "../util/errors.js";
 import { checkOptions } from "../util/validate.js";
-import { Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
+import { definePattern, Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
 
 export interface OrchestratorWorkersOptions extends PatternOptions {
   /** What each worker may call. */
@@ -21,12 +23,16 @@ const resultsSchema = z.array(
   z.object({ subtask: z.string(), result: z.string().optional(), error: z.string().optional() }),
 );
 
-type Result = z.infer<typeof resultsSchema>[number];
+export interface SubtaskResult {
+  subtask: string;
+  result?: string;
+  error?: string;
+}
 
 export interface OrchestratedAnswer {
   readonly answer: string;
   /** In the order of the subtasks. Each has its `result`, or the `error` that its worker failed with. */
-  readonly results: readonly Result[];
+  readonly results: readonly SubtaskResult[];
 }
 
 const optionsSchema = patternOptionsSchema.extend({
@@ -56,10 +62,21 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
   }
 
   /** @internal */
-  diagram(): Diagram {
-    return diagramOf(
+  get [flowKey](): FlowDefinition<unknown, OrchestratedAnswer> {
+    return definePattern<{ task: string }, OrchestratedAnswer>(this.name, {
+      inputSchema,
+      initialOutput: () => ({ answer: "", results: [] }),
+      check: (context) => this.#check(context),
+      run: (context, input, output) => this.#run(context, input, output),
+      diagram: () => this.#diagram(),
+      toText: ({ answer }) => answer,
+    });
+  }
+
+  #diagram(): Diagram {
+    return buildDiagram(
       [
-        ...portsOf("task", "answer"),
+        ...createPorts("task", "answer"),
         { id: "split", label: "split", kind: "agent" },
         { id: "workers", label: "workers", note: `${this.#options.maxConcurrency} at once`, kind: "agent" },
         { id: "synthesize", label: "synthesize", kind: "agent" },
@@ -72,46 +89,29 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
     );
   }
 
-  /** @internal */
-  override textOf({ answer }: OrchestratedAnswer): string {
-    return answer;
-  }
-
   override failureOf({ results }: OrchestratedAnswer): string | undefined {
     const failed = results.filter(({ error }) => error !== undefined).length;
     return failed > 0 ? `${failed} of ${results.length} subtasks failed, so the answer is not whole.` : undefined;
   }
 
-  /** @internal */
-  protected get inputSchema(): z.ZodObject {
-    return inputSchema;
+  #check(context: GraphContext): Promise<unknown> {
+    return Promise.all([context.check(this.#splitter), context.check(this.#worker, this.#options.tools)]);
   }
 
-  /** @internal */
-  protected get blank(): OrchestratedAnswer {
-    return { answer: "", results: [] };
-  }
-
-  /** @internal */
-  protected check(play: GraphContext): Promise<unknown> {
-    return Promise.all([play.check(this.#splitter), play.check(this.#worker, this.#options.tools)]);
-  }
-
-  /** @internal */
-  protected async play(play: GraphContext, { task }: { task: string }, output: OrchestratedAnswer): Promise<void> {
+  async #run(context: GraphContext, { task }: { task: string }, output: OrchestratedAnswer): Promise<void> {
     const { maxSubtasks } = this.#options;
     const schema = z.object({ subtasks: z.array(z.string().trim().min(1)).min(1).max(maxSubtasks) });
-    const subtasks = await play.node("split", play.origin, this.#splitter, textsSchema, async (ctx) => {
+    const subtasks = await context.node("split", context.origin, this.#splitter, textsSchema, async (ctx) => {
       const request = `Split this task into ${maxSubtasks} subtasks at most. Each goes to a worker of its own, at the same time, so none may need the result of another.`;
       return (await ctx.ask(`${task}\n\n${request}`, { schema })).subtasks;
     });
     // One step around them all, so that which of them failed is settled once the answer is being written.
-    const results = await play.node("workers", [play.idOf("split")], this.#worker, resultsSchema, (_, inner) =>
-      this.#work(inner, task, subtasks, output.results as Result[]),
+    const results = await context.node("workers", [context.idOf("split")], this.#worker, resultsSchema, (_, inner) =>
+      this.#runWorkers(inner(), task, subtasks, output.results as SubtaskResult[]),
     );
     Object.assign(output, { results });
     for (const { error } of results.filter((result) => "error" in result))
-      play.run.reporter.warn(
+      context.run.reporter.warn(
         {},
         "TASK_DROPPED",
         `A worker of ${this.name} failed, and the answer is written without it. ${error}`,
@@ -123,28 +123,33 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
     );
     const request = `The task: ${task}\n\n${parts.join("\n\n")}\n\nFrom these results, write the answer to the task. Say so if a part is missing.`;
     Object.assign(output, {
-      answer: await play.node("synthesize", [play.idOf("workers")], this.#writer, textSchema, (ctx) =>
+      answer: await context.node("synthesize", [context.idOf("workers")], this.#writer, textSchema, (ctx) =>
         ctx.ask(request),
       ),
     });
   }
 
-  async #work(play: GraphContext, task: string, subtasks: readonly string[], soFar: Result[]): Promise<Result[]> {
+  async #runWorkers(
+    context: GraphContext,
+    task: string,
+    subtasks: readonly string[],
+    partial: SubtaskResult[],
+  ): Promise<SubtaskResult[]> {
     const { tools, maxToolRounds, maxConcurrency } = this.#options;
-    const { run } = play;
+    const { run } = context;
     const queue = new PQueue({ concurrency: maxConcurrency });
     const outcomes = await Promise.allSettled(
       subtasks.map((subtask, index) => {
         const prompt = `Others are working on the other parts of this goal: ${task}\n\nDo only your part: ${subtask}`;
         return queue.add(() =>
-          play.node(`${index + 1}`, play.origin, this.#worker, textSchema, (ctx) =>
+          context.node(`${index + 1}`, context.origin, this.#worker, textSchema, (ctx) =>
             ctx.ask(prompt, { tools, maxToolRounds }),
           ),
         );
       }),
     );
     for (const [index, outcome] of outcomes.entries()) {
-      if (outcome.status === "fulfilled") soFar.push({ subtask: subtasks[index] as string, result: outcome.value });
+      if (outcome.status === "fulfilled") partial.push({ subtask: subtasks[index] as string, result: outcome.value });
     }
     const errors = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : []));
     run.throwMostSevere(

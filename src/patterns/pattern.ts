@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
-import type { Performance } from "../graph/execution.js";
+import type { Diagram } from "../diagram/diagram.js";
+import type { FlowDefinition } from "../graph/definition.js";
 import { Flow } from "../graph/flow.js";
 import type { GraphContext } from "../graph/graph-context.js";
-import type { RunInput } from "../graph/graph-file.js";
 import { checkOptions } from "../util/validate.js";
 
 export interface PatternOptions {
@@ -16,47 +16,43 @@ export interface PatternOptions {
 export const patternOptionsSchema = z.object({ name: z.string().optional(), config: configInputSchema.optional() });
 
 /** A fixed way for several agents to work together. It runs wherever a graph does. */
-export abstract class Pattern<Input, Output extends object> extends Flow<Input, Output> {
-  /** @internal Its first field is the one that text stands for. */
-  protected abstract get inputSchema(): z.ZodObject;
+export abstract class Pattern<Input, Output extends object> extends Flow<Input, Output> {}
 
-  /** @internal What the output is before anything has run. */
-  protected abstract get blank(): Output;
+interface PatternSpec<Input, Output> {
+  /** A text input stands for its first field. */
+  readonly inputSchema: z.ZodObject;
+  /** The output before anything has run. */
+  initialOutput(): Output;
+  check(context: GraphContext, input: Input | undefined): Promise<unknown>;
+  /** Fills in `output` step by step, so that a stopped run returns what it has. */
+  run(context: GraphContext, input: Input, output: Output): Promise<void>;
+  diagram(): Diagram;
+  toText(output: Output): string;
+}
 
-  /** @internal */
-  protected abstract check(play: GraphContext, input: Input | undefined): Promise<unknown>;
-
-  /** @internal Fills `output` in as it goes, so that a run that stops has what there is. */
-  protected abstract play(
-    play: GraphContext,
-    input: Input,
-    output: { -readonly [Key in keyof Output]: Output[Key] },
-  ): Promise<void>;
-
-  /** @internal */
-  get inputKeys(): string[] {
-    return this.takenKeys.slice(0, 1);
-  }
-
-  /** @internal */
-  override get takenKeys(): string[] {
-    return Object.keys(this.inputSchema.shape);
-  }
-
-  /** @internal */
-  override get outputKeys(): string[] {
-    return Object.keys(this.blank);
-  }
-
-  /** @internal */
-  perform(given?: RunInput): Performance {
-    const input = given && (checkOptions(this.inputSchema, given.input, `The input of ${this.name}`) as Input);
-    const output = this.blank;
-    return {
-      findings: [],
-      check: (play) => this.check(play, input),
-      play: (play) => this.play(play, input as Input, output),
-      result: () => ({ output }),
-    };
-  }
+/** @internal */
+export function definePattern<Input, Output extends object>(
+  name: string,
+  spec: PatternSpec<Input, Output>,
+): FlowDefinition<unknown, Output> {
+  const { inputSchema, initialOutput, diagram, toText } = spec;
+  const acceptedKeys = Object.keys(inputSchema.shape);
+  return {
+    inputKeys: acceptedKeys.slice(0, 1),
+    acceptedKeys,
+    outputKeys: Object.keys(initialOutput()),
+    ownOptions: {},
+    diagram,
+    toText,
+    instantiate(given) {
+      const input = given && (checkOptions(inputSchema, given.input, `The input of ${name}`) as Input);
+      const output = initialOutput();
+      return {
+        findings: [],
+        check: (context) => spec.check(context, input),
+        run: (context) => spec.run(context, input as Input, output),
+        result: () => ({ output }),
+      };
+    },
+  };
 }

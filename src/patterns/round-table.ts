@@ -1,10 +1,20 @@
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
-import { type Box, chain, type Diagram, diagramOf, entryId, exitId, portsOf } from "../diagram/diagram.js";
-import { functionSchema } from "../graph/flow.js";
+import {
+  buildDiagram,
+  chain,
+  createPorts,
+  type Diagram,
+  entryId,
+  exitId,
+  type NestedNode,
+} from "../diagram/diagram.js";
+import type { FlowDefinition } from "../graph/definition.js";
+import { flowKey } from "../graph/definition.js";
 import type { GraphContext, NodeIdentity } from "../graph/graph-context.js";
+import { functionSchema } from "../graph/schemas.js";
 import { checkOptions } from "../util/validate.js";
-import { Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
+import { definePattern, Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
 
 export interface Member {
   readonly name: string;
@@ -61,7 +71,7 @@ const verdictSchema = z.boolean();
 export class RoundTable extends Pattern<{ readonly topic: string }, Discussion> {
   readonly #options: RoundTableOptions;
   readonly #members: readonly (NodeIdentity & Member)[];
-  readonly #chair: NodeIdentity;
+  readonly #moderator: NodeIdentity;
 
   constructor(options: RoundTableOptions) {
     checkOptions(optionsSchema, options, "new RoundTable()");
@@ -69,22 +79,35 @@ export class RoundTable extends Pattern<{ readonly topic: string }, Discussion> 
     this.#options = options;
     this.#members = options.members.map((member) => ({
       ...member,
-      under: options.config,
+      baseConfig: options.config,
       temperature: 0.7,
     }));
-    this.#chair = { name: "summary", config: options.config, temperature: 0.3 };
+    this.#moderator = { name: "summary", config: options.config, temperature: 0.3 };
   }
 
   /** @internal */
-  diagram(): Diagram {
+  get [flowKey](): FlowDefinition<unknown, Discussion> {
+    return definePattern<{ topic: string }, Discussion>(this.name, {
+      inputSchema,
+      initialOutput: () => ({ summary: "", history: [] }),
+      check: (context) => this.#check(context),
+      run: (context, input, output) => this.#run(context, input, output),
+      diagram: () => this.#diagram(),
+      toText: ({ summary }) => summary,
+    });
+  }
+
+  #diagram(): Diagram {
     const names = this.#members.map(({ name }) => name);
-    const judge: Box[] = this.#options.terminateCondition ? [{ id: judgeId, label: judgeId, kind: "switch" }] : [];
+    const judge: NestedNode[] = this.#options.terminateCondition
+      ? [{ id: judgeId, label: judgeId, kind: "switch" }]
+      : [];
     const round = [...names, ...judge.map(({ id }) => id)];
-    return diagramOf(
+    return buildDiagram(
       [
-        ...portsOf("topic", "summary"),
+        ...createPorts("topic", "summary"),
         ...this.#members.map(
-          ({ name, is_human }): Box => ({ id: name, label: name, kind: is_human ? "person" : "agent" }),
+          ({ name, is_human }): NestedNode => ({ id: name, label: name, kind: is_human ? "person" : "agent" }),
         ),
         ...judge,
         { id: "summary", label: "summary", kind: "agent" },
@@ -99,28 +122,11 @@ export class RoundTable extends Pattern<{ readonly topic: string }, Discussion> 
     );
   }
 
-  /** @internal */
-  override textOf({ summary }: Discussion): string {
-    return summary;
+  #check(context: GraphContext): Promise<unknown> {
+    return Promise.all([...this.#members, this.#moderator].map((identity) => context.check(identity)));
   }
 
-  /** @internal */
-  protected get inputSchema(): z.ZodObject {
-    return inputSchema;
-  }
-
-  /** @internal */
-  protected get blank(): Discussion {
-    return { summary: "", history: [] };
-  }
-
-  /** @internal */
-  protected check(play: GraphContext): Promise<unknown> {
-    return Promise.all([...this.#members, this.#chair].map((speaker) => play.check(speaker)));
-  }
-
-  /** @internal */
-  protected async play(play: GraphContext, { topic }: { topic: string }, output: Discussion): Promise<void> {
+  async #run(context: GraphContext, { topic }: { topic: string }, output: Discussion): Promise<void> {
     const { rounds = 3, terminateCondition, topK } = this.#options;
     const history = output.history as Speech[];
     const opening = `The topic: ${topic}\nAt the table: ${this.#members.map(({ name, role }) => `${name} (${role})`).join("; ")}`;
@@ -130,25 +136,25 @@ export class RoundTable extends Pattern<{ readonly topic: string }, Discussion> 
         (content) => ({ role: "user", content }) as const,
       );
 
-    let from = play.origin;
+    let from = context.origin;
     for (let round = 1; round <= rounds; round++) {
       for (const member of this.#members) {
         const system = `You are ${member.name}: ${member.role}. You are in a discussion. Agree, object or add something new, briefly, and speak only for yourself.`;
-        const content = await play.node(`${member.name}#${round}`, from, member, textSchema, (ctx) =>
+        const content = await context.node(`${member.name}#${round}`, from, member, textSchema, (ctx) =>
           ctx.ask([...transcript(history.slice(topK ? -topK : 0)), `It is your turn, ${member.name}.`], { system }),
         );
         history.push(Object.freeze({ round, speaker: member.name, content }));
-        from = [play.idOf(member.name)];
+        from = [context.idOf(member.name)];
       }
       if (!terminateCondition || round === rounds) continue;
       const judge = async (): Promise<boolean> => Boolean(await terminateCondition([...history]));
-      const isOver = await play.node(`${judgeId}#${round}`, from, this.#chair, verdictSchema, judge);
-      from = [play.idOf(judgeId)];
+      const isOver = await context.node(`${judgeId}#${round}`, from, this.#moderator, verdictSchema, judge);
+      from = [context.idOf(judgeId)];
       if (isOver) break;
     }
     const request = "Sum this discussion up: what was agreed, what is still in dispute, and what is to be done next.";
     Object.assign(output, {
-      summary: await play.node("summary", from, this.#chair, textSchema, (ctx) =>
+      summary: await context.node("summary", from, this.#moderator, textSchema, (ctx) =>
         ctx.ask([...transcript(history), request]),
       ),
     });

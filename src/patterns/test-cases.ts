@@ -19,12 +19,12 @@ export const testCaseSchema = z
     "expected { input, expected } or { args, expected }",
   )
   .refine(
-    ({ expected }) => !holdsHugeInteger(expected),
+    ({ expected }) => !hasUnsafeInteger(expected),
     "an integer from 2^53 on cannot be compared as JSON; have it returned as text",
   );
 
-function holdsHugeInteger(value: unknown): boolean {
-  if (typeof value === "object") return Object.values(value ?? {}).some(holdsHugeInteger);
+function hasUnsafeInteger(value: unknown): boolean {
+  if (typeof value === "object") return Object.values(value ?? {}).some(hasUnsafeInteger);
   return Number.isInteger(value) && !Number.isSafeInteger(value);
 }
 
@@ -37,7 +37,7 @@ export const testResultSchema = z.object({
 });
 export type TestResult = z.infer<typeof testResultSchema>;
 
-const longestBatch = 90_000;
+const maxBatchBytes = 90_000;
 const mark = "\u001e";
 const lineSchema = testResultSchema.omit({ passed: true }).extend({ n: z.int() });
 
@@ -97,7 +97,7 @@ import(require("url").pathToFileURL(file)).then(async ({ default: exported }) =>
 };
 export type Language = "python" | "javascript";
 
-export function argumentsOf(testCase: TestCase): readonly unknown[] {
+export function testArguments(testCase: TestCase): readonly unknown[] {
   return "args" in testCase ? testCase.args : [testCase.input];
 }
 
@@ -110,8 +110,8 @@ export async function runTestCases(
   const { language, code, name, timeout } = solution;
   const results: Omit<TestResult, "passed">[] = [];
   // In batches whose results fit into what the sandbox keeps of a program's output.
-  for (const batch of batchesOf(cases)) {
-    const input = JSON.stringify({ code, name, calls: batch.map(argumentsOf) });
+  for (const batch of toBatches(cases)) {
+    const input = JSON.stringify({ code, name, calls: batch.map(testArguments) });
     const execution = await ctx.exec({ language, code: harnesses[language], input, timeout });
     const lines = execution.stdout.split(mark).flatMap((line) => lineSchema.safeParse(tryJson(line)).data ?? []);
     const byNumber = new Map(lines.map(({ n, ...line }) => [n, line]));
@@ -136,13 +136,13 @@ export async function runTestCases(
   });
 }
 
-function batchesOf(cases: readonly TestCase[]): TestCase[][] {
+function toBatches(cases: readonly TestCase[]): TestCase[][] {
   const batches: TestCase[][] = [];
   let size = Infinity;
   for (const testCase of cases) {
     // Python writes a character outside ASCII as six, and puts spaces after commas.
     const length = Buffer.byteLength(JSON.stringify(testCase.expected)) * 3 + 100;
-    if (size + length > longestBatch) [batches[batches.length], size] = [[], 0];
+    if (size + length > maxBatchBytes) [batches[batches.length], size] = [[], 0];
     batches.at(-1)?.push(testCase);
     size += length;
   }

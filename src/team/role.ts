@@ -16,7 +16,7 @@ import { type RunOptions, runOptionsSchema } from "../agent/run-options.js";
 import { actionRefSchema, protocol, type RunnableProtocol, toAction } from "../agent/runnable.js";
 import type { Plan } from "../agent/task.js";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
-import { LongTermMemory } from "../memory/long-term-memory.js";
+import { LongTermMemory, storageKey } from "../memory/long-term-memory.js";
 import { checkOptions } from "../util/validate.js";
 import { runAlone, teamOfOne } from "./alone.js";
 import type { TeamExecution } from "./execution.js";
@@ -79,10 +79,7 @@ const optionsSchema = z.object({
   maxReplans: z.int().nonnegative().optional(),
   review: z.boolean().optional(),
   longTermMemory: z
-    .custom(
-      (given) => typeof given === "boolean" || typeof (given as LongTermMemory)?.keep === "function",
-      "expected true or a LongTermMemory",
-    )
+    .custom((given) => typeof given === "boolean" || storageKey in Object(given), "expected true or a LongTermMemory")
     .optional(),
 });
 

@@ -146,8 +146,15 @@ function diffList(
   const [before, after] = [[...frozen], [...given]];
   const shorter = Math.min(before.length, after.length);
   let [start, end] = [0, 0];
-  while (start < shorter && isSameJson(before[start], after[start])) start++;
+  while (start < shorter && (before[start] === after[start] || isSameJson(before[start], after[start]))) start++;
   if (start === before.length && start === after.length) return undefined;
+  if (start === before.length && start > 0) {
+    const add = after.slice(start).map((item, index) => {
+      walk.moveTo(start + index);
+      return walk.copy(item);
+    });
+    return { add };
+  }
   while (start + end < shorter && isSameJson(before[before.length - 1 - end], after[after.length - 1 - end])) end++;
 
   const [old, list] = [before.slice(start, before.length - end), after.slice(start, after.length - end)];
@@ -227,8 +234,8 @@ function apply(before: unknown, patch: Patch, path: string): unknown {
   if (!Array.isArray(before)) throw misfit(path, "is not a list");
   if ("add" in patch && patch.add.length === 0) return before;
   const old = [...before];
-  const pieces: ListPiece[] = "items" in patch ? patch.items : [[0, old.length], { add: patch.add as unknown[] }];
-  const parts = pieces.map((piece) => {
+  if (!("items" in patch)) return Object.freeze(old.concat((patch.add as unknown[]).map((item) => frozen(item, path))));
+  const parts = patch.items.map((piece) => {
     if (Array.isArray(piece)) return slice(old, piece, path);
     if (isAddition(piece)) return piece.add.map((item) => frozen(item, path));
     const item = piece.at < old.length ? apply(old[piece.at], piece, `${path}[${piece.at}]`) : undefined;

@@ -12,6 +12,15 @@ export function copyJson<T>(value: T, field: string, { freeze = false } = {}): T
   return new JsonWalk(field, freeze).copy(value) as T;
 }
 
+/** A deep copy of a value that is known to be JSON. It checks nothing, and is faster than `structuredClone`. */
+export function cloneJson<T>(value: T, freeze = false): T {
+  if (typeof value !== "object" || value === null) return value;
+  const copy = Array.isArray(value) ? [...value].map((item) => cloneJson(item, freeze)) : {};
+  for (const [key, field] of Array.isArray(value) ? [] : Object.entries(value))
+    if (field !== undefined) setField(copy, key, cloneJson(field, freeze));
+  return (freeze ? Object.freeze(copy) : copy) as T;
+}
+
 /** Tracks the position within a value, to check what is there and to name it in an error. */
 export class JsonWalk {
   readonly #field: string;

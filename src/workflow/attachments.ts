@@ -9,18 +9,18 @@ import { decodeText, hasTextName } from "../util/decode.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { shortHash } from "../util/ids.js";
 import { clip } from "../util/text.js";
-import type { Firing } from "./chart.js";
-import { isImage, type Note } from "./note.js";
+import type { NodeExecution } from "./compiled-workflow.js";
+import { isImage, type WorkflowMessage } from "./message.js";
 
-const longestInline = 200_000;
+const maxInlineLength = 200_000;
 /** In megabytes. */
-const largestImage = 20;
+const maxImageMegabytes = 20;
 const stepName = "attachments";
 const pathsSchema = z.array(z.string());
 /** What a model is sent of a file. An image is a `data:` URL. */
-const shownSchema = z.object({ text: z.string().optional(), image: z.string().optional() });
-type Shown = z.infer<typeof shownSchema>;
-const speaker = { name: "TASK" };
+const contentSchema = z.object({ text: z.string().optional(), image: z.string().optional() });
+type AttachmentContent = z.infer<typeof contentSchema>;
+const identity = { name: "TASK" };
 
 /** Refuses what cannot be attached, before anything is saved. A run that has its copies needs the files no more. */
 export function checkAttachments({ run }: GraphContext, files: readonly string[]): void {
@@ -33,10 +33,10 @@ export function checkAttachments({ run }: GraphContext, files: readonly string[]
 
 function problemWith(file: string): string | undefined {
   const stats = statSync(file, { throwIfNoEntry: false });
-  const most = isImage(file) ? largestImage : maxFileMegabytes;
+  const max = isImage(file) ? maxImageMegabytes : maxFileMegabytes;
   if (!stats?.isFile()) return "there is no such file. Check the path";
-  if (stats.size > most * 1024 ** 2)
-    return `it is over the limit of ${most} MB. Put it into the workspace, and name it in the task`;
+  if (stats.size > max * 1024 ** 2)
+    return `it is over the limit of ${max} MB. Put it into the workspace, and name it in the task`;
   if (hasTextName(file) && decodeText(readFileSync(file)) === undefined)
     return 'it is not UTF-8 text, or holds a NUL character. Save it as UTF-8, which Excel calls "CSV UTF-8"';
   return undefined;
@@ -44,13 +44,13 @@ function problemWith(file: string): string | undefined {
 
 /** Copies the user's files into the workspace, once. `names` are what the run was started with, and `files` absent on a resume. */
 export function attach(
-  play: GraphContext,
+  context: GraphContext,
   names: readonly string[],
   files: readonly string[] | undefined,
 ): Promise<string[]> {
-  return play.part(
+  return context.part(
     stepName,
-    speaker,
+    identity,
     pathsSchema,
     async (ctx) => {
       // A saved run does not get to name files outside the workspace.
@@ -65,7 +65,7 @@ export function attach(
         const path = posix.join("attachments", basename(file).replace(/[<>:"|?*`\\\p{Cc}]/gu, "_"));
         const bytes = readFileSync(file);
         if (!isImage(path) && decodeText(bytes) === undefined)
-          play.warn(`${path} is not UTF-8 text, so a model is told only its path. If it is text, save it as UTF-8.`);
+          context.warn(`${path} is not UTF-8 text, so a model is told only its path. If it is text, save it as UTF-8.`);
         // An earlier run may have left the same file, or another of its name.
         const isThere = await (async () => workspace.readBytes(path).equals(bytes))().catch(() => false);
         paths.push(isThere ? path : await workspace.create(path, bytes));
@@ -76,11 +76,11 @@ export function attach(
   );
 }
 
-function shownOf(path: string, { ctx, play }: Firing): Shown {
+function readAttachment(path: string, { ctx, context }: NodeExecution): AttachmentContent {
   const bytes = new Workspace(ctx.workspace).readBytes(path);
   if (isImage(path)) {
-    if (bytes.length > largestImage * 1024 ** 2)
-      throw new TroupeError("INVALID_ARGUMENT", `${path} is over the limit of ${largestImage} MB. Scale it down.`);
+    if (bytes.length > maxImageMegabytes * 1024 ** 2)
+      throw new TroupeError("INVALID_ARGUMENT", `${path} is over the limit of ${maxImageMegabytes} MB. Scale it down.`);
     const type = extname(path).slice(1).toLowerCase().replace("jpg", "jpeg");
     return { image: `data:image/${type};base64,${bytes.toString("base64")}` };
   }
@@ -89,16 +89,21 @@ function shownOf(path: string, { ctx, play }: Firing): Shown {
     return {
       text: `[file attachment: ${path}, ${bytes.length} bytes that are not text. Code can read it in the workspace.]`,
     };
-  const fitted = text.length > longestInline ? clip(play.run.secrets.scrub(text), longestInline) : text;
+  const fitted = text.length > maxInlineLength ? clip(context.run.secrets.scrub(text), maxInlineLength) : text;
   return { text: `[file attachment: ${path}]\n${fitted}` };
 }
 
 /** A message as a model is sent it: with its images, and with the text of its other attachments. */
-export function partOf({ role, text, attachments = [], toolCalls, extra, by }: Note, firing: Firing): PromptPart {
+export function toPromptPart(
+  { role, text, attachments = [], toolCalls, extra, by }: WorkflowMessage,
+  execution: NodeExecution,
+): PromptPart {
   const sections = text === "" ? [] : [text];
   const images: string[] = [];
   for (const path of attachments) {
-    const shown = firing.record(`attachment ${shortHash(path)}`, shownSchema, () => shownOf(path, firing));
+    const shown = execution.record(`attachment ${shortHash(path)}`, contentSchema, () =>
+      readAttachment(path, execution),
+    );
     sections.push(shown.text ?? `[image attachment: ${path}]`);
     if (shown.image) images.push(shown.image);
   }
@@ -106,15 +111,15 @@ export function partOf({ role, text, attachments = [], toolCalls, extra, by }: N
 }
 
 /** The images that a round of tools has named. A result can only be text, so they follow as a message. */
-export function imagesAfter(calls: NonNullable<ChatMessage["toolCalls"]>, firing: Firing): PromptPart[] {
+export function imagesAfter(calls: NonNullable<ChatMessage["toolCalls"]>, execution: NodeExecution): PromptPart[] {
   const marks = /^\[image(?: attachment:|\/[\w+.-]+, saved as) (.+)\]$/gm;
   const paths = new Set(
     calls.flatMap(({ result }) => [...result.matchAll(marks)].map(([, path]) => path as string)).filter(isImage),
   );
   return [...paths].map((path) => {
-    const { text, image } = firing.record(`image ${shortHash(path)}`, shownSchema, (): Shown => {
+    const { text, image } = execution.record(`image ${shortHash(path)}`, contentSchema, (): AttachmentContent => {
       try {
-        return shownOf(path, firing);
+        return readAttachment(path, execution);
       } catch (error) {
         return { text: `${path} cannot be shown. ${messageOf(error)}` };
       }

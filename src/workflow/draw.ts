@@ -1,19 +1,27 @@
-import { type Box, type Diagram, type DiagramEdge, diagramOf, entryId, exitId, portsOf } from "../diagram/diagram.js";
-import type { Chart } from "./chart.js";
+import {
+  buildDiagram,
+  createPorts,
+  type Diagram,
+  type DiagramEdge,
+  entryId,
+  exitId,
+  type NestedNode,
+} from "../diagram/diagram.js";
+import type { CompiledWorkflow } from "./compiled-workflow.js";
 
 /** Files that each use the next twice double with every level. Past so many nodes, a subgraph is a plain box. */
-const mostNodes = 5000;
+const maxNodes = 5000;
 
 /** A weak edge only carries data, and a wide one fans out. */
-export function drawChart({ nodes, start, end, isVoting }: Chart, drawn = { nodes: 0 }): Diagram {
+export function drawWorkflow({ nodes, start, end, isVoting }: CompiledWorkflow, drawn = { nodes: 0 }): Diagram {
   drawn.nodes += nodes.length;
   const boxes = nodes.map(
-    ({ id, type, work: { subgraph } }): Box => ({
+    ({ id, type, handler: { subgraph } }): NestedNode => ({
       id,
       label: id,
       note: type,
       kind: type === "agent" ? "agent" : type === "human" ? "person" : "code",
-      ...(subgraph && drawn.nodes < mostNodes && { inside: drawChart(subgraph, drawn) }),
+      ...(subgraph && drawn.nodes < maxNodes && { inside: drawWorkflow(subgraph, drawn) }),
     }),
   );
   const arrows = nodes.flatMap(({ id, edges }) =>
@@ -27,8 +35,8 @@ export function drawChart({ nodes, start, end, isVoting }: Chart, drawn = { node
     ),
   );
   const finals = isVoting ? nodes : end.length > 0 ? end : nodes.filter(({ edges }) => edges.length === 0).slice(0, 1);
-  return diagramOf(
-    [...portsOf("task", "result"), ...boxes],
+  return buildDiagram(
+    [...createPorts("task", "result"), ...boxes],
     [
       ...start.map(({ id }) => ({ from: entryId, to: id })),
       ...arrows,

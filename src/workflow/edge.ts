@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { check } from "../util/validate.js";
-import { type Edge, type Loading, type Node, ownRemedy } from "./chart.js";
-import type { Spot } from "./file/report.js";
+import { type Edge, functionsAdvice, type LoadContext, type Node } from "./compiled-workflow.js";
+import type { SourceLocation } from "./file/report.js";
 import type { EdgeSpec } from "./file/schema.js";
-import { matcherOf, patternAt } from "./matcher.js";
+import { compileMatcher, compilePattern } from "./matcher.js";
 import { failureMark, needSandbox } from "./nodes/python.js";
 import { saveAndRun } from "./save-and-run.js";
 
@@ -29,24 +29,24 @@ const booleanSchema = z.stringbool({ truthy: ["true", "yes", "on"], falsy: ["fal
 const verdictSchema = z.boolean("expected true or false");
 const processedSchema = z.string("expected text, or null to drop the message").nullable();
 
-export function edgeOf(spec: EdgeSpec, to: Node, loading: Loading): Edge {
-  const { item, subject } = loading.report.at(spec);
+export function compileEdge(spec: EdgeSpec, to: Node, loadContext: LoadContext): Edge {
+  const { item, subject } = loadContext.report.at(spec);
   return {
     to,
     name: `the ${subject} (${item.file}:${item.line})`,
-    label: labelOf(spec),
+    label: edgeLabel(spec),
     triggers: spec.trigger,
     carries: spec.carry_data,
     keeps: spec.keep_message,
     clears: spec.clear_context,
     clearsKept: spec.clear_kept_context,
     isDynamic: spec.dynamic !== undefined,
-    condition: conditionOf(spec, loading),
-    process: spec.process && processOf(spec.process, loading),
+    condition: compileCondition(spec, loadContext),
+    process: spec.process && compileProcessor(spec.process, loadContext),
   };
 }
 
-function labelOf({ condition = "true" }: EdgeSpec): string {
+function edgeLabel({ condition = "true" }: EdgeSpec): string {
   if (typeof condition !== "string" && condition.type === "keyword") {
     const { any, regex, none } = condition.config;
     return [[...any, ...regex].join(" or "), ...none.map((word) => `not ${word}`)].filter(Boolean).join(", ");
@@ -54,26 +54,30 @@ function labelOf({ condition = "true" }: EdgeSpec): string {
   return (typeof condition === "string" ? condition : condition.config.name).replace(/^true$/i, "");
 }
 
-function conditionOf(spec: EdgeSpec, loading: Loading): Edge["condition"] {
+function compileCondition(spec: EdgeSpec, loadContext: LoadContext): Edge["condition"] {
   const { condition = "true" } = spec;
-  const { report } = loading;
-  if (typeof condition === "string") return conditionNamed(condition, report.at(spec, "condition"), loading);
-  if (condition.type === "keyword") return { pure: keywordTest(condition.config, loading) };
-  return conditionNamed(condition.config.name, report.at(condition.config, "name"), loading);
+  const { report } = loadContext;
+  if (typeof condition === "string") return conditionNamed(condition, report.at(spec, "condition"), loadContext);
+  if (condition.type === "keyword") return { pure: keywordTest(condition.config, loadContext) };
+  return conditionNamed(condition.config.name, report.at(condition.config, "name"), loadContext);
 }
 
-function conditionNamed(name: string, spot: Spot, { report, conditions }: Loading): Edge["condition"] {
+function conditionNamed(
+  name: string,
+  location: SourceLocation,
+  { report, conditions }: LoadContext,
+): Edge["condition"] {
   const own = conditions.get(name);
   if (own)
     return { recorded: async (text, ctx) => check(verdictSchema, await own(text, ctx), `What ${name} returned`) };
   const known = booleanSchema.safeParse(name).data ?? builtInConditions.get(name);
   if (known === undefined)
-    report.unknown(spot, "condition", name, [...conditions.keys(), ...builtInConditions.keys()], ownRemedy);
+    report.unknown(location, "condition", name, [...conditions.keys(), ...builtInConditions.keys()], functionsAdvice);
   return typeof known === "boolean" ? known : { pure: known ?? (() => false) };
 }
 
-function keywordTest(config: Keywords, loading: Loading): (text: string) => boolean {
-  const { report } = loading;
+function keywordTest(config: Keywords, loadContext: LoadContext): (text: string) => boolean {
+  const { report } = loadContext;
   if (config.any.length + config.none.length + config.regex.length === 0)
     report.error(
       report.at(config),
@@ -90,7 +94,7 @@ function keywordTest(config: Keywords, loading: Loading): (text: string) => bool
   const [any, none] = [config.any, config.none].map((words) => words.filter(Boolean).map(fold)) as [string[], string[]];
   const patterns = config.regex.flatMap(
     (source, index) =>
-      patternAt(report.at(config.regex, index), source, { ignoreCase: !config.case_sensitive }, loading) ?? [],
+      compilePattern(report.at(config.regex, index), source, { ignoreCase: !config.case_sensitive }, loadContext) ?? [],
   );
   return (text) => {
     const folded = fold(text);
@@ -101,10 +105,13 @@ function keywordTest(config: Keywords, loading: Loading): (text: string) => bool
   };
 }
 
-function processOf({ type, config }: NonNullable<EdgeSpec["process"]>, loading: Loading): Edge["process"] {
-  const { report, processors } = loading;
+function compileProcessor(
+  { type, config }: NonNullable<EdgeSpec["process"]>,
+  loadContext: LoadContext,
+): Edge["process"] {
+  const { report, processors } = loadContext;
   if (type === "regex_extract") {
-    const find = matcherOf(config, loading);
+    const find = compileMatcher(config, loadContext);
     const { multiple, template = "{match}", on_no_match, default_value } = config;
     return {
       pure(text) {
@@ -120,9 +127,9 @@ function processOf({ type, config }: NonNullable<EdgeSpec["process"]>, loading: 
     return { recorded: async (text, ctx) => check(processedSchema, await own(text, ctx), `What ${name} returned`) };
   if (name === "uppercase_payload") return { pure: (text) => text.toUpperCase() };
   if (name === "code_save_and_run") {
-    loading.checks.push(needSandbox);
+    loadContext.checks.push(needSandbox);
     return { recorded: saveAndRun };
   }
   const names = [...processors.keys(), "uppercase_payload", "code_save_and_run"];
-  return report.unknown(report.at(config, "name"), "processor", name, names, ownRemedy);
+  return report.unknown(report.at(config, "name"), "processor", name, names, functionsAdvice);
 }

@@ -2,21 +2,21 @@ import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, extname, isAbsolute, join, resolve } from "node:path";
 import { z } from "zod";
 import { refuseErrors } from "../graph/execution.js";
-import { functionSchema } from "../graph/flow.js";
+import { functionSchema } from "../graph/schemas.js";
 import { defaultRegistry } from "../tools/registry.js";
 import { type Tool, toolSchema } from "../tools/tool.js";
 import { messageOf } from "../util/errors.js";
 import { copyJson } from "../util/json.js";
 import { check, checkOptions } from "../util/validate.js";
-import { chartOf } from "./build.js";
-import type { Chart, EdgeCondition, EdgeProcessor, Home, Loading } from "./chart.js";
+import { toolsWith } from "./chatdev/tools/bind.js";
+import { compileWorkflow } from "./compile.js";
+import type { CompiledWorkflow, EdgeCondition, EdgeProcessor, GraphOrigin, LoadContext } from "./compiled-workflow.js";
 import { entriesOf, type Item } from "./file/item.js";
 import { fieldOf, Reader } from "./file/read.js";
-import { OverLimit, Report, type Spot } from "./file/report.js";
+import { LimitError, Report, type SourceLocation } from "./file/report.js";
 import { fileSchema, type GraphSpec, graphSchema } from "./file/schema.js";
 import { readSource } from "./file/source.js";
-import { Outside, Vars } from "./file/variables.js";
-import { toolsWith } from "./tools/bind.js";
+import { ExternalVariables, Vars } from "./file/variables.js";
 import { Workflow } from "./workflow.js";
 
 export interface WorkflowOptions {
@@ -40,7 +40,7 @@ const optionsSchema = z.object({
   n_round: z.int().positive().optional(),
 });
 const newestVersion = [0, 4] as const;
-const deepestSubgraph = 20;
+const maxSubgraphDepth = 20;
 
 /** Reads a workflow in ChatDev 2.0's format, with its subgraphs. It throws `INVALID_GRAPH` with all the mistakes that it finds. */
 export async function loadWorkflow(path: string, options: WorkflowOptions = {}): Promise<Workflow> {
@@ -48,104 +48,110 @@ export async function loadWorkflow(path: string, options: WorkflowOptions = {}):
   checkOptions(optionsSchema, options, "loadWorkflow()");
   const { vars = {}, tools = [], conditions = {}, processors = {}, n_round } = options;
   const report = new Report();
-  const outside = new Outside(copyJson(vars, "vars"));
-  const loading: Loading = {
+  const external = new ExternalVariables(copyJson(vars, "vars"));
+  const loadContext: LoadContext = {
     report,
-    scrub: outside.secrets.scrub,
+    scrub: external.secrets.scrub,
     folder: resolve(dirname(path)),
     tools: toolsWith([...defaultRegistry.tools, ...tools]),
     conditions: new Map(Object.entries(conditions)),
     processors: new Map(Object.entries(processors)),
-    checks: [({ run }) => run.secrets.addAll(outside.secrets, outside.ownSecrets)],
+    checks: [({ run }) => run.secrets.addAll(external.secrets, external.ownSecrets)],
   };
-  const whole: Spot = { item: { file: path, line: 1, value: null } };
+  const whole: SourceLocation = { item: { file: path, line: 1, value: null } };
 
   /** `trail` holds the real paths of the files that include it. */
   function load(
     file: string,
-    from: Spot,
-    trail: readonly string[],
+    from: SourceLocation,
+    includedBy: readonly string[],
     parent?: Vars,
-  ): { chart: Chart; graph: GraphSpec } | undefined {
+  ): { workflow: CompiledWorkflow; graph: GraphSpec } | undefined {
     let root: Item | undefined;
     try {
       root = readSource(file, report);
     } catch (error) {
-      if (error instanceof OverLimit) throw error;
+      if (error instanceof LimitError) throw error;
       report.error(from, "INVALID_FILE", messageOf(error));
     }
     if (!root) return undefined;
     const own = fieldOf(entriesOf(root), "vars");
-    const scope = new Vars(entriesOf(own), parent, outside, report);
-    const graph = graphIn(root, own, scope, parent ? "file" : "root", report);
+    const variables = new Vars(entriesOf(own), parent, external, report);
+    const graph = graphIn(root, own, variables, parent ? "file" : "root", report);
     if (!graph) return undefined;
-    const within = [...trail, realpathSync(file)];
-    const loaded = new Map<string, Chart | undefined>();
+    const within = [...includedBy, realpathSync(file)];
+    const loaded = new Map<string, CompiledWorkflow | undefined>();
 
-    const chartAt = (config: { readonly path: string }): Chart | undefined => {
-      const spot = report.at(config, "path");
+    const loadSubgraph = (config: { readonly path: string }): CompiledWorkflow | undefined => {
+      const location = report.at(config, "path");
       const written = config.path.replaceAll("\\", "/");
       // ChatDev looks in the folder of all workflows too, and in the project's, which is the one above that.
       const bases = [dirname(file), dirname(path), "yaml_instance", ".", join(dirname(path), "..")];
       const found = bases.map((base) => (isAbsolute(written) ? written : join(base, written))).find(existsSync);
       if (!found)
         return report.error(
-          spot,
+          location,
           "INVALID_FILE",
           `there is no subgraph file ${config.path}. Give its path from ${dirname(file)}.`,
         );
       if (within.includes(realpathSync(found)))
         return report.error(
-          spot,
+          location,
           "CYCLE",
           `the subgraph ${config.path} includes itself, so it would never end. To repeat it, put it into a loop.`,
         );
-      if (within.length > deepestSubgraph)
-        report.refuse(spot.item, `subgraphs are nested over the limit of ${deepestSubgraph} files.`);
-      if (!loaded.has(found)) loaded.set(found, load(found, spot, within, scope)?.chart);
+      if (within.length > maxSubgraphDepth)
+        report.refuse(location.item, `subgraphs are nested over the limit of ${maxSubgraphDepth} files.`);
+      if (!loaded.has(found)) loaded.set(found, load(found, location, within, variables)?.workflow);
       return loaded.get(found);
     };
-    return { chart: chartOf(graph, parent ? "file" : "root", { ...loading, chartAt }), graph };
+    return { workflow: compileWorkflow(graph, parent ? "file" : "root", { ...loadContext, loadSubgraph }), graph };
   }
 
   let main: ReturnType<typeof load>;
   try {
     main = load(path, whole, []);
   } catch (error) {
-    if (!(error instanceof OverLimit)) throw error;
+    if (!(error instanceof LimitError)) throw error;
   }
-  for (const name of main ? outside.unused : [])
+  for (const name of main ? external.unused : [])
     report.warn(whole, "UNKNOWN_NAME", `the variable ${name} was given, but nothing uses it. Check its spelling.`);
   const findings = report.findings.map((finding) => ({
     ...finding,
-    message: loading.scrub(finding.message),
-    ...(finding.node && { node: loading.scrub(finding.node) }),
+    message: loadContext.scrub(finding.message),
+    ...(finding.node && { node: loadContext.scrub(finding.node) }),
   }));
   refuseErrors(path, findings);
-  const { chart, graph } = main as NonNullable<typeof main>;
+  const { workflow, graph } = main as NonNullable<typeof main>;
   const name = basename(path, extname(path)).replace(/[^\p{L}\p{N}_-]+/gu, "_");
   return new Workflow({
     name,
-    chart,
+    workflow,
     findings,
-    checks: loading.checks,
+    checks: loadContext.checks,
     n_round,
-    instruction: graph.initial_instruction && loading.scrub(graph.initial_instruction),
+    instruction: graph.initial_instruction && loadContext.scrub(graph.initial_instruction),
   });
 }
 
 /** The graph of a file. That of a subgraph may be the whole file. */
-function graphIn(root: Item, vars: Item | undefined, scope: Vars, home: Home, report: Report): GraphSpec | undefined {
+function graphIn(
+  root: Item,
+  vars: Item | undefined,
+  variables: Vars,
+  origin: GraphOrigin,
+  report: Report,
+): GraphSpec | undefined {
   const reader = new Reader(report);
   const entries = entriesOf(root);
   if (vars && !(vars.value instanceof Map))
     report.error({ item: vars }, "INVALID_VALUE", 'vars must be a map of indented "NAME: value" lines.');
-  const filled = (keeps: (item: Item) => boolean): Item =>
-    scope.fill({ ...root, value: new Map([...entries].filter(([, item]) => keeps(item))) });
+  const substitute = (keeps: (item: Item) => boolean): Item =>
+    variables.fill({ ...root, value: new Map([...entries].filter(([, item]) => keeps(item))) });
   const version = fieldOf(entries, "version");
-  const [major = 0, minor = 0] = ((version && reader.read(z.string(), scope.fill(version)))?.match(/\d+/g) ?? []).map(
-    Number,
-  );
+  const [major = 0, minor = 0] = (
+    (version && reader.read(z.string(), variables.fill(version)))?.match(/\d+/g) ?? []
+  ).map(Number);
   if (version && (major - newestVersion[0] || minor - newestVersion[1]) > 0) {
     const what = `its version is newer than ${newestVersion.join(".")}, the newest that Troupe knows.`;
     report.warn(
@@ -157,12 +163,12 @@ function graphIn(root: Item, vars: Item | undefined, scope: Vars, home: Home, re
   if (fieldOf(entries, "graph"))
     return reader.read(
       fileSchema,
-      filled((item) => item !== vars),
+      substitute((item) => item !== vars),
     )?.graph;
-  if (home === "file" && fieldOf(entries, "nodes"))
+  if (origin === "file" && fieldOf(entries, "nodes"))
     return reader.read(
       graphSchema,
-      filled((item) => item !== vars && item !== version),
+      substitute((item) => item !== vars && item !== version),
     );
   const hint = fieldOf(entries, "nodes")
     ? 'Put "graph:" above its nodes, and indent them.'

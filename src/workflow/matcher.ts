@@ -1,7 +1,7 @@
 import { messageOf } from "../util/errors.js";
-import type { Loading } from "./chart.js";
-import type { Spot } from "./file/report.js";
-import { PythonPattern } from "./regex/pattern.js";
+import { PythonPattern } from "./chatdev/regex/pattern.js";
+import type { LoadContext } from "./compiled-workflow.js";
+import type { SourceLocation } from "./file/report.js";
 
 interface Matching {
   readonly pattern: string;
@@ -12,17 +12,17 @@ interface Matching {
 }
 
 /** Undefined if the pattern is no good, which has then been reported. */
-export function patternAt(
-  spot: Spot,
+export function compilePattern(
+  location: SourceLocation,
   source: string,
   flags: ConstructorParameters<typeof PythonPattern>[1],
-  { report }: Loading,
+  { report }: LoadContext,
 ): PythonPattern | undefined {
   const doubled = /(?<!\\)\\\\[sdw]/i.exec(source)?.[0];
   if (doubled) {
     const remedy = `If you meant ${doubled.slice(1)}, write one backslash: only double quotes in YAML need two.`;
     report.warn(
-      spot,
+      location,
       "INVALID_VALUE",
       `${doubled} in this pattern matches a backslash and the letter ${doubled[2]}. ${remedy}`,
     );
@@ -30,19 +30,19 @@ export function patternAt(
   try {
     return new PythonPattern(source, flags);
   } catch (error) {
-    return report.error(spot, "INVALID_VALUE", messageOf(error));
+    return report.error(location, "INVALID_VALUE", messageOf(error));
   }
 }
 
 /** Finds the values of a `pattern` and its `group` in a text. */
-export function matcherOf(config: Matching, loading: Loading): (text: string, most?: number) => string[] {
-  const { report } = loading;
+export function compileMatcher(config: Matching, loadContext: LoadContext): (text: string, max?: number) => string[] {
+  const { report } = loadContext;
   const flags = { ignoreCase: !config.case_sensitive, multiline: config.multiline, dotAll: config.dotall };
-  const pattern = patternAt(report.at(config, "pattern"), config.pattern, flags, loading);
+  const pattern = compilePattern(report.at(config, "pattern"), config.pattern, flags, loadContext);
   const isKnown = config.group === undefined || pattern?.hasGroup(config.group) !== false;
   if (!isKnown) {
     const problem = `the pattern has no group "${config.group}", so the whole match is taken. Name one that it has.`;
     report.warn(report.at(config, "group"), "INVALID_VALUE", problem);
   }
-  return (text, most) => pattern?.values(text, isKnown ? config.group : undefined, most) ?? [];
+  return (text, max) => pattern?.values(text, isKnown ? config.group : undefined, max) ?? [];
 }

@@ -10,7 +10,7 @@ import { decodeText } from "../util/decode.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { shortHash } from "../util/ids.js";
 import { check, didYouMean, listOf } from "../util/validate.js";
-import type { Firing, Loading } from "./chart.js";
+import type { LoadContext, NodeExecution } from "./compiled-workflow.js";
 import type { ConfigOf } from "./file/schema.js";
 
 const summarySchema = z.object({
@@ -48,7 +48,7 @@ function readSkill(folder: string, name: string, text: string): Skill {
 }
 
 /** The skills that a node may use: those of the working folder, and then of the workflow's folder and the one above it. */
-export function skillsOf({ skills }: ConfigOf<"agent">, { report, folder }: Loading): Skill[] {
+export function loadSkills({ skills }: ConfigOf<"agent">, { report, folder }: LoadContext): Skill[] {
   if (!skills?.enabled) return [];
   const roots = [".", folder, join(folder, "..")]
     .map((base) => resolve(base, skillsFolder))
@@ -61,26 +61,34 @@ export function skillsOf({ skills }: ConfigOf<"agent">, { report, folder }: Load
   if (all.size === 0 && allowed.length === 0)
     report.warn(report.at(skills), "UNKNOWN_NAME", `there is no skill in ${skillsFolder}. Add one.`);
   return (allowed.length > 0 ? allowed : [...all.keys()].sort()).flatMap((name, index) => {
-    const spot = allowed.length > 0 ? report.at(skills.allow, index) : report.at(skills);
+    const location = allowed.length > 0 ? report.at(skills.allow, index) : report.at(skills);
     const path = all.get(name);
     if (!path) {
       const hint = didYouMean(name, all.keys()) || ` Add ${skillsFolder}/${name}/SKILL.md.`;
-      report.warn(spot, "UNKNOWN_NAME", `there is no skill "${name}", so the model is not told of it.${hint}`);
+      report.warn(location, "UNKNOWN_NAME", `there is no skill "${name}", so the model is not told of it.${hint}`);
       return [];
     }
     try {
       const text = decodeText(readFileSync(join(path, "SKILL.md")));
       if (text !== undefined) return readSkill(path, name, text);
-      report.error(spot, "INVALID_FILE", `${skillsFolder}/${name}/SKILL.md is not UTF-8 text. Save it as UTF-8.`);
+      report.error(location, "INVALID_FILE", `${skillsFolder}/${name}/SKILL.md is not UTF-8 text. Save it as UTF-8.`);
     } catch (error) {
-      report.warn(spot, "INVALID_FILE", `the skill ${name} is left out (${messageOf(error)}). Correct its SKILL.md.`);
+      report.warn(
+        location,
+        "INVALID_FILE",
+        `the skill ${name} is left out (${messageOf(error)}). Correct its SKILL.md.`,
+      );
     }
     return [];
   });
 }
 
 /** The skills as they were when a firing began, since its system prompt lists them. */
-export function recordedSkills(skills: readonly Skill[], config: ConfigOf<"agent">, { record }: Firing): Skill[] {
+export function recordedSkills(
+  skills: readonly Skill[],
+  config: ConfigOf<"agent">,
+  { record }: NodeExecution,
+): Skill[] {
   if (!config.skills?.enabled) return [];
   const summaries = record(`skills ${shortHash(JSON.stringify(config.skills))}`, z.array(summarySchema), () =>
     skills.map(({ folder: _, ...summary }) => summary),
@@ -89,13 +97,13 @@ export function recordedSkills(skills: readonly Skill[], config: ConfigOf<"agent
   return summaries.map((summary) => ({ ...summary, folder: folders.get(summary.name) }));
 }
 
-function filesOf({ name, folder }: Skill): Workspace {
+function skillFiles({ name, folder }: Skill): Workspace {
   if (folder === undefined) throw new TroupeError("TOOL_FAILED", `The skill ${name} is no longer in ${skillsFolder}.`);
   return new Workspace(folder);
 }
 
 /** The skills of one execution, and which of them the model has taken up. */
-export class SkillUse {
+export class SkillSet {
   readonly #skills: ReadonlyMap<string, Skill>;
   readonly #own: readonly Tool[];
   readonly #activated = new Set<Skill>();
@@ -143,7 +151,7 @@ export class SkillUse {
         description: "Gives the instructions of a skill. From then on, only the tools that it allows can be called.",
         input: z.object({ skill_name }),
         maxOutput,
-        run: ({ skill_name }) => filesOf(this.#named(skill_name)).read("SKILL.md"),
+        run: ({ skill_name }) => skillFiles(this.#named(skill_name)).read("SKILL.md"),
       }),
       tool({
         name: "read_skill_file",
@@ -152,7 +160,7 @@ export class SkillUse {
         maxOutput,
         run: ({ skill_name, relative_path }) => {
           const skill = this.#skills.get(skill_name);
-          if (skill && this.#activated.has(skill)) return filesOf(skill).read(relative_path);
+          if (skill && this.#activated.has(skill)) return skillFiles(skill).read(relative_path);
           throw new TroupeError("TOOL_FAILED", `Call activate_skill for ${skill_name} first.`);
         },
       }),

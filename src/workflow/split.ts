@@ -1,37 +1,37 @@
 import { isRecord, tryJson } from "../util/json.js";
-import type { FanOut, Loading } from "./chart.js";
-import { Typed } from "./file/item.js";
+import type { FanOut, LoadContext } from "./compiled-workflow.js";
+import { TypedScalar } from "./file/item.js";
 import type { EdgeSpec } from "./file/schema.js";
-import { matcherOf } from "./matcher.js";
-import { type Note, textOf } from "./note.js";
+import { compileMatcher } from "./matcher.js";
+import { messageText, type WorkflowMessage } from "./message.js";
 
 type Dynamic = NonNullable<EdgeSpec["dynamic"]>;
 
-export function fanOutOf(dynamic: Dynamic, loading: Loading): FanOut {
+export function compileFanOut(dynamic: Dynamic, loadContext: LoadContext): FanOut {
   const groupSize = dynamic.type === "tree" ? dynamic.config.group_size : undefined;
-  return { maxParallel: dynamic.config.max_parallel, groupSize, split: splitOf(dynamic.split, loading) };
+  return { maxParallel: dynamic.config.max_parallel, groupSize, split: compileSplit(dynamic.split, loadContext) };
 }
 
 /** What the dynamic edges into one node must have in common. */
-export function essenceOf({ type, config, split }: Dynamic): string {
+export function fanOutSignature({ type, config, split }: Dynamic): string {
   const { pattern, json_path } = Object(split?.config);
   return JSON.stringify([type, config, split?.type ?? "message", pattern, json_path]);
 }
 
-function unitOf({ role, source }: Note, text: string): Note {
+function toUnit({ role, source }: WorkflowMessage, text: string): WorkflowMessage {
   return { role, source, text, dynamic: true };
 }
 
-function splitOf(split: Dynamic["split"], loading: Loading): FanOut["split"] {
+function compileSplit(split: Dynamic["split"], loadContext: LoadContext): FanOut["split"] {
   if (split?.type === "regex") {
-    const find = matcherOf(split.config, loading);
-    return (note) => {
-      const found = find(textOf(note));
-      if (found.length > 0) return found.map((text) => unitOf(note, text));
-      return [split.config.on_no_match === "pass" ? note : unitOf(note, "")];
+    const find = compileMatcher(split.config, loadContext);
+    return (message) => {
+      const found = find(messageText(message));
+      if (found.length > 0) return found.map((text) => toUnit(message, text));
+      return [split.config.on_no_match === "pass" ? message : toUnit(message, "")];
     };
   }
-  if (split?.type !== "json_path") return (note) => [note];
+  if (split?.type !== "json_path") return (message) => [message];
   const { json_path } = split.config;
   // ChatDev's guide writes JSONPath, so its simplest forms are taken too.
   const keys = json_path
@@ -41,24 +41,24 @@ function splitOf(split: Dynamic["split"], loading: Loading): FanOut["split"] {
     .filter(Boolean);
   if (keys.some((key) => /^\*$|\[[*?]/.test(key))) {
     const problem = 'json_path takes keys and indexes, such as "plan.0.steps", and no wildcard or filter within.';
-    loading.report.error(loading.report.at(split.config, "json_path"), "INVALID_VALUE", problem);
+    loadContext.report.error(loadContext.report.at(split.config, "json_path"), "INVALID_VALUE", problem);
   }
-  return (note, warn) => {
-    const text = textOf(note);
+  return (message, warn) => {
+    const text = messageText(message);
     if (tryJson(text) === undefined) {
       warn("a message was not JSON alone, so it became one unit. Ask for JSON with no fence or words around it.");
-      return [note];
+      return [message];
     }
-    const found = keys.reduce(childOf, JSON.parse(tagged(text)));
+    const found = keys.reduce(childOf, JSON.parse(tagLiterals(text)));
     if (found === undefined) warn(`a message had nothing at "${json_path}".`);
     return (Array.isArray(found) ? found : found === undefined ? [] : [found]).map((value) =>
-      unitOf(note, printed(value)),
+      toUnit(message, printed(value)),
     );
   };
 }
 
 /** JSON with each string marked "s" and each number turned into a string marked "n". Parsing it loses no digit, and reorders no key. */
-function tagged(json: string): string {
+function tagLiterals(json: string): string {
   return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi, (token) =>
     token[0] === '"' ? `"s${token.slice(1)}` : `"n${token}"`,
   );
@@ -79,6 +79,6 @@ function printed(value: unknown, isWithin = false): string {
       .join(", ")}}`;
   if (typeof value !== "string") return isWithin ? String(value) : value === null ? "None" : value ? "True" : "False";
   const text = value.slice(1);
-  if (value[0] === "n") return new Typed(text, Number(text)).printed;
+  if (value[0] === "n") return new TypedScalar(text, Number(text)).printed;
   return isWithin ? JSON.stringify(text) : text;
 }

@@ -1,21 +1,22 @@
 import { basename } from "node:path";
 import { z } from "zod";
 import type { RunOptions } from "../agent/run-options.js";
-import type { Diagram } from "../diagram/diagram.js";
-import type { GraphResult, Performance } from "../graph/execution.js";
+import type { FlowDefinition, FlowInstance } from "../graph/definition.js";
+import { flowKey } from "../graph/definition.js";
+import type { GraphResult } from "../graph/execution.js";
 import { Flow } from "../graph/flow.js";
 import type { RunInput } from "../graph/graph-file.js";
 import { TroupeError } from "../util/errors.js";
 import type { Finding } from "../util/finding.js";
 import { checkOptions } from "../util/validate.js";
 import { attach, checkAttachments } from "./attachments.js";
-import type { Chart, Loading } from "./chart.js";
-import { drawChart } from "./draw.js";
-import type { Session } from "./firing.js";
-import { Inputs } from "./inputs.js";
+import type { CompiledWorkflow, LoadContext } from "./compiled-workflow.js";
+import { drawWorkflow } from "./draw.js";
+import { InputRecorder } from "./input-recorder.js";
+import { emptyMessage, messageText } from "./message.js";
+import type { WorkflowRunState } from "./node-state.js";
 import { failureMark } from "./nodes/python.js";
-import { emptyNote, textOf } from "./note.js";
-import { ChartRun } from "./schedule.js";
+import { WorkflowScheduler } from "./scheduler.js";
 
 export interface WorkflowRunOptions extends RunOptions {
   /** Files that go with the task. They are copied to `attachments/` in the workspace. */
@@ -33,25 +34,26 @@ export interface WorkflowDetails {
 
 export type WorkflowResult = GraphResult<string> & WorkflowDetails;
 
-interface Loaded {
+interface LoadedWorkflow {
   readonly name: string;
-  readonly chart: Chart;
+  readonly workflow: CompiledWorkflow;
   readonly findings: readonly Finding[];
-  readonly checks: Loading["checks"];
+  readonly checks: LoadContext["checks"];
   readonly n_round?: number;
   readonly instruction?: string;
 }
 
+const ownOptions = { attachments: z.array(z.string().min(1)).optional(), n_round: z.int().positive().optional() };
 const inputSchema = z.object({ task: z.string().default("") });
 
 /** A workflow file, ready to run alone, as a role's action or as a graph's node. Make one with `loadWorkflow`. */
 export class Workflow extends Flow<{ readonly task: string }, string, WorkflowRunOptions, WorkflowDetails> {
   /** The file's `initial_instruction`: its hint on what task to give. */
   readonly instruction: string | undefined;
-  readonly #loaded: Loaded;
+  readonly #loaded: LoadedWorkflow;
 
   /** @internal */
-  constructor(loaded: Loaded) {
+  constructor(loaded: LoadedWorkflow) {
     super(loaded.name);
     this.instruction = loaded.instruction;
     this.#loaded = loaded;
@@ -63,63 +65,49 @@ export class Workflow extends Flow<{ readonly task: string }, string, WorkflowRu
     return super.run(task, options);
   }
 
-  /** @internal */
-  get inputKeys(): string[] {
-    return ["task"];
-  }
-
-  /** @internal */
-  override get outputKeys(): string[] {
-    return [];
-  }
-
-  /** @internal */
-  override get ownOptions(): z.ZodRawShape {
-    return { attachments: z.array(z.string().min(1)).optional(), n_round: z.int().positive().optional() };
-  }
-
-  /** @internal */
-  override textOf(output: string): string {
-    return output;
-  }
-
   override failureOf(output: string): string | undefined {
     return output.startsWith(failureMark) ? "The code of its last node failed." : undefined;
   }
 
   /** @internal */
-  diagram(): Diagram {
-    return drawChart(this.#loaded.chart);
+  get [flowKey](): FlowDefinition<WorkflowRunOptions, string> {
+    return {
+      inputKeys: ["task"],
+      acceptedKeys: ["task"],
+      outputKeys: [],
+      ownOptions,
+      optionsToSave: ({ attachments = [] }) =>
+        attachments.length > 0 ? { attachments: attachments.map((file) => basename(file)) } : {},
+      instantiate: (given, options) => this.#instantiate(given, options),
+      diagram: () => drawWorkflow(this.#loaded.workflow),
+      toText: (output) => output,
+    };
   }
 
-  /** @internal */
-  override givenBy({ attachments = [] }: WorkflowRunOptions): Partial<RunInput> {
-    return attachments.length > 0 ? { attachments: attachments.map((file) => basename(file)) } : {};
-  }
-
-  /** @internal */
-  perform(given?: RunInput, { attachments: files }: WorkflowRunOptions = {}): Performance {
-    const { chart, findings, checks } = this.#loaded;
+  #instantiate(given?: RunInput, { attachments: files }: WorkflowRunOptions = {}): FlowInstance {
+    const { workflow, findings, checks } = this.#loaded;
     const { task } = checkOptions(inputSchema, given?.input ?? {}, `The input of ${this.name}`);
-    const session: Session = { n_round: given?.n_round ?? this.#loaded.n_round, inputs: new Inputs() };
-    const run = new ChartRun(chart, session);
+    const runState: WorkflowRunState = { n_round: given?.n_round ?? this.#loaded.n_round, inputs: new InputRecorder() };
+    const scheduler = new WorkflowScheduler(workflow, runState);
     let attachments: string[] | undefined;
     return {
       findings,
-      async check(play) {
-        if (files && !play.run.isRunning) checkAttachments(play, files);
+      async check(context) {
+        if (files && !context.run.isRunning) checkAttachments(context, files);
         // First, so that a run which a check stops is saved with them.
-        if (given?.attachments && play.run.isRunning) attachments = await attach(play, given.attachments, files);
-        for (const each of checks) await each(play);
+        if (given?.attachments && context.run.isRunning) attachments = await attach(context, given.attachments, files);
+        for (const each of checks) await each(context);
       },
-      play(play) {
-        session.inputs.begin(play);
-        return run.play(play, [{ role: "user", text: task, source: "TASK", attachments }]);
+      run(context) {
+        runState.inputs.begin(context);
+        return scheduler.run(context, [{ role: "user", text: task, source: "TASK", attachments }]);
       },
       result: () => ({
-        output: textOf(run.outputs.at(-1) ?? emptyNote),
-        outputs: Object.fromEntries([...run.posts].map(([{ id }, { history }]) => [id, history.map(textOf)])),
-        ...(session.limit && { limit: session.limit }),
+        output: messageText(scheduler.outputs.at(-1) ?? emptyMessage),
+        outputs: Object.fromEntries(
+          [...scheduler.states].map(([{ id }, { history }]) => [id, history.map(messageText)]),
+        ),
+        ...(runState.limit && { limit: runState.limit }),
       }),
     };
   }

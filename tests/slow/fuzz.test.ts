@@ -7,7 +7,7 @@ import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { readYamlFile } from "../../src/config/source.js";
-import { Template } from "../../src/graph/template.js";
+import { Template } from "../../src/graph/nodes/template.js";
 import { Prompts } from "../../src/history/prompts.js";
 import { readSaved } from "../../src/history/saved.js";
 import { isGguf } from "../../src/llm/providers/embedded/gguf.js";
@@ -22,8 +22,8 @@ import { exactText } from "../../src/structured/big-integers.js";
 import { findJson } from "../../src/structured/find-json.js";
 import { pickMessages } from "../../src/team/persistence/restore.js";
 import { applyEdit, editBetween } from "../../src/util/text-diff.js";
-import { PythonPattern } from "../../src/workflow/regex/pattern.js";
-import { fanOutOf } from "../../src/workflow/split.js";
+import { PythonPattern } from "../../src/workflow/chatdev/regex/pattern.js";
+import { compileFanOut } from "../../src/workflow/split.js";
 import { newsroom } from "../support/newsroom.js";
 import { write } from "../support/teams.js";
 
@@ -227,7 +227,7 @@ describe("what models write", () => {
 
   const dynamic = { type: "map", config: {}, split: { type: "json_path", config: { json_path: "$.items[*]" } } };
   fuzz("a JSON split gives each item", [few(soup()), mutated('{"items": [1.0, {"a": null}]}')], (items, other) => {
-    const split = (text) => fanOutOf(dynamic, {}).split({ role: "user", text }, () => {});
+    const split = (text) => compileFanOut(dynamic, {}).split({ role: "user", text }, () => {});
     expect(split(JSON.stringify({ items })).map(({ text }) => text)).toEqual(items);
     for (const { text } of split(other)) expect(text).toBeTypeOf("string");
   });

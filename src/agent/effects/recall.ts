@@ -2,13 +2,18 @@ import { z } from "zod";
 import type { PromptPart } from "../../llm/chat.js";
 import { embed } from "../../llm/embed.js";
 import type { Model } from "../../llm/models.js";
-import { type LongTermMemory, type MemoryEntry, memoryEntrySchema, piecesOf } from "../../memory/long-term-memory.js";
-import type { Run } from "../../run/run.js";
+import {
+  type LongTermMemory,
+  type MemoryEntry,
+  memoryEntrySchema,
+  piecesOf,
+  storageKey,
+} from "../../memory/long-term-memory.js";
 import type { Step, StepResult } from "../../run/step.js";
 import { clip } from "../../util/text.js";
 import type { Actor } from "../action.js";
 import { logOf } from "../memory.js";
-import type { AgentStep } from "../services.js";
+import type { AgentRun, AgentStep } from "../services.js";
 
 const foundSchema = z.array(memoryEntrySchema).nullable();
 /** So many of a role's latest messages are taken to be in its prompt already. */
@@ -16,16 +21,17 @@ const recentMessages = 30;
 const defaultBatch = 64;
 const maxQueryLength = 4000;
 /** How much of each role's memory a run has handed to the store. */
-const keptIn = new WeakMap<Run, Map<Actor, number>>();
+const createCounts = (): Map<Actor, number> => new Map();
 
 /** Stores what a role has come to remember. Call it only while none of its actions is running. */
-export function keepMemories(run: Run, role: Actor): void {
+export function keepMemories(run: AgentRun, role: Actor): void {
   if (!role.longTermMemory) return;
-  const kept = keptIn.get(run) ?? new Map<Actor, number>();
-  keptIn.set(run, kept);
+  const kept = run.services.state(createCounts);
   if (!kept.has(role)) run.onStop(() => kept.delete(role));
   const fresh = logOf(role.memory).items.slice(kept.get(role));
-  role.longTermMemory.keep(fresh.map((message) => ({ ...message, content: run.secrets.scrub(message.content) })));
+  role.longTermMemory[storageKey].insert(
+    fresh.map((message) => ({ ...message, content: run.secrets.scrub(message.content) })),
+  );
   kept.set(role, role.memory.size);
 }
 
@@ -57,7 +63,7 @@ export async function searchMemory(parent: Step, search: Search): Promise<Memory
     if (model && query !== "") {
       const { model: name, dimensions = "", embed_batch_size: batch = defaultBatch } = model.llm;
       const space = `${name} ${dimensions}`.trim();
-      const missing = store.withVectors(space, (vectors) => vectors.missing(batch));
+      const missing = store[storageKey].withVectors(space, (vectors) => vectors.missing(batch));
       const isLast = missing.length < batch;
       if (!isLast)
         reporter.notice(
@@ -69,14 +75,14 @@ export async function searchMemory(parent: Step, search: Search): Promise<Memory
         ...(isLast ? [query] : []),
       ]);
       notes = { usage: charge };
-      store.withVectors(space, (stored) =>
+      store[storageKey].withVectors(space, (stored) =>
         stored.add(
           missing.map(({ id }) => id),
           vectors,
         ),
       );
       if (!isLast) return { value: null, notes };
-      byMeaning = store.withVectors(space, (stored) =>
+      byMeaning = store[storageKey].withVectors(space, (stored) =>
         stored.nearest(vectors.at(-1) ?? [], search.candidates, search.leastSimilarity),
       );
     }
@@ -107,7 +113,7 @@ export async function recall(parent: AgentStep, role: Actor, about: string): Pro
     model: () => run.services.models.embedding,
     candidates,
     choose: (query, byMeaning) =>
-      store
+      store[storageKey]
         .find(query, candidates, byMeaning)
         .filter(({ content }) => !known.has(content) && known.add(content))
         .slice(0, store.limit)

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { type Diagram, exitId } from "../../diagram/diagram.js";
 import type { Fields } from "../../graph/keys.js";
 import { outputPatch, patchesSchema } from "../../graph/node-patches.js";
+import { expandResult, isPatched } from "../../graph/result-patcher.js";
 import { isRecord, isSameJson, tryJson } from "../../util/json.js";
 import { applyPatch, newPartOf, type Patch } from "../../util/json-patch.js";
 import { didYouMean, listOf } from "../../util/validate.js";
@@ -28,7 +29,7 @@ const said = "";
 export function editFiring(step: SavedStep, text: string, around: Surroundings): void {
   const { path, result } = step;
   if (result?.kind !== "node") throw refusal(`${path} did not finish, so it has no output to edit.`);
-  const { value } = result;
+  const value = wholeResult(step, around.values);
   const what = `The output of ${path}`;
   const kind = around.diagram?.nodes.find(({ id }) => id === step.node)?.kind;
   const isCounted = /#\d+$/.test(path);
@@ -48,6 +49,19 @@ export function editFiring(step: SavedStep, text: string, around: Surroundings):
     if (kind === "switch" && Array.isArray(edited)) for (const to of edited) assertRoute(step, to, around.diagram);
     set(edited);
   }
+}
+
+/** A large result may be saved as a patch to the one before. So the next one is saved whole, to stay as it is. */
+function wholeResult(step: SavedStep, values: Surroundings["values"]): unknown {
+  const results = (step.parent as SavedStep).children
+    .flatMap(({ node, result }) => (node === step.node && result?.kind === "node" ? result : []))
+    .sort((a, b) => a.n - b.n);
+  if (!results.some(({ value }) => isPatched(value))) return step.result?.value;
+  const index = results.findIndex((result) => result === step.result);
+  const whole = results.slice(0, index + 1).reduce<unknown>((base, { value }) => expandResult(base, value), undefined);
+  const next = results[index + 1];
+  if (next && !values.has(next.n)) values.set(next.n, expandResult(whole, next.value));
+  return whole;
 }
 
 /** A workflow's messages. */

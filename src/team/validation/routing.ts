@@ -10,7 +10,7 @@ import {
 } from "../../agent/message.js";
 import { graphChecksOf } from "../../agent/runnable.js";
 import { type Diagram, type DiagramEdge, type DiagramNode, entryId } from "../../diagram/diagram.js";
-import { mermaidOf } from "../../diagram/mermaid.js";
+import { renderMermaid } from "../../diagram/mermaid.js";
 import type { ToolService } from "../../tools/run-tools.js";
 import { TroupeError } from "../../util/errors.js";
 import type { Finding } from "../../util/finding.js";
@@ -90,7 +90,7 @@ export class Routing {
   }
 
   toMermaid(): string {
-    return mermaidOf(this.diagram());
+    return renderMermaid(this.diagram());
   }
 
   /** After a run: the watches that explain why a role has never had a turn. */

@@ -1,18 +1,18 @@
 /** An unquoted number or boolean. Where text is wanted, as in `id: 1` or `any: [yes]`, it is its spelling. */
-export class Typed {
-  readonly spelling: string;
+export class TypedScalar {
+  readonly source: string;
   readonly value: number | boolean;
 
-  constructor(spelling: string, value: number | boolean) {
-    this.spelling = spelling;
+  constructor(source: string, value: number | boolean) {
+    this.source = source;
     this.value = value;
   }
 
   /** As Python prints it, which is how ChatDev puts it into a text. */
   get printed(): string {
     if (typeof this.value === "boolean") return this.value ? "True" : "False";
-    const isFloat = /^[^x]*[.e]/i.test(this.spelling);
-    if (!isFloat && !Number.isSafeInteger(this.value)) return this.spelling;
+    const isFloat = /^[^x]*[.e]/i.test(this.source);
+    if (!isFloat && !Number.isSafeInteger(this.value)) return this.source;
     return isFloat ? asFloat(this.value) : String(this.value);
   }
 }
@@ -26,13 +26,13 @@ export function asFloat(value: number): string {
 export interface Item {
   readonly file: string;
   readonly line: number;
-  readonly value: string | Typed | null | readonly Item[] | ReadonlyMap<string, Item>;
+  readonly value: string | TypedScalar | null | readonly Item[] | ReadonlyMap<string, Item>;
   /** In a text of several lines, the line on which a piece of it stands. */
   readonly lineOf?: (piece: string) => number;
   /** The names of the user's keys that went into it. */
   readonly keys?: readonly string[];
   /** The text that it starts with, if that came from the user and not from the file. */
-  readonly lead?: string;
+  readonly userPrefix?: string;
   /** Set if a variable in it is undefined. That has been reported, and what follows from it is not. */
   readonly isUnfilled?: boolean;
 }
@@ -41,12 +41,12 @@ export function entriesOf(item: Item | undefined): ReadonlyMap<string, Item> {
   return item?.value instanceof Map ? item.value : new Map();
 }
 
-export function isBlank(item: Item | undefined): boolean {
+export function isEmpty(item: Item | undefined): boolean {
   return item === undefined || item.value === null || item.value === "";
 }
 
-export function spellingOf({ value }: Item): string | undefined {
-  return value instanceof Typed ? value.spelling : typeof value === "string" ? value : undefined;
+export function sourceText({ value }: Item): string | undefined {
+  return value instanceof TypedScalar ? value.source : typeof value === "string" ? value : undefined;
 }
 
 export function keysIn({ value, keys = [] }: Item): string[] {
@@ -54,17 +54,17 @@ export function keysIn({ value, keys = [] }: Item): string[] {
   return [...keys, ...parts.flatMap(keysIn)];
 }
 
-export function plainOf({ value }: Item): unknown {
-  if (value instanceof Map) return Object.fromEntries([...value].map(([key, item]) => [key, plainOf(item)]));
-  return Array.isArray(value) ? value.map(plainOf) : value instanceof Typed ? value.value : value;
+export function toPlain({ value }: Item): unknown {
+  if (value instanceof Map) return Object.fromEntries([...value].map(([key, item]) => [key, toPlain(item)]));
+  return Array.isArray(value) ? value.map(toPlain) : value instanceof TypedScalar ? value.value : value;
 }
 
 /** JSON, as if it stood at a place in a file. */
-export function itemOf(json: unknown, { file, line }: Item): Item {
+export function toItem(json: unknown, { file, line }: Item): Item {
   const wrap = (value: Item["value"]): Item => ({ file, line, value });
   const at = wrap(null);
-  if (typeof json === "number" || typeof json === "boolean") return wrap(new Typed(String(json), json));
-  if (Array.isArray(json)) return wrap(json.map((part) => itemOf(part, at)));
+  if (typeof json === "number" || typeof json === "boolean") return wrap(new TypedScalar(String(json), json));
+  if (Array.isArray(json)) return wrap(json.map((part) => toItem(part, at)));
   if (typeof json !== "object" || json === null) return wrap(json as string | null);
-  return wrap(new Map(Object.entries(json).map(([key, part]) => [key, itemOf(part, at)])));
+  return wrap(new Map(Object.entries(json).map(([key, part]) => [key, toItem(part, at)])));
 }

@@ -35,15 +35,19 @@ export function workflowJsonSchema(): Json {
     if (schema.enum || schema.type === "boolean") return either(schema, named("variable"));
     if (schema.type === "string" && !("const" in schema)) return { ...schema, type: ["string", "number", "boolean"] };
     if (schema.type !== "number" && schema.type !== "integer") return schema;
-    const ifMeant = (bound: unknown): unknown =>
+    const ifExplicit = (bound: unknown): unknown =>
       Math.abs(bound as number) < Number.MAX_SAFE_INTEGER ? bound : undefined;
-    return either({ ...schema, minimum: ifMeant(minimum), maximum: ifMeant(maximum) }, named("numeral"));
+    return either({ ...schema, minimum: ifExplicit(minimum), maximum: ifExplicit(maximum) }, named("numeral"));
   }
 
   for (const [name, schema] of Object.entries(own as Record<string, Json>)) definitions[name] = loosened(schema, name);
   return { title: "Troupe workflow", ...loosened(strict, ""), definitions };
 }
 
-function either({ description, default: usual, ...schema }: Json, ...others: Json[]): Json {
-  return { description, default: usual, anyOf: [...((schema.anyOf as Json[] | undefined) ?? [schema]), ...others] };
+function either({ description, default: defaultValue, ...schema }: Json, ...others: Json[]): Json {
+  return {
+    description,
+    default: defaultValue,
+    anyOf: [...((schema.anyOf as Json[] | undefined) ?? [schema]), ...others],
+  };
 }

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { startOf } from "../../util/text.js";
 import { didYouMean, listOf, looseName, nearest } from "../../util/validate.js";
-import { entriesOf, type Item, isBlank, keysIn, plainOf, spellingOf, Typed } from "./item.js";
-import type { Report, Spot } from "./report.js";
-import { edgeSchema, longestName, nodeSchema, storeSchema } from "./schema.js";
+import { entriesOf, type Item, isEmpty, keysIn, sourceText, TypedScalar, toPlain } from "./item.js";
+import type { Report, SourceLocation } from "./report.js";
+import { edgeSchema, maxNameLength, nodeSchema, storeSchema } from "./schema.js";
 
-interface Place extends Spot {
+interface ReadPosition extends SourceLocation {
   /** The keys that lead here, from the node or edge. */
   readonly path: readonly string[];
   /** The map around the one that is being read. */
@@ -13,7 +13,7 @@ interface Place extends Spot {
 }
 
 /** Where a key is at home. Where it is sent from there is checked with the address. */
-const forKeys = /(^|\.)(api_key|base_url)$|^config\.tooling\.config\.(server|headers|env|args)\b/;
+const keyFields = /(^|\.)(api_key|base_url)$|^config\.tooling\.config\.(server|headers|env|args)\b/;
 const booleanSchema = z.stringbool();
 
 /**
@@ -31,179 +31,182 @@ export class Reader {
     return this.#read(schema, { item, path: [] }) as T | undefined;
   }
 
-  #read(schema: z.core.$ZodType, place: Place): unknown {
-    const { item } = place;
-    const isAbsent = isBlank(item);
-    if (schema instanceof z.ZodOptional) return isAbsent ? undefined : this.#read(schema.unwrap(), place);
-    if (schema instanceof z.ZodNullable) return item.value === null ? null : this.#read(schema.unwrap(), place);
-    if (schema instanceof z.ZodLazy) return this.#read(schema.unwrap(), place);
+  #read(schema: z.core.$ZodType, position: ReadPosition): unknown {
+    const { item } = position;
+    const isAbsent = isEmpty(item);
+    if (schema instanceof z.ZodOptional) return isAbsent ? undefined : this.#read(schema.unwrap(), position);
+    if (schema instanceof z.ZodNullable) return item.value === null ? null : this.#read(schema.unwrap(), position);
+    if (schema instanceof z.ZodLazy) return this.#read(schema.unwrap(), position);
     if (schema instanceof z.ZodPrefault)
-      return this.#read(schema.unwrap(), isAbsent ? { ...place, item: { ...item, value: new Map() } } : place);
+      return this.#read(schema.unwrap(), isAbsent ? { ...position, item: { ...item, value: new Map() } } : position);
     if (schema instanceof z.ZodDefault) {
       const takesNull = item.value === null && schema.unwrap() instanceof z.ZodNullable;
-      const value = isAbsent && !takesNull ? undefined : this.#read(schema.unwrap(), place);
+      const value = isAbsent && !takesNull ? undefined : this.#read(schema.unwrap(), position);
       return value === undefined ? schema.def.defaultValue : value;
     }
-    if (schema instanceof z.ZodUnknown) return this.#plain(place);
-    if (schema === nodeSchema) return this.#node(place);
-    if (schema === storeSchema) return this.#store(place);
-    if (schema === edgeSchema) return this.#object(edgeSchema, edgePlace(place));
-    if (schema instanceof z.ZodDiscriminatedUnion) return this.#kind(schema.options as z.ZodObject[], place);
+    if (schema instanceof z.ZodUnknown) return this.#plain(position);
+    if (schema === nodeSchema) return this.#node(position);
+    if (schema === storeSchema) return this.#store(position);
+    if (schema === edgeSchema) return this.#object(edgeSchema, edgePosition(position));
+    if (schema instanceof z.ZodDiscriminatedUnion) return this.#variant(schema.options as z.ZodObject[], position);
     // The only other unions are of a short form and a long one.
     if (schema instanceof z.ZodUnion)
-      return this.#read(schema.options[Number(item.value instanceof Map)] as z.ZodType, place);
-    if (schema instanceof z.ZodObject) return this.#object(schema, place);
-    if (schema instanceof z.ZodArray) return this.#list(schema.element, place);
-    if (schema instanceof z.ZodRecord) return this.#record(schema.valueType, place);
-    return this.#scalar(schema as z.ZodType, place);
+      return this.#read(schema.options[Number(item.value instanceof Map)] as z.ZodType, position);
+    if (schema instanceof z.ZodObject) return this.#object(schema, position);
+    if (schema instanceof z.ZodArray) return this.#list(schema.element, position);
+    if (schema instanceof z.ZodRecord) return this.#record(schema.valueType, position);
+    return this.#scalar(schema as z.ZodType, position);
   }
 
-  #refuse(place: Place, problem: string): undefined {
-    return this.#report.error(place, "INVALID_VALUE", `${place.path.join(".") || "this"} ${problem}`);
+  #refuse(position: ReadPosition, problem: string): undefined {
+    return this.#report.error(position, "INVALID_VALUE", `${position.path.join(".") || "this"} ${problem}`);
   }
 
-  #guard(place: Place): void {
-    const path = place.path.join(".");
-    for (const name of forKeys.test(path) ? [] : keysIn(place.item))
+  #warnOfKeys(position: ReadPosition): void {
+    const path = position.path.join(".");
+    for (const name of keyFields.test(path) ? [] : keysIn(position.item))
       this.#report.warn(
-        place,
+        position,
         "KEY_EXPOSED",
         `${path} holds \${${name}}, so a model may be sent it. Unless you mean that, take it out.`,
       );
   }
 
-  #plain(place: Place): unknown {
-    this.#guard(place);
-    return plainOf(place.item);
+  #plain(position: ReadPosition): unknown {
+    this.#warnOfKeys(position);
+    return toPlain(position.item);
   }
 
-  #scalar(schema: z.ZodType, place: Place): unknown {
-    const { value, keys: [secret] = [] } = place.item;
-    const spelling = value === null ? "" : spellingOf(place.item);
-    if (spelling === undefined)
+  #scalar(schema: z.ZodType, position: ReadPosition): unknown {
+    const { value, keys: [secret] = [] } = position.item;
+    const source = value === null ? "" : sourceText(position.item);
+    if (source === undefined)
       return this.#refuse(
-        place,
+        position,
         `must be one value, not a ${Array.isArray(value) ? "list" : "map"}. If it is text, put it in quotes.`,
       );
-    const shown = secret ? `\${${secret}}` : startOf(spelling, 60);
-    if (secret && place.path.at(-1) === "id")
-      return this.#refuse(place, `holds ${shown}, and ids are shown and saved. Take it out.`);
-    this.#guard(place);
+    const shown = secret ? `\${${secret}}` : startOf(source, 60);
+    if (secret && position.path.at(-1) === "id")
+      return this.#refuse(position, `holds ${shown}, and ids are shown and saved. Take it out.`);
+    this.#warnOfKeys(position);
 
     if (schema instanceof z.ZodEnum) {
       const choices = schema.options.map(String);
       const hint = (): string => didYouMean(shown, choices) || ` It takes ${listOf(choices)}.`;
-      return matching(spelling, choices) ?? this.#refuse(place, `cannot be "${shown}".${hint()}`);
+      return matching(source, choices) ?? this.#refuse(position, `cannot be "${shown}".${hint()}`);
     }
     if (schema instanceof z.ZodBoolean)
       return (
-        booleanSchema.safeParse(spelling.trim()).data ?? this.#refuse(place, `must be true or false, not "${shown}".`)
+        booleanSchema.safeParse(source.trim()).data ?? this.#refuse(position, `must be true or false, not "${shown}".`)
       );
-    let given: string | number = spelling;
+    let given: string | number = source;
     if (schema instanceof z.ZodNumber) {
       given =
-        value instanceof Typed && typeof value.value === "number" ? value.value : Number(spelling.trim() || Number.NaN);
-      if (!Number.isFinite(given)) return this.#refuse(place, `must be a number, such as 3 or 0.5, not "${shown}".`);
+        value instanceof TypedScalar && typeof value.value === "number"
+          ? value.value
+          : Number(source.trim() || Number.NaN);
+      if (!Number.isFinite(given)) return this.#refuse(position, `must be a number, such as 3 or 0.5, not "${shown}".`);
     }
     const { data, error } = schema.safeParse(given);
-    return error ? this.#refuse(place, `is "${shown}", but ${error.issues[0]?.message}.`) : data;
+    return error ? this.#refuse(position, `is "${shown}", but ${error.issues[0]?.message}.`) : data;
   }
 
-  #list(element: z.core.$ZodType, place: Place): unknown[] {
-    const { item } = place;
+  #list(element: z.core.$ZodType, position: ReadPosition): unknown[] {
+    const { item } = position;
     const values: unknown[] = [];
     const kept: Item[] = [];
     const parts: readonly Item[] = Array.isArray(item.value) ? item.value : [item];
     for (const part of parts) {
-      const value = part.value === null ? undefined : this.#read(element, { ...place, item: part, outer: undefined });
+      const value =
+        part.value === null ? undefined : this.#read(element, { ...position, item: part, outer: undefined });
       if (value === undefined) continue;
       values.push(value);
       kept.push(part);
     }
     const hasGaps = kept.length < parts.filter(({ value }) => value !== null).length;
-    this.#report.note(values, { ...place, item: { ...item, value: kept }, hasGaps });
+    this.#report.register(values, { ...position, item: { ...item, value: kept }, hasGaps });
     return values;
   }
 
-  #entries(place: Place, example: string): ReadonlyMap<string, Item> | undefined {
-    if (place.item.value instanceof Map) return place.item.value;
-    return this.#refuse(place, `must be a map of indented "key: value" lines, such as "${example}: ...".`);
+  #entries(position: ReadPosition, example: string): ReadonlyMap<string, Item> | undefined {
+    if (position.item.value instanceof Map) return position.item.value;
+    return this.#refuse(position, `must be a map of indented "key: value" lines, such as "${example}: ...".`);
   }
 
-  #record(element: z.core.$ZodType, place: Place): object | undefined {
-    const entries = this.#entries(place, "NAME");
+  #record(element: z.core.$ZodType, position: ReadPosition): object | undefined {
+    const entries = this.#entries(position, "NAME");
     const read = ([key, item]: [string, Item]): unknown[] => [
       key,
-      this.#read(element, { ...place, item, path: [...place.path, key] }),
+      this.#read(element, { ...position, item, path: [...position.path, key] }),
     ];
     return entries && Object.fromEntries([...entries].map(read));
   }
 
-  #kind(options: readonly z.ZodObject[], place: Place): object | undefined {
-    const entries = this.#entries(place, "type");
+  #variant(options: readonly z.ZodObject[], position: ReadPosition): object | undefined {
+    const entries = this.#entries(position, "type");
     if (!entries) return undefined;
     const types = options.map(({ shape }) => (shape.type as z.ZodLiteral<string>).value);
     const item = fieldOf(entries, "type");
-    if (!item) return this.#refuse(place, `needs a type, one of ${listOf(types)}.`);
-    const type = this.#scalar(z.enum(types), { ...place, item, path: [...place.path, "type"] });
+    if (!item) return this.#refuse(position, `needs a type, one of ${listOf(types)}.`);
+    const type = this.#scalar(z.enum(types), { ...position, item, path: [...position.path, "type"] });
     const schema = options[types.indexOf(type as string)];
-    return schema && this.#object(schema, place);
+    return schema && this.#object(schema, position);
   }
 
-  #node(place: Place): object | undefined {
-    const id = textIn(place.item, "id");
-    const own = { item: place.item, path: [], node: id, subject: id === undefined ? "a node" : `node "${id}"` };
-    const node = this.#kind(nodeSchema.options, own);
+  #node(position: ReadPosition): object | undefined {
+    const id = textIn(position.item, "id");
+    const own = { item: position.item, path: [], node: id, subject: id === undefined ? "a node" : `node "${id}"` };
+    const node = this.#variant(nodeSchema.options, own);
     if (node || id === undefined) return node;
     // It stands in the graph as a passthrough, so that its edges can be checked.
-    const standIn = { id, type: "passthrough", context_window: 0, log_output: true, config: {} };
-    this.#report.note(standIn, own);
-    return standIn;
+    const placeholder = { id, type: "passthrough", context_window: 0, log_output: true, config: {} };
+    this.#report.register(placeholder, own);
+    return placeholder;
   }
 
-  #store(place: Place): object | undefined {
-    const [store, name] = [this.#kind(storeSchema.options, place), textIn(place.item, "name")];
+  #store(position: ReadPosition): object | undefined {
+    const [store, name] = [this.#variant(storeSchema.options, position), textIn(position.item, "name")];
     if (store || name === undefined) return store;
     // So that the nodes which name it are not blamed too.
-    const standIn = { name, type: "blackboard", config: { max_items: 1 } };
-    this.#report.note(standIn, place);
-    return standIn;
+    const placeholder = { name, type: "blackboard", config: { max_items: 1 } };
+    this.#report.register(placeholder, position);
+    return placeholder;
   }
 
-  #object(schema: z.ZodObject, place: Place): object | undefined {
-    const entries = this.#entries(place, Object.keys(schema.shape)[0] ?? "key");
+  #object(schema: z.ZodObject, position: ReadPosition): object | undefined {
+    const entries = this.#entries(position, Object.keys(schema.shape)[0] ?? "key");
     if (!entries) return undefined;
-    const { known, others } = this.#sort(schema, entries, place);
+    const { known, others } = this.#partitionKeys(schema, entries, position);
     const result: Record<string, unknown> = {};
     let isWhole = true;
     for (const [key, field] of Object.entries<z.ZodType>(schema.shape)) {
       const item = known.get(key);
       const isRequired = field._zod.optin === undefined;
-      const path = [...place.path, key];
+      const path = [...position.path, key];
       if (field instanceof z.ZodLiteral) result[key] = field.value;
-      else if (isRequired && isBlank(item))
+      else if (isRequired && isEmpty(item))
         this.#report.error(
-          { ...place, item: item ?? place.item },
+          { ...position, item: item ?? position.item },
           "MISSING_FIELD",
           `${path.join(".")} is missing. Add it.`,
         );
       else {
-        const blank = { ...place.item, value: "" };
-        result[key] = this.#read(field, { ...place, item: item ?? blank, path, outer: { schema, entries } });
+        const empty = { ...position.item, value: "" };
+        result[key] = this.#read(field, { ...position, item: item ?? empty, path, outer: { schema, entries } });
       }
       if (result[key] === undefined && !(field instanceof z.ZodOptional)) isWhole = false;
     }
     const further = [...others].map(([key, item]) => [
       key,
-      this.#plain({ ...place, item, path: [...place.path, key] }),
+      this.#plain({ ...position, item, path: [...position.path, key] }),
     ]);
     const whole = { ...Object.fromEntries(further), ...result };
-    this.#report.note(whole, { ...place, item: { ...place.item, value: new Map([...others, ...known]) } });
+    this.#report.register(whole, { ...position, item: { ...position.item, value: new Map([...others, ...known]) } });
     return isWhole ? whole : undefined;
   }
 
   /** The entries that the schema knows, under its spelling, and those that it takes besides. */
-  #sort(schema: z.ZodObject, entries: ReadonlyMap<string, Item>, place: Place) {
+  #partitionKeys(schema: z.ZodObject, entries: ReadonlyMap<string, Item>, position: ReadPosition) {
     const keys = Object.keys(schema.shape);
     const inner = keysUnder(schema, "config");
     const known = new Map<string, Item>();
@@ -212,26 +215,26 @@ export class Reader {
       const key = matching(written, keys);
       if (key && key !== written && entries.has(key))
         this.#report.warn(
-          { ...place, item },
+          { ...position, item },
           "REPEATED_NAME",
           `"${written}" is ignored, since "${key}" is set too. Keep one.`,
         );
       else if (key) known.set(key, item);
       else if (schema.def.catchall) others.set(written, item);
-      else if (written === "dynamic" && isBlank(item)) continue;
-      else if (!/^(x-|_)/.test(written) && !(inner.includes(written) && isTakenBeside(written))) {
+      else if (written === "dynamic" && isEmpty(item)) continue;
+      else if (!/^(x-|_)/.test(written) && !(inner.includes(written) && isAllowedBesideConfig(written))) {
         // Between braces, a comma ends a text, and what follows it is read as a key with no value.
         const hint =
           item.value === null
             ? " If it is the rest of a text, put that text in quotes."
-            : hintFor(startOf(written, 100), schema, place);
+            : hintFor(startOf(written, 100), schema, position);
         // "api_key:sk-1" without its space is all key, and must not be repeated.
-        const name = [...place.path, startOf(written.replace(/[:=].*/s, "…"), 100)].join(".");
-        this.#report.warn({ ...place, item }, "UNKNOWN_KEY", `the key "${name}" is unknown, and is ignored.${hint}`);
+        const name = [...position.path, startOf(written.replace(/[:=].*/s, "…"), 100)].join(".");
+        this.#report.warn({ ...position, item }, "UNKNOWN_KEY", `the key "${name}" is unknown, and is ignored.${hint}`);
       }
     }
-    for (const key of place.path.at(-1) === "config" ? keys.filter(isTakenBeside) : []) {
-      const beside = place.outer?.entries.get(key);
+    for (const key of position.path.at(-1) === "config" ? keys.filter(isAllowedBesideConfig) : []) {
+      const beside = position.outer?.entries.get(key);
       if (beside && !known.has(key)) known.set(key, beside);
     }
     return { known, others };
@@ -239,7 +242,7 @@ export class Reader {
 }
 
 /** ChatDev's guide writes these beside `config`, though its engine looks only under it. */
-function isTakenBeside(key: string): boolean {
+function isAllowedBesideConfig(key: string): boolean {
   return key === "pattern" || key === "json_path";
 }
 
@@ -249,7 +252,7 @@ function keysUnder({ shape }: z.ZodObject, key: string): string[] {
   return field instanceof z.ZodPrefault ? Object.keys((field.unwrap() as z.ZodObject).shape) : [];
 }
 
-function hintFor(written: string, schema: z.ZodObject, { outer, path }: Place): string {
+function hintFor(written: string, schema: z.ZodObject, { outer, path }: ReadPosition): string {
   const keys = Object.keys(schema.shape);
   if (matching(written, keysUnder(schema, "config"))) return " Indent it under config.";
   if (outer && matching(written, Object.keys(outer.schema.shape)))
@@ -269,16 +272,16 @@ function matching(written: string, names: readonly string[]): string | undefined
 /** The entry of a map whose key is this one, in any case. */
 export function fieldOf(entries: ReadonlyMap<string, Item>, key: string): Item | undefined {
   const item = entries.get(matching(key, [...entries.keys()]) ?? key);
-  return isBlank(item) ? undefined : item;
+  return isEmpty(item) ? undefined : item;
 }
 
 function textIn(map: Item, key: string): string | undefined {
   const item = fieldOf(entriesOf(map), key);
-  const text = item && spellingOf(item);
-  return text && startOf(text, longestName);
+  const text = item && sourceText(item);
+  return text && startOf(text, maxNameLength);
 }
 
-function edgePlace({ item }: Place): Place {
+function edgePosition({ item }: ReadPosition): ReadPosition {
   const [from, to] = [textIn(item, "from"), textIn(item, "to")];
   return { item, path: [], node: from, subject: `edge "${from ?? "?"}" -> "${to ?? "?"}"` };
 }

@@ -4,7 +4,7 @@ import { didYouMean, listOf } from "../../util/validate.js";
 import { entriesOf, type Item } from "./item.js";
 
 /** A place in a file, and the node or edge that it is part of. */
-export interface Spot {
+export interface SourceLocation {
   readonly item: Item;
   readonly node?: string;
   /** Such as `node "Writer"`. */
@@ -14,17 +14,17 @@ export interface Spot {
 }
 
 /** Ends the loading at once. It has been reported. */
-export class OverLimit extends Error {}
+export class LimitError extends Error {}
 
-const mostValues = 500_000;
-const mostCharacters = 50_000_000;
-const mostFindings = 1000;
-export const deepestNesting = 150;
+const maxValues = 500_000;
+const maxCharacters = 50_000_000;
+const maxFindings = 1000;
+export const maxNesting = 150;
 
 /** The mistakes of a workflow and its subgraphs, and where each object that was read from them stands. */
 export class Report {
   readonly #findings = new Map<string, Finding>();
-  readonly #spots = new WeakMap<object, Spot>();
+  readonly #locations = new WeakMap<object, SourceLocation>();
   readonly #counts = { error: 0, warning: 0 };
   #values = 0;
   #characters = 0;
@@ -36,57 +36,57 @@ export class Report {
     return all.sort((a, b) => files.indexOf(a.file) - files.indexOf(b.file) || (a.line ?? 0) - (b.line ?? 0));
   }
 
-  note(read: object, spot: Spot): void {
-    this.#spots.set(read, spot);
+  register(read: object, location: SourceLocation): void {
+    this.#locations.set(read, location);
   }
 
   /** Where something that was read stands, or one of its fields or elements. */
-  at(read: object, key?: string | number): Spot {
-    const spot = this.#spots.get(read) as Spot;
-    const { value } = spot.item;
-    const inner = Array.isArray(value) ? value[key as number] : entriesOf(spot.item).get(key as string);
-    return inner ? { ...spot, item: inner } : spot;
+  at(read: object, key?: string | number): SourceLocation {
+    const location = this.#locations.get(read) as SourceLocation;
+    const { value } = location.item;
+    const inner = Array.isArray(value) ? value[key as number] : entriesOf(location.item).get(key as string);
+    return inner ? { ...location, item: inner } : location;
   }
 
   hasGaps(list: object): boolean {
-    return this.#spots.get(list)?.hasGaps === true;
+    return this.#locations.get(list)?.hasGaps === true;
   }
 
-  error(spot: Spot, code: Finding["code"], message: string): undefined {
-    this.#add("error", spot, code, message);
+  error(location: SourceLocation, code: Finding["code"], message: string): undefined {
+    this.#add("error", location, code, message);
   }
 
-  warn(spot: Spot, code: Finding["code"], message: string): undefined {
-    this.#add("warning", spot, code, message);
+  warn(location: SourceLocation, code: Finding["code"], message: string): undefined {
+    this.#add("warning", location, code, message);
   }
 
   /** `kind` is such as "tool". `remedy` is for a name that is close to none. */
   unknown(
-    spot: Spot,
+    location: SourceLocation,
     kind: string,
     name: string,
     valid: Iterable<string>,
     remedy = "",
     severity: Finding["severity"] = "error",
   ): undefined {
-    if (this.#counts[severity] > mostFindings) return;
+    if (this.#counts[severity] > maxFindings) return;
     const names = [...valid];
-    const shown = spot.item.keys?.[0] ? `\${${spot.item.keys[0]}}` : startOf(name, 200);
+    const shown = location.item.keys?.[0] ? `\${${location.item.keys[0]}}` : startOf(name, 200);
     const hint = didYouMean(shown, names) || ` There are: ${listOf(names)}.${remedy && ` ${remedy}`}`;
     this.#add(
       severity,
-      spot,
+      location,
       kind === "node" ? "UNKNOWN_NODE" : "UNKNOWN_NAME",
       `there is no ${kind} "${shown}".${hint}`,
     );
   }
 
   /** Counts what aliases, variables and subgraphs expand to, so that a small file cannot become a vast one. */
-  spend(item: Item, values: number, characters = 0): void {
+  countExpansion(item: Item, values: number, characters = 0): void {
     this.#values += values;
     this.#characters += characters;
-    if (this.#values <= mostValues && this.#characters <= mostCharacters) return;
-    const limit = this.#values > mostValues ? "500,000 values" : "50 million characters";
+    if (this.#values <= maxValues && this.#characters <= maxCharacters) return;
+    const limit = this.#values > maxValues ? "500,000 values" : "50 million characters";
     this.refuse(
       item,
       `with its aliases, variables and subgraphs, the workflow is over the limit of ${limit}. Make it smaller.`,
@@ -95,10 +95,15 @@ export class Report {
 
   refuse({ file, line }: Item, message: string): never {
     this.#findings.set(message, { severity: "error", code: "INVALID_FILE", file, line, message });
-    throw new OverLimit();
+    throw new LimitError();
   }
 
-  #add(severity: Finding["severity"], { item, node, subject }: Spot, code: Finding["code"], text: string): void {
+  #add(
+    severity: Finding["severity"],
+    { item, node, subject }: SourceLocation,
+    code: Finding["code"],
+    text: string,
+  ): void {
     if (item.isUnfilled) return;
     const { file, line } = item;
     // On one line, so that a name cannot pass for a finding of its own.
@@ -107,11 +112,11 @@ export class Report {
     );
     if (this.#findings.has(`${file}:${line} ${message}`)) return;
     // What a file does with keys and commands must not be crowded out.
-    const over = severity === "warning" && isRisk(code) ? 0 : ++this.#counts[severity] - mostFindings;
+    const over = severity === "warning" && isRisk(code) ? 0 : ++this.#counts[severity] - maxFindings;
     if (over > 0 && severity === "error")
-      this.refuse(item, `there are over ${mostFindings} errors, so checking ends here. Mend the others first.`);
+      this.refuse(item, `there are over ${maxFindings} errors, so checking ends here. Fix the others first.`);
     if (over > 1) return;
-    if (over === 1) message = `there are over ${mostFindings} warnings, so the rest are left out.`;
+    if (over === 1) message = `there are over ${maxFindings} warnings, so the rest are left out.`;
     this.#findings.set(`${file}:${line} ${message}`, {
       severity,
       code,

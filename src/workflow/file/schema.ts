@@ -5,10 +5,10 @@ import { z } from "zod";
 
 const text = z.string();
 const filled = text.regex(/\S/, "it must not be blank");
-export const longestName = 200;
-const name = filled.max(longestName, `it may have ${longestName} characters at most`);
+export const maxNameLength = 200;
+const name = filled.max(maxNameLength, `it may have ${maxNameLength} characters at most`);
 const texts = z.array(text);
-const flag = (usual: boolean) => z.boolean().default(usual);
+const flag = (defaultValue: boolean) => z.boolean().default(defaultValue);
 const count = z.int("it must be a whole number").min(1, "it must be 1 or more");
 const seconds = z.number().positive("it must be above 0").max(2_000_000, "it must be 2,000,000 at most");
 const textMap = z.record(text, text);
@@ -78,7 +78,7 @@ export const edgeSchema = z.object({
   trigger: flag(true).describe("False delivers the message, and does not start the target."),
   condition: conditionSchema.optional(),
   carry_data: flag(true).describe("False starts the target, and delivers nothing."),
-  keep_message: flag(false).describe("The message stays in the target's queue after it has fired."),
+  keep_message: flag(false).describe("The message stays in the target's queue after it has run."),
   clear_context: flag(false).describe("First removes the target's messages that are not kept."),
   clear_kept_context: flag(false).describe("First removes the target's kept messages."),
   process: processSchema.optional(),
@@ -144,7 +144,7 @@ const agent = kind("agent", "Asks a model.", {
     .looseObject({
       temperature: z.number().optional(),
       max_tokens: count.optional(),
-      tool_loop_limit: count.default(50).describe("The most rounds of tool calls in one firing."),
+      tool_loop_limit: count.default(50).describe("The most rounds of tool calls in one execution."),
     })
     .prefault({}),
   input_mode: z.enum(["messages", "prompt"]).default("messages"),
@@ -181,7 +181,7 @@ const common = {
   context_window: z
     .int("it must be a whole number")
     .default(0)
-    .describe("How many messages stay queued after a firing. -1 is all."),
+    .describe("How many messages stay queued after an execution. -1 is all."),
 };
 
 export const nodeSchema = z.discriminatedUnion("type", [
@@ -207,12 +207,12 @@ export const nodeSchema = z.discriminatedUnion("type", [
     role: z.enum(["user", "assistant", "system"]).default("user"),
   }).extend(common),
   kind("passthrough", "Sends on what it was given.", { only_last_message: flag(true) }).extend(common),
-  kind("loop_counter", "Is silent until it has fired so often.", {
+  kind("loop_counter", "Sends nothing until it has run max_iterations times.", {
     max_iterations: count.default(10),
     reset_on_emit,
     message: text.optional(),
   }).extend(common),
-  kind("loop_timer", "Is silent until so much time has passed since it first fired.", {
+  kind("loop_timer", "Sends nothing until max_duration has passed since it first ran.", {
     max_duration: z.number().positive("it must be above 0").default(60),
     duration_unit: z.enum(["seconds", "minutes", "hours"]).default("seconds"),
     reset_on_emit,

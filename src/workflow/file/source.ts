@@ -1,32 +1,33 @@
 import { parseYamlFile } from "../../config/yaml-file.js";
 import { startOf } from "../../util/text.js";
-import { entriesOf, type Item, Typed } from "./item.js";
-import { deepestNesting, type Report } from "./report.js";
+import { entriesOf, type Item, TypedScalar } from "./item.js";
+import { maxNesting, type Report } from "./report.js";
 
 /** An unquoted value as PyYAML reads it, but for dates and times, which stay text. */
-function typedOf(spelling: string): Item["value"] {
-  if (/^(|~|null|Null|NULL)$/.test(spelling)) return null;
-  if (/^(yes|Yes|YES|true|True|TRUE|on|On|ON)$/.test(spelling)) return new Typed(spelling, true);
-  if (/^(no|No|NO|false|False|FALSE|off|Off|OFF)$/.test(spelling)) return new Typed(spelling, false);
-  const [, sign, digits] = /^([-+]?)(\d[\w.+-]*|\.\d[\w+-]*)$/.exec(spelling) ?? [];
+function parseScalar(source: string): Item["value"] {
+  if (/^(|~|null|Null|NULL)$/.test(source)) return null;
+  if (/^(yes|Yes|YES|true|True|TRUE|on|On|ON)$/.test(source)) return new TypedScalar(source, true);
+  if (/^(no|No|NO|false|False|FALSE|off|Off|OFF)$/.test(source)) return new TypedScalar(source, false);
+  const [, sign, digits] = /^([-+]?)(\d[\w.+-]*|\.\d[\w+-]*)$/.exec(source) ?? [];
   const bare = digits?.replaceAll("_", "") ?? "";
   const isNumber = /^(0|[1-9]\d*|0[0-7]+|0x[\da-fA-F]+|0b[01]+|\d*\.\d*([eE][-+]\d+)?)$/.test(bare);
-  if (!isNumber) return spelling;
+  if (!isNumber) return source;
   const size = Number(bare.replace(/^0(?=[0-7]+$)/, "0o"));
-  return Number.isFinite(size) ? new Typed(spelling, sign === "-" ? -size : size) : spelling;
+  return Number.isFinite(size) ? new TypedScalar(source, sign === "-" ? -size : size) : source;
 }
 
 /** A YAML file as items. Undefined if it is not YAML, which has then been reported. Throws if it cannot be read. */
 export function readSource(file: string, report: Report): Item | undefined {
-  const { yaml, text, document, errors: faults, lineAt } = parseYamlFile(file, "workflow");
+  const { yaml, text, document, errors: problems, lineAt } = parseYamlFile(file, "workflow");
   // What follows the first slip is mostly its echo.
-  const [fault] = faults;
-  if (fault) return report.error({ item: { file, line: fault.line, value: null } }, "INVALID_FILE", fault.message);
+  const [problem] = problems;
+  if (problem)
+    return report.error({ item: { file, line: problem.line, value: null } }, "INVALID_FILE", problem.message);
   const anchors = new Map<string, Item>();
 
   function read(node: unknown, line: number, depth: number): Item {
     const item: Item = { file, line, value: null };
-    if (depth > deepestNesting) report.refuse(item, `this is nested over the limit of ${deepestNesting} levels.`);
+    if (depth > maxNesting) report.refuse(item, `this is nested over the limit of ${maxNesting} levels.`);
     if (yaml.isAlias(node)) {
       const anchored = anchors.get(node.source);
       const remedy = "Quote a value that starts with *.";
@@ -43,10 +44,10 @@ export function readSource(file: string, report: Report): Item | undefined {
     let found = item;
     if (yaml.isScalar(node)) {
       const [start = 0, end] = node.range ?? [];
-      const spelling = String(node.source);
+      const source = String(node.source);
       const lineOf = (piece: string): number => lineAt(start + Math.max(text.slice(start, end).indexOf(piece), 0));
       const isText = (node.type !== "PLAIN" && !node.tag) || node.tag?.endsWith(":str");
-      found = { ...item, lineOf, value: isText ? spelling : typedOf(spelling) };
+      found = { ...item, lineOf, value: isText ? source : parseScalar(source) };
     } else if (yaml.isSeq(node))
       found = { ...item, value: node.items.map((part) => read(part, lineOf(part, line), depth + 1)) };
     else if (yaml.isMap(node)) found = { ...item, value: readPairs(node.items, line, depth + 1) };
@@ -80,7 +81,7 @@ export function readSource(file: string, report: Report): Item | undefined {
 
   function countedEntries(item: Item): [string, Item][] {
     if (!(item.value instanceof Map)) report.error({ item }, "INVALID_FILE", "<< takes a map, such as *name.");
-    report.spend(item, entriesOf(item).size + 1);
+    report.countExpansion(item, entriesOf(item).size + 1);
     return [...entriesOf(item)];
   }
 

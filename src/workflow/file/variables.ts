@@ -2,11 +2,11 @@ import { holdsSecret } from "../../config/mcp-secrets.js";
 import { variables } from "../../config/variables.js";
 import { Secrets } from "../../util/secrets.js";
 import { didYouMean } from "../../util/validate.js";
-import { type Item, itemOf, plainOf, Typed } from "./item.js";
-import { deepestNesting, type Report } from "./report.js";
+import { type Item, TypedScalar, toItem, toPlain } from "./item.js";
+import { maxNesting, type Report } from "./report.js";
 
 /** What all files of one workflow look their variables up in. */
-export class Outside {
+export class ExternalVariables {
   /** The user's keys. Only these are blanked where a person judges the file, or it could hide its own text. */
   readonly secrets = new Secrets();
   /** The keys that the files themselves define. */
@@ -30,10 +30,10 @@ export class Outside {
     const value = this.isGiven(name) ? this.#given.get(name) : this.#environment(name);
     this.unused.delete(name);
     if (value === undefined) return undefined;
-    const lead = typeof value === "string" ? value : undefined;
-    if (!holdsSecret(name, value)) return { ...itemOf(value, at), lead };
+    const userPrefix = typeof value === "string" ? value : undefined;
+    if (!holdsSecret(name, value)) return { ...toItem(value, at), userPrefix };
     this.secrets.add(value.trim());
-    return { ...itemOf(value, at), keys: [name] };
+    return { ...toItem(value, at), keys: [name] };
   }
 }
 
@@ -41,31 +41,31 @@ export class Outside {
 export class Vars {
   readonly #own: ReadonlyMap<string, Item>;
   readonly #parent: Vars | undefined;
-  readonly #outside: Outside;
+  readonly #external: ExternalVariables;
   readonly #report: Report;
   readonly #open: string[] = [];
   readonly #reported = new Set<string>();
 
-  constructor(own: ReadonlyMap<string, Item>, parent: Vars | undefined, outside: Outside, report: Report) {
+  constructor(own: ReadonlyMap<string, Item>, parent: Vars | undefined, external: ExternalVariables, report: Report) {
     this.#own = own;
     this.#parent = parent;
-    this.#outside = outside;
+    this.#external = external;
     this.#report = report;
     // An entry that nothing uses may be wrong too.
     for (const [name, item] of own) {
-      const value = outside.isGiven(name) ? undefined : this.#lookUp(name, item, 0)?.value;
-      if (holdsSecret(name, value)) outside.ownSecrets.add(value);
+      const value = external.isGiven(name) ? undefined : this.#lookUp(name, item, 0)?.value;
+      if (holdsSecret(name, value)) external.ownSecrets.add(value);
     }
   }
 
   /** With each `${NAME}` filled in. A text that is nothing else takes the variable's own type. */
   fill(item: Item, depth = 0): Item {
     const { value } = item;
-    this.#report.spend(item, 1, typeof value === "string" ? value.length : 0);
-    if (depth > deepestNesting)
+    this.#report.countExpansion(item, 1, typeof value === "string" ? value.length : 0);
+    if (depth > maxNesting)
       this.#report.refuse(
         item,
-        `with its aliases and variables, this is nested over the limit of ${deepestNesting} levels.`,
+        `with its aliases and variables, this is nested over the limit of ${maxNesting} levels.`,
       );
     if (Array.isArray(value)) return { ...item, value: value.map((part) => this.fill(part, depth + 1)) };
     if (value instanceof Map)
@@ -78,18 +78,18 @@ export class Vars {
       return found ? { ...found, file: item.file, line: item.line } : { ...item, isUnfilled: true };
     }
     const keys: string[] = [];
-    let lead: string | undefined;
+    let userPrefix: string | undefined;
     let isUnfilled = false;
     const filled = value.replace(/\$\{(\w+)\}/g, (placeholder, name: string, offset: number) => {
       const found = this.#use(name, item, depth);
       isUnfilled ||= found?.isUnfilled ?? !found;
       keys.push(...(found?.keys ?? []));
-      if (offset === 0) lead = found?.lead;
+      if (offset === 0) userPrefix = found?.userPrefix;
       const text = found ? printed(found) : placeholder;
-      this.#report.spend(item, 1, text.length);
+      this.#report.countExpansion(item, 1, text.length);
       return text;
     });
-    return { ...item, value: filled, keys: [...new Set(keys)], lead, isUnfilled };
+    return { ...item, value: filled, keys: [...new Set(keys)], userPrefix, isUnfilled };
   }
 
   #use(name: string, at: Item, depth: number): Item | undefined {
@@ -107,8 +107,8 @@ export class Vars {
 
   #lookUp(name: string, at: Item, depth: number): Item | undefined {
     // In `X: ${X}` the second X is the one further out.
-    const own = this.#outside.isGiven(name) || this.#open.at(-1) === name ? undefined : this.#own.get(name);
-    if (!own) return this.#parent ? this.#parent.#lookUp(name, at, depth) : this.#outside.itemFor(name, at);
+    const own = this.#external.isGiven(name) || this.#open.at(-1) === name ? undefined : this.#own.get(name);
+    if (!own) return this.#parent ? this.#parent.#lookUp(name, at, depth) : this.#external.itemFor(name, at);
     this.#open.push(name);
     const filled = this.fill(own, depth);
     this.#open.pop();
@@ -119,5 +119,5 @@ export class Vars {
 function printed(item: Item): string {
   const { value } = item;
   if (typeof value === "string") return value;
-  return value instanceof Typed ? value.printed : value === null ? "None" : JSON.stringify(plainOf(item));
+  return value instanceof TypedScalar ? value.printed : value === null ? "None" : JSON.stringify(toPlain(item));
 }

@@ -1,91 +1,101 @@
 import { ask } from "../../agent/loop.js";
 import type { PromptPart } from "../../llm/chat.js";
 import { clip } from "../../util/text.js";
-import { imagesAfter, partOf } from "../attachments.js";
-import { type Firing, type Loading, type Work, workspace } from "../chart.js";
+import { imagesAfter, toPromptPart } from "../attachments.js";
+import { bindTooling } from "../chatdev/tools/bind.js";
+import { type LoadContext, type NodeExecution, type NodeHandler, workspace } from "../compiled-workflow.js";
 import type { ConfigOf } from "../file/schema.js";
-import { memoryBlock, type Store, storesOf } from "../memory.js";
-import { emptyNote, labelled, type Note, type Output, textOf } from "../note.js";
-import { recordedSkills, SkillUse, skillsOf } from "../skills.js";
-import { bindTooling } from "../tools/bind.js";
-import { modelOf } from "./model.js";
-import { retryOf } from "./retry.js";
+import { type MemoryStore, memoryBlock, resolveMemories } from "../memory.js";
+import { emptyMessage, labelledText, messageText, type NodeOutput, type WorkflowMessage } from "../message.js";
+import { loadSkills, recordedSkills, SkillSet } from "../skills.js";
+import { resolveModel } from "./model.js";
+import { retryPolicy } from "./retry.js";
 
-const reflectionLead =
+const reflectionIntro =
   "Below is an exchange, followed by an instruction about its answer. Reply with the new answer alone.";
 
-export function agentWork(
+export function agentHandler(
   id: string,
   window: number,
   config: ConfigOf<"agent">,
-  stores: ReadonlyMap<string, Store>,
-  loading: Loading,
-): Work {
-  const { report } = loading;
-  const { speaker, params } = modelOf(id, config, report);
-  const manner = { params, retry: retryOf(config, report), asGiven: true };
-  const tooling = bindTooling(config.tooling, loading);
-  const skills = skillsOf(config, loading);
-  const memories = storesOf(config, stores, report);
+  stores: ReadonlyMap<string, MemoryStore>,
+  loadContext: LoadContext,
+): NodeHandler {
+  const { report } = loadContext;
+  const { identity, params } = resolveModel(id, config, report);
+  const manner = { params, retry: retryPolicy(config, report), asGiven: true };
+  const tooling = bindTooling(config.tooling, loadContext);
+  const skills = loadSkills(config, loadContext);
+  const memories = resolveMemories(config, stores, report);
   const writes = memories.flatMap(({ store, write }) => (write ? store : []));
-  loading.checks.push((play) => play.check(speaker).catch((error) => Promise.reject(play.withLocation(error, id))));
-  if (config.tooling.length > 0 || skills.length > 0) loading.checks.push((play) => play.expectTools(speaker));
+  loadContext.checks.push((context) =>
+    context.check(identity).catch((error) => Promise.reject(context.withLocation(error, id))),
+  );
+  if (config.tooling.length > 0 || skills.length > 0)
+    loadContext.checks.push((context) => context.expectTools(identity));
 
-  async function answer(input: readonly Note[], firing: Firing): Promise<Output> {
-    const { play } = firing;
-    const asker = play.callerFor(speaker);
-    const own = await tooling.toolsFor(firing);
-    const skillUse = new SkillUse(recordedSkills(skills, config, firing), own);
-    const system = [config.role, skillUse.guide].filter(Boolean).join("\n\n");
-    const memory = await memoryBlock(memories, "gen", input, firing);
-    const trace: Note[] = [];
+  async function answer(input: readonly WorkflowMessage[], execution: NodeExecution): Promise<NodeOutput> {
+    const { context } = execution;
+    const caller = context.callerFor(identity);
+    const own = await tooling.toolsFor(execution);
+    const skillSet = new SkillSet(recordedSkills(skills, config, execution), own);
+    const system = [config.role, skillSet.guide].filter(Boolean).join("\n\n");
+    const memory = await memoryBlock(memories, "gen", input, execution);
+    const trace: WorkflowMessage[] = [];
 
     const text = await ask(
-      asker,
-      [...(system ? [{ role: "system", content: system } as const] : []), ...promptOf(input, memory, firing)],
+      caller,
+      [...(system ? [{ role: "system", content: system } as const] : []), ...buildPrompt(input, memory, execution)],
       {
         manner,
-        tools: skillUse.tools,
+        tools: skillSet.tools,
         maxToolRounds: config.params.tool_loop_limit,
-        afterEachCall: (call) => skillUse.follow(call),
+        afterEachCall: (call) => skillSet.follow(call),
         async afterRound(round) {
           const { content, toolCalls = [], extra, by } = round;
           trace.push({ role: "assistant", text: content, source: id, toolCalls: [...toolCalls], extra, by });
-          return imagesAfter(toolCalls, firing);
+          return imagesAfter(toolCalls, execution);
         },
       },
     );
-    const about = clip(play.run.secrets.scrub(input.map(textOf).join(" ")), 240);
+    const about = clip(context.run.secrets.scrub(input.map(messageText).join(" ")), 240);
     return {
       role: "assistant",
-      text: config.thinking ? await reflect(input, text, config.thinking.config.reflection_prompt, firing) : text,
+      text: config.thinking ? await reflect(input, text, config.thinking.config.reflection_prompt, execution) : text,
       ...(window !== 0 && trace.length > 0 && { trace }),
       ...(writes.length > 0 && { about }),
     };
   }
 
-  function promptOf(input: readonly Note[], memory: string, firing: Firing): PromptPart[] {
+  function buildPrompt(input: readonly WorkflowMessage[], memory: string, execution: NodeExecution): PromptPart[] {
     if (config.input_mode === "prompt")
-      return [{ role: "user", content: [memory, labelled(input)].filter(Boolean).join("\n\n") }];
+      return [{ role: "user", content: [memory, labelledText(input)].filter(Boolean).join("\n\n") }];
     const parts: PromptPart[] = [];
-    for (const [index, note] of (input.length > 0 ? input : [emptyNote]).entries()) {
+    for (const [index, message] of (input.length > 0 ? input : [emptyMessage]).entries()) {
       // If the window is too small, the first message, the kept ones and the newest two stay.
-      const droppable = index > 0 && index < input.length - 2 && !note.keep && note.role !== "system";
-      parts.push({ ...partOf(note, firing), droppable });
+      const droppable = index > 0 && index < input.length - 2 && !message.keep && message.role !== "system";
+      parts.push({ ...toPromptPart(message, execution), droppable });
     }
     const last = parts.findLastIndex(({ role }) => role === "user");
     if (memory) parts.splice(last < 0 ? parts.length : last, 0, { role: "user", content: memory });
     return parts;
   }
 
-  async function reflect(input: readonly Note[], draft: string, instruction: string, firing: Firing): Promise<string> {
-    const memory = await memoryBlock(memories, "post_gen_thinking", input, firing);
-    const shown = config.input_mode === "prompt" ? [] : input.map((note) => partOf(note, firing));
-    const asked = labelled(
-      input.map((note, index) => (shown[index] ? { ...note, text: shown[index].content, attachments: [] } : note)),
+  async function reflect(
+    input: readonly WorkflowMessage[],
+    draft: string,
+    instruction: string,
+    execution: NodeExecution,
+  ): Promise<string> {
+    const memory = await memoryBlock(memories, "post_gen_thinking", input, execution);
+    const shown = config.input_mode === "prompt" ? [] : input.map((message) => toPromptPart(message, execution));
+    const asked = labelledText(
+      input.map((message, index) =>
+        shown[index] ? { ...message, text: shown[index].content, attachments: [] } : message,
+      ),
     );
     const sections = [
-      reflectionLead,
+      reflectionIntro,
       memory,
       config.role && `SYSTEM: ${config.role}`,
       `USER: ${asked}`,
@@ -97,13 +107,13 @@ export function agentWork(
       content: sections.filter(Boolean).join("\n\n"),
       images: shown.flatMap(({ images = [] }) => images),
     };
-    return ask(firing.play.callerFor(speaker), [prompt], { manner });
+    return ask(execution.context.callerFor(identity), [prompt], { manner });
   }
 
   return {
-    speaker,
+    identity,
     writes,
     shares: [...memories.map(({ store }) => store.shared), ...(tooling.hasEffects ? [workspace] : [])],
-    run: async (input, firing) => [await answer(input, firing)],
+    run: async (input, execution) => [await answer(input, execution)],
   };
 }

@@ -5,11 +5,11 @@ import type { NodeIdentity } from "../../graph/graph-context.js";
 import { customTypes } from "../../llm/registry.js";
 import { isRecord } from "../../util/json.js";
 import { describeIssues, looseName, nearest } from "../../util/validate.js";
-import type { Report, Spot } from "../file/report.js";
+import type { Report, SourceLocation } from "../file/report.js";
 import type { ConfigOf } from "../file/schema.js";
 
 /** Settings of an `llm` block, each with its place in the file. */
-export type Settings = Map<LlmKey, readonly [value: unknown, spot: Spot]>;
+export type Settings = Map<LlmKey, readonly [value: unknown, location: SourceLocation]>;
 
 interface Endpoint {
   readonly provider?: string;
@@ -38,9 +38,9 @@ const neverSent = [
   "image_config",
 ];
 /** ChatDev's, for its provider openai. */
-const usualTemperature = 0.7;
+const defaultTemperature = 0.7;
 
-export function configOf(block: "llm" | "embedding", settings: Settings, whole: Spot): ConfigInput {
+export function toConfig(block: "llm" | "embedding", settings: Settings, whole: SourceLocation): ConfigInput {
   return configFrom({
     data: { [block]: Object.fromEntries([...settings].map(([key, [value]]) => [key, value])) },
     locate(path) {
@@ -51,7 +51,7 @@ export function configOf(block: "llm" | "embedding", settings: Settings, whole: 
 }
 
 /** Where a request goes, and with which key. Empty if the file leaves that to the config. */
-export function endpointOf(config: Endpoint, report: Report): Settings {
+export function resolveEndpoint(config: Endpoint, report: Report): Settings {
   const { provider = config.base_url && "openai", base_url, api_key } = config;
   const type = provider && canonicalType(provider.trim().toLowerCase());
   const known = [...apiTypes.keys(), ...customTypes()];
@@ -83,23 +83,23 @@ export function endpointOf(config: Endpoint, report: Report): Settings {
 }
 
 /** The host of an address, if the file and not the user has chosen it, and it is not on their own network. */
-export function foreignHost({ item: { lead } }: Spot, url: string): string | undefined {
+export function foreignHost({ item: { userPrefix } }: SourceLocation, url: string): string | undefined {
   const address = URL.parse(normalUrl(url.trim(), "openai") ?? "");
-  const given = lead && URL.parse(normalUrl(lead.trim(), "openai") ?? "");
+  const given = userPrefix && URL.parse(normalUrl(userPrefix.trim(), "openai") ?? "");
   return !address || isLocal(address) || (given && given.host === address.host) ? undefined : address.host;
 }
 
 /** A file may come from anyone, so one that sends the user's key to a host of its own choosing is pointed out. */
-export function guardKeys(key: Spot, address: Spot, url: string, report: Report): void {
+export function guardKeys(key: SourceLocation, address: SourceLocation, url: string, report: Report): void {
   const host = foreignHost(address, url);
   if (!host) return;
   const vendor = vendorAt(url)?.[1];
   for (const name of [...(key.item.keys ?? []), ...(address.item.keys ?? [])]) {
     const what = `\${${name}} would be sent to ${host}, which this file names.`;
-    const isAnothers = [...apiTypes].some(
+    const isOtherVendors = [...apiTypes].some(
       ([type, { keyVariable }]) => keyVariable === name && type !== "azure" && keyVariable !== vendor?.keyVariable,
     );
-    if (isAnothers)
+    if (isOtherVendors)
       report.error(
         key,
         "KEY_EXPOSED",
@@ -110,12 +110,12 @@ export function guardKeys(key: Spot, address: Spot, url: string, report: Report)
 }
 
 /** Who an agent node is to its model, and the params that are sent as they are. */
-export function modelOf(
+export function resolveModel(
   id: string,
   config: ConfigOf<"agent">,
   report: Report,
-): { speaker: NodeIdentity; params?: Record<string, unknown> } {
-  const settings = endpointOf(config, report);
+): { identity: NodeIdentity; params?: Record<string, unknown> } {
+  const settings = resolveEndpoint(config, report);
   const type = settings.get("api_type")?.[0] as string | undefined;
   if (config.name) settings.set("model", [config.name, report.at(config, "name")]);
   if (/-image(-|$)|^dall-e/.test(config.name ?? ""))
@@ -142,22 +142,26 @@ export function modelOf(
   const params: [string, unknown][] = [];
   for (const [name, value] of Object.entries({ ...rest, ...(isRecord(extra_body) && extra_body) })) {
     if (value === undefined || value === null || value === "") continue;
-    const spot = report.at(config.params, name);
+    const location = report.at(config.params, name);
     const meant = nearest(name.slice(0, 100), [...settingFor.keys(), "tool_loop_limit"]) ?? "";
     const key = looseName(meant) === looseName(name) ? settingFor.get(meant) : undefined;
     // Short names such as top_a are close to ours, and are other servers' own.
     if (meant && !key && name.length > 7)
-      report.warn(spot, "UNKNOWN_KEY", `params.${name} is unknown to Troupe. Did you mean "${meant}"?`);
+      report.warn(location, "UNKNOWN_KEY", `params.${name} is unknown to Troupe. Did you mean "${meant}"?`);
     const error = key && llmSchema.shape[key].safeParse(value).error;
-    if (error) report.error(spot, "INVALID_VALUE", `params.${name}: ${describeIssues(error)}.`);
-    else if (key) settings.set(key, [value, spot]);
+    if (error) report.error(location, "INVALID_VALUE", `params.${name}: ${describeIssues(error)}.`);
+    else if (key) settings.set(key, [value, location]);
     else if (takesOthers && !neverSent.includes(name)) params.push([name, value]);
     else
-      report.warn(spot, "UNSUPPORTED", `params.${name} is not sent${takesOthers ? "" : ` to ${type}`}. Take it out.`);
+      report.warn(
+        location,
+        "UNSUPPORTED",
+        `params.${name} is not sent${takesOthers ? "" : ` to ${type}`}. Take it out.`,
+      );
   }
-  const temperature = config.provider && type === "openai" ? usualTemperature : undefined;
+  const temperature = config.provider && type === "openai" ? defaultTemperature : undefined;
   return {
-    speaker: { name: id, temperature, config: configOf("llm", settings, report.at(config)) },
+    identity: { name: id, temperature, config: toConfig("llm", settings, report.at(config)) },
     params: params.length > 0 ? Object.fromEntries(params) : undefined,
   };
 }

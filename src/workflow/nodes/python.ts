@@ -5,10 +5,10 @@ import type { Execution } from "../../tools/sandbox/program.js";
 import { codeBlocks } from "../../util/markdown/code-blocks.js";
 import { canonicalLanguage } from "../../util/markdown/languages.js";
 import { clip } from "../../util/text.js";
-import { type Loading, type Work, workspace } from "../chart.js";
+import { pythonProgram } from "../chatdev/tools/python.js";
+import { type LoadContext, type NodeHandler, workspace } from "../compiled-workflow.js";
 import type { ConfigOf } from "../file/schema.js";
-import { emptyNote, textOf } from "../note.js";
-import { pythonProgram } from "../tools/python.js";
+import { emptyMessage, messageText } from "../message.js";
 
 export const failureMark = "==CODE EXECUTION FAILED==";
 const maxOutput = 5_000_000;
@@ -19,34 +19,31 @@ export async function needSandbox({ run }: GraphContext): Promise<void> {
 }
 
 /** Programs that share the workspace take turns. */
-export function oneAtATime<T>(play: GraphContext, work: () => Promise<T>): Promise<T> {
-  return play.keptFor(workspace, () => new PQueue({ concurrency: 1 })).add(work);
+export function oneAtATime<T>(context: GraphContext, task: () => Promise<T>): Promise<T> {
+  return context.stateFor(workspace, () => new PQueue({ concurrency: 1 })).add(task);
 }
 
 /** The first fenced block of a text that may be in this language, or else all of it, without its common indentation. */
-function codeIn(text: string, language: string): string {
+function extractScript(text: string, language: string): string {
   const blocks = codeBlocks(text, language);
   const body =
     (blocks.find((block) => block.language === language || block.language === "") ?? blocks[0])?.code ?? text;
   const lines = body.split(/\r?\n/);
-  const indent = lines.reduce(
-    (least, line) => (line.trim() === "" ? least : Math.min(least, line.search(/\S/))),
-    Infinity,
-  );
+  const indent = lines.reduce((min, line) => (line.trim() === "" ? min : Math.min(min, line.search(/\S/))), Infinity);
   return lines
     .map((line) => line.slice(indent))
     .join("\n")
     .trim();
 }
 
-function failureOf({ exitCode, stderr, stoppedBy }: Execution, seconds: number): string {
+function describeFailure({ exitCode, stderr, stoppedBy }: Execution, seconds: number): string {
   const reason = stoppedBy
     ? `The script was stopped at the limit on ${stoppedBy}${stoppedBy === "time" ? `: it timed out after ${seconds} s` : ""}.`
     : `The script ended with an error.\nexit_code=${exitCode}`;
   return `${failureMark}\n${reason}${stderr.trim() === "" ? "" : `\nstderr:\n${clip(stderr, 100_000)}`}`;
 }
 
-export function pythonWork(id: string, config: ConfigOf<"python">, { report, checks }: Loading): Work {
+export function pythonHandler(id: string, config: ConfigOf<"python">, { report, checks }: LoadContext): NodeHandler {
   const { interpreter = "python", args, env, timeout_seconds: timeout, encoding } = config;
   const isPython = /(^|[\\/])py(thon)?[\d.]*(\.exe)?$/i.test(interpreter);
   if (isPython && !/^python3?$/.test(interpreter)) {
@@ -64,25 +61,25 @@ export function pythonWork(id: string, config: ConfigOf<"python">, { report, che
 
   return {
     shares: [workspace],
-    async run(input, { ctx, play, suffix }) {
-      const code = codeIn(
-        textOf(input.at(-1) ?? emptyNote),
+    async run(input, { ctx, context, suffix }) {
+      const code = extractScript(
+        messageText(input.at(-1) ?? emptyMessage),
         isPython ? "python" : canonicalLanguage(basename(interpreter)),
       );
       if (code === "") return [{ role: "assistant", text: `${failureMark}\nThe last message holds no code.` }];
       const script = `${id.replace(/[^\w-]|^-/g, "_").slice(0, 100)}${suffix}.py`;
-      const python = await pythonProgram(play.run, [...args, script], { env, timeout });
+      const python = await pythonProgram(context.run, [...args, script], { env, timeout });
       const program = isPython ? python : { command: [interpreter, ...args, script], env, timeout };
       // One step, since a subgraph beside this one may have a script of the same name.
-      const execution = await oneAtATime(play, () =>
+      const result = await oneAtATime(context, () =>
         ctx.step("script", async () => {
           await ctx.files.write(script, `${code}\n`);
           return ctx.exec({ ...program, maxOutput });
         }),
       );
-      if (execution.stdout.length > maxOutput)
-        play.warn(`${id} printed over 5 million characters, so the middle was cut. Write so much to a file.`);
-      return [{ role: "assistant", text: execution.exitCode === 0 ? execution.stdout : failureOf(execution, timeout) }];
+      if (result.stdout.length > maxOutput)
+        context.warn(`${id} printed over 5 million characters, so the middle was cut. Write so much to a file.`);
+      return [{ role: "assistant", text: result.exitCode === 0 ? result.stdout : describeFailure(result, timeout) }];
     },
   };
 }

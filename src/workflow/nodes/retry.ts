@@ -4,9 +4,9 @@ import type { Report } from "../file/report.js";
 import type { ConfigOf } from "../file/schema.js";
 
 /** ChatDev's five attempts. */
-const usualRetries = 4;
-const usualStatuses = [408, 409, 425, 429, 500, 502, 503, 504];
-const usualWords = ["rate limit", "temporarily unavailable", "timeout", "server disconnected", "connection reset"];
+const defaultRetries = 4;
+const defaultStatuses = [408, 409, 425, 429, 500, 502, 503, 504];
+const defaultWords = ["rate limit", "temporarily unavailable", "timeout", "server disconnected", "connection reset"];
 const typeOfStatus: Record<number, string> = {
   400: "BadRequestError",
   401: "AuthenticationError",
@@ -19,7 +19,7 @@ const typeOfStatus: Record<number, string> = {
 };
 
 /** The Python exceptions that a file may know this failure by. */
-function typesOf({ code, status }: TroupeError): string[] {
+function exceptionNames({ code, status }: TroupeError): string[] {
   const own =
     status !== undefined
       ? `APIStatusError ${typeOfStatus[status] ?? (status >= 500 ? "InternalServerError" : "")}`
@@ -29,35 +29,35 @@ function typesOf({ code, status }: TroupeError): string[] {
   return own.toLowerCase().split(" ");
 }
 
-export function retryOf({ retry }: ConfigOf<"agent">, report: Report): RetryPolicy {
-  if (!retry) return { retries: (usual, configured) => configured ?? Math.min(usual, usualRetries) };
-  const { min_wait_seconds: shortest, max_wait_seconds: longest, retry_on_exception_types: types } = retry;
-  if (longest < shortest)
+export function retryPolicy({ retry }: ConfigOf<"agent">, report: Report): RetryPolicy {
+  if (!retry) return { retries: (defaultCount, configured) => configured ?? Math.min(defaultCount, defaultRetries) };
+  const { min_wait_seconds: minWait, max_wait_seconds: maxWait, retry_on_exception_types: types } = retry;
+  if (maxWait < minWait)
     report.error(
       report.at(retry, "max_wait_seconds"),
       "INVALID_VALUE",
-      `retry.max_wait_seconds (${longest}) is below min_wait_seconds (${shortest}). Raise it.`,
+      `retry.max_wait_seconds (${maxWait}) is below min_wait_seconds (${minWait}). Raise it.`,
     );
-  const { retry_on_status_codes: statuses = usualStatuses, retry_on_error_substrings: words = usualWords } = retry;
+  const { retry_on_status_codes: statuses = defaultStatuses, retry_on_error_substrings: words = defaultWords } = retry;
   return {
     retries: () => (retry.enabled ? retry.max_attempts - 1 : 0),
-    shortestWait: shortest * 1000,
-    longestWait: longest * 1000,
-    applies(error, isPassing) {
+    shortestWait: minWait * 1000,
+    longestWait: maxWait * 1000,
+    applies(error, isRetryable) {
       const isAmong = (names: readonly string[], takesGeneral: boolean): boolean =>
         names.some(
           (name) =>
-            typesOf(error).includes(name.toLowerCase()) ||
+            exceptionNames(error).includes(name.toLowerCase()) ||
             (takesGeneral && /^(APIError|OpenAIError|Exception)$/i.test(name)),
         );
       if (isAmong(retry.non_retry_exception_types, true)) return false;
       // APIError covers every refusal, and asking again mends none of those.
-      if (types ? isAmong(types, isPassing) : isPassing) return true;
+      if (types ? isAmong(types, isRetryable) : isRetryable) return true;
       if (error.code === "QUOTA_EXHAUSTED") return false;
-      const said = causesOf(error).map(({ message }) => message.toLowerCase());
+      const errorTexts = causesOf(error).map(({ message }) => message.toLowerCase());
       return (
         statuses.includes(error.status ?? 0) ||
-        words.some((word) => word !== "" && said.some((text) => text.includes(word.toLowerCase())))
+        words.some((word) => word !== "" && errorTexts.some((text) => text.includes(word.toLowerCase())))
       );
     },
   };

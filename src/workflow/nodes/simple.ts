@@ -1,21 +1,23 @@
-import type { Work } from "../chart.js";
+import type { NodeHandler } from "../compiled-workflow.js";
 import { asFloat } from "../file/item.js";
 import type { ConfigOf } from "../file/schema.js";
-import { emptyNote, labelled } from "../note.js";
+import { emptyMessage, labelledText } from "../message.js";
 
 const secondsIn = { seconds: 1, minutes: 60, hours: 3600 };
 /** A timer is its author's own limit, so the usual one must not come first. This one only ends a loop that spins. */
 const timerRounds = 10_000;
 
-export function literalWork({ content, role }: ConfigOf<"literal">): Work {
+export function literalHandler({ content, role }: ConfigOf<"literal">): NodeHandler {
   return { begin: () => () => [{ role, text: content, pinned: true }] };
 }
 
-export function passthroughWork({ only_last_message }: ConfigOf<"passthrough">): Work {
-  return { begin: () => (input) => (input.length === 0 ? [emptyNote] : only_last_message ? input.slice(-1) : input) };
+export function passthroughHandler({ only_last_message }: ConfigOf<"passthrough">): NodeHandler {
+  return {
+    begin: () => (input) => (input.length === 0 ? [emptyMessage] : only_last_message ? input.slice(-1) : input),
+  };
 }
 
-export function counterWork({ max_iterations, reset_on_emit, message }: ConfigOf<"loop_counter">): Work {
+export function counterHandler({ max_iterations, reset_on_emit, message }: ConfigOf<"loop_counter">): NodeHandler {
   return {
     rounds: max_iterations,
     begin() {
@@ -29,13 +31,13 @@ export function counterWork({ max_iterations, reset_on_emit, message }: ConfigOf
   };
 }
 
-export function timerWork({
+export function timerHandler({
   max_duration,
   duration_unit,
   reset_on_emit,
   message,
   passthrough,
-}: ConfigOf<"loop_timer">): Work {
+}: ConfigOf<"loop_timer">): NodeHandler {
   const text = message ?? `Time limit reached (${asFloat(max_duration)} ${duration_unit})`;
   return {
     rounds: timerRounds,
@@ -56,12 +58,12 @@ export function timerWork({
   };
 }
 
-export function humanWork(id: string, { description = "What is your answer?" }: ConfigOf<"human">): Work {
+export function humanHandler(id: string, { description = "What is your answer?" }: ConfigOf<"human">): NodeHandler {
   return {
-    speaker: { name: id, is_human: true },
+    identity: { name: id, is_human: true },
     // The question comes last, where a person at a terminal sees it.
     run: async (input, { ctx }) => [
-      { role: "user", text: await ctx.ask(`${labelled(input)}\n\n${description.trim() || id}`.trim()) },
+      { role: "user", text: await ctx.ask(`${labelledText(input)}\n\n${description.trim() || id}`.trim()) },
     ],
   };
 }

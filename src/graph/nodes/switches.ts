@@ -1,0 +1,121 @@
+import { z } from "zod";
+import type { StepContext } from "../../agent/action-context.js";
+import { type ConfigInput, configInputSchema } from "../../config/config.js";
+import { didYouMean, listOf } from "../../util/validate.js";
+import { counterKeys, type Fields, toSections } from "../keys.js";
+import type { NodeDefinition, NodeSettings } from "../node.js";
+import {
+  BaseNode,
+  type CompiledNode,
+  checkNodeOptions,
+  type NodeAppearance,
+  type NodeInput,
+  type NodeOptions,
+  type NodeSite,
+  nodeOptionsSchema,
+  resolveSettings,
+} from "../node.js";
+import { functionSchema } from "../schemas.js";
+import { Template } from "./template.js";
+
+export type Condition = (message: Fields, attributes: Fields) => boolean | Promise<boolean>;
+
+export interface SwitchOptions<Route> extends Omit<NodeOptions, "pushKeys"> {
+  /** A condition for each node that its edges lead to. Every one that holds gets the message. */
+  readonly routes: Readonly<Record<string, Route>>;
+  /** The node that gets it if no condition holds. */
+  readonly otherwise?: string;
+}
+export type LogicSwitchOptions = SwitchOptions<Condition>;
+export interface AgentSwitchOptions extends SwitchOptions<string> {
+  readonly config?: ConfigInput;
+}
+
+const common = nodeOptionsSchema.omit({ pushKeys: true }).extend({ otherwise: z.string().optional() });
+const logicSchema = common.extend({ routes: z.record(z.string(), functionSchema) });
+const agentSchema = common.extend({
+  routes: z.record(z.string(), z.string().trim().min(1)),
+  config: configInputSchema.optional(),
+});
+const chosenSchema = z.array(z.string());
+const verdictSchema = z.object({ holds: z.boolean() });
+
+/** Judges a condition that is code, or one in words. A model's verdict is a typed answer, never a word found in prose. */
+export async function evaluateCondition(
+  ctx: StepContext,
+  condition: Condition | Template,
+  { input, attributes, fallback }: NodeInput,
+): Promise<boolean> {
+  if (typeof condition === "function") return Boolean(await condition(input, attributes));
+  const shown = Object.entries({ ...attributes, ...input }).filter(
+    ([name]) => !counterKeys.includes(name) && !condition.names.has(name),
+  );
+  const question = `Does this condition hold?\n${condition.render({ ...fallback, ...attributes, ...input })}`;
+  return (await ctx.ask([...toSections(Object.fromEntries(shown)), question].join("\n\n"), { schema: verdictSchema }))
+    .holds;
+}
+
+/** Passes its input on, unchanged, along some of its edges. What lies behind the others is skipped. */
+class SwitchDefinition implements NodeDefinition {
+  readonly name: string;
+  readonly settings: NodeSettings;
+  readonly forwardsInput = true;
+  readonly #options: SwitchOptions<Condition | string> & { readonly config?: ConfigInput };
+
+  constructor(schema: z.ZodObject, options: SwitchOptions<Condition | string>) {
+    checkNodeOptions(schema, options);
+    this.name = options.name;
+    this.settings = resolveSettings({ ...options, pushKeys: "none" }, "all");
+    this.#options = options;
+  }
+
+  draw(): NodeAppearance {
+    return { kind: "switch" };
+  }
+
+  compile(site: NodeSite): CompiledNode {
+    const { name, config, otherwise } = this.#options;
+    const identity = { name, config };
+    const routes = Object.entries(this.#options.routes).map(
+      ([to, when]) => [to, typeof when === "string" ? new Template(when) : when] as const,
+    );
+    const named = [...routes.map(([to]) => to), ...(otherwise === undefined ? [] : [otherwise])];
+    for (const to of named.filter((each) => !site.receivers.includes(each)))
+      site.report(
+        "UNKNOWN_NODE",
+        `has a route to "${to}", where no edge of it leads.${didYouMean(to, site.receivers)} Its edges lead to ${listOf(site.receivers)}.`,
+      );
+    for (const to of site.receivers.filter((each) => !named.includes(each)))
+      site.report("UNREACHABLE", `has an edge to ${to}, and no route to it. Add one, or make it the "otherwise".`);
+    for (const [, when] of routes) if (when instanceof Template) when.check(site);
+
+    const asksModel = routes.some(([, when]) => when instanceof Template);
+    return {
+      provides: site.inputs,
+      maySkip: true,
+      check: asksModel ? (context) => context.check(identity) : undefined,
+      async execute(context, received) {
+        const matched = await context.node(name, received.from, identity, chosenSchema, async (ctx) => {
+          const verdicts = await Promise.all(routes.map(([, when]) => evaluateCondition(ctx, when, received)));
+          return routes.filter((_, index) => verdicts[index]).map(([to]) => to);
+        });
+        const chosen = matched.length === 0 && otherwise !== undefined ? [otherwise] : matched;
+        return { output: received.input, chosen, discardResult: asksModel ? undefined : () => context.discard(name) };
+      },
+    };
+  }
+}
+
+/** A switch whose conditions are functions. */
+export class LogicSwitch extends BaseNode {
+  constructor(options: LogicSwitchOptions) {
+    super(new SwitchDefinition(logicSchema, options));
+  }
+}
+
+/** A switch whose conditions are in words. A model judges each, in a call of its own. */
+export class AgentSwitch extends BaseNode {
+  constructor(options: AgentSwitchOptions) {
+    super(new SwitchDefinition(agentSchema, options));
+  }
+}
