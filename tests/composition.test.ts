@@ -50,7 +50,7 @@ test("an action, a role, a team, a state machine and a graph are nodes, in one r
   ]);
 });
 
-test("typed data fills the fields of a guest's edges", async () => {
+test("typed data fills the fields of a wrapped node's edges", async () => {
   const rate = speak("Rate", { output: z.object({ stars: z.int(), why: z.string() }) });
   const graph = new Graph({
     nodes: [rate],
@@ -157,7 +157,7 @@ test("a node's key is not in the first snapshot, and another workspace on resume
   ]);
 });
 
-test("a team that is never idle plays the rounds that its node gives it", async () => {
+test("a team that is never idle runs the rounds that its node gives it", async () => {
   const debate = new Team().hire([
     role("A", () => "a", { watch: ["UserRequirement", "BWork"] }),
     role("B", ({ round }) => `b${round}`, { watch: ["AWork"] }),

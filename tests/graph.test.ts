@@ -202,7 +202,7 @@ describe("scheduling", () => {
     ]);
   });
 
-  test("F38: in any graph, a node fires once if any edge to it carried a message, and never otherwise", async () => {
+  test("F38: in any graph, a node runs once if any edge to it carried a message, and never otherwise", async () => {
     const node = fc.record({
       from: fc.uniqueArray(fc.nat(20), { minLength: 1, maxLength: 3 }),
       isSwitch: fc.boolean(),
@@ -243,7 +243,7 @@ describe("scheduling", () => {
     );
   });
 
-  test('F38: an "any" join fires once, on the first', async () => {
+  test('F38: an "any" join runs once, on the first', async () => {
     const gate = deferred();
     const run = vi.fn((input) => gate.resolve() ?? input);
     const graph = new Graph({
@@ -288,7 +288,7 @@ describe("scheduling", () => {
     );
   });
 
-  test("a stuck graph or loop is an error that names the switch, and mending it lets the run go on", async () => {
+  test("a stuck graph or loop is an error that names the switch, and fixing it lets the run go on", async () => {
     const first = vi.fn(echo);
     const graph = (Kind, isMended) =>
       new Kind({

@@ -1,7 +1,7 @@
 // Claims about types. docs.test.ts compiles this file, and nothing runs it.
 import { pino } from "pino";
 import { Action, type ActionContext, type ActionRef, Role, type RunOptions, type RunResult, Team } from "troupe";
-import { Graph, StateGraph } from "troupe/graph";
+import { type Flow, Graph, StateGraph } from "troupe/graph";
 import { RoundTable } from "troupe/patterns";
 import { Engineer } from "troupe/roles";
 import type { Workflow, WorkflowResult, WorkflowRunOptions } from "troupe/workflow";
@@ -96,3 +96,10 @@ export class CarefulEngineer extends Engineer {
     return (await super.think(ctx, taken)) ?? byOption;
   }
 }
+
+export const anyFlows = (workflow: Workflow): Flow[] => [
+  workflow,
+  new Graph(),
+  new StateGraph<{ count: number }>().addNode("add", ({ count }) => ({ count: count + 1 })),
+  new RoundTable({ members: [] }),
+];

@@ -44,7 +44,7 @@ test.each([
   expect((await replay(await loadWorkflow("flow.yaml"), "run")).output).toBe("done");
 });
 
-test("a file is stored once however often it is read, also across a resume, and a later firing sees a change", async () => {
+test("a file is stored once however often it is read, also across a resume, and a later execution sees a change", async () => {
   const picture = "picture ".repeat(10_000);
   const looped = graph([pass("Task"), agent("A")], edges("Task>A", { keep_message: true }, "A>A"), { end: ["A"] });
   const attachments = [write("a.png", picture), write("a.txt", "old")];
@@ -56,7 +56,7 @@ test("a file is stored once however often it is read, also across a resume, and 
     expect(readFileSync(`run/${file}`, "utf8").split(Buffer.from(picture).toString("base64"))).toHaveLength(2);
 });
 
-test("inside a role, what a finished firing has read raises no warning on a resume", async () => {
+test("inside a role, what a finished node has read raises no warning on a resume", async () => {
   skill("Knows the tides.");
   const workflow = await loadWorkflow(
     save(graph([agent("A", "m", { skills: { enabled: true } }), agent("B")], edges("A>B"))),

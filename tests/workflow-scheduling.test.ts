@@ -27,7 +27,7 @@ import {
 const hashOf = (text) => createHash("sha256").update(text).digest("hex");
 const tree = (split, config = {}) => ({ dynamic: { type: "tree", split, config } });
 
-test("the workflows recorded from ChatDev give its output, firings and requests", async () => {
+test("the workflows recorded from ChatDev give its output, executions and requests", async () => {
   let log = [];
   const server = await startServer(({ body: { model, messages } }) => {
     const tokens = messages.flatMap(({ role, content }) =>
@@ -58,7 +58,7 @@ describe("ChatDev's rules", () => {
   const counted = (extra) =>
     graph([agent("W", "count"), pass("R"), counter("G", 3), pass("Z")], edges(`W>R R>W R>G ${extra}G>Z`));
 
-  test("a join waits for every earlier layer and fires once, whatever a dead branch does", async () => {
+  test("a join waits for every earlier layer and runs once, whatever a dead branch does", async () => {
     const nodes = [literal("S"), literal("A"), literal("B", "b", "assistant"), literal("N"), agent("J")];
     expect(await play(graph(nodes, edges("S>J S>A A>B B>J S>N", any("zzz"), "N>J")))).toMatchObject({
       order: "S A B J",
@@ -145,7 +145,7 @@ describe("ChatDev's rules", () => {
     });
   });
 
-  test("two lit entries into one loop fail the run, and are named", async () => {
+  test("two triggered entries into one loop fail the run, and are named", async () => {
     const { order, error } = await play(
       graph([literal("S"), pass("A"), pass("B"), pass("Z")], edges("S>A S>B A>B B>A B>Z")),
     );
@@ -281,7 +281,7 @@ describe("ChatDev's rules", () => {
     expect([order, error.node, error.code, server.requests.length]).toEqual(["A", "A", "MODEL_REFUSED", 1]);
   });
 
-  test("two edges with no condition both fire", async () => {
+  test("two edges with no condition both deliver", async () => {
     expect((await play(graph([literal("S"), pass("Yes"), pass("No")], edges("S>Yes S>No"), { end: "No" }))).order).toBe(
       "S Yes No",
     );
@@ -441,7 +441,7 @@ describe("edges", () => {
     expect(await across(text, map(split))).toEqual(units);
   });
 
-  test("after the file is mended, no unit is taken for another, and a node of another type is named", async () => {
+  test("after the file is fixed, no unit is taken for another, and a node of another type is named", async () => {
     const flow = (pattern, first = literal("S", "a b 1 2")) =>
       graph([first, agent("M")], edges("S>M", map(byRegex(pattern), { max_parallel: 1 })));
     await play(flow("[a-z]"), { storage: "run", budget: { calls: 1 } });
@@ -498,7 +498,7 @@ describe("timers", () => {
     return play(graph([agent("W"), node("loop_timer", "T", config), pass("Z")], links), { model });
   };
 
-  test("a timer starts at its first firing, and is silent until its time is up", async () => {
+  test("a timer starts at its first execution, and is silent until its time is up", async () => {
     expect(await timed({ max_duration: 10 }, edges("W>W W>T T>W T>Z"))).toMatchObject({
       order: "W T W T W T W T Z",
       output: "Time limit reached (10.0 seconds)",
@@ -534,7 +534,7 @@ describe("subgraphs", () => {
   const inline = (id, config) => node("subgraph", id, { type: "config", config });
   const fromFile = (id, path) => node("subgraph", id, { type: "file", config: { path } });
 
-  test("each firing is a fresh copy, which is given the whole queue and gives all that its final node gave", async () => {
+  test("each execution is a fresh copy, which is given the whole queue and gives all that its final node gave", async () => {
     const inner = graph([agent("I"), counter("G", 2), pass("Out")], edges("I>I I>G G>I G>Out"), { end: "I" });
     const links = edges(
       "S>Sub",

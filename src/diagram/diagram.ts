@@ -1,16 +1,16 @@
 import { z } from "zod";
 
-/** The shape of a team, a graph or a workflow, as it is drawn. */
+/** The diagram of a team, a graph or a workflow. */
 export const diagramSchema = z.object({
   nodes: z.array(
     z.object({
-      /** A role's name, or a node's as events give it. A port's is in angle brackets, such as `<entry>` or `loop.<exit>`. */
+      /** A role's name, or a node's id as in events. A port's id is in angle brackets, such as `<entry>` or `loop.<exit>`. */
       id: z.string(),
       label: z.string(),
       /** A role's profile, or the type of a workflow's node. */
       note: z.string().optional(),
       kind: z.enum(["agent", "person", "code", "switch", "port", "group"]),
-      /** The id of the group that it lies in. */
+      /** The id of the group that contains it. */
       parent: z.string().optional(),
     }),
   ),
@@ -19,7 +19,7 @@ export const diagramSchema = z.object({
       from: z.string(),
       to: z.string(),
       label: z.string().optional(),
-      /** A weak edge does not always set its target off, and a wide one fans out. */
+      /** A weak edge does not always trigger its target, and a wide one fans out. */
       style: z.enum(["weak", "wide"]).optional(),
     }),
   ),
@@ -28,7 +28,7 @@ export type Diagram = z.infer<typeof diagramSchema>;
 export type DiagramNode = Diagram["nodes"][number];
 export type DiagramEdge = Diagram["edges"][number];
 
-/** The port of the idea or task. It also stands for them in a firing's `from`. */
+/** The port of the idea or task. In a node's `from`, it stands for the run's input. */
 export const entryId = "<entry>";
 export const exitId = "<exit>";
 
@@ -44,7 +44,7 @@ export interface NestedNode extends DiagramNode {
   readonly inside?: Diagram;
 }
 
-/** Makes a group of each box that has an inside, and leads its edges to the group's ports. */
+/** Turns each node that has an `inside` into a group, and connects its edges to the group's ports. */
 export function buildDiagram(boxes: readonly NestedNode[], edges: readonly DiagramEdge[]): Diagram {
   const groups = new Set(boxes.filter(({ inside }) => inside).map(({ id }) => id));
   const endAt = (id: string, port: string): string => (groups.has(id) ? `${id}.${port}` : id);
@@ -62,7 +62,7 @@ export function buildDiagram(boxes: readonly NestedNode[], edges: readonly Diagr
   return { nodes: [...nodes.values()], edges: all };
 }
 
-/** The edges that lead through these nodes in turn. */
+/** The edges that connect these nodes in order. */
 export function chain(ids: readonly string[]): DiagramEdge[] {
   return ids.slice(1).map((to, index) => ({ from: ids[index] as string, to }));
 }

@@ -10,7 +10,7 @@ const brackets = {
 } as const;
 const arrows = { plain: "-->", weak: "-.->", wide: "==>" } as const;
 
-/** Mermaid source. Its ids are numbers, so that names stand only in labels. */
+/** Mermaid source. Its ids are generated, so that names appear only in labels. */
 export function renderMermaid({ nodes, edges }: Diagram): string {
   const ids = new Map<string, string>();
   const idOf = (id: string): string => ids.get(id) ?? (ids.set(id, `n${ids.size + 1}`).get(id) as string);

@@ -31,12 +31,12 @@ interface Guarantees {
   readonly alwaysSends: boolean;
 }
 
-/** A graph's nodes, each fitted to its edges. It is made anew for each run, and does not change. */
+/** A graph whose nodes are compiled for their edges. Each run has its own. */
 export interface CompiledGraph {
   readonly members: ReadonlyMap<string, GraphMember>;
   readonly into: ReadonlyMap<string, readonly Edge[]>;
   readonly outOf: ReadonlyMap<string, readonly Edge[]>;
-  /** What the entry has to send. */
+  /** The fields that the entry provides. */
   readonly source: KeyMap;
   /** The attributes that its nodes may write. */
   readonly writes: ReadonlySet<string>;
@@ -50,7 +50,7 @@ export interface CompileOptions extends Pick<NodeSite, "path" | "parents" | "fin
   readonly isLoop: boolean;
 }
 
-/** Fits the nodes in the order in which they can run, and reports every mistake that can be seen before the run. */
+/** Compiles the nodes in topological order, and reports every problem that can be found before the run. */
 export function compileGraph(shape: Topology, options: CompileOptions): CompiledGraph {
   const [{ nodes }, edges] = [shape, withTypeHints(shape, options)];
   const { findings, source, isLoop } = options;
@@ -64,7 +64,7 @@ export function compileGraph(shape: Topology, options: CompileOptions): Compiled
       findings.push({ severity, code, node, message: `${node} ${problem}` });
     };
   const members = new Map<string, GraphMember>();
-  /** For each node that has been fitted: the attributes that there are once it has run, and whether it surely sends. */
+  /** By the name of each node that is compiled so far. */
   const after = new Map<string, Guarantees>([[entry, { attributes: options.attributes, alwaysSends: true }]]);
   const writes = new Set<string>();
   const fallback = new Set(source.keys());
@@ -79,7 +79,7 @@ export function compileGraph(shape: Topology, options: CompileOptions): Compiled
     }
   }
 
-  /** Two edges that surely both bring a field. Where a switch may rule one out, that is only known in the run. */
+  /** Reports a field that two edges always deliver. If a switch may skip one of them, only the run can tell. */
   function checkJoining(name: string, reducers: Reducers): void {
     const incoming = into.get(name) ?? [];
     if (incoming.length < 2 && Object.keys(reducers).length === 0) return;
@@ -221,7 +221,7 @@ export function reducerAdvice(name: string, key: string): string {
   return `Say how they become one in ${option}, as in { ${key}: "list" }, or rename one.`;
 }
 
-/** Each of these nodes waits for another of them, so walking backwards must come round. */
+/** Each of these nodes waits for another of them, so following edges backwards must reach a cycle. */
 function findCycle(blocked: Set<string>, into: CompiledGraph["into"]): string[] {
   const walked = new Set<string>();
   let name = blocked.values().next().value as string;

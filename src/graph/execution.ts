@@ -16,16 +16,16 @@ import { GraphContext } from "./graph-context.js";
 import { graphSnapshot, type RunInput, restoreGraph } from "./graph-file.js";
 
 export interface GraphResult<Output> extends RunResult {
-  /** Unless the reason is "done", only what there is of it so far. */
+  /** It is partial unless the reason is "done". */
   readonly output: Output;
-  /** What people have yet to answer. */
+  /** The questions that are still waiting for a person's answer. */
   readonly questions: readonly OpenQuestion[];
 }
 
 /** What one launch of a graph is given. */
 export interface GraphInput<Options> {
   readonly input?: unknown;
-  /** The run options that this kind of graph has of its own. */
+  /** The run options that are specific to this kind of graph. */
   readonly options: Options & Pick<RunInput, "attributes" | "maxSteps" | "n_round">;
 }
 
@@ -39,7 +39,7 @@ export function refuseErrors(name: string, findings: readonly Finding[]): void {
   throw new TroupeError("INVALID_GRAPH", `${name} cannot run:${list.join("")}`, { node: errors[0]?.node, findings });
 }
 
-/** Refuses a graph that has an error. Without `given`, it is only to be checked. */
+/** Throws if the graph has an error. Without `given`, the instance is only for validation. */
 export function instantiate<Options>(
   graph: DefinedFlow<Options>,
   run: AgentRun,
@@ -75,7 +75,7 @@ export class GraphExecution<Options, Output> implements RunExecution<GraphInput<
     this.continueFrom(restoreGraph(this.run, stored));
   }
 
-  /** Takes what a saved run was started with, in place of a new input. */
+  /** Uses a saved run's input instead of a new one. */
   continueFrom(saved: RunInput): void {
     this.#given = copyJson(saved, "The saved input", { freeze: true });
   }
@@ -102,7 +102,7 @@ export class GraphExecution<Options, Output> implements RunExecution<GraphInput<
   }
 
   result(stop: RunResult): GraphResult<Output> {
-    // A copy, since what nodes share is frozen.
+    // A copy, because the values that nodes share are frozen.
     const own = cloneJson((this.#instance as FlowInstance).result());
     const failure = stop.reason === "done" ? this.#graph.failureOf(own.output as never) : undefined;
     return {

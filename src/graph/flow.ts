@@ -19,7 +19,7 @@ import { ResultPatcher } from "./result-patcher.js";
 import { functionSchema, nameSchema } from "./schemas.js";
 
 export interface AsActionOptions<Input, Output> extends Pick<ActionOptions, "name" | "send_to" | "config"> {
-  /** By default the newest message's `data` if that has the input's fields, and else the news as text. */
+  /** By default the newest message's `data` if that has the input's fields, and otherwise the new messages as text. */
   readonly input?: (ctx: ActionContext) => Input;
   /** By default a message with the output as its `data`. */
   message?(output: Output): MessageInput | undefined;
@@ -35,7 +35,7 @@ const actionOptionsSchema = z.object({
 });
 const resultSchema = z.object({ output: z.union([fieldsSchema, z.string()]) });
 
-/** What graphs, workflows and patterns share: each runs alone, as a role's action, or inside another. None holds run state. */
+/** Any graph, workflow or pattern. It runs by itself, as a role's action or as a node, and holds no run state. */
 export abstract class Flow<Input = unknown, Output = unknown, Options = unknown, Details = unknown>
   implements Runnable<Input, Output>
 {
@@ -50,19 +50,19 @@ export abstract class Flow<Input = unknown, Output = unknown, Options = unknown,
   /** @internal */
   abstract get [flowKey](): FlowDefinition<Options, Output>;
 
-  /** Its shape, as Mermaid source. */
+  /** Its diagram, as Mermaid source. */
   toMermaid(): string {
     return renderMermaid(this[flowKey].diagram());
   }
 
-  /** Why an output is a failure, if it is one. That is the result's `failure`. */
+  /** Why an output counts as a failure, if it does. This becomes the result's `failure`. */
   failureOf(_output: Output): string | undefined {
     return undefined;
   }
 
-  /** Finds mistakes, with no model call. `run` makes the same checks, and refuses to start over an error. */
+  /** Finds problems without calling a model. `run` makes the same checks, and does not start if there is an error. */
   validate(): Finding[] {
-    // A graph may hold a team that holds the graph.
+    // A graph may contain a team that contains the graph.
     if (this.#isValidating) return [];
     this.#isValidating = true;
     try {
@@ -72,7 +72,7 @@ export abstract class Flow<Input = unknown, Output = unknown, Options = unknown,
     }
   }
 
-  /** Text stands for the input's one field. With `recoverPath`, the input may be left out. */
+  /** A text stands for the only input field. With `recoverPath`, the input may be left out. */
   async run(input?: Input | string, options?: RunOptions & Options): Promise<GraphResult<Output> & Details> {
     if (options === undefined && isRecord(input)) this.#refuseOptionsIn(input);
     const checked = checkOptions(
@@ -95,7 +95,7 @@ export abstract class Flow<Input = unknown, Output = unknown, Options = unknown,
     };
   }
 
-  /** This as an action. A graph can also stand in a role's `actions` as it is. */
+  /** Wraps it in an action. A graph can also be put into a role's `actions` directly. */
   asAction(options: AsActionOptions<Input, Output> = {}): Action<Output> {
     checkOptions(actionOptionsSchema, options, `${this.name}.asAction()`);
     const {
@@ -108,7 +108,7 @@ export abstract class Flow<Input = unknown, Output = unknown, Options = unknown,
     } = options;
     const action = new Action<Output>({ name: this.name, ...rest });
     action.run = async (ctx) => message(await ctx.run(this, input(ctx)));
-    // A message of the user's own making need not hold the output.
+    // A custom message may not contain the output.
     if (!options.message) action.failureOf = ({ data, content }) => this.failureOf((data ?? content) as Output);
     const checks: GraphChecks = { validate: () => this.validate(), check: (caller) => this.#check(caller) };
     return Object.assign(action, { [graphChecks]: checks });
@@ -139,10 +139,10 @@ export abstract class Flow<Input = unknown, Output = unknown, Options = unknown,
     return cloneJson(patcher.decode(saved).output) as Output;
   }
 
-  /** A team takes its options beside its idea. Ignored here, a `budget` or a `recoverPath` would cost money. */
+  /** A team takes options and idea in one object, so users mix them here too. An ignored `budget` would cost money. */
   #refuseOptionsIn(input: Fields): void {
     const fields = this[flowKey].acceptedKeys;
-    // Where any field goes, `config` or `answers` may well be one.
+    // If any field is accepted, `config` or `answers` may well be a field.
     const optionNames = fields ? Object.keys(runOptionsSchema.shape) : ["recoverPath", "budget", "storage", "signal"];
     const misplaced = optionNames.find((name) => Object.hasOwn(input, name) && !fields?.includes(name));
     if (misplaced === undefined) return;

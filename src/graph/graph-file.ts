@@ -37,12 +37,12 @@ export const graphFileSchema = runInputSchema.extend({
   name: z.string(),
   run: savedRunSchema,
   questions: z.array(savedQuestionSchema).default([]),
-  /** Only for those who look at the run, so a damaged one counts as none. */
+  /** Only for the inspector, so a damaged one is ignored. */
   diagram: diagramSchema.optional().catch(undefined),
   steps: z.array(finishedStepSchema),
 });
 
-/** The kinds of entry that a graph has besides those of the kernel. */
+/** The entry kinds that a graph adds to those of the kernel. */
 export const graphEntries = { question: savedQuestionSchema };
 
 export function graphSnapshot(
@@ -68,7 +68,7 @@ export function readGraphFile(stored: StoredRun): z.output<typeof graphFileSchem
   return check(graphFileSchema, parseSnapshot(stored, graphFormat), what, "INVALID_SAVE");
 }
 
-/** Puts a saved run into a new run, and gives what it was started with. */
+/** Loads a saved run into a new one, and returns its input. */
 export function restoreGraph(run: AgentRun, stored: StoredRun): RunInput {
   const { name } = run;
   const file = readGraphFile(stored);

@@ -36,7 +36,7 @@ export interface GraphOptions extends Partial<NodeOptions> {
     | readonly (GraphNode | Exclude<NodeLike, Team>)[]
     | Readonly<Record<string, GraphNode | NodeFunction | NodeLike>>;
   readonly edges?: readonly (readonly [from: EdgeEnd, to: EdgeEnd, keys?: Keys])[];
-  /** For a field that several edges bring to its exit. */
+  /** For fields that several edges deliver to the exit. */
   readonly exitReducers?: Reducers;
 }
 
@@ -57,7 +57,7 @@ const ports = new Map([
 /** The method by which Loop and its subclasses supply their own definition. */
 export const createDefinition = Symbol("createDefinition");
 
-/** Nodes, and edges that carry named fields between them. It has no cycles: for those, put a Loop into it. */
+/** Nodes, and edges that carry named fields between them. It has no cycles: use a nested Loop to repeat. */
 export class Graph extends Flow<Fields, Fields, GraphRunOptions, { readonly attributes: Fields }> implements GraphNode {
   readonly "~node" = true;
   readonly #definition: GraphDefinition;
@@ -74,7 +74,7 @@ export class Graph extends Flow<Fields, Fields, GraphRunOptions, { readonly attr
     for (const [from, to, keys] of edges) this.addEdge(from, to, keys);
   }
 
-  /** Adds a node, and returns it. An action, a role, a team, a state machine or a pattern is made into one. */
+  /** Adds a node and returns it. An action, a role, a team, a StateGraph or a pattern is wrapped in a node. */
   addNode<Node extends GraphNode>(node: Node): Node;
   addNode(runnable: Exclude<NodeLike, Team>): GraphNode;
   addNode<Input = Fields, Attributes = Fields>(

@@ -13,7 +13,7 @@ import { type TemplateText, textSchema } from "./nodes/template.js";
 import { entry, exit, type Topology } from "./topology.js";
 
 export interface SideOptions extends Omit<AgentOptions, "name" | "join" | "reducers"> {
-  /** The fields that it says to the other side. By default those of the phase's outgoing edges. */
+  /** The fields that it sends to the other side. By default those of the phase's outgoing edges. */
   readonly outKeys?: Keys;
 }
 
@@ -23,7 +23,7 @@ export interface InstructorAssistantGraphOptions
   readonly assistant: SideOptions;
   /** What the phase is about. Both sides get it, after their own instructions. */
   readonly phaseInstructions?: TemplateText;
-  /** How often anyone speaks, both sides together. By default 2. */
+  /** The number of turns of both sides together. By default 2. */
   readonly maxTurns?: number;
   /** By default true. */
   readonly instructorFirst?: boolean;
@@ -43,7 +43,7 @@ const optionsSchema = loopOptionsSchema
   });
 const sides = ["instructor", "assistant"] as const;
 
-/** Two agents who speak in turn. Each has a history of its own, and hears the other through fields and attributes. */
+/** Two agents that take turns. Each has its own history, and gets the other's output as fields and attributes. */
 export class InstructorAssistantGraph extends Loop {
   constructor(options: InstructorAssistantGraphOptions) {
     const what = `The phase ${options?.name ?? new.target.name}`;
@@ -78,7 +78,7 @@ class InstructorAssistantDefinition extends LoopDefinition {
       );
     const { phaseInstructions = [], instructorFirst = true, maxTurns = 2, pushKeys } = this.#options;
     const isFirstAgentsTurn = (iteration: unknown): boolean => Number(iteration) % 2 === 1;
-    const nameOf = (side: string): string => `${this.name}_${side}`;
+    const agentName = (side: string): string => `${this.name}_${side}`;
     const [first, second] = instructorFirst ? sides : sides.toReversed();
 
     const agents = [first, second].map((side) => {
@@ -89,10 +89,10 @@ class InstructorAssistantDefinition extends LoopDefinition {
         memory: new HistoryMemory({ topK: 100 }),
         roleName: side,
         ...options,
-        name: nameOf(side as string),
+        name: agentName(side as string),
         instructions: [instructions, phaseInstructions].flat(),
       });
-      // With nothing else to say, the two could not hear each other.
+      // With no other output, the agents would get nothing from each other.
       const sendsNothing = site.outputs.size === 0 && (agent[nodeKey].settings.push as KeyMap).size === 0;
       return { agent, sends: outKeys ? toKeyMap(outKeys) : sendsNothing ? toKeyMap([defaultKey]) : site.outputs };
     });

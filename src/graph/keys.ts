@@ -15,12 +15,12 @@ export type Keys = readonly string[] | Readonly<Record<string, string | z.ZodTyp
 export interface Key {
   readonly description?: string;
   readonly type?: z.ZodType;
-  /** For a field with no type: what an agent is asked for, because an edge further on will need it. */
+  /** For an untyped field: the type to ask an agent for, because a later edge needs it. */
   readonly hint?: z.ZodType;
 }
 export type KeyMap = ReadonlyMap<string, Key>;
 
-/** What an edge carries if it does not say. */
+/** The field of an edge that names none. */
 export const defaultKey = "message";
 /** A loop's counters. They can be read inside it, and never written. */
 export const counterKeys = ["current_iteration", "max_iterations"];
@@ -45,7 +45,7 @@ export function toKeyMap(keys: Keys): KeyMap {
   );
 }
 
-/** Where a name is in several, the later description and type win. */
+/** For a name that is in several maps, the later description and type win. */
 export function mergeKeys(maps: Iterable<KeyMap>): KeyMap {
   const merged = new Map<string, Key>();
   for (const map of maps)
@@ -58,7 +58,7 @@ export function typedInput(text: string): Fields | string {
   const json = align(exactJson(text), {});
   if (isRecord(json)) return json;
   if (!/^\s*\{/.test(text)) return text;
-  // Taken for text, a slip in the JSON would silently drop every field but one.
+  // If it were treated as text, a typo in the JSON would silently drop every field but one.
   throw new TroupeError(
     "INVALID_ARGUMENT",
     "The input starts with {, and is not valid JSON. Check its quotes and commas.",
@@ -80,7 +80,7 @@ export function toSections(fields: Fields): string[] {
   return Object.entries(fields).map(([name, value]) => `${name}:\n${toText(value)}`);
 }
 
-/** Fields as one text. A lone one needs no label. */
+/** Fields as one text. A single field gets no label. */
 export function contentOf(fields: Fields): string {
   const values = Object.values(fields);
   return values.length === 1 ? toText(values[0]) : toSections(fields).join("\n\n");

@@ -25,11 +25,11 @@ import { edgeKeys, entry, exit, terminate } from "./topology.js";
 export interface LoopOptions extends GraphOptions {
   /** By default 10. `Infinity` needs a condition, or an edge to "terminate". */
   readonly maxIterations?: number;
-  /** What the controller has for the first iteration, besides the loop's input. */
+  /** The controller's fields in the first iteration, in addition to the loop's input. */
   readonly initialMessages?: Fields;
-  /** Judged between iterations, on the controller's fields. One in words is judged by a model. */
+  /** Evaluated between iterations, on the controller's fields. A model evaluates a condition that is a text. */
   readonly terminateCondition?: Condition | string;
-  /** For that model. */
+  /** The config of that model. */
   readonly config?: ConfigInput;
 }
 
@@ -45,7 +45,7 @@ export const loopOptionsSchema = graphOptionsSchema.extend({
 });
 const verdictSchema = z.boolean();
 
-/** A graph that repeats. Its controller keeps the loop's input, lays each iteration's feedback over it, and gives that in the end. */
+/** A graph that repeats. Its controller merges each iteration's feedback into the input, and returns that at the end. */
 export class Loop extends Graph {
   constructor(options: LoopOptions = {}) {
     checkOptions(loopOptionsSchema, options, `The loop ${options?.name ?? new.target.name}`, {
@@ -90,19 +90,19 @@ export class LoopDefinition extends GraphDefinition {
     this.#identity = { name: this.name, config };
   }
 
-  /** Even when it runs alone, its nodes lie below its name. */
+  /** The ids of its nodes start with its name, even when it is the outermost graph. */
   override diagram(): Diagram {
     const loop: NestedNode = { id: this.name, label: this.name, kind: "group", inside: super.diagram() };
     return buildDiagram([...createPorts(), loop], chain([entryId, loop.id, exitId]));
   }
 
-  /** It fires only to judge a condition. */
+  /** The controller is a step only if it has a condition to evaluate. */
   protected override get controller(): NestedNode {
     const label = "controller";
     return this.#condition ? { id: label, label, kind: "switch" } : { id: `<${label}>`, label, kind: "port" };
   }
 
-  /** If it needs nothing, text is for what goes round in it. */
+  /** If no field is required, a text input goes to the field that is fed back. */
   override get inputKeys(): string[] {
     const needed = [...this.requiredKeys().keys()];
     return needed.length > 0 ? needed : [...super.requiredKeys().keys()].filter((name) => !(name in this.#initial));

@@ -6,17 +6,17 @@ import { hasConcealed, type Secrets } from "../util/secrets.js";
 import { type Fields, pick } from "./keys.js";
 
 export const patchesSchema = z.record(z.string(), patchSchema);
-/** A StateGraph's node, as it is saved. */
+/** The saved result of a StateGraph's node. */
 export const stateUpdateSchema = z.object({ update: patchesSchema, next: z.string().optional() });
 
 type Results = readonly [saved: unknown, today: unknown];
 /** `asSaved` redacts today's JSON in the way that saving it would. */
 type Decoder = (results: Results, asSaved: (json: string) => string) => [saved: unknown, today: unknown] | undefined;
 
-const decoders = new WeakMap<z.ZodType, Decoder>();
+const decoders = new WeakMap<object, Decoder>();
 
 /** Tells `decodeResults` how to read the results of the steps that have this schema. */
-export function withDecoder<Schema extends z.ZodType>(schema: Schema, decoder: Decoder): Schema {
+export function withDecoder<Schema extends object>(schema: Schema, decoder: Decoder): Schema {
   decoders.set(schema, decoder);
   return schema;
 }
@@ -32,7 +32,7 @@ export function withBase<Schema extends typeof patchesSchema | typeof stateUpdat
     const after = applyPatch(before, { fields: update }) as Fields;
     return isUpdate ? { update: after, next } : pick(after, Object.keys(update));
   };
-  return withDecoder<Schema>(schema.clone() as Schema, (results, asSaved) => {
+  return withDecoder(schema.clone() as Schema, (results, asSaved) => {
     if (!schema.safeParse(results[0]).success) return undefined;
     const [saved, today] = results.map((result) => (isUpdate ? result : { update: result })) as [Update, Update];
     const before = pick(base(), Object.keys({ ...saved.update, ...today.update }));

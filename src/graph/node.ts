@@ -8,7 +8,7 @@ import type { GraphContext, TriggeredBy } from "./graph-context.js";
 import { type Fields, fieldsSchema, type KeyMap, type Keys, keysSchema, mergeKeys, toKeyMap } from "./keys.js";
 import { functionSchema, nameSchema } from "./schemas.js";
 
-/** A node's access to its run. What goes through it is recorded, and is never paid for twice. */
+/** A node's access to its run. Every call on it is recorded, and a resume does not repeat it. */
 export type NodeContext = Pick<
   ActionContext,
   | "ask"
@@ -25,19 +25,19 @@ export type NodeContext = Pick<
   | "signal"
 >;
 
-/** How the values that several edges bring for one field become one. It is given a list, even of one value. */
+/** How to combine the values that several edges deliver for one field. A function always gets a list. */
 export type Reducers = Readonly<Record<string, "list" | ((values: never[]) => unknown)>>;
 
 export interface NodeOptions {
   /** Unique in its graph. */
   readonly name: string;
-  /** Which attributes of its graph it sees. */
+  /** The attributes of its graph that it can read. */
   readonly pullKeys?: Keys | "all" | "none";
   /** Which of its fields become attributes of its graph. */
   readonly pushKeys?: Keys | "all" | "none";
-  /** Its own attributes. Those that it pulls go over them. */
+  /** Its own attributes. The ones that it pulls override them. */
   readonly attributes?: Fields;
-  /** By default it waits for every edge that is not skipped. With "any" it fires on the first. Either way, once. */
+  /** By default it waits for every edge that is not skipped. With "any" it runs on the first message. It runs only once. */
   readonly join?: "all" | "any";
   readonly reducers?: Reducers;
 }
@@ -79,7 +79,7 @@ export function resolveSettings(options: Omit<NodeOptions, "name">, defaultKeys:
   };
 }
 
-/** What is known of a node's surroundings before the run. */
+/** What is known before the run about where a node is used. */
 export interface NodeSite {
   /** Its name within the outermost graph. */
   readonly path: string;
@@ -87,16 +87,16 @@ export interface NodeSite {
   readonly outputs: KeyMap;
   /** The names of the nodes that its edges lead to. */
   readonly receivers: readonly string[];
-  /** The attributes that it sees. */
+  /** The attributes that it can read. */
   readonly attributes: ReadonlySet<string>;
-  /** The attributes that its graph has by then. */
+  /** The attributes that its graph has when it starts. */
   readonly existing: ReadonlySet<string>;
   /** The fields of its graph's input. */
   readonly fallback: ReadonlySet<string>;
-  /** The graphs that it lies in. */
+  /** The graphs that contain it. */
   readonly parents: readonly object[];
   report(code: Finding["code"], problem: string, severity?: Finding["severity"]): void;
-  /** For a graph, to hand on what its own nodes report. */
+  /** A nested graph adds the findings of its own nodes here. */
   readonly findings: Finding[];
 }
 
@@ -109,25 +109,25 @@ export interface NodeInput {
 
 export interface NodeResult {
   readonly output: Fields;
-  /** The receivers that get it, if not all do. */
+  /** The receivers that get the output, if not all of them do. */
   readonly chosen?: readonly string[];
-  /** For a graph that gave nothing, its switches that chose no route. */
+  /** For a graph with no output: its switches that chose no route. */
   readonly unrouted?: ReadonlyMap<string, NodeResult>;
-  /** Has a switch that led nowhere judge anew on resume, by which time its code may be mended. */
+  /** Makes a resume evaluate a switch again, since its code may have been fixed by then. */
   readonly discardResult?: () => void;
   /** For a graph, the attributes that were written inside it. */
   readonly written?: Fields;
-  /** For a graph, which is no firing itself: the nodes whose output this is. */
+  /** For a graph, which is not a step itself: the inner nodes that made the output. */
   readonly from?: TriggeredBy;
 }
 
-/** A node, fitted to its site. */
+/** A node that is compiled for one place in a graph and for one run. */
 export interface CompiledNode {
   /** The fields that it can send, with the types that they have been checked against. */
   readonly provides: KeyMap;
   /** For a graph, the attributes that may be written inside it. */
   readonly writes?: ReadonlySet<string>;
-  /** Set if it can leave an edge without a message. */
+  /** Set if it may skip an outgoing edge. */
   readonly maySkip?: boolean;
   check?(context: GraphContext): Promise<unknown>;
   execute(context: GraphContext, received: NodeInput): Promise<NodeResult>;

@@ -8,7 +8,7 @@ interface Types {
   readonly ofScalars: Map<unknown, z.ZodType>;
 }
 
-/** Which type has transformed the value of each field, so that none does again as the value is handed on. */
+/** Tracks which type has transformed each field's value, so that it is not transformed again downstream. */
 export class ParsedFields {
   readonly #byName = new Map<string, Types>();
 
@@ -32,7 +32,7 @@ export class ParsedFields {
     return value instanceof Object ? types?.ofObjects.get(value) : types?.ofScalars.get(value);
   }
 
-  /** Adds what a node was given. The items of a list count too, since a reducer may have gathered them. */
+  /** Adds a node's input. The items of a list count too, since a reducer may have collected them. */
   addTo(parsed: Parsed, fields: Fields): Parsed {
     for (const name of this.#byName.keys()) {
       if (!Object.hasOwn(fields, name)) continue;

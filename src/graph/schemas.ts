@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { functionOf } from "../util/validate.js";
 
-/** Step names are joined by dots and counted by #, so neither may be in a name. */
+/** Step names use "." as a separator and "#" for counts, so a name may contain neither. */
 export const nameSchema = z
   .string()
   .regex(

@@ -35,12 +35,12 @@ export interface StateGraphOptions<State> {
   readonly name?: string;
   /** A zod object. It types the state, and the input and every update are checked against it. */
   readonly state?: z.ZodType<State>;
-  /** The most nodes that one run may fire. By default 25. */
+  /** The maximum number of node executions in one run. By default 25. */
   readonly maxSteps?: number;
 }
 
 export interface StateGraphRunOptions<State, Name extends string = string> extends RunOptions {
-  /** In place of the graph's own. */
+  /** Overrides the graph's `maxSteps`. */
   readonly maxSteps?: number;
   /** Called after each node, but not for those that a resumed run had finished. */
   onNode?(name: Name, before: Readonly<State>, after: Readonly<State>): void;
@@ -82,14 +82,14 @@ const optionsSchema = z.object({
 const ownOptions = { maxSteps: maxStepsSchema, onNode: functionSchema.optional() };
 const nodeOptionsSchema = z.object({ config: z.unknown().optional(), writes: z.array(z.string()).optional() });
 
-/** A state machine: one node at a time updates a shared state, and the first edge that matches leads on. */
+/** A state machine: one node at a time updates a shared state, and the first matching edge selects the next node. */
 export class StateGraph<State extends object, Name extends string = never> extends Flow<
   Partial<State>,
   State,
   StateGraphRunOptions<State, Name>
 > {
   readonly #schema: z.ZodObject | undefined;
-  /** The whole schema, if it has checks that span its keys. */
+  /** The schema's refinements that span several keys, if it has any. */
   readonly #refinements: z.ZodType | undefined;
   readonly #shape: Record<string, z.ZodType> | undefined;
   readonly #maxSteps: number;

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { type Key, type KeyMap, mergeKeys } from "./keys.js";
 import { type GraphNode, nodeKey, type Reducers } from "./node.js";
 
-/** In a loop, the first two are its controller. */
+/** In a loop, `entry` and `exit` are both its controller. */
 export const [entry, exit, terminate] = ["entry", "exit", "terminate"];
 
 export interface Edge {
@@ -31,8 +31,8 @@ export function edgeKeys(edges: readonly Edge[] = []): KeyMap {
 }
 
 /**
- * Hints at the type that an untyped field must have behind a switch or the exit. Where only some values get there,
- * as past a condition or after a loop, it hints at the kind alone: a model held to the bounds would be made to pass.
+ * Gives an untyped field the type that it must have behind a switch or the exit, as a hint. If only some values
+ * get there, as after a condition or a loop, the hint has no bounds: they would force the model to pass.
  */
 export function withTypeHints(
   { nodes, edges }: Topology,
@@ -82,7 +82,7 @@ export function keysToSend(edges: readonly Edge[] = []): KeyMap {
         edges.flatMap(({ keys }) => keys.get(name)?.type ?? []).filter((type) => type !== key.type),
       );
       if (!key.type || others.size === 0) return [name, key];
-      // An object drops the keys that it does not know, so the others could not check what it has left.
+      // An object schema strips unknown keys, so the schemas must be merged instead of chained.
       const all = [...others, key.type];
       if (all.every(({ type }) => type === "object"))
         return [name, { ...key, type: z.object(Object.assign({}, ...all.map((each) => (each as z.ZodObject).shape))) }];

@@ -4,7 +4,7 @@ import { sampleConfig } from "../config/sampling.js";
 import type { LlmOptions } from "../config/schema.js";
 import { check, checkOptions, functionOf } from "../util/validate.js";
 
-/** From 0 to 1, alone or with whatever else the scoring found. */
+/** A number from 0 to 1, or an object that has one as `score`. */
 export type Score = number | { readonly score: number };
 
 export interface Attempt<Candidate, SubtaskResult extends Score = Score> {
@@ -14,20 +14,20 @@ export interface Attempt<Candidate, SubtaskResult extends Score = Score> {
   readonly config: { readonly llm: LlmOptions } | undefined;
   /** The best candidate so far. */
   readonly best: Candidate | undefined;
-  /** What `score` gave for `best`. */
+  /** What `score` returned for `best`. */
   readonly result: SubtaskResult | undefined;
 }
 
 export interface BestOfOptions<Candidate, SubtaskResult extends Score = Score> {
-  /** The most candidates to generate, the first draft included. By default 5. */
+  /** The maximum number of candidates, including the first draft. By default 5. */
   readonly samples?: number;
-  /** Gives undefined if the attempt led to nothing usable. */
+  /** Returns undefined if the attempt produced nothing usable. */
   generate(attempt: Attempt<Candidate, SubtaskResult>): Candidate | undefined | Promise<Candidate | undefined>;
   /** A score of 1 ends the search. */
   score(candidate: Candidate): SubtaskResult | Promise<SubtaskResult>;
 }
 
-/** `result` is what `score` gave for `best`, and `attempts` how often `generate` was called. */
+/** `result` is what `score` returned for `best`. `attempts` is the number of calls to `generate`. */
 export type BestOfResult<Candidate, SubtaskResult extends Score = Score> = { readonly attempts: number } & (
   | { readonly best: Candidate; readonly result: SubtaskResult }
   | { readonly best: undefined; readonly result: undefined }
@@ -40,7 +40,7 @@ const optionsSchema = z.object({
 });
 const scoreSchema = z.number("expected a number from 0 to 1, or an object with such a score").min(0).max(1);
 
-/** Drafts once, then takes fresh samples until one scores 1 or `samples` is reached. Of equal scores the earliest wins. */
+/** Generates candidates until one scores 1 or `samples` is reached. The earliest wins a tie. */
 export async function bestOf<Candidate, SubtaskResult extends Score>(
   options: BestOfOptions<Candidate, SubtaskResult>,
 ): Promise<BestOfResult<Candidate, SubtaskResult>> {

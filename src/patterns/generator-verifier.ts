@@ -21,7 +21,7 @@ import {
 } from "./test-cases.js";
 
 export interface GeneratorVerifierOptions extends PatternOptions {
-  /** How often a rejected solution is written anew. By default 3. */
+  /** How many times a rejected solution is rewritten. By default 3. */
   readonly maxRevisions?: number;
   /** By default Python. */
   readonly language?: Language;
@@ -40,9 +40,9 @@ export interface VerifiedSolution {
   readonly solution: string;
   /** Whether `solution` passed every test case, and the verifier approved it. */
   readonly passed: boolean;
-  /** What the verifier said of `solution`. */
+  /** The verifier's comments on `solution`. */
   readonly reviewComments: string;
-  /** How `solution` did in each test case. */
+  /** The result of each test case for `solution`. */
   readonly tests: readonly TestResult[];
   /** How many reviews there were. */
   readonly iterations: number;
@@ -72,7 +72,7 @@ const reviewSchema = verdictSchema.extend({ tests: z.array(testResultSchema) });
 const codeSchema = z.string();
 const maxShown = 5;
 
-/** One agent writes code and another reviews it, with the test cases really run, until it passes or the revisions are used up. */
+/** One agent writes code. Another runs the test cases and reviews it, until it passes or no revision is left. */
 export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
   readonly #options: z.output<typeof optionsSchema>;
   readonly #generator: NodeIdentity;
@@ -186,7 +186,7 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
       const reviewComments = passed
         ? review.comments
         : [...failures.slice(0, maxShown), review.feedback || review.comments].join("\n");
-      // Of two that pass as many cases, the later has met more of the reviews.
+      // On a tie the later version wins, because it has addressed more reviews.
       if (!best || failures.length <= failuresIn(best.tests).length)
         best = { solution: code, reviewComments, tests: review.tests };
       Object.assign(output, best, { passed, iterations: iteration });

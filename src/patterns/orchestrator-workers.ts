@@ -45,7 +45,7 @@ const inputSchema = z.object({ task: z.string().trim().min(1) });
 const textSchema = z.string();
 const textsSchema = z.array(textSchema);
 
-/** One agent splits a task, workers do the parts side by side, and the first puts their results together. */
+/** An orchestrator splits a task, workers do the subtasks in parallel, and the orchestrator combines the results. */
 export class OrchestratorWorkers extends Pattern<{ readonly task: string }, OrchestratedAnswer> {
   readonly #options: z.output<typeof optionsSchema>;
   readonly #splitter: NodeIdentity;
@@ -105,7 +105,7 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
       const request = `Split this task into ${maxSubtasks} subtasks at most. Each goes to a worker of its own, at the same time, so none may need the result of another.`;
       return (await ctx.ask(`${task}\n\n${request}`, { schema })).subtasks;
     });
-    // One step around them all, so that which of them failed is settled once the answer is being written.
+    // One step contains all workers, so that a resume during the synthesis does not retry the failed ones.
     const results = await context.node("workers", [context.idOf("split")], this.#worker, resultsSchema, (_, inner) =>
       this.#runWorkers(inner(), task, subtasks, output.results as SubtaskResult[]),
     );

@@ -9,7 +9,7 @@ import { checkOptions } from "../util/validate.js";
 export interface PatternOptions {
   /** By default the name of its class. */
   readonly name?: string;
-  /** For all its calls. A temperature that no config sets is the pattern's own. */
+  /** For all its calls. If no config sets a temperature, the pattern uses its own. */
   readonly config?: ConfigInput;
 }
 

@@ -18,7 +18,7 @@ import { definePattern, Pattern, type PatternOptions, patternOptionsSchema } fro
 
 export interface Member {
   readonly name: string;
-  /** What it is there for, such as "Architect, who minds how the parts fit". */
+  /** Its part in the discussion, such as "Architect, who checks how the parts fit". */
   readonly role: string;
   readonly config?: ConfigInput;
   readonly is_human?: boolean;
@@ -36,9 +36,9 @@ export interface RoundTableOptions extends PatternOptions {
   readonly members: readonly Member[];
   /** By default 3. */
   readonly rounds?: number;
-  /** Judged between rounds. If it holds, the summary comes at once. */
+  /** Evaluated between rounds. If it is true, the remaining rounds are skipped. */
   readonly terminateCondition?: (history: readonly Speech[]) => boolean | Promise<boolean>;
-  /** How many of the latest speeches a speaker is shown. By default all that fit. */
+  /** How many of the latest speeches a member is shown. By default all that fit. */
   readonly topK?: number;
 }
 
@@ -67,7 +67,7 @@ const judgeId = "after round";
 const textSchema = z.string();
 const verdictSchema = z.boolean();
 
-/** Members speak in turn for some rounds, each having heard the others, and the whole is then summed up. */
+/** Members speak in turn for several rounds, each seeing the earlier speeches. Then the discussion is summarised. */
 export class RoundTable extends Pattern<{ readonly topic: string }, Discussion> {
   readonly #options: RoundTableOptions;
   readonly #members: readonly (NodeIdentity & Member)[];
@@ -130,7 +130,7 @@ export class RoundTable extends Pattern<{ readonly topic: string }, Discussion> 
     const { rounds = 3, terminateCondition, topK } = this.#options;
     const history = output.history as Speech[];
     const opening = `The topic: ${topic}\nAt the table: ${this.#members.map(({ name, role }) => `${name} (${role})`).join("; ")}`;
-    // A list that only grows, so that providers' caches hit and the oldest speeches can be dropped for room.
+    // An append-only list, so that prompt caches hit and the oldest speeches can be dropped to fit the window.
     const transcript = (speeches: readonly Speech[]) =>
       [opening, ...speeches.map(({ speaker, content }) => `${speaker}:\n${content}`)].map(
         (content) => ({ role: "user", content }) as const,

@@ -41,7 +41,7 @@ const maxBatchBytes = 90_000;
 const mark = "\u001e";
 const lineSchema = testResultSchema.omit({ passed: true }).extend({ n: z.int() });
 
-// Each is given the solution and the arguments, and never the expected values. What the solution prints is dropped.
+// Each gets the solution and the arguments, but never the expected values. What the solution prints is dropped.
 const harnesses = {
   python: `
 import sys
@@ -101,7 +101,7 @@ export function testArguments(testCase: TestCase): readonly unknown[] {
   return "args" in testCase ? testCase.args : [testCase.input];
 }
 
-/** Calls the solution's function in the sandbox, and compares what it returns out here. */
+/** Calls the solution's function in the sandbox, and compares the results outside it. */
 export async function runTestCases(
   ctx: NodeContext,
   solution: { language: Language; code: string; name: string; timeout: number },
@@ -109,7 +109,7 @@ export async function runTestCases(
 ): Promise<TestResult[]> {
   const { language, code, name, timeout } = solution;
   const results: Omit<TestResult, "passed">[] = [];
-  // In batches whose results fit into what the sandbox keeps of a program's output.
+  // In batches, so that the results fit the sandbox's output limit.
   for (const batch of toBatches(cases)) {
     const input = JSON.stringify({ code, name, calls: batch.map(testArguments) });
     const execution = await ctx.exec({ language, code: harnesses[language], input, timeout });

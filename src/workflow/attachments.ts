@@ -13,7 +13,6 @@ import type { NodeExecution } from "./compiled-workflow.js";
 import { isImage, type WorkflowMessage } from "./message.js";
 
 const maxInlineLength = 200_000;
-/** In megabytes. */
 const maxImageMegabytes = 20;
 const stepName = "attachments";
 const pathsSchema = z.array(z.string());
@@ -22,7 +21,7 @@ const contentSchema = z.object({ text: z.string().optional(), image: z.string().
 type AttachmentContent = z.infer<typeof contentSchema>;
 const identity = { name: "TASK" };
 
-/** Refuses what cannot be attached, before anything is saved. A run that has its copies needs the files no more. */
+/** Throws for a file that cannot be attached, before anything is saved. Skipped once the run has its copies. */
 export function checkAttachments({ run }: GraphContext, files: readonly string[]): void {
   if (run.journal.useResult(stepName)) return;
   for (const file of files) {
@@ -42,7 +41,7 @@ function problemWith(file: string): string | undefined {
   return undefined;
 }
 
-/** Copies the user's files into the workspace, once. `names` are what the run was started with, and `files` absent on a resume. */
+/** Copies the user's files into the workspace, once. `names` come from the run's input; `files` is absent on a resume. */
 export function attach(
   context: GraphContext,
   names: readonly string[],
@@ -53,7 +52,7 @@ export function attach(
     identity,
     pathsSchema,
     async (ctx) => {
-      // A saved run does not get to name files outside the workspace.
+      // The saved names are not used as paths, so that a saved run cannot read outside the workspace.
       if (!files)
         throw new TroupeError(
           "INVALID_ARGUMENT",
@@ -66,7 +65,7 @@ export function attach(
         const bytes = readFileSync(file);
         if (!isImage(path) && decodeText(bytes) === undefined)
           context.warn(`${path} is not UTF-8 text, so a model is told only its path. If it is text, save it as UTF-8.`);
-        // An earlier run may have left the same file, or another of its name.
+        // An earlier run may have left the same file, or a different one with its name.
         const isThere = await (async () => workspace.readBytes(path).equals(bytes))().catch(() => false);
         paths.push(isThere ? path : await workspace.create(path, bytes));
       }
@@ -89,11 +88,11 @@ function readAttachment(path: string, { ctx, context }: NodeExecution): Attachme
     return {
       text: `[file attachment: ${path}, ${bytes.length} bytes that are not text. Code can read it in the workspace.]`,
     };
-  const fitted = text.length > maxInlineLength ? clip(context.run.secrets.scrub(text), maxInlineLength) : text;
-  return { text: `[file attachment: ${path}]\n${fitted}` };
+  const clipped = text.length > maxInlineLength ? clip(context.run.secrets.scrub(text), maxInlineLength) : text;
+  return { text: `[file attachment: ${path}]\n${clipped}` };
 }
 
-/** A message as a model is sent it: with its images, and with the text of its other attachments. */
+/** A message as a prompt part, with its images and the text of its other attachments. */
 export function toPromptPart(
   { role, text, attachments = [], toolCalls, extra, by }: WorkflowMessage,
   execution: NodeExecution,
@@ -110,7 +109,7 @@ export function toPromptPart(
   return { role, content: sections.join("\n\n"), images, toolCalls, extra, by };
 }
 
-/** The images that a round of tools has named. A result can only be text, so they follow as a message. */
+/** The images that tool results refer to. A result can only be text, so they follow as separate messages. */
 export function imagesAfter(calls: NonNullable<ChatMessage["toolCalls"]>, execution: NodeExecution): PromptPart[] {
   const marks = /^\[image(?: attachment:|\/[\w+.-]+, saved as) (.+)\]$/gm;
   const paths = new Set(

@@ -18,7 +18,7 @@ import { compileFanOut, fanOutSignature } from "./split.js";
 import { validateGraph } from "./validate.js";
 
 export interface CompileContext extends LoadContext {
-  /** Undefined if the file cannot be used, which has then been reported. */
+  /** Undefined if the file cannot be used. The problem is already reported. */
   loadSubgraph(config: { readonly path: string }): CompiledWorkflow | undefined;
 }
 
@@ -60,7 +60,7 @@ function createHandler(
   }
 }
 
-/** Things by their names. Of two with one name, the second is reported and left out. */
+/** Indexes specs by name. A duplicate is reported and left out. */
 function byName<Spec extends object, Made>(
   specs: readonly Spec[],
   key: keyof Spec & string,
@@ -135,7 +135,7 @@ function connect(specs: readonly EdgeSpec[], nodes: ReadonlyMap<string, Node>, l
     const [from, to] = (["from", "to"] as const).map(
       (key) => nodes.get(spec[key]) ?? report.unknown(report.at(spec, key), "node", spec[key], nodes.keys()),
     );
-    // Made even if it leads nowhere, for the other mistakes in it.
+    // Compiled even if an end is unknown, to report its other problems.
     const [edge, fanOut] = [
       compileEdge(spec, to as Node, loadContext),
       spec.dynamic && compileFanOut(spec.dynamic, loadContext),
@@ -158,7 +158,7 @@ function connect(specs: readonly EdgeSpec[], nodes: ReadonlyMap<string, Node>, l
     if (!spec.dynamic) continue;
     const first = firsts.get(edge.to) ?? spec.dynamic;
     firsts.set(edge.to, first);
-    // A subgraph writes to a lasting memory as it goes, so units side by side would read each other's by luck.
+    // A subgraph writes to a persistent memory while it runs, so parallel units would race.
     const isSerial = edge.to.type === "subgraph" && edge.to.handler.shares?.some((shared) => shared !== workspace);
     edge.to.fanOut ??= fanOut && isSerial ? { ...fanOut, maxParallel: 1 } : fanOut;
     if (fanOutSignature(first) !== fanOutSignature(spec.dynamic))

@@ -6,31 +6,31 @@ import type { Report } from "./file/report.js";
 import type { RecordInput } from "./input-recorder.js";
 import type { NodeOutput, WorkflowMessage } from "./message.js";
 
-/** Whether a message crosses an edge. */
+/** Whether a message is sent over an edge. */
 export type EdgeCondition = (text: string, ctx: ActionContext) => boolean | Promise<boolean>;
-/** The text that crosses an edge in place of the message's own. Null drops the message. */
+/** Returns the text to send over an edge instead of the message's own. Null drops the message. */
 export type EdgeProcessor = (text: string, ctx: ActionContext) => string | null | Promise<string | null>;
 
 export const functionsAdvice = "Give your own with --functions.";
 
-/** What the parts of a file are loaded with. */
+/** What is needed to compile the parts of a file. */
 export interface LoadContext {
   readonly report: Report;
   /** The folder of the outermost file. */
   readonly folder: string;
-  /** Blanks the user's keys, and nothing that the file has written. */
+  /** Redacts the user's keys, but no text that comes from the file. */
   scrub(text: string): string;
   readonly tools: ReadonlyMap<string, Tool>;
   readonly conditions: ReadonlyMap<string, EdgeCondition>;
   readonly processors: ReadonlyMap<string, EdgeProcessor>;
-  /** What must hold before a model is paid. Each is run once before the run, and once as it begins. */
+  /** Checks to pass before any model call. Each runs once before the run, and once as it starts. */
   readonly checks: ((context: GraphContext) => unknown)[];
 }
 
-/** Where a graph is written. ChatDev checks each place by other rules. */
+/** Where a graph is defined. ChatDev validates each case by different rules. */
 export type GraphOrigin = "root" | "inline" | "file";
 
-/** A graph of a file, checked and ready to run any number of times. */
+/** A validated graph of a file. It can run any number of times. */
 export interface CompiledWorkflow {
   /** In the order of the file. */
   readonly nodes: readonly Node[];
@@ -39,9 +39,9 @@ export interface CompiledWorkflow {
   readonly isVoting: boolean;
 }
 
-/** Stands for the run's files, among what nodes share. */
+/** The shared resource that stands for the run's files. */
 export const workspace = { name: "workspace" };
-/** What nodes can affect each other through, besides edges. A store that outlasts the run is known by its namespace. */
+/** How nodes can affect each other apart from edges. A persistent store is identified by its namespace. */
 export type SharedResource = WritableStore | string | typeof workspace;
 
 /** What the scheduler needs of a memory store. */
@@ -64,15 +64,15 @@ interface BaseHandler {
   readonly shares?: readonly SharedResource[];
   /** The stores that its outputs are written to. */
   readonly writes?: readonly WritableStore[];
-  /** For one that ends a loop: the most rounds that it lets pass. */
+  /** For a counter or a timer: the maximum number of rounds that it allows. */
   readonly rounds?: number;
   /** The graph that it runs, if it does. */
   readonly subgraph?: CompiledWorkflow;
 }
 
-/** Work that follows from its input and the time alone, so that its outputs need no record. */
+/** A node whose outputs depend only on its input and the time, so they need not be recorded. */
 export interface PureHandler extends BaseHandler {
-  /** Makes the node's state for one run of its graph. */
+  /** Creates the node's state for one run of its graph. */
   begin(): (input: readonly WorkflowMessage[], now: number) => readonly NodeOutput[];
   readonly readsClock?: boolean;
 }
@@ -87,16 +87,16 @@ export type NodeHandler = PureHandler | RecordedHandler;
 export interface NodeExecution {
   readonly ctx: StepContext;
   readonly context: GraphContext;
-  /** Tells it from the node's other executions: "" for the first, and then such as "_run-2" or "_unit-3". */
+  /** Distinguishes the node's executions: "" for the first, then for example "_run-2" or "_unit-3". */
   readonly suffix: string;
-  /** Tells this run of its graph from any other, for the memories that last no longer. */
+  /** Identifies this run of its graph, for the memories that last only that long. */
   readonly instance: string;
-  /** For whatever it reads from outside that is no step of its own. */
+  /** Records an external read that is not a step itself. */
   readonly record: RecordInput;
   runSubgraph(workflow: CompiledWorkflow, task: readonly WorkflowMessage[]): Promise<readonly NodeOutput[]>;
 }
 
-/** A function on an edge. One that takes `ctx` runs as a step. */
+/** A condition or a processor. One that takes `ctx` runs as a step. */
 export type EdgeFunction<Result> =
   | { readonly pure: (text: string) => Result }
   | { readonly recorded: (text: string, ctx: StepContext, context: GraphContext) => Promise<Result> };

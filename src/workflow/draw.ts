@@ -9,7 +9,7 @@ import {
 } from "../diagram/diagram.js";
 import type { CompiledWorkflow } from "./compiled-workflow.js";
 
-/** Files that each use the next twice double with every level. Past so many nodes, a subgraph is a plain box. */
+/** Nested files can grow exponentially. Beyond this many nodes, a subgraph is drawn as a single node. */
 const maxNodes = 5000;
 
 /** A weak edge only carries data, and a wide one fans out. */

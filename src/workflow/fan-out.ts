@@ -4,12 +4,12 @@ import { TroupeError } from "../util/errors.js";
 import type { Node } from "./compiled-workflow.js";
 import { maxMessages, messageText, type NodeOutput, type WorkflowMessage } from "./message.js";
 
-/** `unit` names one execution of several. */
+/** `unit` is set for each unit of a fan-out. */
 type Execute = (input: readonly WorkflowMessage[], unit?: string) => Promise<readonly NodeOutput[]>;
 
 const maxLevels = 101;
 
-/** One firing of a node: one execution on its queue, or with dynamic edges a map or a tree over its units. */
+/** Runs a node once on its queue. With dynamic edges, it runs as a map or a tree over the queue's units. */
 export async function fanOut(
   { id, fanOut: plan }: Node,
   queue: readonly WorkflowMessage[],

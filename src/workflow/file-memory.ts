@@ -26,7 +26,7 @@ function isReadableIn(folders: readonly string[], path: string): boolean {
   return roots.some((root) => isWithin(root, path) && !relative(root, path).split(sep).some(isPrivate));
 }
 
-/** The sources that exist, with absolute paths: from the working folder, or else from the workflow's. */
+/** The sources that exist, with paths resolved from the working folder, or else from the workflow's. */
 export function resolveSources(sources: readonly Source[], { report, folder }: LoadContext): Source[] {
   return sources.flatMap((source) => {
     try {
@@ -51,7 +51,7 @@ export function resolveSources(sources: readonly Source[], { report, folder }: L
   });
 }
 
-/** Follows no link, since one could lead out of the folder. */
+/** Follows no symbolic link, since one could lead out of the folder. */
 function listFiles({ path, recursive, file_types }: Source): string[] {
   if (statSync(path).isFile()) return [path];
   const suffixes = file_types.map((type) => type.toLowerCase().replace(/^\*?\.?/, "."));

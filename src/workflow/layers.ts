@@ -1,18 +1,18 @@
 import { type CompiledWorkflow, type Edge, type Node, type SharedResource, workspace } from "./compiled-workflow.js";
 
-/** What gets one turn in a pass: a node, or a whole loop. */
+/** A strongly connected component, which is scheduled as a whole: a single node, or a loop. */
 export interface Component {
   readonly members: readonly Node[];
   readonly isLoop: boolean;
-  /** Its members, and all that they share with others. */
+  /** Its members, and the resources that they share with other nodes. */
   readonly resources: ReadonlySet<Node | SharedResource>;
-  /** ChatDev runs layer after layer. Here the layers only say who sees whose messages. */
+  /** ChatDev runs one layer after another. Here the layers only decide which messages a node sees. */
   layer: number;
-  /** The slots of earlier layers that can change what it does. Many slots may wait for one list. */
+  /** The components of earlier layers that can affect it. Many components may share one list. */
   readonly waitsFor: (readonly Component[])[];
 }
 
-/** The sets of nodes that all lead to one another, each before those that it leads to. */
+/** The strongly connected components, in topological order. */
 export function findComponents(nodes: readonly Node[], includes: (edge: Edge) => boolean): Node[][] {
   const next = new Map(nodes.map((node) => [node, [] as Node[]]));
   const before = new Map(nodes.map((node) => [node, [] as Node[]]));
@@ -22,7 +22,7 @@ export function findComponents(nodes: readonly Node[], includes: (edge: Edge) =>
       before.get(to)?.push(node);
     }
   }
-  // Kosaraju's two searches, with a stack of our own since a chain may be thousands long.
+  // Kosaraju's algorithm, with an explicit stack because a chain may have thousands of nodes.
   const finished: Node[] = [];
   const visited = new Set<Node>();
   for (const root of nodes) {
@@ -55,7 +55,7 @@ export function sharedResources({ handler, edges }: Node): SharedResource[] {
   return [...(handler.shares ?? []), ...(hasEffect ? [workspace] : [])];
 }
 
-/** By layer, and within one in the order of the file. `orders` says which edges the layers follow. */
+/** Sorted by layer, then by the order of the file. `setsOrder` selects the edges that define the layers. */
 function layerComponents(nodes: readonly Node[], setsOrder: (edge: Edge) => boolean): Component[] {
   const components = findComponents(nodes, setsOrder).map((members): Component => {
     const resources = new Set([...members, ...members.flatMap(sharedResources)]);
@@ -75,7 +75,7 @@ function layerComponents(nodes: readonly Node[], setsOrder: (edge: Edge) => bool
   const positionOf = ({ members }: Component): number => position.get(members[0] as Node) as number;
   components.sort((a, b) => a.layer - b.layer || positionOf(a) - positionOf(b));
 
-  // An exit abandons the later layers, so those cannot start before it is known that there is none.
+  // Leaving a loop skips its later layers, so they must wait for every component that has an exit.
   const exits = new Set(connections.flatMap(({ from, edge, to }) => (!to && edge.triggers ? from : [])));
   if (exits.size > 0) waitForEarlierLayers(components, (component) => exits.has(component));
   for (const shared of new Set(nodes.flatMap(sharedResources))) {
@@ -86,7 +86,7 @@ function layerComponents(nodes: readonly Node[], setsOrder: (edge: Edge) => bool
   return components;
 }
 
-/** Has each slot wait for the leaders of the last layer before it that has any. Those wait for the earlier ones. */
+/** Makes each component wait for the blocking ones of the nearest earlier layer, which wait for the layers before. */
 function waitForEarlierLayers(components: readonly Component[], isBlocking: (component: Component) => boolean): void {
   let earlier: Component[] = [];
   let current: Component[] = [];
@@ -97,7 +97,7 @@ function waitForEarlierLayers(components: readonly Component[], isBlocking: (com
   }
 }
 
-/** A loop or subgraph writes to a store as it goes, so one beside it would read more or less by the luck of timing. */
+/** A loop or a subgraph writes to a store while it runs, so other users of the store in its layer would race with it. */
 function serializeWriters(users: readonly Component[]): void {
   const writesWhileRunning = ({ isLoop, members }: Component): boolean => isLoop || members[0]?.type === "subgraph";
   const serialLayers = new Set(users.filter(writesWhileRunning).map(({ layer }) => layer));
@@ -116,12 +116,12 @@ function cached(owner: CompiledWorkflow | Component, entry: Node | undefined, ma
   return components;
 }
 
-/** The one pass over a whole graph. Edges that only carry data count too. */
+/** The components of a whole graph. Edges that only carry data count too. */
 export function graphLayers(workflow: CompiledWorkflow): Component[] {
   return cached(workflow, undefined, () => layerComponents(workflow.nodes, () => true));
 }
 
-/** One round of a loop: without the edges back to its entry, what still goes round is an inner loop. */
+/** The components of one round of a loop. A cycle that remains without the edges to the entry is an inner loop. */
 export function loopLayers(loop: Component, entry: Node): Component[] {
   return cached(loop, entry, () => layerComponents(loop.members, ({ triggers, to }) => triggers && to !== entry));
 }

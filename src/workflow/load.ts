@@ -12,7 +12,7 @@ import { toolsWith } from "./chatdev/tools/bind.js";
 import { compileWorkflow } from "./compile.js";
 import type { CompiledWorkflow, EdgeCondition, EdgeProcessor, GraphOrigin, LoadContext } from "./compiled-workflow.js";
 import { entriesOf, type Item } from "./file/item.js";
-import { fieldOf, Reader } from "./file/read.js";
+import { findField, Reader } from "./file/read.js";
 import { LimitError, Report, type SourceLocation } from "./file/report.js";
 import { fileSchema, type GraphSpec, graphSchema } from "./file/schema.js";
 import { readSource } from "./file/source.js";
@@ -20,13 +20,13 @@ import { ExternalVariables, Vars } from "./file/variables.js";
 import { Workflow } from "./workflow.js";
 
 export interface WorkflowOptions {
-  /** Values for `${NAME}`. They go over the files' own `vars`, the environment and `.env`. */
+  /** Values for `${NAME}`. They override the files' own `vars`, the environment and `.env`. */
   readonly vars?: Readonly<Record<string, unknown>>;
   /** Tools that the file can name, besides the built-in and the registered ones. A tag is a group, as in `tag:All`. */
   readonly tools?: readonly Tool[];
   readonly conditions?: Readonly<Record<string, EdgeCondition>>;
   readonly processors?: Readonly<Record<string, EdgeProcessor>>;
-  /** The most rounds of a loop, unless a run says otherwise. */
+  /** The maximum number of rounds of a loop. A run option overrides it. */
   readonly n_round?: number;
 }
 
@@ -42,7 +42,7 @@ const optionsSchema = z.object({
 const newestVersion = [0, 4] as const;
 const maxSubgraphDepth = 20;
 
-/** Reads a workflow in ChatDev 2.0's format, with its subgraphs. It throws `INVALID_GRAPH` with all the mistakes that it finds. */
+/** Loads a workflow in ChatDev 2.0's format, with its subgraphs. It throws `INVALID_GRAPH` with all the problems found. */
 export async function loadWorkflow(path: string, options: WorkflowOptions = {}): Promise<Workflow> {
   check(z.string().min(1), path, "The path of loadWorkflow()");
   checkOptions(optionsSchema, options, "loadWorkflow()");
@@ -60,7 +60,7 @@ export async function loadWorkflow(path: string, options: WorkflowOptions = {}):
   };
   const whole: SourceLocation = { item: { file: path, line: 1, value: null } };
 
-  /** `trail` holds the real paths of the files that include it. */
+  /** `includedBy` has the real paths of the files that include this one. */
   function load(
     file: string,
     from: SourceLocation,
@@ -75,7 +75,7 @@ export async function loadWorkflow(path: string, options: WorkflowOptions = {}):
       report.error(from, "INVALID_FILE", messageOf(error));
     }
     if (!root) return undefined;
-    const own = fieldOf(entriesOf(root), "vars");
+    const own = findField(entriesOf(root), "vars");
     const variables = new Vars(entriesOf(own), parent, external, report);
     const graph = graphIn(root, own, variables, parent ? "file" : "root", report);
     if (!graph) return undefined;
@@ -134,7 +134,7 @@ export async function loadWorkflow(path: string, options: WorkflowOptions = {}):
   });
 }
 
-/** The graph of a file. That of a subgraph may be the whole file. */
+/** The graph of a file. A subgraph's file may leave out the `graph` key. */
 function graphIn(
   root: Item,
   vars: Item | undefined,
@@ -148,7 +148,7 @@ function graphIn(
     report.error({ item: vars }, "INVALID_VALUE", 'vars must be a map of indented "NAME: value" lines.');
   const substitute = (keeps: (item: Item) => boolean): Item =>
     variables.fill({ ...root, value: new Map([...entries].filter(([, item]) => keeps(item))) });
-  const version = fieldOf(entries, "version");
+  const version = findField(entries, "version");
   const [major = 0, minor = 0] = (
     (version && reader.read(z.string(), variables.fill(version)))?.match(/\d+/g) ?? []
   ).map(Number);
@@ -160,17 +160,17 @@ function graphIn(
       `${what} It is read as that. If keys are reported as unknown, upgrade Troupe.`,
     );
   }
-  if (fieldOf(entries, "graph"))
+  if (findField(entries, "graph"))
     return reader.read(
       fileSchema,
       substitute((item) => item !== vars),
     )?.graph;
-  if (origin === "file" && fieldOf(entries, "nodes"))
+  if (origin === "file" && findField(entries, "nodes"))
     return reader.read(
       graphSchema,
       substitute((item) => item !== vars && item !== version),
     );
-  const hint = fieldOf(entries, "nodes")
+  const hint = findField(entries, "nodes")
     ? 'Put "graph:" above its nodes, and indent them.'
     : 'A workflow has "graph:", with start, nodes and edges indented under it.';
   return report.error({ item: root }, "MISSING_FIELD", `graph is missing. ${hint}`);

@@ -11,7 +11,7 @@ interface Matching {
   readonly dotall: boolean;
 }
 
-/** Undefined if the pattern is no good, which has then been reported. */
+/** Undefined if the pattern is invalid. The problem is already reported. */
 export function compilePattern(
   location: SourceLocation,
   source: string,

@@ -28,7 +28,7 @@ const noMem0 = "is a hosted Mem0 store, which Troupe does not provide";
 export class MemoryStore implements WritableStore {
   readonly #spec: StoreSpec;
   readonly #embedding: Block | undefined;
-  /** Set for one that outlasts the run. */
+  /** Set for a store that persists across runs. */
   readonly #namespace: string | undefined;
 
   constructor(spec: StoreSpec, loadContext: LoadContext) {
@@ -100,7 +100,7 @@ export class MemoryStore implements WritableStore {
       leastSimilarity: similarity_threshold,
       async choose(query, byMeaning) {
         if (isBlackboard) return (await store.list({ limit: top_k })).reverse();
-        // Keywords reorder what is close in meaning, and add nothing to it.
+        // Keywords only reorder the entries that the embedding search found.
         const found = store[storageKey]
           .find(query, 6 * top_k, byMeaning)
           .filter(({ id }) => byMeaning?.includes(id) ?? true);
@@ -110,7 +110,7 @@ export class MemoryStore implements WritableStore {
     return entries.map(({ content }) => content);
   }
 
-  /** A resumed run does this again, and each output is kept once. */
+  /** A resume calls this again, so each output has an id by which it is stored only once. */
   write(context: GraphContext, stepName: string, outputs: readonly NodeOutput[]): void {
     const spec = this.#spec;
     if (spec.type === "file" || context.run.isDryRun) return;
@@ -139,7 +139,7 @@ export class MemoryStore implements WritableStore {
   }
 }
 
-/** Beside the journal, or on a worker beside the workspace, so that no embedding is paid for again after a stop. */
+/** Next to the journal, or on a worker next to the workspace, so that a resume pays for no embedding again. */
 function openRunDatabase({ run }: GraphContext): string {
   const { store, identity } = run;
   const besideWorkspace = (): string => `${run.services.workspace.path}.memory-${Date.parse(identity.started)}`;
@@ -179,7 +179,7 @@ export function resolveMemories(
   });
 }
 
-/** What a node's stores have to say at one stage, in the frame that ChatDev's prompts refer to. Empty if nothing. */
+/** What a node's stores recall at one `retrieve_stage`, in the format that ChatDev's prompts refer to. It may be empty. */
 export async function memoryBlock(
   uses: readonly MemoryUse[],
   stage: MemoryUse["retrieve_stage"][number],

@@ -9,9 +9,9 @@ const messageSchema = z.object({
   attachments: z.array(z.string()).optional(),
   /** The node that sent it, or TASK. */
   source: z.string().optional(),
-  /** It stays queued after a firing. */
+  /** It stays in the queue after the node has run. */
   keep: z.literal(true).optional(),
-  /** Its role outlasts an edge. */
+  /** Edges do not change its role. */
   pinned: z.literal(true).optional(),
   /** It came over a dynamic edge, so a fan-out splits it. */
   dynamic: z.literal(true).optional(),
@@ -29,23 +29,23 @@ export const outputsSchema = z.array(
   messageSchema.extend({
     /** The rounds of tool calls that led to it. */
     trace: z.array(messageSchema).optional(),
-    /** The start of what it answers, for a memory. */
+    /** The start of the input, for a memory. */
     about: z.string().optional(),
   }),
   typeChanged,
 );
-/** A message as it leaves a firing. */
+/** A message as a node returns it. */
 export type NodeOutput = Readonly<z.infer<typeof outputsSchema>[number]>;
 
 export const emptyMessage: WorkflowMessage = { role: "user", text: "" };
-/** The most messages in a queue, and the most units of a fan-out. */
+/** The maximum number of messages in a queue, and of units in a fan-out. */
 export const maxMessages = 100_000;
 
 export function isImage(path: string): boolean {
   return /\.(png|jpe?g|gif|webp)$/i.test(path);
 }
 
-/** What conditions, processors and people see of it. */
+/** The text that conditions, processors and people see. */
 export function messageText({ text, attachments }: WorkflowMessage): string {
   const names = attachments?.map((path) => `[${isImage(path) ? "image" : "file"} attachment: ${path}]`) ?? [];
   return [...(text === "" ? [] : [text]), ...names].join("\n");
@@ -63,7 +63,7 @@ export function labelledText(queue: readonly WorkflowMessage[]): string {
     .join("\n\n");
 }
 
-/** What stays queued after a firing: the kept messages, and as many of the newest others as the window has room for. */
+/** The queue after a node has run: the kept messages, and as many of the newest others as fit the window. */
 export function trimQueue(queue: readonly WorkflowMessage[], window: number): WorkflowMessage[] {
   if (window < 0) return [...queue];
   const others = queue.filter(({ keep }) => !keep).length;

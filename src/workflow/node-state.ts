@@ -25,7 +25,7 @@ import {
   withText,
 } from "./message.js";
 
-/** What all graphs of one run of a workflow have in common. */
+/** The state that a workflow's graph and its subgraphs share in one run. */
 export interface WorkflowRunState {
   readonly n_round?: number;
   readonly inputs: InputRecorder;
@@ -33,7 +33,7 @@ export interface WorkflowRunState {
   limit?: { readonly loop: readonly string[]; readonly n_round: number };
 }
 
-/** A change to a node's queue or to a store, which the scheduler makes when its turn has come. */
+/** A change to a node's queue or to a store. The scheduler applies these in a fixed order. */
 export type Delivery =
   | { readonly to: Node; readonly triggeredBy?: string; apply(target: NodeState): void }
   | { readonly to: SharedResource; readonly triggeredBy?: undefined; write(): void };
@@ -49,15 +49,15 @@ const timeSchema = z.number(typeChanged).optional();
 const conditionSchema = z.boolean();
 const textSchema = z.string().nullish();
 
-/** In a step's name, so that after a change to the file no result is taken for that of another input. */
+/** Part of a step's name, so that after an edit of the file no result is reused for a different input. */
 function hashTexts(texts: readonly string[], { run }: GraphContext): string {
   return run.secrets.hashOf(JSON.stringify(texts), 8);
 }
 
-/** A node in one run of its graph. */
+/** The state of a node in one run of its graph. */
 export class NodeState {
   queue: WorkflowMessage[] = [];
-  /** The ids of the nodes that have triggered it since it last fired. */
+  /** The ids of the nodes that have triggered it since it last ran. */
   readonly triggeredBy = new Set<string>();
   readonly history: WorkflowMessage[] = [];
   readonly #node: Node;
@@ -67,7 +67,7 @@ export class NodeState {
   #pure: ReturnType<PureHandler["begin"]> | undefined;
   #patcher: ResultPatcher<NodeOutput[]> | undefined;
   #executionCount = 0;
-  /** So many messages at the start of the queue outlasted the last clearing, and need not be looked at by its like. */
+  /** The first `upTo` messages survived the last clearing, so another clearing of the same kind can skip them. */
   #cleared = { ofKept: false, upTo: 0 };
 
   constructor(node: Node, runState: WorkflowRunState, runSubgraph: RunSubgraph) {
@@ -77,12 +77,12 @@ export class NodeState {
     this.#runSubgraph = runSubgraph;
   }
 
-  /** Whether it fires when its turn comes. */
+  /** Whether it runs when the scheduler reaches it. */
   get isTriggered(): boolean {
     return this.triggeredBy.size > 0;
   }
 
-  /** Fires once on the whole queue, and gives what that sends. */
+  /** Runs once on the whole queue, and returns what it sends. */
   async execute(context: GraphContext): Promise<Delivery[]> {
     const node = this.#node;
     const name = `${node.id}#${++this.#executionCount}`;

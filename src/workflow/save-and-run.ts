@@ -30,7 +30,7 @@ export async function saveAndRun(text: string, ctx: StepContext, context: GraphC
     return `${listing}\n\nThe files were saved. Nothing was run, because none of them is main.py.`;
   }
   const program = await pythonProgram(context.run, ["main.py"], { timeout: seconds });
-  // One step, since another message's files may take their place between a stop and its resuming.
+  // One step, because another message's files may overwrite these between a stop and the resume.
   const { exitCode, stdout, stderr, stoppedBy } = await oneAtATime(context, () =>
     ctx.step("save and run", async () => {
       for (const [name, code] of files) await ctx.files.write(name, `${code}\n`);

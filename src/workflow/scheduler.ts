@@ -7,7 +7,7 @@ import { emptyMessage, messageText, type NodeOutput, type WorkflowMessage } from
 import { type Delivery, NodeState, type WorkflowRunState } from "./node-state.js";
 
 interface PassResult {
-  /** For what lies outside, in order. */
+  /** The deliveries to nodes and stores outside the loop, in order. */
   readonly sent: readonly Delivery[];
   /** The last node that had an output. */
   readonly last?: Node;
@@ -16,8 +16,8 @@ interface PassResult {
 const defaultMaxRounds = 100;
 
 /**
- * One run of a graph. A slot starts as soon as those that it waits for have settled. What they sent is held back until
- * then and delivered by layer and by the order of the file, so no queue depends on which of them was faster.
+ * Runs a graph once. A component starts as soon as those that it waits for have finished. Their messages are buffered
+ * until then, and delivered by layer and in the order of the file, so no queue depends on timing.
  */
 export class WorkflowScheduler {
   readonly states: ReadonlyMap<Node, NodeState>;
@@ -44,7 +44,7 @@ export class WorkflowScheduler {
     context.warn(`The result of ${context.enclosingNode ?? "the workflow"} is empty, because ${why}. ${remedy}`);
   }
 
-  /** All that its final node has given so far, or the winning vote. */
+  /** The outputs of its final node so far, or the winning vote. */
   get outputs(): readonly NodeOutput[] {
     if (!this.#workflow.isVoting) return this.#final ? this.#stateOf(this.#final).history : [];
     const votes = new Map<string, number>();
@@ -71,7 +71,7 @@ export class WorkflowScheduler {
     return this.states.get(node) as NodeState;
   }
 
-  /** Gives each slot one turn. `loop` is the loop of which this is a round. */
+  /** Runs each component at most once. `loop` is set if this pass is a round of that loop. */
   async #runPass(context: GraphContext, components: readonly Component[], loop?: Component): Promise<PassResult> {
     const held = new Map<Node | SharedResource, { delivery: Delivery; from: Component; order: number }[]>();
     const isOutside = ({ to }: Delivery): boolean => loop !== undefined && !loop.resources.has(to);
@@ -121,7 +121,7 @@ export class WorkflowScheduler {
       );
 
     const results = await context.run.settle([...pending.values()]).catch((error) => {
-      // A memory keeps what was finished, as far as no node that has yet to run must be without it.
+      // Write finished outputs to memory, except those that a node which has not run yet must not see.
       for (const [to, [first]] of held)
         if (first && "write" in first.delivery)
           deliver(to, [...unfinished].find(({ resources }) => resources.has(to))?.layer);
@@ -176,7 +176,7 @@ export class WorkflowScheduler {
   }
 }
 
-/** A fresh copy of a graph, inside a firing. */
+/** Runs a graph with fresh state, inside a node's step. */
 async function runSubgraph(
   workflow: CompiledWorkflow,
   task: readonly WorkflowMessage[],

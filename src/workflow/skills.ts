@@ -21,7 +21,7 @@ const summarySchema = z.object({
 });
 
 export interface Skill extends z.infer<typeof summarySchema> {
-  /** Absent if the skill has gone since a resumed firing began. */
+  /** Absent if the skill was removed before a resume. */
   readonly folder?: string;
 }
 
@@ -83,7 +83,7 @@ export function loadSkills({ skills }: ConfigOf<"agent">, { report, folder }: Lo
   });
 }
 
-/** The skills as they were when a firing began, since its system prompt lists them. */
+/** The skills as they were when the execution began, since its system prompt lists them. */
 export function recordedSkills(
   skills: readonly Skill[],
   config: ConfigOf<"agent">,
@@ -102,7 +102,7 @@ function skillFiles({ name, folder }: Skill): Workspace {
   return new Workspace(folder);
 }
 
-/** The skills of one execution, and which of them the model has taken up. */
+/** The skills of one execution, and which of them the model has activated. */
 export class SkillSet {
   readonly #skills: ReadonlyMap<string, Skill>;
   readonly #own: readonly Tool[];
@@ -167,7 +167,7 @@ export class SkillSet {
     ];
   }
 
-  /** A replay skips the tools, so what they activated is taken from their calls. */
+  /** A resume skips recorded tool calls, so the active skill is derived from the calls themselves. */
   follow({ name, arguments: args }: ToolCall): void {
     const skill = name === "activate_skill" ? this.#skills.get(String(argumentsOf(args)?.skill_name)) : undefined;
     if (skill) this.#activated.add(skill);

@@ -33,7 +33,7 @@ function compileSplit(split: Dynamic["split"], loadContext: LoadContext): FanOut
   }
   if (split?.type !== "json_path") return (message) => [message];
   const { json_path } = split.config;
-  // ChatDev's guide writes JSONPath, so its simplest forms are taken too.
+  // ChatDev's guide uses JSONPath, so its simplest forms are accepted too.
   const keys = json_path
     .replace(/^\$(?=[.[]|$)|(\[\*\]|\.\*)$/g, "")
     .replace(/\[(\d+)\]/g, ".$1")
@@ -49,7 +49,7 @@ function compileSplit(split: Dynamic["split"], loadContext: LoadContext): FanOut
       warn("a message was not JSON alone, so it became one unit. Ask for JSON with no fence or words around it.");
       return [message];
     }
-    const found = keys.reduce(childOf, JSON.parse(tagLiterals(text)));
+    const found = keys.reduce(getChild, JSON.parse(tagLiterals(text)));
     if (found === undefined) warn(`a message had nothing at "${json_path}".`);
     return (Array.isArray(found) ? found : found === undefined ? [] : [found]).map((value) =>
       toUnit(message, printed(value)),
@@ -64,7 +64,7 @@ function tagLiterals(json: string): string {
   );
 }
 
-function childOf(value: unknown, key: string): unknown {
+function getChild(value: unknown, key: string): unknown {
   if (Array.isArray(value)) return /^\d+$/.test(key) ? value[Number(key)] : undefined;
   return isRecord(value) ? value[`s${key}`] : undefined;
 }

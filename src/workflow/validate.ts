@@ -8,7 +8,7 @@ interface GraphDraft {
   readonly graph: GraphSpec;
   readonly origin: GraphOrigin;
   readonly nodes: ReadonlyMap<string, Node>;
-  /** Set if an edge was left out over a mistake. What follows from that is not reported too. */
+  /** Set if an invalid edge was dropped. The problems that follow from that are not reported. */
   readonly hasDroppedEdges: boolean;
   locate(node: Node): SourceLocation;
 }
@@ -20,7 +20,7 @@ const listIds = (nodes: readonly Node[]): string =>
     10,
   );
 
-/** Finds where a graph starts and ends, and reports what is wrong with how its nodes hang together. */
+/** Finds a graph's start and end nodes, and reports problems with its structure. */
 export function validateGraph(draft: GraphDraft, report: Report): Pick<CompiledWorkflow, "start" | "end"> {
   const { graph } = draft;
   const all = [...draft.nodes.values()];
@@ -78,7 +78,7 @@ function findStart({ graph, origin, nodes }: GraphDraft, all: readonly Node[], r
 function findEnd({ graph, origin, nodes, hasDroppedEdges }: GraphDraft, all: readonly Node[], report: Report): Node[] {
   const { end } = graph;
   const sinks = all.filter(({ edges }) => edges.length === 0);
-  // ChatDev does not look at the end of a subgraph's file, so a working one may be wrong.
+  // ChatDev ignores `end` in a subgraph's file, so a file that works there may have a wrong one.
   const level = origin === "file" ? "warn" : "error";
   if (!end && sinks.length !== 1 && !hasDroppedEdges) {
     const why = sinks.length === 0 ? "every node has an edge that leads on" : `no edge leads on from ${listIds(sinks)}`;
@@ -110,7 +110,7 @@ function checkLoop(
       `${listIds(starts)} lie in one loop, which can have only one entry. Keep one of them in start.`,
     );
   if (members.some(({ edges }) => edges.some((edge) => canTrigger(edge) && !inside.has(edge.to)))) return;
-  // Without an exit, a loop still ends when a condition on the way round fails.
+  // A loop with no exit still ends if a condition inside it fails.
   const isCertain = ({ triggers, condition, process }: Edge): boolean => triggers && condition === true && !process;
   const endless = findComponents(
     members.filter(({ handler }) => handler.rounds === undefined),

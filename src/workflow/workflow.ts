@@ -21,12 +21,12 @@ import { WorkflowScheduler } from "./scheduler.js";
 export interface WorkflowRunOptions extends RunOptions {
   /** Files that go with the task. They are copied to `attachments/` in the workspace. */
   readonly attachments?: readonly string[];
-  /** The most rounds that a loop may play each time it is entered. By default 100, or what its counter or timer allows. */
+  /** The maximum number of rounds each time a loop is entered. By default 100, or what its counter or timer allows. */
   readonly n_round?: number;
 }
 
 export interface WorkflowDetails {
-  /** What each node has given, oldest first, by its id. */
+  /** Each node's outputs, oldest first, by its id. */
   readonly outputs: Readonly<Record<string, readonly string[]>>;
   /** If the reason is "limit": the nodes of the loop that ran out of rounds, and how many it had. */
   readonly limit?: { readonly loop: readonly string[]; readonly n_round: number };
@@ -94,7 +94,7 @@ export class Workflow extends Flow<{ readonly task: string }, string, WorkflowRu
       findings,
       async check(context) {
         if (files && !context.run.isRunning) checkAttachments(context, files);
-        // First, so that a run which a check stops is saved with them.
+        // First, so that the attachments are saved even if a check fails.
         if (given?.attachments && context.run.isRunning) attachments = await attach(context, given.attachments, files);
         for (const each of checks) await each(context);
       },

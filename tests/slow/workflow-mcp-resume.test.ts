@@ -15,7 +15,7 @@ function consenting(replies) {
   return model;
 }
 
-test("a workflow's resumed firing asks nothing again when its MCP server has gained and lost tools", async () => {
+test("a workflow's resumed node asks nothing again when its MCP server has gained and lost tools", async () => {
   const first = { model: consenting([toolCall("look")]), storage: "run", budget: { calls: 1 } };
   expect((await play(offering("look", "old"), first)).reason).toBe("budget");
   const second = { model: consenting(["done"]), recoverPath: "run", budget: { calls: 9 } };

@@ -513,7 +513,7 @@ describe.runIf(hasSandbox)("code", () => {
     expect(await python(code, config)).toMatch(expected);
   });
 
-  test("each firing and unit has a script of its own, and a later layer sees the files of an earlier one", async () => {
+  test("each execution and unit has a script of its own, and a later layer sees the files of an earlier one", async () => {
     const late = "import time; time.sleep(0.2); open('f', 'a').write('1')";
     const nodes = [
       literal("S", `${late}\n${late}`),

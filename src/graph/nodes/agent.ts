@@ -27,21 +27,21 @@ import { Template, type TemplateText, textSchema } from "./template.js";
 export interface AgentOptions extends NodeOptions {
   /** Its system prompt. */
   readonly instructions?: TemplateText;
-  /** Its request. The fields that no placeholder uses follow it. */
+  /** Its user prompt. The fields that no placeholder uses are appended. */
   readonly promptTemplate?: TemplateText;
-  /** What `{role_name}` gives. By default its name. */
+  /** The value of `{role_name}`. By default its name. */
   readonly roleName?: string;
-  /** It is asked for these too. By default none. */
+  /** The model is asked for these fields too. By default none. */
   readonly pushKeys?: Keys | "none";
   readonly memory?: HistoryMemory;
   readonly tools?: readonly ToolChoice[];
   readonly maxToolRounds?: number;
   readonly config?: ConfigInput;
-  /** Puts the request to a person, and not to a model. */
+  /** Asks a person instead of a model. */
   readonly is_human?: boolean;
   /** Shows only the fields that its placeholders name. */
   readonly hideUnusedFields?: boolean;
-  /** Asks for text and not for JSON, and gives each output field the whole answer. A field's type may parse it. */
+  /** Asks for text instead of JSON, and puts the whole answer into each output field. A field's type may parse it. */
   readonly plainText?: boolean;
 }
 
@@ -61,7 +61,7 @@ export const agentOptionsSchema = nodeOptionsSchema.extend({
 /** A saved output is frozen like a new one, so that no receiver can change what another gets. */
 const outputSchema = fieldsSchema.transform((fields): Fields => copyJson(fields, "A saved output", { freeze: true }));
 
-/** Holds an answer that no field has as it was said, for the history. No key can have this name. */
+/** The key of the raw answer, which the history needs if no field has it. No field can have this name. */
 const rawAnswerKey = "";
 
 /** A node that asks a model, or a person, for the fields of its outgoing edges and its push keys. */
@@ -158,7 +158,7 @@ class AgentDefinition implements NodeDefinition {
 /** A push key may be left out if it has a value to keep. */
 function answerSchema(keys: KeyMap, { outputs, existing }: NodeSite): z.ZodType<Fields> {
   const fields = [...keys].map(([name, { hint, type = hint ?? z.string(), description }]) => {
-    // A small model may hand a field's description back as its value.
+    // A small model may return a field's description as its value.
     const isNotDescription = (text: unknown): boolean =>
       typeof text !== "string" || looseName(text) !== looseName(description ?? "");
     const described = description

@@ -24,7 +24,7 @@ import { outputPatch, patchesSchema, withBase } from "../node-patches.js";
 import { ParsedFields } from "../parsed-fields.js";
 import { functionSchema } from "../schemas.js";
 
-/** Gives the fields of its outgoing edges and push keys. What it is given is frozen. */
+/** Returns the fields of its outgoing edges and push keys. Its input is frozen. */
 export type NodeFunction<Input = Fields, Attributes = Fields> = (
   input: Input,
   ctx: NodeContext & { readonly attributes: Attributes },
@@ -104,7 +104,7 @@ class CompiledFunction<Input, Attributes> implements CompiledNode {
   }
 }
 
-/** Checked before it is recorded, so that a resumed run calls the mended code. */
+/** An output is checked before it is recorded, so that a resume calls the fixed code. */
 export function checkOutput(returned: unknown, keys: KeyMap, required: KeyMap, parsed = new Parsed()): Fields {
   return copyJson(checkFields(returned, keys, required, parsed), "Its output", { freeze: true });
 }

@@ -8,7 +8,7 @@ type HistoryMessage = { readonly role: "user" | "assistant"; readonly content: s
 const historyKey = Symbol.for("troupe.historyMemory");
 const optionsSchema = z.object({ topK: z.int().nonnegative().optional() });
 
-/** The earlier exchanges of the agents that share it. Each run has its own; this object holds none. */
+/** The chat history of the agents that share it. Each run has its own history; this object stores none. */
 export class HistoryMemory {
   readonly topK: number;
 

@@ -27,17 +27,17 @@ import { ParsedFields } from "../parsed-fields.js";
 import { ResultPatcher } from "../result-patcher.js";
 import { checkOutput } from "./function-node.js";
 
-/** What can be a node although it is not one. */
+/** What `addNode` can wrap in a node. */
 export type NodeLike = ActionRef | Role | Team | Runnable<unknown, unknown>;
 
 export interface NodeLikeOptions extends Omit<NodeOptions, "name"> {
-  /** For a team: the most rounds to play. By default it plays until it is idle. */
+  /** For a team: the maximum number of rounds. By default it runs until it is idle. */
   readonly n_round?: number;
 }
 
 const optionsSchema = nodeOptionsSchema.extend({ n_round: z.int().positive().optional() });
 
-/** An action, a role, a team, a state machine or a pattern as a node. */
+/** An action, a role, a team, a StateGraph or a pattern as a node. */
 export class RunnableNode extends BaseNode {
   constructor(runnable: NodeLike, options: NodeLikeOptions & { readonly name: string }) {
     checkNodeOptions(optionsSchema, options);
@@ -82,7 +82,7 @@ class RunnableDefinition implements NodeDefinition {
         "is given nothing to work on. Put a field on an edge that leads to it, or add pullKeys.",
       );
     if (isTeam(runnable)) {
-      // Only warnings, as for a team by itself: its code may route in ways that cannot be seen.
+      // Only warnings, as for a standalone team: its code may route messages in ways that validation cannot see.
       for (const { code, message } of runnable
         .validate()
         .filter((finding) => finding.code !== "UNKNOWN_TOOL" && !finding.node))

@@ -21,9 +21,9 @@ import { Template } from "./template.js";
 export type Condition = (message: Fields, attributes: Fields) => boolean | Promise<boolean>;
 
 export interface SwitchOptions<Route> extends Omit<NodeOptions, "pushKeys"> {
-  /** A condition for each node that its edges lead to. Every one that holds gets the message. */
+  /** A condition for each node that its edges lead to. Every node whose condition is true gets the message. */
   readonly routes: Readonly<Record<string, Route>>;
-  /** The node that gets it if no condition holds. */
+  /** The node that gets the message if no condition is true. */
   readonly otherwise?: string;
 }
 export type LogicSwitchOptions = SwitchOptions<Condition>;
@@ -40,7 +40,7 @@ const agentSchema = common.extend({
 const chosenSchema = z.array(z.string());
 const verdictSchema = z.object({ holds: z.boolean() });
 
-/** Judges a condition that is code, or one in words. A model's verdict is a typed answer, never a word found in prose. */
+/** Evaluates a function, or asks a model about a text. The model's answer is typed, not searched for a word. */
 export async function evaluateCondition(
   ctx: StepContext,
   condition: Condition | Template,
@@ -55,7 +55,7 @@ export async function evaluateCondition(
     .holds;
 }
 
-/** Passes its input on, unchanged, along some of its edges. What lies behind the others is skipped. */
+/** Forwards its input along some of its edges. The nodes behind the other edges are skipped. */
 class SwitchDefinition implements NodeDefinition {
   readonly name: string;
   readonly settings: NodeSettings;
@@ -113,7 +113,7 @@ export class LogicSwitch extends BaseNode {
   }
 }
 
-/** A switch whose conditions are in words. A model judges each, in a call of its own. */
+/** A switch whose conditions are texts. A model evaluates each in a separate call. */
 export class AgentSwitch extends BaseNode {
   constructor(options: AgentSwitchOptions) {
     super(new SwitchDefinition(agentSchema, options));

@@ -8,7 +8,7 @@ export type TemplateText = string | readonly string[];
 export const textSchema = z.union([z.string(), z.array(z.string())], "expected text, or a list of lines");
 
 const placeholder = /(?<!\{)\{([\p{L}_][\p{L}\p{M}\p{N}\p{Join_Control}_]*)\}|\{\{[^{}]*\}\}/gu;
-/** For a field of a branch that was skipped, or one that a loop has yet to feed back. */
+/** For a field of a skipped branch, or one that a loop has not fed back yet. */
 const unset = "(not set yet)";
 
 export class Template {
@@ -27,7 +27,7 @@ export class Template {
     );
   }
 
-  /** Reports each placeholder that nothing at this site could fill. */
+  /** Reports each placeholder that has no value at this node. */
   check(
     site: Pick<NodeSite, "inputs" | "attributes" | "existing" | "fallback" | "report">,
     further: Iterable<string> = [],

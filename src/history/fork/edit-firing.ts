@@ -57,7 +57,7 @@ function wholeResult(step: SavedStep, values: Surroundings["values"]): unknown {
     .flatMap(({ node, result }) => (node === step.node && result?.kind === "node" ? result : []))
     .sort((a, b) => a.n - b.n);
   if (!results.some(({ value }) => isPatched(value))) return step.result?.value;
-  const index = results.findIndex((result) => result === step.result);
+  const index = results.findIndex(({ n }) => n === step.result?.n);
   const whole = results.slice(0, index + 1).reduce<unknown>((base, { value }) => expandResult(base, value), undefined);
   const next = results[index + 1];
   if (next && !values.has(next.n)) values.set(next.n, expandResult(whole, next.value));

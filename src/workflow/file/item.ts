@@ -1,4 +1,4 @@
-/** An unquoted number or boolean. Where text is wanted, as in `id: 1` or `any: [yes]`, it is its spelling. */
+/** An unquoted number or boolean. Where text is expected, as in `id: 1` or `any: [yes]`, its source text is used. */
 export class TypedScalar {
   readonly source: string;
   readonly value: number | boolean;
@@ -22,18 +22,18 @@ export function asFloat(value: number): string {
   return Number.isSafeInteger(value) ? value.toFixed(1) : String(value);
 }
 
-/** A value of a file, and where it stands. */
+/** A YAML value with its location. */
 export interface Item {
   readonly file: string;
   readonly line: number;
   readonly value: string | TypedScalar | null | readonly Item[] | ReadonlyMap<string, Item>;
-  /** In a text of several lines, the line on which a piece of it stands. */
+  /** For a multi-line text: the line number of a substring. */
   readonly lineOf?: (piece: string) => number;
-  /** The names of the user's keys that went into it. */
+  /** The names of the variables with API keys that were substituted into it. */
   readonly keys?: readonly string[];
-  /** The text that it starts with, if that came from the user and not from the file. */
+  /** Its prefix, if that came from the user's variable and not from the file. */
   readonly userPrefix?: string;
-  /** Set if a variable in it is undefined. That has been reported, and what follows from it is not. */
+  /** Set if it uses an undefined variable. That is reported, and the problems that follow from it are not. */
   readonly isUnfilled?: boolean;
 }
 
@@ -59,7 +59,7 @@ export function toPlain({ value }: Item): unknown {
   return Array.isArray(value) ? value.map(toPlain) : value instanceof TypedScalar ? value.value : value;
 }
 
-/** JSON, as if it stood at a place in a file. */
+/** Converts JSON to an item with the given location. */
 export function toItem(json: unknown, { file, line }: Item): Item {
   const wrap = (value: Item["value"]): Item => ({ file, line, value });
   const at = wrap(null);

@@ -5,7 +5,7 @@ type Json = Record<string, unknown>;
 
 const named = (name: string): Json => ({ $ref: `#/definitions/${name}` });
 
-/** The format as JSON Schema, for editors. It is loosened to take empty values, variables and one thing for a list. */
+/** The format as JSON Schema, for editors. It also allows empty values, variables and a single value for a list. */
 export function workflowJsonSchema(): Json {
   const { definitions: own, ...strict } = z.toJSONSchema(fileSchema, { io: "input", target: "draft-7" }) as Json;
   const definitions: Json = {
@@ -20,7 +20,7 @@ export function workflowJsonSchema(): Json {
       return { ...schema, oneOf: undefined, anyOf: ((anyOf ?? oneOf) as Json[]).map((part) => loosened(part, key)) };
     if (items) {
       let item = loosened(items as Json, key);
-      // It is needed twice: in the list, and in its place.
+      // It is used twice: for the list's items, and for a single value.
       if (item.anyOf || item.properties) [definitions[key], item] = [item, named(key)];
       return either({ ...schema, items: item }, item, named("variable"));
     }

@@ -12,13 +12,13 @@ interface ReadPosition extends SourceLocation {
   readonly outer?: { readonly schema: z.ZodObject; readonly entries: ReadonlyMap<string, Item> };
 }
 
-/** Where a key is at home. Where it is sent from there is checked with the address. */
+/** The fields that may contain an API key. Where it is sent is checked together with the address. */
 const keyFields = /(^|\.)(api_key|base_url)$|^config\.tooling\.config\.(server|headers|env|args)\b/;
 const booleanSchema = z.stringbool();
 
 /**
- * Reads items by a schema, as people write them: keys and choices in any case, numbers and booleans in quotes or not,
- * one thing for a list of one, and an empty value for none. It reports each mistake and reads on without that value.
+ * Reads items by a schema, leniently: keys and choices in any case, numbers and booleans with or without quotes,
+ * a single value for a list, and an empty value for none. It reports each problem and continues without that value.
  */
 export class Reader {
   readonly #report: Report;
@@ -146,7 +146,7 @@ export class Reader {
     const entries = this.#entries(position, "type");
     if (!entries) return undefined;
     const types = options.map(({ shape }) => (shape.type as z.ZodLiteral<string>).value);
-    const item = fieldOf(entries, "type");
+    const item = findField(entries, "type");
     if (!item) return this.#refuse(position, `needs a type, one of ${listOf(types)}.`);
     const type = this.#scalar(z.enum(types), { ...position, item, path: [...position.path, "type"] });
     const schema = options[types.indexOf(type as string)];
@@ -158,7 +158,7 @@ export class Reader {
     const own = { item: position.item, path: [], node: id, subject: id === undefined ? "a node" : `node "${id}"` };
     const node = this.#variant(nodeSchema.options, own);
     if (node || id === undefined) return node;
-    // It stands in the graph as a passthrough, so that its edges can be checked.
+    // An invalid node becomes a passthrough, so that its edges can still be checked.
     const placeholder = { id, type: "passthrough", context_window: 0, log_output: true, config: {} };
     this.#report.register(placeholder, own);
     return placeholder;
@@ -167,7 +167,7 @@ export class Reader {
   #store(position: ReadPosition): object | undefined {
     const [store, name] = [this.#variant(storeSchema.options, position), textIn(position.item, "name")];
     if (store || name === undefined) return store;
-    // So that the nodes which name it are not blamed too.
+    // So that the nodes that refer to it are not reported too.
     const placeholder = { name, type: "blackboard", config: { max_items: 1 } };
     this.#report.register(placeholder, position);
     return placeholder;
@@ -205,7 +205,7 @@ export class Reader {
     return isWhole ? whole : undefined;
   }
 
-  /** The entries that the schema knows, under its spelling, and those that it takes besides. */
+  /** Splits the entries into those that the schema names, under its spelling, and the extra ones that it allows. */
   #partitionKeys(schema: z.ZodObject, entries: ReadonlyMap<string, Item>, position: ReadPosition) {
     const keys = Object.keys(schema.shape);
     const inner = keysUnder(schema, "config");
@@ -228,7 +228,7 @@ export class Reader {
           item.value === null
             ? " If it is the rest of a text, put that text in quotes."
             : hintFor(startOf(written, 100), schema, position);
-        // "api_key:sk-1" without its space is all key, and must not be repeated.
+        // Without a space, "api_key:sk-1" is parsed as one key, and the secret in it must not be shown.
         const name = [...position.path, startOf(written.replace(/[:=].*/s, "…"), 100)].join(".");
         this.#report.warn({ ...position, item }, "UNKNOWN_KEY", `the key "${name}" is unknown, and is ignored.${hint}`);
       }
@@ -270,13 +270,13 @@ function matching(written: string, names: readonly string[]): string | undefined
 }
 
 /** The entry of a map whose key is this one, in any case. */
-export function fieldOf(entries: ReadonlyMap<string, Item>, key: string): Item | undefined {
+export function findField(entries: ReadonlyMap<string, Item>, key: string): Item | undefined {
   const item = entries.get(matching(key, [...entries.keys()]) ?? key);
   return isEmpty(item) ? undefined : item;
 }
 
 function textIn(map: Item, key: string): string | undefined {
-  const item = fieldOf(entriesOf(map), key);
+  const item = findField(entriesOf(map), key);
   const text = item && sourceText(item);
   return text && startOf(text, maxNameLength);
 }

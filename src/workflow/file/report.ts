@@ -3,17 +3,17 @@ import { startOf } from "../../util/text.js";
 import { didYouMean, listOf } from "../../util/validate.js";
 import { entriesOf, type Item } from "./item.js";
 
-/** A place in a file, and the node or edge that it is part of. */
+/** A location in a file, and the node or edge that it is part of. */
 export interface SourceLocation {
   readonly item: Item;
   readonly node?: string;
   /** Such as `node "Writer"`. */
   readonly subject?: string;
-  /** Set for a list from which a faulty entry was left out. */
+  /** Set for a list from which an invalid entry was dropped. */
   readonly hasGaps?: boolean;
 }
 
-/** Ends the loading at once. It has been reported. */
+/** Aborts loading. The problem is already reported. */
 export class LimitError extends Error {}
 
 const maxValues = 500_000;
@@ -21,7 +21,7 @@ const maxCharacters = 50_000_000;
 const maxFindings = 1000;
 export const maxNesting = 150;
 
-/** The mistakes of a workflow and its subgraphs, and where each object that was read from them stands. */
+/** The findings for a workflow and its subgraphs, and the location of each object that was read from them. */
 export class Report {
   readonly #findings = new Map<string, Finding>();
   readonly #locations = new WeakMap<object, SourceLocation>();
@@ -29,7 +29,7 @@ export class Report {
   #values = 0;
   #characters = 0;
 
-  /** By file, in the order in which those were met, and then by line. */
+  /** Sorted by file, in the order in which the files were read, and then by line. */
   get findings(): Finding[] {
     const all = [...this.#findings.values()];
     const files = [...new Set(all.map(({ file }) => file))];
@@ -40,7 +40,7 @@ export class Report {
     this.#locations.set(read, location);
   }
 
-  /** Where something that was read stands, or one of its fields or elements. */
+  /** The location of an object that was read, or of one of its fields or elements. */
   at(read: object, key?: string | number): SourceLocation {
     const location = this.#locations.get(read) as SourceLocation;
     const { value } = location.item;
@@ -60,7 +60,7 @@ export class Report {
     this.#add("warning", location, code, message);
   }
 
-  /** `kind` is such as "tool". `remedy` is for a name that is close to none. */
+  /** `kind` is, for example, "tool". `remedy` is shown if no valid name is similar. */
   unknown(
     location: SourceLocation,
     kind: string,
@@ -106,12 +106,12 @@ export class Report {
   ): void {
     if (item.isUnfilled) return;
     const { file, line } = item;
-    // On one line, so that a name cannot pass for a finding of its own.
+    // Escaped to one line, so that a name cannot imitate a separate finding.
     let message = (subject ? `${subject}: ${text}` : text).replace(/\p{Cc}/gu, (mark) =>
       JSON.stringify(mark).slice(1, -1),
     );
     if (this.#findings.has(`${file}:${line} ${message}`)) return;
-    // What a file does with keys and commands must not be crowded out.
+    // Warnings about keys and commands do not count towards the limit.
     const over = severity === "warning" && isRisk(code) ? 0 : ++this.#counts[severity] - maxFindings;
     if (over > 0 && severity === "error")
       this.refuse(item, `there are over ${maxFindings} errors, so checking ends here. Fix the others first.`);

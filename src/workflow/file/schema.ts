@@ -1,7 +1,7 @@
 import { z } from "zod";
 
-// The one description of the format. read.ts reads files by it, and json-schema.ts publishes it for editors.
-// Both are more lenient than it is: see there.
+// The single definition of the format. read.ts reads files by it, and json-schema.ts publishes it for editors.
+// Both accept more than this schema does, as described there.
 
 const text = z.string();
 const filled = text.regex(/\S/, "it must not be blank");
@@ -14,7 +14,7 @@ const seconds = z.number().positive("it must be above 0").max(2_000_000, "it mus
 const textMap = z.record(text, text);
 const anything = z.record(text, z.unknown());
 
-/** One kind of a thing that has a `type` and a `config`. */
+/** One variant of an object that has a `type` and a `config`. */
 function kind<const Type extends string, Shape extends z.ZodRawShape>(type: Type, about: string, config: Shape) {
   const shape = z.object(config);
   return z.object({ type: z.literal(type).describe(about), config: shape.prefault({} as z.input<typeof shape>) });

@@ -3,7 +3,7 @@ import { startOf } from "../../util/text.js";
 import { entriesOf, type Item, TypedScalar } from "./item.js";
 import { maxNesting, type Report } from "./report.js";
 
-/** An unquoted value as PyYAML reads it, but for dates and times, which stay text. */
+/** Parses an unquoted value as PyYAML does, except that dates and times stay text. */
 function parseScalar(source: string): Item["value"] {
   if (/^(|~|null|Null|NULL)$/.test(source)) return null;
   if (/^(yes|Yes|YES|true|True|TRUE|on|On|ON)$/.test(source)) return new TypedScalar(source, true);
@@ -16,10 +16,10 @@ function parseScalar(source: string): Item["value"] {
   return Number.isFinite(size) ? new TypedScalar(source, sign === "-" ? -size : size) : source;
 }
 
-/** A YAML file as items. Undefined if it is not YAML, which has then been reported. Throws if it cannot be read. */
+/** Parses a YAML file into items. Invalid YAML is reported and gives undefined. Throws if the file cannot be read. */
 export function readSource(file: string, report: Report): Item | undefined {
   const { yaml, text, document, errors: problems, lineAt } = parseYamlFile(file, "workflow");
-  // What follows the first slip is mostly its echo.
+  // Later syntax errors mostly follow from the first.
   const [problem] = problems;
   if (problem)
     return report.error({ item: { file, line: problem.line, value: null } }, "INVALID_FILE", problem.message);

@@ -5,13 +5,13 @@ import { didYouMean } from "../../util/validate.js";
 import { type Item, TypedScalar, toItem, toPlain } from "./item.js";
 import { maxNesting, type Report } from "./report.js";
 
-/** What all files of one workflow look their variables up in. */
+/** The variables from the caller and the environment, which all files of a workflow share. */
 export class ExternalVariables {
-  /** The user's keys. Only these are blanked where a person judges the file, or it could hide its own text. */
+  /** The user's keys. Only these are redacted in findings and consent prompts, or a file could hide its own text. */
   readonly secrets = new Secrets();
   /** The keys that the files themselves define. */
   readonly ownSecrets = new Secrets();
-  /** What the caller gave and no file has used. */
+  /** The caller's variables that no file has used. */
   readonly unused: Set<string>;
   readonly #given: ReadonlyMap<string, unknown>;
   readonly #environment = variables({ keepEmpty: true });
@@ -37,7 +37,7 @@ export class ExternalVariables {
   }
 }
 
-/** The `vars` of one file, over those of the file that includes it. */
+/** The `vars` of one file, which override those of the file that includes it. */
 export class Vars {
   readonly #own: ReadonlyMap<string, Item>;
   readonly #parent: Vars | undefined;
@@ -51,14 +51,14 @@ export class Vars {
     this.#parent = parent;
     this.#external = external;
     this.#report = report;
-    // An entry that nothing uses may be wrong too.
+    // Unused entries are checked too.
     for (const [name, item] of own) {
       const value = external.isGiven(name) ? undefined : this.#lookUp(name, item, 0)?.value;
       if (holdsSecret(name, value)) external.ownSecrets.add(value);
     }
   }
 
-  /** With each `${NAME}` filled in. A text that is nothing else takes the variable's own type. */
+  /** Substitutes each `${NAME}`. A text that is only a placeholder gets the variable's type. */
   fill(item: Item, depth = 0): Item {
     const { value } = item;
     this.#report.countExpansion(item, 1, typeof value === "string" ? value.length : 0);
@@ -106,7 +106,7 @@ export class Vars {
   }
 
   #lookUp(name: string, at: Item, depth: number): Item | undefined {
-    // In `X: ${X}` the second X is the one further out.
+    // In `X: ${X}` the second X refers to the outer definition.
     const own = this.#external.isGiven(name) || this.#open.at(-1) === name ? undefined : this.#own.get(name);
     if (!own) return this.#parent ? this.#parent.#lookUp(name, at, depth) : this.#external.itemFor(name, at);
     this.#open.push(name);

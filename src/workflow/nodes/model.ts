@@ -19,7 +19,7 @@ interface Endpoint {
 
 const sameName =
   "temperature top_p top_k presence_penalty frequency_penalty repetition_penalty seed stop timeout stream think context_length";
-/** The params that are settings of ours. No other setting can be reached from a file, a proxy least of all. */
+/** The params that map to Troupe's settings. A file cannot set any other setting, such as a proxy. */
 const settingFor = new Map<string, LlmKey>([
   ...sameName.split(" ").map((key) => [key, key as LlmKey] as const),
   ...["max_tokens", "max_token", "max_output_tokens", "max_completion_tokens"].map(
@@ -37,7 +37,7 @@ const neverSent = [
   "response_modalities",
   "image_config",
 ];
-/** ChatDev's, for its provider openai. */
+/** ChatDev's default for its provider openai. */
 const defaultTemperature = 0.7;
 
 export function toConfig(block: "llm" | "embedding", settings: Settings, whole: SourceLocation): ConfigInput {
@@ -63,7 +63,7 @@ export function resolveEndpoint(config: Endpoint, report: Report): Settings {
       known,
       'For an OpenAI-compatible service, use "openai" with its base_url.',
     );
-  // ChatDev speaks Gemini's own protocol, and we its OpenAI-compatible one.
+  // ChatDev uses Gemini's native API, and Troupe its OpenAI-compatible one.
   const url = type === "gemini" ? base_url?.replace(/(?<=googleapis\.com)\/v1(beta)?\/?$/, "") : base_url;
   const address = url && normalUrl(url.trim(), type || "openai");
   if (url && !address)
@@ -89,7 +89,7 @@ export function foreignHost({ item: { userPrefix } }: SourceLocation, url: strin
   return !address || isLocal(address) || (given && given.host === address.host) ? undefined : address.host;
 }
 
-/** A file may come from anyone, so one that sends the user's key to a host of its own choosing is pointed out. */
+/** A file may be untrusted, so report it if it sends the user's key to a host that it chooses. */
 export function guardKeys(key: SourceLocation, address: SourceLocation, url: string, report: Report): void {
   const host = foreignHost(address, url);
   if (!host) return;
@@ -109,7 +109,7 @@ export function guardKeys(key: SourceLocation, address: SourceLocation, url: str
   }
 }
 
-/** Who an agent node is to its model, and the params that are sent as they are. */
+/** An agent node's identity, and the params that are passed through to the provider. */
 export function resolveModel(
   id: string,
   config: ConfigOf<"agent">,
@@ -145,7 +145,7 @@ export function resolveModel(
     const location = report.at(config.params, name);
     const meant = nearest(name.slice(0, 100), [...settingFor.keys(), "tool_loop_limit"]) ?? "";
     const key = looseName(meant) === looseName(name) ? settingFor.get(meant) : undefined;
-    // Short names such as top_a are close to ours, and are other servers' own.
+    // Short names such as top_a resemble ours, but are valid on other servers.
     if (meant && !key && name.length > 7)
       report.warn(location, "UNKNOWN_KEY", `params.${name} is unknown to Troupe. Did you mean "${meant}"?`);
     const error = key && llmSchema.shape[key].safeParse(value).error;

@@ -13,12 +13,12 @@ import { emptyMessage, messageText } from "../message.js";
 export const failureMark = "==CODE EXECUTION FAILED==";
 const maxOutput = 5_000_000;
 
-/** Opens the sandbox, so that a lack of one is known before a model is paid. */
+/** Opens the sandbox, so that a missing one is found before any model call. */
 export async function needSandbox({ run }: GraphContext): Promise<void> {
   if (run.isRunning) await run.services.sandbox.open();
 }
 
-/** Programs that share the workspace take turns. */
+/** Programs that share the workspace run one at a time. */
 export function oneAtATime<T>(context: GraphContext, task: () => Promise<T>): Promise<T> {
   return context.stateFor(workspace, () => new PQueue({ concurrency: 1 })).add(task);
 }
@@ -70,7 +70,7 @@ export function pythonHandler(id: string, config: ConfigOf<"python">, { report, 
       const script = `${id.replace(/[^\w-]|^-/g, "_").slice(0, 100)}${suffix}.py`;
       const python = await pythonProgram(context.run, [...args, script], { env, timeout });
       const program = isPython ? python : { command: [interpreter, ...args, script], env, timeout };
-      // One step, since a subgraph beside this one may have a script of the same name.
+      // One step, because a parallel subgraph may have a script with the same name.
       const result = await oneAtATime(context, () =>
         ctx.step("script", async () => {
           await ctx.files.write(script, `${code}\n`);

@@ -18,7 +18,7 @@ const typeOfStatus: Record<number, string> = {
   503: "ServiceUnavailableError InternalServerError",
 };
 
-/** The Python exceptions that a file may know this failure by. */
+/** The names of the Python exceptions that correspond to this error. */
 function exceptionNames({ code, status }: TroupeError): string[] {
   const own =
     status !== undefined
@@ -51,7 +51,7 @@ export function retryPolicy({ retry }: ConfigOf<"agent">, report: Report): Retry
             (takesGeneral && /^(APIError|OpenAIError|Exception)$/i.test(name)),
         );
       if (isAmong(retry.non_retry_exception_types, true)) return false;
-      // APIError covers every refusal, and asking again mends none of those.
+      // APIError also covers permanent errors, which a retry does not fix.
       if (types ? isAmong(types, isRetryable) : isRetryable) return true;
       if (error.code === "QUOTA_EXHAUSTED") return false;
       const errorTexts = causesOf(error).map(({ message }) => message.toLowerCase());

@@ -4,7 +4,7 @@ import type { ConfigOf } from "../file/schema.js";
 import { emptyMessage, labelledText } from "../message.js";
 
 const secondsIn = { seconds: 1, minutes: 60, hours: 3600 };
-/** A timer is its author's own limit, so the usual one must not come first. This one only ends a loop that spins. */
+/** A timer is the author's own limit, so the default round limit must not come first. This only stops a busy loop. */
 const timerRounds = 10_000;
 
 export function literalHandler({ content, role }: ConfigOf<"literal">): NodeHandler {

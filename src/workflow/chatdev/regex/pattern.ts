@@ -11,7 +11,7 @@ let timed: { context: Context; script: Script } | undefined;
 export class PythonPattern {
   private readonly translation: Translation;
   private readonly anywhere: RegExp;
-  /** Matches where it stands. JavaScript's ? refuses an empty match of its group, and backtracks for a longer one. */
+  /** Matches only at `lastIndex`. JavaScript's ? rejects an empty match of its group, and backtracks for a longer one. */
   private readonly nonEmpty: RegExp;
 
   /** Throws `INVALID_ARGUMENT` for what Python refuses, or JavaScript cannot do. */
@@ -35,7 +35,7 @@ export class PythonPattern {
     return indexes.map((index, at) => (index < 0 ? index : [...(texts[at] as string).slice(0, index)].length));
   }
 
-  /** The group's text in each match of `re.finditer` in which it took part, and at most `most` of them. */
+  /** The group's text in each match of `re.finditer` in which it took part, up to `max` values. */
   values(text: string, group: string | number = 0, max = Number.POSITIVE_INFINITY): string[] {
     const number = this.numberOf(group);
     if (number === undefined) return [];

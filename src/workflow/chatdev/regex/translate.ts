@@ -97,7 +97,7 @@ export class Translation {
     return { source: anchors[anchor] ?? this.counted(wordBoundary(flags, anchor === "\\B")), width: 0 };
   }
 
-  /** A Unicode category is hundreds of ranges, which V8 compiles anew at each use. */
+  /** A Unicode category is hundreds of ranges, which V8 compiles again at each use. */
   private counted(source: string): string {
     if (!/\\p\{[LMN]/i.test(source) || ++this.categories <= limits.categories) return source;
     const problem = `more than ${limits.categories} uses of \\w, \\d, \\b and their negations`;

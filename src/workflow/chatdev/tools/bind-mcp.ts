@@ -56,7 +56,7 @@ export function serverFor({ type, config }: Entry, { report, checks, scrub }: Lo
   return server;
 }
 
-/** A server's tools as they were when the firing began, since their names are in the hash of each request. */
+/** A server's tools as they were when the execution began, since their names are in the hash of each request. */
 export async function recordedTools(server: McpServer, { context, record }: NodeExecution): Promise<Tool[]> {
   const current = new Map((await currentTools(server, context)).map((each) => [each.name, each]));
   const name = `tools ${context.run.secrets.hashOf(server.name)}`;
@@ -82,7 +82,7 @@ async function currentTools(server: McpServer, context: GraphContext): Promise<T
   known.set(key, queue);
   return all.map((each) => ({
     ...each,
-    // Its time starts when its turn has come.
+    // The timeout starts when the call leaves the queue.
     timeout: Infinity,
     run: (args, ctx) =>
       queue.add(async () => {

@@ -24,7 +24,7 @@ const missingTag = "lacking";
 const aliases = new Map([["get_webpage_content", "read_webpage_content"]]);
 const groupAliases = new Map(Object.entries({ uv: "uv_related", code: "code_executor" }));
 
-/** The tools that a file can name. One of the user's takes the place of a built-in one of its name, in its group too. */
+/** The tools that a file can name. A user's tool replaces a built-in one with the same name, also in its group. */
 export function toolsWith(own: readonly Tool[]): Map<string, Tool> {
   const missing = Object.entries(missingGroups).flatMap(([group, names]) =>
     names.map((name) => placeholder(name, group)),
@@ -35,7 +35,7 @@ export function toolsWith(own: readonly Tool[]): Map<string, Tool> {
   return tools;
 }
 
-/** On offer as in ChatDev, so that a model which does not need it goes on as it would there. */
+/** It is offered as in ChatDev, so that a model that does not call it behaves the same. */
 function placeholder(name: string, group: string): Tool {
   return tool({
     name,

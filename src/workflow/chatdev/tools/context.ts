@@ -4,7 +4,7 @@ import { type Tool, type ToolContext, type ToolOptions, tool } from "../../../to
 import { TroupeError } from "../../../util/errors.js";
 import { isRecord, tryJson } from "../../../util/json.js";
 
-/** What a workflow's built-in tools are given, beyond what any tool is. */
+/** The context of a workflow's built-in tools. */
 export interface NodeToolContext extends ToolContext {
   readonly run: AgentRun;
   askPerson(question: string): Promise<string>;
@@ -16,23 +16,23 @@ interface NodeToolOptions<Args> extends Omit<ToolOptions<Args>, "run"> {
   run(args: Args, ctx: NodeToolContext): unknown;
 }
 
-/** The most characters of a file or a page that one call gives. */
+/** The maximum number of characters of a file or a page that one call returns. */
 export const maxTextLength = 200_000;
 /** A `maxOutput` with room for that much, escaped as JSON. */
 export const maxTextOutput = 2 * maxTextLength;
 
-/** A tool that needs a `NodeToolContext`, and takes a value of the wrong type where it is clear what was meant. */
+/** A tool that needs a `NodeToolContext`. It coerces an argument of the wrong type if the meaning is clear. */
 export function nodeTool<Args = Record<string, never>>(options: NodeToolOptions<Args>): Tool {
   const created = tool<Args>({ ...options, run: (args, ctx) => options.run(args, ctx as NodeToolContext) });
   return { ...created, input: z.preprocess((args) => coerce(args, created.parameters), created.input) };
 }
 
-/** A failure that the model is told of, and can mend. */
+/** An error that is returned to the model, which can correct its call. */
 export function toolError(message: string): TroupeError {
   return new TroupeError("TOOL_FAILED", message);
 }
 
-/** A failure that only the user can mend, so that both are told. */
+/** An error that only the user can fix, so it is also raised as a warning. */
 export function toolErrorWithWarning(ctx: NodeToolContext, message: string): TroupeError {
   ctx.warn(ctx.run.secrets.scrub(message));
   return toolError(message);

@@ -92,7 +92,7 @@ function transferTool(name: string, verb: string, operation: "move" | "copy"): T
   });
 }
 
-/** The nearest entries, so that one large folder does not crowd out the rest. */
+/** The shallowest entries, so that one large folder does not crowd out the rest. */
 function takeEntries(walk: Iterable<Entry>, limit: number): { entries: Entry[]; truncated: boolean } {
   const max = Math.min(limit, maxEntries);
   const found: Entry[] = [];

@@ -13,7 +13,7 @@ import { writingTools } from "./write-files.js";
 
 let created: ReadonlyMap<string, readonly Tool[]> | undefined;
 
-/** The tools that workflows bind, by group and in alphabetical order. Made on first use, to keep importing cheap. */
+/** ChatDev's tools, by group and in alphabetical order. Created on first use, to keep importing cheap. */
 export function builtInGroups(): ReadonlyMap<string, readonly Tool[]> {
   created ??= new Map([
     group("file", [...folderTools(), ...readingTools(), ...writingTools(), searchTool()]),

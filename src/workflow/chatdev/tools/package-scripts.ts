@@ -1,4 +1,4 @@
-// Each drops the workspace from the path first, where a model's random.py would stand in for the real one.
+// Each first removes the workspace from sys.path, where a model's random.py would shadow the real module.
 
 /** Prints, one a line, those of its arguments that are not installed. */
 export const findMissing = `

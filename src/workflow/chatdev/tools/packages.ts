@@ -12,7 +12,7 @@ import { type PythonResult, runPython, runsCode } from "./run-code.js";
 
 const staging = `${packagesFolder}/.staging`;
 const pipOptions = "--no-input --no-cache-dir --disable-pip-version-check --progress-bar=off --retries=2".split(" ");
-/** Agents that work side by side install into the same folder. */
+/** Parallel agents install into the same folder. */
 const createInstallQueue = (): PQueue => new PQueue({ concurrency: 1 });
 
 export const installTool = (): Tool =>

@@ -12,7 +12,7 @@ export function sandboxPath(path: string): string {
   return path === "" ? sandboxHome : `${sandboxHome}/${path}`;
 }
 
-/** Gives back a resolved path, unless it is the workspace itself or lies among the user's attachments. */
+/** Returns the resolved path. Throws if it is the workspace itself or is among the user's attachments. */
 export function assertWritable(tree: WorkspaceTree, resolved: string): string {
   if (resolved === "") throw toolError("That is the workspace itself. Name a file or a folder within it.");
   const guarded = [attachmentsFolder];
@@ -29,7 +29,7 @@ export function assertWritable(tree: WorkspaceTree, resolved: string): string {
   return resolved;
 }
 
-/** Which entries a listing or a search takes in. */
+/** Selects the entries for a listing or a search. */
 export function entryFilter(includeHidden: boolean): (entry: Entry) => boolean {
   return ({ name }) =>
     includeHidden ? name !== packagesFolder : !name.startsWith(".") && !ignoredFolders.includes(name);

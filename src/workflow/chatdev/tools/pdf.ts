@@ -41,7 +41,7 @@ export async function loadFonts(file: string | undefined): Promise<Fonts> {
   };
 }
 
-/** `lacking` are the characters that were set as "?". */
+/** `missing` has the characters that the font lacks, which are printed as "?". */
 export async function renderPdf(markdown: string, fonts: Fonts): Promise<{ bytes: Buffer; missing: string[] }> {
   const typesetter = new Typesetter(fonts);
   typesetter.blocks(lexer(markdown.normalize()), margin);
@@ -92,14 +92,14 @@ class Typesetter {
   }
 
   #table({ header, rows }: Tokens.Table, left: number): void {
-    const cellOf = (cell: Tokens.TableCell): { text: string; backgroundColor?: string } => {
+    const toCell = (cell: Tokens.TableCell): { text: string; backgroundColor?: string } => {
       const text = this.#printable(toSpans(cell.tokens, "plain").reduce((all, span) => all + span.text, ""));
       return cell.header ? { text, backgroundColor: "#e8e8e8" } : { text };
     };
     this.#makeRoom(60);
     this.pdf.font(this.#fonts.own ? "own" : builtInFonts.plain).fontSize(9.5);
     this.pdf.x = left;
-    this.pdf.fillColor("black").table({ data: [header, ...rows].map((row) => row.map(cellOf)) });
+    this.pdf.fillColor("black").table({ data: [header, ...rows].map((row) => row.map(toCell)) });
     this.pdf.y += 10;
   }
 
@@ -122,7 +122,7 @@ class Typesetter {
     const plain = text.replaceAll("\t", "    ").replace(/\u200b|\ufe0f/g, "");
     return plain.replace(/[^\n -~]/gu, (character) => {
       if (this.#fonts.has(character)) return character;
-      // Models are fond of narrow spaces and unbreakable hyphens, which have plain equals.
+      // Models often write narrow spaces and non-breaking hyphens, which have plain equivalents.
       if (/\p{Zs}/u.test(character)) return " ";
       if (/[\u2010-\u2012\u2212]/.test(character)) return "-";
       this.missing.add(character);

@@ -14,7 +14,7 @@ interface Report {
   readonly chapters: readonly Chapter[];
 }
 
-// Agents call these side by side, so none awaits between its read and its write.
+// Agents call these in parallel, so none may await between its read and its write.
 export const reportTools = (): Tool[] => [
   nodeTool({
     name: "report_read",
@@ -92,7 +92,7 @@ function create(ctx: NodeToolContext, path: string, requestedLevel: number, cont
   const bar = rest.indexOf("|");
   const title = bareTitle(rest.slice(bar + 1).replace(/\s+/g, " "));
   if (title === "") throw toolError("The new chapter needs a title.");
-  // Of the parent's rank, it would end the parent and not be within it.
+  // At the parent's level, it would end the parent instead of being inside it.
   const level = Math.min(6, Math.max(requestedLevel, (parent?.level ?? 0) + 1));
   const last = parent?.end ?? report.lines.length;
   let at = bar < 0 ? last : (siblings.find((chapter) => chapter.level >= level)?.start ?? last);

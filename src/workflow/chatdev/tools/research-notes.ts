@@ -14,7 +14,7 @@ const notesSchema = z.array(
 );
 type Notes = z.output<typeof notesSchema>;
 
-// Agents call these side by side, so none awaits between its read and its write.
+// Agents call these in parallel, so none may await between its read and its write.
 export const noteTools = (): Tool[] => [
   nodeTool({
     name: "search_save_result",

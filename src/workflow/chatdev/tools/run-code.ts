@@ -9,7 +9,6 @@ import { type NodeToolContext, nodeTool, toolError } from "./context.js";
 import { pathSchema } from "./paths.js";
 import { pythonProgram } from "./python.js";
 
-/** In seconds. */
 const maxRunSeconds = 3600;
 const maxStreamLength = 20_000;
 const secondsSchema = z.number().positive().describe(`in seconds, ${maxRunSeconds} at most`);
@@ -74,7 +73,7 @@ export const runningTools = (): Tool[] => [
       const target = module ? ["-m", module] : [scriptAt(ctx, script ?? "")];
       const timeout = timeout_seconds && Math.min(timeout_seconds, maxRunSeconds);
       return runPython(ctx, [...target, ...args], { env, timeout }).catch((error: unknown) => {
-        // Arguments or variables that no program can be given are the model's mistake, and no fault of the tool.
+        // Invalid arguments or variables are the model's error, so it is told and can correct them.
         throw (error as { code?: string })?.code === "INVALID_ARGUMENT" ? toolError((error as Error).message) : error;
       });
     },
@@ -98,6 +97,6 @@ function scriptAt(ctx: NodeToolContext, written: string): string {
   const tree = new WorkspaceTree(ctx.workspace);
   const path = tree.resolve(written);
   if (!tree.entry(path)) throw toolError(`There is no script ${path}. Give only its path, and its arguments in args.`);
-  // So that Python takes no name for an option.
+  // So that Python does not read the name as an option.
   return /^(-|$)/.test(path) ? `./${path}` : path;
 }

@@ -94,7 +94,7 @@ function withPatternAdvice<T>(use: () => T): T {
 
 function filterByGlobs(paths: string[], globs: string[], excluded: string[]): string[] {
   // One without a slash names a file or a folder at any depth.
-  const matcherOf = (list: string[]): ((path: string) => boolean) =>
+  const compileGlobs = (list: string[]): ((path: string) => boolean) =>
     picomatch(
       list
         .map((glob) => cleanPath(glob).replace(/\/$/, ""))
@@ -104,7 +104,7 @@ function filterByGlobs(paths: string[], globs: string[], excluded: string[]): st
       { dot: true },
     );
   const choose = (): string[] => {
-    const [isIncluded, isExcluded] = [matcherOf(globs), matcherOf(excluded)];
+    const [isIncluded, isExcluded] = [compileGlobs(globs), compileGlobs(excluded)];
     return paths.filter((path) => (!globs.some(Boolean) || isIncluded(path)) && !isExcluded(path));
   };
   try {

@@ -20,7 +20,7 @@ export function resolveEncoding(written: string): string {
   }
 }
 
-/** A file's text with keys blanked, before any cut could leave half of one. */
+/** A file's text with keys redacted, before truncation could leave half of one. */
 export function readText(ctx: NodeToolContext, path: string, written: string): string {
   const encoding = resolveEncoding(written);
   const text = decodeText(new Workspace(ctx.workspace).readBytes(path), encoding);

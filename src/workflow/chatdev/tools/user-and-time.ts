@@ -3,7 +3,6 @@ import { z } from "zod";
 import type { Tool } from "../../../tools/tool.js";
 import { maxTextLength, nodeTool } from "./context.js";
 
-/** In seconds. */
 const maxWaitSeconds = 3600;
 
 export const userTool = (): Tool =>

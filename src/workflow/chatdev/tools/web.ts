@@ -15,7 +15,6 @@ import {
 import { sliceCodePoints } from "./text.js";
 
 const maxBytes = 2 * 1024 ** 2;
-/** In seconds. */
 const timeoutSeconds = 90;
 
 const text = z.string().optional().catch(undefined);
@@ -81,7 +80,7 @@ function readBaseUrl(ctx: NodeToolContext, name: string, fallback: string): stri
   return base.replace(/\/+$/, "");
 }
 
-/** The start of a service's answer, with keys blanked before any cut could leave half of one. */
+/** The start of a service's response, with keys redacted before truncation could leave half of one. */
 async function fetchText(
   ctx: NodeToolContext,
   service: string,

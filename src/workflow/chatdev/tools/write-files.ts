@@ -10,7 +10,7 @@ import { resolveEncoding, splitLines, withoutLineEnd } from "./text.js";
 
 const lineEnds = { lf: "\n", crlf: "\r\n", cr: "\r" };
 
-// Strict, since under a wrong name the new lines would be taken for none, and the old ones deleted.
+// Strict, because a misspelled `replacement` would default to empty and delete the lines.
 const editSchema = z.strictObject({
   path: pathSchema,
   start_line: z.int().min(1),
@@ -78,12 +78,12 @@ function edited(lines: string[], edit: z.output<typeof editSchema>): string[] {
   const { start_line, end_line = start_line, replacement, newline } = edit;
   if (start_line > lines.length + 1) throw toolError(`The file has only ${lines.length} lines.`);
   if (end_line < start_line - 1) throw toolError("end_line must be at least start_line - 1.");
-  const endOf = (line = ""): string => line.slice(withoutLineEnd(line).length);
-  const fallback = newline === "preserve" ? endOf(lines[0]) || "\n" : lineEnds[newline];
-  const endsInBreak = edit.ensure_trailing_newline ?? endOf(lines.at(-1) ?? replacement) !== "";
+  const lineEnding = (line = ""): string => line.slice(withoutLineEnd(line).length);
+  const fallback = newline === "preserve" ? lineEnding(lines[0]) || "\n" : lineEnds[newline];
+  const endsInBreak = edit.ensure_trailing_newline ?? lineEnding(lines.at(-1) ?? replacement) !== "";
   const added = splitLines(replacement).map(withoutLineEnd);
   return [...lines.slice(0, start_line - 1), ...added, ...lines.slice(end_line)].map((line, index, all) => {
-    const end = (newline === "preserve" && endOf(line)) || fallback;
+    const end = (newline === "preserve" && lineEnding(line)) || fallback;
     return withoutLineEnd(line) + (index < all.length - 1 || endsInBreak ? end : "");
   });
 }

@@ -1,0 +1,69 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Action } from "troupe";
+import { Graph } from "troupe/graph";
+import { loadWorkflow } from "troupe/workflow";
+import { expect, test } from "vitest";
+import { checkout } from "../support/cli.js";
+import { graph, literal, save } from "../support/workflows.js";
+
+// A member that the declarations leave out collides with a subclass's member of that name, and the compiler cannot warn.
+
+const read = (path) => readFileSync(join(checkout, path), "utf8");
+const report = read("api/troupe.api.md");
+const entryPoints = Object.values(JSON.parse(read("package.json")).exports).flatMap(({ types }) =>
+  types ? join(checkout, types.replace("dist/", "").replace(".d.ts", ".ts")) : [],
+);
+const modules = await Promise.all(entryPoints.map((path) => import(path)));
+// Only a class has a read-only `prototype`.
+const classes = modules
+  .flatMap(Object.entries)
+  .filter(([, value]) => Object.getOwnPropertyDescriptor(Object(value), "prototype")?.writable === false);
+
+const constructorArguments = {
+  Agent: [{ name: "a" }],
+  AgentSwitch: [{ name: "a", routes: {} }],
+  Cluster: [{ url: "redis://127.0.0.1:59901" }],
+  FunctionNode: [{ name: "a", run() {} }],
+  InstructorAssistantGraph: [{ instructor: {}, assistant: {} }],
+  LogicSwitch: [{ name: "a", routes: {} }],
+  LongTermMemory: [{ namespace: "a" }],
+  RoundTable: [{ members: [{ name: "a", role: "b" }] }],
+  TroupeError: ["INVALID_ARGUMENT", "a"],
+};
+
+/** The members that the API report shows for a class and its base classes. */
+function declaredMembers(name) {
+  if (name === "Error") return ["name", "message", "stack", "cause"];
+  const [declaration] = new RegExp(`^(?:abstract )?class ${name}\\b[^]*?^}$`, "m").exec(report) ?? [];
+  expect(declaration, `${name} is not in the API report. Run "npm run api".`).toBeDefined();
+  const members = declaration.matchAll(/^ {4}(?:(?:abstract|protected|readonly|get|set) )*"?([\w$~]+)"?[?(<:;= ]/gm);
+  const base = /^[^<]*?(?:<.*?>)? extends (\w+)/.exec(declaration.split("\n")[0])?.[1];
+  return [...[...members].map(([, member]) => member), ...(base ? declaredMembers(base) : [])];
+}
+
+function hiddenMembers(name, instance) {
+  const declared = new Set(["constructor", ...declaredMembers(name)]);
+  const found = [];
+  for (let level = instance; ![Object.prototype, Error.prototype].includes(level); level = Object.getPrototypeOf(level))
+    found.push(...Object.getOwnPropertyNames(level));
+  return found.filter((member) => !declared.has(member));
+}
+
+test.each(classes)("%s has only the members that the API report shows", (name, Class) => {
+  expect(hiddenMembers(name, new Class(...(constructorArguments[name] ?? [])))).toEqual([]);
+});
+
+test("so do the objects whose classes are exported only as types", async () => {
+  expect(hiddenMembers("Workflow", await loadWorkflow(save(graph([literal("A")]))))).toEqual([]);
+  expect(hiddenMembers("FunctionNode", new Graph().addNode(new Action({ name: "A" })))).toEqual([]);
+});
+
+test("the check finds the classes, and finds a hidden field or method", () => {
+  class Leaky extends Graph {
+    field = 1;
+    method() {}
+  }
+  expect(classes.map(([name]) => name)).toEqual(expect.arrayContaining(["Role", "Loop", "Engineer", "Cluster"]));
+  expect(hiddenMembers("Graph", new Leaky())).toEqual(["field", "method"]);
+});
