@@ -145,8 +145,7 @@ function diffList(
   // V8 copies a frozen array much faster than it reads one item by item.
   const [before, after] = [[...frozen], [...given]];
   const shorter = Math.min(before.length, after.length);
-  let [start, end] = [0, 0];
-  while (start < shorter && (before[start] === after[start] || isSameJson(before[start], after[start]))) start++;
+  const start = commonPrefixLength(before, after, shorter);
   if (start === before.length && start === after.length) return undefined;
   if (start === before.length && start > 0) {
     const add = after.slice(start).map((item, index) => {
@@ -155,6 +154,7 @@ function diffList(
     });
     return { add };
   }
+  let end = 0;
   while (start + end < shorter && isSameJson(before[before.length - 1 - end], after[after.length - 1 - end])) end++;
 
   const [old, list] = [before.slice(start, before.length - end), after.slice(start, after.length - end)];
@@ -181,6 +181,13 @@ function diffList(
   return items.length === 2 && isWhole(first, before) && isAddition(second as ListPiece)
     ? (second as Patch)
     : { items };
+}
+
+/** A small function of its own, so that V8 optimises it early. `Object.is` is the fastest test for the same item. */
+function commonPrefixLength(before: readonly unknown[], after: readonly unknown[], max: number): number {
+  let at = 0;
+  while (at < max && (Object.is(before[at], after[at]) || isSameJson(before[at], after[at]))) at++;
+  return at;
 }
 
 /** Extends the last range if it can, forwards or backwards. */

@@ -1,6 +1,6 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { Action } from "troupe";
+import { Action, Config } from "troupe";
 import { Graph } from "troupe/graph";
 import { loadWorkflow } from "troupe/workflow";
 import { expect, test } from "vitest";
@@ -10,7 +10,10 @@ import { graph, literal, save } from "../support/workflows.js";
 // A member that the declarations leave out collides with a subclass's member of that name, and the compiler cannot warn.
 
 const read = (path) => readFileSync(join(checkout, path), "utf8");
-const report = read("api/troupe.api.md");
+const declarations = readdirSync(join(checkout, "dist"), { recursive: true })
+  .filter((path) => path.endsWith(".d.ts"))
+  .map((path) => read(join("dist", path)))
+  .join("\n");
 const entryPoints = Object.values(JSON.parse(read("package.json")).exports).flatMap(({ types }) =>
   types ? join(checkout, types.replace("dist/", "").replace(".d.ts", ".ts")) : [],
 );
@@ -23,7 +26,7 @@ const classes = modules
 const constructorArguments = {
   Agent: [{ name: "a" }],
   AgentSwitch: [{ name: "a", routes: {} }],
-  Cluster: [{ url: "redis://127.0.0.1:59901" }],
+  Cluster: [{ redis: "redis://127.0.0.1:59901" }],
   FunctionNode: [{ name: "a", run() {} }],
   InstructorAssistantGraph: [{ instructor: {}, assistant: {} }],
   LogicSwitch: [{ name: "a", routes: {} }],
@@ -32,12 +35,13 @@ const constructorArguments = {
   TroupeError: ["INVALID_ARGUMENT", "a"],
 };
 
-/** The members that the API report shows for a class and its base classes. */
+/** The members that the declaration files show for a class and its base classes. */
 function declaredMembers(name) {
   if (name === "Error") return ["name", "message", "stack", "cause"];
-  const [declaration] = new RegExp(`^(?:abstract )?class ${name}\\b[^]*?^}$`, "m").exec(report) ?? [];
-  expect(declaration, `${name} is not in the API report. Run "npm run api".`).toBeDefined();
-  const members = declaration.matchAll(/^ {4}(?:(?:abstract|protected|readonly|get|set) )*"?([\w$~]+)"?[?(<:;= ]/gm);
+  const found = declarations.match(new RegExp(`^(?:export )?declare (?:abstract )?class ${name}\\b[^]*?^}$`, "gm"));
+  expect(found, `the declarations of ${name}`).toHaveLength(1);
+  const [declaration] = found;
+  const members = declaration.matchAll(/^ {4}(?:(?:abstract|private|protected|readonly|get|set) )*"?([\w$~]+)"?[?(<:;= ]/gm);
   const base = /^[^<]*?(?:<.*?>)? extends (\w+)/.exec(declaration.split("\n")[0])?.[1];
   return [...[...members].map(([, member]) => member), ...(base ? declaredMembers(base) : [])];
 }
@@ -50,8 +54,9 @@ function hiddenMembers(name, instance) {
   return found.filter((member) => !declared.has(member));
 }
 
-test.each(classes)("%s has only the members that the API report shows", (name, Class) => {
-  expect(hiddenMembers(name, new Class(...(constructorArguments[name] ?? [])))).toEqual([]);
+test.each(classes)("%s has only the members that its declaration shows", (name, Class) => {
+  const instance = Class === Config ? Config.default() : new Class(...(constructorArguments[name] ?? []));
+  expect(hiddenMembers(name, instance)).toEqual([]);
 });
 
 test("so do the objects whose classes are exported only as types", async () => {
