@@ -41,7 +41,9 @@ function declaredMembers(name) {
   const found = declarations.match(new RegExp(`^(?:export )?declare (?:abstract )?class ${name}\\b[^]*?^}$`, "gm"));
   expect(found, `the declarations of ${name}`).toHaveLength(1);
   const [declaration] = found;
-  const members = declaration.matchAll(/^ {4}(?:(?:abstract|private|protected|readonly|get|set) )*"?([\w$~]+)"?[?(<:;= ]/gm);
+  const members = declaration.matchAll(
+    /^ {4}(?:(?:abstract|private|protected|readonly|get|set) )*"?([\w$~]+)"?[?(<:;= ]/gm,
+  );
   const base = /^[^<]*?(?:<.*?>)? extends (\w+)/.exec(declaration.split("\n")[0])?.[1];
   return [...[...members].map(([, member]) => member), ...(base ? declaredMembers(base) : [])];
 }

@@ -46,7 +46,11 @@ test("subclasses of graphs, nodes and patterns may have members of any undeclare
 test("so may a subclass of LongTermMemory", async () => {
   const model = scriptedModel(() => "Noted.");
   const longTermMemory = create(LongTermMemory, { namespace: "Ann" });
-  const role = new Role({ name: "Ann", longTermMemory, actions: [new Action({ name: "Reply", instruction: "Reply." })] });
+  const role = new Role({
+    name: "Ann",
+    longTermMemory,
+    actions: [new Action({ name: "Reply", instruction: "Reply." })],
+  });
   await role.run("My cat is called Miso.", { config: model.config, storage: false });
   expect(await longTermMemory.search("cat")).toMatchObject([{ content: "My cat is called Miso." }]);
 });
