@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { protocolOf } from "../src/agent/runnable.js";
 import type { Servable } from "../src/cluster/index.js";
+import { flowKey } from "../src/graph/definition.js";
 import type { Flow } from "../src/graph/flow.js";
 import type { Fields } from "../src/graph/keys.js";
 import type { Team } from "../src/team/team.js";
@@ -108,11 +109,11 @@ export function graphTraits(graph: AnyGraph): {
   takesMaxSteps: boolean;
   toText(output: Fields): string;
 } {
-  const { ownOptions } = graph;
+  const { ownOptions, toText } = graph[flowKey];
   return {
     isWorkflow: "attachments" in ownOptions,
     takesMaxSteps: "maxSteps" in ownOptions,
-    toText: (output) => graph.textOf(output),
+    toText,
   };
 }
 

@@ -94,7 +94,8 @@ function teamRun(team: Team): ServedRun {
 }
 
 function graphRun(graph: Flow<unknown, unknown>): ServedRun {
-  const { name, ownOptions } = graph;
+  const { name } = graph;
+  const { ownOptions } = graph[flowKey];
   return {
     execution: graph[protocol].execution(),
     optionNames: Object.keys(ownOptions),

@@ -5,7 +5,7 @@ type Json = Record<string, unknown>;
 
 const named = (name: string): Json => ({ $ref: `#/definitions/${name}` });
 
-/** The format as JSON Schema, for editors. It is loosened to take empty values, variables and one thing for a list. */
+/** The format as JSON Schema, for editors. It also allows empty values, variables and a single value for a list. */
 export function workflowJsonSchema(): Json {
   const { definitions: own, ...strict } = z.toJSONSchema(fileSchema, { io: "input", target: "draft-7" }) as Json;
   const definitions: Json = {
@@ -20,7 +20,7 @@ export function workflowJsonSchema(): Json {
       return { ...schema, oneOf: undefined, anyOf: ((anyOf ?? oneOf) as Json[]).map((part) => loosened(part, key)) };
     if (items) {
       let item = loosened(items as Json, key);
-      // It is needed twice: in the list, and in its place.
+      // It is used twice: for the list's items, and for a single value.
       if (item.anyOf || item.properties) [definitions[key], item] = [item, named(key)];
       return either({ ...schema, items: item }, item, named("variable"));
     }
@@ -35,15 +35,19 @@ export function workflowJsonSchema(): Json {
     if (schema.enum || schema.type === "boolean") return either(schema, named("variable"));
     if (schema.type === "string" && !("const" in schema)) return { ...schema, type: ["string", "number", "boolean"] };
     if (schema.type !== "number" && schema.type !== "integer") return schema;
-    const ifMeant = (bound: unknown): unknown =>
+    const ifExplicit = (bound: unknown): unknown =>
       Math.abs(bound as number) < Number.MAX_SAFE_INTEGER ? bound : undefined;
-    return either({ ...schema, minimum: ifMeant(minimum), maximum: ifMeant(maximum) }, named("numeral"));
+    return either({ ...schema, minimum: ifExplicit(minimum), maximum: ifExplicit(maximum) }, named("numeral"));
   }
 
   for (const [name, schema] of Object.entries(own as Record<string, Json>)) definitions[name] = loosened(schema, name);
   return { title: "Troupe workflow", ...loosened(strict, ""), definitions };
 }
 
-function either({ description, default: usual, ...schema }: Json, ...others: Json[]): Json {
-  return { description, default: usual, anyOf: [...((schema.anyOf as Json[] | undefined) ?? [schema]), ...others] };
+function either({ description, default: defaultValue, ...schema }: Json, ...others: Json[]): Json {
+  return {
+    description,
+    default: defaultValue,
+    anyOf: [...((schema.anyOf as Json[] | undefined) ?? [schema]), ...others],
+  };
 }
