@@ -125,7 +125,7 @@ function describe({ llm }: Model): string {
 function embeddingSection({ services: { models } }: AgentRun, block: Block): Section {
   const section = { name: "embedding", values: valuesOf(block) };
   try {
-    return { ...section, uses: describe(models.embedding as Model) };
+    return { ...section, uses: describe(models.embeddingOf() as Model) };
   } catch (error) {
     return { ...section, error: messageOf(error) };
   }

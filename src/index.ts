@@ -12,12 +12,24 @@ export { Action, type ActionOptions, type ActionResult, UserRequirement } from "
 export type { ImageInput } from "./agent/effects/images.js";
 export { Memory } from "./agent/memory.js";
 export type { Message, MessageInput } from "./agent/message.js";
+export type { UserOptions } from "./agent/middleware/user-values.js";
 export type { RunOptions, RunSetup } from "./agent/run-options.js";
 export type { CurrentTask, Plan, Task } from "./agent/task.js";
 export { Config, type ConfigInput } from "./config/config.js";
 export type { LlmOptions, LlmSettings, McpOptions, SandboxOptions } from "./config/schema.js";
 export type { Human, HumanAnswer, OpenQuestion, Question } from "./human/question.js";
 export type { ModelInfo } from "./llm/describe.js";
+export { type GuardCheck, type GuardOptions, guard } from "./llm/middleware/guard.js";
+export type {
+  CallReply,
+  CallRequest,
+  CallResult,
+  Middleware,
+  MiddlewareContext,
+  NextCall,
+  NextTool,
+  ToolRequest,
+} from "./llm/middleware/types.js";
 export type {
   ChatMessage,
   Embeddings,
@@ -31,6 +43,7 @@ export type {
 export { registerProvider } from "./llm/registry.js";
 export { LongTermMemory, type LongTermMemoryOptions, type MemoryEntry } from "./memory/long-term-memory.js";
 export type { Budget, Usage } from "./run/budget/ledger.js";
+export type { Declared, RunContext, RunServices, RunValues } from "./run/context/run-context.js";
 export type { RunResult } from "./run/lifecycle.js";
 export type { RunEvent, Warning } from "./run/reporting/events.js";
 export { Environment } from "./team/environment.js";

@@ -57,6 +57,7 @@ const askOptionsSchema = z.object({
   tools: toolChoicesSchema.optional(),
   maxToolRounds: z.int().positive().optional(),
   partial: z.boolean().optional(),
+  label: z.string().optional(),
 });
 const cellOptionsSchema = z.object({
   after: z.array(cellSchema).optional(),
@@ -102,6 +103,14 @@ export class StepContext implements ActionContext {
 
   get signal(): AbortSignal {
     return this.#caller.step.run.signal;
+  }
+
+  get context(): ActionContext["context"] {
+    return this.#caller.step.run.services.user.context;
+  }
+
+  get services(): ActionContext["services"] {
+    return this.#caller.step.run.services.user.services;
   }
 
   get workspace(): string {
@@ -217,7 +226,7 @@ export class StepContext implements ActionContext {
     const inherited = step.place.tool === undefined ? action?.tools : undefined;
     const { config, tools = inherited, maxToolRounds = action?.maxToolRounds, partial = action?.partial } = options;
     const parts = await buildPrompt({ ...caller, role: this.role }, prompt, options);
-    return ask(caller, parts, { reader, tools, maxToolRounds, partial, config });
+    return ask({ ...caller, label: options.label }, parts, { reader, tools, maxToolRounds, partial, config });
   }
 
   askPerson<T = string>(content: string, reader?: Reader<T>, ofPerson: Pick<OpenQuestion, "review"> = {}): Promise<T> {

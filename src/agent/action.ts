@@ -4,6 +4,7 @@ import type { ModelInfo } from "../llm/describe.js";
 import type { ChatMessage, ToolSpec } from "../llm/provider.js";
 import type { LongTermMemory } from "../memory/long-term-memory.js";
 import type { Usage } from "../run/budget/ledger.js";
+import type { RunValues } from "../run/context/run-context.js";
 import { zodTypeSchema } from "../structured/json-schema.js";
 import type { Execution, Program } from "../tools/sandbox/program.js";
 import type { Cell } from "../tools/sandbox/python-session.js";
@@ -21,9 +22,11 @@ import {
   type Named,
   userRequirement,
 } from "./message.js";
+import { setMiddleware } from "./middleware/use.js";
+import type { UserOptions } from "./middleware/user-values.js";
 import type { CurrentTask, Plan } from "./task.js";
 
-export interface ActionOptions<Data = unknown> {
+export interface ActionOptions<Data = unknown> extends Pick<UserOptions, "use"> {
   /** Its identity, which roles watch. By default the name of the class. */
   readonly name?: string;
   /** What to ask of the model, after the role's history. With this, no subclass is needed. */
@@ -56,6 +59,7 @@ const optionsSchema = z.object({
   partial: z.boolean().optional(),
   config: configInputSchema.optional(),
   needsCapableModel: z.boolean().optional(),
+  use: z.unknown().optional(),
 });
 
 /** One thing that a role can do. It holds no run state, so roles can share it. */
@@ -71,9 +75,8 @@ export class Action<Data = unknown> {
   readonly needsCapableModel?: boolean;
 
   constructor(options: ActionOptions<Data> = {}) {
-    checkOptions(optionsSchema, options, `The action ${options?.name ?? new.target.name}`, {
-      extensible: new.target !== Action,
-    });
+    const [what, extensible] = [`The action ${options?.name ?? new.target.name}`, new.target !== Action];
+    setMiddleware(this, checkOptions(optionsSchema, options, what, { extensible }).use, what, extensible);
     this.name = options.name ?? new.target.name;
     this.instruction = options.instruction;
     this.output = options.output;
@@ -146,6 +149,8 @@ export interface AskOptions {
   readonly maxToolRounds?: number;
   /** Set to accept text that was cut off at the output limit. By default the action's `partial`. */
   readonly partial?: boolean;
+  /** Its events carry this, and its middleware sees it. It is no part of the request. */
+  readonly label?: string;
 }
 
 export interface CellOptions {
@@ -169,7 +174,7 @@ export interface Runnable<Input, Output> {
 export type MessageOf<A extends Action> = Message & { readonly data: z.output<NonNullable<A["output"]>> };
 
 /** An action's whole access to its run. What goes through it is recorded, and is never paid for twice. */
-export interface ActionContext {
+export interface ActionContext extends RunValues {
   /** The messages that woke the role. */
   readonly news: readonly Message[];
   /** All that the role remembers, oldest first. */

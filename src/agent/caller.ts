@@ -1,11 +1,12 @@
-import type { ConfigScope } from "../config/precedence.js";
 import type { PromptPart } from "../llm/chat.js";
+import type { Place } from "../run/reporting/events.js";
 import type { Action, Actor } from "./action.js";
+import type { MiddlewareScope } from "./middleware/use.js";
 import type { AgentStep } from "./services.js";
 import type { CurrentTask } from "./task.js";
 
 /** Who makes a call, and from inside which step. */
-export interface Caller extends ConfigScope {
+export interface Caller extends MiddlewareScope {
   readonly step: AgentStep;
   readonly role: Actor;
   readonly action?: Action;
@@ -16,4 +17,10 @@ export interface Caller extends ConfigScope {
   readonly isNode?: boolean;
   /** What long-term memory adds to this action's prompts. */
   readonly recalled?: PromptPart;
+  readonly label?: string;
+}
+
+/** The place of the steps that a caller starts. */
+export function placeOf({ step, label }: Pick<Caller, "step" | "label">): Place {
+  return label === undefined ? step.place : { ...step.place, label };
 }

@@ -1,25 +1,14 @@
 import { samplingOf } from "../config/sampling.js";
 import type { OpenQuestion } from "../human/question.js";
-import type { Manner, Wanted } from "../llm/attempt.js";
 import type { PromptPart } from "../llm/chat.js";
-import { complete } from "../llm/complete.js";
-import type { Model } from "../llm/models.js";
+import type { RequestOptions } from "../llm/layer.js";
 import type { ToolCall } from "../llm/provider.js";
-import { describeChat, describeUsage, modelSpan } from "../llm/span.js";
-import { traced } from "../run/reporting/tracing.js";
 import type { Reader } from "../structured/reader.js";
 import { TroupeError } from "../util/errors.js";
 import type { AskOptions } from "./action.js";
+import { askModel } from "./answers/ask-model.js";
 import { askPerson } from "./answers/ask-person.js";
-import {
-  againAfter,
-  hasNewLimits,
-  limitsOf,
-  type SavedAnswer,
-  savedAnswerSchema,
-  wasBuiltOn,
-} from "./answers/cut-off.js";
-import { PromptLog } from "./answers/prompt-log.js";
+import { againAfter, hasNewLimits, wasBuiltOn } from "./answers/cut-off.js";
 import { type AnswerProblem, correctionAfter, type RejectedAnswer, readAnswer } from "./answers/read-answer.js";
 import type { Caller } from "./caller.js";
 import type { AgentRequest } from "./request-key.js";
@@ -30,7 +19,7 @@ interface LoopOptions<T> extends Pick<AskOptions, "tools" | "maxToolRounds" | "p
   readonly reader?: Reader<T>;
   /** Set to ask a person although the role is not one. */
   readonly ofPerson?: Pick<OpenQuestion, "approval" | "review">;
-  readonly manner?: Manner;
+  readonly manner?: RequestOptions;
   /** Set to make the tool calls of one answer one after another. It sees each once it is made, on a resume too. */
   readonly afterEachCall?: (call: ToolCall) => void;
   /** Sees each round of tool calls, on a resume too, and gives parts to follow it. */
@@ -125,57 +114,4 @@ export async function ask<T = string>(
     const message = `${answer.model ?? "The person"} gave no usable answer${times}. ${reading.problem} ${reading.remedy}`;
     throw step.run.causedBy(unusable, new TroupeError(reading.code, message.trim()));
   }
-}
-
-/** One model call, as a step. `follows` is the call whose tool results this one brings back. */
-function askModel(
-  { step: parent, role, committedLength = 0 }: Caller,
-  name: string,
-  model: Model,
-  request: AgentRequest,
-  wanted: Wanted,
-  follows: string | undefined,
-): Promise<SavedAnswer> {
-  const { ledger, secrets, services, store } = parent.run;
-  const sent = { tools: wanted.tools, follows };
-  const spec = {
-    kind: "call",
-    name,
-    schema: savedAnswerSchema,
-    isInterchangeable: true,
-    place: { ...parent.place, call: parent.pathOf(name) },
-    input: request,
-    // In a log of its own, since later prompts must not build on one that may never reach the journal.
-    notes: () => ({ prompt: new PromptLog(secrets.scrub).record(role.name, request.parts, committedLength, sent) }),
-  } as const;
-  return parent.child<SavedAnswer>(spec, async (step) => {
-    const asked = model.llm.model;
-    step.emit({ type: "callStart", model: asked });
-    try {
-      const { answer, charge, fitted, form } = await traced(
-        step,
-        () => modelSpan("chat", step, model.llm),
-        async (span) => {
-          const reply = await complete(step, model, request.parts, wanted);
-          if (span) for (const describe of [describeUsage, describeChat]) describe(span, reply);
-          return reply;
-        },
-      );
-      const prompt = store && services.prompts.record(role.name, fitted.parts, committedLength, { ...sent, form });
-      return {
-        // The request's key has the model that was asked in it, so a fallback's answer names that one too.
-        value: {
-          ...answer,
-          ...(answer.cutOff && { limits: limitsOf(model) }),
-          ...(answer.model !== asked && { insteadOf: asked }),
-        },
-        notes: { usage: charge, prompt },
-        onRecorded: () =>
-          step.emit({ type: "callEnd", model: answer.model as string, usage: charge, total: ledger.usage }),
-      };
-    } catch (error) {
-      step.emit({ type: "callEnd", model: asked, total: ledger.usage });
-      throw error;
-    }
-  });
 }

@@ -7,10 +7,11 @@ import type { RunEvent } from "../run/reporting/events.js";
 import type { EventLogger } from "../run/reporting/reporter.js";
 import type { ToolRegistry } from "../tools/registry.js";
 import { functionOf } from "../util/validate.js";
+import { type UserOptions, userOptionsSchema } from "./middleware/user-values.js";
 import type { AgentRun } from "./services.js";
 
 /** The run options that can be set ahead of a run: on a team, an environment or a worker. */
-export interface RunSetup {
+export interface RunSetup extends UserOptions {
   /** Goes over the config files, and under the config of a role or action. */
   readonly config?: ConfigInput;
   readonly budget?: Budget;
@@ -43,7 +44,7 @@ export interface RunOptions extends RunSetup {
   readonly onEvent?: (event: RunEvent) => void;
 }
 
-export const runSetupSchema = z.object({
+export const runSetupSchema = userOptionsSchema.extend({
   config: configInputSchema.optional(),
   budget: budgetSchema.optional(),
   human: functionOf<Human>().optional(),
@@ -73,6 +74,7 @@ export type CheckedRunOptions = z.output<typeof runOptionsSchema>;
 /** Applies run options. */
 export function configure({ services, ledger, reporter }: AgentRun, options: CheckedSetup): void {
   const { config, budget, human, workspace, registry, logger } = options;
+  services.user.configure(options);
   if (config !== undefined) services.addConfig(config);
   if (budget) ledger.override(budget);
   if (human) services.questions.human = human;
@@ -81,8 +83,9 @@ export function configure({ services, ledger, reporter }: AgentRun, options: Che
   if (logger) reporter.logger = logger;
 }
 
-/** Applies what a team or an environment is made with. Unlike a run option, its budget yields to a saved run's. */
-export function setUp(run: AgentRun, { budget, ...rest }: CheckedSetup): void {
+/** Applies what a team or an environment is made with. Unlike a run option, its budget and context yield to saved ones. */
+export function setUp(run: AgentRun, { budget, use = [], ...rest }: CheckedSetup): void {
+  run.services.user.teamMiddleware = use;
   if (budget) run.ledger.invest(budget);
   configure(run, rest);
 }

@@ -1,13 +1,15 @@
 import type { ConfigInput } from "../config/config.js";
 import { canAskOnTerminal, saysYes } from "../human/consent.js";
 import { PendingQuestions } from "../human/pending-questions.js";
-import { Models } from "../llm/models.js";
+import { createModels } from "../llm/configured-models.js";
+import type { Models } from "../llm/models.js";
 import { Run } from "../run/run.js";
 import type { Step } from "../run/step.js";
 import { RunSandbox, type SandboxService } from "../tools/run-sandbox.js";
 import { RunTools, type ToolService } from "../tools/run-tools.js";
 import { RunWorkspace, type WorkspaceService } from "../tools/run-workspace.js";
 import { PromptLog } from "./answers/prompt-log.js";
+import { UserValues } from "./middleware/user-values.js";
 import { requestKey } from "./request-key.js";
 
 export type AgentRun = Run<Services>;
@@ -21,6 +23,7 @@ export function createRun(name = "team"): AgentRun {
 export class Services {
   readonly questions: PendingQuestions;
   readonly prompts: PromptLog;
+  readonly user: UserValues;
   workspace: WorkspaceService;
   sandbox: SandboxService;
   tools: ToolService;
@@ -33,12 +36,14 @@ export class Services {
     const config = (): Models["precedence"]["global"] => this.models.precedence.global;
     this.questions = new PendingQuestions(run);
     this.prompts = new PromptLog(run.secrets.scrub);
+    this.user = new UserValues(run, () => this.loadConfig());
     this.workspace = new RunWorkspace(run, () => config().workspace);
     this.sandbox = new RunSandbox(run, this, () => config().sandbox);
     this.tools = new RunTools(run, this, () => config().mcpServers);
     this.createModels = (configs) =>
-      new Models(run, configs, {
-        terminal: { canAsk: () => canAskOnTerminal(run), saysYes: (question) => saysYes(run, "Model", question) },
+      createModels(run, configs, {
+        canAsk: () => canAskOnTerminal(run),
+        saysYes: (question) => saysYes(run, "Model", question),
       });
   }
 

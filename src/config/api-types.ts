@@ -1,4 +1,22 @@
-export interface ApiType {
+/** What a type of provider can do. General code reads this, and never tests the type's name. */
+export interface Capabilities {
+  /** Whether it accepts messages in any order, and not only user and assistant in turn. */
+  readonly takesAnyOrder?: boolean;
+  /** False if it is not sent a request's further `params`. */
+  readonly takesParams?: boolean;
+  /** False if it has no embeddings. */
+  readonly embeds?: boolean;
+  /** The context window that it is asked for if the config has no `context_length`. */
+  readonly window?: number;
+  /** Whether the model runs in this process, slowly and one call at a time. */
+  readonly inProcess?: boolean;
+  /** Whether it runs on the user's own hardware, so that calls cost nothing. */
+  readonly isFree?: boolean;
+  /** Its name in OpenTelemetry's conventions, if that differs. */
+  readonly telemetryName?: string;
+}
+
+export interface ApiType extends Capabilities {
   /** The provider that handles this type. */
   readonly protocol: "openai" | "ollama" | "embedded";
   readonly url?: string;
@@ -8,21 +26,28 @@ export interface ApiType {
 }
 
 const hosted = (url: string | undefined, keyVariable: string): ApiType => ({ protocol: "openai", url, keyVariable });
-const selfHosted = (url?: string): ApiType => ({ protocol: "openai", url });
+const selfHosted = (url?: string): ApiType => ({ protocol: "openai", url, isFree: true });
+
+/** A larger window makes Ollama allocate gigabytes, so it is used only if `context_length` asks for it. */
+export const ollamaWindow = 32_768;
 
 export const apiTypes: ReadonlyMap<string, ApiType> = new Map(
   Object.entries({
-    openai: { ...hosted("https://api.openai.com/v1", "OPENAI_API_KEY"), model: "gpt-5.4-mini" },
-    azure: hosted(undefined, "AZURE_OPENAI_API_KEY"),
+    openai: { ...hosted("https://api.openai.com/v1", "OPENAI_API_KEY"), model: "gpt-5.4-mini", takesAnyOrder: true },
+    azure: { ...hosted(undefined, "AZURE_OPENAI_API_KEY"), takesAnyOrder: true, telemetryName: "azure.ai.openai" },
     anthropic: hosted("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
-    gemini: hosted("https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
+    gemini: {
+      ...hosted("https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
+      takesParams: false,
+      telemetryName: "gcp.gemini",
+    },
     deepseek: hosted("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY"),
     openrouter: hosted("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
     groq: hosted("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
-    mistral: hosted("https://api.mistral.ai/v1", "MISTRAL_API_KEY"),
+    mistral: { ...hosted("https://api.mistral.ai/v1", "MISTRAL_API_KEY"), telemetryName: "mistral_ai" },
     fireworks: hosted("https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY"),
     together: hosted("https://api.together.xyz/v1", "TOGETHER_API_KEY"),
-    xai: hosted("https://api.x.ai/v1", "XAI_API_KEY"),
+    xai: { ...hosted("https://api.x.ai/v1", "XAI_API_KEY"), telemetryName: "x_ai" },
     moonshot: hosted("https://api.moonshot.cn/v1", "MOONSHOT_API_KEY"),
     yi: hosted("https://api.lingyiwanwu.com/v1", "YI_API_KEY"),
     ark: hosted("https://ark.cn-beijing.volces.com/api/v3", "ARK_API_KEY"),
@@ -33,11 +58,29 @@ export const apiTypes: ReadonlyMap<string, ApiType> = new Map(
     vllm: selfHosted("http://127.0.0.1:8000/v1"),
     llama_cpp: { ...selfHosted("http://127.0.0.1:8080/v1"), model: "default" },
     lm_studio: selfHosted("http://127.0.0.1:1234/v1"),
-    open_llm: selfHosted(),
-    ollama: { protocol: "ollama", url: "http://127.0.0.1:11434" },
-    embedded: { protocol: "embedded", model: "SmolLM2-360M-Instruct" },
+    open_llm: { protocol: "openai" },
+    ollama: {
+      protocol: "ollama",
+      url: "http://127.0.0.1:11434",
+      window: ollamaWindow,
+      isFree: true,
+      takesParams: false,
+    },
+    embedded: {
+      protocol: "embedded",
+      model: "SmolLM2-360M-Instruct",
+      inProcess: true,
+      isFree: true,
+      embeds: false,
+      takesParams: false,
+    },
   } satisfies Record<string, ApiType>),
 );
+
+/** A provider that a program has registered declares nothing here. */
+export function capabilitiesOf(type: string): Capabilities {
+  return apiTypes.get(type) ?? {};
+}
 
 const aliases = new Map([
   ["claude", "anthropic"],

@@ -5,7 +5,7 @@ import { logOf } from "../agent/memory.js";
 import { partsOf } from "../agent/prompt.js";
 import type { ToolResult } from "../agent/tool-calls/call-tool.js";
 import { withResult } from "../agent/tool-calls/tool-rounds.js";
-import { type Answer, answerSchema } from "../llm/attempt.js";
+import { type Answer, answerSchema } from "../llm/answer.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { ChatMessage, ToolCall, ToolSpec } from "../llm/provider.js";
 import { inForm } from "../llm/tool-form.js";

@@ -1,5 +1,5 @@
 import { toolResultSchema } from "../agent/tool-calls/call-tool.js";
-import { answerSchema } from "../llm/attempt.js";
+import { answerSchema } from "../llm/answer.js";
 import type { ToolCall } from "../llm/provider.js";
 import { reportOf } from "../tools/built-in.js";
 import { executionSchema } from "../tools/sandbox/program.js";

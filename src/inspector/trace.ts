@@ -4,7 +4,7 @@ import { RunHistory } from "../history/run-history.js";
 import { RunProgress } from "../history/run-progress.js";
 import { isTeam } from "../history/saved.js";
 import type { SavedQuestion } from "../human/pending-questions.js";
-import type { Answer } from "../llm/attempt.js";
+import type { Answer } from "../llm/answer.js";
 import type { Entry, EntryValues } from "../run/entries.js";
 import { nameOf, parentOf, segmentOf } from "../run/paths.js";
 import type { StoredRun } from "../store/store.js";

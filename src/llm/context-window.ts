@@ -1,3 +1,4 @@
+import { capabilitiesOf } from "../config/api-types.js";
 import type { LlmSettings } from "../config/schema.js";
 import { TroupeError } from "../util/errors.js";
 import { clip } from "../util/text.js";
@@ -13,8 +14,6 @@ export interface Fitted {
   readonly overhead: number;
 }
 
-/** More than this makes Ollama set aside gigabytes, so it is used only when `context_length` asks for it. */
-export const ollamaWindow = 32_768;
 const usualAnswer = 4096;
 const leastAnswer = 64;
 const leastToolOutput = 400;
@@ -58,7 +57,7 @@ export class ContextWindow {
   constructor(llm: LlmSettings) {
     this.#llm = llm;
     this.#maxTokens = llm.max_token;
-    this.#size = llm.context_length ?? (llm.api_type === "ollama" ? ollamaWindow : Infinity);
+    this.#size = llm.context_length ?? capabilitiesOf(llm.api_type).window ?? Infinity;
   }
 
   get size(): number {

@@ -35,17 +35,17 @@ export class DefaultModel {
   need: string | undefined;
   readonly #terminal: Terminal | undefined;
   #consent: Promise<void> | undefined;
-  #remark: string | undefined;
+  #explanation: string | undefined;
 
   constructor(terminal?: Terminal) {
     this.#terminal = terminal;
   }
 
   /** The model to take, the default that is not taken, and what the user should be told about the choice. */
-  get choice(): { name: string; other: string; remark?: string } {
+  get choice(): { name: string; other: string; explanation?: string } {
     if (!this.need) return { name: smolLm2Default.name, other: granite.name };
-    this.#remark ??= `${this.need}, which is too much for ${smolLm2Default.name}. ${sizeNote()}`;
-    return { name: granite.name, other: smolLm2Default.name, remark: this.#remark };
+    this.#explanation ??= `${this.need}, which is too much for ${smolLm2Default.name}. ${describeSize()}`;
+    return { name: granite.name, other: smolLm2Default.name, explanation: this.#explanation };
   }
 
   /** On a terminal, asks once before gigabytes are fetched that the user never named. */
@@ -72,7 +72,7 @@ function isCached(): boolean {
   return existsSync(sourceOf(granite.name).path);
 }
 
-function sizeNote(): string {
+function describeSize(): string {
   const { download, converted } = sizesOf(granite);
   return isCached()
     ? `The model is already downloaded (${formatSize(converted)}).`

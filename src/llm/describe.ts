@@ -2,6 +2,7 @@ import { z } from "zod";
 import { vendorAt } from "../config/api-types.js";
 import type { LlmSettings } from "../config/schema.js";
 import type { Model } from "./models.js";
+import { knownFacts } from "./registry.js";
 
 /** What is known of a model without calling it. A field is left out where nothing tells. */
 export interface ModelInfo {
@@ -20,18 +21,12 @@ export const modelInfoSchema = z.object({
   seesImages: z.boolean().optional(),
 }) satisfies z.ZodType<ModelInfo>;
 
-/** Many models are trained for windows that would take more memory than their weights. */
-export const embeddedWindow = 8192;
-
 const visionNames = /gpt-(4o|4\.1|5)(?!.*audio)|claude-(?!2|v|instant)|gemini|llava|pixtral|vision|(?<![a-z])vl\b/i;
 
 export async function describeModel({ llm, window }: Model): Promise<ModelInfo> {
   const name = llm.model;
-  if (llm.api_type === "embedded") {
-    const source = (await import("./providers/embedded/source.js")).sourceOf(name);
-    const billions = billionsIn(source.kind === "published" ? source.model.name : name);
-    return { name, window: llm.context_length ?? embeddedWindow, billions, seesImages: false };
-  }
+  const facts = await knownFacts(llm);
+  if (facts) return { name, window: facts.window, billions: billionsIn(facts.fullName), seesImages: facts.seesImages };
   return {
     name,
     window: Number.isFinite(window.size) ? window.size : await listedWindow(llm),

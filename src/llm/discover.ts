@@ -8,6 +8,8 @@ const tagsSchema = z.object({ models: z.array(z.object({ name: z.string() })) })
 export interface Discovery {
   readonly llm: LlmOptions;
   readonly because: string;
+  /** Set if no server was found, so that the embedded model is used. */
+  readonly isLastResort?: boolean;
 }
 
 /** What to use when no config names a provider. */
@@ -15,7 +17,11 @@ export async function discover(lookUp: Variables): Promise<Discovery> {
   if (lookUp("OPENAI_API_KEY")) return { llm: { api_type: "openai" }, because: "OPENAI_API_KEY is set" };
   const model = await ollamaModel(lookUp("OLLAMA_HOST") ?? (apiTypes.get("ollama")?.url as string));
   if (model) return { llm: { api_type: "ollama", model }, because: "Ollama is running" };
-  return { llm: { api_type: "embedded" }, because: "there is no OPENAI_API_KEY and no Ollama with a model" };
+  return {
+    llm: { api_type: "embedded" },
+    because: "there is no OPENAI_API_KEY and no Ollama with a model",
+    isLastResort: true,
+  };
 }
 
 async function ollamaModel(host: string): Promise<string | undefined> {

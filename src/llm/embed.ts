@@ -2,72 +2,77 @@ import type { Charge } from "../run/budget/ledger.js";
 import { traced } from "../run/reporting/tracing.js";
 import type { Step } from "../run/step.js";
 import { TroupeError } from "../util/errors.js";
-import { complete } from "./complete.js";
-import { ContextWindow } from "./context-window.js";
+import { estimateTokens } from "./context-window.js";
+import { type BaseReply, type BaseRequest, compose } from "./layer.js";
+import { sharedLayers } from "./layers/index.js";
+import { callProvider } from "./layers/provider.js";
+import { describeUsage, modelSpan } from "./layers/trace.js";
 import type { Model } from "./models.js";
-import type { Embeddings, Provider } from "./provider.js";
-import { describeUsage, modelSpan } from "./span.js";
+import type { Embeddings } from "./provider.js";
 
-/** Embeds texts in one request. It goes the way of a completion, to share its retries, gate, timeouts, budget and prices. */
+interface EmbeddingRequest extends BaseRequest {
+  readonly texts: readonly string[];
+}
+
+interface EmbeddingReply extends BaseReply, Pick<Embeddings, "vectors"> {}
+
+const minTextBytes = 100;
+const send = compose(sharedLayers<EmbeddingRequest, EmbeddingReply>(), sendTexts);
+
+/** Embeds texts in one request. The step must record the `charge`. */
 export async function embed(
-  scope: Step,
+  step: Step,
   model: Model,
   texts: readonly string[],
-): Promise<{ vectors: Embeddings["vectors"]; charge: Charge }> {
-  const provider = await model.provider();
-  const { api_type, model: name } = model.llm;
-  let vectors: Embeddings["vectors"] = [];
-  let bytes = (model.llm.context_length ?? Infinity) * 3;
-  const asCompletion: Provider = {
-    async complete({ llm }, call) {
-      if (!provider.embed)
-        throw new TroupeError(
-          "INVALID_CONFIG",
-          `The provider ${api_type} has no embed(). Name another under embedding:.`,
-        );
-      const given = await provider.embed({ llm, texts: texts.map((text) => startOf(text, bytes)) }, call);
-      vectors = given.vectors;
-      if (
-        vectors.length !== texts.length ||
-        vectors.some(({ length }) => length === 0 || length !== vectors[0]?.length)
-      ) {
-        const remedy = "Check that it is an embedding model.";
-        throw new TroupeError("MODEL_REFUSED", `${name} did not give one vector for each text. ${remedy}`);
-      }
-      return { usage: { inputTokens: given.inputTokens ?? 0, outputTokens: 0 } };
-    },
-  };
+): Promise<{ vectors: Embeddings["vectors"]; charge?: Charge }> {
+  const { llm } = model;
   // The window is for each text, and not for the batch.
-  const window = new ContextWindow({ ...model.llm, context_length: Infinity });
-  const parts = texts.map((content) => ({ role: "user", content }) as const);
+  let maxBytes = (llm.context_length ?? Infinity) * 3;
   for (;;) {
+    const shortened = texts.map((text) => truncate(text, maxBytes));
+    const estimate = estimateTokens(shortened.map((content) => ({ role: "user", content })));
     try {
       return await traced(
-        scope,
-        () => modelSpan("embeddings", scope, model.llm),
+        step,
+        () => modelSpan("embeddings", step, llm),
         async (span) => {
-          const reply = await complete(
-            scope,
-            { ...model, window, maxOutput: 0, provider: async () => asCompletion },
-            parts,
-          );
-          if (span) describeUsage(span, reply);
-          return { charge: reply.charge, vectors };
+          const reply = await send({ model, texts: shortened, estimate, maxTokens: 0 }, step);
+          if (span) describeUsage(span, llm.model, reply.charge);
+          return reply;
         },
       );
     } catch (error) {
-      bytes = Math.min(bytes, Math.max(...texts.map((text) => Buffer.byteLength(text)))) / 2;
+      maxBytes = Math.min(maxBytes, Math.max(...texts.map((text) => Buffer.byteLength(text)))) / 2;
       // One long entry would otherwise fail every later recall.
-      if (!(error instanceof TroupeError) || error.code !== "CONTEXT_OVERFLOW" || bytes < 100) throw error;
-      scope.warn(
+      if (!(error instanceof TroupeError) || error.code !== "CONTEXT_OVERFLOW" || maxBytes < minTextBytes) throw error;
+      step.warn(
         "PROVIDER",
-        `${name} cannot take some texts whole, so only their start is embedded. Set context_length under embedding:.`,
+        `${llm.model} cannot take some texts whole, so only their start is embedded. Set context_length under embedding:.`,
       );
     }
   }
 }
 
-function startOf(text: string, bytes: number): string {
+async function sendTexts(request: EmbeddingRequest, step: Step): Promise<EmbeddingReply> {
+  const { model, texts } = request;
+  const { llm } = model;
+  const provider = await model.provider();
+  const { vectors, inputTokens = 0 } = await callProvider(request, step, (call) => {
+    if (provider.embed) return provider.embed({ llm, texts }, call);
+    throw new TroupeError(
+      "INVALID_CONFIG",
+      `The provider ${llm.api_type} has no embed(). Name another under embedding:.`,
+    );
+  });
+  if (vectors.length !== texts.length || vectors.some(({ length }) => length === 0 || length !== vectors[0]?.length)) {
+    const remedy = "Check that it is an embedding model.";
+    throw new TroupeError("MODEL_REFUSED", `${llm.model} did not give one vector for each text. ${remedy}`);
+  }
+  request.onUsage?.({ inputTokens, outputTokens: 0 });
+  return { vectors };
+}
+
+function truncate(text: string, bytes: number): string {
   return Buffer.byteLength(text) <= bytes
     ? text
     : new TextDecoder().decode(Buffer.from(text).subarray(0, bytes), { stream: true });

@@ -4,8 +4,7 @@ import { amountOf, assumedPrice, type Charge } from "../run/budget/ledger.js";
 import { type NestedBudget, nestedBudgetsOf } from "../run/budget/nested-budgets.js";
 import type { Reservation } from "../run/budget/reservations.js";
 import type { Step } from "../run/step.js";
-import type { Fitted } from "./context-window.js";
-import type { Model } from "./models.js";
+import type { BaseRequest } from "./layer.js";
 import type { Pricer } from "./prices.js";
 import type { ModelReply, ToolCall } from "./provider.js";
 
@@ -22,9 +21,9 @@ const shortAnswerTokens = 1000;
 const checkEveryTokens = 50;
 
 /** What a model's answers in this run say about its next one. */
-interface Experience {
+interface AnswerStats {
   maxOutput: number;
-  /** The most by which a prompt was larger than its estimate. */
+  /** The maximum by which a prompt was larger than its estimate. */
   maxExtraInput: number;
   /** The batch of the latest answer, and at first one that stands for the start. */
   latest: Batch;
@@ -37,14 +36,19 @@ interface Batch {
   next?: Batch;
 }
 
-const experiences = new WeakMap<LlmSettings, Experience>();
+const statsByModel = new WeakMap<LlmSettings, AnswerStats>();
+
+/** Writes a charge to the journal as an entry of its own, for a request whose answer is not recorded. */
+export function recordCharge({ run, path }: Step, model: string, usage: Charge): void {
+  void run.journal.append({ kind: "charge", value: { path, model }, usage });
+}
 
 /** Measures one request against the budget: before it starts, while it streams, and when it ends or fails. */
 export class Meter {
-  readonly #scope: Step;
+  readonly #step: Step;
   readonly #llm: LlmSettings;
   readonly #pricer: Pricer | undefined;
-  readonly #experience: Experience;
+  readonly #stats: AnswerStats;
   readonly #batch: Batch;
   readonly #promptTokens: number;
   readonly #maxTokens: number;
@@ -53,34 +57,34 @@ export class Meter {
   #reported: Tokens | undefined;
   #bytes = 0;
   #nextCheck = shortAnswerTokens;
-  #request: AbortController | undefined;
+  #controller: AbortController | undefined;
   #stopping: NodeJS.Immediate | undefined;
 
-  constructor(scope: Step, { llm, maxOutput = Infinity }: Model, fitted: Fitted, pricer: Pricer | undefined) {
-    this.#scope = scope;
+  constructor(step: Step, { model: { llm }, estimate, maxTokens = Infinity }: BaseRequest, pricer: Pricer | undefined) {
+    this.#step = step;
     this.#llm = llm;
     this.#pricer = pricer;
-    this.#experience = experiences.get(llm) ?? {
+    this.#stats = statsByModel.get(llm) ?? {
       maxOutput: 0,
       maxExtraInput: 0,
       latest: { unanswered: 0, answered: 0 },
     };
-    experiences.set(llm, this.#experience);
-    const { latest } = this.#experience;
+    statsByModel.set(llm, this.#stats);
+    const { latest } = this.#stats;
     this.#batch = latest.next?.unanswered ? latest.next : { unanswered: 0, answered: 0 };
     latest.next = this.#batch;
     this.#batch.unanswered += 1;
-    this.#promptTokens = fitted.estimate;
-    this.#maxTokens = Math.min(fitted.maxTokens ?? Infinity, maxOutput);
+    this.#promptTokens = estimate;
+    this.#maxTokens = maxTokens;
   }
 
-  /** Waits until the budget has room for the request, or throws the pause. `request` is aborted if its reply runs past a cap. */
-  async reserve(request: AbortController): Promise<void> {
-    const { signal } = request;
-    this.#request = request;
-    const { run } = this.#scope;
+  /** Waits until the budget has room for the request, or throws the pause. `controller` is aborted if its reply runs past a cap. */
+  async reserve(controller: AbortController | undefined): Promise<void> {
+    const { run } = this.#step;
+    const { signal } = controller ?? run;
+    this.#controller = controller;
     // Always inner before outer, so that no two requests can each hold what the other waits for.
-    const others = nestedBudgetsOf(this.#scope);
+    const others = nestedBudgetsOf(this.#step);
     for (const other of [
       ...others.filter(({ isInner }) => isInner),
       undefined,
@@ -97,8 +101,8 @@ export class Meter {
 
   #pause(cap: string | undefined, other: NestedBudget | undefined): Error {
     other?.onSpent?.(cap);
-    if (other) this.#scope.warn("CONFIG", `The budget of ${other.owner}, ${cap}, is spent. Raise that one to go on.`);
-    return this.#scope.run.budgetSpent(cap);
+    if (other) this.#step.warn("CONFIG", `The budget of ${other.owner}, ${cap}, is spent. Raise that one to go on.`);
+    return this.#step.run.budgetSpent(cap);
   }
 
   /** Counts a piece of the reply. */
@@ -115,7 +119,7 @@ export class Meter {
       .find(({ cap }) => cap);
     this.#nextCheck = this.#outputTokens + (passed ? shortAnswerTokens : checkEveryTokens);
     if (!passed) return;
-    const stop = (): void => this.#request?.abort(this.#pause(passed.cap, passed.other));
+    const stop = (): void => this.#controller?.abort(this.#pause(passed.cap, passed.other));
     // The end of the reply may be here already, so what has arrived is read first.
     if (this.#stopping) stop();
     else this.#stopping = setImmediate(stop);
@@ -132,27 +136,26 @@ export class Meter {
     // A provider may hand on a tool call only at the end.
     if (toolCalls.length > 0) this.#bytes = Math.max(this.#bytes, Buffer.byteLength(JSON.stringify(toolCalls)));
     const charge = this.#charge();
-    this.#scope.run.ledger.expect(charge);
+    this.#step.run.ledger.expect(charge);
     this.#end(charge);
     return charge;
   }
 
   /** Charges a request that failed, if the model had begun to answer it. */
   fail(): void {
-    const { run, path } = this.#scope;
     const usage = this.#reported || this.#bytes > 0 ? this.#charge() : undefined;
-    if (usage) void run.journal.append({ kind: "charge", value: { path, model: this.#llm.model }, usage });
+    if (usage) recordCharge(this.#step, this.#llm.model, usage);
     this.#end(usage);
   }
 
   #end(charge: Charge | undefined): void {
-    const experience = this.#experience;
+    const stats = this.#stats;
     this.#batch.unanswered -= 1;
     if (charge) {
       this.#batch.answered += 1;
-      experience.latest = this.#batch;
-      experience.maxOutput = Math.max(experience.maxOutput, charge.outputTokens);
-      experience.maxExtraInput = Math.max(experience.maxExtraInput, charge.inputTokens - this.#promptTokens);
+      stats.latest = this.#batch;
+      stats.maxOutput = Math.max(stats.maxOutput, charge.outputTokens);
+      stats.maxExtraInput = Math.max(stats.maxExtraInput, charge.inputTokens - this.#promptTokens);
     }
     clearImmediate(this.#stopping);
     for (const { reservation, other } of this.#reservations.splice(0)) {
@@ -163,7 +166,7 @@ export class Meter {
 
   /** Short answers so far say little about a new fan-out, so the reserve falls only as its own answers come in. */
   #expected(): Tokens {
-    const { maxOutput, maxExtraInput, latest } = this.#experience;
+    const { maxOutput, maxExtraInput, latest } = this.#stats;
     const answers = this.#batch.answered + (latest.answered > 0 && latest !== this.#batch ? 1 : 0);
     const cautious = Math.min(this.#maxTokens, Math.max(Math.ceil(maxAnswerTokens / (answers + 1)), minAnswerTokens));
     return { inputTokens: this.#promptTokens + maxExtraInput, outputTokens: Math.max(maxOutput, cautious) };
@@ -190,7 +193,7 @@ export class Meter {
 
   #warnOfUnknownPrice(): void {
     const { input, output } = assumedPrice;
-    this.#scope.warn(
+    this.#step.warn(
       "UNKNOWN_PRICE",
       `The price of ${this.#llm.model} is unknown, so the budget counts $${input} for a million input tokens and ` +
         `$${output} for a million output tokens. Set input_price and output_price in its config, to 0 if it is free.`,

@@ -1,4 +1,4 @@
-import { apiTypes, vendorAt } from "../config/api-types.js";
+import { capabilitiesOf, vendorAt } from "../config/api-types.js";
 import type { LlmSettings } from "../config/schema.js";
 import type { ModelReply } from "./provider.js";
 
@@ -33,7 +33,6 @@ async function findPricer(llm: LlmSettings): Promise<Pricer | undefined> {
 }
 
 function runsOnOwnMachine({ api_type, model, base_url = "" }: LlmSettings): boolean {
-  const type = apiTypes.get(api_type);
   const isCloud = /[:-]cloud$/.test(model) || URL.parse(base_url)?.hostname === "ollama.com";
-  return type !== undefined && type.keyVariable === undefined && api_type !== "open_llm" && !isCloud;
+  return Boolean(capabilitiesOf(api_type).isFree) && !isCloud;
 }

@@ -1,11 +1,14 @@
+import { capabilitiesOf } from "../config/api-types.js";
 import { runUntilStop } from "../run/lifecycle.js";
 import type { RunEvent } from "../run/reporting/events.js";
 import { Run } from "../run/run.js";
+import type { Step } from "../run/step.js";
 import { messageOf } from "../util/errors.js";
 import { tryJson } from "../util/json.js";
-import { hasNativeTools, type Wanted } from "./attempt.js";
 import { complete } from "./complete.js";
 import { ContextWindow } from "./context-window.js";
+import type { ChatOptions, ChatReply } from "./layer.js";
+import { hasNativeTools } from "./layers/text-protocol.js";
 import type { Model } from "./models.js";
 import type { ChatMessage } from "./provider.js";
 
@@ -32,16 +35,16 @@ const redSquare =
 
 /** Tries a model with four small requests, and says what it can do. If the first fails, that is all there is to say. */
 export async function probeModel(configured: Model, onEvent: (event: RunEvent) => void): Promise<Probe[]> {
-  const isEmbedded = configured.llm.api_type === "embedded";
+  const { inProcess } = capabilitiesOf(configured.llm.api_type);
   // Room for a reasoning model to think, but not for any model to run up a bill.
   const llm = {
     ...configured.llm,
     max_retries: 0,
-    max_token: isEmbedded ? 48 : Math.min(configured.llm.max_token ?? 1024, 1024),
+    max_token: inProcess ? 48 : Math.min(configured.llm.max_token ?? 1024, 1024),
   };
   const model: Model = { ...configured, llm, window: new ContextWindow(llm), fallback: undefined };
 
-  async function send(message: Omit<ChatMessage, "role">, wanted?: Wanted) {
+  async function send(message: Omit<ChatMessage, "role">, options?: ChatOptions) {
     const run = new Run("probe", () => undefined);
     const events: RunEvent[] = [];
     run.secrets.add(llm.api_key);
@@ -49,9 +52,9 @@ export async function probeModel(configured: Model, onEvent: (event: RunEvent) =
       events.push(event);
       onEvent(event);
     });
-    let completion: Awaited<ReturnType<typeof complete>> | undefined;
-    const schedule = async (scope: Parameters<typeof complete>[0]): Promise<"done"> => {
-      completion = await complete(scope, model, [{ role: "user", ...message }], wanted);
+    let completion: ChatReply | undefined;
+    const schedule = async (step: Step): Promise<"done"> => {
+      completion = await complete(step, model, [{ role: "user", ...message }], options);
       return "done";
     };
     const error = await runUntilStop(run, { begin: () => ({}), schedule, snapshot: () => [] }).then(

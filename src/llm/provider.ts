@@ -42,7 +42,7 @@ export interface ModelRequest {
   readonly params?: Readonly<Record<string, unknown>>;
 }
 
-/** A provider's link to the run while it answers one request. */
+/** A provider's access to the run while it answers one request. */
 export interface ModelCall {
   /** The names of the role and action that ask. */
   readonly role?: string;
@@ -81,10 +81,20 @@ export interface Embeddings {
   readonly inputTokens?: number;
 }
 
-/** The port to a model. Retries, budget, prices and the journal are layers around it, never its own work. */
+/** What a built-in provider knows of a model without loading it. */
+export interface ModelFacts {
+  /** The name that an alias stands for. */
+  readonly fullName: string;
+  readonly window: number;
+  readonly seesImages: boolean;
+}
+
+/** The interface to a model. Retries, budget, prices and the journal are layers around it, never its own work. */
 export interface Provider {
   /** Whether it handles `tools` and `toolCalls`. If not, Troupe puts them into the text of the messages. */
   readonly takesTools?: boolean;
+  /** Whether it accepts messages in any order. If so, those of a workflow are not merged into alternating turns. */
+  readonly takesAnyOrder?: boolean;
   /** Slow work that must precede a request, such as a download. The call's timeout does not run meanwhile. */
   prepare?(llm: LlmSettings, call: ModelCall): Promise<void>;
   /** Throw a TroupeError with the code MODEL_UNAVAILABLE or RATE_LIMITED to have the request tried again. */

@@ -1,16 +1,26 @@
 import { z } from "zod";
-import { apiTypes, canonicalType } from "../config/api-types.js";
+import { type ApiType, apiTypes, canonicalType } from "../config/api-types.js";
+import type { LlmSettings } from "../config/schema.js";
 import { TroupeError } from "../util/errors.js";
 import { check } from "../util/validate.js";
-import type { Provider } from "./provider.js";
+import type { ModelFacts, Provider } from "./provider.js";
 
 const custom = new Map<string, Provider>();
 
+interface BuiltInProvider {
+  load(): Promise<Provider>;
+  /** What it knows of a model without loading it. */
+  describe?(llm: LlmSettings): Promise<ModelFacts>;
+}
+
 // Each client is loaded on first use, so importing Troupe costs none of them.
-const builtIn = {
-  openai: async () => (await import("./providers/http/openai.js")).openai,
-  ollama: async () => (await import("./providers/http/ollama.js")).ollama,
-  embedded: async () => (await import("./providers/embedded/index.js")).embedded,
+const builtIn: Record<ApiType["protocol"], BuiltInProvider> = {
+  openai: { load: async () => (await import("./providers/http/openai.js")).openai },
+  ollama: { load: async () => (await import("./providers/http/ollama.js")).ollama },
+  embedded: {
+    load: async () => (await import("./providers/embedded/index.js")).embedded,
+    describe: async (llm) => (await import("./providers/embedded/describe.js")).describeEmbedded(llm),
+  },
 };
 
 const providerSchema = z.object({
@@ -33,13 +43,9 @@ export function customTypes(): string[] {
 }
 
 export async function providerFor(type: string): Promise<Provider> {
-  return custom.get(type) ?? builtIn[apiTypes.get(type)?.protocol ?? "openai"]();
+  return custom.get(type) ?? builtIn[apiTypes.get(type)?.protocol ?? "openai"].load();
 }
 
-/** A key of a config, which a copy such as `{ ...config, sandbox }` has too. Without it, a test would call a real model. */
-export const standInKey = Symbol.for("troupe.standIn");
-
-/** The provider that takes every call of a run with this config, whatever any file, role or action says. */
-export function standInOf(config: unknown): Provider | undefined {
-  return (config as { [standInKey]?: Provider } | undefined)?.[standInKey];
+export async function knownFacts(llm: LlmSettings): Promise<ModelFacts | undefined> {
+  return builtIn[apiTypes.get(llm.api_type)?.protocol ?? "openai"].describe?.(llm);
 }

@@ -11,7 +11,7 @@ export function authorOf({ api_type, model }: LlmSettings): string {
   return `${api_type} ${model}`;
 }
 
-/** How a prompt departs from the usual: native tool calls, a system message, and user and assistant in turn. */
+/** How a prompt differs from the default: native tool calls, a system message, and user and assistant in turn. */
 export type Form = "toolsAsText" | "noSystem" | "asGiven";
 
 /** The messages that a provider is given. */
@@ -48,10 +48,10 @@ function inPromptForm(parts: readonly PromptPart[], tools?: readonly ToolSpec[])
       { role: "user", content: [...results, ...next].join("\n\n") },
     ];
   });
-  return tools ? [...turns, { role: "system", content: guideTo(tools) }] : turns;
+  return tools ? [...turns, { role: "system", content: toolInstructions(tools) }] : turns;
 }
 
-function guideTo(tools: readonly ToolSpec[]): string {
+function toolInstructions(tools: readonly ToolSpec[]): string {
   return [
     "You can call these tools:",
     `<tools>\n${tools.map(({ name, description, parameters }) => JSON.stringify({ name, description, parameters })).join("\n")}\n</tools>`,

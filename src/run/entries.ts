@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { chargeSchema, limitsSchema } from "./budget/ledger.js";
+import { contextSchema } from "./context/run-context.js";
 import { warningSchema } from "./reporting/warnings.js";
 
 /**
@@ -55,7 +56,7 @@ export const failureSchema = z.object({
 
 /** The kernel's own entries. A scheduler may extend `start` with its settings. */
 export const kernelEntries = {
-  start: limitsSchema,
+  start: limitsSchema.extend({ context: contextSchema.optional() }),
   stop: z.object({ reason: statusSchema, error: z.string().optional(), message: z.string().optional() }),
   workspace: z.string(),
   /** The paths of steps whose results no longer count. */
@@ -68,7 +69,7 @@ const path = z.string();
 export const annotationEntries = {
   retry: z.object({ path, reason: z.string(), wait: z.number() }),
   queued: z.object({ path }),
-  /** A request that failed, with its `usage` beside it. */
+  /** A request that failed or whose answer middleware did not use, with its `usage` beside it. */
   charge: z.object({ path, model: z.string() }),
   error: failureSchema.extend({
     path,
@@ -82,7 +83,7 @@ export const annotationEntries = {
 export type ValuesOf<Schemas> = { [Kind in keyof Schemas]: z.infer<Schemas[Kind]> };
 
 /** The value of `start`. A scheduler adds its settings with `declare module`. */
-export interface StartValue extends z.infer<typeof limitsSchema> {}
+export interface StartValue extends z.infer<typeof kernelEntries.start> {}
 
 /** The value of each kind of entry. A module with entries of its own adds them with `declare module`. */
 export interface EntryValues extends ValuesOf<Omit<typeof kernelEntries, "start"> & typeof annotationEntries> {

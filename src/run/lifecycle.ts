@@ -79,7 +79,7 @@ async function startAndStop<Services>(root: Step<Services>, scheduler: Scheduler
   const { settings, isSaved } = await saver.open(run.identity, () => scheduler.begin());
   let stop: Stop;
   try {
-    await saver.start({ ...run.ledger.start(), ...settings }, isSaved);
+    await saver.start({ ...run.ledger.start(), context: run.context, ...settings }, isSaved);
     reporter.emit({}, { type: "runStart", storage: store?.location ?? false });
     reportStoreWarnings(run);
     run.phase = "scheduling";

@@ -8,6 +8,7 @@ import { Ledger } from "./budget/ledger.js";
 import type { SharedRateLimiter } from "./budget/rate-limiter.js";
 import { Reservations } from "./budget/reservations.js";
 import { Cancellation } from "./cancellation.js";
+import type { SavedContext } from "./context/run-context.js";
 import type { RunStatus } from "./entries.js";
 import { Journal } from "./journal.js";
 import { ResumeOrder } from "./parallel/resume-order.js";
@@ -72,6 +73,8 @@ export class Run<Services = unknown> {
   requestsInFlight = 0;
   /** Where its files are, from the store's folder, once it has any. */
   savedWorkspace: string | undefined;
+  /** The `context` option, as it is saved. */
+  context: SavedContext | undefined;
   /** Set once a key has been concealed in what is saved. Until then, no saved value is searched for such keys. */
   hasConcealedKeys = false;
   readonly secrets = new Secrets();
@@ -94,7 +97,7 @@ export class Run<Services = unknown> {
     this.journal.subscribe(({ kind, value, usage }) => {
       if (usage) this.ledger.add(usage);
       if (kind === "workspace") this.savedWorkspace = value;
-      if (kind === "start") this.status = "running";
+      if (kind === "start") [this.status, this.context] = ["running", value.context ?? this.context];
       if (kind === "stop") this.status = value.reason;
     });
     this.reporter.onWarning = (warning) => {

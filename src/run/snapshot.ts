@@ -4,7 +4,7 @@ import { messageOf, TroupeError } from "../util/errors.js";
 import { deepestJson, isTooDeep, tryJson } from "../util/json.js";
 import { hasConcealed } from "../util/secrets.js";
 import { check } from "../util/validate.js";
-import { amountOf, limitsSchema, type Spending, spendingSchema } from "./budget/ledger.js";
+import { amountOf, type Spending, spendingSchema } from "./budget/ledger.js";
 import { type Entry, entrySchema, kernelEntries, statusSchema } from "./entries.js";
 import { warningSchema, warningToSave } from "./reporting/warnings.js";
 import type { Run } from "./run.js";
@@ -16,20 +16,21 @@ export const savedRunSchema = z.object({
   status: statusSchema,
   /** How many journal entries the snapshot includes. */
   entries: z.int().nonnegative(),
-  ...limitsSchema.shape,
+  ...kernelEntries.start.shape,
   spent: spendingSchema,
   workspace: z.string().optional(),
   warnings: z.array(warningSchema).optional(),
 });
 export type SavedRun = z.infer<typeof savedRunSchema>;
 
-export function saveRun({ identity, status, journal, ledger, savedWorkspace, reporter }: Run): SavedRun {
+export function saveRun({ identity, status, journal, ledger, savedWorkspace, reporter, context }: Run): SavedRun {
   const { warnings } = reporter;
   return {
     ...identity,
     status,
     entries: journal.length,
     ...ledger.limits,
+    context,
     spent: ledger.spent,
     workspace: savedWorkspace,
     warnings: warnings.length > 0 ? warnings.map(warningToSave) : undefined,
@@ -59,7 +60,7 @@ export function snapshotPieces(run: Run, head: object, lists: Record<string, rea
 /** `later` are the entries that are about to be applied. */
 export function restoreRun(
   run: Run,
-  { id, started, status, entries, budget, invested, spent, workspace, warnings = [] }: SavedRun,
+  { id, started, status, entries, budget, invested, spent, workspace, context, warnings = [] }: SavedRun,
   later: Entry[],
 ): void {
   const lastStart = later.findLast((entry) => entry.kind === "start")?.value;
@@ -68,6 +69,7 @@ export function restoreRun(
   run.identity = { id, started };
   run.status = status;
   run.savedWorkspace = workspace;
+  run.context = context ?? run.context;
   run.journal.reset(entries);
   run.ledger.spent = withAssumedCost(spent);
   run.ledger.load(lastStart ?? { budget, invested });

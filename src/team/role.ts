@@ -12,6 +12,7 @@ import {
   toMessage,
   userRequirement,
 } from "../agent/message.js";
+import { setMiddleware } from "../agent/middleware/use.js";
 import { type RunOptions, runOptionsSchema } from "../agent/run-options.js";
 import { actionRefSchema, protocol, type RunnableProtocol, toAction } from "../agent/runnable.js";
 import type { Plan } from "../agent/task.js";
@@ -25,7 +26,7 @@ import { checkNested, runNested } from "./nested/nested-team.js";
 import { chooseAction } from "./planning/choose-action.js";
 import { concludePlan } from "./planning/planner.js";
 
-export interface RoleOptions {
+export interface RoleOptions extends Pick<RunOptions, "use"> {
   /** Unique in a team. By default the profile, or else the name of the class. */
   readonly name?: string;
   readonly profile?: string;
@@ -78,6 +79,7 @@ const optionsSchema = z.object({
   maxTasks: z.int().positive().max(200).optional(),
   maxReplans: z.int().nonnegative().optional(),
   review: z.boolean().optional(),
+  use: z.unknown().optional(),
   longTermMemory: z
     .custom(
       (given) => typeof given === "boolean" || typeof (given as LongTermMemory)?.keep === "function",
@@ -113,9 +115,8 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
   state: Record<string, unknown> = {};
 
   constructor(options: RoleOptions = {}) {
-    checkOptions(optionsSchema, options, `The role ${options?.name ?? new.target.name}`, {
-      extensible: new.target !== Role,
-    });
+    const [what, extensible] = [`The role ${options?.name ?? new.target.name}`, new.target !== Role];
+    setMiddleware(this, checkOptions(optionsSchema, options, what, { extensible }).use, what, extensible);
     this.name = options.name ?? (options.profile || new.target.name);
     this.profile = options.profile ?? "";
     this.goal = options.goal ?? "";

@@ -178,9 +178,9 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
   }
 
   #check(caller: Caller): Promise<void> {
-    const { human, workspace, registry } = this.#options;
-    if (human || workspace || registry) {
-      const what = "A team inside another run has that run's human, workspace and registry, so its own are not used.";
+    const { human, workspace, registry, context, services } = this.#options;
+    if (human || workspace || registry || context || services) {
+      const what = "A team inside another run uses that run's human, workspace, registry, context and services.";
       caller.step.run.reporter.warn({}, "CONFIG", what);
     }
     return checkNested(caller, this.#nested);
@@ -201,6 +201,7 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
 
   get #nested(): NestedTeam {
     const { run, chosenSchedule: schedule } = this.#execution;
-    return { name: "the team", roles: this.roles, schedule, config: this.#options.config, budget: run.ledger.invested };
+    const { config, use } = this.#options;
+    return { name: "the team", roles: this.roles, schedule, config, use, budget: run.ledger.invested };
   }
 }

@@ -1,8 +1,9 @@
 import type { ConfigInput } from "../config/config.js";
 import type { LlmOptions } from "../config/schema.js";
+import { type ModelsFactory, modelsKey } from "../llm/models.js";
 import type { ChatMessage, JsonSchema, ModelCall, ModelRequest, Provider, ToolCall } from "../llm/provider.js";
-import { standInKey } from "../llm/registry.js";
 import { TroupeError } from "../util/errors.js";
+import { StandInModels } from "./stand-in-models.js";
 
 export interface ScriptedRequest {
   readonly role?: string;
@@ -38,7 +39,7 @@ export interface ScriptedModel {
   /** The requests so far, in the order in which they were made. */
   readonly calls: readonly ScriptedRequest[];
   readonly unused: readonly ScriptedReply[];
-  /** Throws if a reply is left over, or if there was a surprise call, even one whose error was caught. */
+  /** Throws if a reply is left over, or if there was an unexpected call, even one whose error was caught. */
   assertDone(): void;
 }
 
@@ -57,7 +58,7 @@ export function scriptedModel(
     typeof script === "function" ? {} : Array.isArray(script) ? { "": script } : { ...(script as object) };
   const queues = new Map(Object.entries(lists).map(([name, replies]) => [name, [...replies]]));
   const calls: ScriptedRequest[] = [];
-  const surprises: TroupeError[] = [];
+  const unexpectedCalls: TroupeError[] = [];
 
   const unused = (): ScriptedReply[] => [...queues.values()].flat();
 
@@ -69,16 +70,17 @@ export function scriptedModel(
       ?.shift();
     if (reply !== undefined) return reply;
     const asked = request.messages.at(-1)?.content.slice(-200);
-    const surprise = new TroupeError(
+    const error = new TroupeError(
       "UNEXPECTED_CALL",
       `The script has no reply for call ${calls.length}, which ends: "${asked}"`,
     );
-    surprises.push(surprise);
-    throw surprise;
+    unexpectedCalls.push(error);
+    throw error;
   }
 
   const provider: Provider = {
     takesTools: true,
+    takesAnyOrder: true,
     async complete(
       { llm: { model, temperature }, messages, schema, tools = [] }: ModelRequest,
       { role, action, signal, text }: ModelCall,
@@ -107,7 +109,8 @@ export function scriptedModel(
       return {};
     },
   };
-  const config = { llm, [standInKey]: provider };
+  const createModels: ModelsFactory = (run, configs) => new StandInModels(run, configs, provider);
+  const config = { llm, [modelsKey]: createModels };
 
   return {
     config,
@@ -117,7 +120,7 @@ export function scriptedModel(
     },
     assertDone() {
       const left = unused();
-      if (surprises[0]) throw surprises[0];
+      if (unexpectedCalls[0]) throw unexpectedCalls[0];
       if (left.length === 0) return;
       throw new TroupeError(
         "UNEXPECTED_CALL",

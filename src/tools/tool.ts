@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { ToolSpec } from "../llm/provider.js";
+import type { RunValues } from "../run/context/run-context.js";
 import { toDetailedSchema, zodTypeSchema } from "../structured/json-schema.js";
 import { TroupeError } from "../util/errors.js";
 import { checkOptions } from "../util/validate.js";
@@ -7,7 +8,7 @@ import type { Execution, Program } from "./sandbox/program.js";
 import type { Files } from "./workspace.js";
 
 /** A tool's access to the run that calls it. */
-export interface ToolContext {
+export interface ToolContext extends RunValues {
   /** The same for this call after any restart, for services that take an idempotency key. */
   readonly key: string;
   /** Fires at the tool's timeout, and when the run is cancelled. */

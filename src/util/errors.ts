@@ -22,6 +22,8 @@ export type ErrorCode =
   | (typeof usageCodes)[number]
   | keyof typeof pauses
   | "ACTION_FAILED"
+  | "BLOCKED"
+  | "MIDDLEWARE_FAILED"
   | "NOT_JSON"
   | "STORAGE_FAILED"
   | "WORKER_LOST"
@@ -60,6 +62,8 @@ export interface ErrorDetails {
   status?: number;
   /** How long a server asked us to wait, in milliseconds. */
   retryAfter?: number;
+  /** The last sentence of the message, if it only advises to try again. A report of a retry leaves it out. */
+  advice?: string;
   /** For `CONTEXT_OVERFLOW`: the model's window and output limit and the prompt's size, in tokens, where they are known. */
   overflow?: { window?: number; outputLimit?: number; promptTokens?: number };
   /** For `INVALID_GRAPH`: every mistake that was found, warnings included. */
@@ -77,6 +81,7 @@ export class TroupeError extends Error {
   declare readonly node?: string;
   declare readonly status?: number;
   declare readonly retryAfter?: number;
+  declare readonly advice?: string;
   declare readonly overflow?: ErrorDetails["overflow"];
   declare readonly findings?: readonly Finding[];
 
@@ -155,6 +160,10 @@ export function describeError(error: unknown): Pick<TroupeError, "code" | "messa
     node,
   }: Partial<TroupeError> = error instanceof TroupeError ? error : {};
   return { code, message: messageOf(error), role, action, node };
+}
+
+export function withoutAdvice({ message, advice }: TroupeError): string {
+  return advice && message.endsWith(advice) ? message.slice(0, -advice.length).trimEnd() : message;
 }
 
 /** An error and its causes, outermost first. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { answerSchema } from "../llm/attempt.js";
+import { answerSchema } from "../llm/answer.js";
 
 const { toolCalls, extra, by } = answerSchema.shape;
 const plainSchema = z.object({

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { answerSchema } from "../../llm/attempt.js";
+import { answerSchema } from "../../llm/answer.js";
 import type { Model } from "../../llm/models.js";
 import { type StepKind, stepKinds } from "../../run/entries.js";
 import { outermostOf } from "../../run/paths.js";

@@ -1,4 +1,4 @@
-import type { Answer } from "../../llm/attempt.js";
+import type { Answer } from "../../llm/answer.js";
 import type { PromptPart } from "../../llm/chat.js";
 import type { Step } from "../../run/step.js";
 import type { Reader } from "../../structured/reader.js";

@@ -4,6 +4,7 @@ import type { Action, Actor } from "../action.js";
 import type { Caller } from "../caller.js";
 import { memoryWith } from "../memory.js";
 import { type Message, savedMessage } from "../message.js";
+import { ownMiddleware } from "../middleware/use.js";
 import type { AgentStep } from "../services.js";
 import { watchRoleData } from "../state/role-data.js";
 
@@ -37,7 +38,8 @@ export function runInnerAction(outer: Caller, { action, input, isClass, perform 
   } as const;
   async function body(step: AgentStep): Promise<StepResult<InnerResult>> {
     try {
-      return { value: await perform({ ...caller, step, action }) };
+      const use = [...(outer.use ?? []), ...ownMiddleware(outer.action)];
+      return { value: await perform({ ...caller, step, action, use }) };
     } catch (error) {
       throw run.withLocation(error, step.place);
     }

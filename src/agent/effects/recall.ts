@@ -104,7 +104,7 @@ export async function recall(parent: AgentStep, role: Actor, about: string): Pro
     store,
     owner: role.name,
     about,
-    model: () => run.services.models.embedding,
+    model: () => run.services.models.embeddingOf(),
     candidates,
     choose: (query, byMeaning) =>
       store

@@ -1,11 +1,17 @@
 import { isYes, verdictIn } from "../../human/verdict.js";
 import { askPerson } from "../answers/ask-person.js";
 import type { Caller } from "../caller.js";
+import { bindMiddleware } from "../middleware/bind.js";
 import { jsonOf, type ToolCaller } from "./call-tool.js";
 
 /** What a tool call needs of the one who asks. */
 export function toolCallerOf(caller: Caller): Omit<ToolCaller, "tools"> {
-  return { step: caller.step, objectionTo: (step, tool, args) => askForApproval({ ...caller, step }, tool, args) };
+  return {
+    step: caller.step,
+    label: caller.label,
+    middleware: bindMiddleware(caller, "tool"),
+    objectionTo: (step, tool, args) => askForApproval({ ...caller, step }, tool, args),
+  };
 }
 
 /** The question is a step inside the call's, and is named by its text. So its answer holds for these arguments alone. */

@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
+import type { BoundMiddleware } from "../../llm/middleware/types.js";
 import { align } from "../../structured/align.js";
 import { exactJson } from "../../structured/big-integers.js";
 import { escapeAdvice, findJson } from "../../structured/find-json.js";
@@ -10,7 +12,9 @@ import { type ErrorCode, messageOf, TroupeError } from "../../util/errors.js";
 import { isRecord, tryJson } from "../../util/json.js";
 import { clip, startOf } from "../../util/text.js";
 import { describeIssues, didYouMean, listOf } from "../../util/validate.js";
+import { placeOf } from "../caller.js";
 import { execute, keyOf, shownAsTool, within } from "../effects/effect.js";
+import { runToolHooks } from "../middleware/tool-hooks.js";
 import type { AgentStep } from "../services.js";
 
 /** What came of a call, as the journal keeps it. */
@@ -25,6 +29,8 @@ export type ToolResult = z.infer<typeof toolResultSchema>;
 export interface ToolCaller {
   readonly step: AgentStep;
   readonly tools: ReadonlyMap<string, Tool>;
+  readonly label?: string;
+  readonly middleware?: BoundMiddleware;
   /** In place of each tool's own. */
   readonly maxOutput?: number;
   /** Asks a person from inside the call's step. Gives nothing if they approve, and else what they said. */
@@ -63,7 +69,7 @@ export function callTool(caller: ToolCaller, origin: string, name: string, args:
     name: parent.numbered(`${origin} ${tool?.name ?? "?"} ${secrets.hashOf(`${name} ${args}`)}`),
     schema: toolResultSchema,
     isInterchangeable: true,
-    place: { ...parent.place, tool: name.slice(0, 64) },
+    place: { ...placeOf(caller), tool: name.slice(0, 64) },
     // A model's arguments are in the entry of its answer.
     notes: () => (origin === fromCode ? { prompt: args } : {}),
   } as const;
@@ -94,27 +100,21 @@ async function outcomeOf(
   if (name === "") return failure('that call could not be read. Write it as JSON, with "name" and "arguments".');
   if (!tool)
     return failure(`there is no tool "${name}".${didYouMean(name, tools.keys())} There are: ${listOf(tools.keys())}.`);
-  const refused = (why: string): ToolResult =>
-    failure(`${why}. Call ${name} again with ${describeSchema(tool.parameters)}`);
-  if (!given)
-    return refused(
-      `the arguments are not one whole JSON object. If they were cut off, send less at a time. ${escapeAdvice}`,
-    );
   try {
-    const aligned = align(given, tool.parameters, { takesBigInts: tool.ownName !== undefined }) as object;
-    const parsed = await validateReply(tool.input, aligned);
-    if (!parsed.success) return refused(`the arguments do not fit (${describeIssues(parsed.error)})`);
-    const args = parsed.data as never;
-    const needsApproval = typeof tool.approval === "function" ? await tool.approval(args) : tool.approval;
-    // Less what the tool's own defaults fill in, which may differ each time, so that no approval would ever hold.
-    const isGiven = ([key]: [string, unknown]): boolean =>
-      key in aligned || !(key in Object(tool.parameters.properties));
-    const shown = needsApproval && isRecord(args) ? Object.fromEntries(Object.entries(args).filter(isGiven)) : args;
-    const objection = needsApproval ? await caller.objectionTo(step, name, shown) : undefined;
-    if (objection !== undefined)
-      return failure(`a person did not approve this call, so it was not made. They said: ${objection}`);
-    run.assertLive();
-    const value = await runWithTimeout(step, tool, args);
+    if (!given)
+      throw argumentError(
+        tool,
+        name,
+        `the arguments are not one whole JSON object. If they were cut off, send less at a time. ${escapeAdvice}`,
+      );
+    const original = await parseArguments(tool, name, given);
+    const runWith = async (args: object): Promise<unknown> => {
+      const isSame = isDeepStrictEqual(args, original.aligned);
+      return approveAndRun(caller, step, tool, name, isSame ? original : await parseArguments(tool, name, args));
+    };
+    const value = await (caller.middleware
+      ? runToolHooks(step, caller.middleware, { name, arguments: structuredClone(original.aligned) }, runWith)
+      : approveAndRun(caller, step, tool, name, original));
     if (typeof value === "string") return { text: value === "" ? "(Nothing.)" : value };
     return value === undefined ? { text: "Done." } : { text: jsonOf(value), isJson: true };
   } catch (error) {
@@ -130,6 +130,47 @@ async function outcomeOf(
   }
 }
 
+interface Arguments {
+  /** As they were given, with names and types adjusted to the tool's schema. */
+  readonly aligned: Record<string, unknown>;
+  /** What the tool's schema made of them. */
+  readonly parsed: never;
+}
+
+function argumentError(tool: Tool, name: string, why: string): TroupeError {
+  return new TroupeError("TOOL_FAILED", `${why}. Call ${name} again with ${describeSchema(tool.parameters)}`);
+}
+
+async function parseArguments(tool: Tool, name: string, given: object): Promise<Arguments> {
+  const aligned = align(given, tool.parameters, { takesBigInts: tool.ownName !== undefined }) as Arguments["aligned"];
+  const result = await validateReply(tool.input, aligned);
+  if (!result.success) throw argumentError(tool, name, `the arguments do not fit (${describeIssues(result.error)})`);
+  return { aligned, parsed: result.data as never };
+}
+
+async function approveAndRun(
+  caller: ToolCaller,
+  step: AgentStep,
+  tool: Tool,
+  name: string,
+  { aligned, parsed }: Arguments,
+): Promise<unknown> {
+  if (typeof tool.approval === "function" ? await tool.approval(parsed) : tool.approval) {
+    // Without what the tool's defaults fill in. That may differ each time, so no approval would ever hold.
+    const isGiven = ([key]: [string, unknown]): boolean =>
+      key in aligned || !(key in Object(tool.parameters.properties));
+    const shown = isRecord(parsed) ? Object.fromEntries(Object.entries(parsed).filter(isGiven)) : parsed;
+    const objection = await caller.objectionTo(step, name, shown);
+    if (objection !== undefined)
+      throw new TroupeError(
+        "TOOL_FAILED",
+        `a person did not approve this call, so it was not made. They said: ${objection}`,
+      );
+  }
+  step.run.assertLive();
+  return runWithTimeout(step, tool, parsed);
+}
+
 function runWithTimeout(step: AgentStep, tool: Tool, args: never): Promise<unknown> {
   const { run } = step;
   const controller = new AbortController();
@@ -138,6 +179,8 @@ function runWithTimeout(step: AgentStep, tool: Tool, args: never): Promise<unkno
     key: keyOf(step),
     signal,
     role: step.place.role ?? "",
+    context: run.services.user.context,
+    services: run.services.user.services,
     get workspace() {
       return run.services.workspace.open();
     },

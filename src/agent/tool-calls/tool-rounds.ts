@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Answer } from "../../llm/attempt.js";
+import type { Answer } from "../../llm/answer.js";
 import type { PromptPart } from "../../llm/chat.js";
 import type { ToolCall, ToolSpec } from "../../llm/provider.js";
 import { exactText } from "../../structured/big-integers.js";

@@ -12,6 +12,8 @@ export interface Place {
   readonly call?: string;
   /** The tool within whose call it happens. */
   readonly tool?: string;
+  /** The `label` of the `ctx.ask` within which it happens. */
+  readonly label?: string;
 }
 
 export type WarningCode =

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { Action } from "../../agent/action.js";
 import { memoryWith } from "../../agent/memory.js";
+import { useKey } from "../../agent/middleware/use.js";
 import { tryCopyJson } from "../../agent/state/role-data.js";
 import { TroupeError } from "../../util/errors.js";
 import { copyJson } from "../../util/json.js";
@@ -73,7 +74,7 @@ function copyFields<T extends object>(
     return known?.get(field) ?? tryCopyJson(field) ?? (Array.isArray(field) ? [...field] : field);
   };
   const fields = Object.entries(original).map(([key, field]) => [key, isShared(key) ? field : copyOf(field)]);
-  return Object.assign(copy, Object.fromEntries(fields));
+  return Object.assign(copy, Object.fromEntries(fields), useKey in original && { [useKey]: original[useKey] });
 }
 
 /** An arrow function is bound to the original. While it runs for a copy, the original's fields are that copy's. */

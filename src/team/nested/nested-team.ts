@@ -2,9 +2,9 @@ import { z } from "zod";
 import type { Caller } from "../../agent/caller.js";
 import { keepMemories } from "../../agent/effects/recall.js";
 import { type Message, savedMessage } from "../../agent/message.js";
+import type { MiddlewareScope } from "../../agent/middleware/use.js";
 import type { AgentStep } from "../../agent/services.js";
 import type { ConfigInput } from "../../config/config.js";
-import type { ConfigScope } from "../../config/precedence.js";
 import type { Caps } from "../../run/budget/ledger.js";
 import { withBudget } from "../../run/budget/nested-budgets.js";
 import type { NewEntry } from "../../run/entries.js";
@@ -21,7 +21,7 @@ import { checkRole, prepareRoles } from "../validation/check-roles.js";
 import { copyRole } from "./copy-role.js";
 
 /** Roles that are to run inside another's run. Each time they are copied, so that they can run many times at once. */
-export interface NestedTeam {
+export interface NestedTeam extends Pick<MiddlewareScope, "use"> {
   readonly name: string;
   readonly roles: readonly Member[];
   readonly schedule?: TeamState["schedule"];
@@ -84,8 +84,8 @@ export function runNested(caller: Caller, nested: NestedTeam, idea: Message, n_r
   });
 }
 
-function scopeOf(caller: Caller, { name, config }: NestedTeam): ConfigScope {
-  return { role: { name, profile: "", config }, outer: caller };
+function scopeOf(caller: Caller, { name, config, use }: NestedTeam): MiddlewareScope {
+  return { role: { name, profile: "", config }, outer: caller, use };
 }
 
 function addCopies(team: TeamState, step: AgentStep, roles: readonly Member[]): void {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Action } from "../../agent/action.js";
 import { addressesOf } from "../../agent/message.js";
+import { ownMiddleware } from "../../agent/middleware/use.js";
 import { graphChecksOf } from "../../agent/runnable.js";
 import type { ConfigInput } from "../../config/config.js";
 import { llmSchema } from "../../config/schema.js";
@@ -109,6 +110,7 @@ function needsOf(role: Member): string | undefined {
   if (typed) return `the output schema of its action ${typed.name}`;
   const equipped = role.actions.find((action) => action.tools?.length);
   if (equipped) return `the tools of its action ${equipped.name}`;
+  if ([role, ...role.actions].some((owner) => ownMiddleware(owner).length > 0)) return "its middleware";
   if (role.longTermMemory) return "its long-term memory";
   const hasOwnEndpoint = [role, ...role.actions].some(({ config }) => config !== undefined && !portable(config));
   return hasOwnEndpoint ? "its config, which is not saved" : undefined;

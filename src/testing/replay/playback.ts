@@ -6,7 +6,6 @@ import type { AgentRequest, RequestIdentity } from "../../agent/request-key.js";
 import { hashRequest } from "../../agent/request-key.js";
 import type { AgentRun } from "../../agent/services.js";
 import { decodeResults } from "../../graph/node-patches.js";
-import { Models } from "../../llm/models.js";
 import type { Provider, ToolSpec } from "../../llm/provider.js";
 import { isContainer } from "../../run/entries.js";
 import type { RunResult } from "../../run/lifecycle.js";
@@ -22,6 +21,7 @@ import { nameOfChoice, type Selection, Toolbox, type ToolChoice } from "../../to
 import { TroupeError } from "../../util/errors.js";
 import { shortHash } from "../../util/ids.js";
 import { redacted } from "../../util/secrets.js";
+import { StandInModels } from "../stand-in-models.js";
 import { comparable, fits, problemIn, promptText } from "./compare.js";
 import type { RecordedStep, Recording } from "./recording.js";
 import { Scratch } from "./scratch.js";
@@ -164,10 +164,10 @@ export class Playback implements StepInterceptor {
     services.requestKey = (parent, request) => this.#requestKey(parent, request);
     // A replay may have no `models:` to look a name up in.
     services.createModels = (configs) =>
-      new Models(
+      new StandInModels(
         run,
         configs.filter((config) => typeof config !== "string"),
-        { standIn: neverCalled },
+        neverCalled,
       );
     // Only its paths are ever read, for programs that are not run.
     services.sandbox = { open: async () => ({ python: "python3", home: "" }) as Sandbox };

@@ -125,7 +125,7 @@ export function modelOf(
       `only the text of ${config.name} is read, so no image that it makes is saved or sent on.`,
     );
 
-  const takesOthers = type !== "gemini" && (apiTypes.get(type ?? "")?.protocol ?? "openai") === "openai";
+  const takesOthers = apiTypes.get(type ?? "")?.takesParams !== false;
   const { tool_loop_limit: _, protocol, extra_body, ...rest } = config.params;
   if (extra_body && !isRecord(extra_body))
     report.error(

@@ -1,4 +1,4 @@
-import type { RetryPolicy } from "../../llm/attempt.js";
+import type { RetryPolicy } from "../../llm/layer.js";
 import { causesOf, type TroupeError } from "../../util/errors.js";
 import type { Report } from "../file/report.js";
 import type { ConfigOf } from "../file/schema.js";

@@ -2,7 +2,7 @@ import { availableParallelism } from "node:os";
 import type { ChatWrapper, LlamaContext, LlamaContextSequence, LlamaModel, Token } from "node-llama-cpp";
 import type { LlmSettings } from "../../../config/schema.js";
 import { messageOf, TroupeError } from "../../../util/errors.js";
-import { embeddedWindow } from "../../describe.js";
+import { embeddedWindow } from "./describe.js";
 import { isGguf } from "./gguf.js";
 import { PromptCaches } from "./prompt-caches.js";
 import type { Runtime } from "./runtime.js";

@@ -116,10 +116,15 @@ export class Exchange {
       api_type === "ollama"
         ? 'Start it with "ollama serve", or correct base_url.'
         : "Check base_url, and that the server is running.";
+    const advice = "Try again later.";
     const message = this.#status
-      ? `${model} at ${this.#url} answered ${this.#status} and broke off before the end (${reason}). Try again later.`
+      ? `${model} at ${this.#url} answered ${this.#status} and broke off before the end (${reason}). ${advice}`
       : `Cannot reach ${model} at ${this.#url}${proxy ? ` through the proxy ${publicUrl(proxy)}` : ""} (${reason}). ${check}`;
-    return new TroupeError("MODEL_UNAVAILABLE", message, { cause: root, status: this.#status });
+    return new TroupeError("MODEL_UNAVAILABLE", message, {
+      cause: root,
+      status: this.#status,
+      ...(this.#status && { advice }),
+    });
   }
 
   /** Releases the socket, if the response has not been read to its end. */

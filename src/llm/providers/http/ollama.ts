@@ -1,10 +1,11 @@
 import { type ChatRequest, Ollama } from "ollama";
 import { z } from "zod";
+import { ollamaWindow } from "../../../config/api-types.js";
 import type { LlmSettings } from "../../../config/schema.js";
 import { markIntegers, unmarkIntegers } from "../../../structured/big-integers.js";
 import { messageOf, TroupeError } from "../../../util/errors.js";
 import { tryJson } from "../../../util/json.js";
-import { estimateTokens, estimateTools, ollamaWindow } from "../../context-window.js";
+import { estimateTokens, estimateTools } from "../../context-window.js";
 import type { ChatMessage, ModelCall, ModelReply, ModelRequest, Provider, ToolCall } from "../../provider.js";
 import { Exchange } from "./exchange.js";
 import { Quirks } from "./quirks.js";

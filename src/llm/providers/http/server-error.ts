@@ -52,6 +52,7 @@ export function serverError(llm: LlmSettings, url: string, { status, body, heade
   const what = inStream ? "answered 200 and then failed" : `answered ${status}`;
   const remedy = remedyFor(code, status, llm, words, headers?.get("location") ?? undefined);
   return new TroupeError(code, `${llm.model} at ${url} ${what}: "${words}" ${remedy}`, {
+    ...(code === "MODEL_UNAVAILABLE" && { advice: remedy }),
     status,
     retryAfter: waitAskedIn(headers),
     ...(code === "CONTEXT_OVERFLOW" && { overflow: overflowOf(detail, words) }),

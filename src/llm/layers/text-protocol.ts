@@ -1,0 +1,51 @@
+import { capabilitiesOf } from "../../config/api-types.js";
+import type { ChatReply, ChatRequest, Layer } from "../layer.js";
+import type { Model } from "../models.js";
+import type { Provider } from "../provider.js";
+import { callsInText, type Form, inForm, inNativeForm, withIds } from "../tool-form.js";
+import { emitterOf } from "./provider.js";
+
+export function hasNativeTools({ llm, refusesTools }: Model, { takesTools }: Provider): boolean {
+  return Boolean(takesTools) && llm.native_tools !== false && !refusesTools;
+}
+
+/** Turns the prompt into messages that the provider accepts. Without native tools, tools and their calls are text. */
+export const textProtocol: Layer<ChatRequest, ChatReply> = async (request, next, step) => {
+  const { model, parts, tools, estimate } = request;
+  const { llm } = model;
+  const provider = await model.provider();
+  const isNative = Boolean(tools) && hasNativeTools(model, provider);
+  const form = chooseForm(request, provider, isNative);
+  const messages = inForm(isNative ? inNativeForm(parts, llm) : parts, form, tools);
+  const prompt = { parts, tools, form, messages, estimate };
+  request.onSend?.(prompt);
+  const reply = await next({
+    ...request,
+    parts: messages,
+    // A server that holds the reply to a schema leaves no way to call a tool.
+    schema: llm.schema_mode === false || tools ? undefined : request.schema,
+    tools: isNative ? tools : undefined,
+  });
+  const { extra, by, ...answer } = reply.answer;
+  const called = answer.toolCalls
+    ? { text: answer.text, toolCalls: answer.toolCalls }
+    : tools && callsInText(answer.text, tools, !isNative);
+  // Extra fields are needed only to send tool results back.
+  if (!called) return { answer, prompt };
+  if (called.text !== answer.text) emitterOf(request, step)({ type: "reset" });
+  const toolCalls = withIds(called.toolCalls, step.path);
+  return { ...reply, answer: { ...answer, text: called.text, toolCalls, ...(by && { extra, by }) }, prompt };
+};
+
+function chooseForm(
+  { model: { llm }, parts, tools, asGiven }: ChatRequest,
+  provider: Provider,
+  isNative: boolean,
+): Form[] {
+  const form: Form[] = [];
+  if (!isNative && (tools || parts.some(({ toolCalls }) => toolCalls))) form.push("toolsAsText");
+  if (llm.use_system_prompt === false) form.push("noSystem");
+  else if (asGiven && (provider.takesAnyOrder ?? capabilitiesOf(llm.api_type).takesAnyOrder) && (isNative || !tools))
+    form.push("asGiven");
+  return form;
+}

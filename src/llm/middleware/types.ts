@@ -1,0 +1,82 @@
+import { z } from "zod";
+import type { Charge } from "../../run/budget/ledger.js";
+import type { RunValues } from "../../run/context/run-context.js";
+import type { Place } from "../../run/reporting/events.js";
+import { isRecord } from "../../util/json.js";
+import type { ChatMessage, JsonSchema, ToolCall, ToolSpec } from "../provider.js";
+
+export interface MiddlewareContext extends RunValues, Pick<Place, "role" | "action" | "node" | "label"> {
+  /** Fires when the run is cancelled. */
+  readonly signal: AbortSignal;
+}
+
+/** A model request, as middleware sees it. */
+export interface CallRequest {
+  /** The model's name. The config chooses it, so middleware cannot change it. */
+  readonly model: string;
+  readonly messages: readonly ChatMessage[];
+  /** Set if the reply must be JSON of this shape. */
+  readonly schema?: JsonSchema;
+  readonly tools?: readonly ToolSpec[];
+}
+
+export interface CallReply {
+  readonly text: string;
+  readonly toolCalls: readonly ToolCall[];
+  /** What the model was paid for this reply. Changing it has no effect. */
+  readonly usage: Charge;
+  /** True if the output limit ended the reply. */
+  readonly cutOff?: boolean;
+  /** Why the model declined to answer. */
+  readonly refusal?: string;
+  /** What the provider wants back with the results of the tool calls, such as the model's reasoning. */
+  readonly extra?: ToolCall["extra"];
+}
+
+/** What `call` middleware returns: the text alone, or a reply. The arguments of a tool call may be an object. */
+export type CallResult =
+  | string
+  | (Partial<Omit<CallReply, "toolCalls">> & {
+      readonly toolCalls?: readonly (Pick<ToolCall, "name" | "extra"> & {
+        readonly id?: string;
+        readonly arguments?: string | object;
+      })[];
+    });
+
+/** With `stream: false`, listeners get no tokens or reasoning of this request, and only the final text of the call. */
+export type NextCall = (request?: CallRequest, options?: { readonly stream?: boolean }) => Promise<CallReply>;
+
+export interface ToolRequest {
+  readonly name: string;
+  /** They fit the tool's schema. Its defaults and transforms are applied after all middleware. */
+  readonly arguments: Record<string, unknown>;
+}
+
+/** Resolves to what the tool returned. Rejects if it threw, the arguments do not fit, or a person did not approve. */
+export type NextTool = (args?: Record<string, unknown>) => Promise<unknown>;
+
+/** Code around model calls and tool calls. It runs inside their steps, so a resume skips it for recorded ones. */
+export interface Middleware {
+  /** For error messages. */
+  readonly name?: string;
+  /** What it returns is recorded as the model's answer. */
+  call?(request: CallRequest, next: NextCall, ctx: MiddlewareContext): CallResult | Promise<CallResult>;
+  /** What it returns or throws is treated as the tool's result or error. */
+  tool?(request: ToolRequest, next: NextTool, ctx: MiddlewareContext): unknown;
+}
+
+/** The middleware of one call, the outermost first, and the `ctx` to give it. */
+export interface BoundMiddleware {
+  readonly use: readonly Middleware[];
+  readonly ctx: MiddlewareContext;
+}
+
+export function isMiddleware(value: unknown): value is Middleware {
+  const hooks = isRecord(value) ? [value.call, value.tool].filter((hook) => hook !== undefined) : [];
+  return hooks.length > 0 && hooks.every((hook) => typeof hook === "function");
+}
+
+export const useSchema = z.array(
+  z.custom<Middleware>(isMiddleware, "expected middleware: an object with a call or a tool function"),
+  "expected a list of middleware",
+);

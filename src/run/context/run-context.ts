@@ -1,0 +1,29 @@
+import { z } from "zod";
+import { copyJson, isRecord } from "../../util/json.js";
+
+/** The fields of `ctx.context`. Declare yours with `declare module "troupe" { interface RunContext { ... } }`. */
+// biome-ignore lint/suspicious/noEmptyInterface: users add its fields
+export interface RunContext {}
+
+/** The fields of `ctx.services`. Declare yours as for `RunContext`. */
+// biome-ignore lint/suspicious/noEmptyInterface: users add its fields
+export interface RunServices {}
+
+/** The fields that a program has declared. Until it declares any, all are allowed. */
+// biome-ignore lint/suspicious/noExplicitAny: with `unknown`, every use of an undeclared field would need a cast
+export type Declared<Fields> = keyof Fields extends never ? Readonly<Record<string, any>> : Readonly<Fields>;
+
+/** What a program gives to a run, for its actions, nodes, tools and middleware. */
+export interface RunValues {
+  /** Frozen JSON, such as the user's id. It is saved with the run. */
+  readonly context: Declared<RunContext>;
+  /** Anything, such as a database client. It is never saved, so give it again on a resume. */
+  readonly services: Declared<RunServices>;
+}
+
+export const contextSchema = z.custom<Record<string, unknown>>(isRecord, "expected an object of JSON values");
+export type SavedContext = z.infer<typeof contextSchema>;
+
+export function freezeContext(context: SavedContext): SavedContext {
+  return copyJson(context, "context", { freeze: true });
+}
