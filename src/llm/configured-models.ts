@@ -7,7 +7,7 @@ import { settingsOf } from "../config/settings.js";
 import { variables } from "../config/variables.js";
 import type { Run } from "../run/run.js";
 import { TroupeError } from "../util/errors.js";
-import { DefaultModel, needOf, type Terminal, usesTools } from "./default-model.js";
+import { DefaultModel, type Terminal, usesTools, whyCapableModel } from "./default-model.js";
 import { type Discovery, discover } from "./discover.js";
 import { ModelCache } from "./model-cache.js";
 import { loadConfigs, type Model, type Models, modelsFactoryOf } from "./models.js";
@@ -40,19 +40,19 @@ class ConfiguredModels implements Models {
   }
 
   check(scope: ConfigScope): void {
-    const block = this.#resolve(scope, needOf(scope.role, scope.action));
+    const block = this.#resolve(scope, whyCapableModel(scope.role, scope.action));
     if (namesProvider(block)) this.#build(block);
     // The model is chosen at the first call, and the idea is saved before that.
     else this.#run.secrets.add(this.#lookUp("OPENAI_API_KEY"));
   }
 
   of(scope: ConfigScope): Promise<Model> {
-    return this.#cache.ofOwner(scope, () => this.from(this.#resolve(scope, needOf(scope.role, scope.action))));
+    return this.#cache.ofOwner(scope, () => this.from(this.#resolve(scope, whyCapableModel(scope.role, scope.action))));
   }
 
   ofCall(scope: ConfigScope, config: ConfigInput): Promise<Model> {
     assertNotScripted(config);
-    return this.from(this.#resolve(scope, needOf(scope.role, scope.action), config));
+    return this.from(this.#resolve(scope, whyCapableModel(scope.role, scope.action), config));
   }
 
   expectTools(scope: ConfigScope, config?: ConfigInput): void {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import type { ConfigOwner, ConfiguredRole } from "../config/precedence.js";
 import { TroupeError } from "../util/errors.js";
-import { granite, sizesOf, smolLm2Default } from "./providers/embedded/catalog.js";
+import { granite, modelSizes, smolLm2Default } from "./providers/embedded/catalog.js";
 import { formatSize } from "./providers/embedded/progress.js";
 import { sourceOf } from "./providers/embedded/source.js";
 
@@ -19,7 +19,7 @@ interface Work {
 }
 
 /** Why the small default model will not do, as the end of a sentence. */
-export function needOf(role: ConfiguredRole & Work, action?: ConfigOwner & Work): string | undefined {
+export function whyCapableModel(role: ConfiguredRole & Work, action?: ConfigOwner & Work): string | undefined {
   if (action?.tools?.length) return usesTools(role);
   if (role.mode === "plan_and_act") return `${role.name} makes a plan`;
   return role.needsCapableModel || action?.needsCapableModel ? `${role.name} needs a capable model` : undefined;
@@ -58,7 +58,7 @@ export class DefaultModel {
     if (isCached() || !this.#terminal?.canAsk()) return;
     // A missing package is reported before the question, and not after a yes.
     await (await import("./providers/embedded/runtime.js")).runtime();
-    const size = formatSize(sizesOf(granite).download);
+    const size = formatSize(modelSizes(granite).download);
     if (await this.#terminal.saysYes(`Download ${granite.name} (${size})?`)) return;
     throw new TroupeError(
       "DOWNLOAD_FAILED",
@@ -73,7 +73,7 @@ function isCached(): boolean {
 }
 
 function describeSize(): string {
-  const { download, converted } = sizesOf(granite);
+  const { download, converted } = modelSizes(granite);
   return isCached()
     ? `The model is already downloaded (${formatSize(converted)}).`
     : `The model is a download of ${formatSize(download)}, once, and then takes ${formatSize(converted)} on disk.`;

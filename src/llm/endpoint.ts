@@ -15,7 +15,7 @@ const defaultHoldOff = 250;
 const maxRetryAfter = 60_000;
 
 /** How long a server asked us to wait, up to a maximum. */
-export function retryAfterOf({ retryAfter }: TroupeError): number | undefined {
+export function cappedRetryAfter({ retryAfter }: TroupeError): number | undefined {
   return retryAfter === undefined ? undefined : Math.min(retryAfter, maxRetryAfter);
 }
 
@@ -71,7 +71,7 @@ export class Endpoint {
       } catch (error) {
         // One role's 429 holds for all of them, from before the next request is let through.
         if (error instanceof TroupeError && error.code === "RATE_LIMITED") {
-          const pause = retryAfterOf(error) ?? defaultHoldOff;
+          const pause = cappedRetryAfter(error) ?? defaultHoldOff;
           this.#holdOff(pause);
           limiter?.holdOff(this.#name, pause);
         }

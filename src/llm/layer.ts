@@ -74,6 +74,8 @@ export interface ChatOptions extends RequestOptions, Pick<ModelRequest, "schema"
 
 export interface ChatRequest extends BaseRequest, ChatOptions {
   readonly parts: readonly PromptPart[];
+  /** Set if middleware has changed the messages or the tools. */
+  readonly isRewritten?: boolean;
   /** Takes the events of the streamed reply. By default they go to the step. */
   readonly emit?: (event: EventBody) => void;
 }

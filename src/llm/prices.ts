@@ -7,7 +7,7 @@ export type Pricer = (usage: NonNullable<ModelReply["usage"]>) => number;
 const pricers = new WeakMap<LlmSettings, Promise<Pricer | undefined>>();
 
 /** How to price a model's calls in US dollars, or undefined if its price is unknown. */
-export function pricerOf(llm: LlmSettings): Promise<Pricer | undefined> {
+export function loadPricer(llm: LlmSettings): Promise<Pricer | undefined> {
   const pricer = pricers.get(llm) ?? findPricer(llm);
   pricers.set(llm, pricer);
   return pricer;

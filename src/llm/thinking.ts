@@ -15,7 +15,7 @@ export class ReplyText {
   characters = 0;
   #state: "start" | "thinking" | "afterThinking" | "answer" = "start";
   #closing = "";
-  #held = "";
+  #buffer = "";
   #answer = "";
   readonly #emit: (event: EventBody) => void;
 
@@ -25,68 +25,68 @@ export class ReplyText {
 
   addReasoning(text: string): void {
     this.characters += text.length;
-    this.#think(text);
+    this.#addThinking(text);
   }
 
   add(piece: string): void {
     this.characters += piece.length;
-    this.#held += piece;
+    this.#buffer += piece;
     if (this.#state === "start" && piece.trim() !== "") this.#readStart();
     if (this.#state === "thinking") this.#readThinking();
     if (this.#state === "afterThinking") {
-      this.#held = this.#held.trimStart();
-      if (this.#held !== "") this.#state = "answer";
+      this.#buffer = this.#buffer.trimStart();
+      if (this.#buffer !== "") this.#state = "answer";
     }
-    if (this.#state === "answer") this.#say(this.#take());
+    if (this.#state === "answer") this.#addAnswer(this.#take());
   }
 
   finish(): string {
-    if (this.#state === "thinking") this.#think(this.#take());
-    else this.#say(this.#take());
+    if (this.#state === "thinking") this.#addThinking(this.#take());
+    else this.#addAnswer(this.#take());
     const end = this.reasoned ? -1 : endOfUnopenedThinking(this.#answer);
     if (end >= 0) {
       const whole = this.#answer;
       this.#answer = "";
       this.#emit({ type: "reset" });
-      this.#think(whole.slice(0, end));
-      this.#say(whole.slice(end + "</think>".length).trimStart());
+      this.#addThinking(whole.slice(0, end));
+      this.#addAnswer(whole.slice(end + "</think>".length).trimStart());
     }
     return this.#answer;
   }
 
   #readStart(): void {
-    const tag = opening.exec(this.#held);
-    const soFar = this.#held.trimStart().toLowerCase();
+    const tag = opening.exec(this.#buffer);
+    const soFar = this.#buffer.trimStart().toLowerCase();
     if (tag) {
       this.reasoned = true;
       this.#state = "thinking";
       this.#closing = `</${tag[1]}>`;
-      this.#held = this.#held.slice(tag[0].length);
+      this.#buffer = this.#buffer.slice(tag[0].length);
     } else if (!openings.some((candidate) => candidate.startsWith(soFar))) this.#state = "answer";
   }
 
   #readThinking(): void {
-    const end = this.#held.indexOf(this.#closing);
+    const end = this.#buffer.indexOf(this.#closing);
     // The closing tag may be split over two pieces, so its possible start is held back.
-    this.#think(this.#take(end >= 0 ? end : Math.max(0, this.#held.length - this.#closing.length + 1)));
+    this.#addThinking(this.#take(end >= 0 ? end : Math.max(0, this.#buffer.length - this.#closing.length + 1)));
     if (end < 0) return;
     this.#take(this.#closing.length);
     this.#state = "afterThinking";
   }
 
-  #take(length = this.#held.length): string {
-    const taken = startOf(this.#held, length);
-    this.#held = this.#held.slice(taken.length);
+  #take(length = this.#buffer.length): string {
+    const taken = startOf(this.#buffer, length);
+    this.#buffer = this.#buffer.slice(taken.length);
     return taken;
   }
 
-  #think(text: string): void {
+  #addThinking(text: string): void {
     if (text === "") return;
     this.reasoned = this.started = true;
     this.#emit({ type: "reasoning", text });
   }
 
-  #say(text: string): void {
+  #addAnswer(text: string): void {
     if (text === "") return;
     this.started = true;
     this.#answer += text;

@@ -7,12 +7,15 @@ import { endsInBlock, unfenced } from "../util/markdown/code-blocks.js";
 import { asMessage, type PromptPart, toChat } from "./chat.js";
 import type { ChatMessage, ToolCall, ToolSpec } from "./provider.js";
 
-export function authorOf({ api_type, model }: LlmSettings): string {
+export function modelId({ api_type, model }: LlmSettings): string {
   return `${api_type} ${model}`;
 }
 
-/** How a prompt differs from the default: native tool calls, a system message, and user and assistant in turn. */
-export type Form = "toolsAsText" | "noSystem" | "asGiven";
+/**
+ * How a prompt differs from the default: native tool calls, a system message, and user and assistant in turn.
+ * With "byMiddleware", its messages or tools are not those that the caller gave.
+ */
+export type Form = "toolsAsText" | "noSystem" | "asGiven" | "byMiddleware";
 
 /** The messages that a provider is given. */
 export function inForm(
@@ -28,7 +31,7 @@ export function inForm(
 export function inNativeForm(parts: readonly PromptPart[], llm: LlmSettings): PromptPart[] {
   return parts.map((part) => {
     if (!part.toolCalls) return part;
-    const isOwn = part.by === authorOf(llm) && llm.send_reasoning !== false;
+    const isOwn = part.by === modelId(llm) && llm.send_reasoning !== false;
     const toolCalls = part.toolCalls.map((call) => ({ ...call, extra: isOwn ? call.extra : undefined }));
     return { ...part, toolCalls, extra: isOwn ? part.extra : undefined };
   });

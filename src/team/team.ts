@@ -81,7 +81,7 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     return {
       kind: "team",
       execution: () => this.#execution,
-      check: (caller) => this.#check(caller),
+      check: (caller) => checkNested(caller, this.#nestedIn(caller)),
       runInside: (caller, input) => this.#runInside(caller, input),
       copy: () => this.#copy(),
     };
@@ -177,31 +177,26 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     return team.hire(this.roles.map(copyRole));
   }
 
-  #check(caller: Caller): Promise<void> {
-    const { human, workspace, registry, context, services } = this.#options;
-    if (human || workspace || registry || context || services) {
-      const what = "A team inside another run uses that run's human, workspace, registry, context and services.";
-      caller.step.run.reporter.warn({}, "CONFIG", what);
-    }
-    return checkNested(caller, this.#nested);
-  }
-
   async #runInside(caller: Caller, input: TeamInput | string): Promise<TeamOutput> {
     const given = typeof input === "string" ? { idea: input } : input;
     const { idea, send_to, n_round } = checkOptions(inputSchema, given, "ctx.run(team, { idea, n_round })");
     const fields = typeof idea === "string" ? { content: idea } : idea;
     const history = await runNested(
       caller,
-      this.#nested,
+      this.#nestedIn(caller),
       toMessage(send_to ? { ...fields, send_to } : fields),
       n_round,
     );
     return { output: history.at(-1)?.content ?? "", history: [...history] };
   }
 
-  get #nested(): NestedTeam {
+  #nestedIn({ step }: Caller): NestedTeam {
+    const { human, workspace, registry, context, services, config, use } = this.#options;
+    if (human || workspace || registry || context || services) {
+      const what = "A team inside another run uses that run's human, workspace, registry, context and services.";
+      step.run.reporter.warn({}, "CONFIG", `${what} Its own are not used.`);
+    }
     const { run, chosenSchedule: schedule } = this.#execution;
-    const { config, use } = this.#options;
     return { name: "the team", roles: this.roles, schedule, config, use, budget: run.ledger.invested };
   }
 }

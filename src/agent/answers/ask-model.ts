@@ -5,12 +5,18 @@ import { type Caller, placeOf } from "../caller.js";
 import { bindMiddleware } from "../middleware/bind.js";
 import type { AgentRequest } from "../request-key.js";
 import { limitsOf, type SavedAnswer, savedAnswerSchema } from "./cut-off.js";
-import { PromptLog, type StoredPrompt } from "./prompt-log.js";
+import { PromptLog, type StoredPrompt, storedPromptSchema } from "./prompt-log.js";
 
 type Prompt = Pick<SentPrompt, "parts" | "tools"> & Partial<Pick<SentPrompt, "form">>;
 
 /** In any other form, a prompt with no parts would be read back with a message added. */
-const nothingSent: Prompt = { parts: [], form: ["asGiven"] };
+const nothingSent: Prompt = { parts: [], form: ["asGiven", "byMiddleware"] };
+
+/** Whether middleware made a saved prompt, so that it cannot be compared with what the caller asks for. */
+export function isByMiddleware(prompt: unknown): boolean {
+  const parts = storedPromptSchema.safeParse(prompt).data ?? [];
+  return parts.some((part) => "form" in part && part.form.includes("byMiddleware"));
+}
 
 /** One model call, as a step. `follows` is the call whose tool results this one brings back. */
 export function askModel(

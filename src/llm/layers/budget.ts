@@ -2,7 +2,7 @@ import type { Run } from "../../run/run.js";
 import type { Step } from "../../run/step.js";
 import type { BaseReply, BaseRequest, Next } from "../layer.js";
 import { Meter } from "../meter.js";
-import { pricerOf } from "../prices.js";
+import { loadPricer } from "../prices.js";
 
 export function assertBudgetLeft(run: Run): void {
   run.assertLive();
@@ -15,7 +15,7 @@ export async function budget<Request extends BaseRequest, Reply extends BaseRepl
   next: Next<Request, Reply>,
   step: Step,
 ): Promise<Reply> {
-  const meter = new Meter(step, request, await pricerOf(request.model.llm));
+  const meter = new Meter(step, request, await loadPricer(request.model.llm));
   try {
     await meter.reserve(request.controller);
     const reply = await next({

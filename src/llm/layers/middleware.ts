@@ -10,8 +10,8 @@ import { runChain } from "../middleware/chain.js";
 import { ReplyStream } from "../middleware/reply-stream.js";
 import type { BoundMiddleware, CallReply, CallRequest } from "../middleware/types.js";
 import type { ChatMessage } from "../provider.js";
-import { authorOf, inNativeForm, withIds } from "../tool-form.js";
-import { emitterOf } from "./provider.js";
+import { inNativeForm, modelId, withIds } from "../tool-form.js";
+import { replyEmitter } from "./provider.js";
 
 type ChatLayer = Layer<ChatRequest, ChatReply>;
 
@@ -27,7 +27,7 @@ async function runHooks(
   const { llm } = request.model;
   const parts = inNativeForm(request.parts, llm);
   const messages = request.asGiven ? parts.map(asMessage) : toChat(parts);
-  const stream = new ReplyStream(emitterOf(request, step));
+  const stream = new ReplyStream(replyEmitter(request, step));
   /** By the `usage` that the hooks were given. */
   const replies = new Map<Charge, ChatReply>();
   /** The newest charge waits to be recorded with the answer. Every other gets an entry of its own. */
@@ -82,11 +82,12 @@ function withChanges(request: ChatRequest, original: readonly ChatMessage[], cha
   const { messages, schema } = changed;
   const tools = changed.tools?.length ? changed.tools : undefined;
   const estimate = request.estimate + estimateTools(tools) - estimateTools(request.tools);
-  if (isDeepStrictEqual(messages, original)) return { ...request, schema, tools, estimate };
-  const by = authorOf(request.model.llm);
+  if (isDeepStrictEqual(messages, original))
+    return { ...request, schema, tools, estimate, isRewritten: !isDeepStrictEqual(tools, request.tools) };
+  const by = modelId(request.model.llm);
   const parts = messages.map((message) => (message.toolCalls ? { ...message, by } : message));
   const growth = estimateTokens(parts) - estimateTokens(original);
-  return { ...request, schema, tools, parts, estimate: Math.max(estimate + growth, 0) };
+  return { ...request, schema, tools, parts, estimate: Math.max(estimate + growth, 0), isRewritten: true };
 }
 
 function toAnswer(reply: CallReply, { model: { llm } }: ChatRequest, path: string, reasoned: true | undefined): Answer {
@@ -98,7 +99,7 @@ function toAnswer(reply: CallReply, { model: { llm } }: ChatRequest, path: strin
     ...(refusal && { refusal }),
     ...(reasoned && { reasoned }),
     ...(toolCalls.length > 0 && { toolCalls: withIds(toolCalls, path) }),
-    ...((extra || toolCalls.some((call) => call.extra)) && { extra, by: authorOf(llm) }),
+    ...((extra || toolCalls.some((call) => call.extra)) && { extra, by: modelId(llm) }),
   };
 }
 

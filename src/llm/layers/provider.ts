@@ -8,7 +8,7 @@ import { toolCallSchema } from "../answer.js";
 import type { BaseRequest, ChatReply, ChatRequest } from "../layer.js";
 import type { ModelCall } from "../provider.js";
 import { ReplyText } from "../thinking.js";
-import { authorOf } from "../tool-form.js";
+import { modelId } from "../tool-form.js";
 
 const toolCallsSchema = z.array(toolCallSchema);
 
@@ -16,7 +16,7 @@ export function settingsFor({ model, maxTokens }: BaseRequest): LlmSettings {
   return { ...model.llm, max_token: maxTokens };
 }
 
-export function emitterOf({ emit }: ChatRequest, step: Step): (event: EventBody) => void {
+export function replyEmitter({ emit }: ChatRequest, step: Step): (event: EventBody) => void {
   const { secrets } = step.run;
   return emit ?? ((event) => step.emit("text" in event ? { ...event, text: secrets.scrub(event.text) } : event));
 }
@@ -82,7 +82,7 @@ export function callProvider<T>(
 export async function sendChat(request: ChatRequest, step: Step): Promise<ChatReply> {
   const { model, parts: messages, schema, tools, params } = request;
   const llm = settingsFor(request);
-  const emit = emitterOf(request, step);
+  const emit = replyEmitter(request, step);
   const text = new ReplyText(emit);
   const provider = await model.provider();
   const sent = { llm, messages, schema, ...(tools && { tools }), ...(params && { params }) };
@@ -100,7 +100,7 @@ export async function sendChat(request: ChatRequest, step: Step): Promise<ChatRe
       ...(refusal && { refusal }),
       ...(text.reasoned && { reasoned: true as const }),
       ...(toolCalls && { toolCalls }),
-      ...((extra || toolCalls?.some((call) => call.extra)) && { extra, by: authorOf(llm) }),
+      ...((extra || toolCalls?.some((call) => call.extra)) && { extra, by: modelId(llm) }),
     };
     return { answer, nativeToolCalls };
   } catch (error) {

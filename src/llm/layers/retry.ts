@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Step } from "../../run/step.js";
 import { type ErrorCode, pauseOf, TroupeError, withoutAdvice } from "../../util/errors.js";
-import { retryAfterOf } from "../endpoint.js";
+import { cappedRetryAfter } from "../endpoint.js";
 import type { BaseRequest, Next } from "../layer.js";
 
 const transientCodes: ErrorCode[] = ["MODEL_UNAVAILABLE", "MODEL_TIMEOUT", "RATE_LIMITED"];
@@ -49,7 +49,7 @@ async function backOff(step: Step, request: BaseRequest, error: TroupeError, ret
   const { shortestWait: min = 0, longestWait: max = maxBackoff } = request.retry ?? {};
   const full = Math.min(Math.max(firstBackoff, min) * 2 ** retries, max);
   const backoff = Math.max(full * (0.5 + Math.random() / 2), min);
-  const retryAfter = retryAfterOf(error);
+  const retryAfter = cappedRetryAfter(error);
   // The jitter keeps roles that failed together from coming back together.
   const wait = Math.ceil(retryAfter === undefined ? backoff : retryAfter + Math.random() * 100);
   const reason = request.isWithheld

@@ -3,7 +3,7 @@ import type { ChatReply, ChatRequest, Layer } from "../layer.js";
 import type { Model } from "../models.js";
 import type { Provider } from "../provider.js";
 import { callsInText, type Form, inForm, inNativeForm, withIds } from "../tool-form.js";
-import { emitterOf } from "./provider.js";
+import { replyEmitter } from "./provider.js";
 
 export function hasNativeTools({ llm, refusesTools }: Model, { takesTools }: Provider): boolean {
   return Boolean(takesTools) && llm.native_tools !== false && !refusesTools;
@@ -32,17 +32,17 @@ export const textProtocol: Layer<ChatRequest, ChatReply> = async (request, next,
     : tools && callsInText(answer.text, tools, !isNative);
   // Extra fields are needed only to send tool results back.
   if (!called) return { answer, prompt };
-  if (called.text !== answer.text) emitterOf(request, step)({ type: "reset" });
+  if (called.text !== answer.text) replyEmitter(request, step)({ type: "reset" });
   const toolCalls = withIds(called.toolCalls, step.path);
   return { ...reply, answer: { ...answer, text: called.text, toolCalls, ...(by && { extra, by }) }, prompt };
 };
 
 function chooseForm(
-  { model: { llm }, parts, tools, asGiven }: ChatRequest,
+  { model: { llm }, parts, tools, asGiven, isRewritten }: ChatRequest,
   provider: Provider,
   isNative: boolean,
 ): Form[] {
-  const form: Form[] = [];
+  const form: Form[] = isRewritten ? ["byMiddleware"] : [];
   if (!isNative && (tools || parts.some(({ toolCalls }) => toolCalls))) form.push("toolsAsText");
   if (llm.use_system_prompt === false) form.push("noSystem");
   else if (asGiven && (provider.takesAnyOrder ?? capabilitiesOf(llm.api_type).takesAnyOrder) && (isNative || !tools))

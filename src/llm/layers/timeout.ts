@@ -14,7 +14,10 @@ export async function timeout<Request extends BaseRequest, Reply>(
   const { llm } = request.model;
   let hasStarted = false;
   const startTimer = (): NodeJS.Timeout =>
-    setTimeout(() => request.controller?.abort(timeoutError(llm, hasStarted)), limitOf(llm, hasStarted).seconds * 1000);
+    setTimeout(
+      () => request.controller?.abort(timeoutError(llm, hasStarted)),
+      currentLimit(llm, hasStarted).seconds * 1000,
+    );
   let timer = startTimer();
   function onProgress(piece?: string): void {
     const isNewLimit = !hasStarted && llm.idle_timeout;
@@ -32,14 +35,14 @@ export async function timeout<Request extends BaseRequest, Reply>(
   }
 }
 
-function limitOf(llm: LlmSettings, hasStarted: boolean): { key: string; seconds: number } {
+function currentLimit(llm: LlmSettings, hasStarted: boolean): { key: string; seconds: number } {
   return hasStarted && llm.idle_timeout
     ? { key: "idle_timeout", seconds: llm.idle_timeout }
     : { key: "timeout", seconds: llm.timeout || defaultTimeout };
 }
 
 function timeoutError(llm: LlmSettings, hasStarted: boolean): TroupeError {
-  const { key, seconds } = limitOf(llm, hasStarted);
+  const { key, seconds } = currentLimit(llm, hasStarted);
   const who = llm.base_url ? `${llm.model} at ${publicUrl(llm.base_url)}` : llm.model;
   const what = hasStarted
     ? `stalled for ${seconds} s in the middle of its answer`

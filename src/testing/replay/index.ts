@@ -1,11 +1,13 @@
 import { resolve } from "node:path";
 import { z } from "zod";
+import { userOptionsSchema } from "../../agent/middleware/user-values.js";
 import { configure } from "../../agent/run-options.js";
 import { protocol, protocolOf } from "../../agent/runnable.js";
 import type { GraphExecution, GraphResult } from "../../graph/execution.js";
 import type { Flow } from "../../graph/flow.js";
 import { runInputSchema } from "../../graph/graph-file.js";
 import { isTeam } from "../../history/saved.js";
+import type { RunValues } from "../../run/context/run-context.js";
 import { isContainer } from "../../run/entries.js";
 import type { RunResult } from "../../run/lifecycle.js";
 import { FolderStore } from "../../store/folder-store.js";
@@ -19,7 +21,7 @@ import { type Ending, Recording, type Session } from "./recording.js";
 import { playTeam } from "./team.js";
 import { Verdict } from "./verdict.js";
 
-export interface ReplayOptions {
+export interface ReplayOptions extends Partial<Pick<RunValues, "services">> {
   /** The workspace that the saved run had, if its path or its attachments show in a prompt or an output. */
   readonly workspace?: string;
 }
@@ -35,7 +37,7 @@ export type Replayed<Result> = Omit<Result, "reason"> & {
 type OrMaker<T> = T | (() => T | Promise<T>);
 type AnyFlow = Flow<unknown, unknown>;
 
-const optionsSchema = z.object({ workspace: z.string().min(1).optional() });
+const optionsSchema = userOptionsSchema.pick({ services: true }).extend({ workspace: z.string().min(1).optional() });
 const subjectSchema = z.custom<Team | AnyFlow>(
   (given) => (protocolOf(given)?.kind ?? "role") !== "role",
   "expected a team, a graph, a workflow, or a function that makes one",
@@ -81,6 +83,7 @@ export async function replay(
     );
   const files = resolve(store.location, String(entries.findLast(({ kind }) => kind === "workspace")?.value));
   configure(run, { workspace: settings.workspace ?? (isOwnWorkspace(files, saved.run.id) ? files : undefined) });
+  configure(run, { services: settings.services, context: saved.run.context });
 
   const playback = new Playback(tape, run);
   try {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { isByMiddleware } from "../../agent/answers/ask-model.js";
 import { storedPromptSchema } from "../../agent/answers/prompt-log.js";
 import type { RunExecution } from "../../agent/launch.js";
 import { launch, moveTo } from "../../agent/launch.js";
@@ -343,7 +344,7 @@ export class Playback implements StepInterceptor {
     await this.conductor.turnOf(path, cue);
     const { entry, failure } = cue as RecordedStep;
     const change =
-      kind === "call" && entry.prompt
+      kind === "call" && entry.prompt && !isByMiddleware(entry.prompt)
         ? (this.changeOfTools(cue as RecordedStep, asking?.tools) ??
           this.#changeOfProblem(cue as RecordedStep, problem))
         : undefined;

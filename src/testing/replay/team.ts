@@ -1,6 +1,7 @@
 import { logOf } from "../../agent/memory.js";
 import type { Message } from "../../agent/message.js";
 import { writeRoleData } from "../../agent/state/role-data.js";
+import type { Entry } from "../../run/entries.js";
 import type { TeamSettings } from "../../team/entries.js";
 import type { TeamExecution, TeamResult } from "../../team/execution.js";
 import { roundsDone } from "../../team/scheduler.js";
@@ -30,6 +31,7 @@ export async function playTeam(director: TeamExecution, tape: Recording, playbac
     for (const role of changed.flatMap(({ name }) => roles.get(name) ?? []))
       if (!stage.members.has(role.name)) stage.add(role);
     stage.schedule = schedule;
+    director.run.context = (sitting.start as Entry<"start">).value.context ?? director.run.context;
     for (const message of sitting.prelude) {
       const at = own.indexOf(comparable(message));
       if (at < 0) publish(message);

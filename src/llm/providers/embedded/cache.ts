@@ -6,38 +6,38 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { check, lock } from "proper-lockfile";
 import { z } from "zod";
 import { messageOf, TroupeError } from "../../../util/errors.js";
-import { formatSize, type Watcher } from "./progress.js";
+import { formatSize, type ProgressListener } from "./progress.js";
 
 const lockOptions = { realpath: false, stale: 15_000, update: 2_000 };
 const draftFolder = /^(?<model>.+\.gguf)\.partial-\w{6}$/;
-const receiptSchema = z.object({ size: z.number(), mtimeMs: z.number(), sha256: z.string() });
-type Receipt = z.output<typeof receiptSchema>;
+const stampSchema = z.object({ size: z.number(), mtimeMs: z.number(), sha256: z.string() });
+type FileStamp = z.output<typeof stampSchema>;
 
 /**
- * Sees to it that `path` holds a whole file. If it is missing, `make` writes it, to `draft` in a scratch folder
+ * Ensures that `path` holds a whole file. If it is missing, `make` writes it, to `draft` in a scratch folder
  * or elsewhere in the cache, and gives its path. One rename puts it in place.
  * The lock only spares a second process the same download.
  */
 export async function ensureCached(
   path: string,
-  watcher: Watcher,
+  listener: ProgressListener,
   make: (draft: string) => Promise<string>,
 ): Promise<void> {
   const folder = dirname(path);
   try {
     await removeAbandonedDrafts(folder);
-    if (existsSync(path)) return await verify(path, watcher.signal);
+    if (existsSync(path)) return await verify(path, listener.signal);
 
     await mkdir(folder, { recursive: true });
-    const release = await waitForLock(path, watcher);
+    const release = await waitForLock(path, listener);
     try {
       await removeAbandonedDrafts(folder, path);
-      if (!existsSync(path)) await build(path, watcher.signal, make);
+      if (!existsSync(path)) await build(path, listener.signal, make);
     } finally {
       await release().catch(() => {});
     }
   } catch (error) {
-    watcher.signal.throwIfAborted();
+    listener.signal.throwIfAborted();
     if (error instanceof TroupeError) throw error;
     throw new TroupeError(
       "STORAGE_FAILED",
@@ -63,14 +63,14 @@ async function build(path: string, signal: AbortSignal, make: (draft: string) =>
   const scratch = await mkdtemp(`${path}.partial-`);
   try {
     const draft = await make(join(scratch, basename(path)));
-    await writeFile(`${path}.json`, JSON.stringify(await receiptFor(draft, signal)));
+    await writeFile(`${path}.json`, JSON.stringify(await stampFile(draft, signal)));
     await rename(draft, path);
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }
 }
 
-async function waitForLock(path: string, watcher: Watcher): Promise<() => Promise<void>> {
+async function waitForLock(path: string, listener: ProgressListener): Promise<() => Promise<void>> {
   for (let announced = false; ; announced = true) {
     try {
       // A lost lock, as after a suspend, cannot damage the model, so it is no reason to crash.
@@ -78,8 +78,8 @@ async function waitForLock(path: string, watcher: Watcher): Promise<() => Promis
     } catch (error) {
       if (!(error instanceof Error && "code" in error && error.code === "ELOCKED")) throw error;
     }
-    if (!announced) watcher.notice(`Waiting for another process that is fetching ${basename(path)}`);
-    await sleep(200, undefined, { signal: watcher.signal });
+    if (!announced) listener.notice(`Waiting for another process that is fetching ${basename(path)}`);
+    await sleep(200, undefined, { signal: listener.signal });
   }
 }
 
@@ -97,27 +97,27 @@ async function removeAbandonedDrafts(folder: string, lockedByUs?: string): Promi
 /** Hashing takes seconds, so it is done only if the file has been touched since it was stored. */
 async function verify(path: string, signal: AbortSignal): Promise<void> {
   const stored = await readFile(`${path}.json`, "utf8")
-    .then((text) => receiptSchema.parse(JSON.parse(text)))
+    .then((text) => stampSchema.parse(JSON.parse(text)))
     .catch(() => undefined);
   const { size, mtimeMs } = await stat(path);
   if (stored === undefined || (stored.size === size && stored.mtimeMs === mtimeMs)) return;
 
-  const current = await receiptFor(path, signal);
+  const current = await stampFile(path, signal);
   if (current.sha256 !== stored.sha256) {
     throw new TroupeError(
       "STORAGE_FAILED",
-      `The cached model is damaged. Delete ${path} and run again to fetch it anew.`,
+      `The cached model is damaged. Delete ${path} and run again to fetch a new copy.`,
     );
   }
   await writeFile(`${path}.json`, JSON.stringify(current)).catch(() => {});
 }
 
-async function receiptFor(path: string, signal: AbortSignal): Promise<Receipt> {
+async function stampFile(path: string, signal: AbortSignal): Promise<FileStamp> {
   const { size, mtimeMs } = await stat(path);
-  return { size, mtimeMs, sha256: await sha256Of(path, signal) };
+  return { size, mtimeMs, sha256: await hashFile(path, signal) };
 }
 
-export async function sha256Of(path: string, signal: AbortSignal): Promise<string> {
+export async function hashFile(path: string, signal: AbortSignal): Promise<string> {
   const hash = createHash("sha256");
   for await (const chunk of createReadStream(path, { signal, highWaterMark: 1 << 20 })) hash.update(chunk);
   return hash.digest("hex");

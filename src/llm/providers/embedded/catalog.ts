@@ -98,7 +98,7 @@ function shortName(name: string): string {
 const convertedShares = { Q8_0: 0.54, Q4_0: 0.3 } as const;
 
 /** In bytes. `converted` is a little above the true size. */
-export function sizesOf({ files, quantization }: PublishedModel): { download: number; converted: number } {
+export function modelSizes({ files, quantization }: PublishedModel): { download: number; converted: number } {
   const download = Object.values(files).reduce((sum, file) => sum + file.size, 0);
   return { download, converted: download * convertedShares[quantization] };
 }

@@ -2,7 +2,7 @@ import { createWriteStream } from "node:fs";
 import { rm, stat } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import { TroupeError } from "../../../util/errors.js";
-import { sha256Of } from "./cache.js";
+import { hashFile } from "./cache.js";
 import type { Checksum, HubFile } from "./catalog.js";
 import type { Hub, Transfer } from "./hub.js";
 
@@ -27,7 +27,7 @@ export async function download(hub: Hub, file: HubFile, target: string, options:
   const { size, sha256 } = pinned && kept >= pinned.size ? pinned : await fetchRest(hub, file, target, options);
   const received = await sizeOnDisk(target);
   const isTooLong = size !== undefined && received > size;
-  if (!isTooLong && (sha256 === undefined || (await sha256Of(target, signal)) === sha256)) return onProgress(received);
+  if (!isTooLong && (sha256 === undefined || (await hashFile(target, signal)) === sha256)) return onProgress(received);
 
   await rm(target, { force: true });
   // The part that was kept may be damaged, or of an older version of the file.

@@ -5,13 +5,13 @@ import { messageOf, TroupeError } from "../../../util/errors.js";
 import type { ChatMessage, ModelCall, ModelReply, ModelRequest } from "../../provider.js";
 import { grammarFor } from "./grammar.js";
 import type { LoadedModel } from "./model.js";
-import { RambleGuard } from "./ramble-guard.js";
+import { RepetitionGuard } from "./repetition-guard.js";
 
 const defaultMaxTokens = 1024;
 /** llama.cpp cannot be interrupted inside a batch, so this bounds how long a cancelled call holds the model. */
 const promptBatch = 128;
 
-/** Answers one request. The caller sees to it that only one runs at a time. */
+/** Answers one request. The caller ensures that only one runs at a time. */
 export async function generate(model: LoadedModel, request: ModelRequest, call: ModelCall): Promise<ModelReply> {
   call.signal.throwIfAborted();
   try {
@@ -52,7 +52,7 @@ async function answer(
   }
   const maxTokens = Math.min(llm.max_token ?? defaultMaxTokens, window - prompt.length);
   const grammar = schema && (await llama.createGrammar({ grammar: grammarFor(schema) }));
-  const guard = schema && new RambleGuard(model);
+  const guard = schema && new RepetitionGuard(model);
 
   const sequence = await model.sequenceFor(llm, call.role, prompt);
   // Reading a long prompt may take longer than the default timeout, which is meant for a server that hangs.

@@ -6,14 +6,19 @@ export interface Bounds {
 }
 
 /** Fifteen digits: every such number is a safe integer. */
-const largest = 999_999_999_999_999;
+const maxInteger = 999_999_999_999_999;
 const fraction = '("." [0-9]{1,15})?';
 
 /** GBNF for the integers within the bounds. */
 export function integerGrammar(bounds: Bounds): string {
-  const { minimum = -largest, maximum = largest, exclusiveMinimum = -Infinity, exclusiveMaximum = Infinity } = bounds;
-  const low = Math.max(Math.ceil(minimum), Math.floor(exclusiveMinimum) + 1, -largest);
-  const high = Math.min(Math.floor(maximum), Math.ceil(exclusiveMaximum) - 1, largest);
+  const {
+    minimum = -maxInteger,
+    maximum = maxInteger,
+    exclusiveMinimum = -Infinity,
+    exclusiveMaximum = Infinity,
+  } = bounds;
+  const low = Math.max(Math.ceil(minimum), Math.floor(exclusiveMinimum) + 1, -maxInteger);
+  const high = Math.min(Math.floor(maximum), Math.ceil(exclusiveMaximum) - 1, maxInteger);
   if (low > high) return '("-"? [1-9] [0-9]{0,20})';
   return either([
     ...(high >= 0 ? [naturals(Math.max(low, 0), high)] : []),
@@ -23,9 +28,9 @@ export function integerGrammar(bounds: Bounds): string {
 
 /** GBNF for the numbers within the bounds, once those are widened to whole numbers. */
 export function numberGrammar(bounds: Bounds): string {
-  const low = Math.max(Math.floor(bounds.minimum ?? bounds.exclusiveMinimum ?? -largest), -largest);
-  const high = Math.min(Math.ceil(bounds.maximum ?? bounds.exclusiveMaximum ?? largest), largest);
-  if (low > high || (low === -largest && high === largest)) {
+  const low = Math.max(Math.floor(bounds.minimum ?? bounds.exclusiveMinimum ?? -maxInteger), -maxInteger);
+  const high = Math.min(Math.ceil(bounds.maximum ?? bounds.exclusiveMaximum ?? maxInteger), maxInteger);
+  if (low > high || (low === -maxInteger && high === maxInteger)) {
     return `("-"? ("0" | [1-9] [0-9]{0,20}) ${fraction} ([eE] [-+]? [0-9]{1,2})?)`;
   }
   const magnitudes = (from: number, to: number): string =>

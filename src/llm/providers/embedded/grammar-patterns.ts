@@ -2,7 +2,7 @@ const lexeme = /\(\?:|\[(?:\\.|[^\]\\])*\]|\\.|\{\d+(?:,\d*)?\}\??|[*+?]\??|./gs
 /** Look-around, named groups, back-references, word boundaries and anything that spells out non-ASCII text. */
 const beyondGrammar = /\(\?[^:]|\\[1-9bBkpPuxc]|[^ -~]/;
 /** llama.cpp unrolls counted repeats, and refuses a grammar in which they come to 2,000 rules. */
-const heaviest = 1000;
+const maxWeight = 1000;
 /** Printable ASCII that needs no escape in a JSON string. */
 const plainCharacters = Array.from({ length: 95 }, (_, index) => String.fromCharCode(32 + index)).filter(
   (character) => !'"\\'.includes(character),
@@ -42,7 +42,7 @@ export function patternGrammar(pattern: string): string | undefined {
       parts.push(characters);
     }
   }
-  return weight > heaviest ? undefined : `(${parts.join(" ")})${isClosed ? "" : " character*"}`;
+  return weight > maxWeight ? undefined : `(${parts.join(" ")})${isClosed ? "" : " character*"}`;
 }
 
 function characterClass(atom: RegExp): string | undefined {

@@ -37,9 +37,9 @@ const keywords = z
 type Keywords = z.output<typeof keywords>;
 
 /** llama.cpp unrolls counted repeats and refuses large ones. Larger bounds are left to validation. */
-const largestCount = 1000;
+const maxCount = 1000;
 /** What lies deeper is left to validation too. */
-const deepest = 200;
+const maxDepth = 200;
 const anyType = ["string", "number", "boolean", "null", "array", "object"];
 const comma = '"," gap';
 const commonRules = [
@@ -81,7 +81,7 @@ class GrammarWriter {
 
   /** The name of the rule for a schema. It is known before the rule is written, so that schemas can be recursive. */
   #value(schema: unknown = true): string {
-    if (this.#depth > deepest && schema !== true) return this.#value();
+    if (this.#depth > maxDepth && schema !== true) return this.#value();
     let name = this.#names.get(schema);
     if (name === undefined) {
       name = `value-${this.#nextName++}`;
@@ -127,7 +127,7 @@ class GrammarWriter {
     for (const entry of allOf) {
       const { $ref } = keywords.parse(entry);
       const target = $ref === undefined ? entry : this.#resolve($ref);
-      if (seen.has(target) || seen.size > deepest) continue;
+      if (seen.has(target) || seen.size > maxDepth) continue;
       seen.add(target);
       let part = keywords.parse(target);
       if (part.allOf) part = this.#merge(part, seen);
@@ -182,15 +182,14 @@ class GrammarWriter {
 
   #items({ prefixItems = [], items, minItems, maxItems }: Keywords): string {
     const isClosed = items === false || (prefixItems.length > 0 && items === undefined);
-    const most = isClosed ? prefixItems.length : maxItems;
-    if (most === 0) return "";
-    const least = minItems ?? prefixItems.length;
+    const max = isClosed ? prefixItems.length : maxItems;
+    if (max === 0) return "";
+    const min = minItems ?? prefixItems.length;
     const fixed = (prefixItems.length > 0 ? prefixItems : [items]).map((item) => this.#value(item));
-    const more = repeat(Math.max(least - fixed.length, 0), most === undefined ? undefined : most - fixed.length);
-    let list =
-      most !== undefined && most <= fixed.length ? "" : `${this.#rule(`${comma} ${this.#value(items)}`)}${more}`;
+    const more = repeat(Math.max(min - fixed.length, 0), max === undefined ? undefined : max - fixed.length);
+    let list = max !== undefined && max <= fixed.length ? "" : `${this.#rule(`${comma} ${this.#value(items)}`)}${more}`;
     for (const [index, item] of [...fixed.entries()].reverse()) {
-      list = `(${index === 0 ? `${item} ${list} gap` : `${comma} ${item} ${list}`})${index < least ? "" : "?"}`;
+      list = `(${index === 0 ? `${item} ${list} gap` : `${comma} ${item} ${list}`})${index < min ? "" : "?"}`;
     }
     return list;
   }
@@ -201,8 +200,8 @@ function characters({ format = "", pattern, minLength = 0, maxLength }: Keywords
   return shaped ?? `character${repeat(minLength, maxLength)}`;
 }
 
-function repeat(least: number, most: number | undefined): string {
-  return `{${Math.min(least, largestCount)},${most === undefined || most > largestCount ? "" : Math.max(most, least)}}`;
+function repeat(min: number, max: number | undefined): string {
+  return `{${Math.min(min, maxCount)},${max === undefined || max > maxCount ? "" : Math.max(max, min)}}`;
 }
 
 /** GBNF for the JSON text of a value. Its string syntax is JSON's, for all that JSON text can contain. */

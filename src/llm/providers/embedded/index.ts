@@ -4,24 +4,24 @@ import type { Provider } from "../../provider.js";
 import { generate } from "./generate.js";
 import { LoadedModel } from "./model.js";
 import { obtain } from "./obtain.js";
-import type { Watcher } from "./progress.js";
+import type { ProgressListener } from "./progress.js";
 import { runtime } from "./runtime.js";
 import { SharedJob, untilAborted } from "./shared-job.js";
 import { type ModelSource, sourceOf } from "./source.js";
 
 const models = new Map<string, SharedJob<LoadedModel>>();
 // One queue for all models, because they compete for the same cores.
-const turns = new PQueue({ concurrency: 1 });
+const queue = new PQueue({ concurrency: 1 });
 
-function modelFor(source: ModelSource, llm: LlmSettings, caller: Watcher): Promise<LoadedModel> {
+function modelFor(source: ModelSource, llm: LlmSettings, caller: ProgressListener): Promise<LoadedModel> {
   caller.signal.throwIfAborted();
   let job = models.get(source.path);
   if (job === undefined || job.isSpent) {
-    job = new SharedJob(async (watcher) => {
+    job = new SharedJob(async (listener) => {
       const started = await runtime();
-      watcher.signal.throwIfAborted();
-      await obtain(source, llm.proxy, watcher);
-      const model = await LoadedModel.load(started, source, watcher.signal);
+      listener.signal.throwIfAborted();
+      await obtain(source, llm.proxy, listener);
+      const model = await LoadedModel.load(started, source, listener.signal);
       started.llama.onDispose.createListener(() => models.delete(source.path));
       return model;
     });
@@ -47,7 +47,7 @@ export const embedded: Provider = {
     const model = await modelFor(sourceOf(request.llm.model), request.llm, call);
     // Given the signal, the queue would start the next call while a cancelled one is still inside llama.cpp.
     return untilAborted(
-      turns.add(() => generate(model, request, call)),
+      queue.add(() => generate(model, request, call)),
       call.signal,
     );
   },

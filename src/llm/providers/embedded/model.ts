@@ -7,7 +7,7 @@ import { isGguf } from "./gguf.js";
 import { PromptCaches } from "./prompt-caches.js";
 import type { Runtime } from "./runtime.js";
 import type { ModelSource } from "./source.js";
-import { templateOf } from "./template.js";
+import { chatTemplateFor } from "./template.js";
 
 /** The library shifts a context that is nearly full, so ours is a little larger than the window. */
 const headroom = 8;
@@ -21,7 +21,7 @@ export class LoadedModel {
     readonly runtime: Runtime,
     readonly weights: LlamaModel,
   ) {
-    this.template = templateOf(runtime, weights);
+    this.template = chatTemplateFor(runtime, weights);
   }
 
   static async load(runtime: Runtime, { kind, path }: ModelSource, signal: AbortSignal): Promise<LoadedModel> {
@@ -39,7 +39,7 @@ export class LoadedModel {
     const [code, remedy] =
       kind === "disk"
         ? (["INVALID_CONFIG", "Set llm.model to a whole GGUF file of a chat model that fits in memory."] as const)
-        : (["STORAGE_FAILED", "If the file is damaged, delete it and run again to fetch it anew."] as const);
+        : (["STORAGE_FAILED", "If the file is damaged, delete it and run again to fetch a new copy."] as const);
     throw new TroupeError(code, `Could not load the model ${path}: ${problem}. ${remedy}`, { cause });
   }
 

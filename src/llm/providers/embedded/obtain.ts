@@ -2,29 +2,33 @@ import { mkdir, rm, rmdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { TroupeError } from "../../../util/errors.js";
 import { ensureCached, requireRoom } from "./cache.js";
-import { type HubFile, type PublishedModel, sizesOf } from "./catalog.js";
+import { type HubFile, modelSizes, type PublishedModel } from "./catalog.js";
 import { convert } from "./convert.js";
 import { download, sizeOnDisk } from "./download.js";
 import { isGguf } from "./gguf.js";
 import type { Hub, Transfer } from "./hub.js";
-import { formatSize, startProgress, type Watcher } from "./progress.js";
+import { formatSize, type ProgressListener, startProgress } from "./progress.js";
 import type { ModelSource } from "./source.js";
 
 interface Job {
   readonly hub: Hub;
   /** Holds what has been downloaded until the model is whole, however many runs that takes. */
   readonly folder: string;
-  readonly watcher: Watcher;
+  readonly listener: ProgressListener;
 }
 
 /** Puts the source's GGUF file at `source.path`, unless it is there already. */
-export async function obtain(source: ModelSource, proxy: string | undefined, watcher: Watcher): Promise<void> {
+export async function obtain(
+  source: ModelSource,
+  proxy: string | undefined,
+  listener: ProgressListener,
+): Promise<void> {
   if (source.kind === "disk") return;
   const folder = `${source.path}.download`;
-  await ensureCached(source.path, watcher, async (draft) => {
+  await ensureCached(source.path, listener, async (draft) => {
     // The HTTP client is slow to import, and only a first run needs it.
-    const hub = new (await import("./hub.js")).Hub(proxy, watcher.signal);
-    const job = { hub, folder, watcher };
+    const hub = new (await import("./hub.js")).Hub(proxy, listener.signal);
+    const job = { hub, folder, listener };
     try {
       await mkdir(folder, { recursive: true });
       return await (source.kind === "hub" ? fetchGguf(job, source.file) : fetchAndConvert(job, source.model, draft));
@@ -39,17 +43,17 @@ export async function obtain(source: ModelSource, proxy: string | undefined, wat
 }
 
 async function fetchGguf(job: Job, file: HubFile): Promise<string> {
-  const { hub, folder, watcher } = job;
+  const { hub, folder, listener } = job;
   const name = `${file.repo}/${file.path}`;
   const target = join(folder, "model.part");
   let report: ((bytes: number) => void) | undefined;
   async function onStart({ size, sha256, start }: Transfer): Promise<void> {
     if (report) return;
-    if (sha256 === undefined) watcher.notice(`${hub.host} reports no checksum for ${name}, so none is checked.`);
+    if (sha256 === undefined) listener.notice(`${hub.host} reports no checksum for ${name}, so none is checked.`);
     await requireRoom(folder, (size ?? 0) - (await sizeOnDisk(target)));
     report = announceDownload(job, name, size, start);
   }
-  await download(hub, file, target, { signal: watcher.signal, onStart, onProgress: (bytes) => report?.(bytes) });
+  await download(hub, file, target, { signal: listener.signal, onStart, onProgress: (bytes) => report?.(bytes) });
   if (await isGguf(target)) return target;
   await rm(target);
   throw new TroupeError(
@@ -59,10 +63,10 @@ async function fetchGguf(job: Job, file: HubFile): Promise<string> {
 }
 
 async function fetchAndConvert(job: Job, model: PublishedModel, draft: string): Promise<string> {
-  const { hub, folder, watcher } = job;
+  const { hub, folder, listener } = job;
   const { name, repo, revision, quantization, files } = model;
-  const { signal } = watcher;
-  const sizes = sizesOf(model);
+  const { signal } = listener;
+  const sizes = modelSizes(model);
   let kept = 0;
   for (const path of Object.keys(files)) kept += await sizeOnDisk(join(folder, path));
   await requireRoom(folder, sizes.download - kept + sizes.converted);
@@ -74,20 +78,20 @@ async function fetchAndConvert(job: Job, model: PublishedModel, draft: string): 
     await download(hub, { repo, revision, path }, join(folder, path), { pinned, signal, onProgress });
     done += pinned.size;
   }
-  const onProgress = startProgress(watcher, `Converting ${name}, which is needed only once`);
+  const onProgress = startProgress(listener, `Converting ${name}, which is needed only once`);
   await convert(folder, draft, { name, quantization, signal, onProgress });
   return draft;
 }
 
 function announceDownload(
-  { hub, folder, watcher }: Job,
+  { hub, folder, listener }: Job,
   name: string,
   size: number | undefined,
   kept: number,
 ): (bytes: number) => void {
   const whole = size === undefined ? "size unknown" : formatSize(size);
   const amount = kept > 0 ? `${whole}, of which ${formatSize(kept)} are here from an earlier try` : whole;
-  const report = startProgress(watcher, `Downloading ${name} (${amount}) from ${hub.host} to ${dirname(folder)}`);
+  const report = startProgress(listener, `Downloading ${name} (${amount}) from ${hub.host} to ${dirname(folder)}`);
   return (bytes) => {
     if (size) report(bytes / size);
   };

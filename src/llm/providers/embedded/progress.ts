@@ -1,18 +1,18 @@
 import type { ModelCall } from "../../provider.js";
 
 /** What slow work needs from those who wait for it. */
-export type Watcher = Pick<ModelCall, "signal" | "notice">;
+export type ProgressListener = Pick<ModelCall, "signal" | "notice">;
 
 /** Announces a job. The function returned takes the share that is done, and reports it four times a second at most. */
-export function startProgress(watcher: Watcher, message: string): (share: number) => void {
+export function startProgress(listener: ProgressListener, message: string): (share: number) => void {
   let reportedAt = performance.now();
   let finished = false;
-  watcher.notice(message, 0);
+  listener.notice(message, 0);
   return (share) => {
     if (finished || (share < 1 && performance.now() - reportedAt < 250)) return;
     reportedAt = performance.now();
     finished = share >= 1;
-    watcher.notice(message, Math.min(share, 1));
+    listener.notice(message, Math.min(share, 1));
   };
 }
 

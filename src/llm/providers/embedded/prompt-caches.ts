@@ -51,7 +51,7 @@ export class PromptCaches {
   /** A new cache if there is room, and else the one that will be missed least. */
   async #vacant(role: string | undefined, size: number): Promise<Cache> {
     while (!this.#hasRoom(size)) {
-      const cache = this.#leastNeeded(role);
+      const cache = this.#cheapestToEvict(role);
       if (cache.sequence.contextSize >= size) return cache;
       await this.#drop(cache);
     }
@@ -60,7 +60,7 @@ export class PromptCaches {
     } catch (error) {
       if (this.#caches.length === 0) throw error;
       // Memory has run out sooner than expected, as that of a GPU may.
-      const cache = this.#leastNeeded(role);
+      const cache = this.#cheapestToEvict(role);
       if (cache.sequence.contextSize >= size) return cache;
       await this.#drop(cache);
       return this.#vacant(role, size);
@@ -68,7 +68,7 @@ export class PromptCaches {
   }
 
   /** A role's only cache is taken last. */
-  #leastNeeded(role: string | undefined): Cache {
+  #cheapestToEvict(role: string | undefined): Cache {
     const isSpare = (cache: Cache): boolean =>
       cache.role === role || this.#caches.some((other) => other !== cache && other.role === cache.role);
     return this.#caches.find(isSpare) ?? (this.#caches[0] as Cache);

@@ -8,7 +8,7 @@ import { widenBf16 } from "./quantize.js";
 const lengthBytes = 8;
 const valueBytes = 2;
 /** The limit of the format itself. */
-const longestHeader = 100_000_000;
+const maxHeaderBytes = 100_000_000;
 const unreadable = "The downloaded weights are not a safetensors file of BF16 tensors";
 const entrySchema = z.object({
   dtype: z.literal("BF16"),
@@ -26,7 +26,7 @@ export interface StoredTensor {
 /** The tensors of a safetensors file: a 64-bit length, a JSON header of that length, then the data. */
 export async function listTensors(file: FileHandle): Promise<StoredTensor[]> {
   const headerLength = Number(new DataView(await readAt(file, 0, lengthBytes)).getBigUint64(0, true));
-  if (headerLength > longestHeader) throw new TroupeError("STORAGE_FAILED", `${unreadable}: its header is too long.`);
+  if (headerLength > maxHeaderBytes) throw new TroupeError("STORAGE_FAILED", `${unreadable}: its header is too long.`);
   const header = tryJson(Buffer.from(await readAt(file, lengthBytes, headerLength)).toString());
   const { __metadata__, ...entries } = check(z.record(z.string(), z.unknown()), header, unreadable, "STORAGE_FAILED");
   return Object.entries(entries).map(([name, entry]) => {

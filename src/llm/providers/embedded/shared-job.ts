@@ -1,4 +1,4 @@
-import type { Watcher } from "./progress.js";
+import type { ProgressListener } from "./progress.js";
 
 /** Settles as `work` does, or rejects as soon as the signal fires. */
 export function untilAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
@@ -13,15 +13,15 @@ export function untilAborted<Result>(work: Promise<Result>, signal: AbortSignal)
 /** Work that several callers wait for. All of them hear its notices, and it stops when the last one cancels. */
 export class SharedJob<Result> {
   readonly #controller = new AbortController();
-  readonly #watchers = new Set<{ readonly watcher: Watcher }>();
+  readonly #listeners = new Set<{ readonly listener: ProgressListener }>();
   readonly #result: Promise<Result>;
   #state: "running" | "done" | "failed" = "running";
-  #latest?: Parameters<Watcher["notice"]>;
+  #latest?: Parameters<ProgressListener["notice"]>;
 
-  constructor(work: (watcher: Watcher) => Promise<Result>) {
-    const notice: Watcher["notice"] = (...latest) => {
+  constructor(work: (listener: ProgressListener) => Promise<Result>) {
+    const notice: ProgressListener["notice"] = (...latest) => {
       this.#latest = latest;
-      for (const { watcher } of this.#watchers) watcher.notice(...latest);
+      for (const { listener } of this.#listeners) listener.notice(...latest);
     };
     this.#result = work({ signal: this.#controller.signal, notice });
     this.#result.then(
@@ -34,21 +34,21 @@ export class SharedJob<Result> {
     );
   }
 
-  /** True if a new caller must start afresh. */
+  /** True if a new caller must start a new job. */
   get isSpent(): boolean {
     return this.#state === "failed" || (this.#state === "running" && this.#controller.signal.aborted);
   }
 
-  async join(watcher: Watcher): Promise<Result> {
+  async join(listener: ProgressListener): Promise<Result> {
     if (this.#state === "done") return this.#result;
-    const seat = { watcher };
-    this.#watchers.add(seat);
+    const seat = { listener };
+    this.#listeners.add(seat);
     try {
-      if (this.#latest) watcher.notice(...this.#latest);
-      return await untilAborted(this.#result, watcher.signal);
+      if (this.#latest) listener.notice(...this.#latest);
+      return await untilAborted(this.#result, listener.signal);
     } finally {
-      this.#watchers.delete(seat);
-      if (this.#watchers.size === 0 && this.#state === "running") {
+      this.#listeners.delete(seat);
+      if (this.#listeners.size === 0 && this.#state === "running") {
         this.#controller.abort();
         // The process may exit once we return, so let the work remove its files first.
         await this.#result.catch(() => {});

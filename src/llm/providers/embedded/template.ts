@@ -17,7 +17,7 @@ const graniteTemplate = [
 ].join("");
 
 /** How a conversation is written out for this model. */
-export function templateOf({ library }: Runtime, weights: LlamaModel): ChatWrapper {
+export function chatTemplateFor({ library }: Runtime, weights: LlamaModel): ChatWrapper {
   const { general, tokenizer } = weights.fileInfo.metadata;
   if (general.name === granite.name) return new library.JinjaTemplateChatWrapper({ template: graniteTemplate });
   const isPlainChatMl = general.architecture === "llama" && tokenizer.chat_template?.includes("<|im_start|>");

@@ -92,7 +92,7 @@ export function freeCores(before: Counters, now: Counters): number {
 
 /** On Linux a process may be held to some of the cores, and the others' idle time is of no use to it. */
 function allowedCores(): (index: number) => boolean {
-  const list = /^Cpus_allowed_list:\s*(\S+)/m.exec(textOf("/proc/self/status"))?.[1];
+  const list = /^Cpus_allowed_list:\s*(\S+)/m.exec(tryRead("/proc/self/status"))?.[1];
   const ranges = list?.split(",").map((range) => range.split("-").map(Number));
   return (index) => ranges?.some(([first = 0, last = first]) => index >= first && index <= last) ?? true;
 }
@@ -100,12 +100,12 @@ function allowedCores(): (index: number) => boolean {
 /** The cores' worth of time that a container may use, which Node 20 does not report. */
 export function containerQuota(): number {
   const version1 = (): string =>
-    ["quota", "period"].map((part) => textOf(`/sys/fs/cgroup/cpu/cpu.cfs_${part}_us`).trim()).join(" ");
-  const [quota = 0, period = 0] = (textOf("/sys/fs/cgroup/cpu.max") || version1()).split(" ").map(Number);
+    ["quota", "period"].map((part) => tryRead(`/sys/fs/cgroup/cpu/cpu.cfs_${part}_us`).trim()).join(" ");
+  const [quota = 0, period = 0] = (tryRead("/sys/fs/cgroup/cpu.max") || version1()).split(" ").map(Number);
   return quota > 0 && period > 0 ? Math.floor(quota / period) : Number.POSITIVE_INFINITY;
 }
 
-function textOf(path: string): string {
+function tryRead(path: string): string {
   try {
     return readFileSync(path, "utf8");
   } catch {

@@ -7,9 +7,9 @@ import { messageOf, TroupeError } from "../../../util/errors.js";
 import { tryJson } from "../../../util/json.js";
 import { estimateTokens, estimateTools } from "../../context-window.js";
 import type { ChatMessage, ModelCall, ModelReply, ModelRequest, Provider, ToolCall } from "../../provider.js";
-import { Exchange } from "./exchange.js";
 import { Quirks } from "./quirks.js";
-import { functionsOf, safeSchema } from "./safe-schema.js";
+import { safeSchema, toFunctions } from "./safe-schema.js";
+import { HttpTransport } from "./transport.js";
 
 const count = z.number().optional().catch(undefined);
 const chunkSchema = z.object({
@@ -35,7 +35,7 @@ const chunkSchema = z.object({
 const embedSchema = z.object({ embeddings: z.array(z.array(z.number())), prompt_eval_count: count });
 const showSchema = z.object({ model_info: z.record(z.string(), z.unknown()) });
 
-const smallestContext = 8192;
+const minContext = 8192;
 // Ollama reloads a model whenever num_ctx changes, so it only ever grows, and by doubling.
 const contexts = new Map<string, number>();
 
@@ -47,12 +47,14 @@ export const ollama: Provider = {
     const { llm } = request;
     const quirks = new Quirks(llm, call);
     for (let context = contextFor(request); ; ) {
-      const exchange = new Exchange(llm, call.signal);
+      const transport = new HttpTransport(llm, call.signal);
       const { think } = quirks.adapt({ think: llm.think });
       try {
-        return quirks.confirm(await chat(exchange, { ...bodyOf(request, context), think } as ChatRequest, call));
+        return quirks.confirm(
+          await chat(transport, { ...toRequestBody(request, context), think } as ChatRequest, call),
+        );
       } catch (thrown) {
-        const error = exchange.explain(thrown);
+        const error = transport.explain(thrown);
         if (error.code === "CONTEXT_OVERFLOW") {
           const window =
             error.overflow?.window ??
@@ -66,31 +68,31 @@ export const ollama: Provider = {
         } else if (
           think === undefined ||
           error.code === "TOOLS_UNSUPPORTED" ||
-          !quirks.learn({ think }, exchange.complaint)
+          !quirks.learn({ think }, transport.httpError)
         )
           throw error;
       } finally {
         // Leaving the library's stream does not close its connection.
-        exchange.close();
+        transport.close();
       }
     }
   },
 
   async embed({ llm, texts }, call) {
-    const exchange = new Exchange(llm, call.signal);
+    const transport = new HttpTransport(llm, call.signal);
     try {
-      const client = new Ollama({ host: exchange.base, fetch: exchange.fetch });
+      const client = new Ollama({ host: transport.base, fetch: transport.fetch });
       const answer = await client.embed({ model: llm.model, input: [...texts], dimensions: llm.dimensions });
       const { embeddings, prompt_eval_count } = embedSchema.safeParse(answer).data ?? {};
-      if (!embeddings) throw exchange.nonsense(JSON.stringify(answer));
+      if (!embeddings) throw transport.unexpectedResponse(JSON.stringify(answer));
       return { vectors: embeddings, inputTokens: prompt_eval_count };
     } catch (thrown) {
-      throw exchange.explain(thrown);
+      throw transport.explain(thrown);
     }
   },
 };
 
-function contextFor({ llm, messages, tools }: ModelRequest, atLeast = smallestContext): number {
+function contextFor({ llm, messages, tools }: ModelRequest, atLeast = minContext): number {
   if (llm.context_length) return llm.context_length;
   const key = `${llm.base_url} ${llm.model}`;
   const needed = Math.max(
@@ -105,7 +107,7 @@ function contextFor({ llm, messages, tools }: ModelRequest, atLeast = smallestCo
 
 /** Ollama lowers num_ctx to what the model was trained for, and its overflow error does not say to what. */
 async function trainedContext(llm: LlmSettings, signal: AbortSignal): Promise<number> {
-  const { base, fetch } = new Exchange(llm, signal);
+  const { base, fetch } = new HttpTransport(llm, signal);
   const shown = await new Ollama({ host: base, fetch }).show({ model: llm.model }).catch(() => undefined);
   const found = Object.entries(showSchema.safeParse(shown).data?.model_info ?? {}).find(([key]) =>
     key.endsWith(".context_length"),
@@ -113,13 +115,13 @@ async function trainedContext(llm: LlmSettings, signal: AbortSignal): Promise<nu
   return Number(found?.[1]) || Infinity;
 }
 
-function bodyOf({ llm, messages, schema, tools }: ModelRequest, num_ctx: number): object {
+function toRequestBody({ llm, messages, schema, tools }: ModelRequest, num_ctx: number): object {
   const { temperature, top_p, top_k, presence_penalty, frequency_penalty, seed, stop } = llm;
   const renamed = { num_predict: llm.max_token, num_thread: llm.threads, repeat_penalty: llm.repetition_penalty };
   return {
     model: llm.model,
-    messages: messages.flatMap(messagesOf),
-    tools: functionsOf(tools),
+    messages: messages.flatMap(toApiMessages),
+    tools: toFunctions(tools),
     stream: llm.stream ?? true,
     format: schema && safeSchema(schema),
     // Without these two, Ollama drops the start of a long prompt and answers 200.
@@ -129,7 +131,7 @@ function bodyOf({ llm, messages, schema, tools }: ModelRequest, num_ctx: number)
   };
 }
 
-function messagesOf({ role, content, images, toolCalls, extra }: ChatMessage): object | object[] {
+function toApiMessages({ role, content, images, toolCalls, extra }: ChatMessage): object | object[] {
   if (toolCalls) {
     const tool_calls = toolCalls.map((call) => ({
       id: call.id,
@@ -152,18 +154,18 @@ function messagesOf({ role, content, images, toolCalls, extra }: ChatMessage): o
   return { role, content, images: images?.map((url) => url.slice(url.indexOf(",") + 1)) };
 }
 
-async function chat(exchange: Exchange, body: ChatRequest, call: ModelCall): Promise<ModelReply> {
-  const fetch: Exchange["fetch"] = async (url, init) => {
-    const response = await exchange.fetch(url, { ...init, body: unmarkIntegers(String(init?.body)) });
-    return new Response(response.body?.pipeThrough(new TextDecoderStream()).pipeThrough(wholeLines(exchange)));
+async function chat(transport: HttpTransport, body: ChatRequest, call: ModelCall): Promise<ModelReply> {
+  const fetch: HttpTransport["fetch"] = async (url, init) => {
+    const response = await transport.fetch(url, { ...init, body: unmarkIntegers(String(init?.body)) });
+    return new Response(response.body?.pipeThrough(new TextDecoderStream()).pipeThrough(wholeLines(transport)));
   };
-  const answer = await new Ollama({ host: exchange.base, fetch }).chat(body as ChatRequest & { stream: true });
+  const answer = await new Ollama({ host: transport.base, fetch }).chat(body as ChatRequest & { stream: true });
   const toolCalls: ToolCall[] = [];
   let thinking = "";
   try {
     for await (const piece of body.stream ? answer : [answer]) {
       const chunk = chunkSchema.safeParse(piece).data;
-      if (!chunk || (!chunk.message && !chunk.done)) throw exchange.nonsense(JSON.stringify(piece));
+      if (!chunk || (!chunk.message && !chunk.done)) throw transport.unexpectedResponse(JSON.stringify(piece));
       call.reasoning(chunk.message?.thinking ?? "");
       call.text(chunk.message?.content ?? "");
       thinking += chunk.message?.thinking ?? "";
@@ -185,20 +187,20 @@ async function chat(exchange: Exchange, body: ChatRequest, call: ModelCall): Pro
       };
     }
   } catch (error) {
-    // The library raises an error inside the stream as a bare Error that holds the server's words.
+    // The library raises an error inside the stream as a bare Error that holds the server's message.
     const isServers =
       error instanceof Error && error.constructor === Error && !error.message.startsWith("Did not receive done");
-    throw isServers ? exchange.refusal({ status: 200, body: messageOf(error) }) : error;
+    throw isServers ? transport.serverError({ status: 200, body: messageOf(error) }) : error;
   }
   throw new Error("the answer was not marked done");
 }
 
 /** The library prints a line that is not JSON and goes on, which would leave a hole in the answer. */
-function wholeLines(exchange: Exchange): TransformStream<string, Uint8Array> {
+function wholeLines(transport: HttpTransport): TransformStream<string, Uint8Array> {
   let rest = "";
   return new TransformStream({
     transform(piece, output) {
-      if (rest === "" && /^\s*[^\s{]/.test(piece)) throw exchange.nonsense(piece);
+      if (rest === "" && /^\s*[^\s{]/.test(piece)) throw transport.unexpectedResponse(piece);
       const lines = (rest + piece).split("\n");
       rest = lines.pop() ?? "";
       for (const line of lines) pass(line, output);

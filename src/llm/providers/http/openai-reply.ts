@@ -4,11 +4,11 @@ import { markIntegers } from "../../../structured/big-integers.js";
 import { TroupeError } from "../../../util/errors.js";
 import { isRecord, tryJson } from "../../../util/json.js";
 import type { ModelCall, ModelReply, ModelRequest } from "../../provider.js";
-import type { Exchange } from "./exchange.js";
 import { withoutKey } from "./server-error.js";
 import { callPieceSchema, StreamedCalls } from "./streamed-calls.js";
+import type { HttpTransport } from "./transport.js";
 
-// Servers bend every field, so one that makes no sense is treated as absent rather than losing a paid answer.
+// Servers differ in every field, so one that makes no sense is treated as absent rather than losing a paid answer.
 const lenient = <T>(schema: z.ZodType<T>) => schema.nullish().catch(undefined);
 const text = lenient(z.string());
 const count = lenient(z.number());
@@ -22,7 +22,7 @@ const usageSchema = lenient(
   }),
 );
 const partsSchema = z.array(z.object({ text })).transform((parts) => parts.map((part) => part.text ?? "").join(""));
-const saidSchema = lenient(
+const messageSchema = lenient(
   z.object({
     content: lenient(z.union([z.string(), partsSchema])),
     reasoning_content: text,
@@ -43,7 +43,7 @@ const chunkSchema = z.object({
   usage: usageSchema,
   x_groq: lenient(z.object({ usage: usageSchema })),
   choices: lenient(
-    z.array(z.object({ delta: saidSchema, message: saidSchema, finish_reason: text, usage: usageSchema })),
+    z.array(z.object({ delta: messageSchema, message: messageSchema, finish_reason: text, usage: usageSchema })),
   ),
 });
 
@@ -52,14 +52,14 @@ const cutOffReasons = /length|max_\w*tokens|token_limit|context_window|incomplet
 const brokenReasons = /error|abort|insufficient|cancel|timeout/i;
 
 /** How long to wait for usage and [DONE] once the answer itself is complete. */
-const afterFinish = 2000;
-const longestDrain = 500;
-const longestUnparsed = 32 * 1024 * 1024;
+const waitAfterFinish = 2000;
+const maxDrainTime = 500;
+const maxUnparsedLength = 32 * 1024 * 1024;
 
 /** Reads a chat completion, streamed or whole. The body decides which it is, since headers often lie. */
 export async function readReply(
   response: Response,
-  exchange: Exchange,
+  transport: HttpTransport,
   { llm, tools }: ModelRequest,
   call: ModelCall,
 ): Promise<ModelReply> {
@@ -78,8 +78,8 @@ export async function readReply(
     if (!chunk) return false;
     const choice = chunk.choices?.[0];
     const usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage;
-    if (usage) call.usage(tokensOf(usage));
-    if (isError(chunk, state.finish !== "")) throw exchange.refusal({ status: 200, body: data });
+    if (usage) call.usage(toUsage(usage));
+    if (isError(chunk, state.finish !== "")) throw transport.serverError({ status: 200, body: data });
     if (chunk.system_fingerprint === "fp_ollama") {
       call.warn('This server is Ollama, whose /v1 API cuts long prompts without saying so. Use "api_type: ollama".');
     }
@@ -88,13 +88,13 @@ export async function readReply(
         'This server is llama.cpp, which ignores tools if the model has no template for them. Use "api_type: llama_cpp".',
       );
     }
-    const said = choice?.delta ?? choice?.message;
-    call.reasoning(said?.reasoning_content || said?.reasoning || "");
-    call.text(said?.content ?? "");
-    if (said) calls.take(said);
-    for (const { function: called } of said?.tool_calls ?? [])
+    const received = choice?.delta ?? choice?.message;
+    call.reasoning(received?.reasoning_content || received?.reasoning || "");
+    call.text(received?.content ?? "");
+    if (received) calls.take(received);
+    for (const { function: called } of received?.tool_calls ?? [])
       call.alive(typeof called?.arguments === "string" ? called.arguments : undefined);
-    state.refusal += said?.refusal ?? "";
+    state.refusal += received?.refusal ?? "";
     state.finish = choice?.finish_reason || state.finish;
     return choice !== undefined;
   }
@@ -107,14 +107,14 @@ export async function readReply(
     onEvent({ event, data }) {
       state.events += 1;
       if (state.done) return;
-      if (event === "error") throw exchange.refusal({ status: 200, body: data });
+      if (event === "error") throw transport.serverError({ status: 200, body: data });
       state.done = data.startsWith("[DONE]");
       if (state.done || take(data) || keepAlive.test(data) || (event ?? "message") !== "message") return;
       // Skipping a garbled piece would leave a hole in the answer.
       if (!isRecord(tryJson(data))) throw garbled(data);
     },
     onError({ type, field, value, line = "" }) {
-      if (field === "error") throw exchange.refusal({ status: 200, body: value ?? "" });
+      if (field === "error") throw transport.serverError({ status: 200, body: value ?? "" });
       // Before the first event, it may be a body that is not streamed.
       if (type === "unknown-field" && state.events > 0 && !state.done && !keepAlive.test(line)) throw garbled(line);
     },
@@ -127,8 +127,8 @@ export async function readReply(
       const piece = decoder.decode(bytes, { stream: true });
       parser.feed(piece);
       if (state.events === 0) state.unparsed += piece;
-      if (state.done || state.unparsed.length > longestUnparsed) break;
-      if (state.finish) closing ??= setTimeout(() => exchange.close(), afterFinish);
+      if (state.done || state.unparsed.length > maxUnparsedLength) break;
+      if (state.finish) closing ??= setTimeout(() => transport.close(), waitAfterFinish);
     }
     parser.feed("\n\n");
   } catch (error) {
@@ -137,10 +137,10 @@ export async function readReply(
   } finally {
     clearTimeout(closing);
   }
-  if (state.done) void drain(response, exchange);
+  if (state.done) void drain(response, transport);
 
   const isWhole = state.events === 0 && !/^\s*(:|$)/.test(state.unparsed);
-  if (isWhole && !take(state.unparsed)) throw exchange.nonsense(state.unparsed);
+  if (isWhole && !take(state.unparsed)) throw transport.unexpectedResponse(state.unparsed);
   if (!isWhole && !state.done && !state.finish) throw new Error("the stream ended with no finish reason");
   const isFiltered = /filter|safety|recitation|sensitive|refusal/i.test(state.finish);
   const refusal = state.refusal || (isFiltered ? state.finish : undefined);
@@ -158,7 +158,7 @@ function isError(
   return brokenReasons.test(choices[0]?.finish_reason ?? "");
 }
 
-function tokensOf(usage: NonNullable<z.infer<typeof usageSchema>>): NonNullable<ModelReply["usage"]> {
+function toUsage(usage: NonNullable<z.infer<typeof usageSchema>>): NonNullable<ModelReply["usage"]> {
   const cachedInputTokens = usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens ?? undefined;
   // Some services bill reasoning as output, but count it only in the total.
   const outputTokens = Math.max(usage.completion_tokens, (usage.total_tokens ?? 0) - usage.prompt_tokens);
@@ -166,8 +166,8 @@ function tokensOf(usage: NonNullable<z.infer<typeof usageSchema>>): NonNullable<
 }
 
 /** A body that is cut off takes its connection with it, and the next call would have to make a new one. */
-async function drain({ body }: Response, exchange: Exchange): Promise<void> {
-  const patience = setTimeout(() => exchange.close(), longestDrain).unref();
+async function drain({ body }: Response, transport: HttpTransport): Promise<void> {
+  const patience = setTimeout(() => transport.close(), maxDrainTime).unref();
   const reader = body?.getReader();
   while ((await reader?.read().catch(() => undefined))?.done === false);
   clearTimeout(patience);

@@ -5,13 +5,13 @@ import type { LlmSettings } from "../../../config/schema.js";
 import { TroupeError } from "../../../util/errors.js";
 import { isRecord } from "../../../util/json.js";
 import type { ChatMessage, JsonSchema, ModelRequest, Provider } from "../../provider.js";
-import { Exchange } from "./exchange.js";
 import { readReply } from "./openai-reply.js";
 import { Quirks } from "./quirks.js";
-import { functionsOf, safeSchema } from "./safe-schema.js";
+import { safeSchema, toFunctions } from "./safe-schema.js";
+import { HttpTransport } from "./transport.js";
 
 const azureVersion = "2024-10-21";
-const longestTimer = 2 ** 31 - 1;
+const maxTimerDelay = 2 ** 31 - 1;
 const propsSchema = z.object({ chat_template_caps: z.object({ supports_tools: z.boolean() }) });
 const embeddingsSchema = z.object({
   data: z.array(z.object({ index: z.number().catch(0), embedding: z.array(z.number()) })),
@@ -26,24 +26,24 @@ export const openai: Provider = {
     if (request.tools && request.llm.api_type === "llama_cpp") await assertTemplateHasTools(request.llm, call.signal);
     const quirks = new Quirks(request.llm, call);
     for (;;) {
-      const exchange = new Exchange(request.llm, call.signal);
-      const body = quirks.adapt(bodyOf(request));
+      const transport = new HttpTransport(request.llm, call.signal);
+      const body = quirks.adapt(toRequestBody(request));
       try {
-        const { completions } = clientFor(request.llm, exchange).chat;
+        const { completions } = clientFor(request.llm, transport).chat;
         // The raw response, because the library's reader cannot tell a finished stream from a cut one.
         const response = await completions.create(body as unknown as ChatCompletionCreateParams).asResponse();
-        return quirks.confirm(await readReply(response, exchange, request, call));
+        return quirks.confirm(await readReply(response, transport, request, call));
       } catch (thrown) {
-        exchange.close();
-        const error = exchange.explain(thrown);
-        if (["CONTEXT_OVERFLOW", "TOOLS_UNSUPPORTED"].includes(error.code) || !quirks.learn(body, exchange.complaint))
+        transport.close();
+        const error = transport.explain(thrown);
+        if (["CONTEXT_OVERFLOW", "TOOLS_UNSUPPORTED"].includes(error.code) || !quirks.learn(body, transport.httpError))
           throw error;
       }
     }
   },
 
   async embed({ llm, texts }, call) {
-    const exchange = new Exchange(llm, call.signal);
+    const transport = new HttpTransport(llm, call.signal);
     try {
       const body = {
         model: llm.model,
@@ -51,20 +51,20 @@ export const openai: Provider = {
         dimensions: llm.dimensions,
         encoding_format: "float" as const,
       };
-      const answer = await clientFor(llm, exchange).embeddings.create(body);
+      const answer = await clientFor(llm, transport).embeddings.create(body);
       const { data, usage } = embeddingsSchema.safeParse(answer).data ?? {};
-      if (!data) throw exchange.nonsense(JSON.stringify(answer));
+      if (!data) throw transport.unexpectedResponse(JSON.stringify(answer));
       const vectors = data.sort((a, b) => a.index - b.index).map(({ embedding }) => embedding);
       return { vectors, inputTokens: usage?.prompt_tokens };
     } catch (thrown) {
-      throw exchange.explain(thrown);
+      throw transport.explain(thrown);
     }
   },
 };
 
-/** llama.cpp drops the tools without a word if the model's template has no place for them. */
+/** llama.cpp drops the tools silently if the model's template has no place for them. */
 async function assertTemplateHasTools(llm: LlmSettings, signal: AbortSignal): Promise<void> {
-  const { base, fetch } = new Exchange(llm, signal);
+  const { base, fetch } = new HttpTransport(llm, signal);
   const props = await fetch(`${base.replace(/\/v1$/, "")}/props`)
     .then((response) => response.json())
     .catch(() => undefined);
@@ -72,7 +72,7 @@ async function assertTemplateHasTools(llm: LlmSettings, signal: AbortSignal): Pr
   throw new TroupeError("TOOLS_UNSUPPORTED", `The chat template of ${llm.model} has no tools.`);
 }
 
-function clientFor({ api_type, api_version, model }: LlmSettings, { base, fetch }: Exchange): OpenAI {
+function clientFor({ api_type, api_version, model }: LlmSettings, { base, fetch }: HttpTransport): OpenAI {
   const byDeployment = api_type === "azure" && !base.endsWith("/openai/v1");
   const deployment = base.includes("/deployments/")
     ? base
@@ -80,15 +80,15 @@ function clientFor({ api_type, api_version, model }: LlmSettings, { base, fetch 
   return new OpenAI({
     baseURL: byDeployment ? deployment : base,
     defaultQuery: byDeployment ? { "api-version": api_version ?? azureVersion } : undefined,
-    apiKey: "set by the exchange",
+    apiKey: "set by the transport",
     fetch,
     maxRetries: 0,
-    timeout: longestTimer,
+    timeout: maxTimerDelay,
     logLevel: "off",
   });
 }
 
-function bodyOf({ llm, messages, schema: whole, tools, params = {} }: ModelRequest): Record<string, unknown> {
+function toRequestBody({ llm, messages, schema: whole, tools, params = {} }: ModelRequest): Record<string, unknown> {
   // A server refuses these two in a request that has no tools.
   const { tool_choice, parallel_tool_calls, ...further } = params;
   const schema = whole && safeSchema(whole);
@@ -106,8 +106,8 @@ function bodyOf({ llm, messages, schema: whole, tools, params = {} }: ModelReque
   } = llm;
   return {
     model,
-    messages: messages.flatMap(messagesOf),
-    tools: functionsOf(tools),
+    messages: messages.flatMap(toApiMessages),
+    tools: toFunctions(tools),
     response_format: schema && {
       type: "json_schema",
       json_schema: { name: "answer", schema, strict: isStrict(schema) },
@@ -122,7 +122,7 @@ function bodyOf({ llm, messages, schema: whole, tools, params = {} }: ModelReque
   };
 }
 
-function messagesOf({ role, content, images, toolCalls, extra }: ChatMessage): object | object[] {
+function toApiMessages({ role, content, images, toolCalls, extra }: ChatMessage): object | object[] {
   if (toolCalls) {
     const tool_calls = toolCalls.map((call) => ({
       ...call.extra,

@@ -2,18 +2,18 @@ import { z } from "zod";
 import type { LlmSettings } from "../../../config/schema.js";
 import { tryJson } from "../../../util/json.js";
 import type { ModelCall } from "../../provider.js";
-import type { Complaint } from "./server-error.js";
+import type { HttpError } from "./server-error.js";
 
 type Body = Record<string, unknown>;
 
-// What a model refuses is learned from its own errors and kept for the process, so no list of model names can age.
+// What a model refuses is learned from its own errors and kept for the process. A list of models would age.
 const refusedByModel = new Map<string, Set<string>>();
 
-const refusalWords =
+const refusalPattern =
   /unsupported|not (currently )?support|n't support|unknown(?! error)|unrecognized|deprecated|cannot both|json_validate_failed|not permitted|not allowed|extra_forbidden|unavailable|invalid (schema|param)|must be verified|must be (one of|either)/i;
 const namedSchema = z.object({ error: z.object({ param: z.string() }) });
 const essential = ["model", "messages", "tools"];
-const alsoCalled: Record<string, string> = {
+const aliases: Record<string, string> = {
   response_format: "response[_ ]format|json[_ ]schema|structured output|json_validate_failed",
   reasoning_effort: "reasoning[_. ]effort",
   think: "think(ing)?",
@@ -53,22 +53,22 @@ export class Quirks {
     return adapted;
   }
 
-  /** Whether the complaint names a parameter of this request. If so, the next one goes without it. */
-  learn(sent: Body, complaint: Complaint | undefined): boolean {
-    if (!complaint || ![400, 422, 500, 501].includes(complaint.status) || !refusalWords.test(complaint.body))
+  /** Whether the error names a parameter of this request. If so, the next one goes without it. */
+  learn(sent: Body, httpError: HttpError | undefined): boolean {
+    if (!httpError || ![400, 422, 500, 501].includes(httpError.status) || !refusalPattern.test(httpError.body))
       return false;
     const optional = Object.keys(sent).filter((name) => !essential.includes(name));
-    const param = namedSchema.safeParse(tryJson(complaint.body)).data?.error.param.split(".")[0];
+    const param = namedSchema.safeParse(tryJson(httpError.body)).data?.error.param.split(".")[0];
     // The last, so that of two parameters that exclude each other, temperature stays.
     const culprit =
       optional.find((name) => name === param) ??
-      optional.findLast((name) => new RegExp(`\\b(${alsoCalled[name] ?? name})\\b`, "i").test(complaint.body));
+      optional.findLast((name) => new RegExp(`\\b(${aliases[name] ?? name})\\b`, "i").test(httpError.body));
     if (culprit) this.#refused.add(culprit);
-    this.#isOnlyThisSchema ||= /invalid schema|json_validate_failed/i.test(complaint.body);
+    this.#isOnlyThisSchema ||= /invalid schema|json_validate_failed/i.test(httpError.body);
     return culprit !== undefined;
   }
 
-  /** Called with the answer. Only now is it known that the changes helped, so only now are they kept and told. */
+  /** Called with the answer. Only now is it known that the changes helped, so only now are they kept and reported. */
   confirm<T>(reply: T): T {
     if (this.#isOnlyThisSchema) this.#refused.delete("response_format");
     if (this.#refused.size > 0)

@@ -4,7 +4,7 @@ import type { JsonSchema, ToolSpec } from "../../provider.js";
 
 const risky = ["$schema", "pattern", "format", "propertyNames", "contentEncoding"];
 const bounds = ["minLength", "maxLength", "minItems", "maxItems"];
-const largestBound = 100;
+const maxBound = 100;
 const byName = ["properties", "$defs", "definitions"];
 const nested = ["items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf"];
 
@@ -16,7 +16,7 @@ export function safeSchema(schema: JsonSchema, { inWords = false } = {}): JsonSc
   const within = (part: unknown): unknown =>
     Array.isArray(part) ? part.map(within) : isRecord(part) ? safeSchema(part, { inWords }) : part;
   const isRisky = ([key, value]: [string, unknown]): boolean =>
-    risky.includes(key) || (bounds.includes(key) && (value as number) > largestBound);
+    risky.includes(key) || (bounds.includes(key) && (value as number) > maxBound);
   const entries = Object.entries(schema);
   const kept = entries
     .filter((entry) => !isRisky(entry))
@@ -30,7 +30,7 @@ export function safeSchema(schema: JsonSchema, { inWords = false } = {}): JsonSc
 }
 
 /** Tools in the form that OpenAI and Ollama share. */
-export function functionsOf(tools: readonly ToolSpec[] | undefined): object[] | undefined {
+export function toFunctions(tools: readonly ToolSpec[] | undefined): object[] | undefined {
   return tools?.map(({ name, description, parameters }) => ({
     type: "function",
     function: { name, description, parameters: { properties: {}, ...safeSchema(parameters, { inWords: true }) } },

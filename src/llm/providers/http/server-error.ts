@@ -4,8 +4,8 @@ import { type ErrorCode, TroupeError } from "../../../util/errors.js";
 import { tryJson } from "../../../util/json.js";
 import { redacted } from "../../../util/secrets.js";
 
-/** What a server said against a request, in its status or inside a stream. */
-export interface Complaint {
+/** A server's error, in its status or inside a stream. */
+export interface HttpError {
   readonly status: number;
   readonly body: string;
   readonly headers?: Pick<Headers, "get">;
@@ -24,21 +24,21 @@ const bodySchema = z.union([
   detailSchema,
 ]);
 
-const overflowWords =
+const overflowPattern =
   /context[_ ](length|size|window)|context (is )?too (small|long)|maximum context|exceeds? (the )?(available )?context|(prompt|input) is too long|too many (input )?tokens|input token count.*exceeds|max_tokens is too large|n_keep.*n_ctx|maximum prompt length|prompt exceeds max/i;
-const quotaWords =
+const quotaPattern =
   /insufficient[_ ](quota|balance|credits?|funds)|credit balance is too low|billing[_ ]hard[_ ]limit|exceeded your current quota(?!.*retry)/is;
-const outputLimitWords = [
+const outputLimitPatterns = [
   /at most (\d+) (?:completion|output) tokens/,
   /> (\d+), which is the maximum allowed number of output/,
   /max_(?:completion_)?tokens\W* (?:is \[1, |must be less than or equal to \W?)(\d+)/,
 ];
-const noToolsWords =
+const noToolsPattern =
   /(not|n't) support (tool|function)|(tools?|function)( use| calling| calls)?\W* (is |are )?(not |un)supported|enable-auto-tool-choice|tools param requires|endpoints found that support tool|(unsupported|unknown|unrecognized) [\w ]*(parameter|argument|field)[\w ]*\W+tools\b/i;
-const keyWords = /(invalid|incorrect)[_ ](x-)?api[_ -]key|api[_ ]key (is )?(not valid|invalid)/i;
+const keyPattern = /(invalid|incorrect)[_ ](x-)?api[_ -]key|api[_ ]key (is )?(not valid|invalid)/i;
 
-/** Sorts a complaint by who can fix it. The body counts as well as the status, which servers choose freely. */
-export function serverError(llm: LlmSettings, url: string, { status, body, headers }: Complaint): TroupeError {
+/** Classifies an error response by who can fix it. The body counts as well as the status, which servers choose freely. */
+export function serverError(llm: LlmSettings, url: string, { status, body, headers }: HttpError): TroupeError {
   const parsed = tryJson(body);
   const detail: z.infer<typeof detailSchema> =
     bodySchema.safeParse(Array.isArray(parsed) ? parsed[0] : parsed).data ?? {};
@@ -54,8 +54,8 @@ export function serverError(llm: LlmSettings, url: string, { status, body, heade
   return new TroupeError(code, `${llm.model} at ${url} ${what}: "${words}" ${remedy}`, {
     ...(code === "MODEL_UNAVAILABLE" && { advice: remedy }),
     status,
-    retryAfter: waitAskedIn(headers),
-    ...(code === "CONTEXT_OVERFLOW" && { overflow: overflowOf(detail, words) }),
+    retryAfter: parseRetryAfter(headers),
+    ...(code === "CONTEXT_OVERFLOW" && { overflow: parseOverflow(detail, words) }),
   });
 }
 
@@ -64,15 +64,15 @@ export function withoutKey(text: string, { api_key }: LlmSettings): string {
 }
 
 function codeFor(status: number, body: string): ErrorCode {
-  if (status === 402 || quotaWords.test(body)) return "QUOTA_EXHAUSTED";
-  if (noToolsWords.test(body)) return "TOOLS_UNSUPPORTED";
+  if (status === 402 || quotaPattern.test(body)) return "QUOTA_EXHAUSTED";
+  if (noToolsPattern.test(body)) return "TOOLS_UNSUPPORTED";
   if (status === 403 && /moderation|flagged|region|country/i.test(body)) return "MODEL_REFUSED";
-  if (status === 401 || status === 403 || keyWords.test(body)) return "BAD_KEY";
+  if (status === 401 || status === 403 || keyPattern.test(body)) return "BAD_KEY";
   // Waiting does not help a request that is larger than a whole minute's allowance.
-  if (/request too large/i.test(body) || (status === 400 && outputLimitWords.some((words) => words.test(body))))
+  if (/request too large/i.test(body) || (status === 400 && outputLimitPatterns.some((words) => words.test(body))))
     return "CONTEXT_OVERFLOW";
   if (status === 429) return "RATE_LIMITED";
-  if (status === 413 || overflowWords.test(body)) return "CONTEXT_OVERFLOW";
+  if (status === 413 || overflowPattern.test(body)) return "CONTEXT_OVERFLOW";
   if (status === 200) return /invalid_request/.test(body) ? "MODEL_REFUSED" : "MODEL_UNAVAILABLE";
   return status === 408 || status === 409 || (status >= 500 && status !== 501) ? "MODEL_UNAVAILABLE" : "MODEL_REFUSED";
 }
@@ -91,7 +91,7 @@ function remedyFor(code: ErrorCode, status: number, llm: LlmSettings, words: str
   return llm.api_type === "ollama" ? `Fetch it with: ollama pull ${llm.model}` : "Check the name of the model.";
 }
 
-function waitAskedIn(headers: Complaint["headers"]): number | undefined {
+function parseRetryAfter(headers: HttpError["headers"]): number | undefined {
   const given = headers?.get("retry-after") || "none";
   const waits = [
     Number(headers?.get("retry-after-ms") || "none"),
@@ -102,13 +102,13 @@ function waitAskedIn(headers: Complaint["headers"]): number | undefined {
   return wait === undefined ? undefined : Math.max(0, wait);
 }
 
-function overflowOf(detail: z.infer<typeof detailSchema>, words: string): TroupeError["overflow"] {
+function parseOverflow(detail: z.infer<typeof detailSchema>, words: string): TroupeError["overflow"] {
   const numberIn = (...patterns: RegExp[]): number | undefined =>
     patterns
       .map((pattern) => Number(pattern.exec(words.replace(/(\d),(?=\d{3})/g, "$1"))?.[1]))
       .find((found) => found > 0);
   return {
-    outputLimit: numberIn(...outputLimitWords),
+    outputLimit: numberIn(...outputLimitPatterns),
     window:
       detail.n_ctx ??
       numberIn(

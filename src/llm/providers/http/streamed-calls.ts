@@ -48,7 +48,7 @@ class Brackets {
 /** Puts tool calls together from the pieces of a stream, with the fields that their server will want back. */
 export class StreamedCalls {
   readonly #calls: OpenCall[] = [];
-  /** The newest call for each `keyOf` that fits it. */
+  /** The newest call for each `callKey` that fits it. */
   readonly #newest = new Map<string, OpenCall>();
   readonly #extra: { reasoning_content?: string; reasoning_details?: unknown[]; extra_content?: unknown } = {};
 
@@ -79,7 +79,7 @@ export class StreamedCalls {
 
   /** Some servers give every call the index 0, or none, or no id. So the id decides first, then index, then name. */
   #continuedBy({ id, index, function: called }: Piece, more: string): OpenCall | undefined {
-    const call = this.#newest.get(keyOf(id, index));
+    const call = this.#newest.get(callKey(id, index));
     if (!call?.name) return call;
     if (called?.name && called.name !== call.name) return undefined;
     // The same tool twice: the second call opens an object where the first has closed its own.
@@ -89,12 +89,12 @@ export class StreamedCalls {
   #open({ id, index }: Piece, name = ""): OpenCall {
     const call = { id: id ?? "", name, arguments: "", brackets: new Brackets() };
     this.#calls.push(call);
-    for (const key of [keyOf(id, index), keyOf(id, null), keyOf(null, index), keyOf(null, null)])
+    for (const key of [callKey(id, index), callKey(id, null), callKey(null, index), callKey(null, null)])
       this.#newest.set(key, call);
     return call;
   }
 }
 
-function keyOf(id: Piece["id"], index: Piece["index"]): string {
+function callKey(id: Piece["id"], index: Piece["index"]): string {
   return `${index ?? ""} ${id ?? ""}`;
 }

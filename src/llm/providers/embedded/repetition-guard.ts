@@ -4,7 +4,7 @@ import type { LoadedModel } from "./model.js";
 /** A reply is in a loop when it ends in this many copies of one passage, filling at least `loopLength` characters. */
 const loopCopies = 4;
 const loopLength = 160;
-const longestPassage = 600;
+const maxPassageLength = 600;
 const certain = { logit: 100 };
 
 /**
@@ -12,7 +12,7 @@ const certain = { logit: 100 };
  * so this follows the JSON as it is written, and favours the closing tokens once the reply is in a loop. The grammar
  * still decides where closing is allowed. A reply that is merely long is never closed: that would hide a cut.
  */
-export class RambleGuard {
+export class RepetitionGuard {
   /** True once a loop has been ended. */
   intervened = false;
   readonly #model: LoadedModel;
@@ -46,7 +46,7 @@ export class RambleGuard {
     if (this.#loopDepth === undefined) return bias;
     this.intervened = true;
 
-    const { quote, brackets, continuers } = punctuationOf(weights);
+    const { quote, brackets, continuers } = findPunctuation(weights);
     for (const token of continuers) bias.set(token, { logit: -certain.logit });
     if (this.#depth === this.#loopDepth && !this.#escaped) {
       for (const token of this.#inString ? quote : brackets) bias.set(token, certain);
@@ -68,7 +68,7 @@ export class RambleGuard {
   }
 
   #findLoop(): number | undefined {
-    for (let period = 1; period <= longestPassage; period++) {
+    for (let period = 1; period <= maxPassageLength; period++) {
       const span = Math.max(period * loopCopies, loopLength);
       if (span > this.#text.length) break;
       if (this.#text.endsWith(this.#text.slice(-span, -period))) return Math.min(...this.#depths.slice(-period));
@@ -86,7 +86,7 @@ interface Punctuation {
 
 const punctuation = new WeakMap<LlamaModel, Punctuation>();
 
-function punctuationOf(weights: LlamaModel): Punctuation {
+function findPunctuation(weights: LlamaModel): Punctuation {
   let found = punctuation.get(weights);
   if (found === undefined) {
     const vocabulary = weights.fileInfo.metadata.tokenizer.ggml.tokens;

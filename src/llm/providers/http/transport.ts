@@ -5,10 +5,10 @@ import { isLocal } from "../../../config/api-types.js";
 import type { LlmSettings } from "../../../config/schema.js";
 import { causesOf, messageOf, TroupeError } from "../../../util/errors.js";
 import { publicUrl } from "../../../util/secrets.js";
-import { type Complaint, serverError, withoutKey } from "./server-error.js";
+import { type HttpError, serverError, withoutKey } from "./server-error.js";
 
-// Node's own fetch gives up after five silent minutes. Our deadline is the only one.
-const patient = { headersTimeout: 0, bodyTimeout: 0 };
+// Node's own fetch gives up after five silent minutes. Only our own timeout applies.
+const noTimeouts = { headersTimeout: 0, bodyTimeout: 0 };
 const dispatchers = new Map<string, Dispatcher>();
 const decoders = new Map<string | undefined, () => Transform>([
   ["gzip", createUnzip],
@@ -17,25 +17,25 @@ const decoders = new Map<string | undefined, () => Transform>([
 ]);
 /** The codes of zlib and of brotli. */
 const notCompressed = /^(Z_DATA_ERROR$|ERR__ERROR_FORMAT_)/;
-const longestComplaint = 64 * 1024;
+const maxErrorBytes = 64 * 1024;
 
 function dispatcherFor(url: URL, proxy: string | undefined): Dispatcher {
   const route = proxy ?? (isLocal(url) ? "direct" : "environment");
   let dispatcher = dispatchers.get(route);
-  if (proxy) dispatcher ??= new ProxyAgent({ uri: proxy, proxyTunnel: false, ...patient });
-  dispatcher ??= route === "direct" ? new Agent(patient) : new EnvHttpProxyAgent(patient);
+  if (proxy) dispatcher ??= new ProxyAgent({ uri: proxy, proxyTunnel: false, ...noTimeouts });
+  dispatcher ??= route === "direct" ? new Agent(noTimeouts) : new EnvHttpProxyAgent(noTimeouts);
   dispatchers.set(route, dispatcher);
   return dispatcher;
 }
 
 /**
- * One request of a client library, on our terms: our timeouts, proxy, cancelling and errors.
+ * One request of a client library, with our own timeouts, proxy, cancelling and errors.
  * Only the credentials in the config are sent, never any that the library found in the environment.
  */
-export class Exchange {
+export class HttpTransport {
   /** The address to give the library: without login and query, which it would mishandle. */
   readonly base: string;
-  complaint: Complaint | undefined;
+  httpError: HttpError | undefined;
   readonly #llm: LlmSettings;
   readonly #configured: URL;
   readonly #controller = new AbortController();
@@ -80,20 +80,20 @@ export class Exchange {
       const plain = decoder ? pipeline(body, decoder(), () => {}) : body;
       if (status >= 200 && status < 300) return new Response(plain, { headers });
       // The status says what is wrong, even if the body cannot be read.
-      throw this.refusal({ status, body: await startOf(plain).catch(() => ""), headers });
+      throw this.serverError({ status, body: await readStart(plain).catch(() => ""), headers });
     } catch (error) {
       this.#failure = error;
       throw error;
     }
   };
 
-  refusal(complaint: Complaint): TroupeError {
-    this.complaint = complaint;
-    return serverError(this.#llm, this.#url, complaint);
+  serverError(httpError: HttpError): TroupeError {
+    this.httpError = httpError;
+    return serverError(this.#llm, this.#url, httpError);
   }
 
   /** For an answer that is not the protocol at all, such as a web page. */
-  nonsense(body: string): TroupeError {
+  unexpectedResponse(body: string): TroupeError {
     const start = withoutKey(body, this.#llm).replace(/\s+/g, " ").slice(0, 200);
     const message = `${this.#llm.model} at ${this.#url} answered ${this.#status}, but not as a chat API does: "${start}" Check base_url and api_type.`;
     return new TroupeError("MODEL_REFUSED", message, { status: this.#status });
@@ -151,12 +151,12 @@ export class Exchange {
   }
 }
 
-async function startOf(body: AsyncIterable<Uint8Array>): Promise<string> {
+async function readStart(body: AsyncIterable<Uint8Array>): Promise<string> {
   const decoder = new TextDecoder();
   let text = "";
   for await (const bytes of body) {
     text += decoder.decode(bytes, { stream: true });
-    if (text.length > longestComplaint) break;
+    if (text.length > maxErrorBytes) break;
   }
   return text;
 }
