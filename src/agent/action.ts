@@ -62,6 +62,8 @@ const optionsSchema = z.object({
   use: z.unknown().optional(),
 });
 
+export const actionClass = Symbol.for("troupe.action");
+
 /** One thing that a role can do. It holds no run state, so roles can share it. */
 export class Action<Data = unknown> {
   readonly name: string;
@@ -73,6 +75,9 @@ export class Action<Data = unknown> {
   readonly partial?: boolean;
   readonly config?: ConfigInput;
   readonly needsCapableModel?: boolean;
+
+  /** @internal Marks the class, also in another copy of this package. */
+  static readonly [actionClass] = true;
 
   constructor(options: ActionOptions<Data> = {}) {
     const [what, extensible] = [`The action ${options?.name ?? new.target.name}`, new.target !== Action];
