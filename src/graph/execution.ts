@@ -97,7 +97,7 @@ export class GraphExecution<Options, Output> implements RunExecution<GraphInput<
   }
 
   async schedule(root: AgentStep): Promise<"done"> {
-    await checkAndRun(this.#instance as FlowInstance, GraphContext.in(root));
+    await checkAndRun(this.#instance as FlowInstance, GraphContext.in(root).withMiddlewareOf(this.#graph));
     return "done";
   }
 

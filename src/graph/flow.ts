@@ -3,6 +3,7 @@ import { Action, type ActionContext, type ActionOptions, type Runnable } from ".
 import type { Caller } from "../agent/caller.js";
 import { launch } from "../agent/launch.js";
 import type { MessageInput } from "../agent/message.js";
+import { setMiddleware } from "../agent/middleware/use.js";
 import { type CheckedRunOptions, type RunOptions, runOptionsSchema } from "../agent/run-options.js";
 import { type GraphChecks, graphChecks, protocol, type RunnableProtocol } from "../agent/runnable.js";
 import type { ConfigScope } from "../config/precedence.js";
@@ -18,7 +19,7 @@ import { type Fields, fieldsSchema, pick } from "./keys.js";
 import { ResultPatcher } from "./result-patcher.js";
 import { functionSchema, nameSchema } from "./schemas.js";
 
-export interface AsActionOptions<Input, Output> extends Pick<ActionOptions, "name" | "send_to" | "config"> {
+export interface AsActionOptions<Input, Output> extends Pick<ActionOptions, "name" | "send_to" | "config" | "use"> {
   /** By default the newest message's `data` if that has the input's fields, and else the news as text. */
   readonly input?: (ctx: ActionContext) => Input;
   /** By default a message with the output as its `data`. */
@@ -30,6 +31,7 @@ const actionOptionsSchema = z.object({
   name: z.string().optional(),
   send_to: z.unknown().optional(),
   config: z.unknown().optional(),
+  use: z.unknown().optional(),
   input: functionSchema.optional(),
   message: functionSchema.optional(),
 });
@@ -43,8 +45,9 @@ export abstract class Flow<Input = unknown, Output = unknown, Options = unknown,
   readonly name: string;
   #isValidating = false;
 
-  constructor(name: string) {
+  constructor(name: string, use?: ActionOptions["use"], isSubclass = false) {
     this.name = check(nameSchema, name, "The name of a graph");
+    setMiddleware(this, use, `The graph ${name}`, isSubclass);
   }
 
   /** @internal */
@@ -133,7 +136,7 @@ export abstract class Flow<Input = unknown, Output = unknown, Options = unknown,
     // The name has the input's hash, so the output can be saved as a change to the input.
     const patcher = new ResultPatcher<{ output: unknown }>(resultSchema, Object.freeze({ output: given.input }));
     const saved = await parent.child({ kind: "graph", name, schema: patcher.schema }, async (step) => {
-      await checkAndRun(instance, GraphContext.in(step, caller));
+      await checkAndRun(instance, GraphContext.in(step, caller).withMiddlewareOf(this));
       return { value: patcher.encode({ output: instance.result().output }, parent.run.secrets) };
     });
     return cloneJson(patcher.decode(saved).output) as Output;

@@ -3,10 +3,12 @@ import type { Actor } from "../agent/action.js";
 import { StepContext } from "../agent/action-context.js";
 import type { Caller } from "../agent/caller.js";
 import { Memory } from "../agent/memory.js";
+import { ownMiddleware } from "../agent/middleware/use.js";
 import type { AgentRun, AgentStep } from "../agent/services.js";
 import type { ConfigInput } from "../config/config.js";
 import type { ConfigScope } from "../config/precedence.js";
 import { entryId } from "../diagram/diagram.js";
+import type { Middleware } from "../llm/middleware/types.js";
 import { nodeSpan } from "../run/reporting/tracing.js";
 import type { StepResult, StepSpec } from "../run/step.js";
 import type { ToolChoice } from "../tools/toolbox.js";
@@ -60,14 +62,17 @@ export class GraphContext {
   readonly #prefix: string;
   readonly #idPrefix: string;
   readonly #shared: Shared;
+  /** The middleware of this graph, after that of the graphs that it is a node of. */
+  readonly #use: readonly Middleware[];
 
-  private constructor(step: AgentStep, prefix: string, shared: Shared) {
+  private constructor(step: AgentStep, prefix: string, shared: Shared, use: readonly Middleware[] = []) {
     const { node } = step.place;
     this.run = step.run;
     this.step = step;
     this.#prefix = prefix;
     this.#idPrefix = (node ? `${node}.` : "") + prefix.replace(/#\d+\./g, ".");
     this.#shared = shared;
+    this.#use = use;
   }
 
   /** `outer` has the role and action that run the graph. The nodes inherit their config. */
@@ -77,12 +82,17 @@ export class GraphContext {
 
   /** The context for the nodes of a nested graph, or of one iteration of a loop. */
   within(name: string): GraphContext {
-    return new GraphContext(this.step, `${this.#prefix}${name}.`, this.#shared);
+    return new GraphContext(this.step, `${this.#prefix}${name}.`, this.#shared, this.#use);
+  }
+
+  /** The context with the `use` option of a graph added. */
+  withMiddlewareOf(graph: { readonly name: string }): GraphContext {
+    return new GraphContext(this.step, this.#prefix, this.#shared, [...this.#use, ...ownMiddleware(graph)]);
   }
 
   /** The context for a graph that never runs two nodes at once. */
   serial(): GraphContext {
-    return new GraphContext(this.step, this.#prefix, { ...this.#shared, isSerial: true });
+    return new GraphContext(this.step, this.#prefix, { ...this.#shared, isSerial: true }, this.#use);
   }
 
   /** The state of `owner` in this run of the graph, created on first use. */
@@ -153,7 +163,15 @@ export class GraphContext {
     const outer = baseConfig
       ? { role: { name: "", profile: "", config: baseConfig }, outer: this.#shared.outer }
       : this.#shared.outer;
-    return { step, role: this.#actorFor(identity), outer, defaultTemperature: temperature, isNode: true, triggeredBy };
+    return {
+      step,
+      role: this.#actorFor(identity),
+      outer,
+      defaultTemperature: temperature,
+      isNode: true,
+      triggeredBy,
+      use: this.#use,
+    };
   }
 
   /** Runs a node once, as a step. `name` must be unique here, so a node that repeats ends in `#1`, `#2` and so on. */
@@ -237,7 +255,7 @@ export class GraphContext {
   }
 
   #inside(step: AgentStep, origin: TriggeredBy): GraphContext {
-    return new GraphContext(step, "", { ...this.#shared, origin, failure: undefined, isSerial: false });
+    return new GraphContext(step, "", { ...this.#shared, origin, failure: undefined, isSerial: false }, this.#use);
   }
 
   #stepNodeId(stepName: string): string {

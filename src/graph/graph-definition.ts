@@ -99,9 +99,14 @@ export class GraphDefinition implements FlowDefinition<unknown, Fields>, NodeDef
       writes: compiled.writes,
       maySkip: compiled.maySkip && !this.isLoop,
       check: (context) => this.checkNodes(compiled, context.within(this.name)),
-      async execute(context, received) {
+      execute: async (context, received) => {
         const attributes = new Attributes(received.attributes);
-        const { output, unrouted, from } = await run(context, received, attributes, false);
+        const { output, unrouted, from } = await run(
+          context.withMiddlewareOf(this.#graph),
+          received,
+          attributes,
+          false,
+        );
         return { output: output ?? {}, written: attributes.written, from, ...(!output && { chosen: [], unrouted }) };
       },
     };

@@ -30,7 +30,7 @@ export interface GraphRunOptions extends RunOptions {
   readonly attributes?: Fields;
 }
 
-export interface GraphOptions extends Partial<NodeOptions> {
+export interface GraphOptions extends Partial<NodeOptions>, Pick<RunOptions, "use"> {
   /** A list of nodes, or a map from names to functions, actions, roles, teams and patterns. */
   readonly nodes?:
     | readonly (GraphNode | Exclude<NodeLike, Team>)[]
@@ -46,6 +46,7 @@ export const graphOptionsSchema = nodeOptionsSchema.partial({ name: true }).exte
     .array(z.tuple([z.unknown(), z.unknown(), z.unknown().optional()], "expected [from, to] or [from, to, keys]"))
     .optional(),
   exitReducers: reducersSchema,
+  use: z.unknown().optional(),
 });
 
 const ports = new Map([
@@ -66,7 +67,7 @@ export class Graph extends Flow<Fields, Fields, GraphRunOptions, { readonly attr
     checkOptions(graphOptionsSchema, options, `The graph ${options?.name ?? new.target.name}`, {
       extensible: new.target !== Graph,
     });
-    super(options.name ?? (new.target === Graph ? "graph" : new.target.name));
+    super(options.name ?? (new.target === Graph ? "graph" : new.target.name), options.use, new.target !== Graph);
     this.#definition = this[createDefinition](options);
     const { nodes = [], edges = [] } = options;
     if (Array.isArray(nodes)) for (const node of nodes) this.addNode(node);

@@ -30,7 +30,7 @@ import type { NodeContext } from "./node.js";
 import { stateUpdateSchema, updatePatches, withBase } from "./node-patches.js";
 import { functionSchema, nameSchema } from "./schemas.js";
 
-export interface StateGraphOptions<State> {
+export interface StateGraphOptions<State> extends Pick<RunOptions, "use"> {
   /** By default "machine". */
   readonly name?: string;
   /** A zod object. It types the state, and the input and every update are checked against it. */
@@ -75,6 +75,7 @@ interface StateEdge {
 
 const maxStepsSchema = z.int().positive().optional();
 const optionsSchema = z.object({
+  use: z.unknown().optional(),
   name: z.string().optional(),
   state: zodTypeSchema.refine((schema) => "shape" in schema, "expected a z.object()").optional(),
   maxSteps: maxStepsSchema,
@@ -99,7 +100,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
 
   constructor(options: StateGraphOptions<State> = {}) {
     const { name = "machine", state, maxSteps = 25 } = checkOptions(optionsSchema, options, "new StateGraph()");
-    super(name);
+    super(name, options.use);
     this.#shape = (state as z.ZodObject | undefined)?.shape;
     this.#schema = this.#shape && z.object(this.#shape);
     // Its keys are parsed one by one, and must not be parsed twice.

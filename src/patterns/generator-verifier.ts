@@ -80,7 +80,7 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
 
   constructor(options: GeneratorVerifierOptions = {}) {
     const checked = checkOptions(optionsSchema, options, "new GeneratorVerifier()");
-    super(checked.name ?? new.target.name);
+    super(checked.name ?? new.target.name, options.use);
     this.#options = checked;
     this.#generator = { name: "generator", config: checked.config, temperature: 0.2 };
     this.#verifier = { ...this.#generator, name: "verifier" };

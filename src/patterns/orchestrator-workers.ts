@@ -54,7 +54,7 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
 
   constructor(options: OrchestratorWorkersOptions = {}) {
     const checked = checkOptions(optionsSchema, options, "new OrchestratorWorkers()");
-    super(checked.name ?? new.target.name);
+    super(checked.name ?? new.target.name, options.use);
     this.#options = checked;
     this.#worker = { name: "worker", config: checked.config };
     this.#splitter = { name: "orchestrator", config: checked.config, temperature: 0.1 };

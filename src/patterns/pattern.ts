@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { UserOptions } from "../agent/middleware/user-values.js";
 import { type ConfigInput, configInputSchema } from "../config/config.js";
 import type { Diagram } from "../diagram/diagram.js";
 import type { FlowDefinition } from "../graph/definition.js";
@@ -6,14 +7,18 @@ import { Flow } from "../graph/flow.js";
 import type { GraphContext } from "../graph/graph-context.js";
 import { checkOptions } from "../util/validate.js";
 
-export interface PatternOptions {
+export interface PatternOptions extends Pick<UserOptions, "use"> {
   /** By default the name of its class. */
   readonly name?: string;
   /** For all its calls. A temperature that no config sets is the pattern's own. */
   readonly config?: ConfigInput;
 }
 
-export const patternOptionsSchema = z.object({ name: z.string().optional(), config: configInputSchema.optional() });
+export const patternOptionsSchema = z.object({
+  name: z.string().optional(),
+  config: configInputSchema.optional(),
+  use: z.unknown().optional(),
+});
 
 /** A fixed way for several agents to work together. It runs wherever a graph does. */
 export abstract class Pattern<Input, Output extends object> extends Flow<Input, Output> {}

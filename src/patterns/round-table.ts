@@ -75,7 +75,7 @@ export class RoundTable extends Pattern<{ readonly topic: string }, Discussion> 
 
   constructor(options: RoundTableOptions) {
     checkOptions(optionsSchema, options, "new RoundTable()");
-    super(options.name ?? new.target.name);
+    super(options.name ?? new.target.name, options.use);
     this.#options = options;
     this.#members = options.members.map((member) => ({
       ...member,

@@ -1,6 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, extname, isAbsolute, join, resolve } from "node:path";
 import { z } from "zod";
+import type { UserOptions } from "../agent/middleware/user-values.js";
 import { refuseErrors } from "../graph/execution.js";
 import { functionSchema } from "../graph/schemas.js";
 import { defaultRegistry } from "../tools/registry.js";
@@ -19,7 +20,7 @@ import { readSource } from "./file/source.js";
 import { ExternalVariables, Vars } from "./file/variables.js";
 import { Workflow } from "./workflow.js";
 
-export interface WorkflowOptions {
+export interface WorkflowOptions extends Pick<UserOptions, "use"> {
   /** Values for `${NAME}`. They go over the files' own `vars`, the environment and `.env`. */
   readonly vars?: Readonly<Record<string, unknown>>;
   /** Tools that the file can name, besides the built-in and the registered ones. A tag is a group, as in `tag:All`. */
@@ -38,6 +39,7 @@ const optionsSchema = z.object({
   conditions: z.record(z.string(), functionSchema).optional(),
   processors: z.record(z.string(), functionSchema).optional(),
   n_round: z.int().positive().optional(),
+  use: z.unknown().optional(),
 });
 const newestVersion = [0, 4] as const;
 const maxSubgraphDepth = 20;
@@ -125,6 +127,7 @@ export async function loadWorkflow(path: string, options: WorkflowOptions = {}):
   const { workflow, graph } = main as NonNullable<typeof main>;
   const name = basename(path, extname(path)).replace(/[^\p{L}\p{N}_-]+/gu, "_");
   return new Workflow({
+    use: options.use,
     name,
     workflow,
     findings,

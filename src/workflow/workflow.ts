@@ -34,7 +34,7 @@ export interface WorkflowDetails {
 
 export type WorkflowResult = GraphResult<string> & WorkflowDetails;
 
-interface LoadedWorkflow {
+interface LoadedWorkflow extends Pick<RunOptions, "use"> {
   readonly name: string;
   readonly workflow: CompiledWorkflow;
   readonly findings: readonly Finding[];
@@ -54,7 +54,7 @@ export class Workflow extends Flow<{ readonly task: string }, string, WorkflowRu
 
   /** @internal */
   constructor(loaded: LoadedWorkflow) {
-    super(loaded.name);
+    super(loaded.name, loaded.use);
     this.instruction = loaded.instruction;
     this.#loaded = loaded;
   }
