@@ -222,11 +222,18 @@ export class StepContext implements ActionContext {
   async askFor<T = string>(prompt: Prompt, reader?: Reader<T>, options: AskOptions = {}): Promise<T> {
     const caller = this.#here;
     const { step, action } = caller;
+    const { label } = options;
     // A tool that asks would otherwise be offered itself, with no end.
     const inherited = step.place.tool === undefined ? action?.tools : undefined;
     const { config, tools = inherited, maxToolRounds = action?.maxToolRounds, partial = action?.partial } = options;
     const parts = await buildPrompt({ ...caller, role: this.role }, prompt, options);
-    return ask({ ...caller, label: options.label }, parts, { reader, tools, maxToolRounds, partial, config });
+    return ask(label === undefined ? caller : { ...caller, label }, parts, {
+      reader,
+      tools,
+      maxToolRounds,
+      partial,
+      config,
+    });
   }
 
   askPerson<T = string>(content: string, reader?: Reader<T>, ofPerson: Pick<OpenQuestion, "review"> = {}): Promise<T> {

@@ -12,7 +12,25 @@ export function complete(
   step: Step,
   model: Model,
   parts: readonly PromptPart[],
-  options: ChatOptions = {},
+  { schema, tools, params, asGiven, retry, middleware, onSend }: ChatOptions = {},
 ): Promise<ChatReply> {
-  return send({ model, parts, estimate: 0, ...options }, step);
+  // Each layer copies the request. That is several times faster if it adds no field, so they are all set here.
+  const request: ChatRequest = {
+    model,
+    parts,
+    schema,
+    tools,
+    params,
+    asGiven,
+    retry,
+    middleware,
+    onSend,
+    estimate: 0,
+    maxTokens: undefined,
+    controller: undefined,
+    provider: undefined,
+    onProgress: undefined,
+    onUsage: undefined,
+  };
+  return send(request, step);
 }

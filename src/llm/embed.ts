@@ -56,7 +56,7 @@ export async function embed(
 async function sendTexts(request: EmbeddingRequest, step: Step): Promise<EmbeddingReply> {
   const { model, texts } = request;
   const { llm } = model;
-  const provider = await model.provider();
+  const provider = request.provider ?? (await model.provider());
   const { vectors, inputTokens = 0 } = await callProvider(request, step, (call) => {
     if (provider.embed) return provider.embed({ llm, texts }, call);
     throw new TroupeError(

@@ -6,7 +6,7 @@ import type { Answer } from "./answer.js";
 import type { PromptPart } from "./chat.js";
 import type { BoundMiddleware } from "./middleware/types.js";
 import type { Model } from "./models.js";
-import type { ChatMessage, ModelReply, ModelRequest, ToolCall, ToolSpec } from "./provider.js";
+import type { ChatMessage, ModelReply, ModelRequest, Provider, ToolCall, ToolSpec } from "./provider.js";
 import type { Form } from "./tool-form.js";
 
 export type Next<Request, Reply> = (request: Request) => Promise<Reply>;
@@ -45,8 +45,9 @@ export interface BaseRequest {
   readonly isWithheld?: boolean;
   /** Whether nobody waits for the reply any more. */
   readonly isAbandoned?: () => boolean;
-  /** Ends one attempt. The `attempt` layer sets it. */
+  /** Ends one attempt. The `attempt` layer sets it, and the model's loaded provider. */
   readonly controller?: AbortController;
+  readonly provider?: Provider;
   /** Called when more of the reply has arrived, with the text if there is any. */
   readonly onProgress?: (piece?: string) => void;
   readonly onUsage?: (usage: ModelReply["usage"]) => void;

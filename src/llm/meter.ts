@@ -127,7 +127,7 @@ export class Meter {
 
   /** Accounting never fails a call: counts that make no sense are left out. */
   report(usage: ModelReply["usage"]): void {
-    const reported = reportedSchema.safeParse(usage).data;
+    const reported = usage && reportedSchema.safeParse(usage).data;
     if (reported && reported.inputTokens + reported.outputTokens > 0) this.#reported = reported;
   }
 

@@ -19,7 +19,7 @@ export async function attempt<Request extends BaseRequest, Reply>(
     assertBudgetLeft(run);
     const provider = await request.model.provider();
     if (provider.prepare) await provider.prepare(settingsFor(request), createModelCall(step, signal));
-    return await next({ ...request, controller });
+    return await next({ ...request, controller, provider });
   } catch (error) {
     if (signal.aborted) throw signal.reason;
     if (error instanceof TroupeError) throw error;

@@ -47,10 +47,10 @@ async function runHooks(
     flushCharge();
     pending = reply.charge;
     if (hasEnded) flushCharge();
-    const { model: _, reasoned: __, by: ___, toolCalls = [], ...fields } = reply.answer;
+    const { text, toolCalls = [], cutOff, refusal, extra } = reply.answer;
     const usage = { ...(reply.charge ?? noCharge) };
     replies.set(usage, reply);
-    return { ...fields, toolCalls, usage };
+    return { text, toolCalls, usage, ...(cutOff && { cutOff }), ...(refusal && { refusal }), ...(extra && { extra }) };
   }
 
   const hooks = use.flatMap((each, index) => (each.call ? [callHook(each, each.name ?? `#${index + 1}`, ctx)] : []));

@@ -74,7 +74,7 @@ export function callProvider<T>(
         settle(value);
       };
     // A run that the provider starts would otherwise wait for the budget that this request holds.
-    outsideRuns(async () => send(call)).then(end(resolve), end(reject));
+    Promise.resolve(outsideRuns(() => send(call))).then(end(resolve), end(reject));
   });
 }
 
@@ -84,7 +84,7 @@ export async function sendChat(request: ChatRequest, step: Step): Promise<ChatRe
   const llm = settingsFor(request);
   const emit = replyEmitter(request, step);
   const text = new ReplyText(emit);
-  const provider = await model.provider();
+  const provider = request.provider ?? (await model.provider());
   const sent = { llm, messages, schema, ...(tools && { tools }), ...(params && { params }) };
   try {
     const reply = await callProvider(request, step, (call) => provider.complete(sent, call), text);

@@ -13,7 +13,7 @@ export function hasNativeTools({ llm, refusesTools }: Model, { takesTools }: Pro
 export const textProtocol: Layer<ChatRequest, ChatReply> = async (request, next, step) => {
   const { model, parts, tools, estimate } = request;
   const { llm } = model;
-  const provider = await model.provider();
+  const provider = request.provider ?? (await model.provider());
   const isNative = Boolean(tools) && hasNativeTools(model, provider);
   const form = chooseForm(request, provider, isNative);
   const messages = inForm(isNative ? inNativeForm(parts, llm) : parts, form, tools);
@@ -26,15 +26,16 @@ export const textProtocol: Layer<ChatRequest, ChatReply> = async (request, next,
     schema: llm.schema_mode === false || tools ? undefined : request.schema,
     tools: isNative ? tools : undefined,
   });
-  const { extra, by, ...answer } = reply.answer;
+  const { answer, nativeToolCalls } = reply;
   const called = answer.toolCalls
     ? { text: answer.text, toolCalls: answer.toolCalls }
     : tools && callsInText(answer.text, tools, !isNative);
   // Extra fields are needed only to send tool results back.
-  if (!called) return { answer, prompt };
+  if (!called)
+    return { answer: answer.by ? { ...answer, extra: undefined, by: undefined } : answer, prompt, charge: undefined };
   if (called.text !== answer.text) replyEmitter(request, step)({ type: "reset" });
   const toolCalls = withIds(called.toolCalls, step.path);
-  return { ...reply, answer: { ...answer, text: called.text, toolCalls, ...(by && { extra, by }) }, prompt };
+  return { answer: { ...answer, text: called.text, toolCalls }, prompt, nativeToolCalls };
 };
 
 function chooseForm(

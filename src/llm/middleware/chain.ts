@@ -14,6 +14,8 @@ export function runChain<Request, Reply>(
   request: Request,
   innermost: Next<Request, Reply>,
 ): Promise<Reply> {
+  // The signal of this start. A layer may still be running when a cancelled run has been started again.
+  const { signal } = run;
   let state: "open" | "paused" | "ended" = "open";
   return new Promise<Reply>((resolve, reject) => {
     async function enter(index: number, given: Request): Promise<Reply> {
@@ -23,7 +25,7 @@ export function runChain<Request, Reply>(
         throw new TroupeError("INVALID_ARGUMENT", "Middleware called next() after its call had ended. Await it.");
       const layer = layers[index];
       if (layer) return layer(given, (changed) => markHandled(enter(index + 1, changed)));
-      const work = innermost(given);
+      const work = signal.aborted ? Promise.reject(signal.reason) : innermost(given);
       run.waitFor(work);
       try {
         return await work;
