@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import type { ConfigOwner, ConfiguredRole } from "../config/precedence.js";
 import { TroupeError } from "../util/errors.js";
-import { granite, sizesOf, smolLm2Default } from "./providers/embedded/catalog.js";
+import { granite, modelSizes, smolLm2Default } from "./providers/embedded/catalog.js";
 import { formatSize } from "./providers/embedded/progress.js";
 import { sourceOf } from "./providers/embedded/source.js";
 
@@ -19,7 +19,7 @@ interface Work {
 }
 
 /** Why the small default model will not do, as the end of a sentence. */
-export function needOf(role: ConfiguredRole & Work, action?: ConfigOwner & Work): string | undefined {
+export function whyCapableModel(role: ConfiguredRole & Work, action?: ConfigOwner & Work): string | undefined {
   if (action?.tools?.length) return usesTools(role);
   if (role.mode === "plan_and_act") return `${role.name} makes a plan`;
   return role.needsCapableModel || action?.needsCapableModel ? `${role.name} needs a capable model` : undefined;
@@ -35,17 +35,17 @@ export class DefaultModel {
   need: string | undefined;
   readonly #terminal: Terminal | undefined;
   #consent: Promise<void> | undefined;
-  #remark: string | undefined;
+  #explanation: string | undefined;
 
   constructor(terminal?: Terminal) {
     this.#terminal = terminal;
   }
 
   /** The model to take, the default that is not taken, and what the user should be told about the choice. */
-  get choice(): { name: string; other: string; remark?: string } {
+  get choice(): { name: string; other: string; explanation?: string } {
     if (!this.need) return { name: smolLm2Default.name, other: granite.name };
-    this.#remark ??= `${this.need}, which is too much for ${smolLm2Default.name}. ${sizeNote()}`;
-    return { name: granite.name, other: smolLm2Default.name, remark: this.#remark };
+    this.#explanation ??= `${this.need}, which is too much for ${smolLm2Default.name}. ${describeSize()}`;
+    return { name: granite.name, other: smolLm2Default.name, explanation: this.#explanation };
   }
 
   /** On a terminal, asks once before gigabytes are fetched that the user never named. */
@@ -58,7 +58,7 @@ export class DefaultModel {
     if (isCached() || !this.#terminal?.canAsk()) return;
     // A missing package is reported before the question, and not after a yes.
     await (await import("./providers/embedded/runtime.js")).runtime();
-    const size = formatSize(sizesOf(granite).download);
+    const size = formatSize(modelSizes(granite).download);
     if (await this.#terminal.saysYes(`Download ${granite.name} (${size})?`)) return;
     throw new TroupeError(
       "DOWNLOAD_FAILED",
@@ -72,8 +72,8 @@ function isCached(): boolean {
   return existsSync(sourceOf(granite.name).path);
 }
 
-function sizeNote(): string {
-  const { download, converted } = sizesOf(granite);
+function describeSize(): string {
+  const { download, converted } = modelSizes(granite);
   return isCached()
     ? `The model is already downloaded (${formatSize(converted)}).`
     : `The model is a download of ${formatSize(download)}, once, and then takes ${formatSize(converted)} on disk.`;

@@ -1,4 +1,4 @@
-import { apiTypes, vendorAt } from "../config/api-types.js";
+import { capabilitiesOf, vendorAt } from "../config/api-types.js";
 import type { LlmSettings } from "../config/schema.js";
 import type { ModelReply } from "./provider.js";
 
@@ -7,7 +7,7 @@ export type Pricer = (usage: NonNullable<ModelReply["usage"]>) => number;
 const pricers = new WeakMap<LlmSettings, Promise<Pricer | undefined>>();
 
 /** How to price a model's calls in US dollars, or undefined if its price is unknown. */
-export function pricerOf(llm: LlmSettings): Promise<Pricer | undefined> {
+export function loadPricer(llm: LlmSettings): Promise<Pricer | undefined> {
   const pricer = pricers.get(llm) ?? findPricer(llm);
   pricers.set(llm, pricer);
   return pricer;
@@ -33,7 +33,6 @@ async function findPricer(llm: LlmSettings): Promise<Pricer | undefined> {
 }
 
 function runsOnOwnMachine({ api_type, model, base_url = "" }: LlmSettings): boolean {
-  const type = apiTypes.get(api_type);
   const isCloud = /[:-]cloud$/.test(model) || URL.parse(base_url)?.hostname === "ollama.com";
-  return type !== undefined && type.keyVariable === undefined && api_type !== "open_llm" && !isCloud;
+  return Boolean(capabilitiesOf(api_type).isFree) && !isCloud;
 }
