@@ -1,4 +1,4 @@
-import { type Result, shown } from "./table.js";
+import { type Result, formatFigure } from "./table.js";
 import { type Contender, contenders } from "./workloads.js";
 
 const [margin, panelWidth, nameWidth, barWidth, lineHeight, headingHeight, gap] = [24, 430, 104, 230, 24, 28, 24];
@@ -19,28 +19,28 @@ const style = `
     .troupe { fill: #4493f8 }
   }`;
 
-function panelOf({ row, values }: Result, left: number, top: number): string[] {
-  const longest = Math.max(...Object.values(values));
+function drawPanel({ row, values }: Result, left: number, top: number): string[] {
+  const max = Math.max(...Object.values(values));
   const bars = Object.entries(values).flatMap(([name, value], index) => {
     const y = top + headingHeight + index * lineHeight;
-    const width = Math.max(Math.round((value / longest) * barWidth), 1);
+    const width = Math.max(Math.round((value / max) * barWidth), 1);
     const kind = name === "troupe" ? "troupe" : "peer";
     return [
       `<text x="${left}" y="${y + 13}">${contenders[name as Contender]}</text>`,
       `<rect class="${kind}" x="${left + nameWidth}" y="${y}" width="${width}" height="17" rx="2"/>`,
-      `<text x="${left + nameWidth + width + 6}" y="${y + 13}">${shown(value, row.unit)}</text>`,
+      `<text x="${left + nameWidth + width + 6}" y="${y + 13}">${formatFigure(value, row.unit)}</text>`,
     ];
   });
   return [`<text class="heading" x="${left}" y="${top + 14}">${row.chart}</text>`, ...bars];
 }
 
-export function chartOf(results: readonly Result[]): string {
+export function drawChart(results: readonly Result[]): string {
   const panels = results.filter(({ row }) => row.chart);
   const shapes: string[] = [];
   let top = margin;
   for (let first = 0; first < panels.length; first += 2) {
     const pair = panels.slice(first, first + 2);
-    shapes.push(...pair.flatMap((result, column) => panelOf(result, margin + column * panelWidth, top)));
+    shapes.push(...pair.flatMap((result, column) => drawPanel(result, margin + column * panelWidth, top)));
     top += headingHeight + Math.max(...pair.map(({ values }) => Object.keys(values).length)) * lineHeight + gap;
   }
   const size = `width="${2 * (margin + panelWidth)}" height="${top + margin}"`;

@@ -50,7 +50,7 @@ export function installPeers(): string {
   return node;
 }
 
-/** Packs a copy with no scripts, as `npm pack` would otherwise build dist/ anew. */
+/** Packs a copy with no scripts, as `npm pack` would otherwise build dist/ again. */
 function packTroupe(into: string): string {
   const copy = join(into, "package");
   const manifest = manifestIn(checkout);

@@ -3,7 +3,7 @@ import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import { installedSize, installPeers } from "./install.js";
 import { writePage } from "./page.js";
 import { type Figures, median, sample } from "./sample.js";
-import { type Result, tableOf } from "./table.js";
+import { type Result, resultsTable } from "./table.js";
 import { type Contender, contenders, type Row, workloads } from "./workloads.js";
 
 function parseCount(text: string): number {
@@ -21,10 +21,10 @@ const { only, samples, write } = command.opts<{ only?: Contender; samples: numbe
 if (write && command.args.length > 0) command.error("error: --write replaces the whole table, so name no workload.");
 
 const node = installPeers();
-const entrantsOf = ({ jobs }: Row): [string, string][] =>
+const selectedJobs = ({ jobs }: Row): [string, string][] =>
   Object.entries(jobs).filter(([name]) => !only || name === only);
 
-/** The jobs take turns, so that a busy spell of the machine falls on all alike. */
+/** The jobs alternate, so that other load on the machine affects all alike. */
 function sampleInTurn(jobs: readonly string[]): Map<string, Figures[]> {
   const taken = new Map(jobs.map((job): [string, Figures[]] => [job, []]));
   for (let round = 0; round < samples; round++) {
@@ -37,28 +37,28 @@ function sampleInTurn(jobs: readonly string[]): Map<string, Figures[]> {
   return taken;
 }
 
-function resultsOf(workload: string): Result[] {
+function measureWorkload(workload: string): Result[] {
   console.error(`Measuring ${workload}`);
-  const rows = (workloads[workload] ?? []).filter((row) => entrantsOf(row).length > 0);
+  const rows = (workloads[workload] ?? []).filter((row) => selectedJobs(row).length > 0);
   const taken = sampleInTurn(
     rows.flatMap((row) =>
-      entrantsOf(row)
+      selectedJobs(row)
         .map(([, job]) => job)
         .concat(row.over ?? []),
     ),
   );
   return rows.map((row) => {
-    const figureOf = (job: string): number => {
+    const medianFigure = (job: string): number => {
       const value = median((taken.get(job) ?? []).map((figures) => figures[row.figure] ?? Number.NaN));
       if (Number.isNaN(value)) throw new Error(`The workload ${job} did not report its ${row.figure}.`);
       return value;
     };
-    const divisor = row.over ? figureOf(row.over) : 1;
-    return { row, values: Object.fromEntries(entrantsOf(row).map(([name, job]) => [name, figureOf(job) / divisor])) };
+    const divisor = row.over ? medianFigure(row.over) : 1;
+    return { row, values: Object.fromEntries(selectedJobs(row).map(([name, job]) => [name, medianFigure(job) / divisor])) };
   });
 }
 
-const results = (command.args.length > 0 ? command.args : Object.keys(workloads)).flatMap(resultsOf);
+const results = (command.args.length > 0 ? command.args : Object.keys(workloads)).flatMap(measureWorkload);
 if (results.length === 0) command.error(`error: ${only} takes no part in ${command.args.join(", ")}.`);
-console.log(tableOf(results));
+console.log(resultsTable(results));
 if (write) writePage(results, samples);

@@ -1,9 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus, totalmem, type } from "node:os";
 import { join } from "node:path";
-import { chartOf } from "./chart.js";
+import { drawChart } from "./chart.js";
 import { versions } from "./install.js";
-import { type Result, tableOf } from "./table.js";
+import { type Result, resultsTable } from "./table.js";
 
 const docs = join(import.meta.dirname, "../../docs");
 const [start, end] = ["<!-- results -->", "<!-- end of results -->"];
@@ -25,7 +25,7 @@ export function writePage(results: readonly Result[], samples: number): void {
   const page = readFileSync(file, "utf8");
   const [from, to] = [page.indexOf(start), page.indexOf(end)];
   if (from < 0 || to < from) throw new Error(`${file} needs the line ${start}, and after it ${end}.`);
-  const block = [start, tableOf(results), conditions(samples), ""].join("\n\n");
+  const block = [start, resultsTable(results), conditions(samples), ""].join("\n\n");
   writeFileSync(file, page.slice(0, from) + block + page.slice(to));
-  writeFileSync(join(docs, "benchmarks.svg"), chartOf(results));
+  writeFileSync(join(docs, "benchmarks.svg"), drawChart(results));
 }

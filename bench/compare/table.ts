@@ -9,7 +9,7 @@ export interface Result {
 const scales = { µs: 1000, ms: 1, MB: 1e-6, "×": 1, "%": 100 };
 const rounded = (value: number): string => value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
 
-export function shown(value: number, unit: Row["unit"]): string {
+export function formatFigure(value: number, unit: Row["unit"]): string {
   return `${rounded(value * scales[unit])}${unit === "×" || unit === "%" ? "" : " "}${unit}`;
 }
 
@@ -28,7 +28,7 @@ function holds({ relation, bound }: Target, quantity: number): boolean {
   return relation === "at least" ? quantity >= bound : relation === "below" ? quantity < bound : quantity <= bound;
 }
 
-function verdictOf(result: Result): "met" | "missed" | "" {
+function verdict(result: Result): "met" | "missed" | "" {
   const outcomes = result.row.targets.map((target) => {
     const quantity = quantityFor(target, result);
     return quantity === undefined ? undefined : holds(target, quantity);
@@ -36,31 +36,31 @@ function verdictOf(result: Result): "met" | "missed" | "" {
   return outcomes.includes(false) ? "missed" : outcomes.includes(undefined) ? "" : "met";
 }
 
-function wordsFor({ against, relation, bound }: Target, unit: Row["unit"]): string {
-  if (!against) return `${relation} ${shown(bound, unit)}`;
+function describeTarget({ against, relation, bound }: Target, unit: Row["unit"]): string {
+  if (!against) return `${relation} ${formatFigure(bound, unit)}`;
   const name = against === "best peer" ? "the best peer" : against === "openai" ? "bare client" : contenders[against];
   return bound === 1 ? `${relation} ${name}` : `${relation} ${asRatio(bound)}${bound < 1 ? " of" : ""} ${name}`;
 }
 
-function cellsOf(result: Result, columns: readonly Contender[]): string[] {
+function rowCells(result: Result, columns: readonly Contender[]): string[] {
   const { row, values } = result;
   const figures = columns.map((name) => {
     const value = values[name];
-    return value === undefined ? "" : shown(value, row.unit);
+    return value === undefined ? "" : formatFigure(value, row.unit);
   });
   const ratios = row.targets.flatMap((target) => (target.against && quantityFor(target, result)) || []);
-  const targets = row.targets.map((target) => wordsFor(target, row.unit));
-  return [row.work, ...figures, targets.join("; "), ratios.map(asRatio).join("; "), verdictOf(result)];
+  const targets = row.targets.map((target) => describeTarget(target, row.unit));
+  return [row.work, ...figures, targets.join("; "), ratios.map(asRatio).join("; "), verdict(result)];
 }
 
-export function tableOf(results: readonly Result[]): string {
+export function resultsTable(results: readonly Result[]): string {
   const columns = (Object.keys(contenders) as Contender[]).filter((name) =>
     results.some(({ values }) => name in values),
   );
   const head = ["Work", ...columns.map((name) => contenders[name]), "Target", "Ratio", "Result"];
   return markdownTable(
     head,
-    results.map((result) => cellsOf(result, columns)),
+    results.map((result) => rowCells(result, columns)),
   );
 }
 

@@ -116,10 +116,10 @@ export async function benchChains(prepare) {
 
 /**
  * Work of some size that ends with that many texts, in memory or, with the argument "durable", in a folder.
- * `prepare(size, folder)` gives `run()` and `readBack()`, which opens the folder anew. Both give the texts.
+ * `prepare(size, folder)` gives `run()` and `readBack()`, which opens the folder again. Both give the texts.
  */
-export async function benchTexts(usualSize, prepare) {
-  const [mode = "memory", size = usualSize] = process.argv.slice(2);
+export async function benchTexts(defaultSize, prepare) {
+  const [mode = "memory", size = defaultSize] = process.argv.slice(2);
   assert.match(`${mode} ${size}`, /^(memory|durable) [1-9]\d*$/, "The arguments are: memory or durable, and a size.");
   const newFolder = () => (mode === "durable" ? scratchFolder() : undefined);
   await (await prepare(2, newFolder())).run();
@@ -131,4 +131,42 @@ export async function benchTexts(usualSize, prepare) {
   const disk = folder && bytesIn(folder) / (count * payload);
   if (folder) assertTexts(await readBack(), count);
   report({ ...figures, cpuEach: figures.cpu / count, disk });
+}
+
+/**
+ * A saved list of 1,000 items, of which each step marks the next as done. `prepare(items, steps, folder)` gives `run()`
+ * and `readBack()`, which opens the folder again. Both give the list.
+ */
+export async function benchLargeState(prepare) {
+  const steps = Number(process.argv[2] ?? 500);
+  const listWith = (done) => range(1000).map((id) => ({ id, text: textFor(id).slice(0, 200), done: id < done }));
+  await (await prepare(listWith(0).slice(0, 2), 2, scratchFolder())).run();
+  const folder = scratchFolder();
+  const { run, readBack, close } = await prepare(listWith(0), steps, folder);
+  const [items, figures] = await measure(run);
+  assert.deepEqual(items, listWith(steps));
+  await close?.();
+  const bytes = bytesIn(folder);
+  assert.deepEqual(await readBack(), listWith(steps));
+  report({ ...figures, cpuEach: figures.cpu / steps, bytes });
+}
+
+/**
+ * Troupe fills between half and all of 6,000 tokens of this context, since it drops history in large steps. The peers
+ * fill their limit, so theirs is the mean. They are given only the newest messages to trim, which saves them time.
+ */
+export const windowLimits = { contextLength: 8000, peerTokens: 4500, peerMessages: 40 };
+
+/** One conversation that far outgrows the window. `converse(prompts)` sends each in turn, and gives the replies. */
+export async function benchWindow(model, converse) {
+  const prompts = range(Number(process.argv[2] ?? 1000)).map((index) => `Write text ${index}`);
+  await converse(prompts.slice(0, 2));
+  await model.seen();
+  const [replies, figures] = await measure(() => converse(prompts));
+  assertTexts(replies, prompts.length);
+  const { calls, promptBytes } = await model.seen();
+  assert.equal(calls, prompts.length);
+  const bytes = promptBytes / calls;
+  assert.ok(bytes > 14_000 && bytes < 22_000, `The mean prompt has ${bytes} bytes, which is not what the others send.`);
+  report({ ...figures, cpuEach: figures.cpu / calls, bytes });
 }

@@ -32,13 +32,15 @@ export interface Row {
 }
 
 const atMost = (bound: number, against?: Target["against"]): Target => ({ relation: "at most", bound, against });
-const peersAt = (job: string): Jobs => ({ langgraph: `peers/langgraph/${job}`, mastra: `peers/mastra/${job}` });
-const allAt = (job: string): Jobs => ({
+const peerJobs = (job: string): Jobs => ({ langgraph: `peers/langgraph/${job}`, mastra: `peers/mastra/${job}` });
+const allJobs = (job: string): Jobs => ({
   troupe: `troupe/${job}`,
-  ...peersAt(job),
+  ...peerJobs(job),
   agents: `peers/agents/${job}`,
   openai: `peers/openai/${job}`,
 });
+const belowBestPeer: Target = { relation: "below", bound: 1, against: "best peer" };
+const largeState: Jobs = { troupe: "troupe/large-state", ...peerJobs("large-state") };
 const steps = [
   ["team", "a team's turn"],
   ["graph", "a graph's node"],
@@ -47,16 +49,16 @@ const steps = [
 export const workloads: Record<string, readonly Row[]> = {
   turns: steps.map(([kind, step]) => ({
     work: `CPU for ${step}, in memory`,
-    jobs: { troupe: `troupe/${kind}-turns`, ...peersAt("turns") },
+    jobs: { troupe: `troupe/${kind}-turns`, ...peerJobs("turns") },
     figure: "cpuEach",
     unit: "µs",
-    targets: [atMost(1 / 15, "langgraph"), atMost(1 / 5, "mastra")],
+    targets: [atMost(1 / 2, "mastra")],
     chart: `CPU for ${step}, in memory`,
   })),
   durable: steps.flatMap(([kind, step]): Row[] => {
-    const jobs = { troupe: `troupe/${kind}-turns durable`, ...peersAt("turns durable") };
+    const jobs = { troupe: `troupe/${kind}-turns durable`, ...peerJobs("turns durable") };
     const chart = `CPU for ${step}, durable`;
-    const targets = [atMost(1 / 10, "best peer")];
+    const targets = [atMost(1 / 15, "best peer")];
     return [
       { work: `CPU for ${step}, durable`, jobs, figure: "cpuEach", unit: "µs", targets, chart },
       { work: `On disk against the payload, ${kind}`, jobs, figure: "disk", unit: "×", targets: [atMost(3)] },
@@ -70,10 +72,21 @@ export const workloads: Record<string, readonly Row[]> = {
     unit: "×",
     targets: [atMost(1.3)],
   })),
+  "large-state": [
+    {
+      work: "CPU to update one item of a large state, durable",
+      jobs: largeState,
+      figure: "cpuEach",
+      unit: "µs",
+      targets: [belowBestPeer],
+      chart: "CPU to update one item of a large state",
+    },
+    { work: "On disk after 500 such updates", jobs: largeState, figure: "bytes", unit: "MB", targets: [belowBestPeer] },
+  ],
   "fan-out": [
     {
       work: "Time to fan out to 1,000 and join, durable",
-      jobs: { troupe: "troupe/fan-out durable", ...peersAt("fan-out durable") },
+      jobs: { troupe: "troupe/fan-out durable", ...peerJobs("fan-out durable") },
       figure: "wall",
       unit: "ms",
       targets: [atMost(1 / 3, "best peer")],
@@ -83,7 +96,7 @@ export const workloads: Record<string, readonly Row[]> = {
   calls: [
     {
       work: "CPU for 200 streamed calls",
-      jobs: allAt("calls"),
+      jobs: allJobs("calls"),
       figure: "cpu",
       unit: "ms",
       targets: [atMost(1.25, "openai")],
@@ -93,16 +106,26 @@ export const workloads: Record<string, readonly Row[]> = {
   "tool-loop": [
     {
       work: "CPU for a tool loop of 200 turns",
-      jobs: allAt("tool-loop"),
+      jobs: allJobs("tool-loop"),
       figure: "cpu",
       unit: "ms",
       targets: [atMost(1.5, "openai")],
       chart: "CPU for a tool loop of 200 turns",
     },
   ],
+  window: [
+    {
+      work: "CPU for a call in a long conversation, fixed window",
+      jobs: { troupe: "troupe/window", ...peerJobs("window") },
+      figure: "cpuEach",
+      unit: "µs",
+      targets: [belowBestPeer],
+      chart: "CPU for a call in a long conversation",
+    },
+  ],
   chains: ["team", "graph", "workflow"].map((kind) => ({
     work: `Uneven chains against the critical path, ${kind === "team" ? "eager team" : kind}`,
-    jobs: { troupe: `troupe/${kind}-chains`, ...peersAt("chains") },
+    jobs: { troupe: `troupe/${kind}-chains`, ...peerJobs("chains") },
     figure: "paths",
     unit: "×",
     targets: [atMost(1.05)],

@@ -74,7 +74,7 @@ export async function ask<T = string>(
     const closing: PromptPart[] = tools && !offered ? [{ role: "user", content: noMoreTools }] : [];
     const request: AgentRequest = {
       identity: { ...asked, rejected: last?.answer.text, toolTrail: tools?.trail },
-      parts: model ? [...prompt, ...hint, ...(tools?.parts ?? []), ...closing, ...correctionAfter(last)] : prompt,
+      parts: model ? prompt.concat(hint, tools?.parts ?? [], closing, correctionAfter(last)) : prompt,
       tools: offered,
       otherModel: model?.otherDefault,
     };

@@ -1,6 +1,7 @@
 import { type PromptPart, toChat } from "../llm/chat.js";
 import type { ToolSpec } from "../llm/provider.js";
 import type { Step } from "../run/step.js";
+import type { RequestHasher } from "./prompt/request-hasher.js";
 
 /**
  * What tells one request from another. Keys, URLs, limits and Troupe's own wording are left out,
@@ -25,22 +26,25 @@ export interface AgentRequest {
   /** All that is sent: the prompt, tool results, hints and corrections. */
   readonly parts: readonly PromptPart[];
   readonly tools?: readonly ToolSpec[];
-  /** The other default model, if this one was taken by default. What that one has answered is not asked again. */
+  /** The other default model, if no model was configured. A request that it has answered is not sent again. */
   readonly otherModel?: string;
 }
 
+const keyLength = 16;
+
 /** The name of a request's step, by which a resume finds its answer. */
-export function requestKey(parent: Step, { identity, otherModel }: AgentRequest): string {
-  const own = hashRequest(parent, identity);
-  if (!otherModel) return own;
-  const other = hashRequest(parent, { ...identity, model: otherModel });
-  const saved = parent.run.journal.finishedWithin(parent.path);
-  return saved.some(({ path }) => path.startsWith(parent.pathOf(other))) ? other : own;
+export function requestKey(parent: Step, { identity, otherModel }: AgentRequest, hasher?: RequestHasher): string {
+  const own = hashRequest(parent, identity, hasher);
+  if (!otherModel || parent.earlierPaths === "") return own;
+  const other = hashRequest(parent, { ...identity, model: otherModel }, hasher);
+  return parent.earlierPaths.includes(`\n${parent.pathOf(other)}`) ? other : own;
 }
 
-/** Saved runs depend on every byte that is hashed here. If it changed, they would pay again. */
-export function hashRequest(parent: Step, identity: RequestIdentity): string {
+/** Saved runs depend on every byte that is hashed here. If it changed, they would pay again. `hasher` only saves time. */
+export function hashRequest(parent: Step, identity: RequestIdentity, hasher?: RequestHasher): string {
   const { model, prompt, schema, rejected, toolTrail, sampling = [] } = identity;
-  const trail = toolTrail === undefined ? [] : [toolTrail];
-  return parent.hashOf(JSON.stringify([model, toChat(prompt), schema, rejected, ...trail, ...sampling]), 16);
+  const rest = [schema, rejected, ...(toolTrail === undefined ? [] : [toolTrail]), ...sampling];
+  if (!hasher?.isUsable) return parent.hashOf(JSON.stringify([model, toChat(prompt), ...rest]), keyLength);
+  const { redacted, plain } = hasher.hash(model, prompt, rest);
+  return parent.chooseHash(redacted.slice(0, keyLength), plain.slice(0, keyLength));
 }

@@ -8,7 +8,9 @@ import { RunSandbox, type SandboxService } from "../tools/run-sandbox.js";
 import { RunTools, type ToolService } from "../tools/run-tools.js";
 import { RunWorkspace, type WorkspaceService } from "../tools/run-workspace.js";
 import { PromptLog } from "./answers/prompt-log.js";
-import { requestKey } from "./request-key.js";
+import { createRenderCache } from "./prompt/render.js";
+import { RequestHasher } from "./prompt/request-hasher.js";
+import { type AgentRequest, requestKey } from "./request-key.js";
 
 export type AgentRun = Run<Services>;
 export type AgentStep = Step<Services>;
@@ -21,10 +23,12 @@ export function createRun(name = "team"): AgentRun {
 export class Services {
   readonly questions: PendingQuestions;
   readonly prompts: PromptLog;
+  readonly renderCache = createRenderCache();
+  readonly hasher: RequestHasher;
   workspace: WorkspaceService;
   sandbox: SandboxService;
   tools: ToolService;
-  requestKey = requestKey;
+  requestKey = (parent: Step, request: AgentRequest): string => requestKey(parent, request, this.hasher);
   createModels: (configs: readonly ConfigInput[]) => Models;
   #configs: ConfigInput[] = [];
   #models: Models | undefined;
@@ -33,6 +37,7 @@ export class Services {
     const config = (): Models["precedence"]["global"] => this.models.precedence.global;
     this.questions = new PendingQuestions(run);
     this.prompts = new PromptLog(run.secrets.scrub);
+    this.hasher = new RequestHasher(run.secrets);
     this.workspace = new RunWorkspace(run, () => config().workspace);
     this.sandbox = new RunSandbox(run, this, () => config().sandbox);
     this.tools = new RunTools(run, this, () => config().mcpServers);

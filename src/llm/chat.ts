@@ -1,15 +1,15 @@
 import type { ChatMessage } from "./provider.js";
 
-/** One piece of a prompt. Only pieces marked `droppable` may be left out to make it fit. */
+/** One piece of a prompt. Only pieces marked `droppable` may be left out to make it fit. Never change one in place. */
 export interface PromptPart extends ChatMessage {
   readonly droppable?: boolean;
-  /** For an assistant's message: the user's words that it answered. The two stay or go together. */
+  /** For an assistant's message: the instruction that it answered. The two are kept or dropped together. */
   readonly cue?: string;
-  /** Where in the role's memory this is from, so that the journal need not store it again. */
+  /** Its index in the role's memory, so that the journal need not store it again. */
   readonly remembered?: number;
-  /** For a part with `toolCalls` that the journal has just as they are: its number among the rounds of its loop. */
+  /** For a part with `toolCalls` that the journal has unchanged: its number among the rounds of its loop. */
   readonly round?: number;
-  /** Who may be sent its extra fields. */
+  /** The model that wrote its extra fields. No other is sent them. */
   readonly by?: string;
 }
 
@@ -17,23 +17,57 @@ export function asMessage({ role, content, images, toolCalls, extra }: ChatMessa
   return { role, content, ...(images?.length && { images }), ...(toolCalls && { toolCalls, extra }) };
 }
 
+/** True only if the two are sent alike and dropped alike. */
+export function isSamePart(a: PromptPart, b: PromptPart): boolean {
+  return (
+    a.role === b.role &&
+    a.content === b.content &&
+    a.cue === b.cue &&
+    a.droppable === b.droppable &&
+    a.extra === b.extra &&
+    isSameList(a.images, b.images) &&
+    isSameList(a.toolCalls, b.toolCalls)
+  );
+}
+
+function isSameList(a: readonly unknown[] | undefined, b: readonly unknown[] | undefined): boolean {
+  return a === b || (a?.length === b?.length && Boolean(a?.every((item, index) => item === b?.[index])));
+}
+
 /** The form that every chat template accepts: one system message, then user and assistant in turn. */
 export function toChat(parts: readonly PromptPart[], useSystem = true): ChatMessage[] {
-  const chat: ChatMessage[] = [];
-  function add({ role, content, images = [], toolCalls, extra }: ChatMessage): void {
-    const before = chat.at(-1)?.role === role && !chat.at(-1)?.toolCalls ? chat.pop() : undefined;
-    const merged = before ? `${before.content}\n\n${content}` : content;
-    chat.push(asMessage({ role, content: merged, images: [...(before?.images ?? []), ...images], toolCalls, extra }));
-  }
-
-  for (const { role, content } of parts) {
-    if (role === "system" && content !== "") add({ role: useSystem ? "system" : "user", content });
-  }
-  for (const part of parts) {
-    const opens = part.role === "assistant" && (chat.at(-1)?.role ?? "system") === "system";
-    if (part.cue !== undefined || opens) add({ role: "user", content: part.cue ?? "Begin." });
-    if (part.role !== "system") add(part);
-  }
-  if (chat.at(-1)?.role !== "user" && !chat.at(-1)?.toolCalls) add({ role: "user", content: "Go on." });
+  const chat = startChat(parts, useSystem);
+  continueChat(chat, parts);
+  endChat(chat);
   return chat;
+}
+
+/** The system parts as one message, wherever they stand. Empty if there are none. */
+export function startChat(parts: readonly PromptPart[], useSystem = true): ChatMessage[] {
+  const chat: ChatMessage[] = [];
+  for (const { role, content } of parts) {
+    if (role === "system" && content !== "") append(chat, { role: useSystem ? "system" : "user", content });
+  }
+  return chat;
+}
+
+/** Adds all but the system parts. Of the chat so far, only the last message is read or replaced. */
+export function continueChat(chat: ChatMessage[], parts: readonly PromptPart[]): void {
+  for (const part of parts) {
+    const isFirst = part.role === "assistant" && (chat.at(-1)?.role ?? "system") === "system";
+    if (part.cue !== undefined || isFirst) append(chat, { role: "user", content: part.cue ?? "Begin." });
+    if (part.role !== "system") append(chat, part);
+  }
+}
+
+/** Makes the chat end with the user's turn. */
+export function endChat(chat: ChatMessage[]): void {
+  if (chat.at(-1)?.role !== "user" && !chat.at(-1)?.toolCalls) append(chat, { role: "user", content: "Go on." });
+}
+
+/** Merges the message into the last one, if both have the same role. */
+function append(chat: ChatMessage[], { role, content, images = [], toolCalls, extra }: ChatMessage): void {
+  const before = chat.at(-1)?.role === role && !chat.at(-1)?.toolCalls ? chat.pop() : undefined;
+  const merged = before ? `${before.content}\n\n${content}` : content;
+  chat.push(asMessage({ role, content: merged, images: [...(before?.images ?? []), ...images], toolCalls, extra }));
 }

@@ -1,7 +1,8 @@
 import type { LlmSettings } from "../config/schema.js";
 import { TroupeError } from "../util/errors.js";
 import { clip } from "../util/text.js";
-import type { PromptPart } from "./chat.js";
+import { isSamePart, type PromptPart } from "./chat.js";
+import { PrefixCache } from "./prefix-cache.js";
 import type { ToolSpec } from "./provider.js";
 
 export interface Fitted {
@@ -15,12 +16,12 @@ export interface Fitted {
 
 /** More than this makes Ollama set aside gigabytes, so it is used only when `context_length` asks for it. */
 export const ollamaWindow = 32_768;
-const usualAnswer = 4096;
-const leastAnswer = 64;
-const leastToolOutput = 400;
+const defaultAnswerTokens = 4096;
+const minAnswerTokens = 64;
+const minToolOutputLength = 400;
 const tokensPerImage = 1000;
 
-/** A rough count that needs no tokenizer. The server has the last word: see `ContextWindow.refit`. */
+/** A rough count that needs no tokenizer. If the server counts more, see `ContextWindow.refit`. */
 export function estimateTokens(parts: readonly PromptPart[]): number {
   const tokensIn = (text?: string): number => (text === undefined ? 0 : Math.ceil(Buffer.byteLength(text) / 4) + 4);
   let sum = 0;
@@ -36,11 +37,63 @@ export function estimateTools(tools: readonly ToolSpec[] = []): number {
   return tools.length === 0 ? 0 : estimateTokens([{ role: "system", content: JSON.stringify(tools) }]);
 }
 
+/** A linked list, newest first, so that the cached sizes of a conversation can share it. */
+interface Indexes {
+  readonly index: number;
+  readonly earlier: Indexes | undefined;
+}
+
+interface PromptSize {
+  readonly tokens: number;
+  readonly droppableTokens: number;
+  /** The parts that may not be dropped. */
+  readonly required?: Indexes;
+}
+
+const sizeCaches = new WeakMap<object, PrefixCache<PromptPart, PromptSize>>();
+
+function measure(parts: readonly PromptPart[], cacheOwner: object): PromptSize {
+  const cache = sizeCaches.get(cacheOwner) ?? new PrefixCache<PromptPart, PromptSize>(isSamePart);
+  sizeCaches.set(cacheOwner, cache);
+  return cache.reduce(parts, {
+    initial: () => ({ tokens: 0, droppableTokens: 0 }),
+    next({ tokens, droppableTokens, required }, chunk, offset) {
+      for (const [index, part] of chunk.entries()) {
+        const size = estimateTokens([part]);
+        tokens += size;
+        if (part.droppable) droppableTokens += size;
+        else required = { index: offset + index, earlier: required };
+      }
+      return { tokens, droppableTokens, required };
+    },
+  });
+}
+
+/** Drops as few of the oldest parts as will free so many tokens. It works from the end, so it reads only what is kept. */
+function dropOldest(
+  parts: readonly PromptPart[],
+  { droppableTokens, required }: PromptSize,
+  tokensToFree: number,
+): { kept: PromptPart[]; freedTokens: number } {
+  if (tokensToFree === 0) return { kept: parts.slice(), freedTokens: 0 };
+  let freedTokens = droppableTokens;
+  let start = parts.length;
+  for (; start > 0; start--) {
+    const part = parts[start - 1] as PromptPart;
+    const size = part.droppable ? estimateTokens([part]) : 0;
+    if (freedTokens - size < tokensToFree) break;
+    freedTokens -= size;
+  }
+  const older: PromptPart[] = [];
+  for (let next = required; next; next = next.earlier) if (next.index < start) older.push(parts[next.index] as PromptPart);
+  return { kept: older.reverse().concat(parts.slice(start)), freedTokens };
+}
+
 /** The part with the results of its tools shortened, so that it is smaller by this share. */
-function withLessOutput(part: PromptPart, share: number): PromptPart {
+function shortenToolResults(part: PromptPart, share: number): PromptPart {
   const results = (part.toolCalls ?? []).map(({ result }) => result.length);
   const total = results.reduce((sum, length) => sum + length, 0);
-  const each = Math.max(Math.floor((total * (1 - share)) / results.length), leastToolOutput);
+  const each = Math.max(Math.floor((total * (1 - share)) / results.length), minToolOutputLength);
   const toolCalls = part.toolCalls?.map((call) => ({ ...call, result: clip(call.result, each) }));
   return { ...part, toolCalls, round: undefined };
 }
@@ -48,14 +101,17 @@ function withLessOutput(part: PromptPart, share: number): PromptPart {
 /** Makes a prompt and its answer fit a model's context, and never by cutting a text other than a tool's output. */
 export class ContextWindow {
   readonly #llm: LlmSettings;
+  readonly #cacheOwner: object;
   #size: number;
   /** Real tokens for each estimated one. */
   #density = 1;
-  /** Set if a server refused a prompt without saying its size. A guess trims history, but refuses nothing. */
+  /** Set if a server refused a prompt without saying its size. A guessed size trims history, but causes no error. */
   #isGuess = false;
   #maxTokens: number | undefined;
 
-  constructor(llm: LlmSettings) {
+  /** Windows with the same `cacheOwner` share what they have measured. A run makes new ones whenever it is given a config. */
+  constructor(llm: LlmSettings, cacheOwner: object = llm) {
+    this.#cacheOwner = cacheOwner;
     this.#llm = llm;
     this.#maxTokens = llm.max_token;
     this.#size = llm.context_length ?? (llm.api_type === "ollama" ? ollamaWindow : Infinity);
@@ -80,20 +136,16 @@ export class ContextWindow {
   }
 
   #shrink(parts: readonly PromptPart[], overhead: number): Fitted | undefined {
-    const wanted = this.#maxTokens;
-    const sizes = parts.map((part) => estimateTokens([part]) * this.#density);
-    const total = sizes.reduce((sum, size) => sum + size, overhead * this.#density);
-    const allowance = this.#size - Math.min(wanted ?? usualAnswer, this.#size / 4);
+    const maxTokens = this.#maxTokens;
+    const size = measure(parts, this.#cacheOwner);
+    const total = (size.tokens + overhead) * this.#density;
+    const allowance = this.#size - Math.min(maxTokens ?? defaultAnswerTokens, this.#size / 4);
     // Whole steps of half the allowance keep the prompt's start the same for many turns, so caches still hit.
     const step = allowance / 2;
     const toFree = total > allowance ? Math.ceil((total - allowance) / step) * step : 0;
 
-    let freed = 0;
-    const kept = parts.filter((part, index) => {
-      if (freed >= toFree || !part.droppable) return true;
-      freed += sizes[index] as number;
-      return false;
-    });
+    const { kept, freedTokens } = dropOldest(parts, size, toFree / this.#density);
+    let freed = freedTokens * this.#density;
     const dropped = parts.length - kept.length;
     if (dropped > 0) {
       const gap = parts.findIndex((part) => part.droppable);
@@ -102,19 +154,19 @@ export class ContextWindow {
     const newest = kept.findLastIndex((part) => part.toolCalls);
     if (newest >= 0 && total - freed > allowance) {
       const part = kept[newest] as PromptPart;
-      const size = estimateTokens([part]) * this.#density;
-      kept[newest] = withLessOutput(part, (total - freed - allowance) / size);
-      freed += size - estimateTokens([kept[newest]]) * this.#density;
+      const tokens = estimateTokens([part]) * this.#density;
+      kept[newest] = shortenToolResults(part, (total - freed - allowance) / tokens);
+      freed += tokens - estimateTokens([kept[newest]]) * this.#density;
     }
     const estimate = Math.ceil(total - freed);
     const room = Math.floor(this.#size - estimate);
-    if (room < Math.min(wanted ?? leastAnswer, leastAnswer)) {
-      return this.#isGuess ? { parts: kept, maxTokens: wanted, estimate, dropped, overhead } : undefined;
+    if (room < Math.min(maxTokens ?? minAnswerTokens, minAnswerTokens)) {
+      return this.#isGuess ? { parts: kept, maxTokens, estimate, dropped, overhead } : undefined;
     }
-    return { parts: kept, maxTokens: wanted && Math.min(wanted, room), estimate, dropped, overhead };
+    return { parts: kept, maxTokens: maxTokens && Math.min(maxTokens, room), estimate, dropped, overhead };
   }
 
-  /** Takes a server's word that a request was too long, and gives a smaller one. The same one is never sent again. */
+  /** Gives a smaller request after a server has refused one as too long. The same one is never sent again. */
   refit(parts: readonly PromptPart[], refused: Fitted, error: TroupeError): Fitted {
     const { window, outputLimit, promptTokens } = error.overflow ?? {};
     if (outputLimit !== undefined && outputLimit < (refused.maxTokens ?? 0)) {
@@ -133,7 +185,7 @@ export class ContextWindow {
     const next = this.#shrink(parts, refused.overhead);
     const isShorter = next && (next.dropped > refused.dropped || estimateTokens(next.parts) + next.overhead < counted);
     if (next && (isShorter || (next.maxTokens ?? 0) < answer)) return next;
-    // A guess that led nowhere must not hold back the next prompt.
+    // A guess that did not help must not limit the next prompt.
     [this.#size, this.#density, this.#isGuess] = before;
     throw error;
   }

@@ -169,7 +169,7 @@ export class Models {
     const model: Model = {
       llm,
       endpoint: Endpoint.of(llm),
-      window: new ContextWindow(llm),
+      window: new ContextWindow(llm, secrets),
       fallback:
         llm.fallback && !isFallback
           ? this.#build(this.precedence.named(llm.fallback, undefined, block.get("fallback")?.origin), true)

@@ -76,6 +76,7 @@ export class Step<Services = unknown> {
   readonly #interceptor: StepInterceptor | undefined;
   #series: Map<string, Series> | undefined;
   #orders: Map<string, StepOrder> | undefined;
+  #earlierPaths: string | undefined;
   /** How many steps are running in here. Undefined until one has. */
   #running: number | undefined;
   #onIdle: (() => void) | undefined;
@@ -150,11 +151,18 @@ export class Step<Services = unknown> {
 
   /** A hash for the name of a step in here. Keys are redacted first, so it is the same for a text and for its saved form. */
   hashOf(text: string, length?: number): string {
-    const { secrets, journal } = this.run;
-    const [redacted, plain] = [secrets.hashOf(text, length), shortHash(text, length)];
-    if (redacted === plain) return plain;
-    // Troupe 0.1.0 hashed the key too, and its saved results must still be found.
-    return journal.finishedWithin(this.path).some(({ path }) => path.includes(plain)) ? plain : redacted;
+    return this.chooseHash(this.run.secrets.hashOf(text, length), shortHash(text, length));
+  }
+
+  /** Troupe 0.1.0 hashed the key too, and its saved results must still be found. */
+  chooseHash(redacted: string, plain: string): string {
+    return redacted !== plain && this.earlierPaths.includes(plain) ? plain : redacted;
+  }
+
+  /** The paths of the steps in here that had finished when this was first read, each after a line break. */
+  get earlierPaths(): string {
+    this.#earlierPaths ??= this.run.journal.finishedWithin(this.path).reduce((all, { path }) => `${all}\n${path}`, "");
+    return this.#earlierPaths;
   }
 
   pathOf(name: string): string {

@@ -17,8 +17,10 @@ type ListPiece = Range | { add: unknown[] } | (Patch & { at: number });
 interface DiffOptions {
   /** The name of the value, for errors. */
   readonly field: string;
-  /** A text for which this is true, before or after, is only ever set whole. */
+  /** A text for which this is true, before or after, is never edited by offsets. It is set whole, unless `canAppend`. */
   readonly keepWhole?: (text: string) => boolean;
+  /** Whether what was appended to such a text may be saved by itself. By default it may not. */
+  readonly canAppend?: (before: string, added: string) => boolean;
 }
 
 // Shorter texts are saved whole, which is easier to read.
@@ -76,8 +78,12 @@ function diff(before: unknown, after: unknown, walk: JsonWalk, options: DiffOpti
   return patch;
 }
 
-function diffText(before: string, after: string, { keepWhole }: DiffOptions): Patch {
-  if (before.length <= minAppendedLength || keepWhole?.(before) || keepWhole?.(after)) return { set: after };
+function diffText(before: string, after: string, { keepWhole, canAppend }: DiffOptions): Patch {
+  if (before.length <= minAppendedLength) return { set: after };
+  if (keepWhole?.(before) || keepWhole?.(after)) {
+    const add = canAppend && after.startsWith(before) ? structuredClone(after.slice(before.length)) : undefined;
+    return add && canAppend?.(before, add) ? { add } : { set: after };
+  }
   // A slice would keep all of `after` in memory for as long as the patch.
   const text: (Range | string)[] = JSON.parse(JSON.stringify(matchText(before, after)));
   const [first, second] = text;

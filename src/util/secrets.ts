@@ -55,6 +55,10 @@ export class Secrets {
   /** Whether a text has other offsets in a saved run than in a live one. */
   readonly isSavedDifferently = (text: string): boolean => this.scrub(text) !== text || hasConcealed(text);
 
+  /** Whether two texts may be saved apart. If a secret spans both, neither half would be recognised. */
+  readonly canSaveApart = (start: string, end: string): boolean =>
+    this.scrub(start + end) === this.scrub(start) + this.scrub(end);
+
   /** Undoes `conceal`, for the keys that are known. */
   reveal(json: string): string {
     return json.replace(placeholders, (placeholder, id: string, from?: string, to?: string) => {
@@ -76,7 +80,20 @@ export class Secrets {
 
   /** A hash for step names. It is the same for a text and its saved form, and does not change when a key is rotated. */
   hashOf(text: string, length?: number): string {
-    return shortHash(this.scrubWhole(withPlainBlanks(text)), length);
+    return shortHash(this.redactForHash(text), length);
+  }
+
+  redactForHash(text: string): string {
+    return this.scrubWhole(withPlainBlanks(text));
+  }
+
+  /** It grows whenever a secret is added. */
+  get size(): number {
+    return this.#known.length;
+  }
+
+  anyMatches(pattern: RegExp): boolean {
+    return this.#known.some((secret) => pattern.test(secret));
   }
 
   #replace(text: string, replacement: (secret: string, from: number, to: number) => string): string {

@@ -40,7 +40,7 @@ export interface Sent {
   readonly form?: readonly Form[];
 }
 
-const recentTexts = 8;
+const maxRecentTexts = 8;
 
 /** Stores only what is new in each prompt, so the journal grows linearly although prompts repeat the history. */
 export class PromptLog {
@@ -52,7 +52,7 @@ export class PromptLog {
     this.#scrub = scrub;
   }
 
-  /** `committedLength` is how much of the role's memory is committed. The rest may yet be taken back, so it is spelt out. */
+  /** `committedLength` is how much of the role's memory is committed. The rest may be rolled back, so its text is stored. */
   record(
     role: string,
     parts: readonly PromptPart[],
@@ -72,23 +72,23 @@ export class PromptLog {
         part.remembered !== undefined && part.remembered < committedLength && !part.images
           ? part.remembered + 1
           : undefined;
-      if (position === undefined) stored.push(this.#part(role, part));
+      if (position === undefined) stored.push(this.#storePart(role, part));
       else if (last && "memory" in last && last.memory[1] === position - 1) last.memory[1] = position;
       else stored.push({ memory: [position, position] });
     }
-    if (tools) stored.push({ tools: tools.map(({ name }) => name), specs: this.#text(role, JSON.stringify(tools)) });
+    if (tools) stored.push({ tools: tools.map(({ name }) => name), specs: this.#storeText(role, JSON.stringify(tools)) });
     if (follows) stored.push({ follows });
     if (form?.length) stored.push({ form: [...form] });
     return stored;
   }
 
-  #part(owner: string, { role, content, cue, images, toolCalls }: PromptPart): StoredPrompt[number] {
+  #storePart(owner: string, { role, content, cue, images, toolCalls }: PromptPart): StoredPrompt[number] {
     const calls = toolCalls?.map(({ extra: _, ...call }) => call);
-    const text = this.#text(owner, calls ? JSON.stringify({ content, toolCalls: calls }) : content);
+    const text = this.#storeText(owner, calls ? JSON.stringify({ content, toolCalls: calls }) : content);
     return { role, ...text, cue, images: images?.map((image) => shortHash(image)), isRound: calls && true };
   }
 
-  #text(owner: string, content: string): StoredText {
+  #storeText(owner: string, content: string): StoredText {
     // Scrubbed first, or an edit's offsets would count characters that the file does not have.
     const text = this.#scrub(content);
     const id = shortHash(text);
@@ -99,13 +99,13 @@ export class PromptLog {
     const [closest] = recent
       .map((earlier) => ({ base: earlier.id, edit: editBetween(earlier.text, text) }))
       .sort((a, b) => a.edit[1].length - b.edit[1].length);
-    const isWorthIt = closest && closest.edit[1].length + 40 < text.length;
+    const isEditShorter = closest && closest.edit[1].length + 40 < text.length;
     // A text that mostly repeats its base takes its place, so that one kind of prompt cannot push out the others.
-    const replaced = isWorthIt && closest.edit[1].length < text.length / 2 ? closest.base : undefined;
+    const replaced = isEditShorter && closest.edit[1].length < text.length / 2 ? closest.base : undefined;
     this.#recent.set(
       owner,
-      [{ id, text }, ...recent.filter((earlier) => earlier.id !== replaced)].slice(0, recentTexts),
+      [{ id, text }, ...recent.filter((earlier) => earlier.id !== replaced)].slice(0, maxRecentTexts),
     );
-    return isWorthIt ? { id, ...closest } : { id, text };
+    return isEditShorter ? { id, ...closest } : { id, text };
   }
 }

@@ -31,7 +31,8 @@ export class SavedValue {
 
   /** Undefined if `next` is the same. Throws if it is not JSON. */
   changeTo(next: unknown): Patch | undefined {
-    return diffJson(this.#value, next, { field: this.#name, keepWhole: this.#run.secrets.isSavedDifferently });
+    const { isSavedDifferently, canSaveApart } = this.#run.secrets;
+    return diffJson(this.#value, next, { field: this.#name, keepWhole: isSavedDifferently, canAppend: canSaveApart });
   }
 
   set(next: unknown): void {

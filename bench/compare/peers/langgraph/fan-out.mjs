@@ -1,6 +1,6 @@
 import { Annotation, Send, START, StateGraph } from "@langchain/langgraph";
 import { benchTexts, range, textFor } from "../../work.mjs";
-import { textsOf } from "./saved.mjs";
+import { runnerFor } from "./saved.mjs";
 
 const State = Annotation.Root({ texts: Annotation({ reducer: (list, more) => list.concat(more), default: () => [] }) });
 
@@ -10,5 +10,5 @@ await benchTexts(1000, (width, folder) => {
     .addNode("join", () => ({}))
     .addConditionalEdges(START, () => range(width).map((index) => new Send("branch", { index })))
     .addEdge("branch", "join");
-  return textsOf(builder, folder);
+  return runnerFor(builder, folder);
 });

@@ -1,6 +1,6 @@
 import { Annotation, DeltaChannel, END, START, StateGraph } from "@langchain/langgraph";
 import { benchTexts, textFor } from "../../work.mjs";
-import { textsOf } from "./saved.mjs";
+import { runnerFor } from "./saved.mjs";
 
 const say = ({ texts }) => ({ texts: [textFor(texts.length)] });
 
@@ -16,5 +16,5 @@ await benchTexts(2000, (steps, folder) => {
     .addEdge(START, "ping")
     .addConditionalEdges("ping", onTo("pong"))
     .addConditionalEdges("pong", onTo("ping"));
-  return textsOf(builder, folder, { recursionLimit: steps + 1 });
+  return runnerFor(builder, folder, { recursionLimit: steps + 1 });
 });

@@ -1,7 +1,7 @@
 import { benchCalls } from "../../work.mjs";
-import { askerWith, model } from "./agent.mjs";
+import { createAsk, model } from "./agent.mjs";
 
-const ask = askerWith({});
+const ask = createAsk({});
 
 await benchCalls(model, async (prompts) => {
   const replies = [];

@@ -1,8 +1,8 @@
 import { benchTexts, range, textFor } from "../../work.mjs";
-import { step, textsOf } from "./flow.mjs";
+import { step, runnerFor } from "./flow.mjs";
 
 const [branch, join] = [step("branch", textFor), step("join", (texts) => texts)];
 
 await benchTexts(1000, (width, folder) =>
-  textsOf((flow) => flow.foreach(branch, { concurrency: width }).then(join), folder, range(width)),
+  runnerFor((flow) => flow.foreach(branch, { concurrency: width }).then(join), folder, range(width)),
 );

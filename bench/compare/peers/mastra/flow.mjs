@@ -16,8 +16,8 @@ export function workflow(id, isSaved = false) {
   return createWorkflow({ id, ...schemas, options: { validateInputs: false, emitStepEvents: false, ...saving } });
 }
 
-/** What `benchTexts` needs, for the workflow that `build` makes. In memory it has no store at all. */
-export async function textsOf(build, folder, inputData) {
+/** Runs the workflow that `build` makes, and gives its result. In memory it has no store at all. */
+export async function runnerFor(build, folder, inputData) {
   const url = folder && `file:${join(folder, "run.db")}`;
   const open = async () => {
     const flow = build(workflow("bench", Boolean(folder))).commit();

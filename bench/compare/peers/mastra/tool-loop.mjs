@@ -1,7 +1,7 @@
 import { createTool } from "@mastra/core/tools";
 import { z } from "zod";
 import { benchToolLoop, lookup, textFor } from "../../work.mjs";
-import { askerWith, model } from "./agent.mjs";
+import { createAsk, model } from "./agent.mjs";
 
 const tool = createTool({
   id: lookup.name,
@@ -9,4 +9,4 @@ const tool = createTool({
   inputSchema: z.object({ index: z.number() }),
   execute: async ({ index }) => textFor(index),
 });
-await benchToolLoop(model, askerWith({ [lookup.name]: tool }));
+await benchToolLoop(model, createAsk({ tools: { [lookup.name]: tool } }));

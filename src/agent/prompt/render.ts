@@ -1,0 +1,117 @@
+import type { PromptPart } from "../../llm/chat.js";
+import { PrefixCache, type Reducer } from "../../llm/prefix-cache.js";
+import { TroupeError } from "../../util/errors.js";
+import type { Actor, Prompt } from "../action.js";
+import { logOf } from "../memory.js";
+import { everyone, isMessage, type Message, userRequirement } from "../message.js";
+
+type Item = Exclude<Prompt, string>[number];
+
+/** What is known after some items of a prompt. */
+interface Progress {
+  /** Shared with later states, which may have added to it. */
+  readonly parts: PromptPart[];
+  /** The indexes of the first item that is not a system message, and of the latest request from the user. */
+  first?: number;
+  task?: number;
+  hasSystem: boolean;
+  /** The last item that was found in the role's memory, and the index after it there. */
+  found?: Message;
+  memoryIndex: number;
+}
+
+export type RenderCache = PrefixCache<Item, Progress>;
+
+/** One text for all the roles that hear a message. */
+const labelledTexts = new WeakMap<Message, string>();
+
+export function createRenderCache(): RenderCache {
+  return new PrefixCache(isSameItem, (item) => (Object.isFrozen(item) ? item : { ...(item as Message) }));
+}
+
+/**
+ * A prompt as the role sees it. The role's own messages follow the instruction that they answered, so each
+ * default prompt begins with the whole of the last one, and a provider's cache hits.
+ */
+export function renderPrompt(
+  prompt: Prompt,
+  role: Actor,
+  cache?: RenderCache,
+): { parts: PromptPart[]; hasSystem: boolean } {
+  if (typeof prompt !== "string" && !Array.isArray(prompt)) throw invalidPrompt();
+  const items = typeof prompt === "string" ? [prompt] : prompt;
+  const renderer = createRenderer(role);
+  const progress = cache?.reduce(items, renderer) ?? renderer.next(renderer.initial(), items, 0);
+  const parts = progress.parts.slice();
+  // The first message, the task, and the newest two are never dropped for room.
+  for (const index of [progress.first, progress.task, parts.length - 2, parts.length - 1]) {
+    if (index !== undefined && parts[index]?.droppable) parts[index] = { ...parts[index], droppable: false };
+  }
+  return { parts, hasSystem: progress.hasSystem };
+}
+
+function createRenderer(role: Actor): Reducer<Item, Progress> {
+  const memory = logOf(role.memory).items;
+  const instructions = new Map(role.actions.map(({ name, instruction }) => [name, instruction]));
+
+  function render(item: Item, progress: Progress): PromptPart {
+    if (typeof item === "string") return { role: "user", content: item };
+    if (typeof item?.content !== "string") throw invalidPrompt();
+    const { content } = item;
+    if (!("sent_from" in item)) {
+      const chatRole = item.role === "system" || item.role === "assistant" ? item.role : "user";
+      progress.hasSystem ||= chatRole === "system";
+      return { role: chatRole, content, droppable: chatRole !== "system" };
+    }
+    const index = isMessage(item) ? memory.indexOf(item, progress.memoryIndex) : -1;
+    if (index >= 0) [progress.found, progress.memoryIndex] = [item, index + 1];
+    const remembered = index >= 0 ? index : undefined;
+    if (item.sent_from === role.name)
+      return { role: "assistant", content, cue: instructions.get(item.cause_by), droppable: true, remembered };
+    return { role: "user", content: labelledText(item), droppable: true, remembered };
+  }
+
+  return {
+    key: JSON.stringify([role.name, ...instructions]),
+    initial: () => ({ parts: [], hasSystem: false, memoryIndex: 0 }),
+    next(before, items, offset) {
+      const progress = { ...before };
+      const { parts } = progress;
+      parts.length = offset;
+      for (const item of items) {
+        if ((item as Message)?.role !== "system") progress.first ??= parts.length;
+        if ((item as Message)?.cause_by === userRequirement) progress.task = parts.length;
+        parts.push(render(item, progress));
+      }
+      return progress;
+    },
+    // A rollback removes messages from memory, and they may come back at another index.
+    isValid: ({ found, memoryIndex }) => memory[memoryIndex - 1] === found,
+  };
+}
+
+function isSameItem(cached: Item, item: Item): boolean {
+  if (typeof cached === "string" || typeof item !== "object" || item === null) return false;
+  const a = cached as Message;
+  const b = item as Message;
+  if (a.content !== b.content || a.role !== b.role || a.cause_by !== b.cause_by) return false;
+  if (a.sent_from === undefined && b.sent_from === undefined) return true;
+  // A list of addresses that is not frozen may have been changed in place.
+  return a.id === b.id && a.sent_from === b.sent_from && a.send_to === b.send_to && Object.isFrozen(a.send_to);
+}
+
+function labelledText(message: Message): string {
+  const text = labelledTexts.get(message) ?? `${senderLabel(message)}:\n${message.content}`;
+  if (isMessage(message)) labelledTexts.set(message, text);
+  return text;
+}
+
+function senderLabel({ sent_from, role, send_to }: Message): string {
+  if (sent_from === "") return role === "user" ? "User" : role;
+  const sender = role === "assistant" || role === sent_from ? sent_from : `${sent_from} (${role})`;
+  return send_to.includes(everyone) ? sender : `${sender} to ${send_to.join(", ")}`;
+}
+
+function invalidPrompt(): TroupeError {
+  return new TroupeError("INVALID_ARGUMENT", "ctx.ask() takes text, or a list of messages and texts.");
+}
