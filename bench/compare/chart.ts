@@ -1,4 +1,4 @@
-import { type Result, formatFigure } from "./table.js";
+import { formatFigure, type Result } from "./table.js";
 import { type Contender, contenders } from "./workloads.js";
 
 const [margin, panelWidth, nameWidth, barWidth, lineHeight, headingHeight, gap] = [24, 430, 104, 230, 24, 28, 24];

@@ -54,7 +54,10 @@ function measureWorkload(workload: string): Result[] {
       return value;
     };
     const divisor = row.over ? medianFigure(row.over) : 1;
-    return { row, values: Object.fromEntries(selectedJobs(row).map(([name, job]) => [name, medianFigure(job) / divisor])) };
+    return {
+      row,
+      values: Object.fromEntries(selectedJobs(row).map(([name, job]) => [name, medianFigure(job) / divisor])),
+    };
   });
 }
 

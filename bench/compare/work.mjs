@@ -153,9 +153,10 @@ export async function benchLargeState(prepare) {
 
 /**
  * Troupe fills between half and all of 6,000 tokens of this context, since it drops history in large steps. The peers
- * fill their limit, so theirs is the mean. They are given only the newest messages to trim, which saves them time.
+ * fill their limit, and count tokens differently, so each has the limit that sends as many bytes. They are given only
+ * the newest messages to trim, which saves them time.
  */
-export const windowLimits = { contextLength: 8000, peerTokens: 4500, peerMessages: 40 };
+export const windowLimits = { contextLength: 8000, langgraphTokens: 4500, mastraTokens: 3000, peerMessages: 40 };
 
 /** One conversation that far outgrows the window. `converse(prompts)` sends each in turn, and gives the replies. */
 export async function benchWindow(model, converse) {
@@ -167,6 +168,6 @@ export async function benchWindow(model, converse) {
   const { calls, promptBytes } = await model.seen();
   assert.equal(calls, prompts.length);
   const bytes = promptBytes / calls;
-  assert.ok(bytes > 14_000 && bytes < 22_000, `The mean prompt has ${bytes} bytes, which is not what the others send.`);
+  assert.ok(bytes > 15_000 && bytes < 20_000, `The mean prompt has ${bytes} bytes, which is not what the others send.`);
   report({ ...figures, cpuEach: figures.cpu / calls, bytes });
 }

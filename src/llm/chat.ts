@@ -17,8 +17,20 @@ export function asMessage({ role, content, images, toolCalls, extra }: ChatMessa
   return { role, content, ...(images?.length && { images }), ...(toolCalls && { toolCalls, extra }) };
 }
 
-/** True only if the two are sent alike and dropped alike. */
-export function isSamePart(a: PromptPart, b: PromptPart): boolean {
+/** For a `PrefixCache`: how many parts two prompts begin with that are sent alike and dropped alike. */
+export function countCommonParts(cached: PromptPart[], parts: readonly PromptPart[]): number {
+  const max = Math.min(cached.length, parts.length);
+  for (let index = 0; index < max; index++) {
+    const part = parts[index] as PromptPart;
+    if (cached[index] === part) continue;
+    if (!isSamePart(cached[index] as PromptPart, part)) return index;
+    // Next time they are likely to be identical.
+    cached[index] = part;
+  }
+  return max;
+}
+
+function isSamePart(a: PromptPart, b: PromptPart): boolean {
   return (
     a.role === b.role &&
     a.content === b.content &&

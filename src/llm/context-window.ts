@@ -1,7 +1,7 @@
 import type { LlmSettings } from "../config/schema.js";
 import { TroupeError } from "../util/errors.js";
 import { clip } from "../util/text.js";
-import { isSamePart, type PromptPart } from "./chat.js";
+import { countCommonParts, type PromptPart } from "./chat.js";
 import { PrefixCache } from "./prefix-cache.js";
 import type { ToolSpec } from "./provider.js";
 
@@ -53,7 +53,7 @@ interface PromptSize {
 const sizeCaches = new WeakMap<object, PrefixCache<PromptPart, PromptSize>>();
 
 function measure(parts: readonly PromptPart[], cacheOwner: object): PromptSize {
-  const cache = sizeCaches.get(cacheOwner) ?? new PrefixCache<PromptPart, PromptSize>(isSamePart);
+  const cache = sizeCaches.get(cacheOwner) ?? new PrefixCache<PromptPart, PromptSize>(countCommonParts);
   sizeCaches.set(cacheOwner, cache);
   return cache.reduce(parts, {
     initial: () => ({ tokens: 0, droppableTokens: 0 }),
@@ -85,7 +85,8 @@ function dropOldest(
     freedTokens -= size;
   }
   const older: PromptPart[] = [];
-  for (let next = required; next; next = next.earlier) if (next.index < start) older.push(parts[next.index] as PromptPart);
+  for (let next = required; next; next = next.earlier)
+    if (next.index < start) older.push(parts[next.index] as PromptPart);
   return { kept: older.reverse().concat(parts.slice(start)), freedTokens };
 }
 

@@ -9,6 +9,12 @@ export interface Reducer<Item, State> {
   isValid?(state: State): boolean;
 }
 
+/**
+ * How many items two lists begin with alike. It is the only work that is done for every item at every call, so each
+ * kind of item has its own loop, which V8 can optimise for it.
+ */
+type CommonLength<Item> = (cached: Item[], items: readonly Item[]) => number;
+
 interface CachedList<Item, State> {
   readonly key: string | undefined;
   readonly items: Item[];
@@ -31,12 +37,12 @@ const maxItems = 250_000;
 export class PrefixCache<Item, State> {
   /** The most recently used comes first. */
   readonly #lists: CachedList<Item, State>[] = [];
-  readonly #isEqual: (cached: Item, item: Item) => boolean;
+  readonly #commonLength: CommonLength<Item>;
   readonly #copy: ((item: Item) => Item) | undefined;
 
-  /** `isEqual` is asked only about items that are not identical. Give `copy` if an item may be changed later. */
-  constructor(isEqual: (cached: Item, item: Item) => boolean, copy?: (item: Item) => Item) {
-    this.#isEqual = isEqual;
+  /** Give `copy` if an item may be changed later. */
+  constructor(commonLength: CommonLength<Item>, copy?: (item: Item) => Item) {
+    this.#commonLength = commonLength;
     this.#copy = copy;
   }
 
@@ -70,17 +76,6 @@ export class PrefixCache<Item, State> {
       return this.#lists.splice(index, 1)[0];
     }
     return undefined;
-  }
-
-  #commonLength(cached: Item[], items: readonly Item[]): number {
-    const max = Math.min(cached.length, items.length);
-    for (let index = 0; index < max; index++) {
-      if (cached[index] === items[index]) continue;
-      if (!this.#isEqual(cached[index] as Item, items[index] as Item)) return index;
-      // Next time they are likely to be identical.
-      if (!this.#copy) cached[index] = items[index] as Item;
-    }
-    return max;
   }
 
   #evict(): void {

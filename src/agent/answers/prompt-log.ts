@@ -76,7 +76,8 @@ export class PromptLog {
       else if (last && "memory" in last && last.memory[1] === position - 1) last.memory[1] = position;
       else stored.push({ memory: [position, position] });
     }
-    if (tools) stored.push({ tools: tools.map(({ name }) => name), specs: this.#storeText(role, JSON.stringify(tools)) });
+    if (tools)
+      stored.push({ tools: tools.map(({ name }) => name), specs: this.#storeText(role, JSON.stringify(tools)) });
     if (follows) stored.push({ follows });
     if (form?.length) stored.push({ form: [...form] });
     return stored;

@@ -26,7 +26,14 @@ export type RenderCache = PrefixCache<Item, Progress>;
 const labelledTexts = new WeakMap<Message, string>();
 
 export function createRenderCache(): RenderCache {
-  return new PrefixCache(isSameItem, (item) => (Object.isFrozen(item) ? item : { ...(item as Message) }));
+  return new PrefixCache(countCommonItems, copyIfMutable);
+}
+
+/** The user may change a plain message between two calls. Copies all have one shape, which keeps comparing them fast. */
+function copyIfMutable(item: Item): Item {
+  if (Object.isFrozen(item)) return item;
+  const { id, role, content, cause_by, sent_from, send_to } = item as Message;
+  return { id, role, content, cause_by, sent_from, send_to };
 }
 
 /**
@@ -88,6 +95,14 @@ function createRenderer(role: Actor): Reducer<Item, Progress> {
     // A rollback removes messages from memory, and they may come back at another index.
     isValid: ({ found, memoryIndex }) => memory[memoryIndex - 1] === found,
   };
+}
+
+function countCommonItems(cached: readonly Item[], items: readonly Item[]): number {
+  const max = Math.min(cached.length, items.length);
+  let index = 0;
+  while (index < max && (cached[index] === items[index] || isSameItem(cached[index] as Item, items[index] as Item)))
+    index++;
+  return index;
 }
 
 function isSameItem(cached: Item, item: Item): boolean {

@@ -1,5 +1,5 @@
 import { createHash, type Hash } from "node:crypto";
-import { continueChat, endChat, isSamePart, type PromptPart, startChat } from "../../llm/chat.js";
+import { continueChat, countCommonParts, endChat, type PromptPart, startChat } from "../../llm/chat.js";
 import { PrefixCache } from "../../llm/prefix-cache.js";
 import type { ChatMessage } from "../../llm/provider.js";
 import type { Secrets } from "../../util/secrets.js";
@@ -20,7 +20,7 @@ interface Checkpoint {
  * It hashes only the parts that a recent prompt did not begin with.
  */
 export class RequestHasher {
-  readonly #cache = new PrefixCache<PromptPart, Checkpoint>(isSamePart);
+  readonly #cache = new PrefixCache<PromptPart, Checkpoint>(countCommonParts);
   readonly #secrets: Secrets;
 
   constructor(secrets: Secrets) {

@@ -55,7 +55,7 @@ export function agentWork(
         },
       },
     );
-    const about = clip(play.run.secrets.scrub(input.map(textOf).join(" ")), 240);
+    const about = writes.length > 0 ? clip(play.run.secrets.scrub(input.map(textOf).join(" ")), 240) : "";
     return {
       role: "assistant",
       text: config.thinking ? await reflect(input, text, config.thinking.config.reflection_prompt, firing) : text,
@@ -71,7 +71,8 @@ export function agentWork(
     for (const [index, note] of (input.length > 0 ? input : [emptyNote]).entries()) {
       // If the window is too small, the first message, the kept ones and the newest two stay.
       const droppable = index > 0 && index < input.length - 2 && !note.keep && note.role !== "system";
-      parts.push({ ...partOf(note, firing), droppable });
+      // Spread syntax would give each part its own shape in V8, which makes long prompts slow to compare.
+      parts.push(Object.assign(partOf(note, firing), { droppable }));
     }
     const last = parts.findLastIndex(({ role }) => role === "user");
     if (memory) parts.splice(last < 0 ? parts.length : last, 0, { role: "user", content: memory });

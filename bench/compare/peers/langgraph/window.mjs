@@ -5,7 +5,7 @@ import { chat, model } from "./chat.mjs";
 
 const system = new SystemMessage("You are Ann.");
 const tokenCounter = (messages) => messages.reduce((sum, { content }) => sum + content.length / 4 + 4, 0);
-const trimming = { maxTokens: windowLimits.peerTokens, strategy: "last", startOn: "human", tokenCounter };
+const trimming = { maxTokens: windowLimits.langgraphTokens, strategy: "last", startOn: "human", tokenCounter };
 // Cheaper than MessagesAnnotation, which looks at the id of every message.
 const State = Annotation.Root({
   messages: Annotation({ reducer: (list, more) => list.concat(more), default: () => [] }),

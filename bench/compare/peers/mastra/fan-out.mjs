@@ -1,5 +1,5 @@
 import { benchTexts, range, textFor } from "../../work.mjs";
-import { step, runnerFor } from "./flow.mjs";
+import { runnerFor, step } from "./flow.mjs";
 
 const [branch, join] = [step("branch", textFor), step("join", (texts) => texts)];
 

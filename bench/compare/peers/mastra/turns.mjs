@@ -1,5 +1,5 @@
 import { benchTexts, textFor } from "../../work.mjs";
-import { step, runnerFor } from "./flow.mjs";
+import { runnerFor, step } from "./flow.mjs";
 
 // One step in a loop. Two in turn would need a nested workflow, which costs more.
 const say = step("say", (texts) => [...texts, textFor(texts.length)]);

@@ -3,7 +3,7 @@ import { benchWindow, windowLimits } from "../../work.mjs";
 import { createAsk, model } from "./agent.mjs";
 
 const ask = createAsk({
-  inputProcessors: [new TokenLimiterProcessor({ limit: windowLimits.peerTokens, trimMode: "contiguous" })],
+  inputProcessors: [new TokenLimiterProcessor({ limit: windowLimits.mastraTokens, trimMode: "contiguous" })],
 });
 
 // The history is a plain list. Mastra's Memory would also write each message to a store.
