@@ -16,7 +16,7 @@ const jobs = {
 };
 const samples = 9;
 
-/** A moment belongs to the first part that matches any frame of its stack. Native code so counts for its caller. */
+/** A sample belongs to the first part that matches any frame of its stack, so native code counts for its caller. */
 const parts: [string, RegExp][] = [
   ["Garbage collection", /^\(garbage collector\)/],
   ["Waiting for the disk", /^\(idle\)/],
@@ -34,21 +34,21 @@ const parts: [string, RegExp][] = [
 ];
 
 function addTimes({ nodes, samples = [], timeDeltas = [] }: Profiler.Profile, times: number[]): void {
-  const partOf = new Map<number, number>();
+  const partByNode = new Map<number, number>();
   // A profile lists each node after its parent.
   for (const { id, callFrame, children = [] } of nodes) {
     const frame = `${callFrame.functionName} ${callFrame.url}`;
     const own = /node:inspector/.test(frame) ? -1 : parts.findIndex(([, pattern]) => pattern.test(frame));
-    const part = Math.min(own, partOf.get(id) ?? own);
-    for (const each of [id, ...children]) partOf.set(each, part);
+    const part = Math.min(own, partByNode.get(id) ?? own);
+    for (const each of [id, ...children]) partByNode.set(each, part);
   }
   samples.forEach((id, at) => {
-    const part = partOf.get(id) ?? -1;
+    const part = partByNode.get(id) ?? -1;
     if (part >= 0) times[part] = (times[part] ?? 0) + (timeDeltas[at + 1] ?? 0);
   });
 }
 
-function sharesOf(node: string, job: string, file: string): string[] {
+function timeShares(node: string, job: string, file: string): string[] {
   const times = parts.map(() => 0);
   for (let round = 0; round < samples; round++) {
     sample(node, job, { PROFILE_TO: file });
@@ -61,7 +61,7 @@ function sharesOf(node: string, job: string, file: string): string[] {
 const node = installPeers();
 const folder = mkdtempSync(join(tmpdir(), "troupe-profile-"));
 try {
-  const columns = Object.values(jobs).map((job) => sharesOf(node, job, join(folder, "last.cpuprofile")));
+  const columns = Object.values(jobs).map((job) => timeShares(node, job, join(folder, "last.cpuprofile")));
   const rows = parts.map(([name], at) => [name, ...columns.map((shares) => shares[at] ?? "")]);
   console.log(markdownTable(["Share of the main thread's time", ...Object.keys(jobs)], rows));
 } finally {
