@@ -10,7 +10,9 @@ import { RunTools, type ToolService } from "../tools/run-tools.js";
 import { RunWorkspace, type WorkspaceService } from "../tools/run-workspace.js";
 import { PromptLog } from "./answers/prompt-log.js";
 import { UserValues } from "./middleware/user-values.js";
-import { requestKey } from "./request-key.js";
+import { createRenderCache } from "./prompt/render.js";
+import { RequestHasher } from "./prompt/request-hasher.js";
+import { type AgentRequest, requestKey } from "./request-key.js";
 
 export type AgentRun = Run<Services>;
 export type AgentStep = Step<Services>;
@@ -24,10 +26,12 @@ export class Services {
   readonly questions: PendingQuestions;
   readonly prompts: PromptLog;
   readonly user: UserValues;
+  readonly renderCache = createRenderCache();
+  readonly hasher: RequestHasher;
   workspace: WorkspaceService;
   sandbox: SandboxService;
   tools: ToolService;
-  requestKey = requestKey;
+  requestKey = (parent: Step, request: AgentRequest): string => requestKey(parent, request, this.hasher);
   createModels: (configs: readonly ConfigInput[]) => Models;
   readonly #state = new Map<() => unknown, unknown>();
   #configs: ConfigInput[] = [];
@@ -38,6 +42,7 @@ export class Services {
     this.questions = new PendingQuestions(run);
     this.prompts = new PromptLog(run.secrets.scrub);
     this.user = new UserValues(run, () => this.loadConfig());
+    this.hasher = new RequestHasher(run.secrets);
     this.workspace = new RunWorkspace(run, () => config().workspace);
     this.sandbox = new RunSandbox(run, this, () => config().sandbox);
     this.tools = new RunTools(run, this, () => config().mcpServers);

@@ -75,7 +75,7 @@ export function outputPatch(last: unknown, value: unknown, key: string, secrets?
 /** An equal value gets a patch too, which records that the node returned it. */
 function createPatch(before: unknown, after: unknown, field: string, secrets: Secrets | undefined): Patch {
   const keepWhole = secrets?.isSavedDifferently ?? hasConcealed;
-  const patch = diffJson(before, after, { field, keepWhole });
+  const patch = diffJson(before, after, { field, keepWhole, canAppend: secrets?.canSaveApart });
   if (patch) return patch;
   if (Array.isArray(before)) return before.length > 0 ? { add: [] } : { set: before };
   if (isRecord(before)) return { fields: {} };

@@ -39,7 +39,7 @@ export class ModelCache {
     const model: Model = {
       llm,
       endpoint: Endpoint.of(llm),
-      window: new ContextWindow(llm),
+      window: new ContextWindow(llm, this.#secrets),
       fallback: llm.fallback && findFallback ? this.build(findFallback(llm.fallback)) : undefined,
       provider: () => (provider ??= this.#source.provider(llm)),
     };

@@ -58,7 +58,7 @@ export function agentHandler(
         },
       },
     );
-    const about = clip(context.run.secrets.scrub(input.map(messageText).join(" ")), 240);
+    const about = writes.length > 0 ? clip(context.run.secrets.scrub(input.map(messageText).join(" ")), 240) : "";
     return {
       role: "assistant",
       text: config.thinking ? await reflect(input, text, config.thinking.config.reflection_prompt, execution) : text,
@@ -74,7 +74,8 @@ export function agentHandler(
     for (const [index, message] of (input.length > 0 ? input : [emptyMessage]).entries()) {
       // If the window is too small, the first message, the kept ones and the newest two stay.
       const droppable = index > 0 && index < input.length - 2 && !message.keep && message.role !== "system";
-      parts.push({ ...toPromptPart(message, execution), droppable });
+      // Spread syntax would give each part its own shape in V8, which makes long prompts slow to compare.
+      parts.push(Object.assign(toPromptPart(message, execution), { droppable }));
     }
     const last = parts.findLastIndex(({ role }) => role === "user");
     if (memory) parts.splice(last < 0 ? parts.length : last, 0, { role: "user", content: memory });
