@@ -7,7 +7,7 @@ import { tryJson } from "../util/json.js";
 import { RunProgress } from "./run-progress.js";
 import { entriesOf, readSaved } from "./saved.js";
 
-/** For a run that is not there to hear it. It would ask again, but nobody may be there by then. */
+/** Checks an answer for a run that is not running here. The run would ask again, but the person may have left by then. */
 export function fittingAnswer({ schema }: OpenQuestion, answer: HumanAnswer): string {
   const text = answerText(answer);
   const value = typeof answer === "string" ? tryJson(answer) : answer;
@@ -16,18 +16,18 @@ export function fittingAnswer({ schema }: OpenQuestion, answer: HumanAnswer): st
   throw new TroupeError("INVALID_ARGUMENT", `That answer does not fit: ${problem}`);
 }
 
-/** Answers a question of a run that has stopped. The run finds the answer when it is carried on. */
+/** Answers a question of a run that has stopped. The run finds the answer when it is resumed. */
 export async function answerSaved(store: RunStore, id: string, answer: HumanAnswer): Promise<void> {
   const stored = await store.load();
   const saved = readSaved(stored);
-  const tally = new RunProgress(saved);
-  for (const entry of entriesOf(saved, stored.journal)) tally.take(entry);
-  const question = chooseQuestion(tally.questions, id);
+  const progress = new RunProgress(saved);
+  for (const entry of entriesOf(saved, stored.journal)) progress.take(entry);
+  const question = chooseQuestion(progress.questions, id);
   const value = { text: fittingAnswer(question, answer) };
-  await store.open(tally.identity);
+  await store.open(progress.identity);
   try {
     await store.append(
-      JSON.stringify({ n: tally.length + 1, time: Date.now(), kind: "answer", path: question.path, value }),
+      JSON.stringify({ n: progress.length + 1, time: Date.now(), kind: "answer", path: question.path, value }),
     );
   } finally {
     await store.close();

@@ -17,11 +17,11 @@ export async function saveCopy(
   const remedy = "Give a new or empty folder that you may write to.";
   if (existsSync(folder) && (!statSync(folder).isDirectory() || readdirSync(folder).length > 0))
     throw new TroupeError("INVALID_ARGUMENT", `${folder} is not empty. ${remedy}`);
-  // Written aside and then renamed, which fails if anyone has meanwhile put something into the folder.
+  // Written to a temporary folder and then renamed, which fails if anyone has meanwhile put something into the folder.
   const draft = join(dirname(folder), `.draft-${newId()}`);
-  let made: string | undefined;
+  let created: string | undefined;
   try {
-    made = mkdirSync(draft, { recursive: true, mode: privateFolder });
+    created = mkdirSync(draft, { recursive: true, mode: privateFolder });
     const store = new FolderStore(draft, { exactly: true });
     await store.open(identity);
     try {
@@ -36,7 +36,7 @@ export async function saveCopy(
     }
     await renamePatiently(draft, folder);
   } catch (cause) {
-    if (made) rmSync(made, { recursive: true, force: true });
+    if (created) rmSync(created, { recursive: true, force: true });
     if (cause instanceof TroupeError) throw cause;
     throw new TroupeError("STORAGE_FAILED", `Cannot save the run in ${folder} (${messageOf(cause)}). ${remedy}`, {
       cause,

@@ -1,11 +1,10 @@
-import type { z } from "zod";
 import type { Actor } from "../agent/action.js";
 import { type StoredPrompt, type StoredText, storedPromptSchema } from "../agent/answers/prompt-log.js";
 import { logOf } from "../agent/memory.js";
 import { partsOf } from "../agent/prompt.js";
-import type { ToolResult } from "../agent/tool-calls/call-tool.js";
+import { toolResultSchema } from "../agent/tool-calls/call-tool.js";
 import { withResult } from "../agent/tool-calls/tool-rounds.js";
-import { type Answer, answerSchema } from "../llm/attempt.js";
+import { answerSchema } from "../llm/attempt.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { ChatMessage, ToolCall, ToolSpec } from "../llm/provider.js";
 import { inForm } from "../llm/tool-form.js";
@@ -14,37 +13,36 @@ import { nameOf, parentOf } from "../run/paths.js";
 import { shortHash } from "../util/ids.js";
 import { tryJson } from "../util/json.js";
 import { applyEdit } from "../util/text-diff.js";
-import type { forkSchema } from "./saved.js";
+import { stepPath } from "./step-tree.js";
 
-export interface Request {
+export interface SavedRequest {
   /** As the provider was given them, but with the hashes of images, and no reasoning. */
   readonly messages: readonly ChatMessage[];
-  /** The same before they were merged and tools were put into words. */
+  /** The same before they were merged and tools were described in text. */
   readonly parts: readonly PromptPart[];
   readonly tools?: readonly string[];
 }
 
-const lost = "[This part is not in the saved run.]";
+const missingText = "[This part is not in the saved run.]";
 
 /** Reads back what `PromptLog` stored. */
 export class Prompts {
-  readonly #roleAround: (path: string) => Actor | undefined;
+  readonly #enclosingRole: (path: string) => Actor | undefined;
   readonly #texts = new Map<string, StoredText>();
   readonly #calls = new Map<string, Entry>();
-  /** By the call that asked for them, and the hash of the name and arguments. */
+  /** By the call that toolCall for them, and the hash of the name and arguments. */
   readonly #toolResults = new Map<string, Entry[]>();
   readonly #edits: { n: number; id: string; was: string }[] = [];
 
-  constructor(roleAround: (path: string) => Actor | undefined) {
-    this.#roleAround = roleAround;
+  constructor(enclosingRole: (path: string) => Actor | undefined) {
+    this.#enclosingRole = enclosingRole;
   }
 
-  take(entry: Entry): void {
+  apply(entry: Entry): void {
     const { n, kind, path = "", value } = entry;
-    for (const text of textsIn(entry)) if (!this.#texts.has(text.id)) this.#texts.set(text.id, text);
+    for (const text of storedTexts(entry)) if (!this.#texts.has(text.id)) this.#texts.set(text.id, text);
     if (kind === "call") this.#calls.set(path, entry);
-    if (kind === "fork")
-      for (const edit of (value as z.infer<typeof forkSchema>).edited ?? []) this.#edits.push({ n, ...edit });
+    if (kind === "fork") for (const edit of value.edited ?? []) this.#edits.push({ n, ...edit });
     const [, origin, hash, count] = (kind === "tool" && /^(\S+) .* (\w+)#(\d+)$/.exec(nameOf(path))) || [];
     if (!origin) return;
     const key = `${parentOf(path)}/${origin} ${hash}`;
@@ -54,28 +52,34 @@ export class Prompts {
   }
 
   /** The request of a `call`, an `answer`, or the `error` of either. Undefined if the entry has none. */
-  requestOf(entry: Entry): Request | undefined {
+  request(entry: Entry): SavedRequest | undefined {
     const stored = storedPromptSchema.safeParse(entry.prompt).data;
     if (!stored) return undefined;
-    const path = entry.path ?? (entry.value as { path: string }).path;
+    const path = stepPath(entry) ?? "";
     const parts = stored.flatMap((part): PromptPart[] => {
-      if ("memory" in part) return this.#remembered(path, entry.n, ...part.memory);
+      if ("memory" in part) return this.#memoryParts(path, entry.n, ...part.memory);
       if ("rounds" in part)
         return this.#roundsBefore(stored)
           .slice(part.rounds[0] - 1, part.rounds[1])
-          .map((call) => this.#roundOf(call));
+          .map((call) => this.#toolRound(call));
       if (!("role" in part)) return [];
       const { role, id, cue, images, isRound } = part;
-      const content = this.#textOf(id);
+      const content = this.#text(id);
       return [{ role, content, cue, images, ...(isRound && (tryJson(content) as object)) }];
     });
-    const { tools, specs } = stored.find((part) => "tools" in part) ?? {};
-    const offered = specs && (tryJson(this.#textOf(specs.id)) as ToolSpec[] | undefined);
-    return { parts, tools, messages: inForm(parts, stored.find((part) => "form" in part)?.form ?? [], offered) };
+    const form = stored.find((part) => "form" in part)?.form ?? [];
+    const tools = stored.find((part) => "tools" in part)?.tools;
+    return { parts, tools, messages: inForm(parts, form, tools && this.offeredTools(entry)) };
   }
 
-  /** The tool calls of an answer, each with the entry of its result if it has one. */
-  toolCallsOf({ path, value }: Entry): [call: ToolCall, result: Entry | undefined][] {
+  /** The tools that a call offered. Undefined if the journal has only their names. */
+  offeredTools({ prompt }: Entry): ToolSpec[] | undefined {
+    const part = storedPromptSchema.safeParse(prompt).data?.find((each) => "tools" in each);
+    return part ? part.specs && (tryJson(this.#text(part.specs.id)) as ToolSpec[] | undefined) : [];
+  }
+
+  /** The tool calls of a reply, each with the entry of its result if it has one. */
+  toolCalls({ path, value }: Entry): [call: ToolCall, result: Entry | undefined][] {
     const counts = new Map<string, number>();
     return (answerSchema.safeParse(value).data?.toolCalls ?? []).map((call) => {
       const key = `${path} ${shortHash(`${call.name} ${call.arguments}`)}`;
@@ -85,23 +89,23 @@ export class Prompts {
     });
   }
 
-  #textOf(id: string): string {
-    return spellOut(this.#texts, id) ?? lost;
+  #text(id: string): string {
+    return resolveText(this.#texts, id) ?? missingText;
   }
 
-  #remembered(path: string, n: number, from: number, to: number): PromptPart[] {
-    const role = this.#roleAround(path);
-    if (!role || role.memory.size < to) return [{ role: "user", content: lost }];
-    const asThen = logOf(role.memory)
+  #memoryParts(path: string, n: number, from: number, to: number): PromptPart[] {
+    const role = this.#enclosingRole(path);
+    if (!role || role.memory.size < to) return [{ role: "user", content: missingText }];
+    const beforeEdits = logOf(role.memory)
       .items.slice(from - 1, to)
       .map((message) => {
         const edit = this.#edits.find((each) => each.n > n && each.id === message.id);
         return edit ? { ...message, content: edit.was } : message;
       });
-    return partsOf(asThen, role);
+    return partsOf(beforeEdits, role);
   }
 
-  /** The answers that called tools earlier in the same loop, oldest first. */
+  /** The replies that called tools earlier in the same loop, oldest first. */
   #roundsBefore(stored: StoredPrompt): Entry[] {
     const calls = new Set<Entry>();
     for (let prompt: StoredPrompt | undefined = stored; prompt; ) {
@@ -112,26 +116,26 @@ export class Prompts {
     return [...calls].reverse();
   }
 
-  #roundOf(call: Entry): PromptPart {
-    const toolCalls = this.toolCallsOf(call).map(([{ extra: _, ...asked }, result]) =>
-      withResult(asked, (result?.value as ToolResult | undefined)?.text ?? lost),
+  #toolRound(call: Entry): PromptPart {
+    const toolCalls = this.toolCalls(call).map(([{ extra: _, ...toolCall }, result]) =>
+      withResult(toolCall, toolResultSchema.safeParse(result?.value).data?.text ?? missingText),
     );
-    return { role: "assistant", content: (call.value as Answer).text, toolCalls };
+    return { role: "assistant", content: answerSchema.safeParse(call.value).data?.text ?? missingText, toolCalls };
   }
 }
 
-/** A loop, since a chain of edits may be as long as the run. */
-export function spellOut(texts: ReadonlyMap<string, StoredText>, id: string): string | undefined {
+/** A whole text, from its chain of edits. Not recursive, since the chain may be as long as the run. */
+export function resolveText(texts: ReadonlyMap<string, StoredText>, id: string): string | undefined {
   const chain = new Set<StoredText>();
-  for (let link = texts.get(id); link && !chain.has(link); link = texts.get(link.base ?? "")) chain.add(link);
+  for (let text = texts.get(id); text && !chain.has(text); text = texts.get(text.base ?? "")) chain.add(text);
   const [first, ...edited] = [...chain].reverse();
   return first?.text === undefined
     ? undefined
     : edited.reduce((text, { edit }) => (edit ? applyEdit(text, edit) : text), first.text);
 }
 
-/** The texts that an entry's prompt is the first to spell out. */
-export function textsIn({ prompt }: Entry): StoredText[] {
+/** The texts that an entry's prompt is the first to store. */
+export function storedTexts({ prompt }: Entry): StoredText[] {
   if (!Array.isArray(prompt)) return [];
   return (storedPromptSchema.safeParse(prompt).data ?? [])
     .flatMap((part): StoredText[] => ("role" in part ? [part] : "tools" in part && part.specs ? [part.specs] : []))

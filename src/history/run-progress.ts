@@ -8,12 +8,12 @@ import { restoreRun } from "../run/snapshot.js";
 import type { RunIdentity } from "../store/store.js";
 import { isTeam, type Saved } from "./saved.js";
 
-/** As much of an idea as a list needs. */
-export function startOf(idea: string): string {
+/** For a list of runs. It does not cut a character in two. */
+export function shortenIdea(idea: string): string {
   return [...idea.slice(0, 400)].slice(0, 200).join("");
 }
 
-/** What a saved run comes to, without what was said in it. */
+/** A saved run's status, usage and open questions, without its messages and results. */
 export class RunProgress {
   readonly name: string;
   readonly idea: string;
@@ -22,15 +22,15 @@ export class RunProgress {
   /** The message of the error that it stopped with. */
   error: string | undefined;
   readonly #run = new Run("team", () => undefined);
-  readonly #desk = new PendingQuestions(this.#run);
+  readonly #questions = new PendingQuestions(this.#run);
 
   constructor(saved: Saved) {
     this.name = isTeam(saved) ? "team" : saved.name;
     const idea = isTeam(saved) ? (saved.idea ?? saved.messages[0]?.content ?? "") : contentOf(saved.input);
-    this.idea = startOf(idea);
+    this.idea = shortenIdea(idea);
     this.updated = Date.parse(saved.run.started);
     restoreRun(this.#run, saved.run, []);
-    this.#desk.restore(saved.questions);
+    this.#questions.restore(saved.questions);
   }
 
   get identity(): RunIdentity {
@@ -46,7 +46,7 @@ export class RunProgress {
   }
 
   get questions(): SavedQuestion[] {
-    return this.#desk.saved;
+    return this.#questions.saved;
   }
 
   /** The number of the newest entry. */
@@ -59,7 +59,8 @@ export class RunProgress {
     const { n, time, kind, path, value } = entry;
     const { journal } = this.#run;
     this.updated = Math.max(this.updated, time);
-    if (kind === "start" || kind === "stop") this.error = (value as { message?: string }).message;
+    if (kind === "start") this.error = undefined;
+    if (kind === "stop") this.error = value.message;
     if (n <= journal.length) return;
     journal.apply(entry);
     if (path !== undefined) journal.deleteResult(outermostOf(path));

@@ -12,12 +12,12 @@ import { tryJson } from "../util/json.js";
 /** A snapshot of either format. */
 export type Saved = TeamFile | ReturnType<typeof readGraphFile>;
 
-/** The first entry of a fork's own. `edited` has the texts that all calls before it saw. */
-export const forkSchema = z.object({
+/** Ends the entries that a fork inherits. `edited` has the old texts, which all calls before it saw. */
+const forkSchema = z.object({
   run: z.string(),
   at: z.string(),
   edited: editedSchema.optional(),
-  /** The paths of the edited firings, and "input" if steps are kept that saw the old one. */
+  /** The paths of the edited node runs, and "input" if steps are kept that saw the old one. */
   editedNodes: z.array(z.string()).optional(),
 });
 
@@ -31,8 +31,9 @@ export function hasEdits({ edited = [], editedNodes = [] }: z.infer<typeof forkS
   return edited.length + editedNodes.length > 0;
 }
 
-const teamShapes = { ...kernelEntries, ...teamEntries, ...annotationEntries, fork: forkSchema };
-const graphShapes = { ...teamShapes, ...graphEntries, start: kernelEntries.start };
+const withdrawn = z.object({ path: z.string() });
+const teamSchemas = { ...kernelEntries, ...teamEntries, ...annotationEntries, withdrawn, fork: forkSchema };
+const graphSchemas = { ...teamSchemas, ...graphEntries, start: kernelEntries.start };
 
 export function readSaved(stored: StoredRun): Saved {
   const isGraph = Object(tryJson(stored.snapshot)).format === graphFormat.format;
@@ -51,11 +52,17 @@ export function historyOf(stored: StoredRun): Message[] | undefined {
   return isTeam(saved) ? saved.messages.filter(({ round }) => round !== undefined).map(revived) : undefined;
 }
 
+/** The messages that an entry publishes. */
+export function publishedMessages({ kind, value }: Entry): Message[] {
+  if (kind === "message") return [value.message];
+  return kind === "action" ? (value.sent ?? []).concat(value.reply ?? []) : [];
+}
+
 /** The records of a journal from this index on, checked. */
 export function entriesOf({ format }: Pick<Saved, "format">, journal: StoredRun["journal"], first = 0): Entry[] {
-  const shapes = format === graphFormat.format ? graphShapes : teamShapes;
+  const schemas = format === graphFormat.format ? graphSchemas : teamSchemas;
   return (
-    journal?.records.slice(first).map((record, index) => parseEntry(record, shapes, journal.placeOf(first + index))) ??
+    journal?.records.slice(first).map((record, index) => parseEntry(record, schemas, journal.placeOf(first + index))) ??
     []
   );
 }

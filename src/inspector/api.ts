@@ -6,67 +6,67 @@ import { z } from "zod";
 import { tryJson } from "../util/json.js";
 import { check } from "../util/validate.js";
 import { search } from "./search.js";
-import { Viewer } from "./viewer.js";
-import { Watch, type WatchOptions } from "./watch.js";
+import { UpdateFeed } from "./update-feed.js";
+import { type InspectorOptions, WatchedRun } from "./watched-run.js";
 
-export type Reply = readonly [status: number, body?: unknown];
+export type ApiResponse = readonly [status: number, body?: unknown];
 
 const answerSchema = z.strictObject({
   question: z.string(),
   answer: z.union([z.string(), z.number(), z.boolean(), z.array(z.json()), z.record(z.string(), z.json())]),
 });
 const querySchema = z.string().max(1000);
-const largestAnswer = 10_000_000;
-/** Runs that stay in memory after their pages have gone. */
-const mostWatches = 4;
+const maxAnswerBytes = 10_000_000;
+/** How many runs stay in memory after their pages are closed. */
+const maxWatchedRuns = 4;
 
 /** The routes under /api. */
 export class Api {
-  readonly #options: WatchOptions;
-  readonly #watches = new Map<string, Watch>();
+  readonly #options: InspectorOptions;
+  readonly #watched = new Map<string, WatchedRun>();
   readonly #streams = new Set<Promise<void>>();
   readonly #closing = new AbortController();
 
-  constructor(options: WatchOptions) {
+  constructor(options: InspectorOptions) {
     this.#options = options;
   }
 
-  /** Ends each stream, once it has told how its run stands now. */
+  /** Ends each stream after one last update. */
   async close(): Promise<void> {
     this.#closing.abort();
     await Promise.allSettled(this.#streams);
   }
 
-  /** Gives nothing if it has answered by itself. */
-  async handle(request: IncomingMessage, response: ServerResponse, url: URL): Promise<Reply | undefined> {
+  /** Gives nothing if it has written the response itself. */
+  async handle(request: IncomingMessage, response: ServerResponse, url: URL): Promise<ApiResponse | undefined> {
     if (request.method === "GET" && url.pathname === "/api/runs") return [200, await this.#options.source.list()];
     const [, key, name] = /^\/api\/runs\/([\w-]+)\/(\w+)$/.exec(url.pathname) ?? [];
-    const watch = key === undefined ? undefined : await this.#watchOf(key);
-    if (!watch)
+    const run = key === undefined ? undefined : await this.#findRun(key);
+    if (!run)
       return [404, { error: key ? "There is no such run here. It may have been moved." : "There is no such route." }];
-    await watch.refresh();
+    await run.refresh();
     switch (`${request.method} ${name}`) {
       case "GET stream": {
-        const streaming = stream(watch, response, this.#closing.signal);
+        const streaming = stream(run, response, this.#closing.signal);
         this.#streams.add(streaming);
         return void (await streaming.finally(() => this.#streams.delete(streaming)));
       }
       case "GET step": {
-        const detail = watch.detail(url.searchParams.get("id") ?? "");
+        const detail = run.detail(url.searchParams.get("id") ?? "");
         return detail ? [200, detail] : [404, { error: "The run has no such step." }];
       }
       case "GET search": {
         const query = check(querySchema, url.searchParams.get("q") ?? "", "The search");
-        return [200, watch.trace ? search(watch.trace, query) : { hits: [], more: false }];
+        return [200, run.trace ? search(run.trace, query) : { hits: [], more: false }];
       }
       case "POST answer": {
-        if (!(Number(request.headers["content-length"]) <= largestAnswer))
+        if (!(Number(request.headers["content-length"]) <= maxAnswerBytes))
           return [413, { error: "An answer needs a Content-Length, of 10 MB at most." }];
         const { question, answer } = check(answerSchema, tryJson(await text(request)), "The answer");
         // The only text that the page takes for a tool call is the reason for refusing it.
         const isReason =
-          typeof answer === "string" && watch.questions.some(({ id, approval }) => id === question && approval);
-        await watch.access.answer(question, isReason ? { approved: false, reason: answer } : answer);
+          typeof answer === "string" && run.questions.some(({ id, approval }) => id === question && approval);
+        await run.access.answer(question, isReason ? { approved: false, reason: answer } : answer);
         return [204];
       }
       default:
@@ -74,35 +74,35 @@ export class Api {
     }
   }
 
-  async #watchOf(key: string): Promise<Watch | undefined> {
+  async #findRun(key: string): Promise<WatchedRun | undefined> {
     const summary =
-      this.#watches.get(key)?.summary ?? (await this.#options.source.list()).find((run) => run.key === key);
+      this.#watched.get(key)?.summary ?? (await this.#options.source.list()).find((each) => each.key === key);
     if (!summary) return undefined;
-    const watch = this.#watches.get(key) ?? new Watch(summary, this.#options);
-    this.#watches.delete(key);
-    this.#watches.set(key, watch);
-    for (const old of [...this.#watches.keys()].slice(0, -mostWatches)) this.#watches.delete(old);
-    return watch;
+    const run = this.#watched.get(key) ?? new WatchedRun(summary, this.#options);
+    this.#watched.delete(key);
+    this.#watched.set(key, run);
+    for (const old of [...this.#watched.keys()].slice(0, -maxWatchedRuns)) this.#watched.delete(old);
+    return run;
   }
 }
 
-async function stream(watch: Watch, response: ServerResponse, closing: AbortSignal): Promise<void> {
-  const viewer = new Viewer(watch);
+async function stream(run: WatchedRun, response: ServerResponse, closing: AbortSignal): Promise<void> {
+  const feed = new UpdateFeed(run);
   const closed = new AbortController();
   response.once("close", () => closed.abort());
   response.writeHead(200, { "content-type": "text/event-stream" });
   let isLast = false;
   while (!response.destroyed) {
-    const update = viewer.next();
+    const update = feed.next();
     if (update && !response.write(`data: ${JSON.stringify(update)}\n\n`))
       await once(response, "drain", { signal: closed.signal }).catch(() => {});
     if (isLast) return new Promise((resolve) => response.end(resolve));
-    await sleep(pauseOf(watch));
+    await sleep(pollInterval(run));
     isLast = closing.aborted;
-    await watch.refresh();
+    await run.refresh();
   }
 }
 
-function pauseOf({ summary: { state }, access }: Watch): number {
+function pollInterval({ summary: { state }, access }: WatchedRun): number {
   return state === "damaged" ? 2000 : state === "running" && access.live ? 70 : 250;
 }

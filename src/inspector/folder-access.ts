@@ -4,12 +4,12 @@ import { FolderStore } from "../store/folder-store.js";
 import type { RunReader } from "../store/store.js";
 import { TroupeError } from "../util/errors.js";
 import type { Live } from "./live.js";
-import type { Access } from "./source.js";
+import type { RunAccess } from "./source.js";
 import type { RunSummary } from "./view.js";
 
-const elsewhere = "The run is asking where it was started. To answer here, start it with --inspect.";
+const askedElsewhere = "The run is asking where it was started. To answer here, start it with --inspect.";
 
-export class FolderAccess implements Access {
+export class FolderAccess implements RunAccess {
   readonly #find: (last: RunSummary) => Promise<RunSummary>;
   readonly #live: Live | undefined;
   #run: RunSummary;
@@ -24,13 +24,13 @@ export class FolderAccess implements Access {
     return this.#live?.run === this.#run.key ? this.#live : undefined;
   }
 
-  get toResume(): string[] | undefined {
+  get resumeCommand(): string[] | undefined {
     const { state, reason, location } = this.#run;
-    const canGoOn = state === "killed" || (state === "stopped" && reason !== "done");
-    return canGoOn ? ["run", "FILE", "--recover-path", location] : undefined;
+    const canResume = state === "killed" || (state === "stopped" && reason !== "done");
+    return canResume ? ["run", "FILE", "--recover-path", location] : undefined;
   }
 
-  get toFork(): string[] {
+  get forkCommand(): string[] {
     return ["fork", this.#run.location];
   }
 
@@ -41,22 +41,22 @@ export class FolderAccess implements Access {
 
   async peek(): Promise<RunReader> {
     const { location } = this.#run;
-    const glimpse = new FolderStore(location).peek();
-    await Promise.allSettled([glimpse]);
+    const reader = new FolderStore(location).peek();
+    await Promise.allSettled([reader]);
     // If it was moved aside meanwhile, what was read may be the newer run.
     const now = await this.summary();
     if (now.state === "damaged") throw new TroupeError("INVALID_SAVE", now.error ?? `${location} cannot be read.`);
-    return now.location === location ? glimpse : this.peek();
+    return now.location === location ? reader : this.peek();
   }
 
-  lockOn(): string | undefined {
-    return this.#run.state === "running" && !this.live ? elsewhere : undefined;
+  lockReason(): string | undefined {
+    return this.#run.state === "running" && !this.live ? askedElsewhere : undefined;
   }
 
   async answer(id: string, answer: HumanAnswer): Promise<void> {
-    const asked = this.live?.asked.get(id);
-    if (asked) return asked.answer(answer);
+    const pending = this.live?.questions.get(id);
+    if (pending) return pending.answer(answer);
     if (this.#run.state !== "running") return answerSaved(new FolderStore(this.#run.location), id, answer);
-    throw new TroupeError("STORAGE_IN_USE", this.live ? "That question is no longer open." : elsewhere);
+    throw new TroupeError("STORAGE_IN_USE", this.live ? "That question is no longer open." : askedElsewhere);
   }
 }

@@ -4,25 +4,25 @@ import { FolderStore } from "../store/folder-store.js";
 import type { RunReader } from "../store/store.js";
 import { shortHash } from "../util/ids.js";
 import { FolderAccess } from "./folder-access.js";
-import { asideFrom, runsIn } from "./folders.js";
+import { findMoved, runsIn } from "./folders.js";
 import type { Live } from "./live.js";
-import { type Access, damagedAt, type Source } from "./source.js";
+import { damagedSummary, type RunAccess, type Source } from "./source.js";
 import type { RunSummary } from "./view.js";
 
-interface Known extends Pick<RunReader, "more" | "isOwned"> {
+interface CachedRun extends Pick<RunReader, "more" | "isOwned"> {
   readonly format: Saved["format"];
-  readonly tally: RunProgress;
+  readonly progress: RunProgress;
 }
 
-/** The runs in some folders. Asked again, it reads only what has been added since. */
+/** The runs in some folders. Each later call reads only what has been added. */
 export class FolderSource implements Source {
   readonly #folders: readonly string[];
   readonly #live: Live | undefined;
-  readonly #known = new Map<string, Known>();
+  readonly #cached = new Map<string, CachedRun>();
   /** Where each run of the last list was, by its id. */
   #listed = new Map<string, string>();
   /** Runs that were moved out of `folders` while they were listed. */
-  readonly #followed = new Set<string>();
+  readonly #moved = new Set<string>();
   #listing: Promise<RunSummary[]> | undefined;
 
   /** `folders` may grow later. `live` is the run of this process, if it has one. */
@@ -31,7 +31,7 @@ export class FolderSource implements Source {
     this.#live = live;
   }
 
-  open(run: RunSummary): Access {
+  open(run: RunSummary): RunAccess {
     return new FolderAccess(run, (last) => this.#find(last), this.#live);
   }
 
@@ -43,21 +43,21 @@ export class FolderSource implements Source {
   }
 
   async #list(): Promise<RunSummary[]> {
-    const locations = new Set(runsIn([...this.#folders, ...this.#followed]));
-    for (const gone of this.#known.keys()) if (!locations.has(gone)) this.#known.delete(gone);
+    const locations = new Set(runsIn([...this.#folders, ...this.#moved]));
+    for (const gone of this.#cached.keys()) if (!locations.has(gone)) this.#cached.delete(gone);
     const runs: RunSummary[] = [];
     for (const location of locations) runs.push(await this.#summaryAt(location));
     const found = new Set(runs.map(({ key }) => key));
     for (const [id, location] of this.#listed) {
-      for (const aside of found.has(id) ? [] : asideFrom(location, id)) {
+      for (const aside of found.has(id) ? [] : findMoved(location, id)) {
         const run = await this.#summaryAt(aside);
         if (run.key !== id) continue;
-        this.#followed.add(aside);
+        this.#moved.add(aside);
         runs.push(run);
       }
     }
     this.#listed = new Map(runs.map(({ key, location }) => [key, location]));
-    // A run is known by its id, which moves aside with it. Copies of it have the same.
+    // A run is cached by its id, which moves aside with it. A copy of it has the same id.
     const ids = new Set<string>();
     return runs
       .sort((a, b) => b.started - a.started || b.updated - a.updated)
@@ -71,43 +71,48 @@ export class FolderSource implements Source {
     const there = await this.#summaryAt(location);
     if (there.state !== "damaged" && (key.startsWith(there.key) || key === shortHash(location)))
       return { ...there, key };
-    const moved = (await this.list()).find((run) => run.key === key);
-    return moved ?? { ...damagedAt(location, there.error ?? `Another run has taken its place in ${location}.`), key };
+    const elsewhere = (await this.list()).find((run) => run.key === key);
+    return (
+      elsewhere ?? {
+        ...damagedSummary(location, there.error ?? `Another run has taken its place in ${location}.`),
+        key,
+      }
+    );
   }
 
   #summaryAt(location: string): Promise<RunSummary> {
     return this.#update(location).catch((error) => {
-      this.#known.delete(location);
-      return damagedAt(location, error);
+      this.#cached.delete(location);
+      return damagedSummary(location, error);
     });
   }
 
   async #update(location: string): Promise<RunSummary> {
-    let known = this.#known.get(location);
-    // First, or a run that stops just after its journal was read would be taken for killed.
-    const wasOwned = await known?.isOwned();
-    const added = await known?.more();
-    if (known && added) for (const entry of entriesOf(known, added)) known.tally.take(entry);
-    else known = await this.#read(location);
-    this.#known.set(location, known);
-    return summaryOf(known.tally, location, wasOwned || (await known.isOwned()));
+    let cached = this.#cached.get(location);
+    // First, or a run that stops just after its journal was read would seem to be killed.
+    const wasOwned = await cached?.isOwned();
+    const added = await cached?.more();
+    if (cached && added) for (const entry of entriesOf(cached, added)) cached.progress.take(entry);
+    else cached = await this.#read(location);
+    this.#cached.set(location, cached);
+    return toSummary(cached.progress, location, wasOwned || (await cached.isOwned()));
   }
 
-  async #read(location: string): Promise<Known> {
+  async #read(location: string): Promise<CachedRun> {
     const { more, isOwned, ...stored } = await new FolderStore(location).peek();
     const saved = readSaved(stored);
-    const tally = new RunProgress(saved);
+    const progress = new RunProgress(saved);
     // The last one tells when and why it stopped. Those before it that the snapshot includes are of no use here.
     const first = Math.max((stored.journal?.records.length ?? 0) - 1, 0);
     const [last] = entriesOf(saved, stored.journal, first);
     const later = Math.max((last?.n ?? 0) - saved.run.entries, 0);
-    for (const entry of entriesOf(saved, stored.journal, Math.max(first - later, 0))) tally.take(entry);
-    return { format: saved.format, tally, more, isOwned };
+    for (const entry of entriesOf(saved, stored.journal, Math.max(first - later, 0))) progress.take(entry);
+    return { format: saved.format, progress, more, isOwned };
   }
 }
 
-function summaryOf(tally: RunProgress, location: string, isOwned: boolean): RunSummary {
-  const { identity, name, idea, status, error, usage, updated, questions } = tally;
+function toSummary(progress: RunProgress, location: string, isOwned: boolean): RunSummary {
+  const { identity, name, idea, status, error, usage, updated, questions } = progress;
   return {
     key: identity.id,
     location,

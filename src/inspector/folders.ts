@@ -4,21 +4,21 @@ import { folderBehind } from "../store/latest-link.js";
 import { snapshotName } from "../store/run-files.js";
 
 /** Deep enough for a folder of runs for each user. */
-const deepest = 3;
+const maxDepth = 3;
 
 /** The runs in and below these folders. */
 export function runsIn(folders: readonly string[]): string[] {
-  // By the folder behind a link, which would soon lead to another run.
+  // Symbolic links are resolved, since a link may soon lead to a newer run.
   const runs = folders.flatMap((folder) => find(folderBehind(folder), 0)).map(folderBehind);
   return [...new Map(runs.map((run) => [resolve(run), run])).values()];
 }
 
 /** Where a run may be after a newer one took its link or its folder: still there, or beside it under a date and its id. */
-export function asideFrom(folder: string, id: string): string[] {
+export function findMoved(folder: string, id: string): string[] {
   const [parent, name] = [join(folder, ".."), basename(resolve(folder))];
   try {
-    const isAside = (other: string): boolean => other.startsWith(name) && other.includes(`-${id.slice(0, 6)}`);
-    return readdirSync(parent).flatMap((other) => (isAside(other) ? join(parent, other) : []));
+    const isMoved = (other: string): boolean => other.startsWith(name) && other.includes(`-${id.slice(0, 6)}`);
+    return readdirSync(parent).flatMap((other) => (isMoved(other) ? join(parent, other) : []));
   } catch {
     // Then it is reported as gone.
     return [];
@@ -30,7 +30,7 @@ function find(path: string, depth: number): string[] {
   if (!stat) return [];
   if (!stat.isDirectory()) return [/(^|[\\/])(team\.json|journal\.jsonl)$/.test(path) ? dirname(path) : path];
   const own = existsSync(join(path, snapshotName)) ? [path] : [];
-  if (depth === deepest) return own;
+  if (depth === maxDepth) return own;
   try {
     const folders = readdirSync(path, { withFileTypes: true }).filter(
       (item) => item.isDirectory() && !/^(\.|node_modules$)/.test(item.name),

@@ -1,10 +1,10 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 
-export type Refusal = readonly [status: number, error: string];
+export type Rejection = readonly [status: number, error: string];
 
-/** With every response. Even if a reply's HTML got into the page, it could run nothing and reach nobody. */
-export const safeHeaders = {
+/** Sent with every response. Even if a reply's HTML got into the page, it could run nothing and reach nobody. */
+export const securityHeaders = {
   "content-security-policy":
     "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; font-src 'self'; " +
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -14,13 +14,13 @@ export const safeHeaders = {
   "cache-control": "no-store",
 };
 
-/** Another site's name may be made to point at this machine. Any port will do, as through an SSH tunnel. */
-export function refusalOfHost({ headers }: IncomingMessage): Refusal | undefined {
+/** Guards against DNS rebinding. Any port is allowed, for SSH tunnels. */
+export function checkHost({ headers }: IncomingMessage): Rejection | undefined {
   const isLoopback = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i.test(headers.host ?? "");
   return isLoopback ? undefined : [403, "The inspector answers only as 127.0.0.1 or localhost."];
 }
 
-export function refusalOfCaller({ headers }: IncomingMessage, url: URL, token: string): Refusal | undefined {
+export function checkCaller({ headers }: IncomingMessage, url: URL, token: string): Rejection | undefined {
   const { origin = url.origin, "sec-fetch-site": site = "none", authorization } = headers;
   if (origin !== url.origin || !["same-origin", "none"].includes(String(site)))
     return [403, "The inspector answers only its own page."];

@@ -1,68 +1,68 @@
 import type { HumanAnswer, Question } from "../human/question.js";
 import type { RunEvent } from "../run/reporting/events.js";
 
-type Start = Extract<RunEvent, { type: "callStart" | "toolStart" | "nodeStart" }>;
+type StartEvent = Extract<RunEvent, { type: "callStart" | "toolStart" | "nodeStart" }>;
 
-/** A step that has begun, of which the journal knows nothing yet. */
-export interface UnderWay {
-  readonly start: Start;
-  /** A new object whenever the reply so far is void. */
+/** A step that has begun, and is not in the journal yet. */
+export interface LiveStep {
+  readonly start: StartEvent;
+  /** A new object whenever the reply starts over. */
   reply: { text: string; reasoning: string };
 }
 
-interface Asked {
+interface LiveQuestion {
   readonly question: Question;
   answer(answer: HumanAnswer): void;
 }
 
-/** What only the process that runs a run knows of it: the work under way, and the way to those who wait for a person. */
+/** What a run's events say and its journal does not: the running steps, the warnings, and the questions asked in this process. */
 export class Live {
   /** The id of the run, once it has begun. */
   run: string | undefined;
   /** By the paths of the steps. */
-  readonly underWay = new Map<string, UnderWay>();
+  readonly steps = new Map<string, LiveStep>();
   readonly warnings = new Set<string>();
-  readonly asked = new Map<string, Asked>();
+  readonly questions = new Map<string, LiveQuestion>();
 
   readonly onEvent = (event: RunEvent): void => {
     this.run = event.run;
-    const reply = this.underWay.get(event.call ?? "")?.reply;
+    const step = this.steps.get(event.call ?? "");
     switch (event.type) {
       case "callStart":
       case "toolStart":
       case "nodeStart":
-        this.underWay.set(pathOf(event), { start: event, reply: { text: "", reasoning: "" } });
+        this.steps.set(eventPath(event), { start: event, reply: { text: "", reasoning: "" } });
         break;
       case "callEnd":
       case "toolEnd":
       case "nodeEnd":
-        this.underWay.delete(pathOf(event));
+        this.steps.delete(eventPath(event));
         break;
       case "token":
       case "reasoning":
-        if (reply) reply[event.type === "token" ? "text" : "reasoning"] += event.text;
+        if (step) step.reply[event.type === "token" ? "text" : "reasoning"] += event.text;
         break;
       case "reset":
-        Object.assign(this.underWay.get(pathOf(event)) ?? {}, { reply: { text: "", reasoning: "" } });
+        if (step) step.reply = { text: "", reasoning: "" };
         break;
       case "warning":
         this.warnings.add(event.message);
         break;
       case "runStart":
       case "runEnd":
-        this.underWay.clear();
+        this.steps.clear();
     }
   };
 
   /** A `human` that waits for an answer from the page. */
   readonly ask = (question: Question): Promise<HumanAnswer> =>
     new Promise((resolve) => {
-      const forget = (): boolean => this.asked.delete(question.id);
-      this.asked.set(question.id, { question, answer: (answer) => forget() && resolve(answer) });
+      const forget = (): boolean => this.questions.delete(question.id);
+      this.questions.set(question.id, { question, answer: (answer) => forget() && resolve(answer) });
       question.signal.addEventListener("abort", forget);
     });
 }
 
-function pathOf(event: RunEvent): string {
+function eventPath(event: RunEvent): string {
   return "step" in event ? event.step : (event.call ?? "");
 }

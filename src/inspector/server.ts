@@ -7,9 +7,9 @@ import { extname, join, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { isUsageError, messageOf, TroupeError } from "../util/errors.js";
-import { Api, type Reply } from "./api.js";
-import { refusalOfCaller, refusalOfHost, safeHeaders } from "./guard.js";
-import type { WatchOptions } from "./watch.js";
+import { Api, type ApiResponse } from "./api.js";
+import { checkCaller, checkHost, securityHeaders } from "./guard.js";
+import type { InspectorOptions } from "./watched-run.js";
 
 export interface Inspector {
   /** The page, with the token. */
@@ -18,7 +18,7 @@ export interface Inspector {
   close(): Promise<void>;
 }
 
-const types: Record<string, string> = {
+const contentTypes: Record<string, string> = {
   ".html": "text/html; charset=utf-8",
   ".js": "text/javascript",
   ".css": "text/css",
@@ -26,32 +26,32 @@ const types: Record<string, string> = {
 };
 
 /** Serves the page on loopback. With `port` 0, on any that is free. */
-export async function serveInspector(port: number, options: WatchOptions): Promise<Inspector> {
+export async function serveInspector(port: number, options: InspectorOptions): Promise<Inspector> {
   const token = randomBytes(24).toString("base64url");
-  const files = pageFiles();
+  const files = readPageFiles();
   const api = new Api(options);
 
-  async function route(request: IncomingMessage, response: ServerResponse): Promise<Reply | undefined> {
-    const url = refusalOfHost(request) ? null : URL.parse(`http://${request.headers.host}${request.url}`);
+  async function route(request: IncomingMessage, response: ServerResponse): Promise<ApiResponse | undefined> {
+    const url = checkHost(request) ? null : URL.parse(`http://${request.headers.host}${request.url}`);
     const isApi = /^\/api(\/|$)/.test(url?.pathname ?? "");
-    const refusal = refusalOfHost(request) ?? (url && isApi ? refusalOfCaller(request, url, token) : undefined);
-    if (refusal) return [refusal[0], { error: refusal[1] }];
+    const rejection = checkHost(request) ?? (url && isApi ? checkCaller(request, url, token) : undefined);
+    if (rejection) return [rejection[0], { error: rejection[1] }];
     if (url && isApi) return api.handle(request, response, url);
     const name = url?.pathname === "/" ? "/index.html" : (url?.pathname ?? "");
     const file = files.get(name);
     if (!file) return [404, { error: "There is no such page." }];
-    response.writeHead(200, { "content-type": types[extname(name)] ?? "text/plain; charset=utf-8" }).end(file);
+    response.writeHead(200, { "content-type": contentTypes[extname(name)] ?? "text/plain; charset=utf-8" }).end(file);
     return undefined;
   }
 
   const server = createServer(async (request, response) => {
-    response.setHeaders(new Map(Object.entries(safeHeaders)));
-    const reply = await route(request, response).catch(
-      (error): Reply => [statusOf(error), { error: messageOf(error) }],
+    response.setHeaders(new Map(Object.entries(securityHeaders)));
+    const result = await route(request, response).catch(
+      (error): ApiResponse => [errorStatus(error), { error: messageOf(error) }],
     );
-    if (!reply) return;
+    if (!result) return;
     if (response.headersSent) response.destroy();
-    else response.writeHead(reply[0], { "content-type": "application/json" }).end(JSON.stringify(reply[1]));
+    else response.writeHead(result[0], { "content-type": "application/json" }).end(JSON.stringify(result[1]));
   });
   await once(server.listen(port, "127.0.0.1"), "listening").catch((cause) => {
     const message = `The inspector cannot listen on port ${port} (${messageOf(cause)}). Choose another with --port.`;
@@ -60,7 +60,7 @@ export async function serveInspector(port: number, options: WatchOptions): Promi
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/?token=${token}`,
     async close() {
-      // A page that has stopped reading must not hold up the exit.
+      // A page that has stopped reading must not delay the exit.
       await Promise.race([api.close(), sleep(1000, undefined, { ref: false })]);
       server.close().closeAllConnections();
     },
@@ -68,13 +68,13 @@ export async function serveInspector(port: number, options: WatchOptions): Promi
 }
 
 /** Read at the start, so that no request ever names a file. */
-function pageFiles(): Map<string, Buffer> {
+function readPageFiles(): Map<string, Buffer> {
   const folder = fileURLToPath(new URL("page", import.meta.url));
   const names = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((name) => extname(name) !== "");
   return new Map(names.map((name) => [`/${name.replaceAll(sep, "/")}`, readFileSync(join(folder, name))]));
 }
 
-function statusOf(error: unknown): number {
+function errorStatus(error: unknown): number {
   if (!isUsageError(error)) return 500;
   return (error as TroupeError).code === "STORAGE_IN_USE" ? 409 : 400;
 }

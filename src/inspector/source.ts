@@ -9,25 +9,25 @@ import type { RunSummary } from "./view.js";
 export interface Source {
   /** Newest first. */
   list(): Promise<RunSummary[]>;
-  open(run: RunSummary): Access;
+  open(run: RunSummary): RunAccess;
 }
 
-/** The way to one run. All else is as of the latest `summary`. */
-export interface Access {
+/** Reads one run, and answers its questions. The other members are as of the latest call of `summary`. */
+export interface RunAccess {
   summary(): Promise<RunSummary>;
   /** Undefined if it has not begun. */
   peek(): Promise<RunReader | undefined>;
-  /** Set if its events can be had. */
+  /** Set if its events are available. */
   readonly live: Live | undefined;
   /** Why a question cannot be answered from here, if it cannot. */
-  lockOn(question: string): string | undefined;
+  lockReason(question: string): string | undefined;
   answer(question: string, answer: HumanAnswer): Promise<void>;
-  /** The words of the commands that carry it on and fork it, where those can. */
-  readonly toResume: string[] | undefined;
-  readonly toFork: string[] | undefined;
+  /** The arguments of the commands that resume it and fork it, if that is possible. */
+  readonly resumeCommand: string[] | undefined;
+  readonly forkCommand: string[] | undefined;
 }
 
-export function damagedAt(location: string, error: unknown): RunSummary {
+export function damagedSummary(location: string, error: unknown): RunSummary {
   const usage = { calls: 0, inputTokens: 0, outputTokens: 0, cost: null };
   const unknown = { name: "", idea: "", usage, started: 0, updated: 0, questions: 0 };
   return { key: shortHash(location), location, state: "damaged", error: messageOf(error), ...unknown };

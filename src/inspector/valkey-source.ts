@@ -3,39 +3,39 @@ import { eventReader } from "../cluster/events.js";
 import type { RunStatus } from "../cluster/status.js";
 import { ValkeyStore } from "../cluster/valkey-store.js";
 import { contentOf } from "../graph/keys.js";
-import { startOf } from "../history/run-progress.js";
+import { shortenIdea } from "../history/run-progress.js";
 import { Live } from "./live.js";
-import type { Access, Source } from "./source.js";
+import type { RunAccess, Source } from "./source.js";
 import type { RunSummary } from "./view.js";
 
-/** The runs of a queue. `flags` name it in a command. */
+/** The runs of a queue. `flags` name the queue on the command line. */
 export function runsOn(cluster: Cluster, flags: readonly string[]): Source {
   return {
-    list: async () => (await cluster.list()).map(summaryOf),
-    open: ({ key }) => accessTo(cluster, key, flags),
+    list: async () => (await cluster.list()).map(toSummary),
+    open: ({ key }) => openRun(cluster, key, flags),
   };
 }
 
-function accessTo(cluster: Cluster, id: string, flags: readonly string[]): Access {
+function openRun(cluster: Cluster, id: string, flags: readonly string[]): RunAccess {
   const live = new Live();
   let readEvents: ReturnType<typeof eventReader> | undefined;
   let status: RunStatus | undefined;
   const hasEnded = (): boolean => status?.state === "stopped" && status.reason !== "waiting";
   return {
     live,
-    toFork: undefined,
-    get toResume() {
+    forkCommand: undefined,
+    get resumeCommand() {
       return hasEnded() && status?.reason !== "done" ? ["resume", id, ...flags] : undefined;
     },
     async summary() {
       status = await cluster.status(id);
       readEvents ??= eventReader(await cluster.link(), id);
       for (const event of await readEvents()) if (event.type !== "message") live.onEvent(event);
-      if (status.state !== "running") live.underWay.clear();
-      return summaryOf(status);
+      if (status.state !== "running") live.steps.clear();
+      return toSummary(status);
     },
     peek: async () => new ValkeyStore(await cluster.link(), id).peekIfSaved(),
-    lockOn(question) {
+    lockReason(question) {
       if (hasEnded()) return "The run has stopped. Resume it, and then answer.";
       return status?.questions.some((open) => open.id === question)
         ? undefined
@@ -45,7 +45,7 @@ function accessTo(cluster: Cluster, id: string, flags: readonly string[]): Acces
   };
 }
 
-function summaryOf({
+function toSummary({
   id,
   name,
   idea,
@@ -61,7 +61,7 @@ function summaryOf({
     key: id,
     location: id,
     name,
-    idea: startOf(typeof idea === "string" ? idea : contentOf(idea)),
+    idea: shortenIdea(typeof idea === "string" ? idea : contentOf(idea)),
     state,
     reason,
     error: error?.message,

@@ -1,4 +1,4 @@
-// What the server tells the page. Times are milliseconds since 1970.
+// What the server sends to the page. Times are milliseconds since 1970.
 
 import type { Diagram } from "../diagram/diagram.js";
 import type { OpenQuestion } from "../human/question.js";
@@ -14,7 +14,7 @@ export interface RunSummary {
   /** "team", or the name of the graph or workflow. */
   readonly name: string;
   readonly idea: string;
-  /** A killed run ended without a word, and can be resumed. A damaged one cannot be read: see `error`. */
+  /** A killed run ended with no `stop` entry, and can be resumed. A damaged one cannot be read: see `error`. */
   readonly state: "queued" | "running" | "stopped" | "killed" | "damaged";
   /** Why it stopped. */
   readonly reason?: StopReason | "failed";
@@ -29,7 +29,7 @@ export interface RunSummary {
 /** One entry of the conversation: a team's message, what a node gave, or a graph's input. */
 export interface MessageView {
   readonly id: string;
-  /** What `troupe fork --edit` calls it: a team's message has its number, and a node's output the name of its firing. */
+  /** What `troupe fork --edit` calls it: a team's message has its number, and a node's output the path of its step. */
   readonly label?: string;
   /** The id of the role or node in the diagram. Empty if it came from outside. */
   readonly actor: string;
@@ -64,7 +64,7 @@ export interface StepView {
   /** The id of the role or node in the diagram. One that is nested may be missing there. */
   readonly actor: string;
   readonly round?: number;
-  /** An "unfinished" step was under way when the run stopped. */
+  /** An "unfinished" step was running when the run stopped. */
   readonly state: "running" | "waiting" | "done" | "failed" | "unfinished";
   readonly start: number;
   /** Absent while it is running or waiting. */
@@ -73,9 +73,9 @@ export interface StepView {
   readonly usage?: Charge;
   /** The tries of a call that broke off, and were paid for. */
   readonly failedTries?: readonly { readonly model: string; readonly usage: Charge }[];
-  /** A wait on "turn" lies before `start`, and the others after it. */
+  /** A wait on "turn" comes before `start`, and the others after it. */
   readonly waits?: readonly Wait[];
-  /** For a node: the ids of those that set it off. A switch hands on the news that it got. */
+  /** For a node: the ids of those that triggered it. A switch passes on the messages that it got. */
   readonly from?: readonly string[];
   /** For an action or node: the ids of the messages that woke it, or the first hundred of them. */
   readonly news?: readonly string[];
@@ -86,7 +86,7 @@ export interface StepDetail extends StepView {
   readonly wokenBy: readonly MessageView[];
   /** The request of a call, or what a person was shown. Images are given by their hashes. */
   readonly prompt?: readonly ChatMessage[];
-  /** The names of the tools that were on offer. */
+  /** The names of the tools that were offered. */
   readonly tools?: readonly string[];
   /** The arguments of a tool. */
   readonly input?: string;
@@ -97,7 +97,7 @@ export interface StepDetail extends StepView {
   readonly retries: readonly { readonly time: number; readonly reason: string; readonly wait: number }[];
   readonly error?: string;
   /** Things to know, such as that the reply was cut off. */
-  readonly remarks: readonly string[];
+  readonly notes: readonly string[];
   /** The command that makes a new run from here. */
   readonly fork?: string;
 }
@@ -110,8 +110,8 @@ export interface QuestionView extends OpenQuestion {
 }
 
 /** A reply that is arriving. `text` and `reasoning` go at the end of what there is, or with `reset` in its place. */
-export interface StreamPiece {
-  /** The call. When that is no longer running, its stream is void. */
+export interface StreamChunk {
+  /** The call. When that is no longer running, its stream is discarded. */
   readonly step: string;
   readonly text?: string;
   readonly reasoning?: string;
@@ -130,8 +130,8 @@ export interface Update {
   readonly steps?: readonly StepView[];
   /** All that are open. */
   readonly questions: readonly QuestionView[];
-  readonly streams?: readonly StreamPiece[];
-  /** All lines about the run as a whole: warnings, and how to carry it on. */
+  readonly streams?: readonly StreamChunk[];
+  /** All lines about the run as a whole: warnings, and how to resume it. */
   readonly notes: readonly string[];
 }
 

@@ -28,7 +28,7 @@ const savedIn = (folder) => JSON.parse(readFileSync(join(folder, "team.json"), "
 const journalOf = (folder) =>
   readFileSync(join(folder, "journal.jsonl"), "utf8").trim().split("\n").slice(1).map(JSON.parse);
 const asked = (model) => model.calls.map(({ role, prompt }) => `${role} ${prompt}`).sort();
-const askers = (model) => model.calls.map(({ role }) => role).sort();
+const callers = (model) => model.calls.map(({ role }) => role).sort();
 
 /** Forks in this process, which the properties need to be quick, and checks what holds of every fork. */
 async function forked(folder, { edit = {}, ...point } = {}) {
@@ -36,11 +36,11 @@ async function forked(folder, { edit = {}, ...point } = {}) {
   const edits = Object.entries(edit).map(([what, text]) => ({ what, text }));
   const made = await fork(folder, { ...point, edits });
   expect(bytesOf(folder)).toEqual(before);
-  const chronicle = new RunHistory(await new FolderStore(made.storage).peek());
-  expect([chronicle.isWhole, chronicle.entries.at(-1).kind]).toEqual([true, "fork"]);
-  for (const entry of chronicle.entries) {
-    chronicle.apply(entry);
-    expect(JSON.stringify(chronicle.prompts.requestOf(entry) ?? "")).not.toContain("not in the saved run");
+  const history = new RunHistory(await new FolderStore(made.storage).peek());
+  expect([history.isComplete, history.entries.at(-1).kind]).toEqual([true, "fork"]);
+  for (const entry of history.entries) {
+    history.apply(entry);
+    expect(JSON.stringify(history.prompts.request(entry) ?? "")).not.toContain("not in the saved run");
   }
   return made;
 }
@@ -61,7 +61,7 @@ function hashing(delays = [0]) {
 
 const delays = fc.array(fc.constantFrom(0, 1, 5), { minLength: 7, maxLength: 7 });
 
-describe("a fork at any point, carried on, ends as the original did", { timeout: 300_000 }, () => {
+describe("a fork at any point, resumed, ends as the original did", { timeout: 300_000 }, () => {
   let trials = 0;
 
   test("teams", async () => {
@@ -81,10 +81,10 @@ describe("a fork at any point, carried on, ends as the original did", { timeout:
       pick: fc.nat(),
       byEdit: fc.boolean(),
     });
-    const property = fc.asyncProperty(shapes, choices, async (cast, { schedule, slow, calls, pick, byEdit }) => {
+    const property = fc.asyncProperty(shapes, choices, async (roleShapes, { schedule, slow, calls, pick, byEdit }) => {
       const fresh = (storage, model) =>
         new Team({ storage, schedule, config: model.config }).hire(
-          cast.map(({ mode, watch, to }, index) => {
+          roleShapes.map(({ mode, watch, to }, index) => {
             const name = names[index];
             const work = async (ctx) => {
               ctx.role.state.done += 1;
@@ -118,18 +118,18 @@ describe("a fork at any point, carried on, ends as the original did", { timeout:
       const round = (pick % last) + 1;
       const made = await forked(folder, byEdit ? { edit: { [same.n]: same.content } } : { round });
       const second = hashing(slow);
-      const carried = fresh(false, second).invest({ calls: 1000 });
-      const result = await carried.run({
+      const resumed = fresh(false, second).invest({ calls: 1000 });
+      const result = await resumed.run({
         recoverPath: made.storage,
         n_round: made.notes.join().includes("rounds are used up") ? 0 : undefined,
       });
       // A random team may watch an action that none of its roles has.
-      const absent = names.slice(cast.length).map((name) => `watches ${name}0, which is never published`);
+      const absent = names.slice(roleShapes.length).map((name) => `watches ${name}0, which is never published`);
       expect(result.warnings.filter(({ message }) => !absent.some((text) => message.includes(text)))).toEqual([]);
       expect(result.usage.calls).toBe(made.kept.calls + second.calls.length);
       const rounds = journalOf(folder).flatMap(({ kind, value }) => (kind === "turn" ? value.round : []));
       if (schedule === "rounds") {
-        expect(stateOf(carried)).toEqual(stateOf(original));
+        expect(stateOf(resumed)).toEqual(stateOf(original));
         const from = journalOf(folder).findIndex(({ kind, value }) => kind === "turn" && value.round === round);
         if (!byEdit)
           expect(second.calls.length).toBe(
@@ -176,7 +176,7 @@ describe("a fork at any point, carried on, ends as the original did", { timeout:
       const made = await forked(storage, byEdit ? { edit: { [`n${at}`]: "edited" } } : { node: `n${at}` });
       const model = hashing(slow);
       const result = await built.run(undefined, { config: model.config, recoverPath: made.storage });
-      expect(askers(model)).toEqual([...below].slice(byEdit ? 1 : 0).map((n) => `n${n}`));
+      expect(callers(model)).toEqual([...below].slice(byEdit ? 1 : 0).map((n) => `n${n}`));
       expect([result.warnings, result.usage.calls]).toEqual([[], specs.length]);
       if (!byEdit) expect(result.output).toEqual(output);
       else {
@@ -189,16 +189,16 @@ describe("a fork at any point, carried on, ends as the original did", { timeout:
 
   test("workflows with loops and a shared memory", async () => {
     const ids = ["A", "B", "C", "D", "E", "F"];
-    const link = fc.record({
+    const edge = fc.record({
       from: fc.constantFrom(...ids),
       to: fc.constantFrom(...ids.slice(1)),
       trigger: fc.constantFrom(true, true, true, false),
       condition: fc.constantFrom(null, null, any("YES").condition),
     });
-    const flows = fc.array(link, { minLength: 4, maxLength: 9 }).map((links) =>
+    const flows = fc.array(edge, { minLength: 4, maxLength: 9 }).map((extraEdges) =>
       graph(
         ids.map((id, at) => agent(id, id, at % 2 ? { memories: [{ name: "board", write: at > 1 }] } : {})),
-        [...edges("A>B A>C"), ...links],
+        [...edges("A>B A>C"), ...extraEdges],
         { end: [], memory: [{ name: "board", type: "blackboard" }] },
       ),
     );
@@ -207,16 +207,16 @@ describe("a fork at any point, carried on, ends as the original did", { timeout:
       const first = hashing(slow);
       const original = await play(flow, { model: first, n_round: 3, storage });
       fc.pre(!original.error);
-      const firings = journalOf(storage).filter(({ kind }) => kind === "node");
-      const { path } = firings[pick % firings.length];
+      const nodeRuns = journalOf(storage).filter(({ kind }) => kind === "node");
+      const { path } = nodeRuns[pick % nodeRuns.length];
       const made = await forked(storage, { node: path });
       const second = hashing(slow.toReversed());
-      const carried = await play(flow, { model: second, recoverPath: made.storage });
+      const resumed = await play(flow, { model: second, recoverPath: made.storage });
       const endOf = ({ reason, outputs, usage, warned }) => [reason, outputs, usage, warned];
-      expect(endOf(carried)).toEqual(endOf(original));
+      expect(endOf(resumed)).toEqual(endOf(original));
       expect(second.calls.length).toBe(first.calls.length - made.kept.calls);
-      expect(askers(second)).toContain(path[0]);
-      expect(made.kept.calls).toBeGreaterThanOrEqual(pick % firings.length);
+      expect(callers(second)).toContain(path[0]);
+      expect(made.kept.calls).toBeGreaterThanOrEqual(pick % nodeRuns.length);
       expect(asked(first)).toEqual(expect.arrayContaining(asked(second)));
     });
     await fc.assert(property, { seed: 13, numRuns });
@@ -235,13 +235,13 @@ describe("teams", () => {
       asking("Tail", [], { send_to: ["<none>"] }),
     ]);
 
-  test.each(["rounds", "eager"])("%s: only those who read an edit answer anew", async (schedule) => {
+  test.each(["rounds", "eager"])("%s: only those who read an edit answer again", async (schedule) => {
     const { history } = await relay(hashing({ Slow: 40 }), { schedule }).run({ idea: "go" });
     const number = history.findIndex(({ sent_from }) => sent_from === "Ann") + 1;
     const made = await forked("run", { edit: { [number]: "Say it in French" } });
     const model = hashing();
     const result = await relay(model).run({ recoverPath: made.storage });
-    expect([askers(model), result.warnings, result.history.length]).toEqual([["Bob", "Cy"], [], 6]);
+    expect([callers(model), result.warnings, result.history.length]).toEqual([["Bob", "Cy"], [], 6]);
     expect(model.calls[0].prompt).toContain("Say it in French");
   });
 
@@ -249,7 +249,7 @@ describe("teams", () => {
     await relay(hashing({ Slow: 40 }), { schedule: "eager" }).run({ idea: "go" });
     const model = hashing();
     await relay(model).run({ recoverPath: (await forked("run", { round: 3 })).storage });
-    expect(askers(model)).toEqual(["Cy"]);
+    expect(callers(model)).toEqual(["Cy"]);
   });
 
   test("a message with data takes JSON, and its role still needs its code", async () => {
@@ -298,7 +298,7 @@ describe("teams", () => {
     expect(savedIn((await forked("run", { round: 1 })).storage).questions).toBeUndefined();
   });
 
-  test("a run that is going on, or was killed, is forked as far as it had come", async () => {
+  test("a run that is running, or was killed, is forked as far as it had come", async () => {
     const forks = [];
     const model = scriptedModel(async ({ role }) => {
       if (role !== "Cy") return role;
@@ -310,7 +310,7 @@ describe("teams", () => {
     expect(forks.map(({ notes }) => notes)).toEqual([[expect.stringContaining("still running")], []]);
     for (const { storage } of forks) {
       const next = hashing();
-      expect([(await relay(next).run({ recoverPath: storage })).warnings, askers(next)]).toEqual([[], ["Cy"]]);
+      expect([(await relay(next).run({ recoverPath: storage })).warnings, callers(next)]).toEqual([[], ["Cy"]]);
     }
   });
 
@@ -323,7 +323,7 @@ describe("teams", () => {
     expect(savedIn((await forked("run", { round: 4 })).storage).ideas).toBe("1, 7");
   });
 
-  test("a graph inside a team goes on from one of its nodes", async () => {
+  test("a graph inside a team resumes from one of its nodes", async () => {
     const chain = new Graph({
       name: "chain",
       nodes: { a: new Agent({ name: "a" }), b: new Agent({ name: "b" }), c: new Agent({ name: "c" }) },
@@ -343,13 +343,13 @@ describe("teams", () => {
     const { history } = await fresh(hashing({ Slow: 40 })).run({ idea: "go" });
     const [model, other] = [hashing(), hashing()];
     const result = await fresh(model).run({ recoverPath: (await forked("run", { node: "b" })).storage });
-    expect([contents(result.history), result.warnings, askers(model)]).toEqual([
+    expect([contents(result.history), result.warnings, callers(model)]).toEqual([
       contents(history),
       [],
       ["Bob", "b", "c"],
     ]);
     const edited = await fresh(other).run({ recoverPath: (await forked("run", { edit: { b: "Mine" } })).storage });
-    expect([edited.warnings, askers(other), other.calls[0].prompt]).toEqual([
+    expect([edited.warnings, callers(other), other.calls[0].prompt]).toEqual([
       [],
       ["Bob", "c"],
       expect.stringContaining("Mine"),
@@ -360,7 +360,7 @@ describe("teams", () => {
 });
 
 describe("edits of nodes", () => {
-  const carry = async (flow, point, model = hashing()) => {
+  const forkAndResume = async (flow, point, model = hashing()) => {
     const { storage } = await forked("run", point);
     return { ...(await flow.run(undefined, { config: model.config, recoverPath: storage })), model };
   };
@@ -370,12 +370,16 @@ describe("edits of nodes", () => {
     loop.addNode(new FunctionNode({ name: "add", run: ({ log }) => ({ log: [...log, `n${log.length}`] }) }));
     loop.edgeFromController("add", ["log"]).edgeToController("add", ["log"]);
     await loop.run({}, { storage: "run", config: hashing().config });
-    expect((await carry(loop, { edit: { "loop.add#2": '{"log":["x"]}' } })).output.log).toEqual(["x", "n1", "n2"]);
-    const both = await carry(loop, { node: "loop.add#4", edit: { "loop.add#2": '{"log":["x"]}' } });
+    expect((await forkAndResume(loop, { edit: { "loop.add#2": '{"log":["x"]}' } })).output.log).toEqual([
+      "x",
+      "n1",
+      "n2",
+    ]);
+    const both = await forkAndResume(loop, { node: "loop.add#4", edit: { "loop.add#2": '{"log":["x"]}' } });
     expect(both.output.log).toEqual(["n0", "n1", "n2", "n3"]);
   });
 
-  test("a StateGraph's update needs its way on where the edges have conditions", async () => {
+  test("a StateGraph's update needs its next node where the edges have conditions", async () => {
     const machine = new StateGraph()
       .addNode("sort", () => ({ kind: "ham" }))
       .addNode("answer", async ({ kind }, ctx) => ({ reply: await ctx.ask(kind) }))
@@ -384,7 +388,7 @@ describe("edits of nodes", () => {
       .addEdge("answer", "sign")
       .setEntry("sort");
     await machine.run({}, { storage: "run", config: hashing().config });
-    expect((await carry(machine, { edit: { answer: "Hi" } })).output).toEqual({
+    expect((await forkAndResume(machine, { edit: { answer: "Hi" } })).output).toEqual({
       kind: "ham",
       reply: "Hi",
       signed: "Hi!",
@@ -392,7 +396,7 @@ describe("edits of nodes", () => {
     await expect(forked("run", { edit: { sort: "spam" } })).rejects.toThrow('"next": "answer"');
     await expect(forked("run", { edit: { sort: '{"next":"sign"}' } })).rejects.toThrow("Its edges lead to answer");
     const spam = '{"update":{"kind":"spam"},"next":null}';
-    expect((await carry(machine, { edit: { sort: spam } })).output).toEqual({ kind: "spam" });
+    expect((await forkAndResume(machine, { edit: { sort: spam } })).output).toEqual({ kind: "spam" });
   });
 
   test("a StateGraph's key is edited at the last kept node that changed its inside", async () => {
@@ -409,8 +413,8 @@ describe("edits of nodes", () => {
     const list = '{"list":[7,8]}';
     await expect(forked("run", { node: "end", edit: { input: list } })).rejects.toThrow('drop#2 changes "list"');
     await expect(forked("run", { node: "end", edit: { drop: list } })).rejects.toThrow('turn#3 changes "list"');
-    expect((await carry(machine, { edit: { drop: list } })).output.list).toEqual([8, 7]);
-    const { output } = await carry(machine, { node: "end", edit: { turn: list, find: '{"hits":[1]}' } });
+    expect((await forkAndResume(machine, { edit: { drop: list } })).output.list).toEqual([8, 7]);
+    const { output } = await forkAndResume(machine, { node: "end", edit: { turn: list, find: '{"hits":[1]}' } });
     expect(output).toEqual({ list: [7, 8], hits: [1] });
   });
 
@@ -426,10 +430,10 @@ describe("edits of nodes", () => {
     });
     await expect(flow.run("go", { storage: "run", config: hashing().config })).rejects.toThrow("no route");
     await expect(forked("run", { edit: { choose: '["b"]' } })).rejects.toThrow('No edge leads from choose to "b"');
-    expect((await carry(flow, { edit: { choose: '["a"]' } })).output).toEqual({ message: "A" });
+    expect((await forkAndResume(flow, { edit: { choose: '["a"]' } })).output).toEqual({ message: "A" });
   });
 
-  test("a node that read an edit through an attribute asks anew, and a team beside it does not", async () => {
+  test("a node that read an edit through an attribute asks again, and a team beside it does not", async () => {
     const speak = new Action({ name: "Speak", instruction: "Speak." });
     const flow = new Graph({
       nodes: {
@@ -448,18 +452,18 @@ describe("edits of nodes", () => {
       ],
     });
     await flow.run("go", { storage: "run", config: hashing({ slow: 40 }).config });
-    const { model } = await carry(flow, { edit: { set: "glad" } });
+    const { model } = await forkAndResume(flow, { edit: { set: "glad" } });
     expect(asked(model)).toEqual(["get Be glad"]);
   });
 
-  test("one worker of a pattern is asked anew, and the others are not", async () => {
+  test("one worker of a pattern is asked again, and the others are not", async () => {
     const pattern = new OrchestratorWorkers({ maxConcurrency: 1 });
     const { output } = await pattern.run("task", { storage: "run", config: hashing([2]).config });
-    const anew = await carry(pattern, { node: "workers.1" });
-    expect([anew.output, anew.warnings, anew.model.calls.length]).toEqual([output, [], 2]);
-    const edited = await carry(pattern, { edit: { "workers.2": "Mine" } });
+    const rerun = await forkAndResume(pattern, { node: "workers.1" });
+    expect([rerun.output, rerun.warnings, rerun.model.calls.length]).toEqual([output, [], 2]);
+    const edited = await forkAndResume(pattern, { edit: { "workers.2": "Mine" } });
     expect([edited.output.results[1].result, edited.warnings, edited.model.calls.length]).toEqual(["Mine", [], 1]);
-    const other = await carry(pattern, { edit: { input: "another task" } });
+    const other = await forkAndResume(pattern, { edit: { input: "another task" } });
     expect([other.model.calls.length, other.model.calls[0].prompt]).toEqual([5, expect.stringContaining("another")]);
   });
 
@@ -480,12 +484,12 @@ describe("edits of nodes", () => {
     const [model, other] = [hashing(), hashing()];
     const read = await play(flow, { model, recoverPath: (await forked("run", { edit: { Write: "Mine" } })).storage });
     expect(read.warned).toBe("");
-    expect([askers(model), model.calls[0].prompt]).toEqual([["Read"], expect.stringContaining("Mine")]);
+    expect([callers(model), model.calls[0].prompt]).toEqual([["Read"], expect.stringContaining("Mine")]);
     const { warned } = await play(flow, {
       model: other,
       recoverPath: (await forked("run", { node: "Each.Look" })).storage,
     });
-    expect([askers(other), warned, shown(other.calls[0].messages)]).toEqual([["Look", "Read"], "", "[u:a]"]);
+    expect([callers(other), warned, shown(other.calls[0].messages)]).toEqual([["Look", "Read"], "", "[u:a]"]);
   });
 });
 
@@ -512,7 +516,7 @@ describe("the command", { timeout: 120_000 }, () => {
     return server;
   }
 
-  test("forks with an edit from a file, and the fork is carried on to the same limit", async () => {
+  test("forks with an edit from a file, and the fork is resumed to the same limit", async () => {
     const { requests } = await firstRun();
     const before = bytesOf("storage/team");
     write("better.txt", "Shorter, please. sk-a-key-that-must-stay-secret\n");
@@ -523,8 +527,8 @@ describe("the command", { timeout: 120_000 }, () => {
     );
     expect(JSON.stringify(bytesOf("else/where/fork"))).not.toContain("must-stay-secret");
 
-    const carried = await troupe(["run", "team.mjs", "--recover-path", "else/where/fork", "--json"]);
-    const { reason, history, warnings, usage } = JSON.parse(carried.stdout);
+    const resumed = await troupe(["run", "team.mjs", "--recover-path", "else/where/fork", "--json"]);
+    const { reason, history, warnings, usage } = JSON.parse(resumed.stdout);
     expect([reason, history.length, warnings, usage.calls, requests.length]).toEqual(["limit", 5, [], 4, 6]);
     expect(requests[4].prompt).toContain("Shorter, please.");
     expect(bytesOf("storage/team")).toEqual(before);
@@ -548,14 +552,14 @@ describe("the command", { timeout: 120_000 }, () => {
       ["storage/team --edit x", "WHAT=TEXT"],
       ["storage/team --edit 2=@nowhere", "Cannot read the edit of 2"],
       ...["wide", "bare", "latin"].map((name) => [`storage/team --edit 2=@${name}.txt`, "Save the file as UTF-8"]),
-      ["storage/team --round 2 --edit 3=x", "Message 3 is made anew"],
-      ["storage/team --edit 2=x --edit 4=y", "Message 4 is made anew"],
+      ["storage/team --round 2 --edit 3=x", "Message 3 is made again"],
+      ["storage/team --edit 2=x --edit 4=y", "Message 4 is made again"],
       ["storage/team --node Ann", "--round"],
       ["storage/team --storage flow", "is not empty"],
       ["storage/team --storage storage/team/inner", "untouched"],
       ["flow --round 1", "--node"],
       ["flow --node Writr", 'Did you mean "Writer"?'],
-      ["flow --node Writer#2", "The firings of Writer: Writer#1"],
+      ["flow --node Writer#2", "The runs of Writer: Writer#1"],
       ["alone", "goes back to the start"],
     ]) {
       const { code, stdout, stderr } = await troupe(["fork", ...words.split(" ")]);

@@ -270,9 +270,9 @@ describe("saved runs", () => {
   fuzz("damaged prompts are read as far as they go", [reshaped(calls.map(({ prompt }) => prompt))], (stored) => {
     const prompts = new Prompts(() => undefined);
     const entries = calls.map((call, index) => ({ ...call, prompt: stored[index] }));
-    for (const entry of entries) prompts.take(entry);
+    for (const entry of entries) prompts.apply(entry);
     for (const entry of entries)
-      for (const { content } of prompts.requestOf(entry)?.messages ?? []) expect(content).toBeTypeOf("string");
+      for (const { content } of prompts.request(entry)?.messages ?? []) expect(content).toBeTypeOf("string");
   });
 
   fuzz("an edit gives back the text", [mutated("abab abab"), mutated("abab abab")], (before, after) => {

@@ -75,7 +75,7 @@ describe.skipIf(!hasBrowser)("the inspector's page", () => {
     await stateOf(page).toBe("Done");
     await textOf(messageFrom(page, "Ann").locator("pre .hljs-keyword")).toBe("const");
     await textOf(messageFrom(page, "Bob").locator("strong")).toBe("napkins");
-    await textOf(page.locator(".wire.used title")).toContain("Ann to Bob: 1 message");
+    await textOf(page.locator(".edge.used title")).toContain("Ann to Bob: 1 message");
     expect(await working.count()).toBe(0);
 
     child.kill("SIGKILL");
@@ -254,8 +254,8 @@ describe.skipIf(!hasBrowser)("the inspector's page", () => {
     ann.think = () => actions[1];
     await new Team().hire([ann, role("Bob", () => "Seen", { watch: actions })]).run({ idea: "Write" });
     const page = await openPage((await inspect()).url);
-    await textOf(page.locator(".wire:not(.used)")).toMatch(/^[^P]*Draft$/);
-    await textOf(page.locator(".wire.used")).toContain("Polish");
+    await textOf(page.locator(".edge:not(.used)")).toMatch(/^[^P]*Draft$/);
+    await textOf(page.locator(".edge.used")).toContain("Polish");
 
     const graph = new Graph({ name: "desk" });
     const route = graph.addNode(new LogicSwitch({ name: "route", routes: { yes: () => true, no: () => false } }));
@@ -267,8 +267,8 @@ describe.skipIf(!hasBrowser)("the inspector's page", () => {
     }
     await graph.run("Tides", { config: scriptedModel([{ message: "Yes" }]).config });
     await page.getByRole("link", { name: /Tides.*desk/ }).click();
-    await textOf(page.locator(".wire.used title")).toMatch(/to route.*route to yes/s);
-    await textOf(page.locator(".wire.used title")).not.toContain("route to no");
+    await textOf(page.locator(".edge.used title")).toMatch(/to route.*route to yes/s);
+    await textOf(page.locator(".edge.used title")).not.toContain("route to no");
   });
 
   test("makes a form of a schema, and keeps what was typed through a refresh and a refusal", async () => {

@@ -4,27 +4,28 @@ import { contentOf, type Fields } from "../../graph/keys.js";
 import { isRecord, tryJson } from "../../util/json.js";
 import { clip } from "../../util/text.js";
 import { didYouMean, listOf } from "../../util/validate.js";
-import { refusal } from "./steps.js";
+import { refusal } from "./refusal.js";
 
-function typeOf(value: unknown): string {
+function describeType(value: unknown): string {
   if (Array.isArray(value)) return "a list";
   return { string: "text", number: "a number", boolean: "true or false" }[typeof value as string] ?? "an object";
 }
 
-/** The schemas are in the user's code, so the value that was there is all that a new one can be held to. */
-function assertLike(old: unknown, value: unknown, what: string): void {
+/** The schemas are in the user's code, so a new value can only be checked against the old one. */
+function assertSameType(old: unknown, value: unknown, what: string): void {
   if (old === null || old === undefined || value === null) return;
-  if (typeOf(old) !== typeOf(value)) throw refusal(`${what} takes ${typeOf(old)}, and was given ${typeOf(value)}.`);
-  if (!Array.isArray(old) || new Set(old.map(typeOf)).size !== 1) return;
-  for (const item of value as unknown[]) assertLike(old[0], item, `Each item of ${what}`);
+  if (describeType(old) !== describeType(value))
+    throw refusal(`${what} takes ${describeType(old)}, and was given ${describeType(value)}.`);
+  if (!Array.isArray(old) || !Array.isArray(value) || new Set(old.map(describeType)).size !== 1) return;
+  for (const item of value) assertSameType(old[0], item, `Each item of ${what}`);
 }
 
 function needsJson(old: unknown, what: string): Error {
-  return refusal(`${what} takes JSON: ${typeOf(old)}. It is now ${clip(JSON.stringify(old), 300)}`);
+  return refusal(`${what} takes JSON: ${describeType(old)}. It is now ${clip(JSON.stringify(old), 300)}`);
 }
 
-/** Those fields of `old` that the text gives as JSON. Where one field of text is all there is, plain text will do. */
-export function givenFields(old: Fields, text: string, what: string): Fields {
+/** The fields of `old` that the text gives as JSON. If `old` has only one field, and that is text, plain text works too. */
+export function parseFields(old: Fields, text: string, what: string): Fields {
   const keys = Object.keys(old);
   const json = tryJson(text);
   const [only = ""] = keys;
@@ -35,26 +36,26 @@ export function givenFields(old: Fields, text: string, what: string): Fields {
   for (const [key, value] of Object.entries(json)) {
     if (!keys.includes(key))
       throw refusal(`${what} has no field "${key}".${didYouMean(key, keys)} Its fields: ${listOf(keys)}.`);
-    assertLike(old[key], value, `The field ${key}`);
+    assertSameType(old[key], value, `The field ${key}`);
   }
   return json;
 }
 
-export function editedFields(old: Fields, text: string, what: string): Fields {
-  return { ...old, ...givenFields(old, text, what) };
+export function editFields(old: Fields, text: string, what: string): Fields {
+  return { ...old, ...parseFields(old, text, what) };
 }
 
-export function editedValue(old: unknown, text: string, what: string): unknown {
+export function editValue(old: unknown, text: string, what: string): unknown {
   if (typeof old === "string") return text;
-  if (isRecord(old)) return editedFields(old, text, what);
+  if (isRecord(old)) return editFields(old, text, what);
   const json = tryJson(text);
   if (json === undefined || json === null) throw needsJson(old, what);
-  assertLike(old, json, what);
+  assertSameType(old, json, what);
   return json;
 }
 
 /** It keeps its id, its sender and its addresses. */
-export function editedMessage(message: Message, text: string, what: string, note: (text: string) => void): Message {
+export function editMessage(message: Message, text: string, what: string, warn: (text: string) => void): Message {
   const { content, data: old } = message;
   if (text.trim() === "") throw refusal(`${what} cannot be empty. Give it a text.`);
   if (old === undefined) return { ...message, content: text };
@@ -62,11 +63,11 @@ export function editedMessage(message: Message, text: string, what: string, note
   const isWhole = isRecord(json) && typeof json.content === "string" && !(isRecord(old) && "content" in old);
   if (isWhole && Object.keys(json).every((key) => key === "content" || key === "data")) {
     const given = typeof old === "string" ? String(json.data) : JSON.stringify(json.data);
-    return { ...message, content: json.content as string, data: "data" in json ? editedValue(old, given, what) : old };
+    return { ...message, content: json.content as string, data: "data" in json ? editValue(old, given, what) : old };
   }
-  const data = editedValue(old, text, what);
+  const data = editValue(old, text, what);
   if (isRecord(old) && content === contentOf(old)) return { ...message, data, content: contentOf(data as Fields) };
   if (!isDeepStrictEqual(tryJson(content), old))
-    note(`${what} had a text besides its data, and now has the data as JSON. To set both, give {"content", "data"}.`);
+    warn(`${what} had a text besides its data, and now has the data as JSON. To set both, give {"content", "data"}.`);
   return { ...message, data, content: JSON.stringify(data) };
 }

@@ -1,21 +1,21 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { dirname, resolve, sep } from "node:path";
 import type { FolderStore } from "../../store/folder-store.js";
-import { refusal } from "./steps.js";
+import { refusal } from "./refusal.js";
 
 /** Where a fork goes. `path` is the original as the user named it, and `location` its folder. Nothing is made yet. */
-export function folderFor({ path: original, location }: FolderStore, wanted: string | undefined): string {
-  if (wanted === undefined) {
+export function chooseFolder({ path: original, location }: FolderStore, requested: string | undefined): string {
+  if (requested === undefined) {
     let folder = `${original}-fork`;
     for (let copy = 2; existsSync(folder); copy++) folder = `${original}-fork-${copy}`;
     return folder;
   }
-  const folder = resolve(wanted);
+  const folder = resolve(requested);
   const remedy = "Give --storage a new or empty folder, or leave it out.";
   let existing = folder;
   while (!existsSync(existing)) existing = dirname(existing);
   if (`${realpathSync(existing)}${sep}`.startsWith(`${realpathSync(location)}${sep}`))
-    throw refusal(`${folder} is the original's folder or lies in it, and a fork leaves that untouched. ${remedy}`);
+    throw refusal(`${folder} is the original's folder or is inside it, and a fork leaves that untouched. ${remedy}`);
   if (!statSync(existing).isDirectory()) throw refusal(`${existing} is a file. ${remedy}`);
   if (existing === folder && readdirSync(folder).length > 0) throw refusal(`${folder} is not empty. ${remedy}`);
   return folder;

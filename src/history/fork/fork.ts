@@ -6,10 +6,11 @@ import { TroupeError } from "../../util/errors.js";
 import { forkId } from "../../util/fork-ids.js";
 import { saveCopy } from "../copy.js";
 import { RunHistory } from "../run-history.js";
-import { folderFor } from "./folder.js";
-import { inherit } from "./inherit.js";
-import { type ForkPoint, Plan } from "./plan.js";
-import { snapshotOf } from "./snapshot.js";
+import { isTeam } from "../saved.js";
+import { chooseFolder } from "./folder.js";
+import { inheritEntries } from "./inherit.js";
+import { ForkPlan, type ForkPoint } from "./plan.js";
+import { buildSnapshot } from "./snapshot.js";
 import { forkWorkspace } from "./workspace.js";
 
 export interface Fork {
@@ -23,38 +24,39 @@ export interface Fork {
   readonly kept: Usage;
   /** Its copy of the original's workspace, if that has been made. */
   readonly workspace?: string;
-  /** The original's workspace, if that is copied only when the fork is carried on with it. */
+  /** The original's workspace, if that is copied only when the fork is resumed with it. */
   readonly toCopy?: string;
+  /** Warnings for the user. */
   readonly notes: readonly string[];
 }
 
 /** Makes a new run from a point of a saved one, with none of the user's code and no model. */
-export async function fork(folder: string, point: ForkPoint, wanted?: string): Promise<Fork> {
+export async function fork(folder: string, point: ForkPoint, requested?: string): Promise<Fork> {
   const store = new FolderStore(folder);
   const stored = await store.peek();
-  const chronicle = new RunHistory(stored);
-  assertForkable(chronicle, store.location);
-  const plan = new Plan(chronicle, point);
-  const storage = folderFor(store, wanted);
+  const history = new RunHistory(stored, { state: true });
+  assertForkable(history, store.location);
+  const plan = new ForkPlan(history, point);
+  const storage = chooseFolder(store, requested);
 
-  const from = chronicle.saved.run.id;
+  const from = history.saved.run.id;
   const identity = { id: forkId(from), started: new Date().toISOString() };
   const { at, edited, editedNodes, notes } = plan;
-  // As they were written, since checking an entry drops the keys that recovery does not need.
+  // As they were written, since checking an entry drops the fields that a resume does not need.
   const written = (stored.journal?.records ?? []).map((record): Entry => ({ ...JSON.parse(record), crc: undefined }));
-  const entries = inherit(written, plan, identity.id);
+  const entries = inheritEntries(written, plan, identity.id);
   const value = {
     run: from,
     at,
     edited: edited.length > 0 ? edited : undefined,
     editedNodes: editedNodes.length > 0 ? editedNodes : undefined,
   };
-  const { entry, ...files } = forkWorkspace(chronicle, store.location, { id: identity.id, storage });
+  const { entry, ...files } = forkWorkspace(history, store.location, { id: identity.id, storage });
   try {
-    for (const own of [entry, { kind: "fork", value }])
-      entries.push({ n: entries.length + 1, time: Date.now(), ...own } as Entry);
+    for (const added of [entry, { kind: "fork", value }])
+      entries.push({ n: entries.length + 1, time: Date.now(), ...added });
     const records = entries.map((each) => JSON.stringify(each));
-    const { snapshot, usage } = snapshotOf(stored, chronicle.entries, { identity, records, plan });
+    const { snapshot, usage } = buildSnapshot(stored, history.entries, { identity, records, plan });
     if (await stored.isOwned())
       notes.push("The original is still running. The fork has only what it had saved by now.");
     await saveCopy(storage, identity, records, snapshot);
@@ -65,12 +67,14 @@ export async function fork(folder: string, point: ForkPoint, wanted?: string): P
   }
 }
 
-function assertForkable({ isWhole }: RunHistory, folder: string): void {
+function assertForkable({ isComplete, hasInitialRoles, saved }: RunHistory, folder: string): void {
   const refuse = (why: string): never => {
     throw new TroupeError(
       "INVALID_SAVE",
       `${folder} cannot be forked: ${why}. To branch from its end, copy the folder.`,
     );
   };
-  if (!isWhole) refuse("it has no journal that goes back to the start of the run");
+  if (!isComplete) refuse("it has no journal that goes back to the start of the run");
+  const hasState = isTeam(saved) && saved.roles.some(({ state }) => Object.keys(state).length > 0);
+  if (hasState && !hasInitialRoles) refuse("its journal does not have the states that its roles began with");
 }

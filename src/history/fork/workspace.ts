@@ -7,12 +7,12 @@ import type { RunHistory } from "../run-history.js";
 
 interface ForkWorkspace {
   /** Tells the fork where its files are. */
-  readonly entry: Pick<Entry, "kind" | "value" | "stamp">;
+  readonly entry: Pick<Entry<"workspace">, "kind" | "value">;
   readonly workspace?: string;
   readonly toCopy?: string;
 }
 
-/** Copies the workspace of the run in `folder` for a fork. One that only the saved file vouches for is left for the resume. */
+/** Copies the workspace of the run in `folder` for a fork. A folder that the run did not provably use is left for the resume to copy. */
 export function forkWorkspace(
   { entries, saved }: RunHistory,
   folder: string,
@@ -22,8 +22,8 @@ export function forkWorkspace(
     kind: "workspace",
     value: relative(fork.storage, path),
   });
-  const last = entries.findLast(({ kind }) => kind === "workspace");
-  const named = last && resolve(folder, last.value as string);
+  const last = entries.findLast((entry) => entry.kind === "workspace");
+  const named = last && resolve(folder, last.value);
   if (!named || basename(named) === copyDue) return { entry: { kind: "workspace", value: copyDue } };
   const original = named.endsWith(copyDue) ? named.slice(0, -copyDue.length) : named;
   const isTrusted = (): boolean =>

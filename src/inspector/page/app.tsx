@@ -6,7 +6,7 @@ import { RunPage } from "./run-page.js";
 import { Shortcuts } from "./shortcuts.js";
 import { Sidebar } from "./sidebar.js";
 import { useRuns } from "./state/connection.js";
-import { go, hashOf, useRoute } from "./state/route.js";
+import { go, routeHash, useRoute } from "./state/route.js";
 
 export function App() {
   const route = useRoute();
@@ -17,20 +17,20 @@ export function App() {
     if (route.run === undefined && newest !== undefined) go({ run: newest }, "replace");
   }, [route.run, newest]);
 
-  const place = runs?.findIndex(({ key }) => key === route.run) ?? -1;
+  const index = runs?.findIndex(({ key }) => key === route.run) ?? -1;
   const move = (by: number): void => {
-    const next = runs?.[place + by];
-    if (next) location.hash = hashOf({ run: next.key });
+    const next = runs?.[index + by];
+    if (next) location.hash = routeHash({ run: next.key });
   };
   useKeys({ "?": () => setShowsHelp(true), "]": () => move(1), "[": () => move(-1) });
 
   if (reply?.status === 401) return <Locked />;
   return (
     <div className="app">
-      <Sidebar runs={runs} chosen={route.run} onHelp={() => setShowsHelp(true)} />
+      <Sidebar runs={runs} selected={route.run} onHelp={() => setShowsHelp(true)} />
       <main>
         {route.run !== undefined ? (
-          <RunPage key={route.run} runKey={route.run} listed={runs?.[place]} isUnlisted={Boolean(runs) && place < 0} />
+          <RunPage key={route.run} runKey={route.run} listed={runs?.[index]} isUnlisted={Boolean(runs) && index < 0} />
         ) : reply?.error ? (
           <Empty icon={Unplug} title="The runs could not be listed">
             <p>{reply.error}</p>

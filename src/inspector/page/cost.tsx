@@ -2,28 +2,28 @@ import { Coins } from "lucide-react";
 import { type CSSProperties, type ReactNode, useMemo, useState } from "react";
 import type { Usage } from "../../run/budget/ledger.js";
 import type { StepView } from "../view.js";
-import { ActorName, Avatar, tint } from "./parts/actor.js";
+import { ActorName, Avatar, actorStyle } from "./parts/actor.js";
 import { Empty } from "./parts/controls.js";
 import { count, dollars } from "./parts/format.js";
 import type { RunModel } from "./state/model.js";
-import { hashOf } from "./state/route.js";
+import { routeHash } from "./state/route.js";
 import "./cost.css";
 
-const tokensOf = (usage: Usage): number => usage.inputTokens + usage.outputTokens;
+const totalTokens = (usage: Usage): number => usage.inputTokens + usage.outputTokens;
 
-/** The dearest first. */
-function totalsBy(steps: readonly StepView[], nameOf: (step: StepView) => string): [string, Usage][] {
+/** The most expensive first. */
+function totalsBy(steps: readonly StepView[], groupBy: (step: StepView) => string): [string, Usage][] {
   const totals = new Map<string, Usage>();
   for (const step of steps) {
     if (!step.usage) continue;
-    const total = totals.get(nameOf(step)) ?? { calls: 0, inputTokens: 0, outputTokens: 0, cost: 0 };
+    const total = totals.get(groupBy(step)) ?? { calls: 0, inputTokens: 0, outputTokens: 0, cost: 0 };
     total.calls += 1;
     total.inputTokens += step.usage.inputTokens;
     total.outputTokens += step.usage.outputTokens;
     total.cost = total.cost === null || step.usage.cost === null ? null : total.cost + step.usage.cost;
-    totals.set(nameOf(step), total);
+    totals.set(groupBy(step), total);
   }
-  return [...totals].sort(([, a], [, b]) => (b.cost ?? 0) - (a.cost ?? 0) || tokensOf(b) - tokensOf(a));
+  return [...totals].sort(([, a], [, b]) => (b.cost ?? 0) - (a.cost ?? 0) || totalTokens(b) - totalTokens(a));
 }
 
 export function Cost({ model }: { model: RunModel }) {
@@ -42,15 +42,15 @@ export function Cost({ model }: { model: RunModel }) {
   }, [model, usage.calls]);
   if (byActor.length === 0) return <Empty icon={Coins} title="No calls to a model are on record" />;
   const actor = (id: string): ReactNode => (
-    <a href={hashOf({ run: key, actor: id })}>
+    <a href={routeHash({ run: key, actor: id })}>
       <Avatar model={model} actor={id} /> <ActorName model={model} actor={id} />
     </a>
   );
   return (
     <section className="cost" aria-label="Cost">
-      <Table title="By role" rows={byActor} total={usage} label={actor} style={(id) => tint(model, id)} />
+      <Table title="By role" rows={byActor} total={usage} label={actor} style={(id) => actorStyle(model, id)} />
       <Table title="By model" rows={byModel} total={usage} label={(name) => name} />
-      {usage.cost === null && <p className="muted">A cost is unknown where the price of a model is.</p>}
+      {usage.cost === null && <p className="muted">The cost is unknown if the price of a model is unknown.</p>}
       {isEstimated && <p className="muted">Some counts are estimates, because the model's server gave none.</p>}
     </section>
   );
@@ -66,8 +66,8 @@ interface TableProps {
 
 function Table({ title, rows, total, label, style }: TableProps) {
   const [length, setLength] = useState(100);
-  const shareOf = (usage: Usage): number =>
-    total.cost ? (usage.cost ?? 0) / total.cost : tokensOf(usage) / (tokensOf(total) || 1);
+  const share = (usage: Usage): number =>
+    total.cost ? (usage.cost ?? 0) / total.cost : totalTokens(usage) / (totalTokens(total) || 1);
   const cells = ({ calls, inputTokens, outputTokens, cost }: Usage): ReactNode => (
     <>
       <td>{count(calls)}</td>
@@ -95,9 +95,9 @@ function Table({ title, rows, total, label, style }: TableProps) {
               <td>
                 <div className="share tinted" style={style?.(name)}>
                   <span>
-                    <i style={{ width: `${shareOf(usage) * 100}%` }} />
+                    <i style={{ width: `${share(usage) * 100}%` }} />
                   </span>
-                  {Math.round(shareOf(usage) * 100)}%
+                  {Math.round(share(usage) * 100)}%
                 </div>
               </td>
               {cells(usage)}

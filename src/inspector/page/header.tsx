@@ -1,12 +1,12 @@
 import { Info } from "lucide-react";
-import { clip, count, counted, date, dollars, duration } from "./parts/format.js";
+import { clip, count, date, dollars, duration, pluralize } from "./parts/format.js";
 import { useNow } from "./parts/hooks.js";
-import { Badge, statusOf } from "./parts/status.js";
+import { Badge, runStatus } from "./parts/status.js";
 import type { RunModel } from "./state/model.js";
 
 export function Header({ model: { run, clock, notes } }: { model: RunModel }) {
   const now = useNow(run.state === "running");
-  const status = statusOf(run);
+  const status = runStatus(run);
   const { spent = 0, since = now } = clock ?? {};
   const figures = {
     Time: duration(spent + (run.state === "running" ? Math.max(0, now - since) : 0)),
@@ -41,7 +41,7 @@ export function Header({ model: { run, clock, notes } }: { model: RunModel }) {
       {notes.length > 0 && (
         <details className="notes">
           <summary>
-            <Info size={13} /> <b>{counted(notes.length, "note")}</b> <span>{clip(notes.at(-1) ?? "", 300)}</span>
+            <Info size={13} /> <b>{pluralize(notes.length, "note")}</b> <span>{clip(notes.at(-1) ?? "", 300)}</span>
           </summary>
           <ul>
             {[...new Set(notes)].map((note) => (

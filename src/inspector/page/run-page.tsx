@@ -6,7 +6,7 @@ import { Cost } from "./cost.js";
 import { DiagramPane } from "./diagram/diagram.js";
 import { Header } from "./header.js";
 import { ActorName } from "./parts/actor.js";
-import { Boundary } from "./parts/boundary.js";
+import { ErrorBoundary } from "./parts/boundary.js";
 import { Empty } from "./parts/controls.js";
 import { clip, count } from "./parts/format.js";
 import { useKeys } from "./parts/hooks.js";
@@ -14,14 +14,14 @@ import { Questions } from "./questions/questions.js";
 import { Search } from "./search.js";
 import { useRun } from "./state/connection.js";
 import type { RunModel } from "./state/model.js";
-import { go, hashOf, useRoute } from "./state/route.js";
+import { go, routeHash, useRoute } from "./state/route.js";
 import { StepPanel } from "./step/panel.js";
 import { Timeline } from "./timeline/timeline.js";
 import "./run-page.css";
 
 export function RunPage({ runKey, listed, isUnlisted }: { runKey: string; listed?: RunSummary; isUnlisted: boolean }) {
-  const { model, isLost } = useRun(runKey);
-  // From the list, which goes on while the tab is hidden.
+  const { model, isDisconnected } = useRun(runKey);
+  // From the list, which is still polled while the tab is hidden.
   const run = listed ?? model?.run;
   const title =
     run && `${run.questions > 0 ? `(${run.questions}) ` : ""}${clip(run.idea || run.name || run.location, 60)}`;
@@ -29,8 +29,8 @@ export function RunPage({ runKey, listed, isUnlisted }: { runKey: string; listed
     if (title) document.title = `${title} · Troupe`;
   }, [title]);
 
-  if (model) return <Run model={model} isLost={isLost} />;
-  if (!isLost) return <p className="empty muted">Loading…</p>;
+  if (model) return <Run model={model} isDisconnected={isDisconnected} />;
+  if (!isDisconnected) return <p className="empty muted">Loading…</p>;
   if (isUnlisted)
     return (
       <Empty icon={FileWarning} title="There is no such run">
@@ -50,7 +50,7 @@ const views = [
   ["cost", "Cost", Coins],
 ] as const;
 
-function Run({ model, isLost }: { model: RunModel; isLost?: boolean }) {
+function Run({ model, isDisconnected }: { model: RunModel; isDisconnected?: boolean }) {
   const route = useRoute();
   const [view] = views.find(([name]) => name === route.view) ?? views[0];
   useKeys({
@@ -61,7 +61,7 @@ function Run({ model, isLost }: { model: RunModel; isLost?: boolean }) {
 
   return (
     <>
-      {isLost && (
+      {isDisconnected && (
         <p className="lost" role="alert">
           <Unplug size={14} /> The connection is lost. Trying again… If the command was restarted, open its new link.
         </p>
@@ -69,9 +69,9 @@ function Run({ model, isLost }: { model: RunModel; isLost?: boolean }) {
       <Header model={model} />
       <nav className="tabs" aria-label="Views">
         {views.map(([name, label, Icon]) => (
-          <a key={label} href={hashOf({ ...route, view: name })} aria-current={name === view ? "page" : undefined}>
+          <a key={label} href={routeHash({ ...route, view: name })} aria-current={name === view ? "page" : undefined}>
             <Icon size={14} /> {label}
-            {name === undefined && <span className="tally">{count(model.messages.length)}</span>}
+            {name === undefined && <span className="count">{count(model.messages.length)}</span>}
           </a>
         ))}
         {route.actor !== undefined && view !== "cost" && (
@@ -95,13 +95,13 @@ function Run({ model, isLost }: { model: RunModel; isLost?: boolean }) {
         ) : (
           view === undefined &&
           model.diagram.nodes.length > 0 && (
-            <Boundary
+            <ErrorBoundary
               fallback={(error) => (
                 <aside className="empty muted">The diagram could not be drawn. {String(error)}</aside>
               )}
             >
               <DiagramPane model={model} />
-            </Boundary>
+            </ErrorBoundary>
           )
         )}
       </div>

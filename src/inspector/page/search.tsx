@@ -3,40 +3,40 @@ import { type KeyboardEvent, useEffect, useId, useState } from "react";
 import type { SearchHit, SearchResult } from "../view.js";
 import { ActorName } from "./parts/actor.js";
 import { Dialog } from "./parts/controls.js";
-import { counted } from "./parts/format.js";
-import { runPath, useReply } from "./state/api.js";
+import { pluralize } from "./parts/format.js";
+import { runPath, useApi } from "./state/api.js";
 import type { RunModel } from "./state/model.js";
 import { go } from "./state/route.js";
 import "./search.css";
 
 function open({ where, message, step }: SearchHit): void {
-  const place = where === "message" ? { view: undefined, actor: undefined, message, step: undefined } : { step };
-  go({ ...place, search: undefined });
+  const target = where === "message" ? { view: undefined, actor: undefined, message, step: undefined } : { step };
+  go({ ...target, search: undefined });
 }
 
-function summaryOf({ hits, more }: SearchResult): string {
+function describeResult({ hits, more }: SearchResult): string {
   if (hits.length === 0) return "Nothing matches.";
   return more
-    ? `The first ${counted(hits.length, "result")}. Type more to narrow them.`
-    : counted(hits.length, "result");
+    ? `The first ${pluralize(hits.length, "result")}. Type more to narrow them.`
+    : pluralize(hits.length, "result");
 }
 
 export function Search({ model, query }: { model: RunModel; query: string }) {
   const id = useId();
-  const reply = useReply<SearchResult>(query ? runPath(model.run.key, "search", { q: query }) : undefined, 0, 120);
+  const reply = useApi<SearchResult>(query ? runPath(model.run.key, "search", { q: query }) : undefined, 0, 120);
   const hits = reply?.value?.hits ?? [];
-  const [place, setPlace] = useState(0);
+  const [selected, setSelected] = useState(0);
   useEffect(() => {
-    document.getElementById(`${id}${place}`)?.scrollIntoView({ block: "nearest" });
-  }, [id, place]);
+    document.getElementById(`${id}${selected}`)?.scrollIntoView({ block: "nearest" });
+  }, [id, selected]);
 
   const onKeyDown = (event: KeyboardEvent): void => {
     const by = { ArrowDown: 1, ArrowUp: -1, Enter: 0 }[event.key];
-    const hit = hits[place];
+    const hit = hits[selected];
     if (by === undefined || !hit) return;
     event.preventDefault();
     if (by === 0) open(hit);
-    else setPlace((place + by + hits.length) % hits.length);
+    else setSelected((selected + by + hits.length) % hits.length);
   };
   return (
     <Dialog label="Search" onClose={() => go({ search: undefined }, "replace")}>
@@ -48,12 +48,12 @@ export function Search({ model, query }: { model: RunModel; query: string }) {
             aria-label="Search this run"
             aria-expanded={hits.length > 0}
             aria-controls={id}
-            aria-activedescendant={hits[place] && `${id}${place}`}
+            aria-activedescendant={hits[selected] && `${id}${selected}`}
             placeholder="Search messages, prompts, replies and tool calls"
             value={query}
             onKeyDown={onKeyDown}
             onChange={({ target }) => {
-              setPlace(0);
+              setSelected(0);
               go({ search: target.value }, "replace");
             }}
           />
@@ -67,7 +67,7 @@ export function Search({ model, query }: { model: RunModel; query: string }) {
               type="button"
               role="option"
               tabIndex={-1}
-              aria-selected={index === place}
+              aria-selected={index === selected}
               onClick={() => open(hit)}
             >
               <span>
@@ -82,7 +82,7 @@ export function Search({ model, query }: { model: RunModel; query: string }) {
           ))}
         </div>
         <footer>
-          <span role="status">{reply?.value ? summaryOf(reply.value) : reply?.error}</span>
+          <span role="status">{reply?.value ? describeResult(reply.value) : reply?.error}</span>
           <span>
             <kbd>↑</kbd> <kbd>↓</kbd> choose <kbd>Enter</kbd> open <kbd>Esc</kbd> close
           </span>

@@ -5,24 +5,29 @@ import type { RunSummary } from "../view.js";
 import icon from "./icon.svg";
 import { IconButton } from "./parts/controls.js";
 import { ago, clip, date } from "./parts/format.js";
-import { Badge, statusOf } from "./parts/status.js";
-import { hashOf } from "./state/route.js";
+import { Badge, runStatus } from "./parts/status.js";
+import { routeHash } from "./state/route.js";
 import { ThemeSwitch } from "./theme.js";
 import "./sidebar.css";
 
 /** It tells a fork from its original, and is by default the run's name. */
-const folderOf = ({ location }: RunSummary): string | undefined => location.split(/[\\/]/).findLast(Boolean);
+const folderName = ({ location }: RunSummary): string | undefined => location.split(/[\\/]/).findLast(Boolean);
 
-export function Sidebar({ runs = [], chosen, onHelp }: { runs?: RunSummary[]; chosen?: string; onHelp(): void }) {
-  // Only a narrow window folds it away.
-  const [isOut, setIsOut] = useState(false);
+export function Sidebar({ runs = [], selected, onHelp }: { runs?: RunSummary[]; selected?: string; onHelp(): void }) {
+  // It is collapsed only in a narrow window.
+  const [isExpanded, setIsExpanded] = useState(false);
   const [filter, setFilter] = useState("");
-  const textOf = (run: RunSummary): string => `${run.name} ${run.idea} ${run.location} ${statusOf(run)[1]}`;
-  const shown = runs.filter((run) => textOf(run).toLowerCase().includes(filter.toLowerCase()));
+  const searchText = (run: RunSummary): string => `${run.name} ${run.idea} ${run.location} ${runStatus(run)[1]}`;
+  const shown = runs.filter((run) => searchText(run).toLowerCase().includes(filter.toLowerCase()));
   return (
-    <nav className={`sidebar ${isOut ? "out" : ""}`} aria-label="Runs">
+    <nav className={`sidebar ${isExpanded ? "expanded" : ""}`} aria-label="Runs">
       <header>
-        <IconButton icon={PanelLeft} label="List of runs" aria-expanded={isOut} onClick={() => setIsOut(!isOut)} />
+        <IconButton
+          icon={PanelLeft}
+          label="List of runs"
+          aria-expanded={isExpanded}
+          onClick={() => setIsExpanded(!isExpanded)}
+        />
         <img src={icon} alt="" width={20} height={20} />
         <strong>Troupe</strong>
         <span className="muted">Inspector</span>
@@ -43,14 +48,14 @@ export function Sidebar({ runs = [], chosen, onHelp }: { runs?: RunSummary[]; ch
           computeItemKey={(_, run) => run.key}
           itemContent={(_, run) => (
             <a
-              href={hashOf({ run: run.key })}
-              aria-current={run.key === chosen ? "page" : undefined}
+              href={routeHash({ run: run.key })}
+              aria-current={run.key === selected ? "page" : undefined}
               title={run.location}
-              onClick={() => setIsOut(false)}
+              onClick={() => setIsExpanded(false)}
             >
               <span className="idea">{clip(run.idea || run.name, 200)}</span>
-              <Badge status={statusOf(run)} />
-              <span className="name">{run.location === run.key ? run.name : folderOf(run)}</span>
+              <Badge status={runStatus(run)} />
+              <span className="name">{run.location === run.key ? run.name : folderName(run)}</span>
               {run.started > 0 && <time title={date(run.started)}>{ago(run.started)}</time>}
             </a>
           )}

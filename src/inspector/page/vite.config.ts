@@ -7,7 +7,7 @@ export default defineConfig({
     outDir: "../../../dist/src/inspector/page",
     emptyOutDir: true,
     license: { fileName: "licenses.md" },
-    // The first to have light-dark(), which the themes rest on.
+    // The first to have light-dark(), which the themes depend on.
     target: ["chrome123", "firefox120", "safari17.5"],
     // It comes over loopback, so one file is quickest.
     chunkSizeWarningLimit: 1000,

@@ -3,8 +3,8 @@ import { isRecord } from "../../util/json.js";
 import { redacted, withPlainBlanks } from "../../util/secrets.js";
 import { clip } from "../../util/text.js";
 
-const mostLines = 24;
-const longestLine = 160;
+const maxLines = 24;
+const maxLineLength = 160;
 
 function isMessage(value: unknown): value is Record<string, unknown> {
   return isRecord(value) && "id" in value && "cause_by" in value && "sent_from" in value;
@@ -34,14 +34,14 @@ export function promptText(parts: readonly PromptPart[]): string {
     .join("\n");
 }
 
-/** What the correction at the end of a prompt says is wrong, without our words around it. Undefined if all are ours. */
-export function problemIn(parts: readonly PromptPart[], hasSchema: boolean): string | undefined {
+/** The problem that the correction at the end of a prompt names. Undefined if Troupe itself worded it. */
+export function correctionReason(parts: readonly PromptPart[], hasSchema: boolean): string | undefined {
   const [, problem = ""] = /^[^:]*: (.*)\n[^\n]*$/s.exec(parts.at(-1)?.content ?? "") ?? [];
   return problem === "" || (hasSchema && /^(That is the|Its JSON|It holds) /.test(problem)) ? undefined : problem;
 }
 
-/** Where the saved text has a key blanked, any one word will do. */
-export function fits(savedText: string, todaysText: string): boolean {
+/** Where the saved text has a redacted key, any one word matches. */
+export function matchesSaved(savedText: string, todaysText: string): boolean {
   const [saved, today] = [withPlainBlanks(savedText), withPlainBlanks(todaysText)];
   if (saved === today) return true;
   if (!saved.includes(redacted)) return false;
@@ -57,16 +57,16 @@ export function fits(savedText: string, todaysText: string): boolean {
   return true;
 }
 
-function sharedStart(a: string, b: string): number {
+function commonPrefixLength(a: string, b: string): number {
   let length = 0;
   while (length < a.length && a[length] === b[length]) length++;
   return length;
 }
 
 /** How much of their start and end two texts have in common. */
-export function likeness(a: string, b: string): number {
+export function similarity(a: string, b: string): number {
   const reversed = (text: string): string => text.slice(-2000).split("").reverse().join("");
-  return sharedStart(a, b) + sharedStart(reversed(a), reversed(b));
+  return commonPrefixLength(a, b) + commonPrefixLength(reversed(a), reversed(b));
 }
 
 /** The end of a text, which is where a request says what it is for. */
@@ -74,7 +74,7 @@ export function excerpt(text: string, mark: "+" | "-"): string {
   const lines = text.split("\n");
   return [
     ...(lines.length > 8 ? ["  …"] : []),
-    ...lines.slice(-8).map((line) => `${mark} ${clip(line, longestLine)}`),
+    ...lines.slice(-8).map((line) => `${mark} ${clip(line, maxLineLength)}`),
   ].join("\n");
 }
 
@@ -84,14 +84,17 @@ export async function shortDiff(saved: string, today: string): Promise<string> {
   const lines = patch?.hunks.flatMap((hunk, index) => [...(index > 0 ? [" …"] : []), ...hunk.lines]);
   if (!lines) return `${excerpt(saved, "-")}\n${excerpt(today, "+")}`;
   // A long line is shown from near its first change.
-  const from = Math.max(0, sharedStart(saved, today) - saved.lastIndexOf("\n", sharedStart(saved, today) - 1) - 60);
+  const from = Math.max(
+    0,
+    commonPrefixLength(saved, today) - saved.lastIndexOf("\n", commonPrefixLength(saved, today) - 1) - 60,
+  );
   const counts = { "+": 0, "-": 0, " ": 0 };
   const shown = lines
-    .filter((line) => ++counts[line[0] as keyof typeof counts] <= mostLines / 3)
+    .filter((line) => ++counts[line[0] as keyof typeof counts] <= maxLines / 3)
     .map((line) => {
       const text =
-        line.length > longestLine && from > 0 && line[0] !== " " ? `…${line.slice(from + 1)}` : line.slice(1);
-      return `${line[0]} ${text.length > longestLine ? `${text.slice(0, longestLine)}…` : text}`;
+        line.length > maxLineLength && from > 0 && line[0] !== " " ? `…${line.slice(from + 1)}` : line.slice(1);
+      return `${line[0]} ${text.length > maxLineLength ? `${text.slice(0, maxLineLength)}…` : text}`;
     });
   const left = lines.length - shown.length;
   return ["(- saved, + today)", ...shown, ...(left > 0 ? [`  … and ${left} more lines`] : [])].join("\n");

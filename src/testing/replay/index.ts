@@ -14,10 +14,10 @@ import type { TeamExecution, TeamResult } from "../../team/execution.js";
 import type { Team } from "../../team/team.js";
 import { TroupeError } from "../../util/errors.js";
 import { check, checkOptions } from "../../util/validate.js";
+import { DifferenceSearch } from "./first-difference.js";
 import { Playback } from "./playback.js";
-import { type Ending, Recording, type Session } from "./recording.js";
-import { playTeam } from "./team.js";
-import { Verdict } from "./verdict.js";
+import { type Ending, Recording } from "./recording.js";
+import { replayTeam } from "./team.js";
 
 export interface ReplayOptions {
   /** The workspace that the saved run had, if its path or its attachments show in a prompt or an output. */
@@ -26,17 +26,17 @@ export interface ReplayOptions {
 
 /** The result of today's run, as far as the saved one went. */
 export type Replayed<Result> = Omit<Result, "reason"> & {
-  /** How the saved run ended. It is "unfinished" if it was killed or is still going on. */
+  /** How the saved run ended. It is "unfinished" if it was killed or is still running. */
   readonly reason: Ending;
   /** How many requests were answered from the saved run. */
   readonly requests: number;
 };
 
 type OrMaker<T> = T | (() => T | Promise<T>);
-type AnyFlow = Flow<unknown, unknown>;
+type AnyGraph = Flow<unknown, unknown>;
 
 const optionsSchema = z.object({ workspace: z.string().min(1).optional() });
-const subjectSchema = z.custom<Team | AnyFlow>(
+const runnableSchema = z.custom<Team | AnyGraph>(
   (given) => (protocolOf(given)?.kind ?? "role") !== "role",
   "expected a team, a graph, a workflow, or a function that makes one",
 );
@@ -58,20 +58,20 @@ export async function replay(
 ): Promise<Replayed<RunResult>> {
   const settings = checkOptions(optionsSchema, options, "replay()");
   const store = new FolderStore(check(z.string().min(1), folder, "The folder to replay"));
-  const tape = new Recording(await store.peek(), folder);
-  const subject = check(subjectSchema, typeof given === "function" ? await given() : given, "replay()");
-  const { saved, entries } = tape.history;
-  const was = isTeam(saved) ? "a team" : `the graph or workflow "${saved.name}"`;
-  const execution = subject[protocol].execution();
+  const recording = new Recording(await store.peek(), folder);
+  const runnable = check(runnableSchema, typeof given === "function" ? await given() : given, "replay()");
+  const { saved, entries } = recording.history;
+  const savedKind = isTeam(saved) ? "a team" : `the graph or workflow "${saved.name}"`;
+  const execution = runnable[protocol].execution();
   const { run } = execution;
-  const isOfTeam = subject[protocol].kind === "team";
-  const is = isOfTeam ? "a team" : `the graph or workflow "${run.name}"`;
-  if (was !== is) {
+  const isGivenTeam = runnable[protocol].kind === "team";
+  const givenKind = isGivenTeam ? "a team" : `the graph or workflow "${run.name}"`;
+  if (savedKind !== givenKind) {
     const hint =
-      isTeam(saved) || isOfTeam ? "" : " A workflow is named after its file, so a copy must keep the file's name.";
+      isTeam(saved) || isGivenTeam ? "" : " A workflow is named after its file, so a copy must keep the file's name.";
     throw new TroupeError(
       "INVALID_SAVE",
-      `${folder} is a run of ${was}, and this is ${is}. Replay it with that.${hint}`,
+      `${folder} is a run of ${savedKind}, and this is ${givenKind}. Replay it with that.${hint}`,
     );
   }
   if (run.status !== "new")
@@ -79,32 +79,33 @@ export async function replay(
       "INVALID_ARGUMENT",
       "This team has already run. Give replay() a new one, or a function that makes one.",
     );
-  const files = resolve(store.location, String(entries.findLast(({ kind }) => kind === "workspace")?.value));
-  configure(run, { workspace: settings.workspace ?? (isOwnWorkspace(files, saved.run.id) ? files : undefined) });
+  const savedWorkspace = resolve(store.location, String(entries.findLast(({ kind }) => kind === "workspace")?.value));
+  configure(run, {
+    workspace: settings.workspace ?? (isOwnWorkspace(savedWorkspace, saved.run.id) ? savedWorkspace : undefined),
+  });
 
-  const playback = new Playback(tape, run);
+  const playback = new Playback(recording, run);
   try {
-    const result = await (isOfTeam
-      ? playTeam(execution as TeamExecution, tape, playback)
-      : playFlow(execution as GraphExecution<unknown, unknown>, tape, playback));
-    const difference = await new Verdict(tape, playback).on(result);
-    if (difference && playback.caveat) difference.message += `\n${playback.caveat}`;
+    const result = await (isGivenTeam
+      ? replayTeam(execution as TeamExecution, recording, playback)
+      : replayGraph(execution as GraphExecution<unknown, unknown>, recording, playback));
+    const difference = await new DifferenceSearch(recording, playback).findFirst(result);
+    const { workspaceWarning } = playback.services;
+    if (difference && workspaceWarning) difference.message += `\n${workspaceWarning}`;
     if (difference) throw difference;
-    playback.conductor.chargeUpTo(entries.length);
-    const requests = tape.steps.filter((cue) => !isContainer(cue.kind) && playback.requested.has(cue.path)).length;
-    return { ...result, usage: run.ledger.usage, reason: tape.ending, requests };
+    playback.sequencer.chargeUpTo(entries.length);
+    const requests = recording.steps.filter(({ kind, path }) => !isContainer(kind) && playback.requested.has(path));
+    return { ...result, usage: run.ledger.usage, reason: recording.lastSession.ending, requests: requests.length };
   } finally {
-    playback.close();
+    playback.services.close();
   }
 }
 
-function playFlow(
+function replayGraph(
   execution: GraphExecution<unknown, unknown>,
-  tape: Recording,
+  recording: Recording,
   playback: Playback,
 ): Promise<RunResult> {
-  execution.continueFrom(runInputSchema.parse(tape.history.saved));
-  return playback.conductor.conduct(tape.sessions[0] as Session, (signal) =>
-    playback.launch(execution, { options: {} }, signal),
-  );
+  execution.continueFrom(runInputSchema.parse(recording.history.saved));
+  return playback.runSession(recording.lastSession, execution, { options: {} });
 }

@@ -1,49 +1,51 @@
 import { logOf } from "../../agent/memory.js";
 import type { Message } from "../../agent/message.js";
 import { writeRoleData } from "../../agent/state/role-data.js";
-import type { TeamSettings } from "../../team/entries.js";
 import type { TeamExecution, TeamResult } from "../../team/execution.js";
 import { roundsDone } from "../../team/scheduler.js";
 import { comparable } from "./compare.js";
 import type { Playback } from "./playback.js";
 import type { Recording } from "./recording.js";
 
-/** Stops and starts a team as often as the saved one was, and does to it what was done from outside. */
-export async function playTeam(director: TeamExecution, tape: Recording, playback: Playback): Promise<TeamResult> {
-  const { state: stage } = director;
-  const roles = new Map([...stage.members].map(([name, { role }]) => [name, role]));
-  const [first, ...later] = tape.sessions;
-  const joinedLate = new Set(later.flatMap(({ cast }) => cast.map(({ name }) => name)));
-  for (const { name } of first?.cast ?? []) joinedLate.delete(name);
-  if (first?.cast.length && stage.history.length === 0 && [...joinedLate].some((name) => roles.has(name))) {
-    stage.clear();
-    for (const [name, role] of roles) if (!joinedLate.has(name)) stage.add(role);
+/** Stops and starts a team as often as the saved one was, and repeats what the user did to it in between. */
+export async function replayTeam(
+  execution: TeamExecution,
+  recording: Recording,
+  playback: Playback,
+): Promise<TeamResult> {
+  const { state: team } = execution;
+  const roles = new Map([...team.members].map(([name, { role }]) => [name, role]));
+  const [first, ...later] = recording.sessions;
+  const joinedLater = new Set(later.flatMap(({ changedRoles }) => changedRoles.map(({ name }) => name)));
+  for (const { name } of first?.changedRoles ?? []) joinedLater.delete(name);
+  if (first?.changedRoles.length && team.history.length === 0 && [...joinedLater].some((name) => roles.has(name))) {
+    team.clear();
+    for (const [name, role] of roles) if (!joinedLater.has(name)) team.add(role);
   }
-  // Today's code may have published these itself, as it made the team.
-  const own = stage.history.map((message) => comparable(message));
-  const publish = (message: Message): void => void director.publish(message);
+  // Today's code may have published some messages itself, as it made the team.
+  const alreadyPublished = team.history.map((message) => comparable(message));
+  const publish = (message: Message): void => void execution.publish(message);
 
   let result: TeamResult | undefined;
-  for (const sitting of tape.sessions) {
-    const { schedule, limit } = sitting.start.value as TeamSettings;
-    const changed = sitting === first ? [] : sitting.cast;
+  for (const session of recording.sessions) {
+    const { schedule = team.schedule, limit } = session.start.value;
+    const changed = session === first ? [] : session.changedRoles;
     for (const role of changed.flatMap(({ name }) => roles.get(name) ?? []))
-      if (!stage.members.has(role.name)) stage.add(role);
-    stage.schedule = schedule;
-    for (const message of sitting.prelude) {
-      const at = own.indexOf(comparable(message));
-      if (at < 0) publish(message);
-      else own.splice(at, 1);
+      if (!team.members.has(role.name)) team.add(role);
+    team.schedule = schedule;
+    for (const message of session.initialMessages) {
+      const index = alreadyPublished.indexOf(comparable(message));
+      if (index < 0) publish(message);
+      else alreadyPublished.splice(index, 1);
     }
     for (const { name, state, memory } of changed) {
-      const role = stage.members.get(name)?.role;
+      const role = team.members.get(name)?.role;
       if (role && state !== undefined) writeRoleData(role, JSON.parse(state));
       if (role && memory) logOf(role.memory).replace(memory);
     }
-    playback.beginSitting();
-    const n_round = Math.max(0, limit.round - roundsDone(stage));
-    const input = { n_round, mayGoOn: true, beforeTurn: (role: string) => playback.conductor.turnOfRole(role) };
-    result = await playback.conductor.conduct(sitting, (signal) => playback.launch(director, input, signal), publish);
+    const n_round = limit && Math.max(0, limit.round - roundsDone(team));
+    const input = { n_round, mayGoOn: true, beforeTurn: (role: string) => playback.sequencer.holdTurn(role) };
+    result = await playback.runSession(session, execution, input, publish);
   }
   return result as TeamResult;
 }

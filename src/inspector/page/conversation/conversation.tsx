@@ -9,17 +9,17 @@ import { go, useRoute } from "../state/route.js";
 import { Message, Working } from "./message.js";
 import "./conversation.css";
 
-/** The places of the messages that the filter lets through. It only looks at those that are new. */
-function usePlaces(model: RunModel, actor: string | undefined): readonly number[] {
-  const found = useMemo(() => ({ model, actor, places: [] as number[], next: 0 }), [model, actor]);
+/** The indexes of the messages that the filter lets through. It only looks at those that are new. */
+function useMessageIndexes(model: RunModel, actor: string | undefined): readonly number[] {
+  const found = useMemo(() => ({ model, actor, indexes: [] as number[], next: 0 }), [model, actor]);
   for (; found.next < model.messages.length; found.next += 1) {
-    if (actor === undefined || model.isWithin(model.messages[found.next]?.actor, actor)) found.places.push(found.next);
+    if (actor === undefined || model.isWithin(model.messages[found.next]?.actor, actor)) found.indexes.push(found.next);
   }
-  return found.places;
+  return found.indexes;
 }
 
-/** The innermost steps that are under way. */
-function workOf(model: RunModel, actor: string | undefined): StepView[] {
+/** The innermost steps that are running. */
+function runningSteps(model: RunModel, actor: string | undefined): StepView[] {
   if (model.run.state !== "running") return [];
   const open = [...model.open.values()];
   const outer = new Set(open.map(({ parent }) => parent));
@@ -28,35 +28,35 @@ function workOf(model: RunModel, actor: string | undefined): StepView[] {
 
 export function Conversation({ model }: { model: RunModel }) {
   const route = useRoute();
-  const places = usePlaces(model, route.actor);
-  const work = workOf(model, route.actor);
-  const total = places.length + work.length;
-  const messageAt = (index: number): MessageView | undefined => model.messages[places[index] ?? -1];
-  const chosen = route.message === undefined ? -1 : places.indexOf(model.placeOf.get(route.message) ?? -1);
+  const indexes = useMessageIndexes(model, route.actor);
+  const work = runningSteps(model, route.actor);
+  const total = indexes.length + work.length;
+  const messageAt = (index: number): MessageView | undefined => model.messages[indexes[index] ?? -1];
+  const selected = route.message === undefined ? -1 : indexes.indexOf(model.messageIndexes.get(route.message) ?? -1);
 
   const list = useRef<VirtuosoHandle>(null);
   const section = useRef<HTMLElement>(null);
   const scrolled = useRef(0);
-  const [isFollowing, setIsFollowing] = useState(chosen < 0 && model.run.state === "running");
+  const [isFollowing, setIsFollowing] = useState(selected < 0 && model.run.state === "running");
   const [isAtEnd, setIsAtEnd] = useState(true);
-  const [start] = useState(isFollowing ? ({ index: "LAST", align: "end" } as const) : Math.max(0, chosen));
+  const [start] = useState(isFollowing ? ({ index: "LAST", align: "end" } as const) : Math.max(0, selected));
   const toEnd = (): void => list.current?.scrollToIndex({ index: "LAST", align: "end" });
-  const keepUp = (): void => void (isFollowing && toEnd());
+  const followEnd = (): void => void (isFollowing && toEnd());
   // A question that opens below takes room from the list.
   const { height } = useSize(section);
-  const onResize = useEffectEvent(keepUp);
+  const onResize = useEffectEvent(followEnd);
   useEffect(() => void (height > 0 && onResize()), [height]);
   const onScroll = ({ currentTarget: { scrollTop, scrollHeight, clientHeight } }: UIEvent): void => {
     if (scrollHeight - scrollTop - clientHeight < 8)
-      setIsFollowing(chosen < 0 && (isFollowing || model.run.state === "running"));
+      setIsFollowing(selected < 0 && (isFollowing || model.run.state === "running"));
     else if (scrollTop < scrolled.current) setIsFollowing(false);
     scrolled.current = scrollTop;
   };
   useEffect(() => {
-    if (chosen < 0) return;
+    if (selected < 0) return;
     setIsFollowing(false);
     list.current?.scrollIntoView({
-      index: chosen,
+      index: selected,
       calculateViewLocation: ({ itemTop, itemBottom, viewportTop, viewportBottom, locationParams }) => {
         if (itemTop >= viewportTop && itemBottom <= viewportBottom) return null;
         const isNextDown = itemTop > viewportTop && itemTop <= viewportBottom + 1;
@@ -66,9 +66,9 @@ export function Conversation({ model }: { model: RunModel }) {
         };
       },
     });
-  }, [chosen]);
+  }, [selected]);
 
-  const choose = (index: number): void => {
+  const select = (index: number): void => {
     const message = messageAt(index);
     if (!message) return;
     go({ message: message.id, step: route.step && (message.step ?? route.step) }, "replace");
@@ -78,19 +78,19 @@ export function Conversation({ model }: { model: RunModel }) {
     const top = section.current?.getBoundingClientRect().top ?? 0;
     const rows = [...(section.current?.querySelectorAll<HTMLElement>("[data-index]") ?? [])];
     const row = rows.find((each) => each.getBoundingClientRect().bottom > top + 1);
-    return Math.min(Number(row?.dataset.index ?? 0), places.length - 1);
+    return Math.min(Number(row?.dataset.index ?? 0), indexes.length - 1);
   };
   useKeys({
-    j: () => choose(chosen < 0 ? firstInView() : chosen + 1),
-    k: () => choose(chosen < 0 ? firstInView() : chosen - 1),
-    g: () => choose(0),
-    G: () => choose(places.length - 1),
-    Enter: () => go({ step: messageAt(chosen)?.step }),
+    j: () => select(selected < 0 ? firstInView() : selected + 1),
+    k: () => select(selected < 0 ? firstInView() : selected - 1),
+    g: () => select(0),
+    G: () => select(indexes.length - 1),
+    Enter: () => go({ step: messageAt(selected)?.step }),
   });
 
   const row = (index: number) => {
-    const [message, step] = [messageAt(index), work[index - places.length]];
-    if (message) return <Message model={model} message={message} isChosen={index === chosen} />;
+    const [message, step] = [messageAt(index), work[index - indexes.length]];
+    if (message) return <Message model={model} message={message} isSelected={index === selected} />;
     return step && <Working model={model} step={step} />;
   };
   const follow = (): void => {
@@ -108,12 +108,12 @@ export function Conversation({ model }: { model: RunModel }) {
           totalCount={total}
           initialTopMostItemIndex={start}
           increaseViewportBy={300}
-          computeItemKey={(index) => messageAt(index)?.id ?? `step ${work[index - places.length]?.id ?? index}`}
+          computeItemKey={(index) => messageAt(index)?.id ?? `step ${work[index - indexes.length]?.id ?? index}`}
           itemContent={row}
           onScroll={onScroll}
           atBottomThreshold={80}
           atBottomStateChange={setIsAtEnd}
-          totalListHeightChanged={keepUp}
+          totalListHeightChanged={followEnd}
         />
       )}
       {!isAtEnd && !isFollowing && (

@@ -4,23 +4,27 @@ import type { MessageView, StepView } from "../../view.js";
 import { ActorName, Avatar } from "../parts/actor.js";
 import { CopyButton, IconButton } from "../parts/controls.js";
 import { clip, clock, date } from "../parts/format.js";
-import { Arriving, Data, Plain, Prose } from "../parts/text.js";
+import { Data, Plain, Prose, StreamingText } from "../parts/text.js";
 import { isTurn, type RunModel } from "../state/model.js";
 import { go } from "../state/route.js";
 
 interface Props {
   model: RunModel;
   message: MessageView;
-  isChosen: boolean;
+  isSelected: boolean;
 }
 
-export const Message = memo(function Message({ model, message, isChosen }: Props) {
+export const Message = memo(function Message({ model, message, isSelected }: Props) {
   const [isRaw, setIsRaw] = useState(false);
   const { id, actor, cause, to, content, step, time, round, label } = message;
   const Body = isRaw ? Plain : message.isData ? Data : Prose;
   const open = (): void => go({ message: id, step });
   return (
-    <article className="message" aria-current={isChosen || undefined} aria-label={`Message from ${actor || "outside"}`}>
+    <article
+      className="message"
+      aria-current={isSelected || undefined}
+      aria-label={`Message from ${actor || "outside"}`}
+    >
       <Avatar model={model} actor={actor} />
       <header>
         <ActorName model={model} actor={actor} />
@@ -50,15 +54,15 @@ export const Message = memo(function Message({ model, message, isChosen }: Props
   );
 });
 
-function doing(step: StepView): string {
+function describeActivity(step: StepView): string {
   if (step.kind === "answer" || step.state === "waiting") return "waiting for an answer";
   if (step.kind === "tool") return `using ${step.title}`;
   return step.kind === "call" ? `asking ${step.title}` : "working";
 }
 
-/** A step that is under way, where its message will come. */
+/** A step that is running, shown where its message will appear. */
 export function Working({ model, step }: { model: RunModel; step: StepView }) {
-  const turn = [...model.around(step), step].findLast(isTurn);
+  const turn = [...model.ancestors(step), step].findLast(isTurn);
   const stream = model.streams.get(step.id);
   return (
     <article className="message" aria-busy aria-label={`${step.actor} at work`}>
@@ -67,12 +71,12 @@ export function Working({ model, step }: { model: RunModel; step: StepView }) {
         <ActorName model={model} actor={step.actor} />
         {turn?.kind === "action" && <span className="chip">{turn.title}</span>}
         <button type="button" className="doing" onClick={() => go({ step: step.id })}>
-          {doing(step)}
+          {describeActivity(step)}
         </button>
       </header>
       {stream && (
         <div className="body">
-          <Arriving {...stream} />
+          <StreamingText {...stream} />
         </div>
       )}
     </article>

@@ -2,14 +2,14 @@ import { Maximize, ZoomIn, ZoomOut } from "lucide-react";
 import { type KeyboardEvent, useMemo, useRef, useState } from "react";
 import { IconButton } from "../parts/controls.js";
 import { useGestures, useKeys, useSize } from "../parts/hooks.js";
-import { keyOf, type RunModel } from "../state/model.js";
+import { type RunModel, triggerKey } from "../state/model.js";
 import { useRoute } from "../state/route.js";
-import { type Box, type Layout, layoutsOf, type Size, scaleToFit } from "./layout.js";
-import { NodeShape, WireShape } from "./shapes.js";
-import { Wiring } from "./wires.js";
+import { EdgePaths } from "./edge-paths.js";
+import { type Box, computeLayouts, type Layout, type Size, scaleToFit } from "./layout.js";
+import { EdgeShape, NodeShape } from "./shapes.js";
 import "./diagram.css";
 
-const READABLE = 0.55;
+const MIN_READABLE_SCALE = 0.55;
 /** How far beyond the pane the nodes of a large diagram are still drawn. */
 const MARGIN = 200;
 
@@ -17,20 +17,21 @@ export function DiagramPane({ model }: { model: RunModel }) {
   const ref = useRef<HTMLElement>(null);
   const pane = useSize(ref);
   const { actor } = useRoute();
-  const layouts = useMemo(() => layoutsOf(model.diagram), [model.diagram]);
+  const layouts = useMemo(() => computeLayouts(model.diagram), [model.diagram]);
   const layout = layouts.reduce((best, next) => (scaleToFit(next, pane) > scaleToFit(best, pane) * 1.15 ? next : best));
-  const wiring = useMemo(() => new Wiring(layout), [layout]);
+  const edgePaths = useMemo(() => new EdgePaths(layout), [layout]);
 
-  const fitting = Math.max(0.02, scaleToFit(layout, pane));
+  const fitScale = Math.max(0.02, scaleToFit(layout, pane));
   const [moved, setMoved] = useState<{ x: number; y: number; scale: number }>();
-  const whole = {
-    x: (pane.width - layout.width * fitting) / 2,
-    y: (pane.height - 24 - layout.height * fitting) / 2,
-    scale: fitting,
+  const fitted = {
+    x: (pane.width - layout.width * fitScale) / 2,
+    y: (pane.height - 24 - layout.height * fitScale) / 2,
+    scale: fitScale,
   };
-  const { x, y, scale } = moved ?? (fitting < READABLE ? closeUp(model, layout, pane, actor) : whole);
+  const { x, y, scale } =
+    moved ?? (fitScale < MIN_READABLE_SCALE ? initialViewport(model, layout, pane, actor) : fitted);
   const zoom = (factor: number, atX = pane.width / 2, atY = pane.height / 2): void => {
-    const by = Math.max(fitting / 2, Math.min(3, scale * factor)) / scale;
+    const by = Math.max(fitScale / 2, Math.min(3, scale * factor)) / scale;
     setMoved({ x: atX - (atX - x) * by, y: atY - (atY - y) * by, scale: scale * by });
   };
   useGestures(ref, {
@@ -44,24 +45,24 @@ export function DiagramPane({ model }: { model: RunModel }) {
   const [zoomIn, zoomOut, fit] = [
     () => zoom(1.4),
     () => zoom(1 / 1.4),
-    () => setMoved(fitting < READABLE ? whole : undefined),
+    () => setMoved(fitScale < MIN_READABLE_SCALE ? fitted : undefined),
   ];
   useKeys({ "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: fit });
 
-  // In coarse steps, so that most moves draw nothing anew.
-  const isFar = scale < 0.3;
-  const coarse = (at: number): number => (isFar ? 0 : Math.round(at / scale / MARGIN) * MARGIN);
+  // In coarse steps, so that most moves redraw nothing.
+  const isZoomedOut = scale < 0.3;
+  const coarse = (at: number): number => (isZoomedOut ? 0 : Math.round(at / scale / MARGIN) * MARGIN);
   const [left, top, right, bottom] = [coarse(-x), coarse(-y), coarse(pane.width - x), coarse(pane.height - y)];
   const inView = useMemo(() => {
     const isNear = (box: Box): boolean =>
       Math.max(left - box.x, box.x - right) < box.width / 2 + MARGIN &&
       Math.max(top - box.y, box.y - bottom) < box.height / 2 + MARGIN;
-    return isFar || layout.boxes.length < 100 ? layout.boxes : layout.boxes.filter(isNear);
-  }, [layout, isFar, left, top, right, bottom]);
+    return isZoomedOut || layout.boxes.length < 100 ? layout.boxes : layout.boxes.filter(isNear);
+  }, [layout, isZoomedOut, left, top, right, bottom]);
   // The model changes in place, so its counters say when to draw again.
   const drawing = useMemo(
-    () => draw(model, inView, wiring, actor, isFar),
-    [model, model.revision, model.messages.length, inView, wiring, actor, isFar],
+    () => draw(model, inView, edgePaths, actor, isZoomedOut),
+    [model, model.revision, model.messages.length, inView, edgePaths, actor, isZoomedOut],
   );
   return (
     <aside ref={ref} className="diagram" aria-label="Diagram" onKeyDown={moveFocus}>
@@ -90,10 +91,10 @@ export function DiagramPane({ model }: { model: RunModel }) {
 }
 
 /** For a diagram too large to read as a whole: the part where the work is, or else its start. */
-function closeUp(model: RunModel, { boxes, width, height }: Layout, pane: Size, chosen: string | undefined) {
-  const scale = Math.max(READABLE, Math.min(0.9, (pane.width - 40) / width));
-  const id = chosen ?? [...model.flows.values()].at(-1)?.to;
-  const isFinished = chosen === undefined && model.run.reason === "done";
+function initialViewport(model: RunModel, { boxes, width, height }: Layout, pane: Size, selected: string | undefined) {
+  const scale = Math.max(MIN_READABLE_SCALE, Math.min(0.9, (pane.width - 40) / width));
+  const id = selected ?? [...model.flows.values()].at(-1)?.to;
+  const isFinished = selected === undefined && model.run.reason === "done";
   const focus = (!isFinished && boxes.find(({ node }) => node.id === id)) || boxes[0];
   const offset = (at: number, length: number, room: number): number =>
     length * scale < room
@@ -109,37 +110,45 @@ function moveFocus({ key, currentTarget, target }: KeyboardEvent): void {
   if (by) nodes[nodes.indexOf(target as SVGElement) + by]?.focus();
 }
 
-function draw(model: RunModel, boxes: readonly Box[], wiring: Wiring, chosen: string | undefined, isFar: boolean) {
+function draw(
+  model: RunModel,
+  boxes: readonly Box[],
+  edgePaths: EdgePaths,
+  selected: string | undefined,
+  isZoomedOut: boolean,
+) {
   const states = new Map<string, "running" | "waiting">();
-  const feeding = new Set<string>();
+  const active = new Set<string>();
   for (const step of model.open.values()) {
     const { actor, state, kind } = step;
     if (states.get(actor) !== "waiting")
       states.set(actor, state === "waiting" || kind === "answer" ? "waiting" : "running");
-    for (const waking of model.wakingsOf(step)) feeding.add(keyOf(waking));
+    for (const trigger of model.triggers(step)) active.add(triggerKey(trigger));
   }
   const first = boxes.find(({ node }) => node.kind !== "port");
-  const shapesOf = (areGroups: boolean) =>
+  const nodeShapes = (areGroups: boolean) =>
     boxes
       .filter(({ node }) => (node.kind === "group") === areGroups)
       .map((box) => {
         const { id } = box.node;
         const { hue, messages } = model.actor(id);
-        const marks = { state: states.get(id), isChosen: id === chosen, isTabStop: box === first, isFar };
+        const marks = { state: states.get(id), isSelected: id === selected, isTabStop: box === first, isZoomedOut };
         return <NodeShape key={id} box={box} hue={hue} messages={messages.length} {...marks} />;
       });
   return (
     <>
-      {shapesOf(true)}
-      {wiring.wiresOf(model).map((wire) => (
-        <WireShape
-          key={wire.key}
-          wire={wire}
-          hue={wire.flow ? model.actor(wire.flow.from).hue : -1}
-          isFeeding={model.run.state === "running" && wire.flow !== undefined && feeding.has(keyOf(wire.flow))}
+      {nodeShapes(true)}
+      {edgePaths.withFlows(model).map((edgePath) => (
+        <EdgeShape
+          key={edgePath.key}
+          edgePath={edgePath}
+          hue={edgePath.flow ? model.actor(edgePath.flow.from).hue : -1}
+          isActive={
+            model.run.state === "running" && edgePath.flow !== undefined && active.has(triggerKey(edgePath.flow))
+          }
         />
       ))}
-      {shapesOf(false)}
+      {nodeShapes(false)}
     </>
   );
 }

@@ -1,10 +1,10 @@
 import { Bot, Box as BoxIcon, Code, Split, User } from "lucide-react";
 import { memo } from "react";
-import { tintOf } from "../parts/actor.js";
-import { counted } from "../parts/format.js";
+import { hueStyle } from "../parts/actor.js";
+import { pluralize } from "../parts/format.js";
 import { go } from "../state/route.js";
-import { type Box, labelOf, noteOf } from "./layout.js";
-import type { Wire } from "./wires.js";
+import type { EdgePath } from "./edge-paths.js";
+import { type Box, nodeLabel, nodeSubtitle } from "./layout.js";
 
 const icons = { agent: Bot, person: User, code: Code, switch: Split, group: BoxIcon, port: BoxIcon };
 
@@ -13,13 +13,21 @@ interface NodeProps {
   hue: number;
   state?: string;
   messages: number;
-  isChosen: boolean;
+  isSelected: boolean;
   isTabStop: boolean;
-  /** From afar a node is only its colour. */
-  isFar: boolean;
+  /** A node is then drawn without its text. */
+  isZoomedOut: boolean;
 }
 
-export const NodeShape = memo(function NodeShape({ box, hue, state, messages, isChosen, isTabStop, isFar }: NodeProps) {
+export const NodeShape = memo(function NodeShape({
+  box,
+  hue,
+  state,
+  messages,
+  isSelected,
+  isTabStop,
+  isZoomedOut,
+}: NodeProps) {
   const { node, width, height } = box;
   const transform = `translate(${box.x - width / 2} ${box.y - height / 2})`;
   if (node.kind === "port")
@@ -27,34 +35,34 @@ export const NodeShape = memo(function NodeShape({ box, hue, state, messages, is
       <g className="port" transform={transform}>
         <rect width={width} height={height} rx={height / 2} />
         <text x={width / 2} y={15}>
-          {labelOf(node)}
+          {nodeLabel(node)}
         </text>
       </g>
     );
-  const toggle = (): void => go({ actor: isChosen ? undefined : node.id, message: undefined });
+  const toggle = (): void => go({ actor: isSelected ? undefined : node.id, message: undefined });
   const isGroup = node.kind === "group";
   return (
     // biome-ignore lint/a11y/useSemanticElements: SVG has no button
     <g
-      className={`node tinted ${isGroup ? "group" : ""} ${isFar ? "far" : ""} ${state ?? ""}`}
-      style={tintOf(hue)}
+      className={`node tinted ${isGroup ? "group" : ""} ${isZoomedOut ? "zoomed-out" : ""} ${state ?? ""}`}
+      style={hueStyle(hue)}
       transform={transform}
       role="button"
       tabIndex={isTabStop ? 0 : -1}
-      aria-pressed={isChosen}
+      aria-pressed={isSelected}
       aria-label={[node.id, node.note, state].filter(Boolean).join(", ")}
       onClick={toggle}
       onKeyDown={({ key }) => (key === "Enter" || key === " ") && toggle()}
     >
-      <title>{[node.id, node.note, counted(messages, "message")].filter(Boolean).join("\n")}</title>
-      {state && !isGroup && !isFar && <rect className="halo" width={width} height={height} rx={9} />}
+      <title>{[node.id, node.note, pluralize(messages, "message")].filter(Boolean).join("\n")}</title>
+      {state && !isGroup && !isZoomedOut && <rect className="halo" width={width} height={height} rx={9} />}
       <rect className="frame" width={width} height={height} rx={9} />
-      {!isFar && <Face node={node} />}
+      {!isZoomedOut && <NodeContent node={node} />}
     </g>
   );
 });
 
-function Face({ node }: { node: Box["node"] }) {
+function NodeContent({ node }: { node: Box["node"] }) {
   const isGroup = node.kind === "group";
   const Icon = icons[node.kind];
   return (
@@ -62,35 +70,35 @@ function Face({ node }: { node: Box["node"] }) {
       {!isGroup && <rect className="tile" x={9} y={9} width={28} height={28} rx={7} />}
       {!isGroup && <Icon x={15} y={15} size={16} />}
       <text className="label" x={isGroup ? 12 : 46} y={isGroup || node.note ? 20 : 27.5}>
-        {labelOf(node)}
+        {nodeLabel(node)}
       </text>
       {node.note && !isGroup && (
-        <text className="note" x={46} y={35}>
-          {noteOf(node)}
+        <text className="subtitle" x={46} y={35}>
+          {nodeSubtitle(node)}
         </text>
       )}
     </>
   );
 }
 
-/** Messages that passed longer ago than this are not played again when the diagram comes back into view. */
-const PASSING_MS = 2500;
+/** Messages that passed longer ago than this are not animated again when the diagram comes back into view. */
+const ANIMATION_MS = 2500;
 
-export function WireShape({
-  wire: { path, line, flow },
+export function EdgeShape({
+  edgePath: { path, line, flow },
   hue,
-  isFeeding,
+  isActive,
 }: {
-  wire: Wire;
+  edgePath: EdgePath;
   hue: number;
-  isFeeding: boolean;
+  isActive: boolean;
 }) {
-  const isPassing = flow !== undefined && Date.now() - flow.seen < PASSING_MS;
-  const classes = [line ? line.edge.style : "extra", flow && "used", isFeeding && "feeding"];
+  const isPassing = flow !== undefined && Date.now() - flow.seen < ANIMATION_MS;
+  const classes = [line ? line.edge.style : "extra", flow && "used", isActive && "active"];
   return (
-    <g className={`wire tinted ${classes.filter(Boolean).join(" ")}`} style={tintOf(hue)}>
+    <g className={`edge tinted ${classes.filter(Boolean).join(" ")}`} style={hueStyle(hue)}>
       <title>
-        {[line?.edge.label, flow && `${flow.from || "Input"} to ${flow.to}: ${counted(flow.count, "message")}`]
+        {[line?.edge.label, flow && `${flow.from || "Input"} to ${flow.to}: ${pluralize(flow.count, "message")}`]
           .filter(Boolean)
           .join("\n")}
       </title>

@@ -2,22 +2,22 @@ import type { CSSProperties } from "react";
 import type { DiagramNode } from "../../../diagram/diagram.js";
 import type { RunModel } from "../state/model.js";
 
-/** Goes with the class "tinted", which makes the actor's colours of it. */
-export const tintOf = (hue: number) => ({ "--hue": hue, "--chroma": hue < 0 ? 0 : 1 }) as CSSProperties;
-export const tint = (model: RunModel, actor: string): CSSProperties => tintOf(model.actor(actor).hue);
-const nameOf = (actor: string): string => actor || "Input";
+/** Goes with the class "tinted", which derives the actor's colours from the hue. */
+export const hueStyle = (hue: number) => ({ "--hue": hue, "--chroma": hue < 0 ? 0 : 1 }) as CSSProperties;
+export const actorStyle = (model: RunModel, actor: string): CSSProperties => hueStyle(model.actor(actor).hue);
+const displayName = (actor: string): string => actor || "Input";
 
 /** A node's name without those of the groups around it, which it often repeats. */
-export function shortNameOf({ label, parent }: DiagramNode): string {
+export function shortName({ label, parent }: DiagramNode): string {
   const prefix = `${parent?.split(".").at(-1)}_`;
   return label.startsWith(prefix) && label !== prefix ? label.slice(prefix.length) : label;
 }
 
 export function Avatar({ model, actor }: { model: RunModel; actor: string }) {
   const node = model.nodes.get(actor);
-  const [initial] = /[\p{L}\p{N}]/u.exec(node ? shortNameOf(node) : nameOf(actor)) ?? ["·"];
+  const [initial] = /[\p{L}\p{N}]/u.exec(node ? shortName(node) : displayName(actor)) ?? ["·"];
   return (
-    <span className="avatar tinted" style={tint(model, actor)} aria-hidden>
+    <span className="avatar tinted" style={actorStyle(model, actor)} aria-hidden>
       {initial.toUpperCase()}
     </span>
   );
@@ -26,8 +26,8 @@ export function Avatar({ model, actor }: { model: RunModel; actor: string }) {
 export function ActorName({ model, actor }: { model: RunModel; actor: string }) {
   const node = model.nodes.get(actor);
   return (
-    <span className="actor-name tinted" style={tint(model, actor)} title={nameOf(actor)}>
-      {node?.parent === undefined ? nameOf(actor) : shortNameOf(node)}
+    <span className="actor-name tinted" style={actorStyle(model, actor)} title={displayName(actor)}>
+      {node?.parent === undefined ? displayName(actor) : shortName(node)}
       {node?.parent !== undefined && <span className="muted"> in {node.parent}</span>}
     </span>
   );

@@ -5,8 +5,8 @@ interface Props {
   children: ReactNode;
 }
 
-/** Keeps a library's failure on odd input from blanking the whole page. */
-export class Boundary extends Component<Props, { error?: unknown }> {
+/** Keeps a library's failure on odd input from taking down the whole page. */
+export class ErrorBoundary extends Component<Props, { error?: unknown }> {
   override state: { error?: unknown } = {};
 
   static getDerivedStateFromError(error: unknown) {

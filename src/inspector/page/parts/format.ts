@@ -6,7 +6,7 @@ const clockFormat = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", ho
 const dateFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" });
 
 export const count = (value: number): string => whole.format(value);
-export const counted = (value: number, noun: string): string => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const pluralize = (value: number, noun: string): string => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const clock = (time: number): string => clockFormat.format(time);
 export const date = (time: number): string => dateFormat.format(time);
 export const tokens = (used: Charge): string => `${compact.format(used.inputTokens + used.outputTokens)} tokens`;

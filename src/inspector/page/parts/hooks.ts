@@ -1,6 +1,6 @@
 import { type RefObject, useEffect, useEffectEvent, useLayoutEffect, useState } from "react";
 
-/** Shortcuts. They rest while a field has the focus or a dialog is open, and Enter is left to a focused control. */
+/** Shortcuts. They are off while a field has the focus or a dialog is open, and Enter is left to a focused control. */
 export function useKeys(keys: Record<string, () => void>): void {
   const onKey = useEffectEvent((event: KeyboardEvent) => {
     const act = keys[event.key];
@@ -40,7 +40,7 @@ export function useSize(ref: RefObject<Element | null>): { width: number; height
   return size;
 }
 
-/** Drags and turns of the wheel. The click that ends a drag is swallowed. */
+/** Drags and turns of the wheel. The click that ends a drag is ignored. */
 export function useGestures(
   ref: RefObject<HTMLElement | null>,
   gestures: { drag(dx: number, dy: number): void; wheel(event: WheelEvent): void },

@@ -3,7 +3,7 @@ import ReactMarkdown, { type Components } from "react-markdown";
 import rehypeHighlight from "rehype-highlight";
 import remarkGfm from "remark-gfm";
 import { openFences } from "../../../util/markdown/code-blocks.js";
-import { Boundary } from "./boundary.js";
+import { ErrorBoundary } from "./boundary.js";
 import { CopyButton } from "./controls.js";
 
 interface MarkdownNode {
@@ -17,7 +17,7 @@ const htmlAsCode = () => (root: MarkdownNode) => {
   for (const node of root.children ?? []) if (node.type === "html") Object.assign(node, { type: "code", lang: "xml" });
 };
 
-// Made once, because making it compiles every grammar anew.
+// Made once, because making it compiles every grammar again.
 const highlight = rehypeHighlight();
 const remarkPlugins = [remarkGfm, htmlAsCode];
 const rehypePlugins = [() => highlight];
@@ -50,38 +50,40 @@ const components: Components = {
 /** Addresses are kept as they were written: only `components` decides what becomes a link. */
 const asWritten = (url: string): string => url;
 
-const countOf = (pattern: RegExp, text: string): number => text.match(pattern)?.length ?? 0;
+const countMatches = (pattern: RegExp, text: string): number => text.match(pattern)?.length ?? 0;
 
-/** Parsers and grammars take quadratic time, or all the stack, on deep nesting, endless words and heaps of marks. */
-function isTame(text: string): boolean {
+/** Parsers and grammars take quadratic time, or all the stack, on deep nesting, very long words and many markup characters. */
+function isSafeToParse(text: string): boolean {
   if (text.length > 16_000 || /[!-~]{300}|\s{300}/.test(text)) return false;
   const lines = text.split(/\r\n?|\n/);
   const isOneCodeBlock = /^(`{3,}[^`\n]*|~{3,}.*)\n/.test(text) && !/[\r\n] {0,3}(```|~~~)[`~]*\s+\S/.test(text);
   if (isOneCodeBlock) return lines.every((line) => line.length < 1000);
   // A table fills every short row up to the width of its head.
-  const cells = lines.length * Math.max(...lines.map((line) => countOf(/\|/g, line)));
+  const cells = lines.length * Math.max(...lines.map((line) => countMatches(/\|/g, line)));
   const isDeep = /^(?:[ \t>]|[-+*][ \t]|\d{1,9}[.)][ \t]){32}/m.test(text);
-  return text.length < 8000 && lines.length < 400 && cells < 2500 && !isDeep && countOf(/[*_~[\]<`@]/g, text) < 600;
+  return (
+    text.length < 8000 && lines.length < 400 && cells < 2500 && !isDeep && countMatches(/[*_~[\]<`@]/g, text) < 600
+  );
 }
 
 export const Markdown = memo(function Markdown({ text }: { text: string }) {
   const plain = <pre className="plain">{text}</pre>;
-  if (!isTame(text)) return plain;
+  if (!isSafeToParse(text)) return plain;
   return (
-    <Boundary fallback={() => plain}>
+    <ErrorBoundary fallback={() => plain}>
       <ReactMarkdown {...{ remarkPlugins, rehypePlugins, components }} urlTransform={asWritten}>
         {text}
       </ReactMarkdown>
-    </Boundary>
+    </ErrorBoundary>
   );
 });
 
-const PIECE = 1500;
-/** More pieces than one for so many characters, and they cost more than they save. */
-const DENSEST = 150;
+const PIECE_LENGTH = 1500;
+/** Smaller pieces cost more than they save. */
+const MIN_CHARS_PER_PIECE = 150;
 
-/** Cuts between blocks, so that a growing text is parsed only at its end, and one wild block spoils no other. */
-export function piecesOf(text: string): string[] {
+/** Cuts between blocks, so that a growing text is parsed only at its end, and one unparsable block affects no other. */
+export function splitBlocks(text: string): string[] {
   const pieces = [""];
   const lines = text.split(/(?<=\n)/);
   const fences = openFences(lines);
@@ -92,8 +94,8 @@ export function piecesOf(text: string): string[] {
     // A block within a list stays with its item.
     const isAtMargin = /^[`~]/.test(line);
     const mark = isAtMargin && fences[at];
-    const isLong = (pieces.at(-1) as string).length > PIECE;
-    const hasRoom = pieces.length < 20 + text.length / DENSEST;
+    const isLong = (pieces.at(-1) as string).length > PIECE_LENGTH;
+    const hasRoom = pieces.length < 20 + text.length / MIN_CHARS_PER_PIECE;
     if (!fence && hasRoom && (mark || mustCut || (mayCut && isLong && /^\S/.test(line)))) pieces.push("");
     pieces[pieces.length - 1] += line;
     mustCut = isAtMargin && fence !== undefined && !fences[at];

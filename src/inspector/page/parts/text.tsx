@@ -1,28 +1,28 @@
-// Every way in which a model's or a user's text is shown. None lays out more than the reader has asked for.
+// Every way in which a model's or a user's text is shown. None lays out more than the user has asked for.
 import { memo, type ReactNode, useState } from "react";
 import { hasBareCode } from "./code.js";
 import { count, isRecord, parseJson } from "./format.js";
-import { Markdown, piecesOf } from "./markdown.js";
+import { Markdown, splitBlocks } from "./markdown.js";
 import "./text.css";
 
-const FIRST = 4000;
-const MORE = 30_000;
+const INITIAL_LENGTH = 4000;
+const SHOW_MORE_LENGTH = 30_000;
 
-interface PortionProps {
+interface TruncatedProps {
   text: string;
   first: number;
   fromEnd?: boolean;
   children(shown: string): ReactNode;
 }
 
-function Portion({ text, first, fromEnd, children }: PortionProps) {
+function Truncated({ text, first, fromEnd, children }: TruncatedProps) {
   const [length, setLength] = useState(first);
   const left = text.length - length;
   if (left < 500) return children(text);
   return (
     <>
       {!fromEnd && children(text.slice(0, length))}
-      <button type="button" className="more" onClick={() => setLength(length + MORE)}>
+      <button type="button" className="more" onClick={() => setLength(length + SHOW_MORE_LENGTH)}>
         Show more <span className="muted">{count(left)} characters left</span>
       </button>
       {fromEnd && children(text.slice(left))}
@@ -32,24 +32,24 @@ function Portion({ text, first, fromEnd, children }: PortionProps) {
 
 export const Plain = memo(function Plain({ text, fromEnd }: { text: string; fromEnd?: boolean }) {
   return (
-    <Portion text={text} first={FIRST * 3} fromEnd={fromEnd}>
+    <Truncated text={text} first={INITIAL_LENGTH * 3} fromEnd={fromEnd}>
       {(shown) => <pre className="plain">{shown}</pre>}
-    </Portion>
+    </Truncated>
   );
 });
 
-function proseOf(text: string): ReactNode {
+function renderProse(text: string): ReactNode {
   if (hasBareCode(text)) return <pre className="plain">{text}</pre>;
   // biome-ignore lint/suspicious/noArrayIndexKey: text only grows at its end
-  return piecesOf(text).map((piece, index) => <Markdown key={index} text={piece} />);
+  return splitBlocks(text).map((piece, index) => <Markdown key={index} text={piece} />);
 }
 
-export const Prose = memo(function Prose({ text, first = FIRST }: { text: string; first?: number }) {
+export const Prose = memo(function Prose({ text, first = INITIAL_LENGTH }: { text: string; first?: number }) {
   return (
     <div className="prose">
-      <Portion text={text} first={first}>
-        {proseOf}
-      </Portion>
+      <Truncated text={text} first={first}>
+        {renderProse}
+      </Truncated>
     </div>
   );
 });
@@ -65,8 +65,8 @@ function fieldText(value: unknown): string {
 
 /** JSON. A record's fields often hold prose or code, which is unreadable in quotes. */
 export const Data = memo(function Data({ text }: { text: string }) {
-  const isDeep = /(?:[[{][^[\]{}]{0,40}){60}/.test(text.slice(0, MORE));
-  const value = text.length > MORE || isDeep ? undefined : parseJson(text);
+  const isDeep = /(?:[[{][^[\]{}]{0,40}){60}/.test(text.slice(0, SHOW_MORE_LENGTH));
+  const value = text.length > SHOW_MORE_LENGTH || isDeep ? undefined : parseJson(text);
   if (value === undefined) return <Plain text={text} />;
   const fields = isRecord(value) ? Object.entries(value) : [];
   if (fields.length === 0 || fields.length > 24) return <Prose text={asCode(value)} />;
@@ -85,12 +85,16 @@ export const Data = memo(function Data({ text }: { text: string }) {
 });
 
 /** Text that is still arriving, where the end matters most. */
-export function Arriving({ text, reasoning }: { text: string; reasoning: string }) {
+export function StreamingText({ text, reasoning }: { text: string; reasoning: string }) {
   const tail = (whole: string, length: number): string => (whole.length > length ? `…${whole.slice(-length)}` : whole);
   return (
     <>
       {reasoning && <p className="reasoning">{tail(reasoning, 600)}</p>}
-      {text.length > MORE ? <pre className="plain">{tail(text, FIRST)}</pre> : <Prose text={text} first={MORE} />}
+      {text.length > SHOW_MORE_LENGTH ? (
+        <pre className="plain">{tail(text, INITIAL_LENGTH)}</pre>
+      ) : (
+        <Prose text={text} first={SHOW_MORE_LENGTH} />
+      )}
     </>
   );
 }

@@ -4,14 +4,14 @@ import type { QuestionView } from "../../view.js";
 import { parseJson } from "../parts/format.js";
 import { request, runPath } from "../state/api.js";
 import { Field, Fields } from "./field.js";
-import { answerOf, type Draft, draftOf, shapeOf } from "./shape.js";
+import { type Draft, toAnswer, toDraft, toShape } from "./shape.js";
 
 /** A draft outlives a refresh, and a refused answer comes back in the question that says what was wrong with it. */
-function useDraft(run: string, { id, role, action, schema, problem }: QuestionView, blank: () => Draft) {
+function useDraft(run: string, { id, role, action, schema, problem }: QuestionView, emptyDraft: () => Draft) {
   const [own, sent] = [JSON.stringify([run, id]), JSON.stringify([run, role, action, schema])];
   const [draft, setDraft] = useState(() => {
     const kept = sessionStorage.getItem(own) ?? (problem && sessionStorage.getItem(sent));
-    return kept ? (parseJson(kept) as Draft) : blank();
+    return kept ? (parseJson(kept) as Draft) : emptyDraft();
   });
   const keep = (key: string, value: Draft): void => {
     try {
@@ -30,8 +30,8 @@ function useDraft(run: string, { id, role, action, schema, problem }: QuestionVi
 export function AnswerForm({ run, question }: { run: string; question: QuestionView }) {
   const { approval, review, schema } = question;
   const takesVerdict = Boolean(approval || review);
-  const shape = schema && !takesVerdict ? shapeOf(schema) : undefined;
-  const { draft, change, keepAsSent } = useDraft(run, question, () => (shape ? draftOf(shape) : ""));
+  const shape = schema && !takesVerdict ? toShape(schema) : undefined;
+  const { draft, change, keepAsSent } = useDraft(run, question, () => (shape ? toDraft(shape) : ""));
   const [{ isSending, error }, setSending] = useState<{ isSending?: boolean; error?: string }>({});
   const text = String(draft ?? "");
   const verdict = (approved: boolean): Verdict => ({ approved, reason: (!approved && text.trim()) || undefined });
@@ -56,7 +56,7 @@ export function AnswerForm({ run, question }: { run: string; question: QuestionV
       onKeyDown={sendByKey}
       onSubmit={(event) => {
         event.preventDefault();
-        void send(shape ? answerOf(shape, draft) : takesVerdict ? verdict(false) : text);
+        void send(shape ? toAnswer(shape, draft) : takesVerdict ? verdict(false) : text);
       }}
     >
       {shape && <Root name="Answer" shape={shape} draft={draft} onChange={change} />}

@@ -2,7 +2,7 @@ import { Plus, X } from "lucide-react";
 import { type ReactNode, useId } from "react";
 import { IconButton } from "../parts/controls.js";
 import { parseJson } from "../parts/format.js";
-import { type Draft, draftOf, fieldsOf, itemOf, type Shape } from "./shape.js";
+import { type Draft, fieldShapes, itemShape, type Shape, toDraft } from "./shape.js";
 
 interface Props {
   name: string;
@@ -50,7 +50,8 @@ export function Field(props: Props) {
 }
 
 const isFewChoices = ({ kind, choices }: Shape): boolean => kind === "choice" && choices.length <= 5;
-const wordFor = (choice: unknown): string => (typeof choice === "boolean" ? (choice ? "Yes" : "No") : String(choice));
+const choiceLabel = (choice: unknown): string =>
+  typeof choice === "boolean" ? (choice ? "Yes" : "No") : String(choice);
 
 function AddButton({ onClick, children }: { onClick(): void; children: ReactNode }) {
   return (
@@ -61,11 +62,11 @@ function AddButton({ onClick, children }: { onClick(): void; children: ReactNode
 }
 
 export function Fields({ name, shape, draft, onChange }: Props) {
-  if (!draft) return <AddButton onClick={() => onChange(draftOf(shape, {}))}>Fill in {name}</AddButton>;
+  if (!draft) return <AddButton onClick={() => onChange(toDraft(shape, {}))}>Fill in {name}</AddButton>;
   const fields = draft as Record<string, Draft>;
   return (
     <div className="members">
-      {fieldsOf(shape).map(([key, field]) => (
+      {fieldShapes(shape).map(([key, field]) => (
         <Field
           key={key}
           name={key}
@@ -85,13 +86,13 @@ export function Fields({ name, shape, draft, onChange }: Props) {
 
 function Items({ name, shape, draft, onChange }: Props) {
   const items = (draft ?? []) as Draft[];
-  const item = itemOf(shape);
+  const item = itemShape(shape);
   const remove = (index: number): void =>
     onChange(items.length === 1 && shape.isOptional ? undefined : items.toSpliced(index, 1));
   return (
     <div className="items">
       {items.map((each, index) => (
-        // biome-ignore lint/suspicious/noArrayIndexKey: an item is nothing but its place and its draft
+        // biome-ignore lint/suspicious/noArrayIndexKey: an item is only its index and its draft
         <div key={index} className="item">
           <Field
             name={`${name} ${index + 1}`}
@@ -103,7 +104,7 @@ function Items({ name, shape, draft, onChange }: Props) {
         </div>
       ))}
       {items.length < Number(shape.schema.maxItems ?? Infinity) && (
-        <AddButton onClick={() => onChange([...items, draftOf(item)])}>Add to {name}</AddButton>
+        <AddButton onClick={() => onChange([...items, toDraft(item)])}>Add to {name}</AddButton>
       )}
     </div>
   );
@@ -111,7 +112,7 @@ function Items({ name, shape, draft, onChange }: Props) {
 
 function Choices({ shape, draft, onChange }: Props) {
   const group = useId();
-  const choices = shape.choices.map((choice) => [JSON.stringify(choice), wordFor(choice)]);
+  const choices = shape.choices.map((choice) => [JSON.stringify(choice), choiceLabel(choice)]);
   return (
     <div className="choices">
       {[...choices, ...(shape.isOptional ? [["", "No answer"]] : [])].map(([value, word]) => (
@@ -150,7 +151,7 @@ function Input({ id, shape: { kind, schema, choices, isOptional }, draft, onChan
         <option value="" />
         {choices.map((choice) => (
           <option key={JSON.stringify(choice)} value={JSON.stringify(choice)}>
-            {wordFor(choice)}
+            {choiceLabel(choice)}
           </option>
         ))}
       </select>

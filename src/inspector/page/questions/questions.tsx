@@ -33,19 +33,19 @@ function Arguments({ value }: { value: unknown }) {
 /** The open questions, one at a time, below whichever view is shown. */
 export function Questions({ model: { questions, run } }: { model: RunModel }) {
   const ref = useRef<HTMLElement>(null);
-  const [chosen, setChosen] = useState<string>();
+  const [selected, setSelected] = useState<string>();
   useKeys({ a: () => ref.current?.querySelector<HTMLElement>("form :is(input, textarea, select, button)")?.focus() });
-  const place = Math.max(
+  const index = Math.max(
     0,
-    questions.findIndex(({ id }) => id === chosen),
+    questions.findIndex(({ id }) => id === selected),
   );
-  const question = questions[place];
+  const question = questions[index];
   if (!question) return null;
 
   const { role, action, approval, review, problem, locked } = question;
   // The last paragraph of a review says what to type, and the page has buttons for that.
   const prompt = review ? question.prompt.slice(0, question.prompt.lastIndexOf("\n\n")) : question.prompt;
-  const move = (by: number): void => setChosen(questions.at((place + by) % questions.length)?.id);
+  const move = (by: number): void => setSelected(questions.at((index + by) % questions.length)?.id);
   return (
     <section ref={ref} className="question" aria-label="Open question">
       <header>
@@ -64,7 +64,7 @@ export function Questions({ model: { questions, run } }: { model: RunModel }) {
         {questions.length > 1 && (
           <>
             <IconButton icon={ChevronLeft} label="Previous question" onClick={() => move(-1)} />
-            {place + 1} of {questions.length}
+            {index + 1} of {questions.length}
             <IconButton icon={ChevronRight} label="Next question" onClick={() => move(1)} />
           </>
         )}

@@ -15,7 +15,7 @@ export interface Shape {
   readonly choices: readonly unknown[];
 }
 
-export function shapeOf(given: Schema, isOptional = false): Shape {
+export function toShape(given: Schema, isOptional = false): Shape {
   const types = Array.isArray(given.type) ? given.type.map((type) => ({ type })) : [];
   const options = (given.anyOf ?? given.oneOf ?? types) as Schema[];
   const others = options.filter(({ type }) => type !== "null");
@@ -27,7 +27,7 @@ export function shapeOf(given: Schema, isOptional = false): Shape {
     (schema.enum as unknown[] | undefined) ??
     ("const" in schema ? [schema.const] : schema.type === "boolean" ? [true, false] : literals);
   return {
-    kind: choices.length > 0 ? "choice" : kindOf(schema),
+    kind: choices.length > 0 ? "choice" : shapeKind(schema),
     schema,
     isNullable,
     isOptional: isOptional || isNullable,
@@ -35,45 +35,45 @@ export function shapeOf(given: Schema, isOptional = false): Shape {
   };
 }
 
-function kindOf({ type, properties, items, prefixItems }: Schema): Shape["kind"] {
+function shapeKind({ type, properties, items, prefixItems }: Schema): Shape["kind"] {
   if (type === "object" && isRecord(properties)) return "object";
   if (type === "array" && isRecord(items) && !prefixItems) return "list";
   if (type === "number" || type === "integer") return "number";
   return type === "string" ? "text" : "json";
 }
 
-export function fieldsOf({ schema }: Shape): [string, Shape][] {
+export function fieldShapes({ schema }: Shape): [string, Shape][] {
   const required = (schema.required ?? []) as string[];
   const fields = Object.entries(schema.properties as Record<string, Schema>);
-  return fields.map(([name, field]) => [name, shapeOf(field, !required.includes(name))]);
+  return fields.map(([name, field]) => [name, toShape(field, !required.includes(name))]);
 }
 
-export const itemOf = ({ schema }: Shape): Shape => shapeOf(schema.items as Schema);
+export const itemShape = ({ schema }: Shape): Shape => toShape(schema.items as Schema);
 
-/** The form as it first stands, with its defaults. */
-export function draftOf(shape: Shape, value: unknown = shape.schema.default): Draft {
+/** The initial content of the form, with its defaults. */
+export function toDraft(shape: Shape, value: unknown = shape.schema.default): Draft {
   if ((value === undefined || value === null) && shape.isOptional) return undefined;
   if (shape.kind === "object") {
     const given = isRecord(value) ? value : {};
-    return Object.fromEntries(fieldsOf(shape).map(([name, field]) => [name, draftOf(field, given[name])]));
+    return Object.fromEntries(fieldShapes(shape).map(([name, field]) => [name, toDraft(field, given[name])]));
   }
   if (shape.kind === "list") {
     const items = Array.isArray(value)
       ? value
       : Array.from({ length: Math.min(20, Number(shape.schema.minItems ?? 0)) });
-    return items.map((item) => draftOf(itemOf(shape), item));
+    return items.map((item) => toDraft(itemShape(shape), item));
   }
   if (value === undefined) return shape.choices.length === 1 ? JSON.stringify(shape.choices[0]) : "";
   return shape.kind === "text" ? String(value) : JSON.stringify(value);
 }
 
-export function answerOf(shape: Shape, draft: Draft): unknown {
+export function toAnswer(shape: Shape, draft: Draft): unknown {
   if (!draft && shape.isOptional) return shape.isNullable ? null : undefined;
   if (shape.kind === "object") {
     const given = (draft ?? {}) as Record<string, Draft>;
-    return Object.fromEntries(fieldsOf(shape).map(([name, field]) => [name, answerOf(field, given[name])]));
+    return Object.fromEntries(fieldShapes(shape).map(([name, field]) => [name, toAnswer(field, given[name])]));
   }
-  if (shape.kind === "list") return ((draft ?? []) as Draft[]).map((item) => answerOf(itemOf(shape), item));
+  if (shape.kind === "list") return ((draft ?? []) as Draft[]).map((item) => toAnswer(itemShape(shape), item));
   if (shape.kind === "number") return Number(draft);
   return shape.kind === "text" ? (draft ?? "") : parseJson(String(draft));
 }

@@ -1,10 +1,10 @@
 import { useEffect, useState } from "react";
 
-const PATIENCE_S = 15;
+const TIMEOUT_S = 15;
 const token = new URLSearchParams(location.search).get("token") ?? "";
 
 /** A status of 0 means that the server did not answer. */
-export type Reply<T> =
+export type ApiResult<T> =
   | { readonly value: T; readonly error?: undefined; readonly status: number }
   | { readonly value?: undefined; readonly error: string; readonly status: number };
 
@@ -14,8 +14,8 @@ export function runPath(key: string, route: string, query: Record<string, string
 
 export const streamPath = (key: string): string => runPath(key, "stream", { token });
 
-export async function request<T>(path: string, init: RequestInit = {}): Promise<Reply<T>> {
-  const timeout = AbortSignal.timeout(PATIENCE_S * 1000);
+export async function request<T>(path: string, init: RequestInit = {}): Promise<ApiResult<T>> {
+  const timeout = AbortSignal.timeout(TIMEOUT_S * 1000);
   const signal = init.signal ? AbortSignal.any([init.signal, timeout]) : timeout;
   try {
     const headers = { authorization: `Bearer ${encodeURIComponent(token)}`, "content-type": "application/json" };
@@ -25,15 +25,15 @@ export async function request<T>(path: string, init: RequestInit = {}): Promise<
     return response.ok ? { value: body, status } : { error: body.error ?? `The server answered ${status}.`, status };
   } catch {
     const error = timeout.aborted
-      ? `The inspector did not answer within ${PATIENCE_S} s. If it is open in many windows, close some and try again.`
+      ? `The inspector did not answer within ${TIMEOUT_S} s. If it is open in many windows, close some and try again.`
       : "The inspector does not answer. Is its command still running?";
     return { error, status: 0 };
   }
 }
 
 /** Fetches `path`, and again whenever `revision` changes. The last reply stays until the next has come. */
-export function useReply<T>(path: string | undefined, revision?: unknown, delay = 0): Reply<T> | undefined {
-  const [reply, setReply] = useState<Reply<T>>();
+export function useApi<T>(path: string | undefined, revision?: unknown, delay = 0): ApiResult<T> | undefined {
+  const [reply, setReply] = useState<ApiResult<T>>();
   // biome-ignore lint/correctness/useExhaustiveDependencies: a new revision is the reason to fetch again
   useEffect(() => {
     if (path === undefined) return setReply(undefined);

@@ -1,6 +1,6 @@
 import { useEffect, useState } from "react";
 import type { RunSummary, Update } from "../../view.js";
-import { type Reply, request, streamPath } from "./api.js";
+import { type ApiResult, request, streamPath } from "./api.js";
 import { RunModel } from "./model.js";
 
 const RETRY_MS = 1500;
@@ -9,9 +9,9 @@ const POLL_MS = 2500;
 /** Tells the list that the open run has changed its state, so that the two do not disagree until the next poll. */
 const changes = new EventTarget();
 
-/** Follows a run's stream, and renders again at each update. A hidden tab lets go: a browser has six connections. */
-export function useRun(key: string): { model?: RunModel; isLost?: boolean } {
-  const [state, setState] = useState<{ model?: RunModel; isLost?: boolean }>({});
+/** Follows a run's stream, and renders again at each update. A hidden tab disconnects, since a browser allows six connections. */
+export function useRun(key: string): { model?: RunModel; isDisconnected?: boolean } {
+  const [state, setState] = useState<{ model?: RunModel; isDisconnected?: boolean }>({});
   useEffect(() => {
     let model: RunModel | undefined;
     let source: EventSource | undefined;
@@ -32,10 +32,10 @@ export function useRun(key: string): { model?: RunModel; isLost?: boolean } {
         else model = new RunModel(update);
         setState({ model });
       };
-      // The browser would give up for good after an error status.
+      // The browser would never try again after an error status.
       source.onerror = () => {
         disconnect();
-        setState({ model, isLost: true });
+        setState({ model, isDisconnected: true });
         timer = window.setTimeout(connect, RETRY_MS);
       };
     };
@@ -49,26 +49,26 @@ export function useRun(key: string): { model?: RunModel; isLost?: boolean } {
   return state;
 }
 
-/** The list of runs as it was last seen, and how the latest look went. A hidden tab looks too, for its title. */
-export function useRuns(): { runs?: RunSummary[]; reply?: Reply<RunSummary[]> } {
+/** The list of runs as it was last seen, and how the latest poll went. A hidden tab polls too, for its title. */
+export function useRuns(): { runs?: RunSummary[]; reply?: ApiResult<RunSummary[]> } {
   const [state, setState] = useState<ReturnType<typeof useRuns>>({});
   useEffect(() => {
     let isBusy = false;
-    const look = async (): Promise<void> => {
+    const poll = async (): Promise<void> => {
       if (isBusy) return;
       isBusy = true;
       const reply = await request<RunSummary[]>("/api/runs");
       isBusy = false;
       setState((old) => ({ runs: reply.value ?? old.runs, reply }));
     };
-    void look();
-    const timer = setInterval(look, POLL_MS);
-    document.addEventListener("visibilitychange", look);
-    changes.addEventListener("change", look);
+    void poll();
+    const timer = setInterval(poll, POLL_MS);
+    document.addEventListener("visibilitychange", poll);
+    changes.addEventListener("change", poll);
     return () => {
       clearInterval(timer);
-      changes.removeEventListener("change", look);
-      document.removeEventListener("visibilitychange", look);
+      changes.removeEventListener("change", poll);
+      document.removeEventListener("visibilitychange", poll);
     };
   }, []);
   return state;

@@ -6,17 +6,17 @@ export interface Stream {
   readonly reasoning: string;
 }
 
-/** Who woke whom. In a team, `cause` is the message's. */
-export interface Waking {
+/** Which actor triggered which. In a team, `cause` is the message's. */
+export interface Trigger {
   readonly from: string;
   readonly to: string;
   readonly cause?: string;
 }
 
-export const keyOf = ({ from, to, cause }: Waking): string => `${from}\n${to}\n${cause}`;
+export const triggerKey = ({ from, to, cause }: Trigger): string => `${from}\n${to}\n${cause}`;
 
-/** Messages that one actor has woken another with. */
-export interface Flow extends Waking {
+/** The messages by which one actor has triggered another. */
+export interface MessageFlow extends Trigger {
   readonly count: number;
   /** When the page saw the last one pass. Zero if that was before it connected. */
   readonly seen: number;
@@ -24,7 +24,7 @@ export interface Flow extends Waking {
 
 export interface Actor {
   readonly hue: number;
-  /** Places in `RunModel.messages`. */
+  /** Indexes in `RunModel.messages`. */
   readonly messages: number[];
   readonly steps: Map<string, StepView>;
   /** Goes up when one of its steps changes. */
@@ -35,11 +35,11 @@ const hues = [275, 165, 45, 340, 235, 125, 310, 200, 85, 15];
 
 export const isTurn = ({ kind }: StepView): boolean => kind === "action" || kind === "node";
 /** How long a step has taken, without the time in which its run was stopped. */
-export const tookOf = ({ start, end, waits = [] }: StepView, now = start): number =>
+export const stepDuration = ({ start, end, waits = [] }: StepView, now = start): number =>
   waits.reduce((rest, { on, from, to }) => (on === "stopped" ? rest - (to - from) : rest), (end ?? now) - start);
 const isOpen = ({ state }: StepView): boolean => state === "running" || state === "waiting";
 
-/** What a connection's updates add up to. It changes in place, so that an update costs only what it holds. */
+/** The state of a run, made from one connection's updates. It changes in index, so that an update costs only what it holds. */
 export class RunModel {
   run: RunSummary;
   clock: Update["clock"];
@@ -48,17 +48,17 @@ export class RunModel {
   questions: readonly QuestionView[] = [];
   notes: readonly string[] = [];
   readonly messages: MessageView[] = [];
-  readonly placeOf = new Map<string, number>();
+  readonly messageIndexes = new Map<string, number>();
   readonly steps = new Map<string, StepView>();
   readonly open = new Map<string, StepView>();
   readonly streams = new Map<string, Stream>();
   /** The most recent comes last. */
-  readonly flows = new Map<string, Flow>();
+  readonly flows = new Map<string, MessageFlow>();
   readonly actors = new Map<string, Actor>();
   /** Goes up when any step changes. */
   revision = 0;
   private readonly children = new Map<string, string[]>();
-  private colored = 0;
+  private coloredActors = 0;
 
   constructor(first: Update) {
     this.run = first.run;
@@ -81,37 +81,37 @@ export class RunModel {
     let actor = this.actors.get(id);
     if (!actor) {
       const isPlain = id === "" || ["port", "group"].includes(this.nodes.get(id)?.kind ?? "");
-      const hue = isPlain ? -1 : (hues[this.colored++ % hues.length] as number);
+      const hue = isPlain ? -1 : (hues[this.coloredActors++ % hues.length] as number);
       actor = { hue, messages: [], steps: new Map(), revision: 0 };
       this.actors.set(id, actor);
     }
     return actor;
   }
 
-  inside(id: string): StepView[] {
+  childSteps(id: string): StepView[] {
     return (this.children.get(id) ?? []).flatMap((child) => this.steps.get(child) ?? []);
   }
 
-  hasInside(id: string): boolean {
+  hasChildren(id: string): boolean {
     return this.children.has(id);
   }
 
   /** The steps around this one, outermost first. */
-  around({ parent }: StepView): StepView[] {
+  ancestors({ parent }: StepView): StepView[] {
     const outer = parent === undefined ? undefined : this.steps.get(parent);
-    return outer ? [...this.around(outer), outer] : [];
+    return outer ? [...this.ancestors(outer), outer] : [];
   }
 
-  /** What set a step off: one for each node or message. */
-  wakingsOf({ actor: to, from, news = [] }: StepView): Waking[] {
+  /** What triggered a step: one for each node or message. */
+  triggers({ actor: to, from, news = [] }: StepView): Trigger[] {
     if (from) return from.map((node) => ({ from: node, to }));
-    const messages = news.flatMap((id) => this.messages[this.placeOf.get(id) ?? -1] ?? []);
+    const messages = news.flatMap((id) => this.messages[this.messageIndexes.get(id) ?? -1] ?? []);
     return messages.map(({ actor, cause }) => ({ from: actor, to, cause }));
   }
 
-  /** Whether `actor` is `chosen`, or lies in that group. */
-  isWithin(actor: string | undefined, chosen: string): boolean {
-    return actor !== undefined && (actor === chosen || this.isWithin(this.nodes.get(actor)?.parent, chosen));
+  /** Whether `actor` is `selected`, or is in that group. */
+  isWithin(actor: string | undefined, selected: string): boolean {
+    return actor !== undefined && (actor === selected || this.isWithin(this.nodes.get(actor)?.parent, selected));
   }
 
   private setDiagram(diagram: Diagram): void {
@@ -121,10 +121,10 @@ export class RunModel {
   }
 
   private putMessage(message: MessageView): void {
-    const place = this.placeOf.get(message.id) ?? this.messages.length;
-    if (place === this.messages.length) this.actor(message.actor).messages.push(place);
-    this.placeOf.set(message.id, place);
-    this.messages[place] = message;
+    const index = this.messageIndexes.get(message.id) ?? this.messages.length;
+    if (index === this.messages.length) this.actor(message.actor).messages.push(index);
+    this.messageIndexes.set(message.id, index);
+    this.messages[index] = message;
   }
 
   private putStep(step: StepView, seen: number): void {
@@ -134,7 +134,7 @@ export class RunModel {
       siblings.push(step.id);
       this.children.set(step.parent, siblings);
     }
-    if (!old || this.wakingsOf(old).length === 0) this.countFlows(step, seen);
+    if (!old || this.triggers(old).length === 0) this.countFlows(step, seen);
     if (old && old.actor !== step.actor) {
       this.actor(old.actor).steps.delete(step.id);
       this.actor(old.actor).revision += 1;
@@ -150,11 +150,11 @@ export class RunModel {
   }
 
   private countFlows(step: StepView, seen: number): void {
-    for (const waking of this.wakingsOf(step)) {
-      const key = keyOf(waking);
+    for (const trigger of this.triggers(step)) {
+      const key = triggerKey(trigger);
       const count = (this.flows.get(key)?.count ?? 0) + 1;
       this.flows.delete(key);
-      this.flows.set(key, { ...waking, count, seen });
+      this.flows.set(key, { ...trigger, count, seen });
     }
   }
 }

@@ -1,4 +1,4 @@
-// All that the reader has chosen lives in the hash, so that refresh and Back work.
+// All that the user has selected is in the hash, so that refresh and Back work.
 import { useSyncExternalStore } from "react";
 
 const fields = ["view", "step", "message", "actor", "search"] as const;
@@ -28,15 +28,15 @@ function subscribe(listener: () => void): () => void {
 
 export const useRoute = (): Route => useSyncExternalStore(subscribe, () => route);
 
-export function hashOf(target: Route): string {
+export function routeHash(target: Route): string {
   const query = new URLSearchParams();
   for (const field of fields) if (target[field] !== undefined) query.set(field, target[field]);
   return `#/runs/${encodeURIComponent(target.run ?? "")}${query.size > 0 ? `?${query}` : ""}`;
 }
 
-/** Changes part of the route. Small moves `replace`, so that Back need not walk through them. */
+/** Changes part of the route. Small changes use `replace`, so that Back skips them. */
 export function go(change: Route, how: "push" | "replace" = "push"): void {
-  const hash = hashOf({ ...route, ...change });
+  const hash = routeHash({ ...route, ...change });
   if (hash === location.hash) return;
   history[`${how}State`](null, "", hash);
   changed();

@@ -5,9 +5,9 @@ import { ActorName, Avatar } from "../parts/actor.js";
 import { Command, IconButton } from "../parts/controls.js";
 import { clock, count, dollars, duration } from "../parts/format.js";
 import { Badge, kinds, stepStatus } from "../parts/status.js";
-import { Arriving } from "../parts/text.js";
-import { runPath, useReply } from "../state/api.js";
-import { type RunModel, tookOf } from "../state/model.js";
+import { StreamingText } from "../parts/text.js";
+import { runPath, useApi } from "../state/api.js";
+import { type RunModel, stepDuration } from "../state/model.js";
 import { go } from "../state/route.js";
 import { waitNames } from "../timeline/tracks.js";
 import { Block, Prompt, Recent, Section, StepRow, ToolLabel } from "./parts.js";
@@ -21,7 +21,7 @@ export function StepPanel({ model, id }: { model: RunModel; id: string }) {
         {step && <Avatar model={model} actor={step.actor} />}
         <div className="trail">
           {step && <ActorName model={model} actor={step.actor} />}
-          {(step ? model.around(step) : []).map((outer) => (
+          {(step ? model.ancestors(step) : []).map((outer) => (
             <button key={outer.id} type="button" className="link" onClick={() => go({ step: outer.id })}>
               <ChevronRight size={12} /> {outer.title}
             </button>
@@ -41,22 +41,22 @@ export function StepPanel({ model, id }: { model: RunModel; id: string }) {
 }
 
 function useDetail(model: RunModel, step: StepView | undefined) {
-  return useReply<StepDetail>(step && runPath(model.run.key, "step", { id: step.id }), step);
+  return useApi<StepDetail>(step && runPath(model.run.key, "step", { id: step.id }), step);
 }
 
 function Details({ model, step }: { model: RunModel; step: StepView }) {
   const reply = useDetail(model, step);
-  const inside = model.inside(step.id);
+  const inside = model.childSteps(step.id);
   // Most turns are about one call, whose prompt should not be a further click away.
   const lastCall = inside.findLast(({ kind }) => kind === "call" || kind === "answer");
   const last = useDetail(model, lastCall)?.value;
   const detail = reply?.value;
   return (
     <>
-      <Facts step={step} inside={inside} />
+      <StepFigures step={step} inside={inside} />
       {reply?.error && <p className="callout bad">{reply.error}</p>}
       {detail?.error && <p className="callout bad">{detail.error}</p>}
-      {detail && detail.remarks.length > 0 && <p className="callout">{detail.remarks.join("\n")}</p>}
+      {detail && detail.notes.length > 0 && <p className="callout">{detail.notes.join("\n")}</p>}
       {detail && detail.wokenBy.length > 0 && (
         <Section title="Woken by">
           <Recent items={detail.wokenBy} noun="messages">
@@ -87,7 +87,7 @@ function Details({ model, step }: { model: RunModel; step: StepView }) {
         <Request detail={last} title={inside.length > 1 ? "Last prompt" : "Prompt"} />
       )}
       {detail && <Request detail={detail} title="Prompt" />}
-      {detail && <Outcome model={model} detail={detail} />}
+      {detail && <StepOutput model={model} detail={detail} />}
       {detail?.fork && (
         <Section title="Fork from here">
           <Command text={detail.fork} />
@@ -97,7 +97,7 @@ function Details({ model, step }: { model: RunModel; step: StepView }) {
   );
 }
 
-function Facts({ step, inside }: { step: StepView; inside: readonly StepView[] }) {
+function StepFigures({ step, inside }: { step: StepView; inside: readonly StepView[] }) {
   const charges = [step, ...inside].flatMap(({ usage }) => usage ?? []);
   const sum = (of: "inputTokens" | "outputTokens" | "cachedInputTokens" | "cost"): number =>
     charges.reduce((total, charge) => total + (charge[of] ?? 0), 0);
@@ -106,11 +106,11 @@ function Facts({ step, inside }: { step: StepView; inside: readonly StepView[] }
     const time = step.waits?.reduce((total, wait) => total + (wait.on === on ? wait.to - wait.from : 0), 0);
     return [`Waited ${name}`, time && duration(time)];
   });
-  const facts = [
+  const figures = [
     ["Kind", kinds[step.kind][1]],
     ["Round", step.round],
     ["Started", clock(step.start)],
-    ["Took", step.end && duration(tookOf(step))],
+    ["Took", step.end && duration(stepDuration(step))],
     ["Tokens in", charges.length && about + count(sum("inputTokens"))],
     ["Cached", sum("cachedInputTokens") && count(sum("cachedInputTokens"))],
     ["Tokens out", charges.length && about + count(sum("outputTokens"))],
@@ -119,7 +119,7 @@ function Facts({ step, inside }: { step: StepView; inside: readonly StepView[] }
   ].filter(([, value]) => value);
   return (
     <dl className="figures">
-      {facts.map(([name, value]) => (
+      {figures.map(([name, value]) => (
         <div key={name}>
           <dt>{name}</dt>
           <dd>{value}</dd>
@@ -147,7 +147,7 @@ function Request({ detail: { prompt, tools, input, retries }, title }: { detail:
       {prompt && (
         <Section title={title} copy={JSON.stringify(prompt, null, 2)}>
           <Prompt messages={prompt} />
-          {tools && tools.length > 0 && <p className="muted">Tools on offer: {tools.join(", ")}</p>}
+          {tools && tools.length > 0 && <p className="muted">Tools offered: {tools.join(", ")}</p>}
         </Section>
       )}
       {input !== undefined && (
@@ -159,14 +159,14 @@ function Request({ detail: { prompt, tools, input, retries }, title }: { detail:
   );
 }
 
-function Outcome({ model, detail: { id, kind, output, toolCalls = [] } }: { model: RunModel; detail: StepDetail }) {
+function StepOutput({ model, detail: { id, kind, output, toolCalls = [] } }: { model: RunModel; detail: StepDetail }) {
   const stream = model.streams.get(id);
-  const title = kind === "call" ? "Reply" : kind === "answer" ? "Answer" : "Result";
+  const title = kind === "call" ? "ApiResult" : kind === "answer" ? "Answer" : "Result";
   return (
     <>
       {(output || stream) && (
         <Section title={title} copy={output}>
-          {stream ? <Arriving {...stream} /> : <Block text={output ?? ""} />}
+          {stream ? <StreamingText {...stream} /> : <Block text={output ?? ""} />}
         </Section>
       )}
       {toolCalls.length > 0 && (

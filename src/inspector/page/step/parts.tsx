@@ -7,7 +7,7 @@ import { CopyButton } from "../parts/controls.js";
 import { count, duration, tokens } from "../parts/format.js";
 import { Badge, kinds, stepStatus } from "../parts/status.js";
 import { Plain } from "../parts/text.js";
-import { tookOf } from "../state/model.js";
+import { stepDuration } from "../state/model.js";
 import { go } from "../state/route.js";
 
 export function Section({ title, copy, children }: { title: string; copy?: string; children: ReactNode }) {
@@ -103,7 +103,7 @@ export function StepRow({ step }: { step: StepView }) {
       {retries > 0 && <Badge status={["attention", retries === 1 ? "1 retry" : `${retries} retries`]} />}
       {step.state !== "done" && <Badge status={stepStatus[step.state]} />}
       <span className="muted">
-        {[step.usage && tokens(step.usage), step.end && duration(tookOf(step))].filter(Boolean).join(" · ")}
+        {[step.usage && tokens(step.usage), step.end && duration(stepDuration(step))].filter(Boolean).join(" · ")}
       </span>
     </button>
   );

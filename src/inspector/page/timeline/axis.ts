@@ -1,7 +1,7 @@
 import type { StepView } from "../../view.js";
 import type { RunModel } from "../state/model.js";
 
-/** A long stretch in which nothing ran, drawn short. `at` is where it starts on the axis. */
+/** A long period in which nothing ran, drawn short. `at` is where it starts on the axis. */
 export interface Fold {
   readonly from: number;
   readonly to: number;
@@ -9,14 +9,14 @@ export interface Fold {
   readonly length: number;
 }
 
-const SHORTEST_FOLD = 10_000;
+const MIN_FOLD_MS = 10_000;
 const TICKS = [
   1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 15e3, 3e4, 6e4, 12e4, 3e5, 6e5, 18e5, 36e5, 216e5,
 ];
 
-export const endOf = (step: StepView, now: number): number => step.end ?? Math.max(now, step.start);
+export const endTime = (step: StepView, now: number): number => step.end ?? Math.max(now, step.start);
 
-/** Maps times to places, in milliseconds from the start but with idle stretches folded. */
+/** Maps times to positions, in milliseconds from the start but with idle periods folded. */
 export class Axis {
   readonly folds: Fold[] = [];
   readonly start: number;
@@ -31,26 +31,26 @@ export class Axis {
     const gaps = busy
       .slice(1)
       .map(([to], index) => ({ from: busy[index]?.[1] ?? to, to }))
-      .filter(({ from, to }) => to - from > Math.max(SHORTEST_FOLD, worked / 2));
+      .filter(({ from, to }) => to - from > Math.max(MIN_FOLD_MS, worked / 2));
     const kept = gaps.reduce((rest, { from, to }) => rest - (to - from), this.end - this.start);
     const length = Math.max(1, kept / Math.max(9, gaps.length * 2));
-    for (const gap of gaps) this.folds.push({ ...gap, at: this.placeOf(gap.from), length });
-    this.length = Math.max(1, this.placeOf(this.end));
+    for (const gap of gaps) this.folds.push({ ...gap, at: this.position(gap.from), length });
+    this.length = Math.max(1, this.position(this.end));
   }
 
-  placeOf(time: number): number {
+  position(time: number): number {
     const fold = this.folds.length > 0 && this.folds.findLast(({ from }) => from <= time);
     if (!fold) return time - this.start;
     if (time >= fold.to) return fold.at + fold.length + time - fold.to;
     return fold.at + (fold.length * (time - fold.from)) / (fold.to - fold.from);
   }
 
-  /** Round times between two places, at least `apart` from each other and clear of the folds. */
+  /** Round times between two positions, at least `apart` from each other and clear of the folds. */
   ticks(left: number, right: number, apart: number): { step: number; times: number[] } {
     const step = TICKS.find((each) => each >= apart) ?? apart;
     const times: number[] = [];
     [this.start, ...this.folds.map(({ to }) => to)].forEach((from, index) => {
-      const offset = from - this.placeOf(from);
+      const offset = from - this.position(from);
       const fold = this.folds[index];
       const last = Math.min(right + offset, fold ? fold.from - apart * 0.7 : Infinity);
       const first = Math.max(from, left + offset);
@@ -64,8 +64,8 @@ export class Axis {
 function busySpans(model: RunModel, now: number): [number, number][] {
   const [starts, ends]: [number[], number[]] = [[], []];
   for (const step of model.steps.values()) {
-    const end = endOf(step, now);
-    const isWork = step.kind !== "answer" && step.state !== "waiting" && !model.hasInside(step.id);
+    const end = endTime(step, now);
+    const isWork = step.kind !== "answer" && step.state !== "waiting" && !model.hasChildren(step.id);
     if (!isWork) ends.push(step.start);
     if (!isWork) starts.push(end);
     for (const { on, from, to } of (isWork && step.waits) || []) {

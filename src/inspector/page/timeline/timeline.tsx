@@ -6,16 +6,20 @@ import { clock, date, duration } from "../parts/format.js";
 import { useGestures, useKeys, useNow, useSize } from "../parts/hooks.js";
 import type { RunModel } from "../state/model.js";
 import { go, useRoute } from "../state/route.js";
-import { Axis, endOf } from "./axis.js";
+import { Axis, endTime } from "./axis.js";
 import { TRACK_HEIGHT, TrackRow } from "./track.js";
-import { tracksOf, waitNames } from "./tracks.js";
+import { buildTracks, waitNames } from "./tracks.js";
 import "./timeline.css";
 
 export function Timeline({ model }: { model: RunModel }) {
-  return model.steps.size > 0 ? <Chart model={model} /> : <Empty icon={ChartGantt} title="No steps are on record" />;
+  return model.steps.size > 0 ? (
+    <TimelineView model={model} />
+  ) : (
+    <Empty icon={ChartGantt} title="No steps are on record" />
+  );
 }
 
-/** The part of the axis that is in view: all of it, until the reader zooms. */
+/** The part of the axis that is in view: all of it, until the user zooms. */
 function useWindow(length: number) {
   const [zoomed, setZoomed] = useState<{ left: number; span: number }>();
   const { left, span } = zoomed ?? { left: 0, span: length };
@@ -28,23 +32,23 @@ function useWindow(length: number) {
   return { left, span, show, zoom, pan: (share: number) => show(left + span * share, span) };
 }
 
-function Chart({ model }: { model: RunModel }) {
+function TimelineView({ model }: { model: RunModel }) {
   const route = useRoute();
   const isLive = model.run.state === "running";
   const ticking = useNow(isLive, 250);
   const now = isLive ? ticking : model.run.updated;
-  // biome-ignore lint/correctness/useExhaustiveDependencies: the model changes in place; while it does, `now` sets the pace
+  // biome-ignore lint/correctness/useExhaustiveDependencies: the model changes in place; while it runs, `now` triggers the updates
   const axis = useMemo(() => new Axis(model, now), [model, now, isLive || model.revision]);
-  const tracks = useMemo(() => tracksOf(model, route.actor), [model, model.revision, route.actor]);
+  const tracks = useMemo(() => buildTracks(model, route.actor), [model, model.revision, route.actor]);
   const { left, span, show, zoom, pan } = useWindow(axis.length);
 
-  const chart = useRef<HTMLDivElement>(null);
+  const plot = useRef<HTMLDivElement>(null);
   const ruler = useRef<HTMLDivElement>(null);
   const list = useRef<VirtuosoHandle>(null);
   const { width } = useSize(ruler);
-  const xAt = (place: number): number => ((place - left) / span) * width;
-  const xOf = (time: number): number => xAt(axis.placeOf(time));
-  useGestures(chart, {
+  const positionToX = (position: number): number => ((position - left) / span) * width;
+  const timeToX = (time: number): number => positionToX(axis.position(time));
+  useGestures(plot, {
     drag: (dx) => pan(-dx / width),
     wheel(event) {
       const sideways = event.shiftKey ? event.deltaX + event.deltaY : event.deltaX;
@@ -58,14 +62,15 @@ function Chart({ model }: { model: RunModel }) {
 
   const move = (by: number): void => {
     const steps = tracks.flatMap((track) => track.steps).sort((a, b) => a.start - b.start);
-    const place = steps.findIndex(({ id }) => id === route.step);
-    const next = place < 0 ? steps.find(({ start }) => xOf(start) >= 0) : steps[place + by];
-    if (next) go({ step: next.id }, place < 0 ? "push" : "replace");
+    const current = steps.findIndex(({ id }) => id === route.step);
+    const next = current < 0 ? steps.find(({ start }) => timeToX(start) >= 0) : steps[current + by];
+    if (next) go({ step: next.id }, current < 0 ? "push" : "replace");
   };
   const reveal = useEffectEvent((id: string | undefined) => {
     const step = model.steps.get(id ?? "");
     if (!step) return;
-    if (xOf(step.start) > width || xOf(endOf(step, now)) < 0) show(axis.placeOf(step.start) - span / 4, span);
+    if (timeToX(step.start) > width || timeToX(endTime(step, now)) < 0)
+      show(axis.position(step.start) - span / 4, span);
     const index = tracks.findIndex(({ actor, steps }) => actor === step.actor && steps.includes(step));
     if (index >= 0) list.current?.scrollIntoView({ index });
   });
@@ -86,18 +91,18 @@ function Chart({ model }: { model: RunModel }) {
         <IconButton icon={ZoomIn} label="Zoom in" onClick={zoomIn} />
         <IconButton icon={Maximize} label="Show the whole run" onClick={fit} />
       </div>
-      <div ref={chart} className="chart">
+      <div ref={plot} className="plot">
         <div ref={ruler} className="ruler">
           {times.map((time) => (
-            <span key={time} className="tick" style={{ left: xOf(time) }}>
-              {width - xOf(time) > 70 && clock(time) + fraction(time)}
+            <span key={time} className="tick" style={{ left: timeToX(time) }}>
+              {width - timeToX(time) > 70 && clock(time) + fraction(time)}
             </span>
           ))}
           {axis.folds.map(({ from, to, at, length }) => (
             <span
               key={from}
               className="fold"
-              style={{ left: xAt(at), width: xAt(at + length) - xAt(at) }}
+              style={{ left: positionToX(at), width: positionToX(at + length) - positionToX(at) }}
               title={`Drawn short: ${date(from)} to ${date(to)}`}
             >
               {duration(to - from)}
@@ -108,7 +113,7 @@ function Chart({ model }: { model: RunModel }) {
           ref={list}
           data={tracks}
           fixedItemHeight={TRACK_HEIGHT}
-          itemContent={(_, track) => <TrackRow {...{ model, track, xOf, width, now }} chosen={route.step} />}
+          itemContent={(_, track) => <TrackRow {...{ model, track, timeToX, width, now }} selected={route.step} />}
         />
       </div>
       <footer className="muted">

@@ -13,21 +13,21 @@ export const waitNames: Record<Wait["on"], string> = {
 export interface Track {
   readonly actor: string;
   readonly steps: StepView[];
-  /** Its place in the lane. Turns come first, and then what ran inside them. */
+  /** Its index in the lane. Turns come first, and then what ran inside them. */
   readonly line: number;
-  readonly isOfTurns: boolean;
+  readonly hasTurns: boolean;
 }
 
 const packed = new WeakMap<Actor, { revision: number; tracks: Track[] }>();
 
-export function tracksOf(model: RunModel, only: string | undefined): Track[] {
+export function buildTracks(model: RunModel, only: string | undefined): Track[] {
   return [...model.actors].flatMap(([id, actor]) => {
     if (only !== undefined && !model.isWithin(id, only)) return [];
     if (packed.get(actor)?.revision !== actor.revision) {
       const steps = [...actor.steps.values()].sort((a, b) => a.start - b.start);
       const turns = pack(steps.filter(isTurn));
       const lines = [...turns, ...pack(steps.filter((step) => !isTurn(step)))];
-      const tracks = lines.map((steps, line) => ({ actor: id, steps, line, isOfTurns: line < turns.length }));
+      const tracks = lines.map((steps, line) => ({ actor: id, steps, line, hasTurns: line < turns.length }));
       packed.set(actor, { revision: actor.revision, tracks });
     }
     return packed.get(actor)?.tracks ?? [];
