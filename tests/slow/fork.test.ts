@@ -1,64 +1,17 @@
-import { createHash } from "node:crypto";
-import { cpSync, existsSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { Action, Role, Team } from "troupe";
 import { Agent, FunctionNode, Graph, LogicSwitch, Loop, StateGraph } from "troupe/graph";
 import { OrchestratorWorkers } from "troupe/patterns";
-import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
-import { z } from "zod";
-import { fork } from "../../src/history/fork/fork.js";
-import { RunHistory } from "../../src/history/run-history.js";
-import { FolderStore } from "../../src/store/folder-store.js";
 import { troupe } from "../support/cli.js";
+import { asked, bytesOf, callers, forked, hashing, hashOf, journalOf, savedIn } from "../support/fork.js";
 import { startServer } from "../support/server.js";
-import { action, contents, role, write } from "../support/teams.js";
+import { action, contents, write } from "../support/teams.js";
 import { agent, any, byRegex, edges, graph, literal, map, node, play, shown } from "../support/workflows.js";
 
 const numRuns = Number(process.env.TROUPE_FUZZ ?? 20);
-const hashOf = (text) => createHash("sha256").update(text).digest("hex").slice(0, 8);
-// SQLite tidies up its own files some time after the run that used them has stopped.
-const bytesOf = (folder) =>
-  readdirSync(folder).flatMap((name) =>
-    name.startsWith("memory.db") ? [] : [name, readFileSync(join(folder, name), "latin1")],
-  );
-const savedIn = (folder) => JSON.parse(readFileSync(join(folder, "team.json"), "utf8"));
-const journalOf = (folder) =>
-  readFileSync(join(folder, "journal.jsonl"), "utf8").trim().split("\n").slice(1).map(JSON.parse);
-const asked = (model) => model.calls.map(({ role, prompt }) => `${role} ${prompt}`).sort();
-const callers = (model) => model.calls.map(({ role }) => role).sort();
-
-/** Forks in this process, which the properties need to be quick, and checks what holds of every fork. */
-async function forked(folder, { edit = {}, ...point } = {}) {
-  const before = bytesOf(folder);
-  const edits = Object.entries(edit).map(([what, text]) => ({ what, text }));
-  const made = await fork(folder, { ...point, edits });
-  expect(bytesOf(folder)).toEqual(before);
-  const history = new RunHistory(await new FolderStore(made.storage).peek());
-  expect([history.isComplete, history.entries.at(-1).kind]).toEqual([true, "fork"]);
-  for (const entry of history.entries) {
-    history.apply(entry);
-    expect(JSON.stringify(history.prompts.request(entry) ?? "")).not.toContain("not in the saved run");
-  }
-  return made;
-}
-
-/** Its answer depends on the request alone. `delays` are by role, or taken in turn. */
-function hashing(delays = [0]) {
-  let count = 0;
-  return scriptedModel(async ({ role, prompt, schema }) => {
-    await sleep(Array.isArray(delays) ? delays[count++ % delays.length] : (delays[role] ?? 0));
-    const hash = hashOf(role + prompt);
-    const text = `${role}-${hash}-${hash[0] >= "8" ? "NO" : "YES"}`;
-    const keys = Object.keys(schema?.properties ?? {});
-    if (keys.includes("tasks")) return { tasks: [1, 2].map((id) => ({ id, instruction: `${text} ${id}`, needs: [] })) };
-    if (keys.includes("subtasks")) return { subtasks: ["one", "two", "three"] };
-    return schema ? Object.fromEntries(keys.map((key) => [key, text])) : text;
-  });
-}
-
 const delays = fc.array(fc.constantFrom(0, 1, 5), { minLength: 7, maxLength: 7 });
 
 describe("a fork at any point, resumed, ends as the original did", { timeout: 300_000 }, () => {
@@ -220,142 +173,6 @@ describe("a fork at any point, resumed, ends as the original did", { timeout: 30
       expect(asked(first)).toEqual(expect.arrayContaining(asked(second)));
     });
     await fc.assert(property, { seed: 13, numRuns });
-  });
-});
-
-describe("teams", () => {
-  const asking = (name, watch, options = {}) =>
-    new Role({ name, watch, actions: [new Action({ name: `${name}Work`, instruction: "Go on.", ...options })] });
-  const relay = (model, options) =>
-    new Team({ storage: "run", config: model.config, ...options }).hire([
-      asking("Ann", ["UserRequirement"], { send_to: ["Bob"] }),
-      asking("Bob", [], { send_to: ["Cy"] }),
-      asking("Cy", [], { send_to: ["<none>"] }),
-      asking("Slow", ["UserRequirement"], { send_to: ["Tail"] }),
-      asking("Tail", [], { send_to: ["<none>"] }),
-    ]);
-
-  test.each(["rounds", "eager"])("%s: only those who read an edit answer again", async (schedule) => {
-    const { history } = await relay(hashing({ Slow: 40 }), { schedule }).run({ idea: "go" });
-    const number = history.findIndex(({ sent_from }) => sent_from === "Ann") + 1;
-    const made = await forked("run", { edit: { [number]: "Say it in French" } });
-    const model = hashing();
-    const result = await relay(model).run({ recoverPath: made.storage });
-    expect([callers(model), result.warnings, result.history.length]).toEqual([["Bob", "Cy"], [], 6]);
-    expect(model.calls[0].prompt).toContain("Say it in French");
-  });
-
-  test("eager: turns of earlier rounds that finished later are kept", async () => {
-    await relay(hashing({ Slow: 40 }), { schedule: "eager" }).run({ idea: "go" });
-    const model = hashing();
-    await relay(model).run({ recoverPath: (await forked("run", { round: 3 })).storage });
-    expect(callers(model)).toEqual(["Cy"]);
-  });
-
-  test("a message with data takes JSON, and its role still needs its code", async () => {
-    const output = z.object({ title: z.string(), body: z.string() });
-    const fresh = (model) =>
-      new Team({ storage: "run", config: model.config }).hire([
-        asking("Ann", ["UserRequirement"], { output, config: { llm: { temperature: 0.5 } } }),
-        role("Bob", (ctx) => ctx.news[0].data.title, { watch: ["AnnWork"] }),
-      ]);
-    await fresh(hashing()).run({ idea: "go" });
-    await expect(forked("run", { edit: { 2: "words" } })).rejects.toThrow("Message 2 takes JSON");
-    await expect(forked("run", { edit: { 2: '{"titel":"x"}' } })).rejects.toThrow('Did you mean "title"?');
-    await expect(forked("run", { edit: { 2: '{"title":1}' } })).rejects.toThrow("takes text");
-    const { storage } = await forked("run", { edit: { 2: '{"title":"New"}' } });
-    const whatOf = (folder) => savedIn(folder).roles.map(({ needs, actions }) => [needs, actions]);
-    expect(whatOf(storage)).toEqual(whatOf("run"));
-    await expect(new Team().deserialize(storage)).rejects.toMatchObject({ code: "MISSING_ROLE" });
-    const { output: title, history } = await fresh(scriptedModel([])).run({ recoverPath: storage });
-    expect([title, JSON.parse(history[1].content)]).toEqual(["New", history[1].data]);
-  });
-
-  test("a role hired in the middle is in the fork only if that came before", async () => {
-    const fresh = (model) => {
-      const team = new Team({ storage: "run", config: model.config });
-      const hire = () => team.hire(asking("New", ["BobWork"])) && "hired";
-      return team.hire([asking("Ann", ["UserRequirement"]), role("Bob", hire, { watch: ["AnnWork"] })]);
-    };
-    const { history } = await fresh(hashing()).run({ idea: "go" });
-    for (const round of [2, 3]) {
-      const { storage } = await forked("run", { round });
-      expect(savedIn(storage).roles.length).toBe(round);
-      expect(contents((await fresh(hashing()).run({ recoverPath: storage })).history)).toEqual(contents(history));
-    }
-  });
-
-  test("an open question has the id that the fork will ask it by", async () => {
-    const fresh = () =>
-      new Team({ storage: "run", human: () => undefined }).hire(
-        role("Ann", (ctx) => ctx.ask("Well?"), { is_human: true }),
-      );
-    await fresh().run({ idea: "go" });
-    const { storage } = await forked("run");
-    const { questions } = await fresh().run({ recoverPath: storage });
-    expect(questions.length).toBe(1);
-    expect((await (await fresh().deserialize(storage)).answer("Yes", questions[0].id).run()).output).toBe("Yes");
-    expect(savedIn((await forked("run", { round: 1 })).storage).questions).toBeUndefined();
-  });
-
-  test("a run that is running, or was killed, is forked as far as it had come", async () => {
-    const forks = [];
-    const model = scriptedModel(async ({ role }) => {
-      if (role !== "Cy") return role;
-      cpSync("run", "killed", { recursive: true, filter: (file) => !file.endsWith(".lock") });
-      forks.push(await forked("run"), await forked("killed"));
-      return role;
-    });
-    await relay(model).run({ idea: "go" });
-    expect(forks.map(({ notes }) => notes)).toEqual([[expect.stringContaining("still running")], []]);
-    for (const { storage } of forks) {
-      const next = hashing();
-      expect([(await relay(next).run({ recoverPath: storage })).warnings, callers(next)]).toEqual([[], ["Cy"]]);
-    }
-  });
-
-  test("a later idea is left out, and that is said", async () => {
-    const team = relay(hashing());
-    await team.run({ idea: "first" });
-    await team.run({ idea: "second" });
-    const { storage, notes } = await forked("run", { round: 2 });
-    expect([savedIn(storage).ideas, notes]).toEqual(["1", [expect.stringContaining("left out (1)")]]);
-    expect(savedIn((await forked("run", { round: 4 })).storage).ideas).toBe("1, 7");
-  });
-
-  test("a graph inside a team resumes from one of its nodes", async () => {
-    const chain = new Graph({
-      name: "chain",
-      nodes: { a: new Agent({ name: "a" }), b: new Agent({ name: "b" }), c: new Agent({ name: "c" }) },
-      edges: [
-        ["entry", "a"],
-        ["a", "b"],
-        ["b", "c"],
-        ["c", "exit"],
-      ],
-    });
-    const fresh = (model) =>
-      new Team({ storage: "run", config: model.config }).hire([
-        new Role({ name: "Ann", actions: [chain] }),
-        asking("Slow", ["UserRequirement"]),
-        asking("Bob", ["chain"]),
-      ]);
-    const { history } = await fresh(hashing({ Slow: 40 })).run({ idea: "go" });
-    const [model, other] = [hashing(), hashing()];
-    const result = await fresh(model).run({ recoverPath: (await forked("run", { node: "b" })).storage });
-    expect([contents(result.history), result.warnings, callers(model)]).toEqual([
-      contents(history),
-      [],
-      ["Bob", "b", "c"],
-    ]);
-    const edited = await fresh(other).run({ recoverPath: (await forked("run", { edit: { b: "Mine" } })).storage });
-    expect([edited.warnings, callers(other), other.calls[0].prompt]).toEqual([
-      [],
-      ["Bob", "c"],
-      expect.stringContaining("Mine"),
-    ]);
-    await expect(forked("run", { round: 2, edit: { b: "x" } })).rejects.toThrow("whose result is kept");
-    await expect(forked("run", { node: "b", edit: { 1: "x" } })).rejects.toThrow("Ann has read message 1");
   });
 });
 

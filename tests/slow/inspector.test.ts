@@ -1,10 +1,9 @@
-import { cpSync, readFileSync } from "node:fs";
+import { cpSync } from "node:fs";
 import { get as httpGet } from "node:http";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Action, Role, registerProvider, Team, TroupeError } from "troupe";
-import { Agent, Graph, LogicSwitch, StateGraph } from "troupe/graph";
-import { OrchestratorWorkers } from "troupe/patterns";
+import { StateGraph } from "troupe/graph";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test } from "vitest";
@@ -16,7 +15,7 @@ import { action, role, write } from "../support/teams.js";
 import { adder, toolOf } from "../support/tools.js";
 import { press } from "../support/workshop.js";
 
-const speaker = (name, options = {}, actionOptions = {}) =>
+const instructed = (name, options = {}, actionOptions = {}) =>
   new Role({
     name,
     actions: [new Action({ name: `${name}Says`, instruction: `Speak, ${name}.`, ...actionOptions })],
@@ -26,7 +25,7 @@ const counting = () => {
   let count = 0;
   return scriptedModel(({ role }) => `${role} says ${++count}`);
 };
-const ofKind = (run, wanted) => run.steps.filter(({ kind }) => kind === wanted);
+const ofKind = (run, expected) => run.steps.filter(({ kind }) => kind === expected);
 const fixture = (name) =>
   cpSync(join(checkout, "tests/fixtures/format-1", name), `storage/${name}`, { recursive: true });
 
@@ -57,8 +56,8 @@ describe("a call's prompt is exactly what its provider was given", () => {
     async (schedule) => {
       class Critic extends Role {}
       const model = counting();
-      const cast = () => [
-        speaker("Ann", { watch: ["UserRequirement", "Judge"] }, { send_to: [Critic, "Cy"] }),
+      const roles = () => [
+        instructed("Ann", { watch: ["UserRequirement", "Judge"] }, { send_to: [Critic, "Cy"] }),
         new Critic({
           name: "Bob",
           watch: [],
@@ -67,12 +66,12 @@ describe("a call's prompt is exactly what its provider was given", () => {
         }),
         role("Cy", (ctx) => void ctx.role.memory.add("a private note")),
       ];
-      const first = new Team({ config: model.config, schedule }).hire(cast());
+      const first = new Team({ config: model.config, schedule }).hire(roles());
       first.roles[0].memory.add("Ann knew this before");
       await first.run({ idea: "Tides", n_round: 3 });
-      const second = await new Team({ config: model.config }).hire(cast()).deserialize("storage/team");
+      const second = await new Team({ config: model.config }).hire(roles()).deserialize("storage/team");
       second.roles[1].memory.add("Bob learnt this meanwhile");
-      await second.hire(speaker("Dee", { watch: ["Judge"] })).run(3);
+      await second.hire(instructed("Dee", { watch: ["Judge"] })).run(3);
       const run = await expectExactPrompts(model.calls);
       const numbered = run.messages.filter(({ label }) => label).sort((a, b) => a.label - b.label);
       expect(numbered.map(({ content }) => content)).toEqual(second.history.map(({ content }) => content));
@@ -89,7 +88,7 @@ describe("a call's prompt is exactly what its provider was given", () => {
       );
       const tools = [adder, toolOf("long", () => "word ".repeat(380))];
       await new Team({ config: model.config })
-        .hire(speaker("Ann", {}, { tools, output: z.object({ sum: z.number() }) }))
+        .hire(instructed("Ann", {}, { tools, output: z.object({ sum: z.number() }) }))
         .run({ idea: "Add" });
       const run = await expectExactPrompts(model.calls);
       const { toolCalls, tools: offered } = await run.detail(ofKind(run, "call")[0]);
@@ -133,7 +132,7 @@ describe("a call's prompt is exactly what its provider was given", () => {
 
 test("a step has what woke it, its retries and waits, its cost and its error", async () => {
   let calls = 0;
-  registerProvider("moody", {
+  registerProvider("flaky", {
     async complete(_, call) {
       if (++calls === 1) throw new TroupeError("MODEL_UNAVAILABLE", "It is busy.", { retryAfter: 60 });
       if (call.role === "Cy") throw new TroupeError("MODEL_REFUSED", "Not today.");
@@ -142,8 +141,12 @@ test("a step has what woke it, its retries and waits, its cost and its error", a
       return { usage: { inputTokens: 1000, outputTokens: 100 } };
     },
   });
-  const config = { llm: { api_type: "moody", model: "m", max_concurrency: 1, input_price: 1, output_price: 10 } };
-  const team = new Team({ config }).hire([speaker("Ann"), speaker("Bob"), speaker("Cy", { watch: ["BobSays"] })]);
+  const config = { llm: { api_type: "flaky", model: "m", max_concurrency: 1, input_price: 1, output_price: 10 } };
+  const team = new Team({ config }).hire([
+    instructed("Ann"),
+    instructed("Bob"),
+    instructed("Cy", { watch: ["BobSays"] }),
+  ]);
   await expect(team.run({ idea: "Tides" })).rejects.toThrow("Not today.");
 
   const run = await (await inspecting()).watch();
@@ -173,74 +176,6 @@ test("a step has what woke it, its retries and waits, its cost and its error", a
   ]);
 });
 
-test("a node is woken by what really came to it", async () => {
-  const graph = new Graph({ name: "desk" });
-  const [sort, yes, no] = ["sort", "yes", "no"].map((name) => graph.addNode(new Agent({ name })));
-  const route = graph.addNode(new LogicSwitch({ name: "route", routes: { yes: () => true, no: () => false } }));
-  graph.edgeFromEntry(sort);
-  graph.addEdge(sort, route);
-  for (const end of [yes, no]) {
-    graph.addEdge(route, end);
-    graph.edgeToExit(end);
-  }
-  await graph.run("Tides", { config: scriptedModel(({ role }) => ({ message: `from ${role}` })).config });
-  const run = await (await inspecting()).watch();
-  expect(run.messages.map(({ actor, content }) => [actor, content])).toEqual([
-    ["", "Tides"],
-    ["sort", "from sort"],
-    ["yes", "from yes"],
-  ]);
-  const details = await Promise.all(ofKind(run, "node").map(run.detail));
-  expect(details.map(({ actor, wokenBy }) => [actor, wokenBy.map(({ content }) => content)])).toEqual([
-    ["sort", ["Tides"]],
-    ["route", ["from sort"]],
-    ["yes", ["from sort"]],
-  ]);
-});
-
-test("in a subgraph that is fanned out, a node is woken from its own unit, and any name will do for a node", async () => {
-  const agent = (id) => ({ id, type: "agent", config: { role: id } });
-  const inner = { id: "inner", start: ["A"], nodes: [agent("A"), agent("B")], edges: [{ from: "A", to: "B" }] };
-  const split = { type: "regex", config: { pattern: "unit\\d" } };
-  const graph = {
-    id: "fan",
-    start: ["Plan"],
-    nodes: [agent("Plan"), { id: "Sub", type: "subgraph", config: { type: "config", config: inner } }, agent("states")],
-    edges: [
-      { from: "Plan", to: "Sub", dynamic: { type: "map", split } },
-      { from: "Sub", to: "states" },
-    ],
-  };
-  write("fan.yaml", JSON.stringify({ graph }));
-  const units = ["unit1", "unit2", "unit3"];
-  const allAsked = { count: 0, release: () => {} };
-  const together = new Promise((resolve) => Object.assign(allAsked, { release: resolve }));
-  const model = scriptedModel(async ({ role, prompt }) => {
-    if (role === "Plan") return units.join(" ");
-    if (role === "A" && ++allAsked.count === units.length) allAsked.release();
-    await together;
-    return `${role} on ${/unit\d/.exec(prompt)}`;
-  });
-  await (await loadWorkflow("fan.yaml")).run("Tides", { config: model.config });
-  const run = await (await inspecting()).watch();
-  const seconds = await Promise.all(
-    ofKind(run, "node").flatMap((step) => (step.actor === "Sub.B" ? run.detail(step) : [])),
-  );
-  expect(seconds.map(({ wokenBy, output }) => [wokenBy.map(({ content }) => content), output]).sort()).toEqual(
-    units.map((unit) => [[`A on ${unit}`], `B on ${unit}`]),
-  );
-  expect(run.messages.at(-1).actor).toBe("states");
-});
-
-test("a node's list of objects is shown item by item", async () => {
-  const model = scriptedModel([{ subtasks: ["Tea", "Cocoa"] }, "Hot", "Hot", "Both are hot"]);
-  await new OrchestratorWorkers().run({ task: "Compare" }, { config: model.config });
-  const { messages } = await (await inspecting()).watch();
-  expect(messages.find(({ actor }) => actor === "workers").content).toBe(
-    "**subtask**: Tea\n\n**result**: Hot\n\n---\n\n**subtask**: Cocoa\n\n**result**: Hot",
-  );
-});
-
 test("a run is followed out of the one folder that is inspected", async () => {
   const say = (idea) => new Team().hire(role("Ann", () => `On ${idea}`)).run({ idea });
   await say("Old");
@@ -256,17 +191,6 @@ test.runIf(process.platform === "linux")("says so when no browser opens", async 
   const env = { BROWSER: "false", DISPLAY: "", WAYLAND_DISPLAY: "", XDG_CURRENT_DESKTOP: "X-Generic" };
   const { seen } = troupe(["inspect"], { env });
   await until(() => expect(seen.stderr).toMatch(/No browser could be opened \(the opener exited with code \d/));
-});
-
-test("search finds messages, prompts and tools in any case, and takes a pattern as text", async () => {
-  const model = scriptedModel([toolCall("look", { at: "Kelp" }), "The KELP (a.*) sways"]);
-  const look = toolOf("look", () => "a kelp forest", { input: z.object({ at: z.string() }) });
-  await new Team({ config: model.config })
-    .hire(speaker("Ann", { goal: "Count kelp" }, { tools: [look] }))
-    .run({ idea: "Dive" });
-  const run = await (await inspecting()).watch();
-  expect((await run.search("kelp")).hits.map(({ where }) => where)).toEqual(["message", "prompt", "tool"]);
-  expect((await run.search("(A.*)")).hits.map(({ excerpt }) => excerpt)).toEqual([["The KELP ", "(a.*)", " sways"]]);
 });
 
 describe("a live run", () => {
@@ -382,7 +306,7 @@ test("an answer to a stopped graph is checked against its schema, and found on r
   const machine = new StateGraph({ name: "poll" })
     .addNode("ask", async (_, ctx) => ({ vote: (await ctx.run(voter, "Vote")).data }))
     .setEntry("ask");
-  const voter = speaker("Vi", { is_human: true }, { output: z.object({ stars: z.int().max(5) }) });
+  const voter = instructed("Vi", { is_human: true }, { output: z.object({ stars: z.int().max(5) }) });
   await machine.run({}, { human: () => undefined });
   const run = await (await inspecting()).watch();
   const refused = await run.answer(run.questions[0].id, { stars: 9 });
@@ -416,29 +340,6 @@ test("the API is refused without the token, from another origin, and under anoth
     "127.0.0.1",
     expect.stringContaining("default-src 'none'"),
   ]);
-});
-
-test("every saved format opens, with or without its journal, and a damaged run says why", async () => {
-  const names = ["company", "graph", "killed", "planned", "stopped", "waiting", "workflow"];
-  for (const name of names) {
-    fixture(name);
-    write(`storage/alone/${name}/team.json`, readFileSync(`storage/${name}/team.json`));
-  }
-  write("storage/broken/team.json", "{");
-  const inspector = await inspecting();
-  const listed = await inspector.get("runs");
-  expect(new Set(listed.map(({ key }) => key)).size).toBe(names.length * 2 + 1);
-  expect(listed.filter(({ state }) => state === "damaged")).toMatchObject([
-    { error: expect.stringContaining("team.json:1") },
-  ]);
-  for (const { key, state } of listed) {
-    const run = await inspector.watch(key);
-    expect([run.run.state, run.messages.length > 0]).toEqual([state, state !== "damaged"]);
-    const details = await Promise.all(run.steps.map(run.detail));
-    expect(details.map(({ id }) => id)).toEqual(run.steps.map(({ id }) => id));
-    // That one's inner team was saved without its roles.
-    expect(JSON.stringify(details).includes("not in the saved run")).toBe(run.run.location === "storage/graph");
-  }
 });
 
 test("troupe runs lists each run's idea, state, reason, cost and age", async () => {

@@ -23,53 +23,17 @@ import { replay, scriptedModel, toolCall } from "troupe/testing";
 import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import { saveCopy } from "../../src/history/copy.js";
 import { fork } from "../../src/history/fork/fork.js";
-import { FolderStore } from "../../src/store/folder-store.js";
 import { checkout, troupe } from "../support/cli.js";
 import { answering, calculator, git } from "../support/company.js";
 import { newsroom } from "../support/newsroom.js";
+import { differenceOf, echo, folder, never, refused, replayed, solo } from "../support/replay.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { sampleOf, sendJson, startServer } from "../support/server.js";
 import { action, contents, role, write } from "../support/teams.js";
 import { toolOf } from "../support/tools.js";
 import { agent, edges, graph, node, play, save, survey } from "../support/workflows.js";
 import { press, workshop } from "../support/workshop.js";
-
-const folder = "storage/team";
-const echo = (llm) => scriptedModel(({ messages }) => `re: ${messages.at(-1).content}`, llm).config;
-const never = () => expect.unreachable();
-const refused = (why) => ({ code: "INVALID_SAVE", message: expect.stringContaining(why) });
-const solo = (run, options) => new Team(options).hire(role("Ann", run));
-
-function filesUnder(root = ".") {
-  return readdirSync(root)
-    .filter((name) => name !== "node_modules")
-    .flatMap((name) => {
-      const path = join(root, name);
-      return statSync(path).isDirectory() ? [path, ...filesUnder(path)] : `${path} ${readFileSync(path, "base64")}`;
-    });
-}
-
-/** Replays, and checks that no file of the project has come, gone or changed. */
-async function replayed(subject, at = folder, options = undefined) {
-  const before = filesUnder();
-  const outcome = await replay(subject, at, options).catch((error) => ({ error }));
-  expect(filesUnder()).toEqual(before);
-  if (outcome.error) throw outcome.error;
-  return outcome;
-}
-
-async function differenceOf(subject, at = folder) {
-  const error = await replayed(subject, at).then(never, (thrown) => thrown);
-  expect(error).toMatchObject({ code: "REPLAY_MISMATCH" });
-  return error.message;
-}
-
-async function between(before, after, config = echo()) {
-  await solo(before, { config }).run({ idea: "go" });
-  return differenceOf(solo(after));
-}
 
 describe("a match", () => {
   test("gives the result, and performs no effect, tool, question or memory", async () => {
@@ -163,7 +127,7 @@ describe("a match", () => {
     write("workspace/deep/given.txt", "given");
     symlinkSync(resolve(write("outside.txt", "")), "workspace/link.txt");
     await solo(work("Read"), { config: echo() }).run({ idea: "go" });
-    for (const path of ["workspace/made.txt", "outside.txt"]) write(path, "mended by hand");
+    for (const path of ["workspace/made.txt", "outside.txt"]) write(path, "changed by hand");
     const { output, warnings } = await replayed(solo(work("Read")));
     expect([existsSync(output), warnings[0].message]).toEqual([false, expect.stringContaining("such as link.txt")]);
     expect(await differenceOf(solo(work("Skim")))).toContain(`+ Skim given in ${resolve("workspace")}`);
@@ -209,10 +173,10 @@ describe("a match", () => {
       { config: echo() },
     ).run({ idea: "go" });
     expect((await replayed(solo(work(never)))).output).toBe(output);
-    const remarks = readFileSync(join(folder, "journal.jsonl"), "utf8")
+    const errors = readFileSync(join(folder, "journal.jsonl"), "utf8")
       .match(/.*"kind":"error".*/g)
       .join();
-    expect([remarks.includes(process.cwd()), remarks.includes(homedir())]).toEqual([false, false]);
+    expect([errors.includes(process.cwd()), errors.includes(homedir())]).toEqual([false, false]);
   });
 
   test("waits for code that sleeps", async () => {
@@ -223,116 +187,6 @@ describe("a match", () => {
       ]);
     const { history } = await make({ config: echo() }).run({ idea: "go" });
     expect(contents((await replayed(make)).history)).toEqual(contents(history));
-  });
-});
-
-describe("a difference", () => {
-  test("names the role, action and round, and shows the lines that changed", async () => {
-    expect(
-      await between(
-        (ctx) => ctx.ask("One\nTwo\nThree"),
-        (ctx) => ctx.ask("One\n2\nThree"),
-      ),
-    ).toBe(
-      "Ann (AnnWork), round 1: the request to the model differs.\n(- saved, + today)\n  [user]\n  One\n- Two\n+ 2\n  Three",
-    );
-  });
-
-  const ask = (options) => async (ctx) => void (await ctx.ask("Hi", options));
-  const look = (description, name = "look") => ({ tools: [toolOf(name, never, { description })] });
-  test.each([
-    ["a request more", ask(), (ctx) => ask()(ctx).then(() => ctx.ask("More")), /that the saved run lacks.*\+ More/s],
-    ["a request less", ask(), () => {}, /never makes.*- Hi/s],
-    ["a message", () => "old", () => "new", /publishes something else.*- reply.content: old\n\+ reply.content: new/s],
-    ["a schema", ask(), ask({ schema: z.object({ a: z.string() }) }), /only the schema/],
-    ["a tool", ask(look("Old.")), ask(look("Old.", "see")), /only the tools differ.*- look.*\+ see/s],
-    ["a tool's description", ask(look("Old.")), ask(look("New.")), /only the tools differ.*\+ look.description: New/s],
-    [
-      "a file",
-      (ctx) => ctx.files.write("a", "old"),
-      (ctx) => ctx.files.write("a", "new"),
-      /something else to a.\n\+ new/,
-    ],
-    ["a throw", ask(), () => JSON.parse("{"), /Ann \(AnnWork\), round 1: today's code fails.*JSON/],
-    ["a caught one", ask(), (ctx) => ctx.ask("Ho").catch(() => ask()(ctx)), /- Hi\n\+ Ho/],
-    [
-      "the end of a long line",
-      (ctx) => ctx.ask(`${"x".repeat(9999)} old`),
-      (ctx) => ctx.ask(`${"x".repeat(9999)} new`),
-      /^.{0,200}- …x+ old\n\+ …x+ new$/s,
-    ],
-  ])("is found in %s", async (_, before, after, message) => {
-    expect(await between(before, after)).toMatch(message);
-  });
-
-  const parsing = (problem) =>
-    ask({ parse: (text) => (text.includes("4") ? text : Promise.reject(new Error(problem))) });
-  const refining = (problem) => ask({ schema: z.object({ n: z.number().refine((n) => n === 4, problem) }) });
-  test.each([
-    ["parse", parsing],
-    ["a refinement", refining],
-  ])("is found in what %s tells the model, and not in our own wording", async (_, work) => {
-    const { config } = scriptedModel(["none", { n: 3 }, { n: 4 }]);
-    expect(await between(work("Do say four"), work("say four"), config)).toMatch(/unusable.*- .*Do say.*\+ .*say/s);
-    const stored = await new FolderStore(folder).peek();
-    const reworded = stored.journal.records.map((record) =>
-      JSON.stringify({ ...JSON.parse(record), crc: undefined })
-        .replace("That answer cannot be used", "That answer will not work!")
-        .replace("It holds no JSON", "There is no JSON"),
-    );
-    expect(reworded.join()).toContain("will not work");
-    await saveCopy(resolve("older"), JSON.parse(stored.snapshot).run, reworded, stored.snapshot);
-    expect((await replayed(solo(work("Do say four")), "older")).requests).toBe(3);
-  });
-
-  test("is found in the cast", async () => {
-    const [ann, bob] = ["Ann", "Bob"].map((name) => () => role(name, (ctx) => ctx.ask(name)));
-    await new Team({ config: echo() }).hire([ann(), bob()]).run({ idea: "go" });
-    const cast = (...roles) => differenceOf(new Team().hire(roles));
-    expect(await cast(ann())).toMatch(/^Bob \(BobWork\), round 1: .*never makes/);
-    expect(
-      await cast(
-        ann(),
-        bob(),
-        role("Cy", (ctx) => ctx.ask("Me too")),
-      ),
-    ).toMatch(/^Cy .*lacks.*Me too/s);
-    expect(
-      await cast(
-        ann(),
-        bob(),
-        role("Cy", () => "Me too"),
-      ),
-    ).toMatch(/^Cy .*message 4 of the history/);
-    expect(await cast(bob(), ann())).toMatch(/message 2 of the history/);
-  });
-
-  test("is the first of the saved run, whichever role is faster today", async () => {
-    const pair = (word, delays, options) =>
-      new Team(options).hire(
-        ["Ann", "Bob"].map((name, at) => role(name, (ctx) => sleep(delays[at]).then(() => ctx.ask(word)))),
-      );
-    await pair("old", [60, 0], { config: echo() }).run({ idea: "go" });
-    for (const delays of [
-      [0, 300],
-      [60, 0],
-    ])
-      expect(await differenceOf(pair("new", delays))).toMatch(/^Bob .*- old\n\+ new/s);
-  });
-
-  test("names the node of a graph", async () => {
-    const machine = (word, mark = "") =>
-      new StateGraph({ name: "m" })
-        .addNode("first", async ({ topic }, ctx) => ({ a: (await ctx.ask(topic)) + mark }))
-        .addNode("second", async ({ a }, ctx) => ({ b: await ctx.ask(`${word} ${a}`) }))
-        .addEdge("first", "second")
-        .setEntry("first");
-    const { output } = await machine("Say").run({ topic: "tides" }, { config: echo() });
-    expect((await replayed(machine("Say"), "storage/m")).output).toEqual(output);
-    expect(await differenceOf(machine("Sing"), "storage/m")).toMatch(
-      /^Node second.*- Say re: tides\n\+ Sing re: tides/s,
-    );
-    expect(await differenceOf(machine("Say", "!"), "storage/m")).toMatch(/^Node first.*its output differs/);
   });
 });
 
@@ -473,10 +327,12 @@ describe("a run with stops", () => {
 
 describe("a workflow", () => {
   test("of any shape replays, however it was stopped and resumed", async () => {
-    const links = fc.subarray(["A>B", "A>C", "A>D", "B>C", "B>D", "B>E", "C>D", "C>E", "D>E", "D>B"], { minLength: 3 });
+    const edgeLists = fc.subarray(["A>B", "A>C", "A>D", "B>C", "B>D", "B>E", "C>D", "C>E", "D>E", "D>B"], {
+      minLength: 3,
+    });
     const budgets = fc.array(fc.integer({ min: 1, max: 4 }), { minLength: 1, maxLength: 3 });
     let trials = 0;
-    const property = fc.asyncProperty(links, budgets, fc.nat(9), async (pairs, more, failing) => {
+    const property = fc.asyncProperty(edgeLists, budgets, fc.nat(9), async (pairs, more, failing) => {
       const shaped = (role) =>
         graph(
           [..."ABCDE"].map((id) => agent(id, "m", { role })),
@@ -604,8 +460,8 @@ describe("a fork", () => {
     await trio({ config: echo() }).run({ idea: "go" });
     const plain = await forked(folder, { round: 2 });
     expect((await replayed(trio, plain)).requests).toBe(2);
-    await trio({ config: scriptedModel(["anew"]).config }).run({ recoverPath: plain });
-    expect(await replayed(trio, plain)).toMatchObject({ output: "anew", reason: "done" });
+    await trio({ config: scriptedModel(["again"]).config }).run({ recoverPath: plain });
+    expect(await replayed(trio, plain)).toMatchObject({ output: "again", reason: "done" });
     const edited = await forked(folder, { round: 2 }, { 2: "changed" });
     await expect(replayed(trio, edited)).rejects.toMatchObject(refused("edited message"));
   });
@@ -620,9 +476,9 @@ describe("a fork", () => {
     const edited = await forked("run", {}, { first: "mine" });
     for (const at of [edited, await forked(edited), await forked("run", { node: "second" }, { input: "waves" })])
       await expect(replayed(machine, at)).rejects.toMatchObject(refused("edited message, node or input"));
-    const anew = await forked("run", {}, { input: "waves" });
-    await machine.run(undefined, { config: echo(), recoverPath: anew });
-    expect((await replayed(machine, anew)).output.b).toBe("re: re: waves");
+    const fresh = await forked("run", {}, { input: "waves" });
+    await machine.run(undefined, { config: echo(), recoverPath: fresh });
+    expect((await replayed(machine, fresh)).output.b).toBe("re: re: waves");
   });
 });
 

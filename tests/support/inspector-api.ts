@@ -11,6 +11,11 @@ export async function inspecting(args = ["inspect"]) {
     expect(command.seen.stderr).toMatch(/Inspector: \S+\n/);
     return new URL(/Inspector: (\S+)/.exec(command.seen.stderr)[1]);
   });
+  return { command, ...connect(url) };
+}
+
+/** The ways to call the inspector at this address. */
+export function connect(url) {
   const headers = { authorization: `Bearer ${url.searchParams.get("token")}` };
   const call = (path, options = {}) => fetch(`${url.origin}/api/${path}`, { headers, ...options });
   const get = async (path) => (await call(path)).json();
@@ -47,5 +52,5 @@ export async function inspecting(args = ["inspect"]) {
     await until(() => run.run.key);
     return run;
   }
-  return { command, url, headers, call, get, watch };
+  return { url, headers, call, get, watch };
 }

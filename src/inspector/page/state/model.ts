@@ -39,7 +39,7 @@ export const stepDuration = ({ start, end, waits = [] }: StepView, now = start):
   waits.reduce((rest, { on, from, to }) => (on === "stopped" ? rest - (to - from) : rest), (end ?? now) - start);
 const isOpen = ({ state }: StepView): boolean => state === "running" || state === "waiting";
 
-/** The state of a run, made from one connection's updates. It changes in index, so that an update costs only what it holds. */
+/** The state of a run, made from one connection's updates. It changes in place, so that an update costs only what it holds. */
 export class RunModel {
   run: RunSummary;
   clock: Update["clock"];
