@@ -30,7 +30,7 @@ export class Prompts {
   readonly #enclosingRole: (path: string) => Actor | undefined;
   readonly #texts = new Map<string, StoredText>();
   readonly #calls = new Map<string, Entry>();
-  /** By the call that toolCall for them, and the hash of the name and arguments. */
+  /** By the call that asked for them, and the hash of the name and arguments. */
   readonly #toolResults = new Map<string, Entry[]>();
   readonly #edits: { n: number; id: string; was: string }[] = [];
 

@@ -57,7 +57,7 @@ export class FolderSource implements Source {
       }
     }
     this.#listed = new Map(runs.map(({ key, location }) => [key, location]));
-    // A run is cached by its id, which moves aside with it. A copy of it has the same id.
+    // A run is known by its id, which moves aside with it. A copy of it has the same id.
     const ids = new Set<string>();
     return runs
       .sort((a, b) => b.started - a.started || b.updated - a.updated)

@@ -3,8 +3,8 @@ import ReactMarkdown, { type Components } from "react-markdown";
 import rehypeHighlight from "rehype-highlight";
 import remarkGfm from "remark-gfm";
 import { openFences } from "../../../util/markdown/code-blocks.js";
-import { ErrorBoundary } from "./boundary.js";
 import { CopyButton } from "./controls.js";
+import { ErrorBoundary } from "./error-boundary.js";
 
 interface MarkdownNode {
   type: string;

@@ -161,7 +161,7 @@ function Request({ detail: { prompt, tools, input, retries }, title }: { detail:
 
 function StepOutput({ model, detail: { id, kind, output, toolCalls = [] } }: { model: RunModel; detail: StepDetail }) {
   const stream = model.streams.get(id);
-  const title = kind === "call" ? "ApiResult" : kind === "answer" ? "Answer" : "Result";
+  const title = kind === "call" ? "Reply" : kind === "answer" ? "Answer" : "Result";
   return (
     <>
       {(output || stream) && (
