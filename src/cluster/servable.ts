@@ -1,3 +1,4 @@
+import { flowKey } from "../graph/definition.js";
 import type { Observable } from "rxjs";
 import { z } from "zod";
 import type { RunExecution } from "../agent/launch.js";

@@ -116,7 +116,7 @@ export class RoleState {
     return delivery;
   }
 
-  begafterEachCall(round: number, isNews: (message: Message) => boolean): void {
+  beginTurn(round: number, isNews: (message: Message) => boolean): void {
     const { inbox } = this;
     const isAllNews = inbox.every(isNews);
     const news = Object.freeze(isAllNews ? inbox : inbox.filter(isNews));

@@ -132,7 +132,7 @@ export class TeamState {
       case "turn":
         this.round = Math.max(this.round, value.round);
         for (const name of value.roles)
-          this.#member(name).begafterEachCall(value.round, (message) => (this.roundOf.get(message) ?? 0) < value.round);
+          this.#member(name).beginTurn(value.round, (message) => (this.roundOf.get(message) ?? 0) < value.round);
         break;
       case "action":
         this.#member(value.role).commit(value);

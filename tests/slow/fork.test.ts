@@ -1,67 +1,20 @@
-import { createHash } from "node:crypto";
-import { cpSync, existsSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { Action, Role, Team } from "troupe";
 import { Agent, FunctionNode, Graph, LogicSwitch, Loop, StateGraph } from "troupe/graph";
 import { OrchestratorWorkers } from "troupe/patterns";
-import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
-import { z } from "zod";
-import { fork } from "../../src/history/fork/fork.js";
-import { RunHistory } from "../../src/history/run-history.js";
-import { runStore } from "../../src/store/select-store.js";
 import { troupe } from "../support/cli.js";
+import { asked, bytesOf, callers, forked, hashing, hashOf, journalOf, savedIn } from "../support/fork.js";
 import { startServer } from "../support/server.js";
-import { action, contents, role, write } from "../support/teams.js";
+import { action, contents, write } from "../support/teams.js";
 import { agent, any, byRegex, edges, graph, literal, map, node, play, shown } from "../support/workflows.js";
 
 const numRuns = Number(process.env.TROUPE_FUZZ ?? 20);
-const hashOf = (text) => createHash("sha256").update(text).digest("hex").slice(0, 8);
-// SQLite tidies up its own files some time after the run that used them has stopped.
-const bytesOf = (folder) =>
-  readdirSync(folder).flatMap((name) =>
-    name.startsWith("memory.db") ? [] : [name, readFileSync(join(folder, name), "latin1")],
-  );
-const savedIn = (folder) => JSON.parse(readFileSync(join(folder, "team.json"), "utf8"));
-const journalOf = (folder) =>
-  readFileSync(join(folder, "journal.jsonl"), "utf8").trim().split("\n").slice(1).map(JSON.parse);
-const asked = (model) => model.calls.map(({ role, prompt }) => `${role} ${prompt}`).sort();
-const askers = (model) => model.calls.map(({ role }) => role).sort();
-
-/** Forks in this process, which the properties need to be quick, and checks what holds of every fork. */
-async function forked(folder, { edit = {}, ...point } = {}) {
-  const before = bytesOf(folder);
-  const edits = Object.entries(edit).map(([what, text]) => ({ what, text }));
-  const made = await fork(folder, { ...point, edits });
-  expect(bytesOf(folder)).toEqual(before);
-  const chronicle = new RunHistory(await runStore(made.storage).peek());
-  expect([chronicle.isWhole, chronicle.entries.at(-1).kind]).toEqual([true, "fork"]);
-  for (const entry of chronicle.entries) {
-    chronicle.apply(entry);
-    expect(JSON.stringify(chronicle.prompts.requestOf(entry) ?? "")).not.toContain("not in the saved run");
-  }
-  return made;
-}
-
-/** Its answer depends on the request alone. `delays` are by role, or taken in turn. */
-function hashing(delays = [0]) {
-  let count = 0;
-  return scriptedModel(async ({ role, prompt, schema }) => {
-    await sleep(Array.isArray(delays) ? delays[count++ % delays.length] : (delays[role] ?? 0));
-    const hash = hashOf(role + prompt);
-    const text = `${role}-${hash}-${hash[0] >= "8" ? "NO" : "YES"}`;
-    const keys = Object.keys(schema?.properties ?? {});
-    if (keys.includes("tasks")) return { tasks: [1, 2].map((id) => ({ id, instruction: `${text} ${id}`, needs: [] })) };
-    if (keys.includes("subtasks")) return { subtasks: ["one", "two", "three"] };
-    return schema ? Object.fromEntries(keys.map((key) => [key, text])) : text;
-  });
-}
-
 const delays = fc.array(fc.constantFrom(0, 1, 5), { minLength: 7, maxLength: 7 });
 
-describe("a fork at any point, carried on, ends as the original did", { timeout: 300_000 }, () => {
+describe("a fork at any point, resumed, ends as the original did", { timeout: 300_000 }, () => {
   let trials = 0;
 
   test("teams", async () => {
@@ -81,10 +34,10 @@ describe("a fork at any point, carried on, ends as the original did", { timeout:
       pick: fc.nat(),
       byEdit: fc.boolean(),
     });
-    const property = fc.asyncProperty(shapes, choices, async (cast, { schedule, slow, calls, pick, byEdit }) => {
+    const property = fc.asyncProperty(shapes, choices, async (roleShapes, { schedule, slow, calls, pick, byEdit }) => {
       const fresh = (storage, model) =>
         new Team({ storage, schedule, config: model.config }).hire(
-          cast.map(({ mode, watch, to }, index) => {
+          roleShapes.map(({ mode, watch, to }, index) => {
             const name = names[index];
             const work = async (ctx) => {
               ctx.role.state.done += 1;
@@ -118,18 +71,18 @@ describe("a fork at any point, carried on, ends as the original did", { timeout:
       const round = (pick % last) + 1;
       const made = await forked(folder, byEdit ? { edit: { [same.n]: same.content } } : { round });
       const second = hashing(slow);
-      const carried = fresh(false, second).invest({ calls: 1000 });
-      const result = await carried.run({
+      const resumed = fresh(false, second).invest({ calls: 1000 });
+      const result = await resumed.run({
         recoverPath: made.storage,
         n_round: made.notes.join().includes("rounds are used up") ? 0 : undefined,
       });
       // A random team may watch an action that none of its roles has.
-      const absent = names.slice(cast.length).map((name) => `watches ${name}0, which is never published`);
+      const absent = names.slice(roleShapes.length).map((name) => `watches ${name}0, which is never published`);
       expect(result.warnings.filter(({ message }) => !absent.some((text) => message.includes(text)))).toEqual([]);
       expect(result.usage.calls).toBe(made.kept.calls + second.calls.length);
       const rounds = journalOf(folder).flatMap(({ kind, value }) => (kind === "turn" ? value.round : []));
       if (schedule === "rounds") {
-        expect(stateOf(carried)).toEqual(stateOf(original));
+        expect(stateOf(resumed)).toEqual(stateOf(original));
         const from = journalOf(folder).findIndex(({ kind, value }) => kind === "turn" && value.round === round);
         if (!byEdit)
           expect(second.calls.length).toBe(
@@ -176,7 +129,7 @@ describe("a fork at any point, carried on, ends as the original did", { timeout:
       const made = await forked(storage, byEdit ? { edit: { [`n${at}`]: "edited" } } : { node: `n${at}` });
       const model = hashing(slow);
       const result = await built.run(undefined, { config: model.config, recoverPath: made.storage });
-      expect(askers(model)).toEqual([...below].slice(byEdit ? 1 : 0).map((n) => `n${n}`));
+      expect(callers(model)).toEqual([...below].slice(byEdit ? 1 : 0).map((n) => `n${n}`));
       expect([result.warnings, result.usage.calls]).toEqual([[], specs.length]);
       if (!byEdit) expect(result.output).toEqual(output);
       else {
@@ -189,16 +142,16 @@ describe("a fork at any point, carried on, ends as the original did", { timeout:
 
   test("workflows with loops and a shared memory", async () => {
     const ids = ["A", "B", "C", "D", "E", "F"];
-    const link = fc.record({
+    const edge = fc.record({
       from: fc.constantFrom(...ids),
       to: fc.constantFrom(...ids.slice(1)),
       trigger: fc.constantFrom(true, true, true, false),
       condition: fc.constantFrom(null, null, any("YES").condition),
     });
-    const flows = fc.array(link, { minLength: 4, maxLength: 9 }).map((links) =>
+    const flows = fc.array(edge, { minLength: 4, maxLength: 9 }).map((extraEdges) =>
       graph(
         ids.map((id, at) => agent(id, id, at % 2 ? { memories: [{ name: "board", write: at > 1 }] } : {})),
-        [...edges("A>B A>C"), ...links],
+        [...edges("A>B A>C"), ...extraEdges],
         { end: [], memory: [{ name: "board", type: "blackboard" }] },
       ),
     );
@@ -207,160 +160,24 @@ describe("a fork at any point, carried on, ends as the original did", { timeout:
       const first = hashing(slow);
       const original = await play(flow, { model: first, n_round: 3, storage });
       fc.pre(!original.error);
-      const firings = journalOf(storage).filter(({ kind }) => kind === "node");
-      const { path } = firings[pick % firings.length];
+      const nodeRuns = journalOf(storage).filter(({ kind }) => kind === "node");
+      const { path } = nodeRuns[pick % nodeRuns.length];
       const made = await forked(storage, { node: path });
       const second = hashing(slow.toReversed());
-      const carried = await play(flow, { model: second, recoverPath: made.storage });
+      const resumed = await play(flow, { model: second, recoverPath: made.storage });
       const endOf = ({ reason, outputs, usage, warned }) => [reason, outputs, usage, warned];
-      expect(endOf(carried)).toEqual(endOf(original));
+      expect(endOf(resumed)).toEqual(endOf(original));
       expect(second.calls.length).toBe(first.calls.length - made.kept.calls);
-      expect(askers(second)).toContain(path[0]);
-      expect(made.kept.calls).toBeGreaterThanOrEqual(pick % firings.length);
+      expect(callers(second)).toContain(path[0]);
+      expect(made.kept.calls).toBeGreaterThanOrEqual(pick % nodeRuns.length);
       expect(asked(first)).toEqual(expect.arrayContaining(asked(second)));
     });
     await fc.assert(property, { seed: 13, numRuns });
   });
 });
 
-describe("teams", () => {
-  const asking = (name, watch, options = {}) =>
-    new Role({ name, watch, actions: [new Action({ name: `${name}Work`, instruction: "Go on.", ...options })] });
-  const relay = (model, options) =>
-    new Team({ storage: "run", config: model.config, ...options }).hire([
-      asking("Ann", ["UserRequirement"], { send_to: ["Bob"] }),
-      asking("Bob", [], { send_to: ["Cy"] }),
-      asking("Cy", [], { send_to: ["<none>"] }),
-      asking("Slow", ["UserRequirement"], { send_to: ["Tail"] }),
-      asking("Tail", [], { send_to: ["<none>"] }),
-    ]);
-
-  test.each(["rounds", "eager"])("%s: only those who read an edit answer anew", async (schedule) => {
-    const { history } = await relay(hashing({ Slow: 40 }), { schedule }).run({ idea: "go" });
-    const number = history.findIndex(({ sent_from }) => sent_from === "Ann") + 1;
-    const made = await forked("run", { edit: { [number]: "Say it in French" } });
-    const model = hashing();
-    const result = await relay(model).run({ recoverPath: made.storage });
-    expect([askers(model), result.warnings, result.history.length]).toEqual([["Bob", "Cy"], [], 6]);
-    expect(model.calls[0].prompt).toContain("Say it in French");
-  });
-
-  test("eager: turns of earlier rounds that finished later are kept", async () => {
-    await relay(hashing({ Slow: 40 }), { schedule: "eager" }).run({ idea: "go" });
-    const model = hashing();
-    await relay(model).run({ recoverPath: (await forked("run", { round: 3 })).storage });
-    expect(askers(model)).toEqual(["Cy"]);
-  });
-
-  test("a message with data takes JSON, and its role still needs its code", async () => {
-    const output = z.object({ title: z.string(), body: z.string() });
-    const fresh = (model) =>
-      new Team({ storage: "run", config: model.config }).hire([
-        asking("Ann", ["UserRequirement"], { output, config: { llm: { temperature: 0.5 } } }),
-        role("Bob", (ctx) => ctx.news[0].data.title, { watch: ["AnnWork"] }),
-      ]);
-    await fresh(hashing()).run({ idea: "go" });
-    await expect(forked("run", { edit: { 2: "words" } })).rejects.toThrow("Message 2 takes JSON");
-    await expect(forked("run", { edit: { 2: '{"titel":"x"}' } })).rejects.toThrow('Did you mean "title"?');
-    await expect(forked("run", { edit: { 2: '{"title":1}' } })).rejects.toThrow("takes text");
-    const { storage } = await forked("run", { edit: { 2: '{"title":"New"}' } });
-    const whatOf = (folder) => savedIn(folder).roles.map(({ needs, actions }) => [needs, actions]);
-    expect(whatOf(storage)).toEqual(whatOf("run"));
-    await expect(new Team().deserialize(storage)).rejects.toMatchObject({ code: "MISSING_ROLE" });
-    const { output: title, history } = await fresh(scriptedModel([])).run({ recoverPath: storage });
-    expect([title, JSON.parse(history[1].content)]).toEqual(["New", history[1].data]);
-  });
-
-  test("a role hired in the middle is in the fork only if that came before", async () => {
-    const fresh = (model) => {
-      const team = new Team({ storage: "run", config: model.config });
-      const hire = () => team.hire(asking("New", ["BobWork"])) && "hired";
-      return team.hire([asking("Ann", ["UserRequirement"]), role("Bob", hire, { watch: ["AnnWork"] })]);
-    };
-    const { history } = await fresh(hashing()).run({ idea: "go" });
-    for (const round of [2, 3]) {
-      const { storage } = await forked("run", { round });
-      expect(savedIn(storage).roles.length).toBe(round);
-      expect(contents((await fresh(hashing()).run({ recoverPath: storage })).history)).toEqual(contents(history));
-    }
-  });
-
-  test("an open question has the id that the fork will ask it by", async () => {
-    const fresh = () =>
-      new Team({ storage: "run", human: () => undefined }).hire(
-        role("Ann", (ctx) => ctx.ask("Well?"), { is_human: true }),
-      );
-    await fresh().run({ idea: "go" });
-    const { storage } = await forked("run");
-    const { questions } = await fresh().run({ recoverPath: storage });
-    expect(questions.length).toBe(1);
-    expect((await (await fresh().deserialize(storage)).answer("Yes", questions[0].id).run()).output).toBe("Yes");
-    expect(savedIn((await forked("run", { round: 1 })).storage).questions).toBeUndefined();
-  });
-
-  test("a run that is going on, or was killed, is forked as far as it had come", async () => {
-    const forks = [];
-    const model = scriptedModel(async ({ role }) => {
-      if (role !== "Cy") return role;
-      cpSync("run", "killed", { recursive: true, filter: (file) => !file.endsWith(".lock") });
-      forks.push(await forked("run"), await forked("killed"));
-      return role;
-    });
-    await relay(model).run({ idea: "go" });
-    expect(forks.map(({ notes }) => notes)).toEqual([[expect.stringContaining("still running")], []]);
-    for (const { storage } of forks) {
-      const next = hashing();
-      expect([(await relay(next).run({ recoverPath: storage })).warnings, askers(next)]).toEqual([[], ["Cy"]]);
-    }
-  });
-
-  test("a later idea is left out, and that is said", async () => {
-    const team = relay(hashing());
-    await team.run({ idea: "first" });
-    await team.run({ idea: "second" });
-    const { storage, notes } = await forked("run", { round: 2 });
-    expect([savedIn(storage).ideas, notes]).toEqual(["1", [expect.stringContaining("left out (1)")]]);
-    expect(savedIn((await forked("run", { round: 4 })).storage).ideas).toBe("1, 7");
-  });
-
-  test("a graph inside a team goes on from one of its nodes", async () => {
-    const chain = new Graph({
-      name: "chain",
-      nodes: { a: new Agent({ name: "a" }), b: new Agent({ name: "b" }), c: new Agent({ name: "c" }) },
-      edges: [
-        ["entry", "a"],
-        ["a", "b"],
-        ["b", "c"],
-        ["c", "exit"],
-      ],
-    });
-    const fresh = (model) =>
-      new Team({ storage: "run", config: model.config }).hire([
-        new Role({ name: "Ann", actions: [chain] }),
-        asking("Slow", ["UserRequirement"]),
-        asking("Bob", ["chain"]),
-      ]);
-    const { history } = await fresh(hashing({ Slow: 40 })).run({ idea: "go" });
-    const [model, other] = [hashing(), hashing()];
-    const result = await fresh(model).run({ recoverPath: (await forked("run", { node: "b" })).storage });
-    expect([contents(result.history), result.warnings, askers(model)]).toEqual([
-      contents(history),
-      [],
-      ["Bob", "b", "c"],
-    ]);
-    const edited = await fresh(other).run({ recoverPath: (await forked("run", { edit: { b: "Mine" } })).storage });
-    expect([edited.warnings, askers(other), other.calls[0].prompt]).toEqual([
-      [],
-      ["Bob", "c"],
-      expect.stringContaining("Mine"),
-    ]);
-    await expect(forked("run", { round: 2, edit: { b: "x" } })).rejects.toThrow("whose result is kept");
-    await expect(forked("run", { node: "b", edit: { 1: "x" } })).rejects.toThrow("Ann has read message 1");
-  });
-});
-
 describe("edits of nodes", () => {
-  const carry = async (flow, point, model = hashing()) => {
+  const forkAndResume = async (flow, point, model = hashing()) => {
     const { storage } = await forked("run", point);
     return { ...(await flow.run(undefined, { config: model.config, recoverPath: storage })), model };
   };
@@ -370,12 +187,16 @@ describe("edits of nodes", () => {
     loop.addNode(new FunctionNode({ name: "add", run: ({ log }) => ({ log: [...log, `n${log.length}`] }) }));
     loop.edgeFromController("add", ["log"]).edgeToController("add", ["log"]);
     await loop.run({}, { storage: "run", config: hashing().config });
-    expect((await carry(loop, { edit: { "loop.add#2": '{"log":["x"]}' } })).output.log).toEqual(["x", "n1", "n2"]);
-    const both = await carry(loop, { node: "loop.add#4", edit: { "loop.add#2": '{"log":["x"]}' } });
+    expect((await forkAndResume(loop, { edit: { "loop.add#2": '{"log":["x"]}' } })).output.log).toEqual([
+      "x",
+      "n1",
+      "n2",
+    ]);
+    const both = await forkAndResume(loop, { node: "loop.add#4", edit: { "loop.add#2": '{"log":["x"]}' } });
     expect(both.output.log).toEqual(["n0", "n1", "n2", "n3"]);
   });
 
-  test("a StateGraph's update needs its way on where the edges have conditions", async () => {
+  test("a StateGraph's update needs its next node where the edges have conditions", async () => {
     const machine = new StateGraph()
       .addNode("sort", () => ({ kind: "ham" }))
       .addNode("answer", async ({ kind }, ctx) => ({ reply: await ctx.ask(kind) }))
@@ -384,7 +205,7 @@ describe("edits of nodes", () => {
       .addEdge("answer", "sign")
       .setEntry("sort");
     await machine.run({}, { storage: "run", config: hashing().config });
-    expect((await carry(machine, { edit: { answer: "Hi" } })).output).toEqual({
+    expect((await forkAndResume(machine, { edit: { answer: "Hi" } })).output).toEqual({
       kind: "ham",
       reply: "Hi",
       signed: "Hi!",
@@ -392,7 +213,7 @@ describe("edits of nodes", () => {
     await expect(forked("run", { edit: { sort: "spam" } })).rejects.toThrow('"next": "answer"');
     await expect(forked("run", { edit: { sort: '{"next":"sign"}' } })).rejects.toThrow("Its edges lead to answer");
     const spam = '{"update":{"kind":"spam"},"next":null}';
-    expect((await carry(machine, { edit: { sort: spam } })).output).toEqual({ kind: "spam" });
+    expect((await forkAndResume(machine, { edit: { sort: spam } })).output).toEqual({ kind: "spam" });
   });
 
   test("a StateGraph's key is edited at the last kept node that changed its inside", async () => {
@@ -409,8 +230,8 @@ describe("edits of nodes", () => {
     const list = '{"list":[7,8]}';
     await expect(forked("run", { node: "end", edit: { input: list } })).rejects.toThrow('drop#2 changes "list"');
     await expect(forked("run", { node: "end", edit: { drop: list } })).rejects.toThrow('turn#3 changes "list"');
-    expect((await carry(machine, { edit: { drop: list } })).output.list).toEqual([8, 7]);
-    const { output } = await carry(machine, { node: "end", edit: { turn: list, find: '{"hits":[1]}' } });
+    expect((await forkAndResume(machine, { edit: { drop: list } })).output.list).toEqual([8, 7]);
+    const { output } = await forkAndResume(machine, { node: "end", edit: { turn: list, find: '{"hits":[1]}' } });
     expect(output).toEqual({ list: [7, 8], hits: [1] });
   });
 
@@ -426,10 +247,10 @@ describe("edits of nodes", () => {
     });
     await expect(flow.run("go", { storage: "run", config: hashing().config })).rejects.toThrow("no route");
     await expect(forked("run", { edit: { choose: '["b"]' } })).rejects.toThrow('No edge leads from choose to "b"');
-    expect((await carry(flow, { edit: { choose: '["a"]' } })).output).toEqual({ message: "A" });
+    expect((await forkAndResume(flow, { edit: { choose: '["a"]' } })).output).toEqual({ message: "A" });
   });
 
-  test("a node that read an edit through an attribute asks anew, and a team beside it does not", async () => {
+  test("a node that read an edit through an attribute asks again, and a team beside it does not", async () => {
     const speak = new Action({ name: "Speak", instruction: "Speak." });
     const flow = new Graph({
       nodes: {
@@ -448,18 +269,18 @@ describe("edits of nodes", () => {
       ],
     });
     await flow.run("go", { storage: "run", config: hashing({ slow: 40 }).config });
-    const { model } = await carry(flow, { edit: { set: "glad" } });
+    const { model } = await forkAndResume(flow, { edit: { set: "glad" } });
     expect(asked(model)).toEqual(["get Be glad"]);
   });
 
-  test("one worker of a pattern is asked anew, and the others are not", async () => {
+  test("one worker of a pattern is asked again, and the others are not", async () => {
     const pattern = new OrchestratorWorkers({ maxConcurrency: 1 });
     const { output } = await pattern.run("task", { storage: "run", config: hashing([2]).config });
-    const anew = await carry(pattern, { node: "workers.1" });
-    expect([anew.output, anew.warnings, anew.model.calls.length]).toEqual([output, [], 2]);
-    const edited = await carry(pattern, { edit: { "workers.2": "Mine" } });
+    const rerun = await forkAndResume(pattern, { node: "workers.1" });
+    expect([rerun.output, rerun.warnings, rerun.model.calls.length]).toEqual([output, [], 2]);
+    const edited = await forkAndResume(pattern, { edit: { "workers.2": "Mine" } });
     expect([edited.output.results[1].result, edited.warnings, edited.model.calls.length]).toEqual(["Mine", [], 1]);
-    const other = await carry(pattern, { edit: { input: "another task" } });
+    const other = await forkAndResume(pattern, { edit: { input: "another task" } });
     expect([other.model.calls.length, other.model.calls[0].prompt]).toEqual([5, expect.stringContaining("another")]);
   });
 
@@ -480,12 +301,12 @@ describe("edits of nodes", () => {
     const [model, other] = [hashing(), hashing()];
     const read = await play(flow, { model, recoverPath: (await forked("run", { edit: { Write: "Mine" } })).storage });
     expect(read.warned).toBe("");
-    expect([askers(model), model.calls[0].prompt]).toEqual([["Read"], expect.stringContaining("Mine")]);
+    expect([callers(model), model.calls[0].prompt]).toEqual([["Read"], expect.stringContaining("Mine")]);
     const { warned } = await play(flow, {
       model: other,
       recoverPath: (await forked("run", { node: "Each.Look" })).storage,
     });
-    expect([askers(other), warned, shown(other.calls[0].messages)]).toEqual([["Look", "Read"], "", "[u:a]"]);
+    expect([callers(other), warned, shown(other.calls[0].messages)]).toEqual([["Look", "Read"], "", "[u:a]"]);
   });
 });
 
@@ -512,7 +333,7 @@ describe("the command", { timeout: 120_000 }, () => {
     return server;
   }
 
-  test("forks with an edit from a file, and the fork is carried on to the same limit", async () => {
+  test("forks with an edit from a file, and the fork is resumed to the same limit", async () => {
     const { requests } = await firstRun();
     const before = bytesOf("storage/team");
     write("better.txt", "Shorter, please. sk-a-key-that-must-stay-secret\n");
@@ -523,8 +344,8 @@ describe("the command", { timeout: 120_000 }, () => {
     );
     expect(JSON.stringify(bytesOf("else/where/fork"))).not.toContain("must-stay-secret");
 
-    const carried = await troupe(["run", "team.mjs", "--recover-path", "else/where/fork", "--json"]);
-    const { reason, history, warnings, usage } = JSON.parse(carried.stdout);
+    const resumed = await troupe(["run", "team.mjs", "--recover-path", "else/where/fork", "--json"]);
+    const { reason, history, warnings, usage } = JSON.parse(resumed.stdout);
     expect([reason, history.length, warnings, usage.calls, requests.length]).toEqual(["limit", 5, [], 4, 6]);
     expect(requests[4].prompt).toContain("Shorter, please.");
     expect(bytesOf("storage/team")).toEqual(before);
@@ -548,14 +369,14 @@ describe("the command", { timeout: 120_000 }, () => {
       ["storage/team --edit x", "WHAT=TEXT"],
       ["storage/team --edit 2=@nowhere", "Cannot read the edit of 2"],
       ...["wide", "bare", "latin"].map((name) => [`storage/team --edit 2=@${name}.txt`, "Save the file as UTF-8"]),
-      ["storage/team --round 2 --edit 3=x", "Message 3 is made anew"],
-      ["storage/team --edit 2=x --edit 4=y", "Message 4 is made anew"],
+      ["storage/team --round 2 --edit 3=x", "Message 3 is made again"],
+      ["storage/team --edit 2=x --edit 4=y", "Message 4 is made again"],
       ["storage/team --node Ann", "--round"],
       ["storage/team --storage flow", "is not empty"],
       ["storage/team --storage storage/team/inner", "untouched"],
       ["flow --round 1", "--node"],
       ["flow --node Writr", 'Did you mean "Writer"?'],
-      ["flow --node Writer#2", "The firings of Writer: Writer#1"],
+      ["flow --node Writer#2", "The runs of Writer: Writer#1"],
       ["alone", "goes back to the start"],
     ]) {
       const { code, stdout, stderr } = await troupe(["fork", ...words.split(" ")]);

@@ -3,56 +3,57 @@ import { type Diagram, exitId } from "../../diagram/diagram.js";
 import type { Fields } from "../../graph/keys.js";
 import { outputPatch, patchesSchema } from "../../graph/node-patches.js";
 import { expandResult, isPatched } from "../../graph/result-patcher.js";
+import { TroupeError } from "../../util/errors.js";
 import { isRecord, isSameJson, tryJson } from "../../util/json.js";
 import { applyPatch, newPartOf, type Patch } from "../../util/json-patch.js";
 import { didYouMean, listOf } from "../../util/validate.js";
-import { editedFields, editedValue, givenFields } from "./edit-value.js";
-import { refusal, type SavedStep } from "./steps.js";
+import type { SavedStep } from "../saved-step.js";
+import { editFields, editValue, parseFields } from "./edit-value.js";
+import { refusal } from "./refusal.js";
 
-type Patches = Record<string, Patch>;
-type Note = { readonly role: string; readonly text: string };
-
-export interface Surroundings {
+export interface EditContext {
   /** The results that differ in the fork, by the numbers of their entries. An edit adds to them. */
   readonly values: Map<number, unknown>;
   readonly diagram: Diagram | undefined;
-  note(text: string): void;
+  warn(text: string): void;
 }
 
 const updateSchema = z.strictObject({ update: patchesSchema, next: z.string().optional() });
 const routedSchema = z.strictObject({ update: z.unknown().optional(), next: z.string().nullable() });
-const notesSchema = z.array(z.looseObject({ role: z.string(), text: z.string() }));
-/** The key under which an agent keeps its answer as it was said. */
-const said = "";
+const messagesSchema = z.array(z.looseObject({ role: z.string(), text: z.string() }));
+type WorkflowMessages = z.infer<typeof messagesSchema>;
+/** The key under which an agent keeps the raw text of its answer. */
+const rawText = "";
 
-/** Gives a firing another result. Each kind of node records its own shape. */
-export function editFiring(step: SavedStep, text: string, around: Surroundings): void {
+/** Gives a node run another result. Each kind of node records its own shape. */
+export function editNodeRun(step: SavedStep, text: string, context: EditContext): void {
   const { path, result } = step;
   if (result?.kind !== "node") throw refusal(`${path} did not finish, so it has no output to edit.`);
-  const value = wholeResult(step, around.values);
+  const value = wholeResult(step, context.values);
   const what = `The output of ${path}`;
-  const kind = around.diagram?.nodes.find(({ id }) => id === step.node)?.kind;
-  const isCounted = /#\d+$/.test(path);
-  const set = (edited: unknown): void => void around.values.set(result.n, edited);
+  const kind = context.diagram?.nodes.find(({ id }) => id === step.node)?.kind;
+  const isNumbered = /#\d+$/.test(path);
+  const set = (edited: unknown): void => void context.values.set(result.n, edited);
 
   if (value === undefined || typeof value === "number")
     throw refusal(
-      `${what} is worked out from the workflow's file, and is not saved. Edit a node before it, or the file.`,
+      `${what} is computed from the workflow's file, and is not saved. Edit a node before it, or the file.`,
     );
-  if (isCounted && notesSchema.safeParse(value).success) set(editedNotes(value as Note[], text, what));
-  else if (isCounted && updateSchema.safeParse(value).success) set(editedUpdate(step, text, what, around));
-  else if (!isCounted && (kind ?? "code") === "code" && patchesSchema.safeParse(value).success)
-    editPatches(step, text, what, around.values);
-  else if (isRecord(value) && said in value) set(editedAnswer(value, text, what));
+  const messages = isNumbered ? messagesSchema.safeParse(value).data : undefined;
+  if (messages) set(editMessages(messages, text, what));
+  else if (isNumbered && updateSchema.safeParse(value).success) set(editUpdate(step, text, what, context));
+  else if (!isNumbered && (kind ?? "code") === "code" && patchesSchema.safeParse(value).success)
+    editPatches(step, text, what, context.values);
+  else if (isRecord(value) && rawText in value) set(editAnswer(value, text, what));
   else {
-    const edited = editedValue(value, text, what);
-    if (kind === "switch" && Array.isArray(edited)) for (const to of edited) assertRoute(step, to, around.diagram);
+    const edited = editValue(value, text, what);
+    if (kind === "switch" && Array.isArray(edited)) for (const to of edited) assertRoute(step, to, context.diagram);
     set(edited);
   }
 }
 
 /** A large result may be saved as a patch to the one before. So the next one is saved whole, to stay as it is. */
-function wholeResult(step: SavedStep, values: Surroundings["values"]): unknown {
+function wholeResult(step: SavedStep, values: EditContext["values"]): unknown {
   const results = (step.parent as SavedStep).children
     .flatMap(({ node, result }) => (node === step.node && result?.kind === "node" ? result : []))
     .sort((a, b) => a.n - b.n);
@@ -64,44 +65,43 @@ function wholeResult(step: SavedStep, values: Surroundings["values"]): unknown {
   return whole;
 }
 
-/** A workflow's messages. */
-function editedNotes(notes: Note[], text: string, what: string): Note[] {
-  const old = notes.map((note) => note.text);
-  const texts = notes.length > 1 ? (editedValue(old, text, what) as unknown[]) : [text];
-  return texts.map((each, index) => ({ role: "assistant", ...(notes[index] ?? notes.at(-1)), text: String(each) }));
+function editMessages(messages: WorkflowMessages, text: string, what: string): WorkflowMessages {
+  const old = messages.map((message) => message.text);
+  const texts = messages.length > 1 ? [editValue(old, text, what)].flat() : [text];
+  return texts.map((each, at) => ({ role: "assistant", ...(messages[at] ?? messages.at(-1)), text: String(each) }));
 }
 
-function editedAnswer({ [said]: _, ...fields }: Fields, text: string, what: string): Fields {
-  if (Object.keys(fields).length === 0) return { [said]: text };
-  const edited = editedFields(fields, text, what);
+function editAnswer({ [rawText]: _, ...fields }: Fields, text: string, what: string): Fields {
+  if (Object.keys(fields).length === 0) return { [rawText]: text };
+  const edited = editFields(fields, text, what);
   const [only, ...others] = Object.values(edited);
-  return { ...edited, [said]: typeof only === "string" && others.length === 0 ? only : JSON.stringify(edited) };
+  return { ...edited, [rawText]: typeof only === "string" && others.length === 0 ? only : JSON.stringify(edited) };
 }
 
-/** A function's output is saved as a change to its last one, so its later outputs are saved anew, to stay as they are. */
-function editPatches(step: SavedStep, text: string, what: string, values: Surroundings["values"]): void {
+/** A function's output is saved as a change to its last one, so its later outputs need new patches to stay the same. */
+function editPatches(step: SavedStep, text: string, what: string, values: EditContext["values"]): void {
   const [recorded, forked] = [new Map<string, unknown>(), new Map<string, unknown>()];
-  const results = (step.parent as SavedStep).children.flatMap(({ node, result }) =>
+  const results = (step.parent?.children ?? []).flatMap(({ node, result }) =>
     node === step.node && result?.kind === "node" ? result : [],
   );
   for (const result of results.sort((a, b) => a.n - b.n)) {
-    const patches = Object.entries((values.get(result.n) ?? result.value) as Patches);
+    const patches = Object.entries(patchesSchema.parse(values.get(result.n) ?? result.value));
     let output: Fields = Object.fromEntries(patches.map(([key, patch]) => [key, applyPatch(recorded.get(key), patch)]));
     for (const [key, value] of Object.entries(output)) recorded.set(key, value);
-    if (result === step.result) output = editedFields(output, text, what);
+    if (result === step.result) output = editFields(output, text, what);
     const fields = Object.entries(output);
     values.set(result.n, Object.fromEntries(fields.map(([key, to]) => [key, outputPatch(forked.get(key), to, key)])));
     for (const [key, value] of fields) forked.set(key, value);
   }
 }
 
-/** A StateGraph's firing. A key that is given takes that value whole. */
-function editedUpdate(step: SavedStep, text: string, what: string, { diagram, note }: Surroundings): unknown {
+/** For a StateGraph's node. Each key that is given is set to its new value. */
+function editUpdate(step: SavedStep, text: string, what: string, { diagram, warn }: EditContext): unknown {
   const { update, next } = updateSchema.parse(step.result?.value);
   const routed = routedSchema.safeParse(tryJson(text)).data;
-  const shown = Object.fromEntries(Object.entries(update).map(([key, patch]) => [key, valueIn(patch)]));
+  const current = Object.fromEntries(Object.entries(update).map(([key, patch]) => [key, partialValue(patch)]));
   const given = routed ? routed.update !== undefined && JSON.stringify(routed.update) : text;
-  const fields = Object.entries(given === false ? {} : givenFields(shown, given, what));
+  const fields = Object.entries(given === false ? {} : parseFields(current, given, what));
   const changes = fields.map(([key, value]) => [key, { set: value }]);
   const edited = { ...update, ...Object.fromEntries(changes) };
   if (routed) {
@@ -110,36 +110,45 @@ function editedUpdate(step: SavedStep, text: string, what: string, { diagram, no
     if (routed.next !== null) assertRoute(step, routed.next, diagram);
     return { update: edited, next: routed.next ?? undefined };
   }
-  const remedy = `Give {"update": {...}, "next": ${JSON.stringify(next ?? null)}}, with the node to go on to, or null to end.`;
+  const remedy = `Give {"update": {...}, "next": ${JSON.stringify(next ?? null)}}, with the next node, or null to end.`;
   if (diagram?.edges.some(({ from, style }) => from === step.node && style === "weak"))
     throw refusal(`The edges from ${step.node} have conditions, which only the graph's code can judge. ${remedy}`);
-  if (!diagram) note(`The way on from ${step.path} stays as it was, whatever its conditions now say. ${remedy}`);
+  if (!diagram) warn(`The next node after ${step.path} stays as it was, whatever its conditions now say. ${remedy}`);
   return { update: edited, next };
 }
 
 /**
- * A StateGraph's patch may refer to positions in the value before it, and would damage an edited one.
- * `inputKeys` are the edited keys of the state that the firings among `steps` start from.
+ * A StateGraph saves patches, and a kept one may not fit an edited value, or may refer to positions in the old one.
+ * `editedInput` has the edited keys of the state that the node runs among `steps` start from.
  */
 export function assertUpdatesFit(
   steps: readonly SavedStep[],
-  inputKeys: readonly string[],
+  editedInput: readonly [key: string, value: unknown][],
   { values, dropped }: { values: ReadonlyMap<number, unknown>; dropped: ReadonlySet<number> },
 ): void {
-  const edited = new Set(inputKeys);
-  for (const { path, result } of steps.toSorted((a, b) => a.first - b.first)) {
+  const edited = new Map(editedInput);
+  for (const { path, result } of steps.toSorted((a, b) => a.firstEntry - b.firstEntry)) {
     if (result?.kind !== "node" || dropped.has(result.n) || !/#\d+$/.test(path)) continue;
     const recorded = updateSchema.safeParse(result.value).data?.update;
     const forked = updateSchema.safeParse(values.get(result.n)).data?.update;
     for (const [key, patch] of Object.entries(recorded ?? {})) {
-      if (forked && !isSameJson(patch, forked[key])) edited.add(key);
-      else if (edited.has(key) && usesPositions(patch))
-        throw refusal(
-          `${path} changes "${key}" after your edit of it, and the fork keeps that node. Edit "${key}" there, or leave out --node.`,
-        );
+      const edit = forked?.[key];
+      if (edit && !isSameJson(patch, edit)) edited.set(key, applyPatch(undefined, edit));
       else if ("set" in patch) edited.delete(key);
+      else if (edited.has(key)) edited.set(key, patchEditedValue(edited.get(key), patch, key, path));
     }
   }
+}
+
+function patchEditedValue(value: unknown, patch: Patch, key: string, path: string): unknown {
+  try {
+    if (!usesPositions(patch)) return applyPatch(value, patch);
+  } catch (error) {
+    if (!(error instanceof TroupeError)) throw error;
+  }
+  throw refusal(
+    `${path} changes "${key}" after your edit of it, and the fork keeps that node. Edit "${key}" there, or leave out --node.`,
+  );
 }
 
 function usesPositions(patch: Patch): boolean {
@@ -147,8 +156,8 @@ function usesPositions(patch: Patch): boolean {
   return patch.order !== undefined || Object.values(patch.fields).some(usesPositions);
 }
 
-/** As much of a new value as its patch holds, which tells its type. */
-function valueIn(patch: Patch): unknown {
+/** The part of a new value that its patch holds. That is enough to tell its type. */
+function partialValue(patch: Patch): unknown {
   return "fields" in patch ? {} : Object.keys(patch).length > 0 ? newPartOf(patch) : undefined;
 }
 
