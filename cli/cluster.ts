@@ -1,3 +1,4 @@
+import { clusterKey } from "../src/cluster/cluster.js";
 import { Cluster } from "../src/cluster/index.js";
 import type { RunStatus } from "../src/cluster/status.js";
 import { contentOf, type Fields } from "../src/graph/keys.js";
@@ -94,9 +95,9 @@ async function withCluster(
   let status: RunStatus | undefined;
   try {
     const cluster = new Cluster(clusterOptions(flags));
-    const since = await cluster.now();
+    const since = await cluster[clusterKey].now();
     status = await action(cluster);
-    if (status.state === "queued" && !(await cluster.hasWorkers()))
+    if (status.state === "queued" && !(await cluster[clusterKey].hasWorkers()))
       say(
         `warning: no worker serves this queue yet. Start one: ${commandLine(["worker", "FILE", ...clusterArguments(flags)])}`,
         "yellow",
@@ -141,7 +142,7 @@ async function follow(
     });
   }
   const progress = showProgress();
-  await cluster.eventsSince(id, since).forEach((event) => {
+  await cluster[clusterKey].eventsSince(id, since).forEach((event) => {
     if (event.type === "warning") printed.add(event.message);
     if (event.type === "message") progress.onMessage(event.message);
     else progress.onEvent(event);

@@ -138,7 +138,7 @@ export class ProjectFolder {
 
   /** For a file that the work needs. Undefined only if it is not there, so that one which is not text is never replaced. */
   async readWhole(path: string): Promise<string | undefined> {
-    // Asked first, since that answer is recorded: a replay must not find a file that was written since.
+    // Asked first, since that answer is recorded: a resume must not find a file that was written since.
     return (await this.files.exists(path)) ? this.files.read(path) : undefined;
   }
 

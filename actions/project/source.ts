@@ -1,9 +1,14 @@
 import { extname, parse } from "node:path";
 import { z } from "zod";
-import { type ActionContext, type AskOptions, codeBlocks, extractCode } from "../../src/index.js";
+import { type ActionContext, type AskOptions, codeBlocks, extractCode, type Files } from "../../src/index.js";
 import { cut, sections } from "../text.js";
-import type { ProjectFolder } from "./folder.js";
 import { type Revision, revise } from "./revise.js";
+
+/** What these functions need of a project's folder. */
+interface SourceFolder {
+  readonly files: Files;
+  readWhole(path: string): Promise<string | undefined>;
+}
 
 const languages = new Map(
   Object.entries({
@@ -149,7 +154,7 @@ export function definedIn(code: string): string[] {
 /** Asks for a file's new text, and writes nothing. `max` is how many characters of the old text are shown. */
 export async function draftSource(
   ctx: ActionContext,
-  folder: ProjectFolder,
+  folder: SourceFolder,
   context: string,
   change: Omit<Revision, "before" | "byEdits">,
   { max, ...options }: AskOptions & { readonly max: number },
@@ -171,7 +176,7 @@ export async function draftSource(
 }
 
 /** Writes a file. One that is there keeps its line breaks and its byte-order mark. */
-export async function saveSource(folder: ProjectFolder, path: string, code: string): Promise<void> {
+export async function saveSource(folder: SourceFolder, path: string, code: string): Promise<void> {
   const before = await folder.readWhole(path);
   if (before === undefined) await folder.files.write(path, code);
   else if (code !== before) await folder.files.rewrite(path, code);

@@ -276,7 +276,7 @@ export class StepContext implements ActionContext {
     if (messages.length > 0 && from !== this.#caller.step) {
       throw new TroupeError(
         "INVALID_ARGUMENT",
-        "ctx.publish() inside ctx.step() would be lost on replay. Publish what the step returns.",
+        "ctx.publish() inside ctx.step() would be lost on a resume. Publish what the step returns.",
       );
     }
     for (const message of messages) this.sent.push(message);

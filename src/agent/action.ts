@@ -192,7 +192,7 @@ export interface ActionContext extends RunValues {
   readonly workspace: string;
   /** The workspace's files, by paths that cannot lead out of it. Each use is recorded. */
   readonly files: Files;
-  /** What the run has used so far. Each reading is recorded, and is the same on replay. */
+  /** What the run has used so far. Each reading is recorded, and is the same on a resume. */
   readonly usage: Usage;
   /** In a "plan_and_act" role, the task to do. */
   readonly task?: CurrentTask;
@@ -207,7 +207,7 @@ export interface ActionContext extends RunValues {
   /** For an answer that is not JSON. If `parse` throws, whoever answered is told the message and asked again. */
   ask<T>(prompt: Prompt, options: AskOptions & { readonly parse: (text: string) => T | Promise<T> }): Promise<T>;
   ask(prompt: Prompt, options?: AskOptions): Promise<string>;
-  /** What is known of the model that `ask` uses, without calling it. Undefined for a person. The same on replay. */
+  /** What is known of the model that `ask` uses, without calling it. Undefined for a person. The same on a resume. */
   model(): Promise<ModelInfo | undefined>;
   /** Sends an extra message, once this action has finished. */
   publish(message: MessageInput): void;
@@ -221,7 +221,7 @@ export interface ActionContext extends RunValues {
    * With `input`, that is all its news and history.
    */
   run<A extends Action>(action: ActionRef<A>, input?: MessageInput): Promise<MessageOf<A> | undefined>;
-  /** Runs an effect of your own once, and returns its recorded result on replay. The result must be JSON. */
+  /** Runs an effect of your own once, and returns its recorded result on a resume. The result must be JSON. */
   step<T>(
     name: string,
     effect: (step: { readonly key: string; readonly signal: AbortSignal }) => T | Promise<T>,
@@ -234,8 +234,8 @@ export interface ActionContext extends RunValues {
   findTools(tools: readonly ToolChoice[], query: string): Promise<ToolSpec[]>;
   /** A text with the run's keys blanked. Use it before you cut a text, or write one that should hold no key. */
   redact(text: string): string;
-  /** `Date.now()`, the same on replay. */
+  /** `Date.now()`, the same on a resume. */
   now(): number;
-  /** `Math.random()`, the same on replay. */
+  /** `Math.random()`, the same on a resume. */
   random(): number;
 }

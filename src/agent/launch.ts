@@ -28,7 +28,7 @@ export interface LaunchOptions extends CheckedRunOptions {
   readonly store?: Store;
 }
 
-/** The one way to start a run or to resume it: for teams, roles, graphs, workers, replay and the command. */
+/** The one way to start a run or to resume it: for teams, roles, graphs, workers, tests and the command. */
 export async function launch<Input, Result extends RunResult>(
   execution: RunExecution<Input, Result>,
   input: Input,
@@ -82,6 +82,7 @@ async function start<Input>(
   // Again, since loading took time. The workspace of a run that has started meanwhile must not be released.
   run.assertStopped("start again");
   const begin = (): StartOptions => {
+    run.services.user.checkMiddleware();
     const started = execution.begin(input);
     workspace.enter((run.caller?.run.services as Services | undefined)?.workspace);
     return started;

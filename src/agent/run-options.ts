@@ -84,7 +84,7 @@ export function configure({ services, ledger, reporter }: AgentRun, options: Che
 }
 
 /** Applies what a team or an environment is made with. Unlike a run option, its budget and context yield to saved ones. */
-export function setUp(run: AgentRun, { budget, use = [], ...rest }: CheckedSetup): void {
+export function setUp(run: AgentRun, { budget, use, ...rest }: CheckedSetup): void {
   run.services.user.teamMiddleware = use;
   if (budget) run.ledger.invest(budget);
   configure(run, rest);

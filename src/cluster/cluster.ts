@@ -85,6 +85,18 @@ const submitSchema = z.object({ ...inputSchema.shape, ...settingsSchema.shape, i
 const waitSchema = z.object({ signal: signalSchema });
 const statusSchema = z.tuple([z.array(z.string()), z.array(z.string()), z.number()]);
 
+/** @internal */
+export const clusterKey = Symbol("cluster");
+
+/** @internal */
+interface ClusterInternals {
+  connection(): Promise<Connection>;
+  eventsSince(id: string, since?: string): Observable<ClusterEvent>;
+  peek(id: string): Promise<RunReader | undefined>;
+  now(): Promise<string>;
+  hasWorkers(): Promise<boolean>;
+}
+
 /** Starts runs on workers, and follows them. It connects on first use; `close` it when you are done. */
 export class Cluster {
   readonly #options: z.output<typeof clusterOptionsSchema>;
@@ -100,7 +112,7 @@ export class Cluster {
     const { id = newId(), ...given } = checkOptions(submitSchema, options, "cluster.submit()");
     const input = checkLength(JSON.stringify(inputSchema.parse(given)), "The idea");
     const settings = JSON.stringify({ ...settingsSchema.parse(given), budget: toCapChanges(options.budget) });
-    const connection = await this.connection();
+    const connection = await this.#connection();
     if (!(options.id && (await this.#find(id)))) await connection.reserve(id);
     const fields = ["version", submittedVersion, "input", input, "settings", settings, "isFresh", 1];
     // The script saves a new run, or leaves an existing one as it is, and returns that run.
@@ -124,7 +136,7 @@ export class Cluster {
 
   /** All runs that have not expired, newest first. */
   async list(): Promise<RunStatus[]> {
-    const ids = await new ValkeyStore(await this.connection()).list();
+    const ids = await new ValkeyStore(await this.#connection()).list();
     const found = await Promise.all(ids.map((id) => this.#find(id)));
     return found.flatMap((run) => run?.status ?? []).sort((a, b) => b.submitted - a.submitted);
   }
@@ -138,7 +150,7 @@ export class Cluster {
       const { code = "ACTION_FAILED", message = "The run failed.", ...place } = error ?? {};
       throw new TroupeError(code, message, place);
     }
-    const connection = await this.connection();
+    const connection = await this.#connection();
     const snapshotPlace = connection.key("snapshot", id);
     const snapshot = name === "team" ? await connection.send(() => connection.redis.get(snapshotPlace)) : null;
     const history = snapshot === null ? undefined : historyOf({ snapshot: [snapshot], snapshotPlace });
@@ -148,15 +160,26 @@ export class Cluster {
 
   /** The run's recent events, and then each new one. It completes when the run stops. */
   events(id: string): Observable<ClusterEvent> {
-    return this.eventsSince(id);
+    return this.#eventsSince(id);
   }
 
-  /** @internal `since` is a time from `now()`. */
-  eventsSince(id: string, since?: string): Observable<ClusterEvent> {
+  /** @internal What the command and the inspector need besides. */
+  get [clusterKey](): ClusterInternals {
+    return {
+      connection: () => this.#connection(),
+      eventsSince: (id, since) => this.#eventsSince(id, since),
+      peek: (id) => this.#peek(id),
+      now: () => this.#now(),
+      hasWorkers: () => this.#hasWorkers(),
+    };
+  }
+
+  /** `since` is a time from `now()`. */
+  #eventsSince(id: string, since?: string): Observable<ClusterEvent> {
     const events = new Observable<ClusterEvent>((subscriber) => {
       const unsubscribed = new AbortController();
       const follow = async (): Promise<unknown> => {
-        const read = eventReader(await this.connection(), id, since);
+        const read = eventReader(await this.#connection(), id, since);
         return this.#untilStopped(id, unsubscribed.signal, async () => {
           for (const event of await read()) subscriber.next(event);
         });
@@ -177,14 +200,14 @@ export class Cluster {
   /** Answers an open question; `questionId` is needed if there are several. A run that was waiting continues. */
   async answer(id: string, answer: HumanAnswer, questionId?: string): Promise<void> {
     const question = chooseQuestion((await this.status(id)).questions, questionId);
-    const connection = await this.connection();
+    const connection = await this.#connection();
     await giveAnswer(connection, id, question, answer);
     await connection.enqueue(id);
   }
 
   /** Stops a run as "aborted", and waits until it has. One that has already ended stays as it is. */
   async cancel(id: string): Promise<RunStatus> {
-    const connection = await this.connection();
+    const connection = await this.#connection();
     await this.status(id);
     const keep = (await connection.send(() => connection.redis.get(connection.key("keep")))) ?? defaultKeep * 1000;
     // Repeated, in case the worker dies before it sees the request.
@@ -220,7 +243,7 @@ export class Cluster {
       ...JSON.parse(JSON.stringify(limits)),
       budget: { ...(record.isFresh && record.settings.budget), ...toCapChanges(options.budget) },
     };
-    const connection = await this.connection();
+    const connection = await this.#connection();
     await connection.reserve(id);
     if ((await connection.runScript("resume", id, [JSON.stringify(settings)])) && hasSettings)
       throw new TroupeError("INVALID_ARGUMENT", `Someone else has just resumed the run ${id}, with other limits.`);
@@ -231,7 +254,7 @@ export class Cluster {
   /** Copies a run in its current state to a new or empty folder. Returns the folder's absolute path. */
   async export(id: string, folder: string): Promise<string> {
     await this.status(id);
-    const connection = await this.connection();
+    const connection = await this.#connection();
     const answers = await readAnswers(connection, id);
     const stored = await new ValkeyStore(connection).run(id).peek();
     return exportRun(stored, answers, check(z.string().min(1), folder, "The folder"));
@@ -245,26 +268,25 @@ export class Cluster {
     await connected?.connection.close();
   }
 
-  /** @internal Undefined if the run has not started. */
-  async peek(id: string): Promise<RunReader | undefined> {
-    const run = new ValkeyStore(await this.connection()).run(id);
+  /** Undefined if the run has not started. */
+  async #peek(id: string): Promise<RunReader | undefined> {
+    const run = new ValkeyStore(await this.#connection()).run(id);
     return (await run.exists()) ? run.peek() : undefined;
   }
 
-  /** @internal The time by Valkey's clock, in milliseconds. */
-  async now(): Promise<string> {
-    const connection = await this.connection();
+  /** The time by Valkey's clock, in milliseconds. */
+  async #now(): Promise<string> {
+    const connection = await this.#connection();
     const [seconds, micro] = await connection.send(() => connection.redis.time());
     return String(Number(seconds) * 1000 + Math.floor(Number(micro) / 1000));
   }
 
-  /** @internal Also true if the server refuses to say. */
-  async hasWorkers(): Promise<boolean> {
-    return (await (await this.connection()).queue.getWorkersCount().catch(() => 1)) > 0;
+  /** Also true if the server refuses to say. */
+  async #hasWorkers(): Promise<boolean> {
+    return (await (await this.#connection()).queue.getWorkersCount().catch(() => 1)) > 0;
   }
 
-  /** @internal */
-  async connection(): Promise<Connection> {
+  async #connection(): Promise<Connection> {
     return (await this.#connect()).connection;
   }
 
@@ -299,7 +321,7 @@ export class Cluster {
   }
 
   async #find(id: string): Promise<FoundRun | undefined> {
-    const [fields, answered, leaseLeft] = statusSchema.parse(await (await this.connection()).runScript("status", id));
+    const [fields, answered, leaseLeft] = statusSchema.parse(await (await this.#connection()).runScript("status", id));
     if (fields.length === 0) return undefined;
     const record = parseRecord(id, fields);
     return { record, status: toStatus(id, record, answered, leaseLeft > 0) };

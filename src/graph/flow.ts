@@ -146,7 +146,9 @@ export abstract class Flow<Input = unknown, Output = unknown, Options = unknown,
   #refuseOptionsIn(input: Fields): void {
     const fields = this[flowKey].acceptedKeys;
     // If any field is accepted, `config` or `answers` may well be a field.
-    const optionNames = fields ? Object.keys(runOptionsSchema.shape) : ["recoverPath", "budget", "storage", "signal"];
+    // `context` and `services` are common names of fields, so they are never taken for options.
+    const known = Object.keys(runOptionsSchema.omit({ context: true, services: true }).shape);
+    const optionNames = fields ? known : ["recoverPath", "budget", "storage", "signal"];
     const misplaced = optionNames.find((name) => Object.hasOwn(input, name) && !fields?.includes(name));
     if (misplaced === undefined) return;
     throw new TroupeError(

@@ -80,7 +80,7 @@ export class PendingQuestions {
         messages,
         signal: over.signal,
       });
-      // A stop would keep the branches that are being replayed from getting to their own questions.
+      // A stop would keep the branches that are using recorded results from getting to their own questions.
       if (answer === undefined || answer === null) await run.resumeOrder.draining;
       return answer;
     };

@@ -1,3 +1,4 @@
+import { clusterKey } from "../cluster/cluster.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { eventReader } from "../cluster/events.js";
 import type { RunStatus } from "../cluster/status.js";
@@ -28,12 +29,12 @@ function openRun(cluster: Cluster, id: string, flags: readonly string[]): RunAcc
     },
     async summary() {
       status = await cluster.status(id);
-      readEvents ??= eventReader(await cluster.connection(), id);
+      readEvents ??= eventReader(await cluster[clusterKey].connection(), id);
       for (const event of await readEvents()) if (event.type !== "message") live.onEvent(event);
       if (status.state !== "running") live.steps.clear();
       return toSummary(status);
     },
-    peek: () => cluster.peek(id),
+    peek: () => cluster[clusterKey].peek(id),
     lockReason(question) {
       if (hasEnded()) return "The run has stopped. Resume it, and then answer.";
       return status?.questions.some((open) => open.id === question)

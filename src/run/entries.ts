@@ -56,7 +56,7 @@ export const failureSchema = z.object({
 
 /** The kernel's own entries. A scheduler may extend `start` with its settings. */
 export const kernelEntries = {
-  start: limitsSchema.extend({ context: contextSchema.optional() }),
+  start: limitsSchema.extend({ context: contextSchema.optional(), hasMiddleware: z.literal(true).optional() }),
   stop: z.object({ reason: statusSchema, error: z.string().optional(), message: z.string().optional() }),
   workspace: z.string(),
   /** The paths of steps whose results no longer count. */

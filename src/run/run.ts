@@ -79,6 +79,8 @@ export class Run<Services = unknown> {
   savedWorkspace: string | undefined;
   /** The `context` option, as it is saved. */
   context: SavedContext | undefined;
+  /** Saved, so that a resume does not lose a guard unnoticed. */
+  hasMiddleware: true | undefined;
   /** Set once a key has been concealed in what is saved. Until then, no saved value is searched for such keys. */
   hasConcealedKeys = false;
   readonly secrets = new Secrets();
@@ -101,7 +103,11 @@ export class Run<Services = unknown> {
     this.journal.subscribe(({ kind, value, usage }) => {
       if (usage) this.ledger.add(usage);
       if (kind === "workspace") this.savedWorkspace = value;
-      if (kind === "start") [this.status, this.context] = ["running", value.context ?? this.context];
+      if (kind === "start") {
+ this.status = "running";
+ this.context = value.context ?? this.context;
+ this.hasMiddleware = value.hasMiddleware;
+}
       if (kind === "stop") this.status = value.reason;
     });
     this.reporter.onWarning = (warning) => {

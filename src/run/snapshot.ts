@@ -24,7 +24,8 @@ export const savedRunSchema = z.object({
 });
 export type SavedRun = z.infer<typeof savedRunSchema>;
 
-export function saveRun({ identity, status, journal, ledger, savedWorkspace, reporter, context }: Run): SavedRun {
+export function saveRun(run: Run): SavedRun {
+  const { identity, status, journal, ledger, savedWorkspace, reporter, context, hasMiddleware } = run;
   const { warnings } = reporter;
   return {
     ...identity,
@@ -32,6 +33,7 @@ export function saveRun({ identity, status, journal, ledger, savedWorkspace, rep
     entries: journal.length,
     ...ledger.limits,
     context,
+    hasMiddleware,
     spent: ledger.spent,
     workspace: savedWorkspace,
     warnings: warnings.length > 0 ? warnings.map(warningToSave) : undefined,
@@ -46,7 +48,7 @@ export function snapshotPieces(run: Run, head: object, lists: Record<string, rea
 /** `later` are the entries that are about to be applied. */
 export function restoreRun(
   run: Run,
-  { id, started, status, entries, budget, invested, spent, workspace, context, warnings = [] }: SavedRun,
+  { id, started, status, entries, budget, invested, spent, workspace, context, hasMiddleware, warnings = [] }: SavedRun,
   later: Entry[],
 ): void {
   const lastStart = later.findLast((entry) => entry.kind === "start")?.value;
@@ -56,6 +58,7 @@ export function restoreRun(
   run.status = status;
   run.savedWorkspace = workspace;
   run.context = context ?? run.context;
+  run.hasMiddleware = hasMiddleware;
   run.journal.reset(entries);
   run.ledger.spent = withAssumedCost(spent);
   run.ledger.load(lastStart ?? { budget, invested });

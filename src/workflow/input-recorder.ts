@@ -3,7 +3,7 @@ import type { GraphContext } from "../graph/graph-context.js";
 import type { Step } from "../run/step.js";
 import { shortHash } from "../util/ids.js";
 
-/** Returns the result of `read`. On a resume or a replay, it returns the recorded result. */
+/** Returns the result of `read`. On a resume, it returns the recorded result. */
 export type RecordInput = <T>(name: string, schema: z.ZodType<T>, read: () => T) => T;
 
 const hashSchema = z.string();

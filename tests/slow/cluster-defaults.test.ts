@@ -5,6 +5,7 @@ import { Action, Role } from "troupe";
 import { StateGraph } from "troupe/graph";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { clusterKey } from "../../src/cluster/cluster.js";
 import { readAnswers, takeAnswer } from "../../src/cluster/answers.js";
 import { deferred } from "../support/graphs.js";
 import { until } from "../support/inspector-api.js";
@@ -116,7 +117,7 @@ describe.runIf(hasValkey)("on workers", () => {
       const worker = await valkey.serve(team(person()));
       const waiting = await Promise.all(answers.map(() => finish(cluster, { idea: "go" })));
       await worker.close();
-      const connection = await cluster.connection();
+      const connection = await cluster[clusterKey].connection();
       for (const [index, { id, questions }] of waiting.entries()) {
         await expect(cluster.answer(id, null)).rejects.toThrow("The answer is missing");
         await cluster.answer(id, answers[index]);

@@ -6,7 +6,7 @@ import { middlewareIn } from "./use.js";
 export function bindMiddleware(caller: Caller, hook: "call" | "tool"): BoundMiddleware | undefined {
   const { run, place } = caller.step;
   const { user } = run.services;
-  const use = [...user.runMiddleware, ...user.teamMiddleware, ...middlewareIn(caller)];
+  const use = [...user.middleware, ...middlewareIn(caller)];
   if (!use.some((middleware) => middleware[hook])) return undefined;
   const { role, action, node } = place;
   const { context, services } = user;

@@ -10,8 +10,7 @@ export interface RunContext {}
 export interface RunServices {}
 
 /** The fields that a program has declared. Until it declares any, all are allowed. */
-// biome-ignore lint/suspicious/noExplicitAny: with `unknown`, every use of an undeclared field would need a cast
-export type Declared<Fields> = keyof Fields extends never ? Readonly<Record<string, any>> : Readonly<Fields>;
+export type Declared<Fields> = keyof Fields extends never ? Readonly<Record<string, unknown>> : Readonly<Fields>;
 
 /** What a program gives to a run, for its actions, nodes, tools and middleware. */
 export interface RunValues {
