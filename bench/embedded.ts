@@ -3,7 +3,7 @@
 // docs/embedded-model.md holds the figures.
 import { getLlama, LlamaChatSession } from "node-llama-cpp";
 import { Action, type ActionContext, Role } from "../src/index.js";
-import { sourceOf } from "../src/llm/providers/embedded/source.js";
+import { resolveSource } from "../src/llm/providers/embedded/source.js";
 
 const [model = "granite", ...counts] = process.argv.slice(2);
 const [threads = 1, rounds = 3] = counts.map(Number);
@@ -37,7 +37,7 @@ const viaTroupe: Arm = async (prompt, onText) => {
 
 async function directly(): Promise<Arm> {
   const llama = await getLlama({ build: "never", maxThreads: 0 });
-  const weights = await llama.loadModel({ modelPath: sourceOf(model).path });
+  const weights = await llama.loadModel({ modelPath: resolveSource(model).path });
   const contextSequence = (await weights.createContext({ contextSize: 8192, threads })).getSequence();
   const session = new LlamaChatSession({ contextSequence });
   return (prompt, onText) => {

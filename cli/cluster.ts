@@ -1,7 +1,7 @@
 import { clusterKey } from "../src/cluster/cluster.js";
 import { Cluster } from "../src/cluster/index.js";
 import type { RunStatus } from "../src/cluster/status.js";
-import { contentOf, type Fields } from "../src/graph/keys.js";
+import { type Fields, fieldsToText } from "../src/graph/keys.js";
 import { chooseQuestion } from "../src/human/pending-questions.js";
 import type { OpenQuestion, Warning } from "../src/index.js";
 import { TroupeError } from "../src/util/errors.js";
@@ -154,7 +154,7 @@ async function follow(
   });
   printWarnings(result.warnings, printed);
   const { reason, output = "", questions } = result;
-  const text = typeof output === "string" ? output : reason === "done" ? contentOf(output as Fields) : "";
+  const text = typeof output === "string" ? output : reason === "done" ? fieldsToText(output as Fields) : "";
   if (flags.json || text !== "") printResult(flags.json ? JSON.stringify(result) : text);
   printStopReason({ result: { ...result, storage: false } });
   for (const question of reason === "waiting" ? questions : []) {

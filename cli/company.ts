@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { filter } from "rxjs";
 import type { Report } from "../actions/index.js";
 import type { SoftwareCompanyOptions } from "../roles/index.js";
-import { Config, layerOf } from "../src/config/config.js";
+import { Config, toLayer } from "../src/config/config.js";
 import type { TeamResult } from "../src/index.js";
 import { nearest } from "../src/util/validate.js";
 import { say, usageError } from "./print.js";
@@ -59,7 +59,7 @@ async function companyTarget(
     );
   if (inc && !givenPath && !projectName && !recoverPath)
     throw usageError("--inc changes an existing project. Say which, with --project-path.");
-  const workspace = (): string => flags.workspace ?? layerOf(Config.default(), "").workspace ?? "workspace";
+  const workspace = (): string => flags.workspace ?? toLayer(Config.default(), "").workspace ?? "workspace";
   const projectPath = givenPath ?? (inc && projectName ? join(workspace(), projectName) : undefined);
   if (Number(flags.maxAutoSummarizeCode ?? 0) !== 0)
     say(

@@ -54,13 +54,13 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
   const { precedence } = run.services.models;
   const { llm, models, roles } = precedence.global;
   const blocks: [name: string, own: Block, merged: () => Block][] = [["llm", llm, () => llm]];
-  for (const [name, own] of models) blocks.push([`models.${name}`, own, () => precedence.named(name)]);
+  for (const [name, own] of models) blocks.push([`models.${name}`, own, () => precedence.forNamedModel(name)]);
   for (const { role, llm: own } of roles) {
     const isNamed = typeof own === "string";
     blocks.push([
       `roles.${role}`,
       isNamed ? new Map() : own,
-      () => (isNamed ? precedence.named(own) : mergeEntry(llm, own)),
+      () => (isNamed ? precedence.forNamedModel(own) : mergeEntry(llm, own)),
     ]);
   }
 
@@ -125,7 +125,7 @@ function describe({ llm }: Model): string {
 function embeddingSection({ services: { models } }: AgentRun, block: Block): Section {
   const section = { name: "embedding", values: displayValues(block) };
   try {
-    return { ...section, uses: describe(models.embeddingOf() as Model) };
+    return { ...section, uses: describe(models.embeddingModel() as Model) };
   } catch (error) {
     return { ...section, error: messageOf(error) };
   }

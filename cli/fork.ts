@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { Config, layerOf } from "../src/config/config.js";
+import { Config, toLayer } from "../src/config/config.js";
 import { addConfigSecrets } from "../src/config/secrets.js";
 import { type Fork, fork } from "../src/history/fork/fork.js";
 import { decodeText } from "../src/util/decode.js";
@@ -59,7 +59,7 @@ function readEditFile(what: string, file: string): string {
 function redactKeys(edits: readonly Edit[]): readonly Edit[] {
   if (edits.length === 0) return edits;
   const secrets = new Secrets();
-  addConfigSecrets(layerOf(Config.default(), ""), secrets);
+  addConfigSecrets(toLayer(Config.default(), ""), secrets);
   return edits.map(({ what, text }) => ({ what, text: secrets.scrub(text) }));
 }
 

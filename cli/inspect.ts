@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import type { Human, RunEvent } from "../src/index.js";
 import { FolderSource } from "../src/inspector/folder-source.js";
-import { Live } from "../src/inspector/live.js";
+import { LiveRun } from "../src/inspector/live.js";
 import { type Inspector, serveInspector } from "../src/inspector/server.js";
-import type { Source } from "../src/inspector/source.js";
+import type { RunSource } from "../src/inspector/source.js";
 import { messageOf, TroupeError } from "../src/util/errors.js";
 import type { ClusterFlags } from "./cluster.js";
 import { commandLine, say, shortPath } from "./print.js";
@@ -17,16 +17,16 @@ export interface InspectFlags {
 export const defaultFolder = "storage";
 
 /** The runs in a folder, or else in Valkey if that is named. The default folder need not exist yet. */
-export async function openSource(folder: string | undefined, flags: ClusterFlags): Promise<Source> {
+export async function openSource(folder: string | undefined, flags: ClusterFlags): Promise<RunSource> {
   if (folder !== undefined && flags.redis && flags.redis !== process.env.TROUPE_REDIS)
     throw new TroupeError("INVALID_ARGUMENT", "Give a folder or --redis, not both.");
   if (folder === undefined && (flags.redis || flags.queue)) {
-    const [{ clusterOptions, clusterArguments }, { Cluster }, { runsOn }] = await Promise.all([
+    const [{ clusterOptions, clusterArguments }, { Cluster }, { valkeySource }] = await Promise.all([
       import("./cluster.js"),
       import("../src/cluster/index.js"),
       import("../src/inspector/valkey-source.js"),
     ]);
-    return runsOn(new Cluster(clusterOptions(flags)), clusterArguments(flags));
+    return valkeySource(new Cluster(clusterOptions(flags)), clusterArguments(flags));
   }
   if (folder === undefined || folder === defaultFolder || existsSync(folder))
     return new FolderSource([folder ?? defaultFolder]);
@@ -57,7 +57,7 @@ export interface LiveInspector {
 /** `--inspect`. It listens before the run starts, so that a port in use costs nothing. */
 export async function startLiveInspector(flags: InspectFlags): Promise<LiveInspector> {
   const folders = [defaultFolder];
-  const live = new Live();
+  const live = new LiveRun();
   const inspector = await serveInspector(flags.port ?? 0, { source: new FolderSource(folders, live), commandLine });
   return {
     onEvent(event) {

@@ -3,7 +3,7 @@ import { relative } from "node:path";
 import { styleText } from "node:util";
 import { sanitizeForTerminal } from "../src/human/terminal.js";
 import type { Usage } from "../src/run/budget/ledger.js";
-import { causesOf, describeError, isUsageError, messageOf, TroupeError } from "../src/util/errors.js";
+import { causeChain, describeError, isUsageError, messageOf, TroupeError } from "../src/util/errors.js";
 
 const writeResult = process.stdout.write.bind(process.stdout);
 let wasOutputLost = false;
@@ -59,7 +59,7 @@ export function usageError(message: string): TroupeError {
 function printError(error: unknown): void {
   say(`error: ${messageOf(error)}`, "red");
   // The stack helps only where the error is in code, and then only the frames of that code.
-  const inCode = causesOf(error).find((cause) => !(cause instanceof TroupeError));
+  const inCode = causeChain(error).find((cause) => !(cause instanceof TroupeError));
   const isOurs = error instanceof TroupeError && error.code !== "ACTION_FAILED" && error.code !== "INVALID_ARGUMENT";
   const frames = (inCode?.stack ?? "")
     .split("\n")

@@ -1,5 +1,5 @@
 import { sanitizeForTerminal } from "../src/human/terminal.js";
-import { visible } from "../src/human/visible.js";
+import { escapeInvisible } from "../src/human/visible.js";
 import type { Message, RunEvent, Usage } from "../src/index.js";
 import type { Place } from "../src/run/reporting/events.js";
 import { tryJson } from "../src/util/json.js";
@@ -47,7 +47,7 @@ function describeActivity(event: RunEvent): string | undefined {
   if (event.type === "toolStart") {
     const { code, command } = ["exec", "python"].includes(event.tool) ? Object(tryJson(event.arguments)) : Object();
     if (typeof code === "string") return `${event.role} runs ${code.trim().split("\n").length} lines of code`;
-    return `${event.role} ${command ? `runs ${shorten([command].flat().join(" "))}` : `calls ${event.tool} ${shorten(visible(event.arguments))}`}`;
+    return `${event.role} ${command ? `runs ${shorten([command].flat().join(" "))}` : `calls ${event.tool} ${shorten(escapeInvisible(event.arguments))}`}`;
   }
   if (event.type === "toolEnd" && event.result !== "")
     return `  ${event.tool} ${event.failed ? "failed" : "gave"}: ${shorten(event.failed ? (event.result.trim().split("\n").at(-1) ?? "") : event.result)}`;

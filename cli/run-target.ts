@@ -2,7 +2,7 @@ import type { Observable } from "rxjs";
 import type { RunExecution } from "../src/agent/launch.js";
 import { protocol } from "../src/agent/runnable.js";
 import type { GraphResult } from "../src/graph/index.js";
-import { type Fields, typedInput } from "../src/graph/keys.js";
+import { type Fields, parseCommandInput } from "../src/graph/keys.js";
 import type { Message, Team, TeamResult } from "../src/index.js";
 import { listOf } from "../src/util/validate.js";
 import type { Workflow, WorkflowResult } from "../src/workflow/index.js";
@@ -82,7 +82,7 @@ function graphTarget(
   if (nRound !== undefined || sendTo) throw usageError("--n-round and --send-to are for a team, and this is a graph.");
   if (maxSteps && !takesMaxSteps)
     throw usageError("--max-steps is for a StateGraph. One inside another graph has its own maxSteps.");
-  const input = given === undefined ? (recoverPath === undefined ? idea : undefined) : typedInput(given);
+  const input = given === undefined ? (recoverPath === undefined ? idea : undefined) : parseCommandInput(given);
   return {
     execution: graph[protocol].execution(),
     launchInput: () => ({ input, options: { maxSteps } }),

@@ -3,7 +3,7 @@ import { runOptionsSchema } from "../src/agent/run-options.js";
 import type { AgentRun } from "../src/agent/services.js";
 import { holdsSecret } from "../src/config/mcp-secrets.js";
 import type { RunResult, Usage } from "../src/index.js";
-import { pauseOf, TroupeError } from "../src/util/errors.js";
+import { TroupeError, toStopReason } from "../src/util/errors.js";
 import { checkOptions, listOf } from "../src/util/validate.js";
 import { budgetArguments, doubleSpentCaps, toCaps } from "./budget.js";
 import type { LiveInspector } from "./inspect.js";
@@ -144,7 +144,7 @@ function abortOnInterrupt(run: AgentRun): { signal: AbortSignal; restoreSignals(
   });
   // A stop rejects every call at once, and the module may not be awaiting them all yet.
   process.on("unhandledRejection", (error) => {
-    if (!pauseOf(error)) throw error;
+    if (!toStopReason(error)) throw error;
   });
   const restoreSignals = (): void => void process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
   return { signal: controller.signal, restoreSignals };

@@ -1,5 +1,5 @@
 import type { Finding } from "../src/index.js";
-import { causesOf, messageOf, TroupeError } from "../src/util/errors.js";
+import { causeChain, messageOf, TroupeError } from "../src/util/errors.js";
 import { type LoadFlags, loadFile } from "./load.js";
 import { printResult, reserveStandardOutput, say } from "./print.js";
 
@@ -32,7 +32,7 @@ export async function validateFiles(files: string[], flags: ValidateFlags): Prom
         mermaid: mermaid ? runnable.toMermaid({ send_to: sendTo }) : undefined,
       });
     } catch (error) {
-      const found = causesOf(error).find((cause) => cause instanceof TroupeError && cause.findings) as
+      const found = causeChain(error).find((cause) => cause instanceof TroupeError && cause.findings) as
         | TroupeError
         | undefined;
       const message = messageOf(error).replace(`${file}: `, "");

@@ -1,6 +1,6 @@
 import { startWorker } from "../src/cluster/index.js";
 import type { RunEvent } from "../src/index.js";
-import { pauseOf } from "../src/util/errors.js";
+import { toStopReason } from "../src/util/errors.js";
 import { publicUrl } from "../src/util/secrets.js";
 import { type ClusterFlags, clusterOptions } from "./cluster.js";
 import { type LoadFlags, loadServable } from "./load.js";
@@ -29,7 +29,7 @@ export async function serveFile(file: string, flags: WorkerFlags): Promise<void>
   };
   // A stop rejects every call at once, and the module may not be awaiting them all yet.
   process.on("unhandledRejection", (error) => {
-    if (!pauseOf(error)) throw error;
+    if (!toStopReason(error)) throw error;
   });
   const options = {
     ...address,

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test, vi } from "vitest";
 import { apiTypes } from "../src/config/api-types.js";
-import { Config, layerOf } from "../src/config/config.js";
+import { Config, toLayer } from "../src/config/config.js";
 import { llmSchema, mcpServerSchema, sandboxSchema } from "../src/config/schema.js";
 import { checkout, install, node } from "./support/cli.js";
 import { hasSandbox } from "./support/sandbox.js";
@@ -62,7 +62,7 @@ describe("the code in the docs", () => {
   test.each(blocksIn("yaml"))("is a config or a workflow without warnings: $name", async ({ code }) => {
     const file = write("c.yaml", code);
     expect(
-      code.startsWith("graph:") ? (await loadWorkflow(file)).validate() : layerOf(Config.fromFile(file), "").warnings,
+      code.startsWith("graph:") ? (await loadWorkflow(file)).validate() : toLayer(Config.fromFile(file), "").warnings,
     ).toEqual([]);
   });
 });

@@ -4,7 +4,7 @@ import { LongTermMemory, Team } from "troupe";
 import { StateGraph } from "troupe/graph";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
-import { runsIn } from "../src/inspector/folders.js";
+import { findRuns } from "../src/inspector/folders.js";
 import { contents, role, write } from "./support/teams.js";
 
 const read = (path) => readFileSync(path, "utf8");
@@ -31,7 +31,7 @@ describe("default storage", () => {
       ["alice", "re: alice", "more", "re: more"],
     ]);
     expect([realpathSync("storage/team"), ideaIn("storage/team")]).toEqual([bob.storage, "bob"]);
-    const listed = runsIn(["storage", "storage/team", "storage/team/team.json"]).map((path) => resolve(path));
+    const listed = findRuns(["storage", "storage/team", "storage/team/team.json"]).map((path) => resolve(path));
     expect(listed.sort()).toEqual([alice.storage, bob.storage].sort());
   });
 
@@ -42,7 +42,7 @@ describe("default storage", () => {
     await expect(bob.serialize(storage)).rejects.toMatchObject({ code: "STORAGE_IN_USE" });
     await bob.serialize("storage/team");
     await bob.serialize("storage/team");
-    expect([ideaIn(storage), ideaIn("storage/team"), runsIn(["storage"]).length]).toEqual(["alice", "bob", 3]);
+    expect([ideaIn(storage), ideaIn("storage/team"), findRuns(["storage"]).length]).toEqual(["alice", "bob", 3]);
   });
 
   test.each(["a new run", "a resume"])("a real folder there gets a name of its own at %s", async (what) => {

@@ -4,7 +4,7 @@ import Libsql from "libsql";
 import { Action, LongTermMemory, Role, Team } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
-import { piecesOf } from "../src/memory/long-term-memory.js";
+import { splitIntoChunks } from "../src/memory/long-term-memory.js";
 import { node, troupe } from "./support/cli.js";
 import { sendJson, startServer } from "./support/server.js";
 import { contents, eventsOf, role, write } from "./support/teams.js";
@@ -185,7 +185,7 @@ describe("the store", () => {
     );
     await fc.assert(
       fc.asyncProperty(fc.string({ unit }), async (text) => {
-        const pieces = piecesOf(text);
+        const pieces = splitIntoChunks(text);
         expect(pieces.join("").replace(/\s/g, "")).toBe(text.replace(/\s/g, "").replaceAll("\0", "\ufffd"));
         await store().add(text);
         expect(contents(await store().list({ limit: 9999 }))).toEqual(expect.arrayContaining(pieces));

@@ -4,7 +4,7 @@ import { Config } from "troupe";
 import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test } from "vitest";
 import { writeManifest } from "../actions/project/manifest.js";
-import { readSaved } from "../src/history/saved.js";
+import { readSnapshot } from "../src/history/saved.js";
 import { grammarFor } from "../src/llm/providers/embedded/grammar.js";
 import { callsInText } from "../src/llm/tool-form.js";
 import { newsroom } from "./support/newsroom.js";
@@ -51,7 +51,7 @@ describe("a saved run", () => {
   test.each(["stopped", "graph"])("%s names a field whose number is in quotes", (name) => {
     fixture(name);
     const snapshot = readFileSync("run/team.json", "utf8").replace(/("entries": ?)(\d+)/, '$1"$2"');
-    expect(() => readSaved({ snapshot: [snapshot] })).toThrow(/run.entries: .*expected number/);
+    expect(() => readSnapshot({ snapshot: [snapshot] })).toThrow(/run.entries: .*expected number/);
   });
 
   test("may give its start with an offset", async () => {

@@ -6,8 +6,8 @@ import { type Usage, usageSchema } from "../run/budget/ledger.js";
 import type { WarningCode } from "../run/reporting/events.js";
 import { withPosition } from "../run/run.js";
 import { zodTypeSchema } from "../structured/json-schema.js";
-import { Parsed } from "../structured/parsed.js";
-import { type Reader, readerBy, readerOf } from "../structured/reader.js";
+import { ParsedValues } from "../structured/parsed.js";
+import { customReader, type Reader, schemaReader } from "../structured/reader.js";
 import type { Program } from "../tools/sandbox/program.js";
 import { cellSchema } from "../tools/sandbox/python-session.js";
 import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
@@ -73,7 +73,7 @@ export class StepContext implements ActionContext {
   /** What `publish` has collected. */
   readonly sent: Message[] = [];
   /** What schemas have given this action, which it may return. */
-  readonly parsed = new Parsed();
+  readonly parsed = new ParsedValues();
   readonly #caller: Caller;
   readonly #calls = new UnawaitedCalls((error) => {
     if (!this.#caller.step.run.isPause(error))
@@ -156,7 +156,7 @@ export class StepContext implements ActionContext {
         "INVALID_ARGUMENT",
         "ctx.ask() takes a schema or partial, not both: half of a JSON value is of no use.",
       );
-    const answer = await this.askFor(prompt, schema ? readerOf(schema) : parse && readerBy(parse), rest);
+    const answer = await this.askFor(prompt, schema ? schemaReader(schema) : parse && customReader(parse), rest);
     this.#noteParsed(schema, answer);
     return answer;
   }) as ActionContext["ask"];

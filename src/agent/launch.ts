@@ -1,6 +1,6 @@
 import { type RunResult, runUntilStop, type StartOptions } from "../run/lifecycle.js";
 import type { StepInterceptor } from "../run/step.js";
-import { defaultStore, storeFor } from "../store/select-store.js";
+import { defaultStore, selectRunStore } from "../store/select-store.js";
 import type { RunStore, Store, StoredRun } from "../store/store.js";
 import { type StopReason, TroupeError } from "../util/errors.js";
 import { type CheckedRunOptions, configure } from "./run-options.js";
@@ -43,7 +43,7 @@ export async function launch<Input, Result extends RunResult>(
     if (recoverPath !== undefined && !isAheadOf(run, recoverPath, store)) await load(execution, recoverPath, store);
     for (const [id, answer] of Object.entries(answers)) run.services.questions.answer(answer, id);
     const storage = options.storage ?? (store && run.store?.store !== store ? run.identity.id : undefined);
-    if (storage !== undefined) moveTo(run, storeFor(storage, run.name, run.store, store));
+    if (storage !== undefined) moveTo(run, selectRunStore(storage, run.name, run.store, store));
     configure(run, options);
     run.reporter.startLog();
     if (execution.prepare) await execution.prepare(input);
@@ -84,14 +84,14 @@ async function start<Input>(
   const begin = (): StartOptions => {
     run.services.user.checkMiddleware();
     const started = execution.begin(input);
-    workspace.enter((run.caller?.run.services as Services | undefined)?.workspace);
+    workspace.acquire((run.caller?.run.services as Services | undefined)?.workspace);
     return started;
   };
   const schedule = (root: AgentStep): Promise<StopReason> => execution.schedule(root, input);
   try {
     return await runUntilStop(run, { begin, schedule, snapshot: () => execution.snapshot() }, options);
   } finally {
-    workspace.leave();
+    workspace.release();
   }
 }
 

@@ -1,4 +1,4 @@
-import { samplingOf } from "../config/sampling.js";
+import { samplingSettings } from "../config/sampling.js";
 import type { OpenQuestion } from "../human/question.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { RequestOptions } from "../llm/layer.js";
@@ -19,7 +19,7 @@ interface LoopOptions<T> extends Pick<AskOptions, "tools" | "maxToolRounds" | "p
   readonly reader?: Reader<T>;
   /** Set to ask a person although the role is not one. */
   readonly ofPerson?: Pick<OpenQuestion, "approval" | "review">;
-  readonly manner?: RequestOptions;
+  readonly requestOptions?: RequestOptions;
   /** Set to make the tool calls of one answer one after another. It sees each once it is made, on a resume too. */
   readonly afterEachCall?: (call: ToolCall) => void;
   /** Sees each round of tool calls, on a resume too, and gives parts to follow it. */
@@ -40,7 +40,7 @@ export async function ask<T = string>(
   options: LoopOptions<T> = {},
 ): Promise<T> {
   const { step, role } = caller;
-  const { reader, tools: choices = [], maxToolRounds, partial, config, ofPerson, manner, afterRound } = options;
+  const { reader, tools: choices = [], maxToolRounds, partial, config, ofPerson, requestOptions, afterRound } = options;
   const { models } = step.run.services;
   const byModel = !role.is_human && !ofPerson;
   if (byModel && choices.length > 0) models.expectTools(caller, config);
@@ -49,7 +49,7 @@ export async function ask<T = string>(
     model && choices.length > 0
       ? await ToolRounds.open(toolCallerOf(caller), choices, prompt, maxToolRounds)
       : undefined;
-  const sampling = model && config !== undefined ? [samplingOf(config)] : undefined;
+  const sampling = model && config !== undefined ? [samplingSettings(config)] : undefined;
   const asked = { model: model?.llm.model, prompt, schema: reader?.schema, sampling };
   const hint: PromptPart[] = reader?.hint ? [{ role: "user", content: reader.hint }] : [];
   let tries = 0;
@@ -69,7 +69,14 @@ export async function ask<T = string>(
     };
     const name = step.numbered(step.run.services.requestKey(step, request));
     const answer = await (model
-      ? askModel(caller, name, model, request, { schema: reader?.serverSchema, tools: offered, ...manner }, follows)
+      ? askModel(
+          caller,
+          name,
+          model,
+          request,
+          { schema: reader?.serverSchema, tools: offered, ...requestOptions },
+          follows,
+        )
       : askPerson(caller, name, request, { schema: reader?.schema, problem: last?.reason.problem, ...ofPerson }));
 
     const callsTools = Boolean(offered && answer.toolCalls);

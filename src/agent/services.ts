@@ -1,5 +1,5 @@
 import type { ConfigInput } from "../config/config.js";
-import { canAskOnTerminal, saysYes } from "../human/consent.js";
+import { canAskOnTerminal, confirmOnTerminal } from "../human/consent.js";
 import { PendingQuestions } from "../human/pending-questions.js";
 import { createModels } from "../llm/configured-models.js";
 import type { Models } from "../llm/models.js";
@@ -49,7 +49,7 @@ export class Services {
     this.createModels = (configs) =>
       createModels(run, configs, {
         canAsk: () => canAskOnTerminal(run),
-        saysYes: (question) => saysYes(run, "Model", question),
+        saysYes: (question) => confirmOnTerminal(run, "Model", question),
       });
   }
 

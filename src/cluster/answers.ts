@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { fittingAnswer } from "../history/answer.js";
+import { checkAnswer } from "../history/answer.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
 import { TroupeError } from "../util/errors.js";
 import { copyJson } from "../util/json.js";
@@ -19,7 +19,7 @@ export async function giveAnswer(
   const text = isText ? answer : JSON.stringify(copyJson(answer ?? null, "The answer"));
   if (!isText && text === "null")
     throw new TroupeError("INVALID_ARGUMENT", "The answer is missing. Give text, a number, true, false or an object.");
-  fittingAnswer(question, answer);
+  checkAnswer(question, answer);
   const refusal = await connection.runScript("answer", run, [
     question.id,
     checkLength(text, "The answer"),

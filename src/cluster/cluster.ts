@@ -4,7 +4,7 @@ import { Observable } from "rxjs";
 import { z } from "zod";
 import type { Message } from "../agent/message.js";
 import { signalSchema } from "../agent/run-options.js";
-import { historyOf } from "../history/saved.js";
+import { readHistory } from "../history/saved.js";
 import { chooseQuestion } from "../human/pending-questions.js";
 import type { HumanAnswer } from "../human/question.js";
 import type { Budget } from "../run/budget/ledger.js";
@@ -151,9 +151,9 @@ export class Cluster {
       throw new TroupeError(code, message, place);
     }
     const connection = await this.#connection();
-    const snapshotPlace = connection.key("snapshot", id);
-    const snapshot = name === "team" ? await connection.send(() => connection.redis.get(snapshotPlace)) : null;
-    const history = snapshot === null ? undefined : historyOf({ snapshot: [snapshot], snapshotPlace });
+    const snapshotLocation = connection.key("snapshot", id);
+    const snapshot = name === "team" ? await connection.send(() => connection.redis.get(snapshotLocation)) : null;
+    const history = snapshot === null ? undefined : readHistory({ snapshot: [snapshot], snapshotLocation });
     const details = { ...record.outcome?.details, ...(history && { history }) };
     return { id, reason: reason as StopReason, folder, output, usage, questions, warnings, ...details };
   }

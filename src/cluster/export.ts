@@ -1,7 +1,7 @@
 import { relative, resolve } from "node:path";
 import { saveCopy } from "../history/copy.js";
 import { RunProgress } from "../history/run-progress.js";
-import { entriesOf, readSaved } from "../history/saved.js";
+import { parseEntries, readSnapshot } from "../history/saved.js";
 import { answerText } from "../human/pending-questions.js";
 import type { HumanAnswer } from "../human/question.js";
 import type { Entry } from "../run/entries.js";
@@ -13,10 +13,10 @@ export async function exportRun(
   answers: ReadonlyMap<string, HumanAnswer>,
   folder: string,
 ): Promise<string> {
-  const saved = readSaved(stored);
+  const saved = readSnapshot(stored);
   const progress = new RunProgress(saved);
-  const entries = entriesOf(saved, stored.journal);
-  for (const entry of entries) progress.take(entry);
+  const entries = parseEntries(saved, stored.journal);
+  for (const entry of entries) progress.apply(entry);
   const added: Pick<Entry, "kind" | "path" | "value">[] = progress.questions.flatMap(({ id, path }) => {
     const answer = answers.get(id);
     return answer === undefined ? [] : { kind: "answer", path, value: { text: answerText(answer) } };

@@ -1,13 +1,13 @@
-import { flowKey } from "../graph/definition.js";
 import type { Observable } from "rxjs";
 import { z } from "zod";
 import type { RunExecution } from "../agent/launch.js";
 import type { Message, MessageInput } from "../agent/message.js";
 import { protocol, protocolOf } from "../agent/runnable.js";
-import { refuseErrors } from "../graph/execution.js";
+import { flowKey } from "../graph/definition.js";
+import { throwIfInvalid } from "../graph/execution.js";
 import type { Flow } from "../graph/flow.js";
 import type { RunInput } from "../graph/graph-file.js";
-import { typedInput } from "../graph/keys.js";
+import { parseCommandInput } from "../graph/keys.js";
 import type { RunResult } from "../run/lifecycle.js";
 import type { TeamInput } from "../team/execution.js";
 import type { Role } from "../team/role.js";
@@ -100,12 +100,12 @@ function graphRun(graph: Flow<unknown, unknown>): ServedRun {
   return {
     execution: graph[protocol].execution(),
     optionNames: Object.keys(ownOptions),
-    check: () => refuseErrors(name, graph.validate()),
+    check: () => throwIfInvalid(name, graph.validate()),
     launchInput({ input: { idea, isTyped, ...others }, settings: { budget: _, ...limits } }, isResumed) {
       const options = checkOptions(z.object(ownOptions), { ...others, ...limits }, name) as Partial<RunInput>;
       if (isResumed) return { options: { maxSteps: options.maxSteps, n_round: options.n_round } };
       const isWorkflow = "attachments" in ownOptions;
-      return { input: isTyped && !isWorkflow ? typedInput(idea as string) : idea, options };
+      return { input: isTyped && !isWorkflow ? parseCommandInput(idea as string) : idea, options };
     },
   };
 }

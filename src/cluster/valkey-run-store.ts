@@ -93,7 +93,7 @@ export class ValkeyRunStore implements RunStore {
     return {
       ...this.#storedRun(found),
       isOwned: async () => (await this.#read(2 ** 31)).owner !== "",
-      more: async () => {
+      readNewRecords: async () => {
         const [before, added] = [length, await this.#read(length)];
         length = added.length;
         return length < before ? undefined : this.#journal(added, before);
@@ -195,12 +195,16 @@ export class ValkeyRunStore implements RunStore {
   }
 
   #storedRun(found: z.output<typeof readSchema>): StoredRun {
-    const snapshotPlace = this.#connection.key("snapshot", this.location);
-    return { snapshot: [found.snapshot], snapshotPlace, journal: this.#journal(found, 0) };
+    const snapshotLocation = this.#connection.key("snapshot", this.location);
+    return { snapshot: [found.snapshot], snapshotLocation, journal: this.#journal(found, 0) };
   }
 
   #journal({ run, records }: z.output<typeof readSchema>, first: number): StoredRun["journal"] {
-    return { run, records, placeOf: (index) => `${this.#connection.key("journal", this.location)}[${first + index}]` };
+    return {
+      run,
+      records,
+      locateRecord: (index) => `${this.#connection.key("journal", this.location)}[${first + index}]`,
+    };
   }
 
   #assertOpen(): void {

@@ -97,7 +97,7 @@ export function canonicalType(type: string): string {
 }
 
 /** The hosted service that a URL belongs to, whatever `api_type` it was written under. */
-export function vendorAt(url: string | undefined): [name: string, type: ApiType] | undefined {
+export function findVendor(url: string | undefined): [name: string, type: ApiType] | undefined {
   const host = url === undefined ? undefined : URL.parse(url)?.origin;
   return [...apiTypes].find(([, type]) => type.keyVariable && type.url && new URL(type.url).origin === host);
 }
@@ -109,7 +109,7 @@ export function isLocal(url: URL): boolean {
 }
 
 /** Normalizes a base URL. Undefined if it is not a valid HTTP or HTTPS URL. */
-export function normalUrl(given: string, type: string): string | undefined {
+export function normalizeUrl(given: string, type: string): string | undefined {
   const isOllama = apiTypes.get(type)?.protocol === "ollama";
   const hasScheme = given.includes("://");
   const url = URL.parse(hasScheme ? given : `http://${given.replace(/^:/, "127.0.0.1:")}`);
@@ -120,7 +120,7 @@ export function normalUrl(given: string, type: string): string | undefined {
 
   const suffix = isOllama ? /\/(api(\/chat|\/generate)?|v1(\/chat\/completions)?)$/ : /\/chat\/completions$/;
   const path = url.pathname.replace(/\/+$/, "").replace(suffix, "");
-  const vendorUrl = path === "" ? vendorAt(url.href)?.[1].url : undefined;
+  const vendorUrl = path === "" ? findVendor(url.href)?.[1].url : undefined;
   const login = url.username === "" && url.password === "" ? "" : `${url.username}:${url.password}@`;
   return `${url.protocol}//${login}${url.host}${vendorUrl ? new URL(vendorUrl).pathname : path}${url.search}`;
 }

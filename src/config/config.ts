@@ -102,7 +102,7 @@ export function blockValues(block: Block): LlmBlock {
 }
 
 /** `owner` says whose config this is, such as "the config of Alice". */
-export function layerOf(config: Config | ConfigData, owner: string): Layer {
+export function toLayer(config: Config | ConfigData, owner: string): Layer {
   return (config as { [layerKey]?: Layer })[layerKey] ?? parseLayer({ data: config, locate: () => owner }, variables());
 }
 

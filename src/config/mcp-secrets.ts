@@ -19,7 +19,7 @@ export function holdsSecret(name: string, value: unknown): value is string {
 }
 
 /** Registers the secrets in a server's variables, headers, arguments and URLs. */
-export function addSecretsOf({ env, headers, url = "", args = [] }: McpSettings, secrets: Secrets): void {
+export function addMcpSecrets({ env, headers, url = "", args = [] }: McpSettings, secrets: Secrets): void {
   const named = Object.entries({ ...env, ...headers });
   for (const [index, arg] of args.entries()) {
     const [, name, value] = /^([\w-]+)(?:=|: ?(?!\/\/))(.+)$/s.exec(arg) ?? [];

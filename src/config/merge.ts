@@ -1,5 +1,5 @@
 import { TroupeError } from "../util/errors.js";
-import { apiTypes, isLocal, normalUrl, vendorAt } from "./api-types.js";
+import { apiTypes, findVendor, isLocal, normalizeUrl } from "./api-types.js";
 import type { Block, Layer } from "./layer.js";
 import type { LlmKey } from "./schema.js";
 
@@ -14,13 +14,13 @@ const endpointKeys: LlmKey[] = [
   ...modelKeys,
 ];
 
-export function textOf(block: Block, key: LlmKey): string | undefined {
+export function getText(block: Block, key: LlmKey): string | undefined {
   return block.get(key)?.value as string | undefined;
 }
 
 function baseUrl(block: Block, type: string): string | undefined {
-  const given = textOf(block, "base_url");
-  return given === undefined ? apiTypes.get(type)?.url : (normalUrl(given, type) ?? given);
+  const given = getText(block, "base_url");
+  return given === undefined ? apiTypes.get(type)?.url : (normalizeUrl(given, type) ?? given);
 }
 
 /**
@@ -33,21 +33,21 @@ export function mergeBlocks(lower: Block, upper: Block): Block {
   const drop = (keys: LlmKey[]): void => {
     for (const key of keys) merged.delete(key);
   };
-  const typeBelow = textOf(lower, "api_type") ?? "openai";
-  const type = textOf(upper, "api_type") ?? typeBelow;
-  const changesUrl = textOf(upper, "base_url") !== undefined && baseUrl(upper, type) !== baseUrl(lower, typeBelow);
+  const typeBelow = getText(lower, "api_type") ?? "openai";
+  const type = getText(upper, "api_type") ?? typeBelow;
+  const changesUrl = getText(upper, "base_url") !== undefined && baseUrl(upper, type) !== baseUrl(lower, typeBelow);
 
   if (type !== typeBelow || changesUrl) drop(endpointKeys);
   else checkKeyDestination(lower, upper, typeBelow);
   // The embedded model has no address, so a layer that gives one means a server.
   if (changesUrl && typeBelow === "embedded") drop(["api_type"]);
-  if ((textOf(upper, "model") ?? textOf(lower, "model")) !== textOf(lower, "model") && lower.has("model"))
+  if ((getText(upper, "model") ?? getText(lower, "model")) !== getText(lower, "model") && lower.has("model"))
     drop(modelKeys);
 
   for (const [key, setting] of upper) {
     const below = merged.get(key);
     // An api_key next to a placeholder base_url was not meant for the lower block's URL.
-    const mustOverride = key === "base_url" && textOf(upper, "api_key") !== undefined;
+    const mustOverride = key === "base_url" && getText(upper, "api_key") !== undefined;
     if (mustOverride || setting.placeholder === undefined || !below || below.placeholder !== undefined)
       merged.set(key, setting);
   }
@@ -57,10 +57,10 @@ export function mergeBlocks(lower: Block, upper: Block): Block {
 // In MetaGPT a block with a key and no address means OpenAI. Merged key by key, it would send that key elsewhere.
 function checkKeyDestination(lower: Block, upper: Block, typeBelow: string): void {
   const key = upper.get("api_key");
-  if (key?.value === undefined || key.value === textOf(lower, "api_key") || upper.has("base_url")) return;
+  if (key?.value === undefined || key.value === getText(lower, "api_key") || upper.has("base_url")) return;
   const url = URL.parse(baseUrl(lower, typeBelow) ?? "");
-  const vendor = vendorAt(url?.href)?.[0];
-  const isForOpenAi = !upper.has("api_type") && /^(gpt-\d|o\d|chatgpt)/i.test(textOf(upper, "model") ?? "");
+  const vendor = findVendor(url?.href)?.[0];
+  const isForOpenAi = !upper.has("api_type") && /^(gpt-\d|o\d|chatgpt)/i.test(getText(upper, "model") ?? "");
   const isOtherVendor = typeBelow === "ollama" || (vendor !== undefined && vendor !== "openai");
   const isThirdParty =
     url && !isLocal(url) && vendor !== typeBelow && apiTypes.get(typeBelow)?.keyVariable && typeBelow !== "azure";
@@ -80,10 +80,10 @@ function checkKeyDestination(lower: Block, upper: Block, typeBelow: string): voi
 export function mergeEntry(below: Block, entry: Block, home: Block = below): Block {
   const intended = entry.get("api_key")?.writtenFor ?? home;
   const endpointId = (block: Block): string => {
-    const type = textOf(block, "api_type") ?? "openai";
+    const type = getText(block, "api_type") ?? "openai";
     return `${type} ${baseUrl(block, type)}`;
   };
-  if (!namesProvider(intended) || endpointId(intended) === endpointId(below)) return mergeBlocks(below, entry);
+  if (!hasProviderSettings(intended) || endpointId(intended) === endpointId(below)) return mergeBlocks(below, entry);
   const isEndpointKey = (key: LlmKey): boolean => key === "api_type" || endpointKeys.includes(key);
   const moved = [
     ...[...below].filter(([key]) => !isEndpointKey(key)),
@@ -92,14 +92,16 @@ export function mergeEntry(below: Block, entry: Block, home: Block = below): Blo
   return mergeBlocks(new Map(moved), entry);
 }
 
-export function namesProvider(block: Block): boolean {
+export function hasProviderSettings(block: Block): boolean {
   return block.has("api_type") || block.has("base_url") || block.has("api_key");
 }
 
 export function mergeLayers(lower: Layer, upper: Layer): Layer {
   function bindKey(entry: Block): Block {
     const key = entry.get("api_key");
-    return key && namesProvider(lower.llm) ? new Map(entry).set("api_key", { writtenFor: lower.llm, ...key }) : entry;
+    return key && hasProviderSettings(lower.llm)
+      ? new Map(entry).set("api_key", { writtenFor: lower.llm, ...key })
+      : entry;
   }
   const models = new Map([...lower.models].map(([name, entry]) => [name, bindKey(entry)]));
   for (const [name, entry] of upper.models) models.set(name, mergeBlocks(models.get(name) ?? new Map(), entry));

@@ -1,6 +1,6 @@
 import { TroupeError } from "../util/errors.js";
-import { didYouMean, listOf, looseName } from "../util/validate.js";
-import { Config, type ConfigInput, emptyLayer, layerOf } from "./config.js";
+import { didYouMean, listOf, normalizeName } from "../util/validate.js";
+import { Config, type ConfigInput, emptyLayer, toLayer } from "./config.js";
 import type { Block, Layer, Setting } from "./layer.js";
 import { mergeBlocks, mergeEntry, mergeLayers } from "./merge.js";
 import { withSampleSeed } from "./sampling.js";
@@ -38,19 +38,19 @@ export class Precedence {
     for (const config of [base, ...configs]) {
       this.global =
         typeof config === "string"
-          ? mergeLayers(this.global, { ...emptyLayer, llm: this.named(config) })
-          : mergeLayers(this.global, layerOf(config, "the config in code"));
+          ? mergeLayers(this.global, { ...emptyLayer, llm: this.forNamedModel(config) })
+          : mergeLayers(this.global, toLayer(config, "the config in code"));
     }
     for (const warning of this.global.warnings) warn(warning);
   }
 
   /** Action over role over global. A role's config in code goes over its entry under `roles:`. */
-  of({ role, action, outer, defaultTemperature }: ConfigScope): Block {
-    const names = [role.name, role.constructor.name, role.profile].map(looseName);
-    let block = outer ? this.of(outer) : this.global.llm;
+  forRole({ role, action, outer, defaultTemperature }: ConfigScope): Block {
+    const names = [role.name, role.constructor.name, role.profile].map(normalizeName);
+    let block = outer ? this.forRole(outer) : this.global.llm;
     for (const { role: name, llm } of this.global.roles) {
-      if (names.includes(looseName(name)))
-        block = typeof llm === "string" ? this.named(llm, block) : mergeEntry(block, llm);
+      if (names.includes(normalizeName(name)))
+        block = typeof llm === "string" ? this.forNamedModel(llm, block) : mergeEntry(block, llm);
     }
     for (const owner of [role, action]) if (owner) block = this.#applyConfig(block, owner);
     if (defaultTemperature === undefined || block.has("temperature")) return block;
@@ -58,14 +58,14 @@ export class Precedence {
   }
 
   /** The config of one call, over the block of its action. */
-  ofCall(block: Block, config: ConfigInput): Block {
+  forCall(block: Block, config: ConfigInput): Block {
     return withSampleSeed(this.#applyConfig(block, { name: "ctx.ask()", config }), config);
   }
 
   #applyConfig(block: Block, { name, config }: ConfigOwner): Block {
     if (config === undefined) return block;
-    if (typeof config === "string") return this.named(config, block);
-    const layer = layerOf(config, `the config of ${name}`);
+    if (typeof config === "string") return this.forNamedModel(config, block);
+    const layer = toLayer(config, `the config of ${name}`);
     for (const warning of layer.warnings) this.#warn(warning);
     return mergeBlocks(block, layer.llm);
   }
@@ -81,7 +81,7 @@ export class Precedence {
   }
 
   /** An entry under `models:`. Its model defaults to its name, and its endpoint to the global one. */
-  named(name: string, below: Block = this.global.llm, origin?: string): Block {
+  forNamedModel(name: string, below: Block = this.global.llm, origin?: string): Block {
     const { models } = this.global;
     const key = models.has(name)
       ? name

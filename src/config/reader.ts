@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { TroupeError } from "../util/errors.js";
 import { isRecord } from "../util/json.js";
-import { describeIssues, looseName, nearest } from "../util/validate.js";
+import { describeIssues, nearest, normalizeName } from "../util/validate.js";
 import { llmSchema } from "./schema.js";
 import type { KeyPath, Source } from "./source.js";
 import { expand, type Variables } from "./variables.js";
@@ -42,7 +42,7 @@ export class ConfigReader {
     const found = new Map<Key, ValueWithPath>();
     for (const [written, item] of this.entries(value, path)) {
       const here = [...path, written];
-      const key = keys.find((name) => looseName(name) === looseName(written));
+      const key = keys.find((name) => normalizeName(name) === normalizeName(written));
       if (key && found.has(key)) throw this.invalid(here, `${key} is set twice. Keep one.`);
       if (key && !isEmpty(item)) found.set(key, [item, here]);
       if (key || unused.includes(written.toLowerCase())) continue;

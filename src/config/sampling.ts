@@ -13,14 +13,14 @@ export function sampleConfig(index: number): { readonly llm: LlmOptions } {
 }
 
 /** The sampling settings that distinguish a call from others with the same prompt and model. */
-export function samplingOf(config: ConfigInput): Pick<LlmOptions, "temperature" | "seed"> & { sample?: number } {
+export function samplingSettings(config: ConfigInput): Pick<LlmOptions, "temperature" | "seed"> & { sample?: number } {
   const llm: Sampled = (typeof config === "string" ? undefined : config.llm) ?? {};
   return { temperature: llm.temperature, seed: llm.seed, sample: llm[sampleKey] };
 }
 
 /** Offsets a fixed seed by the sample's number, so that samples differ. A negative seed means random, and is kept. */
 export function withSampleSeed(block: Block, config: ConfigInput): Block {
-  const { sample } = samplingOf(config);
+  const { sample } = samplingSettings(config);
   const seed = block.get("seed");
   if (!sample || typeof seed?.value !== "number" || seed.value < 0) return block;
   return new Map(block).set("seed", { ...seed, value: seed.value + sample });

@@ -1,14 +1,14 @@
 import { TroupeError } from "../util/errors.js";
 import { publicUrl } from "../util/secrets.js";
 import { didYouMean, listOf } from "../util/validate.js";
-import { type ApiType, apiTypes, isLocal, normalUrl, vendorAt } from "./api-types.js";
+import { type ApiType, apiTypes, findVendor, isLocal, normalizeUrl } from "./api-types.js";
 import { blockValues } from "./config.js";
 import type { Block } from "./layer.js";
 import type { LlmBlock, LlmKey, LlmSettings } from "./schema.js";
 import type { Variables } from "./variables.js";
 
 /** Turns a merged block into a provider's settings. Throws an error that names the line at fault. */
-export function settingsOf(block: Block, lookUp: Variables, customTypes: readonly string[]): LlmSettings {
+export function resolveSettings(block: Block, lookUp: Variables, customTypes: readonly string[]): LlmSettings {
   const llm = blockValues(block);
   const api_type = llm.api_type ?? "openai";
   const invalid = (key: LlmKey, message: string): TroupeError => {
@@ -76,7 +76,7 @@ function resolveEndpoint(
         : undefined;
   const given = llm.base_url ?? fromEnvironment ?? type.url;
   if (given === undefined) throw invalid("base_url", `${name} needs a base_url: the address of your server.`);
-  const base_url = normalUrl(given, name);
+  const base_url = normalizeUrl(given, name);
   if (base_url === undefined)
     throw invalid("base_url", `"${publicUrl(given)}" is not an http or https address. Correct base_url.`);
   const proxy = llm.proxy === undefined || llm.proxy.includes("://") ? llm.proxy : `http://${llm.proxy}`;
@@ -85,11 +85,11 @@ function resolveEndpoint(
   }
 
   const url = new URL(base_url);
-  const vendor = vendorAt(base_url)?.[1];
+  const vendor = findVendor(base_url)?.[1];
   const isAzure = name === "azure" && /\.azure\.com$/.test(url.hostname);
   const keyVariable = given === fromEnvironment || isAzure ? type.keyVariable : vendor?.keyVariable;
   const keyIsElsewhere =
-    keyVariable === "OPENAI_API_KEY" && normalUrl(lookUp("OPENAI_BASE_URL") ?? base_url, name) !== base_url;
+    keyVariable === "OPENAI_API_KEY" && normalizeUrl(lookUp("OPENAI_BASE_URL") ?? base_url, name) !== base_url;
   const api_key = llm.api_key ?? (keyVariable && !keyIsElsewhere ? lookUp(keyVariable)?.trim() : undefined);
   const { placeholder } = block.get("api_key") ?? {};
   const remedy = `Put your key there${keyVariable && !keyIsElsewhere ? `, or set ${keyVariable}` : ""}.`;

@@ -6,7 +6,7 @@ import type { OpenQuestion } from "../human/question.js";
 import type { RunResult, StartOptions } from "../run/lifecycle.js";
 import { Step } from "../run/step.js";
 import { defaultStorage } from "../store/folder-store.js";
-import { storeFor } from "../store/select-store.js";
+import { selectRunStore } from "../store/select-store.js";
 import type { StoredRun } from "../store/store.js";
 import { TroupeError } from "../util/errors.js";
 import { describeFinding, type Finding } from "../util/finding.js";
@@ -32,7 +32,7 @@ export interface GraphInput<Options> {
 
 const maxListed = 20;
 
-export function refuseErrors(name: string, findings: readonly Finding[]): void {
+export function throwIfInvalid(name: string, findings: readonly Finding[]): void {
   const errors = findings.filter(({ severity }) => severity === "error");
   if (errors.length === 0) return;
   const list = errors.slice(0, maxListed).map((error) => `\n- ${describeFinding(error)}`);
@@ -48,7 +48,7 @@ export function instantiate<Options>(
   options?: Options,
 ): FlowInstance {
   const instance = graph[flowKey].instantiate(given, options);
-  refuseErrors(graph.name, instance.findings);
+  throwIfInvalid(graph.name, instance.findings);
   for (const finding of given ? instance.findings : []) run.reporter.warn({}, "GRAPH", describeFinding(finding));
   return instance;
 }
@@ -69,7 +69,7 @@ export class GraphExecution<Options, Output> implements RunExecution<GraphInput<
   constructor(graph: DefinedFlow<Options>) {
     this.#graph = graph;
     this.run = createRun(graph.name);
-    this.run.store = storeFor(defaultStorage(graph.name), graph.name);
+    this.run.store = selectRunStore(defaultStorage(graph.name), graph.name);
   }
 
   restore(stored: StoredRun): void {

@@ -7,7 +7,7 @@ import type { FlowDefinition, FlowInstance } from "./definition.js";
 import { drawTopology } from "./draw.js";
 import type { GraphContext } from "./graph-context.js";
 import type { RunInput } from "./graph-file.js";
-import { contentOf, type Fields, fieldsSchema, type KeyMap, mergeKeys, toKeyMap } from "./keys.js";
+import { type Fields, fieldsSchema, fieldsToText, type KeyMap, mergeKeys, toKeyMap } from "./keys.js";
 import {
   type CompiledNode,
   type GraphNode,
@@ -51,7 +51,7 @@ export class GraphDefinition implements FlowDefinition<unknown, Fields>, NodeDef
   readonly isGraph = true;
   readonly isLoop: boolean = false;
   readonly ownOptions = { attributes: fieldsSchema.optional() };
-  readonly toText = contentOf;
+  readonly toText = fieldsToText;
   readonly settings: NodeSettings;
   readonly nodes = new Map<string, GraphNode>();
   readonly edges = new Map<string, Edge>();

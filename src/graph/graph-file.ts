@@ -64,7 +64,7 @@ export function graphSnapshot(
 }
 
 export function readGraphFile(stored: StoredRun): z.output<typeof graphFileSchema> {
-  const what = `${stored.snapshotPlace} is not a saved graph`;
+  const what = `${stored.snapshotLocation} is not a saved graph`;
   return check(graphFileSchema, parseSnapshot(stored, graphFormat), what, "INVALID_SAVE");
 }
 
@@ -75,7 +75,7 @@ export function restoreGraph(run: AgentRun, stored: StoredRun): RunInput {
   if (file.name !== name)
     throw new TroupeError(
       "INVALID_SAVE",
-      `${stored.snapshotPlace} is a run of the graph "${file.name}", and this one is "${name}". Resume it with that graph.`,
+      `${stored.snapshotLocation} is a run of the graph "${file.name}", and this one is "${name}". Resume it with that graph.`,
     );
   const entries = entriesAfter(file.run, stored, graphEntries);
   restoreRun(run, file.run, entries);

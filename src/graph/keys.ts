@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { align } from "../structured/align.js";
-import { exactJson } from "../structured/big-integers.js";
+import { parseExactJson } from "../structured/big-integers.js";
 import { zodTypeSchema } from "../structured/json-schema.js";
 import { type ErrorCode, TroupeError } from "../util/errors.js";
 import { isPlainObject, isRecord } from "../util/json.js";
@@ -54,8 +54,8 @@ export function mergeKeys(maps: Iterable<KeyMap>): KeyMap {
 }
 
 /** A graph's input as it is typed on a command line: its fields as JSON, or else text. A big integer is kept as its digits. */
-export function typedInput(text: string): Fields | string {
-  const json = align(exactJson(text), {});
+export function parseCommandInput(text: string): Fields | string {
+  const json = align(parseExactJson(text), {});
   if (isRecord(json)) return json;
   if (!/^\s*\{/.test(text)) return text;
   // If it were treated as text, a typo in the JSON would silently drop every field but one.
@@ -81,7 +81,7 @@ export function toSections(fields: Fields): string[] {
 }
 
 /** Fields as one text. A single field gets no label. */
-export function contentOf(fields: Fields): string {
+export function fieldsToText(fields: Fields): string {
   const values = Object.values(fields);
   return values.length === 1 ? toText(values[0]) : toSections(fields).join("\n\n");
 }

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { hasTransform, type Parsed } from "../structured/parsed.js";
+import { hasTransform, type ParsedValues } from "../structured/parsed.js";
 import type { GraphContext } from "./graph-context.js";
 import type { Fields, KeyMap } from "./keys.js";
 
@@ -33,7 +33,7 @@ export class ParsedFields {
   }
 
   /** Adds a node's input. The items of a list count too, since a reducer may have collected them. */
-  addTo(parsed: Parsed, fields: Fields): Parsed {
+  addTo(parsed: ParsedValues, fields: Fields): ParsedValues {
     for (const name of this.#byName.keys()) {
       if (!Object.hasOwn(fields, name)) continue;
       const field = fields[name];

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { z } from "zod";
-import { hasTransform, Parsed } from "../structured/parsed.js";
+import { hasTransform, ParsedValues } from "../structured/parsed.js";
 import { TroupeError } from "../util/errors.js";
 import { copyJson } from "../util/json.js";
 import { check } from "../util/validate.js";
@@ -224,7 +224,7 @@ export class Scheduler {
   /** Checks a field that its sender did not check against this type. The type transforms it only if no other has. */
   #checkField(name: string, value: unknown, type: z.ZodType, sent?: Key): unknown {
     const parsedFields = this.#parsedFields;
-    const parsed = parsedFields.addTo(new Parsed(), { [name]: value });
+    const parsed = parsedFields.addTo(new ParsedValues(), { [name]: value });
     const result = check(parsed.incremental(type), value, `Its field ${name}`, "INVALID_GRAPH");
     const isTransformed = parsedFields.typeOf(name, value) || (sent?.type && hasTransform(sent.type));
     if (isTransformed || !hasTransform(type) || result === undefined) return value;

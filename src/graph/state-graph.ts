@@ -12,7 +12,7 @@ import {
   type NestedNode,
 } from "../diagram/diagram.js";
 import { zodTypeSchema } from "../structured/json-schema.js";
-import type { Parsed } from "../structured/parsed.js";
+import type { ParsedValues } from "../structured/parsed.js";
 import { TroupeError } from "../util/errors.js";
 import type { Finding } from "../util/finding.js";
 import { copyJson } from "../util/json.js";
@@ -23,7 +23,7 @@ import { flowKey } from "./definition.js";
 import { Flow } from "./flow.js";
 import type { GraphContext, NodeIdentity } from "./graph-context.js";
 import type { RunInput } from "./graph-file.js";
-import { checkRecord, contentOf, type Fields } from "./keys.js";
+import { checkRecord, type Fields, fieldsToText } from "./keys.js";
 import type { MaybePromise } from "./maybe-promise.js";
 import { andThen } from "./maybe-promise.js";
 import type { NodeContext } from "./node.js";
@@ -153,7 +153,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
       ownOptions,
       instantiate: (given, options) => this.#instantiate(given, options),
       diagram: () => this.#diagram(),
-      toText: (state) => contentOf(state as Fields),
+      toText: (state) => fieldsToText(state as Fields),
     };
   }
 
@@ -239,7 +239,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
     return copyJson(parsed, "state", { freeze: true });
   }
 
-  #checkUpdate({ writes }: StateNode, before: Fields, returned: unknown, parsed: Parsed): Fields {
+  #checkUpdate({ writes }: StateNode, before: Fields, returned: unknown, parsed: ParsedValues): Fields {
     const update = checkRecord(returned ?? {}, "What it returned");
     const valid = writes ?? (this.#shape && Object.keys(this.#shape));
     for (const [key, value] of valid ? Object.entries(update) : []) {

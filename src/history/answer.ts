@@ -1,17 +1,18 @@
-import { problemWith } from "../human/form.js";
+import { findSchemaProblem } from "../human/form.js";
 import { answerText, chooseQuestion } from "../human/pending-questions.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
 import type { RunStore } from "../store/store.js";
 import { TroupeError } from "../util/errors.js";
 import { tryJson } from "../util/json.js";
 import { RunProgress } from "./run-progress.js";
-import { entriesOf, readSaved } from "./saved.js";
+import { parseEntries, readSnapshot } from "./saved.js";
 
 /** Checks an answer for a run that is not running here. The run would ask again, but the person may have left by then. */
-export function fittingAnswer({ schema }: OpenQuestion, answer: HumanAnswer): string {
+export function checkAnswer({ schema }: OpenQuestion, answer: HumanAnswer): string {
   const text = answerText(answer);
   const value = typeof answer === "string" ? tryJson(answer) : answer;
-  const problem = schema && (typeof answer !== "string" || typeof value === "object") && problemWith(value, schema);
+  const problem =
+    schema && (typeof answer !== "string" || typeof value === "object") && findSchemaProblem(value, schema);
   if (!problem) return text;
   throw new TroupeError("INVALID_ARGUMENT", `That answer does not fit: ${problem}`);
 }
@@ -19,11 +20,11 @@ export function fittingAnswer({ schema }: OpenQuestion, answer: HumanAnswer): st
 /** Answers a question of a run that has stopped. The run finds the answer when it is resumed. */
 export async function answerSaved(store: RunStore, id: string, answer: HumanAnswer): Promise<void> {
   const stored = await store.load();
-  const saved = readSaved(stored);
+  const saved = readSnapshot(stored);
   const progress = new RunProgress(saved);
-  for (const entry of entriesOf(saved, stored.journal)) progress.take(entry);
+  for (const entry of parseEntries(saved, stored.journal)) progress.apply(entry);
   const question = chooseQuestion(progress.questions, id);
-  const value = { text: fittingAnswer(question, answer) };
+  const value = { text: checkAnswer(question, answer) };
   await store.open(progress.identity);
   try {
     await store.append(

@@ -1,6 +1,6 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { renamePatiently } from "../store/atomic-write.js";
+import { renameWithRetries } from "../store/atomic-write.js";
 import { runStore } from "../store/select-store.js";
 import type { RunIdentity } from "../store/store.js";
 import { messageOf, TroupeError } from "../util/errors.js";
@@ -34,7 +34,7 @@ export async function saveCopy(
       chmodSync(draft, statSync(folder).mode);
       rmdirSync(folder);
     }
-    await renamePatiently(draft, folder);
+    await renameWithRetries(draft, folder);
   } catch (cause) {
     if (created) rmSync(created, { recursive: true, force: true });
     if (cause instanceof TroupeError) throw cause;

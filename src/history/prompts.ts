@@ -7,7 +7,7 @@ import { withResult } from "../agent/tool-calls/tool-rounds.js";
 import { answerSchema } from "../llm/answer.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { ChatMessage, ToolCall, ToolSpec } from "../llm/provider.js";
-import { inForm } from "../llm/tool-form.js";
+import { formatPrompt } from "../llm/tool-form.js";
 import type { Entry } from "../run/entries.js";
 import { nameOf, parentOf } from "../run/paths.js";
 import { shortHash } from "../util/ids.js";
@@ -69,7 +69,7 @@ export class Prompts {
     });
     const form = stored.find((part) => "form" in part)?.form ?? [];
     const tools = stored.find((part) => "tools" in part)?.tools;
-    return { parts, tools, messages: inForm(parts, form, tools && this.offeredTools(entry)) };
+    return { parts, tools, messages: formatPrompt(parts, form, tools && this.offeredTools(entry)) };
   }
 
   /** The tools that a call offered. Undefined if the journal has only their names. */

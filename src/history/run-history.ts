@@ -8,7 +8,7 @@ import { pickMessages, restoreTeam, type TeamFile } from "../team/persistence/re
 import type { RoleState } from "../team/role-state.js";
 import { TeamState } from "../team/team-state.js";
 import { Prompts } from "./prompts.js";
-import { entriesOf, isTeam, publishedMessages, readSaved, type Saved } from "./saved.js";
+import { isTeam, parseEntries, publishedMessages, readSnapshot, type SavedSnapshot } from "./saved.js";
 
 /**
  * Which saved changes are applied to the roles of the run's own team. By default none is: a change takes time to apply,
@@ -24,7 +24,7 @@ interface RoleChanges {
  * roles, so messages are routed just as they were in the run.
  */
 export class RunHistory {
-  readonly saved: Saved;
+  readonly saved: SavedSnapshot;
   /** Those that were stored when it was opened. None is applied yet. */
   readonly entries: readonly Entry[];
   /** Whether the journal goes back to the start of the run. If not, a team begins as its snapshot has it. */
@@ -39,8 +39,8 @@ export class RunHistory {
   #savedMessages: Message[] | undefined;
 
   constructor(stored: StoredRun, changes: RoleChanges = {}) {
-    const saved = readSaved(stored);
-    const entries = entriesOf(saved, stored.journal);
+    const saved = readSnapshot(stored);
+    const entries = parseEntries(saved, stored.journal);
     this.saved = saved;
     this.entries = entries;
     this.#changes = changes;

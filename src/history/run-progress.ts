@@ -1,4 +1,4 @@
-import { contentOf } from "../graph/keys.js";
+import { fieldsToText } from "../graph/keys.js";
 import { PendingQuestions, type SavedQuestion } from "../human/pending-questions.js";
 import type { Usage } from "../run/budget/ledger.js";
 import type { Entry, RunStatus } from "../run/entries.js";
@@ -6,7 +6,7 @@ import { outermostOf } from "../run/paths.js";
 import { Run } from "../run/run.js";
 import { restoreRun } from "../run/snapshot.js";
 import type { RunIdentity } from "../store/store.js";
-import { isTeam, type Saved } from "./saved.js";
+import { isTeam, type SavedSnapshot } from "./saved.js";
 
 /** For a list of runs. It does not cut a character in two. */
 export function shortenIdea(idea: string): string {
@@ -24,9 +24,9 @@ export class RunProgress {
   readonly #run = new Run("team", () => undefined);
   readonly #questions = new PendingQuestions(this.#run);
 
-  constructor(saved: Saved) {
+  constructor(saved: SavedSnapshot) {
     this.name = isTeam(saved) ? "team" : saved.name;
-    const idea = isTeam(saved) ? (saved.idea ?? saved.messages[0]?.content ?? "") : contentOf(saved.input);
+    const idea = isTeam(saved) ? (saved.idea ?? saved.messages[0]?.content ?? "") : fieldsToText(saved.input);
     this.idea = shortenIdea(idea);
     this.updated = Date.parse(saved.run.started);
     restoreRun(this.#run, saved.run, []);
@@ -55,7 +55,7 @@ export class RunProgress {
   }
 
   /** Entries that the snapshot includes may be given too. */
-  take(entry: Entry): void {
+  apply(entry: Entry): void {
     const { n, time, kind, path, value } = entry;
     const { journal } = this.#run;
     this.updated = Math.max(this.updated, time);

@@ -10,7 +10,7 @@ import { editedSchema } from "../team/persistence/edited-idea.js";
 import { readTeamFile, type TeamFile } from "../team/persistence/restore.js";
 
 /** A snapshot of either format. */
-export type Saved = TeamFile | ReturnType<typeof readGraphFile>;
+export type SavedSnapshot = TeamFile | ReturnType<typeof readGraphFile>;
 
 /** Ends the entries that a fork inherits. `edited` has the old texts, which all calls before it saw. */
 const forkSchema = z.object({
@@ -35,20 +35,20 @@ const withdrawn = z.object({ path: z.string() });
 const teamSchemas = { ...kernelEntries, ...teamEntries, ...annotationEntries, withdrawn, fork: forkSchema };
 const graphSchemas = { ...teamSchemas, ...graphEntries, start: kernelEntries.start };
 
-export function readSaved(stored: StoredRun): Saved {
+export function readSnapshot(stored: StoredRun): SavedSnapshot {
   const isGraph = Object(parseSnapshotJson(stored)).format === graphFormat.format;
   const saved = isGraph ? readGraphFile(stored) : readTeamFile(stored).file;
   assertOneRun(saved.run, stored);
   return saved;
 }
 
-export function isTeam(saved: Saved): saved is TeamFile {
+export function isTeam(saved: SavedSnapshot): saved is TeamFile {
   return saved.format === "troupe-team";
 }
 
 /** Every message that a team has published. Undefined for a graph. */
-export function historyOf(stored: StoredRun): Message[] | undefined {
-  const saved = readSaved(stored);
+export function readHistory(stored: StoredRun): Message[] | undefined {
+  const saved = readSnapshot(stored);
   return isTeam(saved) ? saved.messages.filter(({ round }) => round !== undefined).map(revived) : undefined;
 }
 
@@ -59,10 +59,15 @@ export function publishedMessages({ kind, value }: Entry): Message[] {
 }
 
 /** The records of a journal from this index on, checked. */
-export function entriesOf({ format }: Pick<Saved, "format">, journal: StoredRun["journal"], first = 0): Entry[] {
+export function parseEntries(
+  { format }: Pick<SavedSnapshot, "format">,
+  journal: StoredRun["journal"],
+  first = 0,
+): Entry[] {
   const schemas = format === graphFormat.format ? graphSchemas : teamSchemas;
   return (
-    journal?.records.slice(first).map((record, index) => parseEntry(record, schemas, journal.placeOf(first + index))) ??
-    []
+    journal?.records
+      .slice(first)
+      .map((record, index) => parseEntry(record, schemas, journal.locateRecord(first + index))) ?? []
   );
 }

@@ -1,7 +1,7 @@
 import { type Entry, isContainer, isEffect, type StepKind, stepKinds } from "../run/entries.js";
 import { parentOf } from "../run/paths.js";
-import { withFolders } from "../util/user-folders.js";
-import { isTeam, type Saved } from "./saved.js";
+import { restoreUserFolders } from "../util/user-folders.js";
+import { isTeam, type SavedSnapshot } from "./saved.js";
 import { type Attempt, errorMessage, isOpen, SavedStep, type StepEnd } from "./saved-step.js";
 
 /** From one start of a run to the next stop. */
@@ -36,7 +36,7 @@ export class StepTree {
   readonly #topKind: StepKind;
   #lastEntry = 0;
 
-  constructor(saved: Saved, entries: readonly Entry[] = []) {
+  constructor(saved: SavedSnapshot, entries: readonly Entry[] = []) {
     this.#topKind = isTeam(saved) ? "action" : "node";
     for (const entry of entries) this.apply(entry);
   }
@@ -156,7 +156,7 @@ export class StepTree {
       case "error": {
         const { kind, name, code, message, whole } = entry.value;
         step.lastError = this.#addEnd(step, kind, entry);
-        step.lastError.error = { name, code, message: whole === undefined ? message : withFolders(whole) };
+        step.lastError.error = { name, code, message: whole === undefined ? message : restoreUserFolders(whole) };
         this.finish(step.path, kind, entry);
       }
     }

@@ -1,6 +1,6 @@
 import type { Run } from "../run/run.js";
 import { isYes } from "./verdict.js";
-import { visible } from "./visible.js";
+import { escapeInvisible } from "./visible.js";
 
 /**
  * Returns `configured` if it is set, and otherwise asks on the terminal. Consent is never saved, so a saved file cannot
@@ -8,7 +8,7 @@ import { visible } from "./visible.js";
  */
 export async function hasConsent(run: Run, configured: boolean | undefined, question: string): Promise<boolean> {
   if (configured !== undefined || !canAskOnTerminal(run)) return configured === true;
-  return saysYes(run, "Sandbox", question);
+  return confirmOnTerminal(run, "Sandbox", question);
 }
 
 export function canAskOnTerminal(run: Run): boolean {
@@ -16,9 +16,9 @@ export function canAskOnTerminal(run: Run): boolean {
 }
 
 /** Asks a yes-or-no question on the terminal, with `topic` as its heading. */
-export async function saysYes({ identity, signal }: Run, topic: string, question: string): Promise<boolean> {
+export async function confirmOnTerminal({ identity, signal }: Run, topic: string, question: string): Promise<boolean> {
   const { askAtConsole } = await import("./console.js");
-  const prompt = `${visible(question)} (yes or no)`;
+  const prompt = `${escapeInvisible(question)} (yes or no)`;
   const messages = [{ role: "user", content: prompt }] as const;
   const answer = await askAtConsole({ id: "consent", run: identity.id, role: topic, prompt, messages, signal });
   signal.throwIfAborted();

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { align } from "../structured/align.js";
-import { exactJson } from "../structured/big-integers.js";
+import { parseExactJson } from "../structured/big-integers.js";
 import type { JsonSchema } from "../structured/json-schema.js";
 import { isRecord } from "../util/json.js";
 import { describeIssues } from "../util/validate.js";
@@ -29,7 +29,7 @@ export async function fillForm(schema: JsonSchema, prompter: Prompter, name = ""
     const isList = schema.type === "array" && isRecord(schema.items);
     const value = isList ? await fillList(schema, prompter, name) : await fillValue(schema, prompter, name, optional);
     if (optional && (value === undefined || (isList && (value as unknown[]).length === 0))) return undefined;
-    const problem = problemWith(value, schema);
+    const problem = findSchemaProblem(value, schema);
     if (!problem) return value;
     prompter.say(`That does not fit: ${problem}`);
   }
@@ -71,7 +71,7 @@ async function fillValue(schema: JsonSchema, prompter: Prompter, name: string, o
   if (text === "" && optional) return undefined;
   if (choices) return choices.find((choice) => String(choice).toLowerCase() === text.toLowerCase()) ?? text;
   if (schema.type === "boolean") return yesOrNo.safeParse(text).data ?? text;
-  return schema.type === "string" ? typed : (align(exactJson(text), schema) ?? text);
+  return schema.type === "string" ? typed : (align(parseExactJson(text), schema) ?? text);
 }
 
 async function confirm(prompter: Prompter, question: string): Promise<boolean> {
@@ -82,7 +82,7 @@ function formatLabel({ description }: JsonSchema, name: string): string {
   return [name || "Answer", description].filter(Boolean).join(": ");
 }
 
-export function problemWith(value: unknown, schema: JsonSchema): string | undefined {
+export function findSchemaProblem(value: unknown, schema: JsonSchema): string | undefined {
   // A subschema with a $ref cannot be checked alone. The whole answer is checked afterwards.
   if (JSON.stringify(schema).includes('"$ref"')) return undefined;
   const { error } = z.fromJSONSchema(schema).safeParse(value);

@@ -10,7 +10,7 @@ export interface Verdict {
 }
 
 /** Parses a saved answer as the JSON of a verdict. Undefined for free text. */
-export function verdictIn(answer: string): Verdict | undefined {
+export function parseVerdict(answer: string): Verdict | undefined {
   const { data } = verdictSchema.safeParse(tryJson(answer));
   return data && { approved: data.approved, reason: data.reason?.trim() || undefined };
 }
@@ -18,7 +18,7 @@ export function verdictIn(answer: string): Verdict | undefined {
 /** Whether an answer is a verdict that approves, `true` or a plain yes. "Yes, but..." is not one. */
 export function isYes(answer: string): boolean {
   return (
-    verdictIn(answer)?.approved ??
+    parseVerdict(answer)?.approved ??
     /^\s*(y|yes|ok|okay|true|approved?|confirm|continue|c)([\s,.!]+(please|thanks|thank you|go ahead|do it|looks good))*[.!]?\s*$/i.test(
       answer,
     )

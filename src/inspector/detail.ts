@@ -1,7 +1,7 @@
 import { toolResultSchema } from "../agent/tool-calls/call-tool.js";
 import { errorMessage } from "../history/saved-step.js";
 import { answerSchema } from "../llm/answer.js";
-import { reportOf } from "../tools/built-in.js";
+import { formatExecution } from "../tools/built-in.js";
 import { executionSchema } from "../tools/sandbox/program.js";
 import { cellSchema } from "../tools/sandbox/python-session.js";
 import type { Trace } from "./trace.js";
@@ -49,7 +49,7 @@ export function stepOutput({ entry, messages }: TraceStep): string | undefined {
   if (kind === "call" || kind === "answer") return answerSchema.safeParse(value).data?.text;
   if (kind === "tool") return toolResultSchema.safeParse(value).data?.text;
   const execution = kind === "exec" && executionSchema.safeParse(value).data;
-  if (execution) return reportOf(execution);
+  if (execution) return formatExecution(execution);
   const cell = kind === "cell" && cellSchema.safeParse(value).data;
   if (cell) return [cell.output, cell.error].filter(Boolean).join("\n");
   return typeof value === "string" ? value : JSON.stringify(value, null, 2);

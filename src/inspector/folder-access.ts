@@ -3,7 +3,7 @@ import type { HumanAnswer } from "../human/question.js";
 import { runStore } from "../store/select-store.js";
 import type { RunReader } from "../store/store.js";
 import { TroupeError } from "../util/errors.js";
-import type { Live } from "./live.js";
+import type { LiveRun } from "./live.js";
 import type { RunAccess } from "./source.js";
 import type { RunSummary } from "./view.js";
 
@@ -11,16 +11,16 @@ const askedElsewhere = "The run is asking where it was started. To answer here, 
 
 export class FolderAccess implements RunAccess {
   readonly #find: (last: RunSummary) => Promise<RunSummary>;
-  readonly #live: Live | undefined;
+  readonly #live: LiveRun | undefined;
   #run: RunSummary;
 
-  constructor(run: RunSummary, find: (last: RunSummary) => Promise<RunSummary>, live: Live | undefined) {
+  constructor(run: RunSummary, find: (last: RunSummary) => Promise<RunSummary>, live: LiveRun | undefined) {
     this.#run = run;
     this.#find = find;
     this.#live = live;
   }
 
-  get live(): Live | undefined {
+  get live(): LiveRun | undefined {
     return this.#live?.run === this.#run.key ? this.#live : undefined;
   }
 

@@ -1,23 +1,23 @@
 import { RunProgress } from "../history/run-progress.js";
-import { entriesOf, readSaved, type Saved } from "../history/saved.js";
+import { parseEntries, readSnapshot, type SavedSnapshot } from "../history/saved.js";
 import { runStore } from "../store/select-store.js";
 import type { RunReader } from "../store/store.js";
 import { shortHash } from "../util/ids.js";
 import { FolderAccess } from "./folder-access.js";
-import { findMoved, runsIn } from "./folders.js";
-import type { Live } from "./live.js";
-import { damagedSummary, type RunAccess, type Source } from "./source.js";
+import { findMoved, findRuns } from "./folders.js";
+import type { LiveRun } from "./live.js";
+import { damagedSummary, type RunAccess, type RunSource } from "./source.js";
 import type { RunSummary } from "./view.js";
 
-interface CachedRun extends Pick<RunReader, "more" | "isOwned"> {
-  readonly format: Saved["format"];
+interface CachedRun extends Pick<RunReader, "readNewRecords" | "isOwned"> {
+  readonly format: SavedSnapshot["format"];
   readonly progress: RunProgress;
 }
 
 /** The runs in some folders. Each later call reads only what has been added. */
-export class FolderSource implements Source {
+export class FolderSource implements RunSource {
   readonly #folders: readonly string[];
-  readonly #live: Live | undefined;
+  readonly #live: LiveRun | undefined;
   readonly #cached = new Map<string, CachedRun>();
   /** Where each run of the last list was, by its id. */
   #listed = new Map<string, string>();
@@ -26,7 +26,7 @@ export class FolderSource implements Source {
   #listing: Promise<RunSummary[]> | undefined;
 
   /** `folders` may grow later. `live` is the run of this process, if it has one. */
-  constructor(folders: readonly string[], live?: Live) {
+  constructor(folders: readonly string[], live?: LiveRun) {
     this.#folders = folders;
     this.#live = live;
   }
@@ -43,7 +43,7 @@ export class FolderSource implements Source {
   }
 
   async #list(): Promise<RunSummary[]> {
-    const locations = new Set(runsIn([...this.#folders, ...this.#moved]));
+    const locations = new Set(findRuns([...this.#folders, ...this.#moved]));
     for (const gone of this.#cached.keys()) if (!locations.has(gone)) this.#cached.delete(gone);
     const runs: RunSummary[] = [];
     for (const location of locations) runs.push(await this.#summaryAt(location));
@@ -91,23 +91,23 @@ export class FolderSource implements Source {
     let cached = this.#cached.get(location);
     // First, or a run that stops just after its journal was read would seem to be killed.
     const wasOwned = await cached?.isOwned();
-    const added = await cached?.more();
-    if (cached && added) for (const entry of entriesOf(cached, added)) cached.progress.take(entry);
+    const added = await cached?.readNewRecords();
+    if (cached && added) for (const entry of parseEntries(cached, added)) cached.progress.apply(entry);
     else cached = await this.#read(location);
     this.#cached.set(location, cached);
     return toSummary(cached.progress, location, wasOwned || (await cached.isOwned()));
   }
 
   async #read(location: string): Promise<CachedRun> {
-    const { more, isOwned, ...stored } = await runStore(location).peek();
-    const saved = readSaved(stored);
+    const { readNewRecords, isOwned, ...stored } = await runStore(location).peek();
+    const saved = readSnapshot(stored);
     const progress = new RunProgress(saved);
     // The last one tells when and why it stopped. Those before it that the snapshot includes are of no use here.
     const first = Math.max((stored.journal?.records.length ?? 0) - 1, 0);
-    const [last] = entriesOf(saved, stored.journal, first);
+    const [last] = parseEntries(saved, stored.journal, first);
     const later = Math.max((last?.n ?? 0) - saved.run.entries, 0);
-    for (const entry of entriesOf(saved, stored.journal, Math.max(first - later, 0))) progress.take(entry);
-    return { format: saved.format, progress, more, isOwned };
+    for (const entry of parseEntries(saved, stored.journal, Math.max(first - later, 0))) progress.apply(entry);
+    return { format: saved.format, progress, readNewRecords, isOwned };
   }
 }
 

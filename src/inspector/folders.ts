@@ -1,15 +1,15 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { folderBehind } from "../store/latest-link.js";
+import { resolveLatestLink } from "../store/latest-link.js";
 import { snapshotName } from "../store/run-files.js";
 
 /** Deep enough for a folder of runs for each user. */
 const maxDepth = 3;
 
 /** The runs in and below these folders. */
-export function runsIn(folders: readonly string[]): string[] {
+export function findRuns(folders: readonly string[]): string[] {
   // Symbolic links are resolved, since a link may soon lead to a newer run.
-  const runs = folders.flatMap((folder) => find(folderBehind(folder), 0)).map(folderBehind);
+  const runs = folders.flatMap((folder) => find(resolveLatestLink(folder), 0)).map(resolveLatestLink);
   return [...new Map(runs.map((run) => [resolve(run), run])).values()];
 }
 

@@ -16,7 +16,7 @@ interface LiveQuestion {
 }
 
 /** What a run's events say and its journal does not: the running steps, the warnings, and the questions asked in this process. */
-export class Live {
+export class LiveRun {
   /** The id of the run, once it has begun. */
   run: string | undefined;
   /** By the paths of the steps. */

@@ -2,11 +2,11 @@ import type { HumanAnswer } from "../human/question.js";
 import type { RunReader } from "../store/store.js";
 import { messageOf } from "../util/errors.js";
 import { shortHash } from "../util/ids.js";
-import type { Live } from "./live.js";
+import type { LiveRun } from "./live.js";
 import type { RunSummary } from "./view.js";
 
 /** Where runs are kept: in folders, or in Valkey. */
-export interface Source {
+export interface RunSource {
   /** Newest first. */
   list(): Promise<RunSummary[]>;
   open(run: RunSummary): RunAccess;
@@ -18,7 +18,7 @@ export interface RunAccess {
   /** Undefined if it has not begun. */
   peek(): Promise<RunReader | undefined>;
   /** Set if its events are available. */
-  readonly live: Live | undefined;
+  readonly live: LiveRun | undefined;
   /** Why a question cannot be answered from here, if it cannot. */
   lockReason(question: string): string | undefined;
   answer(question: string, answer: HumanAnswer): Promise<void>;

@@ -2,7 +2,7 @@ import { oneself } from "../agent/message.js";
 import { type Diagram, entryId } from "../diagram/diagram.js";
 import { RunHistory } from "../history/run-history.js";
 import { RunProgress } from "../history/run-progress.js";
-import { entriesOf, isTeam } from "../history/saved.js";
+import { isTeam, parseEntries } from "../history/saved.js";
 import { StepTree, stepPath } from "../history/step-tree.js";
 import { answerSchema } from "../llm/answer.js";
 import type { Entry, EntryValues } from "../run/entries.js";
@@ -47,7 +47,11 @@ export class Trace {
       // The results that only the snapshot has.
       const earlier = isComplete ? [] : saved.steps.filter(({ n }) => n < (entries[0]?.n ?? Infinity));
       const records = earlier.map((step) => JSON.stringify({ ...step, time }));
-      for (const entry of entriesOf(saved, { run: saved.run.id, records, placeOf: () => stored.snapshotPlace }))
+      for (const entry of parseEntries(saved, {
+        run: saved.run.id,
+        records,
+        locateRecord: () => stored.snapshotLocation,
+      }))
         this.#show(entry);
     }
     for (const entry of entries) this.apply(entry);
@@ -71,7 +75,7 @@ export class Trace {
 
   apply(entry: Entry): void {
     this.history.apply(entry);
-    this.progress.take(entry);
+    this.progress.apply(entry);
     this.#show(entry);
   }
 

@@ -1,15 +1,15 @@
-import { clusterKey } from "../cluster/cluster.js";
 import type { Cluster } from "../cluster/cluster.js";
+import { clusterKey } from "../cluster/cluster.js";
 import { eventReader } from "../cluster/events.js";
 import type { RunStatus } from "../cluster/status.js";
-import { contentOf } from "../graph/keys.js";
+import { fieldsToText } from "../graph/keys.js";
 import { shortenIdea } from "../history/run-progress.js";
-import { Live } from "./live.js";
-import type { RunAccess, Source } from "./source.js";
+import { LiveRun } from "./live.js";
+import type { RunAccess, RunSource } from "./source.js";
 import type { RunSummary } from "./view.js";
 
 /** The runs of a queue. `flags` name the queue on the command line. */
-export function runsOn(cluster: Cluster, flags: readonly string[]): Source {
+export function valkeySource(cluster: Cluster, flags: readonly string[]): RunSource {
   return {
     list: async () => (await cluster.list()).map(toSummary),
     open: ({ key }) => openRun(cluster, key, flags),
@@ -17,7 +17,7 @@ export function runsOn(cluster: Cluster, flags: readonly string[]): Source {
 }
 
 function openRun(cluster: Cluster, id: string, flags: readonly string[]): RunAccess {
-  const live = new Live();
+  const live = new LiveRun();
   let readEvents: ReturnType<typeof eventReader> | undefined;
   let status: RunStatus | undefined;
   const hasEnded = (): boolean => status?.state === "stopped" && status.reason !== "waiting";
@@ -61,7 +61,7 @@ function toSummary({
     key: id,
     location: id,
     name,
-    idea: shortenIdea(typeof idea === "string" ? idea : contentOf(idea)),
+    idea: shortenIdea(typeof idea === "string" ? idea : fieldsToText(idea)),
     state,
     reason,
     error: error?.message,

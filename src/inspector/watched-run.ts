@@ -1,12 +1,12 @@
-import { entriesOf, isTeam } from "../history/saved.js";
+import { isTeam, parseEntries } from "../history/saved.js";
 import type { RunReader } from "../store/store.js";
 import { stepDetail } from "./detail.js";
-import { damagedSummary, type RunAccess, type Source } from "./source.js";
+import { damagedSummary, type RunAccess, type RunSource } from "./source.js";
 import { Trace } from "./trace.js";
 import type { QuestionView, RunSummary, StepDetail } from "./view.js";
 
 export interface InspectorOptions {
-  readonly source: Source;
+  readonly source: RunSource;
   /** Turns the arguments of a troupe command into a line for a shell. */
   commandLine(args: string[]): string;
 }
@@ -18,7 +18,7 @@ export class WatchedRun {
   /** A new one whenever the run had to be read again. Undefined if it cannot be read, or has not begun. */
   trace: Trace | undefined;
   readonly #commandLine: InspectorOptions["commandLine"];
-  #readMore: RunReader["more"] | undefined;
+  #readMore: RunReader["readNewRecords"] | undefined;
   #refreshing: Promise<void> | undefined;
 
   constructor(summary: RunSummary, { source, commandLine }: InspectorOptions) {
@@ -77,14 +77,14 @@ export class WatchedRun {
     const summary = await this.access.summary();
     if (summary.state === "damaged") throw summary.error;
     const added = await this.#readMore?.();
-    const entries = this.trace && added && entriesOf(this.trace.history.saved, added);
+    const entries = this.trace && added && parseEntries(this.trace.history.saved, added);
     // What the user adds to a role between runs is only in the snapshot.
     const rolesChanged = entries?.some(({ kind, value }) => kind === "start" && value.cast);
     if (entries && !rolesChanged && this.trace?.history.entries.length)
       for (const entry of entries) this.trace.apply(entry);
     else if (entries?.length !== 0) {
       const reader = await this.access.peek();
-      [this.trace, this.#readMore] = [reader && new Trace(reader), reader?.more];
+      [this.trace, this.#readMore] = [reader && new Trace(reader), reader?.readNewRecords];
     }
     this.summary = summary;
     // New entries mean that the summary may be out of date.

@@ -1,9 +1,9 @@
 import { capabilitiesOf } from "../config/api-types.js";
-import { type ConfigInput, layerOf } from "../config/config.js";
+import { type ConfigInput, toLayer } from "../config/config.js";
 import type { Block } from "../config/layer.js";
-import { namesProvider, textOf } from "../config/merge.js";
+import { getText, hasProviderSettings } from "../config/merge.js";
 import type { ConfigScope, Precedence } from "../config/precedence.js";
-import { settingsOf } from "../config/settings.js";
+import { resolveSettings } from "../config/settings.js";
 import { variables } from "../config/variables.js";
 import type { Run } from "../run/run.js";
 import { TroupeError } from "../util/errors.js";
@@ -34,14 +34,14 @@ class ConfiguredModels implements Models {
     this.#default = new DefaultModel(terminal);
     this.precedence = loadConfigs(run, configs);
     this.#cache = new ModelCache(run.secrets, {
-      settings: (block) => settingsOf(block, this.#lookUp, customTypes()),
+      settings: (block) => resolveSettings(block, this.#lookUp, customTypes()),
       provider: (llm) => providerFor(llm.api_type),
     });
   }
 
   check(scope: ConfigScope): void {
     const block = this.#resolve(scope, whyCapableModel(scope.role, scope.action));
-    if (namesProvider(block)) this.#build(block);
+    if (hasProviderSettings(block)) this.#build(block);
     // The model is chosen at the first call, and the idea is saved before that.
     else this.#run.secrets.add(this.#lookUp("OPENAI_API_KEY"));
   }
@@ -59,21 +59,21 @@ class ConfiguredModels implements Models {
     this.#resolve(scope, usesTools(scope.role), config);
   }
 
-  embeddingOf(own = this.precedence.global.embedding): Model | undefined {
+  embeddingModel(own = this.precedence.global.embedding): Model | undefined {
     if (!own) return undefined;
     const block = this.precedence.embedding(own);
     const refuse = (remedy: string): TroupeError =>
       new TroupeError("INVALID_CONFIG", `${own.values().next().value?.origin}: ${remedy}`);
     if (!block.has("model"))
       throw refuse('embedding names no model. Add one, such as "model: text-embedding-3-small".');
-    const type = textOf(block, "api_type") ?? "";
+    const type = getText(block, "api_type") ?? "";
     if (capabilitiesOf(type).embeds === false)
       throw refuse(`the ${type} model gives no embeddings. Add the api_type of a server, such as ollama.`);
     return this.#cache.build(block);
   }
 
   async from(block: Block): Promise<Model> {
-    if (namesProvider(block)) return this.#build(block);
+    if (hasProviderSettings(block)) return this.#build(block);
     this.#discovery ??= discover(this.#lookUp);
     const { llm, because, isLastResort } = await this.#discovery;
     const named = block.get("model");
@@ -85,7 +85,7 @@ class ConfiguredModels implements Models {
       );
     }
     const choice = isLastResort && !named ? this.#default.choice : undefined;
-    const defaults = layerOf({ llm: choice ? { ...llm, model: choice.name } : llm }, "the default").llm;
+    const defaults = toLayer({ llm: choice ? { ...llm, model: choice.name } : llm }, "the default").llm;
     const model = this.#build(new Map([...defaults, ...block]));
     const notice = `No provider is configured and ${because}, so this run uses ${model.llm.model} (${model.llm.api_type}).`;
     this.#run.reporter.notice({}, choice?.explanation ? `${notice} ${choice.explanation}` : notice);
@@ -99,9 +99,9 @@ class ConfiguredModels implements Models {
   #resolve(scope: ConfigScope, need: string | undefined, config?: ConfigInput): Block {
     for (let at: ConfigScope | undefined = scope; at; at = at.outer)
       for (const owner of [at.role, at.action]) assertNotScripted(owner?.config);
-    const own = this.precedence.of(scope);
-    const block = config === undefined ? own : this.precedence.ofCall(own, config);
-    if (need && !this.#default.need && !namesProvider(block) && !block.has("model")) {
+    const own = this.precedence.forRole(scope);
+    const block = config === undefined ? own : this.precedence.forCall(own, config);
+    if (need && !this.#default.need && !hasProviderSettings(block) && !block.has("model")) {
       this.#default.need = need;
       this.#cache.forgetOwners();
     }
@@ -109,7 +109,9 @@ class ConfiguredModels implements Models {
   }
 
   #build(block: Block): Model {
-    return this.#cache.build(block, (name) => this.precedence.named(name, undefined, block.get("fallback")?.origin));
+    return this.#cache.build(block, (name) =>
+      this.precedence.forNamedModel(name, undefined, block.get("fallback")?.origin),
+    );
   }
 }
 

@@ -3,7 +3,7 @@ import type { ConfigOwner, ConfiguredRole } from "../config/precedence.js";
 import { TroupeError } from "../util/errors.js";
 import { granite, modelSizes, smolLm2Default } from "./providers/embedded/catalog.js";
 import { formatSize } from "./providers/embedded/progress.js";
-import { sourceOf } from "./providers/embedded/source.js";
+import { resolveSource } from "./providers/embedded/source.js";
 
 /** The way to ask the user before a download. */
 export interface Terminal {
@@ -69,7 +69,7 @@ export class DefaultModel {
 }
 
 function isCached(): boolean {
-  return existsSync(sourceOf(granite.name).path);
+  return existsSync(resolveSource(granite.name).path);
 }
 
 function describeSize(): string {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { vendorAt } from "../config/api-types.js";
+import { findVendor } from "../config/api-types.js";
 import type { LlmSettings } from "../config/schema.js";
 import type { Model } from "./models.js";
 import { knownFacts } from "./registry.js";
@@ -37,7 +37,7 @@ export async function describeModel({ llm, window }: Model): Promise<ModelInfo> 
 
 async function listedWindow({ model, pricing_plan, base_url }: LlmSettings): Promise<number | undefined> {
   const { calcPrice } = await import("@pydantic/genai-prices");
-  const seller = vendorAt(base_url) && !pricing_plan ? { providerApiUrl: base_url } : undefined;
+  const seller = findVendor(base_url) && !pricing_plan ? { providerApiUrl: base_url } : undefined;
   return calcPrice({}, pricing_plan ?? model, seller)?.model.context_window;
 }
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { apiTypes, normalUrl } from "../config/api-types.js";
+import { apiTypes, normalizeUrl } from "../config/api-types.js";
 import type { LlmOptions } from "../config/schema.js";
 import type { Variables } from "../config/variables.js";
 
@@ -26,7 +26,7 @@ export async function discover(lookUp: Variables): Promise<Discovery> {
 
 async function ollamaModel(host: string): Promise<string | undefined> {
   try {
-    const response = await fetch(`${normalUrl(host, "ollama")}/api/tags`, { signal: AbortSignal.timeout(2000) });
+    const response = await fetch(`${normalizeUrl(host, "ollama")}/api/tags`, { signal: AbortSignal.timeout(2000) });
     const names = tagsSchema.parse(await response.json()).models.map(({ name }) => name);
     // An embedding model cannot chat, and a cloud model would send the prompts off this machine unasked.
     return names.find((name) => !/embed|minilm|bge-|[:-]cloud$/i.test(name));

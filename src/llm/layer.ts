@@ -7,7 +7,7 @@ import type { PromptPart } from "./chat.js";
 import type { BoundMiddleware } from "./middleware/types.js";
 import type { Model } from "./models.js";
 import type { ChatMessage, ModelReply, ModelRequest, Provider, ToolCall, ToolSpec } from "./provider.js";
-import type { Form } from "./tool-form.js";
+import type { PromptForm } from "./tool-form.js";
 
 export type Next<Request, Reply> = (request: Request) => Promise<Reply>;
 
@@ -29,8 +29,8 @@ export function compose<Request, Reply>(
 export interface RetryPolicy {
   /** The maximum number of retries. `configured` is the config's `max_retries`. */
   retries(byDefault: number, configured: number | undefined): number;
-  readonly shortestWait?: number;
-  readonly longestWait?: number;
+  readonly minWait?: number;
+  readonly maxWait?: number;
   applies?(error: TroupeError, byDefault: boolean): boolean;
 }
 
@@ -85,7 +85,7 @@ export interface ChatRequest extends BaseRequest, ChatOptions {
 export interface SentPrompt {
   readonly parts: readonly PromptPart[];
   readonly tools?: readonly ToolSpec[];
-  readonly form: readonly Form[];
+  readonly form: readonly PromptForm[];
   readonly messages: readonly ChatMessage[];
   readonly estimate: number;
 }

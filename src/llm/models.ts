@@ -1,8 +1,8 @@
 import type { ConfigInput } from "../config/config.js";
 import type { Block } from "../config/layer.js";
-import { addConfigSecrets } from "../config/secrets.js";
 import { type ConfigScope, Precedence } from "../config/precedence.js";
 import type { LlmSettings } from "../config/schema.js";
+import { addConfigSecrets } from "../config/secrets.js";
 import type { Run } from "../run/run.js";
 import type { ContextWindow } from "./context-window.js";
 import type { Endpoint } from "./endpoint.js";
@@ -33,7 +33,7 @@ export interface Models {
   /** Says that this role's model will be given tools, which affects the choice of a default model. */
   expectTools(scope: ConfigScope, config?: ConfigInput): void;
   /** The embedding model, if there is one. `own` replaces the global `embedding:`. */
-  embeddingOf(own?: Block): Model | undefined;
+  embeddingModel(own?: Block): Model | undefined;
 }
 
 /** A key by which a config brings its own `Models`. A copy such as `{ ...config, sandbox }` has it too. */

@@ -1,4 +1,4 @@
-import { capabilitiesOf, vendorAt } from "../config/api-types.js";
+import { capabilitiesOf, findVendor } from "../config/api-types.js";
 import type { LlmSettings } from "../config/schema.js";
 import type { ModelReply } from "./provider.js";
 
@@ -23,7 +23,7 @@ async function findPricer(llm: LlmSettings): Promise<Pricer | undefined> {
 
   const { calcPrice } = await import("@pydantic/genai-prices");
   // Behind a gateway only the model's name is left to go by. A vendor's own list is never replaced by another's.
-  const seller = vendorAt(llm.base_url) && !llm.pricing_plan ? { providerApiUrl: llm.base_url } : undefined;
+  const seller = findVendor(llm.base_url) && !llm.pricing_plan ? { providerApiUrl: llm.base_url } : undefined;
   const lookUp = ({ inputTokens, outputTokens, cachedInputTokens = 0 }: Parameters<Pricer>[0]): number | undefined => {
     const usage = { input_tokens: inputTokens, output_tokens: outputTokens, cache_read_tokens: cachedInputTokens };
     return calcPrice(usage, llm.pricing_plan ?? llm.model, seller)?.total_price;

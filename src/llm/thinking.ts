@@ -1,6 +1,6 @@
 import type { EventBody } from "../run/reporting/events.js";
 import { endsInBlock } from "../util/markdown/code-blocks.js";
-import { startOf } from "../util/text.js";
+import { takeStart } from "../util/text.js";
 
 const opening = /^\s*<(think|thinking|reasoning)>/i;
 const openings = ["<think>", "<thinking>", "<reasoning>"];
@@ -75,7 +75,7 @@ export class ReplyText {
   }
 
   #take(length = this.#buffer.length): string {
-    const taken = startOf(this.#buffer, length);
+    const taken = takeStart(this.#buffer, length);
     this.#buffer = this.#buffer.slice(taken.length);
     return taken;
   }

@@ -1,5 +1,5 @@
 import type { LlmSettings } from "../config/schema.js";
-import { exactJson, exactText } from "../structured/big-integers.js";
+import { parseExactJson, stringifyExactJson } from "../structured/big-integers.js";
 import { findJson } from "../structured/find-json.js";
 import { shortHash } from "../util/ids.js";
 import { isRecord } from "../util/json.js";
@@ -15,12 +15,12 @@ export function modelId({ api_type, model }: LlmSettings): string {
  * How a prompt differs from the default: native tool calls, a system message, and user and assistant in turn.
  * With "byMiddleware", its messages or tools are not those that the caller gave.
  */
-export type Form = "toolsAsText" | "noSystem" | "asGiven" | "byMiddleware";
+export type PromptForm = "toolsAsText" | "noSystem" | "asGiven" | "byMiddleware";
 
 /** The messages that a provider is given. */
-export function inForm(
+export function formatPrompt(
   parts: readonly PromptPart[],
-  form: readonly Form[],
+  form: readonly PromptForm[],
   tools?: readonly ToolSpec[],
 ): ChatMessage[] {
   const formed = form.includes("toolsAsText") ? inPromptForm(parts, tools) : parts;
@@ -88,7 +88,7 @@ export function callsInText(
     return { text: lead.trim(), toolCalls };
   }
   // With a name alone it may well be the answer.
-  const toolCalls = /"(arguments|parameters)"/.test(reply) ? callsIn(exactJson(reply)) : undefined;
+  const toolCalls = /"(arguments|parameters)"/.test(reply) ? callsIn(parseExactJson(reply)) : undefined;
   const areOffered = toolCalls?.every((call) => tools.some(({ name }) => name === call.name));
   return toolCalls && areOffered ? { text: "", toolCalls } : undefined;
 }
@@ -100,7 +100,7 @@ function callsIn(value: unknown): ToolCall[] | undefined {
     const { name, arguments: given, parameters, type: _, id: __, ...rest } = call;
     if (typeof name !== "string" || Object.keys(rest).length > 0) return undefined;
     const args = given ?? parameters ?? {};
-    return { id: "", name, arguments: typeof args === "string" ? args : exactText(args) };
+    return { id: "", name, arguments: typeof args === "string" ? args : stringifyExactJson(args) };
   });
   return calls.length > 0 && calls.every((call) => call !== undefined) ? calls : undefined;
 }

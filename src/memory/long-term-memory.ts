@@ -143,7 +143,7 @@ export class LongTermMemory {
           message && database.run("insert or ignore into seen values (?, ?)", namespace, message) === undefined;
         // A fork continues, so that it is recorded as a writer of the messages that it inherited.
         if (isSeen && rootRunId(run) === run) continue;
-        for (const content of piecesOf(whole, isWhole ? Infinity : maxEntryLength)) {
+        for (const content of splitIntoChunks(whole, isWhole ? Infinity : maxEntryLength)) {
           const hash = shortHash(isWhole ? `${message}` : `${sent_from}\n${content}`, 24);
           const find = "select id from entries where namespace = ? and hash = ?";
           const [known] = database.all<{ id: number }>(find, namespace, hash);
@@ -213,7 +213,7 @@ export function listNamespaces(path: string): { namespace: string; entries: numb
 }
 
 /** Splits a text into chunks that are small enough to recall, preferably at a paragraph, a sentence or a space. */
-export function piecesOf(whole: string, maxLength = maxEntryLength): string[] {
+export function splitIntoChunks(whole: string, maxLength = maxEntryLength): string[] {
   // SQLite's UTF-8 cannot hold lone surrogates, and its driver ends a text at NUL.
   const text = whole.replace(/\0|\p{Cs}/gu, "\ufffd").trim();
   const pieces: string[] = [];

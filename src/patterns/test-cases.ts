@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import type { NodeContext } from "../graph/node.js";
-import { reportOf } from "../tools/built-in.js";
+import { formatExecution } from "../tools/built-in.js";
 import { tryJson } from "../util/json.js";
 import { clip } from "../util/text.js";
 
@@ -118,7 +118,7 @@ export async function runTestCases(
     const why =
       execution.exitCode === 0
         ? "Its result is missing, or is far too long."
-        : clip(reportOf({ ...execution, stdout: "" }), 1000);
+        : clip(formatExecution({ ...execution, stdout: "" }), 1000);
     const first = batch.findIndex((_, n) => !byNumber.has(n));
     results.push(
       ...batch.map(

@@ -1,4 +1,4 @@
-import { messageOf, pauseOf, type StopReason, TroupeError } from "../util/errors.js";
+import { messageOf, type StopReason, TroupeError, toStopReason } from "../util/errors.js";
 import { messageToSave } from "../util/user-folders.js";
 import type { Usage } from "./budget/ledger.js";
 import type { StartValue } from "./entries.js";
@@ -89,7 +89,7 @@ async function startAndStop<Services>(root: Step<Services>, scheduler: Scheduler
     run.phase = "stopping";
   } catch (error) {
     run.phase = "stopping";
-    stop = run.isPause(error) ? { reason: pauseOf(error) as StopReason } : { reason: "failed", error };
+    stop = run.isPause(error) ? { reason: toStopReason(error) as StopReason } : { reason: "failed", error };
   }
   await run.cleanUp(stop.reason);
 

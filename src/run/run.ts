@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { RunIdentity, RunStore } from "../store/store.js";
-import { causesOf, messageOf, type StopReason, TroupeError, withLocation } from "../util/errors.js";
+import { causeChain, messageOf, type StopReason, TroupeError, withLocation } from "../util/errors.js";
 import { newId } from "../util/ids.js";
 import { hasConcealed, Secrets } from "../util/secrets.js";
 import { Ledger } from "./budget/ledger.js";
@@ -104,10 +104,10 @@ export class Run<Services = unknown> {
       if (usage) this.ledger.add(usage);
       if (kind === "workspace") this.savedWorkspace = value;
       if (kind === "start") {
- this.status = "running";
- this.context = value.context ?? this.context;
- this.hasMiddleware = value.hasMiddleware;
-}
+        this.status = "running";
+        this.context = value.context ?? this.context;
+        this.hasMiddleware = value.hasMiddleware;
+      }
       if (kind === "stop") this.status = value.reason;
     });
     this.reporter.onWarning = (warning) => {
@@ -188,7 +188,7 @@ export class Run<Services = unknown> {
 
   /** Called only if the error ends an action. One that user code caught must happen again on a resume. */
   discardCausesOf(error: unknown): void {
-    const paths = causesOf(error).flatMap((link) => this.#badResults.get(link) ?? []);
+    const paths = causeChain(error).flatMap((link) => this.#badResults.get(link) ?? []);
     if (paths.length > 0) void this.journal.append({ kind: "discard", value: paths });
   }
 

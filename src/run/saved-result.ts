@@ -1,7 +1,7 @@
 import type { z } from "zod";
-import { type ErrorCode, messageOf, ownMessageOf, TroupeError } from "../util/errors.js";
+import { type ErrorCode, messageOf, ownMessage, TroupeError } from "../util/errors.js";
 import type { Secrets } from "../util/secrets.js";
-import { messageToSave, withoutFolders } from "../util/user-folders.js";
+import { hideUserFolders, messageToSave } from "../util/user-folders.js";
 import { check } from "../util/validate.js";
 import { type EntryValues, type FinishedStep, failureSchema, isContainer } from "./entries.js";
 
@@ -17,7 +17,7 @@ export function savedValue<T>({ kind, path, value }: FinishedStep, schema: z.Zod
 
 export function describeFailure(error: unknown): EntryValues["failure"] {
   const { name = "Error", code } = Object(error);
-  return { name: String(name), code: failureSchema.shape.code.safeParse(code).data, message: ownMessageOf(error) };
+  return { name: String(name), code: failureSchema.shape.code.safeParse(code).data, message: ownMessage(error) };
 }
 
 /** The message is shortened for people. An effect's is kept whole too, so that its error can be thrown again. */
@@ -25,6 +25,6 @@ export function errorToSave(kind: string, error: unknown, { scrub }: Secrets): O
   const failure = describeFailure(error);
   const text = scrub(failure.message);
   const message = messageToSave(scrub(messageOf(error)));
-  const whole = message === text || isContainer(kind) ? undefined : withoutFolders(text);
+  const whole = message === text || isContainer(kind) ? undefined : hideUserFolders(text);
   return { kind, ...failure, message, whole };
 }

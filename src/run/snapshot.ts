@@ -3,7 +3,7 @@ import { damaged, newerFormat, nothingChanged } from "../store/errors.js";
 import { formatSnapshot, parseSnapshotJson } from "../store/snapshot-text.js";
 import { runIdentitySchema, type StoredRun } from "../store/store.js";
 import { messageOf, TroupeError } from "../util/errors.js";
-import { deepestJson, isTooDeep, tryJson } from "../util/json.js";
+import { isTooDeep, maxJsonDepth, tryJson } from "../util/json.js";
 import { hasConcealed } from "../util/secrets.js";
 import { check } from "../util/validate.js";
 import { amountOf, type Spending, spendingSchema } from "./budget/ledger.js";
@@ -77,25 +77,28 @@ function withAssumedCost(spent: Spending): Spending {
 
 /** The JSON of a snapshot. It refuses another of Troupe's formats, and a newer version. */
 export function parseSnapshot(stored: StoredRun, expected: { format: string; version: number }): unknown {
-  const { snapshotPlace } = stored;
+  const { snapshotLocation } = stored;
   const json = parseSnapshotJson(stored);
   if (isTooDeep(json))
     throw new TroupeError(
       "INVALID_SAVE",
-      `${snapshotPlace} is nested over ${deepestJson} levels deep. ${nothingChanged}`,
+      `${snapshotLocation} is nested over ${maxJsonDepth} levels deep. ${nothingChanged}`,
     );
   const { format, version } = Object(json);
   const kind = format === expected.format ? undefined : /^troupe-(team|graph)$/.exec(format)?.[1];
   if (kind)
-    throw new TroupeError("INVALID_SAVE", `${snapshotPlace} is the run of a ${kind}. Resume it with that ${kind}.`);
-  if (Number(version) > expected.version) throw newerFormat(snapshotPlace, version, expected.version);
+    throw new TroupeError("INVALID_SAVE", `${snapshotLocation} is the run of a ${kind}. Resume it with that ${kind}.`);
+  if (Number(version) > expected.version) throw newerFormat(snapshotLocation, version, expected.version);
   return json;
 }
 
-export function assertOneRun({ id }: SavedRun, { journal, snapshotPlace }: StoredRun): void {
+export function assertOneRun({ id }: SavedRun, { journal, snapshotLocation }: StoredRun): void {
   if (!journal || journal.run === id) return;
   const remedy = "Put back the journal that belongs to it, or move this one away.";
-  throw new TroupeError("INVALID_SAVE", `${snapshotPlace} and the journal beside it are of different runs. ${remedy}`);
+  throw new TroupeError(
+    "INVALID_SAVE",
+    `${snapshotLocation} and the journal beside it are of different runs. ${remedy}`,
+  );
 }
 
 /** One record of a journal, checked. */
@@ -119,13 +122,13 @@ export function entriesAfter(saved: SavedRun, stored: StoredRun, values: Record<
   const entries: Entry[] = [];
   // From the end, so that a long run that stopped cleanly has nothing to parse.
   for (let index = journal.records.length - 1; index >= 0; index--) {
-    const entry = parseEntry(journal.records[index] as string, schemas, journal.placeOf(index));
+    const entry = parseEntry(journal.records[index] as string, schemas, journal.locateRecord(index));
     if (entry.n <= saved.entries) break;
     entries.push(entry);
   }
   entries.reverse();
   const gap = entries.findIndex((entry, index) => entry.n !== saved.entries + index + 1);
   if (gap < 0) return entries;
-  const place = journal.placeOf(journal.records.length - entries.length + gap);
+  const place = journal.locateRecord(journal.records.length - entries.length + gap);
   throw damaged(place, `entry ${saved.entries + gap + 1} should stand here`);
 }

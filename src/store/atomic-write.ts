@@ -10,7 +10,7 @@ const maxRenameAttempts = 8;
 const batchLength = 256 * 1024;
 
 /** Retries, since on Windows a virus scanner or an editor may hold a file for a moment. */
-export async function renamePatiently(from: string, to: string): Promise<void> {
+export async function renameWithRetries(from: string, to: string): Promise<void> {
   for (let attempt = 1; ; attempt++) {
     try {
       return await fs.rename(from, to);
@@ -58,7 +58,7 @@ export async function replaceFile(
     } finally {
       await handle.close();
     }
-    await withSpace(0, () => renamePatiently(temporary, file));
+    await withSpace(0, () => renameWithRetries(temporary, file));
   } catch (error) {
     await fs.rm(temporary, { force: true });
     throw error;

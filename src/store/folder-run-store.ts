@@ -5,7 +5,7 @@ import { makePrivate } from "../util/file-modes.js";
 import { replaceFile } from "./atomic-write.js";
 import { assertUnowned, findOwner, lockFolder, type Release } from "./folder-lock.js";
 import { type JournalEnd, JournalWriter, readJournal, readRecords } from "./journal-file.js";
-import { datedFolder, folderBehind, linkLatest, readLatestLink, unusedFolder } from "./latest-link.js";
+import { datedFolder, linkLatest, readLatestLink, resolveLatestLink, unusedFolder } from "./latest-link.js";
 import { ownBesideLink, ownGivenFolder } from "./new-folder.js";
 import { isDiskFull, Reserve } from "./reserve.js";
 import {
@@ -61,11 +61,11 @@ export class FolderRunStore implements RunStore {
 
   isAt(name: string): boolean {
     const { folder } = parsePath(resolve(this.#root, name));
-    return folder === this.location || folderBehind(folder) === this.location;
+    return folder === this.location || resolveLatestLink(folder) === this.location;
   }
 
   async exists(): Promise<boolean> {
-    return existsSync(this.#snapshotFile ?? join(folderBehind(this.location), snapshotName));
+    return existsSync(this.#snapshotFile ?? join(resolveLatestLink(this.location), snapshotName));
   }
 
   get folder(): string {
@@ -76,7 +76,7 @@ export class FolderRunStore implements RunStore {
     return this.#withClearErrors("read", async () => {
       // A snapshot under another file name has no journal, and continues as a new run in that folder.
       if (this.#snapshotFile) return this.#read();
-      this.location = folderBehind(this.location);
+      this.location = resolveLatestLink(this.location);
       assertUnowned(this.location);
       const fingerprint = this.#fingerprint();
       const stored = this.#read();
@@ -87,44 +87,45 @@ export class FolderRunStore implements RunStore {
 
   peek(): Promise<RunReader> {
     return this.#withClearErrors("read", async () => {
-      this.location = folderBehind(this.location);
+      this.location = resolveLatestLink(this.location);
       const fingerprint = this.#fingerprint();
       const stored = this.#read();
-      const { run = "", placeOf } = stored.journal ?? {};
+      const { run = "", locateRecord } = stored.journal ?? {};
       const file = this.#file(journalName);
       const inode = (): number | undefined => statSync(file, { throwIfNoEntry: false })?.ino;
       const journalInode = inode();
       let [end, count] = [stored.journal?.end, stored.journal?.records.length ?? 0];
-      const more = async (): Promise<StoredRun["journal"]> => {
-        if (!end) return this.#fingerprint() === fingerprint ? { run, records: [], placeOf: () => file } : undefined;
+      const readNew = async (): Promise<StoredRun["journal"]> => {
+        if (!end)
+          return this.#fingerprint() === fingerprint ? { run, records: [], locateRecord: () => file } : undefined;
         if (inode() !== journalInode || statSync(file).size < end.bytes) return undefined;
         const [added, before] = [readRecords(file, end), count];
         [end, count] = [added.end, count + added.records.length];
-        return { run, records: added.records, placeOf: (index) => placeOf?.(before + index) ?? file };
+        return { run, records: added.records, locateRecord: (index) => locateRecord?.(before + index) ?? file };
       };
       // An error in the files is reported, with its line, by the next `peek`.
       return {
         ...stored,
-        more: () => more().catch(() => undefined),
+        readNewRecords: () => readNew().catch(() => undefined),
         isOwned: async () => Boolean(findOwner(this.location)),
       };
     });
   }
 
   #read(): StoredRun & { journal?: { end: JournalEnd } } {
-    const snapshotPlace = this.#snapshotFile ?? this.#file(snapshotName);
-    if (!existsSync(snapshotPlace)) {
+    const snapshotLocation = this.#snapshotFile ?? this.#file(snapshotName);
+    if (!existsSync(snapshotLocation)) {
       const remedy = "Give the folder that the stopped run named, such as storage/team.";
       throw new TroupeError(
         "INVALID_SAVE",
         `There is no saved run at ${this.location}: it has no ${snapshotName}. ${remedy}`,
       );
     }
-    const snapshot = readSnapshotFile(snapshotPlace);
+    const snapshot = readSnapshotFile(snapshotLocation);
     const file = this.#file(journalName);
     const journal = !this.#snapshotFile && existsSync(file) ? readJournal(file) : undefined;
-    const placeOf = (index: number): string => `${file}:${index + 2}`;
-    return { snapshot, snapshotPlace, journal: journal && { ...journal, placeOf } };
+    const locateRecord = (index: number): string => `${file}:${index + 2}`;
+    return { snapshot, snapshotLocation, journal: journal && { ...journal, locateRecord } };
   }
 
   open(run: RunIdentity, enclosing: readonly RunStore[] = []): Promise<boolean> {
@@ -203,7 +204,7 @@ export class FolderRunStore implements RunStore {
   }
 
   async #ownSaved(run: RunIdentity, fingerprint: string): Promise<Release> {
-    this.location = folderBehind(this.location);
+    this.location = resolveLatestLink(this.location);
     const release = await lockFolder(this.location);
     try {
       if (this.#fingerprint() !== fingerprint) {

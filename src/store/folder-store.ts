@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { FolderRunStore } from "./folder-run-store.js";
-import { folderBehind } from "./latest-link.js";
+import { resolveLatestLink } from "./latest-link.js";
 import { snapshotName } from "./run-files.js";
 import type { RunStore, RunStoreOptions, Store } from "./store.js";
 
@@ -30,7 +30,7 @@ export class FolderStore implements Store {
   async list(): Promise<string[]> {
     const root = resolve(this.#root);
     // Without links to the latest run, which would soon refer to another.
-    return existsSync(root) ? findRuns(folderBehind(root), 0).map((folder) => relative(root, folder) || ".") : [];
+    return existsSync(root) ? findRuns(resolveLatestLink(root), 0).map((folder) => relative(root, folder) || ".") : [];
   }
 }
 

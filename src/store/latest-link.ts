@@ -31,7 +31,7 @@ export function readLatestLink(path: string): string | undefined {
 }
 
 /** Resolves a link to the latest run, so that the path still refers to this run after the next one starts. */
-export function folderBehind(path: string): string {
+export function resolveLatestLink(path: string): string {
   const latest = readLatestLink(path);
   if (latest) return latest;
   // A link of the user's own may point to Troupe's.

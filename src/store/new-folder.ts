@@ -2,9 +2,9 @@ import { mkdirSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { TroupeError } from "../util/errors.js";
 import { privateFolder } from "../util/file-modes.js";
-import { renamePatiently } from "./atomic-write.js";
+import { renameWithRetries } from "./atomic-write.js";
 import { lockFolder, type Release } from "./folder-lock.js";
-import { datedFolder, folderBehind, isDated, readLatestLink, tryLstat, unusedFolder } from "./latest-link.js";
+import { datedFolder, isDated, readLatestLink, resolveLatestLink, tryLstat, unusedFolder } from "./latest-link.js";
 import { listRunFiles, readRunHead, replaceByLink, reserveName, snapshotName } from "./run-files.js";
 import type { RunIdentity } from "./store.js";
 
@@ -40,7 +40,7 @@ async function ownFolder(folder: string): Promise<NewFolder> {
 
 /** Only the older run's own files move, because the user may have chosen a folder that holds others. */
 async function takeOver(path: string, run: RunIdentity): Promise<NewFolder> {
-  const folder = folderBehind(path);
+  const folder = resolveLatestLink(path);
   const old = isDated(folder) ? readRunHead(folder) : undefined;
   if (old && old.id !== run.id)
     throw new TroupeError("STORAGE_IN_USE", `${folder} belongs to another run. Choose another folder.`);
@@ -50,7 +50,7 @@ async function takeOver(path: string, run: RunIdentity): Promise<NewFolder> {
     if (names.length === 0 || holdsOnlySnapshot(run, folder)) return taken;
     const previous = asideFolder(path);
     mkdirSync(previous, { mode: privateFolder });
-    for (const name of names) await renamePatiently(join(folder, name), join(previous, name));
+    for (const name of names) await renameWithRetries(join(folder, name), join(previous, name));
     rmSync(join(folder, reserveName), { force: true });
     return { ...taken, previous };
   } catch (error) {

@@ -33,7 +33,8 @@ export function readRunHead(folder: string): z.infer<typeof headSchema>["run"] |
   const file = join(folder, snapshotName);
   if (!existsSync(file)) return undefined;
   try {
-    return headSchema.safeParse(parseSnapshotJson({ snapshot: readSnapshotFile(file), snapshotPlace: file })).data?.run;
+    return headSchema.safeParse(parseSnapshotJson({ snapshot: readSnapshotFile(file), snapshotLocation: file })).data
+      ?.run;
   } catch (error) {
     if (error instanceof TroupeError) return undefined;
     throw error;

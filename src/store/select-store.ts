@@ -17,7 +17,7 @@ export function runStore(name: string, options?: RunStoreOptions): RunStore {
 }
 
 /** Where the `storage` option saves a run. If it names the `current` run, that handle is kept. */
-export function storeFor(
+export function selectRunStore(
   storage: string | false,
   runnableName: string,
   current?: RunStore,

@@ -6,7 +6,7 @@ import type { StoredRun } from "./store.js";
 // A snapshot is one JSON object. Each item of its long lists has a line of its own, so it can be written and read
 // even if it is longer than a string can be.
 
-type SnapshotText = Pick<StoredRun, "snapshot" | "snapshotPlace">;
+type SnapshotText = Pick<StoredRun, "snapshot" | "snapshotLocation">;
 
 const listStart = /^ {2}"(\w+)": \[$/;
 const itemStart = '    {"';
@@ -37,12 +37,12 @@ export function formatSnapshot(
 
 /** The JSON value of a snapshot. One that fits in a string may have any layout. */
 export function parseSnapshotJson(text: SnapshotText): unknown {
-  const { snapshot, snapshotPlace } = text;
-  return fitsInString(snapshot) ? parseJson(snapshot.join(""), snapshotPlace) : parseByLines(text);
+  const { snapshot, snapshotLocation } = text;
+  return fitsInString(snapshot) ? parseJson(snapshot.join(""), snapshotLocation) : parseByLines(text);
 }
 
 /** Parses each list item by itself, and then the rest of the document, with a 0 in place of each item. */
-export function parseByLines({ snapshot, snapshotPlace }: SnapshotText): unknown {
+export function parseByLines({ snapshot, snapshotLocation }: SnapshotText): unknown {
   const lists = new Map<string, unknown[]>();
   const rest: string[] = [];
   let key = "";
@@ -50,7 +50,7 @@ export function parseByLines({ snapshot, snapshotPlace }: SnapshotText): unknown
     if (line.startsWith(itemStart)) {
       const hasComma = line.endsWith(",");
       const items = lists.get(key) ?? [];
-      items.push(parseJson(hasComma ? line.slice(0, -1) : line, snapshotPlace, rest.length + 1));
+      items.push(parseJson(hasComma ? line.slice(0, -1) : line, snapshotLocation, rest.length + 1));
       lists.set(key, items);
       rest.push(hasComma ? "0,\n" : "0\n");
     } else {
@@ -59,11 +59,11 @@ export function parseByLines({ snapshot, snapshotPlace }: SnapshotText): unknown
     }
   }
   const wrongLayout = (): TroupeError => {
-    const what = `${snapshotPlace} is over 512 MB, so it must have one list item a line, as Troupe wrote it.`;
+    const what = `${snapshotLocation} is over 512 MB, so it must have one list item a line, as Troupe wrote it.`;
     return new TroupeError("INVALID_SAVE", `${what} ${nothingChanged}`);
   };
   if (!fitsInString(rest)) throw wrongLayout();
-  const json = Object(parseJson(rest.join(""), snapshotPlace));
+  const json = Object(parseJson(rest.join(""), snapshotLocation));
   for (const [name, items] of lists) {
     if (!Array.isArray(json[name]) || json[name].length !== items.length) throw wrongLayout();
     json[name] = items;

@@ -63,7 +63,7 @@ export interface StoredRun {
   /** The text of the snapshot, split at line ends, since it may be longer than a string can be. */
   readonly snapshot: readonly string[];
   /** Where the snapshot is, for error messages. */
-  readonly snapshotPlace: string;
+  readonly snapshotLocation: string;
   /** Absent if there is only a snapshot. */
   readonly journal?: {
     /** The id of the run. */
@@ -71,7 +71,7 @@ export interface StoredRun {
     /** The complete records, oldest first. Each is a JSON object. */
     readonly records: readonly string[];
     /** Where a record is, for error messages. */
-    placeOf(index: number): string;
+    locateRecord(index: number): string;
   };
 }
 
@@ -80,5 +80,5 @@ export interface RunReader extends StoredRun {
   /** Whether a process is running it now. */
   isOwned(): Promise<boolean>;
   /** The records added since `peek` or the last call. Undefined if the run was replaced, and needs a new `peek`. */
-  more(): Promise<StoredRun["journal"]>;
+  readNewRecords(): Promise<StoredRun["journal"]>;
 }

@@ -8,22 +8,22 @@ import { type LockAttempt, tryLock } from "./folder-lock.js";
 import { tryLstat } from "./latest-link.js";
 
 /** The suffix of a fork's saved workspace until it is copied. Before it comes the original's path, if it had one. */
-export const copyDue = ".to-copy";
+export const pendingCopySuffix = ".to-copy";
 
 /**
  * The folder beside `workspace` that belongs to one run. Its name ends in a hash of the run's id, so a saved file cannot
  * use it to name any other folder of the user's.
  */
-export function ownWorkspace(workspace: string, id: string): string {
+export function privateWorkspace(workspace: string, id: string): string {
   return `${workspace.replace(/-run-[0-9a-f]{12}$/, "")}-run-${shortHash(id)}`;
 }
 
-export function isOwnWorkspace(folder: string, id: string): boolean {
-  return folder === ownWorkspace(folder, id) && tryLstat(folder)?.isSymbolicLink() !== true;
+export function isPrivateWorkspace(folder: string, id: string): boolean {
+  return folder === privateWorkspace(folder, id) && tryLstat(folder)?.isSymbolicLink() !== true;
 }
 
 /** Proves that a run has used this exact folder: a file written on another machine cannot have these numbers. */
-export function stampOf(folder: string): string {
+export function workspaceStamp(folder: string): string {
   const { ino, birthtimeNs } = fs.statSync(folder, { bigint: true });
   return shortHash(`${fs.realpathSync(folder)} ${ino} ${birthtimeNs}`);
 }

@@ -1,5 +1,5 @@
 import { isRecord } from "../util/json.js";
-import { looseName } from "../util/validate.js";
+import { normalizeName } from "../util/validate.js";
 import { fitsNumber, isBigInteger } from "./big-integers.js";
 import { countSharedKeys, fieldNames, type JsonSchema, resolveRef } from "./json-schema.js";
 
@@ -119,7 +119,7 @@ function matchFields(
   return Object.entries(value).map(([key, item]) => {
     const name = propertySchema(object, key)
       ? key
-      : (missing.find((wanted) => looseName(wanted) === looseName(key)) ?? key);
+      : (missing.find((wanted) => normalizeName(wanted) === normalizeName(key)) ?? key);
     return { name, item, field: propertySchema(object, name) ?? others };
   });
 }

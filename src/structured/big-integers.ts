@@ -32,7 +32,7 @@ export function unmarkIntegers(json: string): string {
 }
 
 /** Like `tryJson`, with a bigint for each integer beyond 2^53. */
-export function exactJson(json: string): unknown {
+export function parseExactJson(json: string): unknown {
   const rounded = tryJson(json);
   const text = rounded === undefined ? json : markIntegers(json);
   if (text === json) return rounded;
@@ -47,6 +47,6 @@ export function stringifyMarked(value: unknown): string {
 }
 
 /** JSON with each bigint as a number. */
-export function exactText(value: unknown): string {
+export function stringifyExactJson(value: unknown): string {
   return unmarkIntegers(stringifyMarked(value));
 }

@@ -1,7 +1,7 @@
 import { jsonrepair } from "jsonrepair";
 import { tryJson } from "../util/json.js";
 import { keepBackslashes } from "./backslashes.js";
-import { exactJson } from "./big-integers.js";
+import { parseExactJson } from "./big-integers.js";
 
 export interface FoundJson {
   readonly source: string;
@@ -77,7 +77,7 @@ export function hasLabel(text: string, { start }: FoundJson): boolean {
 /** Parses valid JSON, and keeps backslashes that were meant literally. */
 function readJson(source: string): Pick<FoundJson, "value" | "repaired"> {
   const escaped = source.includes("\\") ? withBackslashesKept(source) : source;
-  return { value: escaped === undefined ? undefined : exactJson(escaped), repaired: escaped !== source };
+  return { value: escaped === undefined ? undefined : parseExactJson(escaped), repaired: escaped !== source };
 }
 
 /** jsonrepair fixes the syntax. It would lose content in backslashes and ellipses, so those are handled first. */
@@ -90,7 +90,7 @@ function repair(given: string): unknown {
   if (source.includes('"""') || /\.\.\.|[…「『«„＂]/.test(source.replace(stringsAndComments, ""))) return undefined;
   const escaped = withBackslashesKept(source);
   try {
-    return escaped === undefined ? undefined : exactJson(jsonrepair(escaped));
+    return escaped === undefined ? undefined : parseExactJson(jsonrepair(escaped));
   } catch {
     return undefined;
   }

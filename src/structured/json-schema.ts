@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { TroupeError } from "../util/errors.js";
 import { isRecord } from "../util/json.js";
-import { looseName } from "../util/validate.js";
+import { normalizeName } from "../util/validate.js";
 import { childSchemas, collectSchemas, getDef, type Schema } from "./zod-tree.js";
 
 export type JsonSchema = Record<string, unknown>;
@@ -91,6 +91,6 @@ export function fieldNames(schema: JsonSchema): string[] {
 
 /** How many of a value's keys are among these fields, whatever their case and separators. */
 export function countSharedKeys(value: unknown, fields: string[]): number {
-  const names = fields.map(looseName);
-  return isRecord(value) ? Object.keys(value).filter((key) => names.includes(looseName(key))).length : 0;
+  const names = fields.map(normalizeName);
+  return isRecord(value) ? Object.keys(value).filter((key) => names.includes(normalizeName(key))).length : 0;
 }

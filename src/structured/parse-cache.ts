@@ -1,4 +1,4 @@
-import { deepestJson, isSameJson } from "../util/json.js";
+import { isSameJson, maxJsonDepth } from "../util/json.js";
 import { getDef, type Parser, type Schema } from "./zod-tree.js";
 
 const containers = new Set(["object", "array", "record", "tuple"]);
@@ -41,7 +41,7 @@ export class ParseCache<Effect> {
 
 function isDeepFrozen(value: unknown, depth = 0): boolean {
   if (typeof value !== "object" || value === null || deepFrozen.has(value)) return true;
-  if (depth > deepestJson || !Object.isFrozen(value)) return false;
+  if (depth > maxJsonDepth || !Object.isFrozen(value)) return false;
   if (!Object.values(value).every((part) => isDeepFrozen(part, depth + 1))) return false;
   deepFrozen.add(value);
   return true;

@@ -27,7 +27,7 @@ const walks = new ParseCache<Product>();
  * Remembers values that schemas have produced, so that transforms are not applied twice when code passes them back,
  * whole or in parts.
  */
-export class Parsed {
+export class ParsedValues {
   readonly #sources: Source[] = [];
 
   add(schema: z.ZodType | undefined, value: unknown, times = Infinity): this {

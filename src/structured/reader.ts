@@ -4,7 +4,7 @@ import { isRecord, tryJson } from "../util/json.js";
 import { unfenced } from "../util/markdown/code-blocks.js";
 import { describeIssues, listOf } from "../util/validate.js";
 import { align } from "./align.js";
-import { exactText } from "./big-integers.js";
+import { stringifyExactJson } from "./big-integers.js";
 import { escapeAdvice, type FoundJson, findJson, hasLabel } from "./find-json.js";
 import {
   countSharedKeys,
@@ -17,7 +17,7 @@ import {
 import { describeSchema } from "./schema-prompt.js";
 import { validateReply } from "./validate-reply.js";
 
-export type Reading<T> = { readonly value: T; readonly repaired?: boolean } | { readonly problem: string };
+export type ReadResult<T> = { readonly value: T; readonly repaired?: boolean } | { readonly problem: string };
 
 /** How to ask for a typed answer, and how to read it. */
 export interface Reader<T> {
@@ -27,19 +27,19 @@ export interface Reader<T> {
   readonly serverSchema?: JsonSchema;
   /** For the prompt, since some servers ignore a schema without saying so. */
   readonly hint?: string;
-  read(text: string): Promise<Reading<T>> | Reading<T>;
+  read(text: string): Promise<ReadResult<T>> | ReadResult<T>;
 }
 
 const readers = new WeakMap<z.ZodType, Reader<unknown>>();
 
-export function readerOf<T>(schema: z.ZodType<T>): Reader<T> {
+export function schemaReader<T>(schema: z.ZodType<T>): Reader<T> {
   const reader = readers.get(schema) ?? makeReader(schema);
   readers.set(schema, reader);
   return reader as Reader<T>;
 }
 
 /** For an answer in free form. */
-export function readerBy<T>(parse: (text: string) => T | Promise<T>): Reader<T> {
+export function customReader<T>(parse: (text: string) => T | Promise<T>): Reader<T> {
   return {
     async read(text) {
       try {
@@ -67,7 +67,7 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
   // For a number or an enum, an example may well be the right answer.
   const examples = (Array.isArray(schema.examples) && !schema.enum ? schema.examples : [])
     .filter((example) => typeof example === "object" || typeof example === "string")
-    .map(exactText);
+    .map(stringifyExactJson);
 
   /** Whether this JSON looks like an attempt at the answer, valid or not. */
   function isCandidate({ source, value, standsOut }: FoundJson): boolean {
@@ -85,21 +85,21 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
     return isLone && countSharedKeys(value, fields) === 0 && countSharedKeys(inner[0], fields) > 0 ? inner[0] : value;
   }
 
-  async function validate(given: unknown, repaired: boolean): Promise<Reading<T>> {
+  async function validate(given: unknown, repaired: boolean): Promise<ReadResult<T>> {
     const value = align(given, detailed);
-    if (examples.includes(exactText(value)))
+    if (examples.includes(stringifyExactJson(value)))
       return { problem: "That is the example. Write your own answer to the request." };
     const result = await validateReply(zod, value);
     if (!result.success) return { problem: describeIssues(result.error) };
     return { value: result.data, repaired };
   }
 
-  async function firstValid(values: unknown[], repaired = false): Promise<Reading<T>> {
+  async function firstValid(values: unknown[], repaired = false): Promise<ReadResult<T>> {
     const readings = await Promise.all(values.map((value) => validate(value, repaired)));
-    return readings.find((reading) => "value" in reading) ?? (readings[0] as Reading<T>);
+    return readings.find((reading) => "value" in reading) ?? (readings[0] as ReadResult<T>);
   }
 
-  async function readCandidate({ value: found, repaired }: FoundJson): Promise<Reading<T>> {
+  async function readCandidate({ value: found, repaired }: FoundJson): Promise<ReadResult<T>> {
     if (found === undefined)
       return { problem: `Its JSON is incomplete or broken. ${escapeAdvice}, and close every bracket.` };
     if (isTemplate(found, template)) return { problem: "That is the shape. Write the data that it describes." };
@@ -109,7 +109,7 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
     return firstValid(isEnvelope ? [Object.values(bare)[0], bare] : [bare], repaired);
   }
 
-  async function read(text: string): Promise<Reading<T>> {
+  async function read(text: string): Promise<ReadResult<T>> {
     const found = findJson(text);
     const candidates = [...new Map(found.filter(isCandidate).map((json) => [json.source, json])).values()];
     const results = await Promise.all(
@@ -127,7 +127,7 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
     const conflicts = (json: FoundJson): boolean =>
       final !== undefined &&
       json.start > final.start &&
-      exactText(json.value) !== exactText(final.value) &&
+      stringifyExactJson(json.value) !== stringifyExactJson(final.value) &&
       !isExampleOrCitation(text, json) &&
       (hasLabel(text, final) || !isInSentence(text, json));
     if (final ? valid.some(conflicts) : valid.length > 1) return { problem: "It holds several answers. Give one." };

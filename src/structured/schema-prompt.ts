@@ -22,12 +22,12 @@ const formats: Record<string, string> = {
 };
 
 /** Describes a schema's constraints in words, apart from its type. */
-export function demandsOf(schema: JsonSchema): string[] {
+export function describeConstraints(schema: JsonSchema): string[] {
   const { format, pattern, propertyNames } = schema;
   const form = Object.hasOwn(formats, String(format))
     ? [formats[String(format)]]
     : [format, pattern && `matching ${pattern}`];
-  const keys = isRecord(propertyNames) ? demandsOf(propertyNames) : [];
+  const keys = isRecord(propertyNames) ? describeConstraints(propertyNames) : [];
   return [
     ...Object.entries(limits).flatMap(([key, words]) =>
       key in schema ? [words.replace("#", String(schema[key]))] : [],
@@ -51,7 +51,7 @@ export function describeSchema(schema: JsonSchema): string {
 function render(schema: JsonSchema): string {
   const branches = unionBranches(schema);
   const notes = [
-    ...demandsOf(schema),
+    ...describeConstraints(schema),
     schema.description,
     Array.isArray(schema.examples) && `like ${schema.examples.map((example) => JSON.stringify(example)).join(" or ")}`,
   ].filter(Boolean);

@@ -17,7 +17,7 @@ import type { HumanAnswer, OpenQuestion } from "../human/question.js";
 import { type Budget, budgetSchema, type Usage } from "../run/budget/ledger.js";
 import type { RunEvent } from "../run/reporting/events.js";
 import { defaultStorage } from "../store/folder-store.js";
-import { storeFor } from "../store/select-store.js";
+import { selectRunStore } from "../store/select-store.js";
 import { TroupeError } from "../util/errors.js";
 import type { Finding } from "../util/finding.js";
 import { check, checkOptions } from "../util/validate.js";
@@ -28,7 +28,7 @@ import { copyRole } from "./nested/copy-role.js";
 import { checkNested, type NestedTeam, runNested } from "./nested/nested-team.js";
 import { serializeTeam } from "./persistence/serialize.js";
 import type { Role } from "./role.js";
-import { faultsWithin, Routing } from "./validation/routing.js";
+import { checkActions, Routing } from "./validation/routing.js";
 
 export interface TeamOptions extends RunSetup {
   /** The folder in which the run is saved, or false for memory only. By default a new one, to which `storage/team` leads. */
@@ -74,7 +74,7 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     state.schedule = schedule ?? "rounds";
     // A config of its own, even an empty one, so that a run's config goes over it and not under a later one.
     setUp(run, { ...rest, config: rest.config ?? {} });
-    run.store = storeFor(storage, run.name);
+    run.store = selectRunStore(storage, run.name);
   }
 
   /** @internal `copy` gives another team like this one, for a run of its own. */
@@ -155,7 +155,7 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     const { state, run } = this.#execution;
     return [
       ...new Routing(state, send_to).findings(),
-      ...this.roles.flatMap((role) => faultsWithin(role, run.services.tools)),
+      ...this.roles.flatMap((role) => checkActions(role, run.services.tools)),
     ];
   }
 

@@ -1,8 +1,8 @@
-import { type ConfigInput, layerOf } from "../config/config.js";
+import { type ConfigInput, toLayer } from "../config/config.js";
 import type { Block } from "../config/layer.js";
 import type { ConfigOwner, ConfigScope, Precedence } from "../config/precedence.js";
 import type { LlmSettings } from "../config/schema.js";
-import { settingsOf } from "../config/settings.js";
+import { resolveSettings } from "../config/settings.js";
 import { ModelCache } from "../llm/model-cache.js";
 import { loadConfigs, type Model, type Models, modelsFactoryOf } from "../llm/models.js";
 import type { Provider } from "../llm/provider.js";
@@ -28,7 +28,7 @@ export class StandInModels implements Models {
   }
 
   ofCall(scope: ConfigScope, config: ConfigInput): Promise<Model> {
-    return this.from(this.precedence.ofCall(this.#resolve(scope), nameAsModel(config)));
+    return this.from(this.precedence.forCall(this.#resolve(scope), nameAsModel(config)));
   }
 
   async from(block: Block): Promise<Model> {
@@ -37,10 +37,10 @@ export class StandInModels implements Models {
 
   expectTools(): void {}
 
-  embeddingOf(): undefined {}
+  embeddingModel(): undefined {}
 
   #resolve(scope: ConfigScope): Block {
-    return this.precedence.of(withNamesAsModels(scope));
+    return this.precedence.forRole(withNamesAsModels(scope));
   }
 }
 
@@ -66,10 +66,10 @@ function standInSettings(block: Block): LlmSettings {
   const usable = [...block].filter(
     ([key, { missing }]) => !missing && !["api_key", "base_url", "fallback"].includes(key),
   );
-  const scripted = layerOf({ llm: { api_type: "scripted" } }, "the scripted model").llm;
+  const scripted = toLayer({ llm: { api_type: "scripted" } }, "the scripted model").llm;
   return {
     input_price: 0,
     output_price: 0,
-    ...settingsOf(new Map([...usable, ...scripted]), () => undefined, ["scripted"]),
+    ...resolveSettings(new Map([...usable, ...scripted]), () => undefined, ["scripted"]),
   };
 }

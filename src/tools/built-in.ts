@@ -2,7 +2,7 @@ import { setImmediate as nextTick } from "node:timers/promises";
 import { z } from "zod";
 import { hasTextName } from "../util/decode.js";
 import { TroupeError } from "../util/errors.js";
-import { endOf, startOf } from "../util/text.js";
+import { takeEnd, takeStart } from "../util/text.js";
 import { listOf } from "../util/validate.js";
 import { lineBreakAt, withLineBreak } from "./line-breaks.js";
 import type { Execution } from "./sandbox/program.js";
@@ -85,8 +85,8 @@ export function fileTools(...folders: readonly string[]): Tool[] {
             if (at < 0) continue;
             if (found.length === maxMatches)
               return `${found.join("\n")}\n(There are more. Search for something narrower.)${note()}`;
-            const start = startOf(line, at + 150);
-            found.push(`${file}:${index + 1}: ${endOf(start, start.length - at + 150).trim()}`);
+            const start = takeStart(line, at + 150);
+            found.push(`${file}:${index + 1}: ${takeEnd(start, start.length - at + 150).trim()}`);
           }
         }
         return (found.join("\n") || "(No matches.)") + note();
@@ -102,7 +102,7 @@ const codeTools = (): Tool[] => [
       name: `run_${language}`,
       description: `Runs a ${language === "python" ? "Python" : "Node.js"} program in the workspace, and gives what it prints. Files last from run to run; variables do not.`,
       input: z.object({ code: z.string() }),
-      run: async (args, ctx) => reportOf(await ctx.exec({ language, ...args })),
+      run: async (args, ctx) => formatExecution(await ctx.exec({ language, ...args })),
     }),
   ),
   tool({
@@ -110,7 +110,7 @@ const codeTools = (): Tool[] => [
     name: "run_command",
     description: "Runs a shell command in the workspace, and gives what it prints.",
     input: z.object({ command: z.string() }),
-    run: async (args, ctx) => reportOf(await ctx.exec(args)),
+    run: async (args, ctx) => formatExecution(await ctx.exec(args)),
   }),
 ];
 
@@ -144,7 +144,7 @@ function replaceOnce(text: string, before: string, after: string): string {
   return text.slice(0, at) + withLineBreak(after, lineBreakAt(text, at)) + text.slice(at + passage.length);
 }
 
-export function reportOf({ exitCode, stdout, stderr, stoppedBy }: Execution): string {
+export function formatExecution({ exitCode, stdout, stderr, stoppedBy }: Execution): string {
   const output = [stdout.trimEnd(), stderr.trimEnd()].filter(Boolean).join("\n");
   if (exitCode === 0) return output || "(It ran, and printed nothing.)";
   return `${output}\n${stoppedBy ? `It was stopped at the limit on ${stoppedBy}.` : `It failed with exit code ${exitCode}.`}`.trim();

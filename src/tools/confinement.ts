@@ -2,7 +2,7 @@ import fs from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { newId } from "../util/ids.js";
-import { startOf } from "../util/text.js";
+import { takeStart } from "../util/text.js";
 import { cleanPath, findEscapeProblem, maxPathLength } from "./file-name.js";
 
 const { O_RDONLY, O_DIRECTORY, O_NOFOLLOW = 0, O_NONBLOCK = 0 } = fs.constants;
@@ -125,6 +125,6 @@ export function isWithin(folder: string, path: string): boolean {
 
 export function badPath(path: string, problem: string): TroupeError {
   // Secrets are redacted later, and only a short part of one may be left by this cut.
-  const shown = path.length > maxPathLength ? `${startOf(path, 12)}…` : path;
+  const shown = path.length > maxPathLength ? `${takeStart(path, 12)}…` : path;
   return new TroupeError("BAD_PATH", `The path ${JSON.stringify(shown)} ${problem}.`);
 }

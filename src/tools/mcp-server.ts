@@ -26,7 +26,7 @@ export function createMcpServer(name: string, settings: McpSettings): McpServer 
   return Object.defineProperty({ name }, "settings", { value: settings }) as McpServer;
 }
 
-export function isServer(given: unknown): given is McpServer {
+export function isMcpServer(given: unknown): given is McpServer {
   return typeof given === "object" && given !== null && "name" in given && "settings" in given;
 }
 
@@ -39,7 +39,7 @@ export function findSettingsProblem({ command, url, args, env, cwd, headers }: M
     : "has a url that does not start with http(s)://.";
 }
 
-export function prefixOf(server: string): string {
+export function toolNamePrefix(server: string): string {
   return `${sanitize(server)
     .replace(/^(?=[\d-])/, "_")
     .slice(0, 24)}__`;
@@ -49,7 +49,7 @@ export function prefixOf(server: string): string {
  * A tool name that every model server accepts. A name that had to be changed ends in a hash, so that it stays unique.
  */
 export function qualifiedToolName(server: string, tool: string): string {
-  const name = prefixOf(server) + sanitize(tool);
+  const name = toolNamePrefix(server) + sanitize(tool);
   const isUnchanged = name === `${server}__${tool}` && name.length <= maxNameLength && !/__|_$/.test(server);
   return isUnchanged ? name : `${name.slice(0, maxNameLength - 7)}_${shortHash(JSON.stringify([server, tool]), 6)}`;
 }

@@ -7,7 +7,7 @@ import {
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import type { McpSettings } from "../config/schema.js";
-import { exactJson, markIntegers, unmarkIntegers } from "../structured/big-integers.js";
+import { markIntegers, parseExactJson, unmarkIntegers } from "../structured/big-integers.js";
 import { isRecord, tryJson } from "../util/json.js";
 
 // The SDK rounds integers beyond 2^53. These transports keep them exact, in both requests and results.
@@ -88,7 +88,7 @@ function exactEvents(body: NonNullable<Response["body"]>): ReadableStream<Uint8A
 /** Adds the exact content to `_meta`. It cannot replace the content, which the SDK checks against the output schema. */
 function withExactContent(json: string): string {
   if (markIntegers(json) === json) return json;
-  const content = Object(exactJson(json)).result?.structuredContent;
+  const content = Object(parseExactJson(json)).result?.structuredContent;
   const message = tryJson(json);
   if (content === undefined || !isRecord(message) || !isRecord(message.result)) return json;
   const exact = JSON.stringify(content, (_, item) => (typeof item === "bigint" ? String(item) : item));

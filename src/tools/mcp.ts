@@ -7,10 +7,10 @@ import pidtree from "pidtree";
 import { z } from "zod";
 import type { Run } from "../run/run.js";
 import { stringifyMarked } from "../structured/big-integers.js";
-import { causesOf, messageOf, TroupeError } from "../util/errors.js";
+import { causeChain, messageOf, TroupeError } from "../util/errors.js";
 import { isRecord, tryJson } from "../util/json.js";
 import { publicUrl } from "../util/secrets.js";
-import { endOf, startOf } from "../util/text.js";
+import { takeEnd, takeStart } from "../util/text.js";
 import { didYouMean, listOf } from "../util/validate.js";
 import { type McpServer, qualifiedToolName } from "./mcp-server.js";
 import { exactContentKey, type McpTransport, transportFor } from "./mcp-transport.js";
@@ -114,7 +114,7 @@ export class McpConnection {
     const transport = transportFor(this.#server.settings);
     if (transport instanceof StdioClientTransport) {
       (transport.stderr as Readable | null)?.setEncoding("utf8").on("data", (text) => {
-        this.#stderr = endOf(this.#run.secrets.scrub(this.#stderr + text), 4000);
+        this.#stderr = takeEnd(this.#run.secrets.scrub(this.#stderr + text), 4000);
       });
     }
     // Negotiating the protocol version would start a stdio server twice.
@@ -135,8 +135,8 @@ export class McpConnection {
     if (this.#run.signal.aborted) return this.#run.signal.reason;
     const { name, settings } = this.#server;
     const scrub = (text: string): string => this.#run.secrets.scrub(text).trim();
-    const reason = startOf(scrub(messageOf(causesOf(error).at(-1) ?? error)), 300);
-    const said = this.#stderr.trim() === "" ? "" : ` It said:\n${endOf(scrub(this.#stderr), 1000)}`;
+    const reason = takeStart(scrub(messageOf(causeChain(error).at(-1) ?? error)), 300);
+    const said = this.#stderr.trim() === "" ? "" : ` It said:\n${takeEnd(scrub(this.#stderr), 1000)}`;
     const isOneString = /ENOENT/.test(reason) && settings.command?.includes(" ");
     const remedy = isOneString
       ? "command is the program alone: put the rest under args."

@@ -1,6 +1,6 @@
 import { searchTerms } from "../util/tokenize.js";
 import type { Tool } from "./tool.js";
-import type { Selection } from "./toolbox.js";
+import type { ToolSelection } from "./toolbox.js";
 
 /** More tools than this cost tokens in every request, and make models choose worse. */
 const maxOfferedTools = 20;
@@ -9,7 +9,7 @@ const maxQueryTerms = 200;
 export type ToolSearch = (query: string) => Tool[];
 
 /** Builds a search over the tools' names, tags and descriptions. It returns the best match first. */
-async function buildSearch({ tools }: Selection): Promise<ToolSearch> {
+async function buildSearch({ tools }: ToolSelection): Promise<ToolSearch> {
   const { default: MiniSearch } = await import("minisearch");
   const tokenize = (text: string): string[] => searchTerms(text.replace(/(?<=\p{Ll})(?=\p{Lu})/gu, " "));
   const index = new MiniSearch<Tool>({
@@ -32,7 +32,10 @@ async function buildSearch({ tools }: Selection): Promise<ToolSearch> {
  * Returns all tools if there are few. Otherwise returns the named ones, the best matches for the query, and a search
  * for more.
  */
-export async function pickTools(selection: Selection, query: string): Promise<{ picked: Tool[]; search?: ToolSearch }> {
+export async function pickTools(
+  selection: ToolSelection,
+  query: string,
+): Promise<{ picked: Tool[]; search?: ToolSearch }> {
   const { tools, named } = selection;
   if (tools.size <= maxOfferedTools || named.size === tools.size) return { picked: [...tools.values()] };
   const search = await buildSearch(selection);

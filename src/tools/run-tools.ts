@@ -5,15 +5,15 @@ import type { ToolRegistry } from "./registry.js";
 import type { SandboxService } from "./run-sandbox.js";
 import { type WorkspaceService, warnIfExposed } from "./run-workspace.js";
 import type { Tool } from "./tool.js";
-import { type Selection, Toolbox, type ToolChoice } from "./toolbox.js";
+import { Toolbox, type ToolChoice, type ToolSelection } from "./toolbox.js";
 
 export interface ToolService {
   registry: ToolRegistry;
   /** Raises every mistake that can be found without starting a server. */
   check(choices: readonly ToolChoice[]): void;
-  select(choices: readonly ToolChoice[]): Promise<Selection>;
+  select(choices: readonly ToolChoice[]): Promise<ToolSelection>;
   /** Present if no server is started: the tools that take the place of the servers' in the step at `path`. */
-  standInsAt?(path: string): Tool[];
+  placeholdersAt?(path: string): Tool[];
 }
 
 interface Needed {
@@ -32,7 +32,7 @@ export class RunTools extends Toolbox implements ToolService {
     this.#services = services;
   }
 
-  override async select(choices: readonly ToolChoice[]): Promise<Selection> {
+  override async select(choices: readonly ToolChoice[]): Promise<ToolSelection> {
     if (!this.#run.isRunning) {
       // Outside a run, only check the names. Nothing would shut the MCP servers down.
       this.check(choices);

@@ -3,14 +3,14 @@ import { basename, relative, resolve } from "node:path";
 import type { Run } from "../run/run.js";
 import {
   claimWorkspace,
-  copyDue,
   copyWorkspace,
   findWaitingRun,
-  isOwnWorkspace,
-  ownWorkspace,
+  isPrivateWorkspace,
+  pendingCopySuffix,
+  privateWorkspace,
   realPath,
   setWaitingRun,
-  stampOf,
+  workspaceStamp,
 } from "../store/workspace-folders.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { privateFolder } from "../util/file-modes.js";
@@ -24,8 +24,8 @@ export interface WorkspaceService {
   /** Makes the folder if it is not there, and gives its path. */
   open(): string;
   /** Takes a folder until `leave`. `outer` is the workspace of the run in whose action this one starts. */
-  enter(outer: WorkspaceService | undefined): void;
-  leave(): void;
+  acquire(outer: WorkspaceService | undefined): void;
+  release(): void;
   /** An absolute path as one from the workspace, if it lies in there. */
   relativePath(path: string): string | undefined;
   /** Where the run has kept its files so far, as a path from this folder. */
@@ -100,14 +100,15 @@ export class RunWorkspace implements WorkspaceService {
   get #privatePath(): string | undefined {
     const { saved } = this;
     const { id } = this.#run.identity;
-    const sibling = ownWorkspace(this.#requestedPath, id);
+    const sibling = privateWorkspace(this.#requestedPath, id);
     if (saved === undefined) return undefined;
-    if (!isOwnWorkspace(saved, id)) return saved.endsWith(copyDue) || existsSync(sibling) ? sibling : undefined;
+    if (!isPrivateWorkspace(saved, id))
+      return saved.endsWith(pendingCopySuffix) || existsSync(sibling) ? sibling : undefined;
     if (!existsSync(saved)) return sibling;
     return this.given === undefined || realPath(sibling) === realPath(saved) ? saved : undefined;
   }
 
-  enter(enclosing: WorkspaceService | undefined): void {
+  acquire(enclosing: WorkspaceService | undefined): void {
     const outer = enclosing instanceof RunWorkspace ? enclosing : undefined;
     if (this.saved === undefined) this.#default = undefined;
     const privatePath = this.#privatePath;
@@ -127,7 +128,7 @@ export class RunWorkspace implements WorkspaceService {
     else if (holder) this.#resolveConflict(lease, holder);
   }
 
-  leave(): void {
+  release(): void {
     const lease = this.#lease;
     const { status, store, isUnattended } = this.#run;
     const isDefault =
@@ -149,7 +150,7 @@ export class RunWorkspace implements WorkspaceService {
       // A role gives no result to carry the warning.
       if (!reporter.listening) reporter.notice({}, this.#lease.warning);
     }
-    if (this.saved?.endsWith(copyDue)) this.#copyForFork(this.saved, path);
+    if (this.saved?.endsWith(pendingCopySuffix)) this.#copyForFork(this.saved, path);
     else this.#record(path, makeFolder(path, identity.id).isNew);
     return path;
   }
@@ -176,7 +177,7 @@ export class RunWorkspace implements WorkspaceService {
       throw new TroupeError("STORAGE_IN_USE", `${what} This run has its files there. ${remedy}`);
     } else {
       for (const release of lease.releases.splice(0)) release();
-      lease.path = ownWorkspace(path, this.#run.identity.id);
+      lease.path = privateWorkspace(path, this.#run.identity.id);
       lease.warning = `Another run was using the workspace ${path}, in ${holder}. So this one has its files in ${lease.path}.`;
     }
   }
@@ -188,7 +189,7 @@ export class RunWorkspace implements WorkspaceService {
     if (existsSync(source) && !existsSync(path)) copyWorkspace(source, path);
     makeFolder(path, identity.id);
     reporter.notice({}, `This fork has its files in ${path}, a copy of ${source}.`);
-    const original = basename(saved) === copyDue ? source : saved.slice(0, -copyDue.length);
+    const original = basename(saved) === pendingCopySuffix ? source : saved.slice(0, -pendingCopySuffix.length);
     if (realPath(original) !== realPath(source)) {
       const what = `The original of this fork kept its files in ${original}, and the fork has a copy of ${source}.`;
       reporter.warn({}, "RECOVERY", `${what} Unless you moved them, resume it with the workspace of the original.`);
@@ -214,7 +215,11 @@ export class RunWorkspace implements WorkspaceService {
   }
 
   #append(path: string): void {
-    void this.#run.journal.append({ kind: "workspace", value: relative(this.#base, path), stamp: stampOf(path) });
+    void this.#run.journal.append({
+      kind: "workspace",
+      value: relative(this.#base, path),
+      stamp: workspaceStamp(path),
+    });
   }
 }
 
@@ -232,6 +237,6 @@ function claim(lease: Lease, kind: "start" | "files"): string | undefined {
 }
 
 function makeFolder(path: string, id: string): { path: string; isNew: boolean } {
-  const mode = path === ownWorkspace(path, id) ? privateFolder : undefined;
+  const mode = path === privateWorkspace(path, id) ? privateFolder : undefined;
   return { path, isNew: mkdirSync(path, { recursive: true, mode }) !== undefined };
 }

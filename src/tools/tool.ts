@@ -61,7 +61,7 @@ export interface Tool<Args = never> extends ToolSpec {
 }
 
 /** The part of a tool that is sent to a model. */
-export function specOf({ name, description, parameters }: Tool): ToolSpec {
+export function toToolSpec({ name, description, parameters }: Tool): ToolSpec {
   return { name, description, parameters };
 }
 

@@ -1,12 +1,12 @@
 import { z } from "zod";
 import type { Layer } from "../config/layer.js";
-import { addSecretsOf } from "../config/mcp-secrets.js";
+import { addMcpSecrets } from "../config/mcp-secrets.js";
 import type { Run } from "../run/run.js";
 import { TroupeError } from "../util/errors.js";
 import { throwMissingDependency } from "../util/optional.js";
 import { didYouMean, listOf } from "../util/validate.js";
 import { builtInTools } from "./built-in.js";
-import { createMcpServer, findSettingsProblem, isServer, type McpServer, prefixOf } from "./mcp-server.js";
+import { createMcpServer, findSettingsProblem, isMcpServer, type McpServer, toolNamePrefix } from "./mcp-server.js";
 import { defaultRegistry, type ToolRegistry } from "./registry.js";
 import { type Tool, toolSchema } from "./tool.js";
 
@@ -14,11 +14,11 @@ import { type Tool, toolSchema } from "./tool.js";
 export type ToolChoice = Tool | McpServer | string;
 
 export const toolChoicesSchema = z.array(
-  z.union([z.string(), toolSchema, z.custom<McpServer>(isServer)], "expected a name, a tool() or an mcpServer()"),
+  z.union([z.string(), toolSchema, z.custom<McpServer>(isMcpServer)], "expected a name, a tool() or an mcpServer()"),
   'expected a list, such as ["<all>"]',
 );
 
-export interface Selection {
+export interface ToolSelection {
   readonly tools: ReadonlyMap<string, Tool>;
   /** The tools that were chosen individually. They are always offered, however many there are. */
   readonly named: ReadonlySet<Tool>;
@@ -26,7 +26,7 @@ export interface Selection {
 
 const all = "<all>";
 
-export function nameOfChoice(choice: ToolChoice): string {
+export function choiceName(choice: ToolChoice): string {
   return typeof choice === "string" ? choice : choice.name;
 }
 
@@ -51,7 +51,7 @@ export class Toolbox {
     }
   }
 
-  async select(choices: readonly ToolChoice[]): Promise<Selection> {
+  async select(choices: readonly ToolChoice[]): Promise<ToolSelection> {
     this.check(choices);
     const groups = await Promise.all(choices.map((choice) => this.#resolve(choice)));
     const tools = new Map<string, Tool>();
@@ -60,7 +60,7 @@ export class Toolbox {
         throw new TroupeError("INVALID_ARGUMENT", `Two of the chosen tools are called "${tool.name}". Rename one.`);
       tools.set(tool.name, tool);
     }
-    return { tools, named: new Set(choices.flatMap((choice) => tools.get(nameOfChoice(choice)) ?? [])) };
+    return { tools, named: new Set(choices.flatMap((choice) => tools.get(choiceName(choice)) ?? [])) };
   }
 
   /** A registered tool overrides a built-in one with the same name. */
@@ -69,7 +69,7 @@ export class Toolbox {
   }
 
   async #resolve(choice: ToolChoice): Promise<Tool[]> {
-    if (typeof choice !== "string") return isServer(choice) ? this.#connect(choice) : [choice];
+    if (typeof choice !== "string") return isMcpServer(choice) ? this.#connect(choice) : [choice];
     const remote = (await Promise.all(this.#serversFor(choice).map((server) => this.#connect(server)))).flat();
     // "<all>" excludes the built-in tools: file access and running code must be chosen by name or tag.
     if (choice === all) return [...this.registry.tools, ...remote];
@@ -81,7 +81,7 @@ export class Toolbox {
 
   #serversFor(choice: string): McpServer[] {
     return [...this.#configured()].flatMap(([name, { origin, settings, error }]) => {
-      if (choice !== all && choice !== name && !choice.startsWith(prefixOf(name))) return [];
+      if (choice !== all && choice !== name && !choice.startsWith(toolNamePrefix(name))) return [];
       if (error) throw error;
       const problem = findSettingsProblem(settings);
       if (problem) throw new TroupeError("INVALID_CONFIG", `${origin}: the MCP server ${name} ${problem}`);
@@ -94,7 +94,7 @@ export class Toolbox {
     const key = JSON.stringify([server.name, server.settings]);
     const known = this.#connected.get(key);
     if (known) return known;
-    addSecretsOf(server.settings, run.secrets);
+    addMcpSecrets(server.settings, run.secrets);
     const tools: Promise<Tool[]> = import("./mcp.js")
       .catch((cause) => throwMissingDependency(`The MCP server ${server.name}`, "@modelcontextprotocol/client", cause))
       .then(({ McpConnection }) =>

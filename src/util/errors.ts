@@ -136,7 +136,7 @@ export function messageOf(error: unknown): string {
 }
 
 /** An error's message without its causes, as code that catches it would see it. */
-export function ownMessageOf(error: unknown): string {
+export function ownMessage(error: unknown): string {
   const { message } = Object(error);
   return typeof message === "string" ? message : messageOf(error);
 }
@@ -167,7 +167,7 @@ export function withoutAdvice({ message, advice }: TroupeError): string {
 }
 
 /** An error and its causes, outermost first. */
-export function causesOf(error: unknown): Error[] {
+export function causeChain(error: unknown): Error[] {
   const chain: Error[] = [];
   for (let link = error; link instanceof Error && !chain.includes(link); link = link.cause) chain.push(link);
   return chain;
@@ -177,7 +177,7 @@ export function isUsageError(error: unknown): boolean {
   return error instanceof TroupeError && (usageCodes as readonly string[]).includes(error.code);
 }
 
-export function pauseOf(error: unknown): StopReason | undefined {
+export function toStopReason(error: unknown): StopReason | undefined {
   return error instanceof TroupeError ? (pauses as Partial<Record<ErrorCode, StopReason>>)[error.code] : undefined;
 }
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { TroupeError } from "./errors.js";
-import { copyJson, deepestJson, isPlainObject, isRecord, isSameJson, JsonWalk, ownField, setField } from "./json.js";
+import { copyJson, isPlainObject, isRecord, isSameJson, JsonWalk, maxJsonDepth, ownField, setField } from "./json.js";
 import { matchEqualItems, matchSimilarItems, matchText, noMatch, type Range } from "./json-match.js";
 
 /** A JSON value as a change to the one before. storage/README.md describes the forms. */
@@ -31,7 +31,7 @@ const minEditedLength = 500;
 export const patchSchema = z.custom<Patch>((value) => isPatch(value, 0), "expected a patch");
 
 function isPatch(value: unknown, depth: number): boolean {
-  if (!isRecord(value) || depth > deepestJson) return false;
+  if (!isRecord(value) || depth > maxJsonDepth) return false;
   const isInner = (inner: unknown): boolean => isPatch(inner, depth + 1);
   const isPiece = (piece: unknown): boolean => {
     if (!isRecord(piece)) return isRange(piece);

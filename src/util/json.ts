@@ -2,7 +2,7 @@ import { TroupeError } from "./errors.js";
 
 const maxDepth = 200;
 /** Well above the depth that `copyJson` allows, and well below the depth that overflows the stack. */
-export const deepestJson = 500;
+export const maxJsonDepth = 500;
 
 /**
  * A deep copy of a value that JSON can hold without loss, or an error that names the field at fault.
@@ -126,13 +126,13 @@ export function isSameJson(json: unknown, value: unknown): boolean {
 export function tryJson(text: string): unknown {
   try {
     const value: unknown = JSON.parse(text);
-    return text.length > 2 * deepestJson && isTooDeep(value) ? undefined : value;
+    return text.length > 2 * maxJsonDepth && isTooDeep(value) ? undefined : value;
   } catch {
     return undefined;
   }
 }
 
-export function isTooDeep(value: unknown, depthLeft = deepestJson): boolean {
+export function isTooDeep(value: unknown, depthLeft = maxJsonDepth): boolean {
   if (typeof value !== "object" || value === null) return false;
   return depthLeft === 0 || Object.values(value).some((part) => isTooDeep(part, depthLeft - 1));
 }

@@ -1,5 +1,5 @@
 import { scryptSync } from "node:crypto";
-import { causesOf } from "./errors.js";
+import { causeChain } from "./errors.js";
 import { shortHash } from "./ids.js";
 
 export const redacted = "[redacted]";
@@ -69,7 +69,7 @@ export class Secrets {
 
   /** Scrubs an error and its causes in place. */
   scrubError(error: unknown): unknown {
-    for (const link of causesOf(error)) {
+    for (const link of causeChain(error)) {
       for (const key of ["message", "stack"] as const) {
         const clean = this.scrub(link[key] ?? "");
         if (clean !== (link[key] ?? "")) Reflect.defineProperty(link, key, { value: clean });
@@ -84,7 +84,7 @@ export class Secrets {
   }
 
   redactForHash(text: string): string {
-    return this.scrubWhole(withPlainBlanks(text));
+    return this.scrubWhole(withPlainPlaceholders(text));
   }
 
   /** It grows whenever a secret is added. */
@@ -141,7 +141,7 @@ export function hasConcealed(text: string): boolean {
 }
 
 /** Turns the placeholders of `conceal` into the plain ones of `scrub`. */
-export function withPlainBlanks(text: string): string {
+export function withPlainPlaceholders(text: string): string {
   return text.includes(redacted) ? text.replace(placeholders, redacted) : text;
 }
 

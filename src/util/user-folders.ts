@@ -8,22 +8,22 @@ const placeholders = (): [folder: string, mark: string][] => [
 ];
 
 /** Replaces the working and home folders with placeholders, since a saved run may be shared. */
-export function withoutFolders(text: string): string {
+export function hideUserFolders(text: string): string {
   return placeholders().reduce(
     (all, [folder, placeholder]) => (folder.length > 1 ? all.replaceAll(folder, placeholder) : all),
     text,
   );
 }
 
-export function withFolders(text: string): string {
+export function restoreUserFolders(text: string): string {
   return placeholders().reduce((all, [folder, placeholder]) => all.replaceAll(placeholder, () => folder), text);
 }
 
 /** Shortens the working and home folders to `.` and `~`, for display. */
-export function withShortFolders(text: string): string {
+export function shortenUserFolders(text: string): string {
   return text.replaceAll(process.cwd() + sep, `.${sep}`).replaceAll(homedir() + sep, `~${sep}`);
 }
 
 export function messageToSave(text: string): string {
-  return clip(withShortFolders(text), 2000);
+  return clip(shortenUserFolders(text), 2000);
 }

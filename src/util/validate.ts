@@ -7,7 +7,7 @@ export function functionOf<Shape>(): z.ZodCustom<Shape, Shape> {
 }
 
 /** A name without case or separators, so that `open_questions` and `Open questions` are the same. */
-export function looseName(name: string): string {
+export function normalizeName(name: string): string {
   return name
     .normalize("NFKC")
     .toLowerCase()
@@ -16,11 +16,11 @@ export function looseName(name: string): string {
 
 /** The valid name that a mistyped one most likely meant, if any is close. */
 export function nearest(name: string, valid: Iterable<string>): string | undefined {
-  const typed = looseName(name);
+  const typed = normalizeName(name);
   let best: string | undefined;
   let bestDistance = Math.max(2, Math.floor(typed.length / 3)) + 1;
   for (const candidate of valid) {
-    const gap = distance(typed, looseName(candidate));
+    const gap = distance(typed, normalizeName(candidate));
     if (gap < bestDistance) [best, bestDistance] = [candidate, gap];
   }
   return best;
@@ -64,7 +64,7 @@ export function checkOptions<Schema extends z.ZodObject>(
   for (const key of Object.keys(options as object)) {
     if (key in schema.shape) continue;
     const valid = Object.keys(schema.shape);
-    if (extensible && !valid.some((name) => looseName(name) === looseName(key))) continue;
+    if (extensible && !valid.some((name) => normalizeName(name) === normalizeName(key))) continue;
     const hint = didYouMean(key, valid) || ` It takes ${listOf(valid)}.`;
     throw new TroupeError("INVALID_ARGUMENT", `${what} has no option "${key}".${hint}`);
   }

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, relative, resolve, sep } from "node:path";
 import type { GraphContext } from "../graph/graph-context.js";
-import { type LongTermMemory, piecesOf } from "../memory/long-term-memory.js";
+import { type LongTermMemory, splitIntoChunks } from "../memory/long-term-memory.js";
 import { isWithin } from "../tools/workspace.js";
 import { decodeText, hasTextName } from "../util/decode.js";
 import { messageOf, TroupeError } from "../util/errors.js";
@@ -100,7 +100,7 @@ export async function indexFiles(
         if (text === undefined)
           (hasTextName(file) ? misencoded : unread).push(`${relative(".", file)} (not ${source.encoding} text)`);
         else
-          for (const passage of piecesOf(secrets.scrub(text.replaceAll("\r\n", "\n")), passageLength))
+          for (const passage of splitIntoChunks(secrets.scrub(text.replaceAll("\r\n", "\n")), passageLength))
             passages.add(passage);
       } catch (error) {
         unread.push(`${relative(".", file)} (${messageOf(error)})`);

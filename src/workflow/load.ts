@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, extname, isAbsolute, join, resolve } from "node:path";
 import { z } from "zod";
 import type { UserOptions } from "../agent/middleware/user-values.js";
-import { refuseErrors } from "../graph/execution.js";
+import { throwIfInvalid } from "../graph/execution.js";
 import { functionSchema } from "../graph/schemas.js";
 import { defaultRegistry } from "../tools/registry.js";
 import { type Tool, toolSchema } from "../tools/tool.js";
@@ -123,7 +123,7 @@ export async function loadWorkflow(path: string, options: WorkflowOptions = {}):
     message: loadContext.scrub(finding.message),
     ...(finding.node && { node: loadContext.scrub(finding.node) }),
   }));
-  refuseErrors(path, findings);
+  throwIfInvalid(path, findings);
   const { workflow, graph } = main as NonNullable<typeof main>;
   const name = basename(path, extname(path)).replace(/[^\p{L}\p{N}_-]+/gu, "_");
   return new Workflow({

@@ -2,8 +2,8 @@ import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { searchMemory } from "../agent/effects/recall.js";
-import { vendorAt } from "../config/api-types.js";
-import { type ConfigData, layerOf } from "../config/config.js";
+import { findVendor } from "../config/api-types.js";
+import { type ConfigData, toLayer } from "../config/config.js";
 import type { Block } from "../config/layer.js";
 import type { GraphContext } from "../graph/graph-context.js";
 import { Database } from "../memory/database.js";
@@ -44,13 +44,13 @@ export class MemoryStore implements WritableStore {
     }
     if (spec.type !== "blackboard") {
       this.#embedding = embeddingConfig(spec.config, report);
-      checks.push(({ run }) => run.services.models.embeddingOf(this.#embedding));
+      checks.push(({ run }) => run.services.models.embeddingModel(this.#embedding));
     }
     if (spec.type === "file") {
       const sources = resolveSources(spec.config.file_sources, loadContext);
       const { base_url = "" } = spec.config.embedding ?? {};
       const location = report.at(spec.config.embedding ?? spec, "base_url");
-      const host = !vendorAt(base_url) && foreignHost(location, base_url);
+      const host = !findVendor(base_url) && foreignHost(location, base_url);
       if (host)
         report.warn(
           location,
@@ -95,9 +95,9 @@ export class MemoryStore implements WritableStore {
       store,
       about,
       owner: this.name,
-      model: () => (isBlackboard ? undefined : context.run.services.models.embeddingOf(this.#embedding)),
+      model: () => (isBlackboard ? undefined : context.run.services.models.embeddingModel(this.#embedding)),
       candidates: 3 * top_k,
-      leastSimilarity: similarity_threshold,
+      minSimilarity: similarity_threshold,
       async choose(query, byMeaning) {
         if (isBlackboard) return (await store.list({ limit: top_k })).reverse();
         // Keywords only reorder the entries that the embedding search found.
@@ -163,7 +163,7 @@ function embeddingConfig(
     return report.warn(report.at(embedding, "provider"), "UNSUPPORTED", problem);
   }
   const settings = resolveEndpoint(embedding, report).set("model", [embedding.model, report.at(embedding, "model")]);
-  return layerOf(toConfig("embedding", settings, report.at(embedding)) as ConfigData, "").embedding;
+  return toLayer(toConfig("embedding", settings, report.at(embedding)) as ConfigData, "").embedding;
 }
 
 export function resolveMemories(

@@ -8,7 +8,7 @@ import { convert } from "../../src/llm/providers/embedded/convert.js";
 import { download } from "../../src/llm/providers/embedded/download.js";
 import { Hub } from "../../src/llm/providers/embedded/hub.js";
 import { runtime } from "../../src/llm/providers/embedded/runtime.js";
-import { sourceOf } from "../../src/llm/providers/embedded/source.js";
+import { resolveSource } from "../../src/llm/providers/embedded/source.js";
 import { askEmbedded } from "../support/embedded-call.js";
 import { startOllama } from "./ollama-server.js";
 
@@ -19,7 +19,7 @@ let theirs = "";
 let server = null;
 
 beforeAll(async () => {
-  const { name, repo, revision, files } = sourceOf("135M").model;
+  const { name, repo, revision, files } = resolveSource("135M").model;
   const { signal } = new AbortController();
   const hub = new Hub(undefined, signal);
   mkdirSync(checkpoint);

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { Action, Role, Team, UserRequirement } from "troupe";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { z } from "zod";
-import { sourceOf } from "../../src/llm/providers/embedded/source.js";
+import { resolveSource } from "../../src/llm/providers/embedded/source.js";
 import { troupe } from "../support/cli.js";
 import { askOnce, write } from "../support/teams.js";
 import { freePort, startOllama } from "./ollama-server.js";
@@ -15,7 +15,7 @@ const stops = [];
 
 beforeAll(async () => {
   await askOnce({ llm: { ...configs.embedded, max_token: 1 } });
-  const gguf = sourceOf("135M").path;
+  const gguf = resolveSource("135M").path;
 
   const ollama = await startOllama();
   stops.push(ollama.stop);

@@ -6,7 +6,7 @@ import { LongTermMemory } from "troupe";
 import { DataInterpreter } from "troupe/roles";
 import { scriptedModel } from "troupe/testing";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { sourceOf } from "../../src/llm/providers/embedded/source.js";
+import { resolveSource } from "../../src/llm/providers/embedded/source.js";
 import { checkout } from "../support/cli.js";
 import { askOnce, eventsOf, role, team } from "../support/teams.js";
 import { adder } from "../support/tools.js";
@@ -70,7 +70,7 @@ test.each(["ollama", "openai"])(
     // A model this small calls no tool by choice, so its template has it continue a pattern, for one line.
     const example = '<tool_call>{"name": "add", "arguments": {"a": 1, "b": 2}}</tool_call>\n';
     const template = `{{ if .Tools }}{{ end }}{{ $done := "" }}{{ range .Messages }}{{ if .ToolCalls }}<tool_call>{{ range .ToolCalls }}{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}{{ end }}</tool_call>{{ end }}{{ if eq .Role "tool" }}{{ $done = .Content }}{{ end }}{{ end }}{{ if $done }}\n${"{{ $done }} ".repeat(8)}{{ else }}${example.repeat(8)}{{ end }}`;
-    await ollama.create("tooled", sourceOf("135M").path, { modelfile: `TEMPLATE """${template}"""` });
+    await ollama.create("tooled", resolveSource("135M").path, { modelfile: `TEMPLATE """${template}"""` });
     const llm = {
       api_type,
       base_url: `${ollama.url}/v1`,

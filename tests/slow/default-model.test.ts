@@ -6,7 +6,7 @@ import { z } from "zod";
 import { Agent, Graph } from "../../src/graph/index.js";
 import { Action, Role, tool } from "../../src/index.js";
 import { convert } from "../../src/llm/providers/embedded/convert.js";
-import { sourceOf } from "../../src/llm/providers/embedded/source.js";
+import { resolveSource } from "../../src/llm/providers/embedded/source.js";
 import { replay } from "../../src/testing/index.js";
 import { loadWorkflow } from "../../src/workflow/index.js";
 import { troupe, troupeOnTerminal } from "../support/cli.js";
@@ -37,7 +37,7 @@ beforeEach(async () => {
 
 /** Puts the tiny model in the cache under these names. */
 function pretendCached(...names) {
-  for (const { path } of names.map(sourceOf)) {
+  for (const { path } of names.map(resolveSource)) {
     mkdirSync(dirname(path), { recursive: true });
     copyFileSync(tiny, path);
   }

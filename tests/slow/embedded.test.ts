@@ -21,7 +21,7 @@ import { grammarFor } from "../../src/llm/providers/embedded/grammar.js";
 import { obtain } from "../../src/llm/providers/embedded/obtain.js";
 import { quantizeQ4 } from "../../src/llm/providers/embedded/quantize.js";
 import { runtime } from "../../src/llm/providers/embedded/runtime.js";
-import { sourceOf } from "../../src/llm/providers/embedded/source.js";
+import { resolveSource } from "../../src/llm/providers/embedded/source.js";
 import { containerQuota, freeCores, Threads } from "../../src/llm/providers/embedded/threads.js";
 import { tryJson } from "../../src/util/json.js";
 import { askEmbedded, inNewProcess } from "../support/embedded-call.js";
@@ -55,7 +55,7 @@ beforeEach(() => {
 
 describe("naming a model", () => {
   test.each(["135M", "smollm2-135m", "SmolLM2-135M-Instruct", "HuggingFaceTB/SMOLLM2-135M-instruct"])("%s", (name) => {
-    expect(sourceOf(name).model.repo).toBe("HuggingFaceTB/SmolLM2-135M-Instruct");
+    expect(resolveSource(name).model.repo).toBe("HuggingFaceTB/SmolLM2-135M-Instruct");
   });
 
   test.each([
@@ -64,7 +64,7 @@ describe("naming a model", () => {
     "https://huggingface.co/acme/models/resolve/main/q8/my%20tiny.gguf?download=true",
     "hf.co/acme/models/resolve/main/q8/my%20tiny.gguf",
   ])("%s", (name) => {
-    expect(sourceOf(name).file).toEqual({ repo: "acme/models", revision: "main", path: "q8/my tiny.gguf" });
+    expect(resolveSource(name).file).toEqual({ repo: "acme/models", revision: "main", path: "q8/my tiny.gguf" });
   });
 
   test("a file may be relative or under ~", async () => {
@@ -93,14 +93,14 @@ describe("naming a model", () => {
   });
 
   test.each(["granite", "Granite-3.3-2B", "ibm-granite/granite-3.3-2b-instruct"])("%s", (name) => {
-    expect(sourceOf(name).path).toMatch(/granite-3\.3-2b-instruct-\w{8}-Q4_0\.gguf$/);
+    expect(resolveSource(name).path).toMatch(/granite-3\.3-2b-instruct-\w{8}-Q4_0\.gguf$/);
   });
 
   test("the cache follows XDG_CACHE_HOME unless TROUPE_CACHE_DIR is set", () => {
     vi.stubEnv("XDG_CACHE_HOME", resolve("xdg"));
-    expect(sourceOf("360M").path).toContain(cache());
+    expect(resolveSource("360M").path).toContain(cache());
     vi.stubEnv("TROUPE_CACHE_DIR", undefined);
-    expect(sourceOf("360M").path).toContain(resolve("xdg/troupe/models"));
+    expect(resolveSource("360M").path).toContain(resolve("xdg/troupe/models"));
   });
 });
 
@@ -477,7 +477,7 @@ describe("downloading", () => {
       return Object.assign(hub, { send: sound, downloads: [] });
     }
     const expectWhole = () => {
-      expect(sha256(readFileSync(sourceOf(onHub.model).path))).toBe(sha256(readFileSync(tiny)));
+      expect(sha256(readFileSync(resolveSource(onHub.model).path))).toBe(sha256(readFileSync(tiny)));
       expect(cached()).toHaveLength(2);
     };
 
@@ -507,14 +507,14 @@ describe("downloading", () => {
 
     test("a part longer than the file is replaced", async () => {
       await interrupted();
-      appendFileSync(`${sourceOf(onHub.model).path}.download/model.part`, readFileSync(tiny));
+      appendFileSync(`${resolveSource(onHub.model).path}.download/model.part`, readFileSync(tiny));
       await ask(onHub);
       expectWhole();
     });
 
     test.each(["takesRanges", "reportsChecksums"])("without %s, the file comes from its start", async (ability) => {
       const hub = await interrupted();
-      writeFileSync(`${sourceOf(onHub.model).path}.download/model.part`, "GGUF and then nonsense");
+      writeFileSync(`${resolveSource(onHub.model).path}.download/model.part`, "GGUF and then nonsense");
       hub[ability] = false;
       await ask(onHub);
       expectWhole();

@@ -9,7 +9,7 @@ import { parse, stringify } from "yaml";
 import { readYamlFile } from "../../src/config/source.js";
 import { Template } from "../../src/graph/nodes/template.js";
 import { Prompts } from "../../src/history/prompts.js";
-import { readSaved } from "../../src/history/saved.js";
+import { readSnapshot } from "../../src/history/saved.js";
 import { isGguf } from "../../src/llm/providers/embedded/gguf.js";
 import { grammarFor } from "../../src/llm/providers/embedded/grammar.js";
 import { listTensors } from "../../src/llm/providers/embedded/safetensors.js";
@@ -18,7 +18,7 @@ import { StreamedCalls } from "../../src/llm/providers/http/streamed-calls.js";
 import { ReplyText } from "../../src/llm/thinking.js";
 import { callsInText } from "../../src/llm/tool-form.js";
 import { readJournal } from "../../src/store/journal-file.js";
-import { exactText } from "../../src/structured/big-integers.js";
+import { stringifyExactJson } from "../../src/structured/big-integers.js";
 import { findJson } from "../../src/structured/find-json.js";
 import { pickMessages } from "../../src/team/persistence/restore.js";
 import { applyEdit, editBetween } from "../../src/util/text-diff.js";
@@ -176,7 +176,7 @@ describe("what models write", () => {
   });
 
   fuzz("JSON, calls and code come out as they went in", [objects], (json) => {
-    expect(exactText(findJson(`Here it is:\n${json}\nDone.`)[0].value)).toBe(json);
+    expect(stringifyExactJson(findJson(`Here it is:\n${json}\nDone.`)[0].value)).toBe(json);
     const tagged = `<tool_call>{"name": "add", "arguments": ${json}}</tool_call>\n\n`;
     const { toolCalls } = callsInText(tagged.repeat(2), [], true);
     expect(toolCalls.map((call) => call.arguments)).toEqual([json, json]);
@@ -243,7 +243,7 @@ describe("saved runs", () => {
   const metaGpt = JSON.stringify({ env, idea: "a", investment: 1 });
 
   fuzz("any team.json is read or refused", [damagedJson(...runs.map((run) => saved(`${run}/team.json`)))], (snapshot) =>
-    resultOf(() => readSaved({ snapshot: [snapshot], snapshotPlace: "team.json" })),
+    resultOf(() => readSnapshot({ snapshot: [snapshot], snapshotLocation: "team.json" })),
   );
 
   const teams = damagedJson(saved("stopped/team.json"), saved("killed/team.json"), metaGpt);

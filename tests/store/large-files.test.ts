@@ -7,7 +7,7 @@ import { readChunks } from "../../src/store/read-chunks.js";
 import { formatSnapshot, parseByLines } from "../../src/store/snapshot-text.js";
 
 const seeded = { seed: 1, numRuns: 200 };
-const byLines = (text) => parseByLines({ snapshot: text.split(/(?<=\n)/), snapshotPlace: "team.json" });
+const byLines = (text) => parseByLines({ snapshot: text.split(/(?<=\n)/), snapshotLocation: "team.json" });
 const format = (head, lists) => [...formatSnapshot(head, lists, (json) => json)].join("");
 
 describe("reading a snapshot by lines", () => {

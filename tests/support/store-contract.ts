@@ -107,8 +107,8 @@ export function storeContract(connect) {
       true,
     ]);
     await Promise.all([2, 3].map((value) => owner.append(JSON.stringify({ value }))));
-    expect(valuesIn({ journal: await reader.more() })).toEqual([2, 3]);
+    expect(valuesIn({ journal: await reader.readNewRecords() })).toEqual([2, 3]);
     await owner.close();
-    expect([valuesIn({ journal: await reader.more() }), await reader.isOwned()]).toEqual([[], false]);
+    expect([valuesIn({ journal: await reader.readNewRecords() }), await reader.isOwned()]).toEqual([[], false]);
   });
 }

@@ -1,6 +1,6 @@
 import type { z } from "zod";
-import type { Parsed } from "../../structured/parsed.js";
-import { readerOf } from "../../structured/reader.js";
+import type { ParsedValues } from "../../structured/parsed.js";
+import { schemaReader } from "../../structured/reader.js";
 import { TroupeError } from "../../util/errors.js";
 import { describeIssues } from "../../util/validate.js";
 import type { ActionResult } from "../action.js";
@@ -33,13 +33,19 @@ export function checkedResult(result: ActionResult, { step, role, action }: Call
 }
 
 /** What an action returned, with `data` that fits its output schema. `parsed` is what schemas gave it while it ran. */
-export async function withValidData(result: MessageInput, output: z.ZodType, parsed: Parsed): Promise<MessageInput> {
+export async function withValidData(
+  result: MessageInput,
+  output: z.ZodType,
+  parsed: ParsedValues,
+): Promise<MessageInput> {
   const fields =
     typeof result === "string" ? { content: result } : isMessage(result) ? withoutDefaults(result) : result;
   if (parsed.has(output, fields.data)) return fields;
   const given = fields.data === undefined ? undefined : await parsed.once(output).safeParseAsync(fields.data);
   if (given?.success) return { ...fields, data: given.data };
-  const reading = given ? { problem: describeIssues(given.error) } : await readerOf(output).read(fields.content ?? "");
+  const reading = given
+    ? { problem: describeIssues(given.error) }
+    : await schemaReader(output).read(fields.content ?? "");
   if ("value" in reading) return { ...fields, data: reading.value };
   throw new TroupeError(
     "INVALID_ANSWER",

@@ -1,5 +1,5 @@
 import type { OpenQuestion } from "../../human/question.js";
-import { visible } from "../../human/visible.js";
+import { escapeInvisible } from "../../human/visible.js";
 import { toChat } from "../../llm/chat.js";
 import { type Caller, placeOf } from "../caller.js";
 import type { AgentRequest } from "../request-key.js";
@@ -23,7 +23,9 @@ export function askPerson(
     input: request,
   } as const;
   return parent.child<SavedAnswer>(spec, async (step) => {
-    const parts = request.parts.map((part) => (details.approval ? { ...part, content: visible(part.content) } : part));
+    const parts = request.parts.map((part) =>
+      details.approval ? { ...part, content: escapeInvisible(part.content) } : part,
+    );
     const question = { role: role.name, action: action?.name, prompt: parts.at(-1)?.content ?? "", ...details };
     const text = await services.questions.ask(step, question, toChat(parts));
     return { value: { text }, notes: { prompt: store && services.prompts.record(role.name, parts, committedLength) } };

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { PromptPart } from "../../llm/chat.js";
 import type { ToolSpec } from "../../llm/provider.js";
-import type { Form } from "../../llm/tool-form.js";
+import type { PromptForm } from "../../llm/tool-form.js";
 import { shortHash } from "../../util/ids.js";
 import { editBetween, editSchema } from "../../util/text-diff.js";
 
@@ -37,7 +37,7 @@ export type StoredPrompt = z.infer<typeof storedPromptSchema>;
 export interface Sent {
   readonly tools?: readonly ToolSpec[];
   readonly follows?: string;
-  readonly form?: readonly Form[];
+  readonly form?: readonly PromptForm[];
 }
 
 const maxRecentTexts = 8;

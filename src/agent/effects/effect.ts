@@ -3,7 +3,7 @@ import { z } from "zod";
 import { traced } from "../../run/reporting/tracing.js";
 import { withPosition } from "../../run/run.js";
 import type { Step } from "../../run/step.js";
-import { reportOf } from "../../tools/built-in.js";
+import { formatExecution } from "../../tools/built-in.js";
 import { type Execution, executionSchema, type Program, programSchema } from "../../tools/sandbox/program.js";
 import { type Files, Workspace } from "../../tools/workspace.js";
 import { shortHash } from "../../util/ids.js";
@@ -101,7 +101,7 @@ export function recordedExec(parent: AgentStep, program: Program): Promise<Execu
       step,
       ["exec", args],
       () => execute(run, program, run.signal),
-      (execution) => ({ result: reportOf(execution), failed: execution.exitCode !== 0 }),
+      (execution) => ({ result: formatExecution(execution), failed: execution.exitCode !== 0 }),
     ),
   }));
 }

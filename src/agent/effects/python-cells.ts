@@ -8,7 +8,7 @@ import {
 import type { Sandbox } from "../../tools/sandbox/sandbox.js";
 import { shortHash } from "../../util/ids.js";
 import { tryJson } from "../../util/json.js";
-import { clip, startOf } from "../../util/text.js";
+import { clip, takeStart } from "../../util/text.js";
 import type { CellOptions } from "../action.js";
 import type { AgentStep } from "../services.js";
 import { callTool, fromCode, type ToolCaller } from "../tool-calls/call-tool.js";
@@ -39,7 +39,7 @@ export function runCell(caller: Omit<ToolCaller, "tools">, code: string, options
     const { scrub } = run.secrets;
     const doubts: string[] = [];
     const known = sessions.get(role);
-    const isKnown = known?.isAlive && known.ran.join() === lineage;
+    const isKnown = known?.isAlive && known.cellIds.join() === lineage;
     if (isKnown) sessions.delete(role);
     const session = isKnown ? known : await rebuild(sandbox, after, common, doubts, scrub);
     for (const doubt of doubts) step.warn("RECOVERY", `${role}'s Python session was rebuilt, and ${doubt}`);
@@ -63,7 +63,7 @@ export function runCell(caller: Omit<ToolCaller, "tools">, code: string, options
         return reply;
       },
     });
-    session.ran.push(id);
+    session.cellIds.push(id);
     sessions.get(role)?.close();
     sessions.set(role, session);
     // Whoever wrote the code should know why a variable is not what it was.
@@ -106,7 +106,7 @@ async function rebuild(
     const cell = cells[index] as SavedCell;
     if (!sound.has(cell)) continue;
     const replies = [...(cell.replay?.replies ?? [])];
-    const again = await session.runAgain({
+    const again = await session.rerun({
       ...common,
       code: cell.code,
       number: index + 1,
@@ -117,7 +117,7 @@ async function rebuild(
       },
     });
     if (again.crashed || again.output !== cell.output || Boolean(again.error) !== Boolean(cell.error)) {
-      const error = startOf(scrub(again.error?.split("\n").at(-1) ?? ""), 300);
+      const error = takeStart(scrub(again.error?.split("\n").at(-1) ?? ""), 300);
       doubts.push(`cell ${index + 1} did not end as it had at first, so its variables may differ. ${error}`.trim());
     }
     if (!again.crashed) continue;
@@ -125,6 +125,6 @@ async function rebuild(
     [session, index] = [await start(), -1];
   }
   doubts.push(...(await session.leaveCopy(common.signal)));
-  session.ran.push(...cells.map(({ id }) => id));
+  session.cellIds.push(...cells.map(({ id }) => id));
   return session;
 }

@@ -6,7 +6,7 @@ import {
   type LongTermMemory,
   type MemoryEntry,
   memoryEntrySchema,
-  piecesOf,
+  splitIntoChunks,
   storageKey,
 } from "../../memory/long-term-memory.js";
 import type { Step, StepResult } from "../../run/step.js";
@@ -44,7 +44,7 @@ export interface Search {
   model(): Model | undefined;
   /** How many entries to rank by meaning, and the least cosine that one of them may have. */
   readonly candidates: number;
-  readonly leastSimilarity?: number;
+  readonly minSimilarity?: number;
   /** `byMeaning` is absent if there is no embedding model. */
   choose(query: string, byMeaning?: readonly number[]): MemoryEntry[] | Promise<MemoryEntry[]>;
 }
@@ -83,7 +83,7 @@ export async function searchMemory(parent: Step, search: Search): Promise<Memory
       );
       if (!isLast) return { value: null, notes };
       byMeaning = store[storageKey].withVectors(space, (stored) =>
-        stored.nearest(vectors.at(-1) ?? [], search.candidates, search.leastSimilarity),
+        stored.nearest(vectors.at(-1) ?? [], search.candidates, search.minSimilarity),
       );
     }
     const entries = (await search.choose(query, byMeaning)).map((entry) => ({
@@ -104,13 +104,15 @@ export async function searchMemory(parent: Step, search: Search): Promise<Memory
 export async function recall(parent: AgentStep, role: Actor, about: string): Promise<PromptPart | undefined> {
   const { run } = parent;
   const store = role.longTermMemory as LongTermMemory;
-  const known = new Set(role.memory.get(recentMessages).flatMap(({ content }) => piecesOf(run.secrets.scrub(content))));
+  const known = new Set(
+    role.memory.get(recentMessages).flatMap(({ content }) => splitIntoChunks(run.secrets.scrub(content))),
+  );
   const candidates = store.limit + Math.min(known.size, 200);
   const entries = await searchMemory(parent, {
     store,
     owner: role.name,
     about,
-    model: () => run.services.models.embeddingOf(),
+    model: () => run.services.models.embeddingModel(),
     candidates,
     choose: (query, byMeaning) =>
       store[storageKey]

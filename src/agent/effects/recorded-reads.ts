@@ -2,8 +2,8 @@ import { z } from "zod";
 import { describeModel, type ModelInfo, modelInfoSchema } from "../../llm/describe.js";
 import type { ToolSpec } from "../../llm/provider.js";
 import { pickTools } from "../../tools/pick.js";
-import { specOf } from "../../tools/tool.js";
-import { nameOfChoice, type ToolChoice, toolChoicesSchema } from "../../tools/toolbox.js";
+import { toToolSpec } from "../../tools/tool.js";
+import { choiceName, type ToolChoice, toolChoicesSchema } from "../../tools/toolbox.js";
 import { copyJson } from "../../util/json.js";
 import { check } from "../../util/validate.js";
 import type { Caller } from "../caller.js";
@@ -25,8 +25,8 @@ export async function recordedModel(caller: Caller): Promise<ModelInfo | undefin
 /** `ctx.findTools`. It is recorded, since a server may have other tools by the time of a resume. */
 export async function recordedTools(step: AgentStep, tools: readonly ToolChoice[], query: string): Promise<ToolSpec[]> {
   const choices = check(toolChoicesSchema, tools, "ctx.findTools()");
-  const asked = [check(z.string(), query, "The query of ctx.findTools()"), ...choices.map(nameOfChoice)];
+  const asked = [check(z.string(), query, "The query of ctx.findTools()"), ...choices.map(choiceName)];
   const name = step.numbered(`find tools ${step.hashOf(JSON.stringify(asked))}`);
-  const specs = (await pickTools(await step.run.services.tools.select(choices), query)).picked.map(specOf);
+  const specs = (await pickTools(await step.run.services.tools.select(choices), query)).picked.map(toToolSpec);
   return structuredClone(step.recordValue({ kind: "specs", name, schema: specsSchema }, () => specs));
 }

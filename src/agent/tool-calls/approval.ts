@@ -1,4 +1,4 @@
-import { isYes, verdictIn } from "../../human/verdict.js";
+import { isYes, parseVerdict } from "../../human/verdict.js";
 import { askPerson } from "../answers/ask-person.js";
 import type { Caller } from "../caller.js";
 import { bindMiddleware } from "../middleware/bind.js";
@@ -24,6 +24,6 @@ async function askForApproval(caller: Caller, tool: string, args: unknown): Prom
   const name = step.numbered(step.run.services.requestKey(step, request));
   const { text } = await askPerson(caller, name, request, { approval: { tool, arguments: JSON.parse(shown) } });
   if (isYes(text)) return undefined;
-  const verdict = verdictIn(text);
+  const verdict = parseVerdict(text);
   return verdict ? (verdict.reason ?? "no") : text.replace(/^(false|)$/, "no");
 }

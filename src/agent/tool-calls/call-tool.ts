@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import type { BoundMiddleware } from "../../llm/middleware/types.js";
 import { align } from "../../structured/align.js";
-import { exactJson } from "../../structured/big-integers.js";
+import { parseExactJson } from "../../structured/big-integers.js";
 import { escapeAdvice, findJson } from "../../structured/find-json.js";
 import { describeSchema } from "../../structured/schema-prompt.js";
 import { validateReply } from "../../structured/validate-reply.js";
@@ -10,7 +10,7 @@ import type { Tool, ToolContext } from "../../tools/tool.js";
 import { Workspace } from "../../tools/workspace.js";
 import { type ErrorCode, messageOf, TroupeError } from "../../util/errors.js";
 import { isRecord, tryJson } from "../../util/json.js";
-import { clip, startOf } from "../../util/text.js";
+import { clip, takeStart } from "../../util/text.js";
 import { describeIssues, didYouMean, listOf } from "../../util/validate.js";
 import { placeOf } from "../caller.js";
 import { execute, keyOf, shownAsTool, within } from "../effects/effect.js";
@@ -49,7 +49,7 @@ export function argumentsOf(text: string, { asWritten = false } = {}): Record<st
   if (parsed === null) return {};
   // Some models encode them twice.
   const json = typeof parsed === "string" ? parsed : text;
-  const valid = asWritten ? exactJson(json) : undefined;
+  const valid = asWritten ? parseExactJson(json) : undefined;
   // Only a whole object is repaired, never a part of one.
   const [found] = valid === undefined && /^\s*\{/.test(json) ? findJson(json) : [];
   const value = found?.source.trim() === json.trim() ? found.value : valid;
@@ -124,7 +124,7 @@ async function outcomeOf(
     if (!(error instanceof TroupeError) || error.code === "INVALID_ARGUMENT")
       step.warn(
         "TOOL_FAILED",
-        `The tool ${name} failed, and the model was told: ${startOf(run.secrets.scrub(messageOf(error)), 300)}`,
+        `The tool ${name} failed, and the model was told: ${takeStart(run.secrets.scrub(messageOf(error)), 300)}`,
       );
     return failure(messageOf(error));
   }

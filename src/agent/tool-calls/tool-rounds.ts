@@ -2,12 +2,12 @@ import { z } from "zod";
 import type { Answer } from "../../llm/answer.js";
 import type { PromptPart } from "../../llm/chat.js";
 import type { ToolCall, ToolSpec } from "../../llm/provider.js";
-import { exactText } from "../../structured/big-integers.js";
+import { stringifyExactJson } from "../../structured/big-integers.js";
 import { pickTools, type ToolSearch } from "../../tools/pick.js";
-import { specOf, type Tool, tool } from "../../tools/tool.js";
-import { nameOfChoice, type ToolChoice } from "../../tools/toolbox.js";
+import { type Tool, tool, toToolSpec } from "../../tools/tool.js";
+import { choiceName, type ToolChoice } from "../../tools/toolbox.js";
 import { shortHash } from "../../util/ids.js";
-import { startOf } from "../../util/text.js";
+import { takeStart } from "../../util/text.js";
 import { argumentsOf, callTool, type ToolCaller } from "./call-tool.js";
 
 const defaultToolRounds = 25;
@@ -61,11 +61,11 @@ export class ToolRounds {
       offered.push(finder);
     }
     // The choices as they were written, so that a server's new tool does not make a resumed run pay again.
-    return new ToolRounds({ ...caller, tools }, offered, choices.map(nameOfChoice).sort().join(), maxRounds, search);
+    return new ToolRounds({ ...caller, tools }, offered, choices.map(choiceName).sort().join(), maxRounds, search);
   }
 
   get offered(): ToolSpec[] {
-    return [...this.#offered].map(specOf);
+    return [...this.#offered].map(toToolSpec);
   }
 
   /** Makes the calls of an answer, all at once unless `afterEachCall`, and adds their results in the order of the calls. */
@@ -125,7 +125,12 @@ export class ToolRounds {
 /** A server may parse the calls that it is sent back, and refuse the whole request over a broken one. */
 export function withResult(call: ToolCall, result: string): ToolCall & { result: string } {
   const name = call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unreadable";
-  return { ...call, name, arguments: exactText(argumentsOf(call.arguments, { asWritten: true }) ?? {}), result };
+  return {
+    ...call,
+    name,
+    arguments: stringifyExactJson(argumentsOf(call.arguments, { asWritten: true }) ?? {}),
+    result,
+  };
 }
 
 function finderOver(search: ToolSearch, hidden: number): Tool {
@@ -136,7 +141,7 @@ function finderOver(search: ToolSearch, hidden: number): Tool {
     run: ({ query }) =>
       search(query)
         .slice(0, foundAtOnce)
-        .map(({ name, description }) => `${name}: ${startOf(description, 200)}`)
+        .map(({ name, description }) => `${name}: ${takeStart(description, 200)}`)
         .join("\n") || "No tool matches. Try other words.",
   });
 }

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { type ConfigInput, configInputSchema } from "../../config/config.js";
-import type { Reading } from "../../structured/reader.js";
+import type { ReadResult } from "../../structured/reader.js";
 import { type ToolChoice, toolChoicesSchema } from "../../tools/toolbox.js";
 import { TroupeError } from "../../util/errors.js";
 import { copyJson } from "../../util/json.js";
-import { describeIssues, looseName } from "../../util/validate.js";
+import { describeIssues, normalizeName } from "../../util/validate.js";
 import type { NodeIdentity } from "../graph-context.js";
 import { counterKeys, type Fields, fieldsSchema, type KeyMap, type Keys, toSections } from "../keys.js";
 import type { NodeDefinition, NodeSettings } from "../node.js";
@@ -107,7 +107,7 @@ class AgentDefinition implements NodeDefinition {
     const isPlain = plainText || provides.size === 0 || (is_human && provides.size === 1 && !isTyped);
     const schema = answerSchema(provides, site);
     const wholeText = (text: string): Fields => Object.fromEntries([...provides.keys()].map((name) => [name, text]));
-    async function read(text: string): Promise<Reading<Fields>> {
+    async function read(text: string): Promise<ReadResult<Fields>> {
       const { data, error } = await schema.safeParseAsync(wholeText(text));
       return error ? { problem: describeIssues(error) } : { value: { ...data, [rawAnswerKey]: text } };
     }
@@ -160,7 +160,7 @@ function answerSchema(keys: KeyMap, { outputs, existing }: NodeSite): z.ZodType<
   const fields = [...keys].map(([name, { hint, type = hint ?? z.string(), description }]) => {
     // A small model may return a field's description as its value.
     const isNotDescription = (text: unknown): boolean =>
-      typeof text !== "string" || looseName(text) !== looseName(description ?? "");
+      typeof text !== "string" || normalizeName(text) !== normalizeName(description ?? "");
     const described = description
       ? type.refine(isNotDescription, "that is its description; write the content itself").describe(description)
       : type;

@@ -1,5 +1,5 @@
 import { type ConfigInput, configInputSchema } from "../../config/config.js";
-import { Parsed } from "../../structured/parsed.js";
+import { ParsedValues } from "../../structured/parsed.js";
 import { TroupeError } from "../../util/errors.js";
 import { copyJson, ownField, setField } from "../../util/json.js";
 import type { Patch } from "../../util/json-patch.js";
@@ -105,11 +105,11 @@ class CompiledFunction<Input, Attributes> implements CompiledNode {
 }
 
 /** An output is checked before it is recorded, so that a resume calls the fixed code. */
-export function checkOutput(returned: unknown, keys: KeyMap, required: KeyMap, parsed = new Parsed()): Fields {
+export function checkOutput(returned: unknown, keys: KeyMap, required: KeyMap, parsed = new ParsedValues()): Fields {
   return copyJson(checkFields(returned, keys, required, parsed), "Its output", { freeze: true });
 }
 
-function checkFields(returned: unknown, keys: KeyMap, required: KeyMap, parsed: Parsed): Fields {
+function checkFields(returned: unknown, keys: KeyMap, required: KeyMap, parsed: ParsedValues): Fields {
   const output = checkRecord(returned ?? {}, "What it returned", "INVALID_GRAPH");
   for (const [name, { type }] of keys) {
     if (type && (required.has(name) || output[name] !== undefined))

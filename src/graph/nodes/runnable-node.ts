@@ -10,7 +10,7 @@ import { isRecord } from "../../util/json.js";
 import { check, didYouMean, listOf } from "../../util/validate.js";
 import { flowKey } from "../definition.js";
 import type { Flow } from "../flow.js";
-import { contentOf, counterKeys, defaultKey, type Fields, fieldsSchema, type KeyMap, pick } from "../keys.js";
+import { counterKeys, defaultKey, type Fields, fieldsSchema, fieldsToText, type KeyMap, pick } from "../keys.js";
 import type { NodeDefinition, NodeSettings } from "../node.js";
 import {
   BaseNode,
@@ -135,7 +135,7 @@ class RunnableDefinition implements NodeDefinition {
         ...(isRecord(output) && output),
       };
     }
-    const idea: MessageInput = { content: contentOf(fields), data: fields };
+    const idea: MessageInput = { content: fieldsToText(fields), data: fields };
     let reply: Message | undefined;
     if (isTeam(runnable)) reply = (await ctx.run(runnable, { idea, n_round: this.#rounds })).history.slice(1).at(-1);
     else reply = await ctx.run(runnable as Action, idea);

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Message } from "../../agent/message.js";
-import { contentOf, type Fields } from "../../graph/keys.js";
+import { type Fields, fieldsToText } from "../../graph/keys.js";
 import { isRecord, tryJson } from "../../util/json.js";
 import { clip } from "../../util/text.js";
 import { didYouMean, listOf } from "../../util/validate.js";
@@ -66,7 +66,8 @@ export function editMessage(message: Message, text: string, what: string, warn: 
     return { ...message, content: json.content as string, data: "data" in json ? editValue(old, given, what) : old };
   }
   const data = editValue(old, text, what);
-  if (isRecord(old) && content === contentOf(old)) return { ...message, data, content: contentOf(data as Fields) };
+  if (isRecord(old) && content === fieldsToText(old))
+    return { ...message, data, content: fieldsToText(data as Fields) };
   if (!isDeepStrictEqual(tryJson(content), old))
     warn(`${what} had a text besides its data, and now has the data as JSON. To set both, give {"content", "data"}.`);
   return { ...message, data, content: JSON.stringify(data) };

@@ -2,7 +2,13 @@ import { statSync } from "node:fs";
 import { basename, relative, resolve } from "node:path";
 import { createRun } from "../../agent/services.js";
 import type { Entry } from "../../run/entries.js";
-import { copyDue, copyWorkspace, isOwnWorkspace, ownWorkspace, stampOf } from "../../store/workspace-folders.js";
+import {
+  copyWorkspace,
+  isPrivateWorkspace,
+  pendingCopySuffix,
+  privateWorkspace,
+  workspaceStamp,
+} from "../../store/workspace-folders.js";
 import type { RunHistory } from "../run-history.js";
 
 interface ForkWorkspace {
@@ -24,15 +30,16 @@ export function forkWorkspace(
   });
   const last = entries.findLast((entry) => entry.kind === "workspace");
   const named = last && resolve(folder, last.value);
-  if (!named || basename(named) === copyDue) return { entry: { kind: "workspace", value: copyDue } };
-  const original = named.endsWith(copyDue) ? named.slice(0, -copyDue.length) : named;
+  if (!named || basename(named) === pendingCopySuffix)
+    return { entry: { kind: "workspace", value: pendingCopySuffix } };
+  const original = named.endsWith(pendingCopySuffix) ? named.slice(0, -pendingCopySuffix.length) : named;
   const isTrusted = (): boolean =>
-    isOwnWorkspace(original, saved.run.id) ||
-    entries.some(({ stamp }) => stamp && stamp === stampOf(original)) ||
+    isPrivateWorkspace(original, saved.run.id) ||
+    entries.some(({ stamp }) => stamp && stamp === workspaceStamp(original)) ||
     original === createRun().services.workspace.path;
   if (!statSync(original, { throwIfNoEntry: false })?.isDirectory() || !isTrusted())
-    return { entry: entryFor(original + copyDue), toCopy: original };
-  const workspace = ownWorkspace(original, fork.id);
+    return { entry: entryFor(original + pendingCopySuffix), toCopy: original };
+  const workspace = privateWorkspace(original, fork.id);
   copyWorkspace(original, workspace);
   return { entry: entryFor(workspace), workspace };
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Step } from "../../run/step.js";
-import { type ErrorCode, pauseOf, TroupeError, withoutAdvice } from "../../util/errors.js";
+import { type ErrorCode, TroupeError, toStopReason, withoutAdvice } from "../../util/errors.js";
 import { cappedRetryAfter } from "../endpoint.js";
 import type { BaseRequest, Next } from "../layer.js";
 
@@ -36,7 +36,7 @@ export async function retry<Request extends BaseRequest, Reply>(
 
 function maxRetries({ model: { llm, endpoint }, retry: policy }: BaseRequest, error: TroupeError): number {
   const { code } = error;
-  if (pauseOf(error) || neverRetried.includes(code)) return 0;
+  if (toStopReason(error) || neverRetried.includes(code)) return 0;
   if (!(policy?.applies?.(error, isTransient(error)) ?? isTransient(error))) return 0;
   // A timeout is slow and may be billed, and a server that never answered is probably not there.
   const isUnpromising = code === "MODEL_TIMEOUT" || (code === "MODEL_UNAVAILABLE" && !endpoint.reached);
@@ -46,7 +46,7 @@ function maxRetries({ model: { llm, endpoint }, retry: policy }: BaseRequest, er
 
 async function backOff(step: Step, request: BaseRequest, error: TroupeError, retries: number): Promise<void> {
   const { run } = step;
-  const { shortestWait: min = 0, longestWait: max = maxBackoff } = request.retry ?? {};
+  const { minWait: min = 0, maxWait: max = maxBackoff } = request.retry ?? {};
   const full = Math.min(Math.max(firstBackoff, min) * 2 ** retries, max);
   const backoff = Math.max(full * (0.5 + Math.random() / 2), min);
   const retryAfter = cappedRetryAfter(error);

@@ -2,7 +2,7 @@ import { capabilitiesOf } from "../../config/api-types.js";
 import type { ChatReply, ChatRequest, Layer } from "../layer.js";
 import type { Model } from "../models.js";
 import type { Provider } from "../provider.js";
-import { callsInText, type Form, inForm, inNativeForm, withIds } from "../tool-form.js";
+import { callsInText, formatPrompt, inNativeForm, type PromptForm, withIds } from "../tool-form.js";
 import { replyEmitter } from "./provider.js";
 
 export function hasNativeTools({ llm, refusesTools }: Model, { takesTools }: Provider): boolean {
@@ -16,7 +16,7 @@ export const textProtocol: Layer<ChatRequest, ChatReply> = async (request, next,
   const provider = request.provider ?? (await model.provider());
   const isNative = Boolean(tools) && hasNativeTools(model, provider);
   const form = chooseForm(request, provider, isNative);
-  const messages = inForm(isNative ? inNativeForm(parts, llm) : parts, form, tools);
+  const messages = formatPrompt(isNative ? inNativeForm(parts, llm) : parts, form, tools);
   const prompt = { parts, tools, form, messages, estimate };
   request.onSend?.(prompt);
   const reply = await next({
@@ -42,8 +42,8 @@ function chooseForm(
   { model: { llm }, parts, tools, asGiven, isRewritten }: ChatRequest,
   provider: Provider,
   isNative: boolean,
-): Form[] {
-  const form: Form[] = isRewritten ? ["byMiddleware"] : [];
+): PromptForm[] {
+  const form: PromptForm[] = isRewritten ? ["byMiddleware"] : [];
   if (!isNative && (tools || parts.some(({ toolCalls }) => toolCalls))) form.push("toolsAsText");
   if (llm.use_system_prompt === false) form.push("noSystem");
   else if (asGiven && (provider.takesAnyOrder ?? capabilitiesOf(llm.api_type).takesAnyOrder) && (isNative || !tools))

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { RunValues } from "../../run/context/run-context.js";
-import { causesOf, messageOf, pauseOf, TroupeError } from "../../util/errors.js";
+import { causeChain, messageOf, TroupeError, toStopReason } from "../../util/errors.js";
 import { shortHash } from "../../util/ids.js";
 import { tryJson } from "../../util/json.js";
 import { checkOptions, functionOf } from "../../util/validate.js";
@@ -39,7 +39,7 @@ export function guard(options: GuardOptions): Middleware {
       const passes = (text: string): Promise<boolean> => passesOutput(output, text, ctx);
       const reply = await next(request, { stream: false }).catch(async (error) => {
         // A server's error may quote what the model wrote.
-        if (!pauseOf(error) && !(await passes(allMessages(error)).catch(() => false))) hideMessage(error);
+        if (!toStopReason(error) && !(await passes(allMessages(error)).catch(() => false))) hideMessage(error);
         throw error;
       });
       return checkReply(reply, passes);
@@ -120,7 +120,7 @@ function quotes(message: string, text: string): boolean {
 }
 
 function allMessages(error: unknown): string {
-  return [...new Set([error, ...causesOf(error)].map(messageOf))].join("\n");
+  return [...new Set([error, ...causeChain(error)].map(messageOf))].join("\n");
 }
 
 /** In place, since the outer layers must still know it as the model's error, to shorten the prompt or use the fallback. */

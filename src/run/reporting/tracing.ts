@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { createRequire } from "node:module";
 import type * as Api from "@opentelemetry/api";
-import { messageOf, pauseOf, type StopReason, TroupeError } from "../../util/errors.js";
+import { messageOf, type StopReason, TroupeError, toStopReason } from "../../util/errors.js";
 import type { Place } from "./events.js";
 
 type Attributes = Record<string, string | number | readonly string[] | undefined>;
@@ -71,7 +71,7 @@ export class Tracer {
       return await enclosing.run(inside, () => context.with(inside, () => body(handle)));
     } catch (error) {
       const type = error instanceof TroupeError ? error.code : error instanceof Error ? error.name : "_OTHER";
-      if (pauseOf(error)) handle.set({ "troupe.stop_reason": pauseOf(error) });
+      if (toStopReason(error)) handle.set({ "troupe.stop_reason": toStopReason(error) });
       // A message may quote a prompt or a reply.
       else fail(type, this.#showsContent ? this.#scrub(messageOf(error)) : undefined);
       throw error;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { withShortFolders } from "../../util/user-folders.js";
+import { shortenUserFolders } from "../../util/user-folders.js";
 import type { Warning, WarningCode } from "./events.js";
 
 /** A later Troupe may have more codes, so any text will do. */
@@ -9,7 +9,7 @@ export const warningSchema = z.object({
 });
 
 export function warningToSave({ code, message }: Warning): Warning {
-  return { code, message: withShortFolders(message) };
+  return { code, message: shortenUserFolders(message) };
 }
 
 const maxOfOneCode = 100;
@@ -25,7 +25,7 @@ export class Warnings {
   }
 
   has(message: string): boolean {
-    return this.#byMessage.has(withShortFolders(message));
+    return this.#byMessage.has(shortenUserFolders(message));
   }
 
   /** Gives what was added: the warning, a note that its code has reached the limit, or nothing. */
@@ -35,7 +35,7 @@ export class Warnings {
     const overflow = `There were more than ${maxOfOneCode} ${code} warnings. The later ones are only in the events.`;
     const warning = { code, message: count < maxOfOneCode ? message : overflow };
     this.#counts.set(code, count + 1);
-    this.#byMessage.set(withShortFolders(warning.message), warning);
+    this.#byMessage.set(shortenUserFolders(warning.message), warning);
     return warning;
   }
 }

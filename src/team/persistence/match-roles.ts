@@ -18,7 +18,7 @@ export function matchRoles(
   rebuild: Rebuild,
   stored: StoredRun,
 ): { roles: Map<string, Member>; absent: Map<string, SavedRole> } {
-  const place = stored.snapshotPlace;
+  const place = stored.snapshotLocation;
   const present = saved.filter(({ absent }) => !absent).map(({ name }) => name);
   if (new Set(present).size < present.length)
     throw new TroupeError(

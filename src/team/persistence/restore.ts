@@ -38,8 +38,8 @@ export function restoreTeam(
   const { roles, absent } = matchRoles(everyone, hired, rebuild, stored);
   const roleFor = ({ name }: SavedRole): Member => roles.get(name) as Member;
   const messages = file.messages.map(revived);
-  const ideas = pickMessages(file.ideas, messages, `${stored.snapshotPlace}: ideas`);
-  const progress = file.roles.map((saved) => progressOf(saved, messages, stored.snapshotPlace));
+  const ideas = pickMessages(file.ideas, messages, `${stored.snapshotLocation}: ideas`);
+  const progress = file.roles.map((saved) => progressOf(saved, messages, stored.snapshotLocation));
 
   team.clear();
   team.trackFields(...roles.values());
@@ -99,7 +99,7 @@ function leaveOut(team: TeamState, absent: ReadonlyMap<string, SavedRole>): stri
 }
 
 export function readTeamFile(stored: StoredRun): { file: TeamFile; warnings: string[] } {
-  const { snapshotPlace, journal } = stored;
+  const { snapshotLocation, journal } = stored;
   const json = parseSnapshot(stored, teamFormat);
   try {
     const isImport = isMetaGptSave(json);
@@ -109,12 +109,12 @@ export function readTeamFile(stored: StoredRun): { file: TeamFile; warnings: str
     const warnings = isImport ? [lostByMetaGpt] : [];
     if (file.run.status === "running" && !journal && file.round > 0) {
       warnings.push(
-        `${snapshotPlace} was saved while the run went on, and has no journal beside it. Any later work is done again.`,
+        `${snapshotLocation} was saved while the run went on, and has no journal beside it. Any later work is done again.`,
       );
     }
     return { file, warnings };
   } catch (cause) {
-    throw new TroupeError("INVALID_SAVE", `${snapshotPlace} ${messageOf(cause)}. ${nothingChanged}`, { cause });
+    throw new TroupeError("INVALID_SAVE", `${snapshotLocation} ${messageOf(cause)}. ${nothingChanged}`, { cause });
   }
 }
 

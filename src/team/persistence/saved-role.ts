@@ -5,7 +5,7 @@ import { ownMiddleware } from "../../agent/middleware/use.js";
 import { graphChecksOf } from "../../agent/runnable.js";
 import type { ConfigInput } from "../../config/config.js";
 import { llmSchema } from "../../config/schema.js";
-import { nameOfChoice } from "../../tools/toolbox.js";
+import { choiceName } from "../../tools/toolbox.js";
 import { isPlainRole, type Member, modeSchema } from "../member.js";
 
 // A saved file is data from anywhere. It may choose a model, but never a host, a key, a file or a variable.
@@ -82,7 +82,7 @@ export function saveRole(role: Member): SavedRole {
       name,
       instruction,
       send_to: send_to === undefined ? undefined : addressesOf(send_to),
-      tools: tools?.length ? tools.map(nameOfChoice) : undefined,
+      tools: tools?.length ? tools.map(choiceName) : undefined,
       partial,
       config: portable(config),
       needsCapableModel,

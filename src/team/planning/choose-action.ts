@@ -1,9 +1,9 @@
 import type { Action } from "../../agent/action.js";
 import type { StepContext } from "../../agent/action-context.js";
 import { findJson } from "../../structured/find-json.js";
-import type { Reading } from "../../structured/reader.js";
+import type { ReadResult } from "../../structured/reader.js";
 import { isRecord } from "../../util/json.js";
-import { looseName } from "../../util/validate.js";
+import { normalizeName } from "../../util/validate.js";
 
 const stop = "none";
 
@@ -23,10 +23,11 @@ export function chooseAction(
     ...(mayStop ? [`Choose "${stop}" if there is nothing more to do.`] : []),
   ].join("\n");
 
-  function read(text: string): Reading<Action | undefined> {
+  function read(text: string): ReadResult<Action | undefined> {
     const json = findJson(text).at(-1)?.value;
     const entries = Object.entries(isRecord(json) ? json : {});
-    const isName = (value: unknown): boolean => names.some((name) => looseName(name) === looseName(String(value)));
+    const isName = (value: unknown): boolean =>
+      names.some((name) => normalizeName(name) === normalizeName(String(value)));
     // The key may be in any language.
     const naming = entries.filter(([, value]) => isName(value));
     const [, chosen] =
@@ -34,9 +35,9 @@ export function chooseAction(
     const choice = String(chosen ?? json ?? text)
       .normalize("NFKC")
       .trim();
-    const words = choice.split(/[^\p{L}\p{M}\p{N}\p{Join_Control}_-]+/u).map(looseName);
-    const named = actions.filter(({ name }) => looseName(name) === looseName(choice));
-    const mentioned = named.length > 0 ? named : actions.filter(({ name }) => words.includes(looseName(name)));
+    const words = choice.split(/[^\p{L}\p{M}\p{N}\p{Join_Control}_-]+/u).map(normalizeName);
+    const named = actions.filter(({ name }) => normalizeName(name) === normalizeName(choice));
+    const mentioned = named.length > 0 ? named : actions.filter(({ name }) => words.includes(normalizeName(name)));
     if (new Set(mentioned.map(({ name }) => name)).size === 1) return { value: mentioned[0] };
     if (words[0] === stop || choice === "-1") return { value: undefined };
     if (!/^\d+\.?$/.test(choice)) return { problem: `Name exactly one of: ${names.join(", ")}.` };

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Plan, Task } from "../../agent/task.js";
-import { listOf, looseName } from "../../util/validate.js";
+import { listOf, normalizeName } from "../../util/validate.js";
 
 /** What a model writes of a task. */
 export type Draft = Pick<Task, "id" | "instruction" | "needs" | "action">;
@@ -101,6 +101,6 @@ export function withTask(plan: Plan, id: number, change: Partial<Task>): Plan {
 
 /** A model that repeats a task may not repeat its capitals and full stop. */
 function isSame(one: string | undefined, other: string): boolean {
-  const bare = (text: string): string => looseName(text).replace(/[.!。]+$/, "");
+  const bare = (text: string): string => normalizeName(text).replace(/[.!。]+$/, "");
   return one !== undefined && bare(one) === bare(other);
 }

@@ -2,9 +2,9 @@ import { Action, type ActionContext, type ActionResult } from "../../agent/actio
 import type { StepContext } from "../../agent/action-context.js";
 import type { Message } from "../../agent/message.js";
 import type { CurrentTask, Plan, Task } from "../../agent/task.js";
-import { isYes, verdictIn } from "../../human/verdict.js";
+import { isYes, parseVerdict } from "../../human/verdict.js";
 import type { Step } from "../../run/step.js";
-import type { Reading } from "../../structured/reader.js";
+import type { ReadResult } from "../../structured/reader.js";
 import { TroupeError } from "../../util/errors.js";
 import { clip } from "../../util/text.js";
 import type { Member } from "../member.js";
@@ -151,7 +151,7 @@ async function review(ctx: StepContext, plan: Plan, current: Task | undefined): 
     : `The plan:\n${describe(plan)}\n\nAnswer "yes" to go ahead, or say what to change.`;
   const objections = (plan.objections ?? 0) + 1;
   // A program that answers for the person might object for ever, and each objection is paid for.
-  const read = (text: string): Reading<string> =>
+  const read = (text: string): ReadResult<string> =>
     objections > maxObjections && !isYes(text)
       ? { problem: `The plan has been sent back ${maxObjections} times. Answer "yes", or start a new run.` }
       : { value: text.trim() };
@@ -159,7 +159,7 @@ async function review(ctx: StepContext, plan: Plan, current: Task | undefined): 
   const settled = (status: Task["status"]): Plan =>
     task ? withTask(plan, task.id, { status }) : { ...plan, inReview: undefined };
   if (isYes(answer)) return settled("done");
-  const verdict = verdictIn(answer);
+  const verdict = parseVerdict(answer);
   const wish = verdict ? (verdict.reason ?? (task ? "redo" : "Find another way.")) : answer;
   if (task && /^redo\W*$/i.test(wish)) return { ...settled("open"), objections };
   // "yes, and also ..." accepts what there is and asks for more.

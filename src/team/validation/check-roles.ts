@@ -28,7 +28,7 @@ export function checkRole(run: AgentRun, role: Member, outer?: ConfigScope): voi
   for (const action of role.actions.length === 1 ? role.actions : [undefined, ...role.actions]) {
     try {
       if (action?.tools) tools.check(check(toolChoicesSchema, action.tools, "tools"));
-      if (role.longTermMemory) void models.embeddingOf();
+      if (role.longTermMemory) void models.embeddingModel();
       if (role.mode === "plan_and_act" && role.actions.length === 0)
         throw new TroupeError("INVALID_ARGUMENT", "It plans, but has no action to do its tasks with. Give it one.");
       if (role.review && role.mode !== "plan_and_act")

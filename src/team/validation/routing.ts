@@ -63,7 +63,7 @@ export class Routing {
       return [{ severity: "error", code: "NO_ROLES", message: "The team has no roles. Hire some." }];
     return [
       ...this.#repeatedNames(),
-      ...this.#members.flatMap((member) => this.#faultsOf(member)),
+      ...this.#members.flatMap((member) => this.#checkRole(member)),
       ...this.#neverWoken(),
     ];
   }
@@ -115,7 +115,7 @@ export class Routing {
     );
   }
 
-  #faultsOf({ role }: RoleState): Finding[] {
+  #checkRole({ role }: RoleState): Finding[] {
     const error = (code: Finding["code"], message: string): Finding => ({
       severity: "error",
       code,
@@ -181,7 +181,7 @@ export class Routing {
 }
 
 /** What is wrong inside a role's actions: the names of their tools, and the graphs that they run. */
-export function faultsWithin({ name: role, actions }: Member, toolService: ToolService): Finding[] {
+export function checkActions({ name: role, actions }: Member, toolService: ToolService): Finding[] {
   return actions.flatMap((action): Finding[] => {
     const { name, tools = [] } = action;
     const graph = graphChecksOf(action);

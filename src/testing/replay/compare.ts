@@ -1,6 +1,6 @@
 import { type PromptPart, toChat } from "../../llm/chat.js";
 import { isRecord } from "../../util/json.js";
-import { redacted, withPlainBlanks } from "../../util/secrets.js";
+import { redacted, withPlainPlaceholders } from "../../util/secrets.js";
 import { clip } from "../../util/text.js";
 
 const maxLines = 24;
@@ -42,7 +42,7 @@ export function correctionReason(parts: readonly PromptPart[], hasSchema: boolea
 
 /** Where the saved text has a redacted key, any one word matches. */
 export function matchesSaved(savedText: string, todaysText: string): boolean {
-  const [saved, today] = [withPlainBlanks(savedText), withPlainBlanks(todaysText)];
+  const [saved, today] = [withPlainPlaceholders(savedText), withPlainPlaceholders(todaysText)];
   if (saved === today) return true;
   if (!saved.includes(redacted)) return false;
   const pieces = saved.split(redacted).map((piece) => piece.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&"));

@@ -11,7 +11,7 @@ import type { RunValues } from "../../run/context/run-context.js";
 import { isContainer } from "../../run/entries.js";
 import type { RunResult } from "../../run/lifecycle.js";
 import { runStore } from "../../store/select-store.js";
-import { isOwnWorkspace } from "../../store/workspace-folders.js";
+import { isPrivateWorkspace } from "../../store/workspace-folders.js";
 import type { TeamExecution, TeamResult } from "../../team/execution.js";
 import type { Team } from "../../team/team.js";
 import { TroupeError } from "../../util/errors.js";
@@ -83,7 +83,7 @@ export async function replay(
     );
   const savedWorkspace = resolve(store.location, String(entries.findLast(({ kind }) => kind === "workspace")?.value));
   configure(run, {
-    workspace: settings.workspace ?? (isOwnWorkspace(savedWorkspace, saved.run.id) ? savedWorkspace : undefined),
+    workspace: settings.workspace ?? (isPrivateWorkspace(savedWorkspace, saved.run.id) ? savedWorkspace : undefined),
     services: settings.services,
     context: saved.run.context,
   });

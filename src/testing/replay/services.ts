@@ -1,16 +1,16 @@
-import { StandInModels } from "../stand-in-models.js";
 import { z } from "zod";
 import { moveTo } from "../../agent/launch.js";
 import { type AgentRequest, hashRequest, type RequestIdentity } from "../../agent/request-key.js";
 import type { AgentRun } from "../../agent/services.js";
 import type { Provider } from "../../llm/provider.js";
 import type { Step } from "../../run/step.js";
-import { isServer, prefixOf } from "../../tools/mcp-server.js";
+import { isMcpServer, toolNamePrefix } from "../../tools/mcp-server.js";
 import type { Sandbox } from "../../tools/sandbox/sandbox.js";
 import { type Tool, toolDefaults } from "../../tools/tool.js";
-import { nameOfChoice, type Selection, Toolbox, type ToolChoice } from "../../tools/toolbox.js";
+import { choiceName, Toolbox, type ToolChoice, type ToolSelection } from "../../tools/toolbox.js";
 import { TroupeError } from "../../util/errors.js";
 import { isRecord } from "../../util/json.js";
+import { StandInModels } from "../stand-in-models.js";
 import type { RecordedEvent, Recording } from "./recording.js";
 import { WorkspaceCopy } from "./workspace-copy.js";
 
@@ -82,12 +82,12 @@ export class ReplayServices {
         neverCalled,
       );
     // Only its paths are ever read, for programs that are not run.
-    services.sandbox = { open: async () => ({ python: "python3", home: "" }) as Sandbox };
+    services.sandbox = { open: async () => ({ python: "python3", workspacePath: "" }) as Sandbox };
     services.tools = {
       registry: tools.registry,
       check() {},
       select: (choices) => this.#selectTools(choices),
-      standInsAt: (path) => this.#stubTools(this.#recording.effectsIn(path)),
+      placeholdersAt: (path) => this.#stubTools(this.#recording.effectsIn(path)),
     };
     services.workspace = {
       given: workspace.given,
@@ -95,8 +95,8 @@ export class ReplayServices {
         return workspace.path;
       },
       open: () => this.#openWorkspace(workspace.path),
-      enter: () => this.assertOpen(),
-      leave() {},
+      acquire: () => this.assertOpen(),
+      release() {},
       relativePath: (path) => workspace.relativePath(this.withRealPaths(path)),
       savedFrom: () => undefined,
     };
@@ -117,23 +117,24 @@ export class ReplayServices {
   }
 
   /** Local tools are today's own. Those of MCP servers are stubs, made from the saved calls. */
-  async #selectTools(choices: readonly ToolChoice[]): Promise<Selection> {
+  async #selectTools(choices: readonly ToolChoice[]): Promise<ToolSelection> {
     const local = new Toolbox(this.#run, () => new Map());
     local.registry = this.#run.services.tools.registry;
     const isLocal = (choice: ToolChoice): boolean => {
       try {
         local.check([choice]);
-        return typeof choice === "string" || !isServer(choice);
+        return typeof choice === "string" || !isMcpServer(choice);
       } catch {
         return false;
       }
     };
     const selection = await local.select(choices.filter(isLocal));
     const [tools, named] = [new Map(selection.tools), new Set(selection.named)];
-    for (const choice of choices.filter((each) => each === "<all>" || !isLocal(each)).map(nameOfChoice)) {
+    for (const choice of choices.filter((each) => each === "<all>" || !isLocal(each)).map(choiceName)) {
       this.#serverTools ??= new Map(this.#stubTools(this.#recording.steps).map((tool) => [tool.name, tool]));
       for (const [name, tool] of this.#serverTools) {
-        const matches = choice === "<all>" ? name.includes("__") : name === choice || name.startsWith(prefixOf(choice));
+        const matches =
+          choice === "<all>" ? name.includes("__") : name === choice || name.startsWith(toolNamePrefix(choice));
         if (matches && !tools.has(name)) tools.set(name, tool);
         if (name === choice) named.add(tool);
       }

@@ -1,6 +1,6 @@
 import type { Readable } from "node:stream";
 import type { Secrets } from "../../util/secrets.js";
-import { clip, endOf, startOf } from "../../util/text.js";
+import { clip, takeEnd, takeStart } from "../../util/text.js";
 
 /** Longer than any secret, so that one which has only partly arrived is not cut. */
 const minKeptChars = 10_000;
@@ -46,7 +46,7 @@ export class Capture {
     const kept = Math.max(this.#maxChars, minKeptChars);
     if (this.#text.length <= 3 * kept) return;
     const text = this.#secrets.scrubWhole(this.#text);
-    this.#text = text.length > 2 * kept ? startOf(text, kept) + endOf(text, kept) : text;
+    this.#text = text.length > 2 * kept ? takeStart(text, kept) + takeEnd(text, kept) : text;
     this.#cutChars += text.length - this.#text.length;
   }
 }

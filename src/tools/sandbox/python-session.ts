@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 import { z } from "zod";
-import { exactJson, exactText } from "../../structured/big-integers.js";
+import { parseExactJson, stringifyExactJson } from "../../structured/big-integers.js";
 import { TroupeError } from "../../util/errors.js";
 import { newId } from "../../util/ids.js";
 import type { Tool } from "../tool.js";
@@ -61,7 +61,7 @@ const messageSchema = z.union([z.object({ tool: z.string(), arguments: z.unknown
 /** A Python process in the sandbox, whose variables last from cell to cell. */
 export class PythonSession {
   /** The ids of the cells that have run in this session. */
-  readonly ran: string[] = [];
+  readonly cellIds: string[] = [];
   isAlive = true;
   readonly #sandbox: Sandbox;
   readonly #child: Child;
@@ -94,7 +94,7 @@ export class PythonSession {
   }
 
   /** Runs a cell that has run before, in the copy. */
-  async runAgain(request: CellRequest): Promise<CellResult> {
+  async rerun(request: CellRequest): Promise<CellResult> {
     const copy = this.#copy as WorkspaceCopy;
     const callTool: CellRequest["callTool"] = async (name, args) =>
       JSON.parse(copy.pathsToCopy(JSON.stringify(await request.callTool(name, copy.pathsToReal(args)))));
@@ -147,14 +147,14 @@ export class PythonSession {
         const since = performance.now();
         const timer = setTimeout(() => child.kill("time"), Math.max(remaining, 1));
         const line = await this.#lines.next();
-        const message = line.done ? undefined : messageSchema.safeParse(exactJson(line.value)).data;
+        const message = line.done ? undefined : messageSchema.safeParse(parseExactJson(line.value)).data;
         const printed = message && !("tool" in message) ? await Promise.race([output, child.ended]) : undefined;
         clearTimeout(timer);
         remaining -= performance.now() - since;
         signal.throwIfAborted();
         if (!message || typeof printed === "number") return await this.#crash();
         if (!("tool" in message)) return { ...message, output: printed ?? "" };
-        send(await callTool(message.tool, exactText(message.arguments)));
+        send(await callTool(message.tool, stringifyExactJson(message.arguments)));
       }
     } catch (error) {
       this.close();

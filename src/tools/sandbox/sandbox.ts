@@ -6,7 +6,7 @@ import type { SandboxSettings } from "../../config/schema.js";
 import { hasConsent } from "../../human/consent.js";
 import type { Run } from "../../run/run.js";
 import { TroupeError } from "../../util/errors.js";
-import { startOf } from "../../util/text.js";
+import { takeStart } from "../../util/text.js";
 import { isWithin, Workspace } from "../workspace.js";
 import type { Launcher, WorkspaceCopy } from "./backend.js";
 import { openBackend } from "./backends/index.js";
@@ -99,7 +99,7 @@ export class Sandbox {
   }
 
   /** The workspace's path, as a program sees it. */
-  get home(): string {
+  get workspacePath(): string {
     return this.#launcher.workspacePath;
   }
 
@@ -185,7 +185,10 @@ export class Sandbox {
     const configured = isRefused ? false : this.#settings.allow_network;
     if (await hasConsent(this.#run, configured, `This needs the network:\n  ${what}\nAllow it?`)) return;
     const remedy = 'Pass --allow-network, or put "allow_network: true" under "sandbox:" in the config.';
-    throw new TroupeError("NO_CONSENT", `"${startOf(what, 200)}" was not run, because it needs the network. ${remedy}`);
+    throw new TroupeError(
+      "NO_CONSENT",
+      `"${takeStart(what, 200)}" was not run, because it needs the network. ${remedy}`,
+    );
   }
 
   /** With `copy`, the program works in that copy, which is removed when the program ends. */

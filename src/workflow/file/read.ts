@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { startOf } from "../../util/text.js";
-import { didYouMean, listOf, looseName, nearest } from "../../util/validate.js";
+import { takeStart } from "../../util/text.js";
+import { didYouMean, listOf, nearest, normalizeName } from "../../util/validate.js";
 import { entriesOf, type Item, isEmpty, keysIn, sourceText, TypedScalar, toPlain } from "./item.js";
 import type { Report, SourceLocation } from "./report.js";
 import { edgeSchema, maxNameLength, nodeSchema, storeSchema } from "./schema.js";
@@ -85,7 +85,7 @@ export class Reader {
         position,
         `must be one value, not a ${Array.isArray(value) ? "list" : "map"}. If it is text, put it in quotes.`,
       );
-    const shown = secret ? `\${${secret}}` : startOf(source, 60);
+    const shown = secret ? `\${${secret}}` : takeStart(source, 60);
     if (secret && position.path.at(-1) === "id")
       return this.#refuse(position, `holds ${shown}, and ids are shown and saved. Take it out.`);
     this.#warnOfKeys(position);
@@ -227,9 +227,9 @@ export class Reader {
         const hint =
           item.value === null
             ? " If it is the rest of a text, put that text in quotes."
-            : hintFor(startOf(written, 100), schema, position);
+            : hintFor(takeStart(written, 100), schema, position);
         // Without a space, "api_key:sk-1" is parsed as one key, and the secret in it must not be shown.
-        const name = [...position.path, startOf(written.replace(/[:=].*/s, "…"), 100)].join(".");
+        const name = [...position.path, takeStart(written.replace(/[:=].*/s, "…"), 100)].join(".");
         this.#report.warn({ ...position, item }, "UNKNOWN_KEY", `the key "${name}" is unknown, and is ignored.${hint}`);
       }
     }
@@ -266,7 +266,7 @@ function hintFor(written: string, schema: z.ZodObject, { outer, path }: ReadPosi
 }
 
 function matching(written: string, names: readonly string[]): string | undefined {
-  return names.includes(written) ? written : names.find((name) => looseName(name) === looseName(written));
+  return names.includes(written) ? written : names.find((name) => normalizeName(name) === normalizeName(written));
 }
 
 /** The entry of a map whose key is this one, in any case. */
@@ -278,7 +278,7 @@ export function findField(entries: ReadonlyMap<string, Item>, key: string): Item
 function textIn(map: Item, key: string): string | undefined {
   const item = findField(entriesOf(map), key);
   const text = item && sourceText(item);
-  return text && startOf(text, maxNameLength);
+  return text && takeStart(text, maxNameLength);
 }
 
 function edgePosition({ item }: ReadPosition): ReadPosition {

@@ -1,5 +1,5 @@
 import type { Finding } from "../../util/finding.js";
-import { startOf } from "../../util/text.js";
+import { takeStart } from "../../util/text.js";
 import { didYouMean, listOf } from "../../util/validate.js";
 import { entriesOf, type Item } from "./item.js";
 
@@ -71,7 +71,7 @@ export class Report {
   ): undefined {
     if (this.#counts[severity] > maxFindings) return;
     const names = [...valid];
-    const shown = location.item.keys?.[0] ? `\${${location.item.keys[0]}}` : startOf(name, 200);
+    const shown = location.item.keys?.[0] ? `\${${location.item.keys[0]}}` : takeStart(name, 200);
     const hint = didYouMean(shown, names) || ` There are: ${listOf(names)}.${remedy && ` ${remedy}`}`;
     this.#add(
       severity,

@@ -1,5 +1,5 @@
 import { parseYamlFile } from "../../config/yaml-file.js";
-import { startOf } from "../../util/text.js";
+import { takeStart } from "../../util/text.js";
 import { entriesOf, type Item, TypedScalar } from "./item.js";
 import { maxNesting, type Report } from "./report.js";
 
@@ -72,7 +72,7 @@ export function readSource(file: string, report: Report): Item | undefined {
         continue;
       }
       const earlier = own.get(name);
-      const twice = `"${startOf(name, 100)}" is set on line ${earlier?.line} too, and only this one counts. Keep one.`;
+      const twice = `"${takeStart(name, 100)}" is set on line ${earlier?.line} too, and only this one counts. Keep one.`;
       if (earlier) report.warn({ item: { ...item, line: here } }, "REPEATED_NAME", twice);
       own.set(name, item);
     }

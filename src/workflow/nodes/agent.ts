@@ -23,7 +23,7 @@ export function agentHandler(
 ): NodeHandler {
   const { report } = loadContext;
   const { identity, params } = resolveModel(id, config, report);
-  const manner = { params, retry: retryPolicy(config, report), asGiven: true };
+  const requestOptions = { params, retry: retryPolicy(config, report), asGiven: true };
   const tooling = bindTooling(config.tooling, loadContext);
   const skills = loadSkills(config, loadContext);
   const memories = resolveMemories(config, stores, report);
@@ -47,7 +47,7 @@ export function agentHandler(
       caller,
       [...(system ? [{ role: "system", content: system } as const] : []), ...buildPrompt(input, memory, execution)],
       {
-        manner,
+        requestOptions,
         tools: skillSet.tools,
         maxToolRounds: config.params.tool_loop_limit,
         afterEachCall: (call) => skillSet.follow(call),
@@ -108,7 +108,7 @@ export function agentHandler(
       content: sections.filter(Boolean).join("\n\n"),
       images: shown.flatMap(({ images = [] }) => images),
     };
-    return ask(execution.context.callerFor(identity), [prompt], { manner });
+    return ask(execution.context.callerFor(identity), [prompt], { requestOptions });
   }
 
   return {

@@ -1,10 +1,10 @@
-import { apiTypes, canonicalType, isLocal, normalUrl, vendorAt } from "../../config/api-types.js";
+import { apiTypes, canonicalType, findVendor, isLocal, normalizeUrl } from "../../config/api-types.js";
 import { type ConfigInput, configFrom } from "../../config/config.js";
 import { type LlmKey, llmSchema } from "../../config/schema.js";
 import type { NodeIdentity } from "../../graph/graph-context.js";
 import { customTypes } from "../../llm/registry.js";
 import { isRecord } from "../../util/json.js";
-import { describeIssues, looseName, nearest } from "../../util/validate.js";
+import { describeIssues, nearest, normalizeName } from "../../util/validate.js";
 import type { Report, SourceLocation } from "../file/report.js";
 import type { ConfigOf } from "../file/schema.js";
 
@@ -65,7 +65,7 @@ export function resolveEndpoint(config: Endpoint, report: Report): Settings {
     );
   // ChatDev uses Gemini's native API, and Troupe its OpenAI-compatible one.
   const url = type === "gemini" ? base_url?.replace(/(?<=googleapis\.com)\/v1(beta)?\/?$/, "") : base_url;
-  const address = url && normalUrl(url.trim(), type || "openai");
+  const address = url && normalizeUrl(url.trim(), type || "openai");
   if (url && !address)
     report.error(
       report.at(config, "base_url"),
@@ -84,8 +84,8 @@ export function resolveEndpoint(config: Endpoint, report: Report): Settings {
 
 /** The host of an address, if the file and not the user has chosen it, and it is not on their own network. */
 export function foreignHost({ item: { userPrefix } }: SourceLocation, url: string): string | undefined {
-  const address = URL.parse(normalUrl(url.trim(), "openai") ?? "");
-  const given = userPrefix && URL.parse(normalUrl(userPrefix.trim(), "openai") ?? "");
+  const address = URL.parse(normalizeUrl(url.trim(), "openai") ?? "");
+  const given = userPrefix && URL.parse(normalizeUrl(userPrefix.trim(), "openai") ?? "");
   return !address || isLocal(address) || (given && given.host === address.host) ? undefined : address.host;
 }
 
@@ -93,7 +93,7 @@ export function foreignHost({ item: { userPrefix } }: SourceLocation, url: strin
 export function guardKeys(key: SourceLocation, address: SourceLocation, url: string, report: Report): void {
   const host = foreignHost(address, url);
   if (!host) return;
-  const vendor = vendorAt(url)?.[1];
+  const vendor = findVendor(url)?.[1];
   for (const name of [...(key.item.keys ?? []), ...(address.item.keys ?? [])]) {
     const what = `\${${name}} would be sent to ${host}, which this file names.`;
     const isOtherVendors = [...apiTypes].some(
@@ -144,7 +144,7 @@ export function resolveModel(
     if (value === undefined || value === null || value === "") continue;
     const location = report.at(config.params, name);
     const meant = nearest(name.slice(0, 100), [...settingFor.keys(), "tool_loop_limit"]) ?? "";
-    const key = looseName(meant) === looseName(name) ? settingFor.get(meant) : undefined;
+    const key = normalizeName(meant) === normalizeName(name) ? settingFor.get(meant) : undefined;
     // Short names such as top_a resemble ours, but are valid on other servers.
     if (meant && !key && name.length > 7)
       report.warn(location, "UNKNOWN_KEY", `params.${name} is unknown to Troupe. Did you mean "${meant}"?`);

@@ -1,5 +1,5 @@
 import type { RetryPolicy } from "../../llm/layer.js";
-import { causesOf, type TroupeError } from "../../util/errors.js";
+import { causeChain, type TroupeError } from "../../util/errors.js";
 import type { Report } from "../file/report.js";
 import type { ConfigOf } from "../file/schema.js";
 
@@ -41,8 +41,8 @@ export function retryPolicy({ retry }: ConfigOf<"agent">, report: Report): Retry
   const { retry_on_status_codes: statuses = defaultStatuses, retry_on_error_substrings: words = defaultWords } = retry;
   return {
     retries: () => (retry.enabled ? retry.max_attempts - 1 : 0),
-    shortestWait: minWait * 1000,
-    longestWait: maxWait * 1000,
+    minWait: minWait * 1000,
+    maxWait: maxWait * 1000,
     applies(error, isRetryable) {
       const isAmong = (names: readonly string[], takesGeneral: boolean): boolean =>
         names.some(
@@ -54,7 +54,7 @@ export function retryPolicy({ retry }: ConfigOf<"agent">, report: Report): Retry
       // APIError also covers permanent errors, which a retry does not fix.
       if (types ? isAmong(types, isRetryable) : isRetryable) return true;
       if (error.code === "QUOTA_EXHAUSTED") return false;
-      const errorTexts = causesOf(error).map(({ message }) => message.toLowerCase());
+      const errorTexts = causeChain(error).map(({ message }) => message.toLowerCase());
       return (
         statuses.includes(error.status ?? 0) ||
         words.some((word) => word !== "" && errorTexts.some((text) => text.includes(word.toLowerCase())))

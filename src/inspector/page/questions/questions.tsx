@@ -1,6 +1,6 @@
 import { ChevronLeft, ChevronRight, Lock, MessageCircleQuestion, ShieldQuestion } from "lucide-react";
 import { useRef, useState } from "react";
-import { visible } from "../../../human/visible.js";
+import { escapeInvisible } from "../../../human/visible.js";
 import { IconButton } from "../parts/controls.js";
 import { isRecord } from "../parts/format.js";
 import { useKeys } from "../parts/hooks.js";
@@ -13,15 +13,17 @@ import "./questions.css";
 /** Never as Markdown: what is approved must be seen as it is. */
 function Arguments({ value }: { value: unknown }) {
   const fields = isRecord(value) ? Object.entries(value) : [];
-  if (fields.length === 0) return <Plain text={visible(JSON.stringify(value, null, 2))} />;
+  if (fields.length === 0) return <Plain text={escapeInvisible(JSON.stringify(value, null, 2))} />;
   return (
     <dl className="fields">
       {fields.map(([name, field]) => (
         <div key={name}>
-          <dt>{visible(name)}</dt>
+          <dt>{escapeInvisible(name)}</dt>
           <dd>
             <Plain
-              text={visible(typeof field === "string" && field.includes("\n") ? field : JSON.stringify(field, null, 2))}
+              text={escapeInvisible(
+                typeof field === "string" && field.includes("\n") ? field : JSON.stringify(field, null, 2),
+              )}
             />
           </dd>
         </div>

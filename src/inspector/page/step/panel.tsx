@@ -1,5 +1,5 @@
 import { ChevronRight, X } from "lucide-react";
-import { visible } from "../../../human/visible.js";
+import { escapeInvisible } from "../../../human/visible.js";
 import type { StepDetail, StepView } from "../../view.js";
 import { ActorName, Avatar } from "../parts/actor.js";
 import { Command, IconButton } from "../parts/controls.js";
@@ -152,7 +152,7 @@ function Request({ detail: { prompt, tools, input, retries }, title }: { detail:
       )}
       {input !== undefined && (
         <Section title="Arguments" copy={input}>
-          <Block text={visible(input)} />
+          <Block text={escapeInvisible(input)} />
         </Section>
       )}
     </>
@@ -172,7 +172,9 @@ function StepOutput({ model, detail: { id, kind, output, toolCalls = [] } }: { m
       {toolCalls.length > 0 && (
         <Section title="Tool calls">
           <Recent items={toolCalls} noun="calls">
-            {(call) => <Block label={<ToolLabel name={call.name} step={call.step} />} text={visible(call.arguments)} />}
+            {(call) => (
+              <Block label={<ToolLabel name={call.name} step={call.step} />} text={escapeInvisible(call.arguments)} />
+            )}
           </Recent>
         </Section>
       )}

@@ -1,6 +1,6 @@
 import { Braces } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { visible } from "../../../human/visible.js";
+import { escapeInvisible } from "../../../human/visible.js";
 import type { ChatMessage } from "../../../llm/provider.js";
 import type { StepView } from "../../view.js";
 import { CopyButton } from "../parts/controls.js";
@@ -70,7 +70,7 @@ export function Prompt({ messages }: { messages: readonly ChatMessage[] }) {
           <Recent items={toolCalls} noun="calls">
             {(call) => (
               <>
-                <Block label={<ToolLabel name={call.name} />} text={visible(call.arguments)} />
+                <Block label={<ToolLabel name={call.name} />} text={escapeInvisible(call.arguments)} />
                 <Block label={`result of ${call.name}`} text={call.result} />
               </>
             )}

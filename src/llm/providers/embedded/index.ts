@@ -7,7 +7,7 @@ import { obtain } from "./obtain.js";
 import type { ProgressListener } from "./progress.js";
 import { runtime } from "./runtime.js";
 import { SharedJob, untilAborted } from "./shared-job.js";
-import { type ModelSource, sourceOf } from "./source.js";
+import { type ModelSource, resolveSource } from "./source.js";
 
 const models = new Map<string, SharedJob<LoadedModel>>();
 // One queue for all models, because they compete for the same cores.
@@ -33,7 +33,7 @@ function modelFor(source: ModelSource, llm: LlmSettings, caller: ProgressListene
 /** Runs a model in this process. docs/embedded-model.md describes it. */
 export const embedded: Provider = {
   async prepare(llm, call) {
-    const source = sourceOf(llm.model);
+    const source = resolveSource(llm.model);
     if (source.kind === "published") {
       call.notice(
         `${source.model.name} is a small model for trying things out. ` +
@@ -44,7 +44,7 @@ export const embedded: Provider = {
   },
 
   async complete(request, call) {
-    const model = await modelFor(sourceOf(request.llm.model), request.llm, call);
+    const model = await modelFor(resolveSource(request.llm.model), request.llm, call);
     // Given the signal, the queue would start the next call while a cancelled one is still inside llama.cpp.
     return untilAborted(
       queue.add(() => generate(model, request, call)),

@@ -12,7 +12,7 @@ export type ModelSource = { readonly path: string } & (
   | { readonly kind: "published"; readonly model: PublishedModel }
 );
 
-export function sourceOf(name: string): ModelSource {
+export function resolveSource(name: string): ModelSource {
   const model = publishedModel(name);
   if (model) {
     const path = cached(`${model.name}-${model.revision.slice(0, 8)}-${model.quantization}.gguf`);

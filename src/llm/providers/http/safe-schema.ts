@@ -1,4 +1,4 @@
-import { demandsOf } from "../../../structured/schema-prompt.js";
+import { describeConstraints } from "../../../structured/schema-prompt.js";
 import { isRecord } from "../../../util/json.js";
 import type { JsonSchema, ToolSpec } from "../../provider.js";
 
@@ -24,7 +24,7 @@ export function safeSchema(schema: JsonSchema, { inWords = false } = {}): JsonSc
       if (!byName.includes(key)) return [key, nested.includes(key) ? within(value) : value];
       return [key, Object.fromEntries(Object.entries(value as object).map(([name, part]) => [name, within(part)]))];
     });
-  const demands = inWords ? demandsOf(Object.fromEntries(entries.filter(isRisky))).join(", ") : "";
+  const demands = inWords ? describeConstraints(Object.fromEntries(entries.filter(isRisky))).join(", ") : "";
   const description = schema.description ? `${schema.description} (${demands})` : demands;
   return { ...Object.fromEntries(kept), ...(demands !== "" && { description }) };
 }

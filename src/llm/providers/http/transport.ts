@@ -3,7 +3,7 @@ import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, ProxyAgent } from "undici";
 import { isLocal } from "../../../config/api-types.js";
 import type { LlmSettings } from "../../../config/schema.js";
-import { causesOf, messageOf, TroupeError } from "../../../util/errors.js";
+import { causeChain, messageOf, TroupeError } from "../../../util/errors.js";
 import { publicUrl } from "../../../util/secrets.js";
 import { type HttpError, serverError, withoutKey } from "./server-error.js";
 
@@ -103,7 +103,7 @@ export class HttpTransport {
   explain(thrown: unknown): TroupeError {
     const error = this.#failure ?? thrown;
     if (error instanceof TroupeError) return error;
-    const root = causesOf(error).at(-1) ?? error;
+    const root = causeChain(error).at(-1) ?? error;
     const reason = withoutKey(messageOf(root) || String((root as NodeJS.ErrnoException).code), this.#llm);
     const { model, api_type, proxy } = this.#llm;
     // It would be no better the next time, and paid for again.

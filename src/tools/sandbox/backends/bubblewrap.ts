@@ -3,7 +3,7 @@ import { chmodSync, existsSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { messageOf } from "../../../util/errors.js";
-import { startOf } from "../../../util/text.js";
+import { takeStart } from "../../../util/text.js";
 import { sandboxHome } from "../../file-name.js";
 import type { Launcher, SandboxBackend, StartOptions, WorkspaceCopy } from "../backend.js";
 import { Child } from "../child.js";
@@ -46,7 +46,7 @@ export const bubblewrapBackend: SandboxBackend = {
       await probe(binary, workspace);
       return new BubblewrapLauncher(binary);
     } catch (error) {
-      const reason = (error as { stderr?: string }).stderr?.trim() || startOf(messageOf(error), 100);
+      const reason = (error as { stderr?: string }).stderr?.trim() || takeStart(messageOf(error), 100);
       return { unavailable: `bubblewrap does not work here: ${reason}` };
     }
   },

@@ -6,7 +6,7 @@ import type { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { connect as connectSecurely, rootCertificates } from "node:tls";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch } from "undici";
-import { causesOf } from "../../../util/errors.js";
+import { causeChain } from "../../../util/errors.js";
 import { decodeOrigin, encodeOrigin, toDirectUrls } from "./addresses.js";
 import { Credentials } from "./credentials.js";
 import { findDownloads, isArchive } from "./links.js";
@@ -26,7 +26,7 @@ export class Relay {
   readonly #tunnels = new Set<Duplex>();
   readonly #server = createServer((request, response) => {
     this.#handle(request, response).catch((error) => {
-      const code = causesOf(error).flatMap((cause) => Object(cause).code ?? [])[0] ?? "Bad Gateway";
+      const code = causeChain(error).flatMap((cause) => Object(cause).code ?? [])[0] ?? "Bad Gateway";
       if (response.headersSent) response.destroy();
       // Installers print a 421 with its text. They would retry a 502 without printing it.
       else response.writeHead(421, `Cannot connect (${String(code).replace(/[^\w ]/g, "")})`).end();

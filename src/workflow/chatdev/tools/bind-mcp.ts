@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import PQueue from "p-queue";
 import { z } from "zod";
-import { addSecretsOf } from "../../../config/mcp-secrets.js";
+import { addMcpSecrets } from "../../../config/mcp-secrets.js";
 import type { McpSettings } from "../../../config/schema.js";
 import type { GraphContext } from "../../../graph/graph-context.js";
 import { hasConsent } from "../../../human/consent.js";
@@ -52,7 +52,7 @@ export function serverFor({ type, config }: Entry, { report, checks, scrub }: Lo
     );
     checks.push((context) => context.run.isRunning && !context.run.isDryRun && assertConsent(line, context));
   }
-  checks.push(({ run }) => addSecretsOf(server.settings, run.secrets));
+  checks.push(({ run }) => addMcpSecrets(server.settings, run.secrets));
   return server;
 }
 

@@ -132,7 +132,9 @@ export function bindTooling(entries: readonly Entry[], loadContext: LoadContext)
     async toolsFor(execution) {
       const { context, ctx } = execution;
       const { run } = context;
-      const standIns = parts.some(({ server }) => server) ? run.services.tools.standInsAt?.(context.path) : undefined;
+      const standIns = parts.some(({ server }) => server)
+        ? run.services.tools.placeholdersAt?.(context.path)
+        : undefined;
       const all: Tool[] = [];
       for (const { tools, server, prefix } of parts) {
         const remote = server && !standIns ? await recordedTools(server, execution) : [];

@@ -57,7 +57,7 @@ async function download(ctx: NodeToolContext, packages: string[]): Promise<Pytho
   clear();
   // The sandbox's own /tmp is too small for a large wheel.
   tree.makeFolder(`${staging}/tmp`);
-  const TMPDIR = join((await ctx.run.services.sandbox.open()).home, staging, "tmp");
+  const TMPDIR = join((await ctx.run.services.sandbox.open()).workspacePath, staging, "tmp");
   const env = { TMPDIR, PIP_ROOT_USER_ACTION: "ignore", ...pipIndexEnv(ctx) };
   const target = `${staging}/new`;
   try {

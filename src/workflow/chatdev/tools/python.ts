@@ -9,7 +9,7 @@ export async function pythonProgram(
   args: readonly string[],
   { env, timeout }: { env?: Record<string, string>; timeout?: number } = {},
 ): Promise<Program> {
-  const { python, home } = await run.services.sandbox.open();
-  const PYTHONPATH = [env?.PYTHONPATH, join(home, packagesFolder)].filter(Boolean).join(delimiter);
+  const { python, workspacePath } = await run.services.sandbox.open();
+  const PYTHONPATH = [env?.PYTHONPATH, join(workspacePath, packagesFolder)].filter(Boolean).join(delimiter);
   return { command: [python, ...args], env: { ...env, PYTHONPATH }, timeout };
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { reportOf } from "../../../tools/built-in.js";
+import { formatExecution } from "../../../tools/built-in.js";
 import { sandboxHome } from "../../../tools/file-name.js";
 import type { Limit } from "../../../tools/sandbox/program.js";
 import type { Tool } from "../../../tools/tool.js";
@@ -89,7 +89,7 @@ export const executeTool = (): Tool =>
     maxOutput: 2 * maxStreamLength,
     async run({ code, time_out }, ctx) {
       const { env, timeout } = await pythonProgram(ctx.run, [], { timeout: Math.min(time_out, maxRunSeconds) });
-      return reportOf(await ctx.exec({ language: "python", code, env, timeout }));
+      return formatExecution(await ctx.exec({ language: "python", code, env, timeout }));
     },
   });
 

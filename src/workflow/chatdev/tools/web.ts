@@ -2,7 +2,7 @@ import { z } from "zod";
 import { isLocal } from "../../../config/api-types.js";
 import { variables } from "../../../config/variables.js";
 import type { Tool } from "../../../tools/tool.js";
-import { causesOf, messageOf } from "../../../util/errors.js";
+import { causeChain, messageOf } from "../../../util/errors.js";
 import { tryJson } from "../../../util/json.js";
 import {
   maxTextLength,
@@ -105,7 +105,7 @@ async function fetchText(
     }
   } catch (error) {
     ctx.signal.throwIfAborted();
-    throw toolErrorWithWarning(ctx, `${service} could not be reached (${messageOf(causesOf(error).at(-1))}).`);
+    throw toolErrorWithWarning(ctx, `${service} could not be reached (${messageOf(causeChain(error).at(-1))}).`);
   } finally {
     await dispatcher.destroy();
   }
