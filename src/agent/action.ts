@@ -232,7 +232,7 @@ export interface ActionContext extends RunValues {
   runCell(code: string, options?: CellOptions): Promise<Cell>;
   /** The tools that these choices stand for, as a model is told of them. Of many, those that suit the query. */
   findTools(tools: readonly ToolChoice[], query: string): Promise<ToolSpec[]>;
-  /** A text with the run's keys blanked. Use it before you cut a text, or write one that should hold no key. */
+  /** A text with the run's keys redacted. Use it before you cut a text, or write one that should hold no key. */
   redact(text: string): string;
   /** `Date.now()`, the same on a resume. */
   now(): number;

@@ -32,7 +32,7 @@ export function roleAt(path: string): string {
   return nameOf(path).replace(/#\d+\.\d+$/, "");
 }
 
-/** The id of the node whose firing is the step at this path, within the node `outer`: `loop.write` for `loop#2.write`. */
+/** The id of the node that runs in the step at this path, within the node `outer`: `loop.write` for `loop#2.write`. */
 export function nodeAt(path: string, outer: string | undefined): string {
   const own = nameOf(path).replace(/#\d+(?=\.|$)/g, "");
   return outer === undefined ? own : `${outer}.${own}`;

@@ -8,7 +8,7 @@ import { savedRoleSchema } from "./persistence/saved-role.js";
 
 const round = z.int().nonnegative();
 export const scheduleSchema = z.enum(["rounds", "eager"]);
-/** The last round that a call of `run` may play, and whether the user chose it. */
+/** The last round that a call of `run` may run, and whether the user chose it. */
 export const limitSchema = z.object({ round, chosen: z.boolean() });
 const messages = z.array(savedMessage);
 /** Version 1 of the journal has an edit of the value's JSON text. */

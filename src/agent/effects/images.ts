@@ -26,7 +26,7 @@ export async function imageUrl(image: ImageInput): Promise<string> {
     assertSmall((await stat(image)).size);
     return await imageUrl({ data: await readFile(image), type: `image/${type}` });
   } catch (cause) {
-    // Whole or not at all, since a key that is cut would not be blanked.
+    // Whole or not at all, since a key that is cut would not be redacted.
     const name = image.length > 1000 ? `named by ${image.length} characters` : image;
     throw new TroupeError("INVALID_ARGUMENT", `Cannot use the image ${name}: ${messageOf(cause)}`, {
       cause,

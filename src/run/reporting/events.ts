@@ -54,7 +54,7 @@ export type EventBody =
   | { type: "runEnd"; reason: StopReason | "failed"; error?: ErrorCode; usage: Usage }
   | { type: "turnStart"; news: readonly string[] }
   | { type: "turnEnd" }
-  /** `step` is the same for the start and the end of one firing, and is its path in the journal. */
+  /** `step` is the same for the start and the end of one execution of a node, and is its path in the journal. */
   | { type: "nodeStart"; step: string; from?: readonly string[] }
   | { type: "nodeEnd"; step: string }
   | { type: "delivery"; messageId: string; outcome: Delivery }

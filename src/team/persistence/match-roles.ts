@@ -10,7 +10,7 @@ type Listed = SavedRole & { readonly joined?: boolean; readonly absent?: boolean
 
 /**
  * The role for each saved one, and which of them are absent. The program's own roles are those that it hires now,
- * or all if it hires none. Roles that joined during the run are made anew, if they are plain data.
+ * or all if it hires none. Roles that joined during the run are rebuilt, if they are plain data.
  */
 export function matchRoles(
   saved: readonly Listed[],

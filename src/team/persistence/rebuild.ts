@@ -2,7 +2,7 @@ import { Action } from "../../agent/action.js";
 import { Role } from "../role.js";
 import { addressesOfSaved, type SavedRole, savedRoleSchema } from "./saved-role.js";
 
-/** A saved role that is plain data, made anew. */
+/** Makes a role from a saved one that is plain data. */
 export function rebuildRole(saved: SavedRole): Role {
   // Parsed again, to leave out what it has done.
   const { needs: _, class: __, actions, ...options } = savedRoleSchema.parse(saved);

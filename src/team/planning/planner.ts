@@ -24,7 +24,7 @@ type Perform = (
   task?: CurrentTask,
 ) => Promise<Message | undefined>;
 
-/** Blanks keys. A text is blanked before it is cut, since a part of a key would not be recognised. */
+/** Redacts keys. A text is redacted before it is cut, since a part of a key would not be recognised. */
 type Scrub = (text: string) => string;
 
 const maxObjections = 20;
