@@ -289,6 +289,6 @@ test("a role by itself can be asked again after a failure", async () => {
 test("publishing from inside ctx.step is refused, also through an inner action", async () => {
   const inner = action("Inner", (ctx) => ctx.publish("lost"));
   for (const effect of [(ctx) => ctx.publish("lost"), (ctx) => ctx.run(inner)]) {
-    await expect(role("A", (ctx) => ctx.step("s", () => effect(ctx))).run("go")).rejects.toThrow("lost on replay");
+    await expect(role("A", (ctx) => ctx.step("s", () => effect(ctx))).run("go")).rejects.toThrow("lost on a resume");
   }
 });

@@ -100,7 +100,7 @@ test("a nested team's own context is not used, and a warning says so", async () 
 });
 
 test.each([
-  ["without a declaration, any field is allowed", "ctx.services.db.find(ctx.context.user.id);"],
+  ["without a declaration, any field is allowed", "console.log(ctx.services.db, ctx.context.isStaff ? 1 : 0);"],
   [
     "declared fields are checked",
     `declare module "troupe" { interface RunContext { id: number } interface RunServices { db: Set<number> } }
