@@ -170,41 +170,74 @@ test("a team that is never idle runs the rounds that its node gives it", async (
   expect((await play(graph(), "x")).error).toMatchObject({ code: "STEP_LIMIT", node: "debate" });
 });
 
-test("a role that uses a #private member as a copy is told so", async () => {
-  class Hidden extends Role {
-    #count = 0;
-    act() {
-      return String(++this.#count);
-    }
-  }
-  const { error } = await play(line({ hidden: new Hidden({ actions: [speak("Say")] }) }), "seed");
-  expect(error).toMatchObject({ code: "INVALID_ARGUMENT", message: expect.stringContaining("no #private members") });
+test.each([
+  [
+    "field",
+    class Hidden extends Role {
+      #count = 0;
+      act() {
+        return String(++this.#count);
+      }
+    },
+  ],
+  [
+    "method",
+    class Hidden extends Role {
+      #say() {
+        return "hi";
+      }
+      act() {
+        return this.#say();
+      }
+    },
+  ],
+])("a role with a #private %s cannot be copied, and is refused before any call", async (_, Hidden) => {
+  const { error, calls } = await play(line({ a: agent("a"), hidden: new Hidden({ actions: [speak("Say")] }) }), "seed");
+  expect([error.message, calls]).toEqual([expect.stringContaining("cannot be copied"), []]);
 });
 
-test("a copy's arrow functions and actions work on the copy's own fields", async () => {
-  class Note extends Action {
-    #mark = "!";
-    seen = [];
-    async run(ctx) {
-      this.seen.push(ctx.news[0].content);
-      await new Promise((resolve) => setImmediate(resolve));
-      return `${this.seen}${this.#mark}`;
+describe("copies of a role", () => {
+  async function runTwice(inner) {
+    const both = role("Ann", async (ctx) => {
+      const replies = await Promise.all(["a", "b"].map((input) => ctx.run(inner, input)));
+      return replies.map(({ content }) => content).join(" ");
+    });
+    return (await both.run("go", { config: scriptedModel([]).config })).content;
+  }
+
+  test("have their own actions, unless those have #private members", async () => {
+    class Note extends Action {
+      seen = [];
+      async run(ctx) {
+        this.last = ctx.news[0].content;
+        await sleep(1);
+        return `${this.seen.push(this.last)}${this.last}`;
+      }
     }
-  }
-  class Counter extends Role {
-    count = 0;
-    act = async (ctx, action) => {
-      this.state.last = ++this.count;
-      return `${await action.run(ctx)} ${this.count} ${this.state.last} ${this.memory.size}`;
-    };
-  }
-  const counter = new Counter({ actions: [Note] });
-  const both = role("Ann", async (ctx) => {
-    const replies = await Promise.all(["a", "b"].map((input) => ctx.run(counter, input)));
-    return replies.map(({ content }) => content).join(", ");
+    class Mark extends Action {
+      #mark = "!";
+      run(ctx) {
+        return ctx.news[0].content + this.#mark;
+      }
+    }
+    expect(await runTwice(new Role({ actions: [Note] }))).toBe("1a 1b");
+    expect(await runTwice(new Role({ actions: [Mark] }))).toBe("a! b!");
   });
-  expect((await both.run("go", { config: scriptedModel([]).config })).content).toBe("a! 1 1 1, b! 1 1 1");
-  expect([counter.count, counter.state, counter.actions[0].seen]).toEqual([0, {}, []]);
+
+  test("may call a function in a field, unless it uses the original's data", async () => {
+    class Counter extends Role {
+      count = 0;
+      format = (count) => `#${count}`;
+      next = () => sleep(1).then(() => ++this.count);
+      async act() {
+        return this.format(this.name === "Arrow" ? await this.next() : ++this.count);
+      }
+    }
+    const [plain, arrow] = ["Plain", "Arrow"].map((name) => new Counter({ name, actions: [speak("Say")] }));
+    expect(await runTwice(plain)).toBe("#1 #1");
+    await expect(runTwice(arrow)).rejects.toThrow("Arrow cannot be copied");
+    expect([plain.count, arrow.count]).toEqual([0, 0]);
+  });
 });
 
 test("one graph runs 100 times at once without cross-talk", async () => {

@@ -9,7 +9,7 @@ import type { AgentRun, AgentStep, Services } from "./services.js";
 /** The run of a team or a graph. `launch` calls its methods in this order. */
 export interface RunExecution<Input, Result extends RunResult> {
   readonly run: AgentRun;
-  /** Takes in a saved run. It checks all first, so that a refusal changes nothing. */
+  /** Takes in a saved run. It checks the snapshot and the entries first, so that refusing them changes nothing. */
   restore(stored: StoredRun): void;
   /** Checks that take time, before the store is opened. */
   prepare?(input: Input): Promise<void>;
@@ -62,7 +62,10 @@ export async function load(
   const { run } = execution;
   run.assertStopped("load a saved run");
   const saved = store.run(name, { runnableName: run.name });
-  execution.restore(await saved.load());
+  const stored = await saved.load();
+  // Again, since it may have been started meanwhile.
+  run.assertStopped("load a saved run");
+  execution.restore(stored);
   run.store = saved;
 }
 

@@ -11,6 +11,8 @@ import { functionSchema, nameSchema } from "./schemas.js";
 /** A node's access to its run. Every call on it is recorded, and a resume does not repeat it. */
 export type NodeContext = Pick<
   ActionContext,
+  | "context"
+  | "services"
   | "ask"
   | "model"
   | "run"

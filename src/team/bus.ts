@@ -1,4 +1,4 @@
-import { type Observable, observeOn, queueScheduler, Subject, type Subscription } from "rxjs";
+import { type Observable, Subject, type Subscription } from "rxjs";
 import { everyone, type Message, nobody } from "../agent/message.js";
 import type { Delivery, Place } from "../run/reporting/events.js";
 import type { Reporter } from "../run/reporting/reporter.js";
@@ -22,18 +22,15 @@ export class Bus {
   readonly messages$: Observable<Message>;
   readonly #reporter: Reporter;
   readonly #toRoles = new Subject<Envelope>();
-  readonly #delivered = new Subject<{ envelopes: readonly Envelope[]; place: Place }>();
   readonly #toUsers = new Subject<Message>();
+  /** What the roles have, and subscribers have yet to hear of. */
+  readonly #unreported: [Envelope, Place][] = [];
   readonly #subscriptions = new Map<string, Subscription>();
   readonly #addresses = new Set([everyone, nobody]);
 
   constructor(reporter: Reporter) {
     this.#reporter = reporter;
     this.messages$ = reporter.guarded(this.#toUsers);
-    // A Subject is re-entrant. Without the queue, what a subscriber publishes would reach the next one first.
-    this.#delivered.pipe(observeOn(queueScheduler)).subscribe(({ envelopes, place }) => {
-      for (const envelope of envelopes) this.#report(envelope, place);
-    });
   }
 
   /** Roles receive in the order in which they were added. */
@@ -58,7 +55,14 @@ export class Bus {
       if (place && this.#reporter.listening) envelope.deliveries = [];
       this.#toRoles.next(envelope);
     }
-    if (place && envelopes.length > 0) this.#delivered.next({ envelopes, place });
+    if (!place) return;
+    // A Subject is re-entrant, so what a subscriber publishes waits its turn. RxJS's queueScheduler would do that too,
+    // but has one queue for the whole process, in which one team's subscribers would hold up another's.
+    const isReporting = this.#unreported.length > 0;
+    for (const envelope of envelopes) this.#unreported.push([envelope, place]);
+    if (isReporting) return;
+    for (const [envelope, at] of this.#unreported) this.#report(envelope, at);
+    this.#unreported.length = 0;
   }
 
   /** Tells subscribers of a message, and no role. */

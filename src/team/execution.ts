@@ -110,6 +110,7 @@ export class TeamExecution implements RunExecution<TeamInput, TeamResult> {
 
   /** Takes in what the user has done to `role.state` since the last stop. */
   captureRoles(): void {
+    if (this.state.loadError) throw this.state.loadError;
     this.state.trackFields();
     for (const member of this.state.members.values()) member.capture();
   }

@@ -48,6 +48,8 @@ export class TeamState {
   isIdeaFinished = false;
   /** Set while saved entries are applied, of which users are not told again. It gives the role for a saved one. */
   recovery: ((saved: SavedRole) => Member) | undefined;
+  /** Set if a saved entry did not fit the snapshot. The team is then half loaded, and must not run or be saved. */
+  loadError: unknown;
   #nestedEntries = 0;
 
   constructor(run: AgentRun, nesting?: Nesting) {

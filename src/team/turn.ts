@@ -16,7 +16,6 @@ import { messageOf } from "../util/errors.js";
 import { check } from "../util/validate.js";
 import { teamEntries } from "./entries.js";
 import { type Member, overrides } from "./member.js";
-import { explainIfCopied } from "./nested/copy-role.js";
 import { advancePlan, type Move, reportPlan } from "./planning/planner.js";
 import type { RoleState, Turn } from "./role-state.js";
 import type { TeamState } from "./team-state.js";
@@ -74,7 +73,7 @@ class ActionAttempt {
       await parent.child(spec, (step) => this.#thinkAndAct(step));
     } catch (error) {
       this.#rollBack(error);
-      throw run.withLocation(explainIfCopied(role, error), { role: role.name, action: this.#action?.name });
+      throw run.withLocation(error, { role: role.name, action: this.#action?.name });
     } finally {
       logOf(role.memory).author = undefined;
     }

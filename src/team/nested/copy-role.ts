@@ -1,99 +1,90 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { Action } from "../../agent/action.js";
-import { memoryWith } from "../../agent/memory.js";
-import { useKey } from "../../agent/middleware/use.js";
+import { logOf, type Memory, memoryWith } from "../../agent/memory.js";
 import { tryCopyJson } from "../../agent/state/role-data.js";
 import { TroupeError } from "../../util/errors.js";
 import { copyJson } from "../../util/json.js";
-import type { Member } from "../member.js";
+import { hasPrivateMembers } from "../../util/private-members.js";
+import { isPlainRole, type Member } from "../member.js";
 import { builtInFields } from "../persistence/saved-role.js";
 
-const copies = new WeakSet<Member>();
-/** For each original whose code is running on behalf of a copy: that copy. */
-const activeCopies = new AsyncLocalStorage<ReadonlyMap<object, object>>();
+/** The original, while a function in a field of one of its copies runs. */
+const copied = new AsyncLocalStorage<Member>();
 
 /** A copy with a memory, a state, JSON fields and actions of its own. */
 export function copyRole<R extends Member>(role: R): R {
+  if (!isPlainRole(role) && hasPrivateMembers(role)) throw notCopyable(role);
   const actions = new Map<unknown, Action>(role.actions.map((action) => [action, copyAction(action)]));
-  const copy = copyFields(role, (key) => builtInFields.has(key), actions);
-  copies.add(copy);
+  const copy = copyFields(role, (field, key) => {
+    if (builtInFields.has(key)) return field;
+    return typeof field === "function"
+      ? guarded(role, field as () => unknown)
+      : (actions.get(field) ?? copyField(field));
+  });
   return Object.assign(copy, {
-    memory: memoryWith(role.memory.get()),
+    memory: copyMemory(role.memory),
     state: copyJson(role.state, `${role.name}'s state`),
     plan: undefined,
     actions: role.actions.map((action) => actions.get(action)),
   });
 }
 
-/** JavaScript cannot copy `#private` members, and tells of them only when one is used. */
-export function explainIfCopied(role: Member, error: unknown): unknown {
-  if (!copies.has(role) || !(error instanceof TypeError) || !/private member|Receiver must be/.test(error.message))
-    return error;
-  const why = "Inside another run, or on a worker, a role works as a copy of itself, which has no #private members";
-  return new TroupeError(
-    "INVALID_ARGUMENT",
-    `${role.name} cannot be copied. ${why}. Make them ordinary methods and fields.`,
-    {
-      cause: error,
-    },
-  );
+/** It may be of a subclass. */
+function copyMemory(memory: Memory): Memory {
+  const copy = Object.setPrototypeOf(memoryWith(logOf(memory).items), Object.getPrototypeOf(memory));
+  return Object.assign(copy, copyFields(memory, copyField));
 }
 
-/** A subclass may keep data in fields. Its methods run on the original, which has its `#private` members. */
+/** A subclass may keep data in fields. One that cannot be copied is shared, as actions are between roles. */
 function copyAction(action: Action): Action {
+  const hasFunctions = Object.values(action).some((field) => typeof field === "function");
+  if (action.constructor === Action || hasFunctions || hasPrivateMembers(action)) return action;
   const settings = new Action();
-  const isSetting = (key: string): boolean => key in settings && key !== "run";
-  if (action.constructor === Action || Object.keys(action).every(isSetting)) return action;
-  const copy = copyFields(action, isSetting);
-  for (
-    let level = Object.getPrototypeOf(action);
-    level && level.constructor.name !== "Action";
-    level = Object.getPrototypeOf(level)
-  ) {
-    for (const [key, { value, get }] of Object.entries(Object.getOwnPropertyDescriptors(level))) {
-      if (key === "constructor" || Object.hasOwn(copy, key)) continue;
-      const onOriginal = (fn: () => unknown): (() => unknown) => redirected(action, copy, fn.bind(action));
-      if (get || typeof value === "function")
-        Object.defineProperty(copy, key, get ? { get: onOriginal(get) } : { value: onOriginal(value), writable: true });
-    }
-  }
-  return copy;
+  return copyFields(action, (field, key) => (key in settings ? field : copyField(field)));
 }
 
-function copyFields<T extends object>(
-  original: T,
-  isShared: (key: string) => boolean,
-  known?: Map<unknown, unknown>,
-): T {
-  const copy: T = Object.create(Object.getPrototypeOf(original));
-  const copyOf = (field: unknown): unknown => {
-    if (typeof field === "function") return redirected(original, copy, field as () => unknown);
-    if (field instanceof Map) return new Map(field);
-    if (field instanceof Set) return new Set(field);
-    // Anything else, such as a client, is shared.
-    return known?.get(field) ?? tryCopyJson(field) ?? (Array.isArray(field) ? [...field] : field);
-  };
-  const fields = Object.entries(original).map(([key, field]) => [key, isShared(key) ? field : copyOf(field)]);
-  return Object.assign(copy, Object.fromEntries(fields), useKey in original && { [useKey]: original[useKey] });
+function copyFields<T extends object>(original: T, copy: (field: unknown, key: string) => unknown): T {
+  const fields = Object.entries(original).map(([key, field]) => [key, copy(field, key)]);
+  // The first assignment is for the fields under symbols.
+  return Object.assign(Object.create(Object.getPrototypeOf(original)), original, Object.fromEntries(fields));
 }
 
-/** An arrow function is bound to the original. While it runs for a copy, the original's fields are that copy's. */
-function redirected(original: object, copy: object, fn: () => unknown): () => unknown {
-  for (const [key, field] of Object.entries(Object.getOwnPropertyDescriptors(original))) {
-    if (!field.writable || !field.configurable || !field.enumerable) continue;
-    const own = { [key]: field.value };
-    const holder = (): object => activeCopies.getStore()?.get(original) ?? own;
-    Object.defineProperty(original, key, {
-      get: () => Reflect.get(holder(), key),
+/** JSON, a list, a map or a set of its own. Anything else, such as a client, is shared. */
+function copyField(field: unknown): unknown {
+  if (field instanceof Map) return new Map(field);
+  if (field instanceof Set) return new Set(field);
+  return tryCopyJson(field) ?? (Array.isArray(field) ? [...field] : field);
+}
+
+/** An arrow function is bound to the original. If a copy calls it, it may not use the original's data. */
+function guarded(role: Member, fn: () => unknown): () => unknown {
+  for (const [key, field] of Object.entries(Object.getOwnPropertyDescriptors(role))) {
+    const isData = builtInFields.has(key)
+      ? ["state", "memory", "plan"].includes(key)
+      : typeof field.value !== "function";
+    if (!isData || !field.writable || !field.configurable) continue;
+    const allowed = (): PropertyDescriptor => {
+      if (copied.getStore() === role) throw notCopyable(role);
+      return field;
+    };
+    Object.defineProperty(role, key, {
+      get: () => allowed().value,
       set(this: object, value: unknown) {
-        if (this === original) Reflect.set(holder(), key, value);
-        else Object.defineProperty(this, key, { value, writable: true, enumerable: true, configurable: true });
+        if (this === role) allowed().value = value;
+        else Object.defineProperty(this, key, { ...field, value });
       },
     });
   }
   // A proxy, since a function may have fields, as a client does.
-  return new Proxy(fn, {
-    apply: (...call) =>
-      activeCopies.run(new Map(activeCopies.getStore()).set(original, copy), () => Reflect.apply(...call)),
-  });
+  return new Proxy(fn, { apply: (...call) => copied.run(role, () => Reflect.apply(...call)) });
+}
+
+function notCopyable({ name }: Member): TroupeError {
+  const why =
+    "Inside another run, or on a worker, a role works as a copy of itself, which has no #private members and cannot use arrow functions that use its fields";
+  return new TroupeError(
+    "INVALID_ARGUMENT",
+    `${name} cannot be copied. ${why}. Make them ordinary methods and fields.`,
+    { role: name },
+  );
 }

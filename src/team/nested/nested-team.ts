@@ -107,7 +107,7 @@ function applyEarlierAttempt(team: TeamState, step: AgentStep): void {
     if (parentOf(path) !== step.path || !Object.hasOwn(teamEntries, kind)) continue;
     journal.useResult(path);
     const schema: z.ZodType = teamEntries[kind as keyof typeof teamEntries];
-    team.apply({ kind, path, value: savedValue(finished, schema) } as NewEntry);
+    team.apply({ kind, path, value: savedValue(team.run.reveal(finished), schema) } as NewEntry);
   }
   team.recovery = undefined;
   for (const member of team.members.values()) member.showCommitted();

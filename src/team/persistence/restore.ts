@@ -19,7 +19,7 @@ export type TeamFile = z.output<typeof teamFileSchema>;
 
 /**
  * Puts a saved run into a team: first its snapshot, and then the newer entries, through the team's reducer.
- * Everything is checked first, so a refusal leaves the team as it was. `rebuild` makes the saved roles that were not
+ * Both are checked first, so refusing them leaves the team as it was. `rebuild` makes the saved roles that were not
  * hired; with `onlyToRead`, all of them. Says whether the store's snapshot will do for the team as it now is.
  */
 export function restoreTeam(
@@ -60,6 +60,10 @@ export function restoreTeam(
   team.recovery = roleFor;
   try {
     for (const entry of entries) run.journal.apply(entry);
+    team.loadError = undefined;
+  } catch (error) {
+    team.loadError = error;
+    throw error;
   } finally {
     team.recovery = undefined;
   }

@@ -2,6 +2,8 @@ import { activeRuns } from "../../run/run.js";
 import { defaultStorage } from "../../store/folder-store.js";
 import { defaultStore } from "../../store/select-store.js";
 import type { TeamExecution } from "../execution.js";
+import type { TeamState } from "../team-state.js";
+import { checkRole } from "../validation/check-roles.js";
 import { teamSnapshot } from "./team-file.js";
 
 /** `team.serialize`. */
@@ -13,6 +15,7 @@ export async function serializeTeam(execution: TeamExecution, folder: string | u
   const options = { exactly: true, runnableName: run.name };
   const store = isOwn ? own : defaultStore.run(folder ?? defaultStorage(run.name), options);
   if (!run.isRunning) execution.captureRoles();
+  addKnownKeys(state);
   const pieces = teamSnapshot(state, { workspace: run.services.workspace.savedFrom(store.folder ?? ".") });
   const enclosing = activeRuns().flatMap((active) => active.store ?? []);
   await store.open(run.identity, enclosing);
@@ -26,5 +29,17 @@ export async function serializeTeam(execution: TeamExecution, folder: string | u
   } finally {
     if (isOwn) journal.detach();
     await store.close();
+  }
+}
+
+/** A team that has not run has not read its configs, and so would not know which keys to keep out of the file. */
+function addKnownKeys({ run, roles }: TeamState): void {
+  run.services.loadConfig();
+  for (const role of roles) {
+    try {
+      checkRole(run, role);
+    } catch {
+      // A mistake in a role is for `run` to report. It does not keep the team from being saved.
+    }
   }
 }
