@@ -1,15 +1,24 @@
 import { realpathSync, rmSync } from "node:fs";
 import { join, posix, relative, resolve } from "node:path";
 import { Action, type ActionContext, type Actor, type Message, type MessageInput } from "../src/index.js";
-import { toolchainOf } from "./checks/toolchains.js";
+import { findToolchain } from "./checks/toolchains.js";
 import { startOf } from "./checks/usage.js";
 import type { Verdict } from "./checks/verify.js";
 import { type Project, prdData, type Report, reportData, testRunData, testsData } from "./documents.js";
-import { codeOf, jobOf, knownProject, latestOf, needed, settingsOf, whyStopped, writtenSoFar } from "./job.js";
+import {
+  jobMessages,
+  knownProject,
+  latestCode,
+  latestData,
+  readSettings,
+  requireResult,
+  whyStopped,
+  writtenSoFar,
+} from "./job.js";
+import { handOver } from "./project/deliver-branch.js";
 import { ProjectFolder } from "./project/folder.js";
 import { unlessRefused } from "./project/git.js";
-import { handOver } from "./project/hand-over.js";
-import { entryOf, isTest, languageOf, languageOfFile } from "./project/source.js";
+import { fileLanguage, findEntryFile, isTest, mainLanguage } from "./project/source.js";
 import { describeReport } from "./report.js";
 import { cut, sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
@@ -24,17 +33,17 @@ export class Deliver extends Action<Report> {
 
   override failureOf({ data }: Message, role: Actor): string | undefined {
     const { status } = data as Report;
-    const { runTests, implement } = settingsOf({ role });
+    const { runTests, implement } = readSettings({ role });
     if (status === "failing") return "The project fails a check.";
     return status === "unverified" && runTests && implement ? "The project could not be verified." : undefined;
   }
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
-    const project = needed(knownProject(ctx), this, "WriteCode");
+    const project = requireResult(knownProject(ctx), this, "WriteCode");
     const { origin, root } = project;
     const folder = new ProjectFolder(ctx, project);
-    const { implement, projectName } = settingsOf(ctx);
-    const { status, command, output, evidence }: Verdict = latestOf(ctx, "RunTests", testRunData) ?? {
+    const { implement, projectName } = readSettings(ctx);
+    const { status, command, output, evidence }: Verdict = latestData(ctx, "RunTests", testRunData) ?? {
       status: "unverified",
       command: "",
       output: implement ? "No tests were run." : "No code was asked for.",
@@ -45,8 +54,8 @@ export class Deliver extends Action<Report> {
     const tracked = await folder.tracked();
     const written = writtenSoFar(ctx);
     if (!origin && !written.includes("README.md"))
-      written.push(await folder.files.write("README.md", readmeOf(ctx, project, start, tests)));
-    const subject = subjectOf(project.request);
+      written.push(await folder.files.write("README.md", renderReadme(ctx, project, start, tests)));
+    const subject = commitSubject(project.request);
     const body = subject !== project.request.trim() && cut(project.request, 0, 4000);
     const message = sections(subject, body, `Tests: ${status}`);
     const files = await ctx.step("commit", () => commit(folder, written, message, origin?.base));
@@ -56,10 +65,10 @@ export class Deliver extends Action<Report> {
         ? await ctx.step("hand over", () => handOver(ctx.workspace, project, origin, status === "failing"))
         : undefined;
     const oldTests = files.filter((path) => isTest(path) && tracked.includes(path));
-    const causes = jobOf(ctx).map(({ cause_by }) => cause_by);
+    const causes = jobMessages(ctx).map(({ cause_by }) => cause_by);
     const stopped = whyStopped(ctx);
-    const dropped = latestOf(ctx, "WriteTests", testsData)?.dropped;
-    const { reproduced, repair } = codeOf(ctx) ?? {};
+    const dropped = latestData(ctx, "WriteTests", testsData)?.dropped;
+    const { reproduced, repair } = latestCode(ctx) ?? {};
     const notes = [
       reproduced && `This example was made from the request's words, so read it: ${reproduced.replaceAll("\n", "; ")}`,
       repair?.account,
@@ -96,36 +105,36 @@ export class Deliver extends Action<Report> {
 }
 
 function howToStart(ctx: ActionContext): string | undefined {
-  const { trial, start } = latestOf(ctx, "WriteTests", testsData) ?? {};
+  const { trial, start } = latestData(ctx, "WriteTests", testsData) ?? {};
   if (trial) return startOf(trial) ?? start;
-  const paths = codeOf(ctx)?.sources.map(({ file }) => file) ?? [];
+  const paths = latestCode(ctx)?.sources.map(({ file }) => file) ?? [];
   if (paths.includes("index.html"))
     return "python3 -m http.server --bind 127.0.0.1 8000  # then open http://127.0.0.1:8000";
-  const entry = entryOf(paths);
-  return (entry && toolchainOf(languageOfFile(entry))?.start(entry)) ?? start;
+  const entry = findEntryFile(paths);
+  return (entry && findToolchain(fileLanguage(entry))?.start(entry)) ?? start;
 }
 
 /** A request's first line, cut between words if it is too long for a commit's subject. */
-function subjectOf(request: string): string {
+function commitSubject(request: string): string {
   const line = request.trim().split("\n")[0]?.trim() ?? "";
   return line.length <= maxSubject ? line : `${cut(line, 0, maxSubject - 2).replace(/(?<=.{20})[\s,;:]+\S*$/, "")}…`;
 }
 
-function readmeOf(
+function renderReadme(
   ctx: ActionContext,
   { name, request, docs }: Project,
   start: string | undefined,
   tests: string,
 ): string {
-  const { sources = [], packages = [] } = codeOf(ctx) ?? {};
-  const language = languageOf(sources.map(({ file }) => file));
-  const setUp = (packages.length > 0 || language === "typescript") && toolchainOf(language)?.setUp;
+  const { sources = [], packages = [] } = latestCode(ctx) ?? {};
+  const language = mainLanguage(sources.map(({ file }) => file));
+  const setUp = (packages.length > 0 || language === "typescript") && findToolchain(language)?.setUp;
   const shell = (...lines: (string | false | undefined)[]): string =>
     `\`\`\`sh\n${lines.filter(Boolean).join("\n")}\n\`\`\``;
   const listed = sources.map(({ file }) => `\`${file}\``).join(", ");
   return `${sections(
     `# ${name}`,
-    latestOf(ctx, "WritePRD", prdData)?.summary ?? request,
+    latestData(ctx, "WritePRD", prdData)?.summary ?? request,
     sources.length > 0 &&
       sections(
         "## Run it",
@@ -138,7 +147,7 @@ function readmeOf(
   )}\n`;
 }
 
-/** Commits only what the company wrote, and nothing that its programs left behind. Gives the files that differ. */
+/** Commits only what the company wrote, and no files that its programs left behind. Returns the changed files. */
 async function commit(
   folder: ProjectFolder,
   written: readonly string[],
@@ -146,7 +155,7 @@ async function commit(
   base?: string,
 ): Promise<string[]> {
   await folder.git("update-index", "--add", "--remove", "--", ...written.map((path) => folder.fromTop(path)));
-  // A commit is already there if this step was cut short.
+  // The commit already exists if this step was interrupted.
   if ((await unlessRefused(folder.git("diff", "--cached", "--quiet"))) === undefined)
     await folder.git("commit", "--quiet", "--message", message);
   return base ? folder.listed("diff", "--name-only", "-z", base, "HEAD") : folder.listed("ls-files", "-z");

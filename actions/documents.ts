@@ -4,7 +4,7 @@ import { evidenceSchema } from "./checks/evidence.js";
 import { exampleSchema } from "./checks/examples/example.js";
 import { trialSchema } from "./checks/use/trial.js";
 
-/** A file that a model may name. Git's own would let it run code outside the sandbox. */
+/** A path that a model may name. Writing to .git would let it run code outside the sandbox. */
 export const projectFile = filePath.refine(
   (path) => !/(^|\/)\.git(\/|$)/i.test(path),
   "a file of .git cannot be changed",
@@ -35,7 +35,7 @@ export const projectSchema = z.object({
 });
 export type Project = z.infer<typeof projectSchema>;
 
-// The documents have few and flat fields, so that a small model can fill them in. Diagrams are drawn from them.
+// The documents have a few flat fields, so that a small model can fill them in. Diagrams are drawn from them.
 
 export const prdSchema = z.object({
   language: z.string(),
@@ -51,7 +51,7 @@ export const designSchema = z.object({
 });
 
 export const tasksSchema = z.object({
-  /** Each comes after those that it needs. */
+  /** In dependency order. */
   tasks: z.array(z.object({ file: projectFile, needs: z.array(z.string()) })),
 });
 
@@ -64,27 +64,27 @@ export const prdData = prdSchema.extend({ ...sent, written, kind: z.enum(["new",
 export const designData = designSchema.extend({
   ...sent,
   written,
-  /** Files that the engineer must know. */
+  /** Files that the engineer must read. */
   related: z.array(z.string()),
 });
 export const tasksData = tasksSchema.extend({ ...sent, written, design: designData.optional() });
 export const changeData = z.object({ ...sent, written });
-/** `stopped` is why the engineer can do no more. It ends the fixes, and never changes the verdict. */
+/** `stopped` is why the engineer cannot continue. It ends the fixes, and never changes the verdict. */
 export const fixData = changeData.extend({
   stopped: z.string().optional(),
-  /** Set if the change was taken back, since it broke an example of the request. */
+  /** Set if the change was reverted, since it broke an example of the request. */
   brokeExample: z.boolean().optional(),
 });
-/** A fix of one line that a search found. `account` says how, and `doubt` why the checks do not settle it. */
+/** A one-line fix that a search found. `account` says how, and `doubt` why the checks are inconclusive. */
 const repairSchema = z.object({ account: z.string(), doubt: z.string().optional() });
 export const codeData = fixData.extend({
   sources: tasksSchema.shape.tasks,
   packages: z.array(z.string()),
-  /** Those of the request. */
+  /** The examples in the request. */
   examples: z.array(exampleSchema).optional(),
   /** Set if the model could not work in a tool loop. */
   isStaged: z.boolean().optional(),
-  /** The example that was made from the words of a bug report. */
+  /** The example that was derived from the prose of a bug report. */
   reproduced: z.string().optional(),
   repair: repairSchema.optional(),
 });
@@ -96,10 +96,10 @@ export const testsData = z.object({
   /** The test file. If there is none, `problem` says why. */
   file: projectFile.optional(),
   problem: z.string().optional(),
-  /** How it was to be written, and whether that was our way or the project's. */
+  /** The instructions for writing it, and whether they were Troupe's or follow the project's tests. */
   rules: z.string().optional(),
   isOwnStyle: z.boolean().optional(),
-  /** For a language whose tools we do not know: how the model says to test and to start the program. */
+  /** For a language with no known toolchain: the model's commands to test and to start the program. */
   command: z.string().optional(),
   start: z.string().optional(),
   examples: z.array(exampleSchema).optional(),
@@ -109,14 +109,14 @@ export const testsData = z.object({
   dropped: z.string().optional(),
   /** A second solution, if it passes an accepted test that the engineer's fails. */
   alternative: z.object({ file: projectFile, code: z.string() }).optional(),
-  /** How the result is run as its user would. */
+  /** How to try the project as its user would. */
   trial: trialSchema.optional(),
 });
 
 const verdict = {
-  /** "verified" means that every check ran and passed. "unverified" means that none failed, and one is open. */
+  /** "verified" means that every check ran and passed. "unverified" means that none failed, but one is inconclusive. */
   status: z.enum(["verified", "failing", "unverified"]),
-  /** The tests that were run in the project's folder. If something failed, that alone. */
+  /** The tests that were run in the project's folder. If something failed, only that. */
   command: z.string(),
   output: z.string(),
   evidence: z.array(evidenceSchema).default([]),

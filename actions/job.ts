@@ -30,7 +30,7 @@ export const settingsSchema = z.object({
 });
 export type CompanySettings = z.input<typeof settingsSchema>;
 
-export function settingsOf({ role }: Pick<ActionContext, "role">): z.output<typeof settingsSchema> {
+export function readSettings({ role }: Pick<ActionContext, "role">): z.output<typeof settingsSchema> {
   const { data, error } = settingsSchema.safeParse(role.state.settings ?? {});
   if (data) return data;
   throw new TroupeError(
@@ -39,8 +39,8 @@ export function settingsOf({ role }: Pick<ActionContext, "role">): z.output<type
   );
 }
 
-/** The messages since the newest requirement, that one included. */
-export function jobOf({ history }: ActionContext): readonly Message[] {
+/** The newest requirement and the messages after it. */
+export function jobMessages({ history }: ActionContext): readonly Message[] {
   return history.slice(
     Math.max(
       history.findLastIndex(({ cause_by }) => cause_by === "UserRequirement"),
@@ -50,85 +50,87 @@ export function jobOf({ history }: ActionContext): readonly Message[] {
 }
 
 /** The data of this job's newest message of an action. It may come from a role of the user's own, so it is checked. */
-export function latestOf<Data>(ctx: ActionContext, cause: string, schema: z.ZodType<Data>): Data | undefined {
-  const message = jobOf(ctx).findLast(({ cause_by }) => cause_by === cause);
+export function latestData<Data>(ctx: ActionContext, cause: string, schema: z.ZodType<Data>): Data | undefined {
+  const message = jobMessages(ctx).findLast(({ cause_by }) => cause_by === cause);
   return schema.safeParse(message?.data).data;
 }
 
 export function knownProject(ctx: ActionContext): Project | undefined {
-  return jobOf(ctx)
+  return jobMessages(ctx)
     .flatMap(({ data }) => projectSchema.safeParse(Object(data).project).data ?? [])
     .at(-1);
 }
 
-export function requestOf(ctx: ActionContext): string {
-  return knownProject(ctx)?.request ?? jobOf(ctx)[0]?.content ?? "";
+export function requestText(ctx: ActionContext): string {
+  return knownProject(ctx)?.request ?? jobMessages(ctx)[0]?.content ?? "";
 }
 
-/** What an earlier role has said, be it a document of ours or anything that a role of the user's own wrote. */
+/** The text of an earlier role's message: one of the company's documents, or the output of a user-defined role. */
 export function saidBy(ctx: ActionContext, cause: string): string | undefined {
-  return jobOf(ctx).findLast(({ cause_by }) => cause_by === cause)?.content;
+  return jobMessages(ctx).findLast(({ cause_by }) => cause_by === cause)?.content;
 }
 
 /** What the engineer wrote. A turn sends only its last message, which may be the review. */
-export function codeOf(ctx: ActionContext): Code | undefined {
-  return latestOf(ctx, "ReviewCode", codeData) ?? latestOf(ctx, "WriteCode", codeData);
+export function latestCode(ctx: ActionContext): Code | undefined {
+  return latestData(ctx, "ReviewCode", codeData) ?? latestData(ctx, "WriteCode", codeData);
 }
 
 export function writtenSoFar(ctx: ActionContext): string[] {
-  return [...new Set(jobOf(ctx).flatMap(({ data }) => changeData.safeParse(data).data?.written ?? []))];
+  return [...new Set(jobMessages(ctx).flatMap(({ data }) => changeData.safeParse(data).data?.written ?? []))];
 }
 
 export function writtenByEngineer(ctx: ActionContext): string[] {
-  const fixed = allOf(ctx, "FixBug", fixData).flatMap(({ written }) => written);
-  return [...new Set([...(codeOf(ctx)?.sources.map(({ file }) => file) ?? []), ...fixed])];
+  const fixed = allData(ctx, "FixBug", fixData).flatMap(({ written }) => written);
+  return [...new Set([...(latestCode(ctx)?.sources.map(({ file }) => file) ?? []), ...fixed])];
 }
 
 /** The data of all this job's messages of an action, oldest first. */
-function allOf<Data>(ctx: ActionContext, cause: string, schema: z.ZodType<Data>): Data[] {
-  return jobOf(ctx).flatMap(({ cause_by, data }) => (cause_by === cause && schema.safeParse(data).data) || []);
+function allData<Data>(ctx: ActionContext, cause: string, schema: z.ZodType<Data>): Data[] {
+  return jobMessages(ctx).flatMap(({ cause_by, data }) => (cause_by === cause && schema.safeParse(data).data) || []);
 }
 
 /** The names of the new tests that have passed once, or were found to be right. They may no longer change. */
 export function acceptedTests(ctx: ActionContext): Set<string> {
   // A test whose fix breaks an example may contradict it, so it is judged again.
-  const upheld = jobOf(ctx).flatMap(({ cause_by, data }, at, all) => {
+  const upheld = jobMessages(ctx).flatMap(({ cause_by, data }, at, all) => {
     const fix = all.slice(at).find((later) => later.cause_by === "FixBug");
     const isReopened = fixData.safeParse(fix?.data).data?.brokeExample;
     return (cause_by === "ReportBug" && !isReopened && bugData.safeParse(data).data?.upheld) || [];
   });
   return new Set([
-    ...allOf(ctx, "RunTests", testRunData)
-      // A test that agrees with code which fails an example may share its mistake.
+    ...allData(ctx, "RunTests", testRunData)
+      // A test that passes on code which fails an example may have the same mistake.
       .filter(({ evidence }) => !evidence.some(({ check, status }) => check === "examples" && status === "failed"))
       .flatMap(({ passed }) => passed),
     ...upheld,
   ]);
 }
 
-/** Why the engineer can do no more, if that is its last word. */
+/** Why the engineer cannot continue, if its latest message says so. */
 export function whyStopped(ctx: ActionContext): string | undefined {
-  return (latestOf(ctx, "FixBug", fixData) ?? codeOf(ctx))?.stopped;
+  return (latestData(ctx, "FixBug", fixData) ?? latestCode(ctx))?.stopped;
 }
 
-/** Whether a failure is worth sending back. A loop that stopped before any check has yet to see what they say. */
+/**
+ * Whether a failure should go back to the engineer. A loop that stopped before any check has not seen their results.
+ */
 export function canFix(ctx: ActionContext): boolean {
-  return whyStopped(ctx) === undefined || (!codeOf(ctx)?.isStaged && !latestOf(ctx, "FixBug", fixData));
+  return whyStopped(ctx) === undefined || (!latestCode(ctx)?.isStaged && !latestData(ctx, "FixBug", fixData));
 }
 
 /** Whether the job changes the code of an existing project, and does not only test it. */
 export function isChange(ctx: ActionContext, { origin }: Project): boolean {
-  const isOnlyTests = settingsOf(ctx).reqaFile !== undefined && writtenByEngineer(ctx).length === 0;
-  return origin !== undefined && codeOf(ctx) !== undefined && !isOnlyTests;
+  const isOnlyTests = readSettings(ctx).reqaFile !== undefined && writtenByEngineer(ctx).length === 0;
+  return origin !== undefined && latestCode(ctx) !== undefined && !isOnlyTests;
 }
 
-/** For an action that cannot do without an earlier one's result. */
-export function needed<Data>(data: Data | undefined, action: Action, earlier: string): Data {
+/** Throws if an earlier action's result is missing. */
+export function requireResult<Data>(data: Data | undefined, action: Action, earlier: string): Data {
   if (data !== undefined) return data;
   throw new TroupeError("INVALID_ARGUMENT", `${action.name} has nothing to work on. Run it after ${earlier}.`);
 }
 
-/** The result, or nothing if the model never gave a usable answer. For work that the project can do without. */
+/** The result, or undefined if the model gave no usable answer. For optional work. */
 export function unlessUnusable<T>(work: Promise<T>): Promise<T | undefined> {
   const unusable = ["INVALID_ANSWER", "EMPTY_ANSWER", "OUTPUT_CUT_OFF", "TOOL_LIMIT"];
   return work.catch((error) =>

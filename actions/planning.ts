@@ -1,18 +1,18 @@
 import type { ActionContext } from "../src/index.js";
 import { type Project, prdData, projectFile } from "./documents.js";
-import { latestOf, settingsOf } from "./job.js";
+import { latestData, readSettings } from "./job.js";
 import { definitionsIn } from "./project/definitions.js";
 import { shadowsPython } from "./project/manifest.js";
-import { isTest, languageOfFile } from "./project/source.js";
+import { fileLanguage, isTest } from "./project/source.js";
 import { stubIn } from "./project/stub.js";
 
 const signature = /\w\([\w, =]*\)|^[ \t]*(def|function) \w+ ?\(/m;
-/** In a request's first words. Further on, a function is a detail of something larger. */
+/** Matched only at the start of a request. Later in the text, a function is a detail of something larger. */
 const oneFunction =
   /^\W*(\w+ ){0,3}(a|an|one|this|the|following) (\w+ )?function(\W*$|:| (that|which|to|for|named|called|in)\b| `?\w+\()/i;
 const otherParts = /[\w-]\.(html|css|sql|vue|svelte)\b|\b(web ?page|website|browser)\b/i;
-/** A sentence that asks for something new. "When I add two items" is none, and nor is "Add a test for it". */
-const newWish =
+/** A sentence that asks for a feature. "When I add two items" does not, and nor does "Add a test for it". */
+const featureRequest =
   /(^|[.!?:]\s)\W{0,9}(please |(can|could) (you|we) )?(add|support|implement|allow|let(?! me|'s)|extend|introduce) (?!(\w+ ){0,2}tests?\b)|\bfeature request\b|\b(I|we)('d| would) like\b/im;
 const asksForDocuments = /\bPRD\b|\b(requirements?|design) doc(ument)?s?\b/i;
 
@@ -21,7 +21,7 @@ export function filesNamedIn(request: string): string[] {
   const words = request.split(/[\s,;:()`"']+/).map((word) => word.replace(/\.$/, ""));
   const isFile = (word: string): boolean =>
     /^[\w/-]+\.\w+$/.test(word) &&
-    (languageOfFile(word) !== undefined || /\.(html|css)$/.test(word)) &&
+    (fileLanguage(word) !== undefined || /\.(html|css)$/.test(word)) &&
     projectFile.safeParse(word).success &&
     !/^([A-Z]\w*|node|vue|next|three|express|react|d3|p5|chart)\.js$/.test(word);
   return [...new Set(words.filter((word) => isFile(word) && !isTest(word)))];
@@ -40,41 +40,41 @@ export function isOneFile(request: string): boolean {
     : length === 0 && (oneFunction.test(request) || stubIn(request) !== undefined);
 }
 
-/** The file of such a request, if the request tells. */
+/** The file name for such a request, if the request gives it. */
 export function fileFor(request: string): string | undefined {
   const name = definitionsIn(stubIn(request) ?? "").at(-1)?.name;
   return filesNamedIn(request)[0] ?? (name && !shadowsPython(`${name}.py`) ? `${name}.py` : undefined);
 }
 
 function wantsDocuments(ctx: ActionContext, request: string): boolean {
-  return !settingsOf(ctx).implement || asksForDocuments.test(request);
+  return !readSettings(ctx).implement || asksForDocuments.test(request);
 }
 
-/** Whether a small job may go straight to the engineer. A person who plays the role is always asked. */
+/** Whether a small job may go straight to the engineer. A human in the role is always asked. */
 export function maySkipPlanning(ctx: ActionContext, request: string): boolean {
-  return settingsOf(ctx).planning === "auto" && !ctx.role.is_human && !wantsDocuments(ctx, request);
+  return readSettings(ctx).planning === "auto" && !ctx.role.is_human && !wantsDocuments(ctx, request);
 }
 
 export function isBrief(ctx: ActionContext): boolean {
-  return latestOf(ctx, "WritePRD", prdData)?.kind === "brief";
+  return latestData(ctx, "WritePRD", prdData)?.kind === "brief";
 }
 
-/** Whether a request asks for something new, and not that a fault be fixed. With no PRD, its wording tells. */
+/** Whether a request is for a feature, and not a bug fix. With no PRD, its wording decides. */
 export function isFeature(ctx: ActionContext, request: string): boolean {
-  const kind = latestOf(ctx, "WritePRD", prdData)?.kind;
-  return kind === "feature" || (kind !== "bug" && newWish.test(request));
+  const kind = latestData(ctx, "WritePRD", prdData)?.kind;
+  return kind === "feature" || (kind !== "bug" && featureRequest.test(request));
 }
 
-/** Whether the project is not one that the company made with its documents. */
-export function isForeign({ origin, docs }: Project): boolean {
+/** Whether the project lacks the company's documents, and so was not made by it. */
+export function isExternalProject({ origin, docs }: Project): boolean {
   return origin !== undefined && docs !== "docs";
 }
 
-/** A bug changes nothing about what a project is meant to do, and someone else's gets documents only if asked. */
+/** A bug fix does not change the requirements, and an external project gets documents only on request. */
 export function keepsDocuments(
   ctx: ActionContext,
   project: Project,
-  kind = latestOf(ctx, "WritePRD", prdData)?.kind,
+  kind = latestData(ctx, "WritePRD", prdData)?.kind,
 ): boolean {
-  return kind !== "bug" && kind !== "brief" && (!isForeign(project) || wantsDocuments(ctx, project.request));
+  return kind !== "bug" && kind !== "brief" && (!isExternalProject(project) || wantsDocuments(ctx, project.request));
 }

@@ -1,9 +1,9 @@
-/** A prompt from its sections, less those that are empty. */
+/** Joins the non-empty sections of a prompt. */
 export function sections(...parts: (string | false | undefined)[]): string {
   return parts.filter(Boolean).join("\n\n");
 }
 
-/** Like `slice`, but leaves no half of an emoji at either end, which some servers refuse. */
+/** Like `slice`, but never splits a surrogate pair, which some servers reject. */
 export function cut(text: string, start: number, end?: number): string {
   return text.slice(start, end).replace(/^[\udc00-\udfff]|[\ud800-\udbff]$/g, "");
 }

@@ -8,24 +8,27 @@ import { setUpPackages } from "./engineer/packages.js";
 import { examplesOfBug } from "./engineer/reproduce.js";
 import { scoreByExamples } from "./engineer/search.js";
 import { workInStages } from "./engineer/staged.js";
-import { note } from "./engineer/tools.js";
-import { briefOf, type Outcome, type Work } from "./engineer/work.js";
-import { codeOf, latestOf, needed, saidBy, settingsOf, unlessUnusable, writtenSoFar } from "./job.js";
-import { abilityOf } from "./model.js";
+import { addToPathList } from "./engineer/tools.js";
+import { buildBrief, type Work, type WorkResult } from "./engineer/work.js";
+import { latestCode, latestData, readSettings, requireResult, saidBy, unlessUnusable, writtenSoFar } from "./job.js";
+import { modelCapability } from "./model.js";
 import { isFeature } from "./planning.js";
 import { ProjectFolder } from "./project/folder.js";
-import { markdownOf } from "./project/save.js";
-import { excerptOf, isTest, languageOf } from "./project/source.js";
+import { toMarkdown } from "./project/save.js";
+import { isTest, mainLanguage, relevantExcerpt } from "./project/source.js";
 import { bullets, sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
-import { designOf, inOrder } from "./write-tasks.js";
+import { ensureDesign, sortByDependency } from "./write-tasks.js";
 
 async function workOn(ctx: ActionContext, project: Project, examples: readonly Example[] = []): Promise<Work> {
-  return { ...(await abilityOf(ctx)), ctx, project, folder: new ProjectFolder(ctx, project), examples };
+  return { ...(await modelCapability(ctx)), ctx, project, folder: new ProjectFolder(ctx, project), examples };
 }
 
-/** For a loop that changed nothing: whether the model could not use the tools, and did not just find nothing to do. */
-async function hasFailedAtTools({ project, folder, examples }: Work, { summary, stopped }: Outcome): Promise<boolean> {
+/** For a loop that changed nothing: whether the model failed to use the tools, or just found nothing to do. */
+async function hasFailedAtTools(
+  { project, folder, examples }: Work,
+  { summary, stopped }: WorkResult,
+): Promise<boolean> {
   if (stopped !== undefined) return false;
   if (!project.origin || summary === "" || codeBlocks(summary).length > 0) return true;
   return (await scoreByExamples(folder, examples, [])).score < 1;
@@ -38,16 +41,16 @@ export class WriteCode extends Action<Code> {
   }
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
-    const planned = latestOf(ctx, "WriteTasks", tasksData);
-    const design = planned?.design ?? (await designOf(ctx));
+    const planned = latestData(ctx, "WriteTasks", tasksData);
+    const design = planned?.design ?? (await ensureDesign(ctx));
     const { project, packages } = design;
-    const { implement, runTests } = settingsOf(ctx);
+    const { implement, runTests } = readSettings(ctx);
     if (!implement)
       return { content: "No code was asked for.", data: { project, written: design.written, sources: [], packages } };
 
     const folder = new ProjectFolder(ctx, project);
-    const tasks = inOrder(design, planned?.tasks ?? []);
-    const language = languageOf(tasks.length > 0 ? tasks.map(({ file }) => file) : await folder.tracked());
+    const tasks = sortByDependency(design, planned?.tasks ?? []);
+    const language = mainLanguage(tasks.length > 0 ? tasks.map(({ file }) => file) : await folder.tracked());
     const manifest = await setUpPackages({ ctx, project, folder }, language, packages);
     let work = await workOn(ctx, project);
     const isBug = project.origin !== undefined && !isFeature(ctx, project.request);
@@ -58,11 +61,11 @@ export class WriteCode extends Action<Code> {
 
     // A resumed action may find some of them written, and not write them again.
     await ctx.step("note files", () =>
-      note(folder, [...manifest, ...design.written, ...tasks.map(({ file }) => file)]),
+      addToPathList(folder, [...manifest, ...design.written, ...tasks.map(({ file }) => file)]),
     );
     // A role that works alone has made the design itself, and has no message of it.
     const isOwnDesign = saidBy(ctx, "WriteDesign") === undefined;
-    const task = sections(isOwnDesign && `The design:\n${markdownOf.design(design)}`, "Carry out the request.");
+    const task = sections(isOwnDesign && `The design:\n${toMarkdown.design(design)}`, "Carry out the request.");
     const looped = work.isSmall || work.isPerson ? undefined : await workInLoop(work, task);
     const documents = [...design.written, ...writtenSoFar(ctx)];
     const isSource = (path: string): boolean => !manifest.includes(path) && !documents.includes(path);
@@ -93,10 +96,10 @@ export class WriteCode extends Action<Code> {
   }
 }
 
-/** Around each change. */
+/** Lines of context around each change. */
 const reviewedLines = 30;
 
-// Asked for an opinion, a model finds fault with right code. Asked for a failing input, it does so less.
+// A model that is asked for an opinion criticizes correct code. It does so less when asked for a failing input.
 const reviewSchema = z.object({
   bugs: z
     .array(z.string())
@@ -104,14 +107,14 @@ const reviewSchema = z.object({
     .describe("each with an input, what the code gives for it, and what it should give; empty if it is correct"),
 });
 
-/** Reads the diff once, knowing only the request. The engineer must see a finding happen before it changes anything. */
+/** Reviews the diff once, given only the request. The engineer must reproduce a finding before it changes anything. */
 export class ReviewCode extends Action<Code> {
   constructor(options: CompanyActionOptions = {}) {
     super({ ...options, name: "ReviewCode", output: codeData });
   }
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
-    const code = needed(latestOf(ctx, "WriteCode", codeData), this, "WriteCode");
+    const code = requireResult(latestData(ctx, "WriteCode", codeData), this, "WriteCode");
     const work = await workOn(ctx, code.project, code.examples);
     if (code.isStaged || work.isSmall)
       return { content: "Not reviewed, since this model cannot run the code to test a finding.", data: code };
@@ -119,8 +122,8 @@ export class ReviewCode extends Action<Code> {
     const diff = paths.length > 0 ? await work.folder.diff(paths, reviewedLines) : "";
     if (diff === "") return { content: "There is nothing to review.", data: code };
     const prompt = sections(
-      briefOf(work),
-      `The change:\n${excerptOf(diff, code.project.request, work.room)}`,
+      buildBrief(work),
+      `The change:\n${relevantExcerpt(diff, code.project.request, work.room)}`,
       "Does this change carry out the request? A fix must be at the cause, and not only at a symptom. It is correct unless you can name an input on which it fails. Style does not matter.",
     );
     const review = await unlessUnusable(ctx.ask(prompt, { schema: reviewSchema }));
@@ -146,8 +149,8 @@ export class FixBug extends Action<Fix> {
   }
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
-    const bug = needed(latestOf(ctx, "ReportBug", bugData), this, "ReportBug");
-    const code = codeOf(ctx);
+    const bug = requireResult(latestData(ctx, "ReportBug", bugData), this, "ReportBug");
+    const code = latestCode(ctx);
     const work = await workOn(ctx, bug.project, code?.examples);
     const task = sections(`A check fails:\n${bug.output}`, bug.reason, "Find the cause, and fix it.");
     const { written, summary, stopped, brokeExample } = await (code?.isStaged || work.isSmall || work.isPerson

@@ -2,21 +2,22 @@ import { z } from "zod";
 import { Action, type ActionContext, type MessageInput } from "../src/index.js";
 import { type Design, designData, type Project, projectFile } from "./documents.js";
 import { saidBy, unlessUnusable } from "./job.js";
-import { abilityOf } from "./model.js";
+import { modelCapability } from "./model.js";
 import { fileFor, filesNamedIn, hasSignature, isBrief, keepsDocuments } from "./planning.js";
 import { ProjectFolder } from "./project/folder.js";
 import { realPackages, shadowsPython } from "./project/manifest.js";
-import { projectOf } from "./project/open.js";
+import { ensureProject } from "./project/open.js";
 import { relevantFiles } from "./project/relevant.js";
-import { markdownOf, saveDocument, savedDocument } from "./project/save.js";
-import { excerptOf, fenced, isTest, languageOf } from "./project/source.js";
+import { saveDocument, savedDocument, toMarkdown } from "./project/save.js";
+import { fenced, isTest, mainLanguage, relevantExcerpt } from "./project/source.js";
 import { sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 
-const mostFiles = 30;
+const maxFiles = 30;
 const asRequested = "It is what the request says.";
-/** In a new project, the company writes these by itself. */
-const ours = /^(readme(\.\w+)?|requirements\.txt|package(-lock)?\.json|\.gitignore|docs\/(prd|design|tasks)\.\w+)$/i;
+/** In a new project, the company generates these files itself. */
+const generatedFiles =
+  /^(readme(\.\w+)?|requirements\.txt|package(-lock)?\.json|\.gitignore|docs\/(prd|design|tasks)\.\w+)$/i;
 
 /** In a new project, QA writes the tests. A test_runner.py that tests no runner.py is a part of the program. */
 function isForQa(path: string, paths: readonly string[]): boolean {
@@ -51,7 +52,7 @@ function answerSchema({ existing, canChange, only }: Bounds) {
       files: z
         .array(file)
         .min(1)
-        .max(only?.length ?? mostFiles),
+        .max(only?.length ?? maxFiles),
       packages: z.array(z.string()).max(20).describe("third-party packages to install; usually none"),
     })
     .transform(async (design, issues) => {
@@ -60,7 +61,7 @@ function answerSchema({ existing, canChange, only }: Bounds) {
         path: spellings.get(each.path.toLowerCase()) ?? each.path,
       }));
       const said = named.map(({ path }) => path);
-      const wanted = existing ? named : named.filter(({ path }) => !ours.test(path) && !isForQa(path, said));
+      const wanted = existing ? named : named.filter(({ path }) => !generatedFiles.test(path) && !isForQa(path, said));
       const shadow = existing || only ? undefined : said.find(shadowsPython);
       if (shadow) issues.addIssue(`${shadow} would hide Python's own module. Leave it out, or give it another name`);
       // Two names that differ in case are one file on many systems.
@@ -79,7 +80,7 @@ function answerSchema({ existing, canChange, only }: Bounds) {
         if (existing?.includes(path) && !(await canChange?.(path)))
           issues.addIssue(`${path} is a link or is not UTF-8 text, so it cannot be changed`);
       const own = paths.map((path) => path.toLowerCase().replace(/^.*\/|\.\w+$/g, ""));
-      const packages = realPackages(design.packages, languageOf(paths)).filter(
+      const packages = realPackages(design.packages, mainLanguage(paths)).filter(
         (name) => !own.includes(name.replace(/\.\w+$/, "")),
       );
       return { ...design, files, packages };
@@ -93,13 +94,13 @@ export class WriteDesign extends Action<Design> {
   }
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
-    const project = await projectOf(ctx);
+    const project = await ensureProject(ctx);
     const short = isBrief(ctx) && !ctx.role.is_human ? shortDesign(project) : undefined;
     if (short) return { content: "This job needs no design.", data: { ...short, project, written: [] } };
 
     const folder = new ProjectFolder(ctx, project);
     const prd = !isBrief(ctx) && saidBy(ctx, "WritePRD");
-    // Set if a role of the user's own has written one in its own words.
+    // Set if a user-defined role has written one as free text.
     const outline = saidBy(ctx, "WriteDesign");
     const brief = sections(
       `The request:\n${project.request}`,
@@ -123,7 +124,7 @@ export class WriteDesign extends Action<Design> {
       packages: [...new Set([...(old?.packages ?? []), ...design.packages])],
     };
     const written = keepsDocuments(ctx, project) ? await saveDocument(folder, project, "design", whole) : [];
-    return { content: markdownOf.design(design), data: { ...design, project, written } };
+    return { content: toMarkdown.design(design), data: { ...design, project, written } };
   }
 }
 
@@ -138,7 +139,7 @@ function shortDesign({ origin, request }: Project): Draft | undefined {
 
 async function forNewProject(ctx: ActionContext, { request }: Project, brief: string): Promise<Draft> {
   const named = filesNamedIn(request);
-  // A request that gives files and signatures has made the design, and a small model would only add to it.
+  // A request with files and signatures is already a design. A small model would only add unwanted parts.
   const only = named.length > 0 && hasSignature(request) ? named : undefined;
   const task = sections(
     only
@@ -148,7 +149,7 @@ async function forNewProject(ctx: ActionContext, { request }: Project, brief: st
   );
   const design =
     (await unlessUnusable(ctx.ask(sections(brief, task), { schema: answerSchema({ only }) }))) ??
-    (await barest(ctx, brief));
+    (await minimalDesign(ctx, brief));
   const missing = named.filter(
     (path) => !design.files.some((file) => file.path.toLowerCase().endsWith(path.toLowerCase())),
   );
@@ -156,8 +157,8 @@ async function forNewProject(ctx: ActionContext, { request }: Project, brief: st
   return { ...design, files, related: [] };
 }
 
-/** For a model that loses itself in a whole design. */
-async function barest(ctx: ActionContext, brief: string): Promise<Omit<Draft, "related">> {
+/** For a model that cannot produce a full design. */
+async function minimalDesign(ctx: ActionContext, brief: string): Promise<Omit<Draft, "related">> {
   const name = projectFile.refine(
     (path) => /\.\w+$/.test(path) && !shadowsPython(path),
     "expected a name such as main.py",
@@ -180,10 +181,12 @@ export async function designChange(
   brief: string,
 ): Promise<Draft> {
   const { candidates, texts } = await relevantFiles(ctx, folder, request);
-  const { room } = await abilityOf(ctx);
+  const { room } = await modelCapability(ctx);
   const others = candidates.filter((path) => !texts.has(path));
   const prompt = sections(
-    ...[...texts].map(([path, text]) => fenced(path, excerptOf(text, request, Math.max(room / texts.size, 2000)))),
+    ...[...texts].map(([path, text]) =>
+      fenced(path, relevantExcerpt(text, request, Math.max(room / texts.size, 2000))),
+    ),
     others.length > 0 && `Some of the project's other files: ${others.join(", ")}`,
     brief,
     "List only the files that must be changed or added for this, each with what is to be done in it. Leave out new tests.",

@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { Action, type ActionContext, type ActionOptions, type MessageInput } from "../src/index.js";
 import { type Prd, type Project, prdData } from "./documents.js";
-import { knownProject, requestOf, settingsOf } from "./job.js";
-import { fileFor, isForeign, isOneFile, keepsDocuments, maySkipPlanning } from "./planning.js";
+import { knownProject, readSettings, requestText } from "./job.js";
+import { fileFor, isExternalProject, isOneFile, keepsDocuments, maySkipPlanning } from "./planning.js";
 import { ProjectFolder } from "./project/folder.js";
-import { checkSetUp, openProject, projectOf } from "./project/open.js";
-import { markdownOf, saveDocument, savedDocument } from "./project/save.js";
-import { languageOf } from "./project/source.js";
+import { checkSetUp, ensureProject, openProject } from "./project/open.js";
+import { saveDocument, savedDocument, toMarkdown } from "./project/save.js";
+import { mainLanguage } from "./project/source.js";
 import { cut, sections } from "./text.js";
 
 /** What one of the company's actions can be given. */
@@ -44,8 +44,8 @@ export class WritePRD extends Action<Prd> {
   }
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
-    const data = await (settingsOf(ctx).projectPath ? forChange(ctx) : forNewProject(ctx));
-    return { content: data.kind === "brief" ? "This job needs no PRD." : markdownOf.prd(data), data };
+    const data = await (readSettings(ctx).projectPath ? forChange(ctx) : forNewProject(ctx));
+    return { content: data.kind === "brief" ? "This job needs no PRD." : toMarkdown.prd(data), data };
   }
 }
 
@@ -55,7 +55,7 @@ function briefFor(project: Project): Prd {
 
 async function forNewProject(ctx: ActionContext): Promise<Prd> {
   await checkSetUp(ctx);
-  const request = requestOf(ctx);
+  const request = requestText(ctx);
   if (isOneFile(request) && maySkipPlanning(ctx, request))
     return briefFor(await (knownProject(ctx) ?? openProject(ctx, fileFor(request)?.replace(/\.\w+$/, ""))));
   const prompt = sections(
@@ -73,8 +73,8 @@ async function forNewProject(ctx: ActionContext): Promise<Prd> {
 }
 
 async function forChange(ctx: ActionContext): Promise<Prd> {
-  const project = await projectOf(ctx);
-  if (isForeign(project) && maySkipPlanning(ctx, project.request)) return briefFor(project);
+  const project = await ensureProject(ctx);
+  if (isExternalProject(project) && maySkipPlanning(ctx, project.request)) return briefFor(project);
   const folder = new ProjectFolder(ctx, project);
   const old = await savedDocument(folder, project.docs, "prd");
   const known = old
@@ -92,7 +92,7 @@ async function forChange(ctx: ActionContext): Promise<Prd> {
   }: z.infer<typeof changeSchema> & { outdated?: number[] } = await ctx.ask(prompt, {
     schema: old ? revisionSchema : changeSchema,
   });
-  const language = old?.language ?? languageOf(await folder.tracked()) ?? "unknown";
+  const language = old?.language ?? mainLanguage(await folder.tracked()) ?? "unknown";
   const summary = old?.summary ?? `What has been asked of ${project.name}.`;
   const kept = old?.requirements.filter((_, at) => !outdated.includes(at + 1)) ?? [];
   const whole = { language, summary, requirements: [...new Set([...kept, ...requirements])] };

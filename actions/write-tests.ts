@@ -1,22 +1,31 @@
 import { Action, type ActionContext, filePath, type MessageInput, TroupeError } from "../src/index.js";
 import { testFileOf } from "./checks/examples/index.js";
-import { toolchainOf } from "./checks/toolchains.js";
+import { findToolchain } from "./checks/toolchains.js";
 import { bugData, type Fix, fixData, type Project, type Tests, testsData } from "./documents.js";
-import { acceptedTests, codeOf, knownProject, latestOf, needed, saidBy, settingsOf, unlessUnusable } from "./job.js";
-import { abilityOf } from "./model.js";
+import {
+  acceptedTests,
+  knownProject,
+  latestCode,
+  latestData,
+  readSettings,
+  requireResult,
+  saidBy,
+  unlessUnusable,
+} from "./job.js";
+import { modelCapability } from "./model.js";
 import { installPackages } from "./packages/install.js";
 import { ProjectFolder } from "./project/folder.js";
-import { projectOf } from "./project/open.js";
+import { ensureProject } from "./project/open.js";
 import { relevantFiles } from "./project/relevant.js";
-import { askForFile, fenced, isTest, languageOf, languageOfFile } from "./project/source.js";
+import { askForFile, fenced, fileLanguage, isTest, mainLanguage } from "./project/source.js";
 import { acceptedAsserts, type Subject } from "./qa/asserts.js";
 import { planChecks } from "./qa/plan.js";
 import {
   briefForQa,
   checkKept,
   checkTests,
+  findSampleTest,
   freeTestFile,
-  modelTestFor,
   testTask,
   writeTestFile,
 } from "./qa/test-file.js";
@@ -24,10 +33,10 @@ import { sections } from "./text.js";
 import type { CompanyActionOptions } from "./write-prd.js";
 
 /** The files to test: those that were written, or for a role that works alone, those that the request is about. */
-async function subjectsOf(ctx: ActionContext, folder: ProjectFolder, { request }: Project): Promise<string[]> {
-  const asked = filePath.safeParse(settingsOf(ctx).reqaFile).data;
+async function findFilesToTest(ctx: ActionContext, folder: ProjectFolder, { request }: Project): Promise<string[]> {
+  const asked = filePath.safeParse(readSettings(ctx).reqaFile).data;
   const written =
-    codeOf(ctx)?.sources.map(({ file }) => file) ??
+    latestCode(ctx)?.sources.map(({ file }) => file) ??
     (asked ? [] : [...(await relevantFiles(ctx, folder, request)).texts.keys()]);
   const all = [...new Set([...(asked ? [asked] : []), ...written])];
   return all.every(isTest) ? all : all.filter((path) => !isTest(path));
@@ -40,8 +49,8 @@ export class WriteTests extends Action<Tests> {
   }
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
-    const code = codeOf(ctx);
-    if (!knownProject(ctx) && !settingsOf(ctx).projectPath)
+    const code = latestCode(ctx);
+    if (!knownProject(ctx) && !readSettings(ctx).projectPath)
       throw new TroupeError(
         "INVALID_ARGUMENT",
         "There is no code to test. Give this role a projectPath, or hire it with an Engineer.",
@@ -51,21 +60,21 @@ export class WriteTests extends Action<Tests> {
         "INVALID_ARGUMENT",
         "The message of WriteCode does not say what was written. Give it data of the type Code, which troupe/actions exports.",
       );
-    const project = await projectOf(ctx);
+    const project = await ensureProject(ctx);
 
     const folder = new ProjectFolder(ctx, project);
-    const all = await subjectsOf(ctx, folder, project);
-    const language = languageOf(all);
-    const subjects = all.filter((path) => languageOfFile(path) === language);
+    const all = await findFilesToTest(ctx, folder, project);
+    const language = mainLanguage(all);
+    const subjects = all.filter((path) => fileLanguage(path) === language);
     const { examples, trial } = await planChecks(ctx, project, subjects);
-    const { isSmall, room } = await abilityOf(ctx);
+    const { isSmall, room } = await modelCapability(ctx);
     const installed = await installPackages(folder);
 
     const subject = { project, language: language ?? "", subjects, examples, room };
     const tests: Partial<Tests> =
       subjects.length === 0 || (project.origin && !language)
         ? { problem: "No tests were written, since no file in a programming language was changed." }
-        : await (isSmall && toolchainOf(language) ? writeAsserts : writeTestFile)(ctx, folder, subject);
+        : await (isSmall && findToolchain(language) ? writeAsserts : writeTestFile)(ctx, folder, subject);
     const written = [...installed.written, ...(tests.file ? [tests.file] : [])];
     return {
       content: sections(tests.file && `Wrote ${tests.file}.`, tests.problem) || "Wrote no tests.",
@@ -75,11 +84,11 @@ export class WriteTests extends Action<Tests> {
 }
 
 async function writeAsserts(ctx: ActionContext, folder: ProjectFolder, subject: Subject): Promise<Partial<Tests>> {
-  const repair = codeOf(ctx)?.repair;
-  // The search has tried its fix on more inputs than a small model would, whose expected values are guesses.
+  const repair = latestCode(ctx)?.repair;
+  // The search has already tried its fix on more inputs than a small model would, and that model only guesses results.
   const accepted = repair ? { asserts: [], problem: repair.doubt } : await acceptedAsserts(ctx, subject);
   const all = [...subject.examples, ...accepted.asserts];
-  const file = freeTestFile(subject, await folder.paths(), modelTestFor(await folder.tracked(), subject));
+  const file = freeTestFile(subject, await folder.paths(), findSampleTest(await folder.tracked(), subject));
   if (all.length === 0 || file === undefined) return { problem: "No usable tests came.", ...accepted };
   await folder.files.write(file, await testFileOf(folder, file, all, subject.subjects));
   return { ...accepted, file };
@@ -92,10 +101,14 @@ export class FixTests extends Action<Fix> {
   }
 
   override async run(ctx: ActionContext): Promise<MessageInput> {
-    const { project, file, reason, output } = needed(latestOf(ctx, "ReportBug", bugData), this, "ReportBug");
-    const { subjects, rules, isOwnStyle = false } = needed(latestOf(ctx, "WriteTests", testsData), this, "WriteTests");
+    const { project, file, reason, output } = requireResult(latestData(ctx, "ReportBug", bugData), this, "ReportBug");
+    const {
+      subjects,
+      rules,
+      isOwnStyle = false,
+    } = requireResult(latestData(ctx, "WriteTests", testsData), this, "WriteTests");
     const folder = new ProjectFolder(ctx, project);
-    const brief = await briefForQa(ctx, folder, { project, subjects, room: (await abilityOf(ctx)).room });
+    const brief = await briefForQa(ctx, folder, { project, subjects, room: (await modelCapability(ctx)).room });
     const before = (await folder.read(file)) ?? "";
     const prompt = sections(
       brief,

@@ -13,7 +13,7 @@ const passage =
 
 // As in a role's work: one system prompt, and a new request each time.
 const system = passage.repeat(3);
-const promptOf = (round: number): string => `${round}. ${passage.repeat(3)}Tell a long story about this lighthouse.`;
+const promptFor = (round: number): string => `${round}. ${passage.repeat(3)}Tell a long story about this lighthouse.`;
 
 type Arm = (prompt: string, onText: () => void) => Promise<string>;
 
@@ -54,7 +54,7 @@ function clocks(): { wall: number; cpu: number } {
 async function measure(arm: Arm, round: number): Promise<{ text: string; seconds: Record<string, number> }> {
   const start = clocks();
   let first: typeof start | undefined;
-  const text = await arm(promptOf(round), () => {
+  const text = await arm(promptFor(round), () => {
     first ??= clocks();
   });
   const end = clocks();

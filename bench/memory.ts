@@ -23,7 +23,7 @@ const texts = Array.from({ length: entries }, () => sentence(30));
 
 // Stands in for the embedding server, whose time is not ours. Texts that share words get close vectors.
 const wordVectors = new Map<string, Float32Array>();
-function vectorOf(text: string): number[] {
+function embed(text: string): number[] {
   const sum = new Float64Array(dimensions);
   for (const word of new Set(text.split(" "))) {
     const vector = wordVectors.get(word) ?? Float32Array.from(sum, () => random() - 0.5);
@@ -34,10 +34,12 @@ function vectorOf(text: string): number[] {
 }
 registerProvider("bench", {
   complete: async () => ({}),
-  embed: async (request) => ({ vectors: request.texts.map(vectorOf) }),
+  embed: async (request) => ({ vectors: request.texts.map(embed) }),
 });
 
-/** From the start of a turn until its memories are at hand. That includes storing the message that woke it. */
+/**
+ * Measures from the start of a turn until its memories are recalled. That includes storing the message that woke it.
+ */
 async function recall(
   longTermMemory: LongTermMemory,
   idea: string,

@@ -102,7 +102,7 @@ class Coder extends Role {
 
 export default function codeTeam({ humanReviewer = false } = {}): Team {
   return new Team().hire([
-    // A person's review goes back to the coder until they accept. A model's is the last word.
+    // A person's review goes back to the coder until they accept. A model's review is final.
     new Coder({ watch: humanReviewer ? [UserRequirement, Review] : [UserRequirement] }),
     new Role({ name: "Bob", profile: "Tester", actions: [WriteTests], watch: [WriteCode] }),
     new Role({ name: "Cleo", profile: "Reviewer", actions: [Review], watch: [WriteTests], is_human: humanReviewer }),

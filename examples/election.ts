@@ -16,7 +16,7 @@ const vote = new Action({
 });
 
 export default new Team().hire([
-  // The action's config goes over the role's.
+  // The action's config overrides the role's.
   new Role({
     name: "Avery",
     profile: "Candidate",

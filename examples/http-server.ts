@@ -20,8 +20,8 @@ const { PORT, MAX_RUNS, WAIT_SECONDS } = z
     WAIT_SECONDS: z.coerce.number().min(0).max(3600).default(60),
   })
   .parse(process.env);
-const mostRequestBytes = 20_000;
-const mostUnreadBytes = 1_000_000;
+const maxRequestBytes = 20_000;
+const maxUnreadBytes = 1_000_000;
 const ideaSchema = z.strictObject({ idea: z.string().trim().min(1) });
 const verdictSchema = z.strictObject({ approved: z.boolean(), reason: z.string().optional() });
 const answerSchema = z.strictObject({ questionId: z.string(), answer: z.union([z.string(), verdictSchema]) });
@@ -30,15 +30,15 @@ const draft = new Action({ name: "Draft", instruction: "Write a short draft of w
 const review = new Action({ name: "Review", instruction: "What should change?" });
 const revise = new Action({ name: "Revise", instruction: "Write the draft again, with the change that is asked for." });
 
-const folderOf = (id: string): string => `storage/runs/${id}`;
-const resultFileOf = (id: string): string => `${folderOf(id)}/result.json`;
+const runFolder = (id: string): string => `storage/runs/${id}`;
+const resultFile = (id: string): string => `${runFolder(id)}/result.json`;
 
 function teamFor(id: string): Team {
   return new Team({
-    storage: folderOf(id),
+    storage: runFolder(id),
     workspace: `workspace/${id}`,
     budget: { dollars: 0.5, calls: 20 },
-    // If no answer comes, the run stops as "waiting" and frees its place. A later answer carries it on.
+    // If no answer comes, the run stops as "waiting" and frees its slot. A later answer resumes it.
     human: ({ signal }) => sleep(WAIT_SECONDS * 1000, undefined, { signal }),
   }).hire([
     new Role({ name: "Wren", profile: "Writer", actions: [draft] }),
@@ -47,29 +47,30 @@ function teamFor(id: string): Team {
   ]);
 }
 
-/** Only the runs that are under way. All others are on disk alone. */
+/** Only the active runs. All others are on disk. */
 const live = new Map<string, { team: Team; stop: AbortController; clients: Set<ServerResponse> }>();
 
-const refusal = (status: number, message: string): Error => Object.assign(new Error(message), { refusedWith: status });
+const httpError = (status: number, message: string): Error =>
+  Object.assign(new Error(message), { refusedWith: status });
 
 function send(client: ServerResponse, event: string, data: unknown): void {
-  // A run waits for no reader. One who falls behind misses tokens, and still gets the whole message.
-  if (client.writableLength > mostUnreadBytes && (event === "token" || event === "reasoning")) return;
+  // A run never waits for a client. A slow client misses tokens, but still gets the whole message.
+  if (client.writableLength > maxUnreadBytes && (event === "token" || event === "reasoning")) return;
   client.write(`event: ${event}\ndata: ${JSON.stringify(data)}\n\n`);
 }
 
-/** Starts a team or carries it on. Resolves once there is a saved run to come back to. */
-function play(id: string, team: Team, idea?: string): Promise<void> {
-  if (live.has(id)) throw refusal(409, "This run is under way already.");
-  if (live.size >= MAX_RUNS) throw refusal(503, "Too many runs are under way. Try again later.");
+/** Starts or resumes a team. Resolves once the run has been saved. */
+function startOrResume(id: string, team: Team, idea?: string): Promise<void> {
+  if (live.has(id)) throw httpError(409, "This run is under way already.");
+  if (live.size >= MAX_RUNS) throw httpError(503, "Too many runs are under way. Try again later.");
   const [stop, clients] = [new AbortController(), new Set<ServerResponse>()];
   const broadcast = (event: string, data: unknown): void => {
     for (const client of clients) send(client, event, data);
   };
-  rmSync(resultFileOf(id), { force: true });
+  rmSync(resultFile(id), { force: true });
   live.set(id, { team, stop, clients });
   team.messages$.subscribe((message) => broadcast("message", message));
-  // runStart names a folder of the server.
+  // runStart contains a path on the server.
   team.events$.subscribe((event) => event.type !== "runStart" && broadcast(event.type, event));
 
   async function finish(): Promise<void> {
@@ -84,29 +85,29 @@ function play(id: string, team: Team, idea?: string): Promise<void> {
     live.delete(id);
     broadcast("result", result);
     for (const client of clients) client.end();
-    writeFileSync(`${resultFileOf(id)}.new`, JSON.stringify(result));
-    renameSync(`${resultFileOf(id)}.new`, resultFileOf(id));
+    writeFileSync(`${resultFile(id)}.new`, JSON.stringify(result));
+    renameSync(`${resultFile(id)}.new`, resultFile(id));
   }
   return new Promise((resolve, reject) => {
     team.events$.subscribe(({ type }) => type === "turnStart" && resolve());
     finish().then(resolve, (error) => {
       console.error(error);
-      reject(refusal(500, "The run could not be saved."));
+      reject(httpError(500, "The run could not be saved."));
     });
   });
 }
 
 function follow(id: string, client: ServerResponse): void {
   const run = live.get(id);
-  if (!run && !existsSync(resultFileOf(id))) throw refusal(409, `This run was cut off. POST /runs/${id}/resume.`);
-  const result = run ? undefined : JSON.parse(readFileSync(resultFileOf(id), "utf8"));
+  if (!run && !existsSync(resultFile(id))) throw httpError(409, `This run was cut off. POST /runs/${id}/resume.`);
+  const result = run ? undefined : JSON.parse(readFileSync(resultFile(id), "utf8"));
   client.writeHead(200, { "content-type": "text/event-stream", "cache-control": "no-store" }).flushHeaders();
   if (!run) {
     send(client, "result", result);
     client.end();
     return;
   }
-  // What has happened so far, for one who comes late.
+  // Send what has happened so far, for a client that connects late.
   for (const message of run.team.history) send(client, "message", message);
   for (const { id: questionId, role, prompt } of run.team.questions)
     send(client, "question", { type: "question", questionId, role, prompt });
@@ -114,48 +115,48 @@ function follow(id: string, client: ServerResponse): void {
   client.once("close", () => run.clients.delete(client));
 }
 
-async function bodyOf<T>(request: IncomingMessage, schema: z.ZodType<T>): Promise<T> {
-  // A page from another site cannot send this type unasked.
-  if (!request.headers["content-type"]?.startsWith("application/json")) throw refusal(415, "Send application/json.");
-  if (!(Number(request.headers["content-length"]) <= mostRequestBytes))
-    throw refusal(413, `Send a content-length of ${mostRequestBytes} bytes at most.`);
+async function readBody<T>(request: IncomingMessage, schema: z.ZodType<T>): Promise<T> {
+  // A page from another site cannot send this content type without a CORS preflight.
+  if (!request.headers["content-type"]?.startsWith("application/json")) throw httpError(415, "Send application/json.");
+  if (!(Number(request.headers["content-length"]) <= maxRequestBytes))
+    throw httpError(413, `Send a content-length of ${maxRequestBytes} bytes at most.`);
   try {
     return schema.parse(JSON.parse(Buffer.concat(await request.toArray()).toString()));
   } catch (error) {
-    throw refusal(400, error instanceof z.ZodError ? z.prettifyError(error) : "The body is not JSON.");
+    throw httpError(400, error instanceof z.ZodError ? z.prettifyError(error) : "The body is not JSON.");
   }
 }
 
-/** Gives the id of the run that it has acted on, or nothing if it has begun a stream. */
+/** Returns the id of the run that it acted on, or nothing if it started a stream. */
 async function route(request: IncomingMessage, response: ServerResponse): Promise<string | undefined> {
-  if (!/^(127\.0\.0\.1|localhost)(:\d+)?$/.test(request.headers.host ?? "")) throw refusal(403, "Use 127.0.0.1.");
+  if (!/^(127\.0\.0\.1|localhost)(:\d+)?$/.test(request.headers.host ?? "")) throw httpError(403, "Use 127.0.0.1.");
   const line = `${request.method} ${request.url}`;
   if (line === "POST /runs") {
-    const [id, { idea }] = [randomUUID(), await bodyOf(request, ideaSchema)];
-    await play(id, teamFor(id), idea);
+    const [id, { idea }] = [randomUUID(), await readBody(request, ideaSchema)];
+    await startOrResume(id, teamFor(id), idea);
     return id;
   }
   const [, method, id, verb] = /^(\w+) \/runs\/([0-9a-f-]{36})\/(\w+)$/.exec(line) ?? [];
-  if (!id || !existsSync(folderOf(id))) throw refusal(404, "There is no such run.");
+  if (!id || !existsSync(runFolder(id))) throw httpError(404, "There is no such run.");
   switch (`${method} ${verb}`) {
     case "GET events":
       return void follow(id, response);
     case "POST answer": {
-      const { questionId, answer } = await bodyOf(request, answerSchema);
+      const { questionId, answer } = await readBody(request, answerSchema);
       const running = live.get(id)?.team;
       if (running) running.answer(answer, questionId);
-      else await play(id, (await teamFor(id).deserialize(folderOf(id))).answer(answer, questionId));
+      else await startOrResume(id, (await teamFor(id).deserialize(runFolder(id))).answer(answer, questionId));
       return id;
     }
     case "POST cancel":
-      if (!live.has(id)) throw refusal(409, "This run is not under way.");
+      if (!live.has(id)) throw httpError(409, "This run is not under way.");
       live.get(id)?.stop.abort();
       return id;
     case "POST resume":
-      if (!live.has(id)) await play(id, await teamFor(id).deserialize(folderOf(id)));
+      if (!live.has(id)) await startOrResume(id, await teamFor(id).deserialize(runFolder(id)));
       return id;
     default:
-      throw refusal(404, "A run has GET events, and POST answer, cancel and resume.");
+      throw httpError(404, "A run has GET events, and POST answer, cancel and resume.");
   }
 }
 

@@ -1,13 +1,13 @@
 // A run that is killed and resumed. The first time, it kills itself between two calls of one action.
 //   npx tsx examples/resume.ts                  # dies
-//   npx tsx examples/resume.ts storage/team     # carries on, and makes only the call that is left
+//   npx tsx examples/resume.ts storage/team     # resumes, and makes only the call that is left
 import { Action, type ActionContext, Role, Team } from "troupe";
 
 const recoverPath = process.argv[2];
 
 class WriteStory extends Action {
   override async run(ctx: ActionContext): Promise<string> {
-    // Math.random() would change the prompt on resume, and the answer would be bought again.
+    // Math.random() would change the prompt on resume, and the call would be paid for again.
     const animal = ctx.random() < 0.5 ? "fox" : "heron";
     const title = await ctx.ask(`Give one title for a story about a ${animal}. Reply with the title alone.`);
     console.log(`Title: ${title}`);

@@ -5,7 +5,7 @@ import { z } from "zod";
 
 export const idea = "A command that renames photos by the date they were taken";
 
-const mostDrafts = 3;
+const maxDrafts = 3;
 
 const writeSpec = new Action({
   name: "WriteSpec",
@@ -23,7 +23,7 @@ class CheckSpec extends Action {
     const spec = ctx.latest(writeSpec)?.data;
     const document = `# ${spec?.title}\n\n${spec?.requirements.map((line) => `- ${line}`).join("\n")}`;
     const { clear, question } = await ctx.ask(`${document}\n\nCould you build this?`, { schema: verdict });
-    const isFinal = clear || ctx.role.memory.byCause(writeSpec).length >= mostDrafts;
+    const isFinal = clear || ctx.role.memory.byCause(writeSpec).length >= maxDrafts;
     // Nobody is woken by the final document, so the run ends with it as its output.
     return isFinal ? { content: document, send_to: "<none>" } : question;
   }

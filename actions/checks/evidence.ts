@@ -5,19 +5,19 @@ import { cut, sections } from "../text.js";
 /** What one check found. */
 export const evidenceSchema = z.object({
   check: z.enum(["examples", "new tests", "project tests", "command", "server", "page", "types", "packages", "diff"]),
-  /** "failed" is a fault of the code. "unverified" means that the check could not be run, or settles nothing. */
+  /** "failed" is a bug in the code. "unverified" means that the check could not run, or was inconclusive. */
   status: z.enum(["passed", "failed", "unverified"]),
-  /** One line: what was seen, or why nothing could be. */
+  /** One line: the result, or why there is none. */
   summary: z.string(),
   /** What was run in the project's folder. */
   command: z.string().optional(),
-  /** What someone who must fix it needs to see. */
+  /** The output that is needed to fix it. */
   output: z.string().optional(),
 });
 export type Evidence = z.infer<typeof evidenceSchema>;
 
-/** What a model and a person need of a run's output: its start, where the first failure is, and its end. */
-export function outputOf({ stdout, stderr, stoppedBy }: Execution, max = 2400): string {
+/** A run's output, shortened to its start (where the first failure is) and its end. */
+export function summarizeOutput({ stdout, stderr, stoppedBy }: Execution, max = 2400): string {
   const noise = /node:internal|node:async_hooks|^\s*(duration_ms|failureType|---|\.\.\.)|^[-=]{20,}$/;
   const text = `${stdout}\n${stderr}`
     .split("\n")

@@ -1,13 +1,13 @@
 import { inCopy } from "../project/copy.js";
 import type { ProjectFolder } from "../project/folder.js";
 import { isTest } from "../project/source.js";
-import { manifestOf } from "./runners/npm-script.js";
+import { parseManifest } from "./runners/npm-script.js";
 import { runProjectTests, type TestResults } from "./test-results.js";
 
-/** Files that do nothing but set tests up, or hold what they expect. */
+/** Files that only configure tests or hold their expected output. */
 export const testSettings =
   /(^|\/)(conftest\.py|(site|user)customize\.py|\.?pytest\.(ini|toml)|\.mocharc\.\w+|(jest|vitest)\.[\w.]+|setupTests\.\w+)$|(^|\/)(__snapshots__|__mocks__|testdata)\//;
-/** Files that may set tests up, among other things. */
+/** Files that may configure tests, among other things. */
 const sharedSettings = /(^|\/)(package\.json|pyproject\.toml|setup\.cfg|tox\.ini|Makefile|vite\.config\.\w+)$/;
 const manifestKeys = ["scripts", "jest", "mocha", "ava", "tap"];
 
@@ -16,10 +16,12 @@ function pytestSections(text = ""): string {
   return tables.flatMap((table) => (/^\[(tool[.:])?pytest/.test(table) ? table.trim() : [])).join("\n");
 }
 
-/** A shared file as it is now, but with the base's settings for tests. Where they cannot be told apart, the base's. */
+/**
+ * The current file with the base commit's test settings. If those cannot be separated, the base commit's whole file.
+ */
 function withBaseSettings(path: string, before: string | undefined, now: string | undefined): string | undefined {
   if (/\.(toml|cfg|ini)$/.test(path)) return pytestSections(before) === pytestSections(now) ? now : before;
-  const [old, current] = path.endsWith("package.json") ? [manifestOf(before), manifestOf(now)] : [];
+  const [old, current] = path.endsWith("package.json") ? [parseManifest(before), parseManifest(now)] : [];
   if (!old || !current) return path.includes("vite.config") ? before : (before ?? now);
   if (manifestKeys.every((key) => JSON.stringify(old[key]) === JSON.stringify(current[key]))) return now;
   return JSON.stringify({ ...current, ...Object.fromEntries(manifestKeys.map((key) => [key, old[key]])) });

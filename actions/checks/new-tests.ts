@@ -7,7 +7,7 @@ import { namesWith, runTestFile, type TestResults } from "./test-results.js";
 
 export type TestFile = Required<Pick<Tests, "file">> & Pick<Tests, "command">;
 
-/** What the engineer does to such a file could switch a test off. */
+/** A change to such a file could disable a test. */
 function isTestSetUp(path: string): boolean {
   return testSettings.test(path) || /(^|\/)tests?\/__init__\.py$/.test(path);
 }
@@ -24,13 +24,13 @@ export function runNewTests(
   );
 }
 
-/** Whether tests show at the base commit that something is to be done. Only for a feature may they fail to load there. */
-export function showsNeed(before: TestResults, file: string, isFeature: boolean): boolean {
+/** Whether the tests fail at the base commit. A failure to load counts only for a new feature. */
+export function failsBeforeChange(before: TestResults, file: string, isFeature: boolean): boolean {
   return namesWith(before, "failed").some((name) => isFeature || name !== file);
 }
 
 /** `accepted` are the tests that must be there and pass. */
-export function evidenceOfNewTests(results: TestResults, accepted: ReadonlySet<string>): Evidence {
+export function newTestsEvidence(results: TestResults, accepted: ReadonlySet<string>): Evidence {
   const { command, output, lacks, broken, tests } = results;
   const about = { check: "new tests", command } as const;
   if (lacks) return { ...about, status: "unverified", summary: lacks, output };

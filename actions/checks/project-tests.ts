@@ -4,7 +4,7 @@ import type { ProjectFolder } from "../project/folder.js";
 import { bullets, cut, sections } from "../text.js";
 import type { Evidence } from "./evidence.js";
 import { runFrozenTests } from "./frozen-tests.js";
-import { causeIn, missingPackage } from "./runners/causes.js";
+import { findCause, missingPackage } from "./runners/causes.js";
 import type { Test } from "./runners/relay.js";
 import {
   describeFailures,
@@ -27,21 +27,21 @@ export function runBaseTests(folder: ProjectFolder): Promise<TestResults> {
   return runWith(folder, []);
 }
 
-const keptSchema = z.object({ packages: z.string(), results: testResultsSchema }).nullable();
+const cacheSchema = z.object({ packages: z.string(), results: testResultsSchema }).nullable();
 
-/** The same, but run only once for a job, unless its packages change. */
-export async function baseTestsOf(folder: ProjectFolder, changed: readonly string[]): Promise<TestResults> {
+/** Like `runBaseTests`, but cached for the job until its packages change. */
+export async function cachedBaseTests(folder: ProjectFolder, changed: readonly string[]): Promise<TestResults> {
   const { ctx, repository } = folder;
   const manifests = changed.filter((path) =>
     /(^|\/)(package(-lock)?\.json|requirements.*\.txt|pyproject\.toml)$/.test(path),
   );
   const packages = manifests.length > 0 ? await folder.diff(manifests, 0) : "";
   const kept = await ctx.step("read base tests", () =>
-    keptSchema.parse(JSON.parse(repository.note("base-tests") ?? "null")),
+    cacheSchema.parse(JSON.parse(repository.note("base-tests") ?? "null")),
   );
   if (kept?.packages === packages) return kept.results;
   const results = await runBaseTests(folder);
-  // A new project has no base, and what is missing now may be installed by the next round.
+  // A new project has no base commit, and a missing package may be installed before the next round.
   if (results.tests.length > 0 && !results.lacks)
     await ctx.step("note base tests", () => repository.setNote("base-tests", JSON.stringify({ packages, results })));
   return results;
@@ -50,7 +50,7 @@ export async function baseTestsOf(folder: ProjectFolder, changed: readonly strin
 /** The tests that fail after a change and did not before it, those that it added included. */
 export function newFailures(before: TestResults | undefined, after: TestResults | undefined): Test[] {
   const old = new Set(namesWith(before ?? noTests, "failed"));
-  // If neither run finished, the test that happened to be under way is not to blame.
+  // If neither run finished, the test that happened to be running is not the cause.
   const isCutOff = ({ message }: Test): boolean => Boolean(before?.unfinished && message?.startsWith(didNotFinish));
   return withStatus(after ?? noTests, "failed").filter((test) => !old.has(test.name) && !isCutOff(test));
 }
@@ -62,7 +62,7 @@ export function lostTests(before: TestResults | undefined, after: TestResults | 
 }
 
 /** Runs again if there are new failures. A test that passes in one of the two runs is flaky, and counts as passed. */
-async function confirmed(before: TestResults, first: TestResults, run: () => Promise<TestResults | undefined>) {
+async function retryNewFailures(before: TestResults, first: TestResults, run: () => Promise<TestResults | undefined>) {
   if (newFailures(before, first).length === 0) return { results: first, flaky: [] };
   const second = (await run()) ?? noTests;
   const passed = new Set([...namesWith(first, "passed"), ...namesWith(second, "passed")]);
@@ -75,7 +75,7 @@ async function confirmed(before: TestResults, first: TestResults, run: () => Pro
 
 const count = ({ length }: readonly unknown[], what = "test"): string => `${length} ${what}${length === 1 ? "" : "s"}`;
 
-function named(tests: readonly Test[]): string {
+function listNames(tests: readonly Test[]): string {
   const names = tests.slice(0, 3).map(({ name }) => cut(name, 0, 120));
   return `${names.join(", ")}${tests.length > names.length ? ` and ${tests.length - names.length} more` : ""}`;
 }
@@ -83,7 +83,7 @@ function named(tests: readonly Test[]): string {
 const isWithin = (name: string, file: string): boolean => name.startsWith(`${file}::`) || name.startsWith(`${file} > `);
 
 /** Splits new failures into those that the change caused, and those of old tests that could not run at the base. */
-function byBlame(before: TestResults, after: TestResults, changed: readonly string[]) {
+function splitByCause(before: TestResults, after: TestResults, changed: readonly string[]) {
   const known = new Set(before.tests.map(({ name }) => name));
   const unloaded = before.broken ? namesWith(before, "failed") : [];
   const hasNoBase = ({ name }: Test): boolean =>
@@ -94,12 +94,12 @@ function byBlame(before: TestResults, after: TestResults, changed: readonly stri
   return { caused: failures.filter((test) => !hasNoBase(test)), uncompared: failures.filter(hasNoBase) };
 }
 
-/** Why a run settles nothing, if it does not. */
-function whyUnsettled(after: TestResults): string | undefined {
+/** Why a run is inconclusive, if it is. */
+function whyInconclusive(after: TestResults): string | undefined {
   if (after.lacks) return `The project's tests could not be run. ${after.lacks}`;
   const failures = withStatus(after, "failed");
   const message = failures.at(after.unfinished ? -1 : 0)?.message ?? "";
-  const cause = causeIn(message) || "every one was skipped";
+  const cause = findCause(message) || "every one was skipped";
   if (after.unfinished && message.includes("limit on time"))
     return "The project's tests do not finish in time, even without the change. Raise sandbox.timeout in the config.";
   if (after.tests.length > 0 && withStatus(after, "passed").length === 0)
@@ -121,7 +121,9 @@ export async function checkProjectTests(
 ): Promise<Evidence | undefined> {
   const paths = changed.filter((path) => !ignore.includes(path));
   const before = base ?? (await runBaseTests(folder));
-  const { results: after, flaky } = await confirmed(before, await runWith(folder, paths), () => runWith(folder, paths));
+  const { results: after, flaky } = await retryNewFailures(before, await runWith(folder, paths), () =>
+    runWith(folder, paths),
+  );
   if (after.tests.length === 0 && !after.lacks && withStatus(before, "passed").length === 0) return undefined;
 
   const failedBefore = new Set(namesWith(before, "failed"));
@@ -131,8 +133,8 @@ export async function checkProjectTests(
     status,
     summary: [
       summary.replace(/\.?$/, "."),
-      old.length > 0 && !whyUnsettled(after) && `${count(old)} failed before the change too.`,
-      flaky.length > 0 && `Flaky, failing in one run of two: ${named(flaky)}.`,
+      old.length > 0 && !whyInconclusive(after) && `${count(old)} failed before the change too.`,
+      flaky.length > 0 && `Flaky, failing in one run of two: ${listNames(flaky)}.`,
     ]
       .filter(Boolean)
       .join(" "),
@@ -140,21 +142,21 @@ export async function checkProjectTests(
     ...(output && { output }),
   });
 
-  const { caused, uncompared } = byBlame(before, after, paths);
+  const { caused, uncompared } = splitByCause(before, after, paths);
   if (caused.length > 0) {
     const lacks = await missingPackage(folder, caused[0]?.message ?? "");
-    const isOneCause = new Set(caused.map(({ message }) => causeIn(message ?? ""))).size === 1;
+    const isOneCause = new Set(caused.map(({ message }) => findCause(message ?? ""))).size === 1;
     return lacks && isOneCause
       ? evidence("unverified", `${count(caused)} could not be run. ${lacks}`, describeFailures(caused))
-      : evidence("failed", `${count(caused, "new failure")}: ${named(caused)}`, describeFailures(caused));
+      : evidence("failed", `${count(caused, "new failure")}: ${listNames(caused)}`, describeFailures(caused));
   }
-  const unsettled = whyUnsettled(after);
+  const unsettled = whyInconclusive(after);
   const lost = lostTests(before, after);
   if (unsettled && (after.lacks || after.unfinished || lost.length === 0))
     return evidence("unverified", unsettled, after.output);
 
   const first = before.tests.length > 0 ? await runFrozenTests(folder, paths) : undefined;
-  const frozen = first && (await confirmed(before, first, () => runFrozenTests(folder, paths)));
+  const frozen = first && (await retryNewFailures(before, first, () => runFrozenTests(folder, paths)));
   flaky.push(...(frozen?.flaky ?? []).filter(({ name }) => !flaky.some((test) => test.name === name)));
   // Those that failed at the base count too: deleting the test that shows a bug does not fix it.
   const outdated = newFailures(after, frozen?.results);
@@ -187,7 +189,7 @@ export async function checkProjectTests(
   });
   return evidence(
     "unverified",
-    found.map(([tests, what]) => `${what}: ${named(tests)}`).join(". "),
+    found.map(([tests, what]) => `${what}: ${listNames(tests)}`).join(". "),
     sections(...details),
   );
 }

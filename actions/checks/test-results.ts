@@ -2,15 +2,15 @@ import { posix } from "node:path";
 import { z } from "zod";
 import type { ProjectFolder } from "../project/folder.js";
 import { cut, sections } from "../text.js";
-import { outputOf } from "./evidence.js";
+import { summarizeOutput } from "./evidence.js";
 import { missingPackage, missingRunner } from "./runners/causes.js";
-import { type Report, relayed, type Suite, type Test, testSchema } from "./runners/relay.js";
+import { type Report, runWithReporter, type Suite, type Test, testSchema } from "./runners/relay.js";
 import { fileSuites, projectSuites } from "./runners/suites.js";
 
 export const testResultsSchema = z.object({
-  /** What a person would type. */
+  /** The command as a user would type it. */
   command: z.string(),
-  /** A file that did not load is one failed test of its name. So is a run that did not finish, named in brackets. */
+  /** A file that did not load is one failed test with its name. So is an unfinished run, with its name in brackets. */
   tests: z.array(testSchema),
   /** The first failures with their messages, or else what was printed. */
   output: z.string(),
@@ -23,7 +23,7 @@ export const testResultsSchema = z.object({
 });
 export type TestResults = z.infer<typeof testResultsSchema>;
 
-/** How the message of a test starts that was under way when its run ended. */
+/** The start of the message for a test that was still running when its run ended. */
 export const didNotFinish = "It did not finish";
 
 export function withStatus({ tests }: Pick<TestResults, "tests">, status: Test["status"]): Test[] {
@@ -34,7 +34,7 @@ export function namesWith(results: Pick<TestResults, "tests">, status: Test["sta
   return withStatus(results, status).map(({ name }) => name);
 }
 
-/** Failed tests, for whoever must fix them: the first with their messages, and more by name. */
+/** Describes failed tests: the first few with their messages, and more by name. */
 export function describeFailures(failures: readonly Test[], max = 2400): string {
   const shown: string[] = [];
   let room = max;
@@ -46,7 +46,7 @@ export function describeFailures(failures: readonly Test[], max = 2400): string 
   return sections(...shown, failures.length > shown.length && `${failures.length - shown.length} more failed.`);
 }
 
-/** Takes out what differs from run to run, and numbers tests that share a name. */
+/** Removes what differs between runs from test names, and numbers duplicate names. */
 function withStableNames(tests: readonly Test[]): Test[] {
   const counts = new Map<string, number>();
   return tests.map((test) => {
@@ -58,8 +58,8 @@ function withStableNames(tests: readonly Test[]): Test[] {
 }
 
 /** The failures that a runner could not report itself. */
-function unreported(suite: Suite, { tests, running, run }: Report, unfinished: boolean): Test[] {
-  const printed = outputOf({ ...run, stoppedBy: undefined }, 1200);
+function unreportedFailures(suite: Suite, { tests, running, run }: Report, unfinished: boolean): Test[] {
+  const printed = summarizeOutput({ ...run, stoppedBy: undefined }, 1200);
   const failed = (name: string, why: string): Test => ({ name, status: "failed", message: sections(why, printed) });
   const end = run.stoppedBy ? `was stopped at the limit on ${run.stoppedBy}` : `ended with exit code ${run.exitCode}`;
   if (suite.runners === 0)
@@ -78,12 +78,12 @@ function unreported(suite: Suite, { tests, running, run }: Report, unfinished: b
 }
 
 async function runSuite(folder: ProjectFolder, suite: Suite, timeout?: number): Promise<TestResults> {
-  const report = await relayed(folder, suite, timeout);
+  const report = await runWithReporter(folder, suite, timeout);
   const { run, ends, running } = report;
   const unfinished = run.stoppedBy !== undefined || ends < suite.runners || (running.length > 0 && !!suite.reader);
-  const tests = withStableNames([...report.tests, ...unreported(suite, report, unfinished)]);
+  const tests = withStableNames([...report.tests, ...unreportedFailures(suite, report, unfinished)]);
   const failures = withStatus({ tests }, "failed");
-  const output = describeFailures(failures) || outputOf(run);
+  const output = describeFailures(failures) || summarizeOutput(run);
   const broken = report.broken || unfinished || tests.length === 0;
   const isFruitless = !tests.some(({ status }) => status === "passed");
   const lacks = isFruitless && (missingRunner(run) ?? (await missingPackage(folder, output)));
@@ -106,7 +106,7 @@ export async function runTestFile(
     if (results.lacks) results = await runSuite(folder, suite, timeout);
   }
   if (results.lacks) return results;
-  // A script or its settings may name further files. A file that merely ran to its end is no test.
+  // A script or its settings may name further files. A file that only ran to its end does not count as a test.
   const isOfOtherFile = (name: string): boolean =>
     /^[^>]*\.[cm]?[jt]sx? > /.test(name) && !name.startsWith(`${file} > `);
   const isScript = (name: string, status: string): boolean => name === file && status === "passed";

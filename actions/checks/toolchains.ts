@@ -2,12 +2,12 @@ import { posix } from "node:path";
 
 /** How the programs of one language are started and tested. */
 export interface Toolchain {
-  /** How its code is to be written, in a new project. */
+  /** Coding instructions for a new project. */
   readonly rules: string;
   start(entry: string): string;
   /** The name of the test file for a subject, such as "board". */
   testFile(subject: string): string;
-  /** How a test file at `file` is to be written, for these sources. */
+  /** Instructions for writing a test file at `file`, for these sources. */
   testRules(file: string, sources: readonly string[]): string;
   /** What is wrong with a test file, if that can be seen without running it. */
   flawIn(code: string): string | undefined;
@@ -15,21 +15,21 @@ export interface Toolchain {
   readonly setUp: string;
 }
 
-/** A word for the shell. A model has named it. */
-export function quoted(word: string): string {
+/** Quotes a shell argument, since it comes from a model. */
+export function shellQuote(word: string): string {
   return /^[\w./@][\w./@-]*$/.test(word) ? word : `'${word.replace(/^-/, "./-").replaceAll("'", "'\\''")}'`;
 }
 
 const python: Toolchain = {
   rules: "Importing the file must run nothing. Add no demo, example or test code, and keep comments short.",
-  // From a folder, its neighbours may be imported by their bare names or as a package.
+  // Files in the same folder may be imported by their bare names or as a package.
   start: (entry) =>
     entry.includes("/")
-      ? `PYTHONPATH=.:${quoted(posix.dirname(entry))} python3 -m ${quoted(moduleOf(entry))}`
-      : `python3 ${quoted(entry)}`,
+      ? `PYTHONPATH=.:${shellQuote(posix.dirname(entry))} python3 -m ${shellQuote(moduleName(entry))}`
+      : `python3 ${shellQuote(entry)}`,
   testFile: (subject) => `test_${subject}.py`,
   testRules: (_, sources) =>
-    `Start with "import unittest", and write one class that extends unittest.TestCase. Import what you test from ${sources.map(moduleOf).join(", ")}, and do not write it again.`,
+    `Start with "import unittest", and write one class that extends unittest.TestCase. Import what you test from ${sources.map(moduleName).join(", ")}, and do not write it again.`,
   flawIn: (code) =>
     /^\s*(async )?def test/m.test(code) && /\bassert/.test(code)
       ? undefined
@@ -37,7 +37,7 @@ const python: Toolchain = {
   setUp: "python3 -m pip install -r requirements.txt",
 };
 
-function moduleOf(path: string): string {
+function moduleName(path: string): string {
   return path.replace(/\.py$/, "").replaceAll("/", ".");
 }
 
@@ -45,7 +45,7 @@ function nodeFor(suffix: string, flags: string): Toolchain {
   return {
     rules:
       "Write an ES module for Node 20, with import and export and no require. Name an imported file with its suffix. Keep logic apart from the terminal and the page, so that it can be tested. Add no demo, example or test code.",
-    start: (entry) => `node ${flags}${quoted(entry)}`,
+    start: (entry) => `node ${flags}${shellQuote(entry)}`,
     testFile: (subject) => `${subject}.test.${suffix}`,
     testRules(file, sources) {
       const paths = sources.map((source) =>
@@ -63,6 +63,6 @@ const toolchains = new Map(
 );
 
 /** Undefined for a language whose commands the model must give. */
-export function toolchainOf(language: string | undefined): Toolchain | undefined {
+export function findToolchain(language: string | undefined): Toolchain | undefined {
   return toolchains.get(language ?? "");
 }

@@ -4,35 +4,35 @@ import { cut } from "../text.js";
 import type { Evidence } from "./evidence.js";
 import { tryCommand } from "./use/command.js";
 import { tryLibrary } from "./use/library.js";
-import type { Outcome } from "./use/outcome.js";
+import type { TrialOutcome } from "./use/outcome.js";
 import { tryPage } from "./use/page.js";
 import { tryServer } from "./use/server.js";
 import type { Trial } from "./use/trial.js";
-import { checkTypes, evidenceOfTypes, mayAffectTypes } from "./use/types.js";
+import { checkTypes, mayAffectTypes, typeCheckEvidence } from "./use/types.js";
 
 export { planTrial } from "./use/plan.js";
 export { type Trial, trialSchema } from "./use/trial.js";
 
-type Part = (copy: ProjectFolder) => Promise<Outcome[]>;
+type Part = (copy: ProjectFolder) => Promise<TrialOutcome[]>;
 
-/** The line that starts the result. A library has none. */
+/** The command that starts the project. A library has none. */
 export function startOf({ programs: [first] }: Trial): string | undefined {
   return first?.start;
 }
 
-/** Runs the result as its user would, and the type checker. What fails in the same way at the base commit is not the change's fault. */
+/** Runs the project as its user would, and the type checker. A failure that the base commit has too does not count. */
 export async function runTrial(
   folder: ProjectFolder,
   changed: readonly string[],
   trial: Trial,
   isNew: boolean,
 ): Promise<Evidence[]> {
-  const parts = partsOf(trial, isNew);
+  const parts = trialParts(trial, isNew);
   if (parts.length === 0 && !mayAffectTypes(changed)) return [];
   const runIn = (paths: readonly string[], chosen: readonly Part[], withTypes: boolean) =>
     inCopy(folder, paths, async (copy) => {
       const types = withTypes ? await checkTypes(copy, changed) : [];
-      const outcomes = new Map<Part, Outcome[]>();
+      const outcomes = new Map<Part, TrialOutcome[]>();
       for (const part of chosen) outcomes.set(part, await part(copy));
       return { types, outcomes };
     });
@@ -43,19 +43,19 @@ export async function runTrial(
   const base = !isNew && (failed.length > 0 || hasTypeErrors) ? await runIn([], failed, hasTypeErrors) : undefined;
   return [
     ...[...now.outcomes].flatMap(([part, outcomes]) =>
-      outcomes.map((outcome) => compared(outcome, base?.outcomes.get(part) ?? [])),
+      outcomes.map((outcome) => compareWithBase(outcome, base?.outcomes.get(part) ?? [])),
     ),
-    ...(trial.skipped ? [evidenceOfSkipped(trial.skipped)] : []),
-    ...now.types.map((report) => evidenceOfTypes(report, base?.types ?? [])),
+    ...(trial.skipped ? [skippedEvidence(trial.skipped)] : []),
+    ...now.types.map((report) => typeCheckEvidence(report, base?.types ?? [])),
   ];
 }
 
-function evidenceOfSkipped(skipped: readonly string[]): Evidence {
+function skippedEvidence(skipped: readonly string[]): Evidence {
   const summary = `The change affects more programs than one job tries, so run these yourself: ${cut(skipped.join("; "), 0, 600)}`;
   return { check: "command", status: "unverified", summary };
 }
 
-function partsOf({ programs, modules }: Trial, isNew: boolean): Part[] {
+function trialParts({ programs, modules }: Trial, isNew: boolean): Part[] {
   const parts = programs.map(
     (program): Part =>
       async (copy) => {
@@ -66,9 +66,9 @@ function partsOf({ programs, modules }: Trial, isNew: boolean): Part[] {
   return modules.length > 0 ? [...parts, (copy) => tryLibrary(copy, modules)] : parts;
 }
 
-function compared({ faults, ...evidence }: Outcome, base: readonly Outcome[]): Evidence {
-  const old = base.flatMap((outcome) => outcome.faults ?? []);
-  if (!faults?.every((fault) => old.includes(fault))) return evidence;
+function compareWithBase({ problems, ...evidence }: TrialOutcome, base: readonly TrialOutcome[]): Evidence {
+  const old = base.flatMap((outcome) => outcome.problems ?? []);
+  if (!problems?.every((problem) => old.includes(problem))) return evidence;
   return {
     ...evidence,
     status: "unverified",

@@ -9,13 +9,13 @@ import { sections } from "../text.js";
 import { checkDiff } from "./diff.js";
 import type { Evidence } from "./evidence.js";
 import { evidenceOf, runExamples } from "./examples/index.js";
-import { evidenceOfNewTests, runNewTests, showsNeed } from "./new-tests.js";
-import { baseTestsOf, checkProjectTests } from "./project-tests.js";
+import { failsBeforeChange, newTestsEvidence, runNewTests } from "./new-tests.js";
+import { cachedBaseTests, checkProjectTests } from "./project-tests.js";
 import { missingPackage } from "./runners/causes.js";
 import { namesWith } from "./test-results.js";
 import { runTrial } from "./usage.js";
 
-/** A small model's tests are single calls. Before the fix, one of them may never end. */
+/** A small model's tests are single calls. Before the fix, one of them may hang. */
 const secondsForAsserts = 30;
 
 export type Verdict = Pick<TestRun, "status" | "command" | "output" | "evidence">;
@@ -23,12 +23,12 @@ type Run = Verdict & Pick<TestRun, "written" | "passed" | "failing">;
 
 const notBuilt = /NODE_MODULE_VERSION|bindings file|Cannot find type definition/;
 
-/** Runs every check on a fresh copy of what would be committed. Nothing that a model says has a part in it. */
+/** Runs every check on a fresh copy of what would be committed. No model output affects the verdict. */
 export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
   const { project, file, command, examples = [], subjects, trial } = tests;
   const folder = new ProjectFolder(ctx, project);
   const { written, evidence: packages } = await installPackages(folder);
-  if (packages?.status === "failed") return { ...verdictOf([packages]), written, passed: [], failing: [] };
+  if (packages?.status === "failed") return { ...decideVerdict([packages]), written, passed: [], failing: [] };
 
   const changed = [...new Set([...writtenSoFar(ctx), ...written])];
 
@@ -38,14 +38,14 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
 
   const ofExamples = examples.length > 0 ? await runExamplesOn(changed) : undefined;
   const results = file === undefined ? undefined : await runNewTests(folder, { file, command }, changed);
-  const ofTests = results && evidenceOfNewTests(results, acceptedTests(ctx));
+  const ofTests = results && newTestsEvidence(results, acceptedTests(ctx));
   const evidence = [
     ofExamples,
     ofTests,
     tests.problem === undefined
       ? undefined
       : ({ check: "new tests", status: "unverified", summary: tests.problem } as const),
-    await checkProjectTests(folder, changed, file === undefined ? [] : [file], await baseTestsOf(folder, changed)),
+    await checkProjectTests(folder, changed, file === undefined ? [] : [file], await cachedBaseTests(folder, changed)),
     ...(trial ? await runTrial(folder, changed, trial, !project.origin) : []),
     isChange(ctx, project) ? await checkDiff(folder, writtenByEngineer(ctx), project.request) : undefined,
   ].filter((each) => each !== undefined);
@@ -54,7 +54,7 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
   if (isChange(ctx, project) && file !== undefined && ofTests?.status === "passed") {
     const before = await runNewTests(folder, { file, command }, [], tests.asserts ? secondsForAsserts : undefined);
     const count = namesWith(before, "failed").length;
-    if (showsNeed(before, file, isFeature(ctx, project.request)))
+    if (failsBeforeChange(before, file, isFeature(ctx, project.request)))
       ofTests.summary += namesWith(before, "failed").includes(file)
         ? " They did not load before the change."
         : ` ${count} failed before the change.`;
@@ -65,14 +65,14 @@ export async function verify(ctx: ActionContext, tests: Tests): Promise<Run> {
       ofTests.summary = `They ${before.broken ? "do not load without the change" : "pass without the change too"}, so they do not show that it does what was asked.`;
     }
   }
-  // A file that does not load, or a run that does not end, is listed like a test and is none.
+  // A file that does not load, or a run that does not finish, is listed like a test but is not one.
   const testsWith = (status: "passed" | "failed"): string[] =>
     (results ? namesWith(results, status) : []).filter((name) => name !== file && !/^\(.*\)$/.test(name));
   const all = await withPackages(folder, evidence, packages, project.origin === undefined);
-  return { ...verdictOf(all), written, passed: testsWith("passed"), failing: testsWith("failed") };
+  return { ...decideVerdict(all), written, passed: testsWith("passed"), failing: testsWith("failed") };
 }
 
-/** With a package missing, a failure may be no fault of the code. In an existing project, one that no check missed is no matter. */
+/** If a package is missing, a failure may not be a bug. In an existing project, one that no check needed is ignored. */
 async function withPackages(
   folder: ProjectFolder,
   evidence: Evidence[],
@@ -90,7 +90,7 @@ async function withPackages(
   return all;
 }
 
-export function verdictOf(evidence: Evidence[]): Verdict {
+export function decideVerdict(evidence: Evidence[]): Verdict {
   const [failed, open] = ["failed", "unverified"].map((wanted) => evidence.filter(({ status }) => status === wanted));
   const problems = failed?.length ? failed : (open ?? []);
   const testCommands = evidence.flatMap(({ check, command }) => (check.endsWith("tests") && command) || []);

@@ -1,37 +1,37 @@
-import { assertionOf, assertStart, callsSomething } from "../checks/examples/asserts.js";
-import { type Example, exampleOf, type Language } from "../checks/examples/example.js";
+import { assertStart, callsSomething, parseAssertion } from "../checks/examples/asserts.js";
+import { createExample, type Example, type Language } from "../checks/examples/example.js";
 import {
+  bracketDepth,
   commentStart,
-  depthOf,
   inLanguage,
-  longestCode,
-  masked,
+  maskStrings,
+  maxCodeChars,
   namesIn,
-  splitTop,
+  splitTopLevel,
 } from "../checks/examples/syntax.js";
-import { linesOf } from "../project/definitions.js";
+import { splitLines } from "../project/definitions.js";
 
 const assignment = /^(?:const |let |var )?([A-Za-z_$][\w$]*) = (.+)/s;
 const blockStart = /^(?:(?:async )?def |class |(?:test|it|describe|beforeEach)\()/;
 
 /** The statements of some tests, each on one line. An empty one marks where a test begins. */
-function statementsIn(code: string, language: Language): { text: string; isTop: boolean }[] {
+function splitStatements(code: string, language: Language): { text: string; isTop: boolean }[] {
   const all: { text: string; isTop: boolean }[] = [];
-  for (const whole of linesOf(code).filter(({ length }) => length < longestCode)) {
+  for (const whole of splitLines(code).filter(({ length }) => length < maxCodeChars)) {
     const line = whole.slice(0, commentStart(whole, language)).trim().replace(/;$/, "");
     const last = all.at(-1);
     if (blockStart.test(line)) {
       all.push({ text: "", isTop: true });
       const body = /=> (assert.*|expect.*)\)$/.exec(line)?.[1];
       if (body) all.push({ text: body, isTop: false });
-    } else if (last && depthOf(last.text) > 0 && last.text.length < longestCode) last.text += ` ${line}`;
+    } else if (last && bracketDepth(last.text) > 0 && last.text.length < maxCodeChars) last.text += ` ${line}`;
     else if (line !== "") all.push({ text: line, isTop: !/^\s/.test(whole) });
   }
   return all;
 }
 
-/** With each variable that is assigned once and only read replaced by its value. */
-function inlined(statements: readonly string[]): string[] {
+/** Inlines each variable that is assigned once and then only read. */
+function inlineVariables(statements: readonly string[]): string[] {
   const at = statements.findLastIndex((statement, n) => {
     const name = assignment.exec(statement)?.[1];
     const between = statements.slice(n + 1, -1);
@@ -40,17 +40,19 @@ function inlined(statements: readonly string[]): string[] {
   const [, name = "", value = ""] = assignment.exec(statements[at] ?? "") ?? [];
   if (at < 0 || at === statements.length - 1) return [...statements];
   const last = statements.at(-1) ?? "";
-  const uses = [...masked(last).matchAll(/(?<![\w$.])[\w$]+(?![\w$]| ?=[^=]|:)/g)].filter(([word]) => word === name);
-  const whole = splitTop(value, / [-+*/%] /).length > 1 ? `(${value})` : value;
+  const uses = [...maskStrings(last).matchAll(/(?<![\w$.])[\w$]+(?![\w$]| ?=[^=]|:)/g)].filter(
+    ([word]) => word === name,
+  );
+  const whole = splitTopLevel(value, / [-+*/%] /).length > 1 ? `(${value})` : value;
   const replaced = uses.reduceRight(
     (code, { index }) => code.slice(0, index) + whole + code.slice(index + name.length),
     last,
   );
   const isStillUsed = namesIn(replaced.replace(/\w+ ?(=(?!=)|:)/g, "")).includes(name);
-  return isStillUsed ? [...statements] : inlined([...statements.slice(0, -1).toSpliced(at, 1), replaced]);
+  return isStillUsed ? [...statements] : inlineVariables([...statements.slice(0, -1).toSpliced(at, 1), replaced]);
 }
 
-/** Those of the earlier statements that give the variables of the last one their values. */
+/** The earlier statements that assign the variables of this one. */
 function neededBy(statement: string, earlier: readonly string[]): string[] {
   const names = new Set(namesIn(statement));
   const needed: string[] = [];
@@ -73,13 +75,13 @@ export function casesIn(code: string, language: Language): Example[] {
   const cases: Example[] = [];
   const shared: string[] = [];
   let own: string[] = [];
-  for (const { text, isTop } of statementsIn(code, language)) {
+  for (const { text, isTop } of splitStatements(code, language)) {
     if (text === "") own = [];
-    else if (!assertStart.test(text) && splitTop(text, /===?/).length !== 2) (isTop ? shared : own).push(text);
+    else if (!assertStart.test(text) && splitTopLevel(text, /===?/).length !== 2) (isTop ? shared : own).push(text);
     else {
-      const statements = inlined([...neededBy(text, [...shared, ...own]), text]);
+      const statements = inlineVariables([...neededBy(text, [...shared, ...own]), text]);
       const last = inLanguage(statements.pop() ?? "", language);
-      const assertion = assertionOf(assertStart.test(last) ? last : `assert ${last}`);
+      const assertion = parseAssertion(assertStart.test(last) ? last : `assert ${last}`);
       if (!assertion || !callsSomething([...statements, assertion.code].join("\n"), language)) continue;
       // A call of a method may change its object.
       if (statements.length > 0 && /^[\w$]+\.\w+\(/.test(assertion.code)) own.push(assertion.code);
@@ -91,7 +93,7 @@ export function casesIn(code: string, language: Language): Example[] {
         ...truth,
         code: assertion.code.replace(/^not (?:\((.*)\)$)?/, "$1"),
       };
-      cases.push(exampleOf({ language, setup: statements, ...assertion, ...plain }));
+      cases.push(createExample({ language, setup: statements, ...assertion, ...plain }));
     }
   }
   return cases;

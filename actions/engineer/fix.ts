@@ -1,16 +1,16 @@
 import { verify } from "../checks/verify.js";
 import type { Bug } from "../documents.js";
-import { codeOf, unlessUnusable } from "../job.js";
+import { latestCode, unlessUnusable } from "../job.js";
 import { draftSource } from "../project/source.js";
 import { sections } from "../text.js";
 import { workInLoop } from "./loop.js";
 import { keepBest, putFiles, type Scored, scoreByExamples } from "./search.js";
 import { contextFor, samplesForFix } from "./staged.js";
 import { changesIn } from "./tools.js";
-import type { Outcome, Work } from "./work.js";
+import type { Work, WorkResult } from "./work.js";
 
-/** A further change in the tool loop. It is taken back if it breaks an example of the request, or loses the user's code. */
-export async function fixInLoop(work: Work, task: string): Promise<Outcome> {
+/** Makes a further change in the tool loop. Reverts it if it breaks an example of the request or deletes user code. */
+export async function fixInLoop(work: Work, task: string): Promise<WorkResult> {
   const { folder, examples } = work;
   const written = (await changesIn(work)).own;
   const texts: Record<string, string | undefined> = {};
@@ -30,10 +30,10 @@ export async function fixInLoop(work: Work, task: string): Promise<Outcome> {
   return { written, summary: `The change was taken back, since ${why}`, brokeExample: after !== undefined };
 }
 
-/** Samples new versions of the file that a failure points to, and keeps one only if the checks go better. */
-export async function fixInStages(work: Work, { file, output, reason, tests }: Bug): Promise<Outcome> {
+/** Samples new versions of the file that a failure points to, and keeps one only if it scores better. */
+export async function fixInStages(work: Work, { file, output, reason, tests }: Bug): Promise<WorkResult> {
   const { ctx, project, folder, room } = work;
-  const needs = codeOf(ctx)?.sources.find((source) => source.file === file)?.needs ?? [];
+  const needs = latestCode(ctx)?.sources.find((source) => source.file === file)?.needs ?? [];
   const isUsers = (await folder.tracked()).includes(file);
   const change = {
     path: file,

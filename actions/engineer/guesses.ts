@@ -1,36 +1,36 @@
-import { type Example, exampleOf, type Language } from "../checks/examples/example.js";
+import { createExample, type Example, type Language } from "../checks/examples/example.js";
 import {
   afterBracket,
   afterCall,
-  argumentsOf,
-  calleeOf,
+  callArguments,
+  calleeName,
   inLanguage,
-  keyOf,
-  masked,
-  splitTop,
+  maskStrings,
+  normalizeCode,
+  splitTopLevel,
   variablesIn,
 } from "../checks/examples/syntax.js";
-import { numberWords, toldIn } from "./reported.js";
+import { findReportedValues, numberWords } from "./reported.js";
 
-/** A call whose values may be replaced. `HOLE` stands for an argument of any kind. */
+/** A call whose values may be replaced. `HOLE` is a placeholder for an argument of any type. */
 export type Template = Pick<Example, "setup" | "code">;
 
 const hole = "HOLE";
 const maxPerTemplate = 60;
 const maxParameters = 3;
 const maxWritten = 3;
-/** Numbers, strings that are no keys, and lists of those. It is matched on masked code. */
+/** Matches numbers, strings that are not keys, and lists of those, in masked code. */
 const slots =
   /(?<![\w)\]])\[(?:[\d\s.,[\]-]*|(?:"\s*",?\s*)+)\]|(?<![\w)\]]\[)" *"(?!:)|(?<![\w.]|[\w)\]]\[)-?\d+(?:\.\d+)?|HOLE|" *"/g;
 
-function kindOf(value: string): string {
+function valueKind(value: string): string {
   if (/^["']\d{4}-\d\d-\d\d/.test(value)) return value.length === 12 ? "date" : "record";
   return /^\[\s*\[/.test(value) ? "table" : /^\[/.test(value) ? "list" : /^["']/.test(value) ? "text" : "number";
 }
 
 /** The values that a report may mean as arguments. `known` are the project's short strings, which prose leaves unquoted. */
 export function argumentsIn(report: string, language: Language, known: readonly string[]): string[] {
-  const told = toldIn(report, language).map(({ value }) => value);
+  const told = findReportedValues(report, language).map(({ value }) => value);
   const words = report.split(/\W+/);
   const ticked = [...report.matchAll(/`([^`()]+)`/g)].map(([, text]) => text);
   // As in "the line 2025-03-03 site 2h", whose end is not marked.
@@ -43,8 +43,8 @@ export function argumentsIn(report: string, language: Language, known: readonly 
   );
   const texts = [...ticked, ...records, ...codes, ...named].map((text) => JSON.stringify(text));
   const all = [...told, ...texts];
-  const lists = told.filter((value) => kindOf(value) === "list");
-  const lines = [...new Set(all.filter((value) => kindOf(value) === "record").map((value) => value.slice(1, -1)))];
+  const lists = told.filter((value) => valueKind(value) === "list");
+  const lines = [...new Set(all.filter((value) => valueKind(value) === "record").map((value) => value.slice(1, -1)))];
   const runs =
     report.replace(/\[.*?\]/g, "").match(/-?\d+(?:\.\d+)?(?:(?:, |,? and )-?\d+(?:\.\d+)?(?![\w-]))+/g) ?? [];
   return [
@@ -71,31 +71,31 @@ export function callsIn(report: string, language: Language): Template[] {
 }
 
 /** A call of a function with only its required parameters, if they are few. */
-export function templateOf(head: string): Template[] {
-  const name = calleeOf(head);
-  const { length } = argumentsOf(head).filter((parameter) => !/=|^\*|^\.\.\./.test(parameter));
+export function toTemplate(head: string): Template[] {
+  const name = calleeName(head);
+  const { length } = callArguments(head).filter((parameter) => !/=|^\*|^\.\.\./.test(parameter));
   return name && !name.includes(".") && length > 0 && length <= maxParameters
     ? [{ code: `${name}(${Array(length).fill(hole).join(", ")})` }]
     : [];
 }
 
 /** A call without the field that is read from its result. */
-function bare(code: string): string {
-  const name = calleeOf(code);
+function withoutFieldAccess(code: string): string {
+  const name = calleeName(code);
   const end = name && afterBracket(code, code.indexOf("("));
-  return end && !masked(code).slice(end).includes("(") ? code.slice(0, end) : code;
+  return end && !maskStrings(code).slice(end).includes("(") ? code.slice(0, end) : code;
 }
 
-/** A call with the options of all the calls of its function, since a report may need two that no test combines. */
+/** Merges the options of all calls of a function, since a report may need two that no test combines. */
 function withAllOptions(code: string, all: readonly string[]): string {
   const optionsOf = (call: string): string[] =>
-    argumentsOf(call)
+    callArguments(call)
       .slice(1)
-      .flatMap((one) => (one.startsWith("{") ? splitTop(one.slice(1, -1), /,/) : /^\w+=/.test(one) ? one : []));
-  const name = calleeOf(code);
-  const own = argumentsOf(code);
+      .flatMap((one) => (one.startsWith("{") ? splitTopLevel(one.slice(1, -1), /,/) : /^\w+=/.test(one) ? one : []));
+  const name = calleeName(code);
+  const own = callArguments(code);
   const options = new Map(
-    [...all.filter((other) => calleeOf(other) === name), code]
+    [...all.filter((other) => calleeName(other) === name), code]
       .flatMap(optionsOf)
       .map((one) => [/\w+/.exec(one)?.[0], one]),
   );
@@ -105,17 +105,17 @@ function withAllOptions(code: string, all: readonly string[]): string {
   return `${name}(${[...plain, /^\w+=/.test(list) ? list : `{ ${list} }`].join(", ")})`;
 }
 
-/** The ways to fill a template, those first that keep fewest of its own values. One statement uses no value twice. */
-function fillingsOf(text: string, values: readonly string[]): string[] {
+/** The ways to fill a template. Those that keep the fewest original values come first. No value is used twice. */
+function fillTemplate(text: string, values: readonly string[]): string[] {
   let partial = [{ text: "", used: [] as string[], kept: 0 }];
   let end = 0;
-  for (const { 0: found, index } of masked(text).matchAll(slots)) {
+  for (const { 0: found, index } of maskStrings(text).matchAll(slots)) {
     const own = text.slice(index, index + found.length);
     const isKey = text[index + found.length] === ":" || /[\w)\]]\[$/.test(text.slice(0, index));
     if (isKey) continue;
     const between = text.slice(end, index);
     end = index + found.length;
-    const fitting = values.filter((value) => own === hole || kindOf(value) === kindOf(own));
+    const fitting = values.filter((value) => own === hole || valueKind(value) === valueKind(own));
     partial = partial
       .flatMap(({ text, used, kept }) => [
         ...fitting
@@ -126,7 +126,7 @@ function fillingsOf(text: string, values: readonly string[]): string[] {
       .sort((a, b) => a.kept - b.kept)
       .slice(0, 20 * maxPerTemplate);
   }
-  // Another order of the same values is less likely to be what is missing than another choice of them.
+  // Different values are more likely to help than the same values in another order.
   const counts = new Map<string, number>();
   const ranked = partial
     .filter(({ used }) => used.length > 0)
@@ -141,21 +141,23 @@ function fillingsOf(text: string, values: readonly string[]): string[] {
     .map((each) => each.text + text.slice(end));
 }
 
-/** Calls in the form of the templates, with the report's values. A run shows which of them is the report's case. */
+/** Fills the templates with the report's values. Running the calls shows which one reproduces the bug. */
 export function guessesFrom(templates: readonly Template[], values: readonly string[], language: Language): Example[] {
-  const codes = templates.map(({ code }) => bare(code));
+  const codes = templates.map(({ code }) => withoutFieldAccess(code));
   const texts = templates.flatMap(({ setup = [], code }) => [
-    [...setup, bare(code)].join("\n"),
-    [...setup, withAllOptions(bare(code), codes)].join("\n"),
+    [...setup, withoutFieldAccess(code)].join("\n"),
+    [...setup, withAllOptions(withoutFieldAccess(code), codes)].join("\n"),
     // Many bugs of an object show only when a method is called a second time.
-    ...setup.slice(1).map((statement, at) => [...setup.slice(0, at + 2), statement, bare(code)].join("\n")),
+    ...setup
+      .slice(1)
+      .map((statement, at) => [...setup.slice(0, at + 2), statement, withoutFieldAccess(code)].join("\n")),
   ]);
   const calls = new Map(
-    [...new Set(texts)].flatMap((text) => fillingsOf(text, values)).map((call) => [keyOf(call), call]),
+    [...new Set(texts)].flatMap((text) => fillTemplate(text, values)).map((call) => [normalizeCode(call), call]),
   );
   return [...calls.values()].map((call) => {
     const lines = call.split("\n");
-    return exampleOf({
+    return createExample({
       language,
       setup: lines.slice(0, -1),
       code: lines.at(-1) ?? "",

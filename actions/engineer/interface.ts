@@ -1,12 +1,12 @@
 import { callsSomething } from "../checks/examples/asserts.js";
 import { type Example, type Language, languageNamed } from "../checks/examples/example.js";
 import { namesIn } from "../checks/examples/syntax.js";
-import { definitionsIn, headOf, linesOf } from "../project/definitions.js";
+import { definitionsIn, signatureLines, splitLines } from "../project/definitions.js";
 import { searchFiles } from "../project/relevant.js";
-import { isTest, languageOfFile } from "../project/source.js";
+import { fileLanguage, isTest } from "../project/source.js";
 import { cut, sections } from "../text.js";
 import { casesIn } from "./cases.js";
-import { type Template, templateOf } from "./guesses.js";
+import { type Template, toTemplate } from "./guesses.js";
 import type { Work } from "./work.js";
 
 const maxFiles = 20;
@@ -29,8 +29,8 @@ function hasStem(name: string, stem: string): boolean {
   return stemsIn(name).has(stem) || (stem.length > 3 && name.toLowerCase().includes(stem));
 }
 
-/** Best first, by the rare words that each shares with the request. Those of its name count most. */
-function ranked<Each extends { name: string; about: string }>(all: readonly Each[], request: string): Each[] {
+/** Sorts by the rare words that each item shares with the request. Words in its name count most. */
+function rankByRelevance<Each extends { name: string; about: string }>(all: readonly Each[], request: string): Each[] {
   const stems = new Map(all.map((each) => [each, stemsIn(each.about)]));
   const rarity = (stem: string): number => 1 / [...stems.values()].filter((some) => some.has(stem)).length;
   const asked = new Map([...stemsIn(request)].map((stem) => [stem, Math.min(1, rarity(stem))]));
@@ -46,7 +46,7 @@ function ranked<Each extends { name: string; about: string }>(all: readonly Each
   return all.toSorted((a, b) => (weights.get(b) ?? 0) - (weights.get(a) ?? 0));
 }
 
-function fitting<Each extends { text: string }>(all: readonly Each[], room: number): Each[] {
+function takeWhileFits<Each extends { text: string }>(all: readonly Each[], room: number): Each[] {
   let left = room;
   return all.filter(({ text }) => {
     left -= text.length;
@@ -54,7 +54,7 @@ function fitting<Each extends { text: string }>(all: readonly Each[], room: numb
   });
 }
 
-/** The part of a project that has most to do with a report. Lists are best first. */
+/** The part of a project that is most relevant to a report. Lists are sorted best first. */
 export interface Interface {
   /** For a prompt: the functions, and how the tests call them. */
   readonly text: string;
@@ -64,7 +64,7 @@ export interface Interface {
   readonly strings: readonly string[];
 }
 
-/** Whether a report has a word of the name of the function that some code calls. */
+/** Whether the report contains a word from the name of the function that the code calls. */
 export function isNamedIn(report: string, code: string): boolean {
   return [...stemsIn(report)].some((stem) => hasStem(code.split("(")[0] ?? "", stem));
 }
@@ -73,7 +73,7 @@ export async function interfaceFor(work: Work, language: Language): Promise<Inte
   const { ctx, folder, project, isSmall } = work;
   const room = isSmall ? maxShown : work.room / 12;
   const paths = (await searchFiles(ctx, folder, project.request)).filter(
-    (path) => languageNamed(languageOfFile(path)) === language,
+    (path) => languageNamed(fileLanguage(path)) === language,
   );
   const heads: { name: string; text: string; about: string }[] = [];
   const tested: Example[] = [];
@@ -82,26 +82,26 @@ export async function interfaceFor(work: Work, language: Language): Promise<Inte
     const code = (await folder.read(path)) ?? "";
     for (const [word] of code.matchAll(/(?<=["'])[A-Za-z]{2,20}(?=["'](?![:\]]))/g)) strings.add(word);
     if (isTest(path)) tested.push(...casesIn(code, language));
-    else heads.push(...headsIn(code).map((head) => ({ ...head, about: `${path} ${head.text}` })));
+    else heads.push(...publicSignatures(code).map((head) => ({ ...head, about: `${path} ${head.text}` })));
   }
   const cases = tested.flatMap(({ text: whole, setup = [], code, expected = "" }) => {
-    // A result that is computed teaches nothing.
+    // A computed expected value does not show the model what a result looks like.
     const text = callsSomething(expected, language) ? [...setup, code].join("\n") : whole;
     const used = namesIn(text.replaceAll(".", " ")).flatMap((name) => heads.filter((head) => head.name === name));
     const name = used.find((head) => code.includes(head.name))?.name;
     const about = [text, ...used.map((head) => head.about)].join(" ");
     return name ? { name, text, about, used, setup, code } : [];
   });
-  const best = ranked(cases, project.request);
+  const best = rankByRelevance(cases, project.request);
   const isFirstOfName = (each: (typeof best)[number]): boolean => best.find(({ name }) => name === each.name) === each;
   const isShort = ({ text }: { text: string }): boolean => text.length < room * 0.7;
-  const shownCases = fitting(
+  const shownCases = takeWhileFits(
     [...new Set([...best.slice(0, 2), ...best.filter(isFirstOfName)])].filter(isShort).slice(0, maxCases),
     room,
   );
-  const functions = ranked(heads, project.request);
+  const functions = rankByRelevance(heads, project.request);
   const order = [...new Set([...functions.slice(0, 2), ...(shownCases[0]?.used ?? []), ...functions])];
-  const shown = fitting(order, room);
+  const shown = takeWhileFits(order, room);
   const text = sections(
     shown.length > 0 && `A project has these functions:\n${shown.map(({ text }) => text).join("\n")}`,
     // A small model copies most from what it has read last.
@@ -116,19 +116,19 @@ export async function interfaceFor(work: Work, language: Language): Promise<Inte
     names: [...new Set([...best.slice(0, 2), ...functions].map(({ name }) => name))],
     templates: [
       ...best.slice(0, maxTemplates),
-      ...functions.slice(0, maxTemplates).flatMap(({ text }) => templateOf(text.slice(2))),
+      ...functions.slice(0, maxTemplates).flatMap(({ text }) => toTemplate(text.slice(2))),
     ],
     strings: [...strings],
   };
 }
 
 /** Each public function's signature, with the first line of its documentation. */
-function headsIn(code: string): { name: string; text: string }[] {
-  const all = linesOf(code);
+function publicSignatures(code: string): { name: string; text: string }[] {
+  const all = splitLines(code);
   return definitionsIn(code).flatMap(({ name, owner, isValue, start, text }) => {
     if ((isValue && !text.includes("=>")) || /^_(?!_init)/.test(name) || name === "main") return [];
-    const lines = linesOf(text);
-    const { signature, docstring } = headOf(lines);
+    const lines = splitLines(text);
+    const { signature, docstring } = signatureLines(lines);
     const above = all.slice(all.slice(0, start).findLastIndex((line) => !/^\s*(\/[/*]|\*|#)/.test(line)) + 1, start);
     const about = [...lines.slice(signature, docstring), ...above]
       .map((line) => line.replace(/"""|'''|^\s*(\/\*+|\/\/|\*(?!\/)|#)|\*\//g, "").trim())

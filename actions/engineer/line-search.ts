@@ -3,22 +3,22 @@ import { runVariants, type Variant, type VariantOutcome } from "../checks/exampl
 import { lostTests, newFailures } from "../checks/project-tests.js";
 import { runProjectTests, type TestResults, withStatus } from "../checks/test-results.js";
 import { inCopy } from "../project/copy.js";
-import { indentOf, linesOf } from "../project/definitions.js";
+import { indentWidth, splitLines } from "../project/definitions.js";
 import type { ProjectFolder } from "../project/folder.js";
-import { codeLinesOf, type Mutation, mutationsOf } from "./mutations.js";
-import { callsNear } from "./nearby.js";
+import { findCodeLines, type Mutation, mutationsOf } from "./mutations.js";
 import type { Candidate } from "./search.js";
+import { similarCalls } from "./similar-calls.js";
 import type { Suspect } from "./suspects.js";
 import type { Work } from "./work.js";
 
-/** What a search starts from. */
-export interface Fault {
+/** The input of a search. */
+export interface BugContext {
   /** The first of them fails. */
   readonly examples: readonly Example[];
   /** The files that this job has written so far. */
   readonly sources: readonly string[];
   readonly suspects: readonly Suspect[];
-  /** The suspects' files, with \n for a line break. */
+  /** The files of the suspects, with LF line endings. */
   readonly files: Readonly<Record<string, string>>;
   /** Cases of the project's tests that use a suspect. */
   readonly tested: readonly Example[];
@@ -31,50 +31,50 @@ export interface Fault {
 export interface LineFix extends Mutation {
   /** The same for two changes that give the same results on calls near the example. */
   readonly behavior: string;
-  /** Whether it undoes a usual slip. Any other change often fits an example by chance. */
+  /** Whether it fixes a common kind of mistake. Any other change often passes an example by chance. */
   readonly isUsual: boolean;
 }
 
-export interface Searched {
+export interface SearchResult {
   /** The suspects that the failing example runs. */
   readonly run: readonly Suspect[];
-  /** The likeliest, then those that are nearly as likely. No two behave alike. */
+  /** The most likely fix, then those that are nearly as likely. No two behave the same. */
   readonly fixes: readonly LineFix[];
 }
 
 /** A fix that costs this much more than the best is left out. */
 const margin = 2;
-/** A fix that costs this much more than the best leaves no doubt of it. */
+/** If every other fix costs this much more than the best, the best one is certain. */
 export const clearLead = 1.1;
 /** The cheap changes go first, and the others are tried only if they could still matter. */
 const tiers = [2.5, Infinity];
 const seconds = { probes: 20, tier: 45, nearby: 30, tests: 90 };
 const maxPassing = 120;
 const maxDocumented = 12;
-const maxUsualCost = 3;
+const maxCommonMistakeCost = 3;
 const callsNearExample = 24;
 const callsNearTest = 8;
 
-/** Such examples say little, since many changes turn a yes into a no. */
-function isYesOrNo({ examples }: Fault): boolean {
+/** Boolean examples prove little, since many changes turn true into false. */
+function isYesOrNo({ examples }: BugContext): boolean {
   return examples.every(({ expects, expected = "" }) => expects === "truthy" || /^(true|false)$/i.test(expected));
 }
 
-export function withVariant({ files }: Pick<Fault, "files">, { path, start, end, lines }: Variant): Candidate {
+export function withVariant({ files }: Pick<BugContext, "files">, { path, start, end, lines }: Variant): Candidate {
   return {
-    [path]: linesOf(files[path] ?? "")
+    [path]: splitLines(files[path] ?? "")
       .toSpliced(start, end - start, ...lines)
       .join("\n"),
   };
 }
 
-/** Tries small changes to each line that a failing example runs. It takes less time than a small model needs to read them. */
-export function searchLines({ folder, project }: Work, fault: Fault): Promise<Searched> {
-  const { examples, sources, suspects, files } = fault;
+/** Tries small changes to each line that a failing example runs. That is faster than a small model reads the lines. */
+export function searchLines({ folder, project }: Work, bug: BugContext): Promise<SearchResult> {
+  const { examples, sources, suspects, files } = bug;
   return inCopy(folder, sources, async (copy) => {
-    const skipped = await linesNotRun(copy, fault);
+    const skipped = await linesNotRun(copy, bug);
     const isRun = ({ path }: Suspect, at: number): boolean => !skipped.has(`${path}:${at}`);
-    const run = suspects.filter((each) => codeLinesOf(each).every(({ at }, n) => n !== 1 || isRun(each, at)));
+    const run = suspects.filter((each) => findCodeLines(each).every(({ at }, n) => n !== 1 || isRun(each, at)));
     const all = run
       .flatMap((each) =>
         mutationsOf(each, files[each.path] ?? "", `${project.request}\n${examples[0]?.text}`, (at) => isRun(each, at)),
@@ -94,14 +94,14 @@ export function searchLines({ folder, project }: Work, fault: Fault): Promise<Se
         onlyPassing: true,
         seconds: seconds.tier,
       });
-      const ranked = await rank(copy, fault, [...passing.keys()].slice(0, maxPassing));
-      fixes.push(...(await passingTests(copy, fault, ranked, fixes)));
+      const ranked = await rank(copy, bug, [...passing.keys()].slice(0, maxPassing));
+      fixes.push(...(await passingTests(copy, bug, ranked, fixes)));
     }
     return { run, fixes: distinct(fixes) };
   });
 }
 
-/** The cheapest of each behavior, best first. */
+/** The cheapest fix for each distinct behavior, best first. */
 function distinct(fixes: readonly LineFix[]): LineFix[] {
   const sorted = fixes.toSorted((a, b) => a.cost - b.cost);
   return sorted.filter(
@@ -110,25 +110,30 @@ function distinct(fixes: readonly LineFix[]): LineFix[] {
   );
 }
 
-const unchanged = ({ suspects }: Fault): Variant => ({ path: suspects[0]?.path ?? "", start: 0, end: 0, lines: [] });
-const behaviorOf = (outcomes: readonly VariantOutcome[] = []): string => outcomes.map(({ digest }) => digest).join();
+const unchanged = ({ suspects }: BugContext): Variant => ({
+  path: suspects[0]?.path ?? "",
+  start: 0,
+  end: 0,
+  lines: [],
+});
+const behaviorKey = (outcomes: readonly VariantOutcome[] = []): string => outcomes.map(({ digest }) => digest).join();
 
-/** As "path:line". A line does not run if an error that is raised before it changes nothing. */
-async function linesNotRun(copy: ProjectFolder, fault: Fault): Promise<Set<string>> {
-  const { files, examples, sources, suspects } = fault;
+/** Returns "path:line" entries. A line does not run if raising an error just before it changes no result. */
+async function linesNotRun(copy: ProjectFolder, bug: BugContext): Promise<Set<string>> {
+  const { files, examples, sources, suspects } = bug;
   const probes = suspects
     .filter(({ isValue }) => !isValue)
     .flatMap((suspect) =>
-      codeLinesOf(suspect)
+      findCodeLines(suspect)
         .filter(
           ({ at, code }) => at > suspect.start && /^\s*(?!(else|elif|except|finally|case|default)\b)\w/.test(code),
         )
         .map(({ at, line }): Variant => {
           const stop = suspect.path.endsWith(".py") ? "raise SystemExit" : "throw new URIError();";
-          return { path: suspect.path, start: at, end: at, lines: [line.slice(0, indentOf(line)) + stop] };
+          return { path: suspect.path, start: at, end: at, lines: [line.slice(0, indentWidth(line)) + stop] };
         }),
     );
-  const base = unchanged(fault);
+  const base = unchanged(bug);
   const variants = [base, ...probes];
   const results = await runVariants(copy, {
     files,
@@ -138,14 +143,14 @@ async function linesNotRun(copy: ProjectFolder, fault: Fault): Promise<Set<strin
     seconds: seconds.probes,
   });
   const idle = probes.filter(
-    (probe) => results.has(probe) && behaviorOf(results.get(probe)) === behaviorOf(results.get(base)),
+    (probe) => results.has(probe) && behaviorKey(results.get(probe)) === behaviorKey(results.get(base)),
   );
   return new Set(idle.map(({ path, start }) => `${path}:${start}`));
 }
 
-/** The outcomes of the examples in the suspects' documentation, and of calls near the failing one and near the tests. */
-async function observe<Each extends Variant>(copy: ProjectFolder, fault: Fault, variants: readonly Each[]) {
-  const { files, examples, sources } = fault;
+/** Runs the examples in the suspects' documentation, and calls similar to the failing example and to the tests. */
+async function observe<Each extends Variant>(copy: ProjectFolder, bug: BugContext, variants: readonly Each[]) {
+  const { files, examples, sources } = bug;
   const [failing] = examples as [Example];
   const documented = Object.values(files)
     .flatMap((text) =>
@@ -159,8 +164,8 @@ async function observe<Each extends Variant>(copy: ProjectFolder, fault: Fault, 
     )
     .filter(({ language }) => language === failing.language)
     .slice(0, maxDocumented);
-  const nearTests = fault.tested.flatMap((each) => callsNear(each, callsNearTest));
-  const calls = [failing, ...documented, ...nearTests, ...callsNear(failing, callsNearExample)];
+  const nearTests = bug.tested.flatMap((each) => similarCalls(each, callsNearTest));
+  const calls = [failing, ...documented, ...nearTests, ...similarCalls(failing, callsNearExample)];
   const results = await runVariants(copy, { files, variants, examples: calls, sources, seconds: seconds.nearby });
   return new Map(
     [...results].map(([variant, [, ...all]]) => [
@@ -175,26 +180,26 @@ async function observe<Each extends Variant>(copy: ProjectFolder, fault: Fault, 
 }
 
 /** How other versions of the files behave, to compare with a `LineFix`. */
-export async function behaviorWith({ folder }: Work, fault: Fault, candidate: Candidate): Promise<string> {
-  const base = unchanged(fault);
-  const files = { ...fault.files, ...candidate };
-  const seen = await inCopy(folder, fault.sources, (copy) => observe(copy, { ...fault, files }, [base]));
-  return behaviorOf(seen.get(base)?.nearby);
+export async function behaviorWith({ folder }: Work, bug: BugContext, candidate: Candidate): Promise<string> {
+  const base = unchanged(bug);
+  const files = { ...bug.files, ...candidate };
+  const seen = await inCopy(folder, bug.sources, (copy) => observe(copy, { ...bug, files }, [base]));
+  return behaviorKey(seen.get(base)?.nearby);
 }
 
 /**
- * One example fits many changes. Those cost more that fail documented examples, crash on other input or ignore it, and
- * those that change the results of calls which are much like the project's passing tests.
+ * Many changes pass a single example. A change costs more if it fails documented examples, crashes on or ignores other
+ * input, or changes the results of calls that are similar to the project's passing tests.
  */
-async function rank(copy: ProjectFolder, fault: Fault, passing: readonly Mutation[]): Promise<LineFix[]> {
+async function rank(copy: ProjectFolder, bug: BugContext, passing: readonly Mutation[]): Promise<LineFix[]> {
   if (passing.length === 0) return [];
-  const base = unchanged(fault);
-  const seen = await observe(copy, fault, [base, ...passing]);
-  // A right fix seldom turns every yes near the example into a no.
-  const steady = isYesOrNo(fault) ? "nearby" : "nearTests";
+  const base = unchanged(bug);
+  const seen = await observe(copy, bug, [base, ...passing]);
+  // A correct fix rarely turns every true result near the example into false.
+  const steady = isYesOrNo(bug) ? "nearby" : "nearTests";
   const before = seen.get(base)?.[steady] ?? [];
   const all = [...seen.values()].map(({ nearby }) => nearby);
-  // A call on which every version crashes is no valid input.
+  // If every version crashes on a call, its input is invalid.
   const valid = (all[0] ?? []).flatMap((_, at) => (all.some((some) => some[at]?.is !== "crashed") ? at : []));
   const kindsOf = (some: readonly VariantOutcome[]): number => new Set(valid.map((at) => some[at]?.digest)).size;
   const mayVary = all.some((some) => kindsOf(some) > 1);
@@ -209,21 +214,21 @@ async function rank(copy: ProjectFolder, fault: Fault, passing: readonly Mutatio
     const changed = before.filter(({ is, digest }, at) => is !== "crashed" && after[at]?.digest !== digest);
     const cost = mutation.cost + 2 * failed.length + Number(isConstant);
     const doubts = 5 * crashes + ((steady === "nearby" ? 3 : 2) * changed.length) / (before.length || 1);
-    // With no call to tell them apart, no two are known to be alike.
-    const behavior = behaviorOf(nearby) || `${mutation.start} ${mutation.lines}`;
-    return { ...mutation, cost: cost + doubts, behavior, isUsual: cost <= maxUsualCost };
+    // With no call to compare them on, no two fixes are known to behave the same.
+    const behavior = behaviorKey(nearby) || `${mutation.start} ${mutation.lines}`;
+    return { ...mutation, cost: cost + doubts, behavior, isUsual: cost <= maxCommonMistakeCost };
   });
   return fixes.sort((a, b) => a.cost - b.cost);
 }
 
-/** Runs the project's tests on each change that could be the best or its rival. One that also mends a failing test costs less. */
+/** Runs the project's tests on each change that could be best or second best. Fixing a failing test lowers its cost. */
 async function passingTests(
   copy: ProjectFolder,
-  fault: Fault,
+  bug: BugContext,
   ranked: readonly LineFix[],
   known: readonly LineFix[],
 ): Promise<LineFix[]> {
-  const { files, tests, testSeconds } = fault;
+  const { files, tests, testSeconds } = bug;
   if (!tests) return [...ranked];
   const kept: LineFix[] = [];
   const failedBefore = withStatus(tests, "failed").length;
@@ -233,7 +238,7 @@ async function passingTests(
     if (runs <= 0 || all.some(({ cost }) => cost + margin <= fix.cost - (failedBefore > 0 ? 1 : 0))) break;
     if (all.some(({ behavior, cost }) => behavior === fix.behavior && cost <= fix.cost)) continue;
     runs--;
-    for (const [path, text] of Object.entries({ ...files, ...withVariant(fault, fix) }))
+    for (const [path, text] of Object.entries({ ...files, ...withVariant(bug, fix) }))
       await copy.files.write(path, text);
     const after = await runProjectTests(copy, Math.ceil(5 + 3 * testSeconds));
     if (!after || newFailures(tests, after).length + lostTests(tests, after).length > 0) continue;

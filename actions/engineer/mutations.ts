@@ -1,7 +1,7 @@
 import type { Variant } from "../checks/examples/variants.js";
-import { definitionsIn, endOfBlock, headOf, indentOf, linesOf } from "../project/definitions.js";
+import { definitionsIn, endOfBlock, indentWidth, signatureLines, splitLines } from "../project/definitions.js";
 import { wordsIn } from "../project/outline.js";
-import { pairs, type Rule, rules, rulesInText, type Scope } from "./slips.js";
+import { pairs, type Rule, rules, rulesInText, type Scope } from "./mutation-rules.js";
 import type { Suspect } from "./suspects.js";
 
 /** A small change to a definition. The lower its cost, the more likely it is the fix if it makes an example pass. */
@@ -15,12 +15,13 @@ type Change = Omit<Mutation, "path" | "suspect">;
 const maxLine = 200;
 const maxNames = 16;
 /** Nobody writes `a - a` or `a -= a + 1`. */
-const idle = /(?<![\w$.])([\w$.]+) (?:(?:-|\/|%|[<>=!]=|[<>]|[=!]==|=) \1(?![\w$.([]| [-+*/%])|[-+*/]= \1(?![\w$.([]))/;
+const pointlessCode =
+  /(?<![\w$.])([\w$.]+) (?:(?:-|\/|%|[<>=!]=|[<>]|[=!]==|=) \1(?![\w$.([]| [-+*/%])|[-+*/]= \1(?![\w$.([]))/;
 const texts =
   /(?<![\w$])[rbf]?(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`[^`]*`|(?<=[(=,] ?)\/(?![/* ])(?:\\.|[^/\\])+\/[a-z]*/g;
 
-/** Code of the same length without its comment, and with NUL for each character of a string. Code within a template stays. */
-function blanked(line: string, isPython: boolean): string {
+/** Removes the comment and replaces each character of a string with NUL, at the same length. Template code is kept. */
+function maskLine(line: string, isPython: boolean): string {
   const code = line.replace(texts, (text) =>
     text.replace(/^(f["']|`)/.test(text) ? /\{([^{}:]*)|./g : /./g, (_, within) =>
       typeof within === "string" ? `\0${within}` : "\0",
@@ -29,27 +30,27 @@ function blanked(line: string, isPython: boolean): string {
   return code.replace(isPython ? /\s*#.*/ : /\s*\/\/.*|^\s*\/?\*.*/, "");
 }
 
-/** The lines of a definition that hold code, by their place in the file. */
-export function codeLinesOf({ path, text, start }: Suspect): { at: number; line: string; code: string }[] {
-  const lines = linesOf(text);
-  const { signature, docstring } = headOf(lines);
+/** The lines of a definition that have code, by their index in the file. */
+export function findCodeLines({ path, text, start }: Suspect): { at: number; line: string; code: string }[] {
+  const lines = splitLines(text);
+  const { signature, docstring } = signatureLines(lines);
   return lines
     .map((line, at) => ({
       at: start + at,
       line,
-      code: line.length > maxLine ? "" : blanked(line, path.endsWith(".py")),
+      code: line.length > maxLine ? "" : maskLine(line, path.endsWith(".py")),
     }))
     .filter(({ code }, at) => /\w/.test(code) && (at < signature || at >= docstring));
 }
 
-function codeOf(suspect: Suspect): string {
-  return codeLinesOf(suspect)
+function maskedCode(suspect: Suspect): string {
+  return findCodeLines(suspect)
     .map(({ code }) => code)
     .join("\n");
 }
 
-/** Each variable whose fields a function reads, with each field that some other text has. */
-function membersOf(code: string, text: string): string[] {
+/** Combines each variable whose fields the function reads with each field name in `text`. */
+function findMembers(code: string, text: string): string[] {
   const found = (within: string, pattern: RegExp): string[] => [...new Set(within.match(pattern))];
   const fields = found(
     text,
@@ -62,9 +63,9 @@ function membersOf(code: string, text: string): string[] {
   ]);
 }
 
-function scopeOf(suspect: Suspect, file: string, report: string): Scope {
+function buildScope(suspect: Suspect, file: string, report: string): Scope {
   const isPython = suspect.path.endsWith(".py");
-  const code = codeOf(suspect);
+  const code = maskedCode(suspect);
   const all = (text: string, pattern: RegExp): string[] =>
     [...text.matchAll(pattern)].map(([whole, part]) => part ?? whole);
   const some = (names: readonly string[]): string[] => [...new Set(names)].slice(0, maxNames);
@@ -77,11 +78,11 @@ function scopeOf(suspect: Suspect, file: string, report: string): Scope {
   const bound = binders.flatMap((pattern) => all(code, pattern)).map((list) => list.replace(/[:=][^,]*/g, ""));
   const definitions = definitionsIn(file);
   const imported = wordsIn(all(file, /^(?:from \S+ import (.*)|(?:import|const) \{.*\})/gm).join(" "));
-  const whole = linesOf(file).map((line) => blanked(line, isPython));
+  const whole = splitLines(file).map((line) => maskLine(line, isPython));
   const isCalled = (name: string): boolean => file.includes(`${name}(`);
   return {
     isPython,
-    members: some(membersOf(suspect.text, `${report}\n${file}`)),
+    members: some(findMembers(suspect.text, `${report}\n${file}`)),
     variables: suspect.isValue ? [] : some(wordsIn(bound.join(" ")).filter((name) => !/^(\d|self$|_$)/.test(name))),
     fields: some(
       all(
@@ -106,7 +107,7 @@ function groupsAt(ranges: readonly ([number, number] | undefined)[], line: strin
   return ranges.map((range) => (range ? line.slice(...range) : ""));
 }
 
-/** With those that lie within another, as an argument does within a call. */
+/** Includes nested matches, such as an argument inside a call. */
 function matchesIn(code: string, pattern: RegExp): RegExpExecArray[] {
   const matches: RegExpExecArray[] = [];
   pattern.lastIndex = 0;
@@ -117,8 +118,8 @@ function matchesIn(code: string, pattern: RegExp): RegExpExecArray[] {
   return matches;
 }
 
-/** Each result of each rule. The patterns are matched on `code`, which is `line` with parts blanked. */
-function applied(all: readonly Rule[], line: string, code: string, scope: Scope): [cost: number, line: string][] {
+/** Applies each rule. The patterns are matched on `code`, which is `line` with strings and comments masked. */
+function applyRules(all: readonly Rule[], line: string, code: string, scope: Scope): [cost: number, line: string][] {
   return all.flatMap(([cost, pattern, replacements]) =>
     matchesIn(code, pattern).flatMap(({ 0: match, index, indices = [] }) => {
       const found = groupsAt(indices, line);
@@ -141,34 +142,35 @@ function changesWithin(line: string, code: string, scope: Scope): [cost: number,
     }),
   );
   const inTexts = [...line.slice(0, code.length).matchAll(texts)].flatMap(({ 0: text, index }) =>
-    applied(rulesInText, text, text, scope).map(([cost, changed]): [number, string] => [
+    applyRules(rulesInText, text, text, scope).map(([cost, changed]): [number, string] => [
       cost,
       line.slice(0, index) + changed + line.slice(index + text.length),
     ]),
   );
-  return [...applied(rules, line, code, scope), ...swapped, ...inTexts];
+  return [...applyRules(rules, line, code, scope), ...swapped, ...inTexts];
 }
 
-/** A statement in the wrong place: one too many, in the wrong order, or in the wrong block. */
-function moves(lines: readonly string[], at: number, { isPython }: Scope): Change[] {
+/** Fixes for a misplaced statement: an extra one, the wrong order, or the wrong block. */
+function statementMoves(lines: readonly string[], at: number, { isPython }: Scope): Change[] {
   const [above = "", line = "", next = ""] = [lines[at - 1], lines[at], lines[at + 1]];
   if (endOfBlock(lines, at) > at + 1 || /[{([,:]$|^\s*[})\]]/.test(line)) return [];
   const indented = (by: number): string => " ".repeat(Math.max(by, 0)) + line.trim();
   const one = (cost: number, ...changed: string[]): Change => ({ cost, start: at, end: at + 1, lines: changed });
   const after = endOfBlock(lines, at + 1);
-  const isBeforeSibling = next.trim() !== "" && indentOf(next) === indentOf(line);
-  const isLastInBlock = isPython ? indentOf(next) < indentOf(line) : next.trim() === "}";
-  const outer = lines.slice(0, at).findLast((each) => each.trim() !== "" && indentOf(each) < indentOf(line)) ?? "";
+  const isBeforeSibling = next.trim() !== "" && indentWidth(next) === indentWidth(line);
+  const isLastInBlock = isPython ? indentWidth(next) < indentWidth(line) : next.trim() === "}";
+  const outer =
+    lines.slice(0, at).findLast((each) => each.trim() !== "" && indentWidth(each) < indentWidth(line)) ?? "";
   return [
     one(3.5),
     isBeforeSibling && { cost: 2.5, start: at, end: after, lines: [...lines.slice(at + 1, after), line] },
-    isLastInBlock && isPython && one(1.5, indented(indentOf(outer))),
-    isLastInBlock && !isPython && { cost: 2.5, start: at, end: at + 2, lines: [next, indented(indentOf(outer))] },
-    isPython && indentOf(above) > indentOf(line) && one(2, indented(indentOf(above))),
+    isLastInBlock && isPython && one(1.5, indented(indentWidth(outer))),
+    isLastInBlock && !isPython && { cost: 2.5, start: at, end: at + 2, lines: [next, indented(indentWidth(outer))] },
+    isPython && indentWidth(above) > indentWidth(line) && one(2, indented(indentWidth(above))),
   ].filter((each) => each !== false);
 }
 
-/** A slip often leaves a name unused, and a fix seldom does. */
+/** A mistake often leaves a name unused, and a fix rarely does. */
 function costOfUse(before: string, after: string, file: string, body: string, scope: Scope): number {
   const count = (text: string, name: string): number => wordsIn(text).filter((word) => word === name).length;
   let cost = 0;
@@ -189,10 +191,10 @@ export function mutationsOf(
   report: string,
   isRun: (at: number) => boolean,
 ): Mutation[] {
-  const scope = scopeOf(suspect, file, report);
-  const lines = linesOf(file);
+  const scope = buildScope(suspect, file, report);
+  const lines = splitLines(file);
   const best = new Map<string, Mutation>();
-  for (const { at, line, code } of codeLinesOf(suspect).filter(({ at }) => isRun(at))) {
+  for (const { at, line, code } of findCodeLines(suspect).filter(({ at }) => isRun(at))) {
     // Of a signature, only the default values may change.
     const isHead = at === suspect.start && !suspect.isValue && /[:{]$/.test(code);
     const open = isHead ? code.replace(/(= ?[\w.\0]+)|./g, (_, value) => value ?? "\x01") : code;
@@ -200,19 +202,19 @@ export function mutationsOf(
       ...changesWithin(line, open, scope).map(
         ([cost, text]): Change => ({ cost, start: at, end: at + 1, lines: [text] }),
       ),
-      ...(at > suspect.start && !suspect.isValue ? moves(lines, at, scope) : []),
+      ...(at > suspect.start && !suspect.isValue ? statementMoves(lines, at, scope) : []),
     ];
     for (const change of changes) {
       const [before, after] = [lines.slice(change.start, change.end).join("\n"), change.lines.join("\n")];
       const key = `${at} ${after}`;
-      // A constant can be bent to fit any example.
+      // A constant can be changed to fit any example.
       const cost = change.cost + (suspect.isValue ? 0.5 : 0);
-      const isIdle = idle.test(after) && !idle.test(before);
+      const isIdle = pointlessCode.test(after) && !pointlessCode.test(before);
       if (after !== before && !isIdle && cost < (best.get(key)?.cost ?? Infinity))
         best.set(key, { ...change, cost, suspect, path: suspect.path });
     }
   }
-  const body = codeOf(suspect);
+  const body = maskedCode(suspect);
   return [...best.values()].map((each) => {
     const before = lines.slice(each.start, each.end).join("\n");
     return { ...each, cost: each.cost + costOfUse(before, each.lines.join("\n"), file, body, scope) };

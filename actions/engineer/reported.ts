@@ -1,9 +1,9 @@
-import { type Example, type ExampleResult, exampleOf, type Language } from "../checks/examples/example.js";
-import { inLanguage, isValue, keyOf, literalsIn, splitTop, valueAt } from "../checks/examples/syntax.js";
+import { createExample, type Example, type ExampleResult, type Language } from "../checks/examples/example.js";
+import { inLanguage, isValue, literalsIn, normalizeCode, splitTopLevel, valueAt } from "../checks/examples/syntax.js";
 
 export const numberWords = "zero one two three four five six seven eight nine ten eleven twelve".split(" ");
 const number = /^-?\d+(\.\d+)?$/;
-/** Results that a report gives in words of its own, as in "says that it is not valid". */
+/** Results that a report describes in prose, as in "says that it is not valid". */
 const wordless = /^(true|false|none|null|undefined|\[\]|\{\}|)$/i;
 const yesOrNo = /^(true|false)$/i;
 const zeroWords = /\b(nothing|free|none|no|empty|missing)\b/i;
@@ -14,33 +14,33 @@ const cues =
   /\b(?:(?<wanted>should|must|ought|expect\w*|correct|right|want\w*|belongs?)|(?<contrast>instead of|rather than|not)|(?<seen>gives|gave|yields|gets?|got|returns|returned|says|shows|shown|c[ao]mes? (?:out|back|to)|reported|charge[sd]|costs|but))\b/gi;
 const maxDepth = 3;
 
-/** A value of a report, and what the words before it say of it. */
-interface Told {
+/** A value in a report, and what the words before it say about it. */
+interface ReportedValue {
   readonly value: string;
   readonly stance?: string;
 }
 
 /** A result, or a field or item of it. `path` reads it from the result. */
-interface Part {
+interface ResultPart {
   readonly path: string;
   readonly value: string;
 }
 
-const plain = (value: string): string => (number.test(value) ? String(Number(value)) : value);
+const normalize = (value: string): string => (number.test(value) ? String(Number(value)) : value);
 const isSame = (one: string, other: string): boolean => String(valuesIn(one)) === String(valuesIn(other));
 
-/** Its numbers and quoted texts, in a form in which 450.0 is 450. */
+/** The numbers and quoted strings of a text, normalized so that 450.0 equals 450. */
 export function valuesIn(text: string): string[] {
-  // An apostrophe begins no string.
-  return literalsIn(text.replace(/(?<=[a-z])['’](?=[a-z])/gi, "")).map(plain);
+  // An apostrophe does not start a string.
+  return literalsIn(text.replace(/(?<=[a-z])['’](?=[a-z])/gi, "")).map(normalize);
 }
 
 function numbersIn(text: string): number[] {
   return `${text} ${text.replace(/(?<=\d),(?=\d{3})/g, "")}`.match(/\d+(\.\d+)?/g)?.map(Number) ?? [];
 }
 
-/** Whether the report has each value of some code, in quotes or not, and a number in digits or as a word. */
-function standsIn(report: string, code: string): boolean {
+/** Whether the report contains each value of the code: quoted or not, and a number in digits or as a word. */
+function appearsIn(report: string, code: string): boolean {
   const [numbers, lower] = [numbersIn(report), report.toLowerCase()];
   const words = lower.split(/\W+/);
   const has = (value: string): boolean =>
@@ -49,12 +49,12 @@ function standsIn(report: string, code: string): boolean {
         words.includes(numberWords[Number(value)] ?? "-") ||
         (value === "0" && zeroWords.test(report))
       : wordless.test(value) || value.split(/\\n|\s+/).every((word) => lower.includes(word.toLowerCase()));
-  // The names of fields are the project's, and a report need not know them.
+  // Field names come from the project, so a report need not contain them.
   return valuesIn(code.replace(/(["'])[a-z_]+\1[:\]]/gi, "")).every(has);
 }
 
-export function toldIn(report: string, language: Language): Told[] {
-  const values: Told[] = [];
+export function findReportedValues(report: string, language: Language): ReportedValue[] {
+  const values: ReportedValue[] = [];
   let end = 0;
   for (const { index } of report.matchAll(
     /(?<![\w.-])(?:[-\d"'“[{$]|(?<=(?:be|is|costs?|charged|pays?) )(?:free|nothing)\b)/g,
@@ -88,27 +88,27 @@ export function toldIn(report: string, language: Language): Told[] {
   }));
 }
 
-function shapeOf(value: string): string {
+function valueShape(value: string): string {
   return /^-?\d/.test(value) ? "number" : /^["']/.test(value) ? "text" : (/^[[({]/.exec(value)?.[0] ?? "other");
 }
 
 /** A result as Python or Node shows it, then its fields and items. */
-function partsOf(value: string, path = "", depth = 0): Part[] {
+function resultParts(value: string, path = "", depth = 0): ResultPart[] {
   const [, name, bracket, within] = /^([\w.]* ?)([[({])(.*)[\])}]$/s.exec(value) ?? [];
   if (!within || depth === maxDepth) return [{ path, value }];
-  const parts = splitTop(within, /,/).flatMap((item, at) => {
-    const [key = "", ...rest] = splitTop(item, bracket === "{" ? /:/ : /=/);
-    if (rest.length === 0) return bracket === "{" || name ? [] : partsOf(item, `${path}[${at}]`, depth + 1);
-    return partsOf(rest.join(":"), path + (/^[a-z_$]/i.test(key) ? `.${key}` : `[${key}]`), depth + 1);
+  const parts = splitTopLevel(within, /,/).flatMap((item, at) => {
+    const [key = "", ...rest] = splitTopLevel(item, bracket === "{" ? /:/ : /=/);
+    if (rest.length === 0) return bracket === "{" || name ? [] : resultParts(item, `${path}[${at}]`, depth + 1);
+    return resultParts(rest.join(":"), path + (/^[a-z_$]/i.test(key) ? `.${key}` : `[${key}]`), depth + 1);
   });
   return [{ path, value }, ...parts];
 }
 
-function itemsOf(list: string): string[] {
-  return splitTop(list.slice(1, -1), /,/).filter(Boolean);
+function listItems(list: string): string[] {
+  return splitTopLevel(list.slice(1, -1), /,/).filter(Boolean);
 }
 
-function lengthOf(code: string, language: Language): string {
+function lengthExpression(code: string, language: Language): string {
   return language === "python" ? `len(${code})` : `${code}.length`;
 }
 
@@ -118,47 +118,50 @@ function isRare(value: string, given: readonly string[]): boolean {
   return !values.every((each) => given.includes(each)) && values.join("").length >= 3 && !/^-?10*(\.0)?$/.test(value);
 }
 
-function resultOf({ actual }: ExampleResult): string | undefined {
+function actualResult({ actual }: ExampleResult): string | undefined {
   return /^gives (.*)/s.exec(actual)?.[1];
 }
 
-/** An example that gives one field of a result as if it were all of it, with that field named. */
+/** If an example expects one field of a result as if it were the whole result, makes it read that field. */
 export function narrowed(run: ExampleResult, report: string): Example | undefined {
   const { expects, expected = "" } = run.example;
-  const result = resultOf(run);
+  const result = actualResult(run);
   const isOfField =
-    result && expects === "value" && /^(number|text)$/.test(shapeOf(expected)) && /[\])}]$/.test(result);
-  // If the result holds the wanted value, its form is the bug.
-  const isOfForm = partsOf(result ?? "").some(({ value }) => isSame(value, expected));
-  return run.status === "failed" && isOfField && !isOfForm ? ofWrongPart(run, report) : undefined;
+    result && expects === "value" && /^(number|text)$/.test(valueShape(expected)) && /[\])}]$/.test(result);
+  // If the result contains the wanted value, the bug is in its format.
+  const isOfForm = resultParts(result ?? "").some(({ value }) => isSame(value, expected));
+  return run.status === "failed" && isOfField && !isOfForm ? caseForWrongValue(run, report) : undefined;
 }
 
-/** The case of a call whose result has the wrong value that the report tells of. */
-function ofWrongPart(run: ExampleResult, report: string): Example | undefined {
+/** Makes a test case from a call whose result contains the reported wrong value. */
+function caseForWrongValue(run: ExampleResult, report: string): Example | undefined {
   const { language, setup = [], code, expected = "" } = run.example;
-  const result = resultOf(run);
+  const result = actualResult(run);
   if (result === undefined || language === "shell") return undefined;
-  const told = toldIn(report, language);
+  const told = findReportedValues(report, language);
   const call = [...setup, code].join("\n");
   const given = valuesIn(call);
-  const isShown = told.some(({ value }) => shapeOf(value) === shapeOf(result) && isSame(value, result));
-  const expectations = partsOf(expected);
-  const count = result.startsWith("[") ? [{ path: "length", value: String(itemsOf(result).length) }] : [];
-  const cases = [...partsOf(result), ...count].flatMap(({ path, value }) => {
+  const isShown = told.some(({ value }) => valueShape(value) === valueShape(result) && isSame(value, result));
+  const expectations = resultParts(expected);
+  const count = result.startsWith("[") ? [{ path: "length", value: String(listItems(result).length) }] : [];
+  const cases = [...resultParts(result), ...count].flatMap(({ path, value }) => {
     const mentions = told.filter((each) => isSame(each.value, value));
     // A call that gives the wanted value misses the bug, and the report's other value is the wrong one.
     if (mentions.length > 0 && mentions.every(({ stance }) => stance === "wanted")) return [];
     const isArgument = valuesIn(value).length === 1 && given.includes(valuesIn(value)[0] ?? "");
     const isSeen =
-      path === "" ? standsIn(report, value) : (isShown && path !== "length") || mentions.length > Number(isArgument);
+      path === "" ? appearsIn(report, value) : (isShown && path !== "length") || mentions.length > Number(isArgument);
     if (!isSeen || valuesIn(value).every((each) => wordless.test(each))) return [];
     const fits = (other: string): boolean =>
-      shapeOf(other) === shapeOf(value) && !isSame(other, value) && isValue(other, language) && standsIn(report, other);
+      valueShape(other) === valueShape(value) &&
+      !isSame(other, value) &&
+      isValue(other, language) &&
+      appearsIn(report, other);
     const others = told.filter((each) => fits(each.value) && each.stance !== "seen");
     const wished = others.filter(({ stance }) => stance === "wanted");
-    // With no word such as "should", the wanted value stands next to the wrong one.
-    const at = told.indexOf((mentions.findLast(({ stance }) => stance === "seen") ?? mentions.at(-1)) as Told);
-    const isNew = ({ value }: Told): boolean => !valuesIn(value).every((one) => given.includes(one));
+    // With no word such as "should", the wanted value is next to the wrong one.
+    const at = told.indexOf((mentions.findLast(({ stance }) => stance === "seen") ?? mentions.at(-1)) as ReportedValue);
+    const isNew = ({ value }: ReportedValue): boolean => !valuesIn(value).every((one) => given.includes(one));
     const beside =
       at < 0 ? [] : others.filter((each) => each === told[at + 1] || (each === told[at - 1] && isNew(each)));
     const own = expectations.find((each) => each.path === path)?.value ?? expected;
@@ -172,45 +175,47 @@ function ofWrongPart(run: ExampleResult, report: string): Example | undefined {
     const choice = new Set((wished.length > 0 ? wished : beside.slice(-1)).map((each) => each.value));
     const wanted = isOwnRight ? own : choice.size === 1 ? [...choice][0] : undefined;
     // Many calls give a common value, so one with the wrong expectation must have all of the report's values.
-    const isComplete = told.every((each) => standsIn(`${call} ${value} ${wanted}`, each.value));
+    const isComplete = told.every((each) => appearsIn(`${call} ${value} ${wanted}`, each.value));
     if (!isOwnRight && !isComplete && !isRare(value, given)) return [];
     if (wanted === undefined) return [];
     const whole = path && language === "javascript" && code.startsWith("await ") ? `(${code})` : code;
-    const read = path === "length" ? lengthOf(whole, language) : whole + path;
-    return { path, example: exampleOf({ language, setup, code: read, expects: "value", expected: wanted }) };
+    const read = path === "length" ? lengthExpression(whole, language) : whole + path;
+    return { path, example: createExample({ language, setup, code: read, expects: "value", expected: wanted }) };
   });
-  // Of several fields with that value, only one that the report names will do.
+  // If several fields have that value, use only one that the report names.
   const prose = report.toLowerCase().replace(/\{.*?\}|\w+\(.*?\)/g, "");
   const named = cases.filter(({ path }) => path === "" || prose.includes(/([a-z]{3,})\W*$/.exec(path)?.[1] ?? "\0"));
   return (cases.length === 1 ? cases[0] : named[0])?.example;
 }
 
 /**
- * The report's case, if a guessed call is that case. Among many guesses, some give the wrong value by chance. So the report
- * must name the function, unless that value is a rare one.
+ * A test case, if the guessed call reproduces the report. Among many guesses, some give the wrong value by chance. So
+ * the report must name the function, unless that value is rare.
  */
 export function guessedCase(run: ExampleResult, report: string, isNamed: boolean): Example | undefined {
-  const found = ofWrongPart(run, report);
+  const found = caseForWrongValue(run, report);
   const { language, code } = run.example;
   if (!found || language === "shell") return undefined;
   const path = found.code.startsWith(code) ? found.code.slice(code.length) : undefined;
-  const wrong = partsOf(resultOf(run) ?? "").find((part) => part.path === path)?.value;
-  const told = toldIn(report, language);
+  const wrong = resultParts(actualResult(run) ?? "").find((part) => part.path === path)?.value;
+  const told = findReportedValues(report, language);
   const mentions = told.filter(({ value }) => wrong && isSame(value, wrong));
   if (!wrong || mentions.length === 0 || /\[\d/.test(path ?? "")) return undefined;
   const call = [...(found.setup ?? []), code].join("\n");
-  // A result that is made of the arguments may stand in the report only as an argument.
+  // A result that is built from the arguments may appear in the report only as an argument.
   const isEcho = valuesIn(wrong).every((value) => valuesIn(call).includes(value));
   if (isEcho && !mentions.some(({ stance }) => stance === "seen")) return undefined;
   return isNamed || isRare(wrong, valuesIn(call)) ? found : undefined;
 }
 
-/** The case that has most of the report's values and fewest others. Undefined if two have different ones, and are as good. */
+/**
+ * The case with the most values from the report and the fewest others. Undefined for a tie between different values.
+ */
 export function closestTo(report: string, cases: readonly Example[]): Example | undefined {
   const [best, ...others] = cases
     .map((example) => {
       const values = [...new Set(valuesIn([...(example.setup ?? []), example.code].join("\n")))];
-      const own = values.filter((value) => standsIn(report, number.test(value) ? value : `"${value}"`));
+      const own = values.filter((value) => appearsIn(report, number.test(value) ? value : `"${value}"`));
       return { example, own: String(own.toSorted()), score: own.length - (values.length - own.length) / 10 };
     })
     .sort((a, b) => b.score - a.score);
@@ -218,49 +223,51 @@ export function closestTo(report: string, cases: readonly Example[]): Example | 
 }
 
 /**
- * The report's case, if a model's call is that case. It is if the code gives the wrong result that the report tells of.
- * A model often takes the wrong value for the wanted one, or misses the shape of the result, so the report decides those.
+ * A test case, if the model's call reproduces the report: the code gives the reported wrong result. A model often
+ * confuses the wrong value with the wanted one, or the shape of the result, so those come from the report.
  */
 export function reportedCase(run: ExampleResult, report: string): Example | undefined {
   const { example, status, actual } = run;
   const { code, setup = [], expects, expected = "", language } = example;
   if (status === "unverified" || language === "shell") return undefined;
   const call = [...setup, code].join("\n");
-  const hasArguments = valuesIn(call).length > 0 && standsIn(report, call);
-  const result = resultOf(run);
-  const isWanted = expects !== "value" || standsIn(report, expected);
+  const hasArguments = valuesIn(call).length > 0 && appearsIn(report, call);
+  const result = actualResult(run);
+  const isWanted = expects !== "value" || appearsIn(report, expected);
   if (result === undefined) {
-    // An error outside the project's code is the call's own fault.
+    // An error outside the project's code means that the call itself is wrong.
     const error = /^raises (\w+).*, line \d+\)$/s.exec(actual)?.[1];
     const errors: string[] = report.match(/\b[A-Z]\w+Error\b/g) ?? [];
     const isTold = error
       ? errors.includes(error) || (errors.length === 0 && hasArguments && crashWords.test(report))
       : actual.startsWith("does not end") && hangWords.test(report);
-    // Nothing bears out a yes or no that the report does not spell.
+    // A boolean that the report does not state cannot be confirmed.
     const isGuess = yesOrNo.test(expected) && !report.toLowerCase().includes(expected.toLowerCase());
     return !isTold
       ? undefined
       : isWanted && !isGuess
         ? example
-        : exampleOf({ language, setup, code, expects: "no error" });
+        : createExample({ language, setup, code, expects: "no error" });
   }
-  const found = expects === "value" ? ofWrongPart(run, report) : undefined;
+  const found = expects === "value" ? caseForWrongValue(run, report) : undefined;
   if (found) return found;
 
-  // Where the wrong result is told only in words, the call must use the report's values, and leave none of them out.
+  // If the wrong result is described only in prose, the call must use exactly the report's values.
   const used = new Set(numbersIn(`${call} ${expected} ${result}`));
   const isComplete = wordless.test(result) || numbersIn(report).every((each) => used.has(each));
-  const isSameShape = expects !== "value" || shapeOf(expected) === shapeOf(result) || wordless.test(result);
-  const isRight = toldIn(report, language).some(({ value, stance }) => stance === "wanted" && isSame(value, result));
-  // The report complains of this call, so a model that expects its yes or no has told what happens today.
-  const hasAll = hasArguments && toldIn(report, language).every(({ value }) => standsIn(call, value));
+  const isSameShape = expects !== "value" || valueShape(expected) === valueShape(result) || wordless.test(result);
+  const isRight = findReportedValues(report, language).some(
+    ({ value, stance }) => stance === "wanted" && isSame(value, result),
+  );
+  // The report says that this call is wrong. So a model that expects its boolean has described the current behavior.
+  const hasAll = hasArguments && findReportedValues(report, language).every(({ value }) => appearsIn(call, value));
   if (
     status === "passed" &&
     yesOrNo.test(result) &&
     hasAll &&
     !new RegExp(`(should|expect)[^.]*${result}`, "i").test(report)
   )
-    return exampleOf({
+    return createExample({
       language,
       setup,
       code,
@@ -268,16 +275,18 @@ export function reportedCase(run: ExampleResult, report: string): Example | unde
       expected: inLanguage(String(/^f/i.test(result)), language),
     });
   if (status !== "failed" || !isWanted || !hasArguments || !isComplete || !isSameShape || isRight) return undefined;
-  // A model that has not seen a record guesses its form, so only the number of them counts.
+  // A model that has not seen a record guesses its shape, so only the number of records counts.
   const isOfRecords =
-    result === "[]" && /[ ({]/.test(itemsOf(expected)[0] ?? "") && !keyOf(report).includes(keyOf(expected));
+    result === "[]" &&
+    /[ ({]/.test(listItems(expected)[0] ?? "") &&
+    !normalizeCode(report).includes(normalizeCode(expected));
   return isOfRecords && expected.startsWith("[")
-    ? exampleOf({
+    ? createExample({
         language,
         setup,
-        code: lengthOf(code, language),
+        code: lengthExpression(code, language),
         expects,
-        expected: String(itemsOf(expected).length),
+        expected: String(listItems(expected).length),
       })
     : example;
 }

@@ -7,8 +7,8 @@ import { casesIn } from "./cases.js";
 import { argumentsIn, callsIn, guessesFrom } from "./guesses.js";
 import { interfaceFor, isNamedIn } from "./interface.js";
 import { closestTo, guessedCase, hangWords, narrowed, reportedCase, valuesIn } from "./reported.js";
-import { codeIn, optionsFor } from "./samples.js";
-import { briefOf, type Work } from "./work.js";
+import { extractReplyCode, optionsFor } from "./samples.js";
+import { buildBrief, type Work } from "./work.js";
 
 const samples = 5;
 const maxCases = 3;
@@ -18,7 +18,7 @@ const secondsToGuess = 15;
 const task =
   "Do not fix anything. Write the request's case in the form `call == result`, with the request's own values and the result that it should give. Reply with only that one case, in a fenced code block.";
 
-/** The examples of a bug report. `reproduced` is set if the one that fails had to be made from its words. */
+/** The examples of a bug report. `reproduced` is set if the failing one had to be derived from its prose. */
 export async function examplesOfBug(
   work: Work,
   language: string | undefined,
@@ -29,7 +29,7 @@ export async function examplesOfBug(
   return { examples: reproduced ? [...examples, reproduced] : examples, reproduced };
 }
 
-/** An example for a report that tells of one only in words. Calls are guessed or written by the model, and the report must bear one out. */
+/** Derives an example from a report in prose. Calls are guessed or written by the model, and must match the report. */
 async function reproduce(work: Work, languageName: string | undefined): Promise<Example | undefined> {
   const { ctx, folder, project } = work;
   const language = languageNamed(languageName);
@@ -42,12 +42,12 @@ async function reproduce(work: Work, languageName: string | undefined): Promise<
   );
   if (guessed) return guessed;
 
-  // The model may use an object of the tests without making it.
+  // The model may use an object from the tests without creating it.
   const objects = templates.flatMap(({ setup = [] }) => setup.slice(0, 1));
   let last: ExampleResult | undefined;
   const tried: string[] = [];
   for (let index = 0; index < samples; index++) {
-    // Left to itself, a small model writes the same call again.
+    // Otherwise a small model writes the same call again.
     const name = index > 1 && names.find((each) => !tried.some((code) => code.startsWith(`${each}(`) || code === each));
     if (name) tried.push(name);
     const hint = name
@@ -55,16 +55,16 @@ async function reproduce(work: Work, languageName: string | undefined): Promise<
       : last && `This is not that case: ${describeResult({ ...last, status: "passed" })}`;
     const config = { llm: { max_token: maxTokens, ...(index > 0 && { temperature: 0.8 }) } };
     const options = { ...optionsFor(work, { index: 0, config, result: undefined }), partial: true };
-    const reply = (await unlessUnusable(ctx.ask(sections(text, briefOf(work), task, hint), options))) ?? "";
-    const code = codeIn(reply);
-    // A call is of use even if its result is missing or cut off, since the report has that.
+    const reply = (await unlessUnusable(ctx.ask(sections(text, buildBrief(work), task, hint), options))) ?? "";
+    const code = extractReplyCode(reply);
+    // A call is useful even if its result is missing or cut off, since the report has the result.
     const cases = [code, `${code.trim().split(" ==")[0]} == "(unknown)"`].map((each) =>
       casesIn([...objects, each].join("\n"), language),
     );
     const results = await runExamples(folder, cases.find(({ length }) => length > 0)?.slice(0, maxCases) ?? [], []);
     const found = results.flatMap((result) => reportedCase(result, project.request) ?? []);
     const calls = results.map(({ example }) => example);
-    // A call that misses often has the right form, or else a right value.
+    // A call that does not reproduce the bug often has the right form or a right value.
     const more = [...new Set([...values, ...calls.flatMap(({ code }) => code.match(/"[^"]*"|'[^']*'/g) ?? [])])];
     const example =
       (await firstFailing(work, found)) ??
@@ -80,7 +80,7 @@ async function firstFailing({ folder }: Work, examples: readonly Example[]): Pro
   return (await runExamples(folder, examples, [])).find(({ status }) => status === "failed")?.example;
 }
 
-/** The one of many calls that is the report's case. They run in a copy, since any of them may write files. */
+/** Finds the call that reproduces the report. The calls run in a copy, since any of them may write files. */
 async function guess(work: Work, calls: readonly Example[]): Promise<Example | undefined> {
   const { request } = work.project;
   if (calls.length === 0 || hangWords.test(request)) return undefined;

@@ -1,17 +1,17 @@
 import { type AskOptions, codeBlocks, extractCode } from "../../src/index.js";
 import type { Attempt } from "../../src/patterns/index.js";
 import type { Variant } from "../checks/examples/variants.js";
-import { toolchainOf } from "../checks/toolchains.js";
+import { findToolchain } from "../checks/toolchains.js";
 import { unlessUnusable } from "../job.js";
-import { indentOf, linesOf } from "../project/definitions.js";
+import { indentWidth, splitLines } from "../project/definitions.js";
 import { lossOf } from "../project/loss.js";
-import { askForFile, fenced, languageOfFile } from "../project/source.js";
+import { askForFile, fenced, fileLanguage } from "../project/source.js";
 import { splice } from "../project/splice.js";
 import { completeStub, stubIn } from "../project/stub.js";
 import { sections } from "../text.js";
 import type { Candidate, Scored } from "./search.js";
 import type { Suspect } from "./suspects.js";
-import { briefOf, type Work } from "./work.js";
+import { buildBrief, type Work } from "./work.js";
 
 type Sampling = Pick<Attempt<Candidate, Scored>, "index" | "config" | "result">;
 
@@ -22,13 +22,13 @@ export const system = "You are a careful programmer.";
 const firstHotSample = 4;
 const maxLineTokens = 100;
 
-/** A small model is stopped after its code. It would go on to explain it, whatever it is told. */
+/** Stops a small model after its code. It would otherwise explain the code, whatever the prompt says. */
 export function optionsFor({ isSmall }: Pick<Work, "isSmall">, { index, config }: Sampling): AskOptions {
   const hotter = index >= firstHotSample && { temperature: 1 };
   return { system, config: isSmall ? { llm: { ...config?.llm, ...hotter, stop: ["\n```\n"] } } : config };
 }
 
-/** Samples of one prompt are much alike, so the attempts take turns at four. */
+/** Samples of one prompt are very similar, so the attempts rotate through four approaches. */
 function approachFor({ index, result }: Sampling): string | undefined {
   const example = result?.failure && `Mind this case, which a wrong solution missed: ${result.failure.split("\n")[0]}.`;
   return [
@@ -45,13 +45,13 @@ export async function sampleFile(
   path: string,
   sampling: Sampling,
 ): Promise<Candidate> {
-  const language = languageOfFile(path);
+  const language = fileLanguage(path);
   const options = optionsFor(work, sampling);
   const stub = language === "python" ? stubIn(work.project.request) : undefined;
   if (stub === undefined) {
-    const task = `Write ${path}. ${toolchainOf(language)?.rules ?? ""}`.trim();
+    const task = `Write ${path}. ${findToolchain(language)?.rules ?? ""}`.trim();
     const prompt = sections(
-      briefOf(work),
+      buildBrief(work),
       task,
       approachFor(sampling)?.replace(/(?<=First (list|say))/, ", in comments,"),
     );
@@ -66,9 +66,9 @@ export async function sampleFile(
       ),
     };
   }
-  // The docstring is put back in any case. To write it again takes time, but reminds the model of its rules.
+  // The docstring is restored in any case. Writing it again takes time, but reminds the model of its rules.
   const task = `Give the complete function in one \`\`\`python block, ${sampling.index % 4 === 1 ? "with" : "without"} the docstring.`;
-  const code = await work.ctx.ask(sections(briefOf(work), approachFor(sampling), task), {
+  const code = await work.ctx.ask(sections(buildBrief(work), approachFor(sampling), task), {
     ...options,
     parse: (reply) => completeStub(stub, extractCode(reply, language)),
   });
@@ -82,11 +82,11 @@ export async function sampleLine(
   at: number,
   example: string,
 ): Promise<Variant | undefined> {
-  const lines = linesOf(text);
+  const lines = splitLines(text);
   const old = lines[at - start] ?? "";
-  const margin = old.slice(0, indentOf(old));
+  const margin = old.slice(0, indentWidth(old));
   const prompt = sections(
-    briefOf(work),
+    buildBrief(work),
     fenced(path, lines.with(at - start, `${margin}<MISSING LINE>`).join("\n")),
     `This must hold:\n${example}`,
     "Which one line of code belongs at <MISSING LINE>? Reply with only that line, in a fenced code block.",
@@ -94,19 +94,19 @@ export async function sampleLine(
   const options = optionsFor(work, { index: 0, config: { llm: { max_token: maxLineTokens } }, result: undefined });
   const reply = await unlessUnusable(work.ctx.ask(prompt, { ...options, partial: true }));
   const others = new Set(lines.toSpliced(at - start, 1).map((line) => line.trim()));
-  const line = linesOf(codeIn(reply ?? ""))
+  const line = splitLines(extractReplyCode(reply ?? ""))
     .map((each) => each.replace(/ {2}(#|\/\/) .*/, "").trim())
     .find((each) => each !== "" && !others.has(each) && !/^(#|\/\/)/.test(each));
   return line === undefined ? undefined : { path, start: at, end: at + 1, lines: [margin + line] };
 }
 
 /** The code of a short reply, whose fence may be missing or never closed. */
-export function codeIn(reply: string): string {
+export function extractReplyCode(reply: string): string {
   return codeBlocks(reply)[0]?.code ?? reply.replace(/^[\s\S]*?```\w*\n|```|^`|`$/g, "");
 }
 
-/** The first suspects, as many as a prompt has room for. */
-export function showable(suspects: readonly Suspect[], room: number): Suspect[] {
+/** As many of the first suspects as fit in a prompt. */
+export function suspectsThatFit(suspects: readonly Suspect[], room: number): Suspect[] {
   let left = room;
   return suspects.filter(({ text }) => {
     if (text.length > left) return false;
@@ -125,7 +125,7 @@ export async function sampleFix(
   failure: string,
   sampling: Sampling,
 ): Promise<Candidate | undefined> {
-  // From the far end: a fix where the fault is seen may only hide it.
+  // Start from the last: a fix where the bug shows up may only hide it.
   const functions = suspects.filter(({ isValue }) => !isValue).reverse();
   const turn = functions.length > 1 ? sampling.index - 1 : sampling.index;
   const target = turn < 0 ? undefined : functions[turn % functions.length];
@@ -148,9 +148,9 @@ export async function sampleFix(
     : isSecondRound
       ? `Suppose that the mistake is in ${target.name}. Say in one sentence which line is wrong. Then give ${target.name}, corrected, in one fenced code block.`
       : `One line of ${target.name} is wrong or missing. Reply with only ${target.name}, corrected, with no docstring or comments, in one fenced code block.`;
-  const reply = await work.ctx.ask(sections(briefOf(work), ...shown, `When it is run:\n${failure}`, task), {
+  const reply = await work.ctx.ask(sections(buildBrief(work), ...shown, `When it is run:\n${failure}`, task), {
     ...optionsFor(work, sampling),
-    parse: (text) => extractCode(text, languageOfFile(paths[0] ?? "")),
+    parse: (text) => extractCode(text, fileLanguage(paths[0] ?? "")),
   });
   const entries: [string, string][] = [];
   for (const path of paths) {

@@ -18,9 +18,9 @@ export interface Scored {
 export interface Search {
   readonly samples: number;
   generate(attempt: Attempt<Candidate, Scored>): Promise<Candidate | undefined>;
-  /** Scores the project's folder, which holds the candidate meanwhile. */
+  /** Scores the project's folder while the candidate is written to it. */
   score(): Promise<Scored>;
-  /** What the files score as they are. A candidate must do better. */
+  /** The score of the unchanged files. A candidate must beat it. */
   readonly current?: Scored;
 }
 
@@ -35,7 +35,7 @@ export interface Found {
 export async function keepBest(folder: ProjectFolder, { samples, generate, score, current }: Search): Promise<Found> {
   const { best, result, attempts } = await bestOf<Candidate, Scored>({
     samples,
-    // With nothing to fall back on, the user must hear why no answer was of use.
+    // With no fallback, the user must be told why no answer was usable.
     generate: (attempt) =>
       attempt.index === samples - 1 && !attempt.best && !current
         ? generate(attempt)
@@ -47,7 +47,7 @@ export async function keepBest(folder: ProjectFolder, { samples, generate, score
   return { written: Object.keys(best), result, attempts };
 }
 
-/** The texts that these files have now. Undefined stands for one that is not there. */
+/** The current texts of these files. Undefined for a missing file. */
 export async function readFiles(
   folder: ProjectFolder,
   paths: readonly string[],
@@ -64,7 +64,7 @@ export async function putFiles(folder: ProjectFolder, files: Record<string, stri
   }
 }
 
-/** Does some work while the folder holds a candidate. If the run stops in it, a resume goes on from there. */
+/** Runs `work` while the candidate is written to the folder. If the run stops inside, a resume continues there. */
 export async function withFiles<T>(folder: ProjectFolder, candidate: Candidate, work: () => Promise<T>): Promise<T> {
   const before = await readFiles(folder, Object.keys(candidate));
   await putFiles(folder, candidate);
@@ -79,10 +79,10 @@ export async function scoreByExamples(
   examples: readonly Example[],
   sources: readonly string[],
 ): Promise<Scored> {
-  return scoreOf(await runExamples(folder, examples, sources));
+  return passRate(await runExamples(folder, examples, sources));
 }
 
-export function scoreOf(results: readonly ExampleResult[]): Scored {
+export function passRate(results: readonly ExampleResult[]): Scored {
   const failed = results.filter(({ status }) => status === "failed");
   return {
     score: 1 - failed.length / (results.length || 1),

@@ -1,23 +1,25 @@
-import { toolchainOf } from "../checks/toolchains.js";
+import { findToolchain } from "../checks/toolchains.js";
 import type { Design, Tasks } from "../documents.js";
-import { settingsOf } from "../job.js";
+import { readSettings } from "../job.js";
 import { isFeature } from "../planning.js";
-import { draftSource, entryOf, languageOf, languageOfFile, saveSource } from "../project/source.js";
+import { draftSource, fileLanguage, findEntryFile, mainLanguage, saveSource } from "../project/source.js";
 import { bullets, sections } from "../text.js";
 import { designChange } from "../write-design.js";
-import { inOrder } from "../write-tasks.js";
+import { sortByDependency } from "../write-tasks.js";
 import { setUpPackages } from "./packages.js";
 import { type Repaired, repair } from "./repair.js";
 import { sampleFile } from "./samples.js";
 import { keepBest, scoreByExamples } from "./search.js";
-import { briefOf, type Outcome, type Work } from "./work.js";
+import { buildBrief, type Work, type WorkResult } from "./work.js";
 
 export const samplesForFix = 3;
 
-/** For a model that is too weak for a tool loop. It drafts, and while an example fails, execution picks among samples. */
-export async function workInStages(work: Work, design: Design, tasks: Tasks["tasks"]): Promise<Outcome> {
+/**
+ * For a model that is too weak for a tool loop. It writes a draft, and while an example fails, takes the best sample.
+ */
+export async function workInStages(work: Work, design: Design, tasks: Tasks["tasks"]): Promise<WorkResult> {
   const { ctx, project, folder, examples } = work;
-  const samples = work.isPerson ? 1 : 1 + samplesForFix * settingsOf(ctx).maxFixes;
+  const samples = work.isPerson ? 1 : 1 + samplesForFix * readSettings(ctx).maxFixes;
   const [only, ...others] = tasks.map(({ file }) => file);
   if (!project.origin && only && others.length === 0 && !work.isPerson) {
     const found = await keepBest(folder, {
@@ -25,7 +27,7 @@ export async function workInStages(work: Work, design: Design, tasks: Tasks["tas
       generate: (attempt) => sampleFile(work, only, attempt),
       score: () => scoreByExamples(folder, examples, [only]),
     });
-    return outcomeOf(found.written, found);
+    return toWorkResult(found.written, found);
   }
 
   // A bug that an example shows needs no design: the code that the example uses is where to look.
@@ -33,19 +35,20 @@ export async function workInStages(work: Work, design: Design, tasks: Tasks["tas
     project.origin &&
     !isFeature(ctx, project.request) &&
     (await repair(work, examples, [], samples, { needsAll: true }));
-  if (fixed) return outcomeOf(fixed.written, fixed);
+  if (fixed) return toWorkResult(fixed.written, fixed);
 
-  const plan = tasks.length > 0 ? design : { ...design, ...(await designChange(ctx, folder, project, briefOf(work))) };
+  const plan =
+    tasks.length > 0 ? design : { ...design, ...(await designChange(ctx, folder, project, buildBrief(work))) };
   const isNewPlan = plan !== design && plan.packages.length > 0;
   const manifest = isNewPlan
-    ? await setUpPackages(work, languageOf(plan.files.map(({ path }) => path)), plan.packages)
+    ? await setUpPackages(work, mainLanguage(plan.files.map(({ path }) => path)), plan.packages)
     : [];
-  const drafted = await draftFiles(work, plan, tasks.length > 0 ? tasks : inOrder(plan, []));
+  const drafted = await draftFiles(work, plan, tasks.length > 0 ? tasks : sortByDependency(plan, []));
   const found = await repair(work, examples, drafted, samples - 1);
-  return outcomeOf([...manifest, ...drafted, ...(found?.written ?? [])], found ?? {});
+  return toWorkResult([...manifest, ...drafted, ...(found?.written ?? [])], found ?? {});
 }
 
-function outcomeOf(paths: readonly string[], { result, attempts, repair }: Partial<Repaired>): Outcome {
+function toWorkResult(paths: readonly string[], { result, attempts, repair }: Partial<Repaired>): WorkResult {
   const written = [...new Set(paths)];
   const wrote = written.length > 0 ? `Wrote ${written.join(", ")}` : "Changed nothing";
   return {
@@ -60,14 +63,14 @@ function outcomeOf(paths: readonly string[], { result, attempts, repair }: Parti
 async function draftFiles(work: Work, design: Design, tasks: Tasks["tasks"]): Promise<string[]> {
   const { ctx, project, folder, room } = work;
   const theirs = new Set(await folder.tracked());
-  const entry = !project.origin && entryOf(design.files.map(({ path }) => path));
+  const entry = !project.origin && findEntryFile(design.files.map(({ path }) => path));
   const done = new Map<string, Promise<void>>();
   async function draft(path: string, needs: readonly string[]): Promise<void> {
     await Promise.all(needs.map((other) => done.get(other)));
     const { purpose = "", interface: signatures = [] } = design.files.find((file) => file.path === path) ?? {};
     const isUsers = theirs.has(path);
     if (path.endsWith("__init__.py") && signatures.length === 0 && !isUsers) return saveSource(folder, path, "");
-    const rules = project.origin ? "Keep to the style of the project." : toolchainOf(languageOfFile(path))?.rules;
+    const rules = project.origin ? "Keep to the style of the project." : findToolchain(fileLanguage(path))?.rules;
     const task = sections(
       `${isUsers ? "Change" : "Write"} ${path}. ${purpose}`,
       path === entry && "If the request is for a program and not a library, running this file starts it.",
@@ -89,7 +92,7 @@ async function draftFiles(work: Work, design: Design, tasks: Tasks["tasks"]): Pr
 export async function contextFor(work: Work, uses: readonly string[]): Promise<string> {
   const interfaces = await work.folder.interfacesOf(uses);
   return sections(
-    briefOf(work),
+    buildBrief(work),
     interfaces.length > 0 &&
       `These files are there already. Import from them, and do not write them again.\n\n${interfaces.join("\n\n")}`,
   );

@@ -1,8 +1,8 @@
-import { type Definition, definitionsIn, headOf, linesOf } from "../project/definitions.js";
+import { type Definition, definitionsIn, signatureLines, splitLines } from "../project/definitions.js";
 import type { ProjectFolder } from "../project/folder.js";
 import { unlessRefused } from "../project/git.js";
 import { wordsIn } from "../project/outline.js";
-import { isTest, languageOfFile } from "../project/source.js";
+import { fileLanguage, isTest } from "../project/source.js";
 
 /** A definition that a failure may come from. */
 export interface Suspect extends Definition {
@@ -11,8 +11,8 @@ export interface Suspect extends Definition {
 
 const maxDepth = 4;
 const maxNames = 100;
-/** More definitions of one name, and it says nothing of which is meant. */
-const maxHomes = 3;
+/** A name with more definitions than this is too ambiguous to follow. */
+const maxDefinitionsPerName = 3;
 const maxFilesForName = 30;
 const constructors = ["__init__", "__post_init__", "constructor"];
 
@@ -38,7 +38,7 @@ export async function suspectsFor(folder: ProjectFolder, code: string, room: num
         const all = known.filter(({ name, owner }) => name === word || (owner === word && constructors.includes(name)));
         const near = all.filter(({ path }) => path === user.path);
         const homes = near.length > 0 ? near : all;
-        for (const each of homes.length > maxHomes ? [] : homes) {
+        for (const each of homes.length > maxDefinitionsPerName ? [] : homes) {
           if (found.has(each) || each.text.length > left) continue;
           left -= each.text.length;
           found.add(each);
@@ -46,14 +46,14 @@ export async function suspectsFor(folder: ProjectFolder, code: string, room: num
         }
       }
     }
-    users = next.map((each) => ({ path: each.path, text: bodyOf(each) }));
+    users = next.map((each) => ({ path: each.path, text: definitionBody(each) }));
   }
   return [...found];
 }
 
-function bodyOf({ text }: Definition): string {
-  const lines = linesOf(text);
-  const { signature, docstring } = headOf(lines);
+function definitionBody({ text }: Definition): string {
+  const lines = splitLines(text);
+  const { signature, docstring } = signatureLines(lines);
   return [...lines.slice(0, signature), ...lines.slice(docstring)].join("\n");
 }
 
@@ -75,7 +75,7 @@ function filesDefining(folder: ProjectFolder, names: readonly string[]): Promise
     const search = ["grep", "--untracked", "-z", "-l", "-I", "-E", ...patterns.flatMap((each) => ["-e", each])];
     const paths = (await unlessRefused(folder.listed(...search))) ?? [];
     const isSource = (path: string): boolean =>
-      languageOfFile(path) !== undefined && !isTest(path) && !/(^|\/)(\.|node_modules\/|vendor\/|dist\/)/.test(path);
+      fileLanguage(path) !== undefined && !isTest(path) && !/(^|\/)(\.|node_modules\/|vendor\/|dist\/)/.test(path);
     return paths.filter(isSource).slice(0, maxFilesForName);
   });
 }

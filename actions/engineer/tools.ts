@@ -2,12 +2,12 @@ import { z } from "zod";
 import { fileTools, type Tool, type ToolContext, TroupeError, tool } from "../../src/index.js";
 
 import { projectFile } from "../documents.js";
-import { settingsOf, writtenSoFar } from "../job.js";
+import { readSettings, writtenSoFar } from "../job.js";
 import { installPackages } from "../packages/install.js";
 import type { ProjectFolder } from "../project/folder.js";
 import { lossOf } from "../project/loss.js";
-import { objectionTo } from "../project/revise.js";
-import { languageOfFile } from "../project/source.js";
+import { describeLoss } from "../project/revise.js";
+import { fileLanguage } from "../project/source.js";
 import { sections } from "../text.js";
 import type { Work } from "./work.js";
 
@@ -16,13 +16,13 @@ type List = "written" | "left";
 
 const pathsSchema = z.array(z.string());
 
-/** Kept on disk, since a resumed run skips the tool calls that it has made. */
-function notedIn({ repository }: ProjectFolder, list: List): string[] {
+/** Stored on disk, since a resumed run skips the tool calls that it has recorded. */
+function readPathList({ repository }: ProjectFolder, list: List): string[] {
   return pathsSchema.parse(JSON.parse(repository.note(list) ?? "[]"));
 }
 
-export function note(folder: ProjectFolder, paths: readonly string[], list: List = "written"): void {
-  folder.repository.setNote(list, JSON.stringify([...new Set([...notedIn(folder, list), ...paths])]));
+export function addToPathList(folder: ProjectFolder, paths: readonly string[], list: List = "written"): void {
+  folder.repository.setNote(list, JSON.stringify([...new Set([...readPathList(folder, list), ...paths])]));
 }
 
 /**
@@ -30,25 +30,28 @@ export function note(folder: ProjectFolder, paths: readonly string[], list: List
  * others that a command made or changed, which may be only the output of a trial.
  */
 export async function changesIn({ ctx, folder }: Work): Promise<{ own: string[]; unclear: string[] }> {
-  const [written, left] = await ctx.step("noted files", () => [notedIn(folder, "written"), notedIn(folder, "left")]);
+  const [written, left] = await ctx.step("noted files", () => [
+    readPathList(folder, "written"),
+    readPathList(folder, "left"),
+  ]);
   const known = new Set([...(written ?? []), ...writtenSoFar(ctx)]);
   const tracked = new Set(await folder.tracked());
   const added = (await folder.paths()).filter((path) => !tracked.has(path));
   const all = [...(await folder.changed()), ...added].filter((path) => projectFile.safeParse(path).success);
   const isOwn = (path: string): boolean =>
-    known.has(path) || (languageOfFile(path) !== undefined && !/(^|\/)(dist|build|out|coverage)\//.test(path));
+    known.has(path) || (fileLanguage(path) !== undefined && !/(^|\/)(dist|build|out|coverage)\//.test(path));
   return { own: all.filter(isOwn), unclear: all.filter((path) => !isOwn(path) && !left?.includes(path)) };
 }
 
-/** Tools that reach the project and nothing else. */
+/** Tools that can access only the project. */
 export function toolsFor(work: Work): Tool[] {
   const { ctx, project, folder, room } = work;
   const maxOutput = Math.max(Math.floor(room / 5), 2000);
   const files = fileTools(project.root, project.folder).map((each) => ({
-    ...(/^(write|edit)_/.test(each.name) ? guarded(each, work) : each),
+    ...(/^(write|edit)_/.test(each.name) ? withLossCheck(each, work) : each),
     maxOutput,
   }));
-  if (!settingsOf(ctx).runTests) return files;
+  if (!readSettings(ctx).runTests) return files;
   const run = tool({
     name: "run_command",
     description:
@@ -73,15 +76,15 @@ export function toolsFor(work: Work): Tool[] {
     timeout: Infinity,
     async run({ packages, dev }) {
       const { written, evidence } = await installPackages(folder, { add: packages, dev });
-      note(folder, written);
+      addToPathList(folder, written);
       return evidence ? sections(evidence.summary, evidence.output) : "All is installed.";
     },
   });
   return [...files, run, install];
 }
 
-/** Notes what is written, and refuses a new version of a file that leaves code out. An edit must quote what it removes. */
-function guarded(write: Tool, { folder, project }: Work): Tool {
+/** Records what is written, and refuses a new version of a file that omits code. An edit must quote what it removes. */
+function withLossCheck(write: Tool, { folder, project }: Work): Tool {
   return {
     ...write,
     async run(args: { path: string; content?: string }, ctx: ToolContext) {
@@ -93,9 +96,9 @@ function guarded(write: Tool, { folder, project }: Work): Tool {
           ? undefined
           : lossOf(before, args.content, project.request, isUsers);
       if (loss && (isUsers || loss.isElided))
-        throw new TroupeError("TOOL_FAILED", `${objectionTo(args.path, loss)}. To remove code, use edit_file.`);
+        throw new TroupeError("TOOL_FAILED", `${describeLoss(args.path, loss)}. To remove code, use edit_file.`);
       const result = await write.run(args as never, ctx);
-      note(folder, [path ?? args.path]);
+      addToPathList(folder, [path ?? args.path]);
       return result;
     },
   };

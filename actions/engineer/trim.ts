@@ -12,7 +12,7 @@ interface Part {
 const maxHunks = 12;
 
 /**
- * Takes back each part of a fix that the checks do not need. A small model that corrects one line also rewrites others,
+ * Reverts each part of a fix that the checks do not need. A small model that corrects one line also rewrites others,
  * and drops comments and special cases that no test covers.
  */
 export async function trim(
@@ -23,7 +23,7 @@ export async function trim(
 ): Promise<void> {
   const files = new Map<string, Part[]>();
   for (const [path, before = ""] of Object.entries(originals))
-    files.set(path, partsOf(before, (await folder.read(path)) ?? ""));
+    files.set(path, splitIntoHunks(before, (await folder.read(path)) ?? ""));
   const hunks = [...files].flatMap(([path, parts]) =>
     parts.filter(({ before, after }) => before !== after).map((part) => ({ path, part })),
   );
@@ -47,7 +47,7 @@ export async function trim(
   }
 }
 
-function partsOf(before: string, after: string): Part[] {
+function splitIntoHunks(before: string, after: string): Part[] {
   const parts: Part[] = [];
   let open: Part | undefined;
   for (const { value, added, removed } of diffLines(before, after)) {

@@ -1,6 +1,6 @@
 import type { ProjectFolder } from "../project/folder.js";
 
-/** Changes to manifests, which can be taken back. Texts have LF line breaks, and a file keeps its own. */
+/** Changes to manifests, which can be rolled back. Texts use LF, and each file keeps its own line endings. */
 export class Edits {
   readonly #folder: ProjectFolder;
   readonly #before = new Map<string, string | undefined>();

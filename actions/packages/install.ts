@@ -1,9 +1,16 @@
 import { TroupeError } from "../../src/index.js";
 import type { Evidence } from "../checks/evidence.js";
 import type { ProjectFolder } from "../project/folder.js";
-import { languageOf } from "../project/source.js";
+import { mainLanguage } from "../project/source.js";
 import { Edits } from "./edits.js";
-import { evidenceOf, type Failure, type Listed, type Manager, ScriptFailure, type Wanted } from "./manager.js";
+import {
+  type Failure,
+  type ListedPackage,
+  type Manager,
+  packageEvidence,
+  type RequestedPackage,
+  ScriptFailure,
+} from "./manager.js";
 import { isBuiltIn } from "./names.js";
 import { npm } from "./npm.js";
 import { pip } from "./pip.js";
@@ -27,8 +34,8 @@ export interface Installed {
 const managers = new Map(Object.entries({ python: pip, javascript: npm, typescript: npm }));
 
 /**
- * Adds packages to the manifest, installs all that the manifests list and that is not there, and pins the new entries.
- * With nothing missing it runs no installer and needs no network.
+ * Adds packages to the manifest, installs every listed package that is missing, and pins the new entries. If nothing is
+ * missing, it runs no installer and needs no network.
  */
 export async function installPackages(folder: ProjectFolder, options: InstallOptions = {}): Promise<Installed> {
   const { add = [], dev = false } = options;
@@ -37,14 +44,14 @@ export async function installPackages(folder: ProjectFolder, options: InstallOpt
   const chosen = managers.get(language ?? "");
   const refuse = (status: Evidence["status"], summary: string) => ({
     written: [],
-    evidence: evidenceOf(status, { summary }),
+    evidence: packageEvidence(status, { summary }),
   });
   if (add.length > 0 && !chosen)
     return refuse(
       "unverified",
       "Only npm and pip packages can be installed. Write the project's manifest first, or do without.",
     );
-  const wanted = new Map<string, Wanted>();
+  const wanted = new Map<string, RequestedPackage>();
   for (const text of add) {
     const one = chosen?.parse(text.trim());
     if (!one)
@@ -58,7 +65,7 @@ export async function installPackages(folder: ProjectFolder, options: InstallOpt
     const edits = new Edits(folder);
     const added = manager === chosen ? [...wanted.values()] : [];
     const evidence = await installWith(manager, { folder, edits, paths, added, dev }).catch(asEvidence);
-    // A package that does not exist must not stay listed. One that cannot be had here does, since the code needs it.
+    // Remove a package that does not exist. One that is only unavailable here stays listed, since the code needs it.
     if (evidence?.status === "failed") await edits.undo();
     written.push(...edits.written);
     if (evidence) found.push(evidence);
@@ -72,7 +79,7 @@ export async function installPackages(folder: ProjectFolder, options: InstallOpt
 function languageFor(paths: readonly string[]): string | undefined {
   const hasNpm = paths.includes("package.json");
   const hasPip = paths.some((path) => /^(requirements.*\.txt|pyproject\.toml)$/.test(path));
-  const main = languageOf(paths);
+  const main = mainLanguage(paths);
   return main && managers.has(main) ? main : hasNpm ? "javascript" : hasPip ? "python" : main;
 }
 
@@ -80,7 +87,7 @@ interface Job {
   readonly folder: ProjectFolder;
   readonly edits: Edits;
   readonly paths: readonly string[];
-  readonly added: readonly Wanted[];
+  readonly added: readonly RequestedPackage[];
   readonly dev: boolean;
 }
 
@@ -89,32 +96,32 @@ async function installWith(manager: Manager, { folder, edits, paths, added, dev 
   const survey = () => manager.survey(folder, edits, [...new Set([...paths, ...edits.written])]);
   const before = await survey();
   if (!before) return undefined;
-  if (before.flaw) return evidenceOf(before.flaw.isNew ? "failed" : "unverified", before.flaw);
+  if (before.flaw) return packageEvidence(before.flaw.isNew ? "failed" : "unverified", before.flaw);
 
   const { missing } = before;
   const failure = missing.length > 0 ? await before.install().catch((error) => notRun(error, missing)) : undefined;
-  // After a failure too, since it puts back the tools that need no network.
+  // Also after a failure, since it restores the bundled tools.
   const after = missing.length > 0 ? await survey() : before;
-  if (failure) return evidenceOf(isFaultOfChange(failure, missing) ? "failed" : "unverified", failure);
+  if (failure) return packageEvidence(isCausedByChange(failure, missing) ? "failed" : "unverified", failure);
   if (after?.missing.length)
-    return evidenceOf("unverified", {
-      summary: `The installer ended well, but left out ${namesOf(after.missing)}. Install that in the project yourself.`,
+    return packageEvidence("unverified", {
+      summary: `The installer ended well, but left out ${packageNames(after.missing)}. Install that in the project yourself.`,
     });
   const pinned = (await after?.pin(added)) ?? [];
   const done = [
-    missing.length > 0 && `Installed ${namesOf(missing)}.`,
+    missing.length > 0 && `Installed ${packageNames(missing)}.`,
     pinned.length > 0 && `Pinned ${pinned.join(", ")}.`,
   ];
-  return done.some(Boolean) ? evidenceOf("passed", { summary: done.filter(Boolean).join(" ") }) : undefined;
+  return done.some(Boolean) ? packageEvidence("passed", { summary: done.filter(Boolean).join(" ") }) : undefined;
 }
 
-function namesOf(packages: readonly Listed[]): string {
+function packageNames(packages: readonly ListedPackage[]): string {
   const names = [...new Set(packages.map(({ name }) => name))];
   return names.length > 12 ? `${names.slice(0, 10).join(", ")} and ${names.length - 10} more` : names.join(", ");
 }
 
-/** What the project listed before and the registry lacks may be a private package, and is no fault of this change. */
-function isFaultOfChange({ cause, summary }: Failure, missing: readonly Listed[]): boolean {
+/** A package that was listed before and is not in the registry may be private, so this change is not the cause. */
+function isCausedByChange({ cause, summary }: Failure, missing: readonly ListedPackage[]): boolean {
   const words = summary.toLowerCase().replace(/[_.]/g, "-");
   const named = missing.filter(({ name }) => {
     const loose = name.toLowerCase().replace(/[^a-z\d@/]/g, "-");
@@ -123,20 +130,21 @@ function isFaultOfChange({ cause, summary }: Failure, missing: readonly Listed[]
   return cause === "manifest" && (named.length > 0 ? named : missing).some(({ isNew }) => isNew);
 }
 
-function notRun(error: unknown, missing: readonly Listed[]): Failure {
+function notRun(error: unknown, missing: readonly ListedPackage[]): Failure {
   if (!(error instanceof TroupeError && ["NO_CONSENT", "MISSING_DEPENDENCY", "INVALID_CONFIG"].includes(error.code)))
     throw error;
   const why =
     error.code === "NO_CONSENT"
       ? 'That needs the network. Pass --allow-network, or put "allow_network: true" under "sandbox:" in the config.'
       : error.message;
-  return { cause: "machine", summary: `Not installed: ${namesOf(missing)}. ${why}` };
+  return { cause: "machine", summary: `Not installed: ${packageNames(missing)}. ${why}` };
 }
 
-/** With no sandbox, or a manifest that is not text, the rest of the work can still go on. */
+/** Without a sandbox, or with a manifest that is not text, the rest of the work can still continue. */
 function asEvidence(error: unknown): Evidence {
-  if (error instanceof ScriptFailure) return evidenceOf("unverified", { summary: error.message, output: error.output });
+  if (error instanceof ScriptFailure)
+    return packageEvidence("unverified", { summary: error.message, output: error.output });
   if (error instanceof TroupeError && ["NO_SANDBOX", "BAD_PATH"].includes(error.code))
-    return evidenceOf("unverified", { summary: `No packages were installed. ${error.message}` });
+    return packageEvidence("unverified", { summary: `No packages were installed. ${error.message}` });
   throw error;
 }

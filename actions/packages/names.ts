@@ -1,7 +1,7 @@
 import { builtinModules } from "node:module";
 
-// Models list these among the packages, and on PyPI such a name may be anybody's.
-const pythonOwn = new Set(
+// Models list these as packages, but anyone could own such a name on PyPI.
+const pythonStandardLibrary = new Set(
   `abc argparse array ast asyncio base64 bisect calendar cmd collections configparser contextlib copy csv curses dataclasses
   datetime decimal difflib enum fractions functools getpass glob hashlib heapq html http io itertools json logging math numbers operator
   os pathlib pickle pprint queue random re secrets shutil socket sqlite3 statistics string struct subprocess sys tempfile textwrap
@@ -10,5 +10,5 @@ const pythonOwn = new Set(
 
 /** Whether a name is a part of the language itself. */
 export function isBuiltIn(name: string, language: string | undefined): boolean {
-  return language === "python" ? pythonOwn.has(name) : builtinModules.includes(name);
+  return language === "python" ? pythonStandardLibrary.has(name) : builtinModules.includes(name);
 }

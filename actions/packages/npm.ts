@@ -1,12 +1,12 @@
 import { z } from "zod";
 import type { Execution } from "../../src/index.js";
-import { outputOf } from "../checks/evidence.js";
+import { summarizeOutput } from "../checks/evidence.js";
 import type { ProjectFolder } from "../project/folder.js";
+import { installBundledTools, removeBundledTools } from "./bundled-tools.js";
 import type { Edits } from "./edits.js";
-import { type Failure, type Manager, resultOf, secondsToInstall, type Wanted } from "./manager.js";
+import { type Failure, type Manager, parseScriptResult, type RequestedPackage, secondsToInstall } from "./manager.js";
 import * as scripts from "./npm-scripts.js";
-import { addTo, fields, jsonLike, type PackageJson, parsePackageJson, prefixOf } from "./package-json.js";
-import { provide, withdraw } from "./provided.js";
+import { addTo, commonVersionPrefix, fields, jsonLike, type PackageJson, parsePackageJson } from "./package-json.js";
 
 const surveySchema = z.object({
   listed: z.array(
@@ -36,7 +36,7 @@ function node(folder: ProjectFolder, script: string, timeout?: number): Promise<
   return folder.exec(["node", "--input-type=commonjs", "-"], { input: script, timeout, maxOutput: 1_000_000 });
 }
 
-/** The manifest, or why it cannot be read. */
+/** The parsed manifest, or why it cannot be read. */
 function tryParse(text: string): PackageJson | string {
   try {
     return parsePackageJson(text);
@@ -50,7 +50,7 @@ export const npm: Manager = {
 
   parse(text) {
     const [, name, version = ""] = /^((?:@\w[\w.-]*\/)?[a-z\d][\w.-]*)(?:@([\w .^~<>=|*+-]+))?$/i.exec(text) ?? [];
-    // npm takes these for files.
+    // npm would treat these as files.
     return name && !/\.(tgz|tar(\.gz)?)$/.test(text) && !version.startsWith(".") ? { name, version } : undefined;
   },
 
@@ -66,7 +66,7 @@ export const npm: Manager = {
     const text = paths.includes(manifestFile) ? await edits.read(manifestFile) : undefined;
     const manifest = tryParse(text ?? "{}");
     const hasTypeScript = paths.some((path) => /(?<!\.d)\.m?ts$/.test(path));
-    if (typeof manifest !== "string") await provide(folder, manifest, hasTypeScript);
+    if (typeof manifest !== "string") await installBundledTools(folder, manifest, hasTypeScript);
     if (text === undefined) return undefined;
     const baseText = (await folder.readBase(manifestFile))?.replaceAll("\r\n", "\n");
     const nothing = { missing: [], install: async () => undefined, pin: async () => [] };
@@ -76,7 +76,11 @@ export const npm: Manager = {
 
     const parsed = baseText === undefined ? undefined : tryParse(baseText);
     const base = typeof parsed === "string" ? {} : parsed;
-    const found = resultOf(await node(folder, scripts.survey), surveySchema, "The npm packages could not be listed.");
+    const found = parseScriptResult(
+      await node(folder, scripts.survey),
+      surveySchema,
+      "The npm packages could not be listed.",
+    );
     const listed = found.listed.map((each) => ({
       ...each,
       isNew: each.isOwn && base?.[each.field]?.[each.name] !== each.range,
@@ -93,7 +97,7 @@ export const npm: Manager = {
         pin(
           edits,
           listed.filter(({ isNew, isThere }) => isNew && isThere),
-          { added, prefix: prefixOf(base), lockFile: found.lockFile },
+          { added, prefix: commonVersionPrefix(base), lockFile: found.lockFile },
         ),
     };
   },
@@ -121,18 +125,18 @@ async function download(
     // A new lock file is to work with any registry, and not name the user's.
     ...((!lockFile || !hasAddresses) && { npm_config_omit_lockfile_registry_resolved: "true" }),
   };
-  await withdraw(folder);
+  await removeBundledTools(folder);
   await node(folder, scripts.beforeDownload);
-  // The comment tells whoever is asked for the network what will be installed.
+  // The comment shows the user, who is asked to allow the network, what will be installed.
   const names = listed.flatMap(({ name, isThere }) => (isThere ? [] : name.replace(/[^\w@/.-]/g, "")));
   const line = `${command.join(" ")}${names.length > 0 ? ` # ${names.slice(0, 30).join(" ")}` : ""}`;
   const run = await folder.exec(line, { installer: "npm", env, timeout: secondsToInstall });
-  if (run.exitCode !== 0) return { ...failureOf(run), command: command.join(" "), output: outputOf(run) };
+  if (run.exitCode !== 0) return { ...classifyFailure(run), command: command.join(" "), output: summarizeOutput(run) };
   if (lock && hasNews && (await folder.files.exists(lock))) edits.keep(lock);
   return undefined;
 }
 
-function failureOf({ stderr, stoppedBy }: Execution): Failure {
+function classifyFailure({ stderr, stoppedBy }: Execution): Failure {
   const lines = [...stderr.matchAll(/^npm (?:error|ERR!) (.*)/gm)].map(([, line = ""]) => line.trim());
   const code = lines.find((line) => line.startsWith("code "))?.slice(5) ?? "";
   const said =
@@ -153,14 +157,14 @@ async function build(folder: ProjectFolder): Promise<Failure | undefined> {
   const name = run.stdout.trim().replaceAll("\n", ", ") || "A package";
   const remedy =
     "A native package needs make, a C++ compiler and Python, and one that downloads needs --allow-network.";
-  const output = outputOf({ ...run, stdout: "" });
+  const output = summarizeOutput({ ...run, stdout: "" });
   return { cause: "machine", summary: `${name} could not be built. ${remedy}`, command: "npm rebuild", output };
 }
 
 async function pin(
   edits: Edits,
   entries: Found["listed"],
-  { added, prefix, lockFile }: { added: readonly Wanted[]; prefix: string; lockFile?: string },
+  { added, prefix, lockFile }: { added: readonly RequestedPackage[]; prefix: string; lockFile?: string },
 ): Promise<string[]> {
   const due = entries.filter(({ name, range, version }) => {
     const isAdded = added.some((each) => each.name === name);

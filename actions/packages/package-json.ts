@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { TroupeError } from "../../src/index.js";
-import type { Wanted } from "./manager.js";
+import type { RequestedPackage } from "./manager.js";
 
 const dependencies = z.record(z.string(), z.string()).optional();
 const schema = z.looseObject({ dependencies, devDependencies: dependencies, optionalDependencies: dependencies });
@@ -27,8 +27,8 @@ export function jsonLike(before: string | undefined, value: unknown): string {
   return JSON.stringify(value, null, indent) + (/\s*$/.exec(before ?? "\n")?.[0] ?? "");
 }
 
-/** A package with no version is listed as "latest" until it has been installed. Tells whether anything has changed. */
-export function addTo(manifest: PackageJson, wanted: readonly Wanted[], dev: boolean): boolean {
+/** A package with no version is listed as "latest" until it is installed. Returns whether anything changed. */
+export function addTo(manifest: PackageJson, wanted: readonly RequestedPackage[], dev: boolean): boolean {
   const before = JSON.stringify(manifest);
   for (const { name, version } of wanted) {
     const listedIn = fields.find((field) => Object.hasOwn(manifest[field] ?? {}, name));
@@ -43,7 +43,7 @@ export function addTo(manifest: PackageJson, wanted: readonly Wanted[], dev: boo
 }
 
 /** What most of its versions start with: "^", "~" or nothing. */
-export function prefixOf(manifest: PackageJson | undefined): string {
+export function commonVersionPrefix(manifest: PackageJson | undefined): string {
   const versions = fields.flatMap((field) => Object.values(manifest?.[field] ?? {}));
   return ["^", "~"].find((mark) => versions.filter((each) => each.startsWith(mark)).length * 2 > versions.length) ?? "";
 }

@@ -1,6 +1,6 @@
 // These run in the sandbox, in the project's folder.
 
-/** So that a project's random.py cannot stand in for the real one. */
+/** So that a project's random.py cannot shadow the standard module. */
 const ownPathOnly = `
 import sys
 del sys.path[0]
@@ -152,8 +152,8 @@ print(json.dumps({"listed": listed, "options": options, "flaws": flaws}))
 `;
 
 /**
- * Puts what pip has staged in place of the earlier versions. pip's own --target --upgrade leaves the old version's
- * metadata, and wipes a folder that several packages share. It copies, so that it can run again after a kill.
+ * Replaces the earlier versions with what pip has staged. pip's own --target --upgrade leaves the old version's
+ * metadata, and deletes folders that several packages share. It copies, so that it can run again after a kill.
  */
 export const merge = `${ownPathOnly}
 home = Path(".packages").resolve()

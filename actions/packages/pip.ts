@@ -1,10 +1,17 @@
 import { z } from "zod";
 import type { Execution } from "../../src/index.js";
-import { outputOf } from "../checks/evidence.js";
+import { summarizeOutput } from "../checks/evidence.js";
 import type { ProjectFolder } from "../project/folder.js";
 import { cut } from "../text.js";
 import type { Edits } from "./edits.js";
-import { type Failure, type Manager, resultOf, ScriptFailure, secondsToInstall, type Wanted } from "./manager.js";
+import {
+  type Failure,
+  type Manager,
+  parseScriptResult,
+  type RequestedPackage,
+  ScriptFailure,
+  secondsToInstall,
+} from "./manager.js";
 import * as scripts from "./pip-scripts.js";
 import { addRequirement, canonical, setVersion } from "./requirements.js";
 
@@ -12,7 +19,7 @@ const surveySchema = z.object({
   listed: z.array(
     z.object({
       name: z.string(),
-      /** As pip takes it. */
+      /** In pip's requirement syntax. */
       spec: z.string(),
       /** Absent for pytest, if only the tests say that they need it. */
       file: z.string().optional(),
@@ -42,7 +49,7 @@ function python(folder: ProjectFolder, script: string, input?: unknown): Promise
   return folder.exec(["python3", "-c", script], { input: JSON.stringify(input), env, maxOutput: 1_000_000 });
 }
 
-async function look(folder: ProjectFolder, paths: readonly string[]): Promise<Found | undefined> {
+async function runSurvey(folder: ProjectFolder, paths: readonly string[]): Promise<Found | undefined> {
   const manifests = paths.filter((path) => isManifest.test(path) && !isForOtherWork.test(path));
   const tests = paths.filter((path) => isTestFile.test(path)).slice(0, 200);
   if (manifests.length + tests.length === 0) return undefined;
@@ -52,7 +59,7 @@ async function look(folder: ProjectFolder, paths: readonly string[]): Promise<Fo
   const run = await python(folder, scripts.survey, { manifests, base, tests, hasPytestFiles });
   const what =
     run.exitCode === 127 ? "There is no Python. Install it, or set sandbox.python in the config." : undefined;
-  return resultOf(run, surveySchema, what ?? "The Python packages could not be listed.");
+  return parseScriptResult(run, surveySchema, what ?? "The Python packages could not be listed.");
 }
 
 export const pip: Manager = {
@@ -61,12 +68,12 @@ export const pip: Manager = {
   parse(text) {
     const requirement = /^([a-z\d](?:[\w.-]*[a-z\d])?)((?:\[[\w,.-]+\])?(?:(?:[<>]=?|[=~!]=)[\w.*+!]+,?)*)$/i;
     const [, name, version = ""] = requirement.exec(text.replace(/ *([<>=~!,]+) */g, "$1")) ?? [];
-    // pip takes these for files.
+    // pip would treat these as files.
     return name && !/\.(whl|zip|tgz|tar(\.\w+)?)$/.test(name) ? { name, version } : undefined;
   },
 
   async add(folder, edits, wanted, dev) {
-    const { listed = [] } = (await look(folder, await folder.paths())) ?? {};
+    const { listed = [] } = (await runSurvey(folder, await folder.paths())) ?? {};
     for (const { name, version } of wanted) {
       const entries = listed.flatMap(({ file, isNeeded, ...entry }) =>
         file && isNeeded && canonical(entry.name) === canonical(name) ? { file, ...entry } : [],
@@ -77,7 +84,7 @@ export const pip: Manager = {
   },
 
   async survey(folder, edits, paths) {
-    const found = await look(folder, paths);
+    const found = await runSurvey(folder, paths);
     if (!found) return undefined;
     const missing = found.listed.filter(({ isNeeded, isThere }) => isNeeded && !isThere);
     return {
@@ -89,21 +96,21 @@ export const pip: Manager = {
         const plain = new Set(missing.flatMap(({ spec, isHashed }) => (isHashed ? [] : spec)));
         const failure = hashed.size > 0 ? await download(folder, [...hashed]) : undefined;
         if (failure || plain.size === 0) return failure;
-        return download(folder, [...found.options, ...plain], constraintsOf(found));
+        return download(folder, [...found.options, ...plain], buildConstraints(found));
       },
       pin: (added) => pin(edits, found, added),
     };
   },
 };
 
-/** Without these, a new package could bring along another version of one that is listed. */
-function constraintsOf({ listed }: Found): string {
+/** Without constraints, a new package could install another version of a listed one. */
+function buildConstraints({ listed }: Found): string {
   return listed.flatMap(({ name, range, isNeeded }) => (isNeeded && range !== "@" ? `${name}${range}\n` : [])).join("");
 }
 
 async function download(folder: ProjectFolder, args: string[], constraints = ""): Promise<Failure | undefined> {
   const clear = async (): Promise<string[]> =>
-    resultOf(await python(folder, scripts.clear), z.array(z.string()), `${staging} could not be emptied.`);
+    parseScriptResult(await python(folder, scripts.clear), z.array(z.string()), `${staging} could not be emptied.`);
   await clear();
   await folder.files.write(`${staging}/constraints.txt`, constraints);
   const env = {
@@ -126,11 +133,11 @@ async function download(folder: ProjectFolder, args: string[], constraints = "")
   }
   const [refusal] = await clear();
   if (run.exitCode === 0) return undefined;
-  return { ...failureOf(run, refusal), command: `pip install ${args.join(" ")}`, output: outputOf(run) };
+  return { ...classifyFailure(run, refusal), command: `pip install ${args.join(" ")}`, output: summarizeOutput(run) };
 }
 
-/** pip says that there is no such package whenever it has found none, so an index that refused comes first. */
-function failureOf({ stderr, stoppedBy }: Execution, refusal: string | undefined): Failure {
+/** pip reports "no such package" whenever it finds none, so first check whether an index refused the request. */
+function classifyFailure({ stderr, stoppedBy }: Execution, refusal: string | undefined): Failure {
   if (refusal) {
     const remedy = /^40[137]/.test(refusal)
       ? "The index refused the login. Check it in your own pip settings or .netrc"
@@ -147,7 +154,7 @@ function failureOf({ stderr, stoppedBy }: Execution, refusal: string | undefined
   return { cause: "machine", summary: `pip could not install the packages (${said ?? "see its output"}). ${remedy}.` };
 }
 
-async function pin(edits: Edits, { listed }: Found, added: readonly Wanted[]): Promise<string[]> {
+async function pin(edits: Edits, { listed }: Found, added: readonly RequestedPackage[]): Promise<string[]> {
   const old = listed.filter(({ file, isNew, range }) => file && !isNew && range);
   // A library allows newer versions.
   const isOpen = old.filter(({ range }) => range.includes(">=")).length * 2 > old.length;

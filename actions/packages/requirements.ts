@@ -8,7 +8,7 @@ function escaped(text: string): string {
   return text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
 }
 
-/** A name as pip compares it. */
+/** Normalizes a name as pip does. */
 export function canonical(name: string): string {
   return name.toLowerCase().replace(/[-_.]+/g, "-");
 }
@@ -85,7 +85,7 @@ interface Entry {
   readonly text?: string;
 }
 
-/** Gives an entry other versions, such as "==2.1". It keeps its marker, and its extras unless `version` has some. */
+/** Sets the versions of an entry, such as "==2.1". It keeps its marker, and its extras unless `version` has some. */
 export async function setVersion(edits: Edits, { file, name, text }: Entry, version: string): Promise<void> {
   const before = (await edits.read(file)) ?? "";
   if (!text) {

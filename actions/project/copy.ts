@@ -5,17 +5,17 @@ import { TroupeError } from "../../src/index.js";
 import { ProjectFolder } from "./folder.js";
 import { hasRealFolders, makeFolders, type Repository } from "./repository.js";
 
-/** What is noted while a copy is in use. */
-interface Use {
+/** What is recorded while a copy is in use. */
+interface CopyRecord {
   readonly key: string;
   readonly tree: string;
-  /** The folders of installed packages, which are moved, since a copy of them would take too long. */
+  /** The folders of installed packages. They are moved, since copying them would take too long. */
   readonly installed: readonly string[];
 }
 
 /**
- * Does some work in a fresh copy of exactly what would be committed: the base commit, with the working tree's version of
- * `changed`. The installed packages are in the copy meanwhile, so calls may be neither nested nor concurrent.
+ * Runs `work` in a fresh copy of exactly what would be committed: the base commit, with the working tree's version of
+ * `changed`. The installed packages are moved into the copy, so calls must not be nested or concurrent.
  */
 export async function inCopy<T>(
   folder: ProjectFolder,
@@ -32,17 +32,17 @@ export async function inCopy<T>(
     const manifests = (await repository.filesOf(tree)).filter((path) => posix.basename(path) === "package.json");
     const homes = [".", folder.fromTop(), ...manifests.map((path) => posix.dirname(path))];
     const installed = [...new Set(homes.map((home) => posix.join(home, "node_modules"))), folder.fromTop(".packages")];
-    repository.setNote("copy", JSON.stringify({ key, tree, installed } satisfies Use));
+    repository.setNote("copy", JSON.stringify({ key, tree, installed } satisfies CopyRecord));
     return { key, tree };
   });
-  // Not a step: a resumed run needs the copy again if it stopped in here, and must leave it alone if it had gone on.
+  // Not a step: a resumed run needs the copy again if it stopped in here, and must not touch it if it got further.
   const isInUse = copy.use?.key === key;
   let result: T;
   try {
     if (isInUse) await copy.open(place.folder);
     result = await work(new ProjectFolder(ctx, { root, folder: place.folder }, { root: place.root, tree }));
   } catch (error) {
-    // After a pause or a stop, the work goes on with the files that it has made. The next copy clears them away.
+    // After a pause or a stop, the work resumes with the files that it has made. The next copy deletes them.
     if (isInUse && (error instanceof TroupeError || ctx.signal.aborted)) copy.returnPackages();
     else if (isInUse) copy.remove();
     throw error;
@@ -51,11 +51,11 @@ export async function inCopy<T>(
   return result;
 }
 
-/** Each method may be cut short and called again. */
+/** Each method is safe to call again after an interruption. */
 class Copy {
   readonly #repository: Repository;
   readonly #path: string;
-  /** Where it is while it is half made or half removed. */
+  /** Its path while it is being created or removed. */
   readonly #partial: string;
 
   constructor(repository: Repository, path: string) {
@@ -64,14 +64,14 @@ class Copy {
     this.#partial = `${path}.partial`;
   }
 
-  get use(): Use | undefined {
+  get use(): CopyRecord | undefined {
     return JSON.parse(this.#repository.note("copy") ?? "null") ?? undefined;
   }
 
   async open(folder: string): Promise<void> {
     if (!existsSync(this.#path)) {
       rmSync(this.#partial, { recursive: true, force: true });
-      await this.#repository.checkOut((this.use as Use).tree, this.#partial);
+      await this.#repository.checkOut((this.use as CopyRecord).tree, this.#partial);
       // Git has no empty folders.
       makeFolders(this.#partial, posix.join(folder, "file"));
       renameSync(this.#partial, this.#path);

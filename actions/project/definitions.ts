@@ -6,7 +6,7 @@ export interface Definition {
   /** The class that it is a method of. */
   readonly owner?: string;
   readonly isValue: boolean;
-  /** Its first line and the one after its last, from 0. */
+  /** Its lines: zero-based, with the end excluded. */
   readonly start: number;
   readonly end: number;
   readonly text: string;
@@ -14,17 +14,17 @@ export interface Definition {
 
 const container = /^((export|default|pub|public|abstract|final) )*(class|impl|module|object)\b/;
 
-export function linesOf(code: string): string[] {
+export function splitLines(code: string): string[] {
   return code.split(/\r?\n/);
 }
 
-export function indentOf(line: string): number {
+export function indentWidth(line: string): number {
   return line.length - line.trimStart().length;
 }
 
 /** The line after the block that begins at `start`, in any language that is indented in the usual way. */
 export function endOfBlock(lines: readonly string[], start: number): number {
-  const indent = indentOf(lines[start] ?? "");
+  const indent = indentWidth(lines[start] ?? "");
   const quotes =
     /[{(]\s*$|`/.test(lines[start] ?? "") && !/^\s*(async )?def /.test(lines[start] ?? "") ? /`/g : /"""|'''/g;
   let end = start + 1;
@@ -32,18 +32,18 @@ export function endOfBlock(lines: readonly string[], start: number): number {
   for (let at = start; at < lines.length; at++) {
     const line = lines[at] as string;
     const text = line.trim();
-    const isOutside = at > start && !isInString && indentOf(line) <= indent;
+    const isOutside = at > start && !isInString && indentWidth(line) <= indent;
     if ((text.match(quotes)?.length ?? 0) % 2 === 1) isInString = !isInString;
     if (text === "" || (isOutside && text.startsWith("#"))) continue;
-    if (isOutside && (indentOf(line) < indent || !/^([)\]}{]|end$)/.test(text))) break;
+    if (isOutside && (indentWidth(line) < indent || !/^([)\]}{]|end$)/.test(text))) break;
     end = at + 1;
   }
   return end;
 }
 
-/** In the order of the file. A class gives its methods, and a function inside another is a part of that. */
+/** In file order. A class is listed as its methods, and a nested function is part of the outer one. */
 export function definitionsIn(code: string): Definition[] {
-  const lines = linesOf(code);
+  const lines = splitLines(code);
   const found: Definition[] = [];
   let owner: { name: string; end: number } | undefined;
   for (let start = 0; start < lines.length; start++) {
@@ -52,7 +52,7 @@ export function definitionsIn(code: string): Definition[] {
     if (owner && start >= owner.end) owner = undefined;
     if (/^[rbuf]?("""|''')/i.test(text)) start = endOfString(lines, start) - 1;
     const defined = nameDefinedBy(text);
-    const name = defined ?? (indentOf(line) === 0 ? nameAssignedBy(text) : undefined);
+    const name = defined ?? (indentWidth(line) === 0 ? nameAssignedBy(text) : undefined);
     if (name === undefined) continue;
     const end = endOfBlock(lines, start);
     if (container.test(text)) {
@@ -75,7 +75,7 @@ export function endOfString(lines: readonly string[], start: number): number {
 }
 
 /** The first lines of a Python function: its signature, and its docstring if it has one. */
-export function headOf(lines: readonly string[]): { signature: number; docstring: number } {
+export function signatureLines(lines: readonly string[]): { signature: number; docstring: number } {
   const last = /^\s*(async )?def /.test(lines[0] ?? "") ? lines.findIndex((line) => /:\s*(#.*)?$/.test(line)) : 0;
   const signature = Math.max(last, 0) + 1;
   const first = lines.findIndex((line, at) => at >= signature && line.trim() !== "");

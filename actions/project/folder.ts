@@ -4,7 +4,7 @@ import { type ActionContext, type Execution, type Files, type Program, TroupeErr
 import type { Project } from "../documents.js";
 import { unlessRefused } from "./git.js";
 import { fromNulList, Repository } from "./repository.js";
-import { interfaceOf } from "./source.js";
+import { summarizeInterface } from "./source.js";
 
 type Place = Pick<Project, "root" | "folder">;
 
@@ -17,7 +17,7 @@ interface Source {
 const onlyTracked = ["--no-renames", "--diff-filter=a", "--ignore-submodules"];
 const importable = [".", "src", ".packages"];
 
-/** A project's files and programs. Neither can reach anything else in the workspace. */
+/** Access to a project's files and programs, isolated from the rest of the workspace. */
 export class ProjectFolder {
   readonly files: Files;
   readonly ctx: ActionContext;
@@ -36,17 +36,17 @@ export class ProjectFolder {
     throw new TroupeError("INVALID_ARGUMENT", "A copy for checks has no git. Use the project's own folder.");
   }
 
-  /** For what has been committed, which a copy may read too. */
+  /** For reading committed content, which a copy may do too. */
   get #history(): Repository {
     return new Repository(join(this.ctx.workspace, (this.#source ?? this.place).root));
   }
 
-  /** Runs git at the repository's top. Further down, the project's code could have made a repository of its own. */
+  /** Runs git at the repository root. In a subfolder, the project's code could have created another repository. */
   git(...args: string[]): Promise<string> {
     return this.repository.git(args);
   }
 
-  /** A path as git knows it. */
+  /** A path relative to the repository root. */
   fromTop(path = "."): string {
     const joined = posix.join(this.place.folder, path);
     if (!posix.isAbsolute(path) && !/(^|\/)(\.\.|\.git)(\/|$)/i.test(path)) return joined;
@@ -108,7 +108,7 @@ export class ProjectFolder {
     return text ?? undefined;
   }
 
-  /** Puts a file back as the base commit has it. One that is new is removed. */
+  /** Restores a file from the base commit. A new file is removed. */
   restore(path: string): Promise<void> {
     return this.ctx.step(`restore ${path}`, () => this.repository.restore(this.fromTop(path)));
   }
@@ -121,12 +121,12 @@ export class ProjectFolder {
     return entry.startsWith("100") && (await this.read(path)) !== undefined;
   }
 
-  /** What other files need to know of these. */
+  /** The interfaces of these files. */
   async interfacesOf(paths: readonly string[]): Promise<string[]> {
     const shown: string[] = [];
     for (const path of paths) {
       const code = await this.read(path);
-      if (code !== undefined) shown.push(interfaceOf(path, code));
+      if (code !== undefined) shown.push(summarizeInterface(path, code));
     }
     return shown;
   }
@@ -136,21 +136,21 @@ export class ProjectFolder {
     return this.readWhole(path).catch((error) => (error?.code === "BAD_PATH" ? undefined : Promise.reject(error)));
   }
 
-  /** For a file that the work needs. Undefined only if it is not there, so that one which is not text is never replaced. */
+  /** For a required file. Undefined only if it is missing, so that a binary file is never overwritten. */
   async readWhole(path: string): Promise<string | undefined> {
-    // Asked first, since that answer is recorded: a resume must not find a file that was written since.
+    // Check first, since the result is recorded: a resume must not see a file that was written later.
     return (await this.files.exists(path)) ? this.files.read(path) : undefined;
   }
 
-  /** Runs a line for the shell, or a program with its arguments, where it finds the project's code and packages. */
+  /** Runs a shell line, or a program with its arguments, with the project's code and packages on its paths. */
   async exec(
     command: string | readonly string[],
     options: Pick<Program, "timeout" | "network" | "input" | "env" | "maxOutput"> & { installer?: "npm" | "pip" } = {},
   ): Promise<Execution> {
     const { root, folder: cwd } = this.place;
-    // Before any program runs, which could otherwise make a .git with a config of its own.
+    // Do this before any program runs, since it could otherwise create a .git with its own config.
     if (!this.#source && this.repository.isMissing) await this.repository.initialise();
-    // Also as the sandbox shows them, for a program that is started in another folder.
+    // Also as absolute sandbox paths, for a program that starts in another folder.
     const PYTHONPATH = [...importable, ...importable.map((path) => posix.join("/workspace", cwd, path))].join(
       delimiter,
     );

@@ -3,7 +3,7 @@ import { devNull } from "node:os";
 import { promisify } from "node:util";
 import { TroupeError } from "../../src/index.js";
 
-// Git runs outside the sandbox, so it is given no way to run anything else.
+// Git runs outside the sandbox, so these settings stop it from running any other program.
 const settings = [`core.hooksPath=${devNull}`, "core.fsmonitor=false", "commit.gpgsign=false", "gc.auto=0"];
 const author = {
   GIT_AUTHOR_NAME: "Troupe",
@@ -17,14 +17,14 @@ export interface GitOptions {
   readonly input?: string;
 }
 
-/** Runs git in a folder, and gives what it printed, less the last line break. */
+/** Runs git in a folder, and returns its output without the last line break. */
 export async function git(folder: string, ...args: string[]): Promise<string> {
   return (await gitBytes(folder, args)).toString().replace(/\n$/, "");
 }
 
-/** Runs git in a folder, and gives exactly what it printed. */
+/** Runs git in a folder, and returns its exact output. */
 export async function gitBytes(folder: string, args: readonly string[], options: GitOptions = {}): Promise<Buffer> {
-  // Inside one of the user's hooks, GIT_DIR and its kin would point to another repository.
+  // Inside one of the user's hooks, GIT_DIR and similar variables would point to another repository.
   const inherited = Object.entries(process.env).filter(
     ([name]) => !/^GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR)$/.test(name),
   );
@@ -54,7 +54,7 @@ export async function gitBytes(folder: string, args: readonly string[], options:
   }
 }
 
-/** For a question that git answers with its exit code. Undefined is no. */
+/** For a git command that answers with its exit code. Undefined means no. */
 export function unlessRefused<T>(answer: Promise<T>): Promise<T | undefined> {
   return answer.catch((error: TroupeError) => (error.code === "STORAGE_FAILED" ? undefined : Promise.reject(error)));
 }

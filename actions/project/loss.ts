@@ -1,52 +1,52 @@
-import { type Line, outlineOf, wordsIn } from "./outline.js";
+import { type Line, parseOutline, wordsIn } from "./outline.js";
 
-/** What a new version of a file has left out, judged by its lines alone. */
+/** What a new version of a file has omitted, found by comparing lines. */
 export interface Loss {
   readonly definitions: readonly string[];
   /** Those outside the lost definitions. */
   readonly lines: readonly string[];
-  /** Whether dots stand where code was. Nobody asks for that. */
+  /** Whether "..." has replaced code. That is never wanted. */
   readonly isElided: boolean;
   /**
-   * Whether the request names all that has gone, and nothing suggests that the rest was only left unsaid.
-   * Never so for a user's definition: a request may name one that it wants kept.
+   * Whether the request names all the deleted code, and nothing suggests that the model only abbreviated the file.
+   * Never true for a user's definition: a request may name one that it wants kept.
    */
   readonly isNamed: boolean;
 }
 
 /** A line, and the definition that it belongs to in either version. */
-interface Placed extends Line {
+interface OwnedLine extends Line {
   readonly owner: string;
 }
 
-/** The lines of one definition that differ, between two that do not. */
+/** The changed lines of one definition, between two unchanged lines. */
 interface Hunk {
-  readonly gone: Placed[];
-  readonly added: Placed[];
+  readonly gone: OwnedLine[];
+  readonly added: OwnedLine[];
 }
 
 const strings = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`/g;
 const commentAfterCode = /(?<=\s(?:#|\/\/|-- )|\/\*|<!--).*|^[([（][^,()]*[)\]）]$/;
-/** Dots that end no sentence and no series. */
+/** An ellipsis that does not end a sentence or a series. */
 const dots = /(\.\.\.|…)(?![\w$[({"'`])(?<!\w, ?\.\.\.)(?<![\w)]\.\.\.)|^\W{0,4} ?(\.\.\.|…)/;
 /** A body that is only dots, or an assigned list with dots for its items. */
 const dotsForContent = /(:|=>) ?(\.\.\.|…);?$|\{ ?(\.\.\.|…) ?\}|= ?[[{]([^()[\]]*, ?)?(\.\.\.|…) ?[,\]}]/;
 const emptyBody = /^[^{]*\{ ?(\.\.\.|…|\/\*[^*]*\*\/) ?\}[;,]?$|(:|=>) ?(\.\.\.|…);?$/;
 const remark = /(^|\s)(#|\/\/|\/\*|--\s|<!--)|^[(（].*[)）]$/;
-/** In a file that a model wrote itself, new code may be so many lines shorter than what it replaces. */
-const mostDropped = 2;
+/** In a file that a model wrote itself, new code may be this many lines shorter than the code that it replaces. */
+const maxDroppedLines = 2;
 
-/** Undefined if all of `before` is still there, or has been changed into other code. */
+/** Undefined if all of `before` is still there, or was changed into other code. */
 export function lossOf(before: string, after: string, request: string, isUsers: boolean): Loss | undefined {
-  const [old, now] = placed(outlineOf(before, isUsers), outlineOf(after, isUsers));
-  const [gone, added] = differing(old, now);
+  const [old, now] = assignOwners(parseOutline(before, isUsers), parseOutline(after, isUsers));
+  const [gone, added] = diffLines(old, now);
   const defined = new Set(now.flatMap(({ defines, owner }) => (defines ? owner : [])));
   const lost = old.filter(({ defines, owner }) => defines && !defined.has(owner));
   const lostOwners = new Set(lost.map(({ owner }) => owner));
   const isMostlyKept = gone.size * 2 <= old.length;
-  const gaps = hunksOf(old, now, gone, added).flatMap((hunk) => {
+  const gaps = findHunks(old, now, gone, added).flatMap((hunk) => {
     const own = hunk.gone.filter(({ owner, isCode }) => !lostOwners.has(owner) && (isCode || isUsers));
-    return gapIn({ ...hunk, gone: own }, isUsers, isMostlyKept) ?? [];
+    return findDroppedLines({ ...hunk, gone: own }, isUsers, isMostlyKept) ?? [];
   });
   if (lost.length + gaps.length === 0) return undefined;
 
@@ -74,19 +74,19 @@ export function lossOf(before: string, after: string, request: string, isUsers: 
   };
 }
 
-/** The lines that have gone from one place with too little in their stead, if any have. */
-function gapIn({ gone, added }: Hunk, isUsers: boolean, isMostlyKept: boolean) {
+/** The lines that were deleted from one place and replaced by too little, if any. */
+function findDroppedLines({ gone, added }: Hunk, isUsers: boolean, isMostlyKept: boolean) {
   const codeIn = (lines: readonly Line[]): number => lines.filter(({ isCode }) => isCode).length;
-  const missing = unmatched(gone, added);
+  const missing = unmatchedLines(gone, added);
   const isElided =
     (added.some(isEmptied) && codeIn(gone) > 0 && !gone.some(isEmptied)) ||
     (added.some(hasDots) && codeIn(missing) > 0 && !gone.some(hasDots));
   const hasRemark = codeIn(missing) > 0 && added.some(isRemark);
   const isReplaced = codeIn(added) > 0;
-  // At the top level, new lines stand for old ones only if the file around them is there.
+  // At the top level, new lines count as replacements only if the code around them is still there.
   const isDoubtful = isUsers && (hasRemark || (gone[0]?.owner === "" && !isMostlyKept));
   const written = isDoubtful ? 0 : Math.max(codeIn(added) - (codeIn(gone) - codeIn(missing)), 0);
-  const allowed = written + (isUsers || hasRemark || !isReplaced ? 0 : mostDropped);
+  const allowed = written + (isUsers || hasRemark || !isReplaced ? 0 : maxDroppedLines);
   const fewerComments = missing.length - codeIn(missing) - (added.length - codeIn(added));
   const isGap = isElided || codeIn(missing) > allowed || fewerComments > 1;
   return isGap ? { missing: isElided ? gone : missing, isElided, hasRemark, isReplaced } : undefined;
@@ -103,9 +103,9 @@ const isEmptied = (line: Line): boolean => line.defines && emptyBody.test(withou
 const isRemark = ({ text, isCode }: Line): boolean => !isCode || remark.test(text);
 const isCommentWithDots = (line: Line): boolean => !line.isCode && line.words.length > 0 && hasDots(line);
 
-/** A class that only one version has is unnamed, so that the methods of a renamed one are still found. */
-function placed(old: readonly Line[], now: readonly Line[]): [Placed[], Placed[]] {
-  const beside = (lines: readonly Line[], other: readonly Line[]): Placed[] => {
+/** Ignore the name of a class that only one version has, so that the methods of a renamed class are still found. */
+function assignOwners(old: readonly Line[], now: readonly Line[]): [OwnedLine[], OwnedLine[]] {
+  const beside = (lines: readonly Line[], other: readonly Line[]): OwnedLine[] => {
     const names = new Set(other.flatMap(({ within }) => within));
     const ownerOf = (within: readonly string[]): string =>
       within.map((name, at) => (at === within.length - 1 || names.has(name) ? name : "?")).join(".");
@@ -115,11 +115,11 @@ function placed(old: readonly Line[], now: readonly Line[]): [Placed[], Placed[]
 }
 
 /** The lines that only the old version has, and those that only the new one has. One that has moved is in both. */
-function differing(old: readonly Placed[], now: readonly Placed[]): [Set<Placed>, Set<Placed>] {
+function diffLines(old: readonly OwnedLine[], now: readonly OwnedLine[]): [Set<OwnedLine>, Set<OwnedLine>] {
   const [gone, added] = [new Set(old), new Set(now)];
-  for (const keyOf of [({ owner, text }: Placed) => `${owner} ${text}`, ({ text }: Placed) => text]) {
-    const waiting = new Map<string, Placed[]>();
-    for (const line of [...added].reverse()) entryOf(waiting, keyOf(line), []).push(line);
+  for (const keyOf of [({ owner, text }: OwnedLine) => `${owner} ${text}`, ({ text }: OwnedLine) => text]) {
+    const waiting = new Map<string, OwnedLine[]>();
+    for (const line of [...added].reverse()) getOrCreate(waiting, keyOf(line), []).push(line);
     for (const line of gone) {
       const same = waiting.get(keyOf(line))?.pop();
       if (same && added.delete(same)) gone.delete(line);
@@ -128,7 +128,12 @@ function differing(old: readonly Placed[], now: readonly Placed[]): [Set<Placed>
   return [gone, added];
 }
 
-function hunksOf(old: readonly Placed[], now: readonly Placed[], gone: Set<Placed>, added: Set<Placed>): Hunk[] {
+function findHunks(
+  old: readonly OwnedLine[],
+  now: readonly OwnedLine[],
+  gone: Set<OwnedLine>,
+  added: Set<OwnedLine>,
+): Hunk[] {
   const hunks = new Map<string, Hunk>();
   for (const [side, lines, differ] of [
     ["gone", old, gone],
@@ -136,16 +141,16 @@ function hunksOf(old: readonly Placed[], now: readonly Placed[], gone: Set<Place
   ] as const) {
     let lastKept = "";
     for (const line of lines) {
-      // A definition is one place. The top level has many.
-      if (differ.has(line)) entryOf(hunks, line.owner || ` ${lastKept}`, { gone: [], added: [] })[side].push(line);
+      // A definition is one hunk. The top level may have many.
+      if (differ.has(line)) getOrCreate(hunks, line.owner || ` ${lastKept}`, { gone: [], added: [] })[side].push(line);
       else if (line.owner === "") lastKept = line.text;
     }
   }
   return [...hunks.values()];
 }
 
-/** The lines of which no changed form is among the new ones. A changed line keeps most of its words. */
-function unmatched(gone: readonly Line[], added: readonly Line[]): Line[] {
+/** The deleted lines that no added line resembles. A changed line keeps most of its words. */
+function unmatchedLines(gone: readonly Line[], added: readonly Line[]): Line[] {
   const left = new Map<string, number>();
   for (const { isCode, words } of added)
     for (const word of words) left.set(`${isCode} ${word}`, (left.get(`${isCode} ${word}`) ?? 0) + 1);
@@ -158,7 +163,7 @@ function unmatched(gone: readonly Line[], added: readonly Line[]): Line[] {
   });
 }
 
-function entryOf<Value>(map: Map<string, Value>, key: string, empty: Value): Value {
+function getOrCreate<Value>(map: Map<string, Value>, key: string, empty: Value): Value {
   if (!map.has(key)) map.set(key, empty);
   return map.get(key) as Value;
 }

@@ -1,14 +1,14 @@
 import type { Project } from "../documents.js";
+import { installBundledTools, typeScriptTools } from "../packages/bundled-tools.js";
 import { Edits } from "../packages/edits.js";
 import { isBuiltIn } from "../packages/names.js";
 import { addTo, jsonLike, parsePackageJson } from "../packages/package-json.js";
-import { provide, typeScriptTools } from "../packages/provided.js";
 import { addRequirement, canonical } from "../packages/requirements.js";
 import type { ProjectFolder } from "./folder.js";
-import { slugOf } from "./open.js";
+import { slugify } from "./open.js";
 
 const ignored = ["node_modules/", ".packages/", "__pycache__/", "target/"];
-/** For code that the loader runs as it is, and that names an imported file with its suffix. */
+/** For code that the loader runs directly, and whose imports include the file extension. */
 const compilerOptions = {
   target: "es2022",
   module: "preserve",
@@ -24,7 +24,7 @@ export function shadowsPython(path: string): boolean {
   return path.endsWith(".py") && isBuiltIn(path.slice(0, -3), "python");
 }
 
-/** The names that are packages to install: no flag, address or part of the language itself. */
+/** The names that are installable packages: not flags, URLs or built-in modules. */
 export function realPackages(names: readonly string[], language: string | undefined): string[] {
   const bare = names.map((name) =>
     name
@@ -42,8 +42,8 @@ export function realPackages(names: readonly string[], language: string | undefi
 }
 
 /**
- * Writes the files that a new project starts with, and lists packages. It runs nothing, so those get their versions from
- * `installPackages`. Gives the files that it has written.
+ * Writes the initial files of a new project, and lists its packages. It runs nothing: `installPackages` sets their
+ * versions. Returns the files that it wrote.
  */
 export async function writeManifest(
   folder: ProjectFolder,
@@ -65,7 +65,7 @@ export async function writeManifest(
     }
   } else if (language === "javascript" || language === "typescript") {
     const before = await (origin && packages.length === 0 ? folder.read("package.json") : edits.read("package.json"));
-    const own = { name: slugOf(name, "-"), private: true, ...(!origin && { type: "module" }) };
+    const own = { name: slugify(name, "-"), private: true, ...(!origin && { type: "module" }) };
     const manifest = parsePackageJson(before ?? JSON.stringify(own));
     const isNewTypeScript = !origin && language === "typescript";
     const listed = { ...manifest.dependencies, ...manifest.devDependencies };
@@ -78,7 +78,7 @@ export async function writeManifest(
     if (!origin) edits.keep("package.json");
     if (isNewTypeScript && !(await folder.files.exists("tsconfig.json")))
       await edits.write("tsconfig.json", jsonLike(undefined, { compilerOptions }));
-    if (isNewTypeScript) await provide(folder, manifest, true);
+    if (isNewTypeScript) await installBundledTools(folder, manifest, true);
   }
   return edits.written;
 }

@@ -2,16 +2,16 @@ import { constants, cpSync, existsSync, realpathSync, renameSync, rmSync, statSy
 import { basename, join, relative, resolve } from "node:path";
 import { type ActionContext, filePath, TroupeError } from "../../src/index.js";
 import type { Project } from "../documents.js";
-import { knownProject, requestOf, settingsOf } from "../job.js";
-import { carryIgnored } from "./carry.js";
+import { knownProject, readSettings, requestText } from "../job.js";
 import { ProjectFolder } from "./folder.js";
+import { copyGeneratedFiles } from "./generated-files.js";
 import { git, unlessRefused } from "./git.js";
 import { Repository } from "./repository.js";
 import { savedDocument } from "./save.js";
-import { languageOfFile } from "./source.js";
+import { fileLanguage } from "./source.js";
 
 /** A few words as a name that suits a folder, a package and a branch. */
-export function slugOf(text: string, separator: string): string {
+export function slugify(text: string, separator: string): string {
   const words =
     text
       .normalize("NFKD")
@@ -21,9 +21,9 @@ export function slugOf(text: string, separator: string): string {
   return filePath.safeParse(slug).data ?? "project";
 }
 
-/** Raises what would stop the work later, before a model is paid. */
+/** Throws early, before any model call, for problems that would stop the work later. */
 export async function checkSetUp(ctx: ActionContext): Promise<void> {
-  const { projectName, projectPath, runTests, implement, reqaFile } = settingsOf(ctx);
+  const { projectName, projectPath, runTests, implement, reqaFile } = readSettings(ctx);
   const refuse = (message: string): TroupeError => new TroupeError("INVALID_ARGUMENT", message);
   const problem = projectName && filePath.safeParse(projectName).error?.issues[0]?.message;
   if (problem) throw refuse(`The project name ${problem}.`);
@@ -33,23 +33,23 @@ export async function checkSetUp(ctx: ActionContext): Promise<void> {
   if (!runTests || !implement) return;
   await ctx.exec({ command: "echo The sandbox works." }).catch((error) => {
     if (error?.code !== "NO_SANDBOX") throw error;
-    throw new TroupeError("NO_SANDBOX", `${error.message} To go without tests, start anew with --no-run-tests.`, {
+    throw new TroupeError("NO_SANDBOX", `${error.message} To go without tests, start a new run with --no-run-tests.`, {
       cause: error,
     });
   });
 }
 
-/** The project of this job. The first role to ask opens it: as a copy of the existing one, or in a folder that was not there. */
-export async function projectOf(ctx: ActionContext): Promise<Project> {
+/** The project of this job. The first call opens it: as a copy of the existing project, or in a new folder. */
+export async function ensureProject(ctx: ActionContext): Promise<Project> {
   return knownProject(ctx) ?? checkSetUp(ctx).then(() => openProject(ctx));
 }
 
-/** For after `checkSetUp`. */
+/** Call `checkSetUp` first. */
 export async function openProject(ctx: ActionContext, suggestedName?: string): Promise<Project> {
-  const { projectName, projectPath } = settingsOf(ctx);
-  const request = requestOf(ctx);
-  if (projectPath) return copyOf(ctx, projectPath, request);
-  const name = projectName ?? slugOf(suggestedName ?? request, "_");
+  const { projectName, projectPath } = readSettings(ctx);
+  const request = requestText(ctx);
+  if (projectPath) return copyProject(ctx, projectPath, request);
+  const name = projectName ?? slugify(suggestedName ?? request, "_");
   const root = await ctx.files.createFolder(name);
   await ctx.step("git init", () => new Repository(join(ctx.workspace, root)).initialise());
   return { name: basename(name), request, root, folder: "", docs: "docs" };
@@ -78,9 +78,9 @@ async function inspect(given: string, workspace: string) {
 }
 
 /** The work is done on a copy of the last commit, so neither a model nor its code ever touches the user's own files. */
-async function copyOf(ctx: ActionContext, given: string, request: string): Promise<Project> {
+async function copyProject(ctx: ActionContext, given: string, request: string): Promise<Project> {
   const { name, folder, ...origin } = await ctx.step("inspect", () => inspect(given, ctx.workspace));
-  const root = await ctx.files.createFolder(`.copies/${slugOf(name, "_")}`);
+  const root = await ctx.files.createFolder(`.copies/${slugify(name, "_")}`);
   await ctx.step("copy", async () => {
     const [from, to] = [resolve(realpathSync(ctx.workspace), origin.path), join(ctx.workspace, root)];
     await new Repository(to).initialise(...(origin.base.length === 64 ? ["--object-format=sha256"] : []));
@@ -89,7 +89,7 @@ async function copyOf(ctx: ActionContext, given: string, request: string): Promi
     // Its tests need them, and git does not have them.
     for (const installed of new Set(["node_modules", join(folder, "node_modules"), join(folder, ".packages")])) {
       if (!existsSync(join(from, installed)) || existsSync(join(to, installed))) continue;
-      // After a kill, half a copy must not pass for a whole one.
+      // After a kill, a partial copy must not look complete.
       const partial = join(to, ".git", "troupe-partial");
       rmSync(partial, { recursive: true, force: true });
       cpSync(realpathSync(join(from, installed)), partial, {
@@ -99,20 +99,20 @@ async function copyOf(ctx: ActionContext, given: string, request: string): Promi
       });
       renameSync(partial, join(to, installed));
     }
-    await carryIgnored(from, new Repository(to), folder);
+    await copyGeneratedFiles(from, new Repository(to), folder);
   });
   const copy = new ProjectFolder(ctx, { root, folder });
   const tracked = await copy.tracked();
-  const { reqaFile } = settingsOf(ctx);
+  const { reqaFile } = readSettings(ctx);
   if (reqaFile && !tracked.includes(filePath.safeParse(reqaFile).data ?? ""))
     throw new TroupeError(
       "INVALID_ARGUMENT",
       `${given} has no committed file ${reqaFile}. Give its path from that folder.`,
     );
-  // Before a model is paid to work around a file that it cannot be shown.
+  // Fail now, before paying a model to work around a file that it cannot be shown.
   const words = new Set(request.match(/[\w./-]*\w/g)).add(filePath.safeParse(reqaFile).data ?? "");
-  for (const path of tracked.filter((path) => words.has(path) && languageOfFile(path))) await copy.readWhole(path);
-  // In a project that is not ours, the documents keep out of its way.
+  for (const path of tracked.filter((path) => words.has(path) && fileLanguage(path))) await copy.readWhole(path);
+  // In an external project, the documents get a folder of their own.
   const docs = (await savedDocument(copy, "docs", "prd")) ? "docs" : "docs/troupe";
   return { name, request, root, folder, docs, origin };
 }

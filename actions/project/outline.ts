@@ -1,11 +1,11 @@
-/** A line of a file that says something. */
+/** A non-empty line of a file. */
 export interface Line {
-  /** Its words and signs, without its layout. */
+  /** Its tokens, without whitespace. */
   readonly text: string;
   readonly words: readonly string[];
-  /** The names of the definitions that it lies in, outermost first. */
+  /** The names of the definitions that contain it, outermost first. */
   readonly within: readonly string[];
-  /** Whether it begins the last of those. */
+  /** Whether it is the first line of the innermost one. */
   readonly defines: boolean;
   /** False for a comment, and for a statement that does nothing, such as `pass`. */
   readonly isCode: boolean;
@@ -46,7 +46,7 @@ export function nameAssignedBy(line: string): string | undefined {
  * The lines of a file in any language, each with its definition. Indentation says where one ends.
  * With `withValues`, a variable at the top level is a definition too.
  */
-export function outlineOf(code: string, withValues: boolean): Line[] {
+export function parseOutline(code: string, withValues: boolean): Line[] {
   const open: { indent: number; name: string }[] = [];
   return code.split(/\r?\n/).flatMap((line) => {
     const text = line.trim().replace(/\s+/g, " ");
@@ -54,7 +54,7 @@ export function outlineOf(code: string, withValues: boolean): Line[] {
     if (words.length === 0 && !/\.\.\.|…/.test(text)) return [];
     const indent = line.search(/\S/);
     const isCode = !comment.test(text) && !stub.test(text);
-    // `) -> int:` and `} else {` go on with the statement above.
+    // `) -> int:` and `} else {` continue the statement above.
     while (!/^[)\]}]/.test(text) && indent <= (open.at(-1)?.indent ?? -1)) open.pop();
     const own = isCode
       ? (nameDefinedBy(text) ?? (withValues && indent === 0 ? nameAssignedBy(text) : undefined))

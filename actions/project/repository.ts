@@ -14,14 +14,14 @@ export function isGenerated(path: string): boolean {
     .some((name) => generated.some((each) => (each.startsWith("*") ? name.endsWith(each.slice(1)) : name === each)));
 }
 
-/** Whether each folder on the way to a path is a real one. Code may have made one a link to anywhere on this machine. */
+/** Whether no parent folder of the path is a symbolic link. The project's code may have linked one to anywhere. */
 export function hasRealFolders(top: string, path: string): boolean {
   const parent = posix.dirname(path);
   if (parent === ".") return true;
   return hasRealFolders(top, parent) && lstatSync(join(top, parent), { throwIfNoEntry: false })?.isDirectory() === true;
 }
 
-/** Makes the folders on the way to a path. False if a link or a file is in the way. */
+/** Creates the parent folders of a path. False if a link or a file is in the way. */
 export function makeFolders(top: string, path: string): boolean {
   const parent = posix.dirname(path);
   if (parent === ".") return true;
@@ -40,7 +40,7 @@ function toNulList(items: readonly string[]): string {
 
 type Git = (args: readonly string[], input?: string) => Promise<string>;
 
-/** The repository that the work is done in. Paths are from its top. Nothing here is recorded, so use it within a step. */
+/** The working repository. Paths are relative to its root. Nothing here is recorded, so use it within a step. */
 export class Repository {
   readonly top: string;
 
@@ -101,7 +101,7 @@ export class Repository {
     });
   }
 
-  /** Writes a tree and the carried files into a new folder. Git never writes through a link. */
+  /** Writes a tree and the copied generated files into a new folder. Git never writes through a link. */
   async checkOut(tree: string, folder: string): Promise<void> {
     mkdirSync(folder, { recursive: true });
     const carried = [...this.carried()].map(([path, blob]) => `100644 ${blob}\t${path}`);
@@ -119,7 +119,7 @@ export class Repository {
     else if (this.#isFile(path)) rmSync(join(this.top, path));
   }
 
-  /** The ignored files that came along from the user's folder, each with the id of its content. */
+  /** The git-ignored files that were copied from the user's folder, each with its blob id. */
   carried(): Map<string, string> {
     return new Map(JSON.parse(this.note("carried") ?? "[]"));
   }
@@ -148,7 +148,7 @@ export class Repository {
     return stats ? stats.isFile() || stats.isSymbolicLink() : false;
   }
 
-  /** The repository's own index stays as it is, and a lock that a kill leaves is in nobody's way. */
+  /** A temporary index leaves the repository's own unchanged, and a lock that a kill leaves behind blocks nothing. */
   async #withIndex<T>(tree: string, use: (git: Git) => Promise<T>): Promise<T> {
     const env = { GIT_INDEX_FILE: this.#own(`index-${randomUUID()}`) };
     const git: Git = (args, input) => this.git(args, { env, input });

@@ -7,13 +7,13 @@ const schemas = { prd: prdSchema, design: designSchema, tasks: tasksSchema };
 type Kind = keyof typeof schemas;
 type Document<K extends Kind> = z.infer<(typeof schemas)[K]>;
 
-/** Entities keep a model's words from being read as Mermaid or HTML. */
+/** Escape with entities, so that a model's text is not read as Mermaid or HTML. */
 const label = (text: string): string => text.replace(/[^\p{L}\p{N} ,.():_/-]/gu, (mark) => `#${mark.codePointAt(0)};`);
 const diagram = (lines: string[]): string => `\`\`\`mermaid\n${lines.join("\n  ")}\n\`\`\``;
 const inline = (code: string): string => `\`${code.replace(/[`\s]+/g, " ").trim()}\``;
 
 /** A document for people. Without its diagram, it is also what later roles are shown. */
-export const markdownOf: { [K in Kind]: (document: Document<K>, withDiagram?: boolean) => string } = {
+export const toMarkdown: { [K in Kind]: (document: Document<K>, withDiagram?: boolean) => string } = {
   prd: ({ summary, language, requirements }) => sections(summary, `Language: ${language}`, bullets(requirements)),
   design: ({ approach, files, packages }, withDiagram) =>
     sections(
@@ -81,7 +81,7 @@ export async function saveDocument<K extends Kind>(
     await folder.files.write(`${docs}/${kind}.json`, `${JSON.stringify(schemas[kind].parse(document), null, 2)}\n`),
     await folder.files.write(
       `${docs}/${kind}.md`,
-      `# ${titles[kind]} of ${name}\n\n${markdownOf[kind](document, true)}\n`,
+      `# ${titles[kind]} of ${name}\n\n${toMarkdown[kind](document, true)}\n`,
     ),
   ];
 }

@@ -28,27 +28,27 @@ const languages = new Map(
     bash: ".sh",
   }).flatMap(([language, suffixes]) => suffixes.split(" ").map((suffix) => [suffix, language] as const)),
 );
-/** A file of the user's that is longer is changed by edits, so that a model cannot lose the rest of it. */
-const longestRewrite = 2000;
-const shownWhole = 1500;
+/** A longer file of the user's is changed by edits, so that a model cannot drop the rest of it. */
+const maxRewriteChars = 2000;
+const maxShownWholeChars = 1500;
 const declaration =
   /^\s*(export |module\.exports|(async )?(def|function) |class |interface |type |(pub )?(fn|struct|enum|trait|impl) |func |public )|^(const |[A-Z_]+ ?[=:])|^ {2,4}(async |static |get )?(?!if|for|while|switch|catch)\w+\(.*\{$/;
 
-export function languageOfFile(path: string): string | undefined {
+export function fileLanguage(path: string): string | undefined {
   return languages.get(extname(path).toLowerCase());
 }
 
 /** The programming language that most of these files are in. */
-export function languageOf(paths: readonly string[]): string | undefined {
+export function mainLanguage(paths: readonly string[]): string | undefined {
   const counts = new Map<string, number>();
-  for (const language of paths.flatMap((path) => languageOfFile(path) ?? []))
+  for (const language of paths.flatMap((path) => fileLanguage(path) ?? []))
     counts.set(language, (counts.get(language) ?? 0) + 1);
   return [...counts].sort((a, b) => b[1] - a[1])[0]?.[0];
 }
 
 /** The file that starts a program, if its name says so or it is the only one. */
-export function entryOf(paths: readonly string[]): string | undefined {
-  const programs = paths.filter(languageOfFile);
+export function findEntryFile(paths: readonly string[]): string | undefined {
+  const programs = paths.filter(fileLanguage);
   const named = ["main", "__main__", "cli", "app", "index", "run", "game", "server"].flatMap((name) =>
     programs.filter((path) => parse(path).name === name),
   );
@@ -60,34 +60,34 @@ export function isTest(path: string): boolean {
 }
 
 export function fenced(path: string, code: string): string {
-  const marks = "`".repeat((code.match(/`{3,}/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), 3));
-  return `${path}:\n${marks}${languageOfFile(path) ?? ""}\n${code.trimEnd()}\n${marks}`;
+  const marks = "`".repeat((code.match(/`{3,}/g) ?? []).reduce((max, run) => Math.max(max, run.length + 1), 3));
+  return `${path}:\n${marks}${fileLanguage(path) ?? ""}\n${code.trimEnd()}\n${marks}`;
 }
 
-/** What other files need to know of one: all of it if it is short, and else its declarations. */
-export function interfaceOf(path: string, code: string): string {
+/** The interface of a file: its whole text if it is short, and otherwise its declarations. */
+export function summarizeInterface(path: string, code: string): string {
   const lines = code.split(/\r?\n/).filter((line) => line.length < 300 && declaration.test(line));
-  if (code.length <= shownWhole) return fenced(path, code);
-  return fenced(path, cut(lines.join("\n") || code, 0, 2 * shownWhole)).replace(":\n", " (an outline):\n");
+  if (code.length <= maxShownWholeChars) return fenced(path, code);
+  return fenced(path, cut(lines.join("\n") || code, 0, 2 * maxShownWholeChars)).replace(":\n", " (an outline):\n");
 }
 
 /** The words of a text that are worth searching code for. */
-export function keywordsOf(text: string): string[] {
+export function extractKeywords(text: string): string[] {
   return [...new Set(text.toLowerCase().match(/[\p{L}\p{N}_]{3,60}/gu) ?? [])].slice(0, 60);
 }
 
-/** A text as it is, or if that is too long, those parts of it that have most to do with `about`. */
-export function excerptOf(code: string, about: string, most: number): string {
-  if (code.length <= most) return code;
+/** The whole text, or if that is too long, the parts that are most relevant to `about`. */
+export function relevantExcerpt(code: string, about: string, max: number): string {
+  if (code.length <= max) return code;
   const parts = code.match(/[\s\S]{1,1000}(\n|$)|[\s\S]{1,1000}(?<![\ud800-\udbff])/g) ?? [];
   const lower = parts.map((part) => part.toLowerCase());
   const scores = parts.map((_, at) => (at === 0 ? Infinity : 0));
-  for (const word of keywordsOf(about)) {
+  for (const word of extractKeywords(about)) {
     const holders = lower.flatMap((part, at) => (part.includes(word) ? at : []));
     for (const at of holders) scores[at] = (scores[at] as number) + 1 / holders.length;
   }
   const best = new Set(
-    [...scores.keys()].sort((a, b) => (scores[b] as number) - (scores[a] as number) || a - b).slice(0, most / 1000),
+    [...scores.keys()].sort((a, b) => (scores[b] as number) - (scores[a] as number) || a - b).slice(0, max / 1000),
   );
   return parts.map((part, at) => (best.has(at) ? part : best.has(at - 1) ? "[...]\n" : "")).join("");
 }
@@ -104,7 +104,7 @@ export function askForFile(
     ...options,
     parse(reply) {
       const isEmpty = path.endsWith("__init__.py") && isEmptyFile(reply);
-      const code = isEmpty ? "" : extractCode(reply, languageOfFile(path) ?? (extname(path).slice(1) || undefined));
+      const code = isEmpty ? "" : extractCode(reply, fileLanguage(path) ?? (extname(path).slice(1) || undefined));
       check?.(code);
       return code;
     },
@@ -116,7 +116,7 @@ function isEmptyFile(reply: string): boolean {
   return blocks.length > 0 && blocks.every(({ code }) => code.trim() === "");
 }
 
-function editsOf(text: string, check: (code: string) => void) {
+function editsSchemaFor(text: string, check: (code: string) => void) {
   const edit = z.object({
     old_text: z.string().describe("a passage that is in the file exactly once; empty to add at the end"),
     new_text: z.string(),
@@ -164,13 +164,13 @@ export async function draftSource(
   if (before === undefined) return askForFile(ctx, path, sections(context, task), undefined, options);
   const prompt = sections(
     context,
-    `This is ${fenced(path, excerptOf(before, `${task} ${context}`, max))}`,
+    `This is ${fenced(path, relevantExcerpt(before, `${task} ${context}`, max))}`,
     `${task} Change only what must change.`,
   );
-  const byEdits = before.length > (isUsers ? longestRewrite : max);
+  const byEdits = before.length > (isUsers ? maxRewriteChars : max);
   return revise(ctx, { ...change, before, byEdits }, (check, objection) =>
     byEdits
-      ? ctx.ask(sections(prompt, objection), { ...options, schema: editsOf(before, check) })
+      ? ctx.ask(sections(prompt, objection), { ...options, schema: editsSchemaFor(before, check) })
       : askForFile(ctx, path, sections(prompt, objection), check, options),
   );
 }

@@ -1,19 +1,19 @@
-import { type Definition, definitionsIn, endOfString, headOf, indentOf, linesOf } from "./definitions.js";
+import { type Definition, definitionsIn, endOfString, indentWidth, signatureLines, splitLines } from "./definitions.js";
 import { wordsIn } from "./outline.js";
 
 const pythonImport = /^(import [\w., ]+|from [\w.]+ import [\w, *]+)(#.*)?$/;
 const isPython = (text: string): boolean => /^\s*(async )?def /.test(text);
 
 /**
- * A file with the definitions of a reply in place of those of `targets` that have their names. All else stays, docstrings
- * and decorators too, so a model need not write it again and cannot lose it. New functions and Python's imports come
- * along, and a demo does not. Undefined if the reply has none of the targets.
+ * Replaces the `targets` in a file with the reply's definitions of the same names. Everything else is kept, including
+ * docstrings and decorators, so a model need not repeat it and cannot lose it. New functions and Python imports are
+ * added, and demo code is not. Undefined if the reply has none of the targets.
  */
 export function splice(code: string, reply: string, targets: readonly Definition[]): string | undefined {
   const given = definitionsIn(reply);
   const inDemo = new Set(
     wordsIn(
-      linesOf(reply)
+      splitLines(reply)
         .filter((line, at) => isDemo(line, at, given))
         .join("\n"),
     ),
@@ -21,7 +21,7 @@ export function splice(code: string, reply: string, targets: readonly Definition
   const pairs = new Map<Definition, Definition>();
   for (const each of given) {
     const named = targets.filter(({ name, isValue }) => name === each.name && isValue === each.isValue);
-    const target = named.toSorted((a, b) => likeness(b, each) - likeness(a, each))[0];
+    const target = named.toSorted((a, b) => similarity(b, each) - similarity(a, each))[0];
     if (target && !(each.isValue && inDemo.has(each.name))) pairs.set(target, each);
   }
   if (pairs.size === 0) return undefined;
@@ -31,7 +31,7 @@ export function splice(code: string, reply: string, targets: readonly Definition
     given.flatMap(({ name, isValue, text }) => (isValue ? [] : wordsIn(text).filter((word) => word !== name))),
   );
   const added = given.filter(({ name }) => !old.has(name) && used.has(name));
-  const lines = linesOf(code);
+  const lines = splitLines(code);
   const ordered = [...pairs].sort(([a], [b]) => b.start - a.start);
   for (const [target, each] of ordered) {
     const indent = /^\s*/.exec(target.text)?.[0] ?? "";
@@ -48,7 +48,7 @@ export function splice(code: string, reply: string, targets: readonly Definition
   }
   const functions = added.flatMap(({ owner, text }) => (owner === undefined ? [...indented(text, ""), "", ""] : []));
   lines.splice(startOfTopLevel(lines, ordered.at(-1)?.[0].start ?? 0), 0, ...functions);
-  return withImports(lines, linesOf(reply)).join("\n");
+  return withImports(lines, splitLines(reply)).join("\n");
 }
 
 function isDemo(line: string, at: number, given: readonly Definition[]): boolean {
@@ -59,7 +59,7 @@ function isDemo(line: string, at: number, given: readonly Definition[]): boolean
 }
 
 /** To choose among definitions of one name: a getter and its setter, overloads, or the methods of two classes. */
-function likeness(target: Definition, given: Definition): number {
+function similarity(target: Definition, given: Definition): number {
   const words = new Set(wordsIn(given.text));
   const own = new Set(wordsIn(target.text));
   const shared = [...own].filter((word) => words.has(word)).length;
@@ -67,24 +67,26 @@ function likeness(target: Definition, given: Definition): number {
 }
 
 function indented(text: string, indent: string): string[] {
-  const own = indentOf(text);
-  if (own === indent.length) return linesOf(text);
-  return linesOf(text).map((line) => (line.trim() === "" ? "" : indent + line.slice(Math.min(own, indentOf(line)))));
+  const own = indentWidth(text);
+  if (own === indent.length) return splitLines(text);
+  return splitLines(text).map((line) =>
+    line.trim() === "" ? "" : indent + line.slice(Math.min(own, indentWidth(line))),
+  );
 }
 
 function replacement(target: Definition, lines: readonly string[]): string[] {
   if (isPython(target.text)) return withDocstringOf(target, lines);
   const exported = /^export (default )?/;
   let text = (exported.exec(target.text)?.[0] ?? "") + lines.join("\n").replace(exported, "");
-  if (!/^[^(]*\bfunction\b/.test(target.text) && indentOf(target.text) > 0)
+  if (!/^[^(]*\bfunction\b/.test(target.text) && indentWidth(target.text) > 0)
     text = text.replace(/^(\s*(?:async )?)function /, "$1");
-  return linesOf(target.text.endsWith(",") ? text.replace(/[,;]?$/, ",") : text);
+  return splitLines(target.text.endsWith(",") ? text.replace(/[,;]?$/, ",") : text);
 }
 
 /** The lines of a Python function, with the docstring of its old version. */
 export function withDocstringOf(target: Definition, lines: readonly string[]): string[] {
-  const before = linesOf(target.text);
-  const [old, now] = [headOf(before), headOf(lines)];
+  const before = splitLines(target.text);
+  const [old, now] = [signatureLines(before), signatureLines(lines)];
   const body = lines.slice(now.docstring);
   const first = body.find((line) => line.trim() !== "");
   if (old.docstring === old.signature || first === undefined) return [...lines];
@@ -98,7 +100,7 @@ export function withDocstringOf(target: Definition, lines: readonly string[]): s
 /** Where the statement that holds this line begins, with the decorators and comments above it. */
 function startOfTopLevel(lines: readonly string[], line: number): number {
   let at = line;
-  while (at > 0 && (indentOf(lines[at] as string) > 0 || lines[at]?.trim() === "")) at--;
+  while (at > 0 && (indentWidth(lines[at] as string) > 0 || lines[at]?.trim() === "")) at--;
   while (at > 0 && /^(@|#|\/\/|\/\*| \*)/.test(lines[at - 1] as string)) at--;
   return at;
 }

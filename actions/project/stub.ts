@@ -1,5 +1,5 @@
 import { codeBlocks } from "../../src/index.js";
-import { definitionsIn, endOfBlock, headOf, indentOf, linesOf } from "./definitions.js";
+import { definitionsIn, endOfBlock, indentWidth, signatureLines, splitLines } from "./definitions.js";
 import { nameAssignedBy, wordsIn } from "./outline.js";
 import { withDocstringOf, withImports } from "./splice.js";
 
@@ -10,9 +10,9 @@ export function stubIn(request: string): string | undefined {
   return (blocks.length > 0 ? blocks : bare ? [bare] : []).flatMap((code) => {
     const last = definitionsIn(code).findLast(({ isValue }) => !isValue);
     if (!last?.text.startsWith("def ")) return [];
-    const lines = linesOf(last.text);
-    const body = lines.slice(headOf(lines).docstring).join("").trim();
-    return /^(pass|\.\.\.|)$/.test(body) ? `${linesOf(code).slice(0, last.end).join("\n")}\n` : [];
+    const lines = splitLines(last.text);
+    const body = lines.slice(signatureLines(lines).docstring).join("").trim();
+    return /^(pass|\.\.\.|)$/.test(body) ? `${splitLines(code).slice(0, last.end).join("\n")}\n` : [];
   })[0];
 }
 
@@ -37,21 +37,21 @@ export function completeStub(stub: string, reply: string): string {
     .filter((text) => isDefinition(text) || isNeeded(text))
     .filter((text) => !definitionsIn(text).some(({ name }) => own.has(name)));
   const blocks = [...helpers, ...kept].map((text) =>
-    text.startsWith(`def ${wanted.name}(`) ? withDocstringOf(wanted, linesOf(text)).join("\n") : text,
+    text.startsWith(`def ${wanted.name}(`) ? withDocstringOf(wanted, splitLines(text)).join("\n") : text,
   );
   const imports = statements.concat(statementsIn(stub)).filter((text) => /^(import|from) /.test(text));
   const whole = imports.filter((text) => /[(*]/.test(text));
-  return `${withImports(linesOf([...new Set(whole), ...blocks].join("\n\n\n")), imports).join("\n")}\n`;
+  return `${withImports(splitLines([...new Set(whole), ...blocks].join("\n\n\n")), imports).join("\n")}\n`;
 }
 
 /** The statements at the top level, each with its decorators. */
 function statementsIn(code: string): string[] {
-  const lines = linesOf(code);
+  const lines = splitLines(code);
   const statements: string[] = [];
   for (let start = 0; start < lines.length; start++) {
     if (!/^[^\s#]/.test(lines[start] as string)) continue;
     let head = start;
-    while (lines[head]?.startsWith("@") && indentOf(lines[head + 1] ?? " ") === 0) head++;
+    while (lines[head]?.startsWith("@") && indentWidth(lines[head + 1] ?? " ") === 0) head++;
     const end = endOfBlock(lines, head);
     statements.push(lines.slice(start, end).join("\n"));
     start = end - 1;

@@ -4,18 +4,18 @@ import { assertsIn, type Example, type ExampleResult, runExamples } from "../che
 import type { Project, Tests } from "../documents.js";
 import { sampleFile, system } from "../engineer/samples.js";
 import { type Candidate, scoreByExamples, withFiles } from "../engineer/search.js";
-import { briefOf } from "../engineer/work.js";
+import { buildBrief } from "../engineer/work.js";
 import { unlessUnusable } from "../job.js";
 import { isOneFile } from "../planning.js";
 import { ProjectFolder } from "../project/folder.js";
 import { sections } from "../text.js";
-import { outlinesOf } from "./outline.js";
+import { readOutlines } from "./outline.js";
 
 export interface Subject {
   readonly project: Project;
   readonly language: string;
   readonly subjects: readonly string[];
-  /** Those of the request. */
+  /** The examples in the request. */
   readonly examples: readonly Example[];
   readonly room: number;
 }
@@ -26,8 +26,8 @@ const maxAsserts = 5;
 const secondSamples = 2;
 
 /**
- * Tests by a small model, whose expected values are often wrong. So each must earn its place: the code agrees with it,
- * or else a second solution does, which was written apart and passes all else.
+ * Tests by a small model, whose expected values are often wrong. A test is accepted only if the code passes it, or if
+ * an independent second solution passes it and all the others.
  */
 export async function acceptedAsserts(ctx: ActionContext, subject: Subject): Promise<Accepted> {
   const { project, subjects, examples } = subject;
@@ -47,7 +47,7 @@ export async function acceptedAsserts(ctx: ActionContext, subject: Subject): Pro
   const upheld = second?.results.filter(({ status }) => status === "passed").map(({ example }) => example) ?? [];
   const [[file, code] = []] = Object.entries(second?.files ?? {});
   if (upheld.length > 0 && file && code) return { asserts: [...asserts, ...upheld], alternative: { file, code } };
-  // Two solutions that give the same result outvote a test.
+  // If both solutions give the same result, the test is taken to be wrong.
   const open = disputed.filter(({ actual }, at) => second?.results[at]?.actual !== actual);
   const isInDoubt = second || examples.length === 0 ? open.length > 0 : open.length >= agreed.length;
   const listOf = (some: readonly ExampleResult[]): string =>
@@ -62,8 +62,8 @@ async function askForAsserts(ctx: ActionContext, folder: ProjectFolder, subject:
   const form = language === "python" ? "assert f(input) == result" : "assert.deepEqual(f(input), result);";
   const isInRequest = !project.origin && isOneFile(project.request) && examples.length > 0;
   const prompt = sections(
-    briefOf({ ctx, project }),
-    ...(isInRequest ? [] : await outlinesOf(folder, subjects, room / 4, project.request)),
+    buildBrief({ ctx, project }),
+    ...(isInRequest ? [] : await readOutlines(folder, subjects, room / 4, project.request)),
     `Do not write the code. Write 4 tests of what the request asks for, with short inputs that it does not show. Each is one line of the form \`${form}\`. Reply with only those lines, in one fenced code block.`,
   );
   const asserts = await unlessUnusable(
@@ -88,7 +88,7 @@ async function secondSolution(
   if (project.origin || path === undefined || others.length > 0) return undefined;
   const { best, result } = await bestOf({
     samples: secondSamples + 1,
-    // The first draft would be the engineer's again.
+    // The first draft would be the same as the engineer's.
     generate: ({ index, config }) =>
       index === 0
         ? undefined

@@ -1,14 +1,14 @@
-import { definitionsIn, headOf, linesOf } from "../project/definitions.js";
+import { definitionsIn, signatureLines, splitLines } from "../project/definitions.js";
 import type { ProjectFolder } from "../project/folder.js";
-import { excerptOf, fenced, languageOfFile } from "../project/source.js";
+import { fenced, fileLanguage, relevantExcerpt } from "../project/source.js";
 
 /** A file without the bodies of its functions, so that a test cannot take its expected values from the code. */
 function withoutBodies(code: string): string {
-  const lines = linesOf(code);
+  const lines = splitLines(code);
   for (const { start, end, text, isValue } of definitionsIn(code).reverse()) {
-    const own = linesOf(text);
+    const own = splitLines(text);
     const isPython = /^\s*(async )?def /.test(text);
-    const head = isPython ? headOf(own).docstring : own.findIndex((line) => /(\{|=>)\s*$/.test(line)) + 1;
+    const head = isPython ? signatureLines(own).docstring : own.findIndex((line) => /(\{|=>)\s*$/.test(line)) + 1;
     const closing = !isPython && /^\s*[})]/.test(own.at(-1) ?? "") ? 1 : 0;
     const indent = /^\s*/.exec(own[head] ?? "")?.[0];
     if (!isValue && head > 0 && head < own.length - closing)
@@ -17,8 +17,8 @@ function withoutBodies(code: string): string {
   return lines.join("\n");
 }
 
-/** What QA may know of the code. Of long files it is shown the parts that have most to do with `about`. */
-export async function outlinesOf(
+/** The outlines that QA is shown. Long files are cut to the parts that are most relevant to `about`. */
+export async function readOutlines(
   folder: ProjectFolder,
   paths: readonly string[],
   room: number,
@@ -28,8 +28,8 @@ export async function outlinesOf(
   for (const path of paths) {
     const code = await folder.read(path);
     if (code === undefined) continue;
-    const outline = languageOfFile(path) ? withoutBodies(code) : code;
-    shown.push(fenced(path, excerptOf(outline, about, Math.max(Math.min(room / paths.length, 20_000), 2000))));
+    const outline = fileLanguage(path) ? withoutBodies(code) : code;
+    shown.push(fenced(path, relevantExcerpt(outline, about, Math.max(Math.min(room / paths.length, 20_000), 2000))));
   }
   return shown;
 }

@@ -2,9 +2,9 @@ import type { ActionContext } from "../../src/index.js";
 import { examplesIn } from "../checks/examples/index.js";
 import { planTrial } from "../checks/usage.js";
 import type { Project, Tests } from "../documents.js";
-import { codeOf } from "../job.js";
+import { latestCode } from "../job.js";
 import { ProjectFolder } from "../project/folder.js";
-import { languageOf } from "../project/source.js";
+import { mainLanguage } from "../project/source.js";
 
 /** The checks beside the tests: the request's examples, and how the engineer's result is run. */
 export async function planChecks(
@@ -13,13 +13,13 @@ export async function planChecks(
   subjects: readonly string[],
 ): Promise<Required<Pick<Tests, "examples">> & Pick<Tests, "trial">> {
   const { request, origin } = project;
-  const code = codeOf(ctx);
+  const code = latestCode(ctx);
   const changed = code?.sources.map(({ file }) => file);
-  // The example has run the one line that a search changed. To plan more takes a small model longer than the fix did.
+  // The example already runs the line that the search changed. More planning takes a small model longer than the fix.
   const onlyImports = code?.repair !== undefined;
   const folder = new ProjectFolder(ctx, project);
   return {
-    examples: code?.examples ?? (await examplesIn(ctx, request, languageOf(subjects))),
+    examples: code?.examples ?? (await examplesIn(ctx, request, mainLanguage(subjects))),
     trial: changed && (await planTrial(ctx, folder, { request, changed, isNew: !origin, onlyImports })),
   };
 }

@@ -1,28 +1,28 @@
 import assert from "node:assert/strict";
 import type { ClusterResult } from "troupe/cluster";
-import { labelOf, stepsInRun, turns } from "./job.js";
-import type { Rig } from "./rig.js";
+import type { Harness } from "./harness.js";
+import { stepsInRun, turnLabel, turns } from "./job.js";
 import type { WorkerProcess } from "./worker-process.js";
 
 export interface Audit {
   /** Calls that were made again, each because its worker was killed before it had recorded the answer. */
   readonly repeats: number;
-  /** For each run that changed hands, the seconds from the kill until the next worker began it. */
+  /** For each run that moved to another worker, the seconds from the kill until that worker started it. */
   readonly takeovers: number[];
 }
 
 /** Throws unless every run did all of its work once. */
-export async function audit(rig: Rig, results: readonly ClusterResult[]): Promise<Audit> {
+export async function audit(harness: Harness, results: readonly ClusterResult[]): Promise<Audit> {
   let repeats = 0;
-  for (const result of results) repeats += await auditRun(rig, result);
-  return { repeats, takeovers: await takeoversOf(rig) };
+  for (const result of results) repeats += await auditRun(harness, result);
+  return { repeats, takeovers: await takeoverTimes(harness) };
 }
 
 async function auditRun(
-  { valkey, model, workers }: Rig,
+  { valkey, model, workers }: Harness,
   { id, reason, history, usage }: ClusterResult,
 ): Promise<number> {
-  const tries = Array.from({ length: turns }, (_, index) => model.calls.get(labelOf(id, index + 1)) ?? []);
+  const tries = Array.from({ length: turns }, (_, index) => model.calls.get(turnLabel(id, index + 1)) ?? []);
   const replies = tries.map((calls) => calls.at(-1)?.reply);
   const said = [id, ...replies];
   assert.deepEqual([reason, usage.calls], ["done", turns], `${id} did not finish with ${turns} calls.`);
@@ -32,14 +32,14 @@ async function auditRun(
     `${id} has the wrong history.`,
   );
 
-  // A journal only grows. If it holds just the last reply to each prompt, nothing was asked after it was recorded.
+  // A journal is append-only. If it has only the last reply to each prompt, no recorded call was repeated.
   const steps = (await valkey.journalOf(id)).filter(({ path }) => path !== undefined);
   const recorded = steps.filter(({ kind }) => kind === "call").map(({ value }) => Object(value).text);
   assert.deepEqual(recorded, replies, `${id} repeated a recorded call.`);
   assert.equal(steps.length, stepsInRun, `${id} repeated or lost a step.`);
 
   for (const [index, calls] of tries.entries()) {
-    const turn = labelOf(id, index + 1);
+    const turn = turnLabel(id, index + 1);
     // Or a reply was used before it was recorded.
     for (const { heard } of calls) assert.equal(heard, said[index], `${turn} quoted the wrong message.`);
     for (const { worker } of calls.slice(0, -1))
@@ -49,7 +49,7 @@ async function auditRun(
   return tries.flat().length - turns;
 }
 
-async function takeoversOf({ workers, valkey }: Rig): Promise<number[]> {
+async function takeoverTimes({ workers, valkey }: Harness): Promise<number[]> {
   const starts = workers.flatMap((worker) => worker.starts.map((start) => ({ ...start, worker })));
   const timeline = [...(await valkey.jobEvents()), ...starts].sort((a, b) => a.time - b.time);
   const runs = new Map<string, { worker?: WorkerProcess; taken?: number; orphaned?: number }>();
@@ -67,7 +67,8 @@ async function takeoversOf({ workers, valkey }: Rig): Promise<number[]> {
       assert(killedAt <= event.time, `${event.run} was taken from a worker that was alive.`);
       [run.worker, run.orphaned] = [undefined, killedAt];
     } else {
-      // Its worker was killed between taking and beginning it. That ends one takeover, and starts the next.
+      // Its worker was killed after it took the run and before it started it. That ends one takeover and starts the
+      // next.
       if (run.orphaned && run.taken) takeovers.push(run.taken - run.orphaned);
       run.orphaned = run.taken;
     }

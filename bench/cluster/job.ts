@@ -12,4 +12,4 @@ export const noteSchema = z.discriminatedUnion("type", [
 ]);
 export type Note = z.infer<typeof noteSchema>;
 
-export const labelOf = (run: string, turn: number): string => `${run} turn ${turn}`;
+export const turnLabel = (run: string, turn: number): string => `${run} turn ${turn}`;

@@ -1,7 +1,7 @@
 // Real workers on a real Valkey: under kills, side by side, and what a run costs. docs/cluster.md holds the figures.
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { replyBytes, stepsInRun, turns } from "./job.js";
-import { type Cost, costOf, throughput, underKills } from "./trials.js";
+import { type Cost, measureCost, throughput, underKills } from "./trials.js";
 import { valkeyVersion } from "./valkey.js";
 
 const figure = (value: number, decimals = 0): string =>
@@ -20,7 +20,7 @@ function target(text: string, isMet: boolean): string {
   return `(target ${text})${isMet ? "" : " MISSED"}`;
 }
 
-// So that the handlers which stop Valkey get their turn.
+// So that the exit handlers run, and stop Valkey.
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(130));
 console.log(
   `Valkey ${valkeyVersion()}, Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}`,
@@ -46,9 +46,9 @@ row(
 
 const instant = { concurrency: 20, pace: { pieces: 1, delay: 0 } };
 const costs = [
-  await costOf(instant, 150, 400),
-  await costOf({ ...instant, fsync: "always" }, 150, 400),
-  await costOf({ concurrency: 50, pace: { pieces: 64, delay: 30 } }, 20, 50),
+  await measureCost(instant, 150, 400),
+  await measureCost({ ...instant, fsync: "always" }, 150, 400),
+  await measureCost({ concurrency: 50, pace: { pieces: 64, delay: 30 } }, 20, 50),
 ];
 const costRow = (what: string, cellOf: (cost: Cost) => string): void => row(what, ...costs.map(cellOf));
 const perRunAndStep = (time: number): string => `${figure(time, 1)} ms, ${figure(time / stepsInRun, 2)} ms`;

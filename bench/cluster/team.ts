@@ -1,19 +1,19 @@
 // What the benchmark's workers serve: two roles that answer each other.
 import { Action, type ActionContext, type MessageInput, Role, Team, UserRequirement } from "troupe";
-import { labelOf, type Note, turns } from "./job.js";
+import { type Note, turnLabel, turns } from "./job.js";
 
-const tell = (note: Note): void => void process.send?.(note);
+const notify = (note: Note): void => void process.send?.(note);
 
 process.on("message", () => {
   const { user, system } = process.cpuUsage();
-  tell({ type: "cpu", milliseconds: (user + system) / 1000 });
+  notify({ type: "cpu", milliseconds: (user + system) / 1000 });
 });
 // A benchmark that was itself killed leaves no worker behind.
 process.on("disconnect", () => process.exit(1));
 
 class Speak extends Action {
   override async run(ctx: ActionContext): Promise<MessageInput> {
-    const label = labelOf(ctx.latest(UserRequirement)?.content ?? "", ctx.round);
+    const label = turnLabel(ctx.latest(UserRequirement)?.content ?? "", ctx.round);
     const content = await ctx.ask(`${label}\n${ctx.news.at(-1)?.content}`);
     return { content, send_to: ctx.round < turns ? "<all>" : "<none>" };
   }
@@ -25,7 +25,7 @@ export default function pair(): Team {
     new Role({ name: "Bob", actions: [new Speak({ name: "Pong" })], watch: ["Ping"] }),
   ]);
   team.events$.subscribe(({ type, run, time }) => {
-    if (type === "runStart") tell({ type, run, time });
+    if (type === "runStart") notify({ type, run, time });
   });
   return team;
 }

@@ -25,7 +25,7 @@ export class Valkey {
   private constructor(child: ChildProcess, url: string) {
     this.#child = child;
     this.url = url;
-    // Refused until the server listens. A command that gives up rejects.
+    // Connections are refused until the server listens. A command that gives up rejects.
     this.#client = new Redis(url, { retryStrategy: () => 250 }).on("error", () => {});
   }
 
@@ -56,7 +56,7 @@ export class Valkey {
     );
   }
 
-  /** Its CPU time in milliseconds, and its memory in bytes without the buffers that come and go. */
+  /** Its CPU time in milliseconds, and its memory in bytes without temporary buffers. */
   async usage(): Promise<{ cpu: number; bytes: number }> {
     const info = await this.#client.info();
     const field = (name: string): number => z.coerce.number().parse(new RegExp(`^${name}:(.*)`, "m").exec(info)?.[1]);

@@ -3,7 +3,7 @@ import { on, once } from "node:events";
 import { fileURLToPath } from "node:url";
 import { type Note, noteSchema } from "./job.js";
 
-const pathOf = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
+const resolvePath = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
 
 /** A real `troupe worker`. Its `folder` is also its home, so that it reads nobody's config. */
 export class WorkerProcess {
@@ -13,7 +13,7 @@ export class WorkerProcess {
   readonly #child: ChildProcess;
 
   constructor(folder: string, flags: readonly string[]) {
-    const child = fork(pathOf("../../dist/cli/main.js"), ["worker", pathOf("team.ts"), ...flags], {
+    const child = fork(resolvePath("../../dist/cli/main.js"), ["worker", resolvePath("team.ts"), ...flags], {
       cwd: folder,
       env: { PATH: process.env.PATH, HOME: folder },
       execArgv: [],

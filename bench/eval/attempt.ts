@@ -14,10 +14,10 @@ export interface Folders {
   readonly workspace: string;
 }
 
-/** One way to get a task done. */
+/** One way to do a task: an arm of the experiment. */
 export interface Arm {
   team(task: Task, folders: Folders, options: TeamOptions): Team;
-  /** Where its work is, if not in `project`, and what the team itself thinks of it. */
+  /** The folder of its result, if that is not `project`, and the team's own verdict. */
   delivered?(result: TeamResult, folders: Folders): Promise<{ folder: string; verdict?: string }>;
 }
 
@@ -37,7 +37,7 @@ export type Attempt = z.infer<typeof attemptSchema>;
 
 const outages = ["MODEL_UNAVAILABLE", "RATE_LIMITED", "QUOTA_EXHAUSTED", "BAD_KEY", "DOWNLOAD_FAILED"];
 
-/** These say nothing about the model's skill, and every later task would meet them too. */
+/** These errors say nothing about the model's skill, and every later task would get them too. */
 export function isSetupError(error: unknown): error is TroupeError {
   return isUsageError(error) || (error instanceof TroupeError && outages.includes(error.code));
 }

@@ -17,7 +17,7 @@ const taskSchema = z
   .strictObject({
     name: z.string().regex(/^[a-z\d]+(-[a-z\d]+)*$/, "expected lower-case letters, digits and hyphens"),
     language: z.enum(["python", "javascript"]),
-    /** All that a model is told. The tests rely on nothing that it leaves unsaid. */
+    /** All that a model is told. The tests check nothing that it does not state. */
     idea: z.string().trim().min(1),
     tests: z.string().min(1),
     /** The project to change: the text of each file, or a folder. Without it, the task is a new project. */
@@ -38,7 +38,7 @@ export type Task = z.infer<typeof taskSchema> & {
 /** The tasks of a file: HumanEval's JSON Lines, zipped or not, or else a YAML list. */
 export function readCases(file: string): Task[] {
   try {
-    const tasks = tasksIn(textOf(file), file);
+    const tasks = parseTasks(readText(file), file);
     if (tasks.length === 0) throw new Error("It has no cases.");
     const twice = tasks.find(({ name }, at) => tasks.findIndex((other) => other.name === name) < at);
     if (twice) throw new Error(`Two cases are named ${twice.name}. Rename one.`);
@@ -48,22 +48,22 @@ export function readCases(file: string): Task[] {
   }
 }
 
-function textOf(file: string): string {
+function readText(file: string): string {
   const saved = readFileSync(file);
   const bytes = /\.gz$/i.test(file) ? gunzipSync(saved) : saved;
   if (!isUtf8(bytes) || bytes.includes(0)) throw new Error("It is not UTF-8 text. Save it as UTF-8.");
   return new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
 }
 
-function tasksIn(text: string, file: string): Task[] {
+function parseTasks(text: string, file: string): Task[] {
   const isJsonLines = /\.jsonl(\.gz)?$/i.test(file);
   if (/^\s*```/.test(text)) throw new Error("Take out the ``` lines around it.");
   if (isJsonLines && /^\s*\[/.test(text)) throw new Error("It is a JSON array. Put one object on each line.");
   if (isJsonLines) return problemsIn(text);
   try {
-    return checked(z.array(taskSchema), parse(text) ?? []).map((task) => withFolder(task, dirname(file)));
+    return validate(z.array(taskSchema), parse(text) ?? []).map((task) => withFolder(task, dirname(file)));
   } catch (error) {
-    // The parser's own message points at what looks like a plain space.
+    // The parser's own message would point at a character that looks like a plain space.
     const line = text.split("\n").findIndex((each) => /^\t|^ *(- *)?([\w./-]+:)?\u00a0/.test(each)) + 1;
     if (line === 0) throw error;
     throw new Error(`${(error as Error).message}\nLine ${line} has a tab or a non-breaking space. Use plain spaces.`);
@@ -73,7 +73,7 @@ function tasksIn(text: string, file: string): Task[] {
 function problemsIn(text: string): Task[] {
   return text.split("\n").flatMap((line, at) => {
     try {
-      return line.trim() === "" ? [] : fromHumanEval(checked(humanEvalSchema, JSON.parse(line)));
+      return line.trim() === "" ? [] : fromHumanEval(validate(humanEvalSchema, JSON.parse(line)));
     } catch (error) {
       throw new Error(`Line ${at + 1} is not in HumanEval's form: ${(error as Error).message}`);
     }
@@ -87,7 +87,7 @@ function withFolder(task: Task, base: string): Task {
   throw new Error(`The repository of ${task.name}, ${repository}, is not a folder.`);
 }
 
-function checked<T>(schema: z.ZodType<T>, value: unknown): T {
+function validate<T>(schema: z.ZodType<T>, value: unknown): T {
   const { data, error } = schema.safeParse(value);
   if (error) throw new Error(z.prettifyError(error));
   return data;

@@ -23,10 +23,10 @@ for (const [label, input] of ${json}) {
 `,
 };
 
-/** Fails before a model is paid if a task's tests could not pass, whatever an arm wrote. */
+/** Fails before any model call if a task's tests could never pass. */
 export async function checkTasks(tasks: readonly Task[]): Promise<void> {
   for (const language of new Set(tasks.map((task) => task.language))) {
-    const sources = tasks.filter((task) => task.language === language).flatMap(sourcesOf);
+    const sources = tasks.filter((task) => task.language === language).flatMap(taskSources);
     const parsed = await grade({ language, tests: parsers[language](JSON.stringify(sources)) });
     if (parsed.passed) continue;
     const { passed, failure } = await grade({ language, tests: "" });
@@ -35,7 +35,7 @@ export async function checkTasks(tasks: readonly Task[]): Promise<void> {
   }
 }
 
-function sourcesOf({ name, stub, tests }: Task): [label: string, code: string][] {
+function taskSources({ name, stub, tests }: Task): [label: string, code: string][] {
   const parts = stub ? { prompt: stub.code, test: stub.test } : { tests };
   return Object.entries(parts).map(([key, code]) => [`the ${key} of ${name}`, code]);
 }

@@ -16,7 +16,7 @@ const options = {
 
 export interface Flags {
   readonly chosen: readonly Task[];
-  /** Those to run. The summary also has what `results` holds of the others. */
+  /** The arms to run. The summary also includes other arms that `results` has. */
   readonly arms: readonly ArmName[];
   readonly minutes: number;
   readonly results?: string;

@@ -7,7 +7,7 @@ import type { Edits, Task } from "./cases.js";
 export function layOut(task: Task, folder: string, state: "before" | "solved" = "before"): string {
   const { repository = {}, plant = {}, solution = {} } = task;
   mkdirSync(folder, { recursive: true });
-  // The history would give a planted bug away.
+  // The git history would reveal a planted bug.
   const filter = (path: string): boolean => basename(path) !== ".git";
   if (typeof repository === "string") cpSync(repository, folder, { recursive: true, verbatimSymlinks: true, filter });
   else apply(repository, folder, task);

@@ -7,7 +7,7 @@ import { arms } from "./arms.js";
 import { attempt, isSetupError } from "./attempt.js";
 import { checkTasks } from "./check-tasks.js";
 import { type Flags, readFlags } from "./flags.js";
-import { lineOf, tablesOf } from "./print.js";
+import { formatAttempt, tablesOf } from "./print.js";
 import { Results } from "./results.js";
 import { summarize } from "./summary.js";
 
@@ -24,7 +24,9 @@ async function evaluate({ chosen, minutes, keep, config, json, ...flags }: Flags
     for (const task of chosen) {
       for (const arm of flags.arms) {
         if (results.of([task]).some((result) => result.arm === arm)) continue;
-        progress(lineOf(results.add(task, arm, await attempt(arms[arm], task, unused(join(root, task.name, arm))))));
+        progress(
+          formatAttempt(results.add(task, arm, await attempt(arms[arm], task, unused(join(root, task.name, arm))))),
+        );
       }
       if (performance.now() >= deadline) break;
     }
@@ -36,7 +38,7 @@ async function evaluate({ chosen, minutes, keep, config, json, ...flags }: Flags
   }
 }
 
-/** What an earlier eval left would be graded as this one's work. */
+/** Files from an earlier eval would be graded as the work of this one. */
 function unused(wanted: string): string {
   let folder = wanted;
   for (let number = 2; existsSync(folder); number++) folder = `${wanted}-${number}`;

@@ -2,7 +2,7 @@ import { armNames, titles } from "./arms.js";
 import type { Result } from "./results.js";
 import type { Summary } from "./summary.js";
 
-export function lineOf({ task, arm, passed, error, verdict, usage, seconds }: Result): string {
+export function formatAttempt({ task, arm, passed, error, verdict, usage, seconds }: Result): string {
   const note = error ?? verdict;
   const outcome = `${passed ? "passed" : "failed"}${note ? ` (${note})` : ""}`;
   const calls = `${usage.calls} ${usage.calls === 1 ? "call" : "calls"}`;

@@ -1,11 +1,11 @@
-// Lets a person, or an agent with a shell, stand in for a model. docs/eval.md describes it.
+// Lets a person, or an agent with a shell, answer in place of a model. docs/eval.md describes it.
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { idOf, RelayFolder } from "./relay/folder.js";
-import { answerIn } from "./relay/reply.js";
+import { formatId, RelayFolder } from "./relay/folder.js";
+import { parseReply } from "./relay/reply.js";
 import { estimateNote, serve } from "./relay/server.js";
 
 const usage = `Usage: tsx bench/eval/relay.ts serve DIR [--port N]
@@ -27,7 +27,7 @@ async function main(): Promise<void> {
     return;
   }
   if (!existsSync(folder.path)) throw new Error(`There is no folder ${folder.path}. Start "serve" on it first.`);
-  if (command === "reply") reply(folder, idOf(Number(number)), await text(process.stdin));
+  if (command === "reply") reply(folder, formatId(Number(number)), await text(process.stdin));
   console.log(await next(folder, Number(values.wait)));
 }
 
@@ -35,7 +35,7 @@ function reply(folder: RelayFolder, id: string, given: string): void {
   if (!folder.open.includes(id))
     throw new Error(`Request ${id} is not waiting for a reply. "next" shows which one is.`);
   try {
-    answerIn(given, id);
+    parseReply(given, id);
   } catch (error) {
     throw new Error(`Nothing was sent, so reply to ${id} again. ${(error as Error).message}`);
   }

@@ -19,7 +19,7 @@ export function filesIn(reply: string, task: Task): Map<string, string> {
   for (const { name, code } of sources) {
     if (name === undefined) continue;
     const path = expected.includes(posix.basename(name)) ? posix.basename(name) : name;
-    // A file's name is often said again above a short example of its use.
+    // A file's name is often repeated above a short usage example.
     if (code.length > (files.get(path)?.length ?? 0)) files.set(path, code);
   }
 

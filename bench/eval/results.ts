@@ -11,7 +11,7 @@ import type { Task } from "./cases.js";
 const resultSchema = attemptSchema.extend({
   task: z.string(),
   arm: z.enum(armNames),
-  /** Of the task, so that a result does not outlast a change to it. */
+  /** A hash of the task, so that changing the task invalidates the result. */
   hash: z.string(),
 });
 export type Result = z.infer<typeof resultSchema>;
@@ -38,23 +38,23 @@ export class Results {
   of(tasks: readonly Task[]): Result[] {
     const all = this.#file === undefined ? this.#own : this.#read(this.#file);
     return tasks.flatMap((task) => {
-      const hash = hashOf(task);
+      const hash = hashTask(task);
       const ofTask = all.filter((result) => result.task === task.name && result.hash === hash);
       return armNames.flatMap((arm) => ofTask.find((result) => result.arm === arm) ?? []);
     });
   }
 
   add(task: Task, arm: ArmName, attempt: Attempt): Result {
-    const result = { task: task.name, arm, ...attempt, hash: hashOf(task) };
+    const result = { task: task.name, arm, ...attempt, hash: hashTask(task) };
     this.#own.push(result);
     // One write, so that the lines of two processes do not mix. A kill may have left the last one unfinished.
     if (this.#file !== undefined)
-      appendFileSync(this.#file, `${/[^\n]$/.test(textOf(this.#file)) ? "\n" : ""}${JSON.stringify(result)}\n`);
+      appendFileSync(this.#file, `${/[^\n]$/.test(readText(this.#file)) ? "\n" : ""}${JSON.stringify(result)}\n`);
     return result;
   }
 
   #read(file: string): Result[] {
-    return textOf(file)
+    return readText(file)
       .split("\n")
       .flatMap((line, at) => {
         if (line.trim() === "") return [];
@@ -72,10 +72,10 @@ export class Results {
   }
 }
 
-function textOf(file: string): string {
+function readText(file: string): string {
   return existsSync(file) ? new TextDecoder().decode(readFileSync(file)) : "";
 }
 
-function hashOf({ idea, tests, repository, plant }: Task): string {
+function hashTask({ idea, tests, repository, plant }: Task): string {
   return shortHash(JSON.stringify([idea, tests, repository, plant]));
 }

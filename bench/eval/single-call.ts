@@ -7,7 +7,7 @@ import { filesIn, namesIn } from "./reply-files.js";
 
 const system = "You are a careful programmer.";
 const layout = "For each file, write its name on a line, and then its code in a fenced block.";
-const mostCuts = 10;
+const maxCuts = 10;
 
 /** The baseline: one request for all the files, with no review, test or second try. */
 export const singleCall: Arm = {
@@ -19,7 +19,7 @@ export const singleCall: Arm = {
         const isCutOff = codeBlocks(reply, task.language).at(-1)?.isClosed !== true;
         for (const [name, code] of before ? changesIn(reply, task, before) : filesIn(reply, task)) {
           const isSource = /\.(py|[cm]?js)$/.test(name);
-          await ctx.files.write(name, isCutOff && isSource ? await wholePart(ctx, task, code) : code);
+          await ctx.files.write(name, isCutOff && isSource ? await parsablePrefix(ctx, task, code) : code);
         }
         return reply;
       }
@@ -54,14 +54,14 @@ async function textFiles(ctx: ActionContext): Promise<Map<string, string>> {
   return files;
 }
 
-/** Code that was cut off, as far as it parses. Often only a demonstration after the solution is lost. */
-async function wholePart(ctx: ActionContext, { language }: Task, code: string): Promise<string> {
+/** The longest prefix of truncated code that parses. Often only a demo after the solution is lost. */
+async function parsablePrefix(ctx: ActionContext, { language }: Task, code: string): Promise<string> {
   const parser =
     language === "python"
       ? { language, code: "import ast, sys; ast.parse(sys.stdin.buffer.read())" }
       : { command: ["node", "--input-type=module", "--check"] };
   const statements = [...code.matchAll(/^[\w@]/gm)].map(({ index }) => index).filter((index) => index > 0);
-  for (const end of [code.length, ...statements.reverse().slice(0, mostCuts)]) {
+  for (const end of [code.length, ...statements.reverse().slice(0, maxCuts)]) {
     if ((await ctx.exec({ ...parser, input: code.slice(0, end) })).exitCode === 0) return code.slice(0, end);
   }
   return code;

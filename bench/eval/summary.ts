@@ -35,7 +35,7 @@ export function summarize(results: readonly Result[], tasksChosen: number): Summ
   const arms: Summary["arms"] = {};
   for (const name of armNames.filter((name) => of(name).length > 0))
     arms[name] = {
-      ...totalsOf(of(name)),
+      ...sumResults(of(name)),
       againstSingle: name === "single" ? undefined : compare(of(name), of("single")),
     };
   return {
@@ -66,7 +66,7 @@ function compare(results: readonly Result[], singles: readonly Result[]): Compar
   };
 }
 
-function totalsOf(results: readonly Result[]): Totals {
+function sumResults(results: readonly Result[]): Totals {
   const sum = (part: (result: Result) => number): number => results.reduce((total, one) => total + part(one), 0);
   return {
     tasks: results.length,

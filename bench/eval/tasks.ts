@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { readCases, type Task } from "./cases.js";
 
-/** The kinds take turns, so that an eval which is cut short has had its share of each. */
+/** The kinds are interleaved, so that an eval that stops early has covered each of them. */
 export const tasks: readonly Task[] = ["function", "module", "project", "repository"]
   .map((kind) => readCases(fileURLToPath(new URL(`tasks/${kind}.yaml`, import.meta.url))))
   .flatMap((list) => list.map((task, turn) => ({ task, turn })))

@@ -4,18 +4,18 @@ export interface Phase {
   readonly instructor: string;
   readonly assistant: string;
   readonly prompt: string;
-  /** How often the assistant speaks at most. It speaks first and last. */
+  /** The maximum number of assistant turns. The assistant speaks first and last. */
   readonly rounds: number;
 }
 
-/** Phases that repeat, for as long as what they mend is there. */
+/** Phases that repeat while the problem that they fix remains. */
 export interface Cycle {
   readonly name: string;
   readonly phases: readonly Phase[];
   readonly times: number;
 }
 
-/** Who works at the company, and in what order. */
+/** The company's roles, and the order of its phases. */
 export interface Company {
   readonly background: string;
   readonly roles: Readonly<Record<string, string>>;
@@ -38,7 +38,7 @@ const phase = (name: string, instructor: string, assistant: string, rounds: numb
   prompt,
 });
 
-export const ownCompany: Company = {
+export const defaultCompany: Company = {
   background: "A small software company is making a program for a customer.",
   roles: {
     [ceo]: role("You see to it that the customer gets what was asked for, and no more."),

@@ -35,7 +35,7 @@ const chainSchema = z.object({
   with_memory: off,
 });
 /** What a `max_turn_step` of -1 stands for. */
-const usualRounds = 3;
+const defaultRounds = 3;
 
 /** Reads a folder with ChatDev's RoleConfig.json, PhaseConfig.json and ChatChainConfig.json. */
 export function readCompany(folder: string): Company {
@@ -72,7 +72,7 @@ export function readCompany(folder: string): Company {
         "PhaseConfig.json",
         `${name} names the role "${unknown}", and RoleConfig.json has ${Object.keys(roles).join(", ")}.`,
       );
-    return { name, instructor, assistant, prompt, rounds: max_turn_step > 0 ? max_turn_step : usualRounds };
+    return { name, instructor, assistant, prompt, rounds: max_turn_step > 0 ? max_turn_step : defaultRounds };
   }
   return {
     background: background_prompt,

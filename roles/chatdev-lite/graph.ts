@@ -10,7 +10,7 @@ import {
   Loop,
 } from "../../src/graph/index.js";
 import { filePath, TroupeError } from "../../src/index.js";
-import { type Company, type Cycle, ownCompany, type Phase } from "./company.js";
+import { type Company, type Cycle, defaultCompany, type Phase } from "./company.js";
 import { readCompany } from "./folder.js";
 import { filesInText as files, inputInText, inputRule, listingRules } from "./listing.js";
 import { finish, type Project, runProgram, saveCode, setUp } from "./project.js";
@@ -53,7 +53,7 @@ const results: Record<string, Exclude<Keys, readonly string[]>> = {
   Manual: { manual: "the manual" },
 };
 
-const blank = { files: [], sources: [], unchanged: [], review_passed: false, language: "python" };
+const emptyProject = { files: [], sources: [], unchanged: [], review_passed: false, language: "python" };
 const texts =
   "task directory description ideas gui modality codes command sample_input unimplemented_file status test_reports error_summary review_comments images requirements manual";
 
@@ -62,10 +62,10 @@ export class ChatDevLite extends Graph {
   constructor(options: ChatDevLiteOptions = {}) {
     const { data, error } = optionsSchema.safeParse(options);
     if (error) throw new TroupeError("INVALID_ARGUMENT", `new ChatDevLite(): ${z.prettifyError(error)}`);
-    const company = data.folder === undefined ? ownCompany : readCompany(data.folder);
+    const company = data.folder === undefined ? defaultCompany : readCompany(data.folder);
     const attributes = {
       ...Object.fromEntries(texts.split(" ").map((name) => [name, ""])),
-      ...blank,
+      ...emptyProject,
       chatdev_prompt: company.background,
     };
     super({ name: data.name, attributes, pullKeys: "none", pushKeys: "none" });
@@ -73,7 +73,9 @@ export class ChatDevLite extends Graph {
     const start = this.addNode("setup", ({ task }: { task: string }, ctx) => setUp(data.project, task, ctx));
     const names = new Map<string, number>();
     const steps = company.chain.flatMap((link) =>
-      "phases" in link ? cycleOf(company, link, freeName(names, link)) : gated(company, link, freeName(names, link)),
+      "phases" in link
+        ? buildCycle(company, link, freeName(names, link))
+        : conditionalPhase(company, link, freeName(names, link)),
     );
     const end = step("finish", finish);
     this.edgeFromEntry(start, { task: "What the customer wants" });
@@ -102,7 +104,7 @@ function freeName(counts: Map<string, number>, { name }: Phase | Cycle): string 
 }
 
 /** A phase, and the saving of its code if it writes any. */
-function nodesOf({ roles }: Company, phase: Phase, name: string): GraphNode[] {
+function phaseNodes({ roles }: Company, phase: Phase, name: string): GraphNode[] {
   const result = (Object.hasOwn(results, phase.name) && results[phase.name]) || { [phase.name]: "your conclusion" };
   const writesCode = "files" in result;
   const prompt = [phase.prompt, writesCode && listingRules, "sample_input" in result && inputRule]
@@ -142,9 +144,9 @@ function nodesOf({ roles }: Company, phase: Phase, name: string): GraphNode[] {
   return writesCode ? [talk, step(`${name}-save`, saveCode)] : [talk];
 }
 
-/** A phase that mends something is passed over when there is nothing to mend. */
-function gated(company: Company, phase: Phase, name: string): GraphNode[] {
-  const own = nodesOf(company, phase, name);
+/** A phase that fixes something is skipped if there is nothing to fix. */
+function conditionalPhase(company: Company, phase: Phase, name: string): GraphNode[] {
+  const own = phaseNodes(company, phase, name);
   const isNeeded = neededIf[phase.name];
   if (!isNeeded) return own;
   const graph = new Graph({ name });
@@ -158,7 +160,7 @@ function gated(company: Company, phase: Phase, name: string): GraphNode[] {
 }
 
 /** It repeats while any of its phases is needed. Code that has changed must be run to know that. */
-function cycleOf(company: Company, { phases, times }: Cycle, name: string): GraphNode {
+function buildCycle(company: Company, { phases, times }: Cycle, name: string): GraphNode {
   const hasWork = (attributes: Fields): boolean =>
     phases.some(({ name: phase }) => {
       if (phase.startsWith("Test") && attributes.status === "") return true;
@@ -166,7 +168,7 @@ function cycleOf(company: Company, { phases, times }: Cycle, name: string): Grap
     });
   const loop = new Loop({ name, maxIterations: times, terminateCondition: (_, attributes) => !hasWork(attributes) });
   const names = new Map<string, number>();
-  const nodes = phases.flatMap((phase) => gated(company, phase, freeName(names, phase)));
+  const nodes = phases.flatMap((phase) => conditionalPhase(company, phase, freeName(names, phase)));
   chain(loop, "controller", nodes);
   return loop.edgeToController(nodes.at(-1) as GraphNode, []);
 }

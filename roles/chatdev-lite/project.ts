@@ -19,7 +19,7 @@ export interface Project {
   readonly status: "" | "runs" | "fails";
   readonly test_reports: string;
   readonly review_comments: string;
-  /** The files whose latest change was not made, because it would have lost code. */
+  /** The files whose latest change was rejected, because it would have deleted code. */
   readonly unchanged: readonly string[];
   readonly requirements: string;
   readonly manual: string;
@@ -29,11 +29,11 @@ type Context = NodeContext & { readonly attributes: Project };
 
 const secondsToRun = 10;
 const mainFiles = { python: "main.py", javascript: "main.js" };
-/** A function with nothing in it, or a note that something is left to do. An empty class or handler is not one. */
+/** Matches an empty function or a TODO note. An empty class or handler does not count. */
 const stub =
   /^[ \t]*(async )?def .*:[ \t]*\n([ \t]*(#.*|"""[^"]*""")\n)*[ \t]*(pass|\.\.\.)[ \t]*$|raise NotImplementedError|(#|\/\/) ?TODO:|new Error\(.[Nn]ot implemented/m;
 
-/** Takes a folder that holds nothing, and proves that code can run before any model is paid. */
+/** Picks an empty folder, and checks that code can run before any model call. */
 export async function setUp(name: string, task: string, ctx: NodeContext): Promise<object> {
   await ctx.exec({ command: "exit 0" });
   return { task, directory: await ctx.files.createFolder(name) };
@@ -46,9 +46,9 @@ export async function saveCode(ctx: Context): Promise<object> {
   const { directory, language, files, sources: before } = attributes;
   const byName = new Map(before.map((file) => [file.filename.toLowerCase(), file]));
   for (const { filename: given, code: draft } of files) {
-    const filename = given || (mostLike(draft, before) ?? mainFiles[language]);
+    const filename = given || (findClosestFile(draft, before) ?? mainFiles[language]);
     const old = byName.get(filename.toLowerCase());
-    const code = old ? await revised(ctx, old, draft) : draft;
+    const code = old ? await reviseFile(ctx, old, draft) : draft;
     if (code === undefined) {
       unchanged.add(old?.filename ?? filename);
       continue;
@@ -58,7 +58,7 @@ export async function saveCode(ctx: Context): Promise<object> {
     byName.set(filename.toLowerCase(), file);
     await workspace.write(`${directory}/${file.filename}`, file.code);
   }
-  // Or a package.json further up would decide how Node reads the code, which it does not in the sandbox.
+  // Otherwise a package.json in a parent folder would set the module type, but only outside the sandbox.
   if (!byName.has("package.json") && [...byName.keys()].some((name) => name.endsWith(".js")))
     await workspace.write(`${directory}/package.json`, "{}\n");
   const sources = [...byName.values()];
@@ -67,13 +67,13 @@ export async function saveCode(ctx: Context): Promise<object> {
     unchanged: [...unchanged],
     codes: sources.map(({ filename, code }) => `${filename}:\n\`\`\`\n${code}\`\`\``).join("\n\n"),
     unimplemented_file: sources.find(({ code }) => stub.test(code))?.filename ?? "",
-    command: commandOf(language, sources).join(" "),
+    command: startCommand(language, sources).join(" "),
     status: "",
   };
 }
 
-/** A new version of a file. One that leaves code out is asked for again. Undefined if no whole one comes. */
-function revised(
+/** A new version of a file. Asks again if it omits code. Undefined if no complete version comes. */
+function reviseFile(
   ctx: Context,
   { filename: path, code: before }: SourceFile,
   draft: string,
@@ -98,22 +98,22 @@ function revised(
   );
 }
 
-/** The file that some code with no name is a new version of. */
-function mostLike(code: string, sources: readonly SourceFile[]): string | undefined {
+/** The existing file that an unnamed code block is most likely a new version of. */
+function findClosestFile(code: string, sources: readonly SourceFile[]): string | undefined {
   const lines = new Set(code.split("\n").filter((line) => line.trim() !== ""));
   const shared = (source: SourceFile): number => source.code.split("\n").filter((line) => lines.has(line)).length;
   return sources.toSorted((a, b) => shared(b) - shared(a))[0]?.filename;
 }
 
-/** Starts the program in the sandbox, unless it has run as it now is. */
+/** Starts the program in the sandbox, unless this version has already run. */
 export async function runProgram({ attributes, exec }: Context): Promise<Pick<Project, "status" | "test_reports">> {
   const { directory, language, sources, sample_input, status, test_reports } = attributes;
   if (status !== "") return { status, test_reports };
-  if (commandOf(language, sources).length === 0)
+  if (startCommand(language, sources).length === 0)
     return { status: "fails", test_reports: `There is no ${mainFiles[language]} to start the program with.` };
   const input = sample_input === "" ? "" : `${sample_input.trimEnd()}\n`;
   const { exitCode, stdout, stderr, stoppedBy } = await exec({
-    command: commandOf(language, sources),
+    command: startCommand(language, sources),
     cwd: directory,
     input,
     timeout: secondsToRun,
@@ -141,11 +141,11 @@ export async function finish(ctx: Context): Promise<object> {
   const files = [...new Set([...sources.map(({ filename }) => filename), ...documents.map(([name]) => name)])];
   const notes = unchanged.map((name) => `The last change to ${name} was not made, because it left code out.`);
   const report = sections(test_reports, ...notes);
-  return { directory, files, command: commandOf(language, sources).join(" "), status, report };
+  return { directory, files, command: startCommand(language, sources).join(" "), status, report };
 }
 
 /** Empty if it is unclear where the program starts. Running a library instead would prove nothing. */
-function commandOf(language: Project["language"], sources: readonly SourceFile[]): string[] {
+function startCommand(language: Project["language"], sources: readonly SourceFile[]): string[] {
   const programs = sources.map(({ filename }) => filename).filter((name) => /\.(py|[cm]?js)$/i.test(name));
   const mains = programs.filter((name) => /(^|\/)main\.\w+$/i.test(name));
   const candidates = mains.length > 0 ? mains : programs;

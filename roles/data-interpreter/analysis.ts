@@ -1,7 +1,7 @@
 import { type ActionContext, type Cell, extractCode, type Message, type ToolChoice } from "../../src/index.js";
 import { examplesFor, type Turn } from "./examples.js";
-import { type Attempt, type Ending, isWritten, notebookOf } from "./notebook.js";
-import { plotsOf } from "./plots.js";
+import { type Attempt, buildNotebook, isWritten, type NotebookSummary } from "./notebook.js";
+import { latestPlots } from "./plots.js";
 import { codeRequest, describeTools, describeWork, retryRequest, shortCodeRequest } from "./prompts.js";
 import { rankingHint, rankingIn } from "./ranking.js";
 import { withJoin, withLoadedTables } from "./repairs.js";
@@ -28,24 +28,24 @@ export interface Work {
   readonly maxAttempts: number;
 }
 
-export function requirementOf({ news }: ActionContext): string {
+export function requirementText({ news }: ActionContext): string {
   return news.map(({ content }) => content).join("\n\n");
 }
 
 export async function startAnalysis(ctx: ActionContext, turn: string): Promise<Analysis> {
-  const requirement = requirementOf(ctx);
+  const requirement = requirementText(ctx);
   const listing = await survey(ctx, requirement);
   const paths = csvFilesIn(listing);
   const tables = await findTables(ctx, paths, requirement);
   const setting = [listing, describeTables(tables)].filter(Boolean).join("\n\n");
   const isPreloaded = tables.length > 0 && (await isSmallModel(ctx));
   const preload = isPreloaded ? { tables, setting: describeLoaded(listing, tables, requirement) } : undefined;
-  const notebook = await ctx.files.create("analysis.ipynb", notebookOf(ctx, requirement, []));
+  const notebook = await ctx.files.create("analysis.ipynb", buildNotebook(ctx, requirement, []));
   return { turn, setting, notebook, cells: [], tables: paths, ...(preload && { preload }) };
 }
 
-export async function saveNotebook({ ctx, analysis }: Work, ending?: Ending): Promise<void> {
-  await ctx.files.write(analysis.notebook, notebookOf(ctx, requirementOf(ctx), analysis.cells, ending));
+export async function saveNotebook({ ctx, analysis }: Work, ending?: NotebookSummary): Promise<void> {
+  await ctx.files.write(analysis.notebook, buildNotebook(ctx, requirementText(ctx), analysis.cells, ending));
 }
 
 /**
@@ -64,19 +64,19 @@ export async function doTask(
   const tools = describeTools(await ctx.findTools(work.tools, task));
   const isSmall = await isSmallModel(ctx);
   const context = [describeWork(cells), tools];
-  const images = await plotsOf(ctx, done.slice(-1));
+  const images = await latestPlots(ctx, done.slice(-1));
   const tries: Turn[] = [];
   let ready = first;
   for (let attempt = 1; ; attempt++) {
     // A try that failed may have changed them.
     if (done.length === 0) await loadTables(work, analysis.preload?.tables ?? []);
     const prompt = [...promptFor(work, task, context, mayBeDone), ...tries];
-    // A small model that is not sampled answers an error with the same code.
+    // Without sampling, a small model answers an error with the same code.
     const hasFailed = cells.some((cell) => cell.task === task && cell.error !== undefined);
     const config = isSmall && hasFailed ? { llm: { temperature: 0.7 } } : undefined;
     // The tools are for the code to call, and not for the model.
     const reply = ready || (await ctx.ask(prompt, { tools: [], images, config }));
-    const { code, reread } = withLoadedTables(codeIn(reply), analysis.preload?.tables ?? []);
+    const { code, reread } = withLoadedTables(extractPython(reply), analysis.preload?.tables ?? []);
     const isDone = /^\W*DONE\W*$/i.test(code) || (/^\W*DONE\b/.test(reply) && !reply.includes("```"));
     if (mayBeDone && attempt === 1 && (isDone || done.some((cell) => bare(cell.code) === bare(code)))) return undefined;
     // Code that reads a file expects all of its rows, whatever earlier cells did to the variable.
@@ -87,7 +87,7 @@ export async function doTask(
     if (cell.error === undefined || attempt === maxAttempts) return cell;
     const joined = withJoin(code, cell.error, analysis.preload?.tables ?? []);
     ready = joined && `\`\`\`python\n${joined}\n\`\`\``;
-    // Shown its own wrong idea, it keeps to it. So it mends only a slip, and otherwise starts afresh.
+    // A model repeats a wrong approach that it is shown. So it fixes only simple mistakes, and otherwise starts over.
     if (isSmall && !/^(ModuleNotFound|Import|Name|Syntax)Error/m.test(cell.error)) tries.length = 0;
     else tries.push({ role: "assistant", content: reply }, { role: "user", content: retryRequest(cell) });
   }
@@ -129,7 +129,7 @@ export async function isSmallModel(ctx: ActionContext): Promise<boolean> {
 }
 
 /** A reply with no Python in it becomes a cell that says so, and counts as a try like any other. */
-function codeIn(reply: string): string {
+function extractPython(reply: string): string {
   try {
     return extractCode(reply, "python");
   } catch {

@@ -1,28 +1,28 @@
 import { codeBlocks, TroupeError } from "../../src/index.js";
-import { doTask, isSmallModel, requirementOf, saveNotebook, type Work } from "./analysis.js";
-import { type Evidence, evidenceOf, objectionTo } from "./evidence.js";
+import { doTask, isSmallModel, requirementText, saveNotebook, type Work } from "./analysis.js";
+import { collectEvidence, type Evidence, objectionTo } from "./evidence.js";
 import { type Figure, figuresIn, isAmong, numbersIn } from "./figures.js";
-import { literalsOf } from "./literals.js";
+import { findLiterals } from "./literals.js";
 import { isWritten } from "./notebook.js";
-import { plotsOf } from "./plots.js";
+import { latestPlots } from "./plots.js";
 import { answerRequest, correctionRequest, missingFigures } from "./prompts.js";
 import { describeValues, readVariables, valuesIn } from "./values.js";
 
-/** The answer in prose. One whose figures do not come from the cells is sent back, and in the end fails the run. */
+/** Writes the answer in prose. If its figures do not come from the cells, asks again, and finally fails the run. */
 export async function writeAnswer(work: Work): Promise<string> {
   const { ctx, analysis, maxAttempts } = work;
   const { cells } = analysis;
-  const requirement = requirementOf(ctx);
+  const requirement = requirementText(ctx);
   const said = [requirement, ...ctx.history.map(({ content }) => content)].join("\n");
   const given = [...numbersIn(said), ...figuresIn(said).flatMap(({ readings }) => readings.map(({ value }) => value))];
   const background = `${said}\n${analysis.setting}`;
   const isSmall = await isSmallModel(ctx);
-  // A small model makes 10.00 of 9.958124999999999.
+  // A small model rounds 9.958124999999999 to 10.00.
   const mayRound = isSmall && !/decimal|digit|precis|exact/i.test(requirement);
   const barred: Figure[] = [];
   let evidence = await gather(work);
   const ask = async (...after: { role: "assistant" | "user"; content: string }[]): Promise<string> => {
-    const images = await plotsOf(ctx, cells);
+    const images = await latestPlots(ctx, cells);
     return ctx.ask([answerRequest(requirement, cells, evidence.values, mayRound), ...after], { tools: [], images });
   };
 
@@ -50,7 +50,7 @@ export async function writeAnswer(work: Work): Promise<string> {
     }
     const before = cells.length;
     await doTask(work, missingFigures(requirement), { first: reply, isNeeded: true });
-    const typed = literalsOf(cells.slice(before), { inStrings: true }).filter((n) => n > 12 && n !== 100);
+    const typed = findLiterals(cells.slice(before), { inStrings: true }).filter((n) => n > 12 && n !== 100);
     barred.push(...objection.figures.filter((figure) => isAmong(figure, typed)));
     evidence = await gather(work);
     answer = await ask();
@@ -62,5 +62,5 @@ async function gather({ ctx, analysis: { cells, tables = [] } }: Work): Promise<
   const written = cells.filter(isWritten);
   // It stays among the cells, or the next one would have to rebuild the session.
   if (reading) cells.push({ ...reading, task: "", isReading: true });
-  return evidenceOf(ctx, written, valuesIn(reading), tables, requirementOf(ctx));
+  return collectEvidence(ctx, written, valuesIn(reading), tables, requirementText(ctx));
 }

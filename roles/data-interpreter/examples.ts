@@ -1,5 +1,5 @@
 import { rankingHint, rankingIn } from "./ranking.js";
-import { asksAboutGaps, type Column, type Table } from "./tables.js";
+import { asksAboutMissingValues, type Column, type Table } from "./tables.js";
 
 export type Turn = { role: "assistant" | "user"; content: string };
 
@@ -90,7 +90,7 @@ print("Sold in Oslo:", sum(r["sold"] for r in both if r["city"] == "Oslo"))`,
 /** Only those that fit, since the model copies whichever looks most like the request. */
 function choose(task: string, columns: readonly Column[]): ((sales: string) => Example)[] {
   const ranking = rankingIn(task, columns);
-  const hasGaps = asksAboutGaps(task) && columns.some((column) => column.hasGaps);
+  const hasGaps = asksAboutMissingValues(task) && columns.some((column) => column.hasGaps);
   if (!ranking) return hasGaps ? [share, missing] : [means, share];
   if (ranking.group === undefined) return [topRow, topGroup];
   return [means, ranking.isPeriod ? topMonth : topGroup];

@@ -1,4 +1,4 @@
-/** One way to read a figure: its value, and how far from it a number may lie and still be rounded to it. */
+/** One interpretation of a figure: its value, and its rounding tolerance. */
 interface Reading {
   readonly value: number;
   readonly below: number;
@@ -54,7 +54,7 @@ function spellings(written: string): string[] {
   return found;
 }
 
-function readingsOf(spelling: string, unit: string, isHedged: boolean, context: string): Reading[] {
+function possibleReadings(spelling: string, unit: string, isHedged: boolean, context: string): Reading[] {
   const [, whole = "", decimals = "", exponent = "0"] = /^(\d*)\.?(\d*)(?:e(.+))?$/i.exec(spelling) ?? [];
   // "About 8,400" may stand for 8,420. A plain "8,400" may not.
   const zeros = isHedged && decimals === "" ? (/(?<=[1-9])0*$/.exec(whole)?.[0].length ?? 0) : 0;
@@ -74,7 +74,7 @@ function readingsOf(spelling: string, unit: string, isHedged: boolean, context: 
 }
 
 /** "p < 0.05" is true of every smaller p. */
-function boundsOf(number: string, before: string): Reading[] {
+function parseBounds(number: string, before: string): Reading[] {
   const match = significanceLevel.test(number) && /\bp\b|significan/i.test(before) && bound.exec(before);
   if (!match) return [];
   const value = Number(number);
@@ -82,7 +82,7 @@ function boundsOf(number: string, before: string): Reading[] {
 }
 
 /** Without LaTeX's spellings, and without the numbers of a list, which count up from 1. */
-function plain(answer: string): string {
+function normalize(answer: string): string {
   const items = new Set([0]);
   return answer
     .replace(/\{([,.])\}|\\(%)/g, "$1$2")
@@ -96,13 +96,13 @@ function plain(answer: string): string {
 
 /** `context` is the code, data and request, which may show that numbers are in percent or in millions. */
 export function figuresIn(answer: string, context = ""): Figure[] {
-  const text = plain(answer).replace(notFigures, "_");
+  const text = normalize(answer).replace(notFigures, "_");
   return [...text.matchAll(figurePattern)].flatMap(({ groups = {}, index }) => {
     const { number = "", unit = "", hedge = "" } = groups;
-    const readings = spellings(number).flatMap((each) => readingsOf(each, unit.trim(), hedge !== "", context));
-    // What is no number is a list or a date, such as "1,2,3" or "24.12.2024".
+    const readings = spellings(number).flatMap((each) => possibleReadings(each, unit.trim(), hedge !== "", context));
+    // If it is not a number, it is a list or a date, such as "1,2,3" or "24.12.2024".
     if (readings.length === 0) return figuresIn(number.replace(/\D/g, "; "));
-    if (unit === "") readings.push(...boundsOf(number, text.slice(0, index) + hedge));
+    if (unit === "") readings.push(...parseBounds(number, text.slice(0, index) + hedge));
     return [{ text: number + unit, hasUnit: unit !== "", readings }];
   });
 }
@@ -131,8 +131,8 @@ export function nearestTo({ readings }: Figure, numbers: readonly number[]): num
   return numbers.filter((n) => distance(n) <= 0.02).toSorted((a, b) => distance(a) - distance(b))[0];
 }
 
-/** Long decimals with two places, or four digits if that is more. */
-export function rounded(text: string): string {
+/** Rounds long decimals to two places, or to four digits if that is more. */
+export function roundDecimals(text: string): string {
   return text.replace(/(?<![\w.:])\d{1,15}\.\d{5,}(?![\w]|\.\d)/g, (written) => {
     const number = Number(written);
     return String(Number(number >= 10 ? number.toFixed(2) : number.toPrecision(4)));

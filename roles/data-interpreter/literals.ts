@@ -8,21 +8,21 @@ const textOrComment = /("""[\s\S]*?"""|'''[\s\S]*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\
 const selects = String.raw`(?<![-=:])[<>]=?|[=!]=|\.loc\[|\b(?:between|isin|percentile|startswith|contains|[gl][te]|eq)\((?:[^()\n]*,)?`;
 const calculates = String.raw`[\w)\]] ?[*/]+|\b(?:days|weeks|hours|year|window)=|\b(?:rolling|head|tail|nlargest|nsmallest|Timestamp|date|datetime)\(`;
 
-function sourceOf(cells: readonly Code[], inStrings: boolean): string {
+function joinSource(cells: readonly Code[], inStrings: boolean): string {
   return cells
     .map(({ code }) => code.replace(textOrComment, inStrings ? "$1" : " ").replace(/(?<=\d)_(?=\d)/g, ""))
     .join("\n");
 }
 
 /** The numbers that code itself states, such as a threshold. Comments do not count, and nor by default do strings. */
-export function literalsOf(cells: readonly Code[], { inStrings = false } = {}): number[] {
-  const source = sourceOf(cells, inStrings);
+export function findLiterals(cells: readonly Code[], { inStrings = false } = {}): number[] {
+  const source = joinSource(cells, inStrings);
   return numbersIn(inStrings ? source : source.replaceAll(",", " "));
 }
 
 /** The numbers that code works with, directly or by a name, as opposed to those that it only prints. */
-export function operandsOf(cells: readonly Code[], use = `${selects}|${calculates}`): number[] {
-  const source = sourceOf(cells, true);
+export function findOperands(cells: readonly Code[], use = `${selects}|${calculates}`): number[] {
+  const source = joinSource(cells, true);
   const constants = new Map([...source.matchAll(/^\s*(\w+) *= *["']?([\d.]+)/gm)].map(([, name, n]) => [name, n]));
   const uses = source.matchAll(new RegExp(String.raw`(?:${use})(?=[ \["'@]*([\w.]+))`, "g"));
   // Both ends of between(10, 20) count.
@@ -31,11 +31,11 @@ export function operandsOf(cells: readonly Code[], use = `${selects}|${calculate
   );
 }
 
-/** Whether a figure names a number of the code. It may not round one, and the 2 of round(x, 2) is not "2%". */
+/** Whether a figure is a constant of the code. It must match exactly, and the 2 of round(x, 2) is not "2%". */
 export function isSetting({ readings, hasUnit }: Figure, cells: readonly Code[]): boolean {
-  const literals = literalsOf(cells);
+  const literals = findLiterals(cells);
   const numbers = hasUnit
-    ? [...literals.filter((n) => (n > 0 && n < 1) || n >= 1000), ...operandsOf(cells, selects).filter((n) => n !== 1)]
-    : [...literals, ...operandsOf(cells)];
+    ? [...literals.filter((n) => (n > 0 && n < 1) || n >= 1000), ...findOperands(cells, selects).filter((n) => n !== 1)]
+    : [...literals, ...findOperands(cells)];
   return readings.some(({ value }) => numbers.some((number) => Math.abs(number - value) < 1e-12));
 }

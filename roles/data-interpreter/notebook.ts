@@ -3,7 +3,7 @@ import type { ActionContext, Cell } from "../../src/index.js";
 /** A cell, and what it was written for. */
 export type Attempt = Cell & {
   task: string;
-  /** Set once a person has had its task done again. */
+  /** Set once a person has asked for its task to be redone. */
   isReplaced?: true;
   /** Set for Troupe's own cell, which reads the variables. */
   isReading?: true;
@@ -16,18 +16,18 @@ export function isWritten({ isReading, isLoading }: Attempt): boolean {
   return !isReading && !isLoading;
 }
 
-export interface Ending {
+export interface NotebookSummary {
   /** The variables that the model was shown besides the output. */
   readonly values: string;
   readonly answer: string;
 }
 
 /** Jupyter's format 4.5. Plots are linked, so the notebook belongs with the folder that it is in. */
-export function notebookOf(
+export function buildNotebook(
   { redact }: ActionContext,
   requirement: string,
   all: readonly Attempt[],
-  ending?: Ending,
+  ending?: NotebookSummary,
 ): string {
   const attempts = all.filter(({ isReading }) => !isReading);
   const markdown = (id: string, source: string): object => ({ cell_type: "markdown", id, metadata: {}, source });
@@ -37,10 +37,10 @@ export function notebookOf(
       cell_type: "code",
       id: attempt.id,
       execution_count: index + 1,
-      // With this tag, running the whole notebook goes on past a try that failed.
+      // With this tag, running the whole notebook continues past a failed attempt.
       metadata: attempt.error === undefined ? {} : { tags: ["raises-exception"] },
       source: attempt.code.trimEnd(),
-      outputs: outputsOf(attempt),
+      outputs: cellOutputs(attempt),
     },
   ]);
   const notebook = {
@@ -57,7 +57,7 @@ export function notebookOf(
   return `${JSON.stringify(notebook, (_, value: unknown) => (typeof value === "string" ? redact(value) : value), 1)}\n`;
 }
 
-function outputsOf({ output, error, images }: Cell): object[] {
+function cellOutputs({ output, error, images }: Cell): object[] {
   const traceback = error?.split("\n") ?? [];
   const [, ename = "Error", evalue = error] = /^([\w.]+): (.*)$/.exec(traceback.at(-1) ?? "") ?? [];
   return [

@@ -2,14 +2,14 @@ import { realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { ActionContext, Cell } from "../../src/index.js";
 
-const mostPlots = 4;
-const mostBytes = 5_000_000;
+const maxPlots = 4;
+const maxBytes = 5_000_000;
 
 /** The newest plots of these cells, as `images` for a model that can see them. */
-export async function plotsOf(ctx: ActionContext, cells: readonly Cell[]): Promise<string[]> {
+export async function latestPlots(ctx: ActionContext, cells: readonly Cell[]): Promise<string[]> {
   const drawn = cells.flatMap(({ images }) => images).filter((path) => /\.(png|jpe?g|gif|webp)$/i.test(path));
   if (drawn.length === 0 || !(await ctx.model())?.seesImages) return [];
-  const newest = [...new Set(drawn)].slice(-mostPlots);
+  const newest = [...new Set(drawn)].slice(-maxPlots);
   const usable = await ctx.step("find plots", () => Promise.all(newest.map((path) => isUsable(ctx.workspace, path))));
   return newest.filter((_, index) => usable[index]).map((path) => join(ctx.workspace, path));
 }
@@ -20,7 +20,7 @@ async function isUsable(workspace: string, path: string): Promise<boolean> {
     const file = join(await realpath(workspace), path);
     const stats = await stat(file);
     const isInside = !path.split(/[\\/]/).includes("..") && (await realpath(file)) === file;
-    return isInside && stats.isFile() && stats.size > 0 && stats.size <= mostBytes;
+    return isInside && stats.isFile() && stats.size > 0 && stats.size <= maxBytes;
   } catch {
     return false;
   }

@@ -1,10 +1,10 @@
 import type { Cell, ToolSpec } from "../../src/index.js";
 import type { Objection } from "./evidence.js";
-import { rounded } from "./figures.js";
+import { roundDecimals } from "./figures.js";
 import { type Attempt, isWritten } from "./notebook.js";
 import { describeValues, type Value } from "./values.js";
 
-const longestOutput = 3000;
+const maxOutputChars = 3000;
 
 export function describeTools(tools: readonly ToolSpec[]): string {
   if (tools.length === 0) return "";
@@ -22,10 +22,10 @@ export function describeTools(tools: readonly ToolSpec[]): string {
 }
 
 export function describeResult({ output, error, images }: Cell): string {
-  const half = longestOutput / 2;
+  const half = maxOutputChars / 2;
   const printed =
-    output.length > longestOutput ? `${output.slice(0, half)}\n[... cut ...]\n${output.slice(-half)}` : output;
-  const parts = [printed.trimEnd(), images.length > 0 && `Saved: ${images.join(", ")}`, error?.slice(-longestOutput)];
+    output.length > maxOutputChars ? `${output.slice(0, half)}\n[... cut ...]\n${output.slice(-half)}` : output;
+  const parts = [printed.trimEnd(), images.length > 0 && `Saved: ${images.join(", ")}`, error?.slice(-maxOutputChars)];
   return (
     parts
       .filter(Boolean)
@@ -46,7 +46,7 @@ export function describeWork(attempts: readonly Attempt[]): string {
 }
 
 export function codeRequest(task: string, mayBeDone: boolean): string {
-  // A small model that hears of plots draws one.
+  // A small model draws a plot if the prompt mentions plots.
   const plots = /plot|chart|graph|draw|visuali|histogram|diagram/i.test(task)
     ? " A matplotlib plot is saved for you."
     : "";
@@ -61,7 +61,7 @@ export function shortCodeRequest(task: string, hint: string, mayBeDone: boolean)
 }
 
 export function retryRequest(failed: Cell): string {
-  // Told only to put it right, a small model imports the same module on every try.
+  // If it is only told to fix the error, a small model imports the same module on every attempt.
   const [, missing] = /^ModuleNotFoundError: No module named '([\w.]+)'/m.exec(failed.error ?? "") ?? [];
   const remedy = missing
     ? `${missing} is not installed. Write it again without ${missing}, with Python's standard library (such as csv, json and statistics) in its place`
@@ -75,14 +75,14 @@ export function answerRequest(
   values: readonly Value[],
   mayRound: boolean,
 ): string {
-  // The last try at a task counts even if it failed, so that a task that was given up is not passed over.
+  // Include the last attempt at a task even if it failed, so that an abandoned task is not hidden.
   const last = new Map(attempts.map((cell) => [cell.task, cell]));
   const results = attempts
     .filter((cell) => isWritten(cell) && !cell.isReplaced && (cell.error === undefined || last.get(cell.task) === cell))
     .map((cell) => `${cell.task}\n${cell.error === undefined ? "Output" : "It failed"}:\n${describeResult(cell)}`);
   if (values.length > 0) results.push(`Its variables now hold:\n${describeValues(values)}`);
   const shown = results.join("\n\n");
-  return `The analysis is done. These are its steps and what they printed:\n\n${mayRound ? rounded(shown) : shown}\n\nThe request was: ${requirement}\nAnswer it briefly, with no code. Copy the figures from above as digits, and do no arithmetic.`;
+  return `The analysis is done. These are its steps and what they printed:\n\n${mayRound ? roundDecimals(shown) : shown}\n\nThe request was: ${requirement}\nAnswer it briefly, with no code. Copy the figures from above as digits, and do no arithmetic.`;
 }
 
 export function correctionRequest({ reason, meant }: Objection): string {

@@ -28,7 +28,7 @@ function wordsIn(text = ""): string[] {
   return (words.match(/\p{L}+/gu) ?? []).map((each) => each.replace(/ies$/, "y").replace(/s$/, ""));
 }
 
-/** The column of this use whose name has most of these words. */
+/** The column with this `use` whose name has the most of these words. */
 function columnFor(nouns: readonly string[], use: Column["use"], columns: readonly Column[]): string | undefined {
   const shared = (name: string): number => wordsIn(name).filter((each) => nouns.includes(each)).length;
   const names = columns.filter((column) => column.use === use && shared(column.name) > 0).map(({ name }) => name);

@@ -12,7 +12,9 @@ export function withLoadedTables(written: string, tables: readonly Table[]): { c
   return { code, reread: [...reread] };
 }
 
-/** The code with a join before it, if it failed by asking one table for a column of another. A small model does so on every try. */
+/**
+ * Prepends a join, if the code failed by reading one table's column from another. A small model repeats that mistake.
+ */
 export function withJoin(code: string, error: string, tables: readonly Table[]): string | undefined {
   const [, missing] = /^KeyError: ["'](?:Column not found: )?(.+)["']$/m.exec(error) ?? [];
   const has = ({ columns }: Table): boolean => columns.some(({ name }) => name === missing);
@@ -25,13 +27,13 @@ export function withJoin(code: string, error: string, tables: readonly Table[]):
   );
   if (!keys || otherKeys.length > 0) return undefined;
   const [leftKey, rightKey] = keys.map(({ name }) => JSON.stringify(name));
-  // Looking a value up must lose no row.
+  // A lookup must not drop rows.
   const how = keys[1].use === "id" ? "left" : "inner";
   const options = `left_on=${leftKey}, right_on=${rightKey}, how="${how}", suffixes=("", "_${right.name}")`;
   return `${left.name} = ${left.name}.merge(${right.name}, ${options})\n${code}`;
 }
 
-/** As "book_id" does to the "book_id" or the "id" of books. Two columns named "id" are unrelated. */
+/** For example, "book_id" refers to the "book_id" or the "id" of books. Two columns named "id" are unrelated. */
 function refersTo(column: Column, table: Table, key: Column): boolean {
   if (key.use !== "id") return false;
   if (!/^(id|no|name)$/i.test(key.name)) return column.name === key.name;

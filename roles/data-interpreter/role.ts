@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { Action, type ActionContext, Role, type RoleOptions, type ToolChoice, TroupeError } from "../../src/index.js";
-import { type Analysis, doTask, isSmallModel, requirementOf, startAnalysis, type Work } from "./analysis.js";
+import { type Analysis, doTask, isSmallModel, requirementText, startAnalysis, type Work } from "./analysis.js";
 import { writeAnswer } from "./answer.js";
 import { describeResult, describeTools, describeWork } from "./prompts.js";
 
 export interface DataInterpreterOptions extends Omit<RoleOptions, "actions" | "mode"> {
   /** What its code may call, as Python functions. */
   readonly tools?: readonly ToolChoice[];
-  /** How often it writes code for one task before the task has failed, and how often its answer is sent back. By default 3. */
+  /** The maximum attempts at the code for one task, and at the answer. By default 3. */
   readonly maxAttempts?: number;
   /** By default it plans. In "react" it writes one cell after another, up to `maxSteps` (10), until it can answer. */
   readonly mode?: "plan_and_act" | "react";
@@ -18,7 +18,7 @@ const nextStepSchema = z.object({
   next: z.string().default("").describe("the next step, if not done"),
 });
 
-/** Plans, writes and runs Python in the sandbox, mends its errors, and answers in prose. It leaves a notebook. */
+/** Plans, writes and runs Python in the sandbox, fixes its errors, and answers in prose. It saves a notebook. */
 export class DataInterpreter extends Role {
   /** @internal */
   override state: { analysis?: Analysis } = {};
@@ -32,7 +32,7 @@ export class DataInterpreter extends Role {
     const defaults = { name: "David", profile: "DataInterpreter", mode: "plan_and_act", maxTasks: 4 } as const;
     super({ ...defaults, ...options, actions: [new Action({ name: "Analyze", tools })] });
     if (
-      ![maxAttempts, maxSteps].every((most) => Number.isInteger(most) && most > 0) ||
+      ![maxAttempts, maxSteps].every((max) => Number.isInteger(max) && max > 0) ||
       (this.mode as string) === "by_order"
     )
       throw new TroupeError(
@@ -48,7 +48,7 @@ export class DataInterpreter extends Role {
   /** @internal */
   override async briefing(ctx: ActionContext): Promise<string> {
     const { setting } = (await this.work(ctx)).analysis;
-    const tools = describeTools(await ctx.findTools(this.tools, requirementOf(ctx)));
+    const tools = describeTools(await ctx.findTools(this.tools, requirementText(ctx)));
     return [
       setting,
       tools,
@@ -62,7 +62,7 @@ export class DataInterpreter extends Role {
   async firstTasks(ctx: ActionContext): Promise<string[] | undefined> {
     // So that a sandbox or a file that cannot be used is found before a model is loaded.
     await this.work(ctx);
-    return this.alwaysPlans || !(await isSmallModel(ctx)) ? undefined : [requirementOf(ctx)];
+    return this.alwaysPlans || !(await isSmallModel(ctx)) ? undefined : [requirementText(ctx)];
   }
 
   /** @internal */
@@ -85,7 +85,7 @@ export class DataInterpreter extends Role {
 
   private async react(work: Work): Promise<string> {
     const { ctx, analysis } = work;
-    let task = requirementOf(ctx);
+    let task = requirementText(ctx);
     for (let steps = 1; ; steps++) {
       const cell = await doTask(work, task);
       // It has nothing new to run.

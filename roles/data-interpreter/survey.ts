@@ -39,7 +39,7 @@ for path in sys.stdin.read().splitlines():
         print(path)
 `;
 
-/** The libraries and files that code will find. It is also the proof, before any model is paid, that code can run. */
+/** Lists the available libraries and files. It also checks, before any model call, that code can run. */
 export async function survey(ctx: ActionContext, requirement: string): Promise<string> {
   const { exitCode, stdout, stderr } = await ctx.exec({ language: "python", code: program, input: requirement });
   if (exitCode === 0) return withoutGarbled(ctx, stdout.trim(), requirement);
@@ -49,7 +49,7 @@ export async function survey(ctx: ActionContext, requirement: string): Promise<s
   );
 }
 
-/** A file that is not UTF-8 is refused if the request names it. Of any other, the model is told and shown nothing. */
+/** Refuses a file that is not UTF-8 if the request names it. For any other such file, the model gets only a note. */
 async function withoutGarbled(ctx: ActionContext, listing: string, requirement: string): Promise<string> {
   const entries = listing.split(/\n(?=- )/);
   const pathOf = (entry: string): string => /^- (.*)/.exec(entry)?.[1] ?? "";

@@ -75,14 +75,14 @@ const tableSchema = z.object({
 });
 export type Table = z.infer<typeof tableSchema>;
 
-const mostTables = 5;
+const maxTables = 5;
 const maxColumns = 30;
 
 export function csvFilesIn(listing: string): string[] {
-  return [...listing.matchAll(/^- (.+\.[ct]sv)$/gim)].map(([, path = ""]) => path).slice(0, mostTables);
+  return [...listing.matchAll(/^- (.+\.[ct]sv)$/gim)].map(([, path = ""]) => path).slice(0, maxTables);
 }
 
-/** How to load the files that a request may need, and what their columns hold. Three lines show neither gaps nor spellings. */
+/** The code that loads the relevant files, and what their columns hold. Three sample lines miss gaps and spellings. */
 export async function findTables(ctx: ActionContext, paths: readonly string[], request: string): Promise<Table[]> {
   return paths.length === 0 ? [] : z.array(tableSchema).parse(await runReader(ctx, describe, { paths, request }));
 }
@@ -119,15 +119,15 @@ export function describeLoaded(listing: string, tables: readonly Table[], reques
         column.named.length > 0
           ? `text, such as ${column.named.map((value) => JSON.stringify(value)).join(", ")}`
           : holds,
-      // pandas skips missing values. Told of them with no need, it fills them with zeros, which spoils a mean.
-      hasGaps: hasGaps && (!isFrame || asksAboutGaps(request)),
+      // pandas skips missing values. A model that is told about them needlessly fills in zeros, which distorts a mean.
+      hasGaps: hasGaps && (!isFrame || asksAboutMissingValues(request)),
     }));
     return `${path} is already loaded as the ${isFrame ? "DataFrame" : "list of dicts"} ${name}:\n${describeColumns(shown)}`;
   });
   return [others.length > 0 ? head : head.replace(/\n.*$/, ""), ...others, ...loaded].join("\n");
 }
 
-export function asksAboutGaps(request: string): boolean {
+export function asksAboutMissingValues(request: string): boolean {
   return /\b(miss\w*|no|not|without|lack\w*|empty|blanks?|gaps?|nulls?|nan|unknown|(un)?recorded|incomplete)\b|n['’]t\b/i.test(
     request,
   );

@@ -5,7 +5,7 @@ import type { Attempt } from "./notebook.js";
 /** A variable that code has set, with its value as text. */
 export type Value = { name: string; text: string };
 
-// It runs in the session, and leaves no name behind in it.
+// It runs in the session, and leaves no variables behind.
 const program = String.raw`
 def show(name):
     value = session[name]
@@ -33,9 +33,9 @@ for name in names:
 
 const valueSchema = z.object({ name: z.string(), text: z.string() });
 const assignment = /(?:^|[;:])[ \t]*([\p{L}_][\p{L}\d_, ]*?)(?:\[.*\])? *[-+*/]?=(?!=)/gmu;
-const mostNames = 40;
-const longestValues = 3000;
-const mostLines = 12;
+const maxNames = 40;
+const maxValueChars = 3000;
+const maxLines = 12;
 
 /** The cell that reads the small variables which these cells have set, if they set any. */
 export async function readVariables(ctx: ActionContext, cells: readonly Attempt[]): Promise<Cell | undefined> {
@@ -43,7 +43,7 @@ export async function readVariables(ctx: ActionContext, cells: readonly Attempt[
     .filter(({ error, isLoading }) => error === undefined && !isLoading)
     .flatMap(({ code }) => [...code.matchAll(assignment)].flatMap(([, names = ""]) => names.split(/[, ]+/)));
   // The newest come first, since results come after what they are made of.
-  const names = [...new Set(set.filter(Boolean).reverse())].slice(0, mostNames);
+  const names = [...new Set(set.filter(Boolean).reverse())].slice(0, maxNames);
   if (names.length === 0) return undefined;
   const scope = `{"session": globals(), "names": ${JSON.stringify(names)}}`;
   return ctx.runCell(`# Show the variables\nexec(${JSON.stringify(program)}, ${scope})`, { after: cells });
@@ -60,7 +60,7 @@ export function valuesIn(reading: Cell | undefined): Value[] {
   });
 }
 
-/** Those that no cell has printed, oldest first, as far as there is room. */
+/** The values that no cell has printed, oldest first, up to the size limit. */
 export function unprinted(values: readonly Value[], cells: readonly Cell[]): Value[] {
   const wordsOf = (text: string): string[] =>
     (text.match(/-?\d+(?:\.\d+)?|\p{L}+/gu) ?? []).map((word) =>
@@ -74,12 +74,12 @@ export function unprinted(values: readonly Value[], cells: readonly Cell[]): Val
       .filter((line, at, { length }) => line.includes("print(") || (at === length - 1 && !line.includes("="))),
   );
   const mentioned = new Set(printLines.flatMap((line) => line.split(/[^\p{L}\d_]+/u)));
-  let room = longestValues;
+  let room = maxValueChars;
   return values
     .filter(({ name, text }) => {
       // A count of 3 has not been shown just because some table has a 3 in it.
       if (mentioned.has(name) && wordsOf(text).every((word) => printed.has(word))) return false;
-      if (text.length > room || (text.split("\n").length > mostLines && isIntermediate(name, cells))) return false;
+      if (text.length > room || (text.split("\n").length > maxLines && isIntermediate(name, cells))) return false;
       room -= text.length;
       return true;
     })

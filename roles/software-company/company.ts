@@ -1,17 +1,17 @@
 import type { CompanySettings } from "../../actions/job.js";
 import { Team, type TeamOptions, TroupeError } from "../../src/index.js";
-import { Architect, Engineer, ProductManager, ProjectManager, QaEngineer, settingsIn } from "./roles.js";
+import { Architect, Engineer, ProductManager, ProjectManager, QaEngineer, splitSettings } from "./roles.js";
 
 const staff = { ProductManager, Architect, ProjectManager, Engineer, QaEngineer };
 
 export interface SoftwareCompanyOptions extends TeamOptions, CompanySettings {
-  /** The roles that people play. */
+  /** The roles that are filled by humans. */
   readonly people?: readonly (keyof typeof staff)[];
 }
 
 /** A team of all five roles. The last message of its run is the report. */
 export function softwareCompany(options: SoftwareCompanyOptions = {}): Team {
-  const [settings, { people = [], ...teamOptions }] = settingsIn(options);
+  const [settings, { people = [], ...teamOptions }] = splitSettings(options);
   const loose = (name: string): string =>
     String(name)
       .toLowerCase()

@@ -16,10 +16,10 @@ import {
 import {
   type CompanySettings,
   canFix,
-  codeOf,
-  jobOf,
-  latestOf,
-  settingsOf,
+  jobMessages,
+  latestCode,
+  latestData,
+  readSettings,
   settingsSchema,
 } from "../../actions/job.js";
 import { type Action, type ActionContext, Role, type RoleOptions, TroupeError } from "../../src/index.js";
@@ -28,8 +28,8 @@ export interface CompanyRoleOptions extends Omit<RoleOptions, "actions" | "mode"
 
 type Next = (new () => Action) | undefined;
 
-/** Parts options into the company's settings and the rest. */
-export function settingsIn<Options extends CompanySettings>(
+/** Splits the options into the company's settings and the rest. */
+export function splitSettings<Options extends CompanySettings>(
   options: Options,
 ): [CompanySettings, Omit<Options, keyof CompanySettings>] {
   const { data, error } = settingsSchema.safeParse(options);
@@ -44,8 +44,8 @@ export function settingsIn<Options extends CompanySettings>(
 
 abstract class Employee extends Role {
   constructor(usual: RoleOptions, options: CompanyRoleOptions) {
-    const [settings, rest] = settingsIn(options);
-    // A subclass's options are not checked, and a misspelt runTests would cost money. A plain role's are.
+    const [settings, rest] = splitSettings(options);
+    // Role does not check a subclass's options, and a misspelled runTests would cost money.
     if (Object.getPrototypeOf(new.target) === Employee) new Role({ name: usual.name, ...rest });
     super({ needsCapableModel: true, ...usual, ...rest });
     this.state = { settings };
@@ -92,8 +92,8 @@ export class Engineer extends Employee {
   override think(ctx: ActionContext, taken: number): Next {
     if (ctx.news.at(-1)?.cause_by === "ReportBug") return taken === 0 ? FixBug : undefined;
     if (taken === 0) return WriteCode;
-    const { codeReview, implement } = settingsOf(ctx);
-    return codeReview && implement && !codeOf(ctx)?.isStaged ? ReviewCode : undefined;
+    const { codeReview, implement } = readSettings(ctx);
+    return codeReview && implement && !latestCode(ctx)?.isStaged ? ReviewCode : undefined;
   }
 }
 
@@ -109,21 +109,21 @@ export class QaEngineer extends Employee {
 
   /** @internal */
   override think(ctx: ActionContext, taken: number): Next {
-    const { runTests, implement, maxFixes } = settingsOf(ctx);
+    const { runTests, implement, maxFixes } = readSettings(ctx);
     switch ((taken === 0 ? ctx.news : ctx.history).at(-1)?.cause_by) {
       case "WriteTests":
       case "FixTests":
       case "FixBug":
         return RunTests;
       case "RunTests": {
-        const reported = jobOf(ctx).filter(({ cause_by }) => cause_by === "ReportBug").length;
-        const { status } = latestOf(ctx, "RunTests", testRunData) ?? {};
+        const reported = jobMessages(ctx).filter(({ cause_by }) => cause_by === "ReportBug").length;
+        const { status } = latestData(ctx, "RunTests", testRunData) ?? {};
         return status === "failing" && reported < maxFixes && canFix(ctx) ? ReportBug : Deliver;
       }
       case "ReportBug":
-        if (latestOf(ctx, "ReportBug", bugData)?.inTests) return FixTests;
+        if (latestData(ctx, "ReportBug", bugData)?.inTests) return FixTests;
         // The turn ends, and the report wakes the engineer, if there is one.
-        return codeOf(ctx) ? undefined : Deliver;
+        return latestCode(ctx) ? undefined : Deliver;
       case "Deliver":
         return undefined;
       default:

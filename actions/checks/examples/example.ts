@@ -15,7 +15,7 @@ export const exampleSchema = z.object({
   expects: z.enum(["value", "output", "error", "no error", "truthy"]),
   /** The value as code, the output as text, or the name of the error. */
   expected: z.string().optional(),
-  /** How far a float may be off, if not by a millionth. With 0, the types must be the same too. */
+  /** The tolerance for floats. The default is 1e-6. With 0, the types must match too. */
   tolerance: z.number().optional(),
 });
 export type Example = z.infer<typeof exampleSchema>;
@@ -37,16 +37,16 @@ export function languageNamed(name: string | undefined): Language | undefined {
   return /javascript|typescript|node/i.test(name ?? "") ? "javascript" : undefined;
 }
 
-export function exampleOf({ setup = [], ...parts }: Omit<Example, "text">): Example {
+export function createExample({ setup = [], ...parts }: Omit<Example, "text">): Example {
   const { language, code, expects, expected } = parts;
   const lines =
     language === "shell"
       ? [...[...setup, code].map((command) => `$ ${command}`), expected ?? "(It should not fail.)"]
-      : [...setup, expects === "value" ? `${code} == ${expected}` : `${code} should ${wanted(parts)}`];
+      : [...setup, expects === "value" ? `${code} == ${expected}` : `${code} should ${describeExpected(parts)}`];
   return { text: lines.join("\n"), ...parts, ...(setup.length > 0 && { setup }) };
 }
 
-function wanted({ expects, expected = "" }: Outcome): string {
+function describeExpected({ expects, expected = "" }: Outcome): string {
   return {
     value: `give ${expected}`,
     output: `show ${JSON.stringify(expected)}`,
@@ -56,25 +56,25 @@ function wanted({ expects, expected = "" }: Outcome): string {
   }[expects];
 }
 
-function short(text: string): string {
+function truncate(text: string): string {
   const line = text.replace(/\n\s*/g, " ");
   return line.length > 300 ? `${cut(line, 0, 300)}...` : line;
 }
 
 export function describeResult({ example, status, actual }: ExampleResult): string {
-  const code = short(example.code);
-  if (status === "unverified") return `${code} could not be run: ${short(actual)}`;
-  return `${code} ${short(actual)}${status === "failed" ? `, and should ${short(wanted(example))}` : ""}`;
+  const code = truncate(example.code);
+  if (status === "unverified") return `${code} could not be run: ${truncate(actual)}`;
+  return `${code} ${truncate(actual)}${status === "failed" ? `, and should ${truncate(describeExpected(example))}` : ""}`;
 }
 
 export function evidenceOf(results: readonly ExampleResult[]): Evidence {
   const having = (status: ExampleResult["status"]) => results.filter((result) => result.status === status);
-  const faults = [...having("failed"), ...having("unverified")];
-  const [first] = faults;
+  const problems = [...having("failed"), ...having("unverified")];
+  const [first] = problems;
   if (results.length === 0) return { check: "examples", status: "unverified", summary: "The request has no example." };
   const count = `${having("passed").length} of ${results.length} ${results.length === 1 ? "example" : "examples"} of the request passed`;
   if (!first) return { check: "examples", status: "passed", summary: `${count}.` };
-  const shown = faults
+  const shown = problems
     .slice(0, 8)
     .map((result) => [...(result.example.setup ?? []), describeResult(result)].join("\n"));
   return {

@@ -1,7 +1,7 @@
-import { claimsIn, outcomeOf } from "./claims.js";
-import type { Taken } from "./mention.js";
+import { findClaims, parseOutcome } from "./claims.js";
+import type { ParsedLines } from "./mention.js";
 import type { Request, Signature } from "./request.js";
-import { endOfLine, inLanguage, longestCode, valueAt } from "./syntax.js";
+import { endOfLine, inLanguage, maxCodeChars, valueAt } from "./syntax.js";
 
 const opening = /^[ \t*-]{0,40}(?:Example ?\d*:? *)?(?:(Input)\**:\**\s*|(?:For|Given|With|If|When) (?=`?\w+ ?=))/i;
 /** A line such as "[1, 2] -> 3". */
@@ -10,17 +10,17 @@ const outputLabel = /^[\s,;`*-]{0,60}(?:Expected )?(?:Output|Result|Returns?)\**
 const outputClause =
   /^[^\n]{0,200}?\b(?:the )?(?:output|result|answer|function|it|you|then) (?=(?:should|must|will) |is |returns? )/i;
 
-/** "Input: ... Output: ..." and "For n = 3 the output should be 6", where it is plain which function is meant. */
-export function inputsAt(request: Request, at: number): Taken | undefined {
+/** Parses "Input: ... Output: ..." and "For n = 3 the output should be 6", if it is clear which function is meant. */
+export function inputsAt(request: Request, at: number): ParsedLines | undefined {
   const { text, language } = request;
   const line = text.slice(at, at + 200);
   const [lead, isLabelled] = opening.exec(line) ?? (request.documented(at) && bareOpening.exec(line)) ?? [];
   const signature = request.documented(at) ?? (request.signatures.length === 1 ? request.signatures[0] : undefined);
   if (lead === undefined || !signature) return undefined;
-  const given = argumentsAt(request, text.slice(at + lead.length, at + lead.length + longestCode), signature);
+  const given = argumentsAt(request, text.slice(at + lead.length, at + lead.length + maxCodeChars), signature);
   if (!given) return undefined;
   let end = at + lead.length + given.length;
-  const rest = text.slice(end, end + longestCode);
+  const rest = text.slice(end, end + maxCodeChars);
   // Without a label, "1 -> 'one'" may be a row of a table that the function uses.
   const hasHeading = /\bexamples?\b/i.test(text.slice(Math.max(signature.at, at - 600), at));
   if (lead.trim().length < 2 && !(hasHeading && /^ *(?:[-=]+>|[➞→])/.test(rest))) return undefined;
@@ -31,11 +31,11 @@ export function inputsAt(request: Request, at: number): Taken | undefined {
     end += label.length + (value?.length ?? 0);
     if (!value || !/^[`. ]*(?:$|\n|#|\(|"""|''')/.test(text.slice(end, end + 20))) return undefined;
     const stance = /expected/i.test(label) ? "wanted" : "stated";
-    const shown = { stance, sign: ":", ...outcomeOf(value, language) } as const;
+    const shown = { stance, sign: ":", ...parseOutcome(value, language) } as const;
     return { mentions: [{ ...mention, end, shown }], next: endOfLine(text, end) + 1 };
   }
   end += isLabelled || lead.trim().length < 2 ? 0 : (outputClause.exec(rest)?.[0].length ?? 0);
-  if (claimsIn(text.slice(end), language).claims.length === 0) return undefined;
+  if (findClaims(text.slice(end), language).claims.length === 0) return undefined;
   return { mentions: [{ ...mention, end }], next: endOfLine(text, end) + 1 };
 }
 

@@ -1,31 +1,31 @@
-import { type Claim, claimsIn, unquoted } from "./claims.js";
-import { type Example, exampleOf, type Outcome } from "./example.js";
+import { type Claim, findClaims, unquoted } from "./claims.js";
+import { createExample, type Example, type Outcome } from "./example.js";
 import type { Request } from "./request.js";
-import { argumentsOf, calleeOf, isValue, keyOf } from "./syntax.js";
+import { callArguments, calleeName, isValue, normalizeCode } from "./syntax.js";
 
 /** A place in the request where some code is shown. */
 export interface Mention {
   readonly code: string;
   readonly setup?: readonly string[];
   readonly start: number;
-  /** Where the words about it begin. */
+  /** Where the text about it begins. */
   readonly end: number;
-  /** What its form says that it does, as the output under a doctest does. */
+  /** The result that its syntax gives, such as the output below a doctest. */
   readonly shown?: Claim;
   readonly form: "prose" | "code" | "shell";
 }
 
-/** What a reader took from the start of a line on, and where the next line to read begins. */
-export interface Taken {
+/** What a parser found from the start of a line, and the position of the next unread line. */
+export interface ParsedLines {
   readonly mentions: readonly Mention[];
   readonly next: number;
 }
 
-/** What a mention comes to. */
+/** What the request says about one mention. */
 export interface Finding {
   readonly mention: Mention;
   readonly wanted?: Outcome;
-  /** What the code does today, or may. It must never become an example. */
+  /** The current, possibly wrong, behavior. It must never become an example. */
   readonly seen: readonly Outcome[];
   /** Where the last claim about it ends. */
   readonly end: number;
@@ -33,10 +33,10 @@ export interface Finding {
 
 const wantsAnError = /\b(?:should|must|expect\w*|better|instead)\b[^.\n]{0,80}(?:error|raise|throw|reject|exception)/i;
 
-export function findingOf(request: Request, mention: Mention): Finding {
+export function toFinding(request: Request, mention: Mention): Finding {
   const { text, language } = request;
   const after = text.slice(mention.end, request.documented(mention.start)?.doc?.[1]);
-  const following = claimsIn(after, language, calleeOf(mention.code));
+  const following = findClaims(after, language, calleeName(mention.code));
   const claims = mention.shown ? [mention.shown, ...following.claims] : following.claims;
   const end = mention.end + following.end;
   const [first] = claims;
@@ -47,7 +47,7 @@ export function findingOf(request: Request, mention: Mention): Finding {
   const isDocumented = request.documented(mention.start) !== undefined;
   let wanted: Outcome | undefined = explicit;
   if (reading === "wanted" && (isDocumented || !explicit)) wanted = first;
-  // "Returns 3 instead of 4" is a complaint, unless the words before it ask for just that.
+  // "Returns 3 instead of 4" reports a bug, unless the words before it ask for that behavior.
   if (contrast && !explicit && !isDocumented && !(reading === "wanted" && isAskedFor(request, mention)))
     wanted = contrast.stance === "instead of" || reading !== "wanted" ? contrast : undefined;
   if (wanted === contrast && contrast?.stance === "not" && request.kind !== "report") wanted = undefined;
@@ -65,7 +65,7 @@ function isAskedFor({ text }: Request, { start }: Mention): boolean {
   );
 }
 
-/** The example of a finding. `seen` is all that the request says its code does today. */
+/** Turns a finding into an example. `seen` is all the current behavior that the request reports for its code. */
 export function exampleFrom(
   request: Request,
   { mention, wanted }: Finding,
@@ -77,31 +77,32 @@ export function exampleFrom(
   const setup = [...(mention.setup ?? [])];
   if (mention.form === "shell") {
     if (expects === "error") return undefined;
-    // "It should be 4" may speak of one figure within the output.
+    // "It should be 4" may refer to one number in the output.
     const isPart = expects === "value" && !/^["']/.test(expected ?? "") && seen.some((one) => one.expects === "output");
     if (isPart) return undefined;
     if (expects === "value") [expects, expected] = ["output", unquoted(expected ?? "")];
-    return exampleOf({ language: "shell", setup, code, expects, expected });
+    return createExample({ language: "shell", setup, code, expects, expected });
   }
   const { language } = request;
   if (/^(?:print|console\.log)\(/.test(code) && expects === "value") {
-    const [only, other] = argumentsOf(code);
+    const [only, other] = callArguments(code);
     // A number that is printed may have been a string.
     if (only && !other && !/^-?\d/.test(expected ?? "")) code = only;
     else [expects, expected] = ["output", unquoted(expected ?? "")];
   }
-  const tolerance = expects === "value" ? toleranceOf(request, mention, expected ?? "", seen) : undefined;
-  return exampleOf({ language, setup, code, expects, expected, ...(tolerance !== undefined && { tolerance }) });
+  const tolerance = expects === "value" ? chooseTolerance(request, mention, expected ?? "", seen) : undefined;
+  return createExample({ language, setup, code, expects, expected, ...(tolerance !== undefined && { tolerance }) });
 }
 
-function toleranceOf(
+function chooseTolerance(
   request: Request,
   { form }: Mention,
   expected: string,
   seen: readonly Outcome[],
 ): number | undefined {
-  const rough = (value = "") => keyOf(value).replace(/-?\d+(?:\.\d+)?(?:e-?\d+)?/g, (n) => Number(n).toFixed(5));
-  // The fault may be no more than 3.0 for 3, or 0.30000000000000004 for 0.3.
+  const rough = (value = "") =>
+    normalizeCode(value).replace(/-?\d+(?:\.\d+)?(?:e-?\d+)?/g, (n) => Number(n).toFixed(5));
+  // The bug may be as small as 3.0 for 3, or 0.30000000000000004 for 0.3.
   if (seen.some((one) => one.expects === "value" && rough(one.expected) === rough(expected))) return 0;
   if (form !== "prose" || seen.length > 0 || request.speaksOfRounding || !isValue(expected, request.language))
     return undefined;

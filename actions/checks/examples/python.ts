@@ -1,7 +1,7 @@
+import { scratchScript } from "./command-script.js";
 import type { Example } from "./example.js";
-import { scratchScript } from "./scratch.js";
 
-/** The comparisons, by name. They are the same in a run of the examples and in a delivered test file. */
+/** The assertion helpers, by name. The example runner and the delivered test file share them. */
 export const pythonHelpers = {
   assert_same: `
 def is_same_value(actual, expected, tolerance):

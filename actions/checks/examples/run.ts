@@ -1,14 +1,14 @@
 import { posix } from "node:path";
 import { z } from "zod";
 import type { ProjectFolder } from "../../project/folder.js";
-import { outputOf } from "../evidence.js";
+import { summarizeOutput } from "../evidence.js";
 import { type Example, type ExampleResult, type Language, statusSchema } from "./example.js";
 import { javascriptCheck, javascriptHelpers, javascriptWorker, withinFunction } from "./javascript.js";
 import { pythonCheck, pythonHelpers, pythonWorker } from "./python.js";
-import { boundBy } from "./session.js";
-import { calleeOf, namesIn, variablesIn } from "./syntax.js";
+import { assignedNames } from "./session.js";
+import { calleeName, namesIn, variablesIn } from "./syntax.js";
 
-/** In seconds. Once one example has reached its limit, the code has failed, and the others get less. */
+/** In seconds. After one example times out, the code has failed, so the others get less time. */
 const limits = { loading: 20, example: 5, later: 1.5 };
 
 const importSchema = z.union([
@@ -16,7 +16,7 @@ const importSchema = z.union([
   z.object({ name: z.string(), file: z.string(), how: z.enum(["named", "default", "member", "all", "script"]) }),
 ]);
 const lineSchema = z.object({ n: z.int(), status: statusSchema, actual: z.string(), imports: z.array(importSchema) });
-/** Where a name of an example was found. */
+/** Where a name that an example uses was found. */
 export type Import = z.infer<typeof importSchema>;
 
 /** The start of a program that runs workers. `start` gives the worker's process, which reports on descriptor 3. */
@@ -80,28 +80,32 @@ function work(group, first) {
 `;
 
 /** The statements of an example, in the language of a worker or a test file. */
-export function linesOf(example: Example, language: Language): string[] {
+export function exampleStatements(example: Example, language: Language): string[] {
   const setup = example.language === "shell" ? [] : (example.setup ?? []);
   return language === "python"
     ? [...setup, pythonCheck(example)]
     : [...setup.map(withinFunction), javascriptCheck(example)];
 }
 
-function jobOf(example: Example, n: number) {
+function toWorkerJob(example: Example, n: number) {
   const { language, setup = [], code, expects, expected = "" } = example;
-  const job = { n, expects, lines: linesOf(example, language === "python" ? language : "javascript") };
+  const job = { n, expects, lines: exampleStatements(example, language === "python" ? language : "javascript") };
   if (language === "python") return job;
   if (language === "shell") return { ...job, names: [], command: code, expected };
-  const bound = setup.flatMap(boundBy);
+  const bound = setup.flatMap(assignedNames);
   const all = [...setup, code, expects === "value" ? expected : ""].join(";\n");
   const variables = variablesIn(all, language);
   const isUsed = (name: string) => variables.includes(name) || all.includes(`${name}(`) || all.includes(`${name}.`);
   const names = namesIn(all).filter((name) => !bound.includes(name) && isUsed(name));
-  return { ...job, names, needed: [calleeOf(code)?.split(".")[0], ...variablesIn(code, language)] };
+  return { ...job, names, needed: [calleeName(code)?.split(".")[0], ...variablesIn(code, language)] };
 }
 
 /** What a worker needs to run the examples of one language. */
-export function groupOf(language: Example["language"], examples: readonly Example[], sources: readonly string[]) {
+export function buildWorkerGroup(
+  language: Example["language"],
+  examples: readonly Example[],
+  sources: readonly string[],
+) {
   return {
     language,
     needsLoader:
@@ -109,7 +113,7 @@ export function groupOf(language: Example["language"], examples: readonly Exampl
     job: {
       helpers: Object.values(language === "python" ? pythonHelpers : javascriptHelpers).join("\n"),
       sources: sources.map((path) => posix.normalize(path)),
-      examples: examples.flatMap((example, n) => (example.language === language ? [jobOf(example, n)] : [])),
+      examples: examples.flatMap((example, n) => (example.language === language ? [toWorkerJob(example, n)] : [])),
     },
   };
 }
@@ -123,7 +127,7 @@ export async function resolveAndRun(
 ): Promise<(ExampleResult & { imports: Import[] })[]> {
   if (examples.length === 0) return [];
   const groups = (["python", "javascript", "shell"] as const).map((language) => ({
-    ...groupOf(language, examples, sources),
+    ...buildWorkerGroup(language, examples, sources),
     worker: language === "python" ? pythonWorker : javascriptWorker,
   }));
   const execution = await folder.exec(["node", "-e", supervisor], {
@@ -149,7 +153,7 @@ export async function resolveAndRun(
         ? { status: "failed", actual: `is stopped at the limit on ${stoppedBy}`, imports: [] }
         : {
             status: "unverified",
-            actual: `the run ended before it. ${outputOf({ ...execution, stdout: "" }, 300)}`,
+            actual: `the run ended before it. ${summarizeOutput({ ...execution, stdout: "" }, 300)}`,
             imports: [],
           })),
   }));

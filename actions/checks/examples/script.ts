@@ -1,28 +1,38 @@
-import { assertionOf, assertStart } from "./asserts.js";
-import { claimsIn, tracebackIn } from "./claims.js";
-import type { Mention, Taken } from "./mention.js";
+import { assertStart, parseAssertion } from "./asserts.js";
+import { findClaims, findTraceback } from "./claims.js";
+import type { Mention, ParsedLines } from "./mention.js";
 import type { Request } from "./request.js";
-import { boundBy, importStart, isStatement, type Session } from "./session.js";
-import { afterCall, calleeOf, commentStart, depthOf, inLanguage, longestCode, splitTop } from "./syntax.js";
+import { assignedNames, importStart, isStatement, type Session } from "./session.js";
+import {
+  afterCall,
+  bracketDepth,
+  calleeName,
+  commentStart,
+  inLanguage,
+  maxCodeChars,
+  splitTopLevel,
+} from "./syntax.js";
 
 const fence = /^(```(?:py\w*|js|javascript|ts|typescript|mjs|node)?\n)([\s\S]*?)\n```(?!\w)/;
 const definition = /^(?:export |async )*(?:def|class|function)\b/;
 const printing = /\b(?:print|console\.log)\(/;
 
 function isCode({ code }: Mention): boolean {
-  const isCall = calleeOf(code) !== undefined && afterCall(code, code.indexOf("(")) === code.length;
+  const isCall = calleeName(code) !== undefined && afterCall(code, code.indexOf("(")) === code.length;
   return isCall || isStatement(code) || assertStart.test(code);
 }
 
-/** A fenced script. Its examples are its asserts, its lines with a comment and its last line, each after those above it. */
-export function scriptAt(request: Request, at: number, session: Session): Taken | undefined {
+/** Parses a fenced script. Its asserts, commented lines and last line become examples, with earlier lines as setup. */
+export function scriptAt(request: Request, at: number, session: Session): ParsedLines | undefined {
   const { text, language } = request;
   if (!text.startsWith("```", at)) return undefined;
-  const [block, opening = "", body = ""] = fence.exec(text.slice(at, at + 2 * longestCode)) ?? [];
+  const [block, opening = "", body = ""] = fence.exec(text.slice(at, at + 2 * maxCodeChars)) ?? [];
   if (!block) return undefined;
-  const statements = statementsOf(request, body, at + opening.length);
-  const defined = statements.flatMap(({ code }) => (definition.test(code) ? boundBy(code.replace("export ", "")) : []));
-  // A block that defines things and imports nothing quotes the project, whose own code must be the one that runs.
+  const statements = splitStatements(request, body, at + opening.length);
+  const defined = statements.flatMap(({ code }) =>
+    definition.test(code) ? assignedNames(code.replace("export ", "")) : [],
+  );
+  // A block with definitions and no imports only quotes the project. The project's own code must run instead.
   const imports = statements.some(({ code }) => importStart.test(code));
   const isQuote = defined.length > 0 && (!imports || /^def test|"""|'''|^export /m.test(body));
   if (isQuote || statements.length === 0 || !statements.every(isCode)) return undefined;
@@ -32,22 +42,22 @@ export function scriptAt(request: Request, at: number, session: Session): Taken 
   for (const [n, statement] of statements.entries()) {
     const { code, end } = statement;
     const mention = { ...statement, setup: session.setupFor(code) };
-    const assertion = assertStart.test(code) ? assertionOf(code) : undefined;
+    const assertion = assertStart.test(code) ? parseAssertion(code) : undefined;
     const comment = text.slice(end, statements[n + 1]?.start ?? at + block.length - 3);
-    const [claim] = isStatement(code) ? [] : claimsIn(comment, language).claims;
-    const callee = calleeOf(code);
+    const [claim] = isStatement(code) ? [] : findClaims(comment, language).claims;
+    const callee = calleeName(code);
     const isOneOfMany =
       !printing.test(code) &&
       !session.isUsedBy(code) &&
-      statements.some((one) => one !== statement && callee && calleeOf(one.code) === callee);
+      statements.some((one) => one !== statement && callee && calleeName(one.code) === callee);
     if (defined.some((name) => code.includes(`${name}(`)) && !isStatement(code)) continue;
     if (assertion) {
       const { code: left, ...outcome } = assertion;
       mentions.push({ ...mention, code: left, shown: { stance: "wanted", ...outcome } });
     } else if (claim) mentions.push(mention);
     else if (n === statements.length - 1 && hasOneResult && !isOneOfMany) {
-      const value = isStatement(code) ? splitTop(code, /=/)[1] : code;
-      if (value && calleeOf(value)) mentions.push({ ...mention, code: value, end: at + block.length });
+      const value = isStatement(code) ? splitTopLevel(code, /=/)[1] : code;
+      if (value && calleeName(value)) mentions.push({ ...mention, code: value, end: at + block.length });
     }
     const hasEffect = session.isUsedBy(code) || (!claim && !printing.test(code) && !isOneOfMany);
     if (!assertion && claim?.expects !== "error" && (isStatement(code) || hasEffect)) session.add(code);
@@ -55,9 +65,9 @@ export function scriptAt(request: Request, at: number, session: Session): Taken 
   return { mentions, next: at + block.length + 1 };
 }
 
-function statementsOf({ language }: Request, body: string, offset: number): Mention[] {
+function splitStatements({ language }: Request, body: string, offset: number): Mention[] {
   const statements: Mention[] = [];
-  if (tracebackIn(body)) return statements;
+  if (findTraceback(body)) return statements;
   let [at, depth] = [offset, 0];
   for (const line of body.split("\n")) {
     const code = line.slice(0, commentStart(line, language)).trimEnd();
@@ -67,7 +77,7 @@ function statementsOf({ language }: Request, body: string, offset: number): Ment
       const continues = last && (depth > 0 || /^(?:\s|(?:else|elif|except|finally)\b)/.test(code));
       if (continues) statements[statements.length - 1] = { ...last, code: `${last.code}\n${code}`, end };
       else statements.push({ code, start: at, end, form: "code" });
-      depth += depthOf(code);
+      depth += bracketDepth(code);
     }
     at += line.length + 1;
   }

@@ -1,15 +1,15 @@
 import type { Language } from "./example.js";
-import { masked, namesIn } from "./syntax.js";
+import { maskStrings, namesIn } from "./syntax.js";
 
-const mostStatements = 40;
+const maxStatements = 40;
 export const importStart = /^(?:import |from \S+ import |(?:const|let|var) .{1,200}= require\()/;
 const binding =
   /^(?:(?:const|let|var) )?([\w$, ()[\]{}]{1,200}?)(?::[^=\n]{1,60})?=(?![=>])|^(?:async )?(?:def|class|function) ([\w$]+)/;
 
-/** The names that a statement gives a value. */
-export function boundBy(statement: string): string[] {
+/** The names that a statement assigns. */
+export function assignedNames(statement: string): string[] {
   if (importStart.test(statement)) return namesIn(statement.replace(/^from \S+/, ""));
-  const [, targets = "", defined] = binding.exec(masked(statement)) ?? [];
+  const [, targets = "", defined] = binding.exec(maskStrings(statement)) ?? [];
   return defined ? [defined] : /[\w$][([]/.test(targets) ? [] : namesIn(targets);
 }
 
@@ -17,7 +17,7 @@ const keyword =
   /^(?:for|while|if|with|try|del|def|class|function|async|raise|throw|return|export)\b|^[\w.[\]"']+ ?[-+*/]?=(?![=>])/;
 
 export function isStatement(code: string): boolean {
-  return importStart.test(code) || keyword.test(code) || boundBy(code).length > 0;
+  return importStart.test(code) || keyword.test(code) || assignedNames(code).length > 0;
 }
 
 interface Statement {
@@ -38,23 +38,23 @@ export class Session {
   }
 
   add(code: string): void {
-    const bound = boundBy(code);
+    const bound = assignedNames(code);
     this.#isInBlock = true;
     // A second script may declare the same name again, which JavaScript refuses.
     if (this.#language === "javascript" && /^(?:const|let|import|class) /.test(code))
       this.#statements = this.#statements.filter(
         ({ names }) => !names.some((name) => bound.includes(name) && !isKeyword(name)),
       );
-    if (this.#statements.length < mostStatements) this.#statements.push({ code, names: namesIn(code), bound });
+    if (this.#statements.length < maxStatements) this.#statements.push({ code, names: namesIn(code), bound });
     else this.#isFull = true;
   }
 
-  /** For a variable that was changed in a way that is not kept. */
+  /** For a variable that was changed by a statement that is not kept. */
   forget(name: string): void {
     this.#statements = this.#statements.filter(({ code, bound }) => importStart.test(code) || !bound.includes(name));
   }
 
-  /** Whether these variables have values. Once a statement has been lost, none is trusted. */
+  /** Whether these variables have values. Once a statement has been dropped, no variable is trusted. */
   defines(names: readonly string[]): boolean {
     return names.every((name) => !this.#isFull && this.#statements.some(({ bound }) => bound.includes(name)));
   }
@@ -72,7 +72,7 @@ export class Session {
     return bound.length === 0 && !this.isUsedBy(code);
   }
 
-  /** Variables and imports outlast their block. A bare call may have been only an illustration. */
+  /** Variables and imports stay in scope after their block. A bare call may have been only an illustration. */
   endBlock(): void {
     if (this.#isInBlock) this.#statements = this.#statements.filter((one) => !this.#standsAlone(one));
     this.#isInBlock = false;

@@ -1,7 +1,7 @@
 import type { Language } from "./example.js";
 
-/** No call or value is longer. The limit keeps the time linear in the length of the request. */
-export const longestCode = 2000;
+/** The maximum length of a call or value. It keeps parsing time linear in the length of the request. */
+export const maxCodeChars = 2000;
 
 const string = /"""[\s\S]*?"""|'''[\s\S]*?'''|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|“[^”\n]*”|‘[^’\n]*’/.source;
 const strings = new RegExp(`${string}|\`[^\`\\n]*\``, "g");
@@ -24,19 +24,19 @@ export function endOfLine(text: string, at: number): number {
   return end < 0 ? text.length : end;
 }
 
-/** Code of the same length, in which strings hold only spaces. */
-export function masked(code: string): string {
+/** Replaces the content of strings with spaces. The length stays the same. */
+export function maskStrings(code: string): string {
   return code.replace(strings, (found) => `"${" ".repeat(found.length - 2)}"`);
 }
 
 export function commentStart(line: string, language: Language): number {
-  const at = masked(line).indexOf(language === "python" ? "#" : "//");
+  const at = maskStrings(line).indexOf(language === "python" ? "#" : "//");
   return at < 0 ? line.length : at;
 }
 
 /** The position after the bracket that closes the one at `open`. */
 export function afterBracket(text: string, open: number): number | undefined {
-  const code = text.slice(open, open + longestCode);
+  const code = text.slice(open, open + maxCodeChars);
   let [depth, lines] = [0, 0];
   for (const { 0: token, index } of code.matchAll(brackets)) {
     if (token === "\n" && ++lines > 20) return undefined;
@@ -46,11 +46,11 @@ export function afterBracket(text: string, open: number): number | undefined {
   return undefined;
 }
 
-/** Splits at a separator that is in no string and no bracket. */
-export function splitTop(code: string, separator: RegExp): string[] {
+/** Splits at each separator that is outside strings and brackets. */
+export function splitTopLevel(code: string, separator: RegExp): string[] {
   const parts: string[] = [];
   let [depth, start] = [0, 0];
-  for (const { 0: token, index } of masked(code).matchAll(new RegExp(`[()[\\]{}]|${separator.source}`, "g"))) {
+  for (const { 0: token, index } of maskStrings(code).matchAll(new RegExp(`[()[\\]{}]|${separator.source}`, "g"))) {
     if ("([{".includes(token)) depth++;
     else if (")]}".includes(token)) depth--;
     else if (depth === 0) {
@@ -62,15 +62,15 @@ export function splitTop(code: string, separator: RegExp): string[] {
 }
 
 /** How many brackets are left open. */
-export function depthOf(code: string): number {
-  const bare = masked(code);
+export function bracketDepth(code: string): number {
+  const bare = maskStrings(code);
   return bare.replace(/[^([{]/g, "").length - bare.replace(/[^)\]}]/g, "").length;
 }
 
 /** A call with what is chained to it, such as `Stack([1]).pop()[0]`, from its first bracket on. */
 export function afterCall(text: string, open: number): number | undefined {
   let end = afterBracket(text, open);
-  while (end !== undefined && end - open < longestCode) {
+  while (end !== undefined && end - open < maxCodeChars) {
     const next = /^(?:\.[A-Za-z_]\w*|[([])/.exec(text.slice(end, end + 100))?.[0];
     if (!next) break;
     end = next.startsWith(".") ? end + next.length : afterBracket(text, end);
@@ -78,23 +78,23 @@ export function afterCall(text: string, open: number): number | undefined {
   return end;
 }
 
-export function calleeOf(code: string): string | undefined {
+export function calleeName(code: string): string | undefined {
   return /^(?:await |new )*([A-Za-z_$][\w$.]*)\(/.exec(code)?.[1];
 }
 
-export function argumentsOf(call: string): string[] {
+export function callArguments(call: string): string[] {
   const open = call.indexOf("(");
-  return splitTop(call.slice(open + 1, (afterBracket(call, open) ?? 0) - 1), /,/).filter(Boolean);
+  return splitTopLevel(call.slice(open + 1, (afterBracket(call, open) ?? 0) - 1), /,/).filter(Boolean);
 }
 
-/** The names in code, less those of properties. */
+/** The identifiers in the code, except property names. */
 export function namesIn(code: string): string[] {
-  return [...new Set(masked(code).match(/(?<![\w$]|[^.]\.)[A-Za-z_$][\w$]*/g))];
+  return [...new Set(maskStrings(code).match(/(?<![\w$]|[^.]\.)[A-Za-z_$][\w$]*/g))];
 }
 
-/** The names that stand for a value which the code does not give, as in a signature or a formula. */
+/** The free variables of the code, as in a signature or a formula. */
 export function variablesIn(code: string, language: Language): string[] {
-  const bare = masked(code);
+  const bare = maskStrings(code);
   const binders = bare.match(/\blambda [\w, *]{0,60}:|\bfor [\w, ()]{1,60} in\b|(?:\([\w, ]{0,60}\)|\b\w{1,30}) ?=>/g);
   const bound = new Set(namesIn(binders?.join(" ") ?? ""));
   const used = language === "python" ? /^(?:[("]| ?=(?!=)|\.\w)/ : /^(?:\(| ?:|\.\w)/;
@@ -106,7 +106,7 @@ export function variablesIn(code: string, language: Language): string[] {
 
 /** The value that a text begins with, as it is written. */
 export function valueAt(text: string, language: Language): string | undefined {
-  const start = text.slice(0, longestCode);
+  const start = text.slice(0, maxCodeChars);
   const simple = scalar.exec(start)?.[0];
   if (simple) return simple;
   const open = /^[([{]/.test(start) ? 0 : builtValue.exec(start)?.[0].length;
@@ -119,7 +119,7 @@ export function isValue(text: string, language: Language): boolean {
   return valueAt(text, language) === text;
 }
 
-/** Code as prose has it, in the spelling of the language. */
+/** Converts code from prose to the language's own spelling. */
 export function inLanguage(code: string, language: Language): string {
   return code.replace(new RegExp(`${strings.source}|−|(?<![\\w.])[A-Za-z]+\\b(?![(.=])`, "g"), (token) => {
     if (/^[“‘]/.test(token)) return JSON.stringify(token.slice(1, -1));
@@ -128,8 +128,8 @@ export function inLanguage(code: string, language: Language): string {
   });
 }
 
-/** The same for two pieces of code that differ only in spaces and in the kind of quotes. */
-export function keyOf(code: string): string {
+/** Gives the same text for two pieces of code that differ only in spaces and quote style. */
+export function normalizeCode(code: string): string {
   return code.replace(new RegExp(`${strings.source}|\\s+`, "g"), (token) =>
     token.trim() === "" ? "" : `"${token.slice(1, -1)}"`,
   );

@@ -4,8 +4,8 @@ import { sections } from "../../text.js";
 import type { Example } from "./example.js";
 import { javascriptHelpers } from "./javascript.js";
 import { pythonHelpers } from "./python.js";
-import { type Import, linesOf, resolveAndRun } from "./run.js";
-import { calleeOf } from "./syntax.js";
+import { exampleStatements, type Import, resolveAndRun } from "./run.js";
+import { calleeName } from "./syntax.js";
 
 interface Test {
   readonly example: Example;
@@ -44,8 +44,8 @@ function pythonFile(tests: readonly Test[], top: string): string {
   const imports = tests.flatMap((test) => test.imports).flatMap((one) => ("line" in one ? [one] : []));
   const methods = tests.map(({ example }, n) => {
     // Numbered, since unittest runs tests in the order of their names.
-    const name = `test_${String(n + 1).padStart(String(tests.length).length, "0")}_${calleeOf(example.code)?.replace(/\W/g, "_") ?? "example"}`;
-    const lines = linesOf(example, "python").filter((line) => !line.endsWith("import *"));
+    const name = `test_${String(n + 1).padStart(String(tests.length).length, "0")}_${calleeName(example.code)?.replace(/\W/g, "_") ?? "example"}`;
+    const lines = exampleStatements(example, "python").filter((line) => !line.endsWith("import *"));
     return [`    def ${name}(self):`, ...lines.map((line) => indented(line, " ".repeat(8)))].join("\n");
   });
   const helpers = helpersFor(methods.join("\n"), pythonHelpers);
@@ -91,7 +91,7 @@ function javascriptFile(tests: readonly Test[], top: string, isModule: boolean):
   const body = tests.map((test) => {
     const lines = [
       ...(isModule ? [] : importsOf(test)),
-      ...linesOf(test.example, "javascript").map((line) => `${line};`),
+      ...exampleStatements(test.example, "javascript").map((line) => `${line};`),
     ];
     const title = JSON.stringify(test.example.code.slice(0, 100));
     return [`test(${title}, async () => {`, ...lines.map((line) => indented(line, "  ")), "});"].join("\n");

@@ -3,18 +3,18 @@ import type { ProjectFolder } from "../../project/folder.js";
 import type { Example } from "./example.js";
 import { javascriptRunner } from "./javascript.js";
 import { pythonRunner } from "./python.js";
-import { groupOf, workerStarter } from "./run.js";
+import { buildWorkerGroup, workerStarter } from "./run.js";
 
 /** A file with some of its lines replaced. */
 export interface Variant {
   readonly path: string;
-  /** The first line that is replaced and the one after the last, from 0. */
+  /** The replaced lines: zero-based, with the end excluded. */
   readonly start: number;
   readonly end: number;
   readonly lines: readonly string[];
 }
 
-/** `digest` is the same for the same result. "crashed" is an error, or no end in time. */
+/** Equal results have the same `digest`. "crashed" is an error or a timeout. */
 const outcomeSchema = z.object({ is: z.enum(["passed", "wrong", "crashed"]), digest: z.string() });
 export type VariantOutcome = z.infer<typeof outcomeSchema>;
 const reportSchema = z.array(z.tuple([z.int(), z.array(outcomeSchema)]));
@@ -23,7 +23,7 @@ export interface VariantRun {
   /** The texts that the variants are made from, by their paths. */
   readonly files: Readonly<Record<string, string>>;
   readonly variants: readonly Variant[];
-  /** Those in another language than the first are left out. */
+  /** Examples in another language than the first one are skipped. */
   readonly examples: readonly Example[];
   readonly sources: readonly string[];
   /** Gives up on a variant at its first failure, and reports only those that pass. */
@@ -188,7 +188,7 @@ export async function runVariants<Each extends Variant>(
 ): Promise<Map<Each, VariantOutcome[]>> {
   const language = examples[0]?.language;
   if (!language || variants.length === 0) return new Map();
-  const { job, ...rest } = groupOf(language, examples, sources);
+  const { job, ...rest } = buildWorkerGroup(language, examples, sources);
   const group = {
     ...rest,
     worker: language === "python" ? pythonWorker : javascriptWorker,

@@ -12,8 +12,8 @@ const pythonManifests = [
   "setup.cfg",
   "setup.py",
 ];
-/** Packages whose module has quite another name. */
-const packageOf = new Map(
+/** Packages whose module name differs from the package name. */
+const packageByModule = new Map(
   Object.entries({
     bs4: "beautifulsoup4",
     cv2: "opencv-python",
@@ -24,23 +24,23 @@ const packageOf = new Map(
 );
 
 /** The line of a traceback or a log that says what went wrong. */
-export function causeIn(text: string): string {
+export function findCause(text: string): string {
   const lines = text.split("\n").map((line) => line.replace(/^E {2,}/, "").trim());
   const named = lines.find((line) => /^[\w.]*(Error|Exception|Exit)( \[\w+\])?:|(^|: )error(\[\w+\])?:/.test(line));
   return cut(named ?? lines.find(Boolean) ?? "", 0, 200);
 }
 
-/** The reason and remedy, if a text tells of a package that the project lists. Any other is a fault of the code. */
+/** The reason and remedy, if the error names a package that the project lists. Any other missing module is a bug. */
 export async function missingPackage(folder: ProjectFolder, text: string): Promise<string | undefined> {
   const [, ofPython, ofNode] = missingModule.exec(text) ?? [];
   const reason = (name: string, manifest: string, remedy: string): string =>
-    `${causeIn(text)}. ${manifest} lists ${name}, but it is not installed. Pass --allow-network so that it can be${remedy}.`;
+    `${findCause(text)}. ${manifest} lists ${name}, but it is not installed. Pass --allow-network so that it can be${remedy}.`;
   if (ofNode) {
     const isListed = (await folder.read("package.json"))?.includes(`"${ofNode}":`);
     return isListed ? reason(ofNode, "package.json", "") : undefined;
   }
   if (!ofPython) return undefined;
-  const name = packageOf.get(ofPython) ?? ofPython;
+  const name = packageByModule.get(ofPython) ?? ofPython;
   const listed = new RegExp(String.raw`(^\s*|["'])(python-|py)?${name.replace(/[_-]/g, "[_.-]")}(?![\w.])`, "im");
   for (const manifest of pythonManifests) {
     const entries = (await folder.read(manifest))?.replace(/^\s*(name|packages|py.modules)\s*=.*/gm, "");

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import type { ProjectFolder } from "../../project/folder.js";
-import { quoted } from "../toolchains.js";
+import { shellQuote } from "../toolchains.js";
 import { jestReporter, mochaReporter, nodePreload, nodeReporter, vitestReporter } from "./node-reporters.js";
 import type { Suite } from "./relay.js";
 
-/** A test runner that a script may start, and how to make it report each test and go on after a failure. */
+/** A test runner that a script may start, and how to make it report each test and continue after a failure. */
 interface Runner {
   readonly pattern: RegExp;
   readonly reporters: Readonly<Record<string, string>>;
@@ -53,7 +53,7 @@ const runners: readonly Runner[] = [
 const manifestSchema = z.looseObject({ scripts: z.record(z.string(), z.string()).optional() });
 
 /** Undefined if the text is no package.json. */
-export function manifestOf(text: string | undefined): z.infer<typeof manifestSchema> | undefined {
+export function parseManifest(text: string | undefined): z.infer<typeof manifestSchema> | undefined {
   try {
     return manifestSchema.parse(JSON.parse(text ?? ""));
   } catch {
@@ -61,8 +61,8 @@ export function manifestOf(text: string | undefined): z.infer<typeof manifestSch
   }
 }
 
-/** A line for the shell in parts: commands at even places, and what joins them at odd ones. */
-function partsOf(line: string): string[] {
+/** Splits a shell line: commands are at even indexes, and the operators between them at odd ones. */
+function splitShellLine(line: string): string[] {
   const parts = [""];
   for (const [token, joint] of line.matchAll(/"(?:\\.|[^"\\])*"|'[^']*'|\\.|(&&|\|\|?|;)|./gs)) {
     if (joint) parts.push(joint, "");
@@ -71,61 +71,65 @@ function partsOf(line: string): string[] {
   return parts.map((part) => part.trim());
 }
 
-/** The parts of a script with its pre and post scripts, and with those that it calls written out. */
-function expanded(scripts: Readonly<Record<string, string>>, name: string, callers: readonly string[] = []): string[] {
+/** The parts of a script, with its pre and post scripts and the scripts that it calls inlined. */
+function expandScript(
+  scripts: Readonly<Record<string, string>>,
+  name: string,
+  callers: readonly string[] = [],
+): string[] {
   const line = [`pre${name}`, name, `post${name}`].flatMap((each) => scripts[each] || []).join(" && ");
-  return partsOf(line).flatMap((part) => {
+  return splitShellLine(line).flatMap((part) => {
     const called = /^(?:npm|pnpm|yarn)(?: run(?:-script)?)?(?: -s| --silent)? ([\w:.-]+)$/.exec(part)?.[1];
     if (!called || !Object.hasOwn(scripts, called) || callers.includes(called)) return [part];
-    const inner = expanded(scripts, called, [...callers, name]);
-    // Written out, a "cd" or an "||" would reach the commands after it.
+    const inner = expandScript(scripts, called, [...callers, name]);
+    // If it were inlined, a "cd" or an "||" would affect the commands after it.
     return inner.some((each) => /^(cd\s|\|\||;)/.test(each)) ? [part] : inner;
   });
 }
 
-/** How a command that runs tests starts. Others name a runner too, as in "eslint --env mocha". */
+/** How a test command starts. Other commands may also name a runner, as in "eslint --env mocha". */
 const launcher =
   /^(\w+=("[^"]*"|'[^']*'|\S*)\s+)*(\S*\/)?(vitest|jest|react-scripts|_?mocha|node|tsx|nyc|c8|istanbul|(cross-|dot)?env|npx|pnpm|yarn)(\.js)?(\s|$)/;
 
-function runnerIn(command: string): Runner | undefined {
+function findRunner(command: string): Runner | undefined {
   return launcher.test(command) ? runners.find(({ pattern }) => pattern.test(command)) : undefined;
 }
 
-function suiteOf(command: string, parts: readonly string[]): Suite {
-  const found = parts.flatMap((part) => runnerIn(part) ?? []);
+function toSuite(command: string, parts: readonly string[]): Suite {
+  const found = parts.flatMap((part) => findRunner(part) ?? []);
   if (found.length === 0) return { command, runners: 0 };
   return {
     command,
-    script: parts.map((part) => runnerIn(part)?.reporting(part) ?? part).join(" "),
+    script: parts.map((part) => findRunner(part)?.reporting(part) ?? part).join(" "),
     reporters: Object.assign({}, ...found.map(({ reporters }) => reporters)),
     runners: found.length,
   };
 }
 
 /** The parts of what `npm test` runs, if the project has such a script. */
-export async function testScriptOf(folder: ProjectFolder): Promise<string[] | undefined> {
-  const { scripts = {} } = manifestOf(await folder.read("package.json")) ?? {};
-  return !scripts.test || scripts.test.includes("no test specified") ? undefined : expanded(scripts, "test");
+export async function readTestScript(folder: ProjectFolder): Promise<string[] | undefined> {
+  const { scripts = {} } = parseManifest(await folder.read("package.json")) ?? {};
+  return !scripts.test || scripts.test.includes("no test specified") ? undefined : expandScript(scripts, "test");
 }
 
 export function npmSuite(script: readonly string[]): Suite {
-  return suiteOf("npm test", script);
+  return toSuite("npm test", script);
 }
 
 export function nodeSuite(files: readonly string[]): Suite {
   const loader = files.some((file) => /\.[cm]?tsx?$/.test(file)) ? "--import jiti/register " : "";
-  const command = `node ${loader}--test ${files.map(quoted).join(" ")}`;
+  const command = `node ${loader}--test ${files.map(shellQuote).join(" ")}`;
   return { command, script: nodeTest.reporting(command), reporters: nodeTest.reporters, runners: 1 };
 }
 
 /** One file, with the project's runner and its options, after any build that its script makes first. */
 export function nodeFileSuite(file: string, code: string, script: readonly string[] = []): Suite {
   const isForNode = code.includes("node:test");
-  const at = script.findIndex((part) => runnerIn(part) && (runnerIn(part) === nodeTest) === isForNode);
+  const at = script.findIndex((part) => findRunner(part) && (findRunner(part) === nodeTest) === isForNode);
   const own = script[at];
   if (own === undefined) {
     const isOther = !isForNode && script.some((part) => program("ava|tap|tape|jasmine|uvu").test(part));
-    return isOther ? { command: `npm test -- ${quoted(file)}`, runners: 0 } : nodeSuite([file]);
+    return isOther ? { command: `npm test -- ${shellQuote(file)}`, runners: 0 } : nodeSuite([file]);
   }
   const builds = script
     .slice(0, at)
@@ -133,7 +137,7 @@ export function nodeFileSuite(file: string, code: string, script: readonly strin
   // Node takes no option after a file's name, so the script's own files are left out.
   const start = isForNode ? own.replace(/(\s--test(?:\s+(?:--(?:import|require|loader)\s+\S+|-\S+))*)\s.*/, "$1") : own;
   const lacksLoader = isForNode && /\.[cm]?tsx?$/.test(file) && !/tsx|--import|--loader|--require|-types/.test(start);
-  const command = lacksLoader ? nodeSuite([file]).command : `${start} ${quoted(file)}`;
-  const typed = isForNode ? [...builds, command].join(" && ") : `npm test -- ${quoted(file)}`;
-  return suiteOf(typed, [...builds.flatMap((build) => [build, "&&"]), command]);
+  const command = lacksLoader ? nodeSuite([file]).command : `${start} ${shellQuote(file)}`;
+  const typed = isForNode ? [...builds, command].join(" && ") : `npm test -- ${shellQuote(file)}`;
+  return toSuite(typed, [...builds.flatMap((build) => [build, "&&"]), command]);
 }

@@ -1,5 +1,5 @@
-// Go and Cargo take no reporter, so the relay reads what they print. Each reader is given a line, and `emit`.
-// It returns what of that line a person should see.
+// Go and Cargo take no custom reporter, so relay.ts parses their output. Each reader is given a line and `emit`. It
+// returns the part of the line to show to the user.
 
 /** For go test -json. */
 export const goReader = String.raw`(() => {

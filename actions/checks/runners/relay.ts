@@ -15,15 +15,15 @@ export type Test = z.infer<typeof testSchema>;
 
 /** One run of a test runner. */
 export interface Suite {
-  /** What a person would type. */
+  /** The command as a user would type it. */
   readonly command: string;
-  /** What is run in its place. `$TROUPE_TEST_TOOLS` is the folder that has the `reporters`. */
+  /** The command that actually runs. `$TROUPE_TEST_TOOLS` is the folder that has the `reporters`. */
   readonly script?: string;
-  /** Code, by its file's name. */
+  /** Source code, by file name. */
   readonly reporters?: Readonly<Record<string, string>>;
   /** Code that reads the events from the output. */
   readonly reader?: string;
-  /** How many runners must report their end. With none, the exit code is the one result. */
+  /** How many runners must report that they finished. With none, the exit code is the only result. */
   readonly runners: number;
 }
 
@@ -118,11 +118,11 @@ const batchSchema = z.object({
   broken: z.boolean(),
 });
 const packedSchema = z.array(z.tuple([z.string(), testSchema.shape.status]));
-/** Room for the names of about a million tests. */
+/** Enough for the names of about a million tests. */
 const maxOutput = 16_000_000;
 
 /** Runs a suite in the sandbox. `timeout` is in seconds. */
-export async function relayed(folder: ProjectFolder, suite: Suite, timeout?: number): Promise<Report> {
+export async function runWithReporter(folder: ProjectFolder, suite: Suite, timeout?: number): Promise<Report> {
   const { command, script = command, reporters = {}, reader } = suite;
   const input = `const script = ${JSON.stringify(script)}, reporters = ${JSON.stringify(reporters)}, reader = ${reader};${relay}`;
   // The last argument only says, in the log, what is being run.

@@ -1,25 +1,25 @@
 import { posix } from "node:path";
 import type { ProjectFolder } from "../../project/folder.js";
-import { isTest, languageOfFile } from "../../project/source.js";
-import { quoted } from "../toolchains.js";
-import { nodeFileSuite, nodeSuite, npmSuite, testScriptOf } from "./npm-script.js";
+import { fileLanguage, isTest } from "../../project/source.js";
+import { shellQuote } from "../toolchains.js";
+import { nodeFileSuite, nodeSuite, npmSuite, readTestScript } from "./npm-script.js";
 import { cargoReader, goReader } from "./output-readers.js";
 import { pytestReporter, unittestReporter } from "./python-reporters.js";
 import type { Suite } from "./relay.js";
 
 const pythonTest = /(^|\/)test[^/]*\.py$|_test\.py$/;
 const nodeTest = /[._-]test\.[cm]?[jt]s$|(^|\/)test(-[^/]*)?\.[cm]?js$|(^|\/)test\/.*\.[cm]?js$/;
-/** What unittest would pass over without a word: tests that are plain functions or classes. For grep too. */
+/** Matches tests that unittest would silently skip: plain functions or classes. It is also used with grep. */
 const pytestStyle = String.raw`^(async )?def test|^class Test\w*(\(\))?:|^\s*(import|from) pytest`;
 
 function pytestSuite(...files: string[]): Suite {
-  const command = ["python3 -m pytest", ...files.map(quoted)].join(" ");
+  const command = ["python3 -m pytest", ...files.map(shellQuote)].join(" ");
   const flags = `-p troupe_pytest -q --tb=short --maxfail=0 --continue-on-collection-errors -o cache_dir="$TROUPE_TEST_TOOLS/cache"`;
   return { command, script: `${command} ${flags}`, reporters: { "troupe_pytest.py": pytestReporter }, runners: 1 };
 }
 
 function unittestSuite(files: readonly string[]): Suite {
-  const names = files.map(quoted).join(" ");
+  const names = files.map(shellQuote).join(" ");
   return {
     command: `python3 -m unittest ${names}`,
     script: `python3 "$TROUPE_TEST_TOOLS/troupe_unittest.py" ${names}`,
@@ -29,7 +29,7 @@ function unittestSuite(files: readonly string[]): Suite {
 }
 
 function goSuite(what: string): Suite {
-  // The sandbox's home vanishes, and with it Go's cache. Beside the packages it lasts from one copy to the next.
+  // The sandbox's home is temporary. Beside the packages, Go's cache survives from one copy to the next.
   const script = `GOCACHE="$PWD/.packages/go-build" go test -json -count=1 ${what}`;
   return { command: `go test ${what}`, script, reader: goReader, runners: 1 };
 }
@@ -44,17 +44,17 @@ async function usesPytest(folder: ProjectFolder, paths: readonly string[]): Prom
   const settings = paths.filter((path) => /^(pyproject\.toml|setup\.cfg|tox\.ini)$/.test(path));
   const files = [...settings, ...paths.filter((path) => pythonTest.test(path)).slice(0, 500)];
   if (files.length === 0) return false;
-  // Searched in the sandbox, since every file that is read here lands in the journal.
+  // Search in the sandbox, since every file that is read here is saved in the journal.
   const pattern = String.raw`${pytestStyle}|^\[(tool[.:])?pytest`;
   return (await folder.exec(["grep", "-qsE", pattern, "--", ...files])).exitCode === 0;
 }
 
-/** What runs all the tests of a project. */
+/** The suites that together run all the tests of a project. */
 export async function projectSuites(folder: ProjectFolder): Promise<Suite[]> {
   const paths = (await folder.paths()).toSorted();
   const tests = paths.filter((path) => isTest(path) && !/(^|\/)(fixtures|testdata|node_modules)\//.test(path));
   const suites: Suite[] = [];
-  const script = await testScriptOf(folder);
+  const script = await readTestScript(folder);
   const inNode = tests.filter((path) => nodeTest.test(path));
   if (script) suites.push(npmSuite(script));
   else if (inNode.length > 0) suites.push(nodeSuite(inNode));
@@ -67,22 +67,24 @@ export async function projectSuites(folder: ProjectFolder): Promise<Suite[]> {
   return suites;
 }
 
-/** What can run one test file, the project's own runner first. */
+/** The suites that can run one test file, with the project's own runner first. */
 export async function fileSuites(folder: ProjectFolder, file: string): Promise<Suite[]> {
   const code = (await folder.read(file)) ?? "";
-  switch (languageOfFile(file)) {
+  switch (fileLanguage(file)) {
     case "python":
       if (new RegExp(pytestStyle, "m").test(code)) return [pytestSuite(file)];
       return [...((await usesPytest(folder, await folder.paths())) ? [pytestSuite(file)] : []), unittestSuite([file])];
     case "javascript":
     case "typescript":
-      return [nodeFileSuite(file, code, await testScriptOf(folder))];
+      return [nodeFileSuite(file, code, await readTestScript(folder))];
     case "go": {
       const names = [...code.matchAll(/^func ((?:Test|Example|Fuzz)\w*)\(/gm)].map(([, name]) => name);
-      return [goSuite(`${quoted(`./${posix.dirname(file)}`)} -run ${quoted(`^(${names.join("|")})$`)}`)];
+      return [goSuite(`${shellQuote(`./${posix.dirname(file)}`)} -run ${shellQuote(`^(${names.join("|")})$`)}`)];
     }
     case "rust":
-      return [/(^|\/)tests\/[^/]+$/.test(file) ? cargoSuite("--test", quoted(posix.parse(file).name)) : cargoSuite()];
+      return [
+        /(^|\/)tests\/[^/]+$/.test(file) ? cargoSuite("--test", shellQuote(posix.parse(file).name)) : cargoSuite(),
+      ];
     default:
       return [];
   }

@@ -1,38 +1,38 @@
 import type { Execution } from "../../../src/index.js";
 import type { ProjectFolder } from "../../project/folder.js";
 import { cut } from "../../text.js";
-import { outputOf } from "../evidence.js";
-import { crashIn, lackIn } from "./ending.js";
-import { counted, type Outcome, withoutPositions } from "./outcome.js";
+import { summarizeOutput } from "../evidence.js";
+import { inSandbox, shellQuote, withArguments } from "./command-line.js";
+import { findCrash, findMissingResource } from "./crash-cause.js";
+import { pluralize, type TrialOutcome, withoutPositions } from "./outcome.js";
 import type { CommandTrial } from "./trial.js";
-import { inSandbox, withArguments, word } from "./words.js";
 
 type Run = CommandTrial["runs"][number];
 
-/** "refused" is a program's own message about what it was given. "unclear" may be the fault of either side. */
-interface Ending {
+/** "refused" means that the program rejected its input. With "unclear", either the program or the input is wrong. */
+interface CommandResult {
   readonly is: "ran" | "refused" | "unclear" | "crashed";
   readonly why: string;
 }
 
 const timeout = 30;
 const timeToShow = 4;
-/** What a program prints when it catches every error, its own bugs too. */
+/** What a program prints when it catches every error, including its own bugs. */
 const caughtBug =
   /^.*\b(error|exception)\b.*(has no attribute|is not (defined|a function|callable|subscriptable)|required positional argument|positional arguments? but|unexpected keyword argument|Cannot read properties of|values to unpack).*/im;
 const badData =
   /invalid literal|could not convert|does not match format|Invalid isoformat|JSONDecodeError|SyntaxError: .*JSON/;
 
-/** Runs each line of a command's trial, in one folder and with one home. */
-export async function tryCommand(copy: ProjectFolder, trial: CommandTrial): Promise<Outcome> {
+/** Runs each command line of a trial, all in the same working folder and home folder. */
+export async function tryCommand(copy: ProjectFolder, trial: CommandTrial): Promise<TrialOutcome> {
   for (const { path, text } of trial.files) {
-    // What the model names may be the project's own, or a path that cannot be written.
+    // A file that the model names may belong to the project, or may not be writable.
     const write = async () => (await copy.files.exists(path)) || copy.files.write(path, text);
     await write().catch((error) => (error?.code === "BAD_PATH" ? undefined : Promise.reject(error)));
   }
-  const tried: (Ending & { command: string; output: string })[] = [];
+  const tried: (CommandResult & { command: string; output: string })[] = [];
   for (const run of trial.runs) {
-    const command = withArguments(trial.start, run.args) + (run.inputFile ? ` < ${word(run.inputFile)}` : "");
+    const command = withArguments(trial.start, run.args) + (run.inputFile ? ` < ${shellQuote(run.inputFile)}` : "");
     const execution = await copy.exec(inSandbox(command), {
       input: run.input,
       timeout: trial.needs ? timeToShow : timeout,
@@ -46,19 +46,19 @@ export async function tryCommand(copy: ProjectFolder, trial: CommandTrial): Prom
         .map(({ path, text }) => `${path}:\n${cut(text, 0, 300)}`),
     ];
     tried.push({
-      ...(await endingOf(copy, trial, run, execution)),
+      ...(await classifyExit(copy, trial, run, execution)),
       command,
-      output: [...given, outputOf(execution)].join("\n\n"),
+      output: [...given, summarizeOutput(execution)].join("\n\n"),
     });
   }
 
-  const those = (kind: Ending["is"]) => tried.filter(({ is }) => is === kind);
+  const those = (kind: CommandResult["is"]) => tried.filter(({ is }) => is === kind);
   const [ran, refused, unclear, crashed] = [those("ran"), those("refused"), those("unclear"), those("crashed")];
   const check = "command";
   if (crashed[0]) {
     const { command, output, why } = crashed[0];
-    const faults = crashed.map((each) => `${each.command} ${withoutPositions(each.why)}`);
-    return { check, status: "failed", summary: `The command crashed: ${why}`, command, output, faults };
+    const problems = crashed.map((each) => `${each.command} ${withoutPositions(each.why)}`);
+    return { check, status: "failed", summary: `The command crashed: ${why}`, command, output, problems };
   }
   const doubt = unclear[0] ?? (ran.length ? undefined : refused[0]);
   if (doubt) {
@@ -86,15 +86,20 @@ export async function tryCommand(copy: ProjectFolder, trial: CommandTrial): Prom
   return {
     check,
     status: "passed",
-    summary: [`${counted(ran.length, "command line")} ran with no error.`, ...notes].filter(Boolean).join(" "),
+    summary: [`${pluralize(ran.length, "command line")} ran with no error.`, ...notes].filter(Boolean).join(" "),
     command,
   };
 }
 
-async function endingOf(copy: ProjectFolder, { needs }: CommandTrial, run: Run, execution: Execution): Promise<Ending> {
+async function classifyExit(
+  copy: ProjectFolder,
+  { needs }: CommandTrial,
+  run: Run,
+  execution: Execution,
+): Promise<CommandResult> {
   const { exitCode, stdout, stderr, stoppedBy } = execution;
-  const crash = crashIn(execution) ?? (run.args.length > 0 || run.input ? ownBugIn(execution, run) : undefined);
-  const lack = (crash || exitCode !== 0) && !stoppedBy ? await lackIn(copy, execution) : undefined;
+  const crash = findCrash(execution) ?? (run.args.length > 0 || run.input ? findCaughtBug(execution, run) : undefined);
+  const lack = (crash || exitCode !== 0) && !stoppedBy ? await findMissingResource(copy, execution) : undefined;
   if (lack) return { is: "unclear", why: lack };
   if (crash && /^(EOFError|click\.exceptions\.Abort)|ERR_USE_AFTER_CLOSE|NoSuchElementException/.test(crash))
     return run.input
@@ -121,14 +126,14 @@ async function endingOf(copy: ProjectFolder, { needs }: CommandTrial, run: Run, 
   return { is: "refused", why: `it refused ${what} (${cut(message.at(-1) || `exit code ${exitCode}`, 0, 200)})` };
 }
 
-/** Not text that it was given and only repeats, nor that of a file that it reports on. */
-function ownBugIn({ stdout, stderr }: Execution, { args, input }: Run): string | undefined {
+/** Ignores text that the program only echoes from its arguments or its input files. */
+function findCaughtBug({ stdout, stderr }: Execution, { args, input }: Run): string | undefined {
   const lines = [stderr, stdout.trim().includes("\n") ? "" : stdout].join("\n");
   const [line, , sign = ""] = caughtBug.exec(lines) ?? [];
   return [input, ...args].some((text) => text.includes(sign)) ? undefined : line;
 }
 
-/** Whether an uncaught error is one that sound code raises at bad arguments. */
+/** Whether correct code could raise this uncaught error for bad arguments. */
 function mayBeInput(crash: string, stderr: string, { args, input }: Run): boolean {
   const lastFrame = stderr.slice(Math.max(stderr.lastIndexOf('  File "'), 0));
   if (/argv/.test(lastFrame) && /^(IndexError|ValueError)/.test(crash)) return true;

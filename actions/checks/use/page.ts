@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import type { ProjectFolder } from "../../project/folder.js";
 import { bullets, cut } from "../../text.js";
-import { entriesOf, isAuxiliary, pagesIn } from "./entries.js";
-import { counted, type Outcome, withoutPositions } from "./outcome.js";
+import { findEntryPoints, isAuxiliary, pagesIn } from "./entry-points.js";
+import { pluralize, type TrialOutcome, withoutPositions } from "./outcome.js";
 import { probe, type Visit } from "./probe.js";
 import { Sources } from "./sources.js";
 import type { PageTrial, ServerTrial } from "./trial.js";
@@ -11,43 +11,49 @@ const install =
   "Install Chromium or Chrome (not as a snap). If it is outside /usr, list its folder under sandbox.readable in the config";
 const forNode = /^#!|["']node:|\brequire\(|\bprocess\.(argv|env)/;
 
-/** Serves a project's pages, opens them in a browser, and uses them. */
-export async function tryPage(copy: ProjectFolder, trial: PageTrial, isNew: boolean): Promise<Outcome> {
+/** Serves a project's pages, opens them in a browser, and interacts with them. */
+export async function tryPage(copy: ProjectFolder, trial: PageTrial, isNew: boolean): Promise<TrialOutcome> {
   const { root, keys, clicks } = trial;
   const pages = trial.pages.map(
     (path) => `/${posix.relative(root, path).split("/").map(encodeURIComponent).join("/")}`,
   );
   const report = await probe(copy, { root, pages, keys, clicks });
-  if (typeof report !== "string" && report.visit) return outcomeOfVisit(copy, trial, report.visit, isNew);
+  if (typeof report !== "string" && report.visit) return visitOutcome(copy, trial, report.visit, isNew);
   return { check: "page", status: "unverified", summary: `The page could not be opened. ${report}` };
 }
 
-export async function outcomeOfVisit(
+export async function visitOutcome(
   copy: ProjectFolder,
   trial: PageTrial | ServerTrial,
   visit: Visit,
   isNew: boolean,
-): Promise<Outcome> {
+): Promise<TrialOutcome> {
   const { noBrowser, errors, missing, outside, keys, clicks } = visit;
   const shared = { check: "page", command: trial.start } as const;
-  const unverified = (why: string, seen: readonly string[] = []): Outcome => ({
+  const unverified = (why: string, seen: readonly string[] = []): TrialOutcome => ({
     ...shared,
     status: "unverified",
     summary: `The page could not be tried: ${why}.`,
     ...(seen.length > 0 && { output: bullets(seen) }),
   });
   const lacksGraphics = errors.some((error) => /webgl/i.test(error));
-  const faults = [
+  const problems = [
     ...missing.map((each) => `It asks for ${each}`),
-    // Without a script that it needs, a sound page throws too.
+    // A correct page also throws if a script that it needs could not be loaded.
     ...(lacksGraphics || outside.some(({ isCode }) => isCode) ? [] : errors),
-    ...(isNew ? await unloaded(copy, visit) : []).map(
+    ...(isNew ? await findUnloadedScripts(copy, visit) : []).map(
       (path) => `It never loads ${path}. Load that file from the page, or remove it.`,
     ),
   ];
-  if (faults[0] !== undefined) {
-    const summary = `The page fails: ${cut(faults[0].split("\n")[0] as string, 0, 200)}`;
-    return { ...shared, status: "failed", summary, output: bullets(faults), faults: faults.map(withoutPositions) };
+  if (problems[0] !== undefined) {
+    const summary = `The page fails: ${cut(problems[0].split("\n")[0] as string, 0, 200)}`;
+    return {
+      ...shared,
+      status: "failed",
+      summary,
+      output: bullets(problems),
+      problems: problems.map(withoutPositions),
+    };
   }
   if (noBrowser === "") return unverified(`there is no browser in the sandbox. ${install}`);
   if (noBrowser !== undefined) return unverified(`the browser did not work in the sandbox. ${install}`, [noBrowser]);
@@ -62,19 +68,19 @@ export async function outcomeOfVisit(
   return {
     ...shared,
     status: "passed",
-    summary: `The page loaded in Chromium and took ${counted(keys, "key")} and ${counted(clicks, "click")} with no error.`,
+    summary: `The page loaded in Chromium and took ${pluralize(keys, "key")} and ${pluralize(clicks, "click")} with no error.`,
   };
 }
 
-/** The project's scripts that nothing runs. Their tests may pass, and say nothing of the page. */
-function unloaded(copy: ProjectFolder, { loaded }: Visit): Promise<string[]> {
+/** The project's scripts that no page loads. Their tests may pass, but prove nothing about the page. */
+function findUnloadedScripts(copy: ProjectFolder, { loaded }: Visit): Promise<string[]> {
   return copy.ctx.step("find unused scripts", async () => {
     const sources = new Sources(copy, await copy.paths());
-    const { entries } = entriesOf(sources, sources.paths, true);
+    const { entries } = findEntryPoints(sources, sources.paths, true);
     if (entries.some(({ kind, file }) => kind === "server" && !file) && pagesIn(sources).length === 0) return [];
     const scripts = sources.paths.filter((path) => /\.m?[jt]sx?$/.test(path) && !isAuxiliary(path));
     const names = loaded.map((path) => posix.basename(path));
-    // With what these name, since a script may be loaded only later.
+    // Include the files that these refer to, since a script may be loaded later.
     const used = sources.reach([
       ...sources.paths.filter((path) => /\.html?$/.test(path) && !isAuxiliary(path)),
       ...entries.flatMap(({ kind, file, takesInput }) => (file && (kind === "server" || takesInput) ? file : [])),

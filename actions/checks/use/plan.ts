@@ -3,23 +3,23 @@ import { z } from "zod";
 import type { ActionContext } from "../../../src/index.js";
 import { projectFile } from "../../documents.js";
 import { unlessUnusable } from "../../job.js";
-import { abilityOf } from "../../model.js";
+import { modelCapability } from "../../model.js";
 import type { ProjectFolder } from "../../project/folder.js";
-import { excerptOf, fenced, languageOfFile } from "../../project/source.js";
+import { fenced, fileLanguage, relevantExcerpt } from "../../project/source.js";
 import { cut, sections } from "../../text.js";
-import { type Entry, entriesOf } from "./entries.js";
+import { parseCommandLine, shellQuote, withArguments } from "./command-line.js";
+import { type EntryPoint, findEntryPoints } from "./entry-points.js";
 import { Sources } from "./sources.js";
 import type { CommandTrial, Gestures, PageTrial, ServerTrial, Trial, TrialRequest } from "./trial.js";
-import { runIn, withArguments, word } from "./words.js";
 
-/** An entry, with the code that a model is shown of it. */
-type Shown = Entry & { readonly code: string };
+/** An entry point, with the code that the model is shown. */
+type EntryWithCode = EntryPoint & { readonly code: string };
 type Ask = <Schema extends z.ZodType>(task: string, schema: Schema) => Promise<z.output<Schema> | undefined>;
 
-const longestCode = 12_000;
-const mostRuns = 5;
-const mostRequests = 8;
-const mostGestures = 12;
+const maxCodeChars = 12_000;
+const maxRuns = 5;
+const maxRequests = 8;
+const maxGestures = 12;
 const system = "You try out a program as its user would.";
 const aboutUse =
   "argv argparse add_argument parseArgs usage option command input route get post listen addEventListener key button";
@@ -29,7 +29,7 @@ const gestures = { keys: texts, clicks: texts };
 const askForGestures =
   'In "keys", list up to 6 keys that a user would press on the page, such as "ArrowLeft" or "Enter". In "clicks", list CSS selectors of up to 4 elements that they would click. Either may be empty.';
 
-/** Decides how the result of a job is used. A library costs no model call, and a program one at most. */
+/** Plans how to try the result of a job. A library needs no model call, and a program at most one. */
 export async function planTrial(
   ctx: ActionContext,
   folder: ProjectFolder,
@@ -40,18 +40,18 @@ export async function planTrial(
     onlyImports,
   }: { request: string; changed: readonly string[]; isNew: boolean; onlyImports?: boolean },
 ): Promise<Trial> {
-  const room = Math.min((await abilityOf(ctx)).room / 5, longestCode);
+  const room = Math.min((await modelCapability(ctx)).room / 5, maxCodeChars);
   const { entries, modules, skipped } = await ctx.step("find programs", async () => {
     const committed = new Set([...(await folder.tracked()), ...changed]);
     const sources = new Sources(
       folder,
       (await folder.paths()).filter((path) => committed.has(path)),
     );
-    const found = entriesOf(sources, changed, isNew, onlyImports);
+    const found = findEntryPoints(sources, changed, isNew, onlyImports);
     return {
       ...found,
       entries: found.entries.map(
-        (entry): Shown => ({ ...entry, files: [], code: codeOf(entry, sources, request, room) }),
+        (entry): EntryWithCode => ({ ...entry, files: [], code: codeForPrompt(entry, sources, request, room) }),
       ),
     };
   });
@@ -66,8 +66,8 @@ export async function planTrial(
   return { programs, modules, ...(skipped?.length > 0 && { skipped }) };
 }
 
-function codeOf({ files, pages = [] }: Entry, sources: Sources, request: string, max: number): string {
-  const shown = [...new Set([...files.slice(0, 1), ...pages.slice(0, 1), ...files.filter(languageOfFile)])].slice(0, 4);
+function codeForPrompt({ files, pages = [] }: EntryPoint, sources: Sources, request: string, max: number): string {
+  const shown = [...new Set([...files.slice(0, 1), ...pages.slice(0, 1), ...files.filter(fileLanguage)])].slice(0, 4);
   let room = max;
   return sections(
     ...shown.map((path, at) => {
@@ -76,7 +76,7 @@ function codeOf({ files, pages = [] }: Entry, sources: Sources, request: string,
         .code(path)
         .replace(/<style[\s\S]*?<\/style>/g, "")
         .replace(/\n\s*\n/g, "\n");
-      const part = excerptOf(
+      const part = relevantExcerpt(
         code,
         `${aboutUse} ${request}`,
         at < shown.length - 1 ? Math.min(room, Math.max(max * 0.6, 2000)) : room,
@@ -91,7 +91,7 @@ function gapFor(what: string): { gap: string } {
   return { gap: `the model gave no usable ${what}` };
 }
 
-async function planCommand(entry: Entry, ask: Ask): Promise<CommandTrial> {
+async function planCommand(entry: EntryPoint, ask: Ask): Promise<CommandTrial> {
   const { start, needs, takesInput } = entry;
   const bare: CommandTrial = { kind: "command", start, needs, runs: [{ args: [], input: "" }], files: [] };
   if (needs || !takesInput) return bare;
@@ -102,18 +102,19 @@ async function planCommand(entry: Entry, ask: Ask): Promise<CommandTrial> {
     ),
     z.object({ commands: texts, input: z.string(), files: z.array(z.object({ path: z.string(), text: z.string() })) }),
   );
-  const runs = answer?.commands.flatMap((line) => runIn(line, entry, answer.input) ?? []).slice(0, mostRuns) ?? [];
+  const runs =
+    answer?.commands.flatMap((line) => parseCommandLine(line, entry, answer.input) ?? []).slice(0, maxRuns) ?? [];
   const files = answer?.files.flatMap(({ path, text }) => {
     const { data } = projectFile.safeParse(path);
-    return data && !languageOfFile(data) ? { path: data, text } : [];
+    return data && !fileLanguage(data) ? { path: data, text } : [];
   });
-  // A program's help shows nothing of its work.
+  // Printing the help text does not exercise the program.
   if (runs.every(({ args }) => args.includes("--help") || args.includes("-h")))
     return { ...bare, ...gapFor("arguments") };
   return { ...bare, runs, files: files ?? [] };
 }
 
-async function planServer(entry: Entry, ask: Ask): Promise<ServerTrial> {
+async function planServer(entry: EntryPoint, ask: Ask): Promise<ServerTrial> {
   const hasPage = Boolean(entry.pages?.length);
   const answer = await ask(
     sections(
@@ -128,13 +129,13 @@ async function planServer(entry: Entry, ask: Ask): Promise<ServerTrial> {
       ...(hasPage && gestures),
     }) as z.ZodType<{ requests: string[]; command?: string } & Partial<Gestures>>,
   );
-  const requests = answer?.requests.flatMap((line) => requestIn(line) ?? []).slice(0, mostRequests) ?? [];
+  const requests = answer?.requests.flatMap((line) => parseRequest(line) ?? []).slice(0, maxRequests) ?? [];
   const front = requests.some(({ method, path }) => method === "GET" && path === "/")
     ? []
     : [{ method: "GET", path: "/", body: "" }];
   return {
     kind: "server",
-    start: withArguments(entry.start, runIn(answer?.command ?? "", entry, "")?.args ?? []),
+    start: withArguments(entry.start, parseCommandLine(answer?.command ?? "", entry, "")?.args ?? []),
     requests: [...requests, ...front],
     hasPage,
     ...gesturesIn(answer),
@@ -142,8 +143,8 @@ async function planServer(entry: Entry, ask: Ask): Promise<ServerTrial> {
   };
 }
 
-/** Of an address, only the path is kept: a request goes to the project's server, and nowhere else. */
-function requestIn(line: string): TrialRequest | undefined {
+/** Keeps only the path of a URL, so that a request can go only to the project's server. */
+function parseRequest(line: string): TrialRequest | undefined {
   const form = /^\s*(GET|POST|PUT|PATCH|DELETE|HEAD)\s+(?:https?:\/\/[^/\s]+)?(\/\S*)(?: HTTP\/[\d.]+)?\s*(.*)$/is;
   const [, method, path, body = ""] = form.exec(line) ?? [];
   if (!method || !path) return undefined;
@@ -151,10 +152,10 @@ function requestIn(line: string): TrialRequest | undefined {
   return { method: method.toUpperCase(), path: ascii, body: body.trim().replace(/^'(.*)'$/s, "$1") };
 }
 
-async function planPage({ root = ".", pages = [] }: Entry, ask: Ask): Promise<PageTrial> {
+async function planPage({ root = ".", pages = [] }: EntryPoint, ask: Ask): Promise<PageTrial> {
   const answer = await ask(askForGestures, z.object(gestures));
-  // Served, since a browser loads no module from a file.
-  const serve = `python3 -m http.server 8000 --bind 127.0.0.1${root === "." ? "" : ` --directory ${word(`./${root}`)}`}`;
+  // Use a server, since a browser does not load modules from file: URLs.
+  const serve = `python3 -m http.server 8000 --bind 127.0.0.1${root === "." ? "" : ` --directory ${shellQuote(`./${root}`)}`}`;
   const start = `${serve}  # then open http://localhost:8000/${encodeURI(posix.relative(root, pages[0] as string))}`;
   return {
     kind: "page",
@@ -167,5 +168,5 @@ async function planPage({ root = ".", pages = [] }: Entry, ask: Ask): Promise<Pa
 }
 
 function gesturesIn({ keys = [], clicks = [] }: Partial<Gestures> = {}): Gestures {
-  return { keys: keys.slice(0, mostGestures), clicks: clicks.slice(0, mostGestures) };
+  return { keys: keys.slice(0, maxGestures), clicks: clicks.slice(0, maxGestures) };
 }

@@ -3,10 +3,10 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { z } from "zod";
 import type { ProjectFolder } from "../../project/folder.js";
-import { outputOf } from "../evidence.js";
+import { summarizeOutput } from "../evidence.js";
 import type { Gestures, TrialRequest } from "./trial.js";
 
-/** What the probe is to do. It runs in the sandbox, since a server and its client must share one loopback. */
+/** The probe's input. The probe runs in the sandbox, since a server and its client must share a loopback interface. */
 export type Job = Gestures &
   (
     | { readonly start: string; readonly requests: readonly TrialRequest[]; readonly setsPort: boolean }
@@ -14,24 +14,24 @@ export type Job = Gestures &
   );
 
 const visitSchema = z.object({
-  /** What the browser said, if it did not start. Empty if there is none. */
+  /** The browser's error output, if it did not start. Empty if no browser is installed. */
   noBrowser: z.string().optional(),
   errors: z.array(z.string()),
   /** The page's own requests that were answered with an error. */
   missing: z.array(z.string()),
-  /** What it could not get from other hosts. */
+  /** What it could not load from other hosts. */
   outside: z.array(z.object({ url: z.string(), isCode: z.boolean() })),
-  /** The paths of its own that it loaded. */
+  /** The project's paths that it loaded. */
   loaded: z.array(z.string()),
   keys: z.int(),
   clicks: z.int(),
 });
 
 const servedSchema = z.object({
-  /** The ports on which others listened before it started. */
+  /** The ports that were in use before it started. */
   taken: z.array(z.int()),
   port: z.int().optional(),
-  /** Set if it ended by itself. */
+  /** Set if it exited by itself. */
   exitCode: z.int().optional(),
   stdout: z.string(),
   stderr: z.string(),
@@ -46,7 +46,7 @@ export type Report = z.infer<typeof reportSchema>;
 const home = ".troupe-probe";
 const timeout = 300;
 
-/** What the probe saw, or else why it saw nothing. */
+/** Runs the probe. Returns its report, or the reason why there is none. */
 export async function probe(copy: ProjectFolder, job: Job): Promise<Report | string> {
   await copy.ctx.step("copy the probe", async () => {
     // Always the built files, since Node 20 runs no TypeScript.
@@ -62,6 +62,6 @@ export async function probe(copy: ProjectFolder, job: Job): Promise<Report | str
   try {
     return reportSchema.parse(JSON.parse(run.stdout));
   } catch {
-    return `The program that tries it ended with ${run.exitCode}: ${outputOf(run, 300).replace(/\s+/g, " ")}`;
+    return `The program that tries it ended with ${run.exitCode}: ${summarizeOutput(run, 300).replace(/\s+/g, " ")}`;
   }
 }

@@ -2,10 +2,10 @@ import { readFileSync, realpathSync, statSync } from "node:fs";
 import { join, posix } from "node:path";
 import type { ProjectFolder } from "../../project/folder.js";
 
-const largestRead = 500_000;
+const maxFileSize = 500_000;
 const scriptEndings = ["", ".ts", ".tsx", ".mts", ".js", ".jsx", ".mjs", ".cjs", "/index.ts", "/index.js"];
 
-/** A project's files, and which uses which. It reads the disk, so it is made and used within one step. */
+/** A project's files and their dependencies. It reads the disk, so create and use it within one step. */
 export class Sources {
   readonly paths: readonly string[];
   readonly #known: ReadonlySet<string>;
@@ -27,17 +27,17 @@ export class Sources {
     return this.#known.has(path);
   }
 
-  /** Empty for what is not a plain file of the project. A link could lead anywhere. */
+  /** Empty for anything but a regular file of the project. A symbolic link could point anywhere. */
   text(path: string): string {
     const place = join(this.#top, path);
     const stats = this.has(path) ? statSync(place, { throwIfNoEntry: false }) : undefined;
-    if (!stats?.isFile() || stats.size > largestRead || realpathSync(place) !== place) return "";
+    if (!stats?.isFile() || stats.size > maxFileSize || realpathSync(place) !== place) return "";
     return new TextDecoder().decode(readFileSync(place)).replaceAll("\r\n", "\n");
   }
 
-  /** Its text, less the comments that fill their lines, and Python's docstrings. */
+  /** Its text without whole-line comments and Python docstrings. */
   code(path: string): string {
-    // A string that begins within a line is matched too, and kept, or its end would be taken for a docstring's start.
+    // Also match and keep a string that starts mid-line, or its end would look like the start of a docstring.
     const comments = path.endsWith(".py")
       ? /^[ \t]*r?("""|''')[\s\S]*?\1|^[ \t]*#.*|(?<kept>("""|''')[\s\S]*?\3)/gm
       : /<!--[\s\S]*?-->|^[ \t]*\/\*[\s\S]*?\*\/|^[ \t]*\/\/.*|(?<kept>(?!))/gm;
@@ -45,14 +45,14 @@ export class Sources {
     return this.#code.get(path) as string;
   }
 
-  /** Kept, since many programs share a file. */
+  /** Cached, since many programs share a file. */
   matches(path: string, pattern: RegExp): boolean {
     const key = `${path}\0${pattern.source}`;
     if (!this.#matches.has(key)) this.#matches.set(key, pattern.test(this.code(path)));
     return this.#matches.get(key) as boolean;
   }
 
-  /** The files that one imports, or names in quotes. */
+  /** The files that a file imports, or names in quotes. */
   uses(path: string): string[] {
     if (!this.#uses.has(path)) {
       const isCode = /\.(py|[cm]?[jt]sx?|html?|css|vue|svelte)$|(^|\/)[^.]+$/.test(path);
@@ -65,14 +65,14 @@ export class Sources {
     return this.#uses.get(path) as string[];
   }
 
-  /** These files, and all that they use in turn, nearest first. */
+  /** These files and their transitive dependencies, nearest first. */
   reach(paths: readonly string[]): string[] {
     const reached = new Set(paths);
     for (const path of reached) for (const used of this.uses(path)) reached.add(used);
     return [...reached];
   }
 
-  /** The source of a script, which may be named without its suffix, or as what it is compiled to. */
+  /** The source file of a script, which may be named without its extension or by its compiled name. */
   script(path: string): string | undefined {
     const stem = posix.normalize(path).replace(/\.[cm]?jsx?$/, "");
     const built = /^(dist|build|out|lib)\//;

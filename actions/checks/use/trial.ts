@@ -1,16 +1,16 @@
 import { z } from "zod";
 
 const program = {
-  /** The line for the shell that starts it. */
+  /** The shell command that starts it. */
   start: z.string(),
-  /** Why it is tried less than it should be. It can then fail, but not pass. */
+  /** Why the trial is incomplete. It can then fail, but not pass. */
   gap: z.string().optional(),
 };
 
 const commandSchema = z.object({
   kind: z.literal("command"),
   ...program,
-  /** What the sandbox cannot give it. */
+  /** What it needs that the sandbox lacks. */
   needs: z.enum(["screen", "terminal"]).optional(),
   /** In this order, in one folder. */
   runs: z.array(z.object({ args: z.array(z.string()), input: z.string(), inputFile: z.string().optional() })),
@@ -25,7 +25,7 @@ const serverSchema = z.object({
   kind: z.literal("server"),
   ...program,
   requests: z.array(requestSchema),
-  /** Set if the change includes a page, which must then be seen. */
+  /** Set if the change includes a page, which must then be opened. */
   hasPage: z.boolean(),
   ...gestures,
 });
@@ -39,12 +39,12 @@ const pageSchema = z.object({
   ...gestures,
 });
 
-/** How a result is used. It is planned once, so that every fix is held to the same trial. */
+/** How to try the finished project. It is planned once, so that every fix gets the same trial. */
 export const trialSchema = z.object({
   programs: z.array(z.discriminatedUnion("kind", [commandSchema, serverSchema, pageSchema])),
   /** The files of a library, which are imported. */
   modules: z.array(z.string()),
-  /** The programs and pages that are past the limits, and are not run. */
+  /** The programs and pages that are over the limits, and are not run. */
   skipped: z.array(z.string()).optional(),
 });
 

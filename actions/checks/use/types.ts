@@ -3,11 +3,11 @@ import type { Execution } from "../../../src/index.js";
 import type { ProjectFolder } from "../../project/folder.js";
 import { isTest } from "../../project/source.js";
 import { cut } from "../../text.js";
-import { type Evidence, outputOf } from "../evidence.js";
-import { quoted } from "../toolchains.js";
-import { uninstalled } from "./ending.js";
-import { isAuxiliary } from "./entries.js";
-import { counted, withoutPositions } from "./outcome.js";
+import { type Evidence, summarizeOutput } from "../evidence.js";
+import { shellQuote } from "../toolchains.js";
+import { findUninstalledPackage } from "./crash-cause.js";
+import { isAuxiliary } from "./entry-points.js";
+import { pluralize, withoutPositions } from "./outcome.js";
 
 /** What one type checker found. */
 export interface TypeReport {
@@ -15,7 +15,7 @@ export interface TypeReport {
   readonly command: string;
   /** Each starts with its file. */
   readonly errors: readonly string[];
-  /** Why it settles nothing, unless it found an error. */
+  /** Why the check is inconclusive, unless it found an error. */
   readonly gap?: string;
   readonly output?: string;
 }
@@ -37,10 +37,10 @@ export function mayAffectTypes(changed: readonly string[]): boolean {
 export async function checkTypes(copy: ProjectFolder, changed: readonly string[]): Promise<TypeReport[]> {
   if (!mayAffectTypes(changed)) return [];
   const paths = await copy.paths();
-  return [...(await ofTypeScript(copy, paths, changed)), ...(await ofPython(copy, paths, changed))];
+  return [...(await checkTypeScript(copy, paths, changed)), ...(await checkPython(copy, paths, changed))];
 }
 
-async function ofTypeScript(
+async function checkTypeScript(
   copy: ProjectFolder,
   paths: readonly string[],
   changed: readonly string[],
@@ -55,9 +55,9 @@ async function ofTypeScript(
     .sort((a, b) => rank(a) - rank(b));
   let unchecked = touched.filter((path) => typescript.test(path) && paths.includes(path) && !isAuxiliary(path));
   const nodeTypes = (await copy.files.exists("node_modules/@types/node").catch(() => false)) ? " --types node" : "";
-  const options = configs.map((config) => `-p ${quoted(config)}`);
+  const options = configs.map((config) => `-p ${shellQuote(config)}`);
   if (configs.length === 0 && unchecked.length > 0)
-    options.push(`${withoutConfig}${nodeTypes} ${unchecked.map(quoted).join(" ")}`);
+    options.push(`${withoutConfig}${nodeTypes} ${unchecked.map(shellQuote).join(" ")}`);
 
   const commands: string[] = [];
   const errors: string[] = [];
@@ -66,18 +66,18 @@ async function ofTypeScript(
   ];
   for (const option of options) {
     commands.push(`npx tsc --noEmit ${option}`);
-    // The list of files shows a config that checks nothing, as one with only references does.
+    // The file list reveals a config that checks nothing, such as one with only references.
     const run = await copy.exec(
       `${findTsc}; "$tsc" --noEmit --pretty false --listFiles ${option} | grep -v '^/.*/node_modules/'; exit "\${PIPESTATUS[0]}"`,
       limits,
     );
     if (run.exitCode === 127) {
       const unlisted = "the project has no tsc. Add typescript to its devDependencies";
-      return report((await uninstalled(copy, "typescript")) ?? unlisted);
+      return report((await findUninstalledPackage(copy, "typescript")) ?? unlisted);
     }
     const found = run.stdout.match(/^(\S.*: )?error TS\d+.*(\n {2}.*)*/gm) ?? [];
-    const gap = gapIn(run, found) ?? (await lackOfPackages(copy, found));
-    if (gap) return report(gap, outputOf({ ...run, stdout: found.join("\n") }));
+    const gap = whyIncomplete(run, found) ?? (await findMissingPackages(copy, found));
+    if (gap) return report(gap, summarizeOutput({ ...run, stdout: found.join("\n") }));
     errors.push(...found.filter((error) => !errors.includes(error)));
     unchecked = unchecked.filter((path) => !run.stdout.includes(`/${path}\n`));
     if (unchecked.length === 0) break;
@@ -85,18 +85,18 @@ async function ofTypeScript(
   return commands.length === 0 ? [] : report(unchecked[0] && `no tsconfig.json includes ${unchecked[0]}`);
 }
 
-async function lackOfPackages(copy: ProjectFolder, errors: readonly string[]): Promise<string | undefined> {
+async function findMissingPackages(copy: ProjectFolder, errors: readonly string[]): Promise<string | undefined> {
   const missing = errors.flatMap(
     (error) => /TS2307: Cannot find module '(@[^/']+\/[^/']+|\w[^/':]*)['/]/.exec(error)?.[1] ?? [],
   );
   for (const name of new Set(missing)) {
-    const lack = await uninstalled(copy, name);
+    const lack = await findUninstalledPackage(copy, name);
     if (lack) return lack;
   }
   return undefined;
 }
 
-async function ofPython(
+async function checkPython(
   copy: ProjectFolder,
   paths: readonly string[],
   changed: readonly string[],
@@ -112,7 +112,7 @@ async function ofPython(
       ? "pyright"
       : undefined;
   if (!checker) return [];
-  // Whole packages, since a change can break those who call it.
+  // Check whole packages, since a change can break its callers.
   const tops = files.map((path) => /^(src\/)?[^/]+/.exec(path)?.[0] as string);
   const targets = paths.filter(
     (path) => /^[^/]+\.py$/.test(path) && !isAuxiliary(path) && tops.some((top) => top.endsWith(".py")),
@@ -121,7 +121,7 @@ async function ofPython(
     paths.some((path) => path === top || path.startsWith(`${top}/`)),
   );
   if (present.length === 0) return [];
-  const command = `python3 -m ${checker} ${present.map(quoted).join(" ")}`;
+  const command = `python3 -m ${checker} ${present.map(shellQuote).join(" ")}`;
   const run = await copy.exec(checker === "mypy" ? `${command} --no-pretty --no-color-output` : command, limits);
   if (run.stderr.includes(`No module named ${checker}`))
     return [
@@ -133,19 +133,19 @@ async function ofPython(
       },
     ];
   const errors = (run.stdout.match(/^.*\.pyi?(:\d+)*(:| -) error: .*/gm) ?? []).map((line) => line.trim());
-  // Then the checker has stopped before it saw all the code.
-  const gap = gapIn(run, errors) ?? (run.exitCode > 1 ? "an error stopped it" : undefined);
-  return [{ checker, command, errors, gap, output: gap && outputOf(run) }];
+  // Why the checker stopped before it saw all the code, if it did.
+  const gap = whyIncomplete(run, errors) ?? (run.exitCode > 1 ? "an error stopped it" : undefined);
+  return [{ checker, command, errors, gap, output: gap && summarizeOutput(run) }];
 }
 
-function gapIn({ exitCode, stdout, stoppedBy }: Execution, errors: readonly string[]): string | undefined {
+function whyIncomplete({ exitCode, stdout, stoppedBy }: Execution, errors: readonly string[]): string | undefined {
   if (stoppedBy) return `it was stopped at the limit on ${stoppedBy}`;
   if (stdout.length > limits.maxOutput * 0.99) return "its output is too long to compare";
   return exitCode !== 0 && errors.length === 0 ? `it ended with ${exitCode}, and named no error` : undefined;
 }
 
 /** Only the errors that the base commit does not have count. */
-export function evidenceOfTypes(
+export function typeCheckEvidence(
   { checker, command, errors, gap, output }: TypeReport,
   base: readonly TypeReport[],
 ): Evidence {
@@ -153,7 +153,7 @@ export function evidenceOfTypes(
   const before = base.find((report) => report.checker === checker);
   const old = before?.errors.map(keyOf) ?? [];
   const added = errors.filter((error) => {
-    // Each old error excuses one, so that a second of its kind counts.
+    // Each old error cancels only one new error, so that a second one of the same kind counts.
     const at = old.indexOf(keyOf(error));
     if (at >= 0) old.splice(at, 1);
     return at < 0;
@@ -167,7 +167,7 @@ export function evidenceOfTypes(
     return {
       ...shared,
       status: "failed",
-      summary: `${checker} finds ${counted(added.length, before ? "new error" : "error")}: ${first}`,
+      summary: `${checker} finds ${pluralize(added.length, before ? "new error" : "error")}: ${first}`,
       output: shown,
     };
   }
@@ -176,7 +176,7 @@ export function evidenceOfTypes(
     return {
       ...shared,
       status: "unverified",
-      summary: `${checker} finds ${counted(added.length, "error")}, in tests only.`,
+      summary: `${checker} finds ${pluralize(added.length, "error")}, in tests only.`,
       output: shown,
     };
   const summary =

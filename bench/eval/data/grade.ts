@@ -34,7 +34,7 @@ export function isRight(answer: string, question: Pick<Question, "expected" | "l
   );
 }
 
-/** An answer that lists every group holds the right one too. So no other may come first, or be said more often. */
+/** An answer that lists every group contains the right one too. So no other may come first or appear more often. */
 function leads(places: readonly number[], others: readonly (readonly number[])[]): boolean {
   const [first = Infinity] = places;
   return others.every((other) => other.length <= places.length && other.every((at) => at >= first));

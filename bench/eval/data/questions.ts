@@ -1,4 +1,4 @@
-// The form of a question, and what computes its answer apart from any Python.
+// The type of a question, and helpers that compute its answer independently of Python.
 
 /** What an answer must state. */
 export interface Expected {

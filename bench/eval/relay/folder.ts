@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, renameSync, writeFileSync } from
 import { join } from "node:path";
 import { requestFile } from "./request.js";
 
-/** The files through which the server and whoever answers talk. */
+/** The files through which the server and the responder communicate. */
 export class RelayFolder {
   readonly path: string;
 
@@ -34,7 +34,7 @@ export class RelayFolder {
     return readFileSync(join(this.path, name), "utf8");
   }
 
-  /** All at once, since the other side may be looking. */
+  /** Write atomically, since the other side may be reading. */
   write(name: string, content: string | Buffer): string {
     const path = join(this.path, name);
     writeFileSync(`${path}.part`, content);
@@ -43,4 +43,4 @@ export class RelayFolder {
   }
 }
 
-export const idOf = (number: number): string => String(number).padStart(3, "0");
+export const formatId = (number: number): string => String(number).padStart(3, "0");

@@ -9,7 +9,7 @@ const callsSchema = z.strictObject({
 });
 
 /** The text of a reply file as the assistant's message. Throws if it is empty, or is tool calls with a mistake. */
-export function answerIn(reply: string, id: string): ChatMessage {
+export function parseReply(reply: string, id: string): ChatMessage {
   const text = reply
     .replace(/^\uFEFF/, "")
     .replaceAll("\r\n", "\n")

@@ -40,11 +40,11 @@ export const requestFile = (id: string): string => `${id}.request.txt`;
 export function render({ id, request }: Turn, earlier: readonly Turn[], saveImage: (url: string) => string): string {
   const { messages, tools, response_format } = request;
   const [before] = earlier
-    .filter((turn) => turn.answer && isStartOf(turn.request.messages, messages))
+    .filter((turn) => turn.answer && isPrefix(turn.request.messages, messages))
     .reverse()
     .sort((a, b) => b.request.messages.length - a.request.messages.length);
   const fresh = messages.slice(before?.request.messages.length);
-  const repeatsAnswer = before?.answer && fresh[0] && gistOf(before.answer) === gistOf(fresh[0]);
+  const repeatsAnswer = before?.answer && fresh[0] && messageKey(before.answer) === messageKey(fresh[0]);
   const schema = response_format?.json_schema?.schema;
   const listed = tools?.map(({ function: tool }) =>
     [`${tool.name}: ${tool.description ?? ""}`, JSON.stringify(tool.parameters ?? {})].join("\n  "),
@@ -55,7 +55,7 @@ export function render({ id, request }: Turn, earlier: readonly Turn[], saveImag
       ? `REQUEST ${id}. It continues ${requestFile(before.id)}${repeatsAnswer ? " and your reply to it" : ""}. Only what is new follows.`
       : `REQUEST ${id}. It starts a new conversation.`,
     listed && !sameTools && section("tools", listed.join("\n")),
-    ...fresh.slice(repeatsAnswer ? 1 : 0).map((message) => shown(message, messages, saveImage)),
+    ...fresh.slice(repeatsAnswer ? 1 : 0).map((message) => renderMessage(message, messages, saveImage)),
     schema && section("schema of the answer", JSON.stringify(schema)),
     section(
       `reply to ${id}`,
@@ -70,7 +70,7 @@ export function render({ id, request }: Turn, earlier: readonly Turn[], saveImag
 }
 
 /** The characters that a model would read, for an estimate of tokens. Images are not counted. */
-export function sizeOf({ messages, tools, response_format }: Omit<ChatRequest, "model">): number {
+export function countChars({ messages, tools, response_format }: Omit<ChatRequest, "model">): number {
   const texts = messages.flatMap(({ content, tool_calls = [] }) => [
     ...(typeof content === "string" ? [content] : (content ?? []).map(({ text }) => text)),
     ...tool_calls.map((call) => call.function.name + call.function.arguments),
@@ -78,15 +78,15 @@ export function sizeOf({ messages, tools, response_format }: Omit<ChatRequest, "
   return [...texts, JSON.stringify(tools), JSON.stringify(response_format)].join("").length;
 }
 
-function isStartOf(start: readonly ChatMessage[], whole: readonly ChatMessage[]): boolean {
+function isPrefix(start: readonly ChatMessage[], whole: readonly ChatMessage[]): boolean {
   return start.length < whole.length && isDeepStrictEqual(start, whole.slice(0, start.length));
 }
 
-function gistOf({ role, content, tool_calls = [] }: ChatMessage): string {
+function messageKey({ role, content, tool_calls = [] }: ChatMessage): string {
   return JSON.stringify([role, String(content ?? "").trim(), tool_calls.map((call) => call.function.name)]);
 }
 
-function shown(message: ChatMessage, all: readonly ChatMessage[], saveImage: (url: string) => string): string {
+function renderMessage(message: ChatMessage, all: readonly ChatMessage[], saveImage: (url: string) => string): string {
   const { role, content, tool_calls = [], tool_call_id } = message;
   const called = all.flatMap((other) => other.tool_calls ?? []).findLast(({ id }) => id === tool_call_id);
   const parts = typeof content === "string" ? [{ text: content }] : (content ?? []);

@@ -7,9 +7,9 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { tryJson } from "../../../src/util/json.js";
-import { idOf, type RelayFolder } from "./folder.js";
-import { answerIn } from "./reply.js";
-import { type ChatMessage, render, requestFile, requestSchema, sizeOf, type Turn } from "./request.js";
+import { formatId, type RelayFolder } from "./folder.js";
+import { parseReply } from "./reply.js";
+import { type ChatMessage, countChars, render, requestFile, requestSchema, type Turn } from "./request.js";
 
 export const estimateNote = "Token counts are estimates: characters divided by 4.";
 
@@ -23,7 +23,7 @@ export async function serve(folder: RelayFolder, port = 0): Promise<{ url: strin
       return refuse(response, 404, "The relay serves only POST /v1/chat/completions.");
     const { data: request, error } = requestSchema.safeParse(tryJson(await text(incoming)));
     if (error) return refuse(response, 400, z.prettifyError(error));
-    const turn: Turn = { id: idOf(Number(folder.ids.at(-1) ?? 0) + 1), request };
+    const turn: Turn = { id: formatId(Number(folder.ids.at(-1) ?? 0) + 1), request };
     let images = 0;
     const saveImage = (url: string): string => {
       const [, type, data] = /^data:image\/(\w+);base64,(.*)$/s.exec(url) ?? [];
@@ -65,7 +65,7 @@ async function replyTo(id: string, folder: RelayFolder, response: ServerResponse
     last = reply;
     if (!isFinished) continue;
     try {
-      return answerIn(reply, id);
+      return parseReply(reply, id);
     } catch (error) {
       renameSync(join(folder.path, name), join(folder.path, `${id}.refused.txt`));
       console.error(`${name} was refused, so write it again: ${(error as Error).message}`);
@@ -76,7 +76,10 @@ async function replyTo(id: string, folder: RelayFolder, response: ServerResponse
 
 function send(response: ServerResponse, { id, request }: Turn, answer: ChatMessage): void {
   const tokensIn = (characters: number): number => Math.ceil(characters / 4);
-  const [prompt_tokens, completion_tokens] = [tokensIn(sizeOf(request)), tokensIn(sizeOf({ messages: [answer] }))];
+  const [prompt_tokens, completion_tokens] = [
+    tokensIn(countChars(request)),
+    tokensIn(countChars({ messages: [answer] })),
+  ];
   const usage = { prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens };
   const tool_calls = answer.tool_calls?.map((call, index) => ({ index, type: "function", ...call }));
   const message = { ...answer, content: answer.content ?? null, tool_calls };

@@ -5,8 +5,8 @@ import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 
-// The programs themselves come first: Debian's script on PATH reads a folder of /etc that the sandbox hides.
-const places = [
+// Binaries come first: Debian's wrapper script on PATH reads a folder of /etc that the sandbox hides.
+const browserPaths = [
   "/usr/lib/chromium/chromium",
   "/usr/lib64/chromium-browser/chromium-browser",
   "/opt/google/chrome/chrome",
@@ -18,7 +18,7 @@ const places = [
 const flags = [
   "--headless",
   "--remote-debugging-pipe",
-  // Its own sandbox needs user namespaces, which ours takes away.
+  // Chromium's own sandbox needs user namespaces, which our sandbox disables.
   "--no-sandbox",
   "--no-zygote",
   "--no-first-run",
@@ -80,9 +80,9 @@ export class Browser extends EventEmitter {
     });
   }
 
-  /** A browser with an empty tab, or else what it said as it failed, which is empty if there is none. */
+  /** Resolves to a browser with an empty tab, or to its error output. That is empty if no browser is installed. */
   static async open(): Promise<Browser | string> {
-    const path = places.find(existsSync);
+    const path = browserPaths.find(existsSync);
     if (!path) return "";
     const browser = new Browser(path);
     try {
@@ -114,7 +114,7 @@ export class Browser extends EventEmitter {
     });
   }
 
-  /** The value of an expression in the page. Undefined if it throws, or the page is left meanwhile. */
+  /** Evaluates an expression in the page. Undefined if it throws, or if the page navigates away. */
   async evaluate<Value>(expression: string): Promise<Value | undefined> {
     try {
       const params = { expression, returnByValue: true };

@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { extname, join, posix } from "node:path";
 
-// Only those that a browser does not guess.
+// Only the MIME types that a browser does not guess.
 const types: Record<string, string> = {
   ".html": "text/html; charset=utf-8",
   ".htm": "text/html; charset=utf-8",

@@ -1,5 +1,5 @@
-// Runs in the sandbox, and so imports nothing but Node's own modules and its neighbours.
-// It reads a job on standard input and prints a report. What it has started ends with it.
+// Runs in the sandbox, so it imports only Node's modules and the files of this folder. It reads a job on standard input
+// and prints a report. Its child processes end with it.
 import { json } from "node:stream/consumers";
 import type { Job, Report } from "../probe.js";
 import { serveFolder } from "./files.mjs";

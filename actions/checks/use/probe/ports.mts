@@ -6,7 +6,7 @@ import { type AddressInfo, createServer } from "node:net";
 export interface Listener {
   readonly host: string;
   readonly port: number;
-  /** Where the config allows the network, the loopback is the machine's, and its other servers must get no request. */
+  /** If the network is allowed, the loopback interface is the machine's, and its other servers must get no request. */
   readonly isOurs: boolean;
 }
 

@@ -9,10 +9,10 @@ import { visit } from "./visit.mjs";
 
 const timeToListen = 45_000;
 const timeToAnswer = 15_000;
-/** For an error that follows the start or an answer. */
+/** How long to wait for an error after the start or after a response. */
 const timeToFail = 400;
-const longestOutput = 6000;
-const longestBody = 400;
+const maxOutputChars = 6000;
+const maxBodyChars = 400;
 
 type Answer = Served["answers"][number] & { readonly isPage?: boolean };
 
@@ -24,7 +24,7 @@ export async function tryServer(job: Extract<Job, { start: string }>): Promise<R
   const child = spawn(job.start, { shell: true, env });
   for (const name of ["stdout", "stderr"] as const) {
     child[name].setEncoding("utf8").on("data", (text: string) => {
-      served[name] = stripVTControlCharacters(served[name] + text).slice(-longestOutput);
+      served[name] = stripVTControlCharacters(served[name] + text).slice(-maxOutputChars);
     });
   }
   child.once("close", (code) => {
@@ -39,7 +39,7 @@ export async function tryServer(job: Extract<Job, { start: string }>): Promise<R
   if (own.length === 0) return { served };
   await sleep(timeToFail);
   own = listeners().filter(({ isOurs }) => isOurs);
-  // Of several ports, the one that it names is the one for its user.
+  // If it listens on several ports, use the one that it prints.
   const listener = own.find(({ port }) => (served.stdout + served.stderr).includes(String(port))) ?? own[0];
   served.port = listener?.port;
 
@@ -70,13 +70,13 @@ function send({ host, port }: Listener, { method, path, body }: TrialRequest): P
       const status = response.statusCode ?? 0;
       const isHtml = method === "GET" && status === 200 && /html/.test(response.headers["content-type"] ?? "");
       let text = "";
-      // Express calls any text HTML.
+      // Express labels any text as HTML.
       const end = (): void => resolve({ request: sent, status, text, isPage: isHtml && /<[a-z!]/i.test(text) });
       response.setEncoding("utf8").on("data", (piece: string) => {
-        text = (text + piece).slice(0, longestBody);
+        text = (text + piece).slice(0, maxBodyChars);
       });
       response.on("end", end).on("error", ({ message }) => resolve({ request: sent, text: message }));
-      // A stream of events has no end.
+      // An event stream never ends.
       setTimeout(end, 2000);
     });
     outgoing.on("timeout", () => outgoing.destroy(new Error(`no answer in ${timeToAnswer / 1000} s`)));

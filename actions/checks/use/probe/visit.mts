@@ -7,8 +7,8 @@ import { click, press } from "./gestures.mjs";
 const timeToLoad = 20_000;
 /** For timers and animation frames. */
 const timeToSettle = 300;
-const mostButtons = 6;
-const mostListed = 10;
+const maxButtons = 6;
+const maxListed = 10;
 
 // The parts of the protocol's events that are read here.
 interface Value {
@@ -27,7 +27,7 @@ interface Traffic {
   readonly canceled?: boolean;
 }
 
-/** Opens each page, uses it, and notes what goes wrong. */
+/** Opens each page, interacts with it, and records the errors. */
 export async function visit(origin: string, paths: readonly string[], { keys, clicks }: Gestures): Promise<Visit> {
   const seen: Visit = { errors: [], missing: [], outside: [], loaded: [], keys: 0, clicks: 0 };
   const browser = await Browser.open();
@@ -37,7 +37,7 @@ export async function visit(origin: string, paths: readonly string[], { keys, cl
     await sleep(time);
     for (const end = Date.now() + timeToLoad; Date.now() < end; await sleep(50))
       if (await browser.evaluate('document.readyState === "complete"')) break;
-    // Not for long, since a page may hold a request open.
+    // Wait only briefly, since a page may keep a request open.
     for (let tries = 0; pending.size > 0 && tries < 20; tries++) await sleep(50);
   };
   const count = async (what: "keys" | "clicks", gesture: Promise<boolean>): Promise<boolean> => {
@@ -55,7 +55,7 @@ export async function visit(origin: string, paths: readonly string[], { keys, cl
       const before = seen.clicks;
       for (const selector of clicks) await count("clicks", click(browser, selector));
       if (seen.clicks === before)
-        for (let index = 0; index < mostButtons; index++) await count("clicks", click(browser, undefined, index));
+        for (let index = 0; index < maxButtons; index++) await count("clicks", click(browser, undefined, index));
       if (seen.clicks > before) for (const key of keys) await count("keys", press(browser, key));
       await settle(timeToSettle);
     }
@@ -67,19 +67,19 @@ export async function visit(origin: string, paths: readonly string[], { keys, cl
   return seen;
 }
 
-/** Notes the browser's events in `seen`. Gives the requests that are under way. */
+/** Records the browser's events in `seen`. Returns the pending requests. */
 function watch(browser: Browser, origin: string, seen: Visit): ReadonlyMap<string, string> {
   const pending = new Map<string, string>();
-  const add = (list: string[], text: string, most = mostListed): void => {
+  const add = (list: string[], text: string, max = maxListed): void => {
     const short = text.replaceAll(origin, "").slice(0, 500);
-    if (list.length < most && !list.includes(short)) list.push(short);
+    if (list.length < max && !list.includes(short)) list.push(short);
   };
   const textOf = ({ value, description }: Value = {}): string => description ?? String(value);
   const failed = (url: string, type: string | undefined, why: string): void => {
     if (!/^https?:/.test(url) || /\/favicon\.\w+$/.test(url)) return;
     const isCode = !/^(Image|Font|Stylesheet|Media)$/.test(type ?? "");
     if (url.startsWith(`${origin}/`)) add(seen.missing, `${url}: ${why}`);
-    else if (seen.outside.length < mostListed) seen.outside.push({ url: url.slice(0, 200), isCode });
+    else if (seen.outside.length < maxListed) seen.outside.push({ url: url.slice(0, 200), isCode });
   };
 
   browser.on("Runtime.exceptionThrown", ({ exceptionDetails: { text, url, lineNumber, exception } }: Thrown) => {
@@ -101,7 +101,7 @@ function watch(browser: Browser, origin: string, seen: Visit): ReadonlyMap<strin
   });
   browser.on("Network.requestWillBeSent", ({ requestId, request }: Traffic) => pending.set(requestId, request.url));
   browser.on("Network.responseReceived", ({ type, response: { url, status } }: Traffic) => {
-    // Any other 4xx is a server's answer to what was typed.
+    // Any other 4xx is the server's response to the typed input.
     if (status === 404 || status >= 500) failed(url, type, String(status));
     else if (url.startsWith(`${origin}/`)) add(seen.loaded, new URL(url).pathname, 300);
   });

@@ -2,9 +2,9 @@ import { realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Project } from "../documents.js";
 import { git, unlessRefused } from "./git.js";
-import { slugOf } from "./open.js";
+import { slugify } from "./open.js";
 
-/** Gives the user's repository a new branch, and checks it out unless it fails or that would disturb their work. */
+/** Adds a branch to the user's repository. Checks it out, unless its checks failed or that would affect their work. */
 export async function handOver(
   workspace: string,
   { root, request }: Project,
@@ -15,7 +15,7 @@ export async function handOver(
   const made = await git(copy, "rev-parse", "HEAD");
   const tipOf = (name: string): Promise<string | undefined> =>
     unlessRefused(git(theirs, "rev-parse", "--verify", `refs/heads/${name}`));
-  const wanted = `troupe/${slugOf(request, "-")}`;
+  const wanted = `troupe/${slugify(request, "-")}`;
   let branch = wanted;
   for (let number = 2; ![undefined, made].includes(await tipOf(branch)); number++) branch = `${wanted}-${number}`;
   if ((await tipOf(branch)) === undefined) {

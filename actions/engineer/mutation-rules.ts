@@ -1,4 +1,4 @@
-/** What a line may use in place of what it has. */
+/** The names and values that a mutation may put into a line. */
 export interface Scope {
   readonly isPython: boolean;
   /** The parameters and variables of its function. */
@@ -15,8 +15,8 @@ export interface Scope {
 }
 
 /**
- * One way to undo a slip. `cost` is 1 for the usual slips, and up to 5 for a change that more often fits an example by
- * chance. The pattern sees strings and comments blanked, and `found` has the real text.
+ * A mutation rule. `cost` is 1 for common mistakes, and up to 5 for a change that often passes an example by chance.
+ * The pattern is matched with strings and comments masked, and `found` has the real text.
  */
 export type Rule = readonly [
   cost: number,
@@ -49,7 +49,7 @@ function re({ raw }: TemplateStringsArray): RegExp {
   );
 }
 
-/** Each of a group is often written for another. */
+/** The members of a group are often confused with each other. */
 const groups: [cost: number, members: string][] = [
   [1, "< <=, > >=, == !=, === !==, + -, += -=, ++ --, / //, and or, && ||, || ??, True False, true false, << >>"],
   [
@@ -109,7 +109,7 @@ export const rules: readonly Rule[] = [
   [1.5, re`(?<![\w.])[01](?![\w.])`, () => ["0", "1"]],
   [1.5, re`(?<=\[)(?:0|-1)(?=\])|(?<=\.pop\()0?(?=\))`, () => ["0", "-1", ""]],
   [2.2, re`NUMBER`, ([value]) => [Number(value) + 1, Number(value) - 1].map(tidy)],
-  // The wrong way round.
+  // Reversed.
   [1, re`(?<=^\s*[\w$.[\]]+ )[-+]?=(?= )`, () => ["=", "+=", "-="]],
   [1.2, re`\bnot |!(?=[\w(])|(?<=[=(,] ?|return )-(?=[\w(])|,? ?reverse=True|\.reverse\(\)|\[::-1\]`, () => [""]],
   [2, re`(?<=\b(?:if|while|and|or|return) |(?:if|while) \(|&& |\|\| )TERM`, ([term], scope) => [not(scope, term)]],
@@ -163,7 +163,7 @@ export const rules: readonly Rule[] = [
         ...byLanguage(scope, [`${name} == 0`], [`${name} === 0`, `${name}.length === 0`]),
       ]),
   ],
-  // Something is left out.
+  // Something is missing.
   [
     1,
     re`(?<=\.(?:sort|toSorted)\()(?=\))`,
@@ -277,7 +277,7 @@ export const rules: readonly Rule[] = [
       byLanguage(scope, [`${start}${map}.get(${key}, 0) + `], [`${start}(${map}[${key}] ?? 0) + `]),
   ],
   [1.5, re`(?<![\w.])((?:Math\.)?)abs\(`, ([, math]) => [`${math}max(0, `]],
-  // Something is too much.
+  // Something is extra.
   [1.5, re`(?<![\w.])1 ?\+ ?`, () => [""]],
   [2.5, re`\.\w+\(INNER\)|(?<=[\w)\]])\[INNER\]`, () => [""]],
   [
@@ -289,7 +289,7 @@ export const rules: readonly Rule[] = [
   [3, re` (?:and|or|&&|\|\|) PIECE+?(?= (?:and|or|&&|\|\|) |[:;]?$|\))`, () => [""]],
 ];
 
-/** Pairs that may stand in the wrong order. Each pattern looks ahead, since pairs overlap. */
+/** Pairs that may be in the wrong order. Each pattern is a lookahead, since pairs overlap. */
 export const pairs = [
   re`(?<=[([] ?|, ?)(?=((?! )ARGUMENT)(, ?)((?! )ARGUMENT)[,)\]])`,
   re`(?=(TERM)( ?(?:-|\+|/|//|%|\*\*| in ) ?)(TERM))`,

@@ -1,17 +1,17 @@
 import { posix } from "node:path";
 import { z } from "zod";
-import { languageOfFile } from "../../project/source.js";
-import { quoted, toolchainOf } from "../toolchains.js";
+import { fileLanguage } from "../../project/source.js";
+import { findToolchain, shellQuote } from "../toolchains.js";
 import type { Sources } from "./sources.js";
 
 /** A way to start a program. */
-export interface Start {
+export interface StartCommand {
   readonly start: string;
   /** The file that it runs, if that is the project's own. */
   readonly file?: string;
   /** What the manifest calls it. */
   readonly name?: string;
-  /** Set if the start line alone shows what it is. */
+  /** Set if the command alone shows the kind of program. */
   readonly is?: "server" | "window";
 }
 
@@ -30,62 +30,62 @@ const topLevelCall =
 const pythonTopLevel =
   /^(?!def |class |\s|@).*(\binput\(|sys\.argv|sys\.stdin|parse_args\(|serve_forever\(|mainloop\()|^(main\(\)|while |print\()/m;
 
-/** How the programs of other languages show their start, and are run. */
-const others: Record<string, { readonly main: RegExp; start(file: string, sources: Sources): string }> = {
+/** For other languages: how to recognize an entry file, and how to run it. */
+const otherLanguages: Record<string, { readonly main: RegExp; start(file: string, sources: Sources): string }> = {
   go: {
     main: /^func main\(/m,
-    start: (file, sources) => `go run ${quoted(sources.has("go.mod") ? `./${posix.dirname(file)}` : file)}`,
+    start: (file, sources) => `go run ${shellQuote(sources.has("go.mod") ? `./${posix.dirname(file)}` : file)}`,
   },
   rust: { main: /^(async )?fn main\(/m, start: () => "cargo run --quiet --offline --" },
   java: {
     main: /static void main\(/,
     start: (file, sources) =>
-      `javac -d out ${allIn(sources, ".java")} && java -cp out ${quoted(classOf(file, sources))}`,
+      `javac -d out ${allIn(sources, ".java")} && java -cp out ${shellQuote(className(file, sources))}`,
   },
   c: { main: /^int main\s*\(/m, start: (_, sources) => `cc -o main ${allIn(sources, ".c")} -lm && ./main` },
   cpp: {
     main: /^int main\s*\(/m,
     start: (file, sources) => `c++ -o main ${allIn(sources, posix.extname(file))} && ./main`,
   },
-  ruby: { main: /\bARGV\b|__FILE__ ==/, start: (file) => `ruby ${quoted(file)}` },
-  php: { main: /\$argv\b/, start: (file) => `php ${quoted(file)}` },
-  bash: { main: /^#!/, start: (file) => `bash ${quoted(file)}` },
+  ruby: { main: /\bARGV\b|__FILE__ ==/, start: (file) => `ruby ${shellQuote(file)}` },
+  php: { main: /\$argv\b/, start: (file) => `php ${shellQuote(file)}` },
+  bash: { main: /^#!/, start: (file) => `bash ${shellQuote(file)}` },
 };
 
 function allIn({ paths }: Sources, suffix: string): string {
   return paths
     .filter((path) => path.endsWith(suffix) && !/(^|\/)tests?[/_]|Test\.|_test\./.test(path))
-    .map(quoted)
+    .map(shellQuote)
     .join(" ");
 }
 
-function classOf(file: string, sources: Sources): string {
+function className(file: string, sources: Sources): string {
   return [/^package ([\w.]+)/m.exec(sources.code(file))?.[1], posix.parse(file).name].filter(Boolean).join(".");
 }
 
 /** The programs that the manifests declare. */
-export function declaredIn(sources: Sources): Start[] {
-  return [...ofPackageJson(sources), ...ofPyproject(sources)];
+export function declaredCommands(sources: Sources): StartCommand[] {
+  return [...packageJsonCommands(sources), ...pyprojectCommands(sources)];
 }
 
-function ofPackageJson(sources: Sources): Start[] {
+function packageJsonCommands(sources: Sources): StartCommand[] {
   let manifest: z.infer<typeof manifestSchema>;
   try {
     manifest = manifestSchema.parse(JSON.parse(sources.text("package.json")));
   } catch {
-    // There is none, or the installer reports what is wrong with it.
+    // There is no package.json, or it is invalid, which the installer reports.
     return [];
   }
   const { name, main, scripts, bin } = manifest;
   const built = (target: string, line: string): string =>
     scripts.build && !sources.has(posix.normalize(target)) ? `npm run build && ${line}` : line;
-  const starts: Start[] = [];
+  const starts: StartCommand[] = [];
   const line = scripts.start ?? scripts.dev;
   if (line) {
     const start = scripts.start ? "npm start" : "npm run dev";
     const last = line.split("&&").at(-1) as string;
     const words = last.split(/\s+/).map((word) => (word === "." ? main : word.replace(/["']/g, "")));
-    const target = words.findLast((word) => languageOfFile(sources.script(word) ?? word) && !/config\./.test(word));
+    const target = words.findLast((word) => fileLanguage(sources.script(word) ?? word) && !/config\./.test(word));
     if (/\belectron\b/.test(last)) starts.push({ start, is: "window" });
     else if (target && !devServer.test(last.replace(target, "")))
       starts.push({
@@ -97,13 +97,13 @@ function ofPackageJson(sources: Sources): Start[] {
   }
   for (const [command, target] of Object.entries(typeof bin === "string" ? { [name]: bin } : bin)) {
     const file = sources.script(target);
-    const start = toolchainOf(languageOfFile(target) ?? "javascript")?.start(target) ?? quoted(`./${target}`);
+    const start = findToolchain(fileLanguage(target) ?? "javascript")?.start(target) ?? shellQuote(`./${target}`);
     starts.push({ start: built(target, start), file, name: command });
   }
   return starts;
 }
 
-function ofPyproject(sources: Sources): Start[] {
+function pyprojectCommands(sources: Sources): StartCommand[] {
   const table =
     /^\[(?:project|tool\.poetry)\.scripts\]\n((?:(?!\[).*\n?)*)/m.exec(sources.text("pyproject.toml"))?.[1] ?? "";
   return [...table.matchAll(/^"?([\w.-]+)"?\s*=\s*["']([\w.]+):(\w+)["']/gm)].map(([, name, module = "", main]) => {
@@ -113,45 +113,45 @@ function ofPyproject(sources: Sources): Start[] {
   });
 }
 
-/** How a file is started, if its code does something when it is. */
-export function startOfFile(file: string, sources: Sources): Start | undefined {
-  const [code, language = ""] = [sources.code(file), languageOfFile(file)];
-  if (language === "python") return ofPython(file, sources);
-  const toolchain = toolchainOf(language);
+/** The command that runs a file, if running it does anything. */
+export function startCommandFor(file: string, sources: Sources): StartCommand | undefined {
+  const [code, language = ""] = [sources.code(file), fileLanguage(file)];
+  if (language === "python") return pythonStartCommand(file, sources);
+  const toolchain = findToolchain(language);
   if (toolchain) {
     const runs = scriptGuard.test(code) || code.startsWith("#!") || topLevelCall.test(code);
     return runs && !/x$/.test(file) ? { start: toolchain.start(file), file } : undefined;
   }
-  const other = others[language];
+  const other = otherLanguages[language];
   return other?.main.test(code) ? { start: other.start(file, sources), file } : undefined;
 }
 
-function ofPython(file: string, sources: Sources): Start | undefined {
+function pythonStartCommand(file: string, sources: Sources): StartCommand | undefined {
   if (posix.basename(file) === "__init__.py") return undefined;
   const code = sources.code(file);
-  const { root, module } = moduleOf(file, sources);
-  // The sandbox finds what is in src by its bare name, so the line for a user must too.
+  const { root, module } = pythonModule(file, sources);
+  // The sandbox imports modules in src by their bare names, so the user's command must too.
   const imported = sources
     .reach([file])
     .flatMap((path) => [...sources.code(path).matchAll(/^\s*(?:from|import) (\w+)/gm)]);
   const usesSource = root !== "src" && imported.some(([, name = ""]) => sources.module(name, ["src"]).length > 0);
-  const roots = [...(root === "." ? [] : [quoted(root)]), ...(usesSource ? ["src"] : [])];
+  const roots = [...(root === "." ? [] : [shellQuote(root)]), ...(usesSource ? ["src"] : [])];
   const path = roots.length > 0 ? `PYTHONPATH=${roots.join(":")} ` : "";
   const python = `${path}python3 -m`;
   if (code.includes("execute_from_command_line"))
-    return { start: `python3 ${quoted(file)} runserver`, file, is: "server" };
+    return { start: `python3 ${shellQuote(file)} runserver`, file, is: "server" };
   if (posix.basename(file) === "__main__.py" && module.includes("."))
-    return { start: `${python} ${quoted(module.replace(/\.__main__$/, ""))}`, file };
+    return { start: `${python} ${shellQuote(module.replace(/\.__main__$/, ""))}`, file };
   if (pythonGuard.test(code) || pythonTopLevel.test(code) || /^(app|uvicorn)\.run\(/m.test(code))
     return {
       start: module.includes(".")
-        ? `${python} ${quoted(module)}`
-        : `${usesSource ? "PYTHONPATH=src " : ""}python3 ${quoted(file)}`,
+        ? `${python} ${shellQuote(module)}`
+        : `${usesSource ? "PYTHONPATH=src " : ""}python3 ${shellQuote(file)}`,
       file,
     };
   const [, app, framework] = /^(\w+)(?:: \w+)? = (?:\w+\.)?(Flask|FastAPI|Starlette)\(/m.exec(code) ?? [];
   if (!app) return undefined;
-  const target = `${quoted(module)}:${app}`;
+  const target = `${shellQuote(module)}:${app}`;
   return {
     start: `${python} ${framework === "Flask" ? `flask --app ${target} run` : `uvicorn ${target}`}`,
     file,
@@ -160,7 +160,7 @@ function ofPython(file: string, sources: Sources): Start | undefined {
 }
 
 /** The name by which a Python file is imported, and the folder that must be on the path for it. */
-export function moduleOf(file: string, sources: Pick<Sources, "has" | "code">): { root: string; module: string } {
+export function pythonModule(file: string, sources: Pick<Sources, "has" | "code">): { root: string; module: string } {
   let root = posix.dirname(file);
   while (root !== "." && sources.has(`${root}/__init__.py`)) root = posix.dirname(root);
   // A package needs no __init__.py, and then only its imports show that it is one.

@@ -1,12 +1,12 @@
 import { posix } from "node:path";
-import { isTest, languageOfFile } from "../../project/source.js";
+import { fileLanguage, isTest } from "../../project/source.js";
 import type { Sources } from "./sources.js";
-import { declaredIn, type Start, startOfFile } from "./starts.js";
+import { declaredCommands, type StartCommand, startCommandFor } from "./start-commands.js";
 
 /** A program that a user would start. */
-export interface Entry extends Start {
+export interface EntryPoint extends StartCommand {
   readonly kind: "command" | "server" | "page";
-  /** Its files, the one that is started first. */
+  /** Its files, with the entry file first. */
   readonly files: readonly string[];
   readonly takesInput?: boolean;
   readonly needs?: "screen" | "terminal";
@@ -15,8 +15,8 @@ export interface Entry extends Start {
   readonly root?: string;
 }
 
-const mostCommands = 2;
-const mostPages = 5;
+const maxCommands = 2;
+const maxPages = 5;
 const listens =
   /\.listen\(|\bserve_forever\(|\buvicorn\.run\(|\brun_app\(|\bListenAndServe\(|\bserve\(\s*[{a]|\b(Flask|Bottle)\([\s\S]*\.run\(/;
 const parsesArguments =
@@ -29,7 +29,7 @@ const drivesTerminal = /^\s*(import|from) (curses|termios|textual|urwid)\b/m;
 const usesBrowser = /\b(document|window)\.\w/;
 const isManifest = /^(package\.json|pyproject\.toml|requirements\.txt|go\.mod|Cargo\.toml)$/;
 
-/** Whether a file serves the project's developers, and not its users. */
+/** Whether a file is a tool for the project's developers, and not for its users. */
 export function isAuxiliary(path: string): boolean {
   const folders = /(^|\/)(\.[^/]+|docs?|examples?|bench(marks?)?|fixtures|migrations|vendor|coverage)\//;
   return (
@@ -49,51 +49,52 @@ export function pagesIn(sources: Sources): string[] {
 }
 
 /**
- * The programs that a change can affect, and the changed files of a library. `skipped` are the programs past the limits.
- * With `onlyImports`, a command counts only if the file that starts it has changed.
+ * The programs that a change can affect, and the changed files of a library. `skipped` are the programs over the
+ * limits. With `onlyImports`, a command counts only if its entry file has changed.
  */
-export function entriesOf(
+export function findEntryPoints(
   sources: Sources,
   changed: readonly string[],
   isNew: boolean,
   onlyImports = false,
-): { entries: Entry[]; modules: string[]; skipped: string[] } {
+): { entries: EntryPoint[]; modules: string[]; skipped: string[] } {
   const pages = pagesIn(sources);
   const inPages = sources.reach(pages);
-  const own = sources.paths.filter((path) => languageOfFile(path) && !isAuxiliary(path));
+  const own = sources.paths.filter((path) => fileLanguage(path) && !isAuxiliary(path));
   const isForBrowser = (path: string): boolean =>
     /\.[cm]?[jt]sx?$/.test(path) &&
     (inPages.includes(path) ||
       (pages.length > 0 && usesBrowser.test(sources.code(path)) && !listens.test(sources.code(path))));
 
-  const declared = declaredIn(sources);
+  const declared = declaredCommands(sources);
   const inDeclared = sources.reach(declared.flatMap(({ file }) => file ?? []));
   const starts = own
     .filter((path) => !inDeclared.includes(path) && !isForBrowser(path))
-    .flatMap((path) => startOfFile(path, sources) ?? [])
-    .map((start) => entryOf(start, sources, pages));
-  // What another program imports is a part of that one. Of two that name each other, the first is kept.
-  const isPartOf = (one: Entry, other: Entry): boolean => other !== one && other.files.includes(one.file as string);
+    .flatMap((path) => startCommandFor(path, sources) ?? [])
+    .map((start) => toEntryPoint(start, sources, pages));
+  // A file that another program imports is part of that program. If two import each other, the first is kept.
+  const isPartOf = (one: EntryPoint, other: EntryPoint): boolean =>
+    other !== one && other.files.includes(one.file as string);
   const found = starts
     .filter((one, at) => !starts.some((other, index) => isPartOf(one, other) && (index < at || !isPartOf(other, one))))
     .filter((entry) => isProgram(entry, sources, isNew, changed));
 
-  const all = [...declared.map((start) => entryOf(start, sources, pages)), ...found].filter(
+  const all = [...declared.map((start) => toEntryPoint(start, sources, pages)), ...found].filter(
     ({ file }, at, list) => !file || list.findIndex((other) => other.file === file) === at,
   );
   const skippedPages: string[] = [];
   if (!all.some(({ kind }) => kind === "server")) {
-    // One that a program names is its template, or its output.
+    // An HTML file that a program names is its template or its output.
     const plain = pages.filter(
       (path) => !/\{%|<%|<\?php/.test(sources.code(path)) && !all.some(({ files }) => files.includes(path)),
     );
     const affected = plain.filter((path) => isNew || sources.reach([path]).some((each) => changed.includes(each)));
-    if (affected.length > 0) all.unshift(pageOf(affected.slice(0, mostPages), sources));
-    skippedPages.push(...affected.slice(mostPages));
+    if (affected.length > 0) all.unshift(toPageEntry(affected.slice(0, maxPages), sources));
+    skippedPages.push(...affected.slice(maxPages));
   }
 
   const work = changed.filter((path) => !isAuxiliary(path) && !/\.(md|rst)$/.test(path));
-  const isAffected = ({ file, files, kind }: Entry): boolean =>
+  const isAffected = ({ file, files, kind }: EntryPoint): boolean =>
     work.some(
       (path) => files.includes(path) || (kind !== "page" && (!file || isManifest.test(path) || !canBeTraced(file))),
     );
@@ -102,15 +103,15 @@ export function entriesOf(
     .filter(({ kind, file = "" }) => !onlyImports || kind !== "command" || changed.includes(file));
   const isPageChanged = isNew || inPages.some((path) => changed.includes(path));
   const commands = affected.filter(({ kind }) => kind === "command");
-  const isChanged = ({ file }: Entry): number => Number(!isNew && changed.includes(file ?? ""));
+  const isChanged = ({ file }: EntryPoint): number => Number(!isNew && changed.includes(file ?? ""));
   const entries = [
     ...affected
       .filter(({ kind }) => kind !== "command")
       .slice(0, 1)
       .map((entry) => (isPageChanged ? entry : { ...entry, pages: [] })),
-    ...commands.sort((a, b) => isChanged(b) - isChanged(a)).slice(0, mostCommands),
+    ...commands.sort((a, b) => isChanged(b) - isChanged(a)).slice(0, maxCommands),
   ];
-  // A framework finds its files by their places, and compiles them in its own way.
+  // A framework finds its files by their location, and compiles them in its own way.
   const isBundled = entries.some(({ file, kind }) => kind === "server" && !file);
   const modules = own.filter(
     (path) =>
@@ -128,21 +129,21 @@ export function entriesOf(
 }
 
 function canBeTraced(file: string): boolean {
-  return /^(python|javascript|typescript|bash)$/.test(languageOfFile(file) ?? "javascript");
+  return /^(python|javascript|typescript|bash)$/.test(fileLanguage(file) ?? "javascript");
 }
 
-/** A library's file may have a demonstration at its end, or call something as it loads. */
-function isProgram(entry: Entry, sources: Sources, isNew: boolean, changed: readonly string[]): boolean {
+/** A library file may end with a demo, or call something when it loads. */
+function isProgram(entry: EntryPoint, sources: Sources, isNew: boolean, changed: readonly string[]): boolean {
   const file = entry.file as string;
   if (!isNew && /^(scripts?|tools|ci)\/|\.sh$/.test(file) && !changed.includes(file)) return false;
   if (entry.kind === "server" || entry.takesInput || entry.needs || file.endsWith("__main__.py")) return true;
   return isNew && !/^(export|module\.exports)\b/m.test(sources.code(file));
 }
 
-function entryOf(start: Start, sources: Sources, pages: readonly string[]): Entry {
+function toEntryPoint(start: StartCommand, sources: Sources, pages: readonly string[]): EntryPoint {
   const { file, is } = start;
   const files = sources.reach(file ? [file] : []);
-  const code = files.filter((path) => path === file || languageOfFile(path));
+  const code = files.filter((path) => path === file || fileLanguage(path));
   const isIn = (pattern: RegExp, paths = code): boolean => paths.some((path) => sources.matches(path, pattern));
   // A command may have a server among its parts.
   if (is === "server" || isIn(listens, code.slice(0, 1)) || (isIn(listens) && !isIn(parsesArguments)))
@@ -159,12 +160,12 @@ function entryOf(start: Start, sources: Sources, pages: readonly string[]): Entr
       : isIn(drivesTerminal, code.slice(0, 1))
         ? "terminal"
         : undefined;
-  // Only a package's __main__ leaves even its arguments to another file of a large project.
+  // Only a package's __main__ commonly leaves argument parsing to another file of a large project.
   const near = code.slice(0, start.name || file?.endsWith("__main__.py") || code.length <= 12 ? undefined : 1);
   return { ...start, kind: "command", files, needs, takesInput: isIn(parsesArguments, near) || isIn(readsInput, near) };
 }
 
-function pageOf(pages: readonly string[], sources: Sources): Entry {
+function toPageEntry(pages: readonly string[], sources: Sources): EntryPoint {
   const first = pages[0] as string;
   const folder = posix.dirname(first);
   const fromTop = [...sources.code(first).matchAll(/\b(?:src|href)=["']\/([\w./-]+)/g)];

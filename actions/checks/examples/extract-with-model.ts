@@ -4,23 +4,25 @@ import { assertsIn } from "./asserts.js";
 import type { Example } from "./example.js";
 import type { Finding } from "./mention.js";
 import type { Request } from "./request.js";
-import { argumentsOf, calleeOf, keyOf, literalsIn } from "./syntax.js";
+import { callArguments, calleeName, literalsIn, normalizeCode } from "./syntax.js";
 
 /** A small model reads about 60 characters a second. */
-const longestShown = 2400;
+const maxShownChars = 2400;
 const exampleWords = /\b(?:examples?|e\.g|for instance|input|output|expect\w*|should|correct)\b/gi;
 const inexact =
   /\b(?:than|least|most|about|around|roughly|contains?|includes?|between|under|over|above|below|with|not|as)\W*$/i;
-const wish =
+const expectationWords =
   /\b(?:should|must|ought|expect\w*|instead of|rather than|correct|right|want\w*)\b(?:(?!\b(?:but|got|get|actual\w*|instead|not)\b)[^.])*$/i;
 
-/** Has a model copy the examples that the rules could not read. Only those whose values stand in the request are kept. */
-export async function copiedByModel(
+/**
+ * Asks a model for the examples that the rules could not parse. Keeps only those whose values appear in the request.
+ */
+export async function extractWithModel(
   ctx: ActionContext,
   request: Request,
   findings: readonly Finding[],
 ): Promise<Example[]> {
-  const shown = cut(request.text, 0, longestShown);
+  const shown = cut(request.text, 0, maxShownChars);
   if (!seemsToHaveExamples(shown, findings.length > 0)) return [];
   const form =
     request.language === "python" ? "assert name(arguments) == result" : "assert.deepEqual(name(arguments), result);";
@@ -28,13 +30,13 @@ export async function copiedByModel(
   const reply = await ctx
     .ask(sections(shown, task), { system: "You copy examples exactly.", tools: [], partial: true })
     .catch((error) => (error?.code === "EMPTY_ANSWER" ? "" : Promise.reject(error)));
-  const seen = new Set(findings.flatMap((finding) => finding.seen).map(({ expected = "" }) => keyOf(expected)));
+  const seen = new Set(findings.flatMap((finding) => finding.seen).map(({ expected = "" }) => normalizeCode(expected)));
   return assertsIn(reply, request.language).filter(
-    (example) => !seen.has(keyOf(example.expected ?? "")) && standsIn(request, plain(shown), example),
+    (example) => !seen.has(normalizeCode(example.expected ?? "")) && appearsIn(request, normalize(shown), example),
   );
 }
 
-/** An example needs a function, an argument and a result, close to a word that announces it. */
+/** An example needs a function, an argument and a result, near a word such as "example". */
 function seemsToHaveExamples(text: string, hasCalls: boolean): boolean {
   if (!/\w\(|`[a-z_]\w*`|\b[a-z]+_[a-z]|\b[a-z]+[A-Z]|\bfunction\b/.test(text)) return false;
   return [...text.matchAll(exampleWords)].some(({ 0: word, index }) => {
@@ -44,8 +46,8 @@ function seemsToHaveExamples(text: string, hasCalls: boolean): boolean {
   });
 }
 
-/** Without the differences that copying may make. */
-function plain(text: string): string {
+/** Removes the differences that a model may introduce when it copies a value. */
+function normalize(text: string): string {
   return text
     .replace(/["'“”‘’]/g, '"')
     .replace(/\s*([,:[\]{}()])\s*/g, "$1")
@@ -53,9 +55,9 @@ function plain(text: string): string {
     .replace(/\bNone\b/g, "null");
 }
 
-/** Where a value stands in the text, as a whole. */
-function placesOf(value: string, text: string): { start: number; end: number }[] {
-  const escaped = plain(value).replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+/** The positions where the whole value appears in the text. */
+function findPositions(value: string, text: string): { start: number; end: number }[] {
+  const escaped = normalize(value).replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
   const pattern = `${/^[-\w]/.test(escaped) ? "(?<![\\w.-])" : ""}${escaped}${/\w$/.test(escaped) ? "(?!\\w|\\.\\d)" : ""}`;
   const isInList = (at: number) => /\[[^\]]*$/.test(text.slice(Math.max(0, at - 200), at));
   return [...text.matchAll(new RegExp(pattern, "g"))]
@@ -67,20 +69,20 @@ function placesOf(value: string, text: string): { start: number; end: number }[]
 }
 
 /** Whether the text names the function, and has the arguments in order with the result soon after them. */
-function standsIn({ signatures, kind }: Request, text: string, { code, expects, expected = "" }: Example): boolean {
-  const name = calleeOf(code)?.split(".").at(-1);
-  const [first, ...others] = argumentsOf(code).map((argument) => argument.replace(/^\w+ ?=(?!=) ?/, ""));
-  if (expects !== "value" || !name || !first || placesOf(name, text).length === 0) return false;
+function appearsIn({ signatures, kind }: Request, text: string, { code, expects, expected = "" }: Example): boolean {
+  const name = calleeName(code)?.split(".").at(-1);
+  const [first, ...others] = callArguments(code).map((argument) => argument.replace(/^\w+ ?=(?!=) ?/, ""));
+  if (expects !== "value" || !name || !first || findPositions(name, text).length === 0) return false;
   const fits = signatures.some((one) => one.name === name && others.length < one.parameters.length);
   if (signatures.length > 0 && !fits) return false;
-  const results = placesOf(expected, text).filter(({ start }) => {
+  const results = findPositions(expected, text).filter(({ start }) => {
     const before = text.slice(Math.max(0, start - 60), start);
-    return !inexact.test(before) && (kind === "specification" || wish.test(before));
+    return !inexact.test(before) && (kind === "specification" || expectationWords.test(before));
   });
-  return placesOf(first, text).some((place) => {
+  return findPositions(first, text).some((place) => {
     let { end } = place;
     for (const argument of others) {
-      const next = placesOf(argument, text).find(({ start }) => start >= end && start < end + 40);
+      const next = findPositions(argument, text).find(({ start }) => start >= end && start < end + 40);
       if (!next) return false;
       end = next.end;
     }

@@ -33,10 +33,14 @@ function providedIn(repository: Repository): string[] {
 }
 
 /**
- * Puts Troupe's own copies of these tools where `npm install` would, so that they need no network. The loader is always
- * there. The others are where Troupe was installed with them, and are used if the manifest asks for that very version.
+ * Copies Troupe's own tools to where `npm install` would put them, so that they need no network. The loader is always
+ * available. The others are used if they are installed beside Troupe, in the exact version that the manifest lists.
  */
-export async function provide(folder: ProjectFolder, manifest: PackageJson, needsLoader: boolean): Promise<void> {
+export async function installBundledTools(
+  folder: ProjectFolder,
+  manifest: PackageJson,
+  needsLoader: boolean,
+): Promise<void> {
   const listed = { ...manifest.dependencies, ...manifest.devDependencies };
   if (!needsLoader && !listed.jiti) return;
   await folder.ctx.step("provide tools", () => {
@@ -59,15 +63,15 @@ function copy(repository: Repository, modules: string, name: string, from?: stri
     rmSync(join(top, modules, ".bin", command), { force: true });
     symlinkSync(posix.join("..", name, file), join(top, modules, ".bin", command));
   }
-  // So that a kill leaves no half of a package.
+  // So that a kill leaves no partial package.
   const partial = join(top, modules, ".partial");
   for (const path of [partial, join(top, place)]) rmSync(path, { recursive: true, force: true });
   cpSync(realpathSync(own.home), partial, { recursive: true, mode: constants.COPYFILE_FICLONE });
   renameSync(partial, join(top, place));
 }
 
-/** For before a download. npm would take them for its own, and lock them with no checksum and for this platform alone. */
-export function withdraw(folder: ProjectFolder): Promise<void> {
+/** Call before a download. npm would otherwise lock these tools with no checksum, and only for this platform. */
+export function removeBundledTools(folder: ProjectFolder): Promise<void> {
   return folder.ctx.step("withdraw tools", () => {
     const { repository } = folder;
     for (const place of providedIn(repository).filter((each) => hasRealFolders(repository.top, each)))

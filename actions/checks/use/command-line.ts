@@ -1,25 +1,25 @@
 import { posix } from "node:path";
-import type { Entry } from "./entries.js";
+import type { EntryPoint } from "./entry-points.js";
 import type { CommandTrial } from "./trial.js";
 
 type Run = CommandTrial["runs"][number];
 
-/** An argument for the shell, which stays one word of text. */
-export function word(text: string): string {
+/** Quotes a shell argument, so that it stays one word. */
+export function shellQuote(text: string): string {
   return /^[\w./@:,=+%-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
-/** A start line with arguments. npm would take options for its own. */
+/** Appends arguments to a start command. npm would otherwise read the options as its own. */
 export function withArguments(start: string, args: readonly string[]): string {
   const dashes = args.length > 0 && /npm (start|run dev)$/.test(start) ? ["--"] : [];
-  return [start, ...dashes, ...args.map(word)].join(" ");
+  return [start, ...dashes, ...args.map(shellQuote)].join(" ");
 }
 
 /**
- * What a model's command line gives to the program. The line itself is never run, since it might not start the program
- * at all. Undefined if it is a line for some other one.
+ * Extracts the program's arguments and input from a model's command line. The line itself is never run, since it might
+ * not start the program at all. Undefined if it starts another program.
  */
-export function runIn(line: string, { file = "", name, start }: Entry, input: string): Run | undefined {
+export function parseCommandLine(line: string, { file = "", name, start }: EntryPoint, input: string): Run | undefined {
   const tokens =
     line
       .replace(start, "PROGRAM")
@@ -54,7 +54,7 @@ export function runIn(line: string, { file = "", name, start }: Entry, input: st
   return { args, input: typed.replace(/(?<=[^\n])$/, "\n") };
 }
 
-/** A start line as it is run in a copy: with the installed packages, and a home that lasts from one line to the next. */
+/** Wraps a start command for a copy: it gets the installed packages, and a home folder that later commands share. */
 export function inSandbox(line: string): string {
   const home =
     'mkdir -p .troupe-home; export HOME="$PWD/.troupe-home" npm_config_loglevel=silent npm_config_update_notifier=false';

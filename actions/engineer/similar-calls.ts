@@ -1,8 +1,8 @@
-import { type Example, exampleOf } from "../checks/examples/example.js";
-import { afterBracket, masked, splitTop } from "../checks/examples/syntax.js";
+import { createExample, type Example } from "../checks/examples/example.js";
+import { afterBracket, maskStrings, splitTopLevel } from "../checks/examples/syntax.js";
 
 /** Code with one number changed, or with one list or string made shorter, longer or reversed. */
-function changesOf(code: string): string[] {
+function varyLiterals(code: string): string[] {
   const put = (start: number, end: number, texts: readonly (string | number)[]): string[] =>
     texts.map((text) => code.slice(0, start) + text + code.slice(end));
   // Numbers in strings count, since they may be dates or durations. They keep their width.
@@ -16,11 +16,11 @@ function changesOf(code: string): string[] {
       others.map((each) => String(each).padStart(width, "0")),
     );
   });
-  const sequences = [...masked(code).matchAll(/(?<![\w)\]])\[|" *"/g)].flatMap(({ 0: found, index }) => {
+  const sequences = [...maskStrings(code).matchAll(/(?<![\w)\]])\[|" *"/g)].flatMap(({ 0: found, index }) => {
     const isList = found === "[";
     const end = isList ? (afterBracket(code, index) ?? index + 2) : index + found.length;
     const within = code.slice(index + 1, end - 1);
-    const items = isList ? splitTop(within, /,/) : (within.match(/\\.|./gu) ?? []);
+    const items = isList ? splitTopLevel(within, /,/) : (within.match(/\\.|./gu) ?? []);
     const others = [
       items.slice(1),
       items.slice(0, -1),
@@ -37,22 +37,22 @@ function changesOf(code: string): string[] {
   return [...sequences, ...numbers];
 }
 
-/** Calls that are much like an example. Their right results are unknown, but they show where two fixes differ. */
-export function callsNear({ language, setup = [], code }: Example, maxCalls: number): Example[] {
+/** Calls similar to an example. Their correct results are unknown, but they show where two fixes differ. */
+export function similarCalls({ language, setup = [], code }: Example, maxCalls: number): Example[] {
   if (language === "shell") return [];
   const own = [...setup, code].join("\0");
-  const first = changesOf(own);
+  const first = varyLiterals(own);
   const spread = (all: readonly string[], count: number): string[] =>
     all.filter((_, at) => at % Math.ceil(all.length / count) === 0);
-  const second = spread(first, 6).flatMap(changesOf);
+  const second = spread(first, 6).flatMap(varyLiterals);
   const all = [...new Set([...spread(first, maxCalls * 0.75), ...spread(second, maxCalls / 2)])];
   return all
     .filter((each) => each !== own)
     .slice(0, maxCalls)
     .map((each) => {
       const lines = each.split("\0");
-      // No result is this, so each is reported, a generator's and a promise's too.
+      // No result equals this, so every result is reported, even that of a generator or a promise.
       const outcome = { expects: "value", expected: '["?"]' } as const;
-      return exampleOf({ language, setup: lines.slice(0, -1), code: lines.at(-1) ?? "", ...outcome });
+      return createExample({ language, setup: lines.slice(0, -1), code: lines.at(-1) ?? "", ...outcome });
     });
 }

@@ -13,17 +13,17 @@ export interface Setup {
   readonly fsync?: Fsync;
 }
 
-export interface Rig {
+export interface Harness {
   readonly valkey: Valkey;
   readonly model: Model;
   readonly cluster: Cluster;
-  /** All that were ever started, the killed ones too. */
+  /** Every worker that was started, including the killed ones. */
   readonly workers: readonly WorkerProcess[];
   addWorker(): Promise<void>;
 }
 
-/** Gives `measure` a fresh Valkey, model and workers, and clears them away afterwards. */
-export async function withRig<T>(setup: Setup, measure: (rig: Rig) => Promise<T>): Promise<T> {
+/** Gives `measure` a fresh Valkey, model and workers, and cleans them up afterwards. */
+export async function withHarness<T>(setup: Setup, measure: (harness: Harness) => Promise<T>): Promise<T> {
   const folder = mkdtempSync(join(tmpdir(), "troupe-bench-"));
   const valkey = await Valkey.start(folder, setup.fsync ?? "everysec");
   const model = new Model(setup.pace);
@@ -50,9 +50,9 @@ export async function withRig<T>(setup: Setup, measure: (rig: Rig) => Promise<T>
   }
 }
 
-/** Submits `count` runs at once, and gives their results and the seconds until the last. */
-export async function play(
-  { cluster }: Rig,
+/** Submits `count` runs at once. Returns their results and the seconds until the last one ended. */
+export async function submitRuns(
+  { cluster }: Harness,
   count: number,
   prefix = "run",
 ): Promise<{ results: ClusterResult[]; seconds: number }> {
@@ -61,7 +61,7 @@ export async function play(
   const start = performance.now();
   await Promise.all(ids.map((id) => cluster.submit({ id, idea: id })));
   const results: ClusterResult[] = [];
-  // One at a time, since a thousand followers would be a load of their own.
+  // One at a time, since a thousand subscribers would add load of their own.
   for (const id of ids) results.push(await cluster.result(id, { signal }));
   return { results, seconds: (performance.now() - start) / 1000 };
 }

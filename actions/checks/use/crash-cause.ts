@@ -2,8 +2,8 @@ import type { Execution } from "../../../src/index.js";
 import type { ProjectFolder } from "../../project/folder.js";
 import { missingPackage } from "../runners/causes.js";
 
-/** The line that names an uncaught error, if a program died of one. */
-export function crashIn({ exitCode, stderr }: Execution): string | undefined {
+/** The line that names an uncaught error, if the program crashed with one. */
+export function findCrash({ exitCode, stderr }: Execution): string | undefined {
   const traceback = stderr.lastIndexOf("Traceback (most recent call last):");
   if (traceback >= 0) return /\n(\S.*)/.exec(stderr.slice(traceback))?.[1] ?? "an uncaught error";
   if (exitCode === 0) return undefined;
@@ -16,7 +16,7 @@ export function crashIn({ exitCode, stderr }: Execution): string | undefined {
   );
 }
 
-const lacks: readonly (readonly [RegExp, string])[] = [
+const missingResources: readonly (readonly [RegExp, string])[] = [
   [
     /no display name|connect to display|No available video device|platform plugin|Missing X server|HeadlessException|No module named '_?tkinter|libtk/,
     "it needs a screen, and the sandbox has none. Start it yourself",
@@ -39,22 +39,22 @@ const lacks: readonly (readonly [RegExp, string])[] = [
 ];
 const missingProgram = /([^\s:]+): (?:command )?not found$/m;
 
-/** What this machine lacks, if that is why a program failed. It is then no fault of the code. */
-export async function lackIn(
+/** What this machine lacks, if that is why a program failed. Such a failure is not a bug in the code. */
+export async function findMissingResource(
   copy: ProjectFolder,
   { stdout, stderr, exitCode }: Execution,
 ): Promise<string | undefined> {
   const output = `${stdout}\n${stderr}`;
-  const lack = lacks.find(([sign]) => sign.test(output))?.[1];
+  const lack = missingResources.find(([sign]) => sign.test(output))?.[1];
   if (lack) return lack;
   const program = exitCode === 127 ? missingProgram.exec(output)?.[1] : undefined;
   if (!program) return (await missingPackage(copy, output))?.replace(/\.$/, "");
   const elsewhere = `${program} was not found. Install it, or list its folder under sandbox.readable in the config`;
-  return (await uninstalled(copy, program)) ?? elsewhere;
+  return (await findUninstalledPackage(copy, program)) ?? elsewhere;
 }
 
-/** The reason and remedy, if package.json lists a package that is not there. */
-export async function uninstalled(copy: ProjectFolder, name: string): Promise<string | undefined> {
+/** The reason and remedy, if package.json lists a package that is not installed. */
+export async function findUninstalledPackage(copy: ProjectFolder, name: string): Promise<string | undefined> {
   const isListed = (await copy.read("package.json"))?.includes(`"${name}":`);
   // A link that leads out of the project is refused.
   if (!isListed || (await copy.files.exists(`node_modules/${name}`).catch(() => true))) return undefined;
