@@ -40,7 +40,7 @@ export interface Report {
 /*
  * Runs in the sandbox, around the tests. The events are { start }, { stop }, { name, status, message, broken } and { end }.
  * It prints them in batches as they come, since a limit kills it with the tests. All that it prints is journalled, so
- * names are compressed and messages are cut. Messages stay plain text, in which secrets can be blanked.
+ * names are compressed and messages are cut. Messages stay plain text, in which secrets can be redacted.
  */
 const relay = String.raw`
 const fs = require("node:fs"), { join, delimiter } = require("node:path");
