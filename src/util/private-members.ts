@@ -13,7 +13,8 @@ export function hasPrivateMembers(instance: object): boolean {
   try {
     session.post("Runtime.evaluate", { expression: key }, (_, { result: { objectId = "" } }) =>
       session.post("Runtime.getProperties", { objectId, ownProperties: true }, (_, properties) => {
-        found = Object(properties).privateProperties?.length > 0;
+        const hasMethods = properties.internalProperties?.some(({ name }) => name === "[[PrivateMethods]]");
+        found = hasMethods || Object(properties).privateProperties?.length > 0;
       }),
     );
   } finally {
