@@ -273,15 +273,15 @@ describe("the journal's prompts", () => {
       .filter(({ kind }) => kind === "call");
     for (const [index, { path, prompt }] of calls.entries()) {
       const memory = short.team.roles.find(({ name }) => path.startsWith(`${name}#`)).memory.get();
-      const pieces = prompt.flatMap(({ memory: range, id, text, base, edit: [start, middle, end] = [] }) => {
+      const parts = prompt.flatMap(({ memory: range, id, text, base, pieces }) => {
         if (range) return contents(memory.slice(range[0] - 1, range[1]));
-        const before = texts.get(base);
-        return texts
-          .set(id, text ?? texts.get(id) ?? before.slice(0, start) + middle + before.slice(before.length - end))
-          .get(id);
+        const joined = pieces
+          ?.map((piece) => (Array.isArray(piece) ? texts.get(base).slice(...piece) : piece))
+          .join("");
+        return texts.set(id, text ?? texts.get(id) ?? joined).get(id);
       });
       const squeezed = (text) => text.replace(/^(User|A|B):\n|Go on\.|\n/gm, "");
-      expect(squeezed(pieces.join(""))).toBe(squeezed(short.model.calls[index].prompt));
+      expect(squeezed(parts.join(""))).toBe(squeezed(short.model.calls[index].prompt));
     }
     expect(calls).toHaveLength(short.model.calls.length);
   });

@@ -129,9 +129,12 @@ export function resolveText(texts: ReadonlyMap<string, StoredText>, id: string):
   const chain = new Set<StoredText>();
   for (let text = texts.get(id); text && !chain.has(text); text = texts.get(text.base ?? "")) chain.add(text);
   const [first, ...edited] = [...chain].reverse();
-  return first?.text === undefined
-    ? undefined
-    : edited.reduce((text, { edit }) => (edit ? applyEdit(text, edit) : text), first.text);
+  return first?.text === undefined ? undefined : edited.reduce(applyChange, first.text);
+}
+
+function applyChange(base: string, { pieces, edit }: StoredText): string {
+  if (pieces) return pieces.map((piece) => (typeof piece === "string" ? piece : base.slice(...piece))).join("");
+  return edit ? applyEdit(base, edit) : base;
 }
 
 /** The texts that an entry's prompt is the first to store. */
@@ -139,5 +142,5 @@ export function storedTexts({ prompt }: Entry): StoredText[] {
   if (!Array.isArray(prompt)) return [];
   return (storedPromptSchema.safeParse(prompt).data ?? [])
     .flatMap((part): StoredText[] => ("role" in part ? [part] : "tools" in part && part.specs ? [part.specs] : []))
-    .filter(({ text, edit }) => text !== undefined || edit);
+    .filter(({ text, base }) => text !== undefined || base !== undefined);
 }

@@ -2,6 +2,7 @@ import { type Message, revived } from "../agent/message.js";
 import { createRun } from "../agent/services.js";
 import type { Entry, EntryValues } from "../run/entries.js";
 import { ancestorsOf, parentOf, roleAt } from "../run/paths.js";
+import { RepeatReader } from "../store/repeats.js";
 import type { StoredRun } from "../store/store.js";
 import { placeholderRole } from "../team/persistence/rebuild.js";
 import { pickMessages, restoreTeam, type TeamFile } from "../team/persistence/restore.js";
@@ -31,6 +32,8 @@ export class RunHistory {
   readonly isComplete: boolean;
   /** False if the first `start` does not list the roles, as in the oldest journals. Their first state is then unknown. */
   readonly hasInitialRoles: boolean;
+  /** For parsing the records that are added later. */
+  readonly reader = new RepeatReader();
   readonly team = new TeamState(createRun());
   readonly prompts = new Prompts((path) => this.#enclosingMember(path)?.role);
   /** By the path of the step that each runs in. The run's own is at "". */
@@ -40,7 +43,7 @@ export class RunHistory {
 
   constructor(stored: StoredRun, changes: RoleChanges = {}) {
     const saved = readSnapshot(stored);
-    const entries = parseEntries(saved, stored.journal);
+    const entries = parseEntries(saved, stored.journal, { reader: this.reader });
     this.saved = saved;
     this.entries = entries;
     this.#changes = changes;

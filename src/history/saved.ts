@@ -3,6 +3,7 @@ import { type Message, revived } from "../agent/message.js";
 import { graphEntries, graphFormat, readGraphFile } from "../graph/graph-file.js";
 import { annotationEntries, type Entry, kernelEntries } from "../run/entries.js";
 import { assertOneRun, parseEntry } from "../run/snapshot.js";
+import { RepeatReader } from "../store/repeats.js";
 import { parseSnapshotJson } from "../store/snapshot-text.js";
 import type { StoredRun } from "../store/store.js";
 import { teamEntries } from "../team/entries.js";
@@ -58,16 +59,17 @@ export function publishedMessages({ kind, value }: Entry): Message[] {
   return kind === "action" ? (value.sent ?? []).concat(value.reply ?? []) : [];
 }
 
-/** The records of a journal from this index on, checked. */
+/** The records of a journal from this index on, checked. To follow a journal, give the same `reader` each time. */
 export function parseEntries(
   { format }: Pick<SavedSnapshot, "format">,
   journal: StoredRun["journal"],
-  first = 0,
+  { first = 0, reader = new RepeatReader() } = {},
 ): Entry[] {
   const schemas = format === graphFormat.format ? graphSchemas : teamSchemas;
+  reader.skip(journal?.records.slice(0, first) ?? []);
   return (
     journal?.records
       .slice(first)
-      .map((record, index) => parseEntry(record, schemas, journal.locateRecord(first + index))) ?? []
+      .map((record, index) => parseEntry(record, schemas, journal.locateRecord(first + index), reader)) ?? []
   );
 }

@@ -1,4 +1,4 @@
-import { editBetween } from "../util/text-diff.js";
+import { commonEnds } from "../util/json-match.js";
 import { fillForm, type Prompter } from "./form.js";
 import { LineReader } from "./line-reader.js";
 import type { HumanAnswer, Question } from "./question.js";
@@ -56,7 +56,7 @@ function unseenText({ run, role, messages, prompt }: Question): string {
   if (last.run !== run) last = { run, left: false, shown: new Map() };
   const labels = { system: "", user: "", assistant: "You:\n" };
   const whole = messages.map((message) => labels[message.role] + message.content).join("\n\n");
-  const [same] = editBetween(last.shown.get(role) ?? "", whole);
+  const [same] = commonEnds(last.shown.get(role) ?? "", whole);
   last.shown.set(role, whole);
   const start = whole.lastIndexOf("\n\n", Math.min(same, whole.length - prompt.length));
   return same === 0 || start <= 0 ? whole : `[...]${whole.slice(start + 1)}`;

@@ -1,5 +1,6 @@
 import { RunProgress } from "../history/run-progress.js";
 import { parseEntries, readSnapshot, type SavedSnapshot } from "../history/saved.js";
+import { numberOfRecord, RepeatReader } from "../store/repeats.js";
 import { runStore } from "../store/select-store.js";
 import type { RunReader } from "../store/store.js";
 import { shortHash } from "../util/ids.js";
@@ -10,6 +11,8 @@ import { damagedSummary, type RunAccess, type RunSource } from "./source.js";
 import type { RunSummary } from "./view.js";
 
 interface CachedRun extends Pick<RunReader, "readNewRecords" | "isOwned"> {
+  /** It holds large records, so only a run that is running keeps it. Any other is read again if it goes on. */
+  reader?: RepeatReader;
   readonly format: SavedSnapshot["format"];
   readonly progress: RunProgress;
 }
@@ -92,10 +95,13 @@ export class FolderSource implements RunSource {
     // First, or a run that stops just after its journal was read would seem to be killed.
     const wasOwned = await cached?.isOwned();
     const added = await cached?.readNewRecords();
-    if (cached && added) for (const entry of parseEntries(cached, added)) cached.progress.apply(entry);
+    if (cached && added && (cached.reader || added.records.length === 0))
+      for (const entry of parseEntries(cached, added, { reader: cached.reader })) cached.progress.apply(entry);
     else cached = await this.#read(location);
     this.#cached.set(location, cached);
-    return toSummary(cached.progress, location, wasOwned || (await cached.isOwned()));
+    const isOwned = wasOwned || (await cached.isOwned());
+    if (!isOwned) cached.reader = undefined;
+    return toSummary(cached.progress, location, isOwned);
   }
 
   async #read(location: string): Promise<CachedRun> {
@@ -103,11 +109,11 @@ export class FolderSource implements RunSource {
     const saved = readSnapshot(stored);
     const progress = new RunProgress(saved);
     // The last one tells when and why it stopped. Those before it that the snapshot includes are of no use here.
-    const first = Math.max((stored.journal?.records.length ?? 0) - 1, 0);
-    const [last] = parseEntries(saved, stored.journal, first);
-    const later = Math.max((last?.n ?? 0) - saved.run.entries, 0);
-    for (const entry of parseEntries(saved, stored.journal, Math.max(first - later, 0))) progress.apply(entry);
-    return { format: saved.format, progress, readNewRecords, isOwned };
+    const records = stored.journal?.records ?? [];
+    const lastIncluded = records.findLastIndex((record) => numberOfRecord(record) <= saved.run.entries);
+    const [first, reader] = [Math.max(lastIncluded, 0), new RepeatReader()];
+    for (const entry of parseEntries(saved, stored.journal, { first, reader })) progress.apply(entry);
+    return { format: saved.format, progress, reader, readNewRecords, isOwned };
   }
 }
 

@@ -37,7 +37,7 @@ function* searchableTexts(trace: Trace): Generator<[string | undefined, () => Om
     if (!step.entry || (step.kind !== "call" && step.kind !== "answer")) continue;
     yield [
       storedTexts(step.entry)
-        .map(({ text, edit }) => text ?? edit?.[1])
+        .flatMap(({ text, pieces, edit }) => text ?? pieces?.filter((piece) => typeof piece === "string") ?? edit?.[1])
         .join("\n"),
       at("prompt"),
     ];

@@ -77,7 +77,8 @@ export class WatchedRun {
     const summary = await this.access.summary();
     if (summary.state === "damaged") throw summary.error;
     const added = await this.#readMore?.();
-    const entries = this.trace && added && parseEntries(this.trace.history.saved, added);
+    const history = this.trace?.history;
+    const entries = history && added && parseEntries(history.saved, added, { reader: history.reader });
     // What the user adds to a role between runs is only in the snapshot.
     const rolesChanged = entries?.some(({ kind, value }) => kind === "start" && value.cast);
     if (entries && !rolesChanged && this.trace?.history.entries.length)

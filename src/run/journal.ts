@@ -1,4 +1,5 @@
 import { withinSizeLimit } from "../store/errors.js";
+import { RepeatWriter } from "../store/repeats.js";
 import type { RunStore } from "../store/store.js";
 import type { Entry, FinishedStep, NewEntry } from "./entries.js";
 
@@ -21,6 +22,7 @@ export class Journal {
   readonly #listeners = new Set<(entry: Entry) => void>();
   readonly #conceal: (json: string) => string;
   #store: RunStore | undefined;
+  #repeats = new RepeatWriter();
   /** Set once an entry was not written, since no later one may be written before it. */
   #hasGap = false;
   /** Entries made while no store could take them. Undefined in a run that is not saved. */
@@ -58,10 +60,11 @@ export class Journal {
     for (const listener of this.#listeners) listener(entry);
   }
 
-  /** From now on entries go to this store, starting with any that had to wait. */
-  async attach(store: RunStore | undefined): Promise<void> {
+  /** From now on entries go to this store, starting with any that had to wait. It may say that it has the earlier ones. */
+  async attach(store: RunStore | undefined, hasEarlier = false): Promise<void> {
     const waiting = this.#unwritten ?? [];
     this.#store = store;
+    if (!hasEarlier || this.failure) this.#repeats = new RepeatWriter();
     this.failure = undefined;
     this.#hasGap = false;
     this.#unwritten = store ? [] : undefined;
@@ -85,6 +88,7 @@ export class Journal {
   reset(length: number): void {
     this.length = length;
     this.#results.children = undefined;
+    this.#repeats = new RepeatWriter();
     this.#unwritten = [];
   }
 
@@ -143,11 +147,12 @@ export class Journal {
     if (!this.#store || this.#hasGap) return void this.#unwritten?.push(entry);
     try {
       const record = withinSizeLimit("an entry of the journal", () => this.#conceal(JSON.stringify(entry)));
-      return this.#store.append(record)?.catch((error) => this.#fail(entry, error));
+      return this.#store.append(this.#repeats.shorten(record))?.catch((error) => this.#fail(entry, error));
     } catch (error) {
       if (entry.prompt === undefined) return this.#fail(entry, error);
       // The answer may fit without its prompt, which a resume does not need.
       this.failure ??= error;
+      this.#repeats = new RepeatWriter();
       return this.#write({ ...entry, prompt: undefined });
     }
   }

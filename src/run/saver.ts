@@ -38,7 +38,7 @@ export class Saver {
     void this.#journal.append({ kind: "start", value: settings });
     // Entries wait for the snapshot, so that an older Troupe sees its version before any entry that it would misread.
     if (!isSaved || !this.#hasSnapshot) await this.#save();
-    await this.#journal.attach(this.#store);
+    await this.#journal.attach(this.#store, this.#hasSnapshot);
   }
 
   /** Saves a snapshot in the middle of a run. While it is starting or stopping, it is saving one anyway. */

@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { damaged, newerFormat, nothingChanged } from "../store/errors.js";
-import { formatSnapshot, parseSnapshotJson } from "../store/snapshot-text.js";
+import { numberOfRecord, RepeatReader } from "../store/repeats.js";
+import { expandLists, formatSnapshot, parseSnapshotJson } from "../store/snapshot-text.js";
 import { runIdentitySchema, type StoredRun } from "../store/store.js";
 import { messageOf, TroupeError } from "../util/errors.js";
-import { isTooDeep, maxJsonDepth, tryJson } from "../util/json.js";
+import { isTooDeep, maxJsonDepth } from "../util/json.js";
 import { hasConcealed } from "../util/secrets.js";
 import { check } from "../util/validate.js";
 import { amountOf, type Spending, spendingSchema } from "./budget/ledger.js";
@@ -23,6 +24,7 @@ export const savedRunSchema = z.object({
   warnings: z.array(warningSchema).optional(),
 });
 export type SavedRun = z.infer<typeof savedRunSchema>;
+type EntrySchemas = Record<string, z.ZodType>;
 
 export function saveRun(run: Run): SavedRun {
   const { identity, status, journal, ledger, savedWorkspace, reporter, context, hasMiddleware } = run;
@@ -89,7 +91,7 @@ export function parseSnapshot(stored: StoredRun, expected: { format: string; ver
   if (kind)
     throw new TroupeError("INVALID_SAVE", `${snapshotLocation} is the run of a ${kind}. Resume it with that ${kind}.`);
   if (Number(version) > expected.version) throw newerFormat(snapshotLocation, version, expected.version);
-  return json;
+  return expandLists(json, snapshotLocation);
 }
 
 export function assertOneRun({ id }: SavedRun, { journal, snapshotLocation }: StoredRun): void {
@@ -101,10 +103,10 @@ export function assertOneRun({ id }: SavedRun, { journal, snapshotLocation }: St
   );
 }
 
-/** One record of a journal, checked. */
-export function parseEntry(record: string, schemas: Record<string, z.ZodType>, place: string): Entry {
+/** The next record of a journal, checked. */
+export function parseEntry(record: string, schemas: EntrySchemas, place: string, reader: RepeatReader): Entry {
   try {
-    const entry = check(entrySchema, tryJson(record), "it is not an entry");
+    const entry = check(entrySchema, reader.parse(record), "it is not an entry");
     const schema = Object.hasOwn(schemas, entry.kind) ? schemas[entry.kind] : undefined;
     if (schema) entry.value = check(schema, entry.value, `its ${entry.kind} is not valid`);
     return entry as Entry;
@@ -114,21 +116,20 @@ export function parseEntry(record: string, schemas: Record<string, z.ZodType>, p
 }
 
 /** The journal entries that are newer than a snapshot, checked. `values` has the schema of each known kind. */
-export function entriesAfter(saved: SavedRun, stored: StoredRun, values: Record<string, z.ZodType>): Entry[] {
+export function entriesAfter(saved: SavedRun, stored: StoredRun, values: EntrySchemas): Entry[] {
   const { journal } = stored;
   if (!journal) return [];
   assertOneRun(saved, stored);
   const schemas = { ...kernelEntries, ...values };
-  const entries: Entry[] = [];
   // From the end, so that a long run that stopped cleanly has nothing to parse.
-  for (let index = journal.records.length - 1; index >= 0; index--) {
-    const entry = parseEntry(journal.records[index] as string, schemas, journal.locateRecord(index));
-    if (entry.n <= saved.entries) break;
-    entries.push(entry);
-  }
-  entries.reverse();
+  const first = journal.records.findLastIndex((record) => numberOfRecord(record) <= saved.entries) + 1;
+  const reader = new RepeatReader();
+  reader.skip(journal.records.slice(0, first));
+  const entries = journal.records
+    .slice(first)
+    .map((record, index) => parseEntry(record, schemas, journal.locateRecord(first + index), reader));
   const gap = entries.findIndex((entry, index) => entry.n !== saved.entries + index + 1);
   if (gap < 0) return entries;
-  const place = journal.locateRecord(journal.records.length - entries.length + gap);
+  const place = journal.locateRecord(first + gap);
   throw damaged(place, `entry ${saved.entries + gap + 1} should stand here`);
 }

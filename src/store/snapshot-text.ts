@@ -1,6 +1,7 @@
 import { constants } from "node:buffer";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { nothingChanged, withinSizeLimit } from "./errors.js";
+import { RepeatReader, RepeatWriter } from "./repeats.js";
 import type { StoredRun } from "./store.js";
 
 // A snapshot is one JSON object. Each item of its long lists has a line of its own, so it can be written and read
@@ -26,8 +27,11 @@ export function formatSnapshot(
     for (const [key, items] of Object.entries(lists)) {
       yield `,\n  "${key}": [`;
       const what = `one of the run's ${key}`;
-      for (const [index, item] of items.entries())
-        yield `${index > 0 ? "," : ""}\n    ${withinSizeLimit(what, () => conceal(JSON.stringify(item)))}`;
+      const repeats = new RepeatWriter({ withChecksums: true });
+      for (const [index, item] of items.entries()) {
+        const json = withinSizeLimit(what, () => conceal(JSON.stringify(item)));
+        yield `${index > 0 ? "," : ""}\n    ${repeats.shorten(json)}`;
+      }
       yield "\n  ]";
     }
     yield "\n}\n";
@@ -39,6 +43,21 @@ export function formatSnapshot(
 export function parseSnapshotJson(text: SnapshotText): unknown {
   const { snapshot, snapshotLocation } = text;
   return fitsInString(snapshot) ? parseJson(snapshot.join(""), snapshotLocation) : parseByLines(text);
+}
+
+/** Puts the repeated values back into the lists of a parsed snapshot. */
+export function expandLists(json: unknown, snapshotLocation: string): unknown {
+  for (const [key, items] of Object.entries(Object(json))) {
+    if (!Array.isArray(items) || !items.some((item) => item?.repeats)) continue;
+    const reader = new RepeatReader();
+    try {
+      for (const item of items) reader.expand(item);
+    } catch (cause) {
+      const what = `${snapshotLocation} is damaged: in its ${key}, ${messageOf(cause).replace(/\.$/, "")}.`;
+      throw new TroupeError("INVALID_SAVE", `${what} ${nothingChanged}`, { cause });
+    }
+  }
+  return json;
 }
 
 /** Parses each list item by itself, and then the rest of the document, with a 0 in place of each item. */

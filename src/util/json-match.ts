@@ -1,7 +1,6 @@
 // Finds the parts of a new list or text that the old one already has. A poor match only makes a patch longer.
 
 import { isSameJson } from "./json.js";
-import { editBetween } from "./text-diff.js";
 
 /** Positions from the first up to, and without, the second. */
 export type Range = [from: number, to: number];
@@ -124,7 +123,7 @@ export function matchText(before: string, after: string): (Range | string)[] {
   }
 
   function match(old: string, offset: number, text: string, splits: number): void {
-    let [start, , end] = editBetween(old, text);
+    let [start, end] = commonEnds(old, text);
     if (splitsPair(text, start)) start--;
     if (splitsPair(text, text.length - end)) end--;
     const [oldMiddle, middle] = [old.slice(start, old.length - end), text.slice(start, text.length - end)];
@@ -140,6 +139,27 @@ export function matchText(before: string, after: string): (Range | string)[] {
 
   match(before, 0, after, 0);
   return pieces;
+}
+
+/** How many characters two texts begin with alike, and how many of the rest they end with alike. */
+export function commonEnds(before: string, after: string): [start: number, end: number] {
+  const shorter = Math.min(before.length, after.length);
+  const start = longestMatch(shorter, (from, to) => before.slice(from, to) === after.slice(from, to));
+  const tail = (text: string, from: number, to: number): string => text.slice(text.length - to, text.length - from);
+  const end = longestMatch(shorter - start, (from, to) => tail(before, from, to) === tail(after, from, to));
+  return [start, end];
+}
+
+// Bisecting compares whole slices natively, which is far quicker than a loop over characters.
+function longestMatch(limit: number, matches: (from: number, to: number) => boolean): number {
+  let low = 0;
+  let high = limit;
+  while (low < high) {
+    const middle = Math.ceil((low + high) / 2);
+    if (matches(low, middle)) low = middle;
+    else high = middle - 1;
+  }
+  return low;
 }
 
 /** A position in each text from which the two go on alike. */

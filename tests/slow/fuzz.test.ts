@@ -21,7 +21,7 @@ import { readJournal } from "../../src/store/journal-file.js";
 import { stringifyExactJson } from "../../src/structured/big-integers.js";
 import { findJson } from "../../src/structured/find-json.js";
 import { pickMessages } from "../../src/team/persistence/restore.js";
-import { applyEdit, editBetween } from "../../src/util/text-diff.js";
+import { matchText } from "../../src/util/json-match.js";
 import { PythonPattern } from "../../src/workflow/chatdev/regex/pattern.js";
 import { compileFanOut } from "../../src/workflow/split.js";
 import { newsroom } from "../support/newsroom.js";
@@ -275,8 +275,9 @@ describe("saved runs", () => {
       for (const { content } of prompts.request(entry)?.messages ?? []) expect(content).toBeTypeOf("string");
   });
 
-  fuzz("an edit gives back the text", [mutated("abab abab"), mutated("abab abab")], (before, after) => {
-    expect(applyEdit(before, JSON.parse(JSON.stringify(editBetween(before, after))))).toBe(after);
+  fuzz("the pieces of a text give it back", [mutated("abab abab"), mutated("abab abab")], (before, after) => {
+    const pieces = JSON.parse(JSON.stringify(matchText(before, after)));
+    expect(pieces.map((piece) => (Array.isArray(piece) ? before.slice(...piece) : piece)).join("")).toBe(after);
   });
 });
 

@@ -3,13 +3,16 @@ import type { PromptPart } from "../../llm/chat.js";
 import type { ToolSpec } from "../../llm/provider.js";
 import type { PromptForm } from "../../llm/tool-form.js";
 import { shortHash } from "../../util/ids.js";
-import { editBetween, editSchema } from "../../util/text-diff.js";
+import { matchText, type Range } from "../../util/json-match.js";
+import { editSchema } from "../../util/text-diff.js";
 
 const range = z.tuple([z.int().positive(), z.int().positive()]);
 const textSchema = z.object({
   id: z.string(),
   text: z.string().optional(),
   base: z.string().optional(),
+  pieces: z.array(z.union([z.string(), z.tuple([z.int().nonnegative(), z.int().nonnegative()])])).optional(),
+  /** Older runs have this in place of `pieces`. */
   edit: editSchema.optional(),
 });
 export type StoredText = z.infer<typeof textSchema>;
@@ -90,7 +93,7 @@ export class PromptLog {
   }
 
   #storeText(owner: string, content: string): StoredText {
-    // Scrubbed first, or an edit's offsets would count characters that the file does not have.
+    // Scrubbed first, or the offsets of pieces would count characters that the file does not have.
     const text = this.#scrub(content);
     const id = shortHash(text);
     if (this.#stored.has(id)) return { id };
@@ -98,15 +101,21 @@ export class PromptLog {
 
     const recent = this.#recent.get(owner) ?? [];
     const [closest] = recent
-      .map((earlier) => ({ base: earlier.id, edit: editBetween(earlier.text, text) }))
-      .sort((a, b) => a.edit[1].length - b.edit[1].length);
-    const isEditShorter = closest && closest.edit[1].length + 40 < text.length;
+      .map((earlier) => ({ base: earlier.id, pieces: matchText(earlier.text, text) }))
+      .sort((a, b) => savedLength(a.pieces) - savedLength(b.pieces));
+    const length = closest ? savedLength(closest.pieces) : Infinity;
+    const isShorter = length + 30 < text.length;
     // A text that mostly repeats its base takes its place, so that one kind of prompt cannot push out the others.
-    const replaced = isEditShorter && closest.edit[1].length < text.length / 2 ? closest.base : undefined;
+    const replaced = isShorter && length < text.length / 2 ? closest?.base : undefined;
     this.#recent.set(
       owner,
       [{ id, text }, ...recent.filter((earlier) => earlier.id !== replaced)].slice(0, maxRecentTexts),
     );
-    return isEditShorter ? { id, ...closest } : { id, text };
+    return isShorter ? { id, ...closest } : { id, text };
   }
+}
+
+/** A range takes about 12 characters. */
+function savedLength(pieces: readonly (Range | string)[]): number {
+  return pieces.reduce((sum, piece) => sum + (typeof piece === "string" ? piece.length : 12), 0);
 }

@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import type { Usage } from "../../run/budget/ledger.js";
 import type { Entry } from "../../run/entries.js";
+import { RepeatReader, RepeatWriter } from "../../store/repeats.js";
 import { runStore } from "../../store/select-store.js";
 import { TroupeError } from "../../util/errors.js";
 import { forkId } from "../../util/fork-ids.js";
@@ -42,8 +43,12 @@ export async function fork(folder: string, point: ForkPoint, requested?: string)
   const from = history.saved.run.id;
   const identity = { id: forkId(from), started: new Date().toISOString() };
   const { at, edited, editedNodes, notes } = plan;
+  const [reader, writer] = [new RepeatReader(), new RepeatWriter()];
   // As they were written, since checking an entry drops the fields that a resume does not need.
-  const written = (stored.journal?.records ?? []).map((record): Entry => ({ ...JSON.parse(record), crc: undefined }));
+  const written = (stored.journal?.records ?? []).map((record) => ({
+    ...(reader.parse(record) as Entry),
+    crc: undefined,
+  }));
   const entries = inheritEntries(written, plan, identity.id);
   const value = {
     run: from,
@@ -55,7 +60,7 @@ export async function fork(folder: string, point: ForkPoint, requested?: string)
   try {
     for (const added of [entry, { kind: "fork", value }])
       entries.push({ n: entries.length + 1, time: Date.now(), ...added });
-    const records = entries.map((each) => JSON.stringify(each));
+    const records = entries.map((each) => writer.shorten(JSON.stringify(each)));
     const { snapshot, usage } = buildSnapshot(stored, history.entries, { identity, records, plan });
     if (await stored.isOwned())
       notes.push("The original is still running. The fork has only what it had saved by now.");

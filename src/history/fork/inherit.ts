@@ -97,6 +97,8 @@ class PromptTexts {
     this.#inherited.add(id);
     if (isReadable) return stored;
     const whole = resolveText(this.#original, id);
-    return whole === undefined ? stored : { ...stored, text: whole, base: undefined, edit: undefined };
+    return whole === undefined
+      ? stored
+      : { ...stored, text: whole, base: undefined, pieces: undefined, edit: undefined };
   }
 }
