@@ -5,6 +5,7 @@ import { crc32 } from "node:zlib";
 import { z } from "zod";
 import { cloneJson, isRecord, isTooDeep, ownField, setField, tryJson } from "../util/json.js";
 import { applyPatch, diffJson, type Patch, patchSchema } from "../util/json-patch.js";
+import { type Sketch, similarity, sketchOf } from "../util/min-hash.js";
 import { hasConcealed } from "../util/secrets.js";
 import { check } from "../util/validate.js";
 
@@ -23,6 +24,7 @@ interface LargeValue {
   readonly place: Repeat["of"];
   readonly value: unknown;
   readonly json: string;
+  readonly sketch: Sketch;
 }
 
 interface Match {
@@ -40,7 +42,6 @@ const maxDepth = 50;
 const maxRecent = 16;
 const maxRecentLength = 32_000_000;
 const maxCandidates = 3;
-const sampleLength = 48;
 /** These entries are searched for and read without the ones before them. */
 const wholeKinds = new Set<unknown>(["fork", "hire", "image"]);
 
@@ -63,7 +64,8 @@ export class RepeatWriter {
     for (const at of largeKeys(record).flatMap((key) => largePlaces(record[key], [key]))) {
       const value = valueAt(record, at);
       if (isTooDeep(value, maxDepth)) continue;
-      const large: LargeValue = { place: [record.n, ...at], value, json: JSON.stringify(value) };
+      const text = JSON.stringify(value);
+      const large: LargeValue = { place: [record.n, ...at], value, json: text, sketch: sketchOf(text) };
       const match = this.#bestMatch(large);
       // A new version takes the place of the old one, so that one value cannot push out all others.
       this.#remember(large, match?.isClose ? match.base : undefined);
@@ -186,15 +188,14 @@ function lengthUpTo(max: number, value: unknown): number {
   return length;
 }
 
-/** The values of the same type that contain samples of this one, or had the same keys. A patch is slower to make. */
-function likeliestBases({ place, value, json }: LargeValue, recent: readonly LargeValue[]): LargeValue[] {
-  const samples = [1, 3, 5, 7].map((eighths) => json.slice((json.length * eighths) / 8).slice(0, sampleLength));
+/** The values of the same type that share text with this one, or had the same keys. A patch is slower to make. */
+function likeliestBases({ place, value, json, sketch }: LargeValue, recent: readonly LargeValue[]): LargeValue[] {
   const keys = place.slice(1).join();
   const scored = recent.map((base) => {
     if (base.json[0] !== json[0]) return { base, score: 0 };
-    // The items of a list may all have moved, so that no sample is found.
+    // Short items may all have moved, so that no stretch of the text is the same.
     const isInPlace = typeof value !== "string" && base.place.slice(1).join() === keys;
-    return { base, score: samples.filter((sample) => base.json.includes(sample)).length + Number(isInPlace) };
+    return { base, score: similarity(sketch, base.sketch) + Number(isInPlace) };
   });
   const found = scored.filter(({ score }) => score > 0).sort((a, b) => b.score - a.score);
   return found.slice(0, maxCandidates).map(({ base }) => base);

@@ -14,6 +14,8 @@ const minTrustedRun = 16;
 const maxKeyLength = 1000;
 const maxSampledValues = 64;
 const anchorLength = 32;
+/** Tried first, since in a repetitive text a short anchor is found in the wrong places too. */
+const longAnchorLength = 256;
 const maxTextSplits = 8;
 
 /** For each item of `list`, the index of an equal item of `old`, or `noMatch`. */
@@ -128,7 +130,9 @@ export function matchText(before: string, after: string): (Range | string)[] {
     if (splitsPair(text, text.length - end)) end--;
     const [oldMiddle, middle] = [old.slice(start, old.length - end), text.slice(start, text.length - end)];
     keep(offset, offset + start);
-    const anchor = splits < maxTextSplits ? findAnchor(oldMiddle, middle) : undefined;
+    const anchor =
+      splits < maxTextSplits &&
+      (findAnchor(oldMiddle, middle, longAnchorLength) ?? findAnchor(oldMiddle, middle, anchorLength));
     if (anchor) {
       const [oldAt, at] = anchor;
       match(oldMiddle.slice(0, oldAt), offset + start, middle.slice(0, at), splits + 1);
@@ -163,16 +167,17 @@ function longestMatch(limit: number, matches: (from: number, to: number) => bool
 }
 
 /** A position in each text from which the two go on alike. */
-function findAnchor(old: string, text: string): [oldAt: number, at: number] | undefined {
-  if (Math.min(old.length, text.length) < 2 * anchorLength) return undefined;
+function findAnchor(old: string, text: string, length: number): [oldAt: number, at: number] | undefined {
+  if (Math.min(old.length, text.length) < 2 * length) return undefined;
   for (const share of [1 / 2, 1 / 4, 3 / 4, 1 / 8, 7 / 8]) {
-    let at = Math.floor((text.length - anchorLength) * share);
+    let at = Math.floor((text.length - length) * share);
     if (splitsPair(text, at)) at--;
-    const anchor = text.slice(at, at + anchorLength);
+    const anchor = text.slice(at, at + length);
+    if (!old.includes(anchor)) continue;
     // The nearest, since a text may repeat itself.
     const [next, previous] = [old.indexOf(anchor, at), old.lastIndexOf(anchor, at)];
     const oldAt = next < 0 || (previous >= 0 && at - previous < next - at) ? previous : next;
-    if (oldAt >= 0) return [oldAt, at];
+    return [oldAt, at];
   }
   return undefined;
 }

@@ -8,6 +8,7 @@ import { expect, test, vi } from "vitest";
 import { z } from "zod";
 import { ResultPatcher } from "../../src/graph/result-patcher.js";
 import { fork } from "../../src/history/fork/fork.js";
+import { RepeatWriter } from "../../src/store/repeats.js";
 import { Secrets } from "../../src/util/secrets.js";
 import { counter, edges, graph, node, pass, save } from "../support/workflows.js";
 
@@ -49,9 +50,11 @@ test("a StateGraph in a Loop saves only what changed, and resumes and replays fr
 });
 
 test("a run that saved whole results resumes and replays", async () => {
+  const unshortened = vi.spyOn(RepeatWriter.prototype, "shorten").mockImplementation((json) => json);
   const whole = vi.spyOn(ResultPatcher.prototype, "encode").mockImplementation((value) => value);
   await expect(tickAll((done) => expect(done).toBeLessThan(6)).run({ items }, { storage: "run" })).rejects.toThrow();
   whole.mockRestore();
+  unshortened.mockRestore();
   expect(journalSize()).toBeGreaterThan(10 * size);
   expect(countDone((await tickAll().run(undefined, { recoverPath: "run" })).output.items)).toBe(rounds);
   expect(countDone((await replay(tickAll(), "run")).output.items)).toBe(rounds);
