@@ -27,16 +27,16 @@ export default defineConfig({
         test: {
           name: "offline",
           include: ["tests/**/*.test.ts"],
-          exclude: ["tests/{slow,real,fixtures}/**"],
+          exclude: ["tests/fixtures/**", "**/*.{slow,real}.test.ts"],
           testTimeout: 60_000,
         },
       },
-      { extends: true, test: { name: "slow", include: ["tests/slow/*.test.ts"], testTimeout: 60_000 } },
+      { extends: true, test: { name: "slow", include: ["tests/**/*.slow.test.ts"], testTimeout: 60_000 } },
       {
         extends: true,
         test: {
           name: "real",
-          include: ["tests/real/*.test.ts"],
+          include: ["tests/**/*.real.test.ts"],
           testTimeout: 600_000,
           hookTimeout: 600_000,
           fileParallelism: false,

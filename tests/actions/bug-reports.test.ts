@@ -1,0 +1,154 @@
+// How a bug's example is read from loose words, and which changes are tried on its code.
+import { describe, expect, test } from "vitest";
+import { casesIn } from "../../actions/engineer/cases.js";
+import { argumentsIn, guessesFrom } from "../../actions/engineer/guesses.js";
+import { mutationsOf } from "../../actions/engineer/mutations.js";
+import { closestTo, guessedCase, narrowed, reportedCase } from "../../actions/engineer/reported.js";
+import { definitionsIn } from "../../actions/project/definitions.js";
+
+const texts = (code, language = "python") => casesIn(code, language).map(({ text }) => text);
+const ran = (code, actual, language = "python") => {
+  const [example] = casesIn(code, language);
+  return { example, actual, status: actual === `gives ${example.expected}` ? "passed" : "failed" };
+};
+
+describe("the cases of a test file", () => {
+  test("have their variables filled in, and nothing of another test", () => {
+    const code = `from log import *
+LOG = parse("a 2h")
+class T(unittest.TestCase):
+    def test_one(self):
+        rate = 3
+        self.assertEqual(
+            pay(LOG, rate=rate), 6)
+    def test_two(self):
+        self.assertFalse(is_late(LOG, rate))`;
+    expect(texts(code)).toEqual(['pay(parse("a 2h"), rate=3) == 6', 'is_late(parse("a 2h"), rate) == False']);
+  });
+
+  test("keep the calls that change an object", () => {
+    const code =
+      'test("a", () => {\n  const cart = new Cart();\n  const other = 1;\n  cart.add("tea");\n  expect(cart.count).toBe(1);\n});';
+    expect(texts(code, "javascript")).toEqual(['const cart = new Cart()\ncart.add("tea")\ncart.count == 1']);
+  });
+});
+
+describe("a model's call", () => {
+  const taxed = "One mug is taxed 240 cents, and it should be 216.";
+
+  test.each([
+    ["as it stands", taxed, 'tax("mug") == 216', "gives 240", 'tax("mug") == 216'],
+    ["if it expects the wrong value", taxed, 'tax("mug") == 240', "gives 240", 'tax("mug") == 216'],
+    ["by one field", taxed, 'bill("mug") == 216', "gives {'tax': 240, 'sum': 1440}", "bill(\"mug\")['tax'] == 216"],
+    ["by an attribute", taxed, 'bill("mug") == 9', "gives Bill(tax=240, sum=1440)", 'bill("mug").tax == 216'],
+    ["by its length", "I find 2 teas, not 3.", 'find("tea") == 3', "gives ['a', 'b']", 'len(find("tea")) == 3'],
+    [
+      "by how many records it wants",
+      'In "a 1h", day 7 has no entry.',
+      'on("a 1h", 7) == ["a 1h"]',
+      "gives []",
+      'len(on("a 1h", 7)) == 1',
+    ],
+    [
+      "with the value beside the wrong one",
+      "Of 5 items it makes 2 pages. There are 3.",
+      "pages([1, 2, 3, 4, 5]) == 2",
+      "gives 2",
+      "pages([1, 2, 3, 4, 5]) == 3",
+    ],
+    [
+      "if it expects today's yes or no",
+      'It accepts "((".',
+      'valid("((") == True',
+      "gives True",
+      'valid("((") == False',
+    ],
+    ["for a yes or no", 'It accepts "((".', 'valid("((") == False', "gives True", 'valid("((") == False'],
+    [
+      "for a crash",
+      "It crashes on 12.",
+      "f(12) == 99",
+      "raises KeyError: 1 (a.py, line 2)",
+      "f(12) should run without an error",
+    ],
+  ])("is the report's case %s", (_, report, code, actual, wanted) => {
+    expect(reportedCase(ran(code, actual), report)?.text).toBe(wanted);
+  });
+
+  test.each([
+    ["gives the wanted value already", taxed, 'tax("mug") == 240', "gives 216"],
+    ["gives a value that the report does not have", taxed, "tax(1) == 216", "gives 20"],
+    ["crashes, and the report's does not", taxed, 'tax("mug") == 216', "raises KeyError: 1 (a.py, line 2)"],
+    ["crashes outside the project", "It crashes on 12.", "f(12) == 12", "raises TypeError: f() takes 2 arguments"],
+    ["gives a common value for other input", "Of 5 items it makes 2 pages. There are 3.", "pages(4) == 2", "gives 2"],
+    ["has other arguments", 'It accepts "((".', 'valid("[[") == False', "gives True"],
+  ])("is not the report's case if it %s", (_, report, code, actual) => {
+    expect(reportedCase(ran(code, actual), report)).toBeUndefined();
+  });
+});
+
+describe("a guessed call", () => {
+  test.each([
+    [
+      "The line 2025-03-03 site 1h30m adds up to 0.5.",
+      ['hours(parse("2024-01-01 a 2h"))'],
+      'hours(parse("2025-03-03 site 1h30m"))',
+    ],
+    ["The median of 9, 1 and 5 is wrong.", ["median([1, 2])"], "median([9, 1, 5])"],
+    [
+      "Two mugs with TEN, to the UK, cost too much.",
+      ['bill("tea", 1, { coupon: "X" }).sum', 'bill("tea", 1, { country: "Y" })'],
+      'bill("mug", 2, { coupon: "TEN", country: "UK" })',
+    ],
+  ])("has the form of a test and the values of %j", (report, codes, wanted) => {
+    const values = argumentsIn(report, "javascript", ["mug", "tea", "TEN", "UK"]);
+    const guesses = guessesFrom(
+      codes.map((code) => ({ code })),
+      values,
+      "javascript",
+    );
+    expect(guesses.map(({ code }) => code)).toContain(wanted);
+  });
+
+  test("that gives a common value counts only if the report names its function", () => {
+    const [run, report] = [ran("f(5, 4) == 99", "gives 2"), "With 5 and 4 it says 2, and should say 3."];
+    expect([true, false].map((isNamed) => guessedCase(run, report, isNamed)?.text)).toEqual([
+      "f(5, 4) == 3",
+      undefined,
+    ]);
+  });
+
+  test("that gives back its argument is not the report's case", () => {
+    const run = ran("merge([[1, 10]]) == 99", "gives [[1, 10]]");
+    expect(guessedCase(run, "Merging [1, 10] and [2, 3] is wrong.", true)).toBeUndefined();
+  });
+
+  test("is taken if it has most of the report's values, and not if another has as many", () => {
+    const [one, other, both] = casesIn("f(3, 0) == 9\nf(4, 0) == 9\nf(3, 4) == 9", "python");
+    expect([closestTo("3 and 4", [one, other, both]), closestTo("3 and 4", [one, other])]).toEqual([both, undefined]);
+  });
+});
+
+test.each([
+  ["bill(2) gives 240 instead of 216", "{ tax: 240 }", "bill(2).tax == 216"],
+  ["bill(2) gives { net: 9, tax: 240 }, and tax should be 216", "{ net: 9, tax: 240 }", "bill(2).tax == 216"],
+  ["bill(2) gives [216] instead of 216", "[ 216 ]", undefined],
+])("the report's own call in %j is about one field, unless the result's form is the bug", (report, result, wanted) => {
+  expect(narrowed(ran("bill(2) == 216", `gives ${result}`, "javascript"), report)?.text).toBe(wanted);
+});
+
+test.each([
+  ["an operator", "return a < b", "return a <= b"],
+  ["an offset", "return a[:b]", "return a[:b + 1]"],
+  ["an order", "return f(a % b, b)", "return f(b, a % b)"],
+  ["a variable", "return a * a", "return a * b"],
+  ["a method", "return a.lstrip(b)", "return a.strip(b)"],
+  ["a missing call", "return a.split(b)", "return a.lower().split(b)"],
+  ["a sum", "a[b] = 1", "a[b] = a.get(b, 0) + 1"],
+  ["a missing return", "f(a, b)", "return f(a, b)"],
+  ["a constant", 'return a * 10 + b + "10 < 2"', 'return a * 100 + b + "10 < 2"'],
+])("the changes to a line undo a slip in %s", (_, line, fixed) => {
+  const file = `def f(a, b):\n    ${line}\n`;
+  const changes = mutationsOf({ ...definitionsIn(file)[0], path: "a.py" }, file, "", () => true);
+  expect(changes.map(({ lines }) => lines.join().trim())).toContain(fixed);
+});

@@ -1,0 +1,230 @@
+import { existsSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { describe, expect, test, vi } from "vitest";
+import { node, troupe } from "../support/cli.js";
+import { delta, sendJson, startServer, startStream } from "../support/server.js";
+import { write } from "../support/teams.js";
+
+const imports = 'import { Action, Role, Team } from "troupe";\n';
+/** Stages in a row, each an instruction. */
+const chain = (length, file = "team.mjs") =>
+  write(
+    file,
+    `${imports}console.log("a module's own noise");
+    const stage = (_, n) => new Role({ name: "R" + n, actions: [new Action({ name: "S" + n, instruction: "Step " + n })], watch: [n ? "S" + (n - 1) : "UserRequirement"] });
+    export default async () => new Team().hire(Array.from({ length: ${length} }, stage));`,
+  ) && file;
+async function model(handle = ({ number }) => `answer ${number}`, llm = {}) {
+  const server = await startServer(handle);
+  write("config2.yaml", JSON.stringify(server.config(llm)));
+  return server;
+}
+const resumeCommand = ({ stderr }) => /To carry on: troupe (.*)/.exec(stderr)[1].split(" ");
+
+describe("troupe run", () => {
+  test("runs a TypeScript module, with the result on standard output and plain progress on standard error", async () => {
+    await model(() => "done \x1b]0;title\x07here");
+    write("parts.ts", 'export enum Names { Ann = "Ann" }');
+    write(
+      "team.ts",
+      `${imports}import { Names } from "./parts.js";\nconst team: Team = new Team();\nexport default team.hire(new Role({ name: Names.Ann, actions: [new Action({ name: "Say", instruction: "?" })] }));`,
+    );
+    const { code, stdout, stderr } = await troupe(["run", "team.ts", "go"]);
+    expect([code, stdout]).toEqual([0, "done \x1b]0;title\x07here\n"]);
+    expect(stderr).toMatch(
+      /Ann \(Say\) asks stand-in[\s\S]*Stopped \(done\).*1 call, 10 tokens in, 5 out, cost unknown/,
+    );
+    expect(stderr).not.toMatch(/[^\P{Cc}\n]/u);
+  });
+
+  test("F28: at a limit it lists the pending work, and the command that it prints carries on", async () => {
+    const server = await model();
+    const first = await troupe(["run", chain(6), "go", "--n_round=5", "--json"]);
+    expect([first.code, JSON.parse(first.stdout)]).toMatchObject([
+      0,
+      { reason: "limit", output: "answer 5", pending: [{ role: "R5" }] },
+    ]);
+    expect(first.stderr).toContain("Still to act: R5");
+    const second = await troupe(resumeCommand(first));
+    expect([second.code, server.requests.length]).toEqual([0, 6]);
+  });
+
+  test("F28: a limit that the user did not set exits with 3", async () => {
+    write(
+      "loop.mjs",
+      `${imports}class Again extends Action { run(ctx) { ctx.publish({ content: "x", send_to: "<self>" }); } }\nexport default new Team().hire(new Role({ actions: [Again] }));`,
+    );
+    expect(await troupe(["run", "loop.mjs", "go"])).toMatchObject({
+      code: 3,
+      stderr: expect.stringContaining("--recover-path storage/team"),
+    });
+  });
+
+  test("a spent budget exits with 3, and resumes from team.json with --recover_path", async () => {
+    const server = await startServer(() => "ok");
+    write("mine.yaml", JSON.stringify(server.config({ input_price: 1e5, output_price: 0 })));
+    const first = await troupe([
+      "run",
+      chain(3),
+      "go",
+      "--investment",
+      "2",
+      "--config",
+      "mine.yaml",
+      "--storage",
+      "my run",
+    ]);
+    expect([first.code, first.stderr]).toEqual([
+      3,
+      expect.stringContaining("--recover-path 'my run' --investment 4 --config mine.yaml"),
+    ]);
+    const second = await troupe([
+      "run",
+      "team.mjs",
+      "--recover_path",
+      "my run/team.json",
+      "--investment",
+      "4",
+      "--config",
+      "mine.yaml",
+      "--json",
+    ]);
+    expect(JSON.parse(second.stdout)).toMatchObject({ reason: "done", usage: { calls: 3, cost: 3 } });
+  });
+
+  test("a failure exits with 1 and is one JSON object too, and neither it nor the log shows the key", async () => {
+    await model((_, response) => sendJson(response, 401, { error: "sk-hush-hush is wrong" }), {
+      api_key: "sk-hush-hush",
+    });
+    const { code, stdout, stderr } = await troupe(["run", chain(1), "go", "--json", "--log-level", "trace"]);
+    expect([code, JSON.parse(stdout)]).toMatchObject([
+      1,
+      { reason: "failed", error: { code: "BAD_KEY", role: "R0", action: "S0" } },
+    ]);
+    expect(stderr).toMatch(/"type":"callStart"[\s\S]*To carry on/);
+    expect(stdout + stderr).not.toContain("hush");
+  });
+
+  test.each(["SIGINT", "SIGTERM"])("%s saves, exits with 130, and the run resumes", async (signal) => {
+    const server = await model(({ number }, response) =>
+      number === 2 ? void startStream(response).write(delta("half")) : "ok",
+    );
+    const running = troupe(["run", chain(2), "go"]);
+    await vi.waitUntil(() => server.requests.length === 2, { timeout: 20_000 });
+    running.child.kill(signal);
+    const first = await running;
+    expect([first.code, JSON.parse(readFileSync("storage/team/team.json", "utf8")).run.status]).toEqual([
+      130,
+      "aborted",
+    ]);
+    expect([(await troupe(resumeCommand(first))).code, server.requests.length]).toEqual([0, 3]);
+  });
+
+  test("the first Ctrl-C waits for an effect to be recorded, and the second exits at once", async () => {
+    const effect = 'ctx.step("slow", () => new Promise(() => { console.error("BUSY"); setInterval(() => {}, 1000); }))';
+    write(
+      "stuck.mjs",
+      `${imports}class Stuck extends Action { run(ctx) { return ${effect}; } }\nexport default new Team().hire(new Role({ actions: [Stuck] }));`,
+    );
+    const running = troupe(["run", "stuck.mjs", "go"]);
+    for (const sign of ["BUSY", "again to exit"]) {
+      await vi.waitUntil(() => running.seen.stderr.includes(sign), { timeout: 20_000 });
+      running.child.kill("SIGINT");
+    }
+    expect((await running).code).toBe(130);
+  });
+
+  test.each([
+    [["run", "gone.ts", "go"], "no such file"],
+    [["run", "team.mjs"], "Give the team an idea"],
+    [["run", "empty.mjs", "go"], "default export must be a Team"],
+    [["run", "team.mjs", "go", "--n-round", "many"], "whole number"],
+    [["run", "team.mjs", "go", "--config", "gone.yaml"], "no config at"],
+    [["run", "team.mjs", "--recover-path", "gone"], "no saved run"],
+    [["rnu"], 'Did you mean "troupe run"'],
+  ])("%j exits with 2", async (args, message) => {
+    chain(1);
+    write("empty.mjs", "");
+    expect(await troupe(args)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
+    expect(existsSync("storage")).toBe(false);
+  });
+});
+
+test("troupe validate reports every file's mistakes, draws a team, and never starts a run", async () => {
+  const server = await model();
+  const lost = 'new Role({ name: "Lost", watch: ["Nothing"], actions: [new Action({ name: "A", instruction: "?" })] })';
+  write("lost.mjs", `${imports}export default new Team().hire(${lost});`);
+  write("twins.mjs", `${imports}export default new Team().hire([${lost}, ${lost}]);`);
+  write("script.mjs", `${imports}await ${lost}.run("go");`);
+  const { code, stdout } = await troupe(["validate", "lost.mjs", "twins.mjs", "script.mjs", chain(2)]);
+  expect(stdout.trim().split("\n")).toEqual([
+    expect.stringMatching(/^lost.mjs: error: Lost watches Nothing, which is never published/),
+    expect.stringMatching(/^lost.mjs: error: Nothing can wake Lost/),
+    expect.stringMatching(/^twins.mjs: error: The name "Lost" is repeated/),
+    expect.stringMatching(/^script.mjs: error: It starts a run/),
+    "team.mjs: no mistakes found",
+  ]);
+  expect([code, server.requests]).toEqual([2, []]);
+  expect(await troupe(["validate", "team.mjs", "--mermaid"])).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^flowchart LR[\s\S]*n2 -->\|"S0"\| n3\n$/),
+  });
+});
+
+describe("troupe config", () => {
+  test("F10: shows each value with its file, and no key", async () => {
+    const home = write(join(homedir(), ".metagpt/config2.yaml"), "llm:\n  api_key: YOUR_API_KEY\n  model: gpt-4o");
+    const project = write("config2.yml", "llm:\n  api_key: sk-hush");
+    const { code, stdout } = await troupe(["config"]);
+    expect(stdout).toMatch(new RegExp(`api_key: \\[redacted\\] +# ${project}:2\\n +model: gpt-4o +# ${home}:3`));
+    expect([code, stdout.includes("hush")]).toEqual([0, false]);
+  });
+
+  test("--init-config writes a starter once, and overwrites nothing", async () => {
+    const file = join(homedir(), ".troupe/config2.yaml");
+    expect(await troupe(["--init-config"])).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining(`Wrote ${file}`),
+    });
+    write(file, "# mine");
+    expect((await troupe(["config", "--init_config"])).stdout).toContain("already exists");
+    expect(readFileSync(file, "utf8")).toBe("# mine");
+  });
+
+  test("--check tries each model and says what it supports", async () => {
+    const server = await startServer(({ body }, response) => {
+      if (body.model === "gone") return sendJson(response, 404, { error: "no such model" });
+      if (Array.isArray(body.messages[0].content)) return sendJson(response, 400, { error: "text only" });
+      return body.response_format ? '{"mark": "k7"}' : "one two";
+    });
+    write("config2.yaml", JSON.stringify({ ...server.config(), models: { gone: { temperature: 0 } } }));
+    const { code, stdout } = await troupe(["config", "--check"]);
+    expect(stdout).toMatch(
+      /chat +yes\s+streaming +yes\s+usage +yes\s+price +no.*\s+schema mode +yes\s+tools +no.*\s+reasoning +no\s+images +no.*text only/,
+    );
+    expect([code, stdout]).toEqual([1, expect.stringMatching(/models.gone:[\s\S]*chat +no .*no such model/)]);
+  });
+});
+
+test("importing troupe reads no config, loads no provider and keeps nothing running", async () => {
+  write("config2.yaml", "not: [valid");
+  write(
+    "hooks.mjs",
+    "export const resolve = (name, context, next) => { if (/^(openai|ollama|undici|node-llama-cpp|pino|@pydantic)/.test(name)) throw new Error(name); return next(name, context); };",
+  );
+  write(
+    "main.mjs",
+    'import { register } from "node:module"; register("./hooks.mjs", import.meta.url); await import("troupe"); await import("troupe/testing");',
+  );
+  expect(await node(["--no-deprecation", "main.mjs"])).toMatchObject({ code: 0, stdout: "", stderr: "" });
+});
+
+test("an action that can never finish is named, and the run is saved", async () => {
+  write(
+    "never.mjs",
+    `${imports}class Never extends Action { run() { return new Promise(() => {}); } }\nexport default new Team().hire(new Role({ name: "Ann", actions: [Never] }));`,
+  );
+  const { stdout, stderr } = await troupe(["run", "never.mjs", "go", "--json"]);
+  expect([JSON.parse(stdout).reason, stderr]).toEqual(["aborted", expect.stringContaining("Ann can never finish")]);
+});
