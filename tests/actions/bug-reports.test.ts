@@ -147,7 +147,7 @@ test.each([
   ["a sum", "a[b] = 1", "a[b] = a.get(b, 0) + 1"],
   ["a missing return", "f(a, b)", "return f(a, b)"],
   ["a constant", 'return a * 10 + b + "10 < 2"', 'return a * 100 + b + "10 < 2"'],
-])("the changes to a line undo a slip in %s", (_, line, fixed) => {
+])("the changes to a line undo a mistake in %s", (_, line, fixed) => {
   const file = `def f(a, b):\n    ${line}\n`;
   const changes = mutationsOf({ ...definitionsIn(file)[0], path: "a.py" }, file, "", () => true);
   expect(changes.map(({ lines }) => lines.join().trim())).toContain(fixed);

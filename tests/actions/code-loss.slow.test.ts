@@ -3,7 +3,7 @@ import { ChatDevLite, softwareCompany } from "troupe/roles";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { answering, fence, file, git, repository, small } from "../support/company.js";
-import { play } from "../support/graphs.js";
+import { runGraph } from "../support/graphs.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { write } from "../support/teams.js";
 
@@ -73,7 +73,7 @@ describe("the company", () => {
   test.each([
     ["remove", total, undefined],
     ["keep", total + half, "INVALID_ANSWER"],
-  ])("has a smaller loss judged anew, and follows the verdict %j", async (verdict, text, code) => {
+  ])("has a smaller loss judged again, and follows the verdict %j", async (verdict, text, code) => {
     const { error } = await change("Remove half", ["x = 1", "x = 1", total], { verdict: ["keep", verdict] });
     expect([read("theirs/sums.py"), error?.code]).toEqual([text, code]);
   });
@@ -100,7 +100,7 @@ describe("the company", () => {
 
   test("refuses a request about a file that is not UTF-8 before any call", async () => {
     const files = { "sums.py": half, "old.py": Buffer.from("# é", "latin1") };
-    const { error, calls } = await change("Mend old.py.", half, { files });
+    const { error, calls } = await change("Fix old.py.", half, { files });
     expect([error.message, calls]).toEqual([expect.stringMatching(/old.py.* is not UTF-8/), []]);
   });
 
@@ -115,20 +115,24 @@ describe("the company", () => {
 describe.runIf(hasSandbox)("ChatDev Lite", () => {
   const agree = { agreed: true, feedback: "" };
   const broken = `${total}${half}print(half(total(3)))\n`;
-  const mend = (...replies) => {
+  const fixWith = (...replies) => {
     const script = ["A tool", agree, { language: "python" }, agree, `main.py\n${fence(broken)}`, ...replies, "Manual"];
-    return play(new ChatDevLite(), "Halve a sum", scriptedModel(script));
+    return runGraph(new ChatDevLite(), "Halve a sum", scriptedModel(script));
   };
 
   test("asks again for a fix that is only a part of the file", async () => {
     const whole = broken.replace("(3)", "([3])");
-    const { output } = await mend("No list.", fence("# le reste ne change pas\nprint(half(total([3])))"), fence(whole));
+    const { output } = await fixWith(
+      "No list.",
+      fence("# le reste ne change pas\nprint(half(total([3])))"),
+      fence(whole),
+    );
     expect([read("workspace/project/main.py"), output.status]).toEqual([whole, "runs"]);
   });
 
   test("leaves the file as it was if no whole one comes, and says so", async () => {
     const round = ["No list.", ...Array(4).fill(fence("# ...\nprint(1.5)"))];
-    const { output, failure } = await mend(...round, ...round, ...round);
+    const { output, failure } = await fixWith(...round, ...round, ...round);
     expect([read("workspace/project/main.py"), failure]).toEqual([broken, "The program does not run."]);
     expect(output.report).toContain("The last change to main.py was not made");
   });

@@ -256,7 +256,7 @@ describe("a bug report", () => {
     expect((await read(request)).texts).toEqual(texts);
   });
 
-  test("allows no tolerance that would hide the fault", async () => {
+  test("allows no tolerance that would hide the bug", async () => {
     const tolerance = async (request) => (await read(request)).examples[0].tolerance;
     expect(await tolerance("add(0.1, 0.2) returns 0.30000000000000004 instead of 0.3")).toBe(0);
     expect(await tolerance("price(2) returns 2.678 instead of 2.68")).toBeUndefined();
@@ -265,7 +265,7 @@ describe("a bug report", () => {
   });
 });
 
-test("a model copies examples of another form once, and only what stands in the request is kept", async () => {
+test("a model copies examples of another form once, and only what is in the request is kept", async () => {
   const request = documented('For example, the list [1, 2] has a tally of 3, while for ["a"] we get 1.');
   const reply = [
     "tally([1, 2]) == 3",

@@ -304,7 +304,7 @@ describe.runIf(hasSandbox).each(["javascript", "python"])("in %s", (language) =>
   const install = (folder, name = "tea") =>
     installPackages(folder, { add: [name], language }).then(({ evidence }) => evidence);
 
-  test("a flag or an address is no package, and a refused login or a closed port is no fault of the code", async () => {
+  test("a flag or an address is no package, and a refused login or a closed port is not blamed on the code", async () => {
     const registry = await startRegistry();
     vi.stubEnv("REGISTRY_TOKEN", "expired");
     vi.stubEnv("PIP_INDEX_URL", `http://ann:expired@${registry.host}/simple`);

@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { hasBrowser } from "../support/browser.js";
 import { hasSandbox } from "../support/sandbox.js";
-import { tried } from "../support/trial.js";
+import { runTrialOn } from "../support/trial.js";
 
 /** A server outside the sandbox, which notes what it is asked. */
 async function neighbour() {
@@ -17,15 +17,18 @@ async function neighbour() {
 describe.runIf(hasSandbox)("a library", () => {
   test("is imported with no model call, and one that cannot be fails", async () => {
     const add = "def add(a, b):\n    return a + b\n";
-    const sound = await tried({
+    const sound = await runTrialOn({
       "calc.py": add,
       "app.js": "export const one = 1;",
       "package.json": '{"type":"module"}',
     });
     expect(sound).toMatchObject({ verdicts: ["command passed"], calls: [], start: undefined });
-    const demo = await tried({ "calc.py": `${add}if __name__ == "__main__":\n    print(add(1, 2))` });
+    const demo = await runTrialOn({ "calc.py": `${add}if __name__ == "__main__":\n    print(add(1, 2))` });
     expect(demo).toMatchObject({ verdicts: ["command passed"], calls: [] });
-    const { evidence } = await tried({ "src/calc/__init__.py": "from .sums import plus", "src/calc/sums.py": add });
+    const { evidence } = await runTrialOn({
+      "src/calc/__init__.py": "from .sums import plus",
+      "src/calc/sums.py": add,
+    });
     expect(evidence[0]).toMatchObject({
       status: "failed",
       summary: expect.stringContaining("cannot import name 'plus'"),
@@ -34,8 +37,8 @@ describe.runIf(hasSandbox)("a library", () => {
 
   test("a package that is listed and not installed is unverified, and one that is not listed fails", async () => {
     const files = { "calc.py": "import absent_package" };
-    expect((await tried(files)).verdicts).toEqual(["command failed"]);
-    const { evidence } = await tried({ ...files, "requirements.txt": "absent-package==1.0\r\n" });
+    expect((await runTrialOn(files)).verdicts).toEqual(["command failed"]);
+    const { evidence } = await runTrialOn({ ...files, "requirements.txt": "absent-package==1.0\r\n" });
     expect(evidence).toMatchObject([{ status: "unverified", summary: expect.stringContaining("is not installed") }]);
   });
 });
@@ -55,18 +58,18 @@ if __name__ == "__main__":
   const answer = lines('python main.py "a b.txt" --top 2');
 
   test("whose two files disagree crashes on valid arguments, and the sound one passes", async () => {
-    const { evidence, calls, start } = await tried({ ...sound, "count.py": disagreeing }, { answer });
+    const { evidence, calls, start } = await runTrialOn({ ...sound, "count.py": disagreeing }, { answer });
     expect([calls.length, start]).toEqual([1, "python3 main.py"]);
     expect(evidence).toMatchObject([
       { status: "failed", command: "python3 main.py 'a b.txt' --top 2", output: expect.stringContaining("TypeError") },
     ]);
-    expect((await tried(sound, { answer })).verdicts).toEqual(["command passed"]);
+    expect((await runTrialOn(sound, { answer })).verdicts).toEqual(["command passed"]);
   });
 
   test("a bug that the program catches and prints is still a crash", async () => {
     const catching =
       "import sys, count\nif __name__ == '__main__':\n    try: count.top_words(sys.argv[1], 2)\n    except Exception as e: print('Error:', e)";
-    expect((await tried({ "main.py": catching, "count.py": disagreeing }, { answer })).verdicts).toEqual([
+    expect((await runTrialOn({ "main.py": catching, "count.py": disagreeing }, { answer })).verdicts).toEqual([
       "command failed",
     ]);
   });
@@ -77,14 +80,14 @@ if __name__ == "__main__":
     ["lines that do not start it", lines("echo fine", "python3 main.py --help"), "no usable arguments"],
     ["no usable answer", "I cannot.", "no usable arguments"],
   ])("is unverified after %s", async (_, answer, why) => {
-    expect((await tried(sound, { answer })).evidence).toMatchObject([
+    expect((await runTrialOn(sound, { answer })).evidence).toMatchObject([
       { status: "unverified", summary: expect.stringContaining(why) },
     ]);
   });
 
   test("a model's line gives arguments and input, and nothing in it is run", async () => {
     const answer = lines("echo 'x y' | python3 main.py $(touch) 'it'\\''s' ; touch made", "main --top 1 < in.txt");
-    const { trial } = await tried(sound, { answer, planOnly: true });
+    const { trial } = await runTrialOn(sound, { answer, planOnly: true });
     expect(trial.programs[0].runs).toEqual([
       { args: ["$(touch)", "it's"], input: "x y\n" },
       { args: ["--top", "1"], input: "", inputFile: "in.txt" },
@@ -93,9 +96,14 @@ if __name__ == "__main__":
 
   test("one that talks is given its input, and one that needs a terminal is unverified", async () => {
     const answer = { commands: ["python3 game.py"], input: "4\n5", files: [] };
-    const { evidence } = await tried({ "game.py": "while True:\n    print(int(input('Guess: ')) > 4)" }, { answer });
+    const { evidence } = await runTrialOn(
+      { "game.py": "while True:\n    print(int(input('Guess: ')) > 4)" },
+      { answer },
+    );
     expect(evidence).toMatchObject([{ status: "passed", summary: expect.stringContaining("asked for more") }]);
-    const screen = await tried({ "game.py": "import curses\nif __name__ == '__main__':\n    curses.wrapper(print)" });
+    const screen = await runTrialOn({
+      "game.py": "import curses\nif __name__ == '__main__':\n    curses.wrapper(print)",
+    });
     expect(screen).toMatchObject({
       calls: [],
       evidence: [{ status: "unverified", summary: expect.stringContaining("terminal") }],
@@ -104,7 +112,7 @@ if __name__ == "__main__":
 
   test("those past the limit are named, and leave the result unverified", async () => {
     const script = 'import sys\nif __name__ == "__main__":\n    print(sys.argv[1:])\n';
-    const { evidence } = await tried({ "a.py": script, "b.py": script, "c.py": script });
+    const { evidence } = await runTrialOn({ "a.py": script, "b.py": script, "c.py": script });
     expect(evidence.at(-1)).toMatchObject({
       status: "unverified",
       summary: expect.stringMatching(/yourself: .*c\.py$/),
@@ -112,10 +120,12 @@ if __name__ == "__main__":
   });
 
   test("in an existing project, it is run only if the change reaches it, and an old crash is not the change's", async () => {
-    const apart = await tried({ "other.py": "ONE = 1" }, { base: sound, planOnly: true });
+    const apart = await runTrialOn({ "other.py": "ONE = 1" }, { base: sound, planOnly: true });
     expect(apart).toMatchObject({ trial: { programs: [], modules: ["other.py"] }, calls: [] });
-    expect((await tried({ "count.py": disagreeing }, { base: sound, answer })).verdicts).toEqual(["command failed"]);
-    const old = await tried({ "main.py": `\n\n${main}` }, { base: { ...sound, "count.py": disagreeing }, answer });
+    expect((await runTrialOn({ "count.py": disagreeing }, { base: sound, answer })).verdicts).toEqual([
+      "command failed",
+    ]);
+    const old = await runTrialOn({ "main.py": `\n\n${main}` }, { base: { ...sound, "count.py": disagreeing }, answer });
     expect(old.evidence).toMatchObject([
       { status: "unverified", summary: expect.stringContaining("without the change") },
     ]);
@@ -140,13 +150,13 @@ export const app = createServer((request, response) => {
   const options = { answer, typescript: true };
 
   test("is started by the file that listens, answers, and has no type error", async () => {
-    const { evidence, verdicts, start } = await tried(sound, options);
+    const { evidence, verdicts, start } = await runTrialOn(sound, options);
     expect([start, verdicts]).toEqual(["node --import jiti/register server.ts", ["server passed", "types passed"]]);
     expect(evidence[0].summary).toContain("(200, 200, 404)");
   });
 
   test("that throws at start and has a type error fails both checks", async () => {
-    const { evidence } = await tried(
+    const { evidence } = await runTrialOn(
       { ...sound, "app.ts": `${app}const size: number = "big";\nnotes[0].trim();` },
       options,
     );
@@ -164,7 +174,7 @@ export const app = createServer((request, response) => {
       "server.js": 'import { make } from "./app.js";\nmake().listen(process.env.PORT ?? 3000);',
       "note.ts": "export type Note = string;",
     };
-    const { evidence, start } = await tried(files, { answer });
+    const { evidence, start } = await runTrialOn(files, { answer });
     expect(start).toBe("npm start");
     expect(evidence[0]).toMatchObject({ status: "failed", summary: expect.stringContaining("EADDRINUSE") });
     expect(evidence.at(-1)).toMatchObject({
@@ -181,12 +191,12 @@ export const app = createServer((request, response) => {
     [500, "server failed"],
     [404, "server unverified"],
   ])("that answers %d to everything is %s", async (status, verdict) => {
-    expect((await tried({ "main.cjs": answering(status) }, { answer })).verdicts).toEqual([verdict]);
+    expect((await runTrialOn({ "main.cjs": answering(status) }, { answer })).verdicts).toEqual([verdict]);
   });
 
   test("whose port another program has is moved, and that program gets no request", async () => {
     const { port, asked } = await neighbour();
-    const { verdicts } = await tried(
+    const { verdicts } = await runTrialOn(
       { "main.cjs": answering(200, port) },
       { answer, sandbox: { allow_network: true } },
     );
@@ -196,9 +206,9 @@ export const app = createServer((request, response) => {
   test("in an existing project, only new type errors count", async () => {
     const wrong = (name) => `export const ${name}: number = "";\n`;
     const base = { "tsconfig.json": "{}", "package.json": sound["package.json"], "a.ts": wrong("a") };
-    const moved = await tried({ "a.ts": `export const b = 1;\n${wrong("a")}` }, { base, typescript: true });
+    const moved = await runTrialOn({ "a.ts": `export const b = 1;\n${wrong("a")}` }, { base, typescript: true });
     expect(moved.evidence.at(-1)).toMatchObject({ status: "passed", summary: expect.stringContaining("no new error") });
-    const more = await tried({ "a.ts": wrong("a") + wrong("b") }, { base, typescript: true });
+    const more = await runTrialOn({ "a.ts": wrong("a") + wrong("b") }, { base, typescript: true });
     expect(more.evidence.at(-1)).toMatchObject({ status: "failed", summary: expect.stringContaining("1 new error") });
   });
 });
@@ -213,10 +223,10 @@ addEventListener("keydown", ({ key }) => { if (key === "ArrowLeft") board.textCo
 document.getElementById("new").onclick = () => confirm("Sure?");`;
   const sound = { "index.html": html('<script type="module" src="ui.js"></script>'), "ui.js": ui, "game.js": game };
   const answer = { keys: ["left", "ArrowUp"], clicks: ["#new"] };
-  const outcome = async (files) => (await tried(files, { answer })).evidence;
+  const outcome = async (files) => (await runTrialOn(files, { answer })).evidence;
 
   test("2048 loads, and takes keys and clicks", async () => {
-    const { evidence, start, calls } = await tried(sound, { answer });
+    const { evidence, start, calls } = await runTrialOn(sound, { answer });
     expect(evidence).toMatchObject([
       { check: "page", status: "passed", summary: expect.stringContaining("4 keys and 1 click") },
     ]);
@@ -257,7 +267,7 @@ document.getElementById("new").onclick = () => confirm("Sure?");`;
       "serve.py":
         "from http.server import *\nif __name__ == '__main__':\n    ThreadingHTTPServer(('', 8000), SimpleHTTPRequestHandler).serve_forever()",
     };
-    const { evidence, verdicts } = await tried(files, { answer: { ...answer, requests: ["GET /"] } });
+    const { evidence, verdicts } = await runTrialOn(files, { answer: { ...answer, requests: ["GET /"] } });
     expect(verdicts).toEqual(["server passed", "page failed"]);
     expect(evidence[1].output).toMatch(/tile\.png: 404.*philter is not a function.*No new game/s);
   });

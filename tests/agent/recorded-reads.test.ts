@@ -49,7 +49,7 @@ describe("an image file", () => {
     expect(result).toMatchObject({ output: "first,first,first", usage: { calls: 6 }, warnings: [] });
   });
 
-  test("is read anew for each ask, and replayed from a workspace that no longer has it", async () => {
+  test("is read again for each ask, and replayed from a workspace that no longer has it", async () => {
     const body = async (ctx) => {
       const seen = [];
       for (const text of ["draft", "final"]) {

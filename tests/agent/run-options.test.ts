@@ -37,7 +37,7 @@ test.each([
   expect(JSON.stringify(result.output ?? result.content)).toContain("yes");
 });
 
-test("a team's onEvent hears its own call of run, and no later one", async () => {
+test("a team's onEvent gets the events of its own call of run, and of no later one", async () => {
   const crew = team(role("Ann", () => "done"));
   const all = eventsOf(crew);
   const heard = [];
@@ -47,7 +47,7 @@ test("a team's onEvent hears its own call of run, and no later one", async () =>
   expect(heard).toEqual(first);
 });
 
-describe("a slip that would cost money is refused:", () => {
+describe("a mistake that would cost money is refused:", () => {
   const refused = (why) => ({ code: "INVALID_ARGUMENT", message: expect.stringContaining(why) });
 
   test("options in a graph's input, unless they are its fields", async () => {
@@ -82,7 +82,7 @@ describe("a slip that would cost money is refused:", () => {
 });
 
 describe("role.run", () => {
-  test("answers anew an input that repeats an earlier one of a saved run", async () => {
+  test("makes a new call for an input that repeats an earlier one of a saved run", async () => {
     const say = async (text, options) =>
       (await role("Ann", (ctx) => `${ctx.history.length}`).run(text, options)).content;
     const replies = [await say("yes", { storage: "chat" })];
@@ -95,7 +95,7 @@ describe("role.run", () => {
     expect(existsSync("storage")).toBe(false);
   });
 
-  test("carries a saved run on without paying twice, and the run can be replayed", async () => {
+  test("resumes a saved run without paying twice, and the run can be replayed", async () => {
     const model = scriptedModel(["one", "two"]);
     const { config } = model;
     await expect(ann().run("go", { config, storage: "saved", budget: { calls: 1 } })).rejects.toMatchObject({

@@ -93,7 +93,7 @@ describe("half an answer that Troupe 0.1.0 saved", () => {
     return { ...(await fresh(false, String).run({ recoverPath: "run" })), calls: model.requests.length };
   }
 
-  test("stands if more was paid for on top of it", async () => {
+  test("is kept if more was paid for on top of it", async () => {
     expect(await savedBy((ctx, story) => ctx.ask(story))).toMatchObject({ output: "re: Once", calls: 2 });
   });
 

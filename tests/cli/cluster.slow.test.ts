@@ -149,7 +149,7 @@ describe.runIf(hasValkey)("the commands", () => {
     expect(embedded.filter((text) => /^Input: .*tides.*\nOutput: /.test(text))).toHaveLength(1);
   });
 
-  test("export a run, which is then carried on, replayed and forked as a folder", async () => {
+  test("export a run, which is then resumed, replayed and forked as a folder", async () => {
     const model = await echoModel();
     writeRelay();
     const worker = await valkey.worker();

@@ -7,13 +7,13 @@ import { delta, sendJson, startServer, startStream } from "../support/server.js"
 import { write } from "../support/teams.js";
 
 const imports = 'import { Action, Role, Team } from "troupe";\n';
-/** Stages in a row, each an instruction. */
+/** A chain of roles, each with one instruction. */
 const chain = (length, file = "team.mjs") =>
   write(
     file,
     `${imports}console.log("a module's own noise");
-    const stage = (_, n) => new Role({ name: "R" + n, actions: [new Action({ name: "S" + n, instruction: "Step " + n })], watch: [n ? "S" + (n - 1) : "UserRequirement"] });
-    export default async () => new Team().hire(Array.from({ length: ${length} }, stage));`,
+    const roleAt = (_, n) => new Role({ name: "R" + n, actions: [new Action({ name: "S" + n, instruction: "Step " + n })], watch: [n ? "S" + (n - 1) : "UserRequirement"] });
+    export default async () => new Team().hire(Array.from({ length: ${length} }, roleAt));`,
   ) && file;
 async function model(handle = ({ number }) => `answer ${number}`, llm = {}) {
   const server = await startServer(handle);
@@ -38,7 +38,7 @@ describe("troupe run", () => {
     expect(stderr).not.toMatch(/[^\P{Cc}\n]/u);
   });
 
-  test("F28: at a limit it lists the pending work, and the command that it prints carries on", async () => {
+  test("at a limit it lists the pending work, and the command that it prints resumes the run", async () => {
     const server = await model();
     const first = await troupe(["run", chain(6), "go", "--n_round=5", "--json"]);
     expect([first.code, JSON.parse(first.stdout)]).toMatchObject([
@@ -50,7 +50,7 @@ describe("troupe run", () => {
     expect([second.code, server.requests.length]).toEqual([0, 6]);
   });
 
-  test("F28: a limit that the user did not set exits with 3", async () => {
+  test("a limit that the user did not set exits with 3", async () => {
     write(
       "loop.mjs",
       `${imports}class Again extends Action { run(ctx) { ctx.publish({ content: "x", send_to: "<self>" }); } }\nexport default new Team().hire(new Role({ actions: [Again] }));`,
@@ -173,7 +173,7 @@ test("troupe validate reports every file's mistakes, draws a team, and never sta
 });
 
 describe("troupe config", () => {
-  test("F10: shows each value with its file, and no key", async () => {
+  test("shows each value with its file, and no key", async () => {
     const home = write(join(homedir(), ".metagpt/config2.yaml"), "llm:\n  api_key: YOUR_API_KEY\n  model: gpt-4o");
     const project = write("config2.yml", "llm:\n  api_key: sk-hush");
     const { code, stdout } = await troupe(["config"]);

@@ -54,7 +54,7 @@ describe.runIf(hasValkey)("a cluster", () => {
       expect(ids.map((id) => readFileSync(`workspace/${id}/idea.txt`, "utf8"))).toEqual(ids);
     });
 
-    test("a team that is copied, whose subscribers hear of its runs", async () => {
+    test("a team that is copied, whose subscribers get the events of its runs", async () => {
       const [shared, heard] = [role("Ann", () => "hi"), []];
       const cluster = await serving(() => {
         const own = team(shared);
@@ -92,9 +92,9 @@ describe.runIf(hasValkey)("a cluster", () => {
     });
 
     test("a StateGraph, which stops at its limit and is resumed", async () => {
-      let firings = 0;
+      let executions = 0;
       const machine = new StateGraph()
-        .addNode("count", ({ n }) => ({ n: n + 1, firings: ++firings }))
+        .addNode("count", ({ n }) => ({ n: n + 1, executions: ++executions }))
         .addEdge("count", "count", ({ n }) => n < 5)
         .setEntry("count");
       const cluster = await serving(machine);
@@ -103,7 +103,7 @@ describe.runIf(hasValkey)("a cluster", () => {
         node: "count",
       });
       await cluster.resume("run", { maxSteps: 10 });
-      expect(await cluster.result("run")).toMatchObject({ reason: "done", output: { n: 5, firings: 5 } });
+      expect(await cluster.result("run")).toMatchObject({ reason: "done", output: { n: 5, executions: 5 } });
     });
 
     test("its own queue alone", async () => {
@@ -391,7 +391,7 @@ describe.runIf(hasValkey)("a cluster", () => {
     expect([(await cluster.result("run")).output, model.prompts()]).toEqual(["ONE", ["one"]]);
   });
 
-  test("makes no call for a run whose lease has gone, even before it has heard of that", async () => {
+  test("makes no call for a run whose lease has gone, even before it is notified", async () => {
     const model = await echoModel();
     let tries = 0;
     const robbed = async (ctx) => {

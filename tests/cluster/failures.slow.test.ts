@@ -83,7 +83,7 @@ describe.runIf(hasValkey)("workers in processes of their own", () => {
     other.child.kill("SIGTERM");
     await other.exit();
     const before = await valkey.dump("troupe:*:run");
-    proxy.mend();
+    proxy.restore();
     await says(worker, "lost its lock");
     expect([await valkey.dump("troupe:*:run"), model.prompts()]).toEqual([before, secondTwice]);
     await cluster.submit({ id: "next", idea: "waves" });

@@ -28,7 +28,7 @@ describe.runIf(hasValkey)("an outage of Valkey that outlasts the lock", () => {
       own.cut();
       await outages["a restart"](meanwhile);
       await sleep(500);
-      own.mend();
+      own.restore();
     },
     async "a stall"(meanwhile) {
       valkey.signal("SIGSTOP");
@@ -37,7 +37,7 @@ describe.runIf(hasValkey)("an outage of Valkey that outlasts the lock", () => {
     async "dropped connections"(meanwhile, { own, other }) {
       for (const proxy of [own, other]) proxy.cut();
       await meanwhile();
-      for (const proxy of [other, own]) proxy.mend();
+      for (const proxy of [other, own]) proxy.restore();
     },
     async "a slow load after a restart"(meanwhile) {
       const keys = Array.from({ length: 400 }, (_, index) => `ballast:${index}`);

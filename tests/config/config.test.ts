@@ -110,7 +110,7 @@ describe("a key never travels to another host", () => {
   });
 });
 
-describe("F9: keys", () => {
+describe("keys", () => {
   test.each(["", "api_key:", 'api_key: ""', "api_key: null", "api_key: YOUR_API_KEY"])(
     "a local server works with %j",
     async (line) => {
@@ -141,7 +141,7 @@ describe("F9: keys", () => {
   });
 });
 
-describe("F10: which file wins", () => {
+describe("which file wins", () => {
   test.each([
     ["config2.yaml", "sk-real", "YOUR_API_KEY"],
     ["config2.yml", "sk-real", "YOUR_API_KEY"],

@@ -65,7 +65,7 @@ describe("a saved run", () => {
     ["team.json", /nested over 500 levels/, (text) => text.replace("{", `{"a": ${nested(50_000)},`)],
     ["team.json", /a list reads "1-4, 7"/, (text) => text.replace(/"memory": "[^"]*"/, '"memory": "1 2"')],
     ["journal.jsonl", /end in CR alone/, (text) => text.replaceAll("\n", "\r")],
-  ])("whose %s was spoilt is refused: %s", async (file, cause, change) => {
+  ])("whose %s is corrupt is refused: %s", async (file, cause, change) => {
     fixture("stopped");
     rewrite(`run/${file}`, change);
     await expect(newsroom().deserialize("run")).rejects.toThrow(cause);

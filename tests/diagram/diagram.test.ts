@@ -21,7 +21,7 @@ const journal = () =>
     .split("\n")
     .map((line) => JSON.parse(line));
 
-/** Runs it, and checks its events against its diagram and its journal. Gives each firing as "from,from>node". */
+/** Runs it, and checks its events against its diagram and its journal. Gives each execution of a node as "from,from>node". */
 async function firingsOf(flow, input, options = {}) {
   const starts = [];
   const onEvent = (event) => event.type === "nodeStart" && starts.push(event);

@@ -27,7 +27,7 @@ const blocksIn = (language) =>
   );
 
 describe("the code in the docs", () => {
-  test("compiles against the built package, with the claims of tests/types.ts", async () => {
+  test("compiles against the built package, with the assertions of tests/project/types.ts", async () => {
     for (const { name, code } of [...blocksIn("ts"), { name: "types", code: read("tests/project/types.ts") }])
       write(`${name}.mts`, code);
     write(
@@ -37,7 +37,7 @@ describe("the code in the docs", () => {
     expect(await node([join(checkout, "node_modules/typescript/bin/tsc")])).toMatchObject({ code: 0, stdout: "" });
   });
 
-  // What needs Valkey is run by tests/slow/docs-cluster.test.ts.
+  // What needs Valkey is run by cluster.slow.test.ts.
   test.for(blocksIn("ts").filter(({ code }) => !code.includes("troupe/cluster")))(
     "runs: $name",
     async ({ name, code }, { skip }) => {

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { ChatDevLite } from "troupe/roles";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
-import { play } from "../support/graphs.js";
+import { runGraph } from "../support/graphs.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { write } from "../support/teams.js";
 
@@ -13,7 +13,7 @@ const speakers = (calls) => calls.map(({ role }) => role.replace(/_(.).*/, " $1"
 const read = (path) => readFileSync(`workspace/${path}`, "utf8");
 
 describe.skipIf(!hasSandbox)("ChatDev Lite", () => {
-  test("discusses, codes, completes, runs, mends the error and writes the manual", async () => {
+  test("discusses, codes, completes, runs, fixes the error and writes the manual", async () => {
     write("workspace/project/mine.txt", "mine");
     const main = "from lib import f\n\npassword = input()\nprint(f(password))";
     const first = `${code(main)}${code("def f(x):\n    pass", "lib.py")}Run main.py:\n\`\`\`sh\npython main.py\n\`\`\`\n\`\`\`input\n21\n\`\`\``;
@@ -25,9 +25,9 @@ describe.skipIf(!hasSandbox)("ChatDev Lite", () => {
         ...opening().slice(2),
       ],
       ...[code("x", "../evil.py"), first, code("def f(x):\n    return x / 2", "LIB.py")],
-      ...["It divides text.", "Mended:\n```python\ndef f(x):\n    return int(x) * 2\n```", "# Manual"],
+      ...["It divides text.", "Fixed:\n```python\ndef f(x):\n    return int(x) * 2\n```", "# Manual"],
     ]);
-    const { output, calls } = await play(new ChatDevLite(), "Double a number", model);
+    const { output, calls } = await runGraph(new ChatDevLite(), "Double a number", model);
     expect(speakers(calls).join()).toBe(
       "DemandAnalysis a,DemandAnalysis i,DemandAnalysis a,LanguageChoose a,LanguageChoose i,Coding a,Coding a,CodeComplete a,TestErrorSummary a,TestModification a,Manual a",
     );
@@ -52,7 +52,7 @@ describe.skipIf(!hasSandbox)("ChatDev Lite", () => {
 
   test("says so if the last version still fails", async () => {
     const tries = [1, 2, 3].flatMap((n) => ["Broken.", code(`throw new Error("version ${n}")`, "main.js")]);
-    const { output } = await play(
+    const { output } = await runGraph(
       new ChatDevLite(),
       "x",
       scriptedModel([...opening("javascript"), code("nothing()", "main.js"), ...tries, "Manual"]),
@@ -67,14 +67,14 @@ describe.skipIf(!hasSandbox)("ChatDev Lite", () => {
   test("runs no library in place of the program, and a cycle goes past a phase that is not needed", async () => {
     const Composition = [{ phase: "CodeComplete" }, { phase: "TestModification" }];
     writeFolder({
-      chain: { chain: [{ phase: "Naming" }, { phase: "Coding" }, { phase: "Mend", cycleNum: 3, Composition }] },
+      chain: { chain: [{ phase: "Naming" }, { phase: "Coding" }, { phase: "Fix", cycleNum: 3, Composition }] },
     });
     const model = scriptedModel([
       "Todo",
       code("# todo app\nx = 1", "utils.py") + code("boom", "app.py"),
       code("print(3)", "src/main.py"),
     ]);
-    const { output, calls } = await play(new ChatDevLite({ folder: "company" }), "x", model);
+    const { output, calls } = await runGraph(new ChatDevLite({ folder: "company" }), "x", model);
     expect([calls[2].prompt, output]).toMatchObject([
       expect.stringContaining("There is no main.py"),
       { command: "python3 src/main.py", status: "runs" },
@@ -90,7 +90,7 @@ describe.skipIf(!hasSandbox)("ChatDev Lite", () => {
       code("print(2)"),
       { review_comments: "Fine.", review_passed: true },
     ]);
-    const { output, calls } = await play(new ChatDevLite({ folder: "company", project: "calc" }), "Count", model);
+    const { output, calls } = await runGraph(new ChatDevLite({ folder: "company", project: "calc" }), "Count", model);
     expect([calls[0].messages[0].content, calls[1].prompt, calls[3].prompt]).toEqual([
       "We are small.\nYou are Dev.",
       expect.stringContaining("Write Calc"),

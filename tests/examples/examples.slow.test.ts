@@ -23,14 +23,14 @@ beforeEach(async () => {
   write("config2.yaml", JSON.stringify(server.config({ temperature: 0.7 })));
 });
 
-async function runGraph(name, flags = [], input = "") {
+async function runExample(name, flags = [], input = "") {
   const { stdout, stderr } = await troupe(["run", example(name), "--json", ...flags], { input });
   expect(stderr).not.toContain("warning");
   return JSON.parse(stdout);
 }
 
 async function run(...args) {
-  const result = await runGraph(...args);
+  const result = await runExample(...args);
   return { ...result, speakers: result.history.slice(1).map(({ sent_from }) => sent_from) };
 }
 
@@ -91,7 +91,7 @@ const checks = {
   },
   "chatdev-lite.ts": async ({ skip }) => {
     skip(!hasSandbox);
-    expect((await runGraph("chatdev-lite.ts")).output).toMatchObject({
+    expect((await runExample("chatdev-lite.ts")).output).toMatchObject({
       directory: "project",
       files: ["main.py", "manual.md"],
       status: "runs",
@@ -99,7 +99,7 @@ const checks = {
   },
   "patterns/generator-verifier.ts": async ({ skip }) => {
     skip(!hasSandbox);
-    expect((await runGraph("patterns/generator-verifier.ts")).output).toMatchObject({ passed: false, iterations: 3 });
+    expect((await runExample("patterns/generator-verifier.ts")).output).toMatchObject({ passed: false, iterations: 3 });
   },
   ...Object.fromEntries(
     Object.entries({
@@ -114,11 +114,11 @@ const checks = {
       "patterns/round-table.ts": 5,
     }).map(([name, calls]) => [
       name,
-      async () => expect(await runGraph(name)).toMatchObject({ reason: "done", usage: { calls } }),
+      async () => expect(await runExample(name)).toMatchObject({ reason: "done", usage: { calls } }),
     ]),
   ),
   "workflows/review-loop.yaml": async () => {
-    const { output } = await runGraph("workflows/review-loop.yaml", ["A poem"], "Shorter\nACCEPT\n");
+    const { output } = await runExample("workflows/review-loop.yaml", ["A poem"], "Shorter\nACCEPT\n");
     expect([output, server.requests[1].prompt]).toEqual([
       "reply 2",
       expect.stringMatching(/A poem\nreply 1\nShorter$/),
@@ -129,12 +129,12 @@ const checks = {
       prompt.startsWith("List 2") ? "1. Why?\n2) How?" : `On ${prompt.slice(-4)}`,
     );
     write("config2.yaml", JSON.stringify(server.config()));
-    await runGraph("workflows/research.yaml", ["Tides", "--var", "QUESTIONS=2"]);
+    await runExample("workflows/research.yaml", ["Tides", "--var", "QUESTIONS=2"]);
     expect(server.requests.at(-1).prompt).toMatch(/\nTides\nOn Why\?\nOn How\?$/);
   },
   "workflows/weather.yaml": async () => {
     call = { name: "get_weather", arguments: { city_num: 3704 } };
-    const { output } = await runGraph("workflows/weather.yaml", [
+    const { output } = await runExample("workflows/weather.yaml", [
       "Oslo",
       "--functions",
       example("workflows/weather-tools.ts"),
@@ -159,7 +159,7 @@ const checks = {
   },
 };
 
-// docs-cluster.test.ts has the compose file.
+// tests/docs/cluster.slow.test.ts has the compose file.
 test.for(
   readdirSync(example("."), { recursive: true }).filter((name) => /(?<!-tools)\.ts$|(?<!compose)\.yaml$/.test(name)),
 )("%s", (name, context) => checks[name](context));

@@ -97,7 +97,7 @@ test("users at once each answer their own question, and see only their own event
   expect([readdirSync("storage/runs").length, running.seen.stderr]).toEqual([5, ""]);
 });
 
-test("a run that a restart cuts off carries on, and only the call in flight is made again", async () => {
+test("a run that a restart interrupts is resumed, and only the call in flight is made again", async () => {
   const inFlight = deferred();
   const model = await startModel((request) => (request.number === 2 ? inFlight.resolve() : echo(request)));
   const first = await startExample();
@@ -115,7 +115,7 @@ test("a run that a restart cuts off carries on, and only the call in flight is m
   expect(model.requests.map(isRevision)).toEqual([false, true, true]);
 });
 
-test("a run that is cancelled frees its place, and can be carried on", async () => {
+test("a run that is cancelled frees its place, and can be resumed", async () => {
   const model = await startModel();
   const { post, follow, ask } = await startExample({ MAX_RUNS: "1" });
   const { id, stream, questionId } = await ask("user-1");

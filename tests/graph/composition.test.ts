@@ -8,7 +8,7 @@ import { scriptedModel } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { troupe } from "../support/cli.js";
-import { play } from "../support/graphs.js";
+import { runGraph } from "../support/graphs.js";
 import { startServer } from "../support/server.js";
 import { contents, eventsOf, role, team, write } from "../support/teams.js";
 
@@ -38,7 +38,9 @@ test("an action, a role, a team, a state machine and a graph are nodes, in one r
     inner: line({ a: agent("a") }, { name: "inner" }),
   });
   const events = [];
-  const { output, usage, warnings } = await play(graph, "seed", wrapper(), { onEvent: (event) => events.push(event) });
+  const { output, usage, warnings } = await runGraph(graph, "seed", wrapper(), {
+    onEvent: (event) => events.push(event),
+  });
   expect([output, usage.calls, warnings]).toEqual([{ message: "a<ask<Ed<Wen<Ann<act<seed>>>>>>" }, 6, []]);
   expect(events.filter(({ type }) => type === "callStart").map(({ node, role }) => `${node} ${role}`)).toEqual([
     "act act",
@@ -59,7 +61,11 @@ test("typed data fills the fields of a wrapped node's edges", async () => {
       [rate, "exit", ["stars", "why"]],
     ],
   });
-  const { output, calls } = await play(graph, { book: "Emma", year: 1815 }, scriptedModel([{ stars: 5, why: "wit" }]));
+  const { output, calls } = await runGraph(
+    graph,
+    { book: "Emma", year: 1815 },
+    scriptedModel([{ stars: 5, why: "wit" }]),
+  );
   expect([output, calls[0].prompt]).toEqual([
     { stars: 5, why: "wit" },
     expect.stringContaining("book:\nEmma\n\nyear:\n1815"),
@@ -140,7 +146,7 @@ test.each([
 test("a graph that lies inside itself through a role is refused", async () => {
   const graph = new Graph();
   graph.edgeFromEntry(graph.addNode("crew", new Team().hire(new Role({ actions: [graph] })))).edgeToExit("crew");
-  expect((await play(graph, "x")).error.message).toMatch(/inside itself/);
+  expect((await runGraph(graph, "x")).error.message).toMatch(/inside itself/);
 });
 
 test("a node's key is not in the first snapshot, and another workspace on resume is a warning", async () => {
@@ -166,8 +172,8 @@ test("a team that is never idle runs the rounds that its node gives it", async (
     const made = new Graph();
     return made.edgeFromEntry(made.addNode("debate", debate, options)).edgeToExit("debate");
   };
-  expect((await play(graph({ n_round: 4 }), "x")).output).toEqual({ message: "b4" });
-  expect((await play(graph(), "x")).error).toMatchObject({ code: "STEP_LIMIT", node: "debate" });
+  expect((await runGraph(graph({ n_round: 4 }), "x")).output).toEqual({ message: "b4" });
+  expect((await runGraph(graph(), "x")).error).toMatchObject({ code: "STEP_LIMIT", node: "debate" });
 });
 
 test("a role that uses a #private member as a copy is told so", async () => {
@@ -177,7 +183,7 @@ test("a role that uses a #private member as a copy is told so", async () => {
       return String(++this.#count);
     }
   }
-  const { error } = await play(line({ hidden: new Hidden({ actions: [speak("Say")] }) }), "seed");
+  const { error } = await runGraph(line({ hidden: new Hidden({ actions: [speak("Say")] }) }), "seed");
   expect(error).toMatchObject({ code: "INVALID_ARGUMENT", message: expect.stringContaining("no #private members") });
 });
 
@@ -309,7 +315,7 @@ describe("stopping", () => {
     expect([(await outer.run()).reason, warnings]).toEqual(["done", []]);
   });
 
-  test("F32: a run that waits for a person in a nested graph goes on from there", async () => {
+  test("a run that waits for a person in a nested graph goes on from there", async () => {
     const [a, b, c] = [1, 2, 3].map((n) => vi.fn(({ message }) => ({ message: `${message} ${n}` })));
     const graph = line(
       {

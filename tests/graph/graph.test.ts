@@ -19,7 +19,7 @@ import t4 from "../../examples/graphs/own-phase.js";
 import t6 from "../../examples/graphs/six-phases.js";
 import t3 from "../../examples/graphs/switch.js";
 import t1 from "../../examples/graphs/two-agents.js";
-import { deferred, fieldModel, play } from "../support/graphs.js";
+import { deferred, fieldModel, runGraph } from "../support/graphs.js";
 import { adder } from "../support/tools.js";
 
 const say = (message) => () => ({ message });
@@ -42,7 +42,7 @@ describe("the tutorial", () => {
   const request = ({ messages }) => messages.at(-1).content;
 
   test("T1", async () => {
-    const { output, attributes, calls } = await play(t1, { user_demand: "a game" });
+    const { output, attributes, calls } = await runGraph(t1, { user_demand: "a game" });
     expect([order(calls), sizes(calls), calls.map(asked)]).toEqual([
       "IA",
       [2, 4],
@@ -56,7 +56,7 @@ describe("the tutorial", () => {
   });
 
   test("T2", async () => {
-    const { output, attributes, calls } = await play(t2, "a game");
+    const { output, attributes, calls } = await runGraph(t2, "a game");
     expect([order(calls), sizes(calls)]).toEqual(["IAIAIAIA", [2, 4, 6, 8, 10, 12, 14, 14]]);
     expect([0, 2, 4, 6].map((n) => /So far: (.*)/.exec(request(calls[n]))[1])).toEqual([
       "Nothing yet.",
@@ -82,25 +82,25 @@ describe("the tutorial", () => {
         ["a", "exit", ["reply"]],
       ];
       const runs = [edges, [...edges, ["entry", "a", ["demand"]]]].map((all) =>
-        play(new Kind({ nodes: agents(), edges: all }), "x"),
+        runGraph(new Kind({ nodes: agents(), edges: all }), "x"),
       );
-      const [printed, mended] = (await Promise.all(runs)).map(({ calls, output }) => [
+      const [printed, corrected] = (await Promise.all(runs)).map(({ calls, output }) => [
         calls.map(({ prompt }) => prompt),
         output,
       ]);
-      expect([printed, printed[0].length]).toEqual([mended, Kind === Graph ? 2 : 20]);
+      expect([printed, printed[0].length]).toEqual([corrected, Kind === Graph ? 2 : 20]);
     }
   });
 
   test("T3, and a push key that is left out keeps its value", async () => {
-    const { output, attributes, calls } = await play(t3);
+    const { output, attributes, calls } = await runGraph(t3);
     expect([order(calls), sizes(calls), output]).toEqual(["AIAI", [2, 4, 6, 8], {}]);
     expect([request(calls[1]), request(calls[2])]).toEqual([
       expect.stringContaining("draft#1"),
       expect.stringMatching(/draft#2\n\nplan:\nplan#2/),
     ]);
     expect(attributes).toEqual({ task: "Describe a number-guessing game", draft: "draft#4", plan: "plan#4" });
-    const partial = await play(
+    const partial = await runGraph(
       t3,
       {},
       fieldModel(({ role }) => (role === "instructor" ? ["plan"] : ["draft"])),
@@ -114,7 +114,7 @@ describe("the tutorial", () => {
   ])(
     "%s, whose phase instructions reach both sides and whose counters are never asked for",
     async (_, graph, expected) => {
-      const { output, attributes, calls } = await play(graph);
+      const { output, attributes, calls } = await runGraph(graph);
       expect([order(calls), sizes(calls), calls.map(asked), output]).toEqual([
         "IAIA",
         expected,
@@ -132,7 +132,7 @@ describe("the tutorial", () => {
   );
 
   test("T5 where each side gives only its own field", async () => {
-    const { attributes } = await play(
+    const { attributes } = await runGraph(
       t5,
       {},
       fieldModel(({ role }) => (role.endsWith("instructor") ? ["plan"] : ["draft"])),
@@ -141,7 +141,7 @@ describe("the tutorial", () => {
   });
 
   test("T6", async () => {
-    const { output, attributes, calls } = await play(t6);
+    const { output, attributes, calls } = await runGraph(t6);
     expect([order(calls), sizes(calls), output]).toEqual(["IAIIAIIIAIII", [2, 2, 4, 2, 2, 4, 2, 2, 2, 4, 2, 2], {}]);
     expect(Object.entries(attributes).filter(([key, value]) => value === `${key}#12`)).toHaveLength(8);
   });
@@ -161,7 +161,7 @@ describe("the tutorial", () => {
         }),
     );
     const edges = [...nodes, "exit"].map((node, n) => [nodes[n - 1] ?? "entry", node, []]);
-    expect(order((await play(new Graph({ nodes, edges }))).calls)).toBe(expected);
+    expect(order((await runGraph(new Graph({ nodes, edges }))).calls)).toBe(expected);
   });
 });
 
@@ -178,10 +178,10 @@ describe("scheduling", () => {
         ["second", "exit", ["b"]],
       ],
     });
-    expect((await play(graph)).output).toEqual({ a: 1, b: 2 });
+    expect((await runGraph(graph)).output).toEqual({ a: 1, b: 2 });
   });
 
-  test.each(["a", "b"])("F38: a join ignores the skipped branch, with %s chosen", async (message) => {
+  test.each(["a", "b"])("a join ignores the skipped branch, with %s chosen", async (message) => {
     const join = vi.fn(echo);
     const choose = new LogicSwitch({ name: "choose", routes: { a: (input) => input.message === "a" }, otherwise: "b" });
     const graph = new Graph({
@@ -196,13 +196,13 @@ describe("scheduling", () => {
         ["join", "exit"],
       ],
     });
-    expect([(await play(graph, message)).output, join.mock.calls.length]).toEqual([
+    expect([(await runGraph(graph, message)).output, join.mock.calls.length]).toEqual([
       { message: message.toUpperCase() },
       1,
     ]);
   });
 
-  test("F38: in any graph, a node runs once if any edge to it carried a message, and never otherwise", async () => {
+  test("in any graph, a node runs once if any edge to it carried a message, and never otherwise", async () => {
     const node = fc.record({
       from: fc.uniqueArray(fc.nat(20), { minLength: 1, maxLength: 3 }),
       isSwitch: fc.boolean(),
@@ -213,15 +213,16 @@ describe("scheduling", () => {
       fc.asyncProperty(fc.array(node, { minLength: 1, maxLength: 8 }), async (specs) => {
         const senders = specs.map(({ from }, n) => [...new Set(from.map((k) => (k % (n + 1)) - 1))]);
         const isOpen = (from, to) => from < 0 || !specs[from].isSwitch || Boolean(specs[from].opens & (1 << to));
-        const fires = [];
-        for (const [n, from] of senders.entries()) fires.push(from.some((k) => (k < 0 || fires[k]) && isOpen(k, n)));
-        const fired = [];
+        const shouldRun = [];
+        for (const [n, from] of senders.entries())
+          shouldRun.push(from.some((k) => (k < 0 || shouldRun[k]) && isOpen(k, n)));
+        const executed = [];
         const graph = new Graph();
         for (const [n, { isSwitch, ticks }] of specs.entries()) {
           async function run() {
-            expect(senders[n].filter((k) => fires[k] && !fired.includes(k))).toEqual([]);
+            expect(senders[n].filter((k) => shouldRun[k] && !executed.includes(k))).toEqual([]);
             for (let tick = 0; tick < ticks * 5; tick++) await null;
-            return fired.push(n) > 0;
+            return executed.push(n) > 0;
           }
           const routes = Object.fromEntries(
             senders.flatMap((from, to) => (from.includes(n) ? [[`n${to}`, () => isOpen(n, to)]] : [])),
@@ -234,16 +235,16 @@ describe("scheduling", () => {
           for (const k of senders[n]) graph.addEdge(k < 0 ? "entry" : `n${k}`, `n${n}`, []);
           graph.edgeToExit(`n${n}`, []);
         }
-        expect([(await play(graph)).error, fired.sort()]).toEqual([
+        expect([(await runGraph(graph)).error, executed.sort()]).toEqual([
           undefined,
-          fires.flatMap((yes, n) => (yes ? n : [])),
+          shouldRun.flatMap((yes, n) => (yes ? n : [])),
         ]);
       }),
       { seed: 38, numRuns: 150 },
     );
   });
 
-  test('F38: an "any" join runs once, on the first', async () => {
+  test('an "any" join runs once, on the first', async () => {
     const gate = deferred();
     const run = vi.fn((input) => gate.resolve() ?? input);
     const graph = new Graph({
@@ -260,7 +261,7 @@ describe("scheduling", () => {
         ["first", "exit"],
       ],
     });
-    expect([(await play(graph)).output, run.mock.calls.length]).toEqual([{ message: "fast" }, 1]);
+    expect([(await runGraph(graph)).output, run.mock.calls.length]).toEqual([{ message: "fast" }, 1]);
   });
 
   test("a reducer gets a list in the order of the edges, however many branches ran", async () => {
@@ -280,20 +281,20 @@ describe("scheduling", () => {
         ],
         exitReducers,
       });
-    expect((await play(graph({ n: "list" }), "both")).output).toEqual({ n: [1, 2] });
-    expect((await play(graph({ n: "list" }), "one")).output).toEqual({ n: [1] });
-    expect((await play(graph({ n: (all) => Math.max(...all) }), "both")).output).toEqual({ n: 2 });
-    expect((await play(graph(), "both")).error.message).toMatch(
+    expect((await runGraph(graph({ n: "list" }), "both")).output).toEqual({ n: [1, 2] });
+    expect((await runGraph(graph({ n: "list" }), "one")).output).toEqual({ n: [1] });
+    expect((await runGraph(graph({ n: (all) => Math.max(...all) }), "both")).output).toEqual({ n: 2 });
+    expect((await runGraph(graph(), "both")).error.message).toMatch(
       /2 edges brought different values of "n".*exitReducers/,
     );
   });
 
   test("a stuck graph or loop is an error that names the switch, and fixing it lets the run go on", async () => {
     const first = vi.fn(echo);
-    const graph = (Kind, isMended) =>
+    const graph = (Kind, isFixed) =>
       new Kind({
         name: "g",
-        nodes: { first, gate: new LogicSwitch({ name: "gate", routes: { a: () => isMended } }), a: echo },
+        nodes: { first, gate: new LogicSwitch({ name: "gate", routes: { a: () => isFixed } }), a: echo },
         edges: [
           ["entry", "first"],
           ["first", "gate"],
@@ -309,7 +310,7 @@ describe("scheduling", () => {
       (await graph(Graph, true).run(undefined, { recoverPath: "storage/g" })).output,
       first.mock.calls.length,
     ]).toEqual([{ message: "x" }, 1]);
-    expect((await play(graph(Loop), { message: "x" })).error).toMatchObject({ code: "GRAPH_STUCK", node: "g" });
+    expect((await runGraph(graph(Loop), { message: "x" })).error).toMatchObject({ code: "GRAPH_STUCK", node: "g" });
   });
 
   test("nodes that finish in one tick are seen in the same order by a resumed run", async () => {
@@ -502,7 +503,7 @@ describe("mistakes", () => {
       /route to "exot"/,
     ],
   ])("%s is found before any call: %#", async (code, graph, message) => {
-    const { error, calls } = await play(graph, { message: "x" });
+    const { error, calls } = await runGraph(graph, { message: "x" });
     expect([error.code, calls]).toEqual(["INVALID_GRAPH", []]);
     expect(graph.validate()).toMatchObject([{ severity: "error", code, message: expect.stringMatching(message) }]);
   });
@@ -535,14 +536,16 @@ describe("mistakes", () => {
 
   test("a function that lacks a field, or gives the wrong type, is named", async () => {
     const graph = (run) => around(new FunctionNode({ name: "f", run }), [], { n: z.int() });
-    expect((await play(graph(() => ({ n: "1" })))).error).toMatchObject({
+    expect((await runGraph(graph(() => ({ n: "1" })))).error).toMatchObject({
       node: "f",
       message: expect.stringContaining("Its field n"),
     });
-    expect((await play(around(new FunctionNode({ name: "f", run() {} }), [], ["n"]))).error.message).toMatch(
+    expect((await runGraph(around(new FunctionNode({ name: "f", run() {} }), [], ["n"]))).error.message).toMatch(
       /^f: An edge needs its field "n"/,
     );
-    expect((await play(t1, { demand: "x" })).error.message).toMatch(/needs the field "user_demand", and has demand/);
+    expect((await runGraph(t1, { demand: "x" })).error.message).toMatch(
+      /needs the field "user_demand", and has demand/,
+    );
   });
 });
 
@@ -556,7 +559,7 @@ describe("an agent", () => {
       plainText: true,
       attributes: { a: "weaker", tone: "dry" },
     });
-    const { calls, output } = await play(around(agent, ["a", "list", "rest"], ["x", "y"]), {
+    const { calls, output } = await runGraph(around(agent, ["a", "list", "rest"], ["x", "y"]), {
       a: "{list}",
       list: [1],
       rest: "more",
@@ -569,7 +572,7 @@ describe("an agent", () => {
 
   test("is asked again for a typed field, and may call tools", async () => {
     const model = scriptedModel([toolCall("add", { a: 1, b: 2 }), { sum: "three" }, { sum: 3 }]);
-    const { output, calls } = await play(
+    const { output, calls } = await runGraph(
       around(new Agent({ name: "a", tools: [adder] }), [], { sum: z.int().describe("the total") }),
       {},
       model,
@@ -593,7 +596,7 @@ describe("an agent", () => {
         ["f", "exit", []],
       ],
     });
-    const { output, calls } = await play(
+    const { output, calls } = await runGraph(
       around(inner, [], { n: z.int().max(5) }),
       {},
       scriptedModel([{ n: 9 }, { n: 4 }]),
@@ -614,7 +617,7 @@ describe("an agent", () => {
         ["bad", "exit"],
       ],
     });
-    expect((await play(guarded, {}, scriptedModel([{ n: 3 }]))).output).toEqual({ message: "bad" });
+    expect((await runGraph(guarded, {}, scriptedModel([{ n: 3 }]))).output).toEqual({ message: "bad" });
     const loop = new Loop({
       name: "l",
       terminateCondition: ({ n }) => n >= 8,
@@ -624,10 +627,10 @@ describe("an agent", () => {
         ["a", "exit", ["n"]],
       ],
     });
-    const looped = await play(around(loop, [], { n: z.int().min(8) }), {}, scriptedModel([{ n: 3 }, { n: 9 }]));
+    const looped = await runGraph(around(loop, [], { n: z.int().min(8) }), {}, scriptedModel([{ n: 3 }, { n: 9 }]));
     expect([looped.output, looped.calls[1].prompt.includes("cannot be used")]).toEqual([{ n: 9 }, false]);
     const reduced = around(new Agent({ name: "a" }), [], ["n"], { name: "inner", exitReducers: { n: "list" } });
-    expect((await play(around(reduced, [], { n: z.array(z.string()) }))).output).toEqual({ n: ["n#1"] });
+    expect((await runGraph(around(reduced, [], { n: z.array(z.string()) }))).output).toEqual({ n: ["n#1"] });
   });
 
   test("satisfies the types of all its edges", async () => {
@@ -641,12 +644,14 @@ describe("an agent", () => {
           ["f", "exit", []],
         ],
       });
-    expect((await play(graph(z.int().max(5), z.number()), {}, scriptedModel([{ v: 9 }, { v: 4 }]))).output).toEqual({
-      v: 4,
-    });
+    expect((await runGraph(graph(z.int().max(5), z.number()), {}, scriptedModel([{ v: 9 }, { v: 4 }]))).output).toEqual(
+      {
+        v: 4,
+      },
+    );
     expect(
       (
-        await play(
+        await runGraph(
           graph(z.object({ p: z.int() }), z.object({ q: z.int() })),
           {},
           scriptedModel([{ v: { p: 1, q: 2 } }]),
@@ -657,7 +662,9 @@ describe("an agent", () => {
 
   test("is asked again if it hands a description back", async () => {
     const model = scriptedModel([{ slogan: "One short line" }, { slogan: "Drink up" }]);
-    expect((await play(around(new Agent({ name: "a" }), [], { slogan: "one short line" }), {}, model)).output).toEqual({
+    expect(
+      (await runGraph(around(new Agent({ name: "a" }), [], { slogan: "one short line" }), {}, model)).output,
+    ).toEqual({
       slogan: "Drink up",
     });
   });
@@ -681,7 +688,7 @@ describe("an agent", () => {
         ["b", "exit"],
       ],
     });
-    const { output, calls } = await play(
+    const { output, calls } = await runGraph(
       graph,
       "Yes, yes",
       scriptedModel(({ prompt }) => ({ holds: prompt.includes("about tea") })),
@@ -705,7 +712,7 @@ describe("a loop", () => {
   test("judges its condition only between iterations", async () => {
     const seen = [];
     const terminateCondition = ({ n }, { current_iteration }) => seen.push([n, current_iteration]) > 5;
-    expect([(await play(counting({ maxIterations: 3, terminateCondition }))).output, seen]).toEqual([
+    expect([(await runGraph(counting({ maxIterations: 3, terminateCondition }))).output, seen]).toEqual([
       { n: 3 },
       [
         [1, 1],
@@ -726,7 +733,7 @@ describe("a loop", () => {
         ["gate", "terminate"],
       ],
     });
-    expect((await play(around(loop, [], { message: z.string() }))).error.message).toMatch(
+    expect((await runGraph(around(loop, [], { message: z.string() }))).error.message).toMatch(
       /^loop: It ended without its field "message"/,
     );
   });
@@ -743,7 +750,7 @@ describe("a loop", () => {
 
   test("has no hidden cap", async () => {
     expect(
-      (await play(counting({ maxIterations: Infinity, terminateCondition: ({ n }) => n === 1500 }))).output,
+      (await runGraph(counting({ maxIterations: Infinity, terminateCondition: ({ n }) => n === 1500 }))).output,
     ).toEqual({ n: 1500 });
   });
 
@@ -756,7 +763,7 @@ describe("a loop", () => {
       terminateCondition: "{poem} rhymes",
     });
     const model = scriptedModel([{ poem: "one" }, "Do not stop.", { holds: false }, { poem: "two" }, { holds: true }]);
-    const { output, calls } = await play(around(phase, ["topic"], ["poem"]), "tea", model);
+    const { output, calls } = await runGraph(around(phase, ["topic"], ["poem"]), "tea", model);
     expect([output, calls[3].prompt]).toEqual([{ poem: "two" }, expect.stringMatching(/topic:\ntea\n\npoem:\none/)]);
   });
 
@@ -776,7 +783,7 @@ describe("a loop", () => {
         ["after", "controller", ["n"]],
       ],
     });
-    expect([(await play(loop, { n: 0, kept: 1 })).output, after.mock.calls.length]).toEqual([{ n: 2, kept: 1 }, 1]);
+    expect([(await runGraph(loop, { n: 0, kept: 1 })).output, after.mock.calls.length]).toEqual([{ n: 2, kept: 1 }, 1]);
   });
 
   test("keeps its counters from an inner loop and from its nodes, and hands its body's writes on", async () => {
@@ -798,7 +805,7 @@ describe("a loop", () => {
         ["note", "controller", []],
       ],
     });
-    const { attributes } = await play(around(outer), {}, undefined, { attributes: { log: [] } });
+    const { attributes } = await runGraph(around(outer), {}, undefined, { attributes: { log: [] } });
     expect(attributes).toEqual({ log: [1, 2, 3, "outer 1 of 2", 1, 2, 3, "outer 2 of 2"] });
   });
 });
@@ -810,7 +817,7 @@ test("a nested graph sees and changes only the attributes that its keys name", a
     pullKeys: ["a", "b"],
     pushKeys: ["a"],
   });
-  const { attributes } = await play(around(inner, [], [], { attributes: { a: "", b: "", c: "" } }));
+  const { attributes } = await runGraph(around(inner, [], [], { attributes: { a: "", b: "", c: "" } }));
   expect([run.mock.calls[0][1].attributes, attributes]).toEqual([
     { a: "", b: "" },
     { a: "new", b: "", c: "" },

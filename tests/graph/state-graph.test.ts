@@ -4,7 +4,7 @@ import { replay, scriptedModel } from "troupe/testing";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
 import lookup from "../../examples/graphs/state-machine.js";
-import { play } from "../support/graphs.js";
+import { runGraph } from "../support/graphs.js";
 
 const count = ({ n = 0 }) => ({ n: n + 1 });
 function machine(names, edges, options = {}) {
@@ -14,10 +14,10 @@ function machine(names, edges, options = {}) {
   return graph.setEntry(names[0]);
 }
 
-test("SM1", async () => {
+test("runs its nodes in order, and onNode gets the state before and after each", async () => {
   const seen = [];
   const input = { question: "What is Python's GIL?" };
-  const { output, calls, reason } = await play(lookup, input, scriptedModel(["python", "S"]), {
+  const { output, calls, reason } = await runGraph(lookup, input, scriptedModel(["python", "S"]), {
     onNode: (...args) => seen.push(args),
   });
   expect([reason, output]).toEqual([
@@ -85,7 +85,7 @@ test.each([
     { n: 1, last: "a" },
   ],
 ])("%s", async (_, edges, output) => {
-  expect(await play(machine(["a", "b", "c"], edges), {}, undefined, { maxSteps: 3 })).toMatchObject({
+  expect(await runGraph(machine(["a", "b", "c"], edges), {}, undefined, { maxSteps: 3 })).toMatchObject({
     reason: "done",
     output,
   });
@@ -112,7 +112,7 @@ test.each([
   ],
 ])("a mistake is found before any node runs: %#", async (graph, message) => {
   const onNode = vi.fn();
-  const { error } = await play(graph, {}, undefined, { onNode });
+  const { error } = await runGraph(graph, {}, undefined, { onNode });
   expect([error.code, error.message, graph.validate().length, onNode.mock.calls]).toEqual([
     "INVALID_GRAPH",
     expect.stringMatching(message),
@@ -125,19 +125,19 @@ test.each([
 test("with a schema, a wrong key or type is refused in the input and in an update", async () => {
   const graph = (update) =>
     new StateGraph({ state: z.object({ count: z.int() }) }).addNode("a", () => update).setEntry("a");
-  expect((await play(graph({}), { count: 1, cuont: 2 })).error.message).toMatch(/Did you mean "count"/);
-  expect((await play(graph({ cuont: 1 }), { count: 1 })).error).toMatchObject({
+  expect((await runGraph(graph({}), { count: 1, cuont: 2 })).error.message).toMatch(/Did you mean "count"/);
+  expect((await runGraph(graph({ cuont: 1 }), { count: 1 })).error).toMatchObject({
     node: "a",
     message: expect.stringMatching(/^a: It updates "cuont"/),
   });
-  expect((await play(graph({ count: "1" }), { count: 1 })).error.message).toMatch(/update of count/);
+  expect((await runGraph(graph({ count: "1" }), { count: 1 })).error.message).toMatch(/update of count/);
 });
 
 test.each([
   [(state) => state.list.push(1), "ACTION_FAILED"],
   [() => ({ when: new Date() }), "NOT_JSON"],
 ])("a node cannot change the state in place, nor put in what JSON cannot hold: %#", async (run, code) => {
-  expect((await play(new StateGraph().addNode("a", run).setEntry("a"), { list: [] })).error).toMatchObject({
+  expect((await runGraph(new StateGraph().addNode("a", run).setEntry("a"), { list: [] })).error).toMatchObject({
     code,
     node: "a",
   });
@@ -148,7 +148,11 @@ test("an update removes with undefined, keeps its order of keys, is parsed, and 
     .object({ n: z.coerce.number(), error: z.string().optional(), map: z.record(z.string(), z.int()) })
     .refine(({ n }) => n < 9, "too large");
   const run = (update) =>
-    play(new StateGraph({ state }).addNode("a", () => update).setEntry("a"), { n: 1, error: "x", map: { a: 1, b: 2 } });
+    runGraph(new StateGraph({ state }).addNode("a", () => update).setEntry("a"), {
+      n: 1,
+      error: "x",
+      map: { a: 1, b: 2 },
+    });
   expect(JSON.stringify((await run({ n: "7", error: undefined, map: { b: 2, a: 1 } })).output)).toBe(
     '{"n":7,"map":{"b":2,"a":1}}',
   );
@@ -199,7 +203,7 @@ test("an object that has passed is checked again in another place, or if it can 
   });
   const shallow = Object.freeze({ tags: ["a"] });
   const run = (second) =>
-    play(
+    runGraph(
       new StateGraph({ state })
         .addNode("a", ({ any }) => ({ any: [...any, shallow] }))
         .addNode("b", second)

@@ -9,7 +9,7 @@ import { troupe } from "../support/cli.js";
 import { asked, bytesOf, callers, forked, hashing, hashOf, journalOf, savedIn } from "../support/fork.js";
 import { startServer } from "../support/server.js";
 import { action, contents, write } from "../support/teams.js";
-import { agent, any, byRegex, edges, graph, literal, map, node, play, shown } from "../support/workflows.js";
+import { agent, any, byRegex, edges, graph, literal, map, node, runWorkflow, shown } from "../support/workflows.js";
 
 const numRuns = Number(process.env.TROUPE_FUZZ ?? 20);
 const delays = fc.array(fc.constantFrom(0, 1, 5), { minLength: 7, maxLength: 7 });
@@ -158,13 +158,13 @@ describe("a fork at any point, resumed, ends as the original did", { timeout: 30
     const property = fc.asyncProperty(flows, delays, fc.nat(), async (flow, slow, pick) => {
       const storage = `run-${trials++}`;
       const first = hashing(slow);
-      const original = await play(flow, { model: first, n_round: 3, storage });
+      const original = await runWorkflow(flow, { model: first, n_round: 3, storage });
       fc.pre(!original.error);
       const nodeRuns = journalOf(storage).filter(({ kind }) => kind === "node");
       const { path } = nodeRuns[pick % nodeRuns.length];
       const made = await forked(storage, { node: path });
       const second = hashing(slow.toReversed());
-      const resumed = await play(flow, { model: second, recoverPath: made.storage });
+      const resumed = await runWorkflow(flow, { model: second, recoverPath: made.storage });
       const endOf = ({ reason, outputs, usage, warned }) => [reason, outputs, usage, warned];
       expect(endOf(resumed)).toEqual(endOf(original));
       expect(second.calls.length).toBe(first.calls.length - made.kept.calls);
@@ -296,13 +296,16 @@ describe("edits of nodes", () => {
       edges("Start>Write Each>Read Start>Each", map(byRegex("\\w"), { max_parallel: 1 })),
       { end: ["Read"], memory: [{ name: "board", type: "blackboard" }] },
     );
-    await play(flow, { model: hashing([2]), storage: "run" });
+    await runWorkflow(flow, { model: hashing([2]), storage: "run" });
     await expect(forked("run", { edit: { Start: "x" } })).rejects.toThrow("is not saved");
     const [model, other] = [hashing(), hashing()];
-    const read = await play(flow, { model, recoverPath: (await forked("run", { edit: { Write: "Mine" } })).storage });
+    const read = await runWorkflow(flow, {
+      model,
+      recoverPath: (await forked("run", { edit: { Write: "Mine" } })).storage,
+    });
     expect(read.warned).toBe("");
     expect([callers(model), model.calls[0].prompt]).toEqual([["Read"], expect.stringContaining("Mine")]);
-    const { warned } = await play(flow, {
+    const { warned } = await runWorkflow(flow, {
       model: other,
       recoverPath: (await forked("run", { node: "Each.Look" })).storage,
     });
@@ -356,7 +359,7 @@ describe("the command", { timeout: 120_000 }, () => {
 
   test("bad input is a usage error, and leaves nothing behind", async () => {
     await firstRun();
-    await play(graph([agent("Writer")]), { storage: "flow" });
+    await runWorkflow(graph([agent("Writer")]), { storage: "flow" });
     cpSync(realpathSync("storage/team"), "alone", { recursive: true });
     rmSync("alone/journal.jsonl");
     write("wide.txt", Buffer.from("\ufeffcafé", "utf16le"));

@@ -7,7 +7,7 @@ import { contents, role, team, write } from "../support/teams.js";
 
 const person = (name, run = (ctx) => ctx.ask(`${name}?`)) => role(name, run, { is_human: true });
 
-test("F33: every question of a human role goes to a person, whatever config its actions have", async () => {
+test("every question of a human role goes to a person, whatever config its actions have", async () => {
   const model = scriptedModel([]);
   const review = new Action({ name: "Review", instruction: "Review it.", config: { llm: { model: "own" } } });
   class Reviewer extends Role {
@@ -35,7 +35,7 @@ test("an answer that does not fit is asked for again, with the reason", async ()
   expect([output, human.mock.calls[1][0].problem]).toEqual(['{"score":4}', expect.stringContaining("score: Too big")]);
 });
 
-test("F34: a wait can be cancelled, and the question stays open", async () => {
+test("a wait can be cancelled, and the question stays open", async () => {
   const controller = new AbortController();
   const human = vi.fn(() => new Promise(() => controller.abort()));
   const result = await team([person("Ann")], { human }).run({ idea: "go", signal: controller.signal });
@@ -43,7 +43,7 @@ test("F34: a wait can be cancelled, and the question stays open", async () => {
   expect(human.mock.calls[0][0].signal.aborted).toBe(true);
 });
 
-describe("F35: several open questions", () => {
+describe("several open questions", () => {
   test("each answer reaches its asker, even the second first", async () => {
     const pair = team([person("A"), person("B")], { human: () => new Promise(() => {}) });
     const running = pair.run({ idea: "go" });
@@ -87,14 +87,14 @@ describe("the console", () => {
     ["two answers piped at once", "one\ntwo\n", ["one", "two"]],
     ["a file from Windows, with blank lines and no last line break", "\ufeffone\r\n\r\ntwo", ["one", "two"]],
     ["several lines", 'a \\\nb\n"""\nc\n\nexit\n"""\n', ["a\nb", "c\n\nexit"]],
-  ])("F34: takes %s", async (_, input, answers) => {
+  ])("takes %s", async (_, input, answers) => {
     const result = await run(two, { input });
     expect([result.code, ...said(result)]).toEqual([0, ...answers]);
     expect(result.stderr).toMatch(/You are A\.\s+A says\?[\s\S]*B says\?/);
   });
 
   test.each(["one\n", "one\nexit\nunread\n"])(
-    "F34: stops as waiting after %j, and does not ask that again",
+    "stops as waiting after %j, and does not ask that again",
     async (input) => {
       const first = await run(two, { input });
       expect([first.code, JSON.parse(first.stdout).reason]).toEqual([3, "waiting"]);

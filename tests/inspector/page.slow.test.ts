@@ -404,7 +404,7 @@ describe.skipIf(!hasBrowser)("the inspector's page", () => {
     const links = `![pixel](${other.url}/b.png) [bad](javascript:window.ran=true) [near](/api/runs) [good](${other.url}/page)`;
     const reply = [...markup, links].join("\n\n");
     const { url } = await watch([writer, critic], () => reply).then(({ page }) => ({ url: page.url() }));
-    // Without the CSP, which would hide a fault of the page's own.
+    // Without the CSP, which would hide a bug in the page itself.
     const page = await openPage(url, { bypassCSP: true });
     const live = "body :is(script, iframe, style, [onerror], [onload]), main img";
     await stateOf(page).toBe("Done");

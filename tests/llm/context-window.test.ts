@@ -6,7 +6,7 @@ import { askOnce, team } from "../support/teams.js";
 const tokens = (count) => "abc ".repeat(count);
 const sizeOf = ({ prompt }, perToken = 4) => Math.ceil(prompt.length / perToken);
 
-describe("F22: Ollama", () => {
+describe("Ollama", () => {
   const prompt = `The fact is 7. ${tokens(8000)}`;
 
   test("is always given a num_ctx that holds the prompt, and told not to cut it", async () => {
@@ -52,7 +52,7 @@ describe("F22: Ollama", () => {
   });
 });
 
-describe("F23: a small window", () => {
+describe("a small window", () => {
   const complaints = {
     "OpenAI's words": (size, asked) => ({
       message: `This model's maximum context length is 4000 tokens. However, you requested ${size + asked} tokens (${size} in the messages, ${asked} in the completion).`,

@@ -19,7 +19,7 @@ const crowd = (size, config) =>
 
 describe("addresses", () => {
   test.each(["", "/", "/api", "/api/", "/api/chat", "/v1", "/ollama", "/ollama/api/chat"])(
-    "F8: Ollama at %j",
+    "Ollama at %j",
     async (suffix) => {
       const path = `${suffix.startsWith("/ollama") ? "/ollama" : ""}/api/chat`;
       const server = await startServer(({ url }, response) =>
@@ -35,7 +35,7 @@ describe("addresses", () => {
     ["ollama", 200, "/wrong/api/chat"],
     ["openai", 404, "/wrong/chat/completions"],
     ["openai", 200, "/wrong/chat/completions"],
-  ])("F8: a wrong %s path that answers %i shows the URL, the status and the body", async (api_type, status, path) => {
+  ])("a wrong %s path that answers %i shows the URL, the status and the body", async (api_type, status, path) => {
     const server = await startServer(
       (_, response) => void response.writeHead(status, { "content-type": "text/html" }).end("<h1>Not here</h1>"),
     );
@@ -101,7 +101,7 @@ describe("errors", () => {
     [429, { code: "insufficient_quota", message: "No credit on sk-hush-hush" }, "QUOTA_EXHAUSTED"],
     [402, { message: "Pay up" }, "QUOTA_EXHAUSTED"],
     [400, { message: "Bad request" }, "MODEL_REFUSED"],
-  ])("F21: %i %j is not retried, and never shows the key", async (status, error, code) => {
+  ])("%i %j is not retried, and never shows the key", async (status, error, code) => {
     const server = await startServer((_, response) => sendJson(response, status, { error }));
     const outcome = await askOnce(server.config({ api_key: "sk-hush-hush" }));
     expect(outcome.error).toMatchObject({
@@ -119,14 +119,14 @@ describe("errors", () => {
     ["openai", `: ping\n\nerror: {"code":500,"message":"context too small"}\n\n`],
     ["openai", `${delta("half")}event: error\ndata: {"message":"context too small"}\n\n${done}`],
     ["ollama", '{"error":"context too small"}\n'],
-  ])("F13: a failure inside a %s stream is raised in the server's words (%#)", async (api_type, body) => {
+  ])("a failure inside a %s stream is raised in the server's words (%#)", async (api_type, body) => {
     const server = await streaming(body);
     const { error } = await askOnce(server.config({ api_type, context_length: 4096 }));
     expect(error).toMatchObject({ code: "CONTEXT_OVERFLOW", message: expect.stringContaining("context too small") });
     expect(server.requests.filter(({ prompt }) => prompt)).toHaveLength(1);
   });
 
-  test("F13: an overflow sent as 500 is not retried unchanged", async () => {
+  test("an overflow sent as 500 is not retried unchanged", async () => {
     const server = await startServer((_, response) =>
       sendJson(response, 500, { error: { message: "the request exceeds the available context size" } }),
     );
@@ -146,7 +146,7 @@ describe("usage", () => {
     [finish({ usage: {} }), true],
     [finish({ usage: { prompt_tokens: "many", completion_tokens: null } }), true],
     [finish({}), true],
-  ])("F11: %j never costs a second request", async (ending, estimated) => {
+  ])("%j never costs a second request", async (ending, estimated) => {
     const server = await streaming(delta("Hello there") + ending + done);
     const { value, of } = await askOnce(server.config());
     expect([value, server.requests.length]).toEqual(["Hello there", 1]);
@@ -171,7 +171,7 @@ describe("usage", () => {
 });
 
 describe("dialects", () => {
-  test("F14: only what the user set is sent, and a refused parameter is renamed or dropped, once", async () => {
+  test("only what the user set is sent, and a refused parameter is renamed or dropped, once", async () => {
     const server = await startServer(({ body }, response) => {
       const param = ["max_tokens", "temperature"].find((name) => name in body);
       return param
@@ -211,7 +211,7 @@ describe("dialects", () => {
     expect([value, of("reasoning")[0].text, warnings]).toEqual(["whole", "hmm", []]);
   });
 
-  test("F17: there is one leading system message, and the turns alternate", async () => {
+  test("there is one leading system message, and the turns alternate", async () => {
     const server = await startServer(() => "ok");
     const turn = (speaker, content) => ({ role: speaker, content });
     const prompt = [
@@ -249,7 +249,7 @@ describe("dialects", () => {
 
 describe("time", () => {
   test.each(["openai", "ollama"])(
-    "F18: the timeout of Node's own fetch does not apply to %s, and ours does",
+    "the timeout of Node's own fetch does not apply to %s, and ours does",
     async (api_type) => {
       const usual = getGlobalDispatcher();
       setGlobalDispatcher(new Agent({ headersTimeout: 1, bodyTimeout: 1 }));
@@ -266,7 +266,7 @@ describe("time", () => {
     },
   );
 
-  test("F19: a stalled stream times out, whatever pings it sends, and is closed", async () => {
+  test("a stalled stream times out, whatever pings it sends, and is closed", async () => {
     const server = await startServer((_, response) => {
       startStream(response).write(delta("half"));
       const pings = setInterval(() => response.write(": ping\n\n"), 20);
@@ -281,7 +281,7 @@ describe("time", () => {
   test.each([
     ["[DONE]", delta("all", "stop") + done],
     ["the finish reason", delta("all", "stop")],
-  ])("F19: a server that never closes after %s is left", async (_, body) => {
+  ])("a server that never closes after %s is left", async (_, body) => {
     const server = await startServer((__, response) => void startStream(response).write(body));
     expect((await askOnce(server.config())).value).toBe("all");
     await server.requests[0].closed;
@@ -294,7 +294,7 @@ describe("time", () => {
     ["ollama", '{"message":{"content":"half"}}\n', "destroy"],
     ["ollama", '{"message":{"content":"half"}}\n{"mess', "end"],
     ["ollama", '{"message":{"content":"half"}}\n{"mess\n{"done":true}\n', "end"],
-  ])("F20: a cut %s stream is retried, and listeners drop its text (%#)", async (api_type, body, how) => {
+  ])("a cut %s stream is retried, and listeners drop its text (%#)", async (api_type, body, how) => {
     const server = await startServer(({ number }, response) =>
       number > 1 ? "whole" : void startStream(response).write(body, () => setTimeout(() => response[how](), 30)),
     );
@@ -306,12 +306,12 @@ describe("time", () => {
     expect([value, story, printed.mock.calls]).toEqual(["whole", ["half", "reset", "retry", "whole"], []]);
   });
 
-  test("F20: [DONE] with no finish reason is a whole answer", async () => {
+  test("[DONE] with no finish reason is a whole answer", async () => {
     expect((await askOnce((await streaming(delta("all") + done)).config())).value).toBe("all");
   });
 });
 
-describe("F21: retries and limits", () => {
+describe("retries and limits", () => {
   test("Retry-After is honoured, by every role", async () => {
     const server = await startServer(({ number }, response) =>
       number <= 2 ? sendJson(response, 429, {}, { "retry-after": "0.3" }) : "ok",
@@ -425,13 +425,13 @@ describe("what other services say", () => {
     ]);
   });
 
-  test("a passing fault or one bad schema turns nothing off for later calls", async () => {
-    const faults = {
+  test("a transient error or one bad schema turns nothing off for later calls", async () => {
+    const errors = {
       1: [500, "Unknown error while reading stream"],
       2: [400, "Invalid schema for response_format 'answer'"],
     };
     const server = await startServer(({ number }, response) =>
-      faults[number] ? sendJson(response, faults[number][0], { error: faults[number][1] }, now) : "{}",
+      errors[number] ? sendJson(response, errors[number][0], { error: errors[number][1] }, now) : "{}",
     );
     for (const _ of [1, 2]) await askOnce(server.config(), { schema: z.object({}) });
     expect(server.requests.map(({ body }) => [body.stream, "response_format" in body].join())).toEqual([

@@ -15,7 +15,7 @@ function sendDeltas(response, deltas, finish = "tool_calls") {
 }
 const [one, two] = ['{"a":1,"b":2}', '{"a":3,"b":4}'];
 
-describe("F12: streamed calls", () => {
+describe("streamed calls", () => {
   test.each([
     [
       "in pieces, by index",
@@ -94,7 +94,7 @@ describe("F12: streamed calls", () => {
   });
 });
 
-describe("F15: reasoning", () => {
+describe("reasoning", () => {
   const signature = { google: { thought_signature: "abc" } };
   const sendCall = (response) =>
     sendDeltas(response, [

@@ -4,7 +4,7 @@ import { Graph } from "troupe/graph";
 import { GeneratorVerifier, OrchestratorWorkers, RoundTable } from "troupe/patterns";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test } from "vitest";
-import { deferred, play } from "../support/graphs.js";
+import { deferred, runGraph } from "../support/graphs.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { adder } from "../support/tools.js";
 
@@ -21,7 +21,7 @@ describe("generator and verifier", () => {
       const n = Math.ceil(model.calls.length / 2);
       return role === "generator" ? `Here:\n\`\`\`python\nv${n}\n\`\`\`` : verdict(n === approvedAt, n);
     });
-    const { output, calls } = await play(new GeneratorVerifier({ maxRevisions }), "task", model);
+    const { output, calls } = await runGraph(new GeneratorVerifier({ maxRevisions }), "task", model);
     const reviews = order.length / 2;
     expect(calls.map(({ role }) => role[0].toUpperCase()).join("")).toBe(order);
     expect(output).toMatchObject({
@@ -35,7 +35,7 @@ describe("generator and verifier", () => {
 
   test('a verdict of "false" is no approval, and a config\'s temperature wins', async () => {
     const model = scriptedModel(["code", verdict("false"), verdict(false)], { temperature: 1 });
-    const { output, calls } = await play(new GeneratorVerifier({ maxRevisions: 0 }), "task", model);
+    const { output, calls } = await runGraph(new GeneratorVerifier({ maxRevisions: 0 }), "task", model);
     expect([output.passed, calls[0].temperature]).toEqual([false, 1]);
   });
 
@@ -43,7 +43,7 @@ describe("generator and verifier", () => {
     const versions = ["def solve(n): return 1\n", "def solve(n): return 0\n"];
     const model = scriptedModel(versions.flatMap((code, n) => [code, verdict(false, n)]));
     const testCases = [1, 2].map((n) => ({ input: n, expected: n }));
-    const { output } = await play(new GeneratorVerifier({ maxRevisions: 1 }), { task: "Echo", testCases }, model);
+    const { output } = await runGraph(new GeneratorVerifier({ maxRevisions: 1 }), { task: "Echo", testCases }, model);
     expect(output).toMatchObject({
       solution: versions[0],
       passed: false,
@@ -70,7 +70,7 @@ describe("generator and verifier", () => {
       "function solve(xs, start = 0) { console.log('noise'); return { sum: xs.reduce((a, b) => a + b, start) }; }\nmodule.exports = solve;",
     ],
   ])("really runs %s, and no approval outweighs a failing test", async (language, wrong, right) => {
-    const { output, calls } = await play(
+    const { output, calls } = await runGraph(
       new GeneratorVerifier({ language }),
       { task: "Sum", testCases },
       scriptedModel([wrong, verdict(true), right, verdict(true)]),
@@ -104,7 +104,7 @@ describe("generator and verifier", () => {
 
   test.skipIf(!hasSandbox)("many long results are all compared", async () => {
     const many = Array(25).fill({ input: 5000, expected: "x".repeat(5000) });
-    const { output } = await play(
+    const { output } = await runGraph(
       new GeneratorVerifier(),
       { task: "t", testCases: many },
       scriptedModel(["def solve(n): return 'x' * n", verdict(true)]),
@@ -117,7 +117,7 @@ describe("generator and verifier", () => {
     ["import sys; sys.exit(0)", /missing/],
     ["def solve(xs):\n    while True: pass", /limit on time/],
   ])("%s does not pass", async (code, error) => {
-    const { output } = await play(
+    const { output } = await runGraph(
       new GeneratorVerifier({ maxRevisions: 0, timeout: code.includes("while") ? 0.5 : 20 }),
       { task: "Sum", testCases },
       scriptedModel([code, verdict(true)]),
@@ -143,7 +143,7 @@ describe("orchestrator and workers", () => {
       return `did ${partOf(request)}`;
     }
     const model = scriptedModel({ orchestrator: [split(5), "whole"], worker: Array(5).fill(work) });
-    const { output, calls } = await play(new OrchestratorWorkers(), "the goal", model);
+    const { output, calls } = await runGraph(new OrchestratorWorkers(), "the goal", model);
     expect([calls.length, peak, output.answer, calls[0].temperature, calls[6].temperature]).toEqual([
       7,
       4,
@@ -163,7 +163,7 @@ describe("orchestrator and workers", () => {
         ? new Error("down")
         : (request.messages.at(-1).toolCalls?.[0].result ?? toolCall("add", { a: 1, b: 2 }));
     const model = scriptedModel({ orchestrator: [split(2), "whole"], worker: Array(3).fill(work) });
-    const { output, warnings } = await play(new OrchestratorWorkers({ tools: [adder] }), "goal", model);
+    const { output, warnings } = await runGraph(new OrchestratorWorkers({ tools: [adder] }), "goal", model);
     expect([output.results, warnings]).toMatchObject([
       [
         { subtask: "part0", error: expect.stringContaining("down") },
@@ -193,10 +193,10 @@ describe("round table", () => {
     return model;
   }
 
-  test("four members for three rounds make 13 calls, and each hears all before it, in this run alone", async () => {
+  test("four members for three rounds make 13 calls, and each sees all earlier speeches, in this run alone", async () => {
     const table = new RoundTable({ members });
-    await play(table, "earlier", counting());
-    const { output, calls } = await play(table, "topic", counting());
+    await runGraph(table, "earlier", counting());
+    const { output, calls } = await runGraph(table, "topic", counting());
     expect([output.summary, output.history.length, output.history[4], calls[0].temperature]).toEqual([
       "speech13;",
       12,
@@ -206,13 +206,13 @@ describe("round table", () => {
     expect(calls.map(({ prompt }) => prompt.split(/speech\d+;/).length - 1)).toEqual([...Array(13).keys()]);
   });
 
-  test("can stop early, show only the latest speeches, and seat a person", async () => {
+  test("can stop early, show only the latest speeches, and include a person", async () => {
     const table = new RoundTable({
       members: [...members, { name: "Me", role: "owner", is_human: true }],
       topK: 1,
       terminateCondition: (history) => history.at(-1).content === "enough",
     });
-    const { output, calls } = await play(table, "topic", counting(), { human: () => "enough" });
+    const { output, calls } = await runGraph(table, "topic", counting(), { human: () => "enough" });
     expect([output.history.length, calls[3].prompt.match(/speech\d/g)]).toEqual([5, ["speech3"]]);
   });
 
@@ -235,7 +235,7 @@ describe("round table", () => {
           [table, "exit", keys],
         ],
       });
-    expect((await play(graph(["summary", "message"]), "topic", counting())).output).toEqual({
+    expect((await runGraph(graph(["summary", "message"]), "topic", counting())).output).toEqual({
       summary: "speech2;",
       message: "speech2;",
     });

@@ -81,7 +81,7 @@ test("the types of every entry point compile, and can be named, in a project tha
     import type { Workflow } from "troupe/workflow";
     export const seen = (ctx: ActionContext, action: Action) => [ctx.run(action), ctx.latest(action), ctx.role] as const;
     export const pending = async (team: Team) => (await team.run()).pending;
-    export const played = (workflow: Workflow) => workflow.run("Tides");`,
+    export const started = (workflow: Workflow) => workflow.run("Tides");`,
   );
   const compilerOptions = {
     strict: true,

@@ -37,7 +37,7 @@ describe.runIf(existsSync(peers))("MetaGPT's own files", () => {
     ["interrupted", ["Polish"]],
     ["out-of-rounds", ["CheckFacts", "Polish"]],
     ["finished", []],
-  ])("the save %s carries on with %j", async (name, expected) => {
+  ])("the save %s resumes with %j", async (name, expected) => {
     write("run/.keep", "");
     cpSync(join(peers, "metagpt-saves", name, "team.json"), "run/team.json");
     const ran = [];
@@ -63,7 +63,7 @@ test.skipIf(!existsSync(join(peers, "chatdev-lite-config")))(
   async () => {
     const model = scriptedModel(({ schema, role }) => {
       if (schema) return { ...sampleOf(schema), agreed: true, review_passed: true };
-      return `main.py\n\`\`\`\n${role.startsWith("TestModification") ? "print('mended')" : "boom"}\n\`\`\``;
+      return `main.py\n\`\`\`\n${role.startsWith("TestModification") ? "print('fixed')" : "boom"}\n\`\`\``;
     });
     const company = new ChatDevLite({ folder: join(peers, "chatdev-lite-config") });
     const { output, warnings } = await company.run("Gomoku", { config: model.config });

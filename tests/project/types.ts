@@ -1,4 +1,4 @@
-// Claims about types. docs.test.ts compiles this file, and nothing runs it.
+// Type assertions. tests/docs/docs.test.ts compiles this file, and nothing runs it.
 import { pino } from "pino";
 import { Action, type ActionContext, type ActionRef, Role, type RunOptions, type RunResult, Team } from "troupe";
 import { type Flow, Graph, StateGraph } from "troupe/graph";

@@ -168,7 +168,7 @@ describe.runIf(hasSandbox)("a bug, in the tool loop", () => {
     ]);
   });
 
-  test("ends when the engineer finds the environment at fault, and that changes no verdict", async () => {
+  test("ends when the engineer blames the environment, and that changes no verdict", async () => {
     const answers = {
       WriteCode: rounds(edit("shop/cart.py", "in prices", "in list(prices)")),
       FixBug: rounds("STOP: This Python rounds wrongly."),
@@ -209,8 +209,8 @@ describe.runIf(hasSandbox)("a bug, in the tool loop", () => {
   });
 });
 
-describe.runIf(hasSandbox)("in stages", () => {
-  // No usual slip, so that the model is asked.
+describe.runIf(hasSandbox)("on the staged path", () => {
+  // Not a common mistake, so that the model is asked.
   const truncated = 'int(str(price * 100).split(".")[0])';
   const files = {
     ...shop,
@@ -239,7 +239,7 @@ describe.runIf(hasSandbox)("in stages", () => {
     },
   );
 
-  test("a slip in one line is undone by trying, with no call", async () => {
+  test("a mistake in one line is undone by trying, with no call", async () => {
     const code = (sign) => `def adult(n):\r\n    return n ${sign} 18\r\n`;
     const files = { "age.py": code(">"), "test_age.py": unittest("age", "adult(3), False") };
     const told = "adult(18) returns False, but should return True";
@@ -247,7 +247,7 @@ describe.runIf(hasSandbox)("in stages", () => {
     expect([report.status, actions, read("theirs/age.py")]).toEqual(["verified", "", code(">=")]);
   });
 
-  test("a slip in another JavaScript file is found from loose words with no call, though some changes loop for ever", async () => {
+  test("a mistake in another JavaScript file is found from loose words with no call, though some changes loop for ever", async () => {
     const sum =
       "export function sum(xs) {\n  let all = 0;\n  for (let i = 1; i < xs.length; i++) all += xs[i];\n  return all;\n}\n";
     const files = {

@@ -360,7 +360,7 @@ describe("without tests", () => {
     expect([actions, report.status, report.files.length]).toEqual(["WritePRD WriteDesign WriteTasks", "unverified", 7]);
   });
 
-  test("a person can play a role, and roles: gives each its model", async () => {
+  test("a person can take a role, and roles: gives each its model", async () => {
     const human = vi.fn(() => ({ approach: "Mine.", files: [file("calc.py")], packages: [] }));
     const model = scriptedModel(answering(calculator));
     Object.assign(model.config, {
@@ -510,7 +510,7 @@ describe.runIf(hasSandbox)("an existing project", () => {
     expect(git("theirs", "show", `${report.branch}:shop/prices.py`)).toContain("discount");
   });
 
-  test("a change that breaks the project's own tests is fixed in the code, with no question of whose fault it is", async () => {
+  test("a change that breaks the project's own tests is fixed in the code, without asking whether the code or the test is wrong", async () => {
     repository("theirs", shop);
     const FixBug = rounds(edit("shop/prices.py", "return 4", "return sum(items) - discount"));
     const { report, actions } = await change({ ...discount, WriteCode: rounds(changed("4")), FixBug });
@@ -661,7 +661,7 @@ describe.runIf(hasSandbox)("the command", () => {
     expect([code, JSON.parse(stdout)]).toMatchObject([1, { reason: "done", report: { status: "failing" } }]);
   });
 
-  test("with --n-round it stops early, and says how to carry on", async () => {
+  test("with --n-round it stops early, and says how to resume", async () => {
     await serve(calculator);
     const { code, stderr } = await troupe(["Make a calculator", "--n_round", "2", "--investment", "5"]);
     expect([code, stderr]).toEqual([

@@ -229,7 +229,7 @@ describe.skipIf(!hasSandbox).each([
     expect(model.calls[0].prompt).not.toContain("Verbrauch");
   });
 
-  it("are loaded anew after a failed try, and not read again in another way", async () => {
+  it("are loaded again after a failed try, and not read again in another way", async () => {
     write("workspace/a.csv", "k;n\nx;1,5\nx;2\n");
     const sum = isFrame ? "print(pd.read_csv('a.csv', sep=';')['n'].sum())" : "print(sum(r['n'] for r in rows))";
     const { team } = analyst([py(`${name} = ${name}[:1]\n1 / 0`), py(sum), "It is 3.5."], {}, small);

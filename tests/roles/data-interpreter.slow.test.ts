@@ -136,7 +136,7 @@ describe.skipIf(!hasSandbox)("the DataInterpreter", () => {
     expect([second.ran(), run.mock.calls.length]).toEqual([["'EURUSDEURUSD'\n", expect.stringContaining("quote")], 1]);
   });
 
-  test("after a kill in the middle of a task, carries on with its variables", async () => {
+  test("after a kill in the middle of a task, resumes with its variables", async () => {
     const replies = [
       JSON.stringify(twoTasks),
       py("x = 20"),

@@ -9,7 +9,7 @@ import { fork } from "../../src/history/fork/fork.js";
 import { runStore } from "../../src/store/select-store.js";
 import { install, start, troupe } from "../support/cli.js";
 import { contents, role, write } from "../support/teams.js";
-import { agent, edges, graph, play } from "../support/workflows.js";
+import { agent, edges, graph, runWorkflow } from "../support/workflows.js";
 
 const read = (path) => readFileSync(path, "utf8");
 const edit = (what, text) => ({ edits: [{ what, text }] });
@@ -137,7 +137,7 @@ describe("an edit of the idea", () => {
   const asking = (name, options) =>
     new Role({ name, actions: [new Action({ name: `${name}Work`, instruction: "Go on." })], ...options });
 
-  test.each(["rounds", "eager"])("%s: is answered anew, even if the script passes the old one", async (schedule) => {
+  test.each(["rounds", "eager"])("%s: gets a new answer, even if the script passes the old one", async (schedule) => {
     const fresh = () =>
       new Team({ schedule, config: poet().config }).hire([asking("Wen"), asking("Ed", { watch: ["WenWork"] })]);
     await fresh().run({ idea: "tides" });
@@ -158,9 +158,9 @@ describe("an edit of the idea", () => {
     await built.run("tides", { config });
     const { output } = await built.run("tides", { config, recoverPath: await forked("storage/g", "input") });
     const flow = graph([agent("A")]);
-    await play(flow, { model: poet(), storage: "flow" });
-    const carried = await play(flow, { model: poet(), recoverPath: await forked("flow", "input") });
-    for (const text of [alone.content, JSON.stringify(output), carried.output]) expect(text).toContain("On mountains,");
+    await runWorkflow(flow, { model: poet(), storage: "flow" });
+    const resumed = await runWorkflow(flow, { model: poet(), recoverPath: await forked("flow", "input") });
+    for (const text of [alone.content, JSON.stringify(output), resumed.output]) expect(text).toContain("On mountains,");
   });
 
   test("is not undone by long-term memory, which other runs still share", async () => {
@@ -177,15 +177,15 @@ describe("an edit of the idea", () => {
     ]);
   });
 
-  test("a workflow's lasting board shows a fork its own course, once", async () => {
+  test("a workflow's persistent blackboard shows a fork only its own history, once", async () => {
     const memories = [{ name: "board" }];
     const flow = graph([agent("A", "A", { memories }), agent("B", "B", { memories })], edges("A>B"), {
       memory: [{ name: "board", type: "blackboard", config: { memory_path: "board.json" } }],
     });
     const said = () => scriptedModel(({ role }) => `${role} has spoken`);
     const [first, second] = [said(), said()];
-    await play(flow, { model: first, storage: "flow" });
-    await play(flow, { model: second, recoverPath: (await fork("flow", { node: "B", edits: [] })).storage });
+    await runWorkflow(flow, { model: first, storage: "flow" });
+    await runWorkflow(flow, { model: second, recoverPath: (await fork("flow", { node: "B", edits: [] })).storage });
     expect([second.calls[0].prompt, second.calls[0].prompt]).toEqual([
       first.calls[1].prompt,
       expect.stringContaining("1. A has spoken"),

@@ -84,7 +84,7 @@ describe("default storage", () => {
     expect([(await outer.run({ idea: "outer" })).output, ideaIn("storage/team")]).toEqual(["re: inner", "outer"]);
   });
 
-  test.each([undefined, "mine"])("starting afresh in %s says how to resume an unfinished run", async (storage) => {
+  test.each([undefined, "mine"])("a new run in %s says how to resume an unfinished run", async (storage) => {
     const stderr = vi.spyOn(process.stderr, "write").mockReturnValue(true);
     const asking = () =>
       new Team({ storage, config: scriptedModel(() => "yes").config }).hire(role("A", (ctx) => ctx.ask("?")));

@@ -89,7 +89,7 @@ test.each(["rounds", "eager"])(
   120_000,
 );
 
-test("of two resumers at once, one carries on and the other is refused", async () => {
+test("of two resumes at once, one runs and the other is refused", async () => {
   for (const name of ["first", "second", "third"]) {
     let isRefused = false;
     const run = await trial(name, "rounds", (life) => life > 0 && vi.waitUntil(() => isRefused, { timeout: 30_000 }));

@@ -16,7 +16,7 @@ const echo = () => scriptedModel(({ messages }) => `re: ${messages.at(-1).conten
 const failingOnce = () => vi.fn().mockRejectedValueOnce(new Error("boom"));
 
 test.each(["the journal", "team.json alone"])(
-  "after an exception, %s carries on at the action that failed",
+  "after an exception, %s resumes at the action that failed",
   async (source) => {
     const [pass, ok] = [vi.fn(() => "pass"), vi.fn(() => "ok")];
     const model = echo();
@@ -61,7 +61,7 @@ test("the round, the rounds left, the state, the spending and the budget come ba
   });
 });
 
-test("F32: a team stopped at a person runs nothing before it again", async () => {
+test("a team stopped at a person runs nothing before it again", async () => {
   const [first, inner] = [vi.fn(() => "a"), vi.fn((ctx) => ctx.publish("aside") ?? "b")];
   const nested = async (ctx) => `${(await ctx.run(action("Inner", inner))).content} ${await ctx.ask("Well?")}`;
   const fresh = (human) =>
@@ -82,7 +82,7 @@ test("F32: a team stopped at a person runs nothing before it again", async () =>
   expect([first.mock.calls.length, inner.mock.calls.length]).toEqual([1, 1]);
 });
 
-describe("replay", () => {
+describe("an action that runs again on a resume", () => {
   async function twice(work, config = echo().config) {
     const fail = failingOnce();
     const seen = [];
@@ -136,7 +136,7 @@ describe("replay", () => {
     expect([resumed.roles[0].state, usage.calls]).toEqual([{ said: "re: ?" }, 1]);
   });
 
-  test("a call beside one that failed is kept, and a mended key and URL change nothing", async () => {
+  test("a call beside one that failed is kept, and a corrected key and URL change nothing", async () => {
     const [first, second] = [await startServer(() => sleep(30, "paid")), await startServer(() => "paid twice")];
     const fail = failingOnce();
     const fresh = (config) =>
@@ -250,7 +250,7 @@ test("random teams, stopped at random points, end as if undisturbed", async () =
   await fc.assert(property, { seed: 4, numRuns: 60 });
 });
 
-describe("F29: state that JSON cannot hold", () => {
+describe("state that JSON cannot hold", () => {
   const cycle = {};
   cycle.self = cycle;
 
@@ -261,7 +261,7 @@ describe("F29: state that JSON cannot hold", () => {
     [Role, "notes[1] is a function"],
     [Number.NaN, "notes[1] is NaN"],
     [cycle, "notes[1].self is a circular reference"],
-  ])("%s is named, and the last good state is kept with the answer that was paid for", async (bad, fault) => {
+  ])("%s is named, and the last good state is kept with the answer that was paid for", async (bad, problem) => {
     const model = echo();
     const fresh = (value) =>
       new Team({ config: model.config }).hire(
@@ -269,7 +269,7 @@ describe("F29: state that JSON cannot hold", () => {
       );
     await expect(fresh(bad).run({ idea: "go" })).rejects.toMatchObject({
       code: "NOT_JSON",
-      message: expect.stringContaining(`A's state.${fault}`),
+      message: expect.stringContaining(`A's state.${problem}`),
     });
     await fresh("good").run({ recoverPath: folder });
     expect([saved().roles[0].state, model.calls.length]).toEqual([{ notes: ["re: ?", "good"] }, 1]);
@@ -291,7 +291,7 @@ describe("F29: state that JSON cannot hold", () => {
 describe("the folder", () => {
   const simple = (text, options) => new Team(options).hire(role("A", (ctx) => `${text} ${ctx.round}`));
 
-  test("F41: a new run moves the old one aside, and leaves other files where they are", async () => {
+  test("a new run moves the old one aside, and leaves other files where they are", async () => {
     const folder = "storage/mine";
     const first = simple("first", { storage: folder });
     await first.run({ idea: "go" });
@@ -318,14 +318,14 @@ describe("the folder", () => {
     expect(results.map(({ storage }) => saved(storage).messages[1].content)).toEqual(["a", "b", "c"]);
   });
 
-  test("a run that another has carried on meanwhile is refused", async () => {
+  test("a run that another has resumed meanwhile is refused", async () => {
     await simple("x").run({ idea: "go", n_round: 0 });
     const [one, two] = [await simple("x").deserialize(folder), await simple("x").deserialize(folder)];
     await one.run();
     await expect(two.run()).rejects.toMatchObject({ code: "STORAGE_IN_USE" });
   });
 
-  test("F41: a rename that is busy for a moment is tried again", async () => {
+  test("a rename that is busy for a moment is tried again", async () => {
     const busy = Object.assign(new Error("busy"), { code: "EBUSY" });
     vi.spyOn(fsPromises, "rename").mockRejectedValueOnce(busy).mockRejectedValueOnce(busy);
     expect((await simple("x").run({ idea: "go" })).reason).toBe("done");
@@ -350,7 +350,7 @@ describe("the folder", () => {
     expect(synced.mock.calls.length).toBeLessThan(25);
   });
 
-  test("a full disk stops the run before another call, and what was saved carries on", async () => {
+  test("a full disk stops the run before another call, and what was saved can be resumed", async () => {
     const model = echo();
     const fresh = () =>
       new Team({ config: model.config }).hire(

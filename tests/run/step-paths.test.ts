@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { hasSandbox } from "../support/sandbox.js";
 import { action, role, write } from "../support/teams.js";
-import { play, survey } from "../support/workflows.js";
+import { runWorkflow, survey } from "../support/workflows.js";
 import { press, workshop } from "../support/workshop.js";
 
 // A resume finds a saved result by its path, which holds the hash of the request. If a path here changes or goes,
@@ -209,7 +209,12 @@ test("a state graph", async () => {
 
 test("a workflow with attachments and a fan-out", async () => {
   const attachments = [write("note.txt", "noted"), write("dot.png", "not quite a picture")];
-  await play(survey, { load: { conditions: { mine: () => true } }, storage: "run", attachments, human: () => "ab" });
+  await runWorkflow(survey, {
+    load: { conditions: { mine: () => true } },
+    storage: "run",
+    attachments,
+    human: () => "ab",
+  });
   expect(paths()).toMatchInlineSnapshot(`
     [
       "part attachments",

@@ -16,21 +16,21 @@ const endless = (run) => [role("A", run, { watch: [UserRequirement, "BWork"] }),
 /** The stand-in reports 10 tokens in, so this price makes each call cost the given dollars. */
 const costing = (dollars) => ({ input_price: dollars * 1e5, output_price: 0 });
 
-describe("F28: running out of rounds", () => {
-  const stages = () => chain([..."ABCDEF"], (ctx) => ctx.role.name);
+describe("running out of rounds", () => {
+  const sixRoles = () => chain([..."ABCDEF"], (ctx) => ctx.role.name);
 
   test("without a limit, a run goes on until it is idle", async () => {
-    expect(await team(stages()).run({ idea: "go" })).toMatchObject({
+    expect(await team(sixRoles()).run({ idea: "go" })).toMatchObject({
       reason: "done",
       output: "F",
       pending: [],
       storage: false,
     });
-    expect((await team(stages()).run({ idea: "go", n_round: 6 })).reason).toBe("done");
+    expect((await team(sixRoles()).run({ idea: "go", n_round: 6 })).reason).toBe("done");
   });
 
   test("with one, it says so and lists the pending work", async () => {
-    const six = team(stages());
+    const six = team(sixRoles());
     expect(await six.run({ idea: "go", n_round: 5 })).toMatchObject({
       reason: "limit",
       pending: [{ role: "F", news: [{ content: "E" }] }],
@@ -38,7 +38,7 @@ describe("F28: running out of rounds", () => {
     expect((await six.run()).output).toBe("F");
   });
 
-  test("a team that never rests stops after 100 rounds", async () => {
+  test("a team that is never idle stops after 100 rounds", async () => {
     const { reason, history } = await team(endless(() => "again")).run({ idea: "go" });
     expect([reason, history.length]).toEqual(["limit", 101]);
   });
@@ -63,7 +63,7 @@ describe("F28: running out of rounds", () => {
 });
 
 describe("the budget", () => {
-  test("F26: one ledger serves three configs, and the run can be carried on", async () => {
+  test("one budget covers three configs, and the run can be resumed", async () => {
     const server = await startServer(() => "ok");
     const four = team(
       chain([..."ABCD"], asks, (name) => ({ config: server.config({ model: name, ...costing(0.9) }) })),
@@ -109,7 +109,7 @@ describe("the budget", () => {
     expect(server.requests).toHaveLength(2);
   });
 
-  test("F25: an unknown price is unknown, tokens are counted, and the user is told once", async () => {
+  test("an unknown price is unknown, tokens are counted, and the user is told once", async () => {
     const server = await startServer(() => "ok");
     const { usage, warnings } = await team(endless(asks), { config: server.config({ model: "acme/new-1" }) })
       .invest(1)
@@ -120,7 +120,7 @@ describe("the budget", () => {
     ]);
   });
 
-  test("F25: an output limit above the window is lowered, and a window of no size is refused", async () => {
+  test("an output limit above the window is lowered, and a window of no size is refused", async () => {
     const server = await startServer(() => "ok");
     await askOnce(server.config({ max_token: 5000, context_length: 1000 }));
     expect(server.requests[0].body.max_tokens).toBeLessThan(1000);
@@ -169,9 +169,9 @@ describe("a failure", () => {
   });
 });
 
-describe("F45: cancelling", () => {
+describe("cancelling", () => {
   test.each(["openai", "ollama"])(
-    "reaches the socket of a slow %s stream, and the run can be carried on",
+    "reaches the socket of a slow %s stream, and the run can be resumed",
     async (api_type) => {
       const controller = new AbortController();
       const server = await startServer(({ number }, response) => {
@@ -217,7 +217,7 @@ describe("F45: cancelling", () => {
     expect((await busy.run({ idea: "go", n_round: 1e9, signal: AbortSignal.timeout(30) })).reason).toBe("aborted");
   });
 
-  test("a signal that has already fired costs nothing", async () => {
+  test("a signal that has already been aborted costs nothing", async () => {
     expect(await askOnce(scriptedModel([]).config, {}, { signal: AbortSignal.abort() })).toMatchObject({
       reason: "aborted",
       usage: { calls: 0 },

@@ -10,7 +10,7 @@ import { answering, calculator, git } from "../support/company.js";
 import { newsroom } from "../support/newsroom.js";
 import { startServer } from "../support/server.js";
 import { action, contents, role, write } from "../support/teams.js";
-import { play, survey } from "../support/workflows.js";
+import { runWorkflow, survey } from "../support/workflows.js";
 import { press, workshop } from "../support/workshop.js";
 
 const read = (path) => readFileSync(path, "utf8");
@@ -66,7 +66,7 @@ describe("format 1", () => {
     fixture("workflow");
     write("workspace/attachments/note.txt", "noted");
     const load = { conditions: { mine: () => expect.unreachable() } };
-    const { output, requests, warned } = await play(survey, { load, recoverPath: "run", budget: { calls: 9 } });
+    const { output, requests, warned } = await runWorkflow(survey, { load, recoverPath: "run", budget: { calls: 9 } });
     expect([requests.length, warned]).toEqual([2, ""]);
     expect(output).toBe("[u:task\n\n[file attachment: attachments/note.txt]\nnoted u:[u:a] u:[u:b] u:[u:c]]");
   });
@@ -333,7 +333,7 @@ describe("a team.json of MetaGPT 0.8", () => {
       0,
     ],
     ["ran out of rounds", cook({ memory: [idea] }), 1],
-  ])("that %s carries on from there, and the original is kept", async (_, saved, chops) => {
+  ])("that %s resumes from there, and the original is kept", async (_, saved, chops) => {
     write("run/team.json", save(saved));
     const [take, chop] = [vi.fn(), vi.fn(() => "chopped")];
     const boil = (ctx) => `${ctx.latest("Order").data.dish} from ${contents(ctx.history)}`;

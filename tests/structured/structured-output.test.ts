@@ -15,7 +15,7 @@ async function answering(replies, schema, llm) {
 }
 const joined = (events) => events.map(({ text }) => text).join("");
 
-describe("F1: missing and renamed fields", () => {
+describe("missing and renamed fields", () => {
   const schema = z.object({
     Goals: z.array(z.string()),
     "Open questions": z.string(),
@@ -47,7 +47,7 @@ describe("F1: missing and renamed fields", () => {
     });
   });
 
-  test("are asked for anew when a run that failed on them is resumed", async () => {
+  test("are asked for again when a run that failed on them is resumed", async () => {
     const model = scriptedModel(["fine", "{}", "{}", "{}", { Goals: [], "Open questions": "" }]);
     const fresh = () =>
       new Team({ config: model.config }).hire(
@@ -59,7 +59,7 @@ describe("F1: missing and renamed fields", () => {
   });
 });
 
-describe("F2: finding the JSON", () => {
+describe("finding the JSON", () => {
   const readme = `Run:\n${fence}sh\necho "}{" \\\n${fence}\n`;
   const json = JSON.stringify({ readme });
 
@@ -125,12 +125,12 @@ test.each([
   ["Here: {'url': 'it\\'s } here', n: [1] /* a } */}", { url: "it's } here", n: [1] }],
   ['{"url":"a\\_b"\n"n":[1 2]}', { url: "a_b", n: [1, 2] }],
   ['{"url":"two\nlines", "n":[]}', { url: "two\nlines", n: [] }],
-])("F3: %j is repaired, and that is reported", async (reply, expected) => {
+])("%j is repaired, and that is reported", async (reply, expected) => {
   const { value, warnings, requests } = await answering([reply], z.object({ url: z.string(), n: z.array(z.int()) }));
   expect([value, warnings.map(({ code }) => code), requests.length]).toEqual([expected, ["JSON_REPAIRED"], 1]);
 });
 
-describe("F4: an answer that was cut off", () => {
+describe("an answer that was cut off", () => {
   const schema = z.object({ files: z.array(z.string()) });
 
   test.each([
@@ -152,7 +152,7 @@ describe("F4: an answer that was cut off", () => {
   });
 });
 
-describe("F5: reasoning", () => {
+describe("reasoning", () => {
   test.each([
     [['maybe {"x":0}</think>{"x":1}']],
     [['maybe {"x":0}\n</th', 'ink>\n\n{"x":1}']],
@@ -182,7 +182,7 @@ describe("F5: reasoning", () => {
   });
 });
 
-test("F6: an answer that thinking left empty is a named error with its cause", async () => {
+test("an answer that thinking left empty is a named error with its cause", async () => {
   const server = await startServer((_, response) =>
     sendOllama(response, "", { message: { content: "", thinking: "Hmm" }, done_reason: "length" }),
   );
@@ -195,7 +195,7 @@ test("F6: an answer that thinking left empty is a named error with its cause", a
   expect(joined(of("reasoning"))).toBe("Hmm");
 });
 
-test("F7: the prompt has a schema and no sample, and an answer that copies it or its example is refused", async () => {
+test("the prompt has a schema and no sample, and an answer that copies it or its example is refused", async () => {
   const schema = z.object({ name: z.string().optional() }).meta({ examples: [{ name: "snake game" }] });
   const server = await startServer(
     ({ number, prompt }) =>
@@ -347,7 +347,7 @@ test.each([
   ["def strip(s):\n    # drop all before </think>\n    return s", undefined],
   ['So the 5" nail is it.</think>{"x":"y"}', '{"x":"y"}'],
   ["Hmm. </think> Answer", "Answer"],
-])("F5: a lone closing tag in %j", async (reply, answer = reply) => {
+])("a lone closing tag in %j", async (reply, answer = reply) => {
   expect((await askOnce(scriptedModel([reply]).config)).value).toBe(answer);
 });
 

@@ -23,15 +23,15 @@ export async function openPage(url, options = {}) {
   const context = await (await browser).newContext({ viewport: { width: 1400, height: 900 }, ...options });
   context.setDefaultTimeout(20_000);
   const page = await context.newPage();
-  const faults = [];
+  const problems = [];
   const { origin } = new URL(url);
-  context.on("request", (request) => new URL(request.url()).origin === origin || faults.push(request.url()));
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (line) => /Content Security Policy/.test(line.text()) && faults.push(line.text()));
-  page.on("dialog", (dialog) => faults.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
+  context.on("request", (request) => new URL(request.url()).origin === origin || problems.push(request.url()));
+  page.on("pageerror", (error) => problems.push(error.message));
+  page.on("console", (line) => /Content Security Policy/.test(line.text()) && problems.push(line.text()));
+  page.on("dialog", (dialog) => problems.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
   onTestFinished(async () => {
     await context.close();
-    expect(faults).toEqual([]);
+    expect(problems).toEqual([]);
   });
   await page.goto(url);
   return page;

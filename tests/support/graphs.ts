@@ -12,7 +12,7 @@ export function fieldModel(fieldsFor = (request) => Object.keys(request.schema.p
 }
 
 /** Runs a graph in memory. Gives its result, or its error, with the model's calls. */
-export async function play(graph, input, model = fieldModel(), options = {}) {
+export async function runGraph(graph, input, model = fieldModel(), options = {}) {
   const outcome = await graph
     .run(input, { config: model.config, storage: false, ...options })
     .catch((error) => ({ error }));

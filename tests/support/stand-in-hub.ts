@@ -6,7 +6,7 @@ export const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex"
 
 /**
  * Serves `files` as huggingface.co does: the hub reports the checksum, and redirects to a storage host that has an
- * ETag of its own. Replace `send` to spoil a download, and unset `takesRanges` to have it ignore them.
+ * ETag of its own. Replace `send` to corrupt a download, and unset `takesRanges` to have it ignore them.
  * HF_ENDPOINT points at it until the test ends.
  */
 export async function standInHub(files) {

@@ -15,7 +15,7 @@ let projects = 0;
  * Writes `files` into a new project, or into one that has `base`, and plans and runs their trial. `answer` is the model's.
  * With `typescript`, this checkout's compiler and loader are the project's own.
  */
-export async function tried(files, { base, answer = "No.", typescript, sandbox = {}, planOnly } = {}) {
+export async function runTrialOn(files, { base, answer = "No.", typescript, sandbox = {}, planOnly } = {}) {
   const model = scriptedModel(() => answer);
   let result: object;
   class Try extends Action {

@@ -110,11 +110,11 @@ export function useValkey() {
   return valkey;
 }
 
-/** A way to Valkey that can be cut. `dropReplyTo` lets one matching command through and breaks before its reply. */
+/** A TCP proxy to Valkey that can be cut. `dropReplyTo` lets one matching command through and breaks before its reply. */
 export async function proxyTo({ port }) {
   const sockets = new Set();
   let isCut = false;
-  let doomed: ((text: string) => boolean) | undefined;
+  let shouldDropReply: ((text: string) => boolean) | undefined;
   const server = createServer((near) => {
     if (isCut) return void near.destroy();
     const far = connect(port, "127.0.0.1");
@@ -124,7 +124,7 @@ export async function proxyTo({ port }) {
       socket.on("error", () => {}).on("close", () => [near, far].map((each) => sockets.delete(each.destroy())));
     }
     near.on("data", (data) => {
-      if (doomed?.(String(data))) [dropsReply, doomed] = [true, undefined];
+      if (shouldDropReply?.(String(data))) [dropsReply, shouldDropReply] = [true, undefined];
       far.write(data);
     });
     far.on("data", (data) => (dropsReply ? near.destroy() : near.write(data)));
@@ -136,11 +136,11 @@ export async function proxyTo({ port }) {
       isCut = true;
       for (const socket of sockets) socket.destroy();
     },
-    mend() {
+    restore() {
       isCut = false;
     },
     dropReplyTo(matches) {
-      doomed = matches;
+      shouldDropReply = matches;
     },
   };
   onTestFinished(() => {

@@ -47,11 +47,11 @@ export function showAndCount() {
   return scriptedModel(({ model, messages }) => (model === "count" ? `n${++count}` : shown(messages)));
 }
 
-/** Saves, loads and runs a workflow. Gives its result or its error, with the order of its firings and its requests. */
-export async function play(content, { model = showAndCount(), task = "task", load = {}, ...options } = {}) {
+/** Saves, loads and runs a workflow. Gives its result or its error, with the order in which nodes started, and its requests. */
+export async function runWorkflow(content, { model = showAndCount(), task = "task", load = {}, ...options } = {}) {
   const workflow = await loadWorkflow(save(content), load);
-  const fired = [];
-  const onEvent = (event) => event.type === "nodeStart" && fired.push(event.node);
+  const started = [];
+  const onEvent = (event) => event.type === "nodeStart" && started.push(event.node);
   const outcome = await workflow
     .run(options.recoverPath ? undefined : task, {
       config: model?.config,
@@ -62,7 +62,7 @@ export async function play(content, { model = showAndCount(), task = "task", loa
     .catch((error) => ({ error }));
   return {
     ...outcome,
-    order: fired.join(" "),
+    order: started.join(" "),
     calls: model?.calls,
     requests: model?.calls.map(({ messages }) => shown(messages)),
     warned: outcome.warnings?.map(({ message }) => message).join("\n"),
@@ -87,7 +87,7 @@ export async function useBuiltIn(calls, config = {}) {
   const groups = ["file", "uv_related", "code_executor", "web", "user", "utils", "deep_research"];
   const needed = groups.filter((group) => hasSandbox || !/uv|code/.test(group)).map((group) => `${group}:All`);
   const flow = graph([agent("A", "m", { ...tools(...needed), params: { tool_loop_limit: 99 } })]);
-  const { error, warnings } = await play(flow, { model, human: ({ prompt }) => `Yes to ${prompt}` });
+  const { error, warnings } = await runWorkflow(flow, { model, human: ({ prompt }) => `Yes to ${prompt}` });
   if (error) throw error;
   const results = resultsIn(model).map((text) => (/^(\{"|\[\{|\[\])/.test(text) ? JSON.parse(text) : text));
   const ofTools = warnings.filter(({ code }) => code === "TOOL_FAILED").map(({ message }) => message);

@@ -25,7 +25,7 @@ describe("a plan", () => {
     [[], [task(1, [2, 3]), task(2), task(3, [2])], "2 open, 3 open, 1 open"],
     [done, [task(2), task(3, [2]), task(4, [3])], "2 done, 3 done, 4 open"],
     [done, [task(4, [3])], "2 done, 3 done, 4 open"],
-    [done, [task(2, [], "anew")], "2 open, 3 open"],
+    [done, [task(2, [], "again")], "2 open, 3 open"],
     [done, [task(4, [9])], "Task 4 needs task 9, which is not in the plan"],
     [[], [task(1), task(1)], "Two tasks have the id 1"],
     [
@@ -104,7 +104,7 @@ test("the plan says which action does each task, and the last one shapes the con
   expect(pam.plan.tasks.map(({ data }) => data)).toEqual([{ seen: "step 1" }, { total: 1 }]);
 });
 
-test("replanning is bounded, and a higher bound carries the run on", async () => {
+test("replanning is bounded, and a higher limit lets the run resume", async () => {
   const replies = [
     planOf(task(1), task(2, [1])),
     "one",

@@ -88,7 +88,7 @@ describe("a role's own fields", () => {
     expect((await next.run({ budget: { calls: 1 } })).output).toBe("14 for 1,13");
   });
 
-  test("come back in a team that plays inside an action", async () => {
+  test("come back in a team that runs inside an action", async () => {
     const { config } = scriptedModel(["no"]);
     const again = role("Bob", () => "13", { watch: ["Add"] });
     const inner = () => new Team().hire([new Till(1, { watch: ["UserRequirement", "BobWork"] }), again]);
@@ -238,7 +238,7 @@ describe("a key in a run", () => {
     await expect(replay(keeper(undefined).made, "run")).resolves.toMatchObject({ reason: "done" });
   });
 
-  test("that has been replaced stays blank, with a warning, and no call is repeated", async () => {
+  test("that has been replaced stays redacted, with a warning, and no call is repeated", async () => {
     await keeper(key).run({ idea, budget: { calls: 2 } });
     const { model, run } = keeper("sk-a-new-one");
     expect(messagesOf(await run({ recoverPath, budget: { calls: 9 } }))).toContain("that the config no longer has");
@@ -258,7 +258,7 @@ describe("a key in a run", () => {
     });
   });
 
-  test("is blanked in JSON although it has quotes in it", async () => {
+  test("is redacted in JSON although it has quotes in it", async () => {
     const password = 'pass"word\\of-mine';
     await keeper(password).run({ idea: password, budget: { calls: 1 } });
     expect(files()).not.toContain("of-mine");

@@ -26,7 +26,7 @@ test.each(cases)("routes as MetaGPT 0.8.2 did: $id", async ({ roles, idea_send_t
   expect(contents(history).sort()).toEqual(recorded.published);
 });
 
-describe("F37: one rule for watching and addressing", () => {
+describe("one rule for watching and addressing", () => {
   class Ops extends Role {}
   const silent = [action("Note", () => undefined)];
 
@@ -159,7 +159,7 @@ test("publishing from inside a subscriber does not reorder what others see", asy
 });
 
 test("in rounds, neither the history nor any memory depends on who was faster", async () => {
-  const play = async (delays) => {
+  const runWith = async (delays) => {
     const names = ["A", "B", "C"];
     const work = (name) => async (ctx) => {
       await sleep(delays.pop() ?? 0);
@@ -170,11 +170,11 @@ test("in rounds, neither the history nor any memory depends on who was faster", 
     const { history } = await team(roles).run({ idea: "go", n_round: 3 });
     return [history, ...roles.map(({ memory }) => memory.get())].map(contents);
   };
-  const expected = await play([]);
+  const expected = await runWith([]);
   await fc.assert(
     fc.asyncProperty(
       fc.array(fc.nat(4), { minLength: 9, maxLength: 9 }),
-      async (delays) => expect(await play([...delays])).toEqual(expected) && true,
+      async (delays) => expect(await runWith([...delays])).toEqual(expected) && true,
     ),
     { seed: 3, numRuns: 15 },
   );
@@ -191,7 +191,7 @@ describe("the eager schedule", () => {
     expect([reason, ...contents(history)]).toEqual(["done", "go", "first", "second", "slow"]);
   });
 
-  test("n_round bounds the chain of cause and effect, and the run carries on from there", async () => {
+  test("n_round bounds the chain of cause and effect, and the run resumes from there", async () => {
     const ping = role("Ping", (ctx) => `ping ${ctx.round}`, { watch: [UserRequirement, "PongWork"] });
     const eager = team([ping, role("Pong", (ctx) => `pong ${ctx.round}`, { watch: ["PingWork"] })], {
       schedule: "eager",
@@ -204,7 +204,7 @@ describe("the eager schedule", () => {
     expect((await eager.run(2)).output).toBe("ping 5");
   });
 
-  test("what arrives during a turn waits for the next, so an action's history stands still", async () => {
+  test("what arrives during a turn waits for the next, so an action's history does not change", async () => {
     const slow = role(
       "Slow",
       async (ctx) => {

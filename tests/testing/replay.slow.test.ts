@@ -32,7 +32,7 @@ import { hasSandbox } from "../support/sandbox.js";
 import { sampleOf, sendJson, startServer } from "../support/server.js";
 import { action, contents, role, write } from "../support/teams.js";
 import { toolOf } from "../support/tools.js";
-import { agent, edges, graph, node, play, save, survey } from "../support/workflows.js";
+import { agent, edges, graph, node, runWorkflow, save, survey } from "../support/workflows.js";
 import { press, workshop } from "../support/workshop.js";
 
 describe("a match", () => {
@@ -346,7 +346,7 @@ describe("a workflow", () => {
       );
       let last: { outputs?: object } = {};
       for (const [index, calls] of more.entries())
-        last = await play(shaped("old"), {
+        last = await runWorkflow(shaped("old"), {
           model,
           n_round: 2,
           budget: { calls: count + calls },
@@ -370,7 +370,10 @@ describe("a workflow", () => {
         condition: { type: "keyword", config: { any: ["Time"] } },
       }),
     );
-    const { output, calls } = await play(timed, { storage: "run", model: scriptedModel(() => sleep(40, "more")) });
+    const { output, calls } = await runWorkflow(timed, {
+      storage: "run",
+      model: scriptedModel(() => sleep(40, "more")),
+    });
     expect(await replayed(await loadWorkflow("flow.yaml"), "run")).toMatchObject({ output, requests: calls.length });
   });
 
@@ -381,7 +384,7 @@ describe("a workflow", () => {
     ];
     const memories = memory.map(({ name }) => ({ name }));
     const flow = graph([agent("A", "show", { memories }), agent("B", "show", { memories })], edges("A>B"), { memory });
-    const { output } = await play(flow, { storage: "first", attachments: [write("note.txt", "noted")] });
+    const { output } = await runWorkflow(flow, { storage: "first", attachments: [write("note.txt", "noted")] });
     cpSync("first", "run", { recursive: true });
     for (const path of ["first", "storage", "note.txt"]) rmSync(path, { recursive: true });
     const workflow = await loadWorkflow("flow.yaml");
@@ -525,7 +528,7 @@ export default new Team().hire(new Role({ name: "Ann", actions: [new Action({ na
       const { code, stderr } = await troupe(["replay", file, at]);
       return `${code} ${stderr}`;
     };
-    await play(graph([agent("A")]), { storage: "flow" });
+    await runWorkflow(graph([agent("A")]), { storage: "flow" });
     cpSync("flow.yaml", "copy.yaml");
     expect(await refusal("copy.yaml", "flow")).toMatch(/^2 .*named after its file/);
     await expect(replay(solo(never), "nowhere")).rejects.toThrow("no saved run");

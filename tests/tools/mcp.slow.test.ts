@@ -89,7 +89,7 @@ test("the same server over streamable HTTP, with its headers, and its session en
   expect(inspect(web) + JSON.stringify(web)).not.toContain("0123456789");
 });
 
-test("F43: two servers with one name of a tool, and names that need cleaning", async () => {
+test("two servers with one name of a tool, and names that need cleaning", async () => {
   const long = "x".repeat(80);
   const model = scriptedModel([({ tools }) => tools.map((name) => toolCall(name)), "ok"]);
   await askOnce(model.config, { tools: [ours("one", ["search"]), ours("two", ["search", "a.b", "a_b", long])] });
@@ -109,7 +109,7 @@ test("F43: two servers with one name of a tool, and names that need cleaning", a
   ]);
 });
 
-test("F43: every pair of server and tool gets a safe name of its own", () => {
+test("every pair of server and tool gets a safe name of its own", () => {
   const name = fc.string({
     unit: fc.constantFrom("a", "_", "__", ".", "1", "é", "b".repeat(30)),
     minLength: 1,

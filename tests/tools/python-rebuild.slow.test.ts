@@ -144,16 +144,16 @@ assert rows == [n for n, in sqlite3.connect(home / 'sub/a.db').execute('select n
     write(
       "run.mjs",
       `import { existsSync } from "node:fs"; import { Action, Role, Team } from "troupe";
-      const stage = process.argv[2];
+      const phase = process.argv[2];
       const code = "import os, time\\nif os.path.exists('report.md'): os.remove('report.md')\\nif os.path.exists('slow'): open('waiting', 'w'); time.sleep(3)\\nx = 7";
       class A extends Action { async run(ctx) {
         const first = await ctx.runCell(code);
         await ctx.files.write("report.md", "paid for");
-        if (stage === "first") process.kill(process.pid, "SIGKILL");
+        if (phase === "first") process.kill(process.pid, "SIGKILL");
         return (await ctx.runCell("x", { after: [first] })).output;
       } }
       const team = new Team({ storage: "run", workspace: "workspace" }).hire(new Role({ actions: [A] }));
-      console.log((await team.run(stage === "first" ? { idea: "go" } : { recoverPath: "run" })).output);`,
+      console.log((await team.run(phase === "first" ? { idea: "go" } : { recoverPath: "run" })).output);`,
     );
     await node(["run.mjs", "first"]);
     write("workspace/slow", "");

@@ -51,7 +51,7 @@ describe.skipIf(!hasSandbox)("what code reads and prints", () => {
     expect(value).toBe(`${key.length}\n`);
   });
 
-  test("a key that arrives in pieces is blanked before output is cut", async () => {
+  test("a key that arrives in pieces is redacted before output is cut", async () => {
     const code = `import time\nprint("x" * 50000 + "${key.slice(0, 150)}", end=""); time.sleep(0.3); print("${key.slice(150)}")`;
     const { value } = await inAction((ctx) => ctx.exec({ language: "python", code, maxOutput: 100 }), {
       config: keyed([]).config,

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { inAction } from "../support/sandbox.js";
 import { write } from "../support/teams.js";
 import { resultsIn } from "../support/tools.js";
-import { agent, findingsOf, graph, play, useBuiltIn } from "../support/workflows.js";
+import { agent, findingsOf, graph, runWorkflow, useBuiltIn } from "../support/workflows.js";
 
 const read = (path) => readFileSync(`workspace/${path}`, "utf8");
 const key = `sk-proj-${"Zq7x".repeat(39)}`;
@@ -31,7 +31,10 @@ describe.each([
   const refusal = expect.stringMatching(/a\.csv.*as UTF-8/s);
 
   test("as an attachment, before anything is saved or paid", async () => {
-    const { error, calls } = await play(graph([agent("A")]), { attachments: [write("a.csv", bytes)], storage: "run" });
+    const { error, calls } = await runWorkflow(graph([agent("A")]), {
+      attachments: [write("a.csv", bytes)],
+      storage: "run",
+    });
     expect([error.message, calls, existsSync("run")]).toEqual([refusal, [], false]);
   });
 
@@ -57,7 +60,7 @@ describe.each([
 
   test("in a file memory, a skill and a workflow", async () => {
     write("docs/a.csv", bytes);
-    const { error, calls } = await play(remembering({ path: "docs" }));
+    const { error, calls } = await runWorkflow(remembering({ path: "docs" }));
     expect([error.message, calls]).toEqual([refusal, []]);
     write(".agents/skills/s/SKILL.md", bytes);
     expect(await findingsOf(graph([agent("A", "m", { skills: { enabled: true } })]))).toEqual([
@@ -71,7 +74,7 @@ describe.each([
 
 test("a binary attachment is copied for code, and the user is told that the model cannot see it", async () => {
   const bytes = Buffer.from([0x50, 0x4b, 0, 0xff]);
-  const { reason, warned } = await play(graph([agent("A")]), { attachments: [write("a.xlsx", bytes)] });
+  const { reason, warned } = await runWorkflow(graph([agent("A")]), { attachments: [write("a.xlsx", bytes)] });
   expect([reason, readFileSync("workspace/attachments/a.xlsx")]).toEqual(["done", bytes]);
   expect(warned).toContain("attachments/a.xlsx is not UTF-8 text");
 });
@@ -132,7 +135,7 @@ test("a search cuts no emoji at either end, and no key", async () => {
   expect(result).toBe(`a.txt:1: ${"🎉".repeat(74)} launch ${"🎉".repeat(71)}\na.txt:2: launch [redacted]`);
 });
 
-test("a workflow's tools blank a key before they cut, and write none into notes or a report", async () => {
+test("a workflow's tools redact a key before they cut, and write none into notes or a report", async () => {
   write("workspace/a.txt", `${"x".repeat(400)} ${key}`);
   const model = keyed([
     toolCall("read_text_file_snippet", { path: "a.txt", offset: 400, limit: 50 }),
@@ -142,7 +145,7 @@ test("a workflow's tools blank a key before they cut, and write none into notes 
     "ok",
   ]);
   const tooling = [{ type: "function", config: { tools: ["file:All", "deep_research:All"] } }];
-  await play(graph([agent("A", "m", { tooling })]), { model });
+  await runWorkflow(graph([agent("A", "m", { tooling })]), { model });
   const texts = [
     ...resultsIn(model).slice(0, 2),
     read("deep_research/search_results.json"),
@@ -158,7 +161,7 @@ test("a workflow's memory and a long attachment hold no part of a key", async ()
   const memory = [{ name: "notes", type: "simple", config: {} }];
   const attachments = [write("a.txt", `${"x".repeat(99_950)}${key}${"x".repeat(150_000)}`)];
   const flow = graph([agent("A", "m", { memories: [{ name: "notes" }] })], [], { memory });
-  await play(flow, {
+  await runWorkflow(flow, {
     model,
     task: `${key} ${"y".repeat(1900)} ${key} ${"y".repeat(4000)}`,
     attachments,

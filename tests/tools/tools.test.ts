@@ -150,7 +150,7 @@ describe("the loop", () => {
     expect([value, results, warnings]).toMatchObject(["ok", ["Error: no disk"], [{ code: "TOOL_FAILED" }]]);
   });
 
-  test("a timeout fires the tool's signal, and does not wait for it", async () => {
+  test("a timeout aborts the tool's signal, and does not wait for it", async () => {
     let signal: AbortSignal;
     const stuck = toolOf("stuck", (_, ctx) => new Promise(() => ({ signal } = ctx)), { timeout: 0.02 });
     const { results } = await loop([toolCall("stuck"), "ok"], [stuck]);
@@ -172,13 +172,13 @@ describe("the loop", () => {
     expect(run.mock.calls[1][1].key).toBe(run.mock.calls[0][1].key);
   });
 
-  test("F24: long output is cut in the middle, with a mark", async () => {
+  test("long output is cut in the middle, with a mark", async () => {
     const long = toolOf("long", () => `start${"😀".repeat(50_000)}end`, { maxOutput: 1000 });
     const [result] = (await loop([toolCall("long"), "ok"], [long])).results;
     expect(result).toMatch(/^start(😀)+\n\[\.\.\. 99\d{3} characters cut \.\.\.\]\n(😀)+end$/u);
   });
 
-  test("F24: a full window drops a call and its results together, and keeps the task", async () => {
+  test("a full window drops a call and its results together, and keeps the task", async () => {
     const page = toolOf("page", ({ n }) => `page ${n} ${"x".repeat(1500)}`, { input: z.object({ n: z.int() }) });
     const calls = Array.from({ length: 12 }, (_, n) => toolCall("page", { n }));
     const { value, model, results } = await loop([...calls, "ok"], [page], {}, { context_length: 2500 });
@@ -187,7 +187,7 @@ describe("the loop", () => {
     expect([results.length < 6, results.at(-1).slice(0, 7)]).toEqual([true, "page 11"]);
   });
 
-  test("F24: one result that is larger than the window is cut to fit", async () => {
+  test("one result that is larger than the window is cut to fit", async () => {
     const { value, results } = await loop(
       [toolCall("big"), "ok"],
       [toolOf("big", () => "x".repeat(19_000))],
@@ -201,14 +201,14 @@ describe("the loop", () => {
     ]);
   });
 
-  test("F27: the cap is hard, with one last call that has no tools", async () => {
+  test("the cap is hard, with one last call that has no tools", async () => {
     let count = 0;
     const { error, model } = await loop(() => toolCall("next"), [toolOf("next", () => ++count)], { maxToolRounds: 3 });
     expect([count, error.code, model.calls.map(({ tools }) => tools.length)]).toEqual([3, "TOOL_LIMIT", [1, 1, 1, 0]]);
     expect(error.message).toContain("raise maxToolRounds");
   });
 
-  test("F27: a repeated call is noticed, unless the tool is for polling", async () => {
+  test("a repeated call is noticed, unless the tool is for polling", async () => {
     const script = ({ tools }) => (tools.length > 0 ? toolCall("poll") : "gave up");
     const stuck = await loop(script, [toolOf("poll", () => "not yet")], { maxToolRounds: 6 });
     expect([stuck.value, stuck.usage.calls, stuck.warnings[0].message]).toEqual([

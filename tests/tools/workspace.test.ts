@@ -53,7 +53,7 @@ test("an edit keeps the file's byte-order mark, line ends and mode", async () =>
   expect([read("workspace/a.sh"), statSync("workspace/a.sh").mode & 0o100]).toEqual(["\ufeffa\r\nx\r\nb\r\n", 0o100]);
 });
 
-describe("F40", () => {
+describe("the boundary of the workspace", () => {
   beforeEach(() => {
     write("outside/secret.txt", "secret");
     write("workspace-2/secret.txt", "secret");
@@ -150,7 +150,7 @@ describe("F40", () => {
   });
 });
 
-test("a file with a key in it is not written back blanked after a resume", async () => {
+test("a file with a key in it is not written back redacted after a resume", async () => {
   write("workspace/.env", "KEY=sk-abcdefghijklmnop\n");
   let tries = 0;
   async function work({ files }) {

@@ -8,7 +8,7 @@ import { workflowJsonSchema } from "../../src/workflow/file/json-schema.js";
 import { checkout, troupe } from "../support/cli.js";
 import { startServer } from "../support/server.js";
 import { write } from "../support/teams.js";
-import { agent, edges, findingsOf, graph, literal, map, node, pass, play, save } from "../support/workflows.js";
+import { agent, edges, findingsOf, graph, literal, map, node, pass, runWorkflow, save } from "../support/workflows.js";
 
 const saying = (content, vars = "") =>
   `${vars}\ngraph:\n  start: L\n  nodes:\n    - id: L\n      type: literal\n      config:\n        content: ${content}\n`;
@@ -19,14 +19,16 @@ describe("variables", () => {
     write(".env", "\ufeffA=file\r\nB=file\r\nC=file\r\n# a comment\r\nD='file'\r\nE=\r\n");
     for (const name of ["A", "B", "C"]) vi.stubEnv(name, "env");
     const flow = saying("${A} ${B} ${C} ${D} [${E}] ${F:-x} ${a.b}", "vars: {A: own, B: own}");
-    expect((await play(flow, { load: { vars: { A: "given" } } })).output).toBe("given own env file [] ${F:-x} ${a.b}");
+    expect((await runWorkflow(flow, { load: { vars: { A: "given" } } })).output).toBe(
+      "given own env file [] ${F:-x} ${a.b}",
+    );
   });
 
   test("a value is put in as it is, once, and as Python prints it", async () => {
     vi.stubEnv("RAW", "$& ${OTHER}");
     vi.stubEnv("SELF", "outer");
     const vars = "vars: {T: yes, N: ~, F: 1.0, I: 1_000, O: 010, S: '1.50', E: 1e3, REF: '<${T}>', SELF: '${SELF}'}";
-    expect((await play(saying("${RAW} ${T} ${N} ${F} ${I} ${O} ${S} ${E} ${REF} ${SELF}", vars))).output).toBe(
+    expect((await runWorkflow(saying("${RAW} ${T} ${N} ${F} ${I} ${O} ${S} ${E} ${REF} ${SELF}", vars))).output).toBe(
       "$& ${OTHER} True None 1.0 1000 8 1.50 1e3 <True> outer",
     );
   });
@@ -40,7 +42,7 @@ describe("variables", () => {
         { start: "${FIRST}" },
       ),
     };
-    expect((await play(flow, { load: { vars: { N: "1", GO: "true" } } })).outputs).toEqual({
+    expect((await runWorkflow(flow, { load: { vars: { N: "1", GO: "true" } } })).outputs).toEqual({
       A: ["hello"],
       G: ["Loop limit reached (1)"],
     });
@@ -63,7 +65,7 @@ describe("variables", () => {
     const key = "a-very-secret-value-123";
     vi.stubEnv("SERVICE_TOKEN", key);
     vi.stubEnv("OPENAI_API_KEY", key);
-    const { warned } = await play(graph([literal("L", "Use ${SERVICE_TOKEN}"), agent("A")], edges("L>A")), {
+    const { warned } = await runWorkflow(graph([literal("L", "Use ${SERVICE_TOKEN}"), agent("A")], edges("L>A")), {
       storage: "run",
     });
     expect(warned).toContain("config.content holds ${SERVICE_TOKEN}, so a model may be sent it");
@@ -133,11 +135,11 @@ graph:
           .replace("trigger: true", "process: null, trigger: ''"),
     ],
   ])("%s", async (_, change) => {
-    expect(await play(change(clean))).toMatchObject({ order: "1 Y", output: "two\nlines\n", warned: "" });
+    expect(await runWorkflow(change(clean))).toMatchObject({ order: "1 Y", output: "two\nlines\n", warned: "" });
   });
 
   test("of a key that is set twice the last counts, with a warning", async () => {
-    expect(await play(saying("first\n        content: second"))).toMatchObject({
+    expect(await runWorkflow(saying("first\n        content: second"))).toMatchObject({
       output: "second",
       warned: expect.stringContaining('flow.yaml:9: "content" is set on line 8 too'),
     });
@@ -325,7 +327,7 @@ graph:
   });
 });
 
-test("the command takes variables, attachments and functions, and says how to carry on", async () => {
+test("the command takes variables, attachments and functions, and says how to resume", async () => {
   const server = await startServer(({ prompt }) => prompt.slice(-12));
   write("own.mjs", "export const conditions = { enough: (text) => text.includes('!') };");
   write("note.txt", "from a file");

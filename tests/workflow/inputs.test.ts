@@ -4,7 +4,7 @@ import { replay, scriptedModel, toolCall } from "troupe/testing";
 import { loadWorkflow } from "troupe/workflow";
 import { expect, test } from "vitest";
 import { write } from "../support/teams.js";
-import { agent, edges, graph, pass, play, save, tools } from "../support/workflows.js";
+import { agent, edges, graph, pass, runWorkflow, save, tools } from "../support/workflows.js";
 
 const looking = (more = {}) => graph([agent("A", "m", { ...tools("load_file"), ...more })]);
 const skill = (description) =>
@@ -13,15 +13,20 @@ const skill = (description) =>
 test.each([
   ["changed", (path) => write(path, "changed")],
   ["gone", (path) => rmSync(path)],
-])("a resume and a replay send the same request when its files have %s", async (_, spoil) => {
+])("a resume and a replay send the same request when its files have %s", async (_, change) => {
   const attachments = [write("a.csv", "n\n1\n"), write("a.png", "one picture")];
   write("workspace/chart.png", "another picture");
   const flow = looking({ skills: { enabled: true } });
   const skillFile = skill("Knows the tides.");
   const look = toolCall("load_file", { path_or_id: "chart.png" });
-  const undisturbed = await play(flow, { model: scriptedModel([look, "done"]), attachments });
+  const undisturbed = await runWorkflow(flow, { model: scriptedModel([look, "done"]), attachments });
 
-  const first = await play(flow, { model: scriptedModel([look]), attachments, storage: "run", budget: { calls: 1 } });
+  const first = await runWorkflow(flow, {
+    model: scriptedModel([look]),
+    attachments,
+    storage: "run",
+    budget: { calls: 1 },
+  });
   expect(first.reason).toBe("budget");
   for (const path of [
     "a.csv",
@@ -31,8 +36,8 @@ test.each([
     "workspace/chart.png",
     skillFile,
   ])
-    spoil(path);
-  const second = await play(flow, {
+    change(path);
+  const second = await runWorkflow(flow, {
     model: scriptedModel(["done"]),
     attachments,
     recoverPath: "run",
@@ -48,9 +53,9 @@ test("a file is stored once however often it is read, also across a resume, and 
   const picture = "picture ".repeat(10_000);
   const looped = graph([pass("Task"), agent("A")], edges("Task>A", { keep_message: true }, "A>A"), { end: ["A"] });
   const attachments = [write("a.png", picture), write("a.txt", "old")];
-  await play(looped, { attachments, storage: "run", budget: { calls: 2 } });
+  await runWorkflow(looped, { attachments, storage: "run", budget: { calls: 2 } });
   write("workspace/attachments/a.txt", "new");
-  const { requests } = await play(looped, { recoverPath: "run", budget: { calls: 5 } });
+  const { requests } = await runWorkflow(looped, { recoverPath: "run", budget: { calls: 5 } });
   expect(requests.map((request) => /a.txt\]\n(\w+)/.exec(request)[1])).toEqual(["old", "new", "new"]);
   for (const file of ["journal.jsonl", "team.json"])
     expect(readFileSync(`run/${file}`, "utf8").split(Buffer.from(picture).toString("base64"))).toHaveLength(2);

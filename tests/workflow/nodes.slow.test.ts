@@ -23,7 +23,7 @@ import {
   node,
   none,
   pass,
-  play,
+  runWorkflow,
   save,
   showAndCount,
   tools,
@@ -44,12 +44,12 @@ describe("an agent's request", () => {
     ];
     const flow = graph(nodes, edges("Rule>A One>A Two>A Own>A"), { start: ["Rule", "One", "Two", "Own"] });
     return {
-      ...(await play(flow, { model: null, config: configured && server.config(configured) })),
+      ...(await runWorkflow(flow, { model: null, config: configured && server.config(configured) })),
       requests: server.requests,
     };
   };
 
-  test("to openai it is the queue as it stands, with the file's key and params", async () => {
+  test("to openai it is the queue unchanged, with the file's key and params", async () => {
     const params = {
       max_output_tokens: "50",
       tool_loop_limit: 3,
@@ -135,7 +135,7 @@ describe("an agent's request", () => {
     const flow = graph([literal("L", "hi", "assistant"), agent("A", "show", { input_mode: "prompt" })], edges("L>A"), {
       start: ["L", "A"],
     });
-    expect((await play(flow)).output).toBe(
+    expect((await runWorkflow(flow)).output).toBe(
       "[u:=== INPUT FROM TASK (user) ===\n\ntask\n\n=== INPUT FROM L (assistant) ===\n\nhi]",
     );
   });
@@ -143,7 +143,7 @@ describe("an agent's request", () => {
   test("reflection is one more call, which holds the input once and replaces the answer", async () => {
     const model = scriptedModel(["draft", "final"]);
     const thinking = { type: "reflection", config: { reflection_prompt: "Shorten it." } };
-    const { output, requests, calls } = await play(graph([agent("A", "m", { role: "Poet", thinking })]), {
+    const { output, requests, calls } = await runWorkflow(graph([agent("A", "m", { role: "Poet", thinking })]), {
       model,
       attachments: [write("a.png", png)],
     });
@@ -169,9 +169,9 @@ describe("attachments", () => {
       write("in/x.zip", Buffer.from([0, 255])),
     ];
     const flow = graph([pass("P"), agent("A")], edges("P>A", any("[image attachment: attachments/pic.PNG]")));
-    expect((await play(flow, { attachments, storage: "run", budget: { calls: 0 } })).reason).toBe("budget");
+    expect((await runWorkflow(flow, { attachments, storage: "run", budget: { calls: 0 } })).reason).toBe("budget");
     rmSync("in", { recursive: true });
-    const { calls } = await play(flow, { recoverPath: "run", budget: { calls: 1 } });
+    const { calls } = await runWorkflow(flow, { recoverPath: "run", budget: { calls: 1 } });
     expect(calls[0].messages[0].images).toEqual([`data:image/png;base64,${png.toString("base64")}`]);
     expect(calls[0].prompt).toMatch(
       /^task\n\n.*attachments\/data.csv\]\na,b\n\n.*attachments\/data-2.csv\]\nc,d\n\n.*pic.PNG\]\n\n.*x.zip, 2 bytes that are not text/,
@@ -179,7 +179,7 @@ describe("attachments", () => {
   });
 
   test("one that is missing is refused before anything is saved", async () => {
-    const { error } = await play(graph([agent("A")]), { attachments: ["lost.csv"], storage: "run" });
+    const { error } = await runWorkflow(graph([agent("A")]), { attachments: ["lost.csv"], storage: "run" });
     expect([error.message, existsSync("run")]).toEqual([expect.stringContaining("Cannot attach lost.csv"), false]);
   });
 });
@@ -195,7 +195,7 @@ describe("an agent's tools", () => {
     ];
     const model = scriptedModel([calls, "seen"]);
     const ends = [];
-    await play(graph([agent("A", "m", tools("file:All", "utils:All"))]), {
+    await runWorkflow(graph([agent("A", "m", tools("file:All", "utils:All"))]), {
       model,
       onEvent: ({ type }) => type.startsWith("tool") && ends.push(type),
     });
@@ -221,13 +221,13 @@ describe("an agent's tools", () => {
       edges("A>R R>A A>Z", any("done")),
     );
     const load = { tools: [echo] };
-    await play(flow, {
+    await runWorkflow(flow, {
       load,
       model: scriptedModel([toolCall("my_echo", { text: "hi" }), "first"]),
       storage: "run",
       budget: { calls: 2 },
     });
-    const { calls, output } = await play(flow, {
+    const { calls, output } = await runWorkflow(flow, {
       load,
       model: scriptedModel(["done"]),
       recoverPath: "run",
@@ -244,7 +244,7 @@ describe("an agent's tools", () => {
 
   test("at tool_loop_limit the model must answer, and the run says so", async () => {
     const model = scriptedModel(({ tools }) => (tools.length > 0 ? toolCall("get_current_time") : "late"));
-    const { output, calls, warnings } = await play(
+    const { output, calls, warnings } = await runWorkflow(
       graph([agent("A", "m", { ...tools("get_current_time"), params: { tool_loop_limit: 2 } })]),
       { model },
     );
@@ -254,27 +254,27 @@ describe("an agent's tools", () => {
   test("one that Troupe lacks is a warning, and an error once it is called, unless the user has given it", async () => {
     const flow = graph([agent("A", "m", tools("weather:All"))]);
     const calling = () => scriptedModel([toolCall("get_weather"), "warm"]);
-    expect(await play(flow)).toMatchObject({
+    expect(await runWorkflow(flow)).toMatchObject({
       reason: "done",
       warned: expect.stringContaining("does not provide get_city_num, get_weather"),
     });
-    expect((await play(flow, { model: calling() })).error).toMatchObject({ code: "UNKNOWN_TOOL", node: "A" });
+    expect((await runWorkflow(flow, { model: calling() })).error).toMatchObject({ code: "UNKNOWN_TOOL", node: "A" });
     const own = tool({ name: "get_weather", description: "Weather.", run: () => "15" });
-    expect((await play(flow, { model: calling(), load: { tools: [own] } })).output).toBe("warm");
+    expect((await runWorkflow(flow, { model: calling(), load: { tools: [own] } })).output).toBe("warm");
   });
 
   test("call_user waits for a person, who may answer a later run", async () => {
     const flow = graph([agent("A", "m", tools("call_user"))]);
-    const first = await play(flow, {
+    const first = await runWorkflow(flow, {
       model: scriptedModel([toolCall("call_user", { instruction: "Which colour?" })]),
       human: () => undefined,
       storage: "run",
     });
     expect([first.reason, first.questions[0].prompt]).toEqual(["waiting", "Which colour?"]);
     const model = scriptedModel([(request) => resultsOf(request)[0]]);
-    expect((await play(flow, { model, recoverPath: "run", answers: { [first.questions[0].id]: "blue" } })).output).toBe(
-      "blue",
-    );
+    expect(
+      (await runWorkflow(flow, { model, recoverPath: "run", answers: { [first.questions[0].id]: "blue" } })).output,
+    ).toBe("blue");
   });
 
   test("a local MCP command starts only with consent, and its tools keep their own names", async () => {
@@ -284,13 +284,13 @@ describe("an agent's tools", () => {
       [agent("First"), agent("A", "m", { tooling: [local, { ...local, prefix: "b" }] })],
       edges("First>A"),
     );
-    const refused = await play(flow);
+    const refused = await runWorkflow(flow);
     expect([refused.error.code, refused.order]).toEqual(["NO_CONSENT", ""]);
     expect(refused.error.message).toMatch(/mcp-server.mjs S look\n.*--allow-mcp-commands/);
 
     const model = scriptedModel(["go", toolCall("b_look"), (request) => `${request.tools} ${resultsOf(request)}`]);
     Object.assign(model.config, { sandbox: { allow_mcp_commands: true } });
-    expect((await play(flow, { model })).output).toBe("look,b_look S ran look");
+    expect((await runWorkflow(flow, { model })).output).toBe("look,b_look S ran look");
   });
 
   test("a remote MCP server is sent its headers", async () => {
@@ -314,7 +314,7 @@ describe("an agent's tools", () => {
     });
     const tooling = [{ type: "mcp_remote", config: { server: `${server.url}/mcp`, headers: { "X-Team": 7 } } }];
     const model = scriptedModel([toolCall("roll"), ({ messages }) => `${messages.at(-1).images.length} image`]);
-    expect((await play(graph([agent("A", "m", { tooling })]), { model })).output).toBe("1 image");
+    expect((await runWorkflow(graph([agent("A", "m", { tooling })]), { model })).output).toBe("1 image");
     expect(server.requests.at(-1).headers["x-team"]).toBe("7");
   });
 
@@ -326,9 +326,9 @@ describe("an agent's tools", () => {
       toolCall("call_user", { instruction: "?" }),
       toolCall("wait", { seconds: 0 }),
     ];
-    await play(flow, { model: scriptedModel([calls]), human: () => undefined, storage: "run" });
+    await runWorkflow(flow, { model: scriptedModel([calls]), human: () => undefined, storage: "run" });
     const model = scriptedModel([(request) => resultsOf(request)[2]]);
-    expect((await play(flow, { model, human: () => "yes", recoverPath: "run" })).output).toContain(
+    expect((await runWorkflow(flow, { model, human: () => "yes", recoverPath: "run" })).output).toContain(
       "allows only call_user",
     );
   });
@@ -345,7 +345,7 @@ describe("an agent's tools", () => {
     );
     const flow = graph([agent("A", "m", { role: "Helper", ...tools("utils:All"), skills: { enabled: true } })]);
     const read = (relative_path) => toolCall("read_skill_file", { skill_name: "clock", relative_path });
-    const first = await play(flow, {
+    const first = await runWorkflow(flow, {
       model: scriptedModel([[read("notes.md"), toolCall("activate_skill", { skill_name: "clock" })]]),
       storage: "run",
       budget: { calls: 1 },
@@ -357,7 +357,7 @@ describe("an agent's tools", () => {
       [read("notes.md"), read("../coder/SKILL.md"), toolCall("wait", { seconds: 0 })],
       "ok",
     ]);
-    await play(flow, { model, recoverPath: "run", budget: { calls: 9 } });
+    await runWorkflow(flow, { model, recoverPath: "run", budget: { calls: 9 } });
     const expected = [
       "Call activate_skill",
       "See notes.md",
@@ -375,7 +375,7 @@ describe("memory", () => {
   const block = (...items) =>
     `===== Related Memories =====\n\n--- M ---\n${items.map((item, at) => `${at + 1}. ${item}`).join("\n")}\n\n===== End of Memory =====`;
   const recalled = async (flow, task, options = {}) => {
-    const { calls, error } = await play(flow, { task, model: scriptedModel(["noted"]), ...options });
+    const { calls, error } = await runWorkflow(flow, { task, model: scriptedModel(["noted"]), ...options });
     return error ?? calls[0].messages.at(-2)?.content;
   };
   /** Its embeddings know two topics. */
@@ -394,19 +394,19 @@ describe("memory", () => {
       edges: edges("A>A", none("end")),
       end: "A",
     };
-    await play(flow, { model: scriptedModel(["old", long, "same"]), storage: "run", budget: { calls: 3 } });
-    const { calls } = await play(flow, {
+    await runWorkflow(flow, { model: scriptedModel(["old", long, "same"]), storage: "run", budget: { calls: 3 } });
+    const { calls } = await runWorkflow(flow, {
       model: scriptedModel(["same", "end"]),
       recoverPath: "run",
       budget: { calls: 9 },
     });
     expect(calls[1].messages.at(-1).content).toBe(block(long, "same", "same"));
-    expect((await play(flow, { model: scriptedModel(["end"]), storage: "run" })).requests).toEqual(["[u:task]"]);
+    expect((await runWorkflow(flow, { model: scriptedModel(["end"]), storage: "run" })).requests).toEqual(["[u:task]"]);
   });
 
   test("with a memory_path it lasts from run to run, up to max_items, and writes no file there", async () => {
     const flow = recalling({ type: "blackboard", config: { memory_path: "../board.json", max_items: 2 } });
-    for (const reply of ["a", "b", "c"]) await play(flow, { model: scriptedModel([reply]) });
+    for (const reply of ["a", "b", "c"]) await runWorkflow(flow, { model: scriptedModel([reply]) });
     expect([await recalled(flow, "x"), existsSync("../board.json")]).toEqual([block("b", "c"), false]);
     expect(await new LongTermMemory({ namespace: "workflow ../board.json" }).list()).toHaveLength(2);
   });
@@ -414,7 +414,7 @@ describe("memory", () => {
   test("a lasting memory keeps a finished node's output though the run fails, and orders the subgraphs that name it", async () => {
     const store = { type: "blackboard", config: { memory_path: "b.json" } };
     const one = recalling(store);
-    await play(
+    await runWorkflow(
       { ...one, nodes: [...one.nodes, agent("B")], edges: edges("A>B") },
       { model: scriptedModel(["kept", new Error("down")]) },
     );
@@ -422,11 +422,11 @@ describe("memory", () => {
 
     const sub = (id) => node("subgraph", id, { type: "config", config: one });
     const model = scriptedModel([() => sleep(50, "slow"), "second"]);
-    await play(graph([sub("One"), sub("Two")], [], { start: ["One", "Two"], end: "Two" }), { model });
+    await runWorkflow(graph([sub("One"), sub("Two")], [], { start: ["One", "Two"], end: "Two" }), { model });
     expect(model.calls[1].prompt).toContain(block("kept", "slow"));
   });
 
-  test("a simple memory recalls earlier exchanges by keywords, at the stages that it names", async () => {
+  test("a simple memory recalls earlier exchanges by keywords, in the phases that it names", async () => {
     const store = { type: "simple", config: { memory_path: "m.json" } };
     for (const task of ["The tide is  high", "Bread needs yeast"]) await recalled(recalling(store), task);
     expect(await recalled(recalling(store, { write: false }), "When is the tide?")).toBe(
@@ -446,7 +446,7 @@ describe("memory", () => {
       { similarity_threshold: 0.5 },
     );
     const ask = async () => {
-      await play(flow, { task: "Tides?", model: null, config: server.config() });
+      await runWorkflow(flow, { task: "Tides?", model: null, config: server.config() });
       return server.requests.slice(-2).map(({ body }) => body.input ?? body.messages[0].content);
     };
     expect(await ask()).toEqual([
@@ -468,7 +468,7 @@ describe("memory", () => {
 
   test("Mem0 is a warning, and an error for a node that uses it", async () => {
     const flow = recalling({ type: "mem0", config: { api_key: "k" } });
-    expect(await play({ ...flow, nodes: [agent("A")] })).toMatchObject({
+    expect(await runWorkflow({ ...flow, nodes: [agent("A")] })).toMatchObject({
       reason: "done",
       warned: expect.stringContaining("Mem0"),
     });
@@ -479,20 +479,21 @@ describe("memory", () => {
 test("a person sees the queue and the question, and work beside them goes on while they are away", async () => {
   const nodes = [literal("S"), node("human", "H", { description: "Good?" }), agent("Side"), agent("After"), agent("J")];
   const flow = graph(nodes, edges("S>H S>Side Side>After H>J After>J"));
-  const first = await play(flow, { human: () => undefined, storage: "run" });
+  const first = await runWorkflow(flow, { human: () => undefined, storage: "run" });
   expect(first).toMatchObject({
     reason: "waiting",
     order: "S H Side After",
     questions: [{ role: "H", prompt: "=== INPUT FROM S (user) ===\n\ns\n\nGood?" }],
   });
-  expect(await play(flow, { human: () => "yes", recoverPath: "run" })).toMatchObject({
+  expect(await runWorkflow(flow, { human: () => "yes", recoverPath: "run" })).toMatchObject({
     order: "H J",
     output: "[u:yes u:[u:[u:s]]]",
   });
 });
 
 describe.runIf(hasSandbox)("code", () => {
-  const python = async (task, config = {}) => (await play(graph([node("python", "Run it", config)]), { task })).output;
+  const python = async (task, config = {}) =>
+    (await runWorkflow(graph([node("python", "Run it", config)]), { task })).output;
 
   test("a python node runs the first fenced block in the sandbox, with its env and none of the user's", async () => {
     vi.stubEnv("MINE", "private");
@@ -522,7 +523,7 @@ describe.runIf(hasSandbox)("code", () => {
       literal("Reader", "print(open('f').read())"),
       node("python", "Q"),
     ];
-    const { output } = await play(
+    const { output } = await runWorkflow(
       graph(nodes, edges("S>P", map(byRegex(".+")), "S>Hop Hop>Reader Reader>Q"), { end: "Q" }),
     );
     expect([output, existsSync("workspace/P_unit-2.py")]).toEqual(["11\n", true]);
@@ -534,7 +535,7 @@ describe.runIf(hasSandbox)("code", () => {
       [pass("S"), pass("Z")],
       edges("S>Z", { process: { type: "function", config: { name: "code_save_and_run" } } }),
     );
-    const run = async (task) => (await play(flow, { task })).output;
+    const run = async (task) => (await runWorkflow(flow, { task })).output;
     expect(
       await run("### `lib.py`\n```python\nx = 2\n```\nFile: main.py\n\n```\nfrom lib import x\nprint(x)\n```"),
     ).toMatch(/^lib.py\n```python\nx = 2\n```\n\nmain.py\n```python\n.*```\n\n2\nIt ran successfully/s);

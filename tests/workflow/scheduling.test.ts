@@ -19,7 +19,7 @@ import {
   none,
   pass,
   passAll,
-  play,
+  runWorkflow,
   save,
   shown,
 } from "../support/workflows.js";
@@ -45,7 +45,7 @@ test("the workflows recorded from ChatDev give its output, executions and reques
   for (const { id, workflow, task, expect: expected } of cases.map((line) => JSON.parse(line))) {
     log = [];
     const load = { vars: { BASE_URL: `${server.url}/v1`, API_KEY: "k" } };
-    const { output, order, reason, error } = await play(workflow, { model: null, task, load });
+    const { output, order, reason, error } = await runWorkflow(workflow, { model: null, task, load });
     expect({ id, error, reason, output, firings: order.split(" ").sort(), requests: log.sort() }).toEqual({
       id,
       reason: "done",
@@ -60,7 +60,7 @@ describe("ChatDev's rules", () => {
 
   test("a join waits for every earlier layer and runs once, whatever a dead branch does", async () => {
     const nodes = [literal("S"), literal("A"), literal("B", "b", "assistant"), literal("N"), agent("J")];
-    expect(await play(graph(nodes, edges("S>J S>A A>B B>J S>N", any("zzz"), "N>J")))).toMatchObject({
+    expect(await runWorkflow(graph(nodes, edges("S>J S>A A>B B>J S>N", any("zzz"), "N>J")))).toMatchObject({
       order: "S A B J",
       output: "[u:s a:b]",
     });
@@ -77,11 +77,11 @@ describe("ChatDev's rules", () => {
       { trigger: false },
       "Q>J U>J",
     );
-    expect(await play(graph(nodes, links))).toMatchObject({ order: "S D J", output: "[u:d]" });
+    expect(await runWorkflow(graph(nodes, links))).toMatchObject({ order: "S D J", output: "[u:d]" });
   });
 
   test("a counter is silent until its limit, and its exit beats the back edges", async () => {
-    expect(await play(counted("G>W "))).toMatchObject({
+    expect(await runWorkflow(counted("G>W "))).toMatchObject({
       order: "W R G W R G W R G Z",
       output: "Loop limit reached (3)",
       requests: ["[u:task]", "[u:n1]", "[u:n2]"],
@@ -91,7 +91,7 @@ describe("ChatDev's rules", () => {
   });
 
   test("a counter with no back edge lies outside the loop, which is pointed out", async () => {
-    const { order, output, warned } = await play(counted(""));
+    const { order, output, warned } = await runWorkflow(counted(""));
     expect([order, output]).toEqual(["W R G", ""]);
     expect(warned).toMatch(/node "G": it lies outside any loop.*\n.*final node "Z" gave no output/);
   });
@@ -101,23 +101,27 @@ describe("ChatDev's rules", () => {
       [literal("S"), agent("W", "count"), pass("R"), passAll("Z")],
       edges("S>W W>R R>W W>Z", any("n2")),
     );
-    expect(await play(flow)).toMatchObject({ order: "S W R W Z", output: "n2" });
+    expect(await runWorkflow(flow)).toMatchObject({ order: "S W R W Z", output: "n2" });
   });
 
   test("a loop that does not end stops the run as limit, and goes on from there with more rounds", async () => {
     const flow = graph([agent("A", "count"), pass("B"), pass("Z")], edges("A>B B>A B>Z", any("end")), {
       end: ["Z", "B"],
     });
-    const first = await play(flow, { storage: "run" });
+    const first = await runWorkflow(flow, { storage: "run" });
     expect(first).toMatchObject({
       reason: "limit",
       output: "n100",
       order: "A B ".repeat(100).trim(),
       limit: { loop: ["A", "B"], n_round: 100 },
     });
-    expect(await play(flow, { recoverPath: "run" })).toMatchObject({ reason: "limit", output: "n100", requests: [] });
+    expect(await runWorkflow(flow, { recoverPath: "run" })).toMatchObject({
+      reason: "limit",
+      output: "n100",
+      requests: [],
+    });
     const model = scriptedModel(["more", "end"]);
-    expect(await play(flow, { recoverPath: "run", n_round: 200, model })).toMatchObject({
+    expect(await runWorkflow(flow, { recoverPath: "run", n_round: 200, model })).toMatchObject({
       reason: "done",
       output: "end",
       order: "A B A B Z",
@@ -126,7 +130,7 @@ describe("ChatDev's rules", () => {
 
   test("a counter above 100 is reached", async () => {
     const flow = graph([pass("A"), counter("G", 130), pass("Z")], edges("A>A A>G G>A G>Z"));
-    expect(await play(flow)).toMatchObject({ reason: "done", output: "Loop limit reached (130)" });
+    expect(await runWorkflow(flow)).toMatchObject({ reason: "done", output: "Loop limit reached (130)" });
   });
 
   test("loops nest", async () => {
@@ -139,14 +143,14 @@ describe("ChatDev's rules", () => {
       counter("GO", 2, { message: "done" }),
       pass("Z"),
     ];
-    expect(await play(graph(nodes, edges("O>I I>K K>I K>GI GI>I GI>T T>O T>GO GO>O GO>Z")))).toMatchObject({
+    expect(await runWorkflow(graph(nodes, edges("O>I I>K K>I K>GI GI>I GI>T T>O T>GO GO>O GO>Z")))).toMatchObject({
       order: "O I K GI I K GI T GO O I K GI I K GI T GO Z",
       output: "done",
     });
   });
 
   test("two triggered entries into one loop fail the run, and are named", async () => {
-    const { order, error } = await play(
+    const { order, error } = await runWorkflow(
       graph([literal("S"), pass("A"), pass("B"), pass("Z")], edges("S>A S>B A>B B>A B>Z")),
     );
     expect([order, error.code]).toEqual(["S", "GRAPH_STUCK"]);
@@ -164,7 +168,7 @@ describe("ChatDev's rules", () => {
     [-1, { keep_message: true }, { clear_kept_context: true }, "[a:n1 u:r]", "[a:n1 u:r a:n2 u:r]"],
   ])("context_window %i, with %j and %j", async (context_window, first, back, ...later) => {
     const nodes = [literal("S"), agent("W", "count", {}, { context_window }), literal("R"), counter("G", 3), pass("Z")];
-    expect(await play(graph(nodes, edges("S>W", first, "W>R R>W", back, "R>G G>W G>Z")))).toMatchObject({
+    expect(await runWorkflow(graph(nodes, edges("S>W", first, "W>R R>W", back, "R>G G>W G>Z")))).toMatchObject({
       order: "S W R G W R G W R G Z",
       output: "Loop limit reached (3)",
       requests: ["[u:s]", ...later],
@@ -176,24 +180,24 @@ describe("ChatDev's rules", () => {
       graph([literal("S"), pass("X"), literal("Y"), literal("V")], edges("S>X", { condition: false }, "S>Y Y>V"), {
         end,
       });
-    expect(await play(flow([]))).toMatchObject({
+    expect(await runWorkflow(flow([]))).toMatchObject({
       order: "S Y V",
       output: "",
       warned: expect.stringContaining('final node "X"'),
     });
-    expect(await play(flow(["X", "Y", "V"]))).toMatchObject({ order: "S Y V", output: "y" });
-    await expect(play(flow(undefined))).rejects.toThrow(/no edge leads on from "X", "V". Name it under "end"/);
+    expect(await runWorkflow(flow(["X", "Y", "V"]))).toMatchObject({ order: "S Y V", output: "y" });
+    await expect(runWorkflow(flow(undefined))).rejects.toThrow(/no edge leads on from "X", "V". Name it under "end"/);
   });
 
   test("with no final node at all, the result is the last output", async () => {
     const flow = graph([agent("A", "count"), pass("B")], edges("A>B B>A", none("n2")), { end: [] });
-    expect(await play(flow)).toMatchObject({ reason: "done", output: "n2", warned: "" });
+    expect(await runWorkflow(flow)).toMatchObject({ reason: "done", output: "n2", warned: "" });
   });
 
   test("a map runs once for each match, with the static messages before it", async () => {
     const nodes = [literal("S", "ctx"), literal("D", "q=1 q=2 q=3"), agent("M"), passAll("Z"), pass("Y")];
     const units = ["[u:ctx u:q=1]", "[u:ctx u:q=2]", "[u:ctx u:q=3]"];
-    expect(await play(graph(nodes, edges("S>D S>M D>M", map(byRegex("q=(\\d)")), "M>Z Z>Y")))).toMatchObject({
+    expect(await runWorkflow(graph(nodes, edges("S>D S>M D>M", map(byRegex("q=(\\d)")), "M>Z Z>Y")))).toMatchObject({
       order: "S D M Z Y",
       outputs: { M: units, Z: units, Y: [units[2]] },
     });
@@ -205,13 +209,13 @@ describe("ChatDev's rules", () => {
         [literal("S", "ctx"), literal("D", JSON.stringify({ xs })), agent("T")],
         edges("S>D S>T D>T", tree(byPath("xs"), { group_size: 2 })),
       );
-    const three = await play(flow(["a", "b", "c"]));
+    const three = await runWorkflow(flow(["a", "b", "c"]));
     expect([three.order, three.output, three.requests.length]).toEqual([
       "S D T",
       "[u:[u:ctx u:a u:b] u:[u:ctx u:c]]",
       3,
     ]);
-    expect(await play(flow(["a"]))).toMatchObject({
+    expect(await runWorkflow(flow(["a"]))).toMatchObject({
       order: "S D T",
       output: "a",
       requests: [],
@@ -222,7 +226,7 @@ describe("ChatDev's rules", () => {
   test("the most frequent output wins a vote, and a tie goes to the first node", async () => {
     const nodes = [...["x", "y", "y", "x", "X"].map((text, index) => literal("ABCDF"[index], text)), counter("G", 2)];
     const flow = graph(nodes, edges("A>B", { condition: false }), { is_majority_voting: true });
-    expect(await play(flow)).toMatchObject({ order: "A B C D F G", output: "x" });
+    expect(await runWorkflow(flow)).toMatchObject({ order: "A B C D F G", output: "x" });
   });
 
   test("a repeated edge replaces the first, a dropped message lights nothing, and an unknown condition is refused", async () => {
@@ -242,17 +246,17 @@ describe("ChatDev's rules", () => {
           "B>J",
         ),
       );
-    expect(await play(flow("true"))).toMatchObject({
+    expect(await runWorkflow(flow("true"))).toMatchObject({
       order: "S A J",
       output: "[u:<7>]",
       warned: expect.stringContaining("replaces the edge"),
     });
-    await expect(play(flow("no_such_function"))).rejects.toThrow('there is no condition "no_such_function"');
+    await expect(runWorkflow(flow("no_such_function"))).rejects.toThrow('there is no condition "no_such_function"');
   });
 
   test("keep survives a passthrough, and a self-edge delivers as the assistant", async () => {
     const nodes = [literal("S"), pass("P"), agent("W", "count"), counter("G", 2), pass("Z")];
-    expect(await play(graph(nodes, edges("S>P", { keep_message: true }, "P>W W>W W>G G>W G>Z")))).toMatchObject({
+    expect(await runWorkflow(graph(nodes, edges("S>P", { keep_message: true }, "P>W W>W W>G G>W G>Z")))).toMatchObject({
       order: "S P W G W G Z",
       output: "Loop limit reached (2)",
       requests: ["[u:s]", "[u:s a:n1]"],
@@ -262,13 +266,13 @@ describe("ChatDev's rules", () => {
   test("a self-edge on a member that is not the entry is an inner loop", async () => {
     const never = { condition: false };
     expect(
-      await play(graph([literal("A"), pass("B"), pass("Z")], edges("A>B B>B", never, "B>A", never, "B>Z"))),
+      await runWorkflow(graph([literal("A"), pass("B"), pass("Z")], edges("A>B B>B", never, "B>A", never, "B>Z"))),
     ).toMatchObject({ order: "A B Z", output: "a" });
     const inner = graph(
       [literal("A"), agent("B", "count"), pass("Z")],
       edges("A>B B>B B>A", any("n2"), "B>Z", any("n3")),
     );
-    expect((await play(inner)).order).toBe("A B B A B Z");
+    expect((await runWorkflow(inner)).order).toBe("A B B A B Z");
   });
 
   test("a model's failure fails its node with one request, and no edge sees it", async () => {
@@ -277,14 +281,14 @@ describe("ChatDev's rules", () => {
       agent("A", "fail", { provider: "openai", base_url: server.url, api_key: "k" }),
       literal("Z", "approved"),
     ];
-    const { order, error } = await play(graph(nodes, edges("A>Z", none("REJECT"))), { model: null });
+    const { order, error } = await runWorkflow(graph(nodes, edges("A>Z", none("REJECT"))), { model: null });
     expect([order, error.node, error.code, server.requests.length]).toEqual(["A", "A", "MODEL_REFUSED", 1]);
   });
 
   test("two edges with no condition both deliver", async () => {
-    expect((await play(graph([literal("S"), pass("Yes"), pass("No")], edges("S>Yes S>No"), { end: "No" }))).order).toBe(
-      "S Yes No",
-    );
+    expect(
+      (await runWorkflow(graph([literal("S"), pass("Yes"), pass("No")], edges("S>Yes S>No"), { end: "No" }))).order,
+    ).toBe("S Yes No");
   });
 
   test("ids are opaque, and digits keep their place in the file", async () => {
@@ -294,7 +298,7 @@ describe("ChatDev's rules", () => {
       edges("node_z>2 2>node_z 2>G G>node_z G>1 G>a/b#1 G>__proto__"),
       { end: [] },
     );
-    const { order, outputs } = await play(flow);
+    const { order, outputs } = await runWorkflow(flow);
     expect(order).toBe("node_z 2 G node_z 2 G 1 a/b#1 __proto__");
     expect(Object.keys(outputs)).toContain("__proto__");
   });
@@ -314,7 +318,7 @@ describe("timing", () => {
     });
     const links = edges(`S>Slow S>First First>Second Second>J Slow>J${back}`, back ? any("never") : {});
     const flow = graph([literal("S"), ...["Slow", "First", "Second", "J"].map((id) => agent(id))], links, { end: "J" });
-    expect((await play(flow, { model })).output).toBe("[u:Slow u:Second]");
+    expect((await runWorkflow(flow, { model })).output).toBe("[u:Slow u:Second]");
   });
 
   test("a map runs max_parallel units at once, and lists them in their order", async () => {
@@ -329,7 +333,7 @@ describe("timing", () => {
       [literal("S", "1 2 3 4 5 6 7"), agent("M")],
       edges("S>M", map(byRegex("\\d"), { max_parallel: 3 })),
     );
-    expect([(await play(flow, { model })).outputs.M.join(""), most]).toEqual(["1234567", 3]);
+    expect([(await runWorkflow(flow, { model })).outputs.M.join(""), most]).toEqual(["1234567", 3]);
   });
 
   const ids = ["A", "B", "C", "D", "E", "F"];
@@ -372,10 +376,10 @@ describe("timing", () => {
   test("any workflow gives the same outputs however long its calls take, and after a stop at any call", async () => {
     const delays = fc.array(fc.constantFrom(0, 1, 4), { minLength: 7, maxLength: 7 });
     const property = fc.asyncProperty(randomFlow, delays, fc.integer({ min: 1, max: 6 }), async (flow, slow, calls) => {
-      const plain = await play(flow, { model: hashing([0]), n_round: 3 });
+      const plain = await runWorkflow(flow, { model: hashing([0]), n_round: 3 });
       fc.pre(!plain.error);
-      const stopped = await play(flow, { model: hashing(slow), n_round: 3, storage: "run", budget: { calls } });
-      const resumed = await play(flow, { model: hashing(slow), recoverPath: "run", budget: { calls: 1000 } });
+      const stopped = await runWorkflow(flow, { model: hashing(slow), n_round: 3, storage: "run", budget: { calls } });
+      const resumed = await runWorkflow(flow, { model: hashing(slow), recoverPath: "run", budget: { calls: 1000 } });
       expect([resumed.reason, resumed.output, resumed.outputs]).toEqual([plain.reason, plain.output, plain.outputs]);
       expect([...stopped.requests, ...resumed.requests].sort()).toEqual(plain.requests.sort());
     });
@@ -385,7 +389,10 @@ describe("timing", () => {
 
 describe("edges", () => {
   const across = async (text, edge, options = {}) => {
-    const { outputs, error } = await play(graph([literal("S", text), passAll("Z")], edges("S>Z", edge)), options);
+    const { outputs, error } = await runWorkflow(
+      graph([literal("S", text), passAll("Z")], edges("S>Z", edge)),
+      options,
+    );
     return error ?? outputs.Z;
   };
   const keyword = (config) => ({ type: "keyword", config });
@@ -444,9 +451,11 @@ describe("edges", () => {
   test("after the file is fixed, no unit is taken for another, and a node of another type is named", async () => {
     const flow = (pattern, first = literal("S", "a b 1 2")) =>
       graph([first, agent("M")], edges("S>M", map(byRegex(pattern), { max_parallel: 1 })));
-    await play(flow("[a-z]"), { storage: "run", budget: { calls: 1 } });
-    expect((await play(flow("\\d", agent("S")), { recoverPath: "run" })).error.message).toContain("give it a new id");
-    expect((await play(flow("\\d"), { recoverPath: "run", budget: { calls: 9 } })).outputs.M).toEqual([
+    await runWorkflow(flow("[a-z]"), { storage: "run", budget: { calls: 1 } });
+    expect((await runWorkflow(flow("\\d", agent("S")), { recoverPath: "run" })).error.message).toContain(
+      "give it a new id",
+    );
+    expect((await runWorkflow(flow("\\d"), { recoverPath: "run", budget: { calls: 9 } })).outputs.M).toEqual([
       "[u:1]",
       "[u:2]",
     ]);
@@ -468,8 +477,8 @@ describe("edges", () => {
       [literal("S", "abc"), pass("P"), agent("A")],
       edges("S>P", { condition: "long", ...process("back") }, "P>A", process("uppercase_payload")),
     );
-    expect((await play(flow, { load, storage: "run", budget: { calls: 0 } })).reason).toBe("budget");
-    expect((await play(flow, { load, recoverPath: "run", budget: { calls: 1 } })).output).toBe("[u:CBA]");
+    expect((await runWorkflow(flow, { load, storage: "run", budget: { calls: 0 } })).reason).toBe("budget");
+    expect((await runWorkflow(flow, { load, recoverPath: "run", budget: { calls: 1 } })).output).toBe("[u:CBA]");
     expect([load.conditions.long.mock.calls.length, load.processors.back.mock.calls.length]).toEqual([1, 1]);
   });
 
@@ -482,7 +491,7 @@ describe("edges", () => {
 
   test("a queue that doubles each round is stopped at its limit", async () => {
     const flow = graph([{ ...passAll("A"), context_window: -1 }], edges("A>A"), { end: "A" });
-    expect((await play(flow)).error.message).toContain("over the limit of 100000 messages");
+    expect((await runWorkflow(flow)).error.message).toContain("over the limit of 100000 messages");
   });
 });
 
@@ -495,7 +504,7 @@ describe("timers", () => {
       now += 4000;
       return `t${now / 1000}`;
     });
-    return play(graph([agent("W"), node("loop_timer", "T", config), pass("Z")], links), { model });
+    return runWorkflow(graph([agent("W"), node("loop_timer", "T", config), pass("Z")], links), { model });
   };
 
   test("a timer starts at its first execution, and is silent until its time is up", async () => {
@@ -505,7 +514,7 @@ describe("timers", () => {
     });
   });
 
-  test("with passthrough it forwards, speaks once, and forwards again", async () => {
+  test("with passthrough it forwards, emits once, and forwards again", async () => {
     const config = { max_duration: 0.1, duration_unit: "minutes", passthrough: true, message: "late" };
     expect((await timed(config, edges("W>T T>W T>Z", any("t24")))).outputs.T).toEqual([
       "t4",
@@ -521,12 +530,12 @@ describe("timers", () => {
     [true, 2],
     [false, 4],
     [null, 4],
-  ])("a counter with reset_on_emit %s speaks %i times in five firings", async (reset_on_emit, times) => {
+  ])("a counter with reset_on_emit %s emits %i times in five executions", async (reset_on_emit, times) => {
     const flow = graph(
       [agent("W", "count"), counter("G", 2, { reset_on_emit }), pass("Z")],
       edges("W>W W>G G>W W>Z", any("n6")),
     );
-    expect((await play(flow)).outputs.G).toHaveLength(times);
+    expect((await runWorkflow(flow)).outputs.G).toHaveLength(times);
   });
 });
 
@@ -543,7 +552,7 @@ describe("subgraphs", () => {
       { carry_data: false },
       "Sub>Again Again>Sub Again>Z",
     );
-    const { outputs, order } = await play(
+    const { outputs, order } = await runWorkflow(
       graph([literal("S"), inline("Sub", inner), counter("Again", 2), pass("Z")], links),
     );
     expect(outputs.Sub).toEqual(Array(2).fill(["[u:s]", "[u:s a:[u:s]]"]).flat());
@@ -558,12 +567,15 @@ describe("subgraphs", () => {
     save(graph([fromFile("Leaf", "leaf.yaml")]), "parts/middle.yaml");
     save(graph([literal("Wrong")]), "leaf.yaml");
     const flow = { vars: { A: "outer", B: "outer" }, graph: graph([fromFile("Middle", "parts\\middle.yaml")]) };
-    expect(await play(flow)).toMatchObject({ output: "outer inner", order: "Middle Middle.Leaf Middle.Leaf.L" });
+    expect(await runWorkflow(flow)).toMatchObject({ output: "outer inner", order: "Middle Middle.Leaf Middle.Leaf.L" });
   });
 
   test("one that has no start begins where no edge leads, and one that gives nothing gives empty text", async () => {
     const flow = graph([inline("Sub", { nodes: [counter("G", 2)], edges: [] }), agent("A")], edges("Sub>A"));
-    expect(await play(flow)).toMatchObject({ output: "[u:]", warned: expect.stringContaining('it starts at "G"') });
+    expect(await runWorkflow(flow)).toMatchObject({
+      output: "[u:]",
+      warned: expect.stringContaining('it starts at "G"'),
+    });
   });
 
   test("the units of a map over a subgraph keep apart across a stop, and share the run's budget", async () => {
@@ -571,8 +583,8 @@ describe("subgraphs", () => {
       [literal("S", "x x y"), inline("Sub", graph([agent("A"), agent("B")], edges("A>B")))],
       edges("S>Sub", map(byRegex("\\w"), { max_parallel: 1 })),
     );
-    const stopped = await play(flow, { storage: "run", budget: { calls: 3 } });
-    const resumed = await play(flow, { recoverPath: "run", budget: { calls: 9 } });
+    const stopped = await runWorkflow(flow, { storage: "run", budget: { calls: 3 } });
+    const resumed = await runWorkflow(flow, { recoverPath: "run", budget: { calls: 9 } });
     expect([stopped.reason, stopped.requests.length, resumed.requests.length]).toEqual(["budget", 3, 3]);
     expect([resumed.outputs.Sub, resumed.warned]).toEqual([["[u:[u:x]]", "[u:[u:x]]", "[u:[u:y]]"], ""]);
   });
@@ -583,8 +595,8 @@ describe("subgraphs", () => {
       end: "Sub",
     });
     const model = scriptedModel({ In: ["one", new Error("down")], Side: [() => sleep(100, "side")] });
-    expect((await play(flow, { model, storage: "run" })).error).toMatchObject({ node: "Sub.In" });
+    expect((await runWorkflow(flow, { model, storage: "run" })).error).toMatchObject({ node: "Sub.In" });
     model.assertDone();
-    expect((await play(flow, { recoverPath: "run" })).requests.sort()).toEqual(["[u:2]", "[u:3]", "[u:side]"]);
+    expect((await runWorkflow(flow, { recoverPath: "run" })).requests.sort()).toEqual(["[u:2]", "[u:3]", "[u:side]"]);
   });
 });
