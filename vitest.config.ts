@@ -28,6 +28,8 @@ export default defineConfig({
           name: "offline",
           include: ["tests/**/*.test.ts"],
           exclude: ["tests/fixtures/**", "**/*.{slow,real}.test.ts"],
+          isolate: false,
+          setupFiles: ["tests/support/reset-modules.ts"],
           testTimeout: 60_000,
         },
       },
