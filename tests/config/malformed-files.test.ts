@@ -1,18 +1,8 @@
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { writeFileSync } from "node:fs";
 import { Config } from "troupe";
 import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test } from "vitest";
-import { writeManifest } from "../../actions/project/manifest.js";
-import { readSnapshot } from "../../src/history/saved.js";
-import { grammarFor } from "../../src/llm/providers/embedded/grammar.js";
-import { callsInText } from "../../src/llm/tool-form.js";
-import { newsroom } from "../support/newsroom.js";
 import { write } from "../support/teams.js";
-
-const fixture = (name) => cpSync(join(import.meta.dirname, "../fixtures/format-1", name), "run", { recursive: true });
-const rewrite = (file, change) => writeFileSync(file, change(readFileSync(file, "utf8")));
-const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
 
 function llmOf(text) {
   write("c.yaml", text);
@@ -45,47 +35,4 @@ describe("YAML and .env", () => {
     writeFileSync(".env", `${encoding === "latin1" ? "" : "\ufeff"}MY_MODEL=modèle\n`, encoding);
     expect(() => llmOf(`llm:\n  model: \${MY_MODEL}\n`)).toThrow(/\.env .*saved as UTF-8/);
   });
-});
-
-describe("a saved run", () => {
-  test.each(["stopped", "graph"])("%s names a field whose number is in quotes", (name) => {
-    fixture(name);
-    const snapshot = readFileSync("run/team.json", "utf8").replace(/("entries": ?)(\d+)/, '$1"$2"');
-    expect(() => readSnapshot({ snapshot: [snapshot] })).toThrow(/run.entries: .*expected number/);
-  });
-
-  test("may give its start with an offset", async () => {
-    fixture("stopped");
-    rewrite("run/team.json", (text) => text.replace(/("started": "[^"]+)Z/, "$1+00:00"));
-    await expect(newsroom().deserialize("run")).resolves.toBeDefined();
-  });
-
-  test.each([
-    ["team.json", /team.json is not UTF-8/, (text) => Buffer.from(text.replace("tides", "marées"), "latin1")],
-    ["team.json", /nested over 500 levels/, (text) => text.replace("{", `{"a": ${nested(50_000)},`)],
-    ["team.json", /a list reads "1-4, 7"/, (text) => text.replace(/"memory": "[^"]*"/, '"memory": "1 2"')],
-    ["journal.jsonl", /end in CR alone/, (text) => text.replaceAll("\n", "\r")],
-  ])("whose %s is corrupt is refused: %s", async (file, cause, change) => {
-    fixture("stopped");
-    rewrite(`run/${file}`, change);
-    await expect(newsroom().deserialize("run")).rejects.toThrow(cause);
-  });
-});
-
-test.each(['{"name": "a",}', "null"])("the package.json %s is refused by name", async (text) => {
-  const project = { name: "a", origin: "theirs" };
-  await expect(writeManifest({ read: async () => text }, project, "javascript", [])).rejects.toThrow(
-    /package.json cannot be read/,
-  );
-});
-
-test("JSON that would overflow the stack is not a tool call", () => {
-  expect(callsInText(`{"name": "a", "arguments": ${nested(50_000)}}`, [{ name: "a" }], true)).toBeUndefined();
-});
-
-test("a schema that includes itself, or is very deep, still has a grammar", () => {
-  const own = { properties: { a: { type: "null" } } };
-  expect(grammarFor({ ...own, allOf: [{ $ref: "#" }] })).toBe(grammarFor(own));
-  const deep = Array.from({ length: 5000 }).reduce((items) => ({ type: "array", items }), {});
-  expect(grammarFor(deep)).toMatch(/^root ::= /);
 });

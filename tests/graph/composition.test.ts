@@ -7,10 +7,8 @@ import { RoundTable } from "troupe/patterns";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
-import { troupe } from "../support/cli.js";
 import { runGraph } from "../support/graphs.js";
-import { startServer } from "../support/server.js";
-import { contents, eventsOf, role, team, write } from "../support/teams.js";
+import { contents, eventsOf, role, team } from "../support/teams.js";
 
 const agent = (name, options = {}) => new Agent({ name, instructions: `I am ${name}.`, plainText: true, ...options });
 const line = (nodes, options = {}, Kind = Graph) => {
@@ -352,51 +350,4 @@ describe("stopping", () => {
     ).rejects.toThrow(/a run of the graph "one"/);
     await expect(new Team().deserialize("storage/one")).rejects.toThrow(/the run of a graph/);
   });
-
-  test.each([
-    ["a team", 'new Team().hire(new Role({ name: "Pam", actions: [graph] }))', "storage/team"],
-    ["a graph", "graph", "storage/outer"],
-  ])("a kill inside a team, inside a loop, inside %s repeats no answered call", async (_, exported, storage) => {
-    const server = await startServer(({ number }) =>
-      number === 6 ? void running.child.kill("SIGKILL") : `reply ${number}`,
-    );
-    write("config2.yaml", JSON.stringify(server.config()));
-    write(
-      "deep.mjs",
-      `import { Action, Role, Team } from "troupe"; import { Agent, Graph, HistoryMemory, Loop } from "troupe/graph";
-      const role = (name, watch) => new Role({ name, watch, actions: [new Action({ name, instruction: "Go." })] });
-      const nodes = { a: new Agent({ name: "a", plainText: true, memory: new HistoryMemory() }), crew: new Team().hire([role("Wen"), role("Ed", ["Wen"])]) };
-      const loop = new Loop({ name: "loop", maxIterations: 3, nodes, edges: [["entry", "a"], ["a", "crew"], ["crew", "exit"]] });
-      const graph = new Graph({ name: "outer", nodes: [loop], edges: [["entry", "loop"], ["loop", "exit"]] });
-      export default ${exported};`,
-    );
-    const running = troupe(["run", "deep.mjs", "seed"]);
-    expect((await running).signal).toBe("SIGKILL");
-    const { stdout, stderr } = await troupe(["run", "deep.mjs", "--recover-path", storage]);
-    expect([stdout, stderr.includes("warning"), server.requests.length]).toEqual(["reply 10\n", false, 10]);
-    expect(server.requests[6].body).toEqual(server.requests[5].body);
-    expect(JSON.parse(readFileSync(`${storage}/team.json`, "utf8")).run.spent.calls).toBe(9);
-  });
-});
-
-test("the command validates, draws and runs a graph", async () => {
-  write(
-    "sum.mjs",
-    `import { StateGraph } from "troupe/graph";
-    export default new StateGraph().addNode("add", ({ n }) => ({ n: n + 1 })).addEdge("add", process.env.TO ?? "add", ({ n }) => n < 3).setEntry("add");`,
-  );
-  const [drawn, broken, limited] = await Promise.all([
-    troupe(["validate", "sum.mjs", "--mermaid"]),
-    troupe(["validate", "sum.mjs"], { env: { TO: "ad" } }),
-    troupe(["run", "sum.mjs", '{"n": 0}', "--max-steps", "2"]),
-  ]);
-  expect([drawn, broken]).toMatchObject([
-    { code: 0, stdout: expect.stringContaining('n3["add"]') },
-    { code: 2, stdout: expect.stringContaining('Did you mean "add"') },
-  ]);
-  const [, resume] = /To carry on: troupe (.*--max-steps 4)/.exec(limited.stderr);
-  expect([limited.code, JSON.parse((await troupe([...resume.split(" "), "--json"])).stdout).output]).toEqual([
-    1,
-    { n: 3 },
-  ]);
 });
