@@ -41,6 +41,8 @@ class ConfiguredModels implements Models {
 
   check(scope: ConfigScope): void {
     const block = this.#resolve(scope, whyCapableModel(scope.role, scope.action));
+    // First, so that the key is known even if the rest has a mistake.
+    this.#run.secrets.add(getText(block, "api_key"));
     if (hasProviderSettings(block)) this.#build(block);
     // The model is chosen at the first call, and the idea is saved before that.
     else this.#run.secrets.add(this.#lookUp("OPENAI_API_KEY"));

@@ -23,7 +23,7 @@ test("a run that starts while a saved one is being loaded is left alone", async 
 test("a team that is saved before its first run keeps its keys out of the file", async () => {
   const [own, teams] = ["sk-of-the-role-123", "sk-of-the-team-456"];
   const llm = (api_key) => ({
-    llm: { api_type: "openai", model: "m", base_url: "http://127.0.0.1:59901/v1", api_key },
+    llm: { api_type: "openai", base_url: "http://127.0.0.1:59901/v1", api_key },
   });
   const role = Object.assign(new Role({ name: "Ann", actions: [Count], config: llm(own) }), { state: { own, teams } });
   await new Team({ config: llm(teams) }).hire(role).serialize("saved");
