@@ -63,7 +63,7 @@ describe.skipIf(!hasSandbox)("the tasks in repositories", () => {
     javascript: 'for (const name of (await import("node:fs")).readdirSync("test")) same(run("test/" + name)[0], 0);',
   };
 
-  test("are thirteen bugs of one line, reported with no source file's name, and four features", () => {
+  test("are twenty-three bugs of one line, reported with no source file's name, and four features", () => {
     const bugs = changes.filter(({ plant }) => plant);
     expect([bugs.length, changes.length]).toEqual([23, 27]);
     for (const { idea, plant, repository } of bugs) {
