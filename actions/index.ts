@@ -1,6 +1,7 @@
 export type { Evidence } from "./checks/evidence.js";
 export { Deliver } from "./deliver.js";
-export type { Bug, Code, Design, Fix, Prd, Project, Report, Tasks, TestRun, Tests } from "./documents.js";
+export type { Bug, Code, Design, Fix, Prd, Project, Repair, Report, Tasks, TestRun, Tests } from "./documents.js";
+export type { CompanySettings } from "./job.js";
 export { ReportBug, RunTests } from "./run-tests.js";
 export { FixBug, ReviewCode, WriteCode } from "./write-code.js";
 export { WriteDesign } from "./write-design.js";

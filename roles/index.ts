@@ -1,9 +1,10 @@
 export { ChatDevLite, type ChatDevLiteOptions } from "./chatdev-lite/graph.js";
 export { DataInterpreter, type DataInterpreterOptions } from "./data-interpreter/role.js";
-export { type SoftwareCompanyOptions, softwareCompany } from "./software-company/company.js";
+export { type CompanyRoleName, type SoftwareCompanyOptions, softwareCompany } from "./software-company/company.js";
 export {
   Architect,
   type CompanyRoleOptions,
+  type Employee,
   Engineer,
   ProductManager,
   ProjectManager,

@@ -8,8 +8,8 @@ import { copyWithPlainTypes } from "./plain-types.mjs";
 
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
 
-const legend = `Users can import what the \`troupe\` namespaces list: \`troupe_graph\` is the entry point \`troupe/graph\`. They meet the other
-declarations only as shapes, whose names may change. \`npm run api\` writes this file.`;
+const legend = `Users can import what the \`troupe\` namespaces list: \`troupe_graph\` is the entry point \`troupe/graph\`.
+\`npm run api\` writes this file.`;
 
 /** One report for all entry points, each as a namespace, so that a type which they share is shown once. */
 function libraryReport() {
@@ -41,10 +41,14 @@ function libraryReport() {
           },
         },
         apiReport: { enabled: true, includeForgottenExports: true, reportFolder: scratch, reportTempFolder: scratch },
-        messages: { compilerMessageReporting: { default: { logLevel: "error" } } },
+        messages: {
+          compilerMessageReporting: { default: { logLevel: "error" } },
+          extractorMessageReporting: { "ae-forgotten-export": { logLevel: "error", addToApiReportFile: false } },
+        },
       },
     });
-    if (!Extractor.invoke(config, { localBuild: true }).succeeded) throw new Error("The declarations have errors.");
+    if (!Extractor.invoke(config, { localBuild: true }).succeeded)
+      throw new Error("The declarations have errors, or mention a type that no entry point exports.");
     return (
       readFileSync(join(scratch, "troupe.api.md"), "utf8")
         // Whether a thing has a comment is no part of the contract.

@@ -11,12 +11,12 @@ export type {
 export { Action, type ActionOptions, type ActionResult, UserRequirement } from "./agent/action.js";
 export type { ImageInput } from "./agent/effects/images.js";
 export { Memory } from "./agent/memory.js";
-export type { Message, MessageInput } from "./agent/message.js";
+export type { Message, MessageFields, MessageInput, Named } from "./agent/message.js";
 export type { UserOptions } from "./agent/middleware/user-values.js";
 export type { RunOptions, RunSetup } from "./agent/run-options.js";
 export type { CurrentTask, Plan, Task } from "./agent/task.js";
-export { Config, type ConfigInput } from "./config/config.js";
-export type { LlmOptions, LlmSettings, McpOptions, SandboxOptions } from "./config/schema.js";
+export { Config, type ConfigData, type ConfigInput } from "./config/config.js";
+export type { LlmBlock, LlmOptions, LlmSettings, McpOptions, SandboxOptions } from "./config/schema.js";
 export type { Human, HumanAnswer, OpenQuestion, Question } from "./human/question.js";
 export type { ModelInfo } from "./llm/describe.js";
 export { type GuardCheck, type GuardOptions, guard } from "./llm/middleware/guard.js";
@@ -33,6 +33,7 @@ export type {
 export type {
   ChatMessage,
   Embeddings,
+  ExtraFields,
   ModelCall,
   ModelReply,
   ModelRequest,
@@ -42,24 +43,27 @@ export type {
 } from "./llm/provider.js";
 export { registerProvider } from "./llm/registry.js";
 export { LongTermMemory, type LongTermMemoryOptions, type MemoryEntry } from "./memory/long-term-memory.js";
-export type { Budget, Usage } from "./run/budget/ledger.js";
+export type { Budget, Charge, Usage } from "./run/budget/ledger.js";
 export type { Declared, RunContext, RunServices, RunValues } from "./run/context/run-context.js";
 export type { RunResult } from "./run/lifecycle.js";
-export type { RunEvent, Warning } from "./run/reporting/events.js";
+export type { Delivery, EventBody, Place, RunEvent, Warning, WarningCode } from "./run/reporting/events.js";
+export type { EventLogger } from "./run/reporting/reporter.js";
+export type { JsonSchema } from "./structured/json-schema.js";
 export { Environment } from "./team/environment.js";
 export type { PendingWork, TeamResult } from "./team/execution.js";
+export type { Mode } from "./team/member.js";
 export { Role, type RoleOptions } from "./team/role.js";
-export { Team, type TeamOptions, type TeamRunOptions } from "./team/team.js";
+export { Team, type TeamInput, type TeamOptions, type TeamOutput, type TeamRunOptions } from "./team/team.js";
 export { fileTools } from "./tools/built-in.js";
 export { filePath } from "./tools/file-name.js";
 export { type McpServer, mcpServer } from "./tools/mcp-server.js";
 export { registerTool, ToolRegistry } from "./tools/registry.js";
-export type { Execution, Program } from "./tools/sandbox/program.js";
-export type { Cell } from "./tools/sandbox/python-session.js";
+export type { Execution, Limit, Program, ProgramOptions } from "./tools/sandbox/program.js";
+export type { Cell, SavedCell } from "./tools/sandbox/python-session.js";
 export { type Tool, type ToolContext, type ToolOptions, tool } from "./tools/tool.js";
 export type { ToolChoice } from "./tools/toolbox.js";
 export type { Files } from "./tools/workspace.js";
-export { type ErrorCode, type StopReason, TroupeError } from "./util/errors.js";
+export { type ErrorCode, type ErrorDetails, type StopReason, TroupeError } from "./util/errors.js";
 export type { Finding } from "./util/finding.js";
 export { type CodeBlock, codeBlocks } from "./util/markdown/code-blocks.js";
 export { extractCode } from "./util/markdown/extract-code.js";

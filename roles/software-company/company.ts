@@ -2,11 +2,16 @@ import type { CompanySettings } from "../../actions/job.js";
 import { Team, type TeamOptions, TroupeError } from "../../src/index.js";
 import { Architect, Engineer, ProductManager, ProjectManager, QaEngineer, splitSettings } from "./roles.js";
 
-const staff = { ProductManager, Architect, ProjectManager, Engineer, QaEngineer };
+export type CompanyRoleName = "ProductManager" | "Architect" | "ProjectManager" | "Engineer" | "QaEngineer";
+
+const staff = { ProductManager, Architect, ProjectManager, Engineer, QaEngineer } satisfies Record<
+  CompanyRoleName,
+  unknown
+>;
 
 export interface SoftwareCompanyOptions extends TeamOptions, CompanySettings {
   /** The roles that are filled by humans. */
-  readonly people?: readonly (keyof typeof staff)[];
+  readonly people?: readonly CompanyRoleName[];
 }
 
 /** A team of all five roles. The last message of its run is the report. */

@@ -42,7 +42,7 @@ export function splitSettings<Options extends CompanySettings>(
   return [data, Object.fromEntries(rest) as Omit<Options, keyof CompanySettings>];
 }
 
-abstract class Employee extends Role {
+export abstract class Employee extends Role {
   constructor(usual: RoleOptions, options: CompanyRoleOptions) {
     const [settings, rest] = splitSettings(options);
     // Role does not check a subclass's options, and a misspelled runTests would cost money.

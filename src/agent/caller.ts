@@ -1,6 +1,7 @@
 import type { PromptPart } from "../llm/chat.js";
 import type { Place } from "../run/reporting/events.js";
 import type { Action, Actor } from "./action.js";
+import type { Message } from "./message.js";
 import type { MiddlewareScope } from "./middleware/use.js";
 import type { AgentStep } from "./services.js";
 import type { CurrentTask } from "./task.js";
@@ -12,6 +13,8 @@ export interface Caller extends MiddlewareScope {
   readonly action?: Action;
   /** How much of the role's memory is committed. By default none. */
   readonly committedLength?: number;
+  /** In a turn: the messages that the role is answering. */
+  readonly news?: readonly Message[];
   readonly task?: CurrentTask;
   /** Set for a node of a graph, which has no system prompt unless it gives one. */
   readonly isNode?: boolean;

@@ -5,7 +5,7 @@ import type { Human, HumanAnswer } from "../human/question.js";
 import { type Budget, budgetSchema } from "../run/budget/ledger.js";
 import type { RunEvent } from "../run/reporting/events.js";
 import type { EventLogger } from "../run/reporting/reporter.js";
-import type { ToolRegistry } from "../tools/registry.js";
+import { registrySchema, type ToolRegistry } from "../tools/registry.js";
 import { functionOf } from "../util/validate.js";
 import { type UserOptions, userOptionsSchema } from "./middleware/user-values.js";
 import type { AgentRun } from "./services.js";
@@ -49,9 +49,7 @@ export const runSetupSchema = userOptionsSchema.extend({
   budget: budgetSchema.optional(),
   human: functionOf<Human>().optional(),
   workspace: z.string().min(1).optional(),
-  registry: z
-    .custom<ToolRegistry>((given) => typeof (given as ToolRegistry)?.register === "function", "expected a ToolRegistry")
-    .optional(),
+  registry: registrySchema.optional(),
   logger: z
     .custom<EventLogger>((given) => typeof (given as EventLogger)?.info === "function", "expected a pino logger")
     .optional(),
@@ -84,8 +82,8 @@ export function configure({ services, ledger, reporter }: AgentRun, options: Che
 }
 
 /** Applies what a team or an environment is made with. Unlike a run option, its budget and context yield to saved ones. */
-export function setUp(run: AgentRun, { budget, use, ...rest }: CheckedSetup): void {
-  run.services.user.teamMiddleware = use;
+export function setUp(run: AgentRun, { budget, use, ...rest }: CheckedSetup, owner: object): void {
+  run.services.user.setTeam(owner, { use, context: rest.context });
   if (budget) run.ledger.invest(budget);
   configure(run, rest);
 }

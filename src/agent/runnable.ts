@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Finding } from "../util/finding.js";
-import type { Action, ActionRef } from "./action.js";
+import { type Action, type ActionRef, actionClass } from "./action.js";
 import type { Caller } from "./caller.js";
 
 /** Registered, so that a team from another copy of this package is recognised too. No user's member can collide with it. */
@@ -33,11 +33,9 @@ export function graphChecksOf(action: Action): GraphChecks | undefined {
   return (action as { [graphChecks]?: GraphChecks })[graphChecks];
 }
 
-// By shape, so that an action from another copy of this package passes too.
 export const actionRefSchema = z.custom<ActionRef>((given) => {
   const instance = typeof given === "function" ? given.prototype : given;
-  // A role and a team have a run() too.
-  return typeof instance?.run === "function" && (protocolOf(instance)?.kind ?? "graph") === "graph";
+  return actionClass in Object(instance?.constructor) || protocolOf(instance)?.kind === "graph";
 }, "expected an Action, a subclass of Action or a graph");
 
 export function toAction<A extends Action>(action: ActionRef<A>): A {

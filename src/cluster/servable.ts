@@ -18,7 +18,7 @@ import { checkOptions } from "../util/validate.js";
 import type { RunRecord } from "./status.js";
 
 /** A team, a graph, a pattern or a workflow. */
-type Served = Team | Pick<Flow<never, unknown>, "name" | "validate" | "toMermaid">;
+export type Served = Team | Pick<Flow<never, unknown>, "name" | "validate" | "toMermaid">;
 /** What a worker serves: one of those, or a function that makes one for each run. */
 export type Servable = Served | (() => Served | Promise<Served>);
 

@@ -14,6 +14,10 @@ export interface Capabilities {
   readonly isFree?: boolean;
   /** Its name in OpenTelemetry's conventions, if that differs. */
   readonly telemetryName?: string;
+  /** The header that holds the key, if that is not sent as a bearer token. */
+  readonly keyHeader?: string;
+  /** The command that starts its server. */
+  readonly startCommand?: string;
 }
 
 export interface ApiType extends Capabilities {
@@ -34,7 +38,12 @@ export const ollamaWindow = 32_768;
 export const apiTypes: ReadonlyMap<string, ApiType> = new Map(
   Object.entries({
     openai: { ...hosted("https://api.openai.com/v1", "OPENAI_API_KEY"), model: "gpt-5.4-mini", takesAnyOrder: true },
-    azure: { ...hosted(undefined, "AZURE_OPENAI_API_KEY"), takesAnyOrder: true, telemetryName: "azure.ai.openai" },
+    azure: {
+      ...hosted(undefined, "AZURE_OPENAI_API_KEY"),
+      takesAnyOrder: true,
+      telemetryName: "azure.ai.openai",
+      keyHeader: "api-key",
+    },
     anthropic: hosted("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
     gemini: {
       ...hosted("https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
@@ -63,6 +72,7 @@ export const apiTypes: ReadonlyMap<string, ApiType> = new Map(
       protocol: "ollama",
       url: "http://127.0.0.1:11434",
       window: ollamaWindow,
+      startCommand: "ollama serve",
       isFree: true,
       takesParams: false,
     },

@@ -9,8 +9,9 @@ import {
   exitId,
   type NestedNode,
 } from "../diagram/diagram.js";
+import { useSchema } from "../llm/middleware/types.js";
 import { copyJson } from "../util/json.js";
-import { checkOptions } from "../util/validate.js";
+import { check, checkOptions } from "../util/validate.js";
 import { type CompiledGraph, compileGraph } from "./compile.js";
 import { createDefinition, type EdgeEnd, Graph, type GraphOptions, graphOptionsSchema } from "./graph.js";
 import type { GraphContext, NodeIdentity } from "./graph-context.js";
@@ -51,6 +52,7 @@ export class Loop extends Graph {
     checkOptions(loopOptionsSchema, options, `The loop ${options?.name ?? new.target.name}`, {
       extensible: new.target !== Loop,
     });
+    if (new.target === Loop) check(useSchema.optional(), options.use, `The loop ${options.name ?? "Loop"}: use`);
     super(options);
   }
 

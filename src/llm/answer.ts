@@ -11,6 +11,8 @@ export const answerSchema = z.object({
   refusal: z.string().optional(),
   reasoned: z.literal(true).optional(),
   toolCalls: z.array(toolCallSchema).optional(),
+  /** The called tools that middleware did not offer to the model. They are not run. */
+  notOffered: z.array(z.string()).optional(),
   extra: extraSchema,
   /** Who wrote the extra fields. */
   by: z.string().optional(),

@@ -11,14 +11,14 @@ export interface ToolSpec {
 }
 
 /** Fields that a provider wants back with the next request, such as reasoning or its signature. They must be JSON. */
-type Extra = Readonly<Record<string, unknown>>;
+export type ExtraFields = Readonly<Record<string, unknown>>;
 
 export interface ToolCall {
   readonly id: string;
   readonly name: string;
   /** JSON, as the model wrote it. */
   readonly arguments: string;
-  readonly extra?: Extra;
+  readonly extra?: ExtraFields;
 }
 
 export interface ChatMessage {
@@ -28,7 +28,7 @@ export interface ChatMessage {
   readonly images?: readonly string[];
   /** On an assistant's message, for a provider that takes tools: what it called, and what came back. */
   readonly toolCalls?: readonly (ToolCall & { readonly result: string })[];
-  readonly extra?: Extra;
+  readonly extra?: ExtraFields;
 }
 
 export interface ModelRequest {
@@ -72,7 +72,7 @@ export interface ModelReply {
   readonly refusal?: string;
   /** An empty id is made up. */
   readonly toolCalls?: readonly ToolCall[];
-  readonly extra?: Extra;
+  readonly extra?: ExtraFields;
 }
 
 export interface Embeddings {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { chargeSchema, limitsSchema } from "./budget/ledger.js";
-import { contextSchema } from "./context/run-context.js";
+import { savedUserSchema } from "./context/run-context.js";
 import { warningSchema } from "./reporting/warnings.js";
 
 /**
@@ -33,6 +33,7 @@ export const stepKinds = {
   order: "value",
   again: "value",
   spent: "value",
+  next: "value",
 } as const;
 export type StepKind = keyof typeof stepKinds;
 
@@ -56,7 +57,7 @@ export const failureSchema = z.object({
 
 /** The kernel's own entries. A scheduler may extend `start` with its settings. */
 export const kernelEntries = {
-  start: limitsSchema.extend({ context: contextSchema.optional(), hasMiddleware: z.literal(true).optional() }),
+  start: limitsSchema.extend(savedUserSchema.shape),
   stop: z.object({ reason: statusSchema, error: z.string().optional(), message: z.string().optional() }),
   workspace: z.string(),
   /** The paths of steps whose results no longer count. */
@@ -69,7 +70,7 @@ const path = z.string();
 export const annotationEntries = {
   retry: z.object({ path, reason: z.string(), wait: z.number() }),
   queued: z.object({ path }),
-  /** A request that failed or whose answer middleware did not use, with its `usage` beside it. */
+  /** A request that failed or was recorded before its middleware returned, with its `usage` beside it. */
   charge: z.object({ path, model: z.string() }),
   error: failureSchema.extend({
     path,

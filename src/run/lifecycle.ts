@@ -80,8 +80,8 @@ async function startAndStop<Services>(root: Step<Services>, scheduler: Scheduler
   const { settings, isSaved } = await saver.open(run.identity, enclosing, () => scheduler.begin());
   let stop: Stop;
   try {
-    const { context, hasMiddleware } = run;
-    await saver.start({ ...run.ledger.start(), context, hasMiddleware, ...settings }, isSaved);
+    const context = run.context === run.recordedContext ? undefined : run.context;
+    await saver.start({ ...run.ledger.start(), context, hasMiddleware: run.hasMiddleware, ...settings }, isSaved);
     reporter.emit({}, { type: "runStart", storage: store?.location ?? false });
     reportStoreWarnings(run);
     run.phase = "scheduling";

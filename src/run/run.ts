@@ -8,7 +8,7 @@ import { Ledger } from "./budget/ledger.js";
 import type { SharedRateLimiter } from "./budget/rate-limiter.js";
 import { Reservations } from "./budget/reservations.js";
 import { Cancellation } from "./cancellation.js";
-import type { SavedContext } from "./context/run-context.js";
+import type { MiddlewareOwners, SavedContext } from "./context/run-context.js";
 import type { RunStatus } from "./entries.js";
 import { Journal } from "./journal.js";
 import { ResumeOrder } from "./parallel/resume-order.js";
@@ -79,8 +79,10 @@ export class Run<Services = unknown> {
   savedWorkspace: string | undefined;
   /** The `context` option, as it is saved. */
   context: SavedContext | undefined;
+  /** The one that the journal has. A `start` entry holds `context` only if it is another. */
+  recordedContext: SavedContext | undefined;
   /** Saved, so that a resume does not lose a guard unnoticed. */
-  hasMiddleware: true | undefined;
+  hasMiddleware: MiddlewareOwners;
   /** Set once a key has been concealed in what is saved. Until then, no saved value is searched for such keys. */
   hasConcealedKeys = false;
   readonly secrets = new Secrets();
@@ -106,6 +108,7 @@ export class Run<Services = unknown> {
       if (kind === "start") {
         this.status = "running";
         this.context = value.context ?? this.context;
+        this.recordedContext = value.context ?? this.recordedContext;
         this.hasMiddleware = value.hasMiddleware;
       }
       if (kind === "stop") this.status = value.reason;

@@ -58,6 +58,7 @@ export function restoreRun(
   run.status = status;
   run.savedWorkspace = workspace;
   run.context = context ?? run.context;
+  run.recordedContext = status === "new" ? undefined : context;
   run.hasMiddleware = hasMiddleware;
   run.journal.reset(entries);
   run.ledger.spent = withAssumedCost(spent);

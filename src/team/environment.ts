@@ -19,7 +19,7 @@ export class Environment {
   readonly #execution = new TeamExecution(rebuildRole);
 
   constructor(options: RunSetup = {}) {
-    setUp(this.#execution.run, checkOptions(runSetupSchema, options, "new Environment()"));
+    setUp(this.#execution.run, checkOptions(runSetupSchema, options, "new Environment()"), this);
   }
 
   /** @internal */

@@ -189,6 +189,7 @@ export class TeamExecution implements RunExecution<TeamInput, TeamResult> {
     const hashOf = ({ content, data, send_to }: Message): string =>
       run.secrets.hashOf(JSON.stringify([content, data, message.send_to.includes(everyone) || send_to]));
     if (latest && hashOf(latest) === hashOf(message)) return;
+    run.services.user.beginIdea();
     state.isIdeaFinished = false;
     state.ideas.push(message);
     this.publish(message);

@@ -46,8 +46,8 @@ export interface TeamRunOptions extends RunOptions {
 }
 
 /** What `ctx.run` gives a team. */
-type TeamInput = Pick<TeamRunOptions, "send_to" | "n_round"> & { readonly idea: MessageInput };
-type TeamOutput = Pick<TeamResult, "output" | "history">;
+export type TeamInput = Pick<TeamRunOptions, "send_to" | "n_round"> & { readonly idea: MessageInput };
+export type TeamOutput = Pick<TeamResult, "output" | "history">;
 
 const pathSchema = z.string().min(1);
 const optionsSchema = runSetupSchema.extend({ storage: storageSchema, schedule: scheduleSchema.optional() });
@@ -73,7 +73,7 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     this.#execution.chosenSchedule = schedule;
     state.schedule = schedule ?? "rounds";
     // A config of its own, even an empty one, so that a run's config goes over it and not under a later one.
-    setUp(run, { ...rest, config: rest.config ?? {} });
+    setUp(run, { ...rest, config: rest.config ?? {} }, this);
     run.store = selectRunStore(storage, run.name);
   }
 
@@ -172,7 +172,8 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
       throw new TroupeError("INVALID_ARGUMENT", `The team already has messages, so it cannot be copied. ${remedy}`);
     }
     this.#execution.isCopied = true;
-    const team = new Team({ ...this.#options, budget: run.ledger.invested, schedule, storage: false });
+    const use = run.services.user.teamMiddleware;
+    const team = new Team({ ...this.#options, use, budget: run.ledger.invested, schedule, storage: false });
     team.messages$.subscribe((message) => state.bus.announce(message));
     team.events$.subscribe((event) => run.reporter.passOn(event));
     return team.hire(this.roles.map(copyRole));
@@ -192,12 +193,13 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
   }
 
   #nestedIn({ step }: Caller): NestedTeam {
-    const { human, workspace, registry, context, services, config, use } = this.#options;
+    const { human, workspace, registry, context, services, config } = this.#options;
     if (human || workspace || registry || context || services) {
       const what = "A team inside another run uses that run's human, workspace, registry, context and services.";
       step.run.reporter.warn({}, "CONFIG", `${what} Its own are not used.`);
     }
     const { run, chosenSchedule: schedule } = this.#execution;
+    const use = run.services.user.teamMiddleware;
     return { name: "the team", roles: this.roles, schedule, config, use, budget: run.ledger.invested };
   }
 }

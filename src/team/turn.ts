@@ -19,6 +19,7 @@ import { type Member, overrides } from "./member.js";
 import { advancePlan, type Move, reportPlan } from "./planning/planner.js";
 import type { RoleState, Turn } from "./role-state.js";
 import type { TeamState } from "./team-state.js";
+import { skipBlockedTurn } from "./validation/blocked-turn.js";
 
 /** Runs a role's open turn to its end, from wherever it had got to. */
 export async function runTurn(
@@ -70,7 +71,11 @@ class ActionAttempt {
     try {
       keepMemories(run, role);
       const spec = { kind: "action", name: this.#member.nextStep, schema: teamEntries.action, place } as const;
-      await parent.child(spec, (step) => this.#thinkAndAct(step));
+      await parent.child(spec, (step) =>
+        this.#thinkAndAct(step).catch((error) =>
+          skipBlockedTurn(step, this.#member, error, () => this.#rollBack(error)),
+        ),
+      );
     } catch (error) {
       this.#rollBack(error);
       throw run.withLocation(error, { role: role.name, action: this.#action?.name });
@@ -146,8 +151,9 @@ class ActionAttempt {
   #newContext(step: AgentStep, task?: CurrentTask): StepContext {
     const { role, committedLength } = this.#member;
     const outer = this.#team.nesting?.outer;
-    const caller = { step, role, action: this.#action, outer, committedLength, task, recalled: this.#recalled };
-    const ctx = new StepContext(caller, this.#turn.news);
+    const { news } = this.#turn;
+    const caller = { step, role, action: this.#action, outer, committedLength, task, news, recalled: this.#recalled };
+    const ctx = new StepContext(caller, news);
     logOf(role.memory).author = ctx.author;
     this.#contexts.push(ctx);
     return ctx;

@@ -28,10 +28,10 @@ export function toolCall(name: string, args: object | string = {}): object {
   return { [callKey]: { id: "", name, arguments: typeof args === "string" ? args : JSON.stringify(args) } };
 }
 
-type Reply = string | object;
+export type ScriptedValue = string | object;
 
 /** Text, a value to be sent as JSON, a `toolCall()`, an Error to fail with, or a function that gives one of these. */
-export type ScriptedReply = Reply | ((request: ScriptedRequest) => Reply | Promise<Reply>);
+export type ScriptedReply = ScriptedValue | ((request: ScriptedRequest) => ScriptedValue | Promise<ScriptedValue>);
 
 export interface ScriptedModel {
   /** Give this to a team, an environment or `role.run`. It takes every call, whatever other configs say. */
@@ -51,7 +51,7 @@ export function scriptedModel(
   script:
     | readonly ScriptedReply[]
     | Record<string, readonly ScriptedReply[]>
-    | ((request: ScriptedRequest) => Reply | Promise<Reply>),
+    | ((request: ScriptedRequest) => ScriptedValue | Promise<ScriptedValue>),
   llm: LlmOptions = {},
 ): ScriptedModel {
   const lists: Record<string, readonly ScriptedReply[]> =

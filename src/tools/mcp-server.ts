@@ -13,6 +13,7 @@ export interface McpServer {
 
 const optionsSchema = mcpServerSchema.extend({ name: z.string().trim().min(1) });
 const maxNameLength = 64;
+const brand = Symbol.for("troupe.mcpServer");
 
 /** Declares an MCP server in code. A run starts it when its tools are needed, and stops it when the run ends. */
 export function mcpServer(options: McpOptions & { readonly name: string }): McpServer {
@@ -23,11 +24,11 @@ export function mcpServer(options: McpOptions & { readonly name: string }): McpS
 }
 
 export function createMcpServer(name: string, settings: McpSettings): McpServer {
-  return Object.defineProperty({ name }, "settings", { value: settings }) as McpServer;
+  return Object.defineProperties({ name }, { settings: { value: settings }, [brand]: { value: true } }) as McpServer;
 }
 
 export function isMcpServer(given: unknown): given is McpServer {
-  return typeof given === "object" && given !== null && "name" in given && "settings" in given;
+  return brand in Object(given);
 }
 
 export function findSettingsProblem({ command, url, args, env, cwd, headers }: McpSettings): string | undefined {

@@ -3,11 +3,14 @@ import { TroupeError } from "../util/errors.js";
 import { check } from "../util/validate.js";
 import { type Tool, toolSchema } from "./tool.js";
 
+const brand = Symbol.for("troupe.toolRegistry");
+
 /** Tools that can be chosen by name or tag. */
 export class ToolRegistry {
   readonly #tools = new Map<string, Tool>();
 
   constructor(tools: readonly Tool[] = []) {
+    Object.defineProperty(this, brand, { value: true });
     for (const tool of check(z.array(toolSchema), tools, "new ToolRegistry()")) this.register(tool);
   }
 
@@ -24,6 +27,8 @@ export class ToolRegistry {
     return this;
   }
 }
+
+export const registrySchema = z.custom<ToolRegistry>((given) => brand in Object(given), "expected a ToolRegistry");
 
 export const defaultRegistry = new ToolRegistry();
 

@@ -65,7 +65,17 @@ export function toToolSpec({ name, description, parameters }: Tool): ToolSpec {
   return { name, description, parameters };
 }
 
-export const toolDefaults = { tags: [], approval: false, timeout: 120, maxOutput: 20_000, repeatable: false } as const;
+/** Registered, so that a tool from another copy of this package passes too. A spread copy of a tool keeps it. */
+const brand = Symbol.for("troupe.tool");
+
+export const toolDefaults = {
+  ...({ [brand]: true } as object),
+  tags: [],
+  approval: false,
+  timeout: 120,
+  maxOutput: 20_000,
+  repeatable: false,
+} as const;
 
 const optionsSchema = z.object({
   name: z.string().regex(/^[a-z_][\w-]{0,63}$/i, "expected a letter and then up to 63 letters, digits, _ and -"),
@@ -94,8 +104,8 @@ export function tool<Args = Record<string, never>>(options: ToolOptions<Args>): 
   return Object.freeze({ ...toolDefaults, ...(given as unknown as ToolOptions<Args>), input, parameters });
 }
 
-// Checked by shape, so that a tool from another copy of this package passes too.
-export const toolSchema = z.custom<Tool>(
-  (given) => typeof (given as Tool | undefined)?.run === "function" && "parameters" in (given as Tool),
-  "expected a tool made by tool()",
-);
+export function isTool(given: unknown): given is Tool {
+  return brand in Object(given);
+}
+
+export const toolSchema = z.custom<Tool>(isTool, "expected a tool made by tool()");

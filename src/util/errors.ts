@@ -1,7 +1,7 @@
 import type { Finding } from "./finding.js";
 
 /** Mistakes in what the user gave us: arguments, config or files. */
-const usageCodes = [
+const usageCodes: readonly ErrorCode[] = [
   "INVALID_ARGUMENT",
   "INVALID_CONFIG",
   "MISSING_DEPENDENCY",
@@ -13,14 +13,32 @@ const usageCodes = [
   "MISSING_ROLE",
   "STORAGE_IN_USE",
   "UNKNOWN_RUN",
-] as const;
+];
 
 /** Ways to stop that are not failures. A run turns them into the `reason` of its result. */
-const pauses = { BUDGET: "budget", WAITING: "waiting", ABORTED: "aborted", LIMIT: "limit" } as const;
+const pauses: Partial<Record<ErrorCode, StopReason>> = {
+  BUDGET: "budget",
+  WAITING: "waiting",
+  ABORTED: "aborted",
+  LIMIT: "limit",
+};
 
 export type ErrorCode =
-  | (typeof usageCodes)[number]
-  | keyof typeof pauses
+  | "INVALID_ARGUMENT"
+  | "INVALID_CONFIG"
+  | "MISSING_DEPENDENCY"
+  | "UNKNOWN_TOOL"
+  | "NO_SANDBOX"
+  | "NO_CONSENT"
+  | "INVALID_GRAPH"
+  | "INVALID_SAVE"
+  | "MISSING_ROLE"
+  | "STORAGE_IN_USE"
+  | "UNKNOWN_RUN"
+  | "BUDGET"
+  | "WAITING"
+  | "ABORTED"
+  | "LIMIT"
   | "ACTION_FAILED"
   | "BLOCKED"
   | "MIDDLEWARE_FAILED"
@@ -50,7 +68,7 @@ export type ErrorCode =
   | "UNEXPECTED_CALL"
   | "REPLAY_MISMATCH";
 
-export type StopReason = "done" | (typeof pauses)[keyof typeof pauses];
+export type StopReason = "done" | "budget" | "waiting" | "aborted" | "limit";
 
 export interface ErrorDetails {
   cause?: unknown;
@@ -174,11 +192,11 @@ export function causeChain(error: unknown): Error[] {
 }
 
 export function isUsageError(error: unknown): boolean {
-  return error instanceof TroupeError && (usageCodes as readonly string[]).includes(error.code);
+  return error instanceof TroupeError && usageCodes.includes(error.code);
 }
 
 export function toStopReason(error: unknown): StopReason | undefined {
-  return error instanceof TroupeError ? (pauses as Partial<Record<ErrorCode, StopReason>>)[error.code] : undefined;
+  return error instanceof TroupeError ? pauses[error.code] : undefined;
 }
 
 /** Wraps an error with the role or node where it happened. If they are nested, the innermost is kept. */

@@ -4,7 +4,7 @@ import { StateGraph } from "troupe/graph";
 import { replay, scriptedModel, toolCall } from "troupe/testing";
 import { expect, test } from "vitest";
 import { checkout, node, troupe } from "../support/cli.js";
-import { savedText } from "../support/saved-text.js";
+import { savedEntries, savedText } from "../support/saved-text.js";
 import { startServer } from "../support/server.js";
 import { contents, role, team, write } from "../support/teams.js";
 import { toolOf } from "../support/tools.js";
@@ -60,6 +60,29 @@ test.each([
   expect(contents(history)).toEqual(["go", "Hi ann", `Hi ${user}`]);
   expect(savedText("run")).not.toContain("never-saved");
   expect(await replay(greeters(), "run", { services })).toMatchObject({ output: `Hi ${user}` });
+});
+
+test.each([
+  ["the team's", { user: "default" }],
+  ["an empty one", undefined],
+])("a new idea with no context gets %s, and a context is saved only when it changes", async (_, context) => {
+  const make = () =>
+    team(
+      role("Ann", (ctx) => JSON.stringify(ctx.context)),
+      { config, context },
+    );
+  const [first, staff, own] = [make(), { isStaff: true }, context ?? {}];
+  await first.run({ idea: "a", storage: "run", context: staff });
+  await first.run({ idea: "b", context: staff, n_round: 0 });
+  await make().run({ idea: "b", recoverPath: "run" });
+  const last = make();
+  await last.run({ idea: "c", recoverPath: "run" });
+  const { history } = await last.run({ idea: "d" });
+  const replies = history.filter(({ sent_from }) => sent_from).map(({ content }) => JSON.parse(content));
+  expect(replies).toEqual([staff, staff, own, own]);
+  const saved = savedEntries("run").flatMap(({ kind, value }) => (kind === "start" ? [value.context] : []));
+  expect(saved).toEqual([staff, undefined, undefined, own, undefined]);
+  expect((await replay(make(), "run")).reason).toBe("done");
 });
 
 test("a graph's context is restored and replayed", async () => {

@@ -1,11 +1,12 @@
-import { Action, Environment, Role, Team, TroupeError } from "troupe";
+import { Action, Environment, guard, Role, Team, TroupeError } from "troupe";
+import { Graph, Loop } from "troupe/graph";
 import { replay, scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { node } from "../support/cli.js";
 import { savedEntries } from "../support/saved-text.js";
 import { action, askOnce, role, team, write } from "../support/teams.js";
-import { adder, toolOf, useTools } from "../support/tools.js";
+import { adder, resultsIn, toolOf, useTools } from "../support/tools.js";
 
 /** Middleware that puts its name before the answer, so that the answer shows the chain. */
 const tag = (name) => [{ call: async (request, next) => `${name} ${(await next(request)).text}` }];
@@ -79,6 +80,49 @@ describe("where use goes", () => {
     },
   );
 
+  test("a subclass of Team or Graph can give it as a field", async () => {
+    class Tagged extends Team {
+      use = tag("team");
+    }
+    class Asking extends Graph {
+      use = tag("graph");
+    }
+    const nodes = { only: async (_, ctx) => ({ message: await ask(ctx) }) };
+    const graph = new Asking({
+      nodes,
+      edges: [
+        ["entry", "only"],
+        ["only", "exit"],
+      ],
+    });
+    const inner = new Tagged().hire(role("Bob", async (ctx) => (await ctx.run(graph, "go")).message));
+    const outer = new Tagged({ config: config(), storage: false, use: tag("option") });
+    outer.hire(role("Ann", async (ctx) => (await ctx.run(inner, "go")).output));
+    expect((await outer.run({ idea: "go" })).output).toBe("option team team graph model");
+  });
+
+  test.each([[[guard]], [[(request, next) => next(request)]], [[{ calls() {} }]], [[tag("a")]]])(
+    "a subclass's malformed middleware is refused: %#",
+    async (use) => {
+      for (const Class of [class extends Role {}, class extends Action {}, class extends Graph {}, Loop])
+        expect(() => new Class({ name: "A", use })).toThrow("expected middleware");
+      const malformed = Object.assign(team(role("Ann", ask), { config: config() }), { use });
+      await expect(malformed.run({ idea: "go" })).rejects.toThrow("The field use of Team");
+    },
+  );
+
+  test("a subclass keeps a list of data, tools or actions of that name", () => {
+    expect(() => new (class extends Role {})({ use: ["email", { id: 1 }, adder, Action] })).not.toThrow();
+  });
+
+  test("a resume must give use again in each place that had it", async () => {
+    const make = (use) => team(role("Ann", ask), { config: config(), use });
+    await make(tag("team")).run({ idea: "go", storage: "run", n_round: 0, use: tag("run") });
+    await expect(make(tag("team")).run({ recoverPath: "run" })).rejects.toThrow("options of run(),");
+    await expect(make(undefined).run({ recoverPath: "run", use: tag("run") })).rejects.toThrow("options of the team,");
+    expect((await make(tag("team")).run({ recoverPath: "run", use: [] })).output).toBe("team model");
+  });
+
   test("a saved role with middleware is not rebuilt without it", async () => {
     const ann = new Role({ name: "Ann", actions: [new Action({ instruction: "Hi", use: tag("a") })] });
     await team(ann, { config: config() }).run({ idea: "go", storage: "run", n_round: 0 });
@@ -100,6 +144,55 @@ describe("tool middleware", () => {
     ["throws", () => Promise.reject(new Error("No.")), "Error: No."],
   ])("that %s", async (_, tool, result) => {
     expect((await useAdder(tool)).results).toEqual([result]);
+  });
+
+  test.each([
+    ["returns nothing and does not call next", () => {}, "Return next()"],
+    ["gives next the request", (request, next) => next(request), "next(request.arguments)"],
+    ["gives next a copy of the request", (request, next) => next({ ...request }), "next(request.arguments)"],
+  ])("that %s fails the run", async (_, tool, remedy) => {
+    expect((await useAdder(tool)).error).toMatchObject({
+      code: "MIDDLEWARE_FAILED",
+      message: expect.stringContaining(remedy),
+    });
+  });
+
+  test("that passes on a tool with no result is no mistake", async () => {
+    expect(
+      (
+        await useAdder(
+          (_, next) => next(),
+          { storage: "run" },
+          toolOf("add", () => {}),
+        )
+      ).results,
+    ).toEqual(["Done."]);
+    expect(savedEntries("run").map(({ kind }) => kind)).not.toContain("next");
+  });
+
+  test("that calls next several times repeats no effect on a resume, and each has its own key", async () => {
+    const pay = vi.fn(({ sum }, _) => (sum === 0 ? Promise.reject(new Error("Too little")) : { paid: sum }));
+    const tools = [toolOf("pay", pay, { input: z.object({ sum: z.number() }), approval: true })];
+    const model = scriptedModel([toolCall("pay", { sum: 100 }), "ok"]);
+    async function tool(_, next) {
+      const results = [];
+      for (const sum of [30, 0, 30, 40]) results.push(await next({ sum }).catch(({ message }) => message));
+      return results;
+    }
+    const make = () =>
+      team(
+        role("Ann", (ctx) => ctx.ask("Pay", { tools })),
+        { config: model.config, use: [{ tool }], human: () => undefined },
+      );
+    let result = await make().run({ idea: "go", storage: "run" });
+    while (result.reason === "waiting") {
+      expect((await replay(make(), "run")).reason).toBe("waiting");
+      result = await make().run({ recoverPath: "run", answers: { [result.questions[0].id]: "yes" } });
+    }
+    expect(pay.mock.calls.map(([{ sum }]) => sum)).toEqual([30, 0, 30, 40]);
+    expect(new Set(pay.mock.calls.map(([, { key }]) => key)).size).toBe(4);
+    expect([resultsIn(model), result.warnings]).toEqual([['[{"paid":30},"Too little",{"paid":30},{"paid":40}]'], []]);
+    expect((await replay(make(), "run")).output).toBe("ok");
   });
 
   test("can fail the run with BLOCKED", async () => {
@@ -150,7 +243,7 @@ test("a replay skips middleware, also one that changed the tools or answered by 
   expect([call.mock.calls.length, tool.mock.calls.length]).toEqual([2, 1]);
 });
 
-test("after a kill, a resume has the context, skips recorded middleware, and has every charge", async () => {
+test("after a kill, a resume has the context, skips recorded middleware, and pays for no answer twice", async () => {
   write(
     "team.mjs",
     `import { Action, Role, Team } from "troupe";
@@ -161,7 +254,7 @@ test("after a kill, a resume has the context, skips recorded middleware, and has
     }
     const model = scriptedModel(({ prompt }) => (isFirst && model.calls.length === 3 ? process.kill(process.pid, "SIGKILL") : "ok"));
     async function call(request, next) {
-      if (isFirst && request.messages.at(-1).content === "two") await next(request);
+      if (request.messages.at(-1).content === "two") await next(request);
       return process.argv[2] + " " + (await next(request)).text;
     }
     const team = new Team({ config: model.config, use: [{ call }] }).hire(new Role({ actions: [Ask] }));
@@ -171,4 +264,15 @@ test("after a kill, a resume has the context, skips recorded middleware, and has
   expect(await node(["team.mjs", "first"])).toMatchObject({ signal: "SIGKILL" });
   expect(await node(["team.mjs", "second"])).toMatchObject({ stdout: "first ok,second ok,ann 3\n" });
   expect(savedEntries("run").flatMap(({ kind, usage }) => (usage ? kind : []))).toEqual(["call", "charge", "call"]);
+});
+
+test("an object that only looks like an action, a tool, a server or a registry is refused", () => {
+  expect(() => new Role({ actions: [{ name: "A", run() {} }] })).toThrow("expected an Action");
+  for (const fake of [
+    { name: "a", parameters: {}, run() {} },
+    { name: "a", settings: {} },
+  ])
+    expect(() => new Action({ tools: [fake] })).toThrow("a tool()");
+  expect(() => new Team({ registry: { register() {} } })).toThrow("expected a ToolRegistry");
+  expect(new Action({ tools: [{ ...adder, approval: true }] }).tools).toHaveLength(1);
 });

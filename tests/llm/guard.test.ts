@@ -1,8 +1,9 @@
-import { guard, registerProvider, TroupeError } from "troupe";
-import { scriptedModel, toolCall } from "troupe/testing";
-import { expect, test, vi } from "vitest";
-import { savedText, streamedText } from "../support/saved-text.js";
-import { askOnce } from "../support/teams.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Action, guard, Role, registerProvider, TroupeError } from "troupe";
+import { replay, scriptedModel, toolCall } from "troupe/testing";
+import { describe, expect, test, vi } from "vitest";
+import { savedEntries, savedText, streamedText } from "../support/saved-text.js";
+import { askOnce, contents, team } from "../support/teams.js";
 import { adder, toolOf } from "../support/tools.js";
 
 const passes = async (text) => !text.includes("internal");
@@ -108,4 +109,83 @@ test("input sees each text once in a run, with the run's context", async () => {
 test("a guard needs a check, and refuses a mistyped one", () => {
   expect(() => guard({})).toThrow("expected an input or an output check");
   expect(() => guard({ input: passes, ouput: passes })).toThrow('Did you mean "output"?');
+});
+
+test.each([["no"], [{ ok: false }], [1], [undefined]])("a check that gives %j is an error", async (result) => {
+  for (const side of ["input", "output"]) {
+    const { error } = await askOnce(scriptedModel(["ok"]).config, {}, { use: [guard({ [side]: () => result })] });
+    expect(error).toMatchObject({ code: "MIDDLEWARE_FAILED", message: expect.stringContaining("Return true") });
+  }
+});
+
+const escaped = JSON.stringify({ a: "Notes:\ninternal" });
+test.each([
+  ["JSON", say(escaped)],
+  ["JSON in a fence", say('Here:\n```json\n{"a":"\\u0069nternal"}\n```')],
+  ["JSON that is repaired", say('{"a": "inter" + "nal"}')],
+  ["tool arguments", () => ({ toolCalls: [{ ...note, arguments: escaped }] })],
+  ["tool arguments that are encoded twice", () => ({ toolCalls: [{ ...note, arguments: JSON.stringify(escaped) }] })],
+])("output sees the decoded strings of %s", async (_, reply) => {
+  expect((await askGuarded([reply], (text) => !/\binternal\b/.test(text))).error?.code).toBe("BLOCKED");
+});
+
+test("of several answers inside a guard, those that pass are saved for a resume, and no other", async () => {
+  const model = scriptedModel(["internal plans", "fine", "better", "best"]);
+  const call = async (request, next) => {
+    const drafts = [await next(request), await next(request)].map(({ text }) => text);
+    return next({ ...request, messages: [{ role: "user", content: `Improve ${drafts}` }] });
+  };
+  const use = [guard({ output: passes }), { call }];
+  await askOnce(model.config, {}, { use, storage: "run", budget: { calls: 2 } });
+  expect(savedText("run")).not.toContain("internal plans");
+  const { value } = await askOnce(model.config, {}, { use, recoverPath: "run", budget: { calls: 9 } });
+  expect([value, model.calls.at(-1).prompt]).toEqual(["best", expect.stringContaining("Improve better,fine")]);
+  // This prompt could have quoted a draft that did not pass.
+  expect(savedText("run")).not.toContain("Improve");
+});
+
+test("an answer that a slow check passes is checked once and stored once", async () => {
+  const output = vi.fn(() => sleep(5, true));
+  await askGuarded([say("fine")], output);
+  expect([output.mock.calls.length, savedEntries("run").some(({ kind }) => kind === "next")]).toEqual([1, false]);
+});
+
+describe("in a conversation", () => {
+  const chat = (config, input, options = {}) =>
+    team(
+      [
+        new Role({ name: "Ann", actions: [new Action({ name: "Reply", instruction: "Reply." })] }),
+        new Role({ name: "Bob", watch: ["Reply"], actions: [new Action({ name: "Check", instruction: "Check." })] }),
+      ],
+      { config, use: [guard({ input })], ...options },
+    );
+
+  test.each([
+    ["in one process", false],
+    ["after a resume", true],
+  ])("a message after a blocked one is answered %s, and no model gets the blocked one", async (_, resumes) => {
+    const model = scriptedModel(() => "ok");
+    const first = chat(model.config, passes, { storage: "run" });
+    const send = (idea) =>
+      resumes ? chat(model.config, passes).run({ idea, recoverPath: "run" }) : first.run({ idea });
+    await first.run({ idea: "hi" });
+    for (const idea of ["internal plans", "internal plans", "more internal plans"])
+      await expect(send(idea)).rejects.toThrow(/blocked the message \w+ from the user.*a new message/);
+    const { reason, history, warnings } = await send("hello");
+    expect([reason, contents(history).slice(-3), model.calls.length]).toEqual(["done", ["hello", "ok", "ok"], 4]);
+    expect(model.calls[2].prompt).toContain("hello");
+    expect(JSON.stringify(model.calls)).not.toContain("internal");
+    expect(warnings.map(({ code }) => code)).toContain("BLOCKED");
+    expect((await replay(chat(model.config, passes), "run")).reason).toBe("done");
+  });
+
+  test("input checks each text once, however often the team is run", async () => {
+    const input = vi.fn((_) => true);
+    const chatting = chat(scriptedModel(() => "ok").config, input);
+    for (let count = 0; count < 5; count++) await chatting.run({ idea: `m${count}`, context: { id: 1 } });
+    const texts = input.mock.calls.map(([text]) => text);
+    expect(texts).toEqual([...new Set(texts)]);
+    await chatting.run({ idea: "other", context: { id: 2 } });
+    expect(input.mock.calls.filter(([text]) => text === texts[0])).toHaveLength(2);
+  });
 });

@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { TroupeError } from "troupe";
-import { scriptedModel, toolCall } from "troupe/testing";
+import { replay, scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { savedEntries, savedText, streamedText } from "../support/saved-text.js";
 import { sendJson, sendStream, startServer } from "../support/server.js";
-import { askOnce } from "../support/teams.js";
-import { adder, resultsIn } from "../support/tools.js";
+import { askOnce, role, team } from "../support/teams.js";
+import { adder, resultsIn, toolOf } from "../support/tools.js";
 
 const askWith = (config, call, options = {}, runOptions = {}) =>
   askOnce(config, options, { use: [{ call }], ...runOptions });
@@ -221,4 +221,74 @@ test("however next() is used, each request is charged once and the tokens add up
     expect(streamedText(events)).toBe(value);
   });
   await fc.assert(property, { seed: 19, numRuns: 30 });
+});
+
+describe("the answers that next() has given", () => {
+  const counting = () => {
+    let count = 0;
+    return scriptedModel(() => `reply${++count}`);
+  };
+  const join = (replies) => replies.map(({ text }) => text).join();
+  const inTurn = async (request, next) => join([await next(request), await next(request), await next(request)]);
+  const atOnce = async (request, next) => join(await Promise.all([next(request), next(request), next(request)]));
+  const resume = { recoverPath: "run", budget: { calls: 9 } };
+
+  test.each([
+    ["in turn", inTurn],
+    ["at once", atOnce],
+  ])("are not paid for again after a budget stop, if asked %s", async (_, call) => {
+    const model = counting();
+    const make = () =>
+      team(
+        role("Ann", (ctx) => ctx.ask("Hello")),
+        { config: model.config, use: [{ call }] },
+      );
+    expect((await make().run({ idea: "go", storage: "run", budget: { calls: 2 } })).reason).toBe("budget");
+    expect((await replay(make(), "run")).reason).toBe("budget");
+    const { output, usage, warnings } = await make().run(resume);
+    expect([output, usage.calls, model.calls.length, warnings]).toEqual(["reply1,reply2,reply3", 3, 3, []]);
+    expect(await replay(make(), "run")).toMatchObject({ output, usage });
+  });
+
+  test("are reused after the model has failed, and not after the middleware has", async () => {
+    const model = scriptedModel(["a", new TroupeError("BAD_KEY", "No."), "b", "c", "d", "e", "f"]);
+    await askWith(model.config, inTurn, {}, { storage: "run" });
+    const rejecting = async (request, next) => Promise.reject(new Error(await inTurn(request, next)));
+    expect((await askWith(model.config, rejecting, {}, resume)).error.message).toContain("a,b,c");
+    expect((await askWith(model.config, inTurn, {}, resume)).value).toBe("d,e,f");
+  });
+
+  test("are reused after a cancel while middleware was busy, with their prompt", async () => {
+    const [model, controller] = [counting(), new AbortController()];
+    const call = (request, next) => next(request).then(() => new Promise(() => controller.abort()));
+    await askWith(model.config, call, {}, { storage: "run", signal: controller.signal });
+    const { value, usage } = await askWith(model.config, (_, next) => next(), {}, resume);
+    expect([value, usage.calls]).toEqual(["reply1", 1]);
+    expect(JSON.stringify(savedEntries("run").find(({ kind }) => kind === "call").prompt)).toContain("Hello");
+  });
+
+  test("are not reused for another request", async () => {
+    const model = counting();
+    await askWith(model.config, inTurn, {}, { storage: "run", budget: { calls: 1 } });
+    expect((await askWith(model.config, replacing("Hello", "Bye"), {}, resume)).value).toBe("reply2");
+  });
+
+  test("are not saved with stream: false", async () => {
+    const call = (request, next) => inTurn(request, (each) => next(each, { stream: false }));
+    await askWith(counting().config, call, {}, { storage: "run", budget: { calls: 2 } });
+    expect(savedText("run")).not.toMatch(/reply\d/);
+  });
+});
+
+test("a tool that middleware did not offer is not run, on a resume either", async () => {
+  const refund = vi.fn();
+  const options = { tools: [adder, toolOf("refund", refund)] };
+  const model = scriptedModel([toolCall("refund"), "ok"]);
+  const controller = new AbortController();
+  const call = (request, next) => next({ ...request, tools: request.tools.filter(({ name }) => name !== "refund") });
+  const onEvent = ({ type }) => type === "callEnd" && controller.abort();
+  await askWith(model.config, call, options, { storage: "run", signal: controller.signal, onEvent });
+  expect(savedEntries("run").some(({ kind }) => kind === "tool")).toBe(false);
+  expect((await askWith(model.config, call, options, { recoverPath: "run" })).value).toBe("ok");
+  expect([refund.mock.calls, resultsIn(model)]).toEqual([[], [expect.stringContaining("was not run")]]);
 });

@@ -24,7 +24,7 @@ const flagSchema = z.boolean();
 const listSchema = z.array(textSchema);
 
 /** The same for a step after any restart, and another in a later run that is given the same id. */
-export function keyOf({ run, path }: Step): string {
+export function keyOf({ run, path }: Pick<Step, "run" | "path">): string {
   return shortHash(`${run.identity.id} ${run.identity.started} ${path}`, 32);
 }
 

@@ -1,5 +1,6 @@
-import type { BoundMiddleware } from "../../llm/middleware/types.js";
+import { type BoundMiddleware, type CallOrigin, originKey } from "../../llm/middleware/types.js";
 import type { Caller } from "../caller.js";
+import type { Message } from "../message.js";
 import { middlewareIn } from "./use.js";
 
 /** The middleware of a caller, from the run's inwards. Undefined if none of it has this hook. */
@@ -10,8 +11,25 @@ export function bindMiddleware(caller: Caller, hook: "call" | "tool"): BoundMidd
   if (!use.some((middleware) => middleware[hook])) return undefined;
   const { role, action, node } = place;
   const { context, services } = user;
+  const ctx = { context, services, signal: run.signal, role, action, node, label: caller.label ?? place.label };
+  return { use, ctx: Object.defineProperty(ctx, originKey, { value: originOf(caller) }) };
+}
+
+function originOf({ step, role, news }: Caller): CallOrigin {
+  const named = ({ id, content, sent_from }: Message): { content: string; name: string } => ({
+    content,
+    name: `the message ${id} from ${sent_from || "the user"}`,
+  });
   return {
-    use,
-    ctx: { context, services, signal: run.signal, role, action, node, label: caller.label ?? place.label },
+    run: step.run,
+    hasTurn: news !== undefined,
+    messages() {
+      const ids = new Set(news?.map(({ id }) => id));
+      const earlier = news
+        ? role.memory.get().filter(({ id, sent_from }) => !ids.has(id) && sent_from !== role.name)
+        : [];
+      return { news: news?.map(named) ?? [], earlier: earlier.map(named) };
+    },
+    warn: (message) => step.warn("BLOCKED", message),
   };
 }

@@ -1,8 +1,10 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { type Middleware, useSchema } from "../../llm/middleware/types.js";
 import { contextSchema, freezeContext, type RunValues, type SavedContext } from "../../run/context/run-context.js";
 import type { Run } from "../../run/run.js";
 import { TroupeError } from "../../util/errors.js";
+import { fieldMiddleware } from "./use.js";
 
 export interface UserOptions extends Partial<RunValues> {
   /** Middleware around every model call and tool call, the outermost first. */
@@ -22,7 +24,9 @@ export class UserValues implements RunValues {
   services: RunValues["services"] = empty;
   /** That of the run's options. It is outside that of its team. */
   #runMiddleware: readonly Middleware[] | undefined;
-  teamMiddleware: readonly Middleware[] | undefined;
+  #team: { owner?: object; use?: readonly Middleware[]; context?: SavedContext } = {};
+  /** Whether the latest call of `run` was given a context. */
+  #hasRunContext = false;
   readonly #run: Run;
   readonly #loadSecrets: () => unknown;
   #revealed: { from: SavedContext; context: SavedContext } | undefined;
@@ -32,11 +36,34 @@ export class UserValues implements RunValues {
     this.#loadSecrets = loadSecrets;
   }
 
+  /** Takes the options of a team or an environment. A subclass of that may also have a field `use`. */
+  setTeam(owner: object, { use, context }: UserOptions): void {
+    this.#team = { owner, use, context: context && freezeContext(context) };
+  }
+
   /** Each option that is given replaces the earlier one. */
   configure({ use, context, services }: UserOptions): void {
-    if (context) this.#run.context = freezeContext(context);
+    this.#hasRunContext = context !== undefined;
+    if (context) this.#setContext(freezeContext(context));
     if (services !== undefined) this.services = services;
     if (use) this.#runMiddleware = use;
+  }
+
+  /** A new idea may come from another user, so it does not inherit the context of an earlier call. */
+  beginIdea(): void {
+    if (!this.#hasRunContext && this.#run.context) this.#setContext(this.#team.context ?? empty);
+  }
+
+  /** An equal one is kept, so that it is not saved again. */
+  #setContext(context: SavedContext): void {
+    if (!isDeepStrictEqual(context, this.#run.context)) this.#run.context = context;
+  }
+
+  /** Undefined if the team has no `use`, not even an empty one. */
+  get teamMiddleware(): readonly Middleware[] | undefined {
+    const { owner, use } = this.#team;
+    const field = fieldMiddleware(owner);
+    return field ? [...(use ?? []), ...field] : use;
   }
 
   /** That of the run and the team, the outermost first. */
@@ -46,11 +73,16 @@ export class UserValues implements RunValues {
 
   /** Call it as the run starts. It refuses to go on without the middleware that a saved run had. */
   checkMiddleware(): void {
-    if (this.#run.hasMiddleware && !this.#runMiddleware && !this.teamMiddleware) {
-      const remedy = "Give the same `use` again, or `use: []` to go on without it.";
-      throw new TroupeError("INVALID_ARGUMENT", `The saved run had middleware, which is not saved. ${remedy}`);
+    const given = { run: this.#runMiddleware, team: this.teamMiddleware };
+    const missing = this.#run.hasMiddleware?.filter((owner) => !given[owner]) ?? [];
+    if (missing.length > 0) {
+      const where = missing.map((owner) => (owner === "run" ? "run()" : "the team")).join(" and of ");
+      const what = `The saved run had middleware in the options of ${where}, and middleware is not saved.`;
+      const remedy = "Give the same `use` there again, or `use: []` to go on without it.";
+      throw new TroupeError("INVALID_ARGUMENT", `${what} ${remedy}`);
     }
-    this.#run.hasMiddleware = this.middleware.length > 0 || undefined;
+    const owners = (["run", "team"] as const).filter((owner) => given[owner]?.length);
+    this.#run.hasMiddleware = owners.length > 0 ? owners : undefined;
   }
 
   /** A saved context has placeholders for API keys, which the config can fill in. */

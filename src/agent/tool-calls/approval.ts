@@ -2,7 +2,8 @@ import { isYes, parseVerdict } from "../../human/verdict.js";
 import { askPerson } from "../answers/ask-person.js";
 import type { Caller } from "../caller.js";
 import { bindMiddleware } from "../middleware/bind.js";
-import { jsonOf, type ToolCaller } from "./call-tool.js";
+import type { ToolCaller } from "./call-tool.js";
+import { jsonOf } from "./inner-runs.js";
 
 /** What a tool call needs of the one who asks. */
 export function toolCallerOf(caller: Caller): Omit<ToolCaller, "tools"> {

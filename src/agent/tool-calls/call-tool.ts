@@ -8,7 +8,7 @@ import { describeSchema } from "../../structured/schema-prompt.js";
 import { validateReply } from "../../structured/validate-reply.js";
 import type { Tool, ToolContext } from "../../tools/tool.js";
 import { Workspace } from "../../tools/workspace.js";
-import { type ErrorCode, messageOf, TroupeError } from "../../util/errors.js";
+import { messageOf, TroupeError } from "../../util/errors.js";
 import { isRecord, tryJson } from "../../util/json.js";
 import { clip, takeStart } from "../../util/text.js";
 import { describeIssues, didYouMean, listOf } from "../../util/validate.js";
@@ -16,6 +16,7 @@ import { placeOf } from "../caller.js";
 import { execute, keyOf, shownAsTool, within } from "../effects/effect.js";
 import { runToolHooks } from "../middleware/tool-hooks.js";
 import type { AgentStep } from "../services.js";
+import { InnerRuns, isForModel, jsonOf } from "./inner-runs.js";
 
 /** What came of a call, as the journal keeps it. */
 export const toolResultSchema = z.object({
@@ -31,6 +32,8 @@ export interface ToolCaller {
   readonly tools: ReadonlyMap<string, Tool>;
   readonly label?: string;
   readonly middleware?: BoundMiddleware;
+  /** Tools that middleware did not offer to the model. */
+  readonly notOffered?: readonly string[];
   /** In place of each tool's own. */
   readonly maxOutput?: number;
   /** Asks a person from inside the call's step. Gives nothing if they approve, and else what they said. */
@@ -39,9 +42,6 @@ export interface ToolCaller {
 
 /** The origin of a call that a cell of Python makes. */
 export const fromCode = "tool";
-
-/** A tool may raise these over what the model asked of it. Any other error of ours is for the user to fix. */
-const shownToModel: ErrorCode[] = ["TOOL_FAILED", "BAD_PATH", "INVALID_ARGUMENT"];
 
 /** The arguments of a call as an object, or undefined if they are past repair. `asWritten` leaves valid JSON as it is. */
 export function argumentsOf(text: string, { asWritten = false } = {}): Record<string, unknown> | undefined {
@@ -100,6 +100,7 @@ async function outcomeOf(
   if (name === "") return failure('that call could not be read. Write it as JSON, with "name" and "arguments".');
   if (!tool)
     return failure(`there is no tool "${name}".${didYouMean(name, tools.keys())} There are: ${listOf(tools.keys())}.`);
+  if (caller.notOffered?.includes(name)) return failure(`you were not given the tool "${name}", so it was not run.`);
   try {
     if (!given)
       throw argumentError(
@@ -108,18 +109,14 @@ async function outcomeOf(
         `the arguments are not one whole JSON object. If they were cut off, send less at a time. ${escapeAdvice}`,
       );
     const original = await parseArguments(tool, name, given);
-    const runWith = async (args: object): Promise<unknown> => {
-      const isSame = isDeepStrictEqual(args, original.aligned);
-      return approveAndRun(caller, step, tool, name, isSame ? original : await parseArguments(tool, name, args));
-    };
     const value = await (caller.middleware
-      ? runToolHooks(step, caller.middleware, { name, arguments: structuredClone(original.aligned) }, runWith)
-      : approveAndRun(caller, step, tool, name, original));
+      ? runInMiddleware(caller, caller.middleware, step, tool, name, original)
+      : approve(caller, step, tool, name, original).then(() => runWithTimeout(step, tool, original.parsed)));
     if (typeof value === "string") return { text: value === "" ? "(Nothing.)" : value };
     return value === undefined ? { text: "Done." } : { text: jsonOf(value), isJson: true };
   } catch (error) {
     run.assertLive();
-    if (error instanceof TroupeError && !shownToModel.includes(error.code)) throw error;
+    if (!isForModel(error)) throw error;
     // The model may work around it, and the user would then never hear of a bug in their tool.
     if (!(error instanceof TroupeError) || error.code === "INVALID_ARGUMENT")
       step.warn(
@@ -148,13 +145,33 @@ async function parseArguments(tool: Tool, name: string, given: object): Promise<
   return { aligned, parsed: result.data as never };
 }
 
-async function approveAndRun(
+function runInMiddleware(
+  caller: ToolCaller,
+  middleware: BoundMiddleware,
+  step: AgentStep,
+  tool: Tool,
+  name: string,
+  original: Arguments,
+): Promise<unknown> {
+  const runs = new InnerRuns(step);
+  const runWith = async (given: object): Promise<unknown> => {
+    const args = isDeepStrictEqual(given, original.aligned) ? original : await parseArguments(tool, name, given);
+    await approve(caller, step, tool, name, args);
+    return runs.run(args.aligned, (inner, key) => runWithTimeout(inner, tool, args.parsed, key));
+  };
+  return runs.around(() =>
+    runToolHooks(step, middleware, { name, arguments: structuredClone(original.aligned) }, runWith),
+  );
+}
+
+/** Throws unless the tool may run now. */
+async function approve(
   caller: ToolCaller,
   step: AgentStep,
   tool: Tool,
   name: string,
   { aligned, parsed }: Arguments,
-): Promise<unknown> {
+): Promise<void> {
   if (typeof tool.approval === "function" ? await tool.approval(parsed) : tool.approval) {
     // Without what the tool's defaults fill in. That may differ each time, so no approval would ever hold.
     const isGiven = ([key]: [string, unknown]): boolean =>
@@ -168,15 +185,14 @@ async function approveAndRun(
       );
   }
   step.run.assertLive();
-  return runWithTimeout(step, tool, parsed);
 }
 
-function runWithTimeout(step: AgentStep, tool: Tool, args: never): Promise<unknown> {
+function runWithTimeout(step: AgentStep, tool: Tool, args: never, key = keyOf(step)): Promise<unknown> {
   const { run } = step;
   const controller = new AbortController();
   const { signal } = controller;
   const ctx: ToolContext = {
-    key: keyOf(step),
+    key,
     signal,
     role: step.place.role ?? "",
     context: run.services.user.context,
@@ -206,18 +222,4 @@ function runWithTimeout(step: AgentStep, tool: Tool, args: never): Promise<unkno
     clearTimeout(timer);
     stopListening();
   });
-}
-
-/** Lenient, since the tool has already had its effect. */
-export function jsonOf(value: unknown, indent?: number): string {
-  const plain = (_: string, item: unknown): unknown => {
-    if (item instanceof Error) return { error: messageOf(item) };
-    if (item instanceof Map) return Object.fromEntries(item);
-    return item instanceof Set ? [...item] : typeof item === "bigint" ? String(item) : item;
-  };
-  try {
-    return JSON.stringify(value, plain, indent) ?? "null";
-  } catch (cause) {
-    throw new Error(`It ran, but what it returned is not JSON (${messageOf(cause).split("\n")[0]}).`, { cause });
-  }
 }

@@ -70,7 +70,7 @@ export class ToolRounds {
 
   /** Makes the calls of an answer, all at once unless `afterEachCall`, and adds their results in the order of the calls. */
   async callAll(
-    { text, toolCalls = [], extra, by }: Answer,
+    { text, toolCalls = [], extra, by, notOffered }: Answer,
     origin: string,
     afterEachCall?: (call: ToolCall) => void,
   ): Promise<PromptPart> {
@@ -80,10 +80,10 @@ export class ToolRounds {
       const { name, arguments: args } = call;
       pending.push(
         index < maxCallsAtOnce
-          ? callTool(this.#caller, origin, name, args).then((outcome) => outcome.text)
+          ? callTool({ ...this.#caller, notOffered }, origin, name, args).then((outcome) => outcome.text)
           : Promise.resolve(`Error: not run, because a reply may hold ${maxCallsAtOnce} calls at most.`),
       );
-      if (afterEachCall) await pending.at(-1)?.then(() => afterEachCall(call));
+      if (afterEachCall && !notOffered?.includes(name)) await pending.at(-1)?.then(() => afterEachCall(call));
     }
     const results = await Promise.all(pending);
     const calls = toolCalls.map((call, index) => withResult(call, results[index] as string));

@@ -4,12 +4,24 @@ import { messageOf, TroupeError } from "../../util/errors.js";
 import { copyJson } from "../../util/json.js";
 import { check, checkOptions } from "../../util/validate.js";
 import { extraSchema, toolCallSchema } from "../answer.js";
+import type { ChatMessage } from "../provider.js";
 import { markHandled, type UserLayer } from "./chain.js";
-import type { CallReply, CallRequest, Middleware, MiddlewareContext, NextCall } from "./types.js";
+import { areSameMessages, copyMessages } from "./messages.js";
+import {
+  type CallReply,
+  type CallRequest,
+  type Middleware,
+  type MiddlewareContext,
+  type NextCall,
+  neverSave,
+  type SaveCheck,
+  saveCheckKey,
+} from "./types.js";
 
 export interface HookRequest {
   readonly request: CallRequest;
-  readonly isWithheld: boolean;
+  /** One for each hook around it that has withheld the answer. */
+  readonly checks: readonly SaveCheck[];
 }
 
 export const noCharge: Charge = Object.freeze({ inputTokens: 0, outputTokens: 0, cost: 0 });
@@ -28,6 +40,7 @@ const requestSchema = z.object({
   schema: jsonObject.optional(),
   tools: z.array(z.object({ name: z.string(), description: z.string(), parameters: jsonObject })).optional(),
 });
+const unchangedRequestSchema = requestSchema.extend({ messages: z.unknown() });
 const nextOptionsSchema = z.object({ stream: z.boolean().optional() });
 const resultSchema = z
   .object(
@@ -54,18 +67,20 @@ export function callHook(
   middleware: Middleware,
   name: string,
   ctx: MiddlewareContext,
+  original: readonly ChatMessage[],
 ): UserLayer<HookRequest, CallReply> {
-  return async ({ request, isWithheld }, inner) => {
+  return async ({ request, checks }, inner) => {
     const { model } = request;
     const replies: CallReply[] = [];
     const innerErrors = new Set<unknown>();
     const send: NextCall = async (given = request, options = {}) => {
-      const checked = checkOptions(requestSchema, given, "The request given to next()");
+      const checked = checkRequest(given, original);
       const { stream } = checkOptions(nextOptionsSchema, options, "next()");
       if ((checked.model ?? model) !== model)
         throw new Error("It cannot change the model. Choose that with the config of the role, action or ctx.ask().");
+      const own: SaveCheck[] = stream === false ? [Reflect.get(options, saveCheckKey) ?? neverSave] : [];
       try {
-        const reply = await inner({ request: { ...checked, model }, isWithheld: isWithheld || stream === false });
+        const reply = await inner({ request: { ...checked, model }, checks: [...checks, ...own] });
         replies.push(reply);
         return reply;
       } catch (error) {
@@ -85,6 +100,16 @@ export function callHook(
       });
     }
   };
+}
+
+/** Gives a copy. Messages that are still the original ones need no validation. */
+function checkRequest(
+  given: CallRequest,
+  original: readonly ChatMessage[],
+): Omit<CallRequest, "model"> & { model?: string } {
+  const what = "The request given to next()";
+  if (!areSameMessages(given?.messages, original)) return checkOptions(requestSchema, given, what);
+  return { ...checkOptions(unchangedRequestSchema, given, what), messages: copyMessages(original) };
 }
 
 /** A result keeps what it does not mention of the reply that it was made from. Otherwise half a text would pass as whole. */

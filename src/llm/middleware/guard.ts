@@ -1,13 +1,14 @@
 import { z } from "zod";
 import type { RunValues } from "../../run/context/run-context.js";
+import { findJson } from "../../structured/find-json.js";
 import { causeChain, messageOf, TroupeError, toStopReason } from "../../util/errors.js";
-import { shortHash } from "../../util/ids.js";
-import { tryJson } from "../../util/json.js";
 import { checkOptions, functionOf } from "../../util/validate.js";
-import type { ChatMessage, ToolCall } from "../provider.js";
-import type { CallReply, Middleware, MiddlewareContext } from "./types.js";
+import type { Answer } from "../answer.js";
+import type { ToolCall } from "../provider.js";
+import { inputChecker } from "./guard-input.js";
+import { type CallReply, type Middleware, type MiddlewareContext, saveCheckKey } from "./types.js";
 
-/** Gives true to let a text pass. */
+/** Gives true to let a text pass, and false to block it. Any other result is an error. */
 export type GuardCheck = (
   text: string,
   ctx: RunValues & { readonly signal: AbortSignal },
@@ -30,14 +31,15 @@ const minQuoteLength = 8;
 /** Middleware that fails a model call with the code `BLOCKED` if a check gives false. */
 export function guard(options: GuardOptions): Middleware {
   const { input, output } = checkOptions(optionsSchema, options, "guard()");
-  const checkInput = input && inputChecker(input);
+  const checkInput = input && inputChecker((text, ctx) => runCheck(input, "input", text, ctx));
   return {
     name: "guard",
-    async call(request, next, ctx) {
-      await checkInput?.(request.messages, ctx);
+    async call(given, next, ctx) {
+      const request = checkInput ? { ...given, messages: await checkInput(given.messages, ctx) } : given;
       if (!output) return next(request);
-      const passes = (text: string): Promise<boolean> => passesOutput(output, text, ctx);
-      const reply = await next(request, { stream: false }).catch(async (error) => {
+      const passes = outputChecker(output, ctx);
+      const options = { stream: false, [saveCheckKey]: (answer: Answer) => checkReply(answer, passes) };
+      const reply = await next(request, options).catch(async (error) => {
         // A server's error may quote what the model wrote.
         if (!toStopReason(error) && !(await passes(allMessages(error)).catch(() => false))) hideMessage(error);
         throw error;
@@ -47,50 +49,58 @@ export function guard(options: GuardOptions): Middleware {
   };
 }
 
-function inputChecker(check: GuardCheck): (messages: readonly ChatMessage[], ctx: MiddlewareContext) => Promise<void> {
-  // By the run's signal, which is new at each start, when the context may have changed too.
-  const resultsByRun = new WeakMap<AbortSignal, Map<string, Promise<boolean>>>();
-  return async (messages, { context, services, signal }) => {
-    const results = resultsByRun.get(signal) ?? new Map<string, Promise<boolean>>();
-    resultsByRun.set(signal, results);
-    const texts = messages.flatMap(({ role, content, toolCalls = [] }) =>
-      role === "user" ? [content] : toolCalls.map(({ result }) => result),
-    );
-    for (const text of texts) {
-      const key = shortHash(text, 32);
-      const result = results.get(key) ?? (async () => check(text, { context, services, signal }))();
-      results.set(key, result);
-      const passes = await result.catch((error) => {
-        results.delete(key);
-        throw error;
-      });
-      if (!passes) throw new TroupeError("BLOCKED", "A guard's input check blocked the request, so it was not sent.");
+async function runCheck(
+  check: GuardCheck,
+  name: keyof GuardOptions,
+  text: string,
+  { context, services, signal }: MiddlewareContext,
+): Promise<boolean> {
+  const result: unknown = await check(text, { context, services, signal });
+  if (typeof result === "boolean") return result;
+  // Only its type, since it may quote the text.
+  const type = result === null ? "null" : typeof result;
+  throw new NotBoolean(
+    `Its ${name} check gave a result of type ${type}. Return true to pass a text, or false to block it.`,
+  );
+}
+
+class NotBoolean extends Error {}
+
+/** Whether a text passes in all its spellings. Each is checked once in a call. */
+function outputChecker(check: GuardCheck, ctx: MiddlewareContext): (text: string) => Promise<boolean> {
+  const results = new Map<string, Promise<boolean>>();
+  return async (text) => {
+    for (const spelling of spellings(text)) {
+      if (!results.has(spelling)) results.set(spelling, passesOutput(check, spelling, ctx));
+      if (!(await results.get(spelling))) return false;
     }
+    return true;
   };
 }
 
-async function checkReply(reply: CallReply, passes: (text: string) => Promise<boolean>): Promise<CallReply> {
+async function checkReply<Reply extends CallReply | Answer>(
+  reply: Reply,
+  passes: (text: string) => Promise<boolean>,
+): Promise<Reply> {
   const { text, refusal = "", toolCalls } = reply;
-  const calls = toolCalls.flatMap(({ name, arguments: args }) => spellings(args).map((each) => `${name} ${each}`));
-  for (const each of [...spellings(text), refusal, ...calls]) {
+  for (const each of [text, refusal, ...(toolCalls ?? []).map(({ name, arguments: args }) => `${name} ${args}`)]) {
     if (each !== "" && !(await passes(each)))
       throw new TroupeError("BLOCKED", "A guard's output check blocked the model's answer.");
   }
   // Extra fields, such as reasoning, are no part of the answer. They are saved, so those that do not pass are dropped.
   const withCheckedExtra = async <T extends Pick<ToolCall, "extra">>(owner: T): Promise<T> =>
     !owner.extra || (await passes(stringsIn(owner.extra).join("\n"))) ? owner : { ...owner, extra: undefined };
-  return { ...(await withCheckedExtra(reply)), toolCalls: await Promise.all(toolCalls.map(withCheckedExtra)) };
+  return {
+    ...(await withCheckedExtra(reply)),
+    toolCalls: toolCalls && (await Promise.all(toolCalls.map(withCheckedExtra))),
+  };
 }
 
-async function passesOutput(
-  check: GuardCheck,
-  text: string,
-  { context, services, signal }: MiddlewareContext,
-): Promise<boolean> {
+async function passesOutput(check: GuardCheck, text: string, ctx: MiddlewareContext): Promise<boolean> {
   try {
-    return await check(text, { context, services, signal });
+    return await runCheck(check, "output", text, ctx);
   } catch (cause) {
-    if (!quotes(messageOf(cause), text)) throw cause;
+    if (cause instanceof NotBoolean || !quotes(messageOf(cause), text)) throw cause;
     throw new TroupeError(
       "MIDDLEWARE_FAILED",
       "Its output check threw an error that quotes the answer. See its cause.",
@@ -101,10 +111,16 @@ async function passesOutput(
   }
 }
 
-/** A text, and the same without its JSON escapes if they could hide a word from a check. */
-function spellings(text: string): string[] {
-  const json = /\\[u/]/.test(text) ? tryJson(text) : undefined;
-  return json === undefined ? [text] : [text, JSON.stringify(json)];
+/** A text, and what a reader of the JSON in it gets. Escapes and broken syntax could hide a word from a check. */
+function spellings(text: string): Set<string> {
+  const decoded = withoutEscapes(text);
+  const repaired = findJson(text).flatMap(({ repaired, value }) => (repaired ? stringsIn(value) : []));
+  // Twice, since some models encode the arguments of a tool twice.
+  return new Set([text, decoded, withoutEscapes(decoded), repaired.join("\n") || text]);
+}
+
+function withoutEscapes(text: string): string {
+  return text.replace(/\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g, (sequence) => JSON.parse(`"${sequence}"`));
 }
 
 function stringsIn(value: unknown): string[] {

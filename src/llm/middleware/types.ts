@@ -3,6 +3,7 @@ import type { Charge } from "../../run/budget/ledger.js";
 import type { RunValues } from "../../run/context/run-context.js";
 import type { Place } from "../../run/reporting/events.js";
 import { isRecord } from "../../util/json.js";
+import type { Answer } from "../answer.js";
 import type { ChatMessage, JsonSchema, ToolCall, ToolSpec } from "../provider.js";
 
 export interface MiddlewareContext extends RunValues, Pick<Place, "role" | "action" | "node" | "label"> {
@@ -43,7 +44,7 @@ export type CallResult =
       })[];
     });
 
-/** With `stream: false`, listeners get no tokens or reasoning of this request, and only the final text of the call. */
+/** With `stream: false`, this request's answer is neither streamed nor saved. Only the result of the call is. */
 export type NextCall = (request?: CallRequest, options?: { readonly stream?: boolean }) => Promise<CallReply>;
 
 export interface ToolRequest {
@@ -69,6 +70,32 @@ export interface Middleware {
 export interface BoundMiddleware {
   readonly use: readonly Middleware[];
   readonly ctx: MiddlewareContext;
+}
+
+/** Gives the part of a withheld answer that may be saved, if any. */
+export type SaveCheck = (answer: Answer) => Promise<Answer | undefined>;
+export const neverSave: SaveCheck = async () => undefined;
+/** A guard's `SaveCheck`, beside `stream: false` in the options of `next`. */
+export const saveCheckKey = Symbol.for("troupe.saveCheck");
+
+interface NamedText {
+  readonly content: string;
+  /** For error messages. */
+  readonly name: string;
+}
+
+/** What a guard knows of a call, besides its `ctx`. */
+export interface CallOrigin {
+  readonly run: object;
+  readonly hasTurn: boolean;
+  /** The messages that the role is answering, and the others that it has received. */
+  messages(): { news: readonly NamedText[]; earlier: readonly NamedText[] };
+  warn(message: string): void;
+}
+export const originKey = Symbol.for("troupe.callOrigin");
+
+export function originOf(ctx: MiddlewareContext): CallOrigin | undefined {
+  return Reflect.get(ctx, originKey);
 }
 
 export function isMiddleware(value: unknown): value is Middleware {

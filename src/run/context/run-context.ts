@@ -23,6 +23,13 @@ export interface RunValues {
 export const contextSchema = z.custom<Record<string, unknown>>(isRecord, "expected an object of JSON values");
 export type SavedContext = z.infer<typeof contextSchema>;
 
+/** What a saved run says of its `context` and `use`. */
+export const savedUserSchema = z.object({
+  context: contextSchema.optional(),
+  hasMiddleware: z.array(z.enum(["run", "team"])).optional(),
+});
+export type MiddlewareOwners = z.infer<typeof savedUserSchema>["hasMiddleware"];
+
 export function freezeContext(context: SavedContext): SavedContext {
   return copyJson(context, "context", { freeze: true });
 }

@@ -37,6 +37,7 @@ export type WarningCode =
   | "UNSANDBOXED"
   | "REQUEST_CHANGED"
   | "SECRET_REDACTED"
+  | "BLOCKED"
   | "ALSO_FAILED"
   | "LISTENER_FAILED"
   | "RECOVERY";

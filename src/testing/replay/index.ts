@@ -34,7 +34,7 @@ export type Replayed<Result> = Omit<Result, "reason"> & {
   readonly requests: number;
 };
 
-type OrMaker<T> = T | (() => T | Promise<T>);
+export type OrMaker<T> = T | (() => T | Promise<T>);
 type AnyGraph = Flow<unknown, unknown>;
 
 const optionsSchema = userOptionsSchema.pick({ services: true }).extend({ workspace: z.string().min(1).optional() });

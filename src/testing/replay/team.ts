@@ -33,7 +33,7 @@ export async function replayTeam(
     for (const role of changed.flatMap(({ name }) => roles.get(name) ?? []))
       if (!team.members.has(role.name)) team.add(role);
     team.schedule = schedule;
-    team.run.context = session.start.value.context ?? team.run.context;
+    team.run.context = session.start.value.context ?? (session === first ? undefined : team.run.context);
     for (const message of session.initialMessages) {
       const index = alreadyPublished.indexOf(comparable(message));
       if (index < 0) publish(message);

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { timeoutSchema } from "../../config/schema.js";
 
-interface ProgramOptions {
+export interface ProgramOptions {
   /** Its standard input. */
   readonly input?: string;
   /** A folder to use as the workspace, instead of the whole. A `.git` in that folder is read-only. */

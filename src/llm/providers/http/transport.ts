@@ -1,7 +1,7 @@
 import { pipeline, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, ProxyAgent } from "undici";
-import { isLocal } from "../../../config/api-types.js";
+import { capabilitiesOf, isLocal } from "../../../config/api-types.js";
 import type { LlmSettings } from "../../../config/schema.js";
 import { causeChain, messageOf, TroupeError } from "../../../util/errors.js";
 import { publicUrl } from "../../../util/secrets.js";
@@ -112,10 +112,10 @@ export class HttpTransport {
       const details = { cause: root, status: this.#status };
       return new TroupeError("MODEL_REFUSED", `${what} Turn compression off in the gateway before it.`, details);
     }
-    const check =
-      api_type === "ollama"
-        ? 'Start it with "ollama serve", or correct base_url.'
-        : "Check base_url, and that the server is running.";
+    const { startCommand } = capabilitiesOf(api_type);
+    const check = startCommand
+      ? `Start it with "${startCommand}", or correct base_url.`
+      : "Check base_url, and that the server is running.";
     const advice = "Try again later.";
     const message = this.#status
       ? `${model} at ${this.#url} answered ${this.#status} and broke off before the end (${reason}). ${advice}`
@@ -142,7 +142,8 @@ export class HttpTransport {
     headers["accept-encoding"] = "identity";
     const { api_key, api_type } = this.#llm;
     const { username, password } = this.#configured;
-    if (api_key && api_type === "azure") headers["api-key"] = api_key;
+    const { keyHeader } = capabilitiesOf(api_type);
+    if (api_key && keyHeader) headers[keyHeader] = api_key;
     else if (api_key) headers.authorization = `Bearer ${api_key}`;
     if (username || password) {
       headers.authorization = `Basic ${Buffer.from(decodeURIComponent(`${username}:${password}`)).toString("base64")}`;
