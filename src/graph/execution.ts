@@ -69,6 +69,7 @@ export class GraphExecution<Options, Output> implements RunExecution<GraphInput<
   constructor(graph: DefinedFlow<Options>) {
     this.#graph = graph;
     this.run = createRun(graph.name);
+    this.run.services.user.graph = graph;
     this.run.store = selectRunStore(defaultStorage(graph.name), graph.name);
   }
 

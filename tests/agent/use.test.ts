@@ -1,5 +1,5 @@
 import { Action, Environment, guard, Role, Team, TroupeError } from "troupe";
-import { Graph, Loop } from "troupe/graph";
+import { Graph, Loop, StateGraph } from "troupe/graph";
 import { replay, scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
@@ -121,6 +121,14 @@ describe("where use goes", () => {
     await expect(make(tag("team")).run({ recoverPath: "run" })).rejects.toThrow("options of run(),");
     await expect(make(undefined).run({ recoverPath: "run", use: tag("run") })).rejects.toThrow("options of the team,");
     expect((await make(tag("team")).run({ recoverPath: "run", use: [] })).output).toBe("team model");
+  });
+
+  test("a graph's resume must give its use again", async () => {
+    const make = (use) => new StateGraph({ use }).addNode("only", ask).setEntry("only");
+    await make(tag("graph")).run({}, { config: config(), storage: "run", budget: { calls: 0 } });
+    const resume = (use) => make(use).run(undefined, { config: config(), recoverPath: "run" });
+    await expect(resume(undefined)).rejects.toThrow("options of the graph,");
+    expect((await resume([])).reason).toBe("budget");
   });
 
   test("a saved role with middleware is not rebuilt without it", async () => {

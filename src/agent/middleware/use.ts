@@ -13,7 +13,7 @@ export interface MiddlewareScope extends ConfigScope {
 
 /** Whether a subclass's option or field named `use` is meant as middleware. It may be something of its own. */
 function isMeantAsMiddleware(use: unknown): boolean {
-  return Array.isArray(use) ? use.flat().some(looksLikeMiddleware) : isMiddleware(use);
+  return Array.isArray(use) ? use.length === 0 || use.flat().some(looksLikeMiddleware) : isMiddleware(use);
 }
 
 /** Also true of `guard` uncalled, a bare hook, a misspelt hook and a missing `await`. False for data, tools and runnables. */
@@ -33,7 +33,6 @@ export function setMiddleware(owner: object, use: unknown, what: string, isSubcl
 /** The middleware in a subclass's field `use`. Undefined if it has no such field, or one that holds something else. */
 export function fieldMiddleware(owner: object | undefined): readonly Middleware[] | undefined {
   const { use, name }: { use?: unknown; name?: unknown } = owner ?? {};
-  if (Array.isArray(use) && use.length === 0) return use;
   if (!isMeantAsMiddleware(use)) return undefined;
   return check(useSchema, use, `The field use of ${name ?? owner?.constructor.name}`);
 }
@@ -43,6 +42,11 @@ export function ownMiddleware(owner: { readonly name: string } | undefined): rea
   const { [useKey]: option = [] }: { [useKey]?: readonly Middleware[] } = Object(owner);
   const field = fieldMiddleware(owner);
   return field ? [...option, ...field] : option;
+}
+
+/** As `ownMiddleware`, but undefined if there is no `use`, not even an empty one. */
+export function givenMiddleware(owner: { readonly name: string } | undefined): readonly Middleware[] | undefined {
+  return useKey in Object(owner) ? ownMiddleware(owner) : fieldMiddleware(owner);
 }
 
 /** The middleware of a scope and of all around it, the outermost first. */

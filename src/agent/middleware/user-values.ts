@@ -4,7 +4,7 @@ import { type Middleware, useSchema } from "../../llm/middleware/types.js";
 import { contextSchema, freezeContext, type RunValues, type SavedContext } from "../../run/context/run-context.js";
 import type { Run } from "../../run/run.js";
 import { TroupeError } from "../../util/errors.js";
-import { fieldMiddleware } from "./use.js";
+import { fieldMiddleware, givenMiddleware } from "./use.js";
 
 export interface UserOptions extends Partial<RunValues> {
   /** Middleware around every model call and tool call, the outermost first. */
@@ -22,6 +22,8 @@ const empty = Object.freeze({});
 /** The `use`, `context` and `services` of a run. */
 export class UserValues implements RunValues {
   services: RunValues["services"] = empty;
+  /** Set in the run of a graph, which applies its own middleware. */
+  graph: { readonly name: string } | undefined;
   /** That of the run's options. It is outside that of its team. */
   #runMiddleware: readonly Middleware[] | undefined;
   #team: { owner?: object; use?: readonly Middleware[]; context?: SavedContext } = {};
@@ -73,15 +75,15 @@ export class UserValues implements RunValues {
 
   /** Call it as the run starts. It refuses to go on without the middleware that a saved run had. */
   checkMiddleware(): void {
-    const given = { run: this.#runMiddleware, team: this.teamMiddleware };
+    const given = { run: this.#runMiddleware, team: this.teamMiddleware, graph: givenMiddleware(this.graph) };
     const missing = this.#run.hasMiddleware?.filter((owner) => !given[owner]) ?? [];
     if (missing.length > 0) {
-      const where = missing.map((owner) => (owner === "run" ? "run()" : "the team")).join(" and of ");
+      const where = missing.map((owner) => (owner === "run" ? "run()" : `the ${owner}`)).join(" and of ");
       const what = `The saved run had middleware in the options of ${where}, and middleware is not saved.`;
       const remedy = "Give the same `use` there again, or `use: []` to go on without it.";
       throw new TroupeError("INVALID_ARGUMENT", `${what} ${remedy}`);
     }
-    const owners = (["run", "team"] as const).filter((owner) => given[owner]?.length);
+    const owners = (["run", "team", "graph"] as const).filter((owner) => given[owner]?.length);
     this.#run.hasMiddleware = owners.length > 0 ? owners : undefined;
   }
 

@@ -26,7 +26,7 @@ export type SavedContext = z.infer<typeof contextSchema>;
 /** What a saved run says of its `context` and `use`. */
 export const savedUserSchema = z.object({
   context: contextSchema.optional(),
-  hasMiddleware: z.array(z.enum(["run", "team"])).optional(),
+  hasMiddleware: z.array(z.enum(["run", "team", "graph"])).optional(),
 });
 export type MiddlewareOwners = z.infer<typeof savedUserSchema>["hasMiddleware"];
 
