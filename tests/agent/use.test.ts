@@ -124,7 +124,7 @@ describe("where use goes", () => {
   });
 
   test("a graph's resume must give its use again", async () => {
-    const make = (use) => new StateGraph({ use }).addNode("only", ask).setEntry("only");
+    const make = (use) => new StateGraph({ use }).addNode("only", (_, ctx) => ask(ctx)).setEntry("only");
     await make(tag("graph")).run({}, { config: config(), storage: "run", budget: { calls: 0 } });
     const resume = (use) => make(use).run(undefined, { config: config(), recoverPath: "run" });
     await expect(resume(undefined)).rejects.toThrow("options of the graph,");
