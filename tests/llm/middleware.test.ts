@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { TroupeError } from "troupe";
+import { Action, Role, TroupeError, tool } from "troupe";
 import { replay, scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
@@ -260,10 +260,11 @@ describe("the answers that next() has given", () => {
 
   test("are reused after a cancel while middleware was busy, with their prompt", async () => {
     const [model, controller] = [counting(), new AbortController()];
-    const call = (request, next) => next(request).then(() => new Promise(() => controller.abort()));
+    const twice = (_, next) => next().then(() => next());
+    const call = (request, next) => twice(request, next).then(() => new Promise(() => controller.abort()));
     await askWith(model.config, call, {}, { storage: "run", signal: controller.signal });
-    const { value, usage } = await askWith(model.config, (_, next) => next(), {}, resume);
-    expect([value, usage.calls]).toEqual(["reply1", 1]);
+    const { value, usage } = await askWith(model.config, twice, {}, resume);
+    expect([value, usage.calls]).toEqual(["reply2", 2]);
     expect(JSON.stringify(savedEntries("run").find(({ kind }) => kind === "call").prompt)).toContain("Hello");
   });
 
@@ -291,4 +292,23 @@ test("a tool that middleware did not offer is not run, on a resume either", asyn
   expect(savedEntries("run").some(({ kind }) => kind === "tool")).toBe(false);
   expect((await askWith(model.config, call, options, { recoverPath: "run" })).value).toBe("ok");
   expect([refund.mock.calls, resultsIn(model)]).toEqual([[], [expect.stringContaining("was not run")]]);
+});
+
+test("what a slow hook redacts after one next is in no saved file", async () => {
+  const lookUp = tool({ name: "look_up", description: "Finds it.", input: z.object({}), run: () => "card 4111" });
+  const { config } = scriptedModel([toolCall("look_up"), "pin 9876"]);
+  const redact = async (text) => {
+    await new Promise((resolve) => setTimeout(resolve, 5));
+    return text.replace(/\d{4}/, "****");
+  };
+  const hooks = {
+    async call(request, next) {
+      const reply = await next(request);
+      return { ...reply, text: await redact(reply.text) };
+    },
+    tool: async ({ arguments: args }, next) => redact(await next(args)),
+  };
+  const ann = new Role({ actions: [new Action({ instruction: "Go.", tools: [lookUp] })], use: [hooks] });
+  expect((await ann.run("go", { config, storage: "run" })).content).toBe("pin ****");
+  expect(savedText("run")).not.toMatch(/card 4111|pin 9876/);
 });

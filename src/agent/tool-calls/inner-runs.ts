@@ -34,7 +34,6 @@ export class InnerRuns {
       return result;
     } catch (error) {
       if (isForModel(error) && this.#step.isLive) this.#saves.drop();
-      else this.#saves.interrupt();
       throw error;
     }
   }
@@ -48,10 +47,10 @@ export class InnerRuns {
     const key = keyOf({ run, path });
     // Middleware did not wait for this run, and the call has its result.
     if (!parent.isLive) return runTool(parent, key);
+    const saving = this.#saves.beginCall();
     let live: Promise<unknown> | undefined;
     const spec = { kind: "part", name, schema: savedSchema, recordIf: () => false } as const;
     const { json, error } = await parent.child<Saved>(spec, async (step) => {
-      const saving = this.#saves.flush();
       if (saving) await saving;
       live = runTool(step, key);
       const value = await live.then(savedResult, (thrown): Saved => {

@@ -42,10 +42,10 @@ export class InnerAnswers {
   async get(request: ChatRequest, checks: readonly SaveCheck[], send: () => Promise<ChatReply>): Promise<ChatReply> {
     const sent: Sent = { request };
     this.#sent.add(sent);
+    const saving = this.#saves.beginCall();
     const saved = this.#hasSaved && this.#read(sent);
     if (saved) return saved;
     try {
-      const saving = this.#saves.flush();
       if (saving) await saving;
       const reply = await send();
       if (!checks.includes(neverSave)) this.#saves.add(() => this.#save(sent, reply, checks));
@@ -62,10 +62,7 @@ export class InnerAnswers {
 
   fail(error: unknown): void {
     const isRejected = error instanceof TroupeError && ["BLOCKED", "MIDDLEWARE_FAILED"].includes(error.code);
-    if (!isRejected) {
-      this.#saves.interrupt();
-      return;
-    }
+    if (!isRejected) return;
     // With the same answers, middleware would fail every resume in the same way.
     this.#saves.drop();
     const { journal } = this.#step.run;

@@ -3,49 +3,45 @@ import type { Run } from "../../run/run.js";
 type Save = () => Promise<unknown> | undefined;
 
 /**
- * Saves what `next` gave to middleware, so that a resume need not do it again. A save waits for one turn of the event
- * loop. Most middleware has returned by then, and only the result of its step is stored.
+ * Saves what `next` gave to middleware that calls it several times, so that a resume need not do it all again.
+ * With one call, only what the middleware returns is saved, since it may be there to redact the rest.
  */
 export class PendingSaves {
   readonly #run: Run;
   readonly #saves: Save[] = [];
-  #timer: NodeJS.Immediate | undefined;
-  #state: "open" | "interrupted" | "dropped" = "open";
+  #calls = 0;
+  #isDropped = false;
 
   constructor(run: Run) {
     this.#run = run;
   }
 
   get isDropped(): boolean {
-    return this.#state === "dropped";
+    return this.#isDropped;
+  }
+
+  /** Call it for each `next`, and await it before that one does any work. */
+  beginCall(): Promise<unknown> | undefined {
+    this.#calls += 1;
+    return this.#flush();
   }
 
   add(save: Save): void {
-    if (this.isDropped) return;
+    if (this.#isDropped) return;
     this.#saves.push(save);
-    if (this.#state === "interrupted") void this.flush();
-    else this.#timer ??= setImmediate(() => this.flush());
-  }
-
-  flush(): Promise<unknown> | undefined {
-    clearImmediate(this.#timer);
-    this.#timer = undefined;
-    if (this.#saves.length === 0) return undefined;
-    const work = Promise.all(this.#saves.splice(0).map((save) => save()));
-    this.#run.waitFor(work);
-    return work;
-  }
-
-  /** The step ends without a result. What is pending is saved now, and so is whatever still arrives. */
-  interrupt(): void {
-    this.#state = "interrupted";
-    void this.flush();
+    void this.#flush();
   }
 
   /** No resume will need them. */
   drop(): void {
-    this.#state = "dropped";
+    this.#isDropped = true;
     this.#saves.length = 0;
-    void this.flush();
+  }
+
+  #flush(): Promise<unknown> | undefined {
+    if (this.#calls < 2 || this.#saves.length === 0) return undefined;
+    const work = Promise.all(this.#saves.splice(0).map((save) => save()));
+    this.#run.waitFor(work);
+    return work;
   }
 }
