@@ -14,6 +14,10 @@ const otherParts = /[\w-]\.(html|css|sql|vue|svelte)\b|\b(web ?page|website|brow
 /** A sentence that asks for a feature. "When I add two items" does not, and nor does "Add a test for it". */
 const featureRequest =
   /(^|[.!?:]\s)\W{0,9}(please |(can|could) (you|we) )?(add|support|implement|allow|let(?! me|'s)|extend|introduce) (?!(\w+ ){0,2}tests?\b)|\bfeature request\b|\b(I|we)('d| would) like\b/im;
+/** Words that say that something is wrong today. "Rename x to y" is no feature, but no bug either. */
+const complaint =
+  /\b(bugs?|fix|wrong(ly)?|incorrect(ly)?|broken|crash\w*|fail\w*|\w+Error|expected|actual|why|(al)?though|missing|ought)\b|\b(but|yet) (it|I|we|the)\b|n['’]t\b|\b(is|are|does|do|and|,) ?not\b|\b(and|but|it|that) should\b/i;
+const changeOrder = /^\W*(please )?(rename|move|remove|delete|replace|refactor|make|change|use|update|convert|write)\b/i;
 const asksForDocuments = /\bPRD\b|\b(requirements?|design) doc(ument)?s?\b/i;
 
 /** The source files that a request names. Not Node.js, Vue.js and their like. */
@@ -63,6 +67,12 @@ export function isBrief(ctx: ActionContext): boolean {
 export function isFeature(ctx: ActionContext, request: string): boolean {
   const kind = latestData(ctx, "WritePRD", prdData)?.kind;
   return kind === "feature" || (kind !== "bug" && featureRequest.test(request));
+}
+
+/** Whether a request says that the project does something wrong, and does not just ask for a change. */
+export function isBugReport(ctx: ActionContext, request: string): boolean {
+  const isTold = complaint.test(request) && !changeOrder.test(request);
+  return !isFeature(ctx, request) && (isTold || latestData(ctx, "WritePRD", prdData)?.kind === "bug");
 }
 
 /** Whether the project lacks the company's documents, and so was not made by it. */

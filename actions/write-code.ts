@@ -5,7 +5,7 @@ import { bugData, type Code, codeData, type Fix, fixData, type Project, tasksDat
 import { fixInLoop, fixInStages } from "./engineer/fix.js";
 import { workInLoop } from "./engineer/loop.js";
 import { setUpPackages } from "./engineer/packages.js";
-import { examplesOfBug } from "./engineer/reproduce.js";
+import { workOnReport } from "./engineer/bug-report.js";
 import { scoreByExamples } from "./engineer/search.js";
 import { workInStages } from "./engineer/staged.js";
 import { addToPathList } from "./engineer/tools.js";
@@ -70,9 +70,11 @@ export class WriteCode extends Action<Code> {
     const documents = [...design.written, ...writtenSoFar(ctx)];
     const isSource = (path: string): boolean => !manifest.includes(path) && !documents.includes(path);
     const isStaged = !looped || (!looped.written.some(isSource) && (await hasFailedAtTools(work, looped)));
-    const told = isStaged && runTests && isBug && !work.isPerson ? await examplesOfBug(work, language) : undefined;
+    const told = isStaged && runTests && isBug && !work.isPerson ? await workOnReport(work, language) : undefined;
     if (told) work = { ...work, examples: told.examples };
-    const { written, summary, stopped, repair } = isStaged ? await workInStages(work, design, tasks) : looped;
+    const { written, summary, stopped, repair } = isStaged
+      ? (told?.result ?? (await workInStages(work, design, tasks)))
+      : looped;
     const sources = written.filter(isSource).map((file) => ({
       file,
       needs: [...(tasks.find((each) => each.file === file)?.needs ?? []), ...design.related],

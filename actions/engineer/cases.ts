@@ -17,15 +17,22 @@ const blockStart = /^(?:(?:async )?def |class |(?:test|it|describe|beforeEach)\(
 /** The statements of some tests, each on one line. An empty one marks where a test begins. */
 function splitStatements(code: string, language: Language): { text: string; isTop: boolean }[] {
   const all: { text: string; isTop: boolean }[] = [];
-  for (const whole of splitLines(code).filter(({ length }) => length < maxCodeChars)) {
+  // A field of the test class is a variable, and so is a function that only makes an object.
+  const makers = [...code.matchAll(/\bconst (\w+) = \(\) =>\s+(?=new )/g)].map(([, name]) => name);
+  const plain = code
+    .replace(/\bself\.(?!assert)|(?<=\bconst \w+ = )\(\) =>\s+(?=new )|\n\s*(?=\.\w+\()/g, "")
+    .replace(/\b(\w+)\(\)/g, (call, name: string) => (makers.includes(name) ? name : call));
+  let isShared = false;
+  for (const whole of splitLines(plain).filter(({ length }) => length < maxCodeChars)) {
     const line = whole.slice(0, commentStart(whole, language)).trim().replace(/;$/, "");
     const last = all.at(-1);
     if (blockStart.test(line)) {
+      isShared = /^(def setUp|def setup_method|beforeEach)\(/.test(line);
       all.push({ text: "", isTop: true });
       const body = /=> (assert.*|expect.*)\)$/.exec(line)?.[1];
       if (body) all.push({ text: body, isTop: false });
     } else if (last && bracketDepth(last.text) > 0 && last.text.length < maxCodeChars) last.text += ` ${line}`;
-    else if (line !== "") all.push({ text: line, isTop: !/^\s/.test(whole) });
+    else if (line !== "") all.push({ text: line, isTop: isShared || !/^\s/.test(whole) });
   }
   return all;
 }

@@ -10,7 +10,7 @@ const maxLines = 3;
 const advice = "Add an example to the request to settle it.";
 
 /** Why the best fix of a search may be wrong. */
-function describeDoubt(bug: BugContext, best: LineFix, rival: LineFix | undefined): string | undefined {
+export function describeDoubt(bug: BugContext, best: LineFix, rival: LineFix | undefined): string | undefined {
   if (rival && rival.cost < best.cost + clearLead) return describeAlternative(bug, rival);
   if (bug.examples.every(({ expects }) => expects === "no error"))
     return "The change stops the error, but the request does not say which result is right.";
@@ -28,8 +28,7 @@ export async function chooseFix(
   const passes = async (fix: Variant) => (await withFiles(folder, withVariant(bug, fix), score)).score === 1;
   async function apply(fix: Variant, how: string, doubt?: string) {
     await putFiles(folder, withVariant(bug, fix));
-    const account = `The fix was found by trying small changes to the lines that the example runs: ${describe(bug, fix)}. ${how}`;
-    return { written: [fix.path], repair: { account, doubt: doubt && `${doubt} ${advice}` } };
+    return { written: [fix.path], repair: { account: accountOf(bug, fix, how), doubt: doubt && `${doubt} ${advice}` } };
   }
   const [best, rival] = fixes;
   if (!best || !(await passes(best))) return undefined;
@@ -49,6 +48,10 @@ export async function chooseFix(
     return apply(own, "The model wrote that line.", describeAlternative(bug, best));
   }
   return apply(best, "No model chose it.", doubt);
+}
+
+export function accountOf(bug: BugContext, fix: Variant, how: string): string {
+  return `The fix was found by trying small changes to the lines that the example runs: ${describe(bug, fix)}. ${how}`;
 }
 
 function describeAlternative(bug: BugContext, rival: Variant): string {

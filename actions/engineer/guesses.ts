@@ -1,14 +1,11 @@
 import { createExample, type Example, type Language } from "../checks/examples/example.js";
 import {
   afterBracket,
-  afterCall,
   callArguments,
   calleeName,
-  inLanguage,
   maskStrings,
   normalizeCode,
   splitTopLevel,
-  variablesIn,
 } from "../checks/examples/syntax.js";
 import { findReportedValues, numberWords } from "./reported.js";
 
@@ -18,13 +15,13 @@ export type Template = Pick<Example, "setup" | "code">;
 const hole = "HOLE";
 const maxPerTemplate = 60;
 const maxParameters = 3;
-const maxWritten = 3;
 /** Matches numbers, strings that are not keys, and lists of those, in masked code. */
 const slots =
   /(?<![\w)\]])\[(?:[\d\s.,[\]-]*|(?:"\s*",?\s*)+)\]|(?<![\w)\]]\[)" *"(?!:)|(?<![\w.]|[\w)\]]\[)-?\d+(?:\.\d+)?|HOLE|" *"/g;
 
 function valueKind(value: string): string {
   if (/^["']\d{4}-\d\d-\d\d/.test(value)) return value.length === 12 ? "date" : "record";
+  if (/^["']\d+\.\d+["']$/.test(value)) return "amount";
   return /^\[\s*\[/.test(value) ? "table" : /^\[/.test(value) ? "list" : /^["']/.test(value) ? "text" : "number";
 }
 
@@ -51,6 +48,7 @@ export function argumentsIn(report: string, language: Language, known: readonly 
     ...new Set([
       ...(lines.length > 1 ? [`"${lines.join("\\n")}"`] : []),
       ...all,
+      ...conversionsIn(report, language),
       ...(lists.length > 1 ? [`[${lists.join(", ")}]`] : []),
       ...runs.map((run) => `[${run.replace(/,? and /, ", ")}]`),
       ...words.flatMap((word) =>
@@ -60,23 +58,36 @@ export function argumentsIn(report: string, language: Language, known: readonly 
   ];
 }
 
-/** The calls that a report writes out. */
-export function callsIn(report: string, language: Language): Template[] {
-  return [...report.matchAll(/(?<![\w$.(])[A-Za-z_$][\w$.]*\(/g)]
-    .slice(0, maxWritten)
-    .map(({ 0: head, index }) => ({
-      code: inLanguage(report.slice(index, afterCall(report, index + head.length - 1) ?? 0), language),
-    }))
-    .filter(({ code }) => code !== "" && !code.includes("\n") && variablesIn(code, language).length === 0);
+/** The other forms in which code may have a report's amounts, percentages and dates. */
+export function conversionsIn(report: string, language: Language): string[] {
+  const results = findReportedValues(report, language).flatMap(({ value, stance }) =>
+    stance ? Number(value.replace(/["$,]/g, "")) : [],
+  );
+  const amounts = [...report.matchAll(/(?<![\w.])\d+\.\d\d(?![\w%]|\.\d)|(?<=[$€£])\d+(?!\d|[.,]\d)/g)].flatMap(
+    ([text]) => {
+      const [amount, cents] = [Number(text), Math.round(Number(text) * 100)];
+      // The result in another form would reproduce itself.
+      return results.includes(amount) || results.includes(cents) ? [] : [text, String(cents), `"${text}"`];
+    },
+  );
+  const rates = [...report.matchAll(/(\d+(?:\.\d+)?) ?(?:%|percent)/g)].map(([, text]) => String(Number(text) / 100));
+  const dates = [...report.matchAll(/\b(?:\d\d?(?:st|nd|rd|th)? [A-Z][a-z]+|[A-Z][a-z]+ \d\d?(?:st|nd|rd|th)?),? \d{4}/g)]
+    .map(([text]) => new Date(`${text.replace(/(?<=\d)[a-z]{2}/, "")} UTC`).toJSON())
+    .flatMap((date) => (date ? `"${date.slice(0, 10)}"` : []));
+  return [...amounts, ...rates, ...dates];
 }
 
-/** A call of a function with only its required parameters, if they are few. */
-export function toTemplate(head: string): Template[] {
-  const name = calleeName(head);
-  const { length } = callArguments(head).filter((parameter) => !/=|^\*|^\.\.\./.test(parameter));
-  return name && !name.includes(".") && length > 0 && length <= maxParameters
-    ? [{ code: `${name}(${Array(length).fill(hole).join(", ")})` }]
-    : [];
+/** The arguments for the required parameters of a signature, if they are few. */
+export function holesFor(head: string): string | undefined {
+  const all = callArguments(head)
+    .filter((parameter) => !/^\w+(:[^=]*)? ?=|^\*|^\.\.\.|\} = /.test(parameter))
+    .map((parameter) => {
+      const fields = /^\{(.*?)\}/.exec(parameter)?.[1];
+      const required = fields?.split(",").filter((field) => /^\s*\w+\s*$/.test(field));
+      return required ? `{ ${required.map((field) => `${field.trim()}: ${hole}`).join(", ")} }` : hole;
+    })
+    .join(", ");
+  return all.split(hole).length - 1 <= maxParameters ? all : undefined;
 }
 
 /** A call without the field that is read from its result. */
@@ -151,18 +162,22 @@ export function guessesFrom(templates: readonly Template[], values: readonly str
     ...setup
       .slice(1)
       .map((statement, at) => [...setup.slice(0, at + 2), statement, withoutFieldAccess(code)].join("\n")),
+    // A report may have fewer steps than a test.
+    ...setup.slice(1).map((_, at) => [...setup.toSpliced(at + 1, 1), withoutFieldAccess(code)].join("\n")),
+    ...(code.match(/(?<=\))\.\w+\([^()]*\)(?=\.)/g) ?? []).map((step) => [...setup, code.replace(step, "")].join("\n")),
   ]);
-  const calls = new Map(
-    [...new Set(texts)].flatMap((text) => fillTemplate(text, values)).map((call) => [normalizeCode(call), call]),
-  );
+  // The best guesses of every template come first, since not all may be run.
+  const ranked = [...new Set(texts)]
+    .flatMap((text) => fillTemplate(text, values).map((call, rank) => ({ call, rank })))
+    .sort((a, b) => a.rank - b.rank);
+  const calls = new Map(ranked.map(({ call }) => [normalizeCode(call), call]));
   return [...calls.values()].map((call) => {
     const lines = call.split("\n");
-    return createExample({
-      language,
-      setup: lines.slice(0, -1),
-      code: lines.at(-1) ?? "",
-      expects: "value",
-      expected: '"(unknown)"',
-    });
+    return openCall({ setup: lines.slice(0, -1), code: lines.at(-1) ?? "" }, language);
   });
+}
+
+/** An example that no result passes, so that its result is reported. */
+export function openCall({ setup, code }: Template, language: Language): Example {
+  return createExample({ language, setup, code, expects: "value", expected: '"(unknown)"' });
 }

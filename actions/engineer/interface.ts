@@ -6,14 +6,16 @@ import { searchFiles } from "../project/relevant.js";
 import { fileLanguage, isTest } from "../project/source.js";
 import { cut, sections } from "../text.js";
 import { casesIn } from "./cases.js";
-import { type Template, toTemplate } from "./guesses.js";
+import { holesFor, type Template } from "./guesses.js";
 import type { Work } from "./work.js";
 
 const maxFiles = 20;
 const maxCases = 3;
 const maxTemplates = 4;
+const maxCalledDirectly = 20;
 /** In characters, for the functions and again for the tests. A small model on a CPU reads about 45 a second. */
 const maxShown = 320;
+const lastMember = /\.\w+(\([^()]*\))?$/;
 const commonWords = /^(the|and|for|but|not|with|that|this|are|was|from|has|its|all|one|should|when|than|there)$/;
 
 /** The start of each word, so that "sorting" finds `merge_sort` and `sortedBy`. */
@@ -59,6 +61,7 @@ export interface Interface {
   /** For a prompt: the functions, and how the tests call them. */
   readonly text: string;
   readonly names: readonly string[];
+  readonly methods: readonly string[];
   readonly templates: readonly Template[];
   /** The one-word strings of the code. */
   readonly strings: readonly string[];
@@ -75,7 +78,7 @@ export async function interfaceFor(work: Work, language: Language): Promise<Inte
   const paths = (await searchFiles(ctx, folder, project.request)).filter(
     (path) => languageNamed(fileLanguage(path)) === language,
   );
-  const heads: { name: string; text: string; about: string }[] = [];
+  const heads: { name: string; owner?: string; text: string; about: string }[] = [];
   const tested: Example[] = [];
   const strings = new Set<string>();
   for (const path of paths.slice(0, maxFiles)) {
@@ -111,19 +114,25 @@ export async function interfaceFor(work: Work, language: Language): Promise<Inte
         .reverse()
         .join("\n")}`,
   );
+  const direct = functions.slice(0, maxCalledDirectly).flatMap(({ name, owner, text }): Template[] => {
+    const holes = holesFor(text.slice(2));
+    if (holes === undefined) return [];
+    if (!owner) return holes ? [{ code: `${name}(${holes})` }] : [];
+    // A method is called in place of the last one of a test.
+    const test = best.find((each) => each.text.includes(`${owner}(`) && lastMember.test(each.code));
+    return test ? [{ setup: test.setup, code: test.code.replace(lastMember, () => `.${name}(${holes})`) }] : [];
+  });
   return {
     text,
+    methods: heads.flatMap(({ name, owner }) => (owner && !heads.some((one) => one.name === name && !one.owner) ? name : [])),
     names: [...new Set([...best.slice(0, 2), ...functions].map(({ name }) => name))],
-    templates: [
-      ...best.slice(0, maxTemplates),
-      ...functions.slice(0, maxTemplates).flatMap(({ text }) => toTemplate(text.slice(2))),
-    ],
+    templates: [...best.slice(0, maxTemplates), ...direct],
     strings: [...strings],
   };
 }
 
 /** Each public function's signature, with the first line of its documentation. */
-function publicSignatures(code: string): { name: string; text: string }[] {
+function publicSignatures(code: string): { name: string; owner?: string; text: string }[] {
   const all = splitLines(code);
   return definitionsIn(code).flatMap(({ name, owner, isValue, start, text }) => {
     if ((isValue && !text.includes("=>")) || /^_(?!_init)/.test(name) || name === "main") return [];
@@ -139,6 +148,6 @@ function publicSignatures(code: string): { name: string; text: string }[] {
       .join(" ")
       .replace(/^(export |default |async |def |function |const )+|\s*[:{]$|\bself(, )?| = (async )?(?=\()| =>.*/g, "");
     const call = owner ? `${owner}.${head}`.replace(/\.(__init__|constructor)/, "") : head;
-    return { name, text: `- ${cut(call, 0, 120)}${about ? `: ${cut(about, 0, 80)}` : ""}` };
+    return { name, owner, text: `- ${cut(call, 0, 120)}${about ? `: ${cut(about, 0, 80)}` : ""}` };
   });
 }

@@ -1,4 +1,4 @@
-import { type Example, examplesByRule } from "../checks/examples/index.js";
+import { type Example, examplesByRule, runExamples } from "../checks/examples/index.js";
 import { runVariants, type Variant, type VariantOutcome } from "../checks/examples/variants.js";
 import { lostTests, newFailures } from "../checks/project-tests.js";
 import { runProjectTests, type TestResults, withStatus } from "../checks/test-results.js";
@@ -27,8 +27,16 @@ export interface BugContext {
   readonly testSeconds: number;
 }
 
+/** For a call whose right result is not known: how badly a new result fits. Undefined if it cannot be right. */
+export type ResultCost = (before: string, after: string) => number | undefined;
+
+interface Passing extends Mutation {
+  /** In a search by `ResultCost`: what the call gives, and the part of the cost that is due to it. */
+  readonly result?: { readonly text: string; readonly cost: number };
+}
+
 /** A change that passes the examples and breaks no test. */
-export interface LineFix extends Mutation {
+export interface LineFix extends Passing {
   /** The same for two changes that give the same results on calls near the example. */
   readonly behavior: string;
   /** Whether it fixes a common kind of mistake. Any other change often passes an example by chance. */
@@ -54,6 +62,7 @@ const maxDocumented = 12;
 const maxCommonMistakeCost = 3;
 const callsNearExample = 24;
 const callsNearTest = 8;
+const maxTestsVaried = 3;
 
 /** Boolean examples prove little, since many changes turn true into false. */
 function isYesOrNo({ examples }: BugContext): boolean {
@@ -69,7 +78,7 @@ export function withVariant({ files }: Pick<BugContext, "files">, { path, start,
 }
 
 /** Tries small changes to each line that a failing example runs. That is faster than a small model reads the lines. */
-export function searchLines({ folder, project }: Work, bug: BugContext): Promise<SearchResult> {
+export function searchLines({ folder, project }: Work, bug: BugContext, costOf?: ResultCost): Promise<SearchResult> {
   const { examples, sources, suspects, files } = bug;
   return inCopy(folder, sources, async (copy) => {
     const skipped = await linesNotRun(copy, bug);
@@ -85,20 +94,49 @@ export function searchLines({ folder, project }: Work, bug: BugContext): Promise
       const least = tiers[n - 1] ?? -Infinity;
       const [first, second] = distinct(fixes);
       if (first && Math.min(least, second?.cost ?? least) >= first.cost + clearLead) break;
+      // Unless the result is known, some unusual change always fits.
+      if (first?.result?.cost) break;
       const variants = all.filter(({ cost }) => cost > least && cost <= most);
-      const passing = await runVariants(copy, {
-        files,
-        variants,
-        examples,
-        sources,
-        onlyPassing: true,
-        seconds: seconds.tier,
-      });
-      const ranked = await rank(copy, bug, [...passing.keys()].slice(0, maxPassing));
+      const passing = costOf ? await fitting(copy, bug, variants, costOf) : await passingAll(copy, bug, variants);
+      const ranked = await rank(copy, bug, passing.slice(0, maxPassing));
       fixes.push(...(await passingTests(copy, bug, ranked, fixes)));
     }
     return { run, fixes: distinct(fixes) };
   });
+}
+
+async function passingAll<Each extends Variant>(
+  copy: ProjectFolder,
+  { files, examples, sources }: BugContext,
+  variants: readonly Each[],
+): Promise<Each[]> {
+  if (examples.length === 0) return [...variants];
+  const run = { files, variants, examples, sources, onlyPassing: true, seconds: seconds.tier };
+  return [...(await runVariants(copy, run)).keys()];
+}
+
+/** The changes whose result may be the right one, best first. They are many, so the tests' cases are run here first. */
+async function fitting(
+  copy: ProjectFolder,
+  bug: BugContext,
+  mutations: readonly Mutation[],
+  costOf: ResultCost,
+): Promise<Passing[]> {
+  const { files, examples, sources } = bug;
+  const base = unchanged(bug);
+  const variants = [base, ...mutations];
+  const results = await runVariants(copy, { files, variants, examples, sources, withText: true, seconds: seconds.tier });
+  const resultOf = (variant: Variant) => /^gives (.*)/s.exec(results.get(variant)?.[0]?.text ?? "")?.[1];
+  const before = resultOf(base);
+  const found = mutations.flatMap((mutation) => {
+    const text = resultOf(mutation);
+    const cost = before && text ? costOf(before, text) : undefined;
+    return text && cost !== undefined ? { ...mutation, cost: mutation.cost + cost, result: { text, cost } } : [];
+  });
+  for (const [path, text] of Object.entries(files)) await copy.files.write(path, text);
+  const tested = (await runExamples(copy, bug.tested, sources)).filter(({ status }) => status === "passed");
+  const sorted = found.sort((a, b) => a.cost - b.cost);
+  return passingAll(copy, { ...bug, examples: tested.map(({ example }) => example) }, sorted);
 }
 
 /** The cheapest fix for each distinct behavior, best first. */
@@ -164,7 +202,7 @@ async function observe<Each extends Variant>(copy: ProjectFolder, bug: BugContex
     )
     .filter(({ language }) => language === failing.language)
     .slice(0, maxDocumented);
-  const nearTests = bug.tested.flatMap((each) => similarCalls(each, callsNearTest));
+  const nearTests = bug.tested.slice(0, maxTestsVaried).flatMap((each) => similarCalls(each, callsNearTest));
   const calls = [failing, ...documented, ...nearTests, ...similarCalls(failing, callsNearExample)];
   const results = await runVariants(copy, { files, variants, examples: calls, sources, seconds: seconds.nearby });
   return new Map(
@@ -191,7 +229,7 @@ export async function behaviorWith({ folder }: Work, bug: BugContext, candidate:
  * Many changes pass a single example. A change costs more if it fails documented examples, crashes on or ignores other
  * input, or changes the results of calls that are similar to the project's passing tests.
  */
-async function rank(copy: ProjectFolder, bug: BugContext, passing: readonly Mutation[]): Promise<LineFix[]> {
+async function rank(copy: ProjectFolder, bug: BugContext, passing: readonly Passing[]): Promise<LineFix[]> {
   if (passing.length === 0) return [];
   const base = unchanged(bug);
   const seen = await observe(copy, bug, [base, ...passing]);
@@ -215,7 +253,7 @@ async function rank(copy: ProjectFolder, bug: BugContext, passing: readonly Muta
     const cost = mutation.cost + 2 * failed.length + Number(isConstant);
     const doubts = 5 * crashes + ((steady === "nearby" ? 3 : 2) * changed.length) / (before.length || 1);
     // With no call to compare them on, no two fixes are known to behave the same.
-    const behavior = behaviorKey(nearby) || `${mutation.start} ${mutation.lines}`;
+    const behavior = (behaviorKey(nearby) || `${mutation.start} ${mutation.lines}`) + (mutation.result?.text ?? "");
     return { ...mutation, cost: cost + doubts, behavior, isUsual: cost <= maxCommonMistakeCost };
   });
   return fixes.sort((a, b) => a.cost - b.cost);

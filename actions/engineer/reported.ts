@@ -7,9 +7,9 @@ const number = /^-?\d+(\.\d+)?$/;
 const wordless = /^(true|false|none|null|undefined|\[\]|\{\}|)$/i;
 const yesOrNo = /^(true|false)$/i;
 const zeroWords = /\b(nothing|free|none|no|empty|missing)\b/i;
-const crashWords =
+export const crashWords =
   /crash|error|exception|\brais|\bthrow|\bthrew|\bbl[oe]ws?\b|\bdies\b|traceback|overflow|recurs|\bfails?\b/i;
-export const hangWords = /\bhangs?\b|\bhung\b|forever|\bnever\b|endless|infinite|freez|stuck|\bspins?\b|times? out/i;
+export const hangWords = /\bhangs?\b|\bhung\b|forever|\bnever (?:returns|ends|finish|stops|complet|terminat|comes back)|endless|infinite|freez|stuck|\bspins?\b|times? out/i;
 const cues =
   /\b(?:(?<wanted>should|must|ought|expect\w*|correct|right|want\w*|belongs?)|(?<contrast>instead of|rather than|not)|(?<seen>gives|gave|yields|gets?|got|returns|returned|says|shows|shown|c[ao]mes? (?:out|back|to)|reported|charge[sd]|costs|but))\b/gi;
 const maxDepth = 3;
@@ -88,7 +88,7 @@ export function findReportedValues(report: string, language: Language): Reported
   }));
 }
 
-function valueShape(value: string): string {
+export function valueShape(value: string): string {
   return /^-?\d/.test(value) ? "number" : /^["']/.test(value) ? "text" : (/^[[({]/.exec(value)?.[0] ?? "other");
 }
 
@@ -113,12 +113,12 @@ function lengthExpression(code: string, language: Language): string {
 }
 
 /** Whether a result is unlikely to be given by chance. */
-function isRare(value: string, given: readonly string[]): boolean {
+export function isRare(value: string, given: readonly string[]): boolean {
   const values = valuesIn(value);
   return !values.every((each) => given.includes(each)) && values.join("").length >= 3 && !/^-?10*(\.0)?$/.test(value);
 }
 
-function actualResult({ actual }: ExampleResult): string | undefined {
+export function actualResult({ actual }: ExampleResult): string | undefined {
   return /^gives (.*)/s.exec(actual)?.[1];
 }
 

@@ -1,55 +1,155 @@
-import { languageNamed } from "../checks/examples/example.js";
+import { createExample, type Language } from "../checks/examples/example.js";
+import { programsIn } from "../checks/examples/in-process.js";
 import { describeResult, type Example, type ExampleResult, runExamples } from "../checks/examples/index.js";
 import { unlessUnusable } from "../job.js";
 import { inCopy } from "../project/copy.js";
 import { sections } from "../text.js";
 import { casesIn } from "./cases.js";
-import { argumentsIn, callsIn, guessesFrom } from "./guesses.js";
-import { interfaceFor, isNamedIn } from "./interface.js";
-import { closestTo, guessedCase, hangWords, narrowed, reportedCase, valuesIn } from "./reported.js";
+import { ReportedResult } from "./fit.js";
+import { argumentsIn, conversionsIn, guessesFrom, openCall } from "./guesses.js";
+import { type Interface, interfaceFor, isNamedIn } from "./interface.js";
+import type { Symptom } from "./loose-fix.js";
+import {
+  actualResult,
+  closestTo,
+  crashWords,
+  guessedCase,
+  hangWords,
+  isRare,
+  narrowed,
+  reportedCase,
+  valueShape,
+  valuesIn,
+} from "./reported.js";
 import { extractReplyCode, optionsFor } from "./samples.js";
 import { buildBrief, type Work } from "./work.js";
+import { blocksIn, callsIn, commandsIn, proseAround } from "./written.js";
 
-const samples = 5;
+const samples = 3;
 const maxCases = 3;
 const maxTokens = 100;
-const maxGuesses = 400;
+const maxGuesses = 1200;
 const secondsToGuess = 15;
 const task =
   "Do not fix anything. Write the request's case in the form `call == result`, with the request's own values and the result that it should give. Reply with only that one case, in a fenced code block.";
 
-/** The examples of a bug report. `reproduced` is set if the failing one had to be derived from its prose. */
-export async function examplesOfBug(
-  work: Work,
-  language: string | undefined,
-): Promise<{ examples: readonly Example[]; reproduced?: Example }> {
-  const results = await runExamples(work.folder, work.examples, []);
-  const examples = results.map((result) => narrowed(result, work.project.request) ?? result.example);
-  const reproduced = results.some(({ status }) => status === "failed") ? undefined : await reproduce(work, language);
-  return { examples: reproduced ? [...examples, reproduced] : examples, reproduced };
+/** What shows a bug: a failing example that had to be derived from the report, or else only a symptom. */
+interface Reproduction {
+  readonly reproduced?: Example;
+  readonly symptom?: Symptom;
 }
 
-/** Derives an example from a report in prose. Calls are guessed or written by the model, and must match the report. */
-async function reproduce(work: Work, languageName: string | undefined): Promise<Example | undefined> {
-  const { ctx, folder, project } = work;
-  const language = languageNamed(languageName);
-  if (!language || valuesIn(project.request).length === 0) return undefined;
-  const { text, names, templates, strings } = await interfaceFor(work, language);
-  const values = argumentsIn(project.request, language, strings);
-  const guessed = await guess(
-    work,
-    guessesFrom([...callsIn(project.request, language), ...templates], values, language),
-  );
-  if (guessed) return guessed;
+export async function examplesOfBug(
+  work: Work,
+  language: Language,
+): Promise<Reproduction & { examples: readonly Example[]; hasFailing: boolean }> {
+  const { request } = work.project;
+  let project: Interface | undefined;
+  const readProject = async (): Promise<Interface> => (project ??= await interfaceFor(work, language));
+  const results: ExampleResult[] = [];
+  let symptom: Symptom | undefined;
+  for (const stated of await runExamples(work.folder, work.examples, [])) {
+    const result = await withSetup(work, stated, language, readProject);
+    const example = narrowed(result, request);
+    const own = !example && work.isSmall && symptomIn(request, result, language);
+    if (own && isAboutPart(result, own)) symptom ??= own;
+    else results.push({ ...result, example: example ?? result.example });
+  }
+  const examples = results.map(({ example }) => example);
+  const hasFailing = results.some(({ status }) => status === "failed");
+  if (hasFailing || symptom) return { examples, hasFailing, symptom };
+  const found = await reproduce(work, language, await readProject());
+  const { reproduced } = found;
+  return { ...found, examples: reproduced ? [...examples, reproduced] : examples, hasFailing: Boolean(reproduced) };
+}
 
+/** Gives an example the steps that the report lists before it in prose. */
+async function withSetup(
+  work: Work,
+  stated: ExampleResult,
+  language: Language,
+  readProject: () => Promise<Interface>,
+): Promise<ExampleResult> {
+  const { example, actual } = stated;
+  const lacksObject = stated.status === "unverified" || actual.includes("does not define");
+  if (example.language === "shell" || !(lacksObject || /^\w+\./.test(example.code))) return stated;
+  const call = writtenCalls(work, language, await readProject()).findLast(
+    ({ code, setup = [] }) =>
+      code.endsWith(example.code.replace(/^\w+\./, "")) && setup.length > (example.setup?.length ?? 0),
+  );
+  const { text: _, ...outcome } = example;
+  const whole = call && createExample({ ...outcome, setup: call.setup, code: call.code });
+  const [result] = whole ? await runExamples(work.folder, [whole], []) : [];
+  return result && /^gives|, line \d+\)$/.test(result.actual) ? result : stated;
+}
+
+function writtenCalls({ project }: Work, language: Language, { methods, templates }: Interface): Example[] {
+  const made = templates.flatMap(({ setup = [] }) => setup).find((statement) => /= (new )?[A-Z]\w*\(/.test(statement));
+  return callsIn(project.request, language, methods, made).map((call) => openCall(call, language));
+}
+
+function symptomIn(report: string, run: ExampleResult, language: Language): Symptom | undefined {
+  const result = actualResult(run);
+  // A call that returns nothing is a step of the set-up, unless the report complains of that.
+  if (!result || (/^(None|undefined)$/.test(result) && !/\b(None|undefined|nothing)\b/.test(report))) return undefined;
+  return { call: run.example, reported: new ReportedResult(proseAround(report, run.example), language) };
+}
+
+/** Whether an example expects a part of a text or a collection as if it were the whole result. */
+function isAboutPart(run: ExampleResult, { reported }: Symptom): boolean {
+  const [result = "", { expects, expected = "" }] = [actualResult(run), run.example];
+  const isScalar = /^(number|text)$/.test(valueShape(expected));
+  const mayBePart = valueShape(result) !== valueShape(expected) || result.length > 2 * expected.length;
+  return run.status === "failed" && expects === "value" && isScalar && mayBePart && reported.isAboutPartOf(result);
+}
+
+/** Tries the report's commands, then its calls, then guessed calls, and last the model's. */
+async function reproduce(work: Work, language: Language, project: Interface): Promise<Reproduction> {
+  const { folder, isSmall } = work;
+  const { request } = work.project;
+  const commands = isSmall ? commandsIn(request, language, await programsIn(folder)) : [];
+  const calls = writtenCalls(work, language, project);
+  const runs = await runInCopy(work, [...commands, ...calls.toReversed()]);
+  const crash = runs.find(
+    ({ example, actual }) => example.language === "shell" && /^exits.*(Traceback|file:\/\/|\.c?js:\d)/s.test(actual),
+  );
+  const stated = runs.flatMap((run) => guessedCase(run, request, true) ?? []);
+  const reproduced = (await firstFailing(work, stated)) ?? (crashWords.test(request) ? crash?.example : undefined);
+  if (reproduced) return { reproduced };
+  const written = runs.flatMap((run) => {
+    const symptom = isSmall && symptomIn(request, run, language);
+    return symptom ? { symptom, isSeen: symptom.reported.wrongValueIn(actualResult(run) ?? "") !== undefined } : [];
+  });
+  const ofCommands = written.filter(({ symptom }) => symptom.call.language === "shell");
+  const last = ofCommands.filter(({ symptom }) => symptom.call.code === ofCommands.at(-1)?.symptom.call.code);
+  const sure = [...last, ...written].find(({ isSeen }) => isSeen) ?? last[0];
+  if (sure) return { symptom: sure.symptom };
+
+  const values = [
+    ...blocksIn(request).flatMap((text) => [JSON.stringify(text), JSON.stringify(text.split("\n"))]),
+    ...argumentsIn(request, language, project.strings),
+  ];
+  if (values.length === 0) return { symptom: written[0]?.symptom };
+  const guessed = await guess(work, guessesFrom([...calls, ...project.templates], values, language), language);
+  if (guessed.reproduced) return guessed;
+  const symptom = written[0]?.symptom ?? guessed.symptom;
+  return symptom ? { symptom } : askForCall(work, language, project, values);
+}
+
+async function askForCall(
+  work: Work,
+  language: Language,
+  { text, names, templates }: Interface,
+  values: readonly string[],
+): Promise<Reproduction> {
+  const { ctx, folder, project } = work;
   // The model may use an object from the tests without creating it.
   const objects = templates.flatMap(({ setup = [] }) => setup.slice(0, 1));
   let last: ExampleResult | undefined;
   const tried: string[] = [];
   for (let index = 0; index < samples; index++) {
     // Otherwise a small model writes the same call again.
-    const name = index > 1 && names.find((each) => !tried.some((code) => code.startsWith(`${each}(`) || code === each));
-    if (name) tried.push(name);
+    const name = index > 1 && names.find((each) => !tried.some((code) => code.startsWith(`${each}(`)));
     const hint = name
       ? `Call ${name}.`
       : last && `This is not that case: ${describeResult({ ...last, status: "passed" })}`;
@@ -62,32 +162,51 @@ async function reproduce(work: Work, languageName: string | undefined): Promise<
       casesIn([...objects, each].join("\n"), language),
     );
     const results = await runExamples(folder, cases.find(({ length }) => length > 0)?.slice(0, maxCases) ?? [], []);
-    const found = results.flatMap((result) => reportedCase(result, project.request) ?? []);
-    const calls = results.map(({ example }) => example);
+    const reproduced = await firstFailing(
+      work,
+      results.flatMap((result) => reportedCase(result, project.request) ?? []),
+    );
+    if (reproduced) return { reproduced };
+    const calls = results.map(({ example }) => openCall(example, language));
     // A call that does not reproduce the bug often has the right form or a right value.
     const more = [...new Set([...values, ...calls.flatMap(({ code }) => code.match(/"[^"]*"|'[^']*'/g) ?? [])])];
-    const example =
-      (await firstFailing(work, found)) ??
-      (await guess(work, guessesFrom([...calls, ...(more.length > values.length ? templates : [])], more, language)));
-    if (example) return example;
+    const varied = guessesFrom([...calls, ...(more.length > values.length ? templates : [])], more, language);
+    const guessed = await guess(work, [...calls, ...varied], language);
+    if (guessed.reproduced || guessed.symptom) return guessed;
     last = results[0];
     if (last?.actual.startsWith("gives")) tried.push(last.example.code);
   }
-  return undefined;
+  return {};
 }
 
 async function firstFailing({ folder }: Work, examples: readonly Example[]): Promise<Example | undefined> {
   return (await runExamples(folder, examples, [])).find(({ status }) => status === "failed")?.example;
 }
 
-/** Finds the call that reproduces the report. The calls run in a copy, since any of them may write files. */
-async function guess(work: Work, calls: readonly Example[]): Promise<Example | undefined> {
+/** Any of the calls may write files. */
+async function runInCopy({ folder, project }: Work, calls: readonly Example[]): Promise<ExampleResult[]> {
+  if (calls.length === 0 || hangWords.test(project.request)) return [];
+  return inCopy(folder, [], (copy) => runExamples(copy, calls.slice(0, maxGuesses), [], secondsToGuess));
+}
+
+/** Finds the call that gives the reported wrong value, or else one whose result contains it. */
+async function guess(work: Work, calls: readonly Example[], language: Language): Promise<Reproduction> {
   const { request } = work.project;
-  if (calls.length === 0 || hangWords.test(request)) return undefined;
-  const results = await inCopy(work.folder, [], (copy) =>
-    runExamples(copy, calls.slice(0, maxGuesses), [], secondsToGuess),
-  );
+  const results = await runInCopy(work, calls);
+  const withConversions = [request, ...conversionsIn(request, language)].join(" ");
   const found = results.flatMap((run) => guessedCase(run, request, isNamedIn(request, run.example.code)) ?? []);
-  const best = closestTo(request, found);
-  return best && firstFailing(work, [best]);
+  const best = closestTo(withConversions, found);
+  const reproduced = best && (await firstFailing(work, [best]));
+  const reported = new ReportedResult(request, language);
+  if (reproduced || !work.isSmall || !reported.hasWanted) return { reproduced };
+  const showing = results.filter((run) => {
+    const { setup = [], code } = run.example;
+    const wrong = reported.wrongValueIn(actualResult(run) ?? "", [...setup, code].join("\n"));
+    return wrong !== undefined && (isNamedIn(request, code) || isRare(`"${wrong}"`, []));
+  });
+  const call = closestTo(
+    withConversions,
+    showing.map(({ example }) => example),
+  );
+  return { symptom: call && { call, reported, isGuess: true } };
 }

@@ -1,4 +1,5 @@
 import { createExample, type Example } from "../checks/examples/example.js";
+import { isInProcess } from "../checks/examples/in-process.js";
 import { afterBracket, maskStrings, splitTopLevel } from "../checks/examples/syntax.js";
 
 /** Code with one number changed, or with one list or string made shorter, longer or reversed. */
@@ -16,6 +17,8 @@ function varyLiterals(code: string): string[] {
       others.map((each) => String(each).padStart(width, "0")),
     );
   });
+  // The lists and strings of a command are its syntax.
+  if (isInProcess({ code })) return numbers;
   const sequences = [...maskStrings(code).matchAll(/(?<![\w)\]])\[|" *"/g)].flatMap(({ 0: found, index }) => {
     const isList = found === "[";
     const end = isList ? (afterBracket(code, index) ?? index + 2) : index + found.length;

@@ -1,8 +1,8 @@
 import { findToolchain } from "../checks/toolchains.js";
 import type { Design, Tasks } from "../documents.js";
 import { readSettings } from "../job.js";
-import { isFeature } from "../planning.js";
-import { draftSource, fileLanguage, findEntryFile, mainLanguage, saveSource } from "../project/source.js";
+import { isBugReport, isFeature } from "../planning.js";
+import { draftSource, fileLanguage, findEntryFile, isTest, mainLanguage, saveSource } from "../project/source.js";
 import { bullets, sections } from "../text.js";
 import { designChange } from "../write-design.js";
 import { sortByDependency } from "../write-tasks.js";
@@ -43,7 +43,10 @@ export async function workInStages(work: Work, design: Design, tasks: Tasks["tas
   const manifest = isNewPlan
     ? await setUpPackages(work, mainLanguage(plan.files.map(({ path }) => path)), plan.packages)
     : [];
-  const drafted = await draftFiles(work, plan, tasks.length > 0 ? tasks : sortByDependency(plan, []));
+  // The project's tests check a fix, so a model that is this weak must not rewrite them.
+  const keepsTests = project.origin && !work.isPerson && isBugReport(ctx, project.request);
+  const planned = tasks.length > 0 ? tasks : sortByDependency(plan, []);
+  const drafted = await draftFiles(work, plan, planned.filter(({ file }) => !(keepsTests && isTest(file))));
   const found = await repair(work, examples, drafted, samples - 1);
   return toWorkResult([...manifest, ...drafted, ...(found?.written ?? [])], found ?? {});
 }

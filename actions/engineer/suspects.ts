@@ -9,7 +9,7 @@ export interface Suspect extends Definition {
   readonly path: string;
 }
 
-const maxDepth = 4;
+const maxDepth = 8;
 const maxNames = 100;
 /** A name with more definitions than this is too ambiguous to follow. */
 const maxDefinitionsPerName = 3;

@@ -21,6 +21,8 @@ const callStart = /(?<![\w$.\\])(?:await )?(?:new )?[A-Za-z_$][\w$]{0,80}(?:\.[A
 const withinCode =
   /(?:\b(?:def|class|if|elif|while|return|not|lambda)|[\w)\]] ?[+*/%^<]|[\d)\]] ?[->]|[\w)\]] [!=<>]?=)\s*$/;
 
+const comprehension = /[[{](?:[^[\]{}]|\[[^[\]]*\])+ for [\w, ()]+ in $/;
+
 /** Reads the calls of one line, and gives the position of the next line. */
 export function readProse(request: Request, lineStart: number, session: Session, findings: Finding[]): number {
   const { text, language } = request;
@@ -35,11 +37,14 @@ export function readProse(request: Request, lineStart: number, session: Session,
   else session.forget(/^(\w+)(?:[.[]| ?[-+*/]?=(?!=))/.exec(line)?.[1] ?? "");
   if (!request.documented(lineStart)) addGiven(line, language, session);
   for (const { 0: head, index } of text.slice(lineStart, lineEnd).matchAll(callStart)) {
-    const start = lineStart + index;
+    let start = lineStart + index;
     const isSpaced = head.endsWith(" (");
     if (start < at || (isSpaced && request.documented(start)?.name !== head.slice(0, -2))) continue;
     if (++calls > maxCallsInLine) break;
-    const end = afterCall(text, start + head.length - 1);
+    let end = afterCall(text, start + head.length - 1);
+    // In `[x.name for x in f(1)]`, the result is that of the whole comprehension.
+    const loop = comprehension.exec(text.slice(Math.max(lineStart, at, start - 120), start))?.[0];
+    if (loop) [start, end] = [start - loop.length, afterCall(text, start - loop.length)];
     at = end ?? start + maxCodeChars;
     if (end === undefined) continue;
     const before = text.slice(Math.max(lineStart, start - 30), start);

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { ProjectFolder } from "../../project/folder.js";
 import type { Example } from "./example.js";
+import { javascriptProgramRunner, pythonProgramRunner } from "./in-process.js";
 import { javascriptRunner } from "./javascript.js";
 import { pythonRunner } from "./python.js";
 import { buildWorkerGroup, workerStarter } from "./run.js";
@@ -15,7 +16,7 @@ export interface Variant {
 }
 
 /** Equal results have the same `digest`. "crashed" is an error or a timeout. */
-const outcomeSchema = z.object({ is: z.enum(["passed", "wrong", "crashed"]), digest: z.string() });
+const outcomeSchema = z.object({ is: z.enum(["passed", "wrong", "crashed"]), digest: z.string(), text: z.string().optional() });
 export type VariantOutcome = z.infer<typeof outcomeSchema>;
 const reportSchema = z.array(z.tuple([z.int(), z.array(outcomeSchema)]));
 
@@ -28,6 +29,8 @@ export interface VariantRun {
   readonly sources: readonly string[];
   /** Gives up on a variant at its first failure, and reports only those that pass. */
   readonly onlyPassing?: boolean;
+  /** Reports each result's `text` too. */
+  readonly withText?: boolean;
   /** The variants that are left after this time are not run. */
   readonly seconds: number;
 }
@@ -75,7 +78,7 @@ def forget_project():
             del sys.modules[name]
         else:
             kept.add(name)
-
+${pythonProgramRunner}
 files = {path: text.split("\n") for path, text in job["files"].items()}
 for path, lines in files.items():
     write(path, lines)
@@ -108,7 +111,14 @@ globalThis.checkTime = () => {
   if (++turns % 256 === 0 && now() - began > limit) throw new Error("Time is up");
 };
 const timed = (text) => text.replace(/\bwhile ?\(|\bfor ?\([^;\n]*;(?=[^;\n]*;)/g, (head, at) => head + "globalThis.checkTime?.()," + (/^\s*;/.test(text.slice(at + head.length)) ? "true" : ""));
-const write = (file, lines) => fs.writeFileSync(path.resolve(projectRoot, file), /\.[cm]?[jt]sx?$/.test(file) ? timed(lines.join("\n")) : lines.join("\n"));
+// A program compares its own URL with its arguments to see whether it was started.
+const withPlainUrl = (text) => text.replaceAll("import.meta.url", 'import.meta.url.split("?")[0]').replaceAll("import.meta.main", "(import.meta.filename === process.argv[1])");
+const write = (file, lines) => fs.writeFileSync(path.resolve(projectRoot, file), /\.[cm]?[jt]sx?$/.test(file) ? withPlainUrl(timed(lines.join("\n"))) : lines.join("\n"));
+function forgetProject() {
+  version[0]++;
+  for (const file of Object.keys(require.cache)) if (file.startsWith(projectRoot) && !file.includes("node_modules")) delete require.cache[file];
+}
+${javascriptProgramRunner}
 async function outcomeOf(example) {
   try {
     return ["passed", await run(example, [])];
@@ -126,8 +136,7 @@ process.on("uncaughtException", () => {});
   for (const variant of job.variants.slice(Number(first))) {
     const lines = files[variant.path], outcomes = [];
     write(variant.path, lines.toSpliced(variant.start, variant.end - variant.start, ...variant.lines));
-    version[0]++;
-    for (const file of Object.keys(require.cache)) if (file.startsWith(projectRoot) && !file.includes("node_modules")) delete require.cache[file];
+    forgetProject();
     for (const example of job.examples) {
       began = Infinity;
       outcomes.push(await outcomeOf(example));
@@ -143,8 +152,10 @@ process.on("uncaughtException", () => {});
 // A worker that hangs or dies is replaced, and its variant gets no outcome.
 const supervisor = String.raw`${workerStarter}
 const { group, seconds } = JSON.parse(fs.readFileSync(0, "utf8"));
-const { variants, onlyPassing } = group.job, found = [], deadline = Date.now() + seconds * 1000;
+const { variants, onlyPassing, withText } = group.job, found = [], sent = new Set(), deadline = Date.now() + seconds * 1000;
 const digestOf = (text) => require("node:crypto").createHash("sha256").update(text.replace(/0x[\da-f]+/g, "")).digest("hex").slice(0, 6);
+// Each text is sent once, since many variants give the same.
+const textOnce = (digest, text) => (withText && !sent.has(digest) && sent.add(digest) ? text : undefined);
 function work(next) {
   const child = start(group, next);
   return new Promise((resolve) => {
@@ -162,7 +173,7 @@ function work(next) {
       if (isOver) return;
       isReady = true;
       if (outcomes && (!onlyPassing || outcomes.every(([is]) => is === "passed")))
-        found.push([next, outcomes.map(([is, actual]) => ({ is, digest: digestOf(actual) }))]);
+        found.push([next, outcomes.map(([is, actual]) => ({ is, digest: digestOf(actual), text: textOnce(digestOf(actual), actual) }))]);
       if (outcomes) next++;
       clearTimeout(timer);
       timer = setTimeout(end, onlyPassing ? 2000 : 5000);
@@ -184,7 +195,7 @@ function work(next) {
  */
 export async function runVariants<Each extends Variant>(
   copy: ProjectFolder,
-  { files, variants, examples, sources, onlyPassing = false, seconds }: VariantRun & { variants: readonly Each[] },
+  { files, variants, examples, sources, onlyPassing = false, withText, seconds }: VariantRun & { variants: readonly Each[] },
 ): Promise<Map<Each, VariantOutcome[]>> {
   const language = examples[0]?.language;
   if (!language || variants.length === 0) return new Map();
@@ -196,15 +207,21 @@ export async function runVariants<Each extends Variant>(
       ...job,
       files,
       onlyPassing,
+      withText,
       variants: variants.map(({ path, start, end, lines }) => ({ path, start, end, lines })),
     },
   };
   const { exitCode, stdout } = await copy.exec(["node", "-e", supervisor], {
     input: JSON.stringify({ group, seconds }),
     timeout: seconds + 30,
-    maxOutput: 2_000_000,
+    maxOutput: 4_000_000,
   });
   // The sandbox stops all of it if one variant takes too much memory.
   const report = exitCode === 0 ? reportSchema.parse(JSON.parse(stdout)) : [];
+  const texts = new Map<string, string | undefined>();
+  for (const outcome of withText ? report.flatMap(([, outcomes]) => outcomes) : []) {
+    outcome.text ??= texts.get(outcome.digest);
+    texts.set(outcome.digest, outcome.text);
+  }
   return new Map(report.map(([at, outcomes]) => [variants[at] as Each, outcomes]));
 }

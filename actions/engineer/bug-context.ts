@@ -1,0 +1,68 @@
+import { type Example, languageNamed } from "../checks/examples/example.js";
+import { inProcess, programsIn } from "../checks/examples/in-process.js";
+import { cachedBaseTests } from "../checks/project-tests.js";
+import { runProjectTests } from "../checks/test-results.js";
+import { splitLines } from "../project/definitions.js";
+import type { ProjectFolder } from "../project/folder.js";
+import { fileLanguage, isTest } from "../project/source.js";
+import { casesIn } from "./cases.js";
+import type { BugContext } from "./line-search.js";
+import { readFiles } from "./search.js";
+import { type Suspect, suspectsFor } from "./suspects.js";
+import type { Work } from "./work.js";
+
+/** In characters of code. No model reads it. */
+const maxSearched = 30_000;
+const maxTestFiles = 20;
+const maxTested = 20;
+
+/** Collects what a fix needs. The first example is the failing one. Undefined if the code that it uses is not found. */
+export async function describeBug(
+  { ctx, folder, project, room }: Work,
+  examples: readonly Example[],
+  sources: readonly string[],
+  canSearch: boolean,
+): Promise<(BugContext & { originals: Record<string, string | undefined> }) | undefined> {
+  const hasCommand = canSearch && examples.some(({ language }) => language === "shell");
+  const programs = hasCommand ? await programsIn(folder) : undefined;
+  const commands = examples.map((example) => programs && inProcess(example, programs));
+  const runnable = examples.map((example, at) => commands[at]?.example ?? example);
+  const entries = await readFiles(folder, [...new Set(commands.flatMap((command) => command?.file ?? []))]);
+  const code = [...examples.map(({ text }) => text), ...Object.values(entries)].join("\n");
+  const suspects = await suspectsFor(folder, code, canSearch ? maxSearched : room / 2);
+  if (suspects.length === 0) return undefined;
+
+  const began = await ctx.step("time", () => Date.now());
+  // With nothing written yet, the checks can use the same run.
+  const before = project.origin && (await (sources.length > 0 ? runProjectTests(folder) : cachedBaseTests(folder, [])));
+  const testSeconds = await ctx.step("time", () => (Date.now() - began) / 1000);
+  const originals = { ...entries, ...(await readFiles(folder, [...new Set(suspects.map(({ path }) => path))])) };
+  return {
+    examples: runnable,
+    originals,
+    files: Object.fromEntries(
+      Object.entries(originals).map(([path, text = ""]) => [path, splitLines(text).join("\n")]),
+    ),
+    sources,
+    suspects,
+    tested: canSearch ? await casesUsing(folder, suspects, runnable[0]?.language) : [],
+    tests: before?.tests.length ? before : undefined,
+    testSeconds,
+  };
+}
+
+/** Some of the project's test cases. Those that call the same function as the example come first. */
+async function casesUsing(
+  folder: ProjectFolder,
+  suspects: readonly Suspect[],
+  language: Example["language"] = "shell",
+): Promise<Example[]> {
+  if (language === "shell") return [];
+  const cases: Example[] = [];
+  const paths = (await folder.tracked()).filter(
+    (path) => isTest(path) && languageNamed(fileLanguage(path)) === language,
+  );
+  for (const path of paths.slice(0, maxTestFiles)) cases.push(...casesIn((await folder.read(path)) ?? "", language));
+  const using = suspects.flatMap(({ name }) => cases.filter(({ text }) => text.includes(`${name}(`)));
+  return [...new Set(using)].slice(0, maxTested);
+}

@@ -1,0 +1,89 @@
+import type { Language } from "../checks/examples/example.js";
+import { findReportedValues } from "./reported.js";
+
+/** The words and numbers of a text, without its layout. */
+type Tokens = readonly string[];
+
+/** The cost of a result that is the reported one exactly, and of those that fit the report less and less. */
+export const fitCosts = { exact: 0, hasWanted: 1, hasReportsWords: 1.5, hasNothingNew: 2, other: 3.5 };
+/** A report may give in euros what the code has in cents, or the reverse. */
+const scales = [1, 100, 0.01];
+
+function tokensOf(text: string): Tokens {
+  const plain = text.replace(/\\[nt]/g, " ").replace(/(?<=\d),(?=\d{3}\b)/g, "");
+  const tokens = plain.toLowerCase().match(/(?:(?<![\w-])-)?\d+(?:\.\d+)?|\p{L}+/gu) ?? [];
+  return tokens.map((token) => (/\d/.test(token) ? String(Number(token)) : token));
+}
+
+function scaled(value: Tokens, scale: number): Tokens {
+  const number = value.length === 1 ? Number(value[0]) : Number.NaN;
+  return Number.isNaN(number) ? value : [String(Number((number * scale).toPrecision(12)))];
+}
+
+function positionsOf(value: Tokens, text: Tokens): number[] {
+  return text.flatMap((_, at) => (value.every((token, n) => text[at + n] === token) ? at : []));
+}
+
+/** What a report says about a result that it does not give in full. */
+export class ReportedResult {
+  readonly #words: ReadonlySet<string>;
+  readonly #seen: readonly Tokens[];
+  readonly #wanted: readonly Tokens[];
+
+  /** `prose` is the report without its input, whose values are neither wrong nor wanted. */
+  constructor(prose: string, language: Language) {
+    const values = findReportedValues(prose, language);
+    const having = (wanted: string): Tokens[] =>
+      values.flatMap(({ value, stance }) => (stance === wanted && /[\p{L}\d]/u.test(value) ? [tokensOf(value)] : []));
+    this.#words = new Set(tokensOf(prose));
+    this.#seen = having("seen");
+    this.#wanted = having("wanted");
+  }
+
+  get hasWanted(): boolean {
+    return this.#wanted.length > 0;
+  }
+
+  /** The reported wrong value that a result contains, unless it comes straight from the `call`. */
+  wrongValueIn(result: string, call = ""): string | undefined {
+    const [own, given] = [tokensOf(result), tokensOf(call)];
+    return scales
+      .flatMap((scale) => this.#seen.map((value) => scaled(value, scale)))
+      .find((value) => positionsOf(value, own).length > 0 && positionsOf(value, given).length === 0)
+      ?.join(" ");
+  }
+
+  /** Whether the report's wrong value is only a part of this result. */
+  isAboutPartOf(result: string): boolean {
+    const wrong = this.wrongValueIn(result);
+    return wrong !== undefined && !this.#seen.some((value) => String(value) === String(tokensOf(result)));
+  }
+
+  /** How badly a change of the result fits the report. Undefined if it contradicts the report. */
+  cost(beforeText: string, afterText: string): number | undefined {
+    if (beforeText === afterText) return undefined;
+    const [before, after] = [tokensOf(beforeText), tokensOf(afterText)];
+    const change = (value: Tokens): number => positionsOf(value, after).length - positionsOf(value, before).length;
+    const isIn = (value: Tokens): boolean => positionsOf(value, before).length > 0;
+    const scale = scales.find((each) => this.#seen.some((value) => isIn(scaled(value, each)))) ?? 1;
+    const seen = this.#seen.map((value) => scaled(value, scale)).filter(isIn);
+    const wanted = this.#wanted.map((value) => scaled(value, scale));
+    const gained = wanted.filter((value) => change(value) > 0);
+    const exact = gained.flatMap((value) => [
+      value,
+      ...seen.flatMap((wrong) => positionsOf(wrong, before).map((at) => before.toSpliced(at, wrong.length, ...value))),
+    ]);
+    // With several wanted values, one of them is not the whole fix.
+    const hasAll = wanted.every((value) => positionsOf(value, after).length > 0);
+    const isPartLost = after.length < before.length && seen.some((wrong) => wrong.length < before.length);
+    if (hasAll && exact.some((each) => String(each) === String(after) && !(isPartLost && gained.includes(each))))
+      return fitCosts.exact;
+    const keepsWrong = seen.length > 0 && seen.every((value) => change(value) >= 0);
+    if (gained.length > 0) return fitCosts.hasWanted + Number(keepsWrong) + Number(!hasAll);
+    if (!wanted.every(isIn) || !hasAll) return undefined;
+    const added = after.filter((token) => change([token]) > 0);
+    const isTold = added.every((token) => this.#words.has(token));
+    const cost = added.length === 0 ? fitCosts.hasNothingNew : isTold ? fitCosts.hasReportsWords : fitCosts.other;
+    return cost + Number(keepsWrong) + Number(after.length === 0);
+  }
+}
