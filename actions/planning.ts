@@ -16,8 +16,9 @@ const featureRequest =
   /(^|[.!?:]\s)\W{0,9}(please |(can|could) (you|we) )?(add|support|implement|allow|let(?! me|'s)|extend|introduce) (?!(\w+ ){0,2}tests?\b)|\bfeature request\b|\b(I|we)('d| would) like\b/im;
 /** Words that say that something is wrong today. "Rename x to y" is no feature, but no bug either. */
 const complaint =
-  /\b(bugs?|fix|wrong(ly)?|incorrect(ly)?|broken|crash\w*|fail\w*|\w+Error|expected|actual|why|(al)?though|missing|ought)\b|\b(but|yet) (it|I|we|the)\b|n['’]t\b|\b(is|are|does|do|and|,) ?not\b|\b(and|but|it|that) should\b/i;
-const changeOrder = /^\W*(please )?(rename|move|remove|delete|replace|refactor|make|change|use|update|convert|write)\b/i;
+  /\b(bugs?|fix|wrong(ly)?|incorrect(ly)?|broken|crash\w*|fail\w*|\w+Error|expected|actual|why|(al)?though|missing|ought|instead of|rather than|too \w+)\b|\b(but|yet) (it|I|we|the)\b|n['’]t\b|\b(is|are|does|do|and|,) ?not\b|\b(and|but|it|that) should\b/i;
+const changeOrder =
+  /^\W*(please )?(rename|move|remove|delete|replace|refactor|make|change|use|update|convert|write)\b/i;
 const asksForDocuments = /\bPRD\b|\b(requirements?|design) doc(ument)?s?\b/i;
 
 /** The source files that a request names. Not Node.js, Vue.js and their like. */

@@ -1,10 +1,17 @@
 // How a bug's example is read from loose words, and which changes are tried on its code.
+import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { parseProgramCall } from "../actions/checks/examples/in-process.js";
+import { examplesByRule } from "../actions/checks/examples/index.js";
 import { casesIn } from "../actions/engineer/cases.js";
+import { fitCosts, ReportedResult } from "../actions/engineer/fit.js";
 import { argumentsIn, guessesFrom } from "../actions/engineer/guesses.js";
 import { mutationsOf } from "../actions/engineer/mutations.js";
 import { closestTo, guessedCase, narrowed, reportedCase } from "../actions/engineer/reported.js";
+import { callsIn, commandsIn } from "../actions/engineer/written.js";
 import { definitionsIn } from "../actions/project/definitions.js";
+import { build, repository, small, unittest } from "./support/company.js";
+import { hasSandbox } from "./support/sandbox.js";
 
 const texts = (code, language = "python") => casesIn(code, language).map(({ text }) => text);
 const ran = (code, actual, language = "python") => {
@@ -24,6 +31,12 @@ class T(unittest.TestCase):
     def test_two(self):
         self.assertFalse(is_late(LOG, rate))`;
     expect(texts(code)).toEqual(['pay(parse("a 2h"), rate=3) == 6', 'is_late(parse("a 2h"), rate) == False']);
+  });
+
+  test("share the set-up of their class", () => {
+    const code =
+      "class T:\n  def setUp(self):\n    self.q = Queue(2)\n  def test_a(self):\n    assert self.q.size() == 0";
+    expect(texts(code)).toEqual(["Queue(2).size() == 0"]);
   });
 
   test("keep the calls that change an object", () => {
@@ -94,6 +107,9 @@ describe("a guessed call", () => {
       ['hours(parse("2024-01-01 a 2h"))'],
       'hours(parse("2025-03-03 site 1h30m"))',
     ],
+    ["Ten at 2.50 cost 2500, not 2400.", ["cost(1, 2)"], "cost(250, 10)"],
+    ["It is wrong on 3rd March 2025.", ['due("2024-01-01")'], 'due("2025-03-03")'],
+    ["With\n\n    a 1\n    b 2\n\nit is wrong.", ['parse("x 3")'], 'parse("a 1\\nb 2")'],
     ["The median of 9, 1 and 5 is wrong.", ["median([1, 2])"], "median([9, 1, 5])"],
     [
       "Two mugs with TEN, to the UK, cost too much.",
@@ -123,9 +139,12 @@ describe("a guessed call", () => {
     expect(guessedCase(run, "Merging [1, 10] and [2, 3] is wrong.", true)).toBeUndefined();
   });
 
-  test("is taken if it has most of the report's values, and not if another has as many", () => {
+  test("is taken if it has most of the report's values, and it is a tie if another has as many", () => {
     const [one, other, both] = casesIn("f(3, 0) == 9\nf(4, 0) == 9\nf(3, 4) == 9", "python");
-    expect([closestTo("3 and 4", [one, other, both]), closestTo("3 and 4", [one, other])]).toEqual([both, undefined]);
+    expect([closestTo("3 and 4", [one, other, both]), closestTo("3 and 4", [one, other])]).toEqual([
+      { best: both, isTie: false },
+      { best: one, isTie: true },
+    ]);
   });
 });
 
@@ -151,4 +170,72 @@ test.each([
   const file = `def f(a, b):\n    ${line}\n`;
   const changes = mutationsOf({ ...definitionsIn(file)[0], path: "a.py" }, file, "", () => true);
   expect(changes.map(({ lines }) => lines.join().trim())).toContain(fixed);
+});
+
+describe("what a report writes out", () => {
+  const programs = { paths: ["app/__main__.py", "cli.js"], bin: { tool: "./cli.js" } };
+
+  test.each([
+    ["python3 -m app 'a b'", ["", "app", "a b"]],
+    ["echo 1 | tool --sum", ["echo 1", "cli.js", "--sum"]],
+    ["node cli.js < in.txt", ["cat in.txt", "cli.js"]],
+    ["node cli.js > out.txt", undefined],
+    ["python3 -m unittest", undefined],
+  ])("the command %j is run as %j", (command, step) => {
+    expect(parseProgramCall(command, programs)?.step).toEqual(step);
+  });
+
+  test("a block becomes the file that a command reads", () => {
+    const [first] = commandsIn("I have\n\n    a 1\n    b 2\n\nand `python3 -m app in.txt` fails.", "python", programs);
+    expect(first).toMatchObject({ setup: ["printf '%s\\n' 'a 1\nb 2' > in.txt"], code: "python3 -m app in.txt" });
+  });
+
+  test.each([
+    ["After q = Queue(2) and q.push(1), q.size() is 0.", ["q = Queue(2)", "q.push(1)", "q.size()"]],
+    ["On a Queue(2) I call push(1), and size() is 0.", ["it = Queue(2)", "it.push(1)", "it.size()"]],
+    ["I call push(1), and size() is 0.", ["own = Queue(9)", "own.push(1)", "own.size()"]],
+  ])("the steps of %j are a set-up", (report, steps) => {
+    const { setup, code } = callsIn(report, "python", ["push", "size"], "own = Queue(9)").at(-1);
+    expect([...setup, code]).toEqual(steps);
+  });
+
+  test("a comprehension is one example", () => {
+    const [{ text }] = examplesByRule("[x.n for x in top(2)] should be [2, 1], but it is not.", "python");
+    expect(text).toBe("[x.n for x in top(2)] == [2, 1]");
+  });
+});
+
+test.each([
+  ["It shows 1 for Ash, and should be -2.", "Ash  +1 Elm 1", "Ash -2 Elm 1", fitCosts.exact],
+  ["It shows 1 for Ash, and should be -2.", "Ash 1 Elm 5", "Ash -2 Elm 7", fitCosts.hasWanted],
+  ["It shows 1 for Ash, and should be -2.", "Ash 1 Elm 5", "Ash 2 Elm 5", undefined],
+  ["The tax is 1.99 instead of 2.00.", "{ tax: 199 }", "{ tax: 200 }", fitCosts.exact],
+  ["It says Sunday instead of Monday.", "'Due on Sunday'", "'Due on Monday'", fitCosts.exact],
+  ["Eggs are on the list.", "['ham', 'eggs']", "['ham']", fitCosts.hasNothingNew],
+  ["Eggs are on the list.", "['ham', 'eggs']", "['ham', 'eggs']", undefined],
+])("for %j, a change from %j to %j costs %j", (report, before, after, cost) => {
+  expect(new ReportedResult(report, "python").cost(before, after)).toBe(cost);
+});
+
+describe.runIf(hasSandbox)("the company, on a small model", () => {
+  const code = (sign) => `def adult(n):\n    return n ${sign} 18\n`;
+  const main =
+    'import sys\nfrom age import adult\nprint("Adults:", sum(map(adult, map(int, open(sys.argv[1])))), "today")\n';
+  async function fix(report, answers = {}) {
+    const files = { "age.py": code(">"), "count.py": main, "test_age.py": unittest("age", "adult(3), False") };
+    return build(answers, { llm: small, projectPath: repository("theirs", files) }, report);
+  }
+
+  test("fixes a command whose output has one wrong value, with no call", async () => {
+    const { report, actions } = await fix(
+      "My ages are\n\n    18\n    17\n    40\n\nand `python3 count.py ages.txt` shows 1 adult. That should be 2.",
+    );
+    expect([report.status, actions, readFileSync("theirs/age.py", "utf8")]).toEqual(["verified", "", code(">=")]);
+  }, 60_000);
+
+  test("changes nothing if it cannot reproduce the bug, and says so", async () => {
+    const { report, actions } = await fix("The count of adults is sometimes wrong.");
+    expect([report.status, report.files, actions]).toEqual(["unverified", [], ""]);
+    expect(report.notes.join()).toContain("could not be reproduced");
+  }, 60_000);
 });

@@ -16,14 +16,14 @@ export async function workOnReport(
   if (!language) return { examples: work.examples };
   const { examples, reproduced, symptom, hasFailing } = await examplesOfBug(work, language);
   if (hasFailing || !isSmall) return { examples, reproduced };
-  // With no example, a small model that is not told the file rewrites several, slowly and wrongly.
   const isReport = isBugReport(ctx, project.request);
-  const fixed = symptom && (isReport || symptom.reported.hasWanted) && (await fixSymptom(work, symptom));
+  const fixed = symptom && (isReport || /\bshould\b/.test(project.request)) && (await fixSymptom(work, symptom));
   if (fixed) {
     const { written, repair, example } = fixed;
     const result = { written, repair, summary: `Wrote ${written.join(", ")}.` };
     return { examples: [...examples, example], reproduced: example, result };
   }
+  // With no example, a small model that is not told the file rewrites several, slowly and wrongly.
   if (!isReport || filesNamedIn(project.request).length > 0) return { examples };
   const stopped = symptom
     ? `No small change makes ${symptom.call.code} give a result that fits the request. ${advice}`

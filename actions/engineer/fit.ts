@@ -78,12 +78,16 @@ export class ReportedResult {
     const isPartLost = after.length < before.length && seen.some((wrong) => wrong.length < before.length);
     if (hasAll && exact.some((each) => String(each) === String(after) && !(isPartLost && gained.includes(each))))
       return fitCosts.exact;
-    const keepsWrong = seen.length > 0 && seen.every((value) => change(value) >= 0);
-    if (gained.length > 0) return fitCosts.hasWanted + Number(keepsWrong) + Number(!hasAll);
-    if (!wanted.every(isIn) || !hasAll) return undefined;
     const added = after.filter((token) => change([token]) > 0);
-    const isTold = added.every((token) => this.#words.has(token));
-    const cost = added.length === 0 ? fitCosts.hasNothingNew : isTold ? fitCosts.hasReportsWords : fitCosts.other;
-    return cost + Number(keepsWrong) + Number(after.length === 0);
+    const untold = added.filter((token) => !this.#words.has(token));
+    if (untold.some((token) => /^(nan|undefined|infinity)$/.test(token))) return undefined;
+    const keepsWrong = seen.length > 0 && seen.every((value) => change(value) >= 0);
+    // A fix leaves most of a long result as it is.
+    const doubts = Number(keepsWrong) + Math.floor((2 * untold.length) / Math.max(before.length, 4));
+    if (gained.length > 0) return fitCosts.hasWanted + doubts + Number(!hasAll);
+    if (!wanted.every(isIn) || !hasAll) return undefined;
+    const ofNew = untold.length === 0 ? fitCosts.hasReportsWords : fitCosts.other;
+    const isEmptyOrSame = after.length === 0 || String(after) === String(before);
+    return (added.length === 0 ? fitCosts.hasNothingNew : ofNew) + doubts + Number(isEmptyOrSame);
   }
 }

@@ -8,9 +8,7 @@ import {
   splitTopLevel,
 } from "../checks/examples/syntax.js";
 import { findReportedValues, numberWords } from "./reported.js";
-
-/** A call whose values may be replaced. `HOLE` is a placeholder for an argument of any type. */
-export type Template = Pick<Example, "setup" | "code">;
+import { blocksIn, type Template, withoutBlocks } from "./written.js";
 
 const hole = "HOLE";
 const maxPerTemplate = 60;
@@ -26,8 +24,11 @@ function valueKind(value: string): string {
 }
 
 /** The values that a report may mean as arguments. `known` are the project's short strings, which prose leaves unquoted. */
-export function argumentsIn(report: string, language: Language, known: readonly string[]): string[] {
-  const told = findReportedValues(report, language).map(({ value }) => value);
+export function argumentsIn(whole: string, language: Language, known: readonly string[]): string[] {
+  const report = withoutBlocks(whole);
+  const values = findReportedValues(report, language);
+  const wanted = values.findLast(({ stance }) => stance === "wanted");
+  const told = values.flatMap((each) => (each === wanted ? [] : each.value));
   const words = report.split(/\W+/);
   const ticked = [...report.matchAll(/`([^`()]+)`/g)].map(([, text]) => text);
   // As in "the line 2025-03-03 site 2h", whose end is not marked.
@@ -38,22 +39,27 @@ export function argumentsIn(report: string, language: Language, known: readonly 
   const named = known.filter((text) =>
     words.some((word) => word === text || word.toLowerCase().replace(/s$/, "") === text),
   );
-  const texts = [...ticked, ...records, ...codes, ...named].map((text) => JSON.stringify(text));
+  const properNames = report.replace(/^[ \t].*|(["'`]).*?\1/gm, "").match(/(?<=[a-z,] )[A-Z][a-z]+\b(?!\()/g) ?? [];
+  const texts = [...ticked, ...records, ...codes, ...properNames, ...named].map((text) => JSON.stringify(text));
   const all = [...told, ...texts];
+  const quoted = values.flatMap(({ value, stance }) => (!stance && valueKind(value) === "text" ? value : []));
   const lists = told.filter((value) => valueKind(value) === "list");
   const lines = [...new Set(all.filter((value) => valueKind(value) === "record").map((value) => value.slice(1, -1)))];
   const runs =
     report.replace(/\[.*?\]/g, "").match(/-?\d+(?:\.\d+)?(?:(?:, |,? and )-?\d+(?:\.\d+)?(?![\w-]))+/g) ?? [];
   return [
     ...new Set([
+      ...blocksIn(whole).flatMap((text) => [JSON.stringify(text), JSON.stringify(text.split("\n"))]),
+      ...words.flatMap((word) =>
+        numberWords.includes(word.toLowerCase()) ? String(numberWords.indexOf(word.toLowerCase())) : [],
+      ),
       ...(lines.length > 1 ? [`"${lines.join("\\n")}"`] : []),
       ...all,
       ...conversionsIn(report, language),
       ...(lists.length > 1 ? [`[${lists.join(", ")}]`] : []),
       ...runs.map((run) => `[${run.replace(/,? and /, ", ")}]`),
-      ...words.flatMap((word) =>
-        numberWords.includes(word.toLowerCase()) ? String(numberWords.indexOf(word.toLowerCase())) : [],
-      ),
+      ...(quoted.length > 1 ? [`[${quoted.join(", ")}]`] : []),
+      ...quoted.map((text) => `[${text}]`),
     ]),
   ];
 }
@@ -71,7 +77,9 @@ export function conversionsIn(report: string, language: Language): string[] {
     },
   );
   const rates = [...report.matchAll(/(\d+(?:\.\d+)?) ?(?:%|percent)/g)].map(([, text]) => String(Number(text) / 100));
-  const dates = [...report.matchAll(/\b(?:\d\d?(?:st|nd|rd|th)? [A-Z][a-z]+|[A-Z][a-z]+ \d\d?(?:st|nd|rd|th)?),? \d{4}/g)]
+  const dates = [
+    ...report.matchAll(/\b(?:\d\d?(?:st|nd|rd|th)? [A-Z][a-z]+|[A-Z][a-z]+ \d\d?(?:st|nd|rd|th)?),? \d{4}/g),
+  ]
     .map(([text]) => new Date(`${text.replace(/(?<=\d)[a-z]{2}/, "")} UTC`).toJSON())
     .flatMap((date) => (date ? `"${date.slice(0, 10)}"` : []));
   return [...amounts, ...rates, ...dates];

@@ -6,8 +6,9 @@ import { searchFiles } from "../project/relevant.js";
 import { fileLanguage, isTest } from "../project/source.js";
 import { cut, sections } from "../text.js";
 import { casesIn } from "./cases.js";
-import { holesFor, type Template } from "./guesses.js";
+import { holesFor } from "./guesses.js";
 import type { Work } from "./work.js";
+import type { Template } from "./written.js";
 
 const maxFiles = 20;
 const maxCases = 3;
@@ -124,7 +125,9 @@ export async function interfaceFor(work: Work, language: Language): Promise<Inte
   });
   return {
     text,
-    methods: heads.flatMap(({ name, owner }) => (owner && !heads.some((one) => one.name === name && !one.owner) ? name : [])),
+    methods: heads.flatMap(({ name, owner }) =>
+      owner && !heads.some((one) => one.name === name && !one.owner) ? name : [],
+    ),
     names: [...new Set([...best.slice(0, 2), ...functions].map(({ name }) => name))],
     templates: [...best.slice(0, maxTemplates), ...direct],
     strings: [...strings],

@@ -5,6 +5,7 @@ import { runProjectTests, type TestResults, withStatus } from "../checks/test-re
 import { inCopy } from "../project/copy.js";
 import { indentWidth, splitLines } from "../project/definitions.js";
 import type { ProjectFolder } from "../project/folder.js";
+import type { ReportedResult } from "./fit.js";
 import { findCodeLines, type Mutation, mutationsOf } from "./mutations.js";
 import type { Candidate } from "./search.js";
 import { similarCalls } from "./similar-calls.js";
@@ -27,11 +28,8 @@ export interface BugContext {
   readonly testSeconds: number;
 }
 
-/** For a call whose right result is not known: how badly a new result fits. Undefined if it cannot be right. */
-export type ResultCost = (before: string, after: string) => number | undefined;
-
 interface Passing extends Mutation {
-  /** In a search by `ResultCost`: what the call gives, and the part of the cost that is due to it. */
+  /** In a search for a reported result: what the call gives, and the part of the cost that is due to it. */
   readonly result?: { readonly text: string; readonly cost: number };
 }
 
@@ -77,8 +75,15 @@ export function withVariant({ files }: Pick<BugContext, "files">, { path, start,
   };
 }
 
-/** Tries small changes to each line that a failing example runs. That is faster than a small model reads the lines. */
-export function searchLines({ folder, project }: Work, bug: BugContext, costOf?: ResultCost): Promise<SearchResult> {
+/**
+ * Tries small changes to each line that a failing example runs. That is faster than a small model reads the lines.
+ * With `reported`, a change need not pass the example, but its result must fit the report.
+ */
+export function searchLines(
+  { folder, project }: Work,
+  bug: BugContext,
+  reported?: ReportedResult,
+): Promise<SearchResult> {
   const { examples, sources, suspects, files } = bug;
   return inCopy(folder, sources, async (copy) => {
     const skipped = await linesNotRun(copy, bug);
@@ -94,10 +99,10 @@ export function searchLines({ folder, project }: Work, bug: BugContext, costOf?:
       const least = tiers[n - 1] ?? -Infinity;
       const [first, second] = distinct(fixes);
       if (first && Math.min(least, second?.cost ?? least) >= first.cost + clearLead) break;
-      // Unless the result is known, some unusual change always fits.
-      if (first?.result?.cost) break;
+      // With no wanted value, some unusual change always fits.
+      if (first && reported?.hasWanted === false) break;
       const variants = all.filter(({ cost }) => cost > least && cost <= most);
-      const passing = costOf ? await fitting(copy, bug, variants, costOf) : await passingAll(copy, bug, variants);
+      const passing = reported ? await fitting(copy, bug, variants, reported) : await passingAll(copy, bug, variants);
       const ranked = await rank(copy, bug, passing.slice(0, maxPassing));
       fixes.push(...(await passingTests(copy, bug, ranked, fixes)));
     }
@@ -120,17 +125,24 @@ async function fitting(
   copy: ProjectFolder,
   bug: BugContext,
   mutations: readonly Mutation[],
-  costOf: ResultCost,
+  reported: ReportedResult,
 ): Promise<Passing[]> {
   const { files, examples, sources } = bug;
   const base = unchanged(bug);
   const variants = [base, ...mutations];
-  const results = await runVariants(copy, { files, variants, examples, sources, withText: true, seconds: seconds.tier });
+  const results = await runVariants(copy, {
+    files,
+    variants,
+    examples,
+    sources,
+    withText: true,
+    seconds: seconds.tier,
+  });
   const resultOf = (variant: Variant) => /^gives (.*)/s.exec(results.get(variant)?.[0]?.text ?? "")?.[1];
   const before = resultOf(base);
   const found = mutations.flatMap((mutation) => {
     const text = resultOf(mutation);
-    const cost = before && text ? costOf(before, text) : undefined;
+    const cost = before && text ? reported.cost(before, text) : undefined;
     return text && cost !== undefined ? { ...mutation, cost: mutation.cost + cost, result: { text, cost } } : [];
   });
   for (const [path, text] of Object.entries(files)) await copy.files.write(path, text);

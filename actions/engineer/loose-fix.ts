@@ -32,7 +32,7 @@ export async function fixSymptom(
   // No result equals this, so every result is reported.
   const bug = await describeBug(work, [{ ...call, expects: "value", expected: '["?"]' }], [], true);
   if (!bug) return undefined;
-  const { fixes } = await searchLines(work, bug, (before, after) => reported.cost(before, after));
+  const { fixes } = await searchLines(work, bug, reported);
   const [best, rival] = fixes;
   if (!best) return undefined;
   const isExact = best.result?.cost === fitCosts.exact;

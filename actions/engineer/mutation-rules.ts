@@ -116,6 +116,7 @@ export const rules: readonly Rule[] = [
   [2, re`(?<!\bfor [\w, ]+)(?<= )(in|is) (?!not)`, ([, word]) => [word === "in" ? "not in " : "is not "]],
   [3, re`(?<=[=(,] ?|return )TERM`, ([term]) => [`-${term}`]],
   [1.2, re`(?<=key=lambda \w+: (?:\((?:ARGUMENT, )*)?)TERM`, ([term]) => [`-${term}`]],
+  [1.5, re`(?<=[ (]-[\w.[\]"']+,(?:.*,)? )TERM|(?<=[ (])TERM(?=,(?:.*,)? -[a-z])`, ([term]) => [`-${term}`]],
   // Brackets.
   [1.5, re`(?<![\w$)\]])\((INNER)\)(?= ?[*/%])|(?<=[-*/%] ?)\((INNER)\)`, ([, one, other]) => [`${one}${other}`]],
   [

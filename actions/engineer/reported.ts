@@ -9,9 +9,20 @@ const yesOrNo = /^(true|false)$/i;
 const zeroWords = /\b(nothing|free|none|no|empty|missing)\b/i;
 export const crashWords =
   /crash|error|exception|\brais|\bthrow|\bthrew|\bbl[oe]ws?\b|\bdies\b|traceback|overflow|recurs|\bfails?\b/i;
-export const hangWords = /\bhangs?\b|\bhung\b|forever|\bnever (?:returns|ends|finish|stops|complet|terminat|comes back)|endless|infinite|freez|stuck|\bspins?\b|times? out/i;
+export const hangWords =
+  /\bhangs?\b|\bhung\b|forever|\bnever (?:returns|ends|finish|stops|complet|terminat|comes back)|endless|infinite|freez|stuck|\bspins?\b|times? out/i;
 const cues =
   /\b(?:(?<wanted>should|must|ought|expect\w*|correct|right|want\w*|belongs?)|(?<contrast>instead of|rather than|not)|(?<seen>gives|gave|yields|gets?|got|returns|returned|says|shows|shown|c[ao]mes? (?:out|back|to)|reported|charge[sd]|costs|but))\b/gi;
+const resultLead =
+  "(?:as|instead of|rather than|not|be|gives|returns|shows|prints|says|get|got|[Ee]xpected:?|Actual:) ";
+/** After a word such as "shows", a name, a code or the text in backticks is a value too. */
+const valueStart = new RegExp(
+  [
+    `(?<word>(?<=\\b${resultLead}\`)[^\`(\\n]+(?=\`)|(?<=\\b${resultLead})\\d*[A-Z]\\w*(?<=\\w\\w)(?![\\w(]))`,
+    /(?<![\w.-])(?:[-\d"'“[{$]|(?<=(?:be|is|costs?|charged|pays?) )(?:free|nothing)\b)/.source,
+  ].join("|"),
+  "g",
+);
 const maxDepth = 3;
 
 /** A value in a report, and what the words before it say about it. */
@@ -56,13 +67,13 @@ function appearsIn(report: string, code: string): boolean {
 export function findReportedValues(report: string, language: Language): ReportedValue[] {
   const values: ReportedValue[] = [];
   let end = 0;
-  for (const { index } of report.matchAll(
-    /(?<![\w.-])(?:[-\d"'“[{$]|(?<=(?:be|is|costs?|charged|pays?) )(?:free|nothing)\b)/g,
-  )) {
+  for (const { index, groups } of report.matchAll(valueStart)) {
     const rest = report.slice(index);
     // A date or an amount of money is a string, though prose gives it no quotes.
     const bare = /^(?:\d+[-:/]\d[\d:/-]*(?<!-)|\$\d[\d,]*\.\d\d)/.exec(rest)?.[0];
-    const value = index < end ? undefined : (bare ?? (/^[a-z]/.test(rest) ? "0" : valueAt(rest, language)));
+    const word = groups?.word && !isValue(groups.word, language) ? groups.word : undefined;
+    const value =
+      index < end ? undefined : (word ?? bare ?? (/^(free|nothing)/.test(rest) ? "0" : valueAt(rest, language)));
     if (!value) continue;
     const before =
       report
@@ -74,7 +85,7 @@ export function findReportedValues(report: string, language: Language): Reported
     const isCondition = /\b(from|for|with|over|under|above|below|when|if) \W*$/.test(before);
     const isLate = /^`? (?:is|was) (?:expected|correct|right)\b/.test(report.slice(end));
     values.push({
-      value: bare ? `"${bare}"` : inLanguage(value, language),
+      value: word || bare ? JSON.stringify(value) : inLanguage(value, language),
       stance: isLate ? "wanted" : isCondition ? undefined : found.at(-1),
     });
   }
@@ -208,18 +219,18 @@ export function guessedCase(run: ExampleResult, report: string, isNamed: boolean
   return isNamed || isRare(wrong, valuesIn(call)) ? found : undefined;
 }
 
-/**
- * The case with the most values from the report and the fewest others. Undefined for a tie between different values.
- */
-export function closestTo(report: string, cases: readonly Example[]): Example | undefined {
+/** The case with the most values from the report and the fewest others. `isTie` if other values fit as well. */
+export function closestTo(report: string, cases: readonly Example[]): { best?: Example; isTie: boolean } {
   const [best, ...others] = cases
     .map((example) => {
       const values = [...new Set(valuesIn([...(example.setup ?? []), example.code].join("\n")))];
-      const own = values.filter((value) => appearsIn(report, number.test(value) ? value : `"${value}"`));
+      const own = values.filter(
+        (value) => value !== example.expected && appearsIn(report, number.test(value) ? value : `"${value}"`),
+      );
       return { example, own: String(own.toSorted()), score: own.length - (values.length - own.length) / 10 };
     })
     .sort((a, b) => b.score - a.score);
-  return others.some(({ own, score }) => score === best?.score && own !== best.own) ? undefined : best?.example;
+  return { best: best?.example, isTie: others.some(({ own, score }) => score === best?.score && own !== best.own) };
 }
 
 /**

@@ -23,7 +23,7 @@ import {
 } from "./reported.js";
 import { extractReplyCode, optionsFor } from "./samples.js";
 import { buildBrief, type Work } from "./work.js";
-import { blocksIn, callsIn, commandsIn, proseAround } from "./written.js";
+import { callsIn, commandsIn, proseAround } from "./written.js";
 
 const samples = 3;
 const maxCases = 3;
@@ -125,10 +125,7 @@ async function reproduce(work: Work, language: Language, project: Interface): Pr
   const sure = [...last, ...written].find(({ isSeen }) => isSeen) ?? last[0];
   if (sure) return { symptom: sure.symptom };
 
-  const values = [
-    ...blocksIn(request).flatMap((text) => [JSON.stringify(text), JSON.stringify(text.split("\n"))]),
-    ...argumentsIn(request, language, project.strings),
-  ];
+  const values = argumentsIn(request, language, project.strings);
   if (values.length === 0) return { symptom: written[0]?.symptom };
   const guessed = await guess(work, guessesFrom([...calls, ...project.templates], values, language), language);
   if (guessed.reproduced) return guessed;
@@ -195,18 +192,19 @@ async function guess(work: Work, calls: readonly Example[], language: Language):
   const results = await runInCopy(work, calls);
   const withConversions = [request, ...conversionsIn(request, language)].join(" ");
   const found = results.flatMap((run) => guessedCase(run, request, isNamedIn(request, run.example.code)) ?? []);
-  const best = closestTo(withConversions, found);
-  const reproduced = best && (await firstFailing(work, [best]));
+  const { best, isTie } = closestTo(withConversions, found);
+  const reproduced = best && !isTie ? await firstFailing(work, [best]) : undefined;
+  if (reproduced || !work.isSmall) return { reproduced };
   const reported = new ReportedResult(request, language);
-  if (reproduced || !work.isSmall || !reported.hasWanted) return { reproduced };
+  if (best) return { symptom: { call: best, reported, isGuess: true } };
   const showing = results.filter((run) => {
     const { setup = [], code } = run.example;
     const wrong = reported.wrongValueIn(actualResult(run) ?? "", [...setup, code].join("\n"));
-    return wrong !== undefined && (isNamedIn(request, code) || isRare(`"${wrong}"`, []));
+    if (wrong === undefined) return false;
+    const signs = [isNamedIn(request, code), isRare(`"${wrong}"`, [])];
+    return reported.hasWanted ? signs.some(Boolean) : signs.every(Boolean);
   });
-  const call = closestTo(
-    withConversions,
-    showing.map(({ example }) => example),
-  );
+  const examples = showing.map(({ example }) => example);
+  const call = closestTo(withConversions, examples).best;
   return { symptom: call && { call, reported, isGuess: true } };
 }

@@ -46,7 +46,11 @@ export async function workInStages(work: Work, design: Design, tasks: Tasks["tas
   // The project's tests check a fix, so a model that is this weak must not rewrite them.
   const keepsTests = project.origin && !work.isPerson && isBugReport(ctx, project.request);
   const planned = tasks.length > 0 ? tasks : sortByDependency(plan, []);
-  const drafted = await draftFiles(work, plan, planned.filter(({ file }) => !(keepsTests && isTest(file))));
+  const drafted = await draftFiles(
+    work,
+    plan,
+    planned.filter(({ file }) => !(keepsTests && isTest(file))),
+  );
   const found = await repair(work, examples, drafted, samples - 1);
   return toWorkResult([...manifest, ...drafted, ...(found?.written ?? [])], found ?? {});
 }

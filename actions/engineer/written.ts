@@ -5,7 +5,9 @@ import { scanRequest } from "../checks/examples/scan.js";
 import { assignedNames } from "../checks/examples/session.js";
 import { afterBracket, afterCall, inLanguage, namesIn, valueAt } from "../checks/examples/syntax.js";
 import { shellQuote } from "../checks/use/command-line.js";
-import type { Template } from "./guesses.js";
+
+/** A call with its set-up. In a guess, its values may be replaced, and `HOLE` stands for an argument of any type. */
+export type Template = Pick<Example, "setup" | "code">;
 
 const maxCalls = 12;
 const maxInputs = 4;
@@ -17,6 +19,11 @@ export function blocksIn(report: string): string[] {
     const margin = Math.min(...(indented.match(/^[ \t]+/gm) ?? [""]).map(({ length }) => length));
     return fenced ?? indented.replace(new RegExp(`^[ \\t]{${margin}}`, "gm"), "").trimEnd();
   });
+}
+
+/** A report without its blocks of several lines. */
+export function withoutBlocks(report: string): string {
+  return report.replace(block, (text) => (blocksIn(text)[0]?.includes("\n") ? "" : text));
 }
 
 /** A report without the code and the input of a call. */

@@ -16,7 +16,11 @@ export interface Variant {
 }
 
 /** Equal results have the same `digest`. "crashed" is an error or a timeout. */
-const outcomeSchema = z.object({ is: z.enum(["passed", "wrong", "crashed"]), digest: z.string(), text: z.string().optional() });
+const outcomeSchema = z.object({
+  is: z.enum(["passed", "wrong", "crashed"]),
+  digest: z.string(),
+  text: z.string().optional(),
+});
 export type VariantOutcome = z.infer<typeof outcomeSchema>;
 const reportSchema = z.array(z.tuple([z.int(), z.array(outcomeSchema)]));
 
@@ -195,7 +199,15 @@ function work(next) {
  */
 export async function runVariants<Each extends Variant>(
   copy: ProjectFolder,
-  { files, variants, examples, sources, onlyPassing = false, withText, seconds }: VariantRun & { variants: readonly Each[] },
+  {
+    files,
+    variants,
+    examples,
+    sources,
+    onlyPassing = false,
+    withText,
+    seconds,
+  }: VariantRun & { variants: readonly Each[] },
 ): Promise<Map<Each, VariantOutcome[]>> {
   const language = examples[0]?.language;
   if (!language || variants.length === 0) return new Map();
