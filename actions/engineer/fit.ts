@@ -44,12 +44,14 @@ export class ReportedResult {
     return this.#wanted.length > 0;
   }
 
-  /** The reported wrong value that a result contains, unless it comes straight from the `call`. */
+  /** The reported wrong value that a result contains, unless the `call` has it too, on any scale. */
   wrongValueIn(result: string, call = ""): string | undefined {
     const [own, given] = [tokensOf(result), tokensOf(call)];
+    const isIn = (text: Tokens, value: Tokens): boolean => positionsOf(value, text).length > 0;
+    const seen = this.#seen.filter((value) => !scales.some((scale) => isIn(given, scaled(value, scale))));
     return scales
-      .flatMap((scale) => this.#seen.map((value) => scaled(value, scale)))
-      .find((value) => positionsOf(value, own).length > 0 && positionsOf(value, given).length === 0)
+      .flatMap((scale) => seen.map((value) => scaled(value, scale)))
+      .find((value) => isIn(own, value))
       ?.join(" ");
   }
 

@@ -19,7 +19,6 @@ import {
   narrowed,
   reportedCase,
   valueShape,
-  valuesIn,
 } from "./reported.js";
 import { extractReplyCode, optionsFor } from "./samples.js";
 import { buildBrief, type Work } from "./work.js";

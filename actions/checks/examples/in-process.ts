@@ -7,7 +7,7 @@ import { maskStrings, splitTopLevel } from "./syntax.js";
  * Starting a program takes too long to do it for thousands of variants. So the variant workers have `run_program`, which
  * runs it in their own process. Each step is a shell command, then the program and arguments that get its output as input.
  */
-export const pythonProgramRunner = String.raw`
+export const pythonProgramRunner = `
 import runpy, shutil, subprocess
 def run_program(steps, check):
     before, home = set(os.listdir(root)), os.path.join(root, ".home")
