@@ -84,8 +84,8 @@ export class ReportedResult {
     const untold = added.filter((token) => !this.#words.has(token));
     if (untold.some((token) => /^(nan|undefined|infinity)$/.test(token))) return undefined;
     const keepsWrong = seen.length > 0 && seen.every((value) => change(value) >= 0);
-    // A fix leaves most of a long result as it is.
-    const doubts = Number(keepsWrong) + Math.floor((2 * untold.length) / Math.max(before.length, 4));
+    // A fix rarely changes many values that the report does not mention.
+    const doubts = Number(keepsWrong) + Math.min(3, Math.max(0, untold.length - 1) / 2);
     if (gained.length > 0) return fitCosts.hasWanted + doubts + Number(!hasAll);
     if (!wanted.every(isIn) || !hasAll) return undefined;
     const ofNew = untold.length === 0 ? fitCosts.hasReportsWords : fitCosts.other;
