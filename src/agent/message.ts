@@ -103,6 +103,7 @@ export function authorOf(
 /** From outside an action, a whole message keeps its identity. What an action writes is always a new one. */
 export function toMessage(input: MessageInput, author?: Author): Message {
   if (!author && isMessage(input)) return input as Message;
+  if (author && typeof input === "string") return textMessage(input, author);
   const given = isMessage(input) ? withoutDefaults(input) : input;
   const fields = typeof given === "string" ? { content: given } : checkOptions(fieldsSchema, given, "A message");
   const data = fields.data === undefined ? undefined : copyJson(fields.data, "The message's data", { freeze: true });
@@ -121,6 +122,11 @@ export function toMessage(input: MessageInput, author?: Author): Message {
     sent_from: author?.name ?? addressesOf(fields.sent_from)[0] ?? "",
     send_to: addresses.length > 0 ? addresses : (author?.send_to ?? toEveryone),
   });
+}
+
+/** The usual message, which needs no checks. */
+function textMessage(content: string, { name, profile, action, send_to = toEveryone }: Author): Message {
+  return sealed({ id: newId(), content, role: profile || "assistant", cause_by: action, sent_from: name, send_to });
 }
 
 /** A message's fields, less those that were only filled in for lack of an author. */

@@ -1,6 +1,7 @@
 import { withinSizeLimit } from "../store/errors.js";
 import type { RunStore } from "../store/store.js";
 import type { Entry, FinishedStep, NewEntry } from "./entries.js";
+import { segmentsIn } from "./paths.js";
 
 interface ResultNode {
   finished?: FinishedStep;
@@ -41,9 +42,12 @@ export class Journal {
   }
 
   /** Writes an entry and applies it. It never throws over the store: see `failure`. */
-  append(fields: NewEntry, began?: number): Promise<void> | undefined {
+  append({ kind, path, value, usage, prompt, from, stamp }: NewEntry, began?: number): Promise<void> | undefined {
     const time = Date.now();
-    const entry: Entry = { n: this.length + 1, time, took: (began && time - began) || undefined, ...fields };
+    const took = (began && time - began) || undefined;
+    // Every field is named, since V8 is faster when all entries have one shape.
+    const fields = { n: this.length + 1, time, took, kind, path, value, usage, prompt, from, stamp };
+    const entry = fields satisfies Record<keyof Entry, unknown> as Entry;
     const written = this.#write(entry);
     this.apply(entry);
     return written;
@@ -91,7 +95,7 @@ export class Journal {
   /** Keeps a step's result. The results of the steps inside it are no longer needed. */
   setResult(finished: FinishedStep): void {
     let node = this.#results;
-    for (const name of finished.path.split("/")) {
+    for (const name of segmentsIn(finished.path)) {
       node.children ??= new Map();
       const child = node.children.get(name) ?? {};
       node.children.set(name, child);
@@ -135,7 +139,7 @@ export class Journal {
 
   #find(path: string): ResultNode | undefined {
     let node: ResultNode | undefined = this.#results;
-    if (path !== "") for (const name of path.split("/")) node = node?.children?.get(name);
+    if (path !== "") for (const name of segmentsIn(path)) node = node?.children?.get(name);
     return node;
   }
 

@@ -1,6 +1,11 @@
 /** A step's name as it stands in a path. */
 export function segmentOf(name: string): string {
-  return name.replace(/[%/]/g, encodeURIComponent);
+  return /[%/]/.test(name) ? name.replace(/[%/]/g, encodeURIComponent) : name;
+}
+
+/** Most paths have one segment, and `split` is slow. */
+export function segmentsIn(path: string): string[] {
+  return path.includes("/") ? path.split("/") : [path];
 }
 
 export function joinPath(parent: string, name: string): string {

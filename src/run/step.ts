@@ -106,7 +106,8 @@ export class Step<Services = unknown> {
 
   /** A role's step begins before `think` has picked the action. */
   setAction(action: string): void {
-    this.#place = { ...this.#place, action };
+    // Spread syntax is many times slower when it adds a field.
+    this.#place = Object.assign({}, this.#place, { action });
   }
 
   /** Whether further steps may start in here. */

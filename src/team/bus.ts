@@ -58,7 +58,9 @@ export class Bus {
       if (place && this.#reporter.listening) envelope.deliveries = [];
       this.#toRoles.next(envelope);
     }
-    if (place && envelopes.length > 0) this.#delivered.next({ envelopes, place });
+    if (!place || envelopes.length === 0) return;
+    if (this.#reporter.listening || this.#toUsers.observed) this.#delivered.next({ envelopes, place });
+    else for (const { message } of envelopes) this.#checkAddresses(message);
   }
 
   /** Tells subscribers of a message, and no role. */
@@ -69,8 +71,12 @@ export class Bus {
   #report({ message, deliveries = [] }: Envelope, place: Place): void {
     for (const [role, outcome] of deliveries)
       this.#reporter.emit({ ...place, role }, { type: "delivery", messageId: message.id, outcome });
-    for (const address of message.send_to) if (!this.#addresses.has(address)) this.#warnOfAddress(message, address);
+    this.#checkAddresses(message);
     this.announce(message);
+  }
+
+  #checkAddresses(message: Message): void {
+    for (const address of message.send_to) if (!this.#addresses.has(address)) this.#warnOfAddress(message, address);
   }
 
   #warnOfAddress({ sent_from, cause_by }: Message, address: string): void {

@@ -67,6 +67,11 @@ export class TeamState {
     return true;
   }
 
+  /** With the node that the team runs in, if it does. */
+  placeOf(place: Place): Place {
+    return this.nesting ? { ...this.nesting.place, ...place } : place;
+  }
+
   add(role: Member): RoleState {
     const member = new RoleState(role, this.run);
     const before = this.absent.get(role.name);
@@ -176,6 +181,6 @@ export class TeamState {
   }
 
   #send(envelopes: readonly Envelope[]): void {
-    this.bus.send(envelopes, this.recovery ? undefined : { ...this.nesting?.place, round: this.round });
+    this.bus.send(envelopes, this.recovery ? undefined : this.placeOf({ round: this.round }));
   }
 }

@@ -31,7 +31,7 @@ export async function runTurn(
   const { reporter } = team.run;
   const turn = member.turn as Turn;
   if (turn.finished) return;
-  const place = { ...team.nesting?.place, role: member.role.name, round: turn.round };
+  const place = team.placeOf({ role: member.role.name, round: turn.round });
   if (reporter.listening) reporter.emit(place, { type: "turnStart", news: turn.news.map(({ id }) => id) });
   async function takeActions(): Promise<void> {
     while (!turn.finished) {
@@ -81,7 +81,9 @@ class ActionAttempt {
   }
 
   async #thinkAndAct(step: AgentStep): Promise<StepResult<EntryValues["action"]>> {
-    const [member, role, { news, taken }] = [this.#member, this.#role, this.#turn];
+    const member = this.#member;
+    const { role } = member;
+    const { news, taken } = this.#turn;
     const committedLength = member.beginAction();
     const { reply, plan, isOver } = await (role.mode === "plan_and_act"
       ? advancePlan(role, news, taken === 0, (...args) => this.#perform(step, ...args), step.run.secrets.scrub)
@@ -90,7 +92,7 @@ class ActionAttempt {
     const remembered = logOf(role.memory)
       .after(committedLength)
       .filter((message) => message !== this.#returned);
-    const sent = this.#contexts.flatMap((ctx) => ctx.sent);
+    const sent = this.#contexts.reduce<Message[]>((all, ctx) => all.concat(ctx.sent), []);
     const value = {
       role: role.name,
       action: this.#action?.name,
@@ -105,7 +107,8 @@ class ActionAttempt {
   }
 
   async #react(step: AgentStep): Promise<Move> {
-    const [role, { next, taken }] = [this.#role, this.#turn];
+    const role = this.#role;
+    const { next, taken } = this.#turn;
     const action =
       role.actions.find(({ name }) => name === next) ?? fixedAction(role, taken) ?? (await this.#think(step));
     const reply = action && (await this.#perform(step, action, (ctx) => role.act(ctx, action)));

@@ -169,9 +169,9 @@ function trySerialize(value: unknown): Buffer | undefined {
 }
 
 function ownFields(role: Actor, builtIn: ReadonlySet<string>): [string, unknown][] {
-  const fields: [string, unknown][] = [];
-  for (const key of Object.keys(role)) if (!builtIn.has(key)) fields.push([key, Reflect.get(role, key)]);
-  return fields;
+  return Object.keys(role)
+    .filter((key) => !builtIn.has(key))
+    .map((key) => [key, Reflect.get(role, key)]);
 }
 
 function isContainer(value: unknown): value is object {

@@ -1,9 +1,11 @@
 import type { Run } from "../../run/run.js";
 import { TroupeError } from "../../util/errors.js";
-import { copyJson, tryJson } from "../../util/json.js";
+import { copyJson, isSameJson, tryJson } from "../../util/json.js";
 import { applyPatch, diffJson, type Patch } from "../../util/json-patch.js";
 import { applyEdit } from "../../util/text-diff.js";
 import type { Change } from "../entries.js";
+
+const empty = {};
 
 /** A frozen JSON value of which the journal has only the changes. */
 export class SavedValue {
@@ -31,6 +33,8 @@ export class SavedValue {
 
   /** Undefined if `next` is the same. Throws if it is not JSON. */
   changeTo(next: unknown): Patch | undefined {
+    // Most roles have no state.
+    if (isSameJson(empty, next) && isSameJson(empty, this.#value)) return undefined;
     const { isSavedDifferently, canSaveApart } = this.#run.secrets;
     return diffJson(this.#value, next, { field: this.#name, keepWhole: isSavedDifferently, canAppend: canSaveApart });
   }
