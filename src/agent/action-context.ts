@@ -13,6 +13,7 @@ import { cellSchema } from "../tools/sandbox/python-session.js";
 import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
 import type { Files } from "../tools/workspace.js";
 import { messageOf, TroupeError } from "../util/errors.js";
+import { andThen, callAsAsync, type MaybePromise } from "../util/maybe-promise.js";
 import { UnawaitedCalls } from "../util/unawaited-calls.js";
 import { check, checkOptions, functionOf } from "../util/validate.js";
 import type {
@@ -74,6 +75,8 @@ export class StepContext implements ActionContext {
   readonly sent: Message[] = [];
   /** What schemas have given this action, which it may return. */
   readonly parsed = new ParsedValues();
+  /** What the action's code has returned. */
+  returned: ActionResult = undefined;
   readonly #caller: Caller;
   readonly #calls = new UnawaitedCalls((error) => {
     if (!this.#caller.step.run.isPause(error))
@@ -245,18 +248,23 @@ export class StepContext implements ActionContext {
   }
 
   /** Runs the user's code, which a cancel does not wait for. */
-  async runUserCode<T>(body: () => T | Promise<T>): Promise<T> {
+  runUserCode<T>(body: () => T | Promise<T>): MaybePromise<T> {
     const { step } = this.#caller;
-    const result = await step.run.cancellation.unlessAborted(withPosition({ run: step.run, step }, async () => body()));
-    this.#calls.end();
-    return result;
+    const { run } = step;
+    const work = withPosition({ run, step }, () => callAsAsync(body));
+    const isOver = !(work instanceof Promise || this.#calls.hasCalls || run.signal.aborted);
+    return andThen(isOver ? work : run.cancellation.unlessAborted(Promise.resolve(work)), (result) => {
+      this.#calls.end();
+      return result;
+    });
   }
 
   /** Runs the action's code, and turns what it returns into its message. */
   async perform(body: () => ActionResult | Promise<ActionResult>): Promise<Message | undefined> {
     const { action, role } = this.#caller;
     try {
-      const result = checkedResult(await this.runUserCode(body), this.#caller);
+      this.returned = await this.runUserCode(body);
+      const result = checkedResult(this.returned, this.#caller);
       if (result === undefined) return undefined;
       return toMessage(action?.output ? await withValidData(result, action.output, this.parsed) : result, this.author);
     } catch (error) {

@@ -12,6 +12,7 @@ import type { Middleware } from "../llm/middleware/types.js";
 import { nodeSpan } from "../run/reporting/tracing.js";
 import type { StepResult, StepSpec } from "../run/step.js";
 import type { ToolChoice } from "../tools/toolbox.js";
+import type { MaybePromise } from "../util/maybe-promise.js";
 
 /** How a node appears to a model or a person. `roles:` in a config matches its name. */
 export interface NodeIdentity {
@@ -231,9 +232,9 @@ export class GraphContext {
       try {
         const own = new StepContext(this.callerFor(identity, step, from), []);
         ctx = own;
-        const runBody = (): Promise<T> => own.runUserCode(() => body(own, () => this.#inside(step, from)));
+        const runBody = (): MaybePromise<T> => own.runUserCode(() => body(own, () => this.#inside(step, from)));
         return {
-          value: await (isNode && run.tracer ? run.tracer.span(nodeSpan(step), runBody) : runBody()),
+          value: await (isNode && run.tracer ? run.tracer.span(nodeSpan(step), async () => runBody()) : runBody()),
           onRecorded,
         };
       } catch (error) {

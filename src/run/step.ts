@@ -241,7 +241,9 @@ export class Step<Services = unknown> {
       if (spec.recordIf?.() !== false) {
         const n = journal.length + 1;
         const notes = result.notes ?? (run.store && spec.notes?.());
-        await journal.append({ kind: spec.kind, path: this.path, value: result.value, ...notes } as NewEntry, began);
+        const entry = { kind: spec.kind, path: this.path, value: result.value, ...notes } as NewEntry;
+        const written = journal.append(entry, began);
+        if (written) await written;
         result.onRecorded?.(n);
       }
       if (journal.failure) throw journal.failure;

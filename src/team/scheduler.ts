@@ -23,16 +23,15 @@ async function runRounds(team: TeamState, parent: AgentStep, { lastRound }: Sche
   while (!team.isIdle) {
     if (roundsDone(team) >= lastRound) return "limit";
     run.assertLive();
-    const members = [...team.members.values()];
-    if (!members.some((member) => member.turn)) {
-      const roles = members.filter((member) => member.hasWork).map((member) => member.role.name);
-      await team.record("turn", { round: team.round + 1, roles });
-    }
-    const turns = members.filter((member) => member.turn).map((member) => runTurn(team, parent, member));
+    const written = team.hasOpenTurn ? undefined : team.record("turn", { round: team.round + 1, roles: team.woken });
+    if (written) await written;
+    const turns: Promise<void>[] = [];
+    for (const member of team.members.values()) if (member.turn) turns.push(runTurn(team, parent, member));
     // Most rounds have one.
     await (turns.length === 1 ? turns[0] : run.settle(turns));
     await team.record("deliver", {});
-    await run.yieldToEventLoop();
+    const yielding = run.yieldToEventLoop();
+    if (yielding) await yielding;
   }
   return "done";
 }
@@ -96,9 +95,8 @@ async function runEagerly(
 
 /** The rounds that are wholly over. */
 export function roundsDone(team: TeamState): number {
-  const members = [...team.members.values()];
-  if (team.schedule === "rounds") return members.some((member) => member.turn) ? team.round - 1 : team.round;
-  return members
+  if (team.schedule === "rounds") return team.hasOpenTurn ? team.round - 1 : team.round;
+  return [...team.members.values()]
     .flatMap((member) => openRounds(team, member))
     .reduce((min, round) => Math.min(min, round - 1), team.round);
 }

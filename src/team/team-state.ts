@@ -67,6 +67,18 @@ export class TeamState {
     return true;
   }
 
+  get hasOpenTurn(): boolean {
+    for (const member of this.members.values()) if (member.turn) return true;
+    return false;
+  }
+
+  /** The names of the roles that have work. */
+  get woken(): string[] {
+    const names: string[] = [];
+    for (const member of this.members.values()) if (member.hasWork) names.push(member.role.name);
+    return names;
+  }
+
   /** With the node that the team runs in, if it does. */
   placeOf(place: Place): Place {
     return this.nesting ? { ...this.nesting.place, ...place } : place;

@@ -22,7 +22,7 @@ import type { RoleState, Turn } from "./role-state.js";
 import type { TeamState } from "./team-state.js";
 
 /** Runs a role's open turn to its end, from wherever it had got to. */
-export async function runTurn(
+export function runTurn(
   team: TeamState,
   parent: AgentStep,
   member: RoleState,
@@ -30,20 +30,20 @@ export async function runTurn(
 ): Promise<void> {
   const { reporter } = team.run;
   const turn = member.turn as Turn;
-  if (turn.finished) return;
+  if (turn.finished) return Promise.resolve();
   const place = team.placeOf({ role: member.role.name, round: turn.round });
   if (reporter.listening) reporter.emit(place, { type: "turnStart", news: turn.news.map(({ id }) => id) });
   async function takeActions(): Promise<void> {
-    while (!turn.finished) {
-      await new ActionAttempt(team, member).run(parent, place);
-      if (afterAction && !turn.finished) await afterAction();
+    try {
+      while (!turn.finished) {
+        await new ActionAttempt(team, member).run(parent, place);
+        if (afterAction && !turn.finished) await afterAction();
+      }
+    } finally {
+      reporter.emit(place, { type: "turnEnd" });
     }
   }
-  try {
-    await traced(parent, () => nodeSpan({ place }), takeActions);
-  } finally {
-    reporter.emit(place, { type: "turnEnd" });
-  }
+  return traced(parent, () => nodeSpan({ place }), takeActions);
 }
 
 /** One action of a turn. Thinking and acting are one step, so that all they change is committed or rolled back together. */
@@ -55,7 +55,6 @@ class ActionAttempt {
   /** One for `think`, if that was called, and one for the action. */
   readonly #contexts: StepContext[] = [];
   #action: Action | undefined;
-  #returned: ActionResult = undefined;
   #recalled: PromptPart | undefined;
 
   constructor(team: TeamState, member: RoleState) {
@@ -91,7 +90,7 @@ class ActionAttempt {
     // MetaGPT's habit is to remember a reply and then return it. It is remembered once.
     const remembered = logOf(role.memory)
       .after(committedLength)
-      .filter((message) => message !== this.#returned);
+      .filter((message) => message !== this.#contexts.at(-1)?.returned);
     const sent = this.#contexts.reduce<Message[]>((all, ctx) => all.concat(ctx.sent), []);
     const value = {
       role: role.name,
@@ -121,7 +120,7 @@ class ActionAttempt {
     return ownAction(this.#role, await step.run.cancellation.unlessAborted(choice));
   }
 
-  async #perform(
+  #perform(
     step: AgentStep,
     action: Action,
     body: (ctx: StepContext) => ActionResult | Promise<ActionResult>,
@@ -129,13 +128,12 @@ class ActionAttempt {
   ): Promise<Message | undefined> {
     this.#action = action;
     step.setAction(action.name);
-    if (this.#mustRecall) await this.#recall(step, task);
-    const ctx = this.#newContext(step, task);
-    if (action.output) this.#noteParsedData(ctx, action);
-    return await ctx.perform(async () => {
-      this.#returned = await body(ctx);
-      return this.#returned;
-    });
+    const perform = (): Promise<Message | undefined> => {
+      const ctx = this.#newContext(step, task);
+      if (action.output) this.#noteParsedData(ctx, action);
+      return ctx.perform(() => body(ctx));
+    };
+    return this.#mustRecall ? this.#recall(step, task).then(perform) : perform();
   }
 
   get #mustRecall(): boolean {

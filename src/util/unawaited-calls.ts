@@ -20,6 +20,7 @@ class Watched<T> extends Promise<T> {
  * an unhandled rejection. So a rejection is reported only if nothing has awaited it by the end of the action.
  */
 export class UnawaitedCalls {
+  hasCalls = false;
   readonly #onIgnored: (error: unknown) => void;
   #checks: (() => void)[] | undefined = [];
 
@@ -29,6 +30,7 @@ export class UnawaitedCalls {
 
   watch<Args extends unknown[], T>(call: (...args: Args) => Promise<T>): (...args: Args) => Promise<T> {
     return (...args) => {
+      this.hasCalls = true;
       const promise = new Watched<T>((resolve) => resolve(call(...args)));
       Promise.prototype.then.call(promise, undefined, (error) => {
         const check = (): void => (promise.isAwaited ? undefined : this.#onIgnored(error));
@@ -40,7 +42,7 @@ export class UnawaitedCalls {
   }
 
   end(): void {
-    for (const check of this.#checks ?? []) check();
+    if (this.hasCalls) for (const check of this.#checks ?? []) check();
     this.#checks = undefined;
   }
 }

@@ -4,11 +4,11 @@ import { TroupeError } from "../../util/errors.js";
 import { copyJson, ownField, setField } from "../../util/json.js";
 import type { Patch } from "../../util/json-patch.js";
 import { applyPatch } from "../../util/json-patch.js";
+import { andThen } from "../../util/maybe-promise.js";
 import type { Secrets } from "../../util/secrets.js";
 import { check, didYouMean, listOf } from "../../util/validate.js";
 import type { GraphContext, NodeIdentity } from "../graph-context.js";
 import { checkRecord, type Fields, type KeyMap } from "../keys.js";
-import { andThen } from "../maybe-promise.js";
 import type { NodeInput, NodeResult } from "../node.js";
 import {
   BaseNode,
