@@ -152,13 +152,13 @@ export class FolderRunStore implements RunStore {
   append(record: string): undefined {
     const owned = this.#owned;
     if (!owned) throw this.#toError("save", new Error("the store is not open"));
-    const bytes = Buffer.byteLength(record);
-    if (record.includes('"usage":')) owned.reserve.noteAnswerSize(bytes);
+    if (record.includes('"usage":')) owned.reserve.noteAnswerSize(Buffer.byteLength(record));
     for (;;) {
       try {
         owned.writer ??= new JournalWriter(this.#file(journalName), owned.run, this.#known?.end);
         return void owned.writer.append(record);
       } catch (error) {
+        const bytes = Buffer.byteLength(record);
         if (isDiskFull(error) && owned.reserve.free(bytes)) continue;
         if (isDiskFull(error)) owned.reserve.requireForResume(bytes);
         throw this.#toError("save", error);

@@ -37,7 +37,12 @@ const emptyJournal: JournalEnd = { bytes: 0, checksum: 0 };
 
 // Each checksum continues the one before, so a lost or moved line is noticed as well as a changed one.
 function checksumSuffix(checksum: number): string {
-  return `,"crc":"${checksum.toString(16).padStart(8, "0")}"}`;
+  return `,"crc":"${hexOf(checksum >>> 16)}${hexOf(checksum & 0xffff)}"}`;
+}
+
+/** Four digits at a time, since `toString(16)` is slow for a number of 32 bits. */
+function hexOf(half: number): string {
+  return half.toString(16).padStart(4, "0");
 }
 
 /** The complete records after `from`. */
