@@ -252,7 +252,7 @@ export class StepContext implements ActionContext {
     const { step } = this.#caller;
     const { run } = step;
     const work = withPosition({ run, step }, () => callAsAsync(body));
-    const isOver = !(work instanceof Promise || this.#calls.hasCalls || run.signal.aborted);
+    const isOver = !(work instanceof Promise || this.#calls.hasCalls || run.cancellation.isAborted);
     return andThen(isOver ? work : run.cancellation.unlessAborted(Promise.resolve(work)), (result) => {
       this.#calls.end();
       return result;

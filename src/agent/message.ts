@@ -96,8 +96,8 @@ export function authorOf(
   { name, profile }: Pick<Author, "name" | "profile">,
   action?: { readonly name: string; readonly send_to?: Named | readonly Named[] },
 ): Author {
-  const send_to = addressesOf(action?.send_to).map((address) => (address === oneself ? name : address));
-  return { name, profile, action: action?.name ?? name, send_to: send_to.length > 0 ? send_to : undefined };
+  const to = action?.send_to && addressesOf(action.send_to).map((address) => (address === oneself ? name : address));
+  return { name, profile, action: action?.name ?? name, send_to: to && to.length > 0 ? to : undefined };
 }
 
 /** From outside an action, a whole message keeps its identity. What an action writes is always a new one. */

@@ -135,7 +135,7 @@ export class PendingQuestions {
     if (kind === "withdrawn") this.#close((question) => question.path === value.path);
     if (path === undefined) return;
     // A step has finished without the answer, as after a timeout of the user's own.
-    this.#close((question) => question.path === path || question.path.startsWith(`${path}/`));
+    if (this.#open.size > 0) this.#close((question) => question.path === path || question.path.startsWith(`${path}/`));
     if (this.#answers.size > 0) this.#reportUnused((step) => step.path.startsWith(`${path}/`));
   }
 

@@ -2,6 +2,8 @@ import { setMaxListeners } from "node:events";
 
 /** Tells a run's work of a cancel. Each start of the run has a new signal. */
 export class Cancellation {
+  /** As `signal.aborted`, which is too slow to read several times in each step. */
+  isAborted = false;
   readonly #listeners = new Set<() => void>();
   #controller = new AbortController();
 
@@ -12,8 +14,10 @@ export class Cancellation {
   /** Starts afresh, and cancels with `reason` when the user's signal fires. Returns the way to stop following it. */
   follow(signal: AbortSignal | undefined, reason: () => Error): () => void {
     this.#controller = new AbortController();
+    this.isAborted = false;
     setMaxListeners(0, this.signal);
     const abort = (): void => {
+      this.isAborted = true;
       this.#controller.abort(reason());
       for (const cancel of this.#listeners) cancel();
     };
@@ -24,7 +28,7 @@ export class Cancellation {
 
   /** Calls `cancel` if the run is cancelled. Returns the way to stop listening. */
   onAbort(cancel: () => void): () => void {
-    if (this.signal.aborted) cancel();
+    if (this.isAborted) cancel();
     this.#listeners.add(cancel);
     return () => this.#listeners.delete(cancel);
   }

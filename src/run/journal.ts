@@ -1,7 +1,6 @@
 import { withinSizeLimit } from "../store/errors.js";
 import type { RunStore } from "../store/store.js";
 import type { Entry, FinishedStep, NewEntry } from "./entries.js";
-import { segmentsIn } from "./paths.js";
 
 interface ResultNode {
   finished?: FinishedStep;
@@ -94,13 +93,7 @@ export class Journal {
 
   /** Keeps a step's result. The results of the steps inside it are no longer needed. */
   setResult(finished: FinishedStep): void {
-    let node = this.#results;
-    for (const name of segmentsIn(finished.path)) {
-      node.children ??= new Map();
-      const child = node.children.get(name) ?? {};
-      node.children.set(name, child);
-      node = child;
-    }
+    const node = this.#findOrCreate(finished.path);
     node.finished = finished;
     node.children = undefined;
   }
@@ -117,7 +110,8 @@ export class Journal {
   }
 
   /** What earlier attempts at this step finished, marked as unused. Unchanged code uses all of it again. */
-  beginAttempt(path: string): FinishedStep[] {
+  beginAttempt(path: string): FinishedStep[] | undefined {
+    if (!this.#find(path)) return undefined;
     const earlier = this.finishedWithin(path);
     for (const step of earlier) this.#used.delete(step);
     return earlier;
@@ -139,7 +133,19 @@ export class Journal {
 
   #find(path: string): ResultNode | undefined {
     let node: ResultNode | undefined = this.#results;
-    if (path !== "") for (const name of segmentsIn(path)) node = node?.children?.get(name);
+    // Most paths have one segment, and `split` is slow.
+    if (!path.includes("/")) return path === "" ? node : node.children?.get(path);
+    for (const name of path.split("/")) node = node?.children?.get(name);
+    return node;
+  }
+
+  #findOrCreate(path: string): ResultNode {
+    const slash = path.lastIndexOf("/");
+    const parent = slash < 0 ? this.#results : this.#findOrCreate(path.slice(0, slash));
+    const name = path.slice(slash + 1);
+    parent.children ??= new Map();
+    const node = parent.children.get(name) ?? { finished: undefined, children: undefined };
+    parent.children.set(name, node);
     return node;
   }
 

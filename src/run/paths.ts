@@ -3,11 +3,6 @@ export function segmentOf(name: string): string {
   return /[%/]/.test(name) ? name.replace(/[%/]/g, encodeURIComponent) : name;
 }
 
-/** Most paths have one segment, and `split` is slow. */
-export function segmentsIn(path: string): string[] {
-  return path.includes("/") ? path.split("/") : [path];
-}
-
 export function joinPath(parent: string, name: string): string {
   return parent === "" ? segmentOf(name) : `${parent}/${segmentOf(name)}`;
 }

@@ -136,7 +136,7 @@ export class Run<Services = unknown> {
   /** Throws if nothing new may start: the run is cancelled, or one more answer could not be saved. */
   assertLive(): void {
     this.journal.reserve(this.requestsInFlight + 1);
-    this.signal.throwIfAborted();
+    if (this.cancellation.isAborted) throw this.signal.reason;
     if (this.journal.failure) throw this.journal.failure;
   }
 

@@ -132,11 +132,11 @@ export class RoleState {
     return this.committedLength;
   }
 
-  commit({ action, reply, sent = [], remembered = [], state, plan, more }: EntryValues["action"]): void {
+  commit({ action, reply, sent, remembered, state, plan, more }: EntryValues["action"]): void {
     const turn = this.turn as Turn;
     const memory = logOf(this.role.memory);
     this.rollBackMemory();
-    for (const message of remembered) memory.append(message);
+    if (remembered) for (const message of remembered) memory.append(message);
     if (reply) memory.append(reply);
     if (state) this.data.apply(state);
     if (plan) {
@@ -144,7 +144,7 @@ export class RoleState {
       this.#showPlan();
     }
     if (action !== undefined) turn.reply = reply;
-    for (const message of sent) turn.outbox.push(message);
+    if (sent) for (const message of sent) turn.outbox.push(message);
     turn.next = undefined;
     turn.taken += 1;
     turn.finished = !more;
