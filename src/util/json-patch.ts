@@ -27,6 +27,9 @@ interface DiffOptions {
 const minAppendedLength = 100;
 const minEditedLength = 500;
 
+/** An unfrozen copy of each list that was made by appending. The next append takes it over, and so copies only once. */
+const workingCopies = new WeakMap<readonly unknown[], unknown[]>();
+
 // Not a zod union, which would copy every value, drop a key `__proto__` and try each form at each level.
 export const patchSchema = z.custom<Patch>((value) => isPatch(value, 0), "expected a patch");
 
@@ -148,8 +151,8 @@ function diffList(
   walk: JsonWalk,
   options: DiffOptions,
 ): Patch | undefined {
-  // V8 copies a frozen array much faster than it reads one item by item.
-  const [before, after] = [[...frozen], [...given]];
+  const before = unfrozen(frozen);
+  const after = unfrozen(given);
   const shorter = Math.min(before.length, after.length);
   const start = commonPrefixLength(before, after, shorter);
   if (start === before.length && start === after.length) return undefined;
@@ -187,6 +190,20 @@ function diffList(
   return items.length === 2 && isWhole(first, before) && isAddition(second as ListPiece)
     ? (second as Patch)
     : { items };
+}
+
+/** V8 copies a frozen array much faster than it reads one item by item. */
+function unfrozen(list: readonly unknown[]): readonly unknown[] {
+  return Object.isFrozen(list) ? (workingCopies.get(list) ?? [...list]) : list;
+}
+
+function append(list: readonly unknown[], items: readonly unknown[]): readonly unknown[] {
+  const copy = workingCopies.get(list) ?? [...list];
+  workingCopies.delete(list);
+  for (const item of items) copy.push(item);
+  const longer = Object.freeze(copy.slice());
+  workingCopies.set(longer, copy);
+  return longer;
 }
 
 /** A small function of its own, so that V8 optimises it early. `Object.is` is the fastest test for the same item. */
@@ -246,8 +263,12 @@ function apply(before: unknown, patch: Patch, path: string): unknown {
   if (!("items" in patch || "add" in patch)) return frozen(patch.set, path);
   if (!Array.isArray(before)) throw misfit(path, "is not a list");
   if ("add" in patch && patch.add.length === 0) return before;
-  const old = [...before];
-  if (!("items" in patch)) return Object.freeze(old.concat((patch.add as unknown[]).map((item) => frozen(item, path))));
+  if (!("items" in patch))
+    return append(
+      before,
+      (patch.add as unknown[]).map((item) => frozen(item, path)),
+    );
+  const old = unfrozen(before);
   const parts = patch.items.map((piece) => {
     if (Array.isArray(piece)) return slice(old, piece, path);
     if (isAddition(piece)) return piece.add.map((item) => frozen(item, path));
