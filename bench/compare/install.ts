@@ -54,7 +54,9 @@ export function installPeers(): string {
 function packTroupe(into: string): string {
   const copy = join(into, "package");
   const manifest = manifestIn(checkout);
-  for (const name of [...manifest.files, "README.md", "LICENSE"])
+  // The patterns choose within dist, and `npm pack` applies them.
+  const names = manifest.files.filter((name: string) => !name.includes("/"));
+  for (const name of [...names, "README.md", "LICENSE"])
     cpSync(join(checkout, name), join(copy, name), { recursive: true });
   writeFileSync(join(copy, "package.json"), JSON.stringify({ ...manifest, scripts: {} }));
   return `../package/${npm("pack", copy).trim()}`;

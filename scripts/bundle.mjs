@@ -1,0 +1,30 @@
+// Merges the modules that tsc wrote into a few files, since Node takes longer to find and link a module than to run it.
+// Each entry point is replaced in place. Dependencies stay outside, and the code is not minified.
+import { readFileSync, rmSync } from "node:fs";
+import { isAbsolute } from "node:path";
+import { build } from "vite";
+
+const { bin, exports } = JSON.parse(readFileSync("package.json", "utf8"));
+const files = [bin.troupe, ...Object.values(exports).flatMap((entry) => entry.default ?? [])];
+const servesPage = ({ moduleIds }) => moduleIds.some((id) => id.endsWith("/inspector/server.js"));
+
+rmSync("dist/chunks", { recursive: true, force: true });
+await build({
+  configFile: false,
+  logLevel: "warn",
+  build: {
+    ssr: true,
+    target: "esnext",
+    emptyOutDir: false,
+    rolldownOptions: {
+      input: Object.fromEntries(files.map((file) => [file.replace(/^(\.\/)?dist\/|\.js$/g, ""), file])),
+      external: (id) => !id.startsWith(".") && !isAbsolute(id) && !files.includes(id),
+      output: {
+        // The name of a class is the default name of its role or action, and is saved.
+        keepNames: true,
+        // The inspector's server finds its page beside its own file.
+        chunkFileNames: (chunk) => (servesPage(chunk) ? "src/inspector/[name].chunk.js" : "chunks/[name].js"),
+      },
+    },
+  },
+});
