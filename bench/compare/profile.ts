@@ -1,6 +1,6 @@
 // Where Troupe's time goes in the workloads that have a turn or a node as their unit. docs/benchmarks.md reads it.
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import type { Profiler } from "node:inspector";
+import type { Profiler, Runtime } from "node:inspector";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { installPeers } from "./install.js";
@@ -20,24 +20,34 @@ const samples = 9;
 const parts: [string, RegExp][] = [
   ["Garbage collection", /^\(garbage collector\)/],
   ["Waiting for the disk", /^\(idle\)/],
-  ["Snapshots, at the start and the end", /run\/saver\.js|store\/files\.js/],
+  ["Snapshots, at the start and the end", /run\/saver\.js|store\/(atomic-write|snapshot-text)\.js/],
   ["Journal: checksum and `write`", /store\/journal-file\.js/],
   ["Journal: JSON, and scrubbing keys", /^#write .*run\/journal\.js/],
-  ["Checking the graph before it runs", /^#sound /],
+  ["Checking the graph before it runs", /^#check .*graph\/execution\.js/],
   [
     "Copying, comparing and checking results",
     /graph\/node-patches\.js|util\/(json|json-patch|json-match)\.js|\/zod\/|^structuredClone /,
   ],
   ["The workload's own code", /^(say|textFor) /],
-  ["Scheduling, steps and `ctx`", /\/dist\/src\//],
+  ["Scheduling, steps and `ctx`", /dist\/src\//],
   ["Node and V8: promises, timers and the rest", /^/],
 ];
+
+const linesByUrl = new Map<string, string[]>();
+
+/** The module that a frame's code came from. In a bundled file, a `#region` comment names it. */
+function moduleOf({ url, lineNumber }: Runtime.CallFrame): string {
+  if (!url.includes("/dist/") || url.includes("/node_modules/")) return url;
+  const lines = linesByUrl.get(url) ?? readFileSync(new URL(url), "utf8").split("\n");
+  linesByUrl.set(url, lines);
+  return lines.findLast((line, at) => at <= lineNumber && line.startsWith("//#region ")) ?? url;
+}
 
 function addTimes({ nodes, samples = [], timeDeltas = [] }: Profiler.Profile, times: number[]): void {
   const partByNode = new Map<number, number>();
   // A profile lists each node after its parent.
   for (const { id, callFrame, children = [] } of nodes) {
-    const frame = `${callFrame.functionName} ${callFrame.url}`;
+    const frame = `${callFrame.functionName} ${moduleOf(callFrame)}`;
     const own = /node:inspector/.test(frame) ? -1 : parts.findIndex(([, pattern]) => pattern.test(frame));
     const part = Math.min(own, partByNode.get(id) ?? own);
     for (const each of [id, ...children]) partByNode.set(each, part);
