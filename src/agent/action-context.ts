@@ -8,24 +8,14 @@ import { withPosition } from "../run/run.js";
 import { zodTypeSchema } from "../structured/json-schema.js";
 import { ParsedValues } from "../structured/parsed.js";
 import { customReader, type Reader, schemaReader } from "../structured/reader.js";
-import type { Program } from "../tools/sandbox/program.js";
 import { cellSchema } from "../tools/sandbox/python-session.js";
-import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
+import { toolChoicesSchema } from "../tools/toolbox.js";
 import type { Files } from "../tools/workspace.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { andThen, callAsAsync, type MaybePromise } from "../util/maybe-promise.js";
 import { UnawaitedCalls } from "../util/unawaited-calls.js";
 import { check, checkOptions, functionOf } from "../util/validate.js";
-import type {
-  Action,
-  ActionContext,
-  ActionResult,
-  Actor,
-  AskOptions,
-  CellOptions,
-  MessageOf,
-  Prompt,
-} from "./action.js";
+import type { Action, ActionContext, ActionResult, Actor, AskOptions, MessageOf, Prompt } from "./action.js";
 import { checkedResult, innerReplies, withValidData } from "./answers/action-result.js";
 import type { Caller } from "./caller.js";
 import { currentStep, recordedEffect, recordedExec, recordedFiles } from "./effects/effect.js";
@@ -151,18 +141,19 @@ export class StepContext implements ActionContext {
     return this.history.findLast(({ cause_by }) => cause_by === cause) as MessageOf<A> | undefined;
   };
 
-  readonly ask = this.#calls.watch(async (prompt: Prompt, options: AskOptions = {}) => {
-    const { schema, parse, ...rest } = checkOptions(askOptionsSchema, options, "ctx.ask()");
-    if (schema && parse) throw new TroupeError("INVALID_ARGUMENT", "ctx.ask() takes a schema or parse, not both.");
-    if (schema && rest.partial)
-      throw new TroupeError(
-        "INVALID_ARGUMENT",
-        "ctx.ask() takes a schema or partial, not both: half of a JSON value is of no use.",
-      );
-    const answer = await this.askFor(prompt, schema ? schemaReader(schema) : parse && customReader(parse), rest);
-    this.#noteParsed(schema, answer);
-    return answer;
-  }) as ActionContext["ask"];
+  readonly ask = ((prompt: Prompt, options: AskOptions = {}) =>
+    this.#calls.watch(async () => {
+      const { schema, parse, ...rest } = checkOptions(askOptionsSchema, options, "ctx.ask()");
+      if (schema && parse) throw new TroupeError("INVALID_ARGUMENT", "ctx.ask() takes a schema or parse, not both.");
+      if (schema && rest.partial)
+        throw new TroupeError(
+          "INVALID_ARGUMENT",
+          "ctx.ask() takes a schema or partial, not both: half of a JSON value is of no use.",
+        );
+      const answer = await this.askFor(prompt, schema ? schemaReader(schema) : parse && customReader(parse), rest);
+      this.#noteParsed(schema, answer);
+      return answer;
+    })) as ActionContext["ask"];
 
   readonly publish = (message: MessageInput): void => {
     if (this.#ended) {
@@ -174,47 +165,48 @@ export class StepContext implements ActionContext {
     this.#send([toMessage(message, this.author)], this.#step);
   };
 
-  readonly run = this.#calls.watch(async (given: unknown, input?: MessageInput) => {
-    const caller = this.#here;
-    const runnable = protocolOf(given);
-    // With no input, a graph runs as an action, on the news.
-    if (runnable && (input !== undefined || runnable.kind !== "graph")) return runnable.runInside(caller, input);
-    const action = toAction(check(actionRefSchema, given, "ctx.run()"));
-    const own = input === undefined ? undefined : toMessage(input);
-    const { reply, sent } = await runInnerAction(caller, {
-      action,
-      input: own,
-      isClass: typeof given === "function",
-      perform: async (inner) => {
-        const ctx = new StepContext(inner, own ? [own] : this.news);
-        return { reply: await ctx.perform(() => action.run(ctx)), sent: ctx.sent };
-      },
-    });
-    this.#send(sent, caller.step);
-    if (reply) innerReplies.add(reply);
-    this.#noteParsed(action.output, reply?.data);
-    return reply;
-  }) as ActionContext["run"];
+  readonly run = ((given: unknown, input?: MessageInput) =>
+    this.#calls.watch(async () => {
+      const caller = this.#here;
+      const runnable = protocolOf(given);
+      // With no input, a graph runs as an action, on the news.
+      if (runnable && (input !== undefined || runnable.kind !== "graph")) return runnable.runInside(caller, input);
+      const action = toAction(check(actionRefSchema, given, "ctx.run()"));
+      const own = input === undefined ? undefined : toMessage(input);
+      const { reply, sent } = await runInnerAction(caller, {
+        action,
+        input: own,
+        isClass: typeof given === "function",
+        perform: async (inner) => {
+          const ctx = new StepContext(inner, own ? [own] : this.news);
+          return { reply: await ctx.perform(() => action.run(ctx)), sent: ctx.sent };
+        },
+      });
+      this.#send(sent, caller.step);
+      if (reply) innerReplies.add(reply);
+      this.#noteParsed(action.output, reply?.data);
+      return reply;
+    })) as ActionContext["run"];
 
-  readonly step = this.#calls.watch((...[name, effect]: Parameters<ActionContext["step"]>) =>
-    recordedEffect(this.#step, name, effect),
-  ) as ActionContext["step"];
+  readonly step = ((...[name, effect]: Parameters<ActionContext["step"]>) =>
+    this.#calls.watch(() => recordedEffect(this.#step, name, effect))) as ActionContext["step"];
 
-  readonly exec = this.#calls.watch(async (program: Program) => ({ ...(await recordedExec(this.#step, program)) }));
+  readonly exec: ActionContext["exec"] = (program) =>
+    this.#calls.watch(async () => ({ ...(await recordedExec(this.#step, program)) }));
 
-  readonly runCell = this.#calls.watch(async (code: string, options: CellOptions = {}) =>
-    runCell(
-      toolCallerOf(this.#here),
-      check(z.string(), code, "The code of ctx.runCell()"),
-      checkOptions(cellOptionsSchema, options, "ctx.runCell()"),
-    ),
-  );
+  readonly runCell: ActionContext["runCell"] = (code, options = {}) =>
+    this.#calls.watch(async () =>
+      runCell(
+        toolCallerOf(this.#here),
+        check(z.string(), code, "The code of ctx.runCell()"),
+        checkOptions(cellOptionsSchema, options, "ctx.runCell()"),
+      ),
+    );
 
-  readonly model = this.#calls.watch(() => recordedModel(this.#here));
+  readonly model: ActionContext["model"] = () => this.#calls.watch(() => recordedModel(this.#here));
 
-  readonly findTools = this.#calls.watch((tools: readonly ToolChoice[], query: string) =>
-    recordedTools(this.#step, tools, query),
-  );
+  readonly findTools: ActionContext["findTools"] = (tools, query) =>
+    this.#calls.watch(() => recordedTools(this.#step, tools, query));
 
   readonly redact = (text: string): string => this.#caller.step.run.secrets.scrub(text);
 

@@ -21,6 +21,8 @@ import { advancePlan, type Move, reportPlan } from "./planning/planner.js";
 import type { RoleState, Turn } from "./role-state.js";
 import type { TeamState } from "./team-state.js";
 
+type ActionStepResult = StepResult<EntryValues["action"]>;
+
 /** Runs a role's open turn to its end, from wherever it had got to. */
 export function runTurn(
   team: TeamState,
@@ -79,14 +81,27 @@ class ActionAttempt {
     }
   }
 
-  async #thinkAndAct(step: AgentStep): Promise<StepResult<EntryValues["action"]>> {
+  async #thinkAndAct(step: AgentStep): Promise<ActionStepResult> {
     const member = this.#member;
     const { role } = member;
     const { news, taken } = this.#turn;
     const committedLength = member.beginAction();
-    const { reply, plan, isOver } = await (role.mode === "plan_and_act"
-      ? advancePlan(role, news, taken === 0, (...args) => this.#perform(step, ...args), step.run.secrets.scrub)
-      : this.#react(step));
+    let move: Move;
+    if (role.mode === "plan_and_act") {
+      const { scrub } = step.run.secrets;
+      move = await advancePlan(role, news, taken === 0, (...args) => this.#perform(step, ...args), scrub);
+    } else {
+      const action = fixedAction(role, this.#turn) ?? (await this.#think(step));
+      const reply = action && (await this.#perform(step, action, (ctx) => role.act(ctx, action)));
+      const maxActions = role.mode === "by_order" ? role.actions.length : role.maxSteps;
+      move = { reply, isOver: !action || taken + 1 >= maxActions };
+    }
+    return this.#resultOf(step, move, committedLength);
+  }
+
+  #resultOf(step: AgentStep, { reply, plan, isOver }: Move, committedLength: number): ActionStepResult {
+    const member = this.#member;
+    const { role } = member;
     // MetaGPT's habit is to remember a reply and then return it. It is remembered once.
     const remembered = logOf(role.memory)
       .after(committedLength)
@@ -103,15 +118,6 @@ class ActionAttempt {
       more: !isOver || undefined,
     };
     return { value, onRecorded: plan && !isOver ? () => reportPlan(step, plan) : undefined };
-  }
-
-  async #react(step: AgentStep): Promise<Move> {
-    const role = this.#role;
-    const { next, taken } = this.#turn;
-    const action =
-      role.actions.find(({ name }) => name === next) ?? fixedAction(role, taken) ?? (await this.#think(step));
-    const reply = action && (await this.#perform(step, action, (ctx) => role.act(ctx, action)));
-    return { reply, isOver: !action || taken + 1 >= (role.mode === "by_order" ? role.actions.length : role.maxSteps) };
   }
 
   async #think(step: AgentStep): Promise<Action | undefined> {
@@ -178,8 +184,9 @@ class ActionAttempt {
 }
 
 /** What `think` would pick, where that is sure without calling it. */
-function fixedAction(role: Member, taken: number): Action | undefined {
-  if (overrides(role, "think")) return undefined;
+function fixedAction(role: Member, { next, taken }: Turn): Action | undefined {
+  const settled = next === undefined ? undefined : role.actions.find(({ name }) => name === next);
+  if (settled || overrides(role, "think")) return settled;
   return role.mode === "by_order" ? role.actions[taken] : role.actions.length === 1 ? role.actions[0] : undefined;
 }
 

@@ -1,16 +1,17 @@
-import { hash, randomFillSync } from "node:crypto";
+import { hash, randomBytes } from "node:crypto";
 
-const idBytes = 16;
-const random = Buffer.alloc(idBytes * 256);
-let used = random.length;
+const idLength = 32;
+/** Random digits for the next ids. Few, since each id keeps them all in memory. */
+let digits = "";
+let used = 0;
 
 export function newId(): string {
-  if (used === random.length) {
-    randomFillSync(random);
+  if (used === digits.length) {
+    digits = randomBytes((idLength / 2) * 64).toString("hex");
     used = 0;
   }
-  used += idBytes;
-  return random.toString("hex", used - idBytes, used);
+  used += idLength;
+  return digits.slice(used - idLength, used);
 }
 
 export function shortHash(text: string, length = 12): string {

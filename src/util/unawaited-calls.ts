@@ -28,17 +28,15 @@ export class UnawaitedCalls {
     this.#onIgnored = onIgnored;
   }
 
-  watch<Args extends unknown[], T>(call: (...args: Args) => Promise<T>): (...args: Args) => Promise<T> {
-    return (...args) => {
-      this.hasCalls = true;
-      const promise = new Watched<T>((resolve) => resolve(call(...args)));
-      Promise.prototype.then.call(promise, undefined, (error) => {
-        const check = (): void => (promise.isAwaited ? undefined : this.#onIgnored(error));
-        if (this.#checks) this.#checks.push(check);
-        else check();
-      });
-      return promise;
-    };
+  watch<T>(call: () => Promise<T>): Promise<T> {
+    this.hasCalls = true;
+    const promise = new Watched<T>((resolve) => resolve(call()));
+    Promise.prototype.then.call(promise, undefined, (error) => {
+      const check = (): void => (promise.isAwaited ? undefined : this.#onIgnored(error));
+      if (this.#checks) this.#checks.push(check);
+      else check();
+    });
+    return promise;
   }
 
   end(): void {
