@@ -1,6 +1,7 @@
 import { withinSizeLimit } from "../store/errors.js";
 import type { RunStore } from "../store/store.js";
 import type { Entry, FinishedStep, NewEntry } from "./entries.js";
+import { lastSlashIn } from "./paths.js";
 
 interface ResultNode {
   finished?: FinishedStep;
@@ -58,7 +59,7 @@ export class Journal {
     this.length = n;
     if (path !== undefined) this.setResult({ n, kind, path, value });
     if (kind === "discard") for (const discarded of value) this.deleteResult(discarded);
-    for (const listener of this.#listeners) listener(entry);
+    this.#listeners.forEach((listener) => void listener(entry));
   }
 
   /** From now on entries go to this store, starting with any that had to wait. */
@@ -127,7 +128,7 @@ export class Journal {
 
   /** Frees a result, as when its scheduler has taken it into its own state. */
   deleteResult(path: string): void {
-    const slash = path.lastIndexOf("/");
+    const slash = lastSlashIn(path);
     this.#find(path.slice(0, Math.max(slash, 0)))?.children?.delete(path.slice(slash + 1));
   }
 
@@ -140,7 +141,7 @@ export class Journal {
   }
 
   #findOrCreate(path: string): ResultNode {
-    const slash = path.lastIndexOf("/");
+    const slash = lastSlashIn(path);
     const parent = slash < 0 ? this.#results : this.#findOrCreate(path.slice(0, slash));
     const name = path.slice(slash + 1);
     parent.children ??= new Map();

@@ -13,7 +13,12 @@ export function nameOf(path: string): string {
 }
 
 export function parentOf(path: string): string {
-  return path.slice(0, Math.max(0, path.lastIndexOf("/")));
+  return path.slice(0, Math.max(0, lastSlashIn(path)));
+}
+
+/** Most paths have no slash, and `includes` is much faster than `lastIndexOf`. */
+export function lastSlashIn(path: string): number {
+  return path.includes("/") ? path.lastIndexOf("/") : -1;
 }
 
 /** The steps that a path lies in, innermost first. */

@@ -20,13 +20,15 @@ export function runSchedule(team: TeamState, parent: AgentStep, options: Schedul
 /** The woken roles run together, and what they publish is delivered when the last has finished, in hiring order. */
 async function runRounds(team: TeamState, parent: AgentStep, { lastRound }: ScheduleOptions): Promise<StopReason> {
   const { run } = team;
-  while (!team.isIdle) {
-    if (roundsDone(team) >= lastRound) return "limit";
+  for (let woken = team.woken; woken.length > 0; woken = team.woken) {
+    // A resumed run may be in the middle of a round.
+    const isOpen = woken.some(hasTurn);
+    const round = isOpen ? team.round : team.round + 1;
+    if (round > lastRound) return "limit";
     run.assertLive();
-    const written = team.hasOpenTurn ? undefined : team.record("turn", { round: team.round + 1, roles: team.woken });
+    const written = isOpen ? undefined : team.record("turn", { round, roles: woken.map(({ role }) => role.name) });
     if (written) await written;
-    const turns: Promise<void>[] = [];
-    for (const member of team.members.values()) if (member.turn) turns.push(runTurn(team, parent, member));
+    const turns = woken.filter(hasTurn).map((member) => runTurn(team, parent, member));
     // Most rounds have one.
     await (turns.length === 1 ? turns[0] : run.settle(turns));
     await team.record("deliver", {});
@@ -95,10 +97,15 @@ async function runEagerly(
 
 /** The rounds that are wholly over. */
 export function roundsDone(team: TeamState): number {
-  if (team.schedule === "rounds") return team.hasOpenTurn ? team.round - 1 : team.round;
-  return [...team.members.values()]
+  const { woken } = team;
+  if (team.schedule === "rounds") return woken.some(hasTurn) ? team.round - 1 : team.round;
+  return woken
     .flatMap((member) => openRounds(team, member))
     .reduce((min, round) => Math.min(min, round - 1), team.round);
+}
+
+function hasTurn({ turn }: RoleState): boolean {
+  return turn !== undefined;
 }
 
 /** The rounds in which a role has work. */

@@ -67,16 +67,9 @@ export class TeamState {
     return true;
   }
 
-  get hasOpenTurn(): boolean {
-    for (const member of this.members.values()) if (member.turn) return true;
-    return false;
-  }
-
-  /** The names of the roles that have work. */
-  get woken(): string[] {
-    const names: string[] = [];
-    for (const member of this.members.values()) if (member.hasWork) names.push(member.role.name);
-    return names;
+  /** The roles that have news or an open turn. */
+  get woken(): RoleState[] {
+    return [...this.members.values()].filter((member) => member.hasWork);
   }
 
   /** With the node that the team runs in, if it does. */

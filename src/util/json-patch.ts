@@ -240,13 +240,13 @@ export function applyPatch(before: unknown, patch: Patch): unknown {
 function apply(before: unknown, patch: Patch, path: string): unknown {
   if ("fields" in patch) {
     if (!isRecord(before)) throw misfit(path, "is not an object");
-    const changes = Object.entries(patch.fields);
-    if (changes.length === 0 && !patch.order) return before;
+    const changed = Object.keys(patch.fields);
+    if (changed.length === 0 && !patch.order) return before;
     const result: Record<string, unknown> = {};
     // Several times faster than spread syntax for a large object.
     for (const key of Object.keys(before)) setField(result, key, before[key]);
-    for (const [key, inner] of changes) {
-      const value = apply(ownField(before, key), inner, `${path}.${key}`);
+    for (const key of changed) {
+      const value = apply(ownField(before, key), patch.fields[key] as Patch, `${path}.${key}`);
       if (value === undefined) delete result[key];
       else setField(result, key, value);
     }
