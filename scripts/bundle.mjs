@@ -15,6 +15,8 @@ await build({
   build: {
     ssr: true,
     target: "esnext",
+    // For bench/compare/profile.ts. They are not shipped.
+    sourcemap: "hidden",
     emptyOutDir: false,
     rolldownOptions: {
       input: Object.fromEntries(files.map((file) => [file.replace(/^(\.\/)?dist\/|\.js$/g, ""), file])),

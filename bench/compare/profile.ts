@@ -1,6 +1,7 @@
 // Where Troupe's time goes in the workloads that have a turn or a node as their unit. docs/benchmarks.md reads it.
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import type { Profiler, Runtime } from "node:inspector";
+import { SourceMap } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { installPeers } from "./install.js";
@@ -33,14 +34,15 @@ const parts: [string, RegExp][] = [
   ["Node and V8: promises, timers and the rest", /^/],
 ];
 
-const linesByUrl = new Map<string, string[]>();
+const sourceMaps = new Map<string, SourceMap>();
 
-/** The module that a frame's code came from. In a bundled file, a `#region` comment names it. */
-function moduleOf({ url, lineNumber }: Runtime.CallFrame): string {
-  if (!url.includes("/dist/") || url.includes("/node_modules/")) return url;
-  const lines = linesByUrl.get(url) ?? readFileSync(new URL(url), "utf8").split("\n");
-  linesByUrl.set(url, lines);
-  return lines.findLast((line, at) => at <= lineNumber && line.startsWith("//#region ")) ?? url;
+/** The module that a frame's code was in before the build merged it. */
+function moduleOf({ url, lineNumber, columnNumber }: Runtime.CallFrame): string {
+  if (!url.startsWith("file:") || url.includes("/node_modules/") || !existsSync(new URL(`${url}.map`))) return url;
+  const map = sourceMaps.get(url) ?? new SourceMap(JSON.parse(readFileSync(new URL(`${url}.map`), "utf8")));
+  sourceMaps.set(url, map);
+  const entry = map.findEntry(lineNumber, columnNumber);
+  return "originalSource" in entry ? new URL(entry.originalSource, url).href : url;
 }
 
 function addTimes({ nodes, samples = [], timeDeltas = [] }: Profiler.Profile, times: number[]): void {
