@@ -21,7 +21,7 @@ const samples = 9;
 const parts: [string, RegExp][] = [
   ["Garbage collection", /^\(garbage collector\)/],
   ["Waiting for the disk", /^\(idle\)/],
-  ["Snapshots, at the start and the end", /run\/saver\.js|store\/(atomic-write|snapshot-text)\.js/],
+  ["Snapshots, at the start and the end", /^#save .*run\/saver\.js|store\/(atomic-write|snapshot-text)\.js/],
   ["Journal: checksum and `write`", /store\/journal-file\.js/],
   ["Journal: JSON, and scrubbing keys", /^#write .*run\/journal\.js/],
   ["Checking the graph before it runs", /^#check .*graph\/execution\.js/],
