@@ -2,6 +2,7 @@ import { withinSizeLimit } from "../store/errors.js";
 import { RepeatWriter } from "../store/repeats.js";
 import type { RunStore } from "../store/store.js";
 import type { Entry, FinishedStep, NewEntry } from "./entries.js";
+import { lastSlashIn } from "./paths.js";
 
 interface ResultNode {
   finished?: FinishedStep;
@@ -43,9 +44,12 @@ export class Journal {
   }
 
   /** Writes an entry and applies it. It never throws over the store: see `failure`. */
-  append(fields: NewEntry, began?: number): Promise<void> | undefined {
+  append({ kind, path, value, usage, prompt, from, stamp }: NewEntry, began?: number): Promise<void> | undefined {
     const time = Date.now();
-    const entry: Entry = { n: this.length + 1, time, took: (began && time - began) || undefined, ...fields };
+    const took = (began && time - began) || undefined;
+    // Every field is named, since V8 is faster when all entries have one shape.
+    const fields = { n: this.length + 1, time, took, kind, path, value, usage, prompt, from, stamp };
+    const entry = fields satisfies Record<keyof Entry, unknown> as Entry;
     const written = this.#write(entry);
     this.apply(entry);
     return written;
@@ -57,7 +61,7 @@ export class Journal {
     this.length = n;
     if (path !== undefined) this.setResult({ n, kind, path, value });
     if (kind === "discard") for (const discarded of value) this.deleteResult(discarded);
-    for (const listener of this.#listeners) listener(entry);
+    this.#listeners.forEach((listener) => void listener(entry));
   }
 
   /** From now on entries go to this store, starting with any that had to wait. It may say that it has the earlier ones. */
@@ -94,13 +98,7 @@ export class Journal {
 
   /** Keeps a step's result. The results of the steps inside it are no longer needed. */
   setResult(finished: FinishedStep): void {
-    let node = this.#results;
-    for (const name of finished.path.split("/")) {
-      node.children ??= new Map();
-      const child = node.children.get(name) ?? {};
-      node.children.set(name, child);
-      node = child;
-    }
+    const node = this.#findOrCreate(finished.path);
     node.finished = finished;
     node.children = undefined;
   }
@@ -117,7 +115,8 @@ export class Journal {
   }
 
   /** What earlier attempts at this step finished, marked as unused. Unchanged code uses all of it again. */
-  beginAttempt(path: string): FinishedStep[] {
+  beginAttempt(path: string): FinishedStep[] | undefined {
+    if (!this.#find(path)) return undefined;
     const earlier = this.finishedWithin(path);
     for (const step of earlier) this.#used.delete(step);
     return earlier;
@@ -133,13 +132,25 @@ export class Journal {
 
   /** Frees a result, as when its scheduler has taken it into its own state. */
   deleteResult(path: string): void {
-    const slash = path.lastIndexOf("/");
+    const slash = lastSlashIn(path);
     this.#find(path.slice(0, Math.max(slash, 0)))?.children?.delete(path.slice(slash + 1));
   }
 
   #find(path: string): ResultNode | undefined {
     let node: ResultNode | undefined = this.#results;
-    if (path !== "") for (const name of path.split("/")) node = node?.children?.get(name);
+    // Most paths have one segment, and `split` is slow.
+    if (!path.includes("/")) return path === "" ? node : node.children?.get(path);
+    for (const name of path.split("/")) node = node?.children?.get(name);
+    return node;
+  }
+
+  #findOrCreate(path: string): ResultNode {
+    const slash = lastSlashIn(path);
+    const parent = slash < 0 ? this.#results : this.#findOrCreate(path.slice(0, slash));
+    const name = path.slice(slash + 1);
+    parent.children ??= new Map();
+    const node = parent.children.get(name) ?? { finished: undefined, children: undefined };
+    parent.children.set(name, node);
     return node;
   }
 

@@ -56,6 +56,10 @@ export class Bus {
       this.#toRoles.next(envelope);
     }
     if (!place) return;
+    if (!this.#reporter.listening && !this.#toUsers.observed) {
+      for (const { message } of envelopes) this.#checkAddresses(message);
+      return;
+    }
     // A Subject is re-entrant, so what a subscriber publishes waits its turn. RxJS's queueScheduler would do that too,
     // but has one queue for the whole process, in which one team's subscribers would hold up another's.
     const isReporting = this.#unreported.length > 0;
@@ -73,8 +77,12 @@ export class Bus {
   #report({ message, deliveries = [] }: Envelope, place: Place): void {
     for (const [role, outcome] of deliveries)
       this.#reporter.emit({ ...place, role }, { type: "delivery", messageId: message.id, outcome });
-    for (const address of message.send_to) if (!this.#addresses.has(address)) this.#warnOfAddress(message, address);
+    this.#checkAddresses(message);
     this.announce(message);
+  }
+
+  #checkAddresses(message: Message): void {
+    for (const address of message.send_to) if (!this.#addresses.has(address)) this.#warnOfAddress(message, address);
   }
 
   #warnOfAddress({ sent_from, cause_by }: Message, address: string): void {

@@ -20,19 +20,20 @@ export function runSchedule(team: TeamState, parent: AgentStep, options: Schedul
 /** The woken roles run together, and what they publish is delivered when the last has finished, in hiring order. */
 async function runRounds(team: TeamState, parent: AgentStep, { lastRound }: ScheduleOptions): Promise<StopReason> {
   const { run } = team;
-  while (!team.isIdle) {
-    if (roundsDone(team) >= lastRound) return "limit";
+  for (let woken = team.woken; woken.length > 0; woken = team.woken) {
+    // A resumed run may be in the middle of a round.
+    const isOpen = woken.some(hasTurn);
+    const round = isOpen ? team.round : team.round + 1;
+    if (round > lastRound) return "limit";
     run.assertLive();
-    const members = [...team.members.values()];
-    if (!members.some((member) => member.turn)) {
-      const roles = members.filter((member) => member.hasWork).map((member) => member.role.name);
-      await team.record("turn", { round: team.round + 1, roles });
-    }
-    const turns = members.filter((member) => member.turn).map((member) => runTurn(team, parent, member));
+    const written = isOpen ? undefined : team.record("turn", { round, roles: woken.map(({ role }) => role.name) });
+    if (written) await written;
+    const turns = woken.filter(hasTurn).map((member) => runTurn(team, parent, member));
     // Most rounds have one.
     await (turns.length === 1 ? turns[0] : run.settle(turns));
     await team.record("deliver", {});
-    await run.yieldToEventLoop();
+    const yielding = run.yieldToEventLoop();
+    if (yielding) await yielding;
   }
   return "done";
 }
@@ -96,11 +97,15 @@ async function runEagerly(
 
 /** The rounds that are wholly over. */
 export function roundsDone(team: TeamState): number {
-  const members = [...team.members.values()];
-  if (team.schedule === "rounds") return members.some((member) => member.turn) ? team.round - 1 : team.round;
-  return members
+  const { woken } = team;
+  if (team.schedule === "rounds") return woken.some(hasTurn) ? team.round - 1 : team.round;
+  return woken
     .flatMap((member) => openRounds(team, member))
     .reduce((min, round) => Math.min(min, round - 1), team.round);
+}
+
+function hasTurn({ turn }: RoleState): boolean {
+  return turn !== undefined;
 }
 
 /** The rounds in which a role has work. */

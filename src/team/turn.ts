@@ -21,8 +21,10 @@ import type { RoleState, Turn } from "./role-state.js";
 import type { TeamState } from "./team-state.js";
 import { skipBlockedTurn } from "./validation/blocked-turn.js";
 
+type ActionStepResult = StepResult<EntryValues["action"]>;
+
 /** Runs a role's open turn to its end, from wherever it had got to. */
-export async function runTurn(
+export function runTurn(
   team: TeamState,
   parent: AgentStep,
   member: RoleState,
@@ -30,20 +32,20 @@ export async function runTurn(
 ): Promise<void> {
   const { reporter } = team.run;
   const turn = member.turn as Turn;
-  if (turn.finished) return;
-  const place = { ...team.nesting?.place, role: member.role.name, round: turn.round };
+  if (turn.finished) return Promise.resolve();
+  const place = team.placeOf({ role: member.role.name, round: turn.round });
   if (reporter.listening) reporter.emit(place, { type: "turnStart", news: turn.news.map(({ id }) => id) });
   async function takeActions(): Promise<void> {
-    while (!turn.finished) {
-      await new ActionAttempt(team, member).run(parent, place);
-      if (afterAction && !turn.finished) await afterAction();
+    try {
+      while (!turn.finished) {
+        await new ActionAttempt(team, member).run(parent, place);
+        if (afterAction && !turn.finished) await afterAction();
+      }
+    } finally {
+      reporter.emit(place, { type: "turnEnd" });
     }
   }
-  try {
-    await traced(parent, () => nodeSpan({ place }), takeActions);
-  } finally {
-    reporter.emit(place, { type: "turnEnd" });
-  }
+  return traced(parent, () => nodeSpan({ place }), takeActions);
 }
 
 /** One action of a turn. Thinking and acting are one step, so that all they change is committed or rolled back together. */
@@ -55,7 +57,6 @@ class ActionAttempt {
   /** One for `think`, if that was called, and one for the action. */
   readonly #contexts: StepContext[] = [];
   #action: Action | undefined;
-  #returned: ActionResult = undefined;
   #recalled: PromptPart | undefined;
 
   constructor(team: TeamState, member: RoleState) {
@@ -84,17 +85,32 @@ class ActionAttempt {
     }
   }
 
-  async #thinkAndAct(step: AgentStep): Promise<StepResult<EntryValues["action"]>> {
-    const [member, role, { news, taken }] = [this.#member, this.#role, this.#turn];
+  async #thinkAndAct(step: AgentStep): Promise<ActionStepResult> {
+    const member = this.#member;
+    const { role } = member;
+    const { news, taken } = this.#turn;
     const committedLength = member.beginAction();
-    const { reply, plan, isOver } = await (role.mode === "plan_and_act"
-      ? advancePlan(role, news, taken === 0, (...args) => this.#perform(step, ...args), step.run.secrets.scrub)
-      : this.#react(step));
+    let move: Move;
+    if (role.mode === "plan_and_act") {
+      const { scrub } = step.run.secrets;
+      move = await advancePlan(role, news, taken === 0, (...args) => this.#perform(step, ...args), scrub);
+    } else {
+      const action = fixedAction(role, this.#turn) ?? (await this.#think(step));
+      const reply = action && (await this.#perform(step, action, (ctx) => role.act(ctx, action)));
+      const maxActions = role.mode === "by_order" ? role.actions.length : role.maxSteps;
+      move = { reply, isOver: !action || taken + 1 >= maxActions };
+    }
+    return this.#resultOf(step, move, committedLength);
+  }
+
+  #resultOf(step: AgentStep, { reply, plan, isOver }: Move, committedLength: number): ActionStepResult {
+    const member = this.#member;
+    const { role } = member;
     // MetaGPT's habit is to remember a reply and then return it. It is remembered once.
     const remembered = logOf(role.memory)
       .after(committedLength)
-      .filter((message) => message !== this.#returned);
-    const sent = this.#contexts.flatMap((ctx) => ctx.sent);
+      .filter((message) => message !== this.#contexts.at(-1)?.returned);
+    const sent = this.#contexts.reduce<Message[]>((all, ctx) => all.concat(ctx.sent), []);
     const value = {
       role: role.name,
       action: this.#action?.name,
@@ -108,21 +124,13 @@ class ActionAttempt {
     return { value, onRecorded: plan && !isOver ? () => reportPlan(step, plan) : undefined };
   }
 
-  async #react(step: AgentStep): Promise<Move> {
-    const [role, { next, taken }] = [this.#role, this.#turn];
-    const action =
-      role.actions.find(({ name }) => name === next) ?? fixedAction(role, taken) ?? (await this.#think(step));
-    const reply = action && (await this.#perform(step, action, (ctx) => role.act(ctx, action)));
-    return { reply, isOver: !action || taken + 1 >= (role.mode === "by_order" ? role.actions.length : role.maxSteps) };
-  }
-
   async #think(step: AgentStep): Promise<Action | undefined> {
     if (this.#mustRecall) await this.#recall(step);
     const choice = Promise.resolve(this.#role.think(this.#newContext(step), this.#turn.taken));
     return ownAction(this.#role, await step.run.cancellation.unlessAborted(choice));
   }
 
-  async #perform(
+  #perform(
     step: AgentStep,
     action: Action,
     body: (ctx: StepContext) => ActionResult | Promise<ActionResult>,
@@ -130,13 +138,12 @@ class ActionAttempt {
   ): Promise<Message | undefined> {
     this.#action = action;
     step.setAction(action.name);
-    if (this.#mustRecall) await this.#recall(step, task);
-    const ctx = this.#newContext(step, task);
-    if (action.output) this.#noteParsedData(ctx, action);
-    return await ctx.perform(async () => {
-      this.#returned = await body(ctx);
-      return this.#returned;
-    });
+    const perform = (): Promise<Message | undefined> => {
+      const ctx = this.#newContext(step, task);
+      if (action.output) this.#noteParsedData(ctx, action);
+      return ctx.perform(() => body(ctx));
+    };
+    return this.#mustRecall ? this.#recall(step, task).then(perform) : perform();
   }
 
   get #mustRecall(): boolean {
@@ -182,8 +189,9 @@ class ActionAttempt {
 }
 
 /** What `think` would pick, where that is sure without calling it. */
-function fixedAction(role: Member, taken: number): Action | undefined {
-  if (overrides(role, "think")) return undefined;
+function fixedAction(role: Member, { next, taken }: Turn): Action | undefined {
+  const settled = next === undefined ? undefined : role.actions.find(({ name }) => name === next);
+  if (settled || overrides(role, "think")) return settled;
   return role.mode === "by_order" ? role.actions[taken] : role.actions.length === 1 ? role.actions[0] : undefined;
 }
 

@@ -27,6 +27,9 @@ interface DiffOptions {
 const minAppendedLength = 100;
 const minEditedLength = 500;
 
+/** An unfrozen copy of each list that was made by appending. The next append takes it over, and so copies only once. */
+const workingCopies = new WeakMap<readonly unknown[], unknown[]>();
+
 // Not a zod union, which would copy every value, drop a key `__proto__` and try each form at each level.
 export const patchSchema = z.custom<Patch>((value) => isPatch(value, 0), "expected a patch");
 
@@ -148,8 +151,8 @@ function diffList(
   walk: JsonWalk,
   options: DiffOptions,
 ): Patch | undefined {
-  // V8 copies a frozen array much faster than it reads one item by item.
-  const [before, after] = [[...frozen], [...given]];
+  const before = unfrozen(frozen);
+  const after = unfrozen(given);
   const shorter = Math.min(before.length, after.length);
   const start = commonPrefixLength(before, after, shorter);
   if (start === before.length && start === after.length) return undefined;
@@ -189,6 +192,20 @@ function diffList(
     : { items };
 }
 
+/** V8 copies a frozen array much faster than it reads one item by item. */
+function unfrozen(list: readonly unknown[]): readonly unknown[] {
+  return Object.isFrozen(list) ? (workingCopies.get(list) ?? [...list]) : list;
+}
+
+function append(list: readonly unknown[], items: readonly unknown[]): readonly unknown[] {
+  const copy = workingCopies.get(list) ?? [...list];
+  workingCopies.delete(list);
+  for (const item of items) copy.push(item);
+  const longer = Object.freeze(copy.slice());
+  workingCopies.set(longer, copy);
+  return longer;
+}
+
 /** A small function of its own, so that V8 optimises it early. `Object.is` is the fastest test for the same item. */
 function commonPrefixLength(before: readonly unknown[], after: readonly unknown[], max: number): number {
   let at = 0;
@@ -223,13 +240,13 @@ export function applyPatch(before: unknown, patch: Patch): unknown {
 function apply(before: unknown, patch: Patch, path: string): unknown {
   if ("fields" in patch) {
     if (!isRecord(before)) throw misfit(path, "is not an object");
-    const changes = Object.entries(patch.fields);
-    if (changes.length === 0 && !patch.order) return before;
+    const changed = Object.keys(patch.fields);
+    if (changed.length === 0 && !patch.order) return before;
     const result: Record<string, unknown> = {};
     // Several times faster than spread syntax for a large object.
     for (const key of Object.keys(before)) setField(result, key, before[key]);
-    for (const [key, inner] of changes) {
-      const value = apply(ownField(before, key), inner, `${path}.${key}`);
+    for (const key of changed) {
+      const value = apply(ownField(before, key), patch.fields[key] as Patch, `${path}.${key}`);
       if (value === undefined) delete result[key];
       else setField(result, key, value);
     }
@@ -246,8 +263,12 @@ function apply(before: unknown, patch: Patch, path: string): unknown {
   if (!("items" in patch || "add" in patch)) return frozen(patch.set, path);
   if (!Array.isArray(before)) throw misfit(path, "is not a list");
   if ("add" in patch && patch.add.length === 0) return before;
-  const old = [...before];
-  if (!("items" in patch)) return Object.freeze(old.concat((patch.add as unknown[]).map((item) => frozen(item, path))));
+  if (!("items" in patch))
+    return append(
+      before,
+      (patch.add as unknown[]).map((item) => frozen(item, path)),
+    );
+  const old = unfrozen(before);
   const parts = patch.items.map((piece) => {
     if (Array.isArray(piece)) return slice(old, piece, path);
     if (isAddition(piece)) return piece.add.map((item) => frozen(item, path));

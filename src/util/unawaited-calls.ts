@@ -20,6 +20,7 @@ class Watched<T> extends Promise<T> {
  * an unhandled rejection. So a rejection is reported only if nothing has awaited it by the end of the action.
  */
 export class UnawaitedCalls {
+  hasCalls = false;
   readonly #onIgnored: (error: unknown) => void;
   #checks: (() => void)[] | undefined = [];
 
@@ -27,20 +28,19 @@ export class UnawaitedCalls {
     this.#onIgnored = onIgnored;
   }
 
-  watch<Args extends unknown[], T>(call: (...args: Args) => Promise<T>): (...args: Args) => Promise<T> {
-    return (...args) => {
-      const promise = new Watched<T>((resolve) => resolve(call(...args)));
-      Promise.prototype.then.call(promise, undefined, (error) => {
-        const check = (): void => (promise.isAwaited ? undefined : this.#onIgnored(error));
-        if (this.#checks) this.#checks.push(check);
-        else check();
-      });
-      return promise;
-    };
+  watch<T>(call: () => Promise<T>): Promise<T> {
+    this.hasCalls = true;
+    const promise = new Watched<T>((resolve) => resolve(call()));
+    Promise.prototype.then.call(promise, undefined, (error) => {
+      const check = (): void => (promise.isAwaited ? undefined : this.#onIgnored(error));
+      if (this.#checks) this.#checks.push(check);
+      else check();
+    });
+    return promise;
   }
 
   end(): void {
-    for (const check of this.#checks ?? []) check();
+    if (this.hasCalls) for (const check of this.#checks ?? []) check();
     this.#checks = undefined;
   }
 }
