@@ -36,6 +36,7 @@ import {
 import { buildPrompt } from "./prompt.js";
 import { actionRefSchema, protocolOf, toAction } from "./runnable.js";
 import type { AgentStep } from "./services.js";
+import { checkOutsideChanges } from "./state/role-data.js";
 import type { CurrentTask } from "./task.js";
 import { toolCallerOf } from "./tool-calls/approval.js";
 
@@ -68,10 +69,13 @@ export class StepContext implements ActionContext {
   /** What the action's code has returned. */
   returned: ActionResult = undefined;
   readonly #caller: Caller;
-  readonly #calls = new UnawaitedCalls((error) => {
-    if (!this.#caller.step.run.isPause(error))
-      this.warn("ALSO_FAILED", `${this.role.name} never awaited a call on ctx, and it failed: ${messageOf(error)}`);
-  });
+  readonly #calls = new UnawaitedCalls(
+    (error) => {
+      if (!this.#caller.step.run.isPause(error))
+        this.warn("ALSO_FAILED", `${this.role.name} never awaited a call on ctx, and it failed: ${messageOf(error)}`);
+    },
+    () => checkOutsideChanges(this.#caller.role),
+  );
   #ended = false;
   /** Takes the role's place once the action has failed, for any of its code that is still running. */
   #detachedRole: Actor | undefined;
@@ -260,6 +264,7 @@ export class StepContext implements ActionContext {
       if (result === undefined) return undefined;
       return toMessage(action?.output ? await withValidData(result, action.output, this.parsed) : result, this.author);
     } catch (error) {
+      checkOutsideChanges(role);
       this.#detachedRole = Object.assign(Object.create(role), { state: role.state, memory: new Memory() });
       throw error;
     } finally {

@@ -40,7 +40,8 @@ export async function launch<Input, Result extends RunResult>(
   assertNotValidating();
   const subscription = onEvent && run.reporter.events$.subscribe(onEvent);
   try {
-    if (recoverPath !== undefined && !isAheadOf(run, recoverPath, store)) await load(execution, recoverPath, store);
+    if (recoverPath !== undefined && !hasUnsavedInput(run, recoverPath, store))
+      await load(execution, recoverPath, store);
     for (const [id, answer] of Object.entries(answers)) run.services.questions.answer(answer, id);
     const storage = options.storage ?? (store && run.store?.store !== store ? run.identity.id : undefined);
     if (storage !== undefined) moveTo(run, selectRunStore(storage, run.name, run.store, store));
@@ -99,7 +100,7 @@ async function start<Input>(
 }
 
 /** Whether this is that saved run, with an answer or message given since, which loading it again would drop. */
-function isAheadOf({ status, journal, store: saved }: AgentRun, name: string, store = defaultStore): boolean {
+function hasUnsavedInput({ status, journal, store: saved }: AgentRun, name: string, store = defaultStore): boolean {
   return status !== "new" && journal.hasUnwritten && saved?.store === store && saved.isAt(name);
 }
 

@@ -250,7 +250,7 @@ export class GraphContext {
     });
     // A new result is returned like a recorded one: alone in its tick, and in journal order. So whatever it triggers has
     // started before the next result is returned, and a resume sees the same order. A serial graph only has to yield.
-    const wait = this.#shared.isSerial ? run.yieldToEventLoop() : entry !== undefined && run.resumeOrder.turnOf(entry);
+    const wait = this.#shared.isSerial ? run.yieldToEventLoop() : entry !== undefined && run.resumeOrder.waitFor(entry);
     if (wait) await wait;
     return value;
   }

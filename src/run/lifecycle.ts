@@ -23,11 +23,11 @@ export interface StartOptions {
   /** They go into the `start` entry. */
   readonly settings?: Partial<StartValue>;
   /** Set if nothing else has changed since the last stop, so that a long run needs no new snapshot. */
-  readonly isSaved?: boolean;
+  readonly isSnapshotCurrent?: boolean;
 }
 
 /** What the kernel needs of a team or a graph. */
-export interface Scheduler<Services> {
+export interface RunHooks<Services> {
   /** Sets the work up, before the first snapshot, so that a saved run always has its input. */
   begin(): StartOptions;
   /** Starts steps until none is left or one throws. */
@@ -46,7 +46,7 @@ type Stop = { reason: StopReason } | { reason: "failed"; error: unknown };
 /** Starts a run or continues it, until it stops, and says why it did. */
 export async function runUntilStop<Services>(
   run: Run<Services>,
-  scheduler: Scheduler<Services>,
+  hooks: RunHooks<Services>,
   { signal, interceptor }: StopOptions = {},
 ): Promise<RunResult> {
   run.assertStopped("start again");
@@ -57,7 +57,7 @@ export async function runUntilStop<Services>(
   try {
     run.tracer = Tracer.ifSetUp(run.identity.id, secrets.scrub, (message) => reporter.warn({}, "CONFIG", message));
     const root = new Step(run, { interceptor });
-    const reason = await withPosition({ run }, () => tracedRun(run, () => startAndStop(root, scheduler)));
+    const reason = await withPosition({ run }, () => tracedRun(run, () => startAndStop(root, hooks)));
     return resultOfRun(run, reason);
   } catch (error) {
     throw secrets.scrubError(error);
@@ -71,21 +71,24 @@ export function resultOfRun({ ledger, store, reporter }: Run, reason: StopReason
   return { reason, usage: ledger.usage, storage: store?.location ?? false, warnings: reporter.warnings };
 }
 
-async function startAndStop<Services>(root: Step<Services>, scheduler: Scheduler<Services>): Promise<StopReason> {
+async function startAndStop<Services>(root: Step<Services>, hooks: RunHooks<Services>): Promise<StopReason> {
   const { run } = root;
   const { store, journal, reporter } = run;
-  const saver = new Saver(store, journal, () => scheduler.snapshot());
+  const saver = new Saver(store, journal, () => hooks.snapshot());
   run.saver = saver;
   const enclosing = activeRuns().flatMap((active) => active.store ?? []);
-  const { settings, isSaved } = await saver.open(run.identity, enclosing, () => scheduler.begin());
+  const { settings, isSnapshotCurrent } = await saver.open(run.identity, enclosing, () => hooks.begin());
   let stop: Stop;
   try {
     const context = run.context === run.recordedContext ? undefined : run.context;
-    await saver.start({ ...run.ledger.start(), context, hasMiddleware: run.hasMiddleware, ...settings }, isSaved);
+    await saver.start(
+      { ...run.ledger.start(), context, hasMiddleware: run.hasMiddleware, ...settings },
+      isSnapshotCurrent,
+    );
     reporter.emit({}, { type: "runStart", storage: store?.location ?? false });
     reportStoreWarnings(run);
     run.phase = "scheduling";
-    stop = { reason: await scheduler.schedule(root) };
+    stop = { reason: await hooks.schedule(root) };
     run.phase = "stopping";
   } catch (error) {
     run.phase = "stopping";

@@ -6,7 +6,7 @@ import { check } from "../util/validate.js";
 import { type EntryValues, type FinishedStep, failureSchema, isContainer } from "./entries.js";
 
 /** The checked value of a finished step. If the step failed, this throws its error again. */
-export function savedValue<T>({ kind, path, value }: FinishedStep, schema: z.ZodType<T>): T {
+export function parseResult<T>({ kind, path, value }: FinishedStep, schema: z.ZodType<T>): T {
   const what = `The saved result of ${path} is damaged`;
   if (kind !== "failure") return check(schema, value, what, "INVALID_SAVE");
   const { name, message, code } = check(failureSchema, value, what, "INVALID_SAVE");

@@ -32,12 +32,12 @@ export class Saver {
     }
   }
 
-  /** Writes the first entry and a snapshot. With `isSaved`, an existing snapshot is kept. */
-  async start(settings: StartValue, isSaved = false): Promise<void> {
+  /** Writes the first entry and a snapshot. With `isSnapshotCurrent`, an existing snapshot is kept. */
+  async start(settings: StartValue, isSnapshotCurrent = false): Promise<void> {
     this.#setOwned(true);
     void this.#journal.append({ kind: "start", value: settings });
     // Entries wait for the snapshot, so that an older Troupe sees its version before any entry that it would misread.
-    if (!isSaved || !this.#hasSnapshot) await this.#save();
+    if (!isSnapshotCurrent || !this.#hasSnapshot) await this.#save();
     await this.#journal.attach(this.#store, this.#hasSnapshot);
   }
 

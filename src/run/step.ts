@@ -8,7 +8,7 @@ import { type OrderedCall, StepOrder } from "./parallel/step-order.js";
 import { joinPath } from "./paths.js";
 import type { EventBody, Place, WarningCode } from "./reporting/events.js";
 import type { Run } from "./run.js";
-import { describeFailure, errorToSave, savedValue } from "./saved-result.js";
+import { describeFailure, errorToSave, parseResult } from "./saved-result.js";
 
 /** What is saved beside a step's value. */
 export type StepNotes = Pick<Entry, "usage" | "prompt" | "from">;
@@ -184,9 +184,9 @@ export class Step<Services = unknown> {
       const at = { path, place: spec.place ?? this.place, parent: this, interceptor: this.#interceptor };
       return new Step(run, at).#perform(spec, body);
     }
-    return run.resumeOrder.turnOf(finished.n).then(() => {
+    return run.resumeOrder.waitFor(finished.n).then(() => {
       this.#tick = currentTick();
-      return savedValue(run.reveal(finished), spec.schema);
+      return parseResult(run.reveal(finished), spec.schema);
     });
   }
 
@@ -210,7 +210,7 @@ export class Step<Services = unknown> {
   recordValue<T>(spec: ValueSpec<T>, read: () => T): T {
     const path = this.pathOf(spec.name);
     const finished = this.run.journal.useResult(path);
-    if (finished) return savedValue(this.run.reveal(finished), spec.schema);
+    if (finished) return parseResult(this.run.reveal(finished), spec.schema);
     this.#assertLive();
     const value = this.#interceptor?.valueAt(path, spec) ?? read();
     void this.run.journal.append({ kind: spec.kind, path, value } as NewEntry);
@@ -221,7 +221,7 @@ export class Step<Services = unknown> {
   recordedValue<T>(spec: ValueSpec<T>): T | undefined {
     const path = this.pathOf(spec.name);
     const finished = this.run.journal.useResult(path);
-    return finished ? savedValue(this.run.reveal(finished), spec.schema) : this.#interceptor?.valueAt(path, spec);
+    return finished ? parseResult(this.run.reveal(finished), spec.schema) : this.#interceptor?.valueAt(path, spec);
   }
 
   async #perform<T>(spec: StepSpec<T>, body: StepBody<T, Services>): Promise<T> {

@@ -89,7 +89,7 @@ export class TeamExecution implements RunExecution<TeamInput, TeamResult> {
       member.joined = run.status !== "new";
       if (!run.isRunning) continue;
       state.trackFields();
-      member.capture();
+      member.readFromRole();
       void state.record("hire", {
         role: saveRole(role),
         state: JSON.stringify(member.data.value),
@@ -112,13 +112,13 @@ export class TeamExecution implements RunExecution<TeamInput, TeamResult> {
   captureRoles(): void {
     if (this.state.loadError) throw this.state.loadError;
     this.state.trackFields();
-    for (const member of this.state.members.values()) member.capture();
+    for (const member of this.state.members.values()) member.readFromRole();
   }
 
   restore(stored: StoredRun): void {
     const { state } = this;
-    const { isUpToDate } = restoreTeam(state, stored, this.#rebuild);
-    this.#changes.noteLoaded(isUpToDate);
+    const { isSnapshotCurrent } = restoreTeam(state, stored, this.#rebuild);
+    this.#changes.noteLoaded(isSnapshotCurrent);
     this.#formerIdeas = formerIdeasOf(stored, state);
     state.schedule = this.chosenSchedule ?? state.schedule;
   }
@@ -138,8 +138,8 @@ export class TeamExecution implements RunExecution<TeamInput, TeamResult> {
     const left = n_round === undefined && wasInterrupted ? state.limit : undefined;
     const limit = left ?? { round: roundsDone(state) + (n_round ?? defaultRounds), chosen: n_round !== undefined };
     const absent = state.absent.size > 0 ? [...state.absent.keys()] : undefined;
-    const { isSaved, changedRoles } = this.#changes.noteStart();
-    return { settings: { schedule: state.schedule, limit, cast: changedRoles, absent }, isSaved };
+    const { isSnapshotCurrent, changedRoles } = this.#changes.noteStart();
+    return { settings: { schedule: state.schedule, limit, cast: changedRoles, absent }, isSnapshotCurrent };
   }
 
   snapshot(): Iterable<string> {

@@ -1,7 +1,7 @@
 import { logOf } from "../agent/memory.js";
 import { everyone, type Message } from "../agent/message.js";
 import { MessageList } from "../agent/message-list.js";
-import { noteOutsideChanges, readRoleData, writeRoleData } from "../agent/state/role-data.js";
+import { readRoleData, watchOutsideChanges, writeRoleData } from "../agent/state/role-data.js";
 import type { Plan } from "../agent/task.js";
 import type { EntryValues } from "../run/entries.js";
 import type { Delivery } from "../run/reporting/events.js";
@@ -82,7 +82,7 @@ export class RoleState {
     return { data: data.value, plan: plan.value, memory: role.memory.get(), inbox, turns, turn };
   }
 
-  /** Replaces the parts that are given. The role's own `state` and `plan` change only at `showCommitted`. */
+  /** Replaces the parts that are given. The role's own `state` and `plan` change only at `writeToRole`. */
   load({ data, plan, memory, inbox, turns = this.turns, turn = this.turn }: RoleProgress): this {
     if (data !== undefined) this.data.set(data);
     if (plan !== undefined) this.plan.set(plan);
@@ -127,7 +127,7 @@ export class RoleState {
 
   /** Gives how much of the memory is committed. */
   beginAction(): number {
-    noteOutsideChanges(this.role, this.data.value);
+    watchOutsideChanges(this.role, this.data.value);
     this.committedLength = this.role.memory.size;
     return this.committedLength;
   }
@@ -158,12 +158,12 @@ export class RoleState {
   }
 
   /** Commits the role's state and fields as they are, such as what the user has done to them between runs. */
-  capture(): void {
+  readFromRole(): void {
     this.data.set(readRoleData(this.role));
   }
 
   /** Gives the role its state, fields and plan as the journal has them. */
-  showCommitted({ isRollBack = false } = {}): void {
+  writeToRole({ isRollBack = false } = {}): void {
     writeRoleData(this.role, this.data.reveal(), { isRollBack });
     this.#showPlan();
   }

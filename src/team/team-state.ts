@@ -85,7 +85,7 @@ export class TeamState {
     if (before) {
       this.absent.delete(role.name);
       this.trackFields(role);
-      member.load(before.progress).showCommitted();
+      member.load(before.progress).writeToRole();
     }
     this.members.set(role.name, member);
     this.bus.add(member);

@@ -5,7 +5,7 @@ import { logOf } from "../agent/memory.js";
 import type { Message } from "../agent/message.js";
 import { actionRefSchema, toAction } from "../agent/runnable.js";
 import type { AgentStep } from "../agent/services.js";
-import { readRoleData } from "../agent/state/role-data.js";
+import { checkOutsideChanges, readRoleData } from "../agent/state/role-data.js";
 import type { CurrentTask } from "../agent/task.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { EntryValues } from "../run/entries.js";
@@ -184,7 +184,8 @@ class ActionAttempt {
       if (messageOf(notJson) !== messageOf(error))
         this.#team.run.reporter.warn({ role: member.role.name }, "RECOVERY", messageOf(notJson));
     }
-    member.showCommitted({ isRollBack: true });
+    checkOutsideChanges(member.role);
+    member.writeToRole({ isRollBack: true });
   }
 }
 

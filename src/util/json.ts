@@ -147,3 +147,13 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
   const prototype: object | null = Object.getPrototypeOf(value);
   return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
 }
+
+/** Undefined for what JSON cannot hold without loss, such as a client. */
+export function tryCopyJson(value: unknown): unknown {
+  if (value === undefined || typeof value === "function") return undefined;
+  try {
+    return copyJson(value, "A field");
+  } catch {
+    return undefined;
+  }
+}

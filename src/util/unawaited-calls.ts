@@ -22,16 +22,20 @@ class Watched<T> extends Promise<T> {
 export class UnawaitedCalls {
   hasCalls = false;
   readonly #onIgnored: (error: unknown) => void;
+  readonly #onStartOrEnd: (() => void) | undefined;
   #checks: (() => void)[] | undefined = [];
 
-  constructor(onIgnored: (error: unknown) => void) {
+  constructor(onIgnored: (error: unknown) => void, onStartOrEnd?: () => void) {
     this.#onIgnored = onIgnored;
+    this.#onStartOrEnd = onStartOrEnd;
   }
 
   watch<T>(call: () => Promise<T>): Promise<T> {
     this.hasCalls = true;
+    this.#onStartOrEnd?.();
     const promise = new Watched<T>((resolve) => resolve(call()));
-    Promise.prototype.then.call(promise, undefined, (error) => {
+    Promise.prototype.then.call(promise, this.#onStartOrEnd, (error) => {
+      this.#onStartOrEnd?.();
       const check = (): void => (promise.isAwaited ? undefined : this.#onIgnored(error));
       if (this.#checks) this.#checks.push(check);
       else check();

@@ -124,6 +124,32 @@ describe("a role's own fields", () => {
       expect(queue).toEqual(["before", "during"]);
     });
 
+    test("keep what the program adds while the action waits", async () => {
+      const queue = [];
+      const ann = worker(queue, async () => {
+        await new Promise((resolve) => setImmediate(() => resolve(queue.push("from outside"))));
+        throw new Error("Broken.");
+      });
+      await expect(saved(ann).run({ idea: "go" })).rejects.toThrow("Broken.");
+      expect(queue).toEqual(["from outside"]);
+    });
+
+    test("lose what the action added before and after a call, though the program changed it in an earlier run", async () => {
+      const queue = [];
+      const ann = worker(queue, async (ctx) => {
+        queue.push("before");
+        await ctx.step("wait", () => new Promise((resolve) => setImmediate(resolve)));
+        queue.push("after");
+        throw new Error("Broken.");
+      });
+      const team = saved(ann);
+      const onEvent = ({ type }) => type === "turnStart" && queue.push("outside");
+      await expect(team.run({ idea: "go", onEvent })).rejects.toThrow("Broken.");
+      const kept = [...queue];
+      await expect(team.run()).rejects.toThrow("Broken.");
+      expect(queue).toEqual(kept);
+    });
+
     test("get a saved run's items, and lose none of their own to it", async () => {
       await saved(worker([])).run({ idea: "go" });
       const [empty, other] = [[], ["new job"]];

@@ -4,7 +4,7 @@ import { isTool } from "../../tools/tool.js";
 import { check } from "../../util/validate.js";
 
 /** Holds the `use` option of a role or action. A symbol, since a subclass may have a `use` member of its own. */
-export const useKey = Symbol.for("troupe.use");
+const useKey = Symbol.for("troupe.use");
 
 /** A `ConfigScope` that adds middleware after that of its role, and before that of its action. */
 export interface MiddlewareScope extends ConfigScope {

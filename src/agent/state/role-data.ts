@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { serialize } from "node:v8";
-import { copyJson, isPlainObject, isRecord, isSameJson, ownField, setField } from "../../util/json.js";
+import { isPlainObject, isRecord, isSameJson, ownField, setField, tryCopyJson } from "../../util/json.js";
 import type { Actor } from "../action.js";
+import { OutsideChanges } from "./outside-changes.js";
 
 // A role's changed fields are saved inside its state, so they are committed, rolled back and forked along with it.
 const changedKey = "<fields>";
@@ -12,8 +13,8 @@ interface Tracking {
   readonly builtIn: ReadonlySet<string>;
   /** Objects that another role holds too. They are not saved, since one role's failure must not undo another's work. */
   readonly shared: ReadonlySet<unknown>;
-  /** Objects that the program was seen to change during a run. They are saved, and never rolled back. */
-  readonly changedOutside: Set<unknown>;
+  /** For the latest action. What it has found is not rolled back. */
+  outsideChanges?: OutsideChanges;
   /** Each field before the role first ran. Undefined for one that JSON cannot hold. */
   readonly initial: ReadonlyMap<string, unknown>;
 }
@@ -29,7 +30,7 @@ export function trackFields(roles: readonly Actor[], builtIn: ReadonlySet<string
   for (const role of untracked) {
     const fields = ownFields(role, builtIn).filter(([, value]) => value !== undefined);
     const initial = new Map(fields.map(([key, value]) => [key, shared.has(value) ? undefined : tryCopyJson(value)]));
-    const value: Tracking = { builtIn, shared, changedOutside: new Set(), initial };
+    const value: Tracking = { builtIn, shared, initial };
     Object.defineProperty(role, tracking, { value });
   }
 }
@@ -86,7 +87,7 @@ export function writeRoleData(role: Tracked, data: unknown, { isRollBack = false
   for (const [key, json] of wanted) {
     const value: unknown = Reflect.get(role, key);
     if (!isSavedField(role, key, known) || json === undefined || isSameJson(json, value)) continue;
-    if (isRollBack && known.changedOutside.has(value)) continue;
+    if (isRollBack && known.outsideChanges?.has(value)) continue;
     // The program may hold the same object. It stays the role's, unless a loaded run would take something out of it.
     const saved = structuredClone(json);
     const keepsObject = isSameKind(value, saved) && (isRollBack || isPartOf(value, saved as object));
@@ -95,14 +96,21 @@ export function writeRoleData(role: Tracked, data: unknown, { isRollBack = false
   }
 }
 
-/** Call it as an action begins. A field that differs from `committed` then was changed by other code than the role's. */
-export function noteOutsideChanges(role: Tracked, committed: unknown): void {
+/** Call it as an action begins. */
+export function watchOutsideChanges(role: Tracked, committed: unknown): void {
   const known = role[tracking];
-  if (!known?.initial.size) return;
-  for (const [key, json] of fieldsIn(committed, known)) {
-    const value: unknown = Reflect.get(role, key);
-    if (json !== undefined && isContainer(value) && !isSameJson(json, value)) known.changedOutside.add(value);
-  }
+  if (!known) return;
+  const fields = ownFields(role, known.builtIn).filter(([, value]) => isContainer(value));
+  if (fields.length === 0) return;
+  const saved = fieldsIn(committed, known);
+  known.outsideChanges = new OutsideChanges(
+    fields.flatMap(([key, value]) => (saved.get(key) === undefined ? [] : [[value as object, saved.get(key)]])),
+  );
+}
+
+/** Call it whenever the action's code may start or stop waiting. */
+export function checkOutsideChanges(role: Tracked): void {
+  role[tracking]?.outsideChanges?.check();
 }
 
 /** The function that it gives says whether the role's data has changed since. */
@@ -176,14 +184,4 @@ function ownFields(role: Actor, builtIn: ReadonlySet<string>): [string, unknown]
 
 function isContainer(value: unknown): value is object {
   return Array.isArray(value) || isPlainObject(value);
-}
-
-/** Undefined for what JSON cannot hold without loss, such as a client. */
-export function tryCopyJson(value: unknown): unknown {
-  if (value === undefined || typeof value === "function") return undefined;
-  try {
-    return copyJson(value, "A field");
-  } catch {
-    return undefined;
-  }
 }

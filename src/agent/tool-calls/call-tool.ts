@@ -155,6 +155,7 @@ function runInMiddleware(
 ): Promise<unknown> {
   const runs = new InnerRuns(step);
   const runWith = async (given: object): Promise<unknown> => {
+    await runs.begin();
     const args = isDeepStrictEqual(given, original.aligned) ? original : await parseArguments(tool, name, given);
     await approve(caller, step, tool, name, args);
     return runs.run(args.aligned, (inner, key) => runWithTimeout(inner, tool, args.parsed, key));

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { PendingSaves } from "../../llm/middleware/pending-saves.js";
 import { failureSchema } from "../../run/entries.js";
-import { describeFailure, savedValue } from "../../run/saved-result.js";
+import { describeFailure, parseResult } from "../../run/saved-result.js";
 import { type ErrorCode, messageOf, TroupeError } from "../../util/errors.js";
 import { keyOf } from "../effects/effect.js";
 import type { AgentStep } from "../services.js";
@@ -38,6 +38,11 @@ export class InnerRuns {
     }
   }
 
+  /** Call it first for each `next`, since asking for approval may pause the run. Await it before the tool runs. */
+  begin(): Promise<unknown> | undefined {
+    return this.#step.isLive ? this.#saves.beginCall() : undefined;
+  }
+
   /** Gives or throws what `runTool` does, or what it did before a stop. */
   async run(args: object, runTool: (step: AgentStep, key: string) => Promise<unknown>): Promise<unknown> {
     const parent = this.#step;
@@ -47,11 +52,9 @@ export class InnerRuns {
     const key = keyOf({ run, path });
     // Middleware did not wait for this run, and the call has its result.
     if (!parent.isLive) return runTool(parent, key);
-    const saving = this.#saves.beginCall();
     let live: Promise<unknown> | undefined;
     const spec = { kind: "part", name, schema: savedSchema, recordIf: () => false } as const;
     const { json, error } = await parent.child<Saved>(spec, async (step) => {
-      if (saving) await saving;
       live = runTool(step, key);
       const value = await live.then(savedResult, (thrown): Saved => {
         run.assertLive();
@@ -63,7 +66,7 @@ export class InnerRuns {
     });
     if (live) return live;
     // A saved failure is thrown.
-    if (error) return savedValue({ n: 0, kind: "failure", path, value: error }, z.never());
+    if (error) return parseResult({ n: 0, kind: "failure", path, value: error }, z.never());
     return json === undefined ? undefined : JSON.parse(json);
   }
 }

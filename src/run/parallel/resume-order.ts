@@ -9,7 +9,7 @@ export class ResumeOrder {
   /** Pending while recorded results are being handed back. New results wait for it, as they came later. */
   draining: Promise<void> | undefined;
 
-  turnOf(n: number): Promise<void> {
+  waitFor(n: number): Promise<void> {
     return new Promise((release) => {
       this.#waiting.splice(this.#waiting.findLastIndex((other) => other.n < n) + 1, 0, { n, release });
       this.draining ??= this.#drain();

@@ -1,9 +1,8 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { Action } from "../../agent/action.js";
 import { logOf, type Memory, memoryWith } from "../../agent/memory.js";
-import { tryCopyJson } from "../../agent/state/role-data.js";
 import { TroupeError } from "../../util/errors.js";
-import { copyJson } from "../../util/json.js";
+import { copyJson, tryCopyJson } from "../../util/json.js";
 import { hasPrivateMembers } from "../../util/private-members.js";
 import { isPlainRole, type Member } from "../member.js";
 import { builtInFields } from "../persistence/saved-role.js";

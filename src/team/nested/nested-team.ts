@@ -9,7 +9,7 @@ import type { Caps } from "../../run/budget/ledger.js";
 import { withBudget } from "../../run/budget/nested-budgets.js";
 import type { NewEntry } from "../../run/entries.js";
 import { parentOf } from "../../run/paths.js";
-import { savedValue } from "../../run/saved-result.js";
+import { parseResult } from "../../run/saved-result.js";
 import { type StopReason, TroupeError } from "../../util/errors.js";
 import { teamEntries } from "../entries.js";
 import type { Member } from "../member.js";
@@ -91,7 +91,7 @@ function scopeOf(caller: Caller, { name, config, use }: NestedTeam): MiddlewareS
 function addCopies(team: TeamState, step: AgentStep, roles: readonly Member[]): void {
   const members = roles.map((role) => team.add(copyRole(role)));
   team.trackFields();
-  for (const member of members) member.capture();
+  for (const member of members) member.readFromRole();
   const states = step.recordValue(initialStates, () =>
     Object.fromEntries(members.map(({ role, data }) => [role.name, JSON.stringify(data.value)])),
   );
@@ -107,9 +107,9 @@ function applyEarlierAttempt(team: TeamState, step: AgentStep): void {
     if (parentOf(path) !== step.path || !Object.hasOwn(teamEntries, kind)) continue;
     journal.useResult(path);
     const schema: z.ZodType = teamEntries[kind as keyof typeof teamEntries];
-    team.apply({ kind, path, value: savedValue(team.run.reveal(finished), schema) } as NewEntry);
+    team.apply({ kind, path, value: parseResult(team.run.reveal(finished), schema) } as NewEntry);
   }
   team.recovery = undefined;
-  for (const member of team.members.values()) member.showCommitted();
+  for (const member of team.members.values()) member.writeToRole();
   revealKeys(team);
 }

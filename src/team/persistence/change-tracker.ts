@@ -20,9 +20,9 @@ export class ChangeTracker {
   }
 
   /** A snapshot of an older format is written again at the next start, so that an older Troupe refuses the newer entries. */
-  noteLoaded(isCurrent: boolean): void {
+  noteLoaded(isSnapshotCurrent: boolean): void {
     this.#saved = undefined;
-    if (isCurrent) this.noteSaved();
+    if (isSnapshotCurrent) this.noteSaved();
   }
 
   noteSaved(): void {
@@ -34,11 +34,11 @@ export class ChangeTracker {
   }
 
   /** With `changedRoles`, the journal alone tells how the team stood at any point, which a fork needs. */
-  noteStart(): { isSaved: boolean; changedRoles: TeamSettings["cast"] } {
+  noteStart(): { isSnapshotCurrent: boolean; changedRoles: TeamSettings["cast"] } {
     const { history, members, run } = this.#team;
     const saved = this.#saved;
     this.#saved = undefined;
-    if (!run.store) return { isSaved: false, changedRoles: undefined };
+    if (!run.store) return { isSnapshotCurrent: false, changedRoles: undefined };
     const all = [...members.values()];
     const changed = all
       .filter((member) => !isAt(member, this.#atLastStop.get(member)))
@@ -48,8 +48,9 @@ export class ChangeTracker {
         memory: member.role.memory.size,
         inbox: member.inbox.map(({ id }) => id),
       }));
-    const isSaved = saved?.history === history.length && all.every((member) => isAt(member, saved.roles.get(member)));
-    return { isSaved, changedRoles: changed.length > 0 ? changed : undefined };
+    const isSnapshotCurrent =
+      saved?.history === history.length && all.every((member) => isAt(member, saved.roles.get(member)));
+    return { isSnapshotCurrent, changedRoles: changed.length > 0 ? changed : undefined };
   }
 
   #marks(): Map<RoleState, RoleMark> {

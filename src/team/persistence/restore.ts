@@ -27,7 +27,7 @@ export function restoreTeam(
   stored: StoredRun,
   rebuild: Rebuild,
   { onlyToRead = false } = {},
-): { isUpToDate: boolean } {
+): { isSnapshotCurrent: boolean } {
   const { run } = team;
   const { file, warnings } = readTeamFile(stored);
   const entries = entriesAfter(file.run, stored, teamEntries);
@@ -67,12 +67,12 @@ export function restoreTeam(
   } finally {
     team.recovery = undefined;
   }
-  for (const member of team.members.values()) member.showCommitted();
+  for (const member of team.members.values()) member.writeToRole();
   const leftOut = leaveOut(team, absent);
   const added = [...hired.values()].filter(({ name }) => !team.members.has(name));
   for (const role of added) team.add(role);
   for (const warning of [...warnings, ...leftOut]) run.reporter.warn({}, "RECOVERY", warning);
-  return { isUpToDate: file.version === teamFormat.version && leftOut.length + added.length === 0 };
+  return { isSnapshotCurrent: file.version === teamFormat.version && leftOut.length + added.length === 0 };
 }
 
 function loadHistory(team: TeamState, file: TeamFile, messages: readonly Message[], ideas: Message[]): void {

@@ -37,6 +37,6 @@ export function revealKeys(team: TeamState): void {
         held: turn.held.map(reveal),
       },
     });
-    member.showCommitted();
+    member.writeToRole();
   }
 }

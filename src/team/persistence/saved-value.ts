@@ -7,7 +7,7 @@ import type { Change } from "../entries.js";
 
 const empty = {};
 
-/** A frozen JSON value of which the journal has only the changes. */
+/** A frozen JSON value. The journal records each change to it as a patch. */
 export class SavedValue {
   readonly #run: Run;
   readonly #name: string;

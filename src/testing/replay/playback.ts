@@ -7,7 +7,7 @@ import { isContainer } from "../../run/entries.js";
 import { type RunResult, resultOfRun } from "../../run/lifecycle.js";
 import { parentOf } from "../../run/paths.js";
 import type { Place } from "../../run/reporting/events.js";
-import { savedValue } from "../../run/saved-result.js";
+import { parseResult } from "../../run/saved-result.js";
 import type { Step, StepInterceptor, StepResult, StepSpec, ValueSpec } from "../../run/step.js";
 import { shortHash } from "../../util/ids.js";
 import { isRecord } from "../../util/json.js";
@@ -98,7 +98,7 @@ export class Playback implements StepInterceptor {
       value = this.#recording.resultAt(value.at)?.value;
     // A resume refuses calls whose order was a race. Here the sequencer gives them their saved order.
     if (kind === "order" && isRecord(value)) value = { ...value, raced: undefined };
-    return savedValue({ ...entry, path, value }, schema);
+    return parseResult({ ...entry, path, value }, schema);
   }
 
   #nextEventAt(path: string): RecordedEvent | undefined {
@@ -147,7 +147,7 @@ export class Playback implements StepInterceptor {
       const change = this.findChange.inTools(event, request.tools) ?? this.findChange.inCorrection(event, request);
       if (change) this.changes.set(event, change);
     }
-    return savedValue({ ...entry, path, ...(error && { kind: "failure", value: error }) }, schema);
+    return parseResult({ ...entry, path, ...(error && { kind: "failure", value: error }) }, schema);
   }
 
   /** The hash of a request cannot be made again if it held a key or the workspace's path, or its model never answered. */
