@@ -41,7 +41,7 @@ const normalize = (value: string): string => (number.test(value) ? String(Number
 const isSame = (one: string, other: string): boolean => String(valuesIn(one)) === String(valuesIn(other));
 
 /** The numbers and quoted strings of a text, normalized so that 450.0 equals 450. */
-export function valuesIn(text: string): string[] {
+function valuesIn(text: string): string[] {
   // An apostrophe does not start a string.
   return literalsIn(text.replace(/(?<=[a-z])['’](?=[a-z])/gi, "")).map(normalize);
 }
