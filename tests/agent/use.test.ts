@@ -271,7 +271,7 @@ test("after a kill, a resume has the context, skips recorded middleware, and pay
   );
   expect(await node(["team.mjs", "first"])).toMatchObject({ signal: "SIGKILL" });
   expect(await node(["team.mjs", "second"])).toMatchObject({ stdout: "first ok,second ok,ann 3\n" });
-  expect(savedEntries("run").flatMap(({ kind, usage }) => (usage ? kind : []))).toEqual(["call", "charge", "call"]);
+  expect(savedEntries("run").flatMap(({ kind, usage }) => (usage ? kind : []))).toEqual(["call", "charge", "charge"]);
 });
 
 test("an object that only looks like an action, a tool, a server or a registry is refused", () => {
