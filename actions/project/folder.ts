@@ -149,7 +149,7 @@ export class ProjectFolder {
   ): Promise<Execution> {
     const { root, folder: cwd } = this.place;
     // Do this before any program runs, since it could otherwise create a .git with its own config.
-    if (!this.#source && this.repository.isMissing) await this.repository.initialise();
+    if (!this.#source) await this.repository.initialiseIfMissing();
     // Also as absolute sandbox paths, for a program that starts in another folder.
     const PYTHONPATH = [...importable, ...importable.map((path) => posix.join("/workspace", cwd, path))].join(
       delimiter,

@@ -38,6 +38,9 @@ function toNulList(items: readonly string[]): string {
   return items.map((item) => `${item}\0`).join("");
 }
 
+/** By folder. Parallel steps share one `git init`, since a second would fail on the lock of the first. */
+const initialising = new Map<string, Promise<void>>();
+
 type Git = (args: readonly string[], input?: string) => Promise<string>;
 
 /** The working repository. Paths are relative to its root. Nothing here is recorded, so use it within a step. */
@@ -54,13 +57,19 @@ export class Repository {
   }
 
   /** A folder that an action of the user's own has made may have no .git yet. */
-  get isMissing(): boolean {
-    return existsSync(this.top) && !existsSync(join(this.top, ".git"));
+  async initialiseIfMissing(): Promise<void> {
+    const { top } = this;
+    if (!initialising.has(top) && existsSync(top) && !existsSync(join(top, ".git")))
+      initialising.set(
+        top,
+        this.initialise().finally(() => initialising.delete(top)),
+      );
+    await initialising.get(top);
   }
 
   /** It is told where .git is, so that it never works on a repository further up. */
   async bytes(args: readonly string[], { env, input }: GitOptions = {}): Promise<Buffer> {
-    if (this.isMissing) await this.initialise();
+    await this.initialiseIfMissing();
     return gitBytes(this.top, args, { input, env: { GIT_DIR: join(this.top, ".git"), ...env } });
   }
 

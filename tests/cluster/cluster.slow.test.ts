@@ -8,6 +8,7 @@ import { Agent, Graph, StateGraph } from "troupe/graph";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
+import { clusterKey } from "../../src/cluster/cluster.js";
 import { deferred, fieldModel } from "../support/graphs.js";
 import { until } from "../support/inspector-api.js";
 import { delta, event, startStream } from "../support/server.js";
@@ -290,7 +291,7 @@ describe.runIf(hasValkey)("a cluster", () => {
       const cluster = await serving(team(person("Cy")));
       await finish(cluster, { id: "run", idea: "go" });
       const canceller = valkey.client();
-      const { queue } = await canceller.connection();
+      const { queue } = await canceller[clusterKey].connection();
       const remove = queue.remove.bind(queue);
       queue.remove = async (job) => {
         await queue.pause();

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeEach, describe, expect, test } from "vitest";
+import { clusterKey } from "../../src/cluster/cluster.js";
 import { node } from "../support/cli.js";
 import { until } from "../support/inspector-api.js";
 import { sendJson } from "../support/server.js";
@@ -201,7 +202,7 @@ describe.runIf(hasValkey)("workers in processes of their own", () => {
     const lost = valkey.client({ redis: proxy.url });
     await lost.list();
     proxy.dropReplyTo((text) => text.includes("tides"));
-    const { redis } = await lost.connection();
+    const { redis } = await lost[clusterKey].connection();
     redis.once("close", proxy.cut);
     const submitting = lost.submit({ id: "run", idea: "tides" }).catch((error) => error);
     await until(() => expect(redis.status).not.toBe("ready"));
