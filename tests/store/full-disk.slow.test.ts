@@ -14,7 +14,8 @@ test.runIf(hasTmpfs).each([
 ])("a disk that fills up during %s", { timeout: 180_000 }, async (_, width, size, lost) => {
   write(
     "fill.mjs",
-    `import fs from "node:fs";
+    `import { randomBytes } from "node:crypto";
+    import fs from "node:fs";
     import { setTimeout as sleep } from "node:timers/promises";
     import { Action, Role, Team, registerProvider } from "troupe";
     let calls = 0, isFull = false;
@@ -23,7 +24,8 @@ test.runIf(hasTmpfs).each([
         calls++;
         await sleep(300);
         try { if (!isFull) { isFull = true; fs.writeFileSync("disk/pad", Buffer.alloc(9e6)); } } catch {}
-        call.text("x".repeat(${size}));
+        // Random, since an answer that repeats another takes almost no room.
+        call.text(randomBytes(${size / 2}).toString("hex"));
       },
     });
     class Work extends Action {
