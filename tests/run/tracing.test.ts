@@ -1,9 +1,9 @@
-import { context, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
+import { SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
 import { Action, Role, Team } from "troupe";
 import { scriptedModel, toolCall } from "troupe/testing";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { startServer } from "../support/server.js";
 import { askOnce, role, team } from "../support/teams.js";
 import { toolOf } from "../support/tools.js";
@@ -12,10 +12,6 @@ import { press } from "../support/workshop.js";
 function setUp(options = {}, exporter = new InMemorySpanExporter()) {
   const provider = new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] });
   provider.register(options);
-  onTestFinished(() => {
-    trace.disable();
-    context.disable();
-  });
   return () => provider.forceFlush().then(() => exporter.getFinishedSpans?.());
 }
 

@@ -3,6 +3,7 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { context, propagation, trace } from "@opentelemetry/api";
 import { afterAll, afterEach, beforeEach, vi } from "vitest";
 
 // Every test gets an empty working folder and home, so no developer's config, key or Ollama is ever reached.
@@ -30,6 +31,8 @@ afterEach(() => {
   process.chdir(checkout);
   vi.unstubAllEnvs();
   vi.restoreAllMocks();
+  // OpenTelemetry keeps the first SDK that a process registers, and ignores later ones.
+  for (const api of [trace, context, propagation]) api.disable();
 });
 
 afterAll(() => {
