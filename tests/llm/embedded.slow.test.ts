@@ -18,6 +18,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test
 import { z } from "zod";
 import { convert } from "../../src/llm/providers/embedded/convert.js";
 import { grammarFor } from "../../src/llm/providers/embedded/grammar.js";
+import { LoadedModel } from "../../src/llm/providers/embedded/model.js";
 import { obtain } from "../../src/llm/providers/embedded/obtain.js";
 import { quantizeQ4 } from "../../src/llm/providers/embedded/quantize.js";
 import { runtime } from "../../src/llm/providers/embedded/runtime.js";
@@ -303,6 +304,14 @@ describe("Granite", () => {
       { role: "user", content: "Hello" },
     ];
     expect((await ask({ model }, messages)).usage.inputTokens).toBe("<system>Be brief.#\n".length + turns);
+  });
+
+  test("tokens give back their text, with every space before punctuation", async () => {
+    const { weights } = await LoadedModel.load(await runtime(), { kind: "disk", path: model }, never);
+    onTestFinished(() => weights.dispose());
+    const roundTrip = (text) => expect(weights.detokenize(weights.tokenize(text))).toBe(text);
+    roundTrip("git add . && cd .. && [ a != b ] , x = ' ' ? it 's");
+    fc.assert(fc.property(fc.string({ unit: "grapheme" }), roundTrip), { seed: 1 });
   });
 
   test("Q4_0 keeps each weight to within a step of its block's scale", () => {

@@ -3,6 +3,7 @@ import type { ChatWrapper, LlamaContext, LlamaContextSequence, LlamaModel, Token
 import type { LlmSettings } from "../../../config/schema.js";
 import { messageOf, TroupeError } from "../../../util/errors.js";
 import { embeddedWindow } from "./describe.js";
+import { keepSpaces } from "./detokenize.js";
 import { isGguf } from "./gguf.js";
 import { PromptCaches } from "./prompt-caches.js";
 import type { Runtime } from "./runtime.js";
@@ -21,6 +22,7 @@ export class LoadedModel {
     readonly runtime: Runtime,
     readonly weights: LlamaModel,
   ) {
+    keepSpaces(weights);
     this.template = chatTemplateFor(runtime, weights);
   }
 
