@@ -309,7 +309,7 @@ describe("Granite", () => {
   test("tokens give back their text, with every space before punctuation", async () => {
     const { weights } = await LoadedModel.load(await runtime(), { kind: "disk", path: model }, never);
     onTestFinished(() => weights.dispose());
-    const roundTrip = (text) => expect(weights.detokenize(weights.tokenize(text))).toBe(text);
+    const roundTrip = (text) => void expect(weights.detokenize(weights.tokenize(text))).toBe(text);
     roundTrip("git add . && cd .. && [ a != b ] , x = ' ' ? it 's");
     fc.assert(fc.property(fc.string({ unit: "grapheme" }), roundTrip), { seed: 1 });
   });
