@@ -31,12 +31,14 @@ export type {
   ToolRequest,
 } from "./llm/middleware/types.js";
 export type {
+  ChatFile,
   ChatMessage,
   Embeddings,
   ExtraFields,
   ModelCall,
   ModelReply,
   ModelRequest,
+  ModelUsage,
   Provider,
   ToolCall,
   ToolSpec,

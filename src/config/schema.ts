@@ -14,6 +14,7 @@ const amount = number(z.number().nonnegative());
 const seconds = number(z.number().nonnegative().max(2_000_000));
 const thinkLevel = z.enum(["low", "medium", "high"]);
 const flag = z.union([z.boolean(), z.stringbool()], "expected true or false");
+const textMap = z.record(z.string(), z.union([text, z.boolean().transform(String)]), 'expected "NAME: value" lines');
 
 /** One `llm` block. docs/config.md describes each key. */
 export const llmSchema = z
@@ -22,6 +23,9 @@ export const llmSchema = z
     base_url: text,
     api_key: text,
     api_version: text,
+    api: text.transform((api) => api.toLowerCase()).pipe(z.enum(["responses", "messages", "chat"])),
+    headers: textMap,
+    params: z.record(z.string(), z.json(), 'expected "name: value" lines'),
     model: text,
     proxy: text,
     timeout: seconds,
@@ -54,6 +58,7 @@ export const llmSchema = z
     input_price: amount,
     output_price: amount,
     cached_input_price: amount,
+    cache_write_price: amount,
     dimensions: count,
     embed_batch_size: count,
   })
@@ -70,7 +75,6 @@ export type LlmSettings = Readonly<LlmBlock & { api_type: string; model: string 
 
 const path = text.transform((given) => given.replace(/^~(?=[\\/]|$)/, () => homedir()));
 const texts = z.array(text, "expected a list");
-const textMap = z.record(z.string(), z.union([text, z.boolean().transform(String)]), 'expected "NAME: value" lines');
 const allOrSome = z.union([flag, texts, text.transform((name) => [name])], "expected true, false or a list of tools");
 export const timeoutSchema = number(z.number().positive().max(2_000_000));
 

@@ -21,11 +21,21 @@ export interface ToolCall {
   readonly extra?: ExtraFields;
 }
 
+/** A PDF document. A text file is a part of its message's `content` instead. */
+export interface ChatFile {
+  readonly name: string;
+  readonly mediaType: "application/pdf";
+  /** In base64. */
+  readonly data: string;
+}
+
 export interface ChatMessage {
   readonly role: "system" | "user" | "assistant";
   readonly content: string;
   /** `data:` or `https:` URLs. */
   readonly images?: readonly string[];
+  /** Only for a provider that `takesFiles`. */
+  readonly files?: readonly ChatFile[];
   /** On an assistant's message, for a provider that takes tools: what it called, and what came back. */
   readonly toolCalls?: readonly (ToolCall & { readonly result: string })[];
   readonly extra?: ExtraFields;
@@ -56,16 +66,32 @@ export interface ModelCall {
   /** Says that the reply is still arriving although there is no text, as while a tool call is written. Its `piece` counts against the budget. */
   alive(piece?: string): void;
   /** Hands on the server's token counts as soon as they are known, so that they count even if the request then fails. */
-  usage(usage: NonNullable<ModelReply["usage"]>): void;
+  usage(usage: ModelUsage): void;
   /** Raises a warning, once in a run for each message. */
   warn(message: string): void;
   /** Tells the user about slow preparation, such as a download. Repeat a message to update its progress (0 to 1). */
   notice(message: string, progress?: number): void;
 }
 
+/** What a server counted for one request. */
+export interface ModelUsage {
+  /** All input, with what was read from a cache or written to one. */
+  inputTokens: number;
+  /** All output, with reasoning. */
+  outputTokens: number;
+  cachedInputTokens?: number;
+  cacheWriteTokens?: number;
+  reasoningTokens?: number;
+  /** In US dollars, if the server says. */
+  cost?: number;
+}
+
 export interface ModelReply {
   /** Left out when the server does not say; it is then estimated. */
-  readonly usage?: { inputTokens: number; outputTokens: number; cachedInputTokens?: number };
+  readonly usage?: ModelUsage;
+  /** The server's id of the reply, and its name for the model that answered. They go into traces. */
+  readonly id?: string;
+  readonly model?: string;
   /** True if the output limit ended the reply. */
   readonly cutOff?: boolean;
   /** Why the model, or a filter, declined to answer. */
@@ -93,6 +119,8 @@ export interface ModelFacts {
 export interface Provider {
   /** Whether it handles `tools` and `toolCalls`. If not, Troupe puts them into the text of the messages. */
   readonly takesTools?: boolean;
+  /** Whether it handles `files`. If not, a request with a PDF fails before it is sent. */
+  readonly takesFiles?: boolean;
   /** Whether it accepts messages in any order. If so, those of a workflow are not merged into alternating turns. */
   readonly takesAnyOrder?: boolean;
   /** Slow work that must precede a request, such as a download. The call's timeout does not run meanwhile. */
