@@ -14,6 +14,8 @@ const otherParts = /[\w-]\.(html|css|sql|vue|svelte)\b|\b(web ?page|website|brow
 /** A sentence that asks for a feature. "When I add two items" does not, and nor does "Add a test for it". */
 const featureRequest =
   /(^|[.!?:]\s)\W{0,9}(please |(can|could) (you|we) )?(add|support|implement|allow|let(?! me|'s)|extend|introduce) (?!(\w+ ){0,2}tests?\b)|\bfeature request\b|\b(I|we)('d| would) like\b/im;
+/** The headings of a bug report. Its steps are written as orders too: "Steps: add a book". */
+const reportHeading = /^\W*(steps( to \w+)?|(to )?repro\w*|actual( \w+)?)\W*(:|$)/im;
 /** Words that say that something is wrong today. "Rename x to y" is no feature, but no bug either. */
 const complaint =
   /\b(bugs?|fix|wrong(ly)?|incorrect(ly)?|broken|crash\w*|fail\w*|\w+Error|expected|actual|why|(al)?though|missing|ought|instead of|rather than|too \w+)\b|\b(but|yet) (it|I|we|the)\b|n['’]t\b|\b(is|are|does|do|and|,) ?not\b|\b(and|but|it|that) should\b/i;
@@ -67,7 +69,7 @@ export function isBrief(ctx: ActionContext): boolean {
 /** Whether a request is for a feature, and not a bug fix. With no PRD, its wording decides. */
 export function isFeature(ctx: ActionContext, request: string): boolean {
   const kind = latestData(ctx, "WritePRD", prdData)?.kind;
-  return kind === "feature" || (kind !== "bug" && featureRequest.test(request));
+  return kind === "feature" || (kind !== "bug" && featureRequest.test(request) && !reportHeading.test(request));
 }
 
 /** Whether a request says that the project does something wrong, and does not just ask for a change. */

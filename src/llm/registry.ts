@@ -15,7 +15,7 @@ interface BuiltInProvider {
 
 // Each client is loaded on first use, so importing Troupe costs none of them.
 const builtIn: Record<ApiType["protocol"], BuiltInProvider> = {
-  openai: { load: async () => (await import("./providers/http/openai.js")).openai },
+  openai: { load: async () => (await import("./providers/http/index.js")).http },
   ollama: { load: async () => (await import("./providers/http/ollama.js")).ollama },
   embedded: {
     load: async () => (await import("./providers/embedded/index.js")).embedded,

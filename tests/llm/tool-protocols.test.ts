@@ -2,7 +2,7 @@ import { readFileSync, rmSync } from "node:fs";
 import fc from "fast-check";
 import { Action, Role, registerProvider, Team } from "troupe";
 import { describe, expect, test } from "vitest";
-import { StreamedCalls } from "../../src/llm/providers/http/streamed-calls.js";
+import { StreamedCalls } from "../../src/llm/providers/http/chat/streamed-calls.js";
 import { node } from "../support/cli.js";
 import { event, sendJson, sendOllama, startServer, startStream } from "../support/server.js";
 import { askOnce, write } from "../support/teams.js";

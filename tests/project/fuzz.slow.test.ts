@@ -13,8 +13,9 @@ import { readSnapshot } from "../../src/history/saved.js";
 import { isGguf } from "../../src/llm/providers/embedded/gguf.js";
 import { grammarFor } from "../../src/llm/providers/embedded/grammar.js";
 import { listTensors } from "../../src/llm/providers/embedded/safetensors.js";
-import { readReply } from "../../src/llm/providers/http/openai-reply.js";
-import { StreamedCalls } from "../../src/llm/providers/http/streamed-calls.js";
+import { ChatReader } from "../../src/llm/providers/http/chat/reply.js";
+import { readEvents } from "../../src/llm/providers/http/events.js";
+import { StreamedCalls } from "../../src/llm/providers/http/chat/streamed-calls.js";
 import { ReplyText } from "../../src/llm/thinking.js";
 import { callsInText } from "../../src/llm/tool-form.js";
 import { readJournal } from "../../src/store/journal-file.js";
@@ -220,7 +221,10 @@ describe("what models write", () => {
         warn() {},
       };
       const response = new Response(ReadableStream.from(chunks));
-      return [await readReply(response, { close() {} }, { llm: {} }, call), said];
+      const transport = { close() {} };
+      const reader = new ChatReader({ llm: {} }, call, transport);
+      await readEvents(response, transport, reader);
+      return [reader.finish(), said];
     };
     expect(await read(chunked(bytes, lengths))).toEqual(await read([bytes]));
   });

@@ -7,7 +7,7 @@ import { messageOf, TroupeError } from "../../../util/errors.js";
 import { tryJson } from "../../../util/json.js";
 import { estimateTokens, estimateTools } from "../../context-window.js";
 import type { ChatMessage, ModelCall, ModelReply, ModelRequest, Provider, ToolCall } from "../../provider.js";
-import { Quirks } from "./quirks.js";
+import { type Quirks, sendWithQuirks } from "./quirks.js";
 import { safeSchema, toFunctions } from "./safe-schema.js";
 import { HttpTransport } from "./transport.js";
 
@@ -45,35 +45,19 @@ export const ollama: Provider = {
 
   async complete(request, call) {
     const { llm } = request;
-    const quirks = new Quirks(llm, call);
-    for (let context = contextFor(request); ; ) {
-      const transport = new HttpTransport(llm, call.signal);
-      const { think } = quirks.adapt({ think: llm.think });
+    for (let context = contextFor(request); ; context = contextFor(request, context * 2)) {
       try {
-        return quirks.confirm(
-          await chat(transport, { ...toRequestBody(request, context), think } as ChatRequest, call),
+        return await sendWithQuirks(request, call, (quirks, transport) =>
+          // Leaving the library's stream does not close its connection.
+          chat(transport, toRequestBody(request, context, quirks), call).finally(() => transport.close()),
         );
-      } catch (thrown) {
-        const error = transport.explain(thrown);
-        if (error.code === "CONTEXT_OVERFLOW") {
-          const window =
-            error.overflow?.window ??
-            Math.min(llm.context_length ?? ollamaWindow, await trainedContext(llm, call.signal));
-          if (context >= Math.min(window, llm.context_length ?? ollamaWindow))
-            throw new TroupeError(error.code, error.message, {
-              status: error.status,
-              overflow: { ...error.overflow, window },
-            });
-          context = contextFor(request, context * 2);
-        } else if (
-          think === undefined ||
-          error.code === "TOOLS_UNSUPPORTED" ||
-          !quirks.learn({ think }, transport.httpError)
-        )
-          throw error;
-      } finally {
-        // Leaving the library's stream does not close its connection.
-        transport.close();
+      } catch (error) {
+        if (!(error instanceof TroupeError) || error.code !== "CONTEXT_OVERFLOW") throw error;
+        const max = llm.context_length ?? ollamaWindow;
+        const window = error.overflow?.window ?? Math.min(max, await trainedContext(llm, call.signal));
+        if (context < Math.min(window, max)) continue;
+        const overflow = { ...error.overflow, window };
+        throw new TroupeError(error.code, error.message, { status: error.status, overflow });
       }
     }
   },
@@ -115,11 +99,12 @@ async function trainedContext(llm: LlmSettings, signal: AbortSignal): Promise<nu
   return Number(found?.[1]) || Infinity;
 }
 
-function toRequestBody({ llm, messages, schema, tools }: ModelRequest, num_ctx: number): object {
+function toRequestBody({ llm, messages, schema, tools }: ModelRequest, num_ctx: number, quirks: Quirks): ChatRequest {
   const { temperature, top_p, top_k, presence_penalty, frequency_penalty, seed, stop } = llm;
   const renamed = { num_predict: llm.max_token, num_thread: llm.threads, repeat_penalty: llm.repetition_penalty };
-  return {
+  const body = {
     model: llm.model,
+    think: quirks.optional("think", llm.think, { aliases: /\bthinking\b/i }),
     messages: messages.flatMap(toApiMessages),
     tools: toFunctions(tools),
     stream: llm.stream ?? true,
@@ -129,6 +114,7 @@ function toRequestBody({ llm, messages, schema, tools }: ModelRequest, num_ctx: 
     shift: false,
     options: { num_ctx, temperature, top_p, top_k, presence_penalty, frequency_penalty, seed, stop, ...renamed },
   };
+  return quirks.withParams(body, llm.params ?? {}) as ChatRequest;
 }
 
 function toApiMessages({ role, content, images, toolCalls, extra }: ChatMessage): object | object[] {
@@ -143,7 +129,7 @@ function toApiMessages({ role, content, images, toolCalls, extra }: ChatMessage)
       tool_name: name,
       content: result,
     }));
-    return [{ ...extra, role, content, tool_calls }, ...results];
+    return [{ thinking: extra?.thinking, role, content, tool_calls }, ...results];
   }
   if (images?.some((url) => !url.startsWith("data:"))) {
     throw new TroupeError(

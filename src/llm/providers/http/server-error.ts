@@ -3,6 +3,8 @@ import type { LlmSettings } from "../../../config/schema.js";
 import { type ErrorCode, TroupeError } from "../../../util/errors.js";
 import { tryJson } from "../../../util/json.js";
 import { redacted } from "../../../util/secrets.js";
+import { isOverflow, readOverflow } from "./overflow.js";
+import { retryAfterIn } from "./retry-after.js";
 
 /** A server's error, in its status or inside a stream. */
 export interface HttpError {
@@ -24,17 +26,17 @@ const bodySchema = z.union([
   detailSchema,
 ]);
 
-const overflowPattern =
-  /context[_ ](length|size|window)|context (is )?too (small|long)|maximum context|exceeds? (the )?(available )?context|(prompt|input) is too long|too many (input )?tokens|input token count.*exceeds|max_tokens is too large|n_keep.*n_ctx|maximum prompt length|prompt exceeds max/i;
 const quotaPattern =
-  /insufficient[_ ](quota|balance|credits?|funds)|credit balance is too low|billing[_ ]hard[_ ]limit|exceeded your current quota(?!.*retry)/is;
-const outputLimitPatterns = [
-  /at most (\d+) (?:completion|output) tokens/,
-  /> (\d+), which is the maximum allowed number of output/,
-  /max_(?:completion_)?tokens\W* (?:is \[1, |must be less than or equal to \W?)(\d+)/,
-];
+  /(insufficient|not enough|out of|no( more)?)[_ ](\w+ )?(quota|balance|credits?|funds)\b|(balance|credits?|free tier)\b[^.]{0,40}(too low|insufficient|exhausted|depleted|used up)|billing[_ ]hard[_ ]limit|exceeded your current quota|(reached|exceeded|hit) [^.]{0,30}(usage|spend(ing)?|budget) (limit|cap)|arrear|FreeTierOnly|payment required|余额|欠费/i;
+/** A quota that is counted by the minute comes back by itself. */
+const passingLimitPattern = /token-limit|allocated quota exceeded|per.?(minute|second)|\b[tr]p[ms]\b/i;
+const rateLimitPattern = /rate[_ -]?limit|too many requests/i;
+/** A server that checks tool calls itself has found fault with one. */
+export const garbledCallPattern = /tool_use_failed|malformed_function_call|error parsing tool call/i;
+const unknownModelPattern =
+  /model_not_found|(unknown|invalid|no such) model|not a valid model|(model|deployment)\b.{0,120}(not (be )?found|not exist|decommissioned|deprecated|retired|no longer)/i;
 const noToolsPattern =
-  /(not|n't) support (tool|function)|(tools?|function)( use| calling| calls)?\W* (is |are )?(not |un)supported|enable-auto-tool-choice|tools param requires|endpoints found that support tool|(unsupported|unknown|unrecognized) [\w ]*(parameter|argument|field)[\w ]*\W+tools\b/i;
+  /(not|n't) support (tool|function)|tools with \w+ are not supported|(tools?|function)( use| calling| calls)?\W* (is |are )?(not |un)supported|enable-auto-tool-choice|tools param requires|endpoints found that support tool|(unsupported|unknown|unrecognized) [\w ]*(parameter|argument|field)[\w ]*\W+tools\b/i;
 const keyPattern = /(invalid|incorrect)[_ ](x-)?api[_ -]key|api[_ ]key (is )?(not valid|invalid)/i;
 
 /** Classifies an error response by who can fix it. The body counts as well as the status, which servers choose freely. */
@@ -48,32 +50,43 @@ export function serverError(llm: LlmSettings, url: string, { status, body, heade
       .trim()
       .slice(0, 400) || "(no text)";
   const inStream = status === 200;
-  const code = codeFor(inStream && detail.code && detail.code >= 400 ? detail.code : status, body);
+  const retryAfter = retryAfterIn(body, headers);
+  // A model's name may have any number or word in it.
+  const plain = words.replaceAll(llm.model.length > 3 ? llm.model : "\0", "the model");
+  const code = codeFor(inStream && detail.code && detail.code >= 400 ? detail.code : status, body, plain, retryAfter);
   const what = inStream ? "answered 200 and then failed" : `answered ${status}`;
   const remedy = remedyFor(code, status, llm, words, headers?.get("location") ?? undefined);
   return new TroupeError(code, `${llm.model} at ${url} ${what}: "${words}" ${remedy}`, {
     ...(code === "MODEL_UNAVAILABLE" && { advice: remedy }),
     status,
-    retryAfter: parseRetryAfter(headers),
-    ...(code === "CONTEXT_OVERFLOW" && { overflow: parseOverflow(detail, words) }),
+    retryAfter,
+    ...(code === "CONTEXT_OVERFLOW" && { overflow: overflowOf(detail, plain, llm) }),
   });
+}
+
+function overflowOf(detail: z.infer<typeof detailSchema>, words: string, llm: LlmSettings): TroupeError["overflow"] {
+  const { window, promptTokens, outputLimit } = readOverflow(words, llm.max_token);
+  return { window: detail.n_ctx ?? window, promptTokens: detail.n_prompt_tokens ?? promptTokens, outputLimit };
 }
 
 export function withoutKey(text: string, { api_key }: LlmSettings): string {
   return api_key && api_key.length >= 4 && api_key !== "ollama" ? text.replaceAll(api_key, redacted) : text;
 }
 
-function codeFor(status: number, body: string): ErrorCode {
-  if (status === 402 || quotaPattern.test(body)) return "QUOTA_EXHAUSTED";
+function codeFor(status: number, body: string, words: string, wait: number | undefined): ErrorCode {
+  // Gemini names a wait even for a model of which the plan allows nothing.
+  if (status === 402 || (status === 429 && /\blimit: 0\b/.test(body))) return "QUOTA_EXHAUSTED";
+  const willPass = status === 429 && (wait !== undefined || passingLimitPattern.test(body));
+  if (!willPass && quotaPattern.test(body)) return "QUOTA_EXHAUSTED";
+  if (garbledCallPattern.test(body)) return "MODEL_UNAVAILABLE";
   if (noToolsPattern.test(body)) return "TOOLS_UNSUPPORTED";
   if (status === 403 && /moderation|flagged|region|country/i.test(body)) return "MODEL_REFUSED";
   if (status === 401 || status === 403 || keyPattern.test(body)) return "BAD_KEY";
   // Waiting does not help a request that is larger than a whole minute's allowance.
-  if (/request too large/i.test(body) || (status === 400 && outputLimitPatterns.some((words) => words.test(body))))
-    return "CONTEXT_OVERFLOW";
-  if (status === 429) return "RATE_LIMITED";
-  if (status === 413 || overflowPattern.test(body)) return "CONTEXT_OVERFLOW";
-  if (status === 200) return /invalid_request/.test(body) ? "MODEL_REFUSED" : "MODEL_UNAVAILABLE";
+  if (/request too large/i.test(body)) return "CONTEXT_OVERFLOW";
+  if (status === 429 || (status !== 413 && rateLimitPattern.test(body))) return "RATE_LIMITED";
+  if (isOverflow(status, words, body)) return "CONTEXT_OVERFLOW";
+  if (status === 200) return /invalid_|_policy/.test(body) ? "MODEL_REFUSED" : "MODEL_UNAVAILABLE";
   return status === 408 || status === 409 || (status >= 500 && status !== 501) ? "MODEL_UNAVAILABLE" : "MODEL_REFUSED";
 }
 
@@ -85,49 +98,15 @@ function remedyFor(code: ErrorCode, status: number, llm: LlmSettings, words: str
   if (code === "MODEL_UNAVAILABLE") return "Try again later, or name a fallback model.";
   if (location)
     return `It redirects to ${location.replace(/\?.*/s, "")}. If you trust that address, make it the base_url.`;
+  if (llm.api_type === "azure" && /api.version/i.test(words)) return "Set a later api_version, or leave it out.";
   if (status !== 404) return "Check the model's settings.";
   if (!/model|deployment/i.test(words))
     return `Check base_url${llm.api_type === "ollama" ? "" : ", which usually ends in /v1"}.`;
   return llm.api_type === "ollama" ? `Fetch it with: ollama pull ${llm.model}` : "Check the name of the model.";
 }
 
-function parseRetryAfter(headers: HttpError["headers"]): number | undefined {
-  const given = headers?.get("retry-after") || "none";
-  const waits = [
-    Number(headers?.get("retry-after-ms") || "none"),
-    Number(given) * 1000,
-    Date.parse(given) - Date.now(),
-  ];
-  const wait = waits.find(Number.isFinite);
-  return wait === undefined ? undefined : Math.max(0, wait);
-}
-
-function parseOverflow(detail: z.infer<typeof detailSchema>, words: string): TroupeError["overflow"] {
-  const numberIn = (...patterns: RegExp[]): number | undefined =>
-    patterns
-      .map((pattern) => Number(pattern.exec(words.replace(/(\d),(?=\d{3})/g, "$1"))?.[1]))
-      .find((found) => found > 0);
-  return {
-    outputLimit: numberIn(...outputLimitPatterns),
-    window:
-      detail.n_ctx ??
-      numberIn(
-        /context (?:length|size|window)(?: is| of)?(?: only)? \(?(\d+)/i,
-        /> (\d+) maximum/,
-        /n_ctx\W+(\d+)/,
-        /prompt length is (\d+)/,
-        /Limit (\d+), Requested/,
-        /tokens allowed \((\d+)/,
-      ),
-    promptTokens:
-      detail.n_prompt_tokens ??
-      numberIn(
-        /(\d+) in (?:the|your) (?:messages|prompt)/,
-        /resulted in (\d+)/,
-        /too long: (\d+)/,
-        /request contains (\d+)/,
-        /(\d+) input tokens/,
-        /token count \((\d+)/,
-      ),
-  };
+/** Whether the server has no model of that name for this key. */
+export function isUnknownModel({ status, message }: TroupeError): boolean {
+  const words = /: "(.*)"/s.exec(message)?.[1] ?? "";
+  return status === 404 ? /model|deployment/i.test(words) : status === 400 && unknownModelPattern.test(words);
 }

@@ -1,7 +1,7 @@
 import { pipeline, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, ProxyAgent } from "undici";
-import { capabilitiesOf, isLocal } from "../../../config/api-types.js";
+import { capabilitiesOf, findVendor, isLocal } from "../../../config/api-types.js";
 import type { LlmSettings } from "../../../config/schema.js";
 import { causeChain, messageOf, TroupeError } from "../../../util/errors.js";
 import { publicUrl } from "../../../util/secrets.js";
@@ -18,6 +18,8 @@ const decoders = new Map<string | undefined, () => Transform>([
 /** The codes of zlib and of brotli. */
 const notCompressed = /^(Z_DATA_ERROR$|ERR__ERROR_FORMAT_)/;
 const maxErrorBytes = 64 * 1024;
+const maxTimerDelay = 2 ** 31 - 1;
+const clientHeaders = ["accept", "content-type", "user-agent", "anthropic-version"];
 
 function dispatcherFor(url: URL, proxy: string | undefined): Dispatcher {
   const route = proxy ?? (isLocal(url) ? "direct" : "environment");
@@ -87,6 +89,22 @@ export class HttpTransport {
     }
   };
 
+  /** For a vendor's client, which must leave keys, retries and timeouts to us. */
+  get clientOptions() {
+    return {
+      apiKey: "set by the transport",
+      fetch: this.fetch,
+      maxRetries: 0,
+      timeout: maxTimerDelay,
+      logLevel: "off",
+    } as const;
+  }
+
+  /** The start of a server's text, for an error. */
+  quote(text: string, length: number): string {
+    return withoutKey(text, this.#llm).replace(/\s+/g, " ").slice(0, length);
+  }
+
   serverError(httpError: HttpError): TroupeError {
     this.httpError = httpError;
     return serverError(this.#llm, this.#url, httpError);
@@ -94,8 +112,7 @@ export class HttpTransport {
 
   /** For an answer that is not the protocol at all, such as a web page. */
   unexpectedResponse(body: string): TroupeError {
-    const start = withoutKey(body, this.#llm).replace(/\s+/g, " ").slice(0, 200);
-    const message = `${this.#llm.model} at ${this.#url} answered ${this.#status}, but not as a chat API does: "${start}" Check base_url and api_type.`;
+    const message = `${this.#llm.model} at ${this.#url} answered ${this.#status}, but not as a chat API does: "${this.quote(body, 200)}" Check base_url and api_type.`;
     return new TroupeError("MODEL_REFUSED", message, { status: this.#status });
   }
 
@@ -135,19 +152,21 @@ export class HttpTransport {
   #headers(given: Headers, url: URL): Record<string, string> {
     const isOpenAi = url.hostname === "api.openai.com";
     const headers = Object.fromEntries(
-      [...given].filter(
-        ([name]) => ["accept", "content-type", "user-agent"].includes(name) || (isOpenAi && name.startsWith("openai-")),
-      ),
+      [...given].filter(([name]) => clientHeaders.includes(name) || (isOpenAi && name.startsWith("openai-"))),
     );
     headers["accept-encoding"] = "identity";
     const { api_key, api_type } = this.#llm;
     const { username, password } = this.#configured;
-    const { keyHeader } = capabilitiesOf(api_type);
+    const isMessages = "anthropic-version" in headers;
+    const keyHeader = isMessages ? "x-api-key" : capabilitiesOf(api_type).keyHeader;
     if (api_key && keyHeader) headers[keyHeader] = api_key;
-    else if (api_key) headers.authorization = `Bearer ${api_key}`;
+    // Other servers that speak the Messages API look for the key in either header.
+    if (api_key && (!keyHeader || (isMessages && findVendor(url.href)?.[0] !== "anthropic")))
+      headers.authorization = `Bearer ${api_key}`;
     if (username || password) {
       headers.authorization = `Basic ${Buffer.from(decodeURIComponent(`${username}:${password}`)).toString("base64")}`;
     }
+    for (const [name, value] of Object.entries(this.#llm.headers ?? {})) headers[name.toLowerCase()] = value;
     return headers;
   }
 }

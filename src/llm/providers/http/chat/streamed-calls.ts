@@ -1,6 +1,7 @@
 import { z } from "zod";
-import { unmarkIntegers } from "../../../structured/big-integers.js";
-import type { ModelReply } from "../../provider.js";
+import { unmarkIntegers } from "../../../../structured/big-integers.js";
+import { isRecord } from "../../../../util/json.js";
+import type { ModelReply } from "../../../provider.js";
 
 const text = z.string().nullish().catch(undefined);
 export const callPieceSchema = z.object({
@@ -9,6 +10,10 @@ export const callPieceSchema = z.object({
   function: z.object({ name: text, arguments: z.unknown().optional() }).nullish(),
   extra_content: z.unknown().optional(),
 });
+const textFields = new Map<unknown, string>([
+  ["reasoning.text", "text"],
+  ["reasoning.summary", "summary"],
+]);
 type Piece = z.infer<typeof callPieceSchema>;
 
 interface Delta {
@@ -74,7 +79,9 @@ export class StreamedCalls {
 
   finish(): Pick<ModelReply, "toolCalls" | "extra"> {
     const toolCalls = this.#calls.filter((call) => call.name || call.arguments).map(({ brackets: _, ...call }) => call);
-    return { toolCalls, extra: Object.keys(this.#extra).length > 0 ? this.#extra : undefined };
+    const extra = this.#extra;
+    extra.reasoning_details &&= joinReasoningDetails(extra.reasoning_details);
+    return { toolCalls, extra: Object.keys(extra).length > 0 ? extra : undefined };
   }
 
   /** Some servers give every call the index 0, or none, or no id. So the id decides first, then index, then name. */
@@ -93,6 +100,25 @@ export class StreamedCalls {
       this.#newest.set(key, call);
     return call;
   }
+}
+
+/**
+ * OpenRouter streams a block of reasoning as fragments, and its signature last. It takes back only the whole block.
+ * Encrypted blocks are whole already.
+ */
+export function joinReasoningDetails(details: readonly unknown[]): unknown[] {
+  const joined: unknown[] = [];
+  for (const detail of details) {
+    const last = joined.at(-1);
+    const field = isRecord(detail) && textFields.get(detail.type);
+    if (!field || !isRecord(last) || last.type !== detail.type || last.index !== detail.index || last.signature) {
+      joined.push(detail);
+      continue;
+    }
+    const given = Object.fromEntries(Object.entries(detail).filter(([, value]) => value));
+    joined[joined.length - 1] = { ...last, ...given, [field]: `${last[field] ?? ""}${detail[field] ?? ""}` };
+  }
+  return joined;
 }
 
 function callKey(id: Piece["id"], index: Piece["index"]): string {
