@@ -9,7 +9,9 @@ export type {
   Runnable,
 } from "./agent/action.js";
 export { Action, type ActionOptions, type ActionResult, UserRequirement } from "./agent/action.js";
-export type { ImageInput } from "./agent/effects/images.js";
+export type { AttachmentInputs, Attachments } from "./agent/attachments/attachments.js";
+export type { FileInput, MessageFile, TextFile } from "./agent/attachments/files.js";
+export type { ImageInput } from "./agent/attachments/images.js";
 export { Memory } from "./agent/memory.js";
 export type { Message, MessageFields, MessageInput, Named } from "./agent/message.js";
 export type { UserOptions } from "./agent/middleware/user-values.js";

@@ -17,6 +17,8 @@ import { UnawaitedCalls } from "../util/unawaited-calls.js";
 import { check, checkOptions, functionOf } from "../util/validate.js";
 import type { Action, ActionContext, ActionResult, Actor, AskOptions, MessageOf, Prompt } from "./action.js";
 import { checkedResult, innerReplies, withValidData } from "./answers/action-result.js";
+import { attachmentInputsSchema } from "./attachments/attachments.js";
+import { recordedAttachments } from "./attachments/recorded.js";
 import type { Caller } from "./caller.js";
 import { currentStep, recordedEffect, recordedExec, recordedFiles } from "./effects/effect.js";
 import { runInnerAction } from "./effects/inner-action.js";
@@ -40,12 +42,11 @@ import { checkOutsideChanges } from "./state/role-data.js";
 import type { CurrentTask } from "./task.js";
 import { toolCallerOf } from "./tool-calls/approval.js";
 
-const askOptionsSchema = z.object({
+const askOptionsSchema = attachmentInputsSchema.extend({
   system: z.string().optional(),
   config: configInputSchema.optional(),
   schema: zodTypeSchema.optional(),
   parse: functionOf<(text: string) => unknown>().optional(),
-  images: z.array(z.union([z.string(), z.object({ data: z.instanceof(Uint8Array), type: z.string() })])).optional(),
   tools: toolChoicesSchema.optional(),
   maxToolRounds: z.int().positive().optional(),
   partial: z.boolean().optional(),
@@ -158,6 +159,9 @@ export class StepContext implements ActionContext {
       this.#noteParsed(schema, answer);
       return answer;
     })) as ActionContext["ask"];
+
+  readonly attach: ActionContext["attach"] = (all) =>
+    this.#calls.watch(() => recordedAttachments(this.#step, checkOptions(attachmentInputsSchema, all, "ctx.attach()")));
 
   readonly publish = (message: MessageInput): void => {
     if (this.#ended) {

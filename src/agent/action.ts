@@ -12,7 +12,7 @@ import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
 import type { Files } from "../tools/workspace.js";
 import { TroupeError } from "../util/errors.js";
 import { checkOptions } from "../util/validate.js";
-import type { ImageInput } from "./effects/images.js";
+import type { AttachmentInputs, Attachments } from "./attachments/attachments.js";
 import type { Memory } from "./memory.js";
 import {
   addressesOf,
@@ -142,12 +142,11 @@ export interface Actor {
 /** Text, or a list in which the role's own messages are its turns and all others name their sender. */
 export type Prompt = string | readonly (Message | Pick<ChatMessage, "role" | "content"> | string)[];
 
-export interface AskOptions {
+export interface AskOptions extends AttachmentInputs {
   /** Replaces the role's own system prompt. */
   readonly system?: string;
   /** For this call alone, over the action's config. */
   readonly config?: ConfigInput;
-  readonly images?: readonly ImageInput[];
   /** What the model may call before it answers. By default the action's `tools`. */
   readonly tools?: readonly ToolChoice[];
   /** The most rounds of tool calls. By default the action's, or else 25. */
@@ -209,6 +208,8 @@ export interface ActionContext extends RunValues {
   ask(prompt: Prompt, options?: AskOptions): Promise<string>;
   /** What is known of the model that `ask` uses, without calling it. Undefined for a person. The same on a resume. */
   model(): Promise<ModelInfo | undefined>;
+  /** Reads images and files to spread into a message. They are recorded, and are the same on a resume. */
+  attach(inputs: AttachmentInputs): Promise<Attachments>;
   /** Sends an extra message, once this action has finished. */
   publish(message: MessageInput): void;
   /** Runs a graph, a pattern, or a fresh copy of a role or a team, under this run's budget and in its journal. */

@@ -3,6 +3,7 @@ import { TroupeError } from "../util/errors.js";
 import { newId } from "../util/ids.js";
 import { copyJson } from "../util/json.js";
 import { checkOptions } from "../util/validate.js";
+import * as attachments from "./attachments/attachments.js";
 
 export const everyone = "<all>";
 export const nobody = "<none>";
@@ -23,12 +24,13 @@ export const messageSchema = z.object({
   /** The name of the role that sent it. Empty if it came from outside. */
   sent_from: z.string(),
   send_to: z.array(z.string()).readonly(),
+  ...attachments.savedAttachmentsSchema.shape,
 });
 
 /** A frozen plain record. */
 export type Message<Data = unknown> = Readonly<Omit<z.infer<typeof messageSchema>, "data"> & { data?: Data }>;
 
-export interface MessageFields {
+export interface MessageFields extends attachments.AttachmentInputs {
   /** Defaults to `data` as JSON. */
   readonly content?: string;
   readonly data?: unknown;
@@ -56,7 +58,8 @@ export const addressesSchema = z.union(
   "expected a name, a class, an instance or a list of them",
 );
 
-const fieldsSchema = z.object({
+const fieldsSchema = attachments.attachmentInputsSchema.extend({
+  readFrom: z.string().optional(),
   id: z.string().optional(),
   content: z.string().optional(),
   data: z.unknown().optional(),
@@ -101,13 +104,14 @@ export function authorOf(
 }
 
 /** From outside an action, a whole message keeps its identity. What an action writes is always a new one. */
-export function toMessage(input: MessageInput, author?: Author): Message {
+export function toMessage(input: MessageInput, author?: Author, mayReadPaths = false): Message {
   if (!author && isMessage(input)) return input as Message;
   if (author && typeof input === "string") return textMessage(input, author);
   const given = isMessage(input) ? withoutDefaults(input) : input;
   const fields = typeof given === "string" ? { content: given } : checkOptions(fieldsSchema, given, "A message");
   const data = fields.data === undefined ? undefined : copyJson(fields.data, "The message's data", { freeze: true });
-  const content = fields.content ?? (data === undefined ? undefined : JSON.stringify(data));
+  const attached = attachments.hasAttachments(fields) ? attachments.loadAttachments(fields, mayReadPaths) : undefined;
+  const content = fields.content ?? (data === undefined ? attached && "" : JSON.stringify(data));
   if (content === undefined) throw new TroupeError("INVALID_ARGUMENT", "A message needs content or data.");
   const addresses = addressesOf(fields.send_to).map((address) =>
     author && address === oneself ? author.name : address,
@@ -121,7 +125,14 @@ export function toMessage(input: MessageInput, author?: Author): Message {
     cause_by: actionName(fields.cause_by || (author?.action ?? userRequirement)),
     sent_from: author?.name ?? addressesOf(fields.sent_from)[0] ?? "",
     send_to: addresses.length > 0 ? addresses : (author?.send_to ?? toEveryone),
+    ...attached,
   });
+}
+
+/** A message from the user's program. Only here are paths read, since any other may come from a model or a saved run. */
+export function outsideMessage(input: MessageInput, send_to?: MessageFields["send_to"]): Message {
+  const fields = typeof input === "string" ? { content: input } : input;
+  return toMessage(send_to === undefined ? input : { ...fields, send_to }, undefined, true);
 }
 
 /** The usual message, which needs no checks. */
@@ -130,10 +141,9 @@ function textMessage(content: string, { name, profile, action, send_to = toEvery
 }
 
 /** A message's fields, less those that were only filled in for lack of an author. */
-export function withoutDefaults({ content, data, role, cause_by, send_to }: Message): MessageFields {
+export function withoutDefaults({ id: _, sent_from: __, role, cause_by, send_to, ...rest }: Message): MessageFields {
   return {
-    content,
-    data,
+    ...rest,
     role: role === "user" ? undefined : role,
     cause_by: cause_by === userRequirement ? undefined : cause_by,
     send_to: send_to.join() === everyone ? undefined : send_to,
@@ -147,9 +157,11 @@ function sealed(message: Message): Message {
 }
 
 /** A message that comes back from storage. */
-export function revived({ id, content, data, role, cause_by, sent_from, send_to }: Message): Message {
+export function revived(saved: Message): Message {
+  const { id, content, data, role, cause_by, sent_from, send_to } = saved;
+  const attached = attachments.hasAttachments(saved) ? attachments.frozenAttachments(saved) : undefined;
   const payload = data === undefined ? undefined : { data: copyJson(data, "A saved message's data", { freeze: true }) };
-  return sealed({ id, content, ...payload, role, cause_by, sent_from, send_to });
+  return sealed({ id, content, ...payload, role, cause_by, sent_from, send_to, ...attached });
 }
 
 export const savedMessage = messageSchema.transform(revived);

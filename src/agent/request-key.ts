@@ -1,4 +1,4 @@
-import { type PromptPart, toChat } from "../llm/chat.js";
+import { type PromptPart, toChat, withFileHashes } from "../llm/chat.js";
 import type { ToolSpec } from "../llm/provider.js";
 import type { Step } from "../run/step.js";
 import type { RequestHasher } from "./prompt/request-hasher.js";
@@ -44,7 +44,8 @@ export function requestKey(parent: Step, { identity, otherModel }: AgentRequest,
 export function hashRequest(parent: Step, identity: RequestIdentity, hasher?: RequestHasher): string {
   const { model, prompt, schema, rejected, toolTrail, sampling = [] } = identity;
   const rest = [schema, rejected, ...(toolTrail === undefined ? [] : [toolTrail]), ...sampling];
-  if (!hasher?.isUsable) return parent.hashOf(JSON.stringify([model, toChat(prompt), ...rest]), keyLength);
+  if (!hasher?.isUsable)
+    return parent.hashOf(JSON.stringify([model, toChat(prompt).map(withFileHashes), ...rest]), keyLength);
   const { redacted, plain } = hasher.hash(model, prompt, rest);
   return parent.chooseHash(redacted.slice(0, keyLength), plain.slice(0, keyLength));
 }

@@ -1,7 +1,7 @@
 import type { Observable } from "rxjs";
 import { z } from "zod";
 import type { RunExecution } from "../agent/launch.js";
-import type { Message, MessageInput } from "../agent/message.js";
+import { type Message, type MessageInput, toMessage } from "../agent/message.js";
 import { protocol, protocolOf } from "../agent/runnable.js";
 import { flowKey } from "../graph/definition.js";
 import { throwIfInvalid } from "../graph/execution.js";
@@ -86,7 +86,8 @@ function teamRun(team: Team): ServedRun {
     ): TeamInput {
       for (const part of [team, ...team.roles]) used.add(part);
       const { n_round } = checkOptions(teamOptionsSchema, { ...limits, ...(attributes && { attributes }) }, "A team");
-      if (!isResumed) return { idea: idea as MessageInput, send_to, n_round };
+      // Made here, so that a path in a submitted idea is refused, and not read from the disk of the worker.
+      if (!isResumed) return { idea: toMessage(idea as MessageInput), send_to, n_round };
       if (isFresh) return { n_round };
       // At "limit", the last worker was lost after the final round and before it reported the stop.
       return { n_round: run.status === "limit" ? 0 : undefined };

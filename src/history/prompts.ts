@@ -5,8 +5,8 @@ import { partsOf } from "../agent/prompt.js";
 import { toolResultSchema } from "../agent/tool-calls/call-tool.js";
 import { withResult } from "../agent/tool-calls/tool-rounds.js";
 import { answerSchema } from "../llm/answer.js";
-import type { PromptPart } from "../llm/chat.js";
-import type { ChatMessage, ToolCall, ToolSpec } from "../llm/provider.js";
+import { type PromptPart, withHashes } from "../llm/chat.js";
+import type { ChatFile, ChatMessage, ToolCall, ToolSpec } from "../llm/provider.js";
 import { formatPrompt } from "../llm/tool-form.js";
 import type { Entry } from "../run/entries.js";
 import { nameOf, parentOf } from "../run/paths.js";
@@ -16,7 +16,7 @@ import { applyEdit } from "../util/text-diff.js";
 import { stepPath } from "./step-tree.js";
 
 export interface SavedRequest {
-  /** As the provider was given them, but with the hashes of images, and no reasoning. */
+  /** As the provider was given them, but with the hashes of images and PDFs, and no reasoning. */
   readonly messages: readonly ChatMessage[];
   /** The same before they were merged and tools were described in text. */
   readonly parts: readonly PromptPart[];
@@ -63,9 +63,10 @@ export class Prompts {
           .slice(part.rounds[0] - 1, part.rounds[1])
           .map((call) => this.#toolRound(call));
       if (!("role" in part)) return [];
-      const { role, id, cue, images, isRound } = part;
+      const { role, id, cue, images, attachAfter, isRound } = part;
+      const files = part.files?.map(({ name, hash }): ChatFile => ({ name, mediaType: "application/pdf", data: hash }));
       const content = this.#text(id);
-      return [{ role, content, cue, images, ...(isRound && (tryJson(content) as object)) }];
+      return [{ role, content, cue, images, files, attachAfter, ...(isRound && (tryJson(content) as object)) }];
     });
     const form = stored.find((part) => "form" in part)?.form ?? [];
     const tools = stored.find((part) => "tools" in part)?.tools;
@@ -102,7 +103,7 @@ export class Prompts {
         const edit = this.#edits.find((each) => each.n > n && each.id === message.id);
         return edit ? { ...message, content: edit.was } : message;
       });
-    return partsOf(beforeEdits, role);
+    return partsOf(beforeEdits, role).map(withHashes);
   }
 
   /** The replies that called tools earlier in the same loop, oldest first. */

@@ -29,7 +29,9 @@ export class Conversation {
   addMessage(message: Message, step: TraceStep | undefined, time: number | undefined): TraceMessage {
     const { id, content, data, cause_by: cause, sent_from } = message;
     const isData = (data !== undefined && content === JSON.stringify(data)) || undefined;
-    const fields = { id, content, cause, to: recipients(message), isData, round: step?.round, time };
+    const names = [...(message.files ?? []).map(({ name }) => name), ...(message.images ?? []).map(() => "image")];
+    const attachments = names.length > 0 ? names : undefined;
+    const fields = { id, content, attachments, cause, to: recipients(message), isData, round: step?.round, time };
     return this.messages.get(id) ?? this.add(new TraceMessage(fields, step, sent_from || undefined));
   }
 

@@ -38,6 +38,8 @@ export interface MessageView {
   /** Its addresses, unless it is for everyone. */
   readonly to?: readonly string[];
   readonly content: string;
+  /** The names of its files, and "image" for each image. */
+  readonly attachments?: readonly string[];
   /** Set if `content` is JSON and not prose. */
   readonly isData?: boolean;
   readonly round?: number;
@@ -84,7 +86,7 @@ export interface StepView {
 export interface StepDetail extends StepView {
   /** The messages that woke its action or node. */
   readonly wokenBy: readonly MessageView[];
-  /** The request of a call, or what a person was shown. Images are given by their hashes. */
+  /** The request of a call, or what a person was shown. Images and the data of PDFs are given by their hashes. */
   readonly prompt?: readonly ChatMessage[];
   /** The names of the tools that were offered. */
   readonly tools?: readonly string[];

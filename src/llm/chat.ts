@@ -1,3 +1,5 @@
+import { shortHash } from "../util/ids.js";
+import { withFileHash } from "./pdf.js";
 import type { ChatMessage } from "./provider.js";
 
 /** One piece of a prompt. Only pieces marked `droppable` may be left out to make it fit. Never change one in place. */
@@ -11,10 +13,24 @@ export interface PromptPart extends ChatMessage {
   readonly round?: number;
   /** The model that wrote its extra fields. No other is sent them. */
   readonly by?: string;
+  /** For an assistant's message: its images and files follow in a turn of the user, the only kind that may have any. */
+  readonly attachAfter?: true;
 }
 
-export function asMessage({ role, content, images, toolCalls, extra }: ChatMessage): ChatMessage {
-  return { role, content, ...(images?.length && { images }), ...(toolCalls && { toolCalls, extra }) };
+export function asMessage({ role, content, images, files, toolCalls, extra }: ChatMessage): ChatMessage {
+  const message = { role, content, ...(images?.length && { images }), ...(toolCalls && { toolCalls, extra }) };
+  return files?.length ? { ...message, files } : message;
+}
+
+/** A message as it counts in the hash of a request. */
+export function withFileHashes(message: ChatMessage): ChatMessage {
+  return message.files ? { ...message, files: message.files.map(withFileHash) } : message;
+}
+
+/** A part as a saved prompt has it, with hashes in place of its images and of the data of its files. */
+export function withHashes(part: PromptPart): PromptPart {
+  if (!part.images && !part.files) return part;
+  return { ...part, images: part.images?.map((image) => shortHash(image)), files: part.files?.map(withFileHash) };
 }
 
 /** For a `PrefixCache`: how many parts two prompts begin with that are sent alike and dropped alike. */
@@ -37,7 +53,9 @@ function isSamePart(a: PromptPart, b: PromptPart): boolean {
     a.cue === b.cue &&
     a.droppable === b.droppable &&
     a.extra === b.extra &&
+    a.attachAfter === b.attachAfter &&
     isSameList(a.images, b.images) &&
+    isSameList(a.files, b.files) &&
     isSameList(a.toolCalls, b.toolCalls)
   );
 }
@@ -68,7 +86,10 @@ export function continueChat(chat: ChatMessage[], parts: readonly PromptPart[]):
   for (const part of parts) {
     const isFirst = part.role === "assistant" && (chat.at(-1)?.role ?? "system") === "system";
     if (part.cue !== undefined || isFirst) append(chat, { role: "user", content: part.cue ?? "Begin." });
-    if (part.role !== "system") append(chat, part);
+    if (part.attachAfter) {
+      append(chat, { role: part.role, content: part.content });
+      append(chat, { role: "user", content: "You attached these.", images: part.images, files: part.files });
+    } else if (part.role !== "system") append(chat, part);
   }
 }
 
@@ -78,8 +99,10 @@ export function endChat(chat: ChatMessage[]): void {
 }
 
 /** Merges the message into the last one, if both have the same role. */
-function append(chat: ChatMessage[], { role, content, images = [], toolCalls, extra }: ChatMessage): void {
+function append(chat: ChatMessage[], { role, content, images = [], files, toolCalls, extra }: ChatMessage): void {
   const before = chat.at(-1)?.role === role && !chat.at(-1)?.toolCalls ? chat.pop() : undefined;
   const merged = before ? `${before.content}\n\n${content}` : content;
-  chat.push(asMessage({ role, content: merged, images: [...(before?.images ?? []), ...images], toolCalls, extra }));
+  const allImages = [...(before?.images ?? []), ...images];
+  const allFiles = before?.files ? before.files.concat(files ?? []) : files;
+  chat.push(asMessage({ role, content: merged, images: allImages, files: allFiles, toolCalls, extra }));
 }

@@ -3,8 +3,9 @@ import type { LlmSettings } from "../config/schema.js";
 import { TroupeError } from "../util/errors.js";
 import { clip } from "../util/text.js";
 import { countCommonParts, type PromptPart } from "./chat.js";
+import { estimatePages } from "./pdf.js";
 import { PrefixCache } from "./prefix-cache.js";
-import type { ToolSpec } from "./provider.js";
+import type { ChatFile, ToolSpec } from "./provider.js";
 
 export interface Fitted {
   readonly parts: readonly PromptPart[];
@@ -19,17 +20,24 @@ const defaultAnswerTokens = 4096;
 const minAnswerTokens = 64;
 const minToolOutputLength = 400;
 const tokensPerImage = 1000;
+/** A page is commonly given to a model twice: as its text, and as an image. */
+const tokensPerPage = 1000 + tokensPerImage;
 
 /** A rough count that needs no tokenizer. If the server counts more, see `ContextWindow.refit`. */
 export function estimateTokens(parts: readonly PromptPart[]): number {
   const tokensIn = (text?: string): number => (text === undefined ? 0 : Math.ceil(Buffer.byteLength(text) / 4) + 4);
   let sum = 0;
-  for (const { content, cue, images, toolCalls = [], extra } of parts) {
+  for (const { content, cue, images, files, toolCalls = [], extra } of parts) {
     sum += tokensIn(content) + tokensIn(cue) + (images?.length ?? 0) * tokensPerImage;
+    if (files) sum += estimateFiles(files);
     for (const call of toolCalls) sum += tokensIn(call.name + call.arguments) + tokensIn(call.result);
     for (const field of Object.values(extra ?? {})) if (typeof field === "string") sum += tokensIn(field);
   }
   return sum;
+}
+
+export function estimateFiles(files: readonly ChatFile[]): number {
+  return files.reduce((sum, file) => sum + estimatePages(file) * tokensPerPage, 0);
 }
 
 export function estimateTools(tools: readonly ToolSpec[] = []): number {

@@ -28,6 +28,7 @@ export const stepKinds = {
   model: "value",
   specs: "value",
   image: "value",
+  document: "value",
   input: "value",
   content: "value",
   order: "value",

@@ -43,7 +43,7 @@ const maxRecent = 16;
 const maxRecentLength = 32_000_000;
 const maxCandidates = 3;
 /** These entries are searched for and read without the ones before them. */
-const wholeKinds = new Set<unknown>(["fork", "hire", "image"]);
+const wholeKinds = new Set<unknown>(["fork", "hire", "image", "document"]);
 
 /** Shortens the records of one file, in order. */
 export class RepeatWriter {

@@ -1,6 +1,6 @@
 import { launch } from "../agent/launch.js";
 import { logOf } from "../agent/memory.js";
-import { type Message, type MessageInput, toMessage } from "../agent/message.js";
+import { type Message, type MessageInput, outsideMessage } from "../agent/message.js";
 import type { CheckedRunOptions } from "../agent/run-options.js";
 import { TroupeError } from "../util/errors.js";
 import { TeamExecution } from "./execution.js";
@@ -33,8 +33,8 @@ export async function runAlone(
   const execution = teamOfOne(role, recoverPath);
   // A saved run has the input as its idea.
   const isSaved = Boolean(storage) || recoverPath !== undefined;
-  const given = input === undefined && recoverPath !== undefined ? undefined : toMessage(input as MessageInput);
-  const message = given && isSaved ? toMessage({ ...given, send_to: role.name }) : given;
+  const to = isSaved ? role.name : undefined;
+  const message = input === undefined && recoverPath !== undefined ? input : outsideMessage(input as MessageInput, to);
   const isNew = message !== undefined && !role.memory.has(message);
   const start = isSaved ? { idea: message } : { direct: isNew ? { role, message } : undefined };
   try {

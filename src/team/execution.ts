@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { keepMemories } from "../agent/effects/recall.js";
 import type { RunExecution } from "../agent/launch.js";
-import { actionName, everyone, type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
+import { actionName, type Message, type MessageInput, type Named, outsideMessage } from "../agent/message.js";
 import { toAction } from "../agent/runnable.js";
 import { type AgentStep, createRun } from "../agent/services.js";
 import type { OpenQuestion } from "../human/question.js";
@@ -13,6 +13,7 @@ import { isRole, type Member } from "./member.js";
 import { ChangeTracker } from "./persistence/change-tracker.js";
 import { formerIdeasOf } from "./persistence/edited-idea.js";
 import type { Rebuild } from "./persistence/match-roles.js";
+import { isSameIdea, readIdea } from "./persistence/repeated-idea.js";
 import { restoreTeam } from "./persistence/restore.js";
 import { revealKeys } from "./persistence/reveal-keys.js";
 import { saveRole } from "./persistence/saved-role.js";
@@ -101,7 +102,7 @@ export class TeamExecution implements RunExecution<TeamInput, TeamResult> {
   publish(input: MessageInput): Message {
     this.#assertNotCopied();
     const { state } = this;
-    const message = toMessage(input);
+    const message = outsideMessage(input);
     // Under the eager schedule a message from outside begins a chain of its own.
     const round = state.schedule === "eager" ? roundsDone(state) : state.round;
     if (!state.roundOf.has(message)) void state.record("message", { round, message });
@@ -178,17 +179,13 @@ export class TeamExecution implements RunExecution<TeamInput, TeamResult> {
     const { state, run } = this;
     if (state.members.size === 0)
       throw new TroupeError("INVALID_ARGUMENT", "The team has no roles. Call hire([...]) before run().");
-    const fields = typeof idea === "string" ? { content: idea } : idea;
-    const message = toMessage(send_to === undefined ? idea : { ...fields, send_to });
-    if (message.content.trim() === "")
+    const latest = state.isIdeaFinished ? undefined : state.ideas.at(-1);
+    const message = readIdea(idea, send_to, latest);
+    if (message.content.trim() === "" && !message.images && !message.files)
       throw new TroupeError("INVALID_ARGUMENT", "The idea is empty. Say what the team should do.");
     // A script that runs again from its top passes the idea as it was. While a fork works on the edited one, that is no news.
     if (this.#formerIdeas.includes(message.content) && !state.isIdle) return;
-    const latest = state.isIdeaFinished ? undefined : state.ideas.at(-1);
-    // By hash, since a saved idea may have a mark in place of a key.
-    const hashOf = ({ content, data, send_to }: Message): string =>
-      run.secrets.hashOf(JSON.stringify([content, data, message.send_to.includes(everyone) || send_to]));
-    if (latest && hashOf(latest) === hashOf(message)) return;
+    if (latest && isSameIdea(run, latest, message)) return;
     run.services.user.beginIdea();
     state.isIdeaFinished = false;
     state.ideas.push(message);

@@ -80,6 +80,7 @@ export function scriptedModel(
 
   const provider: Provider = {
     takesTools: true,
+    takesFiles: true,
     takesAnyOrder: true,
     async complete(
       { llm: { model, temperature }, messages, schema, tools = [] }: ModelRequest,

@@ -1,9 +1,12 @@
 import { readFileSync, statSync } from "node:fs";
 import { basename, extname, posix } from "node:path";
 import { z } from "zod";
+import { isPdf, loadFile } from "../agent/attachments/files.js";
+import type { Caller } from "../agent/caller.js";
 import type { GraphContext } from "../graph/graph-context.js";
 import type { PromptPart } from "../llm/chat.js";
-import type { ChatMessage } from "../llm/provider.js";
+import { chatFileSchema } from "../llm/pdf.js";
+import type { ChatFile, ChatMessage } from "../llm/provider.js";
 import { maxFileMegabytes, Workspace } from "../tools/workspace.js";
 import { decodeText, hasTextName } from "../util/decode.js";
 import { messageOf, TroupeError } from "../util/errors.js";
@@ -17,7 +20,11 @@ const maxImageMegabytes = 20;
 const stepName = "attachments";
 const pathsSchema = z.array(z.string());
 /** What a model is sent of a file. An image is a `data:` URL. */
-const contentSchema = z.object({ text: z.string().optional(), image: z.string().optional() });
+const contentSchema = z.object({
+  text: z.string().optional(),
+  image: z.string().optional(),
+  pdf: chatFileSchema.optional(),
+});
 type AttachmentContent = z.infer<typeof contentSchema>;
 const identity = { name: "TASK" };
 
@@ -63,7 +70,7 @@ export function attach(
       for (const file of files) {
         const path = posix.join("attachments", basename(file).replace(/[<>:"|?*`\\\p{Cc}]/gu, "_"));
         const bytes = readFileSync(file);
-        if (!isImage(path) && decodeText(bytes) === undefined)
+        if (!isImage(path) && !isPdf(bytes) && decodeText(bytes) === undefined)
           context.warn(`${path} is not UTF-8 text, so a model is told only its path. If it is text, save it as UTF-8.`);
         // An earlier run may have left the same file, or a different one with its name.
         const isThere = await (async () => workspace.readBytes(path).equals(bytes))().catch(() => false);
@@ -75,7 +82,7 @@ export function attach(
   );
 }
 
-function readAttachment(path: string, { ctx, context }: NodeExecution): AttachmentContent {
+function readAttachment(path: string, { ctx, context }: NodeExecution, takesFiles = false): AttachmentContent {
   const bytes = new Workspace(ctx.workspace).readBytes(path);
   if (isImage(path)) {
     if (bytes.length > maxImageMegabytes * 1024 ** 2)
@@ -83,7 +90,11 @@ function readAttachment(path: string, { ctx, context }: NodeExecution): Attachme
     const type = extname(path).slice(1).toLowerCase().replace("jpg", "jpeg");
     return { image: `data:image/${type};base64,${bytes.toString("base64")}` };
   }
+  if (takesFiles && isPdf(bytes))
+    return { text: `[file attachment: ${path}]`, pdf: loadFile({ name: basename(path), data: bytes }) as ChatFile };
   const text = decodeText(bytes);
+  if (text === undefined && isPdf(bytes))
+    context.warn(`${path} is a PDF, and a model whose provider takes none is told only its path. Attach its text too.`);
   if (text === undefined)
     return {
       text: `[file attachment: ${path}, ${bytes.length} bytes that are not text. Code can read it in the workspace.]`,
@@ -92,21 +103,31 @@ function readAttachment(path: string, { ctx, context }: NodeExecution): Attachme
   return { text: `[file attachment: ${path}]\n${clipped}` };
 }
 
-/** A message as a prompt part, with its images and the text of its other attachments. */
+/** Whether these messages have attachments that may be PDFs, and the caller's provider takes those. */
+export async function sendsPdfs(messages: readonly WorkflowMessage[], caller: Caller): Promise<boolean> {
+  if (!messages.some(({ attachments }) => attachments?.some((path) => !isImage(path)))) return false;
+  const model = await caller.step.run.services.models.of(caller);
+  return Boolean((await model.provider()).takesFiles);
+}
+
+/** A message as a prompt part, with its images, its PDFs if `takesFiles`, and the text of its other attachments. */
 export function toPromptPart(
   { role, text, attachments = [], toolCalls, extra, by }: WorkflowMessage,
   execution: NodeExecution,
+  takesFiles: boolean,
 ): PromptPart {
   const sections = text === "" ? [] : [text];
   const images: string[] = [];
+  let files: ChatFile[] | undefined;
   for (const path of attachments) {
     const shown = execution.record(`attachment ${shortHash(path)}`, contentSchema, () =>
-      readAttachment(path, execution),
+      readAttachment(path, execution, takesFiles),
     );
     sections.push(shown.text ?? `[image attachment: ${path}]`);
     if (shown.image) images.push(shown.image);
+    if (shown.pdf) files = [...(files ?? []), Object.freeze(shown.pdf)];
   }
-  return { role, content: sections.join("\n\n"), images, toolCalls, extra, by };
+  return { role, content: sections.join("\n\n"), images, files, toolCalls, extra, by };
 }
 
 /** The images that tool results refer to. A result can only be text, so they follow as separate messages. */

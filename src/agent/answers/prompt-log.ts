@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { PromptPart } from "../../llm/chat.js";
+import { type PromptPart, withHashes } from "../../llm/chat.js";
 import type { ToolSpec } from "../../llm/provider.js";
 import type { PromptForm } from "../../llm/tool-form.js";
 import { shortHash } from "../../util/ids.js";
@@ -23,7 +23,9 @@ export const storedPromptSchema = z.array(
     textSchema.extend({
       role: z.enum(["system", "user", "assistant"]),
       cue: z.string().optional(),
-      images: z.array(z.string()).optional(),
+      images: z.array(z.string()).readonly().optional(),
+      files: z.array(z.object({ name: z.string(), hash: z.string() })).optional(),
+      attachAfter: z.literal(true).optional(),
       /** Set if the text is the JSON of a round of tool calls. */
       isRound: z.literal(true).optional(),
     }),
@@ -72,9 +74,7 @@ export class PromptLog {
         continue;
       }
       const position =
-        part.remembered !== undefined && part.remembered < committedLength && !part.images
-          ? part.remembered + 1
-          : undefined;
+        part.remembered !== undefined && part.remembered < committedLength ? part.remembered + 1 : undefined;
       if (position === undefined) stored.push(this.#storePart(role, part));
       else if (last && "memory" in last && last.memory[1] === position - 1) last.memory[1] = position;
       else stored.push({ memory: [position, position] });
@@ -86,10 +86,12 @@ export class PromptLog {
     return stored;
   }
 
-  #storePart(owner: string, { role, content, cue, images, toolCalls }: PromptPart): StoredPrompt[number] {
+  #storePart(owner: string, part: PromptPart): StoredPrompt[number] {
+    const { role, content, cue, images, files, attachAfter, toolCalls } = withHashes(part);
     const calls = toolCalls?.map(({ extra: _, ...call }) => call);
     const text = this.#storeText(owner, calls ? JSON.stringify({ content, toolCalls: calls }) : content);
-    return { role, ...text, cue, images: images?.map((image) => shortHash(image)), isRound: calls && true };
+    const pdfs = files?.map(({ name, data }) => ({ name, hash: data }));
+    return { role, ...text, cue, images, files: pdfs, attachAfter, isRound: calls && true };
   }
 
   #storeText(owner: string, content: string): StoredText {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { StepResult } from "../../run/step.js";
 import type { Action, Actor } from "../action.js";
+import { contentToHash } from "../attachments/attachments.js";
 import type { Caller } from "../caller.js";
 import { memoryWith } from "../memory.js";
 import { type Message, savedMessage } from "../message.js";
@@ -28,7 +29,7 @@ export function runInnerAction(outer: Caller, { action, input, isClass, perform 
   const [remembered, hasNewData] = [caller.role.memory.size, watchRoleData(outer.role)];
   const spec = {
     kind: "inner",
-    name: `run ${action.name}${input ? ` ${run.secrets.hashOf(input.content)}` : ""}`,
+    name: `run ${action.name}${input ? ` ${run.secrets.hashOf(contentToHash(input))}` : ""}`,
     call: `ctx.run(${action.name})`,
     remedy: "Give each its own name, or give what tells them apart as the input: ctx.run(action, input).",
     schema: resultSchema,

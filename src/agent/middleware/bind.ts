@@ -1,4 +1,6 @@
-import { type BoundMiddleware, type CallOrigin, originKey } from "../../llm/middleware/types.js";
+import { type BoundMiddleware, type CallOrigin, type NamedText, originKey } from "../../llm/middleware/types.js";
+import { hasAttachments } from "../attachments/attachments.js";
+import { messagePart } from "../attachments/render.js";
 import type { Caller } from "../caller.js";
 import type { Message } from "../message.js";
 import { middlewareIn } from "./use.js";
@@ -16,9 +18,9 @@ export function bindMiddleware(caller: Caller, hook: "call" | "tool"): BoundMidd
 }
 
 function originOf({ step, role, news }: Caller): CallOrigin {
-  const named = ({ id, content, sent_from }: Message): { content: string; name: string } => ({
-    content,
-    name: `the message ${id} from ${sent_from || "the user"}`,
+  const named = (message: Message): NamedText => ({
+    ...(hasAttachments(message) ? messagePart(message, "user") : { content: message.content }),
+    name: `the message ${message.id} from ${message.sent_from || "the user"}`,
   });
   return {
     run: step.run,

@@ -1,7 +1,10 @@
 import type { PromptPart } from "../../llm/chat.js";
 import { PrefixCache, type Reducer } from "../../llm/prefix-cache.js";
 import { TroupeError } from "../../util/errors.js";
+import { check } from "../../util/validate.js";
 import type { Actor, Prompt } from "../action.js";
+import { attachmentInputsSchema, hasAttachments, loadAttachments } from "../attachments/attachments.js";
+import { messagePart } from "../attachments/render.js";
 import { logOf } from "../memory.js";
 import { everyone, isMessage, type Message, userRequirement } from "../message.js";
 
@@ -24,6 +27,7 @@ export type RenderCache = PrefixCache<Item, Progress>;
 
 /** One text for all the roles that hear a message. */
 const labelledTexts = new WeakMap<Message, string>();
+const attachedParts = new WeakMap<Message, PromptPart>();
 
 export function createRenderCache(): RenderCache {
   return new PrefixCache(countCommonItems, copyIfMutable);
@@ -32,8 +36,8 @@ export function createRenderCache(): RenderCache {
 /** The user may change a plain message between two calls. Copies all have one shape, which keeps comparing them fast. */
 function copyIfMutable(item: Item): Item {
   if (Object.isFrozen(item)) return item;
-  const { id, role, content, cause_by, sent_from, send_to } = item as Message;
-  return { id, role, content, cause_by, sent_from, send_to };
+  const { id, role, content, cause_by, sent_from, send_to, images, files } = item as Message;
+  return { id, role, content, cause_by, sent_from, send_to, images, files };
 }
 
 /**
@@ -73,9 +77,23 @@ function createRenderer(role: Actor): Reducer<Item, Progress> {
     const index = isMessage(item) ? memory.indexOf(item, progress.memoryIndex) : -1;
     if (index >= 0) [progress.found, progress.memoryIndex] = [item, index + 1];
     const remembered = index >= 0 ? index : undefined;
+    if (hasAttachments(item)) return { ...renderWithAttachments(item), droppable: true, remembered };
     if (item.sent_from === role.name)
       return { role: "assistant", content, cue: instructions.get(item.cause_by), droppable: true, remembered };
     return { role: "user", content: labelledText(item), droppable: true, remembered };
+  }
+
+  function renderWithAttachments(message: Message): PromptPart {
+    const isOwn = message.sent_from === role.name;
+    // A plain copy of a message has not been checked.
+    const checked: Message = isMessage(message as object)
+      ? message
+      : { ...message, ...loadAttachments(check(attachmentInputsSchema, message, "A message of the prompt")) };
+    const part = attachedParts.get(message) ?? messagePart(checked, "user");
+    if (isMessage(message)) attachedParts.set(message, part);
+    if (!isOwn) return { ...part, content: `${senderLabel(message)}:\n${part.content}` };
+    const attachAfter = hasAttachments(part) || undefined;
+    return { ...part, role: "assistant", cue: instructions.get(message.cause_by), attachAfter };
   }
 
   return {
@@ -111,6 +129,7 @@ function isSameItem(cached: Item, item: Item): boolean {
   const b = item as Message;
   if (a.content !== b.content || a.role !== b.role || a.cause_by !== b.cause_by) return false;
   if (a.sent_from === undefined && b.sent_from === undefined) return true;
+  if (a.images || a.files || b.images || b.files) return false;
   // A list of addresses that is not frozen may have been changed in place.
   return a.id === b.id && a.sent_from === b.sent_from && a.send_to === b.send_to && Object.isFrozen(a.send_to);
 }

@@ -1,5 +1,5 @@
 import { createHash, type Hash } from "node:crypto";
-import { continueChat, countCommonParts, endChat, type PromptPart, startChat } from "../../llm/chat.js";
+import { continueChat, countCommonParts, endChat, type PromptPart, startChat, withFileHashes } from "../../llm/chat.js";
 import { PrefixCache } from "../../llm/prefix-cache.js";
 import type { ChatMessage } from "../../llm/provider.js";
 import type { Secrets } from "../../util/secrets.js";
@@ -16,8 +16,8 @@ interface Checkpoint {
 }
 
 /**
- * Gives the SHA-256 of `JSON.stringify([model, toChat(parts), ...rest])`, with secrets redacted and without.
- * It hashes only the parts that a recent prompt did not begin with.
+ * Gives the SHA-256 of `JSON.stringify([model, toChat(parts).map(withFileHashes), ...rest])`, with secrets redacted
+ * and without. It hashes only the parts that a recent prompt did not begin with.
  */
 export class RequestHasher {
   readonly #cache = new PrefixCache<PromptPart, Checkpoint>(countCommonParts);
@@ -64,7 +64,7 @@ export class RequestHasher {
         const last = chat.at(-1);
         if (!last || chunk.length === 0) return checkpoint;
         const open = { ...last, content: "" };
-        const closingLength = JSON.stringify(open).length - openingLength(open);
+        const closingLength = JSON.stringify(withFileHashes(open)).length - openingLength(open);
         const hashes = this.#update(checkpoint, unhashedJson(start, chat, checkpoint).slice(0, -closingLength));
         const isLateSystem = ({ role }: PromptPart, index: number): boolean =>
           role === "system" && (parts[offset + index - 1]?.role ?? "system") !== "system";
@@ -84,7 +84,7 @@ export class RequestHasher {
 
 /** The JSON from the checkpoint to the end of the last message. `chat` begins with the checkpoint's open message. */
 function unhashedJson(start: string, chat: readonly ChatMessage[], { open }: Checkpoint): string {
-  const messages = JSON.stringify(chat).slice(1, -1);
+  const messages = JSON.stringify(chat.map(withFileHashes)).slice(1, -1);
   return open ? messages.slice(openingLength(open)) : start + messages;
 }
 

@@ -1,7 +1,9 @@
 import { capabilitiesOf } from "../../config/api-types.js";
+import { TroupeError } from "../../util/errors.js";
+import { estimateFiles } from "../context-window.js";
 import type { ChatReply, ChatRequest, Layer } from "../layer.js";
 import type { Model } from "../models.js";
-import type { Provider } from "../provider.js";
+import type { ChatFile, Provider } from "../provider.js";
 import { callsInText, formatPrompt, inNativeForm, type PromptForm, withIds } from "../tool-form.js";
 import { replyEmitter } from "./provider.js";
 
@@ -17,7 +19,10 @@ export const textProtocol: Layer<ChatRequest, ChatReply> = async (request, next,
   const isNative = Boolean(tools) && hasNativeTools(model, provider);
   const form = chooseForm(request, provider, isNative);
   const messages = formatPrompt(isNative ? inNativeForm(parts, llm) : parts, form, tools);
-  const prompt = { parts, tools, form, messages, estimate };
+  const files = messages.some((message) => message.files) ? messages.flatMap((message) => message.files ?? []) : [];
+  if (files[0] && !provider.takesFiles) throw cannotTake(model, files[0]);
+  // Vendors count a page very differently, so a count below the estimate for PDFs is no sign of a cut prompt.
+  const prompt = { parts, tools, form, messages, estimate: Math.max(estimate - estimateFiles(files), 0) };
   request.onSend?.(prompt);
   const reply = await next({
     ...request,
@@ -37,6 +42,15 @@ export const textProtocol: Layer<ChatRequest, ChatReply> = async (request, next,
   const toolCalls = withIds(called.toolCalls, step.path);
   return { answer: { ...answer, text: called.text, toolCalls }, prompt, nativeToolCalls };
 };
+
+function cannotTake({ llm }: Model, { name }: ChatFile): TroupeError {
+  return new TroupeError(
+    "MODEL_REFUSED",
+    `The provider of ${llm.model} (api_type: ${llm.api_type}) takes no PDF, so the request with ${name} was not sent. ` +
+      "Pass the document's text as a text file or its pages as images, or use a provider that takes PDFs. " +
+      "A provider of your own says so with takesFiles: true.",
+  );
+}
 
 function chooseForm(
   { model: { llm }, parts, tools, asGiven, isRewritten }: ChatRequest,

@@ -4,6 +4,7 @@ import { messageOf, TroupeError } from "../../util/errors.js";
 import { copyJson } from "../../util/json.js";
 import { check, checkOptions } from "../../util/validate.js";
 import { extraSchema, toolCallSchema } from "../answer.js";
+import { chatFileSchema } from "../pdf.js";
 import type { ChatMessage } from "../provider.js";
 import { markHandled, type UserLayer } from "./chain.js";
 import { areSameMessages, copyMessages } from "./messages.js";
@@ -31,6 +32,7 @@ const messageSchema = z.object({
   role: z.enum(["system", "user", "assistant"]),
   content: z.string(),
   images: z.array(z.string()).optional(),
+  files: z.array(chatFileSchema).optional(),
   toolCalls: z.array(toolCallSchema.extend({ result: z.string() })).optional(),
   extra: extraSchema,
 });

@@ -27,14 +27,16 @@ export function inputChecker(
         if (!(await passes(result))) throw blocked(`the result of the tool ${name}`, origin);
       const result = message.role !== "user" || passes(message.content);
       if (result === true || (await result)) continue;
-      checked = checked.with(index, { ...message, content: await withoutBlocked(message.content, passes, origin) });
+      checked = checked.with(index, await withoutBlocked(message, passes, origin));
     }
     return checked;
   };
 }
 
 /** Takes earlier messages out of a blocked text until it passes. Otherwise one of them would block every later turn. */
-async function withoutBlocked(text: string, passes: Passes, origin: CallOrigin | undefined): Promise<string> {
+async function withoutBlocked(turn: ChatMessage, passes: Passes, origin: CallOrigin | undefined): Promise<ChatMessage> {
+  const text = turn.content;
+  let { images, files } = turn;
   const { news = [], earlier = [] } = origin?.messages() ?? {};
   const isInText = ({ content }: { content: string }): boolean => content !== "" && text.includes(content);
   for (const { content, name } of news.filter(isInText)) if (!(await passes(content))) throw blocked(name, origin);
@@ -44,14 +46,22 @@ async function withoutBlocked(text: string, passes: Passes, origin: CallOrigin |
   let rest = text;
   const removed: string[] = [];
   // The others follow, since a text may fail only as a whole, for example by its length.
-  for (const { content, name } of new Set([...failing, ...candidates])) {
-    rest = rest.replace(content, placeholder);
-    removed.push(name);
+  for (const message of new Set([...failing, ...candidates])) {
+    rest = rest.replace(message.content, placeholder);
+    [images, files] = [without(images, message.images), without(files, message.files)];
+    removed.push(message.name);
     if (removed.length < failing.size || !(await passes(rest))) continue;
     origin?.warn(`A guard's input check blocked ${removed.join(" and ")}, so the model is not given that.`);
-    return rest;
+    return { ...turn, content: rest, ...(images && { images }), ...(files && { files }) };
   }
   throw blocked(news.find(isInText)?.name.replace(/^/, "the text with ") ?? "a text of the prompt", origin);
+}
+
+/** Removes each item once, since another message may have the same attachment. */
+function without<T>(all: readonly T[] | undefined, removed: readonly T[] = []): readonly T[] | undefined {
+  return (
+    all && removed.reduce((rest, item) => (rest.includes(item) ? rest.toSpliced(rest.indexOf(item), 1) : rest), all)
+  );
 }
 
 function blocked(what: string, origin: CallOrigin | undefined): TroupeError {

@@ -78,8 +78,7 @@ export const neverSave: SaveCheck = async () => undefined;
 /** A guard's `SaveCheck`, beside `stream: false` in the options of `next`. */
 export const saveCheckKey = Symbol.for("troupe.saveCheck");
 
-interface NamedText {
-  readonly content: string;
+export interface NamedText extends Pick<ChatMessage, "content" | "images" | "files"> {
   /** For error messages. */
   readonly name: string;
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { contentToHash } from "../../agent/attachments/attachments.js";
 import type { Caller } from "../../agent/caller.js";
 import { keepMemories } from "../../agent/effects/recall.js";
 import { type Message, savedMessage } from "../../agent/message.js";
@@ -44,7 +45,7 @@ export async function checkNested(caller: Caller, nested: NestedTeam): Promise<v
 export function runNested(caller: Caller, nested: NestedTeam, idea: Message, n_round?: number): Promise<Message[]> {
   const { step: parent } = caller;
   const { run } = parent;
-  const name = parent.numbered(`run ${nested.name} ${run.secrets.hashOf(idea.content)}`);
+  const name = parent.numbered(`run ${nested.name} ${run.secrets.hashOf(contentToHash(idea))}`);
   return parent.child({ kind: "team", name, schema: historySchema }, async (step) => {
     const { node } = step.place;
     const team = new TeamState(run, {

@@ -1,4 +1,7 @@
+import { savedAttachmentsSchema } from "../../agent/attachments/attachments.js";
 import { type PromptPart, toChat } from "../../llm/chat.js";
+import { withFileHash } from "../../llm/pdf.js";
+import { shortHash } from "../../util/ids.js";
 import { isRecord } from "../../util/json.js";
 import { redacted, withPlainPlaceholders } from "../../util/secrets.js";
 import { clip } from "../../util/text.js";
@@ -10,11 +13,21 @@ function isMessage(value: unknown): value is Record<string, unknown> {
   return isRecord(value) && "id" in value && "cause_by" in value && "sent_from" in value;
 }
 
+function comparableMessage(message: Record<string, unknown>): object {
+  const { images, files } = savedAttachmentsSchema.safeParse(message).data ?? {};
+  return {
+    ...message,
+    id: undefined,
+    images: images?.map((image) => shortHash(image)) ?? message.images,
+    files: files?.map((file) => ("text" in file ? file : withFileHash(file))) ?? message.files,
+  };
+}
+
 /** A value as lines that read well in a diff, without the ids of messages, which are new in every run. */
 export function comparable(value: unknown, label = ""): string {
   if (typeof value === "string") return label === "" ? value : `${label}: ${value}`;
   if (typeof value !== "object" || value === null) return `${label} = ${JSON.stringify(value)}`;
-  const fields = Object.entries(isMessage(value) ? { ...value, id: undefined } : value);
+  const fields = Object.entries(isMessage(value) ? comparableMessage(value) : value);
   if (!Array.isArray(value)) fields.sort(([a], [b]) => (a < b ? -1 : 1));
   const lines = fields.flatMap(([key, item]) =>
     item === undefined ? [] : comparable(item, label ? `${label}.${key}` : key),
@@ -22,13 +35,14 @@ export function comparable(value: unknown, label = ""): string {
   return lines.length > 0 ? lines.join("\n") : `${label} = ${Array.isArray(value) ? "[]" : "{}"}`;
 }
 
-/** A prompt as text, with its images as hashes. */
+/** A prompt as text, with its images and PDFs as hashes. */
 export function promptText(parts: readonly PromptPart[]): string {
   return toChat(parts)
-    .flatMap(({ role, content, images = [], toolCalls = [] }) => [
+    .flatMap(({ role, content, images = [], files = [], toolCalls = [] }) => [
       `[${role}]`,
       content,
       ...images.map((image) => `(image ${image})`),
+      ...files.map(({ name, data }) => `(file ${name} ${data})`),
       ...toolCalls.map((call) => `(${call.name} ${call.arguments})\n${call.result}`),
     ])
     .join("\n");

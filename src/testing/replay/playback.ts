@@ -2,6 +2,7 @@ import { isByMiddleware } from "../../agent/answers/ask-model.js";
 import { launch, type RunExecution } from "../../agent/launch.js";
 import type { AgentRequest } from "../../agent/request-key.js";
 import type { AgentRun } from "../../agent/services.js";
+import { withHashes } from "../../llm/chat.js";
 import type { ToolSpec } from "../../llm/provider.js";
 import { isContainer } from "../../run/entries.js";
 import { type RunResult, resultOfRun } from "../../run/lifecycle.js";
@@ -9,7 +10,6 @@ import { parentOf } from "../../run/paths.js";
 import type { Place } from "../../run/reporting/events.js";
 import { parseResult } from "../../run/saved-result.js";
 import type { Step, StepInterceptor, StepResult, StepSpec, ValueSpec } from "../../run/step.js";
-import { shortHash } from "../../util/ids.js";
 import { isRecord } from "../../util/json.js";
 import { redacted } from "../../util/secrets.js";
 import { type Change, ChangeFinder, readableName } from "./changes.js";
@@ -93,8 +93,8 @@ export class Playback implements StepInterceptor {
     const entry = this.#recording.resultAt(path);
     if (!entry) return kind === "again" ? schema.parse(false) : undefined;
     let { value } = entry;
-    // An image may be stored in an earlier step.
-    if (kind === "image" && isRecord(value) && typeof value.at === "string")
+    // An image or a file may be stored in an earlier step.
+    if ((kind === "image" || kind === "document") && isRecord(value) && typeof value.at === "string")
       value = this.#recording.resultAt(value.at)?.value;
     // A resume refuses calls whose order was a race. Here the sequencer gives them their saved order.
     if (kind === "order" && isRecord(value)) value = { ...value, raced: undefined };
@@ -131,7 +131,7 @@ export class Playback implements StepInterceptor {
     const inputText = typeof input === "string" ? input : readableName(path, kind);
     const request = kind === "call" || kind === "answer" ? (input as AgentRequest) : undefined;
     const describe = (): EffectRequest => {
-      const parts = request?.parts.map((part) => ({ ...part, images: part.images?.map((image) => shortHash(image)) }));
+      const parts = request?.parts.map(withHashes);
       const text = this.services.asSaved(parts ? promptText(parts) : inputText);
       return { path, kind, place, text, tools: request?.tools };
     };

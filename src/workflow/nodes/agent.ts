@@ -1,7 +1,7 @@
 import { ask } from "../../agent/loop.js";
 import type { PromptPart } from "../../llm/chat.js";
 import { clip } from "../../util/text.js";
-import { imagesAfter, toPromptPart } from "../attachments.js";
+import { imagesAfter, sendsPdfs, toPromptPart } from "../attachments.js";
 import { bindTooling } from "../chatdev/tools/bind.js";
 import { type LoadContext, type NodeExecution, type NodeHandler, workspace } from "../compiled-workflow.js";
 import type { ConfigOf } from "../file/schema.js";
@@ -41,23 +41,21 @@ export function agentHandler(
     const skillSet = new SkillSet(recordedSkills(skills, config, execution), own);
     const system = [config.role, skillSet.guide].filter(Boolean).join("\n\n");
     const memory = await memoryBlock(memories, "gen", input, execution);
+    const takesFiles = await sendsPdfs(input, caller);
+    const parts = buildPrompt(input, memory, (message) => toPromptPart(message, execution, takesFiles));
     const trace: WorkflowMessage[] = [];
 
-    const text = await ask(
-      caller,
-      [...(system ? [{ role: "system", content: system } as const] : []), ...buildPrompt(input, memory, execution)],
-      {
-        requestOptions,
-        tools: skillSet.tools,
-        maxToolRounds: config.params.tool_loop_limit,
-        afterEachCall: (call) => skillSet.follow(call),
-        async afterRound(round) {
-          const { content, toolCalls = [], extra, by } = round;
-          trace.push({ role: "assistant", text: content, source: id, toolCalls: [...toolCalls], extra, by });
-          return imagesAfter(toolCalls, execution);
-        },
+    const text = await ask(caller, [...(system ? [{ role: "system", content: system } as const] : []), ...parts], {
+      requestOptions,
+      tools: skillSet.tools,
+      maxToolRounds: config.params.tool_loop_limit,
+      afterEachCall: (call) => skillSet.follow(call),
+      async afterRound(round) {
+        const { content, toolCalls = [], extra, by } = round;
+        trace.push({ role: "assistant", text: content, source: id, toolCalls: [...toolCalls], extra, by });
+        return imagesAfter(toolCalls, execution);
       },
-    );
+    });
     const about = writes.length > 0 ? clip(context.run.secrets.scrub(input.map(messageText).join(" ")), 240) : "";
     return {
       role: "assistant",
@@ -67,7 +65,11 @@ export function agentHandler(
     };
   }
 
-  function buildPrompt(input: readonly WorkflowMessage[], memory: string, execution: NodeExecution): PromptPart[] {
+  function buildPrompt(
+    input: readonly WorkflowMessage[],
+    memory: string,
+    toPart: (message: WorkflowMessage) => PromptPart,
+  ): PromptPart[] {
     if (config.input_mode === "prompt")
       return [{ role: "user", content: [memory, labelledText(input)].filter(Boolean).join("\n\n") }];
     const parts: PromptPart[] = [];
@@ -75,7 +77,7 @@ export function agentHandler(
       // If the window is too small, the first message, the kept ones and the newest two stay.
       const droppable = index > 0 && index < input.length - 2 && !message.keep && message.role !== "system";
       // Spread syntax would give each part its own shape in V8, which makes long prompts slow to compare.
-      parts.push(Object.assign(toPromptPart(message, execution), { droppable }));
+      parts.push(Object.assign(toPart(message), { droppable }));
     }
     const last = parts.findLastIndex(({ role }) => role === "user");
     if (memory) parts.splice(last < 0 ? parts.length : last, 0, { role: "user", content: memory });
@@ -89,7 +91,10 @@ export function agentHandler(
     execution: NodeExecution,
   ): Promise<string> {
     const memory = await memoryBlock(memories, "post_gen_thinking", input, execution);
-    const shown = config.input_mode === "prompt" ? [] : input.map((message) => toPromptPart(message, execution));
+    const caller = execution.context.callerFor(identity);
+    const takesFiles = await sendsPdfs(input, caller);
+    const shown =
+      config.input_mode === "prompt" ? [] : input.map((message) => toPromptPart(message, execution, takesFiles));
     const asked = labelledText(
       input.map((message, index) =>
         shown[index] ? { ...message, text: shown[index].content, attachments: [] } : message,
@@ -103,12 +108,14 @@ export function agentHandler(
       `ASSISTANT: ${draft}`,
       instruction,
     ];
+    const files = shown.flatMap((part) => part.files ?? []);
     const prompt: PromptPart = {
       role: "user",
       content: sections.filter(Boolean).join("\n\n"),
       images: shown.flatMap(({ images = [] }) => images),
+      ...(files.length > 0 && { files }),
     };
-    return ask(execution.context.callerFor(identity), [prompt], { requestOptions });
+    return ask(caller, [prompt], { requestOptions });
   }
 
   return {

@@ -50,6 +50,7 @@ export const Message = memo(function Message({ model, message, isSelected }: Pro
         </span>
       </header>
       <div className="body">{content ? <Body text={content} /> : <span className="muted">No text</span>}</div>
+      {message.attachments && <div className="body muted">Attached: {message.attachments.join(", ")}</div>}
     </article>
   );
 });

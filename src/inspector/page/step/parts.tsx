@@ -64,9 +64,16 @@ export function Recent<T>({
 export function Prompt({ messages }: { messages: readonly ChatMessage[] }) {
   return (
     <Recent items={messages} noun="parts">
-      {({ role, content, images = [], toolCalls = [] }) => (
+      {({ role, content, images = [], files = [], toolCalls = [] }) => (
         <>
-          <Block label={role} text={[content, ...images.map((image) => `[image ${image}]`)].join("\n")} />
+          <Block
+            label={role}
+            text={[
+              content,
+              ...images.map((image) => `[image ${image}]`),
+              ...files.map(({ name, data }) => `[PDF ${name} ${data}]`),
+            ].join("\n")}
+          />
           <Recent items={toolCalls} noun="calls">
             {(call) => (
               <>
