@@ -43,7 +43,7 @@ const maxRecent = 16;
 const maxRecentLength = 32_000_000;
 const maxCandidates = 3;
 /** These entries are searched for and read without the ones before them. */
-const wholeKinds = new Set<unknown>(["fork", "hire", "image", "document"]);
+const wholeKinds = new Set<unknown>(["fork", "hire", "image"]);
 
 /** Shortens the records of one file, in order. */
 export class RepeatWriter {
@@ -66,7 +66,8 @@ export class RepeatWriter {
       if (isTooDeep(value, maxDepth)) continue;
       const text = JSON.stringify(value);
       const large: LargeValue = { place: [record.n, ...at], value, json: text, sketch: sketchOf(text) };
-      const match = this.#bestMatch(large);
+      // A document stays whole too, but a message that carries it may refer to it.
+      const match = record.kind === "document" ? undefined : this.#bestMatch(large);
       // A new version takes the place of the old one, so that one value cannot push out all others.
       this.#remember(large, match?.isClose ? match.base : undefined);
       if (!match) continue;

@@ -8,8 +8,12 @@ import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { createServedRun } from "../../src/cluster/servable.js";
+import { RunHistory } from "../../src/history/run-history.js";
+import { withHashes } from "../../src/llm/chat.js";
 import { estimateTokens } from "../../src/llm/context-window.js";
+import { runStore } from "../../src/store/select-store.js";
 import { codeBlocks } from "../../src/util/markdown/code-blocks.js";
+import { forked } from "../support/fork.js";
 import { action, askOnce, messageOf, role, team, write } from "../support/teams.js";
 
 const pdf = (words = "first", pages = 1) =>
@@ -22,6 +26,16 @@ const changes = [
   ["has changed", (path) => write(path, pdf("other"))],
   ["has gone", (path) => rmSync(path)],
 ];
+
+/** The prompts of a saved run, as the inspector shows them. */
+async function savedPrompts(folder) {
+  const history = new RunHistory(await runStore(folder).peek());
+  return history.entries.flatMap((entry) => {
+    history.apply(entry);
+    return entry.kind === "call" ? [history.prompts.request(entry).messages] : [];
+  });
+}
+const hashed = ({ calls }) => calls.map(({ messages }) => messages.map(withHashes));
 
 async function ask(files, options = {}) {
   const model = scriptedModel(() => "ok");
@@ -132,6 +146,7 @@ describe("the files of ctx.ask", () => {
     change("a.pdf");
     expect(await fresh().run({ recoverPath: "killed" })).toMatchObject({ output: "true,true", warnings: [] });
     expect((await replay(fresh(), "run")).output).toBe("true,true");
+    expect(await savedPrompts("run")).toEqual(hashed(model));
     expect([model.calls.length, count("run/journal.jsonl", sent("").data)]).toEqual([4, 1]);
   });
 });
@@ -173,6 +188,21 @@ describe("the attachments of a message", () => {
     expect(warnings.some(({ message }) => message.includes("has changed"))).toBe(what === "has changed");
   });
 
+  test("stay with it in a fork that edits its text, and are hashes in a saved prompt", async () => {
+    writeFiles();
+    const model = scriptedModel(() => "ok");
+    await talk(model).run({ idea, n_round: 2 });
+    rmSync("a.pdf");
+    const { storage } = await forked("run", { edit: { 1: "Sum it up." } });
+    const again = scriptedModel(() => "ok");
+    await talk(again).run({ recoverPath: storage, n_round: 2 });
+    expect(again.calls[0].messages[1]).toMatchObject({
+      content: expect.stringContaining("Sum it up."),
+      files: [sent("a.pdf")],
+    });
+    expect([await savedPrompts("run"), await savedPrompts(storage)]).toEqual([hashed(model), hashed(again)]);
+  });
+
   test("tell two ideas with one text apart", async () => {
     const talking = talk(scriptedModel(() => "ok"));
     for (const folder of ["one", "two"])
@@ -201,7 +231,11 @@ describe("the attachments of a message", () => {
     const model = scriptedModel(() => "ok");
     const send = action("Send", async (ctx) => ({ content: "Here.", ...(await ctx.attach({ files: ["a.pdf"] })) }));
     const actions = [send, action("Check", (ctx) => ctx.ask(ctx.history))];
-    await team(role("Ann", undefined, { actions, mode: "by_order" }), { config: model.config }).run({ idea: "go" });
+    await team(role("Ann", undefined, { actions, mode: "by_order" }), { config: model.config, storage: "run" }).run({
+      idea: "go",
+    });
+    expect(count("run/journal.jsonl", sent("").data)).toBe(1);
+    expect(await savedPrompts("run")).toEqual(hashed(model));
     expect(model.calls[0].messages.slice(2)).toEqual([
       { role: "assistant", content: 'Here.\n\nFile "a.pdf" is attached.' },
       { role: "user", content: "You attached these.", files: [sent("a.pdf")] },

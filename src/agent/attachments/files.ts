@@ -81,7 +81,9 @@ function fromBytes(data: Uint8Array, name: string | undefined): MessageFile {
     throw new Error("it is an Office document or an archive. Export it as PDF or text, or unpack it.");
   const text = decodeText(bytes, { "\xff\xfe": "utf-16le", "\xfe\xff": "utf-16be" }[start.slice(0, 2)]);
   if (text === undefined)
-    throw new Error("it is neither a PDF nor text in UTF-8, or in UTF-16 with a BOM. Save it as PDF or as UTF-8 text.");
+    throw new Error(
+      "it is neither a PDF nor text in UTF-8 (or UTF-16 with a BOM) without NUL characters. Save it as PDF or as UTF-8 text.",
+    );
   if (text === "") throw new Error("it is empty. Check that it was written, or leave it out.");
   return Object.freeze({ name: name ?? "file.txt", mediaType: "text/plain", text });
 }
