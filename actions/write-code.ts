@@ -2,7 +2,7 @@ import { z } from "zod";
 import { Action, type ActionContext, codeBlocks, type MessageInput } from "../src/index.js";
 import { type Example, examplesByRule, examplesIn } from "./checks/examples/index.js";
 import { bugData, type Code, codeData, type Fix, fixData, type Project, tasksData } from "./documents.js";
-import { workOnReport } from "./engineer/bug-report.js";
+import { withoutTheBug, workOnReport } from "./engineer/bug-report.js";
 import { fixInLoop, fixInStages } from "./engineer/fix.js";
 import { workInLoop } from "./engineer/loop.js";
 import { setUpPackages } from "./engineer/packages.js";
@@ -58,6 +58,7 @@ export class WriteCode extends Action<Code> {
     const read = () =>
       isBug && work.isSmall ? examplesByRule(project.request, language) : examplesIn(ctx, project.request, language);
     if (runTests) work = { ...work, examples: await read() };
+    if (runTests && isBug) work = { ...work, examples: await withoutTheBug(work) };
 
     // A resumed action may find some of them written, and not write them again.
     await ctx.step("note files", () =>

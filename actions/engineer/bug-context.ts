@@ -1,6 +1,6 @@
 import { type Example, languageNamed } from "../checks/examples/example.js";
 import { inProcess, programsIn } from "../checks/examples/in-process.js";
-import { cachedBaseTests } from "../checks/project-tests.js";
+import { cachedBaseTests, lostTests, newFailures } from "../checks/project-tests.js";
 import { runProjectTests } from "../checks/test-results.js";
 import { splitLines } from "../project/definitions.js";
 import type { ProjectFolder } from "../project/folder.js";
@@ -49,6 +49,12 @@ export async function describeBug(
     tests: before?.tests.length ? before : undefined,
     testSeconds,
   };
+}
+
+/** Whether the project's tests do worse than before the fix. */
+export async function breaksTests(folder: ProjectFolder, { tests }: BugContext): Promise<boolean> {
+  const after = tests && (await runProjectTests(folder));
+  return Boolean(tests && after && newFailures(tests, after).length + lostTests(tests, after).length > 0);
 }
 
 /** Some of the project's test cases. Those that call the same function as the example come first. */

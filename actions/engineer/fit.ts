@@ -5,14 +5,21 @@ import { findReportedValues } from "./reported.js";
 type Tokens = readonly string[];
 
 /** The cost of a result that is the reported one exactly, and of those that fit the report less and less. */
-export const fitCosts = { exact: 0, hasWanted: 1, hasReportsWords: 1.5, hasNothingNew: 2, other: 3.5 };
+export const fitCosts = { exact: 0, hasWanted: 1, isQuoted: 1.2, hasReportsWords: 1.5, hasNothingNew: 2, other: 3.5 };
 /** A report may give in euros what the code has in cents, or the reverse. */
 const scales = [1, 100, 0.01];
 
-function tokensOf(text: string): Tokens {
+/** With `brackets`, those count too, so that a list is not found within a longer one. */
+function tokensOf(text: string, brackets = false): Tokens {
   const plain = text.replace(/\\[nt]/g, " ").replace(/(?<=\d),(?=\d{3}\b)/g, "");
-  const tokens = plain.toLowerCase().match(/(?:(?<![\w-])-)?\d+(?:\.\d+)?|\p{L}+/gu) ?? [];
-  return tokens.map((token) => (/\d/.test(token) ? String(Number(token)) : token));
+  const tokens = plain.toLowerCase().match(/(?:(?<![\w-])-)?\d+(?:\.\d+)?|\p{L}+|[[\]]/gu) ?? [];
+  return tokens.filter((token) => brackets || !/[[\]]/.test(token)).map((token) => (/\d/.test(token) ? String(Number(token)) : token));
+}
+
+/** The lines of a result that is a text, or else the whole result as one line. */
+function linesOf(result: string): Tokens[] {
+  const lines = /^["'`]/.test(result) ? result.split(/\\n/) : [result];
+  return lines.map((line) => tokensOf(line, true)).filter(({ length }) => length > 0);
 }
 
 function scaled(value: Tokens, scale: number): Tokens {
@@ -26,6 +33,7 @@ function positionsOf(value: Tokens, text: Tokens): number[] {
 
 /** What a report says about a result that it does not give in full. */
 export class ReportedResult {
+  readonly #prose: Tokens;
   readonly #words: ReadonlySet<string>;
   readonly #seen: readonly Tokens[];
   readonly #wanted: readonly Tokens[];
@@ -35,6 +43,7 @@ export class ReportedResult {
     const values = findReportedValues(prose, language);
     const having = (wanted: string): Tokens[] =>
       values.flatMap(({ value, stance }) => (stance === wanted && /[\p{L}\d]/u.test(value) ? [tokensOf(value)] : []));
+    this.#prose = tokensOf(prose, true);
     this.#words = new Set(tokensOf(prose));
     this.#seen = having("seen");
     this.#wanted = having("wanted");
@@ -42,6 +51,17 @@ export class ReportedResult {
 
   get hasWanted(): boolean {
     return this.#wanted.length > 0;
+  }
+
+  /** How much the report quotes of a result: the length of its longest line that the report has, or of a wrong value. */
+  quotedLength(result: string): number {
+    const quoted = linesOf(result).filter((line) => positionsOf(line, this.#prose).length > 0);
+    return Math.max(this.wrongValueIn(result)?.length ?? 0, ...quoted.map((line) => line.join(" ").length));
+  }
+
+  /** Whether the report gives a wrong result, and this is another. */
+  contradicts(result: string): boolean {
+    return this.#seen.length > 0 && this.quotedLength(result) === 0;
   }
 
   /** The reported wrong value that a result contains, unless the `call` has it too, on any scale. */
@@ -62,8 +82,24 @@ export class ReportedResult {
   }
 
   /** How badly a change of the result fits the report. Undefined if it contradicts the report. */
-  cost(beforeText: string, afterText: string): number | undefined {
-    if (beforeText === afterText) return undefined;
+  cost(before: string, after: string): number | undefined {
+    if (before === after) return undefined;
+    const costs = [this.#costOfQuote(before, after), this.#costOfValues(before, after)];
+    return costs.filter((cost) => cost !== undefined).sort((a, b) => a - b)[0];
+  }
+
+  /** Needs no words such as "should": a result that the report has, and that today's code does not give, is likely wanted. */
+  #costOfQuote(beforeText: string, afterText: string): number | undefined {
+    const [before, after] = [linesOf(beforeText), linesOf(afterText)];
+    const changed = after.filter((line) => !before.some((old) => String(old) === String(line)));
+    if (changed.length === 0 || after.length < before.length) return undefined;
+    if (!changed.every((line) => positionsOf(line, this.#prose).length > 0)) return undefined;
+    // The report has a single word or number by chance, and so a part of the wrong result.
+    const isPart = changed.every((line) => before.some((old) => positionsOf(line, old).length > 0));
+    return isPart ? fitCosts.hasNothingNew : changed.flat().length > 2 ? fitCosts.exact : fitCosts.isQuoted;
+  }
+
+  #costOfValues(beforeText: string, afterText: string): number | undefined {
     const [before, after] = [tokensOf(beforeText), tokensOf(afterText)];
     const change = (value: Tokens): number => positionsOf(value, after).length - positionsOf(value, before).length;
     const isIn = (value: Tokens): boolean => positionsOf(value, before).length > 0;

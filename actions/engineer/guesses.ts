@@ -179,10 +179,39 @@ export function guessesFrom(templates: readonly Template[], values: readonly str
     .flatMap((text) => fillTemplate(text, values).map((call, rank) => ({ call, rank })))
     .sort((a, b) => a.rank - b.rank);
   const calls = new Map(ranked.map(({ call }) => [normalizeCode(call), call]));
-  return [...calls.values()].map((call) => {
-    const lines = call.split("\n");
-    return openCall({ setup: lines.slice(0, -1), code: lines.at(-1) ?? "" }, language);
+  return [...calls.values()].map((call) => toOpenCall(call, language));
+}
+
+/**
+ * A report's call of a method, after the set-up of a test that has such an object. That set-up is tried as it is, and
+ * with one of its values replaced by one of the report's.
+ */
+export function withTestSetups(
+  calls: readonly Template[],
+  tested: readonly Template[],
+  values: readonly string[],
+  language: Language,
+): Example[] {
+  const call = calls.findLast(({ code }) => /^\w+\.\w+\(/.test(code))?.code.replace(/^\w+/, "");
+  const method = call?.split("(")[0];
+  if (!call || !method) return [];
+  const texts = tested.flatMap(({ setup = [], code }) => {
+    const object = code.includes(`${method}(`) && code.slice(0, code.indexOf(`${method}(`)).match(/\w+$/)?.[0];
+    if (!object) return [];
+    const start = setup.join("\n");
+    const varied = [...maskStrings(start).matchAll(slots)].flatMap(({ 0: { length }, index }) =>
+      values
+        .filter((value) => valueKind(value) === valueKind(start.slice(index, index + length)))
+        .map((value) => start.slice(0, index) + value + start.slice(index + length)),
+    );
+    return [start, ...varied.slice(0, maxPerTemplate)].map((text) => `${text}\n${object}${call}`);
   });
+  return [...new Set(texts)].map((text) => toOpenCall(text, language));
+}
+
+function toOpenCall(text: string, language: Language): Example {
+  const lines = text.split("\n");
+  return openCall({ setup: lines.slice(0, -1), code: lines.at(-1) ?? "" }, language);
 }
 
 /** An example that no result passes, so that its result is reported. */

@@ -64,6 +64,8 @@ export interface Interface {
   readonly names: readonly string[];
   readonly methods: readonly string[];
   readonly templates: readonly Template[];
+  /** The cases of its tests. */
+  readonly tested: readonly Template[];
   /** The one-word strings of the code. */
   readonly strings: readonly string[];
 }
@@ -130,6 +132,7 @@ export async function interfaceFor(work: Work, language: Language): Promise<Inte
     ),
     names: [...new Set([...best.slice(0, 2), ...functions].map(({ name }) => name))],
     templates: [...best.slice(0, maxTemplates), ...direct],
+    tested: best,
     strings: [...strings],
   };
 }

@@ -5,7 +5,7 @@ import { runProjectTests, type TestResults, withStatus } from "../checks/test-re
 import { inCopy } from "../project/copy.js";
 import { indentWidth, splitLines } from "../project/definitions.js";
 import type { ProjectFolder } from "../project/folder.js";
-import type { ReportedResult } from "./fit.js";
+import { fitCosts, type ReportedResult } from "./fit.js";
 import { findCodeLines, type Mutation, mutationsOf } from "./mutations.js";
 import type { Candidate } from "./search.js";
 import { similarCalls } from "./similar-calls.js";
@@ -100,7 +100,7 @@ export function searchLines(
       const [first, second] = distinct(fixes);
       if (first && Math.min(least, second?.cost ?? least) >= first.cost + clearLead) break;
       // With no wanted value, some unusual change always fits.
-      if (first && reported?.hasWanted === false) break;
+      if (first && reported?.hasWanted === false && (first.result?.cost ?? 0) > fitCosts.isQuoted) break;
       const variants = all.filter(({ cost }) => cost > least && cost <= most);
       const passing = reported ? await fitting(copy, bug, variants, reported) : await passingAll(copy, bug, variants);
       const ranked = await rank(copy, bug, passing.slice(0, maxPassing));
@@ -139,10 +139,11 @@ async function fitting(
     seconds: seconds.tier,
   });
   const resultOf = (variant: Variant) => /^gives (.*)/s.exec(results.get(variant)?.[0]?.text ?? "")?.[1];
-  const before = resultOf(base);
+  // Today's code may give no result, but an error.
+  const before = resultOf(base) ?? "";
   const found = mutations.flatMap((mutation) => {
     const text = resultOf(mutation);
-    const cost = before && text ? reported.cost(before, text) : undefined;
+    const cost = text ? reported.cost(before, text) : undefined;
     return text && cost !== undefined ? { ...mutation, cost: mutation.cost + cost, result: { text, cost } } : [];
   });
   for (const [path, text] of Object.entries(files)) await copy.files.write(path, text);

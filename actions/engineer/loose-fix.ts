@@ -1,15 +1,18 @@
 import { z } from "zod";
-import { createExample, type Example } from "../checks/examples/example.js";
+import { createExample, type Example, type ExampleResult } from "../checks/examples/example.js";
 import { runExamples } from "../checks/examples/index.js";
 import type { Repair } from "../documents.js";
 import { unlessUnusable } from "../job.js";
 import { cut, sections } from "../text.js";
-import { describeBug } from "./bug-context.js";
+import { breaksTests, describeBug } from "./bug-context.js";
 import { accountOf, describeDoubt } from "./choose-fix.js";
 import { fitCosts, type ReportedResult } from "./fit.js";
-import { clearLead, type LineFix, searchLines, withVariant } from "./line-search.js";
+import { sampleFixes } from "./repair.js";
+import { actualResult } from "./reported.js";
+import type { Suspect } from "./suspects.js";
+import { type BugContext, clearLead, type LineFix, searchLines, withVariant } from "./line-search.js";
 import { system } from "./samples.js";
-import { putFiles, withFiles } from "./search.js";
+import { putFiles, type Scored, withFiles } from "./search.js";
 import { buildBrief, type Work } from "./work.js";
 
 /** A call or command that shows a bug, though the report does not give all of its right result. */
@@ -18,36 +21,70 @@ export interface Symptom {
   readonly reported: ReportedResult;
   /** Set if the call is not in the report. */
   readonly isGuess?: boolean;
+  /** Set if it is the report's own code, and the report quotes what it gives. */
+  readonly isOwn?: boolean;
 }
 
 const letters = ["A", "B", "C", "D"];
 const maxShownChars = 240;
+const maxSamples = 6;
 
-/** Searches for the change whose result fits the report best. That result becomes the example. */
-export async function fixSymptom(
-  work: Work,
-  { call, reported, isGuess }: Symptom,
-): Promise<{ written: string[]; repair: Repair; example: Example } | undefined> {
-  const { folder } = work;
+type Fixed = { written: string[]; repair: Repair; example: Example };
+
+const doubtOfResult =
+  "The request does not give this whole example, so the test expects what the changed code gives. Check that result.";
+
+/** Looks for the change whose result fits the report best. That result becomes the example. */
+export async function fixSymptom(work: Work, symptom: Symptom): Promise<Fixed | undefined> {
+  const { call, reported, isGuess } = symptom;
   // No result equals this, so every result is reported.
   const bug = await describeBug(work, [{ ...call, expects: "value", expected: '["?"]' }], [], true);
   if (!bug) return undefined;
-  const { fixes } = await searchLines(work, bug, reported);
+  const { run, fixes } = await searchLines(work, bug, reported);
   const [best, rival] = fixes;
-  if (!best) return undefined;
+  const isSure = best?.isUsual && (best.result?.cost ?? Infinity) <= fitCosts.isQuoted;
+  const sampled = !isSure && symptom.isOwn ? await sampleUntilQuoted(work, symptom, bug, run) : undefined;
+  if (sampled || !best) return sampled;
+
   const isExact = best.result?.cost === fitCosts.exact;
   const fix = isExact ? best : await chooseResult(work, call, fixes);
-  const forms = examplesGiving(call, fix.result?.text ?? "");
-  const results = await withFiles(folder, withVariant(bug, fix), () => runExamples(folder, forms, []));
-  const example = results.find(({ status }) => status === "passed")?.example;
-  if (!example) return undefined;
-  await putFiles(folder, withVariant(bug, fix));
-  const doubt =
-    isExact && !isGuess
-      ? describeDoubt(bug, best, rival)
-      : "The request does not give this whole example, so the test expects what the changed code gives. Check that result.";
+  const doubt = isExact && !isGuess ? describeDoubt(bug, best, rival) : doubtOfResult;
   const how = fix === best ? "Its result fits the request best." : "The model chose it by its result.";
+  const example = await withFiles(work.folder, withVariant(bug, fix), () => exampleGiving(work, call, fix.result?.text));
+  if (!example) return undefined;
+  await putFiles(work.folder, withVariant(bug, fix));
   return { written: [fix.path], repair: { account: accountOf(bug, fix, how), doubt }, example };
+}
+
+/** Has the model correct the functions that the call runs, until the call gives a result that the report has. */
+async function sampleUntilQuoted(
+  work: Work,
+  { call, reported }: Symptom,
+  bug: BugContext & { originals: Record<string, string | undefined> },
+  suspects: readonly Suspect[],
+): Promise<Fixed | undefined> {
+  const { folder } = work;
+  const runCall = async (): Promise<ExampleResult> => (await runExamples(folder, [call], []))[0] as ExampleResult;
+  const before = await runCall();
+  const failure = `${call.code} ${before.actual}, which is wrong.`;
+  async function score(): Promise<Scored> {
+    const result = actualResult(await runCall());
+    const fits = result && (reported.cost(actualResult(before) ?? "", result) ?? Infinity) <= fitCosts.isQuoted;
+    return { score: fits && !(await breaksTests(folder, bug)) ? 1 : 0, failure };
+  }
+  const found = await sampleFixes(work, bug, suspects, { samples: maxSamples, current: { score: 0, failure }, score });
+  const example = found.written.length > 0 && (await exampleGiving(work, call, actualResult(await runCall())));
+  if (!example) return undefined;
+  const account = "The model wrote the fix, and the call now gives a result that the request has.";
+  return { written: [...found.written], repair: { account, doubt: doubtOfResult }, example };
+}
+
+/** The call as an example that passes. Not every result is printed as code. */
+async function exampleGiving({ folder }: Work, call: Example, result = ""): Promise<Example | undefined> {
+  const { language, setup, code } = call;
+  const kinds = language === "shell" ? (["output"] as const) : (["value", "output"] as const);
+  const forms = kinds.map((expects) => createExample({ language, setup, code, expects, expected: textOf(call, result) }));
+  return (await runExamples(folder, forms, [])).find(({ status }) => status === "passed")?.example;
 }
 
 /** A small model judges results better than code. It is asked only if several are about equally likely. */
@@ -76,11 +113,4 @@ function textOf({ language }: Example, result: string): string {
     .map(([, , text = ""]) => text.replace(/\\(.)/g, (_, char: string) => escapes[char] ?? char))
     .join("")
     .trimEnd();
-}
-
-/** The ways to expect a result. Not every result is printed as code. */
-function examplesGiving(call: Example, result: string): Example[] {
-  const { language, setup, code } = call;
-  const kinds = language === "shell" ? (["output"] as const) : (["value", "output"] as const);
-  return kinds.map((expects) => createExample({ language, setup, code, expects, expected: textOf(call, result) }));
 }

@@ -60,6 +60,8 @@ const groups: [cost: number, members: string][] = [
   [1, "indexOf lastIndexOf, replace replaceAll, strip lstrip rstrip, trim trimStart trimEnd, padStart padEnd"],
   [1, "lower upper, toLowerCase toUpperCase, startswith endswith, startsWith endsWith, ljust rjust, slice splice"],
   [1, "weekday isoweekday, getDay getDate, parseInt parseFloat, bisect_left bisect_right, union intersection, in of"],
+  [1, "match fullmatch search, lstrip removeprefix, rstrip removesuffix, copy deepcopy, split splitlines, sort toSorted"],
+  [1.2, "weeks days hours minutes seconds, getDate getUTCDate, getDay getUTCDay, getMonth getUTCMonth, reverse toReversed"],
   [
     1.5,
     "< >, <= >=, * /, // %, & | ^, &= |= ^=, is ==, == ===, != !==, find filter findLast findIndex, map flatMap forEach",
@@ -164,6 +166,17 @@ export const rules: readonly Rule[] = [
         ...byLanguage(scope, [`${name} == 0`], [`${name} === 0`, `${name}.length === 0`]),
       ]),
   ],
+  // Traps of the language.
+  [1, re`TERM(?<=\.seconds)`, ([term = ""]) => [`int(${term.replace(/seconds$/, "total_seconds()")})`]],
+  [1, re`Number\.MIN_VALUE`, () => ["-Infinity"]],
+  [1, re`(?<=\.map\()(?:Number\.)?parseInt(?=\))`, () => ["Number"]],
+  [1, re`(?<=\.splice\(ARGUMENT)(?=\))`, () => [", 1"]],
+  [1, re`(?<=Math\.(?:min|max)\()(?=TERM\))`, () => ["..."]],
+  [1.2, re`(TERM) % (TERM)`, ([whole, , divisor], scope) => byLanguage(scope, [], [`((${whole}) + ${divisor}) % ${divisor}`])],
+  [1.2, re`\[(\[INNER\](?: \* TERM)?)\] \* (TERM)`, ([, row, count]) => [`[${row} for _ in range(${count})]`]],
+  [1.2, re`\.fill\((\[INNER\]|\{INNER\}|(?:new )?Array.*)\)`, ([, value]) => [`.fill().map(() => (${value}))`]],
+  [1.5, re`\.(?:delete|pop)\(INNER\)(?=;?$)`, () => [".clear()"]],
+  [1.8, re`(?<=[\w)\]])\.(?=[a-z_])`, (_, scope) => byLanguage(scope, [], ["?."])],
   // Something is missing.
   [
     1,
@@ -176,8 +189,8 @@ export const rules: readonly Rule[] = [
   [1.5, re`(?<=^\s*)(?=([\w$]+)\.\w+\()`, ([, name]) => [`${name} = `]],
   [
     2,
-    re`(?<=(?:if|while) \(?(?:not |!)?)NAME(?=[:)])`,
-    ([name], scope) => byLanguage(scope, [`${name} is not None`], [`${name} !== undefined`]),
+    re`(?<=(?:if|while|and) \(?|&& |=> )TERM(?<!\))(?=[:)\]]| (?:else|and|&&|\?) )|TERM(?<!\))(?= \? )`,
+    ([name], scope) => byLanguage(scope, [`${name} is not None`], [`${name} !== undefined`, `${name} != null`]),
   ],
   [2, re`(?<=if )not (TERM)|!(TERM)`, ([, one, other]) => [one ? `${one} is None` : `${other} === undefined`]],
   [2, re`(?<=\w)\[(INNER)\]READ`, ([, key], scope) => byLanguage(scope, [`.get(${key}, 0)`, `.get(${key})`], [])],
@@ -302,7 +315,10 @@ export const pairs = [
 
 /** For the text of a regular expression or a format. */
 export const rulesInText: readonly Rule[] = [
-  [1.2, /(?<=^\/.+\/[a-z]*)$/dg, () => ["g", "i"]],
+  [1.2, /(?<=^\/.+\/[a-z]*)$/dg, () => ["g", "i", "m", "s", "u"]],
+  [1.2, /(?<=^\/.+\/[a-z]*)[a-z](?=[a-z]*$)/dg, () => [""]],
+  [1.5, /(?<=\.[*+])\??/dg, () => ["", "?"]],
+  [1.5, /(?<=^(?:r["']|\/).*[^\\])\.(?![*+])/dg, () => ["\\."]],
   [2, /(?<=\\[dws]|[\])])[+*?]?/dg, () => ["", "+", "*", "?"]],
   [2, /(?<=^r["']|^\/)|(?=["']$|\/[a-z]*$)(?<=^(?:r["']|\/).+)/dg, () => ["^", "$"]],
   [2, /a-z|A-Z/dg, () => ["a-zA-Z", "a-z0-9"]],

@@ -1,13 +1,12 @@
 import type { Attempt } from "../../src/patterns/index.js";
 import { type Example, runExamples } from "../checks/examples/index.js";
-import { lostTests, newFailures } from "../checks/project-tests.js";
-import { runProjectTests } from "../checks/test-results.js";
 import type { Repair } from "../documents.js";
-import { describeBug } from "./bug-context.js";
+import { breaksTests, describeBug } from "./bug-context.js";
 import { chooseFix } from "./choose-fix.js";
-import { searchLines } from "./line-search.js";
+import type { Suspect } from "./suspects.js";
+import { type BugContext, searchLines } from "./line-search.js";
 import { sampleFix, suspectsThatFit } from "./samples.js";
-import { type Candidate, type Found, keepBest, passRate, readFiles, type Scored, scoreByExamples } from "./search.js";
+import { type Candidate, type Found, keepBest, passRate, readFiles, type Scored, type Search, scoreByExamples } from "./search.js";
 import { trim } from "./trim.js";
 import type { Work } from "./work.js";
 
@@ -28,7 +27,7 @@ export async function repair(
   samples: number,
   { needsAll = false } = {},
 ): Promise<Repaired | undefined> {
-  const { folder, room } = work;
+  const { folder } = work;
   if (samples === 0 || work.isPerson) return undefined;
   const results = await runExamples(folder, examples, sources);
   const current = passRate(results);
@@ -39,21 +38,28 @@ export async function repair(
   );
   const bug = await describeBug(work, failingFirst, sources, canSearch);
   if (!bug) return undefined;
-  const { suspects, tests, originals } = bug;
-  async function score(): Promise<Scored> {
+  const score = async (): Promise<Scored> => {
     const scored = await scoreByExamples(folder, examples, sources);
-    const after = tests && scored.score > current.score && (await runProjectTests(folder));
     // A fix that breaks something else is no better than none.
-    return after && newFailures(tests, after).length + lostTests(tests, after).length > 0 ? current : scored;
-  }
-  const { run, fixes } = canSearch ? await searchLines(work, bug) : { run: suspects, fixes: [] };
+    return scored.score > current.score && (await breaksTests(folder, bug)) ? current : scored;
+  };
+  const { run, fixes } = canSearch ? await searchLines(work, bug) : { run: bug.suspects, fixes: [] };
   const chosen = await chooseFix(work, bug, fixes, score);
-  if (chosen) return { ...chosen, attempts: 1 };
+  return chosen ? { ...chosen, attempts: 1 } : sampleFixes(work, bug, run, { samples, current, score });
+}
 
+/** Has the model correct the suspects that the example `run`s, and keeps only what the best fix needs. */
+export async function sampleFixes(
+  work: Work,
+  { suspects, originals }: Pick<BugContext, "suspects"> & { originals: Record<string, string | undefined> },
+  run: readonly Suspect[],
+  search: Required<Omit<Search, "generate">>,
+): Promise<Found> {
+  const { folder, room } = work;
   const shown = suspectsThatFit(run.length > 0 ? run : suspects, room / 2);
-  const generate = (attempt: Attempt<Candidate, Scored>) => sampleFix(work, shown, current.failure, attempt);
-  const found = await keepBest(folder, { samples, current, generate, score });
-  await trim(folder, originals, found.result?.score ?? 0, score);
+  const generate = (attempt: Attempt<Candidate, Scored>) => sampleFix(work, shown, search.current.failure, attempt);
+  const found = await keepBest(folder, { ...search, generate });
+  await trim(folder, originals, found.result?.score ?? 0, search.score);
   const now = await readFiles(folder, found.written);
   return { ...found, written: found.written.filter((path) => now[path] !== originals[path]) };
 }

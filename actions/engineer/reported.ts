@@ -12,7 +12,7 @@ export const crashWords =
 export const hangWords =
   /\bhangs?\b|\bhung\b|forever|\bnever (?:returns|ends|finish|stops|complet|terminat|comes back)|endless|infinite|freez|stuck|\bspins?\b|times? out/i;
 const cues =
-  /\b(?:(?<wanted>should|must|ought|expect\w*|correct|right|want\w*|belongs?)|(?<contrast>instead of|rather than|not)|(?<seen>gives|gave|yields|gets?|got|returns|returned|says|shows|shown|c[ao]mes? (?:out|back|to)|reported|charge[sd]|costs|but))\b/gi;
+  /\b(?:(?<wanted>should|must|ought|expect\w*|correct|right|required|want\w*|belongs?)|(?<contrast>instead of|rather than|not)|(?<seen>gives|gave|prints|printed|observed|yields|gets?|got|returns|returned|says|shows|shown|c[ao]mes? (?:out|back|to)|reported|charge[sd]|costs|but))\b/gi;
 const resultLead =
   "(?:as|instead of|rather than|not|be|gives|returns|shows|prints|says|get|got|[Ee]xpected:?|Actual:) ";
 /** After a word such as "shows", a name, a code or the text in backticks is a value too. */
@@ -130,7 +130,7 @@ export function isRare(value: string, given: readonly string[]): boolean {
 }
 
 export function actualResult({ actual }: ExampleResult): string | undefined {
-  return /^gives (.*)/s.exec(actual)?.[1];
+  return /^(?:gives|shows) (.*)/s.exec(actual)?.[1];
 }
 
 /** If an example expects one field of a result as if it were the whole result, makes it read that field. */

@@ -6,7 +6,7 @@ import { inCopy } from "../project/copy.js";
 import { sections } from "../text.js";
 import { casesIn } from "./cases.js";
 import { ReportedResult } from "./fit.js";
-import { argumentsIn, conversionsIn, guessesFrom, openCall } from "./guesses.js";
+import { argumentsIn, conversionsIn, guessesFrom, openCall, withTestSetups } from "./guesses.js";
 import { type Interface, interfaceFor, isNamedIn } from "./interface.js";
 import type { Symptom } from "./loose-fix.js";
 import {
@@ -20,6 +20,7 @@ import {
   reportedCase,
   valueShape,
 } from "./reported.js";
+import { scriptIn } from "./report-script.js";
 import { extractReplyCode, optionsFor } from "./samples.js";
 import { buildBrief, type Work } from "./work.js";
 import { callsIn, commandsIn, proseAround } from "./written.js";
@@ -45,14 +46,22 @@ export async function examplesOfBug(
   const { request } = work.project;
   let project: Interface | undefined;
   const readProject = async (): Promise<Interface> => (project ??= await interfaceFor(work, language));
+  const own = work.isSmall ? await runOwnCode(work, language) : undefined;
   const results: ExampleResult[] = [];
   let symptom: Symptom | undefined;
   for (const stated of await runExamples(work.folder, work.examples, [])) {
     const result = await withSetup(work, stated, language, readProject);
     const example = narrowed(result, request);
-    const own = !example && work.isSmall && symptomIn(request, result, language);
-    if (own && isAboutPart(result, own)) symptom ??= own;
+    const partial = !example && work.isSmall && symptomIn(request, result, language);
+    if (partial && isAboutPart(result, partial)) symptom ??= partial;
     else results.push({ ...result, example: example ?? result.example });
+  }
+  // An example that was read from prose may lack steps of the report's code, or have the wrong call.
+  const isSameFailure = ({ status, actual }: ExampleResult): boolean =>
+    status === "failed" && withoutVerb(actual) === withoutVerb(own?.run.actual ?? "");
+  if (own && !results.some(isSameFailure)) {
+    const { reproduced } = own;
+    return { ...own, examples: reproduced ? [reproduced] : [], hasFailing: Boolean(reproduced) };
   }
   const examples = results.map(({ example }) => example);
   const hasFailing = results.some(({ status }) => status === "failed");
@@ -60,6 +69,38 @@ export async function examplesOfBug(
   const found = await reproduce(work, language, await readProject());
   const { reproduced } = found;
   return { ...found, examples: reproduced ? [...examples, reproduced] : examples, hasFailing: Boolean(reproduced) };
+}
+
+/** Runs the report's commands and its script, and takes the run whose result or error the report quotes most. */
+async function runOwnCode(work: Work, language: Language): Promise<(Reproduction & { run: ExampleResult }) | undefined> {
+  const { request } = work.project;
+  const commands = commandsIn(request, await programsIn(work.folder));
+  const runs = await runInCopy(work, [...scriptIn(request, language), ...commands]);
+  const candidates = runs.flatMap((run) => {
+    const reported = new ReportedResult(proseAround(request, run.example), language);
+    const error = errorIn(run);
+    const result = error ?? (symptomIn(request, run, language) && actualResult(run));
+    if (result === undefined || run.status !== "failed") return [];
+    const isAsserted = run.example.expected?.includes("(unknown)") !== true;
+    const isTold = error !== undefined && (crashWords.test(request) || request.includes(error.split(":")[0] ?? ""));
+    const quoted = reported.quotedLength(result) + Number(isTold) + (isAsserted ? 1000 : 0);
+    const isLikely = quoted > 0 || (error === undefined && run.example.language === "shell" && !reported.contradicts(result));
+    return isLikely ? { run, reported, quoted, isAsserted } : [];
+  });
+  const [best] = candidates.sort((a, b) => b.quoted - a.quoted);
+  if (!best) return undefined;
+  const { run, reported, isAsserted } = best;
+  return isAsserted ? { run, reproduced: run.example } : { run, symptom: { call: run.example, reported, isOwn: true } };
+}
+
+function withoutVerb(actual: string): string {
+  return actual.replace(/^(gives|shows) |["']/g, "");
+}
+
+/** The error, if the project's own code raised one. */
+function errorIn({ actual }: ExampleResult): string | undefined {
+  const ofCommand = /^shows .*(?:Traceback|file:\/\/|\.c?js:\d).*?\\n(\w*Error\b.*?)(?:\\n|.$)/s;
+  return (/^raises (.*) \([^()]*, line \d+\)$/s.exec(actual) ?? ofCommand.exec(actual))?.[1];
 }
 
 /** Gives an example the steps that the report lists before it in prose. */
@@ -102,31 +143,27 @@ function isAboutPart(run: ExampleResult, { reported }: Symptom): boolean {
   return run.status === "failed" && expects === "value" && isScalar && mayBePart && reported.isAboutPartOf(result);
 }
 
-/** Tries the report's commands, then its calls, then guessed calls, and last the model's. */
+/** Tries the calls in the report's prose, then guessed calls, and last the model's. */
 async function reproduce(work: Work, language: Language, project: Interface): Promise<Reproduction> {
-  const { folder, isSmall } = work;
   const { request } = work.project;
-  const commands = isSmall ? commandsIn(request, language, await programsIn(folder)) : [];
   const calls = writtenCalls(work, language, project);
-  const runs = await runInCopy(work, [...commands, ...calls.toReversed()]);
-  const crash = runs.find(
-    ({ example, actual }) => example.language === "shell" && /^exits.*(Traceback|file:\/\/|\.c?js:\d)/s.test(actual),
-  );
+  const runs = await runInCopy(work, calls.toReversed());
   const stated = runs.flatMap((run) => guessedCase(run, request, true) ?? []);
-  const reproduced = (await firstFailing(work, stated)) ?? (crashWords.test(request) ? crash?.example : undefined);
+  const reproduced = await firstFailing(work, stated);
   if (reproduced) return { reproduced };
   const written = runs.flatMap((run) => {
-    const symptom = isSmall && symptomIn(request, run, language);
-    return symptom ? { symptom, isSeen: symptom.reported.wrongValueIn(actualResult(run) ?? "") !== undefined } : [];
+    const symptom = work.isSmall && symptomIn(request, run, language);
+    const result = actualResult(run) ?? "";
+    return symptom && !symptom.reported.contradicts(result) ? { symptom, isSeen: symptom.reported.quotedLength(result) > 0 } : [];
   });
-  const ofCommands = written.filter(({ symptom }) => symptom.call.language === "shell");
-  const last = ofCommands.filter(({ symptom }) => symptom.call.code === ofCommands.at(-1)?.symptom.call.code);
-  const sure = [...last, ...written].find(({ isSeen }) => isSeen) ?? last[0];
+  const sure = written.find(({ isSeen }) => isSeen);
   if (sure) return { symptom: sure.symptom };
 
   const values = argumentsIn(request, language, project.strings);
   if (values.length === 0) return { symptom: written[0]?.symptom };
-  const guessed = await guess(work, guessesFrom([...calls, ...project.templates], values, language), language);
+  const borrowed = withTestSetups(calls, project.tested, values, language);
+  const guesses = [...borrowed, ...guessesFrom([...calls, ...project.templates], values, language)];
+  const guessed = await guess(work, guesses, language);
   if (guessed.reproduced) return guessed;
   const symptom = written[0]?.symptom ?? guessed.symptom;
   return symptom ? { symptom } : askForCall(work, language, project, values);

@@ -10,7 +10,11 @@ import { shellQuote } from "../checks/use/command-line.js";
 export type Template = Pick<Example, "setup" | "code">;
 
 const maxCalls = 12;
-const maxInputs = 4;
+const maxInputs = 6;
+const writesFile = /^printf '%s\\n' (.*) > \S+$/s;
+/** In backticks, on a line of its own, or in a sentence, where it ends with its last file, option or quoted text. */
+const commandLike =
+  /`([^`\n]+)`|^[ \t]*((?:python3?|node|npm) [^`\n]+)$|^[ \t]+(.+)$|\b((?:python3? (?:-m )?|node |npm )\S+(?: (?:[\w-]+ ){0,2}(?:[\w-]+\.[a-z]{2,5}\b|--?\w[\w=-]*(?:\.\d+| \d+)?|"[^"\n]*"))+)/gm;
 const block = /^```.*\n([\s\S]*?)\n```|(?<=^|\n)((?:(?: {2,}|\t)\S.*(?:\n|$))+)/gm;
 
 /** The indented and fenced blocks of a report, without their margin. */
@@ -28,44 +32,58 @@ export function withoutBlocks(report: string): string {
 
 /** A report without the code and the input of a call. */
 export function proseAround(report: string, { setup = [], code }: Template): string {
-  const all = [...setup, code];
-  const isInput = (text: string): boolean => blocksIn(text).some((one) => all.join().includes(shellQuote(one)));
-  const parts = all.flatMap((statement) => [statement, statement.replace(/^(const )?\w+( = |\.)/, "")]);
-  return parts.reduce(
-    (text, part) => text.replaceAll(part, "it"),
-    report.replace(block, (text) => (isInput(text) ? "" : text)),
-  );
+  let text = report;
+  for (const statement of [...setup, code]) {
+    const input = writesFile.exec(statement)?.[1]?.replace(/^'|'$/g, "").replaceAll("'\\''", "'");
+    // A line of the input may stand in the output again.
+    for (const line of input?.split("\n") ?? []) text = text.replace(line.trim(), "");
+    const parts = input === undefined ? [...statement.split("\n"), statement.replace(/^(const )?\w+( = |\.)/, "")] : [];
+    for (const part of parts) if (/\w\W/.test(part)) text = text.replaceAll(part.trim(), "it");
+  }
+  return text;
 }
 
-/** The project's commands that a report has, each after the earlier ones. Its blocks and quotes are tried as input files. */
-export function commandsIn(report: string, language: Language, programs: Programs): Example[] {
+function writing(file: string, text: string): string {
+  return `printf '%s\\n' ${shellQuote(text)} > ${file}`;
+}
+
+/** The commands after a `$`. One that shows a file becomes one that writes it. */
+function transcriptIn(report: string): string[] {
+  return [...report.matchAll(/^([ \t]*)\$ (.+)((?:\n(?!\s*(?:\$ |```))\1.+)*)/gm)].map(([, margin = "", command = "", output = ""]) => {
+    const file = /^cat ([\w./-]+)$/.exec(command.trim())?.[1];
+    return file ? writing(file, output.replaceAll(`\n${margin}`, "\n").slice(1)) : command.trim();
+  });
+}
+
+/**
+ * The project's commands that a report has, each after the earlier ones, the last first. Its blocks, quotes and paragraphs are tried as
+ * input files. No output is expected, so that each one is reported.
+ */
+export function commandsIn(report: string, programs: Programs): Example[] {
   const isCommand = (text: string): boolean => text.includes(" ") && parseProgramCall(text, programs) !== undefined;
-  const prompted = scanRequest(new Request(report, language)).flatMap(({ mention }) =>
-    mention.form === "shell" && isCommand(mention.code) ? mention : [],
-  );
-  const blocks = blocksIn(report);
-  const lines = [...report.matchAll(/`([^`\n]+)`|^[ \t]*(?:\$ )?((?:python3?|node) [^`\n]+)$|^[ \t]+(.+)$/gm)];
-  const found = lines.map((match) => match.slice(1).join("").replace(/^\$ /, "")).filter(isCommand);
-  const unique = found.filter((command, at) => command !== found[at - 1]).slice(0, maxCalls);
-  const commands = prompted.length > 0 ? prompted : unique.map((code, at) => ({ code, setup: unique.slice(0, at) }));
+  const transcript = transcriptIn(report);
+  const written = [...report.matchAll(commandLike)].map((match) => match.slice(1).join("").trim()).filter(isCommand);
+  const found = (transcript.some(isCommand) ? transcript : written)
+    .filter((command, at, all) => command !== all[at - 1])
+    .slice(0, maxCalls);
   const quotes = [...report.matchAll(/`([^`\n]+)`|"([^"\n]+)"/g)]
     .map(([, ticked, quoted]) => (ticked ?? quoted ?? "").replaceAll("\\n", "\n"))
     .filter((text) => !found.some((command) => command.includes(text)));
-  const inputs = [
-    ...blocks.filter((text) => !text.split("\n").some((line) => isCommand(line.replace(/^\$ /, "")))),
-    ...new Set([quotes.join("\n"), ...quotes]),
-  ].filter(Boolean);
-  return commands.flatMap(({ code, setup = [] }) => {
-    const { args = [], inputFile = "" } = parseProgramCall(code, programs) ?? {};
-    const files = [...args, inputFile].filter(
-      (word) => /^[\w-]+\.[a-z]{2,5}$/.test(word) && !programs.paths.includes(word) && !setup.join().includes(word),
+  const paragraphs = report.split(/\n\s*\n/).filter((text) => !/^\s|```|[.:?!]\s*$/.test(text));
+  const inputs = [...new Set([...blocksIn(report), ...paragraphs, quotes.join("\n"), ...quotes])].filter(
+    (text) => text !== "" && !found.some((command) => text.includes(command)),
+  );
+  return [...found.entries()].reverse().flatMap(([index, code]) => {
+    const setup = found.slice(0, index);
+    const call = parseProgramCall(code, programs);
+    if (!call) return [];
+    const files = [...call.args, call.inputFile ?? ""].filter(
+      (word) => /^[\w-]+\.[a-z]{2,5}$/.test(word) && !programs.paths.includes(word) && !setup.join().includes(`> ${word}`),
     );
     const starts = files.length > 0 ? [...inputs.slice(0, maxInputs).keys()] : [];
-    const writes = starts.map((start) =>
-      files.map((file, at) => `printf '%s\\n' ${shellQuote(inputs[start + at] ?? "")} > ${file}`),
-    );
+    const writes = starts.map((start) => files.map((file, at) => writing(file, inputs[start + at] ?? "")));
     return [...writes, []].map((own) =>
-      createExample({ language: "shell", setup: [...own, ...setup], code, expects: "no error" }),
+      createExample({ language: "shell", setup: [...own, ...setup], code, expects: "output", expected: "(unknown)" }),
     );
   });
 }

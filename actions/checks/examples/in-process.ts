@@ -80,6 +80,7 @@ globalThis.run_program = async (steps, check) => {
 export interface Programs {
   readonly paths: readonly string[];
   readonly bin: Readonly<Record<string, string>>;
+  readonly scripts?: Readonly<Record<string, string>>;
 }
 
 export async function programsIn(folder: ProjectFolder): Promise<Programs> {
@@ -87,13 +88,21 @@ export async function programsIn(folder: ProjectFolder): Promise<Programs> {
   const manifest = (await folder.read("package.json")) ?? "";
   const [, only, several = ""] = /"bin"\s*:\s*(?:"(.+?)"|\{([^}]*)\})/.exec(manifest) ?? [];
   const name = /"name"\s*:\s*"(?:.*?\/)?(.+?)"/.exec(manifest)?.[1];
-  const entries = only ? [[name, only]] : [...several.matchAll(/"(.+?)"\s*:\s*"(.+?)"/g)].map((each) => each.slice(1));
-  return { paths, bin: Object.fromEntries(entries) };
+  const entries = only ? [[name, only]] : pairsIn(several);
+  const main = /"main"\s*:\s*"(.+?)"/.exec(manifest)?.[1] ?? "index.js";
+  const scripts = /"scripts"\s*:\s*\{([^}]*)\}/.exec(manifest)?.[1] ?? "";
+  return { paths, bin: { ...Object.fromEntries(entries), ".": main }, scripts: Object.fromEntries(pairsIn(scripts)) };
+}
+
+function pairsIn(json: string): string[][] {
+  return [...json.matchAll(/"(.+?)"\s*:\s*"(.+?)"/g)].map((each) => each.slice(1));
 }
 
 /** Undefined unless the command starts a program of the project, with no shell syntax but for its input. */
-export function parseProgramCall(command: string, { paths, bin }: Programs) {
-  const stages = splitTopLevel(command, /\|/);
+export function parseProgramCall(command: string, { paths, bin, scripts = {} }: Programs) {
+  const npmScript = /\bnpm (?:(?:-s|--silent) )?(?:run )?([\w:-]+)(?: -s\b| --silent)?(?: --(?= ))?/;
+  const direct = command.replace(npmScript, (whole, name: string) => (Object.hasOwn(scripts, name) && scripts[name]) || whole);
+  const stages = splitTopLevel(direct, /\|/);
   const [own = "", inputFile] = splitTopLevel(stages.pop() ?? "", /</);
   if (/[;&>*$()]/.test(maskStrings(own))) return undefined;
   const words = (own.match(/(?:"[^"]*"|'[^']*'|[^\s"'])+/g) ?? []).map((word) => word.replace(/(["'])(.*?)\1/g, "$2"));
