@@ -43,6 +43,8 @@ export type {
   ToolCall,
   ToolSpec,
 } from "./llm/provider.js";
+export { fromLanguageModel } from "./llm/providers/ai-sdk/index.js";
+export type { AiSdkModel } from "./llm/providers/ai-sdk/language-model.js";
 export { registerProvider } from "./llm/registry.js";
 export { LongTermMemory, type LongTermMemoryOptions, type MemoryEntry } from "./memory/long-term-memory.js";
 export type { Budget, Charge, Usage } from "./run/budget/ledger.js";
