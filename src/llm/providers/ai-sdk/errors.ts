@@ -28,6 +28,8 @@ const setupCodes = new Map<string | undefined, ErrorCode>([
   ["AI_LoadSettingError", "INVALID_CONFIG"],
   ["AI_InvalidArgumentError", "INVALID_CONFIG"],
 ]);
+/** Anthropic's package reads the first event before it returns. In V4, it throws a plain error if that is garbled. */
+const garbledStart = /stream error/i;
 const secretName = /key|token|secret|password|authorization/i;
 const maxReasonLength = 400;
 
@@ -48,16 +50,19 @@ export async function toTroupeError(
   const isFromServer = (statusCode ?? 0) >= 300 || (stage === "reply" && !(thrown instanceof Error));
   if (isFromServer) {
     const headers = new Map(Object.entries(error.responseHeaders ?? {}));
-    return serverError({ ...llm, model: model.modelId }, place, {
+    const classified = serverError({ ...llm, model: model.modelId }, place, {
       status: stage === "reply" ? 200 : (statusCode as number),
       body: scrub(responseBody || toBody(thrown, error)),
       headers: { get: (header) => headers.get(header) ?? null },
     });
+    if (classified.code !== "BAD_KEY") return classified;
+    const note = "An AI SDK model uses api_key only if your code passes it on.";
+    return new TroupeError("BAD_KEY", `${classified.message} ${note}`, { status: classified.status });
   }
 
   const who = `${model.modelId} at ${place}`;
   const reason = scrub(messageOf(thrown)).replace(/\s+/g, " ").slice(0, maxReasonLength);
-  if (stage === "reply" || (statusCode !== undefined && isRetryable)) {
+  if (stage === "reply" || garbledStart.test(reason) || (statusCode !== undefined && isRetryable)) {
     const advice = "Try again later.";
     return new TroupeError("MODEL_UNAVAILABLE", `${who} broke off before the end (${reason}). ${advice}`, {
       status: 200,
