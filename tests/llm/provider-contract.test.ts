@@ -95,11 +95,11 @@ describe("the contract itself", () => {
   const casesOf = (complete, options) =>
     providerContract({ takesTools: true, takesFiles: true, complete }, startMock, options);
 
-  async function failures(complete) {
+  async function failures(cases) {
     vi.useFakeTimers();
     onTestFinished(() => vi.useRealTimers());
     const failed = [];
-    for (const { name, run } of casesOf(complete)) {
+    for (const { name, run } of cases) {
       await Promise.all([
         run().catch(() => failed.push(name)),
         name.includes("abort") && vi.advanceTimersByTimeAsync(3000),
@@ -174,13 +174,12 @@ describe("the contract itself", () => {
   ];
 
   test("passes a correct provider on a mock", async () => {
-    expect(await failures(complete)).toEqual([]);
+    expect(await failures(casesOf(complete))).toEqual([]);
   });
 
   test.each(broken)("fails a provider that %s", async (_, complete, names) => {
-    expect(await failures(complete)).toEqual(
-      expect.arrayContaining(names.map((name) => expect.stringContaining(name))),
-    );
+    const cases = casesOf(complete).filter(({ name }) => names.some((part) => name.includes(part)));
+    expect(await failures(cases)).toEqual(names.map((part) => expect.stringContaining(part)));
   });
 
   test("has no case that none of those providers fails", () => {
