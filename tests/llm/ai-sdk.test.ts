@@ -313,6 +313,13 @@ describe("any model", () => {
     expect(model.options().abortSignal.aborted).toBe(true);
   });
 
+  test("is shown the digits of a big integer as it wrote them", async () => {
+    const model = mockModel();
+    const toolCalls = [{ ...addCall, arguments: '{"a":9007199254740993,"b":2}', result: "ok" }];
+    await ask(model, {}, { messages: [question, { role: "assistant", content: "", toolCalls }], tools });
+    expect(model.options().prompt[1].content[0].input).toEqual({ a: "9007199254740993", b: 2 });
+  });
+
   test("does not show a key from the environment", async () => {
     vi.stubEnv("MOCK_API_KEY", key);
     const doStream = () => Promise.reject(new Error(`Cannot sign with ${key}`));

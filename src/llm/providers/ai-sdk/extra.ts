@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { tryJson } from "../../../util/json.js";
+import { parseExactJson } from "../../../structured/big-integers.js";
 import type { ChatMessage } from "../../provider.js";
 import type { AiSdkModel, AssistantPart, CustomPart, ProviderOptions } from "./language-model.js";
 
@@ -35,7 +35,7 @@ export function toAssistantParts(model: AiSdkModel, { content, toolCalls = [], e
       type: "tool-call",
       toolCallId: call.id,
       toolName: call.name,
-      input: tryJson(call.arguments) ?? {},
+      input: toInput(call.arguments),
       providerOptions: isOwn ? metadataSchema.parse(call.extra?.providerOptions) : undefined,
     }),
   );
@@ -57,4 +57,10 @@ export function toAssistantParts(model: AiSdkModel, { content, toolCalls = [], e
     return text.trim() === "" ? [] : [{ type: "text", text, providerOptions: part.providerOptions }];
   });
   return [...parts, ...calls];
+}
+
+/** The SDK takes a parsed value. An integer beyond 2^53 becomes a string, or the model would be shown other digits. */
+function toInput(json: string): unknown {
+  const value = parseExactJson(json) ?? {};
+  return JSON.parse(JSON.stringify(value, (_, item) => (typeof item === "bigint" ? String(item) : item)));
 }
