@@ -13,6 +13,7 @@ const figuresSchema = z
     disk: z.number(),
     paths: z.number(),
     repeated: z.number(),
+    price: z.number(),
     bytes: z.number(),
   })
   .partial();

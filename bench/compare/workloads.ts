@@ -139,6 +139,15 @@ export const workloads: Record<string, readonly Row[]> = {
       targets: [{ relation: "at least", bound: 0.9 }],
     },
   ],
+  caching: [
+    {
+      work: "Price of the input with Claude's cache, against none",
+      jobs: { troupe: "troupe/caching" },
+      figure: "price",
+      unit: "%",
+      targets: [atMost(0.25)],
+    },
+  ],
   memory: Object.entries({ roles: "1,000 roles that all hear each other", teams: "1,000 teams at once" }).map(
     ([kind, work]) => ({
       work: `Peak memory, ${work}`,

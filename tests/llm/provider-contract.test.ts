@@ -3,15 +3,23 @@ import { fromLanguageModel, TroupeError } from "troupe";
 import { providerContract } from "troupe/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { ollama } from "../../src/llm/providers/http/ollama.js";
-import { openai } from "../../src/llm/providers/http/openai.js";
+import { http } from "../../src/llm/providers/http/index.js";
 import { answer } from "../../src/testing/provider-contract/case.js";
 import { aiSdkPackages } from "../support/ai-sdk.js";
 import { startAnthropic, toMessage } from "../support/stand-ins/anthropic.js";
 import { startChat } from "../support/stand-ins/chat.js";
 import { startOllamaChat } from "../support/stand-ins/ollama.js";
+import { startResponses } from "../support/stand-ins/responses.js";
+
+async function startMessages(reply) {
+  const standIn = await startAnthropic(reply);
+  return { ...standIn, llm: { ...standIn.llm, api: "messages" } };
+}
 
 const providers = [
-  { name: "Chat Completions", provider: openai, start: startChat },
+  { name: "Chat Completions", provider: http, start: startChat },
+  { name: "Responses", provider: http, start: startResponses },
+  { name: "Messages", provider: http, start: startMessages },
   { name: "Ollama", provider: ollama, start: startOllamaChat, without: ["cache", "refusals"] },
   ...aiSdkPackages.map(({ name, createModel, start }) => ({
     name: `AI SDK, ${name}`,

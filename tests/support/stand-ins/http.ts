@@ -20,8 +20,8 @@ export interface WireFormat<Body> {
   error(failure: Failure): object;
 }
 
-/** A scripted reply, or a function that writes the response itself. */
-type Reply = StandInReply | ((response: ServerResponse) => void);
+/** A scripted reply, or a function that gives one or writes the response itself. */
+type Reply<Body> = StandInReply | ((response: ServerResponse, body: Body, text: string) => unknown);
 
 export interface HttpStandIn<Body> extends StandIn {
   readonly url: string;
@@ -36,7 +36,7 @@ export function sse(data: unknown, event?: string): string {
 }
 
 /** Makes the function that starts a server on loopback. It gives its replies in turn, and repeats the last one. */
-export function standInFor<Body>(format: WireFormat<Body>): (...replies: Reply[]) => Promise<HttpStandIn<Body>> {
+export function standInFor<Body>(format: WireFormat<Body>): (...replies: Reply<Body>[]) => Promise<HttpStandIn<Body>> {
   return async (...replies) => {
     const requests: Body[] = [];
     const details: HttpStandIn<Body>["details"] = [];
@@ -44,12 +44,14 @@ export function standInFor<Body>(format: WireFormat<Body>): (...replies: Reply[]
       const { url: path = "", headers } = incoming;
       const chunks = await incoming.toArray().catch(() => undefined);
       if (!chunks || !format.path.test(path)) return sendJson(response, 404, { error: "not found" });
-      const body: Body = JSON.parse(Buffer.concat(chunks).toString());
-      const reply = replies[Math.min(requests.length, replies.length - 1)] as Reply;
+      const text = Buffer.concat(chunks).toString();
+      const body: Body = JSON.parse(text);
+      const scripted = replies[Math.min(requests.length, replies.length - 1)];
       requests.push(body);
       details.push({ path, headers, closed: new Promise((resolve) => response.once("close", resolve)) });
-      if (typeof reply === "function") reply(response);
-      else if (reply.type === "error") sendFailure(response, format, reply);
+      const reply = (typeof scripted === "function" ? scripted(response, body, text) : scripted) as StandInReply;
+      if (!reply?.type) return;
+      if (reply.type === "error") sendFailure(response, format, reply);
       else if (format.isStreamed(body, path)) sendStream(response, format, reply);
       else sendWhole(response, format, reply);
     });

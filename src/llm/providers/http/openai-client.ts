@@ -16,11 +16,12 @@ export function openAiClient(llm: LlmSettings, transport: HttpTransport, { forRe
 
 /** Azure's `/openai/v1` needs no version. Its older paths need one, and name the deployment except for Responses. */
 function azureAddress(
-  { api_version, model }: LlmSettings,
+  { api_version: configured, base_url = "", model }: LlmSettings,
   base: string,
   forResponses: boolean,
 ): { baseURL?: string; version?: string } {
   if (base.endsWith("/openai/v1")) return {};
+  const api_version = new URL(base_url).searchParams.get("api-version") ?? configured;
   const version = api_version ?? defaultAzureVersion;
   if (base.includes("/deployments/")) return { version };
   const root = `${base.replace(/\/openai$/, "")}/openai`;
