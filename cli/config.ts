@@ -4,9 +4,12 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { AgentRun } from "../src/agent/services.js";
 import { createRun } from "../src/agent/services.js";
-import { defaultFiles, redactSetting } from "../src/config/config.js";
+import { apiOf } from "../src/config/api-types.js";
+import { defaultFiles } from "../src/config/config.js";
 import type { Block } from "../src/config/layer.js";
 import { mergeEntry } from "../src/config/merge.js";
+import { redactSetting } from "../src/config/secrets.js";
+import { flatSettings } from "../src/config/setting.js";
 import type { Model } from "../src/llm/models.js";
 import { type Probe, probeModel } from "../src/llm/probe.js";
 import type { RunEvent } from "../src/run/reporting/events.js";
@@ -79,6 +82,7 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
     try {
       const model = await run.services.models.from(merged());
       section.uses = describe(model);
+      if (apiOf(model.llm) !== "chat") section.uses += `, through the ${apiOf(model.llm)} API`;
       if (check) section.check = probed.get(model) ?? (await probeModel(model, printNotice));
       if (section.check) probed.set(model, section.check);
     } catch (error) {
@@ -133,15 +137,18 @@ function embeddingSection({ services: { models } }: AgentRun, block: Block): Sec
 
 function displayValues(block: Block): Section["values"] {
   return Object.fromEntries(
-    [...block].map(([key, { value, origin, placeholder, missing }]) => {
+    flatSettings(block).map(({ key, part, name, setting: { value, origin, placeholder, missing } }) => {
       const unusable = placeholder ? `${placeholder} (a placeholder)` : missing && `\${${missing}} (not set)`;
-      return [key, { value: unusable ?? redactSetting(key, value), from: origin }];
+      return [name, { value: unusable ?? redactSetting(key, value, part), from: origin }];
     }),
   );
 }
 
 function printSection({ name, values, uses, error, check = [] }: Section): void {
-  const rows = Object.entries(values).map(([key, { value, from }]) => [`  ${key}: ${value}`, from] as const);
+  const rows = Object.entries(values).map(([key, { value, from }]) => {
+    // As JSON, so that "1" and 1 can be told apart.
+    return [`  ${key}: ${key.startsWith("params.") ? JSON.stringify(value) : value}`, from] as const;
+  });
   const width = Math.max(0, ...rows.map(([text]) => text.length));
   const lines = [
     `\n${name}:`,

@@ -1,3 +1,5 @@
+import type { LlmSettings } from "./schema.js";
+
 /** What a type of provider can do. General code reads this, and never tests the type's name. */
 export interface Capabilities {
   /** Whether it accepts messages in any order, and not only user and assistant in turn. */
@@ -112,6 +114,31 @@ export function findVendor(url: string | undefined): [name: string, type: ApiTyp
   return [...apiTypes].find(([, type]) => type.keyVariable && type.url && new URL(type.url).origin === host);
 }
 
+export type Api = NonNullable<LlmSettings["api"]>;
+
+const azureHost = /\.(openai|cognitiveservices|services\.ai)\.azure\.com$/;
+/** The date of the first `api_version` with which Azure serves the Responses API. */
+const firstAzureResponses = "2025-03-01";
+
+/** The API to speak: `api` if it is set, else the native one on a vendor's own host, else Chat Completions. */
+export function apiOf(llm: LlmSettings): Api {
+  if (llm.api) return llm.api;
+  const vendor = findVendor(llm.base_url)?.[0];
+  if (vendor === "openai") return "responses";
+  if (vendor === "anthropic") return "messages";
+  const url = URL.parse(llm.base_url ?? "");
+  if (!url || !azureHost.test(url.hostname) || url.pathname.includes("/deployments/")) return "chat";
+  // These hosts serve other APIs too, under other paths.
+  if (llm.api_type !== "azure" && !url.pathname.endsWith("/openai/v1")) return "chat";
+  const date = /^\d{4}-\d\d-\d\d/.exec(url.searchParams.get("api-version") ?? llm.api_version ?? "")?.[0];
+  return date !== undefined && date < firstAzureResponses ? "chat" : "responses";
+}
+
+/** The API that an address names at its end, as one does that was pasted from a sample request. */
+export function apiInUrl(given: string | undefined): Api | undefined {
+  return /^[^?#]*[^/?#]\/(responses|messages)\/*([?#]|$)/.exec(given ?? "")?.[1] as Api | undefined;
+}
+
 export function isLocal(url: URL): boolean {
   return /^(127\.|10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.)[\d.]+$|^[^.:]+$|^\[(::1\]|f[cd]\w\w:|fe80:)|\.(local|internal|lan)$/.test(
     url.hostname,
@@ -128,7 +155,9 @@ export function normalizeUrl(given: string, type: string): string | undefined {
   else if (!hasScheme && !isOllama && !isLocal(url)) url.protocol = "https:";
   if (url.hostname === "0.0.0.0") url.hostname = "127.0.0.1";
 
-  const suffix = isOllama ? /\/(api(\/chat|\/generate)?|v1(\/chat\/completions)?)$/ : /\/chat\/completions$/;
+  const suffix = isOllama
+    ? /\/(api(\/chat|\/generate)?|v1(\/chat\/completions|\/responses|\/messages)?)$/
+    : /\/(chat\/completions|responses|messages)$/;
   const path = url.pathname.replace(/\/+$/, "").replace(suffix, "");
   const vendorUrl = path === "" ? findVendor(url.href)?.[1].url : undefined;
   const login = url.username === "" && url.password === "" ? "" : `${url.username}:${url.password}@`;

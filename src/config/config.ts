@@ -5,10 +5,11 @@ import { inspect } from "node:util";
 import { z } from "zod";
 import { TroupeError } from "../util/errors.js";
 import { isRecord } from "../util/json.js";
-import { publicUrl, redacted } from "../util/secrets.js";
-import { type Block, type Layer, parseLayer } from "./layer.js";
+import { type Layer, parseLayer } from "./layer.js";
 import { mergeLayers } from "./merge.js";
 import type { LlmBlock, LlmKey, LlmOptions, McpOptions, SandboxOptions } from "./schema.js";
+import { redactSetting } from "./secrets.js";
+import { blockValues } from "./setting.js";
 import { readYamlFile, type Source } from "./source.js";
 import { variables } from "./variables.js";
 
@@ -89,16 +90,6 @@ export class Config {
   [inspect.custom](): object {
     return this.toJSON();
   }
-}
-
-/** A value with its secrets removed, for printing. */
-export function redactSetting(key: LlmKey, value: unknown): unknown {
-  if (key === "api_key") return redacted;
-  return key === "base_url" || key === "proxy" ? publicUrl(String(value)) : value;
-}
-
-export function blockValues(block: Block): LlmBlock {
-  return Object.fromEntries([...block].flatMap(([key, { value }]) => (value === undefined ? [] : [[key, value]])));
 }
 
 /** `owner` says whose config this is, such as "the config of Alice". */

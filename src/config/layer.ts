@@ -2,6 +2,7 @@ import type { TroupeError } from "../util/errors.js";
 import { isRecord } from "../util/json.js";
 import { describeIssues } from "../util/validate.js";
 import { canonicalType } from "./api-types.js";
+import { readHeaders, readParams } from "./map-settings.js";
 import { ConfigReader, isEmpty, type ValueWithPath } from "./reader.js";
 import {
   type LlmKey,
@@ -11,22 +12,11 @@ import {
   type SandboxSettings,
   sandboxSchema,
 } from "./schema.js";
+import { type Block, isPlaceholder, type Setting } from "./setting.js";
 import type { KeyPath, Source } from "./source.js";
 import { expand, type Variables } from "./variables.js";
 
-/** One value and where it came from. An unusable value is an error only when it is needed. */
-export interface Setting {
-  readonly origin: string;
-  readonly value?: unknown;
-  /** Text such as YOUR_API_KEY. It never overrides a real value. */
-  readonly placeholder?: string;
-  /** The variable that the value names, and that is not set. */
-  readonly missing?: string;
-  /** For the `api_key` of an entry under `models:` or `roles:`: the `llm` block that applied in its file. */
-  readonly writtenFor?: Block;
-}
-
-export type Block = ReadonlyMap<LlmKey, Setting>;
+export type { Block, Setting };
 
 export interface McpEntry {
   readonly origin: string;
@@ -60,10 +50,6 @@ const unusedTop = words(`search browser mermaid redis redis_key s3 omniparse exp
 const unusedLlm = words(`access_key secret_key session_token endpoint region_name app_id api_secret domain best_of n
   logprobs top_logprobs calc_usage compress_type reasoning reasoning_max_token`);
 
-function isPlaceholder(text: string): boolean {
-  return /^(sk-)?(your[_ -]\w[\w -]*|<[a-z _-]{1,30}>|x{3,}|\.{3})$|^sk-$/i.test(text);
-}
-
 function hasModelSettings(block: Block): boolean {
   return [...block].some(([key, { placeholder }]) => /^(api_type|base_url|api_key|model)$/.test(key) && !placeholder);
 }
@@ -73,14 +59,14 @@ export function parseLayer(source: Source, lookUp: Variables): Layer {
   const { warnings, locate } = reader;
 
   function setting(key: LlmKey, written: unknown, path: KeyPath): Setting {
+    if (key === "headers") return readHeaders(reader, written, path);
+    if (key === "params") return readParams(reader, written, path);
     const origin = locate(path);
     let value = written;
     if (typeof written === "string") {
       const { text, missing } = expand(written, lookUp);
       if (missing) return { origin, missing };
-      if (key !== "stop" && /^\$[A-Z_]+$|\$\{/.test(text)) {
-        warnings.push(`${origin}: ${key} looks like a variable, but is used as it stands. Only \${NAME} is filled in.`);
-      }
+      if (key !== "stop") reader.warnOfUnfilledVariable(text, key, path);
       value = key === "stop" ? text : text.trim();
       if (key !== "stop" && isPlaceholder(value as string)) return { origin, placeholder: value as string };
     }

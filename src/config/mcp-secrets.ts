@@ -5,7 +5,7 @@ import type { McpSettings } from "./schema.js";
 const secretName =
   /(^|[^a-z])((api|access|secret|private)?(key|token)|secret|pass(word|wd)?|pat|auth(orization)?|cookie|credentials?)([^a-z]|$)/;
 
-function isSecretName(name: string): boolean {
+export function isSecretName(name: string): boolean {
   return secretName.test(name.replace(/(?<=[a-z])(?=[A-Z])/g, "_").toLowerCase());
 }
 

@@ -1,11 +1,22 @@
 import { TroupeError } from "../util/errors.js";
-import { apiTypes, findVendor, isLocal, normalizeUrl } from "./api-types.js";
-import type { Block, Layer } from "./layer.js";
+import { apiInUrl, apiTypes, findVendor, isLocal, normalizeUrl } from "./api-types.js";
+import { isKeyHeader, keyHeaderOf } from "./headers.js";
+import type { Layer } from "./layer.js";
 import type { LlmKey } from "./schema.js";
+import { type Block, mapSetting, type Setting } from "./setting.js";
 
-const modelKeys: LlmKey[] = ["pricing_plan", "input_price", "output_price", "cached_input_price", "context_length"];
+const modelKeys: LlmKey[] = [
+  "pricing_plan",
+  "input_price",
+  "output_price",
+  "cached_input_price",
+  "cache_write_price",
+  "context_length",
+];
+/** What an entry of `models:` or `roles:` keeps only on the endpoint that it was written for. */
+const boundKeys: LlmKey[] = ["api_key", "api", "headers", "params"];
 const endpointKeys: LlmKey[] = [
-  "api_key",
+  ...boundKeys,
   "base_url",
   "api_version",
   "model",
@@ -43,15 +54,49 @@ export function mergeBlocks(lower: Block, upper: Block): Block {
   if (changesUrl && typeBelow === "embedded") drop(["api_type"]);
   if ((getText(upper, "model") ?? getText(lower, "model")) !== getText(lower, "model") && lower.has("model"))
     drop(modelKeys);
+  if (apiInUrl(getText(upper, "base_url"))) drop(["api"]);
+  // An inherited header would be sent in place of the new key.
+  const inherited = merged.get("headers");
+  if (inherited && getText(upper, "api_key") !== undefined)
+    merged.set(
+      "headers",
+      filterParts(inherited, (_, name) => name !== keyHeaderOf(type)),
+    );
 
   for (const [key, setting] of upper) {
     const below = merged.get(key);
     // An api_key next to a placeholder base_url was not meant for the lower block's URL.
     const mustOverride = key === "base_url" && getText(upper, "api_key") !== undefined;
-    if (mustOverride || setting.placeholder === undefined || !below || below.placeholder !== undefined)
-      merged.set(key, setting);
+    merged.set(key, mustOverride ? setting : mergeSettings(below, setting));
   }
   return merged;
+}
+
+/** `headers` and `params` are merged by name. A field is replaced whole, since half of each may be no valid field. */
+function mergeSettings(below: Setting | undefined, upper: Setting): Setting {
+  if (!below) return upper;
+  if (!below.parts || !upper.parts)
+    return upper.placeholder === undefined || below.placeholder !== undefined ? upper : below;
+  const parts = new Map(below.parts);
+  for (const [name, part] of upper.parts) parts.set(name, mergeSettings(parts.get(name), part));
+  return mapSetting(upper.origin, parts);
+}
+
+function filterParts({ origin, parts = new Map() }: Setting, keep: (part: Setting, name: string) => boolean): Setting {
+  return mapSetting(origin, new Map([...parts].filter(([name, part]) => keep(part, name))));
+}
+
+/** The `api_key` of a block, or the header that takes its place. */
+function credentialOf(block: Block): Setting | undefined {
+  return block.get("api_key") ?? [...(block.get("headers")?.parts ?? [])].find(([name]) => isKeyHeader(name))?.[1];
+}
+
+/** The endpoint of `block`, or of `entry` over it. */
+function endpointId(block: Block, entry: Block = new Map()): string {
+  const typeBelow = getText(block, "api_type") ?? "openai";
+  const type = getText(entry, "api_type") ?? typeBelow;
+  const hasOwnUrl = type !== typeBelow || getText(entry, "base_url") !== undefined;
+  return `${type} ${baseUrl(hasOwnUrl ? entry : block, type)}`;
 }
 
 // In MetaGPT a block with a key and no address means OpenAI. Merged key by key, it would send that key elsewhere.
@@ -78,34 +123,43 @@ function checkKeyDestination(lower: Block, upper: Block, typeBelow: string): voi
  * or else that of `home`, even if a layer with higher precedence has changed the endpoint.
  */
 export function mergeEntry(below: Block, entry: Block, home: Block = below): Block {
-  const intended = entry.get("api_key")?.writtenFor ?? home;
-  const endpointId = (block: Block): string => {
-    const type = getText(block, "api_type") ?? "openai";
-    return `${type} ${baseUrl(block, type)}`;
-  };
-  if (!hasProviderSettings(intended) || endpointId(intended) === endpointId(below)) return mergeBlocks(below, entry);
+  const intended = credentialOf(entry)?.writtenFor ?? home;
+  if (!hasProviderSettings(intended) || endpointId(intended) === endpointId(below)) return mergeBound(below, entry);
   const isEndpointKey = (key: LlmKey): boolean => key === "api_type" || endpointKeys.includes(key);
   const moved = [
     ...[...below].filter(([key]) => !isEndpointKey(key)),
     ...[...intended].filter(([key]) => isEndpointKey(key)),
   ];
-  return mergeBlocks(new Map(moved), entry);
+  return mergeBound(new Map(moved), entry);
+}
+
+/** Merges an entry without the `api`, `headers` and `params` that were written for another endpoint than it now has. */
+function mergeBound(below: Block, entry: Block): Block {
+  const applies = ({ writtenFor }: Setting): boolean =>
+    !writtenFor || endpointId(writtenFor, entry) === endpointId(below, entry);
+  const kept = [...entry].flatMap(([key, setting]): [LlmKey, Setting][] => {
+    if (setting.parts) return [[key, filterParts(setting, applies)]];
+    return key !== "api" || applies(setting) ? [[key, setting]] : [];
+  });
+  return mergeBlocks(below, new Map(kept));
 }
 
 export function hasProviderSettings(block: Block): boolean {
-  return block.has("api_type") || block.has("base_url") || block.has("api_key");
+  return block.has("api_type") || block.has("base_url") || credentialOf(block) !== undefined;
 }
 
 export function mergeLayers(lower: Layer, upper: Layer): Layer {
-  function bindKey(entry: Block): Block {
-    const key = entry.get("api_key");
-    return key && hasProviderSettings(lower.llm)
-      ? new Map(entry).set("api_key", { writtenFor: lower.llm, ...key })
-      : entry;
+  function bind(setting: Setting): Setting {
+    if (!setting.parts) return { writtenFor: lower.llm, ...setting };
+    return mapSetting(setting.origin, new Map([...setting.parts].map(([name, part]) => [name, bind(part)])));
   }
-  const models = new Map([...lower.models].map(([name, entry]) => [name, bindKey(entry)]));
+  function bindKeys(entry: Block): Block {
+    if (!hasProviderSettings(lower.llm)) return entry;
+    return new Map([...entry].map(([key, setting]) => [key, boundKeys.includes(key) ? bind(setting) : setting]));
+  }
+  const models = new Map([...lower.models].map(([name, entry]) => [name, bindKeys(entry)]));
   for (const [name, entry] of upper.models) models.set(name, mergeBlocks(models.get(name) ?? new Map(), entry));
-  const roles = lower.roles.map(({ role, llm }) => ({ role, llm: typeof llm === "string" ? llm : bindKey(llm) }));
+  const roles = lower.roles.map(({ role, llm }) => ({ role, llm: typeof llm === "string" ? llm : bindKeys(llm) }));
   return {
     llm: mergeBlocks(lower.llm, upper.llm),
     models,

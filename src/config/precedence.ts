@@ -75,7 +75,7 @@ export class Precedence {
     const { llm } = this.global;
     if (embedding.has("api_key") || embedding.has("base_url")) return embedding;
     const server = [...llm].filter(([key]) =>
-      ["api_type", "base_url", "api_key", "api_version", "proxy"].includes(key),
+      ["api_type", "base_url", "api_key", "api_version", "headers", "proxy"].includes(key),
     );
     return mergeBlocks(new Map(server), embedding);
   }

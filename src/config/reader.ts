@@ -17,15 +17,24 @@ export function isEmpty(value: unknown): boolean {
 export class ConfigReader {
   readonly warnings: string[] = [];
   readonly locate: Source["locate"];
+  readonly typed: NonNullable<Source["typed"]>;
   readonly lookUp: Variables;
 
-  constructor({ locate }: Source, lookUp: Variables) {
+  constructor({ locate, typed = (text) => text }: Source, lookUp: Variables) {
     this.locate = locate;
+    this.typed = typed;
     this.lookUp = lookUp;
   }
 
   invalid(path: KeyPath, message: string): TroupeError {
     return new TroupeError("INVALID_CONFIG", `${this.locate(path)}: ${message}`);
+  }
+
+  warnOfUnfilledVariable(text: string, name: string, path: KeyPath): void {
+    if (!/^\$[A-Z_]+$|\$\{/.test(text)) return;
+    this.warnings.push(
+      `${this.locate(path)}: ${name} looks like a variable, but is used as it stands. Only \${NAME} is filled in.`,
+    );
   }
 
   entries(value: unknown, path: KeyPath): [string, unknown][] {

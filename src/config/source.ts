@@ -9,6 +9,8 @@ export type KeyPath = readonly (string | number)[];
 export interface Source {
   readonly data: unknown;
   locate(path: KeyPath): string;
+  /** For a file, whose values are all read as text: `text` with the type that YAML would give it at `path`. */
+  typed?(text: string, path: KeyPath): unknown;
 }
 
 const maxDepth = 100;
@@ -22,12 +24,19 @@ export function readYamlFile(file: string): Source {
   const targets = aliasTargets(yaml, document);
   /** For each map and list, the nodes of its keys or items. */
   const parts = new Map<unknown, ReadonlyMap<string | number, unknown>>();
+  /** For each map and list, the keys or indexes whose values have no quotes and no tag. */
+  const unquoted = new Map<unknown, ReadonlySet<string | number>>();
   let size = 0;
 
   const locateNode = (node: unknown): string =>
     yaml.isNode(node) && node.range ? `${file}:${lineAt(node.range[0])}` : file;
   const invalid = (node: unknown, problem: string): TroupeError =>
     new TroupeError("INVALID_CONFIG", `${locateNode(node)}: ${problem}`);
+
+  function isUnquoted(given: unknown): boolean {
+    const node = yaml.isAlias(given) ? targets.get(given) : given;
+    return yaml.isScalar(node) && node.type === "PLAIN" && !/^!$|:str$/.test(node.tag ?? "");
+  }
 
   function read(node: unknown, depth: number): unknown {
     size += 10 + (yaml.isScalar(node) ? String(node.source).length : 0);
@@ -43,12 +52,14 @@ export function readYamlFile(file: string): Source {
     if (!yaml.isSeq(node)) return yaml.isScalar(node) ? node.source : null;
     const list = node.items.map((item) => read(item, depth + 1));
     parts.set(list, new Map(node.items.entries()));
+    unquoted.set(list, new Set(node.items.flatMap((item, index) => (isUnquoted(item) ? [index] : []))));
     return list;
   }
 
   function readPairs(pairs: readonly Yaml.Pair[], depth: number): object {
     const keys = new Map<string, unknown>();
     const values = new Map<string, unknown>();
+    const plain = new Set<string>();
     for (const { key, value } of pairs) {
       const written = read(key, depth);
       const name = typeof written === "string" ? written : "?";
@@ -56,16 +67,23 @@ export function readYamlFile(file: string): Source {
       if (name === "<<") {
         for (const inherited of [item].flat()) {
           if (!isRecord(inherited)) throw invalid(key, "<< takes a map, such as *name.");
-          for (const [field, part] of Object.entries(inherited)) if (!values.has(field)) values.set(field, part);
+          for (const [field, part] of Object.entries(inherited)) {
+            if (values.has(field)) continue;
+            values.set(field, part);
+            if (unquoted.get(inherited)?.has(field)) plain.add(field);
+          }
         }
         continue;
       }
       if (keys.has(name)) throw invalid(key, `this key is set at ${locateNode(keys.get(name))} too. Keep one.`);
       keys.set(name, key);
       values.set(name, item);
+      if (isUnquoted(value)) plain.add(name);
+      else plain.delete(name);
     }
     const map = Object.fromEntries(values);
     parts.set(map, keys);
+    unquoted.set(map, plain);
     return map;
   }
 
@@ -80,7 +98,16 @@ export function readYamlFile(file: string): Source {
     return locateNode(node);
   }
 
-  return { data, locate };
+  function typed(text: string, path: KeyPath): unknown {
+    const parent = path.slice(0, -1).reduce<unknown>((value, key) => Object(value)[key], data);
+    if (!unquoted.get(parent)?.has(path.at(-1) ?? "")) return text;
+    const { tags } = new yaml.Schema({ schema: "core" });
+    const tag = tags.find((tag): tag is Yaml.ScalarTag => !tag.collection && Boolean(tag.test?.test(text)));
+    const value = tag ? tag.resolve(text, () => {}, {}) : text;
+    return yaml.isScalar(value) ? value.value : value;
+  }
+
+  return { data, locate, typed };
 }
 
 /** An alias refers to the last preceding anchor with its name. */

@@ -3,6 +3,8 @@ import { type ConfigInput, toLayer } from "../config/config.js";
 import type { Block } from "../config/layer.js";
 import { getText, hasProviderSettings } from "../config/merge.js";
 import type { ConfigScope, Precedence } from "../config/precedence.js";
+import { addModelSecrets } from "../config/secrets.js";
+import { blockValues } from "../config/setting.js";
 import { resolveSettings } from "../config/settings.js";
 import { variables } from "../config/variables.js";
 import type { Run } from "../run/run.js";
@@ -42,7 +44,7 @@ class ConfiguredModels implements Models {
   check(scope: ConfigScope): void {
     const block = this.#resolve(scope, whyCapableModel(scope.role, scope.action));
     // First, so that the key is known even if the rest has a mistake.
-    this.#run.secrets.add(getText(block, "api_key"));
+    addModelSecrets(blockValues(block), this.#run.secrets);
     if (hasProviderSettings(block)) this.#build(block);
     // The model is chosen at the first call, and the idea is saved before that.
     else this.#run.secrets.add(this.#lookUp("OPENAI_API_KEY"));

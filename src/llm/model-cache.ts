@@ -1,6 +1,7 @@
 import type { Block } from "../config/layer.js";
 import type { ConfigScope } from "../config/precedence.js";
 import type { LlmSettings } from "../config/schema.js";
+import { addModelSecrets } from "../config/secrets.js";
 import type { Secrets } from "../util/secrets.js";
 import { ContextWindow } from "./context-window.js";
 import { Endpoint } from "./endpoint.js";
@@ -33,7 +34,7 @@ export class ModelCache {
     const known = this.#bySettings.get(key);
     if (known) return known;
 
-    this.#secrets.add(llm.api_key);
+    addModelSecrets(llm, this.#secrets);
     for (const url of [llm.base_url, llm.proxy]) this.#secrets.addFrom(url);
     let provider: Promise<Provider> | undefined;
     const model: Model = {

@@ -1,4 +1,5 @@
 import { capabilitiesOf } from "../config/api-types.js";
+import { addModelSecrets } from "../config/secrets.js";
 import { runUntilStop } from "../run/lifecycle.js";
 import type { RunEvent } from "../run/reporting/events.js";
 import { Run } from "../run/run.js";
@@ -47,7 +48,7 @@ export async function probeModel(configured: Model, onEvent: (event: RunEvent) =
   async function send(message: Omit<ChatMessage, "role">, options?: ChatOptions) {
     const run = new Run("probe", () => undefined);
     const events: RunEvent[] = [];
-    run.secrets.add(llm.api_key);
+    addModelSecrets(llm, run.secrets);
     run.reporter.events$.subscribe((event) => {
       events.push(event);
       onEvent(event);

@@ -64,7 +64,9 @@ function withNamesAsModels({ role, action, outer, defaultTemperature }: ConfigSc
 
 function standInSettings(block: Block): LlmSettings {
   const usable = [...block].filter(
-    ([key, { missing }]) => !missing && !["api_key", "base_url", "fallback"].includes(key),
+    ([key, setting]) =>
+      ![setting, ...(setting.parts?.values() ?? [])].some(({ missing }) => missing) &&
+      !["api_key", "base_url", "headers", "fallback"].includes(key),
   );
   const scripted = toLayer({ llm: { api_type: "scripted" } }, "the scripted model").llm;
   return {

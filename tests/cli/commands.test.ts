@@ -105,6 +105,25 @@ describe("troupe config", () => {
     expect([code, stdout.includes("hush")]).toEqual([0, false]);
   });
 
+  test("shows each header and param with its line, and no credential", async () => {
+    const file = write(
+      "config2.yaml",
+      `llm:
+  base_url: http://127.0.0.1:1/v1/responses
+  model: m
+  headers: { X-Title: Desk, X-Pin: hush }
+  params: { n: 1, tag: "1", login: { api_key: hush } }`,
+    );
+    const { code, stdout } = await troupe(["config"]);
+    expect(stdout.replace(/ +#/g, " #")).toContain(`  headers.x-title: Desk # ${file}:4
+  headers.x-pin: [redacted] # ${file}:4
+  params.n: 1 # ${file}:5
+  params.tag: "1" # ${file}:5
+  params.login: {"api_key":"[redacted]"} # ${file}:5
+  uses m (openai at http://127.0.0.1:1/v1), through the responses API`);
+    expect(code).toBe(0);
+  });
+
   test("--init-config writes a starter once, and overwrites nothing", async () => {
     const file = join(homedir(), ".troupe/config2.yaml");
     expect(await troupe(["--init-config"])).toMatchObject({

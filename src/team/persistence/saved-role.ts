@@ -10,7 +10,7 @@ import { isPlainRole, type Member, modeSchema } from "../member.js";
 
 // A saved file is data from anywhere. It may choose a model, but never a host, a key, a file or a variable.
 const portableLlm = llmSchema
-  .omit({ api_key: true, base_url: true, proxy: true, api_type: true })
+  .omit({ api_key: true, base_url: true, proxy: true, api_type: true, headers: true, params: true })
   .strict()
   .refine((llm) => !/\$\{|\.gguf|^hf:/i.test(Object.values(llm).join("\n")), "it may not name a variable or a file");
 const portableConfig = z.union([z.string(), z.strictObject({ llm: portableLlm })]);
