@@ -74,9 +74,12 @@ export function reportFailure(error: unknown, json?: object | false): number {
   return isUsageError(error) ? 2 : 1;
 }
 
-export function describeUsage({ calls, inputTokens, outputTokens, cost }: Usage): string {
+export function describeUsage(usage: Usage): string {
+  const { calls, inputTokens, outputTokens, cachedInputTokens: read, cacheWriteTokens: written, cost } = usage;
+  const cache = [read && `${read} from the cache`, written && `${written} written to the cache`].filter(Boolean);
+  const input = `${inputTokens} tokens in${cache.length > 0 ? ` (${cache.join(", ")})` : ""}`;
   const dollars = describeCost(cost) ?? "cost unknown";
-  return `${calls} ${calls === 1 ? "call" : "calls"}, ${inputTokens} tokens in, ${outputTokens} out, ${dollars}`;
+  return `${calls} ${calls === 1 ? "call" : "calls"}, ${input}, ${outputTokens} out, ${dollars}`;
 }
 
 export function describeCost(cost: number | null): string | undefined {

@@ -92,6 +92,8 @@ export interface SentPrompt {
 
 export interface ChatReply extends BaseReply {
   readonly answer: Answer;
+  /** The server's id of the reply and its name for the model. They go into traces, and are not saved. */
+  readonly response?: Pick<ModelReply, "id" | "model">;
   /** Absent if middleware answered without a model. */
   readonly prompt?: SentPrompt;
   /** Set if middleware has run: the sum of `charge` and those that are already in the journal. */

@@ -1,16 +1,25 @@
 import { z } from "zod";
 import type { LlmSettings } from "../config/schema.js";
-import { amountOf, assumedPrice, type Charge } from "../run/budget/ledger.js";
+import { type Amount, amountOf, assumedPrice, type Charge, sumDetails } from "../run/budget/ledger.js";
 import { type NestedBudget, nestedBudgetsOf } from "../run/budget/nested-budgets.js";
 import type { Reservation } from "../run/budget/reservations.js";
 import type { Step } from "../run/step.js";
+import { CallCosts } from "./call-costs.js";
 import type { BaseRequest } from "./layer.js";
 import type { Pricer } from "./prices.js";
-import type { ModelReply, ToolCall } from "./provider.js";
+import type { ModelReply, ModelUsage, ToolCall } from "./provider.js";
 
 const tokens = z.number().nonnegative();
-const reportedSchema = z.object({ inputTokens: tokens, outputTokens: tokens, cachedInputTokens: tokens.optional() });
-type Tokens = z.infer<typeof reportedSchema>;
+const detail = tokens.optional().catch(undefined);
+const reportedSchema = z.object({
+  inputTokens: tokens,
+  outputTokens: tokens,
+  cachedInputTokens: detail,
+  cacheWriteTokens: detail,
+  reasoningTokens: detail,
+  cost: detail,
+});
+type Tokens = Omit<ModelUsage, "cost">;
 
 /** Reserved for the answer of a model that has given none yet and has no `max_token`. */
 const maxAnswerTokens = 128_000;
@@ -22,6 +31,7 @@ const checkEveryTokens = 50;
 
 /** What a model's answers in this run say about its next one. */
 interface AnswerStats {
+  readonly costs: CallCosts;
   maxOutput: number;
   /** The maximum by which a prompt was larger than its estimate. */
   maxExtraInput: number;
@@ -47,7 +57,6 @@ export function recordCharge({ run, path }: Step, model: string, usage: Charge):
 export class Meter {
   readonly #step: Step;
   readonly #llm: LlmSettings;
-  readonly #pricer: Pricer | undefined;
   readonly #stats: AnswerStats;
   readonly #batch: Batch;
   readonly #promptTokens: number;
@@ -55,6 +64,8 @@ export class Meter {
   /** With the budget that each is on, unless that is the run's own. */
   #reservations: { reservation: Reservation; other?: NestedBudget }[] = [];
   #reported: Tokens | undefined;
+  #reportedCost: number | undefined;
+  #hasDollarCap = false;
   #bytes = 0;
   #nextCheck = shortAnswerTokens;
   #controller: AbortController | undefined;
@@ -63,8 +74,8 @@ export class Meter {
   constructor(step: Step, { model: { llm }, estimate, maxTokens = Infinity }: BaseRequest, pricer: Pricer | undefined) {
     this.#step = step;
     this.#llm = llm;
-    this.#pricer = pricer;
     this.#stats = statsByModel.get(llm) ?? {
+      costs: new CallCosts(llm, pricer),
       maxOutput: 0,
       maxExtraInput: 0,
       latest: { unanswered: 0, answered: 0 },
@@ -91,8 +102,8 @@ export class Meter {
       ...others.filter(({ isInner }) => !isInner),
     ]) {
       const { ledger, reservations } = other ?? run;
-      if (!this.#pricer && ledger.caps.dollars !== undefined) this.#warnOfUnknownPrice();
-      const reservation = await reservations.reserve(() => amountOf(this.#priced(this.#expected())), signal);
+      this.#hasDollarCap ||= ledger.caps.dollars !== undefined;
+      const reservation = await reservations.reserve(() => this.#amount("reserve", this.#expected()), signal);
       if (reservation) this.#reservations.push({ reservation, other });
       signal.throwIfAborted();
       if (!reservation) throw this.#pause(ledger.exhausted(), other);
@@ -113,7 +124,7 @@ export class Meter {
   }
 
   #check(): void {
-    const used = amountOf(this.#priced(this.#estimate));
+    const used = this.#amount("running", this.#estimate);
     const passed = this.#reservations
       .map(({ reservation, other }) => ({ cap: reservation.update(used), other }))
       .find(({ cap }) => cap);
@@ -127,8 +138,11 @@ export class Meter {
 
   /** Accounting never fails a call: counts that make no sense are left out. */
   report(usage: ModelReply["usage"]): void {
-    const reported = usage && reportedSchema.safeParse(usage).data;
-    if (reported && reported.inputTokens + reported.outputTokens > 0) this.#reported = reported;
+    const parsed = usage && reportedSchema.safeParse(usage).data;
+    if (!parsed) return;
+    const hasTokens = parsed.inputTokens + parsed.outputTokens > 0;
+    if (hasTokens) this.#reported = consistentTokens(parsed);
+    if (hasTokens || parsed.cost) this.#reportedCost = parsed.cost;
   }
 
   /** The charge of a request that was answered. The step that asked writes it to the journal. */
@@ -143,7 +157,7 @@ export class Meter {
 
   /** Charges a request that failed, if the model had begun to answer it. */
   fail(): void {
-    const usage = this.#reported || this.#bytes > 0 ? this.#charge() : undefined;
+    const usage = this.#reported || this.#reportedCost || this.#bytes > 0 ? this.#charge() : undefined;
     if (usage) recordCharge(this.#step, this.#llm.model, usage);
     this.#end(usage);
   }
@@ -181,14 +195,15 @@ export class Meter {
   }
 
   #charge(): Charge {
-    if (!this.#reported) return { ...this.#priced(this.#estimate), estimated: true };
-    const { cachedInputTokens = 0, ...usage } = this.#reported;
-    const cached = Math.min(cachedInputTokens, usage.inputTokens);
-    return this.#priced(cached > 0 ? { ...usage, cachedInputTokens: cached } : usage);
+    const usage = this.#reported ?? this.#estimate;
+    const cost = this.#stats.costs.charge({ ...usage, cost: this.#reportedCost });
+    // Not before the call, since the server may report its cost.
+    if (cost === null && this.#hasDollarCap) this.#warnOfUnknownPrice();
+    return { ...usage, cost, ...(!this.#reported && { estimated: true }) };
   }
 
-  #priced(usage: Tokens): Charge {
-    return { ...usage, cost: this.#pricer ? this.#pricer(usage) : null };
+  #amount(kind: "reserve" | "running", usage: Tokens): Amount {
+    return amountOf({ ...usage, cost: this.#stats.costs[kind](usage) });
   }
 
   #warnOfUnknownPrice(): void {
@@ -199,4 +214,12 @@ export class Meter {
         `$${output} for a million output tokens. Set input_price and output_price in its config, to 0 if it is free.`,
     );
   }
+}
+
+/** Keeps each part within its total, and leaves out those that are 0. */
+function consistentTokens({ inputTokens, outputTokens, ...parts }: Tokens): Tokens {
+  const cachedInputTokens = Math.min(parts.cachedInputTokens ?? 0, inputTokens);
+  const cacheWriteTokens = Math.min(parts.cacheWriteTokens ?? 0, inputTokens - cachedInputTokens);
+  const reasoningTokens = Math.min(parts.reasoningTokens ?? 0, outputTokens);
+  return { inputTokens, outputTokens, ...sumDetails({ cachedInputTokens, cacheWriteTokens, reasoningTokens }) };
 }

@@ -1,9 +1,10 @@
 import { SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
-import { Action, Role, Team } from "troupe";
+import { Action, Role, registerProvider, Team } from "troupe";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { expect, test, vi } from "vitest";
+import { savedText } from "../support/saved-text.js";
 import { startServer } from "../support/server.js";
 import { askOnce, role, team } from "../support/teams.js";
 import { toolOf } from "../support/tools.js";
@@ -122,4 +123,36 @@ test("a failure marks its spans with its code, and keeps its message out", async
   expect((await finished()).map(({ status, attributes }) => [status, attributes["error.type"]])).toEqual(
     Array(2).fill([{ code: SpanStatusCode.ERROR }, "ACTION_FAILED"]),
   );
+});
+
+test.each([
+  ["without middleware", []],
+  ["with middleware", [{ call: (request, next) => next(request) }]],
+])("spans have the server's model, ids and token counts, %s", async (_, use) => {
+  const flush = setUp();
+  const usage = { inputTokens: 9, outputTokens: 5, cacheWriteTokens: 7, reasoningTokens: 3 };
+  let calls = 0;
+  registerProvider("aliased", {
+    takesTools: true,
+    async complete(_request, call) {
+      if (++calls > 1) call.text("ok");
+      const toolCalls = calls > 1 ? [] : [{ id: "call_7", name: "look", arguments: "{}" }];
+      return { id: `reply-${calls}`, model: "m-2026", usage, toolCalls };
+    },
+  });
+  const actions = [new Action({ name: "Work", instruction: "?", tools: [toolOf("look")] })];
+  const config = { llm: { api_type: "aliased", model: "m" } };
+  await team(new Role({ name: "Ann", actions }), { config, use, storage: "run" }).run({ idea: "go" });
+  const spans = await flush();
+  const attributesOf = (name) => spans.filter((span) => span.name === name).map(({ attributes }) => attributes);
+  expect(attributesOf("chat m")).toMatchObject(
+    ["reply-1", "reply-2"].map((id) => ({
+      "gen_ai.response.id": id,
+      "gen_ai.response.model": "m-2026",
+      "gen_ai.usage.cache_creation.input_tokens": 7,
+      "gen_ai.usage.reasoning.output_tokens": 3,
+    })),
+  );
+  expect(attributesOf("execute_tool look")).toMatchObject([{ "gen_ai.tool.call.id": "call_7" }]);
+  expect(savedText("run")).not.toContain("m-2026");
 });

@@ -37,13 +37,18 @@ export function within<T>(step: AgentStep, effect: () => T | Promise<T>): Promis
 /** Shows a piece of work as a tool call, to those who listen or trace. */
 export function shownAsTool<T>(
   step: Step,
-  [tool, args]: [name: string, args: string],
+  [tool, args, id]: [name: string, args: string, id?: string],
   work: () => Promise<T>,
   endOf: (value: T) => { result: string; failed: boolean },
 ): Promise<T> {
   const { secrets, reporter, tracer } = step.run;
   if (!reporter.listening && !tracer) return work();
-  const attributes = { "gen_ai.tool.name": tool, "gen_ai.tool.type": "function", "troupe.step": step.path };
+  const attributes = {
+    "gen_ai.tool.name": tool,
+    "gen_ai.tool.call.id": id,
+    "gen_ai.tool.type": "function",
+    "troupe.step": step.path,
+  };
   return traced(
     step,
     () => ({ operation: "execute_tool", subject: tool, attributes }),

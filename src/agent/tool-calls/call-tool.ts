@@ -34,6 +34,8 @@ export interface ToolCaller {
   readonly middleware?: BoundMiddleware;
   /** Tools that middleware did not offer to the model. */
   readonly notOffered?: readonly string[];
+  /** The model's id of the call, for traces. */
+  readonly callId?: string;
   /** In place of each tool's own. */
   readonly maxOutput?: number;
   /** Asks a person from inside the call's step. Gives nothing if they approve, and else what they said. */
@@ -82,7 +84,10 @@ export function callTool(caller: ToolCaller, origin: string, name: string, args:
       return { ...outcome, text, isJson: text === whole ? outcome.isJson : undefined };
     };
     return {
-      value: await shownAsTool(step, [name, args], perform, ({ text, failed = false }) => ({ result: text, failed })),
+      value: await shownAsTool(step, [name, args, caller.callId], perform, ({ text, failed = false }) => ({
+        result: text,
+        failed,
+      })),
     };
   });
 }

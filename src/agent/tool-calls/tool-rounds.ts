@@ -80,7 +80,9 @@ export class ToolRounds {
       const { name, arguments: args } = call;
       pending.push(
         index < maxCallsAtOnce
-          ? callTool({ ...this.#caller, notOffered }, origin, name, args).then((outcome) => outcome.text)
+          ? callTool({ ...this.#caller, notOffered, callId: call.id }, origin, name, args).then(
+              (outcome) => outcome.text,
+            )
           : Promise.resolve(`Error: not run, because a reply may hold ${maxCallsAtOnce} calls at most.`),
       );
       if (afterEachCall && !notOffered?.includes(name)) await pending.at(-1)?.then(() => afterEachCall(call));

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Charge } from "../../run/budget/ledger.js";
+import { type Charge, sumDetails } from "../../run/budget/ledger.js";
 import type { Answer } from "../answer.js";
 import { asMessage, toChat } from "../chat.js";
 import { estimateTokens, estimateTools } from "../context-window.js";
@@ -102,6 +102,7 @@ async function runHooks(
         ...(notOffered.length > 0 && { notOffered }),
       },
       prompt: source?.prompt,
+      response: source?.response,
       charge: pending,
       totalCharge,
     };
@@ -150,12 +151,11 @@ function toAnswer(reply: CallReply, { model: { llm } }: ChatRequest, path: strin
 }
 
 function addCharges(a: Charge, b: Charge): Charge {
-  const cachedInputTokens = (a.cachedInputTokens ?? 0) + (b.cachedInputTokens ?? 0);
   return {
     inputTokens: a.inputTokens + b.inputTokens,
     outputTokens: a.outputTokens + b.outputTokens,
     cost: a.cost === null || b.cost === null ? null : a.cost + b.cost,
-    ...(cachedInputTokens > 0 && { cachedInputTokens }),
+    ...sumDetails(a, b),
     ...((a.estimated || b.estimated) && { estimated: true }),
   };
 }

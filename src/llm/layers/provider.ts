@@ -102,7 +102,7 @@ export async function sendChat(request: ChatRequest, step: Step): Promise<ChatRe
       ...(toolCalls && { toolCalls }),
       ...((extra || toolCalls?.some((call) => call.extra)) && { extra, by: modelId(llm) }),
     };
-    return { answer, nativeToolCalls };
+    return { answer, nativeToolCalls, response: { id: reply?.id, model: reply?.model } };
   } catch (error) {
     if (text.started) emit({ type: "reset" });
     throw error;

@@ -26,16 +26,21 @@ export const textProtocol: Layer<ChatRequest, ChatReply> = async (request, next,
     schema: llm.schema_mode === false || tools ? undefined : request.schema,
     tools: isNative ? tools : undefined,
   });
-  const { answer, nativeToolCalls } = reply;
+  const { answer, nativeToolCalls, response } = reply;
   const called = answer.toolCalls
     ? { text: answer.text, toolCalls: answer.toolCalls }
     : tools && callsInText(answer.text, tools, !isNative);
   // Extra fields are needed only to send tool results back.
   if (!called)
-    return { answer: answer.by ? { ...answer, extra: undefined, by: undefined } : answer, prompt, charge: undefined };
+    return {
+      answer: answer.by ? { ...answer, extra: undefined, by: undefined } : answer,
+      prompt,
+      response,
+      charge: undefined,
+    };
   if (called.text !== answer.text) replyEmitter(request, step)({ type: "reset" });
   const toolCalls = withIds(called.toolCalls, step.path);
-  return { answer: { ...answer, text: called.text, toolCalls }, prompt, nativeToolCalls };
+  return { answer: { ...answer, text: called.text, toolCalls }, prompt, response, nativeToolCalls };
 };
 
 function chooseForm(

@@ -13,7 +13,7 @@ export const trace: Layer<ChatRequest, ChatReply> = (request, next, step) => {
   if (!tracer) return next(request);
   return tracer.span(modelSpan("chat", step, request.model.llm), async (span) => {
     const reply = await next(request);
-    describeUsage(span, reply.answer.model, reply.totalCharge ?? reply.charge);
+    describeUsage(span, reply.response?.model || reply.answer.model, reply.totalCharge ?? reply.charge);
     describeChat(span, reply);
     return reply;
   });
@@ -41,14 +41,16 @@ export function describeUsage(span: Span, model: string | undefined, charge: Cha
     "gen_ai.usage.input_tokens": charge?.inputTokens,
     "gen_ai.usage.output_tokens": charge?.outputTokens,
     "gen_ai.usage.cache_read.input_tokens": charge?.cachedInputTokens,
+    "gen_ai.usage.cache_creation.input_tokens": charge?.cacheWriteTokens,
+    "gen_ai.usage.reasoning.output_tokens": charge?.reasoningTokens,
     "troupe.cost": charge?.cost ?? undefined,
   });
 }
 
-function describeChat(span: Span, { answer, prompt }: ChatReply): void {
+function describeChat(span: Span, { answer, prompt, response }: ChatReply): void {
   const { text, toolCalls, cutOff, refusal } = answer;
   const finish_reason = refusal ? "content_filter" : cutOff ? "length" : toolCalls ? "tool_call" : "stop";
-  span.set({ "gen_ai.response.finish_reasons": [finish_reason] });
+  span.set({ "gen_ai.response.id": response?.id || undefined, "gen_ai.response.finish_reasons": [finish_reason] });
   span.setContent(() => ({
     "gen_ai.input.messages": (prompt?.messages ?? []).flatMap(({ role, content, toolCalls = [] }) => [
       { role, parts: toSpanParts(content, toolCalls) },

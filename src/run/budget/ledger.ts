@@ -6,6 +6,11 @@ export const usageSchema = z.object({
   calls: count,
   inputTokens: count,
   outputTokens: count,
+  /** The parts of `inputTokens` that were read from a cache, and written to one. Absent if 0. */
+  cachedInputTokens: count.optional(),
+  cacheWriteTokens: count.optional(),
+  /** The part of `outputTokens` that was reasoning, where the server says. */
+  reasoningTokens: count.optional(),
   /** US dollars, or null where a price is unknown. */
   cost: count.nullable(),
 });
@@ -13,11 +18,20 @@ export type Usage = z.infer<typeof usageSchema>;
 
 /** What one call used. */
 export const chargeSchema = usageSchema.omit({ calls: true }).extend({
-  cachedInputTokens: count.optional(),
   /** True if the server gave no counts, so that these are estimates. */
   estimated: z.literal(true).optional(),
 });
 export type Charge = z.infer<typeof chargeSchema>;
+
+const detailKeys = ["cachedInputTokens", "cacheWriteTokens", "reasoningTokens"] as const;
+type TokenDetails = Pick<Usage, (typeof detailKeys)[number]>;
+
+/** Adds up the optional token counts, and leaves out those that are 0. */
+export function sumDetails(a: TokenDetails, b: TokenDetails = {}): TokenDetails {
+  const sums: TokenDetails = {};
+  for (const key of detailKeys) if (a[key] || b[key]) sums[key] = (a[key] ?? 0) + (b[key] ?? 0);
+  return sums;
+}
 
 // Infinity lifts a cap, and JSON says that by leaving the key out.
 const cap = z.union([count, z.literal(Infinity).transform(() => undefined)], "expected a number, 0 or more").optional();
@@ -108,7 +122,7 @@ export class Ledger {
 
   get usage(): Usage {
     const { calls, inputTokens, outputTokens, cost, unpricedCalls } = this.spent;
-    return { calls, inputTokens, outputTokens, cost: unpricedCalls > 0 ? null : cost };
+    return { calls, inputTokens, outputTokens, ...sumDetails(this.spent), cost: unpricedCalls > 0 ? null : cost };
   }
 
   /** Counts a charge against the caps until `add` is given it. */
@@ -122,6 +136,7 @@ export class Ledger {
     spent.calls += 1;
     spent.inputTokens += charge.inputTokens;
     spent.outputTokens += charge.outputTokens;
+    Object.assign(spent, sumDetails(spent, charge));
     if (charge.cost !== null) spent.cost = rounded(spent.cost + charge.cost);
     else {
       spent.unpricedCalls += 1;

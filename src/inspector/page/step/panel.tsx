@@ -99,7 +99,7 @@ function Details({ model, step }: { model: RunModel; step: StepView }) {
 
 function StepFigures({ step, inside }: { step: StepView; inside: readonly StepView[] }) {
   const charges = [step, ...inside].flatMap(({ usage }) => usage ?? []);
-  const sum = (of: "inputTokens" | "outputTokens" | "cachedInputTokens" | "cost"): number =>
+  const sum = (of: "inputTokens" | "outputTokens" | "cachedInputTokens" | "cacheWriteTokens" | "cost"): number =>
     charges.reduce((total, charge) => total + (charge[of] ?? 0), 0);
   const about = charges.some(({ estimated }) => estimated) ? "≈ " : "";
   const waited = Object.entries(waitNames).map(([on, name]) => {
@@ -113,6 +113,7 @@ function StepFigures({ step, inside }: { step: StepView; inside: readonly StepVi
     ["Took", step.end && duration(stepDuration(step))],
     ["Tokens in", charges.length && about + count(sum("inputTokens"))],
     ["Cached", sum("cachedInputTokens") && count(sum("cachedInputTokens"))],
+    ["Cache writes", sum("cacheWriteTokens") && count(sum("cacheWriteTokens"))],
     ["Tokens out", charges.length && about + count(sum("outputTokens"))],
     ["Cost", charges.length && dollars(charges.some(({ cost }) => cost === null) ? null : sum("cost"))],
     ...waited,
