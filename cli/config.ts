@@ -10,6 +10,7 @@ import type { Block } from "../src/config/layer.js";
 import { mergeEntry } from "../src/config/merge.js";
 import { redactSetting } from "../src/config/secrets.js";
 import { flatSettings } from "../src/config/setting.js";
+import { defaultUrls } from "../src/llm/default-port.js";
 import type { Model } from "../src/llm/models.js";
 import { type Probe, probeModel } from "../src/llm/probe.js";
 import type { RunEvent } from "../src/run/reporting/events.js";
@@ -81,7 +82,7 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
     const section: Section = { name, values: displayValues(own) };
     try {
       const model = await run.services.models.from(merged());
-      section.uses = describe(model);
+      section.uses = describe(model, defaultUrls(merged()));
       if (apiOf(model.llm) !== "chat") section.uses += `, through the ${apiOf(model.llm)} API`;
       if (check) section.check = probed.get(model) ?? (await probeModel(model, printNotice));
       if (section.check) probed.set(model, section.check);
@@ -122,8 +123,9 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
   return sections.some((section) => section.check?.[0]?.works === false) ? 1 : 0;
 }
 
-function describe({ llm }: Model): string {
-  return `${llm.model} (${llm.api_type}${llm.base_url ? ` at ${publicUrl(llm.base_url)}` : ""})`;
+function describe({ llm }: Model, urls?: string[]): string {
+  const address = urls?.join(" or ") ?? (llm.base_url && publicUrl(llm.base_url));
+  return `${llm.model} (${llm.api_type}${address ? ` at ${address}` : ""})`;
 }
 
 function embeddingSection({ services: { models } }: AgentRun, block: Block): Section {

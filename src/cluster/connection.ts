@@ -1,3 +1,4 @@
+import { isIP } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Job, Queue } from "bullmq";
 import type { Redis } from "ioredis";
@@ -76,6 +77,7 @@ export class Connection {
     let wasReached = false;
     let failure: unknown;
     const redis = new Redis(url.replace(/^valkey/i, "redis"), {
+      ...tlsOptions(url),
       lazyConnect: true,
       keepAlive: 5000,
       maxRetriesPerRequest: isWorker ? null : clientTimeout / retryInterval,
@@ -193,7 +195,9 @@ export class Connection {
   #failure(why: string): TroupeError {
     const remedy = /\bOOM\b/.test(why)
       ? "Give it more memory, or keep finished runs for less long."
-      : "Check that it is running.";
+      : /^(CROSSSLOT|MOVED|CLUSTERDOWN)\b/.test(why)
+        ? "It is in cluster mode, which Troupe does not support. Use a server with cluster-enabled no."
+        : "Check that it is running.";
     const reply = why.replace(/ script: .*/, "");
     return new TroupeError("STORAGE_FAILED", `Valkey at ${this.address} failed (${reply}). ${remedy}`);
   }
@@ -210,6 +214,13 @@ export class Connection {
     const commands = this.redis as unknown as ScriptCommands;
     return this.send(() => (commands[`troupe_${script}`] as ScriptCommands[string])(keys.length, [...keys, ...args]));
   }
+}
+
+/** ioredis does not send the host's name (SNI), and some hosted services route by it. An IP address may not be sent. */
+function tlsOptions(url: string): { tls?: { servername?: string } } {
+  const { protocol, hostname } = new URL(url);
+  if (protocol !== "rediss:" && protocol !== "valkeys:") return {};
+  return { tls: isIP(hostname.replace(/^\[|\]$/g, "")) ? {} : { servername: hostname } };
 }
 
 export function closedError(): TroupeError {

@@ -26,6 +26,8 @@ export interface ApiType extends Capabilities {
   /** The provider that handles this type. */
   readonly protocol: "openai" | "ollama" | "embedded";
   readonly url?: string;
+  /** Where other versions of its server listen by default. It is tried after `url`. */
+  readonly otherUrl?: string;
   /** For a hosted service: the conventional environment variable for its key. */
   readonly keyVariable?: string;
   readonly model?: string;
@@ -67,7 +69,7 @@ export const apiTypes: ReadonlyMap<string, ApiType> = new Map(
     zhipuai: hosted("https://open.bigmodel.cn/api/paas/v4", "ZHIPUAI_API_KEY"),
     llama_api: hosted("https://api.llama.com/compat/v1", "LLAMA_API_KEY"),
     vllm: selfHosted("http://127.0.0.1:8000/v1"),
-    llama_cpp: { ...selfHosted("http://127.0.0.1:8080/v1"), model: "default" },
+    llama_cpp: { ...selfHosted("http://127.0.0.1:8080/v1"), otherUrl: "http://127.0.0.1:9931/v1", model: "default" },
     lm_studio: selfHosted("http://127.0.0.1:1234/v1"),
     open_llm: { protocol: "openai" },
     ollama: {

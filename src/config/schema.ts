@@ -81,8 +81,8 @@ export const timeoutSchema = number(z.number().positive().max(2_000_000));
 /** One entry of `mcp_servers`. docs/tools.md describes each key. */
 export const mcpServerSchema = z
   .object({
-    // Accepted because other MCP clients' files have it. It is redundant: `command` or `url` decides the transport.
-    type: text.refine((type) => /^(stdio|(streamable.?)?http)$/i.test(type), "expected stdio or http"),
+    // Accepted because other MCP clients' files have it. Only `sse` has an effect: it skips streamable HTTP.
+    type: text.refine((type) => /^(stdio|sse|(streamable.?)?http)$/i.test(type), "expected stdio, http or sse"),
     command: text,
     args: texts,
     env: textMap,

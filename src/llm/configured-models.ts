@@ -10,6 +10,7 @@ import { variables } from "../config/variables.js";
 import type { Run } from "../run/run.js";
 import { TroupeError } from "../util/errors.js";
 import { DefaultModel, type Terminal, usesTools, whyCapableModel } from "./default-model.js";
+import { atAnyOf, defaultUrls } from "./default-port.js";
 import { type Discovery, discover } from "./discover.js";
 import { ModelCache } from "./model-cache.js";
 import { loadConfigs, type Model, type Models, modelsFactoryOf } from "./models.js";
@@ -37,7 +38,8 @@ class ConfiguredModels implements Models {
     this.precedence = loadConfigs(run, configs);
     this.#cache = new ModelCache(run.secrets, {
       settings: (block) => resolveSettings(block, this.#lookUp, customTypes()),
-      provider: (llm) => providerFor(llm.api_type),
+      urls: defaultUrls,
+      provider: (llm, urls) => providerFor(llm.api_type).then((own) => (urls ? atAnyOf(urls, own) : own)),
     });
   }
 

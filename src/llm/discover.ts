@@ -3,7 +3,12 @@ import { apiTypes, normalizeUrl } from "../config/api-types.js";
 import type { LlmOptions } from "../config/schema.js";
 import type { Variables } from "../config/variables.js";
 
-const tagsSchema = z.object({ models: z.array(z.object({ name: z.string() })) });
+const tagSchema = z.object({
+  name: z.string(),
+  remote_host: z.string().nullish(),
+  capabilities: z.array(z.string()).nullish(),
+});
+const tagsSchema = z.object({ models: z.array(tagSchema) });
 
 export interface Discovery {
   readonly llm: LlmOptions;
@@ -27,10 +32,14 @@ export async function discover(lookUp: Variables): Promise<Discovery> {
 async function ollamaModel(host: string): Promise<string | undefined> {
   try {
     const response = await fetch(`${normalizeUrl(host, "ollama")}/api/tags`, { signal: AbortSignal.timeout(2000) });
-    const names = tagsSchema.parse(await response.json()).models.map(({ name }) => name);
-    // An embedding model cannot chat, and a cloud model would send the prompts off this machine unasked.
-    return names.find((name) => !/embed|minilm|bge-|[:-]cloud$/i.test(name));
+    return tagsSchema.parse(await response.json()).models.find(isLocalChatModel)?.name;
   } catch {
     return undefined;
   }
+}
+
+/** A cloud model would send the prompts off this machine unasked. An older Ollama gives only the name to go by. */
+function isLocalChatModel({ name, remote_host, capabilities }: z.infer<typeof tagSchema>): boolean {
+  if (remote_host || /[:-]cloud$/i.test(name)) return false;
+  return capabilities?.length ? capabilities.includes("completion") : !/embed|minilm|bge-|paraphrase-/i.test(name);
 }

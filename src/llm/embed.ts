@@ -7,6 +7,7 @@ import { type BaseReply, type BaseRequest, compose } from "./layer.js";
 import { sharedLayers } from "./layers/index.js";
 import { callProvider } from "./layers/provider.js";
 import { describeUsage, modelSpan } from "./layers/trace.js";
+import { recordCharge } from "./meter.js";
 import type { Model } from "./models.js";
 import type { Embeddings } from "./provider.js";
 
@@ -19,38 +20,70 @@ interface EmbeddingReply extends BaseReply, Pick<Embeddings, "vectors"> {}
 const minTextBytes = 100;
 const send = compose(sharedLayers<EmbeddingRequest, EmbeddingReply>(), sendTexts);
 
-/** Embeds texts in one request. The step must record the `charge`. */
+/** For each model whose server has refused a batch: the size that it then took. */
+const batchSizes = new WeakMap<Model, number>();
+
+/** Embeds texts, in one request if the server takes so many. The step must record the `charge`, which is the last request's. */
 export async function embed(
   step: Step,
   model: Model,
   texts: readonly string[],
 ): Promise<{ vectors: Embeddings["vectors"]; charge?: Charge }> {
   const { llm } = model;
+  const vectors: Embeddings["vectors"][number][] = [];
+  let charge: Charge | undefined;
+  let size = Math.min(batchSizes.get(model) ?? Infinity, texts.length);
+  /** Where the smallest refused batch ended. If all of it passes in parts, its size was the cause. */
+  let refusedUntil: number | undefined;
   // The window is for each text, and not for the batch.
-  let maxBytes = (llm.context_length ?? Infinity) * 3;
-  for (;;) {
-    const shortened = texts.map((text) => truncate(text, maxBytes));
-    const estimate = estimateTokens(shortened.map((content) => ({ role: "user", content })));
+  const window = (llm.context_length ?? Infinity) * 3;
+  let maxBytes = window;
+  while (vectors.length < texts.length) {
+    if (charge) recordCharge(step, llm.model, charge);
+    charge = undefined;
+    const batch = texts.slice(vectors.length, vectors.length + size);
     try {
-      return await traced(
+      const reply = await embedBatch(
         step,
-        () => modelSpan("embeddings", step, llm),
-        async (span) => {
-          const reply = await send({ model, texts: shortened, estimate, maxTokens: 0 }, step);
-          if (span) describeUsage(span, llm.model, reply.charge);
-          return reply;
-        },
+        model,
+        batch.map((text) => truncate(text, maxBytes)),
       );
+      vectors.push(...reply.vectors);
+      charge = reply.charge;
+      if (maxBytes < window) [maxBytes, size, refusedUntil] = [window, batchSizes.get(model) ?? Infinity, undefined];
+      if (refusedUntil !== undefined && vectors.length >= refusedUntil) batchSizes.set(model, size);
     } catch (error) {
-      maxBytes = Math.min(maxBytes, Math.max(...texts.map((text) => Buffer.byteLength(text)))) / 2;
+      if (!(error instanceof TroupeError)) throw error;
+      const isTooLong = error.code === "CONTEXT_OVERFLOW";
+      // Servers word a limit on the batch in many ways, and a refused request costs nothing.
+      const isRefused = isTooLong || (error.code === "MODEL_REFUSED" && [400, 422].includes(error.status ?? 0));
+      if (isRefused && batch.length > 1) {
+        [size, refusedUntil] = [Math.ceil(batch.length / 2), vectors.length + batch.length];
+        continue;
+      }
+      maxBytes = Math.min(maxBytes, Buffer.byteLength(batch[0] as string)) / 2;
       // One long entry would otherwise fail every later recall.
-      if (!(error instanceof TroupeError) || error.code !== "CONTEXT_OVERFLOW" || maxBytes < minTextBytes) throw error;
+      if (!isTooLong || maxBytes < minTextBytes) throw error;
       step.warn(
         "PROVIDER",
         `${llm.model} cannot take some texts whole, so only their start is embedded. Set context_length under embedding:.`,
       );
     }
   }
+  return { vectors, charge };
+}
+
+function embedBatch(step: Step, model: Model, texts: readonly string[]): Promise<EmbeddingReply> {
+  const estimate = estimateTokens(texts.map((content) => ({ role: "user", content })));
+  return traced(
+    step,
+    () => modelSpan("embeddings", step, model.llm),
+    async (span) => {
+      const reply = await send({ model, texts, estimate, maxTokens: 0 }, step);
+      if (span) describeUsage(span, model.llm.model, reply.charge);
+      return reply;
+    },
+  );
 }
 
 async function sendTexts(request: EmbeddingRequest, step: Step): Promise<EmbeddingReply> {

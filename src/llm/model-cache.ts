@@ -10,7 +10,9 @@ import type { Provider } from "./provider.js";
 
 interface ModelSource {
   settings(block: Block): LlmSettings;
-  provider(llm: LlmSettings): Promise<Provider>;
+  /** The addresses to try in place of `base_url`, which `provider` is then given. */
+  urls?(block: Block): string[] | undefined;
+  provider(llm: LlmSettings, urls?: string[]): Promise<Provider>;
 }
 
 /** Keeps one `Model` for each set of settings, so that all its callers share what is learnt about it. */
@@ -30,7 +32,8 @@ export class ModelCache {
   build(block: Block, findFallback?: (name: string) => Block): Model {
     const llm = this.#settings.get(block) ?? this.#source.settings(block);
     this.#settings.set(block, llm);
-    const key = JSON.stringify([llm, Boolean(findFallback)]);
+    const urls = this.#source.urls?.(block);
+    const key = JSON.stringify([llm, Boolean(findFallback), urls]);
     const known = this.#bySettings.get(key);
     if (known) return known;
 
@@ -42,7 +45,7 @@ export class ModelCache {
       endpoint: Endpoint.of(llm),
       window: new ContextWindow(llm, this.#secrets),
       fallback: llm.fallback && findFallback ? this.build(findFallback(llm.fallback)) : undefined,
-      provider: () => (provider ??= this.#source.provider(llm)),
+      provider: () => (provider ??= this.#source.provider(llm, urls)),
     };
     this.#bySettings.set(key, model);
     return model;

@@ -1,6 +1,7 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import {
   type JSONRPCMessage,
+  SSEClientTransport,
   STDIO_DEFAULT_MAX_BUFFER_SIZE,
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
@@ -15,11 +16,12 @@ import { isRecord, tryJson } from "../util/json.js";
 /** In a result's `_meta`: its structured content, with each big integer as a string of digits. */
 export const exactContentKey = "troupe/exact-content";
 
-export type McpTransport = StreamableHTTPClientTransport | StdioClientTransport;
+export type McpTransport = StreamableHTTPClientTransport | SSEClientTransport | StdioClientTransport;
 
-export function transportFor({ command, args, env, cwd, url, headers }: McpSettings): McpTransport {
+export function transportFor({ type, command, args, env, cwd, url, headers }: McpSettings): McpTransport {
+  const Http = type?.toLowerCase() === "sse" ? SSEClientTransport : StreamableHTTPClientTransport;
   return url
-    ? new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers }, fetch: exactFetch })
+    ? new Http(new URL(url), { requestInit: { headers }, fetch: exactFetch })
     : new ExactStdioTransport({ command: command as string, args, env, cwd, stderr: "pipe" });
 }
 

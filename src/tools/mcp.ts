@@ -1,7 +1,12 @@
 import { createRequire } from "node:module";
 import type { Readable } from "node:stream";
 import { isDeepStrictEqual } from "node:util";
-import { type CallToolResult, Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import {
+  type CallToolResult,
+  Client,
+  SSEClientTransport,
+  StreamableHTTPClientTransport,
+} from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import pidtree from "pidtree";
 import { z } from "zod";
@@ -20,17 +25,28 @@ const { version } = createRequire(import.meta.url)("troupe/package.json") as { v
 const anyArguments = z.record(z.string(), z.unknown());
 const maxTimerMs = 2 ** 31 - 1;
 const closeTimeout = 2000;
+const sseStartTimeout = 10_000;
+const maxInstructionChars = 4000;
+/** How a server that speaks only the older HTTP+SSE answers a request of streamable HTTP. */
+const notStreamable = [400, 404, 405];
 
 /** One run's connection to an MCP server. If the server goes away, the next call reconnects. */
 export class McpConnection {
   readonly #server: McpServer;
   readonly #run: Run;
   #client: Promise<Client> | undefined;
+  #tools: Promise<Tool[]> | undefined;
+  /** A tool that the server takes off its list stays, and the server answers a call of it. */
+  readonly #known = new Map<string, Tool>();
+  #firstNames: string[] | undefined;
+  readonly #onChange: () => void;
   #hasStopped = false;
   /** The end of the server's standard error, for error messages. */
   #stderr = "";
 
-  constructor(server: McpServer, run: Run) {
+  /** `onChange` is called when the server says that its tools have changed. */
+  constructor(server: McpServer, run: Run, onChange: () => void) {
+    this.#onChange = onChange;
     this.#server = server;
     this.#run = run;
     run.onStop(() => {
@@ -38,12 +54,31 @@ export class McpConnection {
     });
   }
 
-  async tools(): Promise<Tool[]> {
+  tools(): Promise<Tool[]> {
+    this.#tools ??= this.#list().then(
+      (tools) => {
+        for (const tool of tools) this.#known.set(tool.name, tool);
+        return [...this.#known.values()];
+      },
+      (error) => {
+        if (this.#known.size === 0 || this.#run.signal.aborted) throw error;
+        this.#run.reporter.warn({}, "TOOL_FAILED", `${messageOf(error)} Its earlier list is used.`);
+        return [...this.#known.values()];
+      },
+    );
+    return this.#tools;
+  }
+
+  async #list(): Promise<Tool[]> {
     const { name: server, settings } = this.#server;
-    const { tools } = await (await this.#connected()).listTools(undefined, this.#limits).catch((error) => {
+    const client = await this.#connected();
+    const { tools } = await client.listTools(undefined, this.#limits).catch((error) => {
       throw this.#failure("did not list its tools", error);
     });
-    const names = tools.map(({ name }) => name);
+    this.#firstNames ??= tools.map(({ name }) => name);
+    const names = this.#firstNames;
+    const said = takeStart(client.getInstructions()?.trim() ?? "", maxInstructionChars);
+    const instructions = said ? `The MCP server ${server} says this of its tools:\n${said}` : undefined;
     const appliesTo = (key: "approval" | "repeatable"): ((name: string) => boolean) => {
       const chosen = settings[key] ?? false;
       if (typeof chosen === "boolean") return () => chosen;
@@ -63,7 +98,9 @@ export class McpConnection {
       // The server validates the arguments, and its error goes back to the model.
       input: anyArguments,
       tags: [server],
-      approval: needsApproval(name),
+      instructions,
+      // A tool that came later could not be in the user's list.
+      approval: needsApproval(name) || (Array.isArray(settings.approval) && !names.includes(name)),
       repeatable: isRepeatable(name),
       timeout: settings.timeout ?? toolDefaults.timeout,
       run: (args: Record<string, unknown>, ctx: ToolContext) => this.#call(name, args, ctx),
@@ -110,25 +147,62 @@ export class McpConnection {
   }
 
   async #connect(): Promise<Client> {
-    const { command, url } = this.#server.settings;
-    const transport = transportFor(this.#server.settings);
+    const { settings } = this.#server;
+    const { command, url } = settings;
+    try {
+      return await this.#open(transportFor(settings)).catch((error) => {
+        if (!causeChain(error).some((link) => notStreamable.includes(Object(link).status))) throw error;
+        // If that fails too, the first error says more.
+        return this.#open(transportFor({ ...settings, type: "sse" })).catch(() => Promise.reject(error));
+      });
+    } catch (error) {
+      throw this.#failure(url ? `cannot be reached at ${publicUrl(url)}` : `did not start with "${command}"`, error);
+    }
+  }
+
+  async #open(transport: McpTransport): Promise<Client> {
     if (transport instanceof StdioClientTransport) {
       (transport.stderr as Readable | null)?.setEncoding("utf8").on("data", (text) => {
         this.#stderr = takeEnd(this.#run.secrets.scrub(this.#stderr + text), 4000);
       });
     }
-    // Negotiating the protocol version would start a stdio server twice.
-    const client = new Client({ name: "troupe", version }, { versionNegotiation: { mode: url ? "auto" : "legacy" } });
+    const isStreamable = transport instanceof StreamableHTTPClientTransport;
+    const onChanged = (): void => {
+      this.#tools = undefined;
+      this.#onChange();
+    };
+    const client = new Client(
+      { name: "troupe", version },
+      {
+        // Negotiating the protocol version would start a stdio server twice.
+        versionNegotiation: { mode: isStreamable ? "auto" : "legacy" },
+        listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged } },
+      },
+    );
     this.#run.onStop(() => disconnect(client, transport));
-    try {
-      await client.connect(transport, this.#limits);
-    } catch (error) {
-      throw this.#failure(url ? `cannot be reached at ${publicUrl(url)}` : `did not start with "${command}"`, error);
-    }
+    const connecting = client.connect(transport, this.#limits);
+    await (transport instanceof SSEClientTransport ? this.#startSse(transport, connecting) : connecting);
     client.onclose = () => {
-      if (!url) this.#client = undefined;
+      if (transport instanceof StdioClientTransport) this.#client = undefined;
     };
     return client;
+  }
+
+  /** The SDK would wait for ever for the stream's first event, and would go on reconnecting after a failure. */
+  async #startSse(transport: SSEClientTransport, connecting: Promise<void>): Promise<void> {
+    let timer: NodeJS.Timeout | undefined;
+    const late = new Promise<never>((_, reject) => {
+      const limit = Math.max((this.#server.settings.timeout ?? 0) * 1000, sseStartTimeout);
+      timer = setTimeout(() => reject(new Error(`no answer within ${limit / 1000} s`)), limit);
+    });
+    try {
+      await this.#run.cancellation.unlessAborted(Promise.race([connecting, late]));
+    } catch (error) {
+      await transport.close();
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
   }
 
   #failure(what: string, error: unknown): unknown {
@@ -151,7 +225,8 @@ async function disconnect(client: Client, transport: McpTransport): Promise<void
     const timer = setTimeout(() => void client.close(), closeTimeout);
     await transport.terminateSession().catch(() => {});
     clearTimeout(timer);
-  } else if (transport.pid) descendants = await pidtree(transport.pid).catch(() => []);
+  } else if (transport instanceof StdioClientTransport && transport.pid)
+    descendants = await pidtree(transport.pid).catch(() => []);
   await client.close();
   await transport.close();
   // The SDK ends only the process that it started, which may be a launcher such as npx.

@@ -57,6 +57,8 @@ export interface Tool<Args = never> extends ToolSpec {
   readonly repeatable: boolean;
   /** @internal Its name on its MCP server. */
   readonly ownName?: string;
+  /** @internal What its MCP server says of all its tools, for the model. */
+  readonly instructions?: string;
   run(args: Args, ctx: ToolContext): unknown;
 }
 

@@ -6,6 +6,7 @@ import { TroupeError } from "../util/errors.js";
 import { throwMissingDependency } from "../util/optional.js";
 import { didYouMean, listOf } from "../util/validate.js";
 import { builtInTools } from "./built-in.js";
+import type { McpConnection } from "./mcp.js";
 import { createMcpServer, findSettingsProblem, isMcpServer, type McpServer, toolNamePrefix } from "./mcp-server.js";
 import { defaultRegistry, type ToolRegistry } from "./registry.js";
 import { type Tool, toolSchema } from "./tool.js";
@@ -22,6 +23,8 @@ export interface ToolSelection {
   readonly tools: ReadonlyMap<string, Tool>;
   /** The tools that were chosen individually. They are always offered, however many there are. */
   readonly named: ReadonlySet<Tool>;
+  /** Whether an MCP server has changed its tools since, so that the same choices may now give more. */
+  isStale?(): boolean;
 }
 
 const all = "<all>";
@@ -35,7 +38,8 @@ export class Toolbox {
   registry: ToolRegistry = defaultRegistry;
   readonly #run: Run;
   readonly #configured: () => Layer["mcpServers"];
-  readonly #connected = new Map<string, Promise<Tool[]>>();
+  readonly #connected = new Map<string, Promise<McpConnection | undefined>>();
+  #changes = 0;
 
   constructor(run: Run, configured: () => Layer["mcpServers"]) {
     this.#run = run;
@@ -53,6 +57,7 @@ export class Toolbox {
 
   async select(choices: readonly ToolChoice[]): Promise<ToolSelection> {
     this.check(choices);
+    const changes = this.#changes;
     const groups = await Promise.all(choices.map((choice) => this.#resolve(choice)));
     const tools = new Map<string, Tool>();
     for (const tool of groups.flat()) {
@@ -60,7 +65,8 @@ export class Toolbox {
         throw new TroupeError("INVALID_ARGUMENT", `Two of the chosen tools are called "${tool.name}". Rename one.`);
       tools.set(tool.name, tool);
     }
-    return { tools, named: new Set(choices.flatMap((choice) => tools.get(choiceName(choice)) ?? [])) };
+    const named = new Set(choices.flatMap((choice) => tools.get(choiceName(choice)) ?? []));
+    return { tools, named, isStale: () => this.#changes !== changes };
   }
 
   /** A registered tool overrides a built-in one with the same name. */
@@ -69,8 +75,8 @@ export class Toolbox {
   }
 
   async #resolve(choice: ToolChoice): Promise<Tool[]> {
-    if (typeof choice !== "string") return isMcpServer(choice) ? this.#connect(choice) : [choice];
-    const remote = (await Promise.all(this.#serversFor(choice).map((server) => this.#connect(server)))).flat();
+    if (typeof choice !== "string") return isMcpServer(choice) ? this.#toolsOf(choice) : [choice];
+    const remote = (await Promise.all(this.#serversFor(choice).map((server) => this.#toolsOf(server)))).flat();
     // "<all>" excludes the built-in tools: file access and running code must be chosen by name or tag.
     if (choice === all) return [...this.registry.tools, ...remote];
     const known = [...this.#local, ...remote];
@@ -89,21 +95,25 @@ export class Toolbox {
     });
   }
 
-  #connect(server: McpServer): Promise<Tool[]> {
+  async #toolsOf(server: McpServer): Promise<Tool[]> {
+    return (await this.#connect(server))?.tools() ?? [];
+  }
+
+  #connect(server: McpServer): Promise<McpConnection | undefined> {
     const run = this.#run;
     const key = JSON.stringify([server.name, server.settings]);
     const known = this.#connected.get(key);
     if (known) return known;
     addMcpSecrets(server.settings, run.secrets);
-    const tools: Promise<Tool[]> = import("./mcp.js")
+    const connection: Promise<McpConnection | undefined> = import("./mcp.js")
       .catch((cause) => throwMissingDependency(`The MCP server ${server.name}`, "@modelcontextprotocol/client", cause))
       .then(({ McpConnection }) =>
         // The run may have stopped while the client was loading.
-        this.#connected.get(key) === tools ? new McpConnection(server, run).tools() : [],
+        this.#connected.get(key) === connection ? new McpConnection(server, run, () => this.#changes++) : undefined,
       );
-    this.#connected.set(key, tools);
+    this.#connected.set(key, connection);
     run.onStop(() => this.#connected.delete(key));
-    return tools;
+    return connection;
   }
 
   #unknown(choice: string, known: Tool[]): TroupeError {

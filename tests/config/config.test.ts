@@ -246,7 +246,12 @@ describe("with no provider configured", () => {
   });
 
   test("then the Ollama at OLLAMA_HOST, if it has a model that can chat", async () => {
-    const models = [{ name: "nomic-embed-text:latest" }, { name: "qwen:1b" }];
+    const models = [
+      { name: "nomic-embed-text:latest" },
+      { name: "vectors", capabilities: ["embedding"] },
+      { name: "mine", remote_host: "https://example.com", capabilities: ["completion"] },
+      { name: "qwen:1b", capabilities: ["completion", "tools"] },
+    ];
     const server = await startServer(({ url }, response) =>
       url === "/api/tags" ? sendJson(response, 200, { models }) : "ok",
     );

@@ -151,6 +151,33 @@ describe("with embedding: in the config", () => {
     expect(server.requests.at(-1).prompt).toContain("长".repeat(1100));
   });
 
+  test("a batch that the server refuses is halved, its size is remembered, and every request is charged", async () => {
+    const sizes = [];
+    const server = await startServer(({ body: { input } }, response) => {
+      if (!input) return "Noted.";
+      sizes.push(input.length);
+      if (input.length > 10) return sendJson(response, 400, { error: { message: "not so many" } });
+      const data = input.map((text, index) => ({ index, embedding: /dog|puppy/.test(text) ? [1, 0] : [0, 1] }));
+      sendJson(response, 200, { data, usage: { prompt_tokens: input.length } });
+    });
+    await store().add(Array.from({ length: 80 }, (_, index) => (index === 37 ? "a dog" : `note ${index}`)));
+    const { usage } = await new Team({ config: { ...server.config(), embedding: { model: "e" } }, storage: false })
+      .hire(ada())
+      .run({ idea: "puppy" });
+    const taken = sizes.slice(3);
+    expect([sizes.slice(0, 3), Math.max(...taken)]).toEqual([[64, 32, 16], 8]);
+    expect(usage).toMatchObject({ calls: taken.length + 1, inputTokens: taken.reduce((a, b) => a + b, 10) });
+    expect(server.requests.at(-1).prompt).toContain("a dog");
+  });
+
+  test("a refusal that no smaller batch cures is the run's error", async () => {
+    const server = await startServer((_, response) => sendJson(response, 400, { error: { message: "bad option" } }));
+    await store().add(["a", "b", "c"]);
+    const config = { ...server.config(), embedding: { model: "e" } };
+    await expect(ada().run("x", { config })).rejects.toThrow("bad option");
+    expect(server.requests.at(-1).body.input).toHaveLength(1);
+  });
+
   test("a block with no model is refused before any call", async () => {
     const server = await serverFor();
     await expect(ada().run("x", { config: { ...server.config(), embedding: { api_type: "ollama" } } })).rejects.toThrow(

@@ -66,9 +66,12 @@ export function callTool(caller: ToolCaller, origin: string, name: string, args:
   const { step: parent, tools, maxOutput } = caller;
   const { secrets } = parent.run;
   const tool = tools.get(name);
+  const hash = secrets.hashOf(`${name} ${args}`);
+  // A server that was started again may not list a tool that it had added. The call's saved result still holds.
+  const wasKnown = !tool && name.includes("__") && parent.earlierPaths.includes(`${origin} ${name} ${hash}#`);
   const spec = {
     kind: "tool",
-    name: parent.numbered(`${origin} ${tool?.name ?? "?"} ${secrets.hashOf(`${name} ${args}`)}`),
+    name: parent.numbered(`${origin} ${wasKnown ? name : (tool?.name ?? "?")} ${hash}`),
     schema: toolResultSchema,
     isInterchangeable: true,
     place: { ...placeOf(caller), tool: name.slice(0, 64) },

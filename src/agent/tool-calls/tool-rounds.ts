@@ -18,7 +18,7 @@ const finderName = "find_tools";
 
 /** The tools of one `ask`: which are on offer, what has been called, and when to stop offering them. */
 export class ToolRounds {
-  /** One for each round, so that a call and its results stay or go together. */
+  /** The servers' instructions, and then one for each round, so that a call and its results stay or go together. */
   readonly parts: PromptPart[] = [];
   /** Stands for all that has happened so far, in the hash of the next request. */
   trail: string;
@@ -28,6 +28,8 @@ export class ToolRounds {
   readonly #offered: Set<Tool>;
   readonly #maxRounds: number;
   readonly #search: ToolSearch | undefined;
+  /** Adds the tools that servers have listed since the last round. */
+  #addNewTools: (() => Promise<void>) | undefined;
   #lastRound = "";
   #repeats = 0;
   #rounds = 0;
@@ -49,7 +51,7 @@ export class ToolRounds {
     prompt: readonly PromptPart[],
     maxRounds = defaultToolRounds,
   ): Promise<ToolRounds | undefined> {
-    const selection = await caller.step.run.services.tools.select(choices);
+    let selection = await caller.step.run.services.tools.select(choices);
     if (selection.tools.size === 0) return undefined;
     const query = prompt.slice(-3).map(({ content }) => content);
     const { picked: offered, search: searchAll } = await pickTools(selection, query.join("\n"));
@@ -61,7 +63,25 @@ export class ToolRounds {
       offered.push(finder);
     }
     // The choices as they were written, so that a server's new tool does not make a resumed run pay again.
-    return new ToolRounds({ ...caller, tools }, offered, choices.map(choiceName).sort().join(), maxRounds, search);
+    const rounds = new ToolRounds(
+      { ...caller, tools },
+      offered,
+      choices.map(choiceName).sort().join(),
+      maxRounds,
+      search,
+    );
+    for (const content of new Set([...tools.values()].flatMap(({ instructions }) => instructions ?? [])))
+      rounds.#newest = rounds.parts.push({ role: "user", content: caller.step.run.secrets.scrub(content) });
+    rounds.#addNewTools = async () => {
+      if (!selection.isStale?.()) return;
+      selection = await caller.step.run.services.tools.select(choices);
+      for (const [name, added] of selection.tools) {
+        if (tools.has(name)) continue;
+        tools.set(name, added);
+        rounds.#offered.add(added);
+      }
+    };
+    return rounds;
   }
 
   get offered(): ToolSpec[] {
@@ -88,6 +108,7 @@ export class ToolRounds {
       if (afterEachCall && !notOffered?.includes(name)) await pending.at(-1)?.then(() => afterEachCall(call));
     }
     const results = await Promise.all(pending);
+    await this.#addNewTools?.();
     const calls = toolCalls.map((call, index) => withResult(call, results[index] as string));
     for (const call of calls) this.#widen(call);
 
