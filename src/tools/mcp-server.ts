@@ -40,6 +40,17 @@ export function findSettingsProblem({ command, url, args, env, cwd, headers }: M
     : "has a url that does not start with http(s)://.";
 }
 
+/** A server's instructions, as a model is given them. */
+export function formatInstructions(server: string, text: string): string {
+  return `The MCP server ${server} says this of its tools:\n${text}`;
+}
+
+/** Whether `formatInstructions` made a text for the server that has this tool. */
+export function isInstructionsFor(tool: string, text: string): boolean {
+  const server = /^The MCP server (.+) says this of its tools:\n/.exec(text)?.[1];
+  return server !== undefined && tool.startsWith(toolNamePrefix(server));
+}
+
 export function toolNamePrefix(server: string): string {
   return `${sanitize(server)
     .replace(/^(?=[\d-])/, "_")

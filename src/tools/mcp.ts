@@ -17,7 +17,7 @@ import { isRecord, tryJson } from "../util/json.js";
 import { publicUrl } from "../util/secrets.js";
 import { takeEnd, takeStart } from "../util/text.js";
 import { didYouMean, listOf } from "../util/validate.js";
-import { type McpServer, qualifiedToolName } from "./mcp-server.js";
+import { formatInstructions, type McpServer, qualifiedToolName } from "./mcp-server.js";
 import { exactContentKey, type McpTransport, transportFor } from "./mcp-transport.js";
 import { type Tool, type ToolContext, toolDefaults } from "./tool.js";
 
@@ -78,7 +78,7 @@ export class McpConnection {
     this.#firstNames ??= tools.map(({ name }) => name);
     const names = this.#firstNames;
     const said = takeStart(client.getInstructions()?.trim() ?? "", maxInstructionChars);
-    const instructions = said ? `The MCP server ${server} says this of its tools:\n${said}` : undefined;
+    const instructions = said ? formatInstructions(server, said) : undefined;
     const appliesTo = (key: "approval" | "repeatable"): ((name: string) => boolean) => {
       const chosen = settings[key] ?? false;
       if (typeof chosen === "boolean") return () => chosen;

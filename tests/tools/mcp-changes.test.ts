@@ -1,9 +1,9 @@
 import { json } from "node:stream/consumers";
 import { mcpServer } from "troupe";
-import { scriptedModel, toolCall } from "troupe/testing";
+import { replay, scriptedModel, toolCall } from "troupe/testing";
 import { expect, test } from "vitest";
 import { serve } from "../support/server.js";
-import { askOnce } from "../support/teams.js";
+import { askOnce, role, team } from "../support/teams.js";
 import { resultsIn, useTools } from "../support/tools.js";
 
 /** A server on HTTP+SSE alone. In each session, a call of "unlock" adds the tool "open". */
@@ -74,4 +74,17 @@ test("a resume repeats no call, although the new session lacks the added tool", 
     ["did unlock", "did open"],
     ["unlock", "open"],
   ]);
+});
+
+test.each([
+  ["with an added tool", "?", calls],
+  // Such a prompt is matched by its text, which has the server's instructions.
+  ["with a key in its prompt", "Use sk-0123456789", []],
+])("a run %s replays without its server", async (_, prompt, made) => {
+  const { tools, seen } = await sseServer();
+  const build = () => team(role("Ann", (ctx) => ctx.ask(prompt, { tools })));
+  const { config } = scriptedModel([...made.map((call) => toolCall(...call)), "ok"], { api_key: "sk-0123456789" });
+  await build().run({ idea: "go", config, storage: "run" });
+  expect((await replay(build(), "run")).output).toBe("ok");
+  expect(seen.calls).toHaveLength(made.length);
 });

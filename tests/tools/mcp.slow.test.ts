@@ -137,7 +137,7 @@ test.each([
     /It said:\nbad key \[redacted\]/,
   ],
   [{ command: "x", aproval: true }, "INVALID_CONFIG", /"aproval" is unknown in mcp_servers.s. Did you mean "approval"/],
-  [{ type: "sse", url: "http://127.0.0.1:1" }, "INVALID_CONFIG", /mcp_servers.s.type: expected stdio or http/],
+  [{ type: "ws", url: "http://127.0.0.1:1" }, "INVALID_CONFIG", /mcp_servers.s.type: expected stdio, http or sse/],
   [{ args: ["x"] }, "INVALID_CONFIG", /needs either a command to start or a url/],
   [{ command: "x", env: { KEY: `\${NOT_SET}` } }, "INVALID_CONFIG", /NOT_SET is not set/],
   [{ ...ours("s", ["delete"]).settings, approval: "delte" }, "UNKNOWN_TOOL", /Did you mean "delete"/],

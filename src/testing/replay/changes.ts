@@ -19,8 +19,10 @@ export interface Change {
 export class ChangeFinder {
   readonly #prompts: Prompts;
   readonly #asSaved: (text: string) => string;
+  readonly #isServerTool: (name: string) => boolean;
 
-  constructor(prompts: Prompts, asSaved: (text: string) => string) {
+  constructor(prompts: Prompts, asSaved: (text: string) => string, isServerTool: (name: string) => boolean) {
+    this.#isServerTool = isServerTool;
     this.#prompts = prompts;
     this.#asSaved = asSaved;
   }
@@ -43,7 +45,9 @@ export class ChangeFinder {
 
   inTools({ entry }: RecordedEvent, offered: readonly ToolSpec[] = []): Change | undefined {
     const saved = this.#prompts.offeredTools(entry);
-    return saved && this.#compare("only the tools differ", toolsText(saved), toolsText(offered));
+    if (!saved) return undefined;
+    const today = offered.filter(({ name }) => !this.#isServerTool(name) || saved.some((tool) => tool.name === name));
+    return this.#compare("only the tools differ", toolsText(saved), toolsText(today));
   }
 
   /** What the model is told about an answer that could not be used. */

@@ -51,7 +51,11 @@ export class Playback implements StepInterceptor {
     this.#run = run;
     this.sequencer = new Sequencer(recording, run);
     this.services = new ReplayServices(recording, run);
-    this.findChange = new ChangeFinder(recording.history.prompts, (text) => this.services.asSaved(text));
+    this.findChange = new ChangeFinder(
+      recording.history.prompts,
+      (text) => this.services.asSaved(text),
+      this.services.isServerTool,
+    );
   }
 
   /** Launches the run for one session. If the run fails, the error goes into `errors`. */

@@ -4,7 +4,7 @@ import { type AgentRequest, hashRequest, type RequestIdentity } from "../../agen
 import type { AgentRun } from "../../agent/services.js";
 import type { Provider } from "../../llm/provider.js";
 import type { Step } from "../../run/step.js";
-import { isMcpServer, toolNamePrefix } from "../../tools/mcp-server.js";
+import { isInstructionsFor, isMcpServer, toolNamePrefix } from "../../tools/mcp-server.js";
 import type { Sandbox } from "../../tools/sandbox/sandbox.js";
 import { type Tool, toolDefaults } from "../../tools/tool.js";
 import { choiceName, Toolbox, type ToolChoice, type ToolSelection } from "../../tools/toolbox.js";
@@ -24,6 +24,7 @@ export class ReplayServices {
   readonly #run: AgentRun;
   /** The models that the saved run asked for. */
   readonly #models = new Set<string | undefined>();
+  readonly #stubbed = new Set<string>();
   #serverTools: Map<string, Tool> | undefined;
   #workspace: WorkspaceCopy | undefined;
   #isClosed = false;
@@ -135,24 +136,37 @@ export class ReplayServices {
       for (const [name, tool] of this.#serverTools) {
         const matches =
           choice === "<all>" ? name.includes("__") : name === choice || name.startsWith(toolNamePrefix(choice));
-        if (matches && !tools.has(name)) tools.set(name, tool);
+        if (matches && !tools.has(name)) {
+          tools.set(name, tool);
+          this.#stubbed.add(name);
+        }
         if (name === choice) named.add(tool);
       }
     }
     return { tools, named };
   }
 
+  /** Whether a tool stands for a server's. The saved run may have been given it only from some call on. */
+  readonly isServerTool = (name: string): boolean => this.#stubbed.has(name);
+
   #stubTools(calls: readonly RecordedEvent[]): Tool[] {
-    return calls
-      .flatMap(({ entry }) => this.#recording.history.prompts.offeredTools(entry) ?? [])
-      .map(({ name, description = "", parameters = {} }) => ({
+    const { prompts } = this.#recording.history;
+    return calls.flatMap(({ entry }) => {
+      let texts: string[] | undefined;
+      return (prompts.offeredTools(entry) ?? []).map(({ name, description = "", parameters = {} }) => ({
         ...toolDefaults,
         name,
         description,
         parameters,
         input: z.unknown(),
         run: () => undefined,
+        // Read late, since few of the stubs are used.
+        get instructions() {
+          texts ??= prompts.request(entry)?.parts.map(({ content }) => content) ?? [];
+          return texts.find((text) => isInstructionsFor(name, text));
+        },
       }));
+    });
   }
 
   /** Always a copy, since code may write there with node:fs. */
