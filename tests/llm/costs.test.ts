@@ -89,3 +89,8 @@ describe("a model with a server's cost and no list price", () => {
     expect(costs.reserve(usage)).toBeCloseTo(0.003, 5);
   });
 });
+
+test("cache_write_price alone is refused, since it would have no effect", async () => {
+  const { error } = await askOnce({ llm: { base_url: "http://127.0.0.1:1", model: "m", cache_write_price: 1 } });
+  expect(error.message).toContain("counts only with input_price and output_price");
+});
