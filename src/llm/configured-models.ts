@@ -3,11 +3,14 @@ import { type ConfigInput, toLayer } from "../config/config.js";
 import type { Block } from "../config/layer.js";
 import { getText, hasProviderSettings } from "../config/merge.js";
 import type { ConfigScope, Precedence } from "../config/precedence.js";
+import { addModelSecrets } from "../config/secrets.js";
+import { blockValues } from "../config/setting.js";
 import { resolveSettings } from "../config/settings.js";
 import { variables } from "../config/variables.js";
 import type { Run } from "../run/run.js";
 import { TroupeError } from "../util/errors.js";
 import { DefaultModel, type Terminal, usesTools, whyCapableModel } from "./default-model.js";
+import { atAnyOf, defaultUrls } from "./default-port.js";
 import { type Discovery, discover } from "./discover.js";
 import { ModelCache } from "./model-cache.js";
 import { loadConfigs, type Model, type Models, modelsFactoryOf } from "./models.js";
@@ -35,14 +38,15 @@ class ConfiguredModels implements Models {
     this.precedence = loadConfigs(run, configs);
     this.#cache = new ModelCache(run.secrets, {
       settings: (block) => resolveSettings(block, this.#lookUp, customTypes()),
-      provider: (llm) => providerFor(llm.api_type),
+      urls: defaultUrls,
+      provider: (llm, urls) => providerFor(llm.api_type).then((own) => (urls ? atAnyOf(urls, own) : own)),
     });
   }
 
   check(scope: ConfigScope): void {
     const block = this.#resolve(scope, whyCapableModel(scope.role, scope.action));
     // First, so that the key is known even if the rest has a mistake.
-    this.#run.secrets.add(getText(block, "api_key"));
+    addModelSecrets(blockValues(block), this.#run.secrets);
     if (hasProviderSettings(block)) this.#build(block);
     // The model is chosen at the first call, and the idea is saved before that.
     else this.#run.secrets.add(this.#lookUp("OPENAI_API_KEY"));

@@ -1,6 +1,7 @@
 import type { Block } from "../config/layer.js";
 import type { ConfigScope } from "../config/precedence.js";
 import type { LlmSettings } from "../config/schema.js";
+import { addModelSecrets } from "../config/secrets.js";
 import type { Secrets } from "../util/secrets.js";
 import { ContextWindow } from "./context-window.js";
 import { Endpoint } from "./endpoint.js";
@@ -9,7 +10,9 @@ import type { Provider } from "./provider.js";
 
 interface ModelSource {
   settings(block: Block): LlmSettings;
-  provider(llm: LlmSettings): Promise<Provider>;
+  /** The addresses to try in place of `base_url`, which `provider` is then given. */
+  urls?(block: Block): string[] | undefined;
+  provider(llm: LlmSettings, urls?: string[]): Promise<Provider>;
 }
 
 /** Keeps one `Model` for each set of settings, so that all its callers share what is learnt about it. */
@@ -29,11 +32,12 @@ export class ModelCache {
   build(block: Block, findFallback?: (name: string) => Block): Model {
     const llm = this.#settings.get(block) ?? this.#source.settings(block);
     this.#settings.set(block, llm);
-    const key = JSON.stringify([llm, Boolean(findFallback)]);
+    const urls = this.#source.urls?.(block);
+    const key = JSON.stringify([llm, Boolean(findFallback), urls]);
     const known = this.#bySettings.get(key);
     if (known) return known;
 
-    this.#secrets.add(llm.api_key);
+    addModelSecrets(llm, this.#secrets);
     for (const url of [llm.base_url, llm.proxy]) this.#secrets.addFrom(url);
     let provider: Promise<Provider> | undefined;
     const model: Model = {
@@ -41,7 +45,7 @@ export class ModelCache {
       endpoint: Endpoint.of(llm),
       window: new ContextWindow(llm, this.#secrets),
       fallback: llm.fallback && findFallback ? this.build(findFallback(llm.fallback)) : undefined,
-      provider: () => (provider ??= this.#source.provider(llm)),
+      provider: () => (provider ??= this.#source.provider(llm, urls)),
     };
     this.#bySettings.set(key, model);
     return model;
