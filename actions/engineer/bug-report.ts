@@ -30,7 +30,8 @@ export async function workOnReport(
   const { examples, reproduced, symptom, hasFailing } = await examplesOfBug(work, language);
   if (hasFailing || !isSmall) return { examples, reproduced };
   const isReport = isBugReport(ctx, project.request);
-  const fixed = symptom && (isReport || symptom.isOwn || /\bshould\b/.test(project.request)) && (await fixSymptom(work, symptom));
+  const fixed =
+    symptom && (isReport || symptom.isOwn || /\bshould\b/.test(project.request)) && (await fixSymptom(work, symptom));
   if (fixed) {
     const { written, repair, example } = fixed;
     const result = { written, repair, summary: `Wrote ${written.join(", ")}.` };

@@ -13,7 +13,9 @@ const scales = [1, 100, 0.01];
 function tokensOf(text: string, brackets = false): Tokens {
   const plain = text.replace(/\\[nt]/g, " ").replace(/(?<=\d),(?=\d{3}\b)/g, "");
   const tokens = plain.toLowerCase().match(/(?:(?<![\w-])-)?\d+(?:\.\d+)?|\p{L}+|[[\]]/gu) ?? [];
-  return tokens.filter((token) => brackets || !/[[\]]/.test(token)).map((token) => (/\d/.test(token) ? String(Number(token)) : token));
+  return tokens
+    .filter((token) => brackets || !/[[\]]/.test(token))
+    .map((token) => (/\d/.test(token) ? String(Number(token)) : token));
 }
 
 /** The lines of a result that is a text, or else the whole result as one line. */

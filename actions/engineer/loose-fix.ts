@@ -7,12 +7,12 @@ import { cut, sections } from "../text.js";
 import { breaksTests, describeBug } from "./bug-context.js";
 import { accountOf, describeDoubt } from "./choose-fix.js";
 import { fitCosts, type ReportedResult } from "./fit.js";
+import { type BugContext, clearLead, type LineFix, searchLines, withVariant } from "./line-search.js";
 import { sampleFixes } from "./repair.js";
 import { actualResult } from "./reported.js";
-import type { Suspect } from "./suspects.js";
-import { type BugContext, clearLead, type LineFix, searchLines, withVariant } from "./line-search.js";
 import { system } from "./samples.js";
 import { putFiles, type Scored, withFiles } from "./search.js";
+import type { Suspect } from "./suspects.js";
 import { buildBrief, type Work } from "./work.js";
 
 /** A call or command that shows a bug, though the report does not give all of its right result. */
@@ -50,7 +50,9 @@ export async function fixSymptom(work: Work, symptom: Symptom): Promise<Fixed | 
   const fix = isExact ? best : await chooseResult(work, call, fixes);
   const doubt = isExact && !isGuess ? describeDoubt(bug, best, rival) : doubtOfResult;
   const how = fix === best ? "Its result fits the request best." : "The model chose it by its result.";
-  const example = await withFiles(work.folder, withVariant(bug, fix), () => exampleGiving(work, call, fix.result?.text));
+  const example = await withFiles(work.folder, withVariant(bug, fix), () =>
+    exampleGiving(work, call, fix.result?.text),
+  );
   if (!example) return undefined;
   await putFiles(work.folder, withVariant(bug, fix));
   return { written: [fix.path], repair: { account: accountOf(bug, fix, how), doubt }, example };
@@ -83,7 +85,9 @@ async function sampleUntilQuoted(
 async function exampleGiving({ folder }: Work, call: Example, result = ""): Promise<Example | undefined> {
   const { language, setup, code } = call;
   const kinds = language === "shell" ? (["output"] as const) : (["value", "output"] as const);
-  const forms = kinds.map((expects) => createExample({ language, setup, code, expects, expected: textOf(call, result) }));
+  const forms = kinds.map((expects) =>
+    createExample({ language, setup, code, expects, expected: textOf(call, result) }),
+  );
   return (await runExamples(folder, forms, [])).find(({ status }) => status === "passed")?.example;
 }
 

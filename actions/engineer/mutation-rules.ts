@@ -60,8 +60,14 @@ const groups: [cost: number, members: string][] = [
   [1, "indexOf lastIndexOf, replace replaceAll, strip lstrip rstrip, trim trimStart trimEnd, padStart padEnd"],
   [1, "lower upper, toLowerCase toUpperCase, startswith endswith, startsWith endsWith, ljust rjust, slice splice"],
   [1, "weekday isoweekday, getDay getDate, parseInt parseFloat, bisect_left bisect_right, union intersection, in of"],
-  [1, "match fullmatch search, lstrip removeprefix, rstrip removesuffix, copy deepcopy, split splitlines, sort toSorted"],
-  [1.2, "weeks days hours minutes seconds, getDate getUTCDate, getDay getUTCDay, getMonth getUTCMonth, reverse toReversed"],
+  [
+    1,
+    "match fullmatch search, lstrip removeprefix, rstrip removesuffix, copy deepcopy, split splitlines, sort toSorted",
+  ],
+  [
+    1.2,
+    "weeks days hours minutes seconds, getDate getUTCDate, getDay getUTCDay, getMonth getUTCMonth, reverse toReversed",
+  ],
   [
     1.5,
     "< >, <= >=, * /, // %, & | ^, &= |= ^=, is ==, == ===, != !==, find filter findLast findIndex, map flatMap forEach",
@@ -172,7 +178,11 @@ export const rules: readonly Rule[] = [
   [1, re`(?<=\.map\()(?:Number\.)?parseInt(?=\))`, () => ["Number"]],
   [1, re`(?<=\.splice\(ARGUMENT)(?=\))`, () => [", 1"]],
   [1, re`(?<=Math\.(?:min|max)\()(?=TERM\))`, () => ["..."]],
-  [1.2, re`(TERM) % (TERM)`, ([whole, , divisor], scope) => byLanguage(scope, [], [`((${whole}) + ${divisor}) % ${divisor}`])],
+  [
+    1.2,
+    re`(TERM) % (TERM)`,
+    ([whole, , divisor], scope) => byLanguage(scope, [], [`((${whole}) + ${divisor}) % ${divisor}`]),
+  ],
   [1.2, re`\[(\[INNER\](?: \* TERM)?)\] \* (TERM)`, ([, row, count]) => [`[${row} for _ in range(${count})]`]],
   [1.2, re`\.fill\((\[INNER\]|\{INNER\}|(?:new )?Array.*)\)`, ([, value]) => [`.fill().map(() => (${value}))`]],
   [1.5, re`\.(?:delete|pop)\(INNER\)(?=;?$)`, () => [".clear()"]],

@@ -3,10 +3,19 @@ import { type Example, runExamples } from "../checks/examples/index.js";
 import type { Repair } from "../documents.js";
 import { breaksTests, describeBug } from "./bug-context.js";
 import { chooseFix } from "./choose-fix.js";
-import type { Suspect } from "./suspects.js";
 import { type BugContext, searchLines } from "./line-search.js";
 import { sampleFix, suspectsThatFit } from "./samples.js";
-import { type Candidate, type Found, keepBest, passRate, readFiles, type Scored, type Search, scoreByExamples } from "./search.js";
+import {
+  type Candidate,
+  type Found,
+  keepBest,
+  passRate,
+  readFiles,
+  type Scored,
+  type Search,
+  scoreByExamples,
+} from "./search.js";
+import type { Suspect } from "./suspects.js";
 import { trim } from "./trim.js";
 import type { Work } from "./work.js";
 

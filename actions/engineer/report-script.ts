@@ -56,7 +56,11 @@ function statementsIn(report: string, language: Language): string[] {
       continue;
     }
     let statement = own;
-    while (at + 1 < lines.length && statement.length < maxCodeChars && goesOn(statement, line, lines[at + 1] as string)) {
+    while (
+      at + 1 < lines.length &&
+      statement.length < maxCodeChars &&
+      goesOn(statement, line, lines[at + 1] as string)
+    ) {
       const next = (lines[++at] as string).replace(new RegExp(`^(?:\\s*\\.\\.\\. | {0,${margin}})`), "");
       statement += `\n${isInString(statement) ? next : withoutComment(next, language)}`;
     }
@@ -80,10 +84,13 @@ function withoutComment(line: string, language: Language): string {
 function isCode(line: string): boolean {
   if (!isStatement(line) && !assertStart.test(line) && !/^(await |new )*[A-Za-z_$][\w$.]*[([]/.test(line)) return false;
   let outside = maskStrings(line).replace(/[([{][^)\]}]*$/, "");
-  for (let before = ""; before !== outside; ) [before, outside] = [outside, outside.replace(/[([{][^()[\]{}]*[)\]}]/g, "§")];
+  for (let before = ""; before !== outside; )
+    [before, outside] = [outside, outside.replace(/[([{][^()[\]{}]*[)\]}]/g, "§")];
   // Prose has words side by side, and ends its sentences.
   const parts = outside.replace(/^(?:from|import) [\w., ]+$|^for .*§/, "").split(codeWords);
-  return !parts.some((part) => /[\w§"],? +\p{L}|[.?!]$| -> /u.test(part.trim()) && !/^\w+(, \w+)+( =|$)/.test(part.trim()));
+  return !parts.some(
+    (part) => /[\w§"],? +\p{L}|[.?!]$| -> /u.test(part.trim()) && !/^\w+(, \w+)+( =|$)/.test(part.trim()),
+  );
 }
 
 const isInString = (code: string): boolean => (code.match(/"""|'''|`/g)?.length ?? 0) % 2 === 1;

@@ -9,6 +9,7 @@ import { ReportedResult } from "./fit.js";
 import { argumentsIn, conversionsIn, guessesFrom, openCall, withTestSetups } from "./guesses.js";
 import { type Interface, interfaceFor, isNamedIn } from "./interface.js";
 import type { Symptom } from "./loose-fix.js";
+import { scriptIn } from "./report-script.js";
 import {
   actualResult,
   closestTo,
@@ -20,7 +21,6 @@ import {
   reportedCase,
   valueShape,
 } from "./reported.js";
-import { scriptIn } from "./report-script.js";
 import { extractReplyCode, optionsFor } from "./samples.js";
 import { buildBrief, type Work } from "./work.js";
 import { callsIn, commandsIn, proseAround } from "./written.js";
@@ -72,7 +72,10 @@ export async function examplesOfBug(
 }
 
 /** Runs the report's commands and its script, and takes the run whose result or error the report quotes most. */
-async function runOwnCode(work: Work, language: Language): Promise<(Reproduction & { run: ExampleResult }) | undefined> {
+async function runOwnCode(
+  work: Work,
+  language: Language,
+): Promise<(Reproduction & { run: ExampleResult }) | undefined> {
   const { request } = work.project;
   const commands = commandsIn(request, await programsIn(work.folder));
   const runs = await runInCopy(work, [...scriptIn(request, language), ...commands]);
@@ -84,7 +87,8 @@ async function runOwnCode(work: Work, language: Language): Promise<(Reproduction
     const isAsserted = run.example.expected?.includes("(unknown)") !== true;
     const isTold = error !== undefined && (crashWords.test(request) || request.includes(error.split(":")[0] ?? ""));
     const quoted = reported.quotedLength(result) + Number(isTold) + (isAsserted ? 1000 : 0);
-    const isLikely = quoted > 0 || (error === undefined && run.example.language === "shell" && !reported.contradicts(result));
+    const isLikely =
+      quoted > 0 || (error === undefined && run.example.language === "shell" && !reported.contradicts(result));
     return isLikely ? { run, reported, quoted, isAsserted } : [];
   });
   const [best] = candidates.sort((a, b) => b.quoted - a.quoted);
@@ -154,7 +158,9 @@ async function reproduce(work: Work, language: Language, project: Interface): Pr
   const written = runs.flatMap((run) => {
     const symptom = work.isSmall && symptomIn(request, run, language);
     const result = actualResult(run) ?? "";
-    return symptom && !symptom.reported.contradicts(result) ? { symptom, isSeen: symptom.reported.quotedLength(result) > 0 } : [];
+    return symptom && !symptom.reported.contradicts(result)
+      ? { symptom, isSeen: symptom.reported.quotedLength(result) > 0 }
+      : [];
   });
   const sure = written.find(({ isSeen }) => isSeen);
   if (sure) return { symptom: sure.symptom };

@@ -49,10 +49,12 @@ function writing(file: string, text: string): string {
 
 /** The commands after a `$`. One that shows a file becomes one that writes it. */
 function transcriptIn(report: string): string[] {
-  return [...report.matchAll(/^([ \t]*)\$ (.+)((?:\n(?!\s*(?:\$ |```))\1.+)*)/gm)].map(([, margin = "", command = "", output = ""]) => {
-    const file = /^cat ([\w./-]+)$/.exec(command.trim())?.[1];
-    return file ? writing(file, output.replaceAll(`\n${margin}`, "\n").slice(1)) : command.trim();
-  });
+  return [...report.matchAll(/^([ \t]*)\$ (.+)((?:\n(?!\s*(?:\$ |```))\1.+)*)/gm)].map(
+    ([, margin = "", command = "", output = ""]) => {
+      const file = /^cat ([\w./-]+)$/.exec(command.trim())?.[1];
+      return file ? writing(file, output.replaceAll(`\n${margin}`, "\n").slice(1)) : command.trim();
+    },
+  );
 }
 
 /**
@@ -78,7 +80,8 @@ export function commandsIn(report: string, programs: Programs): Example[] {
     const call = parseProgramCall(code, programs);
     if (!call) return [];
     const files = [...call.args, call.inputFile ?? ""].filter(
-      (word) => /^[\w-]+\.[a-z]{2,5}$/.test(word) && !programs.paths.includes(word) && !setup.join().includes(`> ${word}`),
+      (word) =>
+        /^[\w-]+\.[a-z]{2,5}$/.test(word) && !programs.paths.includes(word) && !setup.join().includes(`> ${word}`),
     );
     const starts = files.length > 0 ? [...inputs.slice(0, maxInputs).keys()] : [];
     const writes = starts.map((start) => files.map((file, at) => writing(file, inputs[start + at] ?? "")));

@@ -8,7 +8,11 @@ import { type Block, blockValues, flatSettings } from "./setting.js";
 import type { Variables } from "./variables.js";
 
 /** Turns a merged block into a provider's settings. Throws an error that names the line at fault. */
-export function resolveSettings(block: Block, lookUp: Variables, customTypes: readonly string[]): LlmSettings {
+export function resolveSettings(
+  block: Block,
+  lookUp: Variables,
+  customTypes: ReadonlyMap<string, { readonly defaultModel?: string }>,
+): LlmSettings {
   const llm = blockValues(block);
   const api_type = llm.api_type ?? "openai";
   const invalid = (key: LlmKey, message: string): TroupeError => {
@@ -23,10 +27,11 @@ export function resolveSettings(block: Block, lookUp: Variables, customTypes: re
       : part && placeholder && `is still the placeholder ${placeholder}. Fill it in, or delete the line.`;
     if (problem) throw new TroupeError("INVALID_CONFIG", `${origin}: ${name} ${problem}`);
   }
-  if (customTypes.includes(api_type)) return { ...llm, api_type, model: llm.model ?? api_type };
+  const custom = customTypes.get(api_type);
+  if (custom) return { ...llm, api_type, model: llm.model ?? custom.defaultModel ?? api_type };
   const type = apiTypes.get(api_type);
   if (!type) {
-    const valid = [...apiTypes.keys(), ...customTypes];
+    const valid = [...apiTypes.keys(), ...customTypes.keys()];
     const remedy =
       'For an OpenAI-compatible service use "api_type: openai" with its base_url; for any other, registerProvider().';
     throw invalid(

@@ -16,7 +16,7 @@ import { ModelCache } from "./model-cache.js";
 import { loadConfigs, type Model, type Models, modelsFactoryOf } from "./models.js";
 import type { Provider } from "./provider.js";
 import { publishedModel } from "./providers/embedded/catalog.js";
-import { customTypes, providerFor } from "./registry.js";
+import { customProviders, providerFor } from "./registry.js";
 
 /** The models of a run: those that one of its configs brings, or else those that they name. */
 export function createModels(run: Run, configs: readonly ConfigInput[], terminal: Terminal): Models {
@@ -37,7 +37,7 @@ class ConfiguredModels implements Models {
     this.#default = new DefaultModel(terminal);
     this.precedence = loadConfigs(run, configs);
     this.#cache = new ModelCache(run.secrets, {
-      settings: (block) => resolveSettings(block, this.#lookUp, customTypes()),
+      settings: (block) => resolveSettings(block, this.#lookUp, customProviders()),
       urls: defaultUrls,
       provider: (llm, urls) => providerFor(llm.api_type).then((own) => (urls ? atAnyOf(urls, own) : own)),
     });

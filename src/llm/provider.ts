@@ -123,6 +123,8 @@ export interface Provider {
   readonly takesFiles?: boolean;
   /** Whether it accepts messages in any order. If so, those of a workflow are not merged into alternating turns. */
   readonly takesAnyOrder?: boolean;
+  /** The model's name if the config gives none. By default it is the `api_type`. */
+  readonly defaultModel?: string;
   /** Slow work that must precede a request, such as a download. The call's timeout does not run meanwhile. */
   prepare?(llm: LlmSettings, call: ModelCall): Promise<void>;
   /** Throw a TroupeError with the code MODEL_UNAVAILABLE or RATE_LIMITED to have the request tried again. */

@@ -38,8 +38,8 @@ export function registerProvider(name: string, provider: Provider): void {
   custom.set(type, provider);
 }
 
-export function customTypes(): string[] {
-  return [...custom.keys()];
+export function customProviders(): ReadonlyMap<string, Provider> {
+  return custom;
 }
 
 export async function providerFor(type: string): Promise<Provider> {

@@ -72,6 +72,6 @@ function standInSettings(block: Block): LlmSettings {
   return {
     input_price: 0,
     output_price: 0,
-    ...resolveSettings(new Map([...usable, ...scripted]), () => undefined, ["scripted"]),
+    ...resolveSettings(new Map([...usable, ...scripted]), () => undefined, new Map([["scripted", {}]])),
   };
 }

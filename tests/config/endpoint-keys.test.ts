@@ -25,7 +25,7 @@ function recorder(reply = () => "ok") {
 }
 
 // Settings for a hosted service are only resolved, so that no test can call one.
-const resolved = (block) => resolveSettings(block, variables(), []);
+const resolved = (block) => resolveSettings(block, variables(), new Map());
 const layered = (...configs) => new Precedence(configs, () => {});
 const settingsOf = (...blocks) => resolved(layered(...blocks.map((llm) => ({ llm }))).global.llm);
 const fromFile = (text) => Config.fromFile(write("one.yaml", text));

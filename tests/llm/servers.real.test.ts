@@ -7,6 +7,7 @@ import { resolveSource } from "../../src/llm/providers/embedded/source.js";
 import { troupe } from "../support/cli.js";
 import { freePort, startOllama } from "../support/ollama-server.js";
 import { askOnce, write } from "../support/teams.js";
+import { adder } from "../support/tools.js";
 
 // One small model behind each of the three ways to reach one.
 const common = { temperature: 0, max_token: 40 };
@@ -42,6 +43,53 @@ beforeAll(async () => {
 });
 
 afterAll(() => Promise.all(stops.map((stop) => stop())));
+
+describe.each(["ollama", "llama-server"].flatMap((name) => ["responses", "messages"].map((api) => [name, api])))(
+  "%s, through the API %s",
+  (name, api) => {
+    const config = (llm = {}) => {
+      const { base_url, model = "small" } = configs[name];
+      const server = { api_type: "open_llm", base_url: base_url.replace(/(\/v1)?$/, "/v1"), model, api };
+      return { llm: { ...common, ...server, max_retries: 0, ...llm } };
+    };
+
+    test.each([true, false])("chats and counts (stream: %s)", async (stream) => {
+      const prompt = "What is the capital of France?";
+      const { value, of } = await askOnce(config({ stream }), { partial: true, system: "Be brief." }, { prompt });
+      expect(value).toContain("Paris");
+      const { estimated, inputTokens, outputTokens } = of("callEnd")[0].usage;
+      expect([of("token").length > 3, estimated, inputTokens > 10, outputTokens > 1]).toEqual([
+        stream,
+        undefined,
+        true,
+        true,
+      ]);
+    });
+
+    test("reports an answer that was cut off", async () => {
+      const { error } = await askOnce(config({ max_token: 16 }), {}, { prompt: "Write a long story about a cat." });
+      expect(error?.code).toBe("OUTPUT_CUT_OFF");
+    });
+
+    test("is given a schema", async () => {
+      const schema = z.object({ mood: z.enum(["good", "bad"]) });
+      const { value } = await askOnce(config(), { schema }, { prompt: "I love it! What is my mood?" });
+      expect(["good", "bad"]).toContain(value.mood);
+    });
+
+    test("takes tools, and a history with their results", async () => {
+      const toolCalls = [{ id: "call_1", name: "add", arguments: '{"a":1,"b":2}', result: "3" }];
+      const withHistory = (request, next) =>
+        next({ ...request, messages: [...request.messages, { role: "assistant", content: "", toolCalls }] });
+      const options = { tools: [adder], partial: true, maxToolRounds: 1 };
+      const { error, usage } = await askOnce(config({ max_token: 16 }), options, {
+        prompt: "1 + 2?",
+        use: [{ call: withHistory }],
+      });
+      expect([error, usage.calls > 0]).toEqual([undefined, true]);
+    });
+  },
+);
 
 describe.each(["embedded", "ollama", "llama-server"])("%s", (name) => {
   const config = (llm = {}) => ({ llm: { ...common, ...configs[name], ...llm } });

@@ -101,7 +101,10 @@ function pairsIn(json: string): string[][] {
 /** Undefined unless the command starts a program of the project, with no shell syntax but for its input. */
 export function parseProgramCall(command: string, { paths, bin, scripts = {} }: Programs) {
   const npmScript = /\bnpm (?:(?:-s|--silent) )?(?:run )?([\w:-]+)(?: -s\b| --silent)?(?: --(?= ))?/;
-  const direct = command.replace(npmScript, (whole, name: string) => (Object.hasOwn(scripts, name) && scripts[name]) || whole);
+  const direct = command.replace(
+    npmScript,
+    (whole, name: string) => (Object.hasOwn(scripts, name) && scripts[name]) || whole,
+  );
   const stages = splitTopLevel(direct, /\|/);
   const [own = "", inputFile] = splitTopLevel(stages.pop() ?? "", /</);
   if (/[;&>*$()]/.test(maskStrings(own))) return undefined;

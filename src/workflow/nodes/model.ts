@@ -2,7 +2,7 @@ import { apiTypes, canonicalType, findVendor, isLocal, normalizeUrl } from "../.
 import { type ConfigInput, configFrom } from "../../config/config.js";
 import { type LlmKey, llmSchema } from "../../config/schema.js";
 import type { NodeIdentity } from "../../graph/graph-context.js";
-import { customTypes } from "../../llm/registry.js";
+import { customProviders } from "../../llm/registry.js";
 import { isRecord } from "../../util/json.js";
 import { describeIssues, nearest, normalizeName } from "../../util/validate.js";
 import type { Report, SourceLocation } from "../file/report.js";
@@ -54,7 +54,7 @@ export function toConfig(block: "llm" | "embedding", settings: Settings, whole: 
 export function resolveEndpoint(config: Endpoint, report: Report): Settings {
   const { provider = config.base_url && "openai", base_url, api_key } = config;
   const type = provider && canonicalType(provider.trim().toLowerCase());
-  const known = [...apiTypes.keys(), ...customTypes()];
+  const known = [...apiTypes.keys(), ...customProviders().keys()];
   if (type && !known.includes(type))
     report.unknown(
       report.at(config, "provider"),
@@ -137,7 +137,7 @@ export function resolveModel(
     report.warn(
       report.at(config.params, "protocol"),
       "UNSUPPORTED",
-      "params.protocol has no effect, since Chat Completions is always used.",
+      'params.protocol has no effect. To choose the API, set "api" in the config.',
     );
   const params: [string, unknown][] = [];
   for (const [name, value] of Object.entries({ ...rest, ...(isRecord(extra_body) && extra_body) })) {

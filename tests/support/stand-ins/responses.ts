@@ -6,19 +6,36 @@ import type {
 } from "openai/resources/responses/responses";
 import { type Answer, sse, standInFor } from "./http.js";
 
-type Event = ResponseStreamEvent extends infer Each ? (Each extends unknown ? Omit<Each, "sequence_number"> : never) : never;
+type Event = ResponseStreamEvent extends infer Each
+  ? Each extends unknown
+    ? Omit<Each, "sequence_number">
+    : never
+  : never;
 
 const model = "gpt-5.4-mini";
-const errorTypes = { 400: "invalid_request_error", 401: "invalid_request_error", 429: "tokens", 500: "server_error", 503: "server_error" };
+const errorTypes = {
+  400: "invalid_request_error",
+  401: "invalid_request_error",
+  429: "tokens",
+  500: "server_error",
+  503: "server_error",
+};
 
 function outputOf({ text, reasoning, signature = "signed", toolCalls = [], end }: Answer): ResponseOutputItem[] {
   const items: ResponseOutputItem[] = [];
   if (reasoning !== undefined)
-    items.push({ type: "reasoning", id: "rs_1", summary: [{ type: "summary_text", text: reasoning }], encrypted_content: signature });
+    items.push({
+      type: "reasoning",
+      id: "rs_1",
+      summary: [{ type: "summary_text", text: reasoning }],
+      encrypted_content: signature,
+    });
   const phase = toolCalls.length > 0 ? "commentary" : "final_answer";
   const message = { type: "message", id: "msg_1", role: "assistant", status: "completed", phase } as const;
-  if (end === "refusal") items.push({ ...message, content: [{ type: "refusal", refusal: "I cannot help with that." }] });
-  else if (text.length > 0) items.push({ ...message, content: [{ type: "output_text", text: text.join(""), annotations: [] }] });
+  if (end === "refusal")
+    items.push({ ...message, content: [{ type: "refusal", refusal: "I cannot help with that." }] });
+  else if (text.length > 0)
+    items.push({ ...message, content: [{ type: "output_text", text: text.join(""), annotations: [] }] });
   for (const { id, name, arguments: args } of toolCalls)
     items.push({ type: "function_call", id: `fc_${id}`, call_id: id, name, arguments: args, status: "completed" });
   return items;

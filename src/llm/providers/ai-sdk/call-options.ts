@@ -1,7 +1,7 @@
 import { isRecord } from "../../../util/json.js";
 import { normalizeName } from "../../../util/validate.js";
 import type { ModelCall, ModelRequest } from "../../provider.js";
-import { safeSchema } from "../http/safe-schema.js";
+import { safeSchema, toolParameters } from "../http/safe-schema.js";
 import { withCacheMarks } from "./cache-marks.js";
 import type { AiSdkModel, CallOptions, ProviderOptions, VendorOptions } from "./language-model.js";
 import { toPrompt } from "./prompt.js";
@@ -29,11 +29,11 @@ export async function toCallOptions(model: AiSdkModel, request: ModelRequest, ca
   const lenient = schema && vendor?.api === "openai" ? { [vendor.name]: { strictJsonSchema: false } } : {};
   return withCacheMarks(model, {
     prompt: await toPrompt(model, messages),
-    tools: tools?.map(({ name, description, parameters }) => ({
+    tools: tools?.map((tool) => ({
       type: "function",
-      name,
-      description,
-      inputSchema: { properties: {}, ...safeSchema(parameters, { inWords: true }) },
+      name: tool.name,
+      description: tool.description,
+      inputSchema: toolParameters(tool),
     })),
     toolChoice: tools && choice && { type: choice },
     responseFormat: schema && { type: "json", name: "answer", schema: safeSchema(schema) },

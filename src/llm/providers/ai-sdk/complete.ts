@@ -1,14 +1,47 @@
 import type { LlmSettings } from "../../../config/schema.js";
+import { TroupeError } from "../../../util/errors.js";
 import type { ModelCall, ModelReply, ModelRequest } from "../../provider.js";
+import { samplingSettings, thinkAliases } from "../http/params.js";
+import { Quirks } from "../http/quirks.js";
+import { schemaRules } from "../http/safe-schema.js";
+import { serverWords } from "../http/server-error.js";
 import { toCallOptions } from "./call-options.js";
 import { type Stage, toTroupeError } from "./errors.js";
 import type { AiSdkModel } from "./language-model.js";
 import { ReplyReader } from "./reply.js";
 
 const maxDrainTime = 500;
+const aliasesOf: Record<string, RegExp | undefined> = { stop: /stop_?sequences/i };
 
-/** Sends one request to the model, and reads its reply. */
+/** Asks the model. If its server refuses a setting, asks again without that. */
 export async function complete(model: AiSdkModel, request: ModelRequest, call: ModelCall): Promise<ModelReply> {
+  const quirks = new Quirks({ ...request, llm: { ...request.llm, model: model.modelId } });
+  for (;;) {
+    try {
+      const reply = await send(model, withoutRefused(request, quirks), call);
+      quirks.confirm(call);
+      return reply;
+    } catch (error) {
+      if (
+        !(error instanceof TroupeError && quirks.learn(error, { status: error.status ?? 0, body: serverWords(error) }))
+      )
+        throw error;
+    }
+  }
+}
+
+function withoutRefused(request: ModelRequest, quirks: Quirks): ModelRequest {
+  const { llm } = request;
+  const think = quirks.optional("think", llm.think, { aliases: thinkAliases });
+  const schema = quirks.optional("this schema", request.schema, schemaRules);
+  const sampling = samplingSettings.map((name) => [
+    name,
+    quirks.optional(name, llm[name], { aliases: aliasesOf[name] }),
+  ]);
+  return { ...request, schema, llm: { ...llm, think, ...Object.fromEntries(sampling) } };
+}
+
+async function send(model: AiSdkModel, request: ModelRequest, call: ModelCall): Promise<ModelReply> {
   const { signal } = call;
   const controller = new AbortController();
   const abort = (): void => controller.abort(signal.reason);

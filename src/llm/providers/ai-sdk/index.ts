@@ -16,6 +16,7 @@ export function fromLanguageModel(
   return {
     takesTools: true,
     takesFiles: true,
+    defaultModel: typeof model === "function" ? undefined : model.modelId,
     async complete(request, call) {
       // Loaded on first use, so importing Troupe does not pay for it.
       const { complete, warnOfFixedSettings } = await import("./complete.js");

@@ -3,7 +3,7 @@ import { TroupeError } from "../../../util/errors.js";
 import { throwMissingDependency } from "../../../util/optional.js";
 import type { ModelCall, ModelReply, ModelRequest, Provider } from "../../provider.js";
 import { withModelList } from "./model-list.js";
-import { isUnknownModel } from "./server-error.js";
+import { isUnknownModel, serverWords } from "./server-error.js";
 
 type Complete = Provider["complete"];
 
@@ -35,7 +35,7 @@ export const http: Provider = {
       return await send(request, call);
     } catch (error) {
       if (!(error instanceof TroupeError) || error.code !== "MODEL_REFUSED") throw error;
-      const lacksApi = noResponsesApi.test(error.message) || (error.status === 404 && !isUnknownModel(error));
+      const lacksApi = noResponsesApi.test(serverWords(error)) || (error.status === 404 && !isUnknownModel(error));
       if (!llm.api && apiOf(llm) === "responses" && lacksApi) {
         const reply = await asChat();
         chatOnly.add(key);

@@ -1,5 +1,20 @@
 import type { ModelRequest } from "../../provider.js";
 
+/** Of two that exclude each other, the later one gives way. */
+export const samplingSettings = [
+  "temperature",
+  "top_p",
+  "top_k",
+  "presence_penalty",
+  "frequency_penalty",
+  "repetition_penalty",
+  "seed",
+  "stop",
+] as const;
+
+/** The words with which servers refuse their switch for `think`. */
+export const thinkAliases = /(?<![a-z_])(think(ing)?|reasoning|budget)(?![a-z_])|thinking_?(config|budget|level)/i;
+
 /** The further fields of a request: the config's, and over them a workflow node's. */
 export function paramsOf({ llm, params, tools }: ModelRequest): Record<string, unknown> {
   const all: Record<string, unknown> = { ...llm.params, ...params };

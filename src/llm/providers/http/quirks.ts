@@ -41,7 +41,8 @@ const namedSchema = z.object({ error: z.object({ param: z.string() }) });
 /** A status of 500 may be an outage, so there the words must say that something was refused. */
 const refusalPattern = /unsupported|not (currently )?support|n't support|unknown (?!error)|unrecognized|invalid/i;
 /** An error about this history or this answer says nothing about the next request. */
-const aboutThisRequest = /\b(messages|input)(\.|\[)\d|failed_generation|json_validate_failed|invalid.(encrypted|schema)/i;
+const aboutThisRequest =
+  /\b(messages|input)(\.|\[)\d|failed_generation|json_validate_failed|invalid.(encrypted|schema)/i;
 
 /**
  * The optional parameters of one request. A builder takes each value through this class. If a server then refuses

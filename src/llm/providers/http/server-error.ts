@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { headerSecrets } from "../../../config/headers.js";
 import type { LlmSettings } from "../../../config/schema.js";
 import { type ErrorCode, TroupeError } from "../../../util/errors.js";
 import { tryJson } from "../../../util/json.js";
@@ -69,8 +70,9 @@ function overflowOf(detail: z.infer<typeof detailSchema>, words: string, llm: Ll
   return { window: detail.n_ctx ?? window, promptTokens: detail.n_prompt_tokens ?? promptTokens, outputLimit };
 }
 
-export function withoutKey(text: string, { api_key }: LlmSettings): string {
-  return api_key && api_key.length >= 4 && api_key !== "ollama" ? text.replaceAll(api_key, redacted) : text;
+export function withoutKey(text: string, { api_key, headers }: LlmSettings): string {
+  const secrets = [api_key ?? "", ...headerSecrets(headers)].filter((key) => key.length >= 4 && key !== "ollama");
+  return secrets.reduce((scrubbed, secret) => scrubbed.replaceAll(secret, redacted), text);
 }
 
 function codeFor(status: number, body: string, words: string, wait: number | undefined): ErrorCode {
@@ -91,7 +93,8 @@ function codeFor(status: number, body: string, words: string, wait: number | und
 }
 
 function remedyFor(code: ErrorCode, status: number, llm: LlmSettings, words: string, location?: string): string {
-  if (code === "BAD_KEY") return `${llm.api_key ? "Check" : "Set"} api_key; "troupe config" shows where it comes from.`;
+  const key = llm.api_key ? "Check api_key" : llm.headers ? "Check headers, or set api_key" : "Set api_key";
+  if (code === "BAD_KEY") return `${key}; "troupe config" shows where it comes from.`;
   if (code === "QUOTA_EXHAUSTED") return "Add credit to the account, or name another model.";
   if (code === "RATE_LIMITED") return "Set requests_per_minute or max_concurrency to stay under the limit.";
   if (code === "CONTEXT_OVERFLOW") return "Shorten the prompt, lower max_token, or use a model with a larger window.";
@@ -105,8 +108,15 @@ function remedyFor(code: ErrorCode, status: number, llm: LlmSettings, words: str
   return llm.api_type === "ollama" ? `Fetch it with: ollama pull ${llm.model}` : "Check the name of the model.";
 }
 
+/** What the server itself said, as `serverError` quotes it. */
+export function serverWords({ message }: TroupeError): string {
+  return /: "(.*?)" [A-Z]/s.exec(message)?.[1] ?? "";
+}
+
 /** Whether the server has no model of that name for this key. */
-export function isUnknownModel({ status, message }: TroupeError): boolean {
-  const words = /: "(.*)"/s.exec(message)?.[1] ?? "";
-  return status === 404 ? /model|deployment/i.test(words) : status === 400 && unknownModelPattern.test(words);
+export function isUnknownModel(error: TroupeError): boolean {
+  const words = serverWords(error);
+  return error.status === 404
+    ? /model|deployment/i.test(words)
+    : error.status === 400 && unknownModelPattern.test(words);
 }

@@ -51,7 +51,7 @@ export class HttpTransport {
     this.#configured = new URL(llm.base_url as string);
     this.base = this.#url = publicUrl(llm.base_url as string);
     this.#signal = signal;
-    signal.addEventListener("abort", () => this.close(), { once: true });
+    signal.addEventListener("abort", this.close, { once: true });
   }
 
   readonly fetch = async (input: string | URL | Request, init: RequestInit = {}): Promise<Response> => {
@@ -145,9 +145,10 @@ export class HttpTransport {
   }
 
   /** Releases the socket, if the response has not been read to its end. */
-  close(): void {
+  readonly close = (): void => {
+    this.#signal.removeEventListener("abort", this.close);
     this.#controller.abort();
-  }
+  };
 
   #headers(given: Headers, url: URL): Record<string, string> {
     const isOpenAi = url.hostname === "api.openai.com";

@@ -4,18 +4,13 @@ import type {
   ChatCompletionMessageParam,
 } from "openai/resources/chat/completions";
 import type { ChatFile, ChatMessage, ModelRequest } from "../../../provider.js";
-import { paramsOf } from "../params.js";
+import { paramsOf, samplingSettings } from "../params.js";
 import type { Quirks } from "../quirks.js";
 import { isStrict, safeSchema, schemaRules, toFunctions } from "../safe-schema.js";
 import { vendorOf } from "../vendor.js";
 import { joinReasoningDetails } from "./streamed-calls.js";
 import { thinkFields } from "./think.js";
 
-/** Of two that exclude each other, the later one gives way. */
-const sampling = [
-  ...["temperature", "top_p", "top_k", "presence_penalty", "frequency_penalty"],
-  ...["repetition_penalty", "seed", "stop"],
-] as const as readonly (keyof ModelRequest["llm"])[];
 /** A vendor's own names for our settings. */
 const renamed: Record<string, Record<string, string> | undefined> = {
   mistral: { seed: "random_seed" },
@@ -44,7 +39,7 @@ export function toRequestBody(request: ModelRequest, quirks: Quirks): ChatComple
     stream_options: stream && quirks.optional("stream_options", { include_usage: true }, { ifLeftOut: false }),
     ...(vendor === "openrouter" && { usage: quirks.optional("usage", { include: true }, { ifLeftOut: false }) }),
   } satisfies ChatCompletionCreateParams;
-  for (const setting of sampling) {
+  for (const setting of samplingSettings) {
     const name = renamed[vendor]?.[setting] ?? setting;
     Reflect.set(body, name, quirks.optional(name, llm[setting]));
   }

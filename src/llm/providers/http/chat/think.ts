@@ -1,4 +1,5 @@
 import type { ModelRequest } from "../../../provider.js";
+import { thinkAliases } from "../params.js";
 import type { Quirks } from "../quirks.js";
 import { vendorOf } from "../vendor.js";
 
@@ -20,7 +21,6 @@ const switches: Record<string, Switch | undefined> = {
   llama_cpp: byTemplate,
   vllm: byTemplate,
 };
-const aliases = /(?<![a-z_])(think(ing)?|reasoning|budget)(?![a-z_])/i;
 
 /** The fields that make `think` mean the same at every vendor. */
 export function thinkFields({ llm, tools }: ModelRequest, quirks: Quirks): Record<string, unknown> {
@@ -29,12 +29,13 @@ export function thinkFields({ llm, tools }: ModelRequest, quirks: Quirks): Recor
   const hasEffort = typeof think === "string" || !own || own === byTemplate;
   const effort = typeof think === "boolean" ? (think ? "medium" : "none") : think;
   const fields: Record<string, unknown> = {};
-  if (own && think !== undefined) fields[own[0]] = quirks.optional(own[0], own[1](think !== false), { aliases });
+  if (own && think !== undefined)
+    fields[own[0]] = quirks.optional(own[0], own[1](think !== false), { aliases: thinkAliases });
   // On this API, OpenAI's newer models take tools only if they are told not to think.
   const forTools = { value: "none", onlyIf: /\btools?\b/i, change: "it does not think while it has tools" };
   const forms = [{ value: hasEffort ? effort : undefined }, ...(tools && effort !== "none" ? [forTools] : [])];
   fields.reasoning_effort = quirks.firstOf("reasoning_effort", forms, {
-    aliases: effort && !own ? aliases : undefined,
+    aliases: effort && !own ? thinkAliases : undefined,
   });
   return fields;
 }

@@ -4,8 +4,8 @@ import { z } from "zod";
 import { markIntegers } from "../../../../structured/big-integers.js";
 import { tryJson } from "../../../../util/json.js";
 import type { ChatMessage } from "../../../provider.js";
-import { splitByLengths } from "../saved-text.js";
 import { callIdMapper } from "../call-ids.js";
+import { splitByLengths } from "../saved-text.js";
 
 export interface Turn {
   readonly role: "user" | "assistant";

@@ -1,11 +1,9 @@
-import Anthropic from "@anthropic-ai/sdk";
-import { unmarkIntegers } from "../../../../structured/big-integers.js";
 import { TroupeError } from "../../../../util/errors.js";
 import type { ModelCall, ModelReply, ModelRequest } from "../../../provider.js";
 import { readEvents } from "../events.js";
 import { settingsAmong } from "../params.js";
 import { sendWithQuirks } from "../quirks.js";
-import type { HttpTransport } from "../transport.js";
+import { anthropicClient } from "./client.js";
 import { MessageReader } from "./reply.js";
 import { toRequestBody } from "./request.js";
 
@@ -39,18 +37,7 @@ function send(request: ModelRequest, call: ModelCall, maxTokens: number): Promis
   return sendWithQuirks(request, call, async (quirks, transport) => {
     const { body, historyHash } = toRequestBody(request, maxTokens, quirks);
     const reader = new MessageReader(call, transport);
-    await readEvents(await clientFor(transport).messages.create(body).asResponse(), transport, reader);
+    await readEvents(await anthropicClient(transport).messages.create(body).asResponse(), transport, reader);
     return reader.finish(historyHash);
-  });
-}
-
-function clientFor({ base, fetch, clientOptions }: HttpTransport): Anthropic {
-  return new Anthropic({
-    ...clientOptions,
-    baseURL: base.replace(/\/v1$/, ""),
-    // The arguments of a tool call go back as an object, whose big integers JSON.stringify cannot write.
-    fetch: (url, init) => fetch(url, { ...init, body: unmarkIntegers(String(init?.body)) }),
-    authToken: null,
-    openTelemetry: false,
   });
 }

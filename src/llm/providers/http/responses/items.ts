@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { ToolCall } from "../../../provider.js";
-import { splitByLengths } from "../saved-text.js";
 import { lenient, lenientText } from "../events.js";
+import { splitByLengths } from "../saved-text.js";
 
 const partsSchema = lenient(z.array(z.looseObject({ text: lenientText, refusal: lenientText })));
 
