@@ -28,6 +28,7 @@ export interface Symptom {
 const letters = ["A", "B", "C", "D"];
 const maxShownChars = 240;
 const maxSamples = 6;
+const maxLooseCost = 4;
 
 type Fixed = { written: string[]; repair: Repair; example: Example };
 
@@ -44,7 +45,9 @@ export async function fixSymptom(work: Work, symptom: Symptom): Promise<Fixed | 
   const [best, rival] = fixes;
   const isSure = best?.isUsual && (best.result?.cost ?? Infinity) <= fitCosts.isQuoted;
   const sampled = !isSure && symptom.isOwn ? await sampleUntilQuoted(work, symptom, bug, run) : undefined;
-  if (sampled || !best) return sampled;
+  // Some unusual change fits almost any report loosely.
+  const isOdd = symptom.isOwn && (best?.cost ?? 0) > maxLooseCost && best?.result?.cost !== fitCosts.exact;
+  if (sampled || !best || isOdd) return sampled;
 
   const isExact = best.result?.cost === fitCosts.exact;
   const fix = isExact ? best : await chooseResult(work, call, fixes);

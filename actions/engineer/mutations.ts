@@ -91,6 +91,7 @@ function buildScope(suspect: Suspect, file: string, report: string): Scope {
       ),
     ),
     functions: some([
+      ...all(code, /(?<=\n)\s+(?:async )?(?:def|function) (\w+)/g),
       ...definitions.filter(({ isValue }) => !isValue).map(({ name }) => name),
       ...imported.filter(isCalled),
     ]),

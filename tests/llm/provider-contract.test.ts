@@ -13,7 +13,7 @@ import { startResponses } from "../support/stand-ins/responses.js";
 
 async function startMessages(reply) {
   const standIn = await startAnthropic(reply);
-  return { ...standIn, llm: { ...standIn.llm, api: "messages" } };
+  return { ...standIn, llm: { ...standIn.llm, api_type: "anthropic", api: "messages" } };
 }
 
 const providers = [

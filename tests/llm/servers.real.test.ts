@@ -66,15 +66,21 @@ describe.each(["ollama", "llama-server"].flatMap((name) => ["responses", "messag
       ]);
     });
 
+    test("is never left to answer without a PDF that it cannot read", async () => {
+      const { error } = await askOnce(config(), { files: [write("a.pdf", "%PDF-1.4\n")] });
+      expect(error?.code).toBe("MODEL_REFUSED");
+    });
+
     test("reports an answer that was cut off", async () => {
       const { error } = await askOnce(config({ max_token: 16 }), {}, { prompt: "Write a long story about a cat." });
       expect(error?.code).toBe("OUTPUT_CUT_OFF");
     });
 
-    test("is given a schema", async () => {
+    test("takes a schema, which only Ollama's Responses API enforces", async () => {
       const schema = z.object({ mood: z.enum(["good", "bad"]) });
-      const { value } = await askOnce(config(), { schema }, { prompt: "I love it! What is my mood?" });
-      expect(["good", "bad"]).toContain(value.mood);
+      const { value, error } = await askOnce(config(), { schema }, { prompt: "I love it! What is my mood?" });
+      const unenforced = name === "ollama" && api === "responses" ? [] : ["INVALID_ANSWER", "OUTPUT_CUT_OFF"];
+      expect(["good", "bad", ...unenforced], error?.message).toContain(value?.mood ?? error.code);
     });
 
     test("takes tools, and a history with their results", async () => {

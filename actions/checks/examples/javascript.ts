@@ -78,7 +78,7 @@ function loadScript(path, name) {
 /** A statement of an example, in a form that can stand within a function. */
 export function withinFunction(statement: string): string {
   const [, names, from] = /^import (.+?) from (["'].+["'])$/s.exec(statement) ?? [];
-  if (!names) return statement.replace(/= require\((["'][^"']+["'])\)/, "= (await loadModule($1))");
+  if (!names) return statement.replace(/= (?:require|await import)\((["'][^"']+["'])\)/, "= (await loadModule($1))");
   const pattern = names.startsWith("*")
     ? names.replace(/^\* as /, "")
     : names.replace(/^([\w$]+)(?:, \{(.*)\})?$/s, "{ default: $1,$2 }").replaceAll(" as ", ": ");

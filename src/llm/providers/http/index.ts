@@ -1,9 +1,12 @@
 import { apiOf } from "../../../config/api-types.js";
+import type { LlmSettings } from "../../../config/schema.js";
 import { TroupeError } from "../../../util/errors.js";
 import { throwMissingDependency } from "../../../util/optional.js";
 import type { ModelCall, ModelReply, ModelRequest, Provider } from "../../provider.js";
+import { assertTemplateHasTools } from "./llama-template.js";
 import { withModelList } from "./model-list.js";
 import { isUnknownModel, serverWords } from "./server-error.js";
+import { vendorOf } from "./vendor.js";
 
 type Complete = Provider["complete"];
 
@@ -28,6 +31,8 @@ export const http: Provider = {
 
   async complete(request, call) {
     const { llm } = request;
+    if (request.tools && llm.api_type === "llama_cpp") await assertTemplateHasTools(llm, call.signal);
+    if (request.messages.some(({ files }) => files?.length)) assertReadsPdf(llm);
     const key = `${llm.base_url} ${llm.model}`;
     const asChat = (): Promise<ModelReply> => send({ ...request, llm: { ...llm, api: "chat" } }, call);
     if (!llm.api && chatOnly.has(key)) return asChat();
@@ -48,6 +53,17 @@ export const http: Provider = {
 
   embed: async (request, call) => (await import("./embeddings.js")).embed(request, call),
 };
+
+/** These servers would leave the PDF out and answer all the same. */
+function assertReadsPdf(llm: LlmSettings): void {
+  const [api, vendor] = [apiOf(llm), vendorOf(llm)];
+  const isClaude = vendor === "anthropic";
+  if (api === "messages" ? isClaude || vendor === "openrouter" : !isClaude) return;
+  const remedy = isClaude
+    ? 'Set "api: messages".'
+    : 'If it leads to Claude, set "api_type: anthropic". If not, pass the text.';
+  throw new TroupeError("MODEL_REFUSED", `This server may ignore a PDF, so none was sent to ${llm.model}. ${remedy}`);
+}
 
 async function send(request: ModelRequest, call: ModelCall): Promise<ModelReply> {
   const api = apiOf(request.llm);

@@ -5,6 +5,7 @@ import { billedCost, costSchema } from "../billed-cost.js";
 import { lenient, lenientNumber, lenientText, type ReplyReader } from "../events.js";
 import type { HttpTransport } from "../transport.js";
 import { type Item, itemSchema, joinTexts, messageSeparator, textOf, toSaved } from "./items.js";
+import { outputCapOf } from "./request.js";
 import { StopSequences } from "./stop.js";
 
 const usageSchema = costSchema.extend({
@@ -38,6 +39,7 @@ export class ResponseReader implements ReplyReader {
   readonly #call: ModelCall;
   readonly #transport: HttpTransport;
   readonly #text: StopSequences;
+  readonly #maxTokens: number;
   readonly #items: Item[] = [];
   #response: FinalResponse | undefined;
   #hasText = false;
@@ -45,6 +47,7 @@ export class ResponseReader implements ReplyReader {
   #separator = "";
 
   constructor({ llm }: ModelRequest, call: ModelCall, transport: HttpTransport) {
+    this.#maxTokens = outputCapOf(llm) ?? Infinity;
     this.#call = call;
     this.#transport = transport;
     this.#text = new StopSequences(llm.stop ?? [], (piece) => call.text(piece));
@@ -77,7 +80,9 @@ export class ResponseReader implements ReplyReader {
   }
 
   finish(): ModelReply {
-    const { id, model, status, incomplete_details, output } = this.#response ?? {};
+    const { id, model, status, incomplete_details, output, usage } = this.#response ?? {};
+    // Ollama and llama-server say "completed" of an answer that the cap has ended.
+    const isIncomplete = status === "incomplete" || (usage?.output_tokens ?? 0) >= this.#maxTokens;
     const items = this.#items.length > 0 ? this.#items : (output ?? []);
     if (!this.#hasReasoning)
       for (const { type, summary, content } of items)
@@ -94,7 +99,7 @@ export class ResponseReader implements ReplyReader {
     return {
       id: id ?? undefined,
       model: model ?? undefined,
-      cutOff: status === "incomplete" && !refusal && !this.#text.isReached,
+      cutOff: isIncomplete && !refusal && !this.#text.isReached,
       refusal,
       toolCalls,
       extra: toolCalls.length > 0 ? toSaved(items) : undefined,

@@ -16,6 +16,10 @@ type Calls = NonNullable<ChatMessage["toolCalls"]>;
 /** The API refuses a lower cap. */
 const minOutputTokens = 16;
 
+export function outputCapOf({ max_token }: ModelRequest["llm"]): number | undefined {
+  return max_token && Math.max(max_token, minOutputTokens);
+}
+
 export function toRequestBody(request: ModelRequest, quirks: Quirks): ResponseCreateParams {
   const { llm, messages, tools } = request;
   const schema = request.schema && safeSchema(request.schema);
@@ -29,7 +33,7 @@ export function toRequestBody(request: ModelRequest, quirks: Quirks): ResponseCr
     store: false,
     // Strict tools would make every optional argument a required one.
     tools: tools?.map((tool) => ({ ...tool, type: "function", parameters: toolParameters(tool), strict: false })),
-    max_output_tokens: llm.max_token && Math.max(llm.max_token, minOutputTokens),
+    max_output_tokens: outputCapOf(llm),
     text: format && { format },
     stream: quirks.optional("stream", llm.stream === false ? undefined : true),
     reasoning: reasoningFor(llm.think, quirks),
@@ -88,7 +92,7 @@ function toItems(message: ChatMessage, mapId: (id: string) => string, sendsSaved
       ...calls.map(({ id, result }) => ({ type: "function_call_output" as const, call_id: id, output: result })),
     ];
   }
-  if (images.length + files.length === 0) return [{ role, content }];
+  if (images.length + files.length === 0) return [{ type: "message", role, content }];
   const parts: ResponseInputContent[] = [
     ...files.map(({ name, mediaType, data }) => ({
       type: "input_file" as const,
@@ -98,13 +102,13 @@ function toItems(message: ChatMessage, mapId: (id: string) => string, sendsSaved
     { type: "input_text", text: content },
     ...images.map((image_url) => ({ type: "input_image" as const, image_url, detail: "auto" as const })),
   ];
-  return [{ role, content: parts }];
+  return [{ type: "message", role, content: parts }];
 }
 
 /** Without ids of items, since the API would want the reasoning that goes with them. */
 function plainItems(content: string, calls: Calls): ResponseInputItem[] {
   return [
-    ...(content === "" ? [] : [{ role: "assistant" as const, content }]),
+    ...(content === "" ? [] : [{ type: "message", role: "assistant", content } as const]),
     ...calls.map((call) => ({
       type: "function_call" as const,
       call_id: call.id,
