@@ -1,12 +1,22 @@
 // Merges the modules that tsc wrote into a few files, since Node takes longer to find and link a module than to run it.
 // Each entry point is replaced in place. Dependencies stay outside, and the code is not minified.
 import { readFileSync, rmSync } from "node:fs";
-import { isAbsolute } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import { build } from "vite";
 
 const { bin, exports } = JSON.parse(readFileSync("package.json", "utf8"));
 const files = [bin.troupe, ...Object.values(exports).flatMap((entry) => entry.default ?? [])];
 const servesPage = ({ moduleIds }) => moduleIds.some((id) => id.endsWith("/inspector/server.js"));
+
+/** All that importing "troupe" loads goes into one chunk. */
+let core;
+function chunkFor(id, graph) {
+  if (!core) {
+    core = new Set(graph.getModuleInfo(resolve(exports["."].default)).importedIds);
+    for (const each of core) for (const imported of graph.getModuleInfo(each)?.importedIds ?? []) core.add(imported);
+  }
+  return core.has(id) ? "core" : undefined;
+}
 
 rmSync("dist/chunks", { recursive: true, force: true });
 await build({
@@ -24,6 +34,10 @@ await build({
       output: {
         // The name of a class is the default name of its role or action, and is saved.
         keepNames: true,
+        // V8 keeps the whole source in memory, at two bytes a character unless all of it is Latin-1.
+        comments: false,
+        minify: { compress: false, mangle: false, codegen: { removeWhitespace: false, asciiOnly: true } },
+        codeSplitting: { groups: [{ name: chunkFor, debugName: "core" }] },
         // The inspector's server finds its page beside its own file.
         chunkFileNames: (chunk) => (servesPage(chunk) ? "src/inspector/[name].chunk.js" : "chunks/[name].js"),
       },

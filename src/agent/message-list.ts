@@ -1,8 +1,5 @@
 import type { Author, Message } from "./message.js";
 
-/** A shorter list is cheaper to fill at once. */
-const minSharedSize = 16;
-
 /** A list that copies from a shared one only when it is read. So a thousand roles that hear the same history cost little. */
 export class MessageList {
   size: number;
@@ -29,8 +26,7 @@ export class MessageList {
   push(message: Message, source?: readonly Message[], at = 0): void {
     const last = this.#unread.at(-1);
     if (last && last.source === source && last.to === at) last.to += 1;
-    else if (last || (source && this.size >= minSharedSize))
-      this.#unread.push({ source: source ?? [message], from: at, to: at + 1 });
+    else if (last || source) this.#unread.push({ source: source ?? [message], from: at, to: at + 1 });
     else this.#read.push(message);
     this.size += 1;
   }

@@ -20,7 +20,8 @@ export class Journal {
   failure: unknown;
   readonly #results: ResultNode = {};
   readonly #used = new WeakSet<FinishedStep>();
-  readonly #listeners = new Set<(entry: Entry) => void>();
+  /** Replaced on each change, so that a listener may unsubscribe while it is called. */
+  #listeners: readonly ((entry: Entry) => void)[] = [];
   readonly #conceal: (json: string) => string;
   #store: RunStore | undefined;
   #repeats = new RepeatWriter();
@@ -39,8 +40,10 @@ export class Journal {
 
   /** Returns the way to unsubscribe. */
   subscribe(listener: (entry: Entry) => void): () => void {
-    this.#listeners.add(listener);
-    return () => this.#listeners.delete(listener);
+    this.#listeners = [...this.#listeners, listener];
+    return () => {
+      this.#listeners = this.#listeners.filter((other) => other !== listener);
+    };
   }
 
   /** Writes an entry and applies it. It never throws over the store: see `failure`. */
@@ -50,7 +53,7 @@ export class Journal {
     // Every field is named, since V8 is faster when all entries have one shape.
     const fields = { n: this.length + 1, time, took, kind, path, value, usage, prompt, from, stamp };
     const entry = fields satisfies Record<keyof Entry, unknown> as Entry;
-    const written = this.#write(entry);
+    const written = this.#unwritten && this.#write(entry);
     this.apply(entry);
     return written;
   }
@@ -61,7 +64,7 @@ export class Journal {
     this.length = n;
     if (path !== undefined) this.setResult({ n, kind, path, value });
     if (kind === "discard") for (const discarded of value) this.deleteResult(discarded);
-    this.#listeners.forEach((listener) => void listener(entry));
+    for (const listener of this.#listeners) listener(entry);
   }
 
   /** From now on entries go to this store, starting with any that had to wait. It may say that it has the earlier ones. */

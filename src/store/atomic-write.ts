@@ -2,12 +2,13 @@ import fs from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { makePrivate, privateFile } from "../util/file-modes.js";
+import { maxBytesPerCharacter } from "./errors.js";
 import { isDiskFull } from "./reserve.js";
 
 const busyCodes = ["EBUSY", "EPERM", "EACCES"];
 const maxRenameAttempts = 8;
-/** In characters. Large enough for few system calls, and small enough not to block the event loop. */
-const batchLength = 256 * 1024;
+/** Large enough for few system calls, and small enough not to block the event loop. */
+const batchBytes = 512 * 1024;
 
 /** Retries, since on Windows a virus scanner or an editor may hold a file for a moment. */
 export async function renameWithRetries(from: string, to: string): Promise<void> {
@@ -47,7 +48,7 @@ export async function replaceFile(
     try {
       let position = 0;
       for (const batch of batches(pieces)) {
-        for (let rest = Buffer.from(batch); rest.length > 0; ) {
+        for (let rest = batch; rest.length > 0; ) {
           const { bytesWritten } = await withSpace(rest.length, () => handle.write(rest, 0, rest.length, position));
           position += bytesWritten;
           rest = rest.subarray(bytesWritten);
@@ -69,14 +70,18 @@ export async function replaceFile(
   await folder.sync().finally(() => folder.close());
 }
 
-function* batches(pieces: Iterable<string>): Generator<string> {
-  let batch = "";
+/** Each batch is valid until the next is taken. */
+function* batches(pieces: Iterable<string>): Generator<Buffer> {
+  const buffer = Buffer.allocUnsafe(batchBytes);
+  let length = 0;
   for (const piece of pieces) {
-    if (batch.length + piece.length > batchLength) {
-      yield batch;
-      batch = "";
+    const maxBytes = piece.length * maxBytesPerCharacter;
+    if (length + maxBytes > batchBytes) {
+      yield buffer.subarray(0, length);
+      length = 0;
     }
-    batch += piece;
+    if (maxBytes > batchBytes) yield Buffer.from(piece);
+    else length += buffer.write(piece, length);
   }
-  yield batch;
+  yield buffer.subarray(0, length);
 }

@@ -6,6 +6,9 @@ export const nothingChanged = "Nothing was changed. Correct it, or restore it fr
 /** The longest line that can be read back as a string, in bytes. */
 export const maxLineBytes = constants.MAX_STRING_LENGTH;
 
+/** In UTF-8, for one UTF-16 code unit. */
+export const maxBytesPerCharacter = 3;
+
 /** For a line of a journal. */
 export function damaged(place: string, what: string): TroupeError {
   return new TroupeError(
@@ -27,7 +30,7 @@ export function withinSizeLimit(what: string, stringify: () => string): string {
   let cause: unknown;
   try {
     const text = stringify();
-    if (text.length * 3 < limit || Buffer.byteLength(text) < limit) return text;
+    if (text.length * maxBytesPerCharacter < limit || Buffer.byteLength(text) < limit) return text;
   } catch (error) {
     if (!(error instanceof RangeError) || !/string length/i.test(error.message)) throw error;
     cause = error;

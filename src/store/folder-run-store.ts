@@ -152,7 +152,7 @@ export class FolderRunStore implements RunStore {
   append(record: string): undefined {
     const owned = this.#owned;
     if (!owned) throw this.#toError("save", new Error("the store is not open"));
-    if (record.includes('"usage":')) owned.reserve.noteAnswerSize(Buffer.byteLength(record));
+    owned.reserve.noteRecord(record);
     for (;;) {
       try {
         owned.writer ??= new JournalWriter(this.#file(journalName), owned.run, this.#known?.end);
@@ -170,6 +170,8 @@ export class FolderRunStore implements RunStore {
     const owned = this.#owned;
     if (!owned) return Promise.reject(this.#toError("save", new Error("the store is not open")));
     const save = async (): Promise<void> => {
+      // So that the disk syncs the journal while the snapshot is being made.
+      owned.writer?.sync();
       await replaceFile(this.#file(snapshotName), pieces, (bytes) => owned.reserve.free(bytes));
       // Only now, so that the link always leads to a run that can be resumed.
       if (this.#needsLink) this.#updateLink();

@@ -5,7 +5,7 @@ import { z } from "zod";
 import { TroupeError } from "../util/errors.js";
 import { makePrivate, privateFile } from "../util/file-modes.js";
 import { tryJson } from "../util/json.js";
-import { damaged, newerFormat } from "./errors.js";
+import { damaged, maxBytesPerCharacter, newerFormat } from "./errors.js";
 import { readChunks } from "./read-chunks.js";
 import type { RunIdentity } from "./store.js";
 
@@ -24,6 +24,8 @@ const headerSchema = z.object({
 const maxStopRecordBytes = 16 * 1024;
 const syncDelay = 200;
 const suffixLength = ',"crc":"00000000"}'.length;
+/** Most lines are put together in here, which is quicker than a new buffer for each. */
+const sharedLine = Buffer.allocUnsafe(32 * 1024);
 
 /** Where the valid part of a journal ends. That is all that is needed to append to it. */
 export interface JournalEnd {
@@ -121,29 +123,35 @@ export class JournalWriter {
 
   append(record: string): void {
     if (this.#syncFailure) throw this.#syncFailure;
-    const body = record.slice(0, -1);
-    const checksum = crc32(body, this.end.checksum);
-    const line = Buffer.from(`${this.end.unterminated ? "\n" : ""}${body}${checksumSuffix(checksum)}\n`);
+    const { bytes, unterminated } = this.end;
+    const fits = record.length * maxBytesPerCharacter + suffixLength < sharedLine.length;
+    const line = fits ? sharedLine : Buffer.allocUnsafe(Buffer.byteLength(record) + suffixLength + 1);
+    const start = unterminated ? line.write("\n") : 0;
+    // The suffix takes the place of the record's closing brace.
+    const bodyEnd = start + line.write(record, start) - 1;
+    const checksum = crc32(line.subarray(start, bodyEnd), this.end.checksum);
+    const length = bodyEnd + line.write(`${checksumSuffix(checksum)}\n`, bodyEnd);
     try {
-      for (let done = 0; done < line.length; )
-        done += fs.writeSync(this.#descriptor, line, done, line.length - done, this.end.bytes + done);
+      for (let done = 0; done < length; ) done += fs.writeSync(this.#descriptor, line, done, length - done, bytes + done);
     } catch (error) {
       // A nearly full disk takes part of a line before it refuses the rest.
-      fs.ftruncateSync(this.#descriptor, this.end.bytes);
+      fs.ftruncateSync(this.#descriptor, bytes);
       throw error;
     }
-    this.end = { bytes: this.end.bytes + line.length, checksum };
-    this.#timer ??= setTimeout(() => this.#sync(), syncDelay).unref();
+    this.end = { bytes: bytes + length, checksum };
+    this.#timer ??= setTimeout(() => this.sync(), syncDelay).unref();
   }
 
   async close(): Promise<void> {
-    this.#sync();
+    this.sync();
     await this.#syncing;
     fs.closeSync(this.#descriptor);
     if (this.#syncFailure) throw this.#syncFailure;
   }
 
-  #sync(): void {
+  /** Starts to sync what has been written since the last time. */
+  sync(): void {
+    if (!this.#timer) return;
     clearTimeout(this.#timer);
     this.#timer = undefined;
     this.#syncing = this.#syncing

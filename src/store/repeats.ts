@@ -5,7 +5,7 @@ import { crc32 } from "node:zlib";
 import { z } from "zod";
 import { cloneJson, isRecord, isTooDeep, ownField, setField, tryJson } from "../util/json.js";
 import { applyPatch, diffJson, type Patch, patchSchema } from "../util/json-patch.js";
-import { type Sketch, similarity, sketchOf } from "../util/min-hash.js";
+import { canBeSimilar, type Sketch, similarity, sketchOf } from "../util/min-hash.js";
 import { hasConcealed } from "../util/secrets.js";
 import { check } from "../util/validate.js";
 
@@ -24,7 +24,8 @@ interface LargeValue {
   readonly place: Repeat["of"];
   readonly value: unknown;
   readonly json: string;
-  readonly sketch: Sketch;
+  /** Made on first need. */
+  sketch?: Sketch;
 }
 
 interface Match {
@@ -65,7 +66,7 @@ export class RepeatWriter {
       const value = valueAt(record, at);
       if (isTooDeep(value, maxDepth)) continue;
       const text = JSON.stringify(value);
-      const large: LargeValue = { place: [record.n, ...at], value, json: text, sketch: sketchOf(text) };
+      const large: LargeValue = { place: [record.n, ...at], value, json: text };
       const match = this.#bestMatch(large);
       // A new version takes the place of the old one, so that one value cannot push out all others.
       this.#remember(large, match?.isClose ? match.base : undefined);
@@ -189,16 +190,24 @@ function lengthUpTo(max: number, value: unknown): number {
 }
 
 /** The values of the same type that share text with this one, or had the same keys. A patch is slower to make. */
-function likeliestBases({ place, value, json, sketch }: LargeValue, recent: readonly LargeValue[]): LargeValue[] {
+function likeliestBases(large: LargeValue, recent: readonly LargeValue[]): LargeValue[] {
+  const { place, value, json } = large;
   const keys = place.slice(1).join();
   const scored = recent.map((base) => {
     if (base.json[0] !== json[0]) return { base, score: 0 };
     // Short items may all have moved, so that no stretch of the text is the same.
     const isInPlace = typeof value !== "string" && base.place.slice(1).join() === keys;
-    return { base, score: similarity(sketch, base.sketch) + Number(isInPlace) };
+    return { base, score: sharedText(large, base) + Number(isInPlace) };
   });
   const found = scored.filter(({ score }) => score > 0).sort((a, b) => b.score - a.score);
   return found.slice(0, maxCandidates).map(({ base }) => base);
+}
+
+function sharedText(a: LargeValue, b: LargeValue): number {
+  if (!canBeSimilar(a.json.length, b.json.length)) return 0;
+  a.sketch ??= sketchOf(a.json);
+  b.sketch ??= sketchOf(b.json);
+  return similarity(a.sketch, b.sketch);
 }
 
 function valueAt(record: unknown, keys: readonly string[]): unknown {

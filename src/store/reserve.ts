@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import { privateFile } from "../util/file-modes.js";
+import { maxBytesPerCharacter } from "./errors.js";
 
 const kilobyte = 1024;
 const minBytes = 256 * kilobyte;
@@ -35,9 +36,11 @@ export class Reserve {
     return Math.max(minBytes, this.#neededNow, Math.min(calls * this.#perCall, maxBytes));
   }
 
-  /** Later answers may be as large as this one. */
-  noteAnswerSize(bytes: number): void {
-    this.#perCall = Math.max(this.#perCall, bytes + margin);
+  /** If the record is an answer, later ones may be as large. */
+  noteRecord(record: string): void {
+    const mayBeLarger = record.length * maxBytesPerCharacter + margin > this.#perCall;
+    if (mayBeLarger && record.includes('"usage":'))
+      this.#perCall = Math.max(this.#perCall, Buffer.byteLength(record) + margin);
   }
 
   /** Throws if the disk has no space for the answers of this many calls. */

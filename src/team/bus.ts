@@ -17,11 +17,15 @@ export interface Envelope {
   deliveries?: [role: string, outcome: Delivery][];
 }
 
+/** In a smaller team, it is cheaper for each role to copy the messages at once. */
+const minRolesToShareHistory = 16;
+
 /** Carries a team's messages: first to every role, at once, and then to the user's subscribers. */
 export class Bus {
   readonly messages$: Observable<Message>;
   readonly #reporter: Reporter;
-  readonly #toRoles = new Subject<Envelope>();
+  /** One value is a whole delivery, since RxJS allocates for each value and subscriber. */
+  readonly #toRoles = new Subject<readonly Envelope[]>();
   readonly #toUsers = new Subject<Message>();
   /** What the roles have, and subscribers have yet to hear of. */
   readonly #unreported: [Envelope, Place][] = [];
@@ -36,9 +40,12 @@ export class Bus {
   /** Roles receive in the order in which they were added. */
   add(member: RoleState): void {
     const { name } = member.role;
-    const subscription = this.#toRoles.subscribe(({ message, history, at, author, deliveries }) => {
-      const outcome = member === author ? "known" : member.receive(message, history, at);
-      deliveries?.push([name, outcome]);
+    const subscription = this.#toRoles.subscribe((envelopes) => {
+      const isLarge = this.#subscriptions.size >= minRolesToShareHistory;
+      for (const { message, history, at, author, deliveries } of envelopes) {
+        const outcome = member === author ? "known" : member.receive(message, isLarge ? history : undefined, at);
+        deliveries?.push([name, outcome]);
+      }
     });
     this.remove(name);
     this.#subscriptions.set(name, subscription);
@@ -51,10 +58,8 @@ export class Bus {
 
   /** `place` is that of the events. Without one, only the roles hear of the messages. */
   send(envelopes: readonly Envelope[], place: Place | undefined): void {
-    for (const envelope of envelopes) {
-      if (place && this.#reporter.listening) envelope.deliveries = [];
-      this.#toRoles.next(envelope);
-    }
+    if (place && this.#reporter.listening) for (const envelope of envelopes) envelope.deliveries = [];
+    this.#toRoles.next(envelopes);
     if (!place) return;
     if (!this.#reporter.listening && !this.#toUsers.observed) {
       for (const { message } of envelopes) this.#checkAddresses(message);

@@ -71,7 +71,9 @@ export class TeamState {
 
   /** The roles that have news or an open turn. */
   get woken(): RoleState[] {
-    return [...this.members.values()].filter((member) => member.hasWork);
+    const woken: RoleState[] = [];
+    for (const member of this.members.values()) if (member.hasWork) woken.push(member);
+    return woken;
   }
 
   /** With the node that the team runs in, if it does. */
@@ -124,7 +126,7 @@ export class TeamState {
   }
 
   apply({ kind, path = "", value }: NewEntry): void {
-    if (parentOf(path) !== (this.nesting?.path ?? "")) return;
+    if (this.nesting ? parentOf(path) !== this.nesting.path : path.includes("/")) return;
     if (kind === "message" || kind === "turn" || kind === "deliver") this.#nestedEntries += 1;
     switch (kind) {
       case "start":
@@ -142,9 +144,7 @@ export class TeamState {
         this.arrivals$.next();
         break;
       case "turn":
-        this.round = Math.max(this.round, value.round);
-        for (const name of value.roles)
-          this.#member(name).beginTurn(value.round, (message) => (this.roundOf.get(message) ?? 0) < value.round);
+        this.#beginTurns(value);
         break;
       case "action":
         this.#member(value.role).commit(value);
@@ -167,6 +167,12 @@ export class TeamState {
       "INVALID_SAVE",
       `The journal names the role "${name}", which team.json lacks. Put it back there.`,
     );
+  }
+
+  #beginTurns({ round, roles }: EntryValues["turn"]): void {
+    this.round = Math.max(this.round, round);
+    const isNews = (message: Message): boolean => (this.roundOf.get(message) ?? 0) < round;
+    for (const name of roles) this.#member(name).beginTurn(round, isNews);
   }
 
   #deliver(members: Iterable<RoleState>): void {

@@ -10,7 +10,7 @@ import type { CurrentTask } from "../agent/task.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { EntryValues } from "../run/entries.js";
 import type { Place } from "../run/reporting/events.js";
-import { nodeSpan, traced } from "../run/reporting/tracing.js";
+import { nodeSpan } from "../run/reporting/tracing.js";
 import type { StepResult } from "../run/step.js";
 import { messageOf } from "../util/errors.js";
 import { check } from "../util/validate.js";
@@ -30,7 +30,7 @@ export function runTurn(
   member: RoleState,
   afterAction?: () => unknown,
 ): Promise<void> {
-  const { reporter } = team.run;
+  const { reporter, tracer } = team.run;
   const turn = member.turn as Turn;
   if (turn.finished) return Promise.resolve();
   const place = team.placeOf({ role: member.role.name, round: turn.round });
@@ -38,14 +38,21 @@ export function runTurn(
   async function takeActions(): Promise<void> {
     try {
       while (!turn.finished) {
-        await new ActionAttempt(team, member).run(parent, place);
+        const attempt = new ActionAttempt(team, member);
+        try {
+          await attempt.start(parent, place);
+        } catch (error) {
+          throw attempt.fail(error);
+        } finally {
+          logOf(member.role.memory).author = undefined;
+        }
         if (afterAction && !turn.finished) await afterAction();
       }
     } finally {
       reporter.emit(place, { type: "turnEnd" });
     }
   }
-  return traced(parent, () => nodeSpan({ place }), takeActions);
+  return tracer ? tracer.span(nodeSpan({ place }), takeActions) : takeActions();
 }
 
 /** One action of a turn. Thinking and acting are one step, so that all they change is committed or rolled back together. */
@@ -66,41 +73,36 @@ class ActionAttempt {
     this.#turn = member.turn as Turn;
   }
 
-  async run(parent: AgentStep, place: Place): Promise<void> {
-    const { run } = parent;
-    const role = this.#role;
-    try {
-      keepMemories(run, role);
-      const spec = { kind: "action", name: this.#member.nextStep, schema: teamEntries.action, place } as const;
-      await parent.child(spec, (step) =>
-        this.#thinkAndAct(step).catch((error) =>
-          skipBlockedTurn(step, this.#member, error, () => this.#rollBack(error)),
-        ),
-      );
-    } catch (error) {
-      this.#rollBack(error);
-      throw run.withLocation(error, { role: role.name, action: this.#action?.name });
-    } finally {
-      logOf(role.memory).author = undefined;
-    }
+  start(parent: AgentStep, place: Place): Promise<unknown> {
+    keepMemories(parent.run, this.#role);
+    const spec = { kind: "action", name: this.#member.nextStep, schema: teamEntries.action, place } as const;
+    return parent.child(spec, (step) => this.#thinkAndAct(step));
+  }
+
+  /** Rolls the role back, and gives the error to throw. */
+  fail(error: unknown): unknown {
+    this.#rollBack(error);
+    return this.#team.run.withLocation(error, { role: this.#role.name, action: this.#action?.name });
   }
 
   async #thinkAndAct(step: AgentStep): Promise<ActionStepResult> {
-    const member = this.#member;
-    const { role } = member;
-    const { news, taken } = this.#turn;
-    const committedLength = member.beginAction();
-    let move: Move;
-    if (role.mode === "plan_and_act") {
-      const { scrub } = step.run.secrets;
-      move = await advancePlan(role, news, taken === 0, (...args) => this.#perform(step, ...args), scrub);
-    } else {
+    const role = this.#role;
+    try {
+      const committedLength = this.#member.beginAction();
+      if (role.mode === "plan_and_act") return this.#resultOf(step, await this.#advancePlan(step), committedLength);
       const action = fixedAction(role, this.#turn) ?? (await this.#think(step));
       const reply = action && (await this.#perform(step, action, (ctx) => role.act(ctx, action)));
       const maxActions = role.mode === "by_order" ? role.actions.length : role.maxSteps;
-      move = { reply, isOver: !action || taken + 1 >= maxActions };
+      return this.#resultOf(step, { reply, isOver: !action || this.#turn.taken + 1 >= maxActions }, committedLength);
+    } catch (error) {
+      return skipBlockedTurn(step, this.#member, error, () => this.#rollBack(error));
     }
-    return this.#resultOf(step, move, committedLength);
+  }
+
+  #advancePlan(step: AgentStep): Promise<Move> {
+    const { news, taken } = this.#turn;
+    const { scrub } = step.run.secrets;
+    return advancePlan(this.#role, news, taken === 0, (...args) => this.#perform(step, ...args), scrub);
   }
 
   #resultOf(step: AgentStep, { reply, plan, isOver }: Move, committedLength: number): ActionStepResult {

@@ -17,6 +17,11 @@ export function sketchOf(text: string): Sketch {
   return sketch;
 }
 
+/** False if one text is so much shorter that it would fill less than one bucket of the other's sketch. */
+export function canBeSimilar(length: number, otherLength: number): boolean {
+  return Math.min(length, otherLength) * bucketCount >= Math.max(length, otherLength);
+}
+
 /** From 0 for texts with nothing in common, to 32 for nearly equal ones. */
 export function similarity(a: Sketch, b: Sketch): number {
   let count = 0;

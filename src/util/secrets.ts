@@ -46,6 +46,7 @@ export class Secrets {
 
   /** Redacts secrets in JSON that will be saved, so that `reveal` can restore them in a run with the same secrets. */
   conceal(json: string): string {
+    if (this.#known.length === 0) return json;
     return this.#replace(json, (secret, from, to) => {
       const part = to - from === secret.length ? "" : `:${from}-${to}`;
       return `${redacted}{${this.#secretId(secret)}${part}}`;

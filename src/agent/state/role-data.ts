@@ -177,9 +177,10 @@ function trySerialize(value: unknown): Buffer | undefined {
 }
 
 function ownFields(role: Actor, builtIn: ReadonlySet<string>): [string, unknown][] {
-  return Object.keys(role)
-    .filter((key) => !builtIn.has(key))
-    .map((key) => [key, Reflect.get(role, key)]);
+  const fields: [string, unknown][] = [];
+  // Unlike `Object.keys`, this allocates nothing, and it runs for every action.
+  for (const key in role) if (!builtIn.has(key) && Object.hasOwn(role, key)) fields.push([key, Reflect.get(role, key)]);
+  return fields;
 }
 
 function isContainer(value: unknown): value is object {
