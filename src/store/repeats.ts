@@ -67,7 +67,8 @@ export class RepeatWriter {
       if (isTooDeep(value, maxDepth)) continue;
       const text = JSON.stringify(value);
       const large: LargeValue = { place: [record.n, ...at], value, json: text };
-      const match = this.#bestMatch(large);
+      // A document stays whole too, but a message that carries it may refer to it.
+      const match = record.kind === "document" ? undefined : this.#bestMatch(large);
       // A new version takes the place of the old one, so that one value cannot push out all others.
       this.#remember(large, match?.isClose ? match.base : undefined);
       if (!match) continue;
