@@ -3,6 +3,7 @@ import type { AgentRun } from "../agent/services.js";
 import { type Diagram, diagramSchema } from "../diagram/diagram.js";
 import { savedQuestionSchema } from "../human/pending-questions.js";
 import { finishedStepSchema } from "../run/entries.js";
+import { missingRecords, startOf } from "../run/recovery/missing-entries.js";
 import {
   entriesAfter,
   hasConcealedKeys,
@@ -78,7 +79,8 @@ export function restoreGraph(run: AgentRun, stored: StoredRun): RunInput {
       `${stored.snapshotLocation} is a run of the graph "${file.name}", and this one is "${name}". Resume it with that graph.`,
     );
   const entries = entriesAfter(file.run, stored, graphEntries);
-  restoreRun(run, file.run, entries);
+  const missing = missingRecords(file.run, stored, () => ({ start: startOf(file.run), steps: file.steps }));
+  restoreRun(run, file.run, entries, missing);
   run.hasConcealedKeys = hasConcealedKeys(stored);
   run.services.questions.restore(file.questions);
   for (const step of file.steps) run.journal.setResult(step);

@@ -29,6 +29,8 @@ export class Journal {
   #hasGap = false;
   /** Entries made while no store could take them. Undefined in a run that is not saved. */
   #unwritten: Entry[] | undefined = [];
+  /** The records that a loaded snapshot counts, and that a kill kept out of the store. */
+  #missing: string[] = [];
 
   constructor(conceal: (json: string) => string) {
     this.#conceal = conceal;
@@ -67,6 +69,11 @@ export class Journal {
     for (const listener of this.#listeners) listener(entry);
   }
 
+  /** Call it once the store is open, before anything else is saved there. */
+  async writeMissing(store: RunStore | undefined): Promise<void> {
+    for (const record of this.#missing.splice(0)) await store?.append(record);
+  }
+
   /** From now on entries go to this store, starting with any that had to wait. It may say that it has the earlier ones. */
   async attach(store: RunStore | undefined, hasEarlier = false): Promise<void> {
     const waiting = this.#unwritten ?? [];
@@ -92,7 +99,8 @@ export class Journal {
   }
 
   /** Starts over from a snapshot that includes this many entries. */
-  reset(length: number): void {
+  reset(length: number, missing: string[]): void {
+    this.#missing = missing;
     this.length = length;
     this.#results.children = undefined;
     this.#repeats = new RepeatWriter();

@@ -35,6 +35,7 @@ export class Saver {
   /** Writes the first entry and a snapshot. With `isSnapshotCurrent`, an existing snapshot is kept. */
   async start(settings: StartValue, isSnapshotCurrent = false): Promise<void> {
     this.#setOwned(true);
+    await this.#journal.writeMissing(this.#store);
     void this.#journal.append({ kind: "start", value: settings });
     // Entries wait for the snapshot, so that an older Troupe sees its version before any entry that it would misread.
     if (!isSnapshotCurrent || !this.#hasSnapshot) await this.#save();

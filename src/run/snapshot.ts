@@ -47,11 +47,12 @@ export function snapshotPieces(run: Run, head: object, lists: Record<string, rea
   return formatSnapshot(head, lists, (json) => run.conceal(json));
 }
 
-/** `later` are the entries that are about to be applied. */
+/** `later` are the entries that are about to be applied, and `missing` the records that the journal still needs. */
 export function restoreRun(
   run: Run,
   { id, started, status, entries, budget, invested, spent, workspace, context, hasMiddleware, warnings = [] }: SavedRun,
   later: Entry[],
+  missing: string[] = [],
 ): void {
   const lastStart = later.findLast((entry) => entry.kind === "start")?.value;
   const laterWarnings = later.flatMap(({ kind, value }) => (kind === "warning" ? [value] : []));
@@ -62,7 +63,7 @@ export function restoreRun(
   run.context = context ?? run.context;
   run.recordedContext = status === "new" ? undefined : context;
   run.hasMiddleware = hasMiddleware;
-  run.journal.reset(entries);
+  run.journal.reset(entries, missing);
   run.ledger.spent = withAssumedCost(spent);
   run.ledger.load(lastStart ?? { budget, invested });
 }

@@ -37,6 +37,13 @@ export class GuardedObservable<T> extends Observable<T> {
   }
 }
 
+let listenerCalls = 0;
+
+/** It differs from an earlier count if a listener of any run has been called since. */
+export function countListenerCalls(): number {
+  return listenerCalls;
+}
+
 /** Only the first error is reported, since the report may itself go to that listener. */
 export function guardWith(call: (listen: () => unknown) => unknown, onError: (error: unknown) => void): Guard {
   let hasFailed = false;
@@ -46,6 +53,7 @@ export function guardWith(call: (listen: () => unknown) => unknown, onError: (er
     onError(error);
   };
   return (listen) => {
+    listenerCalls++;
     try {
       const result = call(listen);
       if (result instanceof Promise) result.catch(report);

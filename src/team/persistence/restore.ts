@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { type Message, revived } from "../../agent/message.js";
 import { segmentOf } from "../../run/paths.js";
+import { missingRecords, type StartEvidence, startOf } from "../../run/recovery/missing-entries.js";
 import { entriesAfter, hasConcealedKeys, parseSnapshot, restoreRun } from "../../run/snapshot.js";
 import { nothingChanged } from "../../store/errors.js";
 import type { StoredRun } from "../../store/store.js";
@@ -40,10 +41,11 @@ export function restoreTeam(
   const messages = file.messages.map(revived);
   const ideas = pickMessages(file.ideas, messages, `${stored.snapshotLocation}: ideas`);
   const progress = file.roles.map((saved) => progressOf(saved, messages, stored.snapshotLocation));
+  const missing = missingRecords(file.run, stored, () => startEvidence(file, progress, stored));
 
   team.clear();
   team.trackFields(...roles.values());
-  restoreRun(run, file.run, entries);
+  restoreRun(run, file.run, entries, missing);
   run.hasConcealedKeys = hasConcealedKeys(stored);
   run.services.questions.restore(file.questions);
   loadHistory(team, file, messages, ideas);
@@ -73,6 +75,30 @@ export function restoreTeam(
   for (const role of added) team.add(role);
   for (const warning of [...warnings, ...leftOut]) run.reporter.warn({}, "RECOVERY", warning);
   return { isSnapshotCurrent: file.version === teamFormat.version && leftOut.length + added.length === 0 };
+}
+
+/** `progress` is that of each role in the file. */
+function startEvidence(file: TeamFile, progress: readonly RoleProgress[], { journal }: StoredRun): StartEvidence {
+  const { roles, schedule, limit } = file;
+  const cast = roles.flatMap(({ name, state, absent }, index) => {
+    const { memory = [], inbox = [] } = progress[index] as RoleProgress;
+    return absent
+      ? []
+      : { name, state: JSON.stringify(state), memory: memory.length, inbox: inbox.map(({ id }) => id) };
+  });
+  const absent = roles.flatMap(({ name, absent }) => (absent ? name : []));
+  const history = file.messages.filter(({ round }) => round !== undefined);
+  const lastKnown = history.findLastIndex(
+    ({ id, sent_from }) =>
+      roles.some(({ name }) => name === sent_from) || journal?.records.some((record) => record.includes(id)),
+  );
+  return {
+    start: { ...startOf(file.run), schedule, limit, cast, absent: absent.length > 0 ? absent : undefined },
+    steps: roles.flatMap(({ turn }) => turn?.steps ?? []),
+    messages: history
+      .slice(lastKnown + 1)
+      .map((saved) => ({ kind: "message", value: { round: saved.round ?? 0, message: revived(saved) } })),
+  };
 }
 
 function loadHistory(team: TeamState, file: TeamFile, messages: readonly Message[], ideas: Message[]): void {

@@ -20,6 +20,7 @@ export async function serializeTeam(execution: TeamExecution, folder: string | u
   const enclosing = activeRuns().flatMap((active) => active.store ?? []);
   await store.open(run.identity, enclosing);
   try {
+    if (isOwn) await journal.writeMissing(store);
     await store.saveSnapshot(pieces);
     // The snapshot counts the entries made since the last stop, such as an answer, so the journal must get them too.
     if (isOwn && journal.hasUnwritten) {
