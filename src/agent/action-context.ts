@@ -1,25 +1,21 @@
 import { z } from "zod";
-import { configInputSchema } from "../config/config.js";
-import { timeoutSchema } from "../config/schema.js";
 import type { OpenQuestion } from "../human/question.js";
 import { type Usage, usageSchema } from "../run/budget/ledger.js";
 import type { WarningCode } from "../run/reporting/events.js";
 import { withPosition } from "../run/run.js";
-import { zodTypeSchema } from "../structured/json-schema.js";
 import { ParsedValues } from "../structured/parsed.js";
 import { customReader, type Reader, schemaReader } from "../structured/reader.js";
-import { cellSchema } from "../tools/sandbox/python-session.js";
-import { toolChoicesSchema } from "../tools/toolbox.js";
 import type { Files } from "../tools/workspace.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { andThen, callAsAsync, type MaybePromise } from "../util/maybe-promise.js";
 import { UnawaitedCalls } from "../util/unawaited-calls.js";
-import { check, checkOptions, functionOf } from "../util/validate.js";
+import { check, checkOptions } from "../util/validate.js";
 import type { Action, ActionContext, ActionResult, Actor, AskOptions, MessageOf, Prompt } from "./action.js";
 import { checkedResult, innerReplies, withValidData } from "./answers/action-result.js";
 import { attachmentInputsSchema } from "./attachments/attachments.js";
 import { recordedAttachments } from "./attachments/recorded.js";
 import type { Caller } from "./caller.js";
+import { askOptionsSchema, cellOptionsSchema } from "./effects/call-options.js";
 import { currentStep, recordedEffect, recordedExec, recordedFiles } from "./effects/effect.js";
 import { runInnerAction } from "./effects/inner-action.js";
 import { runCell } from "./effects/python-cells.js";
@@ -38,25 +34,9 @@ import {
 import { buildPrompt } from "./prompt.js";
 import { actionRefSchema, protocolOf, toAction } from "./runnable.js";
 import type { AgentStep } from "./services.js";
-import { checkOutsideChanges } from "./state/role-data.js";
 import type { CurrentTask } from "./task.js";
 import { toolCallerOf } from "./tool-calls/approval.js";
 
-const askOptionsSchema = attachmentInputsSchema.extend({
-  system: z.string().optional(),
-  config: configInputSchema.optional(),
-  schema: zodTypeSchema.optional(),
-  parse: functionOf<(text: string) => unknown>().optional(),
-  tools: toolChoicesSchema.optional(),
-  maxToolRounds: z.int().positive().optional(),
-  partial: z.boolean().optional(),
-  label: z.string().optional(),
-});
-const cellOptionsSchema = z.object({
-  after: z.array(cellSchema).optional(),
-  tools: toolChoicesSchema.optional(),
-  timeout: timeoutSchema.optional(),
-});
 const numberSchema = z.number();
 
 /** The `ctx` of one action or node while it runs. What `ActionContext` lacks is for Troupe's own actions and nodes. */
@@ -70,13 +50,10 @@ export class StepContext implements ActionContext {
   /** What the action's code has returned. */
   returned: ActionResult = undefined;
   readonly #caller: Caller;
-  readonly #calls = new UnawaitedCalls(
-    (error) => {
-      if (!this.#caller.step.run.isPause(error))
-        this.warn("ALSO_FAILED", `${this.role.name} never awaited a call on ctx, and it failed: ${messageOf(error)}`);
-    },
-    () => checkOutsideChanges(this.#caller.role),
-  );
+  readonly #calls = new UnawaitedCalls((error) => {
+    if (!this.#caller.step.run.isPause(error))
+      this.warn("ALSO_FAILED", `${this.role.name} never awaited a call on ctx, and it failed: ${messageOf(error)}`);
+  });
   #ended = false;
   /** Takes the role's place once the action has failed, for any of its code that is still running. */
   #detachedRole: Actor | undefined;
@@ -268,7 +245,6 @@ export class StepContext implements ActionContext {
       if (result === undefined) return undefined;
       return toMessage(action?.output ? await withValidData(result, action.output, this.parsed) : result, this.author);
     } catch (error) {
-      checkOutsideChanges(role);
       this.#detachedRole = Object.assign(Object.create(role), { state: role.state, memory: new Memory() });
       throw error;
     } finally {

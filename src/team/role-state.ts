@@ -1,7 +1,8 @@
 import { logOf } from "../agent/memory.js";
 import { everyone, type Message } from "../agent/message.js";
 import { MessageList } from "../agent/message-list.js";
-import { readRoleData, watchOutsideChanges, writeRoleData } from "../agent/state/role-data.js";
+import type { OwnChanges } from "../agent/state/own-changes.js";
+import { readRoleData, writeRoleData } from "../agent/state/role-data.js";
 import type { Plan } from "../agent/task.js";
 import type { EntryValues } from "../run/entries.js";
 import type { Delivery } from "../run/reporting/events.js";
@@ -125,13 +126,6 @@ export class RoleState {
     this.turn = { round, news, taken: 0, finished: false, outbox: [], held: [] };
   }
 
-  /** Gives how much of the memory is committed. */
-  beginAction(): number {
-    watchOutsideChanges(this.role, this.data.value);
-    this.committedLength = this.role.memory.size;
-    return this.committedLength;
-  }
-
   commit({ action, reply, sent, remembered, state, plan, more }: EntryValues["action"]): void {
     const turn = this.turn as Turn;
     const memory = logOf(this.role.memory);
@@ -162,10 +156,10 @@ export class RoleState {
     this.data.set(readRoleData(this.role));
   }
 
-  /** Gives the role its state, fields and plan as the journal has them. */
-  writeToRole({ isRollBack = false } = {}): void {
-    writeRoleData(this.role, this.data.reveal(), { isRollBack });
+  /** Gives the role its state, fields and plan as the journal has them. Names the fields that a rollback had to leave. */
+  writeToRole(rollBack?: OwnChanges): string[] {
     this.#showPlan();
+    return writeRoleData(this.role, this.data.reveal(), rollBack);
   }
 
   rollBackMemory(): void {

@@ -5,17 +5,18 @@ import { logOf } from "../agent/memory.js";
 import type { Message } from "../agent/message.js";
 import { actionRefSchema, toAction } from "../agent/runnable.js";
 import type { AgentStep } from "../agent/services.js";
-import { checkOutsideChanges, readRoleData } from "../agent/state/role-data.js";
+import type { OwnChanges } from "../agent/state/own-changes.js";
+import { readRoleData, watchOwnChanges } from "../agent/state/role-data.js";
 import type { CurrentTask } from "../agent/task.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { EntryValues } from "../run/entries.js";
 import type { Place } from "../run/reporting/events.js";
 import { nodeSpan } from "../run/reporting/tracing.js";
 import type { StepResult } from "../run/step.js";
-import { messageOf } from "../util/errors.js";
 import { check } from "../util/validate.js";
 import { teamEntries } from "./entries.js";
 import { type Member, overrides } from "./member.js";
+import { rollBack } from "./persistence/roll-back.js";
 import { advancePlan, type Move, reportPlan } from "./planning/planner.js";
 import type { RoleState, Turn } from "./role-state.js";
 import type { TeamState } from "./team-state.js";
@@ -63,6 +64,7 @@ class ActionAttempt {
   readonly #turn: Turn;
   /** One for `think`, if that was called, and one for the action. */
   readonly #contexts: StepContext[] = [];
+  readonly #ownChanges: OwnChanges | undefined;
   #action: Action | undefined;
   #recalled: PromptPart | undefined;
 
@@ -71,6 +73,7 @@ class ActionAttempt {
     this.#member = member;
     this.#role = member.role;
     this.#turn = member.turn as Turn;
+    this.#ownChanges = watchOwnChanges(member.role, member.data.value);
   }
 
   start(parent: AgentStep, place: Place): Promise<unknown> {
@@ -81,21 +84,24 @@ class ActionAttempt {
 
   /** Rolls the role back, and gives the error to throw. */
   fail(error: unknown): unknown {
-    this.#rollBack(error);
+    rollBack(this.#team.run, this.#member, error, this.#ownChanges);
     return this.#team.run.withLocation(error, { role: this.#role.name, action: this.#action?.name });
   }
 
   async #thinkAndAct(step: AgentStep): Promise<ActionStepResult> {
     const role = this.#role;
+    const committedLength = role.memory.size;
+    this.#member.committedLength = committedLength;
     try {
-      const committedLength = this.#member.beginAction();
       if (role.mode === "plan_and_act") return this.#resultOf(step, await this.#advancePlan(step), committedLength);
       const action = fixedAction(role, this.#turn) ?? (await this.#think(step));
       const reply = action && (await this.#perform(step, action, (ctx) => role.act(ctx, action)));
       const maxActions = role.mode === "by_order" ? role.actions.length : role.maxSteps;
       return this.#resultOf(step, { reply, isOver: !action || this.#turn.taken + 1 >= maxActions }, committedLength);
     } catch (error) {
-      return skipBlockedTurn(step, this.#member, error, () => this.#rollBack(error));
+      return skipBlockedTurn(step, this.#member, error, () =>
+        rollBack(step.run, this.#member, error, this.#ownChanges),
+      );
     }
   }
 
@@ -128,7 +134,8 @@ class ActionAttempt {
 
   async #think(step: AgentStep): Promise<Action | undefined> {
     if (this.#mustRecall) await this.#recall(step);
-    const choice = Promise.resolve(this.#role.think(this.#newContext(step), this.#turn.taken));
+    const ctx = this.#newContext(step);
+    const choice = Promise.resolve(this.#callUserCode(() => this.#role.think(ctx, this.#turn.taken)));
     return ownAction(this.#role, await step.run.cancellation.unlessAborted(choice));
   }
 
@@ -143,9 +150,13 @@ class ActionAttempt {
     const perform = (): Promise<Message | undefined> => {
       const ctx = this.#newContext(step, task);
       if (action.output) this.#noteParsedData(ctx, action);
-      return ctx.perform(() => body(ctx));
+      return ctx.perform(() => this.#callUserCode(() => body(ctx)));
     };
     return this.#mustRecall ? this.#recall(step, task).then(perform) : perform();
+  }
+
+  #callUserCode<T>(code: () => T): T {
+    return this.#ownChanges ? this.#ownChanges.during(code) : code();
   }
 
   get #mustRecall(): boolean {
@@ -174,20 +185,6 @@ class ActionAttempt {
       const source = this.#team.members.get(sent_from)?.role.actions.find(({ name }) => name === cause_by);
       if (cause_by !== action.name) ctx.parsed.add(source?.output, data, 1);
     }
-  }
-
-  #rollBack(error: unknown): void {
-    const member = this.#member;
-    member.rollBackMemory();
-    try {
-      member.data.changeTo(readRoleData(member.role));
-    } catch (notJson) {
-      // It would fail the next attempt too, so the user hears of it now, beside the error at hand.
-      if (messageOf(notJson) !== messageOf(error))
-        this.#team.run.reporter.warn({ role: member.role.name }, "RECOVERY", messageOf(notJson));
-    }
-    checkOutsideChanges(member.role);
-    member.writeToRole({ isRollBack: true });
   }
 }
 

@@ -22,20 +22,16 @@ class Watched<T> extends Promise<T> {
 export class UnawaitedCalls {
   hasCalls = false;
   readonly #onIgnored: (error: unknown) => void;
-  readonly #onStartOrEnd: (() => void) | undefined;
   #checks: (() => void)[] | undefined = [];
 
-  constructor(onIgnored: (error: unknown) => void, onStartOrEnd?: () => void) {
+  constructor(onIgnored: (error: unknown) => void) {
     this.#onIgnored = onIgnored;
-    this.#onStartOrEnd = onStartOrEnd;
   }
 
   watch<T>(call: () => Promise<T>): Promise<T> {
     this.hasCalls = true;
-    this.#onStartOrEnd?.();
     const promise = new Watched<T>((resolve) => resolve(call()));
-    Promise.prototype.then.call(promise, this.#onStartOrEnd, (error) => {
-      this.#onStartOrEnd?.();
+    Promise.prototype.then.call(promise, undefined, (error) => {
       const check = (): void => (promise.isAwaited ? undefined : this.#onIgnored(error));
       if (this.#checks) this.#checks.push(check);
       else check();

@@ -2,8 +2,8 @@ import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { Action, Role, Team } from "troupe";
 import { StateGraph } from "troupe/graph";
 import { replay, scriptedModel } from "troupe/testing";
-import { describe, expect, test } from "vitest";
-import { action, contents, role, team } from "../support/teams.js";
+import { describe, expect, test, vi } from "vitest";
+import { action, contents, eventsOf, role, team } from "../support/teams.js";
 
 const recoverPath = "run";
 const saved = (roles, options = {}) => team(roles, { storage: "run", ...options });
@@ -134,20 +134,76 @@ describe("a role's own fields", () => {
       expect(queue).toEqual(["from outside"]);
     });
 
-    test("lose what the action added before and after a call, though the program changed it in an earlier run", async () => {
-      const queue = [];
-      const ann = worker(queue, async (ctx) => {
-        queue.push("before");
-        await ctx.step("wait", () => new Promise((resolve) => setImmediate(resolve)));
-        queue.push("after");
+    const addsLater = {
+      "a promise callback": (queue) => async (ctx) => {
+        void Promise.resolve().then(() => queue.push("from outside"));
+        await ctx.step("quick", () => 1);
         throw new Error("Broken.");
-      });
+      },
+      "a listener that the action sets off": (queue, teamOf) => () => {
+        teamOf().messages$.subscribe(() => queue.push("from outside"));
+        teamOf().env.publish({ content: "hi", send_to: "<none>" });
+        throw new Error("Broken.");
+      },
+    };
+    test.each(Object.keys(addsLater))("keep what %s adds in the action's own tick, with a warning", async (which) => {
+      const queue = [];
+      const ann = worker(
+        queue,
+        addsLater[which](queue, () => team),
+      );
       const team = saved(ann);
+      const warnings = eventsOf(team, "warning");
+      await expect(team.run({ idea: "go" })).rejects.toThrow("Broken.");
+      expect(ann.jobs).toBe(queue);
+      expect(queue).toEqual(["from outside"]);
+      expect(messagesOf({ warnings })).toMatch(/^Ann's field jobs was not rolled back.*keep such data in state/);
+    });
+
+    test("lose what the action added before it waited, and get back what it took afterwards", async () => {
+      const queue = ["a", "b"];
+      const ann = worker(queue, async (ctx) => {
+        queue.push("own");
+        await ctx.step("wait", () => new Promise((resolve) => setImmediate(resolve)));
+        await ctx.ask(queue.shift());
+      });
+      const result = await saved(ann, { config: scriptedModel([]).config }).run({ idea: "go", budget: { calls: 0 } });
+      expect(ann.jobs).toBe(queue);
+      expect([queue, result.warnings]).toEqual([["a", "b"], []]);
+    });
+
+    test("are rolled back although the program changed them in an earlier run", async () => {
+      const queue = [];
+      const team = saved(worker(queue, () => queue.push("own") && Promise.reject(new Error("Broken."))));
       const onEvent = ({ type }) => type === "turnStart" && queue.push("outside");
       await expect(team.run({ idea: "go", onEvent })).rejects.toThrow("Broken.");
       const kept = [...queue];
       await expect(team.run()).rejects.toThrow("Broken.");
       expect(queue).toEqual(kept);
+    });
+
+    test("are left alone if the action gave the role another list, which is rolled back", async () => {
+      const other = ["other"];
+      const ann = worker(["job"], async (ctx) => {
+        await ctx.step("wait", () => 1);
+        ann.jobs = other;
+        throw new Error("Broken.");
+      });
+      await expect(saved(ann).run({ idea: "go" })).rejects.toThrow("Broken.");
+      expect([ann.jobs, other]).toEqual([["job"], ["other"]]);
+    });
+
+    test("are not read at each call of ctx", async () => {
+      const readsWith = async (calls) => {
+        const get = vi.fn(() => "job");
+        const job = Object.defineProperty({}, "name", { get, enumerable: true });
+        const ann = worker([job], async (ctx) => {
+          for (let call = 0; call < calls; call++) await ctx.step("quick", () => 1);
+        });
+        await team(ann).run({ idea: "go" });
+        return get.mock.calls.length;
+      };
+      expect(await readsWith(20)).toBe(await readsWith(1));
     });
 
     test("get a saved run's items, and lose none of their own to it", async () => {

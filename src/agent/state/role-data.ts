@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { serialize } from "node:v8";
 import { isPlainObject, isRecord, isSameJson, ownField, setField, tryCopyJson } from "../../util/json.js";
 import type { Actor } from "../action.js";
-import { OutsideChanges } from "./outside-changes.js";
+import { OwnChanges } from "./own-changes.js";
 
 // A role's changed fields are saved inside its state, so they are committed, rolled back and forked along with it.
 const changedKey = "<fields>";
@@ -13,8 +13,6 @@ interface Tracking {
   readonly builtIn: ReadonlySet<string>;
   /** Objects that another role holds too. They are not saved, since one role's failure must not undo another's work. */
   readonly shared: ReadonlySet<unknown>;
-  /** For the latest action. What it has found is not rolled back. */
-  outsideChanges?: OutsideChanges;
   /** Each field before the role first ran. Undefined for one that JSON cannot hold. */
   readonly initial: ReadonlyMap<string, unknown>;
 }
@@ -74,43 +72,45 @@ export function readRoleData(role: Tracked): unknown {
   };
 }
 
-/** Gives a role the state and the fields that `readRoleData` had found. */
-export function writeRoleData(role: Tracked, data: unknown, { isRollBack = false } = {}): void {
+/**
+ * Gives a role the state and the fields that `readRoleData` had found. For a rollback, give what is known of the failed
+ * action's changes. It returns the names of the fields that it then had to leave as they are.
+ */
+export function writeRoleData(role: Tracked, data: unknown, rollBack?: OwnChanges): string[] {
   const { [changedKey]: _, [unsetKey]: __, ...state } = Object(data);
   // Always a new object, since code of a failed action may still hold the old one.
   role.state = structuredClone(isRecord(data) ? state : data);
   const known = role[tracking];
-  if (!known) return;
+  if (!known) return [];
+  const left: string[] = [];
   const wanted = fieldsIn(data, known);
   for (const [key, value] of ownFields(role, known.builtIn))
     if (!wanted.has(key) && tryCopyJson(value) !== undefined) Reflect.set(role, key, undefined);
   for (const [key, json] of wanted) {
     const value: unknown = Reflect.get(role, key);
     if (!isSavedField(role, key, known) || json === undefined || isSameJson(json, value)) continue;
-    if (isRollBack && known.outsideChanges?.has(value)) continue;
+    if (rollBack?.has(value) && !rollBack.canRollBack(value)) {
+      left.push(key);
+      continue;
+    }
     // The program may hold the same object. It stays the role's, unless a loaded run would take something out of it.
     const saved = structuredClone(json);
-    const keepsObject = isSameKind(value, saved) && (isRollBack || isPartOf(value, saved as object));
+    const keepsObject = isSameKind(value, saved) && (rollBack ? rollBack.has(value) : isPartOf(value, saved as object));
     if (keepsObject) refill(value, saved as object);
     else Reflect.set(role, key, saved);
   }
+  return left;
 }
 
-/** Call it as an action begins. */
-export function watchOutsideChanges(role: Tracked, committed: unknown): void {
+/** Call it as an action begins. Undefined if the role has no saved fields. */
+export function watchOwnChanges(role: Tracked, committed: unknown): OwnChanges | undefined {
   const known = role[tracking];
-  if (!known) return;
-  const fields = ownFields(role, known.builtIn).filter(([, value]) => isContainer(value));
-  if (fields.length === 0) return;
-  const saved = fieldsIn(committed, known);
-  known.outsideChanges = new OutsideChanges(
-    fields.flatMap(([key, value]) => (saved.get(key) === undefined ? [] : [[value as object, saved.get(key)]])),
-  );
-}
-
-/** Call it whenever the action's code may start or stop waiting. */
-export function checkOutsideChanges(role: Tracked): void {
-  role[tracking]?.outsideChanges?.check();
+  if (!known || (known.initial.size === 0 && !ownField(Object(committed), changedKey))) return undefined;
+  const containers = [...fieldsIn(committed, known)].flatMap(([key, json]): [object, unknown][] => {
+    const value: unknown = Reflect.get(role, key);
+    return json !== undefined && isContainer(value) ? [[value, json]] : [];
+  });
+  return new OwnChanges(containers);
 }
 
 /** The function that it gives says whether the role's data has changed since. */
