@@ -230,17 +230,21 @@ export class StepContext implements ActionContext {
     const { run } = step;
     const work = withPosition({ run, step }, () => callAsAsync(body));
     const isOver = !(work instanceof Promise || this.#calls.hasCalls || run.cancellation.isAborted);
-    return andThen(isOver ? work : run.cancellation.unlessAborted(Promise.resolve(work)), (result) => {
-      this.#calls.end();
-      return result;
-    });
+    if (isOver) return this.#endCalls(work);
+    return andThen(run.cancellation.unlessAborted(Promise.resolve(work)), (result) => this.#endCalls(result));
+  }
+
+  #endCalls<T>(result: T): T {
+    this.#calls.end();
+    return result;
   }
 
   /** Runs the action's code, and turns what it returns into its message. */
   async perform(body: () => ActionResult | Promise<ActionResult>): Promise<Message | undefined> {
     const { action, role } = this.#caller;
     try {
-      this.returned = await this.runUserCode(body);
+      const work = this.runUserCode(body);
+      this.returned = work instanceof Promise ? await work : work;
       const result = checkedResult(this.returned, this.#caller);
       if (result === undefined) return undefined;
       return toMessage(action?.output ? await withValidData(result, action.output, this.parsed) : result, this.author);

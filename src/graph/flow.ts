@@ -36,6 +36,14 @@ const actionOptionsSchema = z.object({
   message: functionSchema.optional(),
 });
 const resultSchema = z.object({ output: z.union([fieldsSchema, z.string()]) });
+const runSchemas = new WeakMap<z.ZodRawShape, z.ZodObject>();
+
+/** Cached, since zod compiles each new schema at its first use. */
+function runSchemaWith(ownOptions: z.ZodRawShape): z.ZodObject {
+  const schema = runSchemas.get(ownOptions) ?? runOptionsSchema.extend(ownOptions);
+  runSchemas.set(ownOptions, schema);
+  return schema;
+}
 
 /** Any graph, workflow or pattern. It runs by itself, as a role's action or as a node, and holds no run state. */
 export abstract class Flow<Input = unknown, Output = unknown, Options = unknown, Details = unknown>
@@ -78,11 +86,7 @@ export abstract class Flow<Input = unknown, Output = unknown, Options = unknown,
   /** A text stands for the only input field. With `recoverPath`, the input may be left out. */
   async run(input?: Input | string, options?: RunOptions & Options): Promise<GraphResult<Output> & Details> {
     if (options === undefined && isRecord(input)) this.#refuseOptionsIn(input);
-    const checked = checkOptions(
-      runOptionsSchema.extend(this[flowKey].ownOptions),
-      options ?? {},
-      `${this.name}.run()`,
-    );
+    const checked = checkOptions(runSchemaWith(this[flowKey].ownOptions), options ?? {}, `${this.name}.run()`);
     const launched = { input, options: { ...options, ...checked } } as GraphInput<Options>;
     const execution = new GraphExecution<Options, Output>(this);
     return launch(execution, launched, checked as CheckedRunOptions) as Promise<GraphResult<Output> & Details>;

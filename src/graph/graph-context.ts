@@ -12,7 +12,6 @@ import type { Middleware } from "../llm/middleware/types.js";
 import { nodeSpan } from "../run/reporting/tracing.js";
 import type { StepResult, StepSpec } from "../run/step.js";
 import type { ToolChoice } from "../tools/toolbox.js";
-import type { MaybePromise } from "../util/maybe-promise.js";
 
 /** How a node appears to a model or a person. `roles:` in a config matches its name. */
 export interface NodeIdentity {
@@ -36,6 +35,8 @@ interface NodeCaller extends Caller {
 
 /** `inner` gives the context for steps inside this one. */
 type Body<T> = (ctx: StepContext, inner: () => GraphContext) => T | Promise<T>;
+
+type Execute<T> = (step: AgentStep, onRecorded?: StepResult<T>["onRecorded"]) => Promise<StepResult<T>>;
 
 type StepOptions = Pick<StepSpec<unknown>, "readsOutside">;
 
@@ -91,7 +92,7 @@ export class GraphContext {
     return new GraphContext(this.step, this.#prefix, this.#shared, [...this.#use, ...ownMiddleware(graph)]);
   }
 
-  /** The context for a graph that never runs two nodes at once. */
+  /** The context for a graph that never runs two nodes at once. That must yield to the event loop by itself. */
   serial(): GraphContext {
     return new GraphContext(this.step, this.#prefix, { ...this.#shared, isSerial: true }, this.#use);
   }
@@ -219,40 +220,52 @@ export class GraphContext {
     void this.run.journal.append({ kind: "discard", value: [this.step.pathOf(this.#prefix + name)] });
   }
 
-  async #child<T>(spec: StepSpec<T>, identity: NodeIdentity, from: TriggeredBy, body: Body<T>): Promise<T> {
-    const { run } = this;
-    const isNode = spec.kind === "node";
+  #child<T>(spec: StepSpec<T>, identity: NodeIdentity, from: TriggeredBy, body: Body<T>): Promise<T> {
+    const execute: Execute<T> = (step, onRecorded) => this.#execute(step, spec, identity, from, body, onRecorded);
+    return this.#shared.isSerial ? this.step.child(spec, execute) : this.#inJournalOrder(spec, execute);
+  }
+
+  /**
+   * A new result is returned like a recorded one: alone in its tick, and in journal order. So whatever it triggers has
+   * started before the next result is returned, and a resume sees the same order.
+   */
+  async #inJournalOrder<T>(spec: StepSpec<T>, execute: Execute<T>): Promise<T> {
     let entry: number | undefined;
     const onRecorded = (n: number): void => {
       entry = n;
     };
-    const value = await this.step.child(spec, async (step): Promise<StepResult<T>> => {
-      if (isNode && run.reporter.listening) step.emit({ type: "nodeStart", step: step.path, from: [...from] });
-      let ctx: StepContext | undefined;
-      try {
-        const own = new StepContext(this.callerFor(identity, step, from), []);
-        ctx = own;
-        const runBody = (): MaybePromise<T> => own.runUserCode(() => body(own, () => this.#inside(step, from)));
-        return {
-          value: await (isNode && run.tracer ? run.tracer.span(nodeSpan(step), async () => runBody()) : runBody()),
-          onRecorded,
-        };
-      } catch (error) {
-        throw isNode ? run.withLocation(error, { node: step.place.node }) : error;
-      } finally {
-        if (ctx?.sent.length)
-          step.warn(
-            "GRAPH",
-            `${step.place.node ?? identity.name} published a message, but a node has no bus. Return it.`,
-          );
-        if (isNode) step.emit({ type: "nodeEnd", step: step.path });
-      }
-    });
-    // A new result is returned like a recorded one: alone in its tick, and in journal order. So whatever it triggers has
-    // started before the next result is returned, and a resume sees the same order. A serial graph only has to yield.
-    const wait = this.#shared.isSerial ? run.yieldToEventLoop() : entry !== undefined && run.resumeOrder.waitFor(entry);
-    if (wait) await wait;
+    const value = await this.step.child(spec, (step) => execute(step, onRecorded));
+    if (entry !== undefined) await this.run.resumeOrder.waitFor(entry);
     return value;
+  }
+
+  async #execute<T>(
+    step: AgentStep,
+    { kind }: StepSpec<T>,
+    identity: NodeIdentity,
+    from: TriggeredBy,
+    body: Body<T>,
+    onRecorded: StepResult<T>["onRecorded"],
+  ): Promise<StepResult<T>> {
+    const { run } = this;
+    const isNode = kind === "node";
+    if (isNode && run.reporter.listening) step.emit({ type: "nodeStart", step: step.path, from: [...from] });
+    const ctx = new StepContext(this.callerFor(identity, step, from), []);
+    const code = (): T | Promise<T> => body(ctx, () => this.#inside(step, from));
+    try {
+      const tracer = isNode ? run.tracer : undefined;
+      const work = tracer ? tracer.span(nodeSpan(step), async () => ctx.runUserCode(code)) : ctx.runUserCode(code);
+      return { value: work instanceof Promise ? await work : work, onRecorded };
+    } catch (error) {
+      throw isNode ? run.withLocation(error, { node: step.place.node }) : error;
+    } finally {
+      if (ctx.sent.length > 0)
+        step.warn(
+          "GRAPH",
+          `${step.place.node ?? identity.name} published a message, but a node has no bus. Return it.`,
+        );
+      if (isNode && run.reporter.listening) step.emit({ type: "nodeEnd", step: step.path });
+    }
   }
 
   #inside(step: AgentStep, origin: TriggeredBy): GraphContext {

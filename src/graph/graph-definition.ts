@@ -44,13 +44,14 @@ export interface PreparedGraph {
 }
 
 const maxDepth = 100;
+const ownOptions = { attributes: fieldsSchema.optional() };
 export const unconnected: Pick<NodeSite, "inputs" | "outputs"> = { inputs: new Map(), outputs: new Map() };
 
 /** The internal side of a `Graph`, which runs both by itself and as a node. */
 export class GraphDefinition implements FlowDefinition<unknown, Fields>, NodeDefinition {
   readonly isGraph = true;
   readonly isLoop: boolean = false;
-  readonly ownOptions = { attributes: fieldsSchema.optional() };
+  readonly ownOptions = ownOptions;
   readonly toText = fieldsToText;
   readonly settings: NodeSettings;
   readonly nodes = new Map<string, GraphNode>();

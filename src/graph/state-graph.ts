@@ -201,6 +201,8 @@ export class StateGraph<State extends object, Name extends string = never> exten
         const { update, next } = await context.node(`${name}#${step}`, from, node, schema, (ctx) =>
           andThen(node.run(before as never, ctx), (returned) => record(returned, ctx)),
         );
+        const yielding = context.run.yieldToEventLoop();
+        if (yielding) await yielding;
         state = after ?? (applyPatch(before, { fields: update }) as Fields);
         if (after && onNode) guardListener(() => onNode(node.name as Name, before as State, after as State));
         from = [context.idOf(name)];
@@ -242,11 +244,12 @@ export class StateGraph<State extends object, Name extends string = never> exten
   #checkUpdate({ writes }: StateNode, before: Fields, returned: unknown, parsed: ParsedValues): Fields {
     const update = checkRecord(returned ?? {}, "What it returned");
     const valid = writes ?? (this.#shape && Object.keys(this.#shape));
-    for (const [key, value] of valid ? Object.entries(update) : []) {
-      if (!valid?.includes(key))
+    if (!valid) return update;
+    for (const [key, value] of Object.entries(update)) {
+      if (!valid.includes(key))
         throw new TroupeError(
           "INVALID_GRAPH",
-          `It updates "${key}", and may update only ${listOf(valid ?? [])}.${didYouMean(key, valid ?? [])}`,
+          `It updates "${key}", and may update only ${listOf(valid)}.${didYouMean(key, valid)}`,
         );
       const type = this.#shape?.[key];
       if (type && (value === undefined || value !== before[key]))

@@ -132,7 +132,8 @@ export class JournalWriter {
     const checksum = crc32(line.subarray(start, bodyEnd), this.end.checksum);
     const length = bodyEnd + line.write(`${checksumSuffix(checksum)}\n`, bodyEnd);
     try {
-      for (let done = 0; done < length; ) done += fs.writeSync(this.#descriptor, line, done, length - done, bytes + done);
+      for (let done = 0; done < length; )
+        done += fs.writeSync(this.#descriptor, line, done, length - done, bytes + done);
     } catch (error) {
       // A nearly full disk takes part of a line before it refuses the rest.
       fs.ftruncateSync(this.#descriptor, bytes);

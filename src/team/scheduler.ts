@@ -28,9 +28,9 @@ async function runRounds(team: TeamState, parent: AgentStep, { lastRound }: Sche
     run.assertLive();
     const written = isOpen ? undefined : team.record("turn", { round, roles: woken.map(({ role }) => role.name) });
     if (written) await written;
-    const turns = woken.filter(hasTurn).map((member) => runTurn(team, parent, member));
-    // Most rounds have one.
-    await (turns.length === 1 ? turns[0] : run.settle(turns));
+    // Most rounds have one turn.
+    if (woken.length === 1) await runTurn(team, parent, woken[0] as RoleState);
+    else await run.settle(woken.filter(hasTurn).map((member) => runTurn(team, parent, member)));
     await team.record("deliver", {});
     const yielding = run.yieldToEventLoop();
     if (yielding) await yielding;

@@ -206,10 +206,10 @@ function append(list: readonly unknown[], items: readonly unknown[]): readonly u
   return longer;
 }
 
-/** A small function of its own, so that V8 optimises it early. `Object.is` is the fastest test for the same item. */
+/** A small function of its own, so that V8 optimises it early. */
 function commonPrefixLength(before: readonly unknown[], after: readonly unknown[], max: number): number {
   let at = 0;
-  while (at < max && (Object.is(before[at], after[at]) || isSameJson(before[at], after[at]))) at++;
+  while (at < max && (before[at] === after[at] || isSameJson(before[at], after[at]))) at++;
   return at;
 }
 
