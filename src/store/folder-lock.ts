@@ -15,8 +15,16 @@ function thisHost(): string {
   return hostname().replace(/[^\w.-]/g, "-");
 }
 
+let ownStartTime: string | undefined;
+
 /** On Linux, when a process started. It tells the owner from a later process with the same id, as in containers. */
 function processStartTime(pid: number): string | undefined {
+  if (pid !== process.pid) return readStartTime(pid);
+  ownStartTime ??= readStartTime(pid);
+  return ownStartTime;
+}
+
+function readStartTime(pid: number): string | undefined {
   try {
     const [state, ...fields] = readFileSync(`/proc/${pid}/stat`, "utf8")
       .replace(/^.*\) /s, "")
