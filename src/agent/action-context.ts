@@ -7,7 +7,7 @@ import { ParsedValues } from "../structured/parsed.js";
 import { customReader, type Reader, schemaReader } from "../structured/reader.js";
 import type { Files } from "../tools/workspace.js";
 import { messageOf, TroupeError } from "../util/errors.js";
-import { andThen, callAsAsync, type MaybePromise } from "../util/maybe-promise.js";
+import { callAsAsync, type MaybePromise } from "../util/maybe-promise.js";
 import { UnawaitedCalls } from "../util/unawaited-calls.js";
 import { check, checkOptions } from "../util/validate.js";
 import type { Action, ActionContext, ActionResult, Actor, AskOptions, MessageOf, Prompt } from "./action.js";
@@ -231,7 +231,7 @@ export class StepContext implements ActionContext {
     const work = withPosition({ run, step }, () => callAsAsync(body));
     const isOver = !(work instanceof Promise || this.#calls.hasCalls || run.cancellation.isAborted);
     if (isOver) return this.#endCalls(work);
-    return andThen(run.cancellation.unlessAborted(Promise.resolve(work)), (result) => this.#endCalls(result));
+    return run.cancellation.unlessAborted(Promise.resolve(work)).then((result) => this.#endCalls(result));
   }
 
   #endCalls<T>(result: T): T {

@@ -37,6 +37,10 @@ export class Bus {
     this.messages$ = reporter.guarded(this.#toUsers);
   }
 
+  get hasListeners(): boolean {
+    return this.#reporter.listening || this.#toUsers.observed;
+  }
+
   /** Roles receive in the order in which they were added. */
   add(member: RoleState): void {
     const { name } = member.role;
@@ -61,7 +65,7 @@ export class Bus {
     if (place && this.#reporter.listening) for (const envelope of envelopes) envelope.deliveries = [];
     this.#toRoles.next(envelopes);
     if (!place) return;
-    if (!this.#reporter.listening && !this.#toUsers.observed) {
+    if (!this.hasListeners) {
       for (const { message } of envelopes) this.#checkAddresses(message);
       return;
     }

@@ -31,7 +31,9 @@ async function runRounds(team: TeamState, parent: AgentStep, { lastRound }: Sche
     // Most rounds have one turn.
     if (woken.length === 1) await runTurn(team, parent, woken[0] as RoleState);
     else await run.settle(woken.filter(hasTurn).map((member) => runTurn(team, parent, member)));
-    await team.record("deliver", {});
+    const delivered = team.record("deliver", {});
+    // A subscriber may publish from a promise callback.
+    if (delivered || team.bus.hasListeners) await delivered;
     const yielding = run.yieldToEventLoop();
     if (yielding) await yielding;
   }

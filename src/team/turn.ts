@@ -1,9 +1,8 @@
-import type { Action, ActionRef, ActionResult } from "../agent/action.js";
+import type { Action, ActionResult } from "../agent/action.js";
 import { StepContext } from "../agent/action-context.js";
 import { keepMemories, recall } from "../agent/effects/recall.js";
 import { logOf } from "../agent/memory.js";
 import type { Message } from "../agent/message.js";
-import { actionRefSchema, toAction } from "../agent/runnable.js";
 import type { AgentStep } from "../agent/services.js";
 import type { OwnChanges } from "../agent/state/own-changes.js";
 import { readRoleData, watchOwnChanges } from "../agent/state/role-data.js";
@@ -13,10 +12,10 @@ import type { EntryValues } from "../run/entries.js";
 import type { Place } from "../run/reporting/events.js";
 import { nodeSpan } from "../run/reporting/tracing.js";
 import type { StepResult } from "../run/step.js";
-import { check } from "../util/validate.js";
 import { teamEntries } from "./entries.js";
 import { type Member, overrides } from "./member.js";
 import { rollBack } from "./persistence/roll-back.js";
+import { ownAction } from "./planning/choose-action.js";
 import { advancePlan, type Move, reportPlan } from "./planning/planner.js";
 import type { RoleState, Turn } from "./role-state.js";
 import type { TeamState } from "./team-state.js";
@@ -63,7 +62,7 @@ class ActionAttempt {
   readonly #role: Member;
   readonly #turn: Turn;
   /** One for `think`, if that was called, and one for the action. */
-  readonly #contexts: StepContext[] = [];
+  #contexts: readonly StepContext[] = [];
   readonly #ownChanges: OwnChanges | undefined;
   #action: Action | undefined;
   #recalled: PromptPart | undefined;
@@ -99,9 +98,7 @@ class ActionAttempt {
       const maxActions = role.mode === "by_order" ? role.actions.length : role.maxSteps;
       return this.#resultOf(step, { reply, isOver: !action || this.#turn.taken + 1 >= maxActions }, committedLength);
     } catch (error) {
-      return skipBlockedTurn(step, this.#member, error, () =>
-        rollBack(step.run, this.#member, error, this.#ownChanges),
-      );
+      return skipBlockedTurn(step, this.#member, error, this.#ownChanges);
     }
   }
 
@@ -175,7 +172,7 @@ class ActionAttempt {
     const caller = { step, role, action: this.#action, outer, committedLength, task, news, recalled: this.#recalled };
     const ctx = new StepContext(caller, news);
     logOf(role.memory).author = ctx.author;
-    this.#contexts.push(ctx);
+    this.#contexts = this.#contexts.concat(ctx);
     return ctx;
   }
 
@@ -193,13 +190,4 @@ function fixedAction(role: Member, { next, taken }: Turn): Action | undefined {
   const settled = next === undefined ? undefined : role.actions.find(({ name }) => name === next);
   if (settled || overrides(role, "think")) return settled;
   return role.mode === "by_order" ? role.actions[taken] : role.actions.length === 1 ? role.actions[0] : undefined;
-}
-
-function ownAction(role: Member, choice: ActionRef | null | undefined): Action | undefined {
-  if (choice === undefined || choice === null) return undefined;
-  if (role.actions.includes(choice as Action)) return choice as Action;
-  return (
-    role.actions.find((action) => action.constructor === choice) ??
-    toAction(check(actionRefSchema, choice, "What think() returned"))
-  );
 }

@@ -12,7 +12,7 @@ export function andThen<T, Result>(
 export function callAsAsync<T>(body: () => T | PromiseLike<T>): MaybePromise<T> {
   try {
     const result = body();
-    return isThenable(result) ? (async () => result)() : result;
+    return isThenable(result) ? Promise.resolve(result) : result;
   } catch (error) {
     return Promise.reject(error);
   }

@@ -1,9 +1,11 @@
-import type { Action } from "../../agent/action.js";
+import type { Action, ActionRef } from "../../agent/action.js";
 import type { StepContext } from "../../agent/action-context.js";
+import { actionRefSchema, toAction } from "../../agent/runnable.js";
 import { findJson } from "../../structured/find-json.js";
 import type { ReadResult } from "../../structured/reader.js";
 import { isRecord } from "../../util/json.js";
-import { normalizeName } from "../../util/validate.js";
+import { check, normalizeName } from "../../util/validate.js";
+import type { Member } from "../member.js";
 
 const stop = "none";
 
@@ -59,4 +61,14 @@ export function chooseAction(
     hint: 'Answer with JSON: {"action": "<its name>"}',
     read,
   });
+}
+
+/** The action that `think` has picked: the role's own, if it has that one. */
+export function ownAction(role: Member, choice: ActionRef | null | undefined): Action | undefined {
+  if (choice === undefined || choice === null) return undefined;
+  if (role.actions.includes(choice as Action)) return choice as Action;
+  return (
+    role.actions.find((action) => action.constructor === choice) ??
+    toAction(check(actionRefSchema, choice, "What think() returned"))
+  );
 }

@@ -1,7 +1,9 @@
 import type { AgentStep } from "../../agent/services.js";
+import type { OwnChanges } from "../../agent/state/own-changes.js";
 import type { EntryValues } from "../../run/entries.js";
 import type { StepResult } from "../../run/step.js";
 import { TroupeError } from "../../util/errors.js";
+import { rollBack } from "../persistence/roll-back.js";
 import type { RoleState } from "../role-state.js";
 
 /**
@@ -10,13 +12,14 @@ import type { RoleState } from "../role-state.js";
  */
 export function skipBlockedTurn(
   step: AgentStep,
-  { role, turn }: RoleState,
+  member: RoleState,
   error: unknown,
-  rollBack: () => void,
+  changes: OwnChanges | undefined,
 ): StepResult<EntryValues["action"]> {
+  const { role, turn } = member;
   const isBlocked = error instanceof TroupeError && error.code === "BLOCKED";
   if (!isBlocked || !turn?.held.some(({ sent_from }) => sent_from === "")) throw error;
-  rollBack();
+  rollBack(step.run, member, error, changes);
   step.warn("BLOCKED", `${role.name}'s turn was blocked, and a newer message is waiting, so it ends with no reply.`);
   return { value: { role: role.name } };
 }
