@@ -34,6 +34,8 @@ export interface ToolCaller {
   readonly middleware?: BoundMiddleware;
   /** Tools that middleware did not offer to the model. */
   readonly notOffered?: readonly string[];
+  /** The model's id of the call, for traces. */
+  readonly callId?: string;
   /** In place of each tool's own. */
   readonly maxOutput?: number;
   /** Asks a person from inside the call's step. Gives nothing if they approve, and else what they said. */
@@ -64,9 +66,12 @@ export function callTool(caller: ToolCaller, origin: string, name: string, args:
   const { step: parent, tools, maxOutput } = caller;
   const { secrets } = parent.run;
   const tool = tools.get(name);
+  const hash = secrets.hashOf(`${name} ${args}`);
+  // A server that was started again may not list a tool that it had added. The call's saved result still holds.
+  const wasKnown = !tool && name.includes("__") && parent.earlierPaths.includes(`${origin} ${name} ${hash}#`);
   const spec = {
     kind: "tool",
-    name: parent.numbered(`${origin} ${tool?.name ?? "?"} ${secrets.hashOf(`${name} ${args}`)}`),
+    name: parent.numbered(`${origin} ${wasKnown ? name : (tool?.name ?? "?")} ${hash}`),
     schema: toolResultSchema,
     isInterchangeable: true,
     place: { ...placeOf(caller), tool: name.slice(0, 64) },
@@ -82,7 +87,10 @@ export function callTool(caller: ToolCaller, origin: string, name: string, args:
       return { ...outcome, text, isJson: text === whole ? outcome.isJson : undefined };
     };
     return {
-      value: await shownAsTool(step, [name, args], perform, ({ text, failed = false }) => ({ result: text, failed })),
+      value: await shownAsTool(step, [name, args, caller.callId], perform, ({ text, failed = false }) => ({
+        result: text,
+        failed,
+      })),
     };
   });
 }
