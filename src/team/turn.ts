@@ -1,21 +1,21 @@
-import type { Action, ActionRef, ActionResult } from "../agent/action.js";
+import type { Action, ActionResult } from "../agent/action.js";
 import { StepContext } from "../agent/action-context.js";
 import { keepMemories, recall } from "../agent/effects/recall.js";
 import { logOf } from "../agent/memory.js";
 import type { Message } from "../agent/message.js";
-import { actionRefSchema, toAction } from "../agent/runnable.js";
 import type { AgentStep } from "../agent/services.js";
-import { checkOutsideChanges, readRoleData } from "../agent/state/role-data.js";
+import type { OwnChanges } from "../agent/state/own-changes.js";
+import { readRoleData, watchOwnChanges } from "../agent/state/role-data.js";
 import type { CurrentTask } from "../agent/task.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { EntryValues } from "../run/entries.js";
 import type { Place } from "../run/reporting/events.js";
-import { nodeSpan, traced } from "../run/reporting/tracing.js";
+import { nodeSpan } from "../run/reporting/tracing.js";
 import type { StepResult } from "../run/step.js";
-import { messageOf } from "../util/errors.js";
-import { check } from "../util/validate.js";
 import { teamEntries } from "./entries.js";
 import { type Member, overrides } from "./member.js";
+import { rollBack } from "./persistence/roll-back.js";
+import { ownAction } from "./planning/choose-action.js";
 import { advancePlan, type Move, reportPlan } from "./planning/planner.js";
 import type { RoleState, Turn } from "./role-state.js";
 import type { TeamState } from "./team-state.js";
@@ -30,7 +30,7 @@ export function runTurn(
   member: RoleState,
   afterAction?: () => unknown,
 ): Promise<void> {
-  const { reporter } = team.run;
+  const { reporter, tracer } = team.run;
   const turn = member.turn as Turn;
   if (turn.finished) return Promise.resolve();
   const place = team.placeOf({ role: member.role.name, round: turn.round });
@@ -38,14 +38,21 @@ export function runTurn(
   async function takeActions(): Promise<void> {
     try {
       while (!turn.finished) {
-        await new ActionAttempt(team, member).run(parent, place);
+        const attempt = new ActionAttempt(team, member);
+        try {
+          await attempt.start(parent, place);
+        } catch (error) {
+          throw attempt.fail(error);
+        } finally {
+          logOf(member.role.memory).author = undefined;
+        }
         if (afterAction && !turn.finished) await afterAction();
       }
     } finally {
       reporter.emit(place, { type: "turnEnd" });
     }
   }
-  return traced(parent, () => nodeSpan({ place }), takeActions);
+  return tracer ? tracer.span(nodeSpan({ place }), takeActions) : takeActions();
 }
 
 /** One action of a turn. Thinking and acting are one step, so that all they change is committed or rolled back together. */
@@ -55,7 +62,8 @@ class ActionAttempt {
   readonly #role: Member;
   readonly #turn: Turn;
   /** One for `think`, if that was called, and one for the action. */
-  readonly #contexts: StepContext[] = [];
+  #contexts: readonly StepContext[] = [];
+  readonly #ownChanges: OwnChanges | undefined;
   #action: Action | undefined;
   #recalled: PromptPart | undefined;
 
@@ -64,43 +72,40 @@ class ActionAttempt {
     this.#member = member;
     this.#role = member.role;
     this.#turn = member.turn as Turn;
+    this.#ownChanges = watchOwnChanges(member.role, member.data.value);
   }
 
-  async run(parent: AgentStep, place: Place): Promise<void> {
-    const { run } = parent;
-    const role = this.#role;
-    try {
-      keepMemories(run, role);
-      const spec = { kind: "action", name: this.#member.nextStep, schema: teamEntries.action, place } as const;
-      await parent.child(spec, (step) =>
-        this.#thinkAndAct(step).catch((error) =>
-          skipBlockedTurn(step, this.#member, error, () => this.#rollBack(error)),
-        ),
-      );
-    } catch (error) {
-      this.#rollBack(error);
-      throw run.withLocation(error, { role: role.name, action: this.#action?.name });
-    } finally {
-      logOf(role.memory).author = undefined;
-    }
+  start(parent: AgentStep, place: Place): Promise<unknown> {
+    keepMemories(parent.run, this.#role);
+    const spec = { kind: "action", name: this.#member.nextStep, schema: teamEntries.action, place } as const;
+    return parent.child(spec, (step) => this.#thinkAndAct(step));
+  }
+
+  /** Rolls the role back, and gives the error to throw. */
+  fail(error: unknown): unknown {
+    rollBack(this.#team.run, this.#member, error, this.#ownChanges);
+    return this.#team.run.withLocation(error, { role: this.#role.name, action: this.#action?.name });
   }
 
   async #thinkAndAct(step: AgentStep): Promise<ActionStepResult> {
-    const member = this.#member;
-    const { role } = member;
-    const { news, taken } = this.#turn;
-    const committedLength = member.beginAction();
-    let move: Move;
-    if (role.mode === "plan_and_act") {
-      const { scrub } = step.run.secrets;
-      move = await advancePlan(role, news, taken === 0, (...args) => this.#perform(step, ...args), scrub);
-    } else {
+    const role = this.#role;
+    const committedLength = role.memory.size;
+    this.#member.committedLength = committedLength;
+    try {
+      if (role.mode === "plan_and_act") return this.#resultOf(step, await this.#advancePlan(step), committedLength);
       const action = fixedAction(role, this.#turn) ?? (await this.#think(step));
       const reply = action && (await this.#perform(step, action, (ctx) => role.act(ctx, action)));
       const maxActions = role.mode === "by_order" ? role.actions.length : role.maxSteps;
-      move = { reply, isOver: !action || taken + 1 >= maxActions };
+      return this.#resultOf(step, { reply, isOver: !action || this.#turn.taken + 1 >= maxActions }, committedLength);
+    } catch (error) {
+      return skipBlockedTurn(step, this.#member, error, this.#ownChanges);
     }
-    return this.#resultOf(step, move, committedLength);
+  }
+
+  #advancePlan(step: AgentStep): Promise<Move> {
+    const { news, taken } = this.#turn;
+    const { scrub } = step.run.secrets;
+    return advancePlan(this.#role, news, taken === 0, (...args) => this.#perform(step, ...args), scrub);
   }
 
   #resultOf(step: AgentStep, { reply, plan, isOver }: Move, committedLength: number): ActionStepResult {
@@ -126,7 +131,8 @@ class ActionAttempt {
 
   async #think(step: AgentStep): Promise<Action | undefined> {
     if (this.#mustRecall) await this.#recall(step);
-    const choice = Promise.resolve(this.#role.think(this.#newContext(step), this.#turn.taken));
+    const ctx = this.#newContext(step);
+    const choice = Promise.resolve(this.#callUserCode(() => this.#role.think(ctx, this.#turn.taken)));
     return ownAction(this.#role, await step.run.cancellation.unlessAborted(choice));
   }
 
@@ -141,9 +147,13 @@ class ActionAttempt {
     const perform = (): Promise<Message | undefined> => {
       const ctx = this.#newContext(step, task);
       if (action.output) this.#noteParsedData(ctx, action);
-      return ctx.perform(() => body(ctx));
+      return ctx.perform(() => this.#callUserCode(() => body(ctx)));
     };
     return this.#mustRecall ? this.#recall(step, task).then(perform) : perform();
+  }
+
+  #callUserCode<T>(code: () => T): T {
+    return this.#ownChanges ? this.#ownChanges.during(code) : code();
   }
 
   get #mustRecall(): boolean {
@@ -162,7 +172,7 @@ class ActionAttempt {
     const caller = { step, role, action: this.#action, outer, committedLength, task, news, recalled: this.#recalled };
     const ctx = new StepContext(caller, news);
     logOf(role.memory).author = ctx.author;
-    this.#contexts.push(ctx);
+    this.#contexts = this.#contexts.concat(ctx);
     return ctx;
   }
 
@@ -173,20 +183,6 @@ class ActionAttempt {
       if (cause_by !== action.name) ctx.parsed.add(source?.output, data, 1);
     }
   }
-
-  #rollBack(error: unknown): void {
-    const member = this.#member;
-    member.rollBackMemory();
-    try {
-      member.data.changeTo(readRoleData(member.role));
-    } catch (notJson) {
-      // It would fail the next attempt too, so the user hears of it now, beside the error at hand.
-      if (messageOf(notJson) !== messageOf(error))
-        this.#team.run.reporter.warn({ role: member.role.name }, "RECOVERY", messageOf(notJson));
-    }
-    checkOutsideChanges(member.role);
-    member.writeToRole({ isRollBack: true });
-  }
 }
 
 /** What `think` would pick, where that is sure without calling it. */
@@ -194,13 +190,4 @@ function fixedAction(role: Member, { next, taken }: Turn): Action | undefined {
   const settled = next === undefined ? undefined : role.actions.find(({ name }) => name === next);
   if (settled || overrides(role, "think")) return settled;
   return role.mode === "by_order" ? role.actions[taken] : role.actions.length === 1 ? role.actions[0] : undefined;
-}
-
-function ownAction(role: Member, choice: ActionRef | null | undefined): Action | undefined {
-  if (choice === undefined || choice === null) return undefined;
-  if (role.actions.includes(choice as Action)) return choice as Action;
-  return (
-    role.actions.find((action) => action.constructor === choice) ??
-    toAction(check(actionRefSchema, choice, "What think() returned"))
-  );
 }
