@@ -124,7 +124,7 @@ export class StepContext implements ActionContext {
   };
 
   readonly ask = ((prompt: Prompt, options: AskOptions = {}) =>
-    this.#calls.watch(async () => {
+    this.#watch(async () => {
       const { schema, parse, ...rest } = checkOptions(askOptionsSchema, options, "ctx.ask()");
       if (schema && parse) throw new TroupeError("INVALID_ARGUMENT", "ctx.ask() takes a schema or parse, not both.");
       if (schema && rest.partial)
@@ -138,7 +138,7 @@ export class StepContext implements ActionContext {
     })) as ActionContext["ask"];
 
   readonly attach: ActionContext["attach"] = (all) =>
-    this.#calls.watch(() => recordedAttachments(this.#step, checkOptions(attachmentInputsSchema, all, "ctx.attach()")));
+    this.#watch(() => recordedAttachments(this.#step, checkOptions(attachmentInputsSchema, all, "ctx.attach()")));
 
   readonly publish = (message: MessageInput): void => {
     if (this.#ended) {
@@ -151,7 +151,7 @@ export class StepContext implements ActionContext {
   };
 
   readonly run = ((given: unknown, input?: MessageInput) =>
-    this.#calls.watch(async () => {
+    this.#watch(async () => {
       const caller = this.#here;
       const runnable = protocolOf(given);
       // With no input, a graph runs as an action, on the news.
@@ -174,13 +174,13 @@ export class StepContext implements ActionContext {
     })) as ActionContext["run"];
 
   readonly step = ((...[name, effect]: Parameters<ActionContext["step"]>) =>
-    this.#calls.watch(() => recordedEffect(this.#step, name, effect))) as ActionContext["step"];
+    this.#watch(() => recordedEffect(this.#step, name, effect))) as ActionContext["step"];
 
   readonly exec: ActionContext["exec"] = (program) =>
-    this.#calls.watch(async () => ({ ...(await recordedExec(this.#step, program)) }));
+    this.#watch(async () => ({ ...(await recordedExec(this.#step, program)) }));
 
   readonly runCell: ActionContext["runCell"] = (code, options = {}) =>
-    this.#calls.watch(async () =>
+    this.#watch(async () =>
       runCell(
         toolCallerOf(this.#here),
         check(z.string(), code, "The code of ctx.runCell()"),
@@ -188,10 +188,10 @@ export class StepContext implements ActionContext {
       ),
     );
 
-  readonly model: ActionContext["model"] = () => this.#calls.watch(() => recordedModel(this.#here));
+  readonly model: ActionContext["model"] = () => this.#watch(() => recordedModel(this.#here));
 
   readonly findTools: ActionContext["findTools"] = (tools, query) =>
-    this.#calls.watch(() => recordedTools(this.#step, tools, query));
+    this.#watch(() => recordedTools(this.#step, tools, query));
 
   readonly redact = (text: string): string => this.#caller.step.run.secrets.scrub(text);
 
@@ -239,6 +239,11 @@ export class StepContext implements ActionContext {
     return result;
   }
 
+  #watch<T>(call: () => Promise<T>): Promise<T> {
+    this.#caller.ownChanges?.stop();
+    return this.#calls.watch(call, this.#caller.ownChanges?.resume);
+  }
+
   /** Runs the action's code, and turns what it returns into its message. */
   async perform(body: () => ActionResult | Promise<ActionResult>): Promise<Message | undefined> {
     const { action, role } = this.#caller;
@@ -249,6 +254,7 @@ export class StepContext implements ActionContext {
       if (result === undefined) return undefined;
       return toMessage(action?.output ? await withValidData(result, action.output, this.parsed) : result, this.author);
     } catch (error) {
+      this.#caller.ownChanges?.stop();
       this.#detachedRole = Object.assign(Object.create(role), { state: role.state, memory: new Memory() });
       throw error;
     } finally {

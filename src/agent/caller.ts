@@ -4,6 +4,7 @@ import type { Action, Actor } from "./action.js";
 import type { Message } from "./message.js";
 import type { MiddlewareScope } from "./middleware/use.js";
 import type { AgentStep } from "./services.js";
+import type { OwnChanges } from "./state/own-changes.js";
 import type { CurrentTask } from "./task.js";
 
 /** Who makes a call, and from inside which step. */
@@ -21,6 +22,7 @@ export interface Caller extends MiddlewareScope {
   /** What long-term memory adds to this action's prompts. */
   readonly recalled?: PromptPart;
   readonly label?: string;
+  readonly ownChanges?: OwnChanges;
 }
 
 /** The place of the steps that a caller starts. */

@@ -169,8 +169,8 @@ class ActionAttempt {
     const { role, committedLength } = this.#member;
     const outer = this.#team.nesting?.outer;
     const { news } = this.#turn;
-    const caller = { step, role, action: this.#action, outer, committedLength, task, news, recalled: this.#recalled };
-    const ctx = new StepContext(caller, news);
+    const [action, recalled, ownChanges] = [this.#action, this.#recalled, this.#ownChanges];
+    const ctx = new StepContext({ step, role, action, outer, committedLength, task, news, recalled, ownChanges }, news);
     logOf(role.memory).author = ctx.author;
     this.#contexts = this.#contexts.concat(ctx);
     return ctx;

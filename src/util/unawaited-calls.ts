@@ -28,10 +28,12 @@ export class UnawaitedCalls {
     this.#onIgnored = onIgnored;
   }
 
-  watch<T>(call: () => Promise<T>): Promise<T> {
+  /** `onSettled` runs before the code that awaits the call. */
+  watch<T>(call: () => Promise<T>, onSettled?: () => void): Promise<T> {
     this.hasCalls = true;
     const promise = new Watched<T>((resolve) => resolve(call()));
-    Promise.prototype.then.call(promise, undefined, (error) => {
+    Promise.prototype.then.call(promise, onSettled, (error) => {
+      onSettled?.();
       const check = (): void => (promise.isAwaited ? undefined : this.#onIgnored(error));
       if (this.#checks) this.#checks.push(check);
       else check();

@@ -2,7 +2,7 @@ import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { Action, Role, Team } from "troupe";
 import { StateGraph } from "troupe/graph";
 import { replay, scriptedModel } from "troupe/testing";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { action, contents, eventsOf, role, team } from "../support/teams.js";
 
 const recoverPath = "run";
@@ -193,17 +193,18 @@ describe("a role's own fields", () => {
       expect([ann.jobs, other]).toEqual([["job"], ["other"]]);
     });
 
-    test("are not read at each call of ctx", async () => {
-      const readsWith = async (calls) => {
-        const get = vi.fn(() => "job");
-        const job = Object.defineProperty({}, "name", { get, enumerable: true });
-        const ann = worker([job], async (ctx) => {
-          for (let call = 0; call < calls; call++) await ctx.step("quick", () => 1);
-        });
-        await team(ann).run({ idea: "go" });
-        return get.mock.calls.length;
-      };
-      expect(await readsWith(20)).toBe(await readsWith(1));
+    test("lose what the action added between its calls, so that it pays for neither again", async () => {
+      const queue = [];
+      const model = scriptedModel(["one", "two"]);
+      const ann = worker(queue, async (ctx) => {
+        queue.push(await ctx.ask(`First of ${queue.length}`));
+        queue.push(await ctx.ask(`Second of ${queue.length}`));
+      });
+      const team = saved(ann, { config: model.config });
+      await team.run({ idea: "go", budget: { calls: 1 } });
+      expect(queue).toEqual([]);
+      await team.run({ budget: { calls: 9 } });
+      expect([queue, model.calls.length]).toEqual([["one", "two"], 2]);
     });
 
     test("get a saved run's items, and lose none of their own to it", async () => {
