@@ -24,6 +24,18 @@ function linesOf(result: string): Tokens[] {
   return lines.map((line) => tokensOf(line, true)).filter(({ length }) => length > 0);
 }
 
+/** The pieces between white space, such as `3:30`. */
+function wordsOf(result: string): Tokens[] {
+  return result
+    .split(/\s+|\\n/)
+    .map((word) => tokensOf(word))
+    .filter(({ length }) => length > 0);
+}
+
+function newIn(pieces: readonly Tokens[], old: readonly Tokens[]): Tokens[] {
+  return pieces.filter((piece) => !old.some((other) => String(other) === String(piece)));
+}
+
 function scaled(value: Tokens, scale: number): Tokens {
   const number = value.length === 1 ? Number(value[0]) : Number.NaN;
   return Number.isNaN(number) ? value : [String(Number((number * scale).toPrecision(12)))];
@@ -36,6 +48,7 @@ function positionsOf(value: Tokens, text: Tokens): number[] {
 /** What a report says about a result that it does not give in full. */
 export class ReportedResult {
   readonly #prose: Tokens;
+  readonly #wantsNothing: boolean;
   readonly #words: ReadonlySet<string>;
   readonly #seen: readonly Tokens[];
   readonly #wanted: readonly Tokens[];
@@ -46,6 +59,7 @@ export class ReportedResult {
     const having = (wanted: string): Tokens[] =>
       values.flatMap(({ value, stance }) => (stance === wanted && /[\p{L}\d]/u.test(value) ? [tokensOf(value)] : []));
     this.#prose = tokensOf(prose, true);
+    this.#wantsNothing = /\b(should|expect\w*)\b[^.]*\b(nothing|no output|empty)\b/i.test(prose);
     this.#words = new Set(tokensOf(prose));
     this.#seen = having("seen");
     this.#wanted = having("wanted");
@@ -93,12 +107,21 @@ export class ReportedResult {
   /** Needs no words such as "should": a result that the report has, and that today's code does not give, is likely wanted. */
   #costOfQuote(beforeText: string, afterText: string): number | undefined {
     const [before, after] = [linesOf(beforeText), linesOf(afterText)];
-    const changed = after.filter((line) => !before.some((old) => String(old) === String(line)));
+    if (after.length === 0 && this.#wantsNothing) return fitCosts.exact;
+    const changed = newIn(after, before);
     if (changed.length === 0 || after.length < before.length) return undefined;
-    if (!changed.every((line) => positionsOf(line, this.#prose).length > 0)) return undefined;
-    // The report has a single word or number by chance, and so a part of the wrong result.
+    const isQuoted = (piece: Tokens): boolean => positionsOf(piece, this.#prose).length > 0;
+    // The report has a part of the wrong result in any case, and a single word or number by chance.
     const isPart = changed.every((line) => before.some((old) => positionsOf(line, old).length > 0));
-    return isPart ? fitCosts.hasNothingNew : changed.flat().length > 2 ? fitCosts.exact : fitCosts.isQuoted;
+    if (changed.every(isQuoted)) {
+      if (isPart) return fitCosts.hasNothingNew;
+      return changed.flat().length > 2 ? fitCosts.exact : fitCosts.isQuoted;
+    }
+    const [oldWords, newWords] = [wordsOf(beforeText), wordsOf(afterText)];
+    const swapped = [...newIn(newWords, oldWords), ...newIn(oldWords, newWords)];
+    return oldWords.length === newWords.length && swapped.length > 0 && swapped.every(isQuoted)
+      ? fitCosts.isQuoted
+      : undefined;
   }
 
   #costOfValues(beforeText: string, afterText: string): number | undefined {

@@ -56,6 +56,7 @@ export function argumentsIn(whole: string, language: Language, known: readonly s
       ...(lines.length > 1 ? [`"${lines.join("\\n")}"`] : []),
       ...all,
       ...conversionsIn(report, language),
+      ...lists.flatMap((list) => list.match(/"[^"]*"|'[^']*'/g) ?? []),
       ...(lists.length > 1 ? [`[${lists.join(", ")}]`] : []),
       ...runs.map((run) => `[${run.replace(/,? and /, ", ")}]`),
       ...(quoted.length > 1 ? [`[${quoted.join(", ")}]`] : []),

@@ -55,6 +55,8 @@ export const clearLead = 1.1;
 /** The cheap changes go first, and the others are tried only if they could still matter. */
 const tiers = [2.5, Infinity];
 const seconds = { probes: 20, tier: 45, nearby: 30, tests: 90 };
+/** Tests seldom run a program's entry, so a wrong change there is seldom found out. */
+const entryFile = /(^|\/)(__main__|main|cli)\.\w+$/;
 const maxPassing = 120;
 const maxDocumented = 12;
 const maxCommonMistakeCost = 3;
@@ -263,11 +265,12 @@ async function rank(copy: ProjectFolder, bug: BugContext, passing: readonly Pass
       ({ is }, at) => is !== "passed" && [...seen.values()].some((other) => other.documented[at]?.is === "passed"),
     );
     const changed = before.filter(({ is, digest }, at) => is !== "crashed" && after[at]?.digest !== digest);
-    const cost = mutation.cost + 2 * failed.length + Number(isConstant);
+    const cost = mutation.cost + 2 * failed.length + Number(isConstant) + (entryFile.test(mutation.path) ? 0.7 : 0);
     const doubts = 5 * crashes + ((steady === "nearby" ? 3 : 2) * changed.length) / (before.length || 1);
     // With no call to compare them on, no two fixes are known to behave the same.
     const behavior = (behaviorKey(nearby) || `${mutation.start} ${mutation.lines}`) + (mutation.result?.text ?? "");
-    return { ...mutation, cost: cost + doubts, behavior, isUsual: cost <= maxCommonMistakeCost };
+    const ofQuote = Math.min(mutation.result?.cost ?? 0, fitCosts.isQuoted);
+    return { ...mutation, cost: cost + doubts, behavior, isUsual: cost - ofQuote <= maxCommonMistakeCost };
   });
   return fixes.sort((a, b) => a.cost - b.cost);
 }

@@ -28,7 +28,7 @@ export interface Symptom {
 const letters = ["A", "B", "C", "D"];
 const maxShownChars = 240;
 const maxSamples = 6;
-const maxLooseCost = 4;
+const maxLooseCost = 3.2;
 
 type Fixed = { written: string[]; repair: Repair; example: Example };
 
@@ -43,10 +43,11 @@ export async function fixSymptom(work: Work, symptom: Symptom): Promise<Fixed | 
   if (!bug) return undefined;
   const { run, fixes } = await searchLines(work, bug, reported);
   const [best, rival] = fixes;
-  const isSure = best?.isUsual && (best.result?.cost ?? Infinity) <= fitCosts.isQuoted;
+  const isQuoted = (best?.result?.cost ?? Infinity) <= fitCosts.isQuoted;
+  const isSure = isQuoted && best?.isUsual;
   const sampled = !isSure && symptom.isOwn ? await sampleUntilQuoted(work, symptom, bug, run) : undefined;
   // Some unusual change fits almost any report loosely.
-  const isOdd = symptom.isOwn && (best?.cost ?? 0) > maxLooseCost && best?.result?.cost !== fitCosts.exact;
+  const isOdd = symptom.isOwn && !isQuoted && (best?.cost ?? 0) > maxLooseCost;
   if (sampled || !best || isOdd) return sampled;
 
   const isExact = best.result?.cost === fitCosts.exact;

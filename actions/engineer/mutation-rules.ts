@@ -189,6 +189,15 @@ export const rules: readonly Rule[] = [
   [1.8, re`(?<=[\w)\]])\.(?=[a-z_])`, (_, scope) => byLanguage(scope, [], ["?."])],
   // Something is missing.
   [
+    2.4,
+    re`NAME(?= [-+] )|TERM(?<!\b\d+|\0)END`,
+    ([term], { numbers }) =>
+      numbers
+        .filter((each) => Number(each) > 2)
+        .slice(0, 4)
+        .map((each) => `${term} % ${each}`),
+  ],
+  [
     1,
     re`(?<=\.(?:sort|toSorted)\()(?=\))`,
     (_, scope) => byLanguage(scope, ["reverse=True"], ["(a, b) => a - b", "(a, b) => b - a"]),
@@ -205,7 +214,7 @@ export const rules: readonly Rule[] = [
   [2, re`(?<=if )not (TERM)|!(TERM)`, ([, one, other]) => [one ? `${one} is None` : `${other} === undefined`]],
   [2, re`(?<=\w)\[(INNER)\]READ`, ([, key], scope) => byLanguage(scope, [`.get(${key}, 0)`, `.get(${key})`], [])],
   [
-    2.2,
+    1.8,
     re`TERM(?<!\b\d+|\0)READ|(?<=[\w)\]])(?=\.\w+\()`,
     ([term], scope) =>
       byLanguage(scope, ["lower", "strip", "upper"], ["toLowerCase", "trim", "toUpperCase"]).map(

@@ -10,9 +10,9 @@ const zeroWords = /\b(nothing|free|none|no|empty|missing)\b/i;
 export const crashWords =
   /crash|error|exception|\brais|\bthrow|\bthrew|\bbl[oe]ws?\b|\bdies\b|traceback|overflow|recurs|\bfails?\b/i;
 export const hangWords =
-  /\bhangs?\b|\bhung\b|forever|\bnever (?:returns|ends|finish|stops|complet|terminat|comes back)|endless|infinite|freez|stuck|\bspins?\b|times? out/i;
+  /\bhangs?\b|\bhung\b|forever|\bnever (?:returns|ends|finish|stops|complet|terminat|comes back)|endless|infinite|\bfreez(?:es?|ing)\b|\bfroze|stuck|\bspins?\b|times? out/i;
 const cues =
-  /\b(?:(?<wanted>should|must|ought|expect\w*|correct|right|required|want\w*|belongs?)|(?<contrast>instead of|rather than|not)|(?<seen>gives|gave|prints|printed|observed|yields|gets?|got|returns|returned|says|shows|shown|c[ao]mes? (?:out|back|to)|reported|charge[sd]|costs|but))\b/gi;
+  /\b(?:(?<wanted>(?:should|must|ought to)(?: (?:get|come (?:out|back|to)))?|ought|expect\w*|correct|right|required|want\w*|belongs?)|(?<contrast>instead of|rather than|not)|(?<seen>gives|gave|prints|printed|observed|yields|gets?|got|returns|returned|says|shows|shown|c[ao]mes? (?:out|back|to)|reported|charge[sd]|costs|but))\b/gi;
 const resultLead =
   "(?:as|instead of|rather than|not|be|gives|returns|shows|prints|says|get|got|[Ee]xpected:?|Actual:) ";
 /** After a word such as "shows", a name, a code or the text in backticks is a value too. */

@@ -1,19 +1,16 @@
 import { createExample, type Language } from "../checks/examples/example.js";
-import { programsIn } from "../checks/examples/in-process.js";
 import { describeResult, type Example, type ExampleResult, runExamples } from "../checks/examples/index.js";
 import { unlessUnusable } from "../job.js";
-import { inCopy } from "../project/copy.js";
 import { sections } from "../text.js";
 import { casesIn } from "./cases.js";
 import { ReportedResult } from "./fit.js";
 import { argumentsIn, conversionsIn, guessesFrom, openCall, withTestSetups } from "./guesses.js";
 import { type Interface, interfaceFor, isNamedIn } from "./interface.js";
 import type { Symptom } from "./loose-fix.js";
-import { scriptIn } from "./report-script.js";
+import { type Reproduction, runInCopy, runOwnCode, symptomIn } from "./own-code.js";
 import {
   actualResult,
   closestTo,
-  crashWords,
   guessedCase,
   hangWords,
   isRare,
@@ -23,21 +20,13 @@ import {
 } from "./reported.js";
 import { extractReplyCode, optionsFor } from "./samples.js";
 import { buildBrief, type Work } from "./work.js";
-import { callsIn, commandsIn, proseAround } from "./written.js";
+import { callsIn } from "./written.js";
 
 const samples = 3;
 const maxCases = 3;
 const maxTokens = 100;
-const maxGuesses = 1200;
-const secondsToGuess = 15;
 const task =
   "Do not fix anything. Write the request's case in the form `call == result`, with the request's own values and the result that it should give. Reply with only that one case, in a fenced code block.";
-
-/** What shows a bug: a failing example that had to be derived from the report, or else only a symptom. */
-interface Reproduction {
-  readonly reproduced?: Example;
-  readonly symptom?: Symptom;
-}
 
 export async function examplesOfBug(
   work: Work,
@@ -51,6 +40,8 @@ export async function examplesOfBug(
   let symptom: Symptom | undefined;
   for (const stated of await runExamples(work.folder, work.examples, [])) {
     const result = await withSetup(work, stated, language, readProject);
+    // An error outside the project's code means that the example was misread.
+    if (work.isSmall && /^raises (?!.*, line \d+\)$)/s.test(result.actual)) continue;
     const example = narrowed(result, request);
     const partial = !example && work.isSmall && symptomIn(request, result, language);
     if (partial && isAboutPart(result, partial)) symptom ??= partial;
@@ -71,40 +62,8 @@ export async function examplesOfBug(
   return { ...found, examples: reproduced ? [...examples, reproduced] : examples, hasFailing: Boolean(reproduced) };
 }
 
-/** Runs the report's commands and its script, and takes the run whose result or error the report quotes most. */
-async function runOwnCode(
-  work: Work,
-  language: Language,
-): Promise<(Reproduction & { run: ExampleResult }) | undefined> {
-  const { request } = work.project;
-  const commands = commandsIn(request, await programsIn(work.folder));
-  const runs = await runInCopy(work, [...scriptIn(request, language), ...commands]);
-  const candidates = runs.flatMap((run) => {
-    const reported = new ReportedResult(proseAround(request, run.example), language);
-    const error = errorIn(run);
-    const result = error ?? (symptomIn(request, run, language) && actualResult(run));
-    if (result === undefined || run.status !== "failed") return [];
-    const isAsserted = run.example.expected?.includes("(unknown)") !== true;
-    const isTold = error !== undefined && (crashWords.test(request) || request.includes(error.split(":")[0] ?? ""));
-    const quoted = reported.quotedLength(result) + Number(isTold) + (isAsserted ? 1000 : 0);
-    const isLikely =
-      quoted > 0 || (error === undefined && run.example.language === "shell" && !reported.contradicts(result));
-    return isLikely ? { run, reported, quoted, isAsserted } : [];
-  });
-  const [best] = candidates.sort((a, b) => b.quoted - a.quoted);
-  if (!best) return undefined;
-  const { run, reported, isAsserted } = best;
-  return isAsserted ? { run, reproduced: run.example } : { run, symptom: { call: run.example, reported, isOwn: true } };
-}
-
 function withoutVerb(actual: string): string {
   return actual.replace(/^(gives|shows) |["']/g, "");
-}
-
-/** The error, if the project's own code raised one. */
-function errorIn({ actual }: ExampleResult): string | undefined {
-  const ofCommand = /^shows .*(?:Traceback|file:\/\/|\.c?js:\d).*?\\n(\w*Error\b.*?)(?:\\n|.$)/s;
-  return (/^raises (.*) \([^()]*, line \d+\)$/s.exec(actual) ?? ofCommand.exec(actual))?.[1];
 }
 
 /** Gives an example the steps that the report lists before it in prose. */
@@ -130,13 +89,6 @@ async function withSetup(
 function writtenCalls({ project }: Work, language: Language, { methods, templates }: Interface): Example[] {
   const made = templates.flatMap(({ setup = [] }) => setup).find((statement) => /= (new )?[A-Z]\w*\(/.test(statement));
   return callsIn(project.request, language, methods, made).map((call) => openCall(call, language));
-}
-
-function symptomIn(report: string, run: ExampleResult, language: Language): Symptom | undefined {
-  const result = actualResult(run);
-  // A call that returns nothing is a step of the set-up, unless the report complains of that.
-  if (!result || (/^(None|undefined)$/.test(result) && !/\b(None|undefined|nothing)\b/.test(report))) return undefined;
-  return { call: run.example, reported: new ReportedResult(proseAround(report, run.example), language) };
 }
 
 /** Whether an example expects a part of a text or a collection as if it were the whole result. */
@@ -222,16 +174,11 @@ async function firstFailing({ folder }: Work, examples: readonly Example[]): Pro
   return (await runExamples(folder, examples, [])).find(({ status }) => status === "failed")?.example;
 }
 
-/** Any of the calls may write files. */
-async function runInCopy({ folder, project }: Work, calls: readonly Example[]): Promise<ExampleResult[]> {
-  if (calls.length === 0 || hangWords.test(project.request)) return [];
-  return inCopy(folder, [], (copy) => runExamples(copy, calls.slice(0, maxGuesses), [], secondsToGuess));
-}
-
 /** Finds the call that gives the reported wrong value, or else one whose result contains it. */
 async function guess(work: Work, calls: readonly Example[], language: Language): Promise<Reproduction> {
   const { request } = work.project;
-  const results = await runInCopy(work, calls);
+  // Each call that hangs would take seconds.
+  const results = hangWords.test(request) ? [] : await runInCopy(work, calls);
   const withConversions = [request, ...conversionsIn(request, language)].join(" ");
   const found = results.flatMap((run) => guessedCase(run, request, isNamedIn(request, run.example.code)) ?? []);
   const { best, isTie } = closestTo(withConversions, found);
