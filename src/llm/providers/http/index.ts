@@ -20,9 +20,10 @@ const loaders: Record<ReturnType<typeof apiOf>, () => Promise<{ complete: Comple
     ),
 };
 const loaded = new Map<string, Complete>();
-/** The models that have refused the Responses API, with their servers. */
+/** The models that have refused the Responses API, with their servers and keys. */
 const chatOnly = new Set<string>();
-const noResponsesApi = /responses api|support\w* (in |for |on )?\W?(\/\w+)*\/responses|operation is unsupported/i;
+const noResponsesApi =
+  /responses api|api\.responses|support\w* (in |for |on )?\W?(\/\w+)*\/responses|operation is unsupported/i;
 
 /** The APIs of OpenAI and Anthropic, as they and compatible servers speak them. */
 export const http: Provider = {
@@ -33,15 +34,14 @@ export const http: Provider = {
     const { llm } = request;
     if (request.tools && llm.api_type === "llama_cpp") await assertTemplateHasTools(llm, call.signal);
     if (request.messages.some(({ files }) => files?.length)) assertReadsPdf(llm);
-    const key = `${llm.base_url} ${llm.model}`;
+    const key = `${llm.base_url} ${llm.model} ${llm.api_key}`;
     const asChat = (): Promise<ModelReply> => send({ ...request, llm: { ...llm, api: "chat" } }, call);
     if (!llm.api && chatOnly.has(key)) return asChat();
     try {
       return await send(request, call);
     } catch (error) {
-      if (!(error instanceof TroupeError) || error.code !== "MODEL_REFUSED") throw error;
-      const lacksApi = noResponsesApi.test(serverWords(error)) || (error.status === 404 && !isUnknownModel(error));
-      if (!llm.api && apiOf(llm) === "responses" && lacksApi) {
+      if (!(error instanceof TroupeError) || !["MODEL_REFUSED", "BAD_KEY"].includes(error.code)) throw error;
+      if (!llm.api && apiOf(llm) === "responses" && mayLackResponsesApi(llm, error)) {
         const reply = await asChat();
         chatOnly.add(key);
         call.warn(`${llm.model} does not have the Responses API here, so Chat Completions is used.`);
@@ -53,6 +53,12 @@ export const http: Provider = {
 
   embed: async (request, call) => (await import("./embeddings.js")).embed(request, call),
 };
+
+function mayLackResponsesApi({ api_type }: LlmSettings, error: TroupeError): boolean {
+  if (noResponsesApi.test(serverWords(error))) return true;
+  // Azure may say that a deployment does not exist if only this API does not serve it.
+  return isUnknownModel(error) ? api_type === "azure" : error.status === 404;
+}
 
 /** These servers would leave the PDF out and answer all the same. */
 function assertReadsPdf(llm: LlmSettings): void {

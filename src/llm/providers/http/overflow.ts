@@ -2,31 +2,37 @@ import type { TroupeError } from "../../../util/errors.js";
 
 /** Wordings that mean an overflow under any status. */
 const overflowPhrases =
-  /context[_ ](length|size|window|limit)|context (is )?too (small|long)|maximum context|exceeds? (the )?(available )?context|(prompt|input) is too long|too many (input )?tokens|input token count.*exceeds|n_keep.*n_ctx|maximum prompt length|prompt exceeds max/i;
+  /context[_ ](length|size|window|limit)|context (is )?too (small|long)|maximum context|exceeds? (the )?(available )?context|(prompt|input) is too long|too many input tokens|input token count.*exceeds|n_keep.*n_ctx|maximum prompt length|prompt exceeds max/i;
 /** In a 400, any wording counts that names a size and says that it is too much. */
 const sizeWords =
-  /\btokens\b|token (limit|count)|(input|prompt|sequence|messages?|text)[_ ](tokens?|length|(is |are )?too)|model_len|string too long|上下文|长度|输入/i;
+  /\btokens\b|token (limit|count)|(input|prompt|sequence|messages?|text)[_ ](tokens?|length|(is |are )?too)|model_len|\b(content|text|input|output|arguments)\W+string too long|上下文|长度|输入/i;
 const tooMuchWords =
-  /exceed|too (long|large|many|big|high)|(longer|larger|greater|more|higher) than|(less|fewer|lower|smaller) than|at most|<=|\brange\b|\bbetween\b|\babove\b|\bover\b|\b(maximum|limit)\b|\d > \d|超/i;
-const outputCapNames = /\bmax[_ ]?(completion|output|new)?[_ ]?tokens?\b|(completion|output) tokens/i;
+  /exceed|too (long|large|many|big|high)|(longer|larger|greater|more|higher) than|(less|fewer|lower|smaller) than|at most|<=|\brange\b|\bbetween\b|\babove\b|\bover\b|\b(maximum|limit)\b|\d > \d|\[\d+, ?\d+\]|超/i;
+const outputCapParameter = /\bmax_?(completion|output|new)?_?tokens?\b/i;
+const outputCapWords = /\bmax(imum)? (completion |output |new )?tokens?\b|(completion|output) tokens/i;
+/** "Input should be" is how pydantic speaks of any value. */
+const promptWords = /\b(prompt|messages)\b|\binput(?! should| validation)|tokens in (the )?request/i;
 const otherCapFaults =
   /below minimum|budget_tokens|(un|not |n't )(support|known|recogni|permitted|allowed\W*$)|use \W?max_/i;
 /** A smaller number in such an error is more likely to be a code or a part of a name. */
-const minOutputCap = 256;
+const minFigure = 256;
 
 export function isOverflow(status: number, words: string, body: string): boolean {
   if (status === 413 || overflowPhrases.test(body)) return true;
+  // A busy server may say this of all its requests together.
+  if (status !== 503 && /too many tokens/i.test(body)) return true;
   if (status !== 400 && status !== 422) return false;
   return isAboutOutputCap(words) || (sizeWords.test(words) && tooMuchWords.test(words) && !otherCapFaults.test(words));
 }
 
 function isAboutOutputCap(words: string): boolean {
-  return outputCapNames.test(words) && tooMuchWords.test(words) && !otherCapFaults.test(words);
+  const namesCap = outputCapParameter.test(words) || outputCapWords.test(words);
+  return namesCap && tooMuchWords.test(words) && !otherCapFaults.test(words);
 }
 
 /** The figures of an overflow error. `sentCap` is the request's cap on the output. */
 export function readOverflow(message: string, sentCap: number | undefined): NonNullable<TroupeError["overflow"]> {
-  const words = message.replace(/(\d),(?=\d{3})/g, "$1");
+  const words = message.replace(/(?<!\[\d*)(\d),(?=\d{3}(?!\d))/g, "$1");
   const numberIn = (...patterns: RegExp[]): number | undefined =>
     patterns.map((pattern) => Number(pattern.exec(words)?.[1])).find((found) => found > 0);
   const window = numberIn(
@@ -52,15 +58,29 @@ export function readOverflow(message: string, sentCap: number | undefined): NonN
     /(?<!at least |\d)(\d+) input tokens/,
     /(?:token count|input) \((\d+)/,
   );
-  const isOfWindow = window !== undefined || promptTokens !== undefined || /context|prompt|input/i.test(words);
-  return { window, promptTokens, outputLimit: isOfWindow ? undefined : outputLimitIn(words, sentCap) };
+  if (window !== undefined) return { window, promptTokens };
+  const outputLimit = promptTokens === undefined ? outputLimitIn(words, sentCap) : undefined;
+  if (outputLimit !== undefined) return { outputLimit };
+  // In any other wording, the window is the number after the word for a limit, and the prompt is a larger one.
+  const isInTokens = /tokens?\b/i.test(words) && !/bytes|characters|string/i.test(words);
+  const limit = isInTokens ? numberIn(/(?:limit|maximum|max_\w+_len|context_window|<=)[^\d.]{0,30}(\d{3,8})\b/i) : 0;
+  if (!limit || limit === sentCap) return { promptTokens };
+  return { window: limit, promptTokens: promptTokens ?? figuresIn(words, sentCap).find((each) => each > limit) };
 }
 
-/** The largest number below the cap that was sent. If the error has none, half of that cap. */
+/** The numbers that may be counts of tokens, other than the cap that was sent. */
+function figuresIn(words: string, sentCap: number | undefined): number[] {
+  return [...words.matchAll(/(?<![\w.<-])(\d{1,8})(?![\w>-]|\.\d)( \(exclusive)?/g)]
+    .map(([, digits, isExclusive]) => Number(digits) - (isExclusive ? 1 : 0))
+    .filter((each) => each >= minFigure && ![sentCap, 400, 422].includes(each));
+}
+
+/** The largest number below the cap that was sent. If the error names the parameter and no number, half of that cap. */
 function outputLimitIn(words: string, sentCap = Infinity): number | undefined {
-  if (!isAboutOutputCap(words)) return undefined;
-  const numbers = (words.match(/(?<![\w.<-])\d+(?![\w>-]|\.\d)/g) ?? []).map(Number);
-  const limits = numbers.filter((each) => each >= minOutputCap && each < sentCap && each !== 400 && each !== 422);
+  if (!isAboutOutputCap(words) || promptWords.test(words)) return undefined;
+  const figures = figuresIn(words, sentCap);
+  const limits = figures.filter((each) => each < sentCap);
   if (limits.length > 0) return Math.max(...limits);
-  return Number.isFinite(sentCap) ? Math.floor(sentCap / 2) : undefined;
+  const mayHalve = figures.length === 0 && Number.isFinite(sentCap) && !/context/i.test(words);
+  return mayHalve && outputCapParameter.test(words) ? Math.floor(sentCap / 2) : undefined;
 }

@@ -4,7 +4,8 @@ import type { TroupeError } from "../../../util/errors.js";
 import { shortHash } from "../../../util/ids.js";
 import { isRecord, tryJson } from "../../../util/json.js";
 import type { ModelCall, ModelReply, ModelRequest } from "../../provider.js";
-import type { HttpError } from "./server-error.js";
+import { rejectedCall } from "./garbled-calls.js";
+import { type HttpError, withoutEcho } from "./server-error.js";
 import { HttpTransport } from "./transport.js";
 
 /** One way to send a parameter. */
@@ -21,8 +22,10 @@ export interface Rules {
   readonly aliases?: RegExp;
   /** Set if the request must fail rather than go without it. */
   readonly isRequired?: boolean;
-  /** Set if a refusal is of the name, and so holds for every value. */
+  /** Set if a refusal is of the name, and so holds for every value and every request. */
   readonly isAboutName?: boolean;
+  /** Set if it also gives way to a refusal that names no parameter. */
+  readonly isLastResort?: boolean;
   /** For the warning, if it is left out. False for none, since the user never asked for it. */
   readonly ifLeftOut?: string | false;
 }
@@ -43,6 +46,8 @@ const refusalPattern = /unsupported|not (currently )?support|n't support|unknown
 /** An error about this history or this answer says nothing about the next request. */
 const aboutThisRequest =
   /\b(messages|input)(\.|\[)\d|failed_generation|json_validate_failed|invalid.(encrypted|schema)/i;
+/** Without one of these, a request could cost more than the user allowed, be stored, or go to another host. */
+const requiredParams = /^(store|provider|max_(completion_|output_)?tokens)$/;
 
 /**
  * The optional parameters of one request. A builder takes each value through this class. If a server then refuses
@@ -78,7 +83,8 @@ export class Quirks {
   /** The body with the user's further fields. An object is merged into one that is there. */
   withParams<Body extends object>(body: Body, params: Readonly<Record<string, unknown>>): Body {
     const further = Object.entries(params).flatMap(([name, given]) => {
-      const [own, value] = [Reflect.get(body, name), this.optional(name, given)];
+      const own = Reflect.get(body, name);
+      const value = this.optional(name, given, { isRequired: requiredParams.test(name) });
       return value === undefined ? [] : [[name, isRecord(own) && isRecord(value) ? { ...own, ...value } : value]];
     });
     return { ...body, ...Object.fromEntries(further) };
@@ -92,17 +98,23 @@ export class Quirks {
     const { status, body } = httpError;
     if (![400, 422].includes(status) && !([500, 501].includes(status) && refusalPattern.test(body))) return false;
 
-    const words = withoutEcho(body).replaceAll(this.#model, "");
+    // A key that holds an object, such as "metadata", is a part of the error's own form.
+    const words = withoutEcho(body)
+      .replaceAll(this.#model, "")
+      .replace(/"\w+":\s*\{/g, "{");
     const changeable = taken.flatMap((parameter) => {
       const next = nextLevel(parameter, words);
       return next === undefined ? [] : { parameter, next };
     });
     const namedIn = (text: string) => changeable.findLast(({ parameter }) => isNamed(parameter, text));
-    const culprit = namedIn(namedSchema.safeParse(tryJson(body)).data?.error.param ?? "") ?? namedIn(words);
+    const culprit =
+      namedIn(namedSchema.safeParse(tryJson(body)).data?.error.param ?? "") ??
+      namedIn(words) ??
+      changeable.find(({ parameter }) => parameter.isLastResort && code === "MODEL_REFUSED");
     if (!culprit) return false;
     const key = keyOf(culprit.parameter);
     this.#levels.set(key, culprit.next);
-    if (!aboutThisRequest.test(body)) this.#learned.set(key, culprit.next);
+    if (culprit.parameter.isAboutName || !aboutThisRequest.test(body)) this.#learned.set(key, culprit.next);
     return true;
   }
 
@@ -133,12 +145,6 @@ function isNamed({ name, aliases }: Parameter, text: string): boolean {
   return new RegExp(`(?<![a-z_])${spelling}(?![a-z_])`, "i").test(text) || Boolean(aliases?.test(text));
 }
 
-/** Some errors repeat the request or the answer, and so would name every parameter. */
-function withoutEcho(body: string): string {
-  const isEcho = (key: string): boolean => key === "input" || key === "failed_generation";
-  return JSON.stringify(tryJson(body), (key, value) => (isEcho(key) ? undefined : value)) ?? body;
-}
-
 /** Calls `send` until the server accepts its request, or refuses it for something that no parameter explains. */
 export async function sendWithQuirks(
   request: ModelRequest,
@@ -154,6 +160,11 @@ export async function sendWithQuirks(
       return reply;
     } catch (thrown) {
       transport.close();
+      const rejected = rejectedCall(transport.httpError, request.tools);
+      if (rejected) {
+        quirks.confirm(call);
+        return { toolCalls: [rejected] };
+      }
       const error = transport.explain(thrown);
       if (!quirks.learn(error, transport.httpError)) throw error;
     }

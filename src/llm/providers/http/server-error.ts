@@ -28,20 +28,22 @@ const bodySchema = z.union([
 ]);
 
 const quotaPattern =
-  /(insufficient|not enough|out of|no( more)?)[_ ](\w+ )?(quota|balance|credits?|funds)\b|(balance|credits?|free tier)\b[^.]{0,40}(too low|insufficient|exhausted|depleted|used up)|billing[_ ]hard[_ ]limit|exceeded your current quota|(reached|exceeded|hit) [^.]{0,30}(usage|spend(ing)?|budget) (limit|cap)|arrear|FreeTierOnly|payment required|余额|欠费/i;
+  /(insufficient|not enough|out of|no( more)?)[_ ](\w+ )?(quota|balance|credits?|funds)\b|(balance|credits?|free tier)\b[^.]{0,40}(too low|insufficient|exhausted|depleted|used up)|billing[_ ]hard[_ ]limit|exceeded your current quota|(reached|exceeded|hit) [^.]{0,30}(usage|spend(ing)?|budget) (limit|cap)|(usage|spend(ing)?|subscription|(?<!thinking.)budget)[_ ]((limit|cap|quota)[_ ])?(has been )?(reached|exceeded)|have any credits|check your billing|arrear|FreeTierOnly|payment required|余额|欠费/i;
 /** A quota that is counted by the minute comes back by itself. */
 const passingLimitPattern = /token-limit|allocated quota exceeded|per.?(minute|second)|\b[tr]p[ms]\b/i;
-const rateLimitPattern = /rate[_ -]?limit|too many requests/i;
+const rateLimitPattern = /rate[_ -]?limit|too[_ ]many[_ ]requests|throttl|tokens, please wait/i;
 /** A server that checks tool calls itself has found fault with one. */
 export const garbledCallPattern = /tool_use_failed|malformed_function_call|error parsing tool call/i;
 const unknownModelPattern =
-  /model_not_found|(unknown|invalid|no such) model|not a valid model|(model|deployment)\b.{0,120}(not (be )?found|not exist|decommissioned|deprecated|retired|no longer)/i;
+  /model_not_found|(unknown|invalid|no such) model|not a valid model|access to (the )?model|(model|deployment)\b.{0,120}(not (be )?found|not exist|decommissioned|deprecated|retired|no longer)/i;
 const noToolsPattern =
-  /(not|n't) support (tool|function)|tools with \w+ are not supported|(tools?|function)( use| calling| calls)?\W* (is |are )?(not |un)supported|enable-auto-tool-choice|tools param requires|endpoints found that support tool|(unsupported|unknown|unrecognized) [\w ]*(parameter|argument|field)[\w ]*\W+tools\b/i;
+  /(not|n't) support (tool|function)|tools with \w+ are not supported|(tools?|function)( use| calling| calls?)?\W* (is |are )?(not |un)(support|enabled)|enable-auto-tool-choice|tools param requires|endpoints found that support tool|(unsupported|unknown|unrecognized) [\w ]*(parameter|argument|field)[\w ]*\W+tools\b/i;
 const keyPattern = /(invalid|incorrect)[_ ](x-)?api[_ -]key|api[_ ]key (is )?(not valid|invalid)/i;
 
 /** Classifies an error response by who can fix it. The body counts as well as the status, which servers choose freely. */
-export function serverError(llm: LlmSettings, url: string, { status, body, headers }: HttpError): TroupeError {
+export function serverError(llm: LlmSettings, url: string, httpError: HttpError): TroupeError {
+  const { status, headers } = httpError;
+  const body = withoutEcho(httpError.body);
   const parsed = tryJson(body);
   const detail: z.infer<typeof detailSchema> =
     bodySchema.safeParse(Array.isArray(parsed) ? parsed[0] : parsed).data ?? {};
@@ -70,6 +72,13 @@ function overflowOf(detail: z.infer<typeof detailSchema>, words: string, llm: Ll
   return { window: detail.n_ctx ?? window, promptTokens: detail.n_prompt_tokens ?? promptTokens, outputLimit };
 }
 
+/** Some errors repeat the request or the answer, which may have any word in it. */
+export function withoutEcho(body: string): string {
+  if (!/"(input|failed_generation)"\s*:/.test(body)) return body;
+  const isEcho = (key: string): boolean => key === "input" || key === "failed_generation";
+  return JSON.stringify(tryJson(body), (key, value) => (isEcho(key) ? undefined : value)) ?? body;
+}
+
 export function withoutKey(text: string, { api_key, headers }: LlmSettings): string {
   const secrets = [api_key ?? "", ...headerSecrets(headers)].filter((key) => key.length >= 4 && key !== "ollama");
   return secrets.reduce((scrubbed, secret) => scrubbed.replaceAll(secret, redacted), text);
@@ -78,9 +87,10 @@ export function withoutKey(text: string, { api_key, headers }: LlmSettings): str
 function codeFor(status: number, body: string, words: string, wait: number | undefined): ErrorCode {
   // Gemini names a wait even for a model of which the plan allows nothing.
   if (status === 402 || (status === 429 && /\blimit: 0\b/.test(body))) return "QUOTA_EXHAUSTED";
-  const willPass = status === 429 && (wait !== undefined || passingLimitPattern.test(body));
-  if (!willPass && quotaPattern.test(body)) return "QUOTA_EXHAUSTED";
   if (garbledCallPattern.test(body)) return "MODEL_UNAVAILABLE";
+  const willPass = (status === 429 || status === 200) && (wait !== undefined || passingLimitPattern.test(body));
+  const isSpent = quotaPattern.test(body) || (status === 403 && /(?<!rate.)limit (exceeded|reached)/i.test(body));
+  if (isSpent) return willPass ? "RATE_LIMITED" : "QUOTA_EXHAUSTED";
   if (noToolsPattern.test(body)) return "TOOLS_UNSUPPORTED";
   if (status === 403 && /moderation|flagged|region|country/i.test(body)) return "MODEL_REFUSED";
   if (status === 401 || status === 403 || keyPattern.test(body)) return "BAD_KEY";
@@ -118,5 +128,5 @@ export function isUnknownModel(error: TroupeError): boolean {
   const words = serverWords(error);
   return error.status === 404
     ? /model|deployment/i.test(words)
-    : error.status === 400 && unknownModelPattern.test(words);
+    : (error.status === 400 || error.status === 403) && unknownModelPattern.test(words);
 }

@@ -2,24 +2,15 @@ import type { ModelCall, ModelReply, ModelRequest } from "../../../provider.js";
 import { readEvents } from "../events.js";
 import { openAiClient } from "../openai-client.js";
 import { sendWithQuirks } from "../quirks.js";
-import { rejectedCall } from "./garbled-calls.js";
 import { ChatReader } from "./reply.js";
 import { toRequestBody } from "./request.js";
 
 /** OpenAI's Chat Completions, which most servers speak. */
 export async function complete(request: ModelRequest, call: ModelCall): Promise<ModelReply> {
-  const { llm, tools } = request;
   return sendWithQuirks(request, call, async (quirks, transport) => {
     const reader = new ChatReader(request, call, transport);
-    try {
-      const { completions } = openAiClient(llm, transport).chat;
-      await readEvents(await completions.create(toRequestBody(request, quirks)).asResponse(), transport, reader);
-      return reader.finish();
-    } catch (error) {
-      const rejected = rejectedCall(transport.httpError, tools);
-      if (!rejected) throw error;
-      transport.close();
-      return { toolCalls: [rejected] };
-    }
+    const { completions } = openAiClient(request.llm, transport).chat;
+    await readEvents(await completions.create(toRequestBody(request, quirks)).asResponse(), transport, reader);
+    return reader.finish();
   });
 }
