@@ -100,6 +100,18 @@ describe("the Responses API", () => {
     fc.assert(property, { seed: 1 });
   });
 
+  test("a model that cannot stop thinking gets a low effort for think: false", async () => {
+    const message = "Unsupported value: 'none' is not supported. Supported values are: 'low', 'medium', and 'high'.";
+    const server = await start("responses", (response, { reasoning }) =>
+      reasoning?.effort === "none"
+        ? sendJson(response, 400, { error: { message, param: "reasoning.effort" } })
+        : answer(),
+    );
+    const outcome = await askOnce(server.config({ think: false }));
+    expect(server.requests.at(-1).reasoning?.effort).toBe("low");
+    expect(messagesOf(outcome)).toContain("low effort");
+  });
+
   test("takes params under the names of Chat Completions", async () => {
     const server = await start("responses", answer());
     const params = { reasoning_effort: "low", response_format: { type: "json_object" }, service_tier: "flex" };
@@ -209,6 +221,38 @@ describe("the Messages API", () => {
   });
 
   test.each([
+    [
+      'To turn thinking off on this model, send "thinking": {"type": "between_tools"} instead of {"type": "disabled"}.',
+      [{ type: "between_tools" }, undefined],
+    ],
+    ['"thinking.type.disabled" is not supported for this model.', [undefined, "low"]],
+  ])("think: false gets the lowest setting after %j", async (message, sent) => {
+    const server = await start("messages", (_, { thinking }) =>
+      thinking?.type === "disabled" ? refuse(message) : answer(),
+    );
+    await askOnce(server.config({ think: false }));
+    expect(server.requests.slice(1).map((body) => [body.thinking, body.output_config?.effort])).toEqual([sent]);
+  });
+
+  test("a lower cap that did not help is not kept for later calls", async () => {
+    let isRefusing = true;
+    const server = await start("messages", () => (isRefusing ? refuse("max_tokens is too large.") : answer()));
+    expect((await askOnce(server.config())).error.code).toBe("CONTEXT_OVERFLOW");
+    isRefusing = false;
+    await askOnce(server.config());
+    expect(server.requests.at(-1).max_tokens).toBe(64_000);
+  });
+
+  test("the tool calls of an answer that failed its schema are not made", async () => {
+    const content = [{ type: "tool_use", id: "c", name: "add", input: { a: 1, b: 2 } }];
+    const failed = (response) => sendJson(response, 200, { content, stop_reason: "schema_enforcement_failed" });
+    const server = await start("messages", (response) => void failed(response), answer());
+    const add = vi.fn(() => 3);
+    const { value } = await askOnce(server.config(), { tools: [toolOf("add", add, { input: adder.input })] });
+    expect([value, add.mock.calls.length]).toEqual(["Hello, world.", 0]);
+  });
+
+  test.each([
     ["optional fields and bounds", z.object({ a: z.int().min(1).optional() }), '{"a":1}', true],
     [
       "a union",
@@ -270,6 +314,17 @@ describe("the Messages API", () => {
         for (let at = 0; at < 20; at++) await ctx.ask([text, `What does part ${at} say?`]);
       });
       expect(await shareOfPrice([asking])).toBeLessThan(0.25);
+    });
+
+    test("serve a history that grows by more blocks than the server looks back", async () => {
+      const asking = role("Ann", async (ctx) => {
+        const history = [];
+        for (let turn = 0; turn < 6; turn++) {
+          history.push({ role: "user", content: Array(30).fill(`${turn} `.padEnd(4000, "word ")).join("\n\n") });
+          history.push({ role: "assistant", content: await ctx.ask([...history]) });
+        }
+      });
+      expect(await shareOfPrice([asking])).toBeLessThan(0.45);
     });
 
     test("are left out if params has cache_control", async () => {

@@ -5,6 +5,7 @@ import { markIntegers } from "../../../../structured/big-integers.js";
 import { tryJson } from "../../../../util/json.js";
 import type { ChatMessage } from "../../../provider.js";
 import { callIdMapper } from "../call-ids.js";
+import { splitAtParagraphs } from "../paragraphs.js";
 import { splitByLengths } from "../saved-text.js";
 
 export interface Turn {
@@ -20,9 +21,6 @@ export const savedBlockSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("tool_use") }),
 ]);
 const savedSchema = z.object({ blocks: z.array(savedBlockSchema), historyHash: z.string() });
-
-/** The cache ends only at the end of a block, so a text that grows is sent as blocks of about this length. */
-const blockLength = 4000;
 
 /**
  * The turns of a request. Anthropic refuses a thinking block if anything before it has changed since it was written,
@@ -114,17 +112,4 @@ function imageBlock(url: string): ImageBlockParam {
     type: "image",
     source: { type: "base64", media_type: media_type as "image/png", data: url.slice(head.length) },
   };
-}
-
-/** Each cut depends only on the text before it, so a text that grows at its end keeps its earlier pieces. */
-function splitAtParagraphs(text: string): string[] {
-  const pieces: string[] = [];
-  const paragraphEnd = /\n\n(?=\S)/g;
-  let start = 0;
-  for (;;) {
-    paragraphEnd.lastIndex = start + blockLength;
-    if (!paragraphEnd.test(text)) return [...pieces, text.slice(start)];
-    pieces.push(text.slice(start, paragraphEnd.lastIndex));
-    start = paragraphEnd.lastIndex;
-  }
 }

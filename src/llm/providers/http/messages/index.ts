@@ -20,14 +20,18 @@ export async function complete(request: ModelRequest, call: ModelCall): Promise<
   const { llm } = request;
   if (llm.max_token !== undefined) return send(request, call, llm.max_token);
   const key = `${llm.base_url} ${llm.model}`;
+  let modelCap: number | undefined;
   for (let cap = outputCaps.get(key) ?? defaultOutputCap; ; ) {
     try {
-      return await send({ ...request, llm: { ...llm, max_token: cap } }, call, cap);
+      const reply = await send({ ...request, llm: { ...llm, max_token: cap } }, call, cap);
+      // Only now is it known that the error was read rightly.
+      if (modelCap) outputCaps.set(key, modelCap);
+      return reply;
     } catch (error) {
       const { outputLimit, window = 0, promptTokens } = (error instanceof TroupeError && error.overflow) || {};
       const lower = outputLimit ?? window - (promptTokens ?? window * 0.75);
       if (lower >= cap || lower < minOutputCap) throw error;
-      if (outputLimit) outputCaps.set(key, outputLimit);
+      modelCap = outputLimit ?? modelCap;
       cap = Math.floor(lower);
     }
   }

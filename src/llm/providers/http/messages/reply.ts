@@ -90,7 +90,7 @@ export class MessageReader implements ReplyReader {
     const { stop_reason: reason, stop_details: details } = this.#end ?? {};
     const blocks = [...this.#blocks.values()];
     const toolCalls = blocks
-      .filter(({ type }) => type === "tool_use")
+      .filter(({ type }) => type === "tool_use" && reason !== "schema_enforcement_failed")
       .map(({ id, name, partial_json, input = {} }) => ({
         id,
         name,

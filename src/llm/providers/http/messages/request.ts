@@ -20,6 +20,8 @@ const thinkingBudgets: Record<Level, number> = { low: 2048, medium: 8192, high: 
 const minThinkingBudget = 1024;
 /** A request may have four cache marks, and one is for the system prompt. */
 const marksInTurns = 3;
+/** From a mark, the server looks this many blocks back for what an earlier request has cached. */
+const lookBack = 20;
 
 /** `historyHash` is for the thinking blocks of the answer: see `History`. */
 export function toRequestBody(
@@ -39,7 +41,9 @@ export function toRequestBody(
 
   const level = llm.think === true ? "medium" : llm.think;
   const thinking = level === undefined ? undefined : quirks.firstOf("thinking", thinkingForms(level, maxTokens));
-  const effort = quirks.optional("effort", level || undefined, { aliases: /output_config(?!\.f)/, ifLeftOut: false });
+  // A model that cannot stop thinking is told to think little.
+  const wanted = level === false && !thinking ? "low" : level || undefined;
+  const effort = quirks.optional("effort", wanted, { aliases: /output_config(?!\.f)/, ifLeftOut: false });
   const format = quirks.optional("output_config.format", request.schema && outputFormat(request.schema), schemaRules);
   const settings = {
     stream: quirks.optional("stream", llm.stream === false ? undefined : true),
@@ -70,7 +74,8 @@ export function toRequestBody(
 }
 
 function thinkingForms(level: Level | false, maxTokens: number): Form<ThinkingConfigParam>[] {
-  if (level === false) return [{ value: { type: "disabled" } }];
+  if (level === false)
+    return [{ value: { type: "disabled" } }, { value: { type: "between_tools" }, onlyIf: /between_tools/ }];
   // The budget is a part of the cap, and must leave room for the answer.
   const budget_tokens = Math.max(Math.min(thinkingBudgets[level], Math.floor(maxTokens / 2)), minThinkingBudget);
   const withBudget: Form<ThinkingConfigParam> = { value: { type: "enabled", budget_tokens } };
@@ -104,10 +109,17 @@ function withMark<Block extends ContentBlockParam>(block: Block): Block {
  * whose final instruction is replaced. Only what is new is paid for, however many marks there are.
  */
 function withCacheMarks(turns: readonly Turn[]): Turn[] {
-  let left = marksInTurns;
-  const mark = (block: ContentBlockParam) => (block.type.endsWith("thinking") || left-- <= 0 ? block : withMark(block));
-  return turns
-    .toReversed()
-    .map((turn) => (left > 0 ? { ...turn, content: turn.content.toReversed().map(mark).reverse() } : turn))
-    .reverse();
+  const blocksOf = (some: readonly Turn[]) => some.flatMap(({ content }) => content);
+  const newest = blocksOf(turns.slice(-2));
+  const marked = blocksOf(turns.slice(-marksInTurns))
+    .filter(({ type }) => !type.endsWith("thinking"))
+    .slice(-marksInTurns);
+  // The previous request ended before the newest two turns. If the server would not look that far back, a mark goes there.
+  const previousEnd = turns.at(-3)?.content.at(-1);
+  if (previousEnd && newest.length >= lookBack) marked[0] = previousEnd;
+  return turns.map((turn, at) =>
+    at < turns.length - marksInTurns
+      ? turn
+      : { ...turn, content: turn.content.map((block) => (marked.includes(block) ? withMark(block) : block)) },
+  );
 }

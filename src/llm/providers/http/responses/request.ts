@@ -3,12 +3,14 @@ import type {
   ResponseInputContent,
   ResponseInputItem,
 } from "openai/resources/responses/responses";
+import type { ReasoningEffort } from "openai/resources/shared";
 import { isRecord } from "../../../../util/json.js";
 import type { ChatMessage, ModelRequest } from "../../../provider.js";
 import { callIdMapper } from "../call-ids.js";
 import { paramsOf } from "../params.js";
 import type { Quirks } from "../quirks.js";
 import { isStrict, safeSchema, schemaRules, toolParameters } from "../safe-schema.js";
+import { wantsCacheMarks, withCacheMarks } from "./cache-marks.js";
 import { fromSaved } from "./items.js";
 
 type Calls = NonNullable<ChatMessage["toolCalls"]>;
@@ -53,14 +55,30 @@ export function toRequestBody(request: ModelRequest, quirks: Quirks): ResponseCr
     },
   );
   const mapId = callIdMapper();
-  body.input = messages.flatMap((message) => toItems(message, mapId, Boolean(sendsSaved)));
+  const items = messages.flatMap((message) => toItems(message, mapId, Boolean(sendsSaved)));
+  const marks = quirks.optional("prompt_cache_breakpoint", wantsCacheMarks(request) || undefined, {
+    isAboutName: true,
+    isLastResort: true,
+    ifLeftOut: false,
+  });
+  body.input = marks ? withCacheMarks(items) : items;
   return quirks.withParams(body, fromChatParams(paramsOf(request)));
 }
 
 function reasoningFor(think: ModelRequest["llm"]["think"], quirks: Quirks): ResponseCreateParams["reasoning"] {
   const level = typeof think === "boolean" ? (think ? "medium" : "none") : think;
-  const effort = quirks.optional("reasoning.effort", level, { aliases: /(?<![\w.])(reasoning|effort)(?![\w.])/i });
-  if (!effort || effort === "none") return effort && { effort };
+  if (!level) return undefined;
+  // For a model that cannot stop thinking.
+  const low = { value: "low", onlyIf: /\blow\b/, change: "it thinks with low effort" } as const;
+  const effort = quirks.firstOf<ReasoningEffort>(
+    "reasoning.effort",
+    [{ value: level }, ...(level === "none" ? [low] : [])],
+    {
+      aliases: /(?<![\w.])(reasoning|effort)(?![\w.])/i,
+    },
+  );
+  if (!effort) return undefined;
+  if (level === "none") return { effort };
   const rules = { aliases: /\bsummar(y|ies)\b/i, ifLeftOut: false } as const;
   return { effort, summary: quirks.optional("reasoning.summary", "auto" as const, rules) };
 }
