@@ -5,6 +5,7 @@ import { createGoogleGenerativeAI } from "@ai-sdk/google";
 import fc from "fast-check";
 import { Action, fromLanguageModel, Role, registerProvider, Team } from "troupe";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { CacheBilling } from "../../bench/compare/cache-billing.mjs";
 import { answer, usage } from "../../src/testing/provider-contract/case.js";
 import { aiSdkPackages, claudePackages, geminiPackages } from "../support/ai-sdk.js";
 import { checkout } from "../support/cli.js";
@@ -168,6 +169,20 @@ describe.each(claudePackages)("$name", (sdk) => {
       { messages: [...messages, { role: "assistant", content: "", toolCalls: [{ ...addCall, result: "3" }] }], tools },
     );
     expect(marks(body).map(Boolean)).toEqual([false, true, false, false, false, false, true]);
+  });
+
+  test("a transcript that grows within one message is read from the cache", async () => {
+    const { sent } = await setUp(sdk);
+    const billing = new CacheBilling();
+    const bills = [];
+    for (const length of [40, 43]) {
+      const said = Array.from({ length }, (_, at) => `${at} `.padEnd(1000, "word "));
+      const content = [...said, "It is your turn."].join("\n\n");
+      const body = await sent({}, { messages: [messages[0], { role: "user", content }] });
+      expect(body.messages.map((turn) => turn.content.map(({ text }) => text).join(""))).toEqual([content]);
+      bills.push(billing.bill(body));
+    }
+    expect(bills[1].cache_read_input_tokens).toBeGreaterThan(9000);
   });
 
   test("think picks the form that the model takes", async () => {

@@ -1,4 +1,5 @@
-import type { AiSdkModel, CallOptions, ProviderOptions, VendorOptions } from "./language-model.js";
+import { splitAtParagraphs } from "../http/paragraphs.js";
+import type { AiSdkModel, CallOptions, PromptMessage, ProviderOptions, VendorOptions } from "./language-model.js";
 
 /** Bedrock refuses a cache point for these. */
 const beforeCaching = /claude-(instant|v?2|3-(?!7|5-haiku))/;
@@ -15,13 +16,30 @@ export function withCacheMarks({ provider, modelId }: AiSdkModel, options: CallO
       : ["anthropic", "cacheControl", { type: "ephemeral" }];
   const { [key]: given = byDefault, ...others } = options.providerOptions?.[vendor] ?? {};
   const mark: ProviderOptions = { [vendor]: { [key]: given === true ? byDefault : given } };
-  const last = options.prompt.length - 1;
-  const endsWithUser = options.prompt[last]?.role === "user";
-  const prompt = options.prompt.map((message, index) => {
-    // The user's last message may differ in the next request. The history before it stays the same.
-    const isMarked =
-      (index === 0 && message.role === "system") || index === last || (index === last - 1 && endsWithUser);
-    return isMarked && mark[vendor]?.[key] ? { ...message, providerOptions: mark } : message;
-  });
-  return { ...options, prompt, providerOptions: { ...options.providerOptions, [vendor]: others } };
+  const providerOptions = { ...options.providerOptions, [vendor]: others };
+  if (!mark[vendor]?.[key]) return { ...options, providerOptions };
+  // These packages join the user's messages into one turn again.
+  const messages = /anthropic|bedrock/i.test(provider) ? options.prompt.flatMap(inBlocks) : options.prompt;
+  // The user's last words may differ in the next request. What comes before them stays the same.
+  const last = messages.length - 1;
+  const lastOther = messages.findLastIndex(({ role }) => role !== "user");
+  const firstMarked = Math.max(lastOther, last - 2);
+  const prompt = messages.map((message, index) =>
+    index >= firstMarked || (index === 0 && message.role === "system")
+      ? { ...message, providerOptions: mark }
+      : message,
+  );
+  return { ...options, prompt, providerOptions };
+}
+
+/** A long message of the user as several, so that a mark can stand inside its text. */
+function inBlocks(message: PromptMessage): PromptMessage[] {
+  if (message.role !== "user") return [message];
+  const last = message.content.at(-1);
+  const texts = last?.type === "text" ? splitAtParagraphs(last.text).filter((text) => text.trim() !== "") : [];
+  if (texts.length < 2) return [message];
+  return texts.map((text, at) => ({
+    role: "user",
+    content: [...(at === 0 ? message.content.slice(0, -1) : []), { type: "text", text }],
+  }));
 }
