@@ -91,7 +91,8 @@ export function casesIn(code: string, language: Language): Example[] {
       const assertion = parseAssertion(assertStart.test(last) ? last : `assert ${last}`);
       if (!assertion || !callsSomething([...statements, assertion.code].join("\n"), language)) continue;
       // A call of a method may change its object.
-      if (statements.length > 0 && /^[\w$]+\.\w+\(/.test(assertion.code)) own.push(assertion.code);
+      const written = parseAssertion(assertStart.test(text) ? text : `assert ${text}`)?.code ?? "";
+      if (/^[\w$]+\.\w+\(/.test(written) && neededBy(written, [...shared, ...own]).length > 0) own.push(written);
       const truth = {
         expects: "value",
         expected: inLanguage(/^not /.test(assertion.code) ? "false" : "true", language),

@@ -112,7 +112,9 @@ export class ReportedResult {
     if (changed.length === 0 || after.length < before.length) return undefined;
     const isQuoted = (piece: Tokens): boolean => positionsOf(piece, this.#prose).length > 0;
     // The report has a part of the wrong result in any case, and a single word or number by chance.
-    const isPart = changed.every((line) => before.some((old) => positionsOf(line, old).length > 0));
+    const isPart =
+      after.length === before.length &&
+      changed.every((line) => before.some((old) => positionsOf(line, old).length > 0));
     if (changed.every(isQuoted)) {
       if (isPart) return fitCosts.hasNothingNew;
       return changed.flat().length > 2 ? fitCosts.exact : fitCosts.isQuoted;

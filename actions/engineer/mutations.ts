@@ -99,7 +99,7 @@ function buildScope(suspect: Suspect, file: string, report: string): Scope {
       ...definitions.filter(({ isValue }) => isValue).map(({ name }) => name),
       ...imported.filter((name) => /^[A-Z_]+$/.test(name)),
     ]),
-    numbers: some(all(`${suspect.text}\n${report}\n${file}`, /(?<![\w.])\d+(?:\.\d+)?/g)),
+    numbers: some(all(`${code}\n${report}\n${file}`, /(?<![\w.])\d+(?:\.\d+)?/g)),
     strings: some(all(`${suspect.text}\n${file}`, texts).filter((text) => /^["'].{1,12}["']$/.test(text))),
   };
 }

@@ -120,8 +120,9 @@ async function reproduce(work: Work, language: Language, project: Interface): Pr
   const values = argumentsIn(request, language, project.strings);
   if (values.length === 0) return { symptom: written[0]?.symptom };
   const borrowed = withTestSetups(calls, project.tested, values, language);
-  const guesses = [...borrowed, ...guessesFrom([...calls, ...project.templates], values, language)];
-  const guessed = await guess(work, guesses, language);
+  const withOwnCall = await guess(work, borrowed, language);
+  if (withOwnCall.reproduced || withOwnCall.symptom) return withOwnCall;
+  const guessed = await guess(work, guessesFrom([...calls, ...project.templates], values, language), language);
   if (guessed.reproduced) return guessed;
   const symptom = written[0]?.symptom ?? guessed.symptom;
   return symptom ? { symptom } : askForCall(work, language, project, values);

@@ -2,7 +2,7 @@ import { fileURLToPath } from "node:url";
 import { readCases, type Task } from "./cases.js";
 
 /** The kinds are interleaved, so that an eval that stops early has covered each of them. */
-export const tasks: readonly Task[] = ["function", "module", "project", "repository", "held-out"]
+export const tasks: readonly Task[] = ["function", "module", "project", "repository", "practice", "held-out"]
   .map((kind) => readCases(fileURLToPath(new URL(`tasks/${kind}.yaml`, import.meta.url))))
   .flatMap((list) => list.map((task, turn) => ({ task, turn })))
   .sort((a, b) => a.turn - b.turn)

@@ -7,6 +7,7 @@ import { casesIn } from "../../actions/engineer/cases.js";
 import { fitCosts, ReportedResult } from "../../actions/engineer/fit.js";
 import { argumentsIn, guessesFrom } from "../../actions/engineer/guesses.js";
 import { mutationsOf } from "../../actions/engineer/mutations.js";
+import { scriptIn } from "../../actions/engineer/report-script.js";
 import { closestTo, guessedCase, narrowed, reportedCase } from "../../actions/engineer/reported.js";
 import { callsIn, commandsIn } from "../../actions/engineer/written.js";
 import { definitionsIn } from "../../actions/project/definitions.js";
@@ -173,12 +174,18 @@ test.each([
 });
 
 describe("what a report writes out", () => {
-  const programs = { paths: ["app/__main__.py", "cli.js"], bin: { tool: "./cli.js" } };
+  const programs = {
+    paths: ["app/__main__.py", "cli.js"],
+    bin: { tool: "./cli.js", ".": "cli.js" },
+    scripts: { start: "node cli.js" },
+  };
 
   test.each([
     ["python3 -m app 'a b'", ["", "app", "a b"]],
     ["echo 1 | tool --sum", ["echo 1", "cli.js", "--sum"]],
     ["node cli.js < in.txt", ["cat in.txt", "cli.js"]],
+    ["node . a.csv", ["", "cli.js", "a.csv"]],
+    ["npm start --silent -- --by=2", ["", "cli.js", "--by=2"]],
     ["node cli.js > out.txt", undefined],
     ["python3 -m unittest", undefined],
   ])("the command %j is run as %j", (command, step) => {
@@ -186,7 +193,7 @@ describe("what a report writes out", () => {
   });
 
   test("a block becomes the file that a command reads", () => {
-    const [first] = commandsIn("I have\n\n    a 1\n    b 2\n\nand `python3 -m app in.txt` fails.", "python", programs);
+    const [first] = commandsIn("I have\n\n    a 1\n    b 2\n\nand `python3 -m app in.txt` fails.", programs);
     expect(first).toMatchObject({ setup: ["printf '%s\\n' 'a 1\nb 2' > in.txt"], code: "python3 -m app in.txt" });
   });
 
@@ -197,6 +204,64 @@ describe("what a report writes out", () => {
   ])("the steps of %j are a set-up", (report, steps) => {
     const { setup, code } = callsIn(report, "python", ["push", "size"], "own = Queue(9)").at(-1);
     expect([...setup, code]).toEqual(steps);
+  });
+
+  test.each([
+    ["a transcript", "It is wrong:\n\n    $ cat in.txt\n    a 1\n    $ python3 -m app in.txt\n    2"],
+    ["a sentence", "My file is just\n\na 1\n\nand when I run python3 -m app in.txt all I get is 2."],
+  ])("a command and its file are found in %s", (_, report) => {
+    expect(commandsIn(report, programs)).toContainEqual(
+      expect.objectContaining({ setup: ["printf '%s\\n' 'a 1' > in.txt"], code: "python3 -m app in.txt" }),
+    );
+  });
+
+  test.each([
+    [
+      "a session",
+      "python",
+      "```\n>>> q = Queue()\n>>> q.push(1)\n>>> q.size()\n0\n```",
+      "q = Queue()\nq.push(1)\nq.size()",
+    ],
+    [
+      "bare lines",
+      "python",
+      "Sorry, it fails (again).\n\nq = Queue()\nprint(q.size())  # 0, not 1\n\nThanks!",
+      "q = Queue()\nq.size()",
+    ],
+    [
+      "a loop",
+      "python",
+      "    a = []\n    for n in range(2):\n        a.append(f(n))\n    print(a)",
+      "a = []\nfor n in range(2):\n    a.append(f(n))\na",
+    ],
+    [
+      "a test",
+      "python",
+      "def test_it():\n    q = Queue()\n    assert q.size() == 1\n\ntest_it()",
+      "q = Queue()\nq.size()",
+    ],
+    ["a command", "python", 'See python3 -c "from m import f; print(f(2))" for it.', "from m import f\nf(2)"],
+    [
+      "steps",
+      "javascript",
+      "1. `const q = new Queue()`\n2. `q.push(1)`\n3. `q.size()`",
+      "const q = new Queue()\nq.push(1)\nq.size()",
+    ],
+    [
+      "one line",
+      "javascript",
+      "const q = new Queue(); q.push(1); q.size()\n\n-> NaN",
+      "const q = new Queue()\nq.push(1)\nq.size()",
+    ],
+  ])("the script in %s is found", (_, language, report, script) => {
+    const [{ setup, code }] = scriptIn(report, language);
+    expect([...setup, code].join("\n")).toBe(script);
+  });
+
+  test("prose is no script", () => {
+    expect(scriptIn("undo() takes back the wrong one.\nTotal = 5 euros too much.\nSee `undo()`.", "python")).toEqual(
+      [],
+    );
   });
 
   test("a comprehension is one example", () => {
@@ -211,6 +276,9 @@ test.each([
   ["It shows 1 for Ash, and should be -2.", "Ash 1 Elm 5", "Ash 2 Elm 5", undefined],
   ["The tax is 1.99 instead of 2.00.", "{ tax: 199 }", "{ tax: 200 }", fitCosts.exact],
   ["It says Sunday instead of Monday.", "'Due on Sunday'", "'Due on Monday'", fitCosts.exact],
+  ["| ours | 1,2,9 |\n| theirs | 1,2,3 |", "'1,2,9'", "'1,2,3'", fitCosts.exact],
+  ["It prints 15:30 for Ann, so 3:30.", "'Ann 15:30'", "'Ann 3:30'", fitCosts.isQuoted],
+  ["It warns, and should print nothing.", "'Overlap'", "''", fitCosts.exact],
   ["Eggs are on the list.", "['ham', 'eggs']", "['ham']", fitCosts.hasNothingNew],
   ["Eggs are on the list.", "['ham', 'eggs']", "['ham', 'eggs']", undefined],
 ])("for %j, a change from %j to %j costs %j", (report, before, after, cost) => {
@@ -231,6 +299,16 @@ describe.runIf(hasSandbox)("the company, on a small model", () => {
       "My ages are\n\n    18\n    17\n    40\n\nand `python3 count.py ages.txt` shows 1 adult. That should be 2.",
     );
     expect([report.status, actions, readFileSync("theirs/age.py", "utf8")]).toEqual(["verified", "", code(">=")]);
+  }, 60_000);
+
+  test("does not take a transcript of the wrong result for an example", async () => {
+    const { report } = await fix(
+      ">>> from age import adult\n>>> [adult(n) for n in (17, 18)]\n[False, False]\n\nThat should be [False, True].",
+    );
+    expect([report.status, readFileSync("theirs/age.py", "utf8")]).toEqual([
+      expect.stringContaining("verified"),
+      code(">="),
+    ]);
   }, 60_000);
 
   test("changes nothing if it cannot reproduce the bug, and says so", async () => {

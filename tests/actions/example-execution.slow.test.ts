@@ -149,6 +149,7 @@ def f(n):
         "root(-1) throws RangeError": "passed",
         "root(4) prints 4": "passed",
         "plain(1) => [1]": "passed",
+        "> const { twice } = await import('./lib/b.js')\n> console.log(twice(2))\n4\n": "passed",
         "> const box = new Box()\n> box.add(2)\n> same(box)\n{ n: 3 }\n": "passed",
         "```js\nimport { twice } from './lib/b.js';\ntwice(2); // 4\n```": "passed",
         "> same(unknown)\n1\n": "unverified",

@@ -65,7 +65,7 @@ describe.skipIf(!hasSandbox)("the tasks in repositories", () => {
 
   test("are twenty-three bugs of one line, reported with no source file's name, and four features", () => {
     const bugs = changes.filter(({ plant }) => plant);
-    expect([bugs.length, changes.length]).toEqual([23, 27]);
+    expect([bugs.length, changes.length]).toEqual([43, 47]);
     for (const { idea, plant, repository } of bugs) {
       expect(Object.values(plant)).toEqual([
         [{ old: expect.stringMatching(/^.+$/), new: expect.stringMatching(/^.+$/) }],

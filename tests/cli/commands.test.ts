@@ -137,7 +137,7 @@ describe("troupe config", () => {
 
   test("--check tries each model and says what it supports", async () => {
     const server = await startServer(({ body }, response) => {
-      if (body.model === "gone") return sendJson(response, 404, { error: "no such model" });
+      if (!body || body.model === "gone") return sendJson(response, 404, { error: "no such model" });
       if (Array.isArray(body.messages[0].content)) return sendJson(response, 400, { error: "text only" });
       return body.response_format ? '{"mark": "k7"}' : "one two";
     });

@@ -27,7 +27,7 @@ async function assertShows(call, expected) {
   const plain = (text) => text.replaceAll('"', "'").replace(/[ \t]+$|(?<=[,:[{]) | (?=[\]}])|\b[A-Z]\w* (?=\{)/gm, "").trim();
   const log = console.log;
   let shown = "";
-  console.log = (...values) => (shown += util.format(...values) + "\n");
+  console.log = (...values) => void (shown += util.format(...values) + "\n");
   try {
     const value = await call();
     if (value !== undefined) shown += util.format(value);
