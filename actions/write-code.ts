@@ -92,7 +92,7 @@ export class WriteCode extends Action<Code> {
         examples,
         isStaged,
         stopped,
-        repair,
+        repair: told?.doubt ? { account: repair?.account ?? summary, doubt: told.doubt } : repair,
         reproduced: told?.reproduced?.text,
       },
     };

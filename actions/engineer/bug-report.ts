@@ -6,6 +6,7 @@ import { examplesOfBug } from "./reproduce.js";
 import type { Work, WorkResult } from "./work.js";
 
 const advice = "Add a call or a command to the request, with what it gives and what it should give.";
+const doubtOfGuess = `The example was guessed from the request, and may show another fault than the reported one. ${advice}`;
 
 /**
  * A report's transcript often shows the wrong result. Read as an example it passes today, and would fail the right fix.
@@ -23,12 +24,13 @@ export async function withoutTheBug({ ctx, project, folder, examples }: Work): P
 export async function workOnReport(
   work: Work,
   languageName: string | undefined,
-): Promise<{ examples: readonly Example[]; reproduced?: Example; result?: WorkResult }> {
+): Promise<{ examples: readonly Example[]; reproduced?: Example; doubt?: string; result?: WorkResult }> {
   const { ctx, project, isSmall } = work;
   const language = languageNamed(languageName);
   if (!language) return { examples: work.examples };
-  const { examples, reproduced, symptom, hasFailing } = await examplesOfBug(work, language);
-  if (hasFailing || !isSmall) return { examples, reproduced };
+  const { examples, reproduced, symptom, hasFailing, isGuess } = await examplesOfBug(work, language);
+  if (hasFailing || !isSmall)
+    return { examples, reproduced, doubt: reproduced && isGuess && isSmall ? doubtOfGuess : undefined };
   const isReport = isBugReport(ctx, project.request);
   const fixed =
     symptom && (isReport || symptom.isOwn || /\bshould\b/.test(project.request)) && (await fixSymptom(work, symptom));

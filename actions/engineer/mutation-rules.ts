@@ -125,6 +125,16 @@ export const rules: readonly Rule[] = [
   [3, re`(?<=[=(,] ?|return )TERM`, ([term]) => [`-${term}`]],
   [1.2, re`(?<=key=lambda \w+: (?:\((?:ARGUMENT, )*)?)TERM`, ([term]) => [`-${term}`]],
   [1.5, re`(?<=[ (]-[\w.[\]"']+,(?:.*,)? )TERM|(?<=[ (])TERM(?=,(?:.*,)? -[a-z])`, ([term]) => [`-${term}`]],
+  [
+    1.5,
+    re`\[(?::-?(TERM)|-?(TERM):)\]`,
+    ([, end, start]) => ["[:_]", "[_:]", "[:-_]", "[-_:]"].map((form) => form.replace("_", () => end || start || "")),
+  ],
+  [
+    1.5,
+    re`\.slice\((?:0, )?-?(TERM)\)`,
+    ([, at]) => [`0, ${at}`, at, `0, -${at}`, `-${at}`].map((each) => `.slice(${each})`),
+  ],
   // Brackets.
   [1.5, re`(?<![\w$)\]])\((INNER)\)(?= ?[*/%])|(?<=[-*/%] ?)\((INNER)\)`, ([, one, other]) => [`${one}${other}`]],
   [
@@ -133,6 +143,7 @@ export const rules: readonly Rule[] = [
     ([sum]) => [`(${sum})`],
   ],
   // The wrong name or value.
+  [1.5, re`NAME(?![(.])READ`, ([name], { members }) => members.filter((member) => member.endsWith(`.${name}`))],
   [
     2,
     re`NAME(?!\()`,
@@ -174,7 +185,7 @@ export const rules: readonly Rule[] = [
   ],
   // Traps of the language.
   [1, re`TERM(?<=\.seconds)`, ([term = ""]) => [`int(${term.replace(/seconds$/, "total_seconds()")})`]],
-  [1, re`Number\.MIN_VALUE`, () => ["-Infinity"]],
+  [1, re`Number\.MIN_V\w+`, () => ["-Infinity"]],
   [1, re`(?<=\.map\()(?:Number\.)?parseInt(?=\))`, () => ["Number"]],
   [1, re`(?<=\.splice\(ARGUMENT)(?=\))`, () => [", 1"]],
   [1, re`(?<=Math\.(?:min|max)\()(?=TERM\))`, () => ["..."]],

@@ -16,6 +16,8 @@ const maxSeconds = 15;
 export interface Reproduction {
   readonly reproduced?: Example;
   readonly symptom?: Symptom;
+  /** Set if `reproduced` has a call or a set-up that the report does not. */
+  readonly isGuess?: boolean;
 }
 
 /** Runs the report's script and its commands, and takes the run of whose result or error the report quotes most. */

@@ -158,7 +158,7 @@ async function askForCall(
       work,
       results.flatMap((result) => reportedCase(result, project.request) ?? []),
     );
-    if (reproduced) return { reproduced };
+    if (reproduced) return { reproduced, isGuess: true };
     const calls = results.map(({ example }) => openCall(example, language));
     // A call that does not reproduce the bug often has the right form or a right value.
     const more = [...new Set([...values, ...calls.flatMap(({ code }) => code.match(/"[^"]*"|'[^']*'/g) ?? [])])];
@@ -184,7 +184,7 @@ async function guess(work: Work, calls: readonly Example[], language: Language):
   const found = results.flatMap((run) => guessedCase(run, request, isNamedIn(request, run.example.code)) ?? []);
   const { best, isTie } = closestTo(withConversions, found);
   const reproduced = best && !isTie ? await firstFailing(work, [best]) : undefined;
-  if (reproduced || !work.isSmall) return { reproduced };
+  if (reproduced || !work.isSmall) return { reproduced, isGuess: true };
   const reported = new ReportedResult(request, language);
   if (best) return { symptom: { call: best, reported, isGuess: true } };
   const showing = results.filter((run) => {

@@ -63,7 +63,7 @@ describe.skipIf(!hasSandbox)("the tasks in repositories", () => {
     javascript: 'for (const name of (await import("node:fs")).readdirSync("test")) same(run("test/" + name)[0], 0);',
   };
 
-  test("are twenty-three bugs of one line, reported with no source file's name, and four features", () => {
+  test("are forty-three bugs of one line, reported with no source file's name, and four features", () => {
     const bugs = changes.filter(({ plant }) => plant);
     expect([bugs.length, changes.length]).toEqual([43, 47]);
     for (const { idea, plant, repository } of bugs) {
