@@ -14,6 +14,7 @@ export type { FileInput, MessageFile, TextFile } from "./agent/attachments/files
 export type { ImageInput } from "./agent/attachments/images.js";
 export { Memory } from "./agent/memory.js";
 export type { Message, MessageFields, MessageInput, Named } from "./agent/message.js";
+export { isCausedBy } from "./agent/messages/caused-by.js";
 export type { UserOptions } from "./agent/middleware/user-values.js";
 export type { RunOptions, RunSetup } from "./agent/run-options.js";
 export type { CurrentTask, Plan, Task } from "./agent/task.js";
@@ -58,6 +59,7 @@ export type { JsonSchema } from "./structured/json-schema.js";
 export { Environment } from "./team/environment.js";
 export type { PendingWork, TeamResult } from "./team/execution.js";
 export type { Mode } from "./team/member.js";
+export type { Migration } from "./team/migration/migration.js";
 export { Role, type RoleOptions } from "./team/role.js";
 export { Team, type TeamInput, type TeamOptions, type TeamOutput, type TeamRunOptions } from "./team/team.js";
 export { fileTools } from "./tools/built-in.js";

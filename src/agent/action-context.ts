@@ -31,6 +31,8 @@ import {
   type Named,
   toMessage,
 } from "./message.js";
+import { asTranscript } from "./messages/transcript.js";
+import { refuseContextAsText } from "./metagpt/first-guesses.js";
 import { buildPrompt } from "./prompt.js";
 import { actionRefSchema, protocolOf, toAction } from "./runnable.js";
 import type { AgentStep } from "./services.js";
@@ -41,7 +43,6 @@ const numberSchema = z.number();
 
 /** The `ctx` of one action or node while it runs. What `ActionContext` lacks is for Troupe's own actions and nodes. */
 export class StepContext implements ActionContext {
-  readonly news: readonly Message[];
   readonly author: Author;
   /** What `publish` has collected. */
   readonly sent: Message[] = [];
@@ -54,13 +55,14 @@ export class StepContext implements ActionContext {
     if (!this.#caller.step.run.isPause(error))
       this.warn("ALSO_FAILED", `${this.role.name} never awaited a call on ctx, and it failed: ${messageOf(error)}`);
   });
+  #news: readonly Message[];
   #ended = false;
   /** Takes the role's place once the action has failed, for any of its code that is still running. */
   #detachedRole: Actor | undefined;
 
   constructor(caller: Caller, news: readonly Message[]) {
     this.#caller = caller;
-    this.news = news;
+    this.#news = news;
     this.author = authorOf(caller.role, caller.action);
   }
 
@@ -68,8 +70,17 @@ export class StepContext implements ActionContext {
     return this.#detachedRole ?? this.#caller.role;
   }
 
+  get news(): readonly Message[] {
+    if (!(Symbol.toPrimitive in this.#news)) this.#news = Object.freeze(asTranscript([...this.#news]));
+    return this.#news;
+  }
+
   get history(): readonly Message[] {
-    return logOf(this.role.memory).items;
+    return asTranscript(logOf(this.role.memory).items);
+  }
+
+  [Symbol.toPrimitive](): never {
+    return refuseContextAsText();
   }
 
   get round(): number {

@@ -11,8 +11,9 @@ import type { Cell } from "../tools/sandbox/python-session.js";
 import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
 import type { Files } from "../tools/workspace.js";
 import { TroupeError } from "../util/errors.js";
-import { checkOptions } from "../util/validate.js";
+import { checkOptions, functionOf } from "../util/validate.js";
 import type { AttachmentInputs, Attachments } from "./attachments/attachments.js";
+import type { AskOptions, CellOptions } from "./effects/call-options.js";
 import type { Memory } from "./memory.js";
 import {
   addressesOf,
@@ -22,9 +23,12 @@ import {
   type Named,
   userRequirement,
 } from "./message.js";
+import { notInTroupe, refuseHistoryInRun } from "./metagpt/first-guesses.js";
 import { setMiddleware } from "./middleware/use.js";
 import type { UserOptions } from "./middleware/user-values.js";
 import type { CurrentTask, Plan } from "./task.js";
+
+export type { AskOptions, CellOptions };
 
 export interface ActionOptions<Data = unknown> extends Pick<UserOptions, "use"> {
   /** Its identity, which roles watch. By default the name of the class. */
@@ -33,6 +37,8 @@ export interface ActionOptions<Data = unknown> extends Pick<UserOptions, "use"> 
   readonly instruction?: string;
   /** The shape of its messages' `data`. */
   readonly output?: z.ZodType<Data>;
+  /** Its code, in place of a subclass. */
+  run?(ctx: ActionContext): ActionResult<NoInfer<Data>> | Promise<ActionResult<NoInfer<Data>>>;
   /** Where its messages go, unless they say otherwise. By default to everyone. */
   readonly send_to?: Named | readonly Named[];
   /** What the model may call in each `ctx.ask` of this action that names no tools of its own. */
@@ -47,7 +53,7 @@ export interface ActionOptions<Data = unknown> extends Pick<UserOptions, "use"> 
 }
 
 // biome-ignore lint/suspicious/noConfusingVoidType: an action may simply end without returning
-export type ActionResult = MessageInput | null | undefined | void;
+export type ActionResult<Data = unknown> = MessageInput<Data> | Message | null | undefined | void;
 
 const optionsSchema = z.object({
   name: z.string().min(1).optional(),
@@ -61,6 +67,7 @@ const optionsSchema = z.object({
   needsCapableModel: z.boolean().optional(),
   use: z.unknown().optional(),
 });
+const optionsWithRun = optionsSchema.extend({ run: functionOf().optional() });
 
 export const actionClass = Symbol.for("troupe.action");
 
@@ -79,9 +86,19 @@ export class Action<Data = unknown> {
   /** @internal Marks the class, also in another copy of this package. */
   static readonly [actionClass] = true;
 
+  /** With this, the class has the type of an action, so a role's field `actions` can list classes. */
+  static run(_ctx: ActionContext): never {
+    throw new TroupeError("INVALID_ARGUMENT", "An action's class cannot be run. Write await ctx.run(SomeAction).");
+  }
+
   constructor(options: ActionOptions<Data> = {}) {
     const [what, extensible] = [`The action ${options?.name ?? new.target.name}`, new.target !== Action];
-    setMiddleware(this, checkOptions(optionsSchema, options, what, { extensible }).use, what, extensible);
+    // A subclass with a run method may have an option of that name for its own use.
+    const takesRun = new.target.prototype.run === Action.prototype.run;
+    const { use } = checkOptions(takesRun ? optionsWithRun : optionsSchema, options, what, { extensible });
+    setMiddleware(this, use, what, extensible);
+    if (takesRun && options.run) this.run = options.run;
+    refuseHistoryInRun(this);
     this.name = options.name ?? new.target.name;
     this.instruction = options.instruction;
     this.output = options.output;
@@ -97,7 +114,7 @@ export class Action<Data = unknown> {
   failureOf?(message: Message, role: Actor): string | undefined;
 
   /** Returns text or a message to publish, or nothing. By default, follows `instruction`. */
-  run(ctx: ActionContext): ActionResult | Promise<ActionResult> {
+  run(ctx: ActionContext): ActionResult<Data> | Promise<ActionResult<Data>> {
     assertHasWork(this, true);
     const wayOut = !this.output && 'Only if it cannot be done, answer "FAILED:" and the reason.';
     const asked = ctx.task
@@ -105,6 +122,11 @@ export class Action<Data = unknown> {
       : this.instruction;
     const prompt = asked ? [...ctx.history, asked] : ctx.history;
     return this.output ? ctx.ask(prompt, { schema: this.output }).then((data) => ({ data })) : ctx.ask(prompt);
+  }
+
+  /** @deprecated MetaGPT's. Write `ctx.ask(prompt)`. */
+  _aask(..._: never[]): unknown {
+    return notInTroupe("_aask");
   }
 }
 
@@ -141,30 +163,6 @@ export interface Actor {
 
 /** Text, or a list in which the role's own messages are its turns and all others name their sender. */
 export type Prompt = string | readonly (Message | Pick<ChatMessage, "role" | "content"> | string)[];
-
-export interface AskOptions extends AttachmentInputs {
-  /** Replaces the role's own system prompt. */
-  readonly system?: string;
-  /** For this call alone, over the action's config. */
-  readonly config?: ConfigInput;
-  /** What the model may call before it answers. By default the action's `tools`. */
-  readonly tools?: readonly ToolChoice[];
-  /** The most rounds of tool calls. By default the action's, or else 25. */
-  readonly maxToolRounds?: number;
-  /** Set to accept text that was cut off at the output limit. By default the action's `partial`. */
-  readonly partial?: boolean;
-  /** Its events carry this, and its middleware sees it. It is no part of the request. */
-  readonly label?: string;
-}
-
-export interface CellOptions {
-  /** The cells whose variables this one starts with, oldest first. By default none. */
-  readonly after?: readonly Cell[];
-  /** Tools that the code may call as functions of their names. */
-  readonly tools?: readonly ToolChoice[];
-  /** In seconds. By default `sandbox.timeout` of the config, or else 120. */
-  readonly timeout?: number;
-}
 
 export type ActionRef<A extends Action = Action> = A | (new () => A) | { asAction(): A };
 

@@ -8,6 +8,7 @@ import {
   toMessage,
 } from "./message.js";
 import { MessageLog } from "./message-list.js";
+import { asTranscript } from "./messages/transcript.js";
 
 const logKey = Symbol.for("troupe.memory");
 
@@ -37,17 +38,17 @@ export class Memory {
 
   /** The newest `k` messages, oldest first. Without `k`, or with 0, all of them. */
   get(k = 0): Message[] {
-    return this.#log.items.slice(k > 0 ? -k : 0);
+    return asTranscript(this.#log.items.slice(k > 0 ? -k : 0));
   }
 
   byCause(...actions: Named[]): Message[] {
     const causes = actions.map(actionName);
-    return this.#log.items.filter(({ cause_by }) => causes.includes(cause_by));
+    return asTranscript(this.#log.items.filter(({ cause_by }) => causes.includes(cause_by)));
   }
 
   bySender(...roles: Named[]): Message[] {
     const senders = addressesOf(roles);
-    return this.#log.items.filter(({ sent_from }) => senders.includes(sent_from));
+    return asTranscript(this.#log.items.filter(({ sent_from }) => senders.includes(sent_from)));
   }
 }
 

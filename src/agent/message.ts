@@ -4,6 +4,7 @@ import { newId } from "../util/ids.js";
 import { copyJson } from "../util/json.js";
 import { checkOptions } from "../util/validate.js";
 import * as attachments from "./attachments/attachments.js";
+import { isMarkedAsMessage, markAsMessage } from "./messages/transcript.js";
 
 export const everyone = "<all>";
 export const nobody = "<none>";
@@ -27,19 +28,20 @@ export const messageSchema = z.object({
   ...attachments.savedAttachmentsSchema.shape,
 });
 
-/** A frozen plain record. */
+/** A frozen plain record. In a template string it gives its sender and its content. */
 export type Message<Data = unknown> = Readonly<Omit<z.infer<typeof messageSchema>, "data"> & { data?: Data }>;
 
-export interface MessageFields extends attachments.AttachmentInputs {
+export interface MessageFields<Data = unknown> extends attachments.AttachmentInputs {
   /** Defaults to `data` as JSON. */
   readonly content?: string;
-  readonly data?: unknown;
+  // Written this way, a wrong `data` is an error, and fields that are declared with no type for it still fit.
+  readonly data?: Data extends infer Own ? Own : never;
   readonly role?: string;
   readonly cause_by?: Named;
   readonly send_to?: Named | readonly Named[];
 }
 
-export type MessageInput = string | MessageFields;
+export type MessageInput<Data = unknown> = string | MessageFields<Data>;
 
 /** Who is writing, when it is an action. */
 export interface Author {
@@ -69,7 +71,6 @@ const fieldsSchema = attachments.attachmentInputsSchema.extend({
   send_to: addressesSchema.optional(),
 });
 
-const brand = Symbol.for("troupe.message");
 const toEveryone = Object.freeze([everyone]);
 const actionNames = new WeakMap<object, string>();
 
@@ -152,8 +153,7 @@ export function withoutDefaults({ id: _, sent_from: __, role, cause_by, send_to,
 
 function sealed(message: Message): Message {
   Object.freeze(message.send_to);
-  // Not enumerable, so that a copy made by spreading is not taken for the message.
-  return Object.freeze(Object.defineProperty(message, brand, { value: true }));
+  return Object.freeze(markAsMessage(message));
 }
 
 /** A message that comes back from storage. */
@@ -167,5 +167,5 @@ export function revived(saved: Message): Message {
 export const savedMessage = messageSchema.transform(revived);
 
 export function isMessage(value: unknown): value is Message {
-  return typeof value === "object" && value !== null && Object.hasOwn(value, brand);
+  return typeof value === "object" && value !== null && isMarkedAsMessage(value);
 }

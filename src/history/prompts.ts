@@ -27,14 +27,14 @@ const missingText = "[This part is not in the saved run.]";
 
 /** Reads back what `PromptLog` stored. */
 export class Prompts {
-  readonly #enclosingRole: (path: string) => Actor | undefined;
+  readonly #enclosingRole: (path: string, n: number) => Actor | undefined;
   readonly #texts = new Map<string, StoredText>();
   readonly #calls = new Map<string, Entry>();
   /** By the call that asked for them, and the hash of the name and arguments. */
   readonly #toolResults = new Map<string, Entry[]>();
   readonly #edits: { n: number; id: string; was: string }[] = [];
 
-  constructor(enclosingRole: (path: string) => Actor | undefined) {
+  constructor(enclosingRole: (path: string, n: number) => Actor | undefined) {
     this.#enclosingRole = enclosingRole;
   }
 
@@ -95,7 +95,7 @@ export class Prompts {
   }
 
   #memoryParts(path: string, n: number, from: number, to: number): PromptPart[] {
-    const role = this.#enclosingRole(path);
+    const role = this.#enclosingRole(path, n);
     if (!role || role.memory.size < to) return [{ role: "user", content: missingText }];
     const beforeEdits = logOf(role.memory)
       .items.slice(from - 1, to)

@@ -8,6 +8,7 @@ import { placeholderRole } from "../team/persistence/rebuild.js";
 import { pickMessages, restoreTeam, type TeamFile } from "../team/persistence/restore.js";
 import type { RoleState } from "../team/role-state.js";
 import { TeamState } from "../team/team-state.js";
+import { Migrations } from "./migrations.js";
 import { Prompts } from "./prompts.js";
 import { isTeam, parseEntries, publishedMessages, readSnapshot, type SavedSnapshot } from "./saved.js";
 
@@ -35,7 +36,8 @@ export class RunHistory {
   /** For parsing the records that are added later. */
   readonly reader = new RepeatReader();
   readonly team = new TeamState(createRun());
-  readonly prompts = new Prompts((path) => this.#enclosingMember(path)?.role);
+  readonly prompts = new Prompts((path, n) => this.#enclosingMember(path, n)?.role);
+  readonly migrations: Migrations;
   /** By the path of the step that each runs in. The run's own is at "". */
   readonly #teams = new Map<string, TeamState>();
   readonly #changes: RoleChanges;
@@ -47,6 +49,7 @@ export class RunHistory {
     this.saved = saved;
     this.entries = entries;
     this.#changes = changes;
+    this.migrations = new Migrations(saved, entries);
     this.isComplete = entries.length > 0 && entries.every(({ n }, index) => n === index + 1) && !this.#wasImported();
     this.hasInitialRoles = entries.find((entry) => entry.kind === "start")?.value.cast !== undefined;
     this.team.unsubscribe();
@@ -54,7 +57,7 @@ export class RunHistory {
     this.#teams.set("", this.team);
     if (!this.isComplete)
       restoreTeam(this.team, { ...stored, journal: undefined }, placeholderRole, { onlyToRead: true });
-    else if (!this.hasInitialRoles) this.#addRolesFromSnapshot(saved);
+    else if (!this.hasInitialRoles) this.#addRolesFromSnapshot();
     this.team.recovery = placeholderRole;
   }
 
@@ -63,7 +66,8 @@ export class RunHistory {
     const { n, kind, path, value } = entry;
     this.prompts.apply(entry);
     if (!this.isComplete && n <= this.saved.run.entries) return;
-    if (kind === "start" && this.isComplete && isTeam(this.saved)) this.#updateRoles(this.saved, value);
+    if (kind === "start" && this.isComplete && isTeam(this.saved)) this.#updateRoles(this.saved, n, value);
+    if (kind === "migrate") this.migrations.apply(this.team, n, value);
     if (kind === "cast") this.#addNestedTeam(value);
     // The journal gets the whole entry, since a fork's snapshot has its results.
     this.team.run.journal.apply(entry);
@@ -81,9 +85,15 @@ export class RunHistory {
     return this.#teams.get(parentOf(path));
   }
 
-  #enclosingMember(path: string): RoleState | undefined {
+  /** The member whose action is the step at this path, as of the entry with this number. */
+  memberAt(path: string, n = Infinity): RoleState | undefined {
+    const team = this.teamAt(path);
+    return team === this.team ? this.migrations.memberAt(team, roleAt(path), n) : team?.members.get(roleAt(path));
+  }
+
+  #enclosingMember(path: string, n: number): RoleState | undefined {
     for (const step of ancestorsOf(path)) {
-      const member = this.teamAt(step)?.members.get(roleAt(step));
+      const member = this.memberAt(step, n);
       if (member) return member;
     }
     return undefined;
@@ -97,16 +107,18 @@ export class RunHistory {
     );
   }
 
-  #addRolesFromSnapshot({ roles }: TeamFile): void {
+  #addRolesFromSnapshot(): void {
+    const roles = this.migrations.rolesAt(0);
     const hiredLater = new Set(this.entries.flatMap(({ kind, value }) => (kind === "hire" ? value.role.name : [])));
     for (const role of roles) if (!hiredLater.has(role.name)) this.team.add(placeholderRole(role));
   }
 
   /** Applies what the user did to the roles before a start. */
-  #updateRoles(saved: TeamFile, { cast: changedRoles = [] }: EntryValues["start"]): void {
+  #updateRoles(saved: TeamFile, n: number, { cast: changedRoles = [] }: EntryValues["start"]): void {
     if (changedRoles.length === 0) return;
     const { team } = this;
-    const roles = new Map(saved.roles.map((role) => [role.name, role]));
+    const roles = new Map(this.migrations.rolesAt(n).map((role) => [role.name, role]));
+    const memories = new Map<string | undefined, string>(saved.roles.map(({ name, memory }) => [name, memory]));
     const published = new Map(team.history.map((message) => [message.id, message]));
     for (const { name, state, memory, inbox } of changedRoles) {
       const role = roles.get(name);
@@ -115,8 +127,13 @@ export class RunHistory {
       if (role && member && member.role.memory.size !== memory) {
         // A memory only grows, so the one in the snapshot begins with what the role had then.
         this.#savedMessages ??= saved.messages.map(revived);
-        const messages = pickMessages(role.memory, this.#savedMessages, name).slice(0, memory);
-        member.load({ memory: messages.map((message) => published.get(message.id) ?? message) });
+        const ranges = memories.get(this.migrations.latestName(name, n));
+        // The snapshot has no memory of a retired role.
+        const messages =
+          ranges === undefined
+            ? team.history.filter((message) => message.sent_from === name || member.route(message) !== "elsewhere")
+            : pickMessages(ranges, this.#savedMessages, name);
+        member.load({ memory: messages.slice(0, memory).map((message) => published.get(message.id) ?? message) });
       }
       member?.load({ data: state && JSON.parse(state), inbox: inbox.flatMap((id) => published.get(id) ?? []) });
     }

@@ -52,6 +52,7 @@ export async function runUntilStop<Services>(
   run.assertStopped("start again");
   const { secrets, reporter } = run;
   [run.caller] = enclosingPositions();
+  run.caller?.run.beforeInnerRun?.();
   run.phase = "starting";
   const unfollow = run.cancellation.follow(signal, () => run.pause("ABORTED", "The run was cancelled."));
   try {

@@ -12,6 +12,7 @@ import type { MiddlewareOwners, SavedContext } from "./context/run-context.js";
 import type { RunStatus } from "./entries.js";
 import { Journal } from "./journal.js";
 import { ResumeOrder } from "./parallel/resume-order.js";
+import type { RenamedSteps } from "./recovery/renames.js";
 import { Reporter } from "./reporting/reporter.js";
 import type { Tracer } from "./reporting/tracing.js";
 import { warningToSave } from "./reporting/warnings.js";
@@ -73,6 +74,9 @@ export class Run<Services = unknown> {
   isUnattended = false;
   /** Set if it must change nothing that outlasts it, such as long-term memory. */
   isDryRun = false;
+  /** Called before another run starts inside this one. It may refuse that by throwing. */
+  beforeInnerRun: (() => void) | undefined;
+  renamedSteps: RenamedSteps | undefined;
   /** How many requests to models have been sent and not ended. */
   requestsInFlight = 0;
   /** Where its files are, from the store's folder, once it has any. */

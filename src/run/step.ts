@@ -167,7 +167,7 @@ export class Step<Services = unknown> {
   }
 
   pathOf(name: string): string {
-    return joinPath(this.path, name);
+    return joinPath(this.path, this.run.renamedSteps?.savedName(this, name) ?? name);
   }
 
   encloses(other: Step): boolean {

@@ -60,6 +60,11 @@ export class Bus {
     this.#subscriptions.get(name)?.unsubscribe();
   }
 
+  /** From now on, a message to this address raises a warning. */
+  forget(address: string): void {
+    this.#addresses.delete(address);
+  }
+
   /** `place` is that of the events. Without one, only the roles hear of the messages. */
   send(envelopes: readonly Envelope[], place: Place | undefined): void {
     if (place && this.#reporter.listening) for (const envelope of envelopes) envelope.deliveries = [];

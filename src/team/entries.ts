@@ -4,6 +4,7 @@ import { savedQuestionSchema } from "../human/pending-questions.js";
 import { kernelEntries, type ValuesOf } from "../run/entries.js";
 import { patchSchema } from "../util/json-patch.js";
 import { editSchema } from "../util/text-diff.js";
+import { migrateEntrySchema } from "./migration/entry.js";
 import { savedRoleSchema } from "./persistence/saved-role.js";
 
 const round = z.int().nonnegative();
@@ -57,6 +58,7 @@ export const teamEntries = {
   ...ownEntries,
   start: kernelEntries.start.extend(settingsSchema.shape),
   question: savedQuestionSchema,
+  migrate: migrateEntrySchema,
 };
 
 declare module "../run/entries.js" {

@@ -2,6 +2,7 @@ import type { Observable } from "rxjs";
 import { z } from "zod";
 import { launch } from "../agent/launch.js";
 import type { Message, MessageInput } from "../agent/message.js";
+import { asTranscript } from "../agent/messages/transcript.js";
 import { type RunSetup, runSetupSchema, setUp, signalSchema } from "../agent/run-options.js";
 import type { RunEvent } from "../run/reporting/events.js";
 import { checkOptions } from "../util/validate.js";
@@ -34,7 +35,7 @@ export class Environment {
 
   /** Every message published, oldest first. */
   get history(): readonly Message[] {
-    return this.#execution.state.history;
+    return asTranscript(this.#execution.state.history);
   }
 
   /** Whether no role has anything to do. */

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { keepMemories } from "../agent/effects/recall.js";
 import type { RunExecution } from "../agent/launch.js";
-import { actionName, type Message, type MessageInput, type Named, outsideMessage } from "../agent/message.js";
-import { toAction } from "../agent/runnable.js";
+import { type Message, type MessageInput, type Named, outsideMessage } from "../agent/message.js";
+import { asTranscript } from "../agent/messages/transcript.js";
 import { type AgentStep, createRun } from "../agent/services.js";
 import type { OpenQuestion } from "../human/question.js";
 import type { RunResult, StartOptions } from "../run/lifecycle.js";
@@ -21,6 +21,7 @@ import { teamSnapshot } from "./persistence/team-file.js";
 import { defaultRounds, roundsDone, runSchedule, type ScheduleOptions } from "./scheduler.js";
 import { TeamState } from "./team-state.js";
 import { checkRole, claimRole, prepareRoles, warnOfUnsavedFields } from "./validation/check-roles.js";
+import { resolveClassFields } from "./validation/class-fields.js";
 import { findFailure } from "./validation/failure.js";
 import { Routing } from "./validation/routing.js";
 
@@ -83,10 +84,7 @@ export class TeamExecution implements RunExecution<TeamInput, TeamResult> {
       names.add(name);
     }
     for (const role of roles) {
-      // A subclass may set these as fields, past the constructor that turns classes into instances and names.
-      const member = state.add(
-        Object.assign(role, { actions: role.actions.map(toAction), watch: role.watch.map(actionName) }),
-      );
+      const member = state.add(resolveClassFields(role));
       member.joined = run.status !== "new";
       if (!run.isRunning) continue;
       state.trackFields();
@@ -169,7 +167,7 @@ export class TeamExecution implements RunExecution<TeamInput, TeamResult> {
       const news = (turn && !turn.finished ? turn.news : []).concat(inbox);
       return news.length > 0 ? [{ role: role.name, news }] : [];
     });
-    const history = [...state.history];
+    const history = asTranscript([...state.history]);
     const failure = stop.reason === "done" ? findFailure(history, state.roles) : undefined;
     const output = history.at(-1)?.content ?? "";
     return { ...stop, ...(failure && { failure }), output, history, pending, questions: run.services.questions.open };

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Action, ActionContext, ActionRef, ActionResult, Actor } from "../agent/action.js";
+import type { Named } from "../agent/message.js";
 import type { Plan } from "../agent/task.js";
 
 export const modeSchema = z.enum(["react", "by_order", "plan_and_act"]);
@@ -10,7 +11,7 @@ export const rolePrototype = Symbol.for("troupe.role");
 
 /** What a team needs of a role. `Role` has it all, and can also run alone, which takes a team. */
 export interface Member extends Actor {
-  readonly watch: readonly string[];
+  readonly watch: readonly Named[];
   readonly addresses: readonly string[];
   readonly needsCapableModel: boolean;
   readonly mode: Mode;

@@ -1,5 +1,5 @@
 import { logOf } from "../agent/memory.js";
-import { everyone, type Message } from "../agent/message.js";
+import { actionName, everyone, type Message } from "../agent/message.js";
 import { MessageList } from "../agent/message-list.js";
 import type { OwnChanges } from "../agent/state/own-changes.js";
 import { readRoleData, writeRoleData } from "../agent/state/role-data.js";
@@ -8,6 +8,7 @@ import type { EntryValues } from "../run/entries.js";
 import type { Delivery } from "../run/reporting/events.js";
 import type { Run } from "../run/run.js";
 import type { Member } from "./member.js";
+import type { MigratedAction } from "./migration/entry.js";
 import type { SavedRole } from "./persistence/saved-role.js";
 import { SavedValue } from "./persistence/saved-value.js";
 
@@ -19,6 +20,7 @@ export interface Turn {
   finished: boolean;
   /** The action to take next, where that was settled before the run was imported. */
   next?: string;
+  migrated?: MigratedAction;
   /** What the latest action returned. */
   reply?: Message;
   /** What finished actions have published, until it is delivered. */
@@ -61,7 +63,7 @@ export class RoleState {
     this.addresses = new Set([role.name, role.constructor.name, ...role.addresses]);
     this.data = new SavedValue(run, `${role.name}'s state`, {});
     this.plan = new SavedValue(run, "The plan", undefined);
-    this.#watch = new Set(role.watch);
+    this.#watch = new Set(role.watch.map(actionName));
   }
 
   /** The remembered messages that will wake it. */
@@ -75,7 +77,7 @@ export class RoleState {
 
   /** The name of the step that the next action will be. */
   get nextStep(): string {
-    return `${this.role.name}#${this.turns}.${(this.turn?.taken ?? 0) + 1}`;
+    return this.turn?.migrated?.step ?? `${this.role.name}#${this.turns}.${(this.turn?.taken ?? 0) + 1}`;
   }
 
   get progress(): RoleProgress {
@@ -140,6 +142,7 @@ export class RoleState {
     if (action !== undefined) turn.reply = reply;
     if (sent) for (const message of sent) turn.outbox.push(message);
     turn.next = undefined;
+    turn.migrated = undefined;
     turn.taken += 1;
     turn.finished = !more;
   }

@@ -12,6 +12,7 @@ import {
   toMessage,
   userRequirement,
 } from "../agent/message.js";
+import { notInTroupe } from "../agent/metagpt/first-guesses.js";
 import { setMiddleware } from "../agent/middleware/use.js";
 import { type RunOptions, runOptionsSchema } from "../agent/run-options.js";
 import { actionRefSchema, protocol, type RunnableProtocol, toAction } from "../agent/runnable.js";
@@ -94,7 +95,8 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
   readonly constraints: string;
   readonly desc: string;
   readonly actions: readonly Action[];
-  readonly watch: readonly string[];
+  /** Names, once the role is hired. */
+  readonly watch: readonly Named[];
   readonly addresses: readonly string[];
   readonly is_human: boolean;
   readonly config?: ConfigInput;
@@ -162,6 +164,26 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
   /** Runs the role with no team, whatever it watches, and returns its reply. Its memory carries over. A resume needs no input. */
   async run(input: MessageInput | undefined, options: RunOptions = {}): Promise<Message | undefined> {
     return runAlone(this, input, checkOptions(runOptionsSchema, options, "role.run()"));
+  }
+
+  /** @deprecated MetaGPT's. Write `super({ actions })`. */
+  set_actions(..._: never[]): unknown {
+    return notInTroupe("set_actions");
+  }
+
+  /** @deprecated MetaGPT's. Write `super({ watch })`. */
+  _watch(..._: never[]): unknown {
+    return notInTroupe("_watch");
+  }
+
+  /** @deprecated MetaGPT's. Write `super({ mode })`. */
+  _set_react_mode(..._: never[]): unknown {
+    return notInTroupe("_set_react_mode");
+  }
+
+  /** @deprecated MetaGPT's. Read `ctx.history`. */
+  get_memories(..._: never[]): unknown {
+    return notInTroupe("get_memories");
   }
 
   /** @internal */

@@ -35,6 +35,8 @@ export class TeamState {
   readonly members = new Map<string, RoleState>();
   /** Saved roles that the program no longer hires. They hear and do nothing, and are saved as they were. */
   readonly absent = new Map<string, RoleState>();
+  /** How many turns each renamed or retired role had. A new role of that name counts on, so that no path is used twice. */
+  formerTurns = new Map<string, number>();
   history: Message[] = [];
   /** The round in which each message of the history was published. */
   readonly roundOf = new Map<Message, number>();
@@ -83,6 +85,7 @@ export class TeamState {
 
   add(role: Member): RoleState {
     const member = new RoleState(role, this.run);
+    member.turns = this.formerTurns.get(role.name) ?? 0;
     const before = this.absent.get(role.name);
     if (before) {
       this.absent.delete(role.name);

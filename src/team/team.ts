@@ -4,6 +4,8 @@ import type { Runnable } from "../agent/action.js";
 import type { Caller } from "../agent/caller.js";
 import { launch, load } from "../agent/launch.js";
 import { addressesSchema, type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
+import { asTranscript } from "../agent/messages/transcript.js";
+import { notInTroupe } from "../agent/metagpt/first-guesses.js";
 import {
   type RunOptions,
   type RunSetup,
@@ -24,6 +26,7 @@ import { check, checkOptions } from "../util/validate.js";
 import { scheduleSchema } from "./entries.js";
 import { Environment, executionKey } from "./environment.js";
 import type { TeamExecution, TeamResult } from "./execution.js";
+import { type Migration, migrationOf, migrationSchema, setMigration } from "./migration/migration.js";
 import { copyRole } from "./nested/copy-role.js";
 import { checkNested, type NestedTeam, runNested } from "./nested/nested-team.js";
 import { serializeTeam } from "./persistence/serialize.js";
@@ -35,9 +38,11 @@ export interface TeamOptions extends RunSetup {
   readonly storage?: string | false;
   /** In "rounds", the default, the history never depends on timing. In "eager" nobody waits for an unrelated role. */
   readonly schedule?: "rounds" | "eager";
+  /** Applied to each saved run that this team loads. */
+  readonly migrate?: Migration;
 }
 
-export interface TeamRunOptions extends RunOptions {
+export interface TeamRunOptions extends RunOptions, Pick<TeamOptions, "migrate"> {
   readonly idea?: MessageInput;
   /** Who gets the idea. By default everyone. */
   readonly send_to?: Named | readonly Named[];
@@ -50,11 +55,13 @@ export type TeamInput = Pick<TeamRunOptions, "send_to" | "n_round"> & { readonly
 export type TeamOutput = Pick<TeamResult, "output" | "history">;
 
 const pathSchema = z.string().min(1);
-const optionsSchema = runSetupSchema.extend({ storage: storageSchema, schedule: scheduleSchema.optional() });
+const migrate = migrationSchema.optional();
+const optionsSchema = runSetupSchema.extend({ storage: storageSchema, schedule: scheduleSchema.optional(), migrate });
 const runSchema = runOptionsSchema.extend({
   idea: z.custom<MessageInput>().optional(),
   send_to: addressesSchema.optional(),
   n_round: z.int().nonnegative().optional(),
+  migrate,
 });
 
 const inputSchema = runSchema.pick({ idea: true, send_to: true, n_round: true }).required({ idea: true });
@@ -70,6 +77,7 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     const { storage = defaultStorage("team"), schedule, ...rest } = checkOptions(optionsSchema, options, "new Team()");
     const { run, state } = this.#execution;
     this.#options = rest;
+    migrationOf(run).given = rest.migrate;
     this.#execution.chosenSchedule = schedule;
     state.schedule = schedule ?? "rounds";
     // A config of its own, even an empty one, so that a run's config goes over it and not under a later one.
@@ -135,7 +143,8 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
   /** Runs until the team is idle or something stops it. `run(5)` is short for `run({ n_round: 5 })`. */
   async run(options: TeamRunOptions | number = {}): Promise<TeamResult> {
     const given = typeof options === "number" ? { n_round: options } : options;
-    const { idea, send_to, n_round, ...rest } = checkOptions(runSchema, given, "team.run({ idea, n_round })");
+    const { idea, send_to, n_round, migrate, ...rest } = checkOptions(runSchema, given, "team.run({ idea, n_round })");
+    if (migrate) setMigration(this.#execution.state, migrate, rest.recoverPath !== undefined);
     return launch(this.#execution, { idea, send_to, n_round }, rest);
   }
 
@@ -148,6 +157,16 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
   async deserialize(path: string): Promise<this> {
     await load(this.#execution, check(pathSchema, path, "team.deserialize()"));
     return this;
+  }
+
+  /** @deprecated MetaGPT's. Write `new Team().hire(roles).run({ recoverPath })`. */
+  static deserialize(..._: never[]): unknown {
+    return notInTroupe("Team.deserialize");
+  }
+
+  /** @deprecated MetaGPT's. Write `team.run({ idea })`. */
+  run_project(..._: never[]): unknown {
+    return notInTroupe("run_project");
   }
 
   /** Finds mistakes in the routing and in the names of tools, with no model call. `send_to` is who will get the idea. */
@@ -189,7 +208,7 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
       toMessage(send_to ? { ...fields, send_to } : fields),
       n_round,
     );
-    return { output: history.at(-1)?.content ?? "", history: [...history] };
+    return { output: history.at(-1)?.content ?? "", history: asTranscript([...history]) };
   }
 
   #nestedIn({ step }: Caller): NestedTeam {

@@ -16,7 +16,7 @@ const layers = [
   ["graph"],
   ["patterns", "workflow", "history"],
   ["cluster", "testing"],
-  ["inspector"],
+  ["inspector", "deploy"],
 ];
 const allowed = Object.fromEntries(
   layers.flatMap((folders, level) => folders.map((folder) => [folder, layers.slice(0, level).flat()])),

@@ -3,6 +3,7 @@ import type { PromptPart } from "../../llm/chat.js";
 import type { Step } from "../../run/step.js";
 import type { Reader } from "../../structured/reader.js";
 import type { ErrorCode } from "../../util/errors.js";
+import { withNewNames } from "../renames/renamed-answer.js";
 
 /** Why an answer cannot be used. */
 export interface AnswerProblem {
@@ -54,7 +55,7 @@ export async function readAnswer<T>(
       `An answer of ${model} to ${step.place.role} was cut off at the output limit. ${raise}.`,
     );
   if (!reader) return { value: text as T };
-  const reading = await reader.read(text);
+  const reading = await reader.read(withNewNames(text, reader.schema, step));
   if ("problem" in reading) {
     return {
       code: "INVALID_ANSWER",

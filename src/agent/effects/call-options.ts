@@ -1,11 +1,35 @@
 import { z } from "zod";
-import { configInputSchema } from "../../config/config.js";
+import { type ConfigInput, configInputSchema } from "../../config/config.js";
 import { timeoutSchema } from "../../config/schema.js";
 import { zodTypeSchema } from "../../structured/json-schema.js";
-import { cellSchema } from "../../tools/sandbox/python-session.js";
-import { toolChoicesSchema } from "../../tools/toolbox.js";
+import { type Cell, cellSchema } from "../../tools/sandbox/python-session.js";
+import { type ToolChoice, toolChoicesSchema } from "../../tools/toolbox.js";
 import { functionOf } from "../../util/validate.js";
-import { attachmentInputsSchema } from "../attachments/attachments.js";
+import { type AttachmentInputs, attachmentInputsSchema } from "../attachments/attachments.js";
+
+export interface AskOptions extends AttachmentInputs {
+  /** Replaces the role's own system prompt. */
+  readonly system?: string;
+  /** For this call alone, over the action's config. */
+  readonly config?: ConfigInput;
+  /** What the model may call before it answers. By default the action's `tools`. */
+  readonly tools?: readonly ToolChoice[];
+  /** The most rounds of tool calls. By default the action's, or else 25. */
+  readonly maxToolRounds?: number;
+  /** Set to accept text that was cut off at the output limit. By default the action's `partial`. */
+  readonly partial?: boolean;
+  /** Its events carry this, and its middleware sees it. It is no part of the request. */
+  readonly label?: string;
+}
+
+export interface CellOptions {
+  /** The cells whose variables this one starts with, oldest first. By default none. */
+  readonly after?: readonly Cell[];
+  /** Tools that the code may call as functions of their names. */
+  readonly tools?: readonly ToolChoice[];
+  /** In seconds. By default `sandbox.timeout` of the config, or else 120. */
+  readonly timeout?: number;
+}
 
 export const askOptionsSchema = attachmentInputsSchema.extend({
   system: z.string().optional(),

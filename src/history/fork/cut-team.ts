@@ -1,6 +1,7 @@
 import type { Message } from "../../agent/message.js";
 import type { Entry } from "../../run/entries.js";
 import { outermostOf, roleAt } from "../../run/paths.js";
+import { newName } from "../../run/recovery/renames.js";
 import type { TeamState } from "../../team/team-state.js";
 import type { RunHistory } from "../run-history.js";
 import { stepPath } from "../step-tree.js";
@@ -17,7 +18,7 @@ export interface TeamForkPoint {
 /** Applies all entries to `history`, and gives the numbers of those that a fork of the team leaves out. */
 export function cutTeam(history: RunHistory, point: TeamForkPoint): Set<number> {
   const { team } = history;
-  const cut = new TeamCut(team, point);
+  const cut = new TeamCut(history, point);
   const dropped = new Set<number>();
   const edited: Message[] = [];
   for (const entry of history.entries) {
@@ -59,11 +60,11 @@ class TeamCut {
   #isTeamStopped = false;
   /** For each action, whether the steps inside it are kept. */
   readonly #keepsChildren = new Map<string, boolean>();
-  readonly #team: TeamState;
+  readonly #history: RunHistory;
   readonly #point: TeamForkPoint;
 
-  constructor(team: TeamState, point: TeamForkPoint) {
-    this.#team = team;
+  constructor(history: RunHistory, point: TeamForkPoint) {
+    this.#history = history;
     this.#point = point;
   }
 
@@ -77,6 +78,9 @@ class TeamCut {
     const { kind, value } = entry;
     const path = stepPath(entry);
     if (path) return this.#keepsStep(entry, path);
+    if (kind === "migrate")
+      for (const names of [this.affected, this.#stopped])
+        for (const name of [...names]) names.add(newName(value.roles, name));
     if (kind === "turn") {
       const runsAgain = this.#isTeamStopped || value.round >= (this.#point.round ?? Infinity);
       for (const role of value.roles) if (runsAgain || this.affected.has(role)) this.stop(role);
@@ -84,7 +88,7 @@ class TeamCut {
     }
     if (kind === "deliver") {
       if (value.role !== undefined) return !this.#isTeamStopped && !this.#stopped.has(value.role);
-      this.#isTeamStopped ||= [...this.#stopped].some((name) => this.#team.members.get(name)?.turn);
+      this.#isTeamStopped ||= [...this.#stopped].some((name) => this.#history.team.members.get(name)?.turn);
       return !this.#isTeamStopped;
     }
     if (kind !== "message" && kind !== "hire") return true;
@@ -95,7 +99,7 @@ class TeamCut {
 
   #keepsStep(entry: Entry, path: string): boolean {
     const action = outermostOf(path);
-    const role = roleAt(action);
+    const role = this.#history.memberAt(action)?.role.name ?? roleAt(action);
     const keepsChildren = this.#keepsChildren.get(action) ?? !this.#stopped.has(role);
     this.#keepsChildren.set(action, keepsChildren);
     const isDropped = this.#point.dropped.has(entry.n);

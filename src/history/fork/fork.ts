@@ -72,7 +72,7 @@ export async function fork(folder: string, point: ForkPoint, requested?: string)
   }
 }
 
-function assertForkable({ isComplete, hasInitialRoles, saved }: RunHistory, folder: string): void {
+function assertForkable({ isComplete, hasInitialRoles, saved, migrations }: RunHistory, folder: string): void {
   const refuse = (why: string): never => {
     throw new TroupeError(
       "INVALID_SAVE",
@@ -80,6 +80,7 @@ function assertForkable({ isComplete, hasInitialRoles, saved }: RunHistory, fold
     );
   };
   if (!isComplete) refuse("it has no journal that goes back to the start of the run");
+  if (migrations.isInterrupted) refuse("it was killed as it was migrated, and must be resumed first");
   const hasState = isTeam(saved) && saved.roles.some(({ state }) => Object.keys(state).length > 0);
   if (hasState && !hasInitialRoles) refuse("its journal does not have the states that its roles began with");
 }

@@ -1,6 +1,5 @@
 import type { Message } from "../../agent/message.js";
 import type { Fields } from "../../graph/keys.js";
-import { roleAt } from "../../run/paths.js";
 import { roundsDone } from "../../team/scheduler.js";
 import { isSameJson } from "../../util/json.js";
 import type { RunHistory } from "../run-history.js";
@@ -115,7 +114,7 @@ export class ForkPlan implements ForkChanges {
 
   #editMessage(number: number, text: string, rerun: SavedStep | undefined): void {
     const { team, entries } = this.#history;
-    const { history, members } = team;
+    const { history } = team;
     const message = history[number - 1];
     if (!message) {
       const valid = history.length === 0 ? "It is empty" : `Give one from 1 to ${history.length}, as "n" in team.json`;
@@ -125,12 +124,14 @@ export class ForkPlan implements ForkChanges {
     if (this.dropped.has(source?.n ?? 0)) throw this.#afterForkPoint(`Message ${number}`);
     // The kept steps of that role's action are found by their requests, which the edit would change.
     const action = rerun?.ancestors.at(-1);
-    const role = action && members.get(roleAt(action.path))?.role;
+    const role = action && this.#history.memberAt(action.path)?.role;
     if (role?.memory.has(message))
       throw refusal(
         `${role.name} has read message ${number}, so its graph cannot resume from the middle. Use --round, or --edit alone.`,
       );
-    this.messages.set(message.id, editMessage(message, text, `Message ${number}`, this.#warn));
+    // With the names that it had then, since the fork inherits any later migration.
+    const original = (source && publishedMessages(source).find(({ id }) => id === message.id)) ?? message;
+    this.messages.set(message.id, editMessage(original, text, `Message ${number}`, this.#warn));
     this.edited.push({ id: message.id, was: message.content });
   }
 

@@ -7,7 +7,7 @@ export interface StartEvidence {
   readonly start: StartValue;
   /** Its finished steps. The answers that were given while the run was stopped are among them. */
   readonly steps: readonly FinishedStep[];
-  /** The messages from outside that the journal lacks, oldest first. */
+  /** The migration and the messages from outside that the journal lacks, oldest first. */
   readonly messages?: readonly NewEntry[];
 }
 

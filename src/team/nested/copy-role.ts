@@ -6,6 +6,7 @@ import { copyJson, tryCopyJson } from "../../util/json.js";
 import { hasPrivateMembers } from "../../util/private-members.js";
 import { isPlainRole, type Member } from "../member.js";
 import { builtInFields } from "../persistence/saved-role.js";
+import { resolveClassFields } from "../validation/class-fields.js";
 
 /** The original, while a function in a field of one of its copies runs. */
 const copied = new AsyncLocalStorage<Member>();
@@ -13,6 +14,7 @@ const copied = new AsyncLocalStorage<Member>();
 /** A copy with a memory, a state, JSON fields and actions of its own. */
 export function copyRole<R extends Member>(role: R): R {
   if (!isPlainRole(role) && hasPrivateMembers(role)) throw notCopyable(role);
+  resolveClassFields(role);
   const actions = new Map<unknown, Action>(role.actions.map((action) => [action, copyAction(action)]));
   const copy = copyFields(role, (field, key) => {
     if (builtInFields.has(key)) return field;

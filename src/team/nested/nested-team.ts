@@ -14,6 +14,7 @@ import { parseResult } from "../../run/saved-result.js";
 import { type StopReason, TroupeError } from "../../util/errors.js";
 import { teamEntries } from "../entries.js";
 import type { Member } from "../member.js";
+import { renameNestedEntry } from "../migration/unfinished.js";
 import { revealKeys } from "../persistence/reveal-keys.js";
 import { saveRole } from "../persistence/saved-role.js";
 import { defaultRounds, runSchedule } from "../scheduler.js";
@@ -108,7 +109,8 @@ function applyEarlierAttempt(team: TeamState, step: AgentStep): void {
     if (parentOf(path) !== step.path || !Object.hasOwn(teamEntries, kind)) continue;
     journal.useResult(path);
     const schema: z.ZodType = teamEntries[kind as keyof typeof teamEntries];
-    team.apply({ kind, path, value: parseResult(team.run.reveal(finished), schema) } as NewEntry);
+    const entry = { kind, path, value: parseResult(team.run.reveal(finished), schema) } as NewEntry;
+    team.apply(renameNestedEntry(team, entry));
   }
   team.recovery = undefined;
   for (const member of team.members.values()) member.writeToRole();

@@ -35,7 +35,7 @@ export function matchRoles(
   const missing = notHired.filter((role) => role.needs && !isAbsent(role));
   if (missing.length > 0) {
     const what = missing.map(({ name, needs }) => `the role ${name}, which needs ${needs}`).join("; and ");
-    throw new TroupeError("MISSING_ROLE", `${place} has ${what}. Hire a role of that name before loading it.`, {
+    throw new TroupeError("MISSING_ROLE", `${place} has ${what}. Hire a role of that name before loading it, or rename or retire it with migrate.`, {
       role: missing[0]?.name,
     });
   }
@@ -45,9 +45,8 @@ export function matchRoles(
   const absent = notHired.filter(isAbsent);
   if (absent.length > 0 && hired.size > 0 && !saved.some(({ name }) => hired.has(name))) {
     const what = `${place} has the roles ${listOf(present)}, and none of them is hired.`;
-    throw new TroupeError("MISSING_ROLE", `${what} Hire the team that made it, or give the path of this team's run.`, {
-      role: present[0],
-    });
+    const remedy = "Hire the team that made it, give the path of this team's run, or rename its roles with migrate.";
+    throw new TroupeError("MISSING_ROLE", `${what} ${remedy}`, { role: present[0] });
   }
   return { roles, absent: new Map(absent.map((role) => [role.name, savedRoleSchema.parse(role)])) };
 }

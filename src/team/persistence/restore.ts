@@ -1,19 +1,26 @@
 import type { z } from "zod";
 import { type Message, revived } from "../../agent/message.js";
+import type { NewEntry } from "../../run/entries.js";
 import { segmentOf } from "../../run/paths.js";
 import { missingRecords, type StartEvidence, startOf } from "../../run/recovery/missing-entries.js";
 import { entriesAfter, hasConcealedKeys, parseSnapshot, restoreRun } from "../../run/snapshot.js";
 import { nothingChanged } from "../../store/errors.js";
+import { numberOfRecord } from "../../store/repeats.js";
 import type { StoredRun } from "../../store/store.js";
 import { messageOf, TroupeError } from "../../util/errors.js";
 import { check } from "../../util/validate.js";
 import { teamEntries } from "../entries.js";
 import type { Member } from "../member.js";
+import { applyMigration } from "../migration/apply.js";
+import type { MigrateEntry } from "../migration/entry.js";
+import { checkMigration, migrationOf, planMigration } from "../migration/migration.js";
+import { renameRoles } from "../migration/rename.js";
+import { followMigratedActions } from "../migration/unfinished.js";
 import type { RoleProgress, RoleState } from "../role-state.js";
 import type { TeamState } from "../team-state.js";
 import { matchRoles, type Rebuild } from "./match-roles.js";
 import { fromMetaGpt, isMetaGptSave, lostByMetaGpt } from "./metagpt-import.js";
-import type { SavedRole } from "./saved-role.js";
+import { addressesOfSaved, type SavedRole } from "./saved-role.js";
 import { teamFileSchema, teamFormat } from "./team-file.js";
 
 export type TeamFile = z.output<typeof teamFileSchema>;
@@ -36,8 +43,14 @@ export function restoreTeam(
   const everyone: (SavedRole & { absent?: boolean })[] = [...file.roles, ...hires];
   const hired = new Map(team.roles.map((role) => [role.name, role]));
   for (const saved of onlyToRead ? everyone : []) if (!saved.absent) hired.set(saved.name, rebuild(saved));
-  const { roles, absent } = matchRoles(everyone, hired, rebuild, stored);
-  const roleFor = ({ name }: SavedRole): Member => roles.get(name) as Member;
+  const { given: migration } = migrationOf(run);
+  if (migration) checkMigration(migration, team.roles);
+  const renames = migration && planMigration(migration, everyone, file.messages, stored.snapshotLocation);
+  const { roles, absent } = matchRoles(renames ? renameRoles(everyone, renames) : everyone, hired, rebuild, stored);
+  const todaysRole = (name: string): Member => roles.get(name) as Member;
+  // Until the migration, placeholders route the messages by the old names.
+  const roleFor = (saved: SavedRole): Member =>
+    renames ? rebuild({ ...saved, addresses: addressesOfSaved(saved) }) : todaysRole(saved.name);
   const messages = file.messages.map(revived);
   const ideas = pickMessages(file.ideas, messages, `${stored.snapshotLocation}: ideas`);
   const progress = file.roles.map((saved) => progressOf(saved, messages, stored.snapshotLocation));
@@ -50,9 +63,11 @@ export function restoreTeam(
   run.services.questions.restore(file.questions);
   loadHistory(team, file, messages, ideas);
   for (const [index, saved] of file.roles.entries()) {
-    const role = roleFor(saved);
-    team.add(role).load(progress[index] as RoleProgress).joined = saved.joined ?? false;
+    team.add(roleFor(saved)).load(progress[index] as RoleProgress).joined = saved.joined ?? false;
     for (const step of saved.turn?.steps ?? []) run.journal.setResult(step);
+  }
+  for (const saved of renames ? renameRoles(file.roles, renames) : file.roles) {
+    const role = todaysRole(saved.name);
     const names = ({ actions }: SavedRole | Member): string => actions.map(({ name }) => name).join(", ");
     if (names(saved) !== names(role))
       warnings.push(`${role.name} was saved with the actions ${names(saved)}, and now has ${names(role)}.`);
@@ -69,12 +84,29 @@ export function restoreTeam(
   } finally {
     team.recovery = undefined;
   }
+  migrationOf(run).made = undefined;
+  if (renames) warnings.push(...migrate(team, renames, todaysRole));
+  followMigratedActions(team);
   for (const member of team.members.values()) member.writeToRole();
   const leftOut = leaveOut(team, absent);
   const added = [...hired.values()].filter(({ name }) => !team.members.has(name));
-  for (const role of added) team.add(role);
+  for (const role of added) {
+    const isNew = !team.absent.has(role.name);
+    const member = team.add(role);
+    if (isNew && migration?.history?.includes(role.name))
+      member.load({ memory: [...new Set([...role.memory.get(), ...team.history])] });
+  }
   for (const warning of [...warnings, ...leftOut]) run.reporter.warn({}, "RECOVERY", warning);
-  return { isSnapshotCurrent: file.version === teamFormat.version && leftOut.length + added.length === 0 };
+  const isChanged = renames !== undefined || leftOut.length + added.length > 0;
+  return { isSnapshotCurrent: file.version === teamFormat.version && !isChanged };
+}
+
+/** Its entry is written after the snapshot of the next start, so no load finds one among the newer entries. */
+function migrate(team: TeamState, entry: MigrateEntry, roleFor: (name: string) => Member): string[] {
+  const { run } = team;
+  void run.journal.append({ kind: "migrate", value: entry });
+  migrationOf(run).made = { ...entry, n: run.journal.length };
+  return applyMigration(team, entry, roleFor);
 }
 
 /** `progress` is that of each role in the file. */
@@ -92,12 +124,18 @@ function startEvidence(file: TeamFile, progress: readonly RoleProgress[], { jour
     ({ id, sent_from }) =>
       roles.some(({ name }) => name === sent_from) || journal?.records.some((record) => record.includes(id)),
   );
+  const messages = history
+    .slice(lastKnown + 1)
+    .map((saved): NewEntry => ({ kind: "message", value: { round: saved.round ?? 0, message: revived(saved) } }));
+  if (file.migration) {
+    const { n, ...value } = file.migration;
+    const lastRecord = journal?.records.at(-1);
+    if (lastRecord === undefined || numberOfRecord(lastRecord) < n) messages.unshift({ kind: "migrate", value });
+  }
   return {
     start: { ...startOf(file.run), schedule, limit, cast, absent: absent.length > 0 ? absent : undefined },
     steps: roles.flatMap(({ turn }) => turn?.steps ?? []),
-    messages: history
-      .slice(lastKnown + 1)
-      .map((saved) => ({ kind: "message", value: { round: saved.round ?? 0, message: revived(saved) } })),
+    messages,
   };
 }
 
@@ -105,6 +143,7 @@ function loadHistory(team: TeamState, file: TeamFile, messages: readonly Message
   team.ideas = ideas;
   team.isIdeaFinished = file.ideaFinished ?? file.run.status === "done";
   team.limit = file.limit;
+  team.formerTurns = new Map(Object.entries(file.formerTurns ?? {}));
   team.round = file.round;
   team.schedule = file.schedule;
   for (const [index, { round }] of file.messages.entries()) {
@@ -124,7 +163,7 @@ function leaveOut(team: TeamState, absent: ReadonlyMap<string, SavedRole>): stri
   questions.restore(questions.saved.filter(({ path }) => !paths.some((start) => path.startsWith(start))));
   return members.map(({ role, hasWork }) => {
     const work = hasWork ? " It had work left, which is not done." : "";
-    return `The saved run has the role ${role.name}, which is not hired, so the run goes on without it.${work} Hire it again to have it back as it was.`;
+    return `The saved run has the role ${role.name}, which is not hired, so the run goes on without it.${work} Hire it again to have it back as it was, or rename or retire it with migrate.`;
   });
 }
 
@@ -165,6 +204,7 @@ function progressOf(
       taken: turn.taken,
       finished: turn.finished,
       next: turn.next,
+      migrated: turn.migrated,
       news: Object.freeze(pick(turn.news)),
       reply: pick(turn.reply)[0],
       outbox: pick(turn.outbox),

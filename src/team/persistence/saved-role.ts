@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Action } from "../../agent/action.js";
-import { addressesOf } from "../../agent/message.js";
+import { actionName, addressesOf } from "../../agent/message.js";
 import { ownMiddleware } from "../../agent/middleware/use.js";
 import { graphChecksOf } from "../../agent/runnable.js";
 import type { ConfigInput } from "../../config/config.js";
@@ -77,7 +77,7 @@ export function saveRole(role: Member): SavedRole {
     addresses: role.addresses.length > 0 ? role.addresses : undefined,
     config: portable(role.config),
     needsCapableModel: role.needsCapableModel || undefined,
-    watch: role.watch,
+    watch: role.watch.map(actionName),
     actions: role.actions.map(({ name, instruction, send_to, tools, partial, config, needsCapableModel }) => ({
       name,
       instruction,
@@ -105,6 +105,7 @@ function needsOf(role: Member): string | undefined {
   if (!isPlainRole(role)) return `the class ${role.constructor.name}`;
   const coded = role.actions.find((action) => action.constructor !== Action || Object.hasOwn(action, "run"));
   if (coded && graphChecksOf(coded)) return `the graph ${coded.name}`;
+  if (coded?.constructor === Action) return `the code of its action ${coded.name}`;
   if (coded) return `the class ${coded.constructor.name} of its action ${coded.name}`;
   const typed = role.actions.find((action) => action.output);
   if (typed) return `the output schema of its action ${typed.name}`;

@@ -8,6 +8,8 @@ import { segmentOf } from "../../run/paths.js";
 import { savedRunSchema, saveRun, snapshotPieces } from "../../run/snapshot.js";
 import { isSameJson } from "../../util/json.js";
 import { limitSchema, scheduleSchema } from "../entries.js";
+import { migratedActionSchema, pendingMigrationSchema } from "../migration/entry.js";
+import { migrationOf } from "../migration/migration.js";
 import type { RoleState } from "../role-state.js";
 import type { TeamState } from "../team-state.js";
 import { savedRoleSchema, saveRole } from "./saved-role.js";
@@ -27,6 +29,7 @@ const turnSchema = z.object({
   taken: count,
   finished: z.boolean().default(false),
   next: z.string().optional(),
+  migrated: migratedActionSchema.optional(),
   reply: ranges,
   outbox: ranges,
   held: ranges,
@@ -46,6 +49,8 @@ export const teamFileSchema = z.object({
   schedule: scheduleSchema,
   round: count,
   limit: limitSchema.optional(),
+  formerTurns: z.record(z.string(), count).optional(),
+  migration: pendingMigrationSchema.optional(),
   questions: z.array(savedQuestionSchema).default([]),
   roles: z.array(
     savedRoleSchema.extend({
@@ -108,6 +113,7 @@ export function teamSnapshot(
         taken: turn.taken,
         finished: turn.finished || undefined,
         next: turn.next,
+        migrated: turn.migrated,
         reply: rangesOf(turn.reply ? [turn.reply] : []),
         outbox: rangesOf(turn.outbox),
         held: rangesOf(turn.held),
@@ -126,6 +132,8 @@ export function teamSnapshot(
     schedule: team.schedule,
     round: team.round,
     limit: team.limit,
+    formerTurns: team.formerTurns.size > 0 ? Object.fromEntries(team.formerTurns) : undefined,
+    migration: run.journal.hasUnwritten ? migrationOf(run).made : undefined,
     questions: questions.length > 0 ? questions.map((question) => savedQuestionSchema.parse(question)) : undefined,
     roles: [...team.members.values(), ...team.absent.values()].map(saveMember),
   };

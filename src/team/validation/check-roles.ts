@@ -1,4 +1,5 @@
 import { assertHasWork } from "../../agent/action.js";
+import { refuseMetaGptHooks } from "../../agent/metagpt/first-guesses.js";
 import { graphChecksOf } from "../../agent/runnable.js";
 import type { AgentRun, AgentStep } from "../../agent/services.js";
 import { watchUnsavedFields } from "../../agent/state/role-data.js";
@@ -6,7 +7,7 @@ import type { ConfigScope } from "../../config/precedence.js";
 import { toolChoicesSchema } from "../../tools/toolbox.js";
 import { TroupeError, withLocation } from "../../util/errors.js";
 import { check } from "../../util/validate.js";
-import { isPlainRole, type Member } from "../member.js";
+import { isPlainRole, type Member, overrides } from "../member.js";
 
 const latestRuns = new WeakMap<Member, AgentRun>();
 
@@ -27,6 +28,7 @@ export function checkRole(run: AgentRun, role: Member, outer?: ConfigScope): voi
   const { models, tools } = run.services;
   for (const action of role.actions.length === 1 ? role.actions : [undefined, ...role.actions]) {
     try {
+      refuseMetaGptHooks(role, (method) => overrides(role, method));
       if (action?.tools) tools.check(check(toolChoicesSchema, action.tools, "tools"));
       if (role.longTermMemory) void models.embeddingModel();
       if (role.mode === "plan_and_act" && role.actions.length === 0)

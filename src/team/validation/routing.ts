@@ -1,5 +1,6 @@
 import { Action } from "../../agent/action.js";
 import {
+  actionName,
   addressesOf,
   everyone,
   type Message,
@@ -96,7 +97,7 @@ export class Routing {
   /** After a run: the watches that explain why a role has never had a turn. */
   deadWatches(): Finding[] {
     const idle = this.#members.filter(
-      ({ turns, role }) => turns === 0 && role.watch.some((name) => !this.#published.has(name)),
+      ({ turns, role }) => turns === 0 && role.watch.some((name) => !this.#published.has(actionName(name))),
     );
     const seen = new Set(idle.length > 0 ? this.#history.map(({ cause_by }) => cause_by) : []);
     return idle.slice(0, maxDeadWatches).flatMap(({ role }) => this.#unpublishedWatches(role, seen));
@@ -144,7 +145,7 @@ export class Routing {
   /** `seen` are causes that code is known to have published. Without them, any code might. */
   #unpublishedWatches(role: Member, seen?: ReadonlySet<string>): Finding[] {
     const published = this.#published;
-    const causes = role.watch.filter((name) => !published.has(name) && !seen?.has(name));
+    const causes = role.watch.map(actionName).filter((name) => !published.has(name) && !seen?.has(name));
     const mayBePublished = !seen && causes.length > 0 && this.#members.some(hasOwnCode);
     return causes.map((cause) => {
       const owner = this.#members.find((member) => member.role.actions.some(({ name }) => name === cause))?.role;
@@ -174,7 +175,7 @@ export class Routing {
         code: "NEVER_WOKEN",
         role: role.name,
         message:
-          `Nothing can wake ${role.name}${mayBeWoken ? ", unless an action addresses it in code" : ""}. It watches ${listOf(role.watch)}, ` +
+          `Nothing can wake ${role.name}${mayBeWoken ? ", unless an action addresses it in code" : ""}. It watches ${listOf(role.watch.map(actionName))}, ` +
           "and no such message reaches it from the idea. Have it watch an action that runs, or send to it by name.",
       }));
   }

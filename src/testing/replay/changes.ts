@@ -1,9 +1,11 @@
 import type { z } from "zod";
+import { wordPattern } from "../../agent/renames/former-texts.js";
 import type { AgentRequest } from "../../agent/request-key.js";
 import { decodeResults } from "../../graph/node-patches.js";
 import type { Prompts } from "../../history/prompts.js";
 import type { ToolSpec } from "../../llm/provider.js";
 import { nameOf } from "../../run/paths.js";
+import { type Renames, renamedPairs } from "../../run/recovery/renames.js";
 import { isRecord } from "../../util/json.js";
 import { comparable, correctionReason, matchesSaved, promptText } from "./compare.js";
 import type { RecordedEvent } from "./recording.js";
@@ -20,8 +22,10 @@ export class ChangeFinder {
   readonly #prompts: Prompts;
   readonly #asSaved: (text: string) => string;
   readonly #isServerTool: (name: string) => boolean;
+  readonly #renames: Renames | undefined;
 
-  constructor(prompts: Prompts, asSaved: (text: string) => string, isServerTool: (name: string) => boolean) {
+  constructor(prompts: Prompts, asSaved: (text: string) => string, isServerTool: (name: string) => boolean, renames: Renames | undefined) {
+    this.#renames = renames;
     this.#isServerTool = isServerTool;
     this.#prompts = prompts;
     this.#asSaved = asSaved;
@@ -47,7 +51,7 @@ export class ChangeFinder {
     const saved = this.#prompts.offeredTools(entry);
     if (!saved) return undefined;
     const today = offered.filter(({ name }) => !this.#isServerTool(name) || saved.some((tool) => tool.name === name));
-    return this.#compare("only the tools differ", toolsText(saved), toolsText(today));
+    return this.#compare("only the tools differ", toolsText(saved, this.#renames), toolsText(today, this.#renames));
   }
 
   /** What the model is told about an answer that could not be used. */
@@ -61,8 +65,17 @@ export class ChangeFinder {
 
   #compare(what: string, saved: string, unsaved: string): Change | undefined {
     const today = this.#asSaved(unsaved);
-    return matchesSaved(saved, today) ? undefined : { what, saved, today };
+    if (matchesSaved(saved, today)) return undefined;
+    const renames = this.#renames;
+    const isRenamed = renames && matchesSaved(withNewNames(saved, renames), withNewNames(today, renames));
+    return isRenamed ? undefined : { what, saved, today };
   }
+}
+
+/** For telling whether two texts differ only in renamed names. */
+function withNewNames(text: string, renames: Renames): string {
+  const names = new Map(renamedPairs(renames));
+  return names.size > 0 ? text.replace(wordPattern(names.keys()), (name) => names.get(name) ?? name) : text;
 }
 
 /** The name of a step, without its hashes. */
@@ -76,7 +89,7 @@ function outputText(kind: string, value: unknown): string {
   return comparable(kind === "action" && isRecord(value) ? { reply: value.reply, sent: value.sent } : value);
 }
 
-function toolsText(tools: readonly ToolSpec[]): string {
+function toolsText(tools: readonly ToolSpec[], renames: Renames | undefined): string {
   const texts = tools.map(({ name, ...rest }) => comparable(rest, name));
-  return texts.sort().join("\n");
+  return (renames ? texts.map((text) => withNewNames(text, renames)) : texts).sort().join("\n");
 }

@@ -1,5 +1,6 @@
 import { isByMiddleware } from "../../agent/answers/ask-model.js";
 import { launch, type RunExecution } from "../../agent/launch.js";
+import { followRenames } from "../../agent/renames/renamed-steps.js";
 import type { AgentRequest } from "../../agent/request-key.js";
 import type { AgentRun } from "../../agent/services.js";
 import { withHashes } from "../../llm/chat.js";
@@ -51,10 +52,14 @@ export class Playback implements StepInterceptor {
     this.#run = run;
     this.sequencer = new Sequencer(recording, run);
     this.services = new ReplayServices(recording, run);
+    const { renames, history } = recording;
+    const namesIn = (path: string): string[] => recording.namesIn(path);
+    if (renames) followRenames(run, { renamesAt: () => renames, namesIn, roles: () => history.team.roles });
     this.findChange = new ChangeFinder(
       recording.history.prompts,
       (text) => this.services.asSaved(text),
       this.services.isServerTool,
+      renames,
     );
   }
 
@@ -111,6 +116,10 @@ export class Playback implements StepInterceptor {
 
   async #runContainer<T>(step: Step, spec: StepSpec<T>, body: () => Promise<StepResult<T>>): Promise<StepResult<T>> {
     const { path } = step;
+    if (this.#recording.isOfRetiredRole(path)) {
+      // Its placeholder has no state for the saved changes to apply to.
+      return { value: { ...(await this.#serveEffect(step, spec)), state: undefined, plan: undefined } };
+    }
     try {
       const recorded = spec.readsOutside ? this.valueAt(path, spec) : undefined;
       const result = recorded === undefined ? await body() : { value: recorded };
@@ -119,7 +128,10 @@ export class Playback implements StepInterceptor {
       await this.sequencer.hold(path, event);
       const change = this.findChange.inOutput(event, result.value, spec.schema);
       if (change) this.changes.set(event, change);
-      return result;
+      if (change || !this.#recording.renames || event.entry.kind !== "action") return result;
+      // A text may have an old name in it, and the later requests have that text.
+      const { reply, sent } = event.entry.value;
+      return { ...result, value: { ...result.value, reply, sent } };
     } catch (error) {
       if (this.#run.isPause(error)) throw error;
       this.errors.set(path, error);

@@ -4,8 +4,10 @@ import { hasEdits, isTeam } from "../../history/saved.js";
 import type { StepEnd } from "../../history/saved-step.js";
 import { StepTree } from "../../history/step-tree.js";
 import { type Entry, isContainer, isEffect, type RunStatus } from "../../run/entries.js";
-import { outermostOf, parentOf } from "../../run/paths.js";
+import { nameOf, outermostOf, parentOf, roleAt } from "../../run/paths.js";
+import { isRetired, newName, type Renames } from "../../run/recovery/renames.js";
 import type { StoredRun } from "../../store/store.js";
+import { renameEntry, renameMessage } from "../../team/migration/rename.js";
 import { type StopReason, TroupeError } from "../../util/errors.js";
 
 /** "unfinished" is for a run that was killed, or is still running. */
@@ -42,6 +44,8 @@ export class Recording {
   readonly sessions: RecordedSession[] = [];
   /** In the order in which they ended. */
   readonly steps: RecordedEvent[] = [];
+  /** All that its migrations have renamed. Events have the latest names, and paths those of their time. */
+  readonly renames: Renames | undefined;
   readonly #tree: StepTree;
   readonly #byPath = new Map<string, RecordedEvent[]>();
   readonly #byParent = new Map<string, RecordedEvent[]>();
@@ -61,6 +65,8 @@ export class Recording {
         "it is a fork with an edited message, node or input, so what it holds no longer follows from the code",
       );
 
+    const { migrations } = this.history;
+    this.renames = migrations.all.length > 0 ? migrations.after(0) : undefined;
     this.#readEvents();
     if (!isTeam(saved)) this.sessions = [{ ...this.lastSession, events: this.steps }];
   }
@@ -72,6 +78,17 @@ export class Recording {
   /** A path has several if a failed request was made again. */
   stepsAt(path: string): readonly RecordedEvent[] {
     return this.#byPath.get(path) ?? [];
+  }
+
+  /** The names of the steps directly inside a step, finished or not. */
+  namesIn(path: string): string[] {
+    return this.#tree.at(path)?.children.map((child) => nameOf(child.path)) ?? [];
+  }
+
+  /** Whether the step is in an action of a role that was retired, so that today's code cannot take it. */
+  isOfRetiredRole(path: string): boolean {
+    const { renames } = this;
+    return renames !== undefined && isRetired(renames, newName(renames.roles, roleAt(outermostOf(path))));
   }
 
   /** The effects directly inside a step. */
@@ -106,12 +123,12 @@ export class Recording {
       } else history.apply(entry);
       if (kind === "stop") events = next;
       const { round } = history.team;
-      if (isTeamEvent(entry)) events.push({ entry, kind, path: "", round });
+      if (isTeamEvent(entry)) events.push({ entry: this.#withLatestNames(entry), kind, path: "", round });
       const end = ends.get(entry);
       if (!end || !this.#isReplayed(end)) continue;
       const { path } = end.step;
       const isOptional = kind === "failure" || (lastSessions.get(group(end)) ?? 0) > end.session;
-      const event = { entry, kind: end.kind, path, round, error: end.error, isOptional };
+      const event = { entry: this.#withLatestNames(entry), kind: end.kind, path, round, error: end.error, isOptional };
       events.push(event);
       this.steps.push(event);
       append(this.#byPath, path, event);
@@ -119,15 +136,22 @@ export class Recording {
     }
   }
 
+  #withLatestNames(entry: Entry): Entry {
+    return this.renames ? renameEntry(entry, this.history.migrations.after(entry.n)) : entry;
+  }
+
   /** Gives the list for the session's events. */
   #startSession(start: Entry<"start">, earlier: readonly RecordedEvent[]): RecordedEvent[] {
     const { members } = this.history.team;
     const sizes = new Map([...members].map(([name, { role }]) => [name, role.memory.size]));
     this.history.apply(start);
+    const renames = this.history.migrations.after(start.n);
+    const memoryOf = (name: string): Message[] | undefined =>
+      members.get(name)?.role.memory.get().map((message) => renameMessage(message, renames));
     const changedRoles = (start.value.cast ?? []).map(({ name, state, memory }) => ({
-      name,
+      name: newName(renames.roles, name),
       state,
-      memory: sizes.get(name) === memory ? undefined : members.get(name)?.role.memory.get(),
+      memory: sizes.get(name) === memory ? undefined : memoryOf(name),
     }));
     // If the last session was killed, the journal does not say that its last messages came after that.
     const previous = this.sessions.at(-1)?.events ?? [];
@@ -148,6 +172,7 @@ export class Recording {
 
   /** False inside an effect, which is served whole, and for an error after which a resumed run tried again. */
   #isReplayed({ entry, step, session }: StepEnd): boolean {
+    if (step.ancestors.length > 0 && this.isOfRetiredRole(step.path)) return false;
     const finished = [step, ...step.ancestors].filter(
       (each) => each.result && !each.wasDiscarded(each.result.n, this.#lastStart),
     );

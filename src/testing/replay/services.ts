@@ -14,13 +14,15 @@ import { StandInModels } from "../stand-in-models.js";
 import type { RecordedEvent, Recording } from "./recording.js";
 import { WorkspaceCopy } from "./workspace-copy.js";
 
+type SavedCalls = Pick<Recording, "history" | "steps" | "stepsAt" | "effectsIn">;
+
 const neverCalled: Provider = {
   complete: () => Promise.reject(new TroupeError("UNEXPECTED_CALL", "A replay calls no model.")),
 };
 
 /** Replaces a run's services with ones that reach no model, server, sandbox or real file. */
 export class ReplayServices {
-  readonly #recording: Recording;
+  readonly #recording: SavedCalls;
   readonly #run: AgentRun;
   /** The models that the saved run asked for. */
   readonly #models = new Set<string | undefined>();
@@ -29,7 +31,7 @@ export class ReplayServices {
   #workspace: WorkspaceCopy | undefined;
   #isClosed = false;
 
-  constructor(recording: Recording, run: AgentRun) {
+  constructor(recording: SavedCalls, run: AgentRun) {
     this.#recording = recording;
     this.#run = run;
     for (const { kind, value } of recording.history.entries) {
@@ -53,6 +55,12 @@ export class ReplayServices {
   /** A text with the paths of the real workspace in place of those of its copy. */
   withRealPaths(text: string): string {
     return this.#workspace?.withRealPaths(text) ?? text;
+  }
+
+  withRealPathsIn(identity: RequestIdentity): RequestIdentity {
+    const replacer = (_: string, value: unknown): unknown =>
+      typeof value === "string" ? this.withRealPaths(value) : value;
+    return this.#workspace ? JSON.parse(JSON.stringify(identity, replacer)) : identity;
   }
 
   /** A text of today's run as it would have been saved. */
@@ -106,9 +114,7 @@ export class ReplayServices {
 
   /** The key that the saved run has for a request, whichever model it used. */
   #requestKey(parent: Step, { identity }: AgentRequest): string {
-    const replacer = (_: string, value: unknown): unknown =>
-      typeof value === "string" ? this.withRealPaths(value) : value;
-    const real: RequestIdentity = this.#workspace ? JSON.parse(JSON.stringify(identity, replacer)) : identity;
+    const real = this.withRealPathsIn(identity);
     const keys = [...new Set([identity.model, ...this.#models])].map((model) =>
       hashRequest(parent, { ...real, model }, this.#run.services.hasher),
     );

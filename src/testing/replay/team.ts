@@ -6,6 +6,7 @@ import { roundsDone } from "../../team/scheduler.js";
 import { comparable } from "./compare.js";
 import type { Playback } from "./playback.js";
 import type { Recording } from "./recording.js";
+import { addRetiredRoles, retiredBefore } from "./retired-roles.js";
 
 /** Stops and starts a team as often as the saved one was, and repeats what the user did to it in between. */
 export async function replayTeam(
@@ -14,6 +15,7 @@ export async function replayTeam(
   playback: Playback,
 ): Promise<TeamResult> {
   const { state: team } = execution;
+  addRetiredRoles(team, recording);
   const roles = new Map([...team.members].map(([name, { role }]) => [name, role]));
   const [first, ...later] = recording.sessions;
   const joinedLater = new Set(later.flatMap(({ changedRoles }) => changedRoles.map(({ name }) => name)));
@@ -32,6 +34,7 @@ export async function replayTeam(
     const changed = session === first ? [] : session.changedRoles;
     for (const role of changed.flatMap(({ name }) => roles.get(name) ?? []))
       if (!team.members.has(role.name)) team.add(role);
+    team.setAbsent(retiredBefore(session, recording));
     team.schedule = schedule;
     team.run.context = session.start.value.context ?? (session === first ? undefined : team.run.context);
     for (const message of session.initialMessages) {
