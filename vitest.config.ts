@@ -12,6 +12,7 @@ export default defineConfig({
       "troupe/roles": source("../roles/index.ts"),
       "troupe/actions": source("../actions/index.ts"),
       "troupe/cluster": source("cluster/index.ts"),
+      "troupe/stores": source("stores/index.ts"),
       "troupe/graph": source("graph/index.ts"),
       "troupe/workflow": source("workflow/index.ts"),
       "troupe/patterns": source("patterns/index.ts"),

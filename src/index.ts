@@ -54,6 +54,18 @@ export type { Declared, RunContext, RunServices, RunValues } from "./run/context
 export type { RunResult } from "./run/lifecycle.js";
 export type { Delivery, EventBody, Place, RunEvent, Warning, WarningCode } from "./run/reporting/events.js";
 export type { EventLogger } from "./run/reporting/reporter.js";
+export type {
+  DeleteOptions,
+  ListedRun,
+  LockOptions,
+  ReadOptions,
+  RunIdentity,
+  RunReader,
+  RunStore,
+  RunStoreOptions,
+  Store,
+  StoredRun,
+} from "./store/store.js";
 export type { JsonSchema } from "./structured/json-schema.js";
 export { Environment } from "./team/environment.js";
 export type { PendingWork, TeamResult } from "./team/execution.js";

@@ -1,6 +1,6 @@
 import { type RunResult, runUntilStop, type StartOptions } from "../run/lifecycle.js";
 import type { StepInterceptor } from "../run/step.js";
-import { defaultStore, selectRunStore } from "../store/select-store.js";
+import { defaultName, defaultStore, selectRunStore } from "../store/select-store.js";
 import type { RunStore, Store, StoredRun } from "../store/store.js";
 import { type StopReason, TroupeError } from "../util/errors.js";
 import { type CheckedRunOptions, configure } from "./run-options.js";
@@ -24,8 +24,6 @@ export interface RunExecution<Input, Result extends RunResult> {
 
 export interface LaunchOptions extends CheckedRunOptions {
   readonly interceptor?: StepInterceptor;
-  /** The store in which `storage` and `recoverPath` name a run. Without either, a run is saved there under its id. */
-  readonly store?: Store;
 }
 
 /** The one way to start a run or to resume it: for teams, roles, graphs, workers, tests and the command. */
@@ -35,7 +33,7 @@ export async function launch<Input, Result extends RunResult>(
   options: LaunchOptions = {},
 ): Promise<Result> {
   const { run } = execution;
-  const { recoverPath, answers = {}, store, onEvent } = options;
+  const { recoverPath, answers = {}, store = run.store?.store ?? defaultStore, onEvent } = options;
   run.assertStopped("start again");
   assertNotValidating();
   const subscription = onEvent && run.reporter.events$.subscribe(onEvent);
@@ -43,8 +41,10 @@ export async function launch<Input, Result extends RunResult>(
     if (recoverPath !== undefined && !hasUnsavedInput(run, recoverPath, store))
       await load(execution, recoverPath, store);
     for (const [id, answer] of Object.entries(answers)) run.services.questions.answer(answer, id);
-    const storage = options.storage ?? (store && run.store?.store !== store ? run.identity.id : undefined);
+    const isNewStore = options.store !== undefined && run.store?.store !== store;
+    const storage = options.storage ?? (isNewStore ? defaultName(run, store) : undefined);
     if (storage !== undefined) moveTo(run, selectRunStore(storage, run.name, run.store, store));
+    for (const secret of store.secrets?.() ?? []) run.secrets.add(secret);
     configure(run, options);
     run.reporter.startLog();
     if (execution.prepare) await execution.prepare(input);
@@ -58,7 +58,7 @@ export async function launch<Input, Result extends RunResult>(
 export async function load(
   execution: Pick<RunExecution<never, RunResult>, "run" | "restore">,
   name: string,
-  store = defaultStore,
+  store = execution.run.store?.store ?? defaultStore,
 ): Promise<void> {
   const { run } = execution;
   run.assertStopped("load a saved run");
@@ -100,7 +100,7 @@ async function start<Input>(
 }
 
 /** Whether this is that saved run, with an answer or message given since, which loading it again would drop. */
-function hasUnsavedInput({ status, journal, store: saved }: AgentRun, name: string, store = defaultStore): boolean {
+function hasUnsavedInput({ status, journal, store: saved }: AgentRun, name: string, store: Store): boolean {
   return status !== "new" && journal.hasUnwritten && saved?.store === store && saved.isAt(name);
 }
 

@@ -5,6 +5,7 @@ import type { Human, HumanAnswer } from "../human/question.js";
 import { type Budget, budgetSchema } from "../run/budget/ledger.js";
 import type { RunEvent } from "../run/reporting/events.js";
 import type { EventLogger } from "../run/reporting/reporter.js";
+import { type Store, storeSchema } from "../store/store.js";
 import { registrySchema, type ToolRegistry } from "../tools/registry.js";
 import { functionOf } from "../util/validate.js";
 import { type UserOptions, userOptionsSchema } from "./middleware/user-values.js";
@@ -35,6 +36,8 @@ export interface RunOptions extends RunSetup {
    * to which `storage/team`, or `storage/` and the graph's name, leads until the next run starts.
    */
   readonly storage?: string | false;
+  /** A database to save the run in. `storage` and `recoverPath` are then a name in it, by default the run's id. */
+  readonly store?: Store;
   /** A saved run to carry on. */
   readonly recoverPath?: string;
   /** Answers to the open questions of a stopped run, by their ids. */
@@ -55,11 +58,12 @@ export const runSetupSchema = userOptionsSchema.extend({
     .optional(),
 });
 
-export const storageSchema = z.union([z.string().min(1), z.literal(false)], "expected a folder, or false").optional();
+const storageSchema = z.union([z.string().min(1), z.literal(false)], "expected a folder, or false");
+export const storageShape = { storage: storageSchema.optional(), store: storeSchema.optional() };
 export const signalSchema = z.instanceof(AbortSignal).optional();
 
 export const runOptionsSchema = runSetupSchema.extend({
-  storage: storageSchema,
+  ...storageShape,
   recoverPath: z.string().min(1).optional(),
   answers: z.record(z.string(), z.custom<HumanAnswer>()).optional(),
   signal: signalSchema,

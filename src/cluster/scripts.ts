@@ -59,6 +59,12 @@ const runScripts = {
     for index = 3 + length - first, #ARGV do call("RPUSH", journal, ARGV[index]) end`,
   saveSnapshot: `${owned} call("SET", snapshot, ARGV[2])`,
   close: `${fenced} if get("owner") == ARGV[1] then call("HDEL", run, "owner", "ownerLock") end`,
+  delete: `
+    if isOwned() or get("state") == "queued" or get("state") == "running" then return "owned" end
+    if call("EXISTS", run) == 0 or (ARGV[1] ~= "" and tonumber(get("updated")) >= tonumber(ARGV[1])) then return 0 end
+    call("DEL", run, journal, snapshot, events, answers)
+    notify()
+    return 1`,
 
   // A worker.
   claim: `

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { RunIdentity, RunReader, RunStore, Store, StoredRun } from "../store/store.js";
+import type { DeleteOptions, RunIdentity, RunReader, RunStore, Store, StoredRun } from "../store/store.js";
 import { TroupeError } from "../util/errors.js";
 import type { Connection } from "./connection.js";
 import { refuseNewer, version } from "./status.js";
@@ -131,6 +131,12 @@ export class ValkeyRunStore implements RunStore {
     if (!this.#isOpen) return;
     this.#isOpen = false;
     await this.#enqueueWrite(() => this.#send("close", []));
+  }
+
+  async delete({ before }: DeleteOptions = {}): Promise<boolean> {
+    const reply = await this.#connection.runScript("delete", this.location, [before ?? ""]);
+    if (reply !== "owned") return reply === 1;
+    throw new TroupeError("STORAGE_IN_USE", `The run ${this.location} is queued or running. Cancel it first.`);
   }
 
   /** The snapshot is one Valkey string, so that one command replaces it atomically. */

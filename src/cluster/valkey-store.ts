@@ -17,12 +17,12 @@ export class ValkeyStore implements Store {
   }
 
   /** It includes runs that are submitted and have not started. */
-  async list(): Promise<string[]> {
+  async list(start = ""): Promise<string[]> {
     const connection = this.#connection;
     const prefix = connection.key("run");
     const keys = await connection.send(() =>
       connection.redis.scanStream({ match: `${prefix}*`, count: 1000 }).toArray(),
     );
-    return [...new Set<string>(keys.flat())].map((key) => key.slice(prefix.length));
+    return [...new Set<string>(keys.flat())].map((key) => key.slice(prefix.length)).filter((id) => id.startsWith(start));
   }
 }

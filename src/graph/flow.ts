@@ -150,8 +150,8 @@ export abstract class Flow<Input = unknown, Output = unknown, Options = unknown,
   #refuseOptionsIn(input: Fields): void {
     const fields = this[flowKey].acceptedKeys;
     // If any field is accepted, `config` or `answers` may well be a field.
-    // `context` and `services` are common names of fields, so they are never taken for options.
-    const known = Object.keys(runOptionsSchema.omit({ context: true, services: true }).shape);
+    // `context`, `services` and `store` are common names of fields, so they are never taken for options.
+    const known = Object.keys(runOptionsSchema.omit({ context: true, services: true, store: true }).shape);
     const optionNames = fields ? known : ["recoverPath", "budget", "storage", "signal"];
     const misplaced = optionNames.find((name) => Object.hasOwn(input, name) && !fields?.includes(name));
     if (misplaced === undefined) return;

@@ -18,7 +18,7 @@ function thisHost(): string {
 let ownStartTime: string | undefined;
 
 /** On Linux, when a process started. It tells the owner from a later process with the same id, as in containers. */
-function processStartTime(pid: number): string | undefined {
+export function processStartTime(pid: number): string | undefined {
   if (pid !== process.pid) return readStartTime(pid);
   ownStartTime ??= readStartTime(pid);
   return ownStartTime;
@@ -35,7 +35,7 @@ function readStartTime(pid: number): string | undefined {
   }
 }
 
-function isAlive(pid: number, startTime: string): boolean {
+export function isAlive(pid: number, startTime: string): boolean {
   try {
     process.kill(pid, 0);
   } catch (error) {

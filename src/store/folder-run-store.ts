@@ -3,6 +3,7 @@ import { basename, dirname, join, relative, resolve } from "node:path";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { makePrivate } from "../util/file-modes.js";
 import { replaceFile } from "./atomic-write.js";
+import { deleteFolderRun } from "./delete-folder.js";
 import { assertUnowned, findOwner, lockFolder, type Release } from "./folder-lock.js";
 import { type JournalEnd, JournalWriter, readJournal, readRecords } from "./journal-file.js";
 import { datedFolder, linkLatest, readLatestLink, resolveLatestLink, unusedFolder } from "./latest-link.js";
@@ -19,7 +20,7 @@ import {
   reserveName,
   snapshotName,
 } from "./run-files.js";
-import type { RunIdentity, RunReader, RunStore, Store, StoredRun } from "./store.js";
+import type { DeleteOptions, RunIdentity, RunReader, RunStore, Store, StoredRun } from "./store.js";
 
 interface FolderOptions {
   /** The folder from which relative names are resolved. */
@@ -194,6 +195,10 @@ export class FolderRunStore implements RunStore {
         owned?.release();
       }
     });
+  }
+
+  async delete({ before }: DeleteOptions = {}): Promise<boolean> {
+    return !this.#snapshotFile && deleteFolderRun(resolveLatestLink(this.location), before);
   }
 
   /** A newer run may have moved this one aside since it stopped. If its files are gone, it is saved again. */

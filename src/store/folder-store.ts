@@ -27,10 +27,11 @@ export class FolderStore implements Store {
     return new FolderRunStore(this, name, { root, exactly, defaultPath });
   }
 
-  async list(): Promise<string[]> {
+  async list(prefix = ""): Promise<string[]> {
     const root = resolve(this.#root);
     // Without links to the latest run, which would soon refer to another.
-    return existsSync(root) ? findRuns(resolveLatestLink(root), 0).map((folder) => relative(root, folder) || ".") : [];
+    const folders = existsSync(root) ? findRuns(resolveLatestLink(root), 0) : [];
+    return folders.map((folder) => relative(root, folder) || ".").filter((name) => name.startsWith(prefix));
   }
 }
 

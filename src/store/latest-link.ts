@@ -14,6 +14,12 @@ export function isDated(folder: string): boolean {
   return datedSuffix.test(folder);
 }
 
+/** Removes the link to the latest run, if it leads to this folder. */
+export function unlinkLatest(folder: string): void {
+  const path = folder.replace(datedSuffix, "");
+  if (tryLstat(path) && readLatestLink(path) === folder) fs.unlinkSync(path);
+}
+
 export function unusedFolder(preferred: string): string {
   let folder = preferred;
   for (let copy = 2; fs.existsSync(folder); copy++) folder = `${preferred}-${copy}`;

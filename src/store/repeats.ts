@@ -156,6 +156,12 @@ export function numberOfRecord(json: string): number {
   return Number(/^\{"n":(\d+),/.exec(json)?.[1] ?? Object(tryJson(json)).n);
 }
 
+/** The number of the oldest record that this one repeats. Infinity if it repeats none. */
+export function oldestRepeated(json: string): number {
+  const repeats = json.includes('"repeats":') ? Object(tryJson(json)).repeats : undefined;
+  return (repeatSchema.array().safeParse(repeats).data ?? []).reduce((min, { of }) => Math.min(min, of[0]), Infinity);
+}
+
 function mayBeBase(json: string): boolean {
   return json.length >= minLength || json.includes('"repeats":');
 }

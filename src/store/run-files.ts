@@ -57,6 +57,14 @@ export function isUnfinished(folder: string): boolean {
   return unfinishedStatuses.includes(readRunHead(folder)?.status ?? "");
 }
 
+/** When the run in this folder was last written. Its journal is asked first, since copying a file changes its time. */
+export function lastWritten(folder: string): number {
+  const journal = join(folder, journalName);
+  if (!existsSync(journal)) return statSync(join(folder, snapshotName)).mtimeMs;
+  const { time } = Object(tryJson(readLastRecord(journal)));
+  return typeof time === "number" ? time : statSync(journal).mtimeMs;
+}
+
 /** Renames the folder at `path`, and leaves a link in its place. */
 export function replaceByLink(path: string, folder: string): void {
   linkLatest(path, folder, () => renameSync(path, folder));

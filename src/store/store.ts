@@ -7,12 +7,48 @@ export const runIdentitySchema = z.object({
 });
 export type RunIdentity = z.infer<typeof runIdentitySchema>;
 
-/** A collection of saved runs, each under a name. tests/support/store-contract.ts checks an implementation. */
+export const storeSchema = z.custom<Store>(
+  (given) => typeof (given as Store | undefined)?.run === "function" && typeof (given as Store).list === "function",
+  'expected a store, such as sqliteStore(path) or postgresStore(url) from "troupe/stores"',
+);
+
+/** A collection of saved runs, each under a name. `storeContract` in "troupe/testing" checks an implementation. */
 export interface Store {
   /** A new handle on the run with this name. The run need not exist, and nothing is changed yet. */
   run(name: string, options?: RunStoreOptions): RunStore;
-  /** The names of its runs, in no particular order. */
-  list(): Promise<string[]>;
+  /** The names of its runs that begin with `prefix`, in no particular order. */
+  list(prefix?: string): Promise<string[]>;
+  /** The same runs, each with enough to show it in a list. Without this method, a list reads every run. */
+  summaries?(prefix?: string): Promise<ListedRun[]>;
+  /** Its passwords, which a run then keeps out of all that it saves and reports. */
+  secrets?(): readonly string[];
+}
+
+export interface ListedRun {
+  readonly name: string;
+  /** When it was last written, in milliseconds since 1970. */
+  readonly updated: number;
+  /** JSON with the status and usage in its snapshot, as storage/README.md describes. Without it, the run is read. */
+  readonly summary?: string;
+  /** The newest record of its journal. One that is long may be cut off. */
+  readonly lastRecord?: string;
+}
+
+export interface ReadOptions {
+  /** Allows the store to leave out the oldest records, if the snapshot includes them and no later one repeats them. */
+  readonly recent?: boolean;
+}
+
+export interface LockOptions {
+  /** Ends the waiting. `lock` then rejects with the signal's reason. */
+  readonly signal?: AbortSignal;
+  /** Called once, if someone calls `interrupt` while this lock is held. */
+  readonly onInterrupt?: () => void;
+}
+
+export interface DeleteOptions {
+  /** Keeps the run unless it was last written before this time, in milliseconds since 1970. */
+  readonly before?: number;
 }
 
 /** For a store that can give a new run another location, as the folder store does. Others ignore these. */
@@ -40,9 +76,9 @@ export interface RunStore {
   /** Whether a snapshot is saved, so that there is something to load. */
   exists(): Promise<boolean>;
   /** Reads the run and changes nothing. It fails while the run has an owner. The next `open` continues the run. */
-  load(): Promise<StoredRun>;
+  load(options?: ReadOptions): Promise<StoredRun>;
   /** Reads the run, even while it has an owner. */
-  peek(): Promise<RunReader>;
+  peek(options?: ReadOptions): Promise<RunReader>;
   /**
    * Becomes the owner, and returns whether the run has a snapshot here. A handle that has loaded or written the run
    * continues it, and fails if someone else has changed it since. Any other handle starts a new run, and never
@@ -51,12 +87,24 @@ export interface RunStore {
   open(run: RunIdentity, enclosing?: readonly RunStore[]): Promise<boolean>;
   /** Makes sure that the answers of this many calls can be saved, or throws. */
   reserve?(calls: number): void;
-  /** Once this has returned or resolved, the record survives a crash of the process. Records keep their order. */
+  /**
+   * Once this has returned or resolved, the record survives a crash of the process. Records keep their order. Each is
+   * an object as `JSON.stringify` writes it, so it has no line break, NUL or lone surrogate.
+   */
   append(record: string): Promise<void> | undefined;
   /** Replaces the snapshot atomically. `pieces` can be iterated only once. If that throws, the old snapshot stays. */
   saveSnapshot(pieces: Iterable<string>): Promise<void>;
   /** Makes all writes durable, and gives up ownership. */
   close(): Promise<void>;
+  /** Deletes the run, and returns whether it did. It fails while the run has another owner. */
+  delete(options?: DeleteOptions): Promise<boolean>;
+  /**
+   * Waits for its turn to own the name, after all who asked earlier, in any process. The run need not exist. Until the
+   * function that it returns is called, only this handle can load, open or delete the run, also after `close`.
+   */
+  lock?(options?: LockOptions): Promise<() => Promise<void>>;
+  /** Calls the `onInterrupt` of whoever holds the lock, in any process. It does not wait for that to happen. */
+  interrupt?(): Promise<void>;
 }
 
 export interface StoredRun {

@@ -32,7 +32,7 @@ export async function runAlone(
   const { storage, recoverPath } = options;
   const execution = teamOfOne(role, recoverPath);
   // A saved run has the input as its idea.
-  const isSaved = Boolean(storage) || recoverPath !== undefined;
+  const isSaved = Boolean(storage ?? options.store) || recoverPath !== undefined;
   const to = isSaved ? role.name : undefined;
   const message = input === undefined && recoverPath !== undefined ? input : outsideMessage(input as MessageInput, to);
   const isNew = message !== undefined && !role.memory.has(message);

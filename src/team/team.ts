@@ -10,14 +10,13 @@ import {
   runOptionsSchema,
   runSetupSchema,
   setUp,
-  storageSchema,
+  storageShape,
 } from "../agent/run-options.js";
 import { protocol, type RunnableProtocol } from "../agent/runnable.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
 import { type Budget, budgetSchema, type Usage } from "../run/budget/ledger.js";
 import type { RunEvent } from "../run/reporting/events.js";
-import { defaultStorage } from "../store/folder-store.js";
-import { selectRunStore } from "../store/select-store.js";
+import { defaultName, selectRunStore } from "../store/select-store.js";
 import { TroupeError } from "../util/errors.js";
 import type { Finding } from "../util/finding.js";
 import { check, checkOptions } from "../util/validate.js";
@@ -30,7 +29,7 @@ import { serializeTeam } from "./persistence/serialize.js";
 import type { Role } from "./role.js";
 import { checkActions, Routing } from "./validation/routing.js";
 
-export interface TeamOptions extends RunSetup {
+export interface TeamOptions extends RunSetup, Pick<RunOptions, "store"> {
   /** The folder in which the run is saved, or false for memory only. By default a new one, to which `storage/team` leads. */
   readonly storage?: string | false;
   /** In "rounds", the default, the history never depends on timing. In "eager" nobody waits for an unrelated role. */
@@ -50,7 +49,7 @@ export type TeamInput = Pick<TeamRunOptions, "send_to" | "n_round"> & { readonly
 export type TeamOutput = Pick<TeamResult, "output" | "history">;
 
 const pathSchema = z.string().min(1);
-const optionsSchema = runSetupSchema.extend({ storage: storageSchema, schedule: scheduleSchema.optional() });
+const optionsSchema = runSetupSchema.extend({ ...storageShape, schedule: scheduleSchema.optional() });
 const runSchema = runOptionsSchema.extend({
   idea: z.custom<MessageInput>().optional(),
   send_to: addressesSchema.optional(),
@@ -67,14 +66,14 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
   readonly #options: RunSetup;
 
   constructor(options: TeamOptions = {}) {
-    const { storage = defaultStorage("team"), schedule, ...rest } = checkOptions(optionsSchema, options, "new Team()");
+    const { store, storage, schedule, ...rest } = checkOptions(optionsSchema, options, "new Team()");
     const { run, state } = this.#execution;
     this.#options = rest;
     this.#execution.chosenSchedule = schedule;
     state.schedule = schedule ?? "rounds";
     // A config of its own, even an empty one, so that a run's config goes over it and not under a later one.
     setUp(run, { ...rest, config: rest.config ?? {} }, this);
-    run.store = selectRunStore(storage, run.name);
+    run.store = selectRunStore(storage ?? defaultName(run, store), run.name, undefined, store);
   }
 
   /** @internal `copy` gives another team like this one, for a run of its own. */

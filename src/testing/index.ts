@@ -10,3 +10,4 @@ export {
   scriptedModel,
   toolCall,
 } from "./scripted-model.js";
+export { type StoreContractOptions, storeContract } from "./store-contract/index.js";

@@ -4,7 +4,7 @@ import { beforeEach, describe, expect, test } from "vitest";
 import { Connection } from "../../src/cluster/connection.js";
 import { ValkeyStore } from "../../src/cluster/valkey-store.js";
 import { checkout } from "../support/cli.js";
-import { run, saved, snapshotOf, storeContract, valuesIn } from "../support/store-contract.js";
+import { run, saved, snapshotOf, testContract, valuesIn } from "../support/stores.js";
 import { contents } from "../support/teams.js";
 import { echoModel, hasValkey, proxyTo, relayed, useValkey, writeRelay } from "../support/valkey.js";
 
@@ -24,7 +24,7 @@ describe.runIf(hasValkey)("the Valkey store", () => {
   }
   const at = (over = connection) => connect(over).run("here");
 
-  storeContract(connect);
+  testContract(connect, { without: ["lock"] });
 
   test("refuses a new run under a used id", async () => {
     await saved(at(), "one", [1]);

@@ -7,7 +7,7 @@ import { checkout } from "../support/cli.js";
 const layers = [
   ["util"],
   ["diagram", "structured", "config", "store"],
-  ["run"],
+  ["run", "stores"],
   ["llm", "memory"],
   ["human"],
   ["tools"],

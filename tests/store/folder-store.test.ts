@@ -2,12 +2,12 @@ import { existsSync } from "node:fs";
 import { hostname } from "node:os";
 import { describe, expect, test } from "vitest";
 import { openStore, runStore } from "../../src/store/select-store.js";
-import { run, saved, snapshotOf, storeContract, valuesIn } from "../support/store-contract.js";
+import { run, saved, snapshotOf, testContract, valuesIn } from "../support/stores.js";
 import { write } from "../support/teams.js";
 
 describe("the folder store", () => {
   const at = (location = "runs/team") => runStore(location);
-  storeContract(() => openStore("runs"));
+  testContract(() => openStore("runs"), { without: ["lock"] });
 
   test("keeps an old run when a new one starts", async () => {
     const old = await saved(at(), "one", [1]);
