@@ -44,6 +44,7 @@ export function addClusterCommands(program: Command, exitWith: (code: number) =>
   commandWithWait("answer <id> <text>", "answer the question of a submitted run")
     .option("--question <id>", "which one, if several are open")
     .option("--refuse", "refuse an approval or a review, with the text as the reason")
+    .option("--edit", "approve a tool call with other arguments, which the text gives as JSON")
     .action(async (id, text, options) => exitWith(await (await client()).answer(id, text, options)));
 
   command("cancel <id>", "stop a submitted run")

@@ -5,6 +5,7 @@ import { type Fields, fieldsToText } from "../src/graph/keys.js";
 import { chooseQuestion } from "../src/human/pending-questions.js";
 import type { OpenQuestion, Warning } from "../src/index.js";
 import { TroupeError } from "../src/util/errors.js";
+import { tryJson } from "../src/util/json.js";
 import { publicUrl } from "../src/util/secrets.js";
 import { listOf } from "../src/util/validate.js";
 import { type BudgetFlags, toCaps } from "./budget.js";
@@ -57,7 +58,7 @@ export function resume(id: string, flags: LimitFlags): Promise<number> {
 export function answer(
   id: string,
   text: string,
-  flags: WaitFlags & { readonly question?: string; readonly refuse?: boolean },
+  flags: WaitFlags & { readonly question?: string; readonly refuse?: boolean; readonly edit?: boolean },
 ): Promise<number> {
   return withCluster(flags, async (cluster) => {
     const question = chooseQuestion((await cluster.status(id)).questions, flags.question);
@@ -66,7 +67,10 @@ export function answer(
         "INVALID_ARGUMENT",
         "--refuse is for an approval or a review, and this is another question.",
       );
-    await cluster.answer(id, flags.refuse ? { approved: false, reason: text } : text, question.id);
+    if (flags.edit && (flags.refuse || !question.approval))
+      throw new TroupeError("INVALID_ARGUMENT", "--edit is for the approval of a tool call, and not with --refuse.");
+    const edited = flags.edit && { approved: true, arguments: tryJson(text) ?? text };
+    await cluster.answer(id, edited || (flags.refuse ? { approved: false, reason: text } : text), question.id);
     return cluster.status(id);
   });
 }

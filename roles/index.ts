@@ -10,3 +10,4 @@ export {
   ProjectManager,
   QaEngineer,
 } from "./software-company/roles.js";
+export { TeamLeader, type TeamLeaderOptions } from "./team-leader/role.js";

@@ -19,6 +19,7 @@ export type { RunOptions, RunSetup } from "./agent/run-options.js";
 export type { CurrentTask, Plan, Task } from "./agent/task.js";
 export { Config, type ConfigData, type ConfigInput } from "./config/config.js";
 export type { LlmBlock, LlmOptions, LlmSettings, McpOptions, SandboxOptions } from "./config/schema.js";
+export { type AsToolOptions, asTool } from "./delegation/as-tool.js";
 export type { Human, HumanAnswer, OpenQuestion, Question } from "./human/question.js";
 export type { ModelInfo } from "./llm/describe.js";
 export { type GuardCheck, type GuardOptions, guard } from "./llm/middleware/guard.js";

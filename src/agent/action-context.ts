@@ -77,7 +77,13 @@ export class StepContext implements ActionContext {
   }
 
   get signal(): AbortSignal {
-    return this.#caller.step.run.signal;
+    return this.#caller.step.cancellation.signal;
+  }
+
+  get teammates(): ActionContext["teammates"] {
+    const { team, role } = this.#caller;
+    const others: readonly Actor[] = team?.roles.filter(({ name }) => name !== role.name) ?? [];
+    return others as ActionContext["teammates"];
   }
 
   get context(): ActionContext["context"] {
@@ -209,7 +215,7 @@ export class StepContext implements ActionContext {
     const parts = await buildPrompt({ ...caller, role: this.role }, prompt, options);
     return ask(label === undefined ? caller : { ...caller, label }, parts, {
       reader,
-      tools,
+      tools: caller.handoffs?.addTo(tools, step, options) ?? tools,
       maxToolRounds,
       partial,
       config,
@@ -227,11 +233,11 @@ export class StepContext implements ActionContext {
   /** Runs the user's code, which a cancel does not wait for. */
   runUserCode<T>(body: () => T | Promise<T>): MaybePromise<T> {
     const { step } = this.#caller;
-    const { run } = step;
+    const { run, cancellation } = step;
     const work = withPosition({ run, step }, () => callAsAsync(body));
-    const isOver = !(work instanceof Promise || this.#calls.hasCalls || run.cancellation.isAborted);
+    const isOver = !(work instanceof Promise || this.#calls.hasCalls || cancellation.isAborted);
     if (isOver) return this.#endCalls(work);
-    return run.cancellation.unlessAborted(Promise.resolve(work)).then((result) => this.#endCalls(result));
+    return cancellation.unlessAborted(Promise.resolve(work)).then((result) => this.#endCalls(result));
   }
 
   #endCalls<T>(result: T): T {

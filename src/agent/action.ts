@@ -184,6 +184,8 @@ export interface ActionContext extends RunValues {
   /** All that the role remembers, oldest first. */
   readonly history: readonly Message[];
   readonly role: Actor;
+  /** The other roles of its team, in hiring order. `run` takes them. */
+  readonly teammates: readonly (Actor & Runnable<MessageInput, Message | undefined>)[];
   /** Counts from 1. */
   readonly round: number;
   readonly signal: AbortSignal;

@@ -6,6 +6,7 @@ import type { MiddlewareScope } from "./middleware/use.js";
 import type { AgentStep } from "./services.js";
 import type { OwnChanges } from "./state/own-changes.js";
 import type { CurrentTask } from "./task.js";
+import type { HandoffOffer } from "./tool-calls/handoff-offer.js";
 
 /** Who makes a call, and from inside which step. */
 export interface Caller extends MiddlewareScope {
@@ -16,6 +17,8 @@ export interface Caller extends MiddlewareScope {
   readonly committedLength?: number;
   /** In a turn: the messages that the role is answering. */
   readonly news?: readonly Message[];
+  readonly team?: { readonly roles: readonly Actor[] };
+  readonly handoffs?: HandoffOffer;
   readonly task?: CurrentTask;
   /** Set for a node of a graph, which has no system prompt unless it gives one. */
   readonly isNode?: boolean;

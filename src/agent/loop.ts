@@ -86,6 +86,7 @@ export async function ask<T = string>(
     if (tools && callsTools && !isIncomplete) {
       const round = await tools.callAll(answer, name, options.afterEachCall);
       if (afterRound) tools.parts.push(...(await afterRound(round)));
+      caller.handoffs?.throwIfChosen();
       // An answer that tools have followed must stand, or a resumed model would not know of their effects.
       [last, follows, unusable] = [undefined, step.pathOf(name), []];
       if (tools.closed)

@@ -5,6 +5,7 @@ import type { Caller } from "../agent/caller.js";
 import { Memory } from "../agent/memory.js";
 import { ownMiddleware } from "../agent/middleware/use.js";
 import type { AgentRun, AgentStep } from "../agent/services.js";
+import { checkDelegates } from "../agent/tool-calls/delegate.js";
 import type { ConfigInput } from "../config/config.js";
 import type { ConfigScope } from "../config/precedence.js";
 import { entryId } from "../diagram/diagram.js";
@@ -152,7 +153,7 @@ export class GraphContext {
     this.run.services.models.check(this.callerFor(identity));
     if (!tools?.length) return;
     this.expectTools(identity);
-    await this.run.services.tools.select(tools);
+    await checkDelegates(await this.run.services.tools.select(tools), this.callerFor(identity));
   }
 
   /** Call it before the first model call, so that every node gets the same default model. */

@@ -1,3 +1,4 @@
+import { assertChangeFits } from "../human/changed-arguments.js";
 import { findSchemaProblem } from "../human/form.js";
 import { answerText, chooseQuestion } from "../human/pending-questions.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
@@ -8,8 +9,10 @@ import { RunProgress } from "./run-progress.js";
 import { parseEntries, readSnapshot } from "./saved.js";
 
 /** Checks an answer for a run that is not running here. The run would ask again, but the person may have left by then. */
-export function checkAnswer({ schema }: OpenQuestion, answer: HumanAnswer): string {
+export function checkAnswer(question: OpenQuestion, answer: HumanAnswer): string {
+  const { schema } = question;
   const text = answerText(answer);
+  assertChangeFits(question, text);
   const value = typeof answer === "string" ? tryJson(answer) : answer;
   const problem =
     schema && (typeof answer !== "string" || typeof value === "object") && findSchemaProblem(value, schema);

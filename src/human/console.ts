@@ -1,10 +1,11 @@
 import { commonEnds } from "../util/json-match.js";
-import { fillForm, type Prompter } from "./form.js";
+import { editFields, fillForm, type Prompter } from "./form.js";
 import { LineReader } from "./line-reader.js";
 import type { HumanAnswer, Question } from "./question.js";
 import { bufferOutput, sanitizeForTerminal } from "./terminal.js";
 
 const help = 'Enter sends. For several lines, end each with \\ or put them between lines of """. "exit" stops the run.';
+const editHelp = '"edit" changes the arguments, and then allows the call.';
 const fence = '"""';
 const exited = Symbol("the person left");
 
@@ -35,10 +36,14 @@ async function askQuestion(question: Question): Promise<HumanAnswer | undefined>
   try {
     prompter.say(`\n== ${question.role}${question.action ? ` (${question.action})` : ""}: your turn ==`);
     prompter.say(question.problem ? `That answer does not fit: ${question.problem}` : unseenText(question));
-    prompter.say(`\n${help}`);
+    const { approval, parameters } = question;
+    if (approval && question.problem) prompter.say(question.prompt);
+    prompter.say(`\n${approval && parameters ? `${editHelp}\n` : ""}${help}`);
     if (question.schema) return JSON.stringify(await fillForm(question.schema, prompter));
     for (;;) {
       const text = await prompter.read();
+      if (approval && parameters && /^\s*edit\s*$/i.test(text))
+        return { approved: true, arguments: await editFields(parameters, Object(approval.arguments), prompter) };
       if (text.trim() !== "") return text;
     }
   } catch (error) {

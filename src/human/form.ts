@@ -4,6 +4,7 @@ import { parseExactJson } from "../structured/big-integers.js";
 import type { JsonSchema } from "../structured/json-schema.js";
 import { isRecord } from "../util/json.js";
 import { describeIssues } from "../util/validate.js";
+import { escapeInvisible } from "./visible.js";
 
 export interface Prompter {
   say(text: string): void;
@@ -33,6 +34,22 @@ export async function fillForm(schema: JsonSchema, prompter: Prompter, name = ""
     if (!problem) return value;
     prompter.say(`That does not fit: ${problem}`);
   }
+}
+
+/** Asks for each field of an object. An empty answer keeps its current value. */
+export async function editFields(
+  schema: JsonSchema,
+  current: Record<string, unknown>,
+  prompter: Prompter,
+): Promise<Record<string, unknown>> {
+  const edited = new Map(Object.entries(current));
+  prompter.say("An empty line keeps a value.");
+  for (const [key, field] of Object.entries<JsonSchema>(Object(schema.properties))) {
+    prompter.say(escapeInvisible(`${key} is ${JSON.stringify(edited.get(key)) ?? "not given"}.`));
+    const value = "const" in field ? undefined : await fillForm(field, prompter, key, true);
+    if (value !== undefined) edited.set(key, value);
+  }
+  return Object.fromEntries(edited);
 }
 
 async function fillFields(schema: JsonSchema, prompter: Prompter, name: string, optional: boolean): Promise<unknown> {

@@ -9,7 +9,9 @@ import { shortHash } from "../util/ids.js";
 import { copyJson } from "../util/json.js";
 import { clip } from "../util/text.js";
 import { listOf } from "../util/validate.js";
+import { assertChangeFits } from "./changed-arguments.js";
 import { type Human, type HumanAnswer, type OpenQuestion, openQuestionSchema } from "./question.js";
+import { WorkTimers } from "./work-timers.js";
 
 /** `path` is the step whose result the answer will be. */
 export const savedQuestionSchema = openQuestionSchema.extend({ path: z.string() });
@@ -33,6 +35,7 @@ const atConsole: Human = async (question) => (await import("./console.js")).askA
 export class PendingQuestions {
   /** By default, the console. */
   human: Human | undefined;
+  readonly timers = new WorkTimers();
   readonly #run: Run;
   readonly #open = new Map<string, SavedQuestion>();
   readonly #listening = new Map<string, (text?: string) => void>();
@@ -84,12 +87,13 @@ export class PendingQuestions {
       if (answer === undefined || answer === null) await run.resumeOrder.draining;
       return answer;
     };
+    const resumeTimers = this.timers.pauseAround(step);
     try {
       this.#notAskedAgain.delete(id);
       if (!this.#open.has(id)) await this.#add({ ...question, path: step.path });
       run.assertLive();
       step.emit({ type: "question", questionId: id, prompt: question.prompt });
-      const heard = await run.cancellation.unlessAborted(Promise.race([answered, fromHuman()]));
+      const heard = await step.cancellation.unlessAborted(Promise.race([answered, fromHuman()]));
       const answer = given ?? heard;
       if (answer === undefined || answer === null)
         throw run.pause("WAITING", `${asked.role} is waiting for a person's answer.`);
@@ -101,6 +105,7 @@ export class PendingQuestions {
     } finally {
       this.#listening.delete(id);
       over.abort();
+      resumeTimers();
     }
   }
 
@@ -109,6 +114,7 @@ export class PendingQuestions {
     const { journal } = this.#run;
     const question = chooseQuestion(this.saved, id);
     const text = answerText(answer);
+    assertChangeFits(question, text);
     const listener = this.#listening.get(question.id);
     this.#listening.delete(question.id);
     this.#open.delete(question.id);

@@ -12,8 +12,10 @@ export const openQuestionSchema = z.object({
   schema: z.record(z.string(), z.unknown()).optional(),
   /** What was wrong with the previous answer, if this asks again. */
   problem: z.string().optional(),
-  /** The call to approve, if that is what is asked. Answer with a verdict: `{ approved, reason }`. */
+  /** The call to approve, if that is what is asked. Answer with a verdict: `{ approved, reason, arguments }`. */
   approval: z.object({ tool: z.string(), arguments: z.unknown() }).optional(),
+  /** With `approval`: the JSON Schema that changed arguments must fit. */
+  parameters: z.record(z.string(), z.unknown()).optional(),
   /** Set if a plan or the result of a task is to be reviewed. That takes a verdict too. */
   review: z.literal(true).optional(),
 });

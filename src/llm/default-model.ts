@@ -16,11 +16,12 @@ interface Work {
   readonly needsCapableModel?: boolean;
   readonly mode?: string;
   readonly tools?: readonly unknown[];
+  readonly handoffs?: readonly unknown[];
 }
 
 /** Why the small default model will not do, as the end of a sentence. */
 export function whyCapableModel(role: ConfiguredRole & Work, action?: ConfigOwner & Work): string | undefined {
-  if (action?.tools?.length) return usesTools(role);
+  if (action?.tools?.length || role.handoffs?.length) return usesTools(role);
   if (role.mode === "plan_and_act") return `${role.name} makes a plan`;
   return role.needsCapableModel || action?.needsCapableModel ? `${role.name} needs a capable model` : undefined;
 }

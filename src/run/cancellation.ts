@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 
-/** Tells a run's work of a cancel. Each start of the run has a new signal. */
+/** Tells the work of a run, or of one tool call, of a cancel. Each start of a run has a new signal. */
 export class Cancellation {
   /** As `signal.aborted`, which is too slow to read several times in each step. */
   isAborted = false;
@@ -16,14 +16,17 @@ export class Cancellation {
     this.#controller = new AbortController();
     this.isAborted = false;
     setMaxListeners(0, this.signal);
-    const abort = (): void => {
-      this.isAborted = true;
-      this.#controller.abort(reason());
-      for (const cancel of this.#listeners) cancel();
-    };
+    const abort = (): void => this.abort(reason());
     if (signal?.aborted) abort();
     signal?.addEventListener("abort", abort, { once: true });
     return () => signal?.removeEventListener("abort", abort);
+  }
+
+  abort(reason: unknown): void {
+    if (this.isAborted) return;
+    this.isAborted = true;
+    this.#controller.abort(reason);
+    for (const cancel of this.#listeners) cancel();
   }
 
   /** Calls `cancel` if the run is cancelled. Returns the way to stop listening. */

@@ -35,6 +35,7 @@ export const stepKinds = {
   again: "value",
   spent: "value",
   next: "value",
+  delegation: "value",
 } as const;
 export type StepKind = keyof typeof stepKinds;
 

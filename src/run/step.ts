@@ -2,6 +2,7 @@ import { setImmediate as nextTick } from "node:timers/promises";
 import type { z } from "zod";
 import { TroupeError } from "../util/errors.js";
 import { shortHash } from "../util/ids.js";
+import type { Cancellation } from "./cancellation.js";
 import type { Entry, EntryValues, FinishedStep, NewEntry, StepKind } from "./entries.js";
 import { currentBranch, currentTick } from "./parallel/branch.js";
 import { type OrderedCall, StepOrder } from "./parallel/step-order.js";
@@ -71,6 +72,8 @@ const mayGoUnused = new Set(["answer", "again", "order", "usage"]);
 export class Step<Services = unknown> {
   readonly run: Run<Services>;
   readonly path: string;
+  /** That of the enclosing step. A tool call replaces it, so that its timeout cancels the steps inside. */
+  cancellation: Cancellation;
   #place: Place;
   readonly #parent: Step | undefined;
   readonly #interceptor: StepInterceptor | undefined;
@@ -95,6 +98,7 @@ export class Step<Services = unknown> {
   ) {
     this.run = run;
     this.path = at.path ?? "";
+    this.cancellation = at.parent?.cancellation ?? run.cancellation;
     this.#place = at.place ?? {};
     this.#parent = at.parent;
     this.#interceptor = at.interceptor;
@@ -112,7 +116,12 @@ export class Step<Services = unknown> {
 
   /** Whether further steps may start in here. */
   get isLive(): boolean {
-    return !this.#ended && !this.run.signal.aborted && !this.run.journal.failure;
+    return !this.#ended && !this.cancellation.isAborted && !this.run.journal.failure;
+  }
+
+  /** Whether any step is running in here. */
+  get isBusy(): boolean {
+    return Boolean(this.#running);
   }
 
   /** Makes this step end with a pause, whatever its code returns or throws. */
@@ -311,6 +320,7 @@ export class Step<Services = unknown> {
 
   #assertLive(): void {
     this.run.assertLive();
+    if (this.cancellation.isAborted) throw this.cancellation.signal.reason;
     if (!this.#ended) return;
     throw new TroupeError("INVALID_ARGUMENT", "This ctx belongs to an action that has ended. Await every call on it.");
   }

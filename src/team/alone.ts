@@ -19,6 +19,7 @@ export function teamOfOne(role: Member, savedIn = "The saved run"): TeamExecutio
     const what = `${savedIn} has the role ${name}, so ${role.name} cannot carry it on alone.`;
     throw new TroupeError("MISSING_ROLE", `${what} Give the recoverPath to a team.`, { role: name });
   });
+  execution.state.handoffs.isOff = true;
   execution.hire(role);
   return execution;
 }

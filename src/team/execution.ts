@@ -132,6 +132,7 @@ export class TeamExecution implements RunExecution<TeamInput, TeamResult> {
       claimRole(run, role);
       checkRole(run, role);
     }
+    state.handoffs.check();
     this.captureRoles();
     revealKeys(state);
     if (idea !== undefined) this.#publishIdea(idea, send_to);

@@ -8,10 +8,14 @@ export type Mode = z.infer<typeof modeSchema>;
 /** Marks a role. Its value is `Role.prototype`, of the copy of this package that the role was made with. */
 export const rolePrototype = Symbol.for("troupe.role");
 
+/** Marks a role that was given the option `watch`. */
+export const watchGiven = Symbol.for("troupe.watchGiven");
+
 /** What a team needs of a role. `Role` has it all, and can also run alone, which takes a team. */
 export interface Member extends Actor {
   readonly watch: readonly string[];
   readonly addresses: readonly string[];
+  readonly handoffs: readonly string[];
   readonly needsCapableModel: boolean;
   readonly mode: Mode;
   readonly maxSteps: number;

@@ -1,5 +1,5 @@
 import { logOf } from "../agent/memory.js";
-import { everyone, type Message } from "../agent/message.js";
+import { everyone, type Message, userRequirement } from "../agent/message.js";
 import { MessageList } from "../agent/message-list.js";
 import type { OwnChanges } from "../agent/state/own-changes.js";
 import { readRoleData, writeRoleData } from "../agent/state/role-data.js";
@@ -53,6 +53,10 @@ export class RoleState {
   joined = false;
   /** What a saved run says of a role that the program no longer hires. */
   saved: SavedRole | undefined;
+  /** Whether an idea that is sent to everyone wakes it. Handoffs change that. */
+  wakesOnIdea: boolean;
+  /** Whether it remembers a message for another role, since that role may hand the conversation to it. */
+  overhears: ((message: Pick<Message, "send_to" | "cause_by">) => boolean) | undefined;
   readonly #watch: ReadonlySet<string>;
   #inbox = new MessageList();
 
@@ -62,6 +66,7 @@ export class RoleState {
     this.data = new SavedValue(run, `${role.name}'s state`, {});
     this.plan = new SavedValue(run, "The plan", undefined);
     this.#watch = new Set(role.watch);
+    this.wakesOnIdea = this.#watch.has(userRequirement);
   }
 
   /** The remembered messages that will wake it. */
@@ -95,7 +100,7 @@ export class RoleState {
   }
 
   /** The routing rules. */
-  route({ send_to, cause_by }: Pick<Message, "send_to" | "cause_by">): Delivery {
+  route({ send_to, cause_by }: Pick<Message, "send_to" | "cause_by">, wakesOnIdea = this.wakesOnIdea): Delivery {
     let isHeard = false;
     // By index, since iterating a frozen list allocates, and this runs for every role and message.
     for (let index = 0; index < send_to.length; index++) {
@@ -103,8 +108,8 @@ export class RoleState {
       if (address === everyone) isHeard = true;
       else if (this.addresses.has(address)) return "addressed";
     }
-    if (!isHeard) return "elsewhere";
-    return this.#watch.has(cause_by) ? "watched" : "remembered";
+    if (!isHeard) return this.overhears?.({ send_to, cause_by }) ? "remembered" : "elsewhere";
+    return (cause_by === userRequirement ? wakesOnIdea : this.#watch.has(cause_by)) ? "watched" : "remembered";
   }
 
   /** The message stands `at` that place of `history`, if those are given. */

@@ -1,4 +1,3 @@
-import { z } from "zod";
 import type { Action, ActionContext, ActionRef, ActionResult, Actor, Runnable } from "../agent/action.js";
 import type { StepContext } from "../agent/action-context.js";
 import { Memory } from "../agent/memory.js";
@@ -7,83 +6,25 @@ import {
   addressesOf,
   type Message,
   type MessageInput,
-  type Named,
-  namedSchema,
   toMessage,
   userRequirement,
 } from "../agent/message.js";
 import { setMiddleware } from "../agent/middleware/use.js";
 import { type RunOptions, runOptionsSchema } from "../agent/run-options.js";
-import { actionRefSchema, protocol, type RunnableProtocol, toAction } from "../agent/runnable.js";
+import { protocol, type RunnableProtocol, toAction } from "../agent/runnable.js";
 import type { Plan } from "../agent/task.js";
-import { type ConfigInput, configInputSchema } from "../config/config.js";
-import { LongTermMemory, storageKey } from "../memory/long-term-memory.js";
+import type { ConfigInput } from "../config/config.js";
+import { LongTermMemory } from "../memory/long-term-memory.js";
 import { checkOptions } from "../util/validate.js";
 import { runAlone, teamOfOne } from "./alone.js";
 import type { TeamExecution } from "./execution.js";
-import { type Mode, modeSchema, rolePrototype } from "./member.js";
+import { type Mode, rolePrototype, watchGiven } from "./member.js";
 import { checkNested, runNested } from "./nested/nested-team.js";
 import { chooseAction } from "./planning/choose-action.js";
 import { concludePlan } from "./planning/planner.js";
+import { type RoleOptions, roleOptionsSchema } from "./validation/role-options.js";
 
-export interface RoleOptions extends Pick<RunOptions, "use"> {
-  /** Unique in a team. By default the profile, or else the name of the class. */
-  readonly name?: string;
-  readonly profile?: string;
-  readonly goal?: string;
-  readonly constraints?: string;
-  /** Opens the system prompt, in place of the sentence made from name and profile. */
-  readonly desc?: string;
-  readonly actions?: readonly ActionRef[];
-  /** The actions whose messages wake it. By default `[UserRequirement]`. */
-  readonly watch?: readonly Named[];
-  /** What it answers to besides its name and the name of its class. */
-  readonly addresses?: readonly string[];
-  /** Sends all its questions to a person, and none to a model. */
-  readonly is_human?: boolean;
-  readonly config?: ConfigInput;
-  /** With no provider configured, has the run take the capable embedded model, as tools and plans do. */
-  readonly needsCapableModel?: boolean;
-  /** In "react", the default, the model chooses among several actions. "by_order" runs each once. "plan_and_act" plans tasks, and runs an action for each. */
-  readonly mode?: Mode;
-  /** The most actions in one "react" turn. By default 1. */
-  readonly maxSteps?: number;
-  /** The most tasks in a plan. By default 8. */
-  readonly maxTasks?: number;
-  /** How often a plan may be revised after a task has failed. By default 2. */
-  readonly maxReplans?: number;
-  /** Whether a person must accept the plan, and the result of each task. */
-  readonly review?: boolean;
-  /** Keeps what it sees from run to run. `true` is the default store, under its name. */
-  readonly longTermMemory?: boolean | LongTermMemory;
-}
-
-const text = z.string().optional();
-const optionsSchema = z.object({
-  name: z
-    .string()
-    .regex(/^(?!<(all|none|self)>$)\s*\S/, "expected a name that is not empty or a reserved address")
-    .optional(),
-  profile: text,
-  goal: text,
-  constraints: text,
-  desc: text,
-  actions: z.array(actionRefSchema).optional(),
-  watch: z.array(namedSchema).optional(),
-  addresses: z.array(z.string()).optional(),
-  is_human: z.boolean().optional(),
-  config: configInputSchema.optional(),
-  needsCapableModel: z.boolean().optional(),
-  mode: modeSchema.optional(),
-  maxSteps: z.int().positive().optional(),
-  maxTasks: z.int().positive().max(200).optional(),
-  maxReplans: z.int().nonnegative().optional(),
-  review: z.boolean().optional(),
-  use: z.unknown().optional(),
-  longTermMemory: z
-    .custom((given) => typeof given === "boolean" || storageKey in Object(given), "expected true or a LongTermMemory")
-    .optional(),
-});
+export type { RoleOptions };
 
 /** An agent: it remembers what it hears, wakes on what it watches, and answers with its actions. */
 export class Role implements Actor, Runnable<MessageInput, Message | undefined> {
@@ -96,6 +37,7 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
   readonly actions: readonly Action[];
   readonly watch: readonly string[];
   readonly addresses: readonly string[];
+  readonly handoffs: readonly string[];
   readonly is_human: boolean;
   readonly config?: ConfigInput;
   readonly needsCapableModel: boolean;
@@ -113,7 +55,7 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
 
   constructor(options: RoleOptions = {}) {
     const [what, extensible] = [`The role ${options?.name ?? new.target.name}`, new.target !== Role];
-    setMiddleware(this, checkOptions(optionsSchema, options, what, { extensible }).use, what, extensible);
+    setMiddleware(this, checkOptions(roleOptionsSchema, options, what, { extensible }).use, what, extensible);
     this.name = options.name ?? (options.profile || new.target.name);
     this.profile = options.profile ?? "";
     this.goal = options.goal ?? "";
@@ -121,7 +63,9 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
     this.desc = options.desc ?? "";
     this.actions = (options.actions ?? []).map(toAction);
     this.watch = (options.watch ?? [userRequirement]).map(actionName);
+    if (options.watch) Reflect.set(this, watchGiven, true);
     this.addresses = addressesOf(options.addresses);
+    this.handoffs = addressesOf(options.handoffs);
     this.is_human = options.is_human ?? false;
     this.config = options.config;
     this.needsCapableModel = options.needsCapableModel ?? false;
@@ -166,7 +110,7 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
 
   /** @internal */
   get [protocol](): RunnableProtocol<MessageInput, Message | undefined, TeamExecution> {
-    const nested = { name: this.name, roles: [this] };
+    const nested = { name: this.name, roles: [this], isAlone: true };
     return {
       kind: "role",
       execution: () => teamOfOne(this),

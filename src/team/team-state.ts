@@ -9,6 +9,7 @@ import type { Place } from "../run/reporting/events.js";
 import { TroupeError } from "../util/errors.js";
 import { Bus, type Envelope } from "./bus.js";
 import type { TeamSettings } from "./entries.js";
+import { Handoffs } from "./handoffs/handoffs.js";
 import type { Member } from "./member.js";
 import { builtInFields, type SavedRole } from "./persistence/saved-role.js";
 import { RoleState } from "./role-state.js";
@@ -35,6 +36,7 @@ export class TeamState {
   readonly members = new Map<string, RoleState>();
   /** Saved roles that the program no longer hires. They hear and do nothing, and are saved as they were. */
   readonly absent = new Map<string, RoleState>();
+  readonly handoffs: Handoffs = new Handoffs(this);
   history: Message[] = [];
   /** The round in which each message of the history was published. */
   readonly roundOf = new Map<Message, number>();
@@ -91,6 +93,7 @@ export class TeamState {
     }
     this.members.set(role.name, member);
     this.bus.add(member);
+    this.handoffs.update(role);
     return member;
   }
 
@@ -106,6 +109,7 @@ export class TeamState {
       this.members.delete(name);
       this.bus.remove(name);
     }
+    this.handoffs.update();
   }
 
   /** Empties the team, for a saved run to take its place. */
@@ -190,6 +194,7 @@ export class TeamState {
 
   #addToHistory(message: Message, round: number, author?: RoleState): Envelope {
     this.roundOf.set(message, round);
+    this.handoffs.apply(message);
     return { message, history: this.history, at: this.history.push(message) - 1, author };
   }
 

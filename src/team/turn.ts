@@ -7,6 +7,7 @@ import type { AgentStep } from "../agent/services.js";
 import type { OwnChanges } from "../agent/state/own-changes.js";
 import { readRoleData, watchOwnChanges } from "../agent/state/role-data.js";
 import type { CurrentTask } from "../agent/task.js";
+import type { HandoffOffer } from "../agent/tool-calls/handoff-offer.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { EntryValues } from "../run/entries.js";
 import type { Place } from "../run/reporting/events.js";
@@ -61,17 +62,20 @@ class ActionAttempt {
   readonly #member: RoleState;
   readonly #role: Member;
   readonly #turn: Turn;
+  readonly #news: readonly Message[];
   /** One for `think`, if that was called, and one for the action. */
   #contexts: readonly StepContext[] = [];
   readonly #ownChanges: OwnChanges | undefined;
   #action: Action | undefined;
   #recalled: PromptPart | undefined;
+  #handoffs: HandoffOffer | undefined;
 
   constructor(team: TeamState, member: RoleState) {
     this.#team = team;
     this.#member = member;
     this.#role = member.role;
     this.#turn = member.turn as Turn;
+    this.#news = team.handoffs.newsFor(this.#turn.news);
     this.#ownChanges = watchOwnChanges(member.role, member.data.value);
   }
 
@@ -91,6 +95,7 @@ class ActionAttempt {
     const role = this.#role;
     const committedLength = role.memory.size;
     this.#member.committedLength = committedLength;
+    this.#handoffs = this.#team.handoffs.offerTo(this.#member, step);
     try {
       if (role.mode === "plan_and_act") return this.#resultOf(step, await this.#advancePlan(step), committedLength);
       const action = fixedAction(role, this.#turn) ?? (await this.#think(step));
@@ -98,17 +103,19 @@ class ActionAttempt {
       const maxActions = role.mode === "by_order" ? role.actions.length : role.maxSteps;
       return this.#resultOf(step, { reply, isOver: !action || this.#turn.taken + 1 >= maxActions }, committedLength);
     } catch (error) {
+      if (this.#handoffs?.reply && !step.run.isPause(error)) return this.#resultOf(step, {}, committedLength);
       return skipBlockedTurn(step, this.#member, error, this.#ownChanges);
     }
   }
 
   #advancePlan(step: AgentStep): Promise<Move> {
-    const { news, taken } = this.#turn;
+    const isFirst = this.#turn.taken === 0;
     const { scrub } = step.run.secrets;
-    return advancePlan(this.#role, news, taken === 0, (...args) => this.#perform(step, ...args), scrub);
+    return advancePlan(this.#role, this.#news, isFirst, (...args) => this.#perform(step, ...args), scrub);
   }
 
-  #resultOf(step: AgentStep, { reply, plan, isOver }: Move, committedLength: number): ActionStepResult {
+  #resultOf(step: AgentStep, move: Move, committedLength: number): ActionStepResult {
+    const { reply, plan, isOver }: Move = this.#handoffs?.reply ? { reply: this.#handoffs.reply, isOver: true } : move;
     const member = this.#member;
     const { role } = member;
     // MetaGPT's habit is to remember a reply and then return it. It is remembered once.
@@ -133,7 +140,7 @@ class ActionAttempt {
     if (this.#mustRecall) await this.#recall(step);
     const ctx = this.#newContext(step);
     const choice = Promise.resolve(this.#callUserCode(() => this.#role.think(ctx, this.#turn.taken)));
-    return ownAction(this.#role, await step.run.cancellation.unlessAborted(choice));
+    return ownAction(this.#role, await step.cancellation.unlessAborted(choice));
   }
 
   #perform(
@@ -161,16 +168,19 @@ class ActionAttempt {
   }
 
   async #recall(step: AgentStep, task?: CurrentTask): Promise<void> {
-    const about = [...this.#turn.news.map(({ content }) => content), task?.instruction ?? ""];
+    const about = [...this.#news.map(({ content }) => content), task?.instruction ?? ""];
     this.#recalled = await recall(step, this.#role, about.join("\n"));
   }
 
   #newContext(step: AgentStep, task?: CurrentTask): StepContext {
     const { role, committedLength } = this.#member;
     const outer = this.#team.nesting?.outer;
-    const { news } = this.#turn;
+    const [team, news] = [this.#team, this.#news];
     const [action, recalled, ownChanges] = [this.#action, this.#recalled, this.#ownChanges];
-    const ctx = new StepContext({ step, role, action, outer, committedLength, task, news, recalled, ownChanges }, news);
+    // Not in `think`, whose answer must name an action.
+    const handoffs = action && this.#handoffs;
+    const caller = { step, role, action, outer, committedLength, task, news, team, handoffs, recalled, ownChanges };
+    const ctx = new StepContext(caller, news);
     logOf(role.memory).author = ctx.author;
     this.#contexts = this.#contexts.concat(ctx);
     return ctx;
@@ -178,7 +188,7 @@ class ActionAttempt {
 
   /** The action may pass on data that another action's schema has already transformed. */
   #noteParsedData(ctx: StepContext, action: Action): void {
-    for (const { sent_from, cause_by, data } of [...this.#turn.news, ...this.#role.memory.get(1)]) {
+    for (const { sent_from, cause_by, data } of [...this.#news, ...this.#role.memory.get(1)]) {
       const source = this.#team.members.get(sent_from)?.role.actions.find(({ name }) => name === cause_by);
       if (cause_by !== action.name) ctx.parsed.add(source?.output, data, 1);
     }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { tool } from "troupe";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
+import { z } from "zod";
 import { role, team } from "../support/teams.js";
 import { hasValkey, useValkey } from "../support/valkey.js";
 
@@ -23,6 +24,17 @@ describe.runIf(hasValkey)("on workers", () => {
     await cluster.answer("run", { approved: false, reason: "OK thanks" });
     expect((await cluster.result("run")).output).toMatch(/They said: OK thanks$/);
     expect(run).not.toHaveBeenCalled();
+  });
+
+  test("changed arguments are checked before they are taken", async () => {
+    const input = z.object({ sum: z.number().max(100) });
+    const tools = [tool({ name: "pay", description: "Pays.", input, approval: true, run: ({ sum }) => `Paid ${sum}` })];
+    const { config } = scriptedModel([toolCall("pay", { sum: 90 }), ({ prompt }) => prompt]);
+    const payer = () => role("Ann", (ctx) => ctx.ask("Pay.", { tools }));
+    const { cluster } = await waiting(() => team(payer(), { config }));
+    await expect(cluster.answer("run", { approved: true, arguments: { sum: 500 } })).rejects.toThrow("still open");
+    await cluster.answer("run", { approved: true, arguments: { sum: 20 } });
+    expect((await cluster.result("run")).output).toMatch(/sum is now 20.*Paid 20$/s);
   });
 
   test("an answer is kept if another branch stops the run before it is used", async () => {

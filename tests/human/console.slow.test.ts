@@ -33,6 +33,18 @@ describe("the console", () => {
     },
   );
 
+  test("lets a person edit the arguments of a call", async () => {
+    const source = `import { Action, Role, Team, tool } from "troupe"; import { z } from "zod";
+      import { scriptedModel, toolCall } from "troupe/testing";
+      const input = z.object({ to: z.string(), sum: z.number().max(100) });
+      const pay = tool({ name: "pay", description: "Pays.", input, approval: true, run: (args) => args });
+      const { config } = scriptedModel([toolCall("pay", { to: "Bob", sum: 90 }), ({ prompt }) => prompt.split("\\n").at(-1)]);
+      export default new Team({ config }).hire(new Role({ actions: [new Action({ instruction: "Pay.", tools: [pay] })] }));`;
+    const result = await troupe(["run", write("team.mjs", source), "go", "--json"], { input: "edit\n\n500\n20\n" });
+    expect(said(result)).toEqual(['{"to":"Bob","sum":20}']);
+    expect(result.stderr).toMatch(/"edit" changes the arguments.*sum is 90.*That does not fit/s);
+  });
+
   test("asks for a structured answer field by field", async () => {
     const schema = `z.object({ ok: z.boolean(), score: z.int().max(5).describe("out of five"), level: z.enum(["low", "high"]),
       note: z.string().optional(), owner: z.string().nullable(), tags: z.array(z.string()), files: z.array(z.object({ name: z.string() })) })`;

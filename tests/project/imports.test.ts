@@ -14,7 +14,7 @@ const layers = [
   ["agent"],
   ["team"],
   ["graph"],
-  ["patterns", "workflow", "history"],
+  ["patterns", "workflow", "history", "delegation"],
   ["cluster", "testing"],
   ["inspector"],
 ];

@@ -10,7 +10,7 @@ export function askPerson(
   { step: parent, role, action, committedLength = 0, label }: Caller,
   name: string,
   request: AgentRequest,
-  details: Pick<OpenQuestion, "schema" | "problem" | "approval" | "review">,
+  details: Pick<OpenQuestion, "schema" | "problem" | "approval" | "parameters" | "review">,
 ): Promise<SavedAnswer> {
   const { services, store } = parent.run;
   const place = placeOf({ step: parent, label });

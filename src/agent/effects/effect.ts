@@ -29,9 +29,9 @@ export function keyOf({ run, path }: Pick<Step, "run" | "path">): string {
 }
 
 /** Runs the user's code as the body of a step. */
-export function within<T>(step: AgentStep, effect: () => T | Promise<T>): Promise<T> {
+export function within<T>(step: AgentStep, effect: () => T | Promise<T>, cancellation = step.cancellation): Promise<T> {
   const work = withPosition({ run: step.run, step }, async () => currentStep.run(step, effect));
-  return step.run.cancellation.unlessAborted(work, effectGrace);
+  return cancellation.unlessAborted(work, effectGrace);
 }
 
 /** Shows a piece of work as a tool call, to those who listen or trace. */
@@ -88,7 +88,7 @@ export async function recordedEffect(
   const remedy = `Put what tells them apart into the name, as in ctx.step(\`${name} \${id}\`, ...).`;
   const spec = { kind: "step", name: `step ${name}`, schema: resultSchema, call, remedy } as const;
   const result = await parent.orderedChild(spec, async (step) => {
-    const value = await within(step, () => effect({ key: keyOf(step), signal: step.run.signal }));
+    const value = await within(step, () => effect({ key: keyOf(step), signal: step.cancellation.signal }));
     return { value: value === undefined ? undefined : copyJson(value, `The result of ${call}`) };
   });
   // A copy again, so that changing it cannot change the record.
@@ -105,7 +105,7 @@ export function recordedExec(parent: AgentStep, program: Program): Promise<Execu
     value: await shownAsTool(
       step,
       ["exec", args],
-      () => execute(run, program, run.signal),
+      () => execute(run, program, step.cancellation.signal),
       (execution) => ({ result: formatExecution(execution), failed: execution.exitCode !== 0 }),
     ),
   }));

@@ -34,7 +34,7 @@ export function runCell(caller: Omit<ToolCaller, "tools">, code: string, options
     const sessions = idleSessions.get(sandbox) ?? new Map<string | undefined, PythonSession>();
     idleSessions.set(sandbox, sessions);
     const { role } = step.place;
-    const common = { tools: [...tools.values()], signal: run.signal };
+    const common = { tools: [...tools.values()], signal: step.cancellation.signal };
     const { timeout } = options;
     const { scrub } = run.secrets;
     const doubts: string[] = [];

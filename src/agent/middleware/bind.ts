@@ -7,13 +7,14 @@ import { middlewareIn } from "./use.js";
 
 /** The middleware of a caller, from the run's inwards. Undefined if none of it has this hook. */
 export function bindMiddleware(caller: Caller, hook: "call" | "tool"): BoundMiddleware | undefined {
-  const { run, place } = caller.step;
+  const { run, place, cancellation } = caller.step;
   const { user } = run.services;
   const use = [...user.middleware, ...middlewareIn(caller)];
   if (!use.some((middleware) => middleware[hook])) return undefined;
   const { role, action, node } = place;
   const { context, services } = user;
-  const ctx = { context, services, signal: run.signal, role, action, node, label: caller.label ?? place.label };
+  const { signal } = cancellation;
+  const ctx = { context, services, signal, role, action, node, label: caller.label ?? place.label };
   return { use, ctx: Object.defineProperty(ctx, originKey, { value: originOf(caller) }) };
 }
 

@@ -1,22 +1,22 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import type { BoundMiddleware } from "../../llm/middleware/types.js";
-import { align } from "../../structured/align.js";
 import { parseExactJson } from "../../structured/big-integers.js";
 import { escapeAdvice, findJson } from "../../structured/find-json.js";
-import { describeSchema } from "../../structured/schema-prompt.js";
-import { validateReply } from "../../structured/validate-reply.js";
-import type { Tool, ToolContext } from "../../tools/tool.js";
-import { Workspace } from "../../tools/workspace.js";
+import type { Tool } from "../../tools/tool.js";
 import { messageOf, TroupeError } from "../../util/errors.js";
 import { isRecord, tryJson } from "../../util/json.js";
 import { clip, takeStart } from "../../util/text.js";
-import { describeIssues, didYouMean, listOf } from "../../util/validate.js";
-import { placeOf } from "../caller.js";
-import { execute, keyOf, shownAsTool, within } from "../effects/effect.js";
+import { didYouMean, listOf } from "../../util/validate.js";
+import { type Caller, placeOf } from "../caller.js";
+import { shownAsTool } from "../effects/effect.js";
 import { runToolHooks } from "../middleware/tool-hooks.js";
 import type { AgentStep } from "../services.js";
+import { CallApproval } from "./approval.js";
+import { type Arguments, argumentError, parseArguments } from "./arguments.js";
+import { rerunOf } from "./delegate.js";
 import { InnerRuns, isForModel, jsonOf } from "./inner-runs.js";
+import { runTool } from "./run-tool.js";
 
 /** What came of a call, as the journal keeps it. */
 export const toolResultSchema = z.object({
@@ -24,11 +24,15 @@ export const toolResultSchema = z.object({
   failed: z.literal(true).optional(),
   /** Set if the tool returned a value, and this is its JSON. */
   isJson: z.literal(true).optional(),
+  /** Set if the call has passed the conversation to another role. */
+  isHandoff: z.literal(true).optional(),
 });
 export type ToolResult = z.infer<typeof toolResultSchema>;
 
 export interface ToolCaller {
   readonly step: AgentStep;
+  /** Who asked the model, or ran the cell. */
+  readonly asker: Caller;
   readonly tools: ReadonlyMap<string, Tool>;
   readonly label?: string;
   readonly middleware?: BoundMiddleware;
@@ -38,8 +42,6 @@ export interface ToolCaller {
   readonly callId?: string;
   /** In place of each tool's own. */
   readonly maxOutput?: number;
-  /** Asks a person from inside the call's step. Gives nothing if they approve, and else what they said. */
-  objectionTo(step: AgentStep, tool: string, args: unknown): Promise<string | undefined>;
 }
 
 /** The origin of a call that a cell of Python makes. */
@@ -74,13 +76,14 @@ export function callTool(caller: ToolCaller, origin: string, name: string, args:
     name: parent.numbered(`${origin} ${wasKnown ? name : (tool?.name ?? "?")} ${hash}`),
     schema: toolResultSchema,
     isInterchangeable: true,
+    input: tool && rerunOf(tool, caller.asker),
     place: { ...placeOf(caller), tool: name.slice(0, 64) },
     // A model's arguments are in the entry of its answer.
     notes: () => (origin === fromCode ? { prompt: args } : {}),
   } as const;
   return parent.child(spec, async (step) => {
     const perform = async (): Promise<ToolResult> => {
-      const outcome = await outcomeOf(caller, step, name, argumentsOf(args, { asWritten: origin === fromCode }));
+      const outcome = await outcomeOf(caller, step, name, args, origin === fromCode);
       // Before the model sees it, so that no key is sent on, and a resume makes the same next request.
       const whole = secrets.scrub(outcome.text);
       const text = clip(whole, maxOutput ?? tool?.maxOutput ?? 2000);
@@ -99,31 +102,38 @@ async function outcomeOf(
   caller: ToolCaller,
   step: AgentStep,
   name: string,
-  given: object | undefined,
+  args: string,
+  isFromCode: boolean,
 ): Promise<ToolResult> {
   const { tools } = caller;
-  const { run } = step;
+  const { run, cancellation } = step;
   const failure = (text: string): ToolResult => ({ text: `Error: ${text}`, failed: true });
   const tool = tools.get(name);
   if (name === "") return failure('that call could not be read. Write it as JSON, with "name" and "arguments".');
   if (!tool)
     return failure(`there is no tool "${name}".${didYouMean(name, tools.keys())} There are: ${listOf(tools.keys())}.`);
   if (caller.notOffered?.includes(name)) return failure(`you were not given the tool "${name}", so it was not run.`);
+  const inside = { ...caller.asker, step };
+  const call = { caller: inside, tool, name, approval: new CallApproval(inside, tool, name), hasRun: false };
+  // Code takes the text for the tool's value.
+  const withNote = (result: ToolResult): ToolResult => {
+    const { note } = call.approval;
+    return note && (result.failed || !isFromCode) ? { text: `${note}\n${result.text}`, failed: result.failed } : result;
+  };
   try {
+    const given = argumentsOf(args, { asWritten: isFromCode });
     if (!given)
       throw argumentError(
         tool,
         name,
         `the arguments are not one whole JSON object. If they were cut off, send less at a time. ${escapeAdvice}`,
       );
-    const original = await parseArguments(tool, name, given);
-    const value = await (caller.middleware
-      ? runInMiddleware(caller, caller.middleware, step, tool, name, original)
-      : approve(caller, step, tool, name, original).then(() => runWithTimeout(step, tool, original.parsed)));
-    if (typeof value === "string") return { text: value === "" ? "(Nothing.)" : value };
-    return value === undefined ? { text: "Done." } : { text: jsonOf(value), isJson: true };
+    const result = resultOf(await runApproved(call, await parseArguments(tool, name, given), caller.middleware));
+    return call.hasRun && inside.handoffs?.has(tool) ? { ...result, isHandoff: true } : withNote(result);
   } catch (error) {
     run.assertLive();
+    // A tool call around this one has timed out.
+    if (cancellation.isAborted) throw cancellation.signal.reason;
     if (!isForModel(error)) throw error;
     // The model may work around it, and the user would then never hear of a bug in their tool.
     if (!(error instanceof TroupeError) || error.code === "INVALID_ARGUMENT")
@@ -131,104 +141,58 @@ async function outcomeOf(
         "TOOL_FAILED",
         `The tool ${name} failed, and the model was told: ${takeStart(run.secrets.scrub(messageOf(error)), 300)}`,
       );
-    return failure(messageOf(error));
+    return withNote(failure(messageOf(error)));
   }
 }
 
-interface Arguments {
-  /** As they were given, with names and types adjusted to the tool's schema. */
-  readonly aligned: Record<string, unknown>;
-  /** What the tool's schema made of them. */
-  readonly parsed: never;
+function resultOf(value: unknown): ToolResult {
+  if (typeof value === "string") return { text: value === "" ? "(Nothing.)" : value };
+  return value === undefined ? { text: "Done." } : { text: jsonOf(value), isJson: true };
 }
 
-function argumentError(tool: Tool, name: string, why: string): TroupeError {
-  return new TroupeError("TOOL_FAILED", `${why}. Call ${name} again with ${describeSchema(tool.parameters)}`);
+/** One call of a known tool. */
+interface Call {
+  /** With the call's own step. */
+  readonly caller: Caller;
+  readonly tool: Tool;
+  readonly name: string;
+  readonly approval: CallApproval;
+  /** Set once the tool has returned. Middleware may answer in its place. */
+  hasRun: boolean;
 }
 
-async function parseArguments(tool: Tool, name: string, given: object): Promise<Arguments> {
-  const aligned = align(given, tool.parameters, { takesBigInts: tool.ownName !== undefined }) as Arguments["aligned"];
-  const result = await validateReply(tool.input, aligned);
-  if (!result.success) throw argumentError(tool, name, `the arguments do not fit (${describeIssues(result.error)})`);
-  return { aligned, parsed: result.data as never };
+/** If a person changes the arguments, the call starts again with those, so that middleware checks them too. */
+async function runApproved(call: Call, first: Arguments, middleware: BoundMiddleware | undefined): Promise<unknown> {
+  const { caller, approval } = call;
+  for (let args = first; ; args = approval.takeChange()) {
+    try {
+      const value = await (middleware ? runInMiddleware(call, middleware, args) : runPlain(call, args));
+      if (!approval.hasChange) return value;
+    } catch (error) {
+      if (!approval.hasChange || caller.step.run.isPause(error)) throw error;
+    }
+  }
 }
 
-function runInMiddleware(
-  caller: ToolCaller,
-  middleware: BoundMiddleware,
-  step: AgentStep,
-  tool: Tool,
-  name: string,
-  original: Arguments,
-): Promise<unknown> {
-  const runs = new InnerRuns(step);
+async function runPlain(call: Call, args: Arguments): Promise<unknown> {
+  await call.approval.require(args);
+  const value = await runTool(call.caller, call.tool, args.parsed);
+  call.hasRun = true;
+  return value;
+}
+
+function runInMiddleware(call: Call, middleware: BoundMiddleware, original: Arguments): Promise<unknown> {
+  const { caller, tool, name, approval } = call;
+  const runs = new InnerRuns(caller.step);
   const runWith = async (given: object): Promise<unknown> => {
     await runs.begin();
     const args = isDeepStrictEqual(given, original.aligned) ? original : await parseArguments(tool, name, given);
-    await approve(caller, step, tool, name, args);
-    return runs.run(args.aligned, (inner, key) => runWithTimeout(inner, tool, args.parsed, key));
+    await approval.require(args);
+    const value = await runs.run(args.aligned, (step, key) => runTool({ ...caller, step }, tool, args.parsed, key));
+    call.hasRun = true;
+    return value;
   };
   return runs.around(() =>
-    runToolHooks(step, middleware, { name, arguments: structuredClone(original.aligned) }, runWith),
+    runToolHooks(caller.step, middleware, { name, arguments: structuredClone(original.aligned) }, runWith),
   );
-}
-
-/** Throws unless the tool may run now. */
-async function approve(
-  caller: ToolCaller,
-  step: AgentStep,
-  tool: Tool,
-  name: string,
-  { aligned, parsed }: Arguments,
-): Promise<void> {
-  if (typeof tool.approval === "function" ? await tool.approval(parsed) : tool.approval) {
-    // Without what the tool's defaults fill in. That may differ each time, so no approval would ever hold.
-    const isGiven = ([key]: [string, unknown]): boolean =>
-      key in aligned || !(key in Object(tool.parameters.properties));
-    const shown = isRecord(parsed) ? Object.fromEntries(Object.entries(parsed).filter(isGiven)) : parsed;
-    const objection = await caller.objectionTo(step, name, shown);
-    if (objection !== undefined)
-      throw new TroupeError(
-        "TOOL_FAILED",
-        `a person did not approve this call, so it was not made. They said: ${objection}`,
-      );
-  }
-  step.run.assertLive();
-}
-
-function runWithTimeout(step: AgentStep, tool: Tool, args: never, key = keyOf(step)): Promise<unknown> {
-  const { run } = step;
-  const controller = new AbortController();
-  const { signal } = controller;
-  const ctx: ToolContext = {
-    key,
-    signal,
-    role: step.place.role ?? "",
-    context: run.services.user.context,
-    services: run.services.user.services,
-    get workspace() {
-      return run.services.workspace.open();
-    },
-    get files() {
-      return new Workspace(run.services.workspace.open());
-    },
-    exec: (program) => execute(run, program, signal),
-    redact: run.secrets.scrub,
-  };
-  const stopListening = run.cancellation.onAbort(() => controller.abort(run.signal.reason));
-  let timer: NodeJS.Timeout | undefined;
-  return new Promise((resolve, reject) => {
-    const expire = (): void => {
-      const error = new Error(
-        `${tool.name} did not finish within ${tool.timeout} s. It may or may not have taken effect.`,
-      );
-      reject(error);
-      controller.abort(error);
-    };
-    if (tool.timeout !== Infinity) timer = setTimeout(expire, tool.timeout * 1000);
-    within(step, () => tool.run(args, ctx)).then(resolve, reject);
-  }).finally(() => {
-    clearTimeout(timer);
-    stopListening();
-  });
 }

@@ -58,6 +58,7 @@ export class InnerRuns {
       live = runTool(step, key);
       const value = await live.then(savedResult, (thrown): Saved => {
         run.assertLive();
+        parent.cancellation.signal.throwIfAborted();
         if (!isForModel(thrown)) throw thrown;
         return { error: describeFailure(thrown) };
       });

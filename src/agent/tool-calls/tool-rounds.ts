@@ -8,7 +8,7 @@ import { type Tool, tool, toToolSpec } from "../../tools/tool.js";
 import { choiceName, type ToolChoice } from "../../tools/toolbox.js";
 import { shortHash } from "../../util/ids.js";
 import { takeStart } from "../../util/text.js";
-import { argumentsOf, callTool, type ToolCaller } from "./call-tool.js";
+import { argumentsOf, callTool, type ToolCaller, type ToolResult } from "./call-tool.js";
 
 const defaultToolRounds = 25;
 const maxCallsAtOnce = 64;
@@ -94,22 +94,22 @@ export class ToolRounds {
     origin: string,
     afterEachCall?: (call: ToolCall) => void,
   ): Promise<PromptPart> {
-    const { tools, step } = this.#caller;
-    const pending: Promise<string>[] = [];
+    const { tools, step, asker } = this.#caller;
+    const pending: Promise<ToolResult>[] = [];
     for (const [index, call] of toolCalls.entries()) {
       const { name, arguments: args } = call;
       pending.push(
         index < maxCallsAtOnce
-          ? callTool({ ...this.#caller, notOffered, callId: call.id }, origin, name, args).then(
-              (outcome) => outcome.text,
-            )
-          : Promise.resolve(`Error: not run, because a reply may hold ${maxCallsAtOnce} calls at most.`),
+          ? callTool({ ...this.#caller, notOffered, callId: call.id }, origin, name, args)
+          : Promise.resolve({ text: `Error: not run, because a reply may hold ${maxCallsAtOnce} calls at most.` }),
       );
       if (afterEachCall && !notOffered?.includes(name)) await pending.at(-1)?.then(() => afterEachCall(call));
     }
     const results = await Promise.all(pending);
     await this.#addNewTools?.();
-    const calls = toolCalls.map((call, index) => withResult(call, results[index] as string));
+    const calls = toolCalls.map((call, index) => withResult(call, (results[index] as ToolResult).text));
+    const handoff = toolCalls.find((_, index) => results[index]?.isHandoff);
+    if (handoff) asker.handoffs?.choose(handoff.name);
     for (const call of calls) this.#widen(call);
 
     const hashOf = (read: (args: string) => string): string =>

@@ -10,10 +10,10 @@ export async function attempt<Request extends BaseRequest, Reply>(
   next: Next<Request, Reply>,
   step: Step,
 ): Promise<Reply> {
-  const { run } = step;
+  const { run, cancellation } = step;
   const controller = new AbortController();
   const { signal } = controller;
-  const stopListening = run.cancellation.onAbort(() => controller.abort(run.signal.reason));
+  const stopListening = cancellation.onAbort(() => controller.abort(cancellation.signal.reason));
   try {
     // First, since a provider may download a model.
     assertBudgetLeft(run);

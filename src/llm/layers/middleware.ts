@@ -91,7 +91,7 @@ async function runHooks(
     ...structuredClone({ schema: request.schema, tools: request.tools }),
   };
   try {
-    const result = await run.cancellation.unlessAborted(runChain(run, hooks, { request: first, checks: [] }, send));
+    const result = await step.cancellation.unlessAborted(runChain(run, hooks, { request: first, checks: [] }, send));
     const source = replies.get(result.usage);
     const notOffered = findNotOffered(result, source, [...replies.values()]);
     answers.succeed();

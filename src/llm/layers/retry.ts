@@ -45,7 +45,7 @@ function maxRetries({ model: { llm, endpoint }, retry: policy }: BaseRequest, er
 }
 
 async function backOff(step: Step, request: BaseRequest, error: TroupeError, retries: number): Promise<void> {
-  const { run } = step;
+  const { run, cancellation } = step;
   const { minWait: min = 0, maxWait: max = maxBackoff } = request.retry ?? {};
   const full = Math.min(Math.max(firstBackoff, min) * 2 ** retries, max);
   const backoff = Math.max(full * (0.5 + Math.random() / 2), min);
@@ -57,5 +57,5 @@ async function backOff(step: Step, request: BaseRequest, error: TroupeError, ret
     : run.secrets.scrub(withoutAdvice(error));
   step.annotate("retry", { reason, wait });
   step.emit({ type: "retry", reason, wait });
-  await run.cancellation.unlessAborted(sleep(wait, undefined, { signal: run.signal }));
+  await cancellation.unlessAborted(sleep(wait, undefined, { signal: cancellation.signal }));
 }

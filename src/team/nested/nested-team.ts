@@ -13,6 +13,7 @@ import { parentOf } from "../../run/paths.js";
 import { parseResult } from "../../run/saved-result.js";
 import { type StopReason, TroupeError } from "../../util/errors.js";
 import { teamEntries } from "../entries.js";
+import { checkHandoffs } from "../handoffs/targets.js";
 import type { Member } from "../member.js";
 import { revealKeys } from "../persistence/reveal-keys.js";
 import { saveRole } from "../persistence/saved-role.js";
@@ -25,6 +26,8 @@ import { copyRole } from "./copy-role.js";
 export interface NestedTeam extends Pick<MiddlewareScope, "use"> {
   readonly name: string;
   readonly roles: readonly Member[];
+  /** Set for a role that runs by itself, and so cannot hand off. */
+  readonly isAlone?: boolean;
   readonly schedule?: TeamState["schedule"];
   readonly config?: ConfigInput;
   /** Caps each of their runs, besides the budget of the enclosing run. */
@@ -37,6 +40,7 @@ export const initialStates = { kind: "step", name: "states", schema: z.record(z.
 
 export async function checkNested(caller: Caller, nested: NestedTeam): Promise<void> {
   const [roles, outer] = [nested.roles.map(copyRole), scopeOf(caller, nested)];
+  if (!nested.isAlone) checkHandoffs(roles);
   for (const role of roles) checkRole(caller.step.run, role, outer);
   await prepareRoles(caller.step, roles, outer);
 }
@@ -55,7 +59,9 @@ export function runNested(caller: Caller, nested: NestedTeam, idea: Message, n_r
     });
     try {
       team.schedule = nested.schedule ?? "rounds";
+      team.handoffs.isOff = nested.isAlone ?? false;
       addCopies(team, step, nested.roles);
+      team.handoffs.check();
       applyEarlierAttempt(team, step);
       if (team.history.length === 0) {
         if (run.store)

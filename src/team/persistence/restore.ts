@@ -105,6 +105,7 @@ function loadHistory(team: TeamState, file: TeamFile, messages: readonly Message
   team.ideas = ideas;
   team.isIdeaFinished = file.ideaFinished ?? file.run.status === "done";
   team.limit = file.limit;
+  team.handoffs.handedTo = file.handedTo;
   team.round = file.round;
   team.schedule = file.schedule;
   for (const [index, { round }] of file.messages.entries()) {

@@ -6,6 +6,7 @@ import { graphChecksOf } from "../../agent/runnable.js";
 import type { ConfigInput } from "../../config/config.js";
 import { llmSchema } from "../../config/schema.js";
 import { choiceName } from "../../tools/toolbox.js";
+import { asksForIdeas } from "../handoffs/targets.js";
 import { isPlainRole, type Member, modeSchema } from "../member.js";
 
 // A saved file is data from anywhere. It may choose a model, but never a host, a key, a file or a variable.
@@ -44,9 +45,12 @@ export const savedRoleSchema = z.object({
   maxReplans: z.int().nonnegative().optional(),
   review: z.boolean().optional(),
   addresses: z.array(z.string()).readonly().optional(),
+  handoffs: z.array(z.string()).readonly().optional(),
   config: portableConfig.optional(),
   needsCapableModel: z.boolean().optional(),
   watch: z.array(z.string()).readonly(),
+  /** Set if `watch` equals the default, and was given all the same. */
+  watchGiven: z.boolean().optional(),
   actions: z.array(savedActionSchema),
 });
 export type SavedRole = z.infer<typeof savedRoleSchema>;
@@ -75,9 +79,11 @@ export function saveRole(role: Member): SavedRole {
       review: role.review || undefined,
     }),
     addresses: role.addresses.length > 0 ? role.addresses : undefined,
+    handoffs: role.handoffs.length > 0 ? addressesOf(role.handoffs) : undefined,
     config: portable(role.config),
     needsCapableModel: role.needsCapableModel || undefined,
     watch: role.watch,
+    watchGiven: (role.watch.length === 1 && asksForIdeas(role)) || undefined,
     actions: role.actions.map(({ name, instruction, send_to, tools, partial, config, needsCapableModel }) => ({
       name,
       instruction,

@@ -46,6 +46,8 @@ export const teamFileSchema = z.object({
   schedule: scheduleSchema,
   round: count,
   limit: limitSchema.optional(),
+  /** The role that the conversation was last handed to. */
+  handedTo: z.string().optional(),
   questions: z.array(savedQuestionSchema).default([]),
   roles: z.array(
     savedRoleSchema.extend({
@@ -126,6 +128,7 @@ export function teamSnapshot(
     schedule: team.schedule,
     round: team.round,
     limit: team.limit,
+    handedTo: team.handoffs.handedTo,
     questions: questions.length > 0 ? questions.map((question) => savedQuestionSchema.parse(question)) : undefined,
     roles: [...team.members.values(), ...team.absent.values()].map(saveMember),
   };

@@ -2,6 +2,7 @@ import { assertHasWork } from "../../agent/action.js";
 import { graphChecksOf } from "../../agent/runnable.js";
 import type { AgentRun, AgentStep } from "../../agent/services.js";
 import { watchUnsavedFields } from "../../agent/state/role-data.js";
+import { checkDelegates } from "../../agent/tool-calls/delegate.js";
 import type { ConfigScope } from "../../config/precedence.js";
 import { toolChoicesSchema } from "../../tools/toolbox.js";
 import { TroupeError, withLocation } from "../../util/errors.js";
@@ -53,7 +54,8 @@ export async function prepareRoles(step: AgentStep, roles: readonly Member[], ou
       .filter((action) => action.tools || graphChecksOf(action))
       .map(async (action) => {
         try {
-          if (action.tools && !role.is_human) await run.services.tools.select(action.tools);
+          if (action.tools && !role.is_human)
+            await checkDelegates(await run.services.tools.select(action.tools), { step, role, action, outer });
           await graphChecksOf(action)?.check({ step, role, action, outer });
         } catch (error) {
           throw run.withLocation(error, { role: role.name, action: action.name });

@@ -9,12 +9,14 @@ import {
   userRequirement,
 } from "../../agent/message.js";
 import { graphChecksOf } from "../../agent/runnable.js";
+import { handoffCause } from "../../agent/tool-calls/handoff-offer.js";
 import { type Diagram, type DiagramEdge, type DiagramNode, entryId } from "../../diagram/diagram.js";
 import { renderMermaid } from "../../diagram/mermaid.js";
 import type { ToolService } from "../../tools/run-tools.js";
 import { TroupeError } from "../../util/errors.js";
 import type { Finding } from "../../util/finding.js";
 import { didYouMean, listOf } from "../../util/validate.js";
+import { firstRoles, handoffFindings, targetsOf } from "../handoffs/targets.js";
 import { isPlainRole, type Member, overrides } from "../member.js";
 import type { RoleState } from "../role-state.js";
 import type { TeamState } from "../team-state.js";
@@ -33,6 +35,9 @@ interface Route {
 /** What can be told of a team's routing without running it. */
 export class Routing {
   readonly #members: RoleState[];
+  readonly #roles: Member[];
+  /** Those that an idea wakes before any handoff. */
+  readonly #first: ReadonlySet<Member>;
   readonly #history: readonly Message[];
   readonly #ideaTo: Addresses;
   readonly #published: Set<string>;
@@ -42,6 +47,8 @@ export class Routing {
     const members = [...team.members.values()];
     this.#history = team.history;
     this.#members = members;
+    this.#roles = team.roles;
+    this.#first = firstRoles(this.#roles);
     this.#ideaTo = ideaTo;
     this.#published = new Set([userRequirement, ...members.flatMap(publishedBy).map(({ name }) => name)]);
     this.#addresses = new Set([everyone, nobody, oneself, ...members.flatMap((member) => [...member.addresses])]);
@@ -49,10 +56,13 @@ export class Routing {
 
   #routesFrom(from: RoleState | undefined): Route[] {
     const sent = from ? publishedBy(from) : [{ name: userRequirement, send_to: this.#ideaTo }];
-    return sent.flatMap(({ name, send_to }) => {
+    const targets = from ? targetsOf(from.role, this.#roles) : [];
+    const handoffs = targets.map(({ name }) => ({ name: handoffCause, send_to: name }));
+    return [...sent, ...handoffs].flatMap(({ name, send_to }) => {
       const message = { cause_by: name, send_to: addressesOf(send_to ?? everyone) };
       const woken = this.#members.filter(
-        (member) => member !== from && ["addressed", "watched"].includes(member.route(message)),
+        (member) =>
+          member !== from && ["addressed", "watched"].includes(member.route(message, this.#first.has(member.role))),
       );
       return woken.map((to) => ({ from, cause: name, to }));
     });
@@ -64,6 +74,7 @@ export class Routing {
     return [
       ...this.#repeatedNames(),
       ...this.#members.flatMap((member) => this.#checkRole(member)),
+      ...handoffFindings(this.#roles),
       ...this.#neverWoken(),
     ];
   }

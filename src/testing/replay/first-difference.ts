@@ -55,7 +55,7 @@ export class DifferenceSearch {
 
   async findFirst({ reason, history }: TodaysResult): Promise<TroupeError | undefined> {
     const recording = this.#recording;
-    const { changes, sequencer, requested, errors } = this.#playback;
+    const { changes, sequencer, requested, delegated, errors } = this.#playback;
     const runError = errors.get("");
     if (runError instanceof TroupeError && runError.code === "INVALID_SAVE") return runError;
     for (const event of recording.steps) {
@@ -70,7 +70,7 @@ export class DifferenceSearch {
       if (
         !sequencer.matched.has(event) &&
         !event.isOptional &&
-        !ancestorsOf(event.path).some((path) => requested.has(path))
+        !ancestorsOf(event.path).some((path) => requested.has(path) && !delegated.has(path))
       )
         return this.#explainMissing(event);
     }

@@ -2,6 +2,7 @@ import { isByMiddleware } from "../../agent/answers/ask-model.js";
 import { launch, type RunExecution } from "../../agent/launch.js";
 import type { AgentRequest } from "../../agent/request-key.js";
 import type { AgentRun } from "../../agent/services.js";
+import type { Rerun } from "../../agent/tool-calls/delegate.js";
 import { withHashes } from "../../llm/chat.js";
 import type { ToolSpec } from "../../llm/provider.js";
 import { isContainer } from "../../run/entries.js";
@@ -39,6 +40,8 @@ export class Playback implements StepInterceptor {
   readonly places = new Map<string, Place>();
   /** The paths of the effects that were asked for. */
   readonly requested = new Set<string>();
+  /** The paths of the tool calls whose role, team or graph has run again. */
+  readonly delegated = new Set<string>();
   /** What the steps of the latest session threw, and at "" what ended it. */
   readonly errors = new Map<string, unknown>();
   readonly #recording: Recording;
@@ -84,6 +87,8 @@ export class Playback implements StepInterceptor {
 
   perform<T>(step: Step, spec: StepSpec<T>, body: () => Promise<StepResult<T>>): Promise<StepResult<T>> {
     this.services.assertOpen();
+    if (spec.kind === "tool" && spec.input && this.#recording.delegations.has(step.path))
+      return this.sequencer.runStep(step.path, "part", () => this.#runDelegation(step, spec));
     return this.sequencer.runStep(step.path, spec.kind, async () =>
       isContainer(spec.kind) ? this.#runContainer(step, spec, body) : { value: await this.#serveEffect(step, spec) },
     );
@@ -128,6 +133,18 @@ export class Playback implements StepInterceptor {
     } finally {
       this.places.set(path, step.place);
     }
+  }
+
+  /** Runs the role, team or graph of a tool call again. The rest of the call is served as any effect is. */
+  async #runDelegation<T>(step: Step, spec: StepSpec<T>): Promise<StepResult<T>> {
+    this.delegated.add(step.path);
+    try {
+      await this.#recording.delegations.rerun(step, spec.input as Rerun);
+    } catch (error) {
+      // If the saved call ended all the same, its result says what came of this error.
+      if (this.#run.isPause(error) || !this.#nextEventAt(step.path)) throw error;
+    }
+    return { value: await this.#serveEffect(step, spec) };
   }
 
   async #serveEffect<T>(step: Step, { kind, input, schema }: StepSpec<T>): Promise<T> {

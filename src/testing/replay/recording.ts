@@ -1,12 +1,13 @@
 import type { Message } from "../../agent/message.js";
 import { RunHistory } from "../../history/run-history.js";
 import { hasEdits, isTeam } from "../../history/saved.js";
-import type { StepEnd } from "../../history/saved-step.js";
+import type { SavedStep, StepEnd } from "../../history/saved-step.js";
 import { StepTree } from "../../history/step-tree.js";
 import { type Entry, isContainer, isEffect, type RunStatus } from "../../run/entries.js";
 import { outermostOf, parentOf } from "../../run/paths.js";
 import type { StoredRun } from "../../store/store.js";
 import { type StopReason, TroupeError } from "../../util/errors.js";
+import { SavedDelegations } from "./delegations.js";
 
 /** "unfinished" is for a run that was killed, or is still running. */
 export type Ending = StopReason | "failed" | "unfinished";
@@ -42,6 +43,7 @@ export class Recording {
   readonly sessions: RecordedSession[] = [];
   /** In the order in which they ended. */
   readonly steps: RecordedEvent[] = [];
+  readonly delegations: SavedDelegations;
   readonly #tree: StepTree;
   readonly #byPath = new Map<string, RecordedEvent[]>();
   readonly #byParent = new Map<string, RecordedEvent[]>();
@@ -50,6 +52,7 @@ export class Recording {
     this.history = new RunHistory(stored);
     const { entries, isComplete, saved } = this.history;
     this.#tree = new StepTree(saved, entries);
+    this.delegations = new SavedDelegations(this.#tree, entries);
     const refuse = (why: string): TroupeError =>
       new TroupeError("INVALID_SAVE", `${folder} cannot be replayed: ${why}. Make a new run to replay.`);
     if (!stored.journal) throw refuse("it has no journal.jsonl, which holds the requests");
@@ -151,7 +154,9 @@ export class Recording {
     const finished = [step, ...step.ancestors].filter(
       (each) => each.result && !each.wasDiscarded(each.result.n, this.#lastStart),
     );
-    if (finished.some((each) => each !== step && isEffect(each.result?.kind ?? ""))) return false;
+    const isWhole = (each: SavedStep): boolean =>
+      this.delegations.hides(each, step) ?? (finished.includes(each) && isEffect(each.result?.kind ?? ""));
+    if (step.ancestors.some(isWhole)) return false;
     if (entry.kind !== "error" || session >= this.#tree.sessions.length - 1) return true;
     return finished.some((each) => (each === step ? each.result?.kind === "failure" : each.resultSession === session));
   }
