@@ -9,6 +9,7 @@ import type { Place } from "../run/reporting/events.js";
 import { TroupeError } from "../util/errors.js";
 import { Bus, type Envelope } from "./bus.js";
 import type { TeamSettings } from "./entries.js";
+import { Handoffs } from "./handoffs/handoffs.js";
 import type { Member } from "./member.js";
 import { builtInFields, type SavedRole } from "./persistence/saved-role.js";
 import { RoleState } from "./role-state.js";
@@ -37,6 +38,7 @@ export class TeamState {
   readonly absent = new Map<string, RoleState>();
   /** How many turns each renamed or retired role had. A new role of that name counts on, so that no path is used twice. */
   formerTurns = new Map<string, number>();
+  readonly handoffs: Handoffs = new Handoffs(this);
   history: Message[] = [];
   /** The round in which each message of the history was published. */
   readonly roundOf = new Map<Message, number>();
@@ -94,6 +96,7 @@ export class TeamState {
     }
     this.members.set(role.name, member);
     this.bus.add(member);
+    this.handoffs.update(role);
     return member;
   }
 
@@ -109,6 +112,7 @@ export class TeamState {
       this.members.delete(name);
       this.bus.remove(name);
     }
+    this.handoffs.update();
   }
 
   /** Empties the team, for a saved run to take its place. */
@@ -193,6 +197,7 @@ export class TeamState {
 
   #addToHistory(message: Message, round: number, author?: RoleState): Envelope {
     this.roundOf.set(message, round);
+    this.handoffs.apply(message);
     return { message, history: this.history, at: this.history.push(message) - 1, author };
   }
 

@@ -144,6 +144,7 @@ function loadHistory(team: TeamState, file: TeamFile, messages: readonly Message
   team.isIdeaFinished = file.ideaFinished ?? file.run.status === "done";
   team.limit = file.limit;
   team.formerTurns = new Map(Object.entries(file.formerTurns ?? {}));
+  team.handoffs.handedTo = file.handedTo;
   team.round = file.round;
   team.schedule = file.schedule;
   for (const [index, { round }] of file.messages.entries()) {

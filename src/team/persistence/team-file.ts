@@ -51,6 +51,8 @@ export const teamFileSchema = z.object({
   limit: limitSchema.optional(),
   formerTurns: z.record(z.string(), count).optional(),
   migration: pendingMigrationSchema.optional(),
+  /** The role that the conversation was last handed to. */
+  handedTo: z.string().optional(),
   questions: z.array(savedQuestionSchema).default([]),
   roles: z.array(
     savedRoleSchema.extend({
@@ -134,6 +136,7 @@ export function teamSnapshot(
     limit: team.limit,
     formerTurns: team.formerTurns.size > 0 ? Object.fromEntries(team.formerTurns) : undefined,
     migration: run.journal.hasUnwritten ? migrationOf(run).made : undefined,
+    handedTo: team.handoffs.handedTo,
     questions: questions.length > 0 ? questions.map((question) => savedQuestionSchema.parse(question)) : undefined,
     roles: [...team.members.values(), ...team.absent.values()].map(saveMember),
   };
