@@ -153,6 +153,20 @@ program
   );
 
 program
+  .command("check")
+  .description("say what today's code would do to each unfinished run, with no model call")
+  .argument("<file>", "the module or workflow")
+  .argument("[folder]", "a run, or a folder of runs, which are not changed (default: storage)")
+  .option("--migrate <json>", "a migration to try, in place of the team's own")
+  .option("--all", "check finished runs too, which a new message may continue")
+  .option(...flags.varFlag)
+  .option(...flags.functionsFlag)
+  .option(...flags.jsonFlag)
+  .action(async (file, folder, options) =>
+    exitWith(await (await import("./check.js")).checkFile(file, folder, options)),
+  );
+
+program
   .command("fork")
   .description("make a new run from a round or node of a saved one")
   .argument("<folder>", "the saved run, which is not changed")

@@ -114,7 +114,7 @@ export class Action<Data = unknown> {
   failureOf?(message: Message, role: Actor): string | undefined;
 
   /** Returns text or a message to publish, or nothing. By default, follows `instruction`. */
-  run(ctx: ActionContext): ActionResult<Data> | Promise<ActionResult<Data>> {
+  run(ctx: ActionContext): ActionResult<Data> | { data: Data } | Promise<ActionResult<Data> | { data: Data }> {
     assertHasWork(this, true);
     const wayOut = !this.output && 'Only if it cannot be done, answer "FAILED:" and the reason.';
     const asked = ctx.task

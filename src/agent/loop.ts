@@ -65,6 +65,7 @@ export async function ask<T = string>(
       identity: { ...asked, rejected: last?.answer.text, toolTrail: tools?.trail },
       parts: model ? prompt.concat(hint, tools?.parts ?? [], closing, correctionAfter(last)) : prompt,
       tools: offered,
+      toolRounds: tools,
       otherModel: model?.otherDefault,
     };
     const name = step.numbered(step.run.services.requestKey(step, request));

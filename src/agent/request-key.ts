@@ -26,6 +26,8 @@ export interface AgentRequest {
   /** All that is sent: the prompt, tool results, hints and corrections. */
   readonly parts: readonly PromptPart[];
   readonly tools?: readonly ToolSpec[];
+  /** Gives `toolTrail` as it would be if the tools had other names. */
+  readonly toolRounds?: { trailWith(rename: (tool: string) => string): string };
   /** The other default model, if no model was configured. A request that it has answered is not sent again. */
   readonly otherModel?: string;
 }

@@ -52,7 +52,7 @@ export class NewWork implements StepInterceptor {
 
   perform<T>(step: Step, { kind, input }: StepSpec<T>, body: () => Promise<StepResult<T>>): Promise<StepResult<T>> {
     const { path, place } = step;
-    const enters = this.#enters(path, kind);
+    const enters = this.#enters(path, kind, input);
     if (enters && parentOf(path) === "") this.#outermost.push(path);
     return this.#steps.run(path, enters, enters ? body : () => this.#hold({ path, place, kind, input }));
   }
@@ -104,12 +104,14 @@ export class NewWork implements StepInterceptor {
   }
 
   /** As little of the user's code runs as can show what becomes of the saved work. */
-  #enters(path: string, kind: string): boolean {
+  #enters(path: string, kind: string, input: unknown): boolean {
     if (this.#openActions && parentOf(path) === "") return this.#openActions.has(path);
-    if (isContainer(kind) && kind !== "part") return this.#openActions !== undefined || this.unused.length > 0;
-    // Its approval is a step inside it.
-    const isApproval = (saved: SavedWork): boolean => saved.kind === "question" || saved.kind === "answer";
-    return kind === "tool" && this.#saved.some((saved) => isApproval(saved) && parentOf(saved.path) === path);
+    if (isContainer(kind)) return this.#openActions !== undefined || this.unused.length > 0;
+    const inside = kind === "tool" ? this.#saved.filter((saved) => saved.path.startsWith(`${path}/`)) : [];
+    // Only a tool that runs a role, a team or a graph has an input. Of any other, only the approval can be checked.
+    return inside.some(
+      (saved) => input !== undefined || (["question", "answer"].includes(saved.kind) && parentOf(saved.path) === path),
+    );
   }
 
   #hold(step: NewStep): Promise<never> {

@@ -60,7 +60,7 @@ export class ProblemSearch {
     // It waits for the same people as before, so it has no more need of the rest.
     if (unused.length === 0 || (!asked && held.length > 0 && fresh.length === 0)) return undefined;
 
-    const unapproved = fresh.find((step) => step.isApproved && asked && parentOf(asked.path) === step.path);
+    const unapproved = fresh.find((step) => step.isApproved && asked && step.path.startsWith(parentOf(asked.path)));
     if (unapproved && asked?.kind === "question") {
       const reason = `no longer asks for the approval that is open, so a resume calls ${unapproved.place.tool} without it.`;
       return { verdict: "ask again", reason, remedy: "Have it answered before the deploy, or keep the approval." };

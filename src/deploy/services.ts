@@ -1,4 +1,5 @@
 import type { AgentRun } from "../agent/services.js";
+import { delegateKey } from "../agent/tool-calls/delegate.js";
 import type { RunHistory } from "../history/run-history.js";
 import { parentOf } from "../run/paths.js";
 import type { RecordedEvent } from "../testing/replay/recording.js";
@@ -7,7 +8,8 @@ import type { Tool } from "../tools/tool.js";
 
 /**
  * Gives a loaded run the services of a replay, which reach no server, sandbox or real file, and no store. It keeps
- * today's models and request keys, since a resume goes by those. `runTool` takes the place of every tool's code.
+ * today's models and request keys, since a resume goes by those. `runTool` takes the place of every tool's code,
+ * but for a tool that runs a role, a team or a graph.
  */
 export function useCheckServices(run: AgentRun, history: RunHistory, runTool: () => Promise<never>): ReplayServices {
   const { services } = run;
@@ -28,7 +30,8 @@ export function useCheckServices(run: AgentRun, history: RunHistory, runTool: ()
     async select(choices) {
       realTools.check(choices);
       const selection = await tools.select(choices);
-      const held = new Map<Tool, Tool>([...selection.tools.values()].map((tool) => [tool, { ...tool, run: runTool }]));
+      const own = [...selection.tools.values()].filter((tool) => !(delegateKey in tool));
+      const held = new Map<Tool, Tool>(own.map((tool) => [tool, { ...tool, run: runTool, timeout: Infinity }]));
       const heldOf = (tool: Tool): Tool => held.get(tool) ?? tool;
       return {
         tools: new Map([...selection.tools].map(([name, tool]) => [name, heldOf(tool)])),

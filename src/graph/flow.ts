@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Action, type ActionContext, type ActionOptions, type Runnable } from "../agent/action.js";
+import { Action, type ActionContext, type ActionOptions, type ActionResult, type Runnable } from "../agent/action.js";
 import type { Caller } from "../agent/caller.js";
 import { launch } from "../agent/launch.js";
 import type { MessageInput } from "../agent/message.js";
@@ -114,7 +114,7 @@ export abstract class Flow<Input = unknown, Output = unknown, Options = unknown,
       ...rest
     } = options;
     const action = new Action<Output>({ name: this.name, ...rest });
-    action.run = async (ctx) => message(await ctx.run(this, input(ctx)));
+    action.run = async (ctx) => message(await ctx.run(this, input(ctx))) as ActionResult;
     // A custom message may not contain the output.
     if (!options.message) action.failureOf = ({ data, content }) => this.failureOf((data ?? content) as Output);
     const checks: GraphChecks = { validate: () => this.validate(), check: (caller) => this.#check(caller) };

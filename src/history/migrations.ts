@@ -5,7 +5,7 @@ import { applyMigration } from "../team/migration/apply.js";
 import type { MigrateEntry, PendingMigration } from "../team/migration/entry.js";
 import { renameRoles } from "../team/migration/rename.js";
 import { placeholderRole } from "../team/persistence/rebuild.js";
-import type { SavedRole } from "../team/persistence/saved-role.js";
+import { type SavedRole, saveRole } from "../team/persistence/saved-role.js";
 import type { RoleState } from "../team/role-state.js";
 import type { TeamState } from "../team/team-state.js";
 import { isTeam, type SavedSnapshot } from "./saved.js";
@@ -50,15 +50,28 @@ export class Migrations {
   apply(team: TeamState, n: number, entry: MigrateEntry): void {
     // One that was added since the run was opened is newer than the snapshot.
     const later = this.all.some((each) => each.n === n) ? this.rolesAt(n) : [];
-    const roles = new Map([...renameRoles(entry.before, entry), ...later].map((role) => [role.name, role]));
     this.#applied.push({ n, renames: entry, members: new Map(team.members) });
-    applyMigration(team, entry, (name) => placeholderRole(roles.get(name) ?? { name, watch: [], actions: [] }));
+    this.#replaceRoles(team, entry, [...renameRoles(entry.before, entry), ...later]);
+  }
+
+  /** A team inside an unfinished action has its own roles. Only its later entries show whether they were renamed too. */
+  applyToNested(team: TeamState, { kind, value }: Entry): void {
+    const named = kind === "turn" ? value.roles : kind === "action" ? [value.role] : [];
+    if (this.#applied.length === 0 || named.every((name) => team.members.has(name))) return;
+    const { roles, actions } = combineRenames(this.#applied.map(({ renames }) => renames));
+    const renames = { roles: Object.fromEntries(Object.entries(roles).filter(([, to]) => to !== null)), actions };
+    this.#replaceRoles(team, renames, renameRoles(team.roles.map(saveRole), renames));
+  }
+
+  #replaceRoles(team: TeamState, renames: Renames, saved: readonly SavedRole[]): void {
+    const roles = new Map(saved.map((role) => [role.name, role]));
+    applyMigration(team, renames, (name) => placeholderRole(roles.get(name) ?? { name, watch: [], actions: [] }));
   }
 
   /** The member, as of the entry with this number, that a path names. An action's path outlasts a rename. */
   memberAt(team: TeamState, role: string, n: number): RoleState | undefined {
-    const members = this.#applied.find((each) => each.n > n)?.members ?? team.members;
-    const earlier = this.#applied.filter((each) => each.n <= n).map(({ renames }) => renames);
+    const members = (!team.nesting && this.#applied.find((each) => each.n > n)?.members) || team.members;
+    const earlier = this.#applied.filter((each) => team.nesting || each.n <= n).map(({ renames }) => renames);
     return members.get(role) ?? members.get(newName(combineRenames(earlier).roles, role));
   }
 }

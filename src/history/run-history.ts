@@ -72,6 +72,7 @@ export class RunHistory {
     // The journal gets the whole entry, since a fork's snapshot has its results.
     this.team.run.journal.apply(entry);
     const team = this.teamAt(path);
+    if (team?.nesting) this.migrations.applyToNested(team, entry);
     if (kind !== "action") team?.apply(entry);
     else {
       const { state, plan }: RoleChanges = team === this.team ? this.#changes : {};
@@ -88,7 +89,7 @@ export class RunHistory {
   /** The member whose action is the step at this path, as of the entry with this number. */
   memberAt(path: string, n = Infinity): RoleState | undefined {
     const team = this.teamAt(path);
-    return team === this.team ? this.migrations.memberAt(team, roleAt(path), n) : team?.members.get(roleAt(path));
+    return team && this.migrations.memberAt(team, roleAt(path), n);
   }
 
   #enclosingMember(path: string, n: number): RoleState | undefined {

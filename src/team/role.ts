@@ -5,7 +5,7 @@ import {
   actionName,
   addressesOf,
   type Message,
-  type MessageInput,
+  type MessageInput, type Named,
   toMessage,
   userRequirement,
 } from "../agent/message.js";

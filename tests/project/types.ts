@@ -1,6 +1,6 @@
 // Type assertions. tests/docs/docs.test.ts compiles this file, and nothing runs it.
 import { pino } from "pino";
-import { Action, type ActionContext, type ActionRef, Role, type RunOptions, type RunResult, Team } from "troupe";
+import { Action, type ActionContext, type ActionRef, type ActionResult, isCausedBy, type MessageInput, Role, type RunOptions, type RunResult, Team, tool, UserRequirement } from "troupe";
 import { type Flow, Graph, StateGraph } from "troupe/graph";
 import { RoundTable } from "troupe/patterns";
 import { Engineer } from "troupe/roles";
@@ -103,3 +103,116 @@ export const anyFlows = (workflow: Workflow): Flow[] => [
   new StateGraph<{ count: number }>().addNode("add", ({ count }) => ({ count: count + 1 })),
   new RoundTable({ members: [] }),
 ];
+
+// docs/middleware.md declares these too. All the files are compiled together, so the types must agree.
+declare module "troupe" {
+  interface RunContext {
+    userId?: string;
+    isStaff: boolean;
+  }
+  interface RunServices {
+    orders: Map<string, string>;
+  }
+}
+
+export const withOwnCode = new Action({
+  name: "Track",
+  async run(ctx) {
+    ctx.context.isStaff satisfies boolean;
+    // @ts-expect-error the context has no such field
+    ctx.context.isAdmin;
+    // @ts-expect-error nor have the services
+    ctx.services.db;
+    return ctx.services.orders.get(await ctx.ask(`${ctx.history}`));
+  },
+});
+tool({ name: "order", description: "", run: (_, { context, services }) => services.orders.get(context.userId ?? "") });
+new Team({ use: [{ tool: (call, next, ctx) => ((ctx.context.isStaff satisfies boolean) ? next(call.arguments) : "No.") }] });
+new StateGraph<{ staff: boolean }>().addNode("read", (_, ctx) => ({ staff: ctx.context.isStaff }));
+// @ts-expect-error a wrong type in the context
+void new Team().run({ context: { isStaff: "yes" } });
+// @ts-expect-error a wrong type in the services
+void new Team().run({ services: { orders: [] } });
+
+const verdict = z.object({ kind: z.enum(["pass", "fail"]) });
+const judge = new Action({ name: "Judge", output: verdict, run: async () => ({ data: { kind: "pass" } }) });
+new Action({ output: verdict, run: async (ctx) => ({ data: await ctx.ask("?", { schema: verdict }) }) });
+new Action({ output: verdict, run: (ctx) => ctx.ask("?") });
+new Action({ output: verdict, run: (ctx) => ctx.run(judge) });
+// @ts-expect-error no such kind
+new Action({ output: verdict, run: () => ({ data: { kind: "maybe" } }) });
+// @ts-expect-error the data of another schema
+new Action({ output: verdict, run: async (ctx) => ({ data: await ctx.ask("?", { schema: plan }) }) });
+// @ts-expect-error a value is sent as { data }
+new Action({ run: () => 1 });
+
+type Steps = z.infer<typeof plan>;
+export class RightData extends Action<Steps> {
+  output = plan;
+  run() {
+    return { data: { steps: ["boil"] } };
+  }
+}
+export class WrongData extends Action<Steps> {
+  output = plan;
+  // @ts-expect-error steps is a list
+  async run() {
+    return { data: { steps: "boil" } };
+  }
+}
+export class WrongByAnnotation extends Action {
+  output = plan;
+  run(): ActionResult<Steps> {
+    // @ts-expect-error steps is a list
+    return { data: { steps: "boil" } };
+  }
+}
+export class UntypedResult extends Action<Steps> {
+  async run(ctx: ActionContext): Promise<ActionResult> {
+    return ctx.news[0] satisfies MessageInput | undefined;
+  }
+}
+export class LiteralInField extends Action {
+  output = verdict;
+  run() {
+    return { data: { kind: "pass" } };
+  }
+}
+
+export async function dataOfReplies(role: Role, team: Team) {
+  const reply = await role.run("Judge it");
+  if (isCausedBy(reply, judge)) reply.data.kind satisfies "pass" | "fail";
+  // @ts-expect-error the schema has no such field
+  if (isCausedBy(reply, ByField)) reply.data.kind;
+  const { history } = await team.run();
+  history.filter((message) => isCausedBy(message, ByField)).map(({ data }) => data.steps satisfies string[]);
+}
+
+export class WithFields extends Role {
+  actions = [ByField, judge, withOwnCode];
+  watch = [UserRequirement, judge, "Other"];
+}
+export class WithGraphField extends Role {
+  actions = [machine.asAction(), ByConstructor];
+}
+new Team().hire([new WithFields(), new WithGraphField()]);
+new Role().actions[0]?.instruction satisfies string | undefined;
+export class WrongActions extends Role {
+  // @ts-expect-error a name is no action
+  actions = ["Judge"];
+}
+export class WrongWatch extends Role {
+  // @ts-expect-error a number is no name
+  watch = [1];
+}
+
+void new Team({ migrate: { history: ["Auditor"] } }).run({ migrate: { roles: { Bot: "Assistant", Upsell: null } } });
+// @ts-expect-error only a role can be retired
+void new Team().run({ migrate: { actions: { Draft: null } } });
+
+// @ts-expect-error MetaGPT's
+Team.deserialize("storage/team");
+// @ts-expect-error MetaGPT's
+new Role()._watch([judge]);
+// @ts-expect-error run takes a ctx
+judge.run(new Team().history);

@@ -1,6 +1,7 @@
 import { type Renames, renamedPairs } from "../../run/recovery/renames.js";
 import type { Actor } from "../action.js";
-import type { RequestIdentity } from "../request-key.js";
+import type { AgentRequest, RequestIdentity } from "../request-key.js";
+import { handoffToolName } from "../tool-calls/handoff-offer.js";
 
 // A new name in today's text may stand where the old one did, or may be an ordinary word, as "Write" is in an
 // instruction. So these are only candidates. The caller takes one only if the saved run has its hash or name.
@@ -28,6 +29,7 @@ export function formerNames(renames: Renames, roles: readonly Actor[]): FormerNa
     names.set(today, [...(names.get(today) ?? []), ...former]);
   for (const [from, to] of renamedPairs(renames)) {
     add(to, from);
+    add(handoffToolName(to), handoffToolName(from));
     // A prompt leaves out a profile that equals the name.
     const profile = roles.find(({ name }) => name === to)?.profile;
     if (profile === to) add(to, `${from}, the ${to}`, `${from} (${to})`);
@@ -51,11 +53,11 @@ export function formerStepNames(name: string, names: FormerNames): Iterable<stri
 
 /** What a request of this role may have been. */
 export function formerRequests(
-  identity: RequestIdentity,
+  { identity, toolRounds }: AgentRequest,
   names: FormerNames,
   role: Actor | undefined,
 ): Iterable<RequestIdentity> {
-  const { prompt, schema, toolTrail } = identity;
+  const { prompt, schema } = identity;
   const schemaText = schema && JSON.stringify(schema);
   const rewrite: Rewrite<RequestIdentity> = (edit) => ({
     ...identity,
@@ -68,7 +70,7 @@ export function formerRequests(
       return content === part.content && cue === part.cue ? part : { ...part, content, cue };
     }),
     schema: schemaText ? parseOr(edit(schemaText), schema) : undefined,
-    toolTrail: toolTrail && edit(toolTrail),
+    toolTrail: toolRounds?.trailWith(edit),
   });
   const instructions = role?.actions.flatMap(({ instruction }) => instruction ?? []) ?? [];
   const contents = role?.memory.get().map(({ content }) => content) ?? [];

@@ -73,7 +73,7 @@ export function callTool(caller: ToolCaller, origin: string, name: string, args:
   const wasKnown = !tool && name.includes("__") && parent.earlierPaths.includes(`${origin} ${name} ${hash}#`);
   const spec = {
     kind: "tool",
-    name: parent.numbered(`${origin} ${wasKnown ? name : (tool?.name ?? "?")} ${hash}`),
+    name: parent.numbered(`${origin} ${tool || wasKnown ? name : "?"} ${hash}`),
     schema: toolResultSchema,
     isInterchangeable: true,
     input: tool && rerunOf(tool, caller.asker),

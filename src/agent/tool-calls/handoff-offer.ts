@@ -8,15 +8,19 @@ import { authorOf, type Message, toMessage } from "../message.js";
 /** The `cause_by` of the message with which a role passes the conversation on. */
 export const handoffCause = "Handoff";
 
+export function handoffToolName(role: string): string {
+  const plain = role.replace(/[^\w-]+/g, "_").slice(0, 40);
+  // Two names must not give the same tool.
+  const suffix = plain.replaceAll("_", " ") === role || plain === role ? "" : `_${shortHash(role, 6)}`;
+  return `transfer_to_${plain}${suffix}`;
+}
+
 /** One tool for each role, with no arguments, since that is the easiest for a small model. */
 export function handoffTool({ name, profile, goal, desc }: Actor): Tool {
-  const plain = name.replace(/[^\w-]+/g, "_").slice(0, 40);
-  // Two names must not give the same tool.
-  const suffix = plain.replaceAll("_", " ") === name || plain === name ? "" : `_${shortHash(name, 6)}`;
   const who = profile && profile !== name ? `${name} (${profile})` : name;
   const about = goal ? ` Their goal: ${goal}` : desc && ` Their instructions: ${desc.slice(0, 300)}`;
   return tool({
-    name: `transfer_to_${plain}${suffix}`,
+    name: handoffToolName(name),
     description: `Passes the conversation to ${who}, who then answers the user.${about}`,
     run: () => `The conversation was passed to ${name}.`,
   });

@@ -8,6 +8,7 @@ import { type Tool, tool, toToolSpec } from "../../tools/tool.js";
 import { choiceName, type ToolChoice } from "../../tools/toolbox.js";
 import { shortHash } from "../../util/ids.js";
 import { takeStart } from "../../util/text.js";
+import { addFormerHandoffs } from "../renames/renamed-answer.js";
 import { argumentsOf, callTool, type ToolCaller, type ToolResult } from "./call-tool.js";
 
 const defaultToolRounds = 25;
@@ -26,6 +27,8 @@ export class ToolRounds {
   closed: string | undefined;
   readonly #caller: ToolCaller;
   readonly #offered: Set<Tool>;
+  readonly #choices: readonly string[];
+  readonly #roundHashes: string[] = [];
   readonly #maxRounds: number;
   readonly #search: ToolSearch | undefined;
   /** Adds the tools that servers have listed since the last round. */
@@ -36,10 +39,11 @@ export class ToolRounds {
   /** Where in `parts` the newest round begins. */
   #newest = 0;
 
-  private constructor(caller: ToolCaller, offered: Tool[], trail: string, maxRounds: number, search?: ToolSearch) {
+  private constructor(caller: ToolCaller, offered: Tool[], choices: string[], maxRounds: number, search?: ToolSearch) {
     this.#caller = caller;
     this.#offered = new Set(offered);
-    this.trail = trail;
+    this.#choices = choices;
+    this.trail = this.trailWith((name) => name);
     this.#maxRounds = maxRounds;
     this.#search = search;
   }
@@ -62,11 +66,12 @@ export class ToolRounds {
       tools.set(finderName, finder);
       offered.push(finder);
     }
+    addFormerHandoffs(tools, caller.step);
     // The choices as they were written, so that a server's new tool does not make a resumed run pay again.
     const rounds = new ToolRounds(
       { ...caller, tools },
       offered,
-      choices.map(choiceName).sort().join(),
+      choices.map(choiceName),
       maxRounds,
       search,
     );
@@ -86,6 +91,11 @@ export class ToolRounds {
 
   get offered(): ToolSpec[] {
     return [...this.#offered].map(toToolSpec);
+  }
+
+  trailWith(rename: (tool: string) => string): string {
+    const start = this.#choices.map((name) => rename(name)).sort().join();
+    return this.#roundHashes.reduce((trail, round) => shortHash(trail + round, 32), start);
   }
 
   /** Makes the calls of an answer, all at once unless `afterEachCall`, and adds their results in the order of the calls. */
@@ -109,7 +119,7 @@ export class ToolRounds {
     await this.#addNewTools?.();
     const calls = toolCalls.map((call, index) => withResult(call, (results[index] as ToolResult).text));
     const handoff = toolCalls.find((_, index) => results[index]?.isHandoff);
-    if (handoff) asker.handoffs?.choose(handoff.name);
+    if (handoff) asker.handoffs?.choose(tools.get(handoff.name)?.name ?? handoff.name);
     for (const call of calls) this.#widen(call);
 
     const hashOf = (read: (args: string) => string): string =>
@@ -119,7 +129,8 @@ export class ToolRounds {
     this.#repeats = isRepeat ? this.#repeats + 1 : 0;
     this.#lastRound = round;
     // The hash of a request has big integers rounded. The name of each call's own step tells them apart.
-    this.trail = shortHash(this.trail + hashOf((args) => JSON.stringify(JSON.parse(args))), 32);
+    this.#roundHashes.push(hashOf((args) => JSON.stringify(JSON.parse(args))));
+    this.trail = shortHash(this.trail + this.#roundHashes.at(-1), 32);
     const last = calls.at(-1);
     if (isRepeat && last)
       last.result += "\n(You made this same call just before, with the same result. Do not repeat it.)";

@@ -24,6 +24,8 @@ export function applyMigration(team: TeamState, renames: Renames, roleFor: (name
   const retired = members.filter(({ role }) => isRetired(renames, role.name));
 
   team.clear();
+  const { handedTo } = team.handoffs;
+  team.handoffs.handedTo = handedTo && !isRetired(renames, handedTo) ? newName(renames.roles, handedTo) : undefined;
   team.history = history.map(rename);
   team.ideas = team.ideas.map(rename);
   for (const [message, round] of rounds) team.roundOf.set(rename(message), round);

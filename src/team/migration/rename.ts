@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { type Message, messageSchema, revived } from "../../agent/message.js";
-import type { NewEntry } from "../../run/entries.js";
 import { isRetired, newName, type Renames } from "../../run/recovery/renames.js";
 import { isRecord } from "../../util/json.js";
 import type { SavedRole } from "../persistence/saved-role.js";
@@ -24,6 +23,7 @@ export function renameRole<Saved extends SavedRole>(saved: Saved, { roles, actio
   return {
     ...saved,
     name: newName(roles, saved.name),
+    handoffs: saved.handoffs?.map((target) => newName(roles, target)),
     watch: saved.watch.map((cause) => newName(actions, cause)),
     actions: saved.actions.map((action) => ({
       ...action,
@@ -42,7 +42,7 @@ const kindsWithNames = new Set(["message", "turn", "deliver", "action", "inner",
 const namesSchema = z.array(z.string());
 
 /** An entry or a step's result, with the new names. Its value need not have been checked. */
-export function renameEntry<Saved extends Pick<NewEntry, "value"> & { kind: string }>(
+export function renameEntry<Saved extends { kind: string; value?: unknown }>(
   entry: Saved,
   renames: Renames,
 ): Saved {

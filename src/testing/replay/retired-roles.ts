@@ -10,8 +10,8 @@ export function addRetiredRoles(team: TeamState, { history: { migrations } }: Re
   for (const migration of migrations.all.toReversed()) {
     for (const [index, saved] of migration.before.entries()) {
       if (!isRetired(migration, saved.name) || roles.some(({ name }) => name === saved.name)) continue;
-      const { name, watch, addresses, class: className } = renameRole(saved, migrations.after(migration.n - 1));
-      roles.splice(index, 0, placeholderRole({ name, watch, addresses, class: className, actions: [] }));
+      const { name, watch, watchGiven, addresses, class: className } = renameRole(saved, migrations.after(migration.n - 1));
+      roles.splice(index, 0, placeholderRole({ name, watch, watchGiven, addresses, class: className, actions: [] }));
     }
   }
   if (roles.length === team.members.size) return;
