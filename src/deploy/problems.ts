@@ -5,7 +5,7 @@ import type { SavedQuestion } from "../human/pending-questions.js";
 import { withHashes } from "../llm/chat.js";
 import { outermostOf, parentOf, roleAt } from "../run/paths.js";
 import { readableName } from "../testing/replay/changes.js";
-import { promptText, shortDiff } from "../testing/replay/compare.js";
+import { promptText, shortDiff, similarity } from "../testing/replay/compare.js";
 import type { NewStep, NewWork, SavedWork } from "./new-work.js";
 
 /** Why a run would not simply carry on. */
@@ -69,7 +69,7 @@ export class ProblemSearch {
     const instead = lost && (fresh.find(({ kind }) => kind === stepKindOf(lost)) ?? fresh.find(isRequest));
     if (lost && instead) {
       const what = `does not come to ${this.#describe(lost)}${andMore(unused)}, and ${verbOf(instead)} instead.`;
-      const reason = [what, await this.#difference(lost, instead)].filter(Boolean).join("\n");
+      const reason = [what, await this.#difference(lost, fresh.filter(({ kind }) => kind === instead.kind))].filter(Boolean).join("\n");
       return { verdict: "ask again", reason, remedy: keepCode };
     }
     const first = lost ?? (unused[0] as SavedWork);
@@ -87,14 +87,18 @@ export class ProblemSearch {
     return `the saved result of "${readableName(path, kind)}"`;
   }
 
-  /** How today's request differs from the saved one, if both are known. */
-  async #difference({ path, result }: SavedWork, step: NewStep): Promise<string | undefined> {
-    if (!isRequest(step)) return undefined;
-    const { parts, identity } = step.input as AgentRequest;
+  /** How the most similar of today's requests differs from the saved one, if that is known. */
+  async #difference({ path, result }: SavedWork, steps: readonly NewStep[]): Promise<string | undefined> {
     const entry = result && this.#history.entries.find(({ n }) => n === result.n);
     const request = entry && this.#history.prompts.request(entry);
     const saved = this.#questions.get(path)?.prompt ?? (request && promptText(request.parts));
-    const today = this.#asSaved(result ? promptText(parts.map(withHashes)) : (parts.at(-1)?.content ?? ""));
+    const requests = steps.filter(isRequest).map(({ input }) => {
+      const { parts, identity } = input as AgentRequest;
+      return { identity, today: this.#asSaved(result ? promptText(parts.map(withHashes)) : (parts.at(-1)?.content ?? "")) };
+    });
+    const [closest] = requests.sort((a, b) => similarity(saved ?? "", b.today) - similarity(saved ?? "", a.today));
+    if (!closest) return undefined;
+    const { identity, today } = closest;
     if (saved !== undefined && saved !== today) return shortDiff(saved, today);
     const { insteadOf, model = identity.model } = Object(result?.value);
     if ((insteadOf ?? model) !== identity.model) return `The model was ${insteadOf ?? model}, and is now ${identity.model}.`;

@@ -103,8 +103,8 @@ test("a tool that has been approved does not run, and subscribers hear of no mes
 
 test.each([
   ["Second.", "second", "carry on", 1],
-  ["Other.", "second", "ask again", 2],
-  ["Second.", "renamed", "ask again", 2],
+  ["Second!", "second", "ask again", 2],
+  ["Second.", "renamed", "refuse", 0],
 ])("a graph that failed, with the prompt %s in the node %s: %s", async (prompt, node, verdict, calls) => {
   const make = (text, name) =>
     new StateGraph({ name: "flow" })
@@ -116,11 +116,12 @@ test.each([
   writeFileSync("config2.yaml", JSON.stringify({ llm }));
   const failing = scriptedModel(({ prompt }) => (prompt === "Last." ? new Error("down") : "ok"), { model: "m" });
   await expect(make("Second.", "second").run({}, { storage, config: failing.config })).rejects.toThrow("down");
-console.log((await checkAll(make(prompt, node)))[0].reasons);
-  expect(await checkAll(make(prompt, node))).toMatchObject([{ status: "failed", verdict }]);
+  const [result] = await checkAll(make(prompt, node));
+  expect(result).toMatchObject({ status: "failed", verdict });
+  if (verdict === "ask again") expect(result.reasons[0]).toContain("- Second.\n+ Second!");
   const model = scriptedModel(() => "ok", { model: "m" });
-  await make(prompt, node).run({}, { recoverPath: storage, config: model.config });
-  expect(model.calls).toHaveLength(calls);
+  const outcome = await make(prompt, node).run({}, { recoverPath: storage, config: model.config }).catch(() => undefined);
+  expect([outcome === undefined, model.calls.length]).toEqual([verdict === "refuse", calls]);
 });
 
 test.each([
