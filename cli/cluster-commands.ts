@@ -53,8 +53,4 @@ export function addClusterCommands(program: Command, exitWith: (code: number) =>
   commandWithLimits("resume <id>", "resume a submitted run that has stopped").action(async (id, options) =>
     exitWith(await (await client()).resume(id, options)),
   );
-
-  command("export <id> [folder]", "copy a submitted run to a folder (default: storage/ and its id)")
-    .option(...flags.jsonFlag)
-    .action(async (id, folder, options) => (await client()).exportTo(id, folder, options));
 }

@@ -75,8 +75,8 @@ export function cancel(id: string, flags: WaitFlags): Promise<number> {
   return withCluster(flags, (cluster) => cluster.cancel(id));
 }
 
-export async function exportTo(id: string, folder: string | undefined, flags: WaitFlags): Promise<void> {
-  const storage = await new Cluster(clusterOptions(flags)).export(id, folder ?? `storage/${id}`);
+export async function exportTo(id: string, folder: string, flags: WaitFlags): Promise<void> {
+  const storage = await new Cluster(clusterOptions(flags)).export(id, folder);
   printResult(flags.json ? JSON.stringify({ storage }) : shortPath(storage));
 }
 

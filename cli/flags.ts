@@ -77,5 +77,7 @@ export const queueFlag = [
   "--queue <name>",
   "the queue, if several kinds of run share one Valkey (default: troupe)",
 ] as const;
+export const storeOption = (): Option =>
+  new Option("--store <url>", "the database that has the runs: sqlite:PATH, or postgres://...").env("TROUPE_STORE");
 export const redisOption = (): Option =>
   new Option("--redis <url>", "the address of Valkey or Redis").env("TROUPE_REDIS");

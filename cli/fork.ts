@@ -6,9 +6,10 @@ import { type Fork, fork } from "../src/history/fork/fork.js";
 import { decodeText } from "../src/util/decode.js";
 import { messageOf, TroupeError } from "../src/util/errors.js";
 import { Secrets } from "../src/util/secrets.js";
-import { commandLine, describeUsage, printResult, reportFailure, say, shortPath } from "./print.js";
+import { commandLine, describeUsage, printResult, reportFailure, say, shortPath, shortStorage } from "./print.js";
+import { openStoreFlag, type StoreFlags, storeArguments } from "./store.js";
 
-export interface ForkFlags {
+export interface ForkFlags extends StoreFlags {
   readonly round?: number;
   readonly node?: string;
   readonly edit?: string[];
@@ -17,16 +18,17 @@ export interface ForkFlags {
 }
 
 /** `troupe fork`. Returns the exit code. */
-export async function forkRun(folder: string, { round, node, edit = [], storage, json }: ForkFlags): Promise<number> {
+export async function forkRun(folder: string, flags: ForkFlags): Promise<number> {
+  const { round, node, edit = [], storage, json } = flags;
   try {
     const edits = edit.map(readEdit);
     const redacted = redactKeys(edits);
-    const created = await fork(folder, { round, node, edits: redacted }, storage);
+    const created = await fork(folder, { round, node, edits: redacted }, storage, await openStoreFlag(flags));
     const notes = [...created.notes];
     if (redacted.some(({ text }, index) => text !== edits[index]?.text))
       notes.push("An edit held an API key. The fork has [redacted] in its place.");
-    printResult(json ? JSON.stringify({ ...created, notes }) : shortPath(created.storage));
-    printForkSummary({ ...created, notes });
+    printResult(json ? JSON.stringify({ ...created, notes }) : shortStorage(created.storage));
+    printForkSummary({ ...created, notes }, flags);
     return 0;
   } catch (error) {
     return reportFailure(error, json && {});
@@ -63,7 +65,7 @@ function redactKeys(edits: readonly Edit[]): readonly Edit[] {
   return edits.map(({ what, text }) => ({ what, text: secrets.scrub(text) }));
 }
 
-function printForkSummary({ storage, at, kept, workspace, toCopy, notes }: Fork): void {
+function printForkSummary({ storage, at, kept, workspace, toCopy, notes }: Fork, flags: StoreFlags): void {
   say(`Forked from ${at}. Kept, and not paid for again: ${describeUsage(kept)}.`, "green");
   for (const note of notes) say(`note: ${note}`, "yellow");
   if (workspace) say(`note: Its files are in ${shortPath(workspace)}, a copy of the workspace as it is now.`, "yellow");
@@ -73,5 +75,6 @@ function printForkSummary({ storage, at, kept, workspace, toCopy, notes }: Fork)
       "yellow",
     );
   const elsewhere = toCopy && toCopy !== resolve("workspace") ? ["--workspace", shortPath(toCopy)] : [];
-  say(`To carry on: ${commandLine(["run", "FILE", "--recover-path", shortPath(storage), ...elsewhere])}`);
+  const where = ["--recover-path", shortStorage(storage), ...storeArguments(flags)];
+  say(`To carry on: ${commandLine(["run", "FILE", ...where, ...elsewhere])}`);
 }

@@ -1,13 +1,15 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import type { Human, RunEvent } from "../src/index.js";
+import type { Human, RunEvent, Store } from "../src/index.js";
 import { FolderSource } from "../src/inspector/folder-source.js";
 import { LiveRun } from "../src/inspector/live.js";
 import { type Inspector, serveInspector } from "../src/inspector/server.js";
 import type { RunSource } from "../src/inspector/source.js";
+import { storeSource } from "../src/inspector/store-source.js";
 import { messageOf, TroupeError } from "../src/util/errors.js";
 import type { ClusterFlags } from "./cluster.js";
 import { commandLine, say, shortPath } from "./print.js";
+import { openStoreFlag, type StoreFlags, storeArguments } from "./store.js";
 
 export interface InspectFlags {
   readonly port?: number;
@@ -16,8 +18,18 @@ export interface InspectFlags {
 
 export const defaultFolder = "storage";
 
-/** The runs in a folder, or else in Valkey if that is named. The default folder need not exist yet. */
-export async function openSource(folder: string | undefined, flags: ClusterFlags): Promise<RunSource> {
+/** For a command that takes both `--store` and `--redis`. A flag goes before a variable, and then the store first. */
+export async function chooseStore(flags: StoreFlags & ClusterFlags): Promise<Store | undefined> {
+  const namesQueue = flags.queue || (flags.redis && flags.redis !== process.env.TROUPE_REDIS);
+  if (!namesQueue) return openStoreFlag(flags);
+  if (!flags.store || flags.store === process.env.TROUPE_STORE) return undefined;
+  throw new TroupeError("INVALID_ARGUMENT", "Give --store, or --redis and --queue, not both.");
+}
+
+/** The runs in a store, in a folder, or else in Valkey if that is named. The default folder need not exist yet. */
+export async function openSource(folder: string | undefined, flags: StoreFlags & ClusterFlags): Promise<RunSource> {
+  const store = await chooseStore(flags);
+  if (store) return storeSource(store, { prefix: folder, flags: storeArguments(flags) });
   if (folder !== undefined && flags.redis && flags.redis !== process.env.TROUPE_REDIS)
     throw new TroupeError("INVALID_ARGUMENT", "Give a folder or --redis, not both.");
   if (folder === undefined && (flags.redis || flags.queue)) {
@@ -37,7 +49,7 @@ export async function openSource(folder: string | undefined, flags: ClusterFlags
 }
 
 /** `troupe inspect`. */
-export async function inspect(folder: string | undefined, flags: InspectFlags & ClusterFlags): Promise<void> {
+export async function inspect(folder: string | undefined, flags: InspectFlags & StoreFlags & ClusterFlags): Promise<void> {
   const source = await openSource(folder, flags);
   const runs = await source.list();
   const inspector = await serveInspector(flags.port ?? 0, { source, commandLine });
@@ -54,11 +66,12 @@ export interface LiveInspector {
   close(): Promise<void>;
 }
 
-/** `--inspect`. It listens before the run starts, so that a port in use costs nothing. */
-export async function startLiveInspector(flags: InspectFlags): Promise<LiveInspector> {
+/** `--inspect`. It listens before the run starts, so that a port in use costs nothing. `store` is a database. */
+export async function startLiveInspector(flags: InspectFlags & StoreFlags, store?: Store): Promise<LiveInspector> {
   const folders = [defaultFolder];
   const live = new LiveRun();
-  const inspector = await serveInspector(flags.port ?? 0, { source: new FolderSource(folders, live), commandLine });
+  const source = store ? storeSource(store, { flags: storeArguments(flags), live }) : new FolderSource(folders, live);
+  const inspector = await serveInspector(flags.port ?? 0, { source, commandLine });
   return {
     onEvent(event) {
       live.onEvent(event);

@@ -51,8 +51,9 @@ function runningCommand(name: string, options?: CommandOptions): Command {
     .option(...flags.investmentFlag)
     .option(...flags.tokensFlag)
     .option(...flags.callsFlag)
-    .option("--recover-path <path>", "resume a saved run: its folder or its team.json")
-    .option("--storage <folder>", "where to save the run (default: storage/team, or storage/ and the graph's name)")
+    .option("--recover-path <path>", "resume a saved run: its folder or its team.json, or its name in --store")
+    .option("--storage <folder>", "where to save the run (default: storage/team, or storage/ and the graph's name); in --store, its name (default: its id)")
+    .addOption(flags.storeOption())
     .option("--no-storage", "do not save the run")
     .option("--workspace <folder>", "the folder for the run's files (default: workspace)")
     .option(...flags.networkFlag)
@@ -122,17 +123,22 @@ program
 
 program
   .command("runs")
-  .description("list the saved runs")
-  .argument("[folder]", "where they are (default: storage)")
+  .description("list, delete and prune the saved runs")
+  .argument("[folder]", "where they are (default: storage); in --store, the start of their names")
+  .option("--delete <run...>", "delete these runs, named as in the list")
+  .option("--prune <age>", "delete every run that was last written longer ago than this, such as 30d", flags.seconds)
+  .option("--dry-run", "only show what --prune would delete")
+  .addOption(flags.storeOption())
   .addOption(flags.redisOption())
   .option(...flags.queueFlag)
   .option("--json", "print the list as one JSON object")
-  .action(async (folder, options) => (await import("./runs.js")).listRuns(folder, options));
+  .action(async (folder, options) => exitWith(await (await import("./runs.js")).manageRuns(folder, options)));
 
 program
   .command("inspect")
   .description("show live and finished runs in a browser")
-  .argument("[folder]", "a run, or a folder of runs (default: storage)")
+  .argument("[folder]", "a run, or a folder of runs (default: storage); in --store, the start of their names")
+  .addOption(flags.storeOption())
   .addOption(flags.redisOption())
   .option(...flags.queueFlag)
   .option(...flags.portFlag)
@@ -144,6 +150,7 @@ program
   .description("run today's code against a saved run, with no model call, and show the first difference")
   .argument("<file>", "the module or workflow")
   .argument("<folder>", "the saved run, which is not changed")
+  .addOption(flags.storeOption())
   .option("--workspace <folder>", "the folder that has a workflow's attachments (default: workspace)")
   .option(...flags.varFlag)
   .option(...flags.functionsFlag)
@@ -164,8 +171,20 @@ program
     flags.collect,
   )
   .option("--storage <folder>", "where to save the new run (default: beside the original)")
+  .addOption(flags.storeOption())
   .option(...flags.jsonFlag)
   .action(async (folder, options) => exitWith(await (await import("./fork.js")).forkRun(folder, options)));
+
+program
+  .command("export")
+  .description("copy a run from a database or from Valkey to a folder")
+  .argument("<id>", "its name in --store, or the id of a submitted run")
+  .argument("[folder]", "a new or empty one (default: storage/ and that name)")
+  .addOption(flags.storeOption())
+  .addOption(flags.redisOption())
+  .option(...flags.queueFlag)
+  .option(...flags.jsonFlag)
+  .action(async (id, folder, options) => (await import("./export.js")).exportToFolder(id, folder, options));
 
 program
   .command("config")

@@ -1,6 +1,7 @@
+import { isAbsolute } from "node:path";
 import type { OpenQuestion, RunResult, StopReason } from "../src/index.js";
 import { listOf } from "../src/util/validate.js";
-import { describeUsage, say, shortPath } from "./print.js";
+import { describeUsage, say, shortStorage } from "./print.js";
 
 export interface CommandResult extends RunResult {
   readonly questions: readonly OpenQuestion[];
@@ -39,5 +40,5 @@ export function printStopReason({ result, why, pending = [] }: Omit<CommandOutco
   );
   if (failure) say(`error: ${failure}`, "red");
   if (pending.length > 0) say(`Still to act: ${listOf(pending)}.`);
-  if (storage && reason === "done") say(`Saved in ${shortPath(storage)}.`, "dim");
+  if (storage && reason === "done") say(`Saved ${isAbsolute(storage) ? "in" : "as"} ${shortStorage(storage)}.`, "dim");
 }

@@ -1,5 +1,5 @@
 import { fstatSync, writeFileSync } from "node:fs";
-import { relative } from "node:path";
+import { isAbsolute, relative } from "node:path";
 import { styleText } from "node:util";
 import { sanitizeForTerminal } from "../src/human/terminal.js";
 import type { Usage } from "../src/run/budget/ledger.js";
@@ -90,6 +90,11 @@ export function describeCost(cost: number | null): string | undefined {
 export function shortPath(path: string): string {
   const within = relative(process.cwd(), path);
   return within.startsWith("..") ? path : within || ".";
+}
+
+/** The `storage` of a result: a folder, which is absolute, or a name in a database, which must stay as it is. */
+export function shortStorage(storage: string): string {
+  return isAbsolute(storage) ? shortPath(storage) : storage;
 }
 
 /** A command that can be pasted into a shell. */

@@ -2,8 +2,9 @@ import { replay } from "../src/testing/replay/index.js";
 import { describeError, TroupeError } from "../src/util/errors.js";
 import { type Loaded, type LoadFlags, loadFile } from "./load.js";
 import { printResult, reportFailure, reserveStandardOutput, say } from "./print.js";
+import { openStoreFlag, type StoreFlags } from "./store.js";
 
-export interface ReplayFlags extends LoadFlags {
+export interface ReplayFlags extends LoadFlags, StoreFlags {
   readonly workspace?: string;
   readonly json?: boolean;
 }
@@ -28,7 +29,7 @@ export async function replayFile(file: string, folder: string, flags: ReplayFlag
   process.once("beforeExit", reportStuck);
   try {
     const loaded = await loadWithoutKeys(file, flags);
-    const options = { workspace: flags.workspace };
+    const options = { workspace: flags.workspace, store: await openStoreFlag(flags) };
     const result = await ("team" in loaded
       ? replay(loaded.team, folder, options)
       : "graph" in loaded

@@ -2,6 +2,7 @@ import type { TeamRunOptions } from "../src/index.js";
 import type { BudgetFlags } from "./budget.js";
 import type { InspectFlags } from "./inspect.js";
 import type { LoadFlags } from "./load.js";
+import type { StoreFlags } from "./store.js";
 
 export interface SandboxFlags {
   readonly allowNetwork?: boolean;
@@ -9,7 +10,7 @@ export interface SandboxFlags {
   readonly allowMcpCommands?: boolean;
 }
 
-export interface RunFlags extends LoadFlags, InspectFlags, SandboxFlags, BudgetFlags {
+export interface RunFlags extends LoadFlags, InspectFlags, StoreFlags, SandboxFlags, BudgetFlags {
   readonly inspect?: boolean;
   readonly nRound?: number;
   readonly maxSteps?: number;

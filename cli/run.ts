@@ -2,7 +2,7 @@ import { launch, load } from "../src/agent/launch.js";
 import { runOptionsSchema } from "../src/agent/run-options.js";
 import type { AgentRun } from "../src/agent/services.js";
 import { holdsSecret } from "../src/config/mcp-secrets.js";
-import type { RunResult, Usage } from "../src/index.js";
+import type { RunResult, Store, Usage } from "../src/index.js";
 import { TroupeError, toStopReason } from "../src/util/errors.js";
 import { checkOptions, listOf } from "../src/util/validate.js";
 import { budgetArguments, doubleSpentCaps, toCaps } from "./budget.js";
@@ -16,11 +16,12 @@ import {
   reportFailure,
   reserveStandardOutput,
   say,
-  shortPath,
+  shortStorage,
 } from "./print.js";
 import { showProgress } from "./progress.js";
 import { type RunFlags, sandboxConfig } from "./run-flags.js";
 import { type RunTarget, toRunTarget } from "./run-target.js";
+import { openStoreFlag, storeArguments } from "./store.js";
 
 /** What is known of the run so far, for the report of a failure. */
 interface RunState {
@@ -57,13 +58,15 @@ async function runAndReport(
   try {
     const target = await loadTarget();
     const { run } = target.execution;
-    state.inspector = await startInspectorIfAsked(flags);
+    const store = await openStoreFlag(flags, { create: flags.recoverPath === undefined });
+    // The module may have given its team a database.
+    state.inspector = await startInspectorIfAsked(flags, store ?? (run.store?.folder ? undefined : run.store?.store));
     run.reporter.events$.subscribe((event) => {
       state.inspector?.onEvent(event);
       if (event.type === "runStart") state.storage = event.storage;
       if (event.type === "runEnd") state.usage = event.usage;
     });
-    const outcome = target.summarize(await launchTarget(target, flags, state.inspector));
+    const outcome = target.summarize(await launchTarget(target, flags, store, state.inspector));
     const { result, text, limitWasChosen, nextRounds = flags.nRound } = outcome;
     if (flags.json) printResult(JSON.stringify(result));
     else if (text !== "") printResult(text);
@@ -84,18 +87,18 @@ async function runAndReport(
   }
 }
 
-async function startInspectorIfAsked(flags: RunFlags): Promise<LiveInspector | undefined> {
+async function startInspectorIfAsked(flags: RunFlags, store?: Store): Promise<LiveInspector | undefined> {
   if (!flags.inspect && flags.port !== undefined)
     throw new TroupeError("INVALID_ARGUMENT", "--port is the inspector's. Add --inspect.");
   if (flags.inspect && flags.storage === false)
     throw new TroupeError("INVALID_ARGUMENT", "--inspect shows the saved run, so it cannot go with --no-storage.");
-  return flags.inspect ? (await import("./inspect.js")).startLiveInspector(flags) : undefined;
+  return flags.inspect ? (await import("./inspect.js")).startLiveInspector(flags, store) : undefined;
 }
 
-async function launchTarget(target: RunTarget, flags: RunFlags, inspector?: LiveInspector): Promise<CommandResult> {
+async function launchTarget(target: RunTarget, flags: RunFlags, store?: Store, inspector?: LiveInspector): Promise<CommandResult> {
   const { execution } = target;
   const { run } = execution;
-  const given = { storage: flags.storage, recoverPath: flags.recoverPath, workspace: flags.workspace };
+  const given = { store, storage: flags.storage, recoverPath: flags.recoverPath, workspace: flags.workspace };
   const { recoverPath, ...options } = checkOptions(runOptionsSchema, given, "The command");
   const progress = showProgress(target.people);
   run.reporter.events$.subscribe((event) => progress.onEvent(event));
@@ -103,11 +106,11 @@ async function launchTarget(target: RunTarget, flags: RunFlags, inspector?: Live
   const { signal, restoreSignals } = abortOnInterrupt(run);
   try {
     if (recoverPath !== undefined) {
-      await load(execution, recoverPath);
+      await load(execution, recoverPath, store);
       say(`Carrying on ${recoverPath}. So far: ${describeUsage(run.ledger.usage)}`);
     }
     const input = target.launchInput();
-    if (inspector && !(options.storage ?? run.store)) {
+    if (inspector && !(options.storage ?? store ?? run.store)) {
       const message = "--inspect shows the saved run, and this team is not saved. Add --storage storage/team.";
       throw new TroupeError("INVALID_ARGUMENT", message);
     }
@@ -161,7 +164,7 @@ function printResumeCommand(
     return;
   }
   const words = [
-    ...[...command, "--recover-path", shortPath(storage)],
+    ...[...command, "--recover-path", shortStorage(storage), ...storeArguments(flags)],
     ...(result?.reason === "limit" ? ["--n-round", String(flags.nRound || 10)] : []),
     ...(flags.maxSteps ? ["--max-steps", String(flags.maxSteps)] : []),
     ...budgetArguments(flags),

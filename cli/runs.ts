@@ -1,7 +1,9 @@
 import type { RunSummary } from "../src/inspector/view.js";
 import type { ClusterFlags } from "./cluster.js";
+import { type DeleteFlags, deleteRuns } from "./delete-runs.js";
 import { defaultFolder, openSource } from "./inspect.js";
 import { describeCost, printResult, say } from "./print.js";
+import type { StoreFlags } from "./store.js";
 
 const maxIdeaLength = 60;
 const units = [
@@ -10,15 +12,22 @@ const units = [
   ["min", 60],
 ] as const;
 
-/** `troupe runs`. */
-export async function listRuns(
+/** `troupe runs`. Returns the exit code. */
+export async function manageRuns(
   folder: string | undefined,
-  flags: ClusterFlags & { readonly json?: boolean },
-): Promise<void> {
-  const runs = await (await openSource(folder, flags)).list();
-  if (flags.json) return printResult(JSON.stringify({ runs: runs.map(({ key, ...run }) => ({ id: key, ...run })) }));
-  if (runs.length === 0)
-    return say(`There are no saved runs in ${folder ?? (flags.redis ? "this queue" : defaultFolder)}.`);
+  flags: ClusterFlags & StoreFlags & DeleteFlags,
+): Promise<number> {
+  const source = await openSource(folder, flags);
+  if (flags.delete || flags.prune !== undefined || flags.dryRun) return deleteRuns(source, flags);
+  const inStore = `this store${folder === undefined ? "" : ` whose names begin with ${folder}`}`;
+  const place = flags.store ? inStore : (folder ?? (flags.redis ? "this queue" : defaultFolder));
+  printRuns(await source.list(), place, flags.json);
+  return 0;
+}
+
+function printRuns(runs: readonly RunSummary[], place: string, json?: boolean): void {
+  if (json) return printResult(JSON.stringify({ runs: runs.map(({ key, ...run }) => ({ id: key, ...run })) }));
+  if (runs.length === 0) return say(`There are no saved runs in ${place}.`);
   const rows = [["RUN", "STATE", "REASON", "CALLS", "COST", "AGE", "IDEA"], ...runs.map(toRow)];
   const widths = rows.reduce((max, row) => row.map((cell, column) => Math.max(cell.length, max[column] ?? 0)), [0]);
   printResult(
@@ -34,7 +43,9 @@ export async function listRuns(
   for (const { state, error } of runs) if (state === "damaged") say(`warning: ${error}`, "yellow");
 }
 
-function toRow({ location, state, reason, usage, started, idea }: RunSummary): string[] {
+function toRow({ location: name, state, reason, usage, started, idea }: RunSummary): string[] {
+  // A name in a database may be any text.
+  const location = /\p{Cc}/u.test(name) ? JSON.stringify(name) : name;
   if (state === "damaged") return [location, state, "-", "-", "-", "-", ""];
   const letters = [...idea.replace(/[\s\p{Cc}]+/gu, " ").trim()];
   const shortIdea =

@@ -26,7 +26,7 @@ import {
   toJobId,
 } from "./connection.js";
 import { ChangeNotifier, type ClusterEvent, eventReader } from "./events.js";
-import { exportRun } from "./export.js";
+import { exportRun } from "../history/export.js";
 import {
   inputSchema,
   parseRecord,

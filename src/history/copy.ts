@@ -2,10 +2,26 @@ import { chmodSync, existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, statS
 import { dirname, join } from "node:path";
 import { renameWithRetries } from "../store/atomic-write.js";
 import { runStore } from "../store/select-store.js";
-import type { RunIdentity } from "../store/store.js";
+import type { RunIdentity, RunStore } from "../store/store.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { privateFolder } from "../util/file-modes.js";
 import { newId } from "../util/ids.js";
+
+/** Writes a whole new run. The snapshot comes last, since the run does not count as saved without it. */
+export async function writeRun(
+  store: RunStore,
+  identity: RunIdentity,
+  records: readonly string[],
+  snapshot: Iterable<string>,
+): Promise<void> {
+  await store.open(identity);
+  try {
+    await Promise.all(records.map(async (record) => store.append(record)));
+    await store.saveSnapshot(snapshot);
+  } finally {
+    await store.close();
+  }
+}
 
 /** Writes a whole run to a new or empty folder, all or nothing. */
 export async function saveCopy(
@@ -22,14 +38,7 @@ export async function saveCopy(
   let created: string | undefined;
   try {
     created = mkdirSync(draft, { recursive: true, mode: privateFolder });
-    const store = runStore(draft, { exactly: true });
-    await store.open(identity);
-    try {
-      for (const record of records) await store.append(record);
-      await store.saveSnapshot(snapshot);
-    } finally {
-      await store.close();
-    }
+    await writeRun(runStore(draft, { exactly: true }), identity, records, snapshot);
     if (existsSync(folder)) {
       chmodSync(draft, statSync(folder).mode);
       rmdirSync(folder);

@@ -1,15 +1,17 @@
 import type { HumanAnswer } from "../human/question.js";
-import type { RunReader } from "../store/store.js";
+import type { DeleteOptions, RunReader } from "../store/store.js";
 import { messageOf } from "../util/errors.js";
 import { shortHash } from "../util/ids.js";
 import type { LiveRun } from "./live.js";
 import type { RunSummary } from "./view.js";
 
-/** Where runs are kept: in folders, or in Valkey. */
+/** Where runs are kept: in folders, in a database or in Valkey. */
 export interface RunSource {
   /** Newest first. */
   list(): Promise<RunSummary[]>;
   open(run: RunSummary): RunAccess;
+  /** Returns whether it deleted the run. It fails while that is being written. */
+  delete(location: string, options?: DeleteOptions): Promise<boolean>;
 }
 
 /** Reads one run, and answers its questions. The other members are as of the latest call of `summary`. */

@@ -2,6 +2,7 @@ import type { Cluster } from "../cluster/cluster.js";
 import { clusterKey } from "../cluster/cluster.js";
 import { eventReader } from "../cluster/events.js";
 import type { RunStatus } from "../cluster/status.js";
+import { ValkeyStore } from "../cluster/valkey-store.js";
 import { fieldsToText } from "../graph/keys.js";
 import { shortenIdea } from "../history/run-progress.js";
 import { LiveRun } from "./live.js";
@@ -13,6 +14,7 @@ export function valkeySource(cluster: Cluster, flags: readonly string[]): RunSou
   return {
     list: async () => (await cluster.list()).map(toSummary),
     open: ({ key }) => openRun(cluster, key, flags),
+    delete: async (id, options) => new ValkeyStore(await cluster[clusterKey].connection()).run(id).delete(options),
   };
 }
 

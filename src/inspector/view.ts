@@ -9,7 +9,7 @@ import type { StopReason } from "../util/errors.js";
 export interface RunSummary {
   /** Names the run in routes. Safe in a URL. */
   readonly key: string;
-  /** Its folder, or in Valkey its id. */
+  /** Its folder, its name in a database, or its id in Valkey. */
   readonly location: string;
   /** "team", or the name of the graph or workflow. */
   readonly name: string;

@@ -3,8 +3,8 @@ import { isRecord, tryJson } from "../util/json.js";
 
 // A summary is the little that a list of runs needs of a snapshot. storage/README.md describes it.
 
-/** The start of the first long list, as `formatSnapshot` writes it, with its first item. */
-const firstList = /,\n {2}"\w+": \[\n(?: {4}(\{"[^\n]*)| {2}\])/;
+/** The start of the first long list, as `formatSnapshot` writes it, with its first item unless the text ends there. */
+const firstList = /,\n {2}"\w+": \[\n(?: {4}(\{"[^\n]*)| {2}\]|$)/;
 const maxTextLength = 400;
 const maxSummaryLength = 16_000;
 

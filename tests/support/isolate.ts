@@ -11,7 +11,7 @@ const root = realpathSync(mkdtempSync(join(tmpdir(), "troupe-test-")));
 const checkout = process.cwd();
 
 for (const name of Object.keys(process.env)) {
-  if (/_API_KEY$|^OPENAI_|^TROUPE_(LOG|CONFIG)$|^FORCE_COLOR$/.test(name)) delete process.env[name];
+  if (/_API_KEY$|^OPENAI_|^TROUPE_(LOG|CONFIG|STORE)$|^PG[A-Z]+$|^FORCE_COLOR$/.test(name)) delete process.env[name];
 }
 
 // An Ollama of our own that has no model, in place of whatever may be running on this machine.

@@ -2,13 +2,14 @@ import { rmSync } from "node:fs";
 import type { Usage } from "../../run/budget/ledger.js";
 import type { Entry } from "../../run/entries.js";
 import { RepeatReader, RepeatWriter } from "../../store/repeats.js";
-import { runStore } from "../../store/select-store.js";
+import { defaultStore } from "../../store/select-store.js";
+import type { RunStore } from "../../store/store.js";
 import { TroupeError } from "../../util/errors.js";
 import { forkId } from "../../util/fork-ids.js";
-import { saveCopy } from "../copy.js";
+import { saveCopy, writeRun } from "../copy.js";
 import { RunHistory } from "../run-history.js";
 import { isTeam } from "../saved.js";
-import { chooseFolder } from "./folder.js";
+import { chooseDestination } from "./destination.js";
 import { inheritEntries } from "./inherit.js";
 import { ForkPlan, type ForkPoint } from "./plan.js";
 import { buildSnapshot } from "./snapshot.js";
@@ -32,13 +33,13 @@ export interface Fork {
 }
 
 /** Makes a new run from a point of a saved one, with none of the user's code and no model. */
-export async function fork(folder: string, point: ForkPoint, requested?: string): Promise<Fork> {
-  const store = runStore(folder);
-  const stored = await store.peek();
+export async function fork(name: string, point: ForkPoint, requested?: string, store = defaultStore): Promise<Fork> {
+  const original = store.run(name);
+  const stored = await original.peek();
   const history = new RunHistory(stored, { state: true });
-  assertForkable(history, store.location);
+  assertForkable(history, original);
   const plan = new ForkPlan(history, point);
-  const storage = chooseFolder(store, requested);
+  const storage = await chooseDestination(original, requested);
 
   const from = history.saved.run.id;
   const identity = { id: forkId(from), started: new Date().toISOString() };
@@ -56,7 +57,9 @@ export async function fork(folder: string, point: ForkPoint, requested?: string)
     edited: edited.length > 0 ? edited : undefined,
     editedNodes: editedNodes.length > 0 ? editedNodes : undefined,
   };
-  const { entry, ...files } = forkWorkspace(history, store.location, { id: identity.id, storage });
+  // In a database, the path of a workspace is from the working folder.
+  const base = original.folder ? storage : ".";
+  const { entry, ...files } = forkWorkspace(history, original.folder ?? ".", { id: identity.id, base });
   try {
     for (const added of [entry, { kind: "fork", value }])
       entries.push({ n: entries.length + 1, time: Date.now(), ...added });
@@ -64,7 +67,8 @@ export async function fork(folder: string, point: ForkPoint, requested?: string)
     const { snapshot, usage } = buildSnapshot(stored, history.entries, { identity, records, plan });
     if (await stored.isOwned())
       notes.push("The original is still running. The fork has only what it had saved by now.");
-    await saveCopy(storage, identity, records, snapshot);
+    if (original.folder) await saveCopy(storage, identity, records, snapshot);
+    else await writeRun(store.run(storage, { exactly: true }), identity, records, snapshot);
     return { storage, id: identity.id, from, at, kept: usage, ...files, notes };
   } catch (error) {
     if (files.workspace) rmSync(files.workspace, { recursive: true, force: true });
@@ -72,11 +76,11 @@ export async function fork(folder: string, point: ForkPoint, requested?: string)
   }
 }
 
-function assertForkable({ isComplete, hasInitialRoles, saved }: RunHistory, folder: string): void {
+function assertForkable({ isComplete, hasInitialRoles, saved }: RunHistory, { folder, location }: RunStore): void {
   const refuse = (why: string): never => {
     throw new TroupeError(
       "INVALID_SAVE",
-      `${folder} cannot be forked: ${why}. To branch from its end, copy the folder.`,
+      `${location} cannot be forked: ${why}. To branch from its end, ${folder ? "copy the folder" : "export it"}.`,
     );
   };
   if (!isComplete) refuse("it has no journal that goes back to the start of the run");

@@ -18,15 +18,18 @@ interface ForkWorkspace {
   readonly toCopy?: string;
 }
 
-/** Copies the workspace of the run in `folder` for a fork. A folder that the run did not provably use is left for the resume to copy. */
+/**
+ * Copies a run's workspace for a fork. A folder that the run did not provably use is left for the resume to copy.
+ * The original's saved paths are from `folder`, and the fork's from `base`.
+ */
 export function forkWorkspace(
   { entries, saved }: RunHistory,
   folder: string,
-  fork: { readonly id: string; readonly storage: string },
+  fork: { readonly id: string; readonly base: string },
 ): ForkWorkspace {
   const entryFor = (path: string): ForkWorkspace["entry"] => ({
     kind: "workspace",
-    value: relative(fork.storage, path),
+    value: relative(fork.base, path),
   });
   const last = entries.findLast((entry) => entry.kind === "workspace");
   const named = last && resolve(folder, last.value);

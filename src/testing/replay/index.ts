@@ -10,7 +10,8 @@ import { isTeam } from "../../history/saved.js";
 import type { RunValues } from "../../run/context/run-context.js";
 import { isContainer } from "../../run/entries.js";
 import type { RunResult } from "../../run/lifecycle.js";
-import { runStore } from "../../store/select-store.js";
+import { defaultStore } from "../../store/select-store.js";
+import { type Store, storeSchema } from "../../store/store.js";
 import { isPrivateWorkspace } from "../../store/workspace-folders.js";
 import type { TeamExecution, TeamResult } from "../../team/execution.js";
 import type { Team } from "../../team/team.js";
@@ -24,6 +25,8 @@ import { replayTeam } from "./team.js";
 export interface ReplayOptions extends Partial<Pick<RunValues, "services">> {
   /** The workspace that the saved run had, if its path or its attachments show in a prompt or an output. */
   readonly workspace?: string;
+  /** The database that has the run. `folder` is then its name there. */
+  readonly store?: Store;
 }
 
 /** The result of today's run, as far as the saved one went. */
@@ -37,7 +40,7 @@ export type Replayed<Result> = Omit<Result, "reason"> & {
 export type OrMaker<T> = T | (() => T | Promise<T>);
 type AnyGraph = Flow<unknown, unknown>;
 
-const optionsSchema = userOptionsSchema.pick({ services: true }).extend({ workspace: z.string().min(1).optional() });
+const optionsSchema = userOptionsSchema.pick({ services: true }).extend({ workspace: z.string().min(1).optional(), store: storeSchema.optional() });
 const runnableSchema = z.custom<Team | AnyGraph>(
   (given) => (protocolOf(given)?.kind ?? "role") !== "role",
   "expected a team, a graph, a workflow, or a function that makes one",
@@ -59,7 +62,7 @@ export async function replay(
   options: ReplayOptions = {},
 ): Promise<Replayed<RunResult>> {
   const settings = checkOptions(optionsSchema, options, "replay()");
-  const store = runStore(check(z.string().min(1), folder, "The folder to replay"));
+  const store = (settings.store ?? defaultStore).run(check(z.string().min(1), folder, "The folder to replay"));
   const recording = new Recording(await store.peek(), folder);
   const runnable = check(runnableSchema, typeof given === "function" ? await given() : given, "replay()");
   const { saved, entries } = recording.history;
@@ -81,7 +84,7 @@ export async function replay(
       "INVALID_ARGUMENT",
       "This team has already run. Give replay() a new one, or a function that makes one.",
     );
-  const savedWorkspace = resolve(store.location, String(entries.findLast(({ kind }) => kind === "workspace")?.value));
+  const savedWorkspace = resolve(store.folder ?? ".", String(entries.findLast(({ kind }) => kind === "workspace")?.value));
   configure(run, {
     workspace: settings.workspace ?? (isPrivateWorkspace(savedWorkspace, saved.run.id) ? savedWorkspace : undefined),
     services: settings.services,

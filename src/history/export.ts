@@ -1,13 +1,13 @@
 import { relative, resolve } from "node:path";
-import { saveCopy } from "../history/copy.js";
-import { RunProgress } from "../history/run-progress.js";
-import { parseEntries, readSnapshot } from "../history/saved.js";
+import { saveCopy } from "./copy.js";
+import { RunProgress } from "./run-progress.js";
+import { parseEntries, readSnapshot } from "./saved.js";
 import { answerText } from "../human/pending-questions.js";
 import type { HumanAnswer } from "../human/question.js";
 import type { Entry } from "../run/entries.js";
 import type { StoredRun } from "../store/store.js";
 
-/** Saves a run as a folder, with the `answers` that no worker has taken yet. */
+/** Saves a run from a database as a folder, with the `answers` that no worker has taken yet. */
 export async function exportRun(
   stored: StoredRun,
   answers: ReadonlyMap<string, HumanAnswer>,
@@ -21,7 +21,7 @@ export async function exportRun(
     const answer = answers.get(id);
     return answer === undefined ? [] : { kind: "answer", path, value: { text: answerText(answer) } };
   });
-  // In Valkey it is a path from the worker's working folder, and in a folder one from that folder.
+  // In a database it is a path from the working folder, and in a folder one from that folder.
   const workspace = entries.findLast(({ kind }) => kind === "workspace")?.value as string | undefined;
   if (workspace !== undefined) added.push({ kind: "workspace", value: relative(folder, workspace) });
   const records = added.map((entry, index) =>

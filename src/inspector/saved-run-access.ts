@@ -1,7 +1,6 @@
 import { answerSaved } from "../history/answer.js";
 import type { HumanAnswer } from "../human/question.js";
-import { runStore } from "../store/select-store.js";
-import type { RunReader } from "../store/store.js";
+import type { RunReader, Store } from "../store/store.js";
 import { TroupeError } from "../util/errors.js";
 import type { LiveRun } from "./live.js";
 import type { RunAccess } from "./source.js";
@@ -9,12 +8,26 @@ import type { RunSummary } from "./view.js";
 
 const askedElsewhere = "The run is asking where it was started. To answer here, start it with --inspect.";
 
-export class FolderAccess implements RunAccess {
+interface AccessOptions {
+  readonly store: Store;
+  /** They name the store on the command line. */
+  readonly flags: readonly string[];
+  /** The run as it is now, and where. */
+  readonly find: (last: RunSummary) => Promise<RunSummary>;
+  readonly live: LiveRun | undefined;
+}
+
+/** A run in a folder or a database. */
+export class SavedRunAccess implements RunAccess {
+  readonly #store: Store;
+  readonly #flags: readonly string[];
   readonly #find: (last: RunSummary) => Promise<RunSummary>;
   readonly #live: LiveRun | undefined;
   #run: RunSummary;
 
-  constructor(run: RunSummary, find: (last: RunSummary) => Promise<RunSummary>, live: LiveRun | undefined) {
+  constructor(run: RunSummary, { store, flags, find, live }: AccessOptions) {
+    this.#store = store;
+    this.#flags = flags;
     this.#run = run;
     this.#find = find;
     this.#live = live;
@@ -27,11 +40,11 @@ export class FolderAccess implements RunAccess {
   get resumeCommand(): string[] | undefined {
     const { state, reason, location } = this.#run;
     const canResume = state === "killed" || (state === "stopped" && reason !== "done");
-    return canResume ? ["run", "FILE", "--recover-path", location] : undefined;
+    return canResume ? ["run", "FILE", "--recover-path", location, ...this.#flags] : undefined;
   }
 
   get forkCommand(): string[] {
-    return ["fork", this.#run.location];
+    return ["fork", this.#run.location, ...this.#flags];
   }
 
   async summary(): Promise<RunSummary> {
@@ -41,7 +54,7 @@ export class FolderAccess implements RunAccess {
 
   async peek(): Promise<RunReader> {
     const { location } = this.#run;
-    const reader = runStore(location).peek();
+    const reader = this.#store.run(location).peek();
     await Promise.allSettled([reader]);
     // If it was moved aside meanwhile, what was read may be the newer run.
     const now = await this.summary();
@@ -56,7 +69,7 @@ export class FolderAccess implements RunAccess {
   async answer(id: string, answer: HumanAnswer): Promise<void> {
     const pending = this.live?.questions.get(id);
     if (pending) return pending.answer(answer);
-    if (this.#run.state !== "running") return answerSaved(runStore(this.#run.location), id, answer);
+    if (this.#run.state !== "running") return answerSaved(this.#store.run(this.#run.location), id, answer);
     throw new TroupeError("STORAGE_IN_USE", this.live ? "That question is no longer open." : askedElsewhere);
   }
 }

@@ -1,0 +1,35 @@
+import type { Store } from "../store/store.js";
+import type { LiveRun } from "./live.js";
+import { SavedRunAccess } from "./saved-run-access.js";
+import { damagedSummary, type RunSource } from "./source.js";
+import { Summaries, sortWithUniqueKeys } from "./summaries.js";
+import type { RunSummary } from "./view.js";
+
+interface StoreSourceOptions {
+  /** Only the runs whose names begin with it are listed. */
+  readonly prefix?: string;
+  /** They name the store on the command line. */
+  readonly flags: readonly string[];
+  /** The run of this process, if it has one. */
+  readonly live?: LiveRun;
+}
+
+/** The runs in a store that never moves one, such as a database. */
+export function storeSource(store: Store, { prefix, flags, live }: StoreSourceOptions): RunSource {
+  const summaries = new Summaries(store);
+
+  async function find({ key, location }: RunSummary): Promise<RunSummary> {
+    const there = await summaries.at(location);
+    if (there.state === "damaged" || key.startsWith(there.key)) return { ...there, key };
+    return { ...damagedSummary(location, `Another run has taken the name ${location}.`), key };
+  }
+
+  return {
+    async list() {
+      const listed = (await store.summaries?.(prefix)) ?? (await store.list(prefix)).map((name) => ({ name }));
+      return sortWithUniqueKeys(await summaries.ofAll(listed));
+    },
+    open: (run) => new SavedRunAccess(run, { store, flags, find, live }),
+    delete: (location, options) => store.run(location).delete(options),
+  };
+}
