@@ -5,7 +5,7 @@ import { deferred } from "../support/graphs.js";
 import { inspecting, until } from "../support/inspector-api.js";
 import { delta, event, sendJson, startServer, startStream } from "../support/server.js";
 import { contents, role, team, write } from "../support/teams.js";
-import { toolOf } from "../support/tools.js";
+import { adder, toolOf } from "../support/tools.js";
 import {
   apiKey,
   echoModel,
@@ -95,6 +95,17 @@ describe.runIf(hasValkey)("the commands", () => {
       0,
       expect.stringContaining("OK thanks"),
     ]);
+  });
+
+  test("approve a tool with other arguments", async () => {
+    const tools = [{ ...adder, approval: true }];
+    const model = scriptedModel([toolCall("add", { a: 1, b: 2 }), ({ prompt }) => prompt.split("\n").at(-1)]);
+    await valkey.serve(team(role("Ann", (ctx) => ctx.ask("Add", { tools }))), { config: model.config });
+    await valkey.client().submit({ id: "run", idea: "go" });
+    await valkey.client().result("run");
+    const refused = { code: 2, stderr: expect.stringContaining("still open") };
+    expect(await command("answer", "run", "a=5", "--edit")).toMatchObject(refused);
+    expect((await command("answer", "run", '{"a":5,"b":2}', "--edit", "--wait")).stdout).toBe("7\n");
   });
 
   test("hold a run to the worker's --investment", async () => {

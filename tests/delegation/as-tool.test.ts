@@ -137,7 +137,7 @@ describe("a timeout", () => {
   );
 
   test("lets code that catches it start nothing more", async () => {
-    let later;
+    let later: unknown;
     const stubborn = role("Ann", async (ctx) => {
       await new Promise((resolve) => ctx.signal.addEventListener("abort", resolve));
       later = ctx.ask("Still there?").catch(({ message }) => message);

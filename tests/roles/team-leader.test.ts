@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
 import { TeamLeader } from "troupe/roles";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { expect, test } from "vitest";
@@ -11,7 +13,7 @@ const led = (model, members, { maxTasks, ...options } = {}) =>
   team([...members, new TeamLeader({ maxTasks })], { config: model?.config, ...options });
 
 test("hands out a task as soon as a result is in, while another is still running", async () => {
-  let finish;
+  let finish: (text: string) => void;
   const slow = new Promise((resolve) => {
     finish = resolve;
   });
@@ -49,6 +51,23 @@ test("keeps finished work while a member waits for approval", async () => {
   const result = await make().run({ recoverPath: "run", answers: { [questions[0].id]: true } });
   expect([result.output, result.warnings, model.calls.length]).toEqual(["Done.", [], 7]);
 });
+
+test("wherever the budget ends, and whoever is faster, a resume pays for nothing twice", () =>
+  fc.assert(
+    fc.asyncProperty(fc.integer({ min: 1, max: 8 }), fc.infiniteStream(fc.nat(2)), async (calls, delays) => {
+      const model = scriptedModel(async ({ role, schema, prompt }) => {
+        await sleep(delays.next().value);
+        if (!schema) return `From ${role}`;
+        const finished = prompt.match(/Result from/g)?.length ?? 0;
+        return finished === 0 ? give(["Ann", "a"], ["Bob", "b"]) : finished < 3 ? give(["Ann", `after ${finished}`]) : give();
+      });
+      const company = led(model, [agent("Ann"), agent("Bob")]).invest({ calls });
+      expect((await company.run({ idea: "go" })).reason).toBe("budget");
+      const { output, warnings } = await company.invest({ calls: 99 }).run();
+      expect([output, warnings, model.calls.length]).toEqual(["From Mike", [], 10]);
+    }),
+    { seed: 1, numRuns: 10 },
+  ));
 
 test("answers at maxTasks, and when it only repeats a task or a member says nothing", async () => {
   let count = 0;
