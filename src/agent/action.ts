@@ -134,6 +134,7 @@ export interface Actor {
   readonly config?: ConfigInput;
   readonly actions: readonly Action[];
   readonly memory: Memory;
+  readonly compact?: boolean;
   readonly longTermMemory?: LongTermMemory;
   readonly plan?: Plan;
   state: Record<string, unknown>;

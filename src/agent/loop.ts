@@ -11,6 +11,7 @@ import { askPerson } from "./answers/ask-person.js";
 import { againAfter, hasNewLimits, wasBuiltOn } from "./answers/cut-off.js";
 import { type AnswerProblem, correctionAfter, type RejectedAnswer, readAnswer } from "./answers/read-answer.js";
 import type { Caller } from "./caller.js";
+import { PromptCompaction } from "./compaction/compaction.js";
 import type { AgentRequest } from "./request-key.js";
 import { toolCallerOf } from "./tool-calls/approval.js";
 import { ToolRounds } from "./tool-calls/tool-rounds.js";
@@ -68,15 +69,10 @@ export async function ask<T = string>(
       otherModel: model?.otherDefault,
     };
     const name = step.numbered(step.run.services.requestKey(step, request));
+    const compaction = role.compact === false ? undefined : new PromptCompaction(caller, request.parts);
+    const chatOptions = { schema: reader?.serverSchema, tools: offered, compaction, ...requestOptions };
     const answer = await (model
-      ? askModel(
-          caller,
-          name,
-          model,
-          request,
-          { schema: reader?.serverSchema, tools: offered, ...requestOptions },
-          follows,
-        )
+      ? askModel(caller, name, model, request, chatOptions, { follows })
       : askPerson(caller, name, request, { schema: reader?.schema, problem: last?.reason.problem, ...ofPerson }));
 
     const callsTools = Boolean(offered && answer.toolCalls);

@@ -7,7 +7,7 @@ import {
   type Named,
   toMessage,
 } from "./message.js";
-import { MessageLog } from "./message-list.js";
+import { MessageLog } from "./state/message-list.js";
 
 const logKey = Symbol.for("troupe.memory");
 

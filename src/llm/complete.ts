@@ -12,7 +12,7 @@ export function complete(
   step: Step,
   model: Model,
   parts: readonly PromptPart[],
-  { schema, tools, params, asGiven, retry, middleware, onSend }: ChatOptions = {},
+  { schema, tools, params, asGiven, retry, middleware, onSend, compaction, emit }: ChatOptions = {},
 ): Promise<ChatReply> {
   // Each layer copies the request. That is several times faster if it adds no field, so they are all set here.
   const request: ChatRequest = {
@@ -25,6 +25,8 @@ export function complete(
     retry,
     middleware,
     onSend,
+    compaction,
+    emit,
     estimate: 0,
     maxTokens: undefined,
     controller: undefined,

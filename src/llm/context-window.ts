@@ -16,6 +16,8 @@ export interface Fitted {
   readonly overhead: number;
 }
 
+export const leftOutNote = "[Older messages were left out here for lack of room.]";
+
 const defaultAnswerTokens = 4096;
 const minAnswerTokens = 64;
 const minToolOutputLength = 400;
@@ -129,6 +131,15 @@ export class ContextWindow {
     return this.#size;
   }
 
+  /** How many estimated tokens a prompt may have, with room left for the answer. */
+  get allowance(): number {
+    return this.#promptTokens / this.#density;
+  }
+
+  get #promptTokens(): number {
+    return this.#size - Math.min(this.#maxTokens ?? defaultAnswerTokens, this.#size / 4);
+  }
+
   fit(parts: readonly PromptPart[], overhead = 0): Fitted {
     const fitted = this.#shrink(parts, overhead);
     if (fitted) return fitted;
@@ -147,7 +158,7 @@ export class ContextWindow {
     const maxTokens = this.#maxTokens;
     const size = measure(parts, this.#cacheOwner);
     const total = (size.tokens + overhead) * this.#density;
-    const allowance = this.#size - Math.min(maxTokens ?? defaultAnswerTokens, this.#size / 4);
+    const allowance = this.#promptTokens;
     // Whole steps of half the allowance keep the prompt's start the same for many turns, so caches still hit.
     const step = allowance / 2;
     const toFree = total > allowance ? Math.ceil((total - allowance) / step) * step : 0;
@@ -157,7 +168,7 @@ export class ContextWindow {
     const dropped = parts.length - kept.length;
     if (dropped > 0) {
       const gap = parts.findIndex((part) => part.droppable);
-      kept.splice(gap, 0, { role: "user", content: "[Older messages were left out here for lack of room.]" });
+      kept.splice(gap, 0, { role: "user", content: leftOutNote });
     }
     const newest = kept.findLastIndex((part) => part.toolCalls);
     if (newest >= 0 && total - freed > allowance) {

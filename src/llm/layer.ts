@@ -66,19 +66,29 @@ export interface RequestOptions extends Pick<ModelRequest, "params">, Pick<BaseR
   readonly asGiven?: boolean;
 }
 
+/** Gives a request's parts with a summary in place of the oldest. */
+export interface Compaction {
+  /** Set if it is needed even if the prompt fits. */
+  readonly isDue: boolean;
+  /** `step` is that of the call. `overhead` is the estimated tokens that go along with the parts. */
+  compact(step: Step, model: Model, overhead: number): Promise<readonly PromptPart[]>;
+}
+
 /** Without `tools`, none may be called. */
 export interface ChatOptions extends RequestOptions, Pick<ModelRequest, "schema" | "tools"> {
   readonly middleware?: BoundMiddleware;
   /** Called with each prompt that goes to a provider. */
   readonly onSend?: (prompt: SentPrompt) => void;
+  /** Without it, history that does not fit is dropped. */
+  readonly compaction?: Compaction;
+  /** Takes the events of the streamed reply. By default they go to the step. */
+  readonly emit?: (event: EventBody) => void;
 }
 
 export interface ChatRequest extends BaseRequest, ChatOptions {
   readonly parts: readonly PromptPart[];
   /** Set if middleware has changed the messages or the tools. */
   readonly isRewritten?: boolean;
-  /** Takes the events of the streamed reply. By default they go to the step. */
-  readonly emit?: (event: EventBody) => void;
 }
 
 /** A prompt as it was sent: `form` turns `parts` and `tools` into `messages`. */

@@ -9,6 +9,7 @@ import type { SharedRateLimiter } from "./budget/rate-limiter.js";
 import { Reservations } from "./budget/reservations.js";
 import { Cancellation } from "./cancellation.js";
 import type { MiddlewareOwners, SavedContext } from "./context/run-context.js";
+import { Summaries } from "./context/summaries.js";
 import type { RunStatus } from "./entries.js";
 import { Journal } from "./journal.js";
 import { ResumeOrder } from "./parallel/resume-order.js";
@@ -87,6 +88,7 @@ export class Run<Services = unknown> {
   hasConcealedKeys = false;
   readonly secrets = new Secrets();
   readonly ledger = new Ledger();
+  readonly summaries = new Summaries();
   readonly reservations = new Reservations(this.ledger);
   readonly reporter = new Reporter(() => this.identity.id, this.secrets, outsideRuns);
   readonly journal = new Journal((json) => this.conceal(json));
@@ -104,6 +106,7 @@ export class Run<Services = unknown> {
     this.name = name;
     this.journal.subscribe(({ kind, value, usage }) => {
       if (usage) this.ledger.add(usage);
+      if (kind === "call") this.summaries.follow(value);
       if (kind === "workspace") this.savedWorkspace = value;
       if (kind === "start") {
         this.status = "running";

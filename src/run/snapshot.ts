@@ -8,6 +8,7 @@ import { isTooDeep, maxJsonDepth } from "../util/json.js";
 import { hasConcealed } from "../util/secrets.js";
 import { check } from "../util/validate.js";
 import { amountOf, type Spending, spendingSchema } from "./budget/ledger.js";
+import { summarySchema } from "./context/summaries.js";
 import { type Entry, entrySchema, kernelEntries, statusSchema } from "./entries.js";
 import { warningSchema, warningToSave } from "./reporting/warnings.js";
 import type { Run } from "./run.js";
@@ -22,6 +23,7 @@ export const savedRunSchema = z.object({
   spent: spendingSchema,
   workspace: z.string().optional(),
   warnings: z.array(warningSchema).optional(),
+  summaries: z.array(summarySchema).optional(),
 });
 export type SavedRun = z.infer<typeof savedRunSchema>;
 type EntrySchemas = Record<string, z.ZodType>;
@@ -39,6 +41,7 @@ export function saveRun(run: Run): SavedRun {
     spent: ledger.spent,
     workspace: savedWorkspace,
     warnings: warnings.length > 0 ? warnings.map(warningToSave) : undefined,
+    summaries: run.summaries.saved,
   };
 }
 
@@ -48,21 +51,18 @@ export function snapshotPieces(run: Run, head: object, lists: Record<string, rea
 }
 
 /** `later` are the entries that are about to be applied, and `missing` the records that the journal still needs. */
-export function restoreRun(
-  run: Run,
-  { id, started, status, entries, budget, invested, spent, workspace, context, hasMiddleware, warnings = [] }: SavedRun,
-  later: Entry[],
-  missing: string[] = [],
-): void {
+export function restoreRun(run: Run, saved: SavedRun, later: Entry[], missing: string[] = []): void {
+  const { id, started, status, entries, budget, invested, spent, workspace, context, hasMiddleware } = saved;
   const lastStart = later.findLast((entry) => entry.kind === "start")?.value;
   const laterWarnings = later.flatMap(({ kind, value }) => (kind === "warning" ? [value] : []));
-  run.reporter.restoreWarnings([...warnings, ...laterWarnings], run.status === "new");
+  run.reporter.restoreWarnings([...(saved.warnings ?? []), ...laterWarnings], run.status === "new");
   run.identity = { id, started };
   run.status = status;
   run.savedWorkspace = workspace;
   run.context = context ?? run.context;
   run.recordedContext = status === "new" ? undefined : context;
   run.hasMiddleware = hasMiddleware;
+  run.summaries.restore(saved.summaries);
   run.journal.reset(entries, missing);
   run.ledger.spent = withAssumedCost(spent);
   run.ledger.load(lastStart ?? { budget, invested });

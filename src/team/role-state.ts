@@ -1,6 +1,6 @@
 import { logOf } from "../agent/memory.js";
 import { everyone, type Message } from "../agent/message.js";
-import { MessageList } from "../agent/message-list.js";
+import { MessageList } from "../agent/state/message-list.js";
 import type { OwnChanges } from "../agent/state/own-changes.js";
 import { readRoleData, writeRoleData } from "../agent/state/role-data.js";
 import type { Plan } from "../agent/task.js";

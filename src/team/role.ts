@@ -54,6 +54,8 @@ export interface RoleOptions extends Pick<RunOptions, "use"> {
   readonly maxReplans?: number;
   /** Whether a person must accept the plan, and the result of each task. */
   readonly review?: boolean;
+  /** Set to false to drop history that does not fit the model's window. By default a call of the model summarises it. */
+  readonly compact?: boolean;
   /** Keeps what it sees from run to run. `true` is the default store, under its name. */
   readonly longTermMemory?: boolean | LongTermMemory;
 }
@@ -79,6 +81,7 @@ const optionsSchema = z.object({
   maxTasks: z.int().positive().max(200).optional(),
   maxReplans: z.int().nonnegative().optional(),
   review: z.boolean().optional(),
+  compact: z.boolean().optional(),
   use: z.unknown().optional(),
   longTermMemory: z
     .custom((given) => typeof given === "boolean" || storageKey in Object(given), "expected true or a LongTermMemory")
@@ -104,6 +107,7 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
   readonly maxTasks: number;
   readonly maxReplans: number;
   readonly review: boolean;
+  readonly compact: boolean;
   readonly memory = new Memory();
   readonly longTermMemory?: LongTermMemory;
   /** The plan of its latest "plan_and_act" turn, with the results so far. */
@@ -130,6 +134,7 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
     this.maxTasks = options.maxTasks ?? 8;
     this.maxReplans = options.maxReplans ?? 2;
     this.review = options.review ?? false;
+    this.compact = options.compact ?? true;
     const { longTermMemory } = options;
     this.longTermMemory =
       longTermMemory === true ? new LongTermMemory({ namespace: this.name }) : longTermMemory || undefined;

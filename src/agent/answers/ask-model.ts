@@ -1,6 +1,8 @@
+import type { Answer } from "../../llm/answer.js";
 import { complete } from "../../llm/complete.js";
 import type { ChatOptions, SentPrompt } from "../../llm/layer.js";
 import type { Model } from "../../llm/models.js";
+import type { Summary } from "../../run/context/summaries.js";
 import { type Caller, placeOf } from "../caller.js";
 import { bindMiddleware } from "../middleware/bind.js";
 import type { AgentRequest } from "../request-key.js";
@@ -18,14 +20,21 @@ export function isByMiddleware(prompt: unknown): boolean {
   return parts.some((part) => "form" in part && part.form.includes("byMiddleware"));
 }
 
-/** One model call, as a step. `follows` is the call whose tool results this one brings back. */
+interface CallNotes {
+  /** The call whose tool results this one brings back. */
+  readonly follows?: string;
+  /** Set if the call writes a summary, which is then recorded with its answer. */
+  readonly toSummary?: (answer: Answer) => Summary;
+}
+
+/** One model call, as a step. */
 export function askModel(
   caller: Caller,
   name: string,
   model: Model,
   request: AgentRequest,
   options: ChatOptions,
-  follows: string | undefined,
+  { follows, toSummary }: CallNotes,
 ): Promise<SavedAnswer> {
   const { step: parent, role, committedLength = 0 } = caller;
   const { ledger, secrets, services, store } = parent.run;
@@ -64,6 +73,7 @@ export function askModel(
           ...answer,
           ...(answer.cutOff && { limits: limitsOf(model) }),
           ...(answer.model !== asked && { insteadOf: asked }),
+          ...(toSummary && { summary: toSummary(answer) }),
         },
         notes: { usage: charge, prompt: store && save(services.prompts, prompt) },
         onRecorded: () => step.emit({ type: "callEnd", model: answer.model as string, usage, total: ledger.usage }),

@@ -3,6 +3,7 @@ import { hasAttachments } from "../attachments/attachments.js";
 import { messagePart } from "../attachments/render.js";
 import type { Caller } from "../caller.js";
 import type { Message } from "../message.js";
+import { toolRoundOf } from "../prompt/own-notes.js";
 import { middlewareIn } from "./use.js";
 
 /** The middleware of a caller, from the run's inwards. Undefined if none of it has this hook. */
@@ -32,6 +33,7 @@ function originOf({ step, role, news }: Caller): CallOrigin {
         : [];
       return { news: news?.map(named) ?? [], earlier: earlier.map(named) };
     },
+    isEarlierCall: (id) => role.memory.get().some((each) => toolRoundOf(each)?.calls.some((call) => call.id === id)),
     warn: (message) => step.warn("BLOCKED", message),
   };
 }

@@ -7,6 +7,7 @@ import { attachmentInputsSchema, hasAttachments, loadAttachments } from "../atta
 import { messagePart } from "../attachments/render.js";
 import { logOf } from "../memory.js";
 import { everyone, isMessage, type Message, userRequirement } from "../message.js";
+import { summaryCause, summaryPart, toolRoundOf } from "./own-notes.js";
 
 type Item = Exclude<Prompt, string>[number];
 
@@ -54,8 +55,9 @@ export function renderPrompt(
   const renderer = createRenderer(role);
   const progress = cache?.reduce(items, renderer) ?? renderer.next(renderer.initial(), items, 0);
   const parts = progress.parts.slice();
-  // The first message, the task, and the newest two are never dropped for room.
-  for (const index of [progress.first, progress.task, parts.length - 2, parts.length - 1]) {
+  // The first message, the task, and the newest two are never dropped for room. A thread's first message is no task.
+  const isThread = logOf(role.memory).maxSize !== undefined && parts[progress.first ?? 0]?.remembered !== undefined;
+  for (const index of [isThread ? undefined : progress.first, progress.task, parts.length - 2, parts.length - 1]) {
     if (index !== undefined && parts[index]?.droppable) parts[index] = { ...parts[index], droppable: false };
   }
   return { parts, hasSystem: progress.hasSystem };
@@ -78,9 +80,13 @@ function createRenderer(role: Actor): Reducer<Item, Progress> {
     if (index >= 0) [progress.found, progress.memoryIndex] = [item, index + 1];
     const remembered = index >= 0 ? index : undefined;
     if (hasAttachments(item)) return { ...renderWithAttachments(item), droppable: true, remembered };
-    if (item.sent_from === role.name)
-      return { role: "assistant", content, cue: instructions.get(item.cause_by), droppable: true, remembered };
-    return { role: "user", content: labelledText(item), droppable: true, remembered };
+    if (item.sent_from !== role.name) return { role: "user", content: labelledText(item), droppable: true, remembered };
+    if (item.cause_by === summaryCause) return summaryPart(content, remembered);
+    const round = toolRoundOf(item);
+    // After tool calls, the instruction already stands before them.
+    const cue = progress.parts.at(-1)?.toolCalls ? undefined : instructions.get(round?.action ?? item.cause_by);
+    if (!round) return { role: "assistant", content, cue, droppable: true, remembered };
+    return { role: "assistant", content: round.text, toolCalls: round.calls, cue, droppable: true, remembered };
   }
 
   function renderWithAttachments(message: Message): PromptPart {

@@ -8,9 +8,14 @@ const maxRefits = 4;
 
 /** Shortens the prompt to fit the context window, and shortens it further if the server says that it is too long. */
 export const fitWindow: Layer<ChatRequest, ChatReply> = async (request, next, step) => {
-  const { model } = request;
-  let fitted = model.window.fit(request.parts, estimateTools(request.tools));
+  const { model, compaction } = request;
+  let whole = request.parts;
+  let fitted = model.window.fit(whole, estimateTools(request.tools));
   for (let refits = 0; ; refits++) {
+    if (compaction && (fitted.dropped > 0 || compaction.isDue)) {
+      whole = await compaction.compact(step, model, fitted.overhead);
+      fitted = model.window.fit(whole, fitted.overhead);
+    }
     try {
       const { parts, estimate, maxTokens, dropped } = fitted;
       const reply = await next({ ...request, parts, estimate, maxTokens });
@@ -18,7 +23,7 @@ export const fitWindow: Layer<ChatRequest, ChatReply> = async (request, next, st
       return reply;
     } catch (error) {
       if (!(error instanceof TroupeError) || error.code !== "CONTEXT_OVERFLOW" || refits >= maxRefits) throw error;
-      fitted = model.window.refit(request.parts, fitted, error);
+      fitted = model.window.refit(whole, fitted, error);
     }
   }
 };

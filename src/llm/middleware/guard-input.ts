@@ -1,5 +1,5 @@
 import { TroupeError } from "../../util/errors.js";
-import type { ChatMessage } from "../provider.js";
+import type { ChatMessage, ToolCall } from "../provider.js";
 import { type CallOrigin, type MiddlewareContext, originOf } from "./types.js";
 
 type Check = (text: string, ctx: MiddlewareContext) => Promise<boolean>;
@@ -23,14 +23,23 @@ export function inputChecker(
     const passes: Passes = (text) => results.get(text, ctx, check);
     let checked = messages;
     for (const [index, message] of messages.entries()) {
-      for (const { name, result } of message.toolCalls ?? [])
-        if (!(await passes(result))) throw blocked(`the result of the tool ${name}`, origin);
+      for (const call of message.toolCalls ?? [])
+        if (!(await passes(call.result)))
+          checked = checked.with(index, withoutResult(checked[index] as ChatMessage, call, origin));
       const result = message.role !== "user" || passes(message.content);
       if (result === true || (await result)) continue;
       checked = checked.with(index, await withoutBlocked(message, passes, origin));
     }
     return checked;
   };
+}
+
+/** A result of this turn blocks the call. An earlier one is left out, or it would block every later turn. */
+function withoutResult(turn: ChatMessage, call: ToolCall, origin: CallOrigin | undefined): ChatMessage {
+  if (!origin?.isEarlierCall(call.id)) throw blocked(`the result of the tool ${call.name}`, origin);
+  origin.warn(`A guard's input check blocked an earlier result of the tool ${call.name}, so the model is not given it.`);
+  const toolCalls = turn.toolCalls?.map((each) => (each === call ? { ...each, result: placeholder } : each));
+  return { ...turn, toolCalls };
 }
 
 /** Takes earlier messages out of a blocked text until it passes. Otherwise one of them would block every later turn. */

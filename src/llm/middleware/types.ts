@@ -89,6 +89,8 @@ export interface CallOrigin {
   readonly hasTurn: boolean;
   /** The messages that the role is answering, and the others that it has received. */
   messages(): { news: readonly NamedText[]; earlier: readonly NamedText[] };
+  /** Whether the role remembers the tool call with this id from an earlier exchange of its thread. */
+  isEarlierCall(id: string): boolean;
   warn(message: string): void;
 }
 export const originKey = Symbol.for("troupe.callOrigin");

@@ -1,4 +1,4 @@
-import type { Author, Message } from "./message.js";
+import type { Author, Message } from "../message.js";
 
 /** A list that copies from a shared one only when it is read. So a thousand roles that hear the same history cost little. */
 export class MessageList {
@@ -36,6 +36,8 @@ export class MessageList {
 export class MessageLog extends MessageList {
   /** Set while one of the role's actions runs. */
   author: Author | undefined;
+  /** Set in a thread: a prompt has a summary in place of the older messages once there are more than this. */
+  maxSize: number | undefined;
   // Built on first need. With a thousand roles that all hear each other, these would be most of the heap.
   #ids: Set<string> | undefined;
 
