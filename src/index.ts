@@ -60,6 +60,17 @@ export type { PendingWork, TeamResult } from "./team/execution.js";
 export type { Mode } from "./team/member.js";
 export { Role, type RoleOptions } from "./team/role.js";
 export { Team, type TeamInput, type TeamOptions, type TeamOutput, type TeamRunOptions } from "./team/team.js";
+export type { ThreadCluster } from "./threads/on-cluster.js";
+export type { ListedThread, ThreadResult, ThreadState } from "./threads/request.js";
+export type { TeamSource } from "./threads/team-source.js";
+export {
+  type ThreadAnswerOptions,
+  type ThreadMessage,
+  type ThreadResumeOptions,
+  type ThreadSendOptions,
+  Threads,
+  type ThreadsOptions,
+} from "./threads/threads.js";
 export { fileTools } from "./tools/built-in.js";
 export { filePath } from "./tools/file-name.js";
 export { type McpServer, mcpServer } from "./tools/mcp-server.js";

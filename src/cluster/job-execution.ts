@@ -135,7 +135,7 @@ export class JobExecution {
     const { servable, options, connection } = this.#worker;
     const [id, store] = [this.#id, this.#store];
     const isSaved = await store.run(id).exists();
-    const served = await createServedRun(servable);
+    const served = await createServedRun(servable, options);
     const { execution } = served;
     const { run } = execution;
     const { budget: changes, ...limits } = record.settings;

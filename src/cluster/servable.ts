@@ -2,6 +2,7 @@ import type { Observable } from "rxjs";
 import { z } from "zod";
 import type { RunExecution } from "../agent/launch.js";
 import { type Message, type MessageInput, toMessage } from "../agent/message.js";
+import type { CheckedSetup } from "../agent/run-options.js";
 import { protocol, protocolOf } from "../agent/runnable.js";
 import { flowKey } from "../graph/definition.js";
 import { throwIfInvalid } from "../graph/execution.js";
@@ -10,15 +11,17 @@ import type { RunInput } from "../graph/graph-file.js";
 import { parseCommandInput } from "../graph/keys.js";
 import type { RunResult } from "../run/lifecycle.js";
 import type { TeamInput } from "../team/execution.js";
-import type { Role } from "../team/role.js";
+import { markAsUsed, unsharedTeam } from "../team/nested/unshared-team.js";
 import type { Team } from "../team/team.js";
 import { checkRole } from "../team/validation/check-roles.js";
+import type { Threads } from "../threads/threads.js";
 import { TroupeError } from "../util/errors.js";
 import { checkOptions } from "../util/validate.js";
+import { isThreads, threadGraph } from "./served-threads.js";
 import type { RunRecord } from "./status.js";
 
-/** A team, a graph, a pattern or a workflow. */
-export type Served = Team | Pick<Flow<never, unknown>, "name" | "validate" | "toMermaid">;
+/** A team, a graph, a pattern, a workflow or threads. */
+export type Served = Team | Threads | Pick<Flow<never, unknown>, "name" | "validate" | "toMermaid">;
 /** What a worker serves: one of those, or a function that makes one for each run. */
 export type Servable = Served | (() => Served | Promise<Served>);
 
@@ -36,32 +39,30 @@ export interface ServedRun {
 }
 
 const teamOptionsSchema = z.object({ n_round: z.number().optional() });
-/** A role that a function returns twice was made outside it. `startWorker` sees those first, so runs get only copies. */
-const returnedRoles = new WeakSet<Role>();
-/** Teams and roles that hold the state of a run. */
-const used = new WeakSet<Team | Role>();
 
-export async function createServedRun(servable: Servable): Promise<ServedRun> {
+/** `setup` is the worker's run options. Only threads need them here, since their exchanges are runs of their own. */
+export async function createServedRun(servable: Servable, setup: CheckedSetup = {}): Promise<ServedRun> {
   const served = typeof servable === "function" ? await servable() : servable;
+  if (isThreads(served)) return threadsRun(served, setup);
   const kind = protocolOf(served)?.kind;
   if (kind === "graph") return graphRun(served as Flow<unknown, unknown>);
   if (kind === "team") return teamRun(unsharedTeam(served as Team, served === servable));
   throw new TroupeError(
     "INVALID_ARGUMENT",
-    "A worker serves a Team, a graph or a workflow, or a function that makes one.",
+    "A worker serves a Team, a graph, a workflow or Threads, or a function that makes one.",
   );
 }
 
-/** The team itself, or a copy if other runs would share it or one of its roles. */
-function unsharedTeam(team: Team, isInstance: boolean): Team {
-  const reused = [team, ...team.roles].find((part) => used.has(part));
-  if (reused) {
-    const what = `The function gave ${reused === team ? "the same team" : `the role ${(reused as Role).name}`} twice.`;
-    throw new TroupeError("INVALID_ARGUMENT", `${what} It holds what its last run did, so make a new one each time.`);
-  }
-  const isShared = isInstance || team.roles.some((role) => returnedRoles.has(role));
-  for (const role of team.roles) returnedRoles.add(role);
-  return isShared ? team[protocol].copy() : team;
+function threadsRun(threads: Threads, setup: CheckedSetup): ServedRun {
+  let isRetry = false;
+  const served: ServedRun = graphRun(threadGraph(threads, setup, () => ({ run: served.execution.run, isRetry })));
+  return {
+    ...served,
+    launchInput(record, isResumed) {
+      isRetry = isResumed;
+      return served.launchInput(record, isResumed);
+    },
+  };
 }
 
 function teamRun(team: Team): ServedRun {
@@ -84,7 +85,7 @@ function teamRun(team: Team): ServedRun {
       { input: { idea, send_to, attributes }, settings: { budget: _, ...limits }, isFresh },
       isResumed,
     ): TeamInput {
-      for (const part of [team, ...team.roles]) used.add(part);
+      markAsUsed(team);
       const { n_round } = checkOptions(teamOptionsSchema, { ...limits, ...(attributes && { attributes }) }, "A team");
       // Made here, so that a path in a submitted idea is refused, and not read from the disk of the worker.
       if (!isResumed) return { idea: toMessage(idea as MessageInput), send_to, n_round };

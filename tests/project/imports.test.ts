@@ -15,6 +15,7 @@ const layers = [
   ["team"],
   ["graph"],
   ["patterns", "workflow", "history"],
+  ["threads"],
   ["cluster", "testing"],
   ["inspector"],
 ];

@@ -1,0 +1,142 @@
+import { join } from "node:path";
+import { type LaunchOptions, launch } from "../agent/launch.js";
+import { logOf } from "../agent/memory.js";
+import { type CheckedSetup, configure } from "../agent/run-options.js";
+import { protocol } from "../agent/runnable.js";
+import type { AgentRun } from "../agent/services.js";
+import { Ledger } from "../run/budget/ledger.js";
+import { resultOfRun } from "../run/lifecycle.js";
+import type { Warning } from "../run/reporting/events.js";
+import { restoreRun } from "../run/snapshot.js";
+import type { RunStore, StoredRun } from "../store/store.js";
+import type { TeamExecution, TeamInput } from "../team/execution.js";
+import { serializeTeam } from "../team/persistence/serialize.js";
+import { teamSnapshot } from "../team/persistence/team-file.js";
+import type { RoleState } from "../team/role-state.js";
+import type { Team } from "../team/team.js";
+import { carryOver } from "./carry-over.js";
+import { readWork } from "./exchange-work.js";
+import type { ThreadResult } from "./request.js";
+import { entriesOf, toResult } from "./saved-exchange.js";
+import { newIdentity, replaceSnapshot } from "./saved-thread.js";
+
+/** A past exchange keeps its copy of the roles' memories only if its snapshot has at most so many characters. */
+const maxKeptSnapshot = 16_000;
+
+/** The folder of a thread's files, in the workspace that the team would have had. */
+function workspaceOf(run: AgentRun, threadName: string): string {
+  return join(run.services.workspace.path, "threads", threadName);
+}
+
+/**
+ * A thread's team during one call. Each exchange is a run of its own, which begins with what the roles remember.
+ * So its usage, its budget, its recorded steps and the ids of its questions are its own.
+ */
+export class Exchange {
+  readonly run: AgentRun;
+  readonly #execution: TeamExecution;
+  readonly #maxHistory: number;
+  #stored: StoredRun | undefined;
+  /** What loading has said of today's team. */
+  readonly #loadWarnings: Warning[] = [];
+
+  constructor(team: Team, threadName: string, setup: CheckedSetup, maxHistory: number) {
+    this.#execution = team[protocol].execution();
+    this.#maxHistory = maxHistory;
+    const { run } = this.#execution;
+    this.run = run;
+    configure(run, setup);
+    // A question stops the exchange, and is never asked at a server's console.
+    configure(run, { workspace: workspaceOf(run, threadName), human: run.services.questions.human ?? (() => undefined) });
+    run.isUnattended = true;
+  }
+
+  async load(handle: RunStore): Promise<void> {
+    this.#stored = await handle.load();
+    const subscription = this.run.reporter.events$.subscribe((event) => {
+      if (event.type === "warning") this.#loadWarnings.push({ code: event.code, message: event.message });
+    });
+    try {
+      this.#execution.restore(this.#stored);
+    } finally {
+      subscription.unsubscribe();
+    }
+    this.run.store = handle;
+  }
+
+  async launch(input: TeamInput, options: LaunchOptions): Promise<ThreadResult> {
+    for (const role of this.#execution.state.roles) logOf(role.memory).maxSize = this.#maxHistory;
+    // A role that this message does not wake may be woken by the next.
+    const result = await launch(this.#execution, { ...input, mayGoOn: true }, options);
+    return toResult(result, result.history, result.questions);
+  }
+
+  /** For a loaded exchange that has nothing left to do. */
+  doneResult(): ThreadResult {
+    const result = this.#execution.result(resultOfRun(this.run, "done"));
+    return toResult(result, result.history, result.questions);
+  }
+
+  /** Withdraws the open questions. The turns stay, for a resume. */
+  async cancel(): Promise<void> {
+    if (this.#withdrawQuestions()) await serializeTeam(this.#execution, undefined);
+  }
+
+  /** Ends the loaded exchange for good, so that nothing can answer or resume it. */
+  async supersede(): Promise<void> {
+    const hasWork = this.#members.some((member) => member.hasWork);
+    if (!this.#withdrawQuestions() && !hasWork) return;
+    for (const member of this.#members) {
+      member.endTurn();
+      member.load({ inbox: [] });
+    }
+    await serializeTeam(this.#execution, undefined);
+  }
+
+  /**
+   * Turns the team into that of a new exchange, to be saved at `handle`. Gives the way to take the memories out of the
+   * snapshot of the loaded one, once the new one has them. Otherwise each exchange would keep a copy.
+   */
+  beginNext(handle: RunStore): () => Promise<void> {
+    const { run } = this;
+    const { state } = this.#execution;
+    const { store: earlier, identity } = run;
+    const stored = this.#stored;
+    run.store = handle;
+    if (!stored || !earlier) return async () => {};
+
+    const needsJournal = run.status === "failed" || stored.journal?.records.some((record) => record.includes('"toolCalls"'));
+    const next = carryOver(state, readWork(needsJournal ? entriesOf(stored) : [], identity.id), this.#maxHistory);
+    for (const member of this.#members) member.load({ memory: [] });
+    run.summaries.restore();
+    const isLarge = stored.snapshot.reduce((length, piece) => length + piece.length, 0) > maxKeptSnapshot;
+    const smaller = isLarge && teamSnapshot(state);
+
+    const { savedWorkspace: workspace } = run;
+    const fresh = { ...newIdentity(), status: "new", entries: 0, budget: {}, spent: new Ledger().spent } as const;
+    restoreRun(run, { ...fresh, workspace, summaries: next.summaries, warnings: this.#loadWarnings }, []);
+    for (const { code, message } of next.warnings) run.reporter.warn({}, code, message);
+    Object.assign(state, { history: [], ideas: [], round: 0, limit: undefined, isIdeaFinished: false });
+    state.roundOf.clear();
+    for (const member of this.#members) member.load({ memory: next.memories.get(member.role.name), turns: 0 });
+    return async () => {
+      if (!smaller) return;
+      await earlier.open(identity);
+      await replaceSnapshot(earlier, smaller);
+    };
+  }
+
+  get #members(): RoleState[] {
+    const { members, absent } = this.#execution.state;
+    return [...members.values(), ...absent.values()];
+  }
+
+  /** Says whether it has changed anything. */
+  #withdrawQuestions(): boolean {
+    const { journal, services, status } = this.run;
+    for (const { path } of services.questions.saved) void journal.append({ kind: "withdrawn", value: { path } });
+    if (status === "waiting" || status === "running" || status === "aborted")
+      void journal.append({ kind: "stop", value: { reason: "aborted", error: "ABORTED" } });
+    return journal.hasUnwritten;
+  }
+}

@@ -1,0 +1,169 @@
+import { z } from "zod";
+import { sumDetails, type Usage, usageSchema } from "../run/budget/ledger.js";
+import { parseSnapshot } from "../run/snapshot.js";
+import { type RunIdentity, type RunStore, runIdentitySchema, type Store, type StoredRun } from "../store/store.js";
+import { newId, shortHash } from "../util/ids.js";
+import { check } from "../util/validate.js";
+import { type ListedThread, noUsage } from "./request.js";
+import { peekIfSaved, readExchange } from "./saved-exchange.js";
+
+// A thread is a small record, an ordinary run for each exchange, and a record for each key. storage/README.md describes them.
+
+const threadFormat = { format: "troupe-thread", version: 1 } as const;
+const keyFormat = { format: "troupe-thread-key", version: 1 } as const;
+
+const threadSchema = z.object({
+  id: z.string(),
+  run: runIdentitySchema,
+  /** The number of the latest exchange. After a kill there may be one more. */
+  last: z.int().nonnegative(),
+  /** Of all exchanges before that one. */
+  earlierUsage: usageSchema,
+  updated: z.number(),
+});
+type ThreadRecord = z.infer<typeof threadSchema>;
+
+/** `runId` is that of the exchange's run. A kill may have kept that run from starting, and another then has its number. */
+const keySchema = z.object({ run: runIdentitySchema, exchange: z.int().positive(), runId: z.string() });
+type KeyRecord = z.infer<typeof keySchema>;
+
+const threadPrefix = "thread/";
+const partPrefixes = ["exchange/", "thread-key/"] as const;
+
+/** Stands for an id of any text in the names of runs and folders. JSON keeps lone surrogates apart. */
+function safeName(id: string): string {
+  const readable = id.slice(0, 24).toLowerCase().replace(/[^a-z\d]+/g, "-").replace(/^-|-$/g, "");
+  return `${readable || "thread"}-${shortHash(JSON.stringify(id), 24)}`;
+}
+
+export function newIdentity(): RunIdentity {
+  return { id: newId(), started: new Date().toISOString() };
+}
+
+export function addUsage(a: Usage, b: Usage): Usage {
+  return {
+    calls: a.calls + b.calls,
+    inputTokens: a.inputTokens + b.inputTokens,
+    outputTokens: a.outputTokens + b.outputTokens,
+    ...sumDetails(a, b),
+    cost: a.cost === null || b.cost === null ? null : Math.round((a.cost + b.cost) * 1e12) / 1e12,
+  };
+}
+
+export async function listThreads(store: Store): Promise<ListedThread[]> {
+  const listed: ListedThread[] = [];
+  for (const name of await store.list(threadPrefix)) {
+    const stored = await peekIfSaved(store.run(name));
+    const record = stored && parseRecord(stored, threadFormat, threadSchema);
+    if (record) listed.push({ id: record.id, updated: record.updated });
+  }
+  return listed.sort((a, b) => b.updated - a.updated);
+}
+
+/** One thread in a store. Only the holder of its lock may change it. */
+export class SavedThread {
+  readonly id: string;
+  readonly name: string;
+  /** Its own record, whose lock is that of the thread. */
+  readonly handle: RunStore;
+  readonly #store: Store;
+  #record: ThreadRecord | undefined;
+
+  constructor(store: Store, id: string) {
+    this.id = id;
+    this.name = safeName(id);
+    this.handle = store.run(threadPrefix + this.name);
+    this.#store = store;
+  }
+
+  /** The number of the latest exchange, or 0. */
+  get last(): number {
+    return this.#record?.last ?? 0;
+  }
+
+  get earlierUsage(): Usage {
+    return this.#record?.earlierUsage ?? noUsage;
+  }
+
+  /** Call it first. With "load", this handle can then save the thread. */
+  async read(how: "load" | "peek"): Promise<void> {
+    const { handle } = this;
+    const stored = how === "peek" ? await peekIfSaved(handle) : (await handle.exists()) && (await handle.load());
+    if (!stored) return;
+    this.#record = parseRecord(stored, threadFormat, threadSchema);
+    // The record is saved when an exchange stops, so it lacks one that is running or was killed.
+    while (await this.exchange(this.last + 1).exists())
+      this.advance((await readExchange(this.exchange(this.last)))?.usage ?? noUsage);
+  }
+
+  async createIfNew(): Promise<void> {
+    if (this.#record) return;
+    this.#record = { id: this.id, run: newIdentity(), last: 0, earlierUsage: noUsage, updated: 0 };
+    await this.save();
+  }
+
+  /** Makes the next exchange the latest. `usage` is that of the one before it. */
+  advance(usage: Usage): void {
+    const record = this.#record as ThreadRecord;
+    this.#record = { ...record, last: record.last + 1, earlierUsage: addUsage(record.earlierUsage, usage) };
+  }
+
+  save(): Promise<void> {
+    return saveRecord(this.handle, { ...threadFormat, ...(this.#record as ThreadRecord), updated: Date.now() });
+  }
+
+  exchange(number: number): RunStore {
+    return this.#part("exchange/", String(number));
+  }
+
+  async findKey(key: string): Promise<KeyRecord | undefined> {
+    const handle = this.#keyHandle(key);
+    return this.#record && (await handle.exists()) ? parseRecord(await handle.peek(), keyFormat, keySchema) : undefined;
+  }
+
+  async saveKey(key: string, exchange: number, runId: string): Promise<void> {
+    const handle = this.#keyHandle(key);
+    const run = (await handle.exists()) ? parseRecord(await handle.load(), keyFormat, keySchema).run : newIdentity();
+    await saveRecord(handle, { ...keyFormat, run, exchange, runId });
+  }
+
+  /** Its own record goes first, so the thread is never half there. A second call deletes what a kill has left. */
+  async delete(): Promise<boolean> {
+    const existed = await this.handle.delete();
+    for (const prefix of partPrefixes) {
+      for (const name of await this.#store.list(`${prefix}${this.name}/`)) {
+        const part = this.#store.run(name);
+        const release = await part.lock?.();
+        await part.delete().finally(release);
+      }
+    }
+    return existed;
+  }
+
+  #keyHandle(key: string): RunStore {
+    return this.#part("thread-key/", shortHash(JSON.stringify(key), 32));
+  }
+
+  /** The name has a part of the record's id, so a new thread never finds what an old one of the same id has left. */
+  #part(prefix: (typeof partPrefixes)[number], name: string): RunStore {
+    return this.#store.run(`${prefix}${this.name}/${this.#record?.run.id.slice(0, 8)}/${name}`, { exactly: true });
+  }
+}
+
+function parseRecord<T>(stored: StoredRun, format: { format: string; version: number }, schema: z.ZodType<T>): T {
+  return check(schema, parseSnapshot(stored, format), `${stored.snapshotLocation} is damaged`, "INVALID_SAVE");
+}
+
+async function saveRecord<Saved extends { run: RunIdentity }>(handle: RunStore, record: Saved): Promise<void> {
+  await handle.open(record.run);
+  await replaceSnapshot(handle, [`${JSON.stringify(record)}\n`]);
+}
+
+/** For a handle that is open. It closes it. */
+export async function replaceSnapshot(handle: RunStore, pieces: Iterable<string>): Promise<void> {
+  try {
+    await handle.saveSnapshot(pieces);
+  } finally {
+    await handle.close();
+  }
+}

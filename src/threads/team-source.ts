@@ -1,0 +1,33 @@
+import { protocolOf } from "../agent/runnable.js";
+import { markAsUsed, unsharedTeam } from "../team/nested/unshared-team.js";
+import type { Role } from "../team/role.js";
+import { Team } from "../team/team.js";
+import { TroupeError } from "../util/errors.js";
+
+/** A function that makes a team or a role. One that is given itself is copied for each call. */
+export type TeamSource = Team | Role | (() => Team | Role | Promise<Team | Role>);
+
+export function isTeamOrRole(value: unknown): value is Team | Role {
+  const kind = protocolOf(value)?.kind;
+  return kind === "team" || kind === "role";
+}
+
+/** Gives the way to make a team that no other thread shares. */
+export function teamMaker(source: TeamSource): () => Promise<Team> {
+  async function make(): Promise<Team> {
+    const made = typeof source === "function" ? await source() : source;
+    if (!isTeamOrRole(made))
+      throw new TroupeError("INVALID_ARGUMENT", "The function given to new Threads() must return a Team or a Role.");
+    const team = protocolOf(made)?.kind === "team" ? (made as Team) : new Team().hire(made as Role);
+    return unsharedTeam(team, made === source);
+  }
+  let hasSample = false;
+  return async () => {
+    // Only a second call shows which roles the function shares between threads.
+    if (!hasSample) await make();
+    hasSample = true;
+    const team = await make();
+    markAsUsed(team);
+    return team;
+  };
+}
