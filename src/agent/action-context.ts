@@ -31,6 +31,8 @@ import {
   type Named,
   toMessage,
 } from "./message.js";
+import { asTranscript } from "./messages/transcript.js";
+import { refuseContextAsText } from "./metagpt/first-guesses.js";
 import { buildPrompt } from "./prompt.js";
 import { actionRefSchema, protocolOf, toAction } from "./runnable.js";
 import type { AgentStep } from "./services.js";
@@ -41,7 +43,6 @@ const numberSchema = z.number();
 
 /** The `ctx` of one action or node while it runs. What `ActionContext` lacks is for Troupe's own actions and nodes. */
 export class StepContext implements ActionContext {
-  readonly news: readonly Message[];
   readonly author: Author;
   /** What `publish` has collected. */
   readonly sent: Message[] = [];
@@ -54,13 +55,14 @@ export class StepContext implements ActionContext {
     if (!this.#caller.step.run.isPause(error))
       this.warn("ALSO_FAILED", `${this.role.name} never awaited a call on ctx, and it failed: ${messageOf(error)}`);
   });
+  #news: readonly Message[];
   #ended = false;
   /** Takes the role's place once the action has failed, for any of its code that is still running. */
   #detachedRole: Actor | undefined;
 
   constructor(caller: Caller, news: readonly Message[]) {
     this.#caller = caller;
-    this.news = news;
+    this.#news = news;
     this.author = authorOf(caller.role, caller.action);
   }
 
@@ -68,8 +70,17 @@ export class StepContext implements ActionContext {
     return this.#detachedRole ?? this.#caller.role;
   }
 
+  get news(): readonly Message[] {
+    if (!(Symbol.toPrimitive in this.#news)) this.#news = Object.freeze(asTranscript([...this.#news]));
+    return this.#news;
+  }
+
   get history(): readonly Message[] {
-    return logOf(this.role.memory).items;
+    return asTranscript(logOf(this.role.memory).items);
+  }
+
+  [Symbol.toPrimitive](): never {
+    return refuseContextAsText();
   }
 
   get round(): number {
@@ -77,7 +88,13 @@ export class StepContext implements ActionContext {
   }
 
   get signal(): AbortSignal {
-    return this.#caller.step.run.signal;
+    return this.#caller.step.cancellation.signal;
+  }
+
+  get teammates(): ActionContext["teammates"] {
+    const { team, role } = this.#caller;
+    const others: readonly Actor[] = team?.roles.filter(({ name }) => name !== role.name) ?? [];
+    return others as ActionContext["teammates"];
   }
 
   get context(): ActionContext["context"] {
@@ -209,7 +226,7 @@ export class StepContext implements ActionContext {
     const parts = await buildPrompt({ ...caller, role: this.role }, prompt, options);
     return ask(label === undefined ? caller : { ...caller, label }, parts, {
       reader,
-      tools,
+      tools: caller.handoffs?.addTo(tools, step, options) ?? tools,
       maxToolRounds,
       partial,
       config,
@@ -227,11 +244,11 @@ export class StepContext implements ActionContext {
   /** Runs the user's code, which a cancel does not wait for. */
   runUserCode<T>(body: () => T | Promise<T>): MaybePromise<T> {
     const { step } = this.#caller;
-    const { run } = step;
+    const { run, cancellation } = step;
     const work = withPosition({ run, step }, () => callAsAsync(body));
-    const isOver = !(work instanceof Promise || this.#calls.hasCalls || run.cancellation.isAborted);
+    const isOver = !(work instanceof Promise || this.#calls.hasCalls || cancellation.isAborted);
     if (isOver) return this.#endCalls(work);
-    return run.cancellation.unlessAborted(Promise.resolve(work)).then((result) => this.#endCalls(result));
+    return cancellation.unlessAborted(Promise.resolve(work)).then((result) => this.#endCalls(result));
   }
 
   #endCalls<T>(result: T): T {

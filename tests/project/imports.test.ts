@@ -14,10 +14,10 @@ const layers = [
   ["agent"],
   ["team"],
   ["graph"],
-  ["patterns", "workflow", "history"],
+  ["patterns", "workflow", "history", "delegation"],
   ["threads"],
   ["cluster", "testing"],
-  ["inspector"],
+  ["inspector", "deploy"],
 ];
 const allowed = Object.fromEntries(
   layers.flatMap((folders, level) => folders.map((folder) => [folder, layers.slice(0, level).flat()])),

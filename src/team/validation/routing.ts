@@ -1,5 +1,6 @@
 import { Action } from "../../agent/action.js";
 import {
+  actionName,
   addressesOf,
   everyone,
   type Message,
@@ -9,12 +10,14 @@ import {
   userRequirement,
 } from "../../agent/message.js";
 import { graphChecksOf } from "../../agent/runnable.js";
+import { handoffCause } from "../../agent/tool-calls/handoff-offer.js";
 import { type Diagram, type DiagramEdge, type DiagramNode, entryId } from "../../diagram/diagram.js";
 import { renderMermaid } from "../../diagram/mermaid.js";
 import type { ToolService } from "../../tools/run-tools.js";
 import { TroupeError } from "../../util/errors.js";
 import type { Finding } from "../../util/finding.js";
 import { didYouMean, listOf } from "../../util/validate.js";
+import { firstRoles, handoffFindings, targetsOf } from "../handoffs/targets.js";
 import { isPlainRole, type Member, overrides } from "../member.js";
 import type { RoleState } from "../role-state.js";
 import type { TeamState } from "../team-state.js";
@@ -33,6 +36,9 @@ interface Route {
 /** What can be told of a team's routing without running it. */
 export class Routing {
   readonly #members: RoleState[];
+  readonly #roles: Member[];
+  /** Those that an idea wakes before any handoff. */
+  readonly #first: ReadonlySet<Member>;
   readonly #history: readonly Message[];
   readonly #ideaTo: Addresses;
   readonly #published: Set<string>;
@@ -42,6 +48,8 @@ export class Routing {
     const members = [...team.members.values()];
     this.#history = team.history;
     this.#members = members;
+    this.#roles = team.roles;
+    this.#first = firstRoles(this.#roles);
     this.#ideaTo = ideaTo;
     this.#published = new Set([userRequirement, ...members.flatMap(publishedBy).map(({ name }) => name)]);
     this.#addresses = new Set([everyone, nobody, oneself, ...members.flatMap((member) => [...member.addresses])]);
@@ -49,10 +57,13 @@ export class Routing {
 
   #routesFrom(from: RoleState | undefined): Route[] {
     const sent = from ? publishedBy(from) : [{ name: userRequirement, send_to: this.#ideaTo }];
-    return sent.flatMap(({ name, send_to }) => {
+    const targets = from ? targetsOf(from.role, this.#roles) : [];
+    const handoffs = targets.map(({ name }) => ({ name: handoffCause, send_to: name }));
+    return [...sent, ...handoffs].flatMap(({ name, send_to }) => {
       const message = { cause_by: name, send_to: addressesOf(send_to ?? everyone) };
       const woken = this.#members.filter(
-        (member) => member !== from && ["addressed", "watched"].includes(member.route(message)),
+        (member) =>
+          member !== from && ["addressed", "watched"].includes(member.route(message, this.#first.has(member.role))),
       );
       return woken.map((to) => ({ from, cause: name, to }));
     });
@@ -64,6 +75,7 @@ export class Routing {
     return [
       ...this.#repeatedNames(),
       ...this.#members.flatMap((member) => this.#checkRole(member)),
+      ...handoffFindings(this.#roles),
       ...this.#neverWoken(),
     ];
   }
@@ -96,7 +108,7 @@ export class Routing {
   /** After a run: the watches that explain why a role has never had a turn. */
   deadWatches(): Finding[] {
     const idle = this.#members.filter(
-      ({ turns, role }) => turns === 0 && role.watch.some((name) => !this.#published.has(name)),
+      ({ turns, role }) => turns === 0 && role.watch.some((name) => !this.#published.has(actionName(name))),
     );
     const seen = new Set(idle.length > 0 ? this.#history.map(({ cause_by }) => cause_by) : []);
     return idle.slice(0, maxDeadWatches).flatMap(({ role }) => this.#unpublishedWatches(role, seen));
@@ -144,7 +156,7 @@ export class Routing {
   /** `seen` are causes that code is known to have published. Without them, any code might. */
   #unpublishedWatches(role: Member, seen?: ReadonlySet<string>): Finding[] {
     const published = this.#published;
-    const causes = role.watch.filter((name) => !published.has(name) && !seen?.has(name));
+    const causes = role.watch.map(actionName).filter((name) => !published.has(name) && !seen?.has(name));
     const mayBePublished = !seen && causes.length > 0 && this.#members.some(hasOwnCode);
     return causes.map((cause) => {
       const owner = this.#members.find((member) => member.role.actions.some(({ name }) => name === cause))?.role;
@@ -174,7 +186,7 @@ export class Routing {
         code: "NEVER_WOKEN",
         role: role.name,
         message:
-          `Nothing can wake ${role.name}${mayBeWoken ? ", unless an action addresses it in code" : ""}. It watches ${listOf(role.watch)}, ` +
+          `Nothing can wake ${role.name}${mayBeWoken ? ", unless an action addresses it in code" : ""}. It watches ${listOf(role.watch.map(actionName))}, ` +
           "and no such message reaches it from the idea. Have it watch an action that runs, or send to it by name.",
       }));
   }
