@@ -48,6 +48,7 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
   readonly maxTasks: number;
   readonly maxReplans: number;
   readonly review: boolean;
+  readonly compact: boolean;
   readonly memory = new Memory();
   readonly longTermMemory?: LongTermMemory;
   /** The plan of its latest "plan_and_act" turn, with the results so far. */
@@ -76,6 +77,7 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
     this.maxTasks = options.maxTasks ?? 8;
     this.maxReplans = options.maxReplans ?? 2;
     this.review = options.review ?? false;
+    this.compact = options.compact ?? true;
     const { longTermMemory } = options;
     this.longTermMemory =
       longTermMemory === true ? new LongTermMemory({ namespace: this.name }) : longTermMemory || undefined;

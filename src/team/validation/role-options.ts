@@ -37,6 +37,8 @@ export interface RoleOptions extends Pick<RunOptions, "use"> {
   readonly maxReplans?: number;
   /** Whether a person must accept the plan, and the result of each task. */
   readonly review?: boolean;
+  /** Set to false to drop history that does not fit the model's window. By default a call of the model summarises it. */
+  readonly compact?: boolean;
   /** Keeps what it sees from run to run. `true` is the default store, under its name. */
   readonly longTermMemory?: boolean | LongTermMemory;
 }
@@ -63,6 +65,7 @@ export const roleOptionsSchema = z.object({
   maxTasks: z.int().positive().max(200).optional(),
   maxReplans: z.int().nonnegative().optional(),
   review: z.boolean().optional(),
+  compact: z.boolean().optional(),
   use: z.unknown().optional(),
   longTermMemory: z
     .custom((given) => typeof given === "boolean" || storageKey in Object(given), "expected true or a LongTermMemory")
