@@ -1,14 +1,16 @@
 import { existsSync } from "node:fs";
 import { checkRuns, type RunCheck, type Verdict, verdicts } from "../src/deploy/check.js";
+import { ownStore, type Program } from "../src/deploy/program.js";
 import { openStore } from "../src/store/select-store.js";
 import type { Store } from "../src/store/store.js";
 import { type Migration, migrationSchema } from "../src/team/migration/migration.js";
 import { tryJson } from "../src/util/json.js";
 import { check } from "../src/util/validate.js";
 import { type LoadFlags, loadServable } from "./load.js";
-import { printResult, reportFailure, reserveStandardOutput, shortPath, usageError } from "./print.js";
+import { printResult, reportFailure, reserveStandardOutput, shortStorage, usageError } from "./print.js";
+import { openStoreFlag, type StoreFlags } from "./store.js";
 
-interface CheckFlags extends LoadFlags {
+interface CheckFlags extends LoadFlags, StoreFlags {
   readonly migrate?: string;
   readonly all?: boolean;
   readonly json?: boolean;
@@ -21,12 +23,13 @@ export async function checkFile(file: string, folder: string | undefined, flags:
   reserveStandardOutput();
   try {
     const migrate = flags.migrate === undefined ? undefined : parseMigration(flags.migrate);
-    const store = openFolder(folder ?? "storage");
     // Importing a script must not cost money, or move a saved run aside.
     process.env.TROUPE_VALIDATING = "1";
     const servable = await loadServable(file, flags).finally(() => delete process.env.TROUPE_VALIDATING);
+    const database = (await openStoreFlag(flags)) ?? (folder === undefined ? await openOwnStore(servable) : undefined);
+    const store = database ?? openFolder(folder ?? "storage");
     const runs: RunCheck[] = [];
-    for await (const run of checkRuns(servable, store, { migrate, all: flags.all })) {
+    for await (const run of checkRuns(servable, store, { migrate, all: flags.all, prefix: database && folder })) {
       runs.push(run);
       if (!flags.json) printResult(describeRun(run));
     }
@@ -46,6 +49,11 @@ function parseMigration(text: string): Migration {
   return check(migrationSchema, json, "--migrate");
 }
 
+async function openOwnStore(program: Program): Promise<Store | undefined> {
+  const own = await ownStore(program);
+  return typeof own === "string" ? openStoreFlag({ store: `sqlite:${own}` }) : own;
+}
+
 /** A missing folder is an error, since a check of the wrong place would pass. */
 function openFolder(folder: string): Store {
   if (existsSync(folder)) return openStore(folder);
@@ -54,7 +62,7 @@ function openFolder(folder: string): Store {
 
 function describeRun({ run, status, verdict, reasons, remedies, notes }: RunCheck): string {
   const lines = [...reasons, ...notes.map((note) => `Note: ${note}`), ...remedies.map((text) => `Remedy: ${text}`)];
-  return [`${shortPath(run)} (${status ?? "damaged"}): ${verdict}`, ...lines.map((line) => line.replace(/^/gm, "  "))].join("\n");
+  return [`${shortStorage(run)} (${status ?? "damaged"}): ${verdict}`, ...lines.map((line) => line.replace(/^/gm, "  "))].join("\n");
 }
 
 function summarize(runs: readonly RunCheck[], { all }: CheckFlags): string {

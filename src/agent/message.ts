@@ -4,15 +4,15 @@ import { newId } from "../util/ids.js";
 import { copyJson } from "../util/json.js";
 import { checkOptions } from "../util/validate.js";
 import * as attachments from "./attachments/attachments.js";
+import { actionName, addressesOf, addressesSchema, type Named, namedSchema } from "./messages/names.js";
 import { isMarkedAsMessage, markAsMessage } from "./messages/transcript.js";
+
+export { actionName, addressesOf, addressesSchema, type Named, namedSchema };
 
 export const everyone = "<all>";
 export const nobody = "<none>";
 export const oneself = "<self>";
 export const userRequirement = "UserRequirement";
-
-/** A name, or a class or instance that stands for its name. */
-export type Named = string | { readonly name: string };
 
 export const messageSchema = z.object({
   id: z.string().min(1),
@@ -51,15 +51,6 @@ export interface Author {
   readonly send_to?: readonly string[];
 }
 
-export const namedSchema = z.custom<Named>(
-  (given) => typeof given === "string" || typeof (given as { name?: unknown } | undefined)?.name === "string",
-  "expected a name, a class or an instance",
-);
-export const addressesSchema = z.union(
-  [namedSchema, z.array(namedSchema)],
-  "expected a name, a class, an instance or a list of them",
-);
-
 const fieldsSchema = attachments.attachmentInputsSchema.extend({
   readFrom: z.string().optional(),
   id: z.string().optional(),
@@ -72,29 +63,6 @@ const fieldsSchema = attachments.attachmentInputsSchema.extend({
 });
 
 const toEveryone = Object.freeze([everyone]);
-const actionNames = new WeakMap<object, string>();
-
-/** An action class stands for the name that its instances have, which its constructor may set. */
-export function actionName(action: Named): string {
-  if (typeof action !== "function") return typeof action === "string" ? action : action.name;
-  const Class = action as new () => { name?: string };
-  if (!actionNames.has(Class)) {
-    // Set first, since the constructor may name its own class.
-    actionNames.set(Class, Class.name);
-    try {
-      actionNames.set(Class, new Class().name ?? Class.name);
-    } catch {
-      // It needs arguments, so only its class name is known.
-    }
-  }
-  return actionNames.get(Class) as string;
-}
-
-export function addressesOf(given: Named | readonly Named[] | undefined): string[] {
-  if (given === undefined) return [];
-  const all: readonly Named[] = Array.isArray(given) ? given : [given];
-  return [...new Set(all.map((address) => (typeof address === "string" ? address : address.name)))].filter(Boolean);
-}
 
 export function authorOf(
   { name, profile }: Pick<Author, "name" | "profile">,

@@ -1,13 +1,15 @@
-import { createServedRun, type Servable, type ServedRun } from "../cluster/servable.js";
+import type { ServedRun } from "../cluster/servable.js";
 import { RunProgress } from "../history/run-progress.js";
 import { isTeam, parseEntries, readSnapshot, type SavedSnapshot } from "../history/saved.js";
 import type { RunStatus } from "../run/entries.js";
 import type { RunStore, Store, StoredRun } from "../store/store.js";
 import { checkMigration, type Migration, migrationOf } from "../team/migration/migration.js";
 import { saveRole } from "../team/persistence/saved-role.js";
+import { continuableRuns } from "../threads/saved-thread.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { dryResume, teamOf } from "./dry-resume.js";
 import type { Problem } from "./problems.js";
+import { createRun, type Program } from "./program.js";
 import { suggestMigration } from "./suggest.js";
 
 /** The best first. */
@@ -33,25 +35,28 @@ export interface RunCheck {
 export interface CheckOptions {
   /** In place of the team's own. */
   readonly migrate?: Migration;
+  /** The start of the names of the runs to check. */
+  readonly prefix?: string;
   /** Set to check finished runs too, which a new message may continue. */
   readonly all?: boolean;
 }
 
 /** Says what today's code would do to each unfinished run of a store. It calls no model or tool, and writes nothing. */
-export async function* checkRuns(servable: Servable, store: Store, options: CheckOptions = {}): AsyncIterable<RunCheck> {
+export async function* checkRuns(program: Program, store: Store, options: CheckOptions = {}): AsyncIterable<RunCheck> {
   // Once at the start, so that a mistake in the code is not reported as one of every run.
-  const first = await createRun(servable, options.migrate);
+  const first = await createRun(program, options.migrate);
   const migration = migrationOf(first.execution.run).given;
   const team = teamOf(first);
   if (migration && !team) throw new TroupeError("INVALID_ARGUMENT", "migrate is for a team, and this is a graph.");
   if (migration && team) checkMigration(migration, team.roles);
 
-  for (const name of (await store.list()).sort()) {
+  for (const { name, thread } of continuableRuns((await store.list(options.prefix)).sort())) {
     const handle = store.run(name);
     const read = await readRun(handle).catch((error: unknown) => ({ error }));
+    const create = (migrate?: Migration): Promise<ServedRun> => createRun(program, migrate, thread);
     if ("error" in read)
       yield { run: handle.location, verdict: "refuse", reasons: [messageOf(read.error)], remedies: [], notes: [] };
-    else if (options.all || read.status !== "done") yield await checkRun(servable, migration, handle, read);
+    else if (options.all || read.status !== "done") yield await checkRun(create, migration, handle, read);
   }
 }
 
@@ -69,19 +74,13 @@ async function readRun(handle: RunStore): Promise<SavedRun> {
   return { stored, saved, status: progress.status };
 }
 
-async function createRun(servable: Servable, migration: Migration | undefined): Promise<ServedRun> {
-  const served = await createServedRun(servable);
-  if (migration) migrationOf(served.execution.run).given = migration;
-  return served;
-}
-
 async function checkRun(
-  servable: Servable,
+  create: (migration?: Migration) => Promise<ServedRun>,
   migration: Migration | undefined,
   handle: RunStore,
   { stored, saved, status }: SavedRun,
 ): Promise<RunCheck> {
-  const served = await createRun(servable, migration);
+  const served = await create(migration);
   const today = teamOf(served)?.roles.map(saveRole) ?? [];
   const { problems, notes } = await dryResume(served, handle, stored);
   const verdict = verdictOf(problems);
@@ -90,7 +89,7 @@ async function checkRun(
 
   const migrate = isTeam(saved) && today.length > 0 ? suggestMigration(saved.roles, today, migration) : undefined;
   if (!migrate) return result;
-  const then = verdictOf((await dryResume(await createRun(servable, migrate), handle, stored)).problems);
+  const then = verdictOf((await dryResume(await create(migrate), handle, stored)).problems);
   if (then !== "carry on" && verdicts.indexOf(then) >= verdicts.indexOf(verdict)) return result;
   const remedy = `If this is what you changed, give migrate: ${JSON.stringify(migrate)}. The verdict is then "${then}".`;
   return { ...result, remedies: then === "carry on" ? [remedy] : [remedy, ...remedies], migrate };

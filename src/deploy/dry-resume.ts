@@ -54,7 +54,8 @@ export async function dryResume(served: ServedRun, store: RunStore, stored: Stor
   run.beforeInnerRun = () => work.refuseRun();
   // Subscribers hear of no message, since they may pass it on to a user.
   if (team) team.recovery = ({ name }) => team.members.get(name)?.role as never;
-  const use = run.hasMiddleware?.includes("run") ? [] : undefined;
+  const { middleware, teamMiddleware = [] } = run.services.user;
+  const use = run.hasMiddleware?.includes("run") && middleware.length === teamMiddleware.length ? [] : undefined;
   if (use) notes.push("The run had middleware in the options of run(). The check ran without it.");
   try {
     const input = team ? { mayGoOn: true } : { options: {} };
@@ -70,7 +71,7 @@ export async function dryResume(served: ServedRun, store: RunStore, stored: Stor
         : {
             verdict: "unknown",
             reason: `The code reads ctx.services.${name}, which the check does not have. ${what}`,
-            remedy: "Give the services to new Team() in the file, or use them only inside ctx.step() and tools.",
+            remedy: "Give the services to new Team() or new Threads() in the file, or use them only inside ctx.step() and tools.",
           },
     );
   } finally {

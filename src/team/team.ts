@@ -1,10 +1,8 @@
 import type { Observable } from "rxjs";
 import { z } from "zod";
 import type { Runnable } from "../agent/action.js";
-import type { Caller } from "../agent/caller.js";
 import { launch, load } from "../agent/launch.js";
-import { addressesSchema, type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
-import { asTranscript } from "../agent/messages/transcript.js";
+import type { Message, MessageInput, Named } from "../agent/message.js";
 import { notInTroupe } from "../agent/metagpt/first-guesses.js";
 import {
   type RunOptions,
@@ -27,7 +25,7 @@ import { Environment, executionKey } from "./environment.js";
 import type { TeamExecution, TeamResult } from "./execution.js";
 import { type Migration, migrationOf, migrationSchema, setMigration } from "./migration/migration.js";
 import { copyRole } from "./nested/copy-role.js";
-import { checkNested, type NestedTeam, runNested } from "./nested/nested-team.js";
+import { teamInputSchema, teamInside } from "./nested/team-inside.js";
 import { serializeTeam } from "./persistence/serialize.js";
 import type { Role } from "./role.js";
 import { checkActions, Routing } from "./validation/routing.js";
@@ -56,14 +54,7 @@ export type TeamOutput = Pick<TeamResult, "output" | "history">;
 const pathSchema = z.string().min(1);
 const migrate = migrationSchema.optional();
 const optionsSchema = runSetupSchema.extend({ ...storageShape, schedule: scheduleSchema.optional(), migrate });
-const runSchema = runOptionsSchema.extend({
-  idea: z.custom<MessageInput>().optional(),
-  send_to: addressesSchema.optional(),
-  n_round: z.int().nonnegative().optional(),
-  migrate,
-});
-
-const inputSchema = runSchema.pick({ idea: true, send_to: true, n_round: true }).required({ idea: true });
+const runSchema = runOptionsSchema.extend({ ...teamInputSchema.shape, migrate });
 
 /** Roles, a budget and a saved run. Each call of `run` continues the same run. */
 export class Team implements Runnable<TeamInput, TeamOutput> {
@@ -89,8 +80,7 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     return {
       kind: "team",
       execution: () => this.#execution,
-      check: (caller) => checkNested(caller, this.#nestedIn(caller)),
-      runInside: (caller, input) => this.#runInside(caller, input),
+      ...teamInside(this.#execution, this.#options),
       copy: () => this.#copy(),
     };
   }
@@ -195,29 +185,5 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     team.messages$.subscribe((message) => state.bus.announce(message));
     team.events$.subscribe((event) => run.reporter.passOn(event));
     return team.hire(this.roles.map(copyRole));
-  }
-
-  async #runInside(caller: Caller, input: TeamInput | string): Promise<TeamOutput> {
-    const given = typeof input === "string" ? { idea: input } : input;
-    const { idea, send_to, n_round } = checkOptions(inputSchema, given, "ctx.run(team, { idea, n_round })");
-    const fields = typeof idea === "string" ? { content: idea } : idea;
-    const history = await runNested(
-      caller,
-      this.#nestedIn(caller),
-      toMessage(send_to ? { ...fields, send_to } : fields),
-      n_round,
-    );
-    return { output: history.at(-1)?.content ?? "", history: asTranscript([...history]) };
-  }
-
-  #nestedIn({ step }: Caller): NestedTeam {
-    const { human, workspace, registry, context, services, config } = this.#options;
-    if (human || workspace || registry || context || services) {
-      const what = "A team inside another run uses that run's human, workspace, registry, context and services.";
-      step.run.reporter.warn({}, "CONFIG", `${what} Its own are not used.`);
-    }
-    const { run, chosenSchedule: schedule } = this.#execution;
-    const use = run.services.user.teamMiddleware;
-    return { name: "the team", roles: this.roles, schedule, config, use, budget: run.ledger.invested };
   }
 }

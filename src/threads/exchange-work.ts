@@ -6,6 +6,7 @@ import { answerSchema } from "../llm/answer.js";
 import type { ToolCall } from "../llm/provider.js";
 import type { Entry } from "../run/entries.js";
 import { outermostOf, parentOf, roleAt } from "../run/paths.js";
+import { combineRenames, newName, type Renames } from "../run/recovery/renames.js";
 import type { ErrorCode } from "../util/errors.js";
 import { shortHash } from "../util/ids.js";
 import { lastStopIn } from "./saved-exchange.js";
@@ -45,12 +46,15 @@ const leftOut = "This call was made. Its result is left out, since the request t
 /** The path of a call that a role makes itself, or in an inner action. Those of other agents and of tools do not count. */
 const ownCall = /^[^/]+(\/run [^/ ]+#\d+)*\/[^/ ]+$/;
 
-export function readWork(entries: readonly Entry[], runId: string): ExchangeWork {
+/** `unsaved` is a migration that is not among the entries. */
+export function readWork(entries: readonly Entry[], runId: string, unsaved?: Renames): ExchangeWork {
+  const migrations = entries.flatMap(({ kind, value }) => (kind === "migrate" ? [value] : []));
+  const renames = combineRenames(unsaved ? [...migrations, unsaved] : migrations);
   const stop = lastStopIn(entries);
   const wasRefused = stop?.reason === "failed" && !outages.includes(stop.error as ErrorCode);
   const roles = new Map<string, RoleWork>();
   function workAt(path: string): RoleWork {
-    const name = roleAt(outermostOf(path));
+    const name = newName(renames.roles, roleAt(outermostOf(path)));
     const work = roles.get(name) ?? { rounds: [], hasProgress: false, hasFailed: false };
     roles.set(name, work);
     return work;
@@ -64,7 +68,7 @@ export function readWork(entries: readonly Entry[], runId: string): ExchangeWork
     const { kind, path = "", value } = entry;
     if (kind === "tool") prompts.apply(entry);
     if (kind === "call" && ownCall.test(path)) calls.set(path, entry);
-    if (kind === "action" && parentOf(path) === "") actions.set(path, value);
+    if (kind === "action" && parentOf(path) === "") actions.set(path, { ...value, action: value.action && newName(renames.actions, value.action) });
     if (kind === "error" && parentOf(value.path) === "") workAt(value.path).hasFailed = true;
     if (kind === "question") unanswered.add(value.path);
     if (kind === "answer") unanswered.delete(path);

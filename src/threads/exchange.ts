@@ -10,6 +10,7 @@ import type { Warning } from "../run/reporting/events.js";
 import { restoreRun } from "../run/snapshot.js";
 import type { RunStore, StoredRun } from "../store/store.js";
 import type { TeamExecution, TeamInput } from "../team/execution.js";
+import { madeMigration } from "../team/migration/migration.js";
 import { serializeTeam } from "../team/persistence/serialize.js";
 import { teamSnapshot } from "../team/persistence/team-file.js";
 import type { RoleState } from "../team/role-state.js";
@@ -24,7 +25,7 @@ import { newIdentity, replaceSnapshot } from "./saved-thread.js";
 const maxKeptSnapshot = 16_000;
 
 /** The folder of a thread's files, in the workspace that the team would have had. */
-function workspaceOf(run: AgentRun, threadName: string): string {
+export function workspaceOf(run: AgentRun, threadName: string): string {
   return join(run.services.workspace.path, "threads", threadName);
 }
 
@@ -106,7 +107,8 @@ export class Exchange {
     if (!stored || !earlier) return async () => {};
 
     const needsJournal = run.status === "failed" || stored.journal?.records.some((record) => record.includes('"toolCalls"'));
-    const next = carryOver(state, readWork(needsJournal ? entriesOf(stored) : [], identity.id), this.#maxHistory);
+    const work = readWork(needsJournal ? entriesOf(stored) : [], identity.id, madeMigration(run));
+    const next = carryOver(state, work, this.#maxHistory);
     for (const member of this.#members) member.load({ memory: [] });
     run.summaries.restore();
     const isLarge = stored.snapshot.reduce((length, piece) => length + piece.length, 0) > maxKeptSnapshot;

@@ -60,6 +60,16 @@ export async function listThreads(store: Store): Promise<ListedThread[]> {
   return listed.sort((a, b) => b.updated - a.updated);
 }
 
+/** The runs among a store's names that can be continued. Of a thread, that is only its latest exchange. */
+export function continuableRuns(names: readonly string[]): { name: string; thread?: string }[] {
+  const all = new Set(names);
+  return names.flatMap((name) => {
+    const [, folder, thread, number] = /^(exchange\/([^/]+)\/[^/]+)\/(\d+)$/.exec(name) ?? [];
+    if (thread) return all.has(`${folder}/${Number(number) + 1}`) ? [] : { name, thread };
+    return /^thread(-key)?\/[^/]+-[\da-f]{24}(\/|$)/.test(name) ? [] : { name };
+  });
+}
+
 /** One thread in a store. Only the holder of its lock may change it. */
 export class SavedThread {
   readonly id: string;

@@ -1,4 +1,5 @@
-import { protocolOf } from "../agent/runnable.js";
+import { protocol, protocolOf } from "../agent/runnable.js";
+import { type Migration, setMigration } from "../team/migration/migration.js";
 import { markAsUsed, unsharedTeam } from "../team/nested/unshared-team.js";
 import type { Role } from "../team/role.js";
 import { Team } from "../team/team.js";
@@ -13,7 +14,7 @@ export function isTeamOrRole(value: unknown): value is Team | Role {
 }
 
 /** Gives the way to make a team that no other thread shares. */
-export function teamMaker(source: TeamSource): () => Promise<Team> {
+export function teamMaker(source: TeamSource, migrate?: Migration): () => Promise<Team> {
   async function make(): Promise<Team> {
     const made = typeof source === "function" ? await source() : source;
     if (!isTeamOrRole(made))
@@ -28,6 +29,7 @@ export function teamMaker(source: TeamSource): () => Promise<Team> {
     hasSample = true;
     const team = await make();
     markAsUsed(team);
+    if (migrate) setMigration(team[protocol].execution().state, migrate, true);
     return team;
   };
 }

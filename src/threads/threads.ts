@@ -6,6 +6,7 @@ import { type RunOptions, type RunSetup, runOptionsSchema, runSetupSchema } from
 import type { HumanAnswer } from "../human/question.js";
 import { freezeContext } from "../run/context/run-context.js";
 import { type Store, storeSchema } from "../store/store.js";
+import { type Migration, migrationSchema } from "../team/migration/migration.js";
 import { TroupeError } from "../util/errors.js";
 import { newId } from "../util/ids.js";
 import { copyJson } from "../util/json.js";
@@ -29,6 +30,8 @@ export interface ThreadsOptions extends RunSetup {
   readonly store?: Store;
   /** The most messages that a role's prompt holds beside the summary of the older ones. By default 200. */
   readonly maxHistory?: number;
+  /** Applied to each thread that has any of the old names. */
+  readonly migrate?: Migration;
   /** Has its workers run the exchanges. They must serve threads on the same store. */
   readonly cluster?: ThreadCluster;
 }
@@ -56,6 +59,8 @@ export interface ThreadSendOptions extends ThreadAnswerOptions {
 
 /** @internal */
 export const threadsKey = Symbol.for("troupe.threads");
+/** @internal */
+export const settingsKey = Symbol.for("troupe.threadSettings");
 
 /** Built on first use, so that importing this package stays quick. */
 const createSchemas = () => {
@@ -69,6 +74,7 @@ const createSchemas = () => {
     options: runSetupSchema.extend({
       store: storeSchema.refine((store) => Boolean(store.run("thread").lock), "it has no lock(), which threads need").optional(),
       maxHistory: z.union([z.int().min(4), z.literal(Infinity)], "expected a whole number, 4 or more").default(200),
+      migrate: migrationSchema.optional(),
       cluster: z.custom<ThreadCluster>(isCluster, 'expected a Cluster from "troupe/cluster"').optional(),
     }),
     // A client must not choose the sender or the cause, or it could speak as a role.
@@ -98,8 +104,8 @@ export class Threads {
 
   constructor(makeTeam: TeamSource, options: ThreadsOptions = {}) {
     const source = check(schemas().source, makeTeam, "new Threads()");
-    const { store, maxHistory, cluster, ...setup } = checkOptions(schemas().options, options, "new Threads()");
-    this.#settings = { store: store ?? resolve("storage/threads.db"), makeTeam: teamMaker(source), setup, maxHistory };
+    const { store, maxHistory, migrate, cluster, ...setup } = checkOptions(schemas().options, options, "new Threads()");
+    this.#settings = { store: store ?? resolve("storage/threads.db"), makeTeam: teamMaker(source, migrate), setup, maxHistory };
     this.#cluster = cluster;
   }
 
@@ -147,6 +153,11 @@ export class Threads {
   async delete(id: string): Promise<boolean> {
     this.#cancelOpenCalls(checkId(id));
     return (await this.#loadRunner()).delete(id);
+  }
+
+  /** @internal For `troupe check`. */
+  get [settingsKey](): RunnerSettings {
+    return this.#settings;
   }
 
   /** @internal Carries out a request in this process, for a worker. */

@@ -1,5 +1,5 @@
 import { existsSync, writeFileSync } from "node:fs";
-import { Action, asTool, Role, Team, tool } from "troupe";
+import { Action, asTool, Role, Team, Threads, tool } from "troupe";
 import { StateGraph } from "troupe/graph";
 import { sqliteStore } from "troupe/stores";
 import { scriptedModel, toolCall } from "troupe/testing";
@@ -146,6 +146,16 @@ test("it reads any store, and leaves out finished runs unless asked", async () =
     { run: "closed", verdict: "carry on", migrate },
     { run: "open", verdict: "ask again", migrate },
   ]);
+  await store.close();
+});
+
+test("of threads it checks each latest exchange, with their middleware", async () => {
+  const store = sqliteStore("threads.db");
+  const use = [{ tool: (call, next) => next(call.arguments) }];
+  const threadsOf = (names, options) => new Threads(() => shop(names).team, { store, use, ...options });
+  for (const key of ["first", "second"]) await threadsOf(oldNames).send("chat", idea, { key });
+  expect(await checkAll(threadsOf(newNames), store)).toMatchObject([{ verdict: "ask again", migrate }]);
+  expect(await checkAll(threadsOf(newNames, { migrate }), store)).toMatchObject([{ verdict: "carry on", notes: [] }]);
   await store.close();
 });
 

@@ -1,7 +1,8 @@
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
-import { Action, Role, Team, tool } from "troupe";
+import { Action, Role, Team, Threads, tool } from "troupe";
 import { TeamLeader } from "troupe/roles";
+import { sqliteStore } from "troupe/stores";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
@@ -245,6 +246,40 @@ test("a new role is given the history only if migrate names it, and is not woken
     expect(team.roles.slice(-2).map(({ memory }) => memory.get())).toEqual([history, []]);
   }
   expect((await replayed(join(), "run")).reason).toBe("done");
+});
+
+test("a thread keeps its approval and its tool calls, and is migrated once", async () => {
+  const store = sqliteStore("threads.db");
+  const before = new Threads(() => shop(oldNames).team, { store });
+  const [open, finished] = [await before.send("open", idea), await before.send("finished", idea)];
+  await before.answer("finished", finished.questions[0].id, "yes");
+  const made = [];
+  const threads = new Threads(() => made[made.push(shop(newNames)) - 1].team, { store, migrate });
+
+  await threads.answer("open", open.questions[0].id, "yes");
+  expect(made.at(-1).model.calls.map(({ role }) => role)).toEqual(["Assistant", "Clerk"]);
+  for (const id of ["open", "finished"]) {
+    // The model calls no tool whose result it remembers.
+    const result = await threads.send(id, "Thanks.");
+    expect([result.reason, result.warnings, made.at(-1).done]).toEqual(["done", [], []]);
+    expect(new RunHistory(await store.run(result.storage).peek()).migrations.all).toEqual([]);
+  }
+  await store.close();
+});
+
+test("a renamed role keeps the summary of its history", async () => {
+  const teamOf = (name) => {
+    const model = scriptedModel(() => "Noted.", { context_length: 2000, max_token: 100 });
+    const role = new Role({ name, actions: [new Action({ name: "Chat", instruction: "Chat." })] });
+    const summaries = () => model.calls.filter(({ prompt }) => prompt.includes("Summarise")).length;
+    return { team: new Team({ config: model.config, storage: "run" }).hire(role), summaries };
+  };
+  const before = teamOf("Bot");
+  for (let turn = 0; turn < 20 && before.summaries() === 0; turn++)
+    await before.team.run({ idea: `${turn} ${"many words ".repeat(100)}` });
+  const after = teamOf("Assistant");
+  await after.team.run({ recoverPath: "run", idea: "Hi", migrate: { roles: { Bot: "Assistant" } } });
+  expect([before.summaries(), after.summaries()]).toEqual([1, 0]);
 });
 
 describe("a migration is refused, and nothing changes,", () => {

@@ -2,6 +2,7 @@ import type { PromptPart } from "../../llm/chat.js";
 import { estimateTokens } from "../../llm/context-window.js";
 import type { Compaction } from "../../llm/layer.js";
 import type { Model } from "../../llm/models.js";
+import { migratedKey } from "../../run/context/summaries.js";
 import { nameOf, parentOf } from "../../run/paths.js";
 import type { Step } from "../../run/step.js";
 import type { Caller } from "../caller.js";
@@ -58,9 +59,8 @@ export class PromptCompaction implements Compaction {
     while (old.length > 0) {
       const earlier = history.summary?.text;
       const chunk = old.splice(0, this.#countWithin(old, chunkTokens(allowance, earlier)));
-      const { key, index, position } = chunk.at(-1) as Link;
-      const isMemory = this.#parts[index]?.remembered === position;
-      const through = isMemory ? logOf(role.memory).items[position]?.id : undefined;
+      const { key, index } = chunk.at(-1) as Link;
+      const through = this.#messageIdAt(chunk.at(-1) as Link);
       const request = { key, role: role.name, through, earlier, parts: chunk.map((link) => this.#partAt(link)) };
       const { text } = await summarise({ ...this.#caller, step }, model, request);
       history = { summary: { text, lastIndex: index }, rest: history.rest.slice(chunk.length) };
@@ -73,7 +73,7 @@ export class PromptCompaction implements Compaction {
     const { summaries, services } = step.run;
     const rest: Link[] = [];
     for (let link = newestLink(this.#parts, role.name, services.state(createChainCache)); link; link = link.earlier) {
-      const saved = summaries.get(link.key);
+      const saved = summaries.get(link.key) ?? summaries.get(migratedKey(role.name, this.#messageIdAt(link) ?? ""));
       if (saved) return { summary: { text: step.run.reveal(saved.text), lastIndex: link.index }, rest: rest.reverse() };
       rest.push(link);
     }
@@ -123,6 +123,12 @@ export class PromptCompaction implements Compaction {
       if (tokens > maxTokens) return Math.max(index, 1);
     }
     return links.length;
+  }
+
+  /** Undefined unless the history up to here is the start of the role's memory. */
+  #messageIdAt({ index, position }: Link): string | undefined {
+    const isMemory = this.#parts[index]?.remembered === position;
+    return isMemory ? logOf(this.#caller.role.memory).items[position]?.id : undefined;
   }
 
   #partAt({ index }: Link): PromptPart {

@@ -11,6 +11,11 @@ export const summarySchema = z.object({
 });
 export type Summary = z.infer<typeof summarySchema>;
 
+/** After a migration, a summary is found by its last message, since its hash had the old names in it. */
+export function migratedKey(role: string, through: string): string {
+  return `${role} through ${through}`;
+}
+
 /** A run's summaries. They outlast the actions that made them, so the snapshot has them. */
 export class Summaries {
   readonly #byKey = new Map<string, Summary>();

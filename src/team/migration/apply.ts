@@ -1,6 +1,7 @@
 import type { Message } from "../../agent/message.js";
 import type { Plan } from "../../agent/task.js";
 import type { SavedQuestion } from "../../human/pending-questions.js";
+import { migratedKey, type Summary } from "../../run/context/summaries.js";
 import { outermostOf, segmentOf } from "../../run/paths.js";
 import { combineRenames, isRetired, newName, type Renames } from "../../run/recovery/renames.js";
 import type { Member } from "../member.js";
@@ -41,6 +42,7 @@ export function applyMigration(team: TeamState, renames: Renames, roleFor: (name
   }
   team.setAbsent(absent.map((name) => newName(renames.roles, name)));
 
+  team.run.summaries.restore(team.run.summaries.saved?.flatMap((summary) => renameSummary(summary, renames)));
   const dropped = new Set(retired.map(({ nextStep }) => segmentOf(nextStep)));
   for (const path of dropped) journal.deleteResult(path);
   const open = questions.saved.filter(({ path }) => !dropped.has(outermostOf(path)));
@@ -80,6 +82,12 @@ function renameProgress(member: RoleState, renames: Renames, rename: RenameMessa
       migrated: turn.finished ? undefined : { step: member.nextStep, ...combineRenames([...earlier, renames]) },
     },
   };
+}
+
+function renameSummary(summary: Summary, renames: Renames): Summary[] {
+  if (isRetired(renames, summary.role)) return [];
+  const role = newName(renames.roles, summary.role);
+  return [{ ...summary, role, key: summary.through === undefined ? summary.key : migratedKey(role, summary.through) }];
 }
 
 function renamePlan(plan: Plan, { actions }: Renames): Plan {

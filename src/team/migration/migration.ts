@@ -27,14 +27,20 @@ export const migrationSchema = z.strictObject({
 interface MigrationState {
   /** The `migrate` option, for the next load. */
   given?: Migration;
-  /** The one that the latest load made. */
-  made?: PendingMigration;
+  /** The one that the latest load made, and the id of that run. A thread goes on under another. */
+  made?: { readonly run: string; readonly entry: PendingMigration };
 }
 
 const createState = (): MigrationState => ({});
 
 export function migrationOf(run: AgentRun): MigrationState {
   return run.services.state(createState);
+}
+
+/** The migration that was made when this run was loaded. */
+export function madeMigration(run: AgentRun): PendingMigration | undefined {
+  const { made } = migrationOf(run);
+  return made?.run === run.identity.id ? made.entry : undefined;
 }
 
 /** Takes the `migrate` of a call of `run`. With `isLoading`, that call loads a saved run. */

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type Message, messageSchema, revived } from "../../agent/message.js";
+import { toolRoundOf } from "../../agent/prompt/own-notes.js";
 import { isRetired, newName, type Renames } from "../../run/recovery/renames.js";
 import { isRecord } from "../../util/json.js";
 import type { SavedRole } from "../persistence/saved-role.js";
@@ -12,11 +13,15 @@ export function renameMessage(message: Message, { roles, actions }: Renames): Me
   const cause = newName(actions, message.cause_by);
   const cause_by = cause === message.sent_from ? sent_from : cause;
   const role = message.role === message.sent_from ? sent_from : message.role;
+  const round = toolRoundOf(message);
+  const action = round?.action && newName(actions, round.action);
+  const data = action === round?.action ? message.data : { ...round, action };
   const isSame =
+    data === message.data &&
     sent_from === message.sent_from &&
     cause_by === message.cause_by &&
     send_to.every((address, index) => address === message.send_to[index]);
-  return isSame ? message : revived({ ...message, role, cause_by, sent_from, send_to });
+  return isSame ? message : revived({ ...message, data, role, cause_by, sent_from, send_to });
 }
 
 export function renameRole<Saved extends SavedRole>(saved: Saved, { roles, actions }: Renames): Saved {

@@ -105,7 +105,7 @@ export function restoreTeam(
 function migrate(team: TeamState, entry: MigrateEntry, roleFor: (name: string) => Member): string[] {
   const { run } = team;
   void run.journal.append({ kind: "migrate", value: entry });
-  migrationOf(run).made = { ...entry, n: run.journal.length };
+  migrationOf(run).made = { run: run.identity.id, entry: { ...entry, n: run.journal.length } };
   return applyMigration(team, entry, roleFor);
 }
 

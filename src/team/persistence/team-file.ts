@@ -9,7 +9,7 @@ import { savedRunSchema, saveRun, snapshotPieces } from "../../run/snapshot.js";
 import { isSameJson } from "../../util/json.js";
 import { limitSchema, scheduleSchema } from "../entries.js";
 import { migratedActionSchema, pendingMigrationSchema } from "../migration/entry.js";
-import { migrationOf } from "../migration/migration.js";
+import { madeMigration } from "../migration/migration.js";
 import type { RoleState } from "../role-state.js";
 import type { TeamState } from "../team-state.js";
 import { savedRoleSchema, saveRole } from "./saved-role.js";
@@ -135,7 +135,7 @@ export function teamSnapshot(
     round: team.round,
     limit: team.limit,
     formerTurns: team.formerTurns.size > 0 ? Object.fromEntries(team.formerTurns) : undefined,
-    migration: run.journal.hasUnwritten ? migrationOf(run).made : undefined,
+    migration: run.journal.hasUnwritten ? madeMigration(run) : undefined,
     handedTo: team.handoffs.handedTo,
     questions: questions.length > 0 ? questions.map((question) => savedQuestionSchema.parse(question)) : undefined,
     roles: [...team.members.values(), ...team.absent.values()].map(saveMember),

@@ -1,0 +1,38 @@
+import { z } from "zod";
+
+/** A name, or a class or instance that stands for its name. */
+export type Named = string | { readonly name: string };
+
+export const namedSchema = z.custom<Named>(
+  (given) => typeof given === "string" || typeof (given as { name?: unknown } | undefined)?.name === "string",
+  "expected a name, a class or an instance",
+);
+export const addressesSchema = z.union(
+  [namedSchema, z.array(namedSchema)],
+  "expected a name, a class, an instance or a list of them",
+);
+
+const actionNames = new WeakMap<object, string>();
+
+/** An action class stands for the name that its instances have, which its constructor may set. */
+export function actionName(action: Named): string {
+  if (typeof action !== "function") return typeof action === "string" ? action : action.name;
+  const Class = action as new () => { name?: string };
+  if (!actionNames.has(Class)) {
+    // Set first, since the constructor may name its own class.
+    actionNames.set(Class, Class.name);
+    try {
+      actionNames.set(Class, new Class().name ?? Class.name);
+    } catch {
+      // It needs arguments, so only its class name is known.
+    }
+  }
+  return actionNames.get(Class) as string;
+}
+
+export function addressesOf(given: Named | readonly Named[] | undefined): string[] {
+  if (given === undefined) return [];
+  const all: readonly Named[] = Array.isArray(given) ? given : [given];
+  return [...new Set(all.map((address) => (typeof address === "string" ? address : address.name)))].filter(Boolean);
+}
+
