@@ -62,7 +62,10 @@ function openFolder(folder: string): Store {
 
 function describeRun({ run, status, verdict, reasons, remedies, notes }: RunCheck): string {
   const lines = [...reasons, ...notes.map((note) => `Note: ${note}`), ...remedies.map((text) => `Remedy: ${text}`)];
-  return [`${shortStorage(run)} (${status ?? "damaged"}): ${verdict}`, ...lines.map((line) => line.replace(/^/gm, "  "))].join("\n");
+  return [
+    `${shortStorage(run)} (${status ?? "damaged"}): ${verdict}`,
+    ...lines.map((line) => line.replace(/^/gm, "  ")),
+  ].join("\n");
 }
 
 function summarize(runs: readonly RunCheck[], { all }: CheckFlags): string {

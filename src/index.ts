@@ -4,6 +4,8 @@ export type {
   Actor,
   AskOptions,
   CellOptions,
+  CheckedResult,
+  Literals,
   MessageOf,
   Prompt,
   Runnable,

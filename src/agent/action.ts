@@ -38,7 +38,7 @@ export interface ActionOptions<Data = unknown> extends Pick<UserOptions, "use"> 
   /** The shape of its messages' `data`. */
   readonly output?: z.ZodType<Data>;
   /** Its code, in place of a subclass. */
-  run?(ctx: ActionContext): ActionResult<NoInfer<Data>> | Promise<ActionResult<NoInfer<Data>>>;
+  run?(ctx: ActionContext): CheckedResult<Data> | Promise<CheckedResult<Data>>;
   /** Where its messages go, unless they say otherwise. By default to everyone. */
   readonly send_to?: Named | readonly Named[];
   /** What the model may call in each `ctx.ask` of this action that names no tools of its own. */
@@ -54,6 +54,10 @@ export interface ActionOptions<Data = unknown> extends Pick<UserOptions, "use"> 
 
 // biome-ignore lint/suspicious/noConfusingVoidType: an action may simply end without returning
 export type ActionResult<Data = unknown> = MessageInput<Data> | Message | null | undefined | void;
+
+/** An `ActionResult`. No value has the second type: it only keeps the compiler from widening `"pass"` to `string`. */
+export type CheckedResult<Data> = ActionResult<NoInfer<Data>> | { readonly data: Literals; readonly id: never };
+export type Literals = "" | 0 | true | { readonly [key: string]: Literals } | readonly Literals[];
 
 const optionsSchema = z.object({
   name: z.string().min(1).optional(),
@@ -125,7 +129,7 @@ export class Action<Data = unknown> {
   }
 
   /** @deprecated MetaGPT's. Write `ctx.ask(prompt)`. */
-  _aask(..._: never[]): unknown {
+  _aask?(..._: never[]): unknown {
     return notInTroupe("_aask");
   }
 }

@@ -7,8 +7,8 @@ import {
   type Named,
   toMessage,
 } from "./message.js";
-import { MessageLog } from "./state/message-list.js";
 import { asTranscript } from "./messages/transcript.js";
+import { MessageLog } from "./state/message-list.js";
 
 const logKey = Symbol.for("troupe.memory");
 

@@ -65,7 +65,7 @@ function threadsRun(threads: Threads, setup: CheckedSetup): ServedRun {
   };
 }
 
-function teamRun(team: Team): ServedRun {
+export function teamRun(team: Team): ServedRun {
   const execution = team[protocol].execution();
   const { run } = execution;
   run.journal.subscribe(({ kind, value }) => {

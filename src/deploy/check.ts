@@ -85,7 +85,14 @@ async function checkRun(
   const { problems, notes } = await dryResume(served, handle, stored);
   const verdict = verdictOf(problems);
   const remedies = [...new Set(problems.flatMap(({ remedy }) => remedy ?? []))];
-  const result = { run: handle.location, status, verdict, reasons: problems.map(({ reason }) => reason), remedies, notes };
+  const result = {
+    run: handle.location,
+    status,
+    verdict,
+    reasons: problems.map(({ reason }) => reason),
+    remedies,
+    notes,
+  };
 
   const migrate = isTeam(saved) && today.length > 0 ? suggestMigration(saved.roles, today, migration) : undefined;
   if (!migrate) return result;

@@ -71,7 +71,8 @@ export async function dryResume(served: ServedRun, store: RunStore, stored: Stor
         : {
             verdict: "unknown",
             reason: `The code reads ctx.services.${name}, which the check does not have. ${what}`,
-            remedy: "Give the services to new Team() or new Threads() in the file, or use them only inside ctx.step() and tools.",
+            remedy:
+              "Give the services to new Team() or new Threads() in the file, or use them only inside ctx.step() and tools.",
           },
     );
   } finally {

@@ -69,7 +69,15 @@ export class ProblemSearch {
     const instead = lost && (fresh.find(({ kind }) => kind === stepKindOf(lost)) ?? fresh.find(isRequest));
     if (lost && instead) {
       const what = `does not come to ${this.#describe(lost)}${andMore(unused)}, and ${verbOf(instead)} instead.`;
-      const reason = [what, await this.#difference(lost, fresh.filter(({ kind }) => kind === instead.kind))].filter(Boolean).join("\n");
+      const reason = [
+        what,
+        await this.#difference(
+          lost,
+          fresh.filter(({ kind }) => kind === instead.kind),
+        ),
+      ]
+        .filter(Boolean)
+        .join("\n");
       return { verdict: "ask again", reason, remedy: keepCode };
     }
     const first = lost ?? (unused[0] as SavedWork);
@@ -94,14 +102,18 @@ export class ProblemSearch {
     const saved = this.#questions.get(path)?.prompt ?? (request && promptText(request.parts));
     const requests = steps.filter(isRequest).map(({ input }) => {
       const { parts, identity } = input as AgentRequest;
-      return { identity, today: this.#asSaved(result ? promptText(parts.map(withHashes)) : (parts.at(-1)?.content ?? "")) };
+      return {
+        identity,
+        today: this.#asSaved(result ? promptText(parts.map(withHashes)) : (parts.at(-1)?.content ?? "")),
+      };
     });
     const [closest] = requests.sort((a, b) => similarity(saved ?? "", b.today) - similarity(saved ?? "", a.today));
     if (!closest) return undefined;
     const { identity, today } = closest;
     if (saved !== undefined && saved !== today) return shortDiff(saved, today);
     const { insteadOf, model = identity.model } = Object(result?.value);
-    if ((insteadOf ?? model) !== identity.model) return `The model was ${insteadOf ?? model}, and is now ${identity.model}.`;
+    if ((insteadOf ?? model) !== identity.model)
+      return `The model was ${insteadOf ?? model}, and is now ${identity.model}.`;
     return saved && "The text is the same. The schema, the tools or the messages before it differ.";
   }
 }

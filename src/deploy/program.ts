@@ -1,6 +1,6 @@
 import { configure } from "../agent/run-options.js";
 import { protocol, protocolOf } from "../agent/runnable.js";
-import { createServedRun, type Servable, type ServedRun } from "../cluster/servable.js";
+import { createServedRun, type Servable, type ServedRun, teamRun } from "../cluster/servable.js";
 import { isThreads } from "../cluster/served-threads.js";
 import type { Store } from "../store/store.js";
 import { type Migration, migrationOf } from "../team/migration/migration.js";
@@ -15,7 +15,7 @@ export type Program = Servable;
 export async function createRun(program: Program, migration?: Migration, thread?: string): Promise<ServedRun> {
   const made = typeof program === "function" ? await program() : program;
   const threads = isThreads(made) ? made[settingsKey] : undefined;
-  const served = await createServedRun(threads?.makeTeam ?? (made === program ? made : () => made));
+  const served = threads ? teamRun(await threads.makeTeam()) : await createServedRun(made === program ? made : () => made);
   const { run } = served.execution;
   if (migration) migrationOf(run).given = migration;
   if (threads) configure(run, { ...threads.setup, context: undefined, budget: undefined });

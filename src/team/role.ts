@@ -5,7 +5,8 @@ import {
   actionName,
   addressesOf,
   type Message,
-  type MessageInput, type Named,
+  type MessageInput,
+  type Named,
   toMessage,
   userRequirement,
 } from "../agent/message.js";

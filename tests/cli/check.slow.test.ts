@@ -11,7 +11,10 @@ test("troupe check gives each verdict its exit code, and a migrate that helps", 
   write("old.mjs", teamWith("Bot", "Go on?"));
   write("renamed.mjs", teamWith("Assistant", "Go on?"));
   write("reworded.mjs", teamWith("Bot", "Stop?"));
-  expect(await troupe(["check", "old.mjs"])).toMatchObject({ code: 2, stderr: expect.stringContaining("no such folder") });
+  expect(await troupe(["check", "old.mjs"])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("no such folder"),
+  });
   expect((await troupe(["run", "old.mjs", "hi", "--storage", "storage/a"])).code).toBe(3);
 
   const refused = await troupe(["check", "renamed.mjs", "--json"]);

@@ -76,7 +76,9 @@ describe("the verdict on a waiting run is what a resume then does", () => {
       const pay = tool({ name: "pay", description: "Pays.", approval: true, run: () => done.push("pay") });
       const payer = new Role({ name: "Payer", actions: [new Action({ name: "Pay", instruction, tools: [pay] })] });
       const tools = [asTool(payer, { name: "payer", description: "Pays." })];
-      const model = scriptedModel(({ role }) => (role === "Payer" ? toolCall("pay") : toolCall("payer", { task: "Go" })));
+      const model = scriptedModel(({ role }) =>
+        role === "Payer" ? toolCall("pay") : toolCall("payer", { task: "Go" }),
+      );
       const boss = new Role({ name: "Boss", actions: [new Action({ name: "Lead", instruction: "Lead.", tools })] });
       return { model, done, team: new Team({ config: model.config, human: () => undefined }).hire(boss) };
     };
@@ -120,7 +122,9 @@ test.each([
   expect(result).toMatchObject({ status: "failed", verdict });
   if (verdict === "ask again") expect(result.reasons[0]).toContain("- Second.\n+ Second!");
   const model = scriptedModel(() => "ok", { model: "m" });
-  const outcome = await make(prompt, node).run({}, { recoverPath: storage, config: model.config }).catch(() => undefined);
+  const outcome = await make(prompt, node)
+    .run({}, { recoverPath: storage, config: model.config })
+    .catch(() => undefined);
   expect([outcome === undefined, model.calls.length]).toEqual([verdict === "refuse", calls]);
 });
 

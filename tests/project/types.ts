@@ -1,6 +1,19 @@
 // Type assertions. tests/docs/docs.test.ts compiles this file, and nothing runs it.
 import { pino } from "pino";
-import { Action, type ActionContext, type ActionRef, type ActionResult, isCausedBy, type MessageInput, Role, type RunOptions, type RunResult, Team, tool, UserRequirement } from "troupe";
+import {
+  Action,
+  type ActionContext,
+  type ActionRef,
+  type ActionResult,
+  isCausedBy,
+  type MessageInput,
+  Role,
+  type RunOptions,
+  type RunResult,
+  Team,
+  tool,
+  UserRequirement,
+} from "troupe";
 import { type Flow, Graph, StateGraph } from "troupe/graph";
 import { RoundTable } from "troupe/patterns";
 import { Engineer } from "troupe/roles";
@@ -127,7 +140,9 @@ export const withOwnCode = new Action({
   },
 });
 tool({ name: "order", description: "", run: (_, { context, services }) => services.orders.get(context.userId ?? "") });
-new Team({ use: [{ tool: (call, next, ctx) => ((ctx.context.isStaff satisfies boolean) ? next(call.arguments) : "No.") }] });
+new Team({
+  use: [{ tool: (call, next, ctx) => ((ctx.context.isStaff satisfies boolean) ? next(call.arguments) : "No.") }],
+});
 new StateGraph<{ staff: boolean }>().addNode("read", (_, ctx) => ({ staff: ctx.context.isStaff }));
 // @ts-expect-error a wrong type in the context
 void new Team().run({ context: { isStaff: "yes" } });

@@ -35,4 +35,3 @@ export function addressesOf(given: Named | readonly Named[] | undefined): string
   const all: readonly Named[] = Array.isArray(given) ? given : [given];
   return [...new Set(all.map((address) => (typeof address === "string" ? address : address.name)))].filter(Boolean);
 }
-

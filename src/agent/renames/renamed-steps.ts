@@ -55,8 +55,7 @@ class StepFinder implements RenamedSteps {
 
   *#formerKeys(parent: Step, request: AgentRequest, names: FormerNames): Iterable<string> {
     const role = this.#saved.roles().find(({ name }) => name === parent.place.role);
-    for (const identity of formerRequests(request, names, role))
-      yield this.ownKey(parent, { ...request, identity });
+    for (const identity of formerRequests(request, names, role)) yield this.ownKey(parent, { ...request, identity });
   }
 
   #childrenOf(parent: Parent): SavedChildren | undefined {

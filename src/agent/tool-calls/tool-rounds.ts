@@ -68,13 +68,7 @@ export class ToolRounds {
     }
     addFormerHandoffs(tools, caller.step);
     // The choices as they were written, so that a server's new tool does not make a resumed run pay again.
-    const rounds = new ToolRounds(
-      { ...caller, tools },
-      offered,
-      choices.map(choiceName),
-      maxRounds,
-      search,
-    );
+    const rounds = new ToolRounds({ ...caller, tools }, offered, choices.map(choiceName), maxRounds, search);
     for (const content of new Set([...tools.values()].flatMap(({ instructions }) => instructions ?? [])))
       rounds.#newest = rounds.parts.push({ role: "user", content: caller.step.run.secrets.scrub(content) });
     rounds.#addNewTools = async () => {
@@ -94,7 +88,10 @@ export class ToolRounds {
   }
 
   trailWith(rename: (tool: string) => string): string {
-    const start = this.#choices.map((name) => rename(name)).sort().join();
+    const start = this.#choices
+      .map((name) => rename(name))
+      .sort()
+      .join();
     return this.#roundHashes.reduce((trail, round) => shortHash(trail + round, 32), start);
   }
 

@@ -76,7 +76,10 @@ export async function fork(name: string, point: ForkPoint, requested?: string, s
   }
 }
 
-function assertForkable({ isComplete, hasInitialRoles, saved, migrations }: RunHistory, { folder, location }: RunStore): void {
+function assertForkable(
+  { isComplete, hasInitialRoles, saved, migrations }: RunHistory,
+  { folder, location }: RunStore,
+): void {
   const refuse = (why: string): never => {
     throw new TroupeError(
       "INVALID_SAVE",

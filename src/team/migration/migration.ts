@@ -50,7 +50,10 @@ export function setMigration(team: TeamState, migration: Migration, isLoading: b
   const unhired = [...absent.values()].flatMap(({ saved }) => saved ?? []);
   if (!isLoading && planMigration(migration, unhired, history, "The run")) {
     const remedy = "Give it along with recoverPath, or to new Team().";
-    throw new TroupeError("INVALID_ARGUMENT", `migrate applies when a run is loaded, and this one already is. ${remedy}`);
+    throw new TroupeError(
+      "INVALID_ARGUMENT",
+      `migrate applies when a run is loaded, and this one already is. ${remedy}`,
+    );
   }
   migrationOf(run).given = migration;
 }
@@ -72,7 +75,8 @@ export function checkMigration({ roles = {}, actions = {}, history = [] }: Migra
   for (const name of Object.values(actions)) assertExists("action", name, causes);
   // Otherwise a new run would have the old name too, and be migrated at its first resume.
   const remedy = "Take it out of the team, or out of migrate.";
-  for (const name of Object.keys(roles)) if (roleNames.has(name)) refuse(`the team still has the role ${name}. ${remedy}`);
+  for (const name of Object.keys(roles))
+    if (roleNames.has(name)) refuse(`the team still has the role ${name}. ${remedy}`);
   for (const name of Object.keys(actions))
     if (actionNames.has(name)) refuse(`the team still has the action ${name}. ${remedy}`);
 }

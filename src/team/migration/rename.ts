@@ -47,14 +47,12 @@ const kindsWithNames = new Set(["message", "turn", "deliver", "action", "inner",
 const namesSchema = z.array(z.string());
 
 /** An entry or a step's result, with the new names. Its value need not have been checked. */
-export function renameEntry<Saved extends { kind: string; value?: unknown }>(
-  entry: Saved,
-  renames: Renames,
-): Saved {
+export function renameEntry<Saved extends { kind: string; value?: unknown }>(entry: Saved, renames: Renames): Saved {
   if (!kindsWithNames.has(entry.kind)) return entry;
   const { roles, actions } = renames;
   function rename(value: unknown, key?: string): unknown {
-    if (typeof value === "string") return key === "role" || key === "action" ? newName(key === "role" ? roles : actions, value) : value;
+    if (typeof value === "string")
+      return key === "role" || key === "action" ? newName(key === "role" ? roles : actions, value) : value;
     if (key === "roles") return namesSchema.safeParse(value).data?.map((name) => newName(roles, name)) ?? value;
     if (Array.isArray(value)) return value.map((item) => rename(item));
     const message = messageSchema.safeParse(value).data;

@@ -35,9 +35,13 @@ export function matchRoles(
   const missing = notHired.filter((role) => role.needs && !isAbsent(role));
   if (missing.length > 0) {
     const what = missing.map(({ name, needs }) => `the role ${name}, which needs ${needs}`).join("; and ");
-    throw new TroupeError("MISSING_ROLE", `${place} has ${what}. Hire a role of that name before loading it, or rename or retire it with migrate.`, {
-      role: missing[0]?.name,
-    });
+    throw new TroupeError(
+      "MISSING_ROLE",
+      `${place} has ${what}. Hire a role of that name before loading it, or rename or retire it with migrate.`,
+      {
+        role: missing[0]?.name,
+      },
+    );
   }
   const roles = new Map(hired);
   // An absent role still takes part in the entries that follow the snapshot.

@@ -24,7 +24,12 @@ export class ChangeFinder {
   readonly #isServerTool: (name: string) => boolean;
   readonly #renames: Renames | undefined;
 
-  constructor(prompts: Prompts, asSaved: (text: string) => string, isServerTool: (name: string) => boolean, renames: Renames | undefined) {
+  constructor(
+    prompts: Prompts,
+    asSaved: (text: string) => string,
+    isServerTool: (name: string) => boolean,
+    renames: Renames | undefined,
+  ) {
     this.#renames = renames;
     this.#isServerTool = isServerTool;
     this.#prompts = prompts;

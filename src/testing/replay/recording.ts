@@ -150,7 +150,10 @@ export class Recording {
     this.history.apply(start);
     const renames = this.history.migrations.after(start.n);
     const memoryOf = (name: string): Message[] | undefined =>
-      members.get(name)?.role.memory.get().map((message) => renameMessage(message, renames));
+      members
+        .get(name)
+        ?.role.memory.get()
+        .map((message) => renameMessage(message, renames));
     const changedRoles = (start.value.cast ?? []).map(({ name, state, memory }) => ({
       name: newName(renames.roles, name),
       state,

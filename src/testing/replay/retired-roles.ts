@@ -10,7 +10,13 @@ export function addRetiredRoles(team: TeamState, { history: { migrations } }: Re
   for (const migration of migrations.all.toReversed()) {
     for (const [index, saved] of migration.before.entries()) {
       if (!isRetired(migration, saved.name) || roles.some(({ name }) => name === saved.name)) continue;
-      const { name, watch, watchGiven, addresses, class: className } = renameRole(saved, migrations.after(migration.n - 1));
+      const {
+        name,
+        watch,
+        watchGiven,
+        addresses,
+        class: className,
+      } = renameRole(saved, migrations.after(migration.n - 1));
       roles.splice(index, 0, placeholderRole({ name, watch, watchGiven, addresses, class: className, actions: [] }));
     }
   }
