@@ -101,7 +101,7 @@ export class Action<Data = unknown> {
     const takesRun = new.target.prototype.run === Action.prototype.run;
     const { use } = checkOptions(takesRun ? optionsWithRun : optionsSchema, options, what, { extensible });
     setMiddleware(this, use, what, extensible);
-    if (takesRun && options.run) this.run = options.run;
+    if (takesRun && options.run) this.run = options.run as this["run"];
     refuseHistoryInRun(this);
     this.name = options.name ?? new.target.name;
     this.instruction = options.instruction;
