@@ -2,7 +2,9 @@ import { withLeftOutNote } from "../agent/compaction/summarise.js";
 import type { Message } from "../agent/message.js";
 import { summaryCause, summaryMessage, toolRoundMessage } from "../agent/prompt/own-notes.js";
 import type { Summary } from "../run/context/summaries.js";
+import { newName } from "../run/recovery/renames.js";
 import type { Warning } from "../run/reporting/events.js";
+import { migrationOf } from "../team/migration/migration.js";
 import type { TeamState } from "../team/team-state.js";
 import type { ExchangeWork, RoleWork } from "./exchange-work.js";
 
@@ -23,10 +25,12 @@ export function carryOver(team: TeamState, work: ExchangeWork, maxHistory: numbe
   const next: CarryOver = { memories: new Map(), summaries: [], warnings: [] };
   const saved = team.run.summaries.saved ?? [];
   const nobodyHasProgress = ![...work.roles.values()].some(({ hasProgress }) => hasProgress);
+  // The journal and the summaries have the names from before a migration.
+  const renames = migrationOf(team.run).given?.roles ?? {};
   for (const { role } of [...team.members.values(), ...team.absent.values()]) {
     const { name } = role;
-    const own = work.roles.get(name);
-    const summaries = saved.filter((summary) => summary.role === name);
+    const own = [...work.roles].findLast(([savedName]) => newName(renames, savedName) === name)?.[1];
+    const summaries = saved.filter((summary) => newName(renames, summary.role) === name);
     const all = role.memory.get();
     const forgets = work.wasRefused && (nobodyHasProgress || (own?.hasFailed && !own.hasProgress));
     const kept = withSummary(name, all, summaries).filter((message) => !forgets || !team.roundOf.has(message));

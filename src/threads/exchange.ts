@@ -10,10 +10,12 @@ import type { Warning } from "../run/reporting/events.js";
 import { restoreRun } from "../run/snapshot.js";
 import type { RunStore, StoredRun } from "../store/store.js";
 import type { TeamExecution, TeamInput } from "../team/execution.js";
+import { migrationOf } from "../team/migration/migration.js";
 import { serializeTeam } from "../team/persistence/serialize.js";
 import { teamSnapshot } from "../team/persistence/team-file.js";
 import type { RoleState } from "../team/role-state.js";
 import type { Team } from "../team/team.js";
+import { shareEarlierExchanges } from "./added-roles.js";
 import { carryOver } from "./carry-over.js";
 import { readWork } from "./exchange-work.js";
 import type { ThreadResult } from "./request.js";
@@ -61,6 +63,7 @@ export class Exchange {
     } finally {
       subscription.unsubscribe();
     }
+    shareEarlierExchanges(this.#execution.state, this.#stored);
     this.run.store = handle;
   }
 
@@ -118,6 +121,8 @@ export class Exchange {
     for (const { code, message } of next.warnings) run.reporter.warn({}, code, message);
     Object.assign(state, { history: [], ideas: [], round: 0, limit: undefined, isIdeaFinished: false });
     state.roundOf.clear();
+    state.formerTurns.clear();
+    migrationOf(run).made = undefined;
     for (const member of this.#members) member.load({ memory: next.memories.get(member.role.name), turns: 0 });
     return async () => {
       if (!smaller) return;

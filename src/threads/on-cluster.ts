@@ -1,5 +1,6 @@
 import type { Observable } from "rxjs";
 import { type Message, revived } from "../agent/message.js";
+import { asTranscript } from "../agent/messages/transcript.js";
 import type { RunEvent } from "../run/reporting/events.js";
 import { type describeError, TroupeError } from "../util/errors.js";
 import { newId } from "../util/ids.js";
@@ -57,6 +58,6 @@ function fromOutcome({ result, error }: WorkerOutcome = {}): ThreadResult {
     const remedy = "Give startWorker() the Threads, and give them a queue of their own.";
     throw new TroupeError("INVALID_ARGUMENT", `The workers of this queue do not serve threads. ${remedy}`);
   }
-  const messages: Message[] = result.messages.map(revived);
+  const messages: Message[] = asTranscript(result.messages.map(revived));
   return { ...result, messages, reply: messages.find(({ id }) => id === result.reply?.id) };
 }

@@ -1,4 +1,5 @@
 import type { Message } from "../agent/message.js";
+import { asTranscript } from "../agent/messages/transcript.js";
 import { createRun } from "../agent/services.js";
 import { parseEntries } from "../history/saved.js";
 import type { OpenQuestion } from "../human/question.js";
@@ -74,7 +75,7 @@ export function toResult(
   questions: readonly OpenQuestion[],
 ): ThreadResult {
   const reply = messages.findLast(({ sent_from }) => sent_from !== "");
-  return { reason, ...(failure && { failure }), reply, messages, questions, usage, warnings, storage };
+  return { reason, ...(failure && { failure }), reply, messages: asTranscript(messages), questions, usage, warnings, storage };
 }
 
 export function entriesOf({ journal }: StoredRun): Entry[] {

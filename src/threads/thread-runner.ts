@@ -1,5 +1,6 @@
 import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { asTranscript } from "../agent/messages/transcript.js";
 import type { CheckedSetup } from "../agent/run-options.js";
 import type { AgentRun } from "../agent/services.js";
 import type { RunEvent } from "../run/reporting/events.js";
@@ -84,7 +85,7 @@ export class ThreadRunner {
       history.push((number === thread.last ? latest : await read(number))?.messages ?? []);
     const status = latest?.status ?? "done";
     return {
-      history: history.flat(),
+      history: asTranscript(history.flat()),
       questions: latest?.questions ?? [],
       usage: latest ? addUsage(thread.earlierUsage, latest.usage) : thread.earlierUsage,
       reason: status !== "running" && status !== "new" ? status : isRunning ? "running" : "interrupted",
