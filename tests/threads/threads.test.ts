@@ -94,7 +94,7 @@ describe("a thread", () => {
   test("takes images and files, and never reads a path or lets a client speak as a role", async () => {
     const { threads, model } = support();
     const image = "data:image/png;base64,iVBORw0KGgo=";
-    await threads.send("t", { content: "look", images: [image], files: [{ name: "a.txt", text: "FILE TEXT" }] });
+    await threads.send("t", { content: "look", images: [image], files: [{ name: "a.txt", data: Buffer.from("FILE TEXT") }] });
     const { questions } = await threads.send("t", "refund 1");
     expect(model.calls.at(-1).messages[1]).toMatchObject({ images: [image], content: expect.stringContaining("FILE TEXT") });
     const path = write("private.txt", "PRIVATE");

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Message, messageSchema, revived } from "../../agent/message.js";
-import type { NewEntry } from "../../run/entries.js";
+import { toolRoundOf } from "../../agent/prompt/own-notes.js";
 import { isRetired, newName, type Renames } from "../../run/recovery/renames.js";
 import { isRecord } from "../../util/json.js";
 import type { SavedRole } from "../persistence/saved-role.js";
@@ -13,17 +13,22 @@ export function renameMessage(message: Message, { roles, actions }: Renames): Me
   const cause = newName(actions, message.cause_by);
   const cause_by = cause === message.sent_from ? sent_from : cause;
   const role = message.role === message.sent_from ? sent_from : message.role;
+  const round = toolRoundOf(message);
+  const action = round?.action && newName(actions, round.action);
+  const data = action === round?.action ? message.data : { ...round, action };
   const isSame =
+    data === message.data &&
     sent_from === message.sent_from &&
     cause_by === message.cause_by &&
     send_to.every((address, index) => address === message.send_to[index]);
-  return isSame ? message : revived({ ...message, role, cause_by, sent_from, send_to });
+  return isSame ? message : revived({ ...message, data, role, cause_by, sent_from, send_to });
 }
 
 export function renameRole<Saved extends SavedRole>(saved: Saved, { roles, actions }: Renames): Saved {
   return {
     ...saved,
     name: newName(roles, saved.name),
+    handoffs: saved.handoffs?.map((target) => newName(roles, target)),
     watch: saved.watch.map((cause) => newName(actions, cause)),
     actions: saved.actions.map((action) => ({
       ...action,
@@ -42,7 +47,7 @@ const kindsWithNames = new Set(["message", "turn", "deliver", "action", "inner",
 const namesSchema = z.array(z.string());
 
 /** An entry or a step's result, with the new names. Its value need not have been checked. */
-export function renameEntry<Saved extends Pick<NewEntry, "value"> & { kind: string }>(
+export function renameEntry<Saved extends { kind: string; value?: unknown }>(
   entry: Saved,
   renames: Renames,
 ): Saved {
