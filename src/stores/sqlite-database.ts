@@ -1,4 +1,4 @@
-import { mkdirSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
@@ -22,6 +22,8 @@ export class SqliteDatabase implements Database {
   readonly secrets = [];
   #connection: Connection | undefined;
   #inode: number | undefined;
+  /** If the path is a link, the log is beside the file that it leads to. */
+  #realPath = "";
   #syncTimer: NodeJS.Timeout | undefined;
   #syncing: Promise<void> = Promise.resolve();
   #syncFailure: unknown;
@@ -66,10 +68,11 @@ export class SqliteDatabase implements Database {
   #startSync(): void {
     clearTimeout(this.#syncTimer);
     this.#syncTimer = undefined;
+    const log = `${this.#realPath}-wal`;
     this.#syncing = this.#syncing
       // SQLite holds no lock on this file, so closing it releases none.
-      .then(() => open(`${this.location}-wal`, "r+"))
-      .then((log) => log.datasync().finally(() => log.close()))
+      .then(() => open(log, "r+"))
+      .then((file) => file.datasync().finally(() => file.close()))
       .catch((error) => {
         if (error.code !== "ENOENT") this.#syncFailure ??= error;
       });
@@ -98,9 +101,10 @@ export class SqliteDatabase implements Database {
       // SQLite gives its -wal and -shm files the mode of this one.
       writeFileSync(path, "", { flag: "a", mode: privateFile });
     }
-    const connection = new Connection(new Driver(path));
+    this.#realPath = path === inMemory ? path : realpathSync(path);
+    const connection = new Connection(new Driver(this.#realPath));
     try {
-      connection.setUp(path);
+      connection.setUp(this.#realPath);
     } catch (error) {
       connection.close();
       throw error;

@@ -57,6 +57,8 @@ describe.runIf(hasValkey)("the commands", () => {
       0,
       [...relayed("ask Cy"), "Signed"],
     ]);
+    expect(await command("runs", "--delete", "early")).toMatchObject({ code: 0, stdout: "early\n" });
+    expect(await valkey.dump("troupe:*:early")).toEqual({});
     const printed = JSON.stringify([early, asked, listed, answered, worker.seen]);
     for (const secret of [apiKey, password]) expect(printed).not.toContain(secret);
   });

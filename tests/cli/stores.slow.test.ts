@@ -1,0 +1,70 @@
+import { existsSync, readdirSync } from "node:fs";
+import { sqliteStore } from "troupe/stores";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { runStore } from "../../src/store/select-store.js";
+import { troupe } from "../support/cli.js";
+import { chain, model, resumeCommand } from "../support/team-module.js";
+import { role, team, write } from "../support/teams.js";
+
+const inStore = (...args) => troupe([...args, "--store", "sqlite:runs.db"]);
+
+test("a run in --store is resumed, replayed, forked, exported, listed and deleted", async () => {
+  const server = await model();
+  const stopped = await inStore("run", chain(2), "go", "--storage", "a//b", "--max-calls", "1");
+  expect(await troupe(resumeCommand(stopped))).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("answer 2"),
+    stderr: expect.stringContaining("Saved as a//b."),
+  });
+  const [replayed, forked, exported] = await Promise.all([
+    inStore("replay", "team.mjs", "a//b"),
+    inStore("fork", "a//b", "--round", "2"),
+    inStore("export", "a//b"),
+  ]);
+  expect([replayed.code, forked.stdout, exported.stdout]).toEqual([0, "a//b-fork\n", "storage/a--b\n"]);
+  expect(forked.stderr).toContain("--recover-path a//b-fork --store sqlite:runs.db");
+  expect(await inStore("runs", "--delete", "missing", "a//b")).toMatchObject({
+    code: 2,
+    stdout: "a//b\n",
+    stderr: expect.stringMatching(/Kept missing: There is no such run.*\nDeleted 1 run\./),
+  });
+  expect(JSON.parse((await inStore("runs", "--json")).stdout).runs).toMatchObject([{ location: "a//b-fork" }]);
+  expect([server.requests.length, readdirSync("storage")]).toEqual([2, ["a--b"]]);
+});
+
+test.each(["folders", "SQLite"])("--prune deletes the old runs in %s, but not one that is being written", async (kind) => {
+  const store = kind === "SQLite" ? sqliteStore("runs.db") : undefined;
+  const runs = (...args) => (store ? inStore : (...words) => troupe(words))("runs", "--prune", "30d", ...args);
+  const save = (name) => team(role("Ann", () => "done")).run({ idea: "go", store, storage: `storage/${name}` });
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() - 31 * 86_400_000 });
+  for (const name of ["old", "busy"]) await save(name);
+  vi.useRealTimers();
+  await save("new");
+  const busy = store?.run("storage/busy") ?? runStore("storage/busy");
+  await busy.open({ id: (await busy.load()).journal.run, started: new Date().toISOString() });
+  onTestFinished(() => store?.close());
+
+  expect((await runs("--dry-run")).stdout).toContain("storage/old\n");
+  const pruned = await runs("--json");
+  await busy.close();
+  expect([pruned.code, JSON.parse(pruned.stdout)]).toEqual([
+    0,
+    { deleted: ["storage/old"], kept: [{ location: "storage/busy", reason: expect.stringContaining("in use") }] },
+  ]);
+  expect(store ? await store.list() : readdirSync("storage").map((name) => `storage/${name}`)).toEqual([
+    "storage/busy",
+    "storage/new",
+  ]);
+});
+
+test("--prune keeps a team.json that it cannot read, and a mistyped store is not created", async () => {
+  write("storage/football/team.json", '{"players":11}');
+  const [pruned, mistyped, unknown] = await Promise.all([
+    troupe(["runs", "--prune", "0s"]),
+    troupe(["runs", "--store", "rnus.db"]),
+    troupe(["runs", "--store", "mysql://ann:sesame@127.0.0.1/runs.db"]),
+  ]);
+  expect([pruned.stderr, existsSync("storage/football/team.json")]).toEqual([expect.stringContaining("Deleted 0"), true]);
+  expect([mistyped.code, existsSync("rnus.db")]).toEqual([2, false]);
+  expect([unknown.code, unknown.stderr]).toEqual([2, expect.not.stringContaining("sesame")]);
+});
