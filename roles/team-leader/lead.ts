@@ -23,7 +23,8 @@ export async function lead(ctx: ActionContext, maxTasks: number): Promise<string
     for (const assignment of tasks) if (work.count < maxTasks) work.start(assignment);
   } while (await work.nextResult());
 
-  for (const report of work.reports) ctx.publish({ content: describeReport(report), data: report, cause_by: "TaskReport" });
+  for (const report of work.reports)
+    ctx.publish({ content: describeReport(report), data: report, cause_by: "TaskReport" });
   return ctx.ask([...ctx.history, answerPrompt(work.reports, work.count >= maxTasks)], { tools: [] });
 }
 

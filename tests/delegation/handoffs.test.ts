@@ -51,7 +51,12 @@ describe("a handoff", () => {
     const [news, history] = (await bot.run({ idea: "17", send_to: "Triage" })).history.at(-1).data;
     expect([news, history]).toEqual([
       ["17"],
-      ["Refund", "Which order?", "17", "I am passing this conversation to Billing."],
+      [
+        "Refund",
+        "Which order?",
+        "17",
+        "I am passing this conversation to Billing. Billing, please answer it yourself, in plain words.",
+      ],
     ]);
   });
 

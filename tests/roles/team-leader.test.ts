@@ -59,7 +59,11 @@ test("wherever the budget ends, and whoever is faster, a resume pays for nothing
         await sleep(delays.next().value);
         if (!schema) return `From ${role}`;
         const finished = prompt.match(/Result from/g)?.length ?? 0;
-        return finished === 0 ? give(["Ann", "a"], ["Bob", "b"]) : finished < 3 ? give(["Ann", `after ${finished}`]) : give();
+        return finished === 0
+          ? give(["Ann", "a"], ["Bob", "b"])
+          : finished < 3
+            ? give(["Ann", `after ${finished}`])
+            : give();
       });
       const company = led(model, [agent("Ann"), agent("Bob")]).invest({ calls });
       expect((await company.run({ idea: "go" })).reason).toBe("budget");

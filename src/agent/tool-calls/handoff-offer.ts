@@ -51,7 +51,8 @@ export class HandoffOffer {
   choose(toolName: string): void {
     const [, send_to] = [...this.#targets].find(([{ name }]) => name === toolName) ?? [];
     if (send_to === undefined) return;
-    const content = `I am passing this conversation to ${send_to}.`;
+    // Without the second sentence, a small model often hands the conversation straight back.
+    const content = `I am passing this conversation to ${send_to}. ${send_to}, please answer it yourself, in plain words.`;
     this.reply ??= toMessage({ content, cause_by: handoffCause, send_to }, authorOf(this.#role));
   }
 
