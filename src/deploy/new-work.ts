@@ -1,7 +1,7 @@
-import { currentStep } from "../agent/effects/effect.js";
 import type { AgentRun } from "../agent/services.js";
 import { type FinishedStep, isContainer } from "../run/entries.js";
 import { parentOf } from "../run/paths.js";
+import { enclosingPositions } from "../run/run.js";
 import type { Step, StepInterceptor, StepResult, StepSpec } from "../run/step.js";
 import { OpenSteps } from "../testing/replay/open-steps.js";
 
@@ -61,7 +61,8 @@ export class NewWork implements StepInterceptor {
 
   /** Takes the place of every tool's own code. */
   holdTool(): Promise<never> {
-    const { path, place } = currentStep.getStore() as Step;
+    const step = enclosingPositions()[0]?.step;
+    const { path, place } = step as Step;
     return this.#hold({ path, place, kind: "tool", isApproved: true });
   }
 

@@ -69,15 +69,8 @@ export class ProblemSearch {
     const instead = lost && (fresh.find(({ kind }) => kind === stepKindOf(lost)) ?? fresh.find(isRequest));
     if (lost && instead) {
       const what = `does not come to ${this.#describe(lost)}${andMore(unused)}, and ${verbOf(instead)} instead.`;
-      const reason = [
-        what,
-        await this.#difference(
-          lost,
-          fresh.filter(({ kind }) => kind === instead.kind),
-        ),
-      ]
-        .filter(Boolean)
-        .join("\n");
+      const others = fresh.filter(({ kind }) => kind === instead.kind);
+      const reason = [what, await this.#difference(lost, others)].filter(Boolean).join("\n");
       return { verdict: "ask again", reason, remedy: keepCode };
     }
     const first = lost ?? (unused[0] as SavedWork);

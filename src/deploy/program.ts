@@ -15,7 +15,9 @@ export type Program = Servable;
 export async function createRun(program: Program, migration?: Migration, thread?: string): Promise<ServedRun> {
   const made = typeof program === "function" ? await program() : program;
   const threads = isThreads(made) ? made[settingsKey] : undefined;
-  const served = threads ? teamRun(await threads.makeTeam()) : await createServedRun(made === program ? made : () => made);
+  const served = threads
+    ? teamRun(await threads.makeTeam())
+    : await createServedRun(made === program ? made : () => made);
   const { run } = served.execution;
   if (migration) migrationOf(run).given = migration;
   if (threads) configure(run, { ...threads.setup, context: undefined, budget: undefined });

@@ -21,6 +21,14 @@ export function useCheckServices(run: AgentRun, history: RunHistory, runTool: ()
   const replay = new ReplayServices({ history, steps, effectsIn, stepsAt: () => [] }, run);
   const { tools } = services;
 
+  // A server is not asked which of its tools need approval. A call is only begun if it has a saved one.
+  const held = (tool: Tool): Tool => ({
+    ...tool,
+    run: runTool,
+    timeout: Infinity,
+    approval: replay.isServerTool(tool.name) || tool.approval,
+  });
+
   services.createModels = createModels;
   services.requestKey = (parent, request) =>
     requestKey(parent, { ...request, identity: replay.withRealPathsIn(request.identity) });
@@ -31,8 +39,8 @@ export function useCheckServices(run: AgentRun, history: RunHistory, runTool: ()
       realTools.check(choices);
       const selection = await tools.select(choices);
       const own = [...selection.tools.values()].filter((tool) => !(delegateKey in tool));
-      const held = new Map<Tool, Tool>(own.map((tool) => [tool, { ...tool, run: runTool, timeout: Infinity }]));
-      const heldOf = (tool: Tool): Tool => held.get(tool) ?? tool;
+      const heldTools = new Map<Tool, Tool>(own.map((tool) => [tool, held(tool)]));
+      const heldOf = (tool: Tool): Tool => heldTools.get(tool) ?? tool;
       return {
         tools: new Map([...selection.tools].map(([name, tool]) => [name, heldOf(tool)])),
         named: new Set([...selection.named].map(heldOf)),

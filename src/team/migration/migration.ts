@@ -31,10 +31,13 @@ interface MigrationState {
   made?: { readonly run: string; readonly entry: PendingMigration };
 }
 
-const createState = (): MigrationState => ({});
+// Registered, since the command may check a team that another copy of this package made.
+const stateKey = Symbol.for("troupe.migration");
 
 export function migrationOf(run: AgentRun): MigrationState {
-  return run.services.state(createState);
+  const holder: AgentRun & { [stateKey]?: MigrationState } = run;
+  holder[stateKey] ??= {};
+  return holder[stateKey];
 }
 
 /** The migration that was made when this run was loaded. */
