@@ -11,6 +11,7 @@ import { askPerson } from "./answers/ask-person.js";
 import { againAfter, hasNewLimits, wasBuiltOn } from "./answers/cut-off.js";
 import { type AnswerProblem, correctionAfter, type RejectedAnswer, readAnswer } from "./answers/read-answer.js";
 import type { Caller } from "./caller.js";
+import { PromptCompaction } from "./compaction/compaction.js";
 import type { AgentRequest } from "./request-key.js";
 import { toolCallerOf } from "./tool-calls/approval.js";
 import { ToolRounds } from "./tool-calls/tool-rounds.js";
@@ -65,18 +66,14 @@ export async function ask<T = string>(
       identity: { ...asked, rejected: last?.answer.text, toolTrail: tools?.trail },
       parts: model ? prompt.concat(hint, tools?.parts ?? [], closing, correctionAfter(last)) : prompt,
       tools: offered,
+      toolRounds: tools,
       otherModel: model?.otherDefault,
     };
     const name = step.numbered(step.run.services.requestKey(step, request));
+    const compaction = role.compact === false ? undefined : new PromptCompaction(caller, request.parts);
+    const chatOptions = { schema: reader?.serverSchema, tools: offered, compaction, ...requestOptions };
     const answer = await (model
-      ? askModel(
-          caller,
-          name,
-          model,
-          request,
-          { schema: reader?.serverSchema, tools: offered, ...requestOptions },
-          follows,
-        )
+      ? askModel(caller, name, model, request, chatOptions, { follows })
       : askPerson(caller, name, request, { schema: reader?.schema, problem: last?.reason.problem, ...ofPerson }));
 
     const callsTools = Boolean(offered && answer.toolCalls);
@@ -86,6 +83,7 @@ export async function ask<T = string>(
     if (tools && callsTools && !isIncomplete) {
       const round = await tools.callAll(answer, name, options.afterEachCall);
       if (afterRound) tools.parts.push(...(await afterRound(round)));
+      caller.handoffs?.throwIfChosen();
       // An answer that tools have followed must stand, or a resumed model would not know of their effects.
       [last, follows, unusable] = [undefined, step.pathOf(name), []];
       if (tools.closed)

@@ -4,14 +4,15 @@ import { newId } from "../util/ids.js";
 import { copyJson } from "../util/json.js";
 import { checkOptions } from "../util/validate.js";
 import * as attachments from "./attachments/attachments.js";
+import { actionName, addressesOf, addressesSchema, type Named, namedSchema } from "./messages/names.js";
+import { isMarkedAsMessage, markAsMessage } from "./messages/transcript.js";
+
+export { actionName, addressesOf, addressesSchema, type Named, namedSchema };
 
 export const everyone = "<all>";
 export const nobody = "<none>";
 export const oneself = "<self>";
 export const userRequirement = "UserRequirement";
-
-/** A name, or a class or instance that stands for its name. */
-export type Named = string | { readonly name: string };
 
 export const messageSchema = z.object({
   id: z.string().min(1),
@@ -27,19 +28,20 @@ export const messageSchema = z.object({
   ...attachments.savedAttachmentsSchema.shape,
 });
 
-/** A frozen plain record. */
+/** A frozen plain record. In a template string it gives its sender and its content. */
 export type Message<Data = unknown> = Readonly<Omit<z.infer<typeof messageSchema>, "data"> & { data?: Data }>;
 
-export interface MessageFields extends attachments.AttachmentInputs {
+export interface MessageFields<Data = unknown> extends attachments.AttachmentInputs {
   /** Defaults to `data` as JSON. */
   readonly content?: string;
-  readonly data?: unknown;
+  // Written this way, a wrong `data` is an error, and fields that are declared with no type for it still fit.
+  readonly data?: Data extends infer Own ? Own : never;
   readonly role?: string;
   readonly cause_by?: Named;
   readonly send_to?: Named | readonly Named[];
 }
 
-export type MessageInput = string | MessageFields;
+export type MessageInput<Data = unknown> = string | MessageFields<Data>;
 
 /** Who is writing, when it is an action. */
 export interface Author {
@@ -48,15 +50,6 @@ export interface Author {
   readonly action: string;
   readonly send_to?: readonly string[];
 }
-
-export const namedSchema = z.custom<Named>(
-  (given) => typeof given === "string" || typeof (given as { name?: unknown } | undefined)?.name === "string",
-  "expected a name, a class or an instance",
-);
-export const addressesSchema = z.union(
-  [namedSchema, z.array(namedSchema)],
-  "expected a name, a class, an instance or a list of them",
-);
 
 const fieldsSchema = attachments.attachmentInputsSchema.extend({
   readFrom: z.string().optional(),
@@ -69,31 +62,7 @@ const fieldsSchema = attachments.attachmentInputsSchema.extend({
   send_to: addressesSchema.optional(),
 });
 
-const brand = Symbol.for("troupe.message");
 const toEveryone = Object.freeze([everyone]);
-const actionNames = new WeakMap<object, string>();
-
-/** An action class stands for the name that its instances have, which its constructor may set. */
-export function actionName(action: Named): string {
-  if (typeof action !== "function") return typeof action === "string" ? action : action.name;
-  const Class = action as new () => { name?: string };
-  if (!actionNames.has(Class)) {
-    // Set first, since the constructor may name its own class.
-    actionNames.set(Class, Class.name);
-    try {
-      actionNames.set(Class, new Class().name ?? Class.name);
-    } catch {
-      // It needs arguments, so only its class name is known.
-    }
-  }
-  return actionNames.get(Class) as string;
-}
-
-export function addressesOf(given: Named | readonly Named[] | undefined): string[] {
-  if (given === undefined) return [];
-  const all: readonly Named[] = Array.isArray(given) ? given : [given];
-  return [...new Set(all.map((address) => (typeof address === "string" ? address : address.name)))].filter(Boolean);
-}
 
 export function authorOf(
   { name, profile }: Pick<Author, "name" | "profile">,
@@ -152,8 +121,7 @@ export function withoutDefaults({ id: _, sent_from: __, role, cause_by, send_to,
 
 function sealed(message: Message): Message {
   Object.freeze(message.send_to);
-  // Not enumerable, so that a copy made by spreading is not taken for the message.
-  return Object.freeze(Object.defineProperty(message, brand, { value: true }));
+  return Object.freeze(markAsMessage(message));
 }
 
 /** A message that comes back from storage. */
@@ -167,5 +135,5 @@ export function revived(saved: Message): Message {
 export const savedMessage = messageSchema.transform(revived);
 
 export function isMessage(value: unknown): value is Message {
-  return typeof value === "object" && value !== null && Object.hasOwn(value, brand);
+  return typeof value === "object" && value !== null && isMarkedAsMessage(value);
 }

@@ -9,9 +9,11 @@ import type { SharedRateLimiter } from "./budget/rate-limiter.js";
 import { Reservations } from "./budget/reservations.js";
 import { Cancellation } from "./cancellation.js";
 import type { MiddlewareOwners, SavedContext } from "./context/run-context.js";
+import { Summaries } from "./context/summaries.js";
 import type { RunStatus } from "./entries.js";
 import { Journal } from "./journal.js";
 import { ResumeOrder } from "./parallel/resume-order.js";
+import type { RenamedSteps } from "./recovery/renames.js";
 import { Reporter } from "./reporting/reporter.js";
 import type { Tracer } from "./reporting/tracing.js";
 import { warningToSave } from "./reporting/warnings.js";
@@ -73,6 +75,9 @@ export class Run<Services = unknown> {
   isUnattended = false;
   /** Set if it must change nothing that outlasts it, such as long-term memory. */
   isDryRun = false;
+  /** Called before another run starts inside this one. It may refuse that by throwing. */
+  beforeInnerRun: (() => void) | undefined;
+  renamedSteps: RenamedSteps | undefined;
   /** How many requests to models have been sent and not ended. */
   requestsInFlight = 0;
   /** Where its files are, from the store's folder, once it has any. */
@@ -87,6 +92,7 @@ export class Run<Services = unknown> {
   hasConcealedKeys = false;
   readonly secrets = new Secrets();
   readonly ledger = new Ledger();
+  readonly summaries = new Summaries();
   readonly reservations = new Reservations(this.ledger);
   readonly reporter = new Reporter(() => this.identity.id, this.secrets, outsideRuns);
   readonly journal = new Journal((json) => this.conceal(json));
@@ -104,6 +110,7 @@ export class Run<Services = unknown> {
     this.name = name;
     this.journal.subscribe(({ kind, value, usage }) => {
       if (usage) this.ledger.add(usage);
+      if (kind === "call") this.summaries.follow(value);
       if (kind === "workspace") this.savedWorkspace = value;
       if (kind === "start") {
         this.status = "running";

@@ -19,6 +19,7 @@ export function teamOfOne(role: Member, savedIn = "The saved run"): TeamExecutio
     const what = `${savedIn} has the role ${name}, so ${role.name} cannot carry it on alone.`;
     throw new TroupeError("MISSING_ROLE", `${what} Give the recoverPath to a team.`, { role: name });
   });
+  execution.state.handoffs.isOff = true;
   execution.hire(role);
   return execution;
 }
@@ -32,7 +33,7 @@ export async function runAlone(
   const { storage, recoverPath } = options;
   const execution = teamOfOne(role, recoverPath);
   // A saved run has the input as its idea.
-  const isSaved = Boolean(storage) || recoverPath !== undefined;
+  const isSaved = Boolean(storage ?? options.store) || recoverPath !== undefined;
   const to = isSaved ? role.name : undefined;
   const message = input === undefined && recoverPath !== undefined ? input : outsideMessage(input as MessageInput, to);
   const isNew = message !== undefined && !role.memory.has(message);

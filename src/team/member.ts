@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Action, ActionContext, ActionRef, ActionResult, Actor } from "../agent/action.js";
+import type { Named } from "../agent/message.js";
 import type { Plan } from "../agent/task.js";
 
 export const modeSchema = z.enum(["react", "by_order", "plan_and_act"]);
@@ -8,10 +9,14 @@ export type Mode = z.infer<typeof modeSchema>;
 /** Marks a role. Its value is `Role.prototype`, of the copy of this package that the role was made with. */
 export const rolePrototype = Symbol.for("troupe.role");
 
+/** Marks a role that was given the option `watch`. */
+export const watchGiven = Symbol.for("troupe.watchGiven");
+
 /** What a team needs of a role. `Role` has it all, and can also run alone, which takes a team. */
 export interface Member extends Actor {
-  readonly watch: readonly string[];
+  readonly watch: readonly Named[];
   readonly addresses: readonly string[];
+  readonly handoffs: readonly string[];
   readonly needsCapableModel: boolean;
   readonly mode: Mode;
   readonly maxSteps: number;

@@ -1,6 +1,6 @@
 import { logOf } from "../agent/memory.js";
-import { everyone, type Message } from "../agent/message.js";
-import { MessageList } from "../agent/message-list.js";
+import { actionName, everyone, type Message, userRequirement } from "../agent/message.js";
+import { MessageList } from "../agent/state/message-list.js";
 import type { OwnChanges } from "../agent/state/own-changes.js";
 import { readRoleData, writeRoleData } from "../agent/state/role-data.js";
 import type { Plan } from "../agent/task.js";
@@ -8,6 +8,7 @@ import type { EntryValues } from "../run/entries.js";
 import type { Delivery } from "../run/reporting/events.js";
 import type { Run } from "../run/run.js";
 import type { Member } from "./member.js";
+import type { MigratedAction } from "./migration/entry.js";
 import type { SavedRole } from "./persistence/saved-role.js";
 import { SavedValue } from "./persistence/saved-value.js";
 
@@ -19,6 +20,7 @@ export interface Turn {
   finished: boolean;
   /** The action to take next, where that was settled before the run was imported. */
   next?: string;
+  migrated?: MigratedAction;
   /** What the latest action returned. */
   reply?: Message;
   /** What finished actions have published, until it is delivered. */
@@ -53,6 +55,10 @@ export class RoleState {
   joined = false;
   /** What a saved run says of a role that the program no longer hires. */
   saved: SavedRole | undefined;
+  /** Whether an idea that is sent to everyone wakes it. Handoffs change that. */
+  wakesOnIdea: boolean;
+  /** Whether it remembers a message for another role, since that role may hand the conversation to it. */
+  overhears: ((message: Pick<Message, "send_to" | "cause_by">) => boolean) | undefined;
   readonly #watch: ReadonlySet<string>;
   #inbox = new MessageList();
 
@@ -61,7 +67,8 @@ export class RoleState {
     this.addresses = new Set([role.name, role.constructor.name, ...role.addresses]);
     this.data = new SavedValue(run, `${role.name}'s state`, {});
     this.plan = new SavedValue(run, "The plan", undefined);
-    this.#watch = new Set(role.watch);
+    this.#watch = new Set(role.watch.map(actionName));
+    this.wakesOnIdea = this.#watch.has(userRequirement);
   }
 
   /** The remembered messages that will wake it. */
@@ -75,7 +82,7 @@ export class RoleState {
 
   /** The name of the step that the next action will be. */
   get nextStep(): string {
-    return `${this.role.name}#${this.turns}.${(this.turn?.taken ?? 0) + 1}`;
+    return this.turn?.migrated?.step ?? `${this.role.name}#${this.turns}.${(this.turn?.taken ?? 0) + 1}`;
   }
 
   get progress(): RoleProgress {
@@ -95,7 +102,7 @@ export class RoleState {
   }
 
   /** The routing rules. */
-  route({ send_to, cause_by }: Pick<Message, "send_to" | "cause_by">): Delivery {
+  route({ send_to, cause_by }: Pick<Message, "send_to" | "cause_by">, wakesOnIdea = this.wakesOnIdea): Delivery {
     let isHeard = false;
     // By index, since iterating a frozen list allocates, and this runs for every role and message.
     for (let index = 0; index < send_to.length; index++) {
@@ -103,8 +110,8 @@ export class RoleState {
       if (address === everyone) isHeard = true;
       else if (this.addresses.has(address)) return "addressed";
     }
-    if (!isHeard) return "elsewhere";
-    return this.#watch.has(cause_by) ? "watched" : "remembered";
+    if (!isHeard) return this.overhears?.({ send_to, cause_by }) ? "remembered" : "elsewhere";
+    return (cause_by === userRequirement ? wakesOnIdea : this.#watch.has(cause_by)) ? "watched" : "remembered";
   }
 
   /** The message stands `at` that place of `history`, if those are given. */
@@ -140,6 +147,7 @@ export class RoleState {
     if (action !== undefined) turn.reply = reply;
     if (sent) for (const message of sent) turn.outbox.push(message);
     turn.next = undefined;
+    turn.migrated = undefined;
     turn.taken += 1;
     turn.finished = !more;
   }

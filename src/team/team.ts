@@ -1,43 +1,45 @@
 import type { Observable } from "rxjs";
 import { z } from "zod";
 import type { Runnable } from "../agent/action.js";
-import type { Caller } from "../agent/caller.js";
 import { launch, load } from "../agent/launch.js";
-import { addressesSchema, type Message, type MessageInput, type Named, toMessage } from "../agent/message.js";
+import type { Message, MessageInput, Named } from "../agent/message.js";
+import { notInTroupe } from "../agent/metagpt/first-guesses.js";
 import {
   type RunOptions,
   type RunSetup,
   runOptionsSchema,
   runSetupSchema,
   setUp,
-  storageSchema,
+  storageShape,
 } from "../agent/run-options.js";
 import { protocol, type RunnableProtocol } from "../agent/runnable.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
 import { type Budget, budgetSchema, type Usage } from "../run/budget/ledger.js";
 import type { RunEvent } from "../run/reporting/events.js";
-import { defaultStorage } from "../store/folder-store.js";
-import { selectRunStore } from "../store/select-store.js";
+import { defaultName, selectRunStore } from "../store/select-store.js";
 import { TroupeError } from "../util/errors.js";
 import type { Finding } from "../util/finding.js";
 import { check, checkOptions } from "../util/validate.js";
 import { scheduleSchema } from "./entries.js";
 import { Environment, executionKey } from "./environment.js";
 import type { TeamExecution, TeamResult } from "./execution.js";
+import { type Migration, migrationOf, migrationSchema, setMigration } from "./migration/migration.js";
 import { copyRole } from "./nested/copy-role.js";
-import { checkNested, type NestedTeam, runNested } from "./nested/nested-team.js";
+import { teamInputSchema, teamInside } from "./nested/team-inside.js";
 import { serializeTeam } from "./persistence/serialize.js";
 import type { Role } from "./role.js";
 import { checkActions, Routing } from "./validation/routing.js";
 
-export interface TeamOptions extends RunSetup {
+export interface TeamOptions extends RunSetup, Pick<RunOptions, "store"> {
   /** The folder in which the run is saved, or false for memory only. By default a new one, to which `storage/team` leads. */
   readonly storage?: string | false;
   /** In "rounds", the default, the history never depends on timing. In "eager" nobody waits for an unrelated role. */
   readonly schedule?: "rounds" | "eager";
+  /** Applied to each saved run that this team loads. */
+  readonly migrate?: Migration;
 }
 
-export interface TeamRunOptions extends RunOptions {
+export interface TeamRunOptions extends RunOptions, Pick<TeamOptions, "migrate"> {
   readonly idea?: MessageInput;
   /** Who gets the idea. By default everyone. */
   readonly send_to?: Named | readonly Named[];
@@ -50,14 +52,9 @@ export type TeamInput = Pick<TeamRunOptions, "send_to" | "n_round"> & { readonly
 export type TeamOutput = Pick<TeamResult, "output" | "history">;
 
 const pathSchema = z.string().min(1);
-const optionsSchema = runSetupSchema.extend({ storage: storageSchema, schedule: scheduleSchema.optional() });
-const runSchema = runOptionsSchema.extend({
-  idea: z.custom<MessageInput>().optional(),
-  send_to: addressesSchema.optional(),
-  n_round: z.int().nonnegative().optional(),
-});
-
-const inputSchema = runSchema.pick({ idea: true, send_to: true, n_round: true }).required({ idea: true });
+const migrate = migrationSchema.optional();
+const optionsSchema = runSetupSchema.extend({ ...storageShape, schedule: scheduleSchema.optional(), migrate });
+const runSchema = runOptionsSchema.extend({ ...teamInputSchema.shape, migrate });
 
 /** Roles, a budget and a saved run. Each call of `run` continues the same run. */
 export class Team implements Runnable<TeamInput, TeamOutput> {
@@ -67,14 +64,15 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
   readonly #options: RunSetup;
 
   constructor(options: TeamOptions = {}) {
-    const { storage = defaultStorage("team"), schedule, ...rest } = checkOptions(optionsSchema, options, "new Team()");
+    const { store, storage, schedule, ...rest } = checkOptions(optionsSchema, options, "new Team()");
     const { run, state } = this.#execution;
     this.#options = rest;
+    migrationOf(run).given = rest.migrate;
     this.#execution.chosenSchedule = schedule;
     state.schedule = schedule ?? "rounds";
     // A config of its own, even an empty one, so that a run's config goes over it and not under a later one.
     setUp(run, { ...rest, config: rest.config ?? {} }, this);
-    run.store = selectRunStore(storage, run.name);
+    run.store = selectRunStore(storage ?? defaultName(run, store), run.name, undefined, store);
   }
 
   /** @internal `copy` gives another team like this one, for a run of its own. */
@@ -82,8 +80,7 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     return {
       kind: "team",
       execution: () => this.#execution,
-      check: (caller) => checkNested(caller, this.#nestedIn(caller)),
-      runInside: (caller, input) => this.#runInside(caller, input),
+      ...teamInside(this.#execution, this.#options),
       copy: () => this.#copy(),
     };
   }
@@ -135,7 +132,8 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
   /** Runs until the team is idle or something stops it. `run(5)` is short for `run({ n_round: 5 })`. */
   async run(options: TeamRunOptions | number = {}): Promise<TeamResult> {
     const given = typeof options === "number" ? { n_round: options } : options;
-    const { idea, send_to, n_round, ...rest } = checkOptions(runSchema, given, "team.run({ idea, n_round })");
+    const { idea, send_to, n_round, migrate, ...rest } = checkOptions(runSchema, given, "team.run({ idea, n_round })");
+    if (migrate) setMigration(this.#execution.state, migrate, rest.recoverPath !== undefined);
     return launch(this.#execution, { idea, send_to, n_round }, rest);
   }
 
@@ -148,6 +146,16 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
   async deserialize(path: string): Promise<this> {
     await load(this.#execution, check(pathSchema, path, "team.deserialize()"));
     return this;
+  }
+
+  /** @deprecated MetaGPT's. Write `new Team().hire(roles).run({ recoverPath })`. */
+  static deserialize(..._: never[]): unknown {
+    return notInTroupe("Team.deserialize");
+  }
+
+  /** @deprecated MetaGPT's. Write `team.run({ idea })`. */
+  run_project(..._: never[]): unknown {
+    return notInTroupe("run_project");
   }
 
   /** Finds mistakes in the routing and in the names of tools, with no model call. `send_to` is who will get the idea. */
@@ -177,29 +185,5 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     team.messages$.subscribe((message) => state.bus.announce(message));
     team.events$.subscribe((event) => run.reporter.passOn(event));
     return team.hire(this.roles.map(copyRole));
-  }
-
-  async #runInside(caller: Caller, input: TeamInput | string): Promise<TeamOutput> {
-    const given = typeof input === "string" ? { idea: input } : input;
-    const { idea, send_to, n_round } = checkOptions(inputSchema, given, "ctx.run(team, { idea, n_round })");
-    const fields = typeof idea === "string" ? { content: idea } : idea;
-    const history = await runNested(
-      caller,
-      this.#nestedIn(caller),
-      toMessage(send_to ? { ...fields, send_to } : fields),
-      n_round,
-    );
-    return { output: history.at(-1)?.content ?? "", history: [...history] };
-  }
-
-  #nestedIn({ step }: Caller): NestedTeam {
-    const { human, workspace, registry, context, services, config } = this.#options;
-    if (human || workspace || registry || context || services) {
-      const what = "A team inside another run uses that run's human, workspace, registry, context and services.";
-      step.run.reporter.warn({}, "CONFIG", `${what} Its own are not used.`);
-    }
-    const { run, chosenSchedule: schedule } = this.#execution;
-    const use = run.services.user.teamMiddleware;
-    return { name: "the team", roles: this.roles, schedule, config, use, budget: run.ledger.invested };
   }
 }

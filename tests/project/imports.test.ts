@@ -7,16 +7,17 @@ import { checkout } from "../support/cli.js";
 const layers = [
   ["util"],
   ["diagram", "structured", "config", "store"],
-  ["run"],
+  ["run", "stores"],
   ["llm", "memory"],
   ["human"],
   ["tools"],
   ["agent"],
   ["team"],
   ["graph"],
-  ["patterns", "workflow", "history"],
+  ["patterns", "workflow", "history", "delegation"],
+  ["threads"],
   ["cluster", "testing"],
-  ["inspector"],
+  ["inspector", "deploy"],
 ];
 const allowed = Object.fromEntries(
   layers.flatMap((folders, level) => folders.map((folder) => [folder, layers.slice(0, level).flat()])),

@@ -3,17 +3,19 @@ import { hasAttachments } from "../attachments/attachments.js";
 import { messagePart } from "../attachments/render.js";
 import type { Caller } from "../caller.js";
 import type { Message } from "../message.js";
+import { toolRoundOf } from "../prompt/own-notes.js";
 import { middlewareIn } from "./use.js";
 
 /** The middleware of a caller, from the run's inwards. Undefined if none of it has this hook. */
 export function bindMiddleware(caller: Caller, hook: "call" | "tool"): BoundMiddleware | undefined {
-  const { run, place } = caller.step;
+  const { run, place, cancellation } = caller.step;
   const { user } = run.services;
   const use = [...user.middleware, ...middlewareIn(caller)];
   if (!use.some((middleware) => middleware[hook])) return undefined;
   const { role, action, node } = place;
   const { context, services } = user;
-  const ctx = { context, services, signal: run.signal, role, action, node, label: caller.label ?? place.label };
+  const { signal } = cancellation;
+  const ctx = { context, services, signal, role, action, node, label: caller.label ?? place.label };
   return { use, ctx: Object.defineProperty(ctx, originKey, { value: originOf(caller) }) };
 }
 
@@ -32,6 +34,7 @@ function originOf({ step, role, news }: Caller): CallOrigin {
         : [];
       return { news: news?.map(named) ?? [], earlier: earlier.map(named) };
     },
+    isEarlierCall: (id) => role.memory.get().some((each) => toolRoundOf(each)?.calls.some((call) => call.id === id)),
     warn: (message) => step.warn("BLOCKED", message),
   };
 }

@@ -8,7 +8,8 @@ import { type Tool, tool, toToolSpec } from "../../tools/tool.js";
 import { choiceName, type ToolChoice } from "../../tools/toolbox.js";
 import { shortHash } from "../../util/ids.js";
 import { takeStart } from "../../util/text.js";
-import { argumentsOf, callTool, type ToolCaller } from "./call-tool.js";
+import { addFormerHandoffs } from "../renames/renamed-answer.js";
+import { argumentsOf, callTool, type ToolCaller, type ToolResult } from "./call-tool.js";
 
 const defaultToolRounds = 25;
 const maxCallsAtOnce = 64;
@@ -26,6 +27,8 @@ export class ToolRounds {
   closed: string | undefined;
   readonly #caller: ToolCaller;
   readonly #offered: Set<Tool>;
+  readonly #choices: readonly string[];
+  readonly #roundHashes: string[] = [];
   readonly #maxRounds: number;
   readonly #search: ToolSearch | undefined;
   /** Adds the tools that servers have listed since the last round. */
@@ -36,10 +39,11 @@ export class ToolRounds {
   /** Where in `parts` the newest round begins. */
   #newest = 0;
 
-  private constructor(caller: ToolCaller, offered: Tool[], trail: string, maxRounds: number, search?: ToolSearch) {
+  private constructor(caller: ToolCaller, offered: Tool[], choices: string[], maxRounds: number, search?: ToolSearch) {
     this.#caller = caller;
     this.#offered = new Set(offered);
-    this.trail = trail;
+    this.#choices = choices;
+    this.trail = this.trailWith((name) => name);
     this.#maxRounds = maxRounds;
     this.#search = search;
   }
@@ -62,14 +66,9 @@ export class ToolRounds {
       tools.set(finderName, finder);
       offered.push(finder);
     }
+    addFormerHandoffs(tools, caller.step);
     // The choices as they were written, so that a server's new tool does not make a resumed run pay again.
-    const rounds = new ToolRounds(
-      { ...caller, tools },
-      offered,
-      choices.map(choiceName).sort().join(),
-      maxRounds,
-      search,
-    );
+    const rounds = new ToolRounds({ ...caller, tools }, offered, choices.map(choiceName), maxRounds, search);
     for (const content of new Set([...tools.values()].flatMap(({ instructions }) => instructions ?? [])))
       rounds.#newest = rounds.parts.push({ role: "user", content: caller.step.run.secrets.scrub(content) });
     rounds.#addNewTools = async () => {
@@ -88,28 +87,36 @@ export class ToolRounds {
     return [...this.#offered].map(toToolSpec);
   }
 
+  trailWith(rename: (tool: string) => string): string {
+    const start = this.#choices
+      .map((name) => rename(name))
+      .sort()
+      .join();
+    return this.#roundHashes.reduce((trail, round) => shortHash(trail + round, 32), start);
+  }
+
   /** Makes the calls of an answer, all at once unless `afterEachCall`, and adds their results in the order of the calls. */
   async callAll(
     { text, toolCalls = [], extra, by, notOffered }: Answer,
     origin: string,
     afterEachCall?: (call: ToolCall) => void,
   ): Promise<PromptPart> {
-    const { tools, step } = this.#caller;
-    const pending: Promise<string>[] = [];
+    const { tools, step, asker } = this.#caller;
+    const pending: Promise<ToolResult>[] = [];
     for (const [index, call] of toolCalls.entries()) {
       const { name, arguments: args } = call;
       pending.push(
         index < maxCallsAtOnce
-          ? callTool({ ...this.#caller, notOffered, callId: call.id }, origin, name, args).then(
-              (outcome) => outcome.text,
-            )
-          : Promise.resolve(`Error: not run, because a reply may hold ${maxCallsAtOnce} calls at most.`),
+          ? callTool({ ...this.#caller, notOffered, callId: call.id }, origin, name, args)
+          : Promise.resolve({ text: `Error: not run, because a reply may hold ${maxCallsAtOnce} calls at most.` }),
       );
       if (afterEachCall && !notOffered?.includes(name)) await pending.at(-1)?.then(() => afterEachCall(call));
     }
     const results = await Promise.all(pending);
     await this.#addNewTools?.();
-    const calls = toolCalls.map((call, index) => withResult(call, results[index] as string));
+    const calls = toolCalls.map((call, index) => withResult(call, (results[index] as ToolResult).text));
+    const handoff = toolCalls.find((_, index) => results[index]?.isHandoff);
+    if (handoff) asker.handoffs?.choose(tools.get(handoff.name)?.name ?? handoff.name);
     for (const call of calls) this.#widen(call);
 
     const hashOf = (read: (args: string) => string): string =>
@@ -119,7 +126,8 @@ export class ToolRounds {
     this.#repeats = isRepeat ? this.#repeats + 1 : 0;
     this.#lastRound = round;
     // The hash of a request has big integers rounded. The name of each call's own step tells them apart.
-    this.trail = shortHash(this.trail + hashOf((args) => JSON.stringify(JSON.parse(args))), 32);
+    this.#roundHashes.push(hashOf((args) => JSON.stringify(JSON.parse(args))));
+    this.trail = shortHash(this.trail + this.#roundHashes.at(-1), 32);
     const last = calls.at(-1);
     if (isRepeat && last)
       last.result += "\n(You made this same call just before, with the same result. Do not repeat it.)";

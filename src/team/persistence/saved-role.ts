@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { Action } from "../../agent/action.js";
-import { addressesOf } from "../../agent/message.js";
+import { actionName, addressesOf } from "../../agent/message.js";
 import { ownMiddleware } from "../../agent/middleware/use.js";
 import { graphChecksOf } from "../../agent/runnable.js";
 import type { ConfigInput } from "../../config/config.js";
 import { llmSchema } from "../../config/schema.js";
 import { choiceName } from "../../tools/toolbox.js";
+import { asksForIdeas } from "../handoffs/targets.js";
 import { isPlainRole, type Member, modeSchema } from "../member.js";
 
 // A saved file is data from anywhere. It may choose a model, but never a host, a key, a file or a variable.
@@ -43,10 +44,14 @@ export const savedRoleSchema = z.object({
   maxTasks: z.int().positive().optional(),
   maxReplans: z.int().nonnegative().optional(),
   review: z.boolean().optional(),
+  compact: z.boolean().optional(),
   addresses: z.array(z.string()).readonly().optional(),
+  handoffs: z.array(z.string()).readonly().optional(),
   config: portableConfig.optional(),
   needsCapableModel: z.boolean().optional(),
   watch: z.array(z.string()).readonly(),
+  /** Set if `watch` equals the default, and was given all the same. */
+  watchGiven: z.boolean().optional(),
   actions: z.array(savedActionSchema),
 });
 export type SavedRole = z.infer<typeof savedRoleSchema>;
@@ -74,10 +79,13 @@ export function saveRole(role: Member): SavedRole {
       maxReplans: role.maxReplans,
       review: role.review || undefined,
     }),
+    compact: role.compact === false ? false : undefined,
     addresses: role.addresses.length > 0 ? role.addresses : undefined,
+    handoffs: role.handoffs.length > 0 ? addressesOf(role.handoffs) : undefined,
     config: portable(role.config),
     needsCapableModel: role.needsCapableModel || undefined,
-    watch: role.watch,
+    watch: role.watch.map(actionName),
+    watchGiven: (role.watch.length === 1 && asksForIdeas(role)) || undefined,
     actions: role.actions.map(({ name, instruction, send_to, tools, partial, config, needsCapableModel }) => ({
       name,
       instruction,
@@ -105,6 +113,7 @@ function needsOf(role: Member): string | undefined {
   if (!isPlainRole(role)) return `the class ${role.constructor.name}`;
   const coded = role.actions.find((action) => action.constructor !== Action || Object.hasOwn(action, "run"));
   if (coded && graphChecksOf(coded)) return `the graph ${coded.name}`;
+  if (coded?.constructor === Action) return `the code of its action ${coded.name}`;
   if (coded) return `the class ${coded.constructor.name} of its action ${coded.name}`;
   const typed = role.actions.find((action) => action.output);
   if (typed) return `the output schema of its action ${typed.name}`;
