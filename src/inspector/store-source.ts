@@ -1,4 +1,5 @@
 import type { Store } from "../store/store.js";
+import { isThreadRecord } from "../threads/saved-thread.js";
 import type { LiveRun } from "./live.js";
 import { SavedRunAccess } from "./saved-run-access.js";
 import { damagedSummary, type RunSource } from "./source.js";
@@ -27,7 +28,7 @@ export function storeSource(store: Store, { prefix, flags, live }: StoreSourceOp
   return {
     async list() {
       const listed = (await store.summaries?.(prefix)) ?? (await store.list(prefix)).map((name) => ({ name }));
-      return sortWithUniqueKeys(await summaries.ofAll(listed));
+      return sortWithUniqueKeys(await summaries.ofAll(listed.filter(({ name }) => !isThreadRecord(name))));
     },
     open: (run) => new SavedRunAccess(run, { store, flags, find, live }),
     delete: (location, options) => store.run(location).delete(options),

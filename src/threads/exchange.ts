@@ -87,6 +87,9 @@ export class Exchange {
 
   /** Ends the loaded exchange for good, so that nothing can answer or resume it. */
   async supersede(): Promise<void> {
+    const { state } = this.#execution;
+    // A role remembers a reply that it has finished, so that is published.
+    if ([...state.members.values()].some(({ turn }) => turn?.finished || turn?.outbox.length)) void state.record("deliver", {});
     const hasWork = this.#members.some((member) => member.hasWork);
     if (!this.#withdrawQuestions() && !hasWork) return;
     for (const member of this.#members) {
@@ -140,8 +143,10 @@ export class Exchange {
   #withdrawQuestions(): boolean {
     const { journal, services, status } = this.run;
     for (const { path } of services.questions.saved) void journal.append({ kind: "withdrawn", value: { path } });
+    // Its process died after the last reply.
+    const isDone = status === "running" && this.#execution.state.isIdle;
     if (status === "waiting" || status === "running" || status === "aborted")
-      void journal.append({ kind: "stop", value: { reason: "aborted", error: "ABORTED" } });
+      void journal.append({ kind: "stop", value: isDone ? { reason: "done" } : { reason: "aborted", error: "ABORTED" } });
     return journal.hasUnwritten;
   }
 }

@@ -66,8 +66,13 @@ export function continuableRuns(names: readonly string[]): { name: string; threa
   return names.flatMap((name) => {
     const [, folder, thread, number] = /^(exchange\/([^/]+)\/[^/]+)\/(\d+)$/.exec(name) ?? [];
     if (thread) return all.has(`${folder}/${Number(number) + 1}`) ? [] : { name, thread };
-    return /^thread(-key)?\/[^/]+-[\da-f]{24}(\/|$)/.test(name) ? [] : { name };
+    return isThreadRecord(name) ? [] : { name };
   });
+}
+
+/** Whether a name in a store is that of a thread's own record or of a key. Those are no runs. */
+export function isThreadRecord(name: string): boolean {
+  return /^thread(-key)?\/[^/]+-[\da-f]{24}(\/|$)/.test(name);
 }
 
 /** One thread in a store. Only the holder of its lock may change it. */

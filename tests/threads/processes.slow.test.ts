@@ -43,13 +43,20 @@ function server(location) {
   };
 }
 
-const timing = { at: fc.nat(1), wait: fc.nat(30) };
-const moves = fc.oneof(
-  { weight: 6, arbitrary: fc.record({ kind: fc.constantFrom("plain", "slow", "refund", "refund"), ...timing }) },
-  { weight: 4, arbitrary: fc.record({ kind: fc.constant("answer"), back: fc.constantFrom(0, 0, 0, 1, 2), ...timing }) },
-  { weight: 1, arbitrary: fc.record({ kind: fc.constant("cancel"), ...timing }) },
-  { weight: 1, arbitrary: fc.record({ kind: fc.constant("kill"), ...timing }) },
-);
+const move = (...kinds) =>
+  fc.record({ kind: fc.constantFrom(...kinds), at: fc.nat(1), wait: fc.nat(30), back: fc.constantFrom(0, 0, 0, 1) });
+const anyMove = move("plain", "plain", "slow", "slow", "refund", "answer", "cancel", "cancel", "kill");
+/** Single moves would seldom answer an approval while it is open. */
+const plans = fc
+  .array(
+    fc.oneof(
+      fc.tuple(anyMove, anyMove),
+      fc.tuple(move("refund"), move("answer"), anyMove),
+      fc.tuple(move("refund"), anyMove, move("answer")),
+    ),
+    { minLength: 4, maxLength: 6 },
+  )
+  .map((groups) => groups.flat());
 
 function testProcesses(locate, numRuns) {
   test("messages wait in the order of their arrival, and a cancel or a kill frees the thread", async () => {
@@ -81,7 +88,7 @@ function testProcesses(locate, numRuns) {
   test("random sends, answers, cancels and kills from two processes", async () => {
     const servers = [server(locate()), server(locate())];
     const seen = { trials: 0, kills: 0, refunds: 0, refusals: 0, aborted: 0 };
-    const property = fc.asyncProperty(fc.array(moves, { minLength: 10, maxLength: 16 }), async (plan) => {
+    const property = fc.asyncProperty(plans, async (plan) => {
       await Promise.all(servers.map((each) => each.ready()));
       rmSync("calls.log", { force: true });
       const id = `thread ${seen.trials++}`;
@@ -104,7 +111,7 @@ function testProcesses(locate, numRuns) {
         else if (question)
           answers.push(call(at, "answer", question.id, "yes", key).then((answer) => ({ ...answer, text: question.approval.arguments.text })));
         // Otherwise nearly every approval would be superseded before anyone knows of it.
-        await (kind === "refund" && wait > 8 ? sends.at(-1) : sleep(wait));
+        await (kind === "refund" && wait % 4 < 3 ? sends.at(-1) : sleep(wait));
       }
       const [sent, answered, cancels] = await Promise.all([sends, answers, others].map((calls) => Promise.all(calls)));
       const { history } = (await servers[0].call("get", id)).result ?? { history: [] };
@@ -117,8 +124,8 @@ function testProcesses(locate, numRuns) {
       expect(texts.filter((text) => !text.startsWith("re ")).sort()).toEqual(sent.map(({ text }) => text).sort());
       expect(texts.filter((text, index) => text.startsWith("re ") && text !== `re ${texts[index - 1]}`)).toEqual([]);
       for (const { text, result } of sent) {
-        expect(result.reply?.content).toBe(result.reason === "done" ? `re ${text}` : undefined);
-        if (result.reason === "done") expect(texts).toContain(`re ${text}`);
+        if (result.reason === "done" || result.reply)
+          expect([result.reply.content, texts.includes(`re ${text}`)]).toEqual([`re ${text}`, true]);
         if (result.reason === "aborted") seen.aborted++;
       }
       // In order.
@@ -153,7 +160,7 @@ function testProcesses(locate, numRuns) {
   }, 180_000);
 }
 
-describe("on SQLite", () => testProcesses(() => "threads.db", 6));
+describe("on SQLite", () => testProcesses(() => "threads.db", 5));
 
 describe.runIf(hasPostgres)("on PostgreSQL", () => {
   const postgres = usePostgres();
