@@ -15,6 +15,8 @@ const figuresSchema = z
     repeated: z.number(),
     price: z.number(),
     bytes: z.number(),
+    growth: z.number(),
+    files: z.number(),
   })
   .partial();
 export type Figures = z.output<typeof figuresSchema>;

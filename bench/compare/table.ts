@@ -6,7 +6,7 @@ export interface Result {
   readonly values: Partial<Record<Contender, number>>;
 }
 
-const scales = { µs: 1000, ms: 1, MB: 1e-6, "×": 1, "%": 100 };
+const scales = { µs: 1000, ms: 1, MB: 1e-6, "×": 1, "%": 100, files: 1 };
 const rounded = (value: number): string => value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
 
 export function formatFigure(value: number, unit: Row["unit"]): string {

@@ -25,7 +25,7 @@ export interface Row {
   readonly figure: keyof Figures;
   /** Troupe's figure is divided by that of this job. */
   readonly over?: string;
-  readonly unit: "µs" | "ms" | "MB" | "×" | "%";
+  readonly unit: "µs" | "ms" | "MB" | "×" | "%" | "files";
   readonly targets: readonly Target[];
   /** Its heading, if the chart shows it. */
   readonly chart?: string;
@@ -41,6 +41,7 @@ const allJobs = (job: string): Jobs => ({
 });
 const belowBestPeer: Target = { relation: "below", bound: 1, against: "best peer" };
 const largeState: Jobs = { troupe: "troupe/large-state", ...peerJobs("large-state") };
+const longThread: Jobs = { troupe: "troupe/long-thread", ...peerJobs("long-thread") };
 const steps = [
   ["team", "a team's turn"],
   ["graph", "a graph's node"],
@@ -121,6 +122,40 @@ export const workloads: Record<string, readonly Row[]> = {
       unit: "µs",
       targets: [belowBestPeer],
       chart: "CPU for a call in a long conversation",
+    },
+  ],
+  thread: [
+    {
+      work: "CPU for a thread's 10,000th message",
+      jobs: longThread,
+      figure: "cpuEach",
+      unit: "ms",
+      targets: [atMost(1 / 3, "best peer")],
+    },
+    {
+      work: "The same, with LangGraph's state trimmed to the prompt",
+      jobs: { ...longThread, langgraph: "peers/langgraph/long-thread 10000 trimmed" },
+      figure: "cpuEach",
+      unit: "ms",
+      targets: [atMost(1 / 3, "best peer")],
+    },
+    { work: "A thread's 10,000th message against its 100th", jobs: longThread, figure: "growth", unit: "×", targets: [atMost(1.5)] },
+  ],
+  "idle-threads": [
+    {
+      work: "Memory that 10,000 idle threads hold",
+      jobs: { troupe: "troupe/idle-threads" },
+      figure: "bytes",
+      unit: "MB",
+      // 100 bytes for each thread, which is within what the heap varies by.
+      targets: [{ relation: "below", bound: 1e6 }],
+    },
+    {
+      work: "Open files that they hold",
+      jobs: { troupe: "troupe/idle-threads" },
+      figure: "files",
+      unit: "files",
+      targets: [atMost(0)],
     },
   ],
   chains: ["team", "graph", "workflow"].map((kind) => ({

@@ -6,7 +6,7 @@ import { type describeError, TroupeError } from "../util/errors.js";
 import { newId } from "../util/ids.js";
 import type { ThreadRequest, ThreadResult } from "./request.js";
 
-/** What threads use of a `Cluster` from "troupe/cluster". */
+/** What threads use of a `Cluster`. */
 export interface ThreadCluster {
   submit(options: { id: string; idea: Readonly<Record<string, unknown>> }): Promise<unknown>;
   events(id: string): Observable<{ readonly type: string; readonly run: string }>;

@@ -75,7 +75,7 @@ const createSchemas = () => {
       store: storeSchema.refine((store) => Boolean(store.run("thread").lock), "it has no lock(), which threads need").optional(),
       maxHistory: z.union([z.int().min(4), z.literal(Infinity)], "expected a whole number, 4 or more").default(200),
       migrate: migrationSchema.optional(),
-      cluster: z.custom<ThreadCluster>(isCluster, 'expected a Cluster from "troupe/cluster"').optional(),
+      cluster: z.custom<ThreadCluster>(isCluster, "expected a Cluster, which troupe/cluster exports").optional(),
     }),
     // A client must not choose the sender or the cause, or it could speak as a role.
     message: attachmentInputsSchema.extend({ content: z.string().optional(), data: z.unknown().optional() }),

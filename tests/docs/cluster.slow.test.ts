@@ -9,8 +9,8 @@ import { write } from "../support/teams.js";
 
 const read = (path) => readFileSync(join(checkout, path), "utf8");
 const page = read("docs/cluster.md");
-const blocksIn = (language) =>
-  [...page.matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, "gms"))].map(([, code]) => code);
+const blocksIn = (language, text = page) =>
+  [...text.matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, "gms"))].map(([, code]) => code);
 const wordsOf = (line) =>
   line
     .replace(/ #.*/, "")
@@ -64,6 +64,12 @@ describe.skipIf(!process.env.TROUPE_REQUIRE_VALKEY && spawnSync("valkey-server",
         stdout: "A poem about the tide\na reply\ndone Yes\n",
         stderr: "",
       });
+    });
+
+    test("so does the program of docs/threads.md", async () => {
+      await startValkey(wordsOf(production));
+      const program = blocksIn("ts", read("docs/threads.md")).find((code) => code.includes("troupe/cluster"));
+      expect(await tsx([write("chat.mts", program)])).toMatchObject({ code: 0, stdout: "a reply\n", stderr: "" });
     });
 
     test("the commands of its compose file work together", async () => {

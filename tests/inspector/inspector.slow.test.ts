@@ -88,7 +88,7 @@ describe("a call's prompt is exactly what its provider was given", () => {
       );
       const tools = [adder, toolOf("long", () => "word ".repeat(380))];
       await new Team({ config: model.config })
-        .hire(instructed("Ann", {}, { tools, output: z.object({ sum: z.number() }) }))
+        .hire(instructed("Ann", { compact: false }, { tools, output: z.object({ sum: z.number() }) }))
         .run({ idea: "Add" });
       const run = await expectExactPrompts(model.calls);
       const { toolCalls, tools: offered } = await run.detail(ofKind(run, "call")[0]);
@@ -105,6 +105,15 @@ describe("a call's prompt is exactly what its provider was given", () => {
       expect(run.messages.at(-1)).toMatchObject({ content: '{"sum":3}', isData: true });
     },
   );
+
+  test("with summaries", async () => {
+    let pages = 0;
+    const model = scriptedModel(({ tools }) => (tools.length > 0 && pages++ < 6 ? toolCall("page", { pages }) : "Notes."), { context_length: 1200 });
+    const tools = [toolOf("page", () => `${pages} `.repeat(500))];
+    await new Team({ config: model.config }).hire(instructed("Ann", {}, { tools })).run({ idea: "Read" });
+    expect(model.calls.length).toBeGreaterThan(7);
+    await expectExactPrompts(model.calls);
+  });
 
   test("in a team inside a loop", async () => {
     const model = scriptedModel(({ role, prompt }) => ({ message: `${role} has read ${prompt.length}` }));

@@ -166,6 +166,7 @@ describe("the Messages API", () => {
         for (const signature of ids(content, "signature"))
           expect(signature).toBe(sign(body, body.messages.slice(0, at)));
       }
+      if (!body.tools) return answer();
       const toolCalls = [{ id: `toolu_${++count}`, name: "read", arguments: JSON.stringify({ page: count }) }];
       return count > rounds ? answer() : calling({ toolCalls, signature: sign(body, body.messages) });
     });
@@ -173,14 +174,15 @@ describe("the Messages API", () => {
   const reader = toolOf("read", ({ page }) => `${page} `.repeat(400), { input: z.object({ page: z.number() }) });
   const thinkingIn = ({ messages }) => messages.flatMap(({ content }) => content).filter(({ signature }) => signature);
 
-  test("thinking goes back with its signature, and trimming leaves a history that the API takes", async () => {
+  test.each([false, true])("thinking goes back with its signature, and the API takes a shortened history (compact: %s)", async (compact) => {
     const server = await startStrict(12);
     const outcome = await askOnce(server.config({ think: true, context_length: 3000, max_token: 500 }), {
       tools: [reader],
-    });
-    expect([outcome.value, server.requests.length]).toEqual(["Hello, world.", 13]);
-    expect(outcome.warnings.map(({ code }) => code)).toContain("HISTORY_TRIMMED");
-    const counts = server.requests.map((request) => thinkingIn(request).length);
+    }, { compact });
+    const requests = server.requests.filter(({ tools }) => tools);
+    expect([outcome.value, requests.length, server.requests.length > 13]).toEqual(["Hello, world.", 13, compact]);
+    expect(outcome.warnings.some(({ code }) => code === "HISTORY_TRIMMED")).toBe(!compact);
+    const counts = requests.map((request) => thinkingIn(request).length);
     const trimmedAt = counts.indexOf(0, 1);
     expect([counts.slice(0, 4), counts.slice(trimmedAt, trimmedAt + 2)]).toEqual([
       [0, 1, 2, 3],

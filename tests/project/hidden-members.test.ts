@@ -32,6 +32,7 @@ const constructorArguments = {
   LogicSwitch: [{ name: "a", routes: {} }],
   LongTermMemory: [{ namespace: "a" }],
   RoundTable: [{ members: [{ name: "a", role: "b" }] }],
+  Threads: [() => {}],
   TroupeError: ["INVALID_ARGUMENT", "a"],
 };
 

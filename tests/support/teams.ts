@@ -32,12 +32,12 @@ export function eventsOf(source, ...types) {
 }
 
 /** Makes one `ctx.ask` in a team, and gives its value or its error along with all else that the run showed. */
-export async function askOnce(config, options = {}, { prompt = "Hello", ...runOptions } = {}) {
+export async function askOnce(config, options = {}, { prompt = "Hello", compact = true, ...runOptions } = {}) {
   let value: unknown;
   const asking = team(
     role("Ann", async (ctx) => {
       value = await ctx.ask(prompt, options);
-    }),
+    }, { compact }),
     { config },
   );
   const events = eventsOf(asking);

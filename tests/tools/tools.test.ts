@@ -101,9 +101,9 @@ describe("choosing tools", () => {
 });
 
 describe("the loop", () => {
-  async function loop(replies, tools, options = {}, llm = {}) {
+  async function loop(replies, tools, options = {}, llm = {}, compact = true) {
     const model = scriptedModel(replies, llm);
-    const outcome = await askOnce(model.config, { tools, ...options });
+    const outcome = await askOnce(model.config, { tools, ...options }, { compact });
     return { ...outcome, model, results: resultsIn(model) };
   }
 
@@ -178,10 +178,10 @@ describe("the loop", () => {
     expect(result).toMatch(/^start(😀)+\n\[\.\.\. 99\d{3} characters cut \.\.\.\]\n(😀)+end$/u);
   });
 
-  test("a full window drops a call and its results together, and keeps the task", async () => {
+  test("with compact: false, a full window drops a call and its results together, and keeps the task", async () => {
     const page = toolOf("page", ({ n }) => `page ${n} ${"x".repeat(1500)}`, { input: z.object({ n: z.int() }) });
     const calls = Array.from({ length: 12 }, (_, n) => toolCall("page", { n }));
-    const { value, model, results } = await loop([...calls, "ok"], [page], {}, { context_length: 2500 });
+    const { value, model, results } = await loop([...calls, "ok"], [page], {}, { context_length: 2500 }, false);
     const [system, task] = model.calls.at(-1).messages;
     expect([value, system.role, task.content]).toEqual(["ok", "system", expect.stringMatching(/^Hello/)]);
     expect([results.length < 6, results.at(-1).slice(0, 7)]).toEqual([true, "page 11"]);

@@ -7,7 +7,7 @@ import { nameOf, parentOf } from "../../run/paths.js";
 import type { Step } from "../../run/step.js";
 import type { Caller } from "../caller.js";
 import { logOf } from "../memory.js";
-import { summaryPart } from "../prompt/own-notes.js";
+import { afterSummary, summaryPart } from "../prompt/own-notes.js";
 import type { AgentStep } from "../services.js";
 import { createChainCache, type Link, newestLink } from "./history-chain.js";
 import { chunkTokens, summarise, summaryLabel, summaryTokens } from "./summarise.js";
@@ -85,7 +85,7 @@ export class PromptCompaction implements Compaction {
     if (!summary) return this.#parts;
     const end = summary.lastIndex + 1;
     const kept = this.#parts.slice(0, end).filter(({ droppable }) => !droppable);
-    return kept.concat(summaryPart(summary.text), this.#parts.slice(end));
+    return kept.concat(afterSummary(summaryPart(summary.text), this.#parts.slice(end)));
   }
 
   /** The parts to summarise. It frees half of the room, so that the prompt's start then stays the same for many turns. */

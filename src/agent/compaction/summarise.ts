@@ -7,12 +7,14 @@ import { TroupeError } from "../../util/errors.js";
 import { clip } from "../../util/text.js";
 import { askModel } from "../answers/ask-model.js";
 import type { Caller } from "../caller.js";
-import { summaryPart } from "../prompt/own-notes.js";
+import { afterSummary, summaryPart } from "../prompt/own-notes.js";
 
 /** The `label` of a summary's call. Its step's name begins with it too. */
 export const summaryLabel = "summary";
 
 const maxSummaryTokens = 2000;
+/** For the turn that may follow an earlier summary. */
+const cueTokens = 8;
 const system: PromptPart = { role: "system", content: "You summarise conversations." };
 
 /** How long a summary should be, in a prompt that may have so many tokens. */
@@ -31,7 +33,7 @@ function instruction(allowance: number): PromptPart {
 /** How many tokens of history one call can summarise. */
 export function chunkTokens(allowance: number, earlier: string | undefined): number {
   const frame = estimateTokens([system, summaryPart(earlier ?? ""), instruction(allowance)]);
-  return Math.max(Math.min(allowance - frame, allowance * 0.8), allowance / 4);
+  return Math.max(Math.min(allowance - frame - cueTokens, allowance * 0.8), allowance / 4);
 }
 
 export interface SummaryRequest extends Omit<Summary, "text"> {
@@ -46,12 +48,9 @@ export async function summarise(caller: Caller, model: Model, request: SummaryRe
   const { earlier, parts: history, ...identity } = request;
   const { allowance } = model.window;
   // They keep their form, so that middleware sees each text as it did before.
-  const parts = [
-    system,
-    ...(earlier === undefined ? [] : [{ ...summaryPart(earlier), droppable: false }]),
-    ...history.map((part) => fitted(part, chunkTokens(allowance, earlier))),
-    instruction(allowance),
-  ];
+  const chunk = history.map((part) => fitted(part, chunkTokens(allowance, earlier)));
+  const soFar = earlier === undefined ? chunk : afterSummary({ ...summaryPart(earlier), droppable: false }, chunk);
+  const parts = [system, ...soFar, instruction(allowance)];
   function toSummary({ text, refusal }: Pick<Answer, "text" | "refusal">): Summary {
     if (text.trim() !== "" && !refusal) return { ...identity, text: clip(text.trim(), summaryTokens(allowance) * 8) };
     const what = `The summary of ${identity.role}'s older messages was blocked, refused or empty`;

@@ -6,6 +6,7 @@ import { type Message, toMessage } from "../message.js";
 
 export const summaryCause = "<summary>";
 const toolsCause = "<tools>";
+const summaryCue = "What has happened so far?";
 
 const toolRoundSchema = z.object({
   /** The action that made the calls. */
@@ -32,5 +33,16 @@ export function toolRoundOf({ cause_by, data }: Message): ToolRound | undefined 
 
 /** It is the model's own turn, so that text which came from a user or a tool is not passed off as an instruction. */
 export function summaryPart(text: string, remembered?: number): PromptPart {
-  return { role: "assistant", content: text, cue: "What has happened so far?", droppable: true, remembered };
+  return { role: "assistant", content: text, cue: summaryCue, droppable: true, remembered };
+}
+
+/** The user's turn between a summary and the role's next turn, which would otherwise be merged into it. */
+export function cueAfter(part: PromptPart | undefined): string | undefined {
+  return part?.cue === summaryCue ? "Go on." : undefined;
+}
+
+/** A summary, and the parts that follow it. */
+export function afterSummary(summary: PromptPart, parts: readonly PromptPart[]): PromptPart[] {
+  const content = parts[0]?.role === "assistant" && parts[0].cue === undefined ? cueAfter(summary) : undefined;
+  return content === undefined ? [summary, ...parts] : [summary, { role: "user", content }, ...parts];
 }

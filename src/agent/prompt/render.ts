@@ -7,7 +7,7 @@ import { attachmentInputsSchema, hasAttachments, loadAttachments } from "../atta
 import { messagePart } from "../attachments/render.js";
 import { logOf } from "../memory.js";
 import { everyone, isMessage, type Message, userRequirement } from "../message.js";
-import { summaryCause, summaryPart, toolRoundOf } from "./own-notes.js";
+import { cueAfter, summaryCause, summaryPart, toolRoundOf } from "./own-notes.js";
 
 type Item = Exclude<Prompt, string>[number];
 
@@ -83,8 +83,9 @@ function createRenderer(role: Actor): Reducer<Item, Progress> {
     if (item.sent_from !== role.name) return { role: "user", content: labelledText(item), droppable: true, remembered };
     if (item.cause_by === summaryCause) return summaryPart(content, remembered);
     const round = toolRoundOf(item);
+    const previous = progress.parts.at(-1);
     // After tool calls, the instruction already stands before them.
-    const cue = progress.parts.at(-1)?.toolCalls ? undefined : instructions.get(round?.action ?? item.cause_by);
+    const cue = previous?.toolCalls ? undefined : (instructions.get(round?.action ?? item.cause_by) ?? cueAfter(previous));
     if (!round) return { role: "assistant", content, cue, droppable: true, remembered };
     return { role: "assistant", content: round.text, toolCalls: round.calls, cue, droppable: true, remembered };
   }
