@@ -45,7 +45,8 @@ async function findOlder(source: RunSource, before: number, { kept }: Outcome): 
   const older = (await source.list()).filter(({ updated }) => updated < before);
   for (const { location, state, error } of older) {
     if (state === "running" || state === "queued") kept.push({ location, reason: `It is ${state}.` });
-    if (state === "damaged") kept.push({ location, reason: `Its age is unknown, so only --delete removes it. ${error}` });
+    if (state === "damaged")
+      kept.push({ location, reason: `Its age is unknown, so only --delete removes it. ${error}` });
   }
   return older.flatMap(({ location, state }) => (state === "stopped" || state === "killed" ? location : []));
 }
@@ -59,7 +60,9 @@ async function tryDelete(
   const refused = before === undefined ? 2 : 0;
   try {
     if (await source.delete(location, { before })) return undefined;
-    const reason = refused ? 'There is no such run. Name it as "troupe runs" does.' : "It has changed since it was listed.";
+    const reason = refused
+      ? 'There is no such run. Name it as "troupe runs" does.'
+      : "It has changed since it was listed.";
     return { reason, exitCode: refused };
   } catch (error) {
     return { reason: messageOf(error), exitCode: isUsageError(error) ? refused : 1 };

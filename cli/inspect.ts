@@ -49,7 +49,10 @@ export async function openSource(folder: string | undefined, flags: StoreFlags &
 }
 
 /** `troupe inspect`. */
-export async function inspect(folder: string | undefined, flags: InspectFlags & StoreFlags & ClusterFlags): Promise<void> {
+export async function inspect(
+  folder: string | undefined,
+  flags: InspectFlags & StoreFlags & ClusterFlags,
+): Promise<void> {
   const source = await openSource(folder, flags);
   const runs = await source.list();
   const inspector = await serveInspector(flags.port ?? 0, { source, commandLine });

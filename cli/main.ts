@@ -52,7 +52,10 @@ function runningCommand(name: string, options?: CommandOptions): Command {
     .option(...flags.tokensFlag)
     .option(...flags.callsFlag)
     .option("--recover-path <path>", "resume a saved run: its folder or its team.json, or its name in --store")
-    .option("--storage <folder>", "where to save the run (default: storage/team, or storage/ and the graph's name); in --store, its name (default: its id)")
+    .option(
+      "--storage <folder>",
+      "where to save the run (default: storage/team, or storage/ and the graph's name); in --store, its name (default: its id)",
+    )
     .addOption(flags.storeOption())
     .option("--no-storage", "do not save the run")
     .option("--workspace <folder>", "the folder for the run's files (default: workspace)")

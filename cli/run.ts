@@ -95,7 +95,12 @@ async function startInspectorIfAsked(flags: RunFlags, store?: Store): Promise<Li
   return flags.inspect ? (await import("./inspect.js")).startLiveInspector(flags, store) : undefined;
 }
 
-async function launchTarget(target: RunTarget, flags: RunFlags, store?: Store, inspector?: LiveInspector): Promise<CommandResult> {
+async function launchTarget(
+  target: RunTarget,
+  flags: RunFlags,
+  store?: Store,
+  inspector?: LiveInspector,
+): Promise<CommandResult> {
   const { execution } = target;
   const { run } = execution;
   const given = { store, storage: flags.storage, recoverPath: flags.recoverPath, workspace: flags.workspace };

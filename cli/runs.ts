@@ -21,13 +21,14 @@ export async function manageRuns(
   if (flags.delete || flags.prune !== undefined || flags.dryRun) return deleteRuns(source, flags);
   const inStore = `this store${folder === undefined ? "" : ` whose names begin with ${folder}`}`;
   const place = flags.store ? inStore : (folder ?? (flags.redis ? "this queue" : defaultFolder));
-  printRuns(await source.list(), place, flags.json);
+  const runs = await source.list();
+  if (flags.json) printResult(JSON.stringify({ runs: runs.map(({ key, ...run }) => ({ id: key, ...run })) }));
+  else if (runs.length === 0) say(`There are no saved runs in ${place}.`);
+  else printTable(runs);
   return 0;
 }
 
-function printRuns(runs: readonly RunSummary[], place: string, json?: boolean): void {
-  if (json) return printResult(JSON.stringify({ runs: runs.map(({ key, ...run }) => ({ id: key, ...run })) }));
-  if (runs.length === 0) return say(`There are no saved runs in ${place}.`);
+function printTable(runs: readonly RunSummary[]): void {
   const rows = [["RUN", "STATE", "REASON", "CALLS", "COST", "AGE", "IDEA"], ...runs.map(toRow)];
   const widths = rows.reduce((max, row) => row.map((cell, column) => Math.max(cell.length, max[column] ?? 0)), [0]);
   printResult(

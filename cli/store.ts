@@ -29,5 +29,7 @@ function sqlitePath(url: string): string {
   const path = /^(?:sqlite|file):(?:\/\/)?(.+)$/is.exec(url)?.[1] ?? /^(?!.*:\/\/).+\.(db|sqlite3?)$/is.exec(url)?.[0];
   if (path !== undefined && path !== ":memory:") return path;
   // What was given is not shown, since it may have a password.
-  throw usageError("--store takes sqlite:PATH, a file that ends in .db or .sqlite, or postgres://USER:PASSWORD@HOST/DATABASE.");
+  throw usageError(
+    "--store takes sqlite:PATH, a file that ends in .db or .sqlite, or postgres://USER:PASSWORD@HOST/DATABASE.",
+  );
 }

@@ -1,6 +1,6 @@
 import { type RunResult, runUntilStop, type StartOptions } from "../run/lifecycle.js";
 import type { StepInterceptor } from "../run/step.js";
-import { defaultName, defaultStore, selectRunStore } from "../store/select-store.js";
+import { defaultStore, selectRunStore } from "../store/select-store.js";
 import type { RunStore, Store, StoredRun } from "../store/store.js";
 import { type StopReason, TroupeError } from "../util/errors.js";
 import { type CheckedRunOptions, configure } from "./run-options.js";
@@ -41,8 +41,7 @@ export async function launch<Input, Result extends RunResult>(
     if (recoverPath !== undefined && !hasUnsavedInput(run, recoverPath, store))
       await load(execution, recoverPath, store);
     for (const [id, answer] of Object.entries(answers)) run.services.questions.answer(answer, id);
-    const isNewStore = options.store !== undefined && run.store?.store !== store;
-    const storage = options.storage ?? (isNewStore ? defaultName(run, store) : undefined);
+    const storage = options.storage ?? (options.store && run.store?.store !== store ? run.identity.id : undefined);
     if (storage !== undefined) moveTo(run, selectRunStore(storage, run.name, run.store, store));
     for (const secret of store.secrets?.() ?? []) run.secrets.add(secret);
     configure(run, options);

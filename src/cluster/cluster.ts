@@ -4,6 +4,7 @@ import { Observable } from "rxjs";
 import { z } from "zod";
 import type { Message } from "../agent/message.js";
 import { signalSchema } from "../agent/run-options.js";
+import { exportRun } from "../history/export.js";
 import { readHistory } from "../history/saved.js";
 import { chooseQuestion } from "../human/pending-questions.js";
 import type { HumanAnswer } from "../human/question.js";
@@ -26,7 +27,6 @@ import {
   toJobId,
 } from "./connection.js";
 import { ChangeNotifier, type ClusterEvent, eventReader } from "./events.js";
-import { exportRun } from "../history/export.js";
 import {
   inputSchema,
   parseRecord,

@@ -23,6 +23,8 @@ export class ValkeyStore implements Store {
     const keys = await connection.send(() =>
       connection.redis.scanStream({ match: `${prefix}*`, count: 1000 }).toArray(),
     );
-    return [...new Set<string>(keys.flat())].map((key) => key.slice(prefix.length)).filter((id) => id.startsWith(start));
+    return [...new Set<string>(keys.flat())]
+      .map((key) => key.slice(prefix.length))
+      .filter((id) => id.startsWith(start));
   }
 }

@@ -1,11 +1,11 @@
 import { relative, resolve } from "node:path";
-import { saveCopy } from "./copy.js";
-import { RunProgress } from "./run-progress.js";
-import { parseEntries, readSnapshot } from "./saved.js";
 import { answerText } from "../human/pending-questions.js";
 import type { HumanAnswer } from "../human/question.js";
 import type { Entry } from "../run/entries.js";
 import type { StoredRun } from "../store/store.js";
+import { saveCopy } from "./copy.js";
+import { RunProgress } from "./run-progress.js";
+import { parseEntries, readSnapshot } from "./saved.js";
 
 /** Saves a run from a database as a folder, with the `answers` that no worker has taken yet. */
 export async function exportRun(

@@ -27,7 +27,12 @@ export class FolderSource implements RunSource {
   }
 
   open(run: RunSummary): RunAccess {
-    return new SavedRunAccess(run, { store: defaultStore, flags: [], find: (last) => this.#find(last), live: this.#live });
+    return new SavedRunAccess(run, {
+      store: defaultStore,
+      flags: [],
+      find: (last) => this.#find(last),
+      live: this.#live,
+    });
   }
 
   delete(location: string, options?: DeleteOptions): Promise<boolean> {

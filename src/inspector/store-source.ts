@@ -1,3 +1,4 @@
+import { isOtherDocument } from "../store/snapshot-summary.js";
 import type { Store } from "../store/store.js";
 import type { LiveRun } from "./live.js";
 import { SavedRunAccess } from "./saved-run-access.js";
@@ -26,7 +27,8 @@ export function storeSource(store: Store, { prefix, flags, live }: StoreSourceOp
 
   return {
     async list() {
-      const listed = (await store.summaries?.(prefix)) ?? (await store.list(prefix)).map((name) => ({ name }));
+      const runs = (await store.summaries?.(prefix))?.filter(({ summary = "" }) => !isOtherDocument(summary));
+      const listed = runs ?? (await store.list(prefix)).map((name) => ({ name }));
       return sortWithUniqueKeys(await summaries.ofAll(listed));
     },
     open: (run) => new SavedRunAccess(run, { store, flags, find, live }),

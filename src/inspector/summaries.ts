@@ -88,7 +88,9 @@ export function sortWithUniqueKeys(runs: readonly RunSummary[]): RunSummary[] {
   const ids = new Set<string>();
   return runs
     .toSorted((a, b) => b.started - a.started || b.updated - a.updated)
-    .map((run) => (ids.size < ids.add(run.key).size ? run : { ...run, key: `${run.key}-${shortHash(run.location, 6)}` }));
+    .map((run) =>
+      ids.size < ids.add(run.key).size ? run : { ...run, key: `${run.key}-${shortHash(run.location, 6)}` },
+    );
 }
 
 /** Undefined unless the snapshot is current. */

@@ -22,11 +22,17 @@ const headSchema = z.object({
 export function summarizeSnapshot(start: string): string | undefined {
   const list = firstList.exec(start);
   const head = headSchema.safeParse(tryJson(list ? `${start.slice(0, list.index)}}` : start)).data;
-  if (!head) return undefined;
+  // A small document that is not a run, such as the record of a thread, is its own summary.
+  if (!head) return start.length <= maxSummaryLength && isOtherDocument(start) ? start : undefined;
   const firstItem = head.idea === undefined ? tryJson(list?.[1]?.replace(/,$/, "") ?? "") : undefined;
   const idea = head.idea ?? (isRecord(firstItem) ? firstItem.content : undefined);
   const summary = JSON.stringify({ ...head, idea, questions: head.questions?.length ?? 0 }, shorten);
   return summary.length > maxSummaryLength ? undefined : summary;
+}
+
+/** Whether this is one of Troupe's formats, and not that of a run. */
+export function isOtherDocument(json: string): boolean {
+  return /^\{"format":"troupe-(?!team"|graph")/.test(json);
 }
 
 /** How many entries of the journal the snapshot with this summary includes. */

@@ -21,7 +21,7 @@ interface LocalQueue {
   released: Promise<unknown>;
 }
 
-/** The locks of one store. Of those who wait for a name in this process, only the first polls the database. */
+/** The locks of one store. Of those who wait for a name in this process, only the first polls the database often. */
 export class Locks {
   readonly #database: Database;
   readonly #timeout: number;
@@ -44,7 +44,11 @@ export class Locks {
     signal?.throwIfAborted();
     const lock = new Lock(this.#database, name, this.#timeout);
     lock.onInterrupt = onInterrupt;
-    const queue = this.#queues.get(name) ?? { locks: new Set(), enqueued: Promise.resolve(), released: Promise.resolve() };
+    const queue = this.#queues.get(name) ?? {
+      locks: new Set(),
+      enqueued: Promise.resolve(),
+      released: Promise.resolve(),
+    };
     this.#queues.set(name, queue);
     queue.locks.add(lock);
     // One at a time, so that their places are in the order of the calls.
@@ -62,7 +66,7 @@ export class Locks {
     };
     try {
       await enqueued;
-      if (lock.state === "waiting") await untilAborted(earlier, signal);
+      await this.#waitForEarlier(lock, earlier, signal);
       for (let wait = 2; !(await lock.takeIfFirst()); wait = Math.min(wait * 2, maxPollInterval))
         await untilAborted(sleep(wait), signal);
       signal?.throwIfAborted();
@@ -73,11 +77,25 @@ export class Locks {
     }
   }
 
+  /** It still looks now and then, since one who was earlier may have lost its place, and now be behind this one. */
+  async #waitForEarlier(lock: Lock, earlier: Promise<unknown>, signal: AbortSignal | undefined): Promise<void> {
+    const left = earlier.then(() => true);
+    while (lock.state === "waiting") {
+      const later = sleep(this.#timeout / 2, false, { ref: false });
+      if (await untilAborted(Promise.race([left, later]), signal)) return;
+      await lock.takeIfFirst();
+    }
+  }
+
   async interrupt(name: string): Promise<void> {
     // A holder in another process sees the mark when it next renews its lock.
     const local = [...(this.#queues.get(name)?.locks ?? [])].find(({ state }) => state === "held");
     local?.interrupt();
-    if (!local) await this.#database.query("update troupe_locks set interrupted = 1 where name = $1 and held = 1", encodeName(name));
+    if (!local)
+      await this.#database.query(
+        "update troupe_locks set interrupted = 1 where name = $1 and held = 1",
+        encodeName(name),
+      );
   }
 }
 

@@ -28,7 +28,8 @@ const connectTimeout = 10_000;
 /** The key of the advisory lock under which the tables are created: "TRPE". */
 const setupLock = 0x54525045;
 /** A broken connection, a restart, too many clients, a deadlock, or two who took one lock at the same moment. */
-const temporaryCodes = /^(08...|57P0[1235]|25P03|53300|40001|40P01|23505|E(CONN|HOST|NET|PIPE|TIMEDOUT|AI_AGAIN|NOENT|NOTFOUND).*)$/;
+const temporaryCodes =
+  /^(08...|57P0[1235]|25P03|53300|40001|40P01|23505|E(CONN|HOST|NET|PIPE|TIMEDOUT|AI_AGAIN|NOENT|NOTFOUND).*)$/;
 /** The client's own errors have no code. */
 const temporaryMessages = /connection terminated|connection error|timeout exceeded/i;
 
@@ -144,7 +145,9 @@ export class PostgresDatabase implements Database {
 }
 
 async function createPool(connectionString: string): Promise<OwnPool> {
-  const { default: pg } = await import("pg").catch((cause) => throwMissingDependency("A PostgreSQL store", "pg", cause));
+  const { default: pg } = await import("pg").catch((cause) =>
+    throwMissingDependency("A PostgreSQL store", "pg", cause),
+  );
   const options = { allowExitOnIdle: true, keepAlive: true, connectionTimeoutMillis: connectTimeout };
   // The pool drops an idle connection that breaks, and makes another when it needs one.
   return new pg.Pool({ connectionString, ...options }).on("error", () => {});

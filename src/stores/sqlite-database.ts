@@ -1,5 +1,4 @@
 import { mkdirSync, realpathSync, statSync, writeFileSync } from "node:fs";
-import { open } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -9,12 +8,11 @@ import { makePrivate, privateFile, privateFolder } from "../util/file-modes.js";
 import { throwMissingDependency } from "../util/optional.js";
 import { type Database, type Result, retryTime, type Statement, type Transaction } from "./database.js";
 import { checkVersion, createTables } from "./schema.js";
+import { LogSync } from "./sqlite-log.js";
 
 export const inMemory = ":memory:";
 /** SQLite blocks the event loop while it waits, so it waits only this many milliseconds at a time. */
 const busyTimeout = 20;
-/** As in a folder: how long after a write the disk is synced, in milliseconds. */
-const syncDelay = 200;
 const now = "cast(unixepoch('subsec') * 1000 as integer)";
 
 export class SqliteDatabase implements Database {
@@ -22,11 +20,7 @@ export class SqliteDatabase implements Database {
   readonly secrets = [];
   #connection: Connection | undefined;
   #inode: number | undefined;
-  /** If the path is a link, the log is beside the file that it leads to. */
-  #realPath = "";
-  #syncTimer: NodeJS.Timeout | undefined;
-  #syncing: Promise<void> = Promise.resolve();
-  #syncFailure: unknown;
+  #log: LogSync | undefined;
 
   constructor(path: string) {
     this.location = path;
@@ -41,19 +35,13 @@ export class SqliteDatabase implements Database {
 
   transaction<T>(mode: "read" | "write", body: () => Transaction<T>): Promise<T> {
     return this.#use((connection) => {
-      const result = connection.transaction(mode, body());
-      if (mode === "write" && this.location !== inMemory)
-        this.#syncTimer ??= setTimeout(() => this.#startSync(), syncDelay).unref();
-      return result;
+      if (mode === "write") this.#log?.noteWrite();
+      return connection.transaction(mode, body());
     });
   }
 
   async sync(): Promise<void> {
-    if (this.#syncTimer) this.#startSync();
-    await this.#syncing;
-    const failure = this.#syncFailure;
-    this.#syncFailure = undefined;
-    if (failure) throw this.#toError(failure);
+    await this.#log?.sync().catch((error) => Promise.reject(this.#toError(error)));
   }
 
   async close(): Promise<void> {
@@ -62,20 +50,6 @@ export class SqliteDatabase implements Database {
     } finally {
       this.#disconnect();
     }
-  }
-
-  /** SQLite would sync its log on the main thread, at every commit or only at a checkpoint. */
-  #startSync(): void {
-    clearTimeout(this.#syncTimer);
-    this.#syncTimer = undefined;
-    const log = `${this.#realPath}-wal`;
-    this.#syncing = this.#syncing
-      // SQLite holds no lock on this file, so closing it releases none.
-      .then(() => open(log, "r+"))
-      .then((file) => file.datasync().finally(() => file.close()))
-      .catch((error) => {
-        if (error.code !== "ENOENT") this.#syncFailure ??= error;
-      });
   }
 
   async #use<T>(work: (connection: Connection) => T): Promise<T> {
@@ -101,21 +75,23 @@ export class SqliteDatabase implements Database {
       // SQLite gives its -wal and -shm files the mode of this one.
       writeFileSync(path, "", { flag: "a", mode: privateFile });
     }
-    this.#realPath = path === inMemory ? path : realpathSync(path);
-    const connection = new Connection(new Driver(this.#realPath));
+    const realPath = path === inMemory ? path : realpathSync(path);
+    const connection = new Connection(new Driver(realPath));
     try {
-      connection.setUp(this.#realPath);
+      connection.setUp(realPath);
     } catch (error) {
       connection.close();
       throw error;
     }
     [this.#connection, this.#inode] = [connection, readInode()];
+    if (path !== inMemory) this.#log = new LogSync(realPath);
     return connection;
   }
 
   #disconnect(): void {
     this.#connection?.close();
-    this.#connection = undefined;
+    this.#log?.close();
+    [this.#connection, this.#log] = [undefined, undefined];
   }
 
   #toError(cause: unknown): TroupeError {
@@ -141,13 +117,16 @@ class Connection {
     const isEmpty = this.transaction("read", checkIfEmpty(path));
     if (path !== inMemory) for (const suffix of ["", "-wal", "-shm"]) makePrivate(path + suffix);
     this.#driver.exec("pragma journal_mode = wal");
-    if (isEmpty) this.transaction("write", createIfEmpty(path));
+    // In either case this opens the log.
+    this.transaction(isEmpty ? "write" : "read", createIfEmpty(path));
   }
 
   execute([sql, ...values]: Statement): Result {
     const statement = this.#prepared.get(sql) ?? this.#driver.prepare(translate(sql));
     this.#prepared.set(sql, statement);
-    return isSelect(sql) ? { rows: statement.all(values), changes: 0 } : { rows: [], changes: statement.run(values).changes };
+    return isSelect(sql)
+      ? { rows: statement.all(values), changes: 0 }
+      : { rows: [], changes: statement.run(values).changes };
   }
 
   transaction<T>(mode: "read" | "write", body: Transaction<T>): T {
@@ -174,7 +153,10 @@ class Connection {
 function* checkIfEmpty(path: string): Transaction<boolean> {
   if ((yield ["select 1 from sqlite_schema limit 1"]).rows.length === 0) return true;
   if ((yield ["select 1 from sqlite_schema where name = 'troupe_schema'"]).rows.length === 0)
-    throw new TroupeError("INVALID_SAVE", `${path} is some other database, and was left as it is. Choose another path.`);
+    throw new TroupeError(
+      "INVALID_SAVE",
+      `${path} is some other database, and was left as it is. Choose another path.`,
+    );
   yield* checkVersion(path);
   return false;
 }

@@ -9,7 +9,13 @@ const partLength = 4_000_000;
 /** Returns the key of the run. */
 export function* insertRun(name: string, id: string, revision: string): Transaction<number> {
   const saved = encodeName(name);
-  yield ["insert into troupe_runs (name, id, revision, updated) values ($1, $2, $3, $4)", saved, id, revision, Date.now()];
+  yield [
+    "insert into troupe_runs (name, id, revision, updated) values ($1, $2, $3, $4)",
+    saved,
+    id,
+    revision,
+    Date.now(),
+  ];
   const { rows } = yield ["select run from troupe_runs where name = $1", saved];
   return z.object({ run: bigintSchema }).parse(rows[0]).run;
 }

@@ -32,30 +32,33 @@ test("a run in --store is resumed, replayed, forked, exported, listed and delete
   expect([server.requests.length, readdirSync("storage")]).toEqual([2, ["a--b"]]);
 });
 
-test.each(["folders", "SQLite"])("--prune deletes the old runs in %s, but not one that is being written", async (kind) => {
-  const store = kind === "SQLite" ? sqliteStore("runs.db") : undefined;
-  const runs = (...args) => (store ? inStore : (...words) => troupe(words))("runs", "--prune", "30d", ...args);
-  const save = (name) => team(role("Ann", () => "done")).run({ idea: "go", store, storage: `storage/${name}` });
-  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() - 31 * 86_400_000 });
-  for (const name of ["old", "busy"]) await save(name);
-  vi.useRealTimers();
-  await save("new");
-  const busy = store?.run("storage/busy") ?? runStore("storage/busy");
-  await busy.open({ id: (await busy.load()).journal.run, started: new Date().toISOString() });
-  onTestFinished(() => store?.close());
+test.each(["folders", "SQLite"])(
+  "--prune deletes the old runs in %s, but not one that is being written",
+  async (kind) => {
+    const store = kind === "SQLite" ? sqliteStore("runs.db") : undefined;
+    const runs = (...args) => (store ? inStore : (...words) => troupe(words))("runs", "--prune", "30d", ...args);
+    const save = (name) => team(role("Ann", () => "done")).run({ idea: "go", store, storage: `storage/${name}` });
+    vi.useFakeTimers({ toFake: ["Date"], now: Date.now() - 31 * 86_400_000 });
+    for (const name of ["old", "busy"]) await save(name);
+    vi.useRealTimers();
+    await save("new");
+    const busy = store?.run("storage/busy") ?? runStore("storage/busy");
+    await busy.open({ id: (await busy.load()).journal.run, started: new Date().toISOString() });
+    onTestFinished(() => store?.close());
 
-  expect((await runs("--dry-run")).stdout).toContain("storage/old\n");
-  const pruned = await runs("--json");
-  await busy.close();
-  expect([pruned.code, JSON.parse(pruned.stdout)]).toEqual([
-    0,
-    { deleted: ["storage/old"], kept: [{ location: "storage/busy", reason: expect.stringContaining("in use") }] },
-  ]);
-  expect(store ? await store.list() : readdirSync("storage").map((name) => `storage/${name}`)).toEqual([
-    "storage/busy",
-    "storage/new",
-  ]);
-});
+    expect((await runs("--dry-run")).stdout).toContain("storage/old\n");
+    const pruned = await runs("--json");
+    await busy.close();
+    expect([pruned.code, JSON.parse(pruned.stdout)]).toEqual([
+      0,
+      { deleted: ["storage/old"], kept: [{ location: "storage/busy", reason: expect.stringContaining("in use") }] },
+    ]);
+    expect(store ? await store.list() : readdirSync("storage").map((name) => `storage/${name}`)).toEqual([
+      "storage/busy",
+      "storage/new",
+    ]);
+  },
+);
 
 test("--prune keeps a team.json that it cannot read, and a mistyped store is not created", async () => {
   write("storage/football/team.json", '{"players":11}');
@@ -64,7 +67,10 @@ test("--prune keeps a team.json that it cannot read, and a mistyped store is not
     troupe(["runs", "--store", "rnus.db"]),
     troupe(["runs", "--store", "mysql://ann:sesame@127.0.0.1/runs.db"]),
   ]);
-  expect([pruned.stderr, existsSync("storage/football/team.json")]).toEqual([expect.stringContaining("Deleted 0"), true]);
+  expect([pruned.stderr, existsSync("storage/football/team.json")]).toEqual([
+    expect.stringContaining("Deleted 0"),
+    true,
+  ]);
   expect([mistyped.code, existsSync("rnus.db")]).toEqual([2, false]);
   expect([unknown.code, unknown.stderr]).toEqual([2, expect.not.stringContaining("sesame")]);
 });

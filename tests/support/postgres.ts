@@ -37,7 +37,12 @@ export function usePostgres() {
     url: "",
     port: 0,
     async start() {
-      const settings = { listen_addresses: "127.0.0.1", port: postgres.port, unix_socket_directories: "", fsync: "off" };
+      const settings = {
+        listen_addresses: "127.0.0.1",
+        port: postgres.port,
+        unix_socket_directories: "",
+        fsync: "off",
+      };
       const flags = Object.entries(settings).flatMap(([name, value]) => ["-c", `${name}=${value}`]);
       server = spawn(join(bin, "postgres"), ["-D", "data/cluster", ...flags], { ...user, cwd: folder });
       let log = "";

@@ -9,7 +9,11 @@ export function releaseTeam(options = {}) {
   return new Team({ human: () => undefined, ...options }).hire([
     new Role({ name: "Ann", actions: [draft] }),
     new Role({ name: "Lead", is_human: true, watch: [draft], actions: [approve] }),
-    new Role({ name: "Bo", watch: [approve], actions: [new Action({ name: "Announce", instruction: "Announce it." })] }),
+    new Role({
+      name: "Bo",
+      watch: [approve],
+      actions: [new Action({ name: "Announce", instruction: "Announce it." })],
+    }),
   ]);
 }
 

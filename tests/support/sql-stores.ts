@@ -54,7 +54,10 @@ export function testSqlStore({ connect, query, dump }) {
       const { storage } = await echo.run({ idea: "one", store });
       expect((await echo.run({ idea: "two" })).storage).toBe(storage);
       expect(readSnapshot(await store.run(storage).peek())).toMatchObject({ run: { id: storage }, idea: "one" });
-      await new Role({ name: "Bo", actions: [new Action({ name: "Say", instruction: "Say." })] }).run("three", { store, config });
+      await new Role({ name: "Bo", actions: [new Action({ name: "Say", instruction: "Say." })] }).run("three", {
+        store,
+        config,
+      });
       const graph = new Graph({ name: "desk" });
       const agent = graph.addNode(new Agent({ name: "clerk" }));
       graph.edgeFromEntry(agent);
@@ -69,7 +72,9 @@ export function testSqlStore({ connect, query, dump }) {
       const store = connect();
       await untilWaiting({ store, storage: "taken" });
       const model = scriptedModel([]);
-      await expect(releaseTeam({ store, storage: "taken", config: model.config }).run({ idea: "new" })).rejects.toMatchObject({
+      await expect(
+        releaseTeam({ store, storage: "taken", config: model.config }).run({ idea: "new" }),
+      ).rejects.toMatchObject({
         code: "STORAGE_IN_USE",
         message: expect.stringContaining("give that name as recoverPath"),
       });
@@ -82,17 +87,29 @@ export function testSqlStore({ connect, query, dump }) {
       expect(await replay(releaseTeam, "here", { store })).toMatchObject({ reason: "waiting", requests: 2 });
 
       const edits = [{ what: "2", text: "edited" }];
-      const forks = [await fork("here", { edits }, undefined, store), await fork("here", { edits: [] }, undefined, store)];
+      const forks = [
+        await fork("here", { edits }, undefined, store),
+        await fork("here", { edits: [] }, undefined, store),
+      ];
       expect(forks.map(({ storage }) => storage)).toEqual(["here-fork", "here-fork-2"]);
       await expect(fork("here", { edits }, "here-fork", store)).rejects.toThrow("A run is saved as here-fork");
       const forked = releaseTeam({ store, config: scriptedModel(["third"]).config, human: () => "Yes" });
-      expect(contents((await forked.run({ recoverPath: "here-fork" })).history)).toEqual(["tides", "edited", "Yes", "third"]);
+      expect(contents((await forked.run({ recoverPath: "here-fork" })).history)).toEqual([
+        "tides",
+        "edited",
+        "Yes",
+        "third",
+      ]);
 
       const recoverPath = await exportRun(await store.run("here").peek(), new Map(), "copy");
       const exported = releaseTeam({ config: scriptedModel(["third"]).config });
       expect((await exported.run({ recoverPath, answers: answersTo(waiting) })).usage.calls).toBe(3);
 
-      await team(role("Ann", (ctx) => ctx.files.write("note.txt", "kept"))).run({ idea: "go", store, storage: "files" });
+      await team(role("Ann", (ctx) => ctx.files.write("note.txt", "kept"))).run({
+        idea: "go",
+        store,
+        storage: "files",
+      });
       const { workspace } = await fork("files", { edits: [] }, undefined, store);
       expect(readFileSync(join(workspace, "note.txt"), "utf8")).toBe("kept");
       const reader = team(role("Ann", (ctx) => ctx.workspace));
@@ -129,6 +146,10 @@ export function testSqlStore({ connect, query, dump }) {
     expect([listed.map(({ reason }) => reason).sort(), peek.mock.calls]).toEqual([["done", "failed", "waiting"], []]);
     const read = await storeSource({ run: store.run, list: store.list }, { flags: [] }).list();
     expect(listed).toEqual(read.map((each) => ({ ...each, updated: expect.closeTo(each.updated, -4) })));
+    const notARun = store.run("b/thread");
+    await notARun.open(run("one"));
+    await notARun.saveSnapshot(['{"format":"troupe-thread","version":1}\n']);
+    await notARun.close();
     expect(await storeSource(store, { prefix: "b/", flags: [] }).list()).toMatchObject([{ location: "b/done" }]);
   });
 
@@ -139,7 +160,8 @@ export function testSqlStore({ connect, query, dump }) {
     const ann = role("Ann", async (ctx) => {
       const { content } = ctx.news[0];
       if (content.startsWith("long")) await ctx.step("text", () => `${long} ${content}`);
-      if (content === "long 3") midway = await Promise.all([{ recent: true }, {}].map((how) => store.run("here").peek(how)));
+      if (content === "long 3")
+        midway = await Promise.all([{ recent: true }, {}].map((how) => store.run("here").peek(how)));
       return "ok";
     });
     const chat = team(ann, { store, storage: "here" });
@@ -200,6 +222,19 @@ export function testSqlStore({ connect, query, dump }) {
       await holder.close();
     });
 
+    test("reaches both who wait in one process, if the first has lost its place to the second", async () => {
+      const unlock = await connect().run("here").lock();
+      const store = connect({ lockTimeout: 0.1 });
+      const turns = [1, 2].map(async () => (await store.run("here").lock())());
+      const untilBothWait = () =>
+        until(async () => expect(await query("select 1 from troupe_locks where held = 0")).toHaveLength(2));
+      await untilBothWait();
+      await query("delete from troupe_locks where ticket = (select min(ticket) from troupe_locks where held = 0)");
+      await untilBothWait();
+      await Promise.all([unlock(), ...turns]);
+      expect(await query("select 1 from troupe_locks")).toEqual([]);
+    });
+
     test("goes to those who wait in other processes in their order, and leaves no row", async () => {
       const unlock = await connect().run("here").lock();
       const [order, turns] = [[], []];
@@ -218,8 +253,14 @@ export function testSqlStore({ connect, query, dump }) {
       await query(readFileSync(join(checkout, "tests/fixtures/sql-1", dump), "utf8"));
       const store = connect();
       const listed = await storeSource(store, { flags: [] }).list();
-      expect(listed.map(({ location, state }) => `${location} ${state}`).sort()).toEqual(["here killed", "waiting stopped"]);
-      for (const [recoverPath, replies] of [["waiting", ["third"]], ["here", ["second", "third"]]]) {
+      expect(listed.map(({ location, state }) => `${location} ${state}`).sort()).toEqual([
+        "here killed",
+        "waiting stopped",
+      ]);
+      for (const [recoverPath, replies] of [
+        ["waiting", ["third"]],
+        ["here", ["second", "third"]],
+      ]) {
         const resumed = releaseTeam({ store, config: scriptedModel(replies).config, human: () => "Yes" });
         const { history, usage } = await resumed.run({ recoverPath });
         expect([contents(history), usage.calls]).toEqual([["tides", "second", "Yes", "third"], 3]);

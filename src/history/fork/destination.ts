@@ -8,7 +8,8 @@ export async function chooseDestination(original: RunStore, requested: string | 
   if (original.folder) return chooseFolder(original, requested);
   let name = requested ?? `${original.name}-fork`;
   for (let copy = 2; await original.store.run(name).exists(); copy++) {
-    if (requested !== undefined) throw refusal(`A run is saved as ${name}. Give --storage a new name, or leave it out.`);
+    if (requested !== undefined)
+      throw refusal(`A run is saved as ${name}. Give --storage a new name, or leave it out.`);
     name = `${original.name}-fork-${copy}`;
   }
   return name;

@@ -40,7 +40,9 @@ export type Replayed<Result> = Omit<Result, "reason"> & {
 export type OrMaker<T> = T | (() => T | Promise<T>);
 type AnyGraph = Flow<unknown, unknown>;
 
-const optionsSchema = userOptionsSchema.pick({ services: true }).extend({ workspace: z.string().min(1).optional(), store: storeSchema.optional() });
+const optionsSchema = userOptionsSchema
+  .pick({ services: true })
+  .extend({ workspace: z.string().min(1).optional(), store: storeSchema.optional() });
 const runnableSchema = z.custom<Team | AnyGraph>(
   (given) => (protocolOf(given)?.kind ?? "role") !== "role",
   "expected a team, a graph, a workflow, or a function that makes one",
@@ -84,7 +86,10 @@ export async function replay(
       "INVALID_ARGUMENT",
       "This team has already run. Give replay() a new one, or a function that makes one.",
     );
-  const savedWorkspace = resolve(store.folder ?? ".", String(entries.findLast(({ kind }) => kind === "workspace")?.value));
+  const savedWorkspace = resolve(
+    store.folder ?? ".",
+    String(entries.findLast(({ kind }) => kind === "workspace")?.value),
+  );
   configure(run, {
     workspace: settings.workspace ?? (isPrivateWorkspace(savedWorkspace, saved.run.id) ? savedWorkspace : undefined),
     services: settings.services,
