@@ -74,7 +74,7 @@ describe("a handoff", () => {
     expect([history.length, rolesOf(model), triage.state]).toEqual([3, ["Triage", "Billing"], { seen: true }]);
   });
 
-  test("does not count while its turn is unfinished, and is not paid for again", async () => {
+  test("does not count until its turn has finished", async () => {
     const model = scriptedModel([[to("Billing"), toolCall("log")], "Hi."]);
     const log = toolOf("log", undefined, { approval: true });
     const make = () =>
@@ -96,6 +96,18 @@ describe("a handoff", () => {
     const model = scriptedModel([to("Billing"), "Hi."]);
     await support(model, { use: [{ tool }] }).run({ idea: "go" });
     expect(rolesOf(model)).toEqual(["Triage", answerer]);
+  });
+
+  test.each([
+    ["by_order", []],
+    ["plan_and_act", [{ tasks: [{ id: 1, instruction: "Look", needs: [], action: "AWork" }] }]],
+    ["react", [{ action: "AWork" }]],
+  ])("ends a turn of several actions (%s)", async (mode, before) => {
+    const actions = [desk("A"), desk("B")].flatMap((each) => each.actions);
+    const model = scriptedModel([...before, to("Billing"), "Hi."]);
+    const triage = desk("Triage", ["Billing"], { mode, actions, maxSteps: 3 });
+    await team([triage, desk("Billing")], { config: model.config }).run({ idea: "go" });
+    expect(rolesOf(model).slice(before.length)).toEqual(["Triage", "Billing"]);
   });
 
   test("can be made by code, and inside a nested team", async () => {
