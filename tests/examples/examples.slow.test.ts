@@ -84,6 +84,15 @@ const checks = {
       ["analysis.ipynb", "sales.csv"],
     ]);
   },
+  "support/chat.ts": async () => {
+    const calls = { 1: { name: "transfer_to_Billing", arguments: {} }, 2: { name: "refund", arguments: { order: 1057 } } };
+    server = await startServer(({ number }) => (calls[number] ? JSON.stringify(calls[number]) : "It is refunded."));
+    write("config2.yaml", JSON.stringify(server.config()));
+    const chat = async (input) => (await tsx([example("support/chat.ts")], { input })).stdout;
+    expect(await chat("My card is 4111 1111 1111 1111\nRefund 1057, please.\n")).toMatch(/card number out.*To the manager.*1057/s);
+    expect(await chat("/yes\n")).toContain("Billing: It is refunded.");
+    expect([readFileSync("storage/shop.json", "utf8").includes("refunded"), server.requests.length]).toEqual([true, 3]);
+  },
   "remember.ts": async () => {
     await tsx([example("remember.ts"), "My dog is called Biscuit."]);
     await tsx([example("remember.ts")]);
