@@ -170,5 +170,5 @@ const checks = {
 
 // tests/docs/cluster.slow.test.ts has the compose file.
 test.for(
-  readdirSync(example("."), { recursive: true }).filter((name) => /(?<!-tools)\.ts$|(?<!compose)\.yaml$/.test(name)),
+  readdirSync(example("."), { recursive: true }).filter((name) => /(?<!-tools|support.(shop|team))\.ts$|(?<!compose)\.yaml$/.test(name)),
 )("%s", (name, context) => checks[name](context));
