@@ -3,7 +3,14 @@ import { TroupeError } from "../util/errors.js";
 import { newId } from "../util/ids.js";
 import { copyJson } from "../util/json.js";
 import { checkOptions } from "../util/validate.js";
-import * as attachments from "./attachments/attachments.js";
+import {
+  type AttachmentInputs,
+  attachmentInputsSchema,
+  frozenAttachments,
+  hasAttachments,
+  loadAttachments,
+  savedAttachmentsSchema,
+} from "./attachments/attachments.js";
 import { actionName, addressesOf, addressesSchema, type Named, namedSchema } from "./messages/names.js";
 import { isMarkedAsMessage, markAsMessage } from "./messages/transcript.js";
 
@@ -25,13 +32,13 @@ export const messageSchema = z.object({
   /** The name of the role that sent it. Empty if it came from outside. */
   sent_from: z.string(),
   send_to: z.array(z.string()).readonly(),
-  ...attachments.savedAttachmentsSchema.shape,
+  ...savedAttachmentsSchema.shape,
 });
 
 /** A frozen plain record. In a template string it gives its sender and its content. */
 export type Message<Data = unknown> = Readonly<Omit<z.infer<typeof messageSchema>, "data"> & { data?: Data }>;
 
-export interface MessageFields<Data = unknown> extends attachments.AttachmentInputs {
+export interface MessageFields<Data = unknown> extends AttachmentInputs {
   /** Defaults to `data` as JSON. */
   readonly content?: string;
   // Written this way, a wrong `data` is an error, and fields that are declared with no type for it still fit.
@@ -51,7 +58,7 @@ export interface Author {
   readonly send_to?: readonly string[];
 }
 
-const fieldsSchema = attachments.attachmentInputsSchema.extend({
+const fieldsSchema = attachmentInputsSchema.extend({
   readFrom: z.string().optional(),
   id: z.string().optional(),
   content: z.string().optional(),
@@ -79,7 +86,7 @@ export function toMessage(input: MessageInput, author?: Author, mayReadPaths = f
   const given = isMessage(input) ? withoutDefaults(input) : input;
   const fields = typeof given === "string" ? { content: given } : checkOptions(fieldsSchema, given, "A message");
   const data = fields.data === undefined ? undefined : copyJson(fields.data, "The message's data", { freeze: true });
-  const attached = attachments.hasAttachments(fields) ? attachments.loadAttachments(fields, mayReadPaths) : undefined;
+  const attached = hasAttachments(fields) ? loadAttachments(fields, mayReadPaths) : undefined;
   const content = fields.content ?? (data === undefined ? attached && "" : JSON.stringify(data));
   if (content === undefined) throw new TroupeError("INVALID_ARGUMENT", "A message needs content or data.");
   const addresses = addressesOf(fields.send_to).map((address) =>
@@ -127,7 +134,7 @@ function sealed(message: Message): Message {
 /** A message that comes back from storage. */
 export function revived(saved: Message): Message {
   const { id, content, data, role, cause_by, sent_from, send_to } = saved;
-  const attached = attachments.hasAttachments(saved) ? attachments.frozenAttachments(saved) : undefined;
+  const attached = hasAttachments(saved) ? frozenAttachments(saved) : undefined;
   const payload = data === undefined ? undefined : { data: copyJson(data, "A saved message's data", { freeze: true }) };
   return sealed({ id, content, ...payload, role, cause_by, sent_from, send_to, ...attached });
 }
