@@ -139,7 +139,13 @@ export const workloads: Record<string, readonly Row[]> = {
       unit: "ms",
       targets: [atMost(1 / 3, "best peer")],
     },
-    { work: "A thread's 10,000th message against its 100th", jobs: longThread, figure: "growth", unit: "×", targets: [atMost(1.5)] },
+    {
+      work: "A thread's 10,000th message against its 100th",
+      jobs: longThread,
+      figure: "growth",
+      unit: "×",
+      targets: [atMost(1.5)],
+    },
   ],
   "idle-threads": [
     {

@@ -28,7 +28,11 @@ export function threadGraph(threads: Threads, setup: CheckedSetup, job: () => Th
   const graph = new StateGraph<{ request?: unknown; outcome?: WorkerOutcome }>({ name: "thread" })
     .addNode("exchange", async (state, { signal }) => {
       const { run, isRetry } = job();
-      const request = check(requestSchema, state.request, "This worker serves threads. Use new Threads(..., { cluster })");
+      const request = check(
+        requestSchema,
+        state.request,
+        "This worker serves threads. Use new Threads(..., { cluster })",
+      );
       const onRun = (exchange: AgentRun): void => {
         exchange.rateLimiter = run.rateLimiter;
         exchange.secrets.addAll(run.secrets);
@@ -38,7 +42,9 @@ export function threadGraph(threads: Threads, setup: CheckedSetup, job: () => Th
           run.reporter.passOn(event);
         });
       };
-      const outcome = outsideRuns(() => threads[threadsKey](request, { signal, worker: { setup, isRetry, onRun } })).then(
+      const outcome = outsideRuns(() =>
+        threads[threadsKey](request, { signal, worker: { setup, isRetry, onRun } }),
+      ).then(
         (result): WorkerOutcome => ({ result }),
         (error): WorkerOutcome => ({ error: describeError(error) }),
       );

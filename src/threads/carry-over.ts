@@ -34,7 +34,10 @@ export function carryOver(team: TeamState, work: ExchangeWork, maxHistory: numbe
     if (memory.length > maxHistory + slack) {
       memory = withoutOldest(name, memory, Math.ceil(maxHistory / 2));
       const what = `${name} has no summary of its older messages, and a thread keeps ${maxHistory} for each role`;
-      next.warnings.push({ code: "HISTORY_TRIMMED", message: `${what}, so it forgets them. To keep more, raise maxHistory.` });
+      next.warnings.push({
+        code: "HISTORY_TRIMMED",
+        message: `${what}, so it forgets them. To keep more, raise maxHistory.`,
+      });
     }
     next.memories.set(name, memory);
     // A summary is found by the messages that it covers, so it is of use only while they are there.

@@ -68,7 +68,8 @@ export function readWork(entries: readonly Entry[], runId: string, unsaved?: Ren
     const { kind, path = "", value } = entry;
     if (kind === "tool") prompts.apply(entry);
     if (kind === "call" && ownCall.test(path)) calls.set(path, entry);
-    if (kind === "action" && parentOf(path) === "") actions.set(path, { ...value, action: value.action && newName(renames.actions, value.action) });
+    if (kind === "action" && parentOf(path) === "")
+      actions.set(path, { ...value, action: value.action && newName(renames.actions, value.action) });
     if (kind === "error" && parentOf(value.path) === "") workAt(value.path).hasFailed = true;
     if (kind === "question") unanswered.add(value.path);
     if (kind === "answer") unanswered.delete(path);

@@ -49,7 +49,10 @@ export class Exchange {
     this.run = run;
     configure(run, setup);
     // A question stops the exchange, and is never asked at a server's console.
-    configure(run, { workspace: workspaceOf(run, threadName), human: run.services.questions.human ?? (() => undefined) });
+    configure(run, {
+      workspace: workspaceOf(run, threadName),
+      human: run.services.questions.human ?? (() => undefined),
+    });
     run.isUnattended = true;
   }
 
@@ -89,7 +92,8 @@ export class Exchange {
   async supersede(): Promise<void> {
     const { state } = this.#execution;
     // A role remembers a reply that it has finished, so that is published.
-    if ([...state.members.values()].some(({ turn }) => turn?.finished || turn?.outbox.length)) void state.record("deliver", {});
+    if ([...state.members.values()].some(({ turn }) => turn?.finished || turn?.outbox.length))
+      void state.record("deliver", {});
     const hasWork = this.#members.some((member) => member.hasWork);
     if (!this.#withdrawQuestions() && !hasWork) return;
     for (const member of this.#members) {
@@ -111,7 +115,8 @@ export class Exchange {
     run.store = handle;
     if (!stored || !earlier) return async () => {};
 
-    const needsJournal = run.status === "failed" || stored.journal?.records.some((record) => record.includes('"toolCalls"'));
+    const needsJournal =
+      run.status === "failed" || stored.journal?.records.some((record) => record.includes('"toolCalls"'));
     const work = readWork(needsJournal ? entriesOf(stored) : [], identity.id, madeMigration(run));
     const next = carryOver(state, work, this.#maxHistory);
     for (const member of this.#members) member.load({ memory: [] });
@@ -146,7 +151,10 @@ export class Exchange {
     // Its process died after the last reply.
     const isDone = status === "running" && this.#execution.state.isIdle;
     if (status === "waiting" || status === "running" || status === "aborted")
-      void journal.append({ kind: "stop", value: isDone ? { reason: "done" } : { reason: "aborted", error: "ABORTED" } });
+      void journal.append({
+        kind: "stop",
+        value: isDone ? { reason: "done" } : { reason: "aborted", error: "ABORTED" },
+      });
     return journal.hasUnwritten;
   }
 }

@@ -55,5 +55,13 @@ export const noUsage: Usage = Object.freeze({ calls: 0, inputTokens: 0, outputTo
 
 /** The result of a call that was cancelled before its turn came. */
 export function notTaken(): ThreadResult {
-  return { reason: "aborted", reply: undefined, messages: [], questions: [], usage: noUsage, warnings: [], storage: false };
+  return {
+    reason: "aborted",
+    reply: undefined,
+    messages: [],
+    questions: [],
+    usage: noUsage,
+    warnings: [],
+    storage: false,
+  };
 }

@@ -75,7 +75,16 @@ export function toResult(
   questions: readonly OpenQuestion[],
 ): ThreadResult {
   const reply = messages.findLast(({ sent_from }) => sent_from !== "");
-  return { reason, ...(failure && { failure }), reply, messages: asTranscript(messages), questions, usage, warnings, storage };
+  return {
+    reason,
+    ...(failure && { failure }),
+    reply,
+    messages: asTranscript(messages),
+    questions,
+    usage,
+    warnings,
+    storage,
+  };
 }
 
 export function entriesOf({ journal }: StoredRun): Entry[] {

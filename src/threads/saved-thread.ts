@@ -1,7 +1,14 @@
 import { z } from "zod";
 import { sumDetails, type Usage, usageSchema } from "../run/budget/ledger.js";
 import { parseSnapshot } from "../run/snapshot.js";
-import { type RunIdentity, type RunStore, runIdentitySchema, type Store, type StoredRun } from "../store/store.js";
+import {
+  type ListedRun,
+  type RunIdentity,
+  type RunStore,
+  runIdentitySchema,
+  type Store,
+  type StoredRun,
+} from "../store/store.js";
 import { newId, shortHash } from "../util/ids.js";
 import { check } from "../util/validate.js";
 import { type ListedThread, noUsage } from "./request.js";
@@ -32,7 +39,11 @@ const partPrefixes = ["exchange/", "thread-key/"] as const;
 
 /** Stands for an id of any text in the names of runs and folders. JSON keeps lone surrogates apart. */
 function safeName(id: string): string {
-  const readable = id.slice(0, 24).toLowerCase().replace(/[^a-z\d]+/g, "-").replace(/^-|-$/g, "");
+  const readable = id
+    .slice(0, 24)
+    .toLowerCase()
+    .replace(/[^a-z\d]+/g, "-")
+    .replace(/^-|-$/g, "");
   return `${readable || "thread"}-${shortHash(JSON.stringify(id), 24)}`;
 }
 
@@ -52,8 +63,13 @@ export function addUsage(a: Usage, b: Usage): Usage {
 
 export async function listThreads(store: Store): Promise<ListedThread[]> {
   const listed: ListedThread[] = [];
-  for (const name of await store.list(threadPrefix)) {
-    const stored = await peekIfSaved(store.run(name));
+  const all: Pick<ListedRun, "name" | "summary">[] =
+    (await store.summaries?.(threadPrefix)) ?? (await store.list(threadPrefix)).map((name) => ({ name }));
+  for (const { name, summary } of all) {
+    // In the SQL stores, a small record is its own summary.
+    const stored = summary?.startsWith(`{"format":"${threadFormat.format}"`)
+      ? { snapshot: [summary], snapshotLocation: name }
+      : await peekIfSaved(store.run(name));
     const record = stored && parseRecord(stored, threadFormat, threadSchema);
     if (record) listed.push({ id: record.id, updated: record.updated });
   }

@@ -153,7 +153,11 @@ export class ThreadRunner {
     await thread.createIfNew();
     if (run.status !== "new") await exchange.supersede();
     else if (thread.last > 0)
-      run.reporter.warn({}, "RECOVERY", "The latest exchange of this thread was deleted, so its roles remember nothing.");
+      run.reporter.warn(
+        {},
+        "RECOVERY",
+        "The latest exchange of this thread was deleted, so its roles remember nothing.",
+      );
     const handle = thread.exchange(thread.last + 1);
     const shrinkEarlier = exchange.beginNext(handle);
     if (request.key !== undefined) await thread.saveKey(keyOf(request), thread.last + 1, run.identity.id);
@@ -165,7 +169,12 @@ export class ThreadRunner {
     });
   }
 
-  async #carryOn(thread: SavedThread, exchange: Exchange, request: ThreadRequest, hooks: CallHooks): Promise<ThreadResult> {
+  async #carryOn(
+    thread: SavedThread,
+    exchange: Exchange,
+    request: ThreadRequest,
+    hooks: CallHooks,
+  ): Promise<ThreadResult> {
     const { run } = exchange;
     if (request.kind === "answer") {
       run.services.questions.answer(request.answer, request.question);
@@ -214,7 +223,11 @@ async function withLock<T>({ handle }: SavedThread, options: LockOptions, work: 
 }
 
 /** Loads the latest exchange under its own lock too, since a process that has lost the thread's may still be writing it. */
-async function withLatest<T>(thread: SavedThread, exchange: Exchange, work: (isLoaded: boolean) => Promise<T>): Promise<T> {
+async function withLatest<T>(
+  thread: SavedThread,
+  exchange: Exchange,
+  work: (isLoaded: boolean) => Promise<T>,
+): Promise<T> {
   const handle = thread.exchange(thread.last);
   if (thread.last === 0 || !(await handle.exists())) return work(false);
   const release = await handle.lock?.();
@@ -243,7 +256,10 @@ async function findByKey(
 }
 
 /** The exchange is saved whole by then, and the next call can do without `tidy`. So its error must not hide the outcome. */
-async function thenTidy(work: Promise<ThreadResult>, tidy: (hasResult: boolean) => Promise<void>): Promise<ThreadResult> {
+async function thenTidy(
+  work: Promise<ThreadResult>,
+  tidy: (hasResult: boolean) => Promise<void>,
+): Promise<ThreadResult> {
   const result = await work.catch(async (error) => {
     await tidy(false).catch(() => {});
     throw error;

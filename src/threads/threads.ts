@@ -72,7 +72,9 @@ const createSchemas = () => {
       "expected a function that makes a Team",
     ),
     options: runSetupSchema.extend({
-      store: storeSchema.refine((store) => Boolean(store.run("thread").lock), "it has no lock(), which threads need").optional(),
+      store: storeSchema
+        .refine((store) => Boolean(store.run("thread").lock), "it has no lock(), which threads need")
+        .optional(),
       maxHistory: z.union([z.int().min(4), z.literal(Infinity)], "expected a whole number, 4 or more").default(200),
       migrate: migrationSchema.optional(),
       cluster: z.custom<ThreadCluster>(isCluster, "expected a Cluster, which troupe/cluster exports").optional(),
@@ -105,7 +107,12 @@ export class Threads {
   constructor(makeTeam: TeamSource, options: ThreadsOptions = {}) {
     const source = check(schemas().source, makeTeam, "new Threads()");
     const { store, maxHistory, migrate, cluster, ...setup } = checkOptions(schemas().options, options, "new Threads()");
-    this.#settings = { store: store ?? resolve("storage/threads.db"), makeTeam: teamMaker(source, migrate), setup, maxHistory };
+    this.#settings = {
+      store: store ?? resolve("storage/threads.db"),
+      makeTeam: teamMaker(source, migrate),
+      setup,
+      maxHistory,
+    };
     this.#cluster = cluster;
   }
 
@@ -117,7 +124,12 @@ export class Threads {
   }
 
   /** Answers an open question of the latest exchange, which then carries on. */
-  async answer(id: string, questionId: string, answer: HumanAnswer, options: ThreadAnswerOptions = {}): Promise<ThreadResult> {
+  async answer(
+    id: string,
+    questionId: string,
+    answer: HumanAnswer,
+    options: ThreadAnswerOptions = {},
+  ): Promise<ThreadResult> {
     const { signal, onEvent, ...settings } = checkOptions(schemas().answer, options, "threads.answer()");
     const question = check(idSchema, questionId, "The id of the question");
     if (answer === undefined || answer === null)
@@ -188,7 +200,12 @@ export class Threads {
     }
   }
 
-  async #callWorker(cluster: ThreadCluster, given: ThreadRequest, hooks: CallHooks, earlier?: OpenCall): Promise<ThreadResult> {
+  async #callWorker(
+    cluster: ThreadCluster,
+    given: ThreadRequest,
+    hooks: CallHooks,
+    earlier?: OpenCall,
+  ): Promise<ThreadResult> {
     // Two workers could take two jobs in either order.
     await earlier?.ended;
     // With a key, a worker that takes over finds the exchange, and does not add the message again.

@@ -27,7 +27,10 @@ function factModel({ length = 400, context_length = 2000, before = (_request) =>
 function pair(options, roleOptions = {}) {
   const speaker = (name, watch) =>
     new Role({ name, watch, actions: [new Action({ name: `${name}Says`, instruction: "Go on." })], ...roleOptions });
-  return new Team({ storage: false, ...options }).hire([speaker("A", [UserRequirement, "BSays"]), speaker("B", ["ASays"])]);
+  return new Team({ storage: false, ...options }).hire([
+    speaker("A", [UserRequirement, "BSays"]),
+    speaker("B", ["ASays"]),
+  ]);
 }
 
 describe("history that outgrows the window", () => {
@@ -46,11 +49,17 @@ describe("history that outgrows the window", () => {
   });
 
   test("loses no fact, whatever the sizes", async () => {
-    const sizes = fc.record({ length: fc.integer({ min: 10, max: 700 }), context_length: fc.integer({ min: 900, max: 3000 }) });
+    const sizes = fc.record({
+      length: fc.integer({ min: 10, max: 700 }),
+      context_length: fc.integer({ min: 900, max: 3000 }),
+    });
     const property = fc.asyncProperty(sizes, async (options) => {
       const model = factModel(options);
       const { warnings } = await pair({ config: model.config }).run({ idea: "go", n_round: 25 });
-      expect([model.replies().map(({ prompt }) => factsIn(prompt).length), warnings]).toEqual([[...Array(25).keys()], []]);
+      expect([model.replies().map(({ prompt }) => factsIn(prompt).length), warnings]).toEqual([
+        [...Array(25).keys()],
+        [],
+      ]);
     });
     await fc.assert(property, { seed: 3, numRuns: 15 });
   });
@@ -66,7 +75,10 @@ describe("history that outgrows the window", () => {
     const use = [{ call: (request, next, { label }) => labels.push(label) && next(request) }];
     const talk = pair({ config: model.config, use });
     expect((await talk.run({ idea: "go", n_round: 40, budget: { calls: 20 } })).reason).toBe("budget");
-    expect([labels.filter((label) => label === "summary").length, model.summaries().length + model.replies().length]).toEqual([2, 20]);
+    expect([
+      labels.filter((label) => label === "summary").length,
+      model.summaries().length + model.replies().length,
+    ]).toEqual([2, 20]);
   });
 
   test("is dropped once, with a warning, if a guard blocks its summary", async () => {
@@ -79,14 +91,24 @@ describe("history that outgrows the window", () => {
 
   test("is summarised once for calls that run at the same time", async () => {
     const model = factModel();
-    const ann = role("Ann", (ctx) => Promise.all(["a", "b", "c"].map((text) => ctx.ask([...ctx.history, text]))).then(String));
+    const ann = role("Ann", (ctx) =>
+      Promise.all(["a", "b", "c"].map((text) => ctx.ask([...ctx.history, text]))).then(String),
+    );
     for (let n = 1; n <= 15; n++) ann.memory.add(`F${n} `.padEnd(400, "x"));
     await team(ann, { config: model.config }).run({ idea: "go" });
-    expect([model.summaries().length, model.replies().map(({ prompt }) => factsIn(prompt).length)]).toEqual([1, [15, 15, 15]]);
+    expect([model.summaries().length, model.replies().map(({ prompt }) => factsIn(prompt).length)]).toEqual([
+      1,
+      [15, 15, 15],
+    ]);
   });
 
   test("keeps each tool call with its result in a long loop", async () => {
-    const page = tool({ name: "page", description: "A page.", input: z.object({ n: z.int() }), run: ({ n }) => `F${n} `.padEnd(900, "x") });
+    const page = tool({
+      name: "page",
+      description: "A page.",
+      input: z.object({ n: z.int() }),
+      run: ({ n }) => `F${n} `.padEnd(900, "x"),
+    });
     const model = scriptedModel(
       (request) => {
         const facts = factsIn(request.prompt);
@@ -95,7 +117,10 @@ describe("history that outgrows the window", () => {
       },
       { context_length: 2500 },
     );
-    const { output, warnings } = await team(role("Ann", (ctx) => ctx.ask("Read.", { tools: [page] }))).run({ idea: "go", config: model.config });
+    const { output, warnings } = await team(role("Ann", (ctx) => ctx.ask("Read.", { tools: [page] }))).run({
+      idea: "go",
+      config: model.config,
+    });
     expect([output, warnings, model.calls.some(isSummary)]).toEqual(["Read all.", [], true]);
     const calls = model.calls.flatMap(({ messages }) => messages.flatMap(({ toolCalls = [] }) => toolCalls));
     expect(calls.filter((call) => !call.result.startsWith(`F${JSON.parse(call.arguments).n} `))).toEqual([]);
@@ -116,24 +141,37 @@ describe("a saved run", () => {
         }
       },
     });
-    await expect(pair({ config: first.config, storage: "run" }).run({ idea: "go", n_round: 30 })).rejects.toThrow("down");
+    await expect(pair({ config: first.config, storage: "run" }).run({ idea: "go", n_round: 30 })).rejects.toThrow(
+      "down",
+    );
     for (const [name, content] of killed) write(`killed/${name}`, content);
     const second = factModel();
-    const { warnings } = await pair({ config: second.config }).run({ recoverPath: source === "snapshot" ? "run" : "killed" });
+    const { warnings } = await pair({ config: second.config }).run({
+      recoverPath: source === "snapshot" ? "run" : "killed",
+    });
     expect([1 + second.summaries().length, warnings]).toEqual([whole.summaries().length, []]);
     expect(second.replies().at(-1).prompt).toBe(whole.replies().at(-1).prompt);
   });
 
   test("that dropped its history repeats no recorded call", async () => {
     const asker = (compact) => {
-      const ann = role("Ann", async (ctx) => [await ctx.ask([...ctx.history, "one"]), await ctx.ask("two")].join(), { compact });
+      const ann = role("Ann", async (ctx) => [await ctx.ask([...ctx.history, "one"]), await ctx.ask("two")].join(), {
+        compact,
+      });
       for (let n = 1; n <= 30; n++) ann.memory.add(`F${n} `.padEnd(400, "x"));
       return ann;
     };
     await team(asker(false), { config: factModel().config, storage: "run" }).run({ idea: "go", budget: { calls: 1 } });
     const model = factModel();
-    const { reason } = await team(asker(true), { config: model.config }).run({ recoverPath: "run", budget: { calls: 9 } });
-    expect([reason, model.summaries(), model.replies().map(({ messages }) => messages.at(-1).content)]).toEqual(["done", [], ["two"]]);
+    const { reason } = await team(asker(true), { config: model.config }).run({
+      recoverPath: "run",
+      budget: { calls: 9 },
+    });
+    expect([reason, model.summaries(), model.replies().map(({ messages }) => messages.at(-1).content)]).toEqual([
+      "done",
+      [],
+      ["two"],
+    ]);
   });
 
   test("with summaries can be replayed", async () => {

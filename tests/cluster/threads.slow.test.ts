@@ -14,7 +14,10 @@ describe.runIf(hasValkey)("threads on workers", () => {
     const client = another({ cluster: valkey.client() });
     const tokens = [];
     const onEvent = (event) => event.type === "token" && tokens.push(event.text);
-    const results = await Promise.all([client.send("t", "a", { onEvent }), client.send("t", "refund 7", { context: { userId: 1 } })]);
+    const results = await Promise.all([
+      client.send("t", "a", { onEvent }),
+      client.send("t", "refund 7", { context: { userId: 1 } }),
+    ]);
     expect([results.map(({ reason }) => reason), tokens.join("")]).toEqual([["done", "waiting"], "Re: a"]);
     expect((await client.answer("t", results[1].questions[0].id, "yes")).reply.content).toBe("Result: refunded 7");
     expect(refund.mock.calls).toMatchObject([[{}, { context: { userId: 1 }, services: { db: "on the worker" } }]]);
@@ -31,7 +34,11 @@ describe.runIf(hasValkey)("threads on workers", () => {
     await first.close();
     await valkey.serve(another());
     expect((await sending).reply.content).toBe("Result: parcel P1");
-    expect([contents((await threads.get("t")).history), order.mock.calls.length, model.calls.length]).toEqual([["order 1", "Result: parcel P1"], 1, 3]);
+    expect([contents((await threads.get("t")).history), order.mock.calls.length, model.calls.length]).toEqual([
+      ["order 1", "Result: parcel P1"],
+      1,
+      3,
+    ]);
   });
 
   test.each(["signal", "cancel"])("are stopped by a %s", async (how) => {

@@ -108,7 +108,10 @@ describe("a call's prompt is exactly what its provider was given", () => {
 
   test("with summaries", async () => {
     let pages = 0;
-    const model = scriptedModel(({ tools }) => (tools.length > 0 && pages++ < 6 ? toolCall("page", { pages }) : "Notes."), { context_length: 1200 });
+    const model = scriptedModel(
+      ({ tools }) => (tools.length > 0 && pages++ < 6 ? toolCall("page", { pages }) : "Notes."),
+      { context_length: 1200 },
+    );
     const tools = [toolOf("page", () => `${pages} `.repeat(500))];
     await new Team({ config: model.config }).hire(instructed("Ann", {}, { tools })).run({ idea: "Read" });
     expect(model.calls.length).toBeGreaterThan(7);

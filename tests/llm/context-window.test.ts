@@ -96,27 +96,28 @@ describe("a small window", () => {
     ...Object.keys(complaints).map((style) => ["learned", style, {}, 2.5]),
   ];
 
-  test.each(
-    [false, true].flatMap((compact) => windows.map((window) => [compact, ...window])),
-  )("a long history keeps its task and shrinks in large steps (compact: %s, %s, %s)", async (compact, _, style, llm, perToken) => {
-    const server = await windowOf4000(complaints[style], perToken);
-    const speaker = (name, watch) =>
-      new Role({ name, watch, actions: [new Action({ name: `${name}Says`, instruction: "Go on." })], compact });
-    const talk = team([speaker("A", [UserRequirement, "BSays"]), speaker("B", ["ASays"])], {
-      config: server.config(llm),
-    });
-    const { reason, warnings } = await talk.run({ idea: "THE TASK", n_round: 100 });
-    const isTrimmed = warnings.some(({ code }) => code === "HISTORY_TRIMMED");
-    expect([reason, talk.roles[0].memory.size, isTrimmed]).toEqual(["limit", 101, !compact]);
+  test.each([false, true].flatMap((compact) => windows.map((window) => [compact, ...window])))(
+    "a long history keeps its task and shrinks in large steps (compact: %s, %s, %s)",
+    async (compact, _, style, llm, perToken) => {
+      const server = await windowOf4000(complaints[style], perToken);
+      const speaker = (name, watch) =>
+        new Role({ name, watch, actions: [new Action({ name: `${name}Says`, instruction: "Go on." })], compact });
+      const talk = team([speaker("A", [UserRequirement, "BSays"]), speaker("B", ["ASays"])], {
+        config: server.config(llm),
+      });
+      const { reason, warnings } = await talk.run({ idea: "THE TASK", n_round: 100 });
+      const isTrimmed = warnings.some(({ code }) => code === "HISTORY_TRIMMED");
+      expect([reason, talk.roles[0].memory.size, isTrimmed]).toEqual(["limit", 101, !compact]);
 
-    const sent = server.requests.map(({ body }) => JSON.stringify(body));
-    expect(new Set(sent).size).toBe(sent.length);
-    const prompts = server.requests
-      .filter(({ refused, prompt }) => !refused && prompt.startsWith("You are A"))
-      .map(({ prompt }) => prompt);
-    expect(prompts.every((prompt) => prompt.includes("THE TASK"))).toBe(true);
-    expect(prompts.at(-1)).toContain(compact ? "What has happened so far?" : "left out");
-    const restarts = prompts.slice(1).filter((prompt, index) => !prompt.startsWith(prompts[index]));
-    expect(restarts.length).toBeLessThan(prompts.length / 4);
-  });
+      const sent = server.requests.map(({ body }) => JSON.stringify(body));
+      expect(new Set(sent).size).toBe(sent.length);
+      const prompts = server.requests
+        .filter(({ refused, prompt }) => !refused && prompt.startsWith("You are A"))
+        .map(({ prompt }) => prompt);
+      expect(prompts.every((prompt) => prompt.includes("THE TASK"))).toBe(true);
+      expect(prompts.at(-1)).toContain(compact ? "What has happened so far?" : "left out");
+      const restarts = prompts.slice(1).filter((prompt, index) => !prompt.startsWith(prompts[index]));
+      expect(restarts.length).toBeLessThan(prompts.length / 4);
+    },
+  );
 });

@@ -174,22 +174,29 @@ describe("the Messages API", () => {
   const reader = toolOf("read", ({ page }) => `${page} `.repeat(400), { input: z.object({ page: z.number() }) });
   const thinkingIn = ({ messages }) => messages.flatMap(({ content }) => content).filter(({ signature }) => signature);
 
-  test.each([false, true])("thinking goes back with its signature, and the API takes a shortened history (compact: %s)", async (compact) => {
-    const server = await startStrict(12);
-    const outcome = await askOnce(server.config({ think: true, context_length: 3000, max_token: 500 }), {
-      tools: [reader],
-    }, { compact });
-    const requests = server.requests.filter(({ tools }) => tools);
-    expect([outcome.value, requests.length, server.requests.length > 13]).toEqual(["Hello, world.", 13, compact]);
-    expect(outcome.warnings.some(({ code }) => code === "HISTORY_TRIMMED")).toBe(!compact);
-    const counts = requests.map((request) => thinkingIn(request).length);
-    const trimmedAt = counts.indexOf(0, 1);
-    expect([counts.slice(0, 4), counts.slice(trimmedAt, trimmedAt + 2)]).toEqual([
-      [0, 1, 2, 3],
-      [0, 1],
-    ]);
-    expect(server.requests[1].messages[1].content.map(({ type }) => type)).toEqual(["thinking", "text", "tool_use"]);
-  });
+  test.each([false, true])(
+    "thinking goes back with its signature, and the API takes a shortened history (compact: %s)",
+    async (compact) => {
+      const server = await startStrict(12);
+      const outcome = await askOnce(
+        server.config({ think: true, context_length: 3000, max_token: 500 }),
+        {
+          tools: [reader],
+        },
+        { compact },
+      );
+      const requests = server.requests.filter(({ tools }) => tools);
+      expect([outcome.value, requests.length, server.requests.length > 13]).toEqual(["Hello, world.", 13, compact]);
+      expect(outcome.warnings.some(({ code }) => code === "HISTORY_TRIMMED")).toBe(!compact);
+      const counts = requests.map((request) => thinkingIn(request).length);
+      const trimmedAt = counts.indexOf(0, 1);
+      expect([counts.slice(0, 4), counts.slice(trimmedAt, trimmedAt + 2)]).toEqual([
+        [0, 1, 2, 3],
+        [0, 1],
+      ]);
+      expect(server.requests[1].messages[1].content.map(({ type }) => type)).toEqual(["thinking", "text", "tool_use"]);
+    },
+  );
 
   test("a signature that is refused all the same is left out, and thinking stays on", async () => {
     const server = await start(

@@ -155,7 +155,11 @@ describe.each(["embedded", "ollama", "llama-server"])("%s", (name) => {
       ...Array.from({ length: 16 }, () => ({ role: "user", content: digits(100) })),
       "What is the capital of France?",
     ];
-    const { warnings, usage, error } = await askOnce(config({ ...small, max_token: 8 }), { partial: true }, { prompt, compact: false });
+    const { warnings, usage, error } = await askOnce(
+      config({ ...small, max_token: 8 }),
+      { partial: true },
+      { prompt, compact: false },
+    );
     expect([error, usage.calls, usage.inputTokens < 1024]).toEqual([undefined, 1, true]);
     expect(warnings.map(({ code }) => code)).toContain("HISTORY_TRIMMED");
   });

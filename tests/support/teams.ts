@@ -35,9 +35,13 @@ export function eventsOf(source, ...types) {
 export async function askOnce(config, options = {}, { prompt = "Hello", compact = true, ...runOptions } = {}) {
   let value: unknown;
   const asking = team(
-    role("Ann", async (ctx) => {
-      value = await ctx.ask(prompt, options);
-    }, { compact }),
+    role(
+      "Ann",
+      async (ctx) => {
+        value = await ctx.ask(prompt, options);
+      },
+      { compact },
+    ),
     { config },
   );
   const events = eventsOf(asking);

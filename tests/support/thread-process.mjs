@@ -36,7 +36,11 @@ store.run = (name) => {
     await append(record);
     const { kind, value } = JSON.parse(record);
     const [call] = value?.toolCalls ?? [];
-    if (kind === "call") log("recorded", call ? JSON.parse(call.arguments).text : value.text.replace(/^re (?=refund)/, "after ").replace(/^re /, ""));
+    if (kind === "call")
+      log(
+        "recorded",
+        call ? JSON.parse(call.arguments).text : value.text.replace(/^re (?=refund)/, "after ").replace(/^re /, ""),
+      );
     if (kind === "message") log("taken", value.message.content);
     if (kind === "tool") log("toolRecorded", name);
   };

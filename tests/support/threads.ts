@@ -22,7 +22,10 @@ export function answerOf(request) {
 
 /** Threads of one role with two tools. `script` may answer a request first. */
 export function support({ script = (_request) => undefined, llm = {}, role = {}, ...options } = {}) {
-  const model = scriptedModel(async (request) => (await script(request)) ?? answerOf(request), { max_retries: 0, ...llm });
+  const model = scriptedModel(async (request) => (await script(request)) ?? answerOf(request), {
+    max_retries: 0,
+    ...llm,
+  });
   const refund = vi.fn(({ id }, _ctx) => `refunded ${id}`);
   const order = vi.fn(({ id }, _ctx) => `parcel P${id}`);
   const input = z.object({ id: z.string() });
@@ -34,7 +37,16 @@ export function support({ script = (_request) => undefined, llm = {}, role = {},
   const makeTeam = () => new Team({ config: model.config }).hire(new Role({ name: "Bot", actions: [reply], ...role }));
   const store = "store" in options ? options.store : sqliteStore(":memory:");
   const another = (more = {}) => new Threads(makeTeam, { ...options, store, ...more });
-  return { threads: another(), another, store, model, refund, order, makeTeam, lastPrompt: () => model.calls.at(-1).prompt };
+  return {
+    threads: another(),
+    another,
+    store,
+    model,
+    refund,
+    order,
+    makeTeam,
+    lastPrompt: () => model.calls.at(-1).prompt,
+  };
 }
 
 /** A reply that never comes, and a promise of its request. */

@@ -40,7 +40,9 @@ function counted(store) {
   };
   function run(name) {
     const handle = store.run(name);
-    const [load, peek, append, save] = ["load", "peek", "append", "saveSnapshot"].map((method) => handle[method].bind(handle));
+    const [load, peek, append, save] = ["load", "peek", "append", "saveSnapshot"].map((method) =>
+      handle[method].bind(handle),
+    );
     const write = (text) => {
       seen.written += text.length;
       return text;
@@ -70,7 +72,8 @@ test("a role that never asks a model costs no more as its thread grows, and says
     costs.push({ ...seen });
   }
   const most = (some, kind) => Math.max(...some.map((cost) => cost[kind]));
-  for (const kind of ["read", "written"]) expect(most(costs.slice(32), kind) / most(costs.slice(0, 16), kind)).toBeLessThan(1.3);
+  for (const kind of ["read", "written"])
+    expect(most(costs.slice(32), kind) / most(costs.slice(0, 16), kind)).toBeLessThan(1.3);
   expect([[...codes], (await threads.get("t")).history.length]).toEqual([["HISTORY_TRIMMED"], 480]);
   const sizes = [];
   for (const name of await store.list("exchange/")) sizes.push((await store.run(name).peek()).snapshot.join("").length);

@@ -8,9 +8,18 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { checkout } from "../support/cli.js";
 import { hasPostgres, usePostgres } from "../support/postgres.js";
 
-const readLog = () => (existsSync("calls.log") ? readFileSync("calls.log", "utf8").trim().split("\n").map((line) => JSON.parse(line)) : []);
+const readLog = () =>
+  existsSync("calls.log")
+    ? readFileSync("calls.log", "utf8")
+        .trim()
+        .split("\n")
+        .map((line) => JSON.parse(line))
+    : [];
 const untilLogged = (kind, text) =>
-  vi.waitFor(() => expect(readLog().some((line) => line[0] === kind && line[1] === text)).toBe(true), { timeout: 20_000, interval: 5 });
+  vi.waitFor(() => expect(readLog().some((line) => line[0] === kind && line[1] === text)).toBe(true), {
+    timeout: 20_000,
+    interval: 5,
+  });
 
 /** A process that serves threads. After a kill it is started again, and its open calls give `{ killed: true }`. */
 function server(location) {
@@ -109,7 +118,12 @@ function testProcesses(locate, numRuns) {
         else if (kind === "cancel") others.push(call(at, "cancel"));
         else if (kind !== "answer") sends.push(call(at, "send", text, key).then((send) => ({ ...send, text, key })));
         else if (question)
-          answers.push(call(at, "answer", question.id, "yes", key).then((answer) => ({ ...answer, text: question.approval.arguments.text })));
+          answers.push(
+            call(at, "answer", question.id, "yes", key).then((answer) => ({
+              ...answer,
+              text: question.approval.arguments.text,
+            })),
+          );
         // Otherwise nearly every approval would be superseded before anyone knows of it.
         await (kind === "refund" && wait % 4 < 3 ? sends.at(-1) : sleep(wait));
       }
@@ -117,7 +131,8 @@ function testProcesses(locate, numRuns) {
       const { history } = (await servers[0].call("get", id)).result ?? { history: [] };
       const texts = history.map(({ content }) => content);
       const log = readLog().filter(([, text]) => text !== "warm-up");
-      const indexesOf = (kind, text) => log.flatMap((line, index) => (line[0] === kind && line[1] === text ? index : []));
+      const indexesOf = (kind, text) =>
+        log.flatMap((line, index) => (line[0] === kind && line[1] === text ? index : []));
 
       // Every send settles once, and a reply follows its own message.
       expect([...sent, ...cancels].flatMap(({ error }) => error ?? [])).toEqual([]);

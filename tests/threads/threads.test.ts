@@ -26,7 +26,10 @@ describe("a thread", () => {
     expect(lastPrompt()).toBe("You are Bot.\n\nUser:\nhi\n\nReply.\n\nRe: hi\n\nUser:\nhi\n\nReply.");
     expect(await threads.get("t")).toMatchObject({ reason: "done", usage: { calls: 2 }, history: { length: 4 } });
     expect((await threads.get("t", { exchanges: 1 })).history.length).toBe(2);
-    expect([(await threads.list()).map(({ id }) => id).sort(), existsSync("storage/threads.db")]).toEqual([["other", "t"], true]);
+    expect([(await threads.list()).map(({ id }) => id).sort(), existsSync("storage/threads.db")]).toEqual([
+      ["other", "t"],
+      true,
+    ]);
     await sqliteStore("storage/threads.db").close();
   });
 
@@ -39,7 +42,9 @@ describe("a thread", () => {
   });
 
   test("gives the saved outcome for a key that it has seen", async () => {
-    const { threads, model } = support({ script: (request) => (asked(request) === "bad" ? new TroupeError("MODEL_REFUSED", "No.") : undefined) });
+    const { threads, model } = support({
+      script: (request) => (asked(request) === "bad" ? new TroupeError("MODEL_REFUSED", "No.") : undefined),
+    });
     const [first, twin] = await Promise.all([1, 2].map(() => threads.send("t", "a", { key: "k" })));
     await expect(threads.send("t", "bad", { key: "b" })).rejects.toMatchObject({ code: "MODEL_REFUSED" });
     await threads.send("t", "c");
@@ -84,7 +89,10 @@ describe("a thread", () => {
     const ids = ["a", "A", "../../x", "/", ".", "\0", "\ud800", "\ud801", "x".repeat(5000)];
     const folders = [];
     for (const id of ids) folders.push((await threads.send(id, "go", { key: id })).reply.content);
-    expect([new Set(folders).size, [...new Set(folders.map(dirname))]]).toEqual([ids.length, [resolve("workspace/threads")]]);
+    expect([new Set(folders).size, [...new Set(folders.map(dirname))]]).toEqual([
+      ids.length,
+      [resolve("workspace/threads")],
+    ]);
     expect((await threads.send("a", "again")).reply.content).toBe(folders[0]);
     expect((await threads.list()).map(({ id }) => id).sort()).toEqual(ids.toSorted());
     for (const id of ids) expect(await threads.delete(id)).toBe(true);
@@ -94,19 +102,36 @@ describe("a thread", () => {
   test("takes images and files, and never reads a path or lets a client speak as a role", async () => {
     const { threads, model } = support();
     const image = "data:image/png;base64,iVBORw0KGgo=";
-    await threads.send("t", { content: "look", images: [image], files: [{ name: "a.txt", data: Buffer.from("FILE TEXT") }] });
+    await threads.send("t", {
+      content: "look",
+      images: [image],
+      files: [{ name: "a.txt", data: Buffer.from("FILE TEXT") }],
+    });
     const { questions } = await threads.send("t", "refund 1");
-    expect(model.calls.at(-1).messages[1]).toMatchObject({ images: [image], content: expect.stringContaining("FILE TEXT") });
+    expect(model.calls.at(-1).messages[1]).toMatchObject({
+      images: [image],
+      content: expect.stringContaining("FILE TEXT"),
+    });
     const path = write("private.txt", "PRIVATE");
-    const bad = [{ content: "x", files: [path] }, { images: [path] }, { content: "x", sent_from: "Bot" }, { content: "x", cause_by: "Reply" }, " ", null];
-    for (const message of bad) await expect(threads.send("t", message)).rejects.toMatchObject({ code: "INVALID_ARGUMENT" });
+    const bad = [
+      { content: "x", files: [path] },
+      { images: [path] },
+      { content: "x", sent_from: "Bot" },
+      { content: "x", cause_by: "Reply" },
+      " ",
+      null,
+    ];
+    for (const message of bad)
+      await expect(threads.send("t", message)).rejects.toMatchObject({ code: "INVALID_ARGUMENT" });
     expect((await threads.get("t")).questions).toEqual(questions);
   });
 
   test("gives its next message to the role that was handed the conversation", async () => {
     const model = scriptedModel(({ role }) => (role === "Triage" ? toolCall("transfer_to_Billing") : `${role} here`));
-    const agent = (name, handoffs?) => new Role({ name, handoffs, actions: [new Action({ name: `${name}Reply`, instruction: "Help." })] });
-    const makeTeam = () => new Team({ config: model.config }).hire([agent("Triage", ["Billing", "Tech"]), agent("Billing"), agent("Tech")]);
+    const agent = (name, handoffs?) =>
+      new Role({ name, handoffs, actions: [new Action({ name: `${name}Reply`, instruction: "Help." })] });
+    const makeTeam = () =>
+      new Team({ config: model.config }).hire([agent("Triage", ["Billing", "Tech"]), agent("Billing"), agent("Tech")]);
     const threads = new Threads(makeTeam, inMemory());
     for (const [id, text] of ["ta", "tb", "tc", "ud"])
       expect(await threads.send(id, text)).toMatchObject({ reply: { content: "Billing here" }, warnings: [] });
@@ -130,7 +155,8 @@ describe("a thread", () => {
 
   test("that does not exist cannot be answered or resumed", async () => {
     const { threads, store } = support();
-    for (const call of [threads.resume("t"), threads.answer("t", "q", "yes")]) await expect(call).rejects.toMatchObject({ code: "UNKNOWN_RUN" });
+    for (const call of [threads.resume("t"), threads.answer("t", "q", "yes")])
+      await expect(call).rejects.toMatchObject({ code: "UNKNOWN_RUN" });
     await threads.cancel("t");
     expect(await store.list()).toEqual([]);
   });
@@ -158,7 +184,9 @@ describe("an approval", () => {
     await expect(threads.answer("t", old.questions[0].id, "yes")).rejects.toThrow("No question");
     // Nor by way of the exchange's own run.
     const saved = { store, recoverPath: old.storage };
-    await expect(makeTeam().run({ ...saved, answers: { [old.questions[0].id]: "yes" } })).rejects.toThrow("No question");
+    await expect(makeTeam().run({ ...saved, answers: { [old.questions[0].id]: "yes" } })).rejects.toThrow(
+      "No question",
+    );
     expect(await makeTeam().run({ ...saved, human: () => "yes" })).toMatchObject({ reason: "done", usage: old.usage });
     expect(refund).not.toHaveBeenCalled();
   });
@@ -192,14 +220,22 @@ describe("what is unfinished", () => {
   test("a cancel stops the messages before it, and not those after it", async () => {
     const { threads } = support();
     const calls = [threads.send("t", "a"), threads.send("t", "b"), threads.cancel("t"), threads.send("t", "c")];
-    expect((await Promise.all(calls)).map((result) => result?.reason)).toEqual(["aborted", "aborted", undefined, "done"]);
+    expect((await Promise.all(calls)).map((result) => result?.reason)).toEqual([
+      "aborted",
+      "aborted",
+      undefined,
+      "done",
+    ]);
   });
 
   test("a message whose signal fires before its turn is not taken", async () => {
     const { script, arrived } = hanging("slow");
     const { threads } = support({ script });
     const [first, second] = [new AbortController(), new AbortController()];
-    const calls = [threads.send("t", "slow", { signal: first.signal }), threads.send("t", "b", { signal: second.signal })];
+    const calls = [
+      threads.send("t", "slow", { signal: first.signal }),
+      threads.send("t", "b", { signal: second.signal }),
+    ];
     await arrived;
     second.abort();
     expect(await calls[1]).toMatchObject({ reason: "aborted", storage: false });
@@ -210,7 +246,10 @@ describe("what is unfinished", () => {
   test.each([
     ["BLOCKED", { use: [guard({ input: (text) => !text.includes("poison") })] }],
     ["BLOCKED", { use: [guard({ output: (text) => !text.includes("poison") })] }],
-    ["MODEL_REFUSED", { script: ({ prompt }) => (prompt.includes("poison") ? new TroupeError("MODEL_REFUSED", "No.") : undefined) }],
+    [
+      "MODEL_REFUSED",
+      { script: ({ prompt }) => (prompt.includes("poison") ? new TroupeError("MODEL_REFUSED", "No.") : undefined) },
+    ],
     ["CONTEXT_OVERFLOW", { llm: { context_length: 1000 } }],
   ])("a message that fails with %s does not block its thread", async (code, options) => {
     const { threads, lastPrompt } = support(options);
@@ -221,7 +260,8 @@ describe("what is unfinished", () => {
   });
 
   test("a message that met an outage is remembered, with the tools that had run", async () => {
-    const script = (request) => (asked(request) === undefined ? new TroupeError("MODEL_UNAVAILABLE", "Down.") : undefined);
+    const script = (request) =>
+      asked(request) === undefined ? new TroupeError("MODEL_UNAVAILABLE", "Down.") : undefined;
     const { threads, lastPrompt, order } = support({ script });
     await expect(threads.send("t", "order 5")).rejects.toMatchObject({ code: "MODEL_UNAVAILABLE" });
     await threads.send("t", "hello?");

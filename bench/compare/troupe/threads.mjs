@@ -10,7 +10,13 @@ registerProvider("in-process", {
     return {};
   },
 });
-const llm = { api_type: "in-process", model: "stand-in", context_length: windowLimits.contextLength, input_price: 0, output_price: 0 };
+const llm = {
+  api_type: "in-process",
+  model: "stand-in",
+  context_length: windowLimits.contextLength,
+  input_price: 0,
+  output_price: 0,
+};
 const reply = new Action({ name: "Reply", instruction: "Reply." });
 const makeTeam = () => new Team({ config: { llm } }).hire(new Role({ name: "Ann", actions: [reply] }));
 

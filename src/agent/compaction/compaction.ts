@@ -44,10 +44,7 @@ export class PromptCompaction implements Compaction {
     const queues = parent.run.services.state(createQueues);
     const compact = (): Promise<readonly PromptPart[]> => this.#compact(step as AgentStep, model, overhead);
     const work = queues.get(role.name)?.then(compact) ?? compact();
-    queues.set(
-      role.name,
-      work.then(ignore, ignore),
-    );
+    queues.set(role.name, work.then(ignore, ignore));
     return work;
   }
 
@@ -112,7 +109,14 @@ export class PromptCompaction implements Compaction {
     if (end === 0) return [];
     // If a turn of the user comes soon, what is kept begins there, so that no answer loses its question.
     const soon = rest.slice(end, Math.ceil((end + rest.length) / 2));
-    return rest.slice(0, end + Math.max(soon.findIndex((link) => this.#partAt(link).role === "user"), 0));
+    return rest.slice(
+      0,
+      end +
+        Math.max(
+          soon.findIndex((link) => this.#partAt(link).role === "user"),
+          0,
+        ),
+    );
   }
 
   /** How many of the first parts have at most so many tokens together. At least one. */

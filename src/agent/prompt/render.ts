@@ -85,7 +85,9 @@ function createRenderer(role: Actor): Reducer<Item, Progress> {
     const round = toolRoundOf(item);
     const previous = progress.parts.at(-1);
     // After tool calls, the instruction already stands before them.
-    const cue = previous?.toolCalls ? undefined : (instructions.get(round?.action ?? item.cause_by) ?? cueAfter(previous));
+    const cue = previous?.toolCalls
+      ? undefined
+      : (instructions.get(round?.action ?? item.cause_by) ?? cueAfter(previous));
     if (!round) return { role: "assistant", content, cue, droppable: true, remembered };
     return { role: "assistant", content: round.text, toolCalls: round.calls, cue, droppable: true, remembered };
   }

@@ -37,7 +37,9 @@ export function inputChecker(
 /** A result of this turn blocks the call. An earlier one is left out, or it would block every later turn. */
 function withoutResult(turn: ChatMessage, call: ToolCall, origin: CallOrigin | undefined): ChatMessage {
   if (!origin?.isEarlierCall(call.id)) throw blocked(`the result of the tool ${call.name}`, origin);
-  origin.warn(`A guard's input check blocked an earlier result of the tool ${call.name}, so the model is not given it.`);
+  origin.warn(
+    `A guard's input check blocked an earlier result of the tool ${call.name}, so the model is not given it.`,
+  );
   const toolCalls = turn.toolCalls?.map((each) => (each === call ? { ...each, result: placeholder } : each));
   return { ...turn, toolCalls };
 }
