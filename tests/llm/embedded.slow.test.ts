@@ -23,7 +23,7 @@ import { obtain } from "../../src/llm/providers/embedded/obtain.js";
 import { quantizeQ4 } from "../../src/llm/providers/embedded/quantize.js";
 import { runtime } from "../../src/llm/providers/embedded/runtime.js";
 import { resolveSource } from "../../src/llm/providers/embedded/source.js";
-import { containerQuota, freeCores, Threads } from "../../src/llm/providers/embedded/threads.js";
+import { CpuThreads, containerQuota, freeCores } from "../../src/llm/providers/embedded/threads.js";
 import { tryJson } from "../../src/util/json.js";
 import { askEmbedded, inNewProcess } from "../support/embedded-call.js";
 import { sha256, standInHub } from "../support/stand-in-hub.js";
@@ -263,7 +263,7 @@ test("the thread count follows the machine's load during a call", async ({ skip 
     syncBuiltinESMExports();
   });
   skip(Math.min(availableParallelism(), containerQuota()) < 2);
-  await new Threads(llama).during(undefined, async () => {
+  await new CpuThreads(llama).during(undefined, async () => {
     expect(llama.maxThreads).toBe(2);
     spentAs = "user";
     await vi.waitFor(() => expect(llama.maxThreads).toBe(1), { timeout: 10_000 });

@@ -1,9 +1,10 @@
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { Action, guard, Role, Team, Threads, TroupeError } from "troupe";
+import { Action, asTool, guard, Role, Team, Threads, TroupeError } from "troupe";
 import { sqliteStore } from "troupe/stores";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test } from "vitest";
+import { z } from "zod";
 import { contents, role, write } from "../support/teams.js";
 import { asked, hanging, support } from "../support/threads.js";
 
@@ -74,7 +75,10 @@ describe("a thread", () => {
   });
 
   test("keeps the state of its roles, and shares none with another thread", async () => {
-    const counter = role("Count", (ctx) => `${(ctx.role.state.n = (ctx.role.state.n ?? 0) + 1)} ${ctx.history.length}`);
+    const counter = role("Count", ({ role: { state }, history }) => {
+      state.n = (state.n ?? 0) + 1;
+      return `${state.n} ${history.length}`;
+    });
     for (const source of [() => new Team().hire(counter), new Team().hire(counter), counter]) {
       const threads = new Threads(source, inMemory());
       const replies = [];
@@ -189,6 +193,33 @@ describe("an approval", () => {
     );
     expect(await makeTeam().run({ ...saved, human: () => "yes" })).toMatchObject({ reason: "done", usage: old.usage });
     expect(refund).not.toHaveBeenCalled();
+  });
+
+  test("inside another agent is answered or withdrawn in the same way", async () => {
+    const { makeTeam, store, model, refund, lastPrompt } = support({
+      script: (request) =>
+        request.role === "Boss" && asked(request) === "delegate" ? toolCall("clerk", { task: "refund 7" }) : undefined,
+    });
+    const tools = [
+      asTool(makeTeam().roles[0], {
+        name: "clerk",
+        description: "Does a task.",
+        input: z.object({ task: z.string() }),
+      }),
+    ];
+    const boss = new Role({ name: "Boss", actions: [new Action({ name: "Lead", instruction: "Lead.", tools })] });
+    const threads = new Threads(boss, { store, config: model.config });
+    const old = await threads.send("t", "delegate");
+    const { questions } = await threads.send("t", "delegate");
+    await expect(threads.answer("t", old.questions[0].id, "yes")).rejects.toThrow("No question");
+    expect((await threads.answer("t", questions[0].id, "yes")).reply.content).toContain("refunded 7");
+    await threads.send("t", "thanks");
+    const remembered = model.calls.at(-1).messages.flatMap(({ toolCalls = [] }) => toolCalls.map(({ name }) => name));
+    expect([refund.mock.calls.length, remembered, lastPrompt()]).toEqual([
+      1,
+      ["clerk", "clerk"],
+      expect.stringContaining("may or may not"),
+    ]);
   });
 
   test("is withdrawn by a cancel, and asked again by a resume", async () => {

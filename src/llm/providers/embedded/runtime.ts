@@ -1,13 +1,13 @@
 import type { Llama } from "node-llama-cpp";
 import { messageOf, TroupeError } from "../../../util/errors.js";
-import { Threads } from "./threads.js";
+import { CpuThreads } from "./threads.js";
 
 const install = "npm install node-llama-cpp@3.21.1";
 
 export interface Runtime {
   readonly library: typeof import("node-llama-cpp");
   readonly llama: Llama;
-  readonly threads: Threads;
+  readonly threads: CpuThreads;
   /** Removes and returns the errors that llama.cpp has logged. They say more than the ones it throws. */
   takeErrors(): string[];
 }
@@ -53,7 +53,7 @@ async function start(): Promise<Runtime> {
     llama.onDispose.createListener(() => {
       started = undefined;
     });
-    return { library, llama, threads: new Threads(llama), takeErrors: () => errors.splice(0) };
+    return { library, llama, threads: new CpuThreads(llama), takeErrors: () => errors.splice(0) };
   } catch (cause) {
     throw new TroupeError(
       "MISSING_DEPENDENCY",

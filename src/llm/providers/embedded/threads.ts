@@ -26,7 +26,7 @@ interface Counters {
  * Gives llama.cpp the cores that no other process is using. Its threads spin while they wait for each other, so one
  * without a core stalls them all. It takes a new count at each token, with no loss of what it has read.
  */
-export class Threads {
+export class CpuThreads {
   readonly #llama: Llama;
   readonly #allowed = allowedCores();
   readonly #max: number;
