@@ -53,8 +53,11 @@ export async function benchIdleThreads(open) {
       const ids = range(Math.min(50, threads - first)).map((index) => `${prefix} ${first + index}`);
       for (const reply of await Promise.all(ids.map((id) => send(id, promptFor(0))))) assert.equal(reply, textFor(0));
     }
-    await new Promise((resolve) => setTimeout(resolve, 300));
-    collectGarbage();
+    // Twice, since what a native object holds is freed only after its finalizer has run.
+    for (const wait of [300, 50]) {
+      await new Promise((resolve) => setTimeout(resolve, wait));
+      collectGarbage();
+    }
     const { heapUsed, external } = process.memoryUsage();
     return { bytes: heapUsed + external, files: existsSync("/dev/fd") ? readdirSync("/dev/fd").length : 0 };
   }
