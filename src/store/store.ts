@@ -9,7 +9,7 @@ export type RunIdentity = z.infer<typeof runIdentitySchema>;
 
 export const storeSchema = z.custom<Store>(
   (given) => typeof (given as Store | undefined)?.run === "function" && typeof (given as Store).list === "function",
-  'expected a store, such as sqliteStore(path) or postgresStore(url) from "troupe/stores"',
+  "expected a store, such as sqliteStore(path) or postgresStore(url) of troupe/stores",
 );
 
 /** A collection of saved runs, each under a name. `storeContract` in "troupe/testing" checks an implementation. */
