@@ -166,7 +166,10 @@ program
   .command("check")
   .description("say what today's code would do to each unfinished run, with no model call")
   .argument("<file>", "the module or workflow")
-  .argument("[folder]", "a run, or a folder of runs, which are not changed (default: the file's own store, or storage); in --store, the start of their names")
+  .argument(
+    "[folder]",
+    "a run, or a folder of runs, which are not changed (default: the file's own store, or storage); in --store, the start of their names",
+  )
   .addOption(flags.storeOption())
   .option("--migrate <json>", "a migration to try, in place of the team's own")
   .option("--all", "check finished runs too, which a new message may continue")

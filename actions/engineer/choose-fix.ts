@@ -12,6 +12,9 @@ const advice = "Add an example to the request to settle it.";
 /** Why the best fix of a search may be wrong. */
 export function describeDoubt(bug: BugContext, best: LineFix, rival: LineFix | undefined): string | undefined {
   if (rival && rival.cost < best.cost + clearLead) return describeAlternative(bug, rival);
+  const changed = splitLines(bug.files[best.path] ?? "").slice(best.start, best.end + 1);
+  if (/\bif\b.*\s(raise|throw)\b/s.test(changed.join("\n")))
+    return "The change is to a check that raises an error, which may now let wrong input through.";
   if (bug.examples.every(({ expects }) => expects === "no error"))
     return "The change stops the error, but the request does not say which result is right.";
   return best.isUsual ? undefined : "The change is no usual slip, and may fit the example by chance.";

@@ -1,3 +1,4 @@
+import { isInProcess } from "../checks/examples/in-process.js";
 import { type Example, examplesByRule, runExamples } from "../checks/examples/index.js";
 import { runVariants, type Variant, type VariantOutcome } from "../checks/examples/variants.js";
 import { lostTests, newFailures } from "../checks/project-tests.js";
@@ -268,7 +269,10 @@ async function rank(copy: ProjectFolder, bug: BugContext, passing: readonly Pass
     const cost = mutation.cost + 2 * failed.length + Number(isConstant) + (entryFile.test(mutation.path) ? 0.7 : 0);
     const doubts = 5 * crashes + ((steady === "nearby" ? 3 : 2) * changed.length) / (before.length || 1);
     // With no call to compare them on, no two fixes are known to behave the same.
-    const behavior = (behaviorKey(nearby) || `${mutation.start} ${mutation.lines}`) + (mutation.result?.text ?? "");
+    const seenToDo = behaviorKey(nearby) || `${mutation.start} ${mutation.lines}`;
+    // A command's input is hard to vary, so the calls near it do not tell two lines' fixes apart.
+    const place = isInProcess(bug.examples[0] as Example) ? `${mutation.path} ${mutation.start}` : "";
+    const behavior = seenToDo + place + (mutation.result?.text ?? "");
     const ofQuote = Math.min(mutation.result?.cost ?? 0, fitCosts.isQuoted);
     return { ...mutation, cost: cost + doubts, behavior, isUsual: cost - ofQuote <= maxCommonMistakeCost };
   });

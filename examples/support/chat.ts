@@ -16,7 +16,7 @@ for await (const line of createInterface({ input: process.stdin })) {
       ? threads.answer(userId, question.id, line === "/yes")
       : threads.send(userId, line, { context: { userId } }));
     for (const { prompt } of questions) console.log(`(To the manager) ${prompt}`);
-    if (reply && questions.length === 0) console.log(`${reply.sent_from}: ${reply.content}`);
+    if (reply) console.log(`${reply.sent_from}: ${reply.content}`);
   } catch (error) {
     if (!(error instanceof TroupeError && error.code === "BLOCKED")) throw error;
     console.log("Please leave your card number out.");

@@ -1,6 +1,7 @@
 import type { Message } from "../agent/message.js";
 import { asTranscript } from "../agent/messages/transcript.js";
 import { createRun } from "../agent/services.js";
+import { handoffCause } from "../agent/tool-calls/handoff-offer.js";
 import { parseEntries } from "../history/saved.js";
 import type { OpenQuestion } from "../human/question.js";
 import type { Usage } from "../run/budget/ledger.js";
@@ -74,7 +75,7 @@ export function toResult(
   messages: readonly Message[],
   questions: readonly OpenQuestion[],
 ): ThreadResult {
-  const reply = messages.findLast(({ sent_from }) => sent_from !== "");
+  const reply = messages.findLast(({ sent_from, cause_by }) => sent_from !== "" && cause_by !== handoffCause);
   return {
     reason,
     ...(failure && { failure }),

@@ -311,6 +311,17 @@ describe.runIf(hasSandbox)("the company, on a small model", () => {
     ]);
   }, 60_000);
 
+  test("does not call it verified to loosen a check", async () => {
+    const check = "def half(n):\n    if n <= 2:\n        raise ValueError(n)\n    return n / 2\n";
+    const files = { "half.py": check, "test_half.py": unittest("half", "half(8), 4") };
+    const { report } = await build(
+      {},
+      { llm: small, projectPath: repository("theirs", files) },
+      "half(2) fails, and should be 1.",
+    );
+    expect([report.status, readFileSync("theirs/half.py", "utf8") === check]).toEqual(["unverified", false]);
+  }, 60_000);
+
   test("changes nothing if it cannot reproduce the bug, and says so", async () => {
     const { report, actions } = await fix("The count of adults is sometimes wrong.");
     expect([report.status, report.files, actions]).toEqual(["unverified", [], ""]);

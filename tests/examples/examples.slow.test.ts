@@ -85,11 +85,16 @@ const checks = {
     ]);
   },
   "support/chat.ts": async () => {
-    const calls = { 1: { name: "transfer_to_Billing", arguments: {} }, 2: { name: "refund", arguments: { order: 1057 } } };
+    const calls = {
+      1: { name: "transfer_to_Billing", arguments: {} },
+      2: { name: "refund", arguments: { order: 1057 } },
+    };
     server = await startServer(({ number }) => (calls[number] ? JSON.stringify(calls[number]) : "It is refunded."));
     write("config2.yaml", JSON.stringify(server.config()));
     const chat = async (input) => (await tsx([example("support/chat.ts")], { input })).stdout;
-    expect(await chat("My card is 4111 1111 1111 1111\nRefund 1057, please.\n")).toMatch(/card number out.*To the manager.*1057/s);
+    expect(await chat("My card is 4111 1111 1111 1111\nRefund 1057, please.\n")).toMatch(
+      /card number out.*To the manager.*1057/s,
+    );
     expect(await chat("/yes\n")).toContain("Billing: It is refunded.");
     expect([readFileSync("storage/shop.json", "utf8").includes("refunded"), server.requests.length]).toEqual([true, 3]);
   },
@@ -170,5 +175,7 @@ const checks = {
 
 // tests/docs/cluster.slow.test.ts has the compose file.
 test.for(
-  readdirSync(example("."), { recursive: true }).filter((name) => /(?<!-tools|support.(shop|team))\.ts$|(?<!compose)\.yaml$/.test(name)),
+  readdirSync(example("."), { recursive: true }).filter((name) =>
+    /(?<!-tools|support.(shop|team))\.ts$|(?<!compose)\.yaml$/.test(name),
+  ),
 )("%s", (name, context) => checks[name](context));

@@ -952,7 +952,7 @@
   plant:
     src/layout.js:
       - old: 'PAGE.replace(/\{\{(\w+)\}\}/g, (_, name) => slots[name])'
-        new: 'Object.entries(slots).reduce((page, [name, value]) => page.replace(`{{${name}}}`, value), PAGE)'
+        new: "Object.entries(slots).reduce((page, [name, value]) => page.replace(`{{${name}}}`, value), PAGE)"
   tests: |
     const { build } = await import("./src/index.js");
     const blog = (title, body, options) => build({ "a.md": `---\ntitle: ${title}\ndate: 2025-03-09\n---\n${body}\n` }, options);
