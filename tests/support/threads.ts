@@ -13,7 +13,7 @@ export function asked({ messages }) {
 }
 
 /** It calls `order` and `refund` if the message names them, and otherwise repeats the message or the results. */
-export function answerOf(request) {
+function answerOf(request) {
   const text = asked(request);
   if (text === undefined) return `Result: ${request.messages.at(-1).toolCalls.map(({ result }) => result)}`;
   const calls = [...text.matchAll(/(order|refund) (\d+)/g)].map(([, name, id]) => toolCall(name, { id }));
