@@ -317,7 +317,7 @@ describe.runIf(hasSandbox)("the company, on a small model", () => {
     const { report } = await build(
       {},
       { llm: small, projectPath: repository("theirs", files) },
-      "half(2) fails, and should be 1.",
+      "`half(2)` fails with a ValueError. It is wrong, and the result is 1.",
     );
     expect([report.status, readFileSync("theirs/half.py", "utf8") === check]).toEqual(["unverified", false]);
   }, 60_000);

@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { serverError } from "../../src/llm/providers/http/server-error.js";
 import { sendJson, startServer } from "../support/server.js";
-import { askOnce } from "../support/teams.js";
+import { askOnce, role, team } from "../support/teams.js";
 import { adder } from "../support/tools.js";
 
 const read = (status, error) =>
@@ -56,8 +56,9 @@ describe("a prompt that is too long is trimmed, and the cap stays", () => {
     ["This model's maximum prompt length is 8192 but the request contains 41000 tokens.", 8192],
   ])("%s", async (message, window) => {
     const server = await refusing((request) => request.prompt.length / 4 + 1000 > window, { message });
-    const { value } = await askOnce(server.config({ max_token: 1000 }), {}, { prompt });
-    expect([value, server.requests.map(({ body }) => body.max_tokens)]).toEqual(["Hi", [1000, 1000]]);
+    const ann = role("Ann", (ctx) => ctx.ask(prompt), { compact: false });
+    const { output } = await team(ann, { config: server.config({ max_token: 1000 }) }).run({ idea: "go" });
+    expect([output, server.requests.map(({ body }) => body.max_tokens)]).toEqual(["Hi", [1000, 1000]]);
   });
 });
 

@@ -258,7 +258,8 @@ describe("the folder", () => {
     const full = Object.assign(new Error("ENOSPC: no space left on device"), { code: "ENOSPC" });
     const { writeSync } = fs;
     vi.spyOn(fs, "writeSync").mockImplementation((descriptor, line, offset, length, position) => {
-      if (!String(line).includes("re: 2")) return writeSync(descriptor, line, offset, length, position);
+      if (!String(line.subarray(offset, offset + length)).includes("re: 2"))
+        return writeSync(descriptor, line, offset, length, position);
       if (offset === 0) return writeSync(descriptor, line, 0, 20, position);
       vi.spyOn(fsPromises, "open").mockRejectedValue(full);
       throw full;
