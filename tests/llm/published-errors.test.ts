@@ -56,7 +56,7 @@ describe("a prompt that is too long is trimmed, and the cap stays", () => {
     ["This model's maximum prompt length is 8192 but the request contains 41000 tokens.", 8192],
   ])("%s", async (message, window) => {
     const server = await refusing((request) => request.prompt.length / 4 + 1000 > window, { message });
-    const { value } = await askOnce(server.config({ max_token: 1000 }), {}, { prompt });
+    const { value } = await askOnce(server.config({ max_token: 1000 }), {}, { compact: false, prompt });
     expect([value, server.requests.map(({ body }) => body.max_tokens)]).toEqual(["Hi", [1000, 1000]]);
   });
 });

@@ -109,14 +109,8 @@ export class PromptCompaction implements Compaction {
     if (end === 0) return [];
     // If a turn of the user comes soon, what is kept begins there, so that no answer loses its question.
     const soon = rest.slice(end, Math.ceil((end + rest.length) / 2));
-    return rest.slice(
-      0,
-      end +
-        Math.max(
-          soon.findIndex((link) => this.#partAt(link).role === "user"),
-          0,
-        ),
-    );
+    const toUser = soon.findIndex((link) => this.#partAt(link).role === "user");
+    return rest.slice(0, end + Math.max(toUser, 0));
   }
 
   /** How many of the first parts have at most so many tokens together. At least one. */
