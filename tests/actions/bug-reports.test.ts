@@ -315,11 +315,12 @@ describe.runIf(hasSandbox)("the company, on a small model", () => {
     const check = "def half(n):\n    if n <= 2:\n        raise ValueError(n)\n    return n / 2\n";
     const files = { "half.py": check, "test_half.py": unittest("half", "half(8), 4") };
     const { report } = await build(
-      {},
+      () => "",
       { llm: small, projectPath: repository("theirs", files) },
-      "`half(2)` fails with a ValueError. It is wrong, and the result is 1.",
+      "It is wrong: `half(2)` should return 1.",
     );
     expect([report.status, readFileSync("theirs/half.py", "utf8") === check]).toEqual(["unverified", false]);
+    expect(JSON.stringify(report.evidence)).toMatch(/a check that raises an error|Another change passes/);
   }, 60_000);
 
   test("changes nothing if it cannot reproduce the bug, and says so", async () => {
