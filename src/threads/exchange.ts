@@ -1,9 +1,11 @@
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { type LaunchOptions, launch } from "../agent/launch.js";
 import { logOf } from "../agent/memory.js";
 import { type CheckedSetup, configure } from "../agent/run-options.js";
 import { protocol } from "../agent/runnable.js";
 import type { AgentRun } from "../agent/services.js";
+import { LongTermMemory } from "../memory/long-term-memory.js";
 import { Ledger } from "../run/budget/ledger.js";
 import { resultOfRun } from "../run/lifecycle.js";
 import type { Warning } from "../run/reporting/events.js";
@@ -38,6 +40,7 @@ export class Exchange {
   readonly run: AgentRun;
   readonly #execution: TeamExecution;
   readonly #maxHistory: number;
+  readonly #ownMemories: LongTermMemory[] = [];
   #stored: StoredRun | undefined;
   /** What loading has said of today's team. */
   readonly #loadWarnings: Warning[] = [];
@@ -54,6 +57,19 @@ export class Exchange {
       human: run.services.questions.human ?? (() => undefined),
     });
     run.isUnattended = true;
+    // By default it is the role's, and one user would recall what another has said.
+    for (const role of this.#execution.state.roles) {
+      const { namespace, path, limit } = role.longTermMemory ?? {};
+      if (namespace !== role.name) continue;
+      const longTermMemory = new LongTermMemory({ namespace: `${namespace}/${threadName}`, path, limit });
+      this.#ownMemories.push(Object.assign(role, { longTermMemory }).longTermMemory);
+    }
+  }
+
+  /** Deletes what the thread keeps outside its store. */
+  async deleteFiles(): Promise<void> {
+    await rm(this.run.services.workspace.path, { recursive: true, force: true });
+    for (const memory of this.#ownMemories) await memory.clear();
   }
 
   async load(handle: RunStore): Promise<void> {

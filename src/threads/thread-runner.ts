@@ -1,4 +1,3 @@
-import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { asTranscript } from "../agent/messages/transcript.js";
 import type { CheckedSetup } from "../agent/run-options.js";
@@ -107,8 +106,7 @@ export class ThreadRunner {
 
   delete(id: string): Promise<boolean> {
     return this.#afterInterrupting(id, async (thread) => {
-      const { path } = (await this.#newExchange(thread)).run.services.workspace;
-      await rm(path, { recursive: true, force: true });
+      await (await this.#newExchange(thread)).deleteFiles();
       return thread.delete();
     });
   }

@@ -5,6 +5,7 @@ import { sqliteStore } from "troupe/stores";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
+import { listNamespaces } from "../../src/memory/long-term-memory.js";
 import { contents, role, write } from "../support/teams.js";
 import { asked, hanging, support } from "../support/threads.js";
 
@@ -32,6 +33,17 @@ describe("a thread", () => {
       true,
     ]);
     await sqliteStore("storage/threads.db").close();
+  });
+
+  test("has a long-term memory of its own, which goes with it", async () => {
+    const model = scriptedModel(() => "Noted.");
+    const actions = [new Action({ name: "Reply", instruction: "Reply." })];
+    const threads = new Threads(new Role({ name: "Bot", actions, longTermMemory: true }), { ...inMemory(), config: model.config });
+    await threads.send("one", "My locker code is tangerine.");
+    await threads.send("two", "What is my locker code?");
+    expect(JSON.stringify(model.calls.at(-1).messages)).not.toContain("tangerine");
+    const stored = () => listNamespaces("storage/memory.db").length;
+    expect([stored(), await threads.delete("one"), stored()]).toEqual([2, true, 1]);
   });
 
   test("takes messages in the order of the calls", async () => {
