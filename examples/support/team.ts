@@ -31,6 +31,8 @@ const refund = tool({
 const instruction = "Answer the customer's last message in one or two sentences. Use your tools, and invent nothing.";
 const cardNumber = /\b(?:\d[ -]?){15,16}\b/;
 
+export const idea = "Where is my kettle?";
+
 export default function supportTeam(): Team {
   return new Team({ use: [guard({ input: (text) => !cardNumber.test(text) })] }).hire([
     new Role({

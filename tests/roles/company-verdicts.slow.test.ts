@@ -258,7 +258,8 @@ describe.runIf(hasSandbox)("on the staged path", () => {
     };
     const told = "A bill for 13, 20 and 41 comes to 61 net, and should be 74.";
     const { report, actions } = await change({}, told, { llm: small, files });
-    expect([report.status, actions, read("theirs/sum.js")]).toEqual(["verified", "", sum.replace("1", "0")]);
+    expect([report.status, actions, read("theirs/sum.js")]).toEqual(["unverified", "", sum.replace("1", "0")]);
+    expect(JSON.stringify(report.evidence)).toContain("The example was guessed");
   });
 
   test.each([
@@ -277,9 +278,10 @@ describe.runIf(hasSandbox)("on the staged path", () => {
     const told = "One item at 29 hundredths of a euro is billed as 28 cents, and should be 29.";
     const { report } = await change({ WriteCode, WriteTests: "assert total([2]) == 200" }, told, { llm: small, files });
     expect([report.status, read("theirs/tests/test_money.py")]).toEqual([
-      "verified",
+      "unverified",
       expect.stringContaining("total([0.29])"),
     ]);
+    expect(JSON.stringify(report.evidence)).toContain("The example was guessed");
   });
 
   test("what a fix changes without need is taken back", async () => {

@@ -586,6 +586,7 @@ describe("an example", () => {
     "debate.ts": { n_round: 3 },
     "custom-tool.ts": { call: { name: "find_order", arguments: { number: 1042 } } },
     "mcp-server.ts": { call: { name: "demo__get-sum", arguments: { a: 1, b: 2 } } },
+    "support/team.ts": { call: { name: "transfer_to_Orders", arguments: {} } },
     "analyze-csv.ts": { sandbox: true },
     "chatdev-lite.ts": { sandbox: true },
     "patterns/generator-verifier.ts": { sandbox: true },
