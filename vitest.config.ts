@@ -42,7 +42,6 @@ export default defineConfig({
           include: ["tests/**/*.real.test.ts"],
           testTimeout: 600_000,
           hookTimeout: 600_000,
-          fileParallelism: false,
           // Each test has a home of its own, but the model is fetched once.
           env: { TROUPE_CACHE_DIR: process.env.TROUPE_CACHE_DIR ?? join(homedir(), ".cache", "troupe") },
         },

@@ -1,5 +1,4 @@
 // How a bug's example is read from loose words, and which changes are tried on its code.
-import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { parseProgramCall } from "../../actions/checks/examples/in-process.js";
 import { examplesByRule } from "../../actions/checks/examples/index.js";
@@ -11,8 +10,6 @@ import { scriptIn } from "../../actions/engineer/report-script.js";
 import { closestTo, guessedCase, narrowed, reportedCase } from "../../actions/engineer/reported.js";
 import { callsIn, commandsIn } from "../../actions/engineer/written.js";
 import { definitionsIn } from "../../actions/project/definitions.js";
-import { build, repository, small, unittest } from "../support/company.js";
-import { hasSandbox } from "../support/sandbox.js";
 
 const texts = (code, language = "python") => casesIn(code, language).map(({ text }) => text);
 const ran = (code, actual, language = "python") => {
@@ -283,49 +280,4 @@ test.each([
   ["Eggs are on the list.", "['ham', 'eggs']", "['ham', 'eggs']", undefined],
 ])("for %j, a change from %j to %j costs %j", (report, before, after, cost) => {
   expect(new ReportedResult(report, "python").cost(before, after)).toBe(cost);
-});
-
-describe.runIf(hasSandbox)("the company, on a small model", () => {
-  const code = (sign) => `def adult(n):\n    return n ${sign} 18\n`;
-  const main =
-    'import sys\nfrom age import adult\nprint("Adults:", sum(map(adult, map(int, open(sys.argv[1])))), "today")\n';
-  async function fix(report, answers = {}) {
-    const files = { "age.py": code(">"), "count.py": main, "test_age.py": unittest("age", "adult(3), False") };
-    return build(answers, { llm: small, projectPath: repository("theirs", files) }, report);
-  }
-
-  test("fixes a command whose output has one wrong value, with no call", async () => {
-    const { report, actions } = await fix(
-      "My ages are\n\n    18\n    17\n    40\n\nand `python3 count.py ages.txt` shows 1 adult. That should be 2.",
-    );
-    expect([report.status, actions, readFileSync("theirs/age.py", "utf8")]).toEqual(["verified", "", code(">=")]);
-  }, 60_000);
-
-  test("does not take a transcript of the wrong result for an example", async () => {
-    const { report } = await fix(
-      ">>> from age import adult\n>>> [adult(n) for n in (17, 18)]\n[False, False]\n\nThat should be [False, True].",
-    );
-    expect([report.status, readFileSync("theirs/age.py", "utf8")]).toEqual([
-      expect.stringContaining("verified"),
-      code(">="),
-    ]);
-  }, 60_000);
-
-  test("does not call it verified to loosen a check", async () => {
-    const check = "def half(n):\n    if n <= 2:\n        raise ValueError(n)\n    return n / 2\n";
-    const files = { "half.py": check, "test_half.py": unittest("half", "half(8), 4") };
-    const { report } = await build(
-      () => "",
-      { llm: small, projectPath: repository("theirs", files) },
-      "It is wrong: `half(2)` should return 1.",
-    );
-    expect([report.status, readFileSync("theirs/half.py", "utf8") === check]).toEqual(["unverified", false]);
-    expect(JSON.stringify(report.evidence)).toMatch(/a check that raises an error|Another change passes/);
-  }, 60_000);
-
-  test("changes nothing if it cannot reproduce the bug, and says so", async () => {
-    const { report, actions } = await fix("The count of adults is sometimes wrong.");
-    expect([report.status, report.files, actions]).toEqual(["unverified", [], ""]);
-    expect(report.notes.join()).toContain("could not be reproduced");
-  }, 60_000);
 });

@@ -38,7 +38,10 @@ describe("a thread", () => {
   test("has a long-term memory of its own, which goes with it", async () => {
     const model = scriptedModel(() => "Noted.");
     const actions = [new Action({ name: "Reply", instruction: "Reply." })];
-    const threads = new Threads(new Role({ name: "Bot", actions, longTermMemory: true }), { ...inMemory(), config: model.config });
+    const threads = new Threads(new Role({ name: "Bot", actions, longTermMemory: true }), {
+      ...inMemory(),
+      config: model.config,
+    });
     await threads.send("one", "My locker code is tangerine.");
     await threads.send("two", "What is my locker code?");
     expect(JSON.stringify(model.calls.at(-1).messages)).not.toContain("tangerine");
