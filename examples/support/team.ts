@@ -28,7 +28,10 @@ const refund = tool({
     services.shop.refund(context.userId, order) ? `Order ${order} is refunded.` : `The customer has no order ${order}.`,
 });
 
-const instruction = "Answer the customer's last message in one or two sentences. Use your tools, and invent nothing.";
+// A small model needs to be told which tool to call.
+const track =
+  "Use list_orders to see where an order is, and answer in one sentence. For a refund, use transfer_to_Billing.";
+const pay = "Use refund once. When you have its result, call no tool, and tell the customer in one sentence.";
 const cardNumber = /\b(?:\d[ -]?){15,16}\b/;
 
 export const idea = "Where is my kettle?";
@@ -44,13 +47,13 @@ export default function supportTeam(): Team {
     new Role({
       name: "Orders",
       goal: "Say where an order is, and when it comes",
-      actions: [new Action({ name: "Track", instruction, tools: [listOrders] })],
+      actions: [new Action({ name: "Track", instruction: track, tools: [listOrders] })],
       handoffs: ["Billing"],
     }),
     new Role({
       name: "Billing",
       goal: "Refund orders",
-      actions: [new Action({ name: "Refund", instruction, tools: [refund] })],
+      actions: [new Action({ name: "Refund", instruction: pay, tools: [refund] })],
       handoffs: ["Orders"],
     }),
   ]);
