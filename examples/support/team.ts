@@ -30,7 +30,7 @@ const refund = tool({
 
 // A small model needs to be told which tool to call.
 const track =
-  "Use list_orders to see where an order is, and answer in one sentence. For a refund, use transfer_to_Billing.";
+  "Answer the customer's last message in one or two sentences. Use your tools, and invent nothing. If the customer wants a refund, call transfer_to_Billing.";
 const pay = "Use refund once. When you have its result, call no tool, and tell the customer in one sentence.";
 const cardNumber = /\b(?:\d[ -]?){15,16}\b/;
 
