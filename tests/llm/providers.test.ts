@@ -101,6 +101,7 @@ describe("errors", () => {
     [429, { code: "insufficient_quota", message: "No credit on sk-hush-hush" }, "QUOTA_EXHAUSTED"],
     [402, { message: "Pay up" }, "QUOTA_EXHAUSTED"],
     [400, { message: "Bad request" }, "MODEL_REFUSED"],
+    [500, { message: "image input is not supported - hint: you may need to provide the mmproj" }, "MODEL_REFUSED"],
   ])("%i %j is not retried, and never shows the key", async (status, error, code) => {
     const server = await startServer((_, response) => sendJson(response, status, { error }));
     const outcome = await askOnce(server.config({ api_key: "sk-hush-hush" }));

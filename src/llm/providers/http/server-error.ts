@@ -98,6 +98,8 @@ function codeFor(status: number, body: string, words: string, wait: number | und
   if (/request too large/i.test(body)) return "CONTEXT_OVERFLOW";
   if (status === 429 || (status !== 413 && rateLimitPattern.test(body))) return "RATE_LIMITED";
   if (isOverflow(status, words, body)) return "CONTEXT_OVERFLOW";
+  // llama.cpp answers 500 to input that its model cannot take, which no retry changes.
+  if (status === 500 && /\b(input|content|format|type) is not supported/i.test(words)) return "MODEL_REFUSED";
   if (status === 200) return /invalid_|_policy/.test(body) ? "MODEL_REFUSED" : "MODEL_UNAVAILABLE";
   return status === 408 || status === 409 || (status >= 500 && status !== 501) ? "MODEL_UNAVAILABLE" : "MODEL_REFUSED";
 }
