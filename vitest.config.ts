@@ -13,6 +13,8 @@ export default defineConfig({
       "troupe/actions": source("../actions/index.ts"),
       "troupe/cluster": source("cluster/index.ts"),
       "troupe/stores": source("stores/index.ts"),
+      "troupe/server": source("server/index.ts"),
+      "troupe/evals": source("evals/index.ts"),
       "troupe/graph": source("graph/index.ts"),
       "troupe/workflow": source("workflow/index.ts"),
       "troupe/patterns": source("patterns/index.ts"),

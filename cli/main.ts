@@ -5,10 +5,12 @@ import { defaultMemoryPath } from "../src/memory/long-term-memory.js";
 import { addClusterCommands } from "./cluster-commands.js";
 import { runCompany } from "./company.js";
 import { initConfig, showConfig } from "./config.js";
+import { addEvalCommand } from "./eval-command.js";
 import * as flags from "./flags.js";
 import { manageMemory } from "./memory.js";
 import { flush, printResult, reportFailure } from "./print.js";
 import { runFile } from "./run.js";
+import { addServeCommand } from "./serve-command.js";
 import { validateFiles } from "./validate.js";
 
 const { version } = createRequire(import.meta.url)("troupe/package.json") as { version: string };
@@ -226,6 +228,8 @@ program
   .option(...flags.jsonFlag)
   .action(manageMemory);
 
+addServeCommand(program, exitWith);
+addEvalCommand(program, exitWith);
 addClusterCommands(program, exitWith);
 
 // `printResult` handles its own errors, and the run need not stop for lost progress.

@@ -17,6 +17,7 @@ const layers = [
   ["patterns", "workflow", "history", "delegation"],
   ["threads"],
   ["cluster", "testing"],
+  ["server", "evals"],
   ["inspector", "deploy"],
 ];
 const allowed = Object.fromEntries(
