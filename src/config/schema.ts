@@ -101,6 +101,7 @@ export type McpSettings = z.output<typeof mcpServerSchema>;
 export const sandboxSchema = z
   .object({
     allow_network: flag,
+    allow_loopback: flag,
     allow_unsandboxed: flag,
     allow_mcp_commands: flag,
     timeout: timeoutSchema,
