@@ -5,7 +5,9 @@ import { newId } from "../util/ids.js";
 import { takeStart } from "../util/text.js";
 import { cleanPath, findEscapeProblem, maxPathLength } from "./file-name.js";
 
-const { O_RDONLY, O_DIRECTORY, O_NOFOLLOW = 0, O_NONBLOCK = 0 } = fs.constants;
+const { O_RDONLY, O_WRONLY, O_CREAT, O_EXCL, O_DIRECTORY, O_NOFOLLOW = 0, O_NONBLOCK = 0 } = fs.constants;
+/** On macOS this is O_NOFOLLOW_ANY, which refuses a link in any part of the path. Node does not name it. */
+const noLinks = process.platform === "darwin" ? 0x2000_0000 : O_NOFOLLOW;
 const reasons: Record<string, string> = {
   ENOENT: "does not exist",
   ENOTDIR: "has a file where a folder should be",
@@ -83,7 +85,7 @@ export class Confinement {
   read(real: string, path: string, megabytes: number): Buffer {
     if (real === this.root) throw badPath(path, "is a folder");
     // Without O_NONBLOCK, a named pipe would hang the process.
-    const flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
+    const flags = O_RDONLY | noLinks | O_NONBLOCK;
     const file = this.inFolder(dirname(real), false, (folder) => fs.openSync(join(folder, basename(real)), flags));
     try {
       const stats = fs.fstatSync(file);
@@ -103,7 +105,7 @@ export class Confinement {
       const before = fs.lstatSync(file, { throwIfNoEntry: false });
       try {
         const kept = before?.isFile() ? before.mode & 0o777 : mode;
-        const open = fs.openSync(temporary, "wx", kept);
+        const open = fs.openSync(temporary, O_WRONLY | O_CREAT | O_EXCL | noLinks, kept);
         try {
           fs.writeFileSync(open, content);
           // The umask may have removed some bits.
