@@ -16,7 +16,7 @@ export interface SandboxBackend {
 export interface Guarantees {
   /** Of the user's files, a program can read only `workspace` and `readable`, and write only `workspace`. */
   readonly fileConfinement: boolean;
-  /** A program has no network, not even the host's loopback, unless `allowNetwork` is set. */
+  /** A program has no network, not even the host's loopback, unless `allowNetwork` or `allowLoopback` is set. */
   readonly networkIsolation: boolean;
   /** `maxMemory` applies to each process, and to all of them together. */
   readonly memoryLimit: boolean;
@@ -30,6 +30,8 @@ export interface Guarantees {
 export interface Launcher {
   /** The path at which programs see the workspace. */
   readonly workspacePath: string;
+  /** Set if programs have no loopback of their own. With `allowLoopback` they get the host's, and otherwise none. */
+  readonly sharesLoopback?: boolean;
   start(options: StartOptions): Child;
   /** Fills or mounts the empty `folder`, so that it has the workspace's files. */
   copyWorkspace(folder: CopyFolder, signal: AbortSignal): Promise<WorkspaceCopy>;
@@ -53,6 +55,8 @@ export interface StartOptions {
   /** Variables from the caller, which override all others. They are untrusted, so only the program may get them. */
   readonly programEnv: Readonly<Record<string, string>>;
   readonly allowNetwork: boolean;
+  /** Only for a launcher with `sharesLoopback`. */
+  readonly allowLoopback: boolean;
   /** In bytes. */
   readonly maxMemory: number;
 }

@@ -1,4 +1,4 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process";
 import { constants } from "node:os";
 import type { Limit } from "./program.js";
 
@@ -24,6 +24,8 @@ export class Child {
   /** The number of characters counted against the limit on output. */
   written = 0;
   #hasExited = false;
+  /** Set while a kill has to look for descendants that have left the process group. */
+  #mayHaveOtherGroups: boolean;
 
   constructor([program = "", ...args]: readonly string[], { cwd, env, pipes = 3, killsDescendants }: ChildOptions) {
     // In its own session it has no controlling terminal, and one signal kills its whole process group.
@@ -31,6 +33,7 @@ export class Child {
     const stdio = Array<"pipe">(pipes).fill("pipe");
     const child = spawn(program, args, { cwd, env, detached, stdio, windowsHide: true });
     this.process = child;
+    this.#mayHaveOtherGroups = detached && !killsDescendants;
     // A program may exit without reading its input.
     child.stdin.on("error", () => {});
     for (const stream of [child.stdout, child.stderr]) {
@@ -43,6 +46,8 @@ export class Child {
     this.ended = new Promise((resolve) => {
       child.once("error", (error) => child.stderr.emit("data", error.message));
       child.once("exit", () => {
+        // Its children have a new parent now, so they can no longer be traced.
+        this.#mayHaveOtherGroups = false;
         // With `killsDescendants`, the rest of the group belongs to the backend and may still be forwarding output.
         if (!killsDescendants) this.kill();
         this.#hasExited = true;
@@ -60,10 +65,25 @@ export class Child {
   kill(limit?: Limit): void {
     if (this.#hasExited || this.process.pid === undefined) return;
     this.stoppedBy ??= limit;
-    try {
-      process.kill(process.platform === "win32" ? this.process.pid : -this.process.pid, "SIGKILL");
-    } catch {
-      // It has just ended by itself.
+    const { pid } = this.process;
+    const groups = this.#mayHaveOtherGroups ? findDescendantGroups(pid) : [];
+    this.#mayHaveOtherGroups = false;
+    for (const group of new Set([pid, ...groups])) {
+      try {
+        process.kill(process.platform === "win32" ? group : -group, "SIGKILL");
+      } catch {
+        // It has just ended by itself.
+      }
     }
   }
+}
+
+/** The process groups of a process's descendants. None if the machine has no ps. */
+function findDescendantGroups(pid: number): number[] {
+  const { stdout } = spawnSync("/bin/ps", ["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid="], { env: {} });
+  const rows = [...String(stdout).matchAll(/^ *(\d+) +(\d+) +(\d+)$/gm)].map((row) => row.slice(1).map(Number));
+  const groups = new Map([[pid, pid]]);
+  for (const parent of groups.keys())
+    for (const [child = 0, ppid, group = 0] of rows) if (ppid === parent && group > 1) groups.set(child, group);
+  return [...groups.values()];
 }

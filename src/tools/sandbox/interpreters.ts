@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { accessSync, constants, realpathSync, statSync } from "node:fs";
+import { accessSync, constants, lstatSync, realpathSync } from "node:fs";
 import { delimiter, dirname, isAbsolute, join, parse, resolve } from "node:path";
 import { promisify } from "node:util";
 import { z } from "zod";
@@ -27,19 +27,29 @@ const pythonInfoSchema = z.tuple([
 
 /** Finds a program on PATH. One in the workspace is skipped, since sandboxed code could have put it there. */
 export function findProgram(name: string, workspace: string): string | undefined {
+  return findPrograms(name, workspace)[0];
+}
+
+function findPrograms(name: string, workspace: string): string[] {
   const folders = /[\\/]/.test(name) ? [process.cwd()] : (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
   const names = process.platform === "win32" ? [name, `${name}.exe`] : [name];
   return folders
     .flatMap((folder) => names.map((each) => resolve(folder, each)))
-    .find((path) => {
+    .filter((path) => {
       try {
         accessSync(path, constants.X_OK);
-        const places = [path, realpathSync(dirname(path)), realpathSync(path)];
-        return statSync(path).isFile() && !places.some((place) => isWithin(workspace, place));
+        const real = resolveProgram(path);
+        const places = [path, realpathSync(dirname(path)), real];
+        return !lstatSync(real).isDirectory() && !places.some((place) => isWithin(workspace, place));
       } catch {
         return false;
       }
     });
+}
+
+/** A program from the Microsoft Store is on PATH as an execution alias, which runs but cannot be resolved. */
+function resolveProgram(path: string): string {
+  return process.platform === "win32" && /[\\/]WindowsApps[\\/]/i.test(path) ? path : realpathSync(path);
 }
 
 export function findNode(): Interpreter {
@@ -48,34 +58,51 @@ export function findNode(): Interpreter {
   return { path, readable: [dirname(path), join(dirname(path), "../lib"), join(dirname(path), "../include")] };
 }
 
-/** Finds the user's Python: the system's, pyenv's, conda's or a virtual environment's. Undefined if there is none. */
-export async function findPython(configured: string | undefined, workspace: string): Promise<Interpreter | undefined> {
-  const found = configured
-    ? findProgram(configured, workspace)
-    : (findProgram("python3", workspace) ?? findProgram("python", workspace));
-  const invalid = (what: string): TroupeError =>
-    new TroupeError(
-      "MISSING_DEPENDENCY",
-      `${what} Set sandbox.python in the config to a Python 3 outside the workspace.`,
-    );
-  if (!found && configured)
-    throw invalid(`There is no program "${configured}", or it lies where code could change it.`);
-  if (!found) return undefined;
-  try {
-    // Run from the root folder, so that no workspace file can shadow a module.
-    const { stdout } = await promisify(execFile)(found, ["-E", "-c", pythonInfoScript], {
-      cwd: parse(found).root,
-      timeout: 30_000,
-    });
-    const [path, prefix, base, userBase, userPackages] = pythonInfoSchema.parse(JSON.parse(stdout));
-    // Expose only these parts of each prefix: it may be a home folder, or a project that contains keys.
-    const parts = [prefix, base, dirname(dirname(realpathSync(path)))].flatMap((folder) =>
-      ["bin", "lib", "lib64", "include", "ssl", "pyvenv.cfg"].map((part) => join(folder, part)),
-    );
-    return userBase
-      ? { path, readable: [...parts, userPackages], env: { PYTHONUSERBASE: userBase } }
-      : { path, readable: parts };
-  } catch (error) {
-    throw invalid(`${found} does not run (${messageOf(error).trim().split("\n").at(-1)}).`);
+/**
+ * Finds the user's Python: the system's, pyenv's, conda's or a virtual environment's. If none on PATH runs, it gives the
+ * error to throw when one is needed. It throws at once if the configured one does not run.
+ */
+export async function findPython(
+  configured: string | undefined,
+  workspace: string,
+): Promise<Interpreter | TroupeError> {
+  const candidates = configured
+    ? findPrograms(configured, workspace).slice(0, 1)
+    : ["python3", "python"].flatMap((name) => findPrograms(name, workspace));
+  let problem: string | undefined;
+  for (const path of new Set(candidates)) {
+    try {
+      return await inspectPython(path);
+    } catch (error) {
+      // macOS and Windows come with a stub that only says how to install Python.
+      problem ??= `${path} does not run (${messageOf(error).trim().split("\n").at(-1)}). `;
+    }
   }
+  if (!configured) {
+    const remedy = "Install python3, or set sandbox.python in the config.";
+    return new TroupeError("MISSING_DEPENDENCY", `There is no Python to run code with. ${problem ?? ""}${remedy}`);
+  }
+  problem ??= `There is no program "${configured}", or it lies where code could change it. `;
+  const remedy = "Set sandbox.python in the config to a Python 3 outside the workspace.";
+  throw new TroupeError("MISSING_DEPENDENCY", `${problem}${remedy}`);
+}
+
+async function inspectPython(program: string): Promise<Interpreter> {
+  // Run from the root folder, so that no workspace file can shadow a module.
+  const run = (path: string, ...args: string[]) =>
+    promisify(execFile)(path, args, { cwd: parse(program).root, timeout: 30_000 });
+  // Without the developer tools this fails quietly, where the stub would open a window that offers to install them.
+  if (process.platform === "darwin" && program === "/usr/bin/python3") await run("/usr/bin/xcode-select", "-p");
+  const { stdout } = await run(program, "-E", "-c", pythonInfoScript);
+  const [path, prefix, base, userBase, userPackages] = pythonInfoSchema.parse(JSON.parse(stdout));
+  // Expose only these parts of each prefix: it may be a home folder, or a project that contains keys.
+  const parts = [prefix, base, dirname(dirname(resolveProgram(path)))].flatMap((folder) =>
+    // A framework build for macOS keeps the interpreter itself beside them.
+    /\.framework\/Versions\/[^/]+$/.test(folder)
+      ? folder
+      : ["bin", "lib", "lib64", "include", "ssl", "pyvenv.cfg"].map((part) => join(folder, part)),
+  );
+  return userBase
+    ? { path, readable: [...parts, userPackages], env: { PYTHONUSERBASE: userBase } }
+    : { path, readable: parts };
 }

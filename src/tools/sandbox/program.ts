@@ -8,6 +8,11 @@ export interface ProgramOptions {
   readonly root?: string;
   /** Set if it needs the network. Unless the config allows that, the user is asked, and a no throws `NO_CONSENT`. */
   readonly network?: boolean;
+  /**
+   * Set if it uses localhost. On macOS that is the machine's own, so unless the config decides, the user is asked once in a
+   * run. After a no, the program runs without it.
+   */
+  readonly loopback?: boolean;
   /** The folder to run in, relative to `root` or else to the workspace. */
   readonly cwd?: string;
   /** In seconds. By default `sandbox.timeout` of the config, or else 120. */
@@ -49,6 +54,7 @@ export const programSchema = z
     input: z.string().optional(),
     root: z.string().optional(),
     network: z.boolean().optional(),
+    loopback: z.boolean().optional(),
     installer: z.enum(["npm", "pip"]).optional(),
     cwd: z.string().optional(),
     timeout: timeoutSchema.optional(),

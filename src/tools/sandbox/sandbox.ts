@@ -1,12 +1,13 @@
 import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, delimiter, dirname, join, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import type { SandboxSettings } from "../../config/schema.js";
 import { hasConsent } from "../../human/consent.js";
 import type { Run } from "../../run/run.js";
 import { TroupeError } from "../../util/errors.js";
 import { takeStart } from "../../util/text.js";
+import { sandboxHome } from "../file-name.js";
 import { isWithin, Workspace } from "../workspace.js";
 import type { Launcher, WorkspaceCopy } from "./backend.js";
 import { openBackend } from "./backends/index.js";
@@ -17,8 +18,9 @@ import { rewriteProjectUrls, toDirectUrls } from "./installer/addresses.js";
 import type { InstallerAccess } from "./installer/install.js";
 import { npmSettings } from "./installer/npm.js";
 import { pipSettings } from "./installer/pip.js";
-import { bash, findNode, findPython, type Interpreter } from "./interpreters.js";
+import { findNode, findPython, type Interpreter } from "./interpreters.js";
 import type { Execution, Program } from "./program.js";
+import { toArgv } from "./shell.js";
 
 const defaultTimeout = 120;
 const defaultMemoryMb = 2048;
@@ -49,17 +51,29 @@ export class Sandbox {
   readonly #folder: string;
   readonly #launcher: Launcher;
   readonly #python: Interpreter | undefined;
+  readonly #noPython: TroupeError | undefined;
   readonly #children = new Set<Child>();
   /** The user's answers about installers, so that none is asked twice. A no covers all commands, a yes only one. */
   readonly #installs = { isRefused: false, allowed: new Set<string>() };
+  /** The user's answer about the machine's loopback, once asked. It covers all later programs. */
+  #loopbackAnswer: Promise<boolean> | undefined;
+  #allowLoopback: boolean;
 
-  private constructor(run: Run, settings: SandboxSettings, folder: string, launcher: Launcher, python?: Interpreter) {
+  private constructor(
+    run: Run,
+    settings: SandboxSettings,
+    folder: string,
+    launcher: Launcher,
+    python: Interpreter | TroupeError,
+  ) {
     this.#run = run;
     this.#settings = settings;
     this.#workspace = realpathSync(folder);
     this.#folder = folder;
     this.#launcher = launcher;
-    this.#python = python;
+    if (python instanceof TroupeError) this.#noPython = python;
+    else this.#python = python;
+    this.#allowLoopback = settings.allow_loopback === true;
   }
 
   static async open(run: Run, settings: SandboxSettings, folder: string): Promise<Sandbox> {
@@ -77,7 +91,10 @@ export class Sandbox {
         "INVALID_CONFIG",
         `sandbox.readable names ${missing}, which does not exist. Correct the path.`,
       );
-    const [backend, python] = await Promise.all([openBackend(workspace), findPython(settings.python, workspace)]);
+    const [backend, python] = await Promise.all([
+      openBackend(workspace, settings.allow_unsandboxed === true),
+      findPython(settings.python, workspace),
+    ]);
     const { fileConfinement, networkIsolation } = backend.guarantees;
     if (!fileConfinement || !networkIsolation) await requireConsent(run, settings, backend.whySkipped);
     const sandbox = new Sandbox(run, settings, folder, backend.launcher, python);
@@ -92,10 +109,7 @@ export class Sandbox {
 
   get python(): string {
     if (this.#python) return this.#python.path;
-    throw new TroupeError(
-      "MISSING_DEPENDENCY",
-      "There is no Python to run code with. Install python3, or set sandbox.python in the config.",
-    );
+    throw this.#noPython;
   }
 
   /** The workspace's path, as a program sees it. */
@@ -117,8 +131,9 @@ export class Sandbox {
   async exec(program: Program, signal: AbortSignal): Promise<Execution> {
     if ("installer" in program && program.installer) return this.#install(program, signal);
     if (program.network) await this.#assertNetwork(program);
+    else if (program.loopback) await this.#askForLoopback();
     if ("command" in program && program.command !== undefined)
-      return this.#exec(toArgv(program.command), program, signal);
+      return this.#exec(toArgv(program.command, this.#python?.path), program, signal);
     const { language, code, cwd = "" } = program as Extract<Program, { code: string }>;
     const interpreter = language === "python" ? this.python : findNode().path;
     const isCommonJs =
@@ -134,7 +149,7 @@ export class Sandbox {
 
   async #install(program: Extract<Program, { command: unknown }>, signal: AbortSignal): Promise<Execution> {
     const { installer, root = "", cwd = "" } = program;
-    const command = toArgv(program.command);
+    const command = toArgv(program.command, this.#python?.path);
     const files = new Workspace(this.#workspace).within(root).within(cwd);
     // If an earlier attempt was killed, the project's files may still contain relay URLs.
     rewriteProjectUrls(files, toDirectUrls);
@@ -191,13 +206,21 @@ export class Sandbox {
     );
   }
 
+  async #askForLoopback(): Promise<void> {
+    if (!this.#launcher.sharesLoopback || this.#settings.allow_network) return;
+    const risk = "It could then reach the servers that you run on this machine, and others could reach its servers.";
+    const question = `Model-written code needs localhost, as to start a server and test it. ${risk} Allow it?`;
+    this.#loopbackAnswer ??= hasConsent(this.#run, this.#settings.allow_loopback, question);
+    this.#allowLoopback = await this.#loopbackAnswer;
+  }
+
   /** With `copy`, the program works in that copy, which is removed when the program ends. */
   start(
     command: readonly string[],
     options: Pick<Program, "root" | "cwd" | "env" | "network"> & { access?: InstallerAccess } = {},
     copy?: WorkspaceCopy,
   ): Child {
-    const { root = "", env: programEnv = {}, network, access } = options;
+    const { root = "", env = {}, network, access } = options;
     const workspace = join(this.#workspace, new Workspace(this.#workspace).folder(root));
     const cwd = new Workspace(workspace).folder(options.cwd ?? "");
     const interpreters = [...(this.#python ? [this.#python] : []), findNode()];
@@ -215,8 +238,9 @@ export class Sandbox {
       ],
       binFolders: [...interpreters.map(({ path }) => dirname(path)), ...readable.map((path) => join(path, "bin"))],
       env: { ...commonEnv, ...this.#python?.env, ...access?.env },
-      programEnv,
+      programEnv: this.workspacePath === sandboxHome ? env : withRealPythonPath(env, workspace),
       allowNetwork: allow_network || network === true,
+      allowLoopback: this.#allowLoopback,
       maxMemory: memory_mb * 1024 ** 2,
     });
     void child.ended.then(() => copy?.folder.remove()).catch(() => {});
@@ -231,10 +255,15 @@ export class Sandbox {
   }
 }
 
-function toArgv(command: string | readonly string[]): readonly string[] {
-  if (typeof command !== "string") return command;
-  if (process.platform === "win32") return ["powershell", "-NoProfile", "-Command", command];
-  return existsSync(bash) ? [bash, "--norc", "-c", command] : ["/bin/sh", "-c", command];
+/** So that /workspace in PYTHONPATH also works where the workspace keeps its own path, unless that folder exists. */
+function withRealPythonPath(
+  env: Readonly<Record<string, string>>,
+  workspace: string,
+): Readonly<Record<string, string>> {
+  if (env.PYTHONPATH === undefined || existsSync(sandboxHome)) return env;
+  const toReal = (path: string): string =>
+    `${path}/`.startsWith(`${sandboxHome}/`) ? join(workspace, path.slice(sandboxHome.length)) : path;
+  return { ...env, PYTHONPATH: env.PYTHONPATH.split(delimiter).map(toReal).join(delimiter) };
 }
 
 async function requireConsent(run: Run, { allow_unsandboxed }: SandboxSettings, why: string): Promise<void> {
@@ -246,7 +275,7 @@ async function requireConsent(run: Run, { allow_unsandboxed }: SandboxSettings, 
   }
   throw new TroupeError(
     "NO_SANDBOX",
-    `No code was run, because there is no sandbox (${why}). On Linux, install bubblewrap. To run code anyway, ${risk}, ` +
+    `No code was run, because there is no sandbox (${why}). To run code anyway, ${risk}, ` +
       'pass --allow-unsandboxed or put "allow_unsandboxed: true" under "sandbox:" in the config.',
   );
 }

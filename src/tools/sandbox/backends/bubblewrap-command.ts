@@ -4,6 +4,7 @@ import { posix } from "node:path";
 import { isWithin } from "../../confinement.js";
 import { sandboxHome } from "../../file-name.js";
 import type { StartOptions } from "../backend.js";
+import { maxFileBytes } from "./posix.js";
 
 /** An installed bubblewrap. */
 export interface Binary {
@@ -18,7 +19,7 @@ export interface Mounts {
   readonly workspace: readonly string[];
 }
 
-interface CommandOptions extends Omit<StartOptions, "command" | "binFolders" | "env" | "programEnv"> {
+interface CommandOptions extends Omit<StartOptions, "command" | "binFolders" | "env" | "programEnv" | "allowLoopback"> {
   readonly mounts?: Mounts;
   /** More arguments for bubblewrap itself. */
   readonly extraArgs?: readonly string[];
@@ -26,12 +27,12 @@ interface CommandOptions extends Omit<StartOptions, "command" | "binFolders" | "
 
 // Not /usr/src, where containers keep the application and its keys.
 const systemFolders = "bin sbin lib lib32 lib64 libexec share include local".split(" ").map((name) => `/usr/${name}`);
+const rootFolders = ["/bin", "/sbin", "/lib", "/lib32", "/lib64"];
 const etcFiles = /^(ld\.so\..*|alternatives|localtime|fonts|os-release|mime\.types|matplotlibrc|python3.*|java-.*)$/;
 const networkEtcFiles =
   "resolv.conf hosts nsswitch.conf ssl/certs ssl/cert.pem pki/tls/certs pki/ca-trust ca-certificates";
 // These files are inside the mounted system folders, and may contain a registry's credentials.
 const installerSettings = ["/usr/local/etc/npmrc", "/usr/local/etc/pip.conf", "/usr/local/pip.conf"];
-const maxFileBytes = 1024 ** 3;
 const tmpfsBytes = 512 * 1024 ** 2;
 
 /** The command that runs `program` inside bubblewrap. The program inherits the environment of that command. */
@@ -40,10 +41,7 @@ export function buildCommand(binary: Binary, program: readonly string[], options
   const ifSupported = (...option: string[]): string[] => (binary.help.includes(`${option[0]} `) ? option : []);
   const bindReadOnly = (path: string): string[] => ["--ro-bind-try", path, path];
   const tmpfs = (path: string): string[] => [...ifSupported("--size", String(tmpfsBytes)), "--tmpfs", path];
-  const rootFolders = ["/bin", "/sbin", "/lib", "/lib32", "/lib64"];
-  const isMounted = (path: string): boolean =>
-    [...systemFolders, ...rootFolders].some((folder) => isWithin(folder, path));
-  const hidden = [process.cwd(), homedir()].filter((path) => isMounted(path) && path.split("/").length > 3);
+  const hidden = listHiddenFolders();
   // Fake entries, so that a program can look up localhost and its own user without seeing the host's files.
   const [uid, gid] = [process.getuid?.(), process.getgid?.()];
   const fakeEtcFiles = [
@@ -71,10 +69,8 @@ export function buildCommand(binary: Binary, program: readonly string[], options
         ? ["--symlink", readlinkSync(path), path]
         : bindReadOnly(path),
     ),
-    ...readdirSync("/etc").flatMap((name) => (etcFiles.test(name) ? bindReadOnly(`/etc/${name}`) : [])),
-    ...(allowNetwork
-      ? ["--share-net", ...networkEtcFiles.split(" ").flatMap((name) => bindReadOnly(`/etc/${name}`))]
-      : []),
+    ...listEtcFiles(allowNetwork).flatMap(bindReadOnly),
+    ...(allowNetwork ? ["--share-net"] : []),
     ...["--proc", "/proc", "--dev", "/dev", ...tmpfs("/dev/shm"), ...tmpfs("/tmp")],
     ...hidden.flatMap(tmpfs),
     ...[...new Set(readable)]
@@ -90,4 +86,25 @@ export function buildCommand(binary: Binary, program: readonly string[], options
     ...["--remount-ro", "/dev", "--remount-ro", "/", "--"],
     ...["/bin/sh", "-c", `${prelude.join("; ")}; exec "$@"`, "sh", ...program],
   ];
+}
+
+/** The paths of a Linux system that code may read, and those inside them that it may not. */
+export function listSystemPaths(allowNetwork: boolean): { readable: string[]; hidden: string[] } {
+  return {
+    readable: [...systemFolders, ...rootFolders, ...listEtcFiles(allowNetwork)],
+    hidden: [...installerSettings, ...listHiddenFolders()],
+  };
+}
+
+function listEtcFiles(allowNetwork: boolean): string[] {
+  const names = readdirSync("/etc").filter((name) => etcFiles.test(name));
+  return [...names, ...(allowNetwork ? networkEtcFiles.split(" ") : [])].map((name) => `/etc/${name}`);
+}
+
+function listHiddenFolders(): string[] {
+  return [process.cwd(), homedir()].filter((path) => isMounted(path) && path.split("/").length > 3);
+}
+
+function isMounted(path: string): boolean {
+  return [...systemFolders, ...rootFolders].some((folder) => isWithin(folder, path));
 }

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { chmodSync, existsSync, mkdirSync, renameSync } from "node:fs";
+import { chmodSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { messageOf } from "../../../util/errors.js";
@@ -8,20 +8,15 @@ import { sandboxHome } from "../../file-name.js";
 import type { Launcher, SandboxBackend, StartOptions, WorkspaceCopy } from "../backend.js";
 import { Child } from "../child.js";
 import type { CopyFolder } from "../copy-folder.js";
-import { bash, findProgram } from "../interpreters.js";
+import { findProgram } from "../interpreters.js";
 import { type Binary, buildCommand, type Mounts } from "./bubblewrap-command.js";
 import { enforceLimits, infoDescriptor } from "./bubblewrap-limits.js";
+import { certificateEnv, withEnv, withPipes } from "./posix.js";
 
-// Node's built-in certificates do not include that of a company's proxy.
-const systemCertificates = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
-// Node gives a child sockets, which cannot be opened as /dev/stdin or /dev/stdout. This puts pipes in between.
-const pipeWrapper = [
-  bash,
-  "--norc",
-  "-c",
-  'exec "$@" < <(exec /bin/cat) > >(exec /bin/cat) 2> >(exec /bin/cat >&2)',
-  "bash",
-];
+/** The reason to give where there is no bwrap on PATH. */
+export const notInstalled = "bubblewrap is not installed; on Debian and Ubuntu, run: apt install bubblewrap";
+const appArmorRemedy =
+  "on Ubuntu, AppArmor causes this until its profile bwrap-userns-restrict is loaded, as docs/sandbox.md shows";
 /** Holds the real workspace while a program works in a copy. Its mode is 0, so no program can open it. */
 const closedFolder = ".closed";
 /** Where the copy is after `switchToReal`. */
@@ -38,16 +33,17 @@ export const bubblewrapBackend: SandboxBackend = {
     processCleanup: true,
   },
   async open(workspace) {
-    if (process.platform !== "linux") return { unavailable: "it needs Linux" };
+    if (process.platform !== "linux") return { unavailable: "bubblewrap needs Linux" };
     const path = findProgram("bwrap", workspace);
-    if (!path) return { unavailable: "bubblewrap is not installed" };
+    if (!path) return { unavailable: notInstalled };
     try {
       const binary = { path, help: (await run([path, "--help"])).stdout };
       await probe(binary, workspace);
       return new BubblewrapLauncher(binary);
     } catch (error) {
       const reason = (error as { stderr?: string }).stderr?.trim() || takeStart(messageOf(error), 100);
-      return { unavailable: `bubblewrap does not work here: ${reason}` };
+      const remedy = /RTM_NEWADDR|setting up uid map/.test(reason) ? `; ${appArmorRemedy}` : "";
+      return { unavailable: `bubblewrap does not work here: ${reason}${remedy}` };
     }
   },
 };
@@ -66,12 +62,12 @@ class BubblewrapLauncher implements Launcher {
       mounts,
       extraArgs: ["--info-fd", String(infoDescriptor)],
     });
-    const child = new Child([...(existsSync(bash) ? pipeWrapper : []), ...command], {
+    const child = new Child(withPipes(command), {
       cwd: "/",
       env: {
         PATH: [...options.binFolders, "/usr/local/bin", "/usr/bin", "/bin"].join(":"),
         HOME: "/tmp",
-        ...(options.allowNetwork && { NODE_EXTRA_CA_CERTS: systemCertificates.find(existsSync) }),
+        ...(options.allowNetwork && certificateEnv()),
         ...options.env,
       },
       pipes: infoDescriptor + 1,
@@ -116,15 +112,6 @@ class BubblewrapLauncher implements Launcher {
       },
     };
   }
-}
-
-/** Sets variables last. Set earlier, LD_PRELOAD or BASH_ENV would run code before the sandbox and its limits apply. */
-function withEnv(command: readonly string[], env: StartOptions["programEnv"]): readonly string[] {
-  const assignments = Object.entries(env).map(([name, value]) => `${name}=${value}`);
-  if (assignments.length === 0) return command;
-  // env would read a program name that contains "=" as one more assignment.
-  const program = command[0]?.includes("=") ? ["/bin/sh", "-c", 'exec "$@"', "sh", ...command] : command;
-  return ["/usr/bin/env", ...assignments, ...program];
 }
 
 /** Runs `true` in a sandbox, and rejects if that fails. */

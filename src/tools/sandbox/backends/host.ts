@@ -1,7 +1,7 @@
 import { mkdtempSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
-import type { SandboxBackend, StartOptions, WorkspaceCopy } from "../backend.js";
+import type { Launcher, SandboxBackend, StartOptions, WorkspaceCopy } from "../backend.js";
 import { Child } from "../child.js";
 import type { CopyFolder } from "../copy-folder.js";
 
@@ -15,22 +15,32 @@ export const hostBackend: SandboxBackend = {
     processLimit: false,
     processCleanup: false,
   },
-  open: async (workspace) => ({ workspacePath: workspace, start, copyWorkspace }),
+  open: async (workspace) => ({
+    workspacePath: workspace,
+    start,
+    copyWorkspace: (folder, signal) => copyToOwnPath(folder, signal, start),
+  }),
 };
 
 function start({ command, workspace, cwd, binFolders, env, programEnv }: StartOptions): Child {
   const HOME = mkdtempSync(join(tmpdir(), "troupe-home-"));
   const PATH = [...binFolders, process.env.PATH].join(delimiter);
+  // Windows needs these to find and start programs.
+  const { SYSTEMROOT, PATHEXT, COMSPEC } = process.env;
   const child = new Child(command, {
     cwd: join(workspace, cwd),
-    env: { PATH, HOME, SYSTEMROOT: process.env.SYSTEMROOT, ...env, ...programEnv },
+    env: { PATH, HOME, SYSTEMROOT, PATHEXT, COMSPEC, ...env, ...programEnv },
   });
   void child.ended.then(() => rmSync(HOME, { recursive: true, force: true })).catch(() => {});
   return child;
 }
 
 /** The copy has a path of its own, so paths in code, tool calls and links are translated. */
-async function copyWorkspace(folder: CopyFolder, signal: AbortSignal): Promise<WorkspaceCopy> {
+export async function copyToOwnPath(
+  folder: CopyFolder,
+  signal: AbortSignal,
+  start: Launcher["start"],
+): Promise<WorkspaceCopy> {
   const [workspace] = folder.workspacePaths;
   const escaped = folder.workspacePaths.map((path) => path.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
   const workspacePattern = new RegExp(`(?<![\\w.-])(${escaped.join("|")})(?![\\w.-])`, "g");
@@ -42,7 +52,7 @@ async function copyWorkspace(folder: CopyFolder, signal: AbortSignal): Promise<W
     pathsToCopy,
     pathsToReal: (text) => text.replaceAll(folder.files, () => workspace),
     switchToReal() {
-      const moved = join(folder.path, ".copy");
+      const moved = `${folder.files}.copy`;
       renameSync(folder.files, moved);
       symlinkSync(workspace, folder.files, "junction");
       return moved;
