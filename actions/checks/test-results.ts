@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { ProjectFolder } from "../project/folder.js";
 import { cut, sections } from "../text.js";
 import { summarizeOutput } from "./evidence.js";
-import { missingPackage, missingRunner } from "./runners/causes.js";
+import { loopbackDenied, loopbackRemedy, missingPackage, missingRunner } from "./runners/causes.js";
 import { type Report, runWithReporter, type Suite, type Test, testSchema } from "./runners/relay.js";
 import { fileSuites, projectSuites } from "./runners/suites.js";
 
@@ -77,8 +77,8 @@ function unreportedFailures(suite: Suite, { tests, running, run }: Report, unfin
   return isUnexplained && !foundNone ? [failed(`(${runner})`, `No test failed, but the run ${end}.`)] : [];
 }
 
-async function runSuite(folder: ProjectFolder, suite: Suite, timeout?: number): Promise<TestResults> {
-  const report = await runWithReporter(folder, suite, timeout);
+async function runSuite(folder: ProjectFolder, suite: Suite, timeout?: number, loopback?: true): Promise<TestResults> {
+  const report = await runWithReporter(folder, suite, timeout, loopback);
   const { run, ends, running } = report;
   const unfinished = run.stoppedBy !== undefined || ends < suite.runners || (running.length > 0 && !!suite.reader);
   const tests = withStableNames([...report.tests, ...unreportedFailures(suite, report, unfinished)]);
@@ -86,7 +86,12 @@ async function runSuite(folder: ProjectFolder, suite: Suite, timeout?: number): 
   const output = describeFailures(failures) || summarizeOutput(run);
   const broken = report.broken || unfinished || tests.length === 0;
   const isFruitless = !tests.some(({ status }) => status === "passed");
-  const lacks = isFruitless && (missingRunner(run) ?? (await missingPackage(folder, output)));
+  const needsLoopback = failures.some(({ message = "" }) => loopbackDenied.test(message));
+  // Only now, so that the user is not asked for tests that do without it.
+  if (needsLoopback && !loopback) return runSuite(folder, suite, timeout, true);
+  const lacks = needsLoopback
+    ? `A test ${loopbackRemedy}.`
+    : isFruitless && (missingRunner(run) ?? (await missingPackage(folder, output)));
   if (lacks) return { command: suite.command, tests: [], output, broken: true, lacks };
   return { command: suite.command, tests, output, ...(broken && { broken }), ...(unfinished && { unfinished }) };
 }

@@ -145,7 +145,9 @@ export class ProjectFolder {
   /** Runs a shell line, or a program with its arguments, with the project's code and packages on its paths. */
   async exec(
     command: string | readonly string[],
-    options: Pick<Program, "timeout" | "network" | "input" | "env" | "maxOutput"> & { installer?: "npm" | "pip" } = {},
+    options: Pick<Program, "timeout" | "network" | "loopback" | "input" | "env" | "maxOutput"> & {
+      installer?: "npm" | "pip";
+    } = {},
   ): Promise<Execution> {
     const { root, folder: cwd } = this.place;
     // Do this before any program runs, since it could otherwise create a .git with its own config.

@@ -31,6 +31,11 @@ export async function checkSetUp(ctx: ActionContext): Promise<void> {
     throw refuse("reqaFile (--reqa-file) is a file of an existing project. Give its projectPath (--project-path) too.");
   await git(".", "--version");
   if (!runTests || !implement) return;
+  // In PowerShell the checks would fail on correct code, and start rounds of fixes that cost money.
+  if (process.platform === "win32") {
+    const remedy = "Run Troupe inside WSL 2, or go without tests with --no-run-tests.";
+    throw new TroupeError("NO_SANDBOX", `The checks of a project need a POSIX shell, which Windows lacks. ${remedy}`);
+  }
   await ctx.exec({ command: "echo The sandbox works." }).catch((error) => {
     if (error?.code !== "NO_SANDBOX") throw error;
     throw new TroupeError("NO_SANDBOX", `${error.message} To go without tests, start a new run with --no-run-tests.`, {

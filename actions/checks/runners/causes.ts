@@ -4,6 +4,12 @@ import { cut } from "../../text.js";
 
 const missingModule = /No module named '([\w-]+)'|Cannot find (?:package|module) '(@[^/']+\/[^/']+|\w[^/']*)/;
 const missingProgram = /(?:^|\s)([\w.+-]+): (?:(?:command )?not found|No such file or directory)$/m;
+/** How Node, Python and Go report that the sandbox of macOS denied them a socket. */
+export const loopbackDenied =
+  /\b(listen|connect) EPERM\b|\b(bind|connect)\b.{0,200}\[Errno 1\] Operation not permitted|\b(bind|connect): operation not permitted/is;
+/** Completes a sentence whose subject is what was denied. */
+export const loopbackRemedy =
+  'needs localhost, which code gets on macOS only with your consent. Put "allow_loopback: true" under "sandbox:" in the config';
 const pythonManifests = [
   "requirements.txt",
   "requirements-dev.txt",

@@ -122,7 +122,12 @@ const packedSchema = z.array(z.tuple([z.string(), testSchema.shape.status]));
 const maxOutput = 16_000_000;
 
 /** Runs a suite in the sandbox. `timeout` is in seconds. */
-export async function runWithReporter(folder: ProjectFolder, suite: Suite, timeout?: number): Promise<Report> {
+export async function runWithReporter(
+  folder: ProjectFolder,
+  suite: Suite,
+  timeout?: number,
+  loopback?: true,
+): Promise<Report> {
   const { command, script = command, reporters = {}, reader } = suite;
   const input = `const script = ${JSON.stringify(script)}, reporters = ${JSON.stringify(reporters)}, reader = ${reader};${relay}`;
   // The last argument only says, in the log, what is being run.
@@ -130,6 +135,7 @@ export async function runWithReporter(folder: ProjectFolder, suite: Suite, timeo
     input,
     timeout,
     maxOutput,
+    loopback,
   });
   // After the last line break comes nothing, or a batch that a kill cut short.
   const batches = run.stdout

@@ -1,6 +1,6 @@
 import type { Execution } from "../../../src/index.js";
 import type { ProjectFolder } from "../../project/folder.js";
-import { missingPackage } from "../runners/causes.js";
+import { loopbackDenied, loopbackRemedy, missingPackage } from "../runners/causes.js";
 
 /** The line that names an uncaught error, if the program crashed with one. */
 export function findCrash({ exitCode, stderr }: Execution): string | undefined {
@@ -26,9 +26,10 @@ const missingResources: readonly (readonly [RegExp, string])[] = [
     "it needs a terminal, and the sandbox has none. Start it yourself",
   ],
   [
-    /\b(ENOTFOUND|EAI_AGAIN|ENETUNREACH)\b|in name resolution|Name or service not known|Network is unreachable/,
+    /\b(ENOTFOUND|EAI_AGAIN|ENETUNREACH)\b|in name resolution|Name or service not known|nodename nor servname|Network is unreachable/,
     "it needs the network. Pass --allow-network",
   ],
+  [loopbackDenied, `it ${loopbackRemedy}`],
   [/ECONNREFUSED|Connection refused/, "it needs another server, such as a database, that is not running here"],
   [
     /os\.environ\[.*\n[\s\S]*^KeyError|ImproperlyConfigured|[Ee]nvironment variable|\b[A-Z]+_[A-Z_]+\b.{0,20}(not set|is required|is missing|must be set)/m,

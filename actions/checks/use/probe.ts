@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import type { ProjectFolder } from "../../project/folder.js";
 import { summarizeOutput } from "../evidence.js";
+import { loopbackDenied, loopbackRemedy } from "../runners/causes.js";
 import type { Gestures, TrialRequest } from "./trial.js";
 
 /** The probe's input. The probe runs in the sandbox, since a server and its client must share a loopback interface. */
@@ -57,7 +58,11 @@ export async function probe(copy: ProjectFolder, job: Job): Promise<Report | str
     for (const name of readdirSync(built).filter((each) => each.endsWith(".mjs")))
       await copy.files.write(`${home}/${name}`, readFileSync(join(built, name)));
   });
-  const run = await copy.exec(["node", `${home}/main.mjs`], { input: JSON.stringify(job), timeout });
+  const start = (loopback?: true) =>
+    copy.exec(["node", `${home}/main.mjs`], { input: JSON.stringify(job), timeout, loopback });
+  let run = await start();
+  if (loopbackDenied.test(run.stderr)) run = await start(true);
+  if (loopbackDenied.test(run.stderr)) return `It ${loopbackRemedy}.`;
   if (run.stoppedBy) return `It was stopped at the sandbox's limit on ${run.stoppedBy}.`;
   try {
     return reportSchema.parse(JSON.parse(run.stdout));

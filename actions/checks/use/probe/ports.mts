@@ -41,7 +41,7 @@ function fromProc(): Listener[] {
     });
 }
 
-/** With no sandbox, this process leads a group of its own. */
+/** On macOS, this process leads a group of its own. */
 function fromLsof(): Listener[] {
   const { stdout, error } = spawnSync("lsof", ["-nP", "-iTCP", "-sTCP:LISTEN", "-Fgn"], { encoding: "utf8" });
   if (error) throw new Error("A server's port is found through /proc or lsof, and this machine has neither.");
@@ -63,10 +63,13 @@ function orEmpty(read: () => string): string {
   }
 }
 
+/** Throws if this process cannot listen, or cannot see that it does. The server would otherwise get the blame. */
 export async function freePort(): Promise<number> {
   const server = createServer();
   await once(server.listen(0, "127.0.0.1"), "listening");
   const { port } = server.address() as AddressInfo;
+  const isSeen = listeners().some((listener) => listener.isOurs && listener.port === port);
   await once(server.close(), "close");
+  if (!isSeen) throw new Error("The ports that a program listens on cannot be listed here.");
   return port;
 }

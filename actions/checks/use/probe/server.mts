@@ -19,7 +19,8 @@ type Answer = Served["answers"][number] & { readonly isPage?: boolean };
 /** Starts a server, sends it the requests, and opens the pages that it answers with. */
 export async function tryServer(job: Extract<Job, { start: string }>): Promise<Report> {
   const served: Served = { taken: listeners().map(({ port }) => port), stdout: "", stderr: "", answers: [] };
-  const env = { ...process.env, ...(job.setsPort && { PORT: String(await freePort()) }) };
+  const PORT = String(await freePort());
+  const env = { ...process.env, ...(job.setsPort && { PORT }) };
   // Its standard input stays open, since some servers stop at the end of it.
   const child = spawn(job.start, { shell: true, env });
   for (const name of ["stdout", "stderr"] as const) {
