@@ -11,6 +11,7 @@ import { manageMemory } from "./memory.js";
 import { flush, printResult, reportFailure } from "./print.js";
 import { runFile } from "./run.js";
 import { addServeCommand } from "./serve-command.js";
+import { addStudioCommands } from "./studio-commands.js";
 import { validateFiles } from "./validate.js";
 
 const { version } = createRequire(import.meta.url)("troupe/package.json") as { version: string };
@@ -228,6 +229,7 @@ program
   .option(...flags.jsonFlag)
   .action(manageMemory);
 
+addStudioCommands(program, exitWith);
 addServeCommand(program, exitWith);
 addEvalCommand(program, exitWith);
 addClusterCommands(program, exitWith);

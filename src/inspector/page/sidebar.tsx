@@ -1,5 +1,5 @@
 import { Keyboard, PanelLeft } from "lucide-react";
-import { useState } from "react";
+import { type ReactNode, useState } from "react";
 import { Virtuoso } from "react-virtuoso";
 import type { RunSummary } from "../view.js";
 import icon from "./icon.svg";
@@ -13,7 +13,15 @@ import "./sidebar.css";
 /** It tells a fork from its original, and is by default the run's name. */
 const folderName = ({ location }: RunSummary): string | undefined => location.split(/[\\/]/).findLast(Boolean);
 
-export function Sidebar({ runs = [], selected, onHelp }: { runs?: RunSummary[]; selected?: string; onHelp(): void }) {
+interface SidebarProps {
+  runs?: RunSummary[];
+  selected?: string;
+  onHelp(): void;
+  /** The studio's own links, above the runs. */
+  children?: ReactNode;
+}
+
+export function Sidebar({ runs = [], selected, onHelp, children }: SidebarProps) {
   // It is collapsed only in a narrow window.
   const [isExpanded, setIsExpanded] = useState(false);
   const [filter, setFilter] = useState("");
@@ -30,8 +38,9 @@ export function Sidebar({ runs = [], selected, onHelp }: { runs?: RunSummary[]; 
         />
         <img src={icon} alt="" width={20} height={20} />
         <strong>Troupe</strong>
-        <span className="muted">Inspector</span>
+        <span className="muted">{children ? "Studio" : "Inspector"}</span>
       </header>
+      {children}
       <input
         type="search"
         aria-label="Filter the runs"

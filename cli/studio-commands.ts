@@ -1,0 +1,3 @@
+import type { Command } from "commander";
+
+export function addStudioCommands(_program: Command, _exitWith: (code: number) => void): void {}
