@@ -18,12 +18,15 @@ const headSchema = z.object({
   questions: z.array(z.unknown()).optional(),
 });
 
+const runPartSchema = headSchema.pick({ run: true });
+
 /** The summary as JSON, from the first lines of a snapshot. Undefined if they are not laid out as Troupe writes them. */
 export function summarizeSnapshot(start: string): string | undefined {
+  // A small document that is not a run, such as the record of a thread, is its own summary.
+  if (isOtherDocument(start)) return start.length <= maxSummaryLength ? start : undefined;
   const list = firstList.exec(start);
   const head = headSchema.safeParse(tryJson(list ? `${start.slice(0, list.index)}}` : start)).data;
-  // A small document that is not a run, such as the record of a thread, is its own summary.
-  if (!head) return start.length <= maxSummaryLength && isOtherDocument(start) ? start : undefined;
+  if (!head) return undefined;
   const firstItem = head.idea === undefined ? tryJson(list?.[1]?.replace(/,$/, "") ?? "") : undefined;
   const idea = head.idea ?? (isRecord(firstItem) ? firstItem.content : undefined);
   const summary = JSON.stringify({ ...head, idea, questions: head.questions?.length ?? 0 }, shorten);
@@ -37,7 +40,7 @@ export function isOtherDocument(json: string): boolean {
 
 /** How many entries of the journal the snapshot with this summary includes. */
 export function entriesIncluded(summary: string): number | undefined {
-  return headSchema.pick({ run: true }).safeParse(tryJson(summary)).data?.run.entries;
+  return runPartSchema.safeParse(tryJson(summary)).data?.run.entries;
 }
 
 function shorten(_key: string, value: unknown): unknown {

@@ -37,6 +37,8 @@ export interface ListedRun {
 export interface ReadOptions {
   /** Allows the store to leave out the oldest records, if the snapshot includes them and no later one repeats them. */
   readonly recent?: boolean;
+  /** Allows the store to leave out the messages of the snapshot that were not published. It then cannot be resumed. */
+  readonly historyOnly?: boolean;
 }
 
 export interface LockOptions {
@@ -51,12 +53,17 @@ export interface DeleteOptions {
   readonly before?: number;
 }
 
-/** For a store that can give a new run another location, as the folder store does. Others ignore these. */
+/** A store may ignore these. The first two are for one that can give a new run another location, as the folder store does. */
 export interface RunStoreOptions {
   /** If the name is in use, `open` fails instead of choosing another location. */
   readonly exactly?: boolean;
   /** "team", or the name of a graph. The default storage of such a run is an alias of the latest one. */
   readonly runnableName?: string;
+  /**
+   * The handle of the saved run that this one is a part of, as an exchange is of its thread. The store may then use the
+   * parent's lock for all its parts, save only once what they repeat, and delete them with the parent.
+   */
+  readonly parent?: RunStore;
 }
 
 /** One run in a store: an append-only journal, and a snapshot that is replaced. It has one owner at a time. */
@@ -94,7 +101,7 @@ export interface RunStore {
   append(record: string): Promise<void> | undefined;
   /** Replaces the snapshot atomically. `pieces` can be iterated only once. If that throws, the old snapshot stays. */
   saveSnapshot(pieces: Iterable<string>): Promise<void>;
-  /** Makes all writes durable, and gives up ownership. */
+  /** Makes all writes durable, and gives up ownership. Under `lock`, both may wait for its release. */
   close(): Promise<void>;
   /** Deletes the run, and returns whether it did. It fails while the run has another owner. */
   delete(options?: DeleteOptions): Promise<boolean>;

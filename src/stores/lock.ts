@@ -39,7 +39,8 @@ export function inUseError(database: Database, name: string, { process, remainin
 }
 
 async function readFirst(database: Database, name: string): Promise<Claim | undefined> {
-  return claimSchema.optional().parse((await database.query(firstClaim, encodeName(name))).rows[0]);
+  const [row] = (await database.query(firstClaim, encodeName(name))).rows;
+  return row ? claimSchema.parse(row) : undefined;
 }
 
 function isLive({ remaining, process }: Claim): boolean {

@@ -2,14 +2,17 @@ import { z } from "zod";
 import { damaged } from "../store/errors.js";
 import { numberOfRecord, oldestRepeated } from "../store/repeats.js";
 import { entriesIncluded } from "../store/snapshot-summary.js";
-import type { StoredRun } from "../store/store.js";
-import type { Transaction } from "./database.js";
-import { bigintSchema, encodeName, lastWritten } from "./schema.js";
+import type { ReadOptions, StoredRun } from "../store/store.js";
+import type { Database, Transaction } from "./database.js";
+import { bigintSchema, encodeName, isSaved, lastWritten, savedNameSchema } from "./schema.js";
+import { type SharedMessages, withoutSharedMessages, withSharedMessages } from "./shared-messages.js";
 
 const runRowSchema = z.object({
   run: bigintSchema,
   id: z.string(),
   revision: z.string(),
+  /** The key of the run that it is a part of. */
+  parent: bigintSchema.nullable(),
   /** Null until it has a snapshot, and empty if that has no summary. */
   summary: z.string().nullable(),
   updated: bigintSchema,
@@ -18,25 +21,48 @@ const runRowSchema = z.object({
 });
 export type RunRow = z.infer<typeof runRowSchema>;
 
+const ownerSchema = z.object({ name: savedNameSchema });
 const partsSchema = z.array(z.object({ content: z.string() }));
 const recordsSchema = z.array(z.object({ seq: bigintSchema, record: z.string() }));
 
+export async function isRunSaved(database: Database, name: string): Promise<boolean> {
+  const select = `select 1 from troupe_runs r where name = $1 and ${isSaved}`;
+  return (await database.query(select, encodeName(name))).rows.length > 0;
+}
+
+/** The name whose lock is that of a run: its parent's, or else its own. */
+export async function lockNameOf(database: Database, name: string): Promise<string> {
+  const select = "select p.name from troupe_runs r join troupe_runs p on p.run = r.parent where r.name = $1";
+  const [parent] = (await database.query(select, encodeName(name))).rows;
+  return parent ? ownerSchema.parse(parent).name : name;
+}
+
 export function* findRun(name: string): Transaction<RunRow | undefined> {
   const { rows } = yield [
-    `select run, id, revision, summary, ${lastWritten} as updated,
+    `select run, id, revision, parent, summary, ${lastWritten} as updated,
        (select coalesce(max(seq), 0) from troupe_entries e where e.run = r.run) as length
      from troupe_runs r where name = $1`,
     encodeName(name),
   ];
-  return runRowSchema.optional().parse(rows[0]);
+  return rows[0] ? runRowSchema.parse(rows[0]) : undefined;
 }
 
 /** `place` names the run and its database, for messages. */
-export function* readRun(row: RunRow, place: string, recent: boolean): Transaction<StoredRun> {
+export function* readRun(
+  row: RunRow,
+  place: string,
+  { recent, historyOnly }: ReadOptions,
+  shared: SharedMessages,
+): Transaction<StoredRun> {
+  const snapshotLocation = `The snapshot of ${place}`;
   const { rows } = yield ["select content from troupe_snapshots where run = $1 order by part", row.run];
-  const snapshot = partsSchema.parse(rows).map(({ content }) => content);
+  let snapshot = partsSchema.parse(rows).map(({ content }) => content);
+  if (row.parent !== null)
+    snapshot = historyOnly
+      ? withoutSharedMessages(snapshot)
+      : yield* withSharedMessages(row.parent, snapshot, shared, snapshotLocation);
   const records = (recent ? yield* readRecent(row, place) : undefined) ?? (yield* readRecords(row, place, 0));
-  return { snapshot, snapshotLocation: `The snapshot of ${place}`, journal: toJournal(row, place, records) };
+  return { snapshot, snapshotLocation, journal: toJournal(row, place, records) };
 }
 
 /** `records` are the last ones of the run. */

@@ -22,7 +22,11 @@ export function* createTables({ serial, name }: ColumnTypes): Transaction<void> 
   yield ["create table troupe_schema (version integer not null)"];
   yield [
     `create table troupe_runs (run ${serial}, name ${name} not null unique, id text not null,
-      revision text not null, updated bigint not null, summary text)`,
+      revision text not null, updated bigint not null, summary text, parent bigint)`,
+  ];
+  yield ["create index troupe_runs_parts on troupe_runs (parent) where parent is not null"];
+  yield [
+    "create table troupe_messages (run bigint not null, seq bigint not null, message text not null, primary key (run, seq))",
   ];
   yield [
     "create table troupe_snapshots (run bigint not null, part integer not null, content text not null, primary key (run, part))",

@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto";
-import { summarizeSnapshot } from "../store/snapshot-summary.js";
 import type {
   DeleteOptions,
   LockOptions,
@@ -14,14 +13,15 @@ import { TroupeError } from "../util/errors.js";
 import type { Database, Transaction } from "./database.js";
 import { findHolder, holdsLock, inUseError, type Lock } from "./lock.js";
 import type { Locks } from "./locks.js";
-import { findRun, type RunRow, readRecords, readRun, toJournal } from "./read-run.js";
-import { appendRecords, deleteRun, insertRun, replaceSnapshot, toParts } from "./write-run.js";
+import { findRun, isRunSaved, lockNameOf, type RunRow, readRecords, readRun, toJournal } from "./read-run.js";
+import { type SharedMessages, shareMessages } from "./shared-messages.js";
+import { appendRecords, deleteRun, insertRun, replaceSnapshot } from "./write-run.js";
 
 const maxBatchRecords = 32;
 const maxBatchLength = 4_000_000;
 
 /** The run as a handle last read or wrote it. */
-interface Known extends Pick<RunRow, "run" | "revision"> {
+interface Known extends Pick<RunRow, "run" | "revision" | "parent"> {
   length: number;
   /** Whether this handle made that revision. */
   readonly isOwn: boolean;
@@ -47,34 +47,46 @@ export class SqlRunStore implements RunStore {
   readonly #locks: Locks;
   /** The run and its database, for messages. */
   readonly #place: string;
-  /** The one that `lock` took. */
-  #lock: Lock | undefined;
+  readonly #parent: SqlRunStore | undefined;
+  /** What it has seen of the messages that it shares. The parts of one parent use the parent's. */
+  readonly #shared: SharedMessages;
+  #ownLock: Lock | undefined;
   #known: Known | undefined;
   #writer: Writer | undefined;
 
-  constructor(store: Store, name: string, database: Database, locks: Locks) {
+  constructor(store: Store, name: string, database: Database, locks: Locks, parent?: RunStore) {
     this.store = store;
     this.name = name;
     this.location = name;
     this.#database = database;
     this.#locks = locks;
     this.#place = `the run ${name} in ${database.location}`;
+    this.#parent = parent instanceof SqlRunStore && parent.store === store ? parent : undefined;
+    this.#shared = this.#parent ? this.#parent.#shared : new Map();
+  }
+
+  /** The one that `lock` took, on this handle or on its parent. */
+  get #lock(): Lock | undefined {
+    return this.#ownLock ?? (this.#parent ? this.#parent.#ownLock : undefined);
   }
 
   isAt(name: string): boolean {
     return name === this.name;
   }
 
-  async exists(): Promise<boolean> {
-    return isSaved(await this.#database.transaction("read", () => findRun(this.name)));
+  exists(): Promise<boolean> {
+    return isRunSaved(this.#database, this.name);
   }
 
   async lock(options: LockOptions = {}): Promise<() => Promise<void>> {
+    if (this.#lock !== this.#ownLock) return async () => {};
     const { lock, release } = await this.#locks.waitFor(this.name, options);
-    this.#lock = lock;
-    return () => {
-      if (this.#lock === lock) this.#lock = undefined;
-      return release();
+    this.#ownLock = lock;
+    return async () => {
+      if (this.#ownLock === lock) this.#ownLock = undefined;
+      await release();
+      // Once, for all that was written under the lock.
+      await this.#database.sync();
     };
   }
 
@@ -83,10 +95,12 @@ export class SqlRunStore implements RunStore {
   }
 
   async load(options?: ReadOptions): Promise<StoredRun> {
-    const holder = this.#lock ? undefined : await findHolder(this.#database, this.name);
+    const holder = this.#lock
+      ? undefined
+      : await findHolder(this.#database, await lockNameOf(this.#database, this.name));
     if (holder) throw inUseError(this.#database, this.name, holder);
     const { row, stored } = await this.#database.transaction("read", () => this.#read(options));
-    this.#known = { run: row.run, revision: row.revision, length: row.length, isOwn: false };
+    this.#known = { run: row.run, parent: row.parent, revision: row.revision, length: row.length, isOwn: false };
     return stored;
   }
 
@@ -96,7 +110,7 @@ export class SqlRunStore implements RunStore {
   }
 
   async open({ id }: RunIdentity): Promise<boolean> {
-    const lock = this.#lock ?? (await this.#locks.takeNow(this.name));
+    const lock = this.#lock ?? (await this.#takeLock());
     try {
       const revision = randomUUID();
       const { known, hasSnapshot } = await this.#write(lock, () => this.#open(id, revision));
@@ -129,9 +143,17 @@ export class SqlRunStore implements RunStore {
 
   async saveSnapshot(pieces: Iterable<string>): Promise<void> {
     const writer = this.#requireWriter();
-    const parts = toParts(pieces);
-    const summary = summarizeSnapshot(parts[0] as string) ?? "";
-    await enqueue(writer, () => this.#write(writer.lock, () => replaceSnapshot(writer.known.run, parts, summary)));
+    const { run, parent } = writer.known;
+    const [whole, shared] = [[...pieces], this.#shared];
+    await enqueue(writer, async () => {
+      const added = await this.#write(writer.lock, function* () {
+        const shorter = parent === null ? undefined : yield* shareMessages(parent, whole, shared);
+        yield* replaceSnapshot(run, shorter?.pieces ?? whole);
+        return shorter?.added ?? [];
+      });
+      // Only now are they committed.
+      for (const [message, seq] of added) shared.set(message, seq);
+    });
   }
 
   async close(): Promise<void> {
@@ -139,12 +161,13 @@ export class SqlRunStore implements RunStore {
     if (!writer) return;
     this.#writer = undefined;
     await writer.queue;
-    if (writer.lock !== this.#lock) await writer.lock.release();
+    if (writer.lock === this.#lock) return;
+    await writer.lock.release();
     await this.#database.sync();
   }
 
   async delete({ before = Infinity }: DeleteOptions = {}): Promise<boolean> {
-    const lock = this.#lock ?? (await this.#locks.takeNow(this.name));
+    const lock = this.#lock ?? (await this.#takeLock());
     const { name } = this;
     try {
       const wasDeleted = await this.#write(lock, function* () {
@@ -154,15 +177,20 @@ export class SqlRunStore implements RunStore {
         return row;
       });
       if (wasDeleted) this.#known = undefined;
+      this.#shared.clear();
       return isSaved(wasDeleted);
     } finally {
       if (lock !== this.#lock) await lock.release();
     }
   }
 
-  *#read({ recent = false }: ReadOptions = {}): Transaction<{ row: RunRow; stored: StoredRun }> {
+  async #takeLock(): Promise<Lock> {
+    return this.#locks.takeNow(await lockNameOf(this.#database, this.name));
+  }
+
+  *#read(options: ReadOptions = {}): Transaction<{ row: RunRow; stored: StoredRun }> {
     const row = yield* findRun(this.name);
-    if (isSaved(row)) return { row, stored: yield* readRun(row, this.#place, recent) };
+    if (isSaved(row)) return { row, stored: yield* readRun(row, this.#place, options, this.#shared) };
     const what = `There is no saved run ${this.name} in ${this.#database.location}.`;
     throw new TroupeError("INVALID_SAVE", `${what} "troupe runs --store" lists the runs of a store.`);
   }
@@ -172,7 +200,7 @@ export class SqlRunStore implements RunStore {
     const [database, name, place] = [this.#database, this.name, this.#place];
     let { length } = first;
     return {
-      isOwned: async () => (await findHolder(database, name)) !== undefined,
+      isOwned: async () => (await findHolder(database, await lockNameOf(database, name))) !== undefined,
       async readNewRecords() {
         const added = await database.transaction("read", function* () {
           const row = yield* findRun(name);
@@ -193,8 +221,9 @@ export class SqlRunStore implements RunStore {
         throw this.#refusal(`Another run is saved under this name. ${remedy}`);
       }
       if (row) yield* deleteRun(row.run);
-      const run = yield* insertRun(this.name, id, revision);
-      return { known: { run, revision, length: 0, isOwn: true }, hasSnapshot: false };
+      const parent = this.#parent ? (this.#parent.#known?.run ?? null) : null;
+      const run = yield* insertRun(this.name, id, revision, parent);
+      return { known: { run, parent, revision, length: 0, isOwn: true }, hasSnapshot: false };
     }
     if (row?.run !== known.run) throw this.#refusal("It was deleted since it was loaded. Give it another name.");
     // Its own last append may have been written although it failed. The journal then sends those records again.

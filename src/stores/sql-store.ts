@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ListedRun, RunStore, Store } from "../store/store.js";
+import type { ListedRun, RunStore, RunStoreOptions, Store } from "../store/store.js";
 import { checkOptions } from "../util/validate.js";
 import type { Database } from "./database.js";
 import { Locks } from "./locks.js";
@@ -16,7 +16,7 @@ export interface SqlStoreOptions {
 
 /** A store in SQLite or PostgreSQL. It connects on first use, and does not keep the process alive while it is idle. */
 export interface SqlStore extends Store {
-  run(name: string): RunStore & Required<Pick<RunStore, "lock" | "interrupt">>;
+  run(name: string, options?: RunStoreOptions): RunStore & Required<Pick<RunStore, "lock" | "interrupt">>;
   summaries(prefix?: string): Promise<ListedRun[]>;
   /** Closes its connections, but not a pool that it was given. If it is used later, it connects again. */
   close(): Promise<void>;
@@ -40,7 +40,7 @@ export function lockTimeoutOf(options: SqlStoreOptions, what: string): number {
 export function createSqlStore(database: Database, lockTimeout: number): SqlStore {
   const locks = new Locks(database, lockTimeout);
   const store: SqlStore = {
-    run: (name) => new SqlRunStore(store, name, database, locks),
+    run: (name, options) => new SqlRunStore(store, name, database, locks, options?.parent),
     async list(prefix = "") {
       const { rows } = await database.query(`select name ${withPrefix}`, ...rangeOfPrefix(prefix));
       return rows.map((row) => nameRowSchema.parse(row).name);

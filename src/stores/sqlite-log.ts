@@ -3,6 +3,7 @@ import { promisify } from "node:util";
 
 /** As in a folder: how long after a write the disk is synced, in milliseconds. */
 const syncDelay = 200;
+const syncFile = promisify(fdatasync);
 
 /** Syncs SQLite's write-ahead log. SQLite would do that on the main thread, at every commit or only at a checkpoint. */
 export class LogSync {
@@ -10,6 +11,8 @@ export class LogSync {
   #descriptor: number | undefined;
   #timer: NodeJS.Timeout | undefined;
   #syncing: Promise<void> = Promise.resolve();
+  /** Set while a sync waits for the one before it. It will cover all writes so far, so no other is needed. */
+  #isQueued = false;
   #failure: unknown;
 
   /** `database` is the real path, since the log is not beside a link to it. */
@@ -26,9 +29,12 @@ export class LogSync {
   async sync(): Promise<void> {
     this.#start();
     await this.#syncing;
-    const failure = this.#failure;
-    this.#failure = undefined;
-    if (failure) throw failure;
+    if (!this.#failure) return;
+    // Later, so that all who waited for this sync learn of it.
+    queueMicrotask(() => {
+      this.#failure = undefined;
+    });
+    throw this.#failure;
   }
 
   /** It does not sync what is left. */
@@ -44,7 +50,12 @@ export class LogSync {
     if (!this.#timer || descriptor === undefined) return;
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    this.#enqueue(() => promisify(fdatasync)(descriptor));
+    if (this.#isQueued) return;
+    this.#isQueued = true;
+    this.#enqueue(() => {
+      this.#isQueued = false;
+      return syncFile(descriptor);
+    });
   }
 
   #enqueue(work: () => Promise<void>): void {

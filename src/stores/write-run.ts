@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { summarizeSnapshot } from "../store/snapshot-summary.js";
 import type { Statement, Transaction } from "./database.js";
 import { holdsLock } from "./lock.js";
 import { bigintSchema, encodeName } from "./schema.js";
@@ -6,22 +7,28 @@ import { bigintSchema, encodeName } from "./schema.js";
 /** In characters. A snapshot is saved in parts, since it may be longer than a string or a column can be. */
 const partLength = 4_000_000;
 
+const keySchema = z.object({ run: bigintSchema });
+
 /** Returns the key of the run. */
-export function* insertRun(name: string, id: string, revision: string): Transaction<number> {
+export function* insertRun(name: string, id: string, revision: string, parent: number | null): Transaction<number> {
   const saved = encodeName(name);
   yield [
-    "insert into troupe_runs (name, id, revision, updated) values ($1, $2, $3, $4)",
+    "insert into troupe_runs (name, id, revision, updated, parent) values ($1, $2, $3, $4, $5)",
     saved,
     id,
     revision,
     Date.now(),
+    parent,
   ];
   const { rows } = yield ["select run from troupe_runs where name = $1", saved];
-  return z.object({ run: bigintSchema }).parse(rows[0]).run;
+  return keySchema.parse(rows[0]).run;
 }
 
+/** With its parts. */
 export function* deleteRun(run: number): Transaction<void> {
-  for (const table of ["entries", "snapshots", "runs"]) yield [`delete from troupe_${table} where run = $1`, run];
+  const runs = "select run from troupe_runs where run = $1 or parent = $1";
+  for (const table of ["entries", "snapshots", "messages", "runs"])
+    yield [`delete from troupe_${table} where run in (${runs})`, run];
 }
 
 /** One statement, so that it takes one round trip. It changes no row unless the lock with this token is held. */
@@ -40,7 +47,9 @@ export function appendRecords(run: number, length: number, token: string, record
   ];
 }
 
-export function* replaceSnapshot(run: number, parts: readonly string[], summary: string): Transaction<void> {
+export function* replaceSnapshot(run: number, pieces: readonly string[]): Transaction<void> {
+  const parts = toParts(pieces);
+  const summary = summarizeSnapshot(parts[0] as string) ?? "";
   yield ["delete from troupe_snapshots where run = $1", run];
   for (const [part, content] of parts.entries())
     yield ["insert into troupe_snapshots (run, part, content) values ($1, $2, $3)", run, part, content];
@@ -48,7 +57,7 @@ export function* replaceSnapshot(run: number, parts: readonly string[], summary:
 }
 
 /** All but the last end in a line break. */
-export function toParts(pieces: Iterable<string>): string[] {
+function toParts(pieces: Iterable<string>): string[] {
   const parts: string[] = [];
   let text = "";
   for (const piece of pieces) {

@@ -14,7 +14,6 @@ import type { RunStore, StoredRun } from "../store/store.js";
 import type { TeamExecution, TeamInput } from "../team/execution.js";
 import { madeMigration } from "../team/migration/migration.js";
 import { serializeTeam } from "../team/persistence/serialize.js";
-import { teamSnapshot } from "../team/persistence/team-file.js";
 import type { RoleState } from "../team/role-state.js";
 import type { Team } from "../team/team.js";
 import { shareEarlierExchanges } from "./added-roles.js";
@@ -22,10 +21,7 @@ import { carryOver } from "./carry-over.js";
 import { readWork } from "./exchange-work.js";
 import type { ThreadResult } from "./request.js";
 import { entriesOf, toResult } from "./saved-exchange.js";
-import { newIdentity, replaceSnapshot } from "./saved-thread.js";
-
-/** A past exchange keeps its copy of the roles' memories only if its snapshot has at most so many characters. */
-const maxKeptSnapshot = 16_000;
+import { newIdentity } from "./saved-thread.js";
 
 /** The folder of a thread's files, in the workspace that the team would have had. */
 export function workspaceOf(run: AgentRun, threadName: string): string {
@@ -119,26 +115,19 @@ export class Exchange {
     await serializeTeam(this.#execution, undefined);
   }
 
-  /**
-   * Turns the team into that of a new exchange, to be saved at `handle`. Gives the way to take the memories out of the
-   * snapshot of the loaded one, once the new one has them. Otherwise each exchange would keep a copy.
-   */
-  beginNext(handle: RunStore): () => Promise<void> {
+  /** Turns the team into that of a new exchange, to be saved at `handle`. */
+  beginNext(handle: RunStore): void {
     const { run } = this;
     const { state } = this.#execution;
-    const { store: earlier, identity } = run;
     const stored = this.#stored;
     run.store = handle;
-    if (!stored || !earlier) return async () => {};
+    this.#stored = undefined;
+    if (!stored) return;
 
     const needsJournal =
       run.status === "failed" || stored.journal?.records.some((record) => record.includes('"toolCalls"'));
-    const work = readWork(needsJournal ? entriesOf(stored) : [], identity.id, madeMigration(run));
+    const work = readWork(needsJournal ? entriesOf(stored) : [], run.identity.id, madeMigration(run));
     const next = carryOver(state, work, this.#maxHistory);
-    for (const member of this.#members) member.load({ memory: [] });
-    run.summaries.restore();
-    const isLarge = stored.snapshot.reduce((length, piece) => length + piece.length, 0) > maxKeptSnapshot;
-    const smaller = isLarge && teamSnapshot(state);
 
     const { savedWorkspace: workspace } = run;
     const fresh = { ...newIdentity(), status: "new", entries: 0, budget: {}, spent: new Ledger().spent } as const;
@@ -148,11 +137,6 @@ export class Exchange {
     state.roundOf.clear();
     state.formerTurns.clear();
     for (const member of this.#members) member.load({ memory: next.memories.get(member.role.name), turns: 0 });
-    return async () => {
-      if (!smaller) return;
-      await earlier.open(identity);
-      await replaceSnapshot(earlier, smaller);
-    };
   }
 
   get #members(): RoleState[] {

@@ -1,4 +1,4 @@
-import type { Message } from "../agent/message.js";
+import { type Message, revived } from "../agent/message.js";
 import { asTranscript } from "../agent/messages/transcript.js";
 import { createRun } from "../agent/services.js";
 import { handoffCause } from "../agent/tool-calls/handoff-offer.js";
@@ -7,10 +7,11 @@ import type { OpenQuestion } from "../human/question.js";
 import type { Usage } from "../run/budget/ledger.js";
 import type { Entry, RunStatus } from "../run/entries.js";
 import { type RunResult, resultOfRun } from "../run/lifecycle.js";
-import type { RunReader, RunStore, StoredRun } from "../store/store.js";
+import { numberOfRecord } from "../store/repeats.js";
+import type { ReadOptions, RunReader, RunStore, StoredRun } from "../store/store.js";
 import type { Member } from "../team/member.js";
 import { placeholderRole } from "../team/persistence/rebuild.js";
-import { restoreTeam } from "../team/persistence/restore.js";
+import { readTeamFile, restoreTeam } from "../team/persistence/restore.js";
 import { teamFormat } from "../team/persistence/team-file.js";
 import { TeamState } from "../team/team-state.js";
 import { findFailure } from "../team/validation/failure.js";
@@ -32,13 +33,24 @@ export interface SavedExchange {
 }
 
 /** Undefined if it is not there, as when it has just been deleted. */
-export async function peekIfSaved(handle: RunStore): Promise<RunReader | undefined> {
+export async function peekIfSaved(handle: RunStore, options?: ReadOptions): Promise<RunReader | undefined> {
   try {
-    return await handle.peek();
+    return await handle.peek(options);
   } catch (error) {
     // Once more, since it may have been saved just now.
-    return (await handle.exists()) ? handle.peek().catch(() => Promise.reject(error)) : undefined;
+    return (await handle.exists()) ? handle.peek(options).catch(() => Promise.reject(error)) : undefined;
   }
+}
+
+/** What an exchange has published. Unlike `readExchange`, it does not need what the roles remembered. */
+export async function readMessages(handle: RunStore): Promise<readonly Message[]> {
+  const stored = await peekIfSaved(handle, { recent: true, historyOnly: true });
+  if (!stored) return [];
+  const { run, messages } = readTeamFile(stored).file;
+  const newest = stored.journal?.records.at(-1);
+  // After a kill, the snapshot is behind the journal.
+  if (newest && numberOfRecord(newest) > run.entries) return (await readExchange(handle))?.messages ?? [];
+  return messages.filter(({ round }) => round !== undefined).map(revived);
 }
 
 export async function readExchange(handle: RunStore): Promise<SavedExchange | undefined> {

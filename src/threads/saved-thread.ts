@@ -158,7 +158,7 @@ export class SavedThread {
     await saveRecord(handle, { ...keyFormat, run, exchange, runId });
   }
 
-  /** Its own record goes first, so the thread is never half there. A second call deletes what a kill has left. */
+  /** Its own record goes first, so the thread is never half there. The SQL stores delete its parts with that. */
   async delete(): Promise<boolean> {
     const existed = await this.handle.delete();
     for (const prefix of partPrefixes) {
@@ -177,7 +177,8 @@ export class SavedThread {
 
   /** The name has a part of the record's id, so a new thread never finds what an old one of the same id has left. */
   #part(prefix: (typeof partPrefixes)[number], name: string): RunStore {
-    return this.#store.run(`${prefix}${this.name}/${this.#record?.run.id.slice(0, 8)}/${name}`, { exactly: true });
+    const fullName = `${prefix}${this.name}/${this.#record?.run.id.slice(0, 8)}/${name}`;
+    return this.#store.run(fullName, { exactly: true, parent: this.handle });
   }
 }
 
@@ -187,13 +188,8 @@ function parseRecord<T>(stored: StoredRun, format: { format: string; version: nu
 
 async function saveRecord<Saved extends { run: RunIdentity }>(handle: RunStore, record: Saved): Promise<void> {
   await handle.open(record.run);
-  await replaceSnapshot(handle, [`${JSON.stringify(record)}\n`]);
-}
-
-/** For a handle that is open. It closes it. */
-export async function replaceSnapshot(handle: RunStore, pieces: Iterable<string>): Promise<void> {
   try {
-    await handle.saveSnapshot(pieces);
+    await handle.saveSnapshot([`${JSON.stringify(record)}\n`]);
   } finally {
     await handle.close();
   }

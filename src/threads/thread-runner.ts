@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTick, setTimeout as sleep } from "node:timers/promises";
 import { asTranscript } from "../agent/messages/transcript.js";
 import type { CheckedSetup } from "../agent/run-options.js";
 import type { AgentRun } from "../agent/services.js";
@@ -9,7 +9,7 @@ import type { Team } from "../team/team.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { Exchange } from "./exchange.js";
 import { type ListedThread, notTaken, type ThreadRequest, type ThreadResult, type ThreadState } from "./request.js";
-import { readExchange, type SavedExchange } from "./saved-exchange.js";
+import { readExchange, readMessages, type SavedExchange } from "./saved-exchange.js";
 import { addUsage, listThreads, SavedThread } from "./saved-thread.js";
 
 export interface RunnerSettings {
@@ -33,6 +33,7 @@ export interface CallHooks {
 
 /** How often a cancel tells whoever has the thread to stop, in milliseconds. */
 const interruptInterval = 50;
+const readsAtOnce = 50;
 
 /** Does the work of `Threads` in this process. All that changes a thread first waits for its lock. */
 export class ThreadRunner {
@@ -74,14 +75,16 @@ export class ThreadRunner {
     const thread = new SavedThread(this.#store, id);
     await thread.read("peek");
     if (thread.last === 0) return undefined;
-    const read = (number: number): Promise<SavedExchange | undefined> => readExchange(thread.exchange(number));
-    let latest = await read(thread.last);
+    let latest = await readExchange(thread.exchange(thread.last));
     const isRunning = latest?.status === "running" && (await latest.isOwned());
     // It may have stopped in between.
-    if (latest?.status === "running" && !isRunning) latest = await read(thread.last);
+    if (latest?.status === "running" && !isRunning) latest = await readExchange(thread.exchange(thread.last));
     const history: SavedExchange["messages"][] = [];
-    for (let number = Math.max(thread.last - exchanges, 0) + 1; number <= thread.last; number++)
-      history.push((number === thread.last ? latest : await read(number))?.messages ?? []);
+    for (let number = Math.max(thread.last - exchanges, 0) + 1; number <= thread.last; number++) {
+      history.push(number === thread.last ? (latest?.messages ?? []) : await readMessages(thread.exchange(number)));
+      // SQLite never waits, so a long thread would hold up all others.
+      if (number % readsAtOnce === 0) await nextTick();
+    }
     const status = latest?.status ?? "done";
     return {
       history: asTranscript(history.flat()),
@@ -157,13 +160,13 @@ export class ThreadRunner {
         "The latest exchange of this thread was deleted, so its roles remember nothing.",
       );
     const handle = thread.exchange(thread.last + 1);
-    const shrinkEarlier = exchange.beginNext(handle);
+    exchange.beginNext(handle);
     if (request.key !== undefined) await thread.saveKey(keyOf(request), thread.last + 1, run.identity.id);
     return thenTidy(exchange.launch({ idea, n_round }, { signal, budget, context }), async (hasResult) => {
-      if (!hasResult && !(await handle.exists())) return;
-      thread.advance(usage);
-      await thread.save();
-      await shrinkEarlier();
+      if (hasResult || (await handle.exists())) {
+        thread.advance(usage);
+        await thread.save();
+      } else if (thread.last === 0) await thread.delete();
     });
   }
 
@@ -220,7 +223,7 @@ async function withLock<T>({ handle }: SavedThread, options: LockOptions, work: 
   return work().finally(release);
 }
 
-/** Loads the latest exchange under its own lock too, since a process that has lost the thread's may still be writing it. */
+/** Loads the latest exchange. If the store gives it a lock of its own, a process that has lost the thread's may still hold that. */
 async function withLatest<T>(
   thread: SavedThread,
   exchange: Exchange,

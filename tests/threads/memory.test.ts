@@ -31,7 +31,7 @@ test.each([
   expect((await threads.get("t")).history.length).toBe(48);
 });
 
-/** Counts the characters that go through a store. */
+/** Counts the characters that go through a store. As a user's own store may, it ignores `parent`. */
 function counted(store) {
   const seen = { read: 0, written: 0 };
   const count = (stored) => {
@@ -75,7 +75,4 @@ test("a role that never asks a model costs no more as its thread grows, and says
   for (const kind of ["read", "written"])
     expect(most(costs.slice(32), kind) / most(costs.slice(0, 16), kind)).toBeLessThan(1.3);
   expect([[...codes], (await threads.get("t")).history.length]).toEqual([["HISTORY_TRIMMED"], 480]);
-  const sizes = [];
-  for (const name of await store.list("exchange/")) sizes.push((await store.run(name).peek()).snapshot.join("").length);
-  expect(sizes.filter((size) => size > 16_000).length).toBeLessThanOrEqual(1);
 });
