@@ -17,16 +17,28 @@ const commonMistakes = [
   [/^ *(- *)?([\w-]+:)?\u00a0/m, noBreakSpaces],
 ] as const;
 
+/** By their text. Every run reads the config files, and a server starts one for each message. */
+const parsedConfigs = new Map<string, ParsedYaml>();
+const maxParsedConfigs = 8;
+
 /** Parses with every value as text, so that a version or a key made of digits keeps its spelling. */
 export function parseYamlFile(file: string, kind: "config" | "workflow"): ParsedYaml {
+  // YAML counts a lone CR as a line break, but the library does not.
+  const text = readTextFile(file, kind, `A ${kind} is a YAML file, saved as UTF-8.`).replace(/\r(?!\n)/g, "\n");
+  if (kind === "workflow") return parseYaml(text);
+  const parsed = parsedConfigs.get(text) ?? parseYaml(text);
+  if (parsedConfigs.size === maxParsedConfigs) parsedConfigs.clear();
+  parsedConfigs.set(text, parsed);
+  return parsed;
+}
+
+function parseYaml(text: string): ParsedYaml {
   // Loaded here, since a program that is configured in code never needs it.
   const yaml: typeof Yaml = createRequire(import.meta.url)("yaml");
   const lineCounter = new yaml.LineCounter();
   const lineAt = (offset: number): number => lineCounter.linePos(offset).line;
   // The library's own messages would quote the line, which may hold a key.
   const options = { schema: "failsafe", prettyErrors: false, logLevel: "error", lineCounter } as const;
-  // YAML counts a lone CR as a line break, but the library does not.
-  const text = readTextFile(file, kind, `A ${kind} is a YAML file, saved as UTF-8.`).replace(/\r(?!\n)/g, "\n");
   // The library's check for duplicate keys takes quadratic time, so the callers do their own.
   const document = yaml.parseDocument(text, { ...options, uniqueKeys: false });
   const remedy =
