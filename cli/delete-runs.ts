@@ -1,12 +1,18 @@
 import type { RunSource } from "../src/inspector/source.js";
+import type { RunSummary } from "../src/inspector/view.js";
+import { isThreadRecord, parseExchangeName } from "../src/threads/saved-thread.js";
 import { isUsageError, messageOf } from "../src/util/errors.js";
 import { printResult, say, usageError } from "./print.js";
+import type { StoreFlags } from "./store.js";
 
-export interface DeleteFlags {
+export interface DeleteFlags extends StoreFlags {
   readonly delete?: string[];
   /** In seconds. */
   readonly prune?: number;
+  readonly unfinished?: boolean;
   readonly dryRun?: boolean;
+  /** In a store: the start of the names that are listed. */
+  readonly prefix?: string;
   readonly json?: boolean;
 }
 
@@ -21,9 +27,10 @@ export async function deleteRuns(source: RunSource, flags: DeleteFlags): Promise
   const { delete: names, prune, dryRun, json } = flags;
   if (names && prune !== undefined) throw usageError("Give --delete or --prune, not both.");
   if (dryRun && prune === undefined) throw usageError("--dry-run shows what --prune would delete. Add --prune AGE.");
+  if (flags.unfinished && prune === undefined) throw usageError("--unfinished widens --prune. Add --prune AGE.");
   const outcome: Outcome = { deleted: [], kept: [], exitCode: 0 };
   const before = prune === undefined ? undefined : Date.now() - prune * 1000;
-  for (const location of before === undefined ? new Set(names) : await findOlder(source, before, outcome)) {
+  for (const location of before === undefined ? new Set(names) : await findOlder(source, before, flags, outcome)) {
     const failure = dryRun ? undefined : await tryDelete(source, location, before);
     if (failure) {
       outcome.kept.push({ location, reason: failure.reason });
@@ -37,18 +44,51 @@ export async function deleteRuns(source: RunSource, flags: DeleteFlags): Promise
   const { deleted, kept, exitCode } = outcome;
   if (json) printResult(JSON.stringify({ deleted, kept, dryRun }));
   for (const { location, reason } of kept) say(`Kept ${location}: ${reason}`, "yellow");
-  say(`${dryRun ? "Would delete" : "Deleted"} ${deleted.length} ${deleted.length === 1 ? "run" : "runs"}.`);
+  const threads = deleted.filter(isThreadRecord).length;
+  const count = (number: number, what: string): string => `${number} ${what}${number === 1 ? "" : "s"}`;
+  const alsoThreads = threads > 0 ? ` and ${count(threads, "thread")}` : "";
+  say(`${dryRun ? "Would delete" : "Deleted"} ${count(deleted.length - threads, "run")}${alsoThreads}.`);
   return exitCode;
 }
 
-async function findOlder(source: RunSource, before: number, { kept }: Outcome): Promise<string[]> {
-  const older = (await source.list()).filter(({ updated }) => updated < before);
-  for (const { location, state, error } of older) {
-    if (state === "running" || state === "queued") kept.push({ location, reason: `It is ${state}.` });
-    if (state === "damaged")
-      kept.push({ location, reason: `Its age is unknown, so only --delete removes it. ${error}` });
+/** What a prune deletes or keeps as a whole: a run, or a thread. A thread stands as its latest exchange does. */
+interface Prunable extends Pick<RunSummary, "location" | "state" | "reason" | "error" | "updated"> {
+  /** Set for a thread. */
+  readonly latestExchange?: number;
+}
+
+async function findOlder(source: RunSource, before: number, flags: DeleteFlags, { kept }: Outcome): Promise<string[]> {
+  const older = withWholeThreads(await source.list(), flags).filter(({ updated }) => updated < before);
+  return older.flatMap((run) => {
+    const reason = whyKept(run, flags);
+    if (reason) kept.push({ location: run.location, reason });
+    return reason ? [] : run.location;
+  });
+}
+
+function withWholeThreads(runs: readonly RunSummary[], { store, prefix = "" }: DeleteFlags): Prunable[] {
+  const all = new Map<string, Prunable>();
+  for (const run of runs) {
+    const exchange = store ? parseExchangeName(run.location) : undefined;
+    if (!exchange) {
+      all.set(run.location, run);
+      continue;
+    }
+    const { thread, record: location, number } = exchange;
+    if (!`exchange/${thread}/`.startsWith(prefix))
+      throw usageError(`A thread is pruned as a whole, and ${prefix} may be a part of one. Give exchange/${thread}/.`);
+    const other = all.get(location);
+    const latest = other && Number(other.latestExchange) > number ? other : { ...run, latestExchange: number };
+    all.set(location, { ...latest, location, updated: Math.max(run.updated, other?.updated ?? 0) });
   }
-  return older.flatMap(({ location, state }) => (state === "stopped" || state === "killed" ? location : []));
+  return [...all.values()];
+}
+
+function whyKept({ state, reason, error }: Prunable, { unfinished }: DeleteFlags): string | undefined {
+  if (state === "running" || state === "queued") return `It is ${state}.`;
+  if (state === "damaged") return `Its age is unknown, so only --delete removes it. ${error}`;
+  if (reason === "done" || unfinished) return undefined;
+  return `It is unfinished (${reason ?? state}). To delete it too, add --unfinished.`;
 }
 
 /** A prune does not fail over a run that was taken up since it was listed. */

@@ -131,7 +131,12 @@ program
   .description("list, delete and prune the saved runs")
   .argument("[folder]", "where they are (default: storage); in --store, the start of their names")
   .option("--delete <run...>", "delete these runs, named as in the list")
-  .option("--prune <age>", "delete every run that was last written longer ago than this, such as 30d", flags.seconds)
+  .option(
+    "--prune <age>",
+    "delete the finished runs and threads that were last used longer ago, such as 30d",
+    flags.seconds,
+  )
+  .option("--unfinished", "with --prune, also delete those that wait for a person or could be resumed")
   .option("--dry-run", "only show what --prune would delete")
   .addOption(flags.storeOption())
   .addOption(flags.redisOption())

@@ -18,7 +18,8 @@ export async function manageRuns(
   flags: ClusterFlags & StoreFlags & DeleteFlags,
 ): Promise<number> {
   const source = await openSource(folder, flags);
-  if (flags.delete || flags.prune !== undefined || flags.dryRun) return deleteRuns(source, flags);
+  if (flags.delete || flags.prune !== undefined || flags.dryRun || flags.unfinished)
+    return deleteRuns(source, { ...flags, prefix: folder });
   const inStore = `this store${folder === undefined ? "" : ` whose names begin with ${folder}`}`;
   const place = flags.store ? inStore : (folder ?? (flags.redis ? "this queue" : defaultFolder));
   const runs = await source.list();

@@ -8,6 +8,7 @@ import { placeholderRole } from "../team/persistence/rebuild.js";
 import { pickMessages, restoreTeam, type TeamFile } from "../team/persistence/restore.js";
 import type { RoleState } from "../team/role-state.js";
 import { TeamState } from "../team/team-state.js";
+import { beginAsExchange } from "./exchange-start.js";
 import { Migrations } from "./migrations.js";
 import { Prompts } from "./prompts.js";
 import { isTeam, parseEntries, publishedMessages, readSnapshot, type SavedSnapshot } from "./saved.js";
@@ -67,6 +68,7 @@ export class RunHistory {
     this.prompts.apply(entry);
     if (!this.isComplete && n <= this.saved.run.entries) return;
     if (kind === "start" && this.isComplete && isTeam(this.saved)) this.#updateRoles(this.saved, n, value);
+    if (kind === "start" && value.thread) beginAsExchange(this.team, value.thread);
     if (kind === "migrate") this.migrations.apply(this.team, n, value);
     if (kind === "cast") this.#addNestedTeam(value);
     // The journal gets the whole entry, since a fork's snapshot has its results.

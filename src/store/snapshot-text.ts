@@ -12,10 +12,13 @@ type SnapshotText = Pick<StoredRun, "snapshot" | "snapshotLocation">;
 const listStart = /^ {2}"(\w+)": \[$/;
 const itemStart = '    {"';
 
+/** A list item that is formatted already: its number `n`, and its JSON after that. Each of the two becomes a piece. */
+export type FormattedItem = readonly [n: number, rest: string];
+
 /** The text of a snapshot, in pieces. `head` is read now. The items of `lists` are read later, and must not change. */
 export function formatSnapshot(
   head: object,
-  lists: Record<string, readonly object[]>,
+  lists: Record<string, readonly (object | FormattedItem)[]>,
   conceal: (json: string) => string,
 ): Iterable<string> {
   // A list with one name goes on one line. No text can match, as JSON escapes its line breaks.
@@ -29,8 +32,9 @@ export function formatSnapshot(
       const what = `one of the run's ${key}`;
       const repeats = new RepeatWriter({ withChecksums: true });
       for (const [index, item] of items.entries()) {
-        const json = withinSizeLimit(what, () => conceal(JSON.stringify(item)));
-        yield `${index > 0 ? "," : ""}\n    ${repeats.shorten(json)}`;
+        const lineStart = index > 0 ? ",\n    " : "\n    ";
+        if (Array.isArray(item)) yield* [`${lineStart}{"n":${item[0]},`, item[1]];
+        else yield lineStart + repeats.shorten(withinSizeLimit(what, () => conceal(JSON.stringify(item))));
       }
       yield "\n  ]";
     }

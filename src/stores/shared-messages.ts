@@ -6,8 +6,8 @@ import { damaged } from "../store/errors.js";
 import type { Transaction } from "./database.js";
 import { bigintSchema } from "./schema.js";
 
-/** The start of a message that is only remembered, as `formatSnapshot` writes it. A published one has a `round` here. */
-const rememberedStart = /^,\n {4}\{"n":(\d+),(?="id":)/;
+/** The first of the two pieces of a `FormattedItem`. Only a message that is remembered, and not published, comes as one. */
+const rememberedStart = /^,\n {4}\{"n":(\d+),$/;
 /** JSON has no tab of its own. */
 const referencePattern = /\t(\d+) (\d+) (\d+)/g;
 /** Up to this many rows that are not needed are read, to save a query. */
@@ -35,13 +35,14 @@ export function* shareMessages(
   const added: SharedMessages = new Map();
   const result: (string | Reference)[] = [];
   let last: number | undefined;
-  for (const piece of pieces) {
+  for (let index = 0; index < pieces.length; index++) {
+    const piece = pieces[index] as string;
     const start = rememberedStart.exec(piece);
     if (!start) {
       result.push(piece);
       continue;
     }
-    const message = piece.slice(start[0].length);
+    const message = pieces[++index] as string;
     let seq = known.get(message);
     if (seq === undefined) {
       last ??= yield* lastSeq(parent);

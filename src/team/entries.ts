@@ -5,6 +5,7 @@ import { kernelEntries, type ValuesOf } from "../run/entries.js";
 import { patchSchema } from "../util/json-patch.js";
 import { editSchema } from "../util/text-diff.js";
 import { migrateEntrySchema } from "./migration/entry.js";
+import { exchangeStartSchema } from "./persistence/exchange-start.js";
 import { savedRoleSchema } from "./persistence/saved-role.js";
 
 const round = z.int().nonnegative();
@@ -24,6 +25,7 @@ const settingsSchema = z.object({
     .array(z.object({ name: z.string(), state: z.string().optional(), memory: round, inbox: z.array(z.string()) }))
     .optional(),
   absent: z.array(z.string()).optional(),
+  thread: exchangeStartSchema.optional(),
 });
 export type TeamSettings = z.infer<typeof settingsSchema>;
 

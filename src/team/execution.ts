@@ -9,6 +9,7 @@ import type { RunResult, StartOptions } from "../run/lifecycle.js";
 import type { StoredRun } from "../store/store.js";
 import { type StopReason, TroupeError } from "../util/errors.js";
 import { check, listOf } from "../util/validate.js";
+import type { TeamSettings } from "./entries.js";
 import { isRole, type Member } from "./member.js";
 import { ChangeTracker } from "./persistence/change-tracker.js";
 import { formerIdeasOf } from "./persistence/edited-idea.js";
@@ -43,7 +44,7 @@ export interface TeamResult extends RunResult {
 }
 
 /** What one launch of a team is given. */
-export interface TeamInput extends Pick<ScheduleOptions, "beforeTurn"> {
+export interface TeamInput extends Pick<ScheduleOptions, "beforeTurn">, Pick<TeamSettings, "thread"> {
   readonly idea?: MessageInput;
   readonly send_to?: Named | readonly Named[];
   readonly n_round?: number;
@@ -122,7 +123,7 @@ export class TeamExecution implements RunExecution<TeamInput, TeamResult> {
     state.schedule = this.chosenSchedule ?? state.schedule;
   }
 
-  begin({ idea, send_to, n_round, direct }: TeamInput): StartOptions {
+  begin({ idea, send_to, n_round, direct, thread }: TeamInput): StartOptions {
     const { state, run } = this;
     const wasInterrupted = !["new", "done", "limit"].includes(run.status);
     if (wasInterrupted) run.services.forgetConfig();
@@ -139,7 +140,7 @@ export class TeamExecution implements RunExecution<TeamInput, TeamResult> {
     const limit = left ?? { round: roundsDone(state) + (n_round ?? defaultRounds), chosen: n_round !== undefined };
     const absent = state.absent.size > 0 ? [...state.absent.keys()] : undefined;
     const { isSnapshotCurrent, changedRoles } = this.#changes.noteStart();
-    return { settings: { schedule: state.schedule, limit, cast: changedRoles, absent }, isSnapshotCurrent };
+    return { settings: { schedule: state.schedule, limit, cast: changedRoles, absent, thread }, isSnapshotCurrent };
   }
 
   snapshot(): Iterable<string> {

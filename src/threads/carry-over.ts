@@ -1,10 +1,10 @@
 import { withLeftOutNote } from "../agent/compaction/summarise.js";
 import type { Message } from "../agent/message.js";
-import { summaryCause, summaryMessage, toolRoundMessage } from "../agent/prompt/own-notes.js";
+import { summaryCause, summaryMessage, toolRoundMessage, toolRoundOf } from "../agent/prompt/own-notes.js";
 import type { Summary } from "../run/context/summaries.js";
 import type { Warning } from "../run/reporting/events.js";
 import type { TeamState } from "../team/team-state.js";
-import type { ExchangeWork, RoleWork } from "./exchange-work.js";
+import { type ExchangeWork, type RoleWork, withoutResults } from "./exchange-work.js";
 
 /** What the next exchange begins with. Its size has a bound, however long the thread is. */
 export interface CarryOver {
@@ -29,7 +29,8 @@ export function carryOver(team: TeamState, work: ExchangeWork, maxHistory: numbe
     const summaries = saved.filter((summary) => summary.role === name);
     const all = role.memory.get();
     const forgets = work.wasRefused && (nobodyHasProgress || (own?.hasFailed && !own.hasProgress));
-    const kept = withSummary(name, all, summaries).filter((message) => !forgets || !team.roundOf.has(message));
+    let kept = withSummary(name, all, summaries).filter((message) => !forgets || !team.roundOf.has(message));
+    if (forgets && own?.hasFailed && work.refusalsInARow > 1) kept = withoutUnanswered(name, kept, next.warnings);
     let memory = own ? withToolRounds(name, kept, own) : kept;
     if (memory.length > maxHistory + slack) {
       memory = withoutOldest(name, memory, Math.ceil(maxHistory / 2));
@@ -52,6 +53,20 @@ function withSummary(role: string, memory: Message[], summaries: readonly Summar
   const last = memory.findLastIndex(({ id }) => byLastId.has(id));
   const text = last < 0 ? undefined : byLastId.get(memory[last]?.id);
   return text === undefined ? memory : [summaryMessage(role, text), ...memory.slice(last + 1)];
+}
+
+/**
+ * Takes out the end of a memory that no model has answered, as after a cancel or an outage. If a model refuses
+ * something in there, it would refuse every later message too.
+ */
+function withoutUnanswered(role: string, memory: Message[], warnings: Warning[]): Message[] {
+  const kept = memory.slice(0, memory.findLastIndex(({ sent_from }) => sent_from !== "") + 1);
+  const last = kept.at(-1);
+  const round = last && toolRoundOf(last);
+  if (!round && kept.length === memory.length) return memory;
+  const what = "forgets the earlier messages and tool results that no model had answered";
+  warnings.push({ code: "HISTORY_TRIMMED", message: `The model refused two messages in a row, so ${role} ${what}.` });
+  return round ? kept.with(-1, toolRoundMessage(role, withoutResults(round))) : kept;
 }
 
 /** Each round goes before the reply that it led to, or else to the end. */

@@ -24,6 +24,8 @@ export interface ExchangeWork {
   readonly roles: ReadonlyMap<string, RoleWork>;
   /** Set if it failed in a way that its content may have caused. The same content would fail the next one too. */
   readonly wasRefused: boolean;
+  /** 1 if it was the model that refused it, and 2 if that refused the exchange before it too. */
+  readonly refusalsInARow: number;
 }
 
 /** Failures that no message causes. */
@@ -95,7 +97,17 @@ export function readWork(entries: readonly Entry[], runId: string, unsaved?: Ren
     if (made.length === 0) continue;
     work.rounds.push({ round: { action: action?.action, text, calls: made }, before: action?.reply?.id });
   }
-  return { roles, wasRefused };
+  const followsRefusal = entries.find((entry) => entry.kind === "start")?.value.thread?.followsRefusal;
+  const isByModel = wasRefused && (stop.error === "MODEL_REFUSED" || stop.error === "CONTEXT_OVERFLOW");
+  return { roles, wasRefused, refusalsInARow: isByModel ? (followsRefusal ? 2 : 1) : 0 };
+}
+
+/** The same round, without what its tools gave. */
+export function withoutResults(round: ToolRound): ToolRound {
+  const calls = round.calls.map((call) =>
+    call.result === notApproved || call.result === unfinished ? call : { ...call, result: leftOut },
+  );
+  return { ...round, calls };
 }
 
 /** An approval is a question directly inside the step of its call. */

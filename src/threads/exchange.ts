@@ -1,11 +1,11 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
+import { eraseThreadMemories, longTermMemoryOf, setMemoryThread } from "../agent/effects/thread-memory.js";
 import { type LaunchOptions, launch } from "../agent/launch.js";
-import { logOf } from "../agent/memory.js";
 import { type CheckedSetup, configure } from "../agent/run-options.js";
 import { protocol } from "../agent/runnable.js";
 import type { AgentRun } from "../agent/services.js";
-import { LongTermMemory } from "../memory/long-term-memory.js";
+import { beginAsExchange } from "../history/exchange-start.js";
 import { Ledger } from "../run/budget/ledger.js";
 import { resultOfRun } from "../run/lifecycle.js";
 import type { Warning } from "../run/reporting/events.js";
@@ -13,6 +13,8 @@ import { restoreRun } from "../run/snapshot.js";
 import type { RunStore, StoredRun } from "../store/store.js";
 import type { TeamExecution, TeamInput } from "../team/execution.js";
 import { madeMigration } from "../team/migration/migration.js";
+import type { ExchangeStart } from "../team/persistence/exchange-start.js";
+import { keepSavedJson } from "../team/persistence/saved-json.js";
 import { serializeTeam } from "../team/persistence/serialize.js";
 import type { RoleState } from "../team/role-state.js";
 import type { Team } from "../team/team.js";
@@ -36,7 +38,8 @@ export class Exchange {
   readonly run: AgentRun;
   readonly #execution: TeamExecution;
   readonly #maxHistory: number;
-  readonly #ownMemories: LongTermMemory[] = [];
+  readonly #threadName: string;
+  #start: ExchangeStart;
   #stored: StoredRun | undefined;
   /** What loading has said of today's team. */
   readonly #loadWarnings: Warning[] = [];
@@ -44,6 +47,8 @@ export class Exchange {
   constructor(team: Team, threadName: string, setup: CheckedSetup, maxHistory: number) {
     this.#execution = team[protocol].execution();
     this.#maxHistory = maxHistory;
+    this.#threadName = threadName;
+    this.#start = { maxHistory: maxHistory === Infinity ? undefined : maxHistory };
     const { run } = this.#execution;
     this.run = run;
     configure(run, setup);
@@ -53,19 +58,17 @@ export class Exchange {
       human: run.services.questions.human ?? (() => undefined),
     });
     run.isUnattended = true;
-    // By default it is the role's, and one user would recall what another has said.
-    for (const role of this.#execution.state.roles) {
-      const { namespace, path, limit } = role.longTermMemory ?? {};
-      if (namespace !== role.name) continue;
-      const longTermMemory = new LongTermMemory({ namespace: `${namespace}/${threadName}`, path, limit });
-      this.#ownMemories.push(Object.assign(role, { longTermMemory }).longTermMemory);
-    }
+    keepSavedJson(run);
+    setMemoryThread(run, threadName);
+    // For the user's code, which may read it from the role.
+    for (const role of this.#execution.state.roles)
+      Object.assign(role, { longTermMemory: longTermMemoryOf(run, role) });
   }
 
   /** Deletes what the thread keeps outside its store. */
   async deleteFiles(): Promise<void> {
     await rm(this.run.services.workspace.path, { recursive: true, force: true });
-    for (const memory of this.#ownMemories) await memory.clear();
+    await eraseThreadMemories(this.#threadName, this.#execution.state.roles);
   }
 
   async load(handle: RunStore): Promise<void> {
@@ -83,9 +86,9 @@ export class Exchange {
   }
 
   async launch(input: TeamInput, options: LaunchOptions): Promise<ThreadResult> {
-    for (const role of this.#execution.state.roles) logOf(role.memory).maxSize = this.#maxHistory;
+    beginAsExchange(this.#execution.state, this.#start);
     // A role that this message does not wake may be woken by the next.
-    const result = await launch(this.#execution, { ...input, mayGoOn: true }, options);
+    const result = await launch(this.#execution, { ...input, mayGoOn: true, thread: this.#start }, options);
     return toResult(result, result.history, result.questions);
   }
 
@@ -129,9 +132,15 @@ export class Exchange {
     const work = readWork(needsJournal ? entriesOf(stored) : [], run.identity.id, madeMigration(run));
     const next = carryOver(state, work, this.#maxHistory);
 
+    this.#start = {
+      ...this.#start,
+      handedTo: state.handoffs.handedTo,
+      summaries: next.summaries.length > 0 ? next.summaries : undefined,
+      followsRefusal: work.refusalsInARow > 0 || undefined,
+    };
     const { savedWorkspace: workspace } = run;
     const fresh = { ...newIdentity(), status: "new", entries: 0, budget: {}, spent: new Ledger().spent } as const;
-    restoreRun(run, { ...fresh, workspace, summaries: next.summaries, warnings: this.#loadWarnings }, []);
+    restoreRun(run, { ...fresh, workspace, warnings: this.#loadWarnings }, []);
     for (const { code, message } of next.warnings) run.reporter.warn({}, code, message);
     Object.assign(state, { history: [], ideas: [], round: 0, limit: undefined, isIdeaFinished: false });
     state.roundOf.clear();

@@ -76,18 +76,24 @@ export async function listThreads(store: Store): Promise<ListedThread[]> {
   return listed.sort((a, b) => b.updated - a.updated);
 }
 
+/** For the name of an exchange's run: its thread's name and record, and its number. */
+export function parseExchangeName(name: string): { thread: string; record: string; number: number } | undefined {
+  const [, thread, number] = /^exchange\/([^/]+-[\da-f]{24})\/[^/]+\/(\d+)$/.exec(name) ?? [];
+  return thread ? { thread, record: threadPrefix + thread, number: Number(number) } : undefined;
+}
+
 /** The runs among a store's names that can be continued. Of a thread, that is only its latest exchange. */
 export function continuableRuns(names: readonly string[]): { name: string; thread?: string }[] {
   const all = new Set(names);
   return names.flatMap((name) => {
-    const [, folder, thread, number] = /^(exchange\/([^/]+)\/[^/]+)\/(\d+)$/.exec(name) ?? [];
-    if (thread) return all.has(`${folder}/${Number(number) + 1}`) ? [] : { name, thread };
-    return isThreadRecord(name) ? [] : { name };
+    const exchange = parseExchangeName(name);
+    if (!exchange) return isThreadRecord(name) ? [] : { name };
+    return all.has(name.replace(/\d+$/, String(exchange.number + 1))) ? [] : { name, thread: exchange.thread };
   });
 }
 
 /** Whether a name in a store is that of a thread's own record or of a key. Those are no runs. */
-function isThreadRecord(name: string): boolean {
+export function isThreadRecord(name: string): boolean {
   return /^thread(-key)?\/[^/]+-[\da-f]{24}(\/|$)/.test(name);
 }
 

@@ -5,6 +5,7 @@ import { runStore } from "../../src/store/select-store.js";
 import { troupe } from "../support/cli.js";
 import { chain, model, resumeCommand } from "../support/team-module.js";
 import { role, team, write } from "../support/teams.js";
+import { support } from "../support/threads.js";
 
 const inStore = (...args) => troupe([...args, "--store", "sqlite:runs.db"]);
 
@@ -59,6 +60,30 @@ test.each(["folders", "SQLite"])(
     ]);
   },
 );
+
+test("--prune takes a thread as a whole, by its last use, and spares what is unfinished unless asked", async () => {
+  const store = sqliteStore("runs.db");
+  onTestFinished(() => store.close());
+  const { threads, makeTeam, lastPrompt } = support({ store });
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() - 31 * 86_400_000 });
+  for (const id of ["old", "live", "waiting"]) await threads.send(id, "order 1", { key: "k" });
+  await threads.send("waiting", "refund 1");
+  await makeTeam().run({ idea: "refund 2", store, storage: "approval" });
+  vi.useRealTimers();
+  await threads.send("live", "hello");
+  const ids = async () => (await threads.list()).map(({ id }) => id);
+
+  expect((await inStore("runs", "--prune", "30d")).stderr).toMatch(
+    /^(Kept (approval|thread\/waiting-\w+): It is unfinished \(waiting\).*\n){2}Deleted 0 runs and 1 thread\./,
+  );
+  expect(await ids()).toEqual(["live", "waiting"]);
+  const [first] = await store.list("exchange/live");
+  expect((await inStore("runs", first, "--prune", "30d")).code).toBe(2);
+  expect((await inStore("runs", "--prune", "30d", "--unfinished")).stderr).toContain("Deleted 1 run and 1 thread.");
+  expect((await store.list()).filter((name) => !name.includes("/live-"))).toEqual([]);
+  await threads.send("live", "again");
+  expect([lastPrompt().includes("P1"), (await threads.get("live")).history.length]).toEqual([true, 6]);
+});
 
 test("--prune keeps a team.json that it cannot read, and a mistyped store is not created", async () => {
   write("storage/football/team.json", '{"players":11}');

@@ -1,6 +1,7 @@
 import { TroupeError } from "troupe";
-import { describe, expect, test } from "vitest";
-import { contents } from "../support/teams.js";
+import { sqliteStore } from "troupe/stores";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { contents, write } from "../support/teams.js";
 import { asked, hanging, support } from "../support/threads.js";
 import { hasValkey, useValkey } from "../support/valkey.js";
 
@@ -23,6 +24,22 @@ describe.runIf(hasValkey)("threads on workers", () => {
     expect(refund.mock.calls).toMatchObject([[{}, { context: { userId: 1 }, services: { db: "on the worker" } }]]);
     await expect(client.send("t", "bad")).rejects.toMatchObject({ code: "MODEL_REFUSED" });
     expect((await client.get("t")).history.length).toBe(5);
+  });
+
+  test("are served by troupe worker, from a file that exports them", async () => {
+    const file = write(
+      "threads.mjs",
+      `import { Action, Role, Threads } from "troupe";
+      const count = new Action({ name: "Count", run: ({ history }) => \`\${history.length} so far\` });
+      export default new Threads(() => new Role({ name: "Ann", actions: [count] }));`,
+    );
+    const worker = await valkey.worker([], { file });
+    onTestFinished(() => sqliteStore("storage/threads.db").close());
+    const client = support({ store: undefined }).another({ cluster: valkey.client() });
+    for (const text of ["a", "b"]) await client.send("t", text);
+    expect(contents((await client.get("t")).history)).toEqual(["a", "1 so far", "b", "3 so far"]);
+    worker.child.kill("SIGTERM");
+    expect((await worker.exit()).code).toBe(0);
   });
 
   test("go on with another worker, and add no message twice", async () => {

@@ -16,6 +16,7 @@ import { connect as connectInspector, until } from "./inspector-api.js";
 import { releaseTeam } from "./release-team.mjs";
 import { run, saved, snapshotOf, testContract, valuesIn } from "./stores.js";
 import { contents, role, team } from "./teams.js";
+import { asked, support } from "./threads.js";
 
 const answersTo = ({ questions }, answer = "Yes") => Object.fromEntries(questions.map(({ id }) => [id, answer]));
 const untilWaiting = (options, idea = "tides") =>
@@ -180,6 +181,46 @@ export function testSqlStore({ connect, query, dump }) {
     for (const prefix of ["", ...names, ...names.map(([first]) => first)])
       expect((await store.list(prefix)).sort()).toEqual(names.filter((name) => name.startsWith(prefix)).sort());
     await expect(store.run("x".repeat(1001)).exists()).rejects.toThrow("Choose a shorter one");
+  });
+
+  describe("a thread", () => {
+    test("saves each remembered message once, and leaves no row when it is deleted", async () => {
+      const { threads, another, lastPrompt } = support({ store: connect() });
+      const texts = ["one \t1 2 3", "order 2", "three $& \u2028", "four", "five"];
+      for (const text of texts) await another({ store: connect() }).send("t", text, { key: text });
+      expect(texts.filter((text) => !lastPrompt().includes(text))).toEqual([]);
+      expect(contents((await threads.get("t")).history).filter((_, index) => index % 2 === 0)).toEqual(texts);
+      // Four exchanges of two messages, and one round of tool calls.
+      expect(await query("select 1 from troupe_messages")).toHaveLength(9);
+      expect(await query("select 1 from troupe_snapshots where content like '%Re: one%'")).toHaveLength(1);
+      await query("delete from troupe_messages where seq = 2");
+      await expect(threads.send("t", "six")).rejects.toThrow("is missing");
+      await threads.delete("t");
+      for (const table of ["runs", "snapshots", "entries", "messages", "locks"])
+        expect(await query(`select 1 from troupe_${table}`)).toEqual([]);
+    });
+
+    test("has one lock, which guards its exchanges against other writers and against its former holder", async () => {
+      const store = connect({ lockTimeout: 600 });
+      const script = async (request) => {
+        if (asked(request) !== "slow") return undefined;
+        const [first] = await store.list("exchange/");
+        refusals.push(
+          await connect()
+            .run(first)
+            .delete()
+            .catch(({ code }) => code),
+        );
+        await query("update troupe_locks set expires = 0");
+        await another({ store: connect() }).send("t", "next");
+      };
+      const refusals = [];
+      const { threads, another } = support({ store, script });
+      await threads.send("t", "first");
+      await expect(threads.send("t", "slow")).rejects.toThrow("has lost its lock");
+      expect(refusals).toEqual(["STORAGE_IN_USE"]);
+      expect(contents((await threads.get("t")).history)).toEqual(["first", "Re: first", "slow", "next", "Re: next"]);
+    });
   });
 
   describe("a lock", () => {

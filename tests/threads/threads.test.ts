@@ -49,6 +49,32 @@ describe("a thread", () => {
     expect([stored(), await threads.delete("one"), stored()]).toEqual([2, true, 1]);
   });
 
+  test("keeps the long-term memory of an agent inside a tool to itself too", async () => {
+    const model = scriptedModel((request) =>
+      request.role === "Boss" && asked(request) ? toolCall("clerk", { task: asked(request) }) : "Noted.",
+    );
+    const agent = (name, tools, more = {}) =>
+      new Role({ name, actions: [new Action({ name: "Reply", instruction: "Reply.", tools })], ...more });
+    const input = z.object({ task: z.string() });
+    const clerk = asTool(agent("Clerk", [], { longTermMemory: true }), { name: "clerk", description: "Asks.", input });
+    const threads = new Threads(agent("Boss", [clerk]), { ...inMemory(), config: model.config });
+    const recalls = async (id) => {
+      await threads.send(id, "What is my locker code?");
+      return model.calls.findLast(({ role }) => role === "Clerk").prompt.includes("tangerine");
+    };
+    await threads.send("one", "My locker code is tangerine.");
+    expect([await recalls("two"), await recalls("one")]).toEqual([false, true]);
+    for (const id of ["one", "two"]) await threads.delete(id);
+    expect(listNamespaces("storage/memory.db")).toEqual([]);
+  });
+
+  test("is not made by a message that could not be taken", async () => {
+    const { store } = inMemory();
+    const threads = new Threads(() => new Team(), { store });
+    await expect(threads.send("t", "hi", { key: "k" })).rejects.toThrow("no roles");
+    expect([await threads.list(), await store.list()]).toEqual([[], []]);
+  });
+
   test("takes messages in the order of the calls", async () => {
     const { threads, another } = support();
     const texts = ["a", "b", "c", "d"];
@@ -303,6 +329,20 @@ describe("what is unfinished", () => {
     expect((await threads.get("t")).reason).toBe("failed");
     expect(await threads.send("t", "hello")).toMatchObject({ reply: { content: "Re: hello" }, warnings: [] });
     expect([lastPrompt().includes("poison"), (await historyOf(threads)).length]).toEqual([false, 3]);
+  });
+
+  test.each([
+    ["message", "poison", "poison"],
+    ["tool result", "order 5", "P5"],
+  ])("a refused %s that was first cut short by an outage does not block its thread", async (_, text, poison) => {
+    const codes = ["MODEL_UNAVAILABLE"];
+    const script = ({ prompt }) =>
+      prompt.includes(poison) ? new TroupeError(codes.pop() ?? "MODEL_REFUSED", "No.") : undefined;
+    const { threads, lastPrompt } = support({ script });
+    await threads.send("t", "first");
+    for (const each of [text, "hello", "hello?"]) await expect(threads.send("t", each)).rejects.toThrow("No.");
+    expect(await threads.send("t", "again")).toMatchObject({ reason: "done", warnings: [{ code: "HISTORY_TRIMMED" }] });
+    expect(lastPrompt()).toContain("Re: first");
   });
 
   test("a message that met an outage is remembered, with the tools that had run", async () => {

@@ -14,6 +14,7 @@ import { clip } from "../../util/text.js";
 import type { Actor } from "../action.js";
 import { logOf } from "../memory.js";
 import type { AgentRun, AgentStep } from "../services.js";
+import { longTermMemoryOf } from "./thread-memory.js";
 
 const foundSchema = z.array(memoryEntrySchema).nullable();
 /** So many of a role's latest messages are taken to be in its prompt already. */
@@ -25,13 +26,12 @@ const createCounts = (): Map<Actor, number> => new Map();
 
 /** Stores what a role has come to remember. Call it only while none of its actions is running. */
 export function keepMemories(run: AgentRun, role: Actor): void {
-  if (!role.longTermMemory) return;
+  const store = longTermMemoryOf(run, role);
+  if (!store) return;
   const kept = run.services.state(createCounts);
   if (!kept.has(role)) run.onStop(() => kept.delete(role));
   const fresh = logOf(role.memory).items.slice(kept.get(role));
-  role.longTermMemory[storageKey].insert(
-    fresh.map((message) => ({ ...message, content: run.secrets.scrub(message.content) })),
-  );
+  store[storageKey].insert(fresh.map((message) => ({ ...message, content: run.secrets.scrub(message.content) })));
   kept.set(role, role.memory.size);
 }
 
@@ -103,7 +103,7 @@ export async function searchMemory(parent: Step, search: Search): Promise<Memory
 /** The older entries of a role that bear on a query, as a part for the prompt. */
 export async function recall(parent: AgentStep, role: Actor, about: string): Promise<PromptPart | undefined> {
   const { run } = parent;
-  const store = role.longTermMemory as LongTermMemory;
+  const store = longTermMemoryOf(run, role) as LongTermMemory;
   const known = new Set(
     role.memory.get(recentMessages).flatMap(({ content }) => splitIntoChunks(run.secrets.scrub(content))),
   );

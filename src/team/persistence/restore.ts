@@ -20,6 +20,7 @@ import type { RoleProgress, RoleState } from "../role-state.js";
 import type { TeamState } from "../team-state.js";
 import { matchRoles, type Rebuild } from "./match-roles.js";
 import { fromMetaGpt, isMetaGptSave, lostByMetaGpt } from "./metagpt-import.js";
+import { noteSavedJson } from "./saved-json.js";
 import { addressesOfSaved, type SavedRole } from "./saved-role.js";
 import { teamFileSchema, teamFormat } from "./team-file.js";
 
@@ -52,6 +53,7 @@ export function restoreTeam(
   const roleFor = (saved: SavedRole): Member =>
     renames ? rebuild({ ...saved, addresses: addressesOfSaved(saved) }) : todaysRole(saved.name);
   const messages = file.messages.map(revived);
+  noteSavedJson(run, messages, stored);
   const ideas = pickMessages(file.ideas, messages, `${stored.snapshotLocation}: ideas`);
   const progress = file.roles.map((saved) => progressOf(saved, messages, stored.snapshotLocation));
   const missing = missingRecords(file.run, stored, () => startEvidence(file, progress, stored));

@@ -6,12 +6,14 @@ import { savedQuestionSchema } from "../../human/pending-questions.js";
 import { finishedStepSchema } from "../../run/entries.js";
 import { segmentOf } from "../../run/paths.js";
 import { savedRunSchema, saveRun, snapshotPieces } from "../../run/snapshot.js";
+import type { FormattedItem } from "../../store/snapshot-text.js";
 import { isSameJson } from "../../util/json.js";
 import { limitSchema, scheduleSchema } from "../entries.js";
 import { migratedActionSchema, pendingMigrationSchema } from "../migration/entry.js";
 import { madeMigration } from "../migration/migration.js";
 import type { RoleState } from "../role-state.js";
 import type { TeamState } from "../team-state.js";
+import { savedJsonOf } from "./saved-json.js";
 import { savedRoleSchema, saveRole } from "./saved-role.js";
 
 export const teamFormat = { format: "troupe-team", version: 2 } as const;
@@ -140,6 +142,10 @@ export function teamSnapshot(
     questions: questions.length > 0 ? questions.map((question) => savedQuestionSchema.parse(question)) : undefined,
     roles: [...team.members.values(), ...team.absent.values()].map(saveMember),
   };
-  const messages = Array.from(numbers, ([message, n]) => ({ n, round: team.roundOf.get(message), ...message }));
+  const messages = Array.from(numbers, ([message, n]): object | FormattedItem => {
+    const round = team.roundOf.get(message);
+    const json = round === undefined ? savedJsonOf(run, message) : undefined;
+    return json === undefined ? { n, round, ...message } : [n, json];
+  });
   return snapshotPieces(run, head, { messages });
 }

@@ -1,6 +1,7 @@
 import { logOf } from "../../agent/memory.js";
 import type { Message } from "../../agent/message.js";
 import { writeRoleData } from "../../agent/state/role-data.js";
+import { beginAsExchange } from "../../history/exchange-start.js";
 import type { TeamExecution, TeamResult } from "../../team/execution.js";
 import { roundsDone } from "../../team/scheduler.js";
 import { comparable } from "./compare.js";
@@ -28,10 +29,14 @@ export async function replayTeam(
   const alreadyPublished = team.history.map((message) => comparable(message));
   const publish = (message: Message): void => void execution.publish(message);
 
+  const thread = recording.sessions.find(({ start }) => start.value.thread)?.start.value.thread;
+  if (thread) beginAsExchange(team, thread);
+
   let result: TeamResult | undefined;
   for (const session of recording.sessions) {
     const { schedule = team.schedule, limit } = session.start.value;
-    const changed = session === first ? [] : session.changedRoles;
+    // Today's code makes the roles as they first were, except in a thread.
+    const changed = session === first && !thread ? [] : session.changedRoles;
     for (const role of changed.flatMap(({ name }) => roles.get(name) ?? []))
       if (!team.members.has(role.name)) team.add(role);
     team.setAbsent(retiredBefore(session, recording));
