@@ -34,7 +34,8 @@ export async function benchThread(open) {
     if (readBack) assert.deepEqual(await readBack(thread), textsOf(to));
     return cpu / timedSends;
   }
-  await converse("warm-up", 0, 200);
+  // Long enough for V8 to compile all of them. One that has no `fill` would otherwise be the only one that is warm.
+  for (const thread of range(5)) await converse(`warm-up ${thread}`, 0, 200);
   const late = await cpuAround("long", sends);
   // Afterwards, or the 100th message would pay for compiling the code that the 10,000th uses.
   const early = await cpuAround("short", 50);

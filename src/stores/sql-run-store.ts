@@ -79,7 +79,8 @@ export class SqlRunStore implements RunStore {
   }
 
   async lock(options: LockOptions = {}): Promise<() => Promise<void>> {
-    if (this.#lock !== this.#ownLock) return async () => {};
+    const hasParentsLock = this.#lock !== this.#ownLock;
+    if (hasParentsLock) return async () => {};
     const { lock, release } = await this.#locks.waitFor(this.name, options);
     this.#ownLock = lock;
     return async () => {

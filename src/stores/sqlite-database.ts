@@ -135,7 +135,7 @@ class Connection {
     try {
       let step = body.next();
       while (!step.done) step = body.next(this.execute(step.value));
-      this.#driver.exec("commit");
+      this.execute(["commit"]);
       return step.value;
     } catch (error) {
       if (this.#driver.inTransaction) this.#driver.exec("rollback");

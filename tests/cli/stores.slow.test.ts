@@ -68,7 +68,7 @@ test("--prune takes a thread as a whole, by its last use, and spares what is unf
   vi.useFakeTimers({ toFake: ["Date"], now: Date.now() - 31 * 86_400_000 });
   for (const id of ["old", "live", "waiting"]) await threads.send(id, "order 1", { key: "k" });
   await threads.send("waiting", "refund 1");
-  await makeTeam().run({ idea: "refund 2", store, storage: "approval" });
+  await makeTeam().run({ idea: "refund 2", store, storage: "approval", human: () => undefined });
   vi.useRealTimers();
   await threads.send("live", "hello");
   const ids = async () => (await threads.list()).map(({ id }) => id);
