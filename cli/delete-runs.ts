@@ -3,9 +3,8 @@ import type { RunSummary } from "../src/inspector/view.js";
 import { isThreadRecord, parseExchangeName } from "../src/threads/saved-thread.js";
 import { isUsageError, messageOf } from "../src/util/errors.js";
 import { printResult, say, usageError } from "./print.js";
-import type { StoreFlags } from "./store.js";
 
-export interface DeleteFlags extends StoreFlags {
+export interface DeleteFlags {
   readonly delete?: string[];
   /** In seconds. */
   readonly prune?: number;
@@ -66,10 +65,10 @@ async function findOlder(source: RunSource, before: number, flags: DeleteFlags, 
   });
 }
 
-function withWholeThreads(runs: readonly RunSummary[], { store, prefix = "" }: DeleteFlags): Prunable[] {
+function withWholeThreads(runs: readonly RunSummary[], { prefix = "" }: DeleteFlags): Prunable[] {
   const all = new Map<string, Prunable>();
   for (const run of runs) {
-    const exchange = store ? parseExchangeName(run.location) : undefined;
+    const exchange = parseExchangeName(run.location);
     if (!exchange) {
       all.set(run.location, run);
       continue;

@@ -3,6 +3,7 @@ import { sqliteStore } from "troupe/stores";
 import { replay, scriptedModel, toolCall } from "troupe/testing";
 import { expect, test } from "vitest";
 import { fork } from "../../src/history/fork/fork.js";
+import { RunHistory } from "../../src/history/run-history.js";
 import { role } from "../support/teams.js";
 import { isSummary, support } from "../support/threads.js";
 
@@ -14,6 +15,14 @@ test("every exchange is replayed, with the tool calls and summaries that it bega
   expect(model.calls.some(isSummary)).toBe(true);
   for (const { storage, reply } of results)
     expect(await replay(makeTeam, storage, { store })).toMatchObject({ reason: "done", output: reply.content });
+
+  // As the inspector shows it.
+  const history = new RunHistory(await store.run(results[1].storage).peek());
+  const prompts = history.entries.map((entry) => {
+    history.apply(entry);
+    return entry.kind === "call" && history.prompts.request(entry);
+  });
+  expect(JSON.stringify(prompts.find(Boolean))).toMatch(/word0.*parcel P0.*word1/);
 });
 
 test("a past exchange is replayed and forked with its roles' states, and with the role that had the conversation", async () => {
