@@ -1,11 +1,11 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
+import { eraseThreadMemories, longTermMemoryOf, setMemoryThread } from "../agent/effects/thread-memory.js";
 import { type LaunchOptions, launch } from "../agent/launch.js";
-import { logOf } from "../agent/memory.js";
 import { type CheckedSetup, configure } from "../agent/run-options.js";
 import { protocol } from "../agent/runnable.js";
 import type { AgentRun } from "../agent/services.js";
-import { LongTermMemory } from "../memory/long-term-memory.js";
+import { beginAsExchange } from "../history/exchange-start.js";
 import { Ledger } from "../run/budget/ledger.js";
 import { resultOfRun } from "../run/lifecycle.js";
 import type { Warning } from "../run/reporting/events.js";
@@ -13,8 +13,9 @@ import { restoreRun } from "../run/snapshot.js";
 import type { RunStore, StoredRun } from "../store/store.js";
 import type { TeamExecution, TeamInput } from "../team/execution.js";
 import { madeMigration } from "../team/migration/migration.js";
+import type { ExchangeStart } from "../team/persistence/exchange-start.js";
+import { keepSavedJson } from "../team/persistence/saved-json.js";
 import { serializeTeam } from "../team/persistence/serialize.js";
-import { teamSnapshot } from "../team/persistence/team-file.js";
 import type { RoleState } from "../team/role-state.js";
 import type { Team } from "../team/team.js";
 import { shareEarlierExchanges } from "./added-roles.js";
@@ -22,10 +23,7 @@ import { carryOver } from "./carry-over.js";
 import { readWork } from "./exchange-work.js";
 import type { ThreadResult } from "./request.js";
 import { entriesOf, toResult } from "./saved-exchange.js";
-import { newIdentity, replaceSnapshot } from "./saved-thread.js";
-
-/** A past exchange keeps its copy of the roles' memories only if its snapshot has at most so many characters. */
-const maxKeptSnapshot = 16_000;
+import { newIdentity } from "./saved-thread.js";
 
 /** The folder of a thread's files, in the workspace that the team would have had. */
 export function workspaceOf(run: AgentRun, threadName: string): string {
@@ -40,7 +38,8 @@ export class Exchange {
   readonly run: AgentRun;
   readonly #execution: TeamExecution;
   readonly #maxHistory: number;
-  readonly #ownMemories: LongTermMemory[] = [];
+  readonly #threadName: string;
+  #start: ExchangeStart;
   #stored: StoredRun | undefined;
   /** What loading has said of today's team. */
   readonly #loadWarnings: Warning[] = [];
@@ -48,6 +47,8 @@ export class Exchange {
   constructor(team: Team, threadName: string, setup: CheckedSetup, maxHistory: number) {
     this.#execution = team[protocol].execution();
     this.#maxHistory = maxHistory;
+    this.#threadName = threadName;
+    this.#start = { maxHistory: maxHistory === Infinity ? undefined : maxHistory };
     const { run } = this.#execution;
     this.run = run;
     configure(run, setup);
@@ -57,19 +58,17 @@ export class Exchange {
       human: run.services.questions.human ?? (() => undefined),
     });
     run.isUnattended = true;
-    // By default it is the role's, and one user would recall what another has said.
-    for (const role of this.#execution.state.roles) {
-      const { namespace, path, limit } = role.longTermMemory ?? {};
-      if (namespace !== role.name) continue;
-      const longTermMemory = new LongTermMemory({ namespace: `${namespace}/${threadName}`, path, limit });
-      this.#ownMemories.push(Object.assign(role, { longTermMemory }).longTermMemory);
-    }
+    keepSavedJson(run);
+    setMemoryThread(run, threadName);
+    // For the user's code, which may read it from the role.
+    for (const role of this.#execution.state.roles)
+      Object.assign(role, { longTermMemory: longTermMemoryOf(run, role) });
   }
 
   /** Deletes what the thread keeps outside its store. */
   async deleteFiles(): Promise<void> {
     await rm(this.run.services.workspace.path, { recursive: true, force: true });
-    for (const memory of this.#ownMemories) await memory.clear();
+    await eraseThreadMemories(this.#threadName, this.#execution.state.roles);
   }
 
   async load(handle: RunStore): Promise<void> {
@@ -87,9 +86,9 @@ export class Exchange {
   }
 
   async launch(input: TeamInput, options: LaunchOptions): Promise<ThreadResult> {
-    for (const role of this.#execution.state.roles) logOf(role.memory).maxSize = this.#maxHistory;
+    beginAsExchange(this.#execution.state, this.#start);
     // A role that this message does not wake may be woken by the next.
-    const result = await launch(this.#execution, { ...input, mayGoOn: true }, options);
+    const result = await launch(this.#execution, { ...input, mayGoOn: true, thread: this.#start }, options);
     return toResult(result, result.history, result.questions);
   }
 
@@ -119,40 +118,34 @@ export class Exchange {
     await serializeTeam(this.#execution, undefined);
   }
 
-  /**
-   * Turns the team into that of a new exchange, to be saved at `handle`. Gives the way to take the memories out of the
-   * snapshot of the loaded one, once the new one has them. Otherwise each exchange would keep a copy.
-   */
-  beginNext(handle: RunStore): () => Promise<void> {
+  /** Turns the team into that of a new exchange, to be saved at `handle`. */
+  beginNext(handle: RunStore): void {
     const { run } = this;
     const { state } = this.#execution;
-    const { store: earlier, identity } = run;
     const stored = this.#stored;
     run.store = handle;
-    if (!stored || !earlier) return async () => {};
+    this.#stored = undefined;
+    if (!stored) return;
 
     const needsJournal =
       run.status === "failed" || stored.journal?.records.some((record) => record.includes('"toolCalls"'));
-    const work = readWork(needsJournal ? entriesOf(stored) : [], identity.id, madeMigration(run));
+    const work = readWork(needsJournal ? entriesOf(stored) : [], run.identity.id, madeMigration(run));
     const next = carryOver(state, work, this.#maxHistory);
-    for (const member of this.#members) member.load({ memory: [] });
-    run.summaries.restore();
-    const isLarge = stored.snapshot.reduce((length, piece) => length + piece.length, 0) > maxKeptSnapshot;
-    const smaller = isLarge && teamSnapshot(state);
 
+    this.#start = {
+      ...this.#start,
+      handedTo: state.handoffs.handedTo,
+      summaries: next.summaries.length > 0 ? next.summaries : undefined,
+      followsRefusal: work.refusalsInARow > 0 || undefined,
+    };
     const { savedWorkspace: workspace } = run;
     const fresh = { ...newIdentity(), status: "new", entries: 0, budget: {}, spent: new Ledger().spent } as const;
-    restoreRun(run, { ...fresh, workspace, summaries: next.summaries, warnings: this.#loadWarnings }, []);
+    restoreRun(run, { ...fresh, workspace, warnings: this.#loadWarnings }, []);
     for (const { code, message } of next.warnings) run.reporter.warn({}, code, message);
     Object.assign(state, { history: [], ideas: [], round: 0, limit: undefined, isIdeaFinished: false });
     state.roundOf.clear();
     state.formerTurns.clear();
     for (const member of this.#members) member.load({ memory: next.memories.get(member.role.name), turns: 0 });
-    return async () => {
-      if (!smaller) return;
-      await earlier.open(identity);
-      await replaceSnapshot(earlier, smaller);
-    };
   }
 
   get #members(): RoleState[] {

@@ -76,18 +76,24 @@ export async function listThreads(store: Store): Promise<ListedThread[]> {
   return listed.sort((a, b) => b.updated - a.updated);
 }
 
+/** For the name of an exchange's run: its thread's name and record, and its number. */
+export function parseExchangeName(name: string): { thread: string; record: string; number: number } | undefined {
+  const [, thread, number] = /^exchange\/([^/]+-[\da-f]{24})\/[^/]+\/(\d+)$/.exec(name) ?? [];
+  return thread ? { thread, record: threadPrefix + thread, number: Number(number) } : undefined;
+}
+
 /** The runs among a store's names that can be continued. Of a thread, that is only its latest exchange. */
 export function continuableRuns(names: readonly string[]): { name: string; thread?: string }[] {
   const all = new Set(names);
   return names.flatMap((name) => {
-    const [, folder, thread, number] = /^(exchange\/([^/]+)\/[^/]+)\/(\d+)$/.exec(name) ?? [];
-    if (thread) return all.has(`${folder}/${Number(number) + 1}`) ? [] : { name, thread };
-    return isThreadRecord(name) ? [] : { name };
+    const exchange = parseExchangeName(name);
+    if (!exchange) return isThreadRecord(name) ? [] : { name };
+    return all.has(name.replace(/\d+$/, String(exchange.number + 1))) ? [] : { name, thread: exchange.thread };
   });
 }
 
 /** Whether a name in a store is that of a thread's own record or of a key. Those are no runs. */
-function isThreadRecord(name: string): boolean {
+export function isThreadRecord(name: string): boolean {
   return /^thread(-key)?\/[^/]+-[\da-f]{24}(\/|$)/.test(name);
 }
 
@@ -158,7 +164,7 @@ export class SavedThread {
     await saveRecord(handle, { ...keyFormat, run, exchange, runId });
   }
 
-  /** Its own record goes first, so the thread is never half there. A second call deletes what a kill has left. */
+  /** Its own record goes first, so the thread is never half there. The SQL stores delete its parts with that. */
   async delete(): Promise<boolean> {
     const existed = await this.handle.delete();
     for (const prefix of partPrefixes) {
@@ -177,7 +183,8 @@ export class SavedThread {
 
   /** The name has a part of the record's id, so a new thread never finds what an old one of the same id has left. */
   #part(prefix: (typeof partPrefixes)[number], name: string): RunStore {
-    return this.#store.run(`${prefix}${this.name}/${this.#record?.run.id.slice(0, 8)}/${name}`, { exactly: true });
+    const fullName = `${prefix}${this.name}/${this.#record?.run.id.slice(0, 8)}/${name}`;
+    return this.#store.run(fullName, { exactly: true, parent: this.handle });
   }
 }
 
@@ -187,13 +194,8 @@ function parseRecord<T>(stored: StoredRun, format: { format: string; version: nu
 
 async function saveRecord<Saved extends { run: RunIdentity }>(handle: RunStore, record: Saved): Promise<void> {
   await handle.open(record.run);
-  await replaceSnapshot(handle, [`${JSON.stringify(record)}\n`]);
-}
-
-/** For a handle that is open. It closes it. */
-export async function replaceSnapshot(handle: RunStore, pieces: Iterable<string>): Promise<void> {
   try {
-    await handle.saveSnapshot(pieces);
+    await handle.saveSnapshot([`${JSON.stringify(record)}\n`]);
   } finally {
     await handle.close();
   }
