@@ -36,6 +36,7 @@ export const stepKinds = {
   spent: "value",
   next: "value",
   delegation: "value",
+  remembered: "value",
 } as const;
 export type StepKind = keyof typeof stepKinds;
 

@@ -94,3 +94,16 @@ test("fails with a member's error, and with nobody to lead", async () => {
   await expect(led(model, [broken]).run({ idea: "go" })).rejects.toThrow("Ann (AnnWork): boom");
   await expect(led(model, []).run({ idea: "go" })).rejects.toThrow("nobody to lead");
 });
+
+test("a member's work holds when the team hears more while it waits", async () => {
+  const model = scriptedModel({
+    Mike: [give(["Ann", "Pay"]), give(), "Done.", give(), "Noted."],
+    Ann: [toolCall("pay"), "Paid."],
+  });
+  const members = () => [agent("Ann", [toolOf("pay", undefined, { approval: true })])];
+  const make = () => led(model, members(), { storage: "run", human: nobody });
+  const { questions } = await make().run({ idea: "go" });
+  const result = await make().run({ recoverPath: "run", idea: "One more thing", answers: { [questions[0].id]: true } });
+  expect([result.output, result.warnings, model.calls.length]).toEqual(["Noted.", [], 7]);
+  expect((await replayed(led(undefined, members()), "run")).output).toBe("Noted.");
+});

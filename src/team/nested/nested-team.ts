@@ -22,6 +22,7 @@ import { defaultRounds, runSchedule } from "../scheduler.js";
 import { TeamState } from "../team-state.js";
 import { checkRole, prepareRoles } from "../validation/check-roles.js";
 import { copyRole } from "./copy-role.js";
+import { restoreInitialMemory } from "./initial-memory.js";
 
 /** Roles that are to run inside another's run. Each time they are copied, so that they can run many times at once. */
 export interface NestedTeam extends Pick<MiddlewareScope, "use"> {
@@ -62,6 +63,7 @@ export function runNested(caller: Caller, nested: NestedTeam, idea: Message, n_r
       team.schedule = nested.schedule ?? "rounds";
       team.handoffs.isOff = nested.isAlone ?? false;
       addCopies(team, step, nested.roles);
+      restoreInitialMemory({ ...caller, step }, nested.roles, team.roles);
       team.handoffs.check();
       applyEarlierAttempt(team, step);
       if (team.history.length === 0) {
