@@ -70,7 +70,8 @@ export class ProblemSearch {
     if (lost && instead) {
       const what = `does not come to ${this.#describe(lost)}${andMore(unused)}, and ${verbOf(instead)} instead.`;
       const others = fresh.filter(({ kind }) => kind === instead.kind);
-      const reason = [what, await this.#difference(lost, others)].filter(Boolean).join("\n");
+      const difference = instead.kind === stepKindOf(lost) && (await this.#difference(lost, others));
+      const reason = [what, difference].filter(Boolean).join("\n");
       return { verdict: "ask again", reason, remedy: keepCode };
     }
     const first = lost ?? (unused[0] as SavedWork);

@@ -3,11 +3,14 @@ import { Action, asTool, Role, Team, Threads, tool } from "troupe";
 import { StateGraph } from "troupe/graph";
 import { sqliteStore } from "troupe/stores";
 import { scriptedModel, toolCall } from "troupe/testing";
+import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test } from "vitest";
+import { z } from "zod";
 import { checkRuns } from "../../src/deploy/check.js";
 import { openStore } from "../../src/store/select-store.js";
 import { migrate, newNames, oldNames, shop } from "../support/deploy.js";
 import { bytesOf } from "../support/fork.js";
+import { agent, edges, graph, node, save } from "../support/workflows.js";
 
 const storage = "runs/a";
 const idea = "A refund, please.";
@@ -58,6 +61,12 @@ describe("the verdict on a waiting run is what a resume then does", () => {
     expect(result).toMatchObject({ status: "waiting", verdict });
     expect(result.reasons).toEqual(reason ? [expect.stringContaining(reason)] : []);
     expect(await resumed(make(), questions[0])).toBe(verdict);
+  });
+
+  test("and an approval is not compared with a request to the model", async () => {
+    await shop(oldNames).team.run({ idea, storage });
+    const { reasons } = await checked(() => shop(oldNames, { input: z.object({ sum: z.number() }) }));
+    expect(reasons).toEqual([expect.stringMatching(/the open question \w+, and calls the model instead\.$/)]);
   });
 
   test("and the migrate that it suggests makes the run carry on", async () => {
@@ -126,6 +135,26 @@ test.each([
     .run({}, { recoverPath: storage, config: model.config })
     .catch(() => undefined);
   expect([outcome === undefined, model.calls.length]).toEqual([verdict === "refuse", calls]);
+});
+
+test.each([
+  ["nothing", {}, "carry on"],
+  ["the role of a finished node", { role: "Write well." }, "carry on"],
+  ["the question", { question: "Good?" }, "ask again"],
+  ["the id of a finished node", { id: "Draft" }, "ask again"],
+])("a waiting workflow in which %s has changed: %j, %s", async (_, change, verdict) => {
+  const load = ({ id = "Write", role = "Write.", question = "Fine?" }) => {
+    const nodes = [agent(id, "m", { role }), node("human", "Review", { description: question })];
+    return loadWorkflow(save(graph(nodes, edges(`${id}>Review`))));
+  };
+  const llm = { api_type: "openai", base_url: "http://127.0.0.1:59924/v1", api_key: "stand-in", model: "m" };
+  writeFileSync("config2.yaml", JSON.stringify({ llm }));
+  const model = scriptedModel(() => "A text.");
+  const options = { config: model.config, human: () => undefined };
+  const { questions } = await (await load({})).run("go", { storage, ...options });
+  expect(await checkAll(() => load(change))).toMatchObject([{ status: "waiting", verdict }]);
+  const after = await (await load(change)).run(undefined, { recoverPath: storage, ...options });
+  expect(model.calls.length === 1 && after.questions[0].id === questions[0].id).toBe(verdict === "carry on");
 });
 
 test.each([

@@ -8,7 +8,7 @@ export const migrate = { roles: { Bot: "Assistant", Upsell: null }, actions: { D
 /** A team whose second role looks an order up, and then waits for the approval of a refund. `done` has the tools that ran. */
 export function shop(
   { bot, draft, upsell },
-  { instruction = "Write a reply.", profile, approval = true, llm, run, ...options } = {},
+  { instruction = "Write a reply.", profile, approval = true, input, llm, run, ...options } = {},
 ) {
   const done = [];
   const toolOf = (name, more) =>
@@ -17,7 +17,7 @@ export function shop(
     const next = tools.find((name) => !prompt.includes(`${name} ok`));
     return next ? toolCall(next) : "Noted.";
   }, llm);
-  const tools = [toolOf("lookup"), toolOf("refund", { approval })];
+  const tools = [toolOf("lookup"), toolOf("refund", { approval, input })];
   const roles = [
     new Role({
       name: "Triage",
