@@ -7,6 +7,9 @@ import { endsInBlock, unfenced } from "../util/markdown/code-blocks.js";
 import { asMessage, type PromptPart, toChat } from "./chat.js";
 import type { ChatMessage, ToolCall, ToolSpec } from "./provider.js";
 
+/** Begins a call in a reply's text. */
+export const callTag = "<tool_call>";
+
 export function modelId({ api_type, model }: LlmSettings): string {
   return `${api_type} ${model}`;
 }
@@ -15,7 +18,7 @@ export function modelId({ api_type, model }: LlmSettings): string {
  * How a prompt differs from the default: native tool calls, a system message, and user and assistant in turn.
  * With "byMiddleware", its messages or tools are not those that the caller gave.
  */
-export type PromptForm = "toolsAsText" | "noSystem" | "asGiven" | "byMiddleware";
+export type PromptForm = "toolsAsText" | "callsShown" | "noSystem" | "asGiven" | "byMiddleware";
 
 /** The messages that a provider is given. */
 export function formatPrompt(
@@ -23,7 +26,12 @@ export function formatPrompt(
   form: readonly PromptForm[],
   tools?: readonly ToolSpec[],
 ): ChatMessage[] {
-  const formed = form.includes("toolsAsText") ? inPromptForm(parts, tools) : parts;
+  const formed =
+    tools && form.includes("callsShown")
+      ? withCallsShown(parts, tools)
+      : form.includes("toolsAsText")
+        ? withCallsReported(parts, tools)
+        : parts;
   return form.includes("asGiven") ? formed.map(asMessage) : toChat(formed, !form.includes("noSystem"));
 }
 
@@ -37,8 +45,30 @@ export function inNativeForm(parts: readonly PromptPart[], llm: LlmSettings): Pr
   });
 }
 
-/** Tools, calls and results as plain text. Earlier calls are reported, since small models copy any that they are shown. */
-function inPromptForm(parts: readonly PromptPart[], tools?: readonly ToolSpec[]): readonly PromptPart[] {
+/**
+ * Tools, calls and results as plain text. A model that never sees its own calls says that it does things, and calls
+ * nothing. One that may call no tool is only told of the results, since it would copy the calls.
+ */
+function withCallsShown(parts: readonly PromptPart[], tools: readonly ToolSpec[]): readonly PromptPart[] {
+  const turns = parts.flatMap((part, index): PromptPart[] => {
+    const { content, cue, toolCalls } = part;
+    if (!toolCalls) return [part];
+    const calls = toolCalls.map(
+      (call) => `${callTag}{"name": "${call.name}", "arguments": ${call.arguments}}</tool_call>`,
+    );
+    const results = toolCalls.map((call) => `Result of ${call.name}:\n${call.result}`);
+    if (index === parts.length - 1)
+      results.push("If the request needs another tool, call it now. If not, answer in your own words.");
+    return [
+      { role: "assistant", content: [content, ...calls].filter(Boolean).join("\n"), cue },
+      { role: "user", content: results.join("\n\n") },
+    ];
+  });
+  return [...turns, { role: "system", content: toolInstructions(tools) }];
+}
+
+/** Calls as reports of their results. With `tools`, it is the form in which older saved runs sent their prompts. */
+function withCallsReported(parts: readonly PromptPart[], tools?: readonly ToolSpec[]): readonly PromptPart[] {
   const turns = parts.flatMap((part): PromptPart[] => {
     const { content, toolCalls } = part;
     if (!toolCalls) return [part];
@@ -81,10 +111,15 @@ export function callsInText(
       .slice(start)
       .split(/(?:^\s*|\n[^\S\n]*|<\/tool_call>\s*)<tool_call>/)
       .slice(1);
-    // A call that cannot be read is still one, so that the model hears what was wrong with it.
-    const toolCalls = bodies.flatMap(
-      (body) => callsIn(findJson(body)[0]?.value) ?? { id: "", name: "", arguments: "" },
-    );
+    const toolCalls: ToolCall[] = [];
+    for (const body of bodies) {
+      const [json] = findJson(body);
+      // A call that cannot be read is still one, so that the model hears what was wrong with it.
+      for (const call of callsIn(json?.value) ?? [{ id: "", name: "", arguments: "" }]) toolCalls.push(call);
+      // A model that writes on has not waited for the result, so the arguments of its later calls are guesses.
+      const after = body.slice(body.indexOf(json?.source ?? "") + (json?.source ?? body).length);
+      if (wasToldOfTags && /\p{L}/u.test(after.replace(/<\/tool_call>|```\w*/g, ""))) break;
+    }
     return { text: lead.trim(), toolCalls };
   }
   // With a name alone it may well be the answer.

@@ -162,7 +162,7 @@ test.each([
 ])("a server that refuses tools gets the prompt form: %s %i %s", async (api_type, status, error) => {
   const server = await startServer(({ body, prompt }, response) => {
     if (body.tools) return sendJson(response, status, { error });
-    return prompt.includes("}:\n3") ? "ok" : `<tool_call>{"name": "add", "arguments": ${one}}</tool_call>`;
+    return prompt.includes("Result of add:\n3") ? "ok" : `<tool_call>{"name": "add", "arguments": ${one}}</tool_call>`;
   });
   const { value, warnings } = await askOnce(server.config({ api_type }), { tools: [adder] });
   expect([value, server.requests.length, warnings]).toMatchObject([

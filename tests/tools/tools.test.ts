@@ -260,7 +260,18 @@ describe("the loop", () => {
       ["system", "user", "assistant", "user"],
     ]);
     expect(messages[0].content).toContain('"name":"add"');
-    expect(messages[3].content).toMatch(/add \{"a":1,"b":2\}:\n3\n.*could not be read/s);
+    expect(messages[2].content).toMatch(/^Let me see.\n<tool_call>\{"name": "add", "arguments": \{"a":1,"b":2\}\}/);
+    expect(messages[3].content).toMatch(/^Result of add:\n3\n.*could not be read/s);
+  });
+
+  test("in the prompt form, makes no call that follows a guessed result, and streams no call", async () => {
+    const add = (a) => `<tool_call>{"name": "add", "arguments": {"a": ${a}, "b": 2}}</tool_call>`;
+    const model = scriptedModel([`${add(1)}\n\n${add(2)}\n\nThat gives 9, so:\n${add(9)}`, "<tool"], {
+      native_tools: false,
+    });
+    const { of } = await askOnce(model.config, { tools: [adder] });
+    expect(of("toolEnd").map(({ result }) => result)).toEqual(["3", "4"]);
+    expect(of("token").map(({ text }) => text)).toEqual(["<tool"]);
   });
 
   test("an action's tools serve its asks, but not those inside a tool", async () => {

@@ -4,7 +4,8 @@ import { estimateFiles } from "../context-window.js";
 import type { ChatReply, ChatRequest, Layer } from "../layer.js";
 import type { Model } from "../models.js";
 import type { ChatFile, Provider } from "../provider.js";
-import { callsInText, formatPrompt, inNativeForm, type PromptForm, withIds } from "../tool-form.js";
+import { filterStart, type ReadStart } from "../stream-start.js";
+import { callsInText, callTag, formatPrompt, inNativeForm, type PromptForm, withIds } from "../tool-form.js";
 import { replyEmitter } from "./provider.js";
 
 export function hasNativeTools({ llm, refusesTools }: Model, { takesTools }: Provider): boolean {
@@ -24,8 +25,10 @@ export const textProtocol: Layer<ChatRequest, ChatReply> = async (request, next,
   // Vendors count a page very differently, so a count below the estimate for PDFs is no sign of a cut prompt.
   const prompt = { parts, tools, form, messages, estimate: Math.max(estimate - estimateFiles(files), 0) };
   request.onSend?.(prompt);
+  const stream = tools && !isNative ? filterStart(replyEmitter(request, step), unlessCall) : undefined;
   const reply = await next({
     ...request,
+    emit: stream?.emit ?? request.emit,
     parts: messages,
     // A server that holds the reply to a schema leaves no way to call a tool.
     schema: llm.schema_mode === false || tools ? undefined : request.schema,
@@ -35,6 +38,7 @@ export const textProtocol: Layer<ChatRequest, ChatReply> = async (request, next,
   const called = answer.toolCalls
     ? { text: answer.text, toolCalls: answer.toolCalls }
     : tools && callsInText(answer.text, tools, !isNative);
+  if (!called) stream?.flush(answer.text);
   // Extra fields are needed only to send tool results back.
   if (!called)
     return {
@@ -47,6 +51,12 @@ export const textProtocol: Layer<ChatRequest, ChatReply> = async (request, next,
   const toolCalls = withIds(called.toolCalls, step.path);
   return { answer: { ...answer, text: called.text, toolCalls }, prompt, response, nativeToolCalls };
 };
+
+/** A reply that begins with a call is not streamed, since a chat would show it to the user. */
+function unlessCall(text: string): ReturnType<ReadStart> {
+  const start = text.trimStart();
+  return start.startsWith(callTag) ? false : callTag.startsWith(start) ? undefined : text;
+}
 
 function cannotTake({ llm }: Model, { name }: ChatFile): TroupeError {
   return new TroupeError(
@@ -64,6 +74,7 @@ function chooseForm(
 ): PromptForm[] {
   const form: PromptForm[] = isRewritten ? ["byMiddleware"] : [];
   if (!isNative && (tools || parts.some(({ toolCalls }) => toolCalls))) form.push("toolsAsText");
+  if (!isNative && tools) form.push("callsShown");
   if (llm.use_system_prompt === false) form.push("noSystem");
   else if (asGiven && (provider.takesAnyOrder ?? capabilitiesOf(llm.api_type).takesAnyOrder) && (isNative || !tools))
     form.push("asGiven");
