@@ -17,7 +17,7 @@ export interface Caller extends MiddlewareScope {
   readonly committedLength?: number;
   /** In a turn: the messages that the role is answering. */
   readonly news?: readonly Message[];
-  readonly team?: { readonly roles: readonly Actor[] };
+  readonly team?: { readonly roles: readonly Actor[]; readonly handoffs: { readonly isUsed: boolean } };
   readonly handoffs?: HandoffOffer;
   readonly task?: CurrentTask;
   /** Set for a node of a graph, which has no system prompt unless it gives one. */

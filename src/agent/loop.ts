@@ -1,3 +1,4 @@
+import { settingsOf } from "../config/role-settings.js";
 import { samplingSettings } from "../config/sampling.js";
 import type { OpenQuestion } from "../human/question.js";
 import type { PromptPart } from "../llm/chat.js";
@@ -12,6 +13,7 @@ import { againAfter, hasNewLimits, wasBuiltOn } from "./answers/cut-off.js";
 import { type AnswerProblem, correctionAfter, type RejectedAnswer, readAnswer } from "./answers/read-answer.js";
 import type { Caller } from "./caller.js";
 import { PromptCompaction } from "./compaction/compaction.js";
+import { speakerOf } from "./prompt/speaker.js";
 import type { AgentRequest } from "./request-key.js";
 import { toolCallerOf } from "./tool-calls/approval.js";
 import { ToolRounds } from "./tool-calls/tool-rounds.js";
@@ -53,6 +55,7 @@ export async function ask<T = string>(
   const sampling = model && config !== undefined ? [samplingSettings(config)] : undefined;
   const asked = { model: model?.llm.model, prompt, schema: reader?.schema, sampling };
   const hint: PromptPart[] = reader?.hint ? [{ role: "user", content: reader.hint }] : [];
+  const speaker = reader ? undefined : speakerOf(caller, prompt);
   let tries = 0;
   let unusable: string[] = [];
   let last: RejectedAnswer | undefined;
@@ -70,8 +73,8 @@ export async function ask<T = string>(
       otherModel: model?.otherDefault,
     };
     const name = step.numbered(step.run.services.requestKey(step, request));
-    const compaction = role.compact === false ? undefined : new PromptCompaction(caller, request.parts);
-    const chatOptions = { schema: reader?.serverSchema, tools: offered, compaction, ...requestOptions };
+    const compaction = settingsOf(role).compact ? new PromptCompaction(caller, request.parts) : undefined;
+    const chatOptions = { schema: reader?.serverSchema, tools: offered, compaction, speaker, ...requestOptions };
     const answer = await (model
       ? askModel(caller, name, model, request, chatOptions, { follows })
       : askPerson(caller, name, request, { schema: reader?.schema, problem: last?.reason.problem, ...ofPerson }));

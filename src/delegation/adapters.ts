@@ -4,6 +4,7 @@ import type { Caller } from "../agent/caller.js";
 import type { Message, MessageFields } from "../agent/message.js";
 import { protocolOf, type RunnableProtocol } from "../agent/runnable.js";
 import type { Delegate } from "../agent/tool-calls/delegate.js";
+import { isModelHandoff } from "../agent/tool-calls/handoff-offer.js";
 import { type DefinedFlow, flowKey } from "../graph/definition.js";
 import type { Member } from "../team/member.js";
 import type { Team, TeamOutput } from "../team/team.js";
@@ -39,7 +40,9 @@ export function adapterFor(other: Runnable<unknown, unknown>, name: string): Ada
       return resultText(name, reply?.content, findFailure(reply ? [reply] : [], [other as unknown as Member]));
     }
     const { history } = (await runInside(caller, { idea })) as TeamOutput;
-    return resultText(name, history.slice(1).at(-1)?.content, findFailure(history, (other as Team).roles));
+    const last = history.slice(1).at(-1);
+    const answer = last && !isModelHandoff(last) ? last.content : undefined;
+    return resultText(name, answer, findFailure(history, (other as Team).roles));
   }
   return { check, run, defaultInput: taskSchema };
 }

@@ -12,7 +12,7 @@ export function complete(
   step: Step,
   model: Model,
   parts: readonly PromptPart[],
-  { schema, tools, params, asGiven, retry, middleware, onSend, compaction, emit }: ChatOptions = {},
+  { schema, tools, params, asGiven, retry, middleware, onSend, compaction, speaker, emit }: ChatOptions = {},
 ): Promise<ChatReply> {
   // Each layer copies the request. That is several times faster if it adds no field, so they are all set here.
   const request: ChatRequest = {
@@ -26,6 +26,7 @@ export function complete(
     middleware,
     onSend,
     compaction,
+    speaker,
     emit,
     estimate: 0,
     maxTokens: undefined,

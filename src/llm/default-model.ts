@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import type { ConfigOwner, ConfiguredRole } from "../config/precedence.js";
+import { settingsOf } from "../config/role-settings.js";
 import { TroupeError } from "../util/errors.js";
 import { granite, modelSizes, smolLm2Default } from "./providers/embedded/catalog.js";
 import { formatSize } from "./providers/embedded/progress.js";
@@ -16,12 +17,11 @@ interface Work {
   readonly needsCapableModel?: boolean;
   readonly mode?: string;
   readonly tools?: readonly unknown[];
-  readonly handoffs?: readonly unknown[];
 }
 
 /** Why the small default model will not do, as the end of a sentence. */
 export function whyCapableModel(role: ConfiguredRole & Work, action?: ConfigOwner & Work): string | undefined {
-  if (action?.tools?.length || role.handoffs?.length) return usesTools(role);
+  if (action?.tools?.length || settingsOf(role).handoffs.length) return usesTools(role);
   if (role.mode === "plan_and_act") return `${role.name} makes a plan`;
   return role.needsCapableModel || action?.needsCapableModel ? `${role.name} needs a capable model` : undefined;
 }

@@ -16,7 +16,6 @@ export const watchGiven = Symbol.for("troupe.watchGiven");
 export interface Member extends Actor {
   readonly watch: readonly Named[];
   readonly addresses: readonly string[];
-  readonly handoffs: readonly string[];
   readonly needsCapableModel: boolean;
   readonly mode: Mode;
   readonly maxSteps: number;

@@ -16,6 +16,7 @@ import { type RunOptions, runOptionsSchema } from "../agent/run-options.js";
 import { protocol, type RunnableProtocol, toAction } from "../agent/runnable.js";
 import type { Plan } from "../agent/task.js";
 import type { ConfigInput } from "../config/config.js";
+import { settingsKey } from "../config/role-settings.js";
 import { LongTermMemory } from "../memory/long-term-memory.js";
 import { checkOptions } from "../util/validate.js";
 import { runAlone, teamOfOne } from "./alone.js";
@@ -40,7 +41,6 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
   /** Names, once the role is hired. */
   readonly watch: readonly Named[];
   readonly addresses: readonly string[];
-  readonly handoffs: readonly string[];
   readonly is_human: boolean;
   readonly config?: ConfigInput;
   readonly needsCapableModel: boolean;
@@ -49,7 +49,6 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
   readonly maxTasks: number;
   readonly maxReplans: number;
   readonly review: boolean;
-  readonly compact: boolean;
   readonly memory = new Memory();
   readonly longTermMemory?: LongTermMemory;
   /** The plan of its latest "plan_and_act" turn, with the results so far. */
@@ -69,7 +68,7 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
     this.watch = (options.watch ?? [userRequirement]).map(actionName);
     if (options.watch) Reflect.set(this, watchGiven, true);
     this.addresses = addressesOf(options.addresses);
-    this.handoffs = addressesOf(options.handoffs);
+    Reflect.set(this, settingsKey, { handoffs: addressesOf(options.handoffs), compact: options.compact ?? true });
     this.is_human = options.is_human ?? false;
     this.config = options.config;
     this.needsCapableModel = options.needsCapableModel ?? false;
@@ -78,7 +77,6 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
     this.maxTasks = options.maxTasks ?? 8;
     this.maxReplans = options.maxReplans ?? 2;
     this.review = options.review ?? false;
-    this.compact = options.compact ?? true;
     const { longTermMemory } = options;
     this.longTermMemory =
       longTermMemory === true ? new LongTermMemory({ namespace: this.name }) : longTermMemory || undefined;

@@ -67,6 +67,13 @@ describe("a tool made by asTool", () => {
     await expect(bossOf(helper(broken), model).run({ idea: "go" })).rejects.toThrow("Ann (AnnWork): boom");
   });
 
+  test("does not take a team's handoff for its answer", async () => {
+    const model = scriptedModel([help(), toolCall("transfer_to_Bob"), "ok"]);
+    const inner = team([agent("Ann", [], { handoffs: ["Bob"] }), role("Bob", nobody)]);
+    await bossOf(helper(inner), model).run({ idea: "go" });
+    expect(resultsIn(model)).toEqual(["Error: help ended without an answer."]);
+  });
+
   test("shares no memory or state between parallel calls", async () => {
     const counter = role("Ann", async (ctx) => {
       ctx.role.state.count = (ctx.role.state.count ?? 0) + 1;

@@ -1,12 +1,13 @@
 import fc from "fast-check";
-import { Role, Team, UserRequirement } from "troupe";
+import { Role, registerProvider, Team, Threads, UserRequirement } from "troupe";
+import { sqliteStore } from "troupe/stores";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { agent, nobody, rolesOf } from "../support/delegation.js";
 import { forked } from "../support/fork.js";
 import { replayed } from "../support/replay.js";
 import { startServer } from "../support/server.js";
-import { contents, role, team } from "../support/teams.js";
+import { contents, eventsOf, role, team } from "../support/teams.js";
 import { toolOf } from "../support/tools.js";
 
 const to = (name) => toolCall(`transfer_to_${name}`);
@@ -51,12 +52,7 @@ describe("a handoff", () => {
     const [news, history] = (await bot.run({ idea: "17", send_to: "Triage" })).history.at(-1).data;
     expect([news, history]).toEqual([
       ["17"],
-      [
-        "Refund",
-        "Which order?",
-        "17",
-        "I am passing this conversation to Billing. Billing, please answer it yourself, in plain words.",
-      ],
+      ["Refund", "Which order?", "17", "The conversation is yours now. Do what the user's last message needs."],
     ]);
   });
 
@@ -129,6 +125,18 @@ describe("a handoff", () => {
     expect(history.map(({ sent_from }) => sent_from)).toEqual(["", "Triage", "技术"]);
   });
 
+  test("is shown to its sender as a call, and never as words of its own", async () => {
+    const call = (name) => `<tool_call>{"name": "transfer_to_${name}", "arguments": {}}</tool_call>`;
+    const model = scriptedModel([call("Billing"), "Paid.", call("Triage"), "Triage: Hello."], { native_tools: false });
+    const store = sqliteStore("threads.db");
+    const threads = new Threads(() => support(model), { store });
+    await threads.send("t", "one");
+    expect((await threads.send("t", "two")).reply.content).toBe("Hello.");
+    const own = model.calls[3].messages.filter(({ role }) => role === "assistant");
+    expect(contents(own)).toEqual([call("Billing")]);
+    await store.close();
+  });
+
   test("is not offered to a role that runs by itself, or to an ask with no tools", async () => {
     const model = scriptedModel(() => "Hi.");
     await desk("Triage", ["Billing"]).run("go", { config: model.config });
@@ -146,6 +154,13 @@ describe("ping-pong", () => {
     const result = await team([desk("A", ["B"]), desk("B", ["A"])], { config: model.config }).run({ idea: "go" });
     expect([result.output, rolesOf(model)]).toEqual(["Mine, then.", ["A", "B", "A"]]);
     expect(result.warnings).toMatchObject([{ code: "TOOL_LIMIT", message: expect.stringContaining("A > B > A") }]);
+  });
+
+  test("by code ends at n_round, with no warning of a model that was never asked", async () => {
+    const passing = (name, send_to) =>
+      role(name, () => ({ content: "Yours.", cause_by: "Handoff", send_to }), { handoffs: [send_to] });
+    const { reason, warnings } = await team([passing("A", "B"), passing("B", "A")]).run({ idea: "go", n_round: 8 });
+    expect([reason, warnings]).toEqual(["limit", []]);
   });
 
   test("in any team, each idea gets one answer within six calls, starting with the role that answered last", () =>
@@ -193,4 +208,48 @@ test("an unknown name is an error with a suggestion, before any call", async () 
   expect(team(desk("A", ["A"])).validate()[0].message).toContain("hands off to itself");
   expect(() => new Role({ handoffs: "Billing" })).toThrow('expected a list, such as ["Billing"]');
   expect(support().toMermaid()).toContain("Handoff");
+});
+
+test.each([
+  ["Billing: Paid.", "Paid."],
+  [" **Billing:**\n\nPaid.", "Paid."],
+  ["Billing (Clerk):\nPaid. Billing: done", "Paid. Billing: done"],
+  ["Billing is done.", "Billing is done."],
+  ["Billing::pay()", "Billing::pay()"],
+  ["Bill", "Bill"],
+  ["Triage: Hello.", "Triage: Hello."],
+])("the reply %j is published and streamed as %j", async (text, expected) => {
+  registerProvider("spelling", { complete: async (_, call) => void [...text].map((letter) => call.text(letter)) });
+  const config = { llm: { api_type: "spelling" } };
+  const bot = team([desk("Billing", ["Triage"], { profile: "Clerk" }), desk("Triage")], { config });
+  const tokens = eventsOf(bot, "token");
+  const { output } = await bot.run({ idea: "go" });
+  expect([output, tokens.map((token) => token.text).join("")]).toEqual([expected, expected]);
+  expect((await desk("Billing").run("go", { config })).content).toBe(text);
+});
+
+describe("a subclass's own handoffs and compact", () => {
+  class Counter extends Role {
+    handoffs = 0;
+    compact = "no";
+    act() {
+      this.compact += "!";
+      return `${++this.handoffs} ${this.compact}`;
+    }
+  }
+
+  test("are its fields, and are saved as any other", async () => {
+    const make = () => team(new Counter({ actions: desk("A").actions }), { storage: "run" });
+    await make().run({ idea: "one" });
+    expect(await make().run({ recoverPath: "run", idea: "two" })).toMatchObject({ output: "2 no!!", warnings: [] });
+  });
+
+  test("give a warning if they look like the options", async () => {
+    const meant = Object.assign(role("A", nobody), { handoffs: ["B"], compact: false });
+    const { warnings } = await team([meant, role("B", nobody)]).run({ idea: "go" });
+    expect(warnings.map(({ message }) => message)).toEqual([
+      expect.stringContaining("super({ handoffs"),
+      expect.stringContaining("super({ compact"),
+    ]);
+  });
 });

@@ -7,6 +7,7 @@ import { attachmentInputsSchema, hasAttachments, loadAttachments } from "../atta
 import { messagePart } from "../attachments/render.js";
 import { logOf } from "../memory.js";
 import { everyone, isMessage, type Message, userRequirement } from "../message.js";
+import { isModelHandoff } from "../tool-calls/handoff-offer.js";
 import { cueAfter, summaryCause, summaryPart, toolRoundOf } from "./own-notes.js";
 
 type Item = Exclude<Prompt, string>[number];
@@ -82,6 +83,9 @@ function createRenderer(role: Actor): Reducer<Item, Progress> {
     if (hasAttachments(item)) return { ...renderWithAttachments(item), droppable: true, remembered };
     if (item.sent_from !== role.name) return { role: "user", content: labelledText(item), droppable: true, remembered };
     if (item.cause_by === summaryCause) return summaryPart(content, remembered);
+    // Not as its own turn, since the model never wrote those words, and would write them in place of the next call.
+    if (isModelHandoff(item))
+      return { role: "user", content: "You passed the conversation on.", droppable: true, remembered };
     const round = toolRoundOf(item);
     const previous = progress.parts.at(-1);
     // After tool calls, the instruction already stands before them.

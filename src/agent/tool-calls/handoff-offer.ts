@@ -8,6 +8,14 @@ import { authorOf, type Message, toMessage } from "../message.js";
 /** The `cause_by` of the message with which a role passes the conversation on. */
 export const handoffCause = "Handoff";
 
+/** It must not say what a transfer does, or a small model later says the same and calls no tool. */
+const handoffText = "The conversation is yours now. Do what the user's last message needs.";
+
+/** Whether Troupe wrote this message, for a model that had called a handoff's tool. */
+export function isModelHandoff({ cause_by, content }: Pick<Message, "cause_by" | "content">): boolean {
+  return cause_by === handoffCause && content === handoffText;
+}
+
 export function handoffToolName(role: string): string {
   const plain = role.replace(/[^\w-]+/g, "_").slice(0, 40);
   // Two names must not give the same tool.
@@ -33,18 +41,22 @@ export class HandoffOffer {
   readonly #step: Step;
   readonly #role: Actor;
   readonly #targets: ReadonlyMap<Tool, string>;
+  readonly #warning: string | undefined;
 
-  /** `targets` has the name of the role for each tool. */
-  constructor(step: Step, role: Actor, targets: ReadonlyMap<Tool, string>) {
+  /** `targets` has the name of the role for each tool. If there are none, `warning` says why. */
+  constructor(step: Step, role: Actor, targets: ReadonlyMap<Tool, string>, warning?: string) {
     this.#step = step;
     this.#role = role;
     this.#targets = targets;
+    this.#warning = warning;
   }
 
   /** The tools of a `ctx.ask`. Only the action's own asks can hand off, and not one that was given `tools: []`. */
   addTo(tools: readonly ToolChoice[] = [], step: Step, options: AskOptions): readonly ToolChoice[] {
     this.throwIfChosen();
-    return step !== this.#step || options.tools?.length === 0 ? tools : [...tools, ...this.#targets.keys()];
+    if (step !== this.#step || options.tools?.length === 0) return tools;
+    if (this.#warning) step.warn("TOOL_LIMIT", this.#warning);
+    return [...tools, ...this.#targets.keys()];
   }
 
   has(candidate: Tool): boolean {
@@ -55,9 +67,7 @@ export class HandoffOffer {
   choose(toolName: string): void {
     const [, send_to] = [...this.#targets].find(([{ name }]) => name === toolName) ?? [];
     if (send_to === undefined) return;
-    // Without the second sentence, a small model often hands the conversation straight back.
-    const content = `I am passing this conversation to ${send_to}. ${send_to}, please answer it yourself, in plain words.`;
-    this.reply ??= toMessage({ content, cause_by: handoffCause, send_to }, authorOf(this.#role));
+    this.reply ??= toMessage({ content: handoffText, cause_by: handoffCause, send_to }, authorOf(this.#role));
   }
 
   /** Ends the action, so that no further model call is paid for. */

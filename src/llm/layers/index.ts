@@ -6,6 +6,7 @@ import { fitWindow } from "./fit-window.js";
 import { userMiddleware } from "./middleware.js";
 import { rateLimit } from "./rate-limit.js";
 import { retry } from "./retry.js";
+import { speakerLabel } from "./speaker-label.js";
 import { textProtocol } from "./text-protocol.js";
 import { timeout } from "./timeout.js";
 import { toolFallback } from "./tool-fallback.js";
@@ -25,4 +26,5 @@ export const chatLayers: readonly Layer<ChatRequest, ChatReply>[] = [
   toolFallback,
   ...sharedLayers<ChatRequest, ChatReply>(),
   textProtocol,
+  speakerLabel,
 ];

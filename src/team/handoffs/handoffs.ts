@@ -1,5 +1,6 @@
 import type { Message } from "../../agent/message.js";
 import { HandoffOffer, handoffCause, handoffTool } from "../../agent/tool-calls/handoff-offer.js";
+import { settingsOf } from "../../config/role-settings.js";
 import type { Step } from "../../run/step.js";
 import type { Tool } from "../../tools/tool.js";
 import type { Member } from "../member.js";
@@ -22,24 +23,25 @@ export class Handoffs {
   handedTo: string | undefined;
   /** Set for a role that runs by itself. It has nobody to hand off to. */
   isOff = false;
+  /** Whether any role of the team can hand off. */
+  isUsed = false;
   readonly #team: Team;
   #tools: Map<Member, Tool> | undefined;
   /** For each address, the roles that handoffs lead to from there. Filled on first use. */
   #reachable: Map<string, ReadonlySet<Member>> | undefined;
-  #isUsed = false;
 
   constructor(team: Team) {
     this.#team = team;
   }
 
   check(): void {
-    if (this.#isUsed) checkHandoffs(this.#team.roles);
+    if (this.isUsed) checkHandoffs(this.#team.roles);
   }
 
   /** Decides whom the next idea wakes. Call it when the team's roles have changed. */
   update(added?: Member): void {
-    if (added?.handoffs.length && !this.isOff) this.#isUsed = true;
-    if (!this.#isUsed) return;
+    if (added && settingsOf(added).handoffs.length > 0 && !this.isOff) this.isUsed = true;
+    if (!this.isUsed) return;
     const { members, roles } = this.#team;
     const holder = members.get(this.handedTo ?? "")?.role;
     const woken = holder ? new Set([holder]) : firstRoles(roles);
@@ -61,14 +63,14 @@ export class Handoffs {
 
   /** A turn's news, with the user's message in place of the handoff that it led to. */
   newsFor(news: readonly Message[]): readonly Message[] {
-    if (!this.#isUsed) return news;
+    if (!this.isUsed) return news;
     const all = news.flatMap((message) => (this.#targetOf(message) ? this.#exchangeUpTo(message).asked : message));
     return Object.freeze([...new Set(all)]);
   }
 
   /** A role hands off to the same role only once for each message of the user, so that someone has to answer. */
   offerTo({ role, turn }: RoleState, step: Step): HandoffOffer | undefined {
-    const targets = this.#isUsed ? targetsOf(role, this.#team.roles) : undefined;
+    const targets = this.isUsed ? targetsOf(role, this.#team.roles) : undefined;
     if (!targets?.length) return undefined;
     const latest = turn?.news.findLast((message) => this.#targetOf(message));
     const earlier = latest ? this.#exchangeUpTo(latest).handoffs : [];
@@ -77,15 +79,15 @@ export class Handoffs {
     const offered = earlier.length < maxHandoffs ? targets.filter(isNew) : [];
     if (offered.length > 0)
       return new HandoffOffer(step, role, new Map(offered.map((target) => [this.#toolFor(target), target.name])));
-    const route = [earlier[0]?.sent_from, ...earlier.map(({ send_to }) => send_to[0])].join(" > ");
+    const route = [earlier[0]?.sent_from, ...earlier.slice(0, maxHandoffs).map(({ send_to }) => send_to[0])];
+    const what = `${role.name}'s model was offered no further handoffs, after ${route.join(" > ")}.`;
     const remedy = "Give each role a goal that says which requests are its own.";
-    step.warn("TOOL_LIMIT", `${role.name} had to answer without further handoffs, after ${route}. ${remedy}`);
-    return undefined;
+    return new HandoffOffer(step, role, new Map(), `${what} ${remedy}`);
   }
 
   /** The role that a message hands the conversation to, if it does. */
   #targetOf({ cause_by, sent_from, send_to }: Message): RoleState | undefined {
-    if (!this.#isUsed || cause_by !== handoffCause || send_to.length !== 1) return undefined;
+    if (!this.isUsed || cause_by !== handoffCause || send_to.length !== 1) return undefined;
     const { members, roles } = this.#team;
     const [sender, target] = [members.get(sent_from), members.get(send_to[0] as string)];
     return sender && target && targetsOf(sender.role, roles).includes(target.role) ? target : undefined;

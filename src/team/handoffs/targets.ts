@@ -1,4 +1,5 @@
-import { addressesOf, everyone, userRequirement } from "../../agent/message.js";
+import { everyone, userRequirement } from "../../agent/message.js";
+import { settingsOf } from "../../config/role-settings.js";
 import { TroupeError } from "../../util/errors.js";
 import type { Finding } from "../../util/finding.js";
 import { didYouMean, listOf } from "../../util/validate.js";
@@ -6,8 +7,8 @@ import { type Member, watchGiven } from "../member.js";
 
 /** The roles that a role may hand off to, in hiring order. */
 export function targetsOf(role: Member, roles: readonly Member[]): Member[] {
-  if (role.handoffs.length === 0) return [];
-  const names = addressesOf(role.handoffs);
+  const names = settingsOf(role).handoffs;
+  if (names.length === 0) return [];
   return roles.filter((other) => other !== role && (names.includes(other.name) || names.includes(everyone)));
 }
 
@@ -29,7 +30,7 @@ export function asksForIdeas(role: Member): boolean {
  */
 export function firstRoles(roles: readonly Member[]): Set<Member> {
   const watching = roles.filter(({ watch }) => watch.includes(userRequirement));
-  const senders = roles.filter(({ handoffs }) => handoffs.length > 0);
+  const senders = roles.filter((role) => settingsOf(role).handoffs.length > 0);
   const targets = new Set(senders.flatMap((role) => targetsOf(role, roles)));
   const candidates = [
     ...senders.filter((role) => !targets.has(role) || asksForIdeas(role)),
@@ -43,8 +44,9 @@ export function firstRoles(roles: readonly Member[]): Set<Member> {
 }
 
 export function handoffFindings(roles: readonly Member[]): Finding[] {
-  return roles.flatMap(({ name: role, handoffs }) =>
-    addressesOf(handoffs).flatMap((target): Finding[] => {
+  return roles.flatMap((sender) =>
+    settingsOf(sender).handoffs.flatMap((target): Finding[] => {
+      const role = sender.name;
       const others = roles.map(({ name }) => name).filter((name) => name !== role);
       if (target === everyone || others.includes(target)) return [];
       const hint = didYouMean(target, others) || ` Hire it, or name one of the other roles: ${listOf(others)}.`;

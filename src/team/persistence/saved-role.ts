@@ -4,6 +4,7 @@ import { actionName, addressesOf } from "../../agent/message.js";
 import { ownMiddleware } from "../../agent/middleware/use.js";
 import { graphChecksOf } from "../../agent/runnable.js";
 import type { ConfigInput } from "../../config/config.js";
+import { settingsOf } from "../../config/role-settings.js";
 import { llmSchema } from "../../config/schema.js";
 import { choiceName } from "../../tools/toolbox.js";
 import { asksForIdeas } from "../handoffs/targets.js";
@@ -58,11 +59,12 @@ export type SavedRole = z.infer<typeof savedRoleSchema>;
 
 /** The fields that every role has. Any other is its subclass's own. */
 export const builtInFields: ReadonlySet<string> = new Set([
-  ...Object.keys(savedRoleSchema.omit({ needs: true, class: true }).shape),
+  ...Object.keys(savedRoleSchema.omit({ needs: true, class: true, handoffs: true, compact: true }).shape),
   ...["memory", "longTermMemory", "plan", "state"],
 ]);
 
 export function saveRole(role: Member): SavedRole {
+  const { handoffs, compact } = settingsOf(role);
   return {
     name: role.name,
     needs: needsOf(role),
@@ -79,9 +81,9 @@ export function saveRole(role: Member): SavedRole {
       maxReplans: role.maxReplans,
       review: role.review || undefined,
     }),
-    compact: role.compact === false ? false : undefined,
+    compact: compact ? undefined : false,
     addresses: role.addresses.length > 0 ? role.addresses : undefined,
-    handoffs: role.handoffs.length > 0 ? addressesOf(role.handoffs) : undefined,
+    handoffs: handoffs.length > 0 ? handoffs : undefined,
     config: portable(role.config),
     needsCapableModel: role.needsCapableModel || undefined,
     watch: role.watch.map(actionName),

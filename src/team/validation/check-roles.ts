@@ -9,6 +9,7 @@ import { toolChoicesSchema } from "../../tools/toolbox.js";
 import { TroupeError, withLocation } from "../../util/errors.js";
 import { check } from "../../util/validate.js";
 import { isPlainRole, type Member, overrides } from "../member.js";
+import { warnOfOptionsAsFields } from "./class-fields.js";
 
 const latestRuns = new WeakMap<Member, AgentRun>();
 
@@ -51,6 +52,7 @@ export function checkRole(run: AgentRun, role: Member, outer?: ConfigScope): voi
 /** The same for what takes time: servers that do not start, a sandbox that is not there, and the nodes of graphs. */
 export async function prepareRoles(step: AgentStep, roles: readonly Member[], outer?: ConfigScope): Promise<void> {
   const { run } = step;
+  warnOfOptionsAsFields(run, roles);
   const prepared = roles.flatMap((role) =>
     role.actions
       .filter((action) => action.tools || graphChecksOf(action))
