@@ -12,6 +12,7 @@ import { type ToolChoice, toolChoicesSchema } from "../tools/toolbox.js";
 import type { Files } from "../tools/workspace.js";
 import { TroupeError } from "../util/errors.js";
 import { checkOptions, functionOf } from "../util/validate.js";
+import type { OwnOutput } from "./answers/own-output.js";
 import type { AttachmentInputs, Attachments } from "./attachments/attachments.js";
 import type { AskOptions, CellOptions } from "./effects/call-options.js";
 import type { Memory } from "./memory.js";
@@ -117,8 +118,11 @@ export class Action<Data = unknown> {
   /** Why a message of this action says that the work has failed, if it does. That of its last one is the result's `failure`. */
   failureOf?(message: Message, role: Actor): string | undefined;
 
+  /** Only for its type: the `data` that a subclass returns must fit its field `output`. */
+  run(ctx: never): OwnOutput<this>["result"];
   /** Returns text or a message to publish, or nothing. By default, follows `instruction`. */
-  run(ctx: ActionContext): ActionResult<Data> | { data: Data } | Promise<ActionResult<Data> | { data: Data }> {
+  run(ctx: ActionContext): ActionResult<Data> | { data: Data } | Promise<ActionResult<Data> | { data: Data }>;
+  run(ctx: ActionContext): unknown {
     assertHasWork(this, true);
     const wayOut = !this.output && 'Only if it cannot be done, answer "FAILED:" and the reason.';
     const asked = ctx.task
@@ -160,7 +164,6 @@ export interface Actor {
   readonly config?: ConfigInput;
   readonly actions: readonly Action[];
   readonly memory: Memory;
-  readonly compact?: boolean;
   readonly longTermMemory?: LongTermMemory;
   readonly plan?: Plan;
   state: Record<string, unknown>;

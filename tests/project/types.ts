@@ -193,6 +193,51 @@ export class LiteralInField extends Action {
     return { data: { kind: "pass" } };
   }
 }
+export class WrongByField extends Action {
+  output = plan;
+  // @ts-expect-error steps is a list
+  run() {
+    return { data: { steps: "boil" } };
+  }
+}
+export class MissingByField extends Action {
+  output = plan;
+  // @ts-expect-error the data of another schema, in one branch
+  async run(ctx: ActionContext) {
+    return ctx.round > 1 ? "Done." : { content: "?", data: await ctx.ask("?", { schema: verdict }) };
+  }
+}
+export class RightByField extends Action {
+  output = z.object({
+    at: z.tuple([z.number(), z.number()]),
+    size: z.string().transform(Number),
+    more: z.json().default(0),
+  });
+  async run(ctx: ActionContext) {
+    if (ctx.round === 1) return { data: await ctx.ask("?", { schema: this.output }) };
+    if (ctx.round === 2) return { data: { at: [1, 2], size: "3" } };
+    return ctx.round === 3 ? ctx.news[0] : undefined;
+  }
+}
+export class UnknownByField extends Action {
+  output = plan;
+  run(ctx: ActionContext) {
+    return { data: ctx.round > 1 ? { steps: ctx.role.state.steps } : ctx.role.state };
+  }
+}
+export class CallsSuper extends ByField {
+  async run(ctx: ActionContext) {
+    const result = await super.run(ctx);
+    return typeof result === "string" ? result.trim() : result;
+  }
+}
+export class OwnFields extends Role {
+  handoffs = 0;
+  compact(text: string) {
+    return text.trim();
+  }
+}
+new Team().hire(new OwnFields({ actions: [RightByField, UnknownByField, CallsSuper], compact: false }));
 
 export async function dataOfReplies(role: Role, team: Team) {
   const reply = await role.run("Judge it");
