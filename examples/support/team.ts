@@ -28,10 +28,10 @@ const refund = tool({
     services.shop.refund(context.userId, order) ? `Order ${order} is refunded.` : `The customer has no order ${order}.`,
 });
 
-// A small model needs to be told which tool to call.
-const track =
-  "Answer the customer's last message in one or two sentences. Use your tools, and invent nothing. If the customer wants a refund, call transfer_to_Billing.";
-const pay = "Use refund once. When you have its result, call no tool, and tell the customer in one sentence.";
+// An instruction follows every message, so it must also suit one that only says thanks.
+const answer = "Answer the customer's last message in one or two sentences.";
+const track = `${answer} Use your tools, and invent nothing.`;
+const pay = `${answer} If it asks for a refund, first find the order's number with list_orders, and then call refund.`;
 const cardNumber = /\b(?:\d[ -]?){15,16}\b/;
 
 export const idea = "Where is my kettle?";
@@ -53,7 +53,7 @@ export default function supportTeam(): Team {
     new Role({
       name: "Billing",
       goal: "Refund orders",
-      actions: [new Action({ name: "Refund", instruction: pay, tools: [refund] })],
+      actions: [new Action({ name: "Refund", instruction: pay, tools: [listOrders, refund] })],
       handoffs: ["Orders"],
     }),
   ]);
