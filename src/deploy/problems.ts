@@ -3,7 +3,7 @@ import type { RunHistory } from "../history/run-history.js";
 import { isTeam } from "../history/saved.js";
 import type { SavedQuestion } from "../human/pending-questions.js";
 import { withHashes } from "../llm/chat.js";
-import { outermostOf, parentOf, roleAt } from "../run/paths.js";
+import { nameOf, outermostOf, parentOf, roleAt } from "../run/paths.js";
 import { readableName } from "../testing/replay/changes.js";
 import { promptText, shortDiff, similarity } from "../testing/replay/compare.js";
 import type { NewStep, NewWork, SavedWork } from "./new-work.js";
@@ -41,14 +41,27 @@ export class ProblemSearch {
     // Any node of a graph may depend on any other.
     const partOf = (path: string): string => (isTeam(this.#history.saved) ? outermostOf(path) : "");
     const problems: Problem[] = [];
-    for (const part of new Set(unused.map(({ path }) => partOf(path)))) {
+    const repeats = held.filter((step) => this.#asksAgain(step));
+    for (const part of new Set([...unused, ...repeats].map(({ path }) => partOf(path)))) {
       const isInPart = ({ path }: { path: string }): boolean => partOf(path) === part;
       const isBusy = busy.some((path) => isInPart({ path }));
-      const problem = await this.#explain(unused.filter(isInPart), held.filter(isInPart), isBusy);
+      const problem =
+        (await this.#explain(unused.filter(isInPart), held.filter(isInPart), isBusy)) ??
+        repeatOf(repeats.find(isInPart));
       const who = held.find(isInPart)?.place.role ?? roleAt(part);
       if (problem) problems.push({ ...problem, reason: `${part === "" ? "The graph" : who} ${problem.reason}` });
     }
     return problems;
+  }
+
+  /** Whether it follows a saved answer that today's code reads and does not accept. */
+  #asksAgain(step: NewStep): boolean {
+    if (!isRequest(step) || this.#questions.has(step.path)) return false;
+    if ((step.input as AgentRequest).identity.rejected !== undefined) return true;
+    // An approval is a question directly inside the step of its call.
+    const isBeside = (path = ""): boolean => parentOf(path) === parentOf(step.path);
+    const isApproval = step.kind === "answer" && nameOf(parentOf(step.path)).includes(` ${step.place.tool} `);
+    return isApproval && this.#history.entries.some(({ kind, path }) => kind === "answer" && isBeside(path));
   }
 
   async #explain(all: readonly SavedWork[], held: readonly NewStep[], isBusy: boolean): Promise<Problem | undefined> {
@@ -110,6 +123,11 @@ export class ProblemSearch {
       return `The model was ${insteadOf ?? model}, and is now ${identity.model}.`;
     return saved && "The text is the same. The schema, the tools or the messages before it differ.";
   }
+}
+
+function repeatOf(step: NewStep | undefined): Problem | undefined {
+  const reason = step && `does not accept a saved answer, and ${verbOf(step)} again.`;
+  return reason ? { verdict: "ask again", reason, remedy: keepCode } : undefined;
 }
 
 function isRequest({ kind }: NewStep): boolean {

@@ -97,6 +97,29 @@ describe("the verdict on a waiting run is what a resume then does", () => {
   });
 });
 
+describe("a saved answer that today's code does not accept", () => {
+  test("of the model", async () => {
+    const make = (parse) => {
+      const run = async (ctx) => ctx.ask(await ctx.ask("First.", { parse, tools: [] }));
+      return shop(oldNames, { run, budget: { calls: 2 } });
+    };
+    expect((await make(String).team.run({ idea, storage })).reason).toBe("budget");
+    expect((await checked(() => make(String))).verdict).toBe("carry on");
+    expect((await checked(() => make(JSON.parse))).reasons).toEqual([
+      "Bot does not accept a saved answer, and calls the model again.",
+    ]);
+  });
+
+  test("of a person who changed the arguments", async () => {
+    const make = (max) => shop(oldNames, { input: z.object({ sum: z.number().max(max).optional() }) });
+    const { team } = make(9);
+    await team.run({ idea, storage });
+    await team.answer({ approved: true, arguments: { sum: 5 } }).serialize();
+    expect((await checked(() => make(9))).verdict).toBe("carry on");
+    expect((await checked(() => make(4))).verdict).toBe("ask again");
+  });
+});
+
 test("a tool that has been approved does not run, and subscribers hear of no message", async () => {
   const { team } = shop(oldNames);
   await team.run({ idea, storage });
