@@ -81,7 +81,7 @@ export interface ChatOptions extends RequestOptions, Pick<ModelRequest, "schema"
   readonly onSend?: (prompt: SentPrompt) => void;
   /** Without it, history that does not fit is dropped. */
   readonly compaction?: Compaction;
-  /** Set if the reply must not begin with this role's name. */
+  /** Set if this role answers a user in a conversation. */
   readonly speaker?: { readonly name: string; readonly profile: string };
   /** Takes the events of the streamed reply. By default they go to the step. */
   readonly emit?: (event: EventBody) => void;

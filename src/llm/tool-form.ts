@@ -18,7 +18,7 @@ export function modelId({ api_type, model }: LlmSettings): string {
  * How a prompt differs from the default: native tool calls, a system message, and user and assistant in turn.
  * With "byMiddleware", its messages or tools are not those that the caller gave.
  */
-export type PromptForm = "toolsAsText" | "callsShown" | "noSystem" | "asGiven" | "byMiddleware";
+export type PromptForm = "toolsAsText" | "callsShown" | "toolReminder" | "noSystem" | "asGiven" | "byMiddleware";
 
 /** The messages that a provider is given. */
 export function formatPrompt(
@@ -28,7 +28,7 @@ export function formatPrompt(
 ): ChatMessage[] {
   const formed =
     tools && form.includes("callsShown")
-      ? withCallsShown(parts, tools)
+      ? withCallsShown(parts, tools, form.includes("toolReminder"))
       : form.includes("toolsAsText")
         ? withCallsReported(parts, tools)
         : parts;
@@ -49,21 +49,26 @@ export function inNativeForm(parts: readonly PromptPart[], llm: LlmSettings): Pr
  * Tools, calls and results as plain text. A model that never sees its own calls says that it does things, and calls
  * nothing. One that may call no tool is only told of the results, since it would copy the calls.
  */
-function withCallsShown(parts: readonly PromptPart[], tools: readonly ToolSpec[]): readonly PromptPart[] {
-  const turns = parts.flatMap((part, index): PromptPart[] => {
+function withCallsShown(parts: readonly PromptPart[], tools: readonly ToolSpec[], reminds: boolean): PromptPart[] {
+  const turns = parts.flatMap((part): PromptPart[] => {
     const { content, cue, toolCalls } = part;
     if (!toolCalls) return [part];
     const calls = toolCalls.map(
       (call) => `${callTag}{"name": "${call.name}", "arguments": ${call.arguments}}</tool_call>`,
     );
     const results = toolCalls.map((call) => `Result of ${call.name}:\n${call.result}`);
-    if (index === parts.length - 1)
-      results.push("If the request needs another tool, call it now. If not, answer in your own words.");
     return [
       { role: "assistant", content: [content, ...calls].filter(Boolean).join("\n"), cue },
       { role: "user", content: results.join("\n\n") },
     ];
   });
+  // In a conversation the list of tools is far above, and a small model goes by what it read last.
+  const which = parts.at(-1)?.toolCalls ? "another" : reminds && "a";
+  if (which)
+    turns.push({
+      role: "user",
+      content: `If the request needs ${which} tool, call it now. If not, answer in your own words.`,
+    });
   return [...turns, { role: "system", content: toolInstructions(tools) }];
 }
 

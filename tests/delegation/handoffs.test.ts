@@ -134,6 +134,7 @@ describe("a handoff", () => {
     expect((await threads.send("t", "two")).reply.content).toBe("Hello.");
     const own = model.calls[3].messages.filter(({ role }) => role === "assistant");
     expect(contents(own)).toEqual([call("Billing")]);
+    expect(model.calls[3].prompt.match(/If the request needs .*/g)).toEqual([expect.stringContaining("a tool")]);
     await store.close();
   });
 

@@ -33,7 +33,9 @@ export const storedPromptSchema = z.array(
     z.object({ rounds: range }),
     z.object({ tools: z.array(z.string()), specs: textSchema.optional() }),
     z.object({ follows: z.string() }),
-    z.object({ form: z.array(z.enum(["toolsAsText", "callsShown", "noSystem", "asGiven", "byMiddleware"])) }),
+    z.object({
+      form: z.array(z.enum(["toolsAsText", "callsShown", "toolReminder", "noSystem", "asGiven", "byMiddleware"])),
+    }),
   ]),
 );
 export type StoredPrompt = z.infer<typeof storedPromptSchema>;

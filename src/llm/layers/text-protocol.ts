@@ -68,13 +68,14 @@ function cannotTake({ llm }: Model, { name }: ChatFile): TroupeError {
 }
 
 function chooseForm(
-  { model: { llm }, parts, tools, asGiven, isRewritten }: ChatRequest,
+  { model: { llm }, parts, tools, asGiven, isRewritten, speaker }: ChatRequest,
   provider: Provider,
   isNative: boolean,
 ): PromptForm[] {
   const form: PromptForm[] = isRewritten ? ["byMiddleware"] : [];
   if (!isNative && (tools || parts.some(({ toolCalls }) => toolCalls))) form.push("toolsAsText");
   if (!isNative && tools) form.push("callsShown");
+  if (!isNative && tools && speaker) form.push("toolReminder");
   if (llm.use_system_prompt === false) form.push("noSystem");
   else if (asGiven && (provider.takesAnyOrder ?? capabilitiesOf(llm.api_type).takesAnyOrder) && (isNative || !tools))
     form.push("asGiven");
