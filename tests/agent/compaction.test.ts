@@ -34,6 +34,12 @@ function pair(options, roleOptions = {}) {
 }
 
 describe("history that outgrows the window", () => {
+  test("gives a warning if its summary is cut off", async () => {
+    const call = (request, next, { label }) => (label === "summary" ? { text: "Notes:", cutOff: true } : next(request));
+    const { warnings } = await pair({ config: factModel().config, use: [{ call }] }).run({ idea: "go", n_round: 20 });
+    expect(warnings[0]).toMatchObject({ code: "OUTPUT_CUT_OFF", message: expect.stringContaining("The summary of") });
+  });
+
   test("is summarised in large steps, and the task stays", async () => {
     const model = factModel();
     const talk = pair({ config: model.config });

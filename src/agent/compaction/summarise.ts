@@ -26,7 +26,8 @@ function instruction(allowance: number): PromptPart {
   const words = Math.ceil(summaryTokens(allowance) * 0.6);
   const content =
     `Summarise the whole conversation above in at most ${words} words, as notes that will replace it. ` +
-    "Keep names, numbers, ids, decisions, what tools returned, and what is still to do. Write only the summary.";
+    "Begin with every code, id, number and name, exactly as written. " +
+    "Then give the decisions, what tools returned, and what is still to do. Write only the summary.";
   return { role: "user", content };
 }
 
@@ -51,7 +52,11 @@ export async function summarise(caller: Caller, model: Model, request: SummaryRe
   const chunk = history.map((part) => fitted(part, chunkTokens(allowance, earlier)));
   const soFar = earlier === undefined ? chunk : afterSummary({ ...summaryPart(earlier), droppable: false }, chunk);
   const parts = [system, ...soFar, instruction(allowance)];
-  function toSummary({ text, refusal }: Pick<Answer, "text" | "refusal">): Summary {
+  function toSummary({ text, refusal, cutOff }: Pick<Answer, "text" | "refusal" | "cutOff">): Summary {
+    if (cutOff) {
+      const what = `The summary of ${identity.role}'s older messages was cut off at the output limit, so its end is missing`;
+      step.warn("OUTPUT_CUT_OFF", `${what}. Raise max_token.`);
+    }
     if (text.trim() !== "" && !refusal) return { ...identity, text: clip(text.trim(), summaryTokens(allowance) * 8) };
     const what = `The summary of ${identity.role}'s older messages was blocked, refused or empty`;
     step.warn("HISTORY_TRIMMED", `${what}, so they are left out of its prompts.`);
