@@ -3,6 +3,7 @@ import { attempt } from "./attempt.js";
 import { budget } from "./budget.js";
 import { fallback } from "./fallback.js";
 import { fitWindow } from "./fit-window.js";
+import { intercept } from "./intercept.js";
 import { userMiddleware } from "./middleware.js";
 import { rateLimit } from "./rate-limit.js";
 import { retry } from "./retry.js";
@@ -22,6 +23,7 @@ export const chatLayers: readonly Layer<ChatRequest, ChatReply>[] = [
   fallback,
   fitWindow,
   userMiddleware,
+  intercept,
   toolFallback,
   ...sharedLayers<ChatRequest, ChatReply>(),
   textProtocol,

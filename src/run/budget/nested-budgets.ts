@@ -16,12 +16,22 @@ export interface NestedBudget {
   onSpent?(cap: string | undefined): void;
 }
 
+declare module "../run.js" {
+  interface Run<Services> {
+    /** A budget that it shares with other runs. It also binds the runs that are started inside it. */
+    sharedBudget?: NestedBudget;
+  }
+}
+
 const ofSteps = new WeakMap<Run, Map<Step, NestedBudget>>();
 
-/** Those of the steps around this one, and of the runs in whose actions its run was started. Innermost first. */
+/** Those of the steps around this one, of the runs in whose actions its run was started, and shared ones. Innermost first. */
 export function nestedBudgetsOf(step: Step): NestedBudget[] {
   const steps = [...(ofSteps.get(step.run) ?? [])].filter(([owner]) => owner.encloses(step));
   const callers = step.run.caller ? enclosingPositions(step.run.caller) : [];
+  const stopCallers = (count: number, cap?: string): void => {
+    for (const caller of callers.slice(0, count)) caller.step?.stopWith(caller.run.budgetSpent(cap));
+  };
   return [
     ...steps.map(([, budget]) => budget).reverse(),
     ...callers.map(({ run: { reservations, ledger, journal } }, index) => ({
@@ -29,10 +39,15 @@ export function nestedBudgetsOf(step: Step): NestedBudget[] {
       reservations,
       ledger,
       charge: (usage: Charge) => void journal.append({ kind: "innerRun", value: undefined, usage }),
-      onSpent(cap?: string) {
-        for (const caller of callers.slice(0, index + 1)) caller.step?.stopWith(caller.run.budgetSpent(cap));
-      },
+      onSpent: (cap?: string) => stopCallers(index + 1, cap),
     })),
+    ...[step, ...callers].flatMap(({ run: { sharedBudget } }, depth) => {
+      const onSpent = (cap?: string): void => {
+        stopCallers(depth, cap);
+        sharedBudget?.onSpent?.(cap);
+      };
+      return sharedBudget ? { ...sharedBudget, onSpent } : [];
+    }),
   ];
 }
 
