@@ -50,7 +50,10 @@ export function serverFor({ type, config }: Entry, { report, checks, scrub }: Lo
       "NEEDS_CONSENT",
       `with your consent, it runs this command outside the sandbox: ${line}`,
     );
-    checks.push((context) => context.run.isRunning && !context.run.isDryRun && assertConsent(line, context));
+    // With placeholders for its tools, the server is not started.
+    checks.push(
+      (context) => context.run.isRunning && !context.run.services.tools.placeholdersAt && assertConsent(line, context),
+    );
   }
   checks.push(({ run }) => addMcpSecrets(server.settings, run.secrets));
   return server;
