@@ -44,13 +44,19 @@ export async function loadFile(file: string, flags: LoadFlags): Promise<Loaded> 
 /** The same for a worker, which calls an exported function once for each run. */
 export async function loadServable(file: string, flags: LoadFlags): Promise<Servable> {
   if (isYaml(file, flags)) return loadYaml(file, flags);
-  const { default: exported } = await withFileErrors(file, () => importModule<Exports>(file));
+  const { default: exported } = await importFile<Exports>(file);
   if (typeof exported === "function") return () => withFileErrors(file, () => exported());
   if (exported) return exported as Servable;
   throw fileError(file, badExportMessage);
 }
 
-function isYaml(file: string, flags: LoadFlags): boolean {
+/** What a module exports. An error names the file. */
+export function importFile<Module>(file: string): Promise<Module> {
+  return withFileErrors(file, () => importModule<Module>(file));
+}
+
+/** Whether a file is a workflow. It throws unless it is that or a module. */
+export function isYaml(file: string, flags: LoadFlags): boolean {
   if (!existsSync(file)) throw fileError(file, "there is no such file. The file comes first, then the idea.");
   if (/\.ya?ml$/i.test(file)) return true;
   if (!/\.[cm]?[jt]s$/i.test(file)) throw fileError(file, "expected a .ts or .js module, or a .yaml workflow.");
@@ -65,7 +71,7 @@ async function loadYaml(file: string, { var: pairs = [], functions }: LoadFlags)
     throw new TroupeError("INVALID_ARGUMENT", "--var takes NAME=VALUE, with a name of letters, digits and _.");
   });
   if (functions && !existsSync(functions)) throw fileError(functions, "there is no such file. Check --functions.");
-  const own = functions ? await withFileErrors(functions, () => importModule<WorkflowOptions>(functions)) : {};
+  const own = functions ? await importFile<WorkflowOptions>(functions) : {};
   const { tools, conditions, processors } = own;
   // One that exports nothing may have registered tools or a provider.
   if (functions && !tools && !conditions && !processors && Object.keys(own).length > 0)
@@ -91,7 +97,7 @@ async function withFileErrors<T>(file: string, work: () => T | Promise<T>): Prom
 }
 
 async function loadModule(file: string): Promise<Loaded> {
-  const exported = await withFileErrors(file, () => importModule<Exports>(file));
+  const exported = await importFile<Exports>(file);
   const runnable = await withFileErrors(file, () =>
     typeof exported.default === "function" ? exported.default() : exported.default,
   );
