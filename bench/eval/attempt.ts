@@ -1,24 +1,32 @@
-import { join } from "node:path";
-import { type Team, type TeamOptions, type TeamResult, TroupeError } from "troupe";
+import type { Message, Team } from "troupe";
+import { type EvalOptions, type EvalRow, evaluate, type ScorerInput } from "troupe/evals";
 import { z } from "zod";
-import { isUsageError } from "../../src/util/errors.js";
 import type { Task } from "./cases.js";
 import { commitAll } from "./git.js";
 import { grade } from "./hidden-tests.js";
 import { layOut } from "./lay-out.js";
+import { assertGraded, benchOptions } from "./shared.js";
 
 export interface Folders {
   /** The task's repository, or else an empty folder. */
   readonly project: string;
-  /** For an arm that does not work in `project`. */
   readonly workspace: string;
 }
 
 /** One way to do a task: an arm of the experiment. */
 export interface Arm {
-  team(task: Task, folders: Folders, options: TeamOptions): Team;
+  /** Where it is given the project, if not in its workspace. */
+  projectIn?(workspace: string): string;
+  team(task: Task, project: string): Team;
   /** The folder of its result, if that is not `project`, and the team's own verdict. */
-  delivered?(result: TeamResult, folders: Folders): Promise<{ folder: string; verdict?: string }>;
+  delivered?(history: readonly Message[], folders: Folders): Promise<{ folder: string; verdict?: string }>;
+}
+
+/** One arm on one task: a case of the eval. */
+export interface Trial {
+  readonly id: string;
+  readonly arm: Arm;
+  readonly task: Task;
 }
 
 export const attemptSchema = z.object({
@@ -35,34 +43,52 @@ export const attemptSchema = z.object({
 });
 export type Attempt = z.infer<typeof attemptSchema>;
 
-const outages = ["MODEL_UNAVAILABLE", "RATE_LIMITED", "QUOTA_EXHAUSTED", "BAD_KEY", "DOWNLOAD_FAILED"];
-
-/** These errors say nothing about the model's skill, and every later task would get them too. */
-export function isSetupError(error: unknown): error is TroupeError {
-  return isUsageError(error) || (error instanceof TroupeError && outages.includes(error.code));
+interface TrialOptions<T> extends Pick<EvalOptions, "config" | "signal"> {
+  /** A new folder. */
+  readonly storage: string;
+  onAttempt(trial: T, attempt: Attempt, row: EvalRow): void;
 }
 
-/** Runs one arm on one task, with its files and saved run in `folder`, and grades what it leaves, even after an error. */
-export async function attempt(arm: Arm, task: Task, folder: string, config?: TeamOptions["config"]): Promise<Attempt> {
-  const folders = { project: layOut(task, join(folder, "project")), workspace: join(folder, "workspace") };
-  if (task.repository) await commitAll(folders.project);
-  const team = arm.team(task, folders, { config, storage: join(folder, "storage") });
-  const models = new Set<string>();
-  const watching = team.events$.subscribe((event) => {
-    if (event.type === "callStart") models.add(event.model);
-  });
-  const start = performance.now();
-  const ending = await team
-    .run({ idea: task.idea })
-    .catch((error) => (error instanceof TroupeError && !isSetupError(error) ? error : Promise.reject(error)))
-    .finally(() => watching.unsubscribe());
-  const spent = { models: [...models], usage: team.usage, seconds: Math.round(performance.now() - start) / 1000 };
+/** Evaluates the trials in order, and grades what each leaves, even after an error. */
+export async function runTrials<T extends Trial>(
+  trials: readonly T[],
+  { onAttempt, ...options }: TrialOptions<T>,
+): Promise<void> {
+  const byId = new Map(trials.map((trial) => [trial.id, trial]));
+  const trialOf = (id: string): T => byId.get(id) as T;
+  const projectOf = (id: string, workspace: string): string => trialOf(id).arm.projectIn?.(workspace) ?? workspace;
+  const verdicts = new Map<string, string | undefined>();
 
-  if (ending instanceof TroupeError) {
-    const { passed } = await grade(task, folders.project);
-    return { passed, error: ending.code, failure: ending.message, ...spent };
+  async function hiddenTests({ id, workspace, history, error }: ScorerInput) {
+    const { arm, task } = trialOf(id);
+    const project = projectOf(id, workspace);
+    const hasFailed = error && error.code !== "LIMIT";
+    const delivered = hasFailed ? undefined : await arm.delivered?.(history, { project, workspace });
+    verdicts.set(id, delivered?.verdict);
+    const { passed, failure } = await grade(task, delivered?.folder ?? project);
+    return { score: passed, reason: failure };
   }
-  const { folder: work = folders.project, verdict } = (await arm.delivered?.(ending, folders)) ?? {};
-  const error = ending.reason === "done" ? undefined : ending.reason.toUpperCase();
-  return { ...(await grade(task, work)), verdict, error, ...spent };
+
+  await evaluate(
+    { forCase: ({ id, workspace }) => trialOf(id).arm.team(trialOf(id).task, projectOf(id, workspace)) },
+    {
+      ...benchOptions,
+      ...options,
+      cases: trials.map(({ id, task }) => ({ id, input: task.idea })),
+      scorers: { hiddenTests },
+      scoreFailed: true,
+      async setup({ id, workspace }) {
+        const { task } = trialOf(id);
+        const project = layOut(task, projectOf(id, workspace));
+        if (task.repository) await commitAll(project);
+      },
+      onRow(row) {
+        assertGraded(row);
+        const { id, status, scores, reasons, error, models, usage, seconds } = row;
+        const failure = status === "failed" ? error?.message : reasons.hiddenTests;
+        const graded = { passed: scores.hiddenTests === 1, verdict: verdicts.get(id), error: error?.code, failure };
+        onAttempt(trialOf(id), { ...graded, models, usage, seconds }, row);
+      },
+    },
+  );
 }

@@ -9,10 +9,12 @@ const reportSchema = z.object({ status: z.string(), directory: z.string(), branc
 
 /** It is graded on the branch that its report names, whether or not it checked that out. */
 export const company: Arm = {
-  team: ({ repository }, { project, workspace }, options) =>
-    softwareCompany({ ...options, workspace, ...(repository ? { projectPath: project } : { projectName: "project" }) }),
+  projectIn: (workspace) => resolve(workspace, "../project"),
 
-  async delivered({ history }, { project, workspace }) {
+  team: ({ repository }, project) =>
+    softwareCompany(repository ? { projectPath: project } : { projectName: "project" }),
+
+  async delivered(history, { project, workspace }) {
     const report = reportSchema.safeParse(history.at(-1)?.data).data;
     if (!report) return { folder: project };
     const folder = resolve(realpathSync(workspace), report.directory);

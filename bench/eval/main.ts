@@ -1,54 +1,47 @@
 // A single call, one role with tools and the software company on the configured model, graded by hidden tests.
-import { existsSync } from "node:fs";
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { arms } from "./arms.js";
-import { attempt, isSetupError } from "./attempt.js";
+import { runTrials } from "./attempt.js";
 import { checkTasks } from "./check-tasks.js";
 import { type Flags, readFlags } from "./flags.js";
 import { formatAttempt, tablesOf } from "./print.js";
 import { Results } from "./results.js";
+import { runCommand, Scratch } from "./shared.js";
 import { summarize } from "./summary.js";
 
-async function evaluate({ chosen, minutes, keep, config, json, ...flags }: Flags): Promise<void> {
+async function compareArms({ chosen, minutes, keep, config, json, ...flags }: Flags): Promise<void> {
   if (config !== undefined) process.env.TROUPE_CONFIG = resolve(config);
   const results = new Results(flags.results);
   const progress = json ? console.error : console.log;
-  const earlier = results.of(chosen).length;
-  if (flags.results !== undefined) progress(`${flags.results} has ${earlier} finished attempts at these tasks.`);
-  if (flags.arms.length > 0) await checkTasks(chosen);
-  const root = keep === undefined ? await mkdtemp(join(tmpdir(), "troupe-eval-")) : resolve(keep);
+  const earlier = results.of(chosen);
+  if (flags.results !== undefined) progress(`${flags.results} has ${earlier.length} finished attempts at these tasks.`);
+  const trials = chosen.flatMap((task) =>
+    flags.arms
+      .filter((name) => !earlier.some((result) => result.task === task.name && result.arm === name))
+      .map((name) => ({ id: `${task.name}/${name}`, task, name, arm: arms[name] })),
+  );
+  if (trials.length > 0) await checkTasks(chosen);
+  const scratch = new Scratch(keep);
   const deadline = performance.now() + minutes * 60_000;
+  const timeUp = new AbortController();
   try {
-    for (const task of chosen) {
-      for (const arm of flags.arms) {
-        if (results.of([task]).some((result) => result.arm === arm)) continue;
-        progress(
-          formatAttempt(results.add(task, arm, await attempt(arms[arm], task, unused(join(root, task.name, arm))))),
-        );
-      }
-      if (performance.now() >= deadline) break;
-    }
+    if (trials.length === 0) return;
+    await runTrials(trials, {
+      storage: scratch.storage,
+      signal: timeUp.signal,
+      onAttempt(trial, attempt, row) {
+        progress(formatAttempt(results.add(trial.task, trial.name, attempt)));
+        scratch.keep(row);
+        const isLastArm = trials.findLast(({ task }) => task === trial.task) === trial;
+        if (isLastArm && performance.now() >= deadline) timeUp.abort();
+      },
+    });
   } finally {
     // After an error too, since the finished attempts have been paid for.
     const summary = summarize(results.of(chosen), chosen.length);
     if (summary.tasksRun > 0) console.log(json ? JSON.stringify(summary, null, 2) : `\n${tablesOf(summary)}`);
-    if (keep === undefined) await rm(root, { recursive: true, force: true });
+    scratch.remove();
   }
 }
 
-/** Files from an earlier eval would be graded as the work of this one. */
-function unused(wanted: string): string {
-  let folder = wanted;
-  for (let number = 2; existsSync(folder); number++) folder = `${wanted}-${number}`;
-  return folder;
-}
-
-try {
-  await evaluate(readFlags());
-} catch (error) {
-  if (!isSetupError(error)) throw error;
-  console.error(error.message);
-  process.exitCode = 2;
-}
+await runCommand(() => compareArms(readFlags()));

@@ -11,7 +11,7 @@ const maxCuts = 10;
 
 /** The baseline: one request for all the files, with no review, test or second try. */
 export const singleCall: Arm = {
-  team(task, { project }, options) {
+  team(task) {
     class WriteProject extends Action {
       override async run(ctx: ActionContext): Promise<string> {
         const before = task.repository ? await textFiles(ctx) : undefined;
@@ -24,7 +24,7 @@ export const singleCall: Arm = {
         return reply;
       }
     }
-    return new Team({ ...options, workspace: project }).hire(new Role({ name: "Programmer", actions: [WriteProject] }));
+    return new Team().hire(new Role({ name: "Programmer", actions: [WriteProject] }));
   },
 };
 

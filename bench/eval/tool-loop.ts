@@ -7,12 +7,12 @@ const system =
 
 /** One role with the file and code tools, and nobody to check it. */
 export const toolLoop: Arm = {
-  team(task, { project }, options) {
+  team(task) {
     class DoTask extends Action {
       override run(ctx: ActionContext): Promise<string> {
         return ctx.ask(task.idea, { system, tools: ["workspace", "code"], maxToolRounds: 50, partial: true });
       }
     }
-    return new Team({ ...options, workspace: project }).hire(new Role({ name: "Programmer", actions: [DoTask] }));
+    return new Team().hire(new Role({ name: "Programmer", actions: [DoTask] }));
   },
 };

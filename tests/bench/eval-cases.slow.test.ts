@@ -1,9 +1,8 @@
-import { appendFileSync, readFileSync } from "node:fs";
+import { appendFileSync, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { gzipSync } from "node:zlib";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test } from "vitest";
-import { attempt } from "../../bench/eval/attempt.js";
 import { readCases } from "../../bench/eval/cases.js";
 import { checkTasks } from "../../bench/eval/check-tasks.js";
 import { company } from "../../bench/eval/company.js";
@@ -13,6 +12,7 @@ import { changesIn } from "../../bench/eval/reply-changes.js";
 import { singleCall } from "../../bench/eval/single-call.js";
 import { summarize } from "../../bench/eval/summary.js";
 import { toolLoop } from "../../bench/eval/tool-loop.js";
+import { attempt } from "../support/attempt.js";
 import { checkout, tsx } from "../support/cli.js";
 import { hasSandbox } from "../support/sandbox.js";
 import { sendJson, startServer } from "../support/server.js";
@@ -99,7 +99,7 @@ describe.skipIf(!hasSandbox)("a bug in a repository", () => {
   });
 
   test("is what the docs' example holds", async () => {
-    const [, example] = /```yml\n(.*?)```/s.exec(readFileSync(join(checkout, "docs/eval.md"), "utf8"));
+    const [, example] = /```yml\n(.*?)```/s.exec(readFileSync(join(checkout, "docs/company-benchmark.md"), "utf8"));
     const [task] = casesOf("a.yaml", example);
     expect(await run(singleCall, task, "I see no bug.")).toMatchObject({ failure: expect.stringContaining("[3.0,") });
   });
@@ -118,7 +118,7 @@ describe.skipIf(!hasSandbox)("a bug in a repository", () => {
     await git(project, "commit", "--all", "--message", "Fix");
     await git(project, "switch", "main");
     const history = [{ data: { status: "failing", directory: "project", branch: "troupe/fix" } }];
-    const { folder, verdict } = await company.delivered({ history }, { project, workspace: "." });
+    const { folder, verdict } = await company.delivered(history, { project, workspace: "." });
     expect([readFileSync(join(folder, "a.py"), "utf8"), verdict]).toEqual(["after", "failing"]);
   });
 });
@@ -157,7 +157,7 @@ test.runIf(hasSandbox)("--results keeps what is finished, and no attempt that me
   );
   write("config2.yaml", JSON.stringify(server.config({ max_retries: 0 })));
   write("a.jsonl", lines(problem));
-  const flags = ["--cases", "a.jsonl", "--results", "out/results.jsonl", "--json", "--arms"];
+  const flags = ["--cases", "a.jsonl", "--results", "out/results.jsonl", "--keep", "kept", "--json", "--arms"];
   const evaluate = (arms) => tsx([join(checkout, "bench/eval/main.ts"), ...flags, arms]);
   expect((await evaluate("single,loop")).code).toBe(2);
   isDown = false;
@@ -165,4 +165,9 @@ test.runIf(hasSandbox)("--results keeps what is finished, and no attempt that me
   const { code, stdout, stderr } = await evaluate("single,loop");
   expect([code, server.requests.length, stderr]).toEqual([0, 3, expect.stringMatching(/Line 2 .* is unfinished/)]);
   expect(JSON.parse(stdout).arms).toMatchObject({ single: { passed: 1 }, loop: { againstSingle: { lost: 1 } } });
+  expect(readFileSync("kept/mine-1/single/workspace/solution.py", "utf8")).toContain(right);
+  expect([readdirSync("kept"), readdirSync("kept/mine-1/loop/run")]).toEqual([
+    ["mine-1"],
+    ["journal.jsonl", "team.json"],
+  ]);
 });

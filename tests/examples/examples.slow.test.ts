@@ -34,9 +34,28 @@ async function run(...args) {
   return { ...result, speakers: result.history.slice(1).map(({ sent_from }) => sent_from) };
 }
 
+async function evalExample(name) {
+  const { stdout } = await troupe([
+    "eval",
+    example(`evals/${name}`),
+    example("evals/cases.csv"),
+    "--scorer",
+    "exact",
+    "--json",
+  ]);
+  return JSON.parse(stdout);
+}
+
 const checks = {
   "one-role.ts": async () => {
     expect(await tsx([example("one-role.ts")])).toMatchObject({ stdout: "reply 1\n", stderr: "" });
+  },
+  "evals/before.ts": async () => {
+    expect(await evalExample("before.ts")).toMatchObject({ counts: { done: 12 }, scores: { exact: 0 } });
+  },
+  "evals/after.ts": async () => {
+    await evalExample("after.ts");
+    expect(server.requests[0].prompt).toContain("the answer alone");
   },
   "code-team.ts": async () => {
     expect(await run("code-team.ts")).toMatchObject({ reason: "done", speakers: ["Alice", "Bob", "Cleo"] });
