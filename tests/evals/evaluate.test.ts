@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { parse } from "csv-parse/sync";
 import { Team } from "troupe";
 import { contains, evaluate, exact, matchesSchema, readReport } from "troupe/evals";
-import { END, START, StateGraph } from "troupe/graph";
+import { StateGraph } from "troupe/graph";
 import { scriptedModel } from "troupe/testing";
 import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test } from "vitest";
@@ -33,8 +33,7 @@ describe("what can be evaluated", () => {
   test("a graph with two inputs, whose scorers get its fields", async () => {
     const graph = new StateGraph({ state: z.object({ a: z.string(), b: z.string(), both: z.string().default("") }) })
       .addNode("join", ({ a, b }) => ({ both: a + b }))
-      .addEdge(START, "join")
-      .addEdge("join", END);
+      .setEntry("join");
     const cases = write("cases.csv", "input.a,input.b,expected\n0,07,007\n");
     const report = await evaluate(graph, {
       cases,

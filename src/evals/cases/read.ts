@@ -45,7 +45,11 @@ function readText(file: string): string {
     throw caseError(file, undefined, `it cannot be read (${messageOf(error)}).`);
   }
   if (text !== undefined) return text.replace(/\r\n?/g, "\n");
-  throw caseError(file, undefined, 'it is not UTF-8 text. Save it as UTF-8, which Excel calls "CSV UTF-8".');
+  throw caseError(
+    file,
+    undefined,
+    'it is not UTF-8 text, or has a NUL character. Save it as UTF-8, which Excel calls "CSV UTF-8".',
+  );
 }
 
 function numbered(values: readonly unknown[]): RawCase[] {

@@ -36,6 +36,12 @@ export function parseYaml(text: string, file: string): RawCase[] {
     const where = at(item.range?.[0]);
     for (const { key, value } of item.items) {
       if (/\u00a0/.test(String(key))) throw caseError(file, where, noBreakSpace);
+      if (isScalar(value) && value.type === "PLAIN" && /^[^\s#]/.test(value.comment ?? ""))
+        throw caseError(
+          file,
+          at(value.range?.[0]),
+          'a text is cut off at "#", which begins a comment. Put it in quotes.',
+        );
       // An output is text, so `expected: 42` must equal it, as it does from a CSV file.
       if (fieldNamed(String(key)) && isScalar(value) && typeof value.value !== "string")
         value.value = value.source === "" ? undefined : value.source;
