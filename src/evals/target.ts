@@ -37,6 +37,10 @@ export interface Outcome extends Pick<RunResult, "reason" | "failure"> {
   readonly questions: readonly OpenQuestion[];
 }
 
+export function isFinished({ reason }: Outcome): boolean {
+  return reason === "done" || reason === "limit";
+}
+
 /** One run of one case, which has not started. */
 export interface CaseRun {
   readonly run: AgentRun;

@@ -2,6 +2,7 @@ import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { asTool, Team, TroupeError, tool } from "troupe";
 import { evaluate, exact, judge, readReport } from "troupe/evals";
+import { StateGraph } from "troupe/graph";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
@@ -90,6 +91,47 @@ describe("a resume", () => {
     const options = { ...base, cases: numbered(1), config };
     await evaluate(target, { ...options, budget: { calls: 1 } });
     expect(rowsOf(await evaluate(target, options))).toMatchObject([{ output: "s1,1,s2", usage: { calls: 2 } }]);
+  });
+
+  test.each([
+    ["the same", "old", {}, "old", 1],
+    ["another result of a finished action", "new", {}, "new", 2],
+    ["middleware that is gone", "old", { use: [{ call: (request, next) => next(request) }] }, "old", 2],
+  ])("of a case that stopped between two roles, with %s", async (_, word, before, output, wanted) => {
+    let steps = 0;
+    const target = (said) => () =>
+      new Team().hire([
+        role("Ann", async (ctx) => {
+          ctx.role.state.seen = await ctx.step("count", () => ++steps);
+          await ctx.ask("q1");
+          return said;
+        }),
+        role("Bob", async (ctx) => (await ctx.ask("q2")) && ctx.news[0].content, { watch: ["AnnWork"] }),
+      ]);
+    const options = { ...base, cases: numbered(1), config: knowing().config };
+    await evaluate(target("old"), { ...options, ...before, budget: { calls: 1 } });
+    const report = await evaluate(target(word), options);
+    expect([column(report, "output"), steps, report.usage.calls]).toEqual([[output], wanted, 2]);
+  });
+
+  test("carries on a graph after its finished nodes", async () => {
+    let steps = 0;
+    const graph = new StateGraph()
+      .addNode("a", async ({ q }, ctx) => ({ a: await ctx.ask(q), n: await ctx.step("count", () => ++steps) }))
+      .addNode("b", async (_, ctx) => ({ b: await ctx.ask("q2") }))
+      .addEdge("a", "b")
+      .setEntry("a");
+    const options = { ...base, cases: [{ input: { q: "q1" } }], config: knowing().config };
+    await evaluate(graph, { ...options, budget: { calls: 1 } });
+    expect(column(await evaluate(graph, options), "data")).toEqual([{ q: "q1", a: "a1", n: 1, b: "a2" }]);
+  });
+
+  test("with a mistake in the config drops no finished case", async () => {
+    const { config } = knowing();
+    await interrupted(asker(), { config });
+    const mistaken = evaluate(asker(), { ...base, config: { llm: { api_type: "nobody" } } });
+    await expect(mistaken).rejects.toMatchObject({ code: "INVALID_CONFIG" });
+    expect((await evaluate(asker(), { ...base, config })).kept).toBe(1);
   });
 
   test("gives a failed case no second try", async () => {

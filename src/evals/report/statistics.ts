@@ -1,8 +1,8 @@
 const z95 = 1.959963984540054;
 /** Sums and scores that differ by less than this are equal. */
 export const tolerance = 1e-9;
-/** The exact test stops at this many steps, which 19 differences never need. */
-const maxExactSteps = 1_000_000;
+/** The exact test stops at this many steps, which 18 differences never need. */
+const maxExactSteps = 300_000;
 const draws = 20_000;
 
 export function meanOf(values: readonly number[]): number {

@@ -8,13 +8,16 @@ import type { StepInterceptor } from "../../run/step.js";
 import { runStore } from "../../store/select-store.js";
 import { WorkspaceCopy } from "../../testing/replay/workspace-copy.js";
 import { type ErrorCode, TroupeError } from "../../util/errors.js";
-import type { CaseRun, Outcome } from "../target.js";
+import { findInterruption, isFatal } from "../stops.js";
+import { type CaseRun, isFinished, type Outcome } from "../target.js";
 import { type CallLayer, CallNames, type CallSources, fitsOwnBudgets } from "./calls.js";
 import { SentRequest } from "./sent-request.js";
 
 export interface SavedCheck {
   /** Whether today's code makes every model call that the saved run made. */
   readonly hasSameCalls: boolean;
+  /** Whether it finishes every action and node that the saved run finished, with the same result. A resume skips those. */
+  readonly hasSameResults: boolean;
   /** What today's code makes, if it finishes on the saved results alone. */
   readonly outcome?: Outcome;
 }
@@ -35,10 +38,14 @@ export async function checkSavedRun(
   const results = await readResults(folder);
   const copy = new WorkspaceCopy(workspace);
   const withRealPaths = <T>(value: T): T =>
-    JSON.parse(JSON.stringify(value), (_, part) => (typeof part === "string" ? copy.withRealPaths(part) : part));
+    JSON.parse(JSON.stringify(value ?? null), (_, part) =>
+      typeof part === "string" ? copy.withRealPaths(part) : part,
+    );
   const unused = new Map(log.used.map((answer) => [answer.call, answer]));
+  const unmatched = new Map([...results].filter(([, { kind }]) => kind === "action" || kind === "node"));
   const names = new CallNames();
   let isBeyondSaved = false;
+  let hasRepeatedError = false;
   const stop = (): never => {
     isBeyondSaved = true;
     throw run.pause("ABORTED", "The saved run ends here.");
@@ -55,6 +62,7 @@ export async function checkSavedRun(
     names.free(call);
     // The saved run may have gone on after this error, as with a fallback model.
     const { code, overflow } = log.all("unanswered").findLast(({ hash }) => hash === sent.hash) ?? stop();
+    hasRepeatedError = true;
     throw new TroupeError(code as ErrorCode, "The model did not answer this request.", { overflow });
   };
   const interceptor: StepInterceptor = {
@@ -62,7 +70,10 @@ export async function checkSavedRun(
       const saved = results.get(step.path);
       // A tool has an `input` if it runs a role, a team or a graph, whose requests are compared too.
       const runsAgain = kind === "call" || (kind === "tool" && input) || !(isEffect(kind) || (readsOutside && saved));
-      return runsAgain ? body() : { value: parseResult(saved ?? stop(), schema) };
+      const result = runsAgain ? await body() : { value: parseResult(saved ?? stop(), schema) };
+      if (unmatched.has(step.path) && withoutIds(saved?.value) === withoutIds(withRealPaths(result.value)))
+        unmatched.delete(step.path);
+      return result;
     },
     valueAt(path, { kind, schema }) {
       const saved = todaysValues.has(kind) ? undefined : results.get(path);
@@ -73,16 +84,24 @@ export async function checkSavedRun(
   run.services.requestKey = (step, request) =>
     requestKey(step, { ...request, identity: withRealPaths(request.identity) });
   try {
-    const made = await launch({ ...options, interceptor, storage: false, workspace: copy.folder }).catch(
-      () => undefined,
-    );
-    const hasSameCalls = unused.size === 0;
-    if (isBeyondSaved || (made?.reason !== "done" && made?.reason !== "limit")) return { hasSameCalls };
+    const made = await launch({ ...options, interceptor, storage: false, workspace: copy.folder }).catch((error) => {
+      // A mistake in today's config is no reason to drop a saved run.
+      if (!hasRepeatedError && isFatal(findInterruption(error)?.code)) throw error;
+    });
+    const same = { hasSameCalls: unused.size === 0, hasSameResults: unmatched.size === 0 };
+    if (isBeyondSaved || !made || !isFinished(made)) return same;
     const outcome = withRealPaths(made);
-    return { hasSameCalls, outcome: { ...outcome, history: outcome.history.map((each: Message) => revived(each)) } };
+    return { ...same, outcome: { ...outcome, history: outcome.history.map((each: Message) => revived(each)) } };
   } finally {
     copy.remove();
   }
+}
+
+/** A message gets a new id in each run. */
+function withoutIds(value: unknown): string {
+  return JSON.stringify(value ?? null, (key, part) =>
+    key === "id" && typeof part === "string" && /^[\da-f]{32}$/.test(part) ? undefined : part,
+  );
 }
 
 /** The latest result of each step, also of those inside a finished one. */

@@ -14,7 +14,7 @@ import { writing } from "../json-lines.js";
 import type { CheckedOptions } from "../options.js";
 import type { EvalRow } from "../report/schema.js";
 import { findInterruption } from "../stops.js";
-import type { CaseRun, Outcome, Target } from "../target.js";
+import { type CaseRun, isFinished, type Outcome, type Target } from "../target.js";
 import { type CallSources, SavedCalls } from "./calls.js";
 import { checkSavedRun } from "./check-saved.js";
 import { SampleLog } from "./log.js";
@@ -42,7 +42,7 @@ export interface SampleResult {
   readonly labelledBy: ReadonlyMap<string, readonly string[]>;
 }
 
-type Ending = Pick<EvalRow, "status" | "error"> & { readonly outcome: Outcome };
+type Ending = Pick<EvalRow, "status" | "error"> & { readonly outcome: Outcome; readonly hasStarted?: boolean };
 
 const scorerPrefix = "scorer-";
 const noOutcome: Outcome = { reason: "aborted", output: "", text: "", history: [], questions: [] };
@@ -120,26 +120,30 @@ export class Sample {
     const { log, evalId } = this.#sources;
     const [start] = log.all("start");
     if (start?.eval !== evalId || !(await runStore(this.#runFolder).exists())) return undefined;
+    this.#savedRun = "outdated";
+    if (start.hash !== this.#hash) return undefined;
     const { target, secrets, signal } = this.#state;
     const checked = await target.runFor(this.#case, this.#sources.workspace);
-    const { hasSameCalls, outcome } =
-      start.hash === this.#hash
-        ? await checkSavedRun(checked, this.#runFolder, this.#sources, { ...this.#runOptions, logger: undefined })
-        : { hasSameCalls: false, outcome: undefined };
+    const options = { ...this.#runOptions, logger: undefined };
+    const { hasSameCalls, hasSameResults, outcome } = await checkSavedRun(
+      checked,
+      this.#runFolder,
+      this.#sources,
+      options,
+    );
     secrets.addAll(checked.run.secrets);
-    if (signal.aborted && !outcome) return this.#endingOf(noOutcome);
-
     const result = log.all("stop").at(-1)?.result;
     if (hasSameCalls && outcome && result === hashOf(outcome)) {
       this.#savedRun = "kept";
       return this.#endingOf(outcome);
     }
-    if (hasSameCalls && result === undefined) {
-      const ending = await this.#launch({ recoverPath: this.#runFolder });
-      if (!outcome || ending.status !== "done" || hashOf(outcome) === hashOf(ending.outcome)) return ending;
-    }
-    this.#savedRun = "outdated";
-    return undefined;
+    const canResume = hasSameCalls && hasSameResults && result === undefined;
+    if (!canResume && !signal.aborted) return undefined;
+    const ending = signal.aborted ? this.#endingOf(noOutcome) : await this.#launch({ recoverPath: this.#runFolder });
+    // A team may refuse a saved run, as when it has lost a role.
+    if (ending.status === "failed" && !ending.hasStarted) return undefined;
+    this.#savedRun = undefined;
+    return ending;
   }
 
   async #startAfresh(): Promise<Ending> {
@@ -163,12 +167,22 @@ export class Sample {
       caseRun.run.ledger.expect({ ...charge });
     const began = performance.now();
     const calls = new SavedCalls(this.#sources, this.#state.folder.ledger);
-    const ending = await this.#launchRun(caseRun, calls, where, toolRecorder(log)).then(
+    const recordTools = toolRecorder(log);
+    let hasStarted = false;
+    const ending = await this.#launchRun(caseRun, calls, where, (event) => {
+      hasStarted ||= event.type === "runStart";
+      recordTools(event);
+    }).then(
       (outcome) => this.#endingOf(outcome),
       (error): Ending => {
         const interruption = findInterruption(error);
         const outcome = { ...noOutcome, history: caseRun.history() };
-        return { outcome, status: interruption ? "unfinished" : "failed", error: errorOf(interruption ?? error) };
+        return {
+          outcome,
+          hasStarted,
+          status: interruption ? "unfinished" : "failed",
+          error: errorOf(interruption ?? error),
+        };
       },
     );
     const result = ending.status === "done" ? hashOf(ending.outcome) : undefined;
@@ -270,10 +284,6 @@ export class Sample {
         rmSync(join(this.#folder, name), { recursive: true, force: true });
     });
   }
-}
-
-function isFinished({ reason }: Outcome): boolean {
-  return reason === "done" || reason === "limit";
 }
 
 function hashOf({ reason, failure, text, data, history }: Outcome): string {
