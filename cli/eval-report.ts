@@ -1,5 +1,5 @@
 import type { EvalReport } from "../src/evals/index.js";
-import type { Comparison, Cost, ScoreComparison } from "../src/evals/report/schema.js";
+import type { EvalComparison, EvalCost, ScoreComparison } from "../src/evals/report/schema.js";
 import { listOf } from "../src/util/validate.js";
 import { describeUsage } from "./print.js";
 
@@ -38,7 +38,7 @@ export function describeReport(report: EvalReport): string {
     .join("\n\n");
 }
 
-function describeComparison({ cases, scores, cost, baselineCost, ...unpaired }: Comparison): string[] {
+function describeComparison({ cases, scores, cost, baselineCost, ...unpaired }: EvalComparison): string[] {
   const compared = Object.entries(scores);
   const rows = compared.map(([name, score]) => [
     name,
@@ -76,7 +76,7 @@ function describeVerdict({ verdict, better, worse }: ScoreComparison): string {
   return better.length + worse.length === 0 ? "the same" : "may be noise";
 }
 
-function describeFullCost({ calls, inputTokens, outputTokens, cost, callSeconds }: Cost): string {
+function describeFullCost({ calls, inputTokens, outputTokens, cost, callSeconds }: EvalCost): string {
   const tokens = { inputTokens: Math.round(inputTokens), outputTokens: Math.round(outputTokens) };
   return `${describeUsage({ calls: Number(calls.toFixed(1)), ...tokens, cost })}, ${callSeconds.toFixed(1)} s in calls`;
 }

@@ -12,7 +12,7 @@ import type { Baseline } from "./report/baseline.js";
 import { exportLines } from "./report/export.js";
 import { findFailures } from "./report/failures.js";
 import { readRows, toReport } from "./report/read.js";
-import { type EvalReport, type EvalRow, reportFormat, type SavedReport } from "./report/schema.js";
+import { type EvalReport, type EvalRow, reportFormat, type SavedEvalReport } from "./report/schema.js";
 import { Tally } from "./report/tally.js";
 import { emptyRow } from "./sample/row.js";
 import { type EvalState, Sample, type SampleResult } from "./sample/sample.js";
@@ -126,7 +126,7 @@ export class Evaluation {
     return JSON.parse(this.#state.secrets.scrub(JSON.stringify(value)));
   }
 
-  #reason(): SavedReport["reason"] {
+  #reason(): SavedEvalReport["reason"] {
     const { waiting, unfinished, notRun } = this.#tally.counts;
     if (this.#failure) return "failed";
     if (unfinished + notRun === 0) return waiting > 0 ? "waiting" : "done";
@@ -142,7 +142,7 @@ export class Evaluation {
     await writeWhole(options.output, exportLines(options.output, readRows(folder.path), names));
   }
 
-  #report(reason: SavedReport["reason"]): SavedReport {
+  #report(reason: SavedEvalReport["reason"]): SavedEvalReport {
     const { options, folder } = this.#state;
     const tally = this.#tally;
     const { counts, runUsage, scorerUsage, reused } = tally;

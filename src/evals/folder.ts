@@ -11,7 +11,7 @@ import { privateFile, privateFolder } from "../util/file-modes.js";
 import { newId, shortHash } from "../util/ids.js";
 import { appendRecords, readRecords, writeError, writing } from "./json-lines.js";
 import { readReport, reportName, rowsName } from "./report/read.js";
-import type { EvalRow, SavedReport } from "./report/schema.js";
+import type { EvalRow, SavedEvalReport } from "./report/schema.js";
 
 const spentName = "spent.jsonl";
 const spentSchema = z.object({ eval: z.string(), charge: chargeSchema });
@@ -45,7 +45,7 @@ export async function writeWhole(file: string, pieces: Iterable<string>): Promis
 export class EvalFolder {
   readonly path: string;
   /** That of the unfinished eval that was here, or else a new one. */
-  readonly identity: Pick<SavedReport, "id" | "started" | "seconds">;
+  readonly identity: Pick<SavedEvalReport, "id" | "started" | "seconds">;
   readonly ledger = new Ledger();
   readonly reservations = new Reservations(this.ledger);
   readonly release: () => void;
@@ -86,12 +86,12 @@ export class EvalFolder {
   }
 
   /** Saves a first report. Every row is then added anew, so none of an earlier day remains. */
-  async begin(report: SavedReport): Promise<void> {
+  async begin(report: SavedEvalReport): Promise<void> {
     await this.saveReport(report);
     await writeWhole(this.#rowsFile, []);
   }
 
-  saveReport(report: SavedReport): Promise<void> {
+  saveReport(report: SavedEvalReport): Promise<void> {
     return writeWhole(join(this.path, reportName), [JSON.stringify(report, null, 2), "\n"]);
   }
 

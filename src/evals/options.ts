@@ -11,11 +11,11 @@ import { checkOptions, didYouMean, functionOf, listOf } from "../util/validate.j
 import type { CheckedCase, EvalCase } from "./cases/case.js";
 import { readCases } from "./cases/read.js";
 import { rowsName } from "./report/read.js";
-import type { EvalRow, SavedReport } from "./report/schema.js";
+import type { EvalRow, SavedEvalReport } from "./report/schema.js";
 import { needsExpected, type Scorer } from "./scorer.js";
 
 /** How far an eval has come. */
-export interface EvalProgress extends Pick<SavedReport, "counts" | "usage"> {
+export interface EvalProgress extends Pick<SavedEvalReport, "counts" | "usage"> {
   /** How many rows have ended, and how many there will be. */
   readonly ended: number;
   readonly total: number;

@@ -2,7 +2,7 @@ import { relative } from "node:path";
 import { realPath } from "../../store/workspace-folders.js";
 import { listOf } from "../../util/validate.js";
 import { readReport, readRows } from "./read.js";
-import type { Comparison, Cost, EvalReport, SavedReport, ScoreComparison } from "./schema.js";
+import type { EvalComparison, EvalCost, EvalReport, SavedEvalReport, ScoreComparison } from "./schema.js";
 import { meanOf, pairedP, tolerance } from "./statistics.js";
 import { type CaseTotals, meanScore, Tally } from "./tally.js";
 import { addUsage, noUsage } from "./usage.js";
@@ -30,9 +30,9 @@ export class Baseline {
   /** Compares the cases that both have scored. `warnings` say why the result may mislead. */
   compare(
     { cases }: Tally,
-    summaries: SavedReport["summaries"],
+    summaries: SavedEvalReport["summaries"],
     storage: string,
-  ): { comparison: Comparison; warnings: string[] } {
+  ): { comparison: EvalComparison; warnings: string[] } {
     const others = this.#tally.cases;
     const common = [...cases].flatMap(([id, own]) => {
       const other = others.get(id);
@@ -108,7 +108,7 @@ function compareScores(pairs: readonly Pair[], scorer: string): ScoreComparison 
 }
 
 /** For one repetition of each case, since the two sides may differ in `repeat`. */
-function costOf(cases: readonly CaseTotals[]): Cost {
+function costOf(cases: readonly CaseTotals[]): EvalCost {
   let [total, seconds] = [noUsage, 0];
   for (const { rows, usage, callSeconds } of cases) {
     const [calls, inputTokens, outputTokens] = [

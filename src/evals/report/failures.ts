@@ -1,4 +1,4 @@
-import type { SavedReport } from "./schema.js";
+import type { SavedEvalReport } from "./schema.js";
 import { tolerance } from "./statistics.js";
 
 /** What an eval must reach in order to pass. */
@@ -10,7 +10,7 @@ export interface Requirements {
 
 /** A sentence for each reason why an eval does not pass. */
 export function findFailures(
-  { summaries, comparison, counts }: Pick<SavedReport, "summaries" | "comparison" | "counts">,
+  { summaries, comparison, counts }: Pick<SavedEvalReport, "summaries" | "comparison" | "counts">,
   { scorers, thresholds, failIfWorse }: Requirements,
 ): string[] {
   const failures: string[] = [];

@@ -4,7 +4,14 @@ import { messageOf, TroupeError } from "../../util/errors.js";
 import { tryJson } from "../../util/json.js";
 import { check } from "../../util/validate.js";
 import { readRecords } from "../json-lines.js";
-import { type EvalReport, type EvalRow, reportFormat, reportSchema, rowSchema, type SavedReport } from "./schema.js";
+import {
+  type EvalReport,
+  type EvalRow,
+  reportFormat,
+  reportSchema,
+  rowSchema,
+  type SavedEvalReport,
+} from "./schema.js";
 
 export const reportName = "report.json";
 export const rowsName = "rows.jsonl";
@@ -33,7 +40,7 @@ export function readRows(storage: string): Generator<EvalRow> {
 }
 
 /** Adds what follows from a saved report. */
-export function toReport(saved: SavedReport, storage: string, scorers = Object.keys(saved.summaries)): EvalReport {
+export function toReport(saved: SavedEvalReport, storage: string, scorers = Object.keys(saved.summaries)): EvalReport {
   const scores = Object.fromEntries(scorers.map((name) => [name, saved.summaries[name]?.mean ?? Number.NaN]));
   const passed = saved.reason === "done" && saved.failures.length === 0;
   return { ...saved, scores, passed, storage: resolve(storage) };

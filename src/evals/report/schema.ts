@@ -77,7 +77,7 @@ const scoreComparisonSchema = z.object({
 export type ScoreComparison = z.infer<typeof scoreComparisonSchema>;
 
 const costSchema = usageSchema.extend({ callSeconds: z.number() });
-export type Cost = z.infer<typeof costSchema>;
+export type EvalCost = z.infer<typeof costSchema>;
 
 const comparisonSchema = z.object({
   /** The baseline's folder from this eval's, and the id that its report had. */
@@ -94,7 +94,7 @@ const comparisonSchema = z.object({
   cost: costSchema,
   baselineCost: costSchema,
 });
-export type Comparison = z.infer<typeof comparisonSchema>;
+export type EvalComparison = z.infer<typeof comparisonSchema>;
 
 export const reportFormat = { format: "troupe-eval", version: 1 } as const;
 
@@ -130,10 +130,10 @@ export const reportSchema = z.object({
   failures: z.array(z.string()),
   warnings: z.array(z.object({ code: z.string(), message: z.string() })),
 });
-export type SavedReport = z.infer<typeof reportSchema>;
+export type SavedEvalReport = z.infer<typeof reportSchema>;
 
 /** What an eval found. Its rows are read with `readRows`. */
-export interface EvalReport<Name extends string = string> extends SavedReport {
+export interface EvalReport<Name extends string = string> extends SavedEvalReport {
   /** The mean of each score. It is NaN if no case was scored. */
   readonly scores: Readonly<Record<Name, number>>;
   /** Whether it is done, and has no `failures`. */

@@ -1,6 +1,6 @@
 import type { Usage } from "../../run/budget/ledger.js";
 import { shortHash } from "../../util/ids.js";
-import { type EvalRow, isScored, type SavedReport, type ScoreSummary } from "./schema.js";
+import { type EvalRow, isScored, type SavedEvalReport, type ScoreSummary } from "./schema.js";
 import { intervalOf, meanOf } from "./statistics.js";
 import { addUsage, noUsage } from "./usage.js";
 
@@ -18,7 +18,7 @@ export interface CaseTotals {
 /** Adds up rows, and keeps none of their texts. */
 export class Tally {
   readonly cases = new Map<string, CaseTotals>();
-  readonly counts: SavedReport["counts"] = { done: 0, failed: 0, waiting: 0, unfinished: 0, notRun: 0 };
+  readonly counts: SavedEvalReport["counts"] = { done: 0, failed: 0, waiting: 0, unfinished: 0, notRun: 0 };
   readonly models = new Set<string>();
   runUsage = noUsage;
   scorerUsage = noUsage;
