@@ -33,6 +33,8 @@ type ScriptCommands = Record<string, (keys: number, args: readonly Argument[]) =
 export const jobPrefix = "troupe-jobs";
 /** How long a client waits for Valkey, in milliseconds. A worker never gives up. */
 const clientTimeout = 60_000;
+/** A client connects again after this long with no byte of a reply, since the connection may have died silently. */
+const silenceTimeout = 10_000;
 const retryInterval = 250;
 /** Replies of a Valkey that is up, and temporarily cannot serve. It has not run the command. */
 const notReady = /^(LOADING|BUSY|MASTERDOWN)\b/;
@@ -80,6 +82,7 @@ export class Connection {
       ...tlsOptions(url),
       lazyConnect: true,
       keepAlive: 5000,
+      socketTimeout: isWorker ? undefined : silenceTimeout,
       maxRetriesPerRequest: isWorker ? null : clientTimeout / retryInterval,
       maxLoadingRetryTime: retryInterval,
       retryStrategy: (attempts) => (wasReached ? Math.min(attempts * 100, retryInterval) : null),
