@@ -3,6 +3,7 @@ import { findSchemaProblem } from "../human/form.js";
 import { answerText, chooseQuestion } from "../human/pending-questions.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
 import type { RunStore } from "../store/store.js";
+import { isFreeText } from "../structured/json-schema.js";
 import { TroupeError } from "../util/errors.js";
 import { tryJson } from "../util/json.js";
 import { RunProgress } from "./run-progress.js";
@@ -13,7 +14,7 @@ export function checkAnswer(question: OpenQuestion, answer: HumanAnswer): string
   const { schema } = question;
   const text = answerText(answer);
   assertChangeFits(question, text);
-  const value = typeof answer === "string" ? tryJson(answer) : answer;
+  const value = typeof answer !== "string" ? answer : schema && isFreeText(schema) ? answer : tryJson(answer);
   const problem =
     schema && (typeof answer !== "string" || typeof value === "object") && findSchemaProblem(value, schema);
   if (!problem) return text;

@@ -85,6 +85,14 @@ export function unionBranches(schema: JsonSchema): JsonSchema[] {
   return branches ? branches.flatMap(unionBranches) : [schema];
 }
 
+/** Whether a schema takes nothing but text of the writer's own, or null. */
+export function isFreeText(schema: JsonSchema): boolean {
+  const branches = unionBranches(schema);
+  const types = branches.flatMap(({ type }) => type).filter((type) => type !== "null");
+  const hasChoices = branches.some((branch) => "enum" in branch || "const" in branch);
+  return types.length > 0 && types.every((type) => type === "string") && !hasChoices;
+}
+
 export function fieldNames(schema: JsonSchema): string[] {
   return Object.keys(schema.properties ?? {});
 }

@@ -4,11 +4,12 @@ import { isRecord, tryJson } from "../util/json.js";
 import { unfenced } from "../util/markdown/code-blocks.js";
 import { describeIssues, listOf } from "../util/validate.js";
 import { align } from "./align.js";
-import { stringifyExactJson } from "./big-integers.js";
+import { parseExactJson, stringifyExactJson } from "./big-integers.js";
 import { escapeAdvice, type FoundJson, findJson, hasLabel } from "./find-json.js";
 import {
   countSharedKeys,
   fieldNames,
+  isFreeText,
   type JsonSchema,
   toDetailedSchema,
   toJsonSchema,
@@ -28,6 +29,8 @@ export interface Reader<T> {
   /** For the prompt, since some servers ignore a schema without saying so. */
   readonly hint?: string;
   read(text: string): Promise<ReadResult<T>> | ReadResult<T>;
+  /** For a person's answer, which means what it says. By default `read`. */
+  readTyped?(text: string): Promise<ReadResult<T>>;
 }
 
 const readers = new WeakMap<z.ZodType, Reader<unknown>>();
@@ -89,6 +92,10 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
     const value = align(given, detailed);
     if (examples.includes(stringifyExactJson(value)))
       return { problem: "That is the example. Write your own answer to the request." };
+    return parse(value, repaired);
+  }
+
+  async function parse(value: unknown, repaired = false): Promise<ReadResult<T>> {
     const result = await validateReply(zod, value);
     if (!result.success) return { problem: describeIssues(result.error) };
     return { value: result.data, repaired };
@@ -145,7 +152,16 @@ function makeReader<T>(zod: z.ZodType<T>): Reader<T> {
     return firstValid(whole ? [whole.value, bare] : [bare], whole?.repaired);
   }
 
-  return { schema, serverSchema, read, hint: `Answer with JSON alone, in this shape:\n${template}` };
+  async function readTyped(text: string): Promise<ReadResult<T>> {
+    if (isFreeText(schema)) {
+      const asNull = text === "null" && (await parse(null));
+      return asNull && "value" in asNull ? asNull : parse(text);
+    }
+    const exact = await parse(tryJson(text) === undefined ? text : align(parseExactJson(text), detailed));
+    return "value" in exact ? exact : read(text);
+  }
+
+  return { schema, serverSchema, read, readTyped, hint: `Answer with JSON alone, in this shape:\n${template}` };
 }
 
 function wrapInObject(inner: JsonSchema): JsonSchema {

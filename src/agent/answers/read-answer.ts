@@ -55,7 +55,8 @@ export async function readAnswer<T>(
       `An answer of ${model} to ${step.place.role} was cut off at the output limit. ${raise}.`,
     );
   if (!reader) return { value: text as T };
-  const reading = await reader.read(withNewNames(text, reader.schema, step));
+  const given = withNewNames(text, reader.schema, step);
+  const reading = await (!byModel && reader.readTyped ? reader.readTyped(given) : reader.read(given));
   if ("problem" in reading) {
     return {
       code: "INVALID_ANSWER",
