@@ -65,7 +65,7 @@ function redactKeys(edits: readonly Edit[]): readonly Edit[] {
   return edits.map(({ what, text }) => ({ what, text: secrets.scrub(text) }));
 }
 
-function printForkSummary({ storage, at, kept, workspace, toCopy, notes }: Fork, flags: StoreFlags): void {
+function printForkSummary({ storage, at, kept, workspace, toCopy, command, notes }: Fork, flags: StoreFlags): void {
   say(`Forked from ${at}. Kept, and not paid for again: ${describeUsage(kept)}.`, "green");
   for (const note of notes) say(`note: ${note}`, "yellow");
   if (workspace) say(`note: Its files are in ${shortPath(workspace)}, a copy of the workspace as it is now.`, "yellow");
@@ -76,5 +76,5 @@ function printForkSummary({ storage, at, kept, workspace, toCopy, notes }: Fork,
     );
   const elsewhere = toCopy && toCopy !== resolve("workspace") ? ["--workspace", shortPath(toCopy)] : [];
   const where = ["--recover-path", shortStorage(storage), ...storeArguments(flags)];
-  say(`To carry on: ${commandLine(["run", "FILE", ...where, ...elsewhere])}`);
+  say(`To carry on: ${commandLine([...command, ...where, ...elsewhere])}`);
 }

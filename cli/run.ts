@@ -1,9 +1,12 @@
 import { launch, load } from "../src/agent/launch.js";
 import { runOptionsSchema } from "../src/agent/run-options.js";
 import type { AgentRun } from "../src/agent/services.js";
-import { holdsSecret } from "../src/config/mcp-secrets.js";
+import { holdsSecret, isSecretName } from "../src/config/mcp-secrets.js";
+import { doubleSteps, suggestedRounds } from "../src/history/resume-command.js";
 import type { RunResult, Store, Usage } from "../src/index.js";
 import { TroupeError, toStopReason } from "../src/util/errors.js";
+import { publicUrl } from "../src/util/secrets.js";
+import { hideUserFolders } from "../src/util/user-folders.js";
 import { checkOptions, listOf } from "../src/util/validate.js";
 import { budgetArguments, doubleSpentCaps, toCaps } from "./budget.js";
 import type { LiveInspector } from "./inspect.js";
@@ -66,7 +69,7 @@ async function runAndReport(
       if (event.type === "runStart") state.storage = event.storage;
       if (event.type === "runEnd") state.usage = event.usage;
     });
-    const outcome = target.summarize(await launchTarget(target, flags, store, state.inspector));
+    const outcome = target.summarize(await launchTarget(target, command, flags, store, state.inspector));
     const { result, text, limitWasChosen, nextRounds = flags.nRound } = outcome;
     if (flags.json) printResult(JSON.stringify(result));
     else if (text !== "") printResult(text);
@@ -79,9 +82,7 @@ async function runAndReport(
     const { usage, storage } = state;
     const exitCode = reportFailure(error, flags.json && { reason: "failed", error, usage, storage });
     const isOutOfSteps = error instanceof TroupeError && error.code === "STEP_LIMIT";
-    const maxSteps = isOutOfSteps
-      ? Number(/within (\d+) steps/.exec(error.message)?.[1]) * 2 || undefined
-      : flags.maxSteps;
+    const maxSteps = isOutOfSteps ? doubleSteps(error.message) : flags.maxSteps;
     if (storage) printResumeCommand(command, storage, { ...flags, maxSteps });
     return exitCode;
   }
@@ -97,6 +98,7 @@ async function startInspectorIfAsked(flags: RunFlags, store?: Store): Promise<Li
 
 async function launchTarget(
   target: RunTarget,
+  command: readonly string[],
   flags: RunFlags,
   store?: Store,
   inspector?: LiveInspector,
@@ -123,7 +125,9 @@ async function launchTarget(
     const caps = toCaps(flags);
     const budget = caps && { ...run.ledger.caps, ...caps };
     const human = inspector?.withPageAnswers(run.services.questions.human);
-    return await launch(execution, input, { ...options, config: sandboxConfig(flags), budget, human, signal });
+    const words = [...command, ...unsavedArguments(flags, mayBeSecret)].map(hideUserFolders);
+    const config = sandboxConfig(flags);
+    return await launch(execution, input, { ...options, config, budget, human, signal, command: words });
   } finally {
     // The inspector stays open until the next Ctrl-C.
     if (inspector) restoreSignals();
@@ -170,9 +174,22 @@ function printResumeCommand(
   }
   const words = [
     ...[...command, "--recover-path", shortStorage(storage), ...storeArguments(flags)],
-    ...(result?.reason === "limit" ? ["--n-round", String(flags.nRound || 10)] : []),
+    ...(result?.reason === "limit" ? ["--n-round", String(flags.nRound || suggestedRounds)] : []),
     ...(flags.maxSteps ? ["--max-steps", String(flags.maxSteps)] : []),
     ...budgetArguments(flags),
+    ...unsavedArguments(flags, holdsSecret),
+  ];
+  say(`To carry on: ${commandLine(words)}`);
+}
+
+/** Stricter than for the terminal, since a saved run may be shared. */
+function mayBeSecret(name: string, value: string): boolean {
+  return isSecretName(name) || (value.includes("://") && publicUrl(value) !== value);
+}
+
+/** The flags that a resume needs again. A secret variable has "..." for its value. */
+function unsavedArguments(flags: RunFlags, isSecret: (name: string, value: string) => boolean): string[] {
+  return [
     ...(flags.workspace ? ["--workspace", flags.workspace] : []),
     ...(flags.allowNetwork ? ["--allow-network"] : []),
     ...(flags.allowUnsandboxed ? ["--allow-unsandboxed"] : []),
@@ -181,9 +198,8 @@ function printResumeCommand(
     ...(flags.functions ? ["--functions", flags.functions] : []),
     ...(flags.var ?? []).flatMap((pair) => [
       "--var",
-      holdsSecret(pair.replace(/=.*/s, ""), pair.replace(/^\w+=/, "")) ? pair.replace(/=.*/s, "=...") : pair,
+      isSecret(pair.replace(/=.*/s, ""), pair.replace(/^\w+=/, "")) ? pair.replace(/=.*/s, "=...") : pair,
     ]),
     ...(process.env.TROUPE_CONFIG ? ["--config", process.env.TROUPE_CONFIG] : []),
   ];
-  say(`To carry on: ${commandLine(words)}`);
 }

@@ -44,7 +44,7 @@ function printTable(runs: readonly RunSummary[]): void {
   for (const { state, error } of runs) if (state === "damaged") say(`warning: ${error}`, "yellow");
 }
 
-function toRow({ location: name, state, reason, usage, started, idea }: RunSummary): string[] {
+function toRow({ location: name, state, reason, isNewFork, usage, started, idea }: RunSummary): string[] {
   // A name in a database may be any text.
   const location = /\p{Cc}/u.test(name) ? JSON.stringify(name) : name;
   if (state === "damaged") return [location, state, "-", "-", "-", "-", ""];
@@ -54,7 +54,7 @@ function toRow({ location: name, state, reason, usage, started, idea }: RunSumma
   return [
     location,
     state,
-    reason ?? "-",
+    isNewFork ? "forked" : (reason ?? "-"),
     String(usage.calls),
     describeCost(usage.cost) ?? "unknown",
     formatAge(started),

@@ -24,6 +24,8 @@ export interface RunExecution<Input, Result extends RunResult> {
 
 export interface LaunchOptions extends CheckedRunOptions {
   readonly interceptor?: StepInterceptor;
+  /** The words of the `troupe` command that starts it, saved for the line that resumes it. */
+  readonly command?: string[];
 }
 
 /** The one way to start a run or to resume it: for teams, roles, graphs, workers, tests and the command. */
@@ -88,7 +90,7 @@ async function start<Input>(
     run.services.user.checkMiddleware();
     const started = execution.begin(input);
     workspace.acquire((run.caller?.run.services as Services | undefined)?.workspace);
-    return started;
+    return { ...started, settings: { ...started.settings, command: options.command } };
   };
   const schedule = (root: AgentStep): Promise<StopReason> => execution.schedule(root, input);
   try {

@@ -65,7 +65,7 @@ export class Prompts {
       if (!("role" in part)) return [];
       const { role, id, cue, images, attachAfter, isRound } = part;
       const files = part.files?.map(({ name, hash }): ChatFile => ({ name, mediaType: "application/pdf", data: hash }));
-      const content = this.#text(id);
+      const content = this.text(id);
       return [{ role, content, cue, images, files, attachAfter, ...(isRound && (tryJson(content) as object)) }];
     });
     const form = stored.find((part) => "form" in part)?.form ?? [];
@@ -76,7 +76,7 @@ export class Prompts {
   /** The tools that a call offered. Undefined if the journal has only their names. */
   offeredTools({ prompt }: Entry): ToolSpec[] | undefined {
     const part = storedPromptSchema.safeParse(prompt).data?.find((each) => "tools" in each);
-    return part ? part.specs && (tryJson(this.#text(part.specs.id)) as ToolSpec[] | undefined) : [];
+    return part ? part.specs && (tryJson(this.text(part.specs.id)) as ToolSpec[] | undefined) : [];
   }
 
   /** The tool calls of a reply, each with the entry of its result if it has one. */
@@ -90,7 +90,8 @@ export class Prompts {
     });
   }
 
-  #text(id: string): string {
+  /** A stored text, whole. */
+  text(id: string): string {
     return resolveText(this.#texts, id) ?? missingText;
   }
 
@@ -133,7 +134,8 @@ export function resolveText(texts: ReadonlyMap<string, StoredText>, id: string):
   return first?.text === undefined ? undefined : edited.reduce(applyChange, first.text);
 }
 
-function applyChange(base: string, { pieces, edit }: StoredText): string {
+/** A text that is stored as a change to `base`. */
+export function applyChange(base: string, { pieces, edit }: StoredText): string {
   if (pieces) return pieces.map((piece) => (typeof piece === "string" ? piece : base.slice(...piece))).join("");
   return edit ? applyEdit(base, edit) : base;
 }

@@ -21,6 +21,8 @@ export class RunProgress {
   updated: number;
   /** The message of the error that it stopped with. */
   error: string | undefined;
+  /** Whether it is a fork that has not been started. */
+  isNewFork = false;
   readonly #run = new Run("team", () => undefined);
   readonly #questions = new PendingQuestions(this.#run);
 
@@ -59,7 +61,10 @@ export class RunProgress {
     const { n, time, kind, path, value } = entry;
     const { journal } = this.#run;
     this.updated = Math.max(this.updated, time);
-    if (kind === "start") this.error = undefined;
+    if (kind === "start" || kind === "fork") {
+      this.error = undefined;
+      this.isNewFork = kind === "fork";
+    }
     if (kind === "stop") this.error = value.message;
     if (n <= journal.length) return;
     journal.apply(entry);

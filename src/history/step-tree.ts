@@ -65,15 +65,17 @@ export class StepTree {
       this.sessions.push({ start: entry, stop: undefined, lastActive: time });
     }
     const session = this.openSession;
-    // An answer that took no time may have been saved from outside, for a killed run.
-    if (session && (kind !== "answer" || took)) session.lastActive = time;
+    // These may be written while no process runs it: by a fork, or as an answer for a killed run.
+    const isFromOutside = kind === "fork" || kind === "workspace" || (kind === "answer" && !took);
+    if (session && !isFromOutside) session.lastActive = time;
     if (session && entry.kind === "stop") {
       session.stop = entry;
       this.interrupt();
     }
     if (kind === "discard") for (const path of value) this.at(path)?.discards.push(n);
     const path = stepPath(entry);
-    if (path) this.#applyToStep(path, entry);
+    // Only the inspector shows a step that has nothing but its `began`.
+    if (path && kind !== "began") this.#applyToStep(path, entry);
   }
 
   /** The attempt that is open at this path, which is begun if there is none. Also for steps that have no entry yet. */

@@ -59,7 +59,7 @@ export const failureSchema = z.object({
 
 /** The kernel's own entries. A scheduler may extend `start` with its settings. */
 export const kernelEntries = {
-  start: limitsSchema.extend(savedUserSchema.shape),
+  start: limitsSchema.extend({ ...savedUserSchema.shape, command: z.array(z.string()).optional() }),
   stop: z.object({ reason: statusSchema, error: z.string().optional(), message: z.string().optional() }),
   workspace: z.string(),
   /** The paths of steps whose results no longer count. */
@@ -72,6 +72,8 @@ const path = z.string();
 export const annotationEntries = {
   retry: z.object({ path, reason: z.string(), wait: z.number() }),
   queued: z.object({ path }),
+  /** The step makes its first model call, in this node or action. */
+  began: z.object({ path, node: z.string().optional(), action: z.string().optional() }),
   /** A request that failed or was recorded before its middleware returned, with its `usage` beside it. */
   charge: z.object({ path, model: z.string() }),
   error: failureSchema.extend({

@@ -343,7 +343,7 @@ describe("the command", { timeout: 120_000 }, () => {
     const made = await troupe(["fork", "storage/team", "--edit", "3=@better.txt", "--storage", "else/where/fork"]);
     expect([made.code, made.stdout, requests.length]).toEqual([0, `${join("else/where/fork")}\n`, 4]);
     expect(made.stderr).toMatch(
-      /2 calls.*redacted.*files are in workspace-run-.*troupe run FILE --recover-path else.where.fork/s,
+      /2 calls.*redacted.*files are in workspace-run-.*troupe run team.mjs --recover-path else.where.fork/s,
     );
     expect(JSON.stringify(bytesOf("else/where/fork"))).not.toContain("must-stay-secret");
 

@@ -7,6 +7,7 @@ import { type Caller, placeOf } from "../caller.js";
 import { bindMiddleware } from "../middleware/bind.js";
 import type { AgentRequest } from "../request-key.js";
 import { limitsOf, type SavedAnswer, savedAnswerSchema } from "./cut-off.js";
+import { noteBegan } from "./note-began.js";
 import { PromptLog, type StoredPrompt, storedPromptSchema } from "./prompt-log.js";
 
 type Prompt = Pick<SentPrompt, "parts" | "tools"> & Partial<Pick<SentPrompt, "form">>;
@@ -58,6 +59,7 @@ export function askModel(
   } as const;
   return parent.child<SavedAnswer>(spec, async (step) => {
     const asked = model.llm.model;
+    noteBegan(caller);
     step.emit({ type: "callStart", model: asked });
     try {
       const reply = await complete(

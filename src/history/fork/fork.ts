@@ -7,6 +7,7 @@ import type { RunStore } from "../../store/store.js";
 import { TroupeError } from "../../util/errors.js";
 import { forkId } from "../../util/fork-ids.js";
 import { saveCopy, writeRun } from "../copy.js";
+import { ResumeCommand } from "../resume-command.js";
 import { RunHistory } from "../run-history.js";
 import { isTeam } from "../saved.js";
 import { chooseDestination } from "./destination.js";
@@ -28,6 +29,8 @@ export interface Fork {
   readonly workspace?: string;
   /** The original's workspace, if that is copied only when the fork is resumed with it. */
   readonly toCopy?: string;
+  /** The words of the command that resumes it, without its location. */
+  readonly command: readonly string[];
   /** Warnings for the user. */
   readonly notes: readonly string[];
 }
@@ -64,12 +67,14 @@ export async function fork(name: string, point: ForkPoint, requested?: string, s
     for (const added of [entry, { kind: "fork", value }])
       entries.push({ n: entries.length + 1, time: Date.now(), ...added });
     const records = entries.map((each) => writer.shorten(JSON.stringify(each)));
-    const { snapshot, usage } = buildSnapshot(stored, history.entries, { identity, records, plan });
+    const { snapshot, usage, status } = buildSnapshot(stored, history.entries, { identity, records, plan });
     if (await stored.isOwned())
       notes.push("The original is still running. The fork has only what it had saved by now.");
     if (original.folder) await saveCopy(storage, identity, records, snapshot);
     else await writeRun(store.run(storage, { exactly: true }), identity, records, snapshot);
-    return { storage, id: identity.id, from, at, kept: usage, ...files, notes };
+    const resume = new ResumeCommand(history.saved, [...history.entries, { n: 0, time: 0, kind: "fork", value }]);
+    const command = [...resume.words, ...resume.limits(status, usage)];
+    return { storage, id: identity.id, from, at, kept: usage, ...files, command, notes };
   } catch (error) {
     if (files.workspace) rmSync(files.workspace, { recursive: true, force: true });
     throw error;

@@ -56,8 +56,9 @@ export function inheritEntries(
 
   for (const entry of entries) {
     const { n, kind, path } = entry;
-    // The fork has a workspace of its own.
-    if (kind === "workspace" || dropped.has(n) || (n > firstDropped && isAboutOriginal(entry))) continue;
+    // The fork has a workspace of its own, and nothing is under way in it.
+    if (kind === "workspace" || kind === "began") continue;
+    if (dropped.has(n) || (n > firstDropped && isAboutOriginal(entry))) continue;
     const value = inheritedValue(entry);
     if (kind === "discard" && value === undefined) continue;
     if (path !== undefined) results.set(path, n);

@@ -1,6 +1,6 @@
 import { graphSnapshot, runInputSchema } from "../../graph/graph-file.js";
 import type { Usage } from "../../run/budget/ledger.js";
-import type { Entry } from "../../run/entries.js";
+import type { Entry, RunStatus } from "../../run/entries.js";
 import type { RunIdentity, StoredRun } from "../../store/store.js";
 import { pickMessages } from "../../team/persistence/restore.js";
 import { type SavedRole, savedRoleSchema } from "../../team/persistence/saved-role.js";
@@ -15,7 +15,7 @@ export function buildSnapshot(
   original: StoredRun,
   entries: readonly Entry[],
   fork: { identity: RunIdentity; records: readonly string[]; plan: ForkPlan },
-): { snapshot: string[]; usage: Usage } {
+): { snapshot: string[]; usage: Usage; status: RunStatus } {
   const { identity, records, plan } = fork;
   // Read beside the original's snapshot, which has the roles and what the user added to their memories.
   const journal = { ...(original.journal as NonNullable<StoredRun["journal"]>), records };
@@ -39,7 +39,7 @@ export function buildSnapshot(
   const { usage } = run.ledger;
   if (!isTeam(saved)) {
     const given = { ...runInputSchema.parse(saved), input: plan.input ?? saved.input };
-    return { usage, snapshot: [...graphSnapshot(run, saved.name, given, saved.diagram)] };
+    return { usage, status: run.status, snapshot: [...graphSnapshot(run, saved.name, given, saved.diagram)] };
   }
 
   team.limit = lastStart?.limit;
@@ -56,6 +56,7 @@ export function buildSnapshot(
   const roles = new Map(everyone.map((role) => [role.name, savedRoleSchema.parse(role)]));
   return {
     usage,
+    status: run.status,
     snapshot: [...teamSnapshot(team, { describe: ({ name }) => roles.get(name) as SavedRole })],
   };
 }
